@@ -1,0 +1,1 @@
+//! The settings of weftsm, from flags and opensm.conf.

@@ -1,0 +1,83 @@
+//! The switches of a topology and the trunks between them, in the dense form that routing works on.
+
+use std::sync::Arc;
+
+use weft_mad::{Guid, PortNum};
+
+use crate::{NodeId, Topology};
+
+/// A switch's rank by GUID among the switches of one graph, or of the tables made for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct SwitchId(pub u16);
+
+impl SwitchId {
+    pub fn index(self) -> usize {
+        self.0.into()
+    }
+}
+
+/// A cable to another switch, seen from one end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Trunk {
+    pub port: PortNum,
+    pub to: SwitchId,
+    pub to_port: PortNum,
+    pub megabits: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct SwitchGraph {
+    guids: Arc<[Guid]>,
+    nodes: Vec<NodeId>,
+    trunks: Vec<Vec<Trunk>>,
+}
+
+impl SwitchGraph {
+    /// Leaves out cables from a switch to itself, which no route can use.
+    pub fn new(topology: &Topology) -> Self {
+        let nodes: Vec<NodeId> = topology.switches().map(|(id, _)| id).collect();
+        let mut ranks = vec![None; topology.slot_count()];
+        for (rank, node) in (0..=u16::MAX).zip(&nodes) {
+            ranks[node.index()] = Some(SwitchId(rank));
+        }
+        let trunks_of = |&node: &NodeId| {
+            let trunks = topology.links_of(node).filter(|(_, peer)| peer.node != node).filter_map(|(port, peer)| {
+                let to = ranks[peer.node.index()]?;
+                Some(Trunk { port: port.number, to, to_port: peer.number, megabits: topology.rate(port).megabits() })
+            });
+            trunks.collect()
+        };
+        let guids = nodes.iter().map(|&node| topology.node(node).guid()).collect();
+        Self { guids, trunks: nodes.iter().map(trunks_of).collect(), nodes }
+    }
+
+    pub fn switch_count(&self) -> usize {
+        self.nodes.len()
+    }
+
+    pub fn switches(&self) -> impl Iterator<Item = SwitchId> + Clone + use<> {
+        (0..=u16::MAX).take(self.nodes.len()).map(SwitchId)
+    }
+
+    /// Sorted, and so indexed by [`SwitchId`].
+    pub fn guids(&self) -> &Arc<[Guid]> {
+        &self.guids
+    }
+
+    pub fn find(&self, node_guid: Guid) -> Option<SwitchId> {
+        find_switch(&self.guids, node_guid)
+    }
+
+    pub fn node(&self, switch: SwitchId) -> NodeId {
+        self.nodes[switch.index()]
+    }
+
+    /// In the order of their ports.
+    pub fn trunks(&self, switch: SwitchId) -> &[Trunk] {
+        &self.trunks[switch.index()]
+    }
+}
+
+pub(crate) fn find_switch(sorted: &[Guid], node_guid: Guid) -> Option<SwitchId> {
+    sorted.binary_search(&node_guid).ok().map(|rank| SwitchId(rank as u16))
+}

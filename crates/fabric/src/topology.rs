@@ -1,0 +1,198 @@
+//! Nodes, ports and the cables between them.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::sync::Arc;
+
+use weft_mad::{Guid, LinkRate, NodeDescription, NodeInfo, NodeType, PortInfo, PortNum, SwitchInfo};
+
+/// A node's place in a [`Topology`]. It holds until the node is removed, and is then given to another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct NodeId(u32);
+
+impl NodeId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+
+    pub fn port(self, number: PortNum) -> PortRef {
+        PortRef { node: self, number }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PortRef {
+    pub node: NodeId,
+    pub number: PortNum,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Port {
+    /// Zero on a switch's external ports, and on an adapter's ports that were never reached.
+    pub guid: Guid,
+    pub info: PortInfo,
+    peer: Option<PortRef>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Node {
+    /// Its port GUID and local port are those of whichever port the node was first seen through.
+    pub info: NodeInfo,
+    pub description: NodeDescription,
+    /// All zero unless the node is a switch.
+    pub switch_info: SwitchInfo,
+    /// By port number. Only a switch uses entry 0.
+    ports: Vec<Port>,
+}
+
+impl Node {
+    pub fn guid(&self) -> Guid {
+        self.info.node_guid()
+    }
+
+    pub fn is_switch(&self) -> bool {
+        self.info.node_type() == NodeType::Switch
+    }
+
+    /// The ports that can take a cable.
+    pub fn external_ports(&self) -> impl Iterator<Item = PortNum> + use<> {
+        (1..=(self.ports.len() - 1) as u8).map(PortNum)
+    }
+
+    pub fn has_port(&self, number: PortNum) -> bool {
+        number.index() < self.ports.len() && (self.is_switch() || number != PortNum::MANAGEMENT)
+    }
+}
+
+/// Cloning shares the nodes, and a change copies only the node that it touches.
+///
+/// Methods that take a [`NodeId`] or [`PortRef`] panic unless it exists, so check numbers from outside with
+/// [`Node::has_port`].
+#[derive(Clone, Debug, Default)]
+pub struct Topology {
+    slots: Vec<Option<Arc<Node>>>,
+    free: Vec<NodeId>,
+    by_guid: Arc<BTreeMap<Guid, NodeId>>,
+}
+
+impl Topology {
+    /// Adds a node without cables. `None` if its GUID is taken.
+    pub fn add_node(&mut self, info: NodeInfo) -> Option<NodeId> {
+        if self.by_guid.contains_key(&info.node_guid()) {
+            return None;
+        }
+        let ports = vec![Port::default(); usize::from(info.port_count()) + 1];
+        let node = Node { info, description: NodeDescription::default(), switch_info: SwitchInfo::default(), ports };
+        let id = self.free.pop().unwrap_or_else(|| {
+            self.slots.push(None);
+            NodeId(self.slots.len() as u32 - 1)
+        });
+        self.slots[id.index()] = Some(Arc::new(node));
+        Arc::make_mut(&mut self.by_guid).insert(info.node_guid(), id);
+        Some(id)
+    }
+
+    pub fn remove_node(&mut self, id: NodeId) {
+        for number in self.node(id).external_ports() {
+            self.disconnect(id.port(number));
+        }
+        let guid = self.node(id).guid();
+        Arc::make_mut(&mut self.by_guid).remove(&guid);
+        self.slots[id.index()] = None;
+        self.free.push(id);
+    }
+
+    /// Joins two ports, and frees whatever they were joined to.
+    pub fn connect(&mut self, one: PortRef, other: PortRef) {
+        self.disconnect(one);
+        self.disconnect(other);
+        self.port_mut(one).peer = Some(other);
+        self.port_mut(other).peer = Some(one);
+    }
+
+    /// Returns the former peer.
+    pub fn disconnect(&mut self, port: PortRef) -> Option<PortRef> {
+        let peer = self.peer(port)?;
+        self.port_mut(port).peer = None;
+        self.port_mut(peer).peer = None;
+        Some(peer)
+    }
+
+    pub fn find(&self, node_guid: Guid) -> Option<NodeId> {
+        self.by_guid.get(&node_guid).copied()
+    }
+
+    pub fn node(&self, id: NodeId) -> &Node {
+        self.slots[id.index()].as_ref().expect("a NodeId is not used after its node is removed")
+    }
+
+    pub fn node_mut(&mut self, id: NodeId) -> &mut Node {
+        Arc::make_mut(self.slots[id.index()].as_mut().expect("a NodeId is not used after its node is removed"))
+    }
+
+    pub fn port(&self, port: PortRef) -> &Port {
+        &self.node(port.node).ports[port.number.index()]
+    }
+
+    pub fn port_mut(&mut self, port: PortRef) -> &mut Port {
+        &mut self.node_mut(port.node).ports[port.number.index()]
+    }
+
+    pub fn peer(&self, port: PortRef) -> Option<PortRef> {
+        self.port(port).peer
+    }
+
+    pub fn node_count(&self) -> usize {
+        self.by_guid.len()
+    }
+
+    /// One more than the highest [`NodeId::index`], for arrays indexed by node.
+    pub fn slot_count(&self) -> usize {
+        self.slots.len()
+    }
+
+    /// In the order of their GUIDs, so that nothing depends on the order of discovery.
+    pub fn nodes(&self) -> impl Iterator<Item = (NodeId, &Node)> {
+        self.by_guid.values().map(|&id| (id, self.node(id)))
+    }
+
+    pub fn switches(&self) -> impl Iterator<Item = (NodeId, &Node)> {
+        self.nodes().filter(|(_, node)| node.is_switch())
+    }
+
+    /// A node's cabled ports, each with its peer.
+    pub fn links_of(&self, id: NodeId) -> impl Iterator<Item = (PortRef, PortRef)> {
+        let ports = self.node(id).ports.iter().enumerate();
+        ports.filter_map(move |(number, port)| Some((id.port(PortNum(number as u8)), port.peer?)))
+    }
+
+    /// Every cable, once from each end.
+    pub fn links(&self) -> impl Iterator<Item = (PortRef, PortRef)> {
+        self.by_guid.values().flat_map(|&id| self.links_of(id))
+    }
+
+    /// The port that holds the LID, keys and capabilities for `port`: port 0 on a switch, otherwise itself.
+    pub fn end_port_of(&self, port: PortRef) -> PortRef {
+        if self.node(port.node).is_switch() { port.node.port(PortNum::MANAGEMENT) } else { port }
+    }
+
+    /// The ports that take a LID: port 0 of each switch, and each cabled port of other nodes.
+    pub fn end_ports(&self) -> impl Iterator<Item = PortRef> {
+        self.nodes().flat_map(|(id, node)| {
+            let own = node.is_switch().then(|| id.port(PortNum::MANAGEMENT));
+            let cabled = (!node.is_switch()).then(|| self.links_of(id).map(|(port, _)| port));
+            own.into_iter().chain(cabled.into_iter().flatten())
+        })
+    }
+
+    pub fn rate(&self, port: PortRef) -> LinkRate {
+        self.port(port).info.rate(&self.port(self.end_port_of(port)).info)
+    }
+
+    /// How the log names a port: `"leaf-3" port 7 (0x0002c90300001234)`, with the node's GUID.
+    pub fn name(&self, port: PortRef) -> impl fmt::Display + use<> {
+        let node = self.node(port.node);
+        let (description, guid) = (node.description, node.guid());
+        fmt::from_fn(move |f| write!(f, "\"{description}\" port {} ({guid})", port.number))
+    }
+}

@@ -1,0 +1,89 @@
+//! Notice: the payload of a trap.
+
+use crate::{CapabilityMask, Lid, PAYLOAD_SIZE, PortNum};
+
+wire_enum! {
+    TrapNumber(u16) {
+        LinkStateChange = 128,
+        LinkIntegrity = 129,
+        BufferOverrun = 130,
+        FlowControlWatchdog = 131,
+        LocalChange = 144,
+        SystemImageGuidChange = 145,
+        BadMKey = 256,
+        BadPKey = 257,
+        BadQKey = 258,
+        BadSwitchPKey = 259,
+    }
+}
+
+impl TrapNumber {
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::LinkStateChange => "Link state change",
+            Self::LinkIntegrity => "Local Link integrity threshold reached",
+            Self::BufferOverrun => "Excessive Buffer Overrun Threshold reached",
+            Self::FlowControlWatchdog => "Flow Control Update watchdog timer expired",
+            Self::LocalChange => "Capabilities, description, link settings or SM priority changed",
+            Self::SystemImageGuidChange => "System Image GUID changed",
+            Self::BadMKey => "Bad M_Key",
+            Self::BadPKey => "Bad P_Key",
+            Self::BadQKey => "Bad Q_Key",
+            Self::BadSwitchPKey => "Bad P_Key (switch external port)",
+            Self::Other(_) => "Unknown",
+        }
+    }
+}
+
+wire_enum! {
+    NoticeType(u8) {
+        Fatal = 0,
+        Urgent = 1,
+        Security = 2,
+        SubnetManagement = 3,
+        Informational = 4,
+    }
+}
+
+wire_enum! {
+    Producer(u32) {
+        ChannelAdapter = 1,
+        Switch = 2,
+        Router = 3,
+        ClassManager = 4,
+    }
+}
+
+wire_flags! {
+    /// What trap 144 reports besides the capability mask.
+    LocalChanges(u16) {
+        NODE_DESCRIPTION = 0x01,
+        LINK_WIDTH_ENABLED = 0x02,
+        LINK_SPEED_ENABLED = 0x04,
+        SM_PRIORITY = 0x08,
+    }
+}
+
+wire_struct! {
+    /// The details from byte 10 on differ by trap, so their fields overlap.
+    Notice[PAYLOAD_SIZE] {
+        /// Otherwise a vendor's, whose producer and number mean other things.
+        is_generic, set_is_generic: bool = [0, 0], 1;
+        notice_type, set_notice_type: NoticeType = [0, 1], 7;
+        producer, set_producer: Producer = [1, 0], 24;
+        trap_number, set_trap_number: TrapNumber = [4, 0], 16;
+        issuer_lid, set_issuer_lid: Lid = [6, 0], 16;
+        /// Trap 128.
+        switch_lid, set_switch_lid: Lid = [10, 0], 16;
+        /// Traps 129 to 131, 144 and 145.
+        port_lid, set_port_lid: Lid = [12, 0], 16;
+        /// Traps 129 to 131.
+        port_number, set_port_number: PortNum = [14, 0], 8;
+        /// Trap 144: whether `local_changes` is valid.
+        has_local_changes, set_has_local_changes: bool = [15, 7], 1;
+        /// Trap 144.
+        capabilities, set_capabilities: CapabilityMask = [16, 0], 32;
+        /// Trap 144.
+        local_changes, set_local_changes: LocalChanges = [20, 0], 16;
+    }
+}

@@ -1,0 +1,21 @@
+//! InfiniBand management datagrams (MADs), their attributes and the identifiers in them. Nothing here does I/O.
+
+#[macro_use]
+mod wire;
+
+mod attributes;
+mod header;
+mod ids;
+mod link;
+mod path;
+mod smp;
+mod time;
+pub mod transport;
+
+pub use attributes::*;
+pub use header::*;
+pub use ids::*;
+pub use link::*;
+pub use path::*;
+pub use smp::*;
+pub use time::Moment;

@@ -1,0 +1,133 @@
+//! What the manager needs from a local port. The kernel's driver and the simulator both provide it.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::{Guid, Lid, PortNum, PortState, ServiceLevel};
+
+/// The InfiniBand devices of one host.
+pub trait Transport: Send + Sync {
+    /// Every port as it is now, in the kernel's order. Cheap enough to poll.
+    fn ports(&self) -> Result<Vec<LocalPort>, PortError>;
+
+    /// Opens a descriptor of its own for one queue pair, and registers for the requests that a manager answers there.
+    fn open(&self, port: &LocalPort, queue_pair: QueuePair) -> Result<Box<dyn MadQueue>, PortError>;
+
+    /// Sets IsSM on the port until the result is dropped. Fails at once if another manager holds it.
+    fn claim_is_sm(&self, port: &LocalPort) -> Result<IsSmClaim, PortError>;
+
+    /// The port's asynchronous events. `None` where there are none to be had, which leaves polling [`Self::ports`].
+    fn events(&self, port: &LocalPort) -> Option<Box<dyn PortEvents>>;
+}
+
+pub type IsSmClaim = Box<dyn Send + Sync>;
+
+/// One descriptor. Several threads may send while one receives.
+pub trait MadQueue: Send + Sync {
+    fn send(&self, datagram: &Outgoing) -> Result<(), PortError>;
+
+    /// `None` if nothing came. It may return before `timeout`.
+    fn receive(&self, timeout: Duration) -> Result<Option<Incoming>, PortError>;
+}
+
+pub trait PortEvents: Send {
+    /// Whether the port's state, LID or manager changed within `timeout`.
+    fn wait(&mut self, timeout: Duration) -> Result<bool, PortError>;
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum QueuePair {
+    /// QP0: both subnet management classes.
+    Smi,
+    /// QP1: subnet administration.
+    Gsi,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LinkLayer {
+    InfiniBand,
+    Ethernet,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LocalPort {
+    pub device: String,
+    pub number: PortNum,
+    pub guid: Guid,
+    pub link_layer: LinkLayer,
+    pub state: PortState,
+    /// A multi-plane adapter has QP0 on one device and QP1 on another, under one port GUID.
+    pub has_smi: bool,
+    pub has_gsi: bool,
+}
+
+impl fmt::Display for LocalPort {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} port {} (GUID {})", self.device, self.number, self.guid)
+    }
+}
+
+/// The far end of a datagram. A reply goes to the address that its request came from.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Address {
+    pub lid: Lid,
+    pub queue_pair_number: u32,
+    pub service_level: ServiceLevel,
+    pub path_bits: u8,
+    pub pkey_index: u16,
+    pub global_route: Option<GlobalRoute>,
+}
+
+impl Address {
+    pub fn directed() -> Self {
+        Self::smi(Lid::PERMISSIVE)
+    }
+
+    pub fn smi(lid: Lid) -> Self {
+        Self { lid, ..Self::default() }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GlobalRoute {
+    pub remote_gid: [u8; 16],
+    pub local_gid_index: u8,
+    pub hop_limit: u8,
+    pub traffic_class: u8,
+    pub flow_label: u32,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Outgoing {
+    pub to: Address,
+    pub mad: Vec<u8>,
+    /// How long the kernel waits for the response. It must be zero for a response, and more for a request.
+    pub timeout: Duration,
+    /// How often the kernel sends again.
+    pub retries: u8,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Incoming {
+    Mad {
+        from: Address,
+        mad: Vec<u8>,
+    },
+    /// The kernel gave up on something that we sent. Only the header of `mad` can be relied on.
+    TimedOut {
+        mad: Vec<u8>,
+    },
+}
+
+/// The texts are causes in words; the caller names the device and port.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum PortError {
+    /// The host has no InfiniBand support: no library, or no driver.
+    #[error("{0}")]
+    Unavailable(String),
+    /// The device was removed. Its descriptors never recover.
+    #[error("the device is gone")]
+    DeviceGone,
+    #[error("{0}")]
+    Refused(String),
+}

@@ -1,0 +1,1 @@
+//! A strict simulated InfiniBand fabric.

@@ -1,0 +1,1 @@
+//! The subnet manager's logic, free of clocks, threads and I/O.

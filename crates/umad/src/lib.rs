@@ -1,0 +1,1 @@
+//! The local InfiniBand port, through libibumad.
