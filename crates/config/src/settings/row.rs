@@ -1,0 +1,127 @@
+//! One row of the table, and the macro that turns the table into the `Settings` struct and its rows.
+
+use super::{Flag, Settings};
+use crate::syntax::Syntax;
+
+/// When a changed value applies.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Applies {
+    Reload,
+    Restart,
+}
+
+/// Whether the daemon acts on a setting.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Effect {
+    Active,
+    /// Parsed and checked, and nothing more.
+    Inert,
+}
+
+pub(crate) struct Row {
+    pub(crate) key: &'static str,
+    pub(crate) alias: Option<&'static str>,
+    pub(crate) group: &'static str,
+    pub(crate) help: &'static str,
+    pub(crate) applies: Applies,
+    pub(crate) effect: Effect,
+    pub(crate) flag: Option<Flag>,
+    pub(crate) field: Box<dyn Field>,
+}
+
+impl Row {
+    pub(crate) fn keys(&self) -> impl Iterator<Item = &'static str> + use<> {
+        [self.key].into_iter().chain(self.alias)
+    }
+}
+
+/// A field of `Settings` as text, whatever its type. The methods follow those of [`Syntax`].
+pub(crate) trait Field: Send + Sync {
+    /// Returns `None`, and changes nothing, if the text is invalid.
+    #[must_use]
+    fn set(&self, settings: &mut Settings, text: &str) -> Option<()>;
+    fn format(&self, settings: &Settings) -> Vec<String>;
+    fn differs(&self, one: &Settings, other: &Settings) -> bool;
+    fn copy(&self, from: &Settings, to: &mut Settings);
+    fn expected(&self) -> String;
+    fn is_secret(&self) -> bool;
+    fn opensm_spelling(&self, text: &str) -> Option<&'static str>;
+}
+
+pub(super) struct TypedField<T, S> {
+    pub(super) get: fn(&Settings) -> &T,
+    pub(super) get_mut: fn(&mut Settings) -> &mut T,
+    pub(super) syntax: S,
+}
+
+impl<T: Clone + PartialEq, S: Syntax<T> + Send + Sync> Field for TypedField<T, S> {
+    fn set(&self, settings: &mut Settings, text: &str) -> Option<()> {
+        let value = (self.get_mut)(settings);
+        *value = self.syntax.parse(text, value)?;
+        Some(())
+    }
+    fn format(&self, settings: &Settings) -> Vec<String> {
+        self.syntax.format((self.get)(settings))
+    }
+    fn differs(&self, one: &Settings, other: &Settings) -> bool {
+        (self.get)(one) != (self.get)(other)
+    }
+    fn copy(&self, from: &Settings, to: &mut Settings) {
+        (self.get_mut)(to).clone_from((self.get)(from));
+    }
+    fn expected(&self) -> String {
+        self.syntax.expected()
+    }
+    fn is_secret(&self) -> bool {
+        self.syntax.is_secret()
+    }
+    fn opensm_spelling(&self, text: &str) -> Option<&'static str> {
+        self.syntax.opensm_spelling(text)
+    }
+}
+
+macro_rules! optional {
+    () => {
+        None
+    };
+    ($value:expr) => {
+        Some($value)
+    };
+}
+
+macro_rules! settings {
+    ($($group:literal {$(
+        #[doc = $help:literal]
+        $key:ident $(| $alias:ident)?: $type:ty = $default:expr,
+            $syntax:expr, $applies:ident, $effect:ident $(, $flag:expr)?;
+    )*})*) => {
+        /// Everything that opensm.conf can set. Each field has the name of its key.
+        #[derive(Clone, Debug, PartialEq)]
+        pub struct Settings {
+            $($(#[doc = $help] pub $key: $type,)*)*
+        }
+
+        impl Default for Settings {
+            fn default() -> Self {
+                Self { $($($key: $default,)*)* }
+            }
+        }
+
+        pub(crate) static ROWS: std::sync::LazyLock<Vec<Row>> = std::sync::LazyLock::new(|| {
+            vec![$($(Row {
+                key: stringify!($key),
+                alias: optional!($(stringify!($alias))?),
+                group: $group,
+                help: $help.trim(),
+                applies: Applies::$applies,
+                effect: Effect::$effect,
+                flag: optional!($($flag)?),
+                field: Box::new(TypedField::<$type, _> {
+                    get: |settings| &settings.$key,
+                    get_mut: |settings| &mut settings.$key,
+                    syntax: $syntax,
+                }),
+            },)*)*]
+        });
+    };
+}

@@ -1,0 +1,380 @@
+//! Every setting, once. The struct, its defaults, the options, `--help`, the parser and `-c` all follow from here.
+//!
+//! A row is its help, then `key: type = default, syntax, when a change applies, effect, flag;` (the flag is optional).
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use weft_mad::{Guid, Key, Lmc, Priority, ServiceLevel, SubnetPrefix, VirtualLanes};
+
+use super::flag::{arg, decimal_arg, file, hex_arg, off, on};
+use super::row::{Applies, Effect, Row, TypedField};
+use crate::syntax::*;
+use crate::values::*;
+
+const HOUR_MS: u64 = 3_600_000;
+
+fn etc(name: &str) -> Option<PathBuf> {
+    Some(PathBuf::from("/etc/opensm").join(name))
+}
+
+settings! {
+    "Identity and keys" {
+        /// The port to run on. With 0, the first InfiniBand port that has a link.
+        guid: Option<Guid> = None, hex(u64::MAX), Restart, Active, hex_arg('g', "guid", "GUID");
+        /// The M_Key that guards the configuration of every port.
+        m_key: Key = Key::NONE, hex(u64::MAX), Reload, Inert;
+        /// How long a port keeps its M_Key protection without word from the manager. With 0, for ever.
+        m_key_lease_period: Option<Duration> = None, ZeroIsOff(seconds(0..=MAX_U16)), Reload, Inert;
+        /// PortInfo's M_KeyProtectBits.
+        m_key_protection_level: u8 = 0, number(0..=3), Reload, Inert;
+        /// Try to find out the M_Key of a port that has another one.
+        m_key_lookup: bool = true, Bool, Reload, Inert;
+        /// The SM_Key by which managers recognise each other.
+        sm_key: Key = Key(1), hex(u64::MAX), Reload, Active, hex_arg('k', "smkey", "KEY");
+        /// The key that makes an SA request trusted.
+        sa_key: Key = Key(1), hex(u64::MAX), Reload, Inert;
+        /// The upper half of every GID in the subnet.
+        subnet_prefix: SubnetPrefix = SubnetPrefix::LINK_LOCAL, hex(u64::MAX), Restart, Active,
+            hex_arg(None, "subnet_prefix", "PREFIX");
+        /// Give each adapter port 2^LMC LIDs.
+        lmc: Lmc = Lmc(0), number(0..=7), Restart, Active, arg('l', "lmc", "LMC");
+        /// Apply the LMC to a switch's enhanced port 0 too.
+        lmc_esp0: bool = false, Bool, Restart, Active;
+        /// The service level on which ports reach the manager.
+        sm_sl: ServiceLevel = ServiceLevel(0), number(0..=15), Reload, Active, arg(None, "sm_sl", "SL");
+        /// The byte that marks the alias GUIDs which this manager makes up.
+        sm_assigned_guid: u8 = 0, hex(MAX_U8), Reload, Inert;
+    }
+    "Links and switches" {
+        /// A packet may stay in a switch for 4.096 us * 2^N. Above 0x13, for ever.
+        packet_life_time: u8 = 0x12, hex(0x1f), Reload, Active;
+        /// How many packets in a row a switch port drops before it counts the VL as stalled.
+        vl_stall_count: u8 = 7, hex(7), Reload, Active;
+        /// The same, for switch ports that face an adapter or a router.
+        leaf_vl_stall_count: u8 = 7, hex(7), Reload, Active;
+        /// A packet may wait at the head of a switch port's queue for 4.096 us * 2^N. Above 0x13, for ever.
+        head_of_queue_lifetime: u8 = 0x12, hex(0x1f), Reload, Active;
+        /// The same, for switch ports that face an adapter or a router.
+        leaf_head_of_queue_lifetime: u8 = 0x10, hex(0x1f), Reload, Active;
+        /// The most data VLs that a link may use.
+        max_op_vls: VirtualLanes = VirtualLanes::FIFTEEN, number(1..=5).remark("for 1, 2, 4, 8 or 15 VLs"),
+            Reload, Active;
+        /// LinkSpeedEnabled of switch ports. 0 leaves it alone, and 15 enables all that the port supports.
+        force_link_speed: u8 = 15, number(0..=7).or(&[15]), Reload, Inert;
+        /// LinkSpeedExtEnabled of switch ports. 0 leaves it alone, 30 enables none and 31 all.
+        force_link_speed_ext: u8 = 31, number(0..=15).or(&[30, 31]), Reload, Inert;
+        /// LinkWidthEnabled of switch ports. 0 leaves it alone, and 255 enables all that the port supports.
+        force_link_width: u8 = 255, number(0..=31).or(&[255]), Reload, Inert;
+        /// FDR10: 0 ignores it, 1 enables it and 2 disables it. NVIDIA's files have 255.
+        fdr10: u8 = 1, number(0..=2).or(&[255]), Reload, Inert;
+        /// A packet may take 4.096 us * 2^N to cross the subnet.
+        subnet_timeout: u8 = 18, number(0..=31), Reload, Active;
+        /// The threshold of physical errors at which a port sends trap 129.
+        local_phy_errors_threshold: u8 = 8, hex(0xf), Reload, Active;
+        /// The threshold of buffer overruns at which a port sends trap 130.
+        overrun_errors_threshold: u8 = 8, hex(0xf), Reload, Active;
+        /// Set MulticastFDBTop on the switches that have it.
+        use_mfttop: bool = true, Bool, Reload, Inert;
+    }
+    "Partitions" {
+        /// The file that defines the partitions.
+        partition_config_file: Option<PathBuf> = etc("partitions.conf"), Text, Restart, Inert, file('P', "Pconfig");
+        /// The old way to turn part_enforce off.
+        no_partition_enforcement: bool = false, Bool, Reload, Inert, on('N', "no_part_enforce");
+        /// Where switch ports check P_Keys: both, in, out or off.
+        part_enforce: PartitionEnforcement = PartitionEnforcement::Both, ENFORCEMENT, Reload, Inert,
+            arg('Z', "part_enforce", "WHERE");
+        /// Let a port be a full and a limited member of one partition.
+        allow_both_pkeys: bool = false, Bool, Restart, Inert, on('W', "allow_both_pkeys");
+        /// Leave each P_Key at the index where it was found.
+        keep_pkey_indexes: bool = true, Bool, Reload, Inert;
+    }
+    "Sweeps" {
+        /// Seconds between periodic sweeps. With 0, there are none.
+        sweep_interval: Option<Duration> = Some(Duration::from_secs(10)), ZeroIsOff(seconds(0..=MAX_U32)),
+            Reload, Active, arg('s', "sweep", "SECONDS");
+        /// Give out all LIDs afresh, which disturbs running traffic.
+        reassign_lids: bool = false, Bool, Reload, Active, on('r', "reassign_lids");
+        /// Make every periodic sweep a heavy one.
+        force_heavy_sweep: bool = false, Bool, Reload, Active;
+        /// Sweep as soon as a trap reports a change.
+        sweep_on_trap: bool = true, Bool, Reload, Active;
+        /// Disable a port that floods the manager with traps.
+        babbling_port_policy: bool = false, Bool, Reload, Inert;
+    }
+    "Routing" {
+        /// The routing engines to try in turn, between commas. The default is minhop.
+        routing_engine: Vec<String> = Vec::new(), ENGINES, Reload, Active, arg('R', "routing_engine", "NAMES");
+        /// The file that lists the GUIDs of the root switches.
+        root_guid_file: Option<PathBuf> = None, Text, Reload, Active, file('a', "root_guid_file");
+        /// The file that lists the GUIDs of the compute nodes.
+        cn_guid_file: Option<PathBuf> = None, Text, Restart, Inert, file('u', "cn_guid_file");
+        /// The file that lists the GUIDs of the I/O nodes.
+        io_guid_file: Option<PathBuf> = None, Text, Restart, Inert, file('G', "io_guid_file");
+        /// The file that gives updn an ID to use in place of each switch's GUID.
+        ids_guid_file: Option<PathBuf> = None, Text, Restart, Inert, file('m', "ids_guid_file");
+        /// Count routes to switches in the load of a port.
+        port_profile_switch_nodes: bool = false, Bool, Reload, Inert;
+        /// The file that lists the ports whose load does not count.
+        port_prof_ignore_file: Option<PathBuf> = None, Text, Restart, Inert, file('i', "ignore_guids");
+        /// The file that gives links a cost other than one hop.
+        hop_weights_file: Option<PathBuf> = None, Text, Restart, Inert, file('w', "hop_weights_file");
+        /// The file that orders the ports of each switch for routing.
+        port_search_ordering_file | dimn_ports_file: Option<PathBuf> = None, Text, Restart, Inert,
+            file('O', "port_search_ordering_file").alias("dimn_ports_file");
+        /// The file that orders the destinations for routing.
+        guid_routing_order_file: Option<PathBuf> = None, Text, Restart, Inert, file('X', "guid_routing_order_file");
+        /// Do not scatter the destinations that the routing order file lists.
+        guid_routing_order_no_scatter: bool = false, Bool, Restart, Inert, on(None, "guid_routing_order_no_scatter");
+        /// Route around links that run below their speed.
+        avoid_throttled_links: bool = false, Bool, Restart, Inert;
+        /// Add routes between the root switches.
+        connect_roots: bool = false, Bool, Reload, Inert, on('z', "connect_roots");
+        /// Keep the routes while only hosts and leaf switches come and go.
+        use_ucast_cache: bool = false, Bool, Restart, Inert, on('A', "ucast_cache");
+        /// The hop counts for the file engine.
+        lid_matrix_dump_file: Option<PathBuf> = None, Text, Restart, Inert, file('M', "lid_matrix_file");
+        /// The forwarding tables for the file engine.
+        lfts_file: Option<PathBuf> = None, Text, Restart, Inert, file('U', "lfts_file");
+        /// Number the switches as suits a fat tree that is not quite regular.
+        quasi_ftree_indexing: bool = false, Bool, Reload, Inert;
+        /// How many hops the wrong way a route between I/O nodes may take.
+        max_reverse_hops: u16 = 0, number(0..=MAX_U16), Restart, Inert, decimal_arg('H', "max_reverse_hops", "HOPS");
+        /// Let lash look for a mesh, to save VLs.
+        do_mesh_analysis: bool = false, Bool, Reload, Inert, on(None, "do_mesh_analysis");
+        /// The first VL that lash uses.
+        lash_start_vl: u8 = 0, number(0..=15), Reload, Inert, arg(None, "lash_start_vl", "VL");
+        /// The most VLs that nue uses. With 0, all there are.
+        nue_max_num_vls: u8 = 1, number(0..=15), Reload, Inert, arg(None, "nue_max_num_vls", "COUNT");
+        /// Let nue treat switches as destinations of data.
+        nue_include_switches: bool = false, Bool, Restart, Inert;
+        /// Rotate the choice among equal ports.
+        port_shifting: bool = false, Bool, Reload, Inert, on(None, "port-shifting");
+        /// The seed for a random choice among equal ports. With 0, the choice is not random.
+        scatter_ports: u32 = 0, number(0..=MAX_U32), Reload, Inert, arg(None, "scatter-ports", "SEED");
+        /// The file that describes the torus to torus-2QoS.
+        torus_config: Option<PathBuf> = etc("torus-2QoS.conf"), Text, Reload, Inert, file(None, "torus_config");
+    }
+    "Failover" {
+        /// This manager's rank in an election, from 0 to 15. The highest wins.
+        sm_priority: Priority = Priority(0), number(0..=15), Reload, Active, arg('p', "priority", "PRIORITY");
+        /// Act as if there were no other manager.
+        ignore_other_sm: bool = false, Bool, Reload, Inert;
+        /// The time between a standby's polls of the master.
+        sminfo_polling_timeout: Duration = Duration::from_secs(10), milliseconds(0..=MAX_U32), Reload, Inert;
+        /// How many polls may fail before a standby takes over.
+        polling_retry_number: u32 = 4, number(0..=MAX_U32), Reload, Inert;
+        /// Use the LIDs in the guid2lid file after a time as standby too.
+        honor_guid2lid_file: bool = false, Bool, Reload, Active, on('x', "honor_guid2lid");
+        /// Start in the NOTACTIVE state.
+        sm_inactive: bool = false, Bool, Reload, Inert, on('I', "inactive");
+        /// Sync the cache files to disk when they are written.
+        fsync_high_avail_files: bool = true, Bool, Reload, Active;
+        /// Never ask the clients of the SA to register again.
+        no_clients_rereg: bool = false, Bool, Reload, Active;
+    }
+    "MAD timing" {
+        /// How many SMPs may be on the wire at once, or 0 for no limit. If not given, the number adapts to loss.
+        max_wire_smps: Window = Window::Adaptive, WindowSize, Reload, Active, arg('n', "maxsmps", "COUNT");
+        /// How many SMPs may be on the wire while answers are overdue.
+        max_wire_smps2: u32 = 4, number(0..=MAX_U32), Reload, Inert;
+        /// The microseconds after which an answer counts as overdue.
+        max_smps_timeout: u32 = 600_000, number(0..=MAX_U32), Reload, Inert;
+        /// Milliseconds to wait for the answer to a MAD.
+        transaction_timeout: Duration = Duration::from_millis(200), milliseconds(1..=HOUR_MS), Restart, Active,
+            arg('t', "timeout", "MILLISECONDS");
+        /// How often to send a MAD again when no answer comes.
+        transaction_retries: u8 = 3, number(0..=MAX_U8), Restart, Active, arg(None, "retries", "COUNT");
+        /// The time to wait for the answer to a MAD that is known to be slow.
+        long_transaction_timeout: Duration = Duration::from_millis(500), milliseconds(0..=HOUR_MS), Restart, Inert;
+        /// Drop an SA request that has waited this long. With 0, never.
+        max_msg_fifo_timeout: Option<Duration> = Some(Duration::from_secs(10)), ZeroIsOff(milliseconds(0..=MAX_U32)),
+            Reload, Inert;
+        /// Handle MADs without worker threads.
+        single_thread: bool = false, Bool, Restart, Active;
+    }
+    "Subnet administration and multicast" {
+        /// The dump of SA registrations to load at the start.
+        sa_db_file: Option<PathBuf> = None, Text, Restart, Inert, file('S', "sadb_file");
+        /// Dump the SA's registrations after each sweep.
+        sa_db_dump: bool = false, Bool, Reload, Inert;
+        /// Forget the subscriptions of a port that leaves.
+        drop_event_subscriptions: bool = false, Bool, Reload, Inert;
+        /// Check a new IPoIB group against its broadcast group.
+        ipoib_mcgroup_creation_validation: bool = true, Bool, Reload, Inert;
+        /// Check that a port can meet the rate and MTU of the group that it joins.
+        mcgroup_join_validation: bool = true, Bool, Reload, Inert;
+        /// Report no rate that was defined after EDR.
+        use_original_extended_sa_rates_only: bool = false, Bool, Reload, Inert;
+        /// The highest rate code that the SA reports. With 63, any.
+        max_rate_enum: u8 = 63, number(2..=63), Reload, Inert;
+        /// Refuse multicast.
+        disable_multicast: bool = false, Bool, Reload, Inert;
+        /// Put all IPv6 solicited-node groups of a partition on one multicast LID.
+        consolidate_ipv6_snm_req: bool = false, Bool, Reload, Inert, on(None, "consolidate_ipv6_snm_req");
+        /// The file that names the router for each foreign subnet prefix.
+        prefix_routes_file: Option<PathBuf> = etc("prefix-routes.conf"), Text, Restart, Inert,
+            file(None, "prefix_routes_file");
+    }
+    "Logging" {
+        /// The log: a file, stdout or stderr. If not given, /var/log/opensm.log.
+        log_file: Option<PathBuf> = None, IfGiven(Text), Restart, Active, file('f', "log_file");
+        /// What to log: 0x01 errors, 0x02 info, 0x04 verbose, 0x08 debug, 0x20 frames, 0x40 routing.
+        log_flags: LogMask = LogMask::default(), hex(MAX_U8), Reload, Active, arg('D', "D", "MASK");
+        /// Write each line of the log at once.
+        force_log_flush: bool = false, Bool, Reload, Active;
+        /// The most megabytes that the log may hold, or 0 for no limit.
+        log_max_size: Option<u64> = None, ZeroIsOff(Megabytes), Reload, Active, arg('L', "log_limit", "MEGABYTES");
+        /// Keep what the log holds at the start.
+        accum_log_file: bool = true, Bool, Reload, Active, off('e', "erase_log_file", "Empty the log at the start.");
+        /// Text to put before every message.
+        log_prefix: Option<String> = None, Text, Reload, Active, arg(None, "log_prefix", "TEXT");
+        /// The file that gives modules a log mask of their own.
+        per_module_logging_file: Option<PathBuf> = etc("per-module-logging.conf"), Text, Restart, Inert;
+        /// The file that gives nodes a name by GUID.
+        node_name_map_name: Option<PathBuf> = None, Text, Restart, Inert;
+        /// The folder for dump files. If not given, OSM_TMP_DIR or /var/log.
+        dump_files_dir: Option<PathBuf> = None, IfGiven(Text), Restart, Active, arg(None, "dump_files_dir", "FOLDER");
+    }
+    "Process" {
+        /// Run in the background.
+        daemon: bool = false, Bool, Restart, Active, on('B', "daemon");
+        /// Exit on a fatal fault in the fabric.
+        exit_on_fatal: bool = true, Bool, Reload, Inert,
+            off('y', "stay_on_fatal", "Keep running on a fatal fault in the fabric.");
+        /// Work around the faults of certain old adapters.
+        enable_quirks: bool = false, Bool, Reload, Inert;
+        /// Where the console listens: off, local, loopback or socket.
+        console: Console = Console::Off, CONSOLE, Restart, Inert, arg('q', "console", "WHERE");
+        /// The TCP port of the console.
+        console_port: u16 = 10_000, number(0..=MAX_U16), Restart, Inert, arg('C', "console-port", "PORT");
+        /// The event plugins to load.
+        event_plugin_name: Option<String> = None, Text, Restart, Inert;
+        /// Text to pass to the event plugins.
+        event_plugin_options: Option<String> = None, Text, Restart, Inert;
+    }
+    "Performance manager" {
+        /// Collect port counters.
+        perfmgr: bool = false, Bool, Restart, Inert, on(None, "perfmgr");
+        /// Follow an agent that redirects counter queries.
+        perfmgr_redir: bool = true, Bool, Restart, Inert;
+        /// Seconds between readings of the counters.
+        perfmgr_sweep_time_s: Duration = Duration::from_secs(180), seconds(1..=MAX_U16), Restart, Inert,
+            decimal_arg(None, "perfmgr_sweep_time_s", "SECONDS");
+        /// How many counter queries may be on the wire at once.
+        perfmgr_max_outstanding_queries: u32 = 500, number(1..=MAX_U32), Restart, Inert;
+        /// Do not read the counters of adapters.
+        perfmgr_ignore_cas: bool = false, Bool, Restart, Inert;
+        /// Forget the counters of a node that leaves.
+        perfmgr_rm_nodes: bool = true, Bool, Restart, Inert;
+        /// Log each rise of an error counter.
+        perfmgr_log_errors: bool = true, Bool, Restart, Inert;
+        /// Ask each agent for its ClassPortInfo.
+        perfmgr_query_cpi: bool = true, Bool, Restart, Inert;
+        /// Log a rise of PortXmitWait.
+        perfmgr_xmit_wait_log: bool = false, Bool, Restart, Inert;
+        /// The rise of PortXmitWait that is worth a line.
+        perfmgr_xmit_wait_threshold: u32 = 65_535, number(0..=MAX_U32), Restart, Inert;
+        /// The file to dump the counters to.
+        event_db_dump_file: Option<PathBuf> = None, Text, Restart, Inert;
+    }
+    "Quality of service" {
+        /// Set up SL-to-VL mapping and VL arbitration.
+        qos: bool = false, Bool, Reload, Inert, on('Q', "qos");
+        /// The file that holds the QoS policy.
+        qos_policy_file: Option<PathBuf> = etc("qos-policy.conf"), Text, Restart, Inert, file('Y', "qos_policy_file");
+        /// Do not log it when a port refuses an SL-to-VL table.
+        suppress_sl2vl_mad_status_errors: bool = false, Bool, Reload, Inert;
+        /// Set all SL-to-VL tables of a switch with one MAD where it can.
+        use_optimized_slvl: bool = false, Bool, Reload, Inert;
+        /// The most VLs on any port, or 0 for the default.
+        qos_max_vls: u8 = 0, number(0..=15), Reload, Inert;
+        /// VLHighLimit of any port, or -1 for the default.
+        qos_high_limit: Option<u8> = None, HighLimit, Reload, Inert;
+        /// The high-priority arbitration table of any port.
+        qos_vlarb_high: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Inert;
+        /// The low-priority arbitration table of any port.
+        qos_vlarb_low: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Inert;
+        /// The VL of each SL on any port.
+        qos_sl2vl: Vec<u8> = Vec::new(), sl_to_vl(), Reload, Inert;
+        /// The most VLs on adapter ports, or 0 for the default.
+        qos_ca_max_vls: u8 = 0, number(0..=15), Reload, Inert;
+        /// VLHighLimit of adapter ports, or -1 for the default.
+        qos_ca_high_limit: Option<u8> = None, HighLimit, Reload, Inert;
+        /// The high-priority arbitration table of adapter ports.
+        qos_ca_vlarb_high: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Inert;
+        /// The low-priority arbitration table of adapter ports.
+        qos_ca_vlarb_low: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Inert;
+        /// The VL of each SL on adapter ports.
+        qos_ca_sl2vl: Vec<u8> = Vec::new(), sl_to_vl(), Reload, Inert;
+        /// The most VLs on a switch's port 0, or 0 for the default.
+        qos_sw0_max_vls: u8 = 0, number(0..=15), Reload, Inert;
+        /// VLHighLimit of a switch's port 0, or -1 for the default.
+        qos_sw0_high_limit: Option<u8> = None, HighLimit, Reload, Inert;
+        /// The high-priority arbitration table of a switch's port 0.
+        qos_sw0_vlarb_high: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Inert;
+        /// The low-priority arbitration table of a switch's port 0.
+        qos_sw0_vlarb_low: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Inert;
+        /// The VL of each SL on a switch's port 0.
+        qos_sw0_sl2vl: Vec<u8> = Vec::new(), sl_to_vl(), Reload, Inert;
+        /// The most VLs on external switch ports, or 0 for the default.
+        qos_swe_max_vls: u8 = 0, number(0..=15), Reload, Inert;
+        /// VLHighLimit of external switch ports, or -1 for the default.
+        qos_swe_high_limit: Option<u8> = None, HighLimit, Reload, Inert;
+        /// The high-priority arbitration table of external switch ports.
+        qos_swe_vlarb_high: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Inert;
+        /// The low-priority arbitration table of external switch ports.
+        qos_swe_vlarb_low: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Inert;
+        /// The VL of each SL on external switch ports.
+        qos_swe_sl2vl: Vec<u8> = Vec::new(), sl_to_vl(), Reload, Inert;
+        /// The most VLs on router ports, or 0 for the default.
+        qos_rtr_max_vls: u8 = 0, number(0..=15), Reload, Inert;
+        /// VLHighLimit of router ports, or -1 for the default.
+        qos_rtr_high_limit: Option<u8> = None, HighLimit, Reload, Inert;
+        /// The high-priority arbitration table of router ports.
+        qos_rtr_vlarb_high: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Inert;
+        /// The low-priority arbitration table of router ports.
+        qos_rtr_vlarb_low: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Inert;
+        /// The VL of each SL on router ports.
+        qos_rtr_sl2vl: Vec<u8> = Vec::new(), sl_to_vl(), Reload, Inert;
+    }
+    "Congestion control" {
+        /// Set up congestion control.
+        congestion_control: bool = false, Bool, Reload, Inert, on(None, "congestion_control");
+        /// The key that guards the congestion control settings.
+        cc_key: Key = Key::NONE, hex(u64::MAX), Restart, Inert, arg(None, "cc_key", "KEY");
+        /// How many congestion control MADs may be on the wire at once.
+        cc_max_outstanding_mads: u32 = 500, number(0..=MAX_U32), Restart, Inert;
+        /// Which of the switch settings below are valid, one bit for each.
+        cc_sw_cong_setting_control_map: u32 = 0, hex(MAX_U32), Reload, Inert;
+        /// The switch ports that mark packets even as victims of congestion.
+        cc_sw_cong_setting_victim_mask: PortMask = PortMask::default(), PortBits, Reload, Inert;
+        /// The switch ports that apply credit starvation.
+        cc_sw_cong_setting_credit_mask: PortMask = PortMask::default(), PortBits, Reload, Inert;
+        /// How readily a switch marks packets, from 0 (never) to 0xf.
+        cc_sw_cong_setting_threshold: u8 = 0, hex(0xf), Reload, Inert;
+        /// The size in credits below which a packet is not marked.
+        cc_sw_cong_setting_packet_size: u8 = 0, number(0..=MAX_U8), Reload, Inert;
+        /// How readily a switch holds back credits, from 0 (never) to 0xf.
+        cc_sw_cong_setting_credit_starvation_threshold: u8 = 0, hex(0xf), Reload, Inert;
+        /// How long a switch holds back credits.
+        cc_sw_cong_setting_credit_starvation_return_delay: CctEntry = CctEntry::default(), Delay, Reload, Inert;
+        /// The mean number of packets between two marked ones.
+        cc_sw_cong_setting_marking_rate: u16 = 0, number(0..=MAX_U16), Reload, Inert;
+        /// Whether adapters throttle by queue pair (0) or by SL (1).
+        cc_ca_cong_setting_port_control: u16 = 0, hex(MAX_U16), Reload, Inert;
+        /// The SLs for which the adapter settings below are valid, one bit for each.
+        cc_ca_cong_setting_control_map: u16 = 0, hex(MAX_U16), Reload, Inert;
+        /// For one SL, the time between steps down the congestion control table.
+        cc_ca_cong_setting_ccti_timer: [u16; 16] = [0; 16], PerSl(MAX_U16), Reload, Inert;
+        /// For one SL, the steps up the table for each notice of congestion.
+        cc_ca_cong_setting_ccti_increase: [u8; 16] = [0; 16], PerSl(MAX_U8), Reload, Inert;
+        /// For one SL, the table index at which an adapter logs congestion.
+        cc_ca_cong_setting_trigger_threshold: [u8; 16] = [0; 16], PerSl(MAX_U8), Reload, Inert;
+        /// For one SL, the lowest table index.
+        cc_ca_cong_setting_ccti_min: [u8; 16] = [0; 16], PerSl(MAX_U8), Reload, Inert;
+        /// The congestion control table.
+        cc_cct: Vec<CctEntry> = Vec::new(), CCT, Reload, Inert;
+    }
+}

@@ -1,0 +1,101 @@
+//! Lists and tables: routing engines, QoS and congestion control.
+
+use super::{Number, Numeric, Syntax, UNSET, is_printable, is_unset, number};
+use crate::{CctEntry, VlWeight};
+
+const SERVICE_LEVELS: usize = 16;
+
+/// Entries between commas or spaces.
+pub(crate) struct List<S> {
+    entry: S,
+    max_entries: usize,
+}
+
+pub(crate) const ENGINES: List<Name> = List { entry: Name, max_entries: 32 };
+pub(crate) const VL_ARBITRATION: List<Weight> = List { entry: Weight, max_entries: 64 };
+pub(crate) const CCT: List<Delay> = List { entry: Delay, max_entries: 128 };
+
+pub(crate) fn sl_to_vl() -> List<Number> {
+    List { entry: number(0..=15), max_entries: SERVICE_LEVELS }
+}
+
+impl<T: Default, S: Syntax<T>> Syntax<Vec<T>> for List<S> {
+    fn parse(&self, text: &str, _: &Vec<T>) -> Option<Vec<T>> {
+        let entries = text.split(|c: char| c == ',' || c.is_whitespace()).filter(|entry| !is_unset(entry));
+        let values: Vec<T> = entries.map(|entry| self.entry.parse(entry, &T::default())).collect::<Option<_>>()?;
+        (values.len() <= self.max_entries).then_some(values)
+    }
+    fn format(&self, values: &Vec<T>) -> Vec<String> {
+        let entries: Vec<_> = values.iter().flat_map(|value| self.entry.format(value)).collect();
+        vec![if entries.is_empty() { UNSET.to_owned() } else { entries.join(",") }]
+    }
+    fn expected(&self) -> String {
+        format!("up to {} entries between commas, each {}", self.max_entries, self.entry.expected())
+    }
+}
+
+pub(crate) struct Name;
+
+impl Syntax<String> for Name {
+    fn parse(&self, text: &str, _: &String) -> Option<String> {
+        is_printable(text).then(|| text.to_owned())
+    }
+    fn format(&self, name: &String) -> Vec<String> {
+        vec![name.clone()]
+    }
+    fn expected(&self) -> String {
+        "a name".to_owned()
+    }
+}
+
+pub(crate) struct Weight;
+
+impl Syntax<VlWeight> for Weight {
+    fn parse(&self, text: &str, _: &VlWeight) -> Option<VlWeight> {
+        let (vl, weight) = text.split_once(':')?;
+        Some(VlWeight { vl: number(0..=14).parse(vl, &0)?, weight: number(0..=255).parse(weight, &0)? })
+    }
+    fn format(&self, entry: &VlWeight) -> Vec<String> {
+        vec![format!("{}:{}", entry.vl, entry.weight)]
+    }
+    fn expected(&self) -> String {
+        "VL:WEIGHT with a VL from 0 to 14 and a weight from 0 to 255".to_owned()
+    }
+}
+
+pub(crate) struct Delay;
+
+impl Syntax<CctEntry> for Delay {
+    fn parse(&self, text: &str, _: &CctEntry) -> Option<CctEntry> {
+        let (shift, multiplier) = text.split_once(':')?;
+        Some(CctEntry { shift: number(0..=3).parse(shift, &0)?, multiplier: number(0..=16383).parse(multiplier, &0)? })
+    }
+    fn format(&self, entry: &CctEntry) -> Vec<String> {
+        vec![format!("{}:{}", entry.shift, entry.multiplier)]
+    }
+    fn expected(&self) -> String {
+        "SHIFT:MULTIPLIER with a shift from 0 to 3 and a multiplier from 0 to 16383".to_owned()
+    }
+}
+
+/// `SL VALUE`, on one line for each service level, from 0 to the given maximum.
+pub(crate) struct PerSl(pub(crate) u64);
+
+impl<T: Numeric + Copy> Syntax<[T; SERVICE_LEVELS]> for PerSl {
+    fn parse(&self, text: &str, previous: &[T; SERVICE_LEVELS]) -> Option<[T; SERVICE_LEVELS]> {
+        let (level, value) = text.split_once(char::is_whitespace)?;
+        let mut values = *previous;
+        values[number(0..=15).read(level)? as usize] = T::from_number(number(0..=self.0).read(value.trim())?)?;
+        Some(values)
+    }
+    fn format(&self, values: &[T; SERVICE_LEVELS]) -> Vec<String> {
+        let numbers = values.iter().map(T::to_number).enumerate();
+        numbers
+            .filter(|&(level, value)| level == 0 || value != 0)
+            .map(|(level, value)| format!("{level} {value}"))
+            .collect()
+    }
+    fn expected(&self) -> String {
+        format!("an SL from 0 to 15, a space and {}", number(0..=self.0).describe())
+    }
+}

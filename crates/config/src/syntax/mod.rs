@@ -1,0 +1,38 @@
+//! How the value of a setting is spelled, in a flag and in opensm.conf alike.
+
+mod lists;
+mod numbers;
+mod words;
+
+pub(crate) use lists::*;
+pub(crate) use numbers::*;
+pub(crate) use words::*;
+
+/// How opensm.conf spells "not set".
+pub(crate) const UNSET: &str = "(null)";
+
+/// One way to spell a `T`.
+pub(crate) trait Syntax<T> {
+    /// The value after reading `text`, or `None` if the text is invalid. Only keys that repeat build on `previous`.
+    fn parse(&self, text: &str, previous: &T) -> Option<T>;
+
+    /// The texts that parse to `value`, one for each line. Empty where only leaving the key out says it to OpenSM too.
+    fn format(&self, value: &T) -> Vec<String>;
+
+    /// The valid texts, in words that can follow "expected".
+    fn expected(&self) -> String;
+
+    /// Whether the text must stay out of messages.
+    fn is_secret(&self) -> bool {
+        false
+    }
+
+    /// The spelling that OpenSM needs, if it takes this valid text for another value.
+    fn opensm_spelling(&self, _text: &str) -> Option<&'static str> {
+        None
+    }
+}
+
+fn is_unset(text: &str) -> bool {
+    text.is_empty() || text == UNSET
+}

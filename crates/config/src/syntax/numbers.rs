@@ -1,0 +1,264 @@
+//! Numbers, spelled as in C, and the values that one number stands for.
+
+use std::num::NonZeroU32;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use weft_mad::{Guid, Key, Lmc, Priority, ServiceLevel, SubnetPrefix, VirtualLanes};
+
+use super::{Syntax, UNSET};
+use crate::{LogMask, PortMask, Window};
+
+pub(crate) const MAX_U8: u64 = u8::MAX as u64;
+pub(crate) const MAX_U16: u64 = u16::MAX as u64;
+pub(crate) const MAX_U32: u64 = u32::MAX as u64;
+
+pub(crate) fn strip_hex_prefix(text: &str) -> Option<&str> {
+    text.strip_prefix("0x").or_else(|| text.strip_prefix("0X"))
+}
+
+/// Hexadecimal after `0x`, octal after `0`, otherwise decimal.
+pub(crate) fn parse_integer(text: &str) -> Option<u64> {
+    let text = text.strip_prefix('+').unwrap_or(text);
+    let (digits, radix) = match strip_hex_prefix(text) {
+        Some(digits) => (digits, 16),
+        None if text.starts_with('0') => (text, 8),
+        None => (text, 10),
+    };
+    u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))
+}
+
+/// A value that one number stands for.
+pub(crate) trait Numeric: Sized {
+    const IS_SECRET: bool = false;
+
+    fn from_number(number: u64) -> Option<Self>;
+    fn to_number(&self) -> u64;
+}
+
+macro_rules! numeric {
+    ($($type:ty: $wrap:expr, $unwrap:expr;)*) => {$(
+        impl Numeric for $type {
+            fn from_number(number: u64) -> Option<Self> {
+                number.try_into().ok().map($wrap)
+            }
+            fn to_number(&self) -> u64 {
+                let unwrap: fn(Self) -> u64 = $unwrap;
+                unwrap(*self)
+            }
+        }
+    )*};
+}
+
+numeric! {
+    u8: |number| number, u64::from;
+    u16: |number| number, u64::from;
+    u32: |number| number, u64::from;
+    Lmc: Lmc, |lmc| lmc.0.into();
+    Priority: Priority, |priority| priority.0.into();
+    ServiceLevel: ServiceLevel, |level| level.0.into();
+    VirtualLanes: VirtualLanes, |lanes| lanes.0.into();
+    SubnetPrefix: SubnetPrefix, |prefix| prefix.0;
+    LogMask: LogMask::from_bits_retain, |mask| mask.bits().into();
+}
+
+impl Numeric for Key {
+    const IS_SECRET: bool = true;
+
+    fn from_number(number: u64) -> Option<Self> {
+        Some(Self(number))
+    }
+    fn to_number(&self) -> u64 {
+        self.0
+    }
+}
+
+impl Numeric for Option<Guid> {
+    fn from_number(number: u64) -> Option<Self> {
+        // `opensm -g 0 -c FILE` writes all ones.
+        Some((number != 0 && number != u64::MAX).then_some(Guid(number)))
+    }
+    fn to_number(&self) -> u64 {
+        self.map_or(0, |guid| guid.0)
+    }
+}
+
+/// A number from a range, or one of a few beyond it that have a meaning of their own.
+pub(crate) struct Number {
+    range: RangeInclusive<u64>,
+    also: &'static [u64],
+    hex_digits: Option<usize>,
+    remark: &'static str,
+}
+
+pub(crate) fn number(range: RangeInclusive<u64>) -> Number {
+    Number { range, also: &[], hex_digits: None, remark: "" }
+}
+
+/// A number from 0 to `max`, written in hexadecimal.
+pub(crate) fn hex(max: u64) -> Number {
+    Number { hex_digits: Some((max.ilog2() as usize / 8 + 1) * 2), ..number(0..=max) }
+}
+
+impl Number {
+    pub(crate) fn or(self, also: &'static [u64]) -> Self {
+        Self { also, ..self }
+    }
+
+    /// Adds a unit or an explanation to the valid values.
+    pub(crate) fn remark(self, remark: &'static str) -> Self {
+        Self { remark, ..self }
+    }
+
+    pub(super) fn read(&self, text: &str) -> Option<u64> {
+        parse_integer(text).filter(|number| self.range.contains(number) || self.also.contains(number))
+    }
+
+    pub(super) fn describe(&self) -> String {
+        let (min, max) = (self.range.start(), self.range.end());
+        let mut words = match self.hex_digits {
+            Some(16) => "0x and up to 16 hexadecimal digits".to_owned(),
+            Some(_) => format!("a number from {min} to {max:#x}"),
+            None => format!("a number from {min} to {max}"),
+        };
+        words.extend(self.also.iter().map(|number| format!(" or {number}")));
+        if !self.remark.is_empty() {
+            words += &format!(" ({})", self.remark);
+        }
+        words
+    }
+}
+
+impl<T: Numeric> Syntax<T> for Number {
+    fn parse(&self, text: &str, _: &T) -> Option<T> {
+        T::from_number(self.read(text)?)
+    }
+    fn format(&self, value: &T) -> Vec<String> {
+        let number = value.to_number();
+        vec![self.hex_digits.map_or_else(|| number.to_string(), |digits| format!("0x{number:0digits$x}"))]
+    }
+    fn expected(&self) -> String {
+        self.describe()
+    }
+    fn is_secret(&self) -> bool {
+        T::IS_SECRET
+    }
+}
+
+/// A whole number of some unit of time.
+pub(crate) struct Time {
+    count: Number,
+    unit: Duration,
+}
+
+pub(crate) fn seconds(range: RangeInclusive<u64>) -> Time {
+    Time { count: number(range).remark("seconds"), unit: Duration::from_secs(1) }
+}
+
+pub(crate) fn milliseconds(range: RangeInclusive<u64>) -> Time {
+    Time { count: number(range).remark("milliseconds"), unit: Duration::from_millis(1) }
+}
+
+impl Syntax<Duration> for Time {
+    fn parse(&self, text: &str, _: &Duration) -> Option<Duration> {
+        self.unit.checked_mul(self.count.read(text)?.try_into().ok()?)
+    }
+    fn format(&self, value: &Duration) -> Vec<String> {
+        vec![(value.as_nanos() / self.unit.as_nanos()).to_string()]
+    }
+    fn expected(&self) -> String {
+        self.count.describe()
+    }
+}
+
+/// A quantity that 0 turns off.
+pub(crate) struct ZeroIsOff<S>(pub(crate) S);
+
+impl<T: Copy + Default + PartialEq, S: Syntax<T>> Syntax<Option<T>> for ZeroIsOff<S> {
+    fn parse(&self, text: &str, _: &Option<T>) -> Option<Option<T>> {
+        let zero = T::default();
+        self.0.parse(text, &zero).map(|value| (value != zero).then_some(value))
+    }
+    fn format(&self, value: &Option<T>) -> Vec<String> {
+        self.0.format(&value.unwrap_or_default())
+    }
+    fn expected(&self) -> String {
+        self.0.expected()
+    }
+}
+
+/// A size in bytes, given in units of 2^20.
+pub(crate) struct Megabytes;
+
+impl Syntax<u64> for Megabytes {
+    fn parse(&self, text: &str, _: &u64) -> Option<u64> {
+        number(0..=MAX_U32).read(text).map(|megabytes| megabytes << 20)
+    }
+    fn format(&self, bytes: &u64) -> Vec<String> {
+        vec![(bytes >> 20).to_string()]
+    }
+    fn expected(&self) -> String {
+        number(0..=MAX_U32).remark("megabytes").describe()
+    }
+}
+
+pub(crate) struct WindowSize;
+
+impl WindowSize {
+    /// What `opensm -n 0 -c FILE` writes.
+    const UNLIMITED: u32 = i32::MAX as u32;
+}
+
+impl Syntax<Window> for WindowSize {
+    fn parse(&self, text: &str, _: &Window) -> Option<Window> {
+        if text == UNSET {
+            return Some(Window::Adaptive);
+        }
+        let size = NonZeroU32::new(parse_integer(text)?.try_into().ok()?);
+        Some(size.filter(|size| size.get() < Self::UNLIMITED).map_or(Window::Unlimited, Window::Fixed))
+    }
+    fn format(&self, window: &Window) -> Vec<String> {
+        match window {
+            Window::Adaptive => Vec::new(),
+            Window::Fixed(size) => vec![size.to_string()],
+            Window::Unlimited => vec!["0".to_owned()],
+        }
+    }
+    fn expected(&self) -> String {
+        number(0..=MAX_U32).remark("0 for no limit").describe()
+    }
+}
+
+/// VLHighLimit, which -1 leaves unset.
+pub(crate) struct HighLimit;
+
+impl Syntax<Option<u8>> for HighLimit {
+    fn parse(&self, text: &str, _: &Option<u8>) -> Option<Option<u8>> {
+        if text == "-1" { Some(None) } else { parse_integer(text)?.try_into().ok().map(Some) }
+    }
+    fn format(&self, limit: &Option<u8>) -> Vec<String> {
+        vec![limit.map_or(-1, i16::from).to_string()]
+    }
+    fn expected(&self) -> String {
+        number(0..=MAX_U8).remark("-1 for the default").describe()
+    }
+}
+
+pub(crate) struct PortBits;
+
+impl Syntax<PortMask> for PortBits {
+    fn parse(&self, text: &str, _: &PortMask) -> Option<PortMask> {
+        let digits = Some(strip_hex_prefix(text).unwrap_or(text)).filter(|digits| !digits.is_empty())?;
+        let mut mask = PortMask::default();
+        for (place, digit) in digits.chars().rev().enumerate() {
+            *mask.0.iter_mut().nth_back(place / 2)? |= (digit.to_digit(16)? as u8) << (place % 2 * 4);
+        }
+        Some(mask)
+    }
+    fn format(&self, mask: &PortMask) -> Vec<String> {
+        vec![format!("0x{}", mask.0.map(|byte| format!("{byte:02x}")).concat())]
+    }
+    fn expected(&self) -> String {
+        "0x and up to 64 hexadecimal digits".to_owned()
+    }
+}
