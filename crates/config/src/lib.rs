@@ -1,8 +1,20 @@
 //! The settings of weftsm, from flags and opensm.conf.
+//!
+//! [`parse_args`] checks the command line and gives an [`Invocation`]. Its `load` reads the file and applies the flags
+//! on top, at the start and again at each reload. Both work from the one table in `settings/table.rs`.
 
+mod command_line;
+mod conf_file;
+mod error;
+mod invocation;
 mod settings;
+mod spelling;
 mod syntax;
 mod values;
 
+pub use command_line::{Request, parse_args};
+pub use conf_file::{MAX_CONF_BYTES, parse_conf};
+pub use error::ConfigError;
+pub use invocation::{Invocation, Loaded, Simulate};
 pub use settings::Settings;
 pub use values::*;

@@ -1,0 +1,92 @@
+//! Reads and writes opensm.conf.
+
+mod text;
+mod warnings;
+
+use std::fs::File;
+use std::io::Read;
+use std::path::Path;
+
+use text::Entry;
+use warnings::Warnings;
+
+use crate::error::invalid_value;
+use crate::settings::{Applies, Effect, ROWS, Row, find_row};
+use crate::syntax::UNSET;
+use crate::{ConfigError, Loaded, Settings};
+
+/// The size of the largest opensm.conf that is read.
+pub const MAX_CONF_BYTES: usize = 1 << 20;
+
+/// The settings that the contents of an opensm.conf give, with no flags on top.
+pub fn parse_conf(path_for_errors: &Path, bytes: &[u8]) -> Result<Loaded, ConfigError> {
+    parse(path_for_errors, bytes).map(Loaded::finish)
+}
+
+pub(crate) fn read(path: &Path) -> Result<Loaded, ConfigError> {
+    let mut bytes = Vec::new();
+    File::open(path)
+        .and_then(|file| file.take(MAX_CONF_BYTES as u64 + 1).read_to_end(&mut bytes))
+        .map_err(|cause| ConfigError::Unreadable { path: path.into(), cause })?;
+    parse(path, &bytes)
+}
+
+fn parse(path: &Path, bytes: &[u8]) -> Result<Loaded, ConfigError> {
+    if bytes.len() > MAX_CONF_BYTES {
+        return Err(ConfigError::TooLarge { path: path.into() });
+    }
+    let contents = text::decode(bytes);
+    let mut settings = Settings::default();
+    let mut warnings = Warnings::default();
+    for (line, text) in (1..).zip(contents.lines()) {
+        if text.contains('\0') {
+            return Err(ConfigError::NotText { path: path.into(), line });
+        }
+        let Some(entry) = Entry::parse(text) else { continue };
+        let Some(row) = find_row(entry.key) else {
+            warnings.unknown.push((line, entry.key));
+            continue;
+        };
+        row.field.set(&mut settings, entry.value).ok_or_else(|| ConfigError::BadLine {
+            path: path.into(),
+            line,
+            key: row.key,
+            problem: invalid_value(row, entry.value),
+        })?;
+        warnings.misread_by_opensm.extend(advice_for_opensm(row, entry, text).map(|advice| (line, advice)));
+    }
+    Ok(Loaded { settings, notices: warnings.into_notices(path) })
+}
+
+/// What a valid line must become for OpenSM to agree, which matters to a site that shares the file or goes back.
+fn advice_for_opensm(row: &Row, entry: Entry, line: &str) -> Option<String> {
+    match row.field.opensm_spelling(entry.value) {
+        Some(spelling) => Some(format!("`{} {spelling}`", entry.key)),
+        None if entry.is_same_for_opensm(line) => None,
+        None if entry.value.contains('#') => Some("a value without `#`".to_owned()),
+        None => Some(format!("`{} VALUE`, with nothing before the key and only spaces after it", entry.key)),
+    }
+}
+
+impl Settings {
+    /// An opensm.conf that gives these settings. It holds the keys, such as the M_Key, in clear.
+    pub fn to_conf(&self) -> String {
+        let mut lines = vec!["# Settings for weftsm, in the format of opensm.conf.".to_owned()];
+        for group in ROWS.chunk_by(|one, next| one.group == next.group) {
+            lines.push(format!("\n#\n# {}\n#", group[0].group));
+            for row in group {
+                lines.push(format!("\n# {}", row.help));
+                match (row.effect, row.applies) {
+                    (Effect::Active, Applies::Reload) => {}
+                    (Effect::Active, Applies::Restart) => lines.push("# A change needs a restart.".to_owned()),
+                    (Effect::Inert, _) => lines.push("# No effect yet.".to_owned()),
+                }
+                match row.field.format(self).as_slice() {
+                    [] => lines.push(format!("#{} {UNSET}", row.key)),
+                    values => lines.extend(values.iter().map(|value| text::line_for(row.key, value))),
+                }
+            }
+        }
+        lines.join("\n") + "\n"
+    }
+}

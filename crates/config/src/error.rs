@@ -1,0 +1,58 @@
+//! What can be wrong with the flags or the file, as one line that gives the cause and the valid choices.
+
+use std::io;
+use std::path::PathBuf;
+
+use crate::MAX_CONF_BYTES;
+use crate::settings::Row;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    /// An option is unknown or ambiguous, lacks its value, or has one that it does not take.
+    #[error("{0}")]
+    Usage(String),
+    #[error("{option}: {problem}")]
+    BadFlag { option: String, problem: String },
+    #[error("{}:{line}: {key}: {problem}", path.display())]
+    BadLine { path: PathBuf, line: usize, key: &'static str, problem: String },
+    #[error("cannot read the configuration file {}: {cause}", path.display())]
+    Unreadable { path: PathBuf, cause: io::Error },
+    #[error("{}: larger than {} MiB, the limit for a configuration file", path.display(), MAX_CONF_BYTES >> 20)]
+    TooLarge { path: PathBuf },
+    #[error("{}:{line}: found a NUL byte; expected text, with one `key value` on each line", path.display())]
+    NotText { path: PathBuf, line: usize },
+}
+
+impl ConfigError {
+    /// The status with which OpenSM exits for this kind of fault.
+    pub fn exit_status(&self) -> u8 {
+        match self {
+            Self::Usage(_) => 2,
+            _ => 255,
+        }
+    }
+}
+
+/// A user's text as it appears in a message: short, and on one line.
+pub(crate) fn quoted(text: &str) -> String {
+    const MAX_CHARS: usize = 100;
+    match text.char_indices().nth(MAX_CHARS) {
+        Some((end, _)) => format!("{:?}...", &text[..end]),
+        None => format!("{text:?}"),
+    }
+}
+
+/// Why `text` is not a value of the setting.
+pub(crate) fn invalid_value(row: &Row, text: &str) -> String {
+    let expected = row.field.expected();
+    let looks_octal = text.len() > 1 && text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit());
+    if text.is_empty() {
+        format!("no value; expected {expected}")
+    } else if row.field.is_secret() {
+        // A mistyped key is still most of the key, and a failed reload is logged.
+        format!("invalid value (not shown); expected {expected}")
+    } else {
+        let remark = if looks_octal { "; a leading 0 means octal" } else { "" };
+        format!("invalid value {}; expected {expected}{remark}", quoted(text))
+    }
+}

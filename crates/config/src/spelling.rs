@@ -1,0 +1,12 @@
+//! Finds the known name that a misspelt one was meant to be.
+
+/// The name that is the fewest edits from `word`, if there is one within `max_edits`. Case does not count.
+pub(crate) fn nearest<'a>(word: &str, names: impl Iterator<Item = &'a str>, max_edits: usize) -> Option<&'a str> {
+    let word = word.to_lowercase();
+    names
+        .filter(|name| name.len().abs_diff(word.len()) <= max_edits)
+        .map(|name| (strsim::osa_distance(&word, &name.to_lowercase()), name))
+        .filter(|&(edits, _)| edits <= max_edits)
+        .min_by_key(|&(edits, _)| edits)
+        .map(|(_, name)| name)
+}

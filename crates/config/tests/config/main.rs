@@ -1,0 +1,35 @@
+//! The crate as the daemon uses it: command lines and files in, settings and messages out.
+
+mod command_line;
+mod conf_file;
+mod properties;
+mod reload;
+
+use std::ffi::OsString;
+use std::path::Path;
+
+use weft_config::{ConfigError, Invocation, Loaded, Request, parse_args, parse_conf};
+
+fn request(line: &str) -> Result<Request, ConfigError> {
+    parse_args(["weftsm"].into_iter().chain(line.split_whitespace()).map(OsString::from))
+}
+
+fn invocation(line: &str) -> Invocation {
+    match request(line) {
+        Ok(Request::Run(invocation)) => invocation,
+        other => panic!("{line}: {other:?}"),
+    }
+}
+
+/// Under `--simulate`, so that the host's own opensm.conf plays no part.
+fn flags(line: &str) -> Loaded {
+    invocation(&format!("--simulate=unread.topo {line}")).load().unwrap()
+}
+
+fn try_conf(contents: impl AsRef<[u8]>) -> Result<Loaded, ConfigError> {
+    parse_conf(Path::new("a.conf"), contents.as_ref())
+}
+
+fn conf(contents: impl AsRef<[u8]>) -> Loaded {
+    try_conf(contents).unwrap()
+}
