@@ -1,1 +1,13 @@
-//! Routing engines.
+//! Routing engines: pure functions from the switches, the destinations and the previous tables to new tables.
+
+pub mod dump;
+mod engine;
+mod guid_list;
+mod hops;
+mod problem;
+mod search;
+mod updown;
+
+pub use engine::{Engine, UnknownEngine, route};
+pub use guid_list::{GuidListError, parse_guid_list};
+pub use problem::{Destination, DestinationKind, Problem, Routes, RoutingError};

@@ -1,0 +1,69 @@
+//! The engines by name, and the parts that each is made of.
+
+use std::fmt;
+use std::str::FromStr;
+
+use crate::search::{self, TurnRule};
+use crate::{Problem, Routes, RoutingError, updown};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Engine {
+    /// Shortest paths, which may form credit loops.
+    MinHop,
+    /// Paths that never turn from down to up, and so form no credit loop.
+    UpDown,
+}
+
+impl Engine {
+    pub const ALL: [Self; 2] = [Self::MinHop, Self::UpDown];
+
+    /// As in OpenSM's `-R`.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::MinHop => "minhop",
+            Self::UpDown => "updn",
+        }
+    }
+}
+
+impl fmt::Display for Engine {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.pad(self.name())
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("unknown routing engine {0:?}; the engines are {names}", names = Engine::ALL.map(Engine::name).join(", "))]
+pub struct UnknownEngine(String);
+
+impl FromStr for Engine {
+    type Err = UnknownEngine;
+
+    fn from_str(name: &str) -> Result<Self, UnknownEngine> {
+        Self::ALL.into_iter().find(|engine| engine.name() == name).ok_or_else(|| UnknownEngine(name.into()))
+    }
+}
+
+/// Routes every destination from every switch, and keeps what it can of the previous tables.
+pub fn route(engine: Engine, problem: &Problem) -> Result<Routes, RoutingError> {
+    problem.validate()?;
+    let mut remarks = Vec::new();
+    let rule = match engine {
+        Engine::MinHop => TurnRule::Any,
+        Engine::UpDown => TurnRule::UpThenDown(updown::rank_switches(problem, &mut remarks)),
+    };
+    Ok(Routes { tables: search::balanced_tables(problem, &rule), remarks })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn engines_go_by_opensm_names() {
+        assert_eq!(["minhop", "updn"].map(|name| name.parse()), Engine::ALL.map(Ok));
+        assert_eq!(Engine::UpDown.to_string(), "updn");
+        let refusal = "updown".parse::<Engine>().unwrap_err().to_string();
+        assert_eq!(refusal, r#"unknown routing engine "updown"; the engines are minhop, updn"#);
+    }
+}

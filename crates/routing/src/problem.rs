@@ -1,0 +1,86 @@
+//! What an engine is given, and what it returns.
+
+use weft_fabric::{ForwardingTables, SwitchGraph, SwitchId};
+use weft_mad::{Guid, Lid, LidRange, PortNum};
+
+use crate::hops::{UNREACHED, hops_from};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum DestinationKind {
+    Host,
+    /// A switch's own port 0, which takes too little traffic to count as load.
+    Switch,
+}
+
+/// An end port, by the last switch on the way to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Destination {
+    pub lids: LidRange,
+    pub switch: SwitchId,
+    /// The entry at `switch`. [`PortNum::NONE`] for a host that is away but keeps its routes and its share of the load.
+    pub exit: PortNum,
+    pub kind: DestinationKind,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Problem<'a> {
+    pub graph: &'a SwitchGraph,
+    /// In any order.
+    pub destinations: &'a [Destination],
+    pub top: Lid,
+    /// May be empty, or hold anything at all.
+    pub previous: &'a ForwardingTables,
+    /// The node GUIDs of the root switches. If none is on the fabric, the engine finds its own.
+    pub roots: &'a [Guid],
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Routes {
+    /// Shares its unchanged rows with the previous tables.
+    pub tables: ForwardingTables,
+    /// Lines for the log.
+    pub remarks: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum RoutingError {
+    #[error("no cable path joins switches {0} and {1}")]
+    Disconnected(Guid, Guid),
+    #[error("LID {0} belongs to two ports")]
+    DuplicateLid(Lid),
+    #[error("LID {lid} is above the top of the tables, {top}")]
+    LidAboveTop { lid: Lid, top: Lid },
+    #[error("LID {0} is behind a switch that is not on the fabric")]
+    UnknownSwitch(Lid),
+}
+
+impl Problem<'_> {
+    pub(crate) fn validate(&self) -> Result<(), RoutingError> {
+        let mut taken = vec![false; self.top.index() + 1];
+        for destination in self.destinations {
+            if destination.switch.index() >= self.graph.switch_count() {
+                return Err(RoutingError::UnknownSwitch(destination.lids.base()));
+            }
+            for lid in destination.lids.lids() {
+                let taken = taken.get_mut(lid.index()).ok_or(RoutingError::LidAboveTop { lid, top: self.top })?;
+                if std::mem::replace(taken, true) {
+                    return Err(RoutingError::DuplicateLid(lid));
+                }
+            }
+        }
+        let guids = self.graph.guids();
+        match hops_from(self.graph, self.graph.switches().take(1)).iter().position(|&hops| hops == UNREACHED) {
+            Some(apart) => Err(RoutingError::Disconnected(guids[0], guids[apart])),
+            None => Ok(()),
+        }
+    }
+
+    /// The number of host ports on each switch.
+    pub(crate) fn host_counts(&self) -> Vec<u32> {
+        let mut counts = vec![0; self.graph.switch_count()];
+        for host in self.destinations.iter().filter(|destination| destination.kind == DestinationKind::Host) {
+            counts[host.switch.index()] += 1;
+        }
+        counts
+    }
+}

@@ -1,0 +1,51 @@
+//! Chooses the exits for one LID: at each switch the way that starts the least loaded path.
+
+use super::channels::{Channel, Exits, PerChannel};
+use super::loads::Loads;
+use super::siblings::Siblings;
+use super::ways::{Way, Ways};
+
+/// Which entries may change, besides those that are missing.
+#[derive(Clone, Copy)]
+pub enum Freedom<'a> {
+    None,
+    /// An entry may move to a way that fewer of the port's other LIDs take.
+    AwayFromSiblings,
+    /// An entry may move to a less loaded path that crosses one of these channels.
+    Towards(&'a PerChannel<bool>),
+}
+
+/// `loads` and `siblings` must leave out this LID.
+pub fn choose(ways: &Ways, loads: &Loads, siblings: &Siblings, freedom: Freedom, exits: &mut Exits) {
+    // A copy without the look-ups is faster, and nearly every fabric has LMC 0.
+    if siblings.is_empty() {
+        choose_by(ways, loads, |_| (), freedom, exits);
+    } else {
+        choose_by(ways, loads, |channel| siblings.crowding(channel), freedom, exits);
+    }
+}
+
+fn choose_by<C: Ord>(ways: &Ways, loads: &Loads, crowding: impl Fn(Channel) -> C, freedom: Freedom, exits: &mut Exits) {
+    let mut path_costs = vec![0_u64; exits.len()];
+    let mut path_is_wanted = vec![false; exits.len()];
+    for &switch in ways.sources() {
+        let path_cost = |way: &Way| loads.cost(way.channel).saturating_add(path_costs[way.to.index()]);
+        let merit = |way: &&Way| (crowding(way.channel), path_cost(way));
+        let is_wanted = |way: &&Way| matches!(freedom, Freedom::Towards(wanted) if wanted[way.channel] || path_is_wanted[way.to.index()]);
+        let options = ways.of(switch).iter();
+        let present = exits[switch.index()].map(|channel| ways.way(channel));
+        let chosen = match (&present, freedom) {
+            (None, _) => options.min_by_key(merit),
+            (Some(_), Freedom::None) => None,
+            (Some(present), Freedom::AwayFromSiblings) => {
+                options.filter(|way| crowding(way.channel) < crowding(present.channel)).min_by_key(merit)
+            }
+            (Some(present), Freedom::Towards(_)) => {
+                options.filter(is_wanted).min_by_key(merit).filter(|way| merit(way) < merit(&present))
+            }
+        };
+        let chosen = chosen.or(present.as_ref()).expect("every switch has a way to the target");
+        (path_costs[switch.index()], path_is_wanted[switch.index()]) = (path_cost(chosen), is_wanted(&chosen));
+        exits[switch.index()] = Some(chosen.channel);
+    }
+}

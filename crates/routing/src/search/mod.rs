@@ -1,0 +1,185 @@
+//! The balanced search for shortest paths under a turn rule.
+//!
+//! It keeps the previous entries that the rule allows, fills the rest along the least loaded paths, and then moves
+//! routes onto channels that are starved. Its own output passes all three steps unchanged.
+
+mod channels;
+mod choice;
+mod columns;
+mod loads;
+mod siblings;
+mod starved;
+mod ways;
+
+use std::cmp::Reverse;
+
+use weft_fabric::ForwardingTables;
+use weft_mad::Lid;
+
+use self::channels::{Channel, Channels, PerChannel};
+use self::choice::{Freedom, choose};
+use self::loads::{Congestion, Loads};
+use self::siblings::Siblings;
+use self::starved::{Eligible, starved_channels};
+use self::ways::Ways;
+pub use self::ways::{Rank, TurnRule};
+use crate::{Destination, DestinationKind, Problem};
+
+/// The problem must be valid.
+pub fn balanced_tables(problem: &Problem, rule: &TurnRule) -> ForwardingTables {
+    // The destinations of one switch share their ways, and balance best when routed together.
+    let mut destinations = problem.destinations.to_vec();
+    destinations.sort_unstable_by_key(|destination| (destination.switch, destination.lids));
+    let channels = Channels::new(problem.graph);
+    let mut search = Search::new(problem, &channels, rule);
+
+    let unsettled = search.keep_valid_entries(&destinations);
+    // Filling gives a new trunk its first entries, after which it no longer looks new.
+    let starved_before = search.starved();
+    for destination in &unsettled {
+        search.fill(destination);
+    }
+    if let Some(starved) = starved_before {
+        search.feed(&starved, &destinations);
+    }
+    // Every move lowers the congestion, so this ends.
+    while search.starved().is_some_and(|starved| search.feed(&starved, &destinations)) {}
+    search.tables
+}
+
+struct Search<'a> {
+    channels: &'a Channels,
+    ways: Ways<'a>,
+    tables: ForwardingTables,
+    /// By [`DestinationKind`], so that switch LIDs spread among themselves and do not skew the hosts.
+    loads: [Loads<'a>; 2],
+    siblings: Siblings<'a>,
+    eligible: Eligible,
+}
+
+impl<'a> Search<'a> {
+    fn new(problem: &Problem, channels: &'a Channels, rule: &'a TurnRule) -> Self {
+        let host_counts = problem.host_counts();
+        Self {
+            channels,
+            ways: Ways::new(channels, rule),
+            tables: columns::previous_without_strays(problem),
+            loads: std::array::from_fn(|_| Loads::new(channels, &host_counts)),
+            siblings: Siblings::new(channels),
+            eligible: Eligible { by_channel: channels.each(0), host_lids: 0 },
+        }
+    }
+
+    /// Counts the valid entries as load and clears the others. Returns the destinations that need another look.
+    fn keep_valid_entries(&mut self, destinations: &[Destination]) -> Vec<Destination> {
+        let mut unsettled = Vec::new();
+        for neighbours in destinations.chunk_by(|one, other| one.switch == other.switch) {
+            self.ways.aim_at(neighbours[0].switch);
+            let mut host_lids = 0;
+            for destination in neighbours {
+                let mut kept = 0;
+                for lid in destination.lids.lids() {
+                    let exits = self.read(lid);
+                    kept += exits.iter().flatten().count();
+                    host_lids += u32::from(destination.kind == DestinationKind::Host);
+                    self.loads[destination.kind as usize].add(&self.ways, &exits);
+                    columns::write(&mut self.tables, self.channels, destination, lid, &exits);
+                }
+                if kept < self.ways.sources().len() || has_several_lids(destination) {
+                    unsettled.push(*destination);
+                }
+            }
+            self.eligible.host_lids += host_lids;
+            for way in self.ways.all() {
+                self.eligible.by_channel[way.channel] += host_lids;
+            }
+        }
+        unsettled
+    }
+
+    fn fill(&mut self, destination: &Destination) {
+        self.revise(destination, Freedom::None, Outcome::Apply);
+        // Every move makes the port's LIDs less crowded, so this ends.
+        while has_several_lids(destination) && self.revise(destination, Freedom::AwayFromSiblings, Outcome::Apply).moved
+        {
+        }
+    }
+
+    fn starved(&self) -> Option<PerChannel<bool>> {
+        let [hosts, switches] = &self.loads;
+        starved_channels(self.channels, hosts, switches, &self.eligible)
+    }
+
+    /// Moves routes onto the starved channels while that lowers the congestion. Returns whether any moved.
+    fn feed(&mut self, starved: &PerChannel<bool>, destinations: &[Destination]) -> bool {
+        let freedom = Freedom::Towards(starved);
+        let mut candidates = Vec::new();
+        for host in destinations.iter().filter(|destination| destination.kind == DestinationKind::Host) {
+            if let Some(magnitude) = self.revise(host, freedom, Outcome::Discard).relief.checked_ilog2() {
+                candidates.push((magnitude, host));
+            }
+        }
+        // The greatest relief first, or routes that are well off would take the room. Those of like magnitude stay in
+        // the order of their switches.
+        candidates.sort_by_key(|&(magnitude, _)| Reverse(magnitude));
+        let mut moved = false;
+        for (_, host) in candidates {
+            moved |= self.revise(host, freedom, Outcome::Apply).moved;
+        }
+        moved
+    }
+
+    /// Chooses again for each LID of the destination, as far as `freedom` allows.
+    fn revise(&mut self, destination: &Destination, freedom: Freedom, outcome: Outcome) -> Revision {
+        self.ways.aim_at(destination.switch);
+        let mut all_exits: Vec<_> = destination.lids.lids().map(|lid| self.read(lid)).collect();
+        let (ways, loads) = (&self.ways, &mut self.loads[destination.kind as usize]);
+        let mut revision = Revision { moved: false, relief: 0 };
+        all_exits[1..].iter().for_each(|exits| self.siblings.add(exits));
+        for (index, lid) in destination.lids.lids().enumerate() {
+            if index > 0 {
+                self.siblings.add(&all_exits[index - 1]);
+                self.siblings.remove(&all_exits[index]);
+            }
+            let exits = &mut all_exits[index];
+            loads.remove(ways, exits);
+            let mut proposal = exits.clone();
+            choose(ways, loads, &self.siblings, freedom, &mut proposal);
+            let mut worthwhile = proposal != *exits;
+            if worthwhile && matches!(freedom, Freedom::Towards(_)) {
+                // Each switch chose as if it alone moved, so together they may overshoot.
+                let relief = loads.congestion_from(ways, exits).saturating_sub(loads.congestion_from(ways, &proposal));
+                revision.relief += relief;
+                worthwhile = relief > 0;
+            }
+            if worthwhile && outcome == Outcome::Apply {
+                *exits = proposal;
+                columns::write(&mut self.tables, self.channels, destination, lid, exits);
+                revision.moved = true;
+            }
+            loads.add(ways, exits);
+        }
+        all_exits.iter().rev().skip(1).for_each(|exits| self.siblings.remove(exits));
+        revision
+    }
+
+    fn read(&self, lid: Lid) -> Vec<Option<Channel>> {
+        columns::read(&self.tables, self.channels, &self.ways, lid)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Outcome {
+    Apply,
+    Discard,
+}
+
+struct Revision {
+    moved: bool,
+    /// What moves towards starved channels take off the congestion.
+    relief: Congestion,
+}
+
+fn has_several_lids(destination: &Destination) -> bool {
+    destination.lids.lmc().lid_count() > 1
+}
