@@ -1,1 +1,72 @@
 //! The local InfiniBand port, through libibumad.
+//!
+//! All of it also runs under ibsim's preload library, which replaces only some of libc (see `os`). That library crashes
+//! on a MAD that no descriptor is registered for, so open both queue pairs before claiming IsSM, and close them last.
+
+#![allow(unsafe_code)]
+
+mod cause;
+#[cfg(feature = "verbs-events")]
+mod events;
+mod library;
+mod os;
+mod queue;
+mod record;
+mod sysfs;
+
+use std::sync::Arc;
+
+use weft_mad::transport::{IsSmClaim, LocalPort, MadQueue, PortError, PortEvents, QueuePair, Transport};
+
+use library::Library;
+use os::Fd;
+use queue::Queue;
+use sysfs::{DeviceFile, Sysfs};
+
+/// The InfiniBand devices of this host.
+pub struct Umad {
+    library: Arc<Library>,
+    sysfs: Sysfs,
+}
+
+impl Umad {
+    /// Loads libibumad. It touches no device yet.
+    pub fn load() -> Result<Self, PortError> {
+        Ok(Self { library: Arc::new(Library::load(library::SONAME)?), sysfs: Sysfs::at("/sys/class") })
+    }
+}
+
+impl Transport for Umad {
+    fn ports(&self) -> Result<Vec<LocalPort>, PortError> {
+        self.sysfs.ports()
+    }
+
+    fn open(&self, port: &LocalPort, queue_pair: QueuePair) -> Result<Box<dyn MadQueue>, PortError> {
+        let path = self.sysfs.device_file(port, DeviceFile::Umad)?;
+        let descriptor = self.library.open_port(port).map_err(|error| cause::open(&path, &error))?;
+        Ok(Box::new(Queue::register(descriptor, queue_pair)?))
+    }
+
+    fn claim_is_sm(&self, port: &LocalPort) -> Result<IsSmClaim, PortError> {
+        let path = self.sysfs.device_file(port, DeviceFile::IsSm)?;
+        // Without O_NONBLOCK the open would wait for the present holder to leave.
+        let claim = Fd::open(&path, libc::O_RDWR | libc::O_NONBLOCK).map_err(|error| cause::open(&path, &error))?;
+        Ok(Box::new(claim))
+    }
+
+    #[cfg(feature = "verbs-events")]
+    fn events(&self, port: &LocalPort) -> Option<Box<dyn PortEvents>> {
+        match events::VerbsEvents::open(port) {
+            Ok(events) => Some(Box::new(events)),
+            Err(error) => {
+                tracing::debug!("{port} gives no events, so its state is polled: {error}");
+                None
+            }
+        }
+    }
+
+    #[cfg(not(feature = "verbs-events"))]
+    fn events(&self, _port: &LocalPort) -> Option<Box<dyn PortEvents>> {
+        None
+    }
+}
