@@ -1,1 +1,4 @@
 //! The weftsm daemon.
+
+pub mod log;
+pub mod process;

@@ -1,0 +1,111 @@
+//! Turns `tracing` events into lines and hands them to the sinks. Spans are ignored.
+
+use std::fmt::{self, Write};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use tracing::field::{Field, Visit};
+use tracing::subscriber::{Interest, NoSubscriber};
+use tracing::{Dispatch, Event, Level, Metadata, Subscriber, span};
+use weft_config::LogMask;
+
+use super::settings::Settings;
+use super::sink::Sink;
+
+pub struct Sinks {
+    pub destination: Sink,
+    /// Those that take only system lines.
+    pub system: Vec<Sink>,
+}
+
+impl Sinks {
+    pub fn flush(&self, timeout: Duration) {
+        let start = Instant::now();
+        for sink in std::iter::once(&self.destination).chain(&self.system) {
+            sink.flush(timeout.saturating_sub(start.elapsed()));
+        }
+    }
+}
+
+pub struct LogSubscriber {
+    settings: Arc<Settings>,
+    sinks: Arc<Sinks>,
+    /// While only one dispatch exists, `tracing` lets the first thread that reaches a call site decide for all whether
+    /// it is enabled. A thread without a log would then mute it for those that have one.
+    _second_dispatch: Dispatch,
+}
+
+impl LogSubscriber {
+    pub fn new(settings: Arc<Settings>, sinks: Arc<Sinks>) -> Self {
+        Self { settings, sinks, _second_dispatch: Dispatch::new(NoSubscriber::new()) }
+    }
+
+    pub fn flush(&self, timeout: Duration) {
+        self.sinks.flush(timeout);
+    }
+}
+
+impl Subscriber for LogSubscriber {
+    /// The answer must not be cached, since the mask can change.
+    fn register_callsite(&self, _: &'static Metadata<'static>) -> Interest {
+        Interest::sometimes()
+    }
+
+    fn enabled(&self, metadata: &Metadata<'_>) -> bool {
+        !metadata.is_span() && self.settings.admits(kind(metadata))
+    }
+
+    fn event(&self, event: &Event<'_>) {
+        let mut fields = Fields::default();
+        event.record(&mut fields);
+        let kind = kind(event.metadata());
+        let line = self.settings.line(kind, &[fields.code, fields.message, fields.others].concat());
+        if kind == LogMask::SYSTEM {
+            self.sinks.system.iter().for_each(|sink| sink.push(line.clone()));
+        }
+        self.sinks.destination.push(line);
+    }
+
+    fn new_span(&self, _: &span::Attributes<'_>) -> span::Id {
+        span::Id::from_u64(1)
+    }
+    fn record(&self, _: &span::Id, _: &span::Record<'_>) {}
+    fn record_follows_from(&self, _: &span::Id, _: &span::Id) {}
+    fn enter(&self, _: &span::Id) {}
+    fn exit(&self, _: &span::Id) {}
+}
+
+fn kind(metadata: &Metadata<'_>) -> LogMask {
+    match (metadata.target(), *metadata.level()) {
+        ("system", _) => LogMask::SYSTEM,
+        ("routing", _) => LogMask::ROUTING,
+        ("frames", _) => LogMask::FRAMES,
+        (_, Level::ERROR | Level::WARN) => LogMask::ERROR,
+        (_, Level::INFO) => LogMask::INFO,
+        (_, Level::DEBUG) => LogMask::VERBOSE,
+        (_, Level::TRACE) => LogMask::DEBUG,
+    }
+}
+
+/// The parts of `ERR 3113: message name=value`.
+#[derive(Default)]
+struct Fields {
+    code: String,
+    message: String,
+    others: String,
+}
+
+impl Visit for Fields {
+    fn record_str(&mut self, field: &Field, value: &str) {
+        self.record_debug(field, &format_args!("{value}"));
+    }
+
+    fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
+        // A value that fails to print leaves the rest of the line worth having.
+        let _ = match field.name() {
+            "code" => write!(self.code, "ERR {value:?}: "),
+            "message" => write!(self.message, "{value:?}"),
+            name => write!(self.others, " {name}={value:?}"),
+        };
+    }
+}
