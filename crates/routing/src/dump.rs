@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use weft_fabric::{ForwardingTables, PortRef, SwitchGraph, SwitchId, Topology};
-use weft_mad::{Lid, NodeType, PortNum, PortState};
+use weft_mad::{Lid, NodeDescription, NodeType, PortNum, PortState};
 
 use crate::hops::hops_from;
 
@@ -53,10 +53,16 @@ fn write_link_end(
         node.info.vendor_id(),
         node.info.device_id(),
         node.info.revision(),
-        node.description.to_string().replace('{', r"\x7b").replace('}', r"\x7d"),
+        between_braces(node.description),
         topology.port(end_port).info.lid().0,
         port.number.0,
     )
+}
+
+/// Also escapes braces, and a trailing space, for which `ibdmchk` would drop the line.
+fn between_braces(description: NodeDescription) -> String {
+    let text = description.to_string().replace('{', r"\x7b").replace('}', r"\x7d");
+    text.strip_suffix(' ').map(|rest| format!(r"{rest}\x20")).unwrap_or(text)
 }
 
 /// Writes `opensm.fdbs`: each switch's exit for each LID, the length of that route, and whether a shorter path exists.

@@ -3,12 +3,9 @@
 use super::channels::{Channel, Channels, Exits, PerChannel};
 use super::ways::Ways;
 
-/// What a host sends, where a switch sends 1. That little balances the entries that no host uses yet.
-const HOST_TRAFFIC: u64 = 256;
-
 pub struct Loads<'a> {
     channels: &'a Channels,
-    /// What enters the fabric at each switch for each LID.
+    /// The number of hosts on each switch.
     sent: Vec<u64>,
     /// The traffic divided by the rate.
     costs: PerChannel<u64>,
@@ -21,7 +18,7 @@ pub type Congestion = u128;
 
 impl<'a> Loads<'a> {
     pub fn new(channels: &'a Channels, host_counts: &[u32]) -> Self {
-        let sent: Vec<_> = host_counts.iter().map(|&hosts| u64::from(hosts) * HOST_TRAFFIC + 1).collect();
+        let sent: Vec<_> = host_counts.iter().map(|&hosts| u64::from(hosts)).collect();
         Self { channels, passing: sent.clone(), sent, costs: channels.each(0), entries: channels.each(0) }
     }
 
@@ -33,6 +30,16 @@ impl<'a> Loads<'a> {
     /// The number of LIDs whose entry names the channel.
     pub fn entries(&self, channel: Channel) -> u32 {
         self.entries[channel]
+    }
+
+    /// In proportion to what the channel's entries would cost if each carried the same traffic.
+    pub fn latent_cost(&self, channel: Channel) -> u64 {
+        u64::from(self.entries[channel]) * u64::from(self.channels.slowness[channel])
+    }
+
+    /// For each switch, whether a host is on it.
+    pub fn senders(&self) -> Vec<bool> {
+        self.sent.iter().map(|&hosts| hosts > 0).collect()
     }
 
     pub fn add(&mut self, ways: &Ways, exits: &Exits) {

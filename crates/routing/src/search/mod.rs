@@ -12,6 +12,7 @@ mod starved;
 mod ways;
 
 use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 
 use weft_fabric::ForwardingTables;
 use weft_mad::Lid;
@@ -98,11 +99,9 @@ impl<'a> Search<'a> {
     }
 
     fn fill(&mut self, destination: &Destination) {
-        self.revise(destination, Freedom::None, Outcome::Apply);
+        self.revise(destination, Freedom::None);
         // Every move makes the port's LIDs less crowded, so this ends.
-        while has_several_lids(destination) && self.revise(destination, Freedom::AwayFromSiblings, Outcome::Apply).moved
-        {
-        }
+        while has_several_lids(destination) && self.revise(destination, Freedom::AwayFromSiblings).moved {}
     }
 
     fn starved(&self) -> Option<PerChannel<bool>> {
@@ -112,29 +111,27 @@ impl<'a> Search<'a> {
 
     /// Moves routes onto the starved channels while that lowers the congestion. Returns whether any moved.
     fn feed(&mut self, starved: &PerChannel<bool>, destinations: &[Destination]) -> bool {
-        let freedom = Freedom::Towards(starved);
-        let mut candidates = Vec::new();
-        for host in destinations.iter().filter(|destination| destination.kind == DestinationKind::Host) {
-            if let Some(magnitude) = self.revise(host, freedom, Outcome::Discard).relief.checked_ilog2() {
-                candidates.push((magnitude, host));
-            }
-        }
-        // The greatest relief first, or routes that are well off would take the room. Those of like magnitude stay in
-        // the order of their switches.
-        candidates.sort_by_key(|&(magnitude, _)| Reverse(magnitude));
+        // The greatest relief first, or routes that are well off would take the room. Going by its magnitude alone
+        // leaves most destinations in the order of their switches.
+        let hosts =
+            destinations.iter().enumerate().filter(|(_, destination)| destination.kind == DestinationKind::Host);
+        let mut queue = BinaryHeap::from_iter(hosts.map(|(index, _)| (Congestion::MAX.ilog2(), Reverse(index))));
         let mut moved = false;
-        for (_, host) in candidates {
-            moved |= self.revise(host, freedom, Outcome::Apply).moved;
+        while let Some((magnitude, Reverse(index))) = queue.pop() {
+            let freedom = Freedom::Towards { channels: starved, least_relief: 1 << magnitude };
+            let revision = self.revise(&destinations[index], freedom);
+            moved |= revision.moved;
+            queue.extend(revision.relief_forgone.checked_ilog2().map(|magnitude| (magnitude, Reverse(index))));
         }
         moved
     }
 
     /// Chooses again for each LID of the destination, as far as `freedom` allows.
-    fn revise(&mut self, destination: &Destination, freedom: Freedom, outcome: Outcome) -> Revision {
+    fn revise(&mut self, destination: &Destination, freedom: Freedom) -> Revision {
         self.ways.aim_at(destination.switch);
         let mut all_exits: Vec<_> = destination.lids.lids().map(|lid| self.read(lid)).collect();
         let (ways, loads) = (&self.ways, &mut self.loads[destination.kind as usize]);
-        let mut revision = Revision { moved: false, relief: 0 };
+        let mut revision = Revision::default();
         all_exits[1..].iter().for_each(|exits| self.siblings.add(exits));
         for (index, lid) in destination.lids.lids().enumerate() {
             if index > 0 {
@@ -145,14 +142,16 @@ impl<'a> Search<'a> {
             loads.remove(ways, exits);
             let mut proposal = exits.clone();
             choose(ways, loads, &self.siblings, freedom, &mut proposal);
-            let mut worthwhile = proposal != *exits;
-            if worthwhile && matches!(freedom, Freedom::Towards(_)) {
+            let mut moves = proposal != *exits;
+            if moves && let Freedom::Towards { least_relief, .. } = freedom {
                 // Each switch chose as if it alone moved, so together they may overshoot.
                 let relief = loads.congestion_from(ways, exits).saturating_sub(loads.congestion_from(ways, &proposal));
-                revision.relief += relief;
-                worthwhile = relief > 0;
+                if relief < least_relief {
+                    revision.relief_forgone = revision.relief_forgone.max(relief);
+                    moves = false;
+                }
             }
-            if worthwhile && outcome == Outcome::Apply {
+            if moves {
                 *exits = proposal;
                 columns::write(&mut self.tables, self.channels, destination, lid, exits);
                 revision.moved = true;
@@ -168,16 +167,11 @@ impl<'a> Search<'a> {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Outcome {
-    Apply,
-    Discard,
-}
-
+#[derive(Default)]
 struct Revision {
     moved: bool,
-    /// What moves towards starved channels take off the congestion.
-    relief: Congestion,
+    /// The greatest relief that was too small to move for.
+    relief_forgone: Congestion,
 }
 
 fn has_several_lids(destination: &Destination) -> bool {

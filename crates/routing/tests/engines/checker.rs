@@ -1,0 +1,110 @@
+//! Judges tables by following them. It shares no code with the engines.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use weft_fabric::{ForwardingTables, SwitchId, Trunk};
+use weft_mad::{Lid, PortNum};
+use weft_routing::Engine;
+
+use crate::subnet::{Cable, Subnet};
+
+/// A trunk in one direction.
+pub type Channel = (SwitchId, PortNum);
+
+/// The trunks from `from` to `lid`. Panics unless the route arrives.
+pub fn path(subnet: &Subnet, tables: &ForwardingTables, from: SwitchId, lid: Lid) -> Vec<(SwitchId, Trunk)> {
+    let destination = subnet.destinations.iter().find(|destination| destination.lids.contains(lid)).unwrap();
+    let (mut at, mut path) = (from, Vec::new());
+    while at != destination.switch {
+        let trunk = subnet.graph.trunks(at).iter().find(|trunk| trunk.port == tables.port(at, lid));
+        let trunk = *trunk.unwrap_or_else(|| panic!("LID {lid} is lost at {at:?}"));
+        path.push((at, trunk));
+        assert!(path.len() < subnet.graph.switch_count(), "LID {lid} loops from {from:?}");
+        at = trunk.to;
+    }
+    assert_eq!(tables.port(at, lid), destination.exit, "the last entry for LID {lid}");
+    path
+}
+
+pub fn all_paths(subnet: &Subnet, tables: &ForwardingTables) -> Vec<Vec<(SwitchId, Trunk)>> {
+    let paths_to = |(lid, _)| subnet.graph.switches().map(move |from| path(subnet, tables, from, lid));
+    subnet.lids().flat_map(paths_to).collect()
+}
+
+pub fn crosses(subnet: &Subnet, tables: &ForwardingTables, (from, lid): (SwitchId, Lid), cable: Cable) -> bool {
+    let mut exits =
+        path(subnet, tables, from, lid).into_iter().map(|(at, trunk)| subnet.graph.node(at).port(trunk.port));
+    exits.any(|exit| exit == cable.0 || exit == cable.1)
+}
+
+pub fn distances(subnet: &Subnet, from: SwitchId) -> BTreeMap<SwitchId, usize> {
+    let (mut distances, mut ring, mut distance) = (BTreeMap::new(), BTreeSet::from([from]), 0);
+    while !ring.is_empty() {
+        distances.extend(ring.iter().map(|&switch| (switch, distance)));
+        let neighbours = ring.iter().flat_map(|&switch| subnet.graph.trunks(switch)).map(|trunk| trunk.to);
+        ring = neighbours.filter(|switch| !distances.contains_key(switch)).collect();
+        distance += 1;
+    }
+    distances
+}
+
+/// Whether channels wait for each other in a cycle.
+pub fn has_credit_loop(subnet: &Subnet, tables: &ForwardingTables) -> bool {
+    let mut waits: BTreeSet<(Channel, Channel)> = BTreeSet::new();
+    for path in all_paths(subnet, tables) {
+        waits.extend(path.windows(2).map(|pair| ((pair[0].0, pair[0].1.port), (pair[1].0, pair[1].1.port))));
+    }
+    loop {
+        let (waiting, count): (BTreeSet<_>, _) = (waits.iter().map(|&(channel, _)| channel).collect(), waits.len());
+        waits.retain(|(_, awaited)| waiting.contains(awaited));
+        if waits.len() == count {
+            return count > 0;
+        }
+    }
+}
+
+/// The number of routes from a host to a host's LID on each channel, the idle ones too.
+pub fn host_loads(subnet: &Subnet, tables: &ForwardingTables) -> BTreeMap<Channel, usize> {
+    let idle = |switch| subnet.graph.trunks(switch).iter().map(move |trunk| ((switch, trunk.port), 0));
+    let mut loads: BTreeMap<_, _> = subnet.graph.switches().flat_map(idle).collect();
+    for switch in subnet.graph.switches() {
+        let senders = subnet.hosts().filter(|host| host.switch == switch).count();
+        for lid in subnet.hosts().flat_map(|host| host.lids.lids()) {
+            for (at, trunk) in path(subnet, tables, switch, lid) {
+                *loads.entry((at, trunk.port)).or_default() += senders;
+            }
+        }
+    }
+    loads
+}
+
+pub fn busiest(subnet: &Subnet, tables: &ForwardingTables) -> usize {
+    host_loads(subnet, tables).into_values().max().unwrap()
+}
+
+/// Everything that the engine promises of a single set of tables.
+pub fn assert_sound(subnet: &Subnet, engine: Engine, tables: &ForwardingTables) {
+    let lids: BTreeSet<_> = subnet.lids().map(|(lid, _)| lid).collect();
+    for block in tables.blocks() {
+        for lid in (0..64).map(|offset| Lid(block.0 * 64 + offset)).filter(|lid| !lids.contains(lid)) {
+            assert!(tables.row(block).iter().all(|cell| cell.port(lid) == PortNum::NONE), "stray LID {lid}");
+        }
+    }
+    match engine {
+        Engine::UpDown => assert!(!has_credit_loop(subnet, tables)),
+        Engine::MinHop => {
+            for (lid, destination) in subnet.lids() {
+                for (from, distance) in distances(subnet, destination.switch) {
+                    assert_eq!(path(subnet, tables, from, lid).len(), distance, "from {from:?} to LID {lid}");
+                }
+            }
+        }
+    }
+}
+
+#[test]
+fn shortest_paths_around_a_ring_form_a_credit_loop() {
+    let ring = Subnet::new(weft_fabric::shapes::torus(&[6], 1), 0);
+    assert!(has_credit_loop(&ring, &ring.route(Engine::MinHop)));
+    assert!(!has_credit_loop(&ring, &ring.route(Engine::UpDown)));
+}

@@ -1,0 +1,84 @@
+//! A topology with LIDs, which tests can change and route.
+
+use weft_fabric::{ForwardingTables, PortRef, SwitchGraph, SwitchId, Topology};
+use weft_mad::{Guid, Lid, LidRange, Lmc, PortNum};
+use weft_routing::{Destination, DestinationKind, Engine, Problem, Routes, RoutingError, route};
+
+pub type Cable = (PortRef, PortRef);
+
+#[derive(Clone, Debug)]
+pub struct Subnet {
+    pub topology: Topology,
+    pub graph: SwitchGraph,
+    pub destinations: Vec<Destination>,
+    pub roots: Vec<Guid>,
+    pub top: Lid,
+}
+
+impl Subnet {
+    /// Gives out LIDs in the order of the GUIDs. Only hosts get `lmc`.
+    pub fn new(topology: Topology, lmc: u8) -> Self {
+        let graph = SwitchGraph::new(&topology);
+        let mut subnet = Self { topology: topology.clone(), graph, destinations: vec![], roots: vec![], top: Lid(0) };
+        for port in topology.end_ports() {
+            let last = topology.peer(port).unwrap_or(port);
+            let switch = subnet.graph.find(topology.node(last.node).guid()).unwrap();
+            let lids = subnet.add(switch, last.number, if last == port { 0 } else { lmc });
+            subnet.topology.port_mut(port).info.set_lid(lids.base()).set_lmc(lids.lmc());
+        }
+        subnet
+    }
+
+    /// Adds a destination with the next free LIDs.
+    pub fn add(&mut self, switch: SwitchId, exit: PortNum, lmc: u8) -> LidRange {
+        let lids = LidRange::new(Lid((self.top.0 + 1).next_multiple_of(1 << lmc)), Lmc(lmc)).unwrap();
+        let kind = if exit == PortNum::MANAGEMENT { DestinationKind::Switch } else { DestinationKind::Host };
+        self.destinations.push(Destination { lids, switch, exit, kind });
+        self.top = lids.last();
+        lids
+    }
+
+    pub fn hosts(&self) -> impl Iterator<Item = &Destination> {
+        self.destinations.iter().filter(|destination| destination.kind == DestinationKind::Host)
+    }
+
+    pub fn lids(&self) -> impl Iterator<Item = (Lid, &Destination)> {
+        self.destinations.iter().flat_map(|destination| destination.lids.lids().map(move |lid| (lid, destination)))
+    }
+
+    /// The first cable between two switches.
+    pub fn cable(&self, one: u16, other: u16) -> Cable {
+        let trunk = self.graph.trunks(SwitchId(one)).iter().find(|trunk| trunk.to == SwitchId(other)).unwrap();
+        (self.graph.node(SwitchId(one)).port(trunk.port), self.graph.node(trunk.to).port(trunk.to_port))
+    }
+
+    pub fn trunk_cables(&self) -> Vec<Cable> {
+        let is_switch = |port: PortRef| self.topology.node(port.node).is_switch();
+        self.topology.links().filter(|&(one, other)| one < other && is_switch(one) && is_switch(other)).collect()
+    }
+
+    pub fn without(&self, cable: Cable) -> Self {
+        let mut topology = self.topology.clone();
+        topology.disconnect(cable.0);
+        Self { graph: SwitchGraph::new(&topology), topology, ..self.clone() }
+    }
+
+    pub fn try_route(&self, engine: Engine, previous: &ForwardingTables) -> Result<Routes, RoutingError> {
+        let Self { graph, destinations, roots, top, .. } = self;
+        route(engine, &Problem { graph, destinations, top: *top, previous: &previous.reshaped(graph, *top), roots })
+    }
+
+    pub fn reroute(&self, engine: Engine, previous: &ForwardingTables) -> ForwardingTables {
+        self.try_route(engine, previous).unwrap().tables
+    }
+
+    pub fn route(&self, engine: Engine) -> ForwardingTables {
+        self.reroute(engine, &ForwardingTables::default())
+    }
+
+    /// The entries for this subnet's LIDs that differ.
+    pub fn moved(&self, old: &ForwardingTables, new: &ForwardingTables) -> Vec<(SwitchId, Lid)> {
+        let entries = self.lids().flat_map(|(lid, _)| self.graph.switches().map(move |switch| (switch, lid)));
+        entries.filter(|&(switch, lid)| old.port(switch, lid) != new.port(switch, lid)).collect()
+    }
+}
