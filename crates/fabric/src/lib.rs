@@ -1,5 +1,6 @@
 //! The topology of a subnet and its forwarding tables.
 
+pub mod ibnetdiscover;
 pub mod shapes;
 mod switch_graph;
 mod tables;

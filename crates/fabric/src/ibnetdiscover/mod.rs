@@ -1,0 +1,67 @@
+//! Topology files as `ibnetdiscover` prints them, and the short form that ibsim also takes.
+//!
+//! ```text
+//! switchguid=0x2c90300000100(2c90300000100)
+//! Switch  36 "S-0002c90300000100"    # "leaf-1" enhanced port 0 lid 4 lmc 0
+//! [1]     "H-0002c90300000200"[1](2c90300000201)    # "node-1 mlx5_0" lid 9 4xHDR
+//!
+//! Hca 1 "H0"
+//! [1] "S0"[3]
+//! ```
+
+mod assemble;
+mod error;
+mod lines;
+#[cfg(test)]
+mod tests;
+mod write;
+
+use std::borrow::Cow;
+
+use weft_mad::Lid;
+
+use crate::{PortRef, Topology};
+use assemble::Records;
+use error::Cause;
+pub use error::ParseError;
+pub use write::write;
+
+/// A full subnet with long descriptions takes about half of this.
+pub const MAX_FILE_SIZE: usize = 128 << 20;
+/// Each node needs a LID.
+pub const MAX_NODES: usize = Lid::MAX_UNICAST.0 as usize;
+/// Of all nodes together, cabled or not.
+pub const MAX_PORTS: usize = 2_000_000;
+
+#[derive(Clone, Debug)]
+pub struct Parsed {
+    pub topology: Topology,
+    /// The end port in the "Initiated from" comment.
+    pub origin: Option<PortRef>,
+}
+
+/// What the file does not give is made up: GUIDs, descriptions from the nodes' names, and a rate of 4xSDR. A cable need
+/// be listed at only one end. Text before the first node is skipped, and so are the tool's own warnings.
+pub fn parse(bytes: &[u8]) -> Result<Parsed, ParseError> {
+    if bytes.len() > MAX_FILE_SIZE {
+        return Err(Cause::TooLarge.in_file());
+    }
+    let text = without_byte_order_mark(bytes);
+    let line_end = if text.contains(&b'\n') { b'\n' } else { b'\r' };
+    let mut records = Records::default();
+    for (number, line) in (1..).zip(text.split(|&byte| byte == line_end)) {
+        lines::parse(line).and_then(|line| records.add(number, line)).map_err(|cause| cause.at(number))?;
+    }
+    records.assemble()
+}
+
+/// Windows shells save a command's output as UTF-16.
+fn without_byte_order_mark(bytes: &[u8]) -> Cow<'_, [u8]> {
+    let (text, unit): (_, fn([u8; 2]) -> u16) = match bytes {
+        [0xff, 0xfe, text @ ..] => (text, u16::from_le_bytes),
+        [0xfe, 0xff, text @ ..] => (text, u16::from_be_bytes),
+        [0xef, 0xbb, 0xbf, text @ ..] | text => return Cow::Borrowed(text),
+    };
+    let units: Vec<u16> = text.as_chunks().0.iter().copied().map(unit).collect();
+    Cow::Owned(String::from_utf16_lossy(&units).into_bytes())
+}
