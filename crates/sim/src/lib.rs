@@ -1,1 +1,29 @@
-//! A strict simulated InfiniBand fabric.
+//! A strict simulated InfiniBand fabric: it refuses what a kernel or a switch would refuse.
+//!
+//! ```text
+//! live       the simulator on the real clock, as a `Transport`
+//! simulator  virtual time, faults and staged events; carries packets between the layers below
+//! kernel     what ib_umad does on a host: descriptors, agents, transactions
+//! sma        each node's subnet management agent
+//! hardware   nodes, links and tables, and where a packet ends up
+//! judge      whether a manager has done its job
+//! ```
+//!
+//! Only `live` reads a clock, so a seed replays a run exactly.
+
+mod agenda;
+mod counters;
+mod faults;
+mod hardware;
+mod judge;
+mod kernel;
+mod live;
+mod packet;
+mod simulator;
+mod sma;
+
+pub use counters::Counters;
+pub use faults::{Behaviour, Delivery, Faults, Verdict};
+pub use kernel::Descriptor;
+pub use live::LiveFabric;
+pub use simulator::Simulator;

@@ -1,0 +1,55 @@
+//! A switch's linear forwarding table, which holds junk wherever it was never written.
+
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+use weft_mad::{BlockNum, ForwardingBlock, Lid, PortNum};
+
+/// Doubling would waste a quarter of the memory of a full subnet's tables.
+const GROWTH_IN_BLOCKS: usize = 32;
+
+#[derive(Default)]
+pub struct ForwardingTable {
+    /// Up to the highest block ever written.
+    blocks: Vec<ForwardingBlock>,
+    junk_seed: u64,
+    port_count: u8,
+}
+
+impl ForwardingTable {
+    pub fn new(junk_seed: u64, port_count: u8) -> Self {
+        Self { blocks: Vec::new(), junk_seed, port_count }
+    }
+
+    pub fn forget(&mut self) {
+        self.blocks = Vec::new();
+    }
+
+    pub fn port(&self, lid: Lid) -> PortNum {
+        let number = BlockNum::of(lid);
+        self.blocks.get(number.index()).map_or_else(|| self.junk(number).port(lid), |block| block.port(lid))
+    }
+
+    pub fn block(&self, number: BlockNum) -> ForwardingBlock {
+        self.blocks.get(number.index()).copied().unwrap_or_else(|| self.junk(number))
+    }
+
+    pub fn set_block(&mut self, number: BlockNum, block: ForwardingBlock) {
+        if let Some(slot) = self.blocks.get_mut(number.index()) {
+            *slot = block;
+            return;
+        }
+        self.blocks.reserve_exact((number.index() + 1).next_multiple_of(GROWTH_IN_BLOCKS) - self.blocks.len());
+        for skipped in self.blocks.len() as u16..number.0 {
+            self.blocks.push(self.junk(BlockNum(skipped)));
+        }
+        self.blocks.push(block);
+    }
+
+    /// Ports that exist, so that the junk cannot be told from routes.
+    fn junk(&self, number: BlockNum) -> ForwardingBlock {
+        let mut random = Pcg64Mcg::seed_from_u64(self.junk_seed ^ u64::from(number.0) << 48);
+        let mut block = ForwardingBlock::EMPTY;
+        random.fill(&mut block.0);
+        ForwardingBlock(block.0.map(|byte| 1 + byte % self.port_count.max(1)))
+    }
+}

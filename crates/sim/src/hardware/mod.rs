@@ -1,0 +1,135 @@
+//! The state of every node. What a [`Topology`] has room for is kept there, and the rest in a [`Device`].
+
+mod forwarding;
+mod links;
+mod notices;
+mod power;
+mod routes;
+
+use weft_fabric::{NodeId, PortRef, Topology};
+use weft_mad::{Guid, Lid, Moment, Notice, PKey, PortInfo, PortNum};
+
+use crate::Behaviour;
+pub use forwarding::ForwardingTable;
+
+pub struct Hardware {
+    pub topology: Topology,
+    /// By [`NodeId::index`].
+    devices: Vec<Device>,
+    /// What end ports have to report, until the simulator turns it into traps.
+    pub notices: Vec<(PortRef, Notice)>,
+}
+
+#[derive(Default)]
+pub struct Device {
+    pub powered: bool,
+    pub boots: u64,
+    pub behaviour: Behaviour,
+    pub impersonates: Option<NodeId>,
+    /// When the SMA will have handled all that it holds.
+    pub busy_until: Moment,
+    pub forwarding: ForwardingTable,
+    /// By port number.
+    ports: Vec<PortMemory>,
+}
+
+#[derive(Clone, Default)]
+pub struct PortMemory {
+    /// `None` until the table is first written.
+    pub pkeys: Option<Box<[PKey]>>,
+    /// Set while an M_Key lease is running out.
+    pub lease_ends: Option<Moment>,
+    /// Where the cable led that was pulled from this port.
+    former_peer: Option<PortRef>,
+}
+
+impl Hardware {
+    /// A fabric that was just switched on, except that its ports keep the LIDs in `topology`.
+    pub fn new(topology: Topology, seed: u64) -> Self {
+        let nodes: Vec<NodeId> = topology.nodes().map(|(id, _)| id).collect();
+        let devices = std::iter::repeat_with(Device::default).take(topology.slot_count()).collect();
+        let mut hardware = Self { topology, devices, notices: Vec::new() };
+        for &node in &nodes {
+            hardware.install(node, seed);
+        }
+        for &node in &nodes {
+            hardware.power_on(node);
+        }
+        hardware
+    }
+
+    pub fn device(&self, node: NodeId) -> &Device {
+        &self.devices[node.index()]
+    }
+
+    pub fn device_mut(&mut self, node: NodeId) -> &mut Device {
+        &mut self.devices[node.index()]
+    }
+
+    pub fn memory_mut(&mut self, port: PortRef) -> &mut PortMemory {
+        &mut self.device_mut(port.node).ports[port.number.index()]
+    }
+
+    pub fn info(&self, port: PortRef) -> &PortInfo {
+        &self.topology.port(port).info
+    }
+
+    pub fn info_mut(&mut self, port: PortRef) -> &mut PortInfo {
+        &mut self.topology.port_mut(port).info
+    }
+
+    /// With port 0 on a switch.
+    pub fn ports(&self, id: NodeId) -> impl Iterator<Item = PortRef> + use<> {
+        let node = self.topology.node(id);
+        let management = node.is_switch().then_some(PortNum::MANAGEMENT);
+        management.into_iter().chain(node.external_ports()).map(move |number| id.port(number))
+    }
+
+    /// Cabled or not.
+    pub fn end_ports(&self, node: NodeId) -> Vec<PortRef> {
+        self.ports(node).filter(|&port| self.is_end_port(port)).collect()
+    }
+
+    pub fn is_end_port(&self, port: PortRef) -> bool {
+        self.topology.end_port_of(port) == port
+    }
+
+    pub fn is_base_port0(&self, port: PortRef) -> bool {
+        port.number == PortNum::MANAGEMENT && !self.topology.node(port.node).switch_info.enhanced_port0()
+    }
+
+    /// Hardware masks the path bits, whether or not its LID is aligned.
+    pub fn answers_to(&self, end_port: PortRef, lid: Lid) -> bool {
+        let info = self.info(end_port);
+        lid.is_unicast() && lid.0 >> info.lmc().0 == info.lid().0 >> info.lmc().0
+    }
+
+    /// The node GUID and the port GUID that `port` reports.
+    pub fn reported_guids(&self, port: PortRef) -> (Guid, Guid) {
+        let shown = self.device(port.node).impersonates.unwrap_or(port.node);
+        let node = self.topology.node(shown);
+        let same_port = self.topology.end_port_of(shown.port(port.number));
+        let port_guid =
+            if node.has_port(same_port.number) { self.topology.port(same_port).guid } else { node.info.port_guid() };
+        (node.guid(), port_guid)
+    }
+
+    pub fn pkey_capacity(&self, port: PortRef) -> usize {
+        let node = self.topology.node(port.node);
+        if self.is_end_port(port) { node.info.partition_cap() } else { node.switch_info.partition_enforcement_cap() }
+            .into()
+    }
+
+    /// Up to the last slot in use.
+    pub fn pkeys(&self, port: PortRef) -> &[PKey] {
+        let keys = self.device(port.node).ports[port.number.index()].pkeys.as_deref().unwrap_or(&[PKey::DEFAULT_FULL]);
+        let keys = &keys[..keys.len().min(self.pkey_capacity(port))];
+        &keys[..keys.iter().rposition(|key| key.0 != 0).map_or(0, |last| last + 1)]
+    }
+
+    /// The entry in force: none above LinearFDBTop.
+    pub fn forwarding_entry(&self, switch: NodeId, lid: Lid) -> PortNum {
+        let top = self.topology.node(switch).switch_info.top_in_force();
+        if top.is_some_and(|top| lid <= top) { self.device(switch).forwarding.port(lid) } else { PortNum::NONE }
+    }
+}

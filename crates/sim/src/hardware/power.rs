@@ -1,0 +1,133 @@
+//! What a node is built with, and what it forgets without power.
+
+use weft_fabric::{NodeId, PortRef};
+use weft_mad::{
+    CapabilityMask, Key, Lid, Lmc, Mtu, PhysicalState, PortNum, PortState, ServiceLevel, SubnetPrefix, VirtualLanes,
+};
+
+use super::{ForwardingTable, Hardware, PortMemory};
+
+/// These differ, as they do in practice, so that a manager must make the ends of a link agree.
+const SWITCH_LANES: VirtualLanes = VirtualLanes(4);
+const ADAPTER_LANES: VirtualLanes = VirtualLanes(3);
+const LINEAR_FDB_CAP: u16 = Lid::MAX_UNICAST.0 + 1;
+const PARTITION_CAP: u16 = 32;
+const END_PORT_CAPABILITIES: CapabilityMask =
+    CapabilityMask::TRAP.union(CapabilityMask::SYSTEM_IMAGE_GUID).union(CapabilityMask::CAPABILITY_MASK_NOTICE);
+
+impl Hardware {
+    /// Gives a node the capabilities that its topology leaves at zero. It is then off, but has its LIDs.
+    pub(super) fn install(&mut self, id: NodeId, seed: u64) {
+        let node = self.topology.node_mut(id);
+        let (is_switch, port_count, guid) = (node.is_switch(), node.info.port_count(), node.guid());
+        if node.info.partition_cap() == 0 {
+            node.info.set_partition_cap(PARTITION_CAP);
+        }
+        if is_switch && node.switch_info.linear_fdb_cap() == 0 {
+            node.switch_info.set_linear_fdb_cap(LINEAR_FDB_CAP).set_partition_enforcement_cap(PARTITION_CAP);
+            node.switch_info.set_inbound_enforcement_cap(true).set_outbound_enforcement_cap(true);
+        }
+        let device = self.device_mut(id);
+        device.forwarding = ForwardingTable::new(seed ^ guid.0, port_count);
+        device.ports = vec![PortMemory::default(); usize::from(port_count) + 1];
+
+        let mut addresses = Vec::new();
+        for port in self.ports(id) {
+            let is_end_port = self.is_end_port(port);
+            let info = self.info_mut(port);
+            if info.mtu_cap() == Mtu::default() {
+                info.set_mtu_cap(Mtu::BYTES_4096);
+            }
+            if info.vl_cap() == VirtualLanes::default() {
+                info.set_vl_cap(if is_switch { SWITCH_LANES } else { ADAPTER_LANES });
+            }
+            if is_end_port {
+                let mut capabilities = info.capabilities() | END_PORT_CAPABILITIES;
+                capabilities.set(CapabilityMask::CLIENT_REREGISTRATION, !is_switch);
+                info.set_capabilities(capabilities).set_guid_cap(1);
+                addresses.push((port, info.lid(), info.lmc()));
+            }
+        }
+        self.forget(id);
+        for (port, lid, lmc) in addresses {
+            self.info_mut(port).set_lid(lid).set_lmc(lmc);
+        }
+    }
+
+    pub fn power_off(&mut self, node: NodeId) {
+        self.device_mut(node).powered = false;
+        self.forget(node);
+        for port in self.ports(node) {
+            if let Some(peer) = self.topology.peer(port) {
+                self.drop_link(peer);
+            }
+        }
+    }
+
+    pub fn power_on(&mut self, node: NodeId) {
+        let device = self.device_mut(node);
+        if device.powered {
+            return;
+        }
+        device.powered = true;
+        device.boots += 1;
+        self.start_port0(node);
+        for port in self.ports(node) {
+            self.train_link(port);
+        }
+    }
+
+    /// An enhanced port 0 waits for a manager like any other port. A base one reads Active from the start.
+    pub fn start_port0(&mut self, switch: NodeId) {
+        if !self.topology.node(switch).is_switch() || !self.device(switch).powered {
+            return;
+        }
+        let port = switch.port(PortNum::MANAGEMENT);
+        let is_base = self.is_base_port0(port);
+        let info = self.info_mut(port).set_physical_state(PhysicalState::LinkUp);
+        if is_base {
+            info.set_state(PortState::Active).set_lmc(Lmc(0));
+        } else {
+            info.set_state(PortState::Init);
+        }
+    }
+
+    /// No port runs beyond its capabilities, even if they were lowered just now.
+    pub fn keep_within_capabilities(&mut self, node: NodeId) {
+        for port in self.ports(node) {
+            let info = self.info_mut(port);
+            info.set_neighbor_mtu(info.neighbor_mtu().min(info.mtu_cap()));
+            info.set_operational_vls(info.operational_vls().min(info.vl_cap()));
+        }
+    }
+
+    fn forget(&mut self, node: NodeId) {
+        self.device_mut(node).forwarding.forget();
+        let switch = &mut self.topology.node_mut(node).switch_info;
+        switch.set_linear_fdb_top(Lid::UNASSIGNED).set_multicast_fdb_top(Lid::UNASSIGNED);
+        switch.set_default_port(PortNum::MANAGEMENT).set_life_time(0).set_port_state_change(false);
+        for port in self.ports(node) {
+            self.forget_port(port);
+        }
+    }
+
+    fn forget_port(&mut self, port: PortRef) {
+        let memory = self.memory_mut(port);
+        (memory.pkeys, memory.lease_ends) = (None, None);
+
+        let prefix = if self.is_end_port(port) { SubnetPrefix::LINK_LOCAL } else { SubnetPrefix::default() };
+        let info = self.info_mut(port);
+        info.set_state(PortState::Down).set_physical_state(PhysicalState::Polling);
+        info.set_link_down_default_state(PhysicalState::Polling);
+        info.set_subnet_prefix(prefix).set_lid(Lid::UNASSIGNED).set_lmc(Lmc(0));
+        info.set_master_sm_lid(Lid::UNASSIGNED).set_master_sm_sl(ServiceLevel(0)).set_subnet_timeout(0);
+        info.set_m_key(Key::NONE).set_m_key_protection(0).set_m_key_lease_period(0);
+        info.set_m_key_violations(0).set_p_key_violations(0).set_q_key_violations(0);
+        info.set_capabilities(info.capabilities() - CapabilityMask::IS_SM);
+        info.set_neighbor_mtu(info.mtu_cap());
+        info.set_operational_vls(info.vl_cap());
+        info.set_vl_high_limit(0).set_vl_stall_count(0).set_head_of_queue_life(0);
+        info.set_enforces_inbound(false).set_enforces_outbound(false).set_local_phy_errors(0).set_overrun_errors(0);
+        super::links::enable_all_supported(info);
+    }
+}

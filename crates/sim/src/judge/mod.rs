@@ -1,0 +1,111 @@
+//! Decides from the hardware's state alone whether a subnet is up. It shares no logic with any manager.
+
+mod routes;
+
+use std::collections::BTreeSet;
+use std::fmt::Display;
+
+use weft_fabric::{NodeId, PortRef};
+use weft_mad::{Lid, PKey, PortNum, PortState, VirtualLanes};
+
+use crate::hardware::Hardware;
+
+pub fn check_up(hardware: &Hardware, manager: PortRef, left_out: &[NodeId]) -> Result<(), String> {
+    let subnet = Subnet::around(hardware, manager, left_out);
+    for &(port, peer) in &subnet.links {
+        subnet.check_link(port, peer)?;
+    }
+    let owners = subnet.lid_owners()?;
+    for &port in &subnet.end_ports {
+        subnet.check_end_port(port, manager)?;
+    }
+    routes::check(&subnet, &owners)
+}
+
+/// All that cables join to the manager. Adapters do not forward, so their ports belong to it one by one.
+struct Subnet<'a> {
+    hardware: &'a Hardware,
+    end_ports: Vec<PortRef>,
+    /// Each once from each end.
+    links: Vec<(PortRef, PortRef)>,
+}
+
+impl<'a> Subnet<'a> {
+    fn around(hardware: &'a Hardware, manager: PortRef, left_out: &[NodeId]) -> Self {
+        let topology = &hardware.topology;
+        let mut subnet = Self { hardware, end_ports: vec![manager], links: Vec::new() };
+        let mut seen = BTreeSet::from([manager]);
+        let mut next = 0;
+        while let Some(&end_port) = subnet.end_ports.get(next) {
+            next += 1;
+            for (port, peer) in topology.links_of(end_port.node) {
+                let is_present = hardware.device(peer.node).powered && !left_out.contains(&peer.node);
+                if is_present && topology.end_port_of(port) == end_port {
+                    subnet.links.push((port, peer));
+                    let found = topology.end_port_of(peer);
+                    subnet.end_ports.extend(seen.insert(found).then_some(found));
+                }
+            }
+        }
+        subnet
+    }
+
+    fn fault<T>(&self, port: PortRef, fault: impl Display) -> Result<T, String> {
+        Err(format!("{} {fault}", self.hardware.topology.name(port)))
+    }
+
+    fn check_active(&self, port: PortRef) -> Result<(), String> {
+        match self.hardware.info(port).state() {
+            PortState::Active => Ok(()),
+            state => self.fault(port, format_args!("is {state}, not Active")),
+        }
+    }
+
+    fn check_link(&self, port: PortRef, peer: PortRef) -> Result<(), String> {
+        self.check_active(port)?;
+        let (ours, theirs) = (self.hardware.info(port), self.hardware.info(peer));
+        let (mtu, cap, other) = (ours.neighbor_mtu(), ours.mtu_cap(), theirs.neighbor_mtu());
+        if mtu != other || mtu > cap || mtu.bytes().is_none() {
+            return self.fault(port, format_args!("has MTU code {mtu}, with a cap of {cap} and {other} at its peer"));
+        }
+        let (lanes, cap, other) = (ours.operational_vls(), ours.vl_cap(), theirs.operational_vls());
+        if lanes != other || !(VirtualLanes::ONE..=cap).contains(&lanes) {
+            return self.fault(port, format_args!("has VL code {lanes}, with a cap of {cap} and {other} at its peer"));
+        }
+        Ok(())
+    }
+
+    /// The end port that each LID belongs to.
+    fn lid_owners(&self) -> Result<Vec<Option<PortRef>>, String> {
+        let mut owners = vec![None; Lid::MAX_UNICAST.index() + 1];
+        for &port in &self.end_ports {
+            let info = self.hardware.info(port);
+            let Some(range) = info.lids() else {
+                return self.fault(port, format_args!("has the invalid LID {} with LMC {}", info.lid(), info.lmc()));
+            };
+            for lid in range.lids() {
+                if let Some(other) = owners[lid.index()].replace(port) {
+                    return self
+                        .fault(port, format_args!("shares LID {lid} with {}", self.hardware.topology.name(other)));
+                }
+            }
+        }
+        Ok(owners)
+    }
+
+    fn check_end_port(&self, port: PortRef, manager: PortRef) -> Result<(), String> {
+        if port.number == PortNum::MANAGEMENT || !self.hardware.device(port.node).powered {
+            self.check_active(port)?;
+        }
+        let (named, expected) = (self.hardware.info(port).master_sm_lid(), self.hardware.info(manager).lid());
+        if named != expected {
+            return self.fault(port, format_args!("names LID {named} as its manager, not {expected}"));
+        }
+        // Limited members can talk only to a full one.
+        let suffices = |&key: &PKey| key == PKey::DEFAULT_FULL || key == PKey::DEFAULT_LIMITED && port != manager;
+        if !self.hardware.pkeys(port).iter().any(suffices) {
+            return self.fault(port, "lacks the default P_Key");
+        }
+        Ok(())
+    }
+}

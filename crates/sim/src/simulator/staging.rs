@@ -1,0 +1,89 @@
+//! What a test can do to the fabric. Each event takes effect at once.
+
+use weft_fabric::{Node, NodeId, PortRef};
+use weft_mad::{LocalChanges, NodeDescription, PortInfo};
+
+use super::Simulator;
+use crate::hardware::Hardware;
+use crate::{Behaviour, Delivery, Faults, Verdict};
+
+impl Simulator {
+    pub fn set_faults(&mut self, faults: Faults) {
+        self.faults = faults;
+    }
+
+    /// `tap` decides the fate of each request that an SMA is about to handle. SMInfo and traps are not among them.
+    pub fn set_tap(&mut self, tap: impl FnMut(&Delivery) -> Verdict + Send + 'static) {
+        self.tap = Some(Box::new(tap));
+    }
+
+    pub fn unplug(&mut self, port: PortRef) {
+        self.stage(|hardware| hardware.unplug(port));
+    }
+
+    /// Puts back the cable that was pulled from `port`, or from its far end.
+    pub fn plug(&mut self, port: PortRef) {
+        self.stage(|hardware| hardware.plug(port));
+    }
+
+    /// Pulls any cables from the two ports and joins them, at the lower of the rates that they last ran at.
+    pub fn connect(&mut self, one: PortRef, other: PortRef) {
+        self.stage(|hardware| hardware.connect(one, other));
+    }
+
+    /// The node forgets all that a manager wrote, and its descriptors die. Unloading a driver does the same.
+    pub fn power_off(&mut self, node: NodeId) {
+        self.kernel.remove_device(node, &mut self.agenda);
+        self.traps.forget_node(node, &mut self.agenda);
+        self.stage(|hardware| hardware.power_off(node));
+    }
+
+    pub fn power_on(&mut self, node: NodeId) {
+        self.stage(|hardware| hardware.power_on(node));
+    }
+
+    pub fn reboot(&mut self, node: NodeId) {
+        self.power_off(node);
+        self.power_on(node);
+    }
+
+    pub fn set_description(&mut self, node: NodeId, description: NodeDescription) {
+        self.stage(|hardware| {
+            hardware.topology.node_mut(node).description = description;
+            for port in hardware.end_ports(node) {
+                hardware.report_local_change(port, LocalChanges::NODE_DESCRIPTION);
+            }
+        });
+    }
+
+    pub fn set_behaviour(&mut self, node: NodeId, behaviour: Behaviour) {
+        self.hardware.device_mut(node).behaviour = behaviour;
+    }
+
+    /// `node` reports the node and port GUIDs of `victim`, until it is told to impersonate itself.
+    pub fn impersonate(&mut self, node: NodeId, victim: NodeId) {
+        self.hardware.device_mut(node).impersonates = Some(victim);
+    }
+
+    /// Changes a node without a trap. Capabilities survive a reboot. The GUID, type and port count must stay.
+    pub fn edit_node(&mut self, id: NodeId, edit: impl FnOnce(&mut Node)) {
+        let node = self.hardware.topology.node_mut(id);
+        let was_enhanced = node.switch_info.enhanced_port0();
+        edit(node);
+        if node.switch_info.enhanced_port0() != was_enhanced {
+            self.hardware.start_port0(id);
+        }
+        self.hardware.keep_within_capabilities(id);
+    }
+
+    /// As [`Self::edit_node`], for one port.
+    pub fn edit_port(&mut self, port: PortRef, edit: impl FnOnce(&mut PortInfo)) {
+        edit(self.hardware.info_mut(port));
+        self.hardware.keep_within_capabilities(port.node);
+    }
+
+    pub(super) fn stage(&mut self, event: impl FnOnce(&mut Hardware)) {
+        event(&mut self.hardware);
+        self.raise_traps();
+    }
+}

@@ -1,0 +1,87 @@
+//! Traps, which a node repeats until its manager represses them.
+
+use std::collections::BTreeMap;
+use std::ops::RangeInclusive;
+use std::time::Duration;
+
+use weft_fabric::{NodeId, PortRef};
+use weft_mad::transport::QueuePair;
+use weft_mad::{AttributeId, Method, Notice, Smp, TransactionId};
+
+use super::Simulator;
+use crate::Behaviour;
+use crate::agenda::{Agenda, Event, Ticket};
+use crate::packet::{Packet, queue_pair_number};
+
+const REPEAT_INTERVAL: Duration = Duration::from_secs(1);
+/// With this many unrepressed traps, a node gives up its oldest for a new one.
+const MAX_PER_NODE: usize = 256;
+
+type TrapKey = (NodeId, TransactionId);
+
+#[derive(Default)]
+pub struct Traps {
+    unrepressed: BTreeMap<TrapKey, Trap>,
+    raised: u64,
+}
+
+struct Trap {
+    port: PortRef,
+    notice: Notice,
+    repeat: Ticket,
+}
+
+fn keys_of(node: NodeId) -> RangeInclusive<TrapKey> {
+    (node, TransactionId(0))..=(node, TransactionId(u64::MAX))
+}
+
+impl Traps {
+    /// Whether there was such a trap.
+    pub fn forget(&mut self, key: TrapKey, agenda: &mut Agenda) -> bool {
+        self.unrepressed.remove(&key).inspect(|trap| agenda.cancel(trap.repeat)).is_some()
+    }
+
+    pub fn forget_node(&mut self, node: NodeId, agenda: &mut Agenda) {
+        for (_, trap) in self.unrepressed.extract_if(keys_of(node), |_, _| true) {
+            agenda.cancel(trap.repeat);
+        }
+    }
+
+    fn add(&mut self, port: PortRef, notice: Notice, agenda: &mut Agenda) {
+        if let Some((&oldest, _)) = self.unrepressed.range(keys_of(port.node)).nth_back(MAX_PER_NODE - 1) {
+            self.forget(oldest, agenda);
+        }
+        self.raised += 1;
+        let transaction = TransactionId(self.raised);
+        let repeat = agenda.schedule(Duration::ZERO, Event::TrapRepeat(port.node, transaction));
+        self.unrepressed.insert((port.node, transaction), Trap { port, notice, repeat });
+    }
+}
+
+impl Simulator {
+    pub(super) fn raise_traps(&mut self) {
+        for (port, notice) in std::mem::take(&mut self.hardware.notices) {
+            self.counters.traps_raised += 1;
+            if !self.happens(self.faults.trap_loss) {
+                self.traps.add(port, notice, &mut self.agenda);
+            }
+        }
+    }
+
+    /// Each repeat goes to the manager that the port knows by then.
+    pub(super) fn send_trap(&mut self, node: NodeId, transaction: TransactionId) {
+        let Some(trap) = self.traps.unrepressed.get_mut(&(node, transaction)) else { return };
+        trap.repeat = self.agenda.schedule(REPEAT_INTERVAL, Event::TrapRepeat(node, transaction));
+        let (port, info) = (trap.port, self.hardware.info(trap.port));
+        let packet = Packet {
+            mad: Smp::lid_routed(Method::Trap, AttributeId::Notice, 0, transaction).set_payload(&trap.notice.0).0,
+            source: info.lid(),
+            destination: info.master_sm_lid(),
+            destination_queue_pair: queue_pair_number(QueuePair::Smi),
+            service_level: info.master_sm_sl(),
+        };
+        if self.hardware.device(node).behaviour != Behaviour::Silent {
+            self.transmit(port, Box::new(packet));
+        }
+    }
+}

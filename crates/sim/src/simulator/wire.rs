@@ -1,0 +1,122 @@
+//! A packet's journey: over the links with their faults, then to an SMA's queue or to a kernel.
+
+use std::time::Duration;
+
+use rand::Rng;
+use weft_fabric::PortRef;
+use weft_mad::transport::QueuePair;
+use weft_mad::{BASE_VERSION, Method};
+
+use super::Simulator;
+use crate::agenda::Event;
+use crate::packet::Packet;
+use crate::sma::Sma;
+use crate::{Delivery, Verdict};
+
+const HOP_TIME: Duration = Duration::from_micros(1);
+/// How long an SMA takes for one SMP.
+const SMA_TIME: Duration = Duration::from_micros(10);
+
+pub enum Unanswered {
+    /// By the tap.
+    Dropped,
+    /// By the SMA.
+    Ignored,
+}
+
+impl Simulator {
+    /// The route is settled as the packet leaves the end port `from`.
+    pub(super) fn transmit(&mut self, from: PortRef, mut packet: Box<Packet>) {
+        let Some(route) = self.hardware.route(from, &mut packet) else { return };
+        let latency = HOP_TIME * (route.hops + 1);
+        if route.hops == 0 {
+            self.agenda.schedule(latency, Event::Arrival(route.entry, packet));
+            return;
+        }
+        if self.happens(self.faults.loss) {
+            return;
+        }
+        let copy = self.happens(self.faults.duplication).then(|| packet.clone());
+        for packet in std::iter::once(packet).chain(copy) {
+            let share = if self.happens(self.faults.delay) { self.random.random() } else { 0.0 };
+            let delay = latency.saturating_add(self.faults.max_delay.mul_f64(share));
+            self.agenda.schedule(delay, Event::Arrival(route.entry, packet));
+        }
+    }
+
+    pub(super) fn arrive(&mut self, entry: PortRef, packet: Box<Packet>) {
+        let header = packet.header();
+        let link_holds = packet.is_local() || self.hardware.info(entry).state().is_up();
+        if !link_holds || header.base_version() != BASE_VERSION {
+            return;
+        }
+        let is_smp = packet.queue_pair() == QueuePair::Smi;
+        let behaviour = self.hardware.device(entry.node).behaviour;
+        if packet.is_sma_request() || is_smp && header.method() == Method::TrapRepress {
+            self.queue_for_sma(entry, packet);
+        } else if !is_smp || header.method().is_response() || !behaviour.ignores(header.attribute()) {
+            self.hand_to_kernel(entry, &packet);
+        }
+    }
+
+    pub(super) fn take_sma_turn(&mut self, entry: PortRef, packet: &Packet) {
+        if !self.hardware.device(entry.node).powered {
+            return;
+        }
+        if packet.is_sma_request() {
+            // Across the wire, a missing answer shows only as the sender's timeout.
+            _ = self.ask_sma(entry, packet);
+        } else if self.with_sma(entry, |sma| sma.accepts_repress(&packet.smp())) {
+            if self.traps.forget((entry.node, packet.header().transaction()), &mut self.agenda) {
+                self.counters.traps_repressed += 1;
+            } else {
+                // A manager on this port may have sent the trap.
+                self.hand_to_kernel(entry, packet);
+            }
+        }
+    }
+
+    pub(super) fn ask_sma(&mut self, entry: PortRef, request: &Packet) -> Result<(), Unanswered> {
+        let smp = request.smp();
+        let verdict = self.tap.as_mut().map_or(Verdict::Deliver, |tap| tap(&Delivery { at: entry, smp }));
+        match verdict {
+            Verdict::DropRequest => return Err(Unanswered::Dropped),
+            Verdict::RebootFirst => self.reboot(entry.node),
+            Verdict::Deliver | Verdict::DropResponse => {}
+        }
+        let response = self.with_sma(entry, |sma| sma.handle(&smp)).ok_or(Unanswered::Ignored)?;
+        if verdict == Verdict::DropResponse {
+            return Err(Unanswered::Dropped);
+        }
+        self.transmit(self.topology().end_port_of(entry), request.reply(response.0));
+        Ok(())
+    }
+
+    /// VL15 has no flow control: what does not fit is dropped.
+    fn queue_for_sma(&mut self, entry: PortRef, packet: Box<Packet>) {
+        let now = self.now();
+        let device = self.hardware.device_mut(entry.node);
+        let backlog = device.busy_until - now;
+        let is_full = |buffer: usize| backlog.as_nanos().div_ceil(SMA_TIME.as_nanos()) >= buffer as u128;
+        if self.faults.vl15_buffer.is_some_and(is_full) {
+            self.counters.vl15_drops += 1;
+            return;
+        }
+        device.busy_until = now + backlog + SMA_TIME;
+        self.agenda.schedule(backlog + SMA_TIME, Event::SmaTurn(entry, packet));
+    }
+
+    fn hand_to_kernel(&mut self, entry: PortRef, packet: &Packet) {
+        let port = self.topology().end_port_of(entry);
+        if let Some(reply) = self.kernel.accept(port, packet, &self.hardware.topology, &mut self.agenda) {
+            self.transmit(port, reply);
+        }
+    }
+
+    fn with_sma<R>(&mut self, entry: PortRef, work: impl FnOnce(&mut Sma) -> R) -> R {
+        let Self { hardware, counters, random, agenda, .. } = self;
+        let result = work(&mut Sma { hardware, counters, random, now: agenda.now(), entry });
+        self.raise_traps();
+        result
+    }
+}

@@ -1,0 +1,104 @@
+//! The subnet management agent (SMA) of a node: it answers Gets and Sets from the node's state.
+
+mod m_key;
+mod pkey_table;
+mod port_info;
+mod switch;
+
+use rand::Rng;
+use rand_pcg::Pcg64Mcg;
+use weft_fabric::PortRef;
+use weft_mad::{AttributeId, Method, Moment, NodeInfo, PAYLOAD_SIZE, Payload, SMP_CLASS_VERSION, Smp, Status};
+
+use crate::hardware::Hardware;
+use crate::{Behaviour, Counters};
+use m_key::Access;
+
+/// An SMA for the length of one SMP.
+pub struct Sma<'a> {
+    pub hardware: &'a mut Hardware,
+    pub counters: &'a mut Counters,
+    pub random: &'a mut Pcg64Mcg,
+    pub now: Moment,
+    /// The port that the SMP came in by.
+    pub entry: PortRef,
+}
+
+impl Sma<'_> {
+    /// `None` if the node stays silent.
+    pub fn handle(&mut self, request: &Smp) -> Option<Smp> {
+        let header = request.header();
+        let is_set = header.method() == Method::Set;
+        self.counters.gets += u64::from(header.method() == Method::Get);
+        self.counters.sets += u64::from(is_set);
+        self.counters.lft_writes += u64::from(is_set && header.attribute() == AttributeId::LinearForwardingTable);
+
+        let behaviour = self.hardware.device(self.entry.node).behaviour;
+        if behaviour.ignores(header.attribute()) {
+            return None;
+        }
+        if self.check_m_key(request) == Access::Denied {
+            self.counters.refused_sets += u64::from(is_set);
+            return None;
+        }
+        let outcome = match header.method() {
+            _ if header.class_version() != SMP_CLASS_VERSION => Err(Status::BAD_VERSION),
+            Method::Get => Ok(()),
+            Method::Set if behaviour == Behaviour::RefusesSets => Err(Status::INVALID_FIELD),
+            Method::Set => self.set(request),
+            _ => Err(Status::UNSUPPORTED_METHOD),
+        };
+        // A Set is answered with the value now in force, refused or not.
+        let value = self.get(request);
+        let status = outcome.and(value).err().unwrap_or(Status::OK);
+        self.counters.refused_sets += u64::from(is_set && status != Status::OK);
+        let mut payload = value.unwrap_or([0; PAYLOAD_SIZE]);
+        if behaviour == Behaviour::Garbles {
+            self.random.fill(&mut payload);
+        }
+        Some(request.response(status, &payload))
+    }
+
+    pub fn accepts_repress(&mut self, repress: &Smp) -> bool {
+        !self.hardware.device(self.entry.node).behaviour.ignores(repress.header().attribute())
+            && self.check_m_key(repress) == Access::Granted
+    }
+
+    fn get(&self, request: &Smp) -> Result<Payload, Status> {
+        let header = request.header();
+        match header.attribute() {
+            AttributeId::NodeDescription => Ok(self.hardware.topology.node(self.entry.node).description.0),
+            AttributeId::NodeInfo => Ok(self.node_info().0),
+            AttributeId::PortInfo => Ok(self.port_info(request)?.0),
+            AttributeId::PKeyTable => Ok(self.pkey_block(header.modifier())?.0),
+            AttributeId::SwitchInfo => Ok(self.switch_info()?.0),
+            AttributeId::LinearForwardingTable => Ok(self.forwarding_block(header.modifier())?.0),
+            _ => Err(Status::UNSUPPORTED_ATTRIBUTE),
+        }
+    }
+
+    fn set(&mut self, request: &Smp) -> Result<(), Status> {
+        let header = request.header();
+        match header.attribute() {
+            AttributeId::PortInfo => self.set_port_info(header.modifier(), &request.attribute()),
+            AttributeId::PKeyTable => self.set_pkey_block(header.modifier(), &request.attribute()),
+            AttributeId::SwitchInfo => self.set_switch_info(&request.attribute()),
+            AttributeId::LinearForwardingTable => self.set_forwarding_block(header.modifier(), request.attribute()),
+            _ => Err(Status::UNSUPPORTED_ATTRIBUTE),
+        }
+    }
+
+    fn node_info(&self) -> NodeInfo {
+        let (node_guid, port_guid) = self.hardware.reported_guids(self.entry);
+        let mut info = self.hardware.topology.node(self.entry.node).info;
+        *info.set_node_guid(node_guid).set_port_guid(port_guid).set_local_port(self.entry.number)
+    }
+
+    fn is_switch(&self) -> bool {
+        self.hardware.topology.node(self.entry.node).is_switch()
+    }
+}
+
+fn require(valid: bool) -> Result<(), Status> {
+    if valid { Ok(()) } else { Err(Status::INVALID_FIELD) }
+}
