@@ -26,7 +26,7 @@ use error::Cause;
 pub use error::ParseError;
 pub use write::write;
 
-/// A full subnet with long descriptions takes about half of this.
+/// A full subnet with long descriptions takes less than half of this.
 pub const MAX_FILE_SIZE: usize = 128 << 20;
 /// Each node needs a LID.
 pub const MAX_NODES: usize = Lid::MAX_UNICAST.0 as usize;
