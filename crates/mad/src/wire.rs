@@ -8,6 +8,11 @@ pub trait WireValue: Copy {
     fn to_wire(self) -> u64;
 }
 
+/// Whether a field lies inside `size` bytes, and inside eight of them.
+pub const fn fits(offset: usize, width: usize, size: usize) -> bool {
+    offset + width <= size * 8 && offset % 8 + width <= 64
+}
+
 /// The bytes that hold a field, and how many bits of the last one follow it.
 #[inline(always)]
 fn span(offset: usize, width: usize) -> (std::ops::Range<usize>, usize) {
@@ -58,7 +63,7 @@ impl WireValue for bool {
     }
 }
 
-/// `getter, setter: Type = byte.bit, width;` where bit 0 is a byte's most significant.
+/// `getter, setter: Type = [byte, bit], width;` where bit 0 is a byte's most significant.
 macro_rules! wire_struct {
     ($(#[$doc:meta])* $name:ident[$size:expr] {
         $($(#[$field_doc:meta])* $get:ident, $set:ident: $type:ty = [$byte:literal, $bit:literal], $width:literal;)*
@@ -67,7 +72,7 @@ macro_rules! wire_struct {
         #[derive(Clone, Copy, PartialEq, Eq)]
         pub struct $name(pub [u8; $size]);
 
-        $(const _: () = assert!($byte * 8 + $bit + $width <= $size * 8 && $bit + $width <= 64);)*
+        $(const _: () = assert!($crate::wire::fits($byte * 8 + $bit, $width, $size));)*
 
         impl $name {
             $(
