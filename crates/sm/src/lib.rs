@@ -1,1 +1,19 @@
 //! The subnet manager's logic, free of clocks, threads and I/O.
+//!
+//! [`Control`] is a state machine that a host feeds with datagrams and time. [`manage`] is the sweep: a future that
+//! talks to `Control` through the same [`Host`]. The daemon and the simulated tests differ only in their host.
+
+mod agenda;
+mod configuration;
+mod control;
+mod dispatch;
+mod election;
+mod host;
+pub mod lids;
+mod sweep;
+mod traps;
+
+pub use configuration::Configuration;
+pub use control::{Control, Statistics};
+pub use host::{Host, Snapshot};
+pub use sweep::{Duty, manage};

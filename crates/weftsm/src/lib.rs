@@ -1,4 +1,19 @@
-//! The weftsm daemon.
+//! The weftsm daemon: threads, signals, files and the log around the manager's logic.
+//!
+//! This library exists for the program and its tests. It is not an interface for others.
 
+mod configure;
+mod daemon;
+mod error;
 pub mod log;
+mod port_choice;
 pub mod process;
+mod program;
+mod site;
+mod store;
+
+pub use configure::Configured;
+pub use daemon::Daemon;
+pub use error::StartError;
+pub use program::run;
+pub use site::Site;

@@ -1,0 +1,79 @@
+//! The requests that wait, in a lane for each node, so that a slow node holds up only its own.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use weft_mad::Guid;
+
+use super::{Request, Ticket};
+
+/// A management agent may have room for very few SMPs.
+pub const IN_FLIGHT_PER_NODE: usize = 2;
+
+#[derive(Debug, Default)]
+struct Lane {
+    waiting: VecDeque<(Ticket, Request)>,
+    in_flight: usize,
+}
+
+impl Lane {
+    fn is_ready(&self) -> bool {
+        !self.waiting.is_empty() && self.in_flight < IN_FLIGHT_PER_NODE
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Lanes {
+    lanes: BTreeMap<Guid, Lane>,
+    /// Exactly the lanes that are ready, served in turn.
+    ready: VecDeque<Guid>,
+    waiting: usize,
+}
+
+impl Lanes {
+    pub fn waiting(&self) -> usize {
+        self.waiting
+    }
+
+    pub fn push(&mut self, ticket: Ticket, request: Request) {
+        self.waiting += 1;
+        self.change(request.node, |lane| lane.waiting.push_back((ticket, request)));
+    }
+
+    /// The request counts as in flight until [`Self::finish`].
+    pub fn pop(&mut self) -> Option<(Ticket, Request)> {
+        let node = self.ready.pop_front()?;
+        let lane = self.lanes.get_mut(&node)?;
+        let next = lane.waiting.pop_front()?;
+        lane.in_flight += 1;
+        self.waiting -= 1;
+        if lane.is_ready() {
+            self.ready.push_back(node);
+        }
+        Some(next)
+    }
+
+    pub fn finish(&mut self, node: Guid) {
+        self.change(node, |lane| lane.in_flight -= 1);
+    }
+
+    /// Empties every lane.
+    pub fn withdraw(&mut self) -> Vec<Ticket> {
+        let waiting = self.lanes.values_mut().flat_map(|lane| lane.waiting.drain(..));
+        let tickets = waiting.map(|(ticket, _)| ticket).collect();
+        self.lanes.retain(|_, lane| lane.in_flight > 0);
+        self.ready.clear();
+        self.waiting = 0;
+        tickets
+    }
+
+    fn change(&mut self, node: Guid, change: impl FnOnce(&mut Lane)) {
+        let lane = self.lanes.entry(node).or_default();
+        let was_ready = lane.is_ready();
+        change(lane);
+        if lane.is_ready() && !was_ready {
+            self.ready.push_back(node);
+        } else if lane.waiting.is_empty() && lane.in_flight == 0 {
+            self.lanes.remove(&node);
+        }
+    }
+}

@@ -1,0 +1,186 @@
+use std::num::NonZeroU32;
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use weft_config::Window as Setting;
+use weft_mad::{AttributeId, DirectedPath, Guid, PortNum};
+
+use super::*;
+
+const NOW: Moment = Moment::START;
+
+fn dispatcher(window: Setting) -> Dispatcher {
+    Dispatcher::new(&Settings { max_wire_smps: window, ..Settings::default() })
+}
+
+/// The path names the node, and the modifier the ticket.
+fn submit(dispatcher: &mut Dispatcher, ticket: usize, node: u8, now: Moment) {
+    let request = Request {
+        node: Guid(node.into()),
+        path: DirectedPath::from_exits([PortNum(node)]).unwrap(),
+        attribute: AttributeId::PortInfo,
+        modifier: ticket as u32,
+        payload: None,
+        tries: Tries::Configured,
+    };
+    dispatcher.submit(Ticket(ticket), request, now);
+}
+
+fn busy_with(window: Setting, requests: usize) -> Dispatcher {
+    let mut dispatcher = dispatcher(window);
+    (0..requests).for_each(|ticket| submit(&mut dispatcher, ticket, ticket as u8, NOW));
+    dispatcher
+}
+
+fn sent(dispatcher: &mut Dispatcher) -> Vec<Smp> {
+    dispatcher.take_outgoing().iter().map(|datagram| Smp::decode(&datagram.mad).unwrap()).collect()
+}
+
+fn answer(dispatcher: &mut Dispatcher, request: &Smp) -> bool {
+    dispatcher.response(&request.response(Status::OK, &[7; 64]), NOW)
+}
+
+fn answer_rounds(dispatcher: &mut Dispatcher, rounds: usize) {
+    for _ in 0..rounds {
+        for request in sent(dispatcher) {
+            assert!(answer(dispatcher, &request));
+        }
+    }
+}
+
+fn outstanding(dispatcher: &Dispatcher) -> usize {
+    dispatcher.outstanding().load(Ordering::Relaxed)
+}
+
+#[test]
+fn the_window_grows_from_4_to_32_and_halves_once_for_a_lost_burst() {
+    let mut dispatcher = busy_with(Setting::Adaptive, 5000);
+    assert_eq!(outstanding(&dispatcher), 4);
+    answer_rounds(&mut dispatcher, 60);
+    assert_eq!(outstanding(&dispatcher), 32);
+    for request in sent(&mut dispatcher) {
+        dispatcher.timed_out(&request.header(), NOW);
+    }
+    answer_rounds(&mut dispatcher, 1);
+    assert_eq!(outstanding(&dispatcher), 16);
+}
+
+#[test]
+fn a_fixed_window_neither_grows_nor_shrinks() {
+    let mut dispatcher = busy_with(Setting::Fixed(NonZeroU32::new(9).unwrap()), 5000);
+    answer_rounds(&mut dispatcher, 60);
+    assert_eq!(outstanding(&dispatcher), 9);
+    dispatcher.tick(NOW + Duration::from_secs(1));
+    for request in sent(&mut dispatcher).split_off(9) {
+        assert!(answer(&mut dispatcher, &request));
+    }
+    assert_eq!(outstanding(&dispatcher), 9);
+}
+
+#[test]
+fn one_node_gets_two_smps_at_a_time_and_does_not_block_others() {
+    let mut dispatcher = dispatcher(Setting::Unlimited);
+    (0..10).for_each(|ticket| submit(&mut dispatcher, ticket, 1, NOW));
+    submit(&mut dispatcher, 10, 2, NOW);
+    let tickets: Vec<_> = sent(&mut dispatcher).iter().map(|smp| smp.header().modifier()).collect();
+    assert_eq!(tickets, [0, 1, 10]);
+}
+
+#[test]
+fn a_request_that_the_kernel_forgets_ends_at_our_own_deadline() {
+    let mut dispatcher = busy_with(Setting::Adaptive, 1);
+    while let Some(deadline) = dispatcher.next_deadline() {
+        dispatcher.tick(deadline);
+    }
+    let mut ids: Vec<_> = sent(&mut dispatcher).iter().map(|smp| smp.header().transaction()).collect();
+    ids.dedup();
+    assert_eq!(ids.len(), 4);
+    assert_eq!(dispatcher.take_completed(), [(Ticket(0), Err(Failure::NoAnswer))]);
+}
+
+#[test]
+fn a_slow_answer_to_the_first_try_completes_the_second() {
+    let mut dispatcher = busy_with(Setting::Adaptive, 1);
+    let first = sent(&mut dispatcher)[0];
+    dispatcher.timed_out(&first.header(), NOW);
+    assert!(answer(&mut dispatcher, &first));
+    assert_eq!(dispatcher.take_completed(), [(Ticket(0), Ok([7; 64]))]);
+}
+
+#[test]
+fn a_reply_about_something_else_completes_nothing() {
+    let mut dispatcher = busy_with(Setting::Adaptive, 1);
+    let request = sent(&mut dispatcher)[0];
+    let (mut other_attribute, mut other_modifier) = (request, request);
+    other_attribute.edit_header(|header| _ = header.set_attribute(AttributeId::NodeInfo));
+    other_modifier.edit_header(|header| _ = header.set_modifier(5));
+    assert!(!answer(&mut dispatcher, &other_attribute) && !answer(&mut dispatcher, &other_modifier));
+    assert_eq!(outstanding(&dispatcher), 1);
+}
+
+#[derive(Clone, Debug)]
+enum Event {
+    Submit(u8),
+    /// These name any SMP that was ever sent, so they may be late or repeated.
+    Reply(prop::sample::Index, Status),
+    Timeout(prop::sample::Index),
+    SendFailure(prop::sample::Index),
+    Wait(u64),
+    Withdraw,
+}
+
+fn event() -> impl Strategy<Value = Event> {
+    let status = prop::sample::select(vec![Status::OK, Status::BUSY, Status::INVALID_FIELD]);
+    prop_oneof![
+        8 => (0..6u8).prop_map(Event::Submit),
+        8 => (any::<prop::sample::Index>(), status).prop_map(|(which, status)| Event::Reply(which, status)),
+        4 => any::<prop::sample::Index>().prop_map(Event::Timeout),
+        2 => any::<prop::sample::Index>().prop_map(Event::SendFailure),
+        2 => (0..300u64).prop_map(Event::Wait),
+        1 => Just(Event::Withdraw),
+    ]
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(2006), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn no_order_of_events_leaves_the_outstanding_count_wrong(events in prop::collection::vec(event(), 0..300)) {
+        let (mut dispatcher, mut now) = (dispatcher(Setting::Adaptive), NOW);
+        let (mut history, mut completions) = (Vec::<Smp>::new(), Vec::<u32>::new());
+        let mut events = events.into_iter();
+        // After the events, only time passes.
+        while let Some(event) = events.next().or_else(|| dispatcher.next_deadline().map(|_| Event::Wait(100))) {
+            match event {
+                Event::Submit(node) => {
+                    submit(&mut dispatcher, completions.len(), node, now);
+                    completions.push(0);
+                }
+                Event::Wait(milliseconds) => {
+                    now = now + Duration::from_millis(milliseconds);
+                    dispatcher.tick(now);
+                }
+                Event::Withdraw => dispatcher.withdraw(),
+                _ if history.is_empty() => {}
+                Event::Reply(which, status) => _ = dispatcher.response(&which.get(&history).response(status, &[0; 64]), now),
+                Event::Timeout(which) => _ = dispatcher.timed_out(&which.get(&history).header(), now),
+                Event::SendFailure(which) => dispatcher.send_failed(&which.get(&history).header(), now),
+            }
+            history.extend(sent(&mut dispatcher));
+            dispatcher.take_completed().iter().for_each(|(ticket, _)| completions[ticket.0] += 1);
+
+            let on_the_wire: BTreeMap<u32, DirectedPath> = history
+                .iter()
+                .map(|smp| (smp.header().modifier(), smp.initial_path()))
+                .filter(|&(ticket, _)| completions[ticket as usize] == 0)
+                .collect();
+            prop_assert_eq!(outstanding(&dispatcher), on_the_wire.len());
+            for node in on_the_wire.values() {
+                prop_assert!(on_the_wire.values().filter(|&other| other == node).count() <= 2);
+            }
+            prop_assert!(history.len() <= 4 * completions.len());
+        }
+        prop_assert!(dispatcher.is_idle());
+        prop_assert!(completions.iter().all(|&count| count == 1), "{completions:?}");
+    }
+}

@@ -1,0 +1,61 @@
+//! How many SMPs may be in flight. VL15 has no flow control, so a fabric drops what it cannot take.
+
+use weft_config::Window as Setting;
+
+/// What OpenSM sends to every fabric, and so the size that is known to be safe.
+const SMALLEST: usize = 4;
+const LARGEST: usize = 32;
+/// Stands in for "unlimited", and keeps below the 512 receive buffers of a queue pair.
+const CEILING: usize = 256;
+
+/// Tells the losses of one burst from those after the window has already shrunk for it.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Generation(u32);
+
+#[derive(Debug)]
+pub struct Window {
+    setting: Setting,
+    adaptive_size: usize,
+    answers_at_this_size: usize,
+    generation: Generation,
+}
+
+impl Window {
+    pub fn new(setting: Setting) -> Self {
+        Self { setting, adaptive_size: SMALLEST, answers_at_this_size: 0, generation: Generation::default() }
+    }
+
+    pub fn reconfigure(&mut self, setting: Setting) {
+        self.setting = setting;
+    }
+
+    pub fn size(&self) -> usize {
+        match self.setting {
+            Setting::Adaptive => self.adaptive_size,
+            Setting::Fixed(size) => CEILING.min(size.get() as usize),
+            Setting::Unlimited => CEILING,
+        }
+    }
+
+    pub fn generation(&self) -> Generation {
+        self.generation
+    }
+
+    /// Grows by one for each full window that is answered at the first try.
+    pub fn answered(&mut self) {
+        self.answers_at_this_size += 1;
+        if self.answers_at_this_size >= self.adaptive_size {
+            self.answers_at_this_size = 0;
+            self.adaptive_size = LARGEST.min(self.adaptive_size + 1);
+        }
+    }
+
+    /// Halves, once for all that was first sent in one generation.
+    pub fn lost(&mut self, sent_in: Generation) {
+        self.answers_at_this_size = 0;
+        if sent_in == self.generation {
+            self.generation.0 = self.generation.0.wrapping_add(1);
+            self.adaptive_size = SMALLEST.max(self.adaptive_size / 2);
+        }
+    }
+}

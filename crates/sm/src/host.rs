@@ -1,0 +1,36 @@
+//! What the sweep needs from the program that runs it.
+
+use weft_fabric::{ForwardingTables, PortRef, Topology};
+use weft_mad::Moment;
+
+use crate::Control;
+use crate::lids::{LidCache, LidChanges};
+
+pub trait Host {
+    /// Gives `act` the control and the time, and afterwards sends what [`Control::take_outgoing`] returns.
+    fn control<R>(&self, act: impl FnOnce(&mut Control, Moment) -> R) -> R;
+
+    /// Runs a long computation without holding up the control.
+    fn compute<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> impl Future<Output = T>;
+
+    /// The contents of `guid2lid`.
+    fn stored_lids(&self) -> impl Future<Output = LidCache>;
+
+    /// Updates `guid2lid` without waiting for the disk.
+    fn store_lids(&self, changes: LidChanges);
+
+    /// Called just before each `SUBNET UP`.
+    fn publish(&self, snapshot: Snapshot);
+
+    /// Claims IsSM again, because the local port was found without it.
+    fn restore_is_sm(&self);
+}
+
+/// The subnet as a finished sweep left it.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub topology: Topology,
+    pub tables: ForwardingTables,
+    /// The manager's own end port.
+    pub manager: PortRef,
+}

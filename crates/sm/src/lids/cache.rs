@@ -1,0 +1,93 @@
+//! `guid2lid`, in OpenSM's format: a port GUID, its first LID and its last LID on each line, and a blank line after.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use weft_mad::{Guid, Lid, LidRange, Lmc};
+
+/// Entries to set, or with `None` to remove. All others stay, since they may belong to another subnet's manager.
+pub type LidChanges = BTreeMap<Guid, Option<LidRange>>;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct LidCache(pub BTreeMap<Guid, LidRange>);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Damage {
+    #[error("expected a port GUID, a first LID and a last LID")]
+    Syntax,
+    #[error("the LIDs are not an aligned range of 1, 2, 4 ... 128 between 1 and 0xbfff")]
+    Range,
+}
+
+impl LidCache {
+    /// Also returns the lines that were skipped, numbered from 1.
+    pub fn parse(bytes: &[u8]) -> (Self, Vec<(usize, Damage)>) {
+        let (mut cache, mut damaged) = (Self::default(), Vec::new());
+        let text = String::from_utf8_lossy(bytes);
+        for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
+            let content = line.split('#').next().unwrap_or_default().trim();
+            match parse_entry(content) {
+                Ok((guid, lids)) => _ = cache.0.insert(guid, lids),
+                Err(_) if content.is_empty() => {}
+                Err(damage) => damaged.push((number, damage)),
+            }
+        }
+        (cache, damaged)
+    }
+
+    pub fn apply(&mut self, changes: &LidChanges) {
+        for (&guid, &lids) in changes {
+            match lids {
+                Some(lids) => self.0.insert(guid, lids),
+                None => self.0.remove(&guid),
+            };
+        }
+    }
+}
+
+fn parse_entry(line: &str) -> Result<(Guid, LidRange), Damage> {
+    let number = |word: &str| match word.split_at_checked(2) {
+        Some(("0x" | "0X", digits)) => u64::from_str_radix(digits, 16).ok(),
+        _ => word.parse().ok(),
+    };
+    let numbers: Option<Vec<u64>> = line.split_whitespace().take(4).map(number).collect();
+    let Some(&[guid @ 1..=u64::MAX, first, last]) = numbers.as_deref() else { return Err(Damage::Syntax) };
+    let base = Lid(first.try_into().map_err(|_| Damage::Range)?);
+    let mut ranges = (0..=Lmc::MAX.0).filter_map(|lmc| LidRange::new(base, Lmc(lmc)));
+    let lids = ranges.find(|lids| u64::from(lids.last().0) == last).ok_or(Damage::Range)?;
+    Ok((Guid(guid), lids))
+}
+
+impl fmt::Display for LidCache {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.iter().try_for_each(|(guid, lids)| writeln!(f, "{guid} {:#06x} {:#06x}\n", lids.base().0, lids.last().0))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CLEAN: &str = "0x0000000000100001 0x0001 0x0001\n\n0x0002c90300a1b2c3 0x0014 0x0017\n\n";
+
+    #[test]
+    fn the_format_is_opensms() {
+        let (cache, damaged) = LidCache::parse(CLEAN.as_bytes());
+        assert_eq!(cache.0[&Guid(0x0002_c903_00a1_b2c3)], LidRange::new(Lid(20), Lmc(2)).unwrap());
+        assert_eq!((cache.to_string().as_str(), damaged.len()), (CLEAN, 0));
+    }
+
+    #[test]
+    fn an_edited_file_reads_like_a_clean_one() {
+        let edited = "\u{feff}0X100001\t0x1 1 # tête\r\n  0x0002C90300A1B2C3 0x14 0x17";
+        assert_eq!(LidCache::parse(edited.as_bytes()), LidCache::parse(CLEAN.as_bytes()));
+    }
+
+    #[test]
+    fn damage_costs_only_its_own_lines() {
+        let bytes = [b"\xff\0\0\n0x5 0x3 0x4\n0x6 0xc000 0xc000\n", CLEAN.as_bytes(), b"0x7 0x00"].concat();
+        let (cache, damaged) = LidCache::parse(&bytes);
+        assert_eq!(cache.to_string(), CLEAN);
+        assert_eq!(damaged, [(1, Damage::Syntax), (2, Damage::Range), (3, Damage::Range), (8, Damage::Syntax)]);
+    }
+}

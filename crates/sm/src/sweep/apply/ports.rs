@@ -1,0 +1,150 @@
+//! Writes each port's address and link parameters, without raising its state.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use weft_config::Settings;
+use weft_fabric::PortRef;
+use weft_mad::{
+    AttributeId, CapabilityMask, Lid, Lmc, Mtu, NodeType, PhysicalState, PortInfo, PortNum, PortState, SubnetPrefix,
+    VirtualLanes,
+};
+
+use super::Plan;
+use crate::Host;
+use crate::sweep::known::{Cause, Known};
+use crate::sweep::wire::Wire;
+
+/// The fields of an end port that must read back as they were written.
+fn address(info: &PortInfo) -> (Lid, Lmc, Lid, SubnetPrefix) {
+    (info.lid(), info.lmc(), info.master_sm_lid(), info.subnet_prefix())
+}
+
+pub async fn configure_ports(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Plan, settings: &Settings) {
+    let Some(own_lids) = plan.lids.lids_of(known.topology.port(known.root).guid) else { return };
+    wire.host().control(|control, _| control.set_own_lid(own_lids.base()));
+    let wanted = Wanted { plan, settings, master_lid: own_lids.base() };
+
+    let misaddressed = |&port: &PortRef| address(&wanted.addressed(known, port)) != address(known.info(port));
+    let misaddressed: Vec<PortRef> = known.topology.end_ports().filter(misaddressed).collect();
+    for port in misaddressed {
+        known.unconfigured.insert(port);
+        // A switch without its LID may have rebooted since we last read its table.
+        if known.is_switch(port) && wanted.addressed(known, port).lid() != known.info(port).lid() {
+            known.tables.forget(known.topology.node(port.node).guid());
+        }
+    }
+    let is_end_port = |port: PortRef| known.topology.end_port_of(port) == port;
+    let candidates = std::mem::take(&mut known.unconfigured).into_iter();
+    let candidates = candidates.filter(|&port| is_end_port(port) || known.topology.peer(port).is_some());
+    let differing: BTreeSet<PortRef> = candidates.filter(|&port| wanted.differs(known, port)).collect();
+
+    // Our own port first, since a port that learns our LID may use it at once.
+    let mut stages: BTreeMap<_, Vec<PortRef>> = BTreeMap::new();
+    differing.iter().for_each(|&port| stages.entry((port != known.root, !is_end_port(port))).or_default().push(port));
+    known.unconfigured = differing;
+    let mut retrained = Vec::new();
+    for ports in stages.into_values() {
+        let write = |known: &Known, port| known.set_port_info(port, wanted.port_info(known, port));
+        wire.demand(known, ports, write, |known, port, reply| {
+            let written = wanted.port_info(known, port);
+            known.store_info(port, reply);
+            if known.topology.end_port_of(port) == port && address(known.info(port)) != address(&written) {
+                return known.blame_node(port, Cause::Forgets(AttributeId::PortInfo));
+            }
+            known.unconfigured.remove(&port);
+            known.unregistered.remove(&port);
+            if written.state() == PortState::Down {
+                retrained.push(port);
+            }
+        })
+        .await;
+    }
+    for port in retrained {
+        plan.retrained.insert(known.topology.port(port).guid);
+        for end in [Some(port), known.topology.peer(port)].into_iter().flatten() {
+            known.topology.port_mut(end).info.set_state(PortState::Init);
+        }
+    }
+}
+
+struct Wanted<'a> {
+    plan: &'a Plan,
+    settings: &'a Settings,
+    master_lid: Lid,
+}
+
+impl Wanted<'_> {
+    fn differs(&self, known: &Known, port: PortRef) -> bool {
+        let mut present = known.info(port).unchanged();
+        if port.number != PortNum::MANAGEMENT {
+            present.set_link_down_default_state(known.info(port).link_down_default_state());
+        }
+        self.port_info(known, port) != present
+    }
+
+    fn addressed(&self, known: &Known, end_port: PortRef) -> PortInfo {
+        let mut info = known.info(end_port).unchanged();
+        if let Some(lids) = self.plan.lids.lids_of(known.topology.port(end_port).guid) {
+            info.set_lid(lids.base()).set_lmc(lids.lmc()).set_master_sm_lid(self.master_lid);
+            info.set_subnet_prefix(self.settings.subnet_prefix);
+        }
+        info
+    }
+
+    fn port_info(&self, known: &Known, port: PortRef) -> PortInfo {
+        let (present, settings) = (known.info(port), self.settings);
+        let is_end_port = known.topology.end_port_of(port) == port;
+        let mut info = if is_end_port { self.addressed(known, port) } else { present.unchanged() };
+        if is_end_port {
+            info.set_master_sm_sl(settings.sm_sl).set_subnet_timeout(settings.subnet_timeout);
+            // Many adapters learn of a new master, or a new address, in no other way.
+            let is_new_to_us = known.unregistered.contains(&port) || address(&info) != address(present);
+            let understands = present.capabilities().contains(CapabilityMask::CLIENT_REREGISTRATION);
+            info.set_client_reregister(is_new_to_us && understands && !settings.no_clients_rereg);
+        }
+        match known.topology.peer(port) {
+            Some(far) => self.fill_link(known, port, far, &mut info),
+            None => _ = info.set_neighbor_mtu(valid_mtu(present)),
+        }
+        info
+    }
+
+    fn fill_link(&self, known: &Known, port: PortRef, far: PortRef, info: &mut PortInfo) {
+        let (present, far_info, settings) = (known.info(port), known.info(far), self.settings);
+        let lanes = valid_lanes(present).min(valid_lanes(far_info)).min(settings.max_op_vls).max(VirtualLanes::ONE);
+        info.set_neighbor_mtu(valid_mtu(present).min(valid_mtu(far_info))).set_operational_vls(lanes);
+        info.set_local_phy_errors(settings.local_phy_errors_threshold);
+        info.set_overrun_errors(settings.overrun_errors_threshold);
+        info.set_link_down_default_state(PhysicalState::Polling);
+
+        let node_type = |port: PortRef| known.topology.node(port.node).info.node_type();
+        match (node_type(port), node_type(far)) {
+            (NodeType::Switch, NodeType::Switch) => {
+                info.set_head_of_queue_life(settings.head_of_queue_lifetime)
+                    .set_vl_stall_count(settings.vl_stall_count);
+            }
+            (NodeType::Switch, _) => {
+                info.set_head_of_queue_life(settings.leaf_head_of_queue_lifetime);
+                info.set_vl_stall_count(settings.leaf_vl_stall_count);
+            }
+            (NodeType::Router, _) => _ = info.set_head_of_queue_life(settings.leaf_head_of_queue_lifetime),
+            _ => {}
+        }
+
+        // An adapter takes a new MTU or lane count only as its link trains. Once is enough, whatever it reads back.
+        let sizes = |info: &PortInfo| (info.neighbor_mtu(), info.operational_vls());
+        let was_retrained = self.plan.retrained.contains(&known.topology.port(port).guid);
+        if !known.is_switch(port) && sizes(info) != sizes(present) && !was_retrained {
+            info.set_state(PortState::Down);
+        }
+    }
+}
+
+/// Some ports report 0, or a reserved code.
+fn valid_mtu(info: &PortInfo) -> Mtu {
+    info.mtu_cap().clamp(Mtu::BYTES_256, Mtu::BYTES_4096)
+}
+
+fn valid_lanes(info: &PortInfo) -> VirtualLanes {
+    info.vl_cap().clamp(VirtualLanes::ONE, VirtualLanes::FIFTEEN)
+}

@@ -1,0 +1,166 @@
+//! Puts the routing problem to the configured engines.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use tracing::{error, info, warn};
+use weft_fabric::{ForwardingTables, PortRef, SwitchGraph};
+use weft_mad::{Guid, Lid, LidRange, PortNum, PortState};
+use weft_routing::{Destination, DestinationKind, Engine, Problem, Routes, RoutingError};
+
+use crate::lids::{LidManager, LidSet};
+use crate::sweep::known::Known;
+use crate::{Configuration, Host};
+
+const DEFAULT_ENGINE: Engine = Engine::MinHop;
+
+/// Where a host's port is, or last was.
+#[derive(Clone, Copy, Debug)]
+struct Attachment {
+    lids: LidRange,
+    switch: Guid,
+    port: PortNum,
+}
+
+/// Everything that the routes depend on.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Inputs {
+    pub graph: SwitchGraph,
+    pub top: Lid,
+    destinations: Vec<Destination>,
+    engines: Vec<Engine>,
+    roots: Vec<Guid>,
+}
+
+#[derive(Debug, Default)]
+pub struct Router {
+    /// A host that is away keeps its routes up to its last switch, so that its reboot costs two table writes.
+    attachments: BTreeMap<Guid, Attachment>,
+    last: Option<(Arc<Inputs>, ForwardingTables, Engine)>,
+    /// What the log has said about the choice of engine.
+    explanation: Vec<String>,
+}
+
+impl Router {
+    pub fn inputs(
+        &mut self,
+        known: &Known,
+        lids: &LidManager,
+        configuration: &Configuration,
+        limit: Lid,
+    ) -> Arc<Inputs> {
+        let graph = SwitchGraph::new(&known.topology);
+        let destinations = self.destinations(known, lids, &graph, limit);
+        let highest = destinations.iter().map(|destination| destination.lids.last()).max().unwrap_or_default();
+        // Lowering the top would cost a write to every switch, and gain nothing.
+        let top = highest.max(known.tables.contents.top().min(limit));
+        let roots = configuration.root_guids.iter().map(|&guid| switch_for(known, guid).unwrap_or(guid)).collect();
+        Arc::new(Inputs { graph, top, destinations, engines: configuration.engines.clone(), roots })
+    }
+
+    /// `None` if no engine can route the fabric.
+    pub async fn tables(
+        &mut self,
+        host: &impl Host,
+        inputs: &Arc<Inputs>,
+        previous: &ForwardingTables,
+    ) -> Option<(ForwardingTables, Engine)> {
+        if self.last.as_ref().is_none_or(|(routed, ..)| routed != inputs) {
+            self.last = None;
+            let (shared, previous) = (inputs.clone(), previous.clone());
+            let attempts = host.compute(move || attempt_engines(&shared, &previous)).await;
+            self.explain(inputs, &attempts);
+            let (engine, routes) = attempts.into_iter().next_back()?;
+            self.last = Some((inputs.clone(), routes.ok()?.tables, engine));
+        }
+        self.last.as_ref().map(|(_, tables, engine)| (tables.clone(), *engine))
+    }
+
+    fn destinations(&mut self, known: &Known, lids: &LidManager, graph: &SwitchGraph, limit: Lid) -> Vec<Destination> {
+        let topology = &known.topology;
+        let mut destinations = Vec::new();
+        let mut taken = LidSet::default();
+        for port in topology.end_ports() {
+            let guid = topology.port(port).guid;
+            let Some(lids) = lids.lids_of(guid) else { continue };
+            let (last_hop, kind) = match topology.peer(port) {
+                Some(gate) => (gate, DestinationKind::Host),
+                None => (port, DestinationKind::Switch),
+            };
+            let switch_guid = topology.node(last_hop.node).guid();
+            let Some(switch) = graph.find(switch_guid) else { continue };
+            if kind == DestinationKind::Host {
+                self.attachments.insert(guid, Attachment { lids, switch: switch_guid, port: last_hop.number });
+            }
+            taken.claim(lids);
+            destinations.push(Destination { lids, switch, exit: last_hop.number, kind });
+        }
+        self.attachments.retain(|&guid, &mut Attachment { lids, switch, port }| {
+            if known.find_port(guid).is_some() {
+                return true;
+            }
+            let is_free = lids.last() <= limit && taken.claim(lids);
+            if let Some(switch) = graph.find(switch).filter(|_| is_free) {
+                let exit =
+                    if carries_unmanaged_traffic(known, graph.node(switch).port(port)) { port } else { PortNum::NONE };
+                destinations.push(Destination { lids, switch, exit, kind: DestinationKind::Host });
+            }
+            is_free
+        });
+        destinations.sort_by_key(|destination| destination.lids);
+        destinations
+    }
+
+    /// Says which engine is used and why, whenever that changes.
+    fn explain(&mut self, inputs: &Inputs, attempts: &[(Engine, Result<Routes, RoutingError>)]) {
+        let lines_of = |(engine, outcome): &(Engine, Result<Routes, RoutingError>)| match outcome {
+            Err(error) => vec![format!("{engine} cannot route this fabric: {error}")],
+            Ok(routes) => {
+                let reason = match inputs.engines.as_slice() {
+                    [] => "the default, since no engine is configured",
+                    [first, ..] if first == engine => "as configured",
+                    _ => "the engines before it failed",
+                };
+                [format!("Routing with {engine}: {reason}")].into_iter().chain(routes.remarks.clone()).collect()
+            }
+        };
+        for attempt in attempts {
+            for line in lines_of(attempt).into_iter().filter(|line| !self.explanation.contains(line)) {
+                match attempt {
+                    (_, Ok(_)) => info!("{line}"),
+                    (DEFAULT_ENGINE, Err(_)) => error!(code = "8106", "{line}"),
+                    (_, Err(_)) => warn!("{line}"),
+                }
+            }
+        }
+        self.explanation = attempts.iter().flat_map(lines_of).collect();
+    }
+}
+
+/// Ends with the first engine that succeeds.
+fn attempt_engines(inputs: &Inputs, previous: &ForwardingTables) -> Vec<(Engine, Result<Routes, RoutingError>)> {
+    let Inputs { graph, top, destinations, roots, .. } = inputs;
+    let problem = Problem { graph, destinations, top: *top, previous, roots };
+    let mut attempts: Vec<(Engine, Result<Routes, RoutingError>)> = Vec::new();
+    for &engine in inputs.engines.iter().chain([&DEFAULT_ENGINE]) {
+        if attempts.iter().all(|(tried, outcome)| *tried != engine && outcome.is_err()) {
+            attempts.push((engine, weft_routing::route(engine, &problem)));
+        }
+    }
+    attempts
+}
+
+/// A host whose management agent hangs may still be doing useful work.
+fn carries_unmanaged_traffic(known: &Known, gate: PortRef) -> bool {
+    known.topology.node(gate.node).has_port(gate.number)
+        && known.topology.peer(gate).is_none()
+        && known.info(gate).state() == PortState::Active
+}
+
+/// The node GUID of the switch that `guid` names, or that it is cabled to.
+fn switch_for(known: &Known, guid: Guid) -> Option<Guid> {
+    let first_cabled = |node| known.topology.links_of(node).next().map(|(port, _)| port);
+    let port = known.find_port(guid).or_else(|| first_cabled(known.topology.find(guid)?))?;
+    let on_switch = if known.is_switch(port) { port } else { known.topology.peer(port)? };
+    Some(known.topology.node(on_switch.node).guid())
+}

@@ -1,0 +1,123 @@
+//! Adds and removes cables and nodes, and keeps the lists of work true to them.
+
+use std::collections::BTreeSet;
+
+use tracing::info;
+use weft_fabric::{NodeId, PortRef, Topology};
+use weft_mad::{Guid, PortInfo, PortState};
+
+use super::Known;
+use super::paths::Paths;
+use crate::agenda::Look;
+use crate::sweep::wire::Target;
+
+impl Known {
+    /// Takes in an end port that has just been found.
+    pub fn admit(&mut self, end_port: PortRef, guid: Guid) {
+        let port = self.topology.port_mut(end_port);
+        self.by_port_guid.remove(&port.guid);
+        (port.guid, port.info) = (guid, PortInfo::default());
+        self.by_port_guid.insert(guid, end_port);
+        self.unread.insert(end_port);
+        self.look(end_port, Look::Full);
+        if self.is_switch(end_port) {
+            self.unclaimed.insert(end_port.node);
+        } else {
+            self.unregistered.insert(end_port);
+        }
+    }
+
+    /// The end port that has this GUID and is still attached.
+    pub fn find_port(&self, guid: Guid) -> Option<PortRef> {
+        self.by_port_guid.get(&guid).copied().filter(|&port| is_attached(&self.topology, self.root, port))
+    }
+
+    pub fn link(&mut self, gate: PortRef, far: PortRef) {
+        self.cut(gate);
+        self.cut(far);
+        self.topology.connect(gate, far);
+        self.unconfigured.extend([gate, far]);
+        (self.paths_are_stale, self.needs_writes) = (true, true);
+    }
+
+    /// Forgets the cable of `port`, and has the far end looked at if it is a switch's.
+    pub fn cut(&mut self, port: PortRef) {
+        let Some(far) = self.topology.peer(port) else { return };
+        if self.info(far).state() == PortState::Active {
+            info!("Link down: {} <-> {}", self.topology.name(port), self.topology.name(far));
+        }
+        self.disconnect(port);
+        if self.is_gate(far) {
+            self.look(far, Look::Ports);
+        }
+    }
+
+    pub(super) fn disconnect(&mut self, port: PortRef) {
+        let Some(far) = self.topology.disconnect(port) else { return };
+        self.has_news |= self.info(far).state() == PortState::Active || self.info(port).state() == PortState::Active;
+        (self.paths_are_stale, self.needs_writes, self.may_have_orphans) = (true, true, true);
+    }
+
+    /// Removes what could not be read whole, and what no path of at most 63 hops leads to.
+    pub fn prune(&mut self) {
+        let unread: Vec<PortRef> = self.unread.iter().copied().filter(|&port| port != self.root).collect();
+        unread.into_iter().for_each(|end_port| self.detach(end_port));
+        if !std::mem::take(&mut self.may_have_orphans) {
+            return;
+        }
+        let paths = Paths::new(&self.topology, self.root, |_| true);
+        let is_lost = |&port: &PortRef| paths.to(&self.topology, Target::Node(port)).is_none();
+        let lost: Vec<PortRef> = self.topology.end_ports().filter(is_lost).collect();
+        lost.into_iter().for_each(|end_port| self.detach(end_port));
+
+        let is_loose = |&id: &NodeId| id != self.root.node && self.topology.links_of(id).next().is_none();
+        let loose: BTreeSet<NodeId> = self.topology.nodes().map(|(id, _)| id).filter(is_loose).collect();
+        self.purge(&loose);
+        for id in loose {
+            self.tables.forget(self.topology.node(id).guid());
+            self.topology.remove_node(id);
+        }
+        (self.paths_are_stale, self.may_have_orphans) = (true, false);
+        self.refresh_paths();
+    }
+
+    /// The gates that led to it will be probed again.
+    fn detach(&mut self, end_port: PortRef) {
+        for (port, far) in self.cables_of(end_port) {
+            self.disconnect(port);
+            if self.is_gate(far) && !self.troubles.is_left_out(far) {
+                self.unprobed.insert(far);
+            }
+        }
+    }
+
+    /// Each as our end and the far end.
+    pub(super) fn cables_of(&self, end_port: PortRef) -> Vec<(PortRef, PortRef)> {
+        self.topology.links_of(end_port.node).filter(|&(port, _)| self.topology.end_port_of(port) == end_port).collect()
+    }
+
+    /// Drops all mention of `removed`, and of adapter ports without a cable.
+    fn purge(&mut self, removed: &BTreeSet<NodeId>) {
+        let (topology, root) = (&self.topology, self.root);
+        let stays = |port: &PortRef| is_attached(topology, root, *port) && !removed.contains(&port.node);
+        for ports in [
+            &mut self.unprobed,
+            &mut self.unread,
+            &mut self.unasked,
+            &mut self.unkeyed,
+            &mut self.unconfigured,
+            &mut self.unregistered,
+            &mut self.suspects,
+        ] {
+            ports.retain(stays);
+        }
+        self.looks.retain(|port, _| stays(port));
+        self.by_port_guid.retain(|_, port| stays(port));
+        self.unclaimed.retain(|node| !removed.contains(node));
+        self.troubles.retain(stays);
+    }
+}
+
+fn is_attached(topology: &Topology, root: PortRef, port: PortRef) -> bool {
+    port == root || topology.node(port.node).is_switch() || topology.peer(port).is_some()
+}

@@ -1,0 +1,176 @@
+//! What the sweep knows of the fabric, and what it doubts. The sets of doubts are its lists of work.
+//!
+//! A *gate* is a port that SMPs can leave by: a switch's external port, or the manager's own.
+
+mod blame;
+mod cabling;
+mod paths;
+mod tables;
+mod troubles;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use weft_fabric::{NodeId, PortRef, Topology};
+use weft_mad::{CapabilityMask, Guid, Moment, NodeInfo, PortInfo, PortInfoModifier, PortNum};
+
+use super::wire::Query;
+use crate::agenda::Look;
+use paths::Paths;
+pub use tables::KnownTables;
+pub use troubles::{Cause, Troubles};
+
+#[derive(Debug)]
+pub struct Known {
+    pub topology: Topology,
+    /// The manager's own end port.
+    pub root: PortRef,
+    pub tables: KnownTables,
+    pub troubles: Troubles,
+
+    /// End ports to examine.
+    pub looks: BTreeMap<PortRef, Look>,
+    /// Gates to look behind.
+    pub unprobed: BTreeSet<PortRef>,
+    /// End ports that were found but not yet read whole. Nothing is planned for them.
+    pub unread: BTreeSet<PortRef>,
+    /// End ports that may have a manager whose state we do not know.
+    pub unasked: BTreeSet<PortRef>,
+    /// Switches that may still belong to another master, and so must not be written to.
+    pub unclaimed: BTreeSet<NodeId>,
+    /// End ports whose P_Key tables have not been checked.
+    pub unkeyed: BTreeSet<PortRef>,
+    /// Ports whose parameters have not been checked. Those of other ports are not compared again, because not every
+    /// node reads back what it was given.
+    pub unconfigured: BTreeSet<PortRef>,
+    /// Adapter ports that we have not told to register again.
+    pub unregistered: BTreeSet<PortRef>,
+
+    /// The fabric may differ from the plan.
+    pub needs_writes: bool,
+    /// Something happened that the next `SUBNET UP` concludes.
+    pub has_news: bool,
+
+    /// End ports that failed in this pass. They get no more SMPs in it, and none pass through them.
+    suspects: BTreeSet<PortRef>,
+    paths: Paths,
+    paths_are_stale: bool,
+    /// Whether a cable was cut since the last search for what can no longer be reached.
+    may_have_orphans: bool,
+    by_port_guid: BTreeMap<Guid, PortRef>,
+    /// The code of the fault of our own port that the log last gave.
+    root_fault: Option<&'static str>,
+    pass_start: Moment,
+}
+
+impl Known {
+    pub fn new(local_node: NodeInfo) -> Option<Self> {
+        let mut topology = Topology::default();
+        let node = topology.add_node(local_node)?;
+        let root = topology.end_port_of(node.port(local_node.local_port()));
+        if !topology.node(node).has_port(root.number) {
+            return None;
+        }
+        let mut known = Self {
+            paths: Paths::new(&topology, root, |_| true),
+            topology,
+            root,
+            tables: KnownTables::default(),
+            troubles: Troubles::default(),
+            looks: BTreeMap::new(),
+            unprobed: BTreeSet::new(),
+            unread: BTreeSet::new(),
+            unasked: BTreeSet::new(),
+            unclaimed: BTreeSet::new(),
+            unkeyed: BTreeSet::new(),
+            unconfigured: BTreeSet::new(),
+            unregistered: BTreeSet::new(),
+            needs_writes: true,
+            has_news: true,
+            suspects: BTreeSet::new(),
+            paths_are_stale: true,
+            may_have_orphans: false,
+            by_port_guid: BTreeMap::new(),
+            root_fault: None,
+            pass_start: Moment::START,
+        };
+        known.admit(root, local_node.port_guid());
+        Some(known)
+    }
+
+    pub fn look(&mut self, port: PortRef, look: Look) {
+        let noted = self.looks.entry(self.topology.end_port_of(port)).or_insert(look);
+        *noted = look.max(*noted);
+    }
+
+    /// Starts a heavy sweep.
+    pub fn doubt_everything(&mut self) {
+        self.looks = self.topology.end_ports().map(|port| (port, Look::Full)).collect();
+        self.tables.doubt_settings();
+        (self.needs_writes, self.has_news) = (true, true);
+    }
+
+    pub fn doubt_managers(&mut self) {
+        self.unasked = self.topology.end_ports().filter(|&port| self.has_manager(port)).collect();
+    }
+
+    /// Nothing is left to look at, and all that failed has either recovered or been left out.
+    pub fn is_settled(&self) -> bool {
+        self.looks.is_empty() && self.unprobed.is_empty() && self.troubles.are_settled()
+    }
+
+    pub fn has_manager(&self, end_port: PortRef) -> bool {
+        self.info(end_port).capabilities().contains(CapabilityMask::IS_SM)
+    }
+
+    pub fn is_switch(&self, port: PortRef) -> bool {
+        self.topology.node(port.node).is_switch()
+    }
+
+    pub fn is_gate(&self, port: PortRef) -> bool {
+        if self.is_switch(port) { port.number != PortNum::MANAGEMENT } else { port == self.root }
+    }
+
+    pub fn is_readable(&self, end_port: PortRef) -> bool {
+        !self.unread.contains(&end_port) && !self.suspects.contains(&end_port)
+    }
+
+    pub fn root_link_is_up(&self) -> bool {
+        self.is_switch(self.root) || self.info(self.root).state().is_up()
+    }
+
+    /// The manager is on an adapter that leads to no usable node.
+    pub fn is_isolated(&self) -> bool {
+        !self.is_switch(self.root) && self.topology.peer(self.root).is_none()
+    }
+
+    pub fn info(&self, port: PortRef) -> &PortInfo {
+        &self.topology.port(port).info
+    }
+
+    pub fn store_info(&mut self, port: PortRef, mut info: PortInfo) {
+        if self.is_base_port0(port) {
+            info.set_lmc(weft_mad::Lmc(0));
+        }
+        if *self.info(port) != info {
+            self.topology.port_mut(port).info = info;
+        }
+    }
+
+    /// Such a port has no usable state or LMC.
+    pub fn is_base_port0(&self, port: PortRef) -> bool {
+        port.number == PortNum::MANAGEMENT && !self.topology.node(port.node).switch_info.enhanced_port0()
+    }
+
+    pub fn get_port_info(&self, port: PortRef) -> Query<PortInfo> {
+        Query::get(port, self.port_info_modifier(port).bits())
+    }
+
+    pub fn set_port_info(&self, port: PortRef, info: PortInfo) -> Query<PortInfo> {
+        Query::set(port, self.port_info_modifier(port).bits(), info)
+    }
+
+    pub fn port_info_modifier(&self, port: PortRef) -> PortInfoModifier {
+        let capabilities = self.info(self.topology.end_port_of(port)).capabilities();
+        PortInfoModifier { port: port.number, extended_speeds: capabilities.contains(CapabilityMask::EXTENDED_SPEEDS) }
+    }
+}

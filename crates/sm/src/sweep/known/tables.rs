@@ -1,0 +1,59 @@
+//! What the switches' forwarding tables hold. A block is right, wrong or unknown.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use weft_fabric::{ForwardingTables, SwitchGraph};
+use weft_mad::{BlockNum, Guid, Lid};
+
+#[derive(Debug, Default)]
+pub struct KnownTables {
+    /// Where a block is unknown, this has its last planned contents, which keeps routes stable over a reboot.
+    pub contents: ForwardingTables,
+    /// For each switch, by block: whether `contents` is what the switch holds. Missing entries are unknown.
+    certain: BTreeMap<Guid, Vec<bool>>,
+    /// The switches that were given a whole plan, and have not been forgotten since.
+    programmed: BTreeSet<Guid>,
+}
+
+impl KnownTables {
+    pub fn reshape(&mut self, graph: &SwitchGraph, top: Lid) {
+        self.contents = self.contents.reshaped(graph, top);
+        self.certain.values_mut().for_each(|blocks| blocks.truncate(BlockNum::of(top).index() + 1));
+    }
+
+    pub fn forget(&mut self, switch: Guid) {
+        self.certain.remove(&switch);
+        self.programmed.remove(&switch);
+    }
+
+    pub fn forget_all(&mut self) {
+        self.certain.clear();
+        self.programmed.clear();
+    }
+
+    /// Has every switch's SwitchInfo compared with the settings again.
+    pub fn doubt_settings(&mut self) {
+        self.programmed.clear();
+    }
+
+    pub fn unknown_blocks(&self, switch: Guid) -> impl Iterator<Item = BlockNum> {
+        let certain = self.certain.get(&switch).map_or(&[][..], Vec::as_slice);
+        self.contents.blocks().filter(|block| certain.get(block.index()) != Some(&true))
+    }
+
+    pub fn set_certain(&mut self, switch: Guid, block: BlockNum, certain: bool) {
+        let blocks = self.certain.entry(switch).or_default();
+        if blocks.len() <= block.index() {
+            blocks.resize(block.index() + 1, false);
+        }
+        blocks[block.index()] = certain;
+    }
+
+    pub fn is_programmed(&self, switch: Guid) -> bool {
+        self.programmed.contains(&switch)
+    }
+
+    pub fn set_programmed(&mut self, switches: BTreeSet<Guid>) {
+        self.programmed = switches;
+    }
+}

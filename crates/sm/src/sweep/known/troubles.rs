@@ -1,0 +1,204 @@
+//! The gates behind which something keeps failing. A gate gets one strike for each pass in a row in which it fails.
+
+use std::collections::BTreeMap;
+use std::fmt;
+use std::time::Duration;
+
+use weft_fabric::{NodeId, PortRef};
+use weft_mad::{AttributeId, DirectedPath, Guid, Lid, Moment, Status};
+
+/// At this many strikes the cable is forgotten, so that routes avoid it and it is probed like a new one.
+const STRIKES_TO_CUT: u8 = 2;
+/// At this many it no longer holds back `SUBNET UP`, and is tried only now and then.
+const STRIKES_TO_LEAVE_OUT: u8 = 3;
+const SHORTEST_WAIT: Duration = Duration::from_secs(1);
+/// Each try at a silent port costs a timeout, which other work has to wait for.
+const LEFT_OUT_TRIED_PER_PASS: usize = 4;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Cause {
+    Silent(AttributeId),
+    Refuses(AttributeId, Status),
+    /// It accepted a Set and did not keep the value.
+    Forgets(AttributeId),
+    Implausible,
+    /// The path to it led to some other node.
+    Misplaced,
+    Duplicate {
+        guid: Guid,
+        holder: String,
+    },
+    TooFar,
+    TableTooSmall {
+        highest: Lid,
+        needed: Lid,
+    },
+    NoLid {
+        limit: Lid,
+    },
+}
+
+impl Cause {
+    /// For the log. The first three are OpenSM's for the same faults.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Silent(_) => "3113",
+            Self::Refuses(..) => "3111",
+            Self::Duplicate { .. } => "0D01",
+            Self::Forgets(_) => "8101",
+            Self::Implausible | Self::Misplaced => "8102",
+            Self::TooFar => "8103",
+            Self::TableTooSmall { .. } => "8104",
+            Self::NoLid { .. } => "8105",
+        }
+    }
+
+    /// A limit was reached, which trying again at once cannot change.
+    fn is_certain(&self) -> bool {
+        matches!(self, Self::TooFar | Self::TableTooSmall { .. } | Self::NoLid { .. })
+    }
+
+    /// A failed probe disturbs nothing. A node that fails later has been let in by then, and may have drawn routes.
+    fn longest_wait(&self) -> Duration {
+        let fails_its_probe = matches!(self, Self::Silent(AttributeId::NodeInfo) | Self::Duplicate { .. });
+        Duration::from_secs(if fails_its_probe { 10 } else { 300 })
+    }
+}
+
+impl fmt::Display for Cause {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Silent(attribute) => write!(f, "does not answer {attribute}"),
+            Self::Refuses(attribute, status) => {
+                write!(f, "refuses {attribute} with status {status} ({})", status.meaning())
+            }
+            Self::Forgets(attribute) => write!(f, "does not keep the {attribute} that it is given"),
+            Self::Implausible => write!(f, "answers with an impossible NodeInfo"),
+            Self::Misplaced => write!(f, "does not keep its identity"),
+            Self::Duplicate { guid, holder } => write!(f, "has the duplicate GUID {guid}, which belongs to {holder}"),
+            Self::TooFar => write!(f, "is beyond the {} hops that a directed route can take", DirectedPath::MAX_HOPS),
+            Self::TableTooSmall { highest, needed } => {
+                write!(f, "forwards LIDs only up to {highest}, and the subnet needs {needed}")
+            }
+            Self::NoLid { limit } => write!(f, "can get no LID: all up to the limit of {limit} are in use"),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Trouble {
+    pub cause: Cause,
+    /// The name of what is behind the gate, if it ever told us.
+    pub culprit: Option<String>,
+    strikes: u8,
+    failed_in_this_pass: bool,
+    last_tried: Moment,
+    wait: Duration,
+    /// The cause that the log last gave.
+    reported: Option<&'static str>,
+}
+
+impl Trouble {
+    fn is_left_out(&self) -> bool {
+        self.strikes >= STRIKES_TO_LEAVE_OUT
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Troubles(BTreeMap<PortRef, Trouble>);
+
+impl Troubles {
+    pub fn strike(&mut self, gate: PortRef, cause: Cause, culprit: Option<String>, now: Moment) {
+        let trouble = self.0.entry(gate).or_insert_with(|| Trouble {
+            cause: cause.clone(),
+            culprit: None,
+            strikes: 0,
+            failed_in_this_pass: false,
+            last_tried: now,
+            wait: Duration::ZERO,
+            reported: None,
+        });
+        if std::mem::replace(&mut trouble.failed_in_this_pass, true) {
+            return;
+        }
+        trouble.strikes = if cause.is_certain() { STRIKES_TO_LEAVE_OUT } else { trouble.strikes.saturating_add(1) };
+        if trouble.is_left_out() {
+            trouble.wait = (trouble.wait * 2).clamp(SHORTEST_WAIT, cause.longest_wait());
+        }
+        trouble.culprit = culprit.or(trouble.culprit.take());
+        (trouble.cause, trouble.last_tried) = (cause, now);
+    }
+
+    /// Returns the gates to try again.
+    pub fn begin_pass(&mut self, now: Moment) -> Vec<PortRef> {
+        self.0.values_mut().for_each(|trouble| trouble.failed_in_this_pass = false);
+        let (mut left_out, unsettled): (Vec<_>, Vec<_>) =
+            self.0.iter_mut().partition(|(_, trouble)| trouble.is_left_out());
+        left_out.retain(|(_, trouble)| trouble.last_tried + trouble.wait <= now);
+        left_out.sort_by_key(|(_, trouble)| trouble.last_tried + trouble.wait);
+        left_out.truncate(LEFT_OUT_TRIED_PER_PASS);
+        left_out.iter_mut().for_each(|(_, trouble)| trouble.last_tried = now);
+        left_out.into_iter().chain(unsettled).map(|(&gate, _)| gate).collect()
+    }
+
+    /// Clears the gates that did not fail, and returns those of them that the log had called left out.
+    pub fn end_pass(&mut self, is_cabled: impl Fn(PortRef) -> bool) -> Vec<PortRef> {
+        let recovered = |&gate: &PortRef, trouble: &mut Trouble| {
+            !trouble.failed_in_this_pass && (!trouble.is_left_out() || is_cabled(gate))
+        };
+        self.0.extract_if(.., recovered).filter_map(|(gate, trouble)| trouble.reported.and(Some(gate))).collect()
+    }
+
+    /// A link of this switch changed, and it may be one that was left out.
+    pub fn hasten(&mut self, switch: NodeId) {
+        let of_switch = self.0.iter_mut().filter(|(gate, _)| gate.node == switch);
+        of_switch.for_each(|(_, trouble)| trouble.wait = trouble.wait.min(SHORTEST_WAIT));
+    }
+
+    pub fn retain(&mut self, keep: impl Fn(&PortRef) -> bool) {
+        self.0.retain(|gate, _| keep(gate));
+    }
+
+    pub fn clear(&mut self, gate: PortRef) {
+        self.0.remove(&gate);
+    }
+
+    pub fn cause(&self, gate: PortRef) -> Option<&Cause> {
+        self.0.get(&gate).map(|trouble| &trouble.cause)
+    }
+
+    pub fn failed_in_this_pass(&self, gate: PortRef) -> bool {
+        self.0.get(&gate).is_some_and(|trouble| trouble.failed_in_this_pass)
+    }
+
+    pub fn is_left_out(&self, gate: PortRef) -> bool {
+        self.0.get(&gate).is_some_and(Trouble::is_left_out)
+    }
+
+    pub fn are_settled(&self) -> bool {
+        self.0.values().all(Trouble::is_left_out)
+    }
+
+    pub fn left_out_count(&self) -> usize {
+        self.0.values().filter(|trouble| trouble.is_left_out()).count()
+    }
+
+    pub fn next_due(&self) -> Option<Moment> {
+        self.0.values().map(|trouble| trouble.last_tried + trouble.wait).min()
+    }
+
+    pub fn to_cut(&self) -> Vec<PortRef> {
+        let hopeless = |trouble: &Trouble| trouble.failed_in_this_pass && trouble.strikes >= STRIKES_TO_CUT;
+        self.0.iter().filter(|(_, trouble)| hopeless(trouble)).map(|(&gate, _)| gate).collect()
+    }
+
+    /// The gates that are left out, each once for every kind of cause in a row.
+    pub fn take_unreported(&mut self) -> Vec<(PortRef, Trouble)> {
+        let left_out = self.0.iter_mut().filter(|(_, trouble)| trouble.is_left_out());
+        let unreported = left_out.filter_map(|(&gate, trouble)| {
+            let code = trouble.cause.code();
+            (trouble.reported.replace(code) != Some(code)).then(|| (gate, trouble.clone()))
+        });
+        unreported.collect()
+    }
+}

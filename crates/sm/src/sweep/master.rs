@@ -1,0 +1,143 @@
+//! The master's loop: turn events into doubts, and make passes until none is left.
+
+use tracing::{debug, info};
+use weft_fabric::PortRef;
+use weft_mad::{Lid, Moment, PortNum, PortState};
+
+use super::apply::{Plan, apply};
+use super::known::Known;
+use super::observe::observe;
+use super::peers::{self, Standing};
+use super::wire::Backoff;
+use super::{Duty, Sweep};
+use crate::Host;
+use crate::agenda::{Agenda, Look};
+
+/// Every switch has all its ports read once in this many light sweeps, in case a change left no other trace.
+const LIGHT_SWEEPS_PER_AUDIT: usize = 60;
+
+pub enum Interruption {
+    Done,
+    /// Whatever happened while the link was down, we did not see.
+    OwnLinkLost,
+    Rival,
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Depth {
+    Targeted,
+    Light,
+    Heavy,
+}
+
+impl Depth {
+    fn landmark(self) -> &'static str {
+        match self {
+            Self::Targeted => "TARGETED SWEEP",
+            Self::Light => "LIGHT SWEEP",
+            Self::Heavy => "HEAVY SWEEP",
+        }
+    }
+}
+
+impl<H: Host> Sweep<'_, H> {
+    pub(super) async fn lead(&mut self, known: &mut Known, plan: &mut Plan) -> Interruption {
+        let (mut backoff, mut depth) = (Backoff::default(), Depth::Heavy);
+        let (mut last_timed, mut light_sweeps) = (self.wire.now(), 0);
+        loop {
+            if let Some(interruption) = self.pass(known, plan).await {
+                return interruption;
+            }
+            known.report_left_out();
+            let retry = if known.is_settled() && !known.needs_writes {
+                debug!("{} COMPLETE", depth.landmark());
+                plan.announce(self.wire.host(), known);
+                if self.duty == Duty::Once {
+                    return Interruption::Done;
+                }
+                backoff = Backoff::default();
+                known.troubles.next_due()
+            } else {
+                Some(self.wire.now() + backoff.next_delay())
+            };
+
+            let timer = self.configuration.settings.sweep_interval.map(|interval| last_timed + interval);
+            let agenda = self.next_agenda([retry, timer].into_iter().flatten().min()).await;
+            let reason;
+            (depth, reason) = self.take_up(&agenda, timer, known);
+            debug!("INITIATING {}: {reason}", depth.landmark());
+            match depth {
+                Depth::Targeted => continue,
+                Depth::Light => doubt_lightly(known, &mut light_sweeps),
+                Depth::Heavy => known.doubt_everything(),
+            }
+            last_timed = self.wire.now();
+        }
+    }
+
+    async fn pass(&mut self, known: &mut Known, plan: &mut Plan) -> Option<Interruption> {
+        let own_state = |known: &Known| known.topology.port(known.root).info.state();
+        let was_active = own_state(known) == PortState::Active && !known.topology.node(known.root.node).is_switch();
+        let reads_own_port = known.looks.contains_key(&known.root);
+        known.begin_pass(self.wire.now());
+        observe(&self.wire, known).await;
+        if known.is_isolated() || was_active && own_state(known) != PortState::Active {
+            info!("Looking at the subnet again: the link of {} was lost", known.topology.name(known.root));
+            return Some(Interruption::OwnLinkLost);
+        }
+        if reads_own_port {
+            self.keep_is_sm(known);
+        }
+        if !matches!(peers::consult(&self.wire, known).await, Standing::Lead) {
+            return Some(Interruption::Rival);
+        }
+        if known.needs_writes {
+            apply(&self.wire, known, plan, &self.configuration).await;
+        }
+        known.end_pass();
+        None
+    }
+
+    /// Notes what the agenda's events put in doubt. Returns how much more to look at, and why.
+    fn take_up(&self, agenda: &Agenda, timer: Option<Moment>, known: &mut Known) -> (Depth, &'static str) {
+        let sources: Vec<(PortRef, Look)> = trap_sources(agenda, known);
+        sources.iter().for_each(|&(port, look)| known.look(port, look));
+        if agenda.local_port_changed {
+            known.look(known.root, Look::Ports);
+            known.doubt_managers();
+        }
+        let timer_expired = timer.is_some_and(|timer| timer <= self.wire.now());
+        match () {
+            () if agenda.reloaded.is_some() => (Depth::Heavy, "reload"),
+            () if timer_expired && self.configuration.settings.force_heavy_sweep => (Depth::Heavy, "timer"),
+            () if timer_expired => (Depth::Light, "timer"),
+            () if sources.len() < agenda.trapped.len() => (Depth::Light, "trap from an unknown LID"),
+            () if !sources.is_empty() => (Depth::Targeted, "trap"),
+            () if agenda.local_port_changed => (Depth::Targeted, "local port event"),
+            () => (Depth::Targeted, "retry"),
+        }
+    }
+}
+
+fn trap_sources(agenda: &Agenda, known: &Known) -> Vec<(PortRef, Look)> {
+    if agenda.trapped.is_empty() {
+        return Vec::new();
+    }
+    let look_at = |lid: Lid| agenda.trapped.get(&lid).copied();
+    known.topology.end_ports().filter_map(|port| Some((port, look_at(known.topology.port(port).info.lid())?))).collect()
+}
+
+fn doubt_lightly(known: &mut Known, light_sweeps: &mut usize) {
+    *light_sweeps += 1;
+    let switches: Vec<PortRef> = known.topology.switches().map(|(id, _)| id.port(PortNum::MANAGEMENT)).collect();
+    let period = switches.len().min(LIGHT_SWEEPS_PER_AUDIT);
+    for (index, &switch) in switches.iter().enumerate() {
+        known.look(switch, if index % period == *light_sweeps % period { Look::Ports } else { Look::Glance });
+    }
+    // Back to back there is no switch to tell of the neighbour.
+    if let Some(neighbor) = known.topology.peer(known.root).filter(|_| switches.is_empty()) {
+        known.look(neighbor, Look::Ports);
+    }
+    known.look(known.root, Look::Glance);
+    known.doubt_managers();
+}

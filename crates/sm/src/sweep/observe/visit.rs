@@ -1,0 +1,145 @@
+//! Reads the nodes that are in doubt.
+
+use std::collections::BTreeMap;
+
+use weft_fabric::PortRef;
+use weft_mad::{Lid, NodeInfo, PortInfo, PortState, SwitchInfo};
+
+use super::Walk;
+use crate::Host;
+use crate::agenda::Look;
+use crate::sweep::known::{Cause, Known};
+use crate::sweep::wire::{Query, Wire};
+
+pub async fn visit(wire: &Wire<'_, impl Host>, known: &mut Known, walk: &mut Walk, level: &BTreeMap<PortRef, Look>) {
+    let at_least = |depth: Look| level.iter().filter(move |&(_, &look)| look >= depth).map(|(&port, _)| port);
+    let get = |_: &Known, port: PortRef| Query::get(port, 0);
+
+    let strangers: Vec<_> = at_least(Look::Ports).filter(|port| !walk.identified.remove(port)).collect();
+    wire.demand(known, strangers, get, check_identity).await;
+
+    wire.demand(
+        known,
+        at_least(Look::Full),
+        |_, port| Query::get(port, 0),
+        |known, port, description| {
+            known.topology.node_mut(port.node).description = description;
+        },
+    )
+    .await;
+
+    let switches: Vec<_> = at_least(Look::Glance).filter(|&port| known.is_switch(port)).collect();
+    wire.demand(
+        known,
+        switches,
+        |_, port| Query::get(port, 0),
+        |known, port, info| {
+            absorb_switch_info(known, port, info, level[&port]);
+        },
+    )
+    .await;
+
+    // Cleared before the ports are read, so that a change from here on sets it again.
+    let switches: Vec<_> = at_least(Look::Ports).filter(|&port| known.is_switch(port)).collect();
+    let ours: Vec<_> = switches.iter().copied().filter(|port| !known.unclaimed.contains(&port.node)).collect();
+    clear_port_state_change(wire, known, ours).await;
+
+    // The end port comes first, because it tells whether to ask for extended speeds.
+    let end_ports = level.iter().filter(|&(&port, &look)| look >= Look::Ports || !known.is_switch(port));
+    let end_ports: Vec<_> = end_ports.map(|(&port, _)| (port, known.port_info_modifier(port))).collect();
+    let mut absorb = |known: &mut Known, port: PortRef, info: PortInfo| {
+        absorb_port_info(known, walk, port, info, level[&known.topology.end_port_of(port)]);
+    };
+    wire.demand(known, end_ports.iter().map(|&(port, _)| port), Known::get_port_info, &mut absorb).await;
+    let asked_wrongly = end_ports.iter().filter(|&&(port, asked)| asked != known.port_info_modifier(port));
+    let mut ports: Vec<_> = asked_wrongly.map(|&(port, _)| port).filter(|&port| !known.is_switch(port)).collect();
+    for switch in switches {
+        ports.extend(known.topology.node(switch.node).external_ports().map(|number| switch.node.port(number)));
+    }
+    wire.demand(known, ports, Known::get_port_info, &mut absorb).await;
+
+    for (&port, &look) in level {
+        if known.looks.contains_key(&port) {
+            known.look(port, look);
+        } else {
+            known.unread.remove(&port);
+        }
+        if look == Look::Full {
+            known.unkeyed.insert(port);
+            known.needs_writes = true;
+        }
+    }
+}
+
+/// Clears PortStateChange on those of `switches` where we saw it set.
+pub async fn clear_port_state_change(wire: &Wire<'_, impl Host>, known: &mut Known, mut switches: Vec<PortRef>) {
+    switches.retain(|port| known.topology.node(port.node).switch_info.port_state_change());
+    let clear = |known: &Known, port: PortRef| {
+        let mut info = known.topology.node(port.node).switch_info;
+        info.set_linear_fdb_top(info.top_in_force().unwrap_or(Lid::UNASSIGNED));
+        Query::set(port, 0, info)
+    };
+    wire.demand(known, switches, clear, |known, port, info| known.topology.node_mut(port.node).switch_info = info)
+        .await;
+}
+
+fn check_identity(known: &mut Known, port: PortRef, info: NodeInfo) {
+    let expected = known.topology.node(port.node).info;
+    if info.node_guid() != expected.node_guid() || info.port_guid() != known.topology.port(port).guid {
+        known.blame_node(port, Cause::Misplaced);
+    } else if info.system_image_guid() != expected.system_image_guid() {
+        known.topology.node_mut(port.node).info.set_system_image_guid(info.system_image_guid());
+    }
+}
+
+fn absorb_switch_info(known: &mut Known, port: PortRef, info: SwitchInfo, look: Look) {
+    let node = known.topology.node(port.node);
+    if info.top_in_force() != node.switch_info.top_in_force() {
+        known.tables.forget(node.guid());
+        known.needs_writes = true;
+        if look == Look::Glance {
+            known.look(port, Look::Ports);
+        }
+    }
+    if info.port_state_change() {
+        known.troubles.hasten(port.node);
+        if look == Look::Glance {
+            known.look(port, Look::Ports);
+        }
+    }
+    if known.topology.node(port.node).switch_info != info {
+        known.topology.node_mut(port.node).switch_info = info;
+    }
+}
+
+fn absorb_port_info(known: &mut Known, walk: &mut Walk, port: PortRef, info: PortInfo, look: Look) {
+    let before = *known.info(port);
+    known.store_info(port, info);
+    let essentials = |it: &PortInfo| (it.state(), it.lid(), it.lmc(), it.master_sm_lid(), it.subnet_prefix());
+    known.needs_writes |= essentials(&before) != essentials(known.info(port));
+
+    let is_end_port = known.topology.end_port_of(port) == port;
+    if is_end_port && known.has_manager(port) {
+        known.unasked.insert(port);
+    }
+    if (is_end_port || known.topology.peer(port).is_some()) && (look == Look::Full || info.state() == PortState::Init) {
+        known.unconfigured.insert(port);
+    }
+    if !known.is_gate(port) {
+        return;
+    }
+    if !info.state().is_up() {
+        known.cut(port);
+        known.troubles.clear(port);
+        known.unprobed.remove(&port);
+        return;
+    }
+    if info.state() < before.state() {
+        walk.confirmed.remove(&port);
+    }
+    // A cable cannot be moved without its ports passing through Init, and only we take them further.
+    let is_trusted = known.topology.peer(port).is_some() && info.state() == PortState::Active && look < Look::Full;
+    if !is_trusted && !walk.confirmed.contains(&port) && !known.troubles.is_left_out(port) {
+        known.unprobed.insert(port);
+    }
+}

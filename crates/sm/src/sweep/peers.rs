@@ -1,0 +1,62 @@
+//! Asks the other managers who they are.
+
+use weft_fabric::PortRef;
+use weft_mad::SmInfo;
+
+use super::known::Known;
+use super::wire::{Query, Wire};
+use crate::Host;
+use crate::dispatch::Failure;
+use crate::election::{Verdict, verdict};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Peer {
+    pub port: PortRef,
+    pub info: SmInfo,
+}
+
+impl Peer {
+    pub fn describe(&self, known: &Known) -> String {
+        let (state, name) = (self.info.state().to_string().to_uppercase(), known.topology.name(self.port));
+        format!("the {state} manager with GUID {} and priority {} on {name}", self.info.guid(), self.info.priority())
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Standing {
+    Lead,
+    Follow(Peer),
+    /// A lesser master has yet to step down.
+    Outwait(Peer),
+    /// This port has IsSM and names itself as master, but is silent.
+    Doubt(PortRef),
+}
+
+/// Asks the ports in [`Known::unasked`].
+pub async fn consult(wire: &Wire<'_, impl Host>, known: &mut Known) -> Standing {
+    let mut ports = std::mem::take(&mut known.unasked);
+    ports.retain(|&port| port != known.root && known.has_manager(port));
+    let (mut peers, mut doubt) = (Vec::new(), None);
+    wire.exchange(
+        known,
+        ports,
+        |_, port| Query::get(port, 0),
+        |known, port, answer: Result<SmInfo, _>| {
+            let end_port = known.topology.port(port);
+            let names_itself = end_port.info.lid().is_unicast() && end_port.info.master_sm_lid() == end_port.info.lid();
+            match answer {
+                Ok(info) if info.guid() == end_port.guid => peers.push(Peer { port, info }),
+                Err(Failure::NoAnswer | Failure::Withdrawn) if names_itself => doubt = Some(port),
+                // The kernel refuses on behalf of a manager that has gone.
+                _ => {}
+            }
+        },
+    )
+    .await;
+    let infos: Vec<SmInfo> = peers.iter().map(|peer| peer.info).collect();
+    match verdict(&wire.own_sm_info(), &infos) {
+        Verdict::Follow(index) => Standing::Follow(peers[index]),
+        Verdict::Outwait(index) => Standing::Outwait(peers[index]),
+        Verdict::Lead => doubt.map_or(Standing::Lead, Standing::Doubt),
+    }
+}

@@ -1,0 +1,273 @@
+//! How the sweep's phases send SMPs: in batches that are built lazily, and that route around a broken path.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::future::poll_fn;
+use std::time::Duration;
+
+use weft_fabric::PortRef;
+use weft_mad::{Attribute, AttributeId, DirectedPath, Guid, Moment, NodeInfo, SmInfo, SmState};
+
+use super::known::{Cause, Known};
+use crate::Host;
+use crate::agenda::Agenda;
+use crate::dispatch::{Failure, Outcome, Request, Ticket, Tries};
+use crate::election::Epoch;
+
+/// The bound on the dispatcher's queue: this many requests are submitted and not yet collected.
+const OPEN_TICKETS: usize = 2048;
+/// A round ends early at either count, so that a dead node or path does not cost a timeout for every request.
+const SILENCES_PER_ROUND: usize = 8;
+const SILENCES_PER_NODE: usize = 2;
+/// How often a request is sent in another round, if its node answered other requests.
+const EXTRA_ROUNDS: u8 = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Target {
+    /// The node that owns this port, by a path that we know.
+    Node(PortRef),
+    /// Whatever is at the far end of this port's cable.
+    Behind(PortRef),
+}
+
+pub struct Query<A> {
+    target: Target,
+    modifier: u32,
+    payload: Option<A>,
+}
+
+impl<A> Query<A> {
+    pub fn get(port: PortRef, modifier: u32) -> Self {
+        Self { target: Target::Node(port), modifier, payload: None }
+    }
+
+    pub fn set(port: PortRef, modifier: u32, value: A) -> Self {
+        Self { target: Target::Node(port), modifier, payload: Some(value) }
+    }
+
+    pub fn probe(gate: PortRef) -> Self {
+        Self { target: Target::Behind(gate), modifier: 0, payload: None }
+    }
+}
+
+impl<A: Attribute> Query<A> {
+    fn request(&self, known: &Known) -> Option<Request> {
+        let (Target::Node(port) | Target::Behind(port)) = self.target;
+        Some(Request {
+            node: known.topology.node(port.node).guid(),
+            path: known.path(self.target)?,
+            attribute: A::ID,
+            modifier: self.modifier,
+            payload: self.payload.as_ref().map(A::payload),
+            tries: tries(known, self.target),
+        })
+    }
+
+    /// The target, with all ports of a switch counted as one.
+    fn agent(&self, known: &Known) -> Target {
+        match self.target {
+            Target::Node(port) => Target::Node(known.topology.end_port_of(port)),
+            behind => behind,
+        }
+    }
+}
+
+fn tries(known: &Known, target: Target) -> Tries {
+    match target {
+        Target::Behind(gate) if known.troubles.is_left_out(gate) => Tries::One,
+        _ => Tries::Configured,
+    }
+}
+
+/// What became of the items of one round, by index, apart from those that were answered.
+#[derive(Default)]
+struct Round {
+    answering: BTreeSet<Target>,
+    unanswered: Vec<usize>,
+    unsent: Vec<usize>,
+}
+
+pub struct Wire<'h, H> {
+    host: &'h H,
+    epoch: Option<Epoch>,
+}
+
+impl<'h, H: Host> Wire<'h, H> {
+    pub fn new(host: &'h H) -> Self {
+        Self { host, epoch: None }
+    }
+
+    pub fn host(&self) -> &'h H {
+        self.host
+    }
+
+    pub fn now(&self) -> Moment {
+        self.host.control(|_, now| now)
+    }
+
+    pub fn own_sm_info(&self) -> SmInfo {
+        self.host.control(|control, _| control.sm_info())
+    }
+
+    pub fn enter(&mut self, state: SmState) {
+        self.epoch = self.host.control(|control, _| control.enter(state));
+    }
+
+    pub async fn agenda(&self, until: Option<Moment>) -> Agenda {
+        poll_fn(|context| self.host.control(|control, now| control.poll_agenda(until, context, now))).await
+    }
+
+    pub async fn local_node(&self) -> Option<NodeInfo> {
+        let (path, attribute, tries) = (DirectedPath::LOCAL, AttributeId::NodeInfo, Tries::Configured);
+        self.submit(vec![(Ticket(0), Request { node: Guid(0), path, attribute, modifier: 0, payload: None, tries })]);
+        let (_, outcome) = self.completions().await.pop()?;
+        outcome.ok().map(NodeInfo::from_payload)
+    }
+
+    /// Like [`Self::exchange`], for requests that a sound node never fails. One that does is blamed and looked at again.
+    pub async fn demand<I: Copy, A: Attribute>(
+        &self,
+        known: &mut Known,
+        items: impl IntoIterator<Item = I>,
+        query: impl Fn(&Known, I) -> Query<A>,
+        mut absorb: impl FnMut(&mut Known, I, A),
+    ) {
+        self.exchange(known, items, &query, |known, item, answer| match answer {
+            Ok(value) => absorb(known, item, value),
+            Err(failure) => known.failed(query(known, item).target, A::ID, failure),
+        })
+        .await;
+    }
+
+    /// Sends one query for each item, and gives `absorb` each outcome exactly once. An item that has no path is
+    /// [`Failure::Withdrawn`].
+    pub async fn exchange<I: Copy, A: Attribute>(
+        &self,
+        known: &mut Known,
+        items: impl IntoIterator<Item = I>,
+        query: impl Fn(&Known, I) -> Query<A>,
+        mut absorb: impl FnMut(&mut Known, I, Result<A, Failure>),
+    ) {
+        let mut pending: Vec<(I, u8)> = items.into_iter().map(|item| (item, EXTRA_ROUNDS)).collect();
+        while !pending.is_empty() {
+            let query_at = |known: &Known, index: usize| query(known, pending[index].0);
+            let absorb_at = |known: &mut Known, index: usize, answer| absorb(known, pending[index].0, answer);
+            let round = self.round(known, pending.len(), query_at, absorb_at).await;
+
+            let targets: Vec<Target> =
+                round.unanswered.iter().map(|&index| query_at(known, index).agent(known)).collect();
+            let old_paths: Vec<_> = targets.iter().map(|&target| known.path(target)).collect();
+            self.check_paths(known, &targets).await;
+            let rerouted: Vec<_> =
+                targets.iter().zip(old_paths).map(|(&target, old)| known.path(target) != old).collect();
+
+            let mut again = Vec::new();
+            for ((index, target), rerouted) in round.unanswered.into_iter().zip(targets).zip(rerouted) {
+                match pending[index] {
+                    item if rerouted => again.push(item),
+                    (item, rounds @ 1..) if round.answering.contains(&target) => again.push((item, rounds - 1)),
+                    (item, _) => absorb(known, item, Err(Failure::NoAnswer)),
+                }
+            }
+            again.extend(round.unsent.into_iter().map(|index| pending[index]));
+            pending = again;
+        }
+    }
+
+    /// Finds the switches at which the paths to `targets` break, so that new paths avoid them.
+    async fn check_paths(&self, known: &mut Known, targets: &[Target]) {
+        let suspicious = targets.iter().filter(|&&target| tries(known, target) == Tries::Configured);
+        let upstream = suspicious.flat_map(|&target| known.switches_before(target));
+        let nearest_first: BTreeSet<_> = upstream.map(|switch| (known.distance(switch), switch)).collect();
+        let asked: Vec<PortRef> =
+            nearest_first.into_iter().flat_map(|(_, switch)| [switch; SILENCES_PER_NODE]).collect();
+        let query = |_: &Known, index: usize| Query::<NodeInfo>::get(asked[index], 0);
+        let round = self.round(known, asked.len(), query, |_, _, _| {}).await;
+        let mut silent: BTreeSet<PortRef> = round.unanswered.iter().map(|&index| asked[index]).collect();
+        silent.retain(|&switch| !round.answering.contains(&Target::Node(switch)));
+        let is_first =
+            |&&switch: &&PortRef| !known.switches_before(Target::Node(switch)).iter().any(|it| silent.contains(it));
+        for switch in silent.iter().filter(is_first).copied().collect::<Vec<_>>() {
+            known.blame_node(switch, Cause::Silent(AttributeId::NodeInfo));
+        }
+        known.refresh_paths();
+    }
+
+    async fn round<A: Attribute>(
+        &self,
+        known: &mut Known,
+        count: usize,
+        query: impl Fn(&Known, usize) -> Query<A>,
+        mut absorb: impl FnMut(&mut Known, usize, Result<A, Failure>),
+    ) -> Round {
+        known.refresh_paths();
+        let (mut round, mut silences) = (Round::default(), BTreeMap::<Target, usize>::new());
+        let (mut unsubmitted, mut open, mut stopped) = (0..count, 0, false);
+        loop {
+            let mut requests = Vec::new();
+            while !stopped
+                && open + requests.len() < OPEN_TICKETS
+                && let Some(index) = unsubmitted.next()
+            {
+                match query(known, index).request(known) {
+                    Some(request) => requests.push((Ticket(index), request)),
+                    None => absorb(known, index, Err(Failure::Withdrawn)),
+                }
+            }
+            open += requests.len();
+            if open == 0 {
+                round.unsent.extend(unsubmitted);
+                return round;
+            }
+            self.submit(requests);
+            let was_stopped = stopped;
+            for (Ticket(index), outcome) in self.completions().await {
+                open -= 1;
+                let agent = query(known, index).agent(known);
+                match outcome {
+                    Err(Failure::Withdrawn) if was_stopped => round.unsent.push(index),
+                    Err(Failure::NoAnswer) => {
+                        round.unanswered.push(index);
+                        let of_node = silences.entry(agent).or_default();
+                        *of_node += 1;
+                        stopped |= *of_node >= SILENCES_PER_NODE || round.unanswered.len() >= SILENCES_PER_ROUND;
+                    }
+                    outcome => {
+                        round.answering.insert(agent);
+                        absorb(known, index, outcome.map(A::from_payload));
+                    }
+                }
+            }
+            if stopped && !was_stopped {
+                self.host.control(|control, _| control.withdraw());
+            }
+        }
+    }
+
+    fn submit(&self, requests: Vec<(Ticket, Request)>) {
+        self.host.control(|control, now| {
+            requests.into_iter().for_each(|(ticket, request)| control.submit(self.epoch, ticket, request, now));
+        });
+    }
+
+    async fn completions(&self) -> Vec<(Ticket, Outcome)> {
+        poll_fn(|context| self.host.control(|control, now| control.poll_completions(context, now))).await
+    }
+}
+
+/// The delays between passes that leave work undone: none at first, then from 10 ms, doubling up to a second.
+#[derive(Debug, Default)]
+pub struct Backoff(Duration);
+
+impl Backoff {
+    const SHORTEST: Duration = Duration::from_millis(10);
+    const LONGEST: Duration = Duration::from_secs(1);
+
+    pub fn next_delay(&mut self) -> Duration {
+        let following = (self.0 * 2).clamp(Self::SHORTEST, Self::LONGEST);
+        std::mem::replace(&mut self.0, following)
+    }
+
+    pub fn is_at_limit(&self) -> bool {
+        self.0 == Self::LONGEST
+    }
+}

@@ -1,0 +1,121 @@
+//! The manager's host on a real clock: the control behind a lock, which any thread may feed.
+
+use std::future::poll_fn;
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tracing::error;
+use weft_mad::Moment;
+use weft_mad::transport::{IsSmClaim, LocalPort, MadQueue, Transport};
+use weft_sm::lids::{LidCache, LidChanges};
+use weft_sm::{Control, Host, Snapshot};
+
+use crate::store::Store;
+
+pub struct LiveHost {
+    // First, so that IsSM is cleared before the descriptor closes.
+    is_sm: Mutex<Option<IsSmClaim>>,
+    pub smi: Box<dyn MadQueue>,
+    control: Mutex<Control>,
+    started: Instant,
+    transport: Arc<dyn Transport>,
+    port: LocalPort,
+    store: Arc<Store>,
+    /// Cloned by each computation that is under way.
+    computing: Arc<()>,
+}
+
+impl LiveHost {
+    pub fn new(
+        transport: Arc<dyn Transport>,
+        port: LocalPort,
+        smi: Box<dyn MadQueue>,
+        is_sm: IsSmClaim,
+        control: Control,
+        store: Arc<Store>,
+    ) -> Self {
+        let (is_sm, control) = (Mutex::new(Some(is_sm)), Mutex::new(control));
+        Self { is_sm, smi, control, started: Instant::now(), transport, port, store, computing: Arc::default() }
+    }
+
+    /// Acts on the deadlines that have passed, and returns the time to the next one, or `longest`.
+    pub fn tick(&self, longest: Duration) -> Duration {
+        self.control(|control, now| {
+            control.tick(now);
+            control.next_deadline().map_or(longest, |deadline| longest.min(deadline - now))
+        })
+    }
+
+    pub fn is_computing(&self) -> bool {
+        Arc::strong_count(&self.computing) > 1
+    }
+
+    pub fn release_is_sm(&self) {
+        *self.is_sm.lock() = None;
+    }
+
+    fn now(&self) -> Moment {
+        Moment::START + self.started.elapsed()
+    }
+}
+
+impl Host for LiveHost {
+    fn control<R>(&self, act: impl FnOnce(&mut Control, Moment) -> R) -> R {
+        let mut control = self.control.lock();
+        let result = act(&mut control, self.now());
+        let outgoing = control.take_outgoing();
+        // A send to the local port runs the driver's firmware call, which must not hold up other threads.
+        drop(control);
+        for datagram in outgoing {
+            if let Err(cause) = self.smi.send(&datagram) {
+                self.control.lock().send_failed(&datagram, &cause, self.now());
+            }
+        }
+        result
+    }
+
+    /// On a thread of its own, so that neither `-d1` nor a stop has to wait for it.
+    async fn compute<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
+        let _under_way = self.computing.clone();
+        let slot: Arc<Mutex<(Option<T>, Option<Waker>)>> = Arc::default();
+        let filled = slot.clone();
+        let work = move || {
+            let result = job();
+            let (slot, waker) = &mut *filled.lock();
+            *slot = Some(result);
+            waker.take().into_iter().for_each(Waker::wake);
+        };
+        super::spawn("compute", work).expect("a manager that cannot start a thread must make way for a standby");
+        poll_fn(|context| {
+            let (result, waker) = &mut *slot.lock();
+            *waker = Some(context.waker().clone());
+            result.take().map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
+    }
+
+    async fn stored_lids(&self) -> LidCache {
+        let store = self.store.clone();
+        self.compute(move || store.lids()).await
+    }
+
+    fn store_lids(&self, changes: LidChanges) {
+        self.store.change_lids(changes);
+    }
+
+    fn publish(&self, snapshot: Snapshot) {
+        self.store.dump(snapshot);
+    }
+
+    fn restore_is_sm(&self) {
+        let mut claim = self.is_sm.lock();
+        let was_held = claim.take().is_some();
+        match self.transport.claim_is_sm(&self.port) {
+            Ok(renewed) => *claim = Some(renewed),
+            Err(cause) if was_held => error!(code = "8004", "Cannot set IsSM on {} again: {cause}", self.port),
+            Err(_) => {}
+        }
+    }
+}

@@ -1,0 +1,195 @@
+//! The main thread: it holds the port through driver reloads, and acts on signals.
+
+mod host;
+mod session;
+
+use std::io;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use crossbeam::channel::{self, Receiver, select};
+use tracing::dispatcher::with_default;
+use tracing::{Dispatch, error, info, warn};
+use weft_config::{Invocation, LogMask, Settings};
+use weft_mad::Guid;
+use weft_mad::transport::PortError;
+use weft_sm::{Configuration, Duty};
+
+use crate::log::{Destination, Log, LogOptions};
+use crate::port_choice::ChosenPort;
+use crate::process::Signal;
+use crate::store::Store;
+use crate::{Configured, Site, StartError};
+use session::{Ending, Session};
+
+/// How often we look at the local port's state, or for a device that is away.
+const PORT_POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// How long an exit waits for the files, and then for the log.
+const FLUSH_PATIENCE: Duration = Duration::from_secs(5);
+
+pub struct Daemon {
+    invocation: Invocation,
+    configuration: Arc<Configuration>,
+    /// Those that the log already has.
+    notices: Vec<String>,
+    log: Log,
+    store: Arc<Store>,
+    port_guid: Guid,
+    /// `None` while the device is away.
+    session: Option<Session>,
+    /// Why the port could not be taken back, as the log last gave it.
+    refusal: Option<String>,
+    site: Site,
+}
+
+impl Daemon {
+    /// Takes the port and starts to manage its subnet.
+    pub fn start(invocation: &Invocation, configured: Configured, site: Site) -> Result<Self, StartError> {
+        let Configured { configuration, notices } = configured;
+        let configuration = Arc::new(configuration);
+        let settings = &configuration.settings;
+        let ports = site.transport.ports().map_err(|cause| StartError::NoHardware(cause.to_string()))?;
+        let port = ChosenPort::choose(&ports, settings.guid)?;
+        let log = Log::start(log_options(settings, &site))?;
+
+        let started = with_default(&log.dispatch(), || {
+            info!(target: "system", "weftsm {}", env!("CARGO_PKG_VERSION"));
+            notices.iter().for_each(|notice| warn!("{notice}"));
+            info!("Managing the subnet of {}", port.smi);
+            for other in port.others(&ports) {
+                info!("{other} has a link too. If it is in another subnet, run a second weftsm with -g {}", other.guid);
+            }
+            let dump_folder = settings.dump_files_dir.as_ref().unwrap_or(&site.dump_folder);
+            let store = Store::start(&site.state_folder, dump_folder, store_options(settings));
+            let mut daemon = Self {
+                store: Arc::new(store.inspect_err(log_failed_start)?),
+                invocation: invocation.clone(),
+                configuration: configuration.clone(),
+                notices,
+                log: log.clone(),
+                port_guid: port.smi.guid,
+                session: None,
+                refusal: None,
+                site,
+            };
+            daemon.attach(port).inspect_err(log_failed_start)?;
+            Ok(daemon)
+        });
+        started.inspect_err(|_| log.flush(FLUSH_PATIENCE))
+    }
+
+    pub fn log(&self) -> &Log {
+        &self.log
+    }
+
+    /// Returns after [`Signal::Stop`], or when the work of `-o` is done.
+    pub fn run(mut self, signals: &Receiver<Signal>) {
+        with_default(&self.log.dispatch(), || {
+            self.supervise(signals);
+            self.session = None;
+            self.store.flush(FLUSH_PATIENCE);
+            info!(target: "system", "Exiting SM");
+        });
+        self.log.flush(FLUSH_PATIENCE);
+    }
+
+    fn supervise(&mut self, signals: &Receiver<Signal>) {
+        let polls = channel::tick(PORT_POLL_INTERVAL);
+        loop {
+            let endings = self.session.as_ref().map_or_else(channel::never, Session::endings);
+            select! {
+                recv(signals) -> signal => match signal {
+                    Ok(Signal::Reload) => self.reload(),
+                    Ok(Signal::ReopenLog) => self.log.reopen(),
+                    Ok(Signal::Stop) | Err(_) => return,
+                },
+                recv(endings) -> ending => match ending {
+                    Ok(Ending::PortLost(cause)) => self.detach(&cause),
+                    Ok(Ending::Done) | Err(_) => return,
+                },
+                recv(polls) -> _ => self.poll_port(),
+            }
+        }
+    }
+
+    fn attach(&mut self, port: ChosenPort) -> Result<(), StartError> {
+        let duty = if self.invocation.once { Duty::Once } else { Duty::Forever };
+        self.session = Some(Session::start(&self.site.transport, port, &self.configuration, duty, &self.store)?);
+        Ok(())
+    }
+
+    fn detach(&mut self, cause: &PortError) {
+        warn!(target: "system", "Lost the port with GUID {}: {cause}. Waiting for it to return", self.port_guid);
+        self.session = None;
+    }
+
+    fn poll_port(&mut self) {
+        let ports = self.site.transport.ports().unwrap_or_default();
+        // A device may return under another name, so only the GUID counts.
+        let Some(port) = ChosenPort::find(&ports, self.port_guid) else { return };
+        if let Some(session) = &mut self.session {
+            return session.observe_port(port.smi.state);
+        }
+        let name = port.smi.to_string();
+        match self.attach(port).map_err(|cause| cause.to_string()) {
+            Ok(()) => {
+                info!(target: "system", "The port is back as {name}");
+                self.refusal = None;
+            }
+            Err(refusal) if self.refusal.as_ref() == Some(&refusal) => {}
+            Err(refusal) => {
+                error!(code = "8002", "Still waiting: {refusal}");
+                self.refusal = Some(refusal);
+            }
+        }
+    }
+
+    /// All of the new configuration takes effect, or none of it. A heavy sweep follows either way.
+    fn reload(&mut self) {
+        info!("Reloading the configuration");
+        match Configured::load(&self.invocation) {
+            Ok(Configured { configuration, notices }) => {
+                let (settings, changes) = self.configuration.settings.reloaded(&configuration.settings);
+                notices.iter().filter(|notice| !self.notices.contains(notice)).for_each(|notice| warn!("{notice}"));
+                changes.iter().for_each(|change| info!("{change}"));
+                self.log.reconfigure(settings.log_flags, settings.log_max_size, settings.log_prefix.clone());
+                self.store.reconfigure(store_options(&settings));
+                (self.configuration, self.notices) = (Arc::new(Configuration { settings, ..configuration }), notices);
+            }
+            Err(cause) => error!(target: "system", code = "8003", "Keeping the settings in force: {cause}"),
+        }
+        if let Some(session) = &self.session {
+            session.reload(self.configuration.clone());
+        }
+    }
+}
+
+fn log_failed_start(cause: &StartError) {
+    error!(code = "8001", "{cause}");
+}
+
+fn log_options(settings: &Settings, site: &Site) -> LogOptions {
+    LogOptions {
+        destination: settings.log_file.as_deref().map_or_else(|| site.log.clone(), Destination::from_path),
+        mask: settings.log_flags,
+        erase: !settings.accum_log_file,
+        max_size: settings.log_max_size,
+        prefix: settings.log_prefix.clone(),
+        echo_system: !settings.daemon,
+        syslog: site.uses_syslog,
+    }
+}
+
+fn store_options(settings: &Settings) -> crate::store::Options {
+    crate::store::Options {
+        syncs: settings.fsync_high_avail_files,
+        dumps: settings.log_flags.contains(LogMask::ROUTING),
+    }
+}
+
+/// Starts a thread that logs where the calling thread does.
+pub(crate) fn spawn(name: &str, work: impl FnOnce() + Send + 'static) -> io::Result<JoinHandle<()>> {
+    let log = tracing::dispatcher::get_default(Dispatch::clone);
+    std::thread::Builder::new().name(name.into()).spawn(move || with_default(&log, work))
+}

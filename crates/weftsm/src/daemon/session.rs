@@ -1,0 +1,219 @@
+//! The threads that serve a port from its opening until it is lost.
+//!
+//! ```text
+//!             +-------+  replies, traps   +---------+  wakes, per batch  +-------+       +---------+
+//!  QP0 <----> | qp0   | ----------------> | Control | -----------------> | sweep | ----> | compute |
+//!             +-------+                   | (lock)  | <----------------- +-------+       +---------+
+//!             +--------+  port changed    |         |  requests              | LIDs, snapshots
+//!  verbs ---> | events | ---------------> |         |                        v
+//!             +--------+                  +---------+                    +-------+
+//!             +-------+                        ^ reload, port changed    | store |
+//!  QP1 -----> | qp1   |                        |                         +-------+
+//!             +-------+    Ending (channel) -> main
+//! ```
+//!
+//! Whichever thread feeds the control also sends what that releases, so a reply refills the window without a hand-off.
+//! With `-d1` there is no sweep thread: the qp0 thread polls the sweep between datagrams.
+
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::task::{Context, Wake, Waker};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::{self, Receiver, Sender};
+use crossbeam::sync::{Parker, Unparker};
+use tracing::info;
+use weft_mad::PortState;
+use weft_mad::transport::{MadQueue, PortError, PortEvents, QueuePair, Transport};
+use weft_sm::{Configuration, Control, Duty, Host, Statistics, manage};
+
+use super::host::LiveHost;
+use crate::StartError;
+use crate::port_choice::ChosenPort;
+use crate::store::Store;
+
+/// The longest that a thread blocks before it looks for a stop.
+const LONGEST_WAIT: Duration = Duration::from_millis(50);
+/// The same for `-d1`'s one thread, while it has to notice the end of a computation.
+const COMPUTING_WAIT: Duration = Duration::from_millis(1);
+/// How long a stop collects the answers that are still on their way.
+const LONGEST_DRAIN: Duration = Duration::from_millis(500);
+
+pub enum Ending {
+    /// The work of `-o`.
+    Done,
+    PortLost(PortError),
+}
+
+/// Dropping it stops the threads and closes the port.
+pub struct Session {
+    shared: Arc<Shared>,
+    endings: Receiver<Ending>,
+    threads: Vec<JoinHandle<()>>,
+    port_state: PortState,
+}
+
+struct Shared {
+    host: LiveHost,
+    gsi: Box<dyn MadQueue>,
+    stopping: AtomicBool,
+    alarm: Arc<Alarm>,
+    endings: Sender<Ending>,
+}
+
+/// Tells whichever thread polls the sweep that it can go on.
+struct Alarm {
+    has_rung: AtomicBool,
+    sweep_thread: Unparker,
+}
+
+impl Wake for Alarm {
+    fn wake(self: Arc<Self>) {
+        self.has_rung.store(true, Ordering::Release);
+        self.sweep_thread.unpark();
+    }
+}
+
+impl Session {
+    pub fn start(
+        transport: &Arc<dyn Transport>,
+        port: ChosenPort,
+        configuration: &Arc<Configuration>,
+        duty: Duty,
+        store: &Arc<Store>,
+    ) -> Result<Self, StartError> {
+        let on_smi = |cause| StartError::Port { port: port.smi.clone(), cause };
+        let on_gsi = |cause| StartError::Port { port: port.gsi.clone(), cause };
+        // IsSM comes last, because others send to us as soon as they see it.
+        let smi = transport.open(&port.smi, QueuePair::Smi).map_err(on_smi)?;
+        let gsi = transport.open(&port.gsi, QueuePair::Gsi).map_err(on_gsi)?;
+        let is_sm = transport.claim_is_sm(&port.smi).map_err(on_smi)?;
+
+        let control = Control::new(port.smi.guid, &configuration.settings);
+        let host = LiveHost::new(transport.clone(), port.smi.clone(), smi, is_sm, control, store.clone());
+        let (parker, (sender, endings)) = (Parker::new(), channel::bounded(1));
+        let alarm = Arc::new(Alarm { has_rung: true.into(), sweep_thread: parker.unparker().clone() });
+        let shared = Arc::new(Shared { host, gsi, stopping: false.into(), alarm, endings: sender });
+        let mut session = Self { shared, endings, threads: Vec::new(), port_state: port.smi.state };
+
+        let configuration = configuration.clone();
+        if configuration.settings.single_thread {
+            session.spawn("qp0", move |shared| shared.sweep(configuration, duty, |wait| shared.receive_smp(wait)))?;
+        } else {
+            session.spawn("qp0", |shared| shared.repeat(|| shared.receive_smp(shared.host.tick(LONGEST_WAIT))))?;
+            session.spawn("sweep", move |shared| {
+                shared.sweep(configuration, duty, |wait| Ok(parker.park_timeout(wait)))
+            })?;
+        }
+        // There is no subnet administrator to answer, and a refusal would be final for the kernel's clients.
+        session.spawn("qp1", |shared| shared.repeat(|| shared.gsi.receive(LONGEST_WAIT).map(drop)))?;
+        if let Some(mut events) = transport.events(&port.gsi) {
+            // Polling goes on if the events fail.
+            session.spawn("events", move |shared| shared.forward_events(events.as_mut()).or(Ok(())))?;
+        }
+        Ok(session)
+    }
+
+    pub fn endings(&self) -> Receiver<Ending> {
+        self.endings.clone()
+    }
+
+    pub fn reload(&self, configuration: Arc<Configuration>) {
+        self.shared.host.control(|control, now| control.reload(configuration, now));
+    }
+
+    pub fn observe_port(&mut self, state: PortState) {
+        if std::mem::replace(&mut self.port_state, state) != state {
+            self.shared.host.control(Control::local_port_changed);
+        }
+    }
+
+    fn spawn(
+        &mut self,
+        name: &str,
+        work: impl FnOnce(&Shared) -> Result<(), PortError> + Send + 'static,
+    ) -> Result<(), StartError> {
+        let shared = self.shared.clone();
+        self.threads.push(super::spawn(name, move || {
+            if let Err(cause) = work(&shared) {
+                shared.end(Ending::PortLost(cause));
+            }
+        })?);
+        Ok(())
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        self.shared.stopping.store(true, Ordering::Relaxed);
+        self.shared.alarm.clone().wake();
+        self.shared.host.control(|control, _| control.withdraw());
+        self.threads.drain(..).for_each(|thread| _ = thread.join());
+        self.shared.host.release_is_sm();
+        self.shared.drain();
+        let Statistics { sent, traps, malformed, unexpected, send_failures } =
+            self.shared.host.control(|control, _| control.statistics());
+        info!(
+            "Sent {sent} SMPs ({send_failures} refused by the kernel), received {traps} traps, \
+             and dropped {malformed} malformed and {unexpected} unexpected MADs"
+        );
+    }
+}
+
+impl Shared {
+    /// Only the first ending counts.
+    fn end(&self, ending: Ending) {
+        _ = self.endings.try_send(ending);
+    }
+
+    fn repeat(&self, mut step: impl FnMut() -> Result<(), PortError>) -> Result<(), PortError> {
+        while !self.stopping.load(Ordering::Relaxed) {
+            step()?;
+        }
+        Ok(())
+    }
+
+    fn receive_smp(&self, wait: Duration) -> Result<(), PortError> {
+        if let Some(incoming) = self.host.smi.receive(wait)? {
+            self.host.control(|control, now| control.receive(&incoming, now));
+        }
+        Ok(())
+    }
+
+    /// Polls the sweep whenever it has been woken, and otherwise calls `wait` with the longest time to wait.
+    fn sweep(
+        &self,
+        configuration: Arc<Configuration>,
+        duty: Duty,
+        wait: impl Fn(Duration) -> Result<(), PortError>,
+    ) -> Result<(), PortError> {
+        let waker = Waker::from(self.alarm.clone());
+        let sweep = pin!(manage(&self.host, configuration, duty));
+        let mut sweep: Option<Pin<&mut _>> = Some(sweep);
+        self.repeat(|| {
+            let has_rung = self.alarm.has_rung.swap(false, Ordering::Acquire);
+            if sweep.take_if(|it| has_rung && it.as_mut().poll(&mut Context::from_waker(&waker)).is_ready()).is_some() {
+                self.end(Ending::Done);
+            }
+            let longest = self.host.tick(if self.host.is_computing() { COMPUTING_WAIT } else { LONGEST_WAIT });
+            if self.alarm.has_rung.load(Ordering::Acquire) { Ok(()) } else { wait(longest) }
+        })
+    }
+
+    fn forward_events(&self, events: &mut dyn PortEvents) -> Result<(), PortError> {
+        self.repeat(|| {
+            if events.wait(LONGEST_WAIT)? {
+                self.host.control(Control::local_port_changed);
+            }
+            Ok(())
+        })
+    }
+
+    /// Takes in the last replies, and the trap for our own IsSM, so that nothing arrives at a closed descriptor.
+    fn drain(&self) {
+        let start = Instant::now();
+        while start.elapsed() < LONGEST_DRAIN && matches!(self.host.smi.receive(LONGEST_WAIT / 5), Ok(Some(_))) {}
+    }
+}

@@ -1,0 +1,68 @@
+//! From the command line to the exit status.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
+use std::path::Path;
+use std::process::ExitCode;
+
+use crossbeam::channel;
+use weft_config::{Invocation, Request, Settings};
+
+use crate::process::{self, Detached, PidFile};
+use crate::{Configured, Daemon, Site, StartError};
+
+/// Signals that wait for the daemon. The thread that forwards them waits when it is full.
+const SIGNAL_QUEUE: usize = 16;
+
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let mut detached = None;
+    let outcome = weft_config::parse_args(arguments).map_err(StartError::from).and_then(|request| match request {
+        Request::Print(text) => Ok(_ = std::io::stdout().write_all(text.as_bytes())),
+        Request::Run(invocation) => serve(&invocation, &mut detached),
+    });
+    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let message = format!("weftsm: {error}");
+    match detached {
+        Some(detached) => detached.failed(error.exit_status(), &message),
+        None => _ = writeln!(std::io::stderr(), "{message}"),
+    }
+    ExitCode::from(error.exit_status())
+}
+
+/// `detached` is left set if the start fails in the background.
+fn serve(invocation: &Invocation, detached: &mut Option<Detached>) -> Result<(), StartError> {
+    let configured = Configured::load(invocation)?;
+    let settings = &configured.configuration.settings;
+    if let Some(path) = &invocation.create_config {
+        return create_config(path, settings).map_err(|cause| StartError::file(path, cause));
+    }
+    if settings.daemon {
+        *detached = Some(process::detach()?);
+    }
+    process::abort_on_panic();
+    let (sender, signals) = channel::bounded(SIGNAL_QUEUE);
+    process::forward_signals(sender)?;
+    if settings.single_thread {
+        rayon::ThreadPoolBuilder::new().num_threads(1).build_global().map_err(std::io::Error::other)?;
+    }
+    let site = match &invocation.simulate {
+        Some(fabric) => Site::simulated(fabric, settings.guid)?,
+        None => Site::real()?,
+    };
+    let _pid_file = invocation.pidfile.as_deref().map(PidFile::create).transpose()?;
+    let daemon = Daemon::start(invocation, configured, site)?;
+    // For the threads that we do not start ourselves.
+    _ = tracing::dispatcher::set_global_default(daemon.log().dispatch());
+    if let Some(detached) = detached.take() {
+        detached.started();
+    }
+    daemon.run(&signals);
+    Ok(())
+}
+
+/// The file holds keys, so a new one is private.
+fn create_config(path: &Path, settings: &Settings) -> std::io::Result<()> {
+    let mut file = std::fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?;
+    file.write_all(settings.to_conf().as_bytes())
+}

@@ -1,0 +1,153 @@
+//! The files that the daemon writes. A thread of their own does it, so that a slow disk never holds up a sweep.
+
+mod dumps;
+mod files;
+mod guid2lid;
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Condvar, Mutex};
+use tracing::{error, info, warn};
+use weft_sm::Snapshot;
+use weft_sm::lids::{LidCache, LidChanges};
+
+use crate::StartError;
+pub use files::read_at_most;
+use guid2lid::Guid2Lid;
+
+const RETRY_INTERVAL: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Options {
+    pub syncs: bool,
+    pub dumps: bool,
+}
+
+/// Work merges as it waits: one change for each port, and only the newest snapshot.
+struct Backlog {
+    options: Options,
+    lids: LidChanges,
+    snapshot: Option<Snapshot>,
+    /// Whether anything came in since the writer last started, and whether it is still at it.
+    is_due: bool,
+    is_writing: bool,
+    is_closed: bool,
+}
+
+struct Shared {
+    guid2lid: Guid2Lid,
+    dump_folder: PathBuf,
+    backlog: Mutex<Backlog>,
+    changed: Condvar,
+}
+
+pub struct Store(Arc<Shared>);
+
+impl Store {
+    pub fn start(state_folder: &Path, dump_folder: &Path, options: Options) -> Result<Self, StartError> {
+        std::fs::create_dir_all(state_folder)
+            .map_err(|cause| StartError::StateFolder { path: state_folder.into(), cause })?;
+        let backlog = Backlog {
+            options,
+            lids: LidChanges::new(),
+            snapshot: None,
+            is_due: false,
+            is_writing: false,
+            is_closed: false,
+        };
+        let shared = Arc::new(Shared {
+            guid2lid: Guid2Lid::new(state_folder),
+            dump_folder: dump_folder.into(),
+            backlog: Mutex::new(backlog),
+            changed: Condvar::new(),
+        });
+        let writer = shared.clone();
+        crate::daemon::spawn("store", move || writer.write_until_closed())?;
+        Ok(Self(shared))
+    }
+
+    /// The file's entries, and those that are on their way into it.
+    pub fn lids(&self) -> LidCache {
+        let unwritten = self.0.backlog.lock().lids.clone();
+        let mut cache = self.0.guid2lid.load();
+        cache.apply(&unwritten);
+        cache
+    }
+
+    pub fn change_lids(&self, changes: LidChanges) {
+        self.add(|backlog| backlog.lids.extend(changes));
+    }
+
+    pub fn dump(&self, snapshot: Snapshot) {
+        self.add(|backlog| backlog.snapshot = backlog.options.dumps.then_some(snapshot));
+    }
+
+    pub fn reconfigure(&self, options: Options) {
+        self.add(|backlog| backlog.options = options);
+    }
+
+    /// Waits for one try at all that is unwritten.
+    pub fn flush(&self, patience: Duration) {
+        self.add(|_| {});
+        let is_busy = |backlog: &mut Backlog| backlog.is_due || backlog.is_writing;
+        if self.0.changed.wait_while_for(&mut self.0.backlog.lock(), is_busy, patience).timed_out() {
+            warn!("Gave up waiting for the disk: {} may be out of date", self.0.guid2lid.path().display());
+        }
+    }
+
+    fn add(&self, change: impl FnOnce(&mut Backlog)) {
+        let mut backlog = self.0.backlog.lock();
+        change(&mut backlog);
+        backlog.is_due = true;
+        self.0.changed.notify_all();
+    }
+}
+
+impl Drop for Store {
+    fn drop(&mut self) {
+        self.add(|backlog| backlog.is_closed = true);
+    }
+}
+
+impl Shared {
+    fn write_until_closed(&self) {
+        let (mut lids_fault, mut dumps_fault) = (None, None);
+        let mut written = LidCache::default();
+        let mut backlog = self.backlog.lock();
+        loop {
+            self.changed.wait_while_for(&mut backlog, |backlog| !backlog.is_due, RETRY_INTERVAL);
+            if backlog.is_closed {
+                return;
+            }
+            (backlog.is_due, backlog.is_writing) = (false, true);
+            let (changes, snapshot, syncs) = (backlog.lids.clone(), backlog.snapshot.take(), backlog.options.syncs);
+            parking_lot::MutexGuard::unlocked(&mut backlog, || {
+                if !changes.is_empty() {
+                    written.apply(&changes);
+                    report(self.guid2lid.path(), self.guid2lid.update(&changes, &written, syncs), &mut lids_fault);
+                }
+                if let Some(snapshot) = snapshot {
+                    report(&self.dump_folder, dumps::write(&self.dump_folder, &snapshot), &mut dumps_fault);
+                }
+            });
+            if lids_fault.is_none() {
+                backlog.lids.retain(|guid, lids| changes.get(guid) != Some(lids));
+            }
+            backlog.is_writing = false;
+            self.changed.notify_all();
+        }
+    }
+}
+
+/// One line for each change of condition.
+fn report(path: &Path, outcome: std::io::Result<()>, last_fault: &mut Option<String>) {
+    let fault = outcome.err().map(|cause| cause.to_string());
+    match &fault {
+        _ if fault == *last_fault => {}
+        Some(cause) => error!(code = "8005", "Cannot write to {}: {cause}", path.display()),
+        None => info!("Writing to {} works again", path.display()),
+    }
+    *last_fault = fault;
+}
