@@ -1,0 +1,99 @@
+//! A child process that cannot outlive its test.
+
+use std::process::{Child, ChildStdin, Command, ExitStatus, Stdio};
+
+use rustix::process::{Pid, Signal, kill_process};
+use tempfile::NamedTempFile;
+
+use super::{Log, eventually};
+
+/// Its output goes to files, which never fill up as pipes do.
+pub struct Process {
+    child: Child,
+    command: String,
+    stdout: NamedTempFile,
+    stderr: NamedTempFile,
+}
+
+#[derive(Debug)]
+pub struct Finished {
+    pub status: ExitStatus,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Process {
+    pub fn start(command: &mut Command) -> Self {
+        Self::start_with_stdout(command, None)
+    }
+
+    pub fn start_with_stdout(command: &mut Command, redirection: Option<Stdio>) -> Self {
+        let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
+        command.stdin(Stdio::piped()).stderr(stderr.reopen().unwrap());
+        command.stdout(redirection.unwrap_or_else(|| stdout.reopen().unwrap().into()));
+        let child = command
+            .spawn()
+            .unwrap_or_else(|cause| panic!("cannot start {command:?}: {cause}. tests/run installs the tools"));
+        Self { child, command: format!("{command:?}"), stdout, stderr }
+    }
+
+    /// It stays open until the process is killed, because ibsim spins at the end of its input.
+    #[allow(dead_code, reason = "only ibsim reads its input")]
+    pub fn stdin(&mut self) -> &mut ChildStdin {
+        self.child.stdin.as_mut().unwrap()
+    }
+
+    pub fn stdout(&self) -> Log {
+        Log::at(self.stdout.path())
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    #[track_caller]
+    pub fn finish(mut self) -> Finished {
+        let status = eventually(|| self.child.try_wait().unwrap());
+        let Some(status) = status else { panic!("{} did not exit", self.command) };
+        Finished { status, stdout: self.stdout().text(), stderr: self.stderr_text() }
+    }
+
+    /// SIGTERM must end it with status 0.
+    #[track_caller]
+    pub fn stop(self) {
+        self.signal(Signal::TERM);
+        self.finish().success();
+    }
+
+    fn stderr_text(&self) -> String {
+        Log::at(self.stderr.path()).text()
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            let status = self.child.try_wait();
+            eprintln!("--- {} ({status:?})\n{}{}", self.command, self.stdout().text(), self.stderr_text());
+        }
+        _ = self.child.kill();
+        _ = self.child.wait();
+    }
+}
+
+impl Finished {
+    /// Returns the standard output.
+    #[track_caller]
+    pub fn success(self) -> String {
+        assert!(self.status.success(), "{}\n{}{}", self.status, self.stdout, self.stderr);
+        self.stdout
+    }
+
+    /// The start failed with `status` and one line, which holds each of `parts`.
+    #[track_caller]
+    pub fn assert_refused(&self, status: i32, parts: &[&str]) {
+        assert_eq!(self.status.code(), Some(status), "{self:?}");
+        assert!(self.stderr.starts_with("weftsm: ") && self.stderr.lines().count() == 1, "{self:?}");
+        assert!(parts.iter().all(|part| self.stderr.contains(part)), "expected {parts:?} in {self:?}");
+    }
+}

@@ -1,0 +1,13 @@
+//! The built program on ibsim, through the real libibumad. OpenSM and the diagnostic tools are the judges.
+
+#[path = "../common/mod.rs"]
+mod common;
+
+mod bench;
+mod survey;
+
+mod beside_opensm;
+mod bring_up;
+mod credit_loops;
+mod links;
+mod start_and_stop;
