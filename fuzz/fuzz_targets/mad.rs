@@ -1,0 +1,59 @@
+//! Any datagram on QP0 is decoded or refused, and the manager sends nothing but a sound response to it.
+
+#![no_main]
+
+use std::hint::black_box;
+
+use libfuzzer_sys::fuzz_target;
+use weft_config::Settings;
+use weft_mad::transport::{Address, Incoming};
+use weft_mad::*;
+use weft_sm::Control;
+
+fuzz_target!(|bytes: &[u8]| {
+    let mut control = Control::new(Guid(1), &Settings::default());
+    for (mad, lid) in bytes.chunks(MAD_SIZE).zip([Lid(1), Lid::UNASSIGNED, Lid::PERMISSIVE].into_iter().cycle()) {
+        let decoded = Smp::decode(mad);
+        match &decoded {
+            Ok(smp) => read_every_field(smp),
+            Err(error) => _ = black_box(error.to_string()),
+        }
+
+        let malformed = control.statistics().malformed;
+        control.receive(&Incoming::Mad { from: Address::smi(lid), mad: mad.to_vec() }, Moment::START);
+        assert_eq!(control.statistics().malformed - malformed, u64::from(decoded.is_err()));
+        control.receive(&Incoming::TimedOut { mad: mad.to_vec() }, Moment::START);
+
+        let outgoing = control.take_outgoing();
+        assert!(outgoing.len() <= 1);
+        for datagram in outgoing {
+            let (request, response) = (decoded.unwrap().header(), Smp::decode(&datagram.mad).unwrap().header());
+            // Two managers that answered responses would never stop.
+            assert!(!request.method().is_response() && response.method().is_response());
+            assert_eq!(response.transaction(), request.transaction());
+        }
+    }
+    if let Some(deadline) = control.next_deadline() {
+        control.tick(deadline);
+    }
+});
+
+/// The `Debug` of a wire structure calls each of its getters.
+fn read_every_field(smp: &Smp) {
+    let header = smp.header();
+    black_box(format!("{smp:?} {header:?} {header} {}", header.status().meaning()));
+    black_box(format!("{} {}", smp.initial_path(), smp.return_path()));
+
+    let (node, port, switch) =
+        (smp.attribute::<NodeInfo>(), smp.attribute::<PortInfo>(), smp.attribute::<SwitchInfo>());
+    let (notice, manager) = (smp.attribute::<Notice>(), smp.attribute::<SmInfo>());
+    black_box(format!("{node:?} {port:?} {switch:?} {notice:?} {manager:?} {}", port.rate(&port)));
+    black_box((port.unchanged(), port.rate(&port).megabits(), port.mtu_cap().bytes(), port.lids().map(LidRange::last)));
+    black_box((switch.top_in_force(), notice.trap_number().meaning(), PortInfoModifier::from_bits(header.modifier())));
+    black_box(smp.attribute::<ForwardingBlock>().port(smp.dr_dlid()));
+
+    let keys: PKeyBlock = smp.attribute();
+    assert_eq!(PKeyBlock::from_keys(keys.keys()), keys);
+    let description = smp.attribute::<NodeDescription>().to_string();
+    assert!(!description.contains(|character: char| character.is_control() || character == '"'));
+}
