@@ -12,6 +12,11 @@ impl BlockNum {
         Self(lid.0 / PAYLOAD_SIZE as u16)
     }
 
+    pub fn lids(self) -> impl Iterator<Item = Lid> {
+        let size = PAYLOAD_SIZE as u16;
+        (0..size).map(move |offset| Lid(self.0.wrapping_mul(size) | offset))
+    }
+
     pub fn index(self) -> usize {
         self.0.into()
     }

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use weft_fabric::{NodeId, PortRef};
 use weft_mad::transport::QueuePair;
-use weft_mad::{AttributeId, Method, Notice, Smp, TransactionId};
+use weft_mad::{AttributeId, Method, Notice, Smp, TransactionId, TrapNumber};
 
 use super::Simulator;
 use crate::Behaviour;
@@ -48,6 +48,13 @@ impl Traps {
     }
 
     fn add(&mut self, port: PortRef, notice: Notice, agenda: &mut Agenda) {
+        // A TrapRepress with a wrong key is a violation itself, and must not set off an endless exchange.
+        let is_repeat = |trap: &Trap| trap.port == port && trap.notice == notice;
+        if notice.trap_number() == TrapNumber::BadMKey
+            && self.unrepressed.range(keys_of(port.node)).any(|(_, trap)| is_repeat(trap))
+        {
+            return;
+        }
         if let Some((&oldest, _)) = self.unrepressed.range(keys_of(port.node)).nth_back(MAX_PER_NODE - 1) {
             self.forget(oldest, agenda);
         }

@@ -2,19 +2,17 @@
 
 use tracing::{debug, info};
 use weft_fabric::PortRef;
-use weft_mad::{Lid, Moment, PortNum, PortState};
+use weft_mad::{Lid, Moment, PortState};
 
 use super::apply::{Plan, apply};
 use super::known::Known;
+use super::light::LightSweeps;
 use super::observe::observe;
 use super::peers::{self, Standing};
 use super::wire::Backoff;
 use super::{Duty, Sweep};
 use crate::Host;
 use crate::agenda::{Agenda, Look};
-
-/// Every switch has all its ports read once in this many light sweeps, in case a change left no other trace.
-const LIGHT_SWEEPS_PER_AUDIT: usize = 60;
 
 pub enum Interruption {
     Done,
@@ -43,9 +41,9 @@ impl Depth {
 impl<H: Host> Sweep<'_, H> {
     pub(super) async fn lead(&mut self, known: &mut Known, plan: &mut Plan) -> Interruption {
         let (mut backoff, mut depth) = (Backoff::default(), Depth::Heavy);
-        let (mut last_timed, mut light_sweeps) = (self.wire.now(), 0);
+        let (mut last_timed, mut light_sweeps) = (self.wire.now(), LightSweeps::default());
         loop {
-            if let Some(interruption) = self.pass(known, plan).await {
+            if let Some(interruption) = self.pass(known, plan, &mut light_sweeps).await {
                 return interruption;
             }
             known.report_left_out();
@@ -68,14 +66,19 @@ impl<H: Host> Sweep<'_, H> {
             debug!("INITIATING {}: {reason}", depth.landmark());
             match depth {
                 Depth::Targeted => continue,
-                Depth::Light => doubt_lightly(known, &mut light_sweeps),
+                Depth::Light => light_sweeps.start_next(known),
                 Depth::Heavy => known.doubt_everything(),
             }
             last_timed = self.wire.now();
         }
     }
 
-    async fn pass(&mut self, known: &mut Known, plan: &mut Plan) -> Option<Interruption> {
+    async fn pass(
+        &mut self,
+        known: &mut Known,
+        plan: &mut Plan,
+        light_sweeps: &mut LightSweeps,
+    ) -> Option<Interruption> {
         let own_state = |known: &Known| known.topology.port(known.root).info.state();
         let was_active = own_state(known) == PortState::Active && !known.topology.node(known.root.node).is_switch();
         let reads_own_port = known.looks.contains_key(&known.root);
@@ -91,6 +94,7 @@ impl<H: Host> Sweep<'_, H> {
         if !matches!(peers::consult(&self.wire, known).await, Standing::Lead) {
             return Some(Interruption::Rival);
         }
+        light_sweeps.audit_tables(&self.wire, known).await;
         if known.needs_writes {
             apply(&self.wire, known, plan, &self.configuration).await;
         }
@@ -125,19 +129,4 @@ fn trap_sources(agenda: &Agenda, known: &Known) -> Vec<(PortRef, Look)> {
     }
     let look_at = |lid: Lid| agenda.trapped.get(&lid).copied();
     known.topology.end_ports().filter_map(|port| Some((port, look_at(known.topology.port(port).info.lid())?))).collect()
-}
-
-fn doubt_lightly(known: &mut Known, light_sweeps: &mut usize) {
-    *light_sweeps += 1;
-    let switches: Vec<PortRef> = known.topology.switches().map(|(id, _)| id.port(PortNum::MANAGEMENT)).collect();
-    let period = switches.len().min(LIGHT_SWEEPS_PER_AUDIT);
-    for (index, &switch) in switches.iter().enumerate() {
-        known.look(switch, if index % period == *light_sweeps % period { Look::Ports } else { Look::Glance });
-    }
-    // Back to back there is no switch to tell of the neighbour.
-    if let Some(neighbor) = known.topology.peer(known.root).filter(|_| switches.is_empty()) {
-        known.look(neighbor, Look::Ports);
-    }
-    known.look(known.root, Look::Glance);
-    known.doubt_managers();
 }

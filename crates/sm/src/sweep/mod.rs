@@ -6,6 +6,7 @@
 mod apply;
 mod discovery;
 mod known;
+mod light;
 mod master;
 mod observe;
 mod peers;

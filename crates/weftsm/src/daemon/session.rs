@@ -104,7 +104,10 @@ impl Session {
         } else {
             session.spawn("qp0", |shared| shared.repeat(|| shared.receive_smp(shared.host.tick(LONGEST_WAIT))))?;
             session.spawn("sweep", move |shared| {
-                shared.sweep(configuration, duty, |wait| Ok(parker.park_timeout(wait)))
+                shared.sweep(configuration, duty, |wait| {
+                    parker.park_timeout(wait);
+                    Ok(())
+                })
             })?;
         }
         // There is no subnet administrator to answer, and a refusal would be final for the kernel's clients.

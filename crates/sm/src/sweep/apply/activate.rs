@@ -23,7 +23,7 @@ type Link = (PortRef, PortRef);
 
 pub async fn activate_links(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Plan, which: Links) {
     known.refresh_paths();
-    let is_wanted = |&(one, other): &Link| which == Links::All || known.is_switch(one) && known.is_switch(other);
+    let is_wanted = |&link: &Link| which == Links::All || is_trunk(known, link);
     let pending: Vec<Link> = inactive_links(known).filter(is_wanted).collect();
 
     raise(wire, known, &pending, PortState::Armed).await;
@@ -45,6 +45,16 @@ pub async fn activate_links(wire: &Wire<'_, impl Host>, known: &mut Known, plan:
             debug!("Link up: {one} <-> {other} at {rate}");
         }
     }
+}
+
+/// Whether a trunk is not Active because of a failure in this pass.
+pub fn has_failed_trunk(known: &Known) -> bool {
+    let has_failed = |port| known.troubles.failed_in_this_pass(port);
+    inactive_links(known).any(|link| is_trunk(known, link) && (has_failed(link.0) || has_failed(link.1)))
+}
+
+fn is_trunk(known: &Known, (one, other): Link) -> bool {
+    known.is_switch(one) && known.is_switch(other)
 }
 
 /// Each cable once, and each enhanced port 0 as a link to itself.
@@ -135,6 +145,9 @@ async fn check_for_reboots(wire: &Wire<'_, impl Host>, known: &mut Known, links:
         |known, switch, info: SwitchInfo| {
             if info.linear_fdb_top() != known.topology.node(switch.node).switch_info.linear_fdb_top() {
                 rebooted(known, switch, AttributeId::SwitchInfo);
+            } else if info.port_state_change() {
+                // A cable may have moved since it was probed, and once it is Active that would not show.
+                known.look(switch, Look::Full);
             }
         },
     )

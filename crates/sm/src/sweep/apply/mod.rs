@@ -52,8 +52,6 @@ pub async fn apply(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Pla
     }
     pkeys::add_default_pkeys(wire, known).await;
     ports::configure_ports(wire, known, plan, settings).await;
-    // A trunk between working switches comes up before routes move onto it, or they would lose packets.
-    activate::activate_links(wire, known, plan, activate::Links::Trunks).await;
     if known.give_up_cables() && known.is_isolated() {
         return;
     }

@@ -2,7 +2,7 @@
 
 use tracing::{error, info, warn};
 use weft_fabric::PortRef;
-use weft_mad::{AttributeId, Moment, PortState};
+use weft_mad::{AttributeId, Key, Moment, PortState};
 
 use super::{Cause, Known};
 use crate::agenda::Look;
@@ -28,13 +28,16 @@ impl Known {
         for gate in self.troubles.end_pass(|gate| self.topology.peer(gate).is_some()) {
             info!("No longer left out: what is behind {}", self.topology.name(gate));
         }
-        if !self.suspects.contains(&self.root) {
+        if !self.suspects.contains_key(&self.root) {
             self.root_fault = None;
         }
     }
 
     pub fn failed(&mut self, target: Target, attribute: AttributeId, failure: Failure) {
         let cause = match failure {
+            Failure::NoAnswer if matches!(target, Target::Node(port) if self.has_m_key(port)) => {
+                Some(Cause::Locked(attribute))
+            }
             Failure::NoAnswer => Some(Cause::Silent(attribute)),
             Failure::Refused(status) => Some(Cause::Refuses(attribute, status)),
             Failure::Withdrawn => None,
@@ -56,7 +59,7 @@ impl Known {
         if let Some(gate) = self.last_gate(Target::Node(end_port)).filter(|&gate| !self.troubles.is_left_out(gate)) {
             self.look(gate, Look::Ports);
         }
-        self.suspects.insert(end_port);
+        self.suspects.insert(end_port, cause.clone());
         self.paths_are_stale = true;
         if end_port == self.root {
             if self.root_fault.replace(cause.code()) != Some(cause.code()) {
@@ -83,12 +86,22 @@ impl Known {
         self.paths_are_stale = true;
     }
 
+    /// Why the node of `port`, or the cable of that gate, is in trouble.
+    pub fn fault_of(&self, port: PortRef) -> Option<&Cause> {
+        self.suspects.get(&self.topology.end_port_of(port)).or(self.troubles.cause(port))
+    }
+
     fn strike(&mut self, port: PortRef, cause: &Cause) {
         if self.is_gate(port) {
             let named = self.topology.peer(port).filter(|&far| self.is_described(far));
             let culprit = named.map(|far| self.topology.name(far).to_string());
             self.troubles.strike(port, cause.clone(), culprit, self.pass_start);
         }
+    }
+
+    fn has_m_key(&self, port: PortRef) -> bool {
+        let info = self.info(self.topology.end_port_of(port));
+        info.m_key() != Key::NONE || info.m_key_protection() > 0
     }
 
     fn is_described(&self, port: PortRef) -> bool {

@@ -107,10 +107,10 @@ impl Known {
             &mut self.unkeyed,
             &mut self.unconfigured,
             &mut self.unregistered,
-            &mut self.suspects,
         ] {
             ports.retain(stays);
         }
+        self.suspects.retain(|port, _| stays(port));
         self.looks.retain(|port, _| stays(port));
         self.by_port_guid.retain(|_, port| stays(port));
         self.unclaimed.retain(|node| !removed.contains(node));

@@ -11,7 +11,7 @@ mod troubles;
 use std::collections::{BTreeMap, BTreeSet};
 
 use weft_fabric::{NodeId, PortRef, Topology};
-use weft_mad::{CapabilityMask, Guid, Moment, NodeInfo, PortInfo, PortInfoModifier, PortNum};
+use weft_mad::{CapabilityMask, Guid, Key, Lmc, Moment, NodeInfo, PortInfo, PortInfoModifier, PortNum};
 
 use super::wire::Query;
 use crate::agenda::Look;
@@ -51,7 +51,7 @@ pub struct Known {
     pub has_news: bool,
 
     /// End ports that failed in this pass. They get no more SMPs in it, and none pass through them.
-    suspects: BTreeSet<PortRef>,
+    suspects: BTreeMap<PortRef, Cause>,
     paths: Paths,
     paths_are_stale: bool,
     /// Whether a cable was cut since the last search for what can no longer be reached.
@@ -86,7 +86,7 @@ impl Known {
             unregistered: BTreeSet::new(),
             needs_writes: true,
             has_news: true,
-            suspects: BTreeSet::new(),
+            suspects: BTreeMap::new(),
             paths_are_stale: true,
             may_have_orphans: false,
             by_port_guid: BTreeMap::new(),
@@ -104,7 +104,7 @@ impl Known {
 
     /// Starts a heavy sweep.
     pub fn doubt_everything(&mut self) {
-        self.looks = self.topology.end_ports().map(|port| (port, Look::Full)).collect();
+        self.looks.extend(self.topology.end_ports().map(|port| (port, Look::Full)));
         self.tables.doubt_settings();
         (self.needs_writes, self.has_news) = (true, true);
     }
@@ -131,7 +131,7 @@ impl Known {
     }
 
     pub fn is_readable(&self, end_port: PortRef) -> bool {
-        !self.unread.contains(&end_port) && !self.suspects.contains(&end_port)
+        !self.unread.contains(&end_port) && !self.suspects.contains_key(&end_port)
     }
 
     pub fn root_link_is_up(&self) -> bool {
@@ -149,7 +149,7 @@ impl Known {
 
     pub fn store_info(&mut self, port: PortRef, mut info: PortInfo) {
         if self.is_base_port0(port) {
-            info.set_lmc(weft_mad::Lmc(0));
+            info.set_lmc(Lmc(0));
         }
         if *self.info(port) != info {
             self.topology.port_mut(port).info = info;
@@ -165,7 +165,9 @@ impl Known {
         Query::get(port, self.port_info_modifier(port).bits())
     }
 
-    pub fn set_port_info(&self, port: PortRef, info: PortInfo) -> Query<PortInfo> {
+    /// The key is never taken from a reading, since one garbled reply would then lock us out of the port.
+    pub fn set_port_info(&self, port: PortRef, mut info: PortInfo) -> Query<PortInfo> {
+        info.set_m_key(Key::NONE).set_m_key_protection(0).set_m_key_lease_period(0);
         Query::set(port, self.port_info_modifier(port).bits(), info)
     }
 

@@ -71,7 +71,7 @@ impl Known {
     /// `None` if the target, or every way to it, has failed in this pass.
     pub fn path(&self, target: Target) -> Option<DirectedPath> {
         let is_sound = match target {
-            Target::Node(port) => !self.suspects.contains(&self.topology.end_port_of(port)),
+            Target::Node(port) => !self.suspects.contains_key(&self.topology.end_port_of(port)),
             Target::Behind(_) => true,
         };
         let last_gate_is_open = self.last_gate(target).is_none_or(|gate| self.is_open(gate));
@@ -106,6 +106,6 @@ impl Known {
     }
 
     fn is_open(&self, gate: PortRef) -> bool {
-        !self.troubles.failed_in_this_pass(gate) && !self.suspects.contains(&self.topology.end_port_of(gate))
+        !self.troubles.failed_in_this_pass(gate) && !self.suspects.contains_key(&self.topology.end_port_of(gate))
     }
 }

@@ -53,7 +53,11 @@ impl KnownTables {
         self.programmed.contains(&switch)
     }
 
-    pub fn set_programmed(&mut self, switches: BTreeSet<Guid>) {
-        self.programmed = switches;
+    pub fn set_programmed(&mut self, switch: Guid, programmed: bool) {
+        if programmed {
+            self.programmed.insert(switch);
+        } else {
+            self.programmed.remove(&switch);
+        }
     }
 }

@@ -18,6 +18,8 @@ const LEFT_OUT_TRIED_PER_PASS: usize = 4;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Cause {
     Silent(AttributeId),
+    /// It is silent, and its PortInfo shows that another manager gave it an M_Key.
+    Locked(AttributeId),
     Refuses(AttributeId, Status),
     /// It accepted a Set and did not keep the value.
     Forgets(AttributeId),
@@ -50,6 +52,7 @@ impl Cause {
             Self::TooFar => "8103",
             Self::TableTooSmall { .. } => "8104",
             Self::NoLid { .. } => "8105",
+            Self::Locked(_) => "8107",
         }
     }
 
@@ -69,6 +72,7 @@ impl fmt::Display for Cause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Silent(attribute) => write!(f, "does not answer {attribute}"),
+            Self::Locked(attribute) => write!(f, "does not answer {attribute}, and has an M_Key that we do not hold"),
             Self::Refuses(attribute, status) => {
                 write!(f, "refuses {attribute} with status {status} ({})", status.meaning())
             }

@@ -51,14 +51,20 @@ fn resolve(known: &mut Known, walk: &mut Walk, gate: PortRef, info: NodeInfo) {
     if former.is_some_and(|former| known.is_switch(former)) {
         // Writes that were meant for one switch may have reached another.
         known.tables.forget_all();
+        known.doubt_everything();
     }
     known.cut(gate);
 
     let Some(far) = far else { return add_node(known, walk, gate, info) };
     let node = known.topology.node(far.node);
     if (node.info.node_type(), node.info.port_count()) != (info.node_type(), info.port_count()) {
-        let holder = known.topology.name(known.topology.end_port_of(far.node.port(node.info.local_port())));
-        return known.blame_cable(gate, Cause::Duplicate { guid: info.node_guid(), holder: holder.to_string() });
+        let first_cabled = known.topology.links_of(far.node).next().map(|(port, _)| port);
+        return blame_duplicate(
+            known,
+            gate,
+            info.node_guid(),
+            first_cabled.unwrap_or(far.node.port(PortNum::MANAGEMENT)),
+        );
     }
     let is_agreed = match node.is_switch() {
         true => far == gate || walk.claims.get(&far).is_some_and(|&(claimed, _)| claimed == gate),
@@ -141,7 +147,7 @@ pub fn settle_claims(known: &mut Known, walk: &mut Walk) -> bool {
                 known.look(far, Look::Full);
             }
             return true;
-        } else if let Some(cause) = witness.and_then(|witness| known.troubles.cause(witness)).cloned() {
+        } else if let Some(cause) = witness.and_then(|witness| known.fault_of(witness)).cloned() {
             known.blame_cable(gate, cause);
         } else if witness.is_some_and(|it| known.unprobed.contains(&it) || known.distance(it).is_none()) {
             known.unprobed.insert(gate);
@@ -153,6 +159,10 @@ pub fn settle_claims(known: &mut Known, walk: &mut Walk) -> bool {
 }
 
 fn blame_duplicate(known: &mut Known, gate: PortRef, guid: Guid, holder: PortRef) {
+    // The holder may have gone without our noticing.
+    if known.is_switch(holder) || known.topology.peer(holder).is_some() {
+        known.look(holder, Look::Ports);
+    }
     let name = known.topology.name(known.topology.end_port_of(holder));
     let holder = match known.topology.peer(holder).filter(|_| !known.is_switch(holder)) {
         Some(neighbor) => format!("{name} behind {}", known.topology.name(neighbor)),

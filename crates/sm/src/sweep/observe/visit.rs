@@ -115,15 +115,20 @@ fn absorb_switch_info(known: &mut Known, port: PortRef, info: SwitchInfo, look: 
 fn absorb_port_info(known: &mut Known, walk: &mut Walk, port: PortRef, info: PortInfo, look: Look) {
     let before = *known.info(port);
     known.store_info(port, info);
-    let essentials = |it: &PortInfo| (it.state(), it.lid(), it.lmc(), it.master_sm_lid(), it.subnet_prefix());
-    known.needs_writes |= essentials(&before) != essentials(known.info(port));
+    let has_drifted = parameters(&before) != parameters(known.info(port));
+    known.needs_writes |= has_drifted || info.state() != before.state();
 
     let is_end_port = known.topology.end_port_of(port) == port;
     if is_end_port && known.has_manager(port) {
         known.unasked.insert(port);
     }
-    if (is_end_port || known.topology.peer(port).is_some()) && (look == Look::Full || info.state() == PortState::Init) {
+    let is_in_use = is_end_port || known.topology.peer(port).is_some();
+    if is_in_use && (has_drifted || look == Look::Full || info.state() == PortState::Init) {
         known.unconfigured.insert(port);
+    }
+    // An adapter's port that has been reset is news to its switch too.
+    if let Some(gate) = known.topology.peer(port).filter(|_| look == Look::Glance && info.state() < before.state()) {
+        known.look(gate, Look::Ports);
     }
     if !known.is_gate(port) {
         return;
@@ -142,4 +147,11 @@ fn absorb_port_info(known: &mut Known, walk: &mut Walk, port: PortRef, info: Por
     if !is_trusted && !walk.confirmed.contains(&port) && !known.troubles.is_left_out(port) {
         known.unprobed.insert(port);
     }
+}
+
+/// The fields that we write, apart from the state.
+fn parameters(info: &PortInfo) -> impl PartialEq + use<> {
+    let address = (info.lid(), info.lmc(), info.master_sm_lid(), info.master_sm_sl(), info.subnet_prefix());
+    let link = (info.neighbor_mtu(), info.operational_vls(), info.head_of_queue_life(), info.vl_stall_count());
+    (address, link, info.subnet_timeout(), info.local_phy_errors(), info.overrun_errors())
 }

@@ -1,0 +1,75 @@
+//! The light sweep: a glance at every switch, and an audit of a few.
+//!
+//! The audit catches what leaves no trace: a change by another tool, or an old write that arrived after a newer one.
+
+use tracing::warn;
+use weft_fabric::PortRef;
+use weft_mad::{BlockNum, ForwardingBlock, Guid, PortNum};
+
+use super::known::Known;
+use super::wire::{Query, Wire};
+use crate::Host;
+use crate::agenda::Look;
+
+/// Every port is read once in this many light sweeps, or sooner in a fabric of fewer switches.
+const SWEEPS_PER_PORT_AUDIT: usize = 60;
+/// The most forwarding blocks that one light sweep reads.
+const BLOCKS_PER_AUDIT: usize = 512;
+
+#[derive(Default)]
+pub struct LightSweeps {
+    count: usize,
+    /// How often each switch has had its turn.
+    turn: usize,
+    /// The switches whose turn it is, until their tables have been read.
+    unaudited: Vec<Guid>,
+}
+
+impl LightSweeps {
+    pub fn start_next(&mut self, known: &mut Known) {
+        self.count += 1;
+        let switches: Vec<PortRef> = known.topology.switches().map(|(id, _)| id.port(PortNum::MANAGEMENT)).collect();
+        let period = switches.len().clamp(1, SWEEPS_PER_PORT_AUDIT);
+        let audited: Vec<PortRef> = switches.iter().copied().skip(self.count % period).step_by(period).collect();
+        switches.iter().for_each(|&switch| known.look(switch, Look::Glance));
+        for &switch in &audited {
+            known.look(switch, Look::Ports);
+            let neighbors: Vec<PortRef> = known.topology.links_of(switch.node).map(|(_, far)| far).collect();
+            neighbors.into_iter().for_each(|neighbor| known.look(neighbor, Look::Glance));
+        }
+        // Back to back there is no switch to tell of the neighbour.
+        if let Some(neighbor) = known.topology.peer(known.root).filter(|_| switches.is_empty()) {
+            known.look(neighbor, Look::Ports);
+        }
+        known.look(known.root, Look::Glance);
+        known.doubt_managers();
+        self.unaudited = audited.iter().map(|switch| known.topology.node(switch.node).guid()).collect();
+        self.turn = self.count / period;
+    }
+
+    /// Comes after the glances, so that its paths are sound.
+    pub async fn audit_tables(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known) {
+        let switches = std::mem::take(&mut self.unaudited);
+        let blocks = known.tables.contents.blocks();
+        let share = (BLOCKS_PER_AUDIT / switches.len().max(1)).min(blocks.clone().count());
+        let blocks = blocks.clone().cycle().skip(self.turn * share % blocks.count().max(1)).take(share);
+        let present = switches
+            .into_iter()
+            .filter_map(|guid| known.topology.find(guid).filter(|_| known.tables.is_programmed(guid)));
+        let cells: Vec<(PortRef, BlockNum)> =
+            present.flat_map(|node| blocks.clone().map(move |block| (node.port(PortNum::MANAGEMENT), block))).collect();
+        let read = |_: &Known, (switch, block): (PortRef, BlockNum)| Query::get(switch, block.0.into());
+        wire.demand(known, cells, read, |known, (switch, block), contents: ForwardingBlock| {
+            let (guid, tables) = (known.topology.node(switch.node).guid(), &known.tables.contents);
+            let Some(column) = tables.find(guid).filter(|_| known.tables.is_programmed(guid)) else { return };
+            // A switch may read back anything for LID 0, and above its top.
+            let mut in_force = block.lids().filter(|&lid| lid.is_unicast() && lid <= tables.top());
+            if in_force.any(|lid| contents.port(lid) != tables.port(column, lid)) {
+                warn!("The forwarding table of {} is not as we wrote it; repairing it", known.topology.name(switch));
+                known.tables.forget(guid);
+                known.needs_writes = true;
+            }
+        })
+        .await;
+    }
+}

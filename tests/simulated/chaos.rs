@@ -1,0 +1,125 @@
+//! Random faults and events, and then a demand that the fabric recovers. `WEFTSM_SEEDS=FIRST..END` runs other seeds.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg64;
+use weft_config::Settings;
+use weft_fabric::{NodeId, PortRef, shapes};
+use weft_mad::{AttributeId, Lmc};
+use weft_routing::Engine;
+use weft_sim::{Behaviour, Faults};
+use weft_sm::Configuration;
+
+use crate::world::{SECOND, World};
+
+fn seeds() -> Range<u64> {
+    let named = std::env::var("WEFTSM_SEEDS").unwrap_or("0..300".into());
+    let (first, end) = named.split_once("..").expect("WEFTSM_SEEDS is FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+/// Returns the node that it made an impostor, if any.
+fn strike(
+    world: &World,
+    random: &mut Pcg64,
+    nodes: &[NodeId],
+    ports: &[PortRef],
+    configuration: &Configuration,
+) -> Option<NodeId> {
+    let (node, other) = (*nodes.choose(random).unwrap(), *nodes.choose(random).unwrap());
+    let (port, other_port) = (*ports.choose(random).unwrap(), *ports.choose(random).unwrap());
+    let misbehaviours = [
+        Behaviour::Silent,
+        Behaviour::RefusesSets,
+        Behaviour::Garbles,
+        Behaviour::Ignores(AttributeId::PortInfo),
+        Behaviour::Ignores(AttributeId::LinearForwardingTable),
+    ];
+    match random.random_range(0..12) {
+        0 => world.fabric().unplug(port),
+        1 | 2 => world.fabric().plug(port),
+        3 if port != other_port => world.fabric().connect(port, other_port),
+        4 => world.fabric().power_off(node),
+        5 | 6 => world.fabric().reboot(node),
+        7 => world.fabric().set_behaviour(node, *misbehaviours.choose(random).unwrap()),
+        8 => world.fabric().set_behaviour(node, Behaviour::Normal),
+        9 => {
+            // A GUID changes only with a reboot.
+            world.fabric().impersonate(node, other);
+            world.fabric().reboot(node);
+            return Some(node);
+        }
+        10 => world.reload(configuration.clone()),
+        _ => {}
+    }
+    None
+}
+
+fn run(seed: u64) -> Result<(), String> {
+    let mut random = Pcg64::seed_from_u64(seed);
+    let topology = match seed % 3 {
+        0 => shapes::fat_tree2(4),
+        1 => shapes::fat_tree3(4),
+        _ => shapes::torus(&[3, 3], 1),
+    };
+    let mut world = World::new(topology.clone(), seed);
+    let home = if random.random_bool(0.2) { "S1" } else { "H0" };
+    let nodes: Vec<NodeId> = topology.nodes().map(|(id, _)| id).filter(|&id| id != world.node(home)).collect();
+    let ports: Vec<PortRef> = topology.links().map(|(port, _)| port).collect();
+    let settings = Settings { lmc: Lmc(random.random_range(0..3)), ..Settings::default() };
+    let configuration =
+        Configuration { settings, engines: vec![*Engine::ALL.choose(&mut random).unwrap()], root_guids: vec![] };
+    world.fabric().set_faults(Faults {
+        loss: *[0.0, 0.02, 0.2].choose(&mut random).unwrap(),
+        duplication: 0.02,
+        delay: 0.02,
+        max_delay: Duration::from_millis(300),
+        trap_loss: *[0.0, 0.5].choose(&mut random).unwrap(),
+        vl15_buffer: None,
+    });
+    world.start_with(home, configuration.clone());
+    let mut impostors = Vec::new();
+    for _ in 0..random.random_range(1..40) {
+        let longest = *[100, 5_000, 500_000, 15_000_000].choose(&mut random).unwrap();
+        world.run_for(Duration::from_micros(random.random_range(0..longest)));
+        impostors.extend(strike(&world, &mut random, &nodes, &ports, &configuration));
+    }
+
+    world.fabric().set_faults(Faults::default());
+    nodes.iter().for_each(|&node| world.fabric().set_behaviour(node, Behaviour::Normal));
+    for node in impostors {
+        world.fabric().impersonate(node, node);
+        world.fabric().reboot(node);
+    }
+    let own = world.port(home, 1);
+    if !world.info(home, 1).state().is_up() {
+        let gate = world.port("S0", 1);
+        world.fabric().reboot(gate.node);
+        world.fabric().connect(own, gate);
+    }
+    world.run_for(400 * SECOND);
+    world.verdict(&[]).map_err(|fault| format!("{fault}: {:#?}", world.log().lines()))?;
+
+    world.log().clear();
+    let sets = world.fabric().counters().sets;
+    world.run_for(60 * SECOND);
+    let is_quiet = world.fabric().counters().sets == sets && world.log().lines().is_empty();
+    let is_idle = world.run_until(SECOND, |world| world.managers[0].outstanding() == 0);
+    if is_quiet && is_idle {
+        Ok(())
+    } else {
+        Err(format!("the manager does not come to rest: {:#?}", world.log().lines()))
+    }
+}
+
+#[test]
+fn the_fabric_recovers_from_any_sequence_of_faults() {
+    let failures: Vec<(u64, String)> = seeds()
+        .filter_map(|seed| Some((seed, std::panic::catch_unwind(|| run(seed)).unwrap_or(Err("a panic".into())).err()?)))
+        .collect();
+    let failed: Vec<u64> = failures.iter().map(|&(seed, _)| seed).collect();
+    assert!(failed.is_empty(), "seeds {failed:?} failed; the first with {}", failures[0].1);
+}

@@ -1,0 +1,11 @@
+//! The manager's logic on the simulated fabric, in virtual time. A seed replays any run.
+
+mod bring_up;
+mod chaos;
+mod events;
+mod faulty_nodes;
+mod limits;
+mod managers;
+mod races;
+mod recorder;
+mod world;
