@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use rustix::process::{Pid, Signal, kill_process};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open, pidfd_send_signal};
 
 use super::eventually;
 
@@ -20,11 +21,19 @@ impl Background {
         Pid::from_raw(std::fs::read_to_string(&self.pid_file).ok()?.trim_end().parse().ok()?)
     }
 
-    /// SIGTERM must make it remove its pid file.
+    /// SIGTERM must make it remove its pid file and exit.
     #[track_caller]
     pub fn stop(self) {
-        kill_process(self.pid().expect("the pid file holds a process ID"), Signal::TERM).unwrap();
-        eventually(|| (!self.pid_file.exists()).then_some(())).expect("the pid file is removed");
+        let pid = self.pid().expect("the pid file holds a process ID");
+        // It is not our child, so its exit shows only as this descriptor becoming readable.
+        let process = pidfd_open(pid, PidfdFlags::empty()).unwrap();
+        let has_exited = || poll(&mut [PollFd::new(&process, PollFlags::IN)], Some(&Timespec::default())) == Ok(1);
+        pidfd_send_signal(&process, Signal::TERM).unwrap();
+        if eventually(|| has_exited().then_some(())).is_none() {
+            _ = pidfd_send_signal(&process, Signal::KILL);
+            panic!("the daemon did not exit");
+        }
+        assert!(!self.pid_file.exists());
     }
 }
 
