@@ -214,7 +214,9 @@ fn the_audit_repairs_a_table_and_a_lid_that_another_tool_changed() {
     smp.set_payload(&ForwardingBlock::EMPTY.0);
     world.with_port("H20", 1, |fabric, port| {
         let tool = fabric.open_client(port, QueuePair::Smi).unwrap();
-        fabric.send(tool, &Outgoing { to: Address::directed(), mad: smp.0.to_vec(), timeout: SECOND, retries: 0 }).unwrap();
+        fabric
+            .send(tool, &Outgoing { to: Address::directed(), mad: smp.0.to_vec(), timeout: SECOND, retries: 0 })
+            .unwrap();
     });
     world.run_for(AT_ONCE);
     assert!(world.verdict(&[]).is_err());
@@ -222,4 +224,21 @@ fn the_audit_repairs_a_table_and_a_lid_that_another_tool_changed() {
     world.run_for(130 * SECOND);
     world.assert_up(&[]);
     assert_eq!(world.log().count(r#"The forwarding table of "S5" port 0"#), 1);
+}
+
+#[test]
+fn an_adapter_that_does_not_keep_its_lanes_is_not_restarted_by_every_heavy_sweep() {
+    let configuration = Configuration {
+        settings: Settings { max_op_vls: VirtualLanes::ONE, ..Settings::default() },
+        ..Configuration::default()
+    };
+    let mut world = World::running();
+    for _ in 0..3 {
+        world.reload(configuration.clone());
+        world.run_for(SECOND);
+        world.with_port("H9", 1, |fabric, port| {
+            fabric.edit_port(port, |info| _ = info.set_operational_vls(VirtualLanes(2)))
+        });
+    }
+    assert_eq!(world.log().count(r#"Restarting the link of "H9""#), 1);
 }

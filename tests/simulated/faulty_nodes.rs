@@ -3,15 +3,14 @@
 use weft_config::Settings;
 use weft_mad::transport::{Address, Incoming};
 use weft_mad::{AttributeId, DirectedPath, Key, Method, PortState, Smp, Status, TransactionId};
-use weft_sim::{Behaviour, Simulator};
+use weft_sim::{Behaviour, Simulator, Verdict};
 use weft_sm::Host;
 
 use crate::world::{AT_ONCE, SECOND, World};
 
-const FAULTS: [Behaviour; 6] = [
+const FAULTS: [Behaviour; 5] = [
     Behaviour::Silent,
     Behaviour::Ignores(AttributeId::PortInfo),
-    Behaviour::Ignores(AttributeId::NodeDescription),
     Behaviour::Ignores(AttributeId::PKeyTable),
     Behaviour::RefusesSets,
     Behaviour::Garbles,
@@ -164,4 +163,49 @@ fn an_m_key_is_blamed_only_where_a_port_shows_one() {
     let lines = world.log().matching("M_Key");
     assert!(lines.len() == 1 && lines[0].starts_with(r#"ERR 8107: Left out: "H9" port 1"#), "{lines:?}");
     assert_eq!(world.log().count("5ec2e7"), 0);
+}
+
+#[test]
+fn a_switch_without_a_description_works_and_is_asked_again() {
+    let mut world = World::small();
+    behave(&world, "S1", Behaviour::Ignores(AttributeId::NodeDescription));
+    world.start("H0", Settings::default());
+    world.expect_up(3 * SECOND, &[]);
+    behave(&world, "S1", Behaviour::Normal);
+    world.run_for(130 * SECOND);
+    world.with_node("H5", Simulator::power_off);
+    world.expect_up(AT_ONCE, &[]);
+    assert_eq!(world.log().count(r#"Link down: "S1" port 2"#), 1);
+}
+
+#[test]
+fn one_port_that_refuses_costs_only_its_own_cable() {
+    for method in [Method::Get, Method::Set] {
+        let mut world = World::small();
+        let leaf = world.node("S0");
+        world.fabric().set_tap(move |delivery| {
+            let header = delivery.smp.header();
+            let request = (delivery.at.node, header.attribute(), header.modifier() as u8, header.method());
+            if request == (leaf, AttributeId::PortInfo, 3, method) { Verdict::Refuse } else { Verdict::Deliver }
+        });
+        world.start("H0", Settings::default());
+        world.expect_up(SECOND, &["H2"]);
+        world.run_for(100 * SECOND);
+        let errors = world.log().matching("ERR");
+        assert!(errors.len() == 1 && errors[0].contains(r#"behind "S0" port 3"#), "{errors:?}");
+    }
+}
+
+#[test]
+fn a_running_spine_that_stops_taking_tables_is_left_out_once_and_draws_no_routes() {
+    let mut world = World::running();
+    behave(&world, "S9", Behaviour::Ignores(AttributeId::LinearForwardingTable));
+    world.with_port("S3", 6, Simulator::unplug);
+    world.expect_up(20 * SECOND, &["S9"]);
+    world.log().clear();
+    for _ in 0..2000 {
+        world.run_for(AT_ONCE);
+        world.assert_up(&["S9"]);
+    }
+    assert_eq!(world.log().lines(), [""; 0]);
 }

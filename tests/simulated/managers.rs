@@ -2,8 +2,8 @@
 
 use weft_config::Settings;
 use weft_fabric::shapes;
-use weft_mad::{Priority, SmState};
-use weft_sim::Simulator;
+use weft_mad::{AttributeId, Priority, SmState};
+use weft_sim::{Behaviour, Simulator};
 
 use crate::world::{SECOND, World};
 
@@ -64,4 +64,35 @@ fn two_subnets_that_are_joined_end_with_the_better_master() {
     world.run_for(15 * SECOND);
     assert_eq!(states(&world), [SmState::Master, SmState::Standby]);
     world.assert_up(&[]);
+}
+
+#[test]
+fn a_master_whose_node_cannot_be_read_whole_is_respected_too() {
+    let mut world = World::running();
+    world.managers[0].is_frozen = true;
+    world.with_node("H0", |fabric, node| fabric.set_behaviour(node, Behaviour::Ignores(AttributeId::PortInfo)));
+    world.start("H30", priority(1));
+    world.managers.swap(0, 1);
+    let sets = world.fabric().counters().sets;
+    world.run_for(39 * SECOND);
+    assert_eq!(world.fabric().counters().sets, sets);
+    world.expect_up(10 * SECOND, &["H0"]);
+}
+
+#[test]
+fn a_subnet_that_joins_is_not_written_to_while_its_master_cannot_be_read() {
+    let mut world = World::new(shapes::torus(&[4], 2), 1);
+    world.with_port("S0", 3, Simulator::unplug);
+    world.with_port("S2", 3, Simulator::unplug);
+    world.start("H4", priority(1));
+    world.start("H0", priority(13));
+    world.run_for(SECOND);
+    let lids = world.lids();
+    world.managers[1].is_frozen = true;
+    world.with_node("H0", |fabric, node| fabric.set_behaviour(node, Behaviour::Ignores(AttributeId::PortInfo)));
+    world.with_port("S0", 3, Simulator::plug);
+    world.run_for(SECOND);
+    world.with_node("H0", |fabric, node| fabric.set_behaviour(node, Behaviour::Normal));
+    world.run_for(20 * SECOND);
+    assert_eq!(world.lids(), lids);
 }

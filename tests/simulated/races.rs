@@ -114,3 +114,14 @@ fn a_port_that_flaps_without_pause_does_not_starve_its_neighbours() {
     world.run_for(5 * SECOND);
     world.assert_up(&[]);
 }
+
+#[test]
+fn a_host_that_reboots_during_a_takeover_is_active_by_subnet_up() {
+    let mut world = World::running();
+    world.kill(0);
+    world.start("H30", Settings::default());
+    assert!(world.run_until(SECOND, |world| world.log().count("Entering MASTER state") == 1));
+    world.fabric().set_faults(Faults { trap_loss: 1.0, ..Faults::default() });
+    world.with_node("H9", Simulator::reboot);
+    world.expect_up(AT_ONCE, &[]);
+}

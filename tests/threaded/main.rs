@@ -136,6 +136,37 @@ fn the_daemon_waits_out_reloads_of_its_own_driver() {
 }
 
 #[test]
+fn lids_are_reassigned_once_and_not_at_each_driver_reload() {
+    let bench = Bench::new(shapes::fat_tree2(4));
+    let (own, leaver, last) = (bench.node("H0"), bench.node("H1"), bench.node("H7").port(PortNum(1)));
+    let last_lid = || bench.fabric.with(|fabric| fabric.topology().port(last).info.lid());
+    let daemon = bench.start("H0", &["-r"]).unwrap();
+    daemon.wait_for_line("SUBNET UP", 1);
+    let before = last_lid();
+    bench.fabric.with(|fabric| {
+        fabric.reboot(own);
+        fabric.power_off(leaver);
+    });
+    daemon.wait_for_line("Entering MASTER state", 2);
+    bench.wait_until_up(own.port(PortNum(1)), &daemon);
+    assert_eq!(last_lid(), before);
+}
+
+#[test]
+fn a_start_before_any_link_has_trained_takes_the_first_that_does() {
+    let mut builder = Builder::default();
+    let second = builder.adapter("H0", 2).port(PortNum(2));
+    let neighbor = builder.adapter("H1", 1).port(PortNum(1));
+    builder.cable(second, neighbor);
+    let bench = Bench::new(builder.finish());
+    bench.fabric.with(|fabric| fabric.unplug(second));
+    let daemon = bench.start("H0", &[]).unwrap();
+    daemon.wait_for_line("SM port is down", 1);
+    bench.fabric.with(|fabric| fabric.plug(second));
+    bench.wait_until_up(second, &daemon);
+}
+
+#[test]
 fn the_daemon_notices_its_own_link_without_a_sweep_timer() {
     let bench = Bench::new(shapes::fat_tree2(4));
     let own = bench.node("H0").port(PortNum(1));

@@ -51,6 +51,8 @@ pub struct Delivery {
 pub enum Verdict {
     Deliver,
     DropRequest,
+    /// The request has no effect, and is answered with "invalid value in a field".
+    Refuse,
     /// The request takes effect.
     DropResponse,
     /// The node reboots, and then handles the request.

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rand::Rng;
 use weft_fabric::PortRef;
 use weft_mad::transport::QueuePair;
-use weft_mad::{BASE_VERSION, Method};
+use weft_mad::{BASE_VERSION, Method, Status};
 
 use super::Simulator;
 use crate::agenda::Event;
@@ -82,9 +82,12 @@ impl Simulator {
         match verdict {
             Verdict::DropRequest => return Err(Unanswered::Dropped),
             Verdict::RebootFirst => self.reboot(entry.node),
-            Verdict::Deliver | Verdict::DropResponse => {}
+            Verdict::Deliver | Verdict::DropResponse | Verdict::Refuse => {}
         }
-        let response = self.with_sma(entry, |sma| sma.handle(&smp)).ok_or(Unanswered::Ignored)?;
+        let response = match verdict {
+            Verdict::Refuse => smp.response(Status::INVALID_FIELD, &smp.payload()),
+            _ => self.with_sma(entry, |sma| sma.handle(&smp)).ok_or(Unanswered::Ignored)?,
+        };
         if verdict == Verdict::DropResponse {
             return Err(Unanswered::Dropped);
         }

@@ -26,13 +26,16 @@ pub enum Obstacle {
 }
 
 impl<H: Host> Sweep<'_, H> {
-    /// Returns [`Standing::Lead`] or [`Standing::Follow`].
+    /// Returns when there is a manager to follow, or nothing more to wait for.
     pub(super) async fn discover(&mut self) -> (Known, Standing) {
         loop {
             if let Some(mut known) = self.survey().await {
                 let standing = peers::consult(&self.wire, &mut known).await;
+                let hidden = peers::hidden_master(&known).filter(|_| matches!(standing, Standing::Lead));
+                let standing = hidden.map_or(standing, Standing::Doubt);
                 if !self.must_wait(&known, standing) {
-                    self.obstacle = None;
+                    // A master that we have waited for in vain is not waited for again before the first write.
+                    self.obstacle.take_if(|_| !matches!(standing, Standing::Doubt(_)));
                     return (known, standing);
                 }
             }
@@ -96,10 +99,10 @@ impl<H: Host> Sweep<'_, H> {
             }
             Standing::Doubt(port) => {
                 let name = known.topology.name(port);
-                if self.meet(Obstacle::SilentMaster(known.topology.port(port).guid)) {
+                if self.meet(Obstacle::SilentMaster(known.topology.node(port.node).guid())) {
                     let seconds = SILENT_MASTER_PATIENCE.as_secs();
                     warn!(
-                        "{name} looks like a master but does not answer SMInfo; writing nothing for up to {seconds} s"
+                        "A master seems to be at {name}, but does not answer SMInfo; writing nothing for up to {seconds} s"
                     );
                 }
                 self.obstacle.is_some_and(|(_, since)| self.wire.now() - since < SILENT_MASTER_PATIENCE)

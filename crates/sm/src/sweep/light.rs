@@ -32,10 +32,11 @@ impl LightSweeps {
         let period = switches.len().clamp(1, SWEEPS_PER_PORT_AUDIT);
         let audited: Vec<PortRef> = switches.iter().copied().skip(self.count % period).step_by(period).collect();
         switches.iter().for_each(|&switch| known.look(switch, Look::Glance));
+        let depth = |known: &Known, port, usual| if known.is_described(port) { usual } else { Look::Full };
         for &switch in &audited {
-            known.look(switch, Look::Ports);
+            known.look(switch, depth(known, switch, Look::Ports));
             let neighbors: Vec<PortRef> = known.topology.links_of(switch.node).map(|(_, far)| far).collect();
-            neighbors.into_iter().for_each(|neighbor| known.look(neighbor, Look::Glance));
+            neighbors.into_iter().for_each(|neighbor| known.look(neighbor, depth(known, neighbor, Look::Glance)));
         }
         // Back to back there is no switch to tell of the neighbour.
         if let Some(neighbor) = known.topology.peer(known.root).filter(|_| switches.is_empty()) {
@@ -61,7 +62,7 @@ impl LightSweeps {
         let read = |_: &Known, (switch, block): (PortRef, BlockNum)| Query::get(switch, block.0.into());
         wire.demand(known, cells, read, |known, (switch, block), contents: ForwardingBlock| {
             let (guid, tables) = (known.topology.node(switch.node).guid(), &known.tables.contents);
-            let Some(column) = tables.find(guid).filter(|_| known.tables.is_programmed(guid)) else { return };
+            let Some(column) = tables.find(guid).filter(|_| known.tables.is_certain(guid, block)) else { return };
             // A switch may read back anything for LID 0, and above its top.
             let mut in_force = block.lids().filter(|&lid| lid.is_unicast() && lid <= tables.top());
             if in_force.any(|lid| contents.port(lid) != tables.port(column, lid)) {

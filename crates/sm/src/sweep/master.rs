@@ -43,7 +43,7 @@ impl<H: Host> Sweep<'_, H> {
         let (mut backoff, mut depth) = (Backoff::default(), Depth::Heavy);
         let (mut last_timed, mut light_sweeps) = (self.wire.now(), LightSweeps::default());
         loop {
-            if let Some(interruption) = self.pass(known, plan, &mut light_sweeps).await {
+            if let Some(interruption) = self.pass(known, plan, &mut light_sweeps, &backoff).await {
                 return interruption;
             }
             known.report_left_out();
@@ -78,6 +78,7 @@ impl<H: Host> Sweep<'_, H> {
         known: &mut Known,
         plan: &mut Plan,
         light_sweeps: &mut LightSweeps,
+        backoff: &Backoff,
     ) -> Option<Interruption> {
         let own_state = |known: &Known| known.topology.port(known.root).info.state();
         let was_active = own_state(known) == PortState::Active && !known.topology.node(known.root.node).is_switch();
@@ -95,7 +96,13 @@ impl<H: Host> Sweep<'_, H> {
             return Some(Interruption::Rival);
         }
         light_sweeps.audit_tables(&self.wire, known).await;
-        if known.needs_writes {
+        // What could not be read may hold the master of the switches that have just joined.
+        let may_hide_a_master = !known.unclaimed.is_empty() && !known.troubles.are_settled() && !backoff.is_at_limit();
+        if !known.unclaimed.is_empty() && self.obstacle.is_none() && peers::hidden_master(known).is_some() {
+            return Some(Interruption::Rival);
+        }
+        if known.needs_writes && !may_hide_a_master {
+            self.obstacle = None;
             apply(&self.wire, known, plan, &self.configuration).await;
         }
         known.end_pass();

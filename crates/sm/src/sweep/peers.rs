@@ -1,7 +1,9 @@
 //! Asks the other managers who they are.
 
+use std::collections::BTreeSet;
+
 use weft_fabric::PortRef;
-use weft_mad::SmInfo;
+use weft_mad::{Lid, PortState, SmInfo};
 
 use super::known::Known;
 use super::wire::{Query, Wire};
@@ -28,7 +30,7 @@ pub enum Standing {
     Follow(Peer),
     /// A lesser master has yet to step down.
     Outwait(Peer),
-    /// This port has IsSM and names itself as master, but is silent.
+    /// A master seems to be on this port, or behind it, but cannot be asked.
     Doubt(PortRef),
 }
 
@@ -59,4 +61,13 @@ pub async fn consult(wire: &Wire<'_, impl Host>, known: &mut Known) -> Standing 
         Verdict::Outwait(index) => Standing::Outwait(peers[index]),
         Verdict::Lead => doubt.map_or(Standing::Lead, Standing::Doubt),
     }
+}
+
+/// A running link to a node that is alive but left out, while the ports name a master that is none of those we read.
+pub fn hidden_master(known: &Known) -> Option<PortRef> {
+    let gate = known.troubles.left_out_but_alive().find(|&gate| known.info(gate).state() == PortState::Active)?;
+    let lids: BTreeSet<Lid> = known.topology.end_ports().map(|port| known.info(port).lid()).collect();
+    let running =
+        known.topology.end_ports().map(|port| known.info(port)).filter(|info| info.state() == PortState::Active);
+    running.map(|info| info.master_sm_lid()).any(|lid| lid.is_unicast() && !lids.contains(&lid)).then_some(gate)
 }

@@ -51,7 +51,11 @@ impl<A> Query<A> {
 
 impl<A: Attribute> Query<A> {
     fn request(&self, known: &Known) -> Option<Request> {
-        let (Target::Node(port) | Target::Behind(port)) = self.target;
+        let port = match self.target {
+            Target::Node(port) => port,
+            // An unknown node counts as the switch before it.
+            Target::Behind(gate) => known.topology.peer(gate).unwrap_or(gate),
+        };
         Some(Request {
             node: known.topology.node(port.node).guid(),
             path: known.path(self.target)?,

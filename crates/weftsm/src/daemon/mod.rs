@@ -36,6 +36,8 @@ pub struct Daemon {
     log: Log,
     store: Arc<Store>,
     port_guid: Guid,
+    /// No port was named and none has had a link yet, as at boot while the links train.
+    is_choice_open: bool,
     /// `None` while the device is away.
     session: Option<Session>,
     /// Why the port could not be taken back, as the log last gave it.
@@ -69,6 +71,7 @@ impl Daemon {
                 notices,
                 log: log.clone(),
                 port_guid: port.smi.guid,
+                is_choice_open: settings.guid.is_none() && !port.smi.state.is_up(),
                 session: None,
                 refusal: None,
                 site,
@@ -115,7 +118,12 @@ impl Daemon {
 
     fn attach(&mut self, port: ChosenPort) -> Result<(), StartError> {
         let duty = if self.invocation.once { Duty::Once } else { Duty::Forever };
-        self.session = Some(Session::start(&self.site.transport, port, &self.configuration, duty, &self.store)?);
+        let mut configuration = Configuration::clone(&self.configuration);
+        // After a driver reload, new LIDs would cut the connections of all other hosts.
+        configuration.settings.reassign_lids &= !self.store.has_had_lids();
+        let guid = port.smi.guid;
+        self.session = Some(Session::start(&self.site.transport, port, &Arc::new(configuration), duty, &self.store)?);
+        self.port_guid = guid;
         Ok(())
     }
 
@@ -126,6 +134,15 @@ impl Daemon {
 
     fn poll_port(&mut self) {
         let ports = self.site.transport.ports().unwrap_or_default();
+        if self.is_choice_open
+            && let Some(linked) = ChosenPort::choose(&ports, None).ok().filter(|port| port.smi.state.is_up())
+        {
+            let (guid, name) = (linked.smi.guid, linked.smi.to_string());
+            if guid != self.port_guid && self.attach(linked).is_ok() {
+                info!("Managing the subnet of {name}, the first port with a link");
+            }
+            self.is_choice_open = guid != self.port_guid;
+        }
         // A device may return under another name, so only the GUID counts.
         let Some(port) = ChosenPort::find(&ports, self.port_guid) else { return };
         if let Some(session) = &mut self.session {

@@ -34,6 +34,7 @@ struct Backlog {
     is_due: bool,
     is_writing: bool,
     is_closed: bool,
+    has_had_lids: bool,
 }
 
 struct Shared {
@@ -56,6 +57,7 @@ impl Store {
             is_due: false,
             is_writing: false,
             is_closed: false,
+            has_had_lids: false,
         };
         let shared = Arc::new(Shared {
             guid2lid: Guid2Lid::new(state_folder),
@@ -77,7 +79,15 @@ impl Store {
     }
 
     pub fn change_lids(&self, changes: LidChanges) {
-        self.add(|backlog| backlog.lids.extend(changes));
+        self.add(|backlog| {
+            backlog.lids.extend(changes);
+            backlog.has_had_lids = true;
+        });
+    }
+
+    /// Whether this process has ever assigned LIDs.
+    pub fn has_had_lids(&self) -> bool {
+        self.0.backlog.lock().has_had_lids
     }
 
     pub fn dump(&self, snapshot: Snapshot) {

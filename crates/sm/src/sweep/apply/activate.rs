@@ -36,8 +36,9 @@ pub async fn activate_links(wire: &Wire<'_, impl Host>, known: &mut Known, plan:
             continue;
         }
         known.has_news = true;
-        plan.retrained.remove(&known.topology.port(one).guid);
-        plan.retrained.remove(&known.topology.port(other).guid);
+        for end in [one, other] {
+            plan.retrained.entry(known.topology.port(end).guid).and_modify(|retraining| retraining.is_finished = true);
+        }
         let (rate, one, other) = (known.topology.rate(one), known.topology.name(one), known.topology.name(other));
         if plan.roll.has_begun() && link.0.number != PortNum::MANAGEMENT {
             info!("Link up: {one} <-> {other} at {rate}");

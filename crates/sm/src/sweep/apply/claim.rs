@@ -11,6 +11,8 @@ use crate::sweep::wire::Wire;
 
 pub async fn claim_switches(wire: &Wire<'_, impl Host>, known: &mut Known) {
     let mut switches = std::mem::take(&mut known.unclaimed);
+    // Their traps have not been coming to us, so a change since they were read shows only in PortStateChange.
+    switches.iter().for_each(|switch| known.look(switch.port(PortNum::MANAGEMENT), Look::Glance));
     switches.retain(|&switch| known.topology.node(switch).switch_info.port_state_change());
     clear_port_state_change(wire, known, switches.iter().map(|switch| switch.port(PortNum::MANAGEMENT)).collect())
         .await;

@@ -39,7 +39,7 @@ pub async fn program_switches(
     if !working.is_empty() {
         activate_links(wire, known, plan, Links::Trunks).await;
         // The plan relies on something that has just failed. In a pass or two it will work, or be left out.
-        if has_failed_trunk(known) {
+        if has_failed_trunk(known) || !new.iter().all(|&it| known.tables.is_programmed(switches.guid(it))) {
             known.needs_writes = true;
             return;
         }

@@ -11,7 +11,7 @@ mod pkeys;
 mod ports;
 mod route;
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 
 use weft_mad::Guid;
 
@@ -20,6 +20,7 @@ use super::wire::Wire;
 use crate::lids::LidManager;
 use crate::{Configuration, Host};
 use announce::Roll;
+use ports::Retraining;
 use route::Router;
 
 /// What a master has decided. It lasts as long as the term.
@@ -28,13 +29,13 @@ pub struct Plan {
     lids: LidManager,
     router: Router,
     roll: Roll,
-    /// Ports whose links we took down for new parameters, and have not activated since.
-    retrained: BTreeSet<Guid>,
+    /// The adapter ports whose links we have restarted for new parameters.
+    retrained: BTreeMap<Guid, Retraining>,
 }
 
 impl Plan {
     pub fn new(lids: LidManager) -> Self {
-        Self { lids, router: Router::default(), roll: Roll::default(), retrained: BTreeSet::new() }
+        Self { lids, router: Router::default(), roll: Roll::default(), retrained: BTreeMap::new() }
     }
 
     pub fn announce(&mut self, host: &impl Host, known: &mut Known) {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use tracing::info;
 use weft_config::Settings;
 use weft_fabric::PortRef;
 use weft_mad::{
@@ -17,6 +18,17 @@ use crate::sweep::wire::Wire;
 /// The fields of an end port that must read back as they were written.
 fn address(info: &PortInfo) -> (Lid, Lmc, Lid, SubnetPrefix) {
     (info.lid(), info.lmc(), info.master_sm_lid(), info.subnet_prefix())
+}
+
+fn sizes(info: &PortInfo) -> (Mtu, VirtualLanes) {
+    (info.neighbor_mtu(), info.operational_vls())
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Retraining {
+    sizes: (Mtu, VirtualLanes),
+    /// The link has gone Active since.
+    pub is_finished: bool,
 }
 
 pub async fn configure_ports(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Plan, settings: &Settings) {
@@ -42,7 +54,14 @@ pub async fn configure_ports(wire: &Wire<'_, impl Host>, known: &mut Known, plan
     let mut stages: BTreeMap<_, Vec<PortRef>> = BTreeMap::new();
     differing.iter().for_each(|&port| stages.entry((port != known.root, !is_end_port(port))).or_default().push(port));
     known.unconfigured = differing;
-    let mut retrained = Vec::new();
+    // Noted before the writes, since the answer to one may be lost with the link.
+    let writes = known.unconfigured.iter().map(|&port| (port, wanted.port_info(known, port)));
+    let restarts = writes.filter(|(_, written)| written.state() == PortState::Down);
+    let retrained: Vec<_> =
+        restarts.map(|(port, written)| (port, Retraining { sizes: sizes(&written), is_finished: false })).collect();
+    for &(port, _) in retrained.iter().filter(|&&(port, _)| known.info(port).state() == PortState::Active) {
+        info!("Restarting the link of {} for a new MTU or number of virtual lanes", known.topology.name(port));
+    }
     for ports in stages.into_values() {
         let write = |known: &Known, port| known.set_port_info(port, wanted.port_info(known, port));
         wire.demand(known, ports, write, |known, port, reply| {
@@ -53,14 +72,11 @@ pub async fn configure_ports(wire: &Wire<'_, impl Host>, known: &mut Known, plan
             }
             known.unconfigured.remove(&port);
             known.unregistered.remove(&port);
-            if written.state() == PortState::Down {
-                retrained.push(port);
-            }
         })
         .await;
     }
-    for port in retrained {
-        plan.retrained.insert(known.topology.port(port).guid);
+    for (port, retraining) in retrained {
+        plan.retrained.insert(known.topology.port(port).guid, retraining);
         for end in [Some(port), known.topology.peer(port)].into_iter().flatten() {
             known.topology.port_mut(end).info.set_state(PortState::Init);
         }
@@ -132,8 +148,10 @@ impl Wanted<'_> {
         }
 
         // An adapter takes a new MTU or lane count only as its link trains. Once is enough, whatever it reads back.
-        let sizes = |info: &PortInfo| (info.neighbor_mtu(), info.operational_vls());
-        let was_retrained = self.plan.retrained.contains(&known.topology.port(port).guid);
+        let was_retrained = self.plan.retrained.get(&known.topology.port(port).guid).is_some_and(|last| {
+            let has_rebooted = last.is_finished && present.state() == PortState::Init;
+            last.sizes == sizes(info) && !has_rebooted
+        });
         if !known.is_switch(port) && sizes(info) != sizes(present) && !was_retrained {
             info.set_state(PortState::Down);
         }

@@ -27,6 +27,7 @@ impl Known {
     pub fn end_pass(&mut self) {
         for gate in self.troubles.end_pass(|gate| self.topology.peer(gate).is_some()) {
             info!("No longer left out: what is behind {}", self.topology.name(gate));
+            self.has_news = true;
         }
         if !self.suspects.contains_key(&self.root) {
             self.root_fault = None;
@@ -43,6 +44,13 @@ impl Known {
             Failure::Withdrawn => None,
         };
         match (target, cause) {
+            // One port that refuses must not cost its whole switch.
+            (Target::Node(port), Some(cause @ Cause::Refuses(..))) if self.is_switch(port) && self.is_gate(port) => {
+                match self.topology.peer(port) {
+                    Some(_) => self.blame_cable(port, cause),
+                    None => self.strike(port, &cause),
+                }
+            }
             (Target::Node(port), Some(cause)) => self.blame_node(port, cause),
             (Target::Behind(gate), Some(cause)) => self.blame_cable(gate, cause),
             (Target::Node(port), None) => self.look(port, Look::Ports),
@@ -104,7 +112,7 @@ impl Known {
         info.m_key() != Key::NONE || info.m_key_protection() > 0
     }
 
-    fn is_described(&self, port: PortRef) -> bool {
+    pub fn is_described(&self, port: PortRef) -> bool {
         !self.topology.node(port.node).description.bytes().is_empty()
     }
 

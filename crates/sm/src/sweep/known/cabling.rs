@@ -54,7 +54,9 @@ impl Known {
 
     pub(super) fn disconnect(&mut self, port: PortRef) {
         let Some(far) = self.topology.disconnect(port) else { return };
-        self.has_news |= self.info(far).state() == PortState::Active || self.info(port).state() == PortState::Active;
+        let was_active = [port, far].iter().any(|&end| self.info(end).state() == PortState::Active);
+        let was_on_trial = [port, far].iter().any(|&end| self.troubles.is_left_out(end));
+        self.has_news |= was_active && !was_on_trial;
         (self.paths_are_stale, self.needs_writes, self.may_have_orphans) = (true, true, true);
     }
 

@@ -41,6 +41,10 @@ impl KnownTables {
         self.contents.blocks().filter(|block| certain.get(block.index()) != Some(&true))
     }
 
+    pub fn is_certain(&self, switch: Guid, block: BlockNum) -> bool {
+        self.certain.get(&switch).and_then(|blocks| blocks.get(block.index())) == Some(&true)
+    }
+
     pub fn set_certain(&mut self, switch: Guid, block: BlockNum, certain: bool) {
         let blocks = self.certain.entry(switch).or_default();
         if blocks.len() <= block.index() {

@@ -187,6 +187,11 @@ impl Troubles {
         self.0.values().filter(|trouble| trouble.is_left_out()).count()
     }
 
+    pub fn left_out_but_alive(&self) -> impl Iterator<Item = PortRef> {
+        let is_alive = |trouble: &Trouble| trouble.cause != Cause::Silent(AttributeId::NodeInfo);
+        self.0.iter().filter(move |(_, trouble)| trouble.is_left_out() && is_alive(trouble)).map(|(&gate, _)| gate)
+    }
+
     pub fn next_due(&self) -> Option<Moment> {
         self.0.values().map(|trouble| trouble.last_tried + trouble.wait).min()
     }

@@ -22,9 +22,13 @@ pub fn is_plausible(info: &NodeInfo) -> bool {
 
 pub async fn probe(wire: &Wire<'_, impl Host>, known: &mut Known, walk: &mut Walk, gates: Vec<PortRef>) {
     let is_at_limit = |&gate: &PortRef| known.distance(gate).map(usize::from) == Some(DirectedPath::MAX_HOPS);
-    let (at_limit, gates): (Vec<_>, Vec<_>) = gates.into_iter().partition(is_at_limit);
+    let (at_limit, mut gates): (Vec<_>, Vec<_>) = gates.into_iter().partition(is_at_limit);
     at_limit.into_iter().for_each(|gate| known.blame_cable(gate, Cause::TooFar));
 
+    // The same port of many switches tends to lead to one node, so each switch starts at another.
+    for (rank, of_switch) in gates.chunk_by_mut(|one, other| one.node == other.node).enumerate() {
+        of_switch.rotate_left(2 * rank % of_switch.len());
+    }
     let mut sightings = Vec::new();
     wire.demand(known, gates, |_, gate| Query::probe(gate), |_, gate, info| sightings.push((gate, info))).await;
     // Of two nodes with one GUID, the one that is already carrying traffic is taken.

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use weft_fabric::PortRef;
-use weft_mad::{Lid, NodeInfo, PortInfo, PortState, SwitchInfo};
+use weft_mad::{Lid, NodeDescription, NodeInfo, PortInfo, PortState, SwitchInfo};
 
 use super::Walk;
 use crate::Host;
@@ -18,15 +18,13 @@ pub async fn visit(wire: &Wire<'_, impl Host>, known: &mut Known, walk: &mut Wal
     let strangers: Vec<_> = at_least(Look::Ports).filter(|port| !walk.identified.remove(port)).collect();
     wire.demand(known, strangers, get, check_identity).await;
 
-    wire.demand(
-        known,
-        at_least(Look::Full),
-        |_, port| Query::get(port, 0),
-        |known, port, description| {
+    // A node can work without a name. The audit asks again.
+    let describe = |known: &mut Known, port: PortRef, answer: Result<NodeDescription, _>| {
+        if let Ok(description) = answer {
             known.topology.node_mut(port.node).description = description;
-        },
-    )
-    .await;
+        }
+    };
+    wire.exchange(known, at_least(Look::Full), |_, port| Query::get(port, 0), describe).await;
 
     let switches: Vec<_> = at_least(Look::Glance).filter(|&port| known.is_switch(port)).collect();
     wire.demand(
