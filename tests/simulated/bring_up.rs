@@ -188,3 +188,14 @@ fn agents_with_room_for_one_smp_still_come_up() {
     world.expect_up(60 * SECOND, &[]);
     assert!(Simulator::counters(&world.fabric()).vl15_drops > 0);
 }
+
+#[test]
+fn heavy_loss_is_not_taken_for_silent_nodes() {
+    for seed in 0..20 {
+        let mut world = World::new(shapes::fat_tree2(8), seed);
+        world.fabric().set_faults(Faults { loss: 0.25, ..Faults::default() });
+        world.start("H0", Settings::default());
+        world.expect_up(120 * SECOND, &[]);
+        assert_eq!(world.log().matching("Left out"), [""; 0]);
+    }
+}

@@ -224,6 +224,10 @@ impl Control {
         self.role.epoch()
     }
 
+    pub(crate) fn is_lossy(&self) -> bool {
+        self.dispatcher.is_lossy()
+    }
+
     pub(crate) fn set_own_lid(&mut self, lid: Lid) {
         self.own_lid = lid;
     }

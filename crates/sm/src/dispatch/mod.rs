@@ -152,6 +152,11 @@ impl Dispatcher {
         std::mem::take(&mut self.completed)
     }
 
+    /// Whether the fabric has lately lost SMPs to nodes that do answer.
+    pub fn is_lossy(&self) -> bool {
+        self.window.is_lossy()
+    }
+
     pub fn is_idle(&self) -> bool {
         self.transactions.is_empty() && self.lanes.waiting() == 0
     }

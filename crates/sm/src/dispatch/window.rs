@@ -8,6 +8,9 @@ const LARGEST: usize = 32;
 /// Stands in for "unlimited", and keeps below the 512 receive buffers of a queue pair.
 const CEILING: usize = 256;
 
+/// How many answers at the first try it takes to forget a loss.
+const LOSS_MEMORY: usize = 100;
+
 /// Tells the losses of one burst from those after the window has already shrunk for it.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Generation(u32);
@@ -18,11 +21,18 @@ pub struct Window {
     adaptive_size: usize,
     answers_at_this_size: usize,
     generation: Generation,
+    answers_to_forget_loss: usize,
 }
 
 impl Window {
     pub fn new(setting: Setting) -> Self {
-        Self { setting, adaptive_size: SMALLEST, answers_at_this_size: 0, generation: Generation::default() }
+        Self {
+            setting,
+            adaptive_size: SMALLEST,
+            answers_at_this_size: 0,
+            generation: Generation::default(),
+            answers_to_forget_loss: 0,
+        }
     }
 
     pub fn reconfigure(&mut self, setting: Setting) {
@@ -41,8 +51,13 @@ impl Window {
         self.generation
     }
 
+    pub fn is_lossy(&self) -> bool {
+        self.answers_to_forget_loss > 0
+    }
+
     /// Grows by one for each full window that is answered at the first try.
     pub fn answered(&mut self) {
+        self.answers_to_forget_loss = self.answers_to_forget_loss.saturating_sub(1);
         self.answers_at_this_size += 1;
         if self.answers_at_this_size >= self.adaptive_size {
             self.answers_at_this_size = 0;
@@ -53,6 +68,7 @@ impl Window {
     /// Halves, once for all that was first sent in one generation.
     pub fn lost(&mut self, sent_in: Generation) {
         self.answers_at_this_size = 0;
+        self.answers_to_forget_loss = LOSS_MEMORY;
         if sent_in == self.generation {
             self.generation.0 = self.generation.0.wrapping_add(1);
             self.adaptive_size = SMALLEST.max(self.adaptive_size / 2);

@@ -24,7 +24,7 @@ impl LidCache {
     pub fn parse(bytes: &[u8]) -> (Self, Vec<(usize, Damage)>) {
         let (mut cache, mut damaged) = (Self::default(), Vec::new());
         let text = String::from_utf8_lossy(bytes);
-        for (line, number) in text.trim_start_matches('\u{feff}').lines().zip(1..) {
+        for (line, number) in text.trim_start_matches('\u{feff}').replace("\r\n", "\n").split(['\n', '\r']).zip(1..) {
             let content = line.split('#').next().unwrap_or_default().trim();
             match parse_entry(content) {
                 Ok((guid, lids)) => _ = cache.0.insert(guid, lids),
@@ -80,6 +80,7 @@ mod tests {
     #[test]
     fn an_edited_file_reads_like_a_clean_one() {
         let edited = "\u{feff}0X100001\t0x1 1 # tête\r\n  0x0002C90300A1B2C3 0x14 0x17";
+        assert_eq!(LidCache::parse(CLEAN.replace('\n', "\r").as_bytes()), LidCache::parse(CLEAN.as_bytes()));
         assert_eq!(LidCache::parse(edited.as_bytes()), LidCache::parse(CLEAN.as_bytes()));
     }
 

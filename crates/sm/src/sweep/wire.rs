@@ -18,8 +18,8 @@ const OPEN_TICKETS: usize = 2048;
 /// A round ends early at either count, so that a dead node or path does not cost a timeout for every request.
 const SILENCES_PER_ROUND: usize = 8;
 const SILENCES_PER_NODE: usize = 2;
-/// How often a request is sent in another round, if its node answered other requests.
-const EXTRA_ROUNDS: u8 = 2;
+/// How often a request is sent in another round, if its node answered other requests or the fabric is losing some.
+const EXTRA_ROUNDS: u8 = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Target {
@@ -164,11 +164,14 @@ impl<'h, H: Host> Wire<'h, H> {
             let rerouted: Vec<_> =
                 targets.iter().zip(old_paths).map(|(&target, old)| known.path(target) != old).collect();
 
+            let is_lossy = self.host.control(|control, _| control.is_lossy());
             let mut again = Vec::new();
             for ((index, target), rerouted) in round.unanswered.into_iter().zip(targets).zip(rerouted) {
+                let may_be_loss =
+                    round.answering.contains(&target) || is_lossy && tries(known, target) == Tries::Configured;
                 match pending[index] {
                     item if rerouted => again.push(item),
-                    (item, rounds @ 1..) if round.answering.contains(&target) => again.push((item, rounds - 1)),
+                    (item, rounds @ 1..) if may_be_loss => again.push((item, rounds - 1)),
                     (item, _) => absorb(known, item, Err(Failure::NoAnswer)),
                 }
             }
