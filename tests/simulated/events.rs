@@ -242,3 +242,12 @@ fn an_adapter_that_does_not_keep_its_lanes_is_not_restarted_by_every_heavy_sweep
     }
     assert_eq!(world.log().count(r#"Restarting the link of "H9""#), 1);
 }
+
+#[test]
+fn a_port_whose_capabilities_turn_out_lower_has_both_ends_of_its_link_adjusted() {
+    let mut world = World::running();
+    world.with_port("H9", 1, |fabric, port| fabric.edit_port(port, |info| _ = info.set_mtu_cap(Mtu(3))));
+    world.run_for(130 * SECOND);
+    world.assert_up(&[]);
+    assert_eq!(world.info("S2", 2).neighbor_mtu(), Mtu(3));
+}

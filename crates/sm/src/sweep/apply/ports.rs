@@ -66,11 +66,11 @@ pub async fn configure_ports(wire: &Wire<'_, impl Host>, known: &mut Known, plan
         let write = |known: &Known, port| known.set_port_info(port, wanted.port_info(known, port));
         wire.demand(known, ports, write, |known, port, reply| {
             let written = wanted.port_info(known, port);
+            known.unconfigured.remove(&port);
             known.store_info(port, reply);
             if known.topology.end_port_of(port) == port && address(known.info(port)) != address(&written) {
                 return known.blame_node(port, Cause::Forgets(AttributeId::PortInfo));
             }
-            known.unconfigured.remove(&port);
             known.unregistered.remove(&port);
         })
         .await;

@@ -151,6 +151,12 @@ impl Known {
         if self.is_base_port0(port) {
             info.set_lmc(Lmc(0));
         }
+        // Both ends' parameters follow from these.
+        let caps = |info: &PortInfo| (info.mtu_cap(), info.vl_cap());
+        if let Some(far) = self.topology.peer(port).filter(|_| caps(self.info(port)) != caps(&info)) {
+            self.unconfigured.extend([port, far]);
+            self.needs_writes = true;
+        }
         if *self.info(port) != info {
             self.topology.port_mut(port).info = info;
         }
