@@ -26,8 +26,17 @@ wire_enum! {
         Get = 0x01,
         Set = 0x02,
         Trap = 0x05,
+        Report = 0x06,
         TrapRepress = 0x07,
+        GetTable = 0x12,
+        GetTraceTable = 0x13,
+        GetMulti = 0x14,
+        Delete = 0x15,
         GetResp = 0x81,
+        ReportResp = 0x86,
+        GetTableResp = 0x92,
+        GetMultiResp = 0x94,
+        DeleteResp = 0x95,
     }
 }
 

@@ -40,10 +40,16 @@ wire_newtype! {
 impl Lid {
     pub const UNASSIGNED: Self = Self(0);
     pub const MAX_UNICAST: Self = Self(0xbfff);
+    pub const MIN_MULTICAST: Self = Self(0xc000);
+    pub const MAX_MULTICAST: Self = Self(0xfffe);
     pub const PERMISSIVE: Self = Self(0xffff);
 
     pub fn is_unicast(self) -> bool {
         self != Self::UNASSIGNED && self <= Self::MAX_UNICAST
+    }
+
+    pub fn is_multicast(self) -> bool {
+        (Self::MIN_MULTICAST..=Self::MAX_MULTICAST).contains(&self)
     }
 
     pub fn index(self) -> usize {
@@ -76,6 +82,19 @@ impl PKey {
     /// The key without its membership bit. Zero marks an empty slot.
     pub fn partition(self) -> u16 {
         self.0 & 0x7fff
+    }
+
+    pub fn is_full(self) -> bool {
+        self.0 & 0x8000 != 0
+    }
+
+    pub fn as_full(self) -> Self {
+        Self(self.0 | 0x8000)
+    }
+
+    /// Whether ports that hold these two keys can exchange packets. Two limited members cannot.
+    pub fn admits(self, other: Self) -> bool {
+        self.partition() != 0 && self.partition() == other.partition() && (self.is_full() || other.is_full())
     }
 }
 

@@ -4,6 +4,7 @@
 mod wire;
 
 mod attributes;
+mod gid;
 mod header;
 mod ids;
 mod link;
@@ -13,6 +14,7 @@ mod time;
 pub mod transport;
 
 pub use attributes::*;
+pub use gid::*;
 pub use header::*;
 pub use ids::*;
 pub use link::*;

@@ -8,9 +8,59 @@ pub trait WireValue: Copy {
     fn to_wire(self) -> u64;
 }
 
-/// Whether a field lies inside `size` bytes, and inside eight of them.
+/// What a field can hold: a [`WireValue`], or whole bytes of any number.
+pub trait Field {
+    fn read(bytes: &[u8], offset: usize, width: usize) -> Self;
+    fn write(self, bytes: &mut [u8], offset: usize, width: usize);
+}
+
+impl<T: WireValue> Field for T {
+    #[inline(always)]
+    fn read(bytes: &[u8], offset: usize, width: usize) -> Self {
+        Self::from_wire(read(bytes, offset, width))
+    }
+
+    #[inline(always)]
+    fn write(self, bytes: &mut [u8], offset: usize, width: usize) {
+        write(bytes, offset, width, self.to_wire());
+    }
+}
+
+/// A field narrower than the array holds its first bytes.
+impl<const N: usize> Field for [u8; N] {
+    #[inline(always)]
+    fn read(bytes: &[u8], offset: usize, width: usize) -> Self {
+        let mut value = [0; N];
+        value[..width / 8].copy_from_slice(&bytes[offset / 8..][..width / 8]);
+        value
+    }
+
+    #[inline(always)]
+    fn write(self, bytes: &mut [u8], offset: usize, width: usize) {
+        bytes[offset / 8..][..width / 8].copy_from_slice(&self[..width / 8]);
+    }
+}
+
+/// Lets newtypes of byte arrays be fields.
+macro_rules! wire_bytes {
+    ($($name:ty),*) => {$(
+        impl $crate::wire::Field for $name {
+            #[inline(always)]
+            fn read(bytes: &[u8], offset: usize, width: usize) -> Self {
+                Self($crate::wire::Field::read(bytes, offset, width))
+            }
+
+            #[inline(always)]
+            fn write(self, bytes: &mut [u8], offset: usize, width: usize) {
+                $crate::wire::Field::write(self.0, bytes, offset, width);
+            }
+        }
+    )*};
+}
+
+/// Whether a field lies inside `size` bytes, and either is whole bytes or lies inside eight of them.
 pub const fn fits(offset: usize, width: usize, size: usize) -> bool {
-    offset + width <= size * 8 && offset % 8 + width <= 64
+    offset + width <= size * 8 && (offset % 8 + width <= 64 || (offset | width).is_multiple_of(8))
 }
 
 /// The bytes that hold a field, and how many bits of the last one follow it.
@@ -66,7 +116,7 @@ impl WireValue for bool {
 /// `getter, setter: Type = [byte, bit], width;` where bit 0 is a byte's most significant.
 macro_rules! wire_struct {
     ($(#[$doc:meta])* $name:ident[$size:expr] {
-        $($(#[$field_doc:meta])* $get:ident, $set:ident: $type:ty = [$byte:literal, $bit:literal], $width:literal;)*
+        $($(#[$field_doc:meta])* $get:ident, $set:ident: $type:ty = [$byte:expr, $bit:expr], $width:expr;)*
     }) => {
         $(#[$doc])*
         #[derive(Clone, Copy, PartialEq, Eq)]
@@ -79,12 +129,12 @@ macro_rules! wire_struct {
                 $(#[$field_doc])*
                 #[inline]
                 pub fn $get(&self) -> $type {
-                    $crate::wire::WireValue::from_wire($crate::wire::read(&self.0, $byte * 8 + $bit, $width))
+                    $crate::wire::Field::read(&self.0, $byte * 8 + $bit, $width)
                 }
 
                 #[inline]
                 pub fn $set(&mut self, value: $type) -> &mut Self {
-                    $crate::wire::write(&mut self.0, $byte * 8 + $bit, $width, $crate::wire::WireValue::to_wire(value));
+                    $crate::wire::Field::write(value, &mut self.0, $byte * 8 + $bit, $width);
                     self
                 }
             )*

@@ -1,6 +1,8 @@
 //! The attributes that SMPs carry, one to a file.
 
+mod guid_info;
 mod linear_forwarding;
+mod multicast_forwarding;
 mod node_description;
 mod node_info;
 mod notice;
@@ -9,7 +11,9 @@ mod port_info;
 mod sm_info;
 mod switch_info;
 
+pub use guid_info::*;
 pub use linear_forwarding::*;
+pub use multicast_forwarding::*;
 pub use node_description::*;
 pub use node_info::*;
 pub use notice::*;
@@ -29,6 +33,8 @@ pub trait Attribute: Sized {
 
 macro_rules! attributes {
     ($($name:ident = $id:ident,)*) => {$(
+        wire_bytes!($name);
+
         impl Attribute for $name {
             const ID: AttributeId = AttributeId::$id;
 
@@ -44,6 +50,8 @@ macro_rules! attributes {
 
 attributes! {
     ForwardingBlock = LinearForwardingTable,
+    GuidBlock = GuidInfo,
+    MulticastBlock = MulticastForwardingTable,
     NodeDescription = NodeDescription,
     NodeInfo = NodeInfo,
     Notice = Notice,
