@@ -1,11 +1,13 @@
 //! The topology of a subnet and its forwarding tables.
 
 pub mod ibnetdiscover;
+mod multicast;
 pub mod shapes;
 mod switch_graph;
 mod tables;
 mod topology;
 
+pub use multicast::{MulticastTables, MulticastTree, PortSet};
 pub use switch_graph::{SwitchGraph, SwitchId, Trunk};
 pub use tables::ForwardingTables;
 pub use topology::{Node, NodeId, Port, PortRef, Topology};
