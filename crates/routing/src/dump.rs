@@ -1,8 +1,9 @@
 //! OpenSM's dump files, which `ibdmchk` reads.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use weft_fabric::{ForwardingTables, PortRef, SwitchGraph, SwitchId, Topology};
+use weft_fabric::{ForwardingTables, MulticastTables, PortRef, SwitchGraph, SwitchId, Topology};
 use weft_mad::{Lid, NodeDescription, NodeType, PortNum, PortState};
 
 use crate::hops::hops_from;
@@ -94,6 +95,27 @@ pub fn unicast_fdbs(topology: &Topology, tables: &ForwardingTables, out: &mut im
                 let best = first_ports.get_or_insert_with(|| shortest_exits(&graph, &hops))[owner.switch.index()];
                 writeln!(out, "No {least} hop path possible via port {best}!")?;
             }
+        }
+    }
+    Ok(())
+}
+
+/// Writes `opensm.mcfdbs`: the exits for each MLID, on each switch that has any.
+pub fn multicast_fdbs(topology: &Topology, tables: &MulticastTables, out: &mut impl Write) -> io::Result<()> {
+    let mut by_switch = BTreeMap::<_, Vec<_>>::new();
+    for (mlid, tree) in tables.trees() {
+        for (switch, _) in tree.iter() {
+            by_switch.entry(switch).or_default().push((mlid, tree));
+        }
+    }
+    for (switch, trees) in by_switch.into_iter().filter(|&(switch, _)| topology.find(switch).is_some()) {
+        writeln!(out, "\nSwitch {switch}\nLID    : Out Port(s)")?;
+        for (mlid, tree) in trees {
+            write!(out, "0x{:04X} :", mlid.0)?;
+            for port in tree.ports(switch).iter() {
+                write!(out, " 0x{:03X} ", port.0)?;
+            }
+            writeln!(out)?;
         }
     }
     Ok(())

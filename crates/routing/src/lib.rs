@@ -4,6 +4,7 @@ pub mod dump;
 mod engine;
 mod guid_list;
 mod hops;
+pub mod multicast;
 mod problem;
 mod search;
 mod updown;
