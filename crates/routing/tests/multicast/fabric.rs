@@ -1,0 +1,114 @@
+//! A topology that tests can damage, and that floods a packet as switches do.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+
+use weft_fabric::{MulticastTree, NodeId, PortRef, SwitchGraph, SwitchId, Topology, Trunk};
+use weft_mad::{Guid, PortNum};
+use weft_routing::multicast::{Member, SpanningTree};
+
+#[derive(Clone, Debug)]
+pub struct Fabric {
+    pub topology: Topology,
+    /// Ends of trunks that may not carry multicast.
+    pub unusable: BTreeSet<PortRef>,
+}
+
+impl Fabric {
+    pub fn new(topology: Topology) -> Self {
+        Self { topology, unusable: BTreeSet::new() }
+    }
+
+    pub fn span(&self, previous: &SpanningTree) -> SpanningTree {
+        let graph = SwitchGraph::new(&self.topology);
+        let is_usable = |switch: SwitchId, trunk: &Trunk| !self.unusable.contains(&graph.node(switch).port(trunk.port));
+        let has_hosts = Vec::from_iter(graph.switches().map(|switch| self.has_hosts(graph.node(switch))));
+        SpanningTree::new(&graph, is_usable, &has_hosts, previous)
+    }
+
+    pub fn first_span(&self) -> SpanningTree {
+        self.span(&SpanningTree::default())
+    }
+
+    /// In the order of their GUIDs.
+    pub fn switches(&self) -> Vec<NodeId> {
+        self.topology.switches().map(|(id, _)| id).collect()
+    }
+
+    pub fn guid(&self, node: NodeId) -> Guid {
+        self.topology.node(node).guid()
+    }
+
+    pub fn has_hosts(&self, switch: NodeId) -> bool {
+        self.topology.links_of(switch).any(|(_, peer)| !self.is_switch(peer))
+    }
+
+    /// The switch ports that hosts are cabled to.
+    pub fn host_ports(&self) -> Vec<PortRef> {
+        self.topology.links().filter(|&(_, peer)| !self.is_switch(peer)).map(|(port, _)| port).collect()
+    }
+
+    /// Every trunk, once from each end.
+    pub fn trunk_ports(&self) -> Vec<PortRef> {
+        let trunks = self.topology.links().filter(|&(port, peer)| self.is_switch(port) && self.is_switch(peer));
+        trunks.map(|(port, _)| port).collect()
+    }
+
+    pub fn own_ports(&self) -> Vec<PortRef> {
+        self.switches().into_iter().map(|switch| switch.port(PortNum::MANAGEMENT)).collect()
+    }
+
+    pub fn member(&self, port: PortRef, receives: bool) -> Member {
+        Member { switch: self.guid(port.node), port: port.number, receives }
+    }
+
+    /// The entries of a group that all of `ports` have joined in full.
+    pub fn group(&self, tree: &SpanningTree, ports: &[PortRef]) -> BTreeSet<PortRef> {
+        self.entries(&tree.prune(ports.iter().map(|&port| self.member(port, true))))
+    }
+
+    pub fn entries(&self, tree: &MulticastTree) -> BTreeSet<PortRef> {
+        let node = |guid| self.topology.find(guid).unwrap();
+        tree.iter().flat_map(|(guid, ports)| ports.iter().map(move |port| node(guid).port(port))).collect()
+    }
+
+    /// The number of usable trunks to each switch that `start` can reach.
+    pub fn hops(&self, start: NodeId) -> BTreeMap<NodeId, usize> {
+        let (mut hops, mut queue) = (BTreeMap::from([(start, 0)]), VecDeque::from([start]));
+        while let Some(switch) = queue.pop_front() {
+            for (port, peer) in self.topology.links_of(switch) {
+                if self.is_switch(peer) && self.is_usable(port, peer) && !hops.contains_key(&peer.node) {
+                    hops.insert(peer.node, hops[&switch] + 1);
+                    queue.push_back(peer.node);
+                }
+            }
+        }
+        hops
+    }
+
+    /// The ports by which a packet that enters at `sender` leaves the fabric, each with the trunks that it crossed.
+    /// Panics if it crosses an unusable trunk or comes to a switch twice.
+    pub fn flood(&self, entries: &BTreeSet<PortRef>, sender: PortRef) -> BTreeMap<PortRef, usize> {
+        let (mut delivered, mut visited, mut arrivals) = (BTreeMap::new(), BTreeSet::new(), vec![(sender, 0)]);
+        while let Some((arrival, crossed)) = arrivals.pop() {
+            assert!(visited.insert(arrival.node), "a second copy came to {arrival:?}");
+            let exits = entries.range(arrival.node.port(PortNum(0))..=arrival.node.port(PortNum(u8::MAX)));
+            for &exit in exits.filter(|&&exit| exit != arrival) {
+                if let Some(peer) = self.topology.peer(exit).filter(|&peer| self.is_switch(peer)) {
+                    assert!(self.is_usable(exit, peer), "the trunk at {exit:?} is not usable");
+                    arrivals.push((peer, crossed + 1));
+                } else {
+                    delivered.insert(exit, crossed);
+                }
+            }
+        }
+        delivered
+    }
+
+    fn is_switch(&self, port: PortRef) -> bool {
+        self.topology.node(port.node).is_switch()
+    }
+
+    fn is_usable(&self, one: PortRef, other: PortRef) -> bool {
+        !self.unusable.contains(&one) && !self.unusable.contains(&other)
+    }
+}
