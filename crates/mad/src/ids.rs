@@ -25,6 +25,10 @@ wire_newtype! {
     PKey(u16), "{:#06x}"
 }
 wire_newtype! {
+    /// The key that a datagram must carry to reach a queue pair.
+    QKey(u32), "{:#010x}"
+}
+wire_newtype! {
     /// The upper half of a GID.
     SubnetPrefix(u64), "{:#018x}"
 }
@@ -96,6 +100,11 @@ impl PKey {
     pub fn admits(self, other: Self) -> bool {
         self.partition() != 0 && self.partition() == other.partition() && (self.is_full() || other.is_full())
     }
+}
+
+impl QKey {
+    /// That of QP1.
+    pub const GSI: Self = Self(0x8001_0000);
 }
 
 impl SubnetPrefix {

@@ -1,9 +1,13 @@
 //! Notice: the payload of a trap.
 
-use crate::{CapabilityMask, Lid, PAYLOAD_SIZE, PortNum};
+use crate::{CapabilityMask, Gid, Lid, PAYLOAD_SIZE, PortNum};
 
 wire_enum! {
     TrapNumber(u16) {
+        GidInService = 64,
+        GidOutOfService = 65,
+        GroupCreated = 66,
+        GroupDeleted = 67,
         LinkStateChange = 128,
         LinkIntegrity = 129,
         BufferOverrun = 130,
@@ -18,8 +22,17 @@ wire_enum! {
 }
 
 impl TrapNumber {
+    /// These can show a key, so only trusted subscribers get them.
+    pub fn is_key_violation(self) -> bool {
+        matches!(self, Self::BadMKey | Self::BadPKey | Self::BadQKey | Self::BadSwitchPKey)
+    }
+
     pub fn meaning(self) -> &'static str {
         match self {
+            Self::GidInService => "GID in service",
+            Self::GidOutOfService => "GID out of service",
+            Self::GroupCreated => "New mcast group created",
+            Self::GroupDeleted => "Mcast group deleted",
             Self::LinkStateChange => "Link state change",
             Self::LinkIntegrity => "Local Link integrity threshold reached",
             Self::BufferOverrun => "Excessive Buffer Overrun Threshold reached",
@@ -73,6 +86,8 @@ wire_struct! {
         producer, set_producer: Producer = [1, 0], 24;
         trap_number, set_trap_number: TrapNumber = [4, 0], 16;
         issuer_lid, set_issuer_lid: Lid = [6, 0], 16;
+        /// Traps 64 to 67.
+        gid, set_gid: Gid = [16, 0], 128;
         /// Trap 128.
         switch_lid, set_switch_lid: Lid = [10, 0], 16;
         /// Traps 129 to 131, 144 and 145.

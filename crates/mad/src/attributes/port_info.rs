@@ -105,6 +105,11 @@ impl PortInfo {
         LidRange::new(self.lid(), self.lmc())
     }
 
+    /// Some ports report 0, or a reserved code.
+    pub fn valid_mtu_cap(&self) -> Mtu {
+        self.mtu_cap().clamp(Mtu::BYTES_256, Mtu::BYTES_4096)
+    }
+
     /// The start of a Set that changes nothing. Echoing a reply would be refused, or would repeat an action.
     pub fn unchanged(mut self) -> Self {
         self.set_state(PortState::NoChange).set_client_reregister(false);

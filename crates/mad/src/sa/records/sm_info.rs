@@ -1,0 +1,16 @@
+//! SMInfoRecord: one for each manager.
+
+use crate::{Lid, SmInfo};
+
+sa_record! {
+    SmInfoRecord[32] of SmInfoComponent {
+        Lid: 16 => lid, set_lid: Lid;
+        Reserved: 16 by Ignored;
+        Guid: 64;
+        SmKey: 64;
+        ActivityCount: 32;
+        Priority: 4;
+        State: 4;
+    }
+    embeds sm_info, set_sm_info: SmInfo = Guid, 168;
+}

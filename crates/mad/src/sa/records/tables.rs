@@ -1,0 +1,71 @@
+//! The records that each hold one block of a port's or a switch's table.
+
+use crate::{BlockNum, ForwardingBlock, GuidBlock, Lid, MulticastBlock, PKeyBlock, Payload, PortNum};
+
+sa_record! {
+    LinearForwardingRecord[72] of LinearForwardingComponent {
+        Lid: 16 => lid, set_lid: Lid;
+        Block: 16 => block, set_block: BlockNum;
+        Reserved: 32 by Ignored;
+        Table: 512 => table, set_table: ForwardingBlock;
+    }
+}
+
+sa_record! {
+    MulticastForwardingRecord[72] of MulticastForwardingComponent {
+        Lid: 16 => lid, set_lid: Lid;
+        Position: 4 => position, set_position: u8;
+        Reserved1: 3 by Ignored;
+        Block: 9 => block, set_block: u16;
+        Reserved2: 32 by Ignored;
+        Table: 512 => table, set_table: MulticastBlock;
+    }
+}
+
+sa_record! {
+    /// Both port numbers are zero on an adapter.
+    SlToVlRecord[16] of SlToVlComponent {
+        Lid: 16 => lid, set_lid: Lid;
+        InputPort: 8 => input_port, set_input_port: PortNum;
+        OutputPort: 8 => output_port, set_output_port: PortNum;
+        Reserved: 32 by Ignored;
+        Table: 64 => table, set_table: Payload;
+    }
+}
+
+sa_record! {
+    VlArbitrationRecord[72] of VlArbitrationComponent {
+        Lid: 16 => lid, set_lid: Lid;
+        Port: 8 => port, set_port: PortNum;
+        /// 1 and 2 are the table of low priority, and 3 and 4 that of high priority.
+        Block: 8 => block, set_block: u8;
+        Reserved: 32 by Ignored;
+        Table: 512 => table, set_table: Payload;
+    }
+}
+
+sa_record! {
+    PKeyTableRecord[72] of PKeyTableComponent {
+        Lid: 16 => lid, set_lid: Lid;
+        Block: 16 => block, set_block: u16;
+        Port: 8 => port, set_port: PortNum;
+        Reserved: 24 by Ignored;
+        Table: 512 => table, set_table: PKeyBlock;
+    }
+}
+
+sa_record! {
+    GuidInfoRecord[72] of GuidInfoComponent {
+        Lid: 16 => lid, set_lid: Lid;
+        Block: 8 => block, set_block: u8;
+        Reserved1: 8 by Ignored;
+        Reserved2: 32 by Ignored;
+        Guid0: 64; Guid1: 64; Guid2: 64; Guid3: 64; Guid4: 64; Guid5: 64; Guid6: 64; Guid7: 64;
+    }
+    embeds table, set_table: GuidBlock = Guid0, 512;
+}
+
+impl GuidInfoComponent {
+    pub const SLOTS: [Self; GuidBlock::SLOTS] =
+        [Self::Guid0, Self::Guid1, Self::Guid2, Self::Guid3, Self::Guid4, Self::Guid5, Self::Guid6, Self::Guid7];
+}
