@@ -3,7 +3,7 @@
 //! ```text
 //! live       the simulator on the real clock, as a `Transport`
 //! simulator  virtual time, faults and staged events; carries packets between the layers below
-//! kernel     what ib_umad does on a host: descriptors, agents, transactions
+//! kernel     what ib_umad does on a host: descriptors, agents, transactions, RMPP
 //! sma        each node's subnet management agent
 //! hardware   nodes, links and tables, and where a packet ends up
 //! judge      whether a manager has done its job
@@ -24,6 +24,6 @@ mod sma;
 
 pub use counters::Counters;
 pub use faults::{Behaviour, Delivery, Faults, Verdict};
-pub use kernel::Descriptor;
+pub use kernel::{AgentId, Descriptor, KernelError, MAX_MESSAGE_SIZE, Record, Registration, Rmpp};
 pub use live::LiveFabric;
 pub use simulator::Simulator;

@@ -1,15 +1,27 @@
 //! One MAD on its way, with what its transport headers would say.
 
 use weft_mad::transport::QueuePair;
-use weft_mad::{AttributeId, Lid, MAD_SIZE, MadHeader, ManagementClass, Method, ServiceLevel, Smp};
+use weft_mad::{AttributeId, Gid, Lid, MAD_SIZE, MadHeader, ManagementClass, Method, PKey, ServiceLevel, Smp};
+
+pub type Mad = [u8; MAD_SIZE];
 
 #[derive(Clone, Debug)]
 pub struct Packet {
-    pub mad: [u8; MAD_SIZE],
+    pub mad: Mad,
     pub source: Lid,
     pub destination: Lid,
-    pub destination_queue_pair: u32,
     pub service_level: ServiceLevel,
+    /// QP0 does not check it.
+    pub pkey: PKey,
+    pub global: Option<GlobalRouteHeader>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct GlobalRouteHeader {
+    pub source: Gid,
+    pub destination: Gid,
+    pub traffic_class: u8,
+    pub flow_label: u32,
 }
 
 pub fn queue_pair_number(queue_pair: QueuePair) -> u32 {
@@ -19,9 +31,30 @@ pub fn queue_pair_number(queue_pair: QueuePair) -> u32 {
     }
 }
 
+pub fn queue_pair_of(class: ManagementClass) -> QueuePair {
+    if class.is_subnet_management() { QueuePair::Smi } else { QueuePair::Gsi }
+}
+
+pub fn header_of(mad: &Mad) -> MadHeader {
+    MadHeader(std::array::from_fn(|index| mad[index]))
+}
+
+/// The LIDs at the near and the far end of a directed route. Each is permissive unless that end is LID-routed.
+pub fn lid_routed_ends(smp: &Smp) -> (Lid, Lid) {
+    if smp.header().returning() { (smp.dr_dlid(), smp.dr_slid()) } else { (smp.dr_slid(), smp.dr_dlid()) }
+}
+
+/// A directed route that leads nowhere else, which the driver handles without the wire.
+pub fn is_local(mad: &Mad) -> bool {
+    let header = header_of(mad);
+    header.class() == ManagementClass::DirectedRoute
+        && header.hop_count() == 0
+        && lid_routed_ends(&Smp(*mad)) == (Lid::PERMISSIVE, Lid::PERMISSIVE)
+}
+
 impl Packet {
     pub fn header(&self) -> MadHeader {
-        self.smp().header()
+        header_of(&self.mad)
     }
 
     pub fn smp(&self) -> Smp {
@@ -29,16 +62,15 @@ impl Packet {
     }
 
     pub fn queue_pair(&self) -> QueuePair {
-        if self.header().class().is_subnet_management() { QueuePair::Smi } else { QueuePair::Gsi }
+        queue_pair_of(self.header().class())
     }
 
     pub fn is_directed(&self) -> bool {
         self.header().class() == ManagementClass::DirectedRoute
     }
 
-    /// A directed route without hops, which the driver handles without the wire.
     pub fn is_local(&self) -> bool {
-        self.is_directed() && self.header().hop_count() == 0
+        is_local(&self.mad)
     }
 
     /// SMInfo and traps are for a manager.
@@ -48,8 +80,8 @@ impl Packet {
         header.class().is_subnet_management() && is_request && header.attribute() != AttributeId::SmInfo
     }
 
-    /// Carries `mad` back to the sender.
-    pub fn reply(&self, mad: [u8; MAD_SIZE]) -> Box<Self> {
+    /// Carries an SMA's answer back to the sender.
+    pub fn reply(&self, mad: Mad) -> Box<Self> {
         Box::new(Self { mad, source: self.destination, destination: self.source, ..*self })
     }
 }

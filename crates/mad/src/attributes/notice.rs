@@ -1,6 +1,6 @@
 //! Notice: the payload of a trap.
 
-use crate::{CapabilityMask, Gid, Lid, PAYLOAD_SIZE, PortNum};
+use crate::{AttributeId, CapabilityMask, Gid, Key, Lid, Method, PAYLOAD_SIZE, PortNum, ServiceLevel};
 
 wire_enum! {
     TrapNumber(u16) {
@@ -100,5 +100,25 @@ wire_struct! {
         capabilities, set_capabilities: CapabilityMask = [16, 0], 32;
         /// Trap 144.
         local_changes, set_local_changes: LocalChanges = [20, 0], 16;
+        /// Traps 256 to 258: who sent the packet.
+        offender_lid, set_offender_lid: Lid = [12, 0], 16;
+        /// Trap 256, as are the fields down to `return_path`.
+        dr_slid, set_dr_slid: Lid = [14, 0], 16;
+        offending_method, set_offending_method: Method = [16, 0], 8;
+        offending_attribute, set_offending_attribute: AttributeId = [18, 0], 16;
+        offending_modifier, set_offending_modifier: u32 = [20, 0], 32;
+        offending_m_key, set_offending_m_key: Key = [24, 0], 64;
+        is_directed, set_is_directed: bool = [33, 0], 1;
+        is_path_truncated, set_is_path_truncated: bool = [33, 1], 1;
+        hop_count, set_hop_count: u8 = [33, 2], 6;
+        return_path, set_return_path: [u8; 30] = [34, 0], 240;
+        /// Traps 257 and 258, as are the fields down to `target_gid`.
+        target_lid, set_target_lid: Lid = [14, 0], 16;
+        offending_key, set_offending_key: u32 = [16, 0], 32;
+        service_level, set_service_level: ServiceLevel = [20, 0], 4;
+        offender_queue_pair, set_offender_queue_pair: u32 = [21, 0], 24;
+        target_queue_pair, set_target_queue_pair: u32 = [25, 0], 24;
+        offender_gid, set_offender_gid: Gid = [28, 0], 128;
+        target_gid, set_target_gid: Gid = [44, 0], 128;
     }
 }

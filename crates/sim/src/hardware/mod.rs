@@ -1,5 +1,6 @@
 //! The state of every node. What a [`Topology`] has room for is kept there, and the rest in a [`Device`].
 
+mod addresses;
 mod forwarding;
 mod links;
 mod notices;
@@ -37,6 +38,8 @@ pub struct Device {
 pub struct PortMemory {
     /// `None` until the table is first written.
     pub pkeys: Option<Box<[PKey]>>,
+    /// The GUID table from slot 1 on, as far as it was written.
+    pub aliases: Box<[Guid]>,
     /// Set while an M_Key lease is running out.
     pub lease_ends: Option<Moment>,
     /// Where the cable led that was pulled from this port.
@@ -64,6 +67,10 @@ impl Hardware {
 
     pub fn device_mut(&mut self, node: NodeId) -> &mut Device {
         &mut self.devices[node.index()]
+    }
+
+    pub fn memory(&self, port: PortRef) -> &PortMemory {
+        &self.device(port.node).ports[port.number.index()]
     }
 
     pub fn memory_mut(&mut self, port: PortRef) -> &mut PortMemory {
@@ -114,6 +121,12 @@ impl Hardware {
         (node.guid(), port_guid)
     }
 
+    /// The start of an end port's GUID table. The slots that follow are empty.
+    pub fn guid_slots(&self, port: PortRef) -> impl Iterator<Item = Guid> {
+        let aliases = self.memory(port).aliases.iter().take(self.info(port).guid_cap().saturating_sub(1).into());
+        std::iter::once(self.reported_guids(port).1).chain(aliases.copied())
+    }
+
     pub fn pkey_capacity(&self, port: PortRef) -> usize {
         let node = self.topology.node(port.node);
         if self.is_end_port(port) { node.info.partition_cap() } else { node.switch_info.partition_enforcement_cap() }
@@ -122,7 +135,7 @@ impl Hardware {
 
     /// Up to the last slot in use.
     pub fn pkeys(&self, port: PortRef) -> &[PKey] {
-        let keys = self.device(port.node).ports[port.number.index()].pkeys.as_deref().unwrap_or(&[PKey::DEFAULT_FULL]);
+        let keys = self.memory(port).pkeys.as_deref().unwrap_or(&[PKey::DEFAULT_FULL]);
         let keys = &keys[..keys.len().min(self.pkey_capacity(port))];
         &keys[..keys.iter().rposition(|key| key.0 != 0).map_or(0, |last| last + 1)]
     }

@@ -5,6 +5,7 @@ use weft_mad::{CapabilityMask, LocalChanges, Notice, NoticeType, PortNum, Produc
 
 use super::Hardware;
 use crate::Behaviour;
+use crate::packet::{Packet, queue_pair_number};
 
 impl Hardware {
     /// Only a switch notes that a link came or went.
@@ -28,8 +29,34 @@ impl Hardware {
         }
     }
 
-    pub fn report_bad_m_key(&mut self, end_port: PortRef) {
-        self.report(end_port, NoticeType::Security, TrapNumber::BadMKey, |notice| notice);
+    pub fn report_bad_m_key(&mut self, end_port: PortRef, request: &Packet) {
+        let (smp, header) = (request.smp(), request.header());
+        self.report(end_port, NoticeType::Security, TrapNumber::BadMKey, |notice| {
+            notice.set_offender_lid(request.source).set_offending_m_key(smp.m_key());
+            notice.set_offending_method(header.method()).set_offending_attribute(header.attribute());
+            if smp.is_directed() {
+                let mut kept = [0; 30];
+                let path = smp.return_path();
+                // As in an SMP, the first hop is in the second byte.
+                kept[1..].iter_mut().zip(path.exits()).for_each(|(slot, entry)| *slot = entry.0);
+                let hops = path.hop_count().min(kept.len() as u8 - 1);
+                notice.set_is_directed(true).set_dr_slid(smp.dr_slid()).set_return_path(kept);
+                notice.set_hop_count(hops).set_is_path_truncated(hops < path.hop_count());
+            }
+            notice.set_offending_modifier(header.modifier())
+        });
+    }
+
+    pub(super) fn report_bad_p_key(&mut self, end_port: PortRef, packet: &Packet) {
+        let queue_pair = queue_pair_number(packet.queue_pair());
+        self.report(end_port, NoticeType::Security, TrapNumber::BadPKey, |notice| {
+            if let Some(header) = packet.global {
+                notice.set_offender_gid(header.source).set_target_gid(header.destination);
+            }
+            notice.set_offender_lid(packet.source).set_offender_queue_pair(queue_pair);
+            notice.set_target_lid(packet.destination).set_target_queue_pair(queue_pair);
+            notice.set_offending_key(packet.pkey.0.into()).set_service_level(packet.service_level)
+        });
     }
 
     fn report(

@@ -113,7 +113,7 @@ impl Hardware {
 
     fn forget_port(&mut self, port: PortRef) {
         let memory = self.memory_mut(port);
-        (memory.pkeys, memory.lease_ends) = (None, None);
+        *memory = PortMemory { former_peer: memory.former_peer, ..PortMemory::default() };
 
         let prefix = if self.is_end_port(port) { SubnetPrefix::LINK_LOCAL } else { SubnetPrefix::default() };
         let info = self.info_mut(port);

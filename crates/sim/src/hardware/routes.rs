@@ -2,11 +2,11 @@
 
 use weft_fabric::PortRef;
 use weft_mad::transport::QueuePair;
-use weft_mad::{DirectedPath, Lid, PortNum, PortState};
+use weft_mad::{DirectedPath, Lid, PKey, PortNum, PortState};
 
 use super::Hardware;
 use crate::Behaviour;
-use crate::packet::{Packet, queue_pair_number};
+use crate::packet::{Packet, lid_routed_ends};
 
 /// A packet that has come this far is in a loop, where its lifetime would run out.
 const MAX_LID_ROUTED_HOPS: u32 = 256;
@@ -20,27 +20,29 @@ pub struct Route {
 impl Hardware {
     /// `None` if the packet is dropped on the way. A directed one is left as its receiver sees it.
     pub fn route(&self, from: PortRef, packet: &mut Packet) -> Option<Route> {
-        let queue_pair = packet.queue_pair();
-        if packet.destination_queue_pair != queue_pair_number(queue_pair) {
-            None
-        } else if packet.is_directed() {
+        if packet.is_directed() {
             self.route_directed(from, packet)
         } else {
-            self.route_by_lid(from, packet.destination, queue_pair)
+            self.route_by_lid(from, packet.destination, packet)
         }
     }
 
+    /// A directed route may begin and end with a LID-routed part.
     fn route_directed(&self, from: PortRef, packet: &mut Packet) -> Option<Route> {
         let mut smp = packet.smp();
-        // Routes with a LID-routed part are not simulated.
-        if !packet.is_local() && [packet.destination, smp.dr_slid(), smp.dr_dlid()] != [Lid::PERMISSIVE; 3] {
-            return None;
-        }
         let header = smp.header();
+        let (near_end, far_end) = lid_routed_ends(&smp);
+        let has_hops = header.hop_count() > 0;
+        let first = match (near_end, packet.destination) {
+            (Lid::PERMISSIVE, lid) if has_hops && lid != Lid::PERMISSIVE => return None,
+            (Lid::PERMISSIVE, _) => Route { entry: from, hops: 0 },
+            (_, lid) => self.route_by_lid(from, lid, packet).filter(|to| !has_hops || self.relays(to.entry))?,
+        };
+
         let (entry, hop_pointer) = if header.returning() {
-            (self.follow(from, smp.return_path().exits().iter().rev())?.0, 0)
+            (self.follow(first.entry, smp.return_path().exits().iter().rev())?.0, 0)
         } else {
-            let (entry, entries) = self.follow(from, smp.initial_path().exits().iter())?;
+            let (entry, entries) = self.follow(first.entry, smp.initial_path().exits().iter())?;
             smp.set_return_path(&entries);
             (entry, header.hop_count() + 1)
         };
@@ -48,16 +50,31 @@ impl Hardware {
             header.set_hop_pointer(hop_pointer);
         });
         packet.mad = smp.0;
-        Some(Route { entry, hops: header.hop_count().into() })
+        let hops = first.hops + u32::from(header.hop_count());
+        if has_hops {
+            (packet.source, packet.destination) = (Lid::PERMISSIVE, Lid::PERMISSIVE);
+        }
+        if far_end == Lid::PERMISSIVE {
+            return Some(Route { entry, hops });
+        }
+        if hops > 0 && !self.relays(entry) {
+            return None;
+        }
+        let relay = self.topology.end_port_of(entry);
+        (packet.source, packet.destination) = (self.info(relay).lid(), far_end);
+        self.route_by_lid(relay, far_end, packet).map(|last| Route { hops: hops + last.hops, ..last })
+    }
+
+    /// Whether the node passes directed routes on, which takes a switch's firmware.
+    fn relays(&self, at: PortRef) -> bool {
+        self.topology.node(at.node).is_switch() && self.device(at.node).behaviour != Behaviour::Silent
     }
 
     /// The last entry port, and the numbers of all of them.
     fn follow<'a>(&self, from: PortRef, exits: impl Iterator<Item = &'a PortNum>) -> Option<(PortRef, DirectedPath)> {
         let (mut at, mut entries) = (from, DirectedPath::LOCAL);
         for &exit in exits {
-            let forwards =
-                self.topology.node(at.node).is_switch() && self.device(at.node).behaviour != Behaviour::Silent;
-            if !forwards && entries.hop_count() > 0 {
+            if entries.hop_count() > 0 && !self.relays(at) {
                 return None;
             }
             at = self.cross(at.node.port(exit), QueuePair::Smi)?;
@@ -66,7 +83,7 @@ impl Hardware {
         Some((at, entries))
     }
 
-    fn route_by_lid(&self, from: PortRef, lid: Lid, queue_pair: QueuePair) -> Option<Route> {
+    fn route_by_lid(&self, from: PortRef, lid: Lid, packet: &Packet) -> Option<Route> {
         if self.answers_to(from, lid) {
             return Some(Route { entry: from, hops: 0 });
         }
@@ -80,9 +97,22 @@ impl Hardware {
             let Some(exit) = exit else {
                 return self.answers_to(self.topology.end_port_of(at), lid).then_some(Route { entry: at, hops });
             };
-            at = self.cross(at.node.port(exit), queue_pair)?;
+            let next = self.cross(at.node.port(exit), packet.queue_pair())?;
+            if packet.queue_pair() == QueuePair::Gsi && !self.lets_pass(at, exit, next, packet) {
+                return None;
+            }
+            at = next;
         }
         None
+    }
+
+    /// What only data lanes are subject to, from `entry` out by `exit` and into `next`.
+    fn lets_pass(&self, entry: PortRef, exit: PortNum, next: PortRef, packet: &Packet) -> bool {
+        let (exit, key) = (entry.node.port(exit), packet.pkey);
+        // On the way in, a limited member must not pose as a full one.
+        let covers = |own: &PKey| own.admits(key.as_full()) && (own.is_full() || !key.is_full());
+        (!self.info(exit).enforces_outbound() || self.pkeys(exit).iter().any(|own| own.admits(key)))
+            && (!self.info(next).enforces_inbound() || self.pkeys(next).iter().any(covers))
     }
 
     /// SMPs pass any link that is up. Other packets leave only an Active port.

@@ -1,13 +1,48 @@
 //! Agents: a descriptor's claims on a class and on some of its methods.
 
 use weft_mad::transport::QueuePair;
-use weft_mad::{MadHeader, ManagementClass, SMP_CLASS_VERSION};
+use weft_mad::{ManagementClass, SMP_CLASS_VERSION};
+
+use super::{KernelError, class, invalid};
+use crate::packet::{Mad, header_of, queue_pair_number, queue_pair_of};
 
 /// Get, Set, Trap and TrapRepress.
 const MANAGER_SMP_METHODS: u128 = 0xa6;
 /// Get, Set, GetTable, GetMulti and Delete.
 const MANAGER_SA_METHODS: u128 = 0x34_0006;
 const SA_CLASS_VERSION: u8 = 2;
+/// The highest that the kernel's tables have room for, apart from the directed-route class.
+const MAX_CLASS: u8 = 0x4f;
+const MAX_CLASS_VERSION: u8 = 0x82;
+const MAX_OUI: u32 = 0xff_ffff;
+
+/// The `id` of an `ib_user_mad` header: the lowest that was free in its descriptor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct AgentId(pub u32);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Registration {
+    pub queue_pair: QueuePair,
+    /// Code 0 claims no requests. An agent can send any class, whichever it names here.
+    pub class: ManagementClass,
+    pub class_version: u8,
+    /// Bit N stands for the requests with method N.
+    pub methods: u128,
+    /// Only for the classes 0x30 to 0x4f.
+    pub oui: u32,
+    pub rmpp: Rmpp,
+}
+
+/// Who splits and joins long messages.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rmpp {
+    /// Nobody, so the program sees the first segment of a long message and no more.
+    Off,
+    /// `rmpp_version` 1.
+    Kernel,
+    /// `IB_USER_MAD_USER_RMPP`: segments and acknowledgements pass through.
+    User,
+}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
@@ -16,31 +51,57 @@ pub enum Role {
     Client,
 }
 
-pub struct Agent {
-    pub class: ManagementClass,
-    class_version: u8,
-    /// Bit N stands for the requests with method N.
-    methods: u128,
-}
+impl Registration {
+    pub(crate) fn all_for(queue_pair: QueuePair, role: Role) -> impl Iterator<Item = Self> {
+        use ManagementClass::{DirectedRoute, LidRouted, SubnetAdministration};
 
-impl Agent {
-    pub fn overlaps(&self, other: &Self) -> bool {
-        (self.class, self.class_version) == (other.class, other.class_version) && self.methods & other.methods != 0
+        let (classes, class_version, methods, rmpp): (&[_], _, _, _) = match queue_pair {
+            QueuePair::Smi => (&[LidRouted, DirectedRoute], SMP_CLASS_VERSION, MANAGER_SMP_METHODS, Rmpp::Off),
+            QueuePair::Gsi => (&[SubnetAdministration], SA_CLASS_VERSION, MANAGER_SA_METHODS, Rmpp::Kernel),
+        };
+        let methods = if role == Role::Manager { methods } else { 0 };
+        classes.iter().map(move |&class| Self { queue_pair, class, class_version, methods, oui: 0, rmpp })
     }
 
-    pub fn wants(&self, request: &MadHeader) -> bool {
-        let methods = 1u128.checked_shl(request.method().code().into()).unwrap_or(0);
-        self.overlaps(&Self { class: request.class(), class_version: request.class_version(), methods })
-    }
-}
-
-pub fn agents_for(queue_pair: QueuePair, role: Role) -> Vec<Agent> {
-    let (classes, class_version, methods): (&[_], _, _) = match queue_pair {
-        QueuePair::Smi => {
-            (&[ManagementClass::LidRouted, ManagementClass::DirectedRoute], SMP_CLASS_VERSION, MANAGER_SMP_METHODS)
+    pub(super) fn check(&self) -> Result<(), KernelError> {
+        let class = self.class;
+        if self.is_send_only() {
+            return if self.rmpp == Rmpp::User { invalid("RMPP in user space needs a class") } else { Ok(()) };
         }
-        QueuePair::Gsi => (&[ManagementClass::SubnetAdministration], SA_CLASS_VERSION, MANAGER_SA_METHODS),
-    };
-    let methods = if role == Role::Manager { methods } else { 0 };
-    classes.iter().map(|&class| Agent { class, class_version, methods }).collect()
+        if self.class_version > MAX_CLASS_VERSION {
+            invalid(format!("the class version {} is beyond {MAX_CLASS_VERSION}", self.class_version))
+        } else if class.code() > MAX_CLASS && class != ManagementClass::DirectedRoute {
+            invalid(format!("class {class} is reserved"))
+        } else if class::has_oui(class) && !(1..=MAX_OUI).contains(&self.oui) {
+            invalid(format!("class {class} needs an OUI"))
+        } else if self.rmpp == Rmpp::Kernel && !class::has_rmpp(class) {
+            invalid(format!("class {class} has no RMPP"))
+        } else if self.queue_pair != queue_pair_of(class) {
+            invalid(format!("class {class} does not travel on QP{}", queue_pair_number(self.queue_pair)))
+        } else {
+            Ok(())
+        }
+    }
+
+    pub(super) fn overlaps(&self, other: &Self) -> bool {
+        !self.is_send_only()
+            && (self.class, self.class_version) == (other.class, other.class_version)
+            && (!class::has_oui(self.class) || self.oui == other.oui)
+            && self.methods & other.methods != 0
+    }
+
+    pub(super) fn wants(&self, request: &Mad) -> bool {
+        let header = header_of(request);
+        self.overlaps(&Self {
+            class: header.class(),
+            class_version: header.class_version(),
+            methods: 1u128.checked_shl(header.method().code().into()).unwrap_or(0),
+            oui: class::oui_of(request),
+            ..*self
+        })
+    }
+
+    fn is_send_only(&self) -> bool {
+        self.class.code() == 0
+    }
 }

@@ -2,106 +2,189 @@
 
 use std::time::Duration;
 
-use weft_fabric::{PortRef, Topology};
-use weft_mad::transport::{Incoming, Outgoing, PortError};
-use weft_mad::{HEADER_SIZE, Lid, MadHeader, ManagementClass, TransactionId};
+use weft_mad::transport::{Address, Incoming, Outgoing, QueuePair};
+use weft_mad::{Gid, HEADER_SIZE, Lid, MAD_SIZE, MadHeader, ManagementClass, Smp, TransactionId};
 
-use super::{Descriptor, Kernel, checks, refused};
+use super::rmpp::{self, Progress, Transfer};
+use super::{Agent, AgentId, Departure, Descriptor, Kernel, KernelError, Rmpp, checks, class, invalid};
 use crate::agenda::{Agenda, Event, Ticket};
-use crate::packet::Packet;
+use crate::packet::{Mad, header_of, is_local};
+
+/// The longest wait for an RMPP acknowledgement.
+const ACK_TIMEOUT: Duration = Duration::from_secs(2);
 
 /// No two sends that are in flight may agree in all of this.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SendKey {
-    pub(super) descriptor: Descriptor,
+    descriptor: Descriptor,
     transaction: TransactionId,
     class: ManagementClass,
     /// Where a response goes. `None` for a request.
-    answered: Option<Lid>,
+    answered: Option<Peer>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Peer {
+    Local(Lid),
+    Global(Gid),
 }
 
 impl SendKey {
-    /// The request that a MAD with this header is, or answers.
-    pub(super) fn of_request(header: &MadHeader) -> Self {
-        let transaction = header.transaction();
+    pub(super) fn new(agent: &Agent, header: &MadHeader, answered: Option<&Address>) -> Self {
+        let peer = |to: &Address| to.global_route.map_or(Peer::Local(to.lid), |to| Peer::Global(Gid(to.remote_gid)));
         Self {
-            descriptor: Descriptor((transaction.0 >> 32) as u32),
-            transaction,
+            descriptor: agent.descriptor,
+            transaction: header.transaction(),
             class: header.class(),
-            answered: None,
+            answered: answered.map(peer),
         }
     }
 }
 
 pub(super) struct WaitingSend {
-    packet: Box<Packet>,
-    timeout: Duration,
-    retries_left: u8,
+    pub agent: Agent,
+    pub to: Address,
     pub timer: Ticket,
+    header: MadHeader,
+    body: Body,
+    /// For the response. Zero if none is expected.
+    timeout: Duration,
+    retries: u8,
+    retries_left: u8,
+}
+
+enum Body {
+    Single(Box<Mad>),
+    Segmented(Transfer),
+}
+
+impl Body {
+    /// All that has not been acknowledged, as far as the receiver's window goes.
+    fn transmission(&mut self) -> Vec<Mad> {
+        match self {
+            Self::Single(mad) => vec![**mad],
+            Self::Segmented(transfer) => transfer.unacknowledged_segments(),
+        }
+    }
+
+    fn patience(&self, timeout: Duration) -> Duration {
+        match self {
+            Self::Segmented(transfer) if !transfer.is_complete() && timeout.is_zero() => ACK_TIMEOUT,
+            Self::Segmented(transfer) if !transfer.is_complete() => timeout.min(ACK_TIMEOUT),
+            _ => timeout,
+        }
+    }
+}
+
+impl WaitingSend {
+    fn transmit(&mut self, key: SendKey, mads: Vec<Mad>, agenda: &mut Agenda) -> Vec<Departure> {
+        agenda.cancel(self.timer);
+        self.timer = agenda.schedule(self.body.patience(self.timeout), Event::SendTimeout(key));
+        mads.into_iter().map(|mad| self.agent.departure(self.to, mad)).collect()
+    }
 }
 
 impl Kernel {
-    /// The packet to transmit, and the port that it leaves.
     pub fn write(
         &mut self,
         descriptor: Descriptor,
+        id: AgentId,
         outgoing: &Outgoing,
-        topology: &Topology,
         agenda: &mut Agenda,
-    ) -> Result<(PortRef, Box<Packet>), PortError> {
-        let file = self.files.get(&descriptor).ok_or(PortError::DeviceGone)?;
-        let (port, to) = (file.port, outgoing.to);
-        let mut packet = Box::new(Packet {
-            mad: checks::padded(&outgoing.mad)?,
-            source: Lid::PERMISSIVE,
-            destination: to.lid,
-            destination_queue_pair: to.queue_pair_number,
-            service_level: to.service_level,
-        });
-        let mut header = packet.header();
-        if !file.agents.iter().any(|agent| agent.class == header.class()) {
-            return Err(refused(format!("the descriptor has no agent for class {}", header.class())));
+    ) -> Result<Vec<Departure>, KernelError> {
+        let agent = self.agent(descriptor, id)?;
+        let Outgoing { to, timeout, retries, .. } = *outgoing;
+        let (header, mut body) = prepare(&agent, outgoing)?;
+        let key = SendKey::new(&agent, &header, header.method().is_response().then_some(&to));
+        // The segments of a program that does its own RMPP all have one TID.
+        let is_own_segment = matches!(&body, Body::Single(mad) if rmpp::is_active(mad));
+        if self.waiting_send(key).is_some() && !is_own_segment {
+            return invalid(format!("transaction {} is already in flight", header.transaction()));
         }
-        if to.global_route.is_some() {
-            return Err(refused("the port cannot send a global route header"));
-        }
-        if packet.is_directed() {
-            checks::directed_route(&packet.smp(), port.number)?;
-        } else {
-            let info = &topology.port(port).info;
-            packet.source = Lid(info.lid().0 | u16::from(to.path_bits) & (info.lmc().lid_count() - 1));
-        }
-
-        let is_response = header.method().is_response();
-        if !is_response {
-            let sender_half = header.transaction().sender_half();
-            header.set_transaction(TransactionId(u64::from(descriptor.0) << 32 | u64::from(sender_half)));
-            packet.mad[..HEADER_SIZE].copy_from_slice(&header.0);
-        }
-        let key = SendKey { descriptor, answered: is_response.then_some(to.lid), ..SendKey::of_request(&header) };
-        if self.waiting.contains_key(&key) {
-            return Err(refused(format!("transaction {} is already in flight", header.transaction())));
-        }
+        let departures = body.transmission().into_iter().map(|mad| agent.departure(to, mad)).collect();
         // The kernel waits whenever it is given a timeout, even after a response.
-        if !outgoing.timeout.is_zero() && !packet.is_local() {
-            let Outgoing { timeout, retries: retries_left, .. } = *outgoing;
-            let timer = agenda.schedule(timeout, Event::SendTimeout(key));
-            self.waiting.insert(key, WaitingSend { packet: packet.clone(), timeout, retries_left, timer });
+        let patience = body.patience(timeout);
+        if !patience.is_zero() && !matches!(&body, Body::Single(mad) if is_local(mad)) {
+            self.end_send(key, agenda);
+            let timer = agenda.schedule(patience, Event::SendTimeout(key));
+            let send = WaitingSend { agent, to, timer, header, body, timeout, retries, retries_left: retries };
+            self.file_mut(descriptor)?.waiting.insert(key, send);
         }
-        Ok((port, packet))
+        Ok(departures)
     }
 
-    /// The packet to transmit again, unless the retries are used up.
-    pub fn time_out(&mut self, key: SendKey, agenda: &mut Agenda) -> Option<(PortRef, Box<Packet>)> {
-        let file = self.files.get_mut(&key.descriptor)?;
-        let send = self.waiting.get_mut(&key)?;
-        if send.retries_left == 0 {
-            file.queue(Incoming::TimedOut { mad: send.packet.header().0.to_vec() });
-            self.waiting.remove(&key);
-            return None;
+    /// What to transmit again. A request that RMPP has delivered is not repeated, whatever its retries.
+    pub fn time_out(&mut self, key: SendKey, agenda: &mut Agenda) -> Vec<Departure> {
+        let Some(send) = self.waiting_send(key) else { return Vec::new() };
+        let mads = send.body.transmission();
+        if send.retries_left > 0 && !mads.is_empty() {
+            send.retries_left -= 1;
+            return send.transmit(key, mads, agenda);
         }
-        send.retries_left -= 1;
-        send.timer = agenda.schedule(send.timeout, Event::SendTimeout(key));
-        Some((file.port, send.packet.clone()))
+        let (agent, to, header) = (send.agent, send.to, send.header);
+        self.end_send(key, agenda);
+        self.queue(&agent, Incoming::TimedOut { mad: header.0.to_vec() }, Some(to));
+        Vec::new()
     }
+
+    /// Acts on what the receiver of a segmented send says. An aborted send leaves no record.
+    pub(super) fn steer_transfer(&mut self, key: SendKey, control: &Mad, agenda: &mut Agenda) -> Vec<Departure> {
+        let Some(send) = self.waiting_send(key) else { return Vec::new() };
+        let Body::Segmented(transfer) = &mut send.body else { return Vec::new() };
+        let mut departures = Vec::new();
+        match transfer.steer(control) {
+            Progress::None => return departures,
+            Progress::Made if transfer.is_complete() && send.timeout.is_zero() => {}
+            Progress::Made => {
+                send.retries_left = send.retries;
+                let mads = transfer.unsent_segments();
+                return send.transmit(key, mads, agenda);
+            }
+            Progress::Stopped => {}
+            Progress::Violated(fault) => departures.push(send.agent.departure(send.to, rmpp::abort(control, fault))),
+        }
+        self.end_send(key, agenda);
+        departures
+    }
+
+    pub(super) fn waiting_send(&mut self, key: SendKey) -> Option<&mut WaitingSend> {
+        self.files.get_mut(&key.descriptor)?.waiting.get_mut(&key)
+    }
+
+    pub(super) fn end_send(&mut self, key: SendKey, agenda: &mut Agenda) {
+        if let Some(send) = self.files.get_mut(&key.descriptor).and_then(|file| file.waiting.remove(&key)) {
+            agenda.cancel(send.timer);
+        }
+    }
+}
+
+/// Checks what a program wrote, and makes of it what goes on the wire.
+fn prepare(agent: &Agent, outgoing: &Outgoing) -> Result<(MadHeader, Body), KernelError> {
+    let mut mad = checks::padded(&outgoing.mad);
+    let mut header = header_of(&mad);
+    let has_kernel_rmpp = agent.registration.rmpp == Rmpp::Kernel;
+    let is_segmented = has_kernel_rmpp && rmpp::is_active(&mad);
+    checks::length(&outgoing.mad, if is_segmented { rmpp::MAX_MESSAGE_SIZE } else { MAD_SIZE })?;
+    if has_kernel_rmpp && !class::has_rmpp(header.class()) {
+        return invalid(format!("class {} cannot pass through an agent with RMPP", header.class()));
+    }
+    if outgoing.to.global_route.is_some() && agent.registration.queue_pair == QueuePair::Smi {
+        return invalid("QP0 cannot send a global route header");
+    }
+    if header.class() == ManagementClass::DirectedRoute {
+        checks::directed_route(&Smp(mad), agent.port.number)?;
+    }
+
+    if !header.method().is_response() {
+        let sender_half = header.transaction().sender_half();
+        header.set_transaction(TransactionId(u64::from(agent.upper_half) << 32 | u64::from(sender_half)));
+    }
+    if is_segmented {
+        return Ok((header, Body::Segmented(Transfer::new(&header, &outgoing.mad))));
+    }
+    mad[..HEADER_SIZE].copy_from_slice(&header.0);
+    if has_kernel_rmpp {
+        mad[rmpp::HEADER].fill(0);
+    }
+    Ok((header, Body::Single(Box::new(mad))))
 }

@@ -1,13 +1,12 @@
-//! What a program can do on an end port.
+//! What a manager or a test does on an end port, without naming agents.
 
 use weft_fabric::{NodeId, PortRef};
 use weft_mad::transport::{Incoming, LinkLayer, LocalPort, Outgoing, PortError, QueuePair};
-use weft_mad::{CapabilityMask, LocalChanges};
+use weft_mad::{CapabilityMask, LocalChanges, MadHeader};
 
 use super::Simulator;
-use super::wire::Unanswered;
-use crate::Descriptor;
-use crate::kernel::{Role, refused};
+use crate::kernel::{Role, invalid};
+use crate::{Descriptor, KernelError, Registration};
 
 const DEVICE_NAME: &str = "sim0";
 
@@ -21,7 +20,7 @@ impl Simulator {
             guid: self.hardware.reported_guids(port).1,
             link_layer: LinkLayer::InfiniBand,
             state: self.hardware.info(port).state(),
-            has_smi: true,
+            has_smi: self.has_smi(port),
             has_gsi: true,
         };
         ports.map(describe).collect()
@@ -29,30 +28,26 @@ impl Simulator {
 
     /// Registers for the requests that a manager answers, which only one descriptor of a port can do.
     pub fn open(&mut self, port: PortRef, queue_pair: QueuePair) -> Result<Descriptor, PortError> {
-        self.check_present(port)?;
-        self.kernel.open(port, queue_pair, Role::Manager)
+        self.open_as(port, queue_pair, Role::Manager)
     }
 
     /// Registers for no requests, as a diagnostic tool does, and so works beside a manager.
     pub fn open_client(&mut self, port: PortRef, queue_pair: QueuePair) -> Result<Descriptor, PortError> {
-        self.check_present(port)?;
-        self.kernel.open(port, queue_pair, Role::Client)
+        self.open_as(port, queue_pair, Role::Client)
     }
 
-    pub fn close(&mut self, descriptor: Descriptor) {
-        self.kernel.close(descriptor, &mut self.agenda);
-    }
-
-    /// Whatever comes of it can be received only after time has advanced.
+    /// [`Self::write`], through the descriptor's agent for the MAD's class.
     pub fn send(&mut self, descriptor: Descriptor, outgoing: &Outgoing) -> Result<(), PortError> {
-        let outcome = self.try_send(descriptor, outgoing);
-        self.counters.refused_sends += u64::from(matches!(outcome, Err(PortError::Refused(_))));
-        outcome
+        let header =
+            MadHeader::decode(&outgoing.mad).or_else(|error| invalid(format!("the MAD is cut short: {error}")));
+        let agent = header.and_then(|header| self.kernel.agent_for(descriptor, header.class()));
+        let agent = self.count_refusal(agent)?;
+        Ok(self.write(descriptor, agent, outgoing)?)
     }
 
     /// Never blocks.
     pub fn receive(&mut self, descriptor: Descriptor) -> Result<Option<Incoming>, PortError> {
-        self.kernel.read(descriptor)
+        Ok(self.read(descriptor)?.map(|record| record.incoming))
     }
 
     /// Opens or closes the port's issm device, which has one holder at most.
@@ -60,7 +55,8 @@ impl Simulator {
         self.check_present(port)?;
         let capabilities = self.hardware.info(port).capabilities();
         match (capabilities.contains(CapabilityMask::IS_SM), is_sm) {
-            (true, true) => return Err(refused("another manager holds the port")),
+            (true, true) => return Err(PortError::Refused("another manager holds the port".to_owned())),
+            (false, true) if !self.has_smi(port) => return Err(KernelError::NoQueuePair.into()),
             (false, false) => {}
             _ => self.stage(|hardware| {
                 hardware.info_mut(port).set_capabilities(capabilities ^ CapabilityMask::IS_SM);
@@ -70,26 +66,11 @@ impl Simulator {
         Ok(())
     }
 
-    fn try_send(&mut self, descriptor: Descriptor, outgoing: &Outgoing) -> Result<(), PortError> {
-        let (port, mut packet) = self.kernel.write(descriptor, outgoing, &self.hardware.topology, &mut self.agenda)?;
-        if !(packet.is_local() && packet.is_sma_request()) {
-            self.transmit(port, packet);
-            return Ok(());
+    fn open_as(&mut self, port: PortRef, queue_pair: QueuePair, role: Role) -> Result<Descriptor, PortError> {
+        let descriptor = self.open_device(port)?;
+        for registration in Registration::all_for(queue_pair, role) {
+            self.register(descriptor, registration).inspect_err(|_| self.close(descriptor))?;
         }
-        // The driver asks its own SMA inside the call, and no timer runs.
-        match self.hardware.route(port, &mut packet).map(|route| self.ask_sma(route.entry, &packet)) {
-            Some(Ok(()) | Err(Unanswered::Dropped)) => Ok(()),
-            Some(Err(Unanswered::Ignored)) | None => Err(refused("the driver got no answer from its own port")),
-        }
-    }
-
-    fn check_present(&self, port: PortRef) -> Result<(), PortError> {
-        if !self.hardware.device(port.node).powered {
-            Err(PortError::DeviceGone)
-        } else if self.topology().node(port.node).has_port(port.number) && self.hardware.is_end_port(port) {
-            Ok(())
-        } else {
-            Err(refused(format!("the device has no end port {}", port.number)))
-        }
+        Ok(descriptor)
     }
 }

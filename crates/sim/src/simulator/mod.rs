@@ -3,6 +3,7 @@
 mod host;
 mod staging;
 mod traps;
+mod umad;
 mod wire;
 
 use std::time::Duration;
@@ -10,7 +11,7 @@ use std::time::Duration;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use weft_fabric::{NodeId, PortRef, Topology};
-use weft_mad::{Lid, Moment, PKey, PortNum};
+use weft_mad::{Guid, Lid, Moment, PKey, PortNum};
 
 use crate::agenda::{Agenda, Event};
 use crate::hardware::Hardware;
@@ -65,9 +66,8 @@ impl Simulator {
                 Event::Arrival(entry, packet) => self.arrive(entry, packet),
                 Event::SmaTurn(entry, packet) => self.take_sma_turn(entry, &packet),
                 Event::SendTimeout(key) => {
-                    if let Some((port, packet)) = self.kernel.time_out(key, &mut self.agenda) {
-                        self.transmit(port, packet);
-                    }
+                    let departures = self.kernel.time_out(key, &mut self.agenda);
+                    self.post(&departures);
                 }
                 Event::TrapRepeat(node, transaction) => self.send_trap(node, transaction),
             }
@@ -92,6 +92,13 @@ impl Simulator {
     /// The port's partition table, up to the last slot in use.
     pub fn pkeys(&self, port: PortRef) -> Vec<PKey> {
         self.hardware.pkeys(port).to_vec()
+    }
+
+    /// The GUID table of an end port, up to the last slot in use. An empty slot holds zero.
+    pub fn guids(&self, port: PortRef) -> Vec<Guid> {
+        let mut guids: Vec<Guid> = self.hardware.guid_slots(port).collect();
+        guids.truncate(guids.iter().rposition(|guid| guid.0 != 0).unwrap_or(0) + 1);
+        guids
     }
 
     pub fn counters(&self) -> Counters {

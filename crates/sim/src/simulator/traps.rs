@@ -5,13 +5,12 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use weft_fabric::{NodeId, PortRef};
-use weft_mad::transport::QueuePair;
-use weft_mad::{AttributeId, Method, Notice, Smp, TransactionId, TrapNumber};
+use weft_mad::{AttributeId, Method, Notice, NoticeType, PKey, Smp, TransactionId};
 
 use super::Simulator;
 use crate::Behaviour;
 use crate::agenda::{Agenda, Event, Ticket};
-use crate::packet::{Packet, queue_pair_number};
+use crate::packet::Packet;
 
 const REPEAT_INTERVAL: Duration = Duration::from_secs(1);
 /// With this many unrepressed traps, a node gives up its oldest for a new one.
@@ -48,9 +47,10 @@ impl Traps {
     }
 
     fn add(&mut self, port: PortRef, notice: Notice, agenda: &mut Agenda) {
-        // A TrapRepress with a wrong key is a violation itself, and must not set off an endless exchange.
-        let is_repeat = |trap: &Trap| trap.port == port && trap.notice == notice;
-        if notice.trap_number() == TrapNumber::BadMKey
+        // A port reports one violation of each kind at a time. A TrapRepress with a wrong key is a violation itself,
+        // and would otherwise set off an endless exchange.
+        let is_repeat = |trap: &Trap| trap.port == port && trap.notice.trap_number() == notice.trap_number();
+        if notice.notice_type() == NoticeType::Security
             && self.unrepressed.range(keys_of(port.node)).any(|(_, trap)| is_repeat(trap))
         {
             return;
@@ -84,11 +84,12 @@ impl Simulator {
             mad: Smp::lid_routed(Method::Trap, AttributeId::Notice, 0, transaction).set_payload(&trap.notice.0).0,
             source: info.lid(),
             destination: info.master_sm_lid(),
-            destination_queue_pair: queue_pair_number(QueuePair::Smi),
             service_level: info.master_sm_sl(),
+            pkey: PKey::DEFAULT_FULL,
+            global: None,
         };
         if self.hardware.device(node).behaviour != Behaviour::Silent {
-            self.transmit(port, Box::new(packet));
+            self.transmit(port, Box::new(packet), Duration::ZERO);
         }
     }
 }

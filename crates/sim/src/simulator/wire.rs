@@ -9,11 +9,14 @@ use weft_mad::{BASE_VERSION, Method, Status};
 
 use super::Simulator;
 use crate::agenda::Event;
+use crate::kernel::{Arrival, Departure};
 use crate::packet::Packet;
 use crate::sma::Sma;
 use crate::{Delivery, Verdict};
 
 const HOP_TIME: Duration = Duration::from_micros(1);
+/// How long a port takes to send one MAD.
+const SEND_TIME: Duration = Duration::from_micros(1);
 /// How long an SMA takes for one SMP.
 const SMA_TIME: Duration = Duration::from_micros(10);
 
@@ -25,10 +28,19 @@ pub enum Unanswered {
 }
 
 impl Simulator {
-    /// The route is settled as the packet leaves the end port `from`.
-    pub(super) fn transmit(&mut self, from: PortRef, mut packet: Box<Packet>) {
+    /// They leave one after the other.
+    pub(super) fn post(&mut self, departures: &[Departure]) {
+        for (ahead, departure) in (0..).zip(departures) {
+            if let Some(packet) = self.hardware.packet_for(departure) {
+                self.transmit(departure.port, packet, SEND_TIME * ahead);
+            }
+        }
+    }
+
+    /// The route is settled now, though the packet leaves the end port `from` only after `wait`.
+    pub(super) fn transmit(&mut self, from: PortRef, mut packet: Box<Packet>, wait: Duration) {
         let Some(route) = self.hardware.route(from, &mut packet) else { return };
-        let latency = HOP_TIME * (route.hops + 1);
+        let latency = wait + HOP_TIME * (route.hops + 1);
         if route.hops == 0 {
             self.agenda.schedule(latency, Event::Arrival(route.entry, packet));
             return;
@@ -66,7 +78,7 @@ impl Simulator {
         if packet.is_sma_request() {
             // Across the wire, a missing answer shows only as the sender's timeout.
             _ = self.ask_sma(entry, packet);
-        } else if self.with_sma(entry, |sma| sma.accepts_repress(&packet.smp())) {
+        } else if self.with_sma(entry, |sma| sma.accepts_repress(packet)) {
             if self.traps.forget((entry.node, packet.header().transaction()), &mut self.agenda) {
                 self.counters.traps_repressed += 1;
             } else {
@@ -86,12 +98,12 @@ impl Simulator {
         }
         let response = match verdict {
             Verdict::Refuse => smp.response(Status::INVALID_FIELD, &smp.payload()),
-            _ => self.with_sma(entry, |sma| sma.handle(&smp)).ok_or(Unanswered::Ignored)?,
+            _ => self.with_sma(entry, |sma| sma.handle(request)).ok_or(Unanswered::Ignored)?,
         };
         if verdict == Verdict::DropResponse {
             return Err(Unanswered::Dropped);
         }
-        self.transmit(self.topology().end_port_of(entry), request.reply(response.0));
+        self.transmit(self.topology().end_port_of(entry), request.reply(response.0), Duration::ZERO);
         Ok(())
     }
 
@@ -111,9 +123,10 @@ impl Simulator {
 
     fn hand_to_kernel(&mut self, entry: PortRef, packet: &Packet) {
         let port = self.topology().end_port_of(entry);
-        if let Some(reply) = self.kernel.accept(port, packet, &self.hardware.topology, &mut self.agenda) {
-            self.transmit(port, reply);
-        }
+        let Some(from) = self.hardware.admit(port, packet) else { return self.raise_traps() };
+        let arrival = Arrival { port, lmc: self.hardware.info(port).lmc(), from, mad: &packet.mad };
+        let departures = self.kernel.accept(&arrival, &mut self.agenda);
+        self.post(&departures);
     }
 
     fn with_sma<R>(&mut self, entry: PortRef, work: impl FnOnce(&mut Sma) -> R) -> R {

@@ -2,9 +2,10 @@
 
 use std::time::Duration;
 
-use weft_mad::{Key, Method, Smp};
+use weft_mad::{Key, Method};
 
 use super::Sma;
+use crate::packet::Packet;
 
 /// From this protection level on, a Get without the key is not shown the key.
 pub const HIDES_KEY: u8 = 1;
@@ -18,7 +19,8 @@ pub enum Access {
 }
 
 impl Sma<'_> {
-    pub(super) fn check_m_key(&mut self, smp: &Smp) -> Access {
+    pub(super) fn check_m_key(&mut self, request: &Packet) -> Access {
+        let smp = request.smp();
         let port = self.hardware.topology.end_port_of(self.entry);
         if self.hardware.memory_mut(port).lease_ends.take_if(|end| *end <= self.now).is_some() {
             self.hardware.info_mut(port).set_m_key_protection(0);
@@ -36,7 +38,7 @@ impl Sma<'_> {
             let end = self.now + Duration::from_secs(info.m_key_lease_period().into());
             self.hardware.memory_mut(port).lease_ends.get_or_insert(end);
         }
-        self.hardware.report_bad_m_key(port);
+        self.hardware.report_bad_m_key(port, request);
         Access::Denied
     }
 }

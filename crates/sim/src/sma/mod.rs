@@ -11,6 +11,7 @@ use weft_fabric::PortRef;
 use weft_mad::{AttributeId, Method, Moment, NodeInfo, PAYLOAD_SIZE, Payload, SMP_CLASS_VERSION, Smp, Status};
 
 use crate::hardware::Hardware;
+use crate::packet::Packet;
 use crate::{Behaviour, Counters};
 use m_key::Access;
 
@@ -26,7 +27,8 @@ pub struct Sma<'a> {
 
 impl Sma<'_> {
     /// `None` if the node stays silent.
-    pub fn handle(&mut self, request: &Smp) -> Option<Smp> {
+    pub fn handle(&mut self, packet: &Packet) -> Option<Smp> {
+        let request = &packet.smp();
         let header = request.header();
         let is_set = header.method() == Method::Set;
         self.counters.gets += u64::from(header.method() == Method::Get);
@@ -37,7 +39,7 @@ impl Sma<'_> {
         if behaviour.ignores(header.attribute()) {
             return None;
         }
-        if self.check_m_key(request) == Access::Denied {
+        if self.check_m_key(packet) == Access::Denied {
             self.counters.refused_sets += u64::from(is_set);
             return None;
         }
@@ -59,7 +61,7 @@ impl Sma<'_> {
         Some(request.response(status, &payload))
     }
 
-    pub fn accepts_repress(&mut self, repress: &Smp) -> bool {
+    pub fn accepts_repress(&mut self, repress: &Packet) -> bool {
         !self.hardware.device(self.entry.node).behaviour.ignores(repress.header().attribute())
             && self.check_m_key(repress) == Access::Granted
     }

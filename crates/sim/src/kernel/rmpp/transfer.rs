@@ -1,0 +1,95 @@
+//! The sending side of RMPP.
+
+use weft_mad::{HEADER_SIZE, MAD_SIZE, MadHeader};
+
+use super::{FIRST, Fault, Header, Kind, LAST, SEGMENT_PAYLOAD};
+use crate::kernel::{checks, class};
+use crate::packet::Mad;
+
+/// Segments are numbered from 1.
+pub struct Transfer {
+    message: Vec<u8>,
+    data_offset: usize,
+    acknowledged: u32,
+    sent: u32,
+    window_last: u32,
+}
+
+pub enum Progress {
+    None,
+    Made,
+    /// By the receiver.
+    Stopped,
+    Violated(Fault),
+}
+
+impl Transfer {
+    /// `header` replaces the start of `written`.
+    pub fn new(header: &MadHeader, written: &[u8]) -> Self {
+        let message = [&header.0, &written[HEADER_SIZE..]].concat();
+        Self { message, data_offset: class::data_offset(header.class()), acknowledged: 0, sent: 0, window_last: 1 }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.acknowledged == self.segment_count()
+    }
+
+    pub fn unacknowledged_segments(&mut self) -> Vec<Mad> {
+        self.sent = self.acknowledged;
+        self.unsent_segments()
+    }
+
+    pub fn unsent_segments(&mut self) -> Vec<Mad> {
+        let numbers = self.sent + 1..=self.window_last.min(self.segment_count());
+        self.sent = *numbers.end();
+        numbers.map(|number| self.segment(number)).collect()
+    }
+
+    /// `control` is an acknowledgement, a stop or an abort.
+    pub fn steer(&mut self, control: &Mad) -> Progress {
+        let Header { kind, status, segment, extent: window_last, .. } = Header::of(control);
+        let before = (self.acknowledged, self.window_last);
+        if self.is_complete() {
+            Progress::None
+        } else if kind != Kind::Ack as u8 {
+            Progress::Stopped
+        } else if status != 0 {
+            Progress::Violated(Fault::IllegalStatus)
+        } else if window_last < segment {
+            Progress::Violated(Fault::WindowTooSmall)
+        } else if segment > self.segment_count().min(self.window_last) {
+            Progress::Violated(Fault::SegmentTooBig)
+        } else if segment < self.acknowledged || window_last < self.window_last || (segment, window_last) == before {
+            Progress::None
+        } else {
+            (self.acknowledged, self.window_last) = (segment, window_last);
+            Progress::Made
+        }
+    }
+
+    /// A message without data has one segment too.
+    fn segment_count(&self) -> u32 {
+        (self.message.len() - self.data_offset).div_ceil(MAD_SIZE - self.data_offset).max(1) as u32
+    }
+
+    fn segment(&self, number: u32) -> Mad {
+        let (headers, data) = self.message.split_at(self.data_offset);
+        let (room, count) = (MAD_SIZE - self.data_offset, self.segment_count() as usize);
+        let part = data.chunks(room).nth(number as usize - 1).unwrap_or_default();
+        let mut mad = checks::padded(headers);
+        mad[self.data_offset..][..part.len()].copy_from_slice(part);
+
+        let padding = count * room - data.len();
+        let mut header = Header::new(Kind::Data, number, 0);
+        if number == 1 {
+            header.flags |= FIRST;
+            header.extent = (count * SEGMENT_PAYLOAD - padding) as u32;
+        }
+        if number as usize == count {
+            header.flags |= LAST;
+            header.extent = (SEGMENT_PAYLOAD - padding) as u32;
+        }
+        header.write(&mut mad);
+        mad
+    }
+}
