@@ -9,6 +9,8 @@ pub struct Counters {
     pub sets: u64,
     /// Those of `sets` that were for a linear forwarding table.
     pub lft_writes: u64,
+    /// Those of `sets` that were for a multicast forwarding table.
+    pub mft_writes: u64,
     /// Sets with an error status, with a wrong M_Key, or aimed at an adapter's sibling port.
     pub refused_sets: u64,
     /// Without repeats. A port that knows no manager raises none.

@@ -14,6 +14,8 @@ wire_struct! {
         life_time, set_life_time: u8 = [11, 0], 5;
         /// A link came up or went down. A Set clears it by writing `true`.
         port_state_change, set_port_state_change: bool = [11, 5], 1;
+        /// One SLtoVLMappingTable Set can name all entry ports, or all exit ports.
+        optimized_sl_to_vl, set_optimized_sl_to_vl: bool = [11, 7], 1;
         lids_per_port, set_lids_per_port: u16 = [12, 0], 16;
         partition_enforcement_cap, set_partition_enforcement_cap: u16 = [14, 0], 16;
         inbound_enforcement_cap, set_inbound_enforcement_cap: bool = [16, 0], 1;
@@ -25,6 +27,11 @@ wire_struct! {
 }
 
 impl SwitchInfo {
+    /// The start of a Set that changes nothing. Echoing a reply could erase an event, or be refused for its top.
+    pub fn unchanged(&mut self) -> &mut Self {
+        self.set_linear_fdb_top(self.top_in_force().unwrap_or(Lid::UNASSIGNED)).set_port_state_change(false)
+    }
+
     /// The highest LID that the table is in force for. Some switches start with a top beyond the unicast range.
     pub fn top_in_force(&self) -> Option<Lid> {
         Some(self.linear_fdb_top()).filter(|top| top.is_unicast())

@@ -2,16 +2,22 @@
 
 mod addresses;
 mod forwarding;
+mod lanes;
 mod links;
+mod multicast;
 mod notices;
 mod power;
 mod routes;
+
+use std::collections::BTreeSet;
 
 use weft_fabric::{NodeId, PortRef, Topology};
 use weft_mad::{Guid, Lid, Moment, Notice, PKey, PortInfo, PortNum};
 
 use crate::Behaviour;
 pub use forwarding::ForwardingTable;
+use lanes::{Arbitration, LaneMap};
+use multicast::MulticastTable;
 
 pub struct Hardware {
     pub topology: Topology,
@@ -19,6 +25,8 @@ pub struct Hardware {
     devices: Vec<Device>,
     /// What end ports have to report, until the simulator turns it into traps.
     pub notices: Vec<(PortRef, Notice)>,
+    /// The end ports that got ClientReregister, until a test asks for them.
+    pub reregistered: BTreeSet<PortRef>,
 }
 
 #[derive(Default)]
@@ -30,6 +38,7 @@ pub struct Device {
     /// When the SMA will have handled all that it holds.
     pub busy_until: Moment,
     pub forwarding: ForwardingTable,
+    pub multicast: MulticastTable,
     /// By port number.
     ports: Vec<PortMemory>,
 }
@@ -40,6 +49,10 @@ pub struct PortMemory {
     pub pkeys: Option<Box<[PKey]>>,
     /// The GUID table from slot 1 on, as far as it was written.
     pub aliases: Box<[Guid]>,
+    /// By entry port. Empty until the table is first written.
+    lane_maps: Box<[LaneMap]>,
+    /// `None` until the table is first written.
+    pub arbitration: Option<Box<Arbitration>>,
     /// Set while an M_Key lease is running out.
     pub lease_ends: Option<Moment>,
     /// Where the cable led that was pulled from this port.
@@ -51,7 +64,7 @@ impl Hardware {
     pub fn new(topology: Topology, seed: u64) -> Self {
         let nodes: Vec<NodeId> = topology.nodes().map(|(id, _)| id).collect();
         let devices = std::iter::repeat_with(Device::default).take(topology.slot_count()).collect();
-        let mut hardware = Self { topology, devices, notices: Vec::new() };
+        let mut hardware = Self { topology, devices, notices: Vec::new(), reregistered: BTreeSet::new() };
         for &node in &nodes {
             hardware.install(node, seed);
         }

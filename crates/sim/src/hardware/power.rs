@@ -5,15 +5,20 @@ use weft_mad::{
     CapabilityMask, Key, Lid, Lmc, Mtu, PhysicalState, PortNum, PortState, ServiceLevel, SubnetPrefix, VirtualLanes,
 };
 
-use super::{ForwardingTable, Hardware, PortMemory};
+use super::{ForwardingTable, Hardware, MulticastTable, PortMemory};
 
 /// These differ, as they do in practice, so that a manager must make the ends of a link agree.
 const SWITCH_LANES: VirtualLanes = VirtualLanes(4);
 const ADAPTER_LANES: VirtualLanes = VirtualLanes(3);
 const LINEAR_FDB_CAP: u16 = Lid::MAX_UNICAST.0 + 1;
+const MULTICAST_FDB_CAP: u16 = Lid::MAX_MULTICAST.0 - Lid::MAX_UNICAST.0;
 const PARTITION_CAP: u16 = 32;
-const END_PORT_CAPABILITIES: CapabilityMask =
-    CapabilityMask::TRAP.union(CapabilityMask::SYSTEM_IMAGE_GUID).union(CapabilityMask::CAPABILITY_MASK_NOTICE);
+const ADAPTER_GUID_CAP: u8 = 32;
+const ARBITRATION_CAP: u8 = 8;
+const END_PORT_CAPABILITIES: CapabilityMask = CapabilityMask::TRAP
+    .union(CapabilityMask::SL_MAPPING)
+    .union(CapabilityMask::SYSTEM_IMAGE_GUID)
+    .union(CapabilityMask::CAPABILITY_MASK_NOTICE);
 
 impl Hardware {
     /// Gives a node the capabilities that its topology leaves at zero. It is then off, but has its LIDs.
@@ -27,7 +32,11 @@ impl Hardware {
             node.switch_info.set_linear_fdb_cap(LINEAR_FDB_CAP).set_partition_enforcement_cap(PARTITION_CAP);
             node.switch_info.set_inbound_enforcement_cap(true).set_outbound_enforcement_cap(true);
         }
+        if is_switch && node.switch_info.multicast_fdb_cap() == 0 {
+            node.switch_info.set_multicast_fdb_cap(MULTICAST_FDB_CAP).set_optimized_sl_to_vl(true);
+        }
         let device = self.device_mut(id);
+        device.multicast = MulticastTable::new(!seed ^ guid.0, port_count);
         device.forwarding = ForwardingTable::new(seed ^ guid.0, port_count);
         device.ports = vec![PortMemory::default(); usize::from(port_count) + 1];
 
@@ -41,10 +50,17 @@ impl Hardware {
             if info.vl_cap() == VirtualLanes::default() {
                 info.set_vl_cap(if is_switch { SWITCH_LANES } else { ADAPTER_LANES });
             }
+            if (info.vl_arbitration_low_cap(), info.vl_arbitration_high_cap()) == (0, 0) {
+                info.set_vl_arbitration_low_cap(ARBITRATION_CAP).set_vl_arbitration_high_cap(ARBITRATION_CAP);
+            }
+            if is_end_port && info.guid_cap() == 0 {
+                info.set_guid_cap(if is_switch { 1 } else { ADAPTER_GUID_CAP });
+            }
             if is_end_port {
                 let mut capabilities = info.capabilities() | END_PORT_CAPABILITIES;
                 capabilities.set(CapabilityMask::CLIENT_REREGISTRATION, !is_switch);
-                info.set_capabilities(capabilities).set_guid_cap(1);
+                capabilities.set(CapabilityMask::MULTICAST_FDB_TOP, is_switch);
+                info.set_capabilities(capabilities);
                 addresses.push((port, info.lid(), info.lmc()));
             }
         }
@@ -103,6 +119,7 @@ impl Hardware {
 
     fn forget(&mut self, node: NodeId) {
         self.device_mut(node).forwarding.forget();
+        self.device_mut(node).multicast.forget();
         let switch = &mut self.topology.node_mut(node).switch_info;
         switch.set_linear_fdb_top(Lid::UNASSIGNED).set_multicast_fdb_top(Lid::UNASSIGNED);
         switch.set_default_port(PortNum::MANAGEMENT).set_life_time(0).set_port_state_change(false);

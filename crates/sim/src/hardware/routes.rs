@@ -111,7 +111,8 @@ impl Hardware {
         let (exit, key) = (entry.node.port(exit), packet.pkey);
         // On the way in, a limited member must not pose as a full one.
         let covers = |own: &PKey| own.admits(key.as_full()) && (own.is_full() || !key.is_full());
-        (!self.info(exit).enforces_outbound() || self.pkeys(exit).iter().any(|own| own.admits(key)))
+        self.has_lane_for(entry.number, exit, packet.service_level)
+            && (!self.info(exit).enforces_outbound() || self.pkeys(exit).iter().any(|own| own.admits(key)))
             && (!self.info(next).enforces_inbound() || self.pkeys(next).iter().any(covers))
     }
 

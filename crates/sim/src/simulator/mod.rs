@@ -89,6 +89,23 @@ impl Simulator {
         self.hardware.forwarding_entry(switch, lid)
     }
 
+    /// None beyond MulticastFDBCap or MulticastFDBTop, and junk in a block that was never written.
+    pub fn multicast_ports(&self, switch: NodeId, mlid: Lid) -> Vec<PortNum> {
+        self.hardware.multicast_ports(switch, mlid)
+    }
+
+    /// The end ports, sorted, that get a packet which the end port `sender` sends to `mlid`. P_Keys play no part.
+    ///
+    /// The error names a switch that would get it twice.
+    pub fn multicast_reach(&self, sender: PortRef, mlid: Lid) -> Result<Vec<PortRef>, String> {
+        self.hardware.flood(sender, mlid)
+    }
+
+    /// The end ports that got ClientReregister since the last call, each once.
+    pub fn take_reregistrations(&mut self) -> Vec<PortRef> {
+        std::mem::take(&mut self.hardware.reregistered).into_iter().collect()
+    }
+
     /// The port's partition table, up to the last slot in use.
     pub fn pkeys(&self, port: PortRef) -> Vec<PKey> {
         self.hardware.pkeys(port).to_vec()
@@ -114,6 +131,14 @@ impl Simulator {
 
     pub(crate) fn next_packet_within(&self, horizon: Duration) -> Option<Moment> {
         self.agenda.next_packet_within(horizon)
+    }
+
+    pub(crate) fn faults(&self) -> &Faults {
+        &self.faults
+    }
+
+    pub(crate) fn behaviour(&self, node: NodeId) -> crate::Behaviour {
+        self.hardware.device(node).behaviour
     }
 
     pub(crate) fn boots(&self, node: NodeId) -> u64 {

@@ -1,7 +1,7 @@
 //! What a test can do to the fabric. Each event takes effect at once.
 
 use weft_fabric::{Node, NodeId, PortRef};
-use weft_mad::{LocalChanges, NodeDescription, PortInfo};
+use weft_mad::{LocalChanges, NodeDescription, PKey, PortInfo};
 
 use super::Simulator;
 use crate::hardware::Hardware;
@@ -80,6 +80,11 @@ impl Simulator {
     pub fn edit_port(&mut self, port: PortRef, edit: impl FnOnce(&mut PortInfo)) {
         edit(self.hardware.info_mut(port));
         self.hardware.keep_within_capabilities(port.node);
+    }
+
+    /// Replaces the port's partition table as a manager would. Keys beyond its capacity do not count.
+    pub fn set_pkeys(&mut self, port: PortRef, keys: &[PKey]) {
+        self.hardware.memory_mut(port).pkeys = Some(keys.into());
     }
 
     pub(super) fn stage(&mut self, event: impl FnOnce(&mut Hardware)) {

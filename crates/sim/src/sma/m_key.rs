@@ -21,7 +21,7 @@ pub enum Access {
 impl Sma<'_> {
     pub(super) fn check_m_key(&mut self, request: &Packet) -> Access {
         let smp = request.smp();
-        let port = self.hardware.topology.end_port_of(self.entry);
+        let port = self.end_port();
         if self.hardware.memory_mut(port).lease_ends.take_if(|end| *end <= self.now).is_some() {
             self.hardware.info_mut(port).set_m_key_protection(0);
         }

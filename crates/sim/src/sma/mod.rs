@@ -1,14 +1,20 @@
 //! The subnet management agent (SMA) of a node: it answers Gets and Sets from the node's state.
 
+mod guid_info;
+mod lanes;
 mod m_key;
 mod pkey_table;
 mod port_info;
 mod switch;
+mod vendor;
 
 use rand::Rng;
 use rand_pcg::Pcg64Mcg;
 use weft_fabric::PortRef;
-use weft_mad::{AttributeId, Method, Moment, NodeInfo, PAYLOAD_SIZE, Payload, SMP_CLASS_VERSION, Smp, Status};
+use weft_mad::{
+    AttributeId, CapabilityMask, Method, Moment, NodeInfo, PAYLOAD_SIZE, Payload, PortNum, SMP_CLASS_VERSION, Smp,
+    Status,
+};
 
 use crate::hardware::Hardware;
 use crate::packet::Packet;
@@ -34,6 +40,7 @@ impl Sma<'_> {
         self.counters.gets += u64::from(header.method() == Method::Get);
         self.counters.sets += u64::from(is_set);
         self.counters.lft_writes += u64::from(is_set && header.attribute() == AttributeId::LinearForwardingTable);
+        self.counters.mft_writes += u64::from(is_set && header.attribute() == AttributeId::MulticastForwardingTable);
 
         let behaviour = self.hardware.device(self.entry.node).behaviour;
         if behaviour.ignores(header.attribute()) {
@@ -75,6 +82,11 @@ impl Sma<'_> {
             AttributeId::PKeyTable => Ok(self.pkey_block(header.modifier())?.0),
             AttributeId::SwitchInfo => Ok(self.switch_info()?.0),
             AttributeId::LinearForwardingTable => Ok(self.forwarding_block(header.modifier())?.0),
+            AttributeId::MulticastForwardingTable => Ok(self.multicast_block(header.modifier())?.0),
+            AttributeId::GuidInfo => Ok(self.guid_block(header.modifier())?.0),
+            AttributeId::SlToVlTable => self.lane_map(header.modifier()),
+            AttributeId::VlArbitrationTable => self.arbitration_block(header.modifier()),
+            vendor::EXTENDED_PORT_INFO => self.extended_port_info(header.modifier()),
             _ => Err(Status::UNSUPPORTED_ATTRIBUTE),
         }
     }
@@ -86,6 +98,11 @@ impl Sma<'_> {
             AttributeId::PKeyTable => self.set_pkey_block(header.modifier(), &request.attribute()),
             AttributeId::SwitchInfo => self.set_switch_info(&request.attribute()),
             AttributeId::LinearForwardingTable => self.set_forwarding_block(header.modifier(), request.attribute()),
+            AttributeId::MulticastForwardingTable => self.set_multicast_block(header.modifier(), request.attribute()),
+            AttributeId::GuidInfo => self.set_guid_block(header.modifier(), &request.attribute()),
+            AttributeId::SlToVlTable => self.set_lane_map(header.modifier(), &request.payload()),
+            AttributeId::VlArbitrationTable => self.set_arbitration_block(header.modifier(), &request.payload()),
+            vendor::EXTENDED_PORT_INFO => self.set_extended_port_info(header.modifier(), &request.payload()),
             _ => Err(Status::UNSUPPORTED_ATTRIBUTE),
         }
     }
@@ -94,6 +111,23 @@ impl Sma<'_> {
         let (node_guid, port_guid) = self.hardware.reported_guids(self.entry);
         let mut info = self.hardware.topology.node(self.entry.node).info;
         *info.set_node_guid(node_guid).set_port_guid(port_guid).set_local_port(self.entry.number)
+    }
+
+    /// The port whose table is meant. Only a switch heeds the number in a modifier.
+    fn table_owner(&self, number: u8) -> Result<PortRef, Status> {
+        if !self.is_switch() {
+            return Ok(self.entry);
+        }
+        require(self.hardware.topology.node(self.entry.node).has_port(PortNum(number)))?;
+        Ok(self.entry.node.port(PortNum(number)))
+    }
+
+    fn end_port(&self) -> PortRef {
+        self.hardware.topology.end_port_of(self.entry)
+    }
+
+    fn has_capability(&self, capability: CapabilityMask) -> bool {
+        self.hardware.info(self.end_port()).capabilities().contains(capability)
     }
 
     fn is_switch(&self) -> bool {

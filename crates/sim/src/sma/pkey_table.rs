@@ -1,7 +1,7 @@
 //! P_KeyTable.
 
 use weft_fabric::PortRef;
-use weft_mad::{PKey, PKeyBlock, PortNum, Status};
+use weft_mad::{PKey, PKeyBlock, Status};
 
 use super::{Sma, require};
 
@@ -26,11 +26,7 @@ impl Sma<'_> {
 
     /// The port that a modifier names, and the first slot of its block.
     fn pkey_slots(&self, modifier: u32) -> Result<(PortRef, usize), Status> {
-        let mut port = self.entry;
-        if self.is_switch() {
-            port.number = PortNum(u8::try_from(modifier >> 16).map_err(|_| Status::INVALID_FIELD)?);
-            require(self.hardware.topology.node(port.node).has_port(port.number))?;
-        }
+        let port = self.table_owner((modifier >> 16) as u8)?;
         let first_slot = usize::from(modifier as u16) * PKeyBlock::SLOTS;
         require(first_slot < self.hardware.pkey_capacity(port))?;
         Ok((port, first_slot))

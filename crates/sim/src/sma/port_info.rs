@@ -53,6 +53,9 @@ impl Sma<'_> {
             *self.hardware.info_mut(port) = update.info;
         }
         require(update.valid)?;
+        if wanted.client_reregister() && update.info.capabilities().contains(CapabilityMask::CLIENT_REREGISTRATION) {
+            self.hardware.reregistered.insert(port);
+        }
         self.change_states(port, wanted);
         Ok(())
     }

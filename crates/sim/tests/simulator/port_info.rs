@@ -157,3 +157,14 @@ fn a_reboot_loses_the_initial_lid_and_keeps_the_capabilities() {
     let info: PortInfo = bench.read(&[1], 0);
     assert_eq!((info.lid(), info.mtu_cap(), info.state()), (Lid::UNASSIGNED, Mtu::BYTES_2048, PortState::Init));
 }
+
+#[test]
+fn only_an_accepted_set_makes_an_adapter_reregister() {
+    let mut bench = Bench::tree_up();
+    for (exits, number) in [(&[1, 2][..], 1), (&[1, 2], 1), (&[1], 0), (&[1], 2)] {
+        assert_eq!(bench.change_port(exits, number, |info| info.set_client_reregister(true)), Status::OK);
+    }
+    assert_ne!(bench.change_port(&[], 1, |info| info.set_client_reregister(true).set_lid(Lid(0))), Status::OK);
+    assert_eq!(bench.sim.take_reregistrations(), [bench.port("H1", 1)]);
+    assert_eq!(bench.sim.take_reregistrations(), []);
+}

@@ -90,3 +90,29 @@ fn each_port_has_a_partition_table_of_its_own_size() {
     bench.sim.reboot(bench.node("S0"));
     assert_eq!(bench.sim.pkeys(bench.port("S0", 2)), [PKey::DEFAULT_FULL]);
 }
+
+#[test]
+fn aliases_fill_the_guid_table_behind_the_port_guid_until_a_reboot() {
+    let mut bench = Bench::tree();
+    let port = bench.port("H1", 1);
+    let port_guid = bench.sim.topology().port(port).guid;
+    bench.sim.edit_port(port, |info| _ = info.set_guid_cap(10));
+    bench.write(&[1, 2], 1, &GuidBlock::from_guids([8, 9, 10, 0, 0, 0, 0, 0].map(Guid)));
+    bench.write(&[1, 2], 0, &GuidBlock::from_guids([99, 0, 2, 0, 0, 0, 0, 0].map(Guid)));
+    assert_eq!(bench.sim.guids(port), [port_guid.0, 0, 2, 0, 0, 0, 0, 0, 8, 9].map(Guid));
+    assert_eq!(bench.read::<GuidBlock>(&[1, 2], 1).guids()[..3], [8, 9, 0].map(Guid));
+    assert_eq!(bench.status(&get(&[1, 2], AttributeId::GuidInfo, 2)), Status::INVALID_FIELD);
+    bench.sim.reboot(port.node);
+    assert_eq!(bench.sim.guids(port), [port_guid]);
+    assert_eq!(bench.read::<GuidBlock>(&[1], 0).guids()[0], bench.sim.topology().port(bench.port("S0", 0)).guid);
+}
+
+#[test]
+fn a_mellanox_device_has_extended_port_info_without_fdr10() {
+    let mut bench = Bench::tree();
+    bench.sim.edit_node(bench.node("S0"), |node| _ = node.info.set_vendor_id(0x2c9));
+    let mut smp = get(&[1], AttributeId::Other(0xff90), 2);
+    assert_eq!(bench.status(&smp), Status::OK);
+    smp.edit_header(|header| _ = header.set_method(Method::Set));
+    assert_eq!(bench.status(smp.set_payload(&[1; PAYLOAD_SIZE])), Status::INVALID_FIELD);
+}

@@ -1,0 +1,29 @@
+//! GUIDInfo.
+
+use weft_mad::{Guid, GuidBlock, Status};
+
+use super::{Sma, require};
+
+impl Sma<'_> {
+    pub(super) fn guid_block(&self, modifier: u32) -> Result<GuidBlock, Status> {
+        let mut guids = self.hardware.guid_slots(self.end_port()).skip(self.first_guid_slot(modifier)?);
+        Ok(GuidBlock::from_guids(std::array::from_fn(|_| guids.next().unwrap_or_default())))
+    }
+
+    /// What is written to the port GUID's slot, or to those beyond GUIDCap, is dropped.
+    pub(super) fn set_guid_block(&mut self, modifier: u32, block: &GuidBlock) -> Result<(), Status> {
+        let (port, first_slot) = (self.end_port(), self.first_guid_slot(modifier)?);
+        let mut guids: Vec<Guid> = self.hardware.guid_slots(port).collect();
+        guids.resize(guids.len().max(first_slot + GuidBlock::SLOTS), Guid::default());
+        guids[first_slot..][..GuidBlock::SLOTS].copy_from_slice(&block.guids());
+        guids.truncate(self.hardware.info(port).guid_cap().into());
+        self.hardware.memory_mut(port).aliases = guids[1..].into();
+        Ok(())
+    }
+
+    fn first_guid_slot(&self, modifier: u32) -> Result<usize, Status> {
+        let first_slot = (modifier as usize).saturating_mul(GuidBlock::SLOTS);
+        require(first_slot < self.hardware.info(self.end_port()).guid_cap().into())?;
+        Ok(first_slot)
+    }
+}

@@ -1,0 +1,92 @@
+//! A fabric that is up, with an SA's descriptor on H0 and a client's on H7.
+
+use std::time::Duration;
+
+use weft_mad::transport::{Address, Incoming, Outgoing, QueuePair};
+use weft_mad::*;
+use weft_sim::{Descriptor, Registration, Rmpp};
+
+use crate::bench::*;
+
+pub const SECOND: Duration = Duration::from_secs(1);
+pub const SA_HEADERS: usize = 56;
+pub const RMPP_FLAGS: usize = 26;
+pub const SA_CLIENT: Registration = Registration {
+    queue_pair: QueuePair::Gsi,
+    class: ManagementClass::SubnetAdministration,
+    class_version: 2,
+    methods: 0,
+    oui: 0,
+    rmpp: Rmpp::Kernel,
+};
+
+pub fn gsi(lid: Lid) -> Address {
+    Address { lid, queue_pair_number: 1, ..Address::default() }
+}
+
+pub fn with_header(mad: &[u8], edit: impl FnOnce(&mut MadHeader) -> &mut MadHeader) -> Vec<u8> {
+    [&edit(&mut MadHeader::decode(mad).unwrap()).0, &mad[HEADER_SIZE..]].concat()
+}
+
+pub fn query(to: Address, method: Method, transaction: u64) -> Outgoing {
+    let smp = Smp::lid_routed(method, AttributeId::Other(0x35), 0, TransactionId(transaction));
+    let mad = with_header(&smp.0, |header| header.set_class(SA_CLIENT.class).set_class_version(2));
+    Outgoing { to, mad, timeout: TIMEOUT, retries: 0 }
+}
+
+pub fn answer(to: Address, request: &[u8]) -> Outgoing {
+    let mad = with_header(request, |header| header.set_method(Method::from_code(header.method().code() | 0x80)));
+    Outgoing { to, mad, timeout: Duration::ZERO, retries: 0 }
+}
+
+/// Sets the Active flag, and puts `length` bytes behind the headers.
+pub fn with_data(mut outgoing: Outgoing, length: usize) -> Outgoing {
+    outgoing.mad.truncate(SA_HEADERS);
+    outgoing.mad[RMPP_FLAGS] = 1;
+    outgoing.mad.extend((0..length).map(|index| (index % 251) as u8));
+    outgoing
+}
+
+#[track_caller]
+pub fn only_mad(records: Vec<Incoming>) -> (Address, Vec<u8>) {
+    match <[Incoming; 1]>::try_from(records) {
+        Ok([Incoming::Mad { from, mad }]) => (from, mad),
+        other => panic!("not one MAD: {other:?}"),
+    }
+}
+
+pub struct Sa {
+    pub bench: Bench,
+    pub server: Descriptor,
+    pub client: Descriptor,
+    pub address: Address,
+}
+
+impl Sa {
+    pub fn new(client_rmpp: Rmpp) -> Self {
+        let mut bench = Bench::tree_up();
+        let server = bench.sim.open(bench.own, QueuePair::Gsi).unwrap();
+        let client = bench.sim.open_device(bench.port("H7", 1)).unwrap();
+        bench.sim.register(client, Registration { rmpp: client_rmpp, ..SA_CLIENT }).unwrap();
+        Self { address: gsi(bench.info("H0", 1).lid()), bench, server, client }
+    }
+
+    /// What the SA gets of it.
+    pub fn ask(&mut self, outgoing: &Outgoing) -> Vec<Incoming> {
+        self.bench.sim.send(self.client, outgoing).unwrap();
+        self.bench.collect(self.server, A_MOMENT)
+    }
+
+    /// What the client gets of it.
+    pub fn reply(&mut self, outgoing: &Outgoing) -> Vec<Incoming> {
+        self.bench.sim.send(self.server, outgoing).unwrap();
+        self.bench.collect(self.client, A_MOMENT)
+    }
+
+    /// Asks for a table with much patience, and makes the reply without sending it.
+    pub fn table(&mut self, transaction: u64, length: usize) -> Outgoing {
+        let request = Outgoing { timeout: 1000 * SECOND, ..query(self.address, Method::GetTable, transaction) };
+        let (from, mad) = only_mad(self.ask(&request));
+        Outgoing { retries: 3, ..with_data(answer(from, &mad), length) }
+    }
+}
