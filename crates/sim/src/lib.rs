@@ -1,6 +1,7 @@
 //! A strict simulated InfiniBand fabric: it refuses what a kernel or a switch would refuse.
 //!
 //! ```text
+//! serve      the simulator on the real clock, behind a socket
 //! live       the simulator on the real clock, as a `Transport`
 //! simulator  virtual time, faults and staged events; carries packets between the layers below
 //! kernel     what ib_umad does on a host: descriptors, agents, transactions, RMPP
@@ -9,7 +10,7 @@
 //! judge      whether a manager has done its job
 //! ```
 //!
-//! Only `live` reads a clock, so a seed replays a run exactly.
+//! Only `serve` and `live` read a clock, so a seed replays a run exactly.
 
 mod agenda;
 mod counters;
@@ -19,6 +20,7 @@ mod judge;
 mod kernel;
 mod live;
 mod packet;
+pub mod serve;
 mod simulator;
 mod sma;
 

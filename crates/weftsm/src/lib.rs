@@ -11,6 +11,7 @@ pub mod process;
 mod program;
 mod site;
 mod store;
+pub mod weft;
 
 pub use configure::Configured;
 pub use daemon::Daemon;

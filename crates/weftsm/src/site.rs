@@ -16,7 +16,7 @@ use crate::log::Destination;
 use crate::store::read_at_most;
 
 /// The demo fabric is a two-tier fat tree of switches with this many ports: 12 switches and 32 hosts.
-const DEMO_RADIX: u8 = 8;
+pub(crate) const DEMO_RADIX: u8 = 8;
 
 pub struct Site {
     pub transport: Arc<dyn Transport>,
@@ -71,7 +71,7 @@ impl Site {
     }
 }
 
-fn read_topology(path: &Path) -> Result<(Topology, Option<NodeId>), StartError> {
+pub(crate) fn read_topology(path: &Path) -> Result<(Topology, Option<NodeId>), StartError> {
     let bytes =
         read_at_most(path, ibnetdiscover::MAX_FILE_SIZE as u64).map_err(|cause| StartError::file(path, cause))?;
     let parsed = ibnetdiscover::parse(&bytes).map_err(|cause| StartError::file(path, cause))?;

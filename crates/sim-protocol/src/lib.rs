@@ -1,0 +1,25 @@
+//! What a served simulator and its clients say to each other, over a Unix stream socket.
+//!
+//! A client sends a [`Request`] and waits for its [`Reply`]. After a successful [`Request::Open`] the connection is the
+//! program's device file: the server sends [`Slot`]s on it, and calls about it come on other connections.
+//!
+//! Both ends are built together and run on one machine, so numbers are in its byte order.
+
+mod connection;
+mod host;
+mod reply;
+mod request;
+mod slot;
+
+pub use connection::{Connection, socket};
+pub use host::Host;
+pub use reply::Reply;
+pub use request::{FileId, Garbled, MAX_REQUEST_BYTES, Request};
+pub use slot::Slot;
+
+/// The environment variable with the path of the server's socket.
+pub const SOCKET_VARIABLE: &str = "WEFT_SIM_SOCKET";
+/// The environment variable with the [`Host`] that a program runs on.
+pub const HOST_VARIABLE: &str = "WEFT_SIM_HOST";
+/// A file that exists only for a program on a simulated host.
+pub const MARKER_FILE: &str = "/sys/class/infiniband_simulator";

@@ -1,0 +1,136 @@
+//! Open umad and issm files.
+//!
+//! Each is a connection to the server, bound to an abstract address that holds its [`FileId`]. The kernel thus tells
+//! which descriptors are ours, in whatever process and under whatever number they turn up.
+
+use std::ffi::{c_int, c_void};
+use std::mem::MaybeUninit;
+use std::os::fd::{BorrowedFd, OwnedFd};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::fs::OFlags;
+use rustix::io::{Errno, FdFlags, Result};
+use rustix::net::{self, SendFlags, SocketAddrUnix};
+use rustix::rand::{GetRandomFlags, getrandom};
+use weft_sim_protocol::{FileId, MAX_REQUEST_BYTES, Reply, Request, Slot, socket};
+
+use crate::server;
+
+const ADDRESS_PREFIX: &[u8] = b"weft-sim-file:";
+/// The smaller header of ib_umad.
+const MIN_READ: usize = 56;
+
+unsafe extern "C-unwind" {
+    /// That of libc, in which a thread can be cancelled as it can in `read`.
+    fn recv(fd: c_int, buffer: *mut c_void, length: usize, flags: c_int) -> isize;
+}
+
+pub fn open(name: &[u8], flags: c_int) -> Result<OwnedFd> {
+    let mut id = [0; size_of::<u64>()];
+    getrandom(&mut id, GetRandomFlags::empty())?;
+    let socket = socket()?;
+    net::bind(&socket, &SocketAddrUnix::new_abstract_name(&[ADDRESS_PREFIX, &id].concat())?)?;
+
+    let (file, waits) = (FileId(u64::from_ne_bytes(id)), flags & libc::O_NONBLOCK == 0);
+    let connection = server::connect(socket).map_err(|_| Errno::NOENT)?;
+    connection.send(&Request::Open { host: server::host()?, name, file, waits })?;
+    if waits && connection.wait() == Err(Errno::INTR) {
+        return Err(Errno::INTR);
+    }
+    connection.receive().map_err(|_| Errno::NXIO)?.into_result()?;
+
+    // The server never reads this byte, and a socket whose peer closes with unread input reports POLLERR.
+    net::send(&connection, &[0], SendFlags::NOSIGNAL).map_err(|_| Errno::NXIO)?;
+    if !waits {
+        rustix::fs::fcntl_setfl(&connection, OFlags::NONBLOCK)?;
+    }
+    if flags & libc::O_CLOEXEC == 0 {
+        rustix::io::fcntl_setfd(&connection, FdFlags::empty())?;
+    }
+    Ok(connection.into())
+}
+
+#[derive(Clone, Copy)]
+pub struct Device {
+    fd: c_int,
+    file: FileId,
+}
+
+impl Device {
+    /// `None` for any other descriptor. It leaves errno alone.
+    pub fn behind(fd: c_int) -> Option<Self> {
+        let address = SocketAddrUnix::try_from(net::getsockname(borrow(fd)?).ok()?).ok()?;
+        let id = address.abstract_name()?.strip_prefix(ADDRESS_PREFIX)?.try_into().ok()?;
+        Some(Self { fd, file: FileId(u64::from_ne_bytes(id)) })
+    }
+
+    pub fn write(self, record: &[u8]) -> Result<usize> {
+        if record.len() > MAX_REQUEST_BYTES {
+            return Err(Errno::NOMEM);
+        }
+        call(&Request::Write { file: self.file, record }).into_result().map(|_| record.len())
+    }
+
+    /// The reply is no longer than the argument.
+    pub fn ioctl(self, number: u8, argument: &[u8]) -> Reply {
+        let mut reply = call(&Request::Ioctl { file: self.file, number, argument });
+        reply.bytes.truncate(argument.len());
+        reply
+    }
+
+    pub fn read(self, buffer: &mut [MaybeUninit<u8>]) -> Result<usize> {
+        if self.is_gone() {
+            return Err(Errno::IO);
+        }
+        // A record that does not fit must stay first in the queue.
+        let is_too_long = |slot| matches!(slot, Slot::Record(record) if record.len() > buffer.len());
+        if buffer.len() < MIN_READ
+            || buffer.len() < Slot::ROOM && is_too_long(Slot::decode(&self.next_slot(libc::MSG_PEEK)?))
+        {
+            return Err(Errno::INVAL);
+        }
+        match Slot::decode(&self.next_slot(0)?) {
+            Slot::Record(record) => copy(record, buffer),
+            Slot::Long => self.read_long(buffer),
+        }
+    }
+
+    /// With ENOSPC, the start of the record is copied too.
+    fn read_long(self, buffer: &mut [MaybeUninit<u8>]) -> Result<usize> {
+        let Reply { error, bytes } = call(&Request::Read { file: self.file, room: buffer.len() as u64 });
+        let count = copy(&bytes, buffer)?;
+        error.map_or(Ok(count), Err)
+    }
+
+    /// Blocks unless the descriptor has O_NONBLOCK.
+    fn next_slot(self, flags: c_int) -> Result<[u8; Slot::SIZE]> {
+        let mut slot = [0; Slot::SIZE];
+        // SAFETY: the slot is writable for the length given.
+        let count = unsafe { recv(self.fd, slot.as_mut_ptr().cast(), slot.len(), flags) };
+        match (count, Errno::from_io_error(&std::io::Error::last_os_error())) {
+            (..0, Some(error @ (Errno::AGAIN | Errno::INTR))) => Err(error),
+            _ if count.cast_unsigned() == Slot::SIZE => Ok(slot),
+            _ => Err(Errno::IO),
+        }
+    }
+
+    /// Asked before each read, which would return old records and then clear POLLERR.
+    fn is_gone(self) -> bool {
+        let watch = |fd| [PollFd::from_borrowed_fd(fd, PollFlags::empty())];
+        borrow(self.fd).is_none_or(|fd| poll(&mut watch(fd), Some(&Timespec::default())) == Ok(1))
+    }
+}
+
+/// To the program, a server that has gone is a device that has gone.
+fn call(request: &Request) -> Reply {
+    server::call(request).unwrap_or(Errno::IO.into())
+}
+
+fn borrow<'a>(fd: c_int) -> Option<BorrowedFd<'a>> {
+    // SAFETY: it is used only during the program's own call on it, and the kernel refuses one that is not open.
+    (fd >= 0).then(|| unsafe { BorrowedFd::borrow_raw(fd) })
+}
+
+fn copy(bytes: &[u8], buffer: &mut [MaybeUninit<u8>]) -> Result<usize> {
+    Ok(buffer.get_mut(..bytes.len()).ok_or(Errno::INVAL)?.write_copy_of_slice(bytes).len())
+}

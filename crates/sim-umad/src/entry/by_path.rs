@@ -1,0 +1,99 @@
+//! Functions that take a path.
+
+use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::os::fd::IntoRawFd;
+
+use rustix::io::{Errno, Result};
+
+use crate::device;
+use crate::next::fail;
+use crate::paths::{Buffer, SimulatedPath};
+
+type Path = *const c_char;
+/// To something that only the original looks into.
+type Pointer = *mut c_void;
+
+/// Replaces functions by ones that call the original on the stand-in of a simulated path.
+macro_rules! redirect {
+    ($([$($name:ident),+] $parameters:tt $path:ident -> $outcome:ty;)*) => {
+        $($(redirect!(@one $name $parameters $path $outcome);)+)*
+    };
+    (@one $name:ident ($($parameter:ident: $type:ty),*) $path:ident $outcome:ty) => {
+        #[unsafe(no_mangle)]
+        unsafe extern "C-unwind" fn $name($($parameter: $type),*) -> $outcome {
+            let next = next!($name: unsafe extern "C-unwind" fn($($type),*) -> $outcome);
+            let mut buffer = Buffer::uninit();
+            // SAFETY: libc demands a C string.
+            let path = unsafe { SimulatedPath::recognise($path) };
+            match path.map_or(Ok($path), |path| path.stand_in(&mut buffer)) {
+                // SAFETY: the arguments are the caller's, but for a path that outlives the call.
+                Ok($path) => unsafe { next($($parameter),*) },
+                Err(error) => fail(error),
+            }
+        }
+    };
+}
+
+redirect! {
+    [fopen, fopen64] (path: Path, mode: Pointer) path -> Pointer;
+    [opendir] (path: Path) path -> Pointer;
+    [scandir, scandir64] (path: Path, list: Pointer, filter: Pointer, order: Pointer) path -> c_int;
+    [chdir] (path: Path) path -> c_int;
+    [access, eaccess, euidaccess] (path: Path, mode: c_int) path -> c_int;
+    [faccessat] (folder: c_int, path: Path, mode: c_int, flags: c_int) path -> c_int;
+    [stat, stat64, lstat, lstat64] (path: Path, status: Pointer) path -> c_int;
+    [__xstat, __xstat64, __lxstat, __lxstat64] (version: c_int, path: Path, status: Pointer) path -> c_int;
+    [fstatat, fstatat64] (folder: c_int, path: Path, status: Pointer, flags: c_int) path -> c_int;
+    [statx] (folder: c_int, path: Path, flags: c_int, mask: c_uint, status: Pointer) path -> c_int;
+    [getxattr, lgetxattr] (path: Path, name: Pointer, value: Pointer, size: usize) path -> isize;
+}
+
+/// Replaces the ways to open a file.
+///
+/// Rust cannot define a variadic function. Linux's calling conventions pass `mode` as they pass a fixed parameter, and
+/// the original ignores it unless the flags call for one.
+macro_rules! open {
+    ($([$($name:ident),+] $parameters:tt $path:ident $flags:ident $type:ty;)*) => {
+        $($(open!(@one $name $parameters $path $flags $type);)+)*
+    };
+    (@one $name:ident ($($parameter:ident: $kind:ty),*) $path:ident $flags:ident $type:ty) => {
+        #[unsafe(no_mangle)]
+        unsafe extern "C-unwind" fn $name($($parameter: $kind),*) -> c_int {
+            let next = next!($name: $type);
+            let mut buffer = Buffer::uninit();
+            // SAFETY: libc demands a C string.
+            let path = unsafe { SimulatedPath::recognise($path) };
+            match path.map_or(Ok(Opening::File($path)), |path| begin_opening(path, $flags, &mut buffer)) {
+                // SAFETY: the arguments are the caller's, but for a path that outlives the call.
+                Ok(Opening::File($path)) => unsafe { next($($parameter),*) },
+                Ok(Opening::Device(fd)) => fd,
+                Err(error) => fail(error),
+            }
+        }
+    };
+}
+
+open! {
+    [open, open64] (path: Path, flags: c_int, mode: c_uint) path flags
+        unsafe extern "C-unwind" fn(Path, c_int, ...) -> c_int;
+    [openat, openat64] (folder: c_int, path: Path, flags: c_int, mode: c_uint) path flags
+        unsafe extern "C-unwind" fn(c_int, Path, c_int, ...) -> c_int;
+    [__open_2, __open64_2] (path: Path, flags: c_int) path flags
+        unsafe extern "C-unwind" fn(Path, c_int) -> c_int;
+    [__openat_2, __openat64_2] (folder: c_int, path: Path, flags: c_int) path flags
+        unsafe extern "C-unwind" fn(c_int, Path, c_int) -> c_int;
+}
+
+enum Opening {
+    /// The original has yet to open it.
+    File(Path),
+    Device(c_int),
+}
+
+fn begin_opening(path: SimulatedPath, flags: c_int, buffer: &mut Buffer) -> Result<Opening> {
+    match path.device_name() {
+        Some(name) => device::open(name, flags).map(|fd| Opening::Device(fd.into_raw_fd())),
+        None if flags & (libc::O_ACCMODE | libc::O_CREAT) != libc::O_RDONLY => Err(Errno::ACCESS),
+        None => path.stand_in(buffer).map(Opening::File),
+    }
+}

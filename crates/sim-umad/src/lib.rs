@@ -1,0 +1,21 @@
+//! A library for `LD_PRELOAD` that puts a program on a host of a served simulator.
+//!
+//! It only carries calls to the server, which decides what the kernel would do.
+//!
+//! ```text
+//! entry   the functions of libc that it replaces
+//! next    the originals
+//! paths   which paths belong to InfiniBand, and where the server keeps their stand-ins
+//! device  umad and issm files: each is a socket, so poll, dup, fork, exec and close need no help
+//! server  a connection for each thread's calls
+//! ```
+
+#![allow(unsafe_code, reason = "it implements functions of libc")]
+
+#[macro_use]
+mod next;
+
+mod device;
+mod entry;
+mod paths;
+mod server;

@@ -1,0 +1,57 @@
+//! The paths of InfiniBand devices. None of them ever reaches this machine's own, with or without a server.
+
+use std::ffi::{CStr, c_char};
+use std::mem::MaybeUninit;
+
+use rustix::io::{Errno, Result};
+use weft_sim_protocol::Request;
+
+use crate::server;
+
+const KEYWORD: &[u8] = b"infiniband";
+const DEVICE_FILES: &[u8] = b"/dev/infiniband/";
+/// Also the start of `infiniband_mad`, `infiniband_verbs` and the like.
+const PREFIXES: [&[u8]; 2] = [b"/sys/class/infiniband", b"/dev/infiniband"];
+
+/// Room for a path, on the stack: a thread that is cancelled in the call that follows then has nothing to free.
+pub type Buffer = MaybeUninit<[u8; libc::PATH_MAX as usize]>;
+
+/// An absolute path of InfiniBand, without `.`, `..` or doubled slashes.
+pub struct SimulatedPath(Vec<u8>);
+
+impl SimulatedPath {
+    /// `None`, for nearly all without allocating, if the path is none of ours.
+    ///
+    /// # Safety
+    /// `path` is null or a C string.
+    pub unsafe fn recognise(path: *const c_char) -> Option<Self> {
+        // SAFETY: as the caller promises.
+        let path = (!path.is_null()).then(|| unsafe { CStr::from_ptr(path) })?.to_bytes();
+        if !path.starts_with(b"/") || !path.windows(KEYWORD.len()).any(|window| window == KEYWORD) {
+            return None;
+        }
+        let mut names: Vec<&[u8]> = vec![b""];
+        for name in path.split(|&byte| byte == b'/') {
+            match name {
+                b"" | b"." => {}
+                b".." => names.truncate((names.len() - 1).max(1)),
+                _ => names.push(name),
+            }
+        }
+        let plain = names.join(&b'/');
+        PREFIXES.iter().any(|prefix| plain.starts_with(prefix)).then_some(Self(plain))
+    }
+
+    pub fn device_name(&self) -> Option<&[u8]> {
+        self.0.strip_prefix(DEVICE_FILES)
+    }
+
+    /// The file that stands for this one, as the host is now.
+    pub fn stand_in(self, buffer: &mut Buffer) -> Result<*const c_char> {
+        let root = server::call(&Request::Sysfs(server::host()?)).map_err(|_| Errno::NOENT)?.into_result()?;
+        let path = [&root[..], &self.0, b"\0"].concat();
+        let buffer = buffer.write([0; _]);
+        buffer.get_mut(..path.len()).ok_or(Errno::NAMETOOLONG)?.copy_from_slice(&path);
+        Ok(buffer.as_ptr().cast())
+    }
+}

@@ -1,0 +1,113 @@
+//! What the operator can ask of a running server. On the socket a command is words with NULs between them.
+
+use weft_fabric::{NodeId, PortRef};
+
+use super::names;
+use crate::{Behaviour, Faults, Simulator};
+
+/// Nodes are named as the operator wrote them.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Fault {
+    /// `NAME:PORT`, or `NAME` for all of the node's cables.
+    Unplug(String),
+    Plug(String),
+    PowerOff(String),
+    PowerOn(String),
+    Reboot(String),
+    Mute(String),
+    Unmute(String),
+    /// From 0 to 1.
+    Loss(f64),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Command {
+    /// The reply is the `Host`, as text.
+    Locate {
+        name: String,
+        port: Option<u8>,
+    },
+    Show,
+    Stage(Fault),
+}
+
+impl Command {
+    pub fn encode(&self) -> Vec<u8> {
+        match self {
+            Self::Locate { name, port: None } => format!("locate\0{name}"),
+            Self::Locate { name, port: Some(port) } => format!("locate\0{name}\0{port}"),
+            Self::Show => "show".to_owned(),
+            Self::Stage(Fault::Unplug(target)) => format!("unplug\0{target}"),
+            Self::Stage(Fault::Plug(target)) => format!("plug\0{target}"),
+            Self::Stage(Fault::PowerOff(name)) => format!("power-off\0{name}"),
+            Self::Stage(Fault::PowerOn(name)) => format!("power-on\0{name}"),
+            Self::Stage(Fault::Reboot(name)) => format!("reboot\0{name}"),
+            Self::Stage(Fault::Mute(name)) => format!("mute\0{name}"),
+            Self::Stage(Fault::Unmute(name)) => format!("unmute\0{name}"),
+            Self::Stage(Fault::Loss(share)) => format!("loss\0{share}"),
+        }
+        .into_bytes()
+    }
+
+    pub fn decode(bytes: &[u8]) -> Option<Self> {
+        let words: Vec<&str> = str::from_utf8(bytes).ok()?.splitn(3, '\0').collect();
+        Some(match words[..] {
+            ["locate", name] => Self::Locate { name: name.into(), port: None },
+            ["locate", name, port] => Self::Locate { name: name.into(), port: Some(port.parse().ok()?) },
+            ["show"] => Self::Show,
+            ["unplug", target] => Self::Stage(Fault::Unplug(target.into())),
+            ["plug", target] => Self::Stage(Fault::Plug(target.into())),
+            ["power-off", name] => Self::Stage(Fault::PowerOff(name.into())),
+            ["power-on", name] => Self::Stage(Fault::PowerOn(name.into())),
+            ["reboot", name] => Self::Stage(Fault::Reboot(name.into())),
+            ["mute", name] => Self::Stage(Fault::Mute(name.into())),
+            ["unmute", name] => Self::Stage(Fault::Unmute(name.into())),
+            ["loss", share] => Self::Stage(Fault::Loss(share.parse().ok()?)),
+            _ => return None,
+        })
+    }
+}
+
+impl Fault {
+    /// Returns the node whose device it has removed, if it has.
+    pub(super) fn stage(&self, simulator: &mut Simulator) -> Result<Option<NodeId>, String> {
+        let node = |name: &str| names::node(simulator.topology(), name);
+        match self {
+            Self::Unplug(target) => {
+                if !change_cables(simulator, target, Simulator::unplug)? {
+                    return Err(format!("{target:?} has no cable to pull"));
+                }
+            }
+            Self::Plug(target) => {
+                if !change_cables(simulator, target, Simulator::plug)? {
+                    return Err(format!("no cable was pulled from {target:?}"));
+                }
+            }
+            Self::PowerOff(name) | Self::Reboot(name) => {
+                let node = node(name)?;
+                if matches!(self, Self::Reboot(_)) {
+                    simulator.reboot(node)
+                } else {
+                    simulator.power_off(node)
+                }
+                return Ok(Some(node));
+            }
+            Self::PowerOn(name) => simulator.power_on(node(name)?),
+            Self::Mute(name) => simulator.set_behaviour(node(name)?, Behaviour::Silent),
+            Self::Unmute(name) => simulator.set_behaviour(node(name)?, Behaviour::Normal),
+            Self::Loss(share) => simulator.set_faults(Faults { loss: *share, ..Faults::default() }),
+        }
+        Ok(None)
+    }
+}
+
+/// Whether any cable came or went.
+fn change_cables(simulator: &mut Simulator, target: &str, change: fn(&mut Simulator, PortRef)) -> Result<bool, String> {
+    let mut has_changed = false;
+    for port in names::cable_ends(simulator.topology(), target)? {
+        let before = simulator.topology().peer(port);
+        change(simulator, port);
+        has_changed |= simulator.topology().peer(port) != before;
+    }
+    Ok(has_changed)
+}

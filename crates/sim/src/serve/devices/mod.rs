@@ -1,0 +1,118 @@
+//! The files in `/dev/infiniband` that programs have open.
+
+mod umad;
+
+use std::collections::{BTreeMap, VecDeque};
+
+use rustix::io::Errno;
+use weft_fabric::{NodeId, PortRef};
+use weft_sim_protocol::{FileId, Host};
+
+use super::peer::PeerId;
+use super::visible_ports;
+use crate::{Descriptor, Simulator};
+pub use umad::Umad;
+
+pub struct File {
+    pub peer: PeerId,
+    pub port: PortRef,
+    pub kind: Kind,
+}
+
+pub enum Kind {
+    Umad(Umad),
+    IsSm,
+    /// A blocking open of an issm device that another holds.
+    AwaitsIsSm,
+}
+
+#[derive(Default)]
+pub struct Devices {
+    files: BTreeMap<FileId, File>,
+    by_descriptor: BTreeMap<Descriptor, FileId>,
+    /// For each port, the holder of its issm device and then those who wait for it.
+    claims: BTreeMap<PortRef, VecDeque<FileId>>,
+}
+
+pub struct Opening<'a> {
+    pub peer: PeerId,
+    pub file: FileId,
+    pub host: Host,
+    pub name: &'a [u8],
+    pub waits: bool,
+}
+
+impl Devices {
+    pub fn open(&mut self, simulator: &mut Simulator, opening: &Opening) -> Result<&Kind, Errno> {
+        let Opening { peer, file, host, name, waits } = *opening;
+        let (kind, number) = name.split_at_checked(4).ok_or(Errno::NOENT)?;
+        let mut ports = visible_ports(simulator, host).into_iter().enumerate();
+        let (_, (port, local)) = ports.find(|(index, _)| index.to_string().as_bytes() == number).ok_or(Errno::NOENT)?;
+        if self.files.contains_key(&file) {
+            return Err(Errno::BUSY);
+        }
+        let kind = match kind {
+            b"umad" => {
+                let descriptor = simulator.open_device(port).map_err(|_| Errno::NXIO)?;
+                self.by_descriptor.insert(descriptor, file);
+                Kind::Umad(Umad::new(descriptor))
+            }
+            b"issm" if local.has_smi => {
+                let is_held = self.claims.contains_key(&port);
+                match (is_held, waits) {
+                    (false, _) => simulator.set_is_sm(port, true).map_err(|_| Errno::NXIO)?,
+                    (true, false) => return Err(Errno::AGAIN),
+                    (true, true) => {}
+                }
+                self.claims.entry(port).or_default().push_back(file);
+                if is_held { Kind::AwaitsIsSm } else { Kind::IsSm }
+            }
+            _ => return Err(Errno::NOENT),
+        };
+        Ok(&self.files.entry(file).or_insert(File { peer, port, kind }).kind)
+    }
+
+    /// Returns the peer whose blocking open succeeds now, if there is one.
+    pub fn close(&mut self, simulator: &mut Simulator, id: FileId) -> Option<PeerId> {
+        let File { port, kind, .. } = self.files.remove(&id)?;
+        if let Kind::Umad(umad) = kind {
+            self.by_descriptor.remove(&umad.descriptor);
+            simulator.close(umad.descriptor);
+            return None;
+        }
+        let claims = self.claims.get_mut(&port)?;
+        claims.retain(|&claim| claim != id);
+        if matches!(kind, Kind::AwaitsIsSm) {
+            return None;
+        }
+        // These fail only without power, and a node that loses it loses its files.
+        _ = simulator.set_is_sm(port, false);
+        let Some(next) = claims.front().and_then(|next| self.files.get_mut(next)) else {
+            self.claims.remove(&port);
+            return None;
+        };
+        _ = simulator.set_is_sm(port, true);
+        next.kind = Kind::IsSm;
+        Some(next.peer)
+    }
+
+    /// Forgets the files of a device that the simulator has removed, and returns their connections.
+    pub fn forget_node(&mut self, node: NodeId) -> Vec<PeerId> {
+        let peers = self.files.extract_if(.., |_, file| file.port.node == node).map(|(_, file)| file.peer).collect();
+        self.by_descriptor.retain(|_, file| self.files.contains_key(file));
+        self.claims.retain(|port, _| port.node != node);
+        peers
+    }
+
+    pub fn get_mut(&mut self, id: FileId) -> Option<&mut File> {
+        self.files.get_mut(&id)
+    }
+
+    pub fn peer_of(&self, descriptor: Descriptor) -> Option<PeerId> {
+        Some(self.files.get(self.by_descriptor.get(&descriptor)?)?.peer)
+    }
+
+    pub fn files(&self) -> impl Iterator<Item = &File> {
+        self.files.values()
+    }
+}

@@ -1,0 +1,88 @@
+//! One connection. It holds one request or one reply at most, and no call on it blocks.
+
+use std::os::fd::OwnedFd;
+
+use rustix::buffer::spare_capacity;
+use rustix::event::epoll::{self, EventData, EventFlags};
+use rustix::io::{Errno, Result};
+use rustix::net::{self, RecvFlags, SendFlags, Shutdown};
+use rustix::process::Pid;
+use weft_sim_protocol::FileId;
+
+/// Enough for a request with one MAD. The buffer doubles for a longer one, as its bytes come.
+const FIRST_ROOM: usize = 512;
+
+/// Also its mark in epoll's events.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PeerId(pub u64);
+
+pub struct Peer {
+    id: PeerId,
+    socket: OwnedFd,
+    pub process: Pid,
+    /// The device file that the connection has become. Nothing more is read from it then.
+    pub file: Option<FileId>,
+    pub input: Vec<u8>,
+    output: Vec<u8>,
+    sent: usize,
+    watched: EventFlags,
+}
+
+impl Peer {
+    pub fn new(id: PeerId, socket: OwnedFd, process: Pid, epoll: &OwnedFd) -> Result<Self> {
+        let watched = EventFlags::IN;
+        epoll::add(epoll, &socket, EventData::new_u64(id.0), watched)?;
+        Ok(Self { id, socket, process, file: None, input: Vec::new(), output: Vec::new(), sent: 0, watched })
+    }
+
+    /// Adds to `input`. An error is the end of the connection.
+    pub fn receive(&mut self) -> Result<()> {
+        self.input.reserve(FIRST_ROOM);
+        match net::recv(&self.socket, spare_capacity(&mut self.input), RecvFlags::DONTWAIT) {
+            Ok((0, _)) => Err(Errno::CONNRESET),
+            Ok(_) | Err(Errno::AGAIN | Errno::INTR) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    pub fn queue(&mut self, bytes: &[u8]) {
+        self.output.extend_from_slice(bytes);
+    }
+
+    /// Whether everything has gone out.
+    pub fn flush(&mut self) -> bool {
+        while self.sent < self.output.len() {
+            match net::send(&self.socket, &self.output[self.sent..], SendFlags::DONTWAIT | SendFlags::NOSIGNAL) {
+                Ok(count) => self.sent += count,
+                Err(Errno::AGAIN | Errno::INTR) => return false,
+                Err(_) => {
+                    self.hang_up();
+                    return false;
+                }
+            }
+        }
+        self.sent = 0;
+        self.output.clear();
+        self.output.shrink_to(FIRST_ROOM);
+        true
+    }
+
+    /// Asks for the one event that lets it go on. A hang-up is always reported.
+    pub fn watch(&mut self, epoll: &OwnedFd) {
+        let wanted = match (self.output.is_empty(), self.file) {
+            (false, _) => EventFlags::OUT,
+            (true, None) => EventFlags::IN,
+            (true, Some(_)) => EventFlags::empty(),
+        };
+        if std::mem::replace(&mut self.watched, wanted) != wanted
+            && epoll::modify(epoll, &self.socket, EventData::new_u64(self.id.0), wanted).is_err()
+        {
+            self.hang_up();
+        }
+    }
+
+    /// The next round then finds it ended, as if the client had closed it.
+    fn hang_up(&self) {
+        _ = net::shutdown(&self.socket, Shutdown::Both);
+    }
+}

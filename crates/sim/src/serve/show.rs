@@ -1,0 +1,63 @@
+//! The state of the fabric, as text for the operator.
+
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+use rustix::process::Pid;
+use weft_fabric::{NodeId, PortRef};
+use weft_mad::{Guid, PortNum};
+
+use super::devices::{File, Kind};
+use crate::{Behaviour, Counters, Simulator};
+
+pub fn show<'a>(simulator: &Simulator, files: impl Iterator<Item = (&'a File, Pid)>, written: u64) -> String {
+    let topology = simulator.topology();
+    let mut text = format!("{:<18} {:>4} {:>5} {:>6} {:<6} NODE\n", "PORT GUID", "PORT", "LID", "SM LID", "STATE");
+    for (id, node) in topology.nodes() {
+        let numbers: Vec<PortNum> =
+            if node.is_switch() { vec![PortNum::MANAGEMENT] } else { node.external_ports().collect() };
+        let (is_off, notes) = (simulator.local_ports(id).is_empty(), notes(simulator, id));
+        for number in numbers {
+            let port = topology.port(id.port(number));
+            let state = if is_off { "Off".to_owned() } else { port.info.state().to_string() };
+            let (guid, lid, sm_lid, name) =
+                (port.guid, port.info.lid().0, port.info.master_sm_lid().0, node.description);
+            _ = writeln!(text, "{guid} {:>4} {lid:>5} {sm_lid:>6} {state:<6} \"{name}\"{notes}", number.0);
+        }
+    }
+
+    let describe = |(file, process): (&File, Pid)| -> (Guid, PortRef, i32, &str) {
+        let holds = match file.kind {
+            Kind::Umad(_) => "has umad open",
+            Kind::IsSm => "holds issm",
+            Kind::AwaitsIsSm => "waits for issm",
+        };
+        (topology.node(file.port.node).guid(), file.port, process.as_raw_pid(), holds)
+    };
+    let programs: BTreeSet<_> = files.map(describe).collect();
+    text += if programs.is_empty() { "\nNo program is attached.\n" } else { "\n" };
+    for (_, port, process, holds) in programs {
+        let program = std::fs::read(format!("/proc/{process}/comm")).unwrap_or_default();
+        let program = program.trim_ascii_end().escape_ascii();
+        _ = writeln!(text, "{program} (process {process}) {holds} on {}", topology.name(port));
+    }
+
+    let Counters { gets, sets, refused_sets, refused_sends, traps_raised, traps_repressed, .. } = simulator.counters();
+    _ = writeln!(text, "\nMADs from programs: {written} sent, {refused_sends} refused by the kernel");
+    _ = writeln!(text, "SMPs at nodes: {gets} Gets, {sets} Sets, {refused_sets} Sets refused");
+    _ = writeln!(text, "Traps: {traps_raised} raised, {traps_repressed} repressed");
+    _ = writeln!(text, "Loss: {}%", (simulator.faults().loss * 100.0) as f32);
+    text
+}
+
+fn notes(simulator: &Simulator, id: NodeId) -> String {
+    let (topology, mut notes) = (simulator.topology(), String::new());
+    if topology.node(id).is_switch() {
+        let links_up = topology.links_of(id).filter(|&(port, _)| topology.port(port).info.state().is_up()).count();
+        _ = write!(notes, ", switch with {links_up} of {} links up", topology.node(id).info.port_count());
+    }
+    if simulator.behaviour(id) == Behaviour::Silent {
+        notes += ", muted";
+    }
+    notes
+}

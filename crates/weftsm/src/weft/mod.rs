@@ -1,0 +1,61 @@
+//! `weft`, the operator's program. Each command has a file.
+
+mod fabric;
+mod sim;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+use std::process::ExitCode;
+
+use clap::{Parser, Subcommand};
+
+/// Tools for the operator of an InfiniBand fabric
+#[derive(Parser)]
+#[command(name = "weft", version)]
+struct CommandLine {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    Sim(sim::Arguments),
+}
+
+/// Why a command failed, in one line.
+struct Failure {
+    message: String,
+    status: u8,
+}
+
+impl Failure {
+    fn new(message: impl ToString) -> Self {
+        Self { message: message.to_string(), status: 1 }
+    }
+}
+
+impl<E: std::error::Error> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self::new(error)
+    }
+}
+
+pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
+    let outcome = match CommandLine::parse_from(arguments).command {
+        Command::Sim(arguments) => sim::run(arguments),
+    };
+    let Err(Failure { message, status }) = outcome else { return ExitCode::SUCCESS };
+    _ = writeln!(io::stderr(), "weft: {message}");
+    status.into()
+}
+
+/// A reader that has had enough, as `head` has, is no failure.
+fn print(text: &str) -> Result<(), Failure> {
+    let mut stdout = io::stdout();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure::new(format!("cannot write the output: {cause}")))
+        }
+        _ => Ok(()),
+    }
+}

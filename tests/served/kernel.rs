@@ -1,0 +1,58 @@
+//! What a program sees of ib_umad. The checks are in `kernel.c`, so that the kernel's own header gives the layouts.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use crate::bench::{Bench, SMALL_TREE, Sm, WEFT};
+use crate::common::Process;
+
+static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
+    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    std::fs::write(folder.path().join("kernel.c"), include_str!("kernel.c")).unwrap();
+    let mut compile = Command::new("cc");
+    Process::start(compile.args(["-O1", "-pthread", "kernel.c", "-o", "kernel"]).current_dir(&folder)).finish().success();
+    // Another run of the suite may be using the one that is there.
+    let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join("served-kernel");
+    std::fs::rename(folder.path().join("kernel"), &program).unwrap();
+    program
+});
+
+#[track_caller]
+fn check_on(bench: &Bench, check: &str) {
+    let output = Process::start(bench.on("H1").arg(&*PROGRAM).arg(check).env("WEFT", WEFT)).finish().success();
+    assert_eq!(output, "passed\n");
+    assert_eq!(std::fs::read_dir(bench.folder_of("H1")).unwrap().count(), 0, "it left files behind");
+}
+
+/// Each runs the function of that name in `kernel.c`, on a fabric without a manager.
+macro_rules! checks {
+    ($($name:ident,)*) => {$(
+        #[test]
+        fn $name() {
+            check_on(&Bench::shape(SMALL_TREE), stringify!($name));
+        }
+    )*};
+}
+
+checks! {
+    the_first_registration_settles_the_header,
+    bad_ioctls_give_the_kernels_errno,
+    bad_reads_and_writes_give_the_kernels_errno,
+    each_agent_has_its_own_half_of_the_tid,
+    a_timeout_comes_back_as_a_header,
+    issm_has_one_holder,
+    a_removed_device_fails_every_call,
+    descriptors_survive_dup_fork_and_exec,
+    one_thread_reads_while_others_write,
+    a_blocked_read_can_be_interrupted_and_cancelled,
+    a_reader_that_lags_loses_nothing_and_holds_up_nobody,
+    every_way_to_open_is_simulated,
+}
+
+#[test]
+fn a_long_mad_waits_for_a_buffer_that_fits() {
+    let bench = Bench::shape(SMALL_TREE);
+    let _manager = bench.bring_up(Sm::OpenSm, "H0", "");
+    check_on(&bench, "a_long_mad_waits_for_a_buffer_that_fits");
+}

@@ -1,0 +1,15 @@
+//! Unmodified programs on `weft sim serve`, through the preload library and the real libibumad.
+
+#[path = "../common/mod.rs"]
+#[allow(dead_code, unused_imports, reason = "each suite uses a part of it")]
+mod common;
+
+mod bench;
+
+mod bring_up;
+mod faults;
+mod hosts;
+mod kernel;
+mod osmtest;
+mod refusals;
+mod server;
