@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
-use weft_mad::{Guid, LinkRate, NodeDescription, NodeInfo, NodeType, PortInfo, PortNum, SwitchInfo};
+use weft_mad::{Guid, LinkRate, NodeDescription, NodeInfo, NodeType, PKey, PortInfo, PortNum, SwitchInfo};
 
 /// A node's place in a [`Topology`]. It holds until the node is removed, and is then given to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -31,6 +31,8 @@ pub struct Port {
     /// Zero on a switch's external ports, and on an adapter's ports that were never reached.
     pub guid: Guid,
     pub info: PortInfo,
+    /// An end port's partition table, up to the last slot in use.
+    pub pkeys: Arc<[PKey]>,
     peer: Option<PortRef>,
 }
 
@@ -140,6 +142,12 @@ impl Topology {
 
     pub fn peer(&self, port: PortRef) -> Option<PortRef> {
         self.port(port).peer
+    }
+
+    /// Whether `other` is a clone of this, with no change to either since.
+    pub fn is_clone_of(&self, other: &Self) -> bool {
+        let address = |slot: &Option<Arc<Node>>| slot.as_ref().map(Arc::as_ptr);
+        self.slots.iter().map(address).eq(other.slots.iter().map(address))
     }
 
     pub fn node_count(&self) -> usize {

@@ -3,9 +3,12 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use weft_mad::Lid;
+use weft_mad::{Lid, Notice};
 
 use crate::Configuration;
+
+/// More traps than this during one pass are acted on, but reach no subscriber.
+const MAX_NOTICES: usize = 4096;
 
 /// How closely the sweep examines an end port. Each includes the ones before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,6 +27,10 @@ pub struct Agenda {
     pub trapped: BTreeMap<Lid, Look>,
     pub local_port_changed: bool,
     pub reloaded: Option<Arc<Configuration>>,
+    /// The subnet administrator has work for the sweep.
+    pub has_demands: bool,
+    /// They are forwarded after the pass that they start, so that a subscriber who then asks sees the change.
+    pub notices: Vec<Notice>,
 }
 
 impl Agenda {
@@ -32,7 +39,18 @@ impl Agenda {
         *noted = look.max(*noted);
     }
 
+    pub fn note_notice(&mut self, notice: Notice) {
+        if self.notices.len() < MAX_NOTICES {
+            self.notices.push(notice);
+        }
+    }
+
+    /// Whether anything puts the fabric in doubt.
+    pub fn has_events(&self) -> bool {
+        !self.trapped.is_empty() || self.local_port_changed || self.reloaded.is_some()
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.trapped.is_empty() && !self.local_port_changed && self.reloaded.is_none()
+        !self.has_events() && !self.has_demands && self.notices.is_empty()
     }
 }

@@ -106,6 +106,12 @@ impl Control {
         self.wake_sweep(now);
     }
 
+    /// Has the sweep call [`crate::Administration::take_demands`] as soon as it can.
+    pub fn note_demands(&mut self, now: Moment) {
+        self.agenda.has_demands = true;
+        self.wake_sweep(now);
+    }
+
     /// Takes new settings, and starts a heavy sweep.
     pub fn reload(&mut self, configuration: Arc<Configuration>, now: Moment) {
         self.take_settings(&configuration.settings);
@@ -180,7 +186,9 @@ impl Control {
             from.lid = self.own_lid;
         }
         self.respond(&smp.repress(Key::NONE), from);
-        let notice: Notice = smp.attribute();
+        let mut notice: Notice = smp.attribute();
+        // A host can write any LID into the trap.
+        self.agenda.note_notice(*notice.set_issuer_lid(from.lid));
         self.trap_log.record(&notice, from.lid, smp.header().transaction(), now);
         if let Some(look) = traps::look_for(&notice).filter(|_| self.sweeps_on_trap) {
             self.agenda.note_trap(from.lid, look);

@@ -1,10 +1,9 @@
 //! What the sweep needs from the program that runs it.
 
-use weft_fabric::{ForwardingTables, PortRef, Topology};
 use weft_mad::Moment;
 
-use crate::Control;
 use crate::lids::{LidCache, LidChanges};
+use crate::{Administration, Control, Snapshot};
 
 pub trait Host {
     /// Gives `act` the control and the time, and afterwards sends what [`Control::take_outgoing`] returns.
@@ -19,18 +18,11 @@ pub trait Host {
     /// Updates `guid2lid` without waiting for the disk.
     fn store_lids(&self, changes: LidChanges);
 
+    fn administration(&self) -> &impl Administration;
+
     /// Called just before each `SUBNET UP`.
     fn publish(&self, snapshot: Snapshot);
 
     /// Claims IsSM again, because the local port was found without it.
     fn restore_is_sm(&self);
-}
-
-/// The subnet as a finished sweep left it.
-#[derive(Clone, Debug)]
-pub struct Snapshot {
-    pub topology: Topology,
-    pub tables: ForwardingTables,
-    /// The manager's own end port.
-    pub manager: PortRef,
 }

@@ -3,6 +3,7 @@
 //! [`Control`] is a state machine that a host feeds with datagrams and time. [`manage`] is the sweep: a future that
 //! talks to `Control` through the same [`Host`]. The daemon and the simulated tests differ only in their host.
 
+mod administration;
 mod agenda;
 mod configuration;
 mod control;
@@ -13,7 +14,8 @@ pub mod lids;
 mod sweep;
 mod traps;
 
+pub use administration::{Administration, Demands, GroupMember, Reading, Readings, Snapshot};
 pub use configuration::Configuration;
 pub use control::{Control, Statistics};
-pub use host::{Host, Snapshot};
+pub use host::Host;
 pub use sweep::{Duty, manage};

@@ -10,6 +10,7 @@ mod pkey_table;
 mod port_info;
 mod sm_info;
 mod switch_info;
+mod virtual_lanes;
 
 pub use guid_info::*;
 pub use linear_forwarding::*;
@@ -21,6 +22,7 @@ pub use pkey_table::*;
 pub use port_info::*;
 pub use sm_info::*;
 pub use switch_info::*;
+pub use virtual_lanes::*;
 
 use crate::{AttributeId, Payload};
 
@@ -57,6 +59,8 @@ attributes! {
     Notice = Notice,
     PKeyBlock = PKeyTable,
     PortInfo = PortInfo,
+    SlToVlTable = SlToVlTable,
     SmInfo = SmInfo,
     SwitchInfo = SwitchInfo,
+    VlArbitrationBlock = VlArbitrationTable,
 }

@@ -1,6 +1,6 @@
 //! P_KeyTable. The modifier is the block number, with a switch's external port in its upper half.
 
-use crate::{PAYLOAD_SIZE, PKey, Payload};
+use crate::{PAYLOAD_SIZE, PKey, Payload, PortNum};
 
 /// 32 slots of a port's partition table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,6 +11,15 @@ impl PKeyBlock {
 
     pub fn from_keys(keys: [PKey; Self::SLOTS]) -> Self {
         Self(std::array::from_fn(|byte| keys[byte / 2].0.to_be_bytes()[byte % 2]))
+    }
+
+    /// One block of a table, whose missing slots are empty.
+    pub fn of_table(keys: &[PKey], block: usize) -> Self {
+        Self::from_keys(std::array::from_fn(|slot| keys.get(block * Self::SLOTS + slot).copied().unwrap_or_default()))
+    }
+
+    pub fn modifier(external_port: PortNum, block: u16) -> u32 {
+        u32::from(external_port.0) << 16 | u32::from(block)
     }
 
     pub fn keys(&self) -> [PKey; Self::SLOTS] {

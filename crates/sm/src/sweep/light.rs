@@ -4,7 +4,7 @@
 
 use tracing::warn;
 use weft_fabric::PortRef;
-use weft_mad::{BlockNum, ForwardingBlock, Guid, PortNum};
+use weft_mad::{BlockNum, ForwardingBlock, Guid, MulticastBlock, MulticastCell, PortNum};
 
 use super::known::Known;
 use super::wire::{Query, Wire};
@@ -51,12 +51,16 @@ impl LightSweeps {
     /// Comes after the glances, so that its paths are sound.
     pub async fn audit_tables(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known) {
         let switches = std::mem::take(&mut self.unaudited);
+        self.audit_linear_tables(wire, known, &switches).await;
+        self.audit_multicast_tables(wire, known, &switches).await;
+    }
+
+    async fn audit_linear_tables(&self, wire: &Wire<'_, impl Host>, known: &mut Known, switches: &[Guid]) {
         let blocks = known.tables.contents.blocks();
         let share = (BLOCKS_PER_AUDIT / switches.len().max(1)).min(blocks.clone().count());
         let blocks = blocks.clone().cycle().skip(self.turn * share % blocks.count().max(1)).take(share);
-        let present = switches
-            .into_iter()
-            .filter_map(|guid| known.topology.find(guid).filter(|_| known.tables.is_programmed(guid)));
+        let present =
+            switches.iter().filter_map(|&guid| known.topology.find(guid).filter(|_| known.tables.is_programmed(guid)));
         let cells: Vec<(PortRef, BlockNum)> =
             present.flat_map(|node| blocks.clone().map(move |block| (node.port(PortNum::MANAGEMENT), block))).collect();
         let read = |_: &Known, (switch, block): (PortRef, BlockNum)| Query::get(switch, block.0.into());
@@ -69,6 +73,27 @@ impl LightSweeps {
                 warn!("The forwarding table of {} is not as we wrote it; repairing it", known.topology.name(switch));
                 known.tables.forget(guid);
                 known.needs_writes = true;
+            }
+        })
+        .await;
+    }
+
+    /// One block of each switch, and the next at its next turn.
+    async fn audit_multicast_tables(&self, wire: &Wire<'_, impl Host>, known: &mut Known, switches: &[Guid]) {
+        let mut cells: Vec<(PortRef, MulticastCell)> = Vec::new();
+        for id in switches.iter().filter_map(|&guid| known.topology.find(guid)) {
+            let (node, multicast) = (known.topology.node(id), &known.tables.multicast);
+            let block = self.turn % usize::from(multicast.block_count(node).max(1));
+            let across = MulticastCell::across(block as u16, node.info.port_count());
+            let certain = across.filter(|&cell| multicast.is_certain(node.guid(), cell));
+            cells.extend(certain.map(|cell| (id.port(PortNum::MANAGEMENT), cell)));
+        }
+        let read = |_: &Known, (switch, cell): (PortRef, MulticastCell)| Query::get(switch, cell.modifier());
+        wire.exchange(known, cells, read, |known, (switch, cell), answer: Result<MulticastBlock, _>| {
+            let guid = known.topology.node(switch.node).guid();
+            if answer.is_ok_and(|contents| contents != known.tables.multicast.contents.block(guid, cell)) {
+                warn!("The multicast table of {} is not as we wrote it; repairing it", known.topology.name(switch));
+                known.tables.multicast.forget(guid);
             }
         })
         .await;

@@ -11,8 +11,8 @@ use super::observe::observe;
 use super::peers::{self, Standing};
 use super::wire::Backoff;
 use super::{Duty, Sweep};
-use crate::Host;
 use crate::agenda::{Agenda, Look};
+use crate::{Administration, Host};
 
 pub enum Interruption {
     Done,
@@ -42,14 +42,17 @@ impl<H: Host> Sweep<'_, H> {
     pub(super) async fn lead(&mut self, known: &mut Known, plan: &mut Plan) -> Interruption {
         let (mut backoff, mut depth) = (Backoff::default(), Depth::Heavy);
         let (mut last_timed, mut light_sweeps) = (self.wire.now(), LightSweeps::default());
+        let mut notices = Vec::new();
         loop {
             if let Some(interruption) = self.pass(known, plan, &mut light_sweeps, &backoff).await {
                 return interruption;
             }
             known.report_left_out();
-            let retry = if known.is_settled() && !known.needs_writes {
+            self.wire.host().administration().forward(notices);
+            let is_finished = known.is_settled() && !known.needs_writes;
+            let retry = if is_finished {
                 debug!("{} COMPLETE", depth.landmark());
-                plan.announce(self.wire.host(), known);
+                plan.announce(&self.wire, known);
                 if self.duty == Duty::Once {
                     return Interruption::Done;
                 }
@@ -60,9 +63,11 @@ impl<H: Host> Sweep<'_, H> {
             };
 
             let timer = self.configuration.settings.sweep_interval.map(|interval| last_timed + interval);
-            let agenda = self.next_agenda([retry, timer].into_iter().flatten().min()).await;
+            let until = [retry, timer].into_iter().flatten().min();
+            let agenda = if is_finished { self.next_agenda(until).await } else { self.next_events(until).await };
             let reason;
             (depth, reason) = self.take_up(&agenda, timer, known);
+            notices = agenda.notices;
             debug!("INITIATING {}: {reason}", depth.landmark());
             match depth {
                 Depth::Targeted => continue,
@@ -70,6 +75,18 @@ impl<H: Host> Sweep<'_, H> {
                 Depth::Heavy => known.doubt_everything(),
             }
             last_timed = self.wire.now();
+        }
+    }
+
+    /// A pass counts against the nodes that fail in it, so the administrator's work must not hasten the next one.
+    async fn next_events(&mut self, until: Option<Moment>) -> Agenda {
+        let mut earlier = Agenda::default();
+        loop {
+            let agenda = self.next_agenda(until).await;
+            agenda.notices.iter().for_each(|&notice| earlier.note_notice(notice));
+            if agenda.has_events() || until.is_some_and(|until| until <= self.wire.now()) {
+                return Agenda { notices: earlier.notices, ..agenda };
+            }
         }
     }
 
@@ -105,6 +122,12 @@ impl<H: Host> Sweep<'_, H> {
             self.obstacle = None;
             apply(&self.wire, known, plan, &self.configuration).await;
         }
+        if known.unclaimed.is_empty() && !known.is_isolated() {
+            // The first update can end memberships, and the second shows the trees.
+            plan.update_administration(&self.wire, known);
+            plan.errands.run(&self.wire, known, &self.configuration.settings).await;
+            plan.update_administration(&self.wire, known);
+        }
         known.end_pass();
         None
     }
@@ -125,6 +148,7 @@ impl<H: Host> Sweep<'_, H> {
             () if sources.len() < agenda.trapped.len() => (Depth::Light, "trap from an unknown LID"),
             () if !sources.is_empty() => (Depth::Targeted, "trap"),
             () if agenda.local_port_changed => (Depth::Targeted, "local port event"),
+            () if !agenda.is_empty() => (Depth::Targeted, "subnet administration"),
             () => (Depth::Targeted, "retry"),
         }
     }

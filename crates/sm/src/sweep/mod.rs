@@ -5,6 +5,7 @@
 
 mod apply;
 mod discovery;
+mod errands;
 mod known;
 mod light;
 mod master;

@@ -44,6 +44,7 @@ pub async fn consult(wire: &Wire<'_, impl Host>, known: &mut Known) -> Standing 
         ports,
         |_, port| Query::get(port, 0),
         |known, port, answer: Result<SmInfo, _>| {
+            known.managers.remove(&port);
             let end_port = known.topology.port(port);
             let names_itself = end_port.info.lid().is_unicast() && end_port.info.master_sm_lid() == end_port.info.lid();
             match answer {
@@ -55,6 +56,7 @@ pub async fn consult(wire: &Wire<'_, impl Host>, known: &mut Known) -> Standing 
         },
     )
     .await;
+    known.managers.extend(peers.iter().map(|peer| (peer.port, peer.info)));
     let infos: Vec<SmInfo> = peers.iter().map(|peer| peer.info).collect();
     match verdict(&wire.own_sm_info(), &infos) {
         Verdict::Follow(index) => Standing::Follow(peers[index]),

@@ -8,10 +8,10 @@ use weft_fabric::PortRef;
 use weft_mad::{Attribute, AttributeId, DirectedPath, Guid, Moment, NodeInfo, SmInfo, SmState};
 
 use super::known::{Cause, Known};
-use crate::Host;
 use crate::agenda::Agenda;
 use crate::dispatch::{Failure, Outcome, Request, Ticket, Tries};
 use crate::election::Epoch;
+use crate::{Administration, Host};
 
 /// The bound on the dispatcher's queue: this many requests are submitted and not yet collected.
 const OPEN_TICKETS: usize = 2048;
@@ -114,6 +114,9 @@ impl<'h, H: Host> Wire<'h, H> {
 
     pub fn enter(&mut self, state: SmState) {
         self.epoch = self.host.control(|control, _| control.enter(state));
+        if state != SmState::Master {
+            self.host.administration().resign();
+        }
     }
 
     pub async fn agenda(&self, until: Option<Moment>) -> Agenda {

@@ -1,6 +1,8 @@
 //! The records that each hold one block of a port's or a switch's table.
 
-use crate::{BlockNum, ForwardingBlock, GuidBlock, Lid, MulticastBlock, PKeyBlock, Payload, PortNum};
+use crate::{
+    BlockNum, ForwardingBlock, GuidBlock, Lid, MulticastBlock, PKeyBlock, PortNum, SlToVlTable, VlArbitrationBlock,
+};
 
 sa_record! {
     LinearForwardingRecord[72] of LinearForwardingComponent {
@@ -29,7 +31,7 @@ sa_record! {
         InputPort: 8 => input_port, set_input_port: PortNum;
         OutputPort: 8 => output_port, set_output_port: PortNum;
         Reserved: 32 by Ignored;
-        Table: 64 => table, set_table: Payload;
+        Table: 64 => table, set_table: SlToVlTable;
     }
 }
 
@@ -37,10 +39,9 @@ sa_record! {
     VlArbitrationRecord[72] of VlArbitrationComponent {
         Lid: 16 => lid, set_lid: Lid;
         Port: 8 => port, set_port: PortNum;
-        /// 1 and 2 are the table of low priority, and 3 and 4 that of high priority.
         Block: 8 => block, set_block: u8;
         Reserved: 32 by Ignored;
-        Table: 512 => table, set_table: Payload;
+        Table: 512 => table, set_table: VlArbitrationBlock;
     }
 }
 

@@ -6,7 +6,6 @@ use tracing::{info, warn};
 use weft_mad::{Guid, LidRange, NodeDescription};
 
 use crate::sweep::known::Known;
-use crate::{Host, Snapshot};
 
 /// The end ports as of the last `SUBNET UP`.
 #[derive(Debug, Default)]
@@ -18,10 +17,7 @@ impl Roll {
         !self.0.is_empty()
     }
 
-    pub fn announce(&mut self, host: &impl Host, known: &mut Known) {
-        if !std::mem::take(&mut known.has_news) {
-            return;
-        }
+    pub fn call(&mut self, known: &Known) {
         let topology = &known.topology;
         let entries = topology.end_ports().filter_map(|port| {
             Some((topology.port(port).guid, (known.info(port).lids()?, topology.node(port.node).description)))
@@ -35,16 +31,13 @@ impl Roll {
             info!("Discovered new port with GUID:{guid} LID range [{},{}] of node: {name}", lids.base(), lids.last());
         }
         self.0 = present;
-
-        host.publish(Snapshot {
-            topology: topology.clone(),
-            tables: known.tables.contents.clone(),
-            manager: known.root,
-        });
-        match known.troubles.left_out_count() {
-            0 => {}
-            count => warn!("Links left out of the subnet, as named above: {count}"),
-        }
-        info!("SUBNET UP");
     }
+}
+
+pub fn subnet_up(known: &Known) {
+    match known.troubles.left_out_count() {
+        0 => {}
+        count => warn!("Links left out of the subnet, as named above: {count}"),
+    }
+    info!("SUBNET UP");
 }

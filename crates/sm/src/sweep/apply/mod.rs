@@ -13,12 +13,14 @@ mod route;
 
 use std::collections::BTreeMap;
 
+use weft_fabric::PortRef;
 use weft_mad::Guid;
 
+use super::errands::Errands;
 use super::known::Known;
 use super::wire::Wire;
 use crate::lids::LidManager;
-use crate::{Configuration, Host};
+use crate::{Administration, Configuration, Host, Snapshot};
 use announce::Roll;
 use ports::Retraining;
 use route::Router;
@@ -29,17 +31,46 @@ pub struct Plan {
     lids: LidManager,
     router: Router,
     roll: Roll,
+    pub errands: Errands,
     /// The adapter ports whose links we have restarted for new parameters.
     retrained: BTreeMap<Guid, Retraining>,
 }
 
 impl Plan {
     pub fn new(lids: LidManager) -> Self {
-        Self { lids, router: Router::default(), roll: Roll::default(), retrained: BTreeMap::new() }
+        Self {
+            lids,
+            router: Router::default(),
+            roll: Roll::default(),
+            errands: Errands::default(),
+            retrained: BTreeMap::new(),
+        }
     }
 
-    pub fn announce(&mut self, host: &impl Host, known: &mut Known) {
-        self.roll.announce(host, known);
+    pub fn announce(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known) {
+        if std::mem::take(&mut known.has_news) {
+            self.roll.call(known);
+            wire.host().publish(self.snapshot(wire, known));
+            announce::subnet_up(known);
+        }
+    }
+
+    pub fn update_administration(&self, wire: &Wire<'_, impl Host>, known: &Known) {
+        wire.host().administration().update(self.snapshot(wire, known));
+    }
+
+    fn snapshot(&self, wire: &Wire<'_, impl Host>, known: &Known) -> Snapshot {
+        let topology = &known.topology;
+        let is_misaddressed = |&port: &PortRef| known.info(port).lids() != self.lids.lids_of(topology.port(port).guid);
+        let others = known.managers.iter().filter(|&(&port, _)| known.has_manager(port)).map(|(_, &info)| info);
+        Snapshot {
+            topology: topology.clone(),
+            tables: known.tables.contents.clone(),
+            multicast: known.tables.multicast.contents.clone(),
+            manager: known.root,
+            managers: [wire.own_sm_info()].into_iter().chain(others).collect(),
+            misaddressed: known.unconfigured.iter().copied().filter(is_misaddressed).collect(),
+        }
     }
 }
 
@@ -56,8 +87,14 @@ pub async fn apply(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Pla
     if known.give_up_cables() && known.is_isolated() {
         return;
     }
+    // Multicast is mended first, since routing may take long.
+    plan.errands.doubt_trees();
+    plan.errands.run(wire, known, settings).await;
     forward::program_switches(wire, known, plan, configuration, limit).await;
+    // A host asks as soon as its port is Active, so the administrator must know it by then.
+    plan.update_administration(wire, known);
     activate::activate_links(wire, known, plan, activate::Links::All).await;
+    plan.errands.doubt_trees();
     known.give_up_cables();
     known.needs_writes |= !known.is_settled();
 }

@@ -1,8 +1,8 @@
-//! Gives each end port the default P_Key, which it needs to reach the subnet administrator.
+//! Reads each end port's P_Keys, and adds the default one, which it needs to reach the subnet administrator.
 //!
 //! No key is moved or removed, since queue pairs hold indexes, and a limited member stays one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use tracing::warn;
 use weft_fabric::PortRef;
@@ -12,59 +12,61 @@ use crate::Host;
 use crate::sweep::known::Known;
 use crate::sweep::wire::{Query, Wire};
 
-/// How far into a table we look: 512 keys.
-const BLOCKS_SEARCHED: u32 = 16;
+/// How far into a table we look.
+const SLOTS_READ: usize = 512;
 
 pub async fn add_default_pkeys(wire: &Wire<'_, impl Host>, known: &mut Known) {
-    let mut searching = known.unkeyed.clone();
-    let mut writes: BTreeMap<PortRef, (u32, PKeyBlock)> = BTreeMap::new();
-    let mut lacking = Vec::new();
-    for block in 0..=BLOCKS_SEARCHED {
-        let ports = std::mem::take(&mut searching).into_iter();
-        let (ports, exhausted): (BTreeSet<_>, BTreeSet<_>) = ports.partition(|&port| slots_in(known, port, block) > 0);
-        lacking.extend(exhausted);
-        wire.demand(
-            known,
-            ports,
-            |_, port| Query::get(port, block),
-            |known, port, contents: PKeyBlock| {
-                let keys = &contents.keys()[..slots_in(known, port, block)];
-                let default = keys.iter().position(|key| key.partition() == PKey::DEFAULT_FULL.partition());
-                match default {
-                    // The manager itself must be a full member, to be reached by limited ones.
-                    Some(slot) if port == known.root && !keys.contains(&PKey::DEFAULT_FULL) => {
-                        writes.insert(port, (block, with_default(contents, slot)));
-                        lacking.push(port);
-                    }
-                    Some(_) => _ = known.unkeyed.remove(&port),
-                    None => {
-                        if let Some(slot) = keys.iter().position(|key| key.partition() == 0) {
-                            writes.entry(port).or_insert((block, with_default(contents, slot)));
-                        }
-                        searching.insert(port);
-                    }
-                }
-            },
-        )
-        .await;
+    let mut writes = Vec::new();
+    for (port, mut keys) in read_tables(wire, known).await {
+        match slot_for_default(&keys, port == known.root) {
+            Ok(None) => {}
+            Ok(Some(slot)) => {
+                keys[slot] = PKey::DEFAULT_FULL;
+                writes.push((port, slot / PKeyBlock::SLOTS, keys));
+                continue;
+            }
+            Err(NoRoom) => warn!("{} has no room for the default P_Key", known.topology.name(port)),
+        }
+        store(known, port, &keys);
     }
-    let (writable, full): (Vec<_>, Vec<_>) = lacking.into_iter().partition(|port| writes.contains_key(port));
-    for port in full {
-        warn!("{} has no room for the default P_Key", known.topology.name(port));
-        known.unkeyed.remove(&port);
-    }
-    let write = |_: &Known, port: PortRef| Query::set(port, writes[&port].0, writes[&port].1);
-    wire.demand(known, writable, write, |known, port, _| _ = known.unkeyed.remove(&port)).await;
+    let write = |_: &Known, index: usize| {
+        let (port, block, keys) = &writes[index];
+        Query::set(*port, *block as u32, PKeyBlock::of_table(keys, *block))
+    };
+    wire.demand(known, 0..writes.len(), write, |known, index, _| store(known, writes[index].0, &writes[index].2)).await;
 }
 
-fn slots_in(known: &Known, port: PortRef, block: u32) -> usize {
-    let capacity = usize::from(known.topology.node(port.node).info.partition_cap());
-    let searched = capacity.min(BLOCKS_SEARCHED as usize * PKeyBlock::SLOTS);
-    searched.saturating_sub(block as usize * PKeyBlock::SLOTS).min(PKeyBlock::SLOTS)
+/// The tables that were read whole.
+async fn read_tables(wire: &Wire<'_, impl Host>, known: &mut Known) -> BTreeMap<PortRef, Vec<PKey>> {
+    let size =
+        |known: &Known, port: PortRef| SLOTS_READ.min(known.topology.node(port.node).info.partition_cap().into());
+    let mut tables: BTreeMap<PortRef, Vec<PKey>> = known.unkeyed.iter().map(|&port| (port, Vec::new())).collect();
+    for (block, start) in (0..).zip((0..SLOTS_READ).step_by(PKeyBlock::SLOTS)) {
+        let longer = tables.iter().filter(|&(&port, keys)| keys.len() == start && start < size(known, port));
+        let ports: Vec<PortRef> = longer.map(|(&port, _)| port).collect();
+        let absorb = |known: &mut Known, port: PortRef, contents: PKeyBlock| {
+            tables.entry(port).or_default().extend(contents.keys().into_iter().take(size(known, port) - start));
+        };
+        wire.demand(known, ports, |_, port| Query::get(port, block), absorb).await;
+    }
+    tables.retain(|&port, keys| keys.len() == size(known, port));
+    tables
 }
 
-fn with_default(contents: PKeyBlock, slot: usize) -> PKeyBlock {
-    let mut keys = contents.keys();
-    keys[slot] = PKey::DEFAULT_FULL;
-    PKeyBlock::from_keys(keys)
+struct NoRoom;
+
+/// The manager itself must be a full member, to be reached by limited ones.
+fn slot_for_default(keys: &[PKey], must_be_full: bool) -> Result<Option<usize>, NoRoom> {
+    match keys.iter().position(|key| key.partition() == PKey::DEFAULT_FULL.partition()) {
+        Some(slot) => Ok((must_be_full && !keys.contains(&PKey::DEFAULT_FULL)).then_some(slot)),
+        None => keys.iter().position(|key| key.partition() == 0).map(Some).ok_or(NoRoom),
+    }
+}
+
+fn store(known: &mut Known, port: PortRef, keys: &[PKey]) {
+    let in_use = &keys[..keys.iter().rposition(|key| key.0 != 0).map_or(0, |last| last + 1)];
+    if *known.topology.port(port).pkeys != *in_use {
+        known.topology.port_mut(port).pkeys = in_use.into();
+    }
+    known.unkeyed.remove(&port);
 }

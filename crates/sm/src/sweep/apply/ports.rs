@@ -120,7 +120,7 @@ impl Wanted<'_> {
         }
         match known.topology.peer(port) {
             Some(far) => self.fill_link(known, port, far, &mut info),
-            None => _ = info.set_neighbor_mtu(valid_mtu(present)),
+            None => _ = info.set_neighbor_mtu(present.valid_mtu_cap()),
         }
         info
     }
@@ -128,7 +128,7 @@ impl Wanted<'_> {
     fn fill_link(&self, known: &Known, port: PortRef, far: PortRef, info: &mut PortInfo) {
         let (present, far_info, settings) = (known.info(port), known.info(far), self.settings);
         let lanes = valid_lanes(present).min(valid_lanes(far_info)).min(settings.max_op_vls).max(VirtualLanes::ONE);
-        info.set_neighbor_mtu(valid_mtu(present).min(valid_mtu(far_info))).set_operational_vls(lanes);
+        info.set_neighbor_mtu(present.valid_mtu_cap().min(far_info.valid_mtu_cap())).set_operational_vls(lanes);
         info.set_local_phy_errors(settings.local_phy_errors_threshold);
         info.set_overrun_errors(settings.overrun_errors_threshold);
         info.set_link_down_default_state(PhysicalState::Polling);
@@ -156,11 +156,6 @@ impl Wanted<'_> {
             info.set_state(PortState::Down);
         }
     }
-}
-
-/// Some ports report 0, or a reserved code.
-fn valid_mtu(info: &PortInfo) -> Mtu {
-    info.mtu_cap().clamp(Mtu::BYTES_256, Mtu::BYTES_4096)
 }
 
 fn valid_lanes(info: &PortInfo) -> VirtualLanes {

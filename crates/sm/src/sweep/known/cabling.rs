@@ -113,6 +113,7 @@ impl Known {
             ports.retain(stays);
         }
         self.suspects.retain(|port, _| stays(port));
+        self.managers.retain(|port, _| stays(port));
         self.looks.retain(|port, _| stays(port));
         self.by_port_guid.retain(|_, port| stays(port));
         self.unclaimed.retain(|node| !removed.contains(node));

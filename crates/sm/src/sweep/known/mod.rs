@@ -4,6 +4,7 @@
 
 mod blame;
 mod cabling;
+mod multicast;
 mod paths;
 mod tables;
 mod troubles;
@@ -11,7 +12,7 @@ mod troubles;
 use std::collections::{BTreeMap, BTreeSet};
 
 use weft_fabric::{NodeId, PortRef, Topology};
-use weft_mad::{CapabilityMask, Guid, Key, Lmc, Moment, NodeInfo, PortInfo, PortInfoModifier, PortNum};
+use weft_mad::{CapabilityMask, Guid, Key, Lmc, Moment, NodeInfo, PortInfo, PortInfoModifier, PortNum, SmInfo};
 
 use super::wire::Query;
 use crate::agenda::Look;
@@ -26,6 +27,8 @@ pub struct Known {
     pub root: PortRef,
     pub tables: KnownTables,
     pub troubles: Troubles,
+    /// The other managers, as they last answered.
+    pub managers: BTreeMap<PortRef, SmInfo>,
 
     /// End ports to examine.
     pub looks: BTreeMap<PortRef, Look>,
@@ -76,6 +79,7 @@ impl Known {
             root,
             tables: KnownTables::default(),
             troubles: Troubles::default(),
+            managers: BTreeMap::new(),
             looks: BTreeMap::new(),
             unprobed: BTreeSet::new(),
             unread: BTreeSet::new(),

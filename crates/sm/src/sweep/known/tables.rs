@@ -5,8 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use weft_fabric::{ForwardingTables, SwitchGraph};
 use weft_mad::{BlockNum, Guid, Lid};
 
+use super::multicast::KnownMulticast;
+
 #[derive(Debug, Default)]
 pub struct KnownTables {
+    pub multicast: KnownMulticast,
     /// Where a block is unknown, this has its last planned contents, which keeps routes stable over a reboot.
     pub contents: ForwardingTables,
     /// For each switch, by block: whether `contents` is what the switch holds. Missing entries are unknown.
@@ -22,11 +25,13 @@ impl KnownTables {
     }
 
     pub fn forget(&mut self, switch: Guid) {
+        self.multicast.forget(switch);
         self.certain.remove(&switch);
         self.programmed.remove(&switch);
     }
 
     pub fn forget_all(&mut self) {
+        self.multicast.forget_all();
         self.certain.clear();
         self.programmed.clear();
     }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use weft_fabric::PortRef;
-use weft_mad::{Lid, NodeDescription, NodeInfo, PortInfo, PortState, SwitchInfo};
+use weft_mad::{NodeDescription, NodeInfo, PortInfo, PortState, SwitchInfo};
 
 use super::Walk;
 use crate::Host;
@@ -74,8 +74,7 @@ pub async fn clear_port_state_change(wire: &Wire<'_, impl Host>, known: &mut Kno
     switches.retain(|port| known.topology.node(port.node).switch_info.port_state_change());
     let clear = |known: &Known, port: PortRef| {
         let mut info = known.topology.node(port.node).switch_info;
-        info.set_linear_fdb_top(info.top_in_force().unwrap_or(Lid::UNASSIGNED));
-        Query::set(port, 0, info)
+        Query::set(port, 0, *info.unchanged().set_port_state_change(true))
     };
     wire.demand(known, switches, clear, |known, port, info| known.topology.node_mut(port.node).switch_info = info)
         .await;
@@ -123,6 +122,9 @@ fn absorb_port_info(known: &mut Known, walk: &mut Walk, port: PortRef, info: Por
     let is_in_use = is_end_port || known.topology.peer(port).is_some();
     if is_in_use && (has_drifted || look == Look::Full || info.state() == PortState::Init) {
         known.unconfigured.insert(port);
+    }
+    if info.state() == PortState::Init && !known.is_switch(port) {
+        known.unregistered.insert(port);
     }
     // An adapter's port that has been reset is news to its switch too.
     if let Some(gate) = known.topology.peer(port).filter(|_| look == Look::Glance && info.state() < before.state()) {

@@ -1,0 +1,65 @@
+//! What passes between the sweep and the subnet administrator. Neither ever waits for the other.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use weft_fabric::{ForwardingTables, MulticastTables, PortRef, Topology};
+use weft_mad::{AttributeId, Guid, GuidBlock, Lid, Notice, Payload, SmInfo};
+
+pub trait Administration {
+    /// Called before any link goes Active, and after every pass. No call may be skipped: a port that one snapshot
+    /// shows in Init has lost its registrations.
+    fn update(&self, snapshot: Snapshot);
+
+    /// The traps that led to the last update, for their subscribers.
+    fn forward(&self, notices: Vec<Notice>);
+
+    /// What has changed since the last call. [`crate::Control::note_demands`] makes the sweep come for it.
+    fn take_demands(&self) -> Demands;
+
+    /// The outcome of [`Demands::readings`].
+    fn deliver(&self, readings: Readings);
+
+    /// This manager is no longer master. Hosts will register again with whoever is.
+    fn resign(&self);
+}
+
+/// The subnet as the sweep knows it.
+#[derive(Clone, Debug)]
+pub struct Snapshot {
+    pub topology: Topology,
+    pub tables: ForwardingTables,
+    pub multicast: MulticastTables,
+    /// The manager's own end port.
+    pub manager: PortRef,
+    /// Every manager as it last answered, this one included.
+    pub managers: Vec<SmInfo>,
+    /// End ports that have not taken their LIDs, and may show another port's.
+    pub misaddressed: BTreeSet<PortRef>,
+}
+
+#[derive(Debug, Default)]
+pub struct Demands {
+    /// All members of each MLID whose members have changed.
+    pub members: BTreeMap<Lid, Vec<GroupMember>>,
+    /// Blocks to write, by port GUID and block number.
+    pub guid_blocks: BTreeMap<(Guid, u8), GuidBlock>,
+    pub readings: Vec<Reading>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct GroupMember {
+    pub port_guid: Guid,
+    pub receives: bool,
+}
+
+/// A block of a table that the sweep has no use for, and so reads only when asked.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Reading {
+    pub port_guid: Guid,
+    /// P_KeyTable, SLtoVLMappingTable or VLArbitrationTable.
+    pub attribute: AttributeId,
+    pub modifier: u32,
+}
+
+/// `None` where the node says that it has no such block. What got no answer is missing.
+pub type Readings = BTreeMap<Reading, Option<Payload>>;

@@ -1,0 +1,94 @@
+//! The sweep's work for the subnet administrator: multicast trees, alias GUIDs, and tables that are read on request.
+
+mod multicast;
+mod multicast_top;
+mod trees;
+
+use std::collections::BTreeMap;
+
+use tracing::warn;
+use weft_config::Settings;
+use weft_mad::{Attribute, Guid, GuidBlock, Lid, PKeyBlock, SlToVlTable, VlArbitrationBlock};
+
+use super::known::Known;
+use super::wire::{Query, Target, Wire};
+use crate::dispatch::Failure;
+use crate::{Administration, Demands, Host, Reading, Readings};
+use trees::Trees;
+
+/// The demands that stand. They last as long as the term.
+#[derive(Debug, Default)]
+pub struct Errands {
+    trees: Trees,
+    unwritten_guids: BTreeMap<(Guid, u8), GuidBlock>,
+}
+
+impl Errands {
+    /// Links have come or gone, or changed their state.
+    pub fn doubt_trees(&mut self) {
+        self.trees.doubt();
+    }
+
+    pub async fn run(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known, settings: &Settings) {
+        let administration = wire.host().administration();
+        let Demands { members, guid_blocks, readings } = administration.take_demands();
+        if !settings.disable_multicast {
+            known.tables.multicast.use_mlid(Lid::MIN_MULTICAST);
+        }
+        self.trees.plan(known, members);
+        multicast::program(wire, known, &mut self.trees.unadopted).await;
+        multicast_top::raise(wire, known, settings).await;
+
+        self.unwritten_guids.extend(guid_blocks);
+        self.write_guids(wire, known).await;
+
+        if !readings.is_empty() {
+            let mut results = Readings::new();
+            read::<PKeyBlock>(wire, known, &readings, &mut results).await;
+            read::<SlToVlTable>(wire, known, &readings, &mut results).await;
+            read::<VlArbitrationBlock>(wire, known, &readings, &mut results).await;
+            administration.deliver(results);
+        }
+    }
+
+    async fn write_guids(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known) {
+        let blocks = std::mem::take(&mut self.unwritten_guids).into_iter();
+        let writes: Vec<_> =
+            blocks.filter_map(|(key @ (guid, _), contents)| Some((known.find_port(guid)?, key, contents))).collect();
+        wire.exchange(
+            known,
+            writes,
+            |_, (port, (_, block), contents)| Query::set(port, block.into(), contents),
+            |known, (port, key, contents), answer| match answer {
+                Ok(_) => {}
+                // The port's own address still works.
+                Err(Failure::Refused(status)) => {
+                    warn!("{} refuses its alias GUIDs: {}", known.topology.name(port), status.meaning());
+                }
+                Err(failure) => {
+                    self.unwritten_guids.insert(key, contents);
+                    known.failed(Target::Node(port), GuidBlock::ID, failure);
+                }
+            },
+        )
+        .await;
+    }
+}
+
+/// A host's curiosity is no reason to leave a node out, so a failure here blames nobody.
+async fn read<A: Attribute>(
+    wire: &Wire<'_, impl Host>,
+    known: &mut Known,
+    readings: &[Reading],
+    results: &mut Readings,
+) {
+    let of_kind = readings.iter().filter(|reading| reading.attribute == A::ID);
+    let reads: Vec<_> = of_kind.filter_map(|&reading| Some((known.find_port(reading.port_guid)?, reading))).collect();
+    let query = |_: &Known, (port, reading): (_, Reading)| Query::<A>::get(port, reading.modifier);
+    wire.exchange(known, reads, query, |_, (_, reading), answer| match answer {
+        Ok(table) => _ = results.insert(reading, Some(table.payload())),
+        Err(Failure::Refused(_)) => _ = results.insert(reading, None),
+        Err(_) => {}
+    })
+    .await;
+}

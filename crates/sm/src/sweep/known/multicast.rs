@@ -1,0 +1,94 @@
+//! What the switches' multicast tables hold. A cell is as planned, or due to be written.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use weft_fabric::{MulticastTables, MulticastTree, Node};
+use weft_mad::{Guid, Lid, MulticastBlock, MulticastCell};
+use weft_routing::multicast::SpanningTree;
+
+#[derive(Debug, Default)]
+pub struct KnownMulticast {
+    pub contents: MulticastTables,
+    /// `None` until the first trees are planned.
+    pub spanning_tree: Option<SpanningTree>,
+    /// Up to the highest that a tree has used. Lowering it would gain nothing.
+    blocks_in_use: u16,
+    switches: BTreeMap<Guid, SwitchState>,
+}
+
+#[derive(Debug, Default)]
+struct SwitchState {
+    /// The blocks below this are written or due. The others may hold anything.
+    covered_blocks: u16,
+    due: BTreeSet<MulticastCell>,
+    has_refused: bool,
+    /// The MulticastFDBTop that it would not take.
+    refused_top: Option<Lid>,
+}
+
+impl KnownMulticast {
+    pub fn forget(&mut self, switch: Guid) {
+        self.switches.remove(&switch);
+    }
+
+    pub fn forget_all(&mut self) {
+        self.switches.clear();
+    }
+
+    pub fn adopt(&mut self, mlid: Lid, tree: MulticastTree) {
+        for (switch, cell) in self.contents.replace(mlid, tree) {
+            self.doubt(switch, cell);
+        }
+    }
+
+    /// Any host can send to an MLID in use, so every switch must know its block, on the tree or not.
+    pub fn use_mlid(&mut self, mlid: Lid) {
+        self.blocks_in_use = self.blocks_in_use.max(MulticastBlock::number_of(mlid) + 1);
+    }
+
+    /// How many blocks of this switch's table are in use.
+    pub fn block_count(&self, switch: &Node) -> u16 {
+        switch.switch_info.multicast_fdb_cap().div_ceil(MulticastBlock::MLIDS).min(self.blocks_in_use)
+    }
+
+    pub fn due_cells(&mut self, switch: &Node) -> impl Iterator<Item = MulticastCell> {
+        let count = self.block_count(switch);
+        let state = self.switches.entry(switch.guid()).or_default();
+        let uncovered = std::mem::replace(&mut state.covered_blocks, count)..count;
+        state.due.extend(uncovered.flat_map(|block| MulticastCell::across(block, switch.info.port_count())));
+        state.due.iter().copied()
+    }
+
+    fn doubt(&mut self, switch: Guid, cell: MulticastCell) {
+        if let Some(state) = self.switches.get_mut(&switch).filter(|state| cell.block < state.covered_blocks) {
+            state.due.insert(cell);
+        }
+    }
+
+    pub fn note_written(&mut self, switch: Guid, cell: MulticastCell) {
+        self.switches.entry(switch).and_modify(|state| _ = state.due.remove(&cell));
+    }
+
+    pub fn is_certain(&self, switch: Guid, cell: MulticastCell) -> bool {
+        let state = self.switches.get(&switch).filter(|state| !state.has_refused);
+        state.is_some_and(|state| cell.block < state.covered_blocks && !state.due.contains(&cell))
+    }
+
+    /// Returns whether this is news.
+    pub fn note_refusal(&mut self, switch: Guid) -> bool {
+        self.switches.get_mut(&switch).is_some_and(|state| !std::mem::replace(&mut state.has_refused, true))
+    }
+
+    /// Whether trees may pass through this switch.
+    pub fn can_forward(&self, switch: &Node) -> bool {
+        switch.switch_info.multicast_fdb_cap() > 0 && self.switches.get(&switch.guid()).is_none_or(|it| !it.has_refused)
+    }
+
+    pub fn refused_top(&self, switch: Guid) -> Option<Lid> {
+        self.switches.get(&switch)?.refused_top
+    }
+
+    pub fn note_refused_top(&mut self, switch: Guid, top: Lid) {
+        self.switches.entry(switch).and_modify(|state| state.refused_top = Some(top));
+    }
+}
