@@ -15,9 +15,10 @@ use weft_config::Settings;
 use weft_fabric::{NodeId, PortRef, Topology, shapes};
 use weft_mad::transport::QueuePair;
 use weft_mad::{Guid, Lid, Moment, PortInfo, PortNum, PortState, SmState};
+use weft_sa::{Administrator, Served};
 use weft_sim::{Descriptor, Simulator};
 use weft_sm::lids::{LidCache, LidChanges};
-use weft_sm::{Configuration, Control, Duty, Host, Snapshot, manage};
+use weft_sm::{Administration, Configuration, Control, Duty, Host, Snapshot, manage};
 
 use crate::recorder::Recorder;
 
@@ -29,10 +30,34 @@ pub struct VirtualHost {
     simulator: Rc<RefCell<Simulator>>,
     pub port: PortRef,
     smi: Descriptor,
+    gsi: Descriptor,
+    pub administrator: Administrator,
     pub control: RefCell<Control>,
     pub guid2lid: RefCell<LidCache>,
     pub snapshot: RefCell<Option<Snapshot>>,
     published: Cell<usize>,
+}
+
+impl VirtualHost {
+    fn administer(&self, service_time: Duration, busy_until: &mut Moment) {
+        let now = self.simulator.borrow().now();
+        let receive = || self.simulator.borrow_mut().receive(self.gsi).unwrap();
+        while let Some(incoming) = receive() {
+            self.administrator.receive(&incoming, now);
+        }
+        let mut outgoing = self.administrator.tick(now);
+        while *busy_until <= now
+            && let Some(Served { reply, has_demands }) = self.administrator.serve(now)
+        {
+            *busy_until = now + service_time;
+            outgoing.extend(reply);
+            if has_demands {
+                self.control(Control::note_demands);
+            }
+        }
+        // As in the daemon, a refusal is routine: the same table may still be on its way.
+        outgoing.iter().for_each(|datagram| _ = self.simulator.borrow_mut().send(self.gsi, datagram));
+    }
 }
 
 impl Host for VirtualHost {
@@ -59,6 +84,10 @@ impl Host for VirtualHost {
         self.guid2lid.borrow_mut().apply(&changes);
     }
 
+    fn administration(&self) -> &impl Administration {
+        &self.administrator
+    }
+
     fn publish(&self, snapshot: Snapshot) {
         self.snapshot.replace(Some(snapshot));
         self.published.set(self.published.get() + 1);
@@ -83,6 +112,9 @@ pub struct Manager {
     pub log: Recorder,
     /// A frozen manager keeps its port and does nothing.
     pub is_frozen: bool,
+    /// How long the administrator takes over each request.
+    pub service_time: Duration,
+    busy_until: Moment,
     dispatch: Dispatch,
     sweep: Pin<Box<dyn Future<Output = ()>>>,
     woken: Arc<Flag>,
@@ -110,11 +142,21 @@ impl Manager {
                 host.control(Control::local_port_changed);
             }
             host.control(Control::tick);
+            host.administer(self.service_time, &mut self.busy_until);
             while self.woken.0.swap(false, Ordering::Relaxed) {
                 let waker = Waker::from(self.woken.clone());
                 assert!(self.sweep.as_mut().poll(&mut Context::from_waker(&waker)).is_pending());
             }
         });
+    }
+
+    fn next_deadline(&self) -> Option<Moment> {
+        let administrator = &self.host.administrator;
+        let next_answer = administrator.has_work().then_some(self.busy_until);
+        [self.host.control.borrow().next_deadline(), administrator.next_deadline(), next_answer]
+            .into_iter()
+            .flatten()
+            .min()
     }
 }
 
@@ -196,6 +238,7 @@ impl World {
         let port = fabric.topology().end_port_of(first_port);
         let (guid, port_state) = (fabric.topology().port(port).guid, fabric.topology().port(port).info.state());
         let smi = fabric.open(port, QueuePair::Smi).unwrap();
+        let gsi = fabric.open(port, QueuePair::Gsi).unwrap();
         fabric.set_is_sm(port, true).unwrap();
         let log = Recorder::default();
         let dispatch = Dispatch::new(log.clone());
@@ -203,6 +246,8 @@ impl World {
             simulator: self.simulator.clone(),
             port,
             smi,
+            gsi,
+            administrator: Administrator::new(&configuration.settings),
             control: RefCell::new(with_default(&dispatch, || Control::new(guid, &configuration.settings))),
             guid2lid: RefCell::default(),
             snapshot: RefCell::default(),
@@ -211,17 +256,30 @@ impl World {
         let owned = host.clone();
         let sweep = Box::pin(async move { manage(&*owned, Arc::new(configuration), Duty::Forever).await });
         let woken = Arc::new(Flag(true.into()));
-        self.managers.push(Manager { host, log, is_frozen: false, dispatch, sweep, woken, port_state });
+        let (service_time, busy_until) = (Duration::ZERO, Moment::START);
+        self.managers.push(Manager {
+            host,
+            log,
+            is_frozen: false,
+            service_time,
+            busy_until,
+            dispatch,
+            sweep,
+            woken,
+            port_state,
+        });
     }
 
     pub fn kill(&mut self, index: usize) -> Manager {
         let manager = self.managers.remove(index);
         self.fabric().set_is_sm(manager.host.port, false).unwrap();
         self.fabric().close(manager.host.smi);
+        self.fabric().close(manager.host.gsi);
         manager
     }
 
     pub fn reload(&self, configuration: Configuration) {
+        self.managers[0].host.administrator.reconfigure(&configuration.settings);
         self.managers[0].host.control(|control, now| control.reload(Arc::new(configuration), now));
     }
 
@@ -239,7 +297,7 @@ impl World {
                 return false;
             }
             let awake = self.managers.iter().filter(|manager| !manager.is_frozen);
-            let deadlines = awake.filter_map(|manager| manager.host.control.borrow().next_deadline());
+            let deadlines = awake.filter_map(Manager::next_deadline);
             let next_event = self.fabric().next_event_at();
             let next = deadlines.chain(next_event).fold(end, Moment::min).max(now);
             steps_at_this_moment = if next == now { steps_at_this_moment + 1 } else { 0 };

@@ -33,7 +33,7 @@ settings! {
         /// The SM_Key by which managers recognise each other.
         sm_key: Key = Key(1), hex(u64::MAX), Reload, Active, hex_arg('k', "smkey", "KEY");
         /// The key that makes an SA request trusted.
-        sa_key: Key = Key(1), hex(u64::MAX), Reload, Inert;
+        sa_key: Key = Key(1), hex(u64::MAX), Reload, Active;
         /// The upper half of every GID in the subnet.
         subnet_prefix: SubnetPrefix = SubnetPrefix::LINK_LOCAL, hex(u64::MAX), Restart, Active,
             hex_arg(None, "subnet_prefix", "PREFIX");
@@ -44,7 +44,7 @@ settings! {
         /// The service level on which ports reach the manager.
         sm_sl: ServiceLevel = ServiceLevel(0), number(0..=15), Reload, Active, arg(None, "sm_sl", "SL");
         /// The byte that marks the alias GUIDs which this manager makes up.
-        sm_assigned_guid: u8 = 0, hex(MAX_U8), Reload, Inert;
+        sm_assigned_guid: u8 = 0, hex(MAX_U8), Reload, Active;
     }
     "Links and switches" {
         /// A packet may stay in a switch for 4.096 us * 2^N. Above 0x13, for ever.
@@ -75,7 +75,7 @@ settings! {
         /// The threshold of buffer overruns at which a port sends trap 130.
         overrun_errors_threshold: u8 = 8, hex(0xf), Reload, Active;
         /// Set MulticastFDBTop on the switches that have it.
-        use_mfttop: bool = true, Bool, Reload, Inert;
+        use_mfttop: bool = true, Bool, Reload, Active;
     }
     "Partitions" {
         /// The file that defines the partitions.
@@ -190,7 +190,7 @@ settings! {
         long_transaction_timeout: Duration = Duration::from_millis(500), milliseconds(0..=HOUR_MS), Restart, Inert;
         /// Drop an SA request that has waited this long. With 0, never.
         max_msg_fifo_timeout: Option<Duration> = Some(Duration::from_secs(10)), ZeroIsOff(milliseconds(0..=MAX_U32)),
-            Reload, Inert;
+            Reload, Active;
         /// Handle MADs without worker threads.
         single_thread: bool = false, Bool, Restart, Active;
     }
@@ -200,19 +200,19 @@ settings! {
         /// Dump the SA's registrations after each sweep.
         sa_db_dump: bool = false, Bool, Reload, Inert;
         /// Forget the subscriptions of a port that leaves.
-        drop_event_subscriptions: bool = false, Bool, Reload, Inert;
+        drop_event_subscriptions: bool = false, Bool, Reload, Active;
         /// Check a new IPoIB group against its broadcast group.
-        ipoib_mcgroup_creation_validation: bool = true, Bool, Reload, Inert;
-        /// Check that a port can meet the rate and MTU of the group that it joins.
-        mcgroup_join_validation: bool = true, Bool, Reload, Inert;
+        ipoib_mcgroup_creation_validation: bool = true, Bool, Reload, Active;
+        /// Check the Q_Key, P_Key, SL, traffic class, flow label and hop limit of a join against the group's.
+        mcgroup_join_validation: bool = true, Bool, Reload, Active;
         /// Report no rate that was defined after EDR.
-        use_original_extended_sa_rates_only: bool = false, Bool, Reload, Inert;
+        use_original_extended_sa_rates_only: bool = false, Bool, Reload, Active;
         /// The highest rate code that the SA reports. With 63, any.
-        max_rate_enum: u8 = 63, number(2..=63), Reload, Inert;
+        max_rate_enum: u8 = 63, number(2..=63), Reload, Active;
         /// Refuse multicast.
-        disable_multicast: bool = false, Bool, Reload, Inert;
+        disable_multicast: bool = false, Bool, Reload, Active;
         /// Put all IPv6 solicited-node groups of a partition on one multicast LID.
-        consolidate_ipv6_snm_req: bool = false, Bool, Reload, Inert, on(None, "consolidate_ipv6_snm_req");
+        consolidate_ipv6_snm_req: bool = false, Bool, Reload, Active, on(None, "consolidate_ipv6_snm_req");
         /// The file that names the router for each foreign subnet prefix.
         prefix_routes_file: Option<PathBuf> = etc("prefix-routes.conf"), Text, Restart, Inert,
             file(None, "prefix_routes_file");

@@ -7,10 +7,12 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use tracing::error;
+use weft_config::Settings;
 use weft_mad::Moment;
 use weft_mad::transport::{IsSmClaim, LocalPort, MadQueue, Transport};
+use weft_sa::Administrator;
 use weft_sm::lids::{LidCache, LidChanges};
-use weft_sm::{Control, Host, Snapshot};
+use weft_sm::{Administration, Control, Host, Snapshot};
 
 use crate::store::Store;
 
@@ -19,6 +21,7 @@ pub struct LiveHost {
     is_sm: Mutex<Option<IsSmClaim>>,
     pub smi: Box<dyn MadQueue>,
     control: Mutex<Control>,
+    pub administrator: Administrator,
     started: Instant,
     transport: Arc<dyn Transport>,
     port: LocalPort,
@@ -33,11 +36,12 @@ impl LiveHost {
         port: LocalPort,
         smi: Box<dyn MadQueue>,
         is_sm: IsSmClaim,
-        control: Control,
+        settings: &Settings,
         store: Arc<Store>,
     ) -> Self {
-        let (is_sm, control) = (Mutex::new(Some(is_sm)), Mutex::new(control));
-        Self { is_sm, smi, control, started: Instant::now(), transport, port, store, computing: Arc::default() }
+        let (is_sm, control) = (Mutex::new(Some(is_sm)), Mutex::new(Control::new(port.guid, settings)));
+        let (administrator, started) = (Administrator::new(settings), Instant::now());
+        Self { is_sm, smi, control, administrator, started, transport, port, store, computing: Arc::default() }
     }
 
     /// Acts on the deadlines that have passed, and returns the time to the next one, or `longest`.
@@ -56,7 +60,7 @@ impl LiveHost {
         *self.is_sm.lock() = None;
     }
 
-    fn now(&self) -> Moment {
+    pub fn now(&self) -> Moment {
         Moment::START + self.started.elapsed()
     }
 }
@@ -103,6 +107,10 @@ impl Host for LiveHost {
 
     fn store_lids(&self, changes: LidChanges) {
         self.store.change_lids(changes);
+    }
+
+    fn administration(&self) -> &impl Administration {
+        &self.administrator
     }
 
     fn publish(&self, snapshot: Snapshot) {

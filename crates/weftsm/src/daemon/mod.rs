@@ -1,5 +1,6 @@
 //! The main thread: it holds the port through driver reloads, and acts on signals.
 
+mod administration;
 mod host;
 mod session;
 

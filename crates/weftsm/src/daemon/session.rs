@@ -1,19 +1,20 @@
 //! The threads that serve a port from its opening until it is lost.
 //!
 //! ```text
-//!             +-------+  replies, traps   +---------+  wakes, per batch  +-------+       +---------+
-//!  QP0 <----> | qp0   | ----------------> | Control | -----------------> | sweep | ----> | compute |
-//!             +-------+                   | (lock)  | <----------------- +-------+       +---------+
-//!             +--------+  port changed    |         |  requests              | LIDs, snapshots
-//!  verbs ---> | events | ---------------> |         |                        v
-//!             +--------+                  +---------+                    +-------+
-//!             +-------+                        ^ reload, port changed    | store |
-//!  QP1 -----> | qp1   |                        |                         +-------+
-//!             +-------+    Ending (channel) -> main
+//!             +--------+  replies, traps  +---------+  wakes, per batch  +-------+       +---------+
+//!  QP0 <----> | qp0    | ---------------> | Control | -----------------> | sweep | ----> | compute |
+//!             +--------+                  | (lock)  | <----------------- +-------+       +---------+
+//!  verbs ---> | events | ---------------> |         |  requests           |  ^  | LIDs, snapshots
+//!             +--------+  port changed    +---------+                     |  |  +------> | store |
+//!  main: reload, port changed --------------^    ^ "there are demands"    |  |
+//!             +--------+                  +---------------+  snapshots    |  | demands
+//!  QP1 -----> | qp1    | ---- requests -> | Administrator | <-------------+  |
+//!      <----- | sa x N | <--------------- | (locks)       | -----------------+
+//!             +--------+                  +---------------+
 //! ```
 //!
 //! Whichever thread feeds the control also sends what that releases, so a reply refills the window without a hand-off.
-//! With `-d1` there is no sweep thread: the qp0 thread polls the sweep between datagrams.
+//! With `-d1` there is no sweep thread: the qp0 thread polls the sweep between datagrams, and the qp1 thread answers.
 
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -29,6 +30,7 @@ use weft_mad::PortState;
 use weft_mad::transport::{MadQueue, PortError, PortEvents, QueuePair, Transport};
 use weft_sm::{Configuration, Control, Duty, Host, Statistics, manage};
 
+use super::administration::{Desk, worker_count};
 use super::host::LiveHost;
 use crate::StartError;
 use crate::port_choice::ChosenPort;
@@ -91,14 +93,15 @@ impl Session {
         let gsi = transport.open(&port.gsi, QueuePair::Gsi).map_err(on_gsi)?;
         let is_sm = transport.claim_is_sm(&port.smi).map_err(on_smi)?;
 
-        let control = Control::new(port.smi.guid, &configuration.settings);
-        let host = LiveHost::new(transport.clone(), port.smi.clone(), smi, is_sm, control, store.clone());
+        let host =
+            LiveHost::new(transport.clone(), port.smi.clone(), smi, is_sm, &configuration.settings, store.clone());
         let (parker, (sender, endings)) = (Parker::new(), channel::bounded(1));
         let alarm = Arc::new(Alarm { has_rung: true.into(), sweep_thread: parker.unparker().clone() });
         let shared = Arc::new(Shared { host, gsi, stopping: false.into(), alarm, endings: sender });
         let mut session = Self { shared, endings, threads: Vec::new(), port_state: port.smi.state };
 
         let configuration = configuration.clone();
+        session.spawn_administration(configuration.settings.single_thread)?;
         if configuration.settings.single_thread {
             session.spawn("qp0", move |shared| shared.sweep(configuration, duty, |wait| shared.receive_smp(wait)))?;
         } else {
@@ -110,8 +113,6 @@ impl Session {
                 })
             })?;
         }
-        // There is no subnet administrator to answer, and a refusal would be final for the kernel's clients.
-        session.spawn("qp1", |shared| shared.repeat(|| shared.gsi.receive(LONGEST_WAIT).map(drop)))?;
         if let Some(mut events) = transport.events(&port.gsi) {
             // Polling goes on if the events fail.
             session.spawn("events", move |shared| shared.forward_events(events.as_mut()).or(Ok(())))?;
@@ -124,6 +125,7 @@ impl Session {
     }
 
     pub fn reload(&self, configuration: Arc<Configuration>) {
+        self.shared.host.administrator.reconfigure(&configuration.settings);
         self.shared.host.control(|control, now| control.reload(configuration, now));
     }
 
@@ -131,6 +133,20 @@ impl Session {
         if std::mem::replace(&mut self.port_state, state) != state {
             self.shared.host.control(Control::local_port_changed);
         }
+    }
+
+    fn spawn_administration(&mut self, single_thread: bool) -> Result<(), StartError> {
+        if single_thread {
+            return self.spawn("qp1", |shared| shared.repeat(|| shared.desk().receive_and_serve(LONGEST_WAIT)));
+        }
+        let (bell, rung) = channel::bounded(worker_count());
+        for rung in std::iter::repeat_n(rung, worker_count()) {
+            self.spawn("sa", move |shared| {
+                shared.desk().work(&rung, || shared.stopping.load(Ordering::Relaxed));
+                Ok(())
+            })?;
+        }
+        self.spawn("qp1", move |shared| shared.repeat(|| shared.desk().receive(LONGEST_WAIT, &bell)))
     }
 
     fn spawn(
@@ -156,6 +172,12 @@ impl Drop for Session {
         self.threads.drain(..).for_each(|thread| _ = thread.join());
         self.shared.host.release_is_sm();
         self.shared.drain();
+        let weft_sa::Statistics { answered, repeats, stale, overflowed, ignored, .. } =
+            self.shared.host.administrator.statistics();
+        info!(
+            "Answered {answered} SA requests, and dropped {repeats} repeats, {stale} stale ones, \
+             {overflowed} at a full queue and {ignored} as invalid"
+        );
         let Statistics { sent, traps, malformed, unexpected, send_failures } =
             self.shared.host.control(|control, _| control.statistics());
         info!(
@@ -169,6 +191,10 @@ impl Shared {
     /// Only the first ending counts.
     fn end(&self, ending: Ending) {
         _ = self.endings.try_send(ending);
+    }
+
+    fn desk(&self) -> Desk<'_> {
+        Desk { host: &self.host, gsi: self.gsi.as_ref() }
     }
 
     fn repeat(&self, mut step: impl FnMut() -> Result<(), PortError>) -> Result<(), PortError> {
@@ -217,6 +243,8 @@ impl Shared {
     /// Takes in the last replies, and the trap for our own IsSM, so that nothing arrives at a closed descriptor.
     fn drain(&self) {
         let start = Instant::now();
-        while start.elapsed() < LONGEST_DRAIN && matches!(self.host.smi.receive(LONGEST_WAIT / 5), Ok(Some(_))) {}
+        for queue in [&self.host.smi, &self.gsi] {
+            while start.elapsed() < LONGEST_DRAIN && matches!(queue.receive(LONGEST_WAIT / 5), Ok(Some(_))) {}
+        }
     }
 }

@@ -1,0 +1,272 @@
+//! The administrator as a whole. Any number of threads may call it at once.
+//!
+//! A host program feeds [`Administrator::receive`] from QP1, has its workers call [`Administrator::serve`], and calls
+//! [`Administrator::tick`] at [`Administrator::next_deadline`] and after whatever may have raised a notice.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::{Mutex, RwLock};
+use tracing::{debug, trace};
+use weft_config::Settings;
+use weft_mad::sa::{SA_CLASS_VERSION, SaHeader};
+use weft_mad::transport::{Address, Incoming, Outgoing};
+use weft_mad::{BASE_VERSION, Key, MadHeader, ManagementClass, Method, Moment, Notice, Status};
+use weft_sm::{Administration, Demands, Readings, Snapshot};
+
+use crate::complaints::Complaints;
+use crate::context::{Answer, Context};
+use crate::limits::REQUEST_BYTES;
+use crate::queue::{Admission, Job, Queue, Request};
+use crate::readings::Parked;
+use crate::refusal::Refusal;
+use crate::registry::Registry;
+use crate::subnet::Subnet;
+use crate::table::Outcome;
+use crate::{records, table};
+
+/// How often the kernel sends a segment of a table again.
+const RMPP_RETRIES: u8 = 3;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Statistics {
+    /// With a record, a table or an error.
+    pub answered: u64,
+    /// Dropped because the same request was waiting or being answered.
+    pub repeats: u64,
+    pub stale: u64,
+    pub overflowed: u64,
+    /// Dropped as malformed, for a wrong SA_Key, or as from an unknown LID.
+    pub ignored: u64,
+    /// The most MADs that have waited at once.
+    pub longest_queue: usize,
+}
+
+#[derive(Debug)]
+#[must_use]
+pub struct Served {
+    pub reply: Option<Outgoing>,
+    /// The sweep is to be told, with [`weft_sm::Control::note_demands`].
+    pub has_demands: bool,
+}
+
+/// What answers are made from.
+#[derive(Clone, Debug)]
+struct View {
+    settings: Arc<Settings>,
+    /// `None` unless this manager is master and has routed the subnet.
+    subnet: Option<Arc<Subnet>>,
+}
+
+#[derive(Debug)]
+pub struct Administrator {
+    /// Locked before `view`, and held while the subnet is replaced, so that a change never rests on an old subnet.
+    registry: RwLock<Registry>,
+    view: RwLock<View>,
+    queue: Mutex<Queue>,
+    parked: Mutex<Parked>,
+    complaints: Mutex<Complaints>,
+    statistics: Mutex<Statistics>,
+}
+
+impl Administrator {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            registry: RwLock::default(),
+            view: RwLock::new(View { settings: Arc::new(settings.clone()), subnet: None }),
+            queue: Mutex::default(),
+            parked: Mutex::default(),
+            complaints: Mutex::default(),
+            statistics: Mutex::default(),
+        }
+    }
+
+    pub fn reconfigure(&self, settings: &Settings) {
+        self.view.write().settings = Arc::new(settings.clone());
+    }
+
+    /// Something arrived on QP1. It never waits for a worker.
+    pub fn receive(&self, incoming: &Incoming, now: Moment) {
+        let (Incoming::Mad { mad, .. } | Incoming::TimedOut { mad }) = incoming;
+        let Ok(header) = MadHeader::decode(mad) else { return self.ignore(format_args!("it is too short")) };
+        match (incoming, header.method()) {
+            (Incoming::TimedOut { .. }, Method::Report) => {
+                self.registry.write().subscriptions.give_up_report(header.transaction());
+            }
+            (Incoming::Mad { .. }, Method::ReportResp) => {
+                self.registry.write().subscriptions.finish_report(header.transaction());
+            }
+            (Incoming::Mad { from, .. }, method) if !method.is_response() => self.enqueue(*from, mad, now),
+            // Such as a table whose requester has gone.
+            _ => {}
+        }
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.view.read().subnet.is_some() && self.queue.lock().has_work()
+    }
+
+    /// Answers the request whose turn it is. Until there is a subnet, requests wait: any error would be final for
+    /// the kernel's clients.
+    pub fn serve(&self, now: Moment) -> Option<Served> {
+        let view = self.view.read().clone();
+        view.subnet.as_ref()?;
+        let job = self.queue.lock().pop(now, view.settings.max_msg_fifo_timeout)?;
+        let (lane, to) = (job.lane, job.request.from);
+        let (answer, has_changes) = if matches!(job.request.header.common().method(), Method::Set | Method::Delete) {
+            let mut registry = self.registry.write();
+            let view = self.view.read().clone();
+            (self.answer(&job, &view, now, |context| records::change(context, &mut registry)), registry.has_demands())
+        } else {
+            (self.answer(&job, &view, now, |context| records::query(context, &self.registry)), false)
+        };
+        let reply = match answer {
+            Some(Answer::Reply(mad)) => {
+                self.statistics.lock().answered += 1;
+                let is_rmpp = SaHeader::decode(&mad).is_ok_and(|(header, _)| header.rmpp_active());
+                Some(Outgoing { to, mad, timeout: Duration::ZERO, retries: if is_rmpp { RMPP_RETRIES } else { 0 } })
+            }
+            Some(Answer::AfterReadings(readings)) => {
+                self.parked.lock().push(job, readings);
+                None
+            }
+            None => None,
+        };
+        self.queue.lock().finish(lane);
+        Some(Served { reply, has_demands: has_changes || self.parked.lock().is_waiting() })
+    }
+
+    /// Ends leases, and returns the Reports that are due.
+    #[must_use]
+    pub fn tick(&self, now: Moment) -> Vec<Outgoing> {
+        self.complaints.lock().tick(now);
+        if self.registry.read().next_deadline().is_none_or(|deadline| deadline > now) {
+            return Vec::new();
+        }
+        let mut registry = self.registry.write();
+        let View { settings, subnet } = self.view.read().clone();
+        subnet.map_or_else(Vec::new, |subnet| registry.tick(&subnet, &settings, now))
+    }
+
+    pub fn next_deadline(&self) -> Option<Moment> {
+        let of_registry = self.registry.read().next_deadline();
+        of_registry.into_iter().chain(self.complaints.lock().next_deadline()).min()
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        let stale = self.queue.lock().dropped_as_stale;
+        Statistics { stale, ..*self.statistics.lock() }
+    }
+
+    fn enqueue(&self, from: Address, mad: &[u8], now: Moment) {
+        // One byte more than the limit shows that it was passed.
+        let (header, data) = match SaHeader::decode(&mad[..mad.len().min(REQUEST_BYTES + 1)]) {
+            Ok(parts) => parts,
+            Err(cause) => return self.ignore(format_args!("from LID {}: {cause}", from.lid)),
+        };
+        trace!(target: "frames", "Received {}({}) from LID {}", header.common().method(), header.attribute(), from.lid);
+        let view = self.view.read();
+        if header.common().class() != ManagementClass::SubnetAdministration {
+            return self.ignore(format_args!("from LID {}: it has another class", from.lid));
+        } else if ![Key::NONE, view.settings.sa_key].contains(&header.sa_key()) {
+            return self.ignore(format_args!("from LID {}: it has a wrong SA_Key", from.lid));
+        }
+        let lane = view.subnet.as_ref().and_then(|subnet| subnet.by_lid(from.lid)).map_or(from.lid, |port| port.lid());
+        drop(view);
+        let request = Arc::new(Request { header, from, data: data.into() });
+        self.push(Job { lane, request, last_heard: now, readings: None });
+    }
+
+    fn push(&self, job: Job) {
+        let heard = job.last_heard;
+        let mut queue = self.queue.lock();
+        let (admission, weight) = (queue.push(job), queue.weight());
+        drop(queue);
+        let mut statistics = self.statistics.lock();
+        match admission {
+            Admission::Queued => statistics.longest_queue = statistics.longest_queue.max(weight),
+            Admission::Repeat => statistics.repeats += 1,
+            Admission::Full => {
+                statistics.overflowed += 1;
+                self.complaints.lock().note_overflow(heard);
+            }
+        }
+    }
+
+    fn ignore(&self, cause: std::fmt::Arguments<'_>) {
+        debug!("Dropped an SA request {cause}");
+        self.statistics.lock().ignored += 1;
+    }
+
+    /// `None` for a port that the sweep has yet to find. It will ask again.
+    fn answer(
+        &self,
+        job: &Job,
+        view: &View,
+        now: Moment,
+        handle: impl FnOnce(&Context<'_>) -> Outcome,
+    ) -> Option<Answer> {
+        let (Request { header, from, data }, settings) = (&*job.request, &*view.settings);
+        let subnet = view.subnet.as_deref()?;
+        let Some(requester) = subnet.by_lid(from.lid) else {
+            self.ignore(format_args!("from LID {}: no port has that LID", from.lid));
+            return None;
+        };
+        let is_trusted = header.sa_key() != Key::NONE && header.sa_key() == settings.sa_key;
+        let (readings, from, header) = (job.readings.as_ref(), *from, *header);
+        let context = Context { subnet, settings, now, from, requester, is_trusted, header, data, readings };
+        Some(check_framing(&context).and_then(|()| handle(&context)).unwrap_or_else(|refusal| {
+            self.complaints.lock().record(&context, &refusal);
+            Answer::Reply(match (refusal.status, context.method()) {
+                (Status::NO_RECORDS, Method::GetTable | Method::GetMulti) => table::empty(&header),
+                (status, _) => header.response(status).single_mad(data),
+            })
+        }))
+    }
+}
+
+fn check_framing(Context { header, data, .. }: &Context<'_>) -> Result<(), Refusal> {
+    if (header.common().base_version(), header.common().class_version()) != (BASE_VERSION, SA_CLASS_VERSION) {
+        Err(Refusal::new(Status::BAD_VERSION, "its version is not supported"))
+    } else if header.0.len() + data.len() > REQUEST_BYTES {
+        Err(Refusal::invalid(format!("it is longer than {REQUEST_BYTES} bytes")))
+    } else {
+        Ok(())
+    }
+}
+
+impl Administration for Administrator {
+    fn update(&self, snapshot: Snapshot) {
+        let View { settings, subnet: previous } = self.view.read().clone();
+        let subnet = Arc::new(Subnet::new(snapshot, settings.subnet_prefix, previous.as_deref()));
+        let mut registry = self.registry.write();
+        registry.update(previous.as_deref(), &subnet, &settings);
+        self.view.write().subnet = Some(subnet);
+    }
+
+    fn forward(&self, notices: Vec<Notice>) {
+        let subnet = self.view.read().subnet.clone();
+        if let Some(subnet) = subnet.filter(|_| !notices.is_empty()) {
+            self.registry.write().forward(&subnet, notices);
+        }
+    }
+
+    fn take_demands(&self) -> Demands {
+        let readings = self.parked.lock().start_next();
+        let mut registry = self.registry.write();
+        Demands { members: registry.groups.take_changes(), guid_blocks: registry.aliases.take_changes(), readings }
+    }
+
+    fn deliver(&self, readings: Readings) {
+        let job = self.parked.lock().finish(readings);
+        job.into_iter().for_each(|job| self.push(job));
+    }
+
+    fn resign(&self) {
+        let mut registry = self.registry.write();
+        *registry = Registry::default();
+        self.view.write().subnet = None;
+        self.queue.lock().clear();
+        *self.parked.lock() = Parked::default();
+    }
+}

@@ -1,0 +1,29 @@
+//! The subnet administrator (SA), free of clocks, threads and I/O.
+//!
+//! ```text
+//! administrator  what a host program feeds, and what the sweep talks to
+//! queue          requests that wait, in a lane for each port
+//! records        one file for each record: which candidates there are, and who may see or change them
+//! paths          path records, found by walking the forwarding tables
+//! multicast      joins and leaves
+//! query, table   matching by component mask, and the answer that it fills
+//! subnet         the sweep's last snapshot, with indexes
+//! registry       what hosts have registered: groups, services, aliases and subscriptions
+//! ```
+
+mod administrator;
+mod complaints;
+mod context;
+pub mod limits;
+mod multicast;
+mod paths;
+mod query;
+mod queue;
+mod readings;
+mod records;
+mod refusal;
+mod registry;
+mod subnet;
+mod table;
+
+pub use administrator::{Administrator, Served, Statistics};

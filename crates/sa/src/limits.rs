@@ -1,0 +1,39 @@
+//! Every bound on what hosts can make the administrator hold or do.
+
+/// A query that could fill more than this is refused before any of it is built.
+pub const ANSWER_BYTES: usize = 32 << 20;
+/// The longest request: a MultiPathRecord with 255 GIDs at each end.
+pub const REQUEST_BYTES: usize = 56 + 24 + 2 * 255 * 16;
+
+/// Counted in MADs of 256 bytes. Beyond the total, each port still has room for one.
+pub const QUEUED_PER_PORT: usize = 256;
+pub const QUEUED: usize = 32_768;
+
+/// The most SMPs that one query can have the sweep send, and the most queries that wait for that.
+pub const READINGS_PER_QUERY: usize = 16_384;
+pub const QUERIES_AWAITING_READINGS: usize = 16;
+
+/// An IPv6 host joins a group for each neighbour that it looks up.
+pub const MEMBERSHIPS_PER_PORT: usize = 16_384;
+/// Without the memberships of the broadcast group, which are always granted.
+pub const MEMBERSHIPS: usize = 2 << 20;
+/// Nor can one port create more groups than half of the subnet's MLIDs.
+pub const GROUPS_PER_PORT: usize = 4096;
+/// Groups can outnumber MLIDs by sharing them.
+pub const GROUPS: usize = 65_536;
+
+pub const SERVICES_PER_PORT: usize = 1024;
+pub const SERVICES: usize = 131_072;
+
+/// Each port also has its GUIDCap.
+pub const ALIASES: usize = 1 << 20;
+
+/// At either limit, a subscription that has stopped answering makes way.
+pub const SUBSCRIPTIONS_PER_PORT: usize = 256;
+pub const SUBSCRIPTIONS: usize = 262_144;
+/// How far a slow subscriber can fall behind.
+pub const NOTICES_KEPT: usize = 65_536;
+pub const REPORTS_IN_FLIGHT: usize = 512;
+
+/// How many ports that have left are remembered, to tell them from ports of another subnet.
+pub const DEPARTED_PORTS: usize = 65_536;

@@ -1,0 +1,169 @@
+//! Joins and leaves. Every check comes before the first change, so a refused request changes nothing.
+
+mod create;
+
+use weft_config::Settings;
+use weft_mad::sa::{JoinState, Lifetime, McMemberComponent as Component, McMemberRecord, Rate, Selector};
+use weft_mad::{Gid, Guid, Mtu, PKey, QKey, Scope, Status};
+
+use crate::context::Context;
+use crate::query::Query;
+use crate::refusal::{Complaint, Refusal};
+use crate::registry::{Creator, Group, Membership, Registry};
+use crate::subnet::EndPort;
+use crate::table::Outcome;
+
+const IPOIB_Q_KEY: QKey = QKey(0x0b1b);
+
+/// What a packet to the group carries, and so what its members must agree on.
+const ADDRESSING: [Component; 6] = [
+    Component::QKey,
+    Component::PKey,
+    Component::TrafficClass,
+    Component::ServiceLevel,
+    Component::FlowLabel,
+    Component::HopLimit,
+];
+
+const SELECTED: [Component; 6] = [
+    Component::MtuSelector,
+    Component::Mtu,
+    Component::RateSelector,
+    Component::Rate,
+    Component::LifetimeSelector,
+    Component::Lifetime,
+];
+
+/// IPoIB cannot create this group, and has no carrier without it. The values are OpenSM's.
+pub fn broadcast_group(settings: &Settings) -> McMemberRecord {
+    let mut group = blank_group(Gid::ipoib_broadcast(Scope::LINK_LOCAL, PKey::DEFAULT_FULL));
+    group.set_q_key(IPOIB_Q_KEY).set_pkey(PKey::DEFAULT_FULL).set_mtu(Mtu::BYTES_2048);
+    *group.set_rate(Rate::GBPS_10).set_lifetime(Lifetime(settings.subnet_timeout))
+}
+
+fn blank_group(mgid: Gid) -> McMemberRecord {
+    let mut group = McMemberRecord::default();
+    group.set_mtu_selector(Selector::Exactly).set_rate_selector(Selector::Exactly);
+    *group.set_lifetime_selector(Selector::Exactly).set_mgid(mgid).set_scope(mgid.scope())
+}
+
+pub fn member_record(group: &McMemberRecord, port_gid: Gid, membership: &Membership) -> McMemberRecord {
+    *group.clone().set_port_gid(port_gid).set_join_state(membership.state).set_proxy_join(membership.proxy.is_some())
+}
+
+/// The port that a request is about, and the GUID that it goes by.
+fn applicant(
+    context: &Context<'_>,
+    registry: &Registry,
+    query: &Query<McMemberRecord>,
+) -> Result<(EndPort, Guid), Refusal> {
+    query.require([Component::Mgid, Component::PortGid, Component::JoinState])?;
+    let gid = query.template.port_gid();
+    if !context.subnet.is_local(gid) {
+        return Err(Refusal::new(Status::INVALID_GID, format!("its PortGID {gid} has the prefix of another subnet")));
+    } else if query.template.join_state().is_empty() {
+        return Err(Refusal::invalid("its JoinState is zero"));
+    }
+    let port = registry.find_port(context.subnet, gid.guid()).filter(|&port| context.can_see(port));
+    Ok((port.ok_or_else(|| Refusal::invalid(format!("no port in its partitions has the PortGID {gid}")))?, gid.guid()))
+}
+
+fn not_its_own(context: &Context<'_>, port: EndPort) -> Refusal {
+    Refusal::invalid(format!("it acts for {} without the SA_Key", context.subnet.name(port)))
+}
+
+pub fn join(context: &Context<'_>, registry: &mut Registry) -> Outcome {
+    let query = context.query::<McMemberRecord>();
+    try_join(context, registry, &query).map_err(|refusal| refusal.with(Complaint::Join { mgid: query.template.mgid() }))
+}
+
+fn try_join(context: &Context<'_>, registry: &mut Registry, query: &Query<McMemberRecord>) -> Outcome {
+    if context.settings.disable_multicast {
+        return Err(Refusal::new(Status::UNSUPPORTED_ATTRIBUTE, "multicast is disabled"));
+    }
+    let (port, member) = applicant(context, registry, query)?;
+    let request = &query.template;
+    // A group that nobody else knows yet is no way to disturb a port, and osmtest makes one for another port.
+    if !context.may_act_for(port) && request.mgid() != Gid::ZERO {
+        return Err(not_its_own(context, port));
+    }
+    query.check_codes()?;
+    let creator = Creator { port: context.requester.guid, transaction: context.header.common().transaction() };
+    let existing = match request.mgid() {
+        Gid::ZERO => made_by(registry, creator, port, member),
+        mgid => registry.groups.get(mgid),
+    };
+    let group = match existing {
+        Some(group) => group.record,
+        None => create::plan_group(context, registry, query, port)?,
+    };
+    check_fit(context, query, port, &group)?;
+
+    let before = existing.and_then(|group| group.members.get(&member)).copied();
+    let proxy = (port != context.requester).then_some(context.requester.guid);
+    let mut membership = before.unwrap_or(Membership { port: port.guid, state: JoinState::empty(), proxy });
+    membership.state |= request.join_state();
+    if before.is_none() && existing.is_none_or(|group| group.creator.is_some()) {
+        registry.groups.check_room_for(&membership)?;
+    }
+    if existing.is_none() {
+        registry.groups.create(group, Some(creator));
+    }
+    registry.groups.set_membership(group.mgid(), member, membership);
+    registry.announce_groups(context.subnet);
+    Ok(context.reply(&member_record(&group, request.port_gid(), &membership)))
+}
+
+fn made_by(registry: &Registry, creator: Creator, port: EndPort, member: Guid) -> Option<&Group> {
+    let mgids = registry.groups.of_port(port.guid).filter(|&(mgid, guid)| guid == member && create::is_assigned(mgid));
+    mgids.filter_map(|(mgid, _)| registry.groups.get(mgid)).find(|group| group.creator == Some(creator))
+}
+
+fn check_fit(
+    context: &Context<'_>,
+    query: &Query<McMemberRecord>,
+    port: EndPort,
+    group: &McMemberRecord,
+) -> Result<(), Refusal> {
+    if !context.subnet.is_member(port, group.pkey()) {
+        return Err(Refusal::invalid(format!("the port is not in the group's partition {}", group.pkey())));
+    }
+    let addressing = ADDRESSING.into_iter().filter(|_| context.settings.mcgroup_join_validation);
+    if let Some(difference) = query.only(addressing.chain(SELECTED)).mismatch(group, "the group's") {
+        return Err(Refusal::invalid(difference));
+    }
+    let link = context.subnet.capacity(port.at);
+    if link.rate < group.rate() {
+        let (width_and_speed, needed) = (context.subnet.topology().rate(port.at), group.rate());
+        return Err(Refusal::invalid(format!(
+            "its link runs at {} ({width_and_speed}), and the group needs {needed}",
+            link.rate
+        )));
+    } else if link.mtu < group.mtu() {
+        let [own, needed] = [link.mtu, group.mtu()].map(|mtu| mtu.bytes().unwrap_or(0));
+        return Err(Refusal::invalid(format!("its link has an MTU of {own}, and the group needs {needed}")));
+    }
+    Ok(())
+}
+
+/// After ClientReregister every host leaves groups that we never knew it in, so a refusal here is no complaint.
+pub fn leave(context: &Context<'_>, registry: &mut Registry) -> Outcome {
+    let query = context.query::<McMemberRecord>();
+    let (port, member) = applicant(context, registry, &query)?;
+    let request = &query.template;
+    let found =
+        registry.groups.get(request.mgid()).and_then(|group| Some((group.record, *group.members.get(&member)?)));
+    let is_proxy = found.is_some_and(|(_, membership)| membership.proxy == Some(context.requester.guid));
+    let made_the_group = is_proxy && create::is_assigned(request.mgid());
+    if !context.may_act_for(port) && !made_the_group {
+        return Err(not_its_own(context, port).with(Complaint::Other));
+    }
+    let (group, mut membership) = found.ok_or_else(|| Refusal::invalid(format!("it is not in {}", request.mgid())))?;
+    if !membership.state.contains(request.join_state()) {
+        return Err(Refusal::invalid("it gives up a JoinState that it does not have"));
+    }
+    membership.state -= request.join_state();
+    registry.groups.set_membership(group.mgid(), member, membership);
+    registry.announce_groups(context.subnet);
+    Ok(context.reply(&member_record(&group, request.port_gid(), &membership)))
+}

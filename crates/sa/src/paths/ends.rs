@@ -1,0 +1,101 @@
+//! The sources and destinations that a request names, and why a GID has none.
+
+use weft_mad::{Gid, Guid, Lid, PortNum};
+
+use crate::context::Context;
+use crate::refusal::{Complaint, Refusal};
+use crate::registry::Registry;
+use crate::subnet::{EndPort, Subnet};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Side {
+    Source,
+    Destination,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct End {
+    pub port: EndPort,
+    /// That of the port, or of one of its aliases.
+    pub gid: Gid,
+    /// The one of the port's LIDs that the request names.
+    lid: Option<Lid>,
+}
+
+impl End {
+    pub fn lids(self) -> impl ExactSizeIterator<Item = Lid> {
+        let (first, last) = self.lid.map_or((self.port.lid(), self.port.lids.last()), |lid| (lid, lid));
+        (first.0..=last.0).map(Lid)
+    }
+
+    /// Every pair of LIDs may have to be walked before one matches, so all of them count as the size of a query.
+    pub fn lid_pairs(sources: &[Self], destinations: &[Self]) -> usize {
+        let lid_count = |ends: &[Self]| ends.iter().map(|end| end.lids().len()).sum::<usize>();
+        lid_count(sources).saturating_mul(lid_count(destinations))
+    }
+}
+
+/// Those that the requester can see.
+pub fn ends(
+    context: &Context<'_>,
+    registry: &Registry,
+    side: Side,
+    gid: Option<Gid>,
+    lid: Option<Lid>,
+) -> Result<Vec<End>, Refusal> {
+    let subnet = context.subnet;
+    if let Some(lid) = lid.filter(|&lid| subnet.by_lid(lid).is_none()) {
+        return Err(Refusal::no_records(format!("no port has LID {lid}")));
+    }
+    let Some(gid) = gid else {
+        let with_aliases = |port: EndPort| {
+            let guids = [port.guid].into_iter().chain(registry.aliases.of_port(port.guid));
+            guids.map(move |guid| End { port, gid: subnet.gid(guid), lid })
+        };
+        return Ok(context.visible_ports(lid).into_iter().flat_map(with_aliases).collect());
+    };
+    let end = named_end(context, registry, side, gid)?;
+    match lid {
+        Some(lid) if !end.port.lids.contains(lid) => {
+            Err(Refusal::invalid(format!("LID {lid} does not belong to {gid}")))
+        }
+        _ => Ok(vec![End { lid, ..end }]),
+    }
+}
+
+pub fn named_end(context: &Context<'_>, registry: &Registry, side: Side, gid: Gid) -> Result<End, Refusal> {
+    let subnet = context.subnet;
+    let complain = |cause: String| match side {
+        Side::Source => Refusal::no_records(format!("its SGID {gid}: {cause}")),
+        Side::Destination => Refusal::no_records(cause).with(Complaint::Path { dgid: gid }),
+    };
+    match registry.find_port(subnet, gid.guid()) {
+        _ if !subnet.is_local(gid) => Err(complain("it has the prefix of another subnet".into())),
+        Some(port) if !context.can_see(port) => {
+            Err(complain(format!("no partition joins it to {}", subnet.name(port))))
+        }
+        // The source keeps its GID as it wrote it, and learns the true prefix of the destination.
+        Some(port) => Ok(End { port, gid: if side == Side::Source { gid } else { subnet.gid(gid.guid()) }, lid: None }),
+        None if registry.has_departed(gid.guid()) => {
+            Err(Refusal::no_records(format!("the port with GID {gid} has left")))
+        }
+        None => Err(complain(explain_stranger(subnet, gid.guid()))),
+    }
+}
+
+/// A host that bonds ports in two fabrics asks each fabric for the GIDs of the other.
+fn explain_stranger(subnet: &Subnet, guid: Guid) -> String {
+    let conclusion =
+        "Unless it is down, it is in another subnet that uses the same prefix, and no path can join the two";
+    // Adapters number their ports' GUIDs in a row, and a port that is not cabled to this subnet cannot be asked.
+    let sibling = [1, -1].into_iter().find_map(|step: i8| {
+        let port = subnet.by_guid(Guid(guid.0.checked_add_signed((-step).into())?))?;
+        let (node, number) = (subnet.node(port), PortNum(port.at.number.0.checked_add_signed(step)?));
+        let sibling = port.at.node.port(number);
+        (!node.is_switch() && node.has_port(number) && subnet.topology().peer(sibling).is_none()).then_some(sibling)
+    });
+    match sibling.map(|port| subnet.topology().name(port)) {
+        Some(name) => format!("that looks like {name}, which is not cabled to this subnet. {conclusion}"),
+        None => format!("no port with that GID has been seen here. {conclusion}"),
+    }
+}

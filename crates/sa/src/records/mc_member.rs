@@ -1,0 +1,37 @@
+//! Queries for MCMemberRecord. Only a trusted requester learns who the members are.
+
+use weft_mad::sa::{JoinState, McMemberComponent as Component, McMemberRecord};
+use weft_mad::{Gid, Guid};
+
+use crate::context::Context;
+use crate::multicast::member_record;
+use crate::registry::{Group, Registry};
+use crate::table::{self, Outcome};
+
+pub fn query(context: &Context<'_>, registry: &Registry) -> Outcome {
+    let (subnet, mut query) = (context.subnet, context.query::<McMemberRecord>());
+    query.check_codes()?;
+    let (first, last) =
+        query.given(Component::Mgid, McMemberRecord::mgid).map_or((Gid::ZERO, Gid([0xff; 16])), |it| (it, it));
+    let groups =
+        registry.groups.between(first, last).filter(|group| subnet.is_member(context.requester, group.record.pkey()));
+    let member = query.take(Component::PortGid, McMemberRecord::port_gid).map(Gid::guid);
+
+    if member.is_none() && !context.is_trusted {
+        query.ignore([Component::JoinState, Component::ProxyJoin]);
+        return table::select(context, &query, groups.clone().count(), groups.map(|group| group.record));
+    }
+    let named = member.map_or(Guid(0)..=Guid(u64::MAX), |guid| guid..=guid);
+    let count = groups.clone().map(|group: &Group| if member.is_some() { 1 } else { group.members.len() }).sum();
+    let records = groups.flat_map(|group| {
+        group
+            .members
+            .range(named.clone())
+            .map(|(&guid, membership)| member_record(&group.record, subnet.gid(guid), membership))
+    });
+    let shown = records.filter(|record| query.matches(record)).map(|mut record| match context.is_trusted {
+        true => record,
+        false => *record.set_port_gid(Gid::ZERO).set_join_state(JoinState::empty()).set_proxy_join(false),
+    });
+    table::answer(context, count, shown)
+}

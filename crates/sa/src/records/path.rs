@@ -1,0 +1,58 @@
+//! PathRecord.
+
+use parking_lot::RwLock;
+use weft_mad::sa::{PathComponent as Component, PathRecord};
+use weft_mad::{Gid, Method, Scope};
+
+use crate::context::Context;
+use crate::paths::{End, PathFinder, Side, ends, set_limits};
+use crate::query::Query;
+use crate::refusal::Refusal;
+use crate::registry::Registry;
+use crate::table::{self, Outcome};
+
+pub fn query(context: &Context<'_>, registry: &RwLock<Registry>) -> Outcome {
+    let query = context.query::<PathRecord>();
+    let finder = PathFinder::new(context, query)?;
+    let (sgid, slid) = (query.given(Component::Sgid, PathRecord::sgid), query.given(Component::Slid, PathRecord::slid));
+    let (dgid, dlid) = (query.given(Component::Dgid, PathRecord::dgid), query.given(Component::Dlid, PathRecord::dlid));
+    let registry = registry.read();
+    if let Some(mgid) = dgid.filter(|dgid| dgid.is_multicast()) {
+        return to_group(context, &registry, query, mgid);
+    }
+    let sources = ends(context, &registry, Side::Source, sgid, slid)?;
+    let destinations = ends(context, &registry, Side::Destination, dgid, dlid)?;
+    drop(registry);
+
+    // A Get means one path, also where LMC or a wildcard gives more.
+    let (per_pair, in_all) = match (context.method(), query.given(Component::PathCount, PathRecord::path_count)) {
+        (Method::Get, _) => (1, 1),
+        (_, count) => (count.map_or(usize::MAX, usize::from), usize::MAX),
+    };
+    let pairs = sources.iter().flat_map(|&source| destinations.iter().map(move |&destination| (source, destination)));
+    let paths = pairs.flat_map(|(source, destination)| finder.between(source, destination).take(per_pair));
+    table::answer(context, End::lid_pairs(&sources, &destinations), paths.take(in_all))
+}
+
+/// A source that the request names must be a member.
+fn to_group(context: &Context<'_>, registry: &Registry, mut query: Query<PathRecord>, mgid: Gid) -> Outcome {
+    let group =
+        registry.groups.get(mgid).filter(|group| context.subnet.is_member(context.requester, group.record.pkey()));
+    let group = group.ok_or_else(|| Refusal::no_records(format!("there is no group {mgid}")))?;
+    let (sgid, slid) = (query.take(Component::Sgid, PathRecord::sgid), query.take(Component::Slid, PathRecord::slid));
+    let mut path = PathRecord::default();
+    if sgid.is_some() || slid.is_some() {
+        let sources = ends(context, registry, Side::Source, sgid, slid)?;
+        let source = sources.into_iter().find(|source| group.members.contains_key(&source.gid.guid()));
+        let source = source.ok_or_else(|| Refusal::no_records(format!("its source is not in {mgid}")))?;
+        path.set_sgid(source.gid).set_slid(slid.unwrap_or(source.port.lid()));
+    }
+    let group = &group.record;
+    path.set_dgid(mgid).set_dlid(group.mlid()).set_pkey(group.pkey()).set_path_count(1);
+    path.set_service_level(group.service_level())
+        .set_traffic_class(group.traffic_class())
+        .set_flow_label(group.flow_label());
+    path.set_hop_limit(if mgid.scope() == Scope::LINK_LOCAL { group.hop_limit() } else { u8::MAX });
+    set_limits(&mut path, group.mtu(), group.rate(), group.lifetime());
+    table::select(context, &query, 1, [path].into_iter())
+}

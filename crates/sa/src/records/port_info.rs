@@ -1,0 +1,36 @@
+//! PortInfoRecord.
+
+use weft_fabric::PortRef;
+use weft_mad::sa::{PortInfoComponent, PortInfoOptions, PortInfoRecord};
+use weft_mad::{Key, LinkSpeed};
+
+use crate::context::Context;
+use crate::subnet::EndPort;
+use crate::table::{self, Outcome};
+
+/// QDR, in the three speed fields that every client knows.
+const QDR: u8 = 4;
+
+pub fn query(context: &Context<'_>) -> Outcome {
+    let (subnet, mut query) = (context.subnet, context.query::<PortInfoRecord>());
+    let end_ports = context.visible_ports(query.take(PortInfoComponent::EndPortLid, PortInfoRecord::lid));
+    let options = query.given(PortInfoComponent::Options, PortInfoRecord::options).unwrap_or_default();
+    let ports = || end_ports.iter().flat_map(|&end_port| subnet.ports_of(end_port).map(move |port| (end_port, port)));
+    let record = |(end_port, port): (EndPort, PortRef)| {
+        let mut info = subnet.topology().port(port).info;
+        // Hidden before the match, which would otherwise confirm a guess.
+        if !context.is_trusted {
+            info.set_m_key(Key::NONE);
+        }
+        if !options.contains(PortInfoOptions::EXTENDED_SPEEDS) && subnet.topology().rate(port).speed > LinkSpeed::Qdr {
+            let (supported, enabled) = (info.speeds_supported(), info.speeds_enabled());
+            info.set_speeds_supported(supported | QDR).set_speeds_enabled(enabled | QDR).set_speed_active(QDR);
+        }
+        *PortInfoRecord::default()
+            .set_lid(end_port.lid())
+            .set_port(port.number)
+            .set_options(options)
+            .set_port_info(info)
+    };
+    table::select(context, &query, ports().count(), ports().map(record))
+}

@@ -1,0 +1,70 @@
+//! Alias GUIDs, by which the virtual functions of an adapter have GIDs of their own.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use weft_mad::{Guid, GuidBlock};
+
+/// A port's GUID, and a place in its GUID table.
+type Slot = (Guid, usize);
+
+#[derive(Debug, Default)]
+pub struct Aliases {
+    by_slot: BTreeMap<Slot, Guid>,
+    by_alias: BTreeMap<Guid, Slot>,
+    changed: BTreeSet<(Guid, u8)>,
+}
+
+impl Aliases {
+    pub fn count(&self) -> usize {
+        self.by_slot.len()
+    }
+
+    pub fn owner(&self, alias: Guid) -> Option<Guid> {
+        self.by_alias.get(&alias).map(|&(port, _)| port)
+    }
+
+    pub fn at(&self, port: Guid, index: usize) -> Option<Guid> {
+        self.by_slot.get(&(port, index)).copied()
+    }
+
+    pub fn of_port(&self, port: Guid) -> impl Iterator<Item = Guid> {
+        self.by_slot.range((port, 0)..=(port, usize::MAX)).map(|(_, &alias)| alias)
+    }
+
+    pub fn block(&self, port: Guid, block: u8) -> GuidBlock {
+        GuidBlock::from_guids(std::array::from_fn(|slot| match usize::from(block) * GuidBlock::SLOTS + slot {
+            0 => port,
+            index => self.at(port, index).unwrap_or_default(),
+        }))
+    }
+
+    /// The alias is not in use, and takes the place of any that the slot has.
+    pub fn insert(&mut self, port: Guid, index: usize, alias: Guid) {
+        if let Some(replaced) = self.by_slot.insert((port, index), alias) {
+            self.by_alias.remove(&replaced);
+        }
+        self.by_alias.insert(alias, (port, index));
+        self.changed.insert((port, (index / GuidBlock::SLOTS) as u8));
+    }
+
+    /// Returns the port that had it.
+    pub fn remove(&mut self, alias: Guid) -> Option<Guid> {
+        let (port, index) = self.by_alias.remove(&alias)?;
+        self.by_slot.remove(&(port, index));
+        self.changed.insert((port, (index / GuidBlock::SLOTS) as u8));
+        Some(port)
+    }
+
+    pub fn remove_port(&mut self, port: Guid) {
+        self.of_port(port).collect::<Vec<_>>().into_iter().for_each(|alias| _ = self.remove(alias));
+    }
+
+    pub fn has_changes(&self) -> bool {
+        !self.changed.is_empty()
+    }
+
+    pub fn take_changes(&mut self) -> BTreeMap<(Guid, u8), GuidBlock> {
+        let changed = std::mem::take(&mut self.changed).into_iter();
+        changed.map(|(port, block)| ((port, block), self.block(port, block))).collect()
+    }
+}

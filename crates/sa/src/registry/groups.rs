@@ -1,0 +1,195 @@
+//! Multicast groups, their members and their MLIDs. Whether a request may change them is decided elsewhere.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use tracing::debug;
+use weft_mad::sa::{JoinState, McMemberRecord};
+use weft_mad::{Gid, Guid, Lid, TransactionId, TrapNumber};
+use weft_sm::GroupMember;
+
+use super::tally::Tally;
+use crate::limits::{GROUPS, GROUPS_PER_PORT, MEMBERSHIPS, MEMBERSHIPS_PER_PORT};
+use crate::refusal::Refusal;
+
+/// The request that made a group. A resend of it must find that group, even if the MGID was left to us.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Creator {
+    pub port: Guid,
+    pub transaction: TransactionId,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Membership {
+    /// The port's own GUID, also where the member is an alias.
+    pub port: Guid,
+    pub state: JoinState,
+    /// The other port that asked for it, and that it counts against.
+    pub proxy: Option<Guid>,
+}
+
+impl Membership {
+    fn payer(&self) -> Guid {
+        self.proxy.unwrap_or(self.port)
+    }
+}
+
+#[derive(Debug)]
+pub struct Group {
+    /// Without a PortGID or a JoinState.
+    pub record: McMemberRecord,
+    /// `None` for a group of our own, which stays when it is empty.
+    pub creator: Option<Creator>,
+    /// By the GUID in their PortGID.
+    pub members: BTreeMap<Guid, Membership>,
+    sustaining_members: usize,
+}
+
+#[derive(Debug, Default)]
+pub struct Groups {
+    by_mgid: BTreeMap<Gid, Group>,
+    by_mlid: BTreeMap<Lid, BTreeSet<Gid>>,
+    /// The unused MLIDs below the highest one that has been used.
+    freed: BTreeSet<Lid>,
+    /// Each port's groups, with the GUID under which it is a member.
+    by_port: BTreeSet<(Guid, Gid, Guid)>,
+    created: Tally,
+    memberships: Tally,
+    changed: BTreeSet<Lid>,
+    news: Vec<(TrapNumber, McMemberRecord)>,
+}
+
+impl Groups {
+    pub fn get(&self, mgid: Gid) -> Option<&Group> {
+        self.by_mgid.get(&mgid)
+    }
+
+    pub fn between(&self, first: Gid, last: Gid) -> impl Iterator<Item = &Group> + Clone {
+        self.by_mgid.range(first..=last).map(|(_, group)| group)
+    }
+
+    /// The MGID and the member's GUID of each membership of a port, and of its aliases.
+    pub fn of_port(&self, port: Guid) -> impl Iterator<Item = (Gid, Guid)> {
+        let from_here = self.by_port.range((port, Gid::ZERO, Guid(0))..);
+        from_here.take_while(move |entry| entry.0 == port).map(|&(_, mgid, member)| (mgid, member))
+    }
+
+    pub fn highest_mlid(&self) -> Lid {
+        self.by_mlid.keys().next_back().copied().unwrap_or_default()
+    }
+
+    /// The lowest, so that the switches need few blocks.
+    pub fn free_mlid(&self, highest: Lid) -> Option<Lid> {
+        let unused = || Lid(Lid::MIN_MULTICAST.0 + self.by_mlid.len() as u16);
+        Some(self.freed.first().copied().unwrap_or_else(unused)).filter(|&mlid| mlid <= highest)
+    }
+
+    pub fn check_room_for_group(&self, creator: Guid, highest_mlid: Lid) -> Result<(), Refusal> {
+        let half_of_mlids = usize::from(highest_mlid.0 - Lid::MAX_UNICAST.0).div_ceil(2);
+        self.created.check_room(creator, "groups of its making", GROUPS_PER_PORT.min(half_of_mlids), GROUPS)
+    }
+
+    pub fn check_room_for(&self, membership: &Membership) -> Result<(), Refusal> {
+        self.memberships.check_room(membership.payer(), "memberships", MEMBERSHIPS_PER_PORT, MEMBERSHIPS)
+    }
+
+    /// Makes sure of a group of our own.
+    pub fn provide(&mut self, mut record: McMemberRecord) {
+        if let Some(group) = self.by_mgid.get_mut(&record.mgid()) {
+            group.record = *record.set_mlid(group.record.mlid());
+        } else if let Some(mlid) = self.free_mlid(Lid::MAX_MULTICAST) {
+            self.create(*record.set_mlid(mlid), None);
+        }
+    }
+
+    /// The record's MLID is from [`Self::free_mlid`], or is another group's.
+    pub fn create(&mut self, record: McMemberRecord, creator: Option<Creator>) {
+        debug!("Created the multicast group {} with MLID {:#x}", record.mgid(), record.mlid().0);
+        self.freed.remove(&record.mlid());
+        self.by_mlid.entry(record.mlid()).or_default().insert(record.mgid());
+        creator.inspect(|creator| self.created.add(creator.port));
+        self.by_mgid.insert(record.mgid(), Group { record, creator, members: BTreeMap::new(), sustaining_members: 0 });
+        self.news.push((TrapNumber::GroupCreated, record));
+    }
+
+    /// An empty JoinState ends the membership, and perhaps the group.
+    pub fn set_membership(&mut self, mgid: Gid, member: Guid, membership: Membership) {
+        let Some(group) = self.by_mgid.get_mut(&mgid) else { return };
+        let after = Some(membership).filter(|membership| !membership.state.is_empty());
+        let before = match after {
+            Some(membership) => group.members.insert(member, membership),
+            None => group.members.remove(&member),
+        };
+        if let Some(before) = before {
+            group.sustaining_members -= usize::from(before.state.sustains_group());
+            self.by_port.remove(&(before.port, mgid, member));
+            self.memberships.remove(before.payer());
+        }
+        if let Some(after) = after {
+            group.sustaining_members += usize::from(after.state.sustains_group());
+            self.by_port.insert((after.port, mgid, member));
+            self.memberships.add(after.payer());
+        }
+        if before.map(|it| it.state.receives()) != after.map(|it| it.state.receives()) {
+            self.changed.insert(group.record.mlid());
+        }
+        if group.sustaining_members == 0 && group.creator.is_some() {
+            self.delete(mgid);
+        }
+    }
+
+    pub fn remove_port(&mut self, port: Guid) {
+        self.end_memberships(port, |_| true);
+    }
+
+    pub fn remove_member(&mut self, port: Guid, alias: Guid) {
+        self.end_memberships(port, |member| member == alias);
+    }
+
+    pub fn delete_all(&mut self) {
+        while let Some(&mgid) = self.by_mgid.keys().next() {
+            self.delete(mgid);
+        }
+    }
+
+    pub fn has_changes(&self) -> bool {
+        !self.changed.is_empty()
+    }
+
+    pub fn take_changes(&mut self) -> BTreeMap<Lid, Vec<GroupMember>> {
+        let changed = std::mem::take(&mut self.changed);
+        let members_of = |mlid| {
+            let groups = self.by_mlid.get(&mlid).into_iter().flatten().filter_map(|&mgid| self.get(mgid));
+            let members = groups.flat_map(|group| group.members.values());
+            members.map(|member| GroupMember { port_guid: member.port, receives: member.state.receives() }).collect()
+        };
+        changed.into_iter().map(|mlid| (mlid, members_of(mlid))).collect()
+    }
+
+    pub fn take_news(&mut self) -> Vec<(TrapNumber, McMemberRecord)> {
+        std::mem::take(&mut self.news)
+    }
+
+    fn end_memberships(&mut self, port: Guid, is_meant: impl Fn(Guid) -> bool) {
+        for (mgid, member) in self.of_port(port).filter(|&(_, member)| is_meant(member)).collect::<Vec<_>>() {
+            self.set_membership(mgid, member, Membership { port, state: JoinState::empty(), proxy: None });
+        }
+    }
+
+    fn delete(&mut self, mgid: Gid) {
+        let Some(Group { record, creator, members, .. }) = self.by_mgid.remove(&mgid) else { return };
+        debug!("Deleted the multicast group {mgid}");
+        for (member, membership) in members {
+            self.by_port.remove(&(membership.port, mgid, member));
+            self.memberships.remove(membership.payer());
+        }
+        creator.inspect(|creator| self.created.remove(creator.port));
+        let sharing = self.by_mlid.entry(record.mlid()).or_default();
+        sharing.remove(&mgid);
+        if sharing.is_empty() {
+            self.by_mlid.remove(&record.mlid());
+            self.freed.insert(record.mlid());
+        }
+        self.changed.insert(record.mlid());
+        self.news.push((TrapNumber::GroupDeleted, record));
+    }
+}

@@ -1,0 +1,122 @@
+//! What hosts have registered. It lasts as long as the term as master: hosts register again with the next one.
+
+mod aliases;
+mod groups;
+mod notices;
+mod services;
+mod subscriptions;
+mod tally;
+
+use std::collections::BTreeSet;
+
+use tracing::warn;
+use weft_config::Settings;
+use weft_mad::transport::Outgoing;
+use weft_mad::{Guid, Moment, Notice, TrapNumber};
+
+use crate::limits::DEPARTED_PORTS;
+use crate::multicast::broadcast_group;
+use crate::subnet::{EndPort, Subnet};
+pub use aliases::Aliases;
+pub use groups::{Creator, Group, Groups, Membership};
+use notices::Event;
+pub use services::{ServiceKey, Services};
+pub use subscriptions::{Subscription, Subscriptions};
+
+#[derive(Debug, Default)]
+pub struct Registry {
+    pub groups: Groups,
+    pub services: Services,
+    pub aliases: Aliases,
+    pub subscriptions: Subscriptions,
+    /// The GUIDs of ports that were here in this term, and are not now.
+    departed: BTreeSet<Guid>,
+}
+
+impl Registry {
+    /// The port that has this GUID as its own or as an alias.
+    pub fn find_port(&self, subnet: &Subnet, guid: Guid) -> Option<EndPort> {
+        subnet.by_guid(guid).or_else(|| subnet.by_guid(self.aliases.owner(guid)?))
+    }
+
+    pub fn has_departed(&self, guid: Guid) -> bool {
+        self.departed.contains(&guid)
+    }
+
+    pub fn has_demands(&self) -> bool {
+        self.groups.has_changes() || self.aliases.has_changes()
+    }
+
+    pub fn update(&mut self, previous: Option<&Subnet>, subnet: &Subnet, settings: &Settings) {
+        if settings.disable_multicast {
+            self.groups.delete_all();
+        } else {
+            self.groups.provide(broadcast_group(settings));
+        }
+        if let Some(previous) = previous.filter(|previous| !previous.has_ports_of(subnet)) {
+            self.note_departures(previous, subnet, settings);
+            self.note_arrivals(previous, subnet);
+            let (limit, in_use) = (subnet.highest_mlid(), self.groups.highest_mlid());
+            if limit < previous.highest_mlid() && limit < in_use {
+                warn!("A switch forwards no MLID above {:#x}, but groups have up to {:#x}", limit.0, in_use.0);
+            }
+        }
+        self.announce_groups(subnet);
+    }
+
+    pub fn forward(&mut self, subnet: &Subnet, notices: Vec<Notice>) {
+        notices.into_iter().filter_map(|it| Event::trap(subnet, it)).for_each(|event| self.subscriptions.post(event));
+    }
+
+    /// Raises the notices for the groups that have been created or deleted.
+    pub fn announce_groups(&mut self, subnet: &Subnet) {
+        for (number, record) in self.groups.take_news() {
+            self.subscriptions.post(Event::group(subnet, number, &record));
+        }
+    }
+
+    pub fn tick(&mut self, subnet: &Subnet, settings: &Settings, now: Moment) -> Vec<Outgoing> {
+        self.services.expire(now);
+        self.subscriptions.due_reports(subnet, settings, now)
+    }
+
+    pub fn next_deadline(&self) -> Option<Moment> {
+        self.services.next_deadline().into_iter().chain(self.subscriptions.next_deadline()).min()
+    }
+
+    fn note_departures(&mut self, previous: &Subnet, subnet: &Subnet, settings: &Settings) {
+        for &port in previous.end_ports() {
+            let present = subnet.by_guid(port.guid);
+            if previous.is_in_service(port) && !present.is_some_and(|port| subnet.is_in_service(port)) {
+                self.subscriptions.post(Event::port(previous, TrapNumber::GidOutOfService, port));
+            }
+            // Services stay, since their owners may never register them again.
+            if present.is_none_or(|port| subnet.is_reset(port)) {
+                self.groups.remove_port(port.guid);
+                self.aliases.remove_port(port.guid);
+                if settings.drop_event_subscriptions {
+                    self.subscriptions.remove_port(port.guid);
+                }
+            }
+            if present.is_none() && self.departed.insert(port.guid) && self.departed.len() > DEPARTED_PORTS {
+                self.departed.pop_first();
+            }
+        }
+    }
+
+    fn note_arrivals(&mut self, previous: &Subnet, subnet: &Subnet) {
+        for &port in subnet.end_ports() {
+            let before = previous.by_guid(port.guid);
+            if before.is_none() {
+                self.departed.remove(&port.guid);
+                // A port's own GUID outranks another's alias.
+                if let Some(owner) = self.aliases.remove(port.guid) {
+                    self.groups.remove_member(owner, port.guid);
+                }
+            }
+            if subnet.is_in_service(port) && !before.is_some_and(|port| previous.is_in_service(port)) {
+                self.subscriptions.post(Event::port(subnet, TrapNumber::GidInService, port));
+            }
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! Subscriptions to notices, and the Reports that they get.
+//!
+//! Events go into one log, and each subscription has its place in it. It gets one Report at a time, so that "out of
+//! service" cannot overtake "in service", and a subscriber that is slow or dead costs no memory.
+
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
+use std::time::Duration;
+
+use tracing::{debug, warn};
+use weft_config::Settings;
+use weft_mad::sa::{ComponentMask, InformInfo, Record, ReportedNotice, SaHeader};
+use weft_mad::transport::{Address, Outgoing};
+use weft_mad::{Guid, Method, Moment, TransactionId};
+
+use super::notices::Event;
+use super::tally::Tally;
+use crate::limits::{NOTICES_KEPT, REPORTS_IN_FLIGHT, SUBSCRIPTIONS, SUBSCRIPTIONS_PER_PORT};
+use crate::refusal::Refusal;
+use crate::subnet::Subnet;
+
+/// We wait no longer for one answer than 4.096 us * 2^this, about 4 s, whatever the subscriber asks.
+const LONGEST_RESPONSE_TIME: u8 = 20;
+/// How long after the kernel's last timeout we stop waiting for its word.
+const GRACE: Duration = Duration::from_secs(1);
+
+/// The subscriber's port GUID, and the number of its InformInfoRecord.
+type Key = (Guid, u16);
+
+#[derive(Clone, Copy, Debug)]
+pub struct Subscription {
+    pub wish: InformInfo,
+    /// Its LID is looked up anew for each Report.
+    pub address: Address,
+    pub is_trusted: bool,
+}
+
+#[derive(Debug)]
+struct Entry {
+    subscription: Subscription,
+    /// The serial number of the next event to look at.
+    next: u64,
+    in_flight: Option<(u32, Moment)>,
+    /// Its last Report got no answer, or its port was away.
+    is_silent: bool,
+}
+
+#[derive(Debug, Default)]
+pub struct Subscriptions {
+    entries: BTreeMap<Key, Entry>,
+    tally: Tally,
+    events: VecDeque<Event>,
+    /// The serial number of the first of `events`.
+    first: u64,
+    /// An entry without a Report in flight is in one of these two. Those that are furthest behind go first.
+    behind: BTreeSet<(u64, Key)>,
+    up_to_date: BTreeSet<Key>,
+    in_flight: BTreeMap<u32, Key>,
+    deadlines: BTreeSet<(Moment, u32)>,
+    last_transaction: u32,
+}
+
+impl Subscriptions {
+    pub fn count(&self) -> usize {
+        self.entries.len()
+    }
+
+    pub fn all(&self) -> impl Iterator<Item = (Guid, u16, &Subscription)> {
+        self.entries.iter().map(|(&(port, number), entry)| (port, number, &entry.subscription))
+    }
+
+    /// Subscribing again changes nothing but the address.
+    pub fn add(&mut self, port: Guid, subscription: Subscription) -> Result<(), Refusal> {
+        if let Some(entry) = self.find(port, &subscription.wish).and_then(|key| self.entries.get_mut(&key)) {
+            (entry.subscription, entry.is_silent) = (subscription, false);
+            return Ok(());
+        }
+        if let Err(refusal) = self.tally.check_room(port, "subscriptions", SUBSCRIPTIONS_PER_PORT, SUBSCRIPTIONS) {
+            let own = self.of_port(port).find(|(_, entry)| entry.is_silent);
+            let any = || self.entries.iter().find(|(_, entry)| entry.is_silent);
+            let has_own_room = self.tally.of(port) < SUBSCRIPTIONS_PER_PORT;
+            let (&silent, _) = own.or_else(|| has_own_room.then(any)?).ok_or(refusal)?;
+            self.remove(silent);
+        }
+        let number = (0..).find(|&number| !self.entries.contains_key(&(port, number))).unwrap_or_default();
+        self.entries
+            .insert((port, number), Entry { subscription, next: self.end(), in_flight: None, is_silent: false });
+        self.up_to_date.insert((port, number));
+        self.tally.add(port);
+        Ok(())
+    }
+
+    /// Returns whether there was such a subscription.
+    pub fn cancel(&mut self, port: Guid, wish: &InformInfo) -> bool {
+        self.find(port, wish).map(|key| self.remove(key)).is_some()
+    }
+
+    pub fn remove_port(&mut self, port: Guid) {
+        self.of_port(port).map(|(&key, _)| key).collect::<Vec<_>>().into_iter().for_each(|key| self.remove(key));
+    }
+
+    pub fn post(&mut self, event: Event) {
+        if self.entries.is_empty() {
+            return;
+        }
+        let serial = self.end();
+        self.behind.extend(std::mem::take(&mut self.up_to_date).into_iter().map(|key| (serial, key)));
+        self.events.push_back(event);
+        if self.events.len() > NOTICES_KEPT {
+            self.events.pop_front();
+            self.first += 1;
+        }
+    }
+
+    pub fn finish_report(&mut self, transaction: TransactionId) {
+        self.land(transaction.sender_half(), false);
+    }
+
+    pub fn give_up_report(&mut self, transaction: TransactionId) {
+        self.land(transaction.sender_half(), true);
+    }
+
+    pub fn due_reports(&mut self, subnet: &Subnet, settings: &Settings, now: Moment) -> Vec<Outgoing> {
+        while let Some(&(_, transaction)) = self.deadlines.first().filter(|(deadline, _)| *deadline <= now) {
+            self.land(transaction, true);
+        }
+        let mut reports = Vec::new();
+        while self.in_flight.len() < REPORTS_IN_FLIGHT
+            && let Some((_, key)) = self.behind.pop_first()
+        {
+            match self.next_report(key, subnet, settings, now) {
+                Some(report) => reports.push(report),
+                None => _ = self.up_to_date.insert(key),
+            }
+        }
+        if self.up_to_date.len() == self.entries.len() {
+            self.first = self.end();
+            self.events = VecDeque::new();
+        }
+        reports
+    }
+
+    pub fn next_deadline(&self) -> Option<Moment> {
+        let can_send = !self.behind.is_empty() && self.in_flight.len() < REPORTS_IN_FLIGHT;
+        if can_send { Some(Moment::START) } else { self.deadlines.first().map(|&(deadline, _)| deadline) }
+    }
+
+    fn end(&self) -> u64 {
+        self.first + self.events.len() as u64
+    }
+
+    fn of_port(&self, port: Guid) -> impl Iterator<Item = (&Key, &Entry)> {
+        self.entries.range((port, 0)..=(port, u16::MAX))
+    }
+
+    fn find(&self, port: Guid, wish: &InformInfo) -> Option<Key> {
+        let identity = |it: &InformInfo| {
+            let sources = (it.gid(), it.first_lid(), it.last_lid());
+            (sources, it.is_generic(), it.notice_type(), it.trap_number(), it.producer(), it.queue_pair())
+        };
+        self.of_port(port).find(|(_, entry)| identity(&entry.subscription.wish) == identity(wish)).map(|(&key, _)| key)
+    }
+
+    fn remove(&mut self, key: Key) {
+        let Some(entry) = self.entries.remove(&key) else { return };
+        if let Some((transaction, deadline)) = entry.in_flight {
+            self.in_flight.remove(&transaction);
+            self.deadlines.remove(&(deadline, transaction));
+        }
+        self.behind.remove(&(entry.next, key));
+        self.up_to_date.remove(&key);
+        self.tally.remove(key.0);
+    }
+
+    fn land(&mut self, transaction: u32, is_unanswered: bool) {
+        let Some(key @ (port, _)) = self.in_flight.remove(&transaction) else { return };
+        let Some(entry) = self.entries.get_mut(&key) else { return };
+        entry.in_flight.take().inspect(|&(_, deadline)| _ = self.deadlines.remove(&(deadline, transaction)));
+        if is_unanswered && !entry.is_silent {
+            debug!("A subscriber on the port with GUID {port} does not answer its Reports");
+        }
+        entry.is_silent = is_unanswered;
+        self.behind.insert((entry.next, key));
+    }
+
+    fn next_report(&mut self, key: Key, subnet: &Subnet, settings: &Settings, now: Moment) -> Option<Outgoing> {
+        let end = self.end();
+        let entry = self.entries.get_mut(&key)?;
+        let start = std::mem::replace(&mut entry.next, end);
+        let Some(port) = subnet.by_guid(key.0) else {
+            entry.is_silent = true;
+            return None;
+        };
+        if start < self.first && !entry.is_silent {
+            warn!("A subscriber on {} is too slow, and has missed {} notices", subnet.name(port), self.first - start);
+        }
+        let Subscription { wish, address, is_trusted } = entry.subscription;
+        let mut unseen = (start.max(self.first)..).zip(self.events.range(start.saturating_sub(self.first) as usize..));
+        let (serial, event) =
+            unseen.find(|(_, event)| event.is_wanted_by(&wish) && event.is_visible_to(subnet, port, is_trusted))?;
+        entry.next = serial + 1;
+
+        self.last_transaction = self.last_transaction.wrapping_add(1);
+        let transaction = self.last_transaction;
+        let response_time = Duration::from_nanos(4096 << wish.response_time().min(LONGEST_RESPONSE_TIME));
+        let (timeout, retries) = (settings.transaction_timeout.max(response_time), settings.transaction_retries);
+        let deadline = now + timeout * (u32::from(retries) + 1) + GRACE;
+        entry.in_flight = Some((transaction, deadline));
+        self.in_flight.insert(transaction, key);
+        self.deadlines.insert((deadline, transaction));
+        let header =
+            SaHeader::request::<ReportedNotice>(Method::Report, TransactionId(transaction.into()), ComponentMask(0));
+        let to = Address { lid: port.lid(), ..address };
+        Some(Outgoing { to, mad: header.single_mad(event.report.bytes()), timeout, retries })
+    }
+}
