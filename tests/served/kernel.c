@@ -352,17 +352,33 @@ static void *read_one(void *fd) {
     return NULL;
 }
 
+static void *write_one(void *fd) {
+    for (;;)
+        CHECK(write(*(int *)fd, "", 1) == 1);
+}
+
+static void *open_one(void *path) {
+    for (;;)
+        CHECK(close(open(path, O_RDONLY)) == 0);
+}
+
+static void cancel(void *(*work)(void *), void *argument) {
+    pthread_t thread;
+    void *result;
+    CHECK(pthread_create(&thread, NULL, work, argument) == 0 && pthread_cancel(thread) == 0);
+    CHECK(pthread_join(thread, &result) == 0 && result == PTHREAD_CANCELED);
+}
+
 static void ignore(int signal) {}
 
 static void a_blocked_read_can_be_interrupted_and_cancelled(void) {
     int fds[3] = {open_umad(0)};
     CHECK(pipe(fds + 1) == 0);
-    for (int index = 0; index < 2; index++) {
-        pthread_t reader;
-        void *result;
-        CHECK(pthread_create(&reader, NULL, read_one, &fds[index]) == 0 && pthread_cancel(reader) == 0);
-        CHECK(pthread_join(reader, &result) == 0 && result == PTHREAD_CANCELED);
-    }
+    cancel(read_one, &fds[0]);
+    cancel(read_one, &fds[1]);
+    cancel(write_one, &fds[2]);
+    cancel(open_one, "/dev/null");
+    cancel(open_one, PORT "/lid");
 
     struct record record;
     CHECK(open(ISSM, O_RDWR) >= 0 && sigaction(SIGALRM, &(struct sigaction){.sa_handler = ignore}, NULL) == 0);

@@ -20,11 +20,6 @@ const ADDRESS_PREFIX: &[u8] = b"weft-sim-file:";
 /// The smaller header of ib_umad.
 const MIN_READ: usize = 56;
 
-unsafe extern "C-unwind" {
-    /// That of libc, in which a thread can be cancelled as it can in `read`.
-    fn recv(fd: c_int, buffer: *mut c_void, length: usize, flags: c_int) -> isize;
-}
-
 pub fn open(name: &[u8], flags: c_int) -> Result<OwnedFd> {
     let mut id = [0; size_of::<u64>()];
     getrandom(&mut id, GetRandomFlags::empty())?;
@@ -105,8 +100,7 @@ impl Device {
     /// Blocks unless the descriptor has O_NONBLOCK.
     fn next_slot(self, flags: c_int) -> Result<[u8; Slot::SIZE]> {
         let mut slot = [0; Slot::SIZE];
-        // SAFETY: the slot is writable for the length given.
-        let count = unsafe { recv(self.fd, slot.as_mut_ptr().cast(), slot.len(), flags) };
+        let count = receive(self.fd, &mut slot, flags);
         match (count, Errno::from_io_error(&std::io::Error::last_os_error())) {
             (..0, Some(error @ (Errno::AGAIN | Errno::INTR))) => Err(error),
             _ if count.cast_unsigned() == Slot::SIZE => Ok(slot),
@@ -124,6 +118,13 @@ impl Device {
 /// To the program, a server that has gone is a device that has gone.
 fn call(request: &Request) -> Reply {
     server::call(request).unwrap_or(Errno::IO.into())
+}
+
+/// Through libc, so that a thread can be cancelled here as it can in `read`. No caller may own anything meanwhile.
+fn receive(fd: c_int, buffer: &mut [u8], flags: c_int) -> isize {
+    let next = next!(recv(c_int, *mut c_void, usize, c_int) -> isize);
+    // SAFETY: the buffer is writable for the length given.
+    unsafe { next(fd, buffer.as_mut_ptr().cast(), buffer.len(), flags) }
 }
 
 fn borrow<'a>(fd: c_int) -> Option<BorrowedFd<'a>> {

@@ -5,16 +5,20 @@ use std::sync::atomic::{AtomicPtr, Ordering};
 
 use rustix::io::Errno;
 
-/// The function `$name` of the next library, as a `$type`. Returns ENOSYS from the caller if there is none.
-///
-/// Types are `C-unwind`, because `pthread_cancel` unwinds through a call that blocks.
+/// The function `$name` of the next library. Returns ENOSYS from the caller if there is none.
 macro_rules! next {
-    ($name:ident: $type:ty) => {{
+    ($name:ident($($parameters:tt)*) -> $outcome:ty) => {{
+        // `pthread_cancel` unwinds through a call that blocks. Under each panic strategy, the other ABI would abort.
+        #[cfg(panic = "unwind")]
+        type Function = unsafe extern "C-unwind" fn($($parameters)*) -> $outcome;
+        #[cfg(not(panic = "unwind"))]
+        type Function = unsafe extern "C" fn($($parameters)*) -> $outcome;
+
         static ADDRESS: std::sync::atomic::AtomicPtr<std::ffi::c_void> =
             std::sync::atomic::AtomicPtr::new(std::ptr::null_mut());
         let address = crate::next::look_up(&ADDRESS, concat!(stringify!($name), "\0"));
         // SAFETY: the caller gives the type that libc declares for the name, and null becomes `None`.
-        match unsafe { std::mem::transmute::<*mut std::ffi::c_void, Option<$type>>(address) } {
+        match unsafe { std::mem::transmute::<*mut std::ffi::c_void, Option<Function>>(address) } {
             Some(function) => function,
             None => return crate::next::fail(rustix::io::Errno::NOSYS),
         }

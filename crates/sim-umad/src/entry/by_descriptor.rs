@@ -16,7 +16,7 @@ const IOCTL_SIZE_MASK: c_ulong = 0x1fff;
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn read(fd: c_int, buffer: *mut c_void, count: usize) -> isize {
     let Some(device) = Device::behind(fd) else {
-        let next = next!(read: unsafe extern "C-unwind" fn(c_int, *mut c_void, usize) -> isize);
+        let next = next!(read(c_int, *mut c_void, usize) -> isize);
         // SAFETY: the arguments are the caller's.
         return unsafe { next(fd, buffer, count) };
     };
@@ -34,7 +34,7 @@ unsafe extern "C-unwind" fn __read_chk(fd: c_int, buffer: *mut c_void, count: us
         // SAFETY: the arguments are the caller's.
         return unsafe { read(fd, buffer, count) };
     }
-    let next = next!(__read_chk: unsafe extern "C-unwind" fn(c_int, *mut c_void, usize, usize) -> isize);
+    let next = next!(__read_chk(c_int, *mut c_void, usize, usize) -> isize);
     // SAFETY: the original reports the overflow and aborts.
     unsafe { next(fd, buffer, count, size) }
 }
@@ -42,7 +42,7 @@ unsafe extern "C-unwind" fn __read_chk(fd: c_int, buffer: *mut c_void, count: us
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn write(fd: c_int, buffer: *const c_void, count: usize) -> isize {
     let Some(device) = Device::behind(fd) else {
-        let next = next!(write: unsafe extern "C-unwind" fn(c_int, *const c_void, usize) -> isize);
+        let next = next!(write(c_int, *const c_void, usize) -> isize);
         // SAFETY: the arguments are the caller's.
         return unsafe { next(fd, buffer, count) };
     };
@@ -57,7 +57,7 @@ unsafe extern "C-unwind" fn write(fd: c_int, buffer: *const c_void, count: usize
 unsafe extern "C-unwind" fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
     let [number, magic, ..] = request.to_le_bytes();
     let Some(device) = (magic == IB_IOCTL_MAGIC).then(|| Device::behind(fd)).flatten() else {
-        let next = next!(ioctl: unsafe extern "C-unwind" fn(c_int, c_ulong, ...) -> c_int);
+        let next = next!(ioctl(c_int, c_ulong, ...) -> c_int);
         // SAFETY: the arguments are the caller's.
         return unsafe { next(fd, request, argument) };
     };
@@ -80,7 +80,7 @@ unsafe extern "C-unwind" fn socket(family: c_int, kind: c_int, protocol: c_int) 
     if (family, protocol) == (libc::AF_NETLINK, libc::NETLINK_RDMA) {
         return fail(Errno::PROTONOSUPPORT);
     }
-    let next = next!(socket: unsafe extern "C-unwind" fn(c_int, c_int, c_int) -> c_int);
+    let next = next!(socket(c_int, c_int, c_int) -> c_int);
     // SAFETY: the arguments are the caller's.
     unsafe { next(family, kind, protocol) }
 }

@@ -21,7 +21,7 @@ macro_rules! redirect {
     (@one $name:ident ($($parameter:ident: $type:ty),*) $path:ident $outcome:ty) => {
         #[unsafe(no_mangle)]
         unsafe extern "C-unwind" fn $name($($parameter: $type),*) -> $outcome {
-            let next = next!($name: unsafe extern "C-unwind" fn($($type),*) -> $outcome);
+            let next = next!($name($($type),*) -> $outcome);
             let mut buffer = Buffer::uninit();
             // SAFETY: libc demands a C string.
             let path = unsafe { SimulatedPath::recognise($path) };
@@ -48,18 +48,18 @@ redirect! {
     [getxattr, lgetxattr] (path: Path, name: Pointer, value: Pointer, size: usize) path -> isize;
 }
 
-/// Replaces the ways to open a file.
+/// Replaces the ways to open a file. The last list of each row is the parameters as libc declares them.
 ///
 /// Rust cannot define a variadic function. Linux's calling conventions pass `mode` as they pass a fixed parameter, and
 /// the original ignores it unless the flags call for one.
 macro_rules! open {
-    ($([$($name:ident),+] $parameters:tt $path:ident $flags:ident $type:ty;)*) => {
-        $($(open!(@one $name $parameters $path $flags $type);)+)*
+    ($([$($name:ident),+] $parameters:tt $path:ident $flags:ident $original:tt;)*) => {
+        $($(open!(@one $name $parameters $path $flags $original);)+)*
     };
-    (@one $name:ident ($($parameter:ident: $kind:ty),*) $path:ident $flags:ident $type:ty) => {
+    (@one $name:ident ($($parameter:ident: $kind:ty),*) $path:ident $flags:ident $original:tt) => {
         #[unsafe(no_mangle)]
         unsafe extern "C-unwind" fn $name($($parameter: $kind),*) -> c_int {
-            let next = next!($name: $type);
+            let next = next!($name $original -> c_int);
             let mut buffer = Buffer::uninit();
             // SAFETY: libc demands a C string.
             let path = unsafe { SimulatedPath::recognise($path) };
@@ -74,14 +74,10 @@ macro_rules! open {
 }
 
 open! {
-    [open, open64] (path: Path, flags: c_int, mode: c_uint) path flags
-        unsafe extern "C-unwind" fn(Path, c_int, ...) -> c_int;
-    [openat, openat64] (folder: c_int, path: Path, flags: c_int, mode: c_uint) path flags
-        unsafe extern "C-unwind" fn(c_int, Path, c_int, ...) -> c_int;
-    [__open_2, __open64_2] (path: Path, flags: c_int) path flags
-        unsafe extern "C-unwind" fn(Path, c_int) -> c_int;
-    [__openat_2, __openat64_2] (folder: c_int, path: Path, flags: c_int) path flags
-        unsafe extern "C-unwind" fn(c_int, Path, c_int) -> c_int;
+    [open, open64] (path: Path, flags: c_int, mode: c_uint) path flags (Path, c_int, ...);
+    [openat, openat64] (folder: c_int, path: Path, flags: c_int, mode: c_uint) path flags (c_int, Path, c_int, ...);
+    [__open_2, __open64_2] (path: Path, flags: c_int) path flags (Path, c_int);
+    [__openat_2, __openat64_2] (folder: c_int, path: Path, flags: c_int) path flags (c_int, Path, c_int);
 }
 
 enum Opening {
