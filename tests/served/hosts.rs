@@ -101,7 +101,8 @@ fn the_exit_status_and_signals_are_the_commands() {
 #[test]
 fn another_preload_is_kept() {
     let bench = Bench::shape("pair");
-    let output = Process::start(bench.on("H0").args(["printenv", "LD_PRELOAD"]).env("LD_PRELOAD", "libm.so.6")).finish();
+    let output =
+        Process::start(bench.on("H0").args(["printenv", "LD_PRELOAD"]).env("LD_PRELOAD", "libm.so.6")).finish();
     assert!(output.success().ends_with("/libweft_sim_umad.so:libm.so.6\n"));
 }
 

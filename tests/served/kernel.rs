@@ -11,7 +11,9 @@ static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     std::fs::write(folder.path().join("kernel.c"), include_str!("kernel.c")).unwrap();
     let mut compile = Command::new("cc");
-    Process::start(compile.args(["-O1", "-pthread", "kernel.c", "-o", "kernel"]).current_dir(&folder)).finish().success();
+    Process::start(compile.args(["-O1", "-pthread", "kernel.c", "-o", "kernel"]).current_dir(&folder))
+        .finish()
+        .success();
     // Another run of the suite may be using the one that is there.
     let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join("served-kernel");
     std::fs::rename(folder.path().join("kernel"), &program).unwrap();
