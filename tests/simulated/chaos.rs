@@ -13,7 +13,10 @@ use weft_routing::Engine;
 use weft_sim::{Behaviour, Faults};
 use weft_sm::Configuration;
 
+use crate::ipoib::{Hosts, ipv4_mgid};
 use crate::world::{SECOND, World};
+
+const HOST_TICK: Duration = Duration::from_millis(250);
 
 fn seeds() -> Range<u64> {
     let named = std::env::var("WEFTSM_SEEDS").unwrap_or("0..300".into());
@@ -37,6 +40,7 @@ fn strike(
         Behaviour::Garbles,
         Behaviour::Ignores(AttributeId::PortInfo),
         Behaviour::Ignores(AttributeId::LinearForwardingTable),
+        Behaviour::Ignores(AttributeId::MulticastForwardingTable),
     ];
     match random.random_range(0..12) {
         0 => world.fabric().unplug(port),
@@ -81,10 +85,12 @@ fn run(seed: u64) -> Result<(), String> {
         vl15_buffer: None,
     });
     world.start_with(home, configuration.clone());
+    // The groups fill more than one block of the multicast tables.
+    let mut hosts = Hosts::everywhere(&world, |rank| (0..5).map(|nth| ipv4_mgid(rank / 2 * 5 + nth)).collect());
     let mut impostors = Vec::new();
     for _ in 0..random.random_range(1..40) {
         let longest = *[100, 5_000, 500_000, 15_000_000].choose(&mut random).unwrap();
-        world.run_for(Duration::from_micros(random.random_range(0..longest)));
+        hosts.run_for(&mut world, Duration::from_micros(random.random_range(0..longest)), HOST_TICK);
         impostors.extend(strike(&world, &mut random, &nodes, &ports, &configuration));
     }
 
@@ -100,8 +106,9 @@ fn run(seed: u64) -> Result<(), String> {
         world.fabric().reboot(gate.node);
         world.fabric().connect(own, gate);
     }
-    world.run_for(400 * SECOND);
-    world.verdict(&[]).map_err(|fault| format!("{fault}: {:#?}", world.log().lines()))?;
+    hosts.run_for(&mut world, 400 * SECOND, HOST_TICK);
+    let verdict = world.verdict(&[]).and_then(|()| hosts.verdict(&world, world.managers[0].host.port));
+    verdict.map_err(|fault| format!("{fault}: {:#?}", world.log().lines()))?;
 
     world.log().clear();
     let sets = world.fabric().counters().sets;

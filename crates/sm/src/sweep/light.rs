@@ -4,7 +4,7 @@
 
 use tracing::warn;
 use weft_fabric::PortRef;
-use weft_mad::{BlockNum, ForwardingBlock, Guid, MulticastBlock, MulticastCell, PortNum};
+use weft_mad::{BlockNum, ForwardingBlock, Guid, MulticastBlock, MulticastCell, PKeyBlock, PortNum};
 
 use super::known::Known;
 use super::wire::{Query, Wire};
@@ -36,7 +36,11 @@ impl LightSweeps {
         for &switch in &audited {
             known.look(switch, depth(known, switch, Look::Ports));
             let neighbors: Vec<PortRef> = known.topology.links_of(switch.node).map(|(_, far)| far).collect();
-            neighbors.into_iter().for_each(|neighbor| known.look(neighbor, depth(known, neighbor, Look::Glance)));
+            for neighbor in neighbors {
+                // Two hosts that trade cables while their links are in Init leave no other trace.
+                let usual = if known.is_switch(neighbor) { Look::Glance } else { Look::Ports };
+                known.look(neighbor, depth(known, neighbor, usual));
+            }
         }
         // Back to back there is no switch to tell of the neighbour.
         if let Some(neighbor) = known.topology.peer(known.root).filter(|_| switches.is_empty()) {
@@ -53,6 +57,7 @@ impl LightSweeps {
         let switches = std::mem::take(&mut self.unaudited);
         self.audit_linear_tables(wire, known, &switches).await;
         self.audit_multicast_tables(wire, known, &switches).await;
+        self.audit_pkeys(wire, known, &switches).await;
     }
 
     async fn audit_linear_tables(&self, wire: &Wire<'_, impl Host>, known: &mut Known, switches: &[Guid]) {
@@ -82,7 +87,8 @@ impl LightSweeps {
     async fn audit_multicast_tables(&self, wire: &Wire<'_, impl Host>, known: &mut Known, switches: &[Guid]) {
         let mut cells: Vec<(PortRef, MulticastCell)> = Vec::new();
         for id in switches.iter().filter_map(|&guid| known.topology.find(guid)) {
-            let (node, multicast) = (known.topology.node(id), &known.tables.multicast);
+            let (node, multicast) = (known.topology.node(id), &mut known.tables.multicast);
+            multicast.retry_if_refused(node.guid());
             let block = self.turn % usize::from(multicast.block_count(node).max(1));
             let across = MulticastCell::across(block as u16, node.info.port_count());
             let certain = across.filter(|&cell| multicast.is_certain(node.guid(), cell));
@@ -94,6 +100,27 @@ impl LightSweeps {
             if answer.is_ok_and(|contents| contents != known.tables.multicast.contents.block(guid, cell)) {
                 warn!("The multicast table of {} is not as we wrote it; repairing it", known.topology.name(switch));
                 known.tables.multicast.forget(guid);
+            }
+        })
+        .await;
+    }
+
+    /// One block of each of the switches and of their hosts. The administrator judges requests by these keys.
+    async fn audit_pkeys(&self, wire: &Wire<'_, impl Host>, known: &mut Known, switches: &[Guid]) {
+        let mut ports: Vec<PortRef> = Vec::new();
+        for id in switches.iter().filter_map(|&guid| known.topology.find(guid)) {
+            let hosts = known.topology.links_of(id).map(|(_, far)| far).filter(|&far| !known.is_switch(far));
+            ports.extend(hosts.chain([id.port(PortNum::MANAGEMENT)]));
+        }
+        ports.retain(|&port| known.pkey_slots(port) > 0 && !known.unkeyed.contains(&port));
+        let block = |known: &Known, port| self.turn % known.pkey_slots(port).div_ceil(PKeyBlock::SLOTS);
+        let read = |known: &Known, port| Query::get(port, block(known, port) as u32);
+        wire.exchange(known, ports, read, |known, port, answer: Result<PKeyBlock, _>| {
+            let expected = PKeyBlock::of_table(&known.topology.port(port).pkeys, block(known, port)).keys();
+            let slots = PKeyBlock::SLOTS.min(known.pkey_slots(port) - block(known, port) * PKeyBlock::SLOTS);
+            if answer.is_ok_and(|contents| contents.keys()[..slots] != expected[..slots]) {
+                known.unkeyed.insert(port);
+                known.needs_writes = true;
             }
         })
         .await;

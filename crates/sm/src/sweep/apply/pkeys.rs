@@ -12,9 +12,6 @@ use crate::Host;
 use crate::sweep::known::Known;
 use crate::sweep::wire::{Query, Wire};
 
-/// How far into a table we look.
-const SLOTS_READ: usize = 512;
-
 pub async fn add_default_pkeys(wire: &Wire<'_, impl Host>, known: &mut Known) {
     let mut writes = Vec::new();
     for (port, mut keys) in read_tables(wire, known).await {
@@ -38,18 +35,16 @@ pub async fn add_default_pkeys(wire: &Wire<'_, impl Host>, known: &mut Known) {
 
 /// The tables that were read whole.
 async fn read_tables(wire: &Wire<'_, impl Host>, known: &mut Known) -> BTreeMap<PortRef, Vec<PKey>> {
-    let size =
-        |known: &Known, port: PortRef| SLOTS_READ.min(known.topology.node(port.node).info.partition_cap().into());
     let mut tables: BTreeMap<PortRef, Vec<PKey>> = known.unkeyed.iter().map(|&port| (port, Vec::new())).collect();
-    for (block, start) in (0..).zip((0..SLOTS_READ).step_by(PKeyBlock::SLOTS)) {
-        let longer = tables.iter().filter(|&(&port, keys)| keys.len() == start && start < size(known, port));
+    for (block, start) in (0..).zip((0..Known::MAX_PKEY_SLOTS).step_by(PKeyBlock::SLOTS)) {
+        let longer = tables.iter().filter(|&(&port, keys)| keys.len() == start && start < known.pkey_slots(port));
         let ports: Vec<PortRef> = longer.map(|(&port, _)| port).collect();
         let absorb = |known: &mut Known, port: PortRef, contents: PKeyBlock| {
-            tables.entry(port).or_default().extend(contents.keys().into_iter().take(size(known, port) - start));
+            tables.entry(port).or_default().extend(contents.keys().into_iter().take(known.pkey_slots(port) - start));
         };
         wire.demand(known, ports, |_, port| Query::get(port, block), absorb).await;
     }
-    tables.retain(|&port, keys| keys.len() == size(known, port));
+    tables.retain(|&port, keys| keys.len() == known.pkey_slots(port));
     tables
 }
 

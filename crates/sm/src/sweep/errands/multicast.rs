@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use tracing::error;
+use tracing::{error, info};
 use weft_fabric::{MulticastTree, NodeId};
 use weft_mad::{Attribute, Lid, MulticastBlock, MulticastCell, PortNum};
 
@@ -38,22 +38,23 @@ async fn write_due_cells(wire: &Wire<'_, impl Host>, known: &mut Known) -> bool 
     let mut is_whole = true;
     wire.exchange(known, cells, write, |known, (cell, switch), answer| {
         let (guid, end_port) = (known.topology.node(switch).guid(), switch.port(PortNum::MANAGEMENT));
+        let name = known.topology.name(end_port);
         match answer {
-            Ok(_) => {}
-            // Its unicast routes may be sound, so it stays in the subnet.
-            Err(Failure::Refused(status)) => {
-                if known.tables.multicast.note_refusal(guid) {
-                    let (name, cause) = (known.topology.name(end_port), status.meaning());
-                    error!(code = "8108", "No multicast will pass {name}: it refuses its table ({cause})");
-                    known.needs_writes = true;
-                }
+            Ok(_) if known.tables.multicast.note_written(guid, cell) => {
+                info!("Multicast can pass {name} again");
+                known.needs_writes = true;
             }
+            // Its unicast routes may be sound, so it stays in the subnet.
+            Err(Failure::Refused(status)) if known.tables.multicast.note_refusal(guid, cell) => {
+                error!(code = "8108", "No multicast will pass {name}: it refuses its table ({})", status.meaning());
+                known.needs_writes = true;
+            }
+            Ok(_) | Err(Failure::Refused(_)) => {}
             Err(failure) => {
                 is_whole = false;
-                return known.failed(Target::Node(end_port), MulticastBlock::ID, failure);
+                known.failed(Target::Node(end_port), MulticastBlock::ID, failure);
             }
         }
-        known.tables.multicast.note_written(guid, cell);
     })
     .await;
     known.needs_writes |= !is_whole;

@@ -49,6 +49,10 @@ impl Known {
         self.disconnect(port);
         if self.is_gate(far) {
             self.look(far, Look::Ports);
+            // If that switch has died, its neighbours say so at once, where asking it would cost a timeout.
+            let neighbors = self.topology.links_of(far.node).map(|(_, neighbor)| neighbor);
+            let switches: Vec<PortRef> = neighbors.filter(|&neighbor| self.is_switch(neighbor)).collect();
+            switches.into_iter().for_each(|switch| self.look(switch, Look::Glance));
         }
     }
 

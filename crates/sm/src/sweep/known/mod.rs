@@ -66,6 +66,9 @@ pub struct Known {
 }
 
 impl Known {
+    /// How far into a partition table we look.
+    pub const MAX_PKEY_SLOTS: usize = 512;
+
     pub fn new(local_node: NodeInfo) -> Option<Self> {
         let mut topology = Topology::default();
         let node = topology.add_node(local_node)?;
@@ -164,6 +167,10 @@ impl Known {
         if *self.info(port) != info {
             self.topology.port_mut(port).info = info;
         }
+    }
+
+    pub fn pkey_slots(&self, end_port: PortRef) -> usize {
+        Self::MAX_PKEY_SLOTS.min(self.topology.node(end_port.node).info.partition_cap().into())
     }
 
     /// Such a port has no usable state or LMC.

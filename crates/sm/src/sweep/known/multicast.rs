@@ -21,9 +21,18 @@ struct SwitchState {
     /// The blocks below this are written or due. The others may hold anything.
     covered_blocks: u16,
     due: BTreeSet<MulticastCell>,
-    has_refused: bool,
+    standing: Standing,
     /// The MulticastFDBTop that it would not take.
     refused_top: Option<Lid>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+enum Standing {
+    #[default]
+    Accepts,
+    Refuses,
+    /// It has refused its table, and is being given it again.
+    OnTrial,
 }
 
 impl KnownMulticast {
@@ -65,23 +74,39 @@ impl KnownMulticast {
         }
     }
 
-    pub fn note_written(&mut self, switch: Guid, cell: MulticastCell) {
-        self.switches.entry(switch).and_modify(|state| _ = state.due.remove(&cell));
+    /// Returns whether a switch that had refused has now taken its whole table.
+    pub fn note_written(&mut self, switch: Guid, cell: MulticastCell) -> bool {
+        let Some(state) = self.switches.get_mut(&switch) else { return false };
+        state.due.remove(&cell);
+        let has_recovered = state.standing == Standing::OnTrial && state.due.is_empty();
+        if has_recovered {
+            state.standing = Standing::Accepts;
+        }
+        has_recovered
+    }
+
+    pub fn retry_if_refused(&mut self, switch: Guid) {
+        if let Some(state) = self.switches.get_mut(&switch).filter(|state| state.standing == Standing::Refuses) {
+            (state.standing, state.covered_blocks) = (Standing::OnTrial, 0);
+        }
     }
 
     pub fn is_certain(&self, switch: Guid, cell: MulticastCell) -> bool {
-        let state = self.switches.get(&switch).filter(|state| !state.has_refused);
+        let state = self.switches.get(&switch).filter(|state| state.standing == Standing::Accepts);
         state.is_some_and(|state| cell.block < state.covered_blocks && !state.due.contains(&cell))
     }
 
     /// Returns whether this is news.
-    pub fn note_refusal(&mut self, switch: Guid) -> bool {
-        self.switches.get_mut(&switch).is_some_and(|state| !std::mem::replace(&mut state.has_refused, true))
+    pub fn note_refusal(&mut self, switch: Guid, cell: MulticastCell) -> bool {
+        let Some(state) = self.switches.get_mut(&switch) else { return false };
+        state.due.remove(&cell);
+        std::mem::replace(&mut state.standing, Standing::Refuses) == Standing::Accepts
     }
 
     /// Whether trees may pass through this switch.
     pub fn can_forward(&self, switch: &Node) -> bool {
-        switch.switch_info.multicast_fdb_cap() > 0 && self.switches.get(&switch.guid()).is_none_or(|it| !it.has_refused)
+        switch.switch_info.multicast_fdb_cap() > 0
+            && self.switches.get(&switch.guid()).is_none_or(|it| it.standing == Standing::Accepts)
     }
 
     pub fn refused_top(&self, switch: Guid) -> Option<Lid> {

@@ -127,7 +127,8 @@ fn absorb_port_info(known: &mut Known, walk: &mut Walk, port: PortRef, info: Por
         known.unregistered.insert(port);
     }
     // An adapter's port that has been reset is news to its switch too.
-    if let Some(gate) = known.topology.peer(port).filter(|_| look == Look::Glance && info.state() < before.state()) {
+    let was_reset = is_end_port && look < Look::Full && info.state() < before.state();
+    if let Some(gate) = known.topology.peer(port).filter(|_| was_reset) {
         known.look(gate, Look::Ports);
     }
     if !known.is_gate(port) {

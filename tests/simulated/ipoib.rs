@@ -1,0 +1,233 @@
+//! Hosts that ask what Linux's IPoIB driver asks, with its timeouts and resends.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
+
+use weft_fabric::PortRef;
+use weft_mad::sa::{ComponentMask, JoinState, McMemberRecord, PathRecord, Record, SaHeader};
+use weft_mad::transport::{Address, Incoming, Outgoing, QueuePair};
+use weft_mad::{Gid, Lid, Method, Moment, PKey, PortState, Scope, Signature, Status, TransactionId};
+use weft_sim::{Descriptor, Simulator};
+
+use crate::world::{SECOND, World};
+
+/// The kernel sends a request ten times in its timeout, with one TID.
+const RESENDS: u8 = 9;
+const JOIN_TIMEOUT: Duration = Duration::from_secs(3);
+const PATH_TIMEOUT: Duration = SECOND;
+
+pub fn broadcast_mgid() -> Gid {
+    Gid::ipoib_broadcast(Scope::LINK_LOCAL, PKey::DEFAULT_FULL)
+}
+
+pub fn ipv4_mgid(number: usize) -> Gid {
+    Gid::multicast(Scope::LINK_LOCAL, Signature::Ipv4, 0xffff << 80 | number as u128)
+}
+
+enum Asked {
+    Join,
+    Path(PortRef),
+}
+
+#[derive(Default)]
+struct Interface {
+    descriptor: Option<Descriptor>,
+    /// Joined after the broadcast group.
+    other_groups: Vec<Gid>,
+    joined: BTreeMap<Gid, McMemberRecord>,
+    pending: BTreeMap<u32, Asked>,
+    last_transaction: u32,
+    next_join: Moment,
+}
+
+#[derive(Default)]
+pub struct Hosts {
+    interfaces: BTreeMap<PortRef, Interface>,
+    pub paths_found: usize,
+    /// Requests that were refused, or timed out after all their resends.
+    pub failures: usize,
+}
+
+impl Hosts {
+    /// One on each adapter port, also in the groups that `other_groups` gives for its rank.
+    pub fn everywhere(world: &World, other_groups: impl Fn(usize) -> Vec<Gid>) -> Self {
+        let fabric = world.fabric();
+        let ports = fabric.topology().end_ports().filter(|port| !fabric.topology().node(port.node).is_switch());
+        let interface = |(rank, port)| (port, Interface { other_groups: other_groups(rank), ..Interface::default() });
+        Self { interfaces: ports.enumerate().map(interface).collect(), ..Self::default() }
+    }
+
+    pub fn ports(&self) -> Vec<PortRef> {
+        self.interfaces.keys().copied().collect()
+    }
+
+    pub fn is_idle(&self) -> bool {
+        self.interfaces.values().all(|interface| interface.pending.is_empty())
+    }
+
+    pub fn mlid(&self, mgid: Gid) -> Option<Lid> {
+        self.interfaces.values().find_map(|interface| interface.joined.get(&mgid)).map(McMemberRecord::mlid)
+    }
+
+    pub fn ask_for_path(&mut self, world: &World, from: PortRef, to: PortRef) {
+        let fabric = &mut *world.fabric();
+        let path = *PathRecord::default()
+            .set_sgid(gid(fabric, from))
+            .set_dgid(gid(fabric, to))
+            .set_path_count(1)
+            .set_pkey(PKey::DEFAULT_FULL);
+        let interface = self.interfaces.get_mut(&from).unwrap();
+        interface.send(fabric, from, (Method::Get, 0x340c, PATH_TIMEOUT), &path, Asked::Path(to));
+    }
+
+    /// The hosts look at their ports and their answers once in each `tick`.
+    pub fn run_for(&mut self, world: &mut World, duration: Duration, tick: Duration) {
+        let end = world.now() + duration;
+        while world.now() < end {
+            self.step(&mut world.fabric());
+            world.run_for(tick.min(end - world.now()));
+        }
+        self.step(&mut world.fabric());
+    }
+
+    pub fn step(&mut self, fabric: &mut Simulator) {
+        let told: BTreeSet<PortRef> = fabric.take_reregistrations().into_iter().collect();
+        for (&port, interface) in &mut self.interfaces {
+            while let Some(answer) = interface.receive(fabric) {
+                match answer {
+                    Some((Asked::Join, data)) => {
+                        let record = McMemberRecord::from_bytes(&data);
+                        interface.joined.insert(record.mgid(), record);
+                    }
+                    Some((Asked::Path(to), data)) => {
+                        assert_eq!(PathRecord::from_bytes(&data).dlid(), fabric.topology().port(to).info.lid());
+                        self.paths_found += 1;
+                    }
+                    None => {
+                        self.failures += 1;
+                        interface.next_join = fabric.now() + SECOND;
+                    }
+                }
+            }
+            let is_active = fabric.topology().port(port).info.state() == PortState::Active;
+            if !is_active || told.contains(&port) {
+                interface.joined.clear();
+                interface.pending.clear();
+            }
+            if is_active {
+                interface.join_next(fabric, port);
+            }
+        }
+    }
+
+    /// Every host in the subnet of `manager` is in its groups, and a packet to a group reaches just its other members.
+    pub fn verdict(&self, world: &World, manager: PortRef) -> Result<(), String> {
+        let fabric = world.fabric();
+        let name = |port| fabric.topology().name(port);
+        let mut groups: BTreeMap<(Gid, Lid), Vec<PortRef>> = BTreeMap::new();
+        for port in connected(&fabric, manager) {
+            let Some(interface) = self.interfaces.get(&port) else { continue };
+            for mgid in interface.wanted() {
+                let record = interface.joined.get(&mgid).ok_or(format!("{} is not in {mgid}", name(port)))?;
+                groups.entry((mgid, record.mlid())).or_default().push(port);
+            }
+        }
+        if groups.keys().map(|&(mgid, _)| mgid).collect::<BTreeSet<_>>().len() != groups.len() {
+            return Err(format!("the members of a group have different MLIDs: {:?}", groups.keys()));
+        }
+        // Back to back, nothing stands between a packet and the other host.
+        if fabric.topology().peer(manager).is_some_and(|far| self.interfaces.contains_key(&far)) {
+            return Ok(());
+        }
+        for ((mgid, mlid), members) in groups {
+            for &sender in members.iter().step_by(members.len().div_ceil(20)) {
+                let reached = fabric.multicast_reach(sender, mlid)?;
+                if !reached.iter().eq(members.iter().filter(|&&member| member != sender)) {
+                    let counts = (reached.len(), members.len() - 1);
+                    return Err(format!(
+                        "{} reaches {} ports for the {} others in {mgid}",
+                        name(sender),
+                        counts.0,
+                        counts.1
+                    ));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Interface {
+    fn wanted(&self) -> impl Iterator<Item = Gid> {
+        [broadcast_mgid()].into_iter().chain(self.other_groups.iter().copied())
+    }
+
+    fn join_next(&mut self, fabric: &mut Simulator, port: PortRef) {
+        let is_joining = self.pending.values().any(|asked| matches!(asked, Asked::Join));
+        let next = self.wanted().find(|mgid| !self.joined.contains_key(mgid));
+        let Some(mgid) = next.filter(|_| !is_joining && self.next_join <= fabric.now()) else { return };
+        let (mut request, mask) = match self.joined.get(&broadcast_mgid()) {
+            Some(&broadcast) => (broadcast, 0x173f7),
+            None => (*McMemberRecord::default().set_pkey(PKey::DEFAULT_FULL), 0x10083),
+        };
+        request.set_mgid(mgid).set_port_gid(gid(fabric, port)).set_join_state(JoinState::FULL_MEMBER);
+        self.send(fabric, port, (Method::Set, mask, JOIN_TIMEOUT), &request, Asked::Join);
+    }
+
+    fn send<R: Record>(
+        &mut self,
+        fabric: &mut Simulator,
+        port: PortRef,
+        how: (Method, u64, Duration),
+        record: &R,
+        asked: Asked,
+    ) {
+        let (method, mask, timeout) = how;
+        let descriptor = *self.descriptor.get_or_insert_with(|| fabric.open_client(port, QueuePair::Gsi).unwrap());
+        self.last_transaction += 1;
+        let header = SaHeader::request::<R>(method, TransactionId(self.last_transaction.into()), ComponentMask(mask));
+        let to = Address {
+            lid: fabric.topology().port(port).info.master_sm_lid(),
+            queue_pair_number: 1,
+            ..Address::default()
+        };
+        let request = Outgoing { to, mad: header.single_mad(record.bytes()), timeout: timeout / 10, retries: RESENDS };
+        if fabric.send(descriptor, &request).is_ok() {
+            self.pending.insert(self.last_transaction, asked);
+        }
+    }
+
+    /// The inner `None` is a failure.
+    fn receive(&mut self, fabric: &mut Simulator) -> Option<Option<(Asked, Vec<u8>)>> {
+        loop {
+            let Ok(incoming) = fabric.receive(self.descriptor?) else {
+                // The host has rebooted.
+                *self = Self { other_groups: std::mem::take(&mut self.other_groups), ..Self::default() };
+                return None;
+            };
+            let (Incoming::Mad { mad, .. } | Incoming::TimedOut { mad }) = incoming?;
+            let transaction = weft_mad::MadHeader::decode(&mad).unwrap().transaction().sender_half();
+            if let Some(asked) = self.pending.remove(&transaction) {
+                let answer = SaHeader::decode(&mad).ok().filter(|(header, _)| header.common().status() == Status::OK);
+                return Some(answer.map(|(_, data)| (asked, data.to_vec())));
+            }
+        }
+    }
+}
+
+fn gid(fabric: &Simulator, port: PortRef) -> Gid {
+    let port = fabric.topology().port(port);
+    Gid::new(port.info.subnet_prefix(), port.guid)
+}
+
+/// In order, the far ends of all live cables that lead on from `start`, and `start` itself.
+fn connected(fabric: &Simulator, start: PortRef) -> BTreeSet<PortRef> {
+    let topology = fabric.topology();
+    let (mut found, mut unexplored) = (BTreeSet::from([start]), vec![start]);
+    while let Some(port) = unexplored.pop() {
+        let links = topology.links_of(port.node).filter(|&(own, _)| topology.end_port_of(own) == port);
+        let live = links.filter(|&(own, _)| topology.port(own).info.state().is_up());
+        unexplored.extend(live.map(|(_, far)| topology.end_port_of(far)).filter(|&far| found.insert(far)));
+    }
+    found
+}

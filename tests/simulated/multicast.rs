@@ -1,0 +1,177 @@
+//! Multicast trees through changes of the fabric, and the administrator under a storm.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use weft_config::Settings;
+use weft_fabric::{NodeId, shapes};
+use weft_mad::{AttributeId, Lid, Method};
+use weft_sa::limits;
+use weft_sim::Verdict;
+
+use crate::ipoib::{Hosts, broadcast_mgid, ipv4_mgid};
+use crate::world::{AT_ONCE, SECOND, World};
+
+const TICK: Duration = Duration::from_millis(5);
+
+/// Every host is in the broadcast group and in one of three others.
+fn joined(mut world: World) -> (World, Hosts) {
+    world.start("H0", Settings::default());
+    let mut hosts = Hosts::everywhere(&world, |rank| vec![ipv4_mgid(rank % 3)]);
+    hosts.run_for(&mut world, SECOND, TICK);
+    assert_delivers(&world, &hosts);
+    (world, hosts)
+}
+
+#[track_caller]
+fn assert_delivers(world: &World, hosts: &Hosts) {
+    assert_eq!(hosts.verdict(world, world.managers.last().unwrap().host.port), Ok(()), "{:#?}", world.log().lines());
+}
+
+/// The switches without hosts that the broadcast group's tree passes.
+fn spines_in_use(world: &World) -> Vec<NodeId> {
+    let fabric = world.fabric();
+    let topology = fabric.topology();
+    let is_spine = |&id: &NodeId| topology.links_of(id).all(|(_, far)| topology.node(far.node).is_switch());
+    let is_used = |&id: &NodeId| !fabric.multicast_ports(id, Lid::MIN_MULTICAST).is_empty();
+    let is_powered = |&id: &NodeId| !fabric.local_ports(id).is_empty();
+    topology.switches().map(|(id, _)| id).filter(is_spine).filter(is_powered).filter(is_used).collect()
+}
+
+#[test]
+fn the_trees_move_off_each_spine_that_fails_and_no_host_has_to_join_again() {
+    let (mut world, hosts) = joined(World::small());
+    for _ in 0..3 {
+        let [spine] = spines_in_use(&world)[..] else { panic!("a tree on two tiers needs one spine") };
+        world.fabric().power_off(spine);
+        world.expect_up(2 * SECOND, &[]);
+        assert_delivers(&world, &hosts);
+    }
+}
+
+#[test]
+fn a_change_away_from_the_trees_writes_no_multicast_table() {
+    let (mut world, hosts) = joined(World::small());
+    let unused = ["S8", "S9"].into_iter().find(|&name| !spines_in_use(&world).contains(&world.node(name))).unwrap();
+    let writes = world.fabric().counters().mft_writes;
+    world.with_port(unused, 3, |fabric, port| fabric.unplug(port));
+    world.expect_up(SECOND, &[]);
+    world.with_port(unused, 3, |fabric, port| fabric.plug(port));
+    world.expect_up(SECOND, &[]);
+    world.run_for(700 * SECOND);
+    assert_eq!(world.fabric().counters().mft_writes, writes);
+    assert_delivers(&world, &hosts);
+}
+
+#[test]
+fn a_rebooted_switch_gets_its_entries_back() {
+    let (mut world, mut hosts) = joined(World::small());
+    for switch in [spines_in_use(&world)[0], world.node("S3")] {
+        world.fabric().reboot(switch);
+        hosts.run_for(&mut world, 2 * SECOND, TICK);
+        assert_delivers(&world, &hosts);
+    }
+}
+
+#[test]
+fn no_packet_is_multiplied_while_the_trees_of_a_torus_move() {
+    let (mut world, hosts) = joined(World::new(shapes::torus(&[4, 4], 1), 1));
+    let trunks: Vec<_> = {
+        let fabric = world.fabric();
+        let is_switch = |id| fabric.topology().node(id).is_switch();
+        fabric
+            .topology()
+            .links()
+            .filter(|(one, other)| one < other && is_switch(one.node) && is_switch(other.node))
+            .collect()
+    };
+    let (senders, writes) = (hosts.ports(), world.fabric().counters().mft_writes);
+    let check = |world: &World| {
+        senders.iter().for_each(|&sender| _ = world.fabric().multicast_reach(sender, Lid::MIN_MULTICAST).unwrap());
+        false
+    };
+    for (port, _) in trunks {
+        world.fabric().unplug(port);
+        world.run_until(SECOND, check);
+        assert_delivers(&world, &hosts);
+        world.fabric().plug(port);
+        world.run_until(SECOND, check);
+        assert_delivers(&world, &hosts);
+    }
+    assert!(world.fabric().counters().mft_writes > writes + 100);
+}
+
+#[test]
+fn a_switch_that_refuses_its_multicast_table_is_named_and_avoided_but_keeps_its_routes() {
+    let world = World::small();
+    let refusing = world.node("S8");
+    world.fabric().set_tap(move |delivery| {
+        let is_table = delivery.smp.header().attribute() == AttributeId::MulticastForwardingTable;
+        if is_table && delivery.at.node == refusing { Verdict::Refuse } else { Verdict::Deliver }
+    });
+    let (world, _) = joined(world);
+    world.assert_up(&[]);
+    assert_eq!(world.log().count("ERR 8108: No multicast will pass \"S8\""), 1, "{:#?}", world.log().lines());
+}
+
+#[test]
+fn a_lost_write_to_a_multicast_table_is_made_again() {
+    let mut world = World::small();
+    let losses = Arc::new(Mutex::new(0..20));
+    let (leaf, left) = (world.node("S5"), losses.clone());
+    world.fabric().set_tap(move |delivery| {
+        let header = delivery.smp.header();
+        let has_entries = header.method() == Method::Set && delivery.smp.payload() != [0; 64];
+        let is_target = header.attribute() == AttributeId::MulticastForwardingTable && delivery.at.node == leaf;
+        if is_target && has_entries && left.lock().next().is_some() { Verdict::DropRequest } else { Verdict::Deliver }
+    });
+    world.start("H0", Settings::default());
+    let mut hosts = Hosts::everywhere(&world, |_| Vec::new());
+    hosts.run_for(&mut world, 60 * SECOND, AT_ONCE);
+    assert!(losses.lock().is_empty());
+    assert_delivers(&world, &hosts);
+}
+
+#[test]
+fn hosts_join_again_after_the_manager_restarts() {
+    let (mut world, mut hosts) = joined(World::small());
+    world.kill(0);
+    world.start("H9", Settings::default());
+    hosts.run_for(&mut world, 2 * SECOND, TICK);
+    assert_delivers(&world, &hosts);
+}
+
+#[test]
+fn four_thousand_hosts_join_and_ask_for_paths_at_once_while_a_spine_fails() {
+    const PATHS_PER_HOST: usize = 12;
+    let mut world = World::new(shapes::fat_tree2(90), 1);
+    world.start("H0", Settings::default());
+    world.expect_up(60 * SECOND, &[]);
+    // Slow enough for the queue to fill, and for every host to resend several times.
+    world.managers[0].service_time = Duration::from_micros(12);
+
+    let mut hosts = Hosts::everywhere(&world, |_| Vec::new());
+    let ports = hosts.ports();
+    assert!(ports.len() > 4000);
+    hosts.step(&mut world.fabric());
+    for (rank, &from) in ports.iter().enumerate() {
+        (1..=PATHS_PER_HOST)
+            .for_each(|step| hosts.ask_for_path(&world, from, ports[(rank + 331 * step) % ports.len()]));
+    }
+    hosts.run_for(&mut world, 4 * TICK, TICK);
+    assert!(hosts.mlid(broadcast_mgid()).is_some() && hosts.paths_found < ports.len(), "the storm has only begun");
+    let [spine] = spines_in_use(&world)[..] else { panic!("a tree on two tiers needs one spine") };
+    world.fabric().power_off(spine);
+
+    world.expect_up(SECOND, &[]);
+    assert!(world.managers[0].host.administrator.has_work(), "the new routes did not wait for the queue");
+    hosts.run_for(&mut world, 3 * SECOND, AT_ONCE);
+    assert!(hosts.is_idle());
+    assert_eq!((hosts.failures, hosts.paths_found), (0, ports.len() * PATHS_PER_HOST));
+    assert_delivers(&world, &hosts);
+
+    let statistics = world.managers[0].host.administrator.statistics();
+    assert!(statistics.repeats > 0 && statistics.overflowed > 0, "{statistics:?}");
+    assert!(statistics.longest_queue <= limits::QUEUED + ports.len(), "{statistics:?}");
+}
