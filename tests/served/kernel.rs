@@ -1,24 +1,13 @@
 //! What a program sees of ib_umad. The checks are in `kernel.c`, so that the kernel's own header gives the layouts.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 use std::sync::LazyLock;
 
 use crate::bench::{Bench, SMALL_TREE, Sm, WEFT};
 use crate::common::Process;
+use crate::compiled::compile;
 
-static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| {
-    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    std::fs::write(folder.path().join("kernel.c"), include_str!("kernel.c")).unwrap();
-    let mut compile = Command::new("cc");
-    Process::start(compile.args(["-O1", "-pthread", "kernel.c", "-o", "kernel"]).current_dir(&folder))
-        .finish()
-        .success();
-    // Another run of the suite may be using the one that is there.
-    let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join("served-kernel");
-    std::fs::rename(folder.path().join("kernel"), &program).unwrap();
-    program
-});
+static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| compile("kernel", include_str!("kernel.c"), "-pthread"));
 
 #[track_caller]
 fn check_on(bench: &Bench, check: &str) {

@@ -5,8 +5,10 @@
 mod common;
 
 mod bench;
+mod compiled;
 
 mod bring_up;
+mod differential;
 mod faults;
 mod hosts;
 mod kernel;

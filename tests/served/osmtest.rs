@@ -51,3 +51,4 @@ macro_rules! flows_against {
 }
 
 flows_against!(opensm, Sm::OpenSm);
+flows_against!(weftsm, Sm::Weftsm);

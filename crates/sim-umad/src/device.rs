@@ -23,10 +23,12 @@ const MIN_READ: usize = 56;
 pub fn open(name: &[u8], flags: c_int) -> Result<OwnedFd> {
     let mut id = [0; size_of::<u64>()];
     getrandom(&mut id, GetRandomFlags::empty())?;
-    let socket = socket()?;
-    net::bind(&socket, &SocketAddrUnix::new_abstract_name(&[ADDRESS_PREFIX, &id].concat())?)?;
-
     let (file, waits) = (FileId(u64::from_ne_bytes(id)), flags & libc::O_NONBLOCK == 0);
+    let socket = socket()?;
+    // In text, since /proc/net/unix shows it to every program that lists sockets.
+    let address = [ADDRESS_PREFIX, format!("{:016x}", file.0).as_bytes()].concat();
+    net::bind(&socket, &SocketAddrUnix::new_abstract_name(&address)?)?;
+
     let connection = server::connect(socket).map_err(|_| Errno::NOENT)?;
     connection.send(&Request::Open { host: server::host()?, name, file, waits })?;
     if waits && connection.wait() == Err(Errno::INTR) {
@@ -55,8 +57,8 @@ impl Device {
     /// `None` for any other descriptor. It leaves errno alone.
     pub fn behind(fd: c_int) -> Option<Self> {
         let address = SocketAddrUnix::try_from(net::getsockname(borrow(fd)?).ok()?).ok()?;
-        let id = address.abstract_name()?.strip_prefix(ADDRESS_PREFIX)?.try_into().ok()?;
-        Some(Self { fd, file: FileId(u64::from_ne_bytes(id)) })
+        let id = str::from_utf8(address.abstract_name()?.strip_prefix(ADDRESS_PREFIX)?).ok()?;
+        Some(Self { fd, file: FileId(u64::from_str_radix(id, 16).ok()?) })
     }
 
     pub fn write(self, record: &[u8]) -> Result<usize> {

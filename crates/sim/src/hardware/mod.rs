@@ -27,6 +27,7 @@ pub struct Hardware {
     pub notices: Vec<(PortRef, Notice)>,
     /// The end ports that got ClientReregister, until a test asks for them.
     pub reregistered: BTreeSet<PortRef>,
+    pub always_shows_extended_speeds: bool,
 }
 
 #[derive(Default)]
@@ -64,7 +65,13 @@ impl Hardware {
     pub fn new(topology: Topology, seed: u64) -> Self {
         let nodes: Vec<NodeId> = topology.nodes().map(|(id, _)| id).collect();
         let devices = std::iter::repeat_with(Device::default).take(topology.slot_count()).collect();
-        let mut hardware = Self { topology, devices, notices: Vec::new(), reregistered: BTreeSet::new() };
+        let mut hardware = Self {
+            topology,
+            devices,
+            notices: Vec::new(),
+            reregistered: BTreeSet::new(),
+            always_shows_extended_speeds: false,
+        };
         for &node in &nodes {
             hardware.install(node, seed);
         }

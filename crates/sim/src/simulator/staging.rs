@@ -8,6 +8,12 @@ use crate::hardware::Hardware;
 use crate::{Behaviour, Delivery, Faults, Verdict};
 
 impl Simulator {
+    /// Nodes otherwise hide them unless PortInfo is asked for with modifier bit 31. Few real ones do, and OpenSM up to
+    /// 3.3.24 would take every link for QDR.
+    pub fn always_show_extended_speeds(&mut self) {
+        self.hardware.always_shows_extended_speeds = true;
+    }
+
     pub fn set_faults(&mut self, faults: Faults) {
         self.faults = faults;
     }

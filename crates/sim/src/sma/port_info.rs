@@ -15,7 +15,7 @@ impl Sma<'_> {
         let modifier = PortInfoModifier::from_bits(request.header().modifier());
         let mut info = *self.hardware.info(self.port_named(modifier)?);
         info.set_local_port(self.entry.number);
-        if !modifier.extended_speeds {
+        if !modifier.extended_speeds && !self.hardware.always_shows_extended_speeds {
             info.set_extended_speed_active(0).set_extended_speeds_supported(0).set_extended_speeds_enabled(0);
             info.set_extended_speed2_active(0).set_extended_speeds2_supported(0).set_extended_speeds2_enabled(0);
         }

@@ -155,6 +155,8 @@ impl Known {
     }
 
     pub fn store_info(&mut self, port: PortRef, mut info: PortInfo) {
+        // An order that a reply may echo, and no part of the port's state.
+        info.set_client_reregister(false);
         if self.is_base_port0(port) {
             info.set_lmc(Lmc(0));
         }

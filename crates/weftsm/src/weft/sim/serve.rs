@@ -29,6 +29,7 @@ pub fn run(socket: &SocketPath, arguments: &Arguments) -> Result<(), Failure> {
     let switches = topology.switches().count();
     let (hosts, cables) = (topology.node_count() - switches, topology.links().count() / 2);
     let mut simulator = Simulator::new(topology, arguments.seed);
+    simulator.always_show_extended_speeds();
     simulator.set_faults(Faults { loss: arguments.loss, ..Faults::default() });
 
     let (stop, alarm) = UnixStream::pair()?;
