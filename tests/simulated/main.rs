@@ -1,11 +1,14 @@
 //! The manager's logic on the simulated fabric, in virtual time. A seed replays any run.
 
+mod administration;
 mod bring_up;
 mod chaos;
 mod events;
 mod faulty_nodes;
+mod ipoib;
 mod limits;
 mod managers;
+mod multicast;
 mod races;
 mod recorder;
 mod world;

@@ -33,6 +33,7 @@ pub const SUBSCRIPTIONS_PER_PORT: usize = 256;
 pub const SUBSCRIPTIONS: usize = 262_144;
 /// How far a slow subscriber can fall behind.
 pub const NOTICES_KEPT: usize = 65_536;
+/// Subscribers that have stopped answering get no Report while half of these are in use.
 pub const REPORTS_IN_FLIGHT: usize = 512;
 
 /// How many ports that have left are remembered, to tell them from ports of another subnet.

@@ -84,13 +84,15 @@ fn try_join(context: &Context<'_>, registry: &mut Registry, query: &Query<McMemb
     let (port, member) = applicant(context, registry, query)?;
     let request = &query.template;
     // A group that nobody else knows yet is no way to disturb a port, and osmtest makes one for another port.
-    if !context.may_act_for(port) && request.mgid() != Gid::ZERO {
+    // An alias is different: it could not be deleted for as long as it was a member.
+    if !context.may_act_for(port) && (request.mgid() != Gid::ZERO || member != port.guid) {
         return Err(not_its_own(context, port));
     }
     query.check_codes()?;
     let creator = Creator { port: context.requester.guid, transaction: context.header.common().transaction() };
+    let proxy = (port != context.requester).then_some(context.requester.guid);
     let existing = match request.mgid() {
-        Gid::ZERO => made_by(registry, creator, port, member),
+        Gid::ZERO => made_by(registry, creator, port, member).filter(|group| group.members[&member].proxy == proxy),
         mgid => registry.groups.get(mgid),
     };
     let group = match existing {
@@ -100,10 +102,13 @@ fn try_join(context: &Context<'_>, registry: &mut Registry, query: &Query<McMemb
     check_fit(context, query, port, &group)?;
 
     let before = existing.and_then(|group| group.members.get(&member)).copied();
-    let proxy = (port != context.requester).then_some(context.requester.guid);
     let mut membership = before.unwrap_or(Membership { port: port.guid, state: JoinState::empty(), proxy });
     membership.state |= request.join_state();
-    if before.is_none() && existing.is_none_or(|group| group.creator.is_some()) {
+    // Once the port has joined by itself, no proxy has a say.
+    membership.proxy = proxy.and(membership.proxy);
+    if before.is_none_or(|before| before.proxy != membership.proxy)
+        && existing.is_none_or(|group| group.creator.is_some())
+    {
         registry.groups.check_room_for(&membership)?;
     }
     if existing.is_none() {
@@ -154,7 +159,8 @@ pub fn leave(context: &Context<'_>, registry: &mut Registry) -> Outcome {
     let found =
         registry.groups.get(request.mgid()).and_then(|group| Some((group.record, *group.members.get(&member)?)));
     let is_proxy = found.is_some_and(|(_, membership)| membership.proxy == Some(context.requester.guid));
-    let made_the_group = is_proxy && create::is_assigned(request.mgid());
+    let creator = registry.groups.get(request.mgid()).and_then(|group| Some(group.creator?.port));
+    let made_the_group = is_proxy && creator == Some(context.requester.guid) && create::is_assigned(request.mgid());
     if !context.may_act_for(port) && !made_the_group {
         return Err(not_its_own(context, port).with(Complaint::Other));
     }

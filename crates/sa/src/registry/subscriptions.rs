@@ -44,6 +44,20 @@ struct Entry {
     is_silent: bool,
 }
 
+/// Those that answer go first, and of them those that are furthest behind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Turn {
+    is_silent: bool,
+    next: u64,
+    key: Key,
+}
+
+impl Entry {
+    fn turn(&self, key: Key) -> Turn {
+        Turn { is_silent: self.is_silent, next: self.next, key }
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct Subscriptions {
     entries: BTreeMap<Key, Entry>,
@@ -51,8 +65,8 @@ pub struct Subscriptions {
     events: VecDeque<Event>,
     /// The serial number of the first of `events`.
     first: u64,
-    /// An entry without a Report in flight is in one of these two. Those that are furthest behind go first.
-    behind: BTreeSet<(u64, Key)>,
+    /// An entry without a Report in flight is in one of these two.
+    behind: BTreeSet<Turn>,
     up_to_date: BTreeSet<Key>,
     in_flight: BTreeMap<u32, Key>,
     deadlines: BTreeSet<(Moment, u32)>,
@@ -70,8 +84,12 @@ impl Subscriptions {
 
     /// Subscribing again changes nothing but the address.
     pub fn add(&mut self, port: Guid, subscription: Subscription) -> Result<(), Refusal> {
-        if let Some(entry) = self.find(port, &subscription.wish).and_then(|key| self.entries.get_mut(&key)) {
+        if let Some(key) = self.find(port, &subscription.wish)
+            && let Some(entry) = self.entries.get_mut(&key)
+        {
+            let is_behind = self.behind.remove(&entry.turn(key));
             (entry.subscription, entry.is_silent) = (subscription, false);
+            self.behind.extend(is_behind.then(|| entry.turn(key)));
             return Ok(());
         }
         if let Err(refusal) = self.tally.check_room(port, "subscriptions", SUBSCRIPTIONS_PER_PORT, SUBSCRIPTIONS) {
@@ -102,8 +120,7 @@ impl Subscriptions {
         if self.entries.is_empty() {
             return;
         }
-        let serial = self.end();
-        self.behind.extend(std::mem::take(&mut self.up_to_date).into_iter().map(|key| (serial, key)));
+        self.behind.extend(std::mem::take(&mut self.up_to_date).into_iter().map(|key| self.entries[&key].turn(key)));
         self.events.push_back(event);
         if self.events.len() > NOTICES_KEPT {
             self.events.pop_front();
@@ -124,8 +141,8 @@ impl Subscriptions {
             self.land(transaction, true);
         }
         let mut reports = Vec::new();
-        while self.in_flight.len() < REPORTS_IN_FLIGHT
-            && let Some((_, key)) = self.behind.pop_first()
+        while self.can_send()
+            && let Some(Turn { key, .. }) = self.behind.pop_first()
         {
             match self.next_report(key, subnet, settings, now) {
                 Some(report) => reports.push(report),
@@ -140,8 +157,13 @@ impl Subscriptions {
     }
 
     pub fn next_deadline(&self) -> Option<Moment> {
-        let can_send = !self.behind.is_empty() && self.in_flight.len() < REPORTS_IN_FLIGHT;
-        if can_send { Some(Moment::START) } else { self.deadlines.first().map(|&(deadline, _)| deadline) }
+        if self.can_send() { Some(Moment::START) } else { self.deadlines.first().map(|&(deadline, _)| deadline) }
+    }
+
+    /// A Report to a silent subscriber holds its place until the last timeout, so such Reports leave room for others.
+    fn can_send(&self) -> bool {
+        let room = |turn: &Turn| if turn.is_silent { REPORTS_IN_FLIGHT / 2 } else { REPORTS_IN_FLIGHT };
+        self.behind.first().is_some_and(|turn| self.in_flight.len() < room(turn))
     }
 
     fn end(&self) -> u64 {
@@ -166,7 +188,7 @@ impl Subscriptions {
             self.in_flight.remove(&transaction);
             self.deadlines.remove(&(deadline, transaction));
         }
-        self.behind.remove(&(entry.next, key));
+        self.behind.remove(&entry.turn(key));
         self.up_to_date.remove(&key);
         self.tally.remove(key.0);
     }
@@ -179,7 +201,7 @@ impl Subscriptions {
             debug!("A subscriber on the port with GUID {port} does not answer its Reports");
         }
         entry.is_silent = is_unanswered;
-        self.behind.insert((entry.next, key));
+        self.behind.insert(entry.turn(key));
     }
 
     fn next_report(&mut self, key: Key, subnet: &Subnet, settings: &Settings, now: Moment) -> Option<Outgoing> {

@@ -1,0 +1,20 @@
+//! The subnet administrator, asked as a host would ask. Requests and replies are bytes, laid out by `layout`.
+
+mod bench;
+mod fabrics;
+mod layout;
+mod messages;
+
+mod aliases;
+mod clients;
+mod components;
+mod field_faults;
+mod framing;
+mod group_trees;
+mod groups;
+mod load;
+mod paths;
+mod records;
+mod reports;
+mod services;
+mod trust;
