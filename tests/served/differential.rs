@@ -37,6 +37,7 @@ const QUERIES: &[&str] = &[
     "PR --numb_path 1 --reversible 1",
     "PR --mtu 0x83",
     "PR --rate 0x50",
+    "PR --rate 0x47",
     "PR --rate 0x87",
     "PR --pkt_lifetime 0x92",
     "-g",
@@ -186,8 +187,11 @@ fn explain(title: &str, theirs: &mut Vec<Printed>, ours: &mut Vec<Printed>) {
     match title.rsplit(' ').next().unwrap() {
         // OpenSM runs with -Q here, and says so.
         "CPI" => replace(theirs, "Capability mask 2 0x0000B5EA", "Capability mask 2 0x0000B5E8"),
-        // Asked for less than 100 Gb/s, OpenSM names 120, whose links carry less data. We name 80.
-        "0x50" => replace(theirs, "rate 0x8A", "rate 0x89"),
+        // Below 40 Gb/s OpenSM names 25, also to the QDR port of dual1, which cannot be taken to know that code.
+        "0x47" => {
+            let of_qdr_port = theirs.iter_mut().filter(|record| record.iter().any(|line| line.ends_with(":702")));
+            of_qdr_port.for_each(|record| replace(std::slice::from_mut(record), "rate 0x8F", "rate 0x86"));
+        }
         "SMIR" => edit_all(&|record| record.retain(|line| !line.starts_with("ActCount"))),
         // OpenSM keeps only the state of a port that is down.
         "PIR" => edit_all(&|record| {

@@ -1,5 +1,7 @@
 //! The real daemon, with its threads and files, on the simulated fabric.
 
+mod administration;
+
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::thread::JoinHandle;
@@ -34,7 +36,11 @@ struct Running {
 
 impl Bench {
     fn new(topology: Topology) -> Self {
-        Self { fabric: LiveFabric::start(Simulator::new(topology, 1), SPEED), folder: tempfile::tempdir().unwrap() }
+        Self::with_speed(topology, SPEED)
+    }
+
+    fn with_speed(topology: Topology, speed: u32) -> Self {
+        Self { fabric: LiveFabric::start(Simulator::new(topology, 1), speed), folder: tempfile::tempdir().unwrap() }
     }
 
     fn node(&self, name: &str) -> NodeId {

@@ -74,10 +74,12 @@ impl<'a> PathFinder<'a> {
         let mtu = Mtu::all().rev().find(|&mtu| mtu <= largest && query.accepts(Component::Mtu, mtu.0))?;
 
         let is_accepted = |rate: Rate| query.accepts(Component::Rate, rate.0);
-        let may_be_lower = query.selector(Component::Rate) == Some(Selector::LessThan);
+        let fastest = match query.selector(Component::Rate) {
+            Some(Selector::LessThan) => Rate::all().rev().find(|&rate| rate <= forward.rate && is_accepted(rate))?,
+            _ => forward.rate,
+        };
         let can_report = |rate| self.context.can_report(rate, &[source.port, destination.port]);
-        let rate = Some(forward.rate.lowered_to(|rate| can_report(rate) && (!may_be_lower || is_accepted(rate))));
-        let rate = rate.filter(|&rate| is_accepted(rate))?;
+        let rate = Some(fastest.lowered_to(can_report)).filter(|&rate| is_accepted(rate))?;
 
         let longest = if source.port == destination.port { 0 } else { settings.subnet_timeout };
         let lifetime = (0..=longest).rev().find(|&code| query.accepts(Component::Lifetime, code))?;
