@@ -6,7 +6,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use weft_config::Settings;
 use weft_fabric::{NodeId, shapes};
-use weft_mad::{AttributeId, Lid, Method};
+use weft_mad::{AttributeId, Lid, Method, PKey};
 use weft_sa::limits;
 use weft_sim::Verdict;
 
@@ -45,9 +45,51 @@ fn the_trees_move_off_each_spine_that_fails_and_no_host_has_to_join_again() {
     for _ in 0..3 {
         let [spine] = spines_in_use(&world)[..] else { panic!("a tree on two tiers needs one spine") };
         world.fabric().power_off(spine);
-        world.expect_up(2 * SECOND, &[]);
+        // The neighbours tell of it, so no SMP has to time out.
+        world.expect_up(AT_ONCE, &[]);
         assert_delivers(&world, &hosts);
     }
+}
+
+#[test]
+fn hosts_are_answered_and_trees_are_mended_while_routing_takes_long() {
+    let (mut world, mut hosts) = joined(World::small());
+    world.managers[0].host.hold_computation();
+    let spine = spines_in_use(&world)[0];
+    world.fabric().power_off(spine);
+    world.run_for(SECOND);
+    assert!(world.verdict(&[]).is_err(), "the routes still lead to the dead spine");
+    assert_delivers(&world, &hosts);
+
+    hosts.ask_for_path(&world, world.port("H1", 1), world.port("H2", 1));
+    hosts.run_for(&mut world, AT_ONCE, TICK);
+    assert_eq!(hosts.paths_found, 1);
+    world.managers[0].host.finish_computation();
+    world.expect_up(AT_ONCE, &[]);
+}
+
+#[test]
+fn hosts_that_trade_cables_during_discovery_are_told_apart_by_the_audit() {
+    let mut world = World::small();
+    world.start("H0", Settings::default());
+    // The hosts of S0 are known by then, and nothing has been written.
+    assert!(world.run_until(SECOND, |world| world.fabric().counters().gets > 100));
+    assert_eq!(world.fabric().counters().sets, 0);
+    let [first, second, third, fourth] =
+        [("H1", 1), ("S0", 3), ("H2", 1), ("S0", 2)].map(|(name, at)| world.port(name, at));
+    world.fabric().connect(first, second);
+    world.fabric().connect(third, fourth);
+    let mut hosts = Hosts::everywhere(&world, |_| Vec::new());
+    hosts.run_for(&mut world, 150 * SECOND, AT_ONCE);
+    assert_delivers(&world, &hosts);
+}
+
+#[test]
+fn a_pkey_that_another_tool_took_away_is_found_by_the_audit() {
+    let mut world = World::running();
+    let port = world.port("H9", 1);
+    world.fabric().set_pkeys(port, &[PKey(0x8005)]);
+    assert!(world.run_until(600 * SECOND, |world| world.fabric().pkeys(port) == [PKey(0x8005), PKey::DEFAULT_FULL]));
 }
 
 #[test]
@@ -110,9 +152,14 @@ fn a_switch_that_refuses_its_multicast_table_is_named_and_avoided_but_keeps_its_
         let is_table = delivery.smp.header().attribute() == AttributeId::MulticastForwardingTable;
         if is_table && delivery.at.node == refusing { Verdict::Refuse } else { Verdict::Deliver }
     });
-    let (world, _) = joined(world);
+    let (mut world, hosts) = joined(world);
+    world.run_for(300 * SECOND);
     world.assert_up(&[]);
     assert_eq!(world.log().count("ERR 8108: No multicast will pass \"S8\""), 1, "{:#?}", world.log().lines());
+    assert_delivers(&world, &hosts);
+
+    world.fabric().set_tap(|_| Verdict::Deliver);
+    assert!(world.run_until(300 * SECOND, |world| world.log().count("Multicast can pass \"S8\"") == 1));
 }
 
 #[test]

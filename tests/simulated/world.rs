@@ -2,11 +2,12 @@
 
 use std::cell::{Cell, RefCell, RefMut};
 use std::collections::BTreeMap;
+use std::future::poll_fn;
 use std::pin::Pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::task::{Context, Wake, Waker};
+use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
 use tracing::Dispatch;
@@ -36,9 +37,19 @@ pub struct VirtualHost {
     pub guid2lid: RefCell<LidCache>,
     pub snapshot: RefCell<Option<Snapshot>>,
     published: Cell<usize>,
+    held_computation: RefCell<Option<Waker>>,
 }
 
 impl VirtualHost {
+    /// Routing takes until [`Self::finish_computation`].
+    pub fn hold_computation(&self) {
+        self.held_computation.replace(Some(Waker::noop().clone()));
+    }
+
+    pub fn finish_computation(&self) {
+        self.held_computation.take().into_iter().for_each(Waker::wake);
+    }
+
     fn administer(&self, service_time: Duration, busy_until: &mut Moment) {
         let now = self.simulator.borrow().now();
         let receive = || self.simulator.borrow_mut().receive(self.gsi).unwrap();
@@ -73,6 +84,14 @@ impl Host for VirtualHost {
     }
 
     async fn compute<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
+        poll_fn(|context| match &mut *self.held_computation.borrow_mut() {
+            Some(waker) => {
+                waker.clone_from(context.waker());
+                Poll::Pending
+            }
+            None => Poll::Ready(()),
+        })
+        .await;
         job()
     }
 
@@ -252,6 +271,7 @@ impl World {
             guid2lid: RefCell::default(),
             snapshot: RefCell::default(),
             published: Cell::new(0),
+            held_computation: RefCell::default(),
         });
         let owned = host.clone();
         let sweep = Box::pin(async move { manage(&*owned, Arc::new(configuration), Duty::Forever).await });
