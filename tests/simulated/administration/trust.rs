@@ -206,7 +206,7 @@ fn nor_can_it_take_more_than_half_of_few_mlids() {
 #[test]
 fn a_port_and_its_aliases_have_one_cap_on_memberships_but_can_always_join_the_broadcast_group() {
     let mut bench = Bench::on(shapes::fat_tree2(4));
-    let guest = |bench: &Bench, host: &str, number| spare_guid(bench.lid(host) << 8 | number % 16);
+    let guest = |bench: &Bench, host: &str, number| spare_guid(bench.lid(host) * 16 + number % 16);
     for (host, index) in ["H1", "H2"].into_iter().flat_map(|host| (0..16).map(move |index| (host, index))) {
         bench.ask_instantly(host, alias(bench.lid(host), index + 1, guest(&bench, host, index as u128))).record();
     }

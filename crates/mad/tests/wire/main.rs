@@ -17,3 +17,4 @@
 mod attributes;
 mod capture;
 mod packets;
+mod sa;
