@@ -1,0 +1,88 @@
+//! A small routed subnet, in place of a sweep's.
+
+use weft_fabric::{ForwardingTables, MulticastTables, PortRef, SwitchGraph, shapes};
+use weft_mad::{Guid, Lid, Lmc, Mtu, PKey, PortNum, PortState, SmInfo};
+use weft_routing::{Destination, DestinationKind, Engine, Problem, route};
+use weft_sm::Snapshot;
+
+pub const PARTITION: PKey = PKey(0x8001);
+/// Few enough to run out.
+const MLIDS: u16 = 6;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Port {
+    pub at: PortRef,
+    pub guid: Guid,
+    pub lid: Lid,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Presence {
+    Active,
+    Rebooted,
+    Away,
+}
+
+pub struct Fabric {
+    whole: Snapshot,
+    /// The manager's comes first, and is in every partition. Then come the other hosts, and then the switches.
+    pub ports: Vec<Port>,
+}
+
+impl Fabric {
+    pub const HOSTS: usize = 8;
+
+    pub fn new() -> Self {
+        let mut topology = shapes::fat_tree2(4);
+        let graph = SwitchGraph::new(&topology);
+        let mut end_ports: Vec<PortRef> = topology.end_ports().collect();
+        end_ports.sort_by_key(|port| port.number == PortNum::MANAGEMENT);
+        for port in topology.links().map(|(port, _)| port).chain(end_ports.clone()).collect::<Vec<_>>() {
+            topology.port_mut(port).info.set_state(PortState::Active).set_mtu_cap(Mtu::BYTES_4096);
+        }
+        let (mut ports, mut destinations) = (Vec::new(), Vec::new());
+        for (number, at) in (1..).zip(end_ports) {
+            let (last, lid) = (topology.peer(at).unwrap_or(at), Lid(2 * number));
+            let kind = if last == at { DestinationKind::Switch } else { DestinationKind::Host };
+            if kind == DestinationKind::Switch {
+                topology.node_mut(at.node).switch_info.set_multicast_fdb_cap(MLIDS).set_partition_enforcement_cap(32);
+            }
+            let switch = graph.find(topology.node(last.node).guid()).unwrap();
+            let port = topology.port_mut(at);
+            port.info.set_lid(lid).set_lmc(Lmc((kind == DestinationKind::Host).into())).set_guid_cap(12);
+            port.info.set_vl_arbitration_low_cap(8);
+            port.pkeys = match number {
+                1..=3 => [PKey::DEFAULT_FULL, PARTITION].into(),
+                4 => [PKey::DEFAULT_LIMITED, PKey(PARTITION.partition())].into(),
+                5 => [PKey::DEFAULT_LIMITED].into(),
+                _ => [PKey::DEFAULT_FULL].into(),
+            };
+            destinations.push(Destination { lids: port.info.lids().unwrap(), switch, exit: last.number, kind });
+            ports.push(Port { at, guid: port.guid, lid });
+        }
+        let top = Lid(2 * ports.len() as u16);
+        let previous = &ForwardingTables::empty(&graph, top);
+        let problem = Problem { graph: &graph, destinations: &destinations, top, previous, roots: &[] };
+        let whole = Snapshot {
+            tables: route(Engine::MinHop, &problem).unwrap().tables,
+            topology,
+            multicast: MulticastTables::default(),
+            manager: ports[0].at,
+            managers: vec![*SmInfo::default().set_guid(ports[0].guid)],
+            misaddressed: Default::default(),
+        };
+        Self { whole, ports }
+    }
+
+    pub fn snapshot(&self, hosts: &[Presence; Self::HOSTS]) -> Snapshot {
+        let mut snapshot = self.whole.clone();
+        for (port, presence) in self.ports.iter().zip(hosts) {
+            match presence {
+                Presence::Active => {}
+                Presence::Rebooted => _ = snapshot.topology.port_mut(port.at).info.set_state(PortState::Init),
+                Presence::Away => snapshot.topology.remove_node(port.at.node),
+            }
+        }
+        snapshot
+    }
+}
