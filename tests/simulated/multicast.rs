@@ -6,9 +6,10 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use weft_config::Settings;
 use weft_fabric::{NodeId, shapes};
-use weft_mad::{AttributeId, Lid, Method, PKey};
+use weft_mad::{AttributeId, CapabilityMask, Lid, Method, PKey, PortInfo, PortState, VirtualLanes};
 use weft_sa::limits;
 use weft_sim::Verdict;
+use weft_sm::Configuration;
 
 use crate::ipoib::{Hosts, broadcast_mgid, ipv4_mgid};
 use crate::world::{AT_ONCE, SECOND, World};
@@ -178,6 +179,35 @@ fn a_lost_write_to_a_multicast_table_is_made_again() {
     hosts.run_for(&mut world, 60 * SECOND, AT_ONCE);
     assert!(losses.lock().is_empty());
     assert_delivers(&world, &hosts);
+}
+
+#[test]
+fn a_host_whose_link_was_to_restart_but_did_not_is_told_to_join_again() {
+    let (mut world, mut hosts) = joined(World::small());
+    let host = world.node("H9");
+    world.fabric().set_tap(move |delivery| {
+        let header = delivery.smp.header();
+        let is_write = (header.method(), header.attribute()) == (Method::Set, AttributeId::PortInfo);
+        let restarts = is_write && delivery.smp.attribute::<PortInfo>().state() == PortState::Down;
+        if restarts && delivery.at.node == host { Verdict::Refuse } else { Verdict::Deliver }
+    });
+    let settings = Settings { max_op_vls: VirtualLanes::ONE, ..Settings::default() };
+    world.reload(Configuration { settings, ..Configuration::default() });
+    hosts.run_for(&mut world, 20 * SECOND, TICK);
+    assert_delivers(&world, &hosts);
+}
+
+#[test]
+fn a_switch_that_can_register_again_is_told_to_by_a_new_master() {
+    let mut world = World::running();
+    let port = world.port("S3", 0);
+    let add =
+        |info: &mut PortInfo| _ = info.set_capabilities(info.capabilities() | CapabilityMask::CLIENT_REREGISTRATION);
+    world.fabric().edit_port(port, add);
+    world.kill(0);
+    world.start("H0", Settings::default());
+    world.expect_up(SECOND, &[]);
+    assert!(world.fabric().take_reregistrations().contains(&port));
 }
 
 #[test]

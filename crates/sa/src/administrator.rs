@@ -11,12 +11,13 @@ use tracing::{debug, trace};
 use weft_config::Settings;
 use weft_mad::sa::{SA_CLASS_VERSION, SaHeader};
 use weft_mad::transport::{Address, Incoming, Outgoing};
-use weft_mad::{BASE_VERSION, Key, MadHeader, ManagementClass, Method, Moment, Notice, Status};
-use weft_sm::{Administration, Demands, Readings, Snapshot};
+use weft_mad::{BASE_VERSION, Key, Lid, MadHeader, ManagementClass, Method, Moment, Notice, Status};
+use weft_sm::{Administration, Demands, Reading, Readings, Snapshot};
 
 use crate::complaints::Complaints;
 use crate::context::{Answer, Context};
 use crate::limits::REQUEST_BYTES;
+use crate::pace::Pace;
 use crate::queue::{Admission, Job, Queue, Request};
 use crate::readings::Parked;
 use crate::refusal::Refusal;
@@ -35,6 +36,7 @@ pub struct Statistics {
     /// Dropped because the same request was waiting or being answered.
     pub repeats: u64,
     pub stale: u64,
+    /// Dropped at a full queue, or for a table beyond the rate.
     pub overflowed: u64,
     /// Dropped as malformed, for a wrong SA_Key, or as from an unknown LID.
     pub ignored: u64,
@@ -65,6 +67,7 @@ pub struct Administrator {
     view: RwLock<View>,
     queue: Mutex<Queue>,
     parked: Mutex<Parked>,
+    pace: Mutex<Pace>,
     complaints: Mutex<Complaints>,
     statistics: Mutex<Statistics>,
 }
@@ -76,6 +79,7 @@ impl Administrator {
             view: RwLock::new(View { settings: Arc::new(settings.clone()), subnet: None }),
             queue: Mutex::default(),
             parked: Mutex::default(),
+            pace: Mutex::default(),
             complaints: Mutex::default(),
             statistics: Mutex::default(),
         }
@@ -85,7 +89,7 @@ impl Administrator {
         self.view.write().settings = Arc::new(settings.clone());
     }
 
-    /// Something arrived on QP1. It never waits for a worker.
+    /// Something arrived on QP1. A request is queued without waiting for a worker.
     pub fn receive(&self, incoming: &Incoming, now: Moment) {
         let (Incoming::Mad { mad, .. } | Incoming::TimedOut { mad }) = incoming;
         let Ok(header) = MadHeader::decode(mad) else { return self.ignore(format_args!("it is too short")) };
@@ -121,11 +125,7 @@ impl Administrator {
             (self.answer(&job, &view, now, |context| records::query(context, &self.registry)), false)
         };
         let reply = match answer {
-            Some(Answer::Reply(mad)) => {
-                self.statistics.lock().answered += 1;
-                let is_rmpp = SaHeader::decode(&mad).is_ok_and(|(header, _)| header.rmpp_active());
-                Some(Outgoing { to, mad, timeout: Duration::ZERO, retries: if is_rmpp { RMPP_RETRIES } else { 0 } })
-            }
+            Some(Answer::Reply(mad)) => self.release(lane, to, mad, now),
             Some(Answer::AfterReadings(readings)) => {
                 self.parked.lock().push(job, readings);
                 None
@@ -140,7 +140,7 @@ impl Administrator {
     #[must_use]
     pub fn tick(&self, now: Moment) -> Vec<Outgoing> {
         self.complaints.lock().tick(now);
-        if self.registry.read().next_deadline().is_none_or(|deadline| deadline > now) {
+        if self.registry_deadline().is_none_or(|deadline| deadline > now) {
             return Vec::new();
         }
         let mut registry = self.registry.write();
@@ -149,13 +149,18 @@ impl Administrator {
     }
 
     pub fn next_deadline(&self) -> Option<Moment> {
-        let of_registry = self.registry.read().next_deadline();
+        let of_registry = self.registry_deadline();
         of_registry.into_iter().chain(self.complaints.lock().next_deadline()).min()
     }
 
     pub fn statistics(&self) -> Statistics {
         let stale = self.queue.lock().dropped_as_stale;
         Statistics { stale, ..*self.statistics.lock() }
+    }
+
+    /// `None` while a worker has the registry, since the thread that asks must go on receiving. It asks again soon.
+    fn registry_deadline(&self) -> Option<Moment> {
+        self.registry.try_read()?.next_deadline()
     }
 
     fn enqueue(&self, from: Address, mad: &[u8], now: Moment) {
@@ -182,15 +187,29 @@ impl Administrator {
         let mut queue = self.queue.lock();
         let (admission, weight) = (queue.push(job), queue.weight());
         drop(queue);
-        let mut statistics = self.statistics.lock();
         match admission {
-            Admission::Queued => statistics.longest_queue = statistics.longest_queue.max(weight),
-            Admission::Repeat => statistics.repeats += 1,
-            Admission::Full => {
-                statistics.overflowed += 1;
-                self.complaints.lock().note_overflow(heard);
+            Admission::Queued => {
+                let longest = &mut self.statistics.lock().longest_queue;
+                *longest = weight.max(*longest);
             }
+            Admission::Repeat => self.statistics.lock().repeats += 1,
+            Admission::Full => self.note_overflow(heard),
         }
+    }
+
+    fn release(&self, lane: Lid, to: Address, mad: Vec<u8>, now: Moment) -> Option<Outgoing> {
+        let is_table = SaHeader::decode(&mad).is_ok_and(|(header, _)| header.rmpp_active());
+        if is_table && !self.pace.lock().admits(lane, mad.len(), now) {
+            self.note_overflow(now);
+            return None;
+        }
+        self.statistics.lock().answered += 1;
+        Some(Outgoing { to, mad, timeout: Duration::ZERO, retries: if is_table { RMPP_RETRIES } else { 0 } })
+    }
+
+    fn note_overflow(&self, now: Moment) {
+        self.statistics.lock().overflowed += 1;
+        self.complaints.lock().note_overflow(now);
     }
 
     fn ignore(&self, cause: std::fmt::Arguments<'_>) {
@@ -252,9 +271,12 @@ impl Administration for Administrator {
     }
 
     fn take_demands(&self) -> Demands {
-        let readings = self.parked.lock().start_next();
         let mut registry = self.registry.write();
-        Demands { members: registry.groups.take_changes(), guid_blocks: registry.aliases.take_changes(), readings }
+        Demands { members: registry.groups.take_changes(), guid_blocks: registry.aliases.take_changes() }
+    }
+
+    fn next_readings(&self) -> Vec<Reading> {
+        self.parked.lock().start_next()
     }
 
     fn deliver(&self, readings: Readings) {

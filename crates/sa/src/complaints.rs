@@ -54,7 +54,7 @@ impl Complaints {
         }
         if overflowed > 0 {
             warn!(
-                "{overflowed} SA requests in {seconds} s found the queue full, and were left for their hosts to resend"
+                "{overflowed} SA requests in {seconds} s were dropped under load, and left for their hosts to resend"
             );
         }
     }

@@ -16,6 +16,7 @@ mod complaints;
 mod context;
 pub mod limits;
 mod multicast;
+mod pace;
 mod paths;
 mod query;
 mod queue;

@@ -1,7 +1,13 @@
 //! Every bound on what hosts can make the administrator hold or do.
 
+use std::time::Duration;
+
 /// A query that could fill more than this is refused before any of it is built.
 pub const ANSWER_BYTES: usize = 32 << 20;
+/// Tables beyond these rates are dropped. A burst can have the bytes of [`TABLE_BURST`] at once.
+pub const TABLE_BYTES_PER_SECOND_PER_PORT: usize = 16 << 20;
+pub const TABLE_BYTES_PER_SECOND: usize = 64 << 20;
+pub const TABLE_BURST: Duration = Duration::from_secs(4);
 /// The longest request: a MultiPathRecord with 255 GIDs at each end.
 pub const REQUEST_BYTES: usize = 56 + 24 + 2 * 255 * 16;
 
@@ -33,7 +39,8 @@ pub const SUBSCRIPTIONS_PER_PORT: usize = 256;
 pub const SUBSCRIPTIONS: usize = 262_144;
 /// How far a slow subscriber can fall behind.
 pub const NOTICES_KEPT: usize = 65_536;
-/// Subscribers that have stopped answering get no Report while half of these are in use.
+/// Subscribers that have stopped answering get no Report while half of either is in use.
+pub const REPORTS_IN_FLIGHT_PER_PORT: usize = 4;
 pub const REPORTS_IN_FLIGHT: usize = 512;
 
 /// How many ports that have left are remembered, to tell them from ports of another subnet.

@@ -16,7 +16,9 @@ pub trait Administration {
     /// What has changed since the last call. [`crate::Control::note_demands`] makes the sweep come for it.
     fn take_demands(&self) -> Demands;
 
-    /// The outcome of [`Demands::readings`].
+    /// What the next query needs read, if one waits. The outcome goes to [`Self::deliver`].
+    fn next_readings(&self) -> Vec<Reading>;
+
     fn deliver(&self, readings: Readings);
 
     /// This manager is no longer master. Hosts will register again with whoever is.
@@ -43,7 +45,6 @@ pub struct Demands {
     pub members: BTreeMap<Lid, Vec<GroupMember>>,
     /// Blocks to write, by port GUID and block number.
     pub guid_blocks: BTreeMap<(Guid, u8), GuidBlock>,
-    pub readings: Vec<Reading>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -161,8 +161,9 @@ impl Run {
     /// Does as the sweep would. Returns whether there was anything to write.
     fn do_errands(&mut self) -> bool {
         let demands = self.administrator.take_demands();
-        if !demands.readings.is_empty() {
-            self.administrator.deliver(demands.readings.iter().map(|&it| (it, Some([0; PAYLOAD_SIZE]))).collect());
+        let readings = self.administrator.next_readings();
+        if !readings.is_empty() {
+            self.administrator.deliver(readings.iter().map(|&it| (it, Some([0; PAYLOAD_SIZE]))).collect());
         }
         let has_writes = !demands.members.is_empty() || !demands.guid_blocks.is_empty();
         self.members.extend(demands.members);

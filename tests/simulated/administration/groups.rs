@@ -251,3 +251,12 @@ fn disabled_multicast_has_no_groups_and_says_so() {
     bench.reload(Configuration { settings: disabled, ..Configuration::default() });
     bench.assert_reach("H1", 0xc000, &[]);
 }
+
+#[test]
+fn no_host_can_create_an_ipoib_group_that_the_others_could_not_join() {
+    let mut bench = Bench::running();
+    let request = create(BROADCAST - 0xffff_fffe, bench.gid("H1"), 1);
+    bench.assert_refused("H1", request.clone().with(member::MTU, EXACTLY | 1), INVALID);
+    bench.assert_refused("H1", request.clone().with(member::RATE, EXACTLY | 7), INVALID);
+    assert_eq!(bench.one("H1", request).all([member::MTU, member::RATE]), [EXACTLY | 4, EXACTLY | 3]);
+}

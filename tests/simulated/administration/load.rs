@@ -7,7 +7,7 @@ use weft_fabric::shapes;
 use weft_mad::transport::Address;
 use weft_mad::{Lid, Lmc};
 use weft_sa::Statistics;
-use weft_sa::limits::{QUEUED_PER_PORT, READINGS_PER_QUERY};
+use weft_sa::limits::{QUEUED_PER_PORT, READINGS_PER_QUERY, TABLE_BURST, TABLE_BYTES_PER_SECOND_PER_PORT};
 use weft_sim::Behaviour;
 use weft_sm::Configuration;
 
@@ -46,7 +46,7 @@ fn a_flood_from_one_port_is_cut_short_in_silence() {
     let Statistics { longest_queue, overflowed, .. } = statistics(&bench);
     assert_eq!((longest_queue, overflowed as usize), (QUEUED_PER_PORT, 2000 - QUEUED_PER_PORT));
     bench.run_for(60 * SECOND);
-    assert_eq!((bench.log().count("found the queue full"), bench.log().lines().len()), (1, 1));
+    assert_eq!((bench.log().count("were dropped under load"), bench.log().lines().len()), (1, 1));
 }
 
 #[test]
@@ -138,4 +138,29 @@ fn a_query_that_needs_too_many_smps_is_refused_before_any_is_sent() {
     let gets = bench.fabric().counters().gets;
     assert_eq!(bench.ask("H1", table(SL_TO_VL)).status(), NO_RESOURCES);
     assert_eq!(bench.fabric().counters().gets, gets);
+}
+
+#[test]
+fn a_query_for_the_tables_of_a_hung_switch_does_not_hold_up_new_routes() {
+    let mut bench = Bench::running();
+    bench.with_node("S5", |fabric, switch| fabric.set_behaviour(switch, Behaviour::Silent));
+    let client = bench.client("H1");
+    bench.send(client, &table(SL_TO_VL).with(LID, bench.lid("S5")).method(GET_TABLE), 1);
+    bench.settle();
+    bench.with_port("H2", 1, |fabric, port| fabric.unplug(port));
+    assert!(bench.run_until(2 * SECOND, |world| world.log().count("SUBNET UP") == 1));
+    assert_eq!(bench.wait(client).map(|reply| reply.status()), Some(NO_RESOURCES));
+}
+
+#[test]
+fn tables_that_nobody_acknowledges_stop_at_the_rate_of_their_port() {
+    let mut bench = Bench::running();
+    let request = table(PATH).method(GET_TABLE).bytes(7);
+    let sent = std::iter::from_fn(|| bench.inject(bench.address_of("H1"), request.clone())).take(10_000);
+    let mebibytes = sent.map(|reply| reply.mad.len()).sum::<usize>() >> 20;
+    assert_eq!(mebibytes, (TABLE_BYTES_PER_SECOND_PER_PORT >> 20) * TABLE_BURST.as_secs() as usize);
+    assert!(bench.inject(bench.address_of("H2"), request.clone()).is_some());
+    bench.one("H1", Request::new(GET, CLASS_PORT_INFO));
+    bench.run_for(SECOND);
+    assert!(bench.inject(bench.address_of("H1"), request).is_some());
 }

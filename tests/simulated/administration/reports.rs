@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use weft_config::Settings;
+use weft_fabric::shapes;
 use weft_mad::transport::{Address, Incoming, Outgoing, QueuePair};
 use weft_mad::{AttributeId, ManagementClass, Method, NodeDescription, PortState, ServiceLevel, Smp, TransactionId};
-use weft_sa::limits::{REPORTS_IN_FLIGHT, SUBSCRIPTIONS_PER_PORT};
+use weft_sa::limits::{REPORTS_IN_FLIGHT, REPORTS_IN_FLIGHT_PER_PORT, SUBSCRIPTIONS_PER_PORT};
 use weft_sim::{Descriptor, Faults, Registration, Rmpp, Simulator};
 
 use super::bench::Bench;
@@ -200,9 +201,9 @@ fn a_dead_subscriber_holds_up_nobody() {
 /// Each restart of a subscribing daemon leaves a subscription with a queue pair that is gone.
 #[test]
 fn nor_do_more_dead_subscribers_than_there_can_be_reports_in_flight() {
-    let mut bench = Bench::running();
+    let mut bench = Bench::on(shapes::fat_tree2(24));
     for number in 0..2 * REPORTS_IN_FLIGHT {
-        let host = format!("H{}", 10 + number / SUBSCRIPTIONS_PER_PORT);
+        let host = format!("H{}", 31 + number / REPORTS_IN_FLIGHT_PER_PORT);
         let from = Address { queue_pair_number: 0x100 + number as u32, ..bench.address_of(host.as_str()) };
         bench.inject(from, subscribe(ANY).bytes(1)).unwrap().record();
     }
@@ -210,6 +211,19 @@ fn nor_do_more_dead_subscribers_than_there_can_be_reports_in_flight() {
     // The first notices show who is dead.
     churn(&bench, 1);
     assert_eq!(notices(&mut bench, listener, 10 * SECOND).len(), 2);
+    let expected = churn(&bench, 20);
+    assert_eq!(news(&mut bench, listener), expected);
+}
+
+#[test]
+fn nor_do_ports_with_many_subscriptions_that_take_their_time() {
+    let mut bench = Bench::running();
+    for number in 0..2 * REPORTS_IN_FLIGHT {
+        let host = format!("H{}", 10 + number / SUBSCRIPTIONS_PER_PORT);
+        let from = Address { queue_pair_number: 0x100 + number as u32, ..bench.address_of(host.as_str()) };
+        bench.inject(from, subscribe(ANY).bytes(1)).unwrap().record();
+    }
+    let listener = listen(&mut bench, "H30", subscribe(ANY));
     let expected = churn(&bench, 20);
     assert_eq!(news(&mut bench, listener), expected);
 }

@@ -3,7 +3,7 @@
 use weft_mad::sa::{Lifetime, McMemberComponent as Component, McMemberRecord, Rate};
 use weft_mad::{Gid, Lid, Mtu, Scope, Signature};
 
-use super::{ADDRESSING, blank_group};
+use super::{ADDRESSING, SELECTED, blank_group};
 use crate::context::Context;
 use crate::query::Query;
 use crate::refusal::Refusal;
@@ -34,15 +34,26 @@ pub fn plan_group(
     };
     let broadcast = ipoib_broadcast_for(context, registry, query, mgid)?;
 
-    let mut group = blank_group(mgid);
+    let mut group = match broadcast {
+        Some(broadcast) => *broadcast.clone().set_mgid(mgid),
+        None => as_requested(context, query, port, mgid)?,
+    };
+    registry.groups.check_room_for_group(context.requester.guid, context.subnet.highest_mlid())?;
+    Ok(*group.set_mlid(choose_mlid(context, registry, mgid)?))
+}
+
+fn as_requested(
+    context: &Context<'_>,
+    query: &Query<McMemberRecord>,
+    port: EndPort,
+    mgid: Gid,
+) -> Result<McMemberRecord, Refusal> {
+    let (request, mut group) = (&query.template, blank_group(mgid));
     group.set_q_key(request.q_key()).set_pkey(request.pkey().as_full()).set_traffic_class(request.traffic_class());
     group.set_service_level(request.service_level()).set_flow_label(request.flow_label());
     group.set_hop_limit(query.given(Component::HopLimit, McMemberRecord::hop_limit).unwrap_or(0));
-    let Capacity { mtu, rate } = choose_capacity(context, query, port, broadcast)?;
-    group.set_mtu(mtu).set_rate(rate).set_lifetime(choose_lifetime(context, query)?);
-
-    registry.groups.check_room_for_group(context.requester.guid, context.subnet.highest_mlid())?;
-    Ok(*group.set_mlid(choose_mlid(context, registry, mgid)?))
+    let Capacity { mtu, rate } = choose_capacity(context, query, port)?;
+    Ok(*group.set_mtu(mtu).set_rate(rate).set_lifetime(choose_lifetime(context, query)?))
 }
 
 pub fn is_assigned(mgid: Gid) -> bool {
@@ -73,7 +84,7 @@ fn check_mgid(mgid: Gid) -> Result<Gid, Refusal> {
     }
 }
 
-/// An IPoIB interface has one queue pair for all its groups, so they must agree with its broadcast group.
+/// IPoIB joins every group with its broadcast group's values, so a group with others would lock the hosts out.
 fn ipoib_broadcast_for<'r>(
     context: &Context<'_>,
     registry: &'r Registry,
@@ -89,7 +100,10 @@ fn ipoib_broadcast_for<'r>(
         return Err(Refusal::invalid(format!("its P_Key {} is not the one in the MGID", query.template.pkey())));
     }
     match registry.groups.get(broadcast_mgid) {
-        Some(broadcast) => match query.only(ADDRESSING).mismatch(&broadcast.record, "the broadcast group's") {
+        Some(broadcast) => match query
+            .only(ADDRESSING.into_iter().chain(SELECTED))
+            .mismatch(&broadcast.record, "the broadcast group's")
+        {
             Some(difference) => Err(Refusal::invalid(difference)),
             None => Ok(Some(&broadcast.record)),
         },
@@ -98,25 +112,19 @@ fn ipoib_broadcast_for<'r>(
     }
 }
 
-/// The best that the creator's link can carry. An IPoIB group takes its broadcast group's values where it may.
-fn choose_capacity(
-    context: &Context<'_>,
-    query: &Query<McMemberRecord>,
-    port: EndPort,
-    broadcast: Option<&McMemberRecord>,
-) -> Result<Capacity, Refusal> {
+/// The best that the creator's link can carry.
+fn choose_capacity(context: &Context<'_>, query: &Query<McMemberRecord>, port: EndPort) -> Result<Capacity, Refusal> {
     let link = context.subnet.capacity(port.at);
-    let mut mtus = broadcast.map(McMemberRecord::mtu).into_iter().chain(Mtu::all().rev());
-    let mtu = mtus.find(|&mtu| mtu <= link.mtu && query.accepts(Component::Mtu, mtu.0)).ok_or_else(|| {
-        Refusal::invalid(format!(
-            "{}, and its link has {}",
-            query.demand(Component::Mtu),
-            link.mtu.bytes().unwrap_or(0)
-        ))
-    })?;
+    let mtu =
+        Mtu::all().rev().find(|&mtu| mtu <= link.mtu && query.accepts(Component::Mtu, mtu.0)).ok_or_else(|| {
+            Refusal::invalid(format!(
+                "{}, and its link has {}",
+                query.demand(Component::Mtu),
+                link.mtu.bytes().unwrap_or(0)
+            ))
+        })?;
     let can_report = |rate| context.can_report(rate, &[port]);
-    let best = [link.rate.lowered_to(can_report)].into_iter().chain(Rate::all().rev());
-    let mut rates = broadcast.map(McMemberRecord::rate).into_iter().chain(best);
+    let mut rates = [link.rate.lowered_to(can_report)].into_iter().chain(Rate::all().rev());
     let rate = rates.find(|&rate| rate <= link.rate && can_report(rate) && query.accepts(Component::Rate, rate.0));
     let too_slow =
         || Refusal::invalid(format!("{}, and its link runs at {}", query.demand(Component::Rate), link.rate));

@@ -1,10 +1,11 @@
-//! Queries for MCMemberRecord. Only a trusted requester learns who the members are.
+//! Queries for MCMemberRecord. Only a trusted requester gets a list of members.
 
 use weft_mad::sa::{JoinState, McMemberComponent as Component, McMemberRecord};
 use weft_mad::{Gid, Guid};
 
 use crate::context::Context;
 use crate::multicast::member_record;
+use crate::refusal::Refusal;
 use crate::registry::{Group, Registry};
 use crate::table::{self, Outcome};
 
@@ -17,7 +18,9 @@ pub fn query(context: &Context<'_>, registry: &Registry) -> Outcome {
         registry.groups.between(first, last).filter(|group| subnet.is_member(context.requester, group.record.pkey()));
     let member = query.take(Component::PortGid, McMemberRecord::port_gid).map(Gid::guid);
 
-    if member.is_none() && !context.is_trusted {
+    if member.is_some_and(|guid| registry.find_port(subnet, guid).is_none_or(|port| !context.can_see(port))) {
+        return Err(Refusal::no_records("no port in its partitions has that PortGID"));
+    } else if member.is_none() && !context.is_trusted {
         query.ignore([Component::JoinState, Component::ProxyJoin]);
         return table::select(context, &query, groups.clone().count(), groups.map(|group| group.record));
     }

@@ -10,11 +10,13 @@ use tracing::{debug, warn};
 use weft_config::Settings;
 use weft_mad::sa::{ComponentMask, InformInfo, Record, ReportedNotice, SaHeader};
 use weft_mad::transport::{Address, Outgoing};
-use weft_mad::{Guid, Method, Moment, TransactionId};
+use weft_mad::{Guid, Method, Moment, TransactionId, TrapNumber};
 
 use super::notices::Event;
 use super::tally::Tally;
-use crate::limits::{NOTICES_KEPT, REPORTS_IN_FLIGHT, SUBSCRIPTIONS, SUBSCRIPTIONS_PER_PORT};
+use crate::limits::{
+    NOTICES_KEPT, REPORTS_IN_FLIGHT, REPORTS_IN_FLIGHT_PER_PORT, SUBSCRIPTIONS, SUBSCRIPTIONS_PER_PORT,
+};
 use crate::refusal::Refusal;
 use crate::subnet::Subnet;
 
@@ -52,6 +54,13 @@ struct Turn {
     key: Key,
 }
 
+impl Turn {
+    /// A Report to a silent subscriber holds its place until the last timeout, so such Reports leave room for others.
+    fn share_of(self, places: usize) -> usize {
+        if self.is_silent { places / 2 } else { places }
+    }
+}
+
 impl Entry {
     fn turn(&self, key: Key) -> Turn {
         Turn { is_silent: self.is_silent, next: self.next, key }
@@ -65,10 +74,13 @@ pub struct Subscriptions {
     events: VecDeque<Event>,
     /// The serial number of the first of `events`.
     first: u64,
-    /// An entry without a Report in flight is in one of these two.
+    /// An entry is in one of these four.
+    up_to_date: BTreeSet<(TrapNumber, Key)>,
     behind: BTreeSet<Turn>,
-    up_to_date: BTreeSet<Key>,
+    /// Behind, while its port has all the Reports that it may.
+    held: BTreeSet<Key>,
     in_flight: BTreeMap<u32, Key>,
+    in_flight_by_port: Tally,
     deadlines: BTreeSet<(Moment, u32)>,
     last_transaction: u32,
 }
@@ -102,7 +114,7 @@ impl Subscriptions {
         let number = (0..).find(|&number| !self.entries.contains_key(&(port, number))).unwrap_or_default();
         self.entries
             .insert((port, number), Entry { subscription, next: self.end(), in_flight: None, is_silent: false });
-        self.up_to_date.insert((port, number));
+        self.up_to_date.insert((subscription.wish.trap_number(), (port, number)));
         self.tally.add(port);
         Ok(())
     }
@@ -117,10 +129,18 @@ impl Subscriptions {
     }
 
     pub fn post(&mut self, event: Event) {
-        if self.entries.is_empty() {
+        let serial = self.end();
+        for number in [event.report.notice().trap_number(), InformInfo::ANY_TRAP] {
+            let of_number = (number, (Guid(0), 0))..=(number, (Guid(u64::MAX), u16::MAX));
+            for (_, key) in self.up_to_date.extract_if(of_number, |_| true) {
+                let Some(entry) = self.entries.get_mut(&key) else { continue };
+                entry.next = serial;
+                self.behind.insert(entry.turn(key));
+            }
+        }
+        if self.up_to_date.len() == self.entries.len() {
             return;
         }
-        self.behind.extend(std::mem::take(&mut self.up_to_date).into_iter().map(|key| self.entries[&key].turn(key)));
         self.events.push_back(event);
         if self.events.len() > NOTICES_KEPT {
             self.events.pop_front();
@@ -142,11 +162,15 @@ impl Subscriptions {
         }
         let mut reports = Vec::new();
         while self.can_send()
-            && let Some(Turn { key, .. }) = self.behind.pop_first()
+            && let Some(turn @ Turn { key, .. }) = self.behind.pop_first()
         {
-            match self.next_report(key, subnet, settings, now) {
-                Some(report) => reports.push(report),
-                None => _ = self.up_to_date.insert(key),
+            if self.in_flight_by_port.of(key.0) >= turn.share_of(REPORTS_IN_FLIGHT_PER_PORT) {
+                self.held.insert(key);
+            } else if let Some(report) = self.next_report(key, subnet, settings, now) {
+                reports.push(report);
+            } else {
+                self.up_to_date
+                    .extend(self.entries.get(&key).map(|entry| (entry.subscription.wish.trap_number(), key)));
             }
         }
         if self.up_to_date.len() == self.entries.len() {
@@ -160,10 +184,8 @@ impl Subscriptions {
         if self.can_send() { Some(Moment::START) } else { self.deadlines.first().map(|&(deadline, _)| deadline) }
     }
 
-    /// A Report to a silent subscriber holds its place until the last timeout, so such Reports leave room for others.
     fn can_send(&self) -> bool {
-        let room = |turn: &Turn| if turn.is_silent { REPORTS_IN_FLIGHT / 2 } else { REPORTS_IN_FLIGHT };
-        self.behind.first().is_some_and(|turn| self.in_flight.len() < room(turn))
+        self.behind.first().is_some_and(|turn| self.in_flight.len() < turn.share_of(REPORTS_IN_FLIGHT))
     }
 
     fn end(&self) -> u64 {
@@ -183,13 +205,13 @@ impl Subscriptions {
     }
 
     fn remove(&mut self, key: Key) {
-        let Some(entry) = self.entries.remove(&key) else { return };
-        if let Some((transaction, deadline)) = entry.in_flight {
-            self.in_flight.remove(&transaction);
-            self.deadlines.remove(&(deadline, transaction));
+        if let Some((transaction, _)) = self.entries.get(&key).and_then(|entry| entry.in_flight) {
+            self.land(transaction, false);
         }
+        let Some(entry) = self.entries.remove(&key) else { return };
         self.behind.remove(&entry.turn(key));
-        self.up_to_date.remove(&key);
+        self.held.remove(&key);
+        self.up_to_date.remove(&(entry.subscription.wish.trap_number(), key));
         self.tally.remove(key.0);
     }
 
@@ -201,7 +223,10 @@ impl Subscriptions {
             debug!("A subscriber on the port with GUID {port} does not answer its Reports");
         }
         entry.is_silent = is_unanswered;
-        self.behind.insert(entry.turn(key));
+        self.in_flight_by_port.remove(port);
+        for key in self.held.extract_if((port, 0)..=(port, u16::MAX), |_| true).chain([key]) {
+            self.behind.extend(self.entries.get(&key).map(|entry| entry.turn(key)));
+        }
     }
 
     fn next_report(&mut self, key: Key, subnet: &Subnet, settings: &Settings, now: Moment) -> Option<Outgoing> {
@@ -228,6 +253,7 @@ impl Subscriptions {
         let deadline = now + timeout * (u32::from(retries) + 1) + GRACE;
         entry.in_flight = Some((transaction, deadline));
         self.in_flight.insert(transaction, key);
+        self.in_flight_by_port.add(key.0);
         self.deadlines.insert((deadline, transaction));
         let header =
             SaHeader::request::<ReportedNotice>(Method::Report, TransactionId(transaction.into()), ComponentMask(0));

@@ -95,7 +95,7 @@ impl LightSweeps {
             cells.extend(certain.map(|cell| (id.port(PortNum::MANAGEMENT), cell)));
         }
         let read = |_: &Known, (switch, cell): (PortRef, MulticastCell)| Query::get(switch, cell.modifier());
-        wire.exchange(known, cells, read, |known, (switch, cell), answer: Result<MulticastBlock, _>| {
+        wire.sample(known, &cells, read, |known, (switch, cell), answer: Result<MulticastBlock, _>| {
             let guid = known.topology.node(switch.node).guid();
             if answer.is_ok_and(|contents| contents != known.tables.multicast.contents.block(guid, cell)) {
                 warn!("The multicast table of {} is not as we wrote it; repairing it", known.topology.name(switch));
@@ -115,7 +115,7 @@ impl LightSweeps {
         ports.retain(|&port| known.pkey_slots(port) > 0 && !known.unkeyed.contains(&port));
         let block = |known: &Known, port| self.turn % known.pkey_slots(port).div_ceil(PKeyBlock::SLOTS);
         let read = |known: &Known, port| Query::get(port, block(known, port) as u32);
-        wire.exchange(known, ports, read, |known, port, answer: Result<PKeyBlock, _>| {
+        wire.sample(known, &ports, read, |known, port, answer: Result<PKeyBlock, _>| {
             let expected = PKeyBlock::of_table(&known.topology.port(port).pkeys, block(known, port)).keys();
             let slots = PKeyBlock::SLOTS.min(known.pkey_slots(port) - block(known, port) * PKeyBlock::SLOTS);
             if answer.is_ok_and(|contents| contents.keys()[..slots] != expected[..slots]) {

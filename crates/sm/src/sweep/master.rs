@@ -5,6 +5,7 @@ use weft_fabric::PortRef;
 use weft_mad::{Lid, Moment, PortState};
 
 use super::apply::{Plan, apply};
+use super::errands::take_readings;
 use super::known::Known;
 use super::light::LightSweeps;
 use super::observe::observe;
@@ -127,6 +128,7 @@ impl<H: Host> Sweep<'_, H> {
             plan.update_administration(&self.wire, known);
             plan.errands.run(&self.wire, known, &self.configuration.settings).await;
             plan.update_administration(&self.wire, known);
+            take_readings(&self.wire, known).await;
         }
         known.end_pass();
         None

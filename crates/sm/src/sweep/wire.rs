@@ -183,6 +183,18 @@ impl<'h, H: Host> Wire<'h, H> {
         }
     }
 
+    /// For reads that nothing depends on: it gives up at the first few silences, and blames nobody.
+    pub async fn sample<I: Copy, A: Attribute>(
+        &self,
+        known: &mut Known,
+        items: &[I],
+        query: impl Fn(&Known, I) -> Query<A>,
+        mut absorb: impl FnMut(&mut Known, I, Result<A, Failure>),
+    ) {
+        let absorb_at = |known: &mut Known, index: usize, answer| absorb(known, items[index], answer);
+        self.round(known, items.len(), |known, index| query(known, items[index]), absorb_at).await;
+    }
+
     /// Finds the switches at which the paths to `targets` break, so that new paths avoid them.
     async fn check_paths(&self, known: &mut Known, targets: &[Target]) {
         let suspicious = targets.iter().filter(|&&target| tries(known, target) == Tries::Configured);

@@ -176,7 +176,7 @@ impl Drop for Session {
             self.shared.host.administrator.statistics();
         info!(
             "Answered {answered} SA requests, and dropped {repeats} repeats, {stale} stale ones, \
-             {overflowed} at a full queue and {ignored} as invalid"
+             {overflowed} under load and {ignored} as invalid"
         );
         let Statistics { sent, traps, malformed, unexpected, send_failures } =
             self.shared.host.control(|control, _| control.statistics());

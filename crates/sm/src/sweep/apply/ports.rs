@@ -40,6 +40,8 @@ pub async fn configure_ports(wire: &Wire<'_, impl Host>, known: &mut Known, plan
     let misaddressed: Vec<PortRef> = known.topology.end_ports().filter(misaddressed).collect();
     for port in misaddressed {
         known.unconfigured.insert(port);
+        // Many adapters learn of a new master, or a new address, in no other way.
+        known.unregistered.insert(port);
         // A switch without its LID may have rebooted since we last read its table.
         if known.is_switch(port) && wanted.addressed(known, port).lid() != known.info(port).lid() {
             known.tables.forget(known.topology.node(port.node).guid());
@@ -62,6 +64,7 @@ pub async fn configure_ports(wire: &Wire<'_, impl Host>, known: &mut Known, plan
     for &(port, _) in retrained.iter().filter(|&&(port, _)| known.info(port).state() == PortState::Active) {
         info!("Restarting the link of {} for a new MTU or number of virtual lanes", known.topology.name(port));
     }
+    known.unregistered.extend(retrained.iter().map(|&(port, _)| port));
     for ports in stages.into_values() {
         let write = |known: &Known, port| known.set_port_info(port, wanted.port_info(known, port));
         wire.demand(known, ports, write, |known, port, reply| {
@@ -113,8 +116,7 @@ impl Wanted<'_> {
         let mut info = if is_end_port { self.addressed(known, port) } else { present.unchanged() };
         if is_end_port {
             info.set_master_sm_sl(settings.sm_sl).set_subnet_timeout(settings.subnet_timeout);
-            // Many adapters learn of a new master, or a new address, in no other way.
-            let is_new_to_us = known.unregistered.contains(&port) || address(&info) != address(present);
+            let is_new_to_us = known.unregistered.contains(&port);
             let understands = present.capabilities().contains(CapabilityMask::CLIENT_REREGISTRATION);
             info.set_client_reregister(is_new_to_us && understands && !settings.no_clients_rereg);
         }

@@ -2,18 +2,20 @@
 
 mod multicast;
 mod multicast_top;
+mod readings;
 mod trees;
 
 use std::collections::BTreeMap;
 
 use tracing::warn;
 use weft_config::Settings;
-use weft_mad::{Attribute, Guid, GuidBlock, Lid, PKeyBlock, SlToVlTable, VlArbitrationBlock};
+use weft_mad::{Attribute, Guid, GuidBlock, Lid};
 
 use super::known::Known;
 use super::wire::{Query, Target, Wire};
 use crate::dispatch::Failure;
-use crate::{Administration, Demands, Host, Reading, Readings};
+use crate::{Administration, Demands, Host};
+pub use readings::take_readings;
 use trees::Trees;
 
 /// The demands that stand. They last as long as the term.
@@ -30,8 +32,7 @@ impl Errands {
     }
 
     pub async fn run(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known, settings: &Settings) {
-        let administration = wire.host().administration();
-        let Demands { members, guid_blocks, readings } = administration.take_demands();
+        let Demands { members, guid_blocks } = wire.host().administration().take_demands();
         if !settings.disable_multicast {
             known.tables.multicast.use_mlid(Lid::MIN_MULTICAST);
         }
@@ -41,14 +42,6 @@ impl Errands {
 
         self.unwritten_guids.extend(guid_blocks);
         self.write_guids(wire, known).await;
-
-        if !readings.is_empty() {
-            let mut results = Readings::new();
-            read::<PKeyBlock>(wire, known, &readings, &mut results).await;
-            read::<SlToVlTable>(wire, known, &readings, &mut results).await;
-            read::<VlArbitrationBlock>(wire, known, &readings, &mut results).await;
-            administration.deliver(results);
-        }
     }
 
     async fn write_guids(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known) {
@@ -73,22 +66,4 @@ impl Errands {
         )
         .await;
     }
-}
-
-/// A host's curiosity is no reason to leave a node out, so a failure here blames nobody.
-async fn read<A: Attribute>(
-    wire: &Wire<'_, impl Host>,
-    known: &mut Known,
-    readings: &[Reading],
-    results: &mut Readings,
-) {
-    let of_kind = readings.iter().filter(|reading| reading.attribute == A::ID);
-    let reads: Vec<_> = of_kind.filter_map(|&reading| Some((known.find_port(reading.port_guid)?, reading))).collect();
-    let query = |_: &Known, (port, reading): (_, Reading)| Query::<A>::get(port, reading.modifier);
-    wire.exchange(known, reads, query, |_, (_, reading), answer| match answer {
-        Ok(table) => _ = results.insert(reading, Some(table.payload())),
-        Err(Failure::Refused(_)) => _ = results.insert(reading, None),
-        Err(_) => {}
-    })
-    .await;
 }

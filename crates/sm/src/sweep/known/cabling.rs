@@ -20,10 +20,9 @@ impl Known {
         self.by_port_guid.insert(guid, end_port);
         self.unread.insert(end_port);
         self.look(end_port, Look::Full);
+        self.unregistered.insert(end_port);
         if self.is_switch(end_port) {
             self.unclaimed.insert(end_port.node);
-        } else {
-            self.unregistered.insert(end_port);
         }
     }
 

@@ -12,7 +12,9 @@ mod troubles;
 use std::collections::{BTreeMap, BTreeSet};
 
 use weft_fabric::{NodeId, PortRef, Topology};
-use weft_mad::{CapabilityMask, Guid, Key, Lmc, Moment, NodeInfo, PortInfo, PortInfoModifier, PortNum, SmInfo};
+use weft_mad::{
+    CapabilityMask, Guid, Key, Lmc, Moment, NodeInfo, PortInfo, PortInfoModifier, PortNum, PortState, SmInfo,
+};
 
 use super::wire::Query;
 use crate::agenda::Look;
@@ -45,7 +47,7 @@ pub struct Known {
     /// Ports whose parameters have not been checked. Those of other ports are not compared again, because not every
     /// node reads back what it was given.
     pub unconfigured: BTreeSet<PortRef>,
-    /// Adapter ports that we have not told to register again.
+    /// End ports that we have not told to register again.
     pub unregistered: BTreeSet<PortRef>,
 
     /// The fabric may differ from the plan.
@@ -164,6 +166,12 @@ impl Known {
         let caps = |info: &PortInfo| (info.mtu_cap(), info.vl_cap());
         if let Some(far) = self.topology.peer(port).filter(|_| caps(self.info(port)) != caps(&info)) {
             self.unconfigured.extend([port, far]);
+            self.needs_writes = true;
+        }
+        // The administrator has dropped its registrations for a restart that never happened.
+        if !self.is_switch(port) && (self.info(port).state(), info.state()) == (PortState::Init, PortState::Active) {
+            self.unregistered.insert(port);
+            self.unconfigured.insert(port);
             self.needs_writes = true;
         }
         if *self.info(port) != info {
