@@ -30,9 +30,9 @@ macro_rules! flows_against {
                 stress_with_path_tables: ["-f c", "-f f -s3"],
                 #[ignore = "it waits for 20 s, and repeats the quick flows"]
                 all_validations: ["-f c", "-f a"],
-                #[ignore = "it takes 15 s to use up the multicast LIDs"]
+                #[ignore = "its 65,000 joins take 15 s"]
                 long_multicast_alone: ["-f m -M3"],
-                #[ignore = "it takes 15 s to use up the multicast LIDs"]
+                #[ignore = "its 65,000 joins take 15 s"]
                 long_multicast_shared: ["-f m -M4"],
                 #[ignore = "its 100,000 queries take 20 s"]
                 stress_with_short_tables: ["-f f -s1"],

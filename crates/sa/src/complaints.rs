@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use tracing::{debug, error, info, warn};
-use weft_mad::{Guid, Moment, Status};
+use weft_mad::{Gid, Guid, Moment, Status};
 
 use crate::context::Context;
 use crate::refusal::{Complaint, Refusal};
@@ -30,7 +30,8 @@ impl Complaints {
         match complaint.filter(|&complaint| self.admits(context, complaint, *status)) {
             Some(Complaint::Join { mgid }) => {
                 let code = if *status == Status::INSUFFICIENT_COMPONENTS { "1B11" } else { "1B12" };
-                error!(code = code, "Refused the join of {host} to {mgid}: {cause}");
+                let group = if mgid == Gid::ZERO { "a new group".to_owned() } else { mgid.to_string() };
+                error!(code = code, "Refused the join of {host} to {group}: {cause}");
             }
             Some(Complaint::Path { dgid }) => info!("No path from {host} to {dgid}: {cause}"),
             Some(Complaint::Other) => error!(code = "8201", "Refused {method}({attribute}) from {host}: {cause}"),
