@@ -74,7 +74,9 @@ pub async fn configure_ports(wire: &Wire<'_, impl Host>, known: &mut Known, plan
             if known.topology.end_port_of(port) == port && address(known.info(port)) != address(&written) {
                 return known.blame_node(port, Cause::Forgets(AttributeId::PortInfo));
             }
-            known.unregistered.remove(&port);
+            if written.client_reregister() || settings.no_clients_rereg {
+                known.unregistered.remove(&port);
+            }
         })
         .await;
     }

@@ -168,8 +168,9 @@ impl Known {
             self.unconfigured.extend([port, far]);
             self.needs_writes = true;
         }
-        // The administrator has dropped its registrations for a restart that never happened.
-        if !self.is_switch(port) && (self.info(port).state(), info.state()) == (PortState::Init, PortState::Active) {
+        // It was not down as we thought, but the administrator may have dropped its registrations.
+        let was_running = matches!(self.info(port).state(), PortState::Armed | PortState::Active);
+        if !self.is_switch(port) && !was_running && info.state() == PortState::Active {
             self.unregistered.insert(port);
             self.unconfigured.insert(port);
             self.needs_writes = true;
