@@ -211,6 +211,22 @@ fn a_switch_that_can_register_again_is_told_to_by_a_new_master() {
 }
 
 #[test]
+fn a_port_that_at_first_seems_unable_to_register_again_is_told_to_once_it_can() {
+    let mut world = World::small();
+    let port = world.port("H9", 1);
+    let toggle =
+        |info: &mut PortInfo| _ = info.set_capabilities(info.capabilities() ^ CapabilityMask::CLIENT_REREGISTRATION);
+    world.fabric().edit_port(port, toggle);
+    world.start("H0", Settings::default());
+    world.expect_up(SECOND, &[]);
+    assert!(!world.fabric().take_reregistrations().contains(&port));
+    world.fabric().edit_port(port, toggle);
+    world.reload(Configuration::default());
+    world.expect_up(SECOND, &[]);
+    assert_eq!(world.fabric().take_reregistrations(), [port]);
+}
+
+#[test]
 fn hosts_join_again_after_the_manager_restarts() {
     let (mut world, mut hosts) = joined(World::small());
     world.kill(0);

@@ -168,8 +168,10 @@ impl Known {
             self.unconfigured.extend([port, far]);
             self.needs_writes = true;
         }
-        // It was not down as we thought, but the administrator may have dropped its registrations.
-        let was_running = matches!(self.info(port).state(), PortState::Armed | PortState::Active);
+        // While we took it to be down or at another address, the administrator may have dropped its registrations.
+        let before = self.info(port);
+        let was_running =
+            matches!(before.state(), PortState::Armed | PortState::Active) && before.lids() == info.lids();
         if !self.is_switch(port) && !was_running && info.state() == PortState::Active {
             self.unregistered.insert(port);
             self.unconfigured.insert(port);
