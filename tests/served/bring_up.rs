@@ -59,3 +59,16 @@ fn a_second_manager_cannot_take_the_port() {
     let _first = bench.bring_up(Sm::OpenSm, "H0", "");
     bench.start(Sm::Weftsm, "H0:1", "").process.finish().assert_refused(1, &["sim0 port 1", "another"]);
 }
+
+#[test]
+fn a_port_that_opensm_has_protected_answers_only_to_its_m_key() {
+    let bench = Bench::shape(SMALL_TREE);
+    std::fs::write(bench.folder_of("H0").join("conf"), "m_key 0x1234\nm_key_protection_level 2\n").unwrap();
+    let _manager = bench.bring_up(Sm::OpenSm, "H0", "");
+    let ask = |key: &str| bench.attach("H5", &format!("smpquery -t 100 -y {key} -D nodedesc 0,1")).finish();
+    assert!(ask("0x1234").success().contains("S2"));
+    for wrong in ["0", "0x4321"] {
+        let refused = ask(wrong);
+        assert!(!refused.status.success() && !refused.stdout.contains("S2"), "{refused:?}");
+    }
+}

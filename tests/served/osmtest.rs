@@ -28,15 +28,15 @@ macro_rules! flows_against {
                 short_multicast_shared: ["-f m -M2"],
                 stress_with_long_tables: ["-f f -s2"],
                 stress_with_path_tables: ["-f c", "-f f -s3"],
-                #[ignore = "it waits for 20 s, and repeats the quick flows"]
+                #[ignore = "it waits out timeouts and leases, and repeats the quick flows"]
                 all_validations: ["-f c", "-f a"],
-                #[ignore = "its 65,000 joins take 15 s"]
+                #[ignore = "slow: 65,000 joins"]
                 long_multicast_alone: ["-f m -M3"],
-                #[ignore = "its 65,000 joins take 15 s"]
+                #[ignore = "slow: 65,000 joins"]
                 long_multicast_shared: ["-f m -M4"],
-                #[ignore = "its 100,000 queries take 20 s"]
+                #[ignore = "slow: 100,000 queries"]
                 stress_with_short_tables: ["-f f -s1"],
-                #[ignore = "its 100,000 queries take 15 s"]
+                #[ignore = "slow: 100,000 queries"]
                 stress_with_single_paths: ["-f f -s4"],
             }
         }
