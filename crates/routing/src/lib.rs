@@ -6,9 +6,11 @@ mod guid_list;
 mod hops;
 pub mod multicast;
 mod problem;
+mod progress;
 mod search;
 mod updown;
 
 pub use engine::{Engine, UnknownEngine, route};
 pub use guid_list::{GuidListError, parse_guid_list};
 pub use problem::{Destination, DestinationKind, Problem, Routes, RoutingError};
+pub use progress::Progress;

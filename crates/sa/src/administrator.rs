@@ -284,6 +284,8 @@ impl Administration for Administrator {
         job.into_iter().for_each(|job| self.push(job));
     }
 
+    fn stand_by(&self, _master: Option<Lid>) {}
+
     fn resign(&self) {
         let mut registry = self.registry.write();
         *registry = Registry::default();

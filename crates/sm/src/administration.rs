@@ -23,6 +23,9 @@ pub trait Administration {
 
     /// This manager is no longer master. Hosts will register again with whoever is.
     fn resign(&self);
+
+    /// This manager stands by for the master at this LID, or for none. Repeated calls are cheap.
+    fn stand_by(&self, master: Option<Lid>);
 }
 
 /// The subnet as the sweep knows it.

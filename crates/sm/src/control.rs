@@ -15,6 +15,8 @@ use weft_mad::{
     Attribute, AttributeId, Guid, Key, Lid, MadHeader, Method, Moment, Notice, SmInfo, SmState, Smp, Status,
 };
 
+use weft_routing::Progress;
+
 use crate::Configuration;
 use crate::agenda::Agenda;
 use crate::dispatch::{Dispatcher, Outcome, Request, Ticket};
@@ -53,6 +55,7 @@ pub struct Control {
     sweep: Option<(Awaited, Waker)>,
     responses: Vec<Outgoing>,
     statistics: Statistics,
+    progress: Progress,
 }
 
 impl Control {
@@ -68,6 +71,7 @@ impl Control {
             sweep: None,
             responses: Vec::new(),
             statistics: Statistics::default(),
+            progress: Progress::default(),
         };
         control.take_settings(settings);
         control.role.enter(SmState::Discovering);
@@ -149,6 +153,11 @@ impl Control {
 
     pub fn statistics(&self) -> Statistics {
         self.statistics
+    }
+
+    /// What a computation advances, so as not to be taken for a stall.
+    pub fn progress(&self) -> Progress {
+        self.progress.clone()
     }
 
     pub fn sm_info(&self) -> SmInfo {

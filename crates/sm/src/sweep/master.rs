@@ -58,7 +58,7 @@ impl<H: Host> Sweep<'_, H> {
                     return Interruption::Done;
                 }
                 backoff = Backoff::default();
-                known.troubles.next_due()
+                known.troubles.next_due().into_iter().chain(plan.errands.next_due()).min()
             } else {
                 Some(self.wire.now() + backoff.next_delay())
             };

@@ -21,7 +21,7 @@ use weft_mad::{Moment, SmState};
 
 use crate::agenda::Agenda;
 use crate::lids::{LidManager, Precedence};
-use crate::{Configuration, Host};
+use crate::{Administration, Configuration, Host};
 use apply::Plan;
 use discovery::Obstacle;
 use known::Known;
@@ -54,7 +54,9 @@ pub async fn manage(host: &impl Host, configuration: Arc<Configuration>, duty: D
             if duty == Duty::Once {
                 return;
             }
+            sweep.wire.host().administration().stand_by(Some(known.info(peer.port).lid()));
             sweep.stand_by(&mut known, &peer).await;
+            sweep.wire.host().administration().stand_by(None);
             continue;
         }
         let plan = match &mut plan {

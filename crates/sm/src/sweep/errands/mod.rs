@@ -9,7 +9,7 @@ use std::collections::BTreeMap;
 
 use tracing::warn;
 use weft_config::Settings;
-use weft_mad::{Attribute, Guid, GuidBlock, Lid};
+use weft_mad::{Attribute, Guid, GuidBlock, Lid, Moment};
 
 use super::known::Known;
 use super::wire::{Query, Target, Wire};
@@ -29,6 +29,11 @@ impl Errands {
     /// Links have come or gone, or changed their state.
     pub fn doubt_trees(&mut self) {
         self.trees.doubt();
+    }
+
+    /// When [`Self::run`] has work that no event will bring about.
+    pub fn next_due(&self) -> Option<Moment> {
+        None
     }
 
     pub async fn run(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known, settings: &Settings) {
