@@ -33,9 +33,7 @@ fuzz_target!(|bytes: &[u8]| {
             assert_eq!(response.transaction(), request.transaction());
         }
     }
-    if let Some(deadline) = control.next_deadline() {
-        control.tick(deadline);
-    }
+    control.tick(control.next_deadline());
 });
 
 /// The `Debug` of a wire structure calls each of its getters.

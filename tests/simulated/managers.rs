@@ -19,7 +19,7 @@ fn states(world: &World) -> Vec<SmState> {
 fn a_newcomer_writes_nothing_names_the_master_and_takes_over_when_it_is_gone() {
     let mut world = World::running();
     let (lids, sets) = (world.lids(), world.fabric().counters().sets);
-    world.start("H30", priority(15));
+    world.start("H30", priority(0));
     world.run_for(100 * SECOND);
     assert_eq!((states(&world), world.fabric().counters().sets), (vec![SmState::Master, SmState::Standby], sets));
     let reason = world.managers[1].log.matching("Standing by for the MASTER manager");

@@ -16,7 +16,7 @@ use weft_mad::{PortNum, PortState};
 use weft_sim::{Faults, LiveFabric, Simulator};
 use weft_sm::lids::LidCache;
 use weftsm::process::Signal;
-use weftsm::{Configured, Daemon, Site, StartError};
+use weftsm::{Configured, Daemon, Exit, Site, StartError};
 
 /// Only so that a test fails instead of hanging.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -31,7 +31,7 @@ struct Bench {
 struct Running {
     log: PathBuf,
     signals: Sender<Signal>,
-    thread: Option<JoinHandle<()>>,
+    thread: Option<JoinHandle<Exit>>,
 }
 
 impl Bench {
@@ -90,7 +90,7 @@ impl Drop for Running {
     fn drop(&mut self) {
         _ = self.signals.send(Signal::Stop);
         let outcome = self.thread.take().map(JoinHandle::join);
-        assert!(std::thread::panicking() || matches!(outcome, Some(Ok(()))));
+        assert!(std::thread::panicking() || matches!(outcome, None | Some(Ok(Exit::AsAsked))));
     }
 }
 

@@ -76,3 +76,6 @@ pub struct CctEntry {
 /// One bit for each port of a switch, with port 0 in the last byte's lowest bit.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct PortMask(pub [u8; 32]);
+
+/// OpenSM's, and so known to all.
+pub const DEFAULT_SM_KEY: weft_mad::Key = weft_mad::Key(1);

@@ -1,14 +1,16 @@
 //! What has happened since the sweep last looked. Events merge, so a storm of them is one sweep.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use weft_mad::{Lid, Notice};
+use weft_mad::{Guid, Lid, Notice};
 
 use crate::Configuration;
 
 /// More traps than this during one pass are acted on, but reach no subscriber.
 const MAX_NOTICES: usize = 4096;
+/// Whatever put a further manager in doubt will do so again.
+const MAX_MANAGERS: usize = 64;
 
 /// How closely the sweep examines an end port. Each includes the ones before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -27,6 +29,12 @@ pub struct Agenda {
     pub trapped: BTreeMap<Lid, Look>,
     pub local_port_changed: bool,
     pub reloaded: Option<Arc<Configuration>>,
+    /// The port GUIDs of managers that the election wants looked at.
+    pub managers: BTreeSet<Guid>,
+    /// A master that has polled us, and that the sweep has not found.
+    pub rival: Option<Guid>,
+    /// The role, or a peer, has changed.
+    pub has_election_news: bool,
     /// The subnet administrator has work for the sweep.
     pub has_demands: bool,
     /// They are forwarded after the pass that they start, so that a subscriber who then asks sees the change.
@@ -45,9 +53,23 @@ impl Agenda {
         }
     }
 
+    pub fn note_manager(&mut self, port_guid: Guid) {
+        if self.managers.len() < MAX_MANAGERS {
+            self.managers.insert(port_guid);
+        }
+    }
+
+    /// Moves over what the election has noted in `findings`.
+    pub fn take_findings(&mut self, findings: &mut Self) {
+        std::mem::take(&mut findings.managers).into_iter().for_each(|guid| self.note_manager(guid));
+        self.rival = findings.rival.take().or(self.rival);
+        self.has_election_news |= std::mem::take(&mut findings.has_election_news);
+    }
+
     /// Whether anything puts the fabric in doubt.
     pub fn has_events(&self) -> bool {
-        !self.trapped.is_empty() || self.local_port_changed || self.reloaded.is_some()
+        let of_election = !self.managers.is_empty() || self.rival.is_some() || self.has_election_news;
+        of_election || !self.trapped.is_empty() || self.local_port_changed || self.reloaded.is_some()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -8,7 +8,7 @@ mod agenda;
 mod configuration;
 mod control;
 mod dispatch;
-mod election;
+pub mod election;
 mod host;
 pub mod lids;
 mod sweep;
@@ -16,6 +16,6 @@ mod traps;
 
 pub use administration::{Administration, Demands, GroupMember, Reading, Readings, Snapshot};
 pub use configuration::Configuration;
-pub use control::{Control, Statistics};
+pub use control::{Control, STALL, Statistics};
 pub use host::Host;
 pub use sweep::{Duty, manage};

@@ -14,7 +14,7 @@ mod store;
 pub mod weft;
 
 pub use configure::Configured;
-pub use daemon::Daemon;
+pub use daemon::{Daemon, Exit};
 pub use error::StartError;
 pub use program::run;
 pub use site::Site;

@@ -10,18 +10,27 @@ use crossbeam::channel;
 use weft_config::{Invocation, Request, Settings};
 
 use crate::process::{self, Detached, PidFile};
-use crate::{Configured, Daemon, Site, StartError};
+use crate::{Configured, Daemon, Exit, Site, StartError};
 
 /// Signals that wait for the daemon. The thread that forwards them waits when it is full.
 const SIGNAL_QUEUE: usize = 16;
+/// No failed start has this status.
+const STALLED_STATUS: u8 = 3;
 
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let mut detached = None;
     let outcome = weft_config::parse_args(arguments).map_err(StartError::from).and_then(|request| match request {
-        Request::Print(text) => Ok(_ = std::io::stdout().write_all(text.as_bytes())),
+        Request::Print(text) => {
+            _ = std::io::stdout().write_all(text.as_bytes());
+            Ok(Exit::AsAsked)
+        }
         Request::Run(invocation) => serve(&invocation, &mut detached),
     });
-    let Err(error) = outcome else { return ExitCode::SUCCESS };
+    let error = match outcome {
+        Ok(Exit::AsAsked) => return ExitCode::SUCCESS,
+        Ok(Exit::Stalled) => return ExitCode::from(STALLED_STATUS),
+        Err(error) => error,
+    };
     let message = format!("weftsm: {error}");
     match detached {
         Some(detached) => detached.failed(error.exit_status(), &message),
@@ -31,11 +40,11 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
 }
 
 /// `detached` is left set if the start fails in the background.
-fn serve(invocation: &Invocation, detached: &mut Option<Detached>) -> Result<(), StartError> {
+fn serve(invocation: &Invocation, detached: &mut Option<Detached>) -> Result<Exit, StartError> {
     let configured = Configured::load(invocation)?;
     let settings = &configured.configuration.settings;
     if let Some(path) = &invocation.create_config {
-        return create_config(path, settings).map_err(|cause| StartError::file(path, cause));
+        return create_config(path, settings).map(|()| Exit::AsAsked).map_err(|cause| StartError::file(path, cause));
     }
     if settings.daemon {
         *detached = Some(process::detach()?);
@@ -57,8 +66,7 @@ fn serve(invocation: &Invocation, detached: &mut Option<Detached>) -> Result<(),
     if let Some(detached) = detached.take() {
         detached.started();
     }
-    daemon.run(&signals);
-    Ok(())
+    Ok(daemon.run(&signals))
 }
 
 /// The file holds keys, so a new one is private.

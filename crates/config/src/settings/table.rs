@@ -31,7 +31,7 @@ settings! {
         /// Try to find out the M_Key of a port that has another one.
         m_key_lookup: bool = true, Bool, Reload, Inert;
         /// The SM_Key by which managers recognise each other.
-        sm_key: Key = Key(1), hex(u64::MAX), Reload, Active, hex_arg('k', "smkey", "KEY");
+        sm_key: Key = DEFAULT_SM_KEY, hex(u64::MAX), Reload, Active, hex_arg('k', "smkey", "KEY");
         /// The key that makes an SA request trusted.
         sa_key: Key = Key(1), hex(u64::MAX), Reload, Active;
         /// The upper half of every GID in the subnet.
@@ -160,15 +160,17 @@ settings! {
         /// This manager's rank in an election, from 0 to 15. The highest wins.
         sm_priority: Priority = Priority(0), number(0..=15), Reload, Active, arg('p', "priority", "PRIORITY");
         /// Act as if there were no other manager.
-        ignore_other_sm: bool = false, Bool, Reload, Inert;
-        /// The time between a standby's polls of the master.
-        sminfo_polling_timeout: Duration = Duration::from_secs(10), milliseconds(0..=MAX_U32), Reload, Inert;
-        /// How many polls may fail before a standby takes over.
-        polling_retry_number: u32 = 4, number(0..=MAX_U32), Reload, Inert;
+        ignore_other_sm: bool = false, Bool, Reload, Active;
+        /// The port GUIDs of the other managers, if all the rest are to be ignored. With 0, there is no other.
+        allowed_sm_guids: Vec<Guid> = Vec::new(), guids(), Reload, Active;
+        /// Times polling_retry_number, how long a master other than weftsm may be silent.
+        sminfo_polling_timeout: Duration = Duration::from_secs(10), milliseconds(0..=MAX_U32), Reload, Active;
+        /// Times sminfo_polling_timeout, how long a master other than weftsm may be silent.
+        polling_retry_number: u32 = 4, number(0..=MAX_U32), Reload, Active;
         /// Use the LIDs in the guid2lid file after a time as standby too.
         honor_guid2lid_file: bool = false, Bool, Reload, Active, on('x', "honor_guid2lid");
         /// Start in the NOTACTIVE state.
-        sm_inactive: bool = false, Bool, Reload, Inert, on('I', "inactive");
+        sm_inactive: bool = false, Bool, Reload, Active, on('I', "inactive");
         /// Sync the cache files to disk when they are written.
         fsync_high_avail_files: bool = true, Bool, Reload, Active;
         /// Never ask the clients of the SA to register again.

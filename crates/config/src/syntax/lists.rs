@@ -1,6 +1,6 @@
-//! Lists and tables: routing engines, QoS and congestion control.
+//! Lists and tables: GUIDs, routing engines, QoS and congestion control.
 
-use super::{Number, Numeric, Syntax, UNSET, is_printable, is_unset, number};
+use super::{Number, Numeric, Syntax, UNSET, hex, is_printable, is_unset, number};
 use crate::{CctEntry, VlWeight};
 
 const SERVICE_LEVELS: usize = 16;
@@ -14,6 +14,10 @@ pub(crate) struct List<S> {
 pub(crate) const ENGINES: List<Name> = List { entry: Name, max_entries: 32 };
 pub(crate) const VL_ARBITRATION: List<Weight> = List { entry: Weight, max_entries: 64 };
 pub(crate) const CCT: List<Delay> = List { entry: Delay, max_entries: 128 };
+
+pub(crate) fn guids() -> List<Number> {
+    List { entry: hex(u64::MAX), max_entries: 1024 }
+}
 
 pub(crate) fn sl_to_vl() -> List<Number> {
     List { entry: number(0..=15), max_entries: SERVICE_LEVELS }

@@ -54,6 +54,7 @@ numeric! {
     u8: |number| number, u64::from;
     u16: |number| number, u64::from;
     u32: |number| number, u64::from;
+    Guid: Guid, |guid| guid.0;
     Lmc: Lmc, |lmc| lmc.0.into();
     Priority: Priority, |priority| priority.0.into();
     ServiceLevel: ServiceLevel, |level| level.0.into();

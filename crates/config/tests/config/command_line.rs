@@ -115,12 +115,12 @@ fn what_is_ignored_or_surprising_gets_a_notice() {
         ("-- -r", r#"ignored the word "-r", which is not an option"#),
         ("-f -r", r#"took "-r" as the value of -f (--log_file)"#),
         ("-Q -Q", "qos (--qos) has no effect yet"),
-        ("-d0", "ignore_other_sm has no effect yet"),
     ] {
         let loaded = flags(line);
         assert_eq!(loaded.notices, [notice]);
         assert!(!loaded.settings.reassign_lids);
     }
+    assert!(flags("-d0 -I").notices.is_empty());
     assert!(flags("-d5").notices[0].starts_with("-d5 has no effect"));
 }
 

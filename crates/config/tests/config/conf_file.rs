@@ -83,7 +83,9 @@ fn the_written_file_has_every_key_and_reads_back() {
     let written = Settings::default().to_conf();
     let entries = written.lines().filter(|line| !line.starts_with("# ")).filter_map(|line| line.split_once(' '));
     // OpenSM's 162nd key, dimn_ports_file, is another name for port_search_ordering_file.
-    assert_eq!(entries.map(|(key, _)| key).collect::<BTreeSet<_>>().len(), 161);
+    let mut keys: BTreeSet<_> = entries.map(|(key, _)| key).collect();
+    assert!(keys.remove("allowed_sm_guids"), "the one key that OpenSM lacks");
+    assert_eq!(keys.len(), 161);
     assert_eq!(conf(written), conf(""));
     assert_eq!(conf(conf(SITE).settings.to_conf()), conf(SITE));
 }

@@ -10,17 +10,15 @@ mod tests;
 mod window;
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
 use tracing::debug;
 use weft_config::Settings;
 use weft_mad::transport::{Address, Outgoing};
-use weft_mad::{MadHeader, ManagementClass, Method, Moment, Smp, Status, TransactionId};
+use weft_mad::{MadHeader, ManagementClass, Moment, Smp, Status, TransactionId};
 
 use lanes::Lanes;
-pub use request::{Failure, Outcome, Request, Ticket, Tries};
+pub use request::{Failure, Outcome, Request, Series, Ticket, Tries};
 use window::{Generation, Window};
 
 /// How far our deadline is behind the kernel's. The kernel reports nothing when a send fails after it was accepted.
@@ -49,21 +47,21 @@ pub struct Dispatcher {
     /// By the half of the transaction ID that the kernel leaves alone.
     transactions: BTreeMap<u32, Transaction>,
     last_id: u32,
-    outstanding: Arc<AtomicUsize>,
+    allows_writes: bool,
     outgoing: Vec<Outgoing>,
     completed: Vec<(Ticket, Outcome)>,
 }
 
 impl Dispatcher {
-    pub fn new(settings: &Settings) -> Self {
+    pub fn new(settings: &Settings, window: weft_config::Window, series: Series) -> Self {
         Self {
             timeout: settings.transaction_timeout,
             retries: settings.transaction_retries,
-            window: Window::new(settings.max_wire_smps),
+            window: Window::new(window),
             lanes: Lanes::default(),
             transactions: BTreeMap::new(),
-            last_id: 0,
-            outstanding: Arc::default(),
+            last_id: series as u32,
+            allows_writes: true,
             outgoing: Vec::new(),
             completed: Vec::new(),
         }
@@ -77,6 +75,18 @@ impl Dispatcher {
     pub fn submit(&mut self, ticket: Ticket, request: Request, now: Moment) {
         self.lanes.push(ticket, request);
         self.refill(now);
+    }
+
+    /// While writes are not allowed, a Set whose turn or whose resend comes is declined.
+    pub fn allow_writes(&mut self, allows_writes: bool) {
+        self.allows_writes = allows_writes;
+    }
+
+    /// Forgets every request, without an outcome for any.
+    pub fn abandon(&mut self) {
+        self.lanes = Lanes::default();
+        self.transactions.clear();
+        self.completed.clear();
     }
 
     /// Completes a request without sending it.
@@ -161,9 +171,8 @@ impl Dispatcher {
         self.transactions.is_empty() && self.lanes.waiting() == 0
     }
 
-    /// The count of outstanding MADs, for any thread to read.
-    pub fn outstanding(&self) -> Arc<AtomicUsize> {
-        self.outstanding.clone()
+    pub fn outstanding(&self) -> usize {
+        self.transactions.len()
     }
 
     fn matching(&mut self, header: &MadHeader) -> Option<(u32, &mut Transaction)> {
@@ -180,6 +189,8 @@ impl Dispatcher {
         if *retries_left == 0 {
             debug!("No answer for {} (modifier {:#x}) on path {}", request.attribute, request.modifier, request.path);
             self.complete(id, Err(Failure::NoAnswer), now);
+        } else if self.forbids(request) {
+            self.complete(id, Err(Failure::Withdrawn), now);
         } else if let Some(earlier) = self.transactions.remove(&id) {
             self.send(new_id, Transaction { retries_left: earlier.retries_left - 1, resent: true, ..earlier }, now);
         }
@@ -197,6 +208,11 @@ impl Dispatcher {
         while self.transactions.len() < self.window.size()
             && let Some((ticket, request)) = self.lanes.pop()
         {
+            if self.forbids(&request) {
+                self.lanes.finish(request.node);
+                self.decline(ticket);
+                continue;
+            }
             let retries_left = if request.tries == Tries::One { 0 } else { self.retries };
             let (id, first_sent_in) = (self.unused_id(), self.window.generation());
             self.send(
@@ -205,16 +221,16 @@ impl Dispatcher {
                 now,
             );
         }
-        self.outstanding.store(self.transactions.len(), Ordering::Relaxed);
+    }
+
+    fn forbids(&self, request: &Request) -> bool {
+        request.is_write() && !self.allows_writes
     }
 
     fn send(&mut self, id: u32, mut transaction: Transaction, now: Moment) {
-        let Request { path, attribute, modifier, payload, .. } = &transaction.request;
-        let method = if payload.is_some() { Method::Set } else { Method::Get };
-        let mut smp = Smp::directed(path, method, *attribute, *modifier, TransactionId(id.into()));
-        if let Some(payload) = payload {
-            smp.set_payload(payload);
-        }
+        let Request { path, method, attribute, modifier, payload, m_key, .. } = &transaction.request;
+        let mut smp = Smp::directed(path, *method, *attribute, *modifier, TransactionId(id.into()));
+        smp.set_m_key(*m_key).set_payload(payload);
         self.outgoing.push(Outgoing {
             to: Address::directed(),
             mad: smp.0.to_vec(),
@@ -227,7 +243,7 @@ impl Dispatcher {
 
     fn unused_id(&mut self) -> u32 {
         loop {
-            self.last_id = self.last_id.wrapping_add(1);
+            self.last_id = self.last_id.wrapping_add(2);
             if !self.transactions.contains_key(&self.last_id) {
                 return self.last_id;
             }

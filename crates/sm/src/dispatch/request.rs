@@ -1,6 +1,6 @@
 //! What goes into the dispatcher and what comes out.
 
-use weft_mad::{AttributeId, DirectedPath, Guid, Payload, Status};
+use weft_mad::{AttributeId, DirectedPath, Guid, Key, MadHeader, Method, Payload, Status};
 
 /// One directed-route SMP.
 #[derive(Clone, Debug)]
@@ -8,11 +8,31 @@ pub struct Request {
     /// The node whose limit of SMPs in flight this counts against.
     pub node: Guid,
     pub path: DirectedPath,
+    pub method: Method,
     pub attribute: AttributeId,
     pub modifier: u32,
-    /// Makes it a Set.
-    pub payload: Option<Payload>,
+    pub payload: Payload,
+    pub m_key: Key,
     pub tries: Tries,
+}
+
+impl Request {
+    pub fn is_write(&self) -> bool {
+        self.method == Method::Set
+    }
+}
+
+/// Which dispatcher a transaction belongs to. It is the lowest bit of the ID.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Series {
+    Sweep = 0,
+    Election = 1,
+}
+
+impl Series {
+    pub fn of(header: &MadHeader) -> Self {
+        if header.transaction().sender_half() & 1 == 0 { Self::Sweep } else { Self::Election }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,7 +51,7 @@ pub enum Failure {
     /// After a Set, the value is unknown: the request or only its answer may have been lost.
     NoAnswer,
     Refused(Status),
-    /// Taken back, through no fault of the node.
+    /// Taken back, through no fault of the node. An earlier try of a Set may have taken effect.
     Withdrawn,
 }
 

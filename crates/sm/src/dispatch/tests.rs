@@ -3,14 +3,14 @@ use std::num::NonZeroU32;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use weft_config::Window as Setting;
-use weft_mad::{AttributeId, DirectedPath, Guid, PortNum};
+use weft_mad::{AttributeId, DirectedPath, Guid, Key, Method, PortNum};
 
 use super::*;
 
 const NOW: Moment = Moment::START;
 
 fn dispatcher(window: Setting) -> Dispatcher {
-    Dispatcher::new(&Settings { max_wire_smps: window, ..Settings::default() })
+    Dispatcher::new(&Settings::default(), window, Series::Sweep)
 }
 
 /// The path names the node, and the modifier the ticket.
@@ -20,7 +20,9 @@ fn submit(dispatcher: &mut Dispatcher, ticket: usize, node: u8, now: Moment) {
         path: DirectedPath::from_exits([PortNum(node)]).unwrap(),
         attribute: AttributeId::PortInfo,
         modifier: ticket as u32,
-        payload: None,
+        method: Method::Get,
+        payload: [0; 64],
+        m_key: Key::NONE,
         tries: Tries::Configured,
     };
     dispatcher.submit(Ticket(ticket), request, now);
@@ -48,33 +50,29 @@ fn answer_rounds(dispatcher: &mut Dispatcher, rounds: usize) {
     }
 }
 
-fn outstanding(dispatcher: &Dispatcher) -> usize {
-    dispatcher.outstanding().load(Ordering::Relaxed)
-}
-
 #[test]
 fn the_window_grows_from_4_to_32_and_halves_once_for_a_lost_burst() {
     let mut dispatcher = busy_with(Setting::Adaptive, 5000);
-    assert_eq!(outstanding(&dispatcher), 4);
+    assert_eq!(dispatcher.outstanding(), 4);
     answer_rounds(&mut dispatcher, 60);
-    assert_eq!(outstanding(&dispatcher), 32);
+    assert_eq!(dispatcher.outstanding(), 32);
     for request in sent(&mut dispatcher) {
         dispatcher.timed_out(&request.header(), NOW);
     }
     answer_rounds(&mut dispatcher, 1);
-    assert_eq!(outstanding(&dispatcher), 16);
+    assert_eq!(dispatcher.outstanding(), 16);
 }
 
 #[test]
 fn a_fixed_window_neither_grows_nor_shrinks() {
     let mut dispatcher = busy_with(Setting::Fixed(NonZeroU32::new(9).unwrap()), 5000);
     answer_rounds(&mut dispatcher, 60);
-    assert_eq!(outstanding(&dispatcher), 9);
+    assert_eq!(dispatcher.outstanding(), 9);
     dispatcher.tick(NOW + Duration::from_secs(1));
     for request in sent(&mut dispatcher).split_off(9) {
         assert!(answer(&mut dispatcher, &request));
     }
-    assert_eq!(outstanding(&dispatcher), 9);
+    assert_eq!(dispatcher.outstanding(), 9);
 }
 
 #[test]
@@ -115,7 +113,7 @@ fn a_reply_about_something_else_completes_nothing() {
     other_attribute.edit_header(|header| _ = header.set_attribute(AttributeId::NodeInfo));
     other_modifier.edit_header(|header| _ = header.set_modifier(5));
     assert!(!answer(&mut dispatcher, &other_attribute) && !answer(&mut dispatcher, &other_modifier));
-    assert_eq!(outstanding(&dispatcher), 1);
+    assert_eq!(dispatcher.outstanding(), 1);
 }
 
 #[derive(Clone, Debug)]
@@ -174,7 +172,7 @@ proptest! {
                 .map(|smp| (smp.header().modifier(), smp.initial_path()))
                 .filter(|&(ticket, _)| completions[ticket as usize] == 0)
                 .collect();
-            prop_assert_eq!(outstanding(&dispatcher), on_the_wire.len());
+            prop_assert_eq!(dispatcher.outstanding(), on_the_wire.len());
             for node in on_the_wire.values() {
                 prop_assert!(on_the_wire.values().filter(|&other| other == node).count() <= 2);
             }

@@ -1,109 +1,360 @@
-//! The manager's role among the managers of a subnet.
+//! The SMInfo state machine: who is master, and when that changes.
+//!
+//! It knows nothing of MADs, paths or clocks. Events update what it believes of its peers, and after each one it decides
+//! afresh from those beliefs, so no lost or repeated message can leave it waiting. Time is counted in beats, which a
+//! paused process does not get.
+//!
+//! ```text
+//! events     what goes in and what comes out
+//! orders     the table of state and SMInfo Set
+//! decisions  the table of state and what the peers are
+//! peer       what is believed of one peer, and when to ask it again
+//! rules      ranks and timers
+//! ```
 
-use std::cmp::Reverse;
+mod decisions;
+mod events;
+mod orders;
+mod peer;
+mod rules;
 
-use tracing::info;
-use weft_mad::{Guid, Priority, SmInfo, SmState};
+use std::collections::BTreeMap;
 
-/// One unbroken term as master. A write that carries another epoch is never sent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Epoch(u64);
+use weft_mad::{Guid, SmControl, SmState};
 
-/// The greater wins: the higher priority, and then the lower port GUID.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Rank(Priority, Reverse<Guid>);
+pub use events::{Action, Answer, Event, Loss, Make, News, Poll, Reply, Sighting};
+pub use orders::Refusal;
+use peer::{Pace, Peer, Stance};
+pub use rules::{BEAT, Beats, Rank, Rules, Timers};
 
-impl Rank {
-    pub fn of(manager: &SmInfo) -> Self {
-        Self(manager.priority(), Reverse(manager.guid()))
-    }
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum Role {
+    NotActive,
+    Discovering,
+    /// Without a master, it is about to look for one.
+    Standby {
+        master: Option<Guid>,
+    },
+    /// A standby for a better manager that is expected to become master.
+    Deferring {
+        contender: Guid,
+    },
+    Master {
+        is_contested: bool,
+    },
+    /// A standby to its peers, but its term lasts until the heir is seen as master.
+    HandingOver {
+        heir: Guid,
+        reply: Option<Reply>,
+    },
+    /// On its way out of the process. It has left when an heir has accepted, or the time of uptake is over.
+    Leaving {
+        heir: Option<Guid>,
+    },
 }
 
-/// What to do about the other managers that a sweep found.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Verdict {
-    Lead,
-    /// Stand by for the peer at this index.
-    Follow(usize),
-    /// Stay master, but write nothing until the lesser master at this index has stepped down.
-    Outwait(usize),
+/// How far the sweep's picture of the fabric can be trusted. Nobody becomes master on an old one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+enum View {
+    SurveyDue,
+    Surveying,
+    Fresh,
+    Aged,
 }
 
-/// Judges `peers` for the manager that describes itself as `own`.
-pub fn verdict(own: &SmInfo, peers: &[SmInfo]) -> Verdict {
-    let best = |wanted: fn(SmState) -> bool| {
-        let candidates = peers.iter().enumerate().filter(|(_, peer)| wanted(peer.state()));
-        let best = candidates.max_by_key(|(_, peer)| Rank::of(peer));
-        best.map(|(index, peer)| (index, Rank::of(peer) > Rank::of(own)))
-    };
-    let master = best(|state| state == SmState::Master);
-    let contender = best(|state| matches!(state, SmState::Discovering | SmState::Standby));
-    match (own.state(), master, contender) {
-        (SmState::Master, Some((index, false)), _) => Verdict::Outwait(index),
-        (_, Some((index, _)), _) => Verdict::Follow(index),
-        (SmState::Master, None, _) => Verdict::Lead,
-        (_, None, Some((index, true))) => Verdict::Follow(index),
-        (_, None, _) => Verdict::Lead,
-    }
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Election {
+    rules: Rules,
+    role: Role,
+    view: View,
+    peers: BTreeMap<Guid, Peer>,
+    /// How long the role has waited for a peer: a better standby to take over, a rival to step down, an heir to lead.
+    waited: Beats,
+    /// How long a master has seemed to be on a node that cannot be read.
+    hidden: Option<Beats>,
+    /// Peers that get no handover for this long. They may leave and return meanwhile.
+    shunned: BTreeMap<Guid, Beats>,
+    until_nudge: Beats,
+    actions: Vec<Action>,
 }
 
-#[derive(Debug)]
-pub struct Role {
-    state: SmState,
-    epoch: Epoch,
-}
-
-impl Role {
-    pub fn new() -> Self {
-        Self { state: SmState::NotActive, epoch: Epoch(0) }
-    }
-
-    pub fn state(&self) -> SmState {
-        self.state
-    }
-
-    /// `Some` only for a master.
-    pub fn epoch(&self) -> Option<Epoch> {
-        (self.state == SmState::Master).then_some(self.epoch)
-    }
-
-    pub fn enter(&mut self, state: SmState) {
-        if state != self.state {
-            self.state = state;
-            self.epoch.0 += 1;
-            info!(target: "system", "Entering {} state", state.to_string().to_uppercase());
+impl Election {
+    pub fn new(rules: Rules) -> Self {
+        Self {
+            role: if rules.is_inactive { Role::NotActive } else { Role::Discovering },
+            rules,
+            view: View::SurveyDue,
+            peers: BTreeMap::new(),
+            waited: Beats::ZERO,
+            hidden: None,
+            shunned: BTreeMap::new(),
+            until_nudge: Beats::ZERO,
+            actions: Vec::new(),
         }
     }
-}
 
-#[cfg(test)]
-mod tests {
-    use weft_mad::SmState::{Discovering, Master, NotActive, Standby};
-
-    use super::*;
-
-    fn manager(state: SmState, priority: u8, guid: u64) -> SmInfo {
-        *SmInfo::default().set_state(state).set_priority(Priority(priority)).set_guid(Guid(guid))
+    #[must_use]
+    pub fn handle(&mut self, event: Event) -> Vec<Action> {
+        match event {
+            Event::Beat => self.beat(),
+            Event::Displaced => self.view = View::SurveyDue,
+            Event::SurveyBegun => self.view = View::Surveying,
+            Event::Sighted { managers, hides_master } => self.take_sightings(&managers, hides_master),
+            Event::SurveyEnded if self.view == View::Surveying => {
+                self.view = View::Fresh;
+                self.peers.values_mut().for_each(|peer| peer.doubt_unless_silent(&self.rules.timers));
+            }
+            Event::SurveyEnded => {}
+            Event::Polled(guid, poll) => self.take_poll(guid, poll),
+            Event::Replied(guid, reply) => self.take_reply(guid, reply),
+            Event::Greeted { guid, state } => self.take_greeting(guid, state),
+            Event::Ordered { sender, control } => self.take_order(sender, control),
+            Event::Paused => self.wake_up(),
+            Event::LinkLost => self.lose_link(),
+            Event::Reconfigured(rules) => self.reconfigure(rules),
+            Event::Resigned => self.resign(),
+        }
+        self.decide();
+        self.send_polls();
+        std::mem::take(&mut self.actions)
     }
 
-    #[test]
-    fn priority_wins_and_then_the_lower_guid() {
-        assert!(Rank::of(&manager(Standby, 6, 9)) > Rank::of(&manager(Standby, 5, 1)));
-        assert!(Rank::of(&manager(Standby, 5, 1)) > Rank::of(&manager(Standby, 5, 9)));
+    /// As SMInfo shows it.
+    pub fn state(&self) -> SmState {
+        match self.role {
+            // Nobody must hand the subnet back to a manager that is leaving.
+            Role::NotActive | Role::Leaving { .. } => SmState::NotActive,
+            Role::Discovering => SmState::Discovering,
+            Role::Standby { .. } | Role::Deferring { .. } | Role::HandingOver { .. } => SmState::Standby,
+            Role::Master { .. } => SmState::Master,
+        }
     }
 
-    #[test]
-    fn a_newcomer_follows_any_master_or_else_a_better_contender() {
-        let own = manager(Discovering, 5, 5);
-        assert_eq!(verdict(&own, &[manager(Standby, 9, 1), manager(Master, 0, 9)]), Verdict::Follow(1));
-        assert_eq!(verdict(&own, &[manager(Standby, 4, 1), manager(Discovering, 9, 9)]), Verdict::Follow(1));
-        assert_eq!(verdict(&own, &[manager(Standby, 4, 1), manager(NotActive, 15, 2)]), Verdict::Lead);
+    /// Whether hosts' registrations with this manager still count.
+    pub fn is_in_office(&self) -> bool {
+        matches!(self.role, Role::Master { .. } | Role::HandingOver { .. })
     }
 
-    #[test]
-    fn of_two_masters_the_lesser_follows_and_the_better_waits_for_that() {
-        let (better, lesser) = (manager(Master, 9, 5), manager(Master, 1, 1));
-        assert_eq!(verdict(&lesser, &[better]), Verdict::Follow(0));
-        assert_eq!(verdict(&better, &[lesser]), Verdict::Outwait(0));
+    pub fn may_write(&self) -> bool {
+        let Role::Master { is_contested } = self.role else { return false };
+        let is_outwaiting = is_contested && self.waited < self.rules.timers.patience;
+        matches!(self.view, View::Fresh | View::Aged) && !self.is_asking() && !is_outwaiting && !self.suspects_hidden()
+    }
+
+    pub fn is_survey_due(&self) -> bool {
+        self.view == View::SurveyDue && self.state() != SmState::NotActive
+    }
+
+    /// Whether a peer that is in doubt has yet to answer, or to fail to.
+    pub fn is_asking(&self) -> bool {
+        self.state() != SmState::NotActive
+            && self.peers.iter().any(|(&guid, it)| it.is_in_doubt() && self.rules.allows(guid))
+    }
+
+    /// The master that this manager stands by for.
+    pub fn master(&self) -> Option<Guid> {
+        if let Role::Standby { master } = self.role { master } else { None }
+    }
+
+    pub fn has_left(&self) -> bool {
+        self.role == Role::Leaving { heir: None }
+    }
+
+    pub fn knows(&self, peer: Guid) -> bool {
+        self.peers.contains_key(&peer)
+    }
+
+    pub fn allows(&self, peer: Guid) -> bool {
+        self.rules.allows(peer)
+    }
+
+    pub fn timers(&self) -> &Timers {
+        &self.rules.timers
+    }
+
+    fn beat(&mut self) {
+        let timers = self.rules.timers;
+        if self.is_waiting() {
+            let had_patience = self.waited < timers.patience;
+            self.waited.advance_to(timers.longest_wait(self.peers.len()));
+            if had_patience && self.waited == timers.patience && self.state() == SmState::Master {
+                self.tell(News::ContestOutlasted);
+            }
+        }
+        self.hidden.iter_mut().for_each(|hidden| hidden.advance_to(timers.patience));
+        self.shunned.retain(|_, left| !left.count_down());
+        self.until_nudge.count_down();
+        self.peers.values_mut().for_each(|peer| peer.beat(&timers));
+        // Polls of a silent peer slow down, but its death must still show at once.
+        let silent = self.peers.iter().filter(|&(&guid, peer)| peer.is_silent() && self.pace(guid) == Pace::Watchful);
+        let looks: Vec<Action> = silent.map(|(&guid, _)| Action::LookAt(guid)).collect();
+        self.actions.extend(looks);
+    }
+
+    fn is_waiting(&self) -> bool {
+        match self.role {
+            Role::Master { is_contested } => is_contested,
+            Role::Deferring { .. } | Role::HandingOver { .. } => true,
+            Role::Leaving { heir } => heir.is_some(),
+            Role::NotActive | Role::Discovering | Role::Standby { .. } => false,
+        }
+    }
+
+    fn take_sightings(&mut self, managers: &[Sighting], hides_master: bool) {
+        let (managers, hides_master) =
+            if self.rules.ignores_others { (&[][..], false) } else { (managers, hides_master) };
+        let sighted: BTreeMap<Guid, &Sighting> = managers.iter().map(|sighting| (sighting.guid, sighting)).collect();
+        // A master that answers is there, even if its node cannot be read.
+        let stays = |guid: &Guid, peer: &mut Peer| sighted.contains_key(guid) || peer.answers_as_master();
+        self.peers.retain(|guid, peer| !self.rules.ignores_others && stays(guid, peer));
+        for (guid, sighting) in sighted {
+            self.peers.entry(guid).or_default().sight(sighting, &self.rules.timers);
+        }
+        if hides_master && self.hidden.is_none() {
+            self.tell(News::MasterHidden);
+        }
+        self.hidden = hides_master.then(|| self.hidden.unwrap_or_default());
+    }
+
+    fn take_poll(&mut self, guid: Guid, poll: Poll) {
+        let is_watched = self.pace(guid) == Pace::Watchful;
+        let Some(peer) = self.peers.get_mut(&guid) else { return };
+        let was_silent = peer.is_silent();
+        peer.take_poll(poll, &self.rules.timers);
+        if peer.is_silent() && !was_silent && (is_watched || self.is_in_office()) {
+            self.actions.push(Action::LookAt(guid));
+        }
+    }
+
+    fn take_reply(&mut self, guid: Guid, reply: Reply) {
+        match self.role {
+            Role::HandingOver { heir, reply: None } if heir == guid => {
+                self.role = Role::HandingOver { heir, reply: Some(reply) };
+                self.doubt(guid);
+            }
+            Role::Leaving { heir: Some(heir) } if heir == guid && reply == Reply::Accepted => {
+                self.role = Role::Leaving { heir: None };
+            }
+            Role::Leaving { heir: Some(heir) } if heir == guid => {
+                self.peers.remove(&guid);
+                self.bequeath();
+            }
+            _ => {}
+        }
+    }
+
+    /// Anyone can send a greeting, so it is only ever a reason to look.
+    fn take_greeting(&mut self, guid: Guid, state: SmState) {
+        let is_of_interest = self.is_in_office() && !self.rules.ignores_others && self.rules.allows(guid);
+        match self.peers.get_mut(&guid) {
+            Some(peer) => peer.greet(state),
+            None if !is_of_interest => {}
+            None if state == SmState::Master => self.actions.push(Action::SeekRival(guid)),
+            None => self.actions.push(Action::LookAt(guid)),
+        }
+    }
+
+    fn wake_up(&mut self) {
+        if self.is_in_office() || self.view != View::Aged {
+            self.view = View::SurveyDue;
+        }
+        self.peers.values_mut().for_each(|peer| peer.doubt(&self.rules.timers));
+    }
+
+    /// The sweep goes on surveying until the port leads somewhere.
+    fn lose_link(&mut self) {
+        if self.state() != SmState::NotActive {
+            self.enter(Role::Discovering, News::LinkLost);
+            (self.view, self.hidden) = (View::Surveying, None);
+            self.peers.clear();
+        }
+    }
+
+    fn reconfigure(&mut self, rules: Rules) {
+        let wakes = self.role == Role::NotActive && self.rules.is_inactive && !rules.is_inactive;
+        self.rules = rules;
+        if wakes {
+            self.enter(Role::Discovering, News::Activated);
+        }
+        // A master sweeps after a reload in any case.
+        if !self.is_in_office() {
+            self.view = View::SurveyDue;
+        }
+    }
+
+    fn resign(&mut self) {
+        match self.role {
+            Role::Leaving { .. } => return,
+            Role::HandingOver { heir, reply: None } => self.role = Role::Leaving { heir: Some(heir) },
+            Role::Master { .. } | Role::HandingOver { .. } => self.bequeath(),
+            _ => self.role = Role::Leaving { heir: None },
+        }
+        self.waited = Beats::ZERO;
+    }
+
+    /// Offers the subnet to a second master if there is one, and otherwise to the best of the rest.
+    fn bequeath(&mut self) {
+        let heirs = self.peers.iter().filter(|(_, peer)| peer.shares_key() && peer.is_responsive(&self.rules.timers));
+        let heirs = heirs.map(|(&guid, peer)| (self.stance(guid), peer.rank(guid), guid));
+        let heir = heirs.filter(|&(stance, ..)| stance != Stance::Nobody).max().map(|(.., guid)| guid);
+        self.role = Role::Leaving { heir };
+        self.tell(News::Leaves { heir });
+        self.actions.extend(heir.map(|heir| Action::Order(heir, SmControl::Handover)));
+    }
+
+    fn send_polls(&mut self) {
+        if self.state() == SmState::NotActive {
+            return;
+        }
+        let due: Vec<Guid> = self.peers.iter().filter(|(_, peer)| peer.is_poll_due()).map(|(&guid, _)| guid).collect();
+        for guid in due {
+            let pace = self.pace(guid);
+            self.peers.entry(guid).and_modify(|peer| peer.start_poll(pace, &self.rules.timers));
+            self.actions.push(Action::Poll(guid));
+        }
+    }
+
+    fn pace(&self, guid: Guid) -> Pace {
+        let is_awaited =
+            matches!(self.role, Role::HandingOver { heir: it, .. } | Role::Deferring { contender: it } if it == guid);
+        let is_given_up = self.peers.get(&guid).is_none_or(|peer| peer.is_given_up(&self.rules.timers));
+        match () {
+            () if is_given_up || !self.rules.allows(guid) || self.state() == SmState::NotActive => Pace::Slow,
+            () if is_awaited || self.stance(guid) == Stance::Master => Pace::Watchful,
+            () => Pace::Easy,
+        }
+    }
+
+    fn stance(&self, guid: Guid) -> Stance {
+        let Some(peer) = self.peers.get(&guid).filter(|_| self.rules.allows(guid)) else { return Stance::Nobody };
+        match peer.stance(&self.rules.timers) {
+            stance if peer.shares_key() => stance,
+            // We start no fight with a master that has another key, but nor do we give way to it.
+            Stance::Master if !self.is_in_office() => Stance::Master,
+            _ => Stance::Nobody,
+        }
+    }
+
+    fn suspects_hidden(&self) -> bool {
+        self.hidden.is_some_and(|hidden| hidden < self.rules.timers.patience)
+    }
+
+    fn doubt(&mut self, guid: Guid) {
+        self.peers.entry(guid).and_modify(|peer| peer.doubt(&self.rules.timers));
+    }
+
+    fn enter(&mut self, role: Role, reason: News) {
+        let before = self.state();
+        if std::mem::replace(&mut self.role, role) != role {
+            self.tell(reason);
+        }
+        if self.state() != before {
+            self.waited = Beats::ZERO;
+            self.actions.push(Action::Announce(self.state()));
+        }
+    }
+
+    fn tell(&mut self, news: News) {
+        self.actions.push(Action::Tell(news));
     }
 }

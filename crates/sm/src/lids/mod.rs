@@ -99,6 +99,12 @@ impl LidManager {
         self.remember(&taken)
     }
 
+    /// Takes the LIDs that another master has given as our own assignment. Returns what to store.
+    pub fn witness(&mut self, found: impl Iterator<Item = (Guid, LidRange)>) -> LidChanges {
+        self.held = found.collect();
+        self.remember(&self.held.values().copied().collect())
+    }
+
     fn claims(&self) -> &'static [Claim] {
         use Claim::*;
         match self.precedence {

@@ -9,17 +9,21 @@ use super::errands::take_readings;
 use super::known::Known;
 use super::light::LightSweeps;
 use super::observe::observe;
-use super::peers::{self, Standing};
+use super::peers::{self, Scope};
 use super::wire::Backoff;
 use super::{Duty, Sweep};
 use crate::agenda::{Agenda, Look};
+use crate::control::Phase;
+use crate::election::{Election, Event};
+use crate::lids::{LidManager, Precedence};
 use crate::{Administration, Host};
 
 pub enum Interruption {
     Done,
     /// Whatever happened while the link was down, we did not see.
     OwnLinkLost,
-    Rival,
+    /// Another master has been at work, so hosts have registered with that one.
+    Usurped,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -40,7 +44,24 @@ impl Depth {
 }
 
 impl<H: Host> Sweep<'_, H> {
-    pub(super) async fn lead(&mut self, known: &mut Known, plan: &mut Plan) -> Interruption {
+    /// One term as master.
+    pub(super) async fn rule(&mut self, earlier: Option<Known>) -> Interruption {
+        let known = match earlier {
+            Some(known) if !self.wire.election(Election::is_survey_due) => Some(known),
+            earlier => self.survey(earlier).await,
+        };
+        let Some(mut known) = known else { return Interruption::OwnLinkLost };
+        let precedence =
+            match (std::mem::take(&mut self.reassigns_lids), self.configuration.settings.honor_guid2lid_file) {
+                (true, _) => Precedence::Neither,
+                (false, true) => Precedence::File,
+                (false, false) => Precedence::Fabric,
+            };
+        let mut plan = Plan::new(LidManager::new(self.wire.stored_lids().await, precedence));
+        self.lead(&mut known, &mut plan).await
+    }
+
+    async fn lead(&mut self, known: &mut Known, plan: &mut Plan) -> Interruption {
         let (mut backoff, mut depth) = (Backoff::default(), Depth::Heavy);
         let (mut last_timed, mut light_sweeps) = (self.wire.now(), LightSweeps::default());
         let mut notices = Vec::new();
@@ -98,31 +119,27 @@ impl<H: Host> Sweep<'_, H> {
         light_sweeps: &mut LightSweeps,
         backoff: &Backoff,
     ) -> Option<Interruption> {
-        let own_state = |known: &Known| known.topology.port(known.root).info.state();
-        let was_active = own_state(known) == PortState::Active && !known.topology.node(known.root.node).is_switch();
-        let reads_own_port = known.looks.contains_key(&known.root);
-        known.begin_pass(self.wire.now());
-        observe(&self.wire, known).await;
-        if known.is_isolated() || was_active && own_state(known) != PortState::Active {
-            info!("Looking at the subnet again: the link of {} was lost", known.topology.name(known.root));
-            return Some(Interruption::OwnLinkLost);
+        let scope = self.heed_election(known);
+        if let Some(interruption) = self.observe_as_master(known).await {
+            return Some(interruption);
         }
-        if reads_own_port {
-            self.keep_is_sm(known);
+        // Whatever changed the fabric may have cut us off for long enough to be replaced.
+        if known.needs_writes {
+            known.doubt_managers();
         }
-        if !matches!(peers::consult(&self.wire, known).await, Standing::Lead) {
-            return Some(Interruption::Rival);
+        peers::consult(&self.wire, known, scope).await;
+        if !self.wire.election(Election::may_write) {
+            known.disown();
+            known.end_pass();
+            return None;
         }
         light_sweeps.audit_tables(&self.wire, known).await;
         // What could not be read may hold the master of the switches that have just joined.
         let may_hide_a_master = !known.unclaimed.is_empty() && !known.troubles.are_settled() && !backoff.is_at_limit();
-        if !known.unclaimed.is_empty() && self.obstacle.is_none() && peers::hidden_master(known).is_some() {
-            return Some(Interruption::Rival);
-        }
         if known.needs_writes && !may_hide_a_master {
-            self.obstacle = None;
             apply(&self.wire, known, plan, &self.configuration).await;
         }
+        self.wire.begin(Phase::Administering);
         if known.unclaimed.is_empty() && !known.is_isolated() {
             // The first update can end memberships, and the second shows the trees.
             plan.update_administration(&self.wire, known);
@@ -134,6 +151,41 @@ impl<H: Host> Sweep<'_, H> {
         None
     }
 
+    /// Makes the coming pass a survey, if the election wants one.
+    fn heed_election(&self, known: &mut Known) -> Scope {
+        if !self.wire.election(Election::may_write) {
+            known.disown();
+        }
+        if !self.wire.election(Election::is_survey_due) {
+            return Scope::Pass;
+        }
+        debug!("INITIATING HEAVY SWEEP: election");
+        self.wire.report(Event::SurveyBegun);
+        known.doubt_everything();
+        known.tables.forget_all();
+        Scope::Survey
+    }
+
+    async fn observe_as_master(&self, known: &mut Known) -> Option<Interruption> {
+        let own_state = |known: &Known| known.info(known.root).state();
+        let was_active = own_state(known) == PortState::Active && !known.is_switch(known.root);
+        let (named_us, reads_own_port) = (known.names_itself(known.root), known.looks.contains_key(&known.root));
+        known.begin_pass(self.wire.now());
+        observe(&self.wire, known).await;
+        if known.is_isolated() || was_active && own_state(known) != PortState::Active {
+            return Some(Interruption::OwnLinkLost);
+        }
+        if named_us && !known.names_itself(known.root) {
+            let lid = known.info(known.root).master_sm_lid();
+            info!("Starting afresh: this manager's own port has been given LID {lid} as the master's");
+            return Some(Interruption::Usurped);
+        }
+        if reads_own_port {
+            self.keep_is_sm(known);
+        }
+        None
+    }
+
     /// Notes what the agenda's events put in doubt. Returns how much more to look at, and why.
     fn take_up(&self, agenda: &Agenda, timer: Option<Moment>, known: &mut Known) -> (Depth, &'static str) {
         let sources: Vec<(PortRef, Look)> = trap_sources(agenda, known);
@@ -142,14 +194,19 @@ impl<H: Host> Sweep<'_, H> {
             known.look(known.root, Look::Ports);
             known.doubt_managers();
         }
+        let managers = agenda.managers.iter().chain(&agenda.rival).filter_map(|&guid| known.find_port(guid));
+        managers.collect::<Vec<_>>().into_iter().for_each(|port| known.look(port, Look::Ports));
+        let has_unknown_rival = agenda.rival.is_some_and(|guid| known.find_port(guid).is_none());
         let timer_expired = timer.is_some_and(|timer| timer <= self.wire.now());
         match () {
             () if agenda.reloaded.is_some() => (Depth::Heavy, "reload"),
             () if timer_expired && self.configuration.settings.force_heavy_sweep => (Depth::Heavy, "timer"),
             () if timer_expired => (Depth::Light, "timer"),
             () if sources.len() < agenda.trapped.len() => (Depth::Light, "trap from an unknown LID"),
+            () if has_unknown_rival => (Depth::Light, "poll from an unknown master"),
             () if !sources.is_empty() => (Depth::Targeted, "trap"),
             () if agenda.local_port_changed => (Depth::Targeted, "local port event"),
+            () if agenda.has_events() => (Depth::Targeted, "election"),
             () if !agenda.is_empty() => (Depth::Targeted, "subnet administration"),
             () => (Depth::Targeted, "retry"),
         }

@@ -1,7 +1,8 @@
 //! The sweep: observe the fabric, work out the state that it should have, and write the difference.
 //!
 //! A cold start, a pulled cable and a reload all take this one path. They differ only in how much of [`Known`] is in
-//! doubt when it starts.
+//! doubt when it starts. The sweep decides nothing about mastership: it tells the election what it sees, and does the
+//! work of whichever role that gives it.
 
 mod apply;
 mod discovery;
@@ -11,25 +12,21 @@ mod light;
 mod master;
 mod observe;
 mod peers;
+mod standby;
 mod wire;
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use tracing::info;
-use weft_mad::{Moment, SmState};
+use weft_mad::Moment;
 
 use crate::agenda::Agenda;
-use crate::lids::{LidManager, Precedence};
+use crate::election::Event;
 use crate::{Administration, Configuration, Host};
-use apply::Plan;
-use discovery::Obstacle;
-use known::Known;
+use discovery::PortFault;
 use master::Interruption;
-use peers::{Peer, Standing};
-use wire::Wire;
-
-const STANDBY_POLL_INTERVAL: Duration = Duration::from_secs(1);
+use wire::{Wire, until_deposed};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Duty {
@@ -41,33 +38,17 @@ pub enum Duty {
 /// Manages the subnet behind the host's port.
 pub async fn manage(host: &impl Host, configuration: Arc<Configuration>, duty: Duty) {
     let reassigns_lids = configuration.settings.reassign_lids;
-    let mut sweep = Sweep { wire: Wire::new(host), configuration, duty, obstacle: None, reassigns_lids };
-    let mut plan = None;
-    loop {
-        let (mut known, standing) = sweep.discover().await;
-        if sweep.wire.own_sm_info().state() != SmState::Master {
-            plan = None;
+    let mut sweep = Sweep { wire: Wire::new(host), configuration, duty, port_fault: None, reassigns_lids };
+    while let ControlFlow::Continue((epoch, known)) = sweep.await_office().await {
+        sweep.wire.epoch = Some(epoch);
+        let interruption = until_deposed(host, epoch, sweep.rule(known)).await;
+        sweep.wire.epoch = None;
+        match interruption {
+            Some(Interruption::Done) => return,
+            Some(Interruption::OwnLinkLost) => sweep.wire.report(Event::LinkLost),
+            Some(Interruption::Usurped) | None => {}
         }
-        if let Standing::Follow(peer) = standing {
-            info!("Standing by for {}", peer.describe(&known));
-            sweep.wire.enter(SmState::Standby);
-            if duty == Duty::Once {
-                return;
-            }
-            sweep.wire.host().administration().stand_by(Some(known.info(peer.port).lid()));
-            sweep.stand_by(&mut known, &peer).await;
-            sweep.wire.host().administration().stand_by(None);
-            continue;
-        }
-        let plan = match &mut plan {
-            Some(plan) => plan,
-            None => plan.insert(sweep.take_office().await),
-        };
-        match sweep.lead(&mut known, plan).await {
-            Interruption::Done => return,
-            Interruption::OwnLinkLost => sweep.wire.enter(SmState::Discovering),
-            Interruption::Rival => {}
-        }
+        host.administration().resign();
     }
 }
 
@@ -75,9 +56,9 @@ struct Sweep<'h, H> {
     wire: Wire<'h, H>,
     configuration: Arc<Configuration>,
     duty: Duty,
-    /// What we are waiting out, and since when. It is logged when it changes.
-    obstacle: Option<(Obstacle, Moment)>,
-    /// `-r` holds for the first term only: a later one would cut running connections.
+    /// It is logged when it changes.
+    port_fault: Option<PortFault>,
+    /// `-r` holds only for a first term that follows no other master: later it would cut running connections.
     reassigns_lids: bool,
 }
 
@@ -95,36 +76,5 @@ impl<H: Host> Sweep<'_, H> {
     async fn pause(&mut self, duration: Duration) {
         let until = self.wire.now() + duration;
         while !self.next_agenda(Some(until)).await.local_port_changed && self.wire.now() < until {}
-    }
-
-    async fn take_office(&mut self) -> Plan {
-        let own = self.wire.own_sm_info();
-        info!(
-            "This manager (GUID {}, priority {}) becomes master: the subnet has no master and no better manager",
-            own.guid(),
-            own.priority()
-        );
-        let precedence =
-            match (std::mem::take(&mut self.reassigns_lids), self.configuration.settings.honor_guid2lid_file) {
-                (true, _) => Precedence::Neither,
-                (false, true) => Precedence::File,
-                (false, false) => Precedence::Fabric,
-            };
-        let plan = Plan::new(LidManager::new(self.wire.host().stored_lids().await, precedence));
-        self.wire.enter(SmState::Master);
-        plan
-    }
-
-    /// Returns, as a discovering manager, when `leader` no longer is one to follow.
-    async fn stand_by(&mut self, known: &mut Known, leader: &Peer) {
-        loop {
-            self.pause(STANDBY_POLL_INTERVAL).await;
-            known.begin_pass(self.wire.now());
-            known.unasked.insert(leader.port);
-            if !matches!(peers::consult(&self.wire, known).await, Standing::Follow(_)) {
-                info!("Looking at the subnet again: no longer led by {}", leader.describe(known));
-                return self.wire.enter(SmState::Discovering);
-            }
-        }
     }
 }

@@ -1,75 +1,84 @@
-//! Asks the other managers who they are.
+//! Shows the election where the other managers are.
 
 use std::collections::BTreeSet;
 
 use weft_fabric::PortRef;
-use weft_mad::{Lid, PortState, SmInfo};
+use weft_mad::{CapabilityMask, Guid, Lid, NodeInfo, PortInfo, PortState, Producer};
 
 use super::known::Known;
-use super::wire::{Query, Wire};
+use super::wire::{Query, Target, Wire};
 use crate::Host;
-use crate::dispatch::Failure;
-use crate::election::{Verdict, verdict};
+use crate::control::{Contact, OwnPort, Roster};
+use crate::election::Event;
 
-#[derive(Clone, Copy, Debug)]
-pub struct Peer {
-    pub port: PortRef,
-    pub info: SmInfo,
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Scope {
+    /// The ports in [`Known::unasked`] are asked.
+    Pass,
+    /// The whole fabric has just been read, and every manager is asked.
+    Survey,
 }
 
-impl Peer {
-    pub fn describe(&self, known: &Known) -> String {
-        let (state, name) = (self.info.state().to_string().to_uppercase(), known.topology.name(self.port));
-        format!("the {state} manager with GUID {} and priority {} on {name}", self.info.guid(), self.info.priority())
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub enum Standing {
-    Lead,
-    Follow(Peer),
-    /// A lesser master has yet to step down.
-    Outwait(Peer),
-    /// A master seems to be on this port, or behind it, but cannot be asked.
-    Doubt(PortRef),
-}
-
-/// Asks the ports in [`Known::unasked`].
-pub async fn consult(wire: &Wire<'_, impl Host>, known: &mut Known) -> Standing {
-    let mut ports = std::mem::take(&mut known.unasked);
-    ports.retain(|&port| port != known.root && known.has_manager(port));
-    let (mut peers, mut doubt) = (Vec::new(), None);
-    wire.exchange(
-        known,
-        ports,
-        |_, port| Query::get(port, 0),
-        |known, port, answer: Result<SmInfo, _>| {
-            known.managers.remove(&port);
-            let end_port = known.topology.port(port);
-            let names_itself = end_port.info.lid().is_unicast() && end_port.info.master_sm_lid() == end_port.info.lid();
-            match answer {
-                Ok(info) if info.guid() == end_port.guid => peers.push(Peer { port, info }),
-                Err(Failure::NoAnswer | Failure::Withdrawn) if names_itself => doubt = Some(port),
-                // The kernel refuses on behalf of a manager that has gone.
-                _ => {}
-            }
+/// Returns when the managers that are in doubt have answered, or have failed to.
+pub async fn consult(wire: &Wire<'_, impl Host>, known: &mut Known, scope: Scope) {
+    known.refresh_paths();
+    let unasked = std::mem::take(&mut known.unasked);
+    let others = known.managers.iter().filter(|&&port| port != known.root);
+    let own = known.info(known.root);
+    let roster = Roster {
+        own_port: OwnPort {
+            lid: own.lid(),
+            producer: Producer::from_code(known.topology.node(known.root.node).info.node_type().code().into()),
+            capabilities: own.capabilities(),
+            m_key: own.m_key(),
+            m_key_protection: own.m_key_protection(),
         },
-    )
-    .await;
-    known.managers.extend(peers.iter().map(|peer| (peer.port, peer.info)));
-    let infos: Vec<SmInfo> = peers.iter().map(|peer| peer.info).collect();
-    match verdict(&wire.own_sm_info(), &infos) {
-        Verdict::Follow(index) => Standing::Follow(peers[index]),
-        Verdict::Outwait(index) => Standing::Outwait(peers[index]),
-        Verdict::Lead => doubt.map_or(Standing::Lead, Standing::Doubt),
+        others: others.map(|&port| contact(known, port, unasked.contains(&port))).collect(),
+        hides_master: !known.unclaimed.is_empty() && hides_master(known),
+        is_reachable: &|guid| known.find_port(guid).is_some(),
+    };
+    wire.host().control(|control, now| control.report_roster(roster, now));
+    if scope == Scope::Survey {
+        wire.report(Event::SurveyEnded);
+    }
+    wire.answers().await;
+}
+
+/// Whether the port with this GUID is still at the end of its path, and has IsSM.
+///
+/// It goes hop by hop, because the switch before a broken link says so at once, where the port would cost a timeout.
+pub async fn is_in_place(wire: &Wire<'_, impl Host>, known: &mut Known, guid: Guid) -> bool {
+    known.refresh_paths();
+    let Some(port) = known.find_port(guid) else { return false };
+    for gate in known.gates_to(Target::Node(port)).into_iter().rev() {
+        if !wire.read(known, |known| known.get_port_info(gate)).await.is_some_and(|info| info.state().is_up()) {
+            return false;
+        }
+    }
+    let has_is_sm = |info: PortInfo| info.capabilities().contains(CapabilityMask::IS_SM);
+    wire.read(known, |_| Query::get(port, 0)).await.is_some_and(|info: NodeInfo| info.port_guid() == guid)
+        && wire.read(known, |known| known.get_port_info(port)).await.is_some_and(has_is_sm)
+}
+
+fn contact(known: &Known, port: PortRef, is_doubted: bool) -> Contact {
+    Contact {
+        guid: known.topology.port(port).guid,
+        name: known.topology.name(port).to_string(),
+        path: known.path(Target::Node(port)),
+        lid: known.info(port).lid(),
+        m_key: known.info(port).m_key(),
+        names_itself: known.names_itself(port),
+        is_doubted,
     }
 }
 
 /// A running link to a node that is alive but left out, while the ports name a master that is none of those we read.
-pub fn hidden_master(known: &Known) -> Option<PortRef> {
-    let gate = known.troubles.left_out_but_alive().find(|&gate| known.info(gate).state() == PortState::Active)?;
+fn hides_master(known: &Known) -> bool {
+    if !known.troubles.left_out_but_alive().any(|gate| known.info(gate).state() == PortState::Active) {
+        return false;
+    }
     let lids: BTreeSet<Lid> = known.topology.end_ports().map(|port| known.info(port).lid()).collect();
     let running =
         known.topology.end_ports().map(|port| known.info(port)).filter(|info| info.state() == PortState::Active);
-    running.map(|info| info.master_sm_lid()).any(|lid| lid.is_unicast() && !lids.contains(&lid)).then_some(gate)
+    running.map(|info| info.master_sm_lid()).any(|lid| lid.is_unicast() && !lids.contains(&lid))
 }

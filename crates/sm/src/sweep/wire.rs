@@ -2,16 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::future::poll_fn;
+use std::pin::pin;
+use std::task::Poll;
 use std::time::Duration;
 
 use weft_fabric::PortRef;
-use weft_mad::{Attribute, AttributeId, DirectedPath, Guid, Moment, NodeInfo, SmInfo, SmState};
+use weft_mad::{Attribute, AttributeId, DirectedPath, Guid, Key, Method, Moment, NodeInfo, PAYLOAD_SIZE};
 
 use super::known::{Cause, Known};
+use crate::Host;
 use crate::agenda::Agenda;
+use crate::control::{Epoch, Phase};
 use crate::dispatch::{Failure, Outcome, Request, Ticket, Tries};
-use crate::election::Epoch;
-use crate::{Administration, Host};
+use crate::election::{Election, Event};
+use crate::lids::LidCache;
 
 /// The bound on the dispatcher's queue: this many requests are submitted and not yet collected.
 const OPEN_TICKETS: usize = 2048;
@@ -59,9 +63,11 @@ impl<A: Attribute> Query<A> {
         Some(Request {
             node: known.topology.node(port.node).guid(),
             path: known.path(self.target)?,
+            method: if self.payload.is_some() { Method::Set } else { Method::Get },
             attribute: A::ID,
             modifier: self.modifier,
-            payload: self.payload.as_ref().map(A::payload),
+            payload: self.payload.as_ref().map_or([0; PAYLOAD_SIZE], A::payload),
+            m_key: Key::NONE,
             tries: tries(known, self.target),
         })
     }
@@ -92,7 +98,8 @@ struct Round {
 
 pub struct Wire<'h, H> {
     host: &'h H,
-    epoch: Option<Epoch>,
+    /// The term that the sweep is working for.
+    pub epoch: Option<Epoch>,
 }
 
 impl<'h, H: Host> Wire<'h, H> {
@@ -108,24 +115,46 @@ impl<'h, H: Host> Wire<'h, H> {
         self.host.control(|_, now| now)
     }
 
-    pub fn own_sm_info(&self) -> SmInfo {
-        self.host.control(|control, _| control.sm_info())
+    pub fn election<R>(&self, ask: impl FnOnce(&Election) -> R) -> R {
+        self.host.control(|control, _| ask(control.election()))
     }
 
-    pub fn enter(&mut self, state: SmState) {
-        self.epoch = self.host.control(|control, _| control.enter(state));
-        if state != SmState::Master {
-            self.host.administration().resign();
-        }
+    pub fn report(&self, event: Event) {
+        self.host.control(|control, now| control.report(event, now));
+    }
+
+    /// Tells the watchdog what to blame if the sweep stalls.
+    pub fn begin(&self, phase: Phase) {
+        self.host.control(|control, _| control.begin_phase(phase));
+    }
+
+    pub async fn stored_lids(&self) -> LidCache {
+        self.begin(Phase::ReadingLids);
+        self.host.stored_lids().await
     }
 
     pub async fn agenda(&self, until: Option<Moment>) -> Agenda {
+        self.begin(Phase::Waiting);
         poll_fn(|context| self.host.control(|control, now| control.poll_agenda(until, context, now))).await
     }
 
+    /// Waits until the election has asked the managers that are in doubt.
+    pub async fn answers(&self) {
+        poll_fn(|context| self.host.control(|control, now| control.poll_answers(context, now))).await;
+    }
+
     pub async fn local_node(&self) -> Option<NodeInfo> {
-        let (path, attribute, tries) = (DirectedPath::LOCAL, AttributeId::NodeInfo, Tries::Configured);
-        self.submit(vec![(Ticket(0), Request { node: Guid(0), path, attribute, modifier: 0, payload: None, tries })]);
+        let request = Request {
+            node: Guid(0),
+            path: DirectedPath::LOCAL,
+            method: Method::Get,
+            attribute: AttributeId::NodeInfo,
+            modifier: 0,
+            payload: [0; PAYLOAD_SIZE],
+            m_key: Key::NONE,
+            tries: Tries::Configured,
+        };
+        self.submit(vec![(Ticket(0), request)]);
         let (_, outcome) = self.completions().await.pop()?;
         outcome.ok().map(NodeInfo::from_payload)
     }
@@ -193,6 +222,13 @@ impl<'h, H: Host> Wire<'h, H> {
     ) {
         let absorb_at = |known: &mut Known, index: usize, answer| absorb(known, items[index], answer);
         self.round(known, items.len(), |known, index| query(known, items[index]), absorb_at).await;
+    }
+
+    /// One [`Self::sample`].
+    pub async fn read<A: Attribute>(&self, known: &mut Known, query: impl Fn(&Known) -> Query<A>) -> Option<A> {
+        let mut value = None;
+        self.sample(known, &[()], |known, ()| query(known), |_, (), answer| value = answer.ok()).await;
+        value
     }
 
     /// Finds the switches at which the paths to `targets` break, so that new paths avoid them.
@@ -274,6 +310,18 @@ impl<'h, H: Host> Wire<'h, H> {
     async fn completions(&self) -> Vec<(Ticket, Outcome)> {
         poll_fn(|context| self.host.control(|control, now| control.poll_completions(context, now))).await
     }
+}
+
+/// Runs `work` until it ends, or drops it where it stands when the term does.
+pub async fn until_deposed<T>(host: &impl Host, epoch: Epoch, work: impl Future<Output = T>) -> Option<T> {
+    let mut work = pin!(work);
+    let outcome = poll_fn(|context| match host.control(|control, _| control.poll_end_of_term(epoch, context)) {
+        Poll::Ready(()) => Poll::Ready(None),
+        Poll::Pending => work.as_mut().poll(context).map(Some),
+    })
+    .await;
+    host.control(|control, _| control.abandon());
+    outcome
 }
 
 /// The delays between passes that leave work undone: none at first, then from 10 ms, doubling up to a second.

@@ -5,6 +5,7 @@ use std::time::Duration;
 use crossbeam::channel::{Receiver, Sender};
 use tracing::debug;
 use weft_mad::transport::{MadQueue, Outgoing, PortError};
+use weft_routing::Progress;
 use weft_sa::Served;
 use weft_sm::{Control, Host};
 
@@ -21,6 +22,8 @@ pub fn worker_count() -> usize {
 pub struct Desk<'a> {
     pub host: &'a LiveHost,
     pub gsi: &'a dyn MadQueue,
+    /// Advances with each answer, and whenever no request is waiting.
+    pub pulse: &'a Progress,
 }
 
 impl Desk<'_> {
@@ -30,6 +33,8 @@ impl Desk<'_> {
         if self.host.administrator.has_work() {
             // If the channel is full, every worker is about to look.
             _ = bell.try_send(());
+        } else {
+            self.pulse.advance();
         }
         Ok(())
     }
@@ -66,6 +71,7 @@ impl Desk<'_> {
     }
 
     fn serve(&self) -> bool {
+        self.pulse.advance();
         let Some(Served { reply, has_demands }) = self.host.administrator.serve(self.host.now()) else { return false };
         if has_demands {
             self.host.control(Control::note_demands);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tracing::error;
 use weft_config::Settings;
 use weft_mad::Moment;
@@ -16,9 +16,22 @@ use weft_sm::{Administration, Control, Host, Snapshot};
 
 use crate::store::Store;
 
+/// Nobody holds the control for this long, unless it is stuck.
+const LOCK_PATIENCE: Duration = Duration::from_millis(500);
+
+enum IsSm {
+    Held {
+        _claim: IsSmClaim,
+    },
+    /// The port would not take it again.
+    Lost,
+    /// For good: the manager is leaving.
+    Released,
+}
+
 pub struct LiveHost {
     // First, so that IsSM is cleared before the descriptor closes.
-    is_sm: Mutex<Option<IsSmClaim>>,
+    is_sm: Mutex<IsSm>,
     pub smi: Box<dyn MadQueue>,
     control: Mutex<Control>,
     pub administrator: Administrator,
@@ -39,7 +52,8 @@ impl LiveHost {
         settings: &Settings,
         store: Arc<Store>,
     ) -> Self {
-        let (is_sm, control) = (Mutex::new(Some(is_sm)), Mutex::new(Control::new(port.guid, settings)));
+        let (is_sm, control) =
+            (Mutex::new(IsSm::Held { _claim: is_sm }), Mutex::new(Control::new(port.guid, settings)));
         let (administrator, started) = (Administrator::new(settings), Instant::now());
         Self { is_sm, smi, control, administrator, started, transport, port, store, computing: Arc::default() }
     }
@@ -48,7 +62,7 @@ impl LiveHost {
     pub fn tick(&self, longest: Duration) -> Duration {
         self.control(|control, now| {
             control.tick(now);
-            control.next_deadline().map_or(longest, |deadline| longest.min(deadline - now))
+            longest.min(control.next_deadline() - now)
         })
     }
 
@@ -57,17 +71,19 @@ impl LiveHost {
     }
 
     pub fn release_is_sm(&self) {
-        *self.is_sm.lock() = None;
+        *self.is_sm.lock() = IsSm::Released;
     }
 
     pub fn now(&self) -> Moment {
         Moment::START + self.started.elapsed()
     }
-}
 
-impl Host for LiveHost {
-    fn control<R>(&self, act: impl FnOnce(&mut Control, Moment) -> R) -> R {
-        let mut control = self.control.lock();
+    /// [`Host::control`] for the threads that must be able to end a manager that is stuck.
+    pub fn try_control<R>(&self, act: impl FnOnce(&mut Control, Moment) -> R) -> Option<R> {
+        Some(self.act_and_send(self.control.try_lock_for(LOCK_PATIENCE)?, act))
+    }
+
+    fn act_and_send<R>(&self, mut control: MutexGuard<'_, Control>, act: impl FnOnce(&mut Control, Moment) -> R) -> R {
         let result = act(&mut control, self.now());
         let outgoing = control.take_outgoing();
         // A send to the local port runs the driver's firmware call, which must not hold up other threads.
@@ -78,6 +94,12 @@ impl Host for LiveHost {
             }
         }
         result
+    }
+}
+
+impl Host for LiveHost {
+    fn control<R>(&self, act: impl FnOnce(&mut Control, Moment) -> R) -> R {
+        self.act_and_send(self.control.lock(), act)
     }
 
     /// On a thread of its own, so that neither `-d1` nor a stop has to wait for it.
@@ -118,10 +140,13 @@ impl Host for LiveHost {
     }
 
     fn restore_is_sm(&self) {
-        let mut claim = self.is_sm.lock();
-        let was_held = claim.take().is_some();
+        let mut is_sm = self.is_sm.lock();
+        if matches!(*is_sm, IsSm::Released) {
+            return;
+        }
+        let was_held = matches!(std::mem::replace(&mut *is_sm, IsSm::Lost), IsSm::Held { .. });
         match self.transport.claim_is_sm(&self.port) {
-            Ok(renewed) => *claim = Some(renewed),
+            Ok(renewed) => *is_sm = IsSm::Held { _claim: renewed },
             Err(cause) if was_held => error!(code = "8004", "Cannot set IsSM on {} again: {cause}", self.port),
             Err(_) => {}
         }

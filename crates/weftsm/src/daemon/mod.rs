@@ -2,6 +2,7 @@
 
 mod administration;
 mod host;
+mod pulses;
 mod session;
 
 use std::io;
@@ -28,6 +29,14 @@ use session::{Ending, Session};
 const PORT_POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// How long an exit waits for the files, and then for the log.
 const FLUSH_PATIENCE: Duration = Duration::from_secs(5);
+
+/// Why the daemon has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// After [`Signal::Stop`], or when the work of `-o` is done.
+    AsAsked,
+    Stalled,
+}
 
 pub struct Daemon {
     invocation: Invocation,
@@ -87,18 +96,19 @@ impl Daemon {
         &self.log
     }
 
-    /// Returns after [`Signal::Stop`], or when the work of `-o` is done.
-    pub fn run(mut self, signals: &Receiver<Signal>) {
-        with_default(&self.log.dispatch(), || {
-            self.supervise(signals);
-            self.session = None;
+    pub fn run(mut self, signals: &Receiver<Signal>) -> Exit {
+        let exit = with_default(&self.log.dispatch(), || {
+            let exit = self.supervise(signals);
+            self.session.take().into_iter().for_each(Session::leave);
             self.store.flush(FLUSH_PATIENCE);
             info!(target: "system", "Exiting SM");
+            exit
         });
         self.log.flush(FLUSH_PATIENCE);
+        exit
     }
 
-    fn supervise(&mut self, signals: &Receiver<Signal>) {
+    fn supervise(&mut self, signals: &Receiver<Signal>) -> Exit {
         let polls = channel::tick(PORT_POLL_INTERVAL);
         loop {
             let endings = self.session.as_ref().map_or_else(channel::never, Session::endings);
@@ -106,11 +116,12 @@ impl Daemon {
                 recv(signals) -> signal => match signal {
                     Ok(Signal::Reload) => self.reload(),
                     Ok(Signal::ReopenLog) => self.log.reopen(),
-                    Ok(Signal::Stop) | Err(_) => return,
+                    Ok(Signal::Stop) | Err(_) => return Exit::AsAsked,
                 },
                 recv(endings) -> ending => match ending {
                     Ok(Ending::PortLost(cause)) => self.detach(&cause),
-                    Ok(Ending::Done) | Err(_) => return,
+                    Ok(Ending::Stalled) => return Exit::Stalled,
+                    Ok(Ending::Done) | Err(_) => return Exit::AsAsked,
                 },
                 recv(polls) -> _ => self.poll_port(),
             }

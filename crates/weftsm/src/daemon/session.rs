@@ -15,6 +15,7 @@
 //!
 //! Whichever thread feeds the control also sends what that releases, so a reply refills the window without a hand-off.
 //! With `-d1` there is no sweep thread: the qp0 thread polls the sweep between datagrams, and the qp1 thread answers.
+//! The watchdog thread does no other work, and ends the session when the sweep or any of these threads has stalled.
 
 use std::pin::{Pin, pin};
 use std::sync::Arc;
@@ -25,13 +26,15 @@ use std::time::{Duration, Instant};
 
 use crossbeam::channel::{self, Receiver, Sender};
 use crossbeam::sync::{Parker, Unparker};
-use tracing::info;
+use tracing::{error, info, warn};
 use weft_mad::PortState;
 use weft_mad::transport::{MadQueue, PortError, PortEvents, QueuePair, Transport};
+use weft_routing::Progress;
 use weft_sm::{Configuration, Control, Duty, Host, Statistics, manage};
 
 use super::administration::{Desk, worker_count};
 use super::host::LiveHost;
+use super::pulses::{Monitor, Pulses};
 use crate::StartError;
 use crate::port_choice::ChosenPort;
 use crate::store::Store;
@@ -43,10 +46,14 @@ const COMPUTING_WAIT: Duration = Duration::from_millis(1);
 /// How long a stop collects the answers that are still on their way.
 const LONGEST_DRAIN: Duration = Duration::from_millis(500);
 
+/// How long a stop waits for the handover, and then for the threads. Only a stalled manager needs that long.
+const LONGEST_FAREWELL: Duration = Duration::from_millis(2500);
+
 pub enum Ending {
     /// The work of `-o`.
     Done,
     PortLost(PortError),
+    Stalled,
 }
 
 /// Dropping it stops the threads and closes the port.
@@ -61,6 +68,7 @@ struct Shared {
     host: LiveHost,
     gsi: Box<dyn MadQueue>,
     stopping: AtomicBool,
+    pulses: Pulses,
     alarm: Arc<Alarm>,
     endings: Sender<Ending>,
 }
@@ -97,7 +105,8 @@ impl Session {
             LiveHost::new(transport.clone(), port.smi.clone(), smi, is_sm, &configuration.settings, store.clone());
         let (parker, (sender, endings)) = (Parker::new(), channel::bounded(1));
         let alarm = Arc::new(Alarm { has_rung: true.into(), sweep_thread: parker.unparker().clone() });
-        let shared = Arc::new(Shared { host, gsi, stopping: false.into(), alarm, endings: sender });
+        let shared =
+            Arc::new(Shared { host, gsi, stopping: false.into(), pulses: Pulses::default(), alarm, endings: sender });
         let mut session = Self { shared, endings, threads: Vec::new(), port_state: port.smi.state };
 
         let configuration = configuration.clone();
@@ -117,6 +126,7 @@ impl Session {
             // Polling goes on if the events fail.
             session.spawn("events", move |shared| shared.forward_events(events.as_mut()).or(Ok(())))?;
         }
+        session.spawn("watchdog", Shared::watch)?;
         Ok(session)
     }
 
@@ -130,14 +140,23 @@ impl Session {
     }
 
     pub fn observe_port(&mut self, state: PortState) {
-        if std::mem::replace(&mut self.port_state, state) != state {
-            self.shared.host.control(Control::local_port_changed);
+        if self.port_state != state && self.shared.host.try_control(Control::local_port_changed).is_some() {
+            self.port_state = state;
         }
+    }
+
+    /// Hands the subnet over, if this is its master, and then closes the port.
+    pub fn leave(self) {
+        let host = &self.shared.host;
+        host.try_control(Control::resign);
+        wait_for(|| host.try_control(|control, _| control.has_left()).unwrap_or(true));
     }
 
     fn spawn_administration(&mut self, single_thread: bool) -> Result<(), StartError> {
         if single_thread {
-            return self.spawn("qp1", |shared| shared.repeat(|| shared.desk().receive_and_serve(LONGEST_WAIT)));
+            return self.spawn("qp1", |shared| {
+                shared.repeat_with(&shared.pulses.qp1, || shared.desk().receive_and_serve(LONGEST_WAIT))
+            });
         }
         let (bell, rung) = channel::bounded(worker_count());
         for rung in std::iter::repeat_n(rung, worker_count()) {
@@ -146,7 +165,9 @@ impl Session {
                 Ok(())
             })?;
         }
-        self.spawn("qp1", move |shared| shared.repeat(|| shared.desk().receive(LONGEST_WAIT, &bell)))
+        self.spawn("qp1", move |shared| {
+            shared.repeat_with(&shared.pulses.qp1, || shared.desk().receive(LONGEST_WAIT, &bell))
+        })
     }
 
     fn spawn(
@@ -166,24 +187,26 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
+        // First, so that no peer waits for the answer of a manager that still seems to be there.
+        self.shared.host.release_is_sm();
         self.shared.stopping.store(true, Ordering::Relaxed);
         self.shared.alarm.clone().wake();
-        self.shared.host.control(|control, _| control.withdraw());
-        self.threads.drain(..).for_each(|thread| _ = thread.join());
-        self.shared.host.release_is_sm();
-        self.shared.drain();
-        let weft_sa::Statistics { answered, repeats, stale, overflowed, ignored, .. } =
-            self.shared.host.administrator.statistics();
-        info!(
-            "Answered {answered} SA requests, and dropped {repeats} repeats, {stale} stale ones, \
-             {overflowed} under load and {ignored} as invalid"
-        );
-        let Statistics { sent, traps, malformed, unexpected, send_failures } =
-            self.shared.host.control(|control, _| control.statistics());
-        info!(
-            "Sent {sent} SMPs ({send_failures} refused by the kernel), received {traps} traps, \
-             and dropped {malformed} malformed and {unexpected} unexpected MADs"
-        );
+        self.shared.host.try_control(|control, _| control.withdraw());
+        self.shared.drain(|| self.threads.iter().all(JoinHandle::is_finished));
+        let (ended, stuck): (Vec<_>, Vec<_>) = self.threads.drain(..).partition(JoinHandle::is_finished);
+        ended.into_iter().for_each(|thread| _ = thread.join());
+        if stuck.is_empty() {
+            return self.shared.log_statistics();
+        }
+        let names: Vec<&str> = stuck.iter().filter_map(|thread| thread.thread().name()).collect();
+        warn!("Not waiting any longer for these threads: {}", names.join(", "));
+    }
+}
+
+fn wait_for(mut has_come: impl FnMut() -> bool) {
+    let start = Instant::now();
+    while !has_come() && start.elapsed() < LONGEST_FAREWELL {
+        std::thread::sleep(Duration::from_millis(1));
     }
 }
 
@@ -194,7 +217,7 @@ impl Shared {
     }
 
     fn desk(&self) -> Desk<'_> {
-        Desk { host: &self.host, gsi: self.gsi.as_ref() }
+        Desk { host: &self.host, gsi: self.gsi.as_ref(), pulse: &self.pulses.workers }
     }
 
     fn repeat(&self, mut step: impl FnMut() -> Result<(), PortError>) -> Result<(), PortError> {
@@ -204,7 +227,15 @@ impl Shared {
         Ok(())
     }
 
+    fn repeat_with(&self, pulse: &Progress, mut step: impl FnMut() -> Result<(), PortError>) -> Result<(), PortError> {
+        self.repeat(|| {
+            pulse.advance();
+            step()
+        })
+    }
+
     fn receive_smp(&self, wait: Duration) -> Result<(), PortError> {
+        self.pulses.qp0.advance();
         if let Some(incoming) = self.host.smi.receive(wait)? {
             self.host.control(|control, now| control.receive(&incoming, now));
         }
@@ -240,11 +271,56 @@ impl Shared {
         })
     }
 
-    /// Takes in the last replies, and the trap for our own IsSM, so that nothing arrives at a closed descriptor.
-    fn drain(&self) {
+    fn watch(&self) -> Result<(), PortError> {
+        let mut monitor = Monitor::default();
+        self.repeat(|| {
+            std::thread::sleep(LONGEST_WAIT);
+            let cause = monitor.check(&self.pulses, LONGEST_WAIT);
+            // Its ticks also keep the election going while `-d1`'s one thread is busy.
+            let is_stalled = self.host.try_control(|control, now| {
+                control.tick(now);
+                cause.iter().for_each(|cause| control.stall(cause, now));
+                control.is_stalled()
+            });
+            match (is_stalled, cause) {
+                (Some(false), _) | (None, None) => return Ok(()),
+                (Some(true), _) => {}
+                (None, Some(cause)) => error!(target: "system", code = "8301", "Stalled: {cause}. Exiting"),
+            }
+            self.end(Ending::Stalled);
+            Ok(())
+        })
+    }
+
+    /// Takes in the last replies, and the trap for our own IsSM, so that nothing arrives at a closed descriptor. A
+    /// manager that has left still answers polls, since its heir would wait for it.
+    fn drain(&self, threads_have_ended: impl Fn() -> bool) {
+        let take_smp = || {
+            let Ok(Some(incoming)) = self.host.smi.receive(LONGEST_WAIT / 5) else { return false };
+            self.host.try_control(|control, now| control.has_left().then(|| control.receive(&incoming, now)));
+            true
+        };
+        wait_for(|| {
+            take_smp();
+            threads_have_ended()
+        });
         let start = Instant::now();
-        for queue in [&self.host.smi, &self.gsi] {
-            while start.elapsed() < LONGEST_DRAIN && matches!(queue.receive(LONGEST_WAIT / 5), Ok(Some(_))) {}
-        }
+        while start.elapsed() < LONGEST_DRAIN && matches!(self.gsi.receive(LONGEST_WAIT / 5), Ok(Some(_))) {}
+        while start.elapsed() < LONGEST_DRAIN && take_smp() {}
+    }
+
+    fn log_statistics(&self) {
+        let weft_sa::Statistics { answered, repeats, stale, overflowed, ignored, .. } =
+            self.host.administrator.statistics();
+        info!(
+            "Answered {answered} SA requests, and dropped {repeats} repeats, {stale} stale ones, \
+             {overflowed} under load and {ignored} as invalid"
+        );
+        let Statistics { sent, traps, malformed, unexpected, send_failures } =
+            self.host.control(|control, _| control.statistics());
+        info!(
+            "Sent {sent} SMPs ({send_failures} refused by the kernel), received {traps} traps, \
+             and dropped {malformed} malformed and {unexpected} unexpected MADs"
+        );
     }
 }

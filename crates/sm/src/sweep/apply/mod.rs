@@ -19,6 +19,7 @@ use weft_mad::Guid;
 use super::errands::Errands;
 use super::known::Known;
 use super::wire::Wire;
+use crate::control::Phase;
 use crate::lids::LidManager;
 use crate::{Administration, Configuration, Host, Snapshot};
 use announce::Roll;
@@ -62,13 +63,13 @@ impl Plan {
     fn snapshot(&self, wire: &Wire<'_, impl Host>, known: &Known) -> Snapshot {
         let topology = &known.topology;
         let is_misaddressed = |&port: &PortRef| known.info(port).lids() != self.lids.lids_of(topology.port(port).guid);
-        let others = known.managers.iter().filter(|&(&port, _)| known.has_manager(port)).map(|(_, &info)| info);
+        let (own, others) = wire.host().control(|control, _| (control.sm_info(), control.peers()));
         Snapshot {
             topology: topology.clone(),
             tables: known.tables.contents.clone(),
             multicast: known.tables.multicast.contents.clone(),
             manager: known.root,
-            managers: [wire.own_sm_info()].into_iter().chain(others).collect(),
+            managers: [own].into_iter().chain(others).collect(),
             misaddressed: known.unconfigured.iter().copied().filter(is_misaddressed).collect(),
         }
     }
@@ -77,6 +78,7 @@ impl Plan {
 pub async fn apply(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Plan, configuration: &Configuration) {
     let settings = &configuration.settings;
     known.needs_writes = false;
+    wire.begin(Phase::Addressing);
     claim::claim_switches(wire, known).await;
     let limit = address::assign_lids(wire.host(), known, &mut plan.lids, settings);
     if known.is_isolated() {
@@ -90,7 +92,9 @@ pub async fn apply(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Pla
     // Multicast is mended first, since routing may take long.
     plan.errands.doubt_trees();
     plan.errands.run(wire, known, settings).await;
+    wire.begin(Phase::Routing);
     forward::program_switches(wire, known, plan, configuration, limit).await;
+    wire.begin(Phase::Activating);
     // A host asks as soon as its port is Active, so the administrator must know it by then.
     plan.update_administration(wire, known);
     activate::activate_links(wire, known, plan, activate::Links::All).await;

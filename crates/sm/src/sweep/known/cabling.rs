@@ -18,6 +18,7 @@ impl Known {
         self.by_port_guid.remove(&port.guid);
         (port.guid, port.info) = (guid, PortInfo::default());
         self.by_port_guid.insert(guid, end_port);
+        self.managers.remove(&end_port);
         self.unread.insert(end_port);
         self.look(end_port, Look::Full);
         self.unregistered.insert(end_port);
@@ -106,6 +107,7 @@ impl Known {
         let (topology, root) = (&self.topology, self.root);
         let stays = |port: &PortRef| is_attached(topology, root, *port) && !removed.contains(&port.node);
         for ports in [
+            &mut self.managers,
             &mut self.unprobed,
             &mut self.unread,
             &mut self.unasked,
@@ -116,7 +118,7 @@ impl Known {
             ports.retain(stays);
         }
         self.suspects.retain(|port, _| stays(port));
-        self.managers.retain(|port, _| stays(port));
+
         self.looks.retain(|port, _| stays(port));
         self.by_port_guid.retain(|_, port| stays(port));
         self.unclaimed.retain(|node| !removed.contains(node));

@@ -12,9 +12,7 @@ mod troubles;
 use std::collections::{BTreeMap, BTreeSet};
 
 use weft_fabric::{NodeId, PortRef, Topology};
-use weft_mad::{
-    CapabilityMask, Guid, Key, Lmc, Moment, NodeInfo, PortInfo, PortInfoModifier, PortNum, PortState, SmInfo,
-};
+use weft_mad::{CapabilityMask, Guid, Key, Lmc, Moment, NodeInfo, PortInfo, PortInfoModifier, PortNum, PortState};
 
 use super::wire::Query;
 use crate::agenda::Look;
@@ -29,8 +27,8 @@ pub struct Known {
     pub root: PortRef,
     pub tables: KnownTables,
     pub troubles: Troubles,
-    /// The other managers, as they last answered.
-    pub managers: BTreeMap<PortRef, SmInfo>,
+    /// The end ports that have IsSM.
+    pub managers: BTreeSet<PortRef>,
 
     /// End ports to examine.
     pub looks: BTreeMap<PortRef, Look>,
@@ -84,7 +82,7 @@ impl Known {
             root,
             tables: KnownTables::default(),
             troubles: Troubles::default(),
-            managers: BTreeMap::new(),
+            managers: BTreeSet::new(),
             looks: BTreeMap::new(),
             unprobed: BTreeSet::new(),
             unread: BTreeSet::new(),
@@ -119,7 +117,13 @@ impl Known {
     }
 
     pub fn doubt_managers(&mut self) {
-        self.unasked = self.topology.end_ports().filter(|&port| self.has_manager(port)).collect();
+        self.unasked.clone_from(&self.managers);
+    }
+
+    /// Another master may be writing to any switch.
+    pub fn disown(&mut self) {
+        self.unclaimed.extend(self.topology.switches().map(|(id, _)| id));
+        self.needs_writes = true;
     }
 
     /// Nothing is left to look at, and all that failed has either recovered or been left out.
@@ -128,7 +132,13 @@ impl Known {
     }
 
     pub fn has_manager(&self, end_port: PortRef) -> bool {
-        self.info(end_port).capabilities().contains(CapabilityMask::IS_SM)
+        self.managers.contains(&end_port)
+    }
+
+    /// Whether the port has its own address as the master's.
+    pub fn names_itself(&self, end_port: PortRef) -> bool {
+        let info = self.info(end_port);
+        info.lid().is_unicast() && info.master_sm_lid() == info.lid()
     }
 
     pub fn is_switch(&self, port: PortRef) -> bool {
@@ -176,6 +186,11 @@ impl Known {
             self.unregistered.insert(port);
             self.unconfigured.insert(port);
             self.needs_writes = true;
+        }
+        if self.topology.end_port_of(port) == port && info.capabilities().contains(CapabilityMask::IS_SM) {
+            self.managers.insert(port);
+        } else {
+            self.managers.remove(&port);
         }
         if *self.info(port) != info {
             self.topology.port_mut(port).info = info;

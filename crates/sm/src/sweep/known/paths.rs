@@ -98,10 +98,15 @@ impl Known {
         }
     }
 
+    /// The gates that SMPs for `target` leave by, the last first.
+    pub fn gates_to(&self, target: Target) -> Vec<PortRef> {
+        let gates = std::iter::successors(self.last_gate(target), |&gate| self.last_gate(Target::Node(gate)));
+        gates.take(DirectedPath::MAX_HOPS).collect()
+    }
+
     /// The end ports of the switches that SMPs for `target` pass through, apart from the manager's own.
     pub fn switches_before(&self, target: Target) -> Vec<PortRef> {
-        let gates = std::iter::successors(self.last_gate(target), |&gate| self.last_gate(Target::Node(gate)));
-        let end_ports = gates.take(DirectedPath::MAX_HOPS).map(|gate| self.topology.end_port_of(gate));
+        let end_ports = self.gates_to(target).into_iter().map(|gate| self.topology.end_port_of(gate));
         end_ports.filter(|&port| port != self.root).collect()
     }
 

@@ -98,6 +98,8 @@ pub struct Trouble {
     failed_in_this_pass: bool,
     last_tried: Moment,
     wait: Duration,
+    /// The next pass tries it, whatever its turn.
+    is_urgent: bool,
     /// The cause that the log last gave.
     reported: Option<&'static str>,
 }
@@ -120,6 +122,7 @@ impl Troubles {
             failed_in_this_pass: false,
             last_tried: now,
             wait: Duration::ZERO,
+            is_urgent: false,
             reported: None,
         });
         if std::mem::replace(&mut trouble.failed_in_this_pass, true) {
@@ -138,10 +141,10 @@ impl Troubles {
         self.0.values_mut().for_each(|trouble| trouble.failed_in_this_pass = false);
         let (mut left_out, unsettled): (Vec<_>, Vec<_>) =
             self.0.iter_mut().partition(|(_, trouble)| trouble.is_left_out());
-        left_out.retain(|(_, trouble)| trouble.last_tried + trouble.wait <= now);
-        left_out.sort_by_key(|(_, trouble)| trouble.last_tried + trouble.wait);
-        left_out.truncate(LEFT_OUT_TRIED_PER_PASS);
-        left_out.iter_mut().for_each(|(_, trouble)| trouble.last_tried = now);
+        left_out.retain(|(_, trouble)| trouble.is_urgent || trouble.last_tried + trouble.wait <= now);
+        left_out.sort_by_key(|(_, trouble)| (!trouble.is_urgent, trouble.last_tried + trouble.wait));
+        left_out.truncate(left_out.iter().filter(|(_, it)| it.is_urgent).count().max(LEFT_OUT_TRIED_PER_PASS));
+        left_out.iter_mut().for_each(|(_, trouble)| (trouble.last_tried, trouble.is_urgent) = (now, false));
         left_out.into_iter().chain(unsettled).map(|(&gate, _)| gate).collect()
     }
 
@@ -151,6 +154,10 @@ impl Troubles {
             !trouble.failed_in_this_pass && (!trouble.is_left_out() || is_cabled(gate))
         };
         self.0.extract_if(.., recovered).filter_map(|(gate, trouble)| trouble.reported.and(Some(gate))).collect()
+    }
+
+    pub fn retry_all(&mut self) {
+        self.0.values_mut().filter(|trouble| trouble.is_left_out()).for_each(|trouble| trouble.is_urgent = true);
     }
 
     /// A link of this switch changed, and it may be one that was left out.

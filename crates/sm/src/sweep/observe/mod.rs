@@ -14,6 +14,7 @@ use super::known::Known;
 use super::wire::Wire;
 use crate::Host;
 use crate::agenda::Look;
+use crate::control::Phase;
 pub use probe::is_plausible;
 pub use visit::clear_port_state_change;
 
@@ -68,6 +69,7 @@ impl Walk {
 }
 
 pub async fn observe(wire: &Wire<'_, impl Host>, known: &mut Known) {
+    wire.begin(Phase::Observing);
     let mut walk = Walk::default();
     loop {
         let level = walk.take_nearest(known);

@@ -1,0 +1,51 @@
+//! Answers the SMInfo Gets and Sets of other managers and of tools.
+
+use weft_config::DEFAULT_SM_KEY;
+use weft_mad::{Attribute, Key, Method, Moment, SmControl, SmInfo, Smp, Status};
+
+use super::Liaison;
+use super::mark::Mark;
+use crate::election::{Event, Refusal};
+
+impl Liaison {
+    /// `None` where the port's M_Key demands silence.
+    pub fn answer(&mut self, request: &Smp, now: Moment) -> Option<Smp> {
+        let (header, sender) = (request.header(), request.attribute::<SmInfo>());
+        let has_m_key = [Key::NONE, request.m_key()].contains(&self.own_port.m_key);
+        let protection = if has_m_key { 0 } else { self.own_port.m_key_protection };
+        if header.method() == Method::Set {
+            let control = SmControl::from_code(header.modifier());
+            let verdict = if has_m_key { self.judge(&sender, control) } else { Err(Refusal::MKey) };
+            match verdict {
+                Ok(()) => self.handle(Event::Ordered { sender: sender.guid(), control }, now),
+                Err(refusal) => {
+                    let portrait = self.links.get(&sender.guid()).map(|link| &link.portrait);
+                    self.narrator.report_refusal(sender.guid(), portrait, control, refusal, now);
+                }
+            }
+            let status = if verdict.is_ok() { Status::OK } else { Status::INVALID_FIELD };
+            return has_m_key.then(|| request.response(status, &self.sm_info().payload()));
+        }
+        // The SM_Key is otherwise shown to all, because OpenSM ignores a master that hides it.
+        let mut own = match protection {
+            0 => self.sm_info(),
+            1 => *self.sm_info().set_sm_key(Key::NONE),
+            _ => return None,
+        };
+        if Mark::Question.is_on(&sender) {
+            own = Mark::Answer.put_on(own);
+            self.handle(Event::Greeted { guid: sender.guid(), state: sender.state() }, now);
+        }
+        Some(request.response(Status::OK, &own.payload()))
+    }
+
+    fn judge(&self, sender: &SmInfo, control: SmControl) -> Result<(), Refusal> {
+        // The sminfo tool cannot send a key, and is how an inactive manager is woken. The default key is no secret.
+        let own_key = self.own.sm_key();
+        let is_keyless_tool = sender.sm_key() == Key::NONE && own_key == DEFAULT_SM_KEY;
+        if ![sender.sm_key(), Key::NONE].contains(&own_key) && !is_keyless_tool {
+            return Err(Refusal::SmKey);
+        }
+        self.election.judge(sender.guid(), sender.state(), control)
+    }
+}

@@ -1,0 +1,146 @@
+//! What the sweep asks of the control, and how it waits for it.
+
+use std::task::{Context, Poll, Waker};
+
+use weft_mad::{Lid, Moment, SmInfo};
+
+use super::{Control, Epoch, Phase, Roster};
+use crate::agenda::Agenda;
+use crate::dispatch::{Outcome, Request, Ticket};
+use crate::election::{Election, Event};
+
+/// The sweep is woken for this many completions at once, unless the wire runs dry or something fails first.
+const COMPLETIONS_PER_WAKE: usize = 512;
+
+#[derive(Clone, Copy, Debug)]
+enum Awaited {
+    Completions,
+    Agenda {
+        until: Option<Moment>,
+    },
+    /// The peers that are in doubt have been asked.
+    Answers,
+}
+
+#[derive(Debug, Default)]
+pub struct Sleeper {
+    awaited: Option<(Awaited, Waker)>,
+    /// The end of its term wakes it whatever it waits for.
+    term: Option<(Epoch, Waker)>,
+}
+
+impl Sleeper {
+    /// What it waits for is sure to come, or is not its fault.
+    pub fn is_waiting(&self) -> bool {
+        self.awaited.is_some()
+    }
+
+    pub fn alarm(&self) -> Option<Moment> {
+        if let Some((Awaited::Agenda { until }, _)) = self.awaited { until } else { None }
+    }
+}
+
+impl Control {
+    pub(crate) fn election(&self) -> &Election {
+        self.liaison.election()
+    }
+
+    pub(crate) fn epoch(&self) -> Option<Epoch> {
+        self.liaison.epoch()
+    }
+
+    /// The other managers, as they last answered.
+    pub(crate) fn peers(&self) -> Vec<SmInfo> {
+        self.liaison.peers()
+    }
+
+    pub(crate) fn report(&mut self, event: Event, now: Moment) {
+        self.elect(event, now);
+    }
+
+    pub(crate) fn report_roster(&mut self, roster: Roster<'_>, now: Moment) {
+        self.notice_pause(now);
+        self.liaison.take_roster(roster, now);
+        self.settle(now);
+    }
+
+    pub(crate) fn begin_phase(&mut self, phase: Phase) {
+        self.watchdog.begin(phase);
+    }
+
+    pub(crate) fn is_lossy(&self) -> bool {
+        self.dispatcher.is_lossy()
+    }
+
+    pub(crate) fn set_own_lid(&mut self, lid: Lid) {
+        self.liaison.own_port.lid = lid;
+    }
+
+    /// A Set is declined unless `epoch` is the present term as master, and the election allows writes when its turn comes.
+    pub(crate) fn submit(&mut self, epoch: Option<Epoch>, ticket: Ticket, request: Request, now: Moment) {
+        self.notice_pause(now);
+        if request.is_write() && (epoch.is_none() || epoch != self.epoch()) {
+            self.dispatcher.decline(ticket);
+        } else {
+            self.dispatcher.submit(ticket, request, now);
+        }
+    }
+
+    /// Takes back every request of the sweep's that has not been sent.
+    pub fn withdraw(&mut self) {
+        self.dispatcher.withdraw();
+    }
+
+    /// The sweep has dropped whatever it was doing.
+    pub(crate) fn abandon(&mut self) {
+        self.dispatcher.abandon();
+        self.sweep = Sleeper::default();
+    }
+
+    pub(crate) fn poll_completions(&mut self, context: &Context<'_>, now: Moment) -> Poll<Vec<(Ticket, Outcome)>> {
+        self.poll(Awaited::Completions, context, now).map(|()| self.dispatcher.take_completed())
+    }
+
+    /// Ready as soon as anything has happened, or with an empty agenda at `until`.
+    pub(crate) fn poll_agenda(&mut self, until: Option<Moment>, context: &Context<'_>, now: Moment) -> Poll<Agenda> {
+        self.poll(Awaited::Agenda { until }, context, now).map(|()| std::mem::take(&mut self.agenda))
+    }
+
+    pub(crate) fn poll_answers(&mut self, context: &Context<'_>, now: Moment) -> Poll<()> {
+        self.poll(Awaited::Answers, context, now)
+    }
+
+    pub(crate) fn poll_end_of_term(&mut self, epoch: Epoch, context: &Context<'_>) -> Poll<()> {
+        self.sweep.term = (self.epoch() == Some(epoch)).then(|| (epoch, context.waker().clone()));
+        if self.sweep.term.is_some() { Poll::Pending } else { Poll::Ready(()) }
+    }
+
+    pub(super) fn wake_sweep(&mut self, now: Moment) {
+        let is_due = self.sweep.awaited.as_ref().is_some_and(|(awaited, _)| self.has_come(*awaited, now));
+        let present = self.epoch();
+        if let Some((_, waker)) = self.sweep.term.take_if(|(epoch, _)| Some(*epoch) != present) {
+            self.sweep.awaited = None;
+            waker.wake();
+        } else if let Some((_, waker)) = self.sweep.awaited.take_if(|_| is_due) {
+            waker.wake();
+        }
+    }
+
+    fn has_come(&self, awaited: Awaited, now: Moment) -> bool {
+        match awaited {
+            Awaited::Completions => {
+                let completed = self.dispatcher.completed();
+                let failed = completed.last().is_some_and(|(_, outcome)| outcome.is_err());
+                failed || completed.len() >= COMPLETIONS_PER_WAKE || self.dispatcher.is_idle()
+            }
+            Awaited::Agenda { until } => !self.agenda.is_empty() || until.is_some_and(|until| until <= now),
+            Awaited::Answers => !self.election().is_asking(),
+        }
+    }
+
+    fn poll(&mut self, awaited: Awaited, context: &Context<'_>, now: Moment) -> Poll<()> {
+        self.watchdog.note_step();
+        self.sweep.awaited = (!self.has_come(awaited, now)).then(|| (awaited, context.waker().clone()));
+        if self.sweep.is_waiting() { Poll::Pending } else { Poll::Ready(()) }
+    }
+}

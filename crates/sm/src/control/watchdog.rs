@@ -1,0 +1,100 @@
+//! Tells a sweep that is slow from one that is stuck.
+//!
+//! It counts beats and not seconds, so a pause of the whole process is no stall.
+
+use std::time::Duration;
+
+use weft_routing::Progress;
+
+use crate::election::Beats;
+
+/// From here on ActCount stands still, so that a standby starts to count.
+const AILING: Beats = Beats::of(Duration::from_secs(3));
+/// How long any part of the manager may make no progress before the process gives up.
+pub const STALL: Duration = Duration::from_secs(10);
+const STALLED: Beats = Beats::of(STALL);
+
+/// What the sweep was doing, for the log.
+#[derive(Clone, Copy, Debug, Default)]
+pub enum Phase {
+    #[default]
+    Waiting,
+    Observing,
+    ReadingLids,
+    Addressing,
+    Routing,
+    Activating,
+    Administering,
+}
+
+impl Phase {
+    fn activity(self) -> &'static str {
+        match self {
+            Self::Waiting => "taking up new events",
+            Self::Observing => "reading the fabric",
+            Self::ReadingLids => "reading guid2lid",
+            Self::Addressing => "configuring ports",
+            Self::Routing => "routing",
+            Self::Activating => "activating links",
+            Self::Administering => "working for the subnet administrator",
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Health {
+    #[default]
+    Well,
+    Ailing,
+    /// For good.
+    Stalled,
+}
+
+#[derive(Debug, Default)]
+pub struct Watchdog {
+    progress: Progress,
+    steps_seen: u64,
+    motionless: Beats,
+    health: Health,
+    phase: Phase,
+}
+
+impl Watchdog {
+    pub fn progress(&self) -> Progress {
+        self.progress.clone()
+    }
+
+    pub fn note_step(&self) {
+        self.progress.advance();
+    }
+
+    pub fn begin(&mut self, phase: Phase) {
+        self.phase = phase;
+        self.note_step();
+    }
+
+    /// Returns why the sweep counts as stalled, if it does.
+    pub fn beat(&mut self, is_waiting: bool) -> Option<String> {
+        if self.health == Health::Stalled {
+            return None;
+        }
+        let steps = self.progress.steps();
+        if std::mem::replace(&mut self.steps_seen, steps) != steps || is_waiting {
+            self.motionless = Beats::ZERO;
+        } else {
+            self.motionless.advance_to(STALLED);
+        }
+        self.health = if self.motionless < AILING { Health::Well } else { Health::Ailing };
+        let (seconds, activity) = (STALL.as_secs(), self.phase.activity());
+        (self.motionless == STALLED).then(|| format!("the sweep has made no progress for {seconds} s while {activity}"))
+    }
+
+    /// Returns whether that is news.
+    pub fn declare_stall(&mut self) -> bool {
+        std::mem::replace(&mut self.health, Health::Stalled) != Health::Stalled
+    }
+
+    pub fn health(&self) -> Health {
+        self.health
+    }
+}
