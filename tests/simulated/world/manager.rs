@@ -99,7 +99,7 @@ impl Manager {
         self.host.reload(configuration);
     }
 
-    pub(super) fn is_awake(&self) -> bool {
+    pub fn is_awake(&self) -> bool {
         !self.is_frozen && !self.has_ended
     }
 

@@ -1,6 +1,5 @@
-//! Random faults and events, and then a demand that the fabric recovers. `WEFTSM_SEEDS=FIRST..END` runs other seeds.
+//! One manager on a fabric whose cables move, and whose nodes reboot and misbehave.
 
-use std::ops::Range;
 use std::time::Duration;
 
 use rand::seq::IndexedRandom;
@@ -13,16 +12,9 @@ use weft_routing::Engine;
 use weft_sim::{Behaviour, Faults};
 use weft_sm::Configuration;
 
+use super::{HOST_TICK, try_each_seed};
 use crate::ipoib::{Hosts, ipv4_mgid};
 use crate::world::{SECOND, World};
-
-const HOST_TICK: Duration = Duration::from_millis(250);
-
-fn seeds() -> Range<u64> {
-    let named = std::env::var("WEFTSM_SEEDS").unwrap_or("0..300".into());
-    let (first, end) = named.split_once("..").expect("WEFTSM_SEEDS is FIRST..END");
-    first.parse().unwrap()..end.parse().unwrap()
-}
 
 /// Returns the node that it made an impostor, if any.
 fn strike(
@@ -124,9 +116,5 @@ fn run(seed: u64) -> Result<(), String> {
 
 #[test]
 fn the_fabric_recovers_from_any_sequence_of_faults() {
-    let failures: Vec<(u64, String)> = seeds()
-        .filter_map(|seed| Some((seed, std::panic::catch_unwind(|| run(seed)).unwrap_or(Err("a panic".into())).err()?)))
-        .collect();
-    let failed: Vec<u64> = failures.iter().map(|&(seed, _)| seed).collect();
-    assert!(failed.is_empty(), "seeds {failed:?} failed; the first with {}", failures[0].1);
+    try_each_seed(run);
 }

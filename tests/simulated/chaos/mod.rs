@@ -1,0 +1,25 @@
+//! Random faults and events, and then a demand that the subnet recovers. `WEFTSM_SEEDS=FIRST..END` runs other seeds.
+
+mod fabric;
+mod managers;
+
+use std::ops::Range;
+use std::time::Duration;
+
+const HOST_TICK: Duration = Duration::from_millis(250);
+
+fn seeds() -> Range<u64> {
+    let named = std::env::var("WEFTSM_SEEDS").unwrap_or("0..300".into());
+    let (first, end) = named.split_once("..").expect("WEFTSM_SEEDS is FIRST..END");
+    first.parse().unwrap()..end.parse().unwrap()
+}
+
+fn try_each_seed(run: fn(u64) -> Result<(), String>) {
+    let failures: Vec<(u64, String)> = seeds()
+        .filter_map(|seed| Some((seed, std::panic::catch_unwind(|| run(seed)).unwrap_or(Err("a panic".into())).err()?)))
+        .collect();
+    if let Some((first, fault)) = failures.first() {
+        let failed: Vec<u64> = failures.iter().map(|&(seed, _)| seed).collect();
+        panic!("seeds {failed:?} failed. WEFTSM_SEEDS={first}..{} replays the first: {fault}", first + 1);
+    }
+}
