@@ -12,5 +12,5 @@ mod updown;
 
 pub use engine::{Engine, UnknownEngine, route};
 pub use guid_list::{GuidListError, parse_guid_list};
-pub use problem::{Destination, DestinationKind, Problem, Routes, RoutingError};
+pub use problem::{Destination, DestinationKind, Problem, Rebalancing, Routes, RoutingError};
 pub use progress::Progress;

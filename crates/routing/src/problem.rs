@@ -3,6 +3,7 @@
 use weft_fabric::{ForwardingTables, SwitchGraph, SwitchId};
 use weft_mad::{Guid, Lid, LidRange, PortNum};
 
+use crate::Progress;
 use crate::hops::{UNREACHED, hops_from};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +23,15 @@ pub struct Destination {
     pub kind: DestinationKind,
 }
 
+/// What becomes of previous entries that work, but that the engine would not have chosen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rebalancing {
+    /// They move to spread a port's LIDs or to feed a starved trunk, and those of unused LIDs are cleared.
+    Allowed,
+    /// Only entries that are missing or unsafe change.
+    Deferred,
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Problem<'a> {
     pub graph: &'a SwitchGraph,
@@ -32,6 +42,9 @@ pub struct Problem<'a> {
     pub previous: &'a ForwardingTables,
     /// The node GUIDs of the root switches. If none is on the fabric, the engine finds its own.
     pub roots: &'a [Guid],
+    pub rebalancing: Rebalancing,
+    /// Advanced for each LID or switch in every phase.
+    pub progress: &'a Progress,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -2,7 +2,7 @@
 
 use weft_fabric::{ForwardingTables, MulticastTables, PortRef, SwitchGraph, shapes};
 use weft_mad::{Guid, Lid, Lmc, Mtu, PKey, PortNum, PortState, SmInfo};
-use weft_routing::{Destination, DestinationKind, Engine, Problem, route};
+use weft_routing::{Destination, DestinationKind, Engine, Problem, Progress, Rebalancing, route};
 use weft_sm::Snapshot;
 
 pub const PARTITION: PKey = PKey(0x8001);
@@ -62,7 +62,9 @@ impl Fabric {
         }
         let top = Lid(2 * ports.len() as u16);
         let previous = &ForwardingTables::empty(&graph, top);
-        let problem = Problem { graph: &graph, destinations: &destinations, top, previous, roots: &[] };
+        let (rebalancing, progress) = (Rebalancing::Allowed, &Progress::default());
+        let problem =
+            Problem { graph: &graph, destinations: &destinations, top, previous, roots: &[], rebalancing, progress };
         let whole = Snapshot {
             tables: route(Engine::MinHop, &problem).unwrap().tables,
             topology,

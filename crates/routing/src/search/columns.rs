@@ -25,15 +25,24 @@ pub fn write(tables: &mut ForwardingTables, channels: &Channels, destination: &D
     }
 }
 
-/// The previous tables without the entries of LIDs that have no destination.
-pub fn previous_without_strays(problem: &Problem) -> ForwardingTables {
+/// The previous tables without the entries of LIDs that have no destination, unless `may_stay` spares those.
+pub fn previous_without_strays(
+    problem: &Problem,
+    mut may_stay: impl FnMut(&ForwardingTables, Lid) -> bool,
+) -> ForwardingTables {
     let mut tables = problem.previous.reshaped(problem.graph, problem.top);
     // PortNum::NONE is all ones, so OR-ing with a mask clears the strays and leaves the rest.
     let mut masks = vec![ForwardingBlock::EMPTY; tables.blocks().count()];
     for lid in problem.destinations.iter().flat_map(|destination| destination.lids.lids()) {
         masks[BlockNum::of(lid).index()].set_port(lid, PortNum(0));
     }
-    for (block_number, mask) in tables.blocks().zip(masks) {
+    for (block_number, mut mask) in tables.blocks().zip(masks) {
+        problem.progress.advance();
+        for lid in block_number.lids().filter(|&lid| lid.is_unicast() && lid <= problem.top) {
+            if mask.port(lid) == PortNum::NONE && may_stay(&tables, lid) {
+                mask.set_port(lid, PortNum(0));
+            }
+        }
         let cleared = |block: &ForwardingBlock| ForwardingBlock(std::array::from_fn(|at| block.0[at] | mask.0[at]));
         if tables.row(block_number).iter().any(|block| cleared(block) != *block) {
             tables.row_mut(block_number).iter_mut().for_each(|block| *block = cleared(block));

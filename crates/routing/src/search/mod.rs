@@ -1,11 +1,13 @@
 //! The balanced search for shortest paths under a turn rule.
 //!
 //! It keeps the previous entries that the rule allows, fills the rest along the least loaded paths, and then moves
-//! routes onto channels that are starved. Its own output passes all three steps unchanged.
+//! routes onto channels that are starved. Its own output passes all three steps unchanged. While rebalancing is
+//! deferred, there is no third step, and the first keeps more.
 
 mod channels;
 mod choice;
 mod columns;
+mod found;
 mod loads;
 mod siblings;
 mod starved;
@@ -19,12 +21,13 @@ use weft_mad::Lid;
 
 use self::channels::{Channel, Channels, PerChannel};
 use self::choice::{Freedom, choose};
+use self::found::Inspector;
 use self::loads::{Congestion, Loads};
 use self::siblings::Siblings;
 use self::starved::{Eligible, starved_channels};
 use self::ways::Ways;
 pub use self::ways::{Rank, TurnRule};
-use crate::{Destination, DestinationKind, Problem};
+use crate::{Destination, DestinationKind, Problem, Progress, Rebalancing};
 
 /// The problem must be valid.
 pub fn balanced_tables(problem: &Problem, rule: &TurnRule) -> ForwardingTables {
@@ -35,6 +38,10 @@ pub fn balanced_tables(problem: &Problem, rule: &TurnRule) -> ForwardingTables {
     let mut search = Search::new(problem, &channels, rule);
 
     let unsettled = search.keep_valid_entries(&destinations);
+    if problem.rebalancing == Rebalancing::Deferred {
+        unsettled.iter().for_each(|destination| _ = search.revise(destination, Freedom::None));
+        return search.tables;
+    }
     // Filling gives a new trunk its first entries, after which it no longer looks new.
     let starved_before = search.starved();
     for destination in &unsettled {
@@ -56,18 +63,26 @@ struct Search<'a> {
     loads: [Loads<'a>; 2],
     siblings: Siblings<'a>,
     eligible: Eligible,
+    /// Only while rebalancing is deferred.
+    inspector: Option<Inspector<'a>>,
+    progress: &'a Progress,
 }
 
 impl<'a> Search<'a> {
-    fn new(problem: &Problem, channels: &'a Channels, rule: &'a TurnRule) -> Self {
+    fn new(problem: &Problem<'a>, channels: &'a Channels, rule: &'a TurnRule) -> Self {
         let host_counts = problem.host_counts();
+        let inspector = (problem.rebalancing == Rebalancing::Deferred).then(|| Inspector::new(problem, channels, rule));
+        let may_stay =
+            |tables: &ForwardingTables, lid| inspector.as_ref().is_some_and(|it| it.is_harmless(tables, lid));
         Self {
             channels,
             ways: Ways::new(channels, rule),
-            tables: columns::previous_without_strays(problem),
+            tables: columns::previous_without_strays(problem, may_stay),
             loads: std::array::from_fn(|_| Loads::new(channels, &host_counts)),
             siblings: Siblings::new(channels),
             eligible: Eligible { by_channel: channels.each(0), host_lids: 0 },
+            inspector,
+            progress: problem.progress,
         }
     }
 
@@ -78,15 +93,21 @@ impl<'a> Search<'a> {
             self.ways.aim_at(neighbours[0].switch);
             let mut host_lids = 0;
             for destination in neighbours {
+                let stays = self.inspector.as_ref().is_some_and(|it| it.is_served(&self.tables, destination));
                 let mut kept = 0;
                 for lid in destination.lids.lids() {
+                    self.progress.advance();
                     let exits = self.read(lid);
                     kept += exits.iter().flatten().count();
                     host_lids += u32::from(destination.kind == DestinationKind::Host);
                     self.loads[destination.kind as usize].add(&self.ways, &exits);
-                    columns::write(&mut self.tables, self.channels, destination, lid, &exits);
+                    if stays {
+                        self.tables.set_port(destination.switch, lid, destination.exit);
+                    } else {
+                        columns::write(&mut self.tables, self.channels, destination, lid, &exits);
+                    }
                 }
-                if kept < self.ways.sources().len() || has_several_lids(destination) {
+                if !stays && (kept < self.ways.sources().len() || has_several_lids(destination)) {
                     unsettled.push(*destination);
                 }
             }
@@ -134,6 +155,7 @@ impl<'a> Search<'a> {
         let mut revision = Revision::default();
         all_exits[1..].iter().for_each(|exits| self.siblings.add(exits));
         for (index, lid) in destination.lids.lids().enumerate() {
+            self.progress.advance();
             if index > 0 {
                 self.siblings.add(&all_exits[index - 1]);
                 self.siblings.remove(&all_exits[index]);

@@ -19,7 +19,7 @@ pub enum TurnRule {
 
 impl TurnRule {
     #[inline]
-    fn descends(&self, from: SwitchId, to: SwitchId) -> bool {
+    pub(super) fn descends(&self, from: SwitchId, to: SwitchId) -> bool {
         match self {
             Self::Any => false,
             Self::UpThenDown(ranks) => ranks[from.index()] < ranks[to.index()],

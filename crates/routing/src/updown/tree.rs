@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 
 use weft_fabric::{SwitchGraph, SwitchId};
 
+use crate::Progress;
 use crate::hops::hops_from;
 
 /// The least share of the hosts that a tree has on its leaves. A mesh or torus has about half on every other switch.
@@ -13,9 +14,10 @@ const LEAF_HOSTS_PERCENT: u32 = 60;
 const BEYOND_THE_TOP: u16 = 4;
 
 /// Each switch's level below the top tier, or `None` if the fabric is not a tree.
-pub fn levels(graph: &SwitchGraph, host_counts: &[u32]) -> Option<Vec<u16>> {
+pub fn levels(graph: &SwitchGraph, host_counts: &[u32], progress: &Progress) -> Option<Vec<u16>> {
     let neighbours = graph.switches().map(|switch| graph.trunks(switch).iter().map(|trunk| trunk.to).collect());
-    let survey = Survey { graph, host_counts, neighbours: neighbours.collect() };
+    let survey =
+        Survey { graph, host_counts, neighbours: neighbours.inspect(|_| progress.advance()).collect(), progress };
     let mut leaves = survey.full_leaves()?;
     leaves.extend(survey.leaves_of_sparse_pods(&leaves));
     leaves.extend(survey.leaves_cabled_like(&leaves));
@@ -33,6 +35,7 @@ struct Survey<'a> {
     graph: &'a SwitchGraph,
     host_counts: &'a [u32],
     neighbours: Vec<BTreeSet<SwitchId>>,
+    progress: &'a Progress,
 }
 
 impl Survey<'_> {
@@ -75,6 +78,7 @@ impl Survey<'_> {
     /// Switches whose neighbours all serve one known leaf. A core's neighbours are in several pods.
     fn leaves_cabled_like(&self, leaves: &BTreeSet<SwitchId>) -> Vec<SwitchId> {
         let is_leaf = |&switch: &SwitchId| {
+            self.progress.advance();
             let own = self.neighbours(switch);
             let mut siblings = own.first().into_iter().flat_map(|&parent| self.neighbours(parent));
             siblings.any(|&sibling| leaves.contains(&sibling) && own.is_subset(self.neighbours(sibling)))

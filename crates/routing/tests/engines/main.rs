@@ -3,7 +3,9 @@
 mod balance;
 mod changes;
 mod checker;
+mod deferred;
 mod dumps;
+mod progress;
 mod properties;
 mod roots;
 mod subnet;

@@ -8,8 +8,8 @@ use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use weft_fabric::shapes::Builder;
 use weft_fabric::{ForwardingTables, SwitchId, Trunk};
-use weft_mad::{BlockNum, LinkRate, LinkSpeed, LinkWidth, PortNum};
-use weft_routing::Engine;
+use weft_mad::{BlockNum, Lid, LinkRate, LinkSpeed, LinkWidth, PortNum};
+use weft_routing::{Engine, Rebalancing};
 
 use crate::checker::{all_paths, assert_sound, crosses, distances, path};
 use crate::subnet::{Cable, Subnet};
@@ -115,6 +115,12 @@ proptest! {
             *offset.get_mut(&mut switch.get_mut(row).0) = if port < 224 { port % 8 } else { port };
         }
         assert_settled(&subnet, engine, &subnet.reroute(engine, &previous));
+
+        // Entries for unused LIDs may stay, and the checker allows none.
+        let unused = (0..=subnet.top.0).map(Lid).filter(|&lid| subnet.lids().all(|(used, _)| used != lid));
+        unused.for_each(|lid| subnet.graph.switches().for_each(|switch| previous.set_port(switch, lid, PortNum::NONE)));
+        let deferred = Subnet { rebalancing: Rebalancing::Deferred, ..subnet };
+        assert_settled(&deferred, engine, &deferred.reroute(engine, &previous));
     }
 
     #[test]

@@ -2,7 +2,7 @@
 
 use weft_fabric::{ForwardingTables, PortRef, SwitchGraph, SwitchId, Topology};
 use weft_mad::{Guid, Lid, LidRange, Lmc, PortNum};
-use weft_routing::{Destination, DestinationKind, Engine, Problem, Routes, RoutingError, route};
+use weft_routing::{Destination, DestinationKind, Engine, Problem, Progress, Rebalancing, Routes, RoutingError, route};
 
 pub type Cable = (PortRef, PortRef);
 
@@ -13,13 +13,23 @@ pub struct Subnet {
     pub destinations: Vec<Destination>,
     pub roots: Vec<Guid>,
     pub top: Lid,
+    pub rebalancing: Rebalancing,
+    pub progress: Progress,
 }
 
 impl Subnet {
     /// Gives out LIDs in the order of the GUIDs. Only hosts get `lmc`.
     pub fn new(topology: Topology, lmc: u8) -> Self {
         let graph = SwitchGraph::new(&topology);
-        let mut subnet = Self { topology: topology.clone(), graph, destinations: vec![], roots: vec![], top: Lid(0) };
+        let mut subnet = Self {
+            topology: topology.clone(),
+            graph,
+            destinations: vec![],
+            roots: vec![],
+            top: Lid(0),
+            rebalancing: Rebalancing::Allowed,
+            progress: Progress::default(),
+        };
         for port in topology.end_ports() {
             let last = topology.peer(port).unwrap_or(port);
             let switch = subnet.graph.find(topology.node(last.node).guid()).unwrap();
@@ -64,8 +74,9 @@ impl Subnet {
     }
 
     pub fn try_route(&self, engine: Engine, previous: &ForwardingTables) -> Result<Routes, RoutingError> {
-        let Self { graph, destinations, roots, top, .. } = self;
-        route(engine, &Problem { graph, destinations, top: *top, previous: &previous.reshaped(graph, *top), roots })
+        let Self { graph, destinations, roots, top, rebalancing, progress, .. } = self;
+        let previous = &previous.reshaped(graph, *top);
+        route(engine, &Problem { graph, destinations, top: *top, previous, roots, rebalancing: *rebalancing, progress })
     }
 
     pub fn reroute(&self, engine: Engine, previous: &ForwardingTables) -> ForwardingTables {

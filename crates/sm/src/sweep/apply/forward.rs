@@ -26,7 +26,9 @@ pub async fn program_switches(
     let inputs = plan.router.inputs(known, &plan.lids, configuration, limit);
     let switches = Switches { graph: &inputs.graph, top: inputs.top, settings: &configuration.settings };
     known.tables.reshape(&inputs.graph, inputs.top);
-    switches.read_unknown_blocks(wire, known).await;
+    if switches.read_unknown_blocks(wire, known).await {
+        plan.router.note_reading();
+    }
     let Some((tables, engine)) = plan.router.tables(wire.host(), &inputs, &known.tables.contents).await else {
         known.needs_writes = true;
         return;
@@ -87,7 +89,9 @@ impl Switches<'_> {
     }
 
     /// Reading first lets routes that are in use stay. Blocks above a switch's top route nothing, and are just written.
-    async fn read_unknown_blocks(&self, wire: &Wire<'_, impl Host>, known: &mut Known) {
+    /// Returns whether any block is not as it was last planned.
+    async fn read_unknown_blocks(&self, wire: &Wire<'_, impl Host>, known: &mut Known) -> bool {
+        let mut differs = false;
         let mut cells = self.unknown_cells(known, self.all());
         cells.retain(|&(block, switch)| {
             self.info(known, switch).top_in_force().is_some_and(|top| block <= BlockNum::of(top))
@@ -95,13 +99,15 @@ impl Switches<'_> {
         let read = |_: &Known, (block, switch): Cell| Query::get(self.end_port(switch), block.0.into());
         wire.exchange(known, cells, read, |known, (block, switch), answer| match answer {
             Ok(contents) => {
-                known.tables.contents.row_mut(block)[switch.index()] = contents;
+                let planned = &mut known.tables.contents.row_mut(block)[switch.index()];
+                differs |= std::mem::replace(planned, contents) != contents;
                 known.tables.set_certain(self.guid(switch), block, true);
             }
             Err(Failure::Refused(_)) => {}
             Err(failure) => known.failed(Target::Node(self.end_port(switch)), ForwardingBlock::ID, failure),
         })
         .await;
+        differs
     }
 
     /// Every block that differs from `planned` is unknown until its write is answered. Returns whether any does.

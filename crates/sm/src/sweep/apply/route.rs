@@ -6,7 +6,7 @@ use std::sync::Arc;
 use tracing::{error, info, warn};
 use weft_fabric::{ForwardingTables, PortRef, SwitchGraph};
 use weft_mad::{Guid, Lid, LidRange, PortNum, PortState};
-use weft_routing::{Destination, DestinationKind, Engine, Problem, Routes, RoutingError};
+use weft_routing::{Destination, DestinationKind, Engine, Problem, Progress, Rebalancing, Routes, RoutingError};
 
 use crate::lids::{LidManager, LidSet};
 use crate::sweep::known::Known;
@@ -30,6 +30,15 @@ pub struct Inputs {
     destinations: Vec<Destination>,
     engines: Vec<Engine>,
     roots: Vec<Guid>,
+    rebalancing: Rebalancing,
+}
+
+impl Inputs {
+    /// Whether the two differ at most in their hosts.
+    fn has_shape_of(&self, other: &Self) -> bool {
+        (self.graph.guids(), &self.engines, &self.roots) == (other.graph.guids(), &other.engines, &other.roots)
+            && self.graph.switches().all(|switch| self.graph.trunks(switch) == other.graph.trunks(switch))
+    }
 }
 
 #[derive(Debug, Default)]
@@ -37,6 +46,7 @@ pub struct Router {
     /// A host that is away keeps its routes up to its last switch, so that its reboot costs two table writes.
     attachments: BTreeMap<Guid, Attachment>,
     last: Option<(Arc<Inputs>, ForwardingTables, Engine)>,
+    is_outdated: bool,
     /// What the log has said about the choice of engine.
     explanation: Vec<String>,
 }
@@ -53,9 +63,23 @@ impl Router {
         let destinations = self.destinations(known, lids, &graph, limit);
         let highest = destinations.iter().map(|destination| destination.lids.last()).max().unwrap_or_default();
         // Lowering the top would cost a write to every switch, and gain nothing.
-        let top = highest.max(known.tables.contents.top().min(limit));
+        let last = self.last.as_ref().map(|(inputs, ..)| inputs);
+        let former_top = last.map_or_else(|| found_top(known), |last| last.top).max(known.tables.contents.top());
+        let top = highest.max(former_top.min(limit));
         let roots = configuration.root_guids.iter().map(|&guid| switch_for(known, guid).unwrap_or(guid)).collect();
-        Arc::new(Inputs { graph, top, destinations, engines: configuration.engines.clone(), roots })
+        let (engines, rebalancing) = (configuration.engines.clone(), Rebalancing::Allowed);
+        let mut inputs = Inputs { graph, top, destinations, engines, roots, rebalancing };
+        // The routes that a term begins with carry traffic, so they stay until the switches or trunks change.
+        let is_as_found = |last: &Arc<Inputs>| last.rebalancing == Rebalancing::Deferred && last.has_shape_of(&inputs);
+        if last.is_none_or(is_as_found) && !has_new_trunk(known, &inputs.graph) {
+            inputs.rebalancing = Rebalancing::Deferred;
+        }
+        Arc::new(inputs)
+    }
+
+    /// Blocks have been read from the switches. Routes that were made without them would replace what they hold.
+    pub fn note_reading(&mut self) {
+        self.is_outdated |= self.last.as_ref().is_some_and(|(inputs, ..)| inputs.rebalancing == Rebalancing::Deferred);
     }
 
     /// `None` if no engine can route the fabric.
@@ -65,13 +89,15 @@ impl Router {
         inputs: &Arc<Inputs>,
         previous: &ForwardingTables,
     ) -> Option<(ForwardingTables, Engine)> {
-        if self.last.as_ref().is_none_or(|(routed, ..)| routed != inputs) {
-            self.last = None;
+        if self.is_outdated || self.last.as_ref().is_none_or(|(routed, ..)| routed != inputs) {
+            self.is_outdated = true;
+            let progress = host.control(|control, _| control.progress());
             let (shared, previous) = (inputs.clone(), previous.clone());
-            let attempts = host.compute(move || attempt_engines(&shared, &previous)).await;
+            let attempts = host.compute(move || attempt_engines(&shared, &previous, &progress)).await;
             self.explain(inputs, &attempts);
             let (engine, routes) = attempts.into_iter().next_back()?;
             self.last = Some((inputs.clone(), routes.ok()?.tables, engine));
+            self.is_outdated = false;
         }
         self.last.as_ref().map(|(_, tables, engine)| (tables.clone(), *engine))
     }
@@ -138,9 +164,13 @@ impl Router {
 }
 
 /// Ends with the first engine that succeeds.
-fn attempt_engines(inputs: &Inputs, previous: &ForwardingTables) -> Vec<(Engine, Result<Routes, RoutingError>)> {
-    let Inputs { graph, top, destinations, roots, .. } = inputs;
-    let problem = Problem { graph, destinations, top: *top, previous, roots };
+fn attempt_engines(
+    inputs: &Inputs,
+    previous: &ForwardingTables,
+    progress: &Progress,
+) -> Vec<(Engine, Result<Routes, RoutingError>)> {
+    let Inputs { graph, top, destinations, roots, rebalancing, .. } = inputs;
+    let problem = Problem { graph, destinations, top: *top, previous, roots, rebalancing: *rebalancing, progress };
     let mut attempts: Vec<(Engine, Result<Routes, RoutingError>)> = Vec::new();
     for &engine in inputs.engines.iter().chain([&DEFAULT_ENGINE]) {
         if attempts.iter().all(|(tried, outcome)| *tried != engine && outcome.is_err()) {
@@ -148,6 +178,17 @@ fn attempt_engines(inputs: &Inputs, previous: &ForwardingTables) -> Vec<(Engine,
         }
     }
     attempts
+}
+
+/// The lowest among the running switches, so that one with a wild top does not enlarge every table.
+fn found_top(known: &Known) -> Lid {
+    let running = known.topology.switches().filter(|&(switch, _)| known.is_running(switch));
+    running.map(|(_, switch)| switch.switch_info.linear_fdb_top()).min().unwrap_or_default()
+}
+
+fn has_new_trunk(known: &Known, graph: &SwitchGraph) -> bool {
+    let ports = |switch| graph.trunks(switch).iter().map(move |trunk| graph.node(switch).port(trunk.port));
+    graph.switches().flat_map(ports).any(|port| known.info(port).state() != PortState::Active)
 }
 
 /// A host whose management agent hangs may still be doing useful work.

@@ -2,10 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use weft_fabric::{ForwardingTables, SwitchGraph};
-use weft_mad::{BlockNum, Guid, Lid};
+use weft_fabric::{ForwardingTables, NodeId, SwitchGraph};
+use weft_mad::{BlockNum, Guid, Lid, PortState};
 
+use super::Known;
 use super::multicast::KnownMulticast;
+
+impl Known {
+    /// Some manager has brought the switch up since it last booted. The tables of any other may hold anything.
+    pub fn is_running(&self, switch: NodeId) -> bool {
+        self.topology.node(switch).switch_info.top_in_force().is_some()
+            && self.topology.links_of(switch).any(|(port, _)| self.info(port).state() == PortState::Active)
+    }
+}
 
 #[derive(Debug, Default)]
 pub struct KnownTables {
