@@ -22,6 +22,7 @@ use crate::queue::{Admission, Job, Queue, Request};
 use crate::readings::Parked;
 use crate::refusal::Refusal;
 use crate::registry::Registry;
+use crate::standby::Standby;
 use crate::subnet::Subnet;
 use crate::table::Outcome;
 use crate::{records, table};
@@ -67,6 +68,8 @@ pub struct Administrator {
     view: RwLock<View>,
     queue: Mutex<Queue>,
     parked: Mutex<Parked>,
+    /// Locked last. It outlasts the terms.
+    standby: Mutex<Standby>,
     pace: Mutex<Pace>,
     complaints: Mutex<Complaints>,
     statistics: Mutex<Statistics>,
@@ -79,6 +82,7 @@ impl Administrator {
             view: RwLock::new(View { settings: Arc::new(settings.clone()), subnet: None }),
             queue: Mutex::default(),
             parked: Mutex::default(),
+            standby: Mutex::default(),
             pace: Mutex::default(),
             complaints: Mutex::default(),
             statistics: Mutex::default(),
@@ -100,6 +104,7 @@ impl Administrator {
             (Incoming::Mad { .. }, Method::ReportResp) => {
                 self.registry.write().subscriptions.finish_report(header.transaction());
             }
+            (Incoming::Mad { from, .. }, Method::GetResp) => self.standby.lock().take_answer(from.lid, mad),
             (Incoming::Mad { from, .. }, method) if !method.is_response() => self.enqueue(*from, mad, now),
             // Such as a table whose requester has gone.
             _ => {}
@@ -136,21 +141,24 @@ impl Administrator {
         Some(Served { reply, has_demands: has_changes || self.parked.lock().is_waiting() })
     }
 
-    /// Ends leases, and returns the Reports that are due.
+    /// Ends leases, and returns the Reports and the standby's questions that are due.
     #[must_use]
     pub fn tick(&self, now: Moment) -> Vec<Outgoing> {
         self.complaints.lock().tick(now);
-        if self.registry_deadline().is_none_or(|deadline| deadline > now) {
-            return Vec::new();
+        let settings = self.view.read().settings.clone();
+        let mut due = self.standby.lock().due_questions(&settings, now);
+        if self.registry_deadline().is_some_and(|deadline| deadline <= now) {
+            let mut registry = self.registry.write();
+            let subnet = self.view.read().subnet.clone();
+            due.extend(subnet.into_iter().flat_map(|subnet| registry.tick(&subnet, &settings, now)));
         }
-        let mut registry = self.registry.write();
-        let View { settings, subnet } = self.view.read().clone();
-        subnet.map_or_else(Vec::new, |subnet| registry.tick(&subnet, &settings, now))
+        due
     }
 
     pub fn next_deadline(&self) -> Option<Moment> {
         let of_registry = self.registry_deadline();
-        of_registry.into_iter().chain(self.complaints.lock().next_deadline()).min()
+        let of_standby = self.standby.lock().next_deadline();
+        [of_registry, of_standby, self.complaints.lock().next_deadline()].into_iter().flatten().min()
     }
 
     pub fn statistics(&self) -> Statistics {
@@ -258,8 +266,9 @@ impl Administration for Administrator {
     fn update(&self, snapshot: Snapshot) {
         let View { settings, subnet: previous } = self.view.read().clone();
         let subnet = Arc::new(Subnet::new(snapshot, settings.subnet_prefix, previous.as_deref()));
+        let former_mlids = self.standby.lock().mlids().clone();
         let mut registry = self.registry.write();
-        registry.update(previous.as_deref(), &subnet, &settings);
+        registry.update(previous.as_deref(), &subnet, &settings, &former_mlids);
         self.view.write().subnet = Some(subnet);
     }
 
@@ -284,7 +293,13 @@ impl Administration for Administrator {
         job.into_iter().for_each(|job| self.push(job));
     }
 
-    fn stand_by(&self, _master: Option<Lid>) {}
+    fn stand_by(&self, master: Option<Lid>) {
+        self.standby.lock().follow(master);
+    }
+
+    fn highest_former_mlid(&self) -> Option<Lid> {
+        self.standby.lock().mlids().values().copied().max()
+    }
 
     fn resign(&self) {
         let mut registry = self.registry.write();

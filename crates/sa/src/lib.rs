@@ -9,6 +9,7 @@
 //! query, table   matching by component mask, and the answer that it fills
 //! subnet         the sweep's last snapshot, with indexes
 //! registry       what hosts have registered: groups, services, aliases and subscriptions
+//! standby        what a standby asks the master's administrator
 //! ```
 
 mod administrator;
@@ -24,6 +25,7 @@ mod readings;
 mod records;
 mod refusal;
 mod registry;
+mod standby;
 mod subnet;
 mod table;
 

@@ -26,6 +26,9 @@ pub trait Administration {
 
     /// This manager stands by for the master at this LID, or for none. Repeated calls are cheap.
     fn stand_by(&self, master: Option<Lid>);
+
+    /// Among the MLIDs that a former master gave the broadcast groups, as learned by standing by.
+    fn highest_former_mlid(&self) -> Option<Lid>;
 }
 
 /// The subnet as the sweep knows it.

@@ -34,8 +34,13 @@ const SELECTED: [Component; 6] = [
     Component::Lifetime,
 ];
 
-/// IPoIB cannot create this group, and has no carrier without it. The values are OpenSM's.
-pub fn broadcast_group(settings: &Settings) -> McMemberRecord {
+/// The groups that exist without a member. IPoIB cannot create them, and has no carrier without its own.
+pub fn broadcast_groups(settings: &Settings) -> Vec<McMemberRecord> {
+    if settings.disable_multicast { Vec::new() } else { vec![default_broadcast_group(settings)] }
+}
+
+/// The values are OpenSM's.
+fn default_broadcast_group(settings: &Settings) -> McMemberRecord {
     let mut group = blank_group(Gid::ipoib_broadcast(Scope::LINK_LOCAL, PKey::DEFAULT_FULL));
     group.set_q_key(IPOIB_Q_KEY).set_pkey(PKey::DEFAULT_FULL).set_mtu(Mtu::BYTES_2048);
     *group.set_rate(Rate::GBPS_10).set_lifetime(Lifetime(settings.subnet_timeout))

@@ -79,8 +79,7 @@ impl Groups {
 
     /// The lowest, so that the switches need few blocks.
     pub fn free_mlid(&self, highest: Lid) -> Option<Lid> {
-        let unused = || Lid(Lid::MIN_MULTICAST.0 + self.by_mlid.len() as u16);
-        Some(self.freed.first().copied().unwrap_or_else(unused)).filter(|&mlid| mlid <= highest)
+        Some(self.freed.first().copied().unwrap_or(self.first_never_used())).filter(|&mlid| mlid <= highest)
     }
 
     pub fn check_room_for_group(&self, creator: Guid, highest_mlid: Lid) -> Result<(), Refusal> {
@@ -92,18 +91,20 @@ impl Groups {
         self.memberships.check_room(membership.payer(), "memberships", MEMBERSHIPS_PER_PORT, MEMBERSHIPS)
     }
 
-    /// Makes sure of a group of our own.
-    pub fn provide(&mut self, mut record: McMemberRecord) {
+    /// Makes sure of a group of our own. If it is new, it gets the `preferred` MLID unless another group has that.
+    pub fn provide(&mut self, mut record: McMemberRecord, preferred: Option<Lid>) {
+        let preferred = preferred.filter(|mlid| !self.by_mlid.contains_key(mlid));
         if let Some(group) = self.by_mgid.get_mut(&record.mgid()) {
             group.record = *record.set_mlid(group.record.mlid());
-        } else if let Some(mlid) = self.free_mlid(Lid::MAX_MULTICAST) {
+        } else if let Some(mlid) = preferred.or(self.free_mlid(Lid::MAX_MULTICAST)) {
             self.create(*record.set_mlid(mlid), None);
         }
     }
 
-    /// The record's MLID is from [`Self::free_mlid`], or is another group's.
+    /// The record's MLID is a multicast LID, which may be another group's.
     pub fn create(&mut self, record: McMemberRecord, creator: Option<Creator>) {
         debug!("Created the multicast group {} with MLID {:#x}", record.mgid(), record.mlid().0);
+        self.freed.extend((self.first_never_used().0..record.mlid().0).map(Lid));
         self.freed.remove(&record.mlid());
         self.by_mlid.entry(record.mlid()).or_default().insert(record.mgid());
         creator.inspect(|creator| self.created.add(creator.port));
@@ -167,6 +168,10 @@ impl Groups {
 
     pub fn take_news(&mut self) -> Vec<(TrapNumber, McMemberRecord)> {
         std::mem::take(&mut self.news)
+    }
+
+    fn first_never_used(&self) -> Lid {
+        Lid(Lid::MIN_MULTICAST.0 + (self.by_mlid.len() + self.freed.len()) as u16)
     }
 
     fn end_memberships(&mut self, port: Guid, is_meant: impl Fn(Guid) -> bool) {

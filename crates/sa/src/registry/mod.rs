@@ -7,15 +7,15 @@ mod services;
 mod subscriptions;
 mod tally;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tracing::warn;
 use weft_config::Settings;
 use weft_mad::transport::Outgoing;
-use weft_mad::{Guid, Moment, Notice, TrapNumber};
+use weft_mad::{Gid, Guid, Lid, Moment, Notice, TrapNumber};
 
 use crate::limits::DEPARTED_PORTS;
-use crate::multicast::broadcast_group;
+use crate::multicast::broadcast_groups;
 use crate::subnet::{EndPort, Subnet};
 pub use aliases::Aliases;
 pub use groups::{Creator, Group, Groups, Membership};
@@ -47,12 +47,22 @@ impl Registry {
         self.groups.has_changes() || self.aliases.has_changes()
     }
 
-    pub fn update(&mut self, previous: Option<&Subnet>, subnet: &Subnet, settings: &Settings) {
+    /// `former_mlids` are those that the last master gave the broadcast groups.
+    pub fn update(
+        &mut self,
+        previous: Option<&Subnet>,
+        subnet: &Subnet,
+        settings: &Settings,
+        former_mlids: &BTreeMap<Gid, Lid>,
+    ) {
         if settings.disable_multicast {
             self.groups.delete_all();
-        } else {
-            self.groups.provide(broadcast_group(settings));
         }
+        let former_mlid = |mgid| former_mlids.get(&mgid).copied().filter(|&mlid| mlid <= subnet.highest_mlid());
+        let mut groups = broadcast_groups(settings);
+        // A new group must not take the MLID of an old one.
+        groups.sort_by_key(|group| former_mlid(group.mgid()).is_none());
+        groups.into_iter().for_each(|group| self.groups.provide(group, former_mlid(group.mgid())));
         if let Some(previous) = previous.filter(|previous| !previous.has_ports_of(subnet)) {
             self.note_departures(previous, subnet, settings);
             self.note_arrivals(previous, subnet);
