@@ -232,6 +232,12 @@ fn hosts_join_again_after_the_manager_restarts() {
     world.kill(0);
     world.start("H9", Settings::default());
     hosts.run_for(&mut world, 2 * SECOND, TICK);
+    for (rank, &port) in hosts.ports().iter().enumerate().skip(3) {
+        let reached = world.fabric().multicast_reach(hosts.ports()[rank % 3], hosts.mlid(ipv4_mgid(rank % 3)).unwrap());
+        assert!(reached.unwrap().contains(&port));
+    }
+    // Until the inherited trees end, an MLID also reaches the members of the group that had it before.
+    world.run_for(30 * SECOND);
     assert_delivers(&world, &hosts);
 }
 

@@ -1,6 +1,7 @@
 //! Multicast routing: one spanning tree, of which each group uses the part between its members.
 
 mod centre;
+mod inherit;
 mod part;
 mod prune;
 

@@ -1,6 +1,8 @@
 //! The sweep's work for the subnet administrator: multicast trees, alias GUIDs, and tables that are read on request.
 
+mod inheritance;
 mod multicast;
+mod multicast_survey;
 mod multicast_top;
 mod readings;
 mod trees;
@@ -22,6 +24,7 @@ use trees::Trees;
 #[derive(Debug, Default)]
 pub struct Errands {
     trees: Trees,
+    has_surveyed: bool,
     unwritten_guids: BTreeMap<(Guid, u8), GuidBlock>,
 }
 
@@ -33,14 +36,20 @@ impl Errands {
 
     /// When [`Self::run`] has work that no event will bring about.
     pub fn next_due(&self) -> Option<Moment> {
-        None
+        self.trees.next_due()
     }
 
     pub async fn run(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known, settings: &Settings) {
-        let Demands { members, guid_blocks } = wire.host().administration().take_demands();
+        self.trees.keep_time(wire.now());
         if !settings.disable_multicast {
             known.tables.multicast.use_mlid(Lid::MIN_MULTICAST);
+            // At the start of a term, and when the fabric has been discovered afresh.
+            if !std::mem::replace(&mut self.has_surveyed, true) || known.tables.multicast.spanning_tree.is_none() {
+                let unread = multicast_survey::read_tables(wire, known).await;
+                self.trees.inherit(known, &unread);
+            }
         }
+        let Demands { members, guid_blocks } = wire.host().administration().take_demands();
         self.trees.plan(known, members);
         multicast::program(wire, known, &mut self.trees.unadopted).await;
         multicast_top::raise(wire, known, settings).await;

@@ -1,16 +1,25 @@
 //! Plans the multicast trees: all of them when the spanning tree has changed, and otherwise those whose members have.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::time::Duration;
 
-use weft_fabric::{MulticastTree, SwitchGraph, SwitchId, Trunk};
-use weft_mad::{Guid, Lid, PortNum, PortState};
+use weft_fabric::{MulticastTree, NodeId, SwitchGraph, SwitchId, Trunk};
+use weft_mad::{Guid, Lid, Moment, PortNum};
 use weft_routing::multicast::{Member, SpanningTree};
 
+use super::inheritance::{Inheritance, carries_multicast, covers, is_sound};
 use crate::GroupMember;
 use crate::sweep::known::Known;
 
+/// How long hosts have to join again, before the trees that were found make way for those of the real members.
+const GRACE: Duration = Duration::from_secs(30);
+
 #[derive(Debug, Default)]
 pub struct Trees {
+    inherited: BTreeMap<Lid, Inheritance>,
+    end_of_grace: Option<Moment>,
+    /// To be planned again, whether or not their members change.
+    outdated: BTreeSet<Lid>,
     members: BTreeMap<Lid, Vec<GroupMember>>,
     /// Where the trees take each member's port to be: a switch and its port, or out of reach.
     places: BTreeMap<Guid, Option<(Guid, PortNum)>>,
@@ -24,13 +33,38 @@ impl Trees {
         self.is_in_doubt = true;
     }
 
+    /// Takes on the trees that have just been read from the switches.
+    pub fn inherit(&mut self, known: &Known, unread: &BTreeSet<NodeId>) {
+        let found = known.tables.multicast.contents.trees();
+        self.inherited = found.map(|(mlid, tree)| (mlid, Inheritance::new(known, tree.clone(), unread))).collect();
+        self.end_of_grace = None;
+        self.outdated.extend(std::mem::take(&mut self.unadopted).into_keys());
+    }
+
+    /// The grace begins at the first call after [`Self::inherit`]: by then the fabric is routed, and joins are answered.
+    pub fn keep_time(&mut self, now: Moment) {
+        if !self.inherited.is_empty() && *self.end_of_grace.get_or_insert(now + GRACE) <= now {
+            self.outdated.extend(std::mem::take(&mut self.inherited).into_keys());
+            self.end_of_grace = None;
+        }
+    }
+
+    pub fn next_due(&self) -> Option<Moment> {
+        self.end_of_grace
+    }
+
     pub fn plan(&mut self, known: &mut Known, changes: BTreeMap<Lid, Vec<GroupMember>>) {
-        let mut mlids: BTreeSet<Lid> = changes.keys().copied().collect();
+        let mut mlids = std::mem::take(&mut self.outdated);
+        mlids.extend(changes.keys());
         self.members.extend(changes);
         let previous = known.tables.multicast.spanning_tree.clone();
         let mut spanning_tree = previous.clone().unwrap_or_default();
         if std::mem::take(&mut self.is_in_doubt) || previous.is_none() {
-            spanning_tree = span(known, &spanning_tree);
+            spanning_tree = span(known, previous.as_ref());
+            for (&mlid, inheritance) in &mut self.inherited {
+                inheritance.tree.take_if(|tree| !is_sound(known, tree));
+                mlids.insert(mlid);
+            }
             mlids.extend(self.groups_with_moved_members(known));
             if previous.as_ref() != Some(&spanning_tree) {
                 mlids.extend(self.members.keys());
@@ -38,11 +72,20 @@ impl Trees {
         }
         for mlid in mlids {
             let members = self.members.get(&mlid).map_or(&[][..], Vec::as_slice);
-            let placed = members.iter().filter_map(|&GroupMember { port_guid, receives }| {
+            let mut inheritance = self.inherited.get_mut(&mlid);
+            let provisional = inheritance.iter().flat_map(|inheritance| &inheritance.receivers);
+            let placed = members.iter().chain(provisional).filter_map(|&GroupMember { port_guid, receives }| {
                 let (switch, port) = (*self.places.entry(port_guid).or_insert_with(|| place(known, port_guid)))?;
                 Some(Member { switch, port, receives })
             });
-            self.unadopted.insert(mlid, spanning_tree.prune(placed));
+            let placed: Vec<Member> = placed.chain(inheritance.iter().flat_map(|it| it.senders())).collect();
+            let stands = inheritance.as_mut().is_some_and(|inheritance| {
+                inheritance.tree.take_if(|tree| !placed.iter().all(|member| covers(tree, member)));
+                inheritance.tree.is_some()
+            });
+            if !stands {
+                self.unadopted.insert(mlid, spanning_tree.prune(placed));
+            }
             if members.is_empty() {
                 self.members.remove(&mlid);
             }
@@ -60,16 +103,20 @@ impl Trees {
     }
 }
 
-/// Only over Active trunks, so that a tree never moves to one that drops its packets.
-fn span(known: &Known, previous: &SpanningTree) -> SpanningTree {
+/// The first one follows the largest tree that was found, so that our own trees differ little from those.
+fn span(known: &Known, previous: Option<&SpanningTree>) -> SpanningTree {
     let (topology, graph) = (&known.topology, SwitchGraph::new(&known.topology));
-    let is_usable = |switch: SwitchId, trunk: &Trunk| {
-        let node = graph.node(switch);
-        known.info(node.port(trunk.port)).state() == PortState::Active
-            && known.tables.multicast.can_forward(topology.node(node))
-    };
+    let is_usable = |switch: SwitchId, trunk: &Trunk| carries_multicast(known, graph.node(switch).port(trunk.port));
     let has_hosts = |switch| topology.links_of(graph.node(switch)).any(|(_, far)| !known.is_switch(far));
-    SpanningTree::new(&graph, is_usable, &graph.switches().map(has_hosts).collect::<Vec<_>>(), previous)
+    let has_hosts: Vec<bool> = graph.switches().map(has_hosts).collect();
+    let trees = known.tables.multicast.contents.trees().map(|(_, tree)| tree);
+    match previous {
+        Some(previous) => SpanningTree::new(&graph, is_usable, &has_hosts, previous),
+        None => match trees.min_by_key(|tree| std::cmp::Reverse(tree.iter().count())) {
+            Some(largest) => SpanningTree::resembling(&graph, is_usable, &has_hosts, largest),
+            None => SpanningTree::new(&graph, is_usable, &has_hosts, &SpanningTree::default()),
+        },
+    }
 }
 
 fn place(known: &Known, port_guid: Guid) -> Option<(Guid, PortNum)> {

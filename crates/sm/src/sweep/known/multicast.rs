@@ -44,6 +44,19 @@ impl KnownMulticast {
         self.switches.clear();
     }
 
+    /// Starts again from what was read. A switch counts as unwritten until [`Self::note_read`].
+    pub fn restart(&mut self, contents: MulticastTables, blocks_in_use: u16) {
+        *self = Self { contents, blocks_in_use: blocks_in_use.max(self.blocks_in_use), ..Self::default() };
+    }
+
+    /// Of the cells in use, those that were not read as the contents have them are due.
+    pub fn note_read(&mut self, switch: &Node, read: impl Fn(MulticastCell) -> Option<MulticastBlock>) {
+        let covered_blocks = self.block_count(switch);
+        let cells = (0..covered_blocks).flat_map(|block| MulticastCell::across(block, switch.info.port_count()));
+        let due = cells.filter(|&cell| read(cell) != Some(self.contents.block(switch.guid(), cell))).collect();
+        self.switches.insert(switch.guid(), SwitchState { covered_blocks, due, ..SwitchState::default() });
+    }
+
     pub fn adopt(&mut self, mlid: Lid, tree: MulticastTree) {
         for (switch, cell) in self.contents.replace(mlid, tree) {
             self.doubt(switch, cell);
