@@ -1,8 +1,6 @@
 //! The same questions to OpenSM and then to weftsm, on one fabric. `docs/administration.md` explains what differs.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
-use std::sync::LazyLock;
 
 use weft_fabric::Topology;
 use weft_fabric::shapes::Builder;
@@ -10,10 +8,6 @@ use weft_mad::sa::*;
 use weft_mad::*;
 
 use crate::bench::{Bench, Sm};
-use crate::common::Process;
-use crate::compiled::compile;
-
-static ASK: LazyLock<PathBuf> = LazyLock::new(|| compile("ask", include_str!("ask.c"), "-libumad"));
 
 /// The lines that a tool prints for one record, without their padding.
 type Printed = Vec<String>;
@@ -101,10 +95,7 @@ impl Survey<'_> {
     ) -> Vec<A> {
         self.asked += 1;
         let mut header = SaHeader::request::<R>(method, TransactionId(self.asked), ComponentMask(mask));
-        let path = self.bench.folder_of(host).join("request");
-        std::fs::write(&path, header.set_rmpp_active(method == Method::GetMulti).single_mad(data)).unwrap();
-        Process::start(self.bench.on(host).arg(&*ASK).arg(&path)).finish().success();
-        let reply = std::fs::read(path.with_extension("reply")).unwrap();
+        let reply = self.bench.ask(host, &header.set_rmpp_active(method == Method::GetMulti).single_mad(data));
         let (header, data) = SaHeader::decode(&reply).unwrap();
         let count = match header.common().status() {
             Status::OK if method == Method::GetMulti => usize::MAX,

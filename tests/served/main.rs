@@ -15,3 +15,4 @@ mod kernel;
 mod osmtest;
 mod refusals;
 mod server;
+mod takeover;

@@ -26,7 +26,8 @@ fn seeds() -> Range<u64> {
 
 /// Returns the node that it made an impostor, if any.
 fn strike(
-    world: &World,
+    world: &mut World,
+    home: &str,
     random: &mut Pcg64,
     nodes: &[NodeId],
     ports: &[PortRef],
@@ -42,7 +43,7 @@ fn strike(
         Behaviour::Ignores(AttributeId::LinearForwardingTable),
         Behaviour::Ignores(AttributeId::MulticastForwardingTable),
     ];
-    match random.random_range(0..12) {
+    match random.random_range(0..13) {
         0 => world.fabric().unplug(port),
         1 | 2 => world.fabric().plug(port),
         3 if port != other_port => world.fabric().connect(port, other_port),
@@ -57,6 +58,10 @@ fn strike(
             return Some(node);
         }
         10 => world.reload(configuration.clone()),
+        11 => {
+            world.kill(0);
+            world.start_with(home, configuration.clone());
+        }
         _ => {}
     }
     None
@@ -91,7 +96,7 @@ fn run(seed: u64) -> Result<(), String> {
     for _ in 0..random.random_range(1..40) {
         let longest = *[100, 5_000, 500_000, 15_000_000].choose(&mut random).unwrap();
         hosts.run_for(&mut world, Duration::from_micros(random.random_range(0..longest)), HOST_TICK);
-        impostors.extend(strike(&world, &mut random, &nodes, &ports, &configuration));
+        impostors.extend(strike(&mut world, home, &mut random, &nodes, &ports, &configuration));
     }
 
     world.fabric().set_faults(Faults::default());

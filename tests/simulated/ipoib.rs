@@ -34,6 +34,7 @@ struct Interface {
     descriptor: Option<Descriptor>,
     /// Joined after the broadcast group.
     other_groups: Vec<Gid>,
+    only_sends: bool,
     joined: BTreeMap<Gid, McMemberRecord>,
     pending: BTreeMap<u32, Asked>,
     last_transaction: u32,
@@ -55,6 +56,16 @@ impl Hosts {
         let ports = fabric.topology().end_ports().filter(|port| !fabric.topology().node(port.node).is_switch());
         let interface = |(rank, port)| (port, Interface { other_groups: other_groups(rank), ..Interface::default() });
         Self { interfaces: ports.enumerate().map(interface).collect(), ..Self::default() }
+    }
+
+    /// From its next join on.
+    pub fn only_send(&mut self, port: PortRef) {
+        self.interfaces.get_mut(&port).unwrap().only_sends = true;
+    }
+
+    /// The host asks nothing more, and so never joins again.
+    pub fn silence(&mut self, port: PortRef) {
+        self.interfaces.remove(&port);
     }
 
     pub fn ports(&self) -> Vec<PortRef> {
@@ -170,7 +181,8 @@ impl Interface {
             Some(&broadcast) => (broadcast, 0x173f7),
             None => (*McMemberRecord::default().set_pkey(PKey::DEFAULT_FULL), 0x10083),
         };
-        request.set_mgid(mgid).set_port_gid(gid(fabric, port)).set_join_state(JoinState::FULL_MEMBER);
+        let state = if self.only_sends { JoinState::SEND_ONLY_FULL_MEMBER } else { JoinState::FULL_MEMBER };
+        request.set_mgid(mgid).set_port_gid(gid(fabric, port)).set_join_state(state);
         self.send(fabric, port, (Method::Set, mask, JOIN_TIMEOUT), &request, Asked::Join);
     }
 

@@ -11,4 +11,5 @@ mod managers;
 mod multicast;
 mod races;
 mod recorder;
+mod takeover;
 mod world;

@@ -1,0 +1,521 @@
+//! A new master disturbs nothing that works: multicast trees, MLIDs, routes, LIDs and P_Keys.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use weft_config::Settings;
+use weft_fabric::{Node, PortRef, Topology, shapes};
+use weft_mad::sa::{McMemberRecord, Record, SaHeader};
+use weft_mad::transport::{Address, Incoming, Outgoing};
+use weft_mad::{
+    AttributeId, CapabilityMask, Lid, Lmc, Method, Moment, PKey, PortInfo, PortNum, Priority, Status, TransactionId,
+};
+use weft_routing::Engine;
+use weft_sa::Administrator;
+use weft_sim::{Behaviour, Simulator, Verdict};
+use weft_sm::{Administration, Configuration};
+
+use crate::ipoib::{Hosts, broadcast_mgid, ipv4_mgid};
+use crate::world::{AT_ONCE, SECOND, World};
+
+const TICK: Duration = Duration::from_millis(20);
+const TAKEOVER: Duration = Duration::from_secs(20);
+const GRACE: Duration = Duration::from_secs(30);
+const BROADCAST: Lid = Lid::MIN_MULTICAST;
+const MASTER: &str = "H0";
+const STANDBY: &str = "H5";
+
+fn start(world: &mut World, name: &str, configuration: &Configuration) {
+    let mut configuration = configuration.clone();
+    configuration.settings.sm_priority = Priority(if name == MASTER { 9 } else { 1 });
+    world.start_with(name, configuration);
+}
+
+/// A master and a standby, and every host in the broadcast group and in `groups` others.
+fn joined(topology: Topology, groups: usize, prepare: impl FnOnce(&World, &mut Hosts)) -> (World, Hosts) {
+    let mut world = World::new(topology, 1);
+    let mut hosts = Hosts::everywhere(&world, |_| (0..groups).map(ipv4_mgid).collect());
+    prepare(&world, &mut hosts);
+    start(&mut world, MASTER, &Configuration::default());
+    hosts.run_for(&mut world, 2 * SECOND, TICK);
+    start(&mut world, STANDBY, &Configuration::default());
+    hosts.run_for(&mut world, 2 * SECOND, TICK);
+    (world, hosts)
+}
+
+fn small_tree() -> (World, Hosts) {
+    joined(shapes::fat_tree2(8), 0, |_, _| {})
+}
+
+fn take_over(world: &mut World) {
+    world.kill(0);
+    world.expect_up(TAKEOVER, &[]);
+}
+
+/// Runs the hosts and the managers, and calls `check` after every event.
+fn watch(world: &mut World, hosts: &mut Hosts, duration: Duration, mut check: impl FnMut(&World)) {
+    let (end, mut last_sets) = (world.now() + duration, None);
+    while world.now() < end {
+        hosts.step(&mut world.fabric());
+        world.run_until(TICK, |world| {
+            let sets = Some(world.fabric().counters().sets);
+            if std::mem::replace(&mut last_sets, sets) != sets {
+                check(world);
+            }
+            false
+        });
+    }
+}
+
+#[track_caller]
+fn assert_reaches(world: &World, senders: &[PortRef], mlid: Lid, receivers: &[PortRef]) {
+    for &sender in senders {
+        let reached = world.fabric().multicast_reach(sender, mlid).unwrap();
+        let missed = receivers.iter().find(|&receiver| *receiver != sender && !reached.contains(receiver));
+        assert_eq!(missed, None, "from {sender:?} to MLID {:#x}", mlid.0);
+    }
+}
+
+#[track_caller]
+fn assert_delivers(world: &World, hosts: &Hosts) {
+    assert_eq!(hosts.verdict(world, world.managers[0].host.port), Ok(()), "{:#?}", world.log().lines());
+}
+
+/// Counts the SMPs from now on.
+fn tally(world: &World) -> impl Fn(Method, AttributeId) -> usize + use<> {
+    let seen: Arc<Mutex<Vec<(Method, AttributeId)>>> = Arc::default();
+    let log = seen.clone();
+    world.fabric().set_tap(move |delivery| {
+        log.lock().push((delivery.smp.header().method(), delivery.smp.header().attribute()));
+        Verdict::Deliver
+    });
+    move |method, attribute| seen.lock().iter().filter(|&&it| it == (method, attribute)).count()
+}
+
+fn remove_multicast_tops(world: &World, _: &mut Hosts) {
+    let switches: Vec<_> = world.fabric().topology().switches().map(|(id, _)| id.port(PortNum::MANAGEMENT)).collect();
+    let remove =
+        |info: &mut PortInfo| _ = info.set_capabilities(info.capabilities() - CapabilityMask::MULTICAST_FDB_TOP);
+    switches.into_iter().for_each(|switch| world.fabric().edit_port(switch, remove));
+}
+
+/// Switches that have a MulticastFDBTop, and switches that lack it.
+const SWITCH_KINDS: [fn(&World, &mut Hosts); 2] = [|_, _| {}, remove_multicast_tops];
+
+#[test]
+fn no_table_is_written_when_all_hosts_join_again() {
+    for topology in [shapes::fat_tree2(8), shapes::fat_tree3(4), shapes::torus(&[4, 4], 1), shapes::torus(&[7], 1)] {
+        for prepare in SWITCH_KINDS {
+            // The groups fill three blocks.
+            let (mut world, mut hosts) = joined(topology.clone(), 70, prepare);
+            // The trees that a history leaves are not those that a new master would choose.
+            let trunks: Vec<_> = topology.links().filter(|(one, other)| one < other).map(|(port, _)| port).collect();
+            let is_trunk = |&port: &PortRef| topology.node(topology.peer(port).unwrap().node).is_switch();
+            for port in trunks.into_iter().filter(is_trunk).step_by(3).take(4) {
+                for event in [Simulator::unplug, Simulator::plug] {
+                    event(&mut world.fabric(), port);
+                    hosts.run_for(&mut world, SECOND, TICK);
+                }
+            }
+            assert_delivers(&world, &hosts);
+            let (count, ports) = (tally(&world), hosts.ports());
+            world.kill(0);
+            watch(&mut world, &mut hosts, TAKEOVER + 2 * GRACE, |world| {
+                assert_reaches(world, &ports[..2], BROADCAST, &ports);
+            });
+            assert!(world.managers[0].host.administrator.statistics().answered as usize >= 71 * ports.len());
+            assert_delivers(&world, &hosts);
+            let written =
+                [AttributeId::MulticastForwardingTable, AttributeId::LinearForwardingTable, AttributeId::SwitchInfo];
+            assert_eq!(written.map(|attribute| count(Method::Set, attribute)), [0; 3]);
+        }
+    }
+}
+
+#[test]
+fn a_cold_start_reads_no_multicast_table_and_a_restart_few() {
+    for (prepare, blocks) in SWITCH_KINDS.into_iter().zip([1, 2]) {
+        let mut world = World::small();
+        let mut hosts = Hosts::everywhere(&world, |_| Vec::new());
+        prepare(&world, &mut hosts);
+        let count = tally(&world);
+        world.start(MASTER, Settings::default());
+        hosts.run_for(&mut world, SECOND, TICK);
+        assert_eq!(count(Method::Get, AttributeId::MulticastForwardingTable), 0);
+
+        let writes = world.fabric().counters().mft_writes;
+        world.kill(0);
+        world.start(MASTER, Settings::default());
+        world.expect_up(TAKEOVER, &[]);
+        assert_eq!(count(Method::Get, AttributeId::MulticastForwardingTable), 12 * blocks);
+        assert_eq!(world.fabric().counters().mft_writes, writes);
+    }
+}
+
+#[test]
+fn a_host_that_does_not_join_again_is_served_until_the_grace_ends() {
+    let (mut world, mut hosts) = joined(shapes::fat_tree2(8), 0, |world, hosts| {
+        (28..32).for_each(|number| hosts.only_send(world.port(&format!("H{number}"), 1)));
+    });
+    let [sender, receiver, other] = ["H30", "H9", "H1"].map(|name| world.port(name, 1));
+    (28..32).for_each(|number| hosts.silence(world.port(&format!("H{number}"), 1)));
+    hosts.silence(receiver);
+    take_over(&mut world);
+    let writes = world.fabric().counters().mft_writes;
+    watch(&mut world, &mut hosts, GRACE - SECOND, |world| {
+        assert_reaches(world, &[sender], BROADCAST, &[receiver, other])
+    });
+    assert_eq!(world.fabric().counters().mft_writes, writes);
+
+    let members = hosts.ports();
+    watch(&mut world, &mut hosts, SECOND + AT_ONCE, |world| assert_reaches(world, &[other], BROADCAST, &members));
+    assert_eq!(world.fabric().multicast_reach(sender, BROADCAST), Ok(Vec::new()));
+    assert_delivers(&world, &hosts);
+}
+
+#[test]
+fn a_newcomer_joins_an_inherited_tree_without_a_gap_for_the_others() {
+    let newcomer = |world: &World| world.port("H8", 1);
+    let (mut world, former) = joined(shapes::torus(&[3, 3], 1), 0, |world, hosts| hosts.silence(newcomer(world)));
+    take_over(&mut world);
+    let mut hosts = Hosts::everywhere(&world, |_| Vec::new());
+    let members = former.ports();
+    members.iter().for_each(|&port| hosts.silence(port));
+    watch(&mut world, &mut hosts, SECOND, |world| assert_reaches(world, &members, BROADCAST, &members));
+    assert_reaches(&world, &members, BROADCAST, &[newcomer(&world)]);
+}
+
+#[test]
+fn an_inherited_tree_that_breaks_is_rebuilt_for_hosts_that_have_not_joined_again() {
+    for breaks_first in [true, false] {
+        let (mut world, hosts) = small_tree();
+        let is_used = |name: &&str| {
+            !{
+                let id = world.node(name);
+                world.fabric().multicast_ports(id, BROADCAST)
+            }
+            .is_empty()
+        };
+        let spine = ["S8", "S9", "S10", "S11"].into_iter().find(is_used).unwrap();
+        if breaks_first {
+            world.kill(0);
+        } else {
+            take_over(&mut world);
+        }
+        world.with_node(spine, Simulator::power_off);
+        world.expect_up(TAKEOVER, &[]);
+        assert_reaches(&world, &hosts.ports(), BROADCAST, &hosts.ports());
+    }
+}
+
+#[test]
+fn an_inherited_tree_with_a_loop_is_replaced() {
+    let (mut world, hosts) = joined(shapes::torus(&[4], 2), 0, |world, _| world.with_port("S0", 3, Simulator::unplug));
+    // The other three trunks are on the tree. Its entries for two hosts now name the ends of a fourth.
+    world.kill(0);
+    let (one, other) = (world.port("S1", 1), world.port("S3", 1));
+    let cut_off = [one, other].map(|port| world.fabric().topology().peer(port).unwrap());
+    world.fabric().connect(one, other);
+    let members: Vec<_> = hosts.ports().into_iter().filter(|port| !cut_off.contains(port)).collect();
+    let mut silent = Hosts::default();
+    watch(&mut world, &mut silent, TAKEOVER, |world| {
+        _ = world.fabric().multicast_reach(members[0], BROADCAST).unwrap()
+    });
+    world.assert_up(&[]);
+    assert_reaches(&world, &members, BROADCAST, &members);
+}
+
+#[test]
+fn provisional_members_outlast_a_doubt_of_all_tables() {
+    let (mut world, hosts) = small_tree();
+    take_over(&mut world);
+    // Two trunks trade ends unseen, so any write may have gone astray.
+    let (one, other) = (world.port("S0", 7), world.port("S4", 8));
+    let [one_far, other_far] = [one, other].map(|port| world.fabric().topology().peer(port).unwrap());
+    world.fabric().connect(one, other_far);
+    world.fabric().connect(other, one_far);
+    let (count, ports) = (tally(&world), hosts.ports());
+    watch(&mut world, &mut Hosts::default(), GRACE / 2, |world| assert_reaches(world, &ports[..2], BROADCAST, &ports));
+    world.assert_up(&[]);
+    assert!(count(Method::Set, AttributeId::MulticastForwardingTable) >= 12);
+}
+
+#[test]
+fn the_junk_in_a_rebooted_switch_is_not_believed() {
+    let (mut world, hosts) = small_tree();
+    world.kill(0);
+    world.with_node("S7", Simulator::reboot);
+    world.expect_up(TAKEOVER, &[]);
+    let rebooted = world.node("S7");
+    assert!((0..32).all(|nth| world.fabric().multicast_ports(rebooted, Lid(BROADCAST.0 + nth)).is_empty()));
+    let others: Vec<_> = hosts
+        .ports()
+        .into_iter()
+        .filter(|&port| world.fabric().topology().peer(port).unwrap().node != rebooted)
+        .collect();
+    assert_reaches(&world, &others, BROADCAST, &others);
+}
+
+#[test]
+fn an_inherited_mlid_may_go_to_another_group() {
+    let mut world = World::small();
+    let mut former = Hosts::everywhere(&world, |rank| vec![ipv4_mgid(rank % 3)]);
+    start(&mut world, MASTER, &Configuration::default());
+    former.run_for(&mut world, SECOND, TICK);
+    start(&mut world, STANDBY, &Configuration::default());
+    let (mlid, old_members) =
+        (former.mlid(ipv4_mgid(0)).unwrap(), Vec::from_iter(former.ports().into_iter().step_by(3)));
+    take_over(&mut world);
+
+    let mut hosts = Hosts::everywhere(&world, |rank| vec![ipv4_mgid(10 + rank / 8)]);
+    watch(&mut world, &mut hosts, SECOND, |world| assert_reaches(world, &old_members, mlid, &old_members));
+    let heir = (0..4).find(|&nth| hosts.mlid(ipv4_mgid(10 + nth)) == Some(mlid)).unwrap();
+    let new_members = &hosts.ports()[8 * heir..][..8];
+    assert_reaches(&world, new_members, mlid, new_members);
+    hosts.run_for(&mut world, GRACE, AT_ONCE);
+    assert_delivers(&world, &hosts);
+}
+
+#[test]
+fn a_switch_whose_multicast_table_cannot_be_read_keeps_its_members_and_costs_one_timeout() {
+    let duration = |verdict: Verdict| {
+        let (mut world, mut hosts) = small_tree();
+        let leaf = world.node("S6");
+        world.fabric().set_tap(move |delivery| {
+            let header = delivery.smp.header();
+            let is_read = (header.method(), header.attribute()) == (Method::Get, AttributeId::MulticastForwardingTable);
+            if is_read && delivery.at.node == leaf { verdict } else { Verdict::Deliver }
+        });
+        let (began, routes) = (world.now(), world.fabric().counters().lft_writes);
+        take_over(&mut world);
+        let duration = world.now() - began;
+        assert_reaches(&world, &hosts.ports(), BROADCAST, &hosts.ports());
+        hosts.run_for(&mut world, SECOND, TICK);
+        assert_delivers(&world, &hosts);
+        assert_eq!(world.fabric().counters().lft_writes, routes);
+        duration
+    };
+    let usual = duration(Verdict::Deliver);
+    assert!(duration(Verdict::Refuse) < usual + AT_ONCE);
+    assert!(duration(Verdict::DropRequest) < usual + SECOND);
+
+    let (mut world, _) = small_tree();
+    world.with_node("S11", |fabric, node| {
+        fabric.set_behaviour(node, Behaviour::Ignores(AttributeId::MulticastForwardingTable))
+    });
+    world.kill(0);
+    world.expect_up(TAKEOVER, &["S11"]);
+}
+
+/// What a master's administrator would say to `question`.
+fn answer(question: &Outgoing, edit: impl FnOnce(&mut Address, &mut SaHeader, &mut McMemberRecord)) -> Incoming {
+    let (header, data) = SaHeader::decode(&question.mad).unwrap();
+    let (mut from, mut header, mut group) =
+        (question.to, header.response(Status::OK), McMemberRecord::from_bytes(data));
+    edit(&mut from, &mut header, &mut group);
+    Incoming::Mad { from, mad: header.single_mad(group.bytes()) }
+}
+
+/// Starts a manager that has heard these answers as a standby, and returns the MLIDs that it gives three groups.
+fn mlids_after(table_size: u16, edit: impl FnOnce(&mut Address, &mut SaHeader, &mut McMemberRecord)) -> [u16; 3] {
+    let mut world = World::small();
+    world.with_node("S9", |fabric, id| {
+        fabric.edit_node(id, |node| _ = node.switch_info.set_multicast_fdb_cap(table_size))
+    });
+    start(&mut world, MASTER, &Configuration::default());
+    teach(&world.managers[0].host.administrator, edit);
+    let mut hosts = Hosts::everywhere(&world, |_| vec![ipv4_mgid(0), ipv4_mgid(1)]);
+    hosts.run_for(&mut world, SECOND, TICK);
+    assert_delivers(&world, &hosts);
+    [broadcast_mgid(), ipv4_mgid(0), ipv4_mgid(1)].map(|mgid| hosts.mlid(mgid).unwrap().0)
+}
+
+fn teach(administrator: &Administrator, edit: impl FnOnce(&mut Address, &mut SaHeader, &mut McMemberRecord)) {
+    administrator.stand_by(Some(Lid(7)));
+    let questions = administrator.tick(Moment::START);
+    // The handover overtakes the answer.
+    administrator.stand_by(None);
+    administrator.receive(&answer(&questions[0], edit), Moment::START);
+    administrator.resign();
+}
+
+#[test]
+fn the_former_mlid_is_kept_if_the_answer_is_valid_and_the_switches_can_forward_it() {
+    let on = |mlid| move |_: &mut Address, _: &mut SaHeader, group: &mut McMemberRecord| _ = group.set_mlid(Lid(mlid));
+    assert_eq!(mlids_after(1024, on(0xc001)), [0xc001, 0xc000, 0xc002]);
+    assert_eq!(mlids_after(1024, on(0xc3ff)), [0xc3ff, 0xc000, 0xc001]);
+    let usual = [0xc000, 0xc001, 0xc002];
+    for mlid in [0xc400, 0, 0xbfff, 0xffff] {
+        assert_eq!(mlids_after(1024, on(mlid)), usual);
+    }
+    let flaws: [fn(&mut Address, &mut SaHeader, &mut McMemberRecord); 4] = [
+        |from, _, _| from.lid = Lid(8),
+        |_, header, _| _ = header.set_common(*header.common().set_transaction(TransactionId(1))),
+        |_, header, _| _ = header.set_common(*header.common().set_status(Status::NO_RECORDS)),
+        |_, _, group| _ = group.set_mgid(ipv4_mgid(0)),
+    ];
+    for flaw in flaws {
+        assert_eq!(mlids_after(1024, |from, header, group| flaw(from, header, group.set_mlid(Lid(0xc005)))), usual);
+    }
+}
+
+#[test]
+fn a_standby_asks_at_once_then_soon_if_unanswered_and_otherwise_every_ten_seconds() {
+    let (administrator, start) = (Administrator::new(&Settings::default()), Moment::START + SECOND);
+    assert_eq!(administrator.next_deadline(), None);
+    administrator.stand_by(Some(Lid(7)));
+    assert_eq!(administrator.tick(start).len(), 1);
+    administrator.stand_by(Some(Lid(7)));
+    assert_eq!((administrator.tick(start), administrator.next_deadline()), (vec![], Some(start + SECOND / 2)));
+
+    let again = start + SECOND / 2;
+    administrator.receive(&answer(&administrator.tick(again)[0], |_, _, group| _ = group.set_mlid(BROADCAST)), again);
+    assert_eq!(administrator.next_deadline(), Some(again + 10 * SECOND));
+    administrator.stand_by(Some(Lid(8)));
+    assert_eq!(administrator.tick(again)[0].to.lid, Lid(8));
+    administrator.stand_by(None);
+    assert_eq!(administrator.next_deadline(), None);
+}
+
+#[test]
+fn the_broadcast_group_keeps_its_mlid_and_its_tree_from_master_to_master() {
+    // Beyond empty blocks, and at the very end of the tables.
+    for (mlid, prepare) in [Lid(0xc085), Lid(0xc3ff)].into_iter().flat_map(|mlid| SWITCH_KINDS.map(|it| (mlid, it))) {
+        let mut world = World::small();
+        for number in 0..12 {
+            let resize = |node: &mut Node| _ = node.switch_info.set_multicast_fdb_cap(1024);
+            world.with_node(&format!("S{number}"), |fabric, id| fabric.edit_node(id, resize));
+        }
+        let mut hosts = Hosts::everywhere(&world, |_| Vec::new());
+        prepare(&world, &mut hosts);
+        start(&mut world, MASTER, &Configuration::default());
+        teach(&world.managers[0].host.administrator, |_, _, group| _ = group.set_mlid(mlid));
+        hosts.run_for(&mut world, SECOND, TICK);
+        start(&mut world, STANDBY, &Configuration::default());
+        hosts.run_for(&mut world, 2 * SECOND, TICK);
+        let (ports, writes) = (hosts.ports(), world.fabric().counters().mft_writes);
+        world.kill(0);
+        watch(&mut world, &mut hosts, TAKEOVER + 2 * GRACE, |world| assert_reaches(world, &ports[..2], mlid, &ports));
+        assert!(world.managers[0].host.administrator.statistics().answered as usize >= ports.len());
+        assert_eq!(hosts.mlid(broadcast_mgid()), Some(mlid));
+        assert_eq!(world.fabric().counters().mft_writes, writes);
+        assert_delivers(&world, &hosts);
+    }
+}
+
+/// Routed by `updn` below one spine, which leaves the other three idle. The paths between hosts are shortest.
+fn lopsided(lmc: Lmc, engine: Engine) -> (World, Configuration) {
+    let mut world = World::small();
+    let spine = world.node("S8");
+    let (settings, root) = (Settings { lmc, ..Settings::default() }, world.fabric().topology().node(spine).guid());
+    let master = Configuration { settings: settings.clone(), engines: vec![Engine::UpDown], root_guids: vec![root] };
+    start(&mut world, MASTER, &master);
+    world.expect_up(SECOND, &[]);
+    let standby = Configuration { settings, engines: vec![engine], root_guids: vec![] };
+    start(&mut world, STANDBY, &standby);
+    world.run_for(SECOND);
+    (world, standby)
+}
+
+#[test]
+fn unbalanced_routes_stay_until_the_trunks_change() {
+    for (lmc, engine) in Engine::ALL.into_iter().flat_map(|engine| [(Lmc(0), engine), (Lmc(2), engine)]) {
+        let (mut world, configuration) = lopsided(lmc, engine);
+        let (leaf, lids) = (world.node("S0"), world.lids());
+        let uses_last_spine = |world: &World| {
+            let hosts = (4..32).map(|number| world.info(&format!("H{number}"), 1).lid());
+            hosts.into_iter().any(|lid| world.fabric().forwarding_entry(leaf, lid) == PortNum(8))
+        };
+        let entries = |world: &World| {
+            let fabric = world.fabric();
+            let switches = fabric.topology().switches().map(|(id, _)| id);
+            let cells = switches.flat_map(|switch| lids.values().map(move |&lid| (switch, lid)));
+            Vec::from_iter(cells.map(|(switch, lid)| (switch, lid, fabric.forwarding_entry(switch, lid))))
+        };
+        let (found, earlier_writes) = (entries(&world), world.fabric().counters().lft_writes);
+        take_over(&mut world);
+        let writes = world.fabric().counters().lft_writes;
+        // The standby's updn has other roots, which forbid some ways from spine to spine.
+        let spines = ["S8", "S9", "S10", "S11"].map(|name| (world.node(name), world.info(name, 0).lid()));
+        for ((switch, lid, _), _) in found.into_iter().zip(entries(&world)).filter(|(before, after)| before != after) {
+            assert!(spines.iter().any(|spine| spine.0 == switch) && spines.iter().any(|spine| spine.1 == lid));
+        }
+        assert_eq!(writes - earlier_writes, if engine == Engine::UpDown { 3 } else { 0 });
+        world.reload(configuration);
+        world.expect_up(SECOND, &[]);
+        world.run_for(700 * SECOND);
+        assert_eq!(world.fabric().counters().lft_writes, writes);
+        assert_eq!(world.lids(), lids);
+
+        world.with_port("H9", 1, Simulator::unplug);
+        world.expect_up(SECOND, &[]);
+        assert_eq!(world.fabric().counters().lft_writes, writes + 1);
+        assert!(!uses_last_spine(&world));
+        world.with_port("S7", 8, Simulator::unplug);
+        world.expect_up(SECOND, &[]);
+        assert!(uses_last_spine(&world));
+    }
+}
+
+#[test]
+fn a_lost_read_of_a_linear_table_moves_no_route() {
+    let (mut world, _) = lopsided(Lmc(0), Engine::MinHop);
+    let (leaf, mut losses) = (world.node("S6"), 0..4);
+    world.fabric().set_tap(move |delivery| {
+        let is_table = delivery.smp.header().attribute() == AttributeId::LinearForwardingTable;
+        if is_table && delivery.at.node == leaf && losses.next().is_some() {
+            Verdict::DropRequest
+        } else {
+            Verdict::Deliver
+        }
+    });
+    let writes = world.fabric().counters().lft_writes;
+    take_over(&mut world);
+    assert_eq!(world.fabric().counters().lft_writes, writes);
+}
+
+#[test]
+fn a_host_that_is_away_during_the_takeover_costs_no_write_and_finds_its_routes_again() {
+    let (mut world, _) = small_tree();
+    let ports = Hosts::everywhere(&world, |_| Vec::new()).ports();
+    let lid_of = |&port: &PortRef| world.fabric().topology().port(port).info.lid();
+    let highest = ports.into_iter().max_by_key(lid_of).unwrap();
+    assert_eq!(Some(lid_of(&highest)), world.lids().into_values().max());
+    world.fabric().unplug(highest);
+    world.expect_up(SECOND, &[]);
+    let count = tally(&world);
+    take_over(&mut world);
+    assert_eq!([AttributeId::LinearForwardingTable, AttributeId::SwitchInfo].map(|it| count(Method::Set, it)), [0, 0]);
+
+    world.fabric().plug(highest);
+    world.expect_up(SECOND, &[]);
+    assert_eq!(count(Method::Set, AttributeId::LinearForwardingTable), 1);
+}
+
+#[test]
+fn pkeys_keep_their_indexes_and_ports_their_lids() {
+    let (mut world, _) = small_tree();
+    let (port, keys) = (world.port("H9", 1), [PKey(0x8005), PKey(0), PKey(0x7fff), PKey(0x0006)]);
+    world.fabric().set_pkeys(port, &keys);
+    let before = world.fabric().pkeys(port);
+    let (lids, count) = (world.lids(), tally(&world));
+    take_over(&mut world);
+    assert_eq!((world.lids(), count(Method::Set, AttributeId::PKeyTable)), (lids, 0));
+    assert_eq!(world.fabric().pkeys(port), before);
+}
+
+#[test]
+fn routing_advances_the_progress_that_the_watchdog_follows() {
+    let mut world = World::small();
+    world.start(MASTER, Settings::default());
+    let host = world.managers[0].host.clone();
+    let progress = host.control.borrow().progress();
+    host.hold_computation();
+    world.run_for(AT_ONCE);
+    let before = progress.steps();
+    host.finish_computation();
+    // No time passes, so no SMP is answered.
+    world.run_for(Duration::ZERO);
+    assert!((progress.steps() - before) as usize >= 2 * world.lids().len());
+}
