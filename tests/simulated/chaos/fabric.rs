@@ -18,7 +18,8 @@ use crate::world::{SECOND, World};
 
 /// Returns the node that it made an impostor, if any.
 fn strike(
-    world: &World,
+    world: &mut World,
+    home: &str,
     random: &mut Pcg64,
     nodes: &[NodeId],
     ports: &[PortRef],
@@ -34,7 +35,7 @@ fn strike(
         Behaviour::Ignores(AttributeId::LinearForwardingTable),
         Behaviour::Ignores(AttributeId::MulticastForwardingTable),
     ];
-    match random.random_range(0..12) {
+    match random.random_range(0..13) {
         0 => world.fabric().unplug(port),
         1 | 2 => world.fabric().plug(port),
         3 if port != other_port => world.fabric().connect(port, other_port),
@@ -49,6 +50,10 @@ fn strike(
             return Some(node);
         }
         10 => world.reload(configuration.clone()),
+        11 => {
+            world.kill(0);
+            world.start_with(home, configuration.clone());
+        }
         _ => {}
     }
     None
@@ -83,7 +88,7 @@ fn run(seed: u64) -> Result<(), String> {
     for _ in 0..random.random_range(1..40) {
         let longest = *[100, 5_000, 500_000, 15_000_000].choose(&mut random).unwrap();
         hosts.run_for(&mut world, Duration::from_micros(random.random_range(0..longest)), HOST_TICK);
-        impostors.extend(strike(&world, &mut random, &nodes, &ports, &configuration));
+        impostors.extend(strike(&mut world, home, &mut random, &nodes, &ports, &configuration));
     }
 
     world.fabric().set_faults(Faults::default());
