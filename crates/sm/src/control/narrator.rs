@@ -100,7 +100,10 @@ impl Narrator {
             News::ContestEnded => info!("{this} is the only master again"),
             News::YieldsTo(master) => info!("Standing by for {}: of two masters, it is the better", peer(master)),
             News::HandsOver(heir) => info!("Handing over to {}: it has a higher priority or a lower GUID", peer(heir)),
-            News::Resumes { heir } => warn!(
+            News::Resumes { heir, is_shunned: false } => {
+                info!("{this} is master again until {} has discovered the subnet", identify(heir, portrait(heir)));
+            }
+            News::Resumes { heir, is_shunned: true } => warn!(
                 "{this} is master again: {} did not take up the handover, and gets no other for {} s",
                 identify(heir, portrait(heir)),
                 timers.disgrace.duration().as_secs()

@@ -25,6 +25,8 @@ use window::{Generation, Window};
 const DEADLINE_MARGIN: Duration = Duration::from_millis(50);
 /// The wait before asking again after "busy", or after the kernel refused to send.
 const PAUSE: Duration = Duration::from_millis(20);
+/// The timeouts of the first tries of [`Tries::Eager`], the last first.
+const EAGER_MILLISECONDS: [u64; 7] = [32, 16, 8, 4, 2, 1, 1];
 /// A node may leave bit 31 of PortInfo's modifier out of its reply.
 const ECHOED_MODIFIER_BITS: u32 = u32::MAX >> 1;
 
@@ -213,7 +215,11 @@ impl Dispatcher {
                 self.decline(ticket);
                 continue;
             }
-            let retries_left = if request.tries == Tries::One { 0 } else { self.retries };
+            let retries_left = match request.tries {
+                Tries::One => 0,
+                Tries::Eager => EAGER_MILLISECONDS.len() as u8,
+                Tries::Configured => self.retries,
+            };
             let (id, first_sent_in) = (self.unused_id(), self.window.generation());
             self.send(
                 id,
@@ -231,13 +237,12 @@ impl Dispatcher {
         let Request { path, method, attribute, modifier, payload, m_key, .. } = &transaction.request;
         let mut smp = Smp::directed(path, *method, *attribute, *modifier, TransactionId(id.into()));
         smp.set_m_key(*m_key).set_payload(payload);
-        self.outgoing.push(Outgoing {
-            to: Address::directed(),
-            mad: smp.0.to_vec(),
-            timeout: self.timeout,
-            retries: 0,
-        });
-        transaction.deadline = now + self.timeout + DEADLINE_MARGIN;
+        let (timeout, margin) = match (transaction.request.tries, usize::from(transaction.retries_left)) {
+            (Tries::Eager, left @ 1..) => (Duration::from_millis(EAGER_MILLISECONDS[left - 1]), Duration::ZERO),
+            _ => (self.timeout, DEADLINE_MARGIN),
+        };
+        self.outgoing.push(Outgoing { to: Address::directed(), mad: smp.0.to_vec(), timeout, retries: 0 });
+        transaction.deadline = now + timeout + margin;
         self.transactions.insert(id, transaction);
     }
 

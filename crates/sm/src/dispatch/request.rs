@@ -39,6 +39,8 @@ impl Series {
 pub enum Tries {
     /// For a node that has been silent before.
     One,
+    /// One, after several that are given only milliseconds. For a program that may be just starting.
+    Eager,
     Configured,
 }
 

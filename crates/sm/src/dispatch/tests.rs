@@ -14,8 +14,8 @@ fn dispatcher(window: Setting) -> Dispatcher {
 }
 
 /// The path names the node, and the modifier the ticket.
-fn submit(dispatcher: &mut Dispatcher, ticket: usize, node: u8, now: Moment) {
-    let request = Request {
+fn request(ticket: usize, node: u8) -> Request {
+    Request {
         node: Guid(node.into()),
         path: DirectedPath::from_exits([PortNum(node)]).unwrap(),
         attribute: AttributeId::PortInfo,
@@ -24,8 +24,11 @@ fn submit(dispatcher: &mut Dispatcher, ticket: usize, node: u8, now: Moment) {
         payload: [0; 64],
         m_key: Key::NONE,
         tries: Tries::Configured,
-    };
-    dispatcher.submit(Ticket(ticket), request, now);
+    }
+}
+
+fn submit(dispatcher: &mut Dispatcher, ticket: usize, node: u8, now: Moment) {
+    dispatcher.submit(Ticket(ticket), request(ticket, node), now);
 }
 
 fn busy_with(window: Setting, requests: usize) -> Dispatcher {
@@ -181,4 +184,21 @@ proptest! {
         prop_assert!(dispatcher.is_idle());
         prop_assert!(completions.iter().all(|&count| count == 1), "{completions:?}");
     }
+}
+
+#[test]
+fn an_eager_request_is_repeated_within_milliseconds_and_then_gets_the_whole_timeout() {
+    let mut dispatcher = dispatcher(Setting::Adaptive);
+    dispatcher.submit(Ticket(0), Request { tries: Tries::Eager, ..request(0, 1) }, NOW);
+    let (mut now, mut sent_at) = (NOW, Vec::new());
+    while let Some(deadline) = dispatcher.next_deadline() {
+        sent_at.extend(sent(&mut dispatcher).iter().map(|_| (now - NOW).as_millis()));
+        now = deadline;
+        dispatcher.tick(now);
+    }
+    assert_eq!(sent_at, [0, 1, 2, 4, 8, 16, 32, 64]);
+    assert_eq!(
+        (now - NOW, dispatcher.completed()),
+        (Duration::from_millis(314), &[(Ticket(0), Err(Failure::NoAnswer))][..])
+    );
 }

@@ -8,7 +8,7 @@
 //! | | None of these, after a fresh survey | Master |
 //! | Master | A better master | HANDOVER to it; standby |
 //! | | Any other master | Writes nothing until that has stepped down, or patience ends |
-//! | | A better standby | HANDOVER to it; handing over |
+//! | | A better standby, or a better manager of another make that is discovering | HANDOVER to it; handing over |
 //! | Handing over | A master | Standby for it |
 //! | | The heir refuses, vanishes or lets the time of uptake pass | Master again |
 
@@ -92,8 +92,9 @@ impl Election {
 
     fn hand_over(&mut self) {
         let mut heirs = self.ranked(Stance::Contender).into_iter().filter(|guid| !self.shunned.contains_key(guid));
-        let heir = heirs.rfind(|guid| self.peers[guid].is_surely(SmState::Standby));
+        let heir = heirs.rfind(|guid| self.peers[guid].awaits_handover());
         if let Some(heir) = heir.filter(|&heir| self.is_outranked_by(heir)) {
+            self.peers.entry(heir).and_modify(Peer::note_offer);
             self.actions.push(Action::Order(heir, SmControl::Handover));
             self.enter(Role::HandingOver { heir, reply: None }, News::HandsOver(heir));
         }
@@ -111,8 +112,12 @@ impl Election {
             _ => self.waited < timers.uptake,
         });
         if !is_awaited {
-            self.shunned.insert(heir, timers.disgrace);
-            self.enter(Role::Master { is_contested: false }, News::Resumes { heir });
+            // A large fabric takes long to discover, and that is no fault of the heir's.
+            let is_shunned = !self.peers.get(&heir).is_some_and(|peer| peer.is_surely(SmState::Discovering));
+            if is_shunned {
+                self.shunned.insert(heir, timers.disgrace);
+            }
+            self.enter(Role::Master { is_contested: false }, News::Resumes { heir, is_shunned });
             self.view = View::SurveyDue;
         }
     }

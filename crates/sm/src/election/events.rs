@@ -123,6 +123,7 @@ pub enum News {
     HandsOver(Guid),
     Resumes {
         heir: Guid,
+        is_shunned: bool,
     },
     Leaves {
         heir: Option<Guid>,

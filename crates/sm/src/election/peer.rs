@@ -38,6 +38,7 @@ pub struct Peer {
     /// Its port has come to name itself as master, and it has not answered since.
     is_presumed_master: bool,
     is_silent: bool,
+    was_offered_subnet: bool,
     /// Polls in a row without a sign of life, and the time since the first of them.
     misses: u8,
     lifeless: Beats,
@@ -175,6 +176,17 @@ impl Peer {
     /// It is in this state and well, by its last poll, and nothing has put that in doubt.
     pub fn is_surely(&self, state: SmState) -> bool {
         self.says(state) && self.misses == 0 && !self.is_in_doubt()
+    }
+
+    /// OpenSM offers the subnet to a manager that is still discovering, and expects the same. Another weftsm gets it as
+    /// a standby, when it can take over at once.
+    pub fn awaits_handover(&self) -> bool {
+        let is_new = self.make() == Make::Other && !self.was_offered_subnet;
+        self.is_surely(SmState::Standby) || is_new && self.is_surely(SmState::Discovering)
+    }
+
+    pub fn note_offer(&mut self) {
+        self.was_offered_subnet = true;
     }
 
     pub fn answers_as_master(&self) -> bool {

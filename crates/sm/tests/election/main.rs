@@ -146,6 +146,7 @@ impl State {
 
 struct Elections {
     tries_every_order: bool,
+    foreigner: Option<Id>,
     faults: u8,
 }
 
@@ -153,10 +154,10 @@ impl Model for Elections {
     type State = State;
     type Action = Step;
 
-    /// All start together, or one starts at any later time.
+    /// One starts with the others, or at any later time, or never.
     fn init_states(&self) -> Vec<State> {
         let without = |latecomer: usize| {
-            let mut subnet = Subnet::new();
+            let mut subnet = Subnet::new(self.foreigner);
             Id::all().filter(|id| id.0 != latecomer).for_each(|id| subnet.start(id));
             State { subnet, echo: None, unordered: BTreeSet::new(), faults_left: self.faults, calm_beats: 0, orders: 0 }
         };
@@ -263,11 +264,14 @@ fn check(elections: Elections) {
 
 #[test]
 fn in_any_order_of_events_the_best_becomes_the_one_master() {
-    check(Elections { tries_every_order: true, faults: 0 });
+    check(Elections { tries_every_order: true, foreigner: None, faults: 0 });
 }
 
 #[test]
 fn once_faults_end_the_best_is_the_one_master() {
     let faults = std::env::var("WEFTSM_FAULTS").map_or(2, |faults| faults.parse().unwrap());
-    check(Elections { tries_every_order: false, faults });
+    check(Elections { tries_every_order: false, foreigner: None, faults });
+    for foreigner in Id::all().map(Some) {
+        check(Elections { tries_every_order: false, foreigner, faults: faults - 1 });
+    }
 }

@@ -98,11 +98,14 @@ pub struct Subnet {
     /// It has a part of the fabric to itself.
     pub cut_off: Option<Id>,
     pub messages: Vec<Message>,
+    /// The others take it for a manager of another make.
+    foreigner: Option<Id>,
 }
 
 impl Subnet {
-    pub fn new() -> Self {
+    pub fn new(foreigner: Option<Id>) -> Self {
         Self {
+            foreigner,
             processes: [const { None }; MANAGERS],
             priorities: [Priority(0); MANAGERS],
             names_itself: [false; MANAGERS],
@@ -188,7 +191,7 @@ impl Subnet {
             Some(process) => Poll::Answered(Answer {
                 state: process.election.state(),
                 priority: self.priorities[to.0],
-                make: Make::Weftsm,
+                make: if self.foreigner == Some(to) { Make::Other } else { Make::Weftsm },
                 shares_key: true,
                 has_advanced: true,
             }),

@@ -62,6 +62,7 @@ struct Link {
     lid: Lid,
     m_key: Key,
     portrait: Portrait,
+    was_polled: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -200,12 +201,12 @@ impl Liaison {
         let path = path.or(self.links.get(&guid).map(|link| link.path))?;
         let former = self.links.remove(&guid);
         let is_rerouted = former.as_ref().is_some_and(|link| link.path != path);
-        let mut portrait = former.map(|link| link.portrait).unwrap_or_default();
+        let (mut portrait, was_polled) = former.map(|link| (link.portrait, link.was_polled)).unwrap_or_default();
         portrait.name = name;
         if !self.election.allows(guid) {
             self.narrator.report_disallowed(guid, &portrait);
         }
-        self.links.insert(guid, Link { path, lid, m_key, portrait });
+        self.links.insert(guid, Link { path, lid, m_key, portrait, was_polled });
         Some(Sighting { guid, names_itself, is_doubted, is_rerouted })
     }
 
@@ -236,11 +237,16 @@ impl Liaison {
     }
 
     fn send(&mut self, guid: Guid, errand: Errand, now: Moment) {
-        let Some(&Link { path, m_key, .. }) = self.links.get(&guid) else { return };
         let mut own = self.sm_info();
+        let Some(link) = self.links.get_mut(&guid) else { return };
+        let (path, m_key) = (link.path, link.m_key);
         let (method, modifier, payload, tries) = match errand {
-            // A manager with a hidden key must not give it to whoever sets IsSM.
-            Errand::Poll => (Method::Get, 0, Mark::Question.put_on(*own.set_sm_key(Key::NONE)), Tries::One),
+            Errand::Poll => {
+                // OpenSM drops SMInfo for a moment after it has set IsSM, and our writes wait for its answer.
+                let tries = if std::mem::replace(&mut link.was_polled, true) { Tries::One } else { Tries::Eager };
+                // A manager with a hidden key must not give it to whoever sets IsSM.
+                (Method::Get, 0, Mark::Question.put_on(*own.set_sm_key(Key::NONE)), tries)
+            }
             // The payload shows the state that the order is sent from, which we have left by now.
             Errand::Order(control) => {
                 let state = if control == SmControl::Acknowledge { SmState::Standby } else { SmState::Master };
