@@ -1,0 +1,163 @@
+//! How soon a standby replaces its master, and what it says about it.
+
+use std::ops::Range;
+use std::time::Duration;
+
+use weft_mad::SmState;
+use weft_sim::Simulator;
+
+use super::{led_by, millis, pair, priority};
+use crate::world::{AT_ONCE, SECOND, World};
+
+/// The fault strikes at each phase of the standby's polls and patrols.
+fn fail_over(fault: impl Fn(&mut World), took: Range<Duration>, story: &[&str]) {
+    for phase in (0..1000).step_by(130).map(millis) {
+        let mut world = pair();
+        world.run_for(phase);
+        let lids = world.lids();
+        fault(&mut world);
+        let time = world.expect_up_under(1, 60 * SECOND);
+        assert!(took.contains(&time), "{time:?} at phase {phase:?}{}", world.transcripts());
+        let old_master = world.host_guid("H0");
+        assert!(world.lids().iter().all(|(guid, lid)| lids[guid] == *lid || *guid == old_master));
+        world.assert_story(1, story);
+        world.assert_reason(1, "MASTER", "priority 5) becomes master: ");
+    }
+}
+
+#[test]
+fn a_killed_master_is_replaced_within_a_second() {
+    let story = [r#"on "H0" port 1: no manager is behind its port"#, "the subnet has no master"];
+    fail_over(|world| world.managers[0].kill(), Duration::ZERO..SECOND, &story);
+}
+
+#[test]
+fn an_unplugged_master_is_replaced_within_a_second() {
+    let story = [r#"on "H0" port 1: no path leads to its port"#, "the subnet has no master"];
+    fail_over(|world| world.with_port("H0", 1, Simulator::unplug), Duration::ZERO..SECOND, &story);
+}
+
+#[test]
+fn a_master_whose_server_loses_power_is_replaced_within_a_second() {
+    let story = [r#"on "H0" port 1: no path leads to its port"#, "the subnet has no master"];
+    fail_over(|world| world.with_node("H0", Simulator::power_off), Duration::ZERO..SECOND, &story);
+}
+
+#[test]
+fn a_master_whose_server_reboots_is_replaced_within_a_second() {
+    let story = [r#"No longer led by the manager with GUID"#, "the subnet has no master"];
+    fail_over(|world| world.with_node("H0", Simulator::reboot), Duration::ZERO..SECOND, &story);
+}
+
+#[test]
+fn a_master_that_is_stopped_is_replaced_at_once() {
+    fail_over(|world| world.managers[0].stop(), Duration::ZERO..AT_ONCE, &[r#"on "H0" port 1 has handed over"#]);
+}
+
+#[test]
+fn a_frozen_master_gets_about_three_seconds() {
+    let story = [r#"on "H0" port 1: its port has IsSM, but it has stopped answering"#, "the subnet has no master"];
+    fail_over(|world| world.managers[0].is_frozen = true, millis(2500)..millis(3500), &story);
+}
+
+#[test]
+fn a_master_whose_switch_loses_power_is_replaced_within_a_second() {
+    let mut world = pair();
+    world.with_node("S0", Simulator::power_off);
+    world.expect_up_under(1, SECOND);
+}
+
+#[test]
+fn a_stopped_master_names_its_heir_and_has_left_at_once() {
+    let mut world = pair();
+    world.managers[0].stop();
+    assert!(world.run_until(AT_ONCE, |world| world.managers[0].has_ended));
+    assert_eq!(world.roles(), [SmState::Master]);
+    world.assert_story(0, &[r#"priority 5 on "H30" port 1: this manager is leaving"#]);
+}
+
+#[test]
+fn a_master_without_a_standby_and_a_standby_leave_at_once_and_disturb_nobody() {
+    let mut world = pair();
+    for index in [1, 0] {
+        world.managers[index].stop();
+        assert!(world.run_until(AT_ONCE, |world| world.managers[index].has_ended));
+        world.run_for(5 * SECOND);
+        world.assert_up(&[]);
+    }
+    world.assert_story(0, &["Leaving without a handover"]);
+    world.assert_count(0, "Entering", 0);
+}
+
+/// The best standby is neither the first to start nor the one with the lowest GUID.
+const FOUR: [(&str, u8); 4] = [("H0", 9), ("H5", 3), ("H30", 7), ("H12", 5)];
+
+#[test]
+fn only_the_best_of_several_standbys_takes_over() {
+    let faults: [(fn(&mut World), _); 4] = [
+        (|world| world.managers[0].kill(), SECOND),
+        (|world| world.managers[0].stop(), AT_ONCE),
+        (|world| world.with_node("H0", Simulator::power_off), SECOND),
+        (|world| world.managers[0].is_frozen = true, 4 * SECOND),
+    ];
+    for (fault, limit) in faults {
+        let mut world = led_by(&FOUR);
+        fault(&mut world);
+        world.expect_up_under(2, limit);
+        world.run_for(60 * SECOND);
+        world.assert_sole_master(2);
+        for lesser in [1, 3] {
+            world.assert_count(lesser, "Entering MASTER state", 0);
+            world.assert_story(lesser, &["Standing by for the MASTER manager with GUID"]);
+        }
+    }
+}
+
+#[test]
+fn masters_that_die_one_after_another_are_replaced_in_order_of_rank() {
+    let mut world = led_by(&FOUR);
+    for (dead, heir) in [(0, 2), (2, 3), (3, 1)] {
+        world.managers[dead].kill();
+        world.expect_up_under(heir, SECOND);
+        world.assert_sole_master(heir);
+    }
+}
+
+#[test]
+fn a_best_standby_that_dies_with_the_master_costs_no_time() {
+    let mut world = led_by(&FOUR);
+    [0, 2].into_iter().for_each(|index| world.managers[index].kill());
+    world.expect_up_under(3, SECOND);
+    world.assert_sole_master(3);
+}
+
+#[test]
+fn a_best_standby_that_is_frozen_is_passed_over() {
+    for fault in [(|world| world.managers[0].kill()) as fn(&mut World), |world| world.managers[0].stop()] {
+        let mut world = led_by(&FOUR);
+        world.managers[2].is_frozen = true;
+        fault(&mut world);
+        world.expect_up_under(3, 4 * SECOND);
+        world.assert_sole_master(3);
+    }
+}
+
+#[test]
+fn a_master_that_restarts_before_it_is_missed_leaves_no_vacancy() {
+    let mut world = pair();
+    world.managers[0].kill();
+    world.restart(0);
+    world.expect_up_under(0, SECOND);
+    world.run_for(10 * SECOND);
+    world.assert_sole_master(0);
+}
+
+#[test]
+fn a_standby_back_to_back_takes_over() {
+    let mut world = World::new(weft_fabric::shapes::back_to_back(), 1);
+    world.start("H0", priority(9));
+    world.start("H1", priority(5));
+    world.run_for(2 * SECOND);
+    world.managers[0].kill();
+    world.expect_up_under(1, SECOND);
+}

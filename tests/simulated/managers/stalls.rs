@@ -1,0 +1,113 @@
+//! A master whose sweep is stuck says so and steps aside, and its standby does not wait for that.
+
+use weft_mad::{CapabilityMask, SmState};
+use weft_sim::Simulator;
+
+use super::stand_ins::sm_info;
+use super::{millis, pair};
+use crate::world::{SECOND, World};
+
+/// A sweep with nothing to do cannot be seen to be stuck, so a host reboots.
+fn get_stuck(world: &mut World) {
+    world.managers[0].sweep_is_stuck = true;
+    world.with_node("H20", Simulator::reboot);
+}
+
+fn count_advances(world: &mut World) -> bool {
+    let [first, second] = [(); 2].map(|()| {
+        world.run_for(millis(50));
+        sm_info(world, "H0").unwrap().activity_count()
+    });
+    first != second
+}
+
+#[test]
+fn act_count_advances_while_idle_and_while_routing_but_not_while_stuck() {
+    let mut world = World::running();
+    assert!(count_advances(&mut world));
+    world.managers[0].host.hold_computation();
+    world.with_port("S5", 5, Simulator::unplug);
+    world.run_for(20 * SECOND);
+    assert!(count_advances(&mut world));
+    world.managers[0].sweep_is_stuck = true;
+    world.run_for(millis(3400));
+    assert!(!count_advances(&mut world));
+    world.managers[0].sweep_is_stuck = false;
+    world.run_for(millis(400));
+    assert!(count_advances(&mut world));
+}
+
+#[test]
+fn a_stalled_master_says_why_clears_is_sm_and_ends_after_ten_seconds() {
+    let mut world = World::running();
+    world.managers[0].host.hold_computation();
+    world.with_port("S5", 5, Simulator::unplug);
+    world.run_for(SECOND);
+    world.managers[0].sweep_is_stuck = true;
+    let sets = world.sets_so_far();
+    assert!(!world.run_until(millis(9500), |world| world.managers[0].has_ended));
+    assert!(world.run_until(SECOND, |world| world.managers[0].has_ended));
+    assert!(world.managers[0].host.control.borrow().is_stalled());
+    world.assert_count(0, "ERR 8301: Stalled: the sweep has made no progress for 10 s while routing", 1);
+    assert!(!world.info("H0", 1).capabilities().contains(CapabilityMask::IS_SM));
+    assert_eq!(world.sets_so_far(), sets);
+}
+
+#[test]
+fn a_standby_replaces_a_master_whose_count_stands_still() {
+    let mut world = pair();
+    get_stuck(&mut world);
+    let time = world.expect_up_under(1, 7 * SECOND);
+    assert!(time > 5 * SECOND && !world.managers[0].has_ended, "{time:?}");
+    world.assert_story(1, &[r#"on "H0" port 1: it answers, but its ActCount stands still"#, "Entering MASTER state"]);
+    world.run_for(10 * SECOND);
+    assert!(world.managers[0].has_ended);
+    world.assert_count(0, "ERR 8301", 1);
+    world.assert_count(1, "Entering STANDBY state", 0);
+    world.assert_sole_master(1);
+}
+
+#[test]
+fn a_stalled_master_that_is_restarted_gets_the_subnet_back() {
+    let mut world = pair();
+    get_stuck(&mut world);
+    assert!(world.run_until(15 * SECOND, |world| world.managers[0].has_ended));
+    world.restart(0);
+    world.expect_up_under(0, 35 * SECOND);
+    world.assert_sole_master(0);
+}
+
+#[test]
+fn a_sweep_that_comes_free_after_a_takeover_writes_nothing_beside_the_new_master() {
+    let mut world = pair();
+    get_stuck(&mut world);
+    world.expect_up_under(1, 7 * SECOND);
+    world.run_for(SECOND);
+    let sets = world.sets_so_far();
+    world.managers[0].sweep_is_stuck = false;
+    assert!(world.run_until(2 * SECOND, |world| world.master_count() < 2), "{}", world.transcripts());
+    assert_eq!(world.sets_so_far(), sets);
+    world.run_for(60 * SECOND);
+    world.assert_sole_master(0);
+    world.assert_count(0, "ERR", 0);
+}
+
+#[test]
+fn a_sweep_that_is_stuck_for_two_seconds_changes_no_role() {
+    let mut world = pair();
+    get_stuck(&mut world);
+    world.run_for(2 * SECOND);
+    world.managers[0].sweep_is_stuck = false;
+    world.expect_up(SECOND, &[]);
+    world.run_for(20 * SECOND);
+    (0..2).for_each(|index| world.assert_count(index, "Entering", 0));
+}
+
+#[test]
+fn a_standby_whose_sweep_is_stuck_ends_too() {
+    let mut world = pair();
+    world.managers[1].sweep_is_stuck = true;
+    assert!(world.run_until(12 * SECOND, |world| world.managers[1].has_ended));
+    world.assert_count(1, "ERR 8301", 1);
+    assert_eq!(world.roles(), [SmState::Master]);
+}

@@ -1,0 +1,118 @@
+//! Managers with another SM_Key, and those that `allowed_sm_guids` leaves out.
+
+use weft_config::Settings;
+use weft_mad::{Guid, Key, SmControl, SmState, Status};
+
+use super::stand_ins::{Order, Puppet};
+use super::{led_by, pair, priority};
+use crate::world::{SECOND, World};
+
+const OTHER_KEY: Key = Key(0xbad);
+
+fn allowing(world: &World, hosts: &[&str], level: u8) -> Settings {
+    Settings { allowed_sm_guids: hosts.iter().map(|host| world.host_guid(host)).collect(), ..priority(level) }
+}
+
+#[test]
+fn a_better_manager_with_another_key_is_named_once_and_is_never_handed_the_subnet() {
+    let mut world = led_by(&[("H0", 9)]);
+    world.start("H30", Settings { sm_key: OTHER_KEY, ..priority(15) });
+    world.run_for(100 * SECOND);
+    world.reconfigure(0, priority(9));
+    world.managers[1].kill();
+    world.run_for(5 * SECOND);
+    world.restart(1);
+    world.run_for(100 * SECOND);
+    assert_eq!(world.roles(), [SmState::Master, SmState::Standby]);
+    for (index, other) in [(0, "H30"), (1, "H0")] {
+        let (log, guid) = (&world.managers[index].log, world.host_guid(other).to_string());
+        let reports = log.matching("ERR 2F18");
+        assert_eq!(reports.len(), 1 + index, "once in each process: {reports:?}");
+        assert!(reports[0].contains(&guid) && reports[0].contains(&format!("\"{other}\" port 1")), "{reports:?}");
+        assert_eq!(log.count("bad"), 0, "no key is shown");
+    }
+    world.managers[0].stop();
+    world.assert_story(0, &["Leaving without a handover"]);
+    world.expect_up_under(1, SECOND);
+}
+
+#[test]
+fn a_key_that_is_corrected_by_a_reload_brings_the_handover() {
+    let mut world = led_by(&[("H0", 9)]);
+    world.start("H30", Settings { sm_key: OTHER_KEY, ..priority(15) });
+    world.run_for(5 * SECOND);
+    world.reconfigure(1, priority(15));
+    world.expect_up_under(1, 2 * SECOND);
+}
+
+#[test]
+fn a_master_does_not_yield_to_a_better_master_with_another_key() {
+    let mut world = led_by(&[("H0", 9)]);
+    let mut stranger = Puppet::start(&world, "H30", 15, SmState::Master);
+    stranger.info.set_sm_key(OTHER_KEY);
+    stranger.run_for(&mut world, 100 * SECOND);
+    assert_eq!((stranger.orders.len(), stranger.traps.len()), (0, 0));
+    world.assert_count(0, "Entering", 0);
+    world.assert_count(0, "ERR 2F18", 1);
+}
+
+#[test]
+fn polls_do_not_give_the_key_away() {
+    let mut world = led_by(&[("H0", 9)]);
+    let mut stranger = Puppet::start(&world, "H30", 0, SmState::Standby);
+    stranger.run_for(&mut world, 5 * SECOND);
+    assert!(!stranger.polls.is_empty() && stranger.polls.iter().all(|poll| poll.sm_key() == Key::NONE));
+}
+
+#[test]
+fn a_manager_that_is_not_allowed_is_named_once_and_is_never_handed_the_subnet() {
+    for state in [SmState::Discovering, SmState::Standby, SmState::Master] {
+        let mut world = pair();
+        world.reconfigure(0, allowing(&world, &["H30"], 9));
+        world.reconfigure(1, allowing(&world, &["H0"], 5));
+        let mut stray = Puppet::start(&world, "H12", 15, state);
+        stray.run_for(&mut world, 100 * SECOND);
+        for index in 0..2 {
+            world.assert_count(index, "Entering", 0);
+            world.assert_count(index, "ERR 8303", 1);
+            world.assert_story(index, &[r#"on "H12" port 1: it is not in allowed_sm_guids"#]);
+        }
+        world.managers[0].stop();
+        stray.run_for(&mut world, SECOND);
+        world.assert_sole_master(1);
+        assert_eq!(stray.orders.len(), 0);
+    }
+}
+
+#[test]
+fn a_manager_that_is_allowed_by_a_reload_is_handed_the_subnet() {
+    let mut world = World::small();
+    world.start("H0", Settings { allowed_sm_guids: vec![Guid(0)], ..priority(9) });
+    world.run_for(SECOND);
+    world.start("H30", priority(15));
+    world.run_for(60 * SECOND);
+    world.assert_sole_master(0);
+    world.reconfigure(0, allowing(&world, &["H0", "H30"], 9));
+    world.expect_up_under(1, 2 * SECOND);
+}
+
+#[test]
+fn a_set_from_a_sender_that_is_not_allowed_is_refused() {
+    let mut world = pair();
+    world.reconfigure(1, allowing(&world, &["H0"], 5));
+    for control in [SmControl::Handover, SmControl::Disable, SmControl::Discover] {
+        assert_eq!(Order::from(&world, "H9", control).send(&mut world, "H30"), Some(Status::INVALID_FIELD));
+    }
+    world.assert_story(1, &["its sender is not in allowed_sm_guids"]);
+    world.assert_count(1, "Entering", 0);
+    assert_eq!(Order::from(&world, "H0", SmControl::Disable).send(&mut world, "H30"), Some(Status::OK));
+}
+
+#[test]
+fn a_newcomer_does_not_stand_by_for_a_master_that_is_not_allowed() {
+    let mut world = led_by(&[("H0", 15)]);
+    let mut stray = Puppet::replace(&mut world, 0, "H0");
+    world.start("H30", allowing(&world, &["H12"], 5));
+    stray.run_for(&mut world, SECOND);
+    world.assert_sole_master(0);
+}
