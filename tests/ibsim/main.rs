@@ -9,5 +9,7 @@ mod survey;
 mod beside_opensm;
 mod bring_up;
 mod credit_loops;
+mod handover;
 mod links;
+mod stall;
 mod start_and_stop;

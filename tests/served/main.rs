@@ -10,6 +10,7 @@ mod compiled;
 mod bring_up;
 mod differential;
 mod faults;
+mod handover;
 mod hosts;
 mod kernel;
 mod osmtest;

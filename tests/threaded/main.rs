@@ -1,6 +1,7 @@
 //! The real daemon, with its threads and files, on the simulated fabric.
 
 mod administration;
+mod failover;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use tempfile::TempDir;
 use weft_config::Request;
 use weft_fabric::shapes::{self, Builder};
 use weft_fabric::{NodeId, PortRef, Topology};
+use weft_mad::transport::Transport;
 use weft_mad::{PortNum, PortState};
 use weft_sim::{Faults, LiveFabric, Simulator};
 use weft_sm::lids::LidCache;
@@ -48,11 +50,15 @@ impl Bench {
     }
 
     fn start(&self, host: &str, flags: &[&str]) -> Result<Running, StartError> {
+        self.start_on(Arc::new(self.fabric.transport(self.node(host))), flags)
+    }
+
+    fn start_on(&self, transport: Arc<dyn Transport>, flags: &[&str]) -> Result<Running, StartError> {
         let log = tempfile::NamedTempFile::new_in(&self.folder).unwrap().keep().unwrap().1;
         // With --simulate, no file of the machine is read. The site decides what the fabric is.
         let arguments = ["weftsm", "--simulate", "-f", log.to_str().unwrap()].into_iter().chain(flags.iter().copied());
         let Request::Run(invocation) = weft_config::parse_args(arguments.map(Into::into))? else { panic!("not a run") };
-        let mut site = Site::temporary(Arc::new(self.fabric.transport(self.node(host))))?;
+        let mut site = Site::temporary(transport)?;
         site.state_folder = self.folder.path().into();
         let daemon = Daemon::start(&invocation, Configured::load(&invocation)?, site)?;
         let (signals, received) = channel::bounded(1);
