@@ -1,5 +1,6 @@
 //! The crate as the daemon uses it: command lines and files in, settings and messages out.
 
+mod allowed_sm_guids;
 mod command_line;
 mod conf_file;
 mod properties;
