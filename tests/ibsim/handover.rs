@@ -22,14 +22,32 @@ fn assert_state(bench: &Bench, node: &str, priority: u8, state: &str, survey: &S
     assert_sminfo(bench, "H3", &survey.lids[&guid].to_string(), guid, priority, state);
 }
 
+/// OpenSM may hand over while the newcomer is still discovering, or once it stands by.
 #[test]
-fn opensm_hands_over_to_a_better_weftsm_and_gets_the_subnet_back_on_sigterm() {
+fn a_better_weftsm_that_starts_beside_opensm_ends_as_master() {
     let bench = Bench::new(shapes::fat_tree2(4));
     let mut opensm = bench.opensm("H0", "-p 1");
     opensm.log.expect("SUBNET UP");
     let before = Survey::take(&bench, "H3");
+    let weftsm = bench.bring_up("H5", "-p 13");
+    opensm.log.expect("Entering STANDBY state");
+    assert_led_by(&bench, "H5", 13, &before);
+    assert_eq!(weftsm.log.count("second master"), 0);
+}
 
-    let mut weftsm = bench.weftsm("H5", "-p 13");
+#[test]
+fn opensm_hands_over_to_a_weftsm_whose_priority_is_raised_and_gets_the_subnet_back_on_sigterm() {
+    let bench = Bench::new(shapes::fat_tree2(4));
+    // Without timed sweeps, only our trap 144 makes it look.
+    let mut opensm = bench.opensm("H0", "-p 1 -s 0");
+    opensm.log.expect("SUBNET UP");
+    let before = Survey::take(&bench, "H3");
+
+    let mut weftsm = bench.weftsm("H5", "");
+    weftsm.log.expect("Entering STANDBY state");
+    assert_led_by(&bench, "H0", 1, &before);
+    std::fs::write(bench.folder_of("H5").join("conf"), "sm_priority 13\n").unwrap();
+    weftsm.process.signal(Signal::HUP);
     weftsm.log.expect("has handed over").expect("Entering MASTER state").expect("SUBNET UP");
     opensm.log.expect("Entering STANDBY state");
     assert_led_by(&bench, "H5", 13, &before);
