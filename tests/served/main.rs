@@ -16,3 +16,4 @@ mod kernel;
 mod osmtest;
 mod refusals;
 mod server;
+mod takeover;
