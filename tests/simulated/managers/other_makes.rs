@@ -123,3 +123,30 @@ fn a_better_standby_that_is_slow_to_notice_is_handed_the_subnet() {
     assert!(better.run_until(&mut world, SECOND, |better, _| better.handovers() == 1), "{}", world.transcripts());
     world.assert_story(0, &["Entering MASTER state", "Handing over to the STANDBY manager"]);
 }
+
+fn discovering_heir() -> (World, Puppet) {
+    let mut world = led_by(&[("H0", 9)]);
+    let mut heir = Puppet::start(&world, "H30", 10, SmState::Discovering);
+    heir.is_silent = true;
+    heir.run_for(&mut world, millis(3));
+    heir.is_silent = false;
+    assert!(heir.run_until(&mut world, millis(10), |heir, _| heir.handovers() == 1));
+    (world, heir)
+}
+
+#[test]
+fn a_better_newcomer_that_ends_as_a_standby_in_spite_of_an_early_handover_gets_another_at_once() {
+    let (mut world, mut heir) = discovering_heir();
+    heir.run_for(&mut world, AT_ONCE);
+    heir.info.set_state(SmState::Standby);
+    assert!(heir.run_until(&mut world, millis(250), |heir, _| heir.handovers() == 2));
+}
+
+#[test]
+fn a_better_newcomer_that_discovers_for_long_costs_one_short_vacancy() {
+    let (mut world, mut heir) = discovering_heir();
+    assert!(heir.run_until(&mut world, millis(2200), |_, world| world.master_count() == 1));
+    assert!(!heir.run_until(&mut world, 10 * SECOND, |_, world| world.master_count() != 1));
+    heir.info.set_state(SmState::Standby);
+    assert!(heir.run_until(&mut world, millis(1200), |heir, _| heir.handovers() == 2));
+}

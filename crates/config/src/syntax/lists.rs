@@ -1,6 +1,8 @@
 //! Lists and tables: GUIDs, routing engines, QoS and congestion control.
 
-use super::{Number, Numeric, Syntax, UNSET, hex, is_printable, is_unset, number};
+use weft_mad::Guid;
+
+use super::{Number, Numeric, Syntax, UNSET, hex, is_printable, is_unset, number, strip_hex_prefix};
 use crate::{CctEntry, VlWeight};
 
 const SERVICE_LEVELS: usize = 16;
@@ -15,8 +17,8 @@ pub(crate) const ENGINES: List<Name> = List { entry: Name, max_entries: 32 };
 pub(crate) const VL_ARBITRATION: List<Weight> = List { entry: Weight, max_entries: 64 };
 pub(crate) const CCT: List<Delay> = List { entry: Delay, max_entries: 128 };
 
-pub(crate) fn guids() -> List<Number> {
-    List { entry: hex(u64::MAX), max_entries: 1024 }
+pub(crate) fn guids() -> List<PortGuid> {
+    List { entry: PortGuid, max_entries: 1024 }
 }
 
 pub(crate) fn sl_to_vl() -> List<Number> {
@@ -35,6 +37,21 @@ impl<T: Default, S: Syntax<T>> Syntax<Vec<T>> for List<S> {
     }
     fn expected(&self) -> String {
         format!("up to {} entries between commas, each {}", self.max_entries, self.entry.expected())
+    }
+}
+
+/// Always hexadecimal, as after `-g`: by the rules of C, a GUID without `0x` could pass for an octal number.
+pub(crate) struct PortGuid;
+
+impl Syntax<Guid> for PortGuid {
+    fn parse(&self, text: &str, previous: &Guid) -> Option<Guid> {
+        hex(u64::MAX).parse(&format!("0x{}", strip_hex_prefix(text).unwrap_or(text)), previous)
+    }
+    fn format(&self, guid: &Guid) -> Vec<String> {
+        hex(u64::MAX).format(guid)
+    }
+    fn expected(&self) -> String {
+        "up to 16 hexadecimal digits".to_owned()
     }
 }
 

@@ -64,7 +64,7 @@ impl Narrator {
         timers: &Timers,
         portrait: impl Fn(Guid) -> Option<&'a Portrait>,
     ) {
-        if self.last_news.replace(news) == Some(news) && matches!(news, News::MasterSilent(_)) {
+        if self.last_news.replace(news) == Some(news) && matches!(news, News::MasterSilent(_) | News::Offered(_)) {
             return;
         }
         let peer = |guid| describe(guid, portrait(guid));
@@ -100,8 +100,11 @@ impl Narrator {
             News::ContestEnded => info!("{this} is the only master again"),
             News::YieldsTo(master) => info!("Standing by for {}: of two masters, it is the better", peer(master)),
             News::HandsOver(heir) => info!("Handing over to {}: it has a higher priority or a lower GUID", peer(heir)),
+            News::Offered(sender) => {
+                info!("Discovering the subnet again: {} has handed over", identify(sender, portrait(sender)))
+            }
             News::Resumes { heir, is_shunned: false } => {
-                info!("{this} is master again until {} has discovered the subnet", identify(heir, portrait(heir)));
+                info!("{this} is master again until {} stands by", identify(heir, portrait(heir)));
             }
             News::Resumes { heir, is_shunned: true } => warn!(
                 "{this} is master again: {} did not take up the handover, and gets no other for {} s",

@@ -4,7 +4,7 @@ use std::task::{Context, Poll, Waker};
 
 use weft_mad::{Lid, Moment, SmInfo};
 
-use super::{Control, Epoch, Phase, Roster};
+use super::{Control, Epoch, OwnPort, Phase, Roster};
 use crate::agenda::Agenda;
 use crate::dispatch::{Outcome, Request, Ticket};
 use crate::election::{Election, Event};
@@ -72,6 +72,10 @@ impl Control {
         self.dispatcher.is_lossy()
     }
 
+    pub(crate) fn set_own_port(&mut self, port: OwnPort) {
+        self.liaison.own_port = port;
+    }
+
     pub(crate) fn set_own_lid(&mut self, lid: Lid) {
         self.liaison.own_port.lid = lid;
     }
@@ -134,7 +138,8 @@ impl Control {
                 failed || completed.len() >= COMPLETIONS_PER_WAKE || self.dispatcher.is_idle()
             }
             Awaited::Agenda { until } => !self.agenda.is_empty() || until.is_some_and(|until| until <= now),
-            Awaited::Answers => !self.election().is_asking(),
+            // A master that is handing over writes nothing anyway, and must be free to see that its heir has gone.
+            Awaited::Answers => !self.election().is_asking() || self.election().is_handing_over(),
         }
     }
 

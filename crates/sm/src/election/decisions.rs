@@ -10,6 +10,7 @@
 //! | | Any other master | Writes nothing until that has stepped down, or patience ends |
 //! | | A better standby, or a better manager of another make that is discovering | HANDOVER to it; handing over |
 //! | Handing over | A master | Standby for it |
+//! | | The heir, which was discovering, stands by | HANDOVER to it again |
 //! | | The heir refuses, vanishes or lets the time of uptake pass | Master again |
 
 use weft_mad::{Guid, SmControl, SmState};
@@ -22,7 +23,7 @@ impl Election {
         match self.role {
             Role::Discovering | Role::Standby { .. } | Role::Deferring { .. } => self.decide_as_candidate(),
             Role::Master { is_contested } => self.decide_as_master(is_contested),
-            Role::HandingOver { heir, reply } => self.decide_while_handing_over(heir, reply),
+            Role::HandingOver { heir, reply, is_early } => self.decide_while_handing_over(heir, reply, is_early),
             Role::Leaving { .. } if self.waited >= self.rules.timers.uptake => self.role = Role::Leaving { heir: None },
             Role::NotActive | Role::Leaving { .. } => {}
         }
@@ -52,6 +53,8 @@ impl Election {
         let is_deferring = self.waited < self.rules.timers.deference_to(better.len());
         match (self.view, better.last().copied()) {
             (View::SurveyDue | View::Surveying, _) => {}
+            // The subnet may have gone to a manager that we have not seen yet.
+            (View::Aged, _) if self.role == (Role::Standby { master: None }) => self.view = View::SurveyDue,
             (_, Some(contender)) if is_deferring => {
                 self.enter(Role::Deferring { contender }, News::Defers(contender));
                 self.let_view_age();
@@ -94,15 +97,24 @@ impl Election {
         let mut heirs = self.ranked(Stance::Contender).into_iter().filter(|guid| !self.shunned.contains_key(guid));
         let heir = heirs.rfind(|guid| self.peers[guid].awaits_handover());
         if let Some(heir) = heir.filter(|&heir| self.is_outranked_by(heir)) {
-            self.peers.entry(heir).and_modify(Peer::note_offer);
-            self.actions.push(Action::Order(heir, SmControl::Handover));
-            self.enter(Role::HandingOver { heir, reply: None }, News::HandsOver(heir));
+            self.offer(heir);
         }
     }
 
-    fn decide_while_handing_over(&mut self, heir: Guid, reply: Option<Reply>) {
+    fn offer(&mut self, heir: Guid) {
+        let is_early = self.peers[&heir].says(SmState::Discovering);
+        self.peers.entry(heir).and_modify(Peer::note_offer);
+        self.actions.push(Action::Order(heir, SmControl::Handover));
+        self.enter(Role::HandingOver { heir, reply: None, is_early }, News::HandsOver(heir));
+        self.waited = Beats::ZERO;
+    }
+
+    fn decide_while_handing_over(&mut self, heir: Guid, reply: Option<Reply>, is_early: bool) {
         if let Some(master) = self.best(Stance::Master, |peer| peer.says(SmState::Master)) {
             return self.enter(Role::Standby { master: Some(master) }, News::Follows(master));
+        }
+        if is_early && reply.is_some() && self.peers.get(&heir).is_some_and(|peer| peer.is_surely(SmState::Standby)) {
+            return self.offer(heir);
         }
         let timers = &self.rules.timers;
         let is_awaited = self.peers.get(&heir).is_some_and(|peer| match reply {
@@ -113,7 +125,7 @@ impl Election {
         });
         if !is_awaited {
             // A large fabric takes long to discover, and that is no fault of the heir's.
-            let is_shunned = !self.peers.get(&heir).is_some_and(|peer| peer.is_surely(SmState::Discovering));
+            let is_shunned = !is_early;
             if is_shunned {
                 self.shunned.insert(heir, timers.disgrace);
             }

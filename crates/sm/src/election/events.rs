@@ -121,6 +121,8 @@ pub enum News {
     ContestEnded,
     YieldsTo(Guid),
     HandsOver(Guid),
+    /// It has sent HANDOVER while we are discovering.
+    Offered(Guid),
     Resumes {
         heir: Guid,
         is_shunned: bool,

@@ -46,6 +46,8 @@ enum Role {
     HandingOver {
         heir: Guid,
         reply: Option<Reply>,
+        /// The heir was still discovering, and may yet end as a standby.
+        is_early: bool,
     },
     /// On its way out of the process. It has left when an heir has accepted, or the time of uptake is over.
     Leaving {
@@ -156,6 +158,10 @@ impl Election {
         if let Role::Standby { master } = self.role { master } else { None }
     }
 
+    pub fn is_handing_over(&self) -> bool {
+        matches!(self.role, Role::HandingOver { .. })
+    }
+
     pub fn has_left(&self) -> bool {
         self.role == Role::Leaving { heir: None }
     }
@@ -228,8 +234,8 @@ impl Election {
 
     fn take_reply(&mut self, guid: Guid, reply: Reply) {
         match self.role {
-            Role::HandingOver { heir, reply: None } if heir == guid => {
-                self.role = Role::HandingOver { heir, reply: Some(reply) };
+            Role::HandingOver { heir, reply: None, is_early } if heir == guid => {
+                self.role = Role::HandingOver { heir, reply: Some(reply), is_early };
                 self.doubt(guid);
             }
             Role::Leaving { heir: Some(heir) } if heir == guid && reply == Reply::Accepted => {
@@ -285,7 +291,7 @@ impl Election {
     fn resign(&mut self) {
         match self.role {
             Role::Leaving { .. } => return,
-            Role::HandingOver { heir, reply: None } => self.role = Role::Leaving { heir: Some(heir) },
+            Role::HandingOver { heir, reply: None, .. } => self.role = Role::Leaving { heir: Some(heir) },
             Role::Master { .. } | Role::HandingOver { .. } => self.bequeath(),
             _ => self.role = Role::Leaving { heir: None },
         }

@@ -65,6 +65,7 @@ impl Election {
         }
         match effect {
             Effect::PollSender => return self.doubt(sender),
+            Effect::Survey if self.role == Role::Discovering => self.tell(News::Offered(sender)),
             Effect::Survey => {}
             Effect::Enter(role) => self.enter(role, reason),
             Effect::TakeOver => {

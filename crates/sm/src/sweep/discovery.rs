@@ -26,7 +26,7 @@ impl<H: Host> Sweep<'_, H> {
         self.wire.report(Event::SurveyBegun);
         let known = match earlier {
             Some(known) => Some(known),
-            None => self.wire.local_node().await.filter(is_local_node).and_then(Known::new),
+            None => self.local_node_alone().await,
         };
         let Some(mut known) = known else { return self.note_port_fault(PortFault::Silent, None) };
         debug!("INITIATING HEAVY SWEEP: discovery");
@@ -59,6 +59,18 @@ impl<H: Host> Sweep<'_, H> {
         self.keep_is_sm(&known);
         peers::consult(&self.wire, &mut known, Scope::Survey).await;
         Some(known)
+    }
+
+    /// A manager that is not active surveys nothing, but must still demand its port's M_Key.
+    pub(super) async fn read_own_port(&self) {
+        let Some(mut known) = self.local_node_alone().await else { return };
+        if let Some(info) = self.wire.read(&mut known, |known| known.get_port_info(known.root)).await {
+            self.wire.host().control(|control, _| control.set_own_port(peers::own_port(&known, &info)));
+        }
+    }
+
+    async fn local_node_alone(&self) -> Option<Known> {
+        self.wire.local_node().await.filter(is_local_node).and_then(Known::new)
     }
 
     fn note_port_fault(&mut self, fault: PortFault, known: Option<&mut Known>) -> Option<Known> {

@@ -24,15 +24,8 @@ pub async fn consult(wire: &Wire<'_, impl Host>, known: &mut Known, scope: Scope
     known.refresh_paths();
     let unasked = std::mem::take(&mut known.unasked);
     let others = known.managers.iter().filter(|&&port| port != known.root);
-    let own = known.info(known.root);
     let roster = Roster {
-        own_port: OwnPort {
-            lid: own.lid(),
-            producer: Producer::from_code(known.topology.node(known.root.node).info.node_type().code().into()),
-            capabilities: own.capabilities(),
-            m_key: own.m_key(),
-            m_key_protection: own.m_key_protection(),
-        },
+        own_port: own_port(known, known.info(known.root)),
         others: others.map(|&port| contact(known, port, unasked.contains(&port))).collect(),
         hides_master: !known.unclaimed.is_empty() && hides_master(known),
         is_reachable: &|guid| known.find_port(guid).is_some(),
@@ -58,6 +51,16 @@ pub async fn is_in_place(wire: &Wire<'_, impl Host>, known: &mut Known, guid: Gu
     let has_is_sm = |info: PortInfo| info.capabilities().contains(CapabilityMask::IS_SM);
     wire.read(known, |_| Query::get(port, 0)).await.is_some_and(|info: NodeInfo| info.port_guid() == guid)
         && wire.read(known, |known| known.get_port_info(port)).await.is_some_and(has_is_sm)
+}
+
+pub fn own_port(known: &Known, own: &PortInfo) -> OwnPort {
+    OwnPort {
+        lid: own.lid(),
+        producer: Producer::from_code(known.topology.node(known.root.node).info.node_type().code().into()),
+        capabilities: own.capabilities(),
+        m_key: own.m_key(),
+        m_key_protection: own.m_key_protection(),
+    }
 }
 
 fn contact(known: &Known, port: PortRef, is_doubted: bool) -> Contact {

@@ -55,7 +55,8 @@ impl<H: Host> Sweep<'_, H> {
                 (SmState::Standby, _) if self.duty == Duty::Once => return ControlFlow::Break(()),
                 (SmState::NotActive, _) => {
                     known = None;
-                    self.next_agenda(None).await;
+                    self.read_own_port().await;
+                    self.next_agenda(Some(self.wire.now() + PATROL_INTERVAL)).await;
                 }
                 (_, Some(known)) if !self.wire.election(Election::is_survey_due) && !known.is_isolated() => {
                     if next_patrol <= self.wire.now() {
