@@ -136,3 +136,22 @@ fn a_daemon_whose_only_thread_hangs_is_replaced_says_why_and_ends_as_stalled() {
     assert!(!bench.has_is_sm("H0"));
     bench.wait_until_up(bench.first_port("H5"), &standby);
 }
+
+#[test]
+fn a_manager_that_was_woken_stays_awake_through_a_driver_reload() {
+    let bench = Bench::in_real_time();
+    let conf = bench.folder.path().join("conf");
+    std::fs::write(&conf, "sm_inactive TRUE\n").unwrap();
+    let master = bench.start("H0", &["-F", conf.to_str().unwrap()]).unwrap();
+    master.wait_for_line("Entering NOTACTIVE state", 1);
+    std::fs::write(&conf, "sm_inactive FALSE\n").unwrap();
+    master.signals.send(Signal::Reload).unwrap();
+    master.wait_for_line("SUBNET UP", 1);
+    // The setting is back in force, as it stays when an SMInfo Set wakes the manager.
+    std::fs::write(&conf, "sm_inactive TRUE\n").unwrap();
+    master.signals.send(Signal::Reload).unwrap();
+    master.wait_for_line("SUBNET UP", 2);
+    let server = bench.node("H0");
+    bench.fabric.with(|fabric| fabric.reboot(server));
+    master.wait_for_line("Entering MASTER state", 2);
+}

@@ -19,7 +19,7 @@ fn try_each_seed(run: fn(u64) -> Result<(), String>) {
         .filter_map(|seed| Some((seed, std::panic::catch_unwind(|| run(seed)).unwrap_or(Err("a panic".into())).err()?)))
         .collect();
     if let Some((first, fault)) = failures.first() {
-        let failed: Vec<u64> = failures.iter().map(|&(seed, _)| seed).collect();
-        panic!("seeds {failed:?} failed. WEFTSM_SEEDS={first}..{} replays the first: {fault}", first + 1);
+        failures.iter().for_each(|(seed, fault)| println!("seed {seed}: {}", fault.lines().next().unwrap_or_default()));
+        panic!("{} seeds failed. WEFTSM_SEEDS={first}..{} replays the first: {fault}", failures.len(), first + 1);
     }
 }

@@ -3,8 +3,8 @@
 use std::ops::Range;
 use std::time::Duration;
 
-use weft_mad::SmState;
-use weft_sim::Simulator;
+use weft_mad::{AttributeId, SmState};
+use weft_sim::{Behaviour, Simulator};
 
 use super::{led_by, millis, pair, priority};
 use crate::world::{AT_ONCE, SECOND, World};
@@ -160,4 +160,15 @@ fn a_standby_back_to_back_takes_over() {
     world.run_for(2 * SECOND);
     world.managers[0].kill();
     world.expect_up_under(1, SECOND);
+}
+
+#[test]
+fn an_unreadable_host_is_not_taken_for_the_master_that_has_gone() {
+    for behaviour in [Behaviour::Ignores(AttributeId::PortInfo), Behaviour::Garbles] {
+        let mut world = pair();
+        world.with_node("H20", |fabric, node| fabric.set_behaviour(node, behaviour));
+        world.run_for(200 * SECOND);
+        world.with_node("H0", Simulator::power_off);
+        assert!(world.run_until(3 * SECOND, |world| world.managers[1].state() == SmState::Master), "{behaviour:?}");
+    }
 }

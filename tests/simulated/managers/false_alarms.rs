@@ -1,9 +1,10 @@
 //! What is no evidence that the master has gone.
 
+use weft_fabric::shapes;
 use weft_mad::SmState;
 use weft_sim::{Behaviour, Faults, Simulator};
 
-use super::{millis, pair};
+use super::{millis, pair, priority};
 use crate::world::{SECOND, World};
 
 #[track_caller]
@@ -114,4 +115,24 @@ fn five_minutes_of_routing_start_no_takeover_and_are_no_stall() {
     world.managers[0].host.finish_computation();
     world.expect_up(SECOND, &[]);
     assert_no_role_has_changed(&world);
+}
+
+#[test]
+fn a_day_of_five_percent_loss_brings_no_takeover() {
+    let mut world = World::new(shapes::torus(&[2], 1), 1);
+    world.start("H0", priority(2));
+    world.start("H1", priority(1));
+    world.expect_up(SECOND, &[]);
+    world.run_for(SECOND);
+    world.managers.iter().for_each(|manager| manager.log.clear());
+
+    world.fabric().set_faults(Faults { loss: 0.05, ..Faults::default() });
+    let polls = |world: &World| world.managers[0].host.control.borrow().sm_info().activity_count();
+    let before = polls(&world);
+    world.run_for(24 * 3600 * SECOND);
+    for manager in &world.managers {
+        assert_eq!([manager.log.matching("Entering"), manager.log.matching("No longer led")].concat(), [""; 0]);
+    }
+    assert!(polls(&world) - before > 4 * 24 * 3600, "the standby has polled several times a second");
+    world.assert_up(&[]);
 }

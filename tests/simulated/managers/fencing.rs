@@ -105,3 +105,20 @@ fn a_master_that_was_cut_off_with_its_switch_configures_nothing_beside_its_repla
     world.run_for(SECOND);
     world.assert_sole_master(0);
 }
+
+#[test]
+fn a_master_that_was_cut_off_while_routing_does_not_write_its_old_routes() {
+    let mut world = pair();
+    world.managers[0].host.hold_computation();
+    world.with_port("S3", 5, Simulator::unplug);
+    world.run_for(SECOND);
+    world.with_port("H0", 1, Simulator::unplug);
+    world.expect_up_under(1, SECOND);
+    world.with_port("S5", 6, Simulator::unplug);
+    world.run_for(20 * SECOND);
+    world.with_port("H0", 1, Simulator::plug);
+    let last_write = world.managers[0].host.last_write.get();
+    world.managers[0].host.finish_computation();
+    assert!(world.run_until(SECOND, |world| world.master_count() < 2));
+    assert_eq!(world.managers[0].host.last_write.get(), last_write);
+}

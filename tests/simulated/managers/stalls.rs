@@ -1,10 +1,10 @@
 //! A master whose sweep is stuck says so and steps aside, and its standby does not wait for that.
 
-use weft_mad::{CapabilityMask, SmState};
-use weft_sim::Simulator;
+use weft_mad::{AttributeId, CapabilityMask, PortState, SmState};
+use weft_sim::{Behaviour, Simulator};
 
 use super::stand_ins::sm_info;
-use super::{millis, pair};
+use super::{millis, pair, priority};
 use crate::world::{SECOND, World};
 
 /// A sweep with nothing to do cannot be seen to be stuck, so a host reboots.
@@ -110,4 +110,48 @@ fn a_standby_whose_sweep_is_stuck_ends_too() {
     assert!(world.run_until(12 * SECOND, |world| world.managers[1].has_ended));
     world.assert_count(1, "ERR 8301", 1);
     assert_eq!(world.roles(), [SmState::Master]);
+}
+
+fn spoil_own_port(world: &World, host: &str, behaviour: Behaviour) {
+    world.with_node(host, |fabric, node| fabric.set_behaviour(node, behaviour));
+}
+
+#[test]
+fn a_master_that_cannot_use_its_own_port_is_replaced_says_why_and_ends() {
+    for behaviour in [Behaviour::Ignores(AttributeId::PortInfo), Behaviour::Silent] {
+        let mut world = pair();
+        spoil_own_port(&world, "H0", behaviour);
+        world.with_node("H20", Simulator::reboot);
+        assert!(world.run_until(40 * SECOND, |world| world.managers[0].has_ended), "{}", world.transcripts());
+        world.assert_story(0, &["ERR 8301: Stalled: every sweep for 10 s has failed on the manager's own port"]);
+        world.run_for(10 * SECOND);
+        assert_eq!(world.info("H20", 1).state(), PortState::Active, "{}", world.transcripts());
+    }
+}
+
+#[test]
+fn a_master_that_is_alone_keeps_trying_its_own_port() {
+    let mut world = World::small();
+    spoil_own_port(&world, "H0", Behaviour::RefusesSets);
+    world.start("H0", priority(9));
+    world.run_for(60 * SECOND);
+    spoil_own_port(&world, "H0", Behaviour::Normal);
+    world.expect_up_under(0, 2 * SECOND);
+}
+
+#[test]
+fn a_better_manager_that_cannot_lead_is_offered_the_subnet_ever_more_rarely() {
+    let mut world = pair();
+    spoil_own_port(&world, "H30", Behaviour::RefusesSets);
+    world.reconfigure(1, priority(15));
+    let mut offers = Vec::new();
+    for second in 0..1100 {
+        world.run_for(SECOND);
+        offers.resize(world.log().count("Handing over"), second);
+        if world.managers[1].has_ended {
+            world.restart(1);
+        }
+    }
+    let gaps: Vec<u32> = offers.windows(2).map(|pair| (pair[1] - pair[0]) / 30).collect();
+    assert_eq!(gaps, [1, 2, 4, 8, 16], "{offers:?}");
 }

@@ -80,5 +80,17 @@ fn reassign_lids_does_not_apply_after_following_a_master() {
     world.start("H30", Settings { reassign_lids: true, ..priority(10) });
     world.expect_up_under(1, 2 * SECOND);
     assert_eq!(world.lids(), lids);
-    world.assert_count(1, "reassign_lids will not apply", 1);
+    world.assert_count(1, "reassign_lids does not apply", 1);
+}
+
+#[test]
+fn reassign_lids_does_not_apply_after_a_handover_that_comes_during_the_first_survey() {
+    let mut world = pair();
+    // The newcomer's survey waits for this one's answer.
+    world.managers[1].is_frozen = true;
+    world.run_for(10 * SECOND);
+    let lids = world.lids();
+    world.start("H12", Settings { reassign_lids: true, ..priority(15) });
+    world.expect_up_under(2, 5 * SECOND);
+    assert_eq!(world.lids(), lids);
 }

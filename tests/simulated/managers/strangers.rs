@@ -4,7 +4,7 @@ use weft_config::Settings;
 use weft_mad::{Guid, Key, SmControl, SmState, Status};
 
 use super::stand_ins::{Order, Puppet};
-use super::{led_by, pair, priority};
+use super::{led_by, pair, priority, ring};
 use crate::world::{SECOND, World};
 
 const OTHER_KEY: Key = Key(0xbad);
@@ -115,4 +115,29 @@ fn a_newcomer_does_not_stand_by_for_a_master_that_is_not_allowed() {
     world.start("H30", allowing(&world, &["H12"], 5));
     stray.run_for(&mut world, SECOND);
     world.assert_sole_master(0);
+}
+
+#[test]
+fn two_masters_with_different_keys_start_afresh_only_every_few_seconds() {
+    let mut world = ring();
+    world.split_ring();
+    world.start("H0", priority(9));
+    world.start("H4", Settings { sm_key: Key(0xbad), ..priority(5) });
+    world.run_for(2 * SECOND);
+    world.join_ring();
+    world.run_for(30 * SECOND);
+    for manager in &world.managers {
+        assert!((1..=8).contains(&manager.log.count("Starting afresh")), "{}", world.transcripts());
+    }
+}
+
+#[test]
+fn a_sender_that_is_no_manager_gets_eight_sets_and_then_one_in_ten_seconds() {
+    let mut world = pair();
+    let order = Order::from(&world, "H9", SmControl::Handover);
+    let accepted = |world: &mut World| (0..20).filter(|_| order.send(world, "H0") == Some(Status::OK)).count();
+    assert_eq!(accepted(&mut world), 8);
+    world.run_for(10 * SECOND);
+    assert_eq!(accepted(&mut world), 1);
+    world.assert_story(0, &["too many have come from senders that are no known manager"]);
 }

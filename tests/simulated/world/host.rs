@@ -10,11 +10,14 @@ use std::time::Duration;
 use weft_config::Settings;
 use weft_fabric::PortRef;
 use weft_mad::transport::{PortError, QueuePair};
-use weft_mad::{Moment, PortState};
+use weft_mad::{AttributeId, Lid, MadHeader, Method, Moment, PortState};
 use weft_sa::{Administrator, Served};
 use weft_sim::{Descriptor, Simulator};
 use weft_sm::lids::{LidCache, LidChanges};
 use weft_sm::{Administration, Configuration, Control, Host, Snapshot};
+
+/// The kernel raises an event when the port's state or its master's LID changes.
+pub(super) type PortView = (PortState, Lid);
 
 pub struct VirtualHost {
     simulator: Rc<RefCell<Simulator>>,
@@ -27,6 +30,8 @@ pub struct VirtualHost {
     pub snapshot: RefCell<Option<Snapshot>>,
     /// How often it has said `SUBNET UP`.
     pub published: Cell<usize>,
+    /// When it last sent a Set other than SMInfo.
+    pub last_write: Cell<Option<Moment>>,
     held_computation: RefCell<Option<Waker>>,
 }
 
@@ -46,6 +51,7 @@ impl VirtualHost {
             guid2lid: RefCell::default(),
             snapshot: RefCell::default(),
             published: Cell::new(0),
+            last_write: Cell::default(),
             held_computation: RefCell::default(),
         }
     }
@@ -68,8 +74,9 @@ impl VirtualHost {
         Ok(())
     }
 
-    pub(super) fn port_state(&self) -> PortState {
-        self.simulator.borrow().topology().port(self.port).info.state()
+    pub(super) fn port_view(&self) -> PortView {
+        let info = self.simulator.borrow().topology().port(self.port).info;
+        (info.state(), info.master_sm_lid())
     }
 
     pub(super) fn is_computing(&self) -> bool {
@@ -116,6 +123,10 @@ impl Host for VirtualHost {
         let (mut control, mut simulator) = (self.control.borrow_mut(), self.simulator.borrow_mut());
         let result = act(&mut control, simulator.now());
         for datagram in control.take_outgoing() {
+            let header = MadHeader::decode(&datagram.mad).unwrap();
+            if header.method() == Method::Set && header.attribute() != AttributeId::SmInfo {
+                self.last_write.set(Some(simulator.now()));
+            }
             if let Err(cause) = simulator.send(self.smi, &datagram) {
                 control.send_failed(&datagram, &cause, simulator.now());
             }

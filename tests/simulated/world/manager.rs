@@ -12,11 +12,11 @@ use tracing::Dispatch;
 use tracing::dispatcher::with_default;
 use weft_fabric::PortRef;
 use weft_mad::transport::PortError;
-use weft_mad::{Moment, PortState, SmState};
+use weft_mad::{Moment, SmState};
 use weft_sim::Simulator;
 use weft_sm::{Configuration, Control, Duty, Host, manage};
 
-use super::VirtualHost;
+use super::host::{PortView, VirtualHost};
 use crate::recorder::Recorder;
 
 #[derive(Default)]
@@ -44,7 +44,7 @@ pub struct Manager {
     dispatch: Dispatch,
     sweep: Pin<Box<dyn Future<Output = ()>>>,
     woken: Arc<Flag>,
-    port_state: PortState,
+    port_view: PortView,
 }
 
 impl Manager {
@@ -58,7 +58,7 @@ impl Manager {
         let host = Rc::new(with_default(&dispatch, || VirtualHost::open(simulator, port, &configuration.settings)));
         let (owned, shared) = (host.clone(), Arc::new(configuration.clone()));
         Self {
-            port_state: host.port_state(),
+            port_view: host.port_view(),
             host,
             log,
             is_frozen: false,
@@ -117,8 +117,8 @@ impl Manager {
         if host.is_computing() && !self.sweep_is_stuck {
             host.control.borrow().progress().advance();
         }
-        let state = host.port_state();
-        if std::mem::replace(&mut self.port_state, state) != state {
+        let view = host.port_view();
+        if std::mem::replace(&mut self.port_view, view) != view {
             host.control(Control::local_port_changed);
         }
         host.control(Control::tick);

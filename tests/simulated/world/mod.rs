@@ -15,7 +15,7 @@ use weft_sim::Simulator;
 use weft_sm::Configuration;
 
 use crate::recorder::Recorder;
-pub use host::VirtualHost;
+
 pub use manager::Manager;
 
 pub const SECOND: Duration = Duration::from_secs(1);

@@ -27,8 +27,8 @@ use crate::traps::{self, TrapLog};
 use liaison::Liaison;
 pub(crate) use liaison::{Contact, Epoch, OwnPort, Roster};
 use sweep_side::Sleeper;
-pub(crate) use watchdog::Phase;
 pub use watchdog::STALL;
+pub(crate) use watchdog::{GRACE, Phase};
 use watchdog::{Health, Watchdog};
 
 /// A gap this long between two calls means that the process did not run. It is less than a standby's trust.
@@ -191,6 +191,11 @@ impl Control {
         self.statistics
     }
 
+    /// Whether a restart of the election, as after a driver reload, is to leave it not active.
+    pub fn is_inactive(&self) -> bool {
+        self.liaison.election().is_inactive()
+    }
+
     /// What a computation advances, so as not to be taken for a stall.
     pub fn progress(&self) -> Progress {
         self.watchdog.progress()
@@ -211,11 +216,14 @@ impl Control {
 
     fn watch_sweep(&mut self, now: Moment) {
         let before = self.watchdog.health();
-        if let Some(cause) = self.watchdog.beat(self.sweep.is_waiting()) {
+        if let Some(cause) = self.watchdog.beat(self.sweep.is_waiting(), self.liaison.election().has_peers()) {
             self.stall(&cause, now);
         }
-        if (before, self.watchdog.health()) == (Health::Ailing, Health::Well) {
-            info!("The sweep is running again; checking who is master");
+        if matches!(
+            (before, self.watchdog.health()),
+            (Health::Ailing, Health::Unfit) | (Health::Ailing | Health::Unfit, Health::Well)
+        ) {
+            info!("The sweep is making progress again; checking who is master");
             self.elect(Event::Paused, now);
         }
     }
@@ -229,8 +237,8 @@ impl Control {
     /// Carries what the election has decided over to the dispatcher and the sweep.
     fn settle(&mut self, now: Moment) {
         self.liaison.collect(&mut self.agenda, now);
-        let is_well = self.watchdog.health() == Health::Well;
-        self.dispatcher.allow_writes(is_well && self.liaison.election().may_write());
+        let is_running = matches!(self.watchdog.health(), Health::Well | Health::Unfit);
+        self.dispatcher.allow_writes(is_running && self.liaison.election().may_write());
         self.wake_sweep(now);
     }
 

@@ -103,13 +103,13 @@ impl Narrator {
             News::Offered(sender) => {
                 info!("Discovering the subnet again: {} has handed over", identify(sender, portrait(sender)))
             }
-            News::Resumes { heir, is_shunned: false } => {
+            News::Resumes { heir, disgrace: None } => {
                 info!("{this} is master again until {} stands by", identify(heir, portrait(heir)));
             }
-            News::Resumes { heir, is_shunned: true } => warn!(
+            News::Resumes { heir, disgrace: Some(disgrace) } => warn!(
                 "{this} is master again: {} did not take up the handover, and gets no other for {} s",
                 identify(heir, portrait(heir)),
-                timers.disgrace.duration().as_secs()
+                disgrace.duration().as_secs()
             ),
             News::Leaves { heir: Some(heir) } => info!("Handing over to {}: this manager is leaving", peer(heir)),
             News::Leaves { heir: None } => info!("Leaving without a handover: no other manager can take the subnet"),

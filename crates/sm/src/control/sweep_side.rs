@@ -68,6 +68,16 @@ impl Control {
         self.watchdog.begin(phase);
     }
 
+    /// Whether every pass for [`super::GRACE`] has failed on the manager's own port.
+    pub(crate) fn set_unfit(&mut self, is_unfit: bool) {
+        self.watchdog.set_unfit(is_unfit);
+    }
+
+    /// Whether another manager has ever been master while this one ran.
+    pub(crate) fn has_met_master(&self) -> bool {
+        self.liaison.has_met_master
+    }
+
     pub(crate) fn is_lossy(&self) -> bool {
         self.dispatcher.is_lossy()
     }
@@ -98,6 +108,7 @@ impl Control {
     /// The sweep has dropped whatever it was doing.
     pub(crate) fn abandon(&mut self) {
         self.dispatcher.abandon();
+        self.watchdog.set_unfit(false);
         self.sweep = Sleeper::default();
     }
 

@@ -9,7 +9,8 @@ use weft_routing::Progress;
 use crate::election::Beats;
 
 /// From here on ActCount stands still, so that a standby starts to count.
-const AILING: Beats = Beats::of(Duration::from_secs(3));
+pub const GRACE: Duration = Duration::from_secs(3);
+const AILING: Beats = Beats::of(GRACE);
 /// How long any part of the manager may make no progress before the process gives up.
 pub const STALL: Duration = Duration::from_secs(10);
 const STALLED: Beats = Beats::of(STALL);
@@ -45,6 +46,9 @@ impl Phase {
 pub enum Health {
     #[default]
     Well,
+    /// The sweep runs, but fails on its own port. ActCount stands still, and it goes on trying.
+    Unfit,
+    /// The sweep does not run. ActCount stands still, and nothing is written.
     Ailing,
     /// For good.
     Stalled,
@@ -55,6 +59,8 @@ pub struct Watchdog {
     progress: Progress,
     steps_seen: u64,
     motionless: Beats,
+    /// For how long every pass has failed on the manager's own port.
+    unfit: Option<Beats>,
     health: Health,
     phase: Phase,
 }
@@ -73,8 +79,12 @@ impl Watchdog {
         self.note_step();
     }
 
+    pub fn set_unfit(&mut self, is_unfit: bool) {
+        self.unfit = is_unfit.then(|| self.unfit.unwrap_or(AILING));
+    }
+
     /// Returns why the sweep counts as stalled, if it does.
-    pub fn beat(&mut self, is_waiting: bool) -> Option<String> {
+    pub fn beat(&mut self, is_waiting: bool, has_peers: bool) -> Option<String> {
         if self.health == Health::Stalled {
             return None;
         }
@@ -84,8 +94,17 @@ impl Watchdog {
         } else {
             self.motionless.advance_to(STALLED);
         }
-        self.health = if self.motionless < AILING { Health::Well } else { Health::Ailing };
+        // A manager that is alone makes way for nobody by leaving.
+        self.unfit.iter_mut().filter(|_| has_peers).for_each(|unfit| unfit.advance_to(STALLED));
+        self.health = match () {
+            () if self.motionless >= AILING => Health::Ailing,
+            () if self.unfit.is_some() => Health::Unfit,
+            () => Health::Well,
+        };
         let (seconds, activity) = (STALL.as_secs(), self.phase.activity());
+        if self.unfit == Some(STALLED) {
+            return Some(format!("every sweep for {seconds} s has failed on the manager's own port"));
+        }
         (self.motionless == STALLED).then(|| format!("the sweep has made no progress for {seconds} s while {activity}"))
     }
 

@@ -94,7 +94,7 @@ impl Election {
     }
 
     fn hand_over(&mut self) {
-        let mut heirs = self.ranked(Stance::Contender).into_iter().filter(|guid| !self.shunned.contains_key(guid));
+        let mut heirs = self.ranked(Stance::Contender).into_iter().filter(|&guid| !self.disgraced.contains(guid));
         let heir = heirs.rfind(|guid| self.peers[guid].awaits_handover());
         if let Some(heir) = heir.filter(|&heir| self.is_outranked_by(heir)) {
             self.offer(heir);
@@ -125,11 +125,8 @@ impl Election {
         });
         if !is_awaited {
             // A large fabric takes long to discover, and that is no fault of the heir's.
-            let is_shunned = !is_early;
-            if is_shunned {
-                self.shunned.insert(heir, timers.disgrace);
-            }
-            self.enter(Role::Master { is_contested: false }, News::Resumes { heir, is_shunned });
+            let disgrace = (!is_early).then(|| self.disgraced.add(heir, timers));
+            self.enter(Role::Master { is_contested: false }, News::Resumes { heir, disgrace });
             self.view = View::SurveyDue;
         }
     }
@@ -145,7 +142,7 @@ impl Election {
             Some(peer) => peer.loss(&self.rules.timers),
         };
         if loss == Loss::Stuck {
-            self.shunned.insert(master, self.rules.timers.disgrace);
+            self.disgraced.add(master, &self.rules.timers);
         }
         self.enter(Role::Standby { master: None }, News::MasterLost(master, loss));
     }

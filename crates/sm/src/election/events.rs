@@ -2,7 +2,7 @@
 
 use weft_mad::{Guid, Priority, SmControl, SmState};
 
-use super::Rules;
+use super::{Beats, Rules};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Event {
@@ -35,6 +35,8 @@ pub enum Event {
     },
     /// The process has not run for so long that a peer may have given it up.
     Paused,
+    /// The sweep has sent nothing for so long that it may have been cut off and replaced, unaware.
+    Returned,
     /// The local port leads nowhere.
     LinkLost,
     Reconfigured(Rules),
@@ -125,7 +127,7 @@ pub enum News {
     Offered(Guid),
     Resumes {
         heir: Guid,
-        is_shunned: bool,
+        disgrace: Option<Beats>,
     },
     Leaves {
         heir: Option<Guid>,
@@ -136,6 +138,12 @@ pub enum News {
     },
     Activated,
     LinkLost,
+}
+
+impl News {
+    pub fn shows_other_master(self) -> bool {
+        matches!(self, Self::Follows(_) | Self::Offered(_) | Self::Obeys { control: SmControl::Handover, .. })
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -8,11 +8,13 @@
 //! events     what goes in and what comes out
 //! orders     the table of state and SMInfo Set
 //! decisions  the table of state and what the peers are
+//! disgrace   the peers that are passed over
 //! peer       what is believed of one peer, and when to ask it again
 //! rules      ranks and timers
 //! ```
 
 mod decisions;
+mod disgrace;
 mod events;
 mod orders;
 mod peer;
@@ -22,6 +24,7 @@ use std::collections::BTreeMap;
 
 use weft_mad::{Guid, SmControl, SmState};
 
+use disgrace::Disgraced;
 pub use events::{Action, Answer, Event, Loss, Make, News, Poll, Reply, Sighting};
 pub use orders::Refusal;
 use peer::{Pace, Peer, Stance};
@@ -74,8 +77,7 @@ pub struct Election {
     waited: Beats,
     /// How long a master has seemed to be on a node that cannot be read.
     hidden: Option<Beats>,
-    /// Peers that get no handover for this long. They may leave and return meanwhile.
-    shunned: BTreeMap<Guid, Beats>,
+    disgraced: Disgraced,
     until_nudge: Beats,
     actions: Vec<Action>,
 }
@@ -89,7 +91,7 @@ impl Election {
             peers: BTreeMap::new(),
             waited: Beats::ZERO,
             hidden: None,
-            shunned: BTreeMap::new(),
+            disgraced: Disgraced::default(),
             until_nudge: Beats::ZERO,
             actions: Vec::new(),
         }
@@ -112,6 +114,7 @@ impl Election {
             Event::Greeted { guid, state } => self.take_greeting(guid, state),
             Event::Ordered { sender, control } => self.take_order(sender, control),
             Event::Paused => self.wake_up(),
+            Event::Returned => self.doubt_all(),
             Event::LinkLost => self.lose_link(),
             Event::Reconfigured(rules) => self.reconfigure(rules),
             Event::Resigned => self.resign(),
@@ -166,6 +169,14 @@ impl Election {
         self.role == Role::Leaving { heir: None }
     }
 
+    pub fn is_inactive(&self) -> bool {
+        self.role == Role::NotActive
+    }
+
+    pub fn has_peers(&self) -> bool {
+        self.peers.keys().any(|&guid| self.rules.allows(guid))
+    }
+
     pub fn knows(&self, peer: Guid) -> bool {
         self.peers.contains_key(&peer)
     }
@@ -188,7 +199,7 @@ impl Election {
             }
         }
         self.hidden.iter_mut().for_each(|hidden| hidden.advance_to(timers.patience));
-        self.shunned.retain(|_, left| !left.count_down());
+        self.disgraced.beat();
         self.until_nudge.count_down();
         self.peers.values_mut().for_each(|peer| peer.beat(&timers));
         // Polls of a silent peer slow down, but its death must still show at once.
@@ -264,6 +275,10 @@ impl Election {
         if self.is_in_office() || self.view != View::Aged {
             self.view = View::SurveyDue;
         }
+        self.doubt_all();
+    }
+
+    fn doubt_all(&mut self) {
         self.peers.values_mut().for_each(|peer| peer.doubt(&self.rules.timers));
     }
 
@@ -279,6 +294,8 @@ impl Election {
     fn reconfigure(&mut self, rules: Rules) {
         let wakes = self.role == Role::NotActive && self.rules.is_inactive && !rules.is_inactive;
         self.rules = rules;
+        // A reload is how an administrator says that a peer is mended.
+        self.disgraced = Disgraced::default();
         if wakes {
             self.enter(Role::Discovering, News::Activated);
         }

@@ -16,6 +16,8 @@ pub enum Refusal {
     SmKey,
     #[error("it lacks the M_Key of our port")]
     MKey,
+    #[error("too many have come from senders that are no known manager")]
+    TooMany,
 }
 
 #[derive(Clone, Copy)]

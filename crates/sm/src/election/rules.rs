@@ -89,6 +89,8 @@ pub struct Timers {
     pub uptake: Beats,
     /// How long an heir that did not, or a master that got stuck, is passed over.
     pub disgrace: Beats,
+    /// Each further disgrace of one peer lasts twice as long, up to this many times.
+    pub disgrace_doublings: u8,
     /// Between polls of a peer that we do not depend on.
     pub easy_interval: Beats,
     /// Between polls of a peer that is given up, and between nudges.
@@ -109,6 +111,7 @@ impl Timers {
             deference: seconds(3),
             uptake: seconds(2),
             disgrace: seconds(30),
+            disgrace_doublings: 4,
             easy_interval: seconds(1),
             slow_interval: seconds(10),
         }

@@ -13,7 +13,7 @@ use super::peers::{self, Scope};
 use super::wire::Backoff;
 use super::{Duty, Sweep};
 use crate::agenda::{Agenda, Look};
-use crate::control::Phase;
+use crate::control::{GRACE, Phase};
 use crate::election::{Election, Event};
 use crate::lids::{LidManager, Precedence};
 use crate::{Administration, Host};
@@ -51,6 +51,9 @@ impl<H: Host> Sweep<'_, H> {
             earlier => self.survey(earlier).await,
         };
         let Some(mut known) = known else { return Interruption::OwnLinkLost };
+        if self.wire.host().control(|control, _| control.has_met_master()) && std::mem::take(&mut self.reassigns_lids) {
+            info!("reassign_lids does not apply: the subnet has been running under another master");
+        }
         let precedence =
             match (std::mem::take(&mut self.reassigns_lids), self.configuration.settings.honor_guid2lid_file) {
                 (true, _) => Precedence::Neither,
@@ -64,11 +67,12 @@ impl<H: Host> Sweep<'_, H> {
     async fn lead(&mut self, known: &mut Known, plan: &mut Plan) -> Interruption {
         let (mut backoff, mut depth) = (Backoff::default(), Depth::Heavy);
         let (mut last_timed, mut light_sweeps) = (self.wire.now(), LightSweeps::default());
-        let mut notices = Vec::new();
+        let (mut notices, mut failing_since) = (Vec::new(), None);
         loop {
             if let Some(interruption) = self.pass(known, plan, &mut light_sweeps, &backoff).await {
                 return interruption;
             }
+            self.judge_own_port(known, &mut failing_since);
             known.report_left_out();
             self.wire.host().administration().forward(notices);
             let is_finished = known.is_settled() && !known.needs_writes;
@@ -97,6 +101,20 @@ impl<H: Host> Sweep<'_, H> {
                 Depth::Heavy => known.doubt_everything(),
             }
             last_timed = self.wire.now();
+        }
+    }
+
+    /// A master that cannot read or set its own port leads nobody, however busy it is.
+    fn judge_own_port(&self, known: &Known, failing_since: &mut Option<Moment>) {
+        let now = self.wire.now();
+        if known.own_port_failed() {
+            failing_since.get_or_insert(now);
+        } else if self.wire.election(Election::may_write) {
+            *failing_since = None;
+        }
+        let is_unfit = known.own_port_failed() && failing_since.is_some_and(|since| now - since >= GRACE);
+        if is_unfit || failing_since.is_none() {
+            self.wire.host().control(|control, _| control.set_unfit(is_unfit));
         }
     }
 

@@ -28,6 +28,8 @@ use discovery::PortFault;
 use master::Interruption;
 use wire::{Wire, until_deposed};
 
+const BETWEEN_FRESH_STARTS: Duration = Duration::from_secs(5);
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Duty {
     Forever,
@@ -39,6 +41,7 @@ pub enum Duty {
 pub async fn manage(host: &impl Host, configuration: Arc<Configuration>, duty: Duty) {
     let reassigns_lids = configuration.settings.reassign_lids;
     let mut sweep = Sweep { wire: Wire::new(host), configuration, duty, port_fault: None, reassigns_lids };
+    let mut last_usurped = None;
     while let ControlFlow::Continue((epoch, known)) = sweep.await_office().await {
         sweep.wire.epoch = Some(epoch);
         let interruption = until_deposed(host, epoch, sweep.rule(known)).await;
@@ -46,7 +49,10 @@ pub async fn manage(host: &impl Host, configuration: Arc<Configuration>, duty: D
         match interruption {
             Some(Interruption::Done) => return,
             Some(Interruption::OwnLinkLost) => sweep.wire.report(Event::LinkLost),
-            Some(Interruption::Usurped) | None => {}
+            Some(Interruption::Usurped) => {
+                until_deposed(host, epoch, sweep.hold_back(&mut last_usurped)).await.unwrap_or(())
+            }
+            None => {}
         }
         host.administration().resign();
     }
@@ -70,6 +76,16 @@ impl<H: Host> Sweep<'_, H> {
             self.configuration = configuration.clone();
         }
         agenda
+    }
+
+    /// Two masters that will not yield to each other would otherwise rewrite the fabric in turn, as fast as they can.
+    async fn hold_back(&mut self, last_usurped: &mut Option<Moment>) {
+        let now = self.wire.now();
+        let until = last_usurped.map_or(now, |last| now.max(last + BETWEEN_FRESH_STARTS));
+        *last_usurped = Some(until);
+        while self.wire.now() < until {
+            self.next_agenda(Some(until)).await;
+        }
     }
 
     /// Traps do not cut the pause short. Whoever pauses looks at the whole fabric before it next writes.

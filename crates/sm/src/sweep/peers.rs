@@ -3,13 +3,16 @@
 use std::collections::BTreeSet;
 
 use weft_fabric::PortRef;
-use weft_mad::{CapabilityMask, Guid, Lid, NodeInfo, PortInfo, PortState, Producer};
+use weft_mad::{BlockNum, CapabilityMask, ForwardingBlock, Guid, Lid, NodeInfo, PortInfo, PortState, Producer};
 
 use super::known::Known;
 use super::wire::{Query, Target, Wire};
 use crate::Host;
 use crate::control::{Contact, OwnPort, Roster};
 use crate::election::Event;
+
+/// Ports name one master, or a few after subnets were joined.
+const MAX_ABSENT_MASTERS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scope {
@@ -22,12 +25,13 @@ pub enum Scope {
 /// Returns when the managers that are in doubt have answered, or have failed to.
 pub async fn consult(wire: &Wire<'_, impl Host>, known: &mut Known, scope: Scope) {
     known.refresh_paths();
+    let hides_master = !known.unclaimed.is_empty() && hides_master(wire, known).await;
     let unasked = std::mem::take(&mut known.unasked);
     let others = known.managers.iter().filter(|&&port| port != known.root);
     let roster = Roster {
         own_port: own_port(known, known.info(known.root)),
         others: others.map(|&port| contact(known, port, unasked.contains(&port))).collect(),
-        hides_master: !known.unclaimed.is_empty() && hides_master(known),
+        hides_master,
         is_reachable: &|guid| known.find_port(guid).is_some(),
     };
     wire.host().control(|control, now| control.report_roster(roster, now));
@@ -75,13 +79,25 @@ fn contact(known: &Known, port: PortRef, is_doubted: bool) -> Contact {
     }
 }
 
-/// A running link to a node that is alive but left out, while the ports name a master that is none of those we read.
-fn hides_master(known: &Known) -> bool {
-    if !known.troubles.left_out_but_alive().any(|gate| known.info(gate).state() == PortState::Active) {
+/// The ports name a master that is none of those we read, and its LID is routed to a node that is alive but left out.
+async fn hides_master(wire: &Wire<'_, impl Host>, known: &mut Known) -> bool {
+    let gates: Vec<PortRef> =
+        known.troubles.left_out_but_alive().filter(|&gate| known.info(gate).state() == PortState::Active).collect();
+    if gates.is_empty() {
         return false;
     }
     let lids: BTreeSet<Lid> = known.topology.end_ports().map(|port| known.info(port).lid()).collect();
     let running =
         known.topology.end_ports().map(|port| known.info(port)).filter(|info| info.state() == PortState::Active);
-    running.map(|info| info.master_sm_lid()).any(|lid| lid.is_unicast() && !lids.contains(&lid))
+    let absent: BTreeSet<Lid> =
+        running.map(|info| info.master_sm_lid()).filter(|lid| lid.is_unicast() && !lids.contains(lid)).collect();
+    for (&lid, &gate) in
+        absent.iter().take(MAX_ABSENT_MASTERS).flat_map(|lid| gates.iter().map(move |gate| (lid, gate)))
+    {
+        let entry = |_: &Known| Query::<ForwardingBlock>::get(gate, BlockNum::of(lid).0.into());
+        if !known.is_switch(gate) || wire.read(known, entry).await.is_none_or(|block| block.port(lid) == gate.number) {
+            return true;
+        }
+    }
+    false
 }

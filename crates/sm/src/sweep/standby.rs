@@ -5,7 +5,6 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use tracing::info;
 use weft_fabric::PortRef;
 use weft_mad::{Lid, PortNum, SmState};
 
@@ -48,9 +47,7 @@ impl<H: Host> Sweep<'_, H> {
             if let Some(epoch) = epoch {
                 return ControlFlow::Continue((epoch, known));
             }
-            if master.is_some() && std::mem::take(&mut self.reassigns_lids) {
-                info!("reassign_lids will not apply: the subnet is running under another master");
-            }
+
             match (state, &mut known) {
                 (SmState::Standby, _) if self.duty == Duty::Once => return ControlFlow::Break(()),
                 (SmState::NotActive, _) => {

@@ -9,12 +9,14 @@ use std::time::Duration;
 use weft_fabric::PortRef;
 use weft_mad::{Attribute, AttributeId, DirectedPath, Guid, Key, Method, Moment, NodeInfo, PAYLOAD_SIZE};
 
+use weft_routing::Progress;
+
 use super::known::{Cause, Known};
 use crate::Host;
 use crate::agenda::Agenda;
 use crate::control::{Epoch, Phase};
 use crate::dispatch::{Failure, Outcome, Request, Ticket, Tries};
-use crate::election::{Election, Event};
+use crate::election::{BEAT, Election, Event};
 use crate::lids::LidCache;
 
 /// The bound on the dispatcher's queue: this many requests are submitted and not yet collected.
@@ -131,6 +133,17 @@ impl<'h, H: Host> Wire<'h, H> {
     pub async fn stored_lids(&self) -> LidCache {
         self.begin(Phase::ReadingLids);
         self.host.stored_lids().await
+    }
+
+    /// The job must advance the progress that it is given.
+    pub async fn compute<T: Send + 'static>(&self, job: impl FnOnce(&Progress) -> T + Send + 'static) -> T {
+        let (progress, start) = self.host.control(|control, now| (control.progress(), now));
+        let result = self.host.compute(move || job(&progress)).await;
+        if self.now() - start >= BEAT {
+            self.report(Event::Returned);
+            self.answers().await;
+        }
+        result
     }
 
     pub async fn agenda(&self, until: Option<Moment>) -> Agenda {

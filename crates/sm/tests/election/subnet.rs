@@ -17,6 +17,7 @@ const TIMERS: Timers = Timers {
     deference: Beats(1),
     uptake: Beats(1),
     disgrace: Beats(2),
+    disgrace_doublings: 0,
     easy_interval: Beats(1),
     slow_interval: Beats(1),
 };

@@ -48,6 +48,8 @@ pub struct Daemon {
     port_guid: Guid,
     /// No port was named and none has had a link yet, as at boot while the links train.
     is_choice_open: bool,
+    /// As the election was when the port was last lost, since an SMInfo Set may have overridden the setting.
+    was_inactive: Option<bool>,
     /// `None` while the device is away.
     session: Option<Session>,
     /// Why the port could not be taken back, as the log last gave it.
@@ -82,6 +84,7 @@ impl Daemon {
                 log: log.clone(),
                 port_guid: port.smi.guid,
                 is_choice_open: settings.guid.is_none() && !port.smi.state.is_up(),
+                was_inactive: None,
                 session: None,
                 refusal: None,
                 site,
@@ -133,6 +136,7 @@ impl Daemon {
         let mut configuration = Configuration::clone(&self.configuration);
         // After a driver reload, new LIDs would cut the connections of all other hosts.
         configuration.settings.reassign_lids &= !self.store.has_had_lids();
+        configuration.settings.sm_inactive = self.was_inactive.unwrap_or(configuration.settings.sm_inactive);
         let guid = port.smi.guid;
         self.session = Some(Session::start(&self.site.transport, port, &Arc::new(configuration), duty, &self.store)?);
         self.port_guid = guid;
@@ -141,7 +145,7 @@ impl Daemon {
 
     fn detach(&mut self, cause: &PortError) {
         warn!(target: "system", "Lost the port with GUID {}: {cause}. Waiting for it to return", self.port_guid);
-        self.session = None;
+        self.was_inactive = self.session.take().and_then(|session| session.is_inactive());
     }
 
     fn poll_port(&mut self) {

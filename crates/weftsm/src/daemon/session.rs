@@ -145,6 +145,10 @@ impl Session {
         }
     }
 
+    pub fn is_inactive(&self) -> Option<bool> {
+        self.shared.host.try_control(|control, _| control.is_inactive())
+    }
+
     /// Hands the subnet over, if this is its master, and then closes the port.
     pub fn leave(self) {
         let host = &self.shared.host;

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
+use crossbeam::channel;
 use parking_lot::{Condvar, Mutex};
 use tracing::{error, info, warn};
 use weft_sm::Snapshot;
@@ -18,6 +19,7 @@ pub use files::read_at_most;
 use guid2lid::Guid2Lid;
 
 const RETRY_INTERVAL: Duration = Duration::from_secs(10);
+const LOAD_PATIENCE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -34,7 +36,10 @@ struct Backlog {
     is_due: bool,
     is_writing: bool,
     is_closed: bool,
+    is_loading: bool,
     has_had_lids: bool,
+    /// The file as it was last read, with the changes since.
+    copy: LidCache,
 }
 
 struct Shared {
@@ -57,7 +62,9 @@ impl Store {
             is_due: false,
             is_writing: false,
             is_closed: false,
+            is_loading: false,
             has_had_lids: false,
+            copy: LidCache::default(),
         };
         let shared = Arc::new(Shared {
             guid2lid: Guid2Lid::new(state_folder),
@@ -71,21 +78,47 @@ impl Store {
     }
 
     /// The file's entries, and those that are on their way into it.
+    ///
+    /// A manager that has seen the subnet does not wait long for the file: its server may be behind that very subnet.
     pub fn lids(&self) -> LidCache {
         let unwritten = self.0.backlog.lock().lids.clone();
-        let mut cache = self.0.guid2lid.load();
+        let has_copy = !self.0.backlog.lock().copy.0.is_empty();
+        let Some(mut cache) = (if has_copy { self.load_briefly() } else { Some(self.0.guid2lid.load()) }) else {
+            warn!(
+                "Gave up waiting for {}: using the LIDs that this process has seen",
+                self.0.guid2lid.path().display()
+            );
+            return self.0.backlog.lock().copy.clone();
+        };
         cache.apply(&unwritten);
+        self.0.backlog.lock().copy = cache.clone();
         cache
+    }
+
+    fn load_briefly(&self) -> Option<LidCache> {
+        // At most one thread hangs on the file.
+        if std::mem::replace(&mut self.0.backlog.lock().is_loading, true) {
+            return None;
+        }
+        let (shared, (sender, loaded)) = (self.0.clone(), channel::bounded(1));
+        let load = move || {
+            let cache = shared.guid2lid.load();
+            shared.backlog.lock().is_loading = false;
+            _ = sender.send(cache);
+        };
+        crate::daemon::spawn("load", load).ok()?;
+        loaded.recv_timeout(LOAD_PATIENCE).ok()
     }
 
     pub fn change_lids(&self, changes: LidChanges) {
         self.add(|backlog| {
+            backlog.copy.apply(&changes);
             backlog.lids.extend(changes);
             backlog.has_had_lids = true;
         });
     }
 
-    /// Whether this process has ever assigned LIDs.
+    /// Whether this process has ever assigned LIDs, or seen those of another master.
     pub fn has_had_lids(&self) -> bool {
         self.0.backlog.lock().has_had_lids
     }
@@ -125,6 +158,7 @@ impl Shared {
     fn write_until_closed(&self) {
         let (mut lids_fault, mut dumps_fault) = (None, None);
         let mut written = LidCache::default();
+
         let mut backlog = self.backlog.lock();
         loop {
             self.changed.wait_while_for(&mut backlog, |backlog| !backlog.is_due, RETRY_INTERVAL);
@@ -132,6 +166,7 @@ impl Shared {
                 return;
             }
             (backlog.is_due, backlog.is_writing) = (false, true);
+
             let (changes, snapshot, syncs) = (backlog.lids.clone(), backlog.snapshot.take(), backlog.options.syncs);
             parking_lot::MutexGuard::unlocked(&mut backlog, || {
                 if !changes.is_empty() {

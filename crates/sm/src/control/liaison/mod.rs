@@ -1,5 +1,6 @@
 //! Puts the election on the wire. It has a dispatcher of its own, so no poll waits behind the sweep's SMPs.
 
+mod allowance;
 mod mark;
 mod requests;
 
@@ -18,6 +19,7 @@ use super::narrator::{Absence, Narrator, Portrait};
 use crate::agenda::Agenda;
 use crate::dispatch::{Dispatcher, Failure, Outcome, Request, Series, Ticket, Tries};
 use crate::election::{Action, Answer, Election, Event, Make, Poll, Reply, Rules, Sighting};
+use allowance::Allowance;
 use mark::Mark;
 
 /// Every host of a cluster may run a manager by mistake.
@@ -74,6 +76,7 @@ enum Errand {
 #[derive(Debug)]
 pub struct Liaison {
     pub own_port: OwnPort,
+    pub has_met_master: bool,
     own: SmInfo,
     election: Election,
     terms: u64,
@@ -85,6 +88,8 @@ pub struct Liaison {
     /// For the sweep.
     findings: Agenda,
     narrator: Narrator,
+    stray_orders: Allowance,
+    stray_greetings: Allowance,
 }
 
 impl Liaison {
@@ -99,7 +104,10 @@ impl Liaison {
                 m_key_protection: 0,
             },
             own: *SmInfo::default().set_guid(port_guid).set_priority(settings.sm_priority).set_sm_key(settings.sm_key),
+            has_met_master: false,
             narrator: Narrator::new(election.state()),
+            stray_orders: Allowance::default(),
+            stray_greetings: Allowance::default(),
             election,
             terms: 0,
             dispatcher: Dispatcher::new(settings, Window::Fixed(IN_FLIGHT), Series::Election),
@@ -183,6 +191,7 @@ impl Liaison {
                 Action::SeekRival(guid) => self.findings.rival = Some(guid),
                 Action::Announce(state) => Narrator::announce(state),
                 Action::Tell(news) => {
+                    self.has_met_master |= news.shows_other_master();
                     let portrait = |guid| self.links.get(&guid).map(|link| &link.portrait);
                     self.narrator.tell(news, &self.own, self.election.timers(), portrait);
                 }

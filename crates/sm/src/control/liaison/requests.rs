@@ -15,7 +15,7 @@ impl Liaison {
         let protection = if has_m_key { 0 } else { self.own_port.m_key_protection };
         if header.method() == Method::Set {
             let control = SmControl::from_code(header.modifier());
-            let verdict = if has_m_key { self.judge(&sender, control) } else { Err(Refusal::MKey) };
+            let verdict = if has_m_key { self.judge(&sender, control, now) } else { Err(Refusal::MKey) };
             match verdict {
                 Ok(()) => self.handle(Event::Ordered { sender: sender.guid(), control }, now),
                 Err(refusal) => {
@@ -34,18 +34,22 @@ impl Liaison {
         };
         if Mark::Question.is_on(&sender) {
             own = Mark::Answer.put_on(own);
-            self.handle(Event::Greeted { guid: sender.guid(), state: sender.state() }, now);
+            if self.election.knows(sender.guid()) || self.election.is_in_office() && self.stray_greetings.take(now) {
+                self.handle(Event::Greeted { guid: sender.guid(), state: sender.state() }, now);
+            }
         }
         Some(request.response(Status::OK, &own.payload()))
     }
 
-    fn judge(&self, sender: &SmInfo, control: SmControl) -> Result<(), Refusal> {
+    fn judge(&mut self, sender: &SmInfo, control: SmControl, now: Moment) -> Result<(), Refusal> {
         // The sminfo tool cannot send a key, and is how an inactive manager is woken. The default key is no secret.
         let own_key = self.own.sm_key();
         let is_keyless_tool = sender.sm_key() == Key::NONE && own_key == DEFAULT_SM_KEY;
         if ![sender.sm_key(), Key::NONE].contains(&own_key) && !is_keyless_tool {
             return Err(Refusal::SmKey);
         }
-        self.election.judge(sender.guid(), sender.state(), control)
+        self.election.judge(sender.guid(), sender.state(), control)?;
+        let is_afforded = self.election.knows(sender.guid()) || self.stray_orders.take(now);
+        is_afforded.then_some(()).ok_or(Refusal::TooMany)
     }
 }

@@ -29,7 +29,7 @@ pub async fn program_switches(
     if switches.read_unknown_blocks(wire, known).await {
         plan.router.note_reading();
     }
-    let Some((tables, engine)) = plan.router.tables(wire.host(), &inputs, &known.tables.contents).await else {
+    let Some((tables, engine)) = plan.router.tables(wire, &inputs, &known.tables.contents).await else {
         known.needs_writes = true;
         return;
     };

@@ -10,6 +10,7 @@ use weft_routing::{Destination, DestinationKind, Engine, Problem, Progress, Reba
 
 use crate::lids::{LidManager, LidSet};
 use crate::sweep::known::Known;
+use crate::sweep::wire::Wire;
 use crate::{Configuration, Host};
 
 const DEFAULT_ENGINE: Engine = Engine::MinHop;
@@ -85,15 +86,15 @@ impl Router {
     /// `None` if no engine can route the fabric.
     pub async fn tables(
         &mut self,
-        host: &impl Host,
+        wire: &Wire<'_, impl Host>,
         inputs: &Arc<Inputs>,
         previous: &ForwardingTables,
     ) -> Option<(ForwardingTables, Engine)> {
         if self.is_outdated || self.last.as_ref().is_none_or(|(routed, ..)| routed != inputs) {
             self.is_outdated = true;
-            let progress = host.control(|control, _| control.progress());
+
             let (shared, previous) = (inputs.clone(), previous.clone());
-            let attempts = host.compute(move || attempt_engines(&shared, &previous, &progress)).await;
+            let attempts = wire.compute(move |progress| attempt_engines(&shared, &previous, progress)).await;
             self.explain(inputs, &attempts);
             let (engine, routes) = attempts.into_iter().next_back()?;
             self.last = Some((inputs.clone(), routes.ok()?.tables, engine));

@@ -34,6 +34,11 @@ impl Known {
         }
     }
 
+    /// In the last pass.
+    pub fn own_port_failed(&self) -> bool {
+        self.root_fault.is_some()
+    }
+
     pub fn failed(&mut self, target: Target, attribute: AttributeId, failure: Failure) {
         let cause = match failure {
             Failure::NoAnswer if matches!(target, Target::Node(port) if self.has_m_key(port)) => {
