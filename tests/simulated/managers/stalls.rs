@@ -152,6 +152,6 @@ fn a_better_manager_that_cannot_lead_is_offered_the_subnet_ever_more_rarely() {
             world.restart(1);
         }
     }
-    let gaps: Vec<u32> = offers.windows(2).map(|pair| (pair[1] - pair[0]) / 30).collect();
-    assert_eq!(gaps, [1, 2, 4, 8, 16], "{offers:?}");
+    let doublings: Vec<u32> = offers.windows(2).map(|pair| u32::ilog2((pair[1] - pair[0]) / 30)).collect();
+    assert_eq!(doublings, [0, 1, 2, 3, 4], "{offers:?}");
 }

@@ -85,7 +85,7 @@ impl VirtualHost {
 
     /// Routing takes until [`Self::finish_computation`], and shows progress all the while.
     pub fn hold_computation(&self) {
-        self.held_computation.replace(Some(Waker::noop().clone()));
+        self.held_computation.borrow_mut().get_or_insert_with(|| Waker::noop().clone());
     }
 
     pub fn finish_computation(&self) {

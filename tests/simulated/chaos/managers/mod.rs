@@ -1,5 +1,6 @@
 //! Two to four whole managers through kills, pauses, stalled sweeps, splits, merges, reboots and loss.
 
+mod fence;
 mod strikes;
 
 use std::collections::BTreeMap;
@@ -17,12 +18,15 @@ use weft_sm::election::Rank;
 use super::{HOST_TICK, try_each_seed};
 use crate::ipoib::Hosts;
 use crate::world::{Manager, SECOND, World};
+use fence::Fence;
 use strikes::{Reach, Strike, random_priority, with_priority};
 
 /// Until one master has a working subnet: a timed sweep, a stall after it, and what was left out being tried again.
 const SECONDS_TO_RECOVER: u32 = 35;
 /// On top of that, for a manager that stays paused and may be a busy OpenSM for all that the others know.
 const SECONDS_OF_PATIENCE: u32 = 40;
+/// And for the timed sweeps to audit every switch.
+const SECONDS_OF_AUDITS: u32 = 60;
 /// Until that master is the best, which may be in disgrace.
 const SECONDS_TO_SETTLE: u32 = 300;
 /// How long the subnet must then stay right: past a timed sweep, and in some runs past the inherited trees' grace.
@@ -37,8 +41,9 @@ struct Trial {
     random: Pcg64,
     /// With [`Reach::Processes`], the LIDs and the count of unicast table writes, which must stay as they are.
     untouched: Option<(BTreeMap<Guid, Lid>, u64)>,
-    /// When each manager was last revived. One that has just woken still shows a role that it may have lost.
-    revived: Vec<Moment>,
+    fence: Fence,
+    /// Its table is tried again only when its audit comes round.
+    has_refusing_switch: bool,
     /// The strikes and the managers' logs, in the order of time.
     story: String,
 }
@@ -66,7 +71,8 @@ impl Trial {
             topology,
             random,
             untouched: None,
-            revived: vec![Moment::START; count],
+            fence: Fence::new(count),
+            has_refusing_switch: false,
             story: String::new(),
         }
     }
@@ -122,7 +128,9 @@ impl Trial {
     fn recover(&mut self) -> Verdict {
         let hold = SECONDS_TO_HOLD[usize::from(self.random.random_bool(0.1))];
         let stays_paused = self.world.managers.iter().any(|manager| manager.is_frozen && !manager.has_ended);
-        let recovery = SECONDS_TO_RECOVER + if stays_paused { SECONDS_OF_PATIENCE } else { 0 };
+        let recovery = SECONDS_TO_RECOVER
+            + u32::from(stays_paused) * SECONDS_OF_PATIENCE
+            + u32::from(self.has_refusing_switch) * SECONDS_OF_AUDITS;
         let (mut seconds, mut held, mut has_worked) = (0, 0, false);
         while held <= hold {
             let running: Vec<usize> = self.awake().map(|(index, _)| index).collect();
@@ -191,12 +199,10 @@ impl Trial {
 
     fn strike(&mut self, strike: Strike) {
         self.tell(format_args!("{strike:?}"));
-        if let Strike::Revive(index) = strike
-            && (self.world.managers[index].is_frozen || self.world.managers[index].sweep_is_stuck)
-        {
-            self.revived[index] = self.world.now();
-        }
+        self.has_refusing_switch |=
+            matches!(strike, Strike::Behave(node, Behaviour::RefusesSets) if self.topology.node(node).is_switch());
         strike.apply(&mut self.world, &self.topology);
+        self.fence.find_intruder(&self.world);
     }
 
     fn run_for(&mut self, duration: Duration) -> Verdict {
@@ -206,10 +212,9 @@ impl Trial {
     fn run_until(&mut self, limit: Duration, is_done: impl Fn(&World) -> bool) -> Verdict {
         let (end, is_fenced) = (self.world.now() + limit, self.untouched.is_some());
         while self.world.now() < end && !is_done(&self.world) {
-            let (mut last_writes, mut intruder) = (last_writes(&self.world), None);
+            let mut intruder = None;
             self.world.run_until(HOST_TICK.min(end - self.world.now()), |world| {
-                intruder =
-                    intruder.or_else(|| is_fenced.then(|| find_intruder(world, &mut last_writes, &self.revived))?);
+                intruder = intruder.or_else(|| is_fenced.then(|| self.fence.find_intruder(world))?);
                 is_done(world)
             });
             self.hosts.step(&mut self.world.fabric());
@@ -231,28 +236,6 @@ impl Trial {
     fn tell(&mut self, line: std::fmt::Arguments<'_>) {
         writeln!(self.story, "{:8.3} {line}", (self.world.now() - Moment::START).as_secs_f64()).unwrap();
     }
-}
-
-fn last_writes(world: &World) -> Vec<Option<Moment>> {
-    world.managers.iter().map(|manager| manager.host.last_write.get()).collect()
-}
-
-/// A manager that has just written, although a healthy master has done so since its own last write.
-fn find_intruder(world: &World, before: &mut [Option<Moment>], revived: &[Moment]) -> Option<usize> {
-    let mut intruder = None;
-    for (index, writer) in world.managers.iter().enumerate() {
-        let earlier = std::mem::replace(&mut before[index], writer.host.last_write.get());
-        let has_replaced_it = |(other, &revived): (&Manager, &Moment)| {
-            let is_healthy_master = other.is_awake() && !other.sweep_is_stuck && other.state() == SmState::Master;
-            !std::ptr::eq(other, writer)
-                && is_healthy_master
-                && other.host.last_write.get() > earlier.max(Some(revived))
-        };
-        if earlier != before[index] && world.managers.iter().zip(revived).any(has_replaced_it) {
-            intruder = Some(index);
-        }
-    }
-    intruder
 }
 
 fn run(seed: u64) -> Verdict {
