@@ -42,8 +42,8 @@ struct Trial {
     /// With [`Reach::Processes`], the LIDs and the count of unicast table writes, which must stay as they are.
     untouched: Option<(BTreeMap<Guid, Lid>, u64)>,
     fence: Fence,
-    /// Its table is tried again only when its audit comes round.
-    has_refusing_switch: bool,
+    /// Only an audit mends a table that a switch refused, or that a delayed Set overwrote after a newer one.
+    needs_audits: bool,
     /// The strikes and the managers' logs, in the order of time.
     story: String,
 }
@@ -72,7 +72,7 @@ impl Trial {
             random,
             untouched: None,
             fence: Fence::new(count),
-            has_refusing_switch: false,
+            needs_audits: false,
             story: String::new(),
         }
     }
@@ -83,10 +83,13 @@ impl Trial {
             self.run_for(SECOND)?;
             self.untouched = Some(self.addresses_and_routes());
         } else {
+            let loss = *[0.0, 0.05, 0.3].choose(&mut self.random).unwrap();
+            let delay = *[0.0, 0.05].choose(&mut self.random).unwrap();
+            self.needs_audits = delay > 0.0;
             self.world.fabric().set_faults(Faults {
-                loss: *[0.0, 0.05, 0.3].choose(&mut self.random).unwrap(),
+                loss,
                 duplication: 0.02,
-                delay: *[0.0, 0.05].choose(&mut self.random).unwrap(),
+                delay,
                 max_delay: Duration::from_millis(500),
                 trap_loss: *[0.0, 0.5].choose(&mut self.random).unwrap(),
                 vl15_buffer: None,
@@ -130,7 +133,7 @@ impl Trial {
         let stays_paused = self.world.managers.iter().any(|manager| manager.is_frozen && !manager.has_ended);
         let recovery = SECONDS_TO_RECOVER
             + u32::from(stays_paused) * SECONDS_OF_PATIENCE
-            + u32::from(self.has_refusing_switch) * SECONDS_OF_AUDITS;
+            + u32::from(self.needs_audits) * SECONDS_OF_AUDITS;
         let (mut seconds, mut held, mut has_worked) = (0, 0, false);
         while held <= hold {
             let running: Vec<usize> = self.awake().map(|(index, _)| index).collect();
@@ -199,7 +202,7 @@ impl Trial {
 
     fn strike(&mut self, strike: Strike) {
         self.tell(format_args!("{strike:?}"));
-        self.has_refusing_switch |=
+        self.needs_audits |=
             matches!(strike, Strike::Behave(node, Behaviour::RefusesSets) if self.topology.node(node).is_switch());
         strike.apply(&mut self.world, &self.topology);
         self.fence.find_intruder(&self.world);
