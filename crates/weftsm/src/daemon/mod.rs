@@ -2,6 +2,7 @@
 
 mod administration;
 mod host;
+mod loops;
 mod pulses;
 mod session;
 
