@@ -3,7 +3,7 @@
 use weft_mad::{PortState, SmState};
 use weft_sim::Simulator;
 
-use super::{pair, priority};
+use super::{led_by, millis, pair, priority};
 use crate::world::{SECOND, World};
 
 /// The master is paused with new routes in hand, and its standby has since taken over and come to rest.
@@ -121,4 +121,17 @@ fn a_master_that_was_cut_off_while_routing_does_not_write_its_old_routes() {
     world.managers[0].host.finish_computation();
     assert!(world.run_until(SECOND, |world| world.master_count() < 2));
     assert_eq!(world.managers[0].host.last_write.get(), last_write);
+}
+
+#[test]
+fn a_new_master_that_is_paused_for_a_second_before_anyone_has_seen_it_asks_before_it_writes() {
+    let mut world = led_by(&[("H0", 9), ("H30", 5), ("H12", 1)]);
+    world.managers[0].kill();
+    assert!(world.run_until(SECOND, |world| world.managers[1].state() == SmState::Master));
+    world.managers[1].is_frozen = true;
+    world.expect_up_under(2, millis(1900));
+    world.managers[1].is_frozen = false;
+    let last_write = world.managers[1].host.last_write.get();
+    assert!(world.run_until(SECOND, |world| world.master_count() < 2));
+    assert_eq!(world.managers[1].host.last_write.get(), last_write);
 }

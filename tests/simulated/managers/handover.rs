@@ -131,3 +131,12 @@ fn a_leaving_master_shows_not_active_and_does_not_wait_long_for_a_silent_heir() 
     assert_eq!(world.roles(), [SmState::NotActive]);
     assert!(world.run_until(2 * SECOND, |world| world.managers[0].has_ended));
 }
+
+#[test]
+fn an_heir_that_freezes_as_it_accepts_is_given_up_like_a_frozen_master() {
+    let mut world = pair();
+    world.reconfigure(0, priority(1));
+    assert!(world.run_until(SECOND, |world| world.managers[1].state() == SmState::Master));
+    world.managers[1].is_frozen = true;
+    world.expect_up_under(0, 5 * SECOND);
+}

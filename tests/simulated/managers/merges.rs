@@ -135,3 +135,19 @@ fn a_lesser_master_that_never_steps_down_holds_up_writes_for_forty_seconds() {
     world.assert_count(0, "ERR 8302", 1);
     world.assert_up_under(0);
 }
+
+#[test]
+fn all_hosts_register_again_when_a_known_port_has_been_master_under_the_lid_of_ours() {
+    let mut world = World::running();
+    let our_lid = world.info("H0", 1).lid();
+    let mut rival = Puppet::start(&world, "H30", 0, SmState::Standby);
+    rival.run_for(&mut world, SECOND);
+    world.fabric().take_reregistrations();
+    let port = world.port("H30", 1);
+    world.fabric().edit_port(port, |info| _ = info.set_lid(our_lid));
+    world.reconfigure(0, priority(1));
+    rival.run_for(&mut world, SECOND);
+    world.assert_up_under(0);
+    let bystander = world.port("H9", 1);
+    assert!(world.fabric().take_reregistrations().contains(&bystander));
+}

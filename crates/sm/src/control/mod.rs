@@ -33,6 +33,8 @@ use watchdog::{Health, Watchdog};
 
 /// A gap this long between two calls means that the process did not run. It is less than a standby's trust.
 const PAUSE: Duration = Duration::from_secs(2);
+/// A manager that nobody has yet seen as master is passed over sooner, after a few polls.
+const SHORT_PAUSE: Duration = Duration::from_millis(600);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Statistics {
@@ -207,10 +209,12 @@ impl Control {
 
     /// Comes before anything that may send a write.
     fn notice_pause(&mut self, now: Moment) {
-        let gap = self.last_call.replace(now).map(|last| now - last);
-        if let Some(gap) = gap.filter(|&gap| gap >= PAUSE) {
+        let gap = self.last_call.replace(now).map_or(Duration::ZERO, |last| now - last);
+        if gap >= PAUSE {
             info!("This process did not run for {:.1} s; checking who is master", gap.as_secs_f64());
             self.elect(Event::Paused, now);
+        } else if gap >= SHORT_PAUSE {
+            self.elect(Event::Returned, now);
         }
     }
 

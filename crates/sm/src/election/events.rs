@@ -35,7 +35,7 @@ pub enum Event {
     },
     /// The process has not run for so long that a peer may have given it up.
     Paused,
-    /// The sweep has sent nothing for so long that it may have been cut off and replaced, unaware.
+    /// A long computation or a short pause has ended, in which a peer may have taken over unnoticed.
     Returned,
     /// The local port leads nowhere.
     LinkLost,

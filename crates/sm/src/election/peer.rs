@@ -117,7 +117,9 @@ impl Peer {
     }
 
     pub fn take_poll(&mut self, poll: Poll, timers: &Timers) {
-        if std::mem::take(&mut self.flight) != Flight::Current {
+        // Silence counts even so. A peer that is put in doubt during each poll would otherwise never be given up.
+        let is_current = std::mem::take(&mut self.flight) == Flight::Current;
+        if !is_current && poll != Poll::Unanswered {
             return;
         }
         self.is_silent = poll == Poll::Unanswered;
@@ -137,7 +139,9 @@ impl Peer {
         (self.answer, self.is_presumed_master, self.tries_left) = match poll {
             Poll::Answered(answer) => (Some(answer), false, 0),
             Poll::Refused => (None, false, 0),
-            Poll::Unanswered => (self.answer, self.is_presumed_master, self.tries_left.saturating_sub(1)),
+            Poll::Unanswered => {
+                (self.answer, self.is_presumed_master, self.tries_left.saturating_sub(is_current.into()))
+            }
         };
     }
 

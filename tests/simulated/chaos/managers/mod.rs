@@ -25,8 +25,8 @@ use strikes::{Reach, Strike, random_priority, with_priority};
 const SECONDS_TO_RECOVER: u32 = 35;
 /// On top of that, for a manager that stays paused and may be a busy OpenSM for all that the others know.
 const SECONDS_OF_PATIENCE: u32 = 40;
-/// And for the timed sweeps to audit every switch.
-const SECONDS_OF_AUDITS: u32 = 60;
+/// And for stale tables: the timed sweeps audit every switch, or the grace of two terms ends.
+const SECONDS_TO_MEND_TABLES: u32 = 60;
 /// Until that master is the best, which may be in disgrace.
 const SECONDS_TO_SETTLE: u32 = 300;
 /// How long the subnet must then stay right: past a timed sweep, and in some runs past the inherited trees' grace.
@@ -42,8 +42,9 @@ struct Trial {
     /// With [`Reach::Processes`], the LIDs and the count of unicast table writes, which must stay as they are.
     untouched: Option<(BTreeMap<Guid, Lid>, u64)>,
     fence: Fence,
-    /// Only an audit mends a table that a switch refused, or that a delayed Set overwrote after a newer one.
-    needs_audits: bool,
+    /// A switch has refused its table, has rebooted and may show junk to a new master, or may get a delayed Set after a
+    /// newer one. Audits and the end of the inherited trees' grace mend that, and both take their time.
+    may_have_stale_tables: bool,
     /// The strikes and the managers' logs, in the order of time.
     story: String,
 }
@@ -72,7 +73,7 @@ impl Trial {
             random,
             untouched: None,
             fence: Fence::new(count),
-            needs_audits: false,
+            may_have_stale_tables: false,
             story: String::new(),
         }
     }
@@ -85,7 +86,7 @@ impl Trial {
         } else {
             let loss = *[0.0, 0.05, 0.3].choose(&mut self.random).unwrap();
             let delay = *[0.0, 0.05].choose(&mut self.random).unwrap();
-            self.needs_audits = delay > 0.0;
+            self.may_have_stale_tables = delay > 0.0;
             self.world.fabric().set_faults(Faults {
                 loss,
                 duplication: 0.02,
@@ -133,7 +134,7 @@ impl Trial {
         let stays_paused = self.world.managers.iter().any(|manager| manager.is_frozen && !manager.has_ended);
         let recovery = SECONDS_TO_RECOVER
             + u32::from(stays_paused) * SECONDS_OF_PATIENCE
-            + u32::from(self.needs_audits) * SECONDS_OF_AUDITS;
+            + u32::from(self.may_have_stale_tables) * SECONDS_TO_MEND_TABLES;
         let (mut seconds, mut held, mut has_worked) = (0, 0, false);
         while held <= hold {
             let running: Vec<usize> = self.awake().map(|(index, _)| index).collect();
@@ -155,7 +156,10 @@ impl Trial {
             {
                 Ok(()) => held += 1,
                 Err(fault) if seconds > if has_worked { SECONDS_TO_SETTLE } else { recovery } => return Err(fault),
-                Err(fault) if held > 1 => return Err(format!("the subnet was right, but then {fault}")),
+                // A port that was left out, and is now found, is told to register again.
+                Err(fault) if held > 1 && !self.story[told..].contains("SUBNET UP") => {
+                    return Err(format!("the subnet was right, but then {fault}"));
+                }
                 Err(_) => held = 0,
             }
         }
@@ -202,8 +206,7 @@ impl Trial {
 
     fn strike(&mut self, strike: Strike) {
         self.tell(format_args!("{strike:?}"));
-        self.needs_audits |=
-            matches!(strike, Strike::Behave(node, Behaviour::RefusesSets) if self.topology.node(node).is_switch());
+        self.may_have_stale_tables |= matches!(strike, Strike::Behave(node, Behaviour::RefusesSets) | Strike::Reboot(node) if self.topology.node(node).is_switch());
         strike.apply(&mut self.world, &self.topology);
         self.fence.find_intruder(&self.world);
     }

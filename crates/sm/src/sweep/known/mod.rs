@@ -189,12 +189,24 @@ impl Known {
         }
         if self.topology.end_port_of(port) == port && info.capabilities().contains(CapabilityMask::IS_SM) {
             self.managers.insert(port);
+            if self.has_taken_our_lid(port, &info) {
+                self.unregistered.extend(self.topology.end_ports());
+                self.unconfigured.extend(self.topology.end_ports());
+                self.needs_writes = true;
+            }
         } else {
             self.managers.remove(&port);
         }
         if *self.info(port) != info {
             self.topology.port_mut(port).info = info;
         }
+    }
+
+    /// A port that we knew has become master under our LID, so no port shows which of us it has registered with.
+    fn has_taken_our_lid(&self, port: PortRef, info: &PortInfo) -> bool {
+        let our_lid = self.info(self.root).lid();
+        let has_changed = port != self.root && !self.unread.contains(&port) && self.info(port).lid() != info.lid();
+        has_changed && our_lid.is_unicast() && [info.lid(), info.master_sm_lid()] == [our_lid; 2]
     }
 
     pub fn pkey_slots(&self, end_port: PortRef) -> usize {
