@@ -155,3 +155,18 @@ fn a_manager_that_was_woken_stays_awake_through_a_driver_reload() {
     bench.fabric.with(|fabric| fabric.reboot(server));
     master.wait_for_line("Entering MASTER state", 2);
 }
+
+#[test]
+fn a_reload_wakes_an_inactive_manager_whose_port_is_away() {
+    let bench = Bench::in_real_time();
+    let (server, conf) = (bench.node("H0"), bench.folder.path().join("conf"));
+    std::fs::write(&conf, "sm_inactive TRUE\n").unwrap();
+    let manager = bench.start("H0", &["-F", conf.to_str().unwrap()]).unwrap();
+    bench.fabric.with(|fabric| fabric.power_off(server));
+    manager.wait_for_line("Lost the port", 1);
+    std::fs::write(&conf, "sm_inactive FALSE\n").unwrap();
+    manager.signals.send(Signal::Reload).unwrap();
+    manager.wait_for_line("sm_inactive changed", 1);
+    bench.fabric.with(|fabric| fabric.power_on(server));
+    manager.wait_for_line("SUBNET UP", 1);
+}

@@ -189,6 +189,8 @@ impl Daemon {
                 changes.iter().for_each(|change| info!("{change}"));
                 self.log.reconfigure(settings.log_flags, settings.log_max_size, settings.log_prefix.clone());
                 self.store.reconfigure(store_options(&settings));
+                // This wakes the manager, even if its port is away.
+                self.was_inactive.take_if(|_| self.configuration.settings.sm_inactive && !settings.sm_inactive);
                 (self.configuration, self.notices) = (Arc::new(Configuration { settings, ..configuration }), notices);
             }
             Err(cause) => error!(target: "system", code = "8003", "Keeping the settings in force: {cause}"),
