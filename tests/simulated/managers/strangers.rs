@@ -123,6 +123,7 @@ fn two_masters_with_different_keys_start_afresh_only_every_few_seconds() {
     world.split_ring();
     world.start("H0", priority(9));
     world.start("H4", Settings { sm_key: Key(0xbad), ..priority(5) });
+    world.managers.iter_mut().for_each(|manager| manager.hears_of_new_master = true);
     world.run_for(2 * SECOND);
     world.join_ring();
     world.run_for(30 * SECOND);

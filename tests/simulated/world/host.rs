@@ -16,7 +16,7 @@ use weft_sim::{Descriptor, Simulator};
 use weft_sm::lids::{LidCache, LidChanges};
 use weft_sm::{Administration, Configuration, Control, Host, Snapshot};
 
-/// The kernel raises an event when the port's state or its master's LID changes.
+/// The port's state, and its master's LID.
 pub(super) type PortView = (PortState, Lid);
 
 pub struct VirtualHost {

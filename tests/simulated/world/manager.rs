@@ -37,6 +37,8 @@ pub struct Manager {
     pub sweep_is_stuck: bool,
     /// After a stop, a stall or a kill, or because its server went down.
     pub has_ended: bool,
+    /// A new master's LID on its port is an event too. mlx4 and mlx5 raise none, and polling sees only the state.
+    pub hears_of_new_master: bool,
     pub configuration: Configuration,
     /// How long the administrator takes over each request.
     pub service_time: Duration,
@@ -64,6 +66,7 @@ impl Manager {
             is_frozen: false,
             sweep_is_stuck: false,
             has_ended: false,
+            hears_of_new_master: false,
             configuration,
             service_time: Duration::ZERO,
             busy_until: Moment::START,
@@ -117,8 +120,9 @@ impl Manager {
         if host.is_computing() && !self.sweep_is_stuck {
             host.control.borrow().progress().advance();
         }
-        let view = host.port_view();
-        if std::mem::replace(&mut self.port_view, view) != view {
+        let (state, master) = host.port_view();
+        let (old_state, old_master) = std::mem::replace(&mut self.port_view, (state, master));
+        if state != old_state || self.hears_of_new_master && master != old_master {
             host.control(Control::local_port_changed);
         }
         host.control(Control::tick);

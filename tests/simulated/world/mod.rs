@@ -107,7 +107,8 @@ impl World {
     /// Starts a manager that has ended again in its place, with the same files and log.
     pub fn restart(&mut self, index: usize) {
         let old = &self.managers[index];
-        let manager = Manager::start(&self.simulator, old.host.port, old.configuration.clone(), old.log.clone());
+        let mut manager = Manager::start(&self.simulator, old.host.port, old.configuration.clone(), old.log.clone());
+        manager.hears_of_new_master = old.hears_of_new_master;
         manager.host.guid2lid.swap(&old.host.guid2lid);
         self.managers[index] = manager;
     }

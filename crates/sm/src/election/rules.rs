@@ -105,7 +105,7 @@ impl Timers {
             trust,
             patience: Beats::of(settings.sminfo_polling_timeout.saturating_mul(settings.polling_retry_number))
                 .max(trust),
-            // At 5% loss each way, this many fail by chance once in some 200 years.
+            // At 5% loss each way, this many fail by chance once in thousands of years.
             misses: 12,
             tries: settings.transaction_retries.saturating_add(1).clamp(2, 8),
             deference: seconds(3),

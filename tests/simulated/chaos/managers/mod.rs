@@ -65,6 +65,7 @@ impl Trial {
         for home in homes.choose_multiple(&mut random, count).copied().collect::<Vec<_>>() {
             world.start_on(home, with_priority(random_priority(&mut random)));
         }
+        world.managers.iter_mut().for_each(|manager| manager.hears_of_new_master = seed % 2 == 1);
         let hosts = Hosts::everywhere(&world, |_| Vec::new());
         Self {
             world,
