@@ -5,7 +5,7 @@ use std::time::Duration;
 use weft_config::{Settings, Window};
 use weft_fabric::shapes::{self, Builder};
 use weft_mad::*;
-use weft_routing::Engine;
+use weft_routing::{Engine, Options};
 use weft_sim::{Faults, Simulator};
 use weft_sm::Configuration;
 
@@ -20,7 +20,7 @@ fn every_shape_comes_up_with_every_engine_and_nothing_is_refused() {
     for topology in [shapes::fat_tree2(8), shapes::fat_tree3(6), shapes::torus(&[4, 3, 2], 2), shapes::back_to_back()] {
         for engine in Engine::ALL {
             let mut world = World::new(topology.clone(), 1);
-            world.start_with("H1", Configuration { engines: vec![engine], ..Configuration::default() });
+            world.start_with("H1", Configuration { routing: Options::with_engine(engine), ..Configuration::default() });
             world.expect_up(SECOND, &[]);
             let counters = world.fabric().counters();
             assert_eq!((counters.refused_sets, counters.refused_sends), (0, 0));

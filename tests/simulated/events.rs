@@ -8,7 +8,7 @@ use weft_config::Settings;
 use weft_fabric::shapes;
 use weft_mad::transport::{Address, Outgoing, QueuePair};
 use weft_mad::*;
-use weft_routing::Engine;
+use weft_routing::{Engine, Options};
 use weft_sim::{Faults, Simulator};
 use weft_sm::Configuration;
 
@@ -184,7 +184,7 @@ fn a_new_description_is_read_and_cannot_forge_a_line() {
 fn a_reload_brings_new_settings_and_a_new_engine_to_the_whole_fabric() {
     let mut world = World::running();
     let settings = Settings { max_op_vls: VirtualLanes::ONE, packet_life_time: 20, ..Settings::default() };
-    world.reload(Configuration { settings, engines: vec![Engine::UpDown], root_guids: vec![] });
+    world.reload(Configuration { settings, routing: Options::with_engine(Engine::UpDown) });
     world.expect_up(SECOND, &[]);
     assert_eq!(
         [("H9", 1), ("S2", 2), ("S2", 5)].map(|(name, port)| world.info(name, port).operational_vls().0),

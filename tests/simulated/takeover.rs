@@ -11,7 +11,7 @@ use weft_mad::transport::{Address, Incoming, Outgoing};
 use weft_mad::{
     AttributeId, CapabilityMask, Lid, Lmc, Method, Moment, PKey, PortInfo, PortNum, Priority, Status, TransactionId,
 };
-use weft_routing::Engine;
+use weft_routing::{Engine, Options};
 use weft_sa::Administrator;
 use weft_sim::{Behaviour, Simulator, Verdict};
 use weft_sm::{Administration, Configuration};
@@ -409,10 +409,13 @@ fn lopsided(lmc: Lmc, engine: Engine) -> (World, Configuration) {
     let mut world = World::small();
     let spine = world.node("S8");
     let (settings, root) = (Settings { lmc, ..Settings::default() }, world.fabric().topology().node(spine).guid());
-    let master = Configuration { settings: settings.clone(), engines: vec![Engine::UpDown], root_guids: vec![root] };
+    let master = Configuration {
+        settings: settings.clone(),
+        routing: Options { roots: vec![root], ..Options::with_engine(Engine::UpDown) },
+    };
     start(&mut world, MASTER, &master);
     world.expect_up(SECOND, &[]);
-    let standby = Configuration { settings, engines: vec![engine], root_guids: vec![] };
+    let standby = Configuration { settings, routing: Options::with_engine(engine) };
     start(&mut world, STANDBY, &standby);
     world.run_for(SECOND);
     (world, standby)

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
+use crate::multicast::SpanningTree;
 use crate::search::{self, TurnRule};
 use crate::{Problem, Routes, RoutingError, updown};
 
@@ -52,7 +53,9 @@ pub fn route(engine: Engine, problem: &Problem) -> Result<Routes, RoutingError> 
         Engine::MinHop => TurnRule::Any,
         Engine::UpDown => TurnRule::UpThenDown(updown::rank_switches(problem, &mut remarks)),
     };
-    Ok(Routes { tables: search::balanced_tables(problem, &rule), remarks })
+    let has_hosts = Vec::from_iter(problem.host_counts().into_iter().map(|hosts| hosts > 0));
+    let tree = SpanningTree::new(problem.graph, |_, _| true, &has_hosts, &problem.previous.tree);
+    Ok(Routes { tables: search::balanced_tables(problem, &rule), tree, remarks, ..Routes::default() })
 }
 
 #[cfg(test)]

@@ -1,16 +1,20 @@
 //! Routing engines: pure functions from the switches, the destinations and the previous tables to new tables.
 
+mod channels;
 pub mod dump;
 mod engine;
 mod guid_list;
 mod hops;
 pub mod multicast;
+mod options;
 mod problem;
 mod progress;
+pub mod quality;
 mod search;
 mod updown;
 
 pub use engine::{Engine, UnknownEngine, route};
 pub use guid_list::{GuidListError, parse_guid_list};
+pub use options::{Fallback, Options, Scatter};
 pub use problem::{Destination, DestinationKind, Problem, Rebalancing, Routes, RoutingError};
 pub use progress::Progress;

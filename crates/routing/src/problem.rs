@@ -1,14 +1,20 @@
 //! What an engine is given, and what it returns.
 
-use weft_fabric::{ForwardingTables, SwitchGraph, SwitchId};
+use weft_fabric::{ForwardingTables, PortRef, SwitchGraph, SwitchId, Topology};
 use weft_mad::{Guid, Lid, LidRange, PortNum};
 
-use crate::Progress;
 use crate::hops::{UNREACHED, hops_from};
+use crate::multicast::SpanningTree;
+use crate::{Options, Progress};
+
+/// The vendor and device IDs of NVIDIA's aggregation nodes.
+const AGGREGATION_DEVICE: (u32, u16) = (0x02c9, 0xcf09);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum DestinationKind {
     Host,
+    /// A SHARP aggregation node: an adapter inside a switch, whose little traffic must not skew that of the hosts.
+    Aggregation,
     /// A switch's own port 0, which takes too little traffic to count as load.
     Switch,
 }
@@ -16,11 +22,31 @@ pub enum DestinationKind {
 /// An end port, by the last switch on the way to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Destination {
+    /// The port GUID.
+    pub guid: Guid,
     pub lids: LidRange,
     pub switch: SwitchId,
     /// The entry at `switch`. [`PortNum::NONE`] for a host that is away but keeps its routes and its share of the load.
     pub exit: PortNum,
     pub kind: DestinationKind,
+}
+
+impl Destination {
+    /// `None` if the end port is cabled to another adapter.
+    pub fn of(topology: &Topology, graph: &SwitchGraph, port: PortRef, lids: LidRange) -> Option<Self> {
+        let (node, last_hop) = (topology.node(port.node), topology.peer(port).unwrap_or(port));
+        let kind = if node.is_switch() {
+            DestinationKind::Switch
+        } else if (node.info.vendor_id(), node.info.device_id()) == AGGREGATION_DEVICE
+            || node.description.bytes().ends_with(b"Aggregation Node")
+        {
+            DestinationKind::Aggregation
+        } else {
+            DestinationKind::Host
+        };
+        let switch = graph.find(topology.node(last_hop.node).guid())?;
+        Some(Self { guid: topology.port(port).guid, lids, switch, exit: last_hop.number, kind })
+    }
 }
 
 /// What becomes of previous entries that work, but that the engine would not have chosen.
@@ -39,23 +65,26 @@ pub struct Problem<'a> {
     pub destinations: &'a [Destination],
     pub top: Lid,
     /// May be empty, or hold anything at all.
-    pub previous: &'a ForwardingTables,
-    /// The node GUIDs of the root switches. If none is on the fabric, the engine finds its own.
-    pub roots: &'a [Guid],
+    pub previous: &'a Routes,
+    pub options: &'a Options,
     pub rebalancing: Rebalancing,
     /// Advanced for each LID or switch in every phase.
     pub progress: &'a Progress,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Routes {
     /// Shares its unchanged rows with the previous tables.
     pub tables: ForwardingTables,
+    /// The tree that multicast should take, to form no credit loop with the tables.
+    pub tree: SpanningTree,
+    /// If the fabric was routed as a fat tree: the compute nodes, in the order whose shifts are free of contention.
+    pub shift_order: Vec<Lid>,
     /// Lines for the log.
     pub remarks: Vec<String>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum RoutingError {
     #[error("no cable path joins switches {0} and {1}")]
     Disconnected(Guid, Guid),

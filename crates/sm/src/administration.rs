@@ -1,9 +1,11 @@
 //! What passes between the sweep and the subnet administrator. Neither ever waits for the other.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use weft_fabric::{ForwardingTables, MulticastTables, PortRef, Topology};
 use weft_mad::{AttributeId, Guid, GuidBlock, Lid, Notice, Payload, SmInfo};
+use weft_routing::Routes;
 
 pub trait Administration {
     /// Called before any link goes Active, and after every pass. No call may be skipped: a port that one snapshot
@@ -37,6 +39,8 @@ pub struct Snapshot {
     pub topology: Topology,
     pub tables: ForwardingTables,
     pub multicast: MulticastTables,
+    /// As last planned. `tables` is what the switches hold.
+    pub routes: Arc<Routes>,
     /// The manager's own end port.
     pub manager: PortRef,
     /// Every manager as it last answered, this one included.

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use weft_config::{Invocation, Loaded, Settings};
 use weft_mad::Guid;
-use weft_routing::Engine;
+use weft_routing::{Engine, Options};
 use weft_sm::Configuration;
 
 use crate::StartError;
@@ -29,7 +29,7 @@ impl Configured {
     pub fn load(invocation: &Invocation) -> Result<Self, StartError> {
         let Loaded { settings, mut notices } = invocation.load()?;
         let engines = engines(&settings, &mut notices)?;
-        let root_guids = match &settings.root_guid_file {
+        let roots = match &settings.root_guid_file {
             Some(path) if engines.contains(&Engine::UpDown) => read_guids(path)?,
             Some(_) => {
                 notices.push("root_guid_file has no effect without the routing engine updn".into());
@@ -40,7 +40,10 @@ impl Configured {
         let unread =
             DEFAULT_PARTITION_FILES.iter().filter(|path| invocation.simulate.is_none() && Path::new(path).exists());
         notices.extend(unread.map(|path| format!("{path} has no effect yet: ports keep the P_Keys that they have")));
-        Ok(Self { configuration: Configuration { settings, engines, root_guids }, notices })
+        Ok(Self {
+            configuration: Configuration { settings, routing: Options { engines, roots, ..Options::default() } },
+            notices,
+        })
     }
 }
 

@@ -1,8 +1,8 @@
 //! A small routed subnet, in place of a sweep's.
 
-use weft_fabric::{ForwardingTables, MulticastTables, PortRef, SwitchGraph, shapes};
+use weft_fabric::{MulticastTables, PortRef, SwitchGraph, shapes};
 use weft_mad::{Guid, Lid, Lmc, Mtu, PKey, PortNum, PortState, SmInfo};
-use weft_routing::{Destination, DestinationKind, Engine, Problem, Progress, Rebalancing, route};
+use weft_routing::{Destination, DestinationKind, Engine, Options, Problem, Progress, Rebalancing, Routes, route};
 use weft_sm::Snapshot;
 
 pub const PARTITION: PKey = PKey(0x8001);
@@ -57,14 +57,20 @@ impl Fabric {
                 5 => [PKey::DEFAULT_LIMITED].into(),
                 _ => [PKey::DEFAULT_FULL].into(),
             };
-            destinations.push(Destination { lids: port.info.lids().unwrap(), switch, exit: last.number, kind });
+            destinations.push(Destination {
+                guid: port.guid,
+                lids: port.info.lids().unwrap(),
+                switch,
+                exit: last.number,
+                kind,
+            });
             ports.push(Port { at, guid: port.guid, lid });
         }
         let top = Lid(2 * ports.len() as u16);
-        let previous = &ForwardingTables::empty(&graph, top);
+        let (previous, options) = (&Routes::default(), &Options::default());
         let (rebalancing, progress) = (Rebalancing::Allowed, &Progress::default());
         let problem =
-            Problem { graph: &graph, destinations: &destinations, top, previous, roots: &[], rebalancing, progress };
+            Problem { graph: &graph, destinations: &destinations, top, previous, options, rebalancing, progress };
         let whole = Snapshot {
             tables: route(Engine::MinHop, &problem).unwrap().tables,
             topology,
@@ -72,6 +78,7 @@ impl Fabric {
             manager: ports[0].at,
             managers: vec![*SmInfo::default().set_guid(ports[0].guid)],
             misaddressed: Default::default(),
+            routes: Default::default(),
         };
         Self { whole, ports }
     }

@@ -8,7 +8,7 @@ use rand_pcg::Pcg64;
 use weft_config::Settings;
 use weft_fabric::{NodeId, PortRef, shapes};
 use weft_mad::{AttributeId, Lmc};
-use weft_routing::Engine;
+use weft_routing::{Engine, Options};
 use weft_sim::{Behaviour, Faults};
 use weft_sm::Configuration;
 
@@ -72,7 +72,7 @@ fn run(seed: u64) -> Result<(), String> {
     let ports: Vec<PortRef> = topology.links().map(|(port, _)| port).collect();
     let settings = Settings { lmc: Lmc(random.random_range(0..3)), ..Settings::default() };
     let configuration =
-        Configuration { settings, engines: vec![*Engine::ALL.choose(&mut random).unwrap()], root_guids: vec![] };
+        Configuration { settings, routing: Options::with_engine(*Engine::ALL.choose(&mut random).unwrap()) };
     world.fabric().set_faults(Faults {
         loss: *[0.0, 0.02, 0.2].choose(&mut random).unwrap(),
         duplication: 0.02,

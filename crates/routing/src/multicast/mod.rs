@@ -9,7 +9,7 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use weft_fabric::{SwitchGraph, SwitchId, Trunk};
+use weft_fabric::{PortSet, SwitchGraph, SwitchId, Trunk};
 use weft_mad::{Guid, PortNum};
 
 use part::{Link, Part};
@@ -66,6 +66,16 @@ impl SpanningTree {
     /// The switch at the top of the tree that `switch` is in. Both are node GUIDs.
     pub fn root_of(&self, switch: Guid) -> Option<Guid> {
         self.find(switch).map(|switch| self.guid(self.place(switch).root))
+    }
+
+    /// For each switch of the graph that it was made for, the ports whose trunks are on the tree.
+    pub fn ports(&self) -> Vec<PortSet> {
+        let mut ports = vec![PortSet::default(); self.places.len()];
+        for (switch, up) in self.places.iter().enumerate().filter_map(|(at, place)| Some((at, place.uplink?))) {
+            ports[switch].insert(up.port);
+            ports[up.parent.index()].insert(up.parent_port);
+        }
+        ports
     }
 
     fn find(&self, guid: Guid) -> Option<SwitchId> {

@@ -1,9 +1,9 @@
 //! Chooses the exits for one LID: at each switch the way that starts the least loaded path.
 
-use super::channels::{Channel, Exits, PerChannel};
 use super::loads::{Congestion, Loads};
 use super::siblings::Siblings;
 use super::ways::{Way, Ways};
+use crate::channels::{Channel, Exits, PerChannel};
 
 /// Which entries may change, besides those that are missing.
 #[derive(Clone, Copy)]

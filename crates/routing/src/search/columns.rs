@@ -3,8 +3,8 @@
 use weft_fabric::ForwardingTables;
 use weft_mad::{BlockNum, ForwardingBlock, Lid, PortNum};
 
-use super::channels::{Channel, Channels, Exits};
 use super::ways::Ways;
+use crate::channels::{Channel, Channels, Exits};
 use crate::{Destination, Problem};
 
 /// The entries for `lid` that the ways allow.
@@ -30,7 +30,7 @@ pub fn previous_without_strays(
     problem: &Problem,
     mut may_stay: impl FnMut(&ForwardingTables, Lid) -> bool,
 ) -> ForwardingTables {
-    let mut tables = problem.previous.reshaped(problem.graph, problem.top);
+    let mut tables = problem.previous.tables.reshaped(problem.graph, problem.top);
     // PortNum::NONE is all ones, so OR-ing with a mask clears the strays and leaves the rest.
     let mut masks = vec![ForwardingBlock::EMPTY; tables.blocks().count()];
     for lid in problem.destinations.iter().flat_map(|destination| destination.lids.lids()) {

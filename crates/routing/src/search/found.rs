@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use weft_fabric::{ForwardingTables, SwitchId};
 use weft_mad::{BlockNum, Lid, PortNum};
 
-use super::channels::Channels;
 use super::ways::TurnRule;
+use crate::channels::Channels;
 use crate::{Destination, Problem};
 
 pub struct Inspector<'a> {

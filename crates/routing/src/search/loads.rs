@@ -1,7 +1,7 @@
 //! The traffic on each channel when every host sends to every LID.
 
-use super::channels::{Channel, Channels, Exits, PerChannel};
 use super::ways::Ways;
+use crate::channels::{Channel, Channels, Exits, PerChannel};
 
 pub struct Loads<'a> {
     channels: &'a Channels,

@@ -4,7 +4,6 @@
 //! routes onto channels that are starved. Its own output passes all three steps unchanged. While rebalancing is
 //! deferred, there is no third step, and the first keeps more.
 
-mod channels;
 mod choice;
 mod columns;
 mod found;
@@ -19,7 +18,6 @@ use std::collections::BinaryHeap;
 use weft_fabric::ForwardingTables;
 use weft_mad::Lid;
 
-use self::channels::{Channel, Channels, PerChannel};
 use self::choice::{Freedom, choose};
 use self::found::Inspector;
 use self::loads::{Congestion, Loads};
@@ -27,6 +25,7 @@ use self::siblings::Siblings;
 use self::starved::{Eligible, starved_channels};
 use self::ways::Ways;
 pub use self::ways::{Rank, TurnRule};
+use crate::channels::{Channel, Channels, PerChannel};
 use crate::{Destination, DestinationKind, Problem, Progress, Rebalancing};
 
 /// The problem must be valid.
@@ -60,7 +59,7 @@ struct Search<'a> {
     ways: Ways<'a>,
     tables: ForwardingTables,
     /// By [`DestinationKind`], so that switch LIDs spread among themselves and do not skew the hosts.
-    loads: [Loads<'a>; 2],
+    loads: [Loads<'a>; 3],
     siblings: Siblings<'a>,
     eligible: Eligible,
     /// Only while rebalancing is deferred.
@@ -126,7 +125,7 @@ impl<'a> Search<'a> {
     }
 
     fn starved(&self) -> Option<PerChannel<bool>> {
-        let [hosts, switches] = &self.loads;
+        let [hosts, _, switches] = &self.loads;
         starved_channels(self.channels, hosts, switches, &self.eligible)
     }
 

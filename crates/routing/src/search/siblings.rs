@@ -1,6 +1,6 @@
 //! Keeps the LIDs of one port apart, which is what LMC is for.
 
-use super::channels::{Channel, Channels, Exits, PerChannel};
+use crate::channels::{Channel, Channels, Exits, PerChannel};
 
 /// How many of a port's other LIDs share an exit, and how many share the neighbour behind it. Less is better.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]

@@ -2,8 +2,8 @@
 //!
 //! The tests count entries and ignore loads, so that a new host or a lost trunk does not set them off.
 
-use super::channels::{Channels, PerChannel};
 use super::loads::Loads;
+use crate::channels::{Channels, PerChannel};
 
 /// How many host LIDs could use each channel.
 pub struct Eligible {

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use weft_fabric::SwitchId;
 
-use super::channels::{Channel, Channels, PerChannel};
+use crate::channels::{Channel, Channels, PerChannel};
 use crate::hops::UNREACHED;
 
 /// A switch's place in a total order. The lower number is up.

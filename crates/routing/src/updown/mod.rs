@@ -33,7 +33,7 @@ pub fn rank_switches(problem: &Problem, remarks: &mut Vec<String>) -> Vec<Rank> 
 
 fn levels_below_named_roots(problem: &Problem, remarks: &mut Vec<String>) -> Option<Vec<u16>> {
     let mut roots = Vec::new();
-    for &guid in BTreeSet::from_iter(problem.roots) {
+    for &guid in BTreeSet::from_iter(&problem.options.roots) {
         match problem.graph.find(guid) {
             Some(root) => roots.push(root),
             None => remarks.push(format!("root GUID {guid} is not a switch on the fabric")),

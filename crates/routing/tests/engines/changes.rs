@@ -90,7 +90,7 @@ fn a_new_host_on_a_tree_moves_no_other_route() {
 #[test]
 fn valid_tables_that_leave_spines_idle_are_mended() {
     let subnet = Subnet::new(fat_tree2(8), 0);
-    let one_spine = Subnet { roots: vec![subnet.graph.guids()[8]], ..subnet.clone() }.route(Engine::UpDown);
+    let one_spine = subnet.with_roots(&[subnet.graph.guids()[8]]).route(Engine::UpDown);
     assert!(busiest(&subnet, &one_spine) > 3 * 28);
     for engine in Engine::ALL {
         let busiest = busiest(&subnet, &subnet.reroute(engine, &one_spine));

@@ -46,7 +46,7 @@ fn unbalanced_tables_stay_and_only_a_missing_entry_is_filled() {
 #[test]
 fn a_detour_stays_under_updn_if_it_is_legal_and_never_under_minhop() {
     let whole = Subnet::new(torus(&[5], 1), 0);
-    let ring = Subnet { roots: vec![whole.graph.guids()[0]], ..whole };
+    let ring = whole.with_roots(&[whole.graph.guids()[0]]);
     // S2 and S3 reach each other by way of the root.
     let found = ring.without(ring.cable(2, 3)).route(Engine::UpDown);
     assert_ne!(ring.reroute(Engine::UpDown, &found), found);

@@ -40,7 +40,7 @@ fn subnets() -> impl Strategy<Value = Subnet> {
                 builder.cable(host.port(PortNum(1)), free_port(at));
             }
             let mut subnet = Subnet::new(builder.finish(), lmc);
-            subnet.roots = roots.iter().map(|root| *root.get(subnet.graph.guids())).collect();
+            subnet.options.roots = roots.iter().map(|root| *root.get(subnet.graph.guids())).collect();
             subnet
         },
     )
@@ -128,14 +128,14 @@ proptest! {
         let mut shuffled = subnet.clone();
         shuffled.destinations.rotate_left(turn.index(subnet.destinations.len()));
         shuffled.destinations.reverse();
-        shuffled.roots.reverse();
+        shuffled.options.roots.reverse();
         prop_assert_eq!(shuffled.route(engine), subnet.route(engine));
     }
 
     #[test]
     fn updn_never_climbs_after_descending(mut subnet in subnets(), root in any::<Index>()) {
         let root = SwitchId(root.index(subnet.graph.switch_count()) as u16);
-        subnet.roots = vec![subnet.graph.guids()[root.index()]];
+        subnet.options.roots = vec![subnet.graph.guids()[root.index()]];
         let levels = distances(&subnet, root);
         for path in all_paths(&subnet, &subnet.route(Engine::UpDown)) {
             prop_assert!(path.iter().map(|&(at, trunk)| (levels[&at], at) < (levels[&trunk.to], trunk.to)).is_sorted());
@@ -162,7 +162,7 @@ proptest! {
         let after = grown.try_route(engine, &before.tables).unwrap();
         assert_settled(&grown, engine, &after.tables);
         // Roots that are found, not named, depend on where the hosts are.
-        if engine == Engine::MinHop || !subnet.roots.is_empty() {
+        if engine == Engine::MinHop || !subnet.options.roots.is_empty() {
             prop_assert_eq!(subnet.moved(&before.tables, &after.tables), []);
         }
     }

@@ -61,9 +61,9 @@ fn any_other_fabric_has_a_central_root() {
 fn named_roots_are_obeyed_and_absent_ones_reported() {
     let absent = "root GUID 0x0000000000000007 is not a switch on the fabric";
     let mut subnet = Subnet::new(fat_tree2(8), 0);
-    subnet.roots = vec![Guid(7)];
+    subnet.options.roots = vec![Guid(7)];
     assert_eq!(remarks(&subnet), [absent, "4 roots: the top tier of a tree"]);
-    subnet.roots.extend(&subnet.graph.guids()[9..11]);
+    subnet.options.roots.extend(&subnet.graph.guids()[9..11]);
     assert_eq!(remarks(&subnet), [absent, "2 roots: from the root GUID file"]);
 }
 

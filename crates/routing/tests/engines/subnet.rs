@@ -2,7 +2,9 @@
 
 use weft_fabric::{ForwardingTables, PortRef, SwitchGraph, SwitchId, Topology};
 use weft_mad::{Guid, Lid, LidRange, Lmc, PortNum};
-use weft_routing::{Destination, DestinationKind, Engine, Problem, Progress, Rebalancing, Routes, RoutingError, route};
+use weft_routing::{
+    Destination, DestinationKind, Engine, Options, Problem, Progress, Rebalancing, Routes, RoutingError, route,
+};
 
 pub type Cable = (PortRef, PortRef);
 
@@ -11,7 +13,7 @@ pub struct Subnet {
     pub topology: Topology,
     pub graph: SwitchGraph,
     pub destinations: Vec<Destination>,
-    pub roots: Vec<Guid>,
+    pub options: Options,
     pub top: Lid,
     pub rebalancing: Rebalancing,
     pub progress: Progress,
@@ -25,7 +27,7 @@ impl Subnet {
             topology: topology.clone(),
             graph,
             destinations: vec![],
-            roots: vec![],
+            options: Options::default(),
             top: Lid(0),
             rebalancing: Rebalancing::Allowed,
             progress: Progress::default(),
@@ -43,7 +45,7 @@ impl Subnet {
     pub fn add(&mut self, switch: SwitchId, exit: PortNum, lmc: u8) -> LidRange {
         let lids = LidRange::new(Lid((self.top.0 + 1).next_multiple_of(1 << lmc)), Lmc(lmc)).unwrap();
         let kind = if exit == PortNum::MANAGEMENT { DestinationKind::Switch } else { DestinationKind::Host };
-        self.destinations.push(Destination { lids, switch, exit, kind });
+        self.destinations.push(Destination { guid: Guid(lids.base().0.into()), lids, switch, exit, kind });
         self.top = lids.last();
         lids
     }
@@ -73,10 +75,17 @@ impl Subnet {
         Self { graph: SwitchGraph::new(&topology), topology, ..self.clone() }
     }
 
+    pub fn with_roots(&self, roots: &[Guid]) -> Self {
+        Self { options: Options { roots: roots.into(), ..self.options.clone() }, ..self.clone() }
+    }
+
+    pub fn problem<'a>(&'a self, previous: &'a Routes) -> Problem<'a> {
+        let Self { graph, destinations, options, top, rebalancing, progress, .. } = self;
+        Problem { graph, destinations, top: *top, previous, options, rebalancing: *rebalancing, progress }
+    }
+
     pub fn try_route(&self, engine: Engine, previous: &ForwardingTables) -> Result<Routes, RoutingError> {
-        let Self { graph, destinations, roots, top, rebalancing, progress, .. } = self;
-        let previous = &previous.reshaped(graph, *top);
-        route(engine, &Problem { graph, destinations, top: *top, previous, roots, rebalancing: *rebalancing, progress })
+        route(engine, &self.problem(&Routes { tables: previous.reshaped(&self.graph, self.top), ..Routes::default() }))
     }
 
     pub fn reroute(&self, engine: Engine, previous: &ForwardingTables) -> ForwardingTables {

@@ -68,6 +68,7 @@ impl Plan {
             topology: topology.clone(),
             tables: known.tables.contents.clone(),
             multicast: known.tables.multicast.contents.clone(),
+            routes: self.router.routes(),
             manager: known.root,
             managers: [own].into_iter().chain(others).collect(),
             misaddressed: known.unconfigured.iter().copied().filter(is_misaddressed).collect(),

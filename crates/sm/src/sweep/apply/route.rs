@@ -6,7 +6,9 @@ use std::sync::Arc;
 use tracing::{error, info, warn};
 use weft_fabric::{ForwardingTables, PortRef, SwitchGraph};
 use weft_mad::{Guid, Lid, LidRange, PortNum, PortState};
-use weft_routing::{Destination, DestinationKind, Engine, Problem, Progress, Rebalancing, Routes, RoutingError};
+use weft_routing::{
+    Destination, DestinationKind, Engine, Options, Problem, Progress, Rebalancing, Routes, RoutingError,
+};
 
 use crate::lids::{LidManager, LidSet};
 use crate::sweep::known::Known;
@@ -21,6 +23,7 @@ struct Attachment {
     lids: LidRange,
     switch: Guid,
     port: PortNum,
+    kind: DestinationKind,
 }
 
 /// Everything that the routes depend on.
@@ -29,15 +32,14 @@ pub struct Inputs {
     pub graph: SwitchGraph,
     pub top: Lid,
     destinations: Vec<Destination>,
-    engines: Vec<Engine>,
-    roots: Vec<Guid>,
+    options: Options,
     rebalancing: Rebalancing,
 }
 
 impl Inputs {
     /// Whether the two differ at most in their hosts.
     fn has_shape_of(&self, other: &Self) -> bool {
-        (self.graph.guids(), &self.engines, &self.roots) == (other.graph.guids(), &other.engines, &other.roots)
+        (self.graph.guids(), &self.options) == (other.graph.guids(), &other.options)
             && self.graph.switches().all(|switch| self.graph.trunks(switch) == other.graph.trunks(switch))
     }
 }
@@ -46,7 +48,7 @@ impl Inputs {
 pub struct Router {
     /// A host that is away keeps its routes up to its last switch, so that its reboot costs two table writes.
     attachments: BTreeMap<Guid, Attachment>,
-    last: Option<(Arc<Inputs>, ForwardingTables, Engine)>,
+    last: Option<(Arc<Inputs>, Arc<Routes>, Engine)>,
     is_outdated: bool,
     /// What the log has said about the choice of engine.
     explanation: Vec<String>,
@@ -67,9 +69,8 @@ impl Router {
         let last = self.last.as_ref().map(|(inputs, ..)| inputs);
         let former_top = last.map_or_else(|| found_top(known), |last| last.top).max(known.tables.contents.top());
         let top = highest.max(former_top.min(limit));
-        let roots = configuration.root_guids.iter().map(|&guid| switch_for(known, guid).unwrap_or(guid)).collect();
-        let (engines, rebalancing) = (configuration.engines.clone(), Rebalancing::Allowed);
-        let mut inputs = Inputs { graph, top, destinations, engines, roots, rebalancing };
+        let options = configuration.routing.with_roots_on(&known.topology);
+        let mut inputs = Inputs { graph, top, destinations, options, rebalancing: Rebalancing::Allowed };
         // The routes that a term begins with carry traffic, so they stay until the switches or trunks change.
         let is_as_found = |last: &Arc<Inputs>| last.rebalancing == Rebalancing::Deferred && last.has_shape_of(&inputs);
         if last.is_none_or(is_as_found) && !has_new_trunk(known, &inputs.graph) {
@@ -93,14 +94,19 @@ impl Router {
         if self.is_outdated || self.last.as_ref().is_none_or(|(routed, ..)| routed != inputs) {
             self.is_outdated = true;
 
-            let (shared, previous) = (inputs.clone(), previous.clone());
+            let (shared, previous) = (inputs.clone(), Routes { tables: previous.clone(), ..(*self.routes()).clone() });
             let attempts = wire.compute(move |progress| attempt_engines(&shared, &previous, progress)).await;
             self.explain(inputs, &attempts);
             let (engine, routes) = attempts.into_iter().next_back()?;
-            self.last = Some((inputs.clone(), routes.ok()?.tables, engine));
+            self.last = Some((inputs.clone(), Arc::new(routes.ok()?), engine));
             self.is_outdated = false;
         }
-        self.last.as_ref().map(|(_, tables, engine)| (tables.clone(), *engine))
+        self.last.as_ref().map(|(_, routes, engine)| (routes.tables.clone(), *engine))
+    }
+
+    /// The last that were planned. Empty before the first.
+    pub fn routes(&self) -> Arc<Routes> {
+        self.last.as_ref().map(|(_, routes, _)| routes.clone()).unwrap_or_default()
     }
 
     fn destinations(&mut self, known: &Known, lids: &LidManager, graph: &SwitchGraph, limit: Lid) -> Vec<Destination> {
@@ -110,19 +116,15 @@ impl Router {
         for port in topology.end_ports() {
             let guid = topology.port(port).guid;
             let Some(lids) = lids.lids_of(guid) else { continue };
-            let (last_hop, kind) = match topology.peer(port) {
-                Some(gate) => (gate, DestinationKind::Host),
-                None => (port, DestinationKind::Switch),
-            };
-            let switch_guid = topology.node(last_hop.node).guid();
-            let Some(switch) = graph.find(switch_guid) else { continue };
-            if kind == DestinationKind::Host {
-                self.attachments.insert(guid, Attachment { lids, switch: switch_guid, port: last_hop.number });
+            let Some(destination) = Destination::of(topology, graph, port, lids) else { continue };
+            if destination.kind != DestinationKind::Switch {
+                let Destination { switch, exit: port, kind, .. } = destination;
+                self.attachments.insert(guid, Attachment { lids, switch: graph.guids()[switch.index()], port, kind });
             }
             taken.claim(lids);
-            destinations.push(Destination { lids, switch, exit: last_hop.number, kind });
+            destinations.push(destination);
         }
-        self.attachments.retain(|&guid, &mut Attachment { lids, switch, port }| {
+        self.attachments.retain(|&guid, &mut Attachment { lids, switch, port, kind }| {
             if known.find_port(guid).is_some() {
                 return true;
             }
@@ -130,7 +132,7 @@ impl Router {
             if let Some(switch) = graph.find(switch).filter(|_| is_free) {
                 let exit =
                     if carries_unmanaged_traffic(known, graph.node(switch).port(port)) { port } else { PortNum::NONE };
-                destinations.push(Destination { lids, switch, exit, kind: DestinationKind::Host });
+                destinations.push(Destination { guid, lids, switch, exit, kind });
             }
             is_free
         });
@@ -143,7 +145,7 @@ impl Router {
         let lines_of = |(engine, outcome): &(Engine, Result<Routes, RoutingError>)| match outcome {
             Err(error) => vec![format!("{engine} cannot route this fabric: {error}")],
             Ok(routes) => {
-                let reason = match inputs.engines.as_slice() {
+                let reason = match inputs.options.engines.as_slice() {
                     [] => "the default, since no engine is configured",
                     [first, ..] if first == engine => "as configured",
                     _ => "the engines before it failed",
@@ -167,13 +169,13 @@ impl Router {
 /// Ends with the first engine that succeeds.
 fn attempt_engines(
     inputs: &Inputs,
-    previous: &ForwardingTables,
+    previous: &Routes,
     progress: &Progress,
 ) -> Vec<(Engine, Result<Routes, RoutingError>)> {
-    let Inputs { graph, top, destinations, roots, rebalancing, .. } = inputs;
-    let problem = Problem { graph, destinations, top: *top, previous, roots, rebalancing: *rebalancing, progress };
+    let Inputs { graph, top, destinations, options, rebalancing, .. } = inputs;
+    let problem = Problem { graph, destinations, top: *top, previous, options, rebalancing: *rebalancing, progress };
     let mut attempts: Vec<(Engine, Result<Routes, RoutingError>)> = Vec::new();
-    for &engine in inputs.engines.iter().chain([&DEFAULT_ENGINE]) {
+    for &engine in inputs.options.engines.iter().chain([&DEFAULT_ENGINE]) {
         if attempts.iter().all(|(tried, outcome)| *tried != engine && outcome.is_err()) {
             attempts.push((engine, weft_routing::route(engine, &problem)));
         }
@@ -197,12 +199,4 @@ fn carries_unmanaged_traffic(known: &Known, gate: PortRef) -> bool {
     known.topology.node(gate.node).has_port(gate.number)
         && known.topology.peer(gate).is_none()
         && known.info(gate).state() == PortState::Active
-}
-
-/// The node GUID of the switch that `guid` names, or that it is cabled to.
-fn switch_for(known: &Known, guid: Guid) -> Option<Guid> {
-    let first_cabled = |node| known.topology.links_of(node).next().map(|(port, _)| port);
-    let port = known.find_port(guid).or_else(|| first_cabled(known.topology.find(guid)?))?;
-    let on_switch = if known.is_switch(port) { port } else { known.topology.peer(port)? };
-    Some(known.topology.node(on_switch.node).guid())
 }

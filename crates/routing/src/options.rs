@@ -1,0 +1,69 @@
+//! What the administrator asks of routing. Switches go by their node GUID, and end ports by their port GUID.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::num::{NonZeroU8, NonZeroU32};
+
+use weft_fabric::Topology;
+use weft_mad::{Guid, PortNum};
+
+use crate::Engine;
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Options {
+    /// Tried in order.
+    pub engines: Vec<Engine>,
+    pub fallback: Fallback,
+    /// If none is on the fabric, the engine finds its own.
+    pub roots: Vec<Guid>,
+    pub compute_nodes: BTreeSet<Guid>,
+    pub io_nodes: BTreeSet<Guid>,
+    /// They stand in for the GUIDs in deciding which end of a trunk is up, between switches of one level.
+    pub ids: BTreeMap<Guid, u64>,
+    /// These end ports are routed first, in this order.
+    pub routing_order: Vec<Guid>,
+    /// For each switch, the ports that are tried first. For `dor`, that is the order of the dimensions.
+    pub port_orders: BTreeMap<Guid, Vec<PortNum>>,
+    /// What it costs to leave a switch by a port, where that is not one hop.
+    pub hop_weights: BTreeMap<(Guid, PortNum), NonZeroU8>,
+    /// Switch ports whose traffic does not count as load.
+    pub ignored_ports: BTreeSet<(Guid, PortNum)>,
+    pub port_shifting: bool,
+    pub scatter: Option<Scatter>,
+}
+
+/// What follows when every engine in the list has failed.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Fallback {
+    #[default]
+    Auto,
+    None,
+}
+
+/// A choice at random among ports that are equally good.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Scatter {
+    pub seed: NonZeroU32,
+    /// Not for the ports in [`Options::routing_order`].
+    pub spares_ordered: bool,
+}
+
+impl Options {
+    pub fn with_engine(engine: Engine) -> Self {
+        Self { engines: vec![engine], ..Self::default() }
+    }
+
+    /// A root may also be named by its port GUID, or by an adapter that is cabled to it.
+    pub fn with_roots_on(&self, topology: &Topology) -> Self {
+        let named = BTreeSet::from_iter(self.roots.iter().copied());
+        let mut switches = BTreeMap::new();
+        for port in topology.end_ports().take_while(|_| !named.is_empty()) {
+            let switch = topology.node(topology.peer(port).unwrap_or(port).node).guid();
+            for guid in [topology.port(port).guid, topology.node(port.node).guid()] {
+                if named.contains(&guid) {
+                    switches.entry(guid).or_insert(switch);
+                }
+            }
+        }
+        Self { roots: self.roots.iter().map(|guid| *switches.get(guid).unwrap_or(guid)).collect(), ..self.clone() }
+    }
+}

@@ -1,0 +1,78 @@
+//! How well a set of tables carries the traffic between adapters.
+
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_pcg::Pcg64Mcg;
+use weft_fabric::{ForwardingTables, SwitchId};
+use weft_mad::Lid;
+
+use crate::channels::{Channel, Channels};
+use crate::{Destination, DestinationKind, Problem};
+
+/// Pairings are drawn until they have this many flows, which gives the bandwidth to about 0.002.
+const FLOWS_SAMPLED: usize = 40_000;
+
+/// Every adapter counts, aggregation nodes too. Rates do not.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Quality {
+    /// The trunks that a route crosses.
+    pub mean_trunks: f64,
+    pub most_trunks: usize,
+    /// The routes on the busiest trunk, in one direction.
+    pub busiest: u64,
+    /// Effective bisection bandwidth, from 0 to 1: a flow's mean share of its busiest link, under random pairings.
+    pub bandwidth: f64,
+}
+
+/// A route that does not arrive counts as far as it goes.
+pub fn measure(problem: &Problem, tables: &ForwardingTables) -> Quality {
+    let channels = Channels::new(problem.graph);
+    let is_adapter = |destination: &&Destination| destination.kind != DestinationKind::Switch;
+    let mut adapters = Vec::from_iter(problem.destinations.iter().filter(is_adapter));
+    adapters.sort_by_key(|adapter| (adapter.guid, adapter.lids));
+    let mut senders = vec![0; channels.switch_count()];
+    adapters.iter().for_each(|adapter| senders[adapter.switch.index()] += 1);
+
+    let (mut loads, mut routes, mut most_trunks) = (channels.each(0_u64), 0, 0);
+    for lid in adapters.iter().flat_map(|adapter| adapter.lids.lids()) {
+        routes += adapters.len() - 1;
+        for from in channels.switches().filter(|from| senders[from.index()] > 0) {
+            let crossed = route(&channels, tables, from, lid).map(|channel| loads[channel] += senders[from.index()]);
+            most_trunks = most_trunks.max(crossed.count());
+        }
+    }
+    Quality {
+        mean_trunks: loads.values().sum::<u64>() as f64 / routes.max(1) as f64,
+        most_trunks,
+        busiest: loads.values().copied().max().unwrap_or(0),
+        bandwidth: bandwidth(&channels, tables, adapters),
+    }
+}
+
+fn bandwidth(channels: &Channels, tables: &ForwardingTables, mut adapters: Vec<&Destination>) -> f64 {
+    let pairs = adapters.len() / 2;
+    if pairs == 0 {
+        return 1.0;
+    }
+    let (mut random, mut flows, mut shares) = (Pcg64Mcg::seed_from_u64(1), channels.each(0_u32), 0.0);
+    let pairings = FLOWS_SAMPLED.div_ceil(pairs);
+    for _ in 0..pairings {
+        adapters.shuffle(&mut random);
+        let routes = adapters.chunks_exact(2).map(|pair| route(channels, tables, pair[0].switch, pair[1].lids.base()));
+        flows.fill(0);
+        routes.clone().flatten().for_each(|channel| flows[channel] += 1);
+        let sharers = routes.map(|route| route.map(|channel| flows[channel]).max().unwrap_or(1));
+        shares += sharers.map(|sharers| 1.0 / f64::from(sharers)).sum::<f64>();
+    }
+    shares / (pairings * pairs) as f64
+}
+
+fn route<'a>(
+    channels: &'a Channels,
+    tables: &'a ForwardingTables,
+    from: SwitchId,
+    lid: Lid,
+) -> impl Iterator<Item = Channel> + 'a {
+    let exit = move |switch| channels.at_port(switch, tables.port(switch, lid));
+    std::iter::successors(exit(from), move |&channel| exit(channels.to[channel])).take(channels.switch_count())
+}
