@@ -1,25 +1,53 @@
-//! The trunks as one dense array of one-way channels.
+//! The trunks as one dense array of one-way channels, and the turns from one to the next.
 
+use std::cmp::Reverse;
+use std::marker::PhantomData;
 use std::ops::{Index, IndexMut, Range};
 
-use weft_fabric::{SwitchGraph, SwitchId};
+use weft_fabric::{SwitchGraph, SwitchId, Trunk};
 use weft_mad::PortNum;
 
 /// One direction of a trunk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Channel(u32);
 
+/// A channel into a switch, and one out of it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Turn(u32);
+
+pub trait Numbered: Copy {
+    fn number(self) -> usize;
+}
+
+impl Numbered for Channel {
+    #[inline]
+    fn number(self) -> usize {
+        self.index()
+    }
+}
+
+impl Numbered for Turn {
+    #[inline]
+    fn number(self) -> usize {
+        self.0 as usize
+    }
+}
+
 impl Channel {
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
 }
 
-/// A value for each channel.
+/// A value for each `K`.
 #[derive(Clone)]
-pub struct PerChannel<T>(Vec<T>);
+pub struct Per<K, T>(Vec<T>, PhantomData<K>);
 
-impl<T: Clone> PerChannel<T> {
+pub type PerChannel<T> = Per<Channel, T>;
+pub type PerTurn<T> = Per<Turn, T>;
+
+impl<K, T: Clone> Per<K, T> {
     pub fn fill(&mut self, value: T) {
         self.0.fill(value);
     }
@@ -29,19 +57,25 @@ impl<T: Clone> PerChannel<T> {
     }
 }
 
-impl<T> Index<Channel> for PerChannel<T> {
-    type Output = T;
-
-    #[inline]
-    fn index(&self, channel: Channel) -> &T {
-        &self.0[channel.0 as usize]
+impl<K, T> FromIterator<T> for Per<K, T> {
+    fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
+        Self(values.into_iter().collect(), PhantomData)
     }
 }
 
-impl<T> IndexMut<Channel> for PerChannel<T> {
+impl<K: Numbered, T> Index<K> for Per<K, T> {
+    type Output = T;
+
     #[inline]
-    fn index_mut(&mut self, channel: Channel) -> &mut T {
-        &mut self.0[channel.0 as usize]
+    fn index(&self, key: K) -> &T {
+        &self.0[key.number()]
+    }
+}
+
+impl<K: Numbered, T> IndexMut<K> for Per<K, T> {
+    #[inline]
+    fn index_mut(&mut self, key: K) -> &mut T {
+        &mut self.0[key.number()]
     }
 }
 
@@ -62,33 +96,51 @@ pub struct Channels {
     pub bundle: PerChannel<Channel>,
     by_switch: Vec<Range<u32>>,
     by_port: Vec<Vec<Option<Channel>>>,
+    /// Adding the number of a channel that can follow gives the number of the turn.
+    turn_offsets: PerChannel<u32>,
+    turn_count: u32,
 }
 
 impl Channels {
     pub fn new(graph: &SwitchGraph) -> Self {
-        let (mut to, mut port, mut slowness, mut bundle) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
-        let (mut by_switch, mut by_port, mut to_port) = (Vec::new(), Vec::new(), Vec::new());
+        Self::ordered_by(graph, |_, _| ())
+    }
+
+    /// The first channel of a switch wins a tie. After `key` they go by rate and by neighbour, so that all leaves agree
+    /// on a spine however they are cabled.
+    pub fn ordered_by<K: Ord>(graph: &SwitchGraph, key: impl Fn(SwitchId, &Trunk) -> K) -> Self {
+        let (mut trunks, mut bundle, mut by_switch, mut by_port) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
         for switch in graph.switches() {
-            let mut trunks = graph.trunks(switch).to_vec();
-            let mut ports = vec![None; trunks.last().map_or(0, |trunk| trunk.port.index() + 1)];
-            // The first channel wins a tie. Going by neighbour, all leaves agree on a spine however they are cabled.
-            trunks.sort_by_key(|trunk| (std::cmp::Reverse(trunk.megabits), trunk.to));
-            let first = to.len() as u32;
-            for (channel, trunk) in (first..).map(Channel).zip(&trunks) {
+            let mut own = graph.trunks(switch).to_vec();
+            let mut ports = vec![None; own.last().map_or(0, |trunk| trunk.port.index() + 1)];
+            own.sort_by_key(|trunk| (key(switch, trunk), Reverse(trunk.megabits), trunk.to));
+            let first = trunks.len() as u32;
+            for (channel, trunk) in (first..).map(Channel).zip(&own) {
                 ports[trunk.port.index()] = Some(channel);
-                to.push(trunk.to);
-                port.push(trunk.port);
-                to_port.push(trunk.to_port);
-                slowness.push(SLOWNESS_SCALE / trunk.megabits);
-                bundle.push(Channel(first + trunks.iter().take_while(|other| other.to != trunk.to).count() as u32));
+                bundle.push(Channel(first + own.iter().take_while(|other| other.to != trunk.to).count() as u32));
             }
-            by_switch.push(first..to.len() as u32);
+            trunks.append(&mut own);
+            by_switch.push(first..trunks.len() as u32);
             by_port.push(ports);
         }
-        let back = |(to, port): (&SwitchId, PortNum)| by_port[to.index()][port.index()].expect("a trunk has two ends");
-        let reverse = PerChannel(to.iter().zip(to_port).map(back).collect());
-        let (to, port, slowness, bundle) = (PerChannel(to), PerChannel(port), PerChannel(slowness), PerChannel(bundle));
-        Self { to, port, reverse, slowness, bundle, by_switch, by_port }
+        let mut turn_count = 0_u32;
+        let turn_offsets = PerChannel::from_iter(trunks.iter().map(|trunk| {
+            let following = &by_switch[trunk.to.index()];
+            turn_count += following.len() as u32;
+            turn_count.wrapping_sub(following.end)
+        }));
+        let reverse = |trunk: &Trunk| by_port[trunk.to.index()][trunk.to_port.index()].expect("a trunk has two ends");
+        Self {
+            to: trunks.iter().map(|trunk| trunk.to).collect(),
+            port: trunks.iter().map(|trunk| trunk.port).collect(),
+            reverse: trunks.iter().map(reverse).collect(),
+            slowness: trunks.iter().map(|trunk| SLOWNESS_SCALE / trunk.megabits).collect(),
+            bundle: bundle.into_iter().collect(),
+            by_switch,
+            by_port,
+            turn_offsets,
+            turn_count,
+        }
     }
 
     pub fn switch_count(&self) -> usize {
@@ -108,10 +160,14 @@ impl Channels {
         self.to[self.reverse[channel]]
     }
 
-    /// The fastest first.
     #[inline]
     pub fn leaving(&self, switch: SwitchId) -> impl ExactSizeIterator<Item = Channel> + Clone + use<> {
         self.by_switch[switch.index()].clone().map(Channel)
+    }
+
+    #[inline]
+    pub fn entering(&self, switch: SwitchId) -> impl ExactSizeIterator<Item = Channel> + Clone {
+        self.leaving(switch).map(|channel| self.reverse[channel])
     }
 
     #[inline]
@@ -119,7 +175,17 @@ impl Channels {
         *self.by_port[switch.index()].get(port.index())?
     }
 
+    /// `to` must leave the switch that `from` enters.
+    #[inline]
+    pub fn turn(&self, from: Channel, to: Channel) -> Turn {
+        Turn(self.turn_offsets[from].wrapping_add(to.0))
+    }
+
     pub fn each<T: Clone>(&self, value: T) -> PerChannel<T> {
-        PerChannel(vec![value; self.to.0.len()])
+        Per(vec![value; self.to.0.len()], PhantomData)
+    }
+
+    pub fn each_turn<T: Clone>(&self, value: T) -> PerTurn<T> {
+        Per(vec![value; self.turn_count as usize], PhantomData)
     }
 }

@@ -1,6 +1,7 @@
 //! Routing engines: pure functions from the switches, the destinations and the previous tables to new tables.
 
 mod channels;
+mod dependencies;
 pub mod dump;
 mod engine;
 mod guid_list;
