@@ -13,9 +13,11 @@ mod progress;
 pub mod quality;
 mod search;
 mod updown;
+mod verify;
 
 pub use engine::{Engine, UnknownEngine, route};
 pub use guid_list::{GuidListError, parse_guid_list};
 pub use options::{Fallback, Options, Scatter};
 pub use problem::{Destination, DestinationKind, Problem, Rebalancing, Routes, RoutingError};
 pub use progress::Progress;
+pub use verify::{Cycle, Flaw, SwitchPort, Traffic, verify};

@@ -1,0 +1,80 @@
+//! Random fabrics, and random tables for them that owe nothing to the engines.
+
+use rand::seq::{IndexedRandom, SliceRandom};
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+use weft_fabric::shapes::Builder;
+use weft_fabric::{ForwardingTables, SwitchId};
+use weft_mad::{Lid, PortNum};
+use weft_routing::DestinationKind;
+
+use crate::subnet::Subnet;
+
+pub struct Dice(pub Pcg64Mcg);
+
+impl Dice {
+    pub fn new(seed: u64) -> Self {
+        Self(Pcg64Mcg::seed_from_u64(seed))
+    }
+
+    /// A tree with further cables, on ports of any number. Some hosts are away, and some LIDs are not in use.
+    pub fn subnet(&mut self, most_switches: usize) -> Subnet {
+        let (random, mut builder) = (&mut self.0, Builder::default());
+        let count = random.random_range(1..=most_switches);
+        let mut free_ports = Vec::from_iter((0..count).map(|_| {
+            let switch = builder.switch("switch", 254);
+            let mut ports = Vec::from_iter((1..=254).map(|number| switch.port(PortNum(number))));
+            ports.shuffle(random);
+            ports
+        }));
+        let mut free_port = |at: usize| free_ports[at].pop().unwrap();
+        for at in 1..count {
+            builder.cable(free_port(at), free_port(random.random_range(at.saturating_sub(2)..at)));
+        }
+        for _ in 0..random.random_range(0..=count) {
+            builder.cable(free_port(random.random_range(0..count)), free_port(random.random_range(0..count)));
+        }
+        for _ in 0..random.random_range(0..=2 * count) {
+            let host = builder.adapter("host", 1);
+            builder.cable(host.port(PortNum(1)), free_port(random.random_range(0..count)));
+        }
+        let mut subnet = Subnet::new(builder.finish(), random.random_range(0..3));
+        subnet.top.0 += random.random_range(0..3);
+        for host in subnet.destinations.iter_mut().filter(|it| it.kind == DestinationKind::Host) {
+            if random.random_ratio(1, 8) {
+                host.exit = PortNum::NONE;
+            }
+        }
+        subnet
+    }
+
+    /// The routes to each LID are a spanning tree of their own, either of shortest paths or of any.
+    pub fn tables(&mut self, subnet: &Subnet) -> ForwardingTables {
+        let (mut tables, is_shortest) = (ForwardingTables::empty(&subnet.graph, subnet.top), self.0.random_ratio(2, 3));
+        for (lid, destination) in subnet.lids() {
+            tables.set_port(destination.switch, lid, destination.exit);
+            let (mut reached, mut frontier) =
+                (vec![destination.switch], subnet.graph.trunks(destination.switch).to_vec());
+            while !frontier.is_empty() {
+                let trunk = frontier.remove(if is_shortest { 0 } else { self.0.random_range(0..frontier.len()) });
+                if !reached.contains(&trunk.to) {
+                    reached.push(trunk.to);
+                    tables.set_port(trunk.to, lid, trunk.to_port);
+                    frontier.extend(subnet.graph.trunks(trunk.to));
+                }
+            }
+        }
+        tables
+    }
+
+    /// Sets one entry at random, mostly to a trunk.
+    pub fn spoil(&mut self, subnet: &Subnet, tables: &mut ForwardingTables) {
+        let switch = SwitchId(self.0.random_range(0..subnet.graph.switch_count() as u16));
+        let port = match (self.0.random_range(0..6), subnet.graph.trunks(switch).choose(&mut self.0)) {
+            (0, _) | (_, None) => PortNum::NONE,
+            (1, _) => PortNum(self.0.random()),
+            (_, Some(trunk)) => trunk.port,
+        };
+        tables.set_port(switch, Lid(self.0.random_range(1..=subnet.top.0)), port);
+    }
+}

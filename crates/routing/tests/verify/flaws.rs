@@ -1,0 +1,156 @@
+//! The verifier finds what brute force finds, and what it shows is there.
+
+use std::cell::RefCell;
+use std::collections::BTreeMap;
+
+use proptest::prelude::*;
+use proptest::test_runner::{RngSeed, TestRunner};
+use rand::Rng;
+use weft_fabric::{ForwardingTables, SwitchId, shapes};
+use weft_mad::{Lid, PortNum};
+use weft_routing::multicast::SpanningTree;
+use weft_routing::{Cycle, Flaw, Routes, SwitchPort, Traffic, verify};
+
+use crate::brute_force::{Exit, delivers, has_cycle, neighbour, trace, waits};
+use crate::fabrics::Dice;
+use crate::subnet::Subnet;
+
+fn verdict(subnet: &Subnet, routes: &Routes) -> Result<(), Flaw> {
+    verify(&subnet.problem(&Routes::default()), routes)
+}
+
+fn complaint(subnet: &Subnet, tables: &ForwardingTables) -> String {
+    verdict(subnet, &Routes { tables: tables.clone(), ..Routes::default() }).unwrap_err().to_string()
+}
+
+fn exit_of(subnet: &Subnet, exit: &SwitchPort) -> Exit {
+    (subnet.graph.find(exit.switch).unwrap(), exit.port)
+}
+
+/// Each exit with the next.
+fn steps(subnet: &Subnet, Cycle(exits): &Cycle) -> Vec<(Exit, Exit)> {
+    assert!(exits.len() > 1);
+    let exits = exits.iter().map(|exit| exit_of(subnet, exit));
+    exits.clone().zip(exits.cycle().skip(1)).collect()
+}
+
+/// Returns the kind of the verdict.
+fn assert_agreement(subnet: &Subnet, routes: &Routes) -> String {
+    let (graph, tables, verdict) = (&subnet.graph, &routes.tables, verdict(subnet, routes));
+    assert_eq!(delivers(subnet, tables), verdict.as_ref().err().is_none_or(Flaw::is_credit_loop), "{verdict:?}");
+    let least_traffic = || {
+        let grades = [Traffic::Adapters, Traffic::Switches, Traffic::Multicast];
+        grades.into_iter().find(|&traffic| has_cycle(waits(subnet, routes, traffic)))
+    };
+    let assert_astray = |(switch, port): Exit, lid| {
+        let (_, owner) = subnet.lids().find(|&(it, _)| it == lid).unwrap();
+        assert_eq!(tables.port(switch, lid), port);
+        assert_ne!(trace(graph, tables, switch, lid).and_then(|mut it| it.pop()), Some((owner.switch, owner.exit)));
+    };
+    match verdict {
+        Ok(()) => {
+            assert_eq!(least_traffic(), None);
+            "sound".into()
+        }
+        Err(Flaw::Hole { switch, lid }) => {
+            assert_astray((graph.find(switch).unwrap(), PortNum::NONE), lid);
+            "hole".into()
+        }
+        Err(Flaw::WrongExit { exit, lid }) => {
+            assert_astray(exit_of(subnet, &exit), lid);
+            "wrong exit".into()
+        }
+        Err(Flaw::ForwardingLoop { lid, cycle }) => {
+            for (exit, (next, _)) in steps(subnet, &cycle) {
+                assert_eq!((tables.port(exit.0, lid), neighbour(graph, exit)), (exit.1, Some(next)));
+            }
+            "forwarding loop".into()
+        }
+        Err(Flaw::CreditLoop { lane, traffic, cycle }) => {
+            assert_eq!(least_traffic(), Some(traffic));
+            let waits = waits(subnet, routes, traffic);
+            assert!(steps(subnet, &cycle).into_iter().all(|(exit, next)| waits.contains(&(lane, exit, next))));
+            format!("{traffic:?}")
+        }
+    }
+}
+
+#[test]
+fn the_verifier_agrees_with_brute_force_on_spoiled_tables() {
+    let config =
+        ProptestConfig { cases: 2000, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() };
+    let kinds = RefCell::new(BTreeMap::<String, usize>::new());
+    let outcome = TestRunner::new(config).run(&(any::<u64>(), 0..4), |(seed, spoiled)| {
+        let mut dice = Dice::new(seed);
+        let subnet = dice.subnet(9);
+        let mut tables = dice.tables(&subnet);
+        (0..spoiled).for_each(|_| dice.spoil(&subnet, &mut tables));
+        let has_hosts = Vec::from_iter(subnet.graph.switches().map(|_| dice.0.random()));
+        let tree = SpanningTree::new(&subnet.graph, |_, _| true, &has_hosts, &SpanningTree::default());
+        let routes = Routes { tables, tree, ..Routes::default() };
+        *kinds.borrow_mut().entry(assert_agreement(&subnet, &routes)).or_default() += 1;
+        Ok(())
+    });
+    outcome.unwrap();
+    let kinds = kinds.into_inner();
+    assert!(kinds.len() == 7 && kinds.values().all(|&count| count >= 5), "too few of some verdict: {kinds:?}");
+}
+
+/// Every packet goes the same way round. On each switch, port 1 has the host, 2 the next switch and 3 the previous.
+fn one_way_ring(size: usize) -> (Subnet, ForwardingTables) {
+    let ring = Subnet::new(shapes::torus(&[size], 1), 0);
+    let mut tables = ForwardingTables::empty(&ring.graph, ring.top);
+    for (lid, owner) in ring.lids() {
+        for switch in ring.graph.switches() {
+            tables.set_port(switch, lid, if switch == owner.switch { owner.exit } else { PortNum(2) });
+        }
+    }
+    (ring, tables)
+}
+
+#[test]
+fn a_flaw_names_its_switches_and_ports() {
+    let (ring, tables) = one_way_ring(3);
+    let with = |port| {
+        let mut tables = tables.clone();
+        tables.set_port(SwitchId(1), Lid(6), port);
+        complaint(&ring, &tables)
+    };
+    assert_eq!(with(PortNum::NONE), "switch 0x0200000000010100 has no route to LID 6");
+    assert_eq!(with(PortNum(1)), "switch 0x0200000000010100 sends LID 6 to port 1, which does not lead to it");
+    assert_eq!(
+        with(PortNum(3)),
+        "packets for LID 6 loop through 0x0200000000010000 port 2 -> 0x0200000000010100 port 3"
+    );
+    assert_eq!(
+        with(PortNum(2)),
+        "routes between adapters form a credit loop on VL 0 through \
+         0x0200000000010000 port 2 -> 0x0200000000010100 port 2 -> 0x0200000000010200 port 2"
+    );
+}
+
+#[test]
+fn a_long_loop_is_cut_short() {
+    let (ring, tables) = one_way_ring(50);
+    assert!(complaint(&ring, &tables).ends_with("0x0200000000010700 port 2 and 42 more"));
+}
+
+#[test]
+fn a_lid_without_a_port_may_go_anywhere_but_in_circles() {
+    let mut pair = Subnet::new(shapes::torus(&[2], 1), 0);
+    let mut tables = Dice::new(0).tables(&pair).reshaped(&pair.graph, Lid(70));
+    pair.top = Lid(70);
+    tables.set_port(SwitchId(0), Lid(70), PortNum(2));
+    tables.set_port(SwitchId(1), Lid(70), PortNum(1));
+    assert_eq!(verdict(&pair, &Routes { tables: tables.clone(), ..Routes::default() }), Ok(()));
+    tables.set_port(SwitchId(1), Lid(70), PortNum(2));
+    assert!(complaint(&pair, &tables).starts_with("packets for LID 70 loop"));
+}
+
+#[test]
+fn tables_that_are_too_small_have_holes() {
+    let (mut ring, tables) = one_way_ring(3);
+    assert_eq!(complaint(&ring, &ForwardingTables::default()), "switch 0x0200000000010000 has no route to LID 1");
+    ring.top = Lid(5);
+    assert_eq!(complaint(&ring, &tables), "switch 0x0200000000010000 has no route to LID 6");
+}
