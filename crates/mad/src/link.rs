@@ -57,6 +57,11 @@ wire_newtype! {
 impl VirtualLanes {
     pub const ONE: Self = Self(1);
     pub const FIFTEEN: Self = Self(5);
+
+    /// A reserved code counts as the nearest valid one.
+    pub fn count(self) -> u8 {
+        (1 << (self.clamp(Self::ONE, Self::FIFTEEN).0 - 1)).min(15)
+    }
 }
 
 wire_enum! {

@@ -1,12 +1,25 @@
 //! SLtoVLMappingTable and VLArbitrationTable.
 
-use crate::{Payload, PortNum};
+use crate::{PAYLOAD_SIZE, Payload, PortNum, ServiceLevel};
 
 /// The lane of each service level, for one pair of ports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct SlToVlTable(pub Payload);
 
 impl SlToVlTable {
+    pub fn new(lane_of: impl Fn(ServiceLevel) -> u8) -> Self {
+        let mut payload = [0; PAYLOAD_SIZE];
+        for (byte, level) in payload.iter_mut().zip((0..16).step_by(2)) {
+            *byte = lane_of(ServiceLevel(level)) << 4 | lane_of(ServiceLevel(level + 1)) & 0xf;
+        }
+        Self(payload)
+    }
+
+    /// Only for a Set, on a switch whose SwitchInfo allows the optimized form.
+    pub fn modifier_for_all_inputs(output: PortNum) -> u32 {
+        1 << 17 | u32::from(output.0)
+    }
+
     /// An adapter takes zero for both ports.
     pub fn modifier(input: PortNum, output: PortNum) -> u32 {
         u32::from(input.0) << 8 | u32::from(output.0)
@@ -19,6 +32,15 @@ pub struct VlArbitrationBlock(pub Payload);
 
 impl VlArbitrationBlock {
     pub const ENTRIES: u8 = 32;
+
+    /// Each entry is a lane and its weight. The rest of the block has weight 0.
+    pub fn new(entries: impl IntoIterator<Item = (u8, u8)>) -> Self {
+        let mut payload = [0; PAYLOAD_SIZE];
+        for (slot, (lane, weight)) in payload.as_chunks_mut().0.iter_mut().zip(entries) {
+            *slot = [lane, weight];
+        }
+        Self(payload)
+    }
 
     /// An adapter takes zero for the port.
     pub fn modifier(port: PortNum, block: u8) -> u32 {

@@ -89,6 +89,16 @@ impl Simulator {
         self.hardware.forwarding_entry(switch, lid)
     }
 
+    /// Four bits for each service level. `entry` is port 0 unless the node is a switch.
+    pub fn lane_map(&self, entry: PortNum, exit: PortRef) -> [u8; 8] {
+        self.hardware.lane_map(entry, exit)
+    }
+
+    /// Low priority in two blocks, then high priority in two.
+    pub fn arbitration(&self, port: PortRef) -> [[u8; 64]; 4] {
+        self.hardware.arbitration(port)
+    }
+
     /// None beyond MulticastFDBCap or MulticastFDBTop, and junk in a block that was never written.
     pub fn multicast_ports(&self, switch: NodeId, mlid: Lid) -> Vec<PortNum> {
         self.hardware.multicast_ports(switch, mlid)

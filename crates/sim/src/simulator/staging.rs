@@ -1,7 +1,7 @@
 //! What a test can do to the fabric. Each event takes effect at once.
 
 use weft_fabric::{Node, NodeId, PortRef};
-use weft_mad::{LocalChanges, NodeDescription, PKey, PortInfo};
+use weft_mad::{LocalChanges, NodeDescription, PKey, PortInfo, PortNum};
 
 use super::Simulator;
 use crate::hardware::Hardware;
@@ -91,6 +91,11 @@ impl Simulator {
     /// Replaces the port's partition table as a manager would. Keys beyond its capacity do not count.
     pub fn set_pkeys(&mut self, port: PortRef, keys: &[PKey]) {
         self.hardware.memory_mut(port).pkeys = Some(keys.into());
+    }
+
+    /// Replaces, as a manager would, the SL-to-VL table of the packets that go from `entry` to `exit`.
+    pub fn set_lane_map(&mut self, entry: PortNum, exit: PortRef, map: [u8; 8]) {
+        self.hardware.set_lane_map(entry, exit, map);
     }
 
     pub(super) fn stage(&mut self, event: impl FnOnce(&mut Hardware)) {
