@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::multicast::SpanningTree;
 use crate::search::{self, TurnRule};
-use crate::{Problem, Routes, RoutingError, updown};
+use crate::{Problem, Routes, RoutingError, lanes, updown};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Engine {
@@ -13,17 +13,28 @@ pub enum Engine {
     MinHop,
     /// Paths that never turn from down to up, and so form no credit loop.
     UpDown,
+    /// Shortest paths, with each pair of LIDs on a lane where it closes no credit loop.
+    Dfsssp,
+    /// The same for pairs of switches, whose LIDs are all routed alike.
+    Lash,
 }
 
 impl Engine {
-    pub const ALL: [Self; 2] = [Self::MinHop, Self::UpDown];
+    pub const ALL: [Self; 4] = [Self::MinHop, Self::UpDown, Self::Dfsssp, Self::Lash];
 
     /// As in OpenSM's `-R`.
     pub fn name(self) -> &'static str {
         match self {
             Self::MinHop => "minhop",
             Self::UpDown => "updn",
+            Self::Dfsssp => "dfsssp",
+            Self::Lash => "lash",
         }
+    }
+
+    /// Whether it chooses the service level of each path.
+    pub fn layers(self) -> bool {
+        matches!(self, Self::Dfsssp | Self::Lash)
     }
 }
 
@@ -52,6 +63,8 @@ pub fn route(engine: Engine, problem: &Problem) -> Result<Routes, RoutingError> 
     let rule = match engine {
         Engine::MinHop => TurnRule::Any,
         Engine::UpDown => TurnRule::UpThenDown(updown::rank_switches(problem, &mut remarks)),
+        Engine::Dfsssp => return lanes::by_lid(problem, |problem| search::balanced_tables(problem, &TurnRule::Any)),
+        Engine::Lash => return lanes::by_switch(problem, |problem| search::balanced_tables(problem, &TurnRule::Any)),
     };
     let has_hosts = Vec::from_iter(problem.host_counts().into_iter().map(|hosts| hosts > 0));
     let tree = SpanningTree::new(problem.graph, |_, _| true, &has_hosts, &problem.previous.tree);
@@ -64,9 +77,9 @@ mod tests {
 
     #[test]
     fn engines_go_by_opensm_names() {
-        assert_eq!(["minhop", "updn"].map(|name| name.parse()), Engine::ALL.map(Ok));
+        assert_eq!(["minhop", "updn", "dfsssp", "lash"].map(|name| name.parse()), Engine::ALL.map(Ok));
         assert_eq!(Engine::UpDown.to_string(), "updn");
         let refusal = "updown".parse::<Engine>().unwrap_err().to_string();
-        assert_eq!(refusal, r#"unknown routing engine "updown"; the engines are minhop, updn"#);
+        assert_eq!(refusal, r#"unknown routing engine "updown"; the engines are minhop, updn, dfsssp, lash"#);
     }
 }

@@ -6,6 +6,7 @@ pub mod dump;
 mod engine;
 mod guid_list;
 mod hops;
+mod lanes;
 pub mod multicast;
 mod options;
 mod problem;
@@ -17,6 +18,7 @@ mod verify;
 
 pub use engine::{Engine, UnknownEngine, route};
 pub use guid_list::{GuidListError, parse_guid_list};
+pub use lanes::{MAX_LANES, ServiceLevels};
 pub use options::{Fallback, Options, Scatter};
 pub use problem::{Destination, DestinationKind, Problem, Rebalancing, Routes, RoutingError};
 pub use progress::Progress;

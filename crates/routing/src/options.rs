@@ -29,6 +29,8 @@ pub struct Options {
     pub ignored_ports: BTreeSet<(Guid, PortNum)>,
     pub port_shifting: bool,
     pub scatter: Option<Scatter>,
+    /// The lowest lane that `lash` puts routes on.
+    pub first_lane: u8,
 }
 
 /// What follows when every engine in the list has failed.

@@ -5,7 +5,7 @@ use weft_mad::{Guid, Lid, LidRange, PortNum};
 
 use crate::hops::{UNREACHED, hops_from};
 use crate::multicast::SpanningTree;
-use crate::{Options, Progress};
+use crate::{Options, Progress, ServiceLevels};
 
 /// The vendor and device IDs of NVIDIA's aggregation nodes.
 const AGGREGATION_DEVICE: (u32, u16) = (0x02c9, 0xcf09);
@@ -64,6 +64,8 @@ pub struct Problem<'a> {
     /// In any order.
     pub destinations: &'a [Destination],
     pub top: Lid,
+    /// How many data lanes every trunk has.
+    pub lanes: u8,
     /// May be empty, or hold anything at all.
     pub previous: &'a Routes,
     pub options: &'a Options,
@@ -78,6 +80,7 @@ pub struct Routes {
     pub tables: ForwardingTables,
     /// The tree that multicast should take, to form no credit loop with the tables.
     pub tree: SpanningTree,
+    pub levels: ServiceLevels,
     /// If the fabric was routed as a fat tree: the compute nodes, in the order whose shifts are free of contention.
     pub shift_order: Vec<Lid>,
     /// Lines for the log.
@@ -94,6 +97,8 @@ pub enum RoutingError {
     LidAboveTop { lid: Lid, top: Lid },
     #[error("LID {0} is behind a switch that is not on the fabric")]
     UnknownSwitch(Lid),
+    #[error("its routes need more virtual lanes, from VL {first} up, than the trunks have: {lanes}")]
+    TooFewLanes { first: u8, lanes: u8 },
 }
 
 impl Problem<'_> {

@@ -12,8 +12,7 @@ use crate::store::read_at_most;
 
 const MAX_GUID_FILE_BYTES: u64 = 16 << 20;
 /// Words that OpenSM takes in a list of engines, and that we pass over.
-const UNBUILT_ENGINES: [&str; 10] =
-    ["dnup", "file", "ftree", "lash", "dor", "torus-2QoS", "nue", "dfsssp", "sssp", "no_fallback"];
+const UNBUILT_ENGINES: [&str; 8] = ["dnup", "file", "ftree", "dor", "torus-2QoS", "nue", "sssp", "no_fallback"];
 /// The same for the families of NVIDIA's build.
 const UNBUILT_FAMILIES: [&str; 2] = ["ar_", "dfp"];
 const DEFAULT_PARTITION_FILES: [&str; 2] = ["/etc/opensm/partitions.conf", "/etc/rdma/partitions.conf"];
@@ -41,7 +40,10 @@ impl Configured {
             DEFAULT_PARTITION_FILES.iter().filter(|path| invocation.simulate.is_none() && Path::new(path).exists());
         notices.extend(unread.map(|path| format!("{path} has no effect yet: ports keep the P_Keys that they have")));
         Ok(Self {
-            configuration: Configuration { settings, routing: Options { engines, roots, ..Options::default() } },
+            configuration: Configuration {
+                routing: Options { engines, roots, first_lane: settings.lash_start_vl, ..Options::default() },
+                settings,
+            },
             notices,
         })
     }

@@ -69,8 +69,16 @@ impl Fabric {
         let top = Lid(2 * ports.len() as u16);
         let (previous, options) = (&Routes::default(), &Options::default());
         let (rebalancing, progress) = (Rebalancing::Allowed, &Progress::default());
-        let problem =
-            Problem { graph: &graph, destinations: &destinations, top, previous, options, rebalancing, progress };
+        let problem = Problem {
+            graph: &graph,
+            destinations: &destinations,
+            top,
+            lanes: 1,
+            previous,
+            options,
+            rebalancing,
+            progress,
+        };
         let whole = Snapshot {
             tables: route(Engine::MinHop, &problem).unwrap().tables,
             topology,

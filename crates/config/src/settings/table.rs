@@ -144,7 +144,7 @@ settings! {
         /// Let lash look for a mesh, to save VLs.
         do_mesh_analysis: bool = false, Bool, Reload, Inert, on(None, "do_mesh_analysis");
         /// The first VL that lash uses.
-        lash_start_vl: u8 = 0, number(0..=15), Reload, Inert, arg(None, "lash_start_vl", "VL");
+        lash_start_vl: u8 = 0, number(0..=15), Reload, Active, arg(None, "lash_start_vl", "VL");
         /// The most VLs that nue uses. With 0, all there are.
         nue_max_num_vls: u8 = 1, number(0..=15), Reload, Inert, arg(None, "nue_max_num_vls", "COUNT");
         /// Let nue treat switches as destinations of data.

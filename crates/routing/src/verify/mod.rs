@@ -62,7 +62,7 @@ impl<'a> Verifier<'a> {
             progress.advance();
             walk.read(lid, (lid <= self.tables.top()).then(|| self.tables.row(BlockNum::of(lid))), owner)?;
             if owner.is_some_and(takes_part) {
-                lanes_towards(self.routes, lid, &mut lanes);
+                self.routes.levels.lanes_towards(lid, &mut lanes);
                 let senders = graph.switches().zip(&lanes).filter(|(switch, _)| sends[switch.index()]);
                 walk.carry(senders.map(|(switch, &lanes)| (switch, lanes)), &mut turns);
             }
@@ -90,9 +90,4 @@ impl<'a> Verifier<'a> {
         }
         Ok(())
     }
-}
-
-/// For each switch, the lanes on which its ports send to `lid`.
-fn lanes_towards(_routes: &Routes, _lid: Lid, lanes: &mut [Lanes]) {
-    lanes.fill(FIRST_LANE);
 }

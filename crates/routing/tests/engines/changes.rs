@@ -11,7 +11,7 @@ use crate::subnet::{Cable, Subnet};
 
 fn trees() -> impl Iterator<Item = (Subnet, Engine)> {
     let subnets = [fat_tree2(8), fat_tree3(4), fat_tree3(6)].map(|topology| Subnet::new(topology, 0));
-    subnets.into_iter().flat_map(|subnet| Engine::ALL.map(|engine| (subnet.clone(), engine)))
+    subnets.into_iter().flat_map(|subnet| crate::ONE_LANE.map(|engine| (subnet.clone(), engine)))
 }
 
 #[test]
@@ -56,7 +56,7 @@ fn a_restored_trunk_gets_its_share_back() {
 #[test]
 fn a_new_trunk_to_a_spine_gets_its_share() {
     let subnet = Subnet::new(fat_tree2(8), 0);
-    for engine in Engine::ALL {
+    for engine in crate::ONE_LANE {
         for cable in subnet.trunk_cables() {
             assert_gets_its_share(&subnet, engine, cable, &subnet.without(cable).route(engine));
         }
@@ -66,7 +66,7 @@ fn a_new_trunk_to_a_spine_gets_its_share() {
 #[test]
 fn a_new_parallel_trunk_takes_its_share_and_no_more() {
     let subnet = Subnet::new(switch_pair(&[LinkSpeed::Hdr; 3], 12), 0);
-    for engine in Engine::ALL {
+    for engine in crate::ONE_LANE {
         let before = subnet.without(subnet.cable(0, 1)).route(engine);
         let after = subnet.reroute(engine, &before);
         assert_eq!((busiest(&subnet, &after), subnet.moved(&before, &after).len()), (4 * 12, 2 * 4));
@@ -92,7 +92,7 @@ fn valid_tables_that_leave_spines_idle_are_mended() {
     let subnet = Subnet::new(fat_tree2(8), 0);
     let one_spine = subnet.with_roots(&[subnet.graph.guids()[8]]).route(Engine::UpDown);
     assert!(busiest(&subnet, &one_spine) > 3 * 28);
-    for engine in Engine::ALL {
+    for engine in crate::ONE_LANE {
         let busiest = busiest(&subnet, &subnet.reroute(engine, &one_spine));
         assert!(busiest <= 28 * 3 / 2, "{engine}: {busiest}");
     }

@@ -92,7 +92,7 @@ pub fn assert_sound(subnet: &Subnet, engine: Engine, tables: &ForwardingTables) 
     }
     match engine {
         Engine::UpDown => assert!(!has_credit_loop(subnet, tables)),
-        Engine::MinHop => {
+        Engine::MinHop | Engine::Dfsssp | Engine::Lash => {
             for (lid, destination) in subnet.lids() {
                 for (from, distance) in distances(subnet, destination.switch) {
                     assert_eq!(path(subnet, tables, from, lid).len(), distance, "from {from:?} to LID {lid}");

@@ -29,7 +29,7 @@ fn first_host_on(subnet: &Subnet, switch: u16) -> Lid {
 
 #[test]
 fn unbalanced_tables_stay_and_only_a_missing_entry_is_filled() {
-    for (engine, lmc) in Engine::ALL.into_iter().flat_map(|engine| [(engine, 0), (engine, 2)]) {
+    for (engine, lmc) in crate::ONE_LANE.into_iter().flat_map(|engine| [(engine, 0), (engine, 2)]) {
         let subnet = Subnet::new(fat_tree2(8), lmc);
         let mut found = lopsided(&subnet);
         assert_ne!(subnet.reroute(engine, &found), found);
@@ -64,7 +64,7 @@ fn routes_that_turn_from_down_to_up_are_replaced() {
 
 #[test]
 fn routes_to_an_unused_lid_stay_unless_they_loop_or_reach_a_port() {
-    for engine in Engine::ALL {
+    for engine in crate::ONE_LANE {
         let whole = Subnet::new(fat_tree2(8), 0);
         let (found, lid) = (whole.route(engine), first_host_on(&whole, 0));
         let mut subnet = deferred(&whole);

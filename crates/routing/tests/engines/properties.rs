@@ -47,7 +47,7 @@ fn subnets() -> impl Strategy<Value = Subnet> {
 }
 
 fn engines() -> impl Strategy<Value = Engine> {
-    select(&Engine::ALL[..])
+    select(&crate::ONE_LANE[..])
 }
 
 /// The subnet without one of its trunks, unless that splits it.

@@ -70,7 +70,7 @@ fn named_roots_are_obeyed_and_absent_ones_reported() {
 #[test]
 fn a_fabric_needs_no_switch() {
     let subnet = Subnet { top: Lid(2), ..Subnet::new(Topology::default(), 0) };
-    for engine in Engine::ALL {
+    for engine in crate::ONE_LANE {
         assert_eq!(subnet.route(engine), ForwardingTables::empty(&subnet.graph, Lid(2)));
     }
 }

@@ -81,7 +81,7 @@ impl Subnet {
 
     pub fn problem<'a>(&'a self, previous: &'a Routes) -> Problem<'a> {
         let Self { graph, destinations, options, top, rebalancing, progress, .. } = self;
-        Problem { graph, destinations, top: *top, previous, options, rebalancing: *rebalancing, progress }
+        Problem { graph, destinations, top: *top, lanes: 8, previous, options, rebalancing: *rebalancing, progress }
     }
 
     pub fn try_route(&self, engine: Engine, previous: &ForwardingTables) -> Result<Routes, RoutingError> {

@@ -62,8 +62,17 @@ impl<'a> PathFinder<'a> {
         }
     }
 
+    /// Where routes are layered, any level but the pair's own could close a credit loop, and so has no path.
+    fn service_level(&self, slid: Lid, dlid: Lid) -> Option<ServiceLevel> {
+        let levels = &self.context.subnet.snapshot.routes.levels;
+        let own = levels.level(slid, dlid);
+        let asked = self.query.given(Component::ServiceLevel, PathRecord::service_level).unwrap_or(own);
+        (asked == own || !levels.is_layered()).then_some(asked)
+    }
+
     fn path(&self, source: End, destination: End, (slid, dlid): (Lid, Lid)) -> Option<PathRecord> {
         let (Context { subnet, settings, .. }, query) = (self.context, &self.query);
+        let level = self.service_level(slid, dlid)?;
         let forward = walk(subnet, source.port, destination.port, dlid)?;
         let back = walk(subnet, destination.port, source.port, slid);
         if back.is_none() && query.given(Component::Reversible, PathRecord::reversible) == Some(true) {
@@ -90,9 +99,7 @@ impl<'a> PathFinder<'a> {
             .set_slid(slid)
             .set_dlid(dlid)
             .set_reversible(back.is_some());
-        path.set_service_level(
-            query.given(Component::ServiceLevel, PathRecord::service_level).unwrap_or(ServiceLevel(0)),
-        );
+        path.set_service_level(level);
         Some(*set_limits(&mut path, mtu, rate, Lifetime(lifetime)))
     }
 }

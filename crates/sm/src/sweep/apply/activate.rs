@@ -78,6 +78,7 @@ fn is_ready(known: &Known, port: PortRef) -> bool {
         && !known.unconfigured.contains(&port)
         && !known.unconfigured.contains(&end_port)
         && !known.unkeyed.contains(&end_port)
+        && !known.tables.lanes.due.contains(&port)
         && (!node.is_switch() || known.tables.is_programmed(node.guid()))
 }
 

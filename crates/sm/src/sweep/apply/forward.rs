@@ -7,6 +7,7 @@ use weft_mad::{Attribute, AttributeId, BlockNum, ForwardingBlock, Guid, Lid, Por
 
 use super::Plan;
 use super::activate::{Links, activate_links, has_failed_trunk};
+use super::lanes::program_lanes;
 use crate::dispatch::Failure;
 use crate::sweep::known::{Cause, Known};
 use crate::sweep::wire::{Query, Target, Wire};
@@ -29,13 +30,18 @@ pub async fn program_switches(
     if switches.read_unknown_blocks(wire, known).await {
         plan.router.note_reading();
     }
-    let Some((tables, engine)) = plan.router.tables(wire, &inputs, &known.tables.contents).await else {
+    let routed = plan.router.tables(wire, &inputs, &known.tables.contents).await;
+    let has_lanes = program_lanes(wire, known, &plan.router.routes().levels).await;
+    let Some((tables, engine)) = routed else {
         known.needs_writes = true;
         return;
     };
     let (working, new): (Vec<_>, Vec<_>) =
         switches.all().partition(|&it| known.tables.is_programmed(switches.guid(it)));
     let is_news = switches.adopt(known, tables) || !new.is_empty();
+    if !has_lanes {
+        return;
+    }
 
     switches.program(wire, known, &new).await;
     if !working.is_empty() {

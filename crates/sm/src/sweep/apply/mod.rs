@@ -7,6 +7,8 @@ mod address;
 mod announce;
 mod claim;
 mod forward;
+mod lanes;
+mod master_level;
 mod pkeys;
 mod ports;
 mod route;
@@ -23,6 +25,7 @@ use crate::control::Phase;
 use crate::lids::LidManager;
 use crate::{Administration, Configuration, Host, Snapshot};
 use announce::Roll;
+use master_level::MasterLevels;
 use ports::Retraining;
 use route::Router;
 
@@ -86,7 +89,8 @@ pub async fn apply(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Pla
         return;
     }
     pkeys::add_default_pkeys(wire, known).await;
-    ports::configure_ports(wire, known, plan, settings).await;
+    let levels = MasterLevels::new(plan, configuration);
+    ports::configure_ports(wire, known, plan, settings, &levels).await;
     if known.give_up_cables() && known.is_isolated() {
         return;
     }
@@ -95,6 +99,10 @@ pub async fn apply(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Pla
     plan.errands.run(wire, known, settings).await;
     wire.begin(Phase::Routing);
     forward::program_switches(wire, known, plan, configuration, limit).await;
+    let routed_levels = MasterLevels::new(plan, configuration);
+    if routed_levels.doubt_changes(&levels, known, plan) {
+        ports::configure_ports(wire, known, plan, settings, &routed_levels).await;
+    }
     wire.begin(Phase::Activating);
     // A host asks as soon as its port is Active, so the administrator must know it by then.
     plan.update_administration(wire, known);

@@ -11,6 +11,7 @@ use weft_mad::{
 };
 
 use super::Plan;
+use super::master_level::MasterLevels;
 use crate::Host;
 use crate::sweep::known::{Cause, Known};
 use crate::sweep::wire::Wire;
@@ -31,10 +32,16 @@ pub struct Retraining {
     pub is_finished: bool,
 }
 
-pub async fn configure_ports(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Plan, settings: &Settings) {
+pub async fn configure_ports(
+    wire: &Wire<'_, impl Host>,
+    known: &mut Known,
+    plan: &mut Plan,
+    settings: &Settings,
+    levels: &MasterLevels,
+) {
     let Some(own_lids) = plan.lids.lids_of(known.topology.port(known.root).guid) else { return };
     wire.host().control(|control, _| control.set_own_lid(own_lids.base()));
-    let wanted = Wanted { plan, settings, master_lid: own_lids.base() };
+    let wanted = Wanted { plan, settings, levels, master_lid: own_lids.base() };
 
     let misaddressed = |&port: &PortRef| address(&wanted.addressed(known, port)) != address(known.info(port));
     let misaddressed: Vec<PortRef> = known.topology.end_ports().filter(misaddressed).collect();
@@ -42,8 +49,8 @@ pub async fn configure_ports(wire: &Wire<'_, impl Host>, known: &mut Known, plan
         known.unconfigured.insert(port);
         // Many adapters learn of a new master, or a new address, in no other way.
         known.unregistered.insert(port);
-        // A switch without its LID may have rebooted since we last read its table.
-        if known.is_switch(port) && wanted.addressed(known, port).lid() != known.info(port).lid() {
+        // A node without its LID may have rebooted since we last saw its tables.
+        if wanted.addressed(known, port).lid() != known.info(port).lid() {
             known.tables.forget(known.topology.node(port.node).guid());
         }
     }
@@ -84,6 +91,7 @@ pub async fn configure_ports(wire: &Wire<'_, impl Host>, known: &mut Known, plan
         plan.retrained.insert(known.topology.port(port).guid, retraining);
         for end in [Some(port), known.topology.peer(port)].into_iter().flatten() {
             known.topology.port_mut(end).info.set_state(PortState::Init);
+            known.forget_lane_tables(end);
         }
     }
 }
@@ -91,6 +99,7 @@ pub async fn configure_ports(wire: &Wire<'_, impl Host>, known: &mut Known, plan
 struct Wanted<'a> {
     plan: &'a Plan,
     settings: &'a Settings,
+    levels: &'a MasterLevels,
     master_lid: Lid,
 }
 
@@ -117,7 +126,8 @@ impl Wanted<'_> {
         let is_end_port = known.topology.end_port_of(port) == port;
         let mut info = if is_end_port { self.addressed(known, port) } else { present.unchanged() };
         if is_end_port {
-            info.set_master_sm_sl(settings.sm_sl).set_subnet_timeout(settings.subnet_timeout);
+            let level = self.levels.of(known, self.plan, port).unwrap_or(present.master_sm_sl());
+            info.set_master_sm_sl(level).set_subnet_timeout(settings.subnet_timeout);
             let is_new_to_us = known.unregistered.contains(&port);
             let understands = present.capabilities().contains(CapabilityMask::CLIENT_REREGISTRATION);
             info.set_client_reregister(is_new_to_us && understands && !settings.no_clients_rereg);

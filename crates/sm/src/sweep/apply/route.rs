@@ -31,6 +31,7 @@ struct Attachment {
 pub struct Inputs {
     pub graph: SwitchGraph,
     pub top: Lid,
+    lanes: u8,
     destinations: Vec<Destination>,
     options: Options,
     rebalancing: Rebalancing,
@@ -70,7 +71,8 @@ impl Router {
         let former_top = last.map_or_else(|| found_top(known), |last| last.top).max(known.tables.contents.top());
         let top = highest.max(former_top.min(limit));
         let options = configuration.routing.with_roots_on(&known.topology);
-        let mut inputs = Inputs { graph, top, destinations, options, rebalancing: Rebalancing::Allowed };
+        let lanes = super::lanes::trunk_lanes(known);
+        let mut inputs = Inputs { graph, top, lanes, destinations, options, rebalancing: Rebalancing::Allowed };
         // The routes that a term begins with carry traffic, so they stay until the switches or trunks change.
         let is_as_found = |last: &Arc<Inputs>| last.rebalancing == Rebalancing::Deferred && last.has_shape_of(&inputs);
         if last.is_none_or(is_as_found) && !has_new_trunk(known, &inputs.graph) {
@@ -173,7 +175,16 @@ fn attempt_engines(
     progress: &Progress,
 ) -> Vec<(Engine, Result<Routes, RoutingError>)> {
     let Inputs { graph, top, destinations, options, rebalancing, .. } = inputs;
-    let problem = Problem { graph, destinations, top: *top, previous, options, rebalancing: *rebalancing, progress };
+    let problem = Problem {
+        graph,
+        destinations,
+        top: *top,
+        lanes: inputs.lanes,
+        previous,
+        options,
+        rebalancing: *rebalancing,
+        progress,
+    };
     let mut attempts: Vec<(Engine, Result<Routes, RoutingError>)> = Vec::new();
     for &engine in inputs.options.engines.iter().chain([&DEFAULT_ENGINE]) {
         if attempts.iter().all(|(tried, outcome)| *tried != engine && outcome.is_err()) {

@@ -37,6 +37,8 @@ impl Known {
         self.cut(far);
         self.topology.connect(gate, far);
         self.unconfigured.extend([gate, far]);
+        self.forget_lane_tables(gate);
+        self.forget_lane_tables(far);
         (self.paths_are_stale, self.needs_writes) = (true, true);
     }
 

@@ -4,6 +4,7 @@
 
 mod blame;
 mod cabling;
+mod lanes;
 mod multicast;
 mod paths;
 mod tables;
@@ -16,6 +17,7 @@ use weft_mad::{CapabilityMask, Guid, Key, Lmc, Moment, NodeInfo, PortInfo, PortI
 
 use super::wire::Query;
 use crate::agenda::Look;
+pub use lanes::LaneTables;
 use paths::Paths;
 pub use tables::KnownTables;
 pub use troubles::{Cause, Troubles};

@@ -6,6 +6,7 @@ use weft_fabric::{ForwardingTables, NodeId, SwitchGraph};
 use weft_mad::{BlockNum, Guid, Lid, PortState};
 
 use super::Known;
+use super::lanes::KnownLanes;
 use super::multicast::KnownMulticast;
 
 impl Known {
@@ -19,6 +20,7 @@ impl Known {
 #[derive(Debug, Default)]
 pub struct KnownTables {
     pub multicast: KnownMulticast,
+    pub lanes: KnownLanes,
     /// Where a block is unknown, this has its last planned contents, which keeps routes stable over a reboot.
     pub contents: ForwardingTables,
     /// For each switch, by block: whether `contents` is what the switch holds. Missing entries are unknown.
@@ -35,12 +37,14 @@ impl KnownTables {
 
     pub fn forget(&mut self, switch: Guid) {
         self.multicast.forget(switch);
+        self.lanes.forget(switch);
         self.certain.remove(&switch);
         self.programmed.remove(&switch);
     }
 
     pub fn forget_all(&mut self) {
         self.multicast.forget_all();
+        self.lanes.forget_all();
         self.certain.clear();
         self.programmed.clear();
     }

@@ -123,6 +123,9 @@ fn absorb_port_info(known: &mut Known, walk: &mut Walk, port: PortRef, info: Por
     if is_in_use && (has_drifted || look == Look::Full || info.state() == PortState::Init) {
         known.unconfigured.insert(port);
     }
+    if info.state() == PortState::Init {
+        known.forget_lane_tables(port);
+    }
     if info.state() == PortState::Init && !known.is_switch(port) {
         known.unregistered.insert(port);
     }

@@ -1,0 +1,46 @@
+//! Routes all the LIDs of a switch alike, by way of one that stands in for them.
+
+use weft_fabric::ForwardingTables;
+use weft_mad::{ForwardingBlock, LidRange, Lmc};
+
+use crate::{Destination, DestinationKind, Problem};
+
+/// One for each switch that has any LID, in the order of the switches.
+///
+/// Each is the switch's own LID if it has one, and weighs as one host, so that no host's coming or going moves a route.
+pub fn choose(problem: &Problem) -> Vec<Destination> {
+    let mut destinations = problem.destinations.to_vec();
+    destinations.sort_unstable_by_key(|it| (it.switch, it.kind != DestinationKind::Switch, it.lids));
+    destinations.dedup_by_key(|destination| destination.switch);
+    for stand_in in &mut destinations {
+        stand_in.lids = LidRange::new(stand_in.lids.base(), Lmc(0)).expect("the first LID of a range is valid alone");
+        stand_in.kind = DestinationKind::Host;
+    }
+    destinations
+}
+
+/// Gives every destination the routes of its stand-in in `routed`. Other LIDs have the entries that they have there.
+pub fn spread(problem: &Problem, stand_ins: &[Destination], routed: &ForwardingTables) -> ForwardingTables {
+    let mut owners = vec![None; problem.top.index() + 1];
+    for destination in problem.destinations {
+        let at = stand_ins.partition_point(|stand_in| stand_in.switch < destination.switch);
+        destination.lids.lids().for_each(|lid| owners[lid.index()] = Some((destination, stand_ins[at].lids.base())));
+    }
+    let mut tables = problem.previous.tables.reshaped(problem.graph, problem.top);
+    for block in routed.blocks() {
+        problem.progress.advance();
+        let mut row: Vec<ForwardingBlock> = routed.row(block).to_vec();
+        for lid in block.lids() {
+            let Some(&Some((destination, stand_in))) = owners.get(lid.index()) else { continue };
+            for (switch, cell) in problem.graph.switches().zip(&mut row) {
+                cell.set_port(lid, routed.port(switch, stand_in));
+            }
+            row[destination.switch.index()].set_port(lid, destination.exit);
+        }
+        // A row that has not changed stays shared with the previous tables.
+        if tables.row(block) != row {
+            tables.row_mut(block).copy_from_slice(&row);
+        }
+    }
+    tables
+}
