@@ -1,12 +1,17 @@
-//! Regular fabrics, and a builder for any other. Hosts are named H0, H1, ... and switches S0, S1, ...
+//! Fabrics of common shapes, and a builder for any other. Hosts are named H0, H1, ... and switches S0, S1, ...
 //!
 //! No port has a LID. GUIDs rise in the order in which nodes are added.
+
+mod dragonfly;
+mod random;
 
 use weft_mad::{
     BASE_VERSION, Guid, LinkRate, LinkSpeed, LinkWidth, NodeDescription, NodeInfo, NodeType, PortNum, SMP_CLASS_VERSION,
 };
 
 use crate::{NodeId, PortRef, Topology};
+pub use dragonfly::dragonfly;
+pub use random::{IRREGULAR_TRUNKS, damaged, irregular};
 
 /// Locally administered, so that it is no vendor's.
 const FIRST_GUID: u64 = 0x0200_0000_0001_0000;
@@ -167,7 +172,7 @@ pub fn back_to_back() -> Topology {
 mod tests {
     use super::*;
 
-    fn neighbours(topology: &Topology, name: &str) -> String {
+    pub fn neighbours(topology: &Topology, name: &str) -> String {
         let (id, _) = topology.nodes().find(|(_, node)| node.description.bytes() == name.as_bytes()).unwrap();
         let names = topology.links_of(id).map(|(_, peer)| topology.node(peer.node).description.to_string());
         names.collect::<Vec<_>>().join(" ")
