@@ -75,6 +75,11 @@ impl ForwardingTables {
         Arc::make_mut(&mut self.rows[block.index()])
     }
 
+    /// Whether any cell differs from that in `other`, which must have the same shape. Shared rows cost nothing.
+    pub fn differs_from(&self, other: &Self) -> bool {
+        self.blocks().any(|block| self.differences(other, block).next().is_some())
+    }
+
     /// The switches whose `block` differs from that in `other`, which must have the same shape.
     pub fn differences<'a>(&'a self, other: &'a Self, block: BlockNum) -> impl Iterator<Item = SwitchId> + 'a {
         let (ours, theirs) = (&self.rows[block.index()], &other.rows[block.index()]);

@@ -13,6 +13,7 @@ mod problem;
 mod progress;
 pub mod quality;
 mod search;
+mod transition;
 mod updown;
 mod verify;
 
@@ -22,4 +23,5 @@ pub use lanes::{MAX_LANES, ServiceLevels};
 pub use options::{Fallback, Options, Scatter};
 pub use problem::{Destination, DestinationKind, Problem, Rebalancing, Routes, RoutingError};
 pub use progress::Progress;
+pub use transition::Transition;
 pub use verify::{Cycle, Flaw, SwitchPort, Traffic, verify};

@@ -6,3 +6,4 @@ mod flaws;
 #[allow(dead_code)]
 #[path = "../engines/subnet.rs"]
 mod subnet;
+mod transitions;

@@ -1,0 +1,100 @@
+//! Leads from one set of tables to another in rounds, so that no packet loops while the writes land.
+
+use weft_fabric::{ForwardingTables, SwitchGraph, SwitchId};
+use weft_mad::{BlockNum, ForwardingBlock, Lid, PortNum};
+
+use crate::Progress;
+
+#[derive(Clone, Copy)]
+pub struct Transition<'a> {
+    pub graph: &'a SwitchGraph,
+    /// What the switches hold. Both sets of tables have the shape of the graph, and the same top.
+    pub held: &'a ForwardingTables,
+    /// Free of forwarding loops.
+    pub planned: &'a ForwardingTables,
+    /// By switch. The others keep what they hold.
+    pub may_change: &'a [bool],
+    pub progress: &'a Progress,
+}
+
+impl Transition<'_> {
+    /// The tables to write next. No mix of their entries with those that are held has a loop that was not there before.
+    ///
+    /// An entry waits while some mix of held and planned entries loops beyond its planned port. If none does, the
+    /// result is the plan. An entry with a finished route beyond it never waits, so if all switches may change, a
+    /// transition has no more rounds than the longest planned route has switches, even if the held tables loop.
+    pub fn next_round(&self) -> ForwardingTables {
+        let mut next = self.planned.clone();
+        let mut search = Search { marks: vec![(Lid::UNASSIGNED, false); self.graph.switch_count()], path: Vec::new() };
+        for block in self.planned.blocks() {
+            let (held, planned) = (self.held.row(block), self.planned.row(block));
+            let (changing, fixed): (Vec<_>, Vec<_>) =
+                self.planned.differences(self.held, block).partition(|switch| self.may_change[switch.index()]);
+            fixed.iter().for_each(|switch| next.row_mut(block)[switch.index()] = held[switch.index()]);
+            // Any mix is then a part of the plan, as at a cold start.
+            if changing.iter().chain(&fixed).all(|switch| held[switch.index()] == ForwardingBlock::EMPTY) {
+                continue;
+            }
+            for lid in self.lids_in_force(block) {
+                self.progress.advance();
+                for &switch in &changing {
+                    let (old, new) = (held[switch.index()].port(lid), planned[switch.index()].port(lid));
+                    if old != new && self.neighbour(switch, new).is_some_and(|to| search.may_loop(self, to, lid)) {
+                        next.set_port(switch, lid, old);
+                    }
+                }
+            }
+        }
+        next
+    }
+
+    fn lids_in_force(&self, block: BlockNum) -> impl Iterator<Item = Lid> {
+        block.lids().filter(|&lid| lid.is_unicast() && lid <= self.planned.top())
+    }
+
+    fn neighbour(&self, switch: SwitchId, port: PortNum) -> Option<SwitchId> {
+        let trunks = self.graph.trunks(switch);
+        trunks.binary_search_by_key(&port, |trunk| trunk.port).ok().map(|at| trunks[at].to)
+    }
+
+    /// Where `switch` may send a packet for `lid` while the writes land.
+    fn next_hops(&self, switch: SwitchId, lid: Lid) -> [Option<SwitchId>; 2] {
+        let (old, new) = (self.held.port(switch, lid), self.planned.port(switch, lid));
+        let changes = old != new && self.may_change[switch.index()];
+        [self.neighbour(switch, old), changes.then(|| self.neighbour(switch, new)).flatten()]
+    }
+}
+
+/// Depth first, passing each switch once for each LID.
+struct Search {
+    /// By switch: the LID that last came here, and whether all its ways from here are known to end.
+    marks: Vec<(Lid, bool)>,
+    /// Each switch with the next hops that are still to be tried.
+    path: Vec<(SwitchId, [Option<SwitchId>; 2])>,
+}
+
+impl Search {
+    fn may_loop(&mut self, transition: &Transition, start: SwitchId, lid: Lid) -> bool {
+        self.path.clear();
+        let mut next = Some(start);
+        loop {
+            if let Some(switch) = next {
+                match self.marks[switch.index()] {
+                    (visitor, _) if visitor != lid => {
+                        self.marks[switch.index()] = (lid, false);
+                        self.path.push((switch, transition.next_hops(switch, lid)));
+                    }
+                    // It is on this path, or was on one that led to a loop.
+                    (_, false) => return true,
+                    (_, true) => {}
+                }
+            }
+            let Some((switch, hops)) = self.path.last_mut() else { return false };
+            next = hops.iter_mut().find_map(Option::take);
+            if next.is_none() {
+                self.marks[switch.index()] = (lid, true);
+                self.path.pop();
+            }
+        }
+    }
+}

@@ -1,0 +1,109 @@
+//! No subset of a round's writes lets a packet loop, and the rounds end at the plan.
+
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+use rand::Rng;
+use weft_fabric::{ForwardingTables, SwitchId, shapes};
+use weft_mad::Lid;
+use weft_routing::{Engine, Transition};
+
+use crate::brute_force::{loops, trace};
+use crate::fabrics::Dice;
+use crate::subnet::Subnet;
+
+fn next_round(
+    subnet: &Subnet,
+    held: &ForwardingTables,
+    planned: &ForwardingTables,
+    may_change: &[bool],
+) -> ForwardingTables {
+    Transition { graph: &subnet.graph, held, planned, may_change, progress: &subnet.progress }.next_round()
+}
+
+/// The tables after each round, up to the last that changes anything.
+fn rounds(subnet: &Subnet, held: &ForwardingTables, planned: &ForwardingTables) -> Vec<ForwardingTables> {
+    let all = vec![true; subnet.graph.switch_count()];
+    let next = |held: &ForwardingTables| Some(next_round(subnet, held, planned, &all)).filter(|next| next != held);
+    std::iter::successors(next(held), next).collect()
+}
+
+/// Tries every subset of the switches whose entries differ.
+fn some_mix_loops(subnet: &Subnet, old: &ForwardingTables, new: &ForwardingTables, lid: Lid) -> bool {
+    let changing = Vec::from_iter(subnet.graph.switches().filter(|&it| old.port(it, lid) != new.port(it, lid)));
+    let mut mix = old.clone();
+    (0..1_u32 << changing.len()).any(|subset| {
+        for (bit, &switch) in changing.iter().enumerate() {
+            mix.set_port(switch, lid, if subset >> bit & 1 == 1 { new } else { old }.port(switch, lid));
+        }
+        loops(&subnet.graph, &mix, lid)
+    })
+}
+
+fn assert_safe(subnet: &Subnet, old: &ForwardingTables, new: &ForwardingTables) {
+    for lid in (1..=subnet.top.0).map(Lid).filter(|&lid| !loops(&subnet.graph, old, lid)) {
+        assert!(!some_mix_loops(subnet, old, new, lid), "LID {lid}");
+    }
+}
+
+/// The held tables may have holes and loops.
+fn random_case(dice: &mut Dice, spoiled: usize) -> (Subnet, ForwardingTables, ForwardingTables) {
+    let subnet = dice.subnet(8);
+    let (mut held, planned) = (dice.tables(&subnet), dice.tables(&subnet));
+    (0..spoiled).for_each(|_| dice.spoil(&subnet, &mut held));
+    (subnet, held, planned)
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
+
+    #[test]
+    fn rounds_are_safe_and_few_and_end_at_the_plan(seed: u64, spoiled in 0..20_usize) {
+        let (subnet, held, planned) = random_case(&mut Dice::new(seed), spoiled);
+        let states = [vec![held.clone()], rounds(&subnet, &held, &planned)].concat();
+        states.windows(2).for_each(|pair| assert_safe(&subnet, &pair[0], &pair[1]));
+        assert_eq!(states.last(), Some(&planned));
+
+        let lids = (1..=subnet.top.0).map(Lid);
+        let routes = lids.clone().flat_map(|lid| subnet.graph.switches().map(move |from| (from, lid)));
+        let longest = routes.map(|(from, lid)| trace(&subnet.graph, &planned, from, lid).unwrap().len()).max().unwrap();
+        let needs_order = lids.clone().any(|lid| some_mix_loops(&subnet, &held, &planned, lid));
+        assert!(states.len() - 1 <= if needs_order { longest } else { 1 });
+    }
+
+    #[test]
+    fn a_round_for_some_switches_is_safe_and_leaves_the_others(seed: u64, spoiled in 0..20_usize) {
+        let mut dice = Dice::new(seed);
+        let (subnet, mut held, planned) = random_case(&mut dice, spoiled);
+        let may_change = Vec::from_iter(subnet.graph.switches().map(|_| dice.0.random()));
+        for switch in subnet.graph.switches().filter(|_| dice.0.random()) {
+            held.blocks().for_each(|block| held.row_mut(block)[switch.index()] = weft_mad::ForwardingBlock::EMPTY);
+        }
+        let next = next_round(&subnet, &held, &planned, &may_change);
+        assert_safe(&subnet, &held, &next);
+        assert!(subnet.moved(&held, &next).iter().all(|(switch, _)| may_change[switch.index()]));
+    }
+}
+
+#[test]
+fn routes_that_turn_round_on_a_ring_need_several_rounds() {
+    let ring = Subnet::new(shapes::torus(&[8], 1), 0);
+    let (held, cut) = (ring.route(Engine::MinHop), ring.without(ring.cable(0, 1)));
+    let planned = cut.reroute(Engine::MinHop, &held);
+    assert!(cut.lids().any(|(lid, _)| some_mix_loops(&cut, &held, &planned, lid)));
+    assert!((2..=4).contains(&rounds(&cut, &held, &planned).len()));
+}
+
+#[test]
+fn a_change_of_spine_takes_one_round_that_shares_the_rows_of_the_plan() {
+    let tree = Subnet::new(shapes::fat_tree2(12), 0);
+    let held = tree.route(Engine::MinHop);
+    let (leaf, host) = (SwitchId(0), tree.hosts().last().unwrap().lids.base());
+    let other_uplink = tree.graph.trunks(leaf).iter().find(|trunk| trunk.port != held.port(leaf, host)).unwrap();
+    let mut planned = held.clone();
+    planned.set_port(leaf, host, other_uplink.port);
+
+    let steps_before = tree.progress.steps();
+    let next = next_round(&tree, &held, &planned, &[true; 18]);
+    assert!(planned.blocks().all(|block| std::ptr::eq(next.row(block), planned.row(block))));
+    assert!(tree.progress.steps() - steps_before <= 64, "it searched a row without a change");
+}
