@@ -13,3 +13,4 @@ mod races;
 mod recorder;
 mod takeover;
 mod world;
+mod write_order;

@@ -4,6 +4,7 @@ use tracing::info;
 use weft_config::Settings;
 use weft_fabric::{ForwardingTables, PortRef, SwitchGraph, SwitchId};
 use weft_mad::{Attribute, AttributeId, BlockNum, ForwardingBlock, Guid, Lid, PortNum, SwitchInfo};
+use weft_routing::Transition;
 
 use super::Plan;
 use super::activate::{Links, activate_links, has_failed_trunk};
@@ -38,12 +39,12 @@ pub async fn program_switches(
     };
     let (working, new): (Vec<_>, Vec<_>) =
         switches.all().partition(|&it| known.tables.is_programmed(switches.guid(it)));
-    let is_news = switches.adopt(known, tables) || !new.is_empty();
+    let is_news = tables.differs_from(&known.tables.contents) || !new.is_empty();
     if !has_lanes {
         return;
     }
 
-    switches.program(wire, known, &new).await;
+    switches.program(wire, known, &tables, &new).await;
     if !working.is_empty() {
         activate_links(wire, known, plan, Links::Trunks).await;
         // The plan relies on something that has just failed. In a pass or two it will work, or be left out.
@@ -51,9 +52,11 @@ pub async fn program_switches(
             known.needs_writes = true;
             return;
         }
-        switches.program(wire, known, &working).await;
+        // With the new ones, of which some entries may have had to wait for the others.
+        switches.program(wire, known, &tables, &Vec::from_iter(switches.all())).await;
     }
-    if !switches.all().all(|switch| known.tables.is_programmed(switches.guid(switch))) {
+    let is_programmed = |switch| known.tables.is_programmed(switches.guid(switch));
+    if !switches.all().all(is_programmed) || tables.differs_from(&known.tables.contents) {
         known.needs_writes = true;
     } else if is_news {
         info!("{engine} tables configured on all switches");
@@ -95,7 +98,7 @@ impl Switches<'_> {
     }
 
     /// Reading first lets routes that are in use stay. Blocks above a switch's top route nothing, and are just written.
-    /// Returns whether any block is not as it was last planned.
+    /// Returns whether any block is not as it was last known.
     async fn read_unknown_blocks(&self, wire: &Wire<'_, impl Host>, known: &mut Known) -> bool {
         let mut differs = false;
         let mut cells = self.unknown_cells(known, self.all());
@@ -105,8 +108,8 @@ impl Switches<'_> {
         let read = |_: &Known, (block, switch): Cell| Query::get(self.end_port(switch), block.0.into());
         wire.exchange(known, cells, read, |known, (block, switch), answer| match answer {
             Ok(contents) => {
-                let planned = &mut known.tables.contents.row_mut(block)[switch.index()];
-                differs |= std::mem::replace(planned, contents) != contents;
+                let expected = &mut known.tables.contents.row_mut(block)[switch.index()];
+                differs |= std::mem::replace(expected, contents) != contents;
                 known.tables.set_certain(self.guid(switch), block, true);
             }
             Err(Failure::Refused(_)) => {}
@@ -116,33 +119,100 @@ impl Switches<'_> {
         differs
     }
 
-    /// Every block that differs from `planned` is unknown until its write is answered. Returns whether any does.
-    fn adopt(&self, known: &mut Known, planned: ForwardingTables) -> bool {
-        let mut differs = false;
-        for block in planned.blocks() {
-            for switch in planned.differences(&known.tables.contents, block).collect::<Vec<_>>() {
-                known.tables.set_certain(self.guid(switch), block, false);
-                differs = true;
-            }
+    /// Takes `switches` as near to the plan as they can go without the others, in rounds that let no packet loop.
+    async fn program(
+        &self,
+        wire: &Wire<'_, impl Host>,
+        known: &mut Known,
+        planned: &ForwardingTables,
+        switches: &[SwitchId],
+    ) {
+        if switches.is_empty() {
+            return;
         }
-        known.tables.contents = planned;
-        differs
+        let mut held = self.entries_in_force(known);
+        loop {
+            let round = self.next_round(wire, &held, planned, switches).await;
+            let is_last = !round.differs_from(planned) || !round.differs_from(&held);
+            if !self.write_round(wire, known, &round, switches).await || is_last {
+                break;
+            }
+            held = round;
+        }
+        self.write_switch_info(wire, known, switches).await;
+        for &switch in switches {
+            let is_whole = self.has_all_blocks(known, switch) && self.info(known, switch).linear_fdb_top() == self.top;
+            known.tables.set_programmed(self.guid(switch), is_whole);
+        }
     }
 
-    async fn program(&self, wire: &Wire<'_, impl Host>, known: &mut Known, switches: &[SwitchId]) {
-        let write = |known: &Known, (block, switch): Cell| {
-            Query::set(self.end_port(switch), block.0.into(), known.tables.contents.row(block)[switch.index()])
+    /// Entries above a switch's top route nothing, nor do those of a new switch without traffic. They count as empty,
+    /// so that an entry which has to wait drops its packets, and no junk comes into force.
+    fn entries_in_force(&self, known: &Known) -> ForwardingTables {
+        let mut tables = known.tables.contents.clone();
+        for switch in self.all() {
+            let is_in_use = known.tables.is_programmed(self.guid(switch)) || known.is_running(self.graph.node(switch));
+            let top = self.info(known, switch).top_in_force().filter(|_| is_in_use).unwrap_or_default();
+            for block in tables.blocks().skip(BlockNum::of(top).index()).take_while(|_| top < self.top) {
+                if tables.row(block)[switch.index()] != ForwardingBlock::EMPTY {
+                    let idle = block.lids().filter(|&lid| top < lid && lid <= self.top);
+                    idle.for_each(|lid| tables.set_port(switch, lid, PortNum::NONE));
+                }
+            }
+        }
+        tables
+    }
+
+    async fn next_round(
+        &self,
+        wire: &Wire<'_, impl Host>,
+        held: &ForwardingTables,
+        planned: &ForwardingTables,
+        switches: &[SwitchId],
+    ) -> ForwardingTables {
+        if !planned.differs_from(held) {
+            return planned.clone();
+        }
+        let mut may_change = vec![false; self.graph.switch_count()];
+        switches.iter().for_each(|switch| may_change[switch.index()] = true);
+        let (graph, held, planned) = (self.graph.clone(), held.clone(), planned.clone());
+        wire.compute(move |progress| {
+            Transition { graph: &graph, held: &held, planned: &planned, may_change: &may_change, progress }.next_round()
+        })
+        .await
+    }
+
+    /// Returns whether every write was answered.
+    ///
+    /// A block whose write was not is unknown, and keeps its former contents. If it cannot be read either, later rounds
+    /// then allow for both those and the plan.
+    async fn write_round(
+        &self,
+        wire: &Wire<'_, impl Host>,
+        known: &mut Known,
+        round: &ForwardingTables,
+        switches: &[SwitchId],
+    ) -> bool {
+        let former = std::mem::replace(&mut known.tables.contents, round.clone());
+        for block in round.blocks() {
+            for switch in round.differences(&former, block) {
+                known.tables.set_certain(self.guid(switch), block, false);
+            }
+        }
+        let write = |_: &Known, (block, switch): Cell| {
+            Query::set(self.end_port(switch), block.0.into(), round.row(block)[switch.index()])
         };
         let cells = self.unknown_cells(known, switches.iter().copied());
         wire.demand(known, cells, write, |known, (block, switch), _| {
             known.tables.set_certain(self.guid(switch), block, true)
         })
         .await;
-        self.write_switch_info(wire, known, switches).await;
-        for &switch in switches {
-            let is_whole = self.has_all_blocks(known, switch) && self.info(known, switch).linear_fdb_top() == self.top;
-            known.tables.set_programmed(self.guid(switch), is_whole);
+
+        let unanswered = self.unknown_cells(known, switches.iter().copied());
+        for &(block, switch) in &unanswered {
+            known.tables.contents.row_mut(block)[switch.index()] = former.row(block)[switch.index()];
         }
+        unanswered.is_empty()
     }
 
     /// The top rises only over blocks that are written, since the others may hold anything.

@@ -21,11 +21,11 @@ impl Known {
 pub struct KnownTables {
     pub multicast: KnownMulticast,
     pub lanes: KnownLanes,
-    /// Where a block is unknown, this has its last planned contents, which keeps routes stable over a reboot.
+    /// Where a block is unknown, this has what it last held, which keeps routes stable over a reboot.
     pub contents: ForwardingTables,
     /// For each switch, by block: whether `contents` is what the switch holds. Missing entries are unknown.
     certain: BTreeMap<Guid, Vec<bool>>,
-    /// The switches that were given a whole plan, and have not been forgotten since.
+    /// The switches that were given a whole table, and have not been forgotten since.
     programmed: BTreeSet<Guid>,
 }
 
