@@ -6,7 +6,7 @@ mod turns;
 mod walk;
 
 use weft_fabric::ForwardingTables;
-use weft_mad::{BlockNum, Lid};
+use weft_mad::Lid;
 
 use crate::channels::Channels;
 use crate::{Destination, DestinationKind, Problem, Routes};
@@ -49,36 +49,58 @@ struct Verifier<'a> {
 impl<'a> Verifier<'a> {
     /// Checks the routes to each LID, and gathers the turns of those that are part of `traffic`.
     fn follow(&self, traffic: Traffic) -> Result<Turns<'a>, Flaw> {
-        let Problem { graph, destinations, progress, .. } = *self.problem;
-        let takes_part = |port: &Destination| traffic > Traffic::Adapters || port.kind != DestinationKind::Switch;
-        let mut sends = vec![traffic > Traffic::Adapters; graph.switch_count()];
-        for port in destinations.iter().filter(|port| takes_part(port) && port.switch.index() < graph.switch_count()) {
-            sends[port.switch.index()] = true;
-        }
-
+        let Problem { graph, progress, .. } = *self.problem;
         let (mut turns, mut walk) = (Turns::new(self.channels), Walk::new(graph, self.channels));
-        let mut lanes = vec![0; graph.switch_count()];
-        for (lid, owner) in (0..=u16::MAX).map(Lid).zip(self.owners()).skip(1) {
+        let (mut lanes, adapters) = (vec![0; graph.switch_count()], self.adapter_lids());
+        let owners = self.owners()?;
+        for block in self.tables.blocks() {
             progress.advance();
-            walk.read(lid, (lid <= self.tables.top()).then(|| self.tables.row(BlockNum::of(lid))), owner)?;
-            if owner.is_some_and(takes_part) {
-                self.routes.levels.lanes_towards(lid, &mut lanes);
-                let senders = graph.switches().zip(&lanes).filter(|(switch, _)| sends[switch.index()]);
-                walk.carry(senders.map(|(switch, &lanes)| (switch, lanes)), &mut turns);
+            walk.read(self.tables.row(block));
+            for lid in block.lids().filter(|&lid| lid.is_unicast() && lid <= self.tables.top()) {
+                let owner = owners[lid.index()];
+                walk.check(lid, owner)?;
+                match owner {
+                    Some(_) if traffic > Traffic::Adapters => self.routes.levels.lanes_towards(lid, &mut lanes),
+                    Some(owner) if owner.kind != DestinationKind::Switch => self.lanes_from(&adapters, lid, &mut lanes),
+                    _ => continue,
+                }
+                walk.carry(lid, &lanes);
             }
+            walk.note_turns(&mut turns);
         }
         Ok(turns)
     }
 
-    /// By LID, up to the top or the highest that is in use.
-    fn owners(&self) -> Vec<Option<&'a Destination>> {
-        let Problem { destinations, top, .. } = *self.problem;
-        let highest = destinations.iter().map(|destination| destination.lids.last()).fold(top, Lid::max);
-        let mut owners = vec![None; highest.index() + 1];
-        for destination in destinations {
-            destination.lids.lids().for_each(|lid| owners[lid.index()] = Some(destination));
+    /// For each switch, the lanes on which its `sources` send to `lid`.
+    fn lanes_from(&self, sources: &[Vec<Lid>], lid: Lid, lanes: &mut [Lanes]) {
+        let levels = &self.routes.levels;
+        for (lanes, sources) in lanes.iter_mut().zip(sources) {
+            let sources = sources.iter().take(if levels.is_plain() { 1 } else { usize::MAX });
+            *lanes = sources.fold(0, |lanes, &source| lanes | 1 << levels.level(source, lid).0);
         }
-        owners
+    }
+
+    /// By switch.
+    fn adapter_lids(&self) -> Vec<Vec<Lid>> {
+        let mut lids = vec![Vec::new(); self.problem.graph.switch_count()];
+        for adapter in self.problem.destinations.iter().filter(|it| it.kind != DestinationKind::Switch) {
+            if let Some(lids) = lids.get_mut(adapter.switch.index()) {
+                lids.extend(adapter.lids.lids());
+            }
+        }
+        lids
+    }
+
+    /// By LID. No switch has a route to a LID above the top.
+    fn owners(&self) -> Result<Vec<Option<&'a Destination>>, Flaw> {
+        let mut owners = vec![None; self.tables.top().index() + 1];
+        for destination in self.problem.destinations {
+            for lid in destination.lids.lids() {
+                let switch = self.problem.graph.guids().first().copied().unwrap_or_default();
+                *owners.get_mut(lid.index()).ok_or(Flaw::Hole { switch, lid })? = Some(destination);
+            }
+        }
+        Ok(owners)
     }
 
     fn check(&self, turns: &Turns, traffic: Traffic) -> Result<(), Flaw> {

@@ -1,83 +1,107 @@
-//! Follows the routes to one LID at a time.
+//! Follows the routes to the LIDs of one row of the tables.
+//!
+//! Ports are looked up and turns noted switch by switch, and routes are followed LID by LID. Either stays in the cache.
 
 use std::iter::successors;
 
 use weft_fabric::{SwitchGraph, SwitchId};
-use weft_mad::{ForwardingBlock, Lid, PortNum};
+use weft_mad::{ForwardingBlock, Lid, PAYLOAD_SIZE, PortNum};
 
 use super::turns::Turns;
 use super::{Cycle, Flaw, Lanes, SwitchPort};
 use crate::Destination;
-use crate::channels::{Channel, Channels};
+use crate::channels::Channels;
 
+/// What one switch does with the packets for one LID.
 #[derive(Clone, Copy, Default)]
 struct Step {
     port: PortNum,
     /// `None` unless the port has a trunk.
-    trunk: Option<(Channel, SwitchId)>,
-    /// The start of the first walk that came here.
-    visitor: Option<SwitchId>,
-    /// The lanes that have been followed from here.
+    next: Option<SwitchId>,
+    /// The lanes on which packets turn from `port` to the trunk at port `onward` of the next switch.
     lanes: Lanes,
+    onward: PortNum,
 }
 
 pub struct Walk<'a> {
     graph: &'a SwitchGraph,
     channels: &'a Channels,
-    /// By switch.
-    steps: Vec<Step>,
+    /// For each LID of the row, by switch.
+    steps: [Vec<Step>; PAYLOAD_SIZE],
+    /// By switch, the start of the first walk that came there.
+    visitors: Vec<Option<SwitchId>>,
 }
 
 impl<'a> Walk<'a> {
     pub fn new(graph: &'a SwitchGraph, channels: &'a Channels) -> Self {
-        Self { graph, channels, steps: vec![Step::default(); graph.switch_count()] }
+        let steps = std::array::from_fn(|_| vec![Step::default(); graph.switch_count()]);
+        Self { graph, channels, steps, visitors: vec![None; graph.switch_count()] }
     }
 
-    /// Takes up the routes to `lid`, which all arrive if only the last switch lets go of a packet and none loops.
-    /// There is no `row` above the top of the tables.
-    pub fn read(&mut self, lid: Lid, row: Option<&[ForwardingBlock]>, owner: Option<&Destination>) -> Result<(), Flaw> {
-        for (switch, step) in self.graph.switches().zip(&mut self.steps) {
-            let port = row.map_or(PortNum::NONE, |row| row[switch.index()].port(lid));
-            let trunk = self.channels.at_port(switch, port).map(|channel| (channel, self.channels.to[channel]));
-            *step = Step { port, trunk, visitor: None, lanes: 0 };
-            if owner.is_some_and(|owner| if switch == owner.switch { port != owner.exit } else { trunk.is_none() }) {
-                let switch = self.graph.guids()[switch.index()];
-                return Err(match port {
-                    PortNum::NONE => Flaw::Hole { switch, lid },
-                    _ => Flaw::WrongExit { exit: SwitchPort { switch, port }, lid },
-                });
+    pub fn read(&mut self, row: &[ForwardingBlock]) {
+        for (switch, block) in self.graph.switches().zip(row) {
+            for (steps, port) in self.steps.iter_mut().zip(block.0.map(PortNum)) {
+                let next = self.channels.at_port(switch, port).map(|channel| self.channels.to[channel]);
+                steps[switch.index()] = Step { port, next, ..Step::default() };
             }
         }
-        match self.switch_on_loop() {
-            Some(switch) => Err(Flaw::ForwardingLoop { lid, cycle: self.cycle_from(switch) }),
+    }
+
+    /// All packets arrive if only the last switch lets go of them, and none loops.
+    pub fn check(&mut self, lid: Lid, owner: Option<&Destination>) -> Result<(), Flaw> {
+        let is_astray = |&(switch, step): &(SwitchId, &Step)| {
+            owner
+                .is_some_and(|owner| if switch == owner.switch { step.port != owner.exit } else { step.next.is_none() })
+        };
+        if let Some((switch, step)) = self.graph.switches().zip(&self.steps[column(lid)]).find(is_astray) {
+            let switch = self.graph.guids()[switch.index()];
+            return Err(match step.port {
+                PortNum::NONE => Flaw::Hole { switch, lid },
+                port => Flaw::WrongExit { exit: SwitchPort { switch, port }, lid },
+            });
+        }
+        match self.switch_on_loop(lid) {
+            Some(switch) => Err(Flaw::ForwardingLoop { lid, cycle: self.cycle_from(switch, lid) }),
             None => Ok(()),
         }
     }
 
-    /// Adds the turns that packets take from each sender on its lanes. A switch is passed once for each lane at most.
-    pub fn carry(&mut self, senders: impl Iterator<Item = (SwitchId, Lanes)>, turns: &mut Turns) {
-        for (mut at, mut lanes) in senders {
-            loop {
-                let step = &mut self.steps[at.index()];
-                lanes &= !step.lanes;
-                step.lanes |= lanes;
-                let Some((channel, next)) = step.trunk.filter(|_| lanes != 0) else { break };
-                let onward = &self.steps[next.index()];
-                if onward.trunk.is_some() {
-                    turns.add(lanes, channel, onward.port);
-                }
-                at = next;
+    /// Sends packets for `lid` from each switch on its `lanes`. A step is taken once for each lane at most.
+    pub fn carry(&mut self, lid: Lid, lanes: &[Lanes]) {
+        let steps = &mut self.steps[column(lid)][..];
+        for (mut at, mut lanes) in lanes.iter().copied().enumerate() {
+            while lanes & !steps[at].lanes != 0
+                && let Some(next) = steps[at].next
+                && let Step { port: onward, next: Some(_), .. } = steps[next.index()]
+            {
+                lanes &= !steps[at].lanes;
+                steps[at].lanes |= lanes;
+                steps[at].onward = onward;
+                at = next.index();
             }
         }
     }
 
-    fn switch_on_loop(&mut self) -> Option<SwitchId> {
+    /// Adds the turns of the packets that were carried.
+    pub fn note_turns(&self, turns: &mut Turns) {
+        for switch in self.graph.switches() {
+            for step in self.steps.iter().map(|steps| steps[switch.index()]).filter(|step| step.lanes != 0) {
+                if let Some(channel) = self.channels.at_port(switch, step.port) {
+                    turns.add(step.lanes, channel, step.onward);
+                }
+            }
+        }
+    }
+
+    fn switch_on_loop(&mut self, lid: Lid) -> Option<SwitchId> {
+        let (steps, visitors) = (&self.steps[column(lid)][..], &mut self.visitors[..]);
+        visitors.fill(None);
         for start in self.graph.switches() {
             let mut at = start;
-            while let step @ Step { visitor: None, .. } = &mut self.steps[at.index()] {
-                step.visitor = Some(start);
-                let Some((_, next)) = step.trunk else { break };
-                if self.steps[next.index()].visitor == Some(start) {
+            while let visitor @ None = &mut visitors[at.index()] {
+                *visitor = Some(start);
+                let Some(next) = steps[at.index()].next else { break };
+                if visitors[next.index()] == Some(start) {
                     return Some(next);
                 }
                 at = next;
@@ -86,9 +110,14 @@ impl<'a> Walk<'a> {
         None
     }
 
-    fn cycle_from(&self, start: SwitchId) -> Cycle {
-        let trunk = |switch: SwitchId| self.steps[switch.index()].trunk;
-        let trunks = successors(trunk(start), |&(_, next)| trunk(next).filter(|_| next != start));
-        Cycle::of(self.graph, self.channels, trunks.map(|(channel, _)| channel))
+    fn cycle_from(&self, start: SwitchId, lid: Lid) -> Cycle {
+        let step = |switch: SwitchId| self.steps[column(lid)][switch.index()];
+        let switches = successors(Some(start), |&switch| step(switch).next.filter(|&next| next != start));
+        let trunks = switches.filter_map(|switch| self.channels.at_port(switch, step(switch).port));
+        Cycle::of(self.graph, self.channels, trunks)
     }
+}
+
+fn column(lid: Lid) -> usize {
+    lid.index() % PAYLOAD_SIZE
 }

@@ -44,7 +44,9 @@ pub fn waits(subnet: &Subnet, routes: &Routes, traffic: Traffic) -> BTreeSet<Wai
         for from in ports.clone() {
             let mut exits = trace(&subnet.graph, &routes.tables, from.switch, lid).unwrap();
             exits.pop();
-            waits.extend(exits.windows(2).map(|pair| (0, pair[0], pair[1])));
+            for lane in from.lids.lids().map(|source| routes.levels.level(source, lid).0) {
+                waits.extend(exits.windows(2).map(|pair| (lane, pair[0], pair[1])));
+            }
         }
     }
     for (switch, ports) in subnet.graph.switches().zip(routes.tree.ports()).filter(|_| traffic == Traffic::Multicast) {

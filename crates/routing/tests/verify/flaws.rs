@@ -9,7 +9,7 @@ use rand::Rng;
 use weft_fabric::{ForwardingTables, SwitchId, shapes};
 use weft_mad::{Lid, PortNum};
 use weft_routing::multicast::SpanningTree;
-use weft_routing::{Cycle, Flaw, Routes, SwitchPort, Traffic, verify};
+use weft_routing::{Cycle, Engine, Flaw, Routes, SwitchPort, Traffic, verify};
 
 use crate::brute_force::{Exit, delivers, has_cycle, neighbour, trace, waits};
 use crate::fabrics::Dice;
@@ -94,6 +94,37 @@ fn the_verifier_agrees_with_brute_force_on_spoiled_tables() {
     outcome.unwrap();
     let kinds = kinds.into_inner();
     assert!(kinds.len() == 7 && kinds.values().all(|&count| count >= 5), "too few of some verdict: {kinds:?}");
+}
+
+#[test]
+fn the_verifier_agrees_with_brute_force_on_each_lane() {
+    let (mut on_higher_lanes, mut saved_by_lanes) = (0, 0);
+    for seed in 0..60 {
+        let mut dice = Dice::new(seed);
+        let subnet = Subnet::new(shapes::irregular(14, 1, seed), (seed % 2) as u8);
+        let engine = if seed % 4 < 2 { Engine::Dfsssp } else { Engine::Lash };
+        let mut routes = subnet.try_route(engine, &ForwardingTables::default()).unwrap();
+        assert_eq!(assert_agreement(&subnet, &routes), "sound");
+        let on_one_lane = Routes { levels: Default::default(), ..routes.clone() };
+        saved_by_lanes += usize::from(verdict(&subnet, &on_one_lane).is_err());
+
+        // Detours keep their levels.
+        for _ in 0..30 {
+            let mut tables = routes.tables.clone();
+            dice.spoil(&subnet, &mut tables);
+            let spoiled = Routes { tables, ..routes.clone() };
+            match verdict(&subnet, &spoiled) {
+                Ok(()) => routes = spoiled,
+                Err(Flaw::CreditLoop { lane, .. }) => {
+                    assert_agreement(&subnet, &spoiled);
+                    on_higher_lanes += usize::from(lane > 0);
+                }
+                Err(_) => {}
+            }
+        }
+        assert_eq!(assert_agreement(&subnet, &routes), "sound");
+    }
+    assert!(on_higher_lanes >= 3 && saved_by_lanes >= 30, "{on_higher_lanes} {saved_by_lanes}");
 }
 
 /// Every packet goes the same way round. On each switch, port 1 has the host, 2 the next switch and 3 the previous.
