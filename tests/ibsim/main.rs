@@ -13,3 +13,4 @@ mod handover;
 mod links;
 mod stall;
 mod start_and_stop;
+mod verifier;
