@@ -29,6 +29,7 @@ pub struct Trunk {
 pub struct SwitchGraph {
     guids: Arc<[Guid]>,
     nodes: Vec<NodeId>,
+    port_counts: Vec<u8>,
     trunks: Vec<Vec<Trunk>>,
 }
 
@@ -48,7 +49,8 @@ impl SwitchGraph {
             trunks.collect()
         };
         let guids = nodes.iter().map(|&node| topology.node(node).guid()).collect();
-        Self { guids, trunks: nodes.iter().map(trunks_of).collect(), nodes }
+        let port_counts = nodes.iter().map(|&node| topology.node(node).info.port_count()).collect();
+        Self { guids, port_counts, trunks: nodes.iter().map(trunks_of).collect(), nodes }
     }
 
     pub fn switch_count(&self) -> usize {
@@ -70,6 +72,10 @@ impl SwitchGraph {
 
     pub fn node(&self, switch: SwitchId) -> NodeId {
         self.nodes[switch.index()]
+    }
+
+    pub fn port_count(&self, switch: SwitchId) -> u8 {
+        self.port_counts[switch.index()]
     }
 
     /// In the order of their ports.

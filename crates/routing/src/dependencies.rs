@@ -6,6 +6,9 @@
 
 use crate::channels::{Channel, Channels, PerChannel, PerTurn};
 
+/// Less than a second's work.
+const STEP_LIMIT: u64 = 100_000_000;
+
 pub struct Dependencies<'a> {
     channels: &'a Channels,
     uses: PerTurn<u32>,
@@ -15,7 +18,9 @@ pub struct Dependencies<'a> {
     era: u8,
     places: PerChannel<u32>,
     seen: PerChannel<bool>,
+    /// The turns that searches have looked at: a measure of time that is the same on every machine.
     steps: u64,
+    step_limit: u64,
 }
 
 #[derive(Clone, Copy)]
@@ -34,7 +39,7 @@ impl<'a> Dependencies<'a> {
         let mut places = channels.each(0);
         order.into_iter().zip(0..).for_each(|(channel, place)| places[channel] = place);
         let (uses, refusals) = (channels.each_turn(0), channels.each_turn(0));
-        Self { channels, uses, refusals, era: 1, places, seen: channels.each(false), steps: 0 }
+        Self { channels, uses, refusals, era: 1, places, seen: channels.each(false), steps: 0, step_limit: u64::MAX }
     }
 
     #[inline]
@@ -52,12 +57,25 @@ impl<'a> Dependencies<'a> {
     #[inline]
     pub fn admit(&mut self, from: Channel, to: Channel) -> bool {
         let turn = self.channels.turn(from, to);
-        if self.places[from] > self.places[to] && (self.has_refused(from, to) || !self.reorder(from, to)) {
+        if self.places[from] > self.places[to]
+            && (self.has_refused(from, to) || self.steps > self.step_limit || !self.reorder(from, to))
+        {
             self.refusals[turn] = self.era;
             return false;
         }
         self.uses[turn] = self.uses[turn].saturating_add(1);
         true
+    }
+
+    /// Adds the turn if it is not there, for callers that never release one.
+    #[inline]
+    pub fn permit(&mut self, from: Channel, to: Channel) -> bool {
+        self.has(from, to) || self.admit(from, to)
+    }
+
+    /// After [`STEP_LIMIT`] more steps, every turn that goes against the order is refused without a search.
+    pub fn limit_steps(&mut self) {
+        self.step_limit = self.steps + STEP_LIMIT;
     }
 
     /// Takes back one use that was admitted.
@@ -77,11 +95,6 @@ impl<'a> Dependencies<'a> {
         let mut order = Vec::from_iter(self.channels.all());
         order.sort_unstable_by_key(|&channel| self.places[channel]);
         order
-    }
-
-    /// The turns that searches have looked at: a measure of time that is the same on every machine.
-    pub fn steps(&self) -> u64 {
-        self.steps
     }
 
     /// Puts `from` and all that leads to it before `to` and all that follows it, unless `to` leads to `from`.

@@ -3,32 +3,62 @@
 use std::fmt;
 use std::str::FromStr;
 
-use crate::multicast::SpanningTree;
-use crate::search::{self, TurnRule};
-use crate::{Problem, Routes, RoutingError, lanes, updown};
+use weft_fabric::ForwardingTables;
+
+use crate::shortest::{self, Balance, TurnRule};
+use crate::{Problem, Routes, RoutingError, auto, lanes, ranks};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Engine {
+    /// [`Self::FatTree`] on a tree, and [`Self::Nue`] on any other fabric.
+    Auto,
     /// Shortest paths, which may form credit loops.
     MinHop,
     /// Paths that never turn from down to up, and so form no credit loop.
     UpDown,
-    /// Shortest paths, with each pair of LIDs on a lane where it closes no credit loop.
+    /// The same, where up is away from the hosts.
+    DownUp,
+    /// The optimal routes of a fat tree. Refuses any other fabric.
+    FatTree,
+    /// Shortest paths that finish one dimension before they begin the next.
+    DimensionOrder,
+    /// Shortest paths, balanced over the whole fabric.
+    Sssp,
+    /// The same, with each pair of LIDs on a lane where it closes no credit loop.
     Dfsssp,
     /// The same for pairs of switches, whose LIDs are all routed alike.
     Lash,
+    /// Balanced paths of any length that form no credit loop on one lane.
+    Nue,
 }
 
 impl Engine {
-    pub const ALL: [Self; 4] = [Self::MinHop, Self::UpDown, Self::Dfsssp, Self::Lash];
+    pub const ALL: [Self; 10] = [
+        Self::Auto,
+        Self::MinHop,
+        Self::UpDown,
+        Self::DownUp,
+        Self::FatTree,
+        Self::DimensionOrder,
+        Self::Sssp,
+        Self::Dfsssp,
+        Self::Lash,
+        Self::Nue,
+    ];
 
     /// As in OpenSM's `-R`.
     pub fn name(self) -> &'static str {
         match self {
+            Self::Auto => "auto",
             Self::MinHop => "minhop",
             Self::UpDown => "updn",
+            Self::DownUp => "dnup",
+            Self::FatTree => "ftree",
+            Self::DimensionOrder => "dor",
+            Self::Sssp => "sssp",
             Self::Dfsssp => "dfsssp",
             Self::Lash => "lash",
+            Self::Nue => "nue",
         }
     }
 
@@ -56,19 +86,31 @@ impl FromStr for Engine {
     }
 }
 
-/// Routes every destination from every switch, and keeps what it can of the previous tables.
+/// Routes every destination from every switch, and keeps what it can of the previous routes. Nothing is verified.
 pub fn route(engine: Engine, problem: &Problem) -> Result<Routes, RoutingError> {
     problem.validate()?;
-    let mut remarks = Vec::new();
-    let rule = match engine {
-        Engine::MinHop => TurnRule::Any,
-        Engine::UpDown => TurnRule::UpThenDown(updown::rank_switches(problem, &mut remarks)),
-        Engine::Dfsssp => return lanes::by_lid(problem, |problem| search::balanced_tables(problem, &TurnRule::Any)),
-        Engine::Lash => return lanes::by_switch(problem, |problem| search::balanced_tables(problem, &TurnRule::Any)),
-    };
-    let has_hosts = Vec::from_iter(problem.host_counts().into_iter().map(|hosts| hosts > 0));
-    let tree = SpanningTree::new(problem.graph, |_, _| true, &has_hosts, &problem.previous.tree);
-    Ok(Routes { tables: search::balanced_tables(problem, &rule), tree, remarks, ..Routes::default() })
+    if problem.graph.switch_count() == 0 {
+        return Ok(Routes { tables: ForwardingTables::empty(problem.graph, problem.top), ..Routes::default() });
+    }
+    let minhop = |problem: &Problem| shortest::route(problem, &TurnRule::Any, Balance::InTurn, Vec::new());
+    let sssp = |problem: &Problem| shortest::route(problem, &TurnRule::Any, Balance::Global, Vec::new());
+    let ranked =
+        |ranks: Vec<_>, remarks| shortest::route(problem, &TurnRule::UpThenDown(&ranks), Balance::InTurn, remarks);
+    Ok(match engine {
+        Engine::Auto => auto::auto(problem),
+        Engine::MinHop => minhop(problem),
+        Engine::UpDown => {
+            let mut remarks = Vec::new();
+            ranked(ranks::below_roots(problem, &mut remarks), remarks)
+        }
+        Engine::DownUp => ranked(ranks::above_hosts(problem), Vec::new()),
+        Engine::FatTree => auto::fat_tree(problem)?,
+        Engine::DimensionOrder => shortest::route(problem, &TurnRule::FirstDimension, Balance::InTurn, Vec::new()),
+        Engine::Sssp => sssp(problem),
+        Engine::Dfsssp => lanes::by_lid(problem, sssp)?,
+        Engine::Lash => lanes::by_switch(problem, minhop)?,
+        Engine::Nue => auto::nue(problem),
+    })
 }
 
 #[cfg(test)]
@@ -77,9 +119,10 @@ mod tests {
 
     #[test]
     fn engines_go_by_opensm_names() {
-        assert_eq!(["minhop", "updn", "dfsssp", "lash"].map(|name| name.parse()), Engine::ALL.map(Ok));
+        let names = "auto, minhop, updn, dnup, ftree, dor, sssp, dfsssp, lash, nue";
+        assert_eq!(Vec::from_iter(names.split(", ").map(str::parse)), Engine::ALL.map(Ok));
         assert_eq!(Engine::UpDown.to_string(), "updn");
         let refusal = "updown".parse::<Engine>().unwrap_err().to_string();
-        assert_eq!(refusal, r#"unknown routing engine "updown"; the engines are minhop, updn, dfsssp, lash"#);
+        assert_eq!(refusal, format!("unknown routing engine \"updown\"; the engines are {names}"));
     }
 }

@@ -1,9 +1,13 @@
 //! Routing engines: pure functions from the switches, the destinations and the previous tables to new tables.
 
+mod acyclic;
+mod auto;
+mod basis;
 mod channels;
 mod dependencies;
 pub mod dump;
 mod engine;
+mod fat_tree;
 mod guid_list;
 mod hops;
 mod lanes;
@@ -12,11 +16,13 @@ mod options;
 mod problem;
 mod progress;
 pub mod quality;
+mod ranks;
 mod search;
+mod shortest;
 mod transition;
-mod updown;
 mod verify;
 
+pub use basis::Basis;
 pub use engine::{Engine, UnknownEngine, route};
 pub use guid_list::{GuidListError, parse_guid_list};
 pub use lanes::{MAX_LANES, ServiceLevels};

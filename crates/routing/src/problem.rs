@@ -5,7 +5,7 @@ use weft_mad::{Guid, Lid, LidRange, PortNum};
 
 use crate::hops::{UNREACHED, hops_from};
 use crate::multicast::SpanningTree;
-use crate::{Options, Progress, ServiceLevels};
+use crate::{Basis, Options, Progress, ServiceLevels};
 
 /// The vendor and device IDs of NVIDIA's aggregation nodes.
 const AGGREGATION_DEVICE: (u32, u16) = (0x02c9, 0xcf09);
@@ -83,6 +83,8 @@ pub struct Routes {
     pub levels: ServiceLevels,
     /// If the fabric was routed as a fat tree: the compute nodes, in the order whose shifts are free of contention.
     pub shift_order: Vec<Lid>,
+    /// `None` for routes that were found on the fabric.
+    pub basis: Option<Basis>,
     /// Lines for the log.
     pub remarks: Vec<String>,
 }
@@ -99,6 +101,8 @@ pub enum RoutingError {
     UnknownSwitch(Lid),
     #[error("its routes need more virtual lanes, from VL {first} up, than the trunks have: {lanes}")]
     TooFewLanes { first: u8, lanes: u8 },
+    #[error("it is not a tree, and no root GUID file says otherwise")]
+    NotATree,
 }
 
 impl Problem<'_> {
@@ -120,6 +124,12 @@ impl Problem<'_> {
             Some(apart) => Err(RoutingError::Disconnected(guids[0], guids[apart])),
             None => Ok(()),
         }
+    }
+
+    /// The shortest spanning tree from a centre of the hosts, as like `previous` as may be.
+    pub(crate) fn central_tree(&self, previous: &SpanningTree) -> SpanningTree {
+        let has_hosts = Vec::from_iter(self.host_counts().into_iter().map(|hosts| hosts > 0));
+        SpanningTree::new(self.graph, |_, _| true, &has_hosts, previous)
     }
 
     /// The number of host ports on each switch.

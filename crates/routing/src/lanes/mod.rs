@@ -9,8 +9,6 @@ mod lane;
 mod levels;
 mod stand_ins;
 
-use weft_fabric::{ForwardingTables, SwitchId, Trunk};
-
 use self::assign::Layering;
 use self::levels::{Layers, Place};
 pub use self::levels::{MAX_LANES, ServiceLevels};
@@ -19,7 +17,7 @@ use crate::multicast::SpanningTree;
 use crate::{Destination, Problem, Routes, RoutingError};
 
 /// Layers the tables that `search` makes. Every LID is an end.
-pub fn by_lid(problem: &Problem, search: impl FnOnce(&Problem) -> ForwardingTables) -> Result<Routes, RoutingError> {
+pub fn by_lid(problem: &Problem, search: impl FnOnce(&Problem) -> Routes) -> Result<Routes, RoutingError> {
     let (mut ends, mut places) = (vec![Vec::new(); problem.graph.switch_count()], vec![None; problem.top.index() + 1]);
     let mut destinations = problem.destinations.to_vec();
     destinations.sort_unstable_by_key(|destination| destination.lids);
@@ -34,7 +32,7 @@ pub fn by_lid(problem: &Problem, search: impl FnOnce(&Problem) -> ForwardingTabl
 }
 
 /// Has `search` route one end on each switch, whose routes and lanes all the LIDs there take.
-pub fn by_switch(problem: &Problem, search: impl FnOnce(&Problem) -> ForwardingTables) -> Result<Routes, RoutingError> {
+pub fn by_switch(problem: &Problem, search: impl FnOnce(&Problem) -> Routes) -> Result<Routes, RoutingError> {
     let first = problem.options.first_lane;
     check_room(problem, first)?;
     let stand_ins = stand_ins::choose(problem);
@@ -43,8 +41,9 @@ pub fn by_switch(problem: &Problem, search: impl FnOnce(&Problem) -> ForwardingT
     for &Destination { lids, switch, .. } in problem.destinations {
         lids.lids().for_each(|lid| places[lid.index()] = Some(Place { switch, rank: 0 }));
     }
-    let tables = stand_ins::spread(problem, &stand_ins, &search(&Problem { destinations: &stand_ins, ..*problem }));
-    layer(problem, tables, Layers::new(problem.graph.guids().clone(), ends.into(), places, first))
+    let routes = search(&Problem { destinations: &stand_ins, ..*problem });
+    let tables = stand_ins::spread(problem, &stand_ins, &routes.tables);
+    layer(problem, Routes { tables, ..routes }, Layers::new(problem.graph.guids().clone(), ends.into(), places, first))
 }
 
 fn lane_count(problem: &Problem) -> u8 {
@@ -56,15 +55,16 @@ fn check_room(problem: &Problem, first: u8) -> Result<(), RoutingError> {
     if first < lanes { Ok(()) } else { Err(RoutingError::TooFewLanes { first, lanes }) }
 }
 
-fn layer(problem: &Problem, tables: ForwardingTables, empty: Layers) -> Result<Routes, RoutingError> {
+fn layer(problem: &Problem, routes: Routes, empty: Layers) -> Result<Routes, RoutingError> {
+    let Routes { tables, basis, mut remarks, .. } = routes;
     let (channels, lanes) = (Channels::new(problem.graph), lane_count(problem));
     let has_hosts = Vec::from_iter(problem.host_counts().into_iter().map(|hosts| hosts > 0));
-    let tree = tree(problem, &has_hosts);
+    let tree = tree(problem, &channels);
     let attempt = |previous: Option<&Layers>| {
         Layering::new(problem, &channels, &tables, &tree, empty.clone(), lanes).run(previous, &has_hosts)
     };
     let previous = problem.previous.levels.0.as_deref();
-    let mut remarks = Vec::new();
+
     let layers = match attempt(previous) {
         // Pairs that stay where they are can leave no room, where a fresh start finds some.
         None if previous.is_some() => {
@@ -76,20 +76,12 @@ fn layer(problem: &Problem, tables: ForwardingTables, empty: Layers) -> Result<R
     let layers = layers.ok_or(RoutingError::TooFewLanes { first: empty.first, lanes })?;
     let levels = ServiceLevels(Some(layers.into()));
     remarks.push(format!("Virtual lanes in use: {} of {lanes}", levels.lanes().count_ones()));
-    Ok(Routes { tables, tree, levels, remarks, ..Routes::default() })
+    Ok(Routes { tables, tree, levels, basis, remarks, ..Routes::default() })
 }
 
-/// Other trunks would push pairs off lane 0, so the previous tree's stay for as long as they join all switches.
-fn tree(problem: &Problem, has_hosts: &[bool]) -> SpanningTree {
-    let Problem { graph, previous, .. } = problem;
-    let is_comparable = previous.levels.0.as_ref().is_some_and(|layers| layers.switches == *graph.guids());
-    let ports = if is_comparable { previous.tree.ports() } else { Vec::new() };
-    let was_on_tree =
-        |switch: SwitchId, trunk: &Trunk| ports.get(switch.index()).is_some_and(|it| it.contains(trunk.port));
-    let kept = SpanningTree::new(graph, was_on_tree, has_hosts, &previous.tree);
-    if graph.guids().windows(2).all(|two| kept.root_of(two[0]) == kept.root_of(two[1])) {
-        kept
-    } else {
-        SpanningTree::new(graph, |_, _| true, has_hosts, &previous.tree)
-    }
+/// Other trunks would push pairs off lane 0, so the previous tree's stay.
+fn tree(problem: &Problem, channels: &Channels) -> SpanningTree {
+    let previous = &problem.previous.tree;
+    let Some(root) = previous.root_in(problem.graph) else { return problem.central_tree(previous) };
+    previous.repaired((problem.graph, channels), root)
 }

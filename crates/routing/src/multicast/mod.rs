@@ -1,6 +1,7 @@
 //! Multicast routing: one spanning tree, of which each group uses the part between its members.
 
 mod centre;
+mod follow;
 mod inherit;
 mod part;
 mod prune;
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use weft_fabric::{PortSet, SwitchGraph, SwitchId, Trunk};
 use weft_mad::{Guid, PortNum};
 
+pub(crate) use follow::Detours;
 use part::{Link, Part};
 pub use prune::Member;
 

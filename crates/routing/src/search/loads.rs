@@ -1,79 +1,157 @@
-//! The traffic on each channel when every host sends to every LID.
+//! The traffic on each channel when every port sends to every LID, and the price of adding to it.
+//!
+//! Two flows to one port never run at once for long, since its own link is the limit. So a LID's routes pay only for
+//! the traffic of the other LIDs, and do best to keep together. That is what the optimal routes of a fat tree do.
 
-use super::ways::Ways;
-use crate::channels::{Channel, Channels, Exits, PerChannel};
+use super::column::Column;
+use crate::channels::{Channel, Channels, PerChannel};
 
-pub struct Loads<'a> {
-    channels: &'a Channels,
-    /// The number of hosts on each switch.
-    sent: Vec<u64>,
-    /// The traffic divided by the rate.
-    costs: PerChannel<u64>,
-    entries: PerChannel<u32>,
-    passing: Vec<u64>,
+/// An account of traffic.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Traffic {
+    /// From hosts to hosts. Nothing else can skew their routes.
+    Hosts,
+    /// Everything, for the entries that carry no traffic between hosts.
+    All,
 }
 
-/// The sum over channels of traffic squared, divided by the rate. It is least when traffic is in proportion to rates.
-pub type Congestion = u128;
+/// What a channel costs besides its load.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tariff {
+    /// For the hop itself, in typical loads.
+    pub hop: f64,
+    /// How much dearer than its load a channel with the typical load is. It grows with the square of the load.
+    pub steepness: f64,
+}
+
+/// How uneven the traffic between hosts is. Loads are divided by the rates, and less is better.
+#[derive(Clone, Copy, Debug)]
+pub struct Congestion {
+    pub busiest: f64,
+    /// The sum of the squares of the loads, which is least when they are in proportion to the rates.
+    pub overall: f64,
+}
+
+#[derive(Clone)]
+pub struct Loads<'a> {
+    channels: &'a Channels,
+    /// What each switch's ports send to a LID.
+    sent: Vec<u64>,
+    /// The fastest rate divided by the channel's. Zero if its traffic is not to count.
+    scarcity: PerChannel<f64>,
+    loads: PerChannel<u64>,
+    tolls: PerChannel<f64>,
+    prices: PerChannel<f64>,
+    tariff: Tariff,
+    typical: f64,
+}
 
 impl<'a> Loads<'a> {
-    pub fn new(channels: &'a Channels, host_counts: &[u32]) -> Self {
-        let sent: Vec<_> = host_counts.iter().map(|&hosts| u64::from(hosts)).collect();
-        Self { channels, passing: sent.clone(), sent, costs: channels.each(0), entries: channels.each(0) }
+    pub fn new(channels: &'a Channels, sent: Vec<u64>, is_ignored: impl Fn(Channel) -> bool) -> Self {
+        let fastest = f64::from(channels.slowness.values().copied().min().unwrap_or(1));
+        let scarcity =
+            |channel| if is_ignored(channel) { 0.0 } else { f64::from(channels.slowness[channel]) / fastest };
+        Self {
+            channels,
+            sent,
+            scarcity: channels.all().map(scarcity).collect(),
+            loads: channels.each(0),
+            tolls: channels.each(0.0),
+            prices: channels.each(0.0),
+            tariff: Tariff::default(),
+            typical: 1.0,
+        }
+    }
+
+    pub fn prices(&self) -> &PerChannel<f64> {
+        &self.prices
+    }
+
+    pub fn hop_price(&self) -> f64 {
+        self.tariff.hop * self.typical
+    }
+
+    /// Takes the typical load from the present ones.
+    pub fn set_tariff(&mut self, tariff: Tariff) {
+        let total: f64 = self.channels.all().map(|channel| self.load(channel)).sum();
+        let squares: f64 = self.channels.all().map(|channel| self.load(channel) * self.load(channel)).sum();
+        let least = self.sent.iter().copied().max().unwrap_or(0).max(1) as f64;
+        (self.tariff, self.typical) = (tariff, (squares / total.max(1.0)).max(least));
+        self.channels.all().for_each(|channel| self.reprice(channel));
+    }
+
+    pub fn set_toll(&mut self, channel: Channel, toll: f64) {
+        self.tolls[channel] = toll;
+        self.reprice(channel);
+    }
+
+    /// Divided by the rate.
+    #[inline]
+    pub fn load(&self, channel: Channel) -> f64 {
+        self.loads[channel] as f64 * self.scarcity[channel]
     }
 
     #[inline]
-    pub fn cost(&self, channel: Channel) -> u64 {
-        self.costs[channel]
+    pub fn scarcity(&self, channel: Channel) -> f64 {
+        self.scarcity[channel]
     }
 
-    /// The number of LIDs whose entry names the channel.
-    pub fn entries(&self, channel: Channel) -> u32 {
-        self.entries[channel]
-    }
-
-    /// In proportion to what the channel's entries would cost if each carried the same traffic.
-    pub fn latent_cost(&self, channel: Channel) -> u64 {
-        u64::from(self.entries[channel]) * u64::from(self.channels.slowness[channel])
-    }
-
-    /// For each switch, whether a host is on it.
-    pub fn senders(&self) -> Vec<bool> {
-        self.sent.iter().map(|&hosts| hosts > 0).collect()
-    }
-
-    pub fn add(&mut self, ways: &Ways, exits: &Exits) {
-        self.follow(ways, exits, |loads, channel, _, cost| {
-            loads.costs[channel] += cost;
-            loads.entries[channel] += 1;
-        });
-    }
-
-    pub fn remove(&mut self, ways: &Ways, exits: &Exits) {
-        self.follow(ways, exits, |loads, channel, _, cost| {
-            loads.costs[channel] -= cost;
-            loads.entries[channel] -= 1;
-        });
-    }
-
-    /// By how much adding these routes would raise the congestion.
-    pub fn congestion_from(&mut self, ways: &Ways, exits: &Exits) -> Congestion {
-        let mut rise = 0;
-        self.follow(ways, exits, |loads, channel, traffic, cost| {
-            rise += Congestion::from(traffic) * Congestion::from(2 * loads.costs[channel] + cost);
-        });
-        rise
-    }
-
-    /// Visits each exit with its traffic for one LID, and the cost of that. Traffic stops where an exit is missing.
-    fn follow(&mut self, ways: &Ways, exits: &Exits, mut visit: impl FnMut(&mut Self, Channel, u64, u64)) {
-        self.passing.copy_from_slice(&self.sent);
-        for switch in ways.sources().iter().rev() {
-            if let Some(channel) = exits[switch.index()] {
-                let traffic = self.passing[switch.index()];
-                self.passing[self.channels.to[channel].index()] += traffic;
-                visit(self, channel, traffic, traffic * u64::from(self.channels.slowness[channel]));
-            }
+    pub fn congestion(&self) -> Congestion {
+        let loads = self.channels.all().map(|channel| (self.loads[channel] as f64, self.load(channel)));
+        Congestion {
+            busiest: loads.clone().map(|(_, load)| load).fold(0.0, f64::max),
+            overall: loads.map(|(routes, load)| routes * load).sum(),
         }
     }
+
+    /// For each switch, the traffic to the column's LID that passes it.
+    pub fn passing(&self, column: &Column) -> Vec<u64> {
+        let mut passing = self.sent.clone();
+        for (switch, exit) in column.routes().rev() {
+            passing[self.channels.to[exit].index()] += passing[switch.index()];
+        }
+        passing
+    }
+
+    pub fn add(&mut self, column: &Column, weight: u64) {
+        self.change(column, |load, traffic| load + traffic * weight);
+    }
+
+    pub fn remove(&mut self, column: &Column, weight: u64) {
+        self.change(column, |load, traffic| load - traffic * weight);
+    }
+
+    /// For each arriving switch, the price of its route.
+    pub fn route_prices(&self, column: &Column) -> Vec<f64> {
+        route_prices(self.channels, &self.prices, column)
+    }
+
+    /// What all senders pay together.
+    pub fn bill(&self, column: &Column) -> f64 {
+        self.route_prices(column).into_iter().zip(&self.sent).map(|(price, &sent)| price * sent as f64).sum()
+    }
+
+    fn change(&mut self, column: &Column, change: impl Fn(u64, u64) -> u64) {
+        let passing = self.passing(column);
+        for (switch, exit) in column.routes().filter(|(switch, _)| passing[switch.index()] > 0) {
+            self.loads[exit] = change(self.loads[exit], passing[switch.index()]);
+            self.reprice(exit);
+        }
+    }
+
+    #[inline]
+    fn reprice(&mut self, channel: Channel) {
+        let load = self.load(channel);
+        let relative = load / self.typical;
+        self.prices[channel] =
+            self.tolls[channel] + self.hop_price() + load * (1.0 + self.tariff.steepness * relative * relative);
+    }
+}
+
+pub fn route_prices(channels: &Channels, prices: &PerChannel<f64>, column: &Column) -> Vec<f64> {
+    let mut sums = vec![0.0; column.exits.len()];
+    for (switch, exit) in column.routes() {
+        sums[switch.index()] = prices[exit] + sums[channels.to[exit].index()];
+    }
+    sums
 }

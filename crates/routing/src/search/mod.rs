@@ -1,200 +1,175 @@
-//! The balanced search for shortest paths under a turn rule.
+//! The balanced search: each LID in turn takes the cheapest of the [`Paths`] that an engine allows.
 //!
-//! It keeps the previous entries that the rule allows, fills the rest along the least loaded paths, and then moves
-//! routes onto channels that are starved. Its own output passes all three steps unchanged. While rebalancing is
-//! deferred, there is no third step, and the first keeps more.
+//! An engine puts its steps together: it keeps the previous entries that it can, fills the rest, and feeds new trunks.
+//! For fresh tables, it may then route every LID again, now that the traffic of all the others is known.
 
-mod choice;
-mod columns;
-mod found;
+pub mod column;
+mod feed;
+mod level;
 mod loads;
 mod siblings;
-mod starved;
-mod ways;
-
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+pub mod strays;
+pub mod tasks;
+mod terms;
 
 use weft_fabric::ForwardingTables;
-use weft_mad::Lid;
 
-use self::choice::{Freedom, choose};
-use self::found::Inspector;
-use self::loads::{Congestion, Loads};
+use self::column::Column;
+pub use self::loads::{Congestion, Loads, Tariff, Traffic};
 use self::siblings::Siblings;
-use self::starved::{Eligible, starved_channels};
-use self::ways::Ways;
-pub use self::ways::{Rank, TurnRule};
-use crate::channels::{Channel, Channels, PerChannel};
-use crate::{Destination, DestinationKind, Problem, Progress, Rebalancing};
+use self::tasks::{ADAPTER_WEIGHT, Class, Task};
+pub use self::terms::{Paths, Terms};
+use crate::channels::{Channel, Channels};
+use crate::{DestinationKind, Problem};
 
-/// The problem must be valid.
-pub fn balanced_tables(problem: &Problem, rule: &TurnRule) -> ForwardingTables {
-    // The destinations of one switch share their ways, and balance best when routed together.
-    let mut destinations = problem.destinations.to_vec();
-    destinations.sort_unstable_by_key(|destination| (destination.switch, destination.lids));
-    let channels = Channels::new(problem.graph);
-    let mut search = Search::new(problem, &channels, rule);
-
-    let unsettled = search.keep_valid_entries(&destinations);
-    if problem.rebalancing == Rebalancing::Deferred {
-        unsettled.iter().for_each(|destination| _ = search.revise(destination, Freedom::None));
-        return search.tables;
-    }
-    // Filling gives a new trunk its first entries, after which it no longer looks new.
-    let starved_before = search.starved();
-    for destination in &unsettled {
-        search.fill(destination);
-    }
-    if let Some(starved) = starved_before {
-        search.feed(&starved, &destinations);
-    }
-    // Every move lowers the congestion, so this ends.
-    while search.starved().is_some_and(|starved| search.feed(&starved, &destinations)) {}
-    search.tables
+pub struct Search<'a> {
+    pub problem: &'a Problem<'a>,
+    pub channels: &'a Channels,
+    pub tables: ForwardingTables,
+    hosts: Loads<'a>,
+    all: Loads<'a>,
+    siblings: Siblings<'a>,
 }
 
-struct Search<'a> {
-    channels: &'a Channels,
-    ways: Ways<'a>,
-    tables: ForwardingTables,
-    /// By [`DestinationKind`], so that switch LIDs spread among themselves and do not skew the hosts.
-    loads: [Loads<'a>; 3],
-    siblings: Siblings<'a>,
-    eligible: Eligible,
-    /// Only while rebalancing is deferred.
-    inspector: Option<Inspector<'a>>,
-    progress: &'a Progress,
+/// Which entries of a LID may change, besides those that do not arrive.
+#[derive(Clone, Copy)]
+pub enum Freedom {
+    None,
+    Any,
 }
 
 impl<'a> Search<'a> {
-    fn new(problem: &Problem<'a>, channels: &'a Channels, rule: &'a TurnRule) -> Self {
-        let host_counts = problem.host_counts();
-        let inspector = (problem.rebalancing == Rebalancing::Deferred).then(|| Inspector::new(problem, channels, rule));
-        let may_stay =
-            |tables: &ForwardingTables, lid| inspector.as_ref().is_some_and(|it| it.is_harmless(tables, lid));
+    /// Without routes.
+    pub fn new(problem: &'a Problem<'a>, channels: &'a Channels) -> Self {
+        let (mut hosts, mut all) = (vec![0; channels.switch_count()], vec![1; channels.switch_count()]);
+        for adapter in problem.destinations.iter().filter(|destination| destination.kind != DestinationKind::Switch) {
+            hosts[adapter.switch.index()] += u64::from(tasks::class_of(problem, adapter) <= Class::OtherHost);
+            all[adapter.switch.index()] += ADAPTER_WEIGHT;
+        }
+        let is_ignored = |channel| {
+            let switch = problem.graph.guids()[channels.from(channel).index()];
+            problem.options.ignored_ports.contains(&(switch, channels.port[channel]))
+        };
         Self {
+            problem,
             channels,
-            ways: Ways::new(channels, rule),
-            tables: columns::previous_without_strays(problem, may_stay),
-            loads: std::array::from_fn(|_| Loads::new(channels, &host_counts)),
+            tables: ForwardingTables::empty(problem.graph, problem.top),
+            hosts: Loads::new(channels, hosts, is_ignored),
+            all: Loads::new(channels, all, is_ignored),
             siblings: Siblings::new(channels),
-            eligible: Eligible { by_channel: channels.each(0), host_lids: 0 },
-            inspector,
-            progress: problem.progress,
         }
     }
 
-    /// Counts the valid entries as load and clears the others. Returns the destinations that need another look.
-    fn keep_valid_entries(&mut self, destinations: &[Destination]) -> Vec<Destination> {
-        let mut unsettled = Vec::new();
-        for neighbours in destinations.chunk_by(|one, other| one.switch == other.switch) {
-            self.ways.aim_at(neighbours[0].switch);
-            let mut host_lids = 0;
-            for destination in neighbours {
-                let stays = self.inspector.as_ref().is_some_and(|it| it.is_served(&self.tables, destination));
-                let mut kept = 0;
-                for lid in destination.lids.lids() {
-                    self.progress.advance();
-                    let exits = self.read(lid);
-                    kept += exits.iter().flatten().count();
-                    host_lids += u32::from(destination.kind == DestinationKind::Host);
-                    self.loads[destination.kind as usize].add(&self.ways, &exits);
-                    if stays {
-                        self.tables.set_port(destination.switch, lid, destination.exit);
-                    } else {
-                        columns::write(&mut self.tables, self.channels, destination, lid, &exits);
-                    }
-                }
-                if !stays && (kept < self.ways.sources().len() || has_several_lids(destination)) {
-                    unsettled.push(*destination);
-                }
+    /// Starts from what `paths` allows of `tables`. Returns the search, and the tasks that lack routes.
+    pub fn keeping(mut self, tables: ForwardingTables, paths: &mut impl Paths, tasks: &[Task]) -> (Self, Vec<Task>) {
+        self.tables = tables;
+        let mut unfinished = Vec::new();
+        for task in tasks {
+            self.problem.progress.advance();
+            let column = paths.read(&self.tables, task.destination.switch, task.lid);
+            if !column.is_whole() {
+                unfinished.push(*task);
             }
-            self.eligible.host_lids += host_lids;
-            for way in self.ways.all() {
-                self.eligible.by_channel[way.channel] += host_lids;
+            self.put(task, &column);
+        }
+        (self, unfinished)
+    }
+
+    pub fn loads(&self, traffic: Traffic) -> &Loads<'a> {
+        match traffic {
+            Traffic::Hosts => &self.hosts,
+            Traffic::All => &self.all,
+        }
+    }
+
+    pub fn set_tolls(&mut self, channels: &[Channel], toll: f64) {
+        for &channel in channels {
+            self.hosts.set_toll(channel, toll);
+            self.all.set_toll(channel, toll);
+        }
+    }
+
+    pub fn set_tariff(&mut self, tariff: Tariff) {
+        self.hosts.set_tariff(tariff);
+        self.all.set_tariff(tariff);
+    }
+
+    pub fn congestion(&self) -> Congestion {
+        self.hosts.congestion()
+    }
+
+    pub fn route(&mut self, paths: &mut impl Paths, tasks: &[Task], freedom: Freedom) {
+        for task in tasks {
+            let present = self.take(paths, task, freedom);
+            let chosen = self.choose(paths, task, &present, freedom);
+
+            self.put(task, &chosen);
+        }
+    }
+
+    /// Routes the tasks again, each with the traffic of all the others in view. They must be of one class.
+    pub fn refine(&mut self, paths: &mut impl Paths, tasks: &[Task], passes: usize) {
+        for _ in 0..passes {
+            self.set_tariff(Tariff { hop: 0.0, steepness: 0.5 });
+            self.route(paths, tasks, Freedom::Any);
+        }
+        self.level(paths, tasks, |_, _| true);
+    }
+
+    /// Routes what is missing, and evens out those entries.
+    pub fn fill(&mut self, paths: &mut impl Paths, unfinished: &[Task]) {
+        for group in unfinished.chunk_by(Task::is_beside) {
+            let before = self.tables.clone();
+            self.route(paths, group, Freedom::None);
+            let after = self.tables.clone();
+            self.level(paths, group, |task, switch| before.port(switch, task.lid) != after.port(switch, task.lid));
+        }
+    }
+
+    /// Takes the LID's traffic off the channels, to route it again.
+    fn take(&mut self, paths: &mut impl Paths, task: &Task, freedom: Freedom) -> Column {
+        self.problem.progress.advance();
+        let column = match freedom {
+            Freedom::None => paths.read(&self.tables, task.destination.switch, task.lid),
+            Freedom::Any => Column::read(&self.tables, self.channels, task.destination.switch, task.lid, |_| true),
+        };
+        if task.is_host() {
+            self.hosts.remove(&column, 1);
+        }
+        self.all.remove(&column, task.weight(Traffic::All));
+        let others = task.destination.lids.lids().filter(|&lid| lid != task.lid);
+        self.siblings.replace(others.flat_map(|lid| column::exits(&self.tables, self.channels, lid).flatten()));
+        column
+    }
+
+    fn put(&mut self, task: &Task, column: &Column) {
+        column.write(&mut self.tables, self.channels, task.lid, task.destination.exit);
+        if task.is_host() {
+            self.hosts.add(column, 1);
+        }
+        self.all.add(column, task.weight(Traffic::All));
+    }
+
+    fn choose(&self, paths: &mut impl Paths, task: &Task, present: &Column, freedom: Freedom) -> Column {
+        let (start, former) = match freedom {
+            Freedom::None => (present.clone(), None),
+            Freedom::Any => (Column::empty(self.channels, present.target), Some(&present.exits[..])),
+        };
+        let terms = Terms { loads: &self.all, siblings: &self.siblings, ties: task.ties, former };
+        let mut column = start.clone();
+        if task.is_host() {
+            paths.complete(&mut column, &Terms { loads: &self.hosts, ..terms });
+            // Entries that no host uses add nothing to that account, so they would all win the same tie.
+            let (passing, was_settled) = (self.hosts.passing(&column), start.arrivals());
+            let is_open = |switch: usize| passing[switch] == 0 && !was_settled[switch];
+            column.cut(self.channels, |switch, _| is_open(switch.index()));
+            for switch in (0..passing.len()).filter(|&switch| is_open(switch)) {
+                column.exits[switch] = start.exits[switch];
             }
         }
-        unsettled
-    }
-
-    fn fill(&mut self, destination: &Destination) {
-        self.revise(destination, Freedom::None);
-        // Every move makes the port's LIDs less crowded, so this ends.
-        while has_several_lids(destination) && self.revise(destination, Freedom::AwayFromSiblings).moved {}
-    }
-
-    fn starved(&self) -> Option<PerChannel<bool>> {
-        let [hosts, _, switches] = &self.loads;
-        starved_channels(self.channels, hosts, switches, &self.eligible)
-    }
-
-    /// Moves routes onto the starved channels while that lowers the congestion. Returns whether any moved.
-    fn feed(&mut self, starved: &PerChannel<bool>, destinations: &[Destination]) -> bool {
-        // The greatest relief first, or routes that are well off would take the room. Going by its magnitude alone
-        // leaves most destinations in the order of their switches.
-        let hosts =
-            destinations.iter().enumerate().filter(|(_, destination)| destination.kind == DestinationKind::Host);
-        let mut queue = BinaryHeap::from_iter(hosts.map(|(index, _)| (Congestion::MAX.ilog2(), Reverse(index))));
-        let mut moved = false;
-        while let Some((magnitude, Reverse(index))) = queue.pop() {
-            let freedom = Freedom::Towards { channels: starved, least_relief: 1 << magnitude };
-            let revision = self.revise(&destinations[index], freedom);
-            moved |= revision.moved;
-            queue.extend(revision.relief_forgone.checked_ilog2().map(|magnitude| (magnitude, Reverse(index))));
+        if !column.is_whole() {
+            paths.complete(&mut column, &terms);
         }
-        moved
+        column
     }
-
-    /// Chooses again for each LID of the destination, as far as `freedom` allows.
-    fn revise(&mut self, destination: &Destination, freedom: Freedom) -> Revision {
-        self.ways.aim_at(destination.switch);
-        let mut all_exits: Vec<_> = destination.lids.lids().map(|lid| self.read(lid)).collect();
-        let (ways, loads) = (&self.ways, &mut self.loads[destination.kind as usize]);
-        let mut revision = Revision::default();
-        all_exits[1..].iter().for_each(|exits| self.siblings.add(exits));
-        for (index, lid) in destination.lids.lids().enumerate() {
-            self.progress.advance();
-            if index > 0 {
-                self.siblings.add(&all_exits[index - 1]);
-                self.siblings.remove(&all_exits[index]);
-            }
-            let exits = &mut all_exits[index];
-            loads.remove(ways, exits);
-            let mut proposal = exits.clone();
-            choose(ways, loads, &self.siblings, freedom, &mut proposal);
-            let mut moves = proposal != *exits;
-            if moves && let Freedom::Towards { least_relief, .. } = freedom {
-                // Each switch chose as if it alone moved, so together they may overshoot.
-                let relief = loads.congestion_from(ways, exits).saturating_sub(loads.congestion_from(ways, &proposal));
-                if relief < least_relief {
-                    revision.relief_forgone = revision.relief_forgone.max(relief);
-                    moves = false;
-                }
-            }
-            if moves {
-                *exits = proposal;
-                columns::write(&mut self.tables, self.channels, destination, lid, exits);
-                revision.moved = true;
-            }
-            loads.add(ways, exits);
-        }
-        all_exits.iter().rev().skip(1).for_each(|exits| self.siblings.remove(exits));
-        revision
-    }
-
-    fn read(&self, lid: Lid) -> Vec<Option<Channel>> {
-        columns::read(&self.tables, self.channels, &self.ways, lid)
-    }
-}
-
-#[derive(Default)]
-struct Revision {
-    moved: bool,
-    /// The greatest relief that was too small to move for.
-    relief_forgone: Congestion,
-}
-
-fn has_several_lids(destination: &Destination) -> bool {
-    destination.lids.lmc().lid_count() > 1
 }

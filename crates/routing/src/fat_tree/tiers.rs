@@ -4,8 +4,9 @@ use std::collections::BTreeSet;
 
 use weft_fabric::{SwitchGraph, SwitchId};
 
-use crate::Progress;
 use crate::hops::hops_from;
+use crate::search::tasks::{Class, class_of};
+use crate::{Problem, Progress};
 
 /// The least share of the hosts that a tree has on its leaves. A mesh or torus has about half on every other switch.
 const LEAF_HOSTS_PERCENT: u32 = 60;
@@ -14,7 +15,9 @@ const LEAF_HOSTS_PERCENT: u32 = 60;
 const BEYOND_THE_TOP: u16 = 4;
 
 /// Each switch's level below the top tier, or `None` if the fabric is not a tree.
-pub fn levels(graph: &SwitchGraph, host_counts: &[u32], progress: &Progress) -> Option<Vec<u16>> {
+pub fn levels(problem: &Problem) -> Option<Vec<u16>> {
+    let Problem { graph, progress, .. } = *problem;
+    let host_counts = &leaf_weights(problem);
     let neighbours = graph.switches().map(|switch| graph.trunks(switch).iter().map(|trunk| trunk.to).collect());
     let survey =
         Survey { graph, host_counts, neighbours: neighbours.inspect(|_| progress.advance()).collect(), progress };
@@ -29,6 +32,21 @@ pub fn levels(graph: &SwitchGraph, host_counts: &[u32], progress: &Progress) -> 
     let heights = hops_from(graph, leaves);
     let top = *heights.iter().max()?;
     Some(heights.iter().map(|height| top - height).collect())
+}
+
+/// For each switch, the compute nodes on it. Before there are any, its hosts, or the ports that are left for them.
+fn leaf_weights(problem: &Problem) -> Vec<u32> {
+    let mut computing = vec![0; problem.graph.switch_count()];
+    for node in problem.destinations.iter().filter(|destination| class_of(problem, destination) == Class::Compute) {
+        computing[node.switch.index()] += 1;
+    }
+    let spare = || problem.graph.switches().map(|switch| spare_ports(problem.graph, switch)).collect();
+    let mut choices = [computing, problem.host_counts()].into_iter();
+    choices.find(|counts| counts.iter().any(|&count| count > 0)).unwrap_or_else(spare)
+}
+
+fn spare_ports(graph: &SwitchGraph, switch: SwitchId) -> u32 {
+    u32::from(graph.port_count(switch)) - graph.trunks(switch).len() as u32
 }
 
 struct Survey<'a> {
@@ -70,7 +88,9 @@ impl Survey<'_> {
         let heights = hops_from(self.graph, leaves.iter().copied());
         let is_leaf = |&switch: &SwitchId| {
             let height = heights[switch.index()];
-            height >= BEYOND_THE_TOP && height.is_multiple_of(2) && self.hosts(switch) > 0
+            // Its hosts may not have booted yet.
+            let has_room = 3 * spare_ports(self.graph, switch) >= self.graph.port_count(switch).into();
+            height >= BEYOND_THE_TOP && height.is_multiple_of(2) && (self.hosts(switch) > 0 || has_room)
         };
         self.graph.switches().filter(is_leaf).collect()
     }

@@ -1,0 +1,114 @@
+//! Mends tables, whoever made them. Their own turns are the dependencies, so every route that works can stay.
+
+use weft_fabric::ForwardingTables;
+use weft_mad::PortNum;
+
+use super::escape::fit_tree;
+use super::paths::{AcyclicPaths, TARIFF};
+use super::{order, turns};
+use crate::basis::Routing;
+use crate::channels::{Channel, Channels, PerTurn};
+use crate::dependencies::Dependencies;
+use crate::fat_tree::FatTree;
+use crate::multicast::{Detours, SpanningTree};
+use crate::search::column::Column;
+use crate::search::tasks::{self, Task};
+use crate::search::{Search, Tariff, strays};
+use crate::shortest::TurnRule;
+use crate::{Problem, ranks};
+
+/// On a tree, no load is worth a detour.
+const TREE_TARIFF: Tariff = Tariff { hop: 1024.0, ..TARIFF };
+/// In hops, for a new turn from down to up on a tree. It could stand in the way of the proper ones later.
+const PRICE_OF_A_VALLEY: f64 = 4.5;
+
+pub fn route(
+    problem: &Problem,
+    channels: &Channels,
+    fat_tree: Option<&FatTree>,
+    mut tables: ForwardingTables,
+    new: &[Channel],
+) -> Routing {
+    let tasks = &fat_tree.map_or_else(|| tasks::in_order(problem, |switch| switch), |tree| tree.tasks.clone());
+    let is_valley = |from, to| fat_tree.is_some_and(|tree| tree.is_valley(channels, from, to));
+    let used = survey(problem, channels, tasks, &mut tables, new);
+    let order = order::of_turns(channels, &used);
+    let fitted = order.as_ref().and_then(|order| {
+        let mut dependencies = Dependencies::in_order(channels, order.iter().copied());
+        for (from, to) in turns::all(channels).filter(|&(from, to)| used[channels.turn(from, to)]) {
+            dependencies.permit(from, to);
+        }
+        dependencies.limit_steps();
+        let detours = if new.is_empty() { Detours::Stay } else { Detours::Go };
+        let tree = fit_tree(problem, channels, &mut dependencies, detours, is_valley)?;
+        Some((dependencies, tree))
+    });
+    let (mut dependencies, tree) =
+        fitted.unwrap_or_else(|| make_room(problem, channels, fat_tree, tasks, &tables, order));
+    dependencies.limit_steps();
+    strays::clear(problem, channels, &mut tables, |from, to| dependencies.permit(from, to));
+
+    let novelty = |from, to| if is_valley(from, to) { PRICE_OF_A_VALLEY } else { 0.0 };
+    let mut paths = AcyclicPaths::new(channels, dependencies, tree.channels(problem.graph, channels), &novelty);
+    let (mut search, unfinished) = Search::new(problem, channels).keeping(tables, &mut paths, tasks);
+    search.set_tariff(if fat_tree.is_some() { TREE_TARIFF } else { TARIFF });
+    search.fill(&mut paths, &unfinished);
+    search.feed(&mut paths, tasks, new);
+    Routing::new(search, tree)
+}
+
+/// The turns of the routes that arrive. Entries that a new channel would shorten are cleared first, since the turns of
+/// their detours could keep all routes off it.
+fn survey(
+    problem: &Problem,
+    channels: &Channels,
+    tasks: &[Task],
+    tables: &mut ForwardingTables,
+    new: &[Channel],
+) -> PerTurn<bool> {
+    let mut used = channels.each_turn(false);
+    for task in tasks {
+        problem.progress.advance();
+        let mut column = Column::read(tables, channels, task.destination.switch, task.lid, |_| true);
+        if !new.is_empty() {
+            let mut hops = vec![None; column.exits.len()];
+            hops[column.target.index()] = Some(0);
+            for (switch, exit) in column.routes() {
+                hops[switch.index()] = hops[channels.to[exit].index()].map(|hops| hops + 1);
+            }
+            for &channel in new {
+                let (from, to) = (channels.from(channel), channels.to[channel]);
+                if hops[from.index()].zip(hops[to.index()]).is_some_and(|(from, to)| from > to + 1) {
+                    column.exits[from.index()] = None;
+                    tables.set_port(from, task.lid, PortNum::NONE);
+                }
+            }
+            column.cut(channels, |_, _| false);
+        }
+        column.turns(channels).for_each(|(from, to)| used[channels.turn(from, to)] = true);
+    }
+    used
+}
+
+/// For tables that form a credit loop, alone or with any spanning tree. The least used turns give way.
+fn make_room<'a>(
+    problem: &'a Problem,
+    channels: &'a Channels,
+    fat_tree: Option<&FatTree>,
+    tasks: &[Task],
+    tables: &ForwardingTables,
+    order: Option<Vec<Channel>>,
+) -> (Dependencies<'a>, SpanningTree) {
+    let previous = &problem.previous.tree;
+    let tree = match (fat_tree, previous.root_in(problem.graph)) {
+        (Some(tree), _) => TurnRule::UpThenDown(&tree.ranks).spanning_tree(problem, channels),
+        (None, Some(root)) => previous.repaired((problem.graph, channels), root),
+        (None, None) => problem.central_tree(previous),
+    };
+    let ranks = || fat_tree.map_or_else(|| ranks::below_root_of(problem, &tree), |tree| tree.ranks.clone());
+    let order = order.unwrap_or_else(|| order::up_then_down(channels, &ranks()));
+    let (mut search, mut demand) = (Search::new(problem, channels), channels.each_turn(0.0));
+    search.tables = tables.clone();
+    turns::add_demand(&search, tasks, &mut demand);
+    (turns::by_demand(&search, order, &tree.channels(problem.graph, channels), &demand), tree)
+}

@@ -1,0 +1,56 @@
+//! Chooses the turns that routes may make.
+
+use std::cmp::Reverse;
+
+use crate::channels::{Channel, Channels, PerChannel, PerTurn};
+use crate::dependencies::Dependencies;
+use crate::search::column::Column;
+use crate::search::tasks::Task;
+use crate::search::{Search, Traffic};
+
+pub fn all(channels: &Channels) -> impl Iterator<Item = (Channel, Channel)> {
+    channels.all().flat_map(|from| channels.leaving(channels.to[from]).map(move |to| (from, to)))
+}
+
+/// Those from one trunk of a tree to another.
+pub fn of_tree(channels: &Channels, tree: &PerChannel<bool>) -> Vec<(Channel, Channel)> {
+    let onward = |from| channels.leaving(channels.to[from]).filter(move |&to| tree[to] && to != channels.reverse[from]);
+    channels.all().filter(|&from| tree[from]).flat_map(|from| onward(from).map(move |to| (from, to))).collect()
+}
+
+/// Adds the traffic on each turn of the search's present routes to `demand`.
+pub fn add_demand(search: &Search, tasks: &[Task], demand: &mut PerTurn<f32>) {
+    let channels = search.channels;
+    for task in tasks {
+        search.problem.progress.advance();
+        let column = Column::read(&search.tables, channels, task.destination.switch, task.lid, |_| true);
+        let passing = search.loads(Traffic::All).passing(&column);
+        for (from, to) in column.turns(channels) {
+            demand[channels.turn(from, to)] +=
+                (passing[channels.from(from).index()] * task.weight(Traffic::All)) as f32;
+        }
+    }
+}
+
+/// Adds the turns of the tree, and then each that is in demand and closes no cycle, the most wanted first.
+pub fn by_demand<'a>(
+    search: &Search<'a>,
+    order: Vec<Channel>,
+    tree: &PerChannel<bool>,
+    demand: &PerTurn<f32>,
+) -> Dependencies<'a> {
+    let channels = search.channels;
+    let mut dependencies = Dependencies::in_order(channels, order);
+    for (from, to) in of_tree(channels, tree) {
+        search.problem.progress.advance();
+        assert!(dependencies.permit(from, to), "a tree has no cycle");
+    }
+    dependencies.limit_steps();
+    let mut wanted = Vec::from_iter(all(channels).filter(|&(from, to)| demand[channels.turn(from, to)] > 0.0));
+    wanted.sort_by_key(|&(from, to)| Reverse(demand[channels.turn(from, to)].to_bits()));
+    for (from, to) in wanted {
+        search.problem.progress.advance();
+        dependencies.permit(from, to);
+    }
+    dependencies
+}

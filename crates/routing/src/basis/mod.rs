@@ -1,0 +1,147 @@
+//! Decides between the previous routes, mended, and fresh ones.
+
+mod trunks;
+
+use std::sync::Arc;
+
+use weft_fabric::{ForwardingTables, SwitchGraph};
+use weft_mad::ForwardingBlock;
+
+use crate::channels::{Channel, Channels};
+use crate::multicast::SpanningTree;
+use crate::search::{Congestion, Search};
+use crate::{Problem, Rebalancing, Routes};
+
+/// Fresh routes are clearly better balanced if the others have this many times their busiest trunk...
+const CLEARLY_BUSIER: f64 = 1.5;
+/// ...or this many times their sum of squared loads.
+const CLEARLY_MORE_CONGESTED: f64 = 1.2;
+/// The fabric has outgrown its routes when the hosts have doubled and are this many more...
+const MANY_HOSTS: u32 = 16;
+/// ...or when one trunk in this many has come since.
+const MANY_TRUNKS: usize = 10;
+
+/// What a set of routes was made for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Basis {
+    graph: Arc<SwitchGraph>,
+    /// When the routes were last fresh, or compared with fresh ones.
+    hosts: u32,
+    channels_gained: usize,
+    /// While trunks are missing: the fabric before the first went, and its tables.
+    home: Option<(Arc<SwitchGraph>, ForwardingTables)>,
+}
+
+pub struct Routing {
+    pub tables: ForwardingTables,
+    pub tree: SpanningTree,
+    pub congestion: Congestion,
+}
+
+impl Routing {
+    pub fn new(search: Search, tree: SpanningTree) -> Self {
+        Self { congestion: search.congestion(), tables: search.tables, tree }
+    }
+
+    pub fn or_better(self, other: Self) -> Self {
+        let score = |congestion: Congestion| congestion.overall * congestion.busiest.sqrt().sqrt();
+        if score(other.congestion) < score(self.congestion) { other } else { self }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    /// Enough to judge other routes by.
+    Quick,
+    Thorough,
+}
+
+/// The two ways in which an engine makes routes.
+pub trait Method {
+    fn fresh(&self, effort: Effort) -> Routing;
+
+    /// Keeps what it can of `previous`, and gives the `new` channels their share.
+    fn mend(&self, previous: ForwardingTables, new: &[Channel]) -> Routing;
+}
+
+pub fn settle(problem: &Problem, channels: &Channels, method: &impl Method, mut remarks: Vec<String>) -> Routes {
+    let previous = problem.previous.tables.reshaped(problem.graph, problem.top);
+    let hosts = problem.host_counts().iter().sum();
+    let mut basis = Basis { graph: Arc::new(problem.graph.clone()), hosts, channels_gained: 0, home: None };
+    let is_empty = previous.blocks().flat_map(|block| previous.row(block)).all(|cell| *cell == ForwardingBlock::EMPTY);
+    let routing = match &problem.previous.basis {
+        _ if is_empty => method.fresh(Effort::Thorough),
+        None => {
+            let is_deferred = problem.rebalancing == Rebalancing::Deferred;
+            let new = if is_deferred { Vec::new() } else { trunks::idle(problem, channels, &previous) };
+            let (routing, verdict) = judge(problem, method, &previous, method.mend(previous.clone(), &new));
+            remarks.push(format!("The routes found on the fabric {verdict}"));
+            routing
+        }
+        Some(old) => {
+            let (mended, next) = follow_changes(problem, channels, method, old, previous.clone());
+            if hosts >= (2 * old.hosts).max(old.hosts + MANY_HOSTS)
+                || next.channels_gained * MANY_TRUNKS > channels.all().len()
+            {
+                let (routing, verdict) = judge(problem, method, &previous, mended);
+                remarks.push(format!("The fabric has grown. Its routes {verdict}"));
+                routing
+            } else {
+                basis = next;
+                mended
+            }
+        }
+    };
+    Routes { tables: routing.tables, tree: routing.tree, basis: Some(basis), remarks, ..Routes::default() }
+}
+
+fn follow_changes(
+    problem: &Problem,
+    channels: &Channels,
+    method: &impl Method,
+    old: &Basis,
+    mut tables: ForwardingTables,
+) -> (Routing, Basis) {
+    let graph = problem.graph;
+    let mut new = trunks::not_in(&old.graph, graph, channels);
+    let home = old.home.clone().unwrap_or_else(|| (old.graph.clone(), problem.previous.tables.clone()));
+    let strangers = trunks::not_in(&home.0, graph, channels).len();
+    let is_whole = trunks::are_all_in(graph, &home.0);
+    if new.len() > strangers {
+        trunks::bring_home(problem, channels, &home.1, &mut tables);
+        if is_whole && strangers == 0 {
+            new.clear();
+        }
+    }
+    let home = (!is_whole && strangers == 0).then_some(home);
+    let channels_gained = old.channels_gained + strangers;
+    (method.mend(tables, &new), Basis { graph: Arc::new(graph.clone()), hosts: old.hosts, channels_gained, home })
+}
+
+fn judge(problem: &Problem, method: &impl Method, previous: &ForwardingTables, mended: Routing) -> (Routing, String) {
+    let (ours, fresh) = (mended.congestion, method.fresh(Effort::Quick).congestion);
+    if ours.busiest > CLEARLY_BUSIER * fresh.busiest || ours.overall > CLEARLY_MORE_CONGESTED * fresh.overall {
+        let fresh = method.fresh(Effort::Thorough);
+        let (old, new) = (ours.busiest, fresh.congestion.busiest);
+        let verdict = "are replaced: fresh ones are clearly better balanced";
+        return (fresh, format!("{verdict}, with a load of {new:.0} on the busiest trunk against {old:.0}"));
+    }
+    let entries =
+        problem.graph.switch_count() * problem.destinations.iter().map(|it| it.lids.lids().count()).sum::<usize>();
+    match changed_entries(problem, previous, &mended.tables) {
+        0 => (mended, "are kept".into()),
+        changed if changed > entries / 2 => {
+            (method.fresh(Effort::Thorough), "are replaced: most entries are missing or unsafe".into())
+        }
+        changed => (
+            mended,
+            format!("are kept, but for {changed} entries that were missing or unsafe, or that a new trunk takes"),
+        ),
+    }
+}
+
+fn changed_entries(problem: &Problem, old: &ForwardingTables, new: &ForwardingTables) -> usize {
+    let lids = problem.destinations.iter().flat_map(|destination| destination.lids.lids());
+    let entries = lids.flat_map(|lid| problem.graph.switches().map(move |switch| (switch, lid)));
+    entries.filter(|&(switch, lid)| old.port(switch, lid) != new.port(switch, lid)).count()
+}

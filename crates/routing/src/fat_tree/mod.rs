@@ -1,0 +1,112 @@
+//! The tree router. Each LID gets a path of its own down from the top tier, and all routes to it make for that path.
+//!
+//! On a whole tree, hosts that follow each other get different trunks on every tier, so no two flows of a shift pattern
+//! share one. On any other, the routes are then balanced again, with the traffic of all the others in view.
+
+mod descent;
+pub mod tiers;
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use weft_fabric::SwitchId;
+use weft_mad::Lid;
+
+use self::descent::Descents;
+use crate::Problem;
+use crate::basis::{Effort, Routing};
+use crate::channels::{Channel, Channels};
+use crate::ranks::{self, Rank};
+use crate::search::tasks::{self, Class, Task};
+use crate::search::{Freedom, Search};
+use crate::shortest::{ShortestPaths, TurnRule};
+
+/// More than any load, and small enough that sums with it stay exact.
+const REWARD_FOR_THE_DESCENT: f64 = (1_u64 << 46) as f64;
+
+pub struct FatTree {
+    /// Below the top tier.
+    levels: Vec<u16>,
+    pub ranks: Vec<Rank>,
+    pub tasks: Vec<Task>,
+}
+
+impl FatTree {
+    /// `None` if the fabric is not a tree, and no roots are named.
+    pub fn recognise(problem: &Problem, remarks: &mut Vec<String>) -> Option<Self> {
+        let (graph, hosts) = (problem.graph, problem.host_counts());
+        let levels = ranks::tree_levels(problem, remarks)?;
+        // The pivot carries all traffic between the upper switches, and a trunk that it lacks needs a second pivot.
+        let fitness = |switch: SwitchId| (Reverse(graph.trunks(switch).len()), hosts[switch.index()]);
+        let ranks = ranks::under_one_apex(graph, &levels, fitness, problem.progress);
+        let ancestors = descent::first_ancestors(graph, &levels);
+        let tasks = tasks::in_order(problem, |switch| &ancestors[switch.index()]);
+        Some(Self { levels, ranks, tasks })
+    }
+
+    pub fn tier_count(&self) -> usize {
+        self.levels.iter().max().map_or(0, |&lowest| usize::from(lowest) + 1)
+    }
+
+    /// Whether the turn is from down to up.
+    pub fn is_valley(&self, channels: &Channels, from: Channel, to: Channel) -> bool {
+        let [before, at, after] =
+            [channels.from(from), channels.to[from], channels.to[to]].map(|it| self.levels[it.index()]);
+        before < at && after < at
+    }
+
+    pub fn shift_order(&self) -> Vec<Lid> {
+        let computing = self.tasks.iter().filter(|task| (task.class, task.offset()) == (Class::Compute, 0));
+        computing.map(|task| task.lid).collect()
+    }
+
+    /// Whether the tiers alone join the hosts: no trunk runs within a tier, and some root is above nearly all of them.
+    pub fn is_plain(&self, problem: &Problem, channels: &Channels) -> bool {
+        let level = |switch: SwitchId| self.levels[switch.index()];
+        let hosts = problem.host_counts();
+        let is_above_most = |root: SwitchId| {
+            problem.progress.advance();
+            let (mut is_below, mut pending, mut below) = (vec![false; hosts.len()], vec![root], 0);
+            while let Some(switch) = pending.pop() {
+                below += hosts[switch.index()];
+                let lower =
+                    channels.leaving(switch).map(|down| channels.to[down]).filter(|&to| level(to) > level(switch));
+                pending.extend(lower.filter(|to| !std::mem::replace(&mut is_below[to.index()], true)));
+            }
+            below * 10 >= hosts.iter().sum::<u32>() * 9
+        };
+        channels.all().all(|channel| level(channels.from(channel)) != level(channels.to[channel]))
+            && channels.switches().filter(|&switch| level(switch) == 0).any(is_above_most)
+    }
+
+    pub fn route(&self, problem: &Problem, channels: &Channels, effort: Effort) -> Routing {
+        let rule = TurnRule::UpThenDown(&self.ranks);
+        let (mut search, mut paths) = (Search::new(problem, channels), ShortestPaths::new(problem, channels, &rule));
+        let needs_refining = effort == Effort::Thorough && !self.is_whole(problem, channels);
+        for group in self.tasks.chunk_by(Task::is_beside) {
+            let mut descents = Descents::new(problem.graph, channels, &self.levels);
+            for task in group {
+                let descent = if task.is_host() { descents.next(task) } else { Vec::new() };
+                search.set_tolls(&descent, -REWARD_FOR_THE_DESCENT);
+                search.route(&mut paths, std::slice::from_ref(task), Freedom::None);
+                search.set_tolls(&descent, 0.0);
+            }
+            if needs_refining {
+                search.refine(&mut paths, group, 1);
+            }
+        }
+        Routing::new(search, rule.spanning_tree(problem, channels))
+    }
+
+    /// Whether the switches of each tier are all alike, in their hosts and their trunks.
+    fn is_whole(&self, problem: &Problem, channels: &Channels) -> bool {
+        let (hosts, mut models) = (problem.host_counts(), BTreeMap::new());
+        channels.switches().all(|switch| {
+            let trunks =
+                channels.leaving(switch).map(|it| (self.levels[channels.to[it].index()], channels.slowness[it]));
+            let mut shape = (hosts[switch.index()], Vec::from_iter(trunks));
+            shape.1.sort_unstable();
+            *models.entry(self.levels[switch.index()]).or_insert_with(|| shape.clone()) == shape
+        })
+    }
+}

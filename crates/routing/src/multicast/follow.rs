@@ -1,0 +1,75 @@
+//! A spanning tree that suits the unicast routes, so that the two together form no credit loop.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use weft_fabric::{SwitchGraph, SwitchId};
+
+use super::{Place, SpanningTree, Uplink};
+use crate::channels::{Channel, Channels, PerChannel};
+
+/// What becomes of a trunk of the previous tree when there is a shorter way to the root.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Detours {
+    Stay,
+    Go,
+}
+
+impl SpanningTree {
+    /// Grows from `root`, nearest first. `may_join(uplink, tree)` says whether a switch may join by that channel, given
+    /// the channels of the tree so far. If so, it does. `None` if some switch cannot.
+    pub(crate) fn following(
+        (graph, channels): (&SwitchGraph, &Channels),
+        root: SwitchId,
+        (previous, detours): (&Self, Detours),
+        mut may_join: impl FnMut(Channel, &PerChannel<bool>) -> bool,
+    ) -> Option<Self> {
+        let (was_on_tree, mut tree) = (previous.channels(graph, channels), channels.each(false));
+        let mut places = vec![None; graph.switch_count()];
+        let mut candidates = BinaryHeap::new();
+        let mut joining = Some((root, Place { root, depth: 0, uplink: None }));
+        while let Some((switch, place)) = joining.take() {
+            places[switch.index()] = Some(place);
+            candidates.extend(channels.entering(switch).map(|uplink| {
+                let is_new = !was_on_tree[uplink];
+                let order = (is_new && detours == Detours::Stay, place.depth, is_new, channels.slowness[uplink]);
+                Reverse((order, switch, uplink))
+            }));
+            while joining.is_none()
+                && let Some(Reverse(((_, depth, ..), parent, channel))) = candidates.pop()
+            {
+                let (child, back) = (channels.from(channel), channels.reverse[channel]);
+                if places[child.index()].is_none() && may_join(channel, &tree) {
+                    (tree[channel], tree[back]) = (true, true);
+                    let uplink = Uplink { port: channels.port[channel], parent, parent_port: channels.port[back] };
+                    joining = Some((child, Place { root, depth: depth + 1, uplink: Some(uplink) }));
+                }
+            }
+        }
+        Some(Self { guids: graph.guids().clone(), places: places.into_iter().collect::<Option<_>>()? })
+    }
+
+    /// The same tree on another graph, which must be connected, with as few new trunks as it needs.
+    pub(crate) fn repaired(&self, fabric: (&SwitchGraph, &Channels), root: SwitchId) -> Self {
+        Self::following(fabric, root, (self, Detours::Stay), |_, _| true).expect("the graph is connected")
+    }
+
+    /// For each channel of the graph, whether its trunk is on the tree, which may have been made for another graph.
+    pub(crate) fn channels(&self, graph: &SwitchGraph, channels: &Channels) -> PerChannel<bool> {
+        let mut is_on_tree = channels.each(false);
+        for (&guid, place) in self.guids.iter().zip(self.places.iter()) {
+            if let Some(up) = place.uplink
+                && let Some(channel) = graph.find(guid).and_then(|switch| channels.at_port(switch, up.port))
+                && graph.guids()[channels.to[channel].index()] == self.guid(up.parent)
+            {
+                (is_on_tree[channel], is_on_tree[channels.reverse[channel]]) = (true, true);
+            }
+        }
+        is_on_tree
+    }
+
+    /// The root that has most of the graph's switches below it, if that is one of them.
+    pub(crate) fn root_in(&self, graph: &SwitchGraph) -> Option<SwitchId> {
+        self.main_root(graph.guids()).map(|at| SwitchId(at as u16))
+    }
+}

@@ -1,0 +1,122 @@
+//! Takes the peak off the busiest channels, by moving single entries.
+//!
+//! The switches choose a LID's routes all at once, so they may all pile onto the same channel. Here each move sees
+//! those before it.
+
+use weft_fabric::SwitchId;
+
+use super::column::{self, Column};
+use super::tasks::Task;
+use super::{Freedom, Loads, Paths, Search};
+use crate::channels::{Channel, Channels};
+
+/// Each round aims at this share of the highest load.
+const AIM: f64 = 0.85;
+/// A round that does not bring the highest load below this share of what it was is undone, since it parts a LID's routes.
+const WORTHWHILE: f64 = 0.99;
+const MOST_ROUNDS: usize = 8;
+
+impl Search<'_> {
+    /// The tasks must be of one class. `may_move(task, switch)` says which entries may change.
+    pub fn level(&mut self, paths: &mut impl Paths, tasks: &[Task], may_move: impl Fn(&Task, SwitchId) -> bool) {
+        let Some(traffic) = tasks.first().map(Task::traffic) else { return };
+        for _ in 0..MOST_ROUNDS {
+            let peak = self.loads(traffic).congestion().busiest;
+            let before = (self.tables.clone(), self.hosts.clone(), self.all.clone());
+            for task in tasks {
+                if !self.crosses_load(task, AIM * peak) {
+                    continue;
+                }
+                let column = self.take(paths, task, Freedom::Any);
+                let mut lid = Levelling::new(self.channels, self.loads(traffic), column, task.weight(traffic), peak);
+                for switch in lid.column.arriving.clone().into_iter().rev().filter(|&switch| may_move(task, switch)) {
+                    let crowding = |exit| self.siblings.crowding(exit);
+                    lid.relieve(switch, |column, present, exit| {
+                        crowding(exit) <= crowding(present) && paths.diverts(column, switch, exit)
+                    });
+                }
+                let mut column = lid.column;
+                column.follow(self.channels);
+                self.put(task, &column);
+            }
+            if self.loads(traffic).congestion().busiest >= WORTHWHILE * peak {
+                (self.tables, self.hosts, self.all) = before;
+                break;
+            }
+        }
+    }
+
+    fn crosses_load(&self, task: &Task, load: f64) -> bool {
+        self.problem.progress.advance();
+        let loads = self.loads(task.traffic());
+        column::exits(&self.tables, self.channels, task.lid).flatten().any(|exit| loads.load(exit) > load)
+    }
+}
+
+/// The routes of one LID while they move.
+struct Levelling<'a> {
+    channels: &'a Channels,
+    /// Without this LID.
+    loads: &'a Loads<'a>,
+    column: Column,
+    /// For each switch, the traffic to this LID that leaves it.
+    passing: Vec<f64>,
+    peak: f64,
+}
+
+impl<'a> Levelling<'a> {
+    fn new(channels: &'a Channels, loads: &'a Loads, column: Column, weight: u64, peak: f64) -> Self {
+        let passing = loads.passing(&column).into_iter().map(|traffic| (traffic * weight) as f64).collect();
+        Self { channels, loads, column, passing, peak }
+    }
+
+    /// If the switch's route crosses a peak, gives it the best exit that `accepts(column, present, exit)`.
+    fn relieve(&mut self, switch: SwitchId, mut accepts: impl FnMut(&Column, Channel, Channel) -> bool) {
+        let (traffic, Some(present)) = (self.passing[switch.index()], self.column.exits[switch.index()]) else {
+            return;
+        };
+        if traffic == 0.0 || self.route(present).all(|channel| self.excess(channel, 0.0) == 0.0) {
+            return;
+        }
+        self.carry(present, -traffic);
+        let to_beat = self.price(present, traffic).min(f64::MAX);
+        let leads_away = |&exit: &Channel| self.column.leads_away(self.channels, exit);
+        let priced = self.channels.leaving(switch).filter(leads_away).map(|exit| (self.price(exit, traffic), exit));
+        let mut better = Vec::from_iter(priced.filter(|&(price, _)| price < to_beat));
+        better.sort_by(|one, other| one.0.total_cmp(&other.0));
+        let mut exits = better.into_iter().map(|(_, exit)| exit);
+        let exit = exits.find(|&exit| accepts(&self.column, present, exit)).unwrap_or(present);
+        self.column.exits[switch.index()] = Some(exit);
+        self.carry(exit, traffic);
+    }
+
+    fn route(&self, first: Channel) -> impl Iterator<Item = Channel> {
+        self.column.route(self.channels, first)
+    }
+
+    fn carry(&mut self, first: Channel, traffic: f64) {
+        let mut exit = Some(first);
+        while let Some(channel) = exit {
+            self.passing[self.channels.from(channel).index()] += traffic;
+            exit = self.column.exits[self.channels.to[channel].index()];
+        }
+    }
+
+    /// By how much the channel would be above the aim, with `more` traffic.
+    fn excess(&self, channel: Channel, more: f64) -> f64 {
+        let own = self.passing[self.channels.from(channel).index()] + more;
+        (self.loads.load(channel) + own * self.loads.scarcity(channel) - AIM * self.peak).max(0.0)
+    }
+
+    fn price(&self, first: Channel, traffic: f64) -> f64 {
+        let price = |channel| {
+            let (before, after) = (self.excess(channel, 0.0), self.excess(channel, traffic));
+            if after > (1.0 - AIM) * self.peak * (1.0 + 1e-9) {
+                return f64::INFINITY;
+            }
+            traffic * (self.loads.hop_price() + self.loads.load(channel))
+                + (after * after - before * before) / (1.0 - AIM)
+        };
+        self.route(first).map(price).sum()
+    }
+}

@@ -1,0 +1,105 @@
+//! The order in which LIDs are routed, and what each counts for.
+
+use std::collections::BTreeMap;
+
+use weft_fabric::SwitchId;
+use weft_mad::Lid;
+
+use super::loads::Traffic;
+use super::terms::Ties;
+use crate::{Destination, DestinationKind, Problem};
+
+/// How much more an adapter sends and receives than a switch's own port.
+pub const ADAPTER_WEIGHT: u64 = 16;
+
+/// One LID to route.
+#[derive(Clone, Copy)]
+pub struct Task {
+    pub destination: Destination,
+    pub lid: Lid,
+    pub class: Class,
+    pub ties: Ties,
+}
+
+/// Each class is balanced before the next is routed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Class {
+    Compute,
+    Io,
+    OtherHost,
+    /// An aggregation node, or a host on an ignored port.
+    Uncounted,
+    Switch,
+}
+
+impl Task {
+    pub fn is_host(&self) -> bool {
+        self.class <= Class::OtherHost
+    }
+
+    /// The LID's place among those of its port.
+    pub fn offset(&self) -> usize {
+        self.lid.index() - self.destination.lids.base().index()
+    }
+
+    /// The account that the LID is balanced in.
+    pub fn traffic(&self) -> Traffic {
+        if self.is_host() { Traffic::Hosts } else { Traffic::All }
+    }
+
+    /// What a sender's traffic to the LID counts for in that account.
+    pub fn weight(&self, traffic: Traffic) -> u64 {
+        match traffic {
+            Traffic::Hosts => self.is_host().into(),
+            Traffic::All if self.class == Class::Switch => 1,
+            Traffic::All => ADAPTER_WEIGHT,
+        }
+    }
+
+    pub fn is_beside(&self, other: &Self) -> bool {
+        (self.class, self.offset()) == (other.class, other.offset())
+    }
+}
+
+pub fn class_of(problem: &Problem, destination: &Destination) -> Class {
+    let (options, gate) = (problem.options, (problem.graph.guids()[destination.switch.index()], destination.exit));
+    match destination.kind {
+        DestinationKind::Switch => Class::Switch,
+        DestinationKind::Aggregation => Class::Uncounted,
+        DestinationKind::Host if options.ignored_ports.contains(&gate) => Class::Uncounted,
+        DestinationKind::Host if options.compute_nodes.contains(&destination.guid) => Class::Compute,
+        DestinationKind::Host if options.io_nodes.contains(&destination.guid) => Class::Io,
+        DestinationKind::Host if options.compute_nodes.is_empty() => Class::Compute,
+        DestinationKind::Host => Class::OtherHost,
+    }
+}
+
+/// The first LIDs of all ports of a class, then the second, and so on: most programs use only the first, so these must
+/// be balanced by themselves. After the routing order, ports go by the `place` of their switch, since those of one
+/// switch balance best when they are routed together.
+pub fn in_order<K: Ord>(problem: &Problem, place: impl Fn(SwitchId) -> K) -> Vec<Task> {
+    let options = problem.options;
+    let ordered = BTreeMap::from_iter(options.routing_order.iter().enumerate().rev().map(|(at, &guid)| (guid, at)));
+    let mut tasks = Vec::new();
+    for &destination in problem.destinations {
+        let class = class_of(problem, &destination);
+        tasks.extend(destination.lids.lids().map(|lid| Task { destination, lid, class, ties: Ties::First }));
+    }
+    tasks.sort_by_cached_key(|task| {
+        let Destination { guid, switch, exit, .. } = task.destination;
+        (task.class, task.offset(), ordered.get(&guid).copied().unwrap_or(usize::MAX), place(switch), exit, task.lid)
+    });
+    let mut switches_begun = 0;
+    for neighbours in tasks.chunk_by_mut(|one, other| one.destination.switch == other.destination.switch) {
+        for task in neighbours {
+            let is_ordered = ordered.contains_key(&task.destination.guid);
+            task.ties = match options.scatter.filter(|scatter| !(scatter.spares_ordered && is_ordered)) {
+                Some(scatter) => Ties::Scattered(u64::from(scatter.seed.get()) << 16 | u64::from(task.lid.0)),
+                None if options.port_shifting => Ties::From(switches_begun),
+                None => Ties::First,
+            };
+        }
+        switches_begun += 1;
+    }
+    tasks
+}

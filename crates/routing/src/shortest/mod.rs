@@ -1,0 +1,70 @@
+//! The engines that take the shortest paths that a turn rule allows.
+
+mod paths;
+mod rule;
+mod ways;
+
+use weft_fabric::{ForwardingTables, SwitchId, Trunk};
+
+pub use self::paths::ShortestPaths;
+pub use self::rule::TurnRule;
+use crate::basis::{self, Effort, Method, Routing};
+use crate::channels::{Channel, Channels};
+use crate::search::tasks::{self, Task};
+use crate::search::{Freedom, Search, strays};
+use crate::{Problem, Routes};
+
+/// More gain next to nothing.
+const GLOBAL_PASSES: usize = 2;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Balance {
+    /// Each LID sees those that were routed before it.
+    InTurn,
+    /// Then each is routed again, seeing all the others.
+    Global,
+}
+
+pub fn route(problem: &Problem, rule: &TurnRule, balance: Balance, remarks: Vec<String>) -> Routes {
+    let place = |switch: SwitchId, trunk: &Trunk| {
+        let listed = problem.options.port_orders.get(&problem.graph.guids()[switch.index()]);
+        let place = listed.and_then(|ports| ports.iter().position(|&port| port == trunk.port));
+        let goes_by_port = listed.is_some() || matches!(rule, TurnRule::FirstDimension);
+        (place.unwrap_or(usize::MAX), goes_by_port.then_some(trunk.port))
+    };
+    let channels = &Channels::ordered_by(problem.graph, place);
+    let tasks = tasks::in_order(problem, |switch| switch);
+    basis::settle(problem, channels, &Shortest { problem, channels, rule, balance, tasks }, remarks)
+}
+
+struct Shortest<'a> {
+    problem: &'a Problem<'a>,
+    channels: &'a Channels,
+    rule: &'a TurnRule<'a>,
+    balance: Balance,
+    tasks: Vec<Task>,
+}
+
+impl Method for Shortest<'_> {
+    fn fresh(&self, effort: Effort) -> Routing {
+        let &Self { problem, channels, rule, .. } = self;
+        let (mut search, mut paths) = (Search::new(problem, channels), ShortestPaths::new(problem, channels, rule));
+        for group in self.tasks.chunk_by(Task::is_beside) {
+            search.route(&mut paths, group, Freedom::None);
+            if (self.balance, effort) == (Balance::Global, Effort::Thorough) {
+                search.refine(&mut paths, group, GLOBAL_PASSES);
+            }
+        }
+        Routing::new(search, rule.spanning_tree(problem, channels))
+    }
+
+    fn mend(&self, mut previous: ForwardingTables, new: &[Channel]) -> Routing {
+        let &Self { problem, channels, rule, .. } = self;
+        strays::clear(problem, channels, &mut previous, |from, to| rule.may_turn(channels, from, to));
+        let mut paths = ShortestPaths::new(problem, channels, rule);
+        let (mut search, unfinished) = Search::new(problem, channels).keeping(previous, &mut paths, &self.tasks);
+        search.fill(&mut paths, &unfinished);
+        search.feed(&mut paths, &self.tasks, new);
+        Routing::new(search, rule.spanning_tree(problem, channels))
+    }
+}

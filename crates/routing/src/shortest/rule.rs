@@ -1,0 +1,40 @@
+//! Which of the shortest paths an engine allows.
+
+use weft_fabric::{PortSet, SwitchId};
+
+use crate::Problem;
+use crate::channels::{Channel, Channels};
+use crate::multicast::{Detours, SpanningTree};
+use crate::ranks::Rank;
+
+pub enum TurnRule<'a> {
+    Any,
+    /// No move up after a move down. Every switch but one must have a neighbour above it.
+    UpThenDown(&'a [Rank]),
+    /// Only towards the neighbour behind the first channel that is on a shortest path.
+    FirstDimension,
+    /// For a switch and a target, the ports that are to count as the shortest ways.
+    Listed(&'a dyn Fn(SwitchId, SwitchId) -> PortSet),
+}
+
+impl TurnRule<'_> {
+    #[inline]
+    pub fn descends(&self, from: SwitchId, to: SwitchId) -> bool {
+        matches!(self, Self::UpThenDown(ranks) if ranks[from.index()] < ranks[to.index()])
+    }
+
+    pub fn may_turn(&self, channels: &Channels, from: Channel, to: Channel) -> bool {
+        let at = channels.to[from];
+        !self.descends(channels.from(from), at) || self.descends(at, channels.to[to])
+    }
+
+    /// A tree for multicast. Under ranks its packets too climb and then descend, since each parent is above its child.
+    pub fn spanning_tree(&self, problem: &Problem, channels: &Channels) -> SpanningTree {
+        let previous = &problem.previous.tree;
+        let Self::UpThenDown(ranks) = self else { return problem.central_tree(previous) };
+        let apex = channels.switches().min_by_key(|switch| ranks[switch.index()]).expect("there is a switch");
+        let climbs = |uplink, _: &_| self.descends(channels.to[uplink], channels.from(uplink));
+        let tree = SpanningTree::following((problem.graph, channels), apex, (previous, Detours::Go), climbs);
+        tree.expect("every switch but the apex has a neighbour above it")
+    }
+}
