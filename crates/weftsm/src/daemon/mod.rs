@@ -22,7 +22,7 @@ use weft_sm::{Configuration, Duty};
 use crate::log::{Destination, Log, LogOptions};
 use crate::port_choice::ChosenPort;
 use crate::process::Signal;
-use crate::store::Store;
+use crate::store::{Dumps, Store};
 use crate::{Configured, Site, StartError};
 use session::{Ending, Session};
 
@@ -220,7 +220,7 @@ fn log_options(settings: &Settings, site: &Site) -> LogOptions {
 fn store_options(settings: &Settings) -> crate::store::Options {
     crate::store::Options {
         syncs: settings.fsync_high_avail_files,
-        dumps: settings.log_flags.contains(LogMask::ROUTING),
+        dumps: if settings.log_flags.contains(LogMask::ROUTING) { Dumps::All } else { Dumps::ShiftOrder },
     }
 }
 

@@ -15,6 +15,7 @@ use weft_sm::Snapshot;
 use weft_sm::lids::{LidCache, LidChanges};
 
 use crate::StartError;
+pub use dumps::Dumps;
 pub use files::read_at_most;
 use guid2lid::Guid2Lid;
 
@@ -24,7 +25,7 @@ const LOAD_PATIENCE: Duration = Duration::from_millis(500);
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
     pub syncs: bool,
-    pub dumps: bool,
+    pub dumps: Dumps,
 }
 
 /// Work merges as it waits: one change for each port, and only the newest snapshot.
@@ -124,7 +125,7 @@ impl Store {
     }
 
     pub fn dump(&self, snapshot: Snapshot) {
-        self.add(|backlog| backlog.snapshot = backlog.options.dumps.then_some(snapshot));
+        self.add(|backlog| backlog.snapshot = Some(snapshot));
     }
 
     pub fn reconfigure(&self, options: Options) {
@@ -167,14 +168,15 @@ impl Shared {
             }
             (backlog.is_due, backlog.is_writing) = (false, true);
 
-            let (changes, snapshot, syncs) = (backlog.lids.clone(), backlog.snapshot.take(), backlog.options.syncs);
+            let (changes, Options { syncs, dumps }) = (backlog.lids.clone(), backlog.options);
+            let snapshot = backlog.snapshot.take().filter(|snapshot| dumps.has_any_for(snapshot));
             parking_lot::MutexGuard::unlocked(&mut backlog, || {
                 if !changes.is_empty() {
                     written.apply(&changes);
                     report(self.guid2lid.path(), self.guid2lid.update(&changes, &written, syncs), &mut lids_fault);
                 }
                 if let Some(snapshot) = snapshot {
-                    report(&self.dump_folder, dumps::write(&self.dump_folder, &snapshot), &mut dumps_fault);
+                    report(&self.dump_folder, dumps.write(&self.dump_folder, &snapshot), &mut dumps_fault);
                 }
             });
             if lids_fault.is_none() {

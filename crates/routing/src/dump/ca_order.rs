@@ -1,0 +1,20 @@
+//! `opensm-ftree-ca-order.dump`: the order in which to give ranks to the hosts of a fat tree.
+
+use std::io::{self, Write};
+
+use weft_fabric::Topology;
+use weft_mad::Lid;
+
+use super::ports_by_lid;
+
+/// A LID that no port has becomes a placeholder, so that the hosts after it keep their ranks.
+pub fn ca_order(topology: &Topology, order: &[Lid], out: &mut impl Write) -> io::Result<()> {
+    let ports = ports_by_lid(topology, Lid::MAX_UNICAST);
+    for lid in order {
+        match ports.get(lid.index()).copied().flatten() {
+            Some(port) => writeln!(out, "{:#06x}\t{}", lid.0, topology.node(port.node).description)?,
+            None => writeln!(out, "0xFFFF\tDUMMY")?,
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,39 @@
+//! `opensm-lfts.dump`: the linear tables, for `-R file -U`.
+
+use std::io::{self, Write};
+
+use weft_fabric::{ForwardingTables, PortRef, Topology};
+use weft_mad::{Lid, NodeType, PortNum};
+
+use super::ports_by_lid;
+
+/// Leaves out entries that name no port of their switch, for which OpenSM would refuse the file.
+pub fn lfts(topology: &Topology, tables: &ForwardingTables, out: &mut impl Write) -> io::Result<()> {
+    let top = tables.top();
+    let owners = Vec::from_iter(ports_by_lid(topology, top).into_iter().map(|port| owner(topology, port)));
+    for (id, node) in topology.switches() {
+        let (guid, own_lid) = (node.guid(), topology.port(id.port(PortNum::MANAGEMENT)).info.lid());
+        writeln!(out, "Unicast lids [0-{top}] of switch Lid {own_lid} guid {guid} ('{}'):", node.description)?;
+        let switch = tables.find(guid);
+        for lid in (1..=top.0).map(Lid) {
+            let port = switch.map_or(PortNum::NONE, |switch| tables.port(switch, lid));
+            if port != PortNum::NONE && node.has_port(port) {
+                writeln!(out, "{:#06x} {:03} # {}", lid.0, port.0, owners[lid.index()])?;
+            }
+        }
+        writeln!(out, "{top} lids dumped")?;
+    }
+    Ok(())
+}
+
+fn owner(topology: &Topology, port: Option<PortRef>) -> String {
+    let Some(port) = port else { return "unknown node and type".into() };
+    let node = topology.node(port.node);
+    let kind = match node.info.node_type() {
+        NodeType::Switch => "Switch",
+        NodeType::ChannelAdapter => "Channel Adapter",
+        NodeType::Router => "Router",
+        NodeType::Other(_) => "UNKNOWN",
+    };
+    format!("{kind} portguid {}: '{}'", topology.port(port).guid, node.description)
+}
