@@ -9,6 +9,7 @@ mod survey;
 mod beside_opensm;
 mod bring_up;
 mod credit_loops;
+mod dump_files;
 mod handover;
 mod links;
 mod stall;

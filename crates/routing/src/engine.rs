@@ -5,7 +5,7 @@ use std::str::FromStr;
 
 use crate::multicast::SpanningTree;
 use crate::search::{self, TurnRule};
-use crate::{Problem, Routes, RoutingError, lanes, updown};
+use crate::{Problem, Routes, RoutingError, files, lanes, updown};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Engine {
@@ -17,10 +17,12 @@ pub enum Engine {
     Dfsssp,
     /// The same for pairs of switches, whose LIDs are all routed alike.
     Lash,
+    /// The tables in a file.
+    File,
 }
 
 impl Engine {
-    pub const ALL: [Self; 4] = [Self::MinHop, Self::UpDown, Self::Dfsssp, Self::Lash];
+    pub const ALL: [Self; 5] = [Self::MinHop, Self::UpDown, Self::Dfsssp, Self::Lash, Self::File];
 
     /// As in OpenSM's `-R`.
     pub fn name(self) -> &'static str {
@@ -29,6 +31,7 @@ impl Engine {
             Self::UpDown => "updn",
             Self::Dfsssp => "dfsssp",
             Self::Lash => "lash",
+            Self::File => "file",
         }
     }
 
@@ -60,15 +63,18 @@ impl FromStr for Engine {
 pub fn route(engine: Engine, problem: &Problem) -> Result<Routes, RoutingError> {
     problem.validate()?;
     let mut remarks = Vec::new();
-    let rule = match engine {
-        Engine::MinHop => TurnRule::Any,
-        Engine::UpDown => TurnRule::UpThenDown(updown::rank_switches(problem, &mut remarks)),
+    let tables = match engine {
+        Engine::MinHop => search::balanced_tables(problem, &TurnRule::Any),
+        Engine::UpDown => {
+            search::balanced_tables(problem, &TurnRule::UpThenDown(updown::rank_switches(problem, &mut remarks)))
+        }
         Engine::Dfsssp => return lanes::by_lid(problem, |problem| search::balanced_tables(problem, &TurnRule::Any)),
         Engine::Lash => return lanes::by_switch(problem, |problem| search::balanced_tables(problem, &TurnRule::Any)),
+        Engine::File => files::loaded_tables(problem)?,
     };
     let has_hosts = Vec::from_iter(problem.host_counts().into_iter().map(|hosts| hosts > 0));
     let tree = SpanningTree::new(problem.graph, |_, _| true, &has_hosts, &problem.previous.tree);
-    Ok(Routes { tables: search::balanced_tables(problem, &rule), tree, remarks, ..Routes::default() })
+    Ok(Routes { tables, tree, remarks, ..Routes::default() })
 }
 
 #[cfg(test)]
@@ -77,9 +83,9 @@ mod tests {
 
     #[test]
     fn engines_go_by_opensm_names() {
-        assert_eq!(["minhop", "updn", "dfsssp", "lash"].map(|name| name.parse()), Engine::ALL.map(Ok));
+        assert_eq!(["minhop", "updn", "dfsssp", "lash", "file"].map(|name| name.parse()), Engine::ALL.map(Ok));
         assert_eq!(Engine::UpDown.to_string(), "updn");
         let refusal = "updown".parse::<Engine>().unwrap_err().to_string();
-        assert_eq!(refusal, r#"unknown routing engine "updown"; the engines are minhop, updn, dfsssp, lash"#);
+        assert_eq!(refusal, r#"unknown routing engine "updown"; the engines are minhop, updn, dfsssp, lash, file"#);
     }
 }

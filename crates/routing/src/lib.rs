@@ -4,7 +4,7 @@ mod channels;
 mod dependencies;
 pub mod dump;
 mod engine;
-mod guid_list;
+pub mod files;
 mod hops;
 mod lanes;
 pub mod multicast;
@@ -18,7 +18,6 @@ mod updown;
 mod verify;
 
 pub use engine::{Engine, UnknownEngine, route};
-pub use guid_list::{GuidListError, parse_guid_list};
 pub use lanes::{MAX_LANES, ServiceLevels};
 pub use options::{Fallback, Options, Scatter};
 pub use problem::{Destination, DestinationKind, Problem, Rebalancing, Routes, RoutingError};

@@ -2,11 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::{NonZeroU8, NonZeroU32};
+use std::sync::Arc;
 
 use weft_fabric::Topology;
 use weft_mad::{Guid, PortNum};
 
 use crate::Engine;
+use crate::files::{LidMatrix, TableFile};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Options {
@@ -31,6 +33,10 @@ pub struct Options {
     pub scatter: Option<Scatter>,
     /// The lowest lane that `lash` puts routes on.
     pub first_lane: u8,
+    /// What the engine `file` loads.
+    pub tables_file: Option<Arc<TableFile>>,
+    /// The hop counts that the engine `file` routes by, if it has no tables to load.
+    pub lid_matrix: Option<Arc<LidMatrix>>,
 }
 
 /// What follows when every engine in the list has failed.

@@ -99,6 +99,10 @@ pub enum RoutingError {
     UnknownSwitch(Lid),
     #[error("its routes need more virtual lanes, from VL {first} up, than the trunks have: {lanes}")]
     TooFewLanes { first: u8, lanes: u8 },
+    #[error("no file to load is given with -U or -M")]
+    NoTableFile,
+    #[error("the -U file has no table for switch {0}")]
+    NoTableInFile(Guid),
 }
 
 impl Problem<'_> {

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use weft_config::ConfigError;
 use weft_mad::transport::{LocalPort, PortError};
+use weft_routing::UnknownEngine;
 
 use crate::log::LogError;
 
@@ -13,8 +14,8 @@ use crate::log::LogError;
 pub enum StartError {
     #[error(transparent)]
     Config(#[from] ConfigError),
-    #[error("unknown routing engine {name:?}; the engines are {choices}")]
-    Engine { name: String, choices: String },
+    #[error(transparent)]
+    Engine(#[from] UnknownEngine),
     /// A file that a setting names cannot be read, written or understood.
     #[error("{}: {cause}", path.display())]
     File { path: PathBuf, cause: String },
@@ -41,7 +42,7 @@ impl StartError {
     pub fn exit_status(&self) -> u8 {
         match self {
             Self::Config(error) => error.exit_status(),
-            Self::Engine { .. } | Self::File { .. } => 255,
+            Self::Engine(_) | Self::File { .. } => 255,
             Self::Log(_) => 42,
             Self::NoHardware(_)
             | Self::PortChoice(_)

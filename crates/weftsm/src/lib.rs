@@ -9,6 +9,7 @@ pub mod log;
 mod port_choice;
 pub mod process;
 mod program;
+mod routing_options;
 mod site;
 mod store;
 pub mod weft;

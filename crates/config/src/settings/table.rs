@@ -104,39 +104,39 @@ settings! {
         babbling_port_policy: bool = false, Bool, Reload, Inert;
     }
     "Routing" {
-        /// The routing engines to try in turn, between commas. The default is minhop.
+        /// The routing engines to try in turn, between commas. Then comes auto, unless the list has no_fallback.
         routing_engine: Vec<String> = Vec::new(), ENGINES, Reload, Active, arg('R', "routing_engine", "NAMES");
         /// The file that lists the GUIDs of the root switches.
         root_guid_file: Option<PathBuf> = None, Text, Reload, Active, file('a', "root_guid_file");
-        /// The file that lists the GUIDs of the compute nodes.
-        cn_guid_file: Option<PathBuf> = None, Text, Restart, Inert, file('u', "cn_guid_file");
-        /// The file that lists the GUIDs of the I/O nodes.
-        io_guid_file: Option<PathBuf> = None, Text, Restart, Inert, file('G', "io_guid_file");
-        /// The file that gives updn an ID to use in place of each switch's GUID.
-        ids_guid_file: Option<PathBuf> = None, Text, Restart, Inert, file('m', "ids_guid_file");
+        /// The file that lists the port GUIDs of the compute nodes.
+        cn_guid_file: Option<PathBuf> = None, Text, Reload, Active, file('u', "cn_guid_file");
+        /// The file that lists the port GUIDs of the I/O nodes.
+        io_guid_file: Option<PathBuf> = None, Text, Reload, Active, file('G', "io_guid_file");
+        /// The file of GUID ID lines, which ranks the switches of one level by ID in place of GUID.
+        ids_guid_file: Option<PathBuf> = None, Text, Reload, Active, file('m', "ids_guid_file");
         /// Count routes to switches in the load of a port.
         port_profile_switch_nodes: bool = false, Bool, Reload, Inert;
-        /// The file that lists the ports whose load does not count.
-        port_prof_ignore_file: Option<PathBuf> = None, Text, Restart, Inert, file('i', "ignore_guids");
-        /// The file that gives links a cost other than one hop.
-        hop_weights_file: Option<PathBuf> = None, Text, Restart, Inert, file('w', "hop_weights_file");
-        /// The file that orders the ports of each switch for routing.
-        port_search_ordering_file | dimn_ports_file: Option<PathBuf> = None, Text, Restart, Inert,
+        /// The file of GUID PORT lines, which lists the switch ports whose load does not count.
+        port_prof_ignore_file: Option<PathBuf> = None, Text, Reload, Active, file('i', "ignore_guids");
+        /// The file of GUID PORT WEIGHT lines, which gives switch ports a cost other than one hop.
+        hop_weights_file: Option<PathBuf> = None, Text, Reload, Active, file('w', "hop_weights_file");
+        /// The file of GUID PORT... lines, which gives the ports of each switch that routing tries first.
+        port_search_ordering_file | dimn_ports_file: Option<PathBuf> = None, Text, Reload, Active,
             file('O', "port_search_ordering_file").alias("dimn_ports_file");
-        /// The file that orders the destinations for routing.
-        guid_routing_order_file: Option<PathBuf> = None, Text, Restart, Inert, file('X', "guid_routing_order_file");
+        /// The file that lists the port GUIDs to route first, in order.
+        guid_routing_order_file: Option<PathBuf> = None, Text, Reload, Active, file('X', "guid_routing_order_file");
         /// Do not scatter the destinations that the routing order file lists.
-        guid_routing_order_no_scatter: bool = false, Bool, Restart, Inert, on(None, "guid_routing_order_no_scatter");
+        guid_routing_order_no_scatter: bool = false, Bool, Reload, Active, on(None, "guid_routing_order_no_scatter");
         /// Route around links that run below their speed.
         avoid_throttled_links: bool = false, Bool, Restart, Inert;
-        /// Add routes between the root switches.
-        connect_roots: bool = false, Bool, Reload, Inert, on('z', "connect_roots");
-        /// Keep the routes while only hosts and leaf switches come and go.
-        use_ucast_cache: bool = false, Bool, Restart, Inert, on('A', "ucast_cache");
-        /// The hop counts for the file engine.
-        lid_matrix_dump_file: Option<PathBuf> = None, Text, Restart, Inert, file('M', "lid_matrix_file");
-        /// The forwarding tables for the file engine.
-        lfts_file: Option<PathBuf> = None, Text, Restart, Inert, file('U', "lfts_file");
+        /// Not needed: there are always routes between the root switches.
+        connect_roots: bool = false, Bool, Reload, Active, on('z', "connect_roots");
+        /// Not needed: routes are always kept while hosts and switches come and go.
+        use_ucast_cache: bool = false, Bool, Reload, Active, on('A', "ucast_cache");
+        /// The hop counts that the file engine routes by if it has no tables, as in opensm-lid-matrix.dump.
+        lid_matrix_dump_file: Option<PathBuf> = None, Text, Reload, Active, file('M', "lid_matrix_file");
+        /// The forwarding tables for the file engine, as in opensm-lfts.dump or from dump_fts.
+        lfts_file: Option<PathBuf> = None, Text, Reload, Active, file('U', "lfts_file");
         /// Number the switches as suits a fat tree that is not quite regular.
         quasi_ftree_indexing: bool = false, Bool, Reload, Inert;
         /// How many hops the wrong way a route between I/O nodes may take.
@@ -150,9 +150,9 @@ settings! {
         /// Let nue treat switches as destinations of data.
         nue_include_switches: bool = false, Bool, Restart, Inert;
         /// Rotate the choice among equal ports.
-        port_shifting: bool = false, Bool, Reload, Inert, on(None, "port-shifting");
+        port_shifting: bool = false, Bool, Reload, Active, on(None, "port-shifting");
         /// The seed for a random choice among equal ports. With 0, the choice is not random.
-        scatter_ports: u32 = 0, number(0..=MAX_U32), Reload, Inert, arg(None, "scatter-ports", "SEED");
+        scatter_ports: u32 = 0, number(0..=MAX_U32), Reload, Active, arg(None, "scatter-ports", "SEED");
         /// The file that describes the torus to torus-2QoS.
         torus_config: Option<PathBuf> = etc("torus-2QoS.conf"), Text, Reload, Inert, file(None, "torus_config");
     }

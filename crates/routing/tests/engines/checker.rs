@@ -99,6 +99,7 @@ pub fn assert_sound(subnet: &Subnet, engine: Engine, tables: &ForwardingTables) 
                 }
             }
         }
+        Engine::File => unreachable!("it promises nothing of its own"),
     }
 }
 

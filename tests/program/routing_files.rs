@@ -1,0 +1,72 @@
+//! The files that steer routing, at a start and at a reload.
+
+use rustix::process::Signal;
+use weft_fabric::shapes;
+
+use crate::sandbox::Sandbox;
+
+#[test]
+fn a_file_that_is_absent_or_has_a_bad_line_refuses_the_start() {
+    let cases = [
+        ("-a", "0x1", "spine-2", "a GUID"),
+        ("-u", "0x1", "0x2,0x3", "a GUID"),
+        ("-G", "0x1", "0002c90300001234", "a GUID"),
+        ("-X", "0x1", "0x", "a GUID"),
+        ("-m", "0x1 1", "0x2", "an ID"),
+        ("-i", "0x1 1", "0x2 0", "a port from 1 to 254"),
+        ("-w", "0x1 1 2", "0x2 1 256", "a weight from 1 to 255"),
+        ("-O", "0x1 1 2", "0x2 1 1", "port 1 only once"),
+        ("-U", "Unicast lids guid 0x1", "0x0001 one", "a port from 0 to 255"),
+        ("-M", "Switch: guid 0x1", "0x0001: 00 -1", "2 to 255 hop counts"),
+    ];
+    let sandbox = Sandbox::new();
+    for (flag, good, bad, expected) in cases {
+        sandbox.write("list", format!("{good}\r\n# next\r\n{bad}\r\n"));
+        let refusal = format!("list: line 3: \"{bad}\": expected {expected}");
+        sandbox.run(&format!("-o --simulate {flag} list")).assert_refused(255, &[&refusal]);
+        sandbox.run(&format!("-o --simulate {flag} absent")).assert_refused(255, &["absent: No such file"]);
+    }
+    sandbox.run("-o --simulate -U .").assert_refused(255, &[".: Is a directory"]);
+}
+
+#[test]
+fn sighup_loads_a_changed_table_file_unless_it_has_a_bad_line() {
+    let sandbox = Sandbox::new();
+    sandbox.write_topology("ring", &shapes::torus(&[5], 1));
+    let [short, safe] = ["minhop", "updn"].map(|engine| {
+        sandbox.run(&format!("-o --simulate=ring -R {engine} -D 0x43 --dump_files_dir .")).success();
+        sandbox.read("opensm-lfts.dump")
+    });
+    assert_ne!(short, safe);
+    let await_dump = |tables: &str| _ = sandbox.log("opensm-lfts.dump").expect(tables);
+
+    sandbox.write("tables", &short);
+    let manager = sandbox.start("--simulate=ring -R file -U tables -D 0x43 --dump_files_dir .");
+    let mut log = manager.stdout();
+    log.expect("file tables configured on all switches").expect("SUBNET UP");
+    await_dump(&short);
+
+    std::fs::remove_file(sandbox.path("opensm-lfts.dump")).unwrap();
+    sandbox.write("tables", format!("{safe}junk\n"));
+    manager.signal(Signal::HUP);
+    log.expect(&format!("Keeping the settings in force: tables: line {}: \"junk\"", safe.lines().count() + 1));
+    await_dump(&short);
+
+    sandbox.write("tables", &safe);
+    manager.signal(Signal::HUP);
+    await_dump(&safe);
+    manager.stop();
+}
+
+#[test]
+fn without_a_file_the_next_engine_routes() {
+    let output = Sandbox::new().run("-o --simulate -R file,updn").success();
+    assert!(output.contains("no file to load is given") && output.contains("updn tables configured"), "{output}");
+}
+
+#[test]
+fn an_engine_of_nvidia_is_taken_with_a_line_about_its_loss() {
+    let output = Sandbox::new().run("-o --simulate -R ar_updn -z -A").success();
+    assert!(output.contains("routing_engine ar_updn is routed by auto, without adaptive routing"), "{output}");
+    assert!(output.contains("SUBNET UP") && !output.contains("no effect"), "{output}");
+}
