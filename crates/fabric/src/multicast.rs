@@ -119,6 +119,11 @@ impl MulticastTables {
         self.rows.values().flat_map(|row| row.iter()).map(|(&mlid, tree)| (mlid, tree))
     }
 
+    /// The first of those that use most switches.
+    pub fn largest_tree(&self) -> Option<&MulticastTree> {
+        self.trees().map(|(_, tree)| tree).min_by_key(|tree| std::cmp::Reverse(tree.0.len()))
+    }
+
     /// Returns the cells whose contents this changes, sorted. An empty tree frees the entry. A LID outside the
     /// multicast range has no cell, and changes nothing.
     pub fn replace(&mut self, mlid: Lid, tree: MulticastTree) -> Vec<(Guid, MulticastCell)> {

@@ -3,10 +3,11 @@
 use std::fmt;
 use std::str::FromStr;
 
-use weft_fabric::ForwardingTables;
+use weft_fabric::{ForwardingTables, SwitchId};
 
+use crate::files::LidMatrix;
 use crate::shortest::{self, Balance, TurnRule};
-use crate::{Problem, Routes, RoutingError, auto, lanes, ranks};
+use crate::{DestinationKind, Problem, Routes, RoutingError, auto, files, lanes, ranks};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Engine {
@@ -30,10 +31,12 @@ pub enum Engine {
     Lash,
     /// Balanced paths of any length that form no credit loop on one lane.
     Nue,
+    /// The tables in a file, or balanced routes by the hop counts in one.
+    File,
 }
 
 impl Engine {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::Auto,
         Self::MinHop,
         Self::UpDown,
@@ -44,6 +47,7 @@ impl Engine {
         Self::Dfsssp,
         Self::Lash,
         Self::Nue,
+        Self::File,
     ];
 
     /// As in OpenSM's `-R`.
@@ -59,6 +63,7 @@ impl Engine {
             Self::Dfsssp => "dfsssp",
             Self::Lash => "lash",
             Self::Nue => "nue",
+            Self::File => "file",
         }
     }
 
@@ -89,6 +94,18 @@ impl FromStr for Engine {
 /// Routes every destination from every switch, and keeps what it can of the previous routes. Nothing is verified.
 pub fn route(engine: Engine, problem: &Problem) -> Result<Routes, RoutingError> {
     problem.validate()?;
+    let (options, unheeded) = problem.options.heeded_by(engine);
+    // Another engine's routes are judged like those that are found on the fabric.
+    let Routes { tables, tree, engine: former, .. } = problem.previous;
+    let found = Routes { tables: tables.clone(), tree: tree.clone(), ..Routes::default() };
+    let previous = if *former == Some(engine) { problem.previous } else { &found };
+    let mut routes = run(engine, &Problem { options: &options, previous, ..*problem })?;
+    routes.remarks.extend(unheeded.iter().map(|key| format!("{key} has no effect with the engine {engine}")));
+    routes.warnings.extend(options.strangers(problem.graph, problem.destinations));
+    Ok(Routes { engine: Some(engine), ..routes })
+}
+
+fn run(engine: Engine, problem: &Problem) -> Result<Routes, RoutingError> {
     if problem.graph.switch_count() == 0 {
         return Ok(Routes { tables: ForwardingTables::empty(problem.graph, problem.top), ..Routes::default() });
     }
@@ -110,7 +127,26 @@ pub fn route(engine: Engine, problem: &Problem) -> Result<Routes, RoutingError> 
         Engine::Dfsssp => lanes::by_lid(problem, sssp)?,
         Engine::Lash => lanes::by_switch(problem, minhop)?,
         Engine::Nue => auto::nue(problem),
+        Engine::File => match &problem.options.lid_matrix {
+            Some(matrix) => by_matrix(problem, matrix),
+            None => {
+                let tree = problem.central_tree(&problem.previous.tree);
+                Routes { tables: files::loaded_tables(problem)?, tree, ..Routes::default() }
+            }
+        },
     })
+}
+
+fn by_matrix(problem: &Problem, matrix: &LidMatrix) -> Routes {
+    let mut own_ports = vec![None; problem.graph.switch_count()];
+    for own in problem.destinations.iter().filter(|destination| destination.kind == DestinationKind::Switch) {
+        own_ports[own.switch.index()] = Some(own);
+    }
+    let ports = |switch: SwitchId, target: SwitchId| {
+        let guid = problem.graph.guids()[switch.index()];
+        own_ports[target.index()].map(|target| matrix.best_ports(guid, target)).unwrap_or_default()
+    };
+    shortest::route(problem, &TurnRule::Listed(&ports), Balance::InTurn, Vec::new())
 }
 
 #[cfg(test)]
@@ -119,7 +155,7 @@ mod tests {
 
     #[test]
     fn engines_go_by_opensm_names() {
-        let names = "auto, minhop, updn, dnup, ftree, dor, sssp, dfsssp, lash, nue";
+        let names = "auto, minhop, updn, dnup, ftree, dor, sssp, dfsssp, lash, nue, file";
         assert_eq!(Vec::from_iter(names.split(", ").map(str::parse)), Engine::ALL.map(Ok));
         assert_eq!(Engine::UpDown.to_string(), "updn");
         let refusal = "updown".parse::<Engine>().unwrap_err().to_string();

@@ -5,7 +5,7 @@ use weft_mad::{Guid, Lid, LidRange, PortNum};
 
 use crate::hops::{UNREACHED, hops_from};
 use crate::multicast::SpanningTree;
-use crate::{Basis, Options, Progress, ServiceLevels};
+use crate::{Basis, Engine, Options, Progress, ServiceLevels};
 
 /// The vendor and device IDs of NVIDIA's aggregation nodes.
 const AGGREGATION_DEVICE: (u32, u16) = (0x02c9, 0xcf09);
@@ -52,7 +52,7 @@ impl Destination {
 /// What becomes of previous entries that work, but that the engine would not have chosen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rebalancing {
-    /// They move to spread a port's LIDs or to feed a starved trunk, and those of unused LIDs are cleared.
+    /// They move to give a new trunk its share, and those of unused LIDs are cleared.
     Allowed,
     /// Only entries that are missing or unsafe change.
     Deferred,
@@ -83,10 +83,12 @@ pub struct Routes {
     pub levels: ServiceLevels,
     /// If the fabric was routed as a fat tree: the compute nodes, in the order whose shifts are free of contention.
     pub shift_order: Vec<Lid>,
-    /// `None` for routes that were found on the fabric.
+    /// This and the basis are `None` for routes that were found on the fabric.
+    pub engine: Option<Engine>,
     pub basis: Option<Basis>,
     /// Lines for the log.
     pub remarks: Vec<String>,
+    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -103,6 +105,10 @@ pub enum RoutingError {
     TooFewLanes { first: u8, lanes: u8 },
     #[error("it is not a tree, and no root GUID file says otherwise")]
     NotATree,
+    #[error("no file to load is given with -U or -M")]
+    NoTableFile,
+    #[error("the -U file has no table for switch {0}")]
+    NoTableInFile(Guid),
 }
 
 impl Problem<'_> {

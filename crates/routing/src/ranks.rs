@@ -37,7 +37,7 @@ pub fn below_root_of(problem: &Problem, tree: &SpanningTree) -> Vec<Rank> {
 
 /// Each switch's level below the named roots, or else below the top tier if the fabric is a tree.
 pub fn tree_levels(problem: &Problem, remarks: &mut Vec<String>) -> Option<Vec<u16>> {
-    let (levels, origin) = match levels_below_named_roots(problem, remarks) {
+    let (levels, origin) = match levels_below_named_roots(problem) {
         Some(levels) => (levels, "from the root GUID file"),
         None => (tiers::levels(problem)?, "the top tier of a tree"),
     };
@@ -53,14 +53,8 @@ fn describe_roots(graph: &SwitchGraph, levels: &[u16], origin: &str) -> String {
     }
 }
 
-fn levels_below_named_roots(problem: &Problem, remarks: &mut Vec<String>) -> Option<Vec<u16>> {
-    let mut roots = Vec::new();
-    for &guid in BTreeSet::from_iter(&problem.options.roots) {
-        match problem.graph.find(guid) {
-            Some(root) => roots.push(root),
-            None => remarks.push(format!("root GUID {guid} is not a switch on the fabric")),
-        }
-    }
+fn levels_below_named_roots(problem: &Problem) -> Option<Vec<u16>> {
+    let roots = BTreeSet::from_iter(problem.options.roots.iter().filter_map(|&guid| problem.graph.find(guid)));
     (!roots.is_empty()).then(|| hops_from(problem.graph, roots))
 }
 

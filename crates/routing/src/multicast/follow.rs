@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use weft_fabric::{SwitchGraph, SwitchId};
+use weft_fabric::{MulticastTree, SwitchGraph, SwitchId, Trunk};
 
 use super::{Place, SpanningTree, Uplink};
 use crate::channels::{Channel, Channels, PerChannel};
@@ -47,6 +47,32 @@ impl SpanningTree {
             }
         }
         Some(Self { guids: graph.guids().clone(), places: places.into_iter().collect::<Option<_>>()? })
+    }
+
+    /// With the trunks of `found` in place of its own, however long the ways that they make.
+    pub fn with_trunks_of(&self, graph: &SwitchGraph, found: &MulticastTree) -> Self {
+        let is_found = |switch: SwitchId, trunk: &Trunk| {
+            let ports = |switch: SwitchId| found.ports(graph.guids()[switch.index()]);
+            ports(switch).contains(trunk.port) || ports(trunk.to).contains(trunk.to_port)
+        };
+        let bare = Self::new(graph, is_found, &vec![false; graph.switch_count()], self);
+        let fabric = (graph, &Channels::new(graph));
+        let grown =
+            self.root_in(graph).and_then(|root| Self::following(fabric, root, (&bare, Detours::Stay), |_, _| true));
+        grown.unwrap_or_else(|| self.clone())
+    }
+
+    /// Whether it spans the graph, by trunks of which both ends are usable.
+    pub fn fits(&self, graph: &SwitchGraph, is_usable: impl Fn(SwitchId, &Trunk) -> bool) -> bool {
+        let usable = |switch: SwitchId, port, to| {
+            graph.trunks(switch).iter().any(|it| (it.port, it.to) == (port, to) && is_usable(switch, it))
+        };
+        self.guids == *graph.guids()
+            && graph.switches().all(|switch| {
+                self.place(switch)
+                    .uplink
+                    .is_none_or(|up| usable(switch, up.port, up.parent) && usable(up.parent, up.parent_port, switch))
+            })
     }
 
     /// The same tree on another graph, which must be connected, with as few new trunks as it needs.

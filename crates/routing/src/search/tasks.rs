@@ -89,17 +89,16 @@ pub fn in_order<K: Ord>(problem: &Problem, place: impl Fn(SwitchId) -> K) -> Vec
         let Destination { guid, switch, exit, .. } = task.destination;
         (task.class, task.offset(), ordered.get(&guid).copied().unwrap_or(usize::MAX), place(switch), exit, task.lid)
     });
-    let mut switches_begun = 0;
-    for neighbours in tasks.chunk_by_mut(|one, other| one.destination.switch == other.destination.switch) {
+    let by_switch = tasks.chunk_by_mut(|one, other| one.destination.switch == other.destination.switch);
+    for (switches_before, neighbours) in by_switch.enumerate() {
         for task in neighbours {
             let is_ordered = ordered.contains_key(&task.destination.guid);
             task.ties = match options.scatter.filter(|scatter| !(scatter.spares_ordered && is_ordered)) {
                 Some(scatter) => Ties::Scattered(u64::from(scatter.seed.get()) << 16 | u64::from(task.lid.0)),
-                None if options.port_shifting => Ties::From(switches_begun),
+                None if options.port_shifting => Ties::From(switches_before),
                 None => Ties::First,
             };
         }
-        switches_begun += 1;
     }
     tasks
 }

@@ -103,6 +103,7 @@ pub async fn apply(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Pla
     if routed_levels.doubt_changes(&levels, known, plan) {
         ports::configure_ports(wire, known, plan, settings, &routed_levels).await;
     }
+    plan.errands.follow_routes(plan.router.routes().tree.clone());
     wire.begin(Phase::Activating);
     // A host asks as soon as its port is Active, so the administrator must know it by then.
     plan.update_administration(wire, known);

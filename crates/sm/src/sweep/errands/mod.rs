@@ -12,6 +12,7 @@ use std::collections::BTreeMap;
 use tracing::warn;
 use weft_config::Settings;
 use weft_mad::{Attribute, Guid, GuidBlock, Lid, Moment};
+use weft_routing::multicast::SpanningTree;
 
 use super::known::Known;
 use super::wire::{Query, Target, Wire};
@@ -32,6 +33,10 @@ impl Errands {
     /// Links have come or gone, or changed their state.
     pub fn doubt_trees(&mut self) {
         self.trees.doubt();
+    }
+
+    pub fn follow_routes(&mut self, tree: SpanningTree) {
+        self.trees.routed = tree;
     }
 
     /// When [`Self::run`] has work that no event will bring about.

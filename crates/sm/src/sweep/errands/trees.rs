@@ -24,6 +24,8 @@ pub struct Trees {
     /// Where the trees take each member's port to be: a switch and its port, or out of reach.
     places: BTreeMap<Guid, Option<(Guid, PortNum)>>,
     is_in_doubt: bool,
+    /// The spanning tree that suits the unicast routes. While a trunk of it is not Active, another stands in.
+    pub routed: SpanningTree,
     /// Planned, but not yet given to the switches.
     pub unadopted: BTreeMap<Lid, MulticastTree>,
 }
@@ -60,7 +62,7 @@ impl Trees {
         let previous = known.tables.multicast.spanning_tree.clone();
         let mut spanning_tree = previous.clone().unwrap_or_default();
         if std::mem::take(&mut self.is_in_doubt) || previous.is_none() {
-            spanning_tree = span(known, previous.as_ref());
+            spanning_tree = span(known, &self.routed, previous.as_ref());
             for (&mlid, inheritance) in &mut self.inherited {
                 inheritance.tree.take_if(|tree| !is_sound(known, tree));
                 mlids.insert(mlid);
@@ -104,15 +106,18 @@ impl Trees {
 }
 
 /// The first one follows the largest tree that was found, so that our own trees differ little from those.
-fn span(known: &Known, previous: Option<&SpanningTree>) -> SpanningTree {
+fn span(known: &Known, routed: &SpanningTree, previous: Option<&SpanningTree>) -> SpanningTree {
     let (topology, graph) = (&known.topology, SwitchGraph::new(&known.topology));
     let is_usable = |switch: SwitchId, trunk: &Trunk| carries_multicast(known, graph.node(switch).port(trunk.port));
+    if routed.fits(&graph, is_usable) {
+        return routed.clone();
+    }
     let has_hosts = |switch| topology.links_of(graph.node(switch)).any(|(_, far)| !known.is_switch(far));
     let has_hosts: Vec<bool> = graph.switches().map(has_hosts).collect();
-    let trees = known.tables.multicast.contents.trees().map(|(_, tree)| tree);
+
     match previous {
         Some(previous) => SpanningTree::new(&graph, is_usable, &has_hosts, previous),
-        None => match trees.min_by_key(|tree| std::cmp::Reverse(tree.iter().count())) {
+        None => match known.tables.multicast.contents.largest_tree() {
             Some(largest) => SpanningTree::resembling(&graph, is_usable, &has_hosts, largest),
             None => SpanningTree::new(&graph, is_usable, &has_hosts, &SpanningTree::default()),
         },
