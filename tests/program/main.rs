@@ -5,6 +5,7 @@ mod common;
 
 mod log;
 mod refusals;
+mod route;
 mod sandbox;
 mod service;
 mod settings;

@@ -56,6 +56,12 @@ impl Sandbox {
         command
     }
 
+    #[track_caller]
+    pub fn weft(&self, arguments: &str) -> Finished {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_weft"));
+        Process::start(command.args(arguments.split_whitespace()).current_dir(&self.work)).finish()
+    }
+
     pub fn start(&self, arguments: &str) -> Process {
         Process::start(&mut self.command(arguments))
     }

@@ -1,6 +1,7 @@
 //! `weft`, the operator's program. Each command has a file.
 
 mod fabric;
+mod route;
 mod sim;
 
 use std::ffi::OsString;
@@ -19,6 +20,7 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
+    Route(route::Arguments),
     Sim(sim::Arguments),
 }
 
@@ -42,6 +44,7 @@ impl<E: std::error::Error> From<E> for Failure {
 
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let outcome = match CommandLine::parse_from(arguments).command {
+        Command::Route(arguments) => route::run(&arguments),
         Command::Sim(arguments) => sim::run(arguments),
     };
     let Err(Failure { message, status }) = outcome else { return ExitCode::SUCCESS };
@@ -58,4 +61,10 @@ fn print(text: &str) -> Result<(), Failure> {
         }
         _ => Ok(()),
     }
+}
+
+/// Gives a share from 0 to 1.
+fn parse_percent(text: &str) -> Result<f64, &'static str> {
+    let percent = text.strip_suffix('%').unwrap_or(text).parse().ok().filter(|number| (0.0..=100.0).contains(number));
+    percent.map(|percent: f64| percent / 100.0).ok_or("it must be a number from 0 to 100")
 }

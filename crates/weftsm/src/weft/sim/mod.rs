@@ -12,7 +12,7 @@ use clap::{Args, Subcommand};
 use weft_sim::serve::{Client, SocketPath};
 use weft_sim_protocol::SOCKET_VARIABLE;
 
-use super::{Failure, print};
+use super::{Failure, parse_percent, print};
 
 /// Rehearse on a simulated fabric, with weftsm, OpenSM and the diagnostic tools
 #[derive(Args)]
@@ -51,10 +51,4 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
         Command::Show => print(&Client::connect(&socket)?.show()?),
         Command::CheckPreload => preload::check_from_inside(),
     }
-}
-
-/// Gives a share from 0 to 1.
-fn parse_percent(text: &str) -> Result<f64, &'static str> {
-    let percent = text.strip_suffix('%').unwrap_or(text).parse().ok().filter(|number| (0.0..=100.0).contains(number));
-    percent.map(|percent: f64| percent / 100.0).ok_or("it must be a number from 0 to 100")
 }
