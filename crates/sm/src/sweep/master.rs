@@ -15,7 +15,7 @@ use super::{Duty, Sweep};
 use crate::agenda::{Agenda, Look};
 use crate::control::{GRACE, Phase};
 use crate::election::{Election, Event};
-use crate::lids::{LidManager, Precedence};
+use crate::lids::Precedence;
 use crate::{Administration, Host};
 
 pub enum Interruption {
@@ -60,7 +60,7 @@ impl<H: Host> Sweep<'_, H> {
                 (false, true) => Precedence::File,
                 (false, false) => Precedence::Fabric,
             };
-        let mut plan = Plan::new(LidManager::new(self.wire.stored_lids().await, precedence));
+        let mut plan = Plan::new(self.wire.stored_lids().await, precedence);
         self.lead(&mut known, &mut plan).await
     }
 

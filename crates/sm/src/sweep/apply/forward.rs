@@ -31,7 +31,7 @@ pub async fn program_switches(
     if switches.read_unknown_blocks(wire, known).await {
         plan.router.note_reading();
     }
-    let routed = plan.router.tables(wire, &inputs, known, &configuration.settings).await;
+    let routed = plan.router.tables(wire, &inputs, known).await;
     let has_lanes = program_lanes(wire, known, &plan.router.routes().levels).await;
     let Some((tables, engine)) = routed else {
         known.needs_writes = true;

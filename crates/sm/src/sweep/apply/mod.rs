@@ -22,7 +22,7 @@ use super::errands::Errands;
 use super::known::Known;
 use super::wire::Wire;
 use crate::control::Phase;
-use crate::lids::LidManager;
+use crate::lids::{LidCache, LidManager, Precedence};
 use crate::{Administration, Configuration, Host, Snapshot};
 use announce::Roll;
 use master_level::MasterLevels;
@@ -41,10 +41,10 @@ pub struct Plan {
 }
 
 impl Plan {
-    pub fn new(lids: LidManager) -> Self {
+    pub fn new(stored: LidCache, precedence: Precedence) -> Self {
         Self {
-            lids,
-            router: Router::default(),
+            lids: LidManager::new(stored, precedence),
+            router: if precedence == Precedence::Neither { Router::starting_afresh() } else { Router::default() },
             roll: Roll::default(),
             errands: Errands::default(),
             retrained: BTreeMap::new(),

@@ -5,7 +5,6 @@ mod explanation;
 
 use std::sync::Arc;
 
-use weft_config::Settings;
 use weft_fabric::{ForwardingTables, SwitchGraph};
 use weft_mad::{Lid, PortNum, PortState};
 use weft_routing::{Destination, Engine, Options, Problem, Progress, Rebalancing, Routes};
@@ -62,10 +61,15 @@ pub struct Router {
     is_outdated: bool,
     /// The switches hold routes that the last routing has not seen.
     has_found_more: bool,
+    ignores_found: bool,
     explanation: Explanation,
 }
 
 impl Router {
+    /// The routes on the fabric are of no use to a master that gives out all LIDs anew.
+    pub fn starting_afresh() -> Self {
+        Self { ignores_found: true, ..Self::default() }
+    }
     pub fn inputs(
         &mut self,
         known: &Known,
@@ -104,7 +108,6 @@ impl Router {
         wire: &Wire<'_, impl Host>,
         inputs: &Arc<Inputs>,
         known: &Known,
-        settings: &Settings,
     ) -> Option<(ForwardingTables, Engine)> {
         self.is_outdated |= self.has_found_more;
         match &mut self.last {
@@ -118,7 +121,7 @@ impl Router {
             }
             _ => {
                 self.is_outdated = true;
-                let (shared, previous) = (inputs.clone(), self.previous(inputs, known, settings));
+                let (shared, previous) = (inputs.clone(), self.previous(inputs, known));
                 let attempts =
                     wire.compute(move |progress| weft_routing::plan(&shared.problem(&previous, progress))).await;
                 self.explanation.update(&inputs.options.engines, &attempts);
@@ -131,7 +134,7 @@ impl Router {
     }
 
     /// What the engine starts from: the switches' tables, unless the administrator has asked for other routes.
-    fn previous(&self, inputs: &Inputs, known: &Known, settings: &Settings) -> Routes {
+    fn previous(&self, inputs: &Inputs, known: &Known) -> Routes {
         let (tables, multicast) = (known.tables.contents.clone(), &known.tables.multicast);
         let Some((routed, routes, engine)) = &self.last else {
             let mut tree = multicast.spanning_tree.clone().unwrap_or_default();
@@ -139,7 +142,7 @@ impl Router {
                 tree = tree.with_trunks_of(&inputs.graph, found);
             }
             return Routes {
-                tables: if settings.reassign_lids { Default::default() } else { tables },
+                tables: if self.ignores_found { Default::default() } else { tables },
                 tree,
                 ..Routes::default()
             };
