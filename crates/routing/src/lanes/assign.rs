@@ -3,10 +3,11 @@
 use weft_fabric::{ForwardingTables, SwitchId};
 
 use super::bundle::{Bundle, walk};
-use super::lane::Lane;
+use super::lane::{Lane, up_then_down};
 use super::levels::{Grid, Layers, Pair};
 use crate::Problem;
-use crate::channels::Channels;
+use crate::channels::{Channel, Channels};
+use crate::hops::hops_from;
 use crate::multicast::SpanningTree;
 
 /// Which pairs get their previous lane in a round.
@@ -21,6 +22,12 @@ pub struct Layering<'a> {
     problem: &'a Problem<'a>,
     channels: &'a Channels,
     tables: &'a ForwardingTables,
+    /// By [`SwitchId`].
+    has_hosts: &'a [bool],
+    /// That of the channels in a new lane.
+    order: Vec<Channel>,
+    /// Off while the pairs that fitted before are put back, so that none is refused for lack of time.
+    limits_searches: bool,
     layers: Layers,
     /// By number. A lane takes memory only from when it is first tried.
     lanes: Vec<Option<Lane<'a>>>,
@@ -37,10 +44,13 @@ impl<'a> Layering<'a> {
         channels: &'a Channels,
         tables: &'a ForwardingTables,
         tree: &SpanningTree,
+        has_hosts: &'a [bool],
         layers: Layers,
         lane_count: u8,
     ) -> Self {
-        let mut lowest = Lane::new(channels);
+        let heights = hops_from(problem.graph, channels.switches().filter(|switch| has_hosts[switch.index()]));
+        let order = up_then_down(channels, &heights);
+        let mut lowest = Lane::new(channels, &order);
         for (switch, ports) in channels.switches().zip(tree.ports()) {
             problem.progress.advance();
             let exits = Vec::from_iter(ports.iter().filter_map(|port| channels.at_port(switch, port)));
@@ -52,15 +62,28 @@ impl<'a> Layering<'a> {
         }
         let lanes = [Some(lowest)].into_iter().chain((1..lane_count).map(|_| None)).collect();
         let (highest, bundle) = (layers.first, Bundle::default());
-        Self { problem, channels, tables, layers, lanes, highest, bundle, grid: Grid::new() }
+        Self {
+            problem,
+            channels,
+            tables,
+            has_hosts,
+            order,
+            limits_searches: false,
+            layers,
+            lanes,
+            highest,
+            bundle,
+            grid: Grid::new(),
+        }
     }
 
-    /// `None` if the lanes do not suffice. `has_hosts` is indexed by [`SwitchId`].
-    pub fn run(mut self, previous: Option<&Layers>, has_hosts: &[bool]) -> Option<Layers> {
+    /// `None` if the lanes do not suffice.
+    pub fn run(mut self, previous: Option<&Layers>) -> Option<Layers> {
         if let Some(previous) = previous {
             let before = self.problem.previous.tables.reshaped(self.problem.graph, self.problem.top);
             let mut wishes = Grid::new();
             for claim in [Claim::Unmoved(&before), Claim::Any] {
+                self.limits_searches = matches!(claim, Claim::Any);
                 self.for_open_pairs(
                     |_| true,
                     |this, pair| {
@@ -71,7 +94,9 @@ impl<'a> Layering<'a> {
                 )?;
             }
         }
-        // Routes between hosts go first. On a tree they all fit on one lane, and those between spines do not.
+        self.limits_searches = true;
+        let has_hosts = self.has_hosts;
+        // Routes between hosts go first. On a tree they go up and then down, and those between spines do not.
         for count in [2, 1, 0] {
             let hosts = |Pair(one, other)| u8::from(has_hosts[one.index()]) + u8::from(has_hosts[other.index()]);
             self.for_open_pairs(|pair| hosts(pair) == count, Self::fill)?;
@@ -157,7 +182,11 @@ impl<'a> Layering<'a> {
         let Some(lane) = self.lanes.get_mut(usize::from(number)).filter(|_| number >= self.layers.first) else {
             return false;
         };
-        let fits = self.bundle.put(routes, lane.get_or_insert_with(|| Lane::new(self.channels)), number);
+        let lane = lane.get_or_insert_with(|| Lane::new(self.channels, &self.order));
+        if self.limits_searches {
+            lane.limit_searches();
+        }
+        let fits = self.bundle.put(routes, lane, number);
         if fits {
             self.highest = self.highest.max(number);
         }

@@ -9,22 +9,27 @@ pub type Step = (Channel, Channel);
 pub struct Lane<'a> {
     channels: &'a Channels,
     dependencies: Dependencies<'a>,
-    /// Turns that close a cycle by themselves. No route leaves a lane, so they always will.
+    /// Turns that were refused by themselves. No route leaves a lane, so they always will be.
     barred: PerTurn<bool>,
     added: Vec<Step>,
+    is_limited: bool,
 }
 
 impl<'a> Lane<'a> {
-    pub fn new(channels: &'a Channels) -> Self {
-        Self {
-            channels,
-            dependencies: Dependencies::new(channels),
-            barred: channels.each_turn(false),
-            added: Vec::new(),
+    /// Turns that follow `order`, which has every channel once, are quick to add. Searches have no limit yet.
+    pub fn new(channels: &'a Channels, order: &[Channel]) -> Self {
+        let dependencies = Dependencies::in_order(channels, order.iter().copied());
+        Self { channels, dependencies, barred: channels.each_turn(false), added: Vec::new(), is_limited: false }
+    }
+
+    /// Starts the budget for searches, unless it has begun. After it, the lane takes only turns that need none.
+    pub fn limit_searches(&mut self) {
+        if !std::mem::replace(&mut self.is_limited, true) {
+            self.dependencies.limit_steps();
         }
     }
 
-    /// Adds all the steps, or none if they would close a cycle.
+    /// Adds all the steps, or none if they may close a cycle.
     pub fn admit(&mut self, steps: impl Iterator<Item = Step> + Clone) -> bool {
         if steps.clone().any(|(from, to)| self.barred[self.channels.turn(from, to)]) {
             return false;
@@ -52,4 +57,15 @@ impl<'a> Lane<'a> {
             self.barred[self.channels.turn(from, to)] = true;
         }
     }
+}
+
+/// The channels that lead away from the hosts, and then those that lead back: the order of a tree's routes.
+/// `heights` is indexed by switch.
+pub fn up_then_down(channels: &Channels, heights: &[u16]) -> Vec<Channel> {
+    let mut order = Vec::from_iter(channels.all());
+    order.sort_by_key(|&channel| {
+        let [from, to] = [channels.from(channel), channels.to[channel]].map(|it| i32::from(heights[it.index()]));
+        (from - to, (to - from) * from)
+    });
+    order
 }

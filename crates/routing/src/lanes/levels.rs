@@ -7,6 +7,8 @@ use std::sync::Arc;
 use weft_fabric::SwitchId;
 use weft_mad::{Guid, Lid, ServiceLevel};
 
+use super::Ladder;
+
 /// The most lanes that routes are put on. Few switches have more, or more entries to arbitrate among them.
 pub const MAX_LANES: u8 = 8;
 
@@ -83,6 +85,27 @@ pub(super) struct Place {
     pub rank: u16,
 }
 
+pub(super) struct Ends {
+    by_switch: Vec<Vec<Lid>>,
+    /// By LID.
+    places: Vec<Option<Place>>,
+}
+
+impl Ends {
+    pub fn new(switch_count: usize, top: Lid) -> Self {
+        Self { by_switch: vec![Vec::new(); switch_count], places: vec![None; top.index() + 1] }
+    }
+
+    pub fn add(&mut self, switch: SwitchId, lid: Lid) {
+        self.route_as(lid, Place { switch, rank: self.by_switch[switch.index()].len() as u16 });
+        self.by_switch[switch.index()].push(lid);
+    }
+
+    pub fn route_as(&mut self, lid: Lid, end: Place) {
+        self.places[lid.index()] = Some(end);
+    }
+}
+
 const MIXED: u8 = 0xe;
 const UNSET: u8 = 0xf;
 
@@ -94,16 +117,20 @@ pub(super) struct Layers {
     pub ends: Arc<[Vec<Lid>]>,
     places: Vec<Option<Place>>,
     pub first: u8,
+    /// Which kind of paths these are the lanes of.
+    pub ladder: Ladder,
+    pub rung: usize,
     used: u16,
     cells: Vec<u8>,
     mixed: BTreeMap<usize, Box<[u8]>>,
 }
 
 impl Layers {
-    /// `places` is indexed by LID. Only the ends that share a switch have a lane yet, which is `first`.
-    pub fn new(switches: Arc<[Guid]>, ends: Arc<[Vec<Lid>]>, places: Vec<Option<Place>>, first: u8) -> Self {
+    /// Only the ends that share a switch have a lane yet, which is `first`.
+    pub fn new(switches: Arc<[Guid]>, ends: Ends, first: u8, ladder: Ladder, rung: usize) -> Self {
+        let (places, ends) = (ends.places, ends.by_switch.into());
         let cells = vec![UNSET; triangle(switches.len())];
-        Self { switches, ends, places, first, used: 1 << first, cells, mixed: BTreeMap::new() }
+        Self { switches, ends, places, first, ladder, rung, used: 1 << first, cells, mixed: BTreeMap::new() }
     }
 
     pub fn lane(&self, one: Lid, other: Lid) -> Option<u8> {

@@ -7,76 +7,68 @@ mod assign;
 mod bundle;
 mod lane;
 mod levels;
+mod paths;
 mod stand_ins;
 
 use self::assign::Layering;
-use self::levels::{Layers, Place};
+use self::levels::Layers;
 pub use self::levels::{MAX_LANES, ServiceLevels};
+use self::paths::Paths;
 use crate::channels::Channels;
 use crate::multicast::SpanningTree;
-use crate::{Destination, Problem, Routes, RoutingError};
+use crate::{Problem, Routes, RoutingError};
 
-/// Layers the tables that `search` makes. Every LID is an end.
-pub fn by_lid(problem: &Problem, search: impl FnOnce(&Problem) -> Routes) -> Result<Routes, RoutingError> {
-    let (mut ends, mut places) = (vec![Vec::new(); problem.graph.switch_count()], vec![None; problem.top.index() + 1]);
-    let mut destinations = problem.destinations.to_vec();
-    destinations.sort_unstable_by_key(|destination| destination.lids);
-    for Destination { lids, switch, .. } in destinations {
-        for lid in lids.lids() {
-            places[lid.index()] = Some(Place { switch, rank: ends[switch.index()].len() as u16 });
-            ends[switch.index()].push(lid);
-        }
-    }
-    check_room(problem, 0)?;
-    layer(problem, search(problem), Layers::new(problem.graph.guids().clone(), ends.into(), places, 0))
+/// The kinds of paths that an engine tries, from the best balanced to those that need the fewest lanes.
+type Ladder = &'static [Paths];
+
+/// Layers the routes that `search` finds for each LID.
+pub fn by_lid(problem: &Problem, search: impl Fn(&Problem) -> Routes) -> Result<Routes, RoutingError> {
+    layer(problem, &[Paths::PerLid, Paths::PerHostLid, Paths::PerSwitch], 0, &search)
 }
 
 /// Has `search` route one end on each switch, whose routes and lanes all the LIDs there take.
-pub fn by_switch(problem: &Problem, search: impl FnOnce(&Problem) -> Routes) -> Result<Routes, RoutingError> {
-    let first = problem.options.first_lane;
-    check_room(problem, first)?;
-    let stand_ins = stand_ins::choose(problem);
-    let (mut ends, mut places) = (vec![Vec::new(); problem.graph.switch_count()], vec![None; problem.top.index() + 1]);
-    stand_ins.iter().for_each(|stand_in| ends[stand_in.switch.index()].push(stand_in.lids.base()));
-    for &Destination { lids, switch, .. } in problem.destinations {
-        lids.lids().for_each(|lid| places[lid.index()] = Some(Place { switch, rank: 0 }));
+pub fn by_switch(problem: &Problem, search: impl Fn(&Problem) -> Routes) -> Result<Routes, RoutingError> {
+    layer(problem, &[Paths::PerSwitch, Paths::LowestPort], problem.options.first_lane, &search)
+}
+
+fn layer(
+    problem: &Problem,
+    ladder: Ladder,
+    first: u8,
+    search: &dyn Fn(&Problem) -> Routes,
+) -> Result<Routes, RoutingError> {
+    let lanes = problem.lanes.min(MAX_LANES);
+    let too_few = RoutingError::TooFewLanes { first, lanes };
+    if first >= lanes {
+        return Err(too_few);
     }
-    let routes = search(&Problem { destinations: &stand_ins, ..*problem });
-    let tables = stand_ins::spread(problem, &stand_ins, &routes.tables);
-    layer(problem, Routes { tables, ..routes }, Layers::new(problem.graph.guids().clone(), ends.into(), places, first))
-}
-
-fn lane_count(problem: &Problem) -> u8 {
-    problem.lanes.min(MAX_LANES)
-}
-
-fn check_room(problem: &Problem, first: u8) -> Result<(), RoutingError> {
-    let lanes = lane_count(problem);
-    if first < lanes { Ok(()) } else { Err(RoutingError::TooFewLanes { first, lanes }) }
-}
-
-fn layer(problem: &Problem, routes: Routes, empty: Layers) -> Result<Routes, RoutingError> {
-    let Routes { tables, basis, mut remarks, .. } = routes;
-    let (channels, lanes) = (Channels::new(problem.graph), lane_count(problem));
+    let channels = Channels::new(problem.graph);
     let has_hosts = Vec::from_iter(problem.host_counts().into_iter().map(|hosts| hosts > 0));
     let tree = tree(problem, &channels);
-    let attempt = |previous: Option<&Layers>| {
-        Layering::new(problem, &channels, &tables, &tree, empty.clone(), lanes).run(previous, &has_hosts)
-    };
-    let previous = problem.previous.levels.0.as_deref();
 
-    let layers = match attempt(previous) {
-        // Pairs that stay where they are can leave no room, where a fresh start finds some.
-        None if previous.is_some() => {
-            remarks.push("The SLs of paths were all chosen afresh, since the old ones left no room".into());
-            attempt(None)
+    // Hosts cache their levels, so the last kind of paths stays for as long as it fits. Pairs that keep their lanes can
+    // leave no room, though, where a fresh start finds some.
+    let previous = problem.previous.levels.0.as_deref();
+    let resumed = previous.map(|it| (if it.ladder == ladder { it.rung } else { 0 }, previous));
+    for (rung, kept) in resumed.into_iter().chain((0..ladder.len()).map(|rung| (rung, None))) {
+        let (mut routes, ends) = ladder[rung].route(problem, search);
+        let empty = Layers::new(problem.graph.guids().clone(), ends, first, ladder, rung);
+        let Some(layers) = Layering::new(problem, &channels, &routes.tables, &tree, &has_hosts, empty, lanes).run(kept)
+        else {
+            continue;
+        };
+        let levels = ServiceLevels(Some(layers.into()));
+        let remarks = &mut routes.remarks;
+        remarks.push(format!("Virtual lanes in use: {} of {lanes}", levels.lanes().count_ones()));
+        if rung > 0 {
+            remarks.push(format!("To fit on them, {}", ladder[rung].description()));
         }
-        layers => layers,
-    };
-    let layers = layers.ok_or(RoutingError::TooFewLanes { first: empty.first, lanes })?;
-    let levels = ServiceLevels(Some(layers.into()));
-    remarks.push(format!("Virtual lanes in use: {} of {lanes}", levels.lanes().count_ones()));
-    Ok(Routes { tables, tree, levels, basis, remarks, ..Routes::default() })
+        if previous.is_some() && kept.is_none() {
+            remarks.push("The SLs of all paths were chosen afresh, since the old ones left no room".into());
+        }
+        return Ok(Routes { tree, levels, ..routes });
+    }
+    Err(too_few)
 }
 
 /// Other trunks would push pairs off lane 0, so the previous tree's stay.

@@ -7,14 +7,17 @@ use crate::{Destination, DestinationKind, Problem};
 
 /// One for each switch that has any LID, in the order of the switches.
 ///
-/// Each is the switch's own LID if it has one, and weighs as one host, so that no host's coming or going moves a route.
+/// Each is the switch's own LID if it has one, so that it outlasts the hosts. It weighs as one host if there are any.
 pub fn choose(problem: &Problem) -> Vec<Destination> {
     let mut destinations = problem.destinations.to_vec();
     destinations.sort_unstable_by_key(|it| (it.switch, it.kind != DestinationKind::Switch, it.lids));
     destinations.dedup_by_key(|destination| destination.switch);
+    let host_counts = problem.host_counts();
     for stand_in in &mut destinations {
         stand_in.lids = LidRange::new(stand_in.lids.base(), Lmc(0)).expect("the first LID of a range is valid alone");
-        stand_in.kind = DestinationKind::Host;
+        if host_counts[stand_in.switch.index()] > 0 {
+            stand_in.kind = DestinationKind::Host;
+        }
     }
     destinations
 }

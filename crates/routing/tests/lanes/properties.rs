@@ -105,7 +105,8 @@ proptest! {
         let mut taken_over = Subnet { rebalancing: weft_routing::Rebalancing::Deferred, ..subnet };
         taken_over.destinations.reverse();
         let found = Routes { tables: routes.tables.clone(), ..Routes::default() };
-        prop_assert_eq!(layer(&taken_over, engine, 8, &found).unwrap(), routes);
+        let again = layer(&taken_over, engine, 8, &found).unwrap();
+        prop_assert_eq!((again.tables, again.levels), (routes.tables, routes.levels));
     }
 
     #[test]

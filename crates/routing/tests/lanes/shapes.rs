@@ -33,3 +33,29 @@ fn lash_alone_starts_at_the_first_lane() {
         assert!(layer(&ring, Engine::Lash, 4, &before).is_err());
     }
 }
+
+#[test]
+fn the_hosts_of_a_two_tier_tree_all_have_level_0() {
+    let tree = Subnet::new(shapes::fat_tree2(8), 0);
+    for engine in ENGINES {
+        let routes = layer(&tree, engine, 8, &Routes::default()).unwrap();
+        assert_sound(&tree, &routes, 2);
+        let lids = || tree.hosts().map(|host| host.lids.base());
+        assert!(lids().all(|one| lids().all(|other| routes.levels.level(one, other).0 == 0)));
+    }
+}
+
+#[test]
+fn paths_are_made_more_alike_until_they_fit_and_then_stay() {
+    for (topology, engine, lanes, concession) in [
+        (shapes::fat_tree3(12), Engine::Dfsssp, 4, "routes to the switches' own LIDs are not balanced"),
+        (shapes::torus(&[6, 6], 4), Engine::Dfsssp, 8, "all LIDs of a switch are routed alike"),
+        (shapes::torus(&[8, 8], 1), Engine::Lash, 8, "routes are not balanced"),
+    ] {
+        let subnet = Subnet::new(topology, 0);
+        let routes = layer(&subnet, engine, lanes, &Routes::default()).unwrap();
+        assert_sound(&subnet, &routes, lanes);
+        assert_eq!(routes.remarks[1..], [format!("To fit on them, {concession}")]);
+        assert_eq!(layer(&subnet, engine, lanes, &routes).unwrap(), routes);
+    }
+}
