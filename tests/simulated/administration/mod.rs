@@ -12,6 +12,7 @@ mod field_faults;
 mod framing;
 mod group_trees;
 mod groups;
+mod lanes;
 mod load;
 mod paths;
 mod records;

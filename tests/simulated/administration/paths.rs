@@ -245,7 +245,7 @@ fn a_path_to_a_group_has_the_groups_values() {
     bench.assert_refused("H1", path_between(member, group(2)), NO_RECORDS);
 }
 
-fn multi_path(sources: &[u128], destinations: &[u128]) -> Request {
+pub fn multi_path(sources: &[u128], destinations: &[u128]) -> Request {
     let request = Request { is_rmpp: true, ..Request::new(GET_MULTI, MULTI_PATH) };
     let request = request.with(multi_path::SGID_COUNT, sources.len() as u128);
     let mut request = request.with(multi_path::DGID_COUNT, destinations.len() as u128);
