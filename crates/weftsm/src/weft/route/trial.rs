@@ -33,7 +33,7 @@ impl Trial {
                     engine,
                     time,
                     quality,
-                    remarks: routes.remarks,
+                    remarks: [routes.remarks, routes.warnings].concat(),
                     verdict: flaw.map_or(Verdict::Sound, Verdict::Flawed),
                 }
             }
