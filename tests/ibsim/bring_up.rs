@@ -9,12 +9,13 @@ use crate::survey::{MASTER, Survey, assert_sminfo, smpquery};
 
 #[test]
 fn each_engine_brings_up_trees_and_a_torus() {
-    for flags in ["-R minhop", "-R updn", "-d1"] {
+    for flags in ["-R minhop", "-R updn", "-R auto", "-d1"] {
         for topology in [shapes::fat_tree2(8), shapes::fat_tree3(4), shapes::torus(&[3, 4], 2)] {
             let bench = Bench::new(topology);
             let manager = bench.bring_up("H0", flags);
             Survey::take(&bench, "H5").assert_up(&bench, Lmc(0));
-            assert_eq!(manager.log.count(" 0x01 -> "), 0, "{}", manager.log.text());
+            let warnings = manager.log.count(" 0x01 -> The routes of minhop can deadlock");
+            assert_eq!(manager.log.count(" 0x01 -> "), warnings, "{}", manager.log.text());
             manager.process.stop();
         }
     }

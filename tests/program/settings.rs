@@ -11,7 +11,7 @@ fn sighup_logs_each_change_and_sweeps_with_it() {
     sandbox.write("conf", "sm_priority 3\n");
     let manager = sandbox.start("--simulate -F conf");
     let mut log = manager.stdout();
-    log.expect("minhop tables configured on all switches").expect("SUBNET UP");
+    log.expect("auto tables configured on all switches").expect("SUBNET UP");
 
     sandbox.write("conf", "sm_priority 7\nrouting_engine updn\n");
     manager.signal(Signal::HUP);

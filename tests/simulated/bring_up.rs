@@ -45,8 +45,9 @@ fn the_log_says_who_is_master_and_which_engine_routes_and_why() {
                  manager is about to take it"
             ),
             "Entering MASTER state",
-            "Routing with minhop: the default, since no engine is configured",
-            "minhop tables configured on all switches",
+            "Routing with auto: the default, since no engine is configured",
+            "The fabric is a tree of 2 tiers: ftree's routes",
+            "auto tables configured on all switches",
             "SUBNET UP",
         ]
     );

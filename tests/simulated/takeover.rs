@@ -9,7 +9,8 @@ use weft_fabric::{Node, PortRef, Topology, shapes};
 use weft_mad::sa::{McMemberRecord, Record, SaHeader};
 use weft_mad::transport::{Address, Incoming, Outgoing};
 use weft_mad::{
-    AttributeId, CapabilityMask, Lid, Lmc, Method, Moment, PKey, PortInfo, PortNum, Priority, Status, TransactionId,
+    AttributeId, CapabilityMask, Guid, Lid, Lmc, Method, Moment, PKey, PortInfo, PortNum, Priority, Status,
+    TransactionId,
 };
 use weft_routing::{Engine, Options};
 use weft_sa::Administrator;
@@ -404,16 +405,11 @@ fn the_broadcast_group_keeps_its_mlid_and_its_tree_from_master_to_master() {
     }
 }
 
-/// Routed by `updn` below one spine, which leaves the other three idle. The paths between hosts are shortest.
-fn lopsided(lmc: Lmc, engine: Engine) -> (World, Configuration) {
-    let mut world = World::small();
-    let spine = world.node("S8");
-    let (settings, root) = (Settings { lmc, ..Settings::default() }, world.fabric().topology().node(spine).guid());
-    let master = Configuration {
-        settings: settings.clone(),
-        routing: Options { roots: vec![root], ..Options::with_engine(Engine::UpDown) },
-    };
-    start(&mut world, MASTER, &master);
+/// The master routes by `updn` with `options`, and the standby by `engine`.
+fn routed_otherwise(lmc: Lmc, options: impl Fn(&World) -> Options, engine: Engine) -> (World, Configuration) {
+    let (mut world, settings) = (World::small(), Settings { lmc, ..Settings::default() });
+    let routing = Options { engines: vec![Engine::UpDown], ..options(&world) };
+    start(&mut world, MASTER, &Configuration { settings: settings.clone(), routing });
     world.expect_up(SECOND, &[]);
     let standby = Configuration { settings, routing: Options::with_engine(engine) };
     start(&mut world, STANDBY, &standby);
@@ -421,49 +417,61 @@ fn lopsided(lmc: Lmc, engine: Engine) -> (World, Configuration) {
     (world, standby)
 }
 
+/// Routes that are as good as fresh ones, but not the same.
+fn shifted(_: &World) -> Options {
+    Options { port_shifting: true, ..Options::default() }
+}
+
 #[test]
-fn unbalanced_routes_stay_until_the_trunks_change() {
-    for (lmc, engine) in Engine::ALL.into_iter().flat_map(|engine| [(Lmc(0), engine), (Lmc(2), engine)]) {
-        let (mut world, configuration) = lopsided(lmc, engine);
-        let (leaf, lids) = (world.node("S0"), world.lids());
-        let uses_last_spine = |world: &World| {
-            let hosts = (4..32).map(|number| world.info(&format!("H{number}"), 1).lid());
-            hosts.into_iter().any(|lid| world.fabric().forwarding_entry(leaf, lid) == PortNum(8))
-        };
-        let entries = |world: &World| {
-            let fabric = world.fabric();
-            let switches = fabric.topology().switches().map(|(id, _)| id);
-            let cells = switches.flat_map(|switch| lids.values().map(move |&lid| (switch, lid)));
-            Vec::from_iter(cells.map(|(switch, lid)| (switch, lid, fabric.forwarding_entry(switch, lid))))
-        };
-        let (found, earlier_writes) = (entries(&world), world.fabric().counters().lft_writes);
+fn another_engines_routes_stay_if_they_are_good() {
+    use Engine::*;
+    for (lmc, engine) in
+        [Auto, FatTree, Nue, MinHop, UpDown, Sssp].into_iter().flat_map(|it| [(Lmc(0), it), (Lmc(2), it)])
+    {
+        let (mut world, configuration) = routed_otherwise(lmc, shifted, engine);
+        let (lids, writes) = (world.lids(), world.fabric().counters().lft_writes);
         take_over(&mut world);
-        let writes = world.fabric().counters().lft_writes;
-        // The standby's updn has other roots, which forbid some ways from spine to spine.
-        let spines = ["S8", "S9", "S10", "S11"].map(|name| (world.node(name), world.info(name, 0).lid()));
-        for ((switch, lid, _), _) in found.into_iter().zip(entries(&world)).filter(|(before, after)| before != after) {
-            assert!(spines.iter().any(|spine| spine.0 == switch) && spines.iter().any(|spine| spine.1 == lid));
-        }
-        assert_eq!(writes - earlier_writes, if engine == Engine::UpDown { 3 } else { 0 });
-        world.reload(configuration);
+        assert_eq!(world.log().count("The routes found on the fabric are kept"), 1);
+        world.reload(configuration.clone());
         world.expect_up(SECOND, &[]);
         world.run_for(700 * SECOND);
-        assert_eq!(world.fabric().counters().lft_writes, writes);
-        assert_eq!(world.lids(), lids);
+        assert_eq!((world.lids(), world.fabric().counters().lft_writes), (lids, writes), "{engine}");
 
         world.with_port("H9", 1, Simulator::unplug);
         world.expect_up(SECOND, &[]);
         assert_eq!(world.fabric().counters().lft_writes, writes + 1);
-        assert!(!uses_last_spine(&world));
-        world.with_port("S7", 8, Simulator::unplug);
+
+        // A change of the options that the engine heeds asks for fresh routes.
+        let routing = Options { routing_order: vec![Guid(1)], ..configuration.routing };
+        world.reload(Configuration { routing, ..configuration });
         world.expect_up(SECOND, &[]);
+        assert!(world.fabric().counters().lft_writes > writes + 1);
+    }
+}
+
+#[test]
+fn routes_that_leave_three_spines_idle_are_replaced() {
+    let one_root = |world: &World| {
+        let spine = world.node("S8");
+        Options { roots: vec![world.fabric().topology().node(spine).guid()], ..Options::default() }
+    };
+    for engine in [Engine::Auto, Engine::MinHop, Engine::UpDown] {
+        let (mut world, _) = routed_otherwise(Lmc(0), one_root, engine);
+        let leaf = world.node("S0");
+        let uses_last_spine = |world: &World| {
+            let hosts = (4..32).map(|number| world.info(&format!("H{number}"), 1).lid());
+            hosts.into_iter().any(|lid| world.fabric().forwarding_entry(leaf, lid) == PortNum(8))
+        };
+        assert!(!uses_last_spine(&world));
+        take_over(&mut world);
         assert!(uses_last_spine(&world));
+        assert_eq!(world.log().count("found on the fabric are replaced: fresh ones are clearly better balanced"), 1);
     }
 }
 
 #[test]
 fn a_lost_read_of_a_linear_table_moves_no_route() {
-    let (mut world, _) = lopsided(Lmc(0), Engine::MinHop);
+    let (mut world, _) = routed_otherwise(Lmc(0), shifted, Engine::Auto);
     let (leaf, mut losses) = (world.node("S6"), 0..4);
     world.fabric().set_tap(move |delivery| {
         let is_table = delivery.smp.header().attribute() == AttributeId::LinearForwardingTable;

@@ -30,10 +30,6 @@ enum Direction {
 }
 
 impl<'a> Dependencies<'a> {
-    pub fn new(channels: &'a Channels) -> Self {
-        Self::in_order(channels, channels.all())
-    }
-
     /// Without turns. Those that follow `order`, which has every channel once, are quick to add.
     pub fn in_order(channels: &'a Channels, order: impl IntoIterator<Item = Channel>) -> Self {
         let mut places = channels.each(0);
@@ -158,7 +154,7 @@ mod tests {
     #[test]
     fn a_turn_is_refused_exactly_when_it_would_close_a_cycle() {
         let channels = Channels::new(&SwitchGraph::new(&shapes::torus(&[3, 2], 0)));
-        let (mut graph, mut turns, mut refused) = (Dependencies::new(&channels), Vec::new(), 0);
+        let (mut graph, mut turns, mut refused) = (Dependencies::in_order(&channels, channels.all()), Vec::new(), 0);
         let mut random = rand_pcg::Pcg64Mcg::seed_from_u64(1);
         for _ in 0..5000 {
             if turns.len() > 40 {

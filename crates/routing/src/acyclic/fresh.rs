@@ -52,20 +52,19 @@ pub fn route(problem: &Problem, channels: &Channels, effort: Effort) -> Routing 
     let tasks = &tasks::in_order(problem, |switch| switch);
     let tree = problem.central_tree(&SpanningTree::default());
     let ranks = ranks::below_root_of(problem, &tree);
-    let (mut search, rule) = (Search::new(problem, channels), TurnRule::UpThenDown(&ranks));
-    search.route(&mut ShortestPaths::new(problem, channels, &rule), tasks, Freedom::None);
-    let up_down = Routing::new(search, tree.clone());
-    match tasks.len() * channels.all().len() {
-        work if work > MOST_WORK => up_down,
-        work => negotiate(
-            (problem, channels),
-            tasks,
-            &tree,
-            order::up_then_down(channels, &ranks),
-            Rounds::new(work, effort),
-        )
-        .or_better(up_down),
+    let up_down = || {
+        let (mut search, rule) = (Search::new(problem, channels), TurnRule::UpThenDown(&ranks));
+        search.route(&mut ShortestPaths::new(problem, channels, &rule), tasks, Freedom::None);
+        Routing::new(search, tree.clone())
+    };
+    let work = tasks.len() * channels.all().len();
+    if work > MOST_WORK {
+        return up_down();
     }
+    let rounds = Rounds::new(work, effort);
+    let is_hurried = rounds.stride > 1 || rounds.bidding.is_empty();
+    let negotiated = negotiate((problem, channels), tasks, &tree, order::up_then_down(channels, &ranks), rounds);
+    if is_hurried { negotiated.or_better(up_down()) } else { negotiated }
 }
 
 fn negotiate(

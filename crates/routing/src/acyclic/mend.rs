@@ -1,6 +1,8 @@
 //! Mends tables, whoever made them. Their own turns are the dependencies, so every route that works can stay.
 
-use weft_fabric::ForwardingTables;
+use std::collections::VecDeque;
+
+use weft_fabric::{ForwardingTables, SwitchId};
 use weft_mad::PortNum;
 
 use super::escape::fit_tree;
@@ -17,8 +19,8 @@ use crate::search::{Search, Tariff, strays};
 use crate::shortest::TurnRule;
 use crate::{Problem, ranks};
 
-/// On a tree, no load is worth a detour.
-const TREE_TARIFF: Tariff = Tariff { hop: 1024.0, ..TARIFF };
+/// On a tree, nothing is worth a detour.
+const TREE_TARIFF: Tariff = Tariff { hop: 1024.0, overlap: 0.1, ..TARIFF };
 /// In hops, for a new turn from down to up on a tree. It could stand in the way of the proper ones later.
 const PRICE_OF_A_VALLEY: f64 = 4.5;
 
@@ -52,6 +54,9 @@ pub fn route(
     let mut paths = AcyclicPaths::new(channels, dependencies, tree.channels(problem.graph, channels), &novelty);
     let (mut search, unfinished) = Search::new(problem, channels).keeping(tables, &mut paths, tasks);
     search.set_tariff(if fat_tree.is_some() { TREE_TARIFF } else { TARIFF });
+    if let Some(tree) = fat_tree {
+        tree.seat_newcomers(&mut search, &mut paths, TREE_TARIFF.hop / 8.0);
+    }
     search.fill(&mut paths, &unfinished);
     search.feed(&mut paths, tasks, new);
     Routing::new(search, tree)
@@ -71,23 +76,35 @@ fn survey(
         problem.progress.advance();
         let mut column = Column::read(tables, channels, task.destination.switch, task.lid, |_| true);
         if !new.is_empty() {
-            let mut hops = vec![None; column.exits.len()];
-            hops[column.target.index()] = Some(0);
-            for (switch, exit) in column.routes() {
-                hops[switch.index()] = hops[channels.to[exit].index()].map(|hops| hops + 1);
-            }
-            for &channel in new {
-                let (from, to) = (channels.from(channel), channels.to[channel]);
-                if hops[from.index()].zip(hops[to.index()]).is_some_and(|(from, to)| from > to + 1) {
-                    column.exits[from.index()] = None;
-                    tables.set_port(from, task.lid, PortNum::NONE);
-                }
+            for switch in shortened(channels, &column, new) {
+                column.exits[switch.index()] = None;
+                tables.set_port(switch, task.lid, PortNum::NONE);
             }
             column.cut(channels, |_, _| false);
         }
         column.turns(channels).for_each(|(from, to)| used[channels.turn(from, to)] = true);
     }
     used
+}
+
+/// The switches that have a shorter way over a new channel than their route.
+fn shortened(channels: &Channels, column: &Column, new: &[Channel]) -> Vec<SwitchId> {
+    let mut hops = vec![None; column.exits.len()];
+    hops[column.target.index()] = Some(0_u16);
+    for (switch, exit) in column.routes() {
+        hops[switch.index()] = hops[channels.to[exit].index()].map(|hops| hops + 1);
+    }
+    let (mut offers, mut shortened) = (VecDeque::from_iter(new.iter().copied()), Vec::new());
+    while let Some(offer) = offers.pop_front() {
+        let (switch, offered) = (channels.from(offer), hops[channels.to[offer].index()].map(|hops| hops + 1));
+        if offered.is_some() && offered < hops[switch.index()] {
+            hops[switch.index()] = offered;
+            // One whose route already leads there gains without a change.
+            shortened.extend((column.exits[switch.index()] != Some(offer)).then_some(switch));
+            offers.extend(channels.entering(switch));
+        }
+    }
+    shortened
 }
 
 /// For tables that form a credit loop, alone or with any spanning tree. The least used turns give way.

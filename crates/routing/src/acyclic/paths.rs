@@ -15,11 +15,11 @@ use crate::search::column::Column;
 use crate::search::{Paths, Tariff, Terms};
 
 /// A detour of one hop is worth it to avoid twice the typical load.
-pub(super) const TARIFF: Tariff = Tariff { hop: 2.0, steepness: 0.5 };
+pub(super) const TARIFF: Tariff = Tariff { hop: 2.0, overlap: 1.5, steepness: 0.5 };
 /// In hops. A switch prefers the exit that it has, unless that is longer.
 const PRICE_OF_A_MOVE: f64 = 0.5;
-/// In hops, for each other LID of the port that takes the same exit or neighbour.
-const PRICE_OF_CROWDING: f64 = 0.3;
+/// In hops, for each other LID of the port that takes the same exit, and again for the same neighbour.
+const PRICE_OF_CROWDING: f64 = 0.2;
 
 pub struct AcyclicPaths<'a> {
     pub(super) channels: &'a Channels,
@@ -116,7 +116,9 @@ impl<'a> AcyclicPaths<'a> {
         }
         if !siblings.is_empty() {
             let crowding = siblings.crowding(exit);
+            let overlap = siblings.overlap(switch, column.route(self.channels, exit));
             hops += PRICE_OF_CROWDING * f64::from(crowding.port.min(2) + crowding.neighbour.min(2));
+            hops += loads.tariff().overlap * overlap as f64;
         }
         Some(Bid {
             price: (growth.sums[next] + loads.prices()[exit] + hops * loads.hop_price()).to_bits(),

@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use crate::channels::{Channel, Channels, PerChannel, PerTurn};
 use crate::dependencies::Dependencies;
 use crate::search::column::Column;
-use crate::search::tasks::Task;
+use crate::search::tasks::{ADAPTER_WEIGHT, Class, Task};
 use crate::search::{Search, Traffic};
 
 pub fn all(channels: &Channels) -> impl Iterator<Item = (Channel, Channel)> {
@@ -24,10 +24,10 @@ pub fn add_demand(search: &Search, tasks: &[Task], demand: &mut PerTurn<f32>) {
     for task in tasks {
         search.problem.progress.advance();
         let column = Column::read(&search.tables, channels, task.destination.switch, task.lid, |_| true);
-        let passing = search.loads(Traffic::All).passing(&column);
+        let passing = search.loads(Traffic::Adapters).passing(&column);
+        let weight = if task.class == Class::Switch { 1 } else { ADAPTER_WEIGHT };
         for (from, to) in column.turns(channels) {
-            demand[channels.turn(from, to)] +=
-                (passing[channels.from(from).index()] * task.weight(Traffic::All)) as f32;
+            demand[channels.turn(from, to)] += (passing[channels.from(from).index()] * weight) as f32;
         }
     }
 }

@@ -16,10 +16,8 @@ use crate::{Problem, Rebalancing, Routes};
 const CLEARLY_BUSIER: f64 = 1.5;
 /// ...or this many times their sum of squared loads.
 const CLEARLY_MORE_CONGESTED: f64 = 1.2;
-/// The fabric has outgrown its routes when the hosts have doubled and are this many more...
+/// The fabric may have outgrown its routes when the hosts have doubled, and are this many more.
 const MANY_HOSTS: u32 = 16;
-/// ...or when one trunk in this many has come since.
-const MANY_TRUNKS: usize = 10;
 
 /// What a set of routes was made for.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -27,7 +25,7 @@ pub struct Basis {
     graph: Arc<SwitchGraph>,
     /// When the routes were last fresh, or compared with fresh ones.
     hosts: u32,
-    channels_gained: usize,
+
     /// While trunks are missing: the fabric before the first went, and its tables.
     home: Option<(Arc<SwitchGraph>, ForwardingTables)>,
 }
@@ -67,7 +65,7 @@ pub trait Method {
 pub fn settle(problem: &Problem, channels: &Channels, method: &impl Method, mut remarks: Vec<String>) -> Routes {
     let previous = problem.previous.tables.reshaped(problem.graph, problem.top);
     let hosts = problem.host_counts().iter().sum();
-    let mut basis = Basis { graph: Arc::new(problem.graph.clone()), hosts, channels_gained: 0, home: None };
+    let mut basis = Basis { graph: Arc::new(problem.graph.clone()), hosts, home: None };
     let is_empty = previous.blocks().flat_map(|block| previous.row(block)).all(|cell| *cell == ForwardingBlock::EMPTY);
     let routing = match &problem.previous.basis {
         _ if is_empty => method.fresh(Effort::Thorough),
@@ -75,19 +73,28 @@ pub fn settle(problem: &Problem, channels: &Channels, method: &impl Method, mut 
             let is_deferred = problem.rebalancing == Rebalancing::Deferred;
             let new = if is_deferred { Vec::new() } else { trunks::idle(problem, channels, &previous) };
             let (routing, verdict) = judge(problem, method, &previous, method.mend(previous.clone(), &new));
-            remarks.push(format!("The routes found on the fabric {verdict}"));
+            remarks.push(match verdict {
+                Verdict::Kept(0) => "The routes found on the fabric are kept".into(),
+                Verdict::Kept(changed) => {
+                    format!("The routes found on the fabric are kept. Entries that had to change: {changed}")
+                }
+                Verdict::Replaced(reason) => format!("The routes found on the fabric are replaced: {reason}"),
+            });
             routing
         }
         Some(old) => {
-            let (mended, next) = follow_changes(problem, channels, method, old, previous.clone());
-            if hosts >= (2 * old.hosts).max(old.hosts + MANY_HOSTS)
-                || next.channels_gained * MANY_TRUNKS > channels.all().len()
-            {
+            let mut tables = previous.clone();
+            let new = basis.follow(old, problem, channels, &mut tables);
+            let mended = method.mend(tables, &new);
+            if !new.is_empty() || hosts >= (2 * old.hosts).max(old.hosts + MANY_HOSTS) {
                 let (routing, verdict) = judge(problem, method, &previous, mended);
-                remarks.push(format!("The fabric has grown. Its routes {verdict}"));
+                if let Verdict::Replaced(reason) = verdict {
+                    remarks.push(format!("The fabric has grown, and its routes are replaced: {reason}"));
+                    basis.home = None;
+                }
                 routing
             } else {
-                basis = next;
+                basis.hosts = old.hosts;
                 mended
             }
         }
@@ -95,49 +102,47 @@ pub fn settle(problem: &Problem, channels: &Channels, method: &impl Method, mut 
     Routes { tables: routing.tables, tree: routing.tree, basis: Some(basis), remarks, ..Routes::default() }
 }
 
-fn follow_changes(
-    problem: &Problem,
-    channels: &Channels,
-    method: &impl Method,
-    old: &Basis,
-    mut tables: ForwardingTables,
-) -> (Routing, Basis) {
-    let graph = problem.graph;
-    let mut new = trunks::not_in(&old.graph, graph, channels);
-    let home = old.home.clone().unwrap_or_else(|| (old.graph.clone(), problem.previous.tables.clone()));
-    let strangers = trunks::not_in(&home.0, graph, channels).len();
-    let is_whole = trunks::are_all_in(graph, &home.0);
-    if new.len() > strangers {
-        trunks::bring_home(problem, channels, &home.1, &mut tables);
-        if is_whole && strangers == 0 {
-            new.clear();
+impl Basis {
+    /// Puts routes back on the trunks that have returned. Returns the channels that still lack their share.
+    fn follow(
+        &mut self,
+        old: &Self,
+        problem: &Problem,
+        channels: &Channels,
+        tables: &mut ForwardingTables,
+    ) -> Vec<Channel> {
+        let new = trunks::not_in(&old.graph, &self.graph, channels);
+        let home = old.home.clone().unwrap_or_else(|| (old.graph.clone(), problem.previous.tables.clone()));
+        let strangers = trunks::not_in(&home.0, &self.graph, channels).len();
+        if new.len() > strangers {
+            trunks::bring_home(problem, channels, &home.1, tables);
         }
+        let is_whole = trunks::are_all_in(&self.graph, &home.0);
+        self.home = (!is_whole && strangers == 0).then_some(home);
+        if is_whole && strangers == 0 { Vec::new() } else { new }
     }
-    let home = (!is_whole && strangers == 0).then_some(home);
-    let channels_gained = old.channels_gained + strangers;
-    (method.mend(tables, &new), Basis { graph: Arc::new(graph.clone()), hosts: old.hosts, channels_gained, home })
 }
 
-fn judge(problem: &Problem, method: &impl Method, previous: &ForwardingTables, mended: Routing) -> (Routing, String) {
+enum Verdict {
+    /// But for this many entries.
+    Kept(usize),
+    Replaced(String),
+}
+
+fn judge(problem: &Problem, method: &impl Method, previous: &ForwardingTables, mended: Routing) -> (Routing, Verdict) {
+    let lids: usize = problem.destinations.iter().map(|destination| destination.lids.lids().count()).sum();
+    let changed = changed_entries(problem, previous, &mended.tables);
+    if changed > lids * problem.graph.switch_count() / 2 {
+        return (method.fresh(Effort::Thorough), Verdict::Replaced("most entries are missing or unsafe".into()));
+    }
     let (ours, fresh) = (mended.congestion, method.fresh(Effort::Quick).congestion);
-    if ours.busiest > CLEARLY_BUSIER * fresh.busiest || ours.overall > CLEARLY_MORE_CONGESTED * fresh.overall {
-        let fresh = method.fresh(Effort::Thorough);
-        let (old, new) = (ours.busiest, fresh.congestion.busiest);
-        let verdict = "are replaced: fresh ones are clearly better balanced";
-        return (fresh, format!("{verdict}, with a load of {new:.0} on the busiest trunk against {old:.0}"));
+    if ours.busiest <= CLEARLY_BUSIER * fresh.busiest && ours.overall <= CLEARLY_MORE_CONGESTED * fresh.overall {
+        return (mended, Verdict::Kept(changed));
     }
-    let entries =
-        problem.graph.switch_count() * problem.destinations.iter().map(|it| it.lids.lids().count()).sum::<usize>();
-    match changed_entries(problem, previous, &mended.tables) {
-        0 => (mended, "are kept".into()),
-        changed if changed > entries / 2 => {
-            (method.fresh(Effort::Thorough), "are replaced: most entries are missing or unsafe".into())
-        }
-        changed => (
-            mended,
-            format!("are kept, but for {changed} entries that were missing or unsafe, or that a new trunk takes"),
-        ),
-    }
+    let fresh = method.fresh(Effort::Thorough);
+    let (old, new) = (ours.busiest, fresh.congestion.busiest);
+    let loads = format!("with a load of {new:.0} on the busiest trunk against {old:.0}");
+    (fresh, Verdict::Replaced(format!("fresh ones are clearly better balanced, {loads}")))
 }
 
 fn changed_entries(problem: &Problem, old: &ForwardingTables, new: &ForwardingTables) -> usize {

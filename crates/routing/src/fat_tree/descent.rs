@@ -3,6 +3,7 @@
 use weft_fabric::{SwitchGraph, SwitchId};
 
 use crate::channels::{Channel, Channels, PerChannel};
+use crate::search::column::Column;
 use crate::search::tasks::Task;
 
 /// For each switch: the first switch above it on each tier but the top, from the top down, and then itself.
@@ -60,6 +61,26 @@ impl<'a> Descents<'a> {
         Self { channels, uplinks, by_uplink: channels.each(0), by_switch: vec![0; levels.len()] }
     }
 
+    /// Counts the path that most of the traffic to a routed LID takes. `passing` is that traffic at each switch.
+    pub fn note(&mut self, column: &Column, passing: &[u64]) {
+        let (channels, mut at) = (self.channels, column.target);
+        let traffic = |&up: &Channel| {
+            let above = channels.to[up].index();
+            (column.exits[above] == Some(channels.reverse[up])).then_some((passing[above], up))
+        };
+        while let Some((_, up)) = self.uplinks[at.index()].iter().filter_map(traffic).max() {
+            at = self.count(up);
+        }
+    }
+
+    /// Returns the switch above.
+    fn count(&mut self, up: Channel) -> SwitchId {
+        let above = self.channels.to[up];
+        self.by_uplink[up] += 1;
+        self.by_switch[above.index()] += 1;
+        above
+    }
+
     /// The channels of the path, which lead down. The LIDs of one port start their search at different uplinks.
     pub fn next(&mut self, task: &Task) -> Vec<Channel> {
         let (channels, mut at, mut path) = (self.channels, task.destination.switch, Vec::new());
@@ -69,9 +90,7 @@ impl<'a> Descents<'a> {
                 ((self.by_uplink[up] + 1) * u64::from(channels.slowness[up]), self.by_switch[channels.to[up].index()])
             };
             let up = *in_turn.min_by_key(burden).expect("there is an uplink");
-            at = channels.to[up];
-            self.by_uplink[up] += 1;
-            self.by_switch[at.index()] += 1;
+            at = self.count(up);
             path.push(channels.reverse[up]);
         }
         path

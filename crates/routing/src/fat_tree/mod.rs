@@ -17,8 +17,9 @@ use crate::Problem;
 use crate::basis::{Effort, Routing};
 use crate::channels::{Channel, Channels};
 use crate::ranks::{self, Rank};
+use crate::search::column::{self, Column};
 use crate::search::tasks::{self, Class, Task};
-use crate::search::{Freedom, Search};
+use crate::search::{Freedom, Paths, Search, Traffic};
 use crate::shortest::{ShortestPaths, TurnRule};
 
 /// More than any load, and small enough that sums with it stay exact.
@@ -84,18 +85,36 @@ impl FatTree {
         let (mut search, mut paths) = (Search::new(problem, channels), ShortestPaths::new(problem, channels, &rule));
         let needs_refining = effort == Effort::Thorough && !self.is_whole(problem, channels);
         for group in self.tasks.chunk_by(Task::is_beside) {
+            search.clear_tariff();
             let mut descents = Descents::new(problem.graph, channels, &self.levels);
             for task in group {
                 let descent = if task.is_host() { descents.next(task) } else { Vec::new() };
-                search.set_tolls(&descent, -REWARD_FOR_THE_DESCENT);
-                search.route(&mut paths, std::slice::from_ref(task), Freedom::None);
-                search.set_tolls(&descent, 0.0);
+                route_by(&mut search, &mut paths, task, &descent, REWARD_FOR_THE_DESCENT);
             }
             if needs_refining {
                 search.refine(&mut paths, group, 1);
             }
         }
         Routing::new(search, rule.spanning_tree(problem, channels))
+    }
+
+    /// Routes the hosts that have no route at all, down paths that the others leave free. The `reward` for taking such a
+    /// path is in typical loads.
+    pub fn seat_newcomers(&self, search: &mut Search, paths: &mut impl Paths, reward: f64) {
+        let (graph, channels) = (search.problem.graph, search.channels);
+        for group in self.tasks.chunk_by(Task::is_beside).filter(|group| group[0].is_host()) {
+            let is_new = |task: &&Task| column::exits(&search.tables, channels, task.lid).all(|exit| exit.is_none());
+            let (newcomers, seated): (Vec<&Task>, Vec<&Task>) = group.iter().partition(is_new);
+            let mut descents = Descents::new(graph, channels, &self.levels);
+            for task in seated.into_iter().filter(|_| !newcomers.is_empty()) {
+                search.problem.progress.advance();
+                let column = Column::read(&search.tables, channels, task.destination.switch, task.lid, |_| true);
+                descents.note(&column, &search.loads(Traffic::Adapters).passing(&column));
+            }
+            for task in newcomers {
+                route_by(search, paths, task, &descents.next(task), reward);
+            }
+        }
     }
 
     /// Whether the switches of each tier are all alike, in their hosts and their trunks.
@@ -109,4 +128,10 @@ impl FatTree {
             *models.entry(self.levels[switch.index()]).or_insert_with(|| shape.clone()) == shape
         })
     }
+}
+
+fn route_by(search: &mut Search, paths: &mut impl Paths, task: &Task, descent: &[Channel], reward: f64) {
+    search.set_tolls(descent, -reward);
+    search.route(paths, std::slice::from_ref(task), Freedom::None);
+    search.set_tolls(descent, 0.0);
 }

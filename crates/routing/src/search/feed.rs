@@ -1,26 +1,34 @@
-//! Gives new trunks their share of the hosts' traffic. No entry moves unless its route then crosses one.
+//! Gives new trunks their share of the hosts' traffic. An entry moves only to cross one, or to part a port's LIDs.
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
 use super::column::Column;
 use super::tasks::Task;
-use super::{Freedom, Paths, Search};
+use super::{Paths, Search, Traffic};
 use crate::channels::Channel;
 
 impl Search<'_> {
     /// All tasks must have their routes.
     pub fn feed(&mut self, paths: &mut impl Paths, tasks: &[Task], new: &[Channel]) {
-        for group in tasks.chunk_by(Task::is_beside).filter(|group| !new.is_empty() && group[0].is_host()) {
+        if new.is_empty() {
+            return;
+        }
+        let switches = self.channels.switch_count();
+        self.part(paths, tasks, |_| vec![false; switches]);
+        for group in tasks.chunk_by(Task::is_beside).filter(|group| group[0].is_host()) {
             // The greatest relief first, or routes that are well off would take the room. A task that is put back has a
             // lower magnitude than before, so this ends.
             let mut queue = BinaryHeap::from_iter((0..group.len()).map(|index| (u64::MAX.ilog2(), Reverse(index))));
             while let Some((magnitude, Reverse(index))) = queue.pop() {
                 let task = &group[index];
-                let present = self.take(paths, task, Freedom::Any);
+                let present = self.take_whole(paths, task);
                 let proposal = self.propose(paths, &present, new);
-                // Moves that relieve no host, but part a port's LIDs, come last.
-                let relief = ((self.hosts.bill(&present) - self.hosts.bill(&proposal)) as u64).max(1).ilog2();
+
+                let relief = ((self.loads(Traffic::Hosts).bill(&present) - self.loads(Traffic::Hosts).bill(&proposal))
+                    as u64)
+                    .max(1)
+                    .ilog2();
                 if relief < magnitude && proposal.exits != present.exits {
                     queue.push((relief, Reverse(index)));
                 }
@@ -34,10 +42,10 @@ impl Search<'_> {
         let mut tempted = self.tempt(paths, present, new);
         tempted.follow(channels);
         // An entry that no host's route passes stays, or they would all crowd onto the new trunk.
-        let (passing, mut proposal) = (self.hosts.passing(&tempted), present.clone());
+        let (passing, mut proposal) = (self.loads(Traffic::Hosts).passing(&tempted), present.clone());
         for (switch, exit) in tempted.routes() {
             if proposal.exits[switch.index()] != Some(exit)
-                && (passing[switch.index()] > 0 || !self.siblings.is_empty())
+                && passing[switch.index()] > 0
                 && proposal.leads_away(channels, exit)
                 && paths.diverts(&proposal, switch, exit)
             {
@@ -55,13 +63,9 @@ impl Search<'_> {
         while let Some(offer) = offers.pop_front() {
             let switch = channels.from(offer);
             let Some(exit) = column.exits[switch.index()] else { continue };
-            let price = |first| column.route(channels, first).map(|on| self.hosts.prices()[on]).sum::<f64>();
-            let length = |first| column.route(channels, first).count();
-            let is_better = match self.siblings.crowding(offer).cmp(&self.siblings.crowding(exit)) {
-                std::cmp::Ordering::Less => length(offer) <= length(exit),
-                std::cmp::Ordering::Equal => price(offer) < price(exit),
-                std::cmp::Ordering::Greater => false,
-            };
+            let price =
+                |first| column.route(channels, first).map(|on| self.loads(Traffic::Hosts).prices()[on]).sum::<f64>();
+            let is_better = self.siblings.crowding(offer) <= self.siblings.crowding(exit) && price(offer) < price(exit);
             if offer == exit || is_better && column.leads_away(channels, offer) && paths.diverts(&column, switch, offer)
             {
                 column.exits[switch.index()] = Some(offer);

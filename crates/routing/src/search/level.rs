@@ -7,7 +7,7 @@ use weft_fabric::SwitchId;
 
 use super::column::{self, Column};
 use super::tasks::Task;
-use super::{Freedom, Loads, Paths, Search};
+use super::{Loads, Paths, Search};
 use crate::channels::{Channel, Channels};
 
 /// Each round aims at this share of the highest load.
@@ -19,16 +19,16 @@ const MOST_ROUNDS: usize = 8;
 impl Search<'_> {
     /// The tasks must be of one class. `may_move(task, switch)` says which entries may change.
     pub fn level(&mut self, paths: &mut impl Paths, tasks: &[Task], may_move: impl Fn(&Task, SwitchId) -> bool) {
-        let Some(traffic) = tasks.first().map(Task::traffic) else { return };
+        let Some(traffic) = tasks.first().map(|task| task.accounts()[0]) else { return };
         for _ in 0..MOST_ROUNDS {
             let peak = self.loads(traffic).congestion().busiest;
-            let before = (self.tables.clone(), self.hosts.clone(), self.all.clone());
+            let before = (self.tables.clone(), self.accounts.clone());
             for task in tasks {
                 if !self.crosses_load(task, AIM * peak) {
                     continue;
                 }
-                let column = self.take(paths, task, Freedom::Any);
-                let mut lid = Levelling::new(self.channels, self.loads(traffic), column, task.weight(traffic), peak);
+                let column = self.take_whole(paths, task);
+                let mut lid = Levelling::new(self.channels, self.loads(traffic), column, peak);
                 for switch in lid.column.arriving.clone().into_iter().rev().filter(|&switch| may_move(task, switch)) {
                     let crowding = |exit| self.siblings.crowding(exit);
                     lid.relieve(switch, |column, present, exit| {
@@ -40,7 +40,7 @@ impl Search<'_> {
                 self.put(task, &column);
             }
             if self.loads(traffic).congestion().busiest >= WORTHWHILE * peak {
-                (self.tables, self.hosts, self.all) = before;
+                (self.tables, self.accounts) = before;
                 break;
             }
         }
@@ -48,7 +48,7 @@ impl Search<'_> {
 
     fn crosses_load(&self, task: &Task, load: f64) -> bool {
         self.problem.progress.advance();
-        let loads = self.loads(task.traffic());
+        let loads = self.loads(task.accounts()[0]);
         column::exits(&self.tables, self.channels, task.lid).flatten().any(|exit| loads.load(exit) > load)
     }
 }
@@ -65,8 +65,8 @@ struct Levelling<'a> {
 }
 
 impl<'a> Levelling<'a> {
-    fn new(channels: &'a Channels, loads: &'a Loads, column: Column, weight: u64, peak: f64) -> Self {
-        let passing = loads.passing(&column).into_iter().map(|traffic| (traffic * weight) as f64).collect();
+    fn new(channels: &'a Channels, loads: &'a Loads, column: Column, peak: f64) -> Self {
+        let passing = loads.passing(&column).into_iter().map(|traffic| traffic as f64).collect();
         Self { channels, loads, column, passing, peak }
     }
 

@@ -11,8 +11,10 @@ use crate::channels::{Channel, Channels, PerChannel};
 pub enum Traffic {
     /// From hosts to hosts. Nothing else can skew their routes.
     Hosts,
-    /// Everything, for the entries that carry no traffic between hosts.
-    All,
+    /// From every port to every adapter, for the entries that carry no traffic between hosts.
+    Adapters,
+    /// From every port to the switches, whose LIDs are spread among themselves.
+    Switches,
 }
 
 /// What a channel costs besides its load.
@@ -20,6 +22,8 @@ pub enum Traffic {
 pub struct Tariff {
     /// For the hop itself, in typical loads.
     pub hop: f64,
+    /// In hops: for each trunk that a route shares with that to another LID of the port.
+    pub overlap: f64,
     /// How much dearer than its load a channel with the typical load is. It grows with the square of the load.
     pub steepness: f64,
 }
@@ -67,6 +71,10 @@ impl<'a> Loads<'a> {
         &self.prices
     }
 
+    pub fn tariff(&self) -> Tariff {
+        self.tariff
+    }
+
     pub fn hop_price(&self) -> f64 {
         self.tariff.hop * self.typical
     }
@@ -80,6 +88,13 @@ impl<'a> Loads<'a> {
         self.channels.all().for_each(|channel| self.reprice(channel));
     }
 
+    /// Prices are the loads again, and the typical load is 1.
+    pub fn clear_tariff(&mut self) {
+        (self.tariff, self.typical) = (Tariff::default(), 1.0);
+        self.channels.all().for_each(|channel| self.reprice(channel));
+    }
+
+    /// In typical loads.
     pub fn set_toll(&mut self, channel: Channel, toll: f64) {
         self.tolls[channel] = toll;
         self.reprice(channel);
@@ -113,12 +128,12 @@ impl<'a> Loads<'a> {
         passing
     }
 
-    pub fn add(&mut self, column: &Column, weight: u64) {
-        self.change(column, |load, traffic| load + traffic * weight);
+    pub fn add(&mut self, column: &Column) {
+        self.change(column, |load, traffic| load + traffic);
     }
 
-    pub fn remove(&mut self, column: &Column, weight: u64) {
-        self.change(column, |load, traffic| load - traffic * weight);
+    pub fn remove(&mut self, column: &Column) {
+        self.change(column, |load, traffic| load - traffic);
     }
 
     /// For each arriving switch, the price of its route.
@@ -143,8 +158,8 @@ impl<'a> Loads<'a> {
     fn reprice(&mut self, channel: Channel) {
         let load = self.load(channel);
         let relative = load / self.typical;
-        self.prices[channel] =
-            self.tolls[channel] + self.hop_price() + load * (1.0 + self.tariff.steepness * relative * relative);
+        self.prices[channel] = (self.tolls[channel] + self.tariff.hop) * self.typical
+            + load * (1.0 + self.tariff.steepness * relative * relative);
     }
 }
 

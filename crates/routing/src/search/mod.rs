@@ -7,12 +7,14 @@ pub mod column;
 mod feed;
 mod level;
 mod loads;
+mod part;
 mod siblings;
 pub mod strays;
 pub mod tasks;
 mod terms;
 
 use weft_fabric::ForwardingTables;
+use weft_mad::Lid;
 
 use self::column::Column;
 pub use self::loads::{Congestion, Loads, Tariff, Traffic};
@@ -26,8 +28,8 @@ pub struct Search<'a> {
     pub problem: &'a Problem<'a>,
     pub channels: &'a Channels,
     pub tables: ForwardingTables,
-    hosts: Loads<'a>,
-    all: Loads<'a>,
+    /// By [`Traffic`].
+    accounts: [Loads<'a>; 3],
     siblings: Siblings<'a>,
 }
 
@@ -54,8 +56,7 @@ impl<'a> Search<'a> {
             problem,
             channels,
             tables: ForwardingTables::empty(problem.graph, problem.top),
-            hosts: Loads::new(channels, hosts, is_ignored),
-            all: Loads::new(channels, all, is_ignored),
+            accounts: [hosts, all.clone(), all].map(|sent| Loads::new(channels, sent, is_ignored)),
             siblings: Siblings::new(channels),
         }
     }
@@ -76,31 +77,32 @@ impl<'a> Search<'a> {
     }
 
     pub fn loads(&self, traffic: Traffic) -> &Loads<'a> {
-        match traffic {
-            Traffic::Hosts => &self.hosts,
-            Traffic::All => &self.all,
-        }
+        &self.accounts[traffic as usize]
     }
 
     pub fn set_tolls(&mut self, channels: &[Channel], toll: f64) {
         for &channel in channels {
-            self.hosts.set_toll(channel, toll);
-            self.all.set_toll(channel, toll);
+            self.accounts.iter_mut().for_each(|loads| loads.set_toll(channel, toll));
         }
     }
 
     pub fn set_tariff(&mut self, tariff: Tariff) {
-        self.hosts.set_tariff(tariff);
-        self.all.set_tariff(tariff);
+        self.accounts.iter_mut().for_each(|loads| loads.set_tariff(tariff));
+    }
+
+    pub fn clear_tariff(&mut self) {
+        self.accounts.iter_mut().for_each(Loads::clear_tariff);
     }
 
     pub fn congestion(&self) -> Congestion {
-        self.hosts.congestion()
+        self.loads(Traffic::Hosts).congestion()
     }
 
     pub fn route(&mut self, paths: &mut impl Paths, tasks: &[Task], freedom: Freedom) {
         for task in tasks {
             let present = self.take(paths, task, freedom);
+            // A port's first LID gets the best routes, and the others keep away from it.
+            self.note_siblings(task, |other| matches!(freedom, Freedom::None) || other < task.lid);
             let chosen = self.choose(paths, task, &present, freedom);
 
             self.put(task, &chosen);
@@ -110,7 +112,7 @@ impl<'a> Search<'a> {
     /// Routes the tasks again, each with the traffic of all the others in view. They must be of one class.
     pub fn refine(&mut self, paths: &mut impl Paths, tasks: &[Task], passes: usize) {
         for _ in 0..passes {
-            self.set_tariff(Tariff { hop: 0.0, steepness: 0.5 });
+            self.set_tariff(Tariff { steepness: 0.5, ..Tariff::default() });
             self.route(paths, tasks, Freedom::Any);
         }
         self.level(paths, tasks, |_, _| true);
@@ -121,6 +123,10 @@ impl<'a> Search<'a> {
         for group in unfinished.chunk_by(Task::is_beside) {
             let before = self.tables.clone();
             self.route(paths, group, Freedom::None);
+            let channels = self.channels;
+            self.part(paths, group, |task| {
+                Column::read(&before, channels, task.destination.switch, task.lid, |_| true).arrivals()
+            });
             let after = self.tables.clone();
             self.level(paths, group, |task, switch| before.port(switch, task.lid) != after.port(switch, task.lid));
         }
@@ -133,21 +139,24 @@ impl<'a> Search<'a> {
             Freedom::None => paths.read(&self.tables, task.destination.switch, task.lid),
             Freedom::Any => Column::read(&self.tables, self.channels, task.destination.switch, task.lid, |_| true),
         };
-        if task.is_host() {
-            self.hosts.remove(&column, 1);
-        }
-        self.all.remove(&column, task.weight(Traffic::All));
-        let others = task.destination.lids.lids().filter(|&lid| lid != task.lid);
-        self.siblings.replace(others.flat_map(|lid| column::exits(&self.tables, self.channels, lid).flatten()));
+        task.accounts().iter().for_each(|&traffic| self.accounts[traffic as usize].remove(&column));
         column
+    }
+
+    fn note_siblings(&mut self, task: &Task, counts: impl Fn(Lid) -> bool) {
+        let others = task.destination.lids.lids().filter(|&lid| lid != task.lid && counts(lid));
+        self.siblings.replace(others.map(|lid| column::exits(&self.tables, self.channels, lid).collect()).collect());
+    }
+
+    /// To move single entries of a LID that has all its routes.
+    fn take_whole(&mut self, paths: &mut impl Paths, task: &Task) -> Column {
+        self.note_siblings(task, |_| true);
+        self.take(paths, task, Freedom::Any)
     }
 
     fn put(&mut self, task: &Task, column: &Column) {
         column.write(&mut self.tables, self.channels, task.lid, task.destination.exit);
-        if task.is_host() {
-            self.hosts.add(column, 1);
-        }
-        self.all.add(column, task.weight(Traffic::All));
+        task.accounts().iter().for_each(|&traffic| self.accounts[traffic as usize].add(column));
     }
 
     fn choose(&self, paths: &mut impl Paths, task: &Task, present: &Column, freedom: Freedom) -> Column {
@@ -155,20 +164,20 @@ impl<'a> Search<'a> {
             Freedom::None => (present.clone(), None),
             Freedom::Any => (Column::empty(self.channels, present.target), Some(&present.exits[..])),
         };
-        let terms = Terms { loads: &self.all, siblings: &self.siblings, ties: task.ties, former };
-        let mut column = start.clone();
-        if task.is_host() {
-            paths.complete(&mut column, &Terms { loads: &self.hosts, ..terms });
-            // Entries that no host uses add nothing to that account, so they would all win the same tie.
-            let (passing, was_settled) = (self.hosts.passing(&column), start.arrivals());
-            let is_open = |switch: usize| passing[switch] == 0 && !was_settled[switch];
-            column.cut(self.channels, |switch, _| is_open(switch.index()));
-            for switch in (0..passing.len()).filter(|&switch| is_open(switch)) {
-                column.exits[switch] = start.exits[switch];
+        let (mut column, was_settled) = (start.clone(), start.arrivals());
+        let mut served: Option<&Loads> = None;
+        for loads in task.accounts().iter().map(|&traffic| self.loads(traffic)) {
+            // Entries that add nothing to an account would all win the same tie in it, so the next chooses them again.
+            if let Some(passing) = served.replace(loads).map(|served| served.passing(&column)) {
+                let is_open = |switch: usize| passing[switch] == 0 && !was_settled[switch];
+                column.cut(self.channels, |switch, _| is_open(switch.index()));
+                for switch in (0..passing.len()).filter(|&switch| is_open(switch)) {
+                    column.exits[switch] = start.exits[switch];
+                }
             }
-        }
-        if !column.is_whole() {
-            paths.complete(&mut column, &terms);
+            if !column.is_whole() {
+                paths.complete(&mut column, &Terms { loads, siblings: &self.siblings, ties: task.ties, former });
+            }
         }
         column
     }

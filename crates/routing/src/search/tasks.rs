@@ -42,17 +42,12 @@ impl Task {
         self.lid.index() - self.destination.lids.base().index()
     }
 
-    /// The account that the LID is balanced in.
-    pub fn traffic(&self) -> Traffic {
-        if self.is_host() { Traffic::Hosts } else { Traffic::All }
-    }
-
-    /// What a sender's traffic to the LID counts for in that account.
-    pub fn weight(&self, traffic: Traffic) -> u64 {
-        match traffic {
-            Traffic::Hosts => self.is_host().into(),
-            Traffic::All if self.class == Class::Switch => 1,
-            Traffic::All => ADAPTER_WEIGHT,
+    /// The accounts that the traffic to the LID counts in. It is balanced in the first, and its other entries in the last.
+    pub fn accounts(&self) -> &'static [Traffic] {
+        match self.class {
+            Class::Compute | Class::Io | Class::OtherHost => &[Traffic::Hosts, Traffic::Adapters],
+            Class::Uncounted => &[Traffic::Adapters],
+            Class::Switch => &[Traffic::Switches],
         }
     }
 

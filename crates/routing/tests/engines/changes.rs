@@ -1,9 +1,9 @@
-//! What moves when a tree changes.
+//! What moves when a fabric changes.
 
-use weft_fabric::shapes::{fat_tree2, fat_tree3};
-use weft_fabric::{ForwardingTables, SwitchId};
+use weft_fabric::SwitchId;
+use weft_fabric::shapes::{dragonfly, fat_tree2, fat_tree3, torus};
 use weft_mad::{LinkSpeed, PortNum};
-use weft_routing::Engine;
+use weft_routing::{Engine, Routes};
 
 use crate::balance::switch_pair;
 use crate::checker::{assert_sound, busiest, crosses, host_loads};
@@ -11,30 +11,62 @@ use crate::subnet::{Cable, Subnet};
 
 fn trees() -> impl Iterator<Item = (Subnet, Engine)> {
     let subnets = [fat_tree2(8), fat_tree3(4), fat_tree3(6)].map(|topology| Subnet::new(topology, 0));
-    subnets.into_iter().flat_map(|subnet| crate::ONE_LANE.map(|engine| (subnet.clone(), engine)))
+    subnets.into_iter().flat_map(|subnet| crate::BALANCED.map(|engine| (subnet.clone(), engine)))
 }
 
 #[test]
-fn a_lost_trunk_moves_only_the_routes_between_hosts_that_crossed_it() {
+fn a_lost_trunk_of_a_tree_moves_only_the_routes_that_crossed_it() {
     for (subnet, engine) in trees() {
-        let before = subnet.route(engine);
+        let before = subnet.fresh(engine);
         for cable in subnet.trunk_cables() {
-            let after = subnet.without(cable).reroute(engine, &before);
-            for (switch, lid) in subnet.moved(&before, &after) {
+            let after = subnet.without(cable).follow(engine, &before);
+            for (switch, lid) in subnet.moved(&before.tables, &after.tables) {
                 let between_hosts = subnet.hosts().any(|host| host.switch == switch)
                     && subnet.hosts().any(|host| host.lids.contains(lid));
-                let crossed = crosses(&subnet, &before, (switch, lid), cable);
-                assert!(crossed || !between_hosts, "{engine} moved LID {lid} at {switch:?} for {cable:?}");
+                // A loss can change their ranks, and so the way between two spines.
+                let is_excused = matches!(engine, Engine::UpDown | Engine::DownUp) && !between_hosts;
+                let crossed = crosses(&subnet, &before.tables, (switch, lid), cable);
+                assert!(crossed || is_excused, "{engine} moved LID {lid} at {switch:?} for {cable:?}");
             }
         }
     }
 }
 
+#[test]
+fn off_trees_a_lost_trunk_moves_few_other_routes() {
+    for topology in [torus(&[5, 5], 1), dragonfly(4, 2, 1)] {
+        let subnet = Subnet::new(topology, 0);
+        let (before, mut others) = (subnet.fresh(Engine::Auto), 0);
+        for cable in subnet.trunk_cables() {
+            let rest = subnet.without(cable);
+            let after = rest.follow(Engine::Auto, &before);
+            assert_sound(&rest, Engine::Auto, &after);
+            let moved = subnet.moved(&before.tables, &after.tables).into_iter();
+            others += moved.filter(|&entry| !crosses(&subnet, &before.tables, entry, cable)).count();
+        }
+        let entries = subnet.lids().count() * subnet.graph.switch_count();
+        assert!(others * 100 < entries * subnet.trunk_cables().len(), "{others} for {entries} entries");
+    }
+}
+
+#[test]
+fn when_all_trunks_are_back_so_are_all_routes() {
+    for (subnet, engine) in trees().chain([(Subnet::new(torus(&[5, 4], 2), 0), Engine::Auto)]) {
+        let (cables, whole) = (subnet.trunk_cables(), subnet.fresh(engine));
+        for (&one, &other) in cables.iter().zip(cables.iter().rev().skip(1)).step_by(7) {
+            let history =
+                [subnet.without(one), subnet.without(one).without(other), subnet.without(other), subnet.clone()];
+            let last = history.iter().fold(whole.clone(), |routes, subnet| subnet.follow(engine, &routes));
+            assert_eq!(subnet.moved(&whole.tables, &last.tables), [], "{engine}");
+        }
+    }
+}
+
 /// Within a quarter of what fresh tables give it, in both directions.
-fn assert_gets_its_share(subnet: &Subnet, engine: Engine, cable: Cable, before: &ForwardingTables) {
-    let after = subnet.reroute(engine, before);
+fn assert_gets_its_share(subnet: &Subnet, engine: Engine, cable: Cable, before: &Routes) {
+    let after = subnet.follow(engine, before);
     assert_sound(subnet, engine, &after);
-    let (loads, shares) = (host_loads(subnet, &after), host_loads(subnet, &subnet.route(engine)));
+    let (loads, shares) = (host_loads(subnet, &after.tables), host_loads(subnet, &subnet.route(engine)));
     for end in [cable.0, cable.1] {
         let channel = (subnet.graph.find(subnet.topology.node(end.node).guid()).unwrap(), end.number);
         let (load, share) = (loads[&channel], shares[&channel]);
@@ -43,22 +75,24 @@ fn assert_gets_its_share(subnet: &Subnet, engine: Engine, cable: Cable, before: 
 }
 
 #[test]
-fn a_restored_trunk_gets_its_share_back() {
+fn a_trunk_that_was_lost_under_another_manager_gets_its_share_back() {
     for (subnet, engine) in trees() {
         for cable in subnet.trunk_cables().into_iter().step_by(5) {
-            let before = subnet.without(cable).reroute(engine, &subnet.route(engine));
-            assert_gets_its_share(&subnet, engine, cable, &before);
+            let rest = subnet.without(cable);
+            let found = Routes { tables: rest.follow(engine, &subnet.fresh(engine)).tables, ..Routes::default() };
+            assert_gets_its_share(&subnet, engine, cable, &rest.follow(engine, &found));
         }
     }
 }
 
-/// Not on three tiers, where the share may take an exchange of two routes, and routes move one at a time.
 #[test]
-fn a_new_trunk_to_a_spine_gets_its_share() {
-    let subnet = Subnet::new(fat_tree2(8), 0);
-    for engine in crate::ONE_LANE {
-        for cable in subnet.trunk_cables() {
-            assert_gets_its_share(&subnet, engine, cable, &subnet.without(cable).route(engine));
+fn a_new_trunk_gets_its_share() {
+    for (subnet, engine) in trees() {
+        // On three tiers it may take an exchange of two routes, unless they were made by the tree router.
+        if subnet.graph.switch_count() == 12 || matches!(engine, Engine::Auto | Engine::FatTree) {
+            for cable in subnet.trunk_cables().into_iter().step_by(3) {
+                assert_gets_its_share(&subnet, engine, cable, &subnet.without(cable).fresh(engine));
+            }
         }
     }
 }
@@ -66,34 +100,37 @@ fn a_new_trunk_to_a_spine_gets_its_share() {
 #[test]
 fn a_new_parallel_trunk_takes_its_share_and_no_more() {
     let subnet = Subnet::new(switch_pair(&[LinkSpeed::Hdr; 3], 12), 0);
-    for engine in crate::ONE_LANE {
-        let before = subnet.without(subnet.cable(0, 1)).route(engine);
-        let after = subnet.reroute(engine, &before);
-        assert_eq!((busiest(&subnet, &after), subnet.moved(&before, &after).len()), (4 * 12, 2 * 4));
+    for engine in crate::ONE_LANE.into_iter().filter(|&engine| engine != Engine::FatTree) {
+        let before = subnet.without(subnet.cable(0, 1)).fresh(engine);
+        let after = subnet.follow(engine, &before).tables;
+        assert_eq!((busiest(&subnet, &after), subnet.moved(&before.tables, &after).len()), (4 * 12, 2 * 4), "{engine}");
     }
 }
 
 #[test]
 fn a_new_host_on_a_tree_moves_no_other_route() {
-    for (mut subnet, engine) in trees() {
+    for (mut subnet, engine) in trees().filter(|&(_, engine)| engine != Engine::DownUp) {
         subnet.destinations.retain(|host| host.switch != SwitchId(1) || host.exit == PortNum::MANAGEMENT);
-        let before = subnet.route(engine);
+        let before = subnet.fresh(engine);
         // A full leaf, an empty one and the top tier.
         for switch in [0, 1, subnet.graph.switch_count() as u16 - 1] {
             let mut grown = subnet.clone();
             grown.add(SwitchId(switch), PortNum(99), 0);
-            assert_eq!(subnet.moved(&before, &grown.reroute(engine, &before)), [], "{engine}, switch {switch}");
+            let after = grown.follow(engine, &before);
+            assert_eq!(subnet.moved(&before.tables, &after.tables), [], "{engine}, switch {switch}");
         }
     }
 }
 
 #[test]
-fn valid_tables_that_leave_spines_idle_are_mended() {
-    let subnet = Subnet::new(fat_tree2(8), 0);
-    let one_spine = subnet.with_roots(&[subnet.graph.guids()[8]]).route(Engine::UpDown);
-    assert!(busiest(&subnet, &one_spine) > 3 * 28);
-    for engine in crate::ONE_LANE {
-        let busiest = busiest(&subnet, &subnet.reroute(engine, &one_spine));
-        assert!(busiest <= 28 * 3 / 2, "{engine}: {busiest}");
-    }
+fn routes_that_were_made_for_a_few_misplaced_hosts_are_replaced_when_the_rest_have_come() {
+    let full = Subnet::new(fat_tree3(6), 0);
+    let mut subnet = full.clone();
+    subnet.destinations.retain(|host| host.exit == PortNum::MANAGEMENT);
+    subnet.add(SwitchId(20), PortNum(99), 0);
+    let early = subnet.fresh(Engine::Auto);
+    subnet.destinations.extend(full.hosts());
+    let routes = subnet.follow(Engine::Auto, &early);
+    assert!(routes.remarks[1].starts_with("The fabric has grown, and its routes are replaced"), "{:?}", routes.remarks);
+    assert_eq!(routes.tables, subnet.route(Engine::Auto));
 }

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use weft_fabric::{ForwardingTables, SwitchId, Trunk};
 use weft_mad::{Lid, PortNum};
-use weft_routing::Engine;
+use weft_routing::{Engine, Routes};
 
 use crate::subnet::{Cable, Subnet};
 
@@ -48,10 +48,17 @@ pub fn distances(subnet: &Subnet, from: SwitchId) -> BTreeMap<SwitchId, usize> {
     distances
 }
 
-/// Whether channels wait for each other in a cycle.
-pub fn has_credit_loop(subnet: &Subnet, tables: &ForwardingTables) -> bool {
+/// Whether channels wait for each other in a cycle, with multicast on all of the tree.
+pub fn has_credit_loop(subnet: &Subnet, routes: &Routes) -> bool {
     let mut waits: BTreeSet<(Channel, Channel)> = BTreeSet::new();
-    for path in all_paths(subnet, tables) {
+    let tree = routes.tree.ports();
+    for (switch, ports) in subnet.graph.switches().zip(&tree) {
+        for trunk in subnet.graph.trunks(switch).iter().filter(|trunk| ports.contains(trunk.port)) {
+            let onward = tree[trunk.to.index()].iter().filter(|&port| port != trunk.to_port);
+            waits.extend(onward.map(|port| ((switch, trunk.port), (trunk.to, port))));
+        }
+    }
+    for path in all_paths(subnet, &routes.tables) {
         waits.extend(path.windows(2).map(|pair| ((pair[0].0, pair[0].1.port), (pair[1].0, pair[1].1.port))));
     }
     loop {
@@ -83,7 +90,10 @@ pub fn busiest(subnet: &Subnet, tables: &ForwardingTables) -> usize {
 }
 
 /// Everything that the engine promises of a single set of tables.
-pub fn assert_sound(subnet: &Subnet, engine: Engine, tables: &ForwardingTables) {
+pub fn assert_sound(subnet: &Subnet, engine: Engine, routes: &Routes) {
+    let tables = &routes.tables;
+    let tree_ports = routes.tree.ports().iter().map(|ports| ports.iter().count()).sum::<usize>();
+    assert_eq!(tree_ports / 2 + 1, subnet.graph.switch_count());
     let lids: BTreeSet<_> = subnet.lids().map(|(lid, _)| lid).collect();
     for block in tables.blocks() {
         for lid in (0..64).map(|offset| Lid(block.0 * 64 + offset)).filter(|lid| !lids.contains(lid)) {
@@ -91,8 +101,10 @@ pub fn assert_sound(subnet: &Subnet, engine: Engine, tables: &ForwardingTables) 
         }
     }
     match engine {
-        Engine::UpDown => assert!(!has_credit_loop(subnet, tables)),
-        Engine::MinHop | Engine::Dfsssp | Engine::Lash => {
+        Engine::Auto | Engine::UpDown | Engine::DownUp | Engine::FatTree | Engine::Nue => {
+            assert!(!has_credit_loop(subnet, routes), "{engine}")
+        }
+        Engine::MinHop | Engine::DimensionOrder | Engine::Sssp | Engine::Dfsssp | Engine::Lash => {
             for (lid, destination) in subnet.lids() {
                 for (from, distance) in distances(subnet, destination.switch) {
                     assert_eq!(path(subnet, tables, from, lid).len(), distance, "from {from:?} to LID {lid}");
@@ -106,6 +118,6 @@ pub fn assert_sound(subnet: &Subnet, engine: Engine, tables: &ForwardingTables) 
 #[test]
 fn shortest_paths_around_a_ring_form_a_credit_loop() {
     let ring = Subnet::new(weft_fabric::shapes::torus(&[6], 1), 0);
-    assert!(has_credit_loop(&ring, &ring.route(Engine::MinHop)));
-    assert!(!has_credit_loop(&ring, &ring.route(Engine::UpDown)));
+    assert!(has_credit_loop(&ring, &ring.fresh(Engine::MinHop)));
+    assert!(!has_credit_loop(&ring, &ring.fresh(Engine::UpDown)));
 }

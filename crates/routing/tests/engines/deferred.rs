@@ -1,23 +1,28 @@
-//! What stays while rebalancing is deferred.
+//! What becomes of the tables that a new master finds.
 
-use weft_fabric::shapes::{fat_tree2, torus};
+use weft_fabric::shapes::{fat_tree2, fat_tree3, torus};
 use weft_fabric::{ForwardingTables, SwitchId};
 use weft_mad::{Lid, PortNum};
-use weft_routing::{Engine, Rebalancing};
+use weft_routing::{Engine, Rebalancing, Routes};
 
-use crate::checker::{assert_sound, has_credit_loop};
+use crate::checker::{assert_sound, busiest, has_credit_loop, host_loads};
 use crate::subnet::Subnet;
 
 fn deferred(subnet: &Subnet) -> Subnet {
     Subnet { rebalancing: Rebalancing::Deferred, ..subnet.clone() }
 }
 
-/// Every route between leaves crosses the first spine.
-fn lopsided(subnet: &Subnet) -> ForwardingTables {
+/// What a new master makes of the tables.
+fn taken_over(subnet: &Subnet, engine: Engine, found: &ForwardingTables) -> Routes {
+    deferred(subnet).try_route(engine, found).unwrap()
+}
+
+/// The routes to the first `count` hosts all cross the first spine.
+fn lopsided(subnet: &Subnet, count: usize) -> ForwardingTables {
     let mut tables = subnet.route(Engine::UpDown);
-    for host in subnet.hosts() {
-        for leaf in (0..8).map(SwitchId).filter(|&leaf| leaf != host.switch) {
-            host.lids.lids().for_each(|lid| tables.set_port(leaf, lid, subnet.cable(leaf.0, 8).0.number));
+    for host in subnet.hosts().take(count) {
+        for leaf in (0..8).map(SwitchId).filter(|&leaf| leaf != host.switch).take(count) {
+            tables.set_port(leaf, host.lids.base(), subnet.cable(leaf.0, 8).0.number);
         }
     }
     tables
@@ -28,38 +33,69 @@ fn first_host_on(subnet: &Subnet, switch: u16) -> Lid {
 }
 
 #[test]
-fn unbalanced_tables_stay_and_only_a_missing_entry_is_filled() {
-    for (engine, lmc) in crate::ONE_LANE.into_iter().flat_map(|engine| [(engine, 0), (engine, 2)]) {
+fn tables_that_are_a_little_uneven_stay_and_only_a_missing_entry_is_filled() {
+    let engines = [Engine::Auto, Engine::FatTree, Engine::MinHop, Engine::UpDown, Engine::Sssp];
+    for (engine, lmc) in engines.into_iter().flat_map(|engine| [(engine, 0), (engine, 2)]) {
         let subnet = Subnet::new(fat_tree2(8), lmc);
-        let mut found = lopsided(&subnet);
-        assert_ne!(subnet.reroute(engine, &found), found);
-        assert_eq!(deferred(&subnet).reroute(engine, &found), found);
+        let mut found = lopsided(&subnet, 2);
+        if matches!(engine, Engine::MinHop | Engine::Sssp) {
+            found = subnet.reroute(engine, &found);
+        }
+        assert!(busiest(&subnet, &found) > busiest(&subnet, &subnet.route(engine)));
+        let routes = taken_over(&subnet, engine, &found);
+        assert_eq!(routes.tables, found);
+        assert_eq!(routes.remarks.last().unwrap(), "The routes found on the fabric are kept");
 
         let (switch, lid) = (SwitchId(3), first_host_on(&subnet, 0));
         found.set_port(switch, lid, PortNum::NONE);
-        let mended = deferred(&subnet).reroute(engine, &found);
-        assert_eq!(subnet.moved(&found, &mended), [(switch, lid)]);
+        let mended = taken_over(&subnet, engine, &found);
+        assert_eq!(subnet.moved(&found, &mended.tables), [(switch, lid)]);
+        assert!(mended.remarks.last().unwrap().ends_with("are kept. Entries that had to change: 1"));
         assert_sound(&subnet, engine, &mended);
     }
 }
 
 #[test]
+fn tables_that_leave_spines_idle_are_replaced() {
+    let subnet = Subnet::new(fat_tree2(8), 0);
+    for engine in crate::BALANCED {
+        let routes = taken_over(&subnet, engine, &lopsided(&subnet, 32));
+        assert_eq!(routes.tables, subnet.route(engine));
+        let verdict =
+            "are replaced: fresh ones are clearly better balanced, with a load of 28 on the busiest trunk against 112";
+        assert!(routes.remarks.last().unwrap().ends_with(verdict), "{:?}", routes.remarks);
+    }
+}
+
+#[test]
+fn of_shortest_paths_on_a_tree_auto_keeps_those_between_hosts_and_ends_the_credit_loop() {
+    let subnet = Subnet::new(fat_tree3(6), 0);
+    let found = subnet.fresh(Engine::MinHop);
+    assert!(has_credit_loop(&subnet, &found));
+    let routes = taken_over(&subnet, Engine::Auto, &found.tables);
+    assert_sound(&subnet, Engine::Auto, &routes);
+    assert_eq!(host_loads(&subnet, &routes.tables), host_loads(&subnet, &found.tables));
+}
+
+#[test]
 fn a_detour_stays_under_updn_if_it_is_legal_and_never_under_minhop() {
-    let whole = Subnet::new(torus(&[5], 1), 0);
+    let whole = Subnet::new(torus(&[5], 0), 0);
     let ring = whole.with_roots(&[whole.graph.guids()[0]]);
     // S2 and S3 reach each other by way of the root.
     let found = ring.without(ring.cable(2, 3)).route(Engine::UpDown);
     assert_ne!(ring.reroute(Engine::UpDown, &found), found);
     assert_eq!(deferred(&ring).reroute(Engine::UpDown, &found), found);
-    assert_sound(&ring, Engine::MinHop, &deferred(&ring).reroute(Engine::MinHop, &found));
+    assert_sound(&ring, Engine::MinHop, &taken_over(&ring, Engine::MinHop, &found));
 }
 
 #[test]
-fn routes_that_turn_from_down_to_up_are_replaced() {
+fn routes_with_a_credit_loop_do_not_stay() {
     let ring = Subnet::new(torus(&[6], 1), 0);
-    let found = ring.route(Engine::MinHop);
+    let found = ring.fresh(Engine::MinHop);
     assert!(has_credit_loop(&ring, &found));
-    assert_sound(&ring, Engine::UpDown, &deferred(&ring).reroute(Engine::UpDown, &found));
+    for engine in [Engine::UpDown, Engine::Auto] {
+        assert_sound(&ring, engine, &taken_over(&ring, engine, &found.tables));
+    }
 }
 
 #[test]
@@ -75,7 +111,7 @@ fn routes_to_an_unused_lid_stay_unless_they_loop_or_reach_a_port() {
         for exit in [whole.cable(0, 8).0.number, other_host] {
             let mut spoiled = found.clone();
             spoiled.set_port(SwitchId(0), lid, exit);
-            assert_sound(&subnet, engine, &subnet.reroute(engine, &spoiled));
+            assert_sound(&subnet, engine, &taken_over(&subnet, engine, &spoiled));
         }
     }
 }

@@ -1,14 +1,19 @@
-//! Holds the engines to their promises, through the public interface.
+//! The engines that use one lane, judged by a checker of their own. Those that layer or load have other tests.
 
 mod balance;
 mod changes;
 mod checker;
 mod deferred;
 mod dumps;
+mod options;
 mod progress;
 mod properties;
 mod roots;
 mod subnet;
+mod trees;
 
-/// The engines that layer have their own tests.
-const ONE_LANE: [weft_routing::Engine; 2] = [weft_routing::Engine::MinHop, weft_routing::Engine::UpDown];
+use weft_routing::Engine::{self, *};
+
+const ONE_LANE: [Engine; 8] = [Auto, MinHop, UpDown, DownUp, FatTree, DimensionOrder, Sssp, Nue];
+/// Those that use all of a fat tree.
+const BALANCED: [Engine; 6] = [Auto, MinHop, UpDown, DownUp, FatTree, Sssp];

@@ -18,8 +18,8 @@ fn each_lid_is_a_step_when_it_is_checked_and_another_when_it_is_routed() {
         for rebalancing in [Rebalancing::Allowed, Rebalancing::Deferred] {
             let subnet = Subnet { rebalancing, ..Subnet::new(fat_tree2(radix), lmc) };
             for engine in crate::ONE_LANE {
-                assert!(steps(&subnet, engine, &ForwardingTables::default()) >= 2 * subnet.lids().count());
-                assert!(steps(&subnet, engine, &subnet.route(engine)) >= subnet.lids().count());
+                assert!(steps(&subnet, engine, &ForwardingTables::default()) >= subnet.lids().count());
+                assert!(steps(&subnet, engine, &subnet.route(engine)) >= 2 * subnet.lids().count());
             }
         }
     }
@@ -28,7 +28,8 @@ fn each_lid_is_a_step_when_it_is_checked_and_another_when_it_is_routed() {
 #[test]
 fn each_switch_is_a_step_in_each_phase_of_finding_the_roots() {
     // Without hosts there are no leaves, so the phases are the neighbours, the centre and the ranks.
-    let subnet = Subnet { destinations: Vec::new(), ..Subnet::new(torus(&[6, 6], 1), 0) };
-    let [minhop, updn] = crate::ONE_LANE.map(|engine| steps(&subnet, engine, &ForwardingTables::default()));
+    let subnet = Subnet { destinations: Vec::new(), ..Subnet::new(torus(&[6, 6], 0), 0) };
+    let [minhop, updn] =
+        [Engine::MinHop, Engine::UpDown].map(|engine| steps(&subnet, engine, &ForwardingTables::default()));
     assert_eq!(updn - minhop, 3 * 36);
 }

@@ -7,11 +7,11 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use weft_fabric::shapes::Builder;
-use weft_fabric::{ForwardingTables, SwitchId, Trunk};
+use weft_fabric::{ForwardingTables, SwitchId};
 use weft_mad::{BlockNum, Lid, LinkRate, LinkSpeed, LinkWidth, PortNum};
-use weft_routing::{Engine, Rebalancing};
+use weft_routing::{Engine, Rebalancing, Routes, verify};
 
-use crate::checker::{all_paths, assert_sound, crosses, distances, path};
+use crate::checker::{all_paths, assert_sound, crosses, distances, has_credit_loop};
 use crate::subnet::{Cable, Subnet};
 
 /// A random spanning tree and random further cables, some parallel and some from a switch to itself.
@@ -50,6 +50,16 @@ fn engines() -> impl Strategy<Value = Engine> {
     select(&crate::ONE_LANE[..])
 }
 
+/// `ftree` takes any fabric whose roots are named.
+fn cases() -> impl Strategy<Value = (Subnet, Engine)> {
+    (subnets(), engines()).prop_map(|(mut subnet, engine)| {
+        if engine == Engine::FatTree {
+            subnet.options.roots.push(subnet.graph.guids()[0]);
+        }
+        (subnet, engine)
+    })
+}
+
 /// The subnet without one of its trunks, unless that splits it.
 fn damaged(subnet: &Subnet, which: Index) -> Option<(Subnet, Cable)> {
     let cables = subnet.trunk_cables();
@@ -58,11 +68,14 @@ fn damaged(subnet: &Subnet, which: Index) -> Option<(Subnet, Cable)> {
     (distances(&rest, SwitchId(0)).len() == rest.graph.switch_count()).then_some((rest, cable))
 }
 
-fn assert_settled(subnet: &Subnet, engine: Engine, tables: &ForwardingTables) {
-    assert_sound(subnet, engine, tables);
-    let again = subnet.reroute(engine, tables);
-    assert_eq!(subnet.moved(tables, &again), []);
-    assert!(tables.blocks().all(|block| std::ptr::eq(tables.row(block), again.row(block))), "a row was copied");
+fn assert_settled(subnet: &Subnet, engine: Engine, routes: &Routes) {
+    assert_sound(subnet, engine, routes);
+    let verdict = verify(&subnet.problem(routes), routes);
+    assert_eq!(verdict.is_err(), has_credit_loop(subnet, routes), "{verdict:?}");
+    let (tables, again) = (&routes.tables, subnet.follow(engine, routes));
+    assert_eq!(subnet.moved(tables, &again.tables), []);
+    assert_eq!(again.tree.ports(), routes.tree.ports());
+    assert!(tables.blocks().all(|block| std::ptr::eq(tables.row(block), again.tables.row(block))), "a row was copied");
 }
 
 /// As many ports and neighbours as the shortest paths offer, up to the number of LIDs.
@@ -88,25 +101,35 @@ proptest! {
 
     #[test]
     fn tables_are_sound_and_settled_through_failures_and_repairs(
-        subnet in subnets(), engine in engines(), failures in vec(any::<Index>(), 0..5),
+        (subnet, engine) in cases(), failures in vec(any::<Index>(), 0..5),
     ) {
         let mut history = vec![subnet];
         for failure in failures {
             history.extend(damaged(history.last().unwrap(), failure).map(|(rest, _)| rest));
         }
-        let mut tables = ForwardingTables::default();
-        for subnet in history.iter().chain(history.iter().rev().skip(1)) {
-            tables = subnet.reroute(engine, &tables);
-            assert_settled(subnet, engine, &tables);
-            if engine == Engine::MinHop {
-                assert_lids_apart(subnet, &tables);
+        // From the whole fabric, and from one whose trunks have never been there.
+        for start in [0, history.len() - 1] {
+            let mut routes = Routes::default();
+            for subnet in history[start..].iter().chain(history.iter().rev().skip(1)) {
+                routes = subnet.follow(engine, &routes);
+                assert_settled(subnet, engine, &routes);
+                if engine == Engine::MinHop {
+                    assert_lids_apart(subnet, &routes.tables);
+                }
             }
         }
     }
 
     #[test]
+    fn a_new_master_keeps_the_fresh_routes_of_the_last((subnet, engine) in cases()) {
+        let (tables, standby) = (subnet.route(engine), Subnet { rebalancing: Rebalancing::Deferred, ..subnet });
+        prop_assert_eq!(standby.moved(&tables, &standby.reroute(engine, &tables)), []);
+    }
+
+    #[test]
     fn junk_never_survives(
-        subnet in subnets(), engine in engines(), other in engines(), junk in vec(any::<(Index, Index, Index, u8)>(), 0..600),
+        (subnet, engine) in cases(), other in select(&[Engine::MinHop, Engine::UpDown, Engine::Nue][..]),
+        junk in vec(any::<(Index, Index, Index, u8)>(), 0..600),
     ) {
         let mut previous = subnet.route(other);
         for (block, switch, offset, port) in junk {
@@ -114,17 +137,17 @@ proptest! {
             // Mostly ports that exist, which make loops and detours.
             *offset.get_mut(&mut switch.get_mut(row).0) = if port < 224 { port % 8 } else { port };
         }
-        assert_settled(&subnet, engine, &subnet.reroute(engine, &previous));
+        assert_settled(&subnet, engine, &subnet.try_route(engine, &previous).unwrap());
 
         // Entries for unused LIDs may stay, and the checker allows none.
         let unused = (0..=subnet.top.0).map(Lid).filter(|&lid| subnet.lids().all(|(used, _)| used != lid));
         unused.for_each(|lid| subnet.graph.switches().for_each(|switch| previous.set_port(switch, lid, PortNum::NONE)));
         let deferred = Subnet { rebalancing: Rebalancing::Deferred, ..subnet };
-        assert_settled(&deferred, engine, &deferred.reroute(engine, &previous));
+        assert_settled(&deferred, engine, &deferred.try_route(engine, &previous).unwrap());
     }
 
     #[test]
-    fn the_order_of_destinations_is_of_no_account(subnet in subnets(), engine in engines(), turn in any::<Index>()) {
+    fn the_order_of_destinations_is_of_no_account((subnet, engine) in cases(), turn in any::<Index>()) {
         let mut shuffled = subnet.clone();
         shuffled.destinations.rotate_left(turn.index(subnet.destinations.len()));
         shuffled.destinations.reverse();
@@ -143,26 +166,27 @@ proptest! {
     }
 
     #[test]
-    fn a_host_that_is_away_changes_only_its_last_entries(subnet in subnets(), engine in engines(), which in any::<Index>()) {
+    fn a_host_that_is_away_changes_only_its_last_entries((subnet, engine) in cases(), which in any::<Index>()) {
         prop_assume!(subnet.hosts().count() > 0);
         let host = *subnet.hosts().nth(which.index(subnet.hosts().count())).unwrap();
         let mut away = subnet.clone();
         away.destinations.iter_mut().find(|destination| **destination == host).unwrap().exit = PortNum::NONE;
-        let before = subnet.route(engine);
-        let after = away.reroute(engine, &before);
-        prop_assert_eq!(subnet.moved(&before, &after), Vec::from_iter(host.lids.lids().map(|lid| (host.switch, lid))));
-        prop_assert_eq!(subnet.reroute(engine, &after), before);
+        let before = subnet.fresh(engine);
+        let after = away.follow(engine, &before);
+        let last_entries = Vec::from_iter(host.lids.lids().map(|lid| (host.switch, lid)));
+        prop_assert_eq!(subnet.moved(&before.tables, &after.tables), last_entries);
+        prop_assert_eq!(subnet.follow(engine, &after).tables, before.tables);
     }
 
     #[test]
-    fn a_new_host_moves_no_other_route(subnet in subnets(), engine in engines(), at in any::<Index>()) {
+    fn a_new_host_moves_no_other_route((subnet, engine) in cases(), at in any::<Index>()) {
         let mut grown = subnet.clone();
         grown.add(SwitchId(at.index(subnet.graph.switch_count()) as u16), PortNum(80), 0);
-        let before = subnet.try_route(engine, &ForwardingTables::default()).unwrap();
-        let after = grown.try_route(engine, &before.tables).unwrap();
-        assert_settled(&grown, engine, &after.tables);
-        // Roots that are found, not named, depend on where the hosts are.
-        if engine == Engine::MinHop || !subnet.options.roots.is_empty() {
+        let before = subnet.fresh(engine);
+        let after = grown.follow(engine, &before);
+        assert_settled(&grown, engine, &after);
+        // Ranks that do not come from named roots depend on where the hosts are.
+        if engine != Engine::DownUp && (engine != Engine::UpDown || !subnet.options.roots.is_empty()) {
             prop_assert_eq!(subnet.moved(&before.tables, &after.tables), []);
         }
     }
@@ -170,21 +194,16 @@ proptest! {
     #[test]
     fn a_lost_trunk_moves_only_the_shortest_paths_that_crossed_it(
         mut subnet in subnets(), failures in vec(any::<Index>(), 1..5),
+        engine in select(&[Engine::MinHop, Engine::Sssp][..]),
     ) {
-        let mut tables = subnet.route(Engine::MinHop);
+        let mut routes = subnet.fresh(engine);
         for failure in failures {
             let Some((rest, cable)) = damaged(&subnet, failure) else { continue };
-            let after = rest.reroute(Engine::MinHop, &tables);
-            for entry in subnet.moved(&tables, &after) {
-                // The one exception is a clear imbalance: a trunk that is left without a route to a host.
-                let is_idle = |&(at, trunk): &(SwitchId, Trunk)| {
-                    let mut lids = subnet.hosts().flat_map(|host| host.lids.lids());
-                    !lids.any(|lid| tables.port(at, lid) == trunk.port && after.port(at, lid) == trunk.port)
-                };
-                let feeds = path(&rest, &after, entry.0, entry.1).iter().any(is_idle);
-                prop_assert!(crosses(&subnet, &tables, entry, cable) || feeds, "{entry:?} moved");
+            let after = rest.follow(engine, &routes);
+            for entry in subnet.moved(&routes.tables, &after.tables) {
+                prop_assert!(crosses(&subnet, &routes.tables, entry, cable), "{entry:?} moved");
             }
-            (subnet, tables) = (rest, after);
+            (subnet, routes) = (rest, after);
         }
     }
 }

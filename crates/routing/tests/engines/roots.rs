@@ -10,8 +10,8 @@ use crate::subnet::Subnet;
 
 fn remarks(subnet: &Subnet) -> Vec<String> {
     let routes = subnet.try_route(Engine::UpDown, &ForwardingTables::default()).unwrap();
-    assert_sound(subnet, Engine::UpDown, &routes.tables);
-    routes.remarks
+    assert_sound(subnet, Engine::UpDown, &routes);
+    [routes.warnings, routes.remarks].concat()
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn an_aggregation_node_on_every_switch_does_not_hide_the_tree() {
 
 #[test]
 fn any_other_fabric_has_a_central_root() {
-    let ring = Subnet::new(torus(&[7], 0), 0);
+    let ring = Subnet::new(torus(&[7], 1), 0);
     for (subnet, root) in [(ring.without(ring.cable(0, 6)), 3), (Subnet::new(torus(&[4, 4], 2), 0), 0)] {
         let guid = subnet.graph.guids()[root];
         assert_eq!(remarks(&subnet), [format!("1 root, {guid}: a central switch, since the fabric is not a tree")]);
@@ -59,7 +59,7 @@ fn any_other_fabric_has_a_central_root() {
 
 #[test]
 fn named_roots_are_obeyed_and_absent_ones_reported() {
-    let absent = "root GUID 0x0000000000000007 is not a switch on the fabric";
+    let absent = "root_guid_file names node GUIDs that no switch on the fabric has: 0x0000000000000007";
     let mut subnet = Subnet::new(fat_tree2(8), 0);
     subnet.options.roots = vec![Guid(7)];
     assert_eq!(remarks(&subnet), [absent, "4 roots: the top tier of a tree"]);
@@ -90,4 +90,12 @@ fn an_impossible_problem_is_refused() {
     ] {
         assert_eq!(subnet.try_route(Engine::UpDown, &ForwardingTables::default()), Err(error));
     }
+}
+
+#[test]
+fn ftree_refuses_a_torus_unless_its_roots_are_named() {
+    let subnet = Subnet::new(torus(&[4, 4], 2), 0);
+    assert_eq!(subnet.try_route(Engine::FatTree, &ForwardingTables::default()), Err(RoutingError::NotATree));
+    let rooted = subnet.with_roots(&subnet.graph.guids()[..2]);
+    assert_sound(&rooted, Engine::FatTree, &rooted.fresh(Engine::FatTree));
 }

@@ -88,6 +88,16 @@ impl Subnet {
         route(engine, &self.problem(&Routes { tables: previous.reshaped(&self.graph, self.top), ..Routes::default() }))
     }
 
+    pub fn fresh(&self, engine: Engine) -> Routes {
+        self.follow(engine, &Routes::default())
+    }
+
+    /// After a change, by the manager that made `previous`.
+    pub fn follow(&self, engine: Engine, previous: &Routes) -> Routes {
+        route(engine, &self.problem(previous)).unwrap()
+    }
+
+    /// By a manager that finds `previous` on the fabric.
     pub fn reroute(&self, engine: Engine, previous: &ForwardingTables) -> ForwardingTables {
         self.try_route(engine, previous).unwrap().tables
     }

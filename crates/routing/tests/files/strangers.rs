@@ -39,7 +39,8 @@ fn each_file_is_checked_for_its_kind_of_guid() {
     let expected = lines(&with_ports, format!("ports without a link: {switch} port 9"));
     assert_eq!(warnings(naming(switch, PortNum(9), host)), expected);
 
-    let with_switches = [&["ids_guid_file"], &with_ports[..], &["lfts_file", "lid_matrix_dump_file"]].concat();
+    let with_switches =
+        [&["root_guid_file", "ids_guid_file"], &with_ports[..], &["lfts_file", "lid_matrix_dump_file"]].concat();
     let expected = lines(&with_switches, format!("node GUIDs that no switch on the fabric has: {host}"));
     assert_eq!(warnings(naming(host, PortNum(2), host)), expected);
 

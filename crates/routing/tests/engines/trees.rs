@@ -1,0 +1,197 @@
+//! Fat trees as they are really built.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use weft_fabric::shapes::{Builder, damaged, fat_tree2, fat_tree3};
+use weft_fabric::{SwitchId, Topology};
+use weft_mad::{LinkRate, LinkSpeed, LinkWidth, NodeDescription, PortNum};
+use weft_routing::{DestinationKind, Engine, Routes};
+
+use crate::checker::{assert_sound, busiest, distances, host_loads, path};
+use crate::subnet::Subnet;
+
+/// The same fabric with other GUIDs, and every cable on other ports.
+fn scrambled(topology: &Topology, seed: u64) -> Topology {
+    let (mut random, mut builder) = (rand_pcg::Pcg64Mcg::seed_from_u64(seed), Builder::default());
+    let mut nodes = Vec::from_iter(topology.nodes());
+    nodes.shuffle(&mut random);
+    let mut copies = vec![None; topology.slot_count()];
+    for (id, node) in nodes {
+        let (count, mut ports) = (node.info.port_count(), Vec::from_iter(node.external_ports()));
+        ports.shuffle(&mut random);
+        let copy = if node.is_switch() { builder.switch("switch", count) } else { builder.adapter("host", count) };
+        copies[id.index()] = Some((copy, ports));
+    }
+    for ends in topology.links().filter(|(one, other)| one < other) {
+        let [one, other] = <[_; 2]>::from(ends).map(|end| {
+            let (copy, ports) = copies[end.node.index()].as_ref().unwrap();
+            copy.port(ports[end.number.index() - 1])
+        });
+        builder.cable(one, other);
+    }
+    builder.finish()
+}
+
+/// Pods of 4 leaves and 4 spines. With 4 pods each spine has two cables to each of its cores, as in a chassis switch.
+fn doubled_cores() -> Topology {
+    let mut builder = Builder::default();
+    let cores = [(); 8].map(|()| builder.switch("core", 8));
+    for pod in 0..4 {
+        let [leaves, spines] = [(); 2].map(|()| [(); 4].map(|()| builder.switch("switch", 8)));
+        for (one, other) in (0..4).flat_map(|one| (0..4).map(move |other| (one, other))) {
+            let [near, far] = [one, other].map(|it| PortNum(it as u8 + 1));
+            let host = builder.adapter("host", 1);
+            builder.cable(host.port(PortNum(1)), leaves[one].port(far));
+            builder.cable(leaves[one].port(PortNum(far.0 + 4)), spines[other].port(near));
+            let core = cores[2 * one + other / 2].port(PortNum(2 * pod + far.0 % 2 + 1));
+            builder.cable(spines[one].port(PortNum(far.0 + 4)), core);
+        }
+    }
+    builder.finish()
+}
+
+fn shifts_with_contention(subnet: &Subnet, routes: &Routes) -> usize {
+    let order = &routes.shift_order;
+    assert_eq!(BTreeSet::from_iter(order.iter().copied()), subnet.hosts().map(|host| host.lids.base()).collect());
+    let switch_of = |lid| subnet.hosts().find(|host| host.lids.contains(lid)).unwrap().switch;
+    let contends = |&shift: &usize| {
+        let flows = (0..order.len()).map(|at| (switch_of(order[at]), order[(at + shift) % order.len()]));
+        let mut trunks = flows.flat_map(|(from, to)| path(subnet, &routes.tables, from, to));
+        let mut taken = BTreeSet::new();
+        !trunks.all(|(switch, trunk)| taken.insert((switch, trunk.port)))
+    };
+    (1..order.len()).filter(contends).count()
+}
+
+#[test]
+fn no_two_flows_of_a_shift_share_a_trunk_of_a_whole_tree_however_it_is_cabled() {
+    for topology in [fat_tree2(12), fat_tree3(6), doubled_cores()] {
+        for (seed, lmc) in [(1, 0), (2, 0), (3, 1)] {
+            let subnet = Subnet::new(scrambled(&topology, seed), lmc);
+            for engine in [Engine::Auto, Engine::FatTree] {
+                assert_eq!(shifts_with_contention(&subnet, &subnet.fresh(engine)), 0, "{engine}, seed {seed}");
+            }
+        }
+    }
+    let subnet = Subnet::new(scrambled(&fat_tree3(6), 1), 0);
+    let plain = Routes { tables: subnet.route(Engine::MinHop), ..subnet.fresh(Engine::Auto) };
+    assert!(shifts_with_contention(&subnet, &plain) > 0);
+}
+
+#[test]
+fn a_damaged_tree_is_still_a_tree_and_its_busiest_trunk_is_near_the_least_possible() {
+    for (whole, tiers, uplinks) in [(fat_tree2(16), 2, 8), (fat_tree3(8), 3, 4)] {
+        for (seed, share) in (0..8).map(|seed| (seed, 0.01 * (seed + 1) as f64)) {
+            let subnet = Subnet::new(damaged(whole.clone(), share, seed), 0);
+            let routes = subnet.fresh(Engine::Auto);
+            assert_sound(&subnet, Engine::Auto, &routes);
+            assert!(routes.remarks[0].contains(&format!("a tree of {tiers} tiers")), "{:?}", routes.remarks);
+            // All routes to a leaf's hosts come down its trunks.
+            let fewest = subnet.hosts().map(|host| subnet.graph.trunks(host.switch).len()).min().unwrap();
+            let least = (subnet.hosts().count() - uplinks) * uplinks / fewest;
+            let rivals = [Engine::MinHop, Engine::UpDown].map(|engine| busiest(&subnet, &subnet.route(engine)));
+            let busiest = busiest(&subnet, &routes.tables);
+            assert!(rivals.iter().all(|&rival| busiest <= rival), "seed {seed}: {busiest} against {rivals:?}");
+            assert!(tiers > 2 || busiest * 10 <= least * 12, "seed {seed}: {busiest} for {least}");
+        }
+    }
+}
+
+#[test]
+fn aggregation_nodes_do_not_skew_the_hosts() {
+    for topology in [fat_tree2(8), fat_tree3(6), damaged(fat_tree3(6), 0.05, 1)] {
+        let bare = Subnet::new(topology, 0);
+        let mut sharp = bare.clone();
+        for switch in bare.graph.switches() {
+            sharp.add(switch, PortNum(99), 0);
+            sharp.destinations.last_mut().unwrap().kind = DestinationKind::Aggregation;
+        }
+        for engine in crate::BALANCED {
+            let routes = sharp.fresh(engine);
+            assert_sound(&sharp, engine, &routes);
+            let [with, without] = [routes.tables, bare.route(engine)].map(|tables| host_loads(&bare, &tables));
+            // Where routes are chosen a second time, the entries that no host used the first time can decide a tie.
+            let squares = |loads: &BTreeMap<_, usize>| loads.values().map(|load| load * load).sum::<usize>();
+            let is_revised = engine == Engine::Sssp || !matches!(bare.trunk_cables().len(), 32 | 108);
+            assert!(
+                with == without || is_revised && squares(&with).abs_diff(squares(&without)) * 100 < squares(&without),
+                "{engine}"
+            );
+        }
+    }
+}
+
+#[test]
+fn an_aggregation_node_is_known_by_its_device_or_its_name() {
+    let mut topology = fat_tree2(4);
+    let adapters = Vec::from_iter(topology.end_ports().filter(|&port| topology.peer(port).is_some()));
+    topology.node_mut(adapters[0].node).description = NodeDescription::new("Mellanox Technologies Aggregation Node");
+    topology.node_mut(adapters[1].node).info.set_vendor_id(0x02c9).set_device_id(0xcf09);
+    let subnet = Subnet::new(topology, 0);
+    let lids = subnet.destinations[0].lids;
+    let kind = |&port| weft_routing::Destination::of(&subnet.topology, &subnet.graph, port, lids).unwrap().kind;
+    let kinds = Vec::from_iter(adapters[..3].iter().map(kind));
+    assert_eq!(kinds, [DestinationKind::Aggregation, DestinationKind::Aggregation, DestinationKind::Host]);
+}
+
+#[test]
+fn hosts_on_spines_and_cores_reach_the_leaves_by_shortest_paths() {
+    let mut subnet = Subnet::new(fat_tree3(6), 0);
+    for switch in [20, 20, 25, 31, 36, 44] {
+        subnet.add(SwitchId(switch), PortNum(99), 0);
+    }
+    let routes = subnet.fresh(Engine::Auto);
+    assert_sound(&subnet, Engine::Auto, &routes);
+    for host in subnet.hosts() {
+        for (leaf, distance) in distances(&subnet, host.switch).into_iter().take(18) {
+            assert_eq!(path(&subnet, &routes.tables, leaf, host.lids.base()).len(), distance);
+        }
+    }
+}
+
+#[test]
+fn a_slow_spine_carries_traffic_in_proportion_to_its_rate() {
+    let mut builder = Builder::default();
+    let leaves = [(); 6].map(|()| builder.switch("leaf", 24));
+    let spines = [LinkSpeed::Edr, LinkSpeed::Hdr, LinkSpeed::Hdr].map(|speed| (builder.switch("spine", 6), speed));
+    for (down, leaf) in (1..).zip(leaves) {
+        for (up, (spine, speed)) in (1..).zip(spines) {
+            builder.cable_at(
+                leaf.port(PortNum(up)),
+                spine.port(PortNum(down)),
+                LinkRate { width: LinkWidth::X4, speed },
+            );
+        }
+        for port in 5..15 {
+            let host = builder.adapter("host", 1);
+            builder.cable(host.port(PortNum(1)), leaf.port(PortNum(port)));
+        }
+    }
+    let subnet = Subnet::new(builder.finish(), 0);
+    let loads = host_loads(&subnet, &subnet.route(Engine::Auto));
+    for leaf in (0..6).map(SwitchId) {
+        assert_eq!([1, 2, 3].map(|port| loads[&(leaf, PortNum(port))]), [100, 200, 200]);
+    }
+}
+
+#[test]
+fn a_tree_is_known_before_its_hosts_have_booted() {
+    for (topology, least) in [(fat_tree2(8), 32 - 4), (fat_tree3(4), 16 - 2)] {
+        for first_hosts in [0, 1] {
+            let full = Subnet::new(topology.clone(), 0);
+            let mut subnet = full.clone();
+            subnet.destinations.retain(|destination| destination.kind == DestinationKind::Switch);
+            subnet.destinations.extend(full.hosts().take(first_hosts));
+            let mut routes = subnet.fresh(Engine::Auto);
+            for &host in full.hosts().skip(first_hosts) {
+                let before = (subnet.clone(), routes.tables.clone());
+                subnet.destinations.push(host);
+                routes = subnet.follow(Engine::Auto, &routes);
+                assert_eq!(before.0.moved(&before.1, &routes.tables), []);
+            }
+            assert_eq!(busiest(&full, &routes.tables), least);
+        }
+    }
+}
