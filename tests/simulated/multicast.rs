@@ -49,6 +49,8 @@ fn the_trees_move_off_each_spine_that_fails_and_no_host_has_to_join_again() {
         // The neighbours tell of it, so no SMP has to time out.
         world.expect_up(AT_ONCE, &[]);
         assert_delivers(&world, &hosts);
+        // Traps that came during the pass start another, whose SMPs would be lost with the next spine.
+        world.run_for(AT_ONCE);
     }
 }
 

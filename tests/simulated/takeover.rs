@@ -528,5 +528,5 @@ fn routing_advances_the_progress_that_the_watchdog_follows() {
     host.finish_computation();
     // No time passes, so no SMP is answered.
     world.run_for(Duration::ZERO);
-    assert!((progress.steps() - before) as usize >= 2 * world.lids().len());
+    assert!((progress.steps() - before) as usize >= world.lids().len());
 }

@@ -13,7 +13,7 @@ fn steps(subnet: &Subnet, engine: Engine, previous: &ForwardingTables) -> usize 
 }
 
 #[test]
-fn each_lid_is_a_step_when_it_is_checked_and_another_when_it_is_routed() {
+fn each_lid_is_a_step_when_it_is_routed_and_another_when_it_is_checked() {
     for (radix, lmc) in [(4, 0), (12, 0), (12, 3)] {
         for rebalancing in [Rebalancing::Allowed, Rebalancing::Deferred] {
             let subnet = Subnet { rebalancing, ..Subnet::new(fat_tree2(radix), lmc) };
