@@ -20,6 +20,8 @@ fn report(topology: Topology, engine: &str) -> String {
 
     let mut ibdmchk = Command::new("ibdmchk");
     ibdmchk.args(["-s", "opensm-subnet.lst", "-f", "opensm.fdbs", "-m", "/dev/null"]);
+    // Also the paths from and to switches.
+    ibdmchk.arg("-a");
     // It crashes after any verdict, so its status says nothing.
     let report = Process::start(ibdmchk.current_dir(bench.folder_of("H0"))).finish().stdout;
     assert!(report.contains(&format!("-I- Scanned:{} CA to CA paths", hosts * (hosts - 1))), "{report}");
@@ -34,6 +36,15 @@ fn torus() -> Topology {
 fn updn_leaves_no_credit_loop() {
     for topology in [torus(), shapes::fat_tree3(4)] {
         let report = report(topology, "updn");
+        assert!(report.contains(NO_LOOP) && !report.contains("-E-"), "{report}");
+    }
+}
+
+#[test]
+fn auto_leaves_no_credit_loop() {
+    let trees = [shapes::fat_tree3(4), shapes::damaged(shapes::fat_tree3(6), 0.1, 1)];
+    for topology in trees.into_iter().chain([torus(), shapes::dragonfly(4, 2, 1), shapes::irregular(24, 1, 1)]) {
+        let report = report(topology, "auto");
         assert!(report.contains(NO_LOOP) && !report.contains("-E-"), "{report}");
     }
 }

@@ -70,3 +70,61 @@ fn an_engine_of_nvidia_is_taken_with_a_line_about_its_loss() {
     assert!(output.contains("routing_engine ar_updn is routed by auto, without adaptive routing"), "{output}");
     assert!(output.contains("SUBNET UP") && !output.contains("no effect"), "{output}");
 }
+
+#[test]
+fn a_table_file_with_a_hole_or_a_loop_is_not_written() {
+    let sandbox = Sandbox::new();
+    sandbox.write_topology("ring", &shapes::torus(&[5], 1));
+    sandbox.run("-o --simulate=ring -D 0x43 --dump_files_dir .").success();
+    let sound = sandbox.read("opensm-lfts.dump");
+    // Every switch sends the last LID on by the same port.
+    let with_port = |port: &str| {
+        let spoiled = |line: &str| {
+            if line.starts_with("0x000a ") { format!("0x000a {port}{}", &line[10..]) } else { line.into() }
+        };
+        sound.lines().map(|line| spoiled(line) + "\n").collect::<String>()
+    };
+    for (tables, flaw) in [(with_port("255"), "has no route to LID 10"), (with_port("002"), "LID 10")] {
+        sandbox.write("tables", tables);
+        let output = sandbox.run("-o --simulate=ring -R file -U tables -D 0x43 --dump_files_dir .").success();
+        let refusal = output.lines().find(|line| line.contains("The tables of file are not written")).expect(&output);
+        assert!(
+            refusal.contains(flaw) && output.contains("Routing with auto: the engines before it failed"),
+            "{output}"
+        );
+        assert_eq!(sandbox.read("opensm-lfts.dump"), sound);
+    }
+}
+
+#[test]
+fn the_hop_counts_of_a_matrix_give_shortest_paths_and_their_credit_loop_is_shown() {
+    let sandbox = Sandbox::new();
+    sandbox.write_topology("ring", &shapes::torus(&[5], 1));
+    sandbox.run("-o --simulate=ring -R minhop -D 0x43 --dump_files_dir .").success();
+    let shortest = sandbox.read("opensm-lfts.dump");
+    sandbox.write("matrix", sandbox.read("opensm-lid-matrix.dump"));
+    let output = sandbox.run("-o --simulate=ring -R file -M matrix -D 0x43 --dump_files_dir .").success();
+    let warning = "The routes of file can deadlock: routes between adapters form a credit loop on VL 0 through 0x";
+    assert!(output.contains(warning) && output.contains("file tables configured"), "{output}");
+    assert_eq!(sandbox.read("opensm-lfts.dump"), shortest);
+}
+
+#[test]
+fn with_no_fallback_nothing_is_routed() {
+    let sandbox = Sandbox::new();
+    sandbox.write_topology("ring", &shapes::torus(&[5], 1));
+    let manager = sandbox.start("--simulate=ring -R ftree,no_fallback");
+    let mut log = manager.stdout();
+    log.expect("ftree cannot route this fabric: it is not a tree").expect("ERR 8106");
+    manager.stop();
+    assert_eq!((log.count("SUBNET UP"), log.count("tables configured")), (0, 0));
+}
+
+#[test]
+fn the_order_of_a_trees_hosts_is_dumped_without_a_log_mask() {
+    let sandbox = Sandbox::new();
+    sandbox.run("-o --simulate --dump_files_dir .").success();
+    let order = sandbox.read("opensm-ftree-ca-order.dump");
+    let names = Vec::from_iter(order.lines().map(|line| line.split('\t').nth(1).unwrap().to_owned()));
+    assert_eq!(names, Vec::from_iter((0..32).map(|number| format!("H{number}"))));
+}

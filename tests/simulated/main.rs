@@ -11,6 +11,7 @@ mod managers;
 mod multicast;
 mod races;
 mod recorder;
+mod routing;
 mod takeover;
 mod world;
 mod write_order;

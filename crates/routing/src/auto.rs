@@ -2,11 +2,10 @@
 //!
 //! They differ in how they make fresh routes. All three mend routes within the dependency graph.
 
-use weft_fabric::ForwardingTables;
-
-use crate::basis::{self, Effort, Method, Routing};
+use crate::basis::{self, Effort, Method, Routing, Standing};
 use crate::channels::{Channel, Channels};
 use crate::fat_tree::FatTree;
+use crate::multicast::SpanningTree;
 use crate::{Problem, Routes, RoutingError, acyclic};
 
 pub fn auto(problem: &Problem) -> Routes {
@@ -57,7 +56,12 @@ impl Method for DeadlockFree<'_> {
         as_tree.into_iter().chain(searched).reduce(Routing::or_better).expect("one has run")
     }
 
-    fn mend(&self, previous: ForwardingTables, new: &[Channel]) -> Routing {
-        acyclic::mend::route(self.problem, self.channels, self.plain_tree(), previous, new)
+    fn mend(&self, previous: Standing, new: &[Channel]) -> Routing {
+        let (&Self { problem, channels, .. }, none) = (self, &SpanningTree::default());
+        let fresh_trees = || {
+            let of_tiers = self.tree.iter().map(|tree| tree.spanning_tree(problem, channels, none));
+            of_tiers.chain([problem.central_tree(none)]).collect()
+        };
+        acyclic::mend::route((problem, channels), self.plain_tree(), previous, new, fresh_trees)
     }
 }

@@ -104,6 +104,9 @@ fn run(seed: u64) -> Result<(), String> {
         world.fabric().connect(own, gate);
     }
     hosts.run_for(&mut world, 400 * SECOND, HOST_TICK);
+    if world.log().count("failed the verifier") > 0 {
+        return Err(format!("auto made unsound routes: {:#?}", world.log().lines()));
+    }
     let verdict = world.verdict(&[]).and_then(|()| hosts.verdict(&world, world.managers[0].host.port));
     verdict.map_err(|fault| format!("{fault}: {:#?}", world.log().lines()))?;
 

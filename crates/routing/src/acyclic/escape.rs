@@ -12,16 +12,14 @@ const ROOTS_TRIED: usize = 32;
 ///
 /// No new turn that `is_valley` is made only to bring a switch nearer to the root.
 pub fn fit_tree(
-    problem: &Problem,
-    channels: &Channels,
+    (problem, channels): (&Problem, &Channels),
     dependencies: &mut Dependencies,
-    detours: Detours,
+    (previous, detours): (&SpanningTree, Detours),
+    fresh_trees: impl Fn() -> Vec<SpanningTree>,
     is_valley: impl Fn(Channel, Channel) -> bool,
 ) -> Option<SpanningTree> {
     let graph = problem.graph;
-    let central = || problem.central_tree(&SpanningTree::default());
-    let previous = &problem.previous.tree;
-    let root = previous.root_in(graph).or_else(|| central().root_in(graph))?;
+    let root = previous.root_in(graph).or_else(|| fresh_trees().first()?.root_in(graph))?;
     let was_on_tree = previous.channels(graph, channels);
     let mut attempt = |root, (previous, detours): (&SpanningTree, Detours), may_add_valleys: bool| {
         let mut admitted = Vec::new();
@@ -49,10 +47,6 @@ pub fn fit_tree(
     };
     attempt(root, (previous, detours), false)
         .or_else(|| attempt(root, (previous, Detours::Stay), true))
-        .or_else(|| {
-            // Fresh routes were made around this one.
-            let central = central();
-            attempt(central.root_in(graph)?, (&central, Detours::Stay), true)
-        })
+        .or_else(|| fresh_trees().iter().find_map(|tree| attempt(tree.root_in(graph)?, (tree, Detours::Stay), true)))
         .or_else(|| graph.switches().take(ROOTS_TRIED).find_map(|root| attempt(root, (previous, Detours::Go), true)))
 }

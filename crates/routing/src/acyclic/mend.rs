@@ -8,7 +8,7 @@ use weft_mad::PortNum;
 use super::escape::fit_tree;
 use super::paths::{AcyclicPaths, TARIFF};
 use super::{order, turns};
-use crate::basis::Routing;
+use crate::basis::{Routing, Standing};
 use crate::channels::{Channel, Channels, PerTurn};
 use crate::dependencies::Dependencies;
 use crate::fat_tree::FatTree;
@@ -16,7 +16,7 @@ use crate::multicast::{Detours, SpanningTree};
 use crate::search::column::Column;
 use crate::search::tasks::{self, Task};
 use crate::search::{Search, Tariff, strays};
-use crate::shortest::TurnRule;
+
 use crate::{Problem, ranks};
 
 /// On a tree, nothing is worth a detour.
@@ -24,16 +24,17 @@ const TREE_TARIFF: Tariff = Tariff { hop: 1024.0, overlap: 0.1, ..TARIFF };
 /// In hops, for a new turn from down to up on a tree. It could stand in the way of the proper ones later.
 const PRICE_OF_A_VALLEY: f64 = 4.5;
 
+/// `fresh_trees` gives the spanning trees that fresh routes would be made around.
 pub fn route(
-    problem: &Problem,
-    channels: &Channels,
+    (problem, channels): (&Problem, &Channels),
     fat_tree: Option<&FatTree>,
-    mut tables: ForwardingTables,
+    mut previous: Standing,
     new: &[Channel],
+    fresh_trees: impl Fn() -> Vec<SpanningTree>,
 ) -> Routing {
     let tasks = &fat_tree.map_or_else(|| tasks::in_order(problem, |switch| switch), |tree| tree.tasks.clone());
     let is_valley = |from, to| fat_tree.is_some_and(|tree| tree.is_valley(channels, from, to));
-    let used = survey(problem, channels, tasks, &mut tables, new);
+    let used = survey(problem, channels, tasks, &mut previous.tables, new);
     let order = order::of_turns(channels, &used);
     let fitted = order.as_ref().and_then(|order| {
         let mut dependencies = Dependencies::in_order(channels, order.iter().copied());
@@ -42,11 +43,12 @@ pub fn route(
         }
         dependencies.limit_steps();
         let detours = if new.is_empty() { Detours::Stay } else { Detours::Go };
-        let tree = fit_tree(problem, channels, &mut dependencies, detours, is_valley)?;
+        let tree = fit_tree((problem, channels), &mut dependencies, (&previous.tree, detours), fresh_trees, is_valley)?;
         Some((dependencies, tree))
     });
     let (mut dependencies, tree) =
-        fitted.unwrap_or_else(|| make_room(problem, channels, fat_tree, tasks, &tables, order));
+        fitted.unwrap_or_else(|| make_room(problem, channels, fat_tree, tasks, &previous, order));
+    let mut tables = previous.tables;
     dependencies.limit_steps();
     strays::clear(problem, channels, &mut tables, |from, to| dependencies.permit(from, to));
 
@@ -113,12 +115,11 @@ fn make_room<'a>(
     channels: &'a Channels,
     fat_tree: Option<&FatTree>,
     tasks: &[Task],
-    tables: &ForwardingTables,
+    Standing { tables, tree: previous }: &Standing,
     order: Option<Vec<Channel>>,
 ) -> (Dependencies<'a>, SpanningTree) {
-    let previous = &problem.previous.tree;
     let tree = match (fat_tree, previous.root_in(problem.graph)) {
-        (Some(tree), _) => TurnRule::UpThenDown(&tree.ranks).spanning_tree(problem, channels),
+        (Some(tree), _) => tree.spanning_tree(problem, channels, previous),
         (None, Some(root)) => previous.repaired((problem.graph, channels), root),
         (None, None) => problem.central_tree(previous),
     };

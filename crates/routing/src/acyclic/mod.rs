@@ -9,4 +9,5 @@ mod impasse;
 pub mod mend;
 mod order;
 mod paths;
+mod schedule;
 mod turns;

@@ -26,8 +26,15 @@ pub struct Basis {
     /// When the routes were last fresh, or compared with fresh ones.
     hosts: u32,
 
-    /// While trunks are missing: the fabric before the first went, and its tables.
-    home: Option<(Arc<SwitchGraph>, ForwardingTables)>,
+    /// While trunks are missing: the fabric before the first went, and its routes.
+    home: Option<(Arc<SwitchGraph>, Standing)>,
+}
+
+/// Routes to start from.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Standing {
+    pub tables: ForwardingTables,
+    pub tree: SpanningTree,
 }
 
 pub struct Routing {
@@ -59,7 +66,7 @@ pub trait Method {
     fn fresh(&self, effort: Effort) -> Routing;
 
     /// Keeps what it can of `previous`, and gives the `new` channels their share.
-    fn mend(&self, previous: ForwardingTables, new: &[Channel]) -> Routing;
+    fn mend(&self, previous: Standing, new: &[Channel]) -> Routing;
 }
 
 pub fn settle(problem: &Problem, channels: &Channels, method: &impl Method, mut remarks: Vec<String>) -> Routes {
@@ -67,12 +74,13 @@ pub fn settle(problem: &Problem, channels: &Channels, method: &impl Method, mut 
     let hosts = problem.host_counts().iter().sum();
     let mut basis = Basis { graph: Arc::new(problem.graph.clone()), hosts, home: None };
     let is_empty = previous.blocks().flat_map(|block| previous.row(block)).all(|cell| *cell == ForwardingBlock::EMPTY);
+    let mut standing = Standing { tables: previous.clone(), tree: problem.previous.tree.clone() };
     let routing = match &problem.previous.basis {
         _ if is_empty => method.fresh(Effort::Thorough),
         None => {
             let is_deferred = problem.rebalancing == Rebalancing::Deferred;
             let new = if is_deferred { Vec::new() } else { trunks::idle(problem, channels, &previous) };
-            let (routing, verdict) = judge(problem, method, &previous, method.mend(previous.clone(), &new));
+            let (routing, verdict) = judge(problem, method, &previous, method.mend(standing, &new));
             remarks.push(match verdict {
                 Verdict::Kept(0) => "The routes found on the fabric are kept".into(),
                 Verdict::Kept(changed) => {
@@ -83,9 +91,8 @@ pub fn settle(problem: &Problem, channels: &Channels, method: &impl Method, mut 
             routing
         }
         Some(old) => {
-            let mut tables = previous.clone();
-            let new = basis.follow(old, problem, channels, &mut tables);
-            let mended = method.mend(tables, &new);
+            let new = basis.follow(old, problem, channels, &mut standing);
+            let mended = method.mend(standing, &new);
             if !new.is_empty() || hosts >= (2 * old.hosts).max(old.hosts + MANY_HOSTS) {
                 let (routing, verdict) = judge(problem, method, &previous, mended);
                 if let Verdict::Replaced(reason) = verdict {
@@ -104,20 +111,19 @@ pub fn settle(problem: &Problem, channels: &Channels, method: &impl Method, mut 
 
 impl Basis {
     /// Puts routes back on the trunks that have returned. Returns the channels that still lack their share.
-    fn follow(
-        &mut self,
-        old: &Self,
-        problem: &Problem,
-        channels: &Channels,
-        tables: &mut ForwardingTables,
-    ) -> Vec<Channel> {
+    fn follow(&mut self, old: &Self, problem: &Problem, channels: &Channels, standing: &mut Standing) -> Vec<Channel> {
         let new = trunks::not_in(&old.graph, &self.graph, channels);
-        let home = old.home.clone().unwrap_or_else(|| (old.graph.clone(), problem.previous.tables.clone()));
+        let Routes { tables, tree, .. } = problem.previous;
+        let last = || (old.graph.clone(), Standing { tables: tables.clone(), tree: tree.clone() });
+        let home = old.home.clone().unwrap_or_else(last);
         let strangers = trunks::not_in(&home.0, &self.graph, channels).len();
-        if new.len() > strangers {
-            trunks::bring_home(problem, channels, &home.1, tables);
-        }
         let is_whole = trunks::are_all_in(&self.graph, &home.0);
+        if new.len() > strangers {
+            trunks::bring_home(problem, channels, &home.1.tables, &mut standing.tables);
+            if is_whole {
+                standing.tree = home.1.tree.clone();
+            }
+        }
         self.home = (!is_whole && strangers == 0).then_some(home);
         if is_whole && strangers == 0 { Vec::new() } else { new }
     }

@@ -16,6 +16,7 @@ use self::descent::Descents;
 use crate::Problem;
 use crate::basis::{Effort, Routing};
 use crate::channels::{Channel, Channels};
+use crate::multicast::SpanningTree;
 use crate::ranks::{self, Rank};
 use crate::search::column::{self, Column};
 use crate::search::tasks::{self, Class, Task};
@@ -54,6 +55,10 @@ impl FatTree {
         let [before, at, after] =
             [channels.from(from), channels.to[from], channels.to[to]].map(|it| self.levels[it.index()]);
         before < at && after < at
+    }
+
+    pub fn spanning_tree(&self, problem: &Problem, channels: &Channels, previous: &SpanningTree) -> SpanningTree {
+        TurnRule::UpThenDown(&self.ranks).spanning_tree(problem, channels, previous)
     }
 
     pub fn shift_order(&self) -> Vec<Lid> {
@@ -95,7 +100,7 @@ impl FatTree {
                 search.refine(&mut paths, group, 1);
             }
         }
-        Routing::new(search, rule.spanning_tree(problem, channels))
+        Routing::new(search, self.spanning_tree(problem, channels, &SpanningTree::default()))
     }
 
     /// Routes the hosts that have no route at all, down paths that the others leave free. The `reward` for taking such a

@@ -4,11 +4,11 @@ mod paths;
 mod rule;
 mod ways;
 
-use weft_fabric::{ForwardingTables, SwitchId, Trunk};
+use weft_fabric::{SwitchId, Trunk};
 
 pub use self::paths::ShortestPaths;
 pub use self::rule::TurnRule;
-use crate::basis::{self, Effort, Method, Routing};
+use crate::basis::{self, Effort, Method, Routing, Standing};
 use crate::channels::{Channel, Channels};
 use crate::search::tasks::{self, Task};
 use crate::search::{Freedom, Search, strays};
@@ -55,16 +55,16 @@ impl Method for Shortest<'_> {
                 search.refine(&mut paths, group, GLOBAL_PASSES);
             }
         }
-        Routing::new(search, rule.spanning_tree(problem, channels))
+        Routing::new(search, rule.spanning_tree(problem, channels, &problem.previous.tree))
     }
 
-    fn mend(&self, mut previous: ForwardingTables, new: &[Channel]) -> Routing {
+    fn mend(&self, Standing { mut tables, tree }: Standing, new: &[Channel]) -> Routing {
         let &Self { problem, channels, rule, .. } = self;
-        strays::clear(problem, channels, &mut previous, |from, to| rule.may_turn(channels, from, to));
+        strays::clear(problem, channels, &mut tables, |from, to| rule.may_turn(channels, from, to));
         let mut paths = ShortestPaths::new(problem, channels, rule);
-        let (mut search, unfinished) = Search::new(problem, channels).keeping(previous, &mut paths, &self.tasks);
+        let (mut search, unfinished) = Search::new(problem, channels).keeping(tables, &mut paths, &self.tasks);
         search.fill(&mut paths, &unfinished);
         search.feed(&mut paths, &self.tasks, new);
-        Routing::new(search, rule.spanning_tree(problem, channels))
+        Routing::new(search, rule.spanning_tree(problem, channels, &tree))
     }
 }

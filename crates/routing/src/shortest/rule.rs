@@ -29,8 +29,7 @@ impl TurnRule<'_> {
     }
 
     /// A tree for multicast. Under ranks its packets too climb and then descend, since each parent is above its child.
-    pub fn spanning_tree(&self, problem: &Problem, channels: &Channels) -> SpanningTree {
-        let previous = &problem.previous.tree;
+    pub fn spanning_tree(&self, problem: &Problem, channels: &Channels, previous: &SpanningTree) -> SpanningTree {
         let Self::UpThenDown(ranks) = self else { return problem.central_tree(previous) };
         let apex = channels.switches().min_by_key(|switch| ranks[switch.index()]).expect("there is a switch");
         let climbs = |uplink, _: &_| self.descends(channels.to[uplink], channels.from(uplink));

@@ -1,0 +1,140 @@
+//! The default routes, as the switches hold them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use weft_config::Settings;
+use weft_fabric::{PortRef, Topology, ibnetdiscover, shapes};
+use weft_mad::{Lid, PortNum};
+use weft_routing::{Engine, Options};
+use weft_sm::Configuration;
+
+use crate::ipoib::Hosts;
+use crate::world::{AT_ONCE, SECOND, World};
+
+/// A tree of three tiers in which every switch has a host, so that multicast reaches the spines and the cores.
+fn tree_with_hosts_everywhere() -> Topology {
+    let (tree, mut text) = (shapes::fat_tree3(6), String::new());
+    for (id, switch) in tree.nodes() {
+        let (kind, ports) = if switch.is_switch() { ("Switch", 7) } else { ("Hca", 1) };
+        let name = switch.description;
+        text += &format!("{kind} {ports} \"{name}\"\n");
+        for (port, peer) in tree.links_of(id) {
+            text += &format!("[{}] \"{}\"[{}]\n", port.number, tree.node(peer.node).description, peer.number);
+        }
+        if switch.is_switch() {
+            text += &format!("[7] \"on-{name}\"[1]\n\nHca 1 \"on-{name}\"\n[1] \"{name}\"[7]\n");
+        }
+        text += "\n";
+    }
+    ibnetdiscover::parse(text.as_bytes()).unwrap().topology
+}
+
+fn fabrics() -> [Topology; 3] {
+    [tree_with_hosts_everywhere(), shapes::torus(&[5, 4], 1), shapes::dragonfly(3, 1, 2)]
+}
+
+fn trunk_ends(topology: &Topology) -> Vec<(PortRef, PortRef)> {
+    let is_switch = |port: PortRef| topology.node(port.node).is_switch();
+    topology.links().filter(|&(near, far)| is_switch(near) && is_switch(far)).collect()
+}
+
+/// Among the routes to every LID and the tree of the broadcast group.
+fn has_credit_loop(world: &World) -> bool {
+    let (lids, fabric) = (world.lids(), world.fabric());
+    let mut waits = BTreeSet::new();
+    for (near, far) in trunk_ends(fabric.topology()) {
+        let crossing = lids.values().filter(|&&lid| fabric.forwarding_entry(near.node, lid) == near.number);
+        waits.extend(crossing.map(|&lid| (near, far.node.port(fabric.forwarding_entry(far.node, lid)))));
+        if fabric.multicast_ports(near.node, Lid::MIN_MULTICAST).contains(&near.number) {
+            let onward =
+                fabric.multicast_ports(far.node, Lid::MIN_MULTICAST).into_iter().filter(|&port| port != far.number);
+            waits.extend(onward.map(|port| (near, far.node.port(port))));
+        }
+    }
+    loop {
+        let (waiting, count) = (BTreeSet::from_iter(waits.iter().map(|&(port, _)| port)), waits.len());
+        waits.retain(|(_, awaited)| waiting.contains(awaited));
+        if waits.len() == count {
+            return count > 0;
+        }
+    }
+}
+
+fn entries(world: &World) -> BTreeMap<(PortRef, Lid), PortNum> {
+    let (lids, fabric) = (world.lids(), world.fabric());
+    let switches = fabric.topology().switches().map(|(id, _)| id.port(PortNum::MANAGEMENT));
+    let cells = switches.flat_map(|switch| lids.values().map(move |&lid| (switch, lid)));
+    cells.map(|(switch, lid)| ((switch, lid), fabric.forwarding_entry(switch.node, lid))).collect()
+}
+
+fn joined(topology: Topology, engine: Engine) -> (World, Hosts) {
+    let mut world = World::new(topology, 1);
+    world.start_with("H0", Configuration { routing: Options::with_engine(engine), ..Configuration::default() });
+    let mut hosts = Hosts::everywhere(&world, |_| Vec::new());
+    hosts.run_for(&mut world, 2 * SECOND, AT_ONCE);
+    (world, hosts)
+}
+
+#[test]
+fn unicast_and_multicast_form_no_credit_loop_as_trunks_go_and_return() {
+    for topology in fabrics() {
+        assert!(has_credit_loop(&joined(topology.clone(), Engine::MinHop).0));
+        let (mut world, mut hosts) = joined(topology.clone(), Engine::Auto);
+        let (whole, ends) = (entries(&world), trunk_ends(&topology));
+        let mut settle = |world: &mut World| {
+            hosts.run_for(world, 11 * SECOND, AT_ONCE);
+            world.assert_up(&[]);
+            assert_eq!(hosts.verdict(world, world.managers[0].host.port), Ok(()));
+            assert!(!has_credit_loop(world));
+        };
+        for first in (0..ends.len() / 2).step_by(ends.len() / 8) {
+            let lost = [ends[first].0, ends[first + ends.len() / 2 - 1].0];
+            for port in lost {
+                world.fabric().unplug(port);
+                settle(&mut world);
+            }
+            for port in lost {
+                world.fabric().plug(port);
+                settle(&mut world);
+            }
+            assert!(entries(&world) == whole);
+        }
+        assert_eq!(world.log().count("verifier"), 0);
+    }
+}
+
+#[test]
+fn a_restart_on_a_damaged_fabric_keeps_the_routes_and_the_trees() {
+    for topology in fabrics() {
+        let (mut world, mut hosts) = joined(topology.clone(), Engine::Auto);
+        let on_tree = |&(port, _): &(PortRef, PortRef)| {
+            world.fabric().multicast_ports(port.node, Lid::MIN_MULTICAST).contains(&port.number)
+        };
+        let (lost, _) = trunk_ends(&topology).into_iter().rfind(on_tree).unwrap();
+        world.fabric().unplug(lost);
+        hosts.run_for(&mut world, 11 * SECOND, AT_ONCE);
+        let before = world.fabric().counters();
+        world.kill(0);
+        world.start("H0", Settings::default());
+        hosts.run_for(&mut world, 60 * SECOND, AT_ONCE);
+        let after = world.fabric().counters();
+        assert_eq!(world.log().count("The routes found on the fabric are kept"), 1);
+        assert_eq!((after.lft_writes, after.mft_writes), (before.lft_writes, before.mft_writes));
+        assert!(!has_credit_loop(&world));
+    }
+}
+
+#[test]
+fn the_routes_do_not_depend_on_where_the_manager_sits() {
+    for topology in fabrics() {
+        let [first, others @ ..] = ["H0", "H7", "S3"].map(|home| {
+            let mut world = World::new(topology.clone(), 1);
+            world.start(home, Settings::default());
+            world.expect_up(SECOND, &[]);
+            // The manager's own port takes the first LID, so the LIDs themselves differ.
+            let owners = BTreeMap::from_iter(world.lids().into_iter().map(|(guid, lid)| (lid, guid)));
+            BTreeMap::from_iter(entries(&world).into_iter().map(|((switch, lid), port)| ((switch, owners[&lid]), port)))
+        });
+        assert!(others.iter().all(|other| *other == first));
+    }
+}
