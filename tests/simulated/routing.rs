@@ -97,7 +97,8 @@ fn unicast_and_multicast_form_no_credit_loop_as_trunks_go_and_return() {
                 world.fabric().plug(port);
                 settle(&mut world);
             }
-            assert!(entries(&world) == whole);
+            let moved = entries(&world).into_iter().filter(|(cell, port)| whole[cell] != *port).count();
+            assert_eq!(moved, 0, "{:#?}", world.log().lines());
         }
         assert_eq!(world.log().count("verifier"), 0);
     }

@@ -93,7 +93,8 @@ pub fn settle(problem: &Problem, channels: &Channels, method: &impl Method, mut 
         Some(old) => {
             let new = basis.follow(old, problem, channels, &mut standing);
             let mended = method.mend(standing, &new);
-            if !new.is_empty() || hosts >= (2 * old.hosts).max(old.hosts + MANY_HOSTS) {
+            // While lost trunks are on their way back, the old routes are the ones to return to.
+            if !new.is_empty() && basis.home.is_none() || hosts >= (2 * old.hosts).max(old.hosts + MANY_HOSTS) {
                 let (routing, verdict) = judge(problem, method, &previous, mended);
                 if let Verdict::Replaced(reason) = verdict {
                     remarks.push(format!("The fabric has grown, and its routes are replaced: {reason}"));
