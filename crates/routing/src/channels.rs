@@ -4,8 +4,8 @@ use std::cmp::Reverse;
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut, Range};
 
-use weft_fabric::{SwitchGraph, SwitchId, Trunk};
-use weft_mad::PortNum;
+use weft_fabric::{ForwardingTables, SwitchGraph, SwitchId, Trunk};
+use weft_mad::{Lid, PortNum};
 
 /// One direction of a trunk.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -173,6 +173,12 @@ impl Channels {
     #[inline]
     pub fn at_port(&self, switch: SwitchId, port: PortNum) -> Option<Channel> {
         *self.by_port[switch.index()].get(port.index())?
+    }
+
+    /// The channels that a packet for `lid` takes from `switch` on. A loop is cut short.
+    pub fn walk(&self, tables: &ForwardingTables, switch: SwitchId, lid: Lid) -> impl Iterator<Item = Channel> {
+        let exit = move |switch| self.at_port(switch, tables.port(switch, lid));
+        std::iter::successors(exit(switch), move |&channel| exit(self.to[channel])).take(self.switch_count())
     }
 
     /// `to` must leave the switch that `from` enters.

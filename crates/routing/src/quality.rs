@@ -3,10 +3,9 @@
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_pcg::Pcg64Mcg;
-use weft_fabric::{ForwardingTables, SwitchId};
-use weft_mad::Lid;
+use weft_fabric::ForwardingTables;
 
-use crate::channels::{Channel, Channels};
+use crate::channels::Channels;
 use crate::{Destination, DestinationKind, Problem};
 
 /// Pairings are drawn until they have this many flows, which gives the bandwidth to about 0.002.
@@ -37,7 +36,7 @@ pub fn measure(problem: &Problem, tables: &ForwardingTables) -> Quality {
     for lid in adapters.iter().flat_map(|adapter| adapter.lids.lids()) {
         routes += adapters.len() - 1;
         for from in channels.switches().filter(|from| senders[from.index()] > 0) {
-            let crossed = route(&channels, tables, from, lid).map(|channel| loads[channel] += senders[from.index()]);
+            let crossed = channels.walk(tables, from, lid).map(|channel| loads[channel] += senders[from.index()]);
             most_trunks = most_trunks.max(crossed.count());
         }
     }
@@ -58,21 +57,11 @@ fn bandwidth(channels: &Channels, tables: &ForwardingTables, mut adapters: Vec<&
     let pairings = FLOWS_SAMPLED.div_ceil(pairs);
     for _ in 0..pairings {
         adapters.shuffle(&mut random);
-        let routes = adapters.chunks_exact(2).map(|pair| route(channels, tables, pair[0].switch, pair[1].lids.base()));
+        let routes = adapters.chunks_exact(2).map(|pair| channels.walk(tables, pair[0].switch, pair[1].lids.base()));
         flows.fill(0);
         routes.clone().flatten().for_each(|channel| flows[channel] += 1);
         let sharers = routes.map(|route| route.map(|channel| flows[channel]).max().unwrap_or(1));
         shares += sharers.map(|sharers| 1.0 / f64::from(sharers)).sum::<f64>();
     }
     shares / (pairings * pairs) as f64
-}
-
-fn route<'a>(
-    channels: &'a Channels,
-    tables: &'a ForwardingTables,
-    from: SwitchId,
-    lid: Lid,
-) -> impl Iterator<Item = Channel> + 'a {
-    let exit = move |switch| channels.at_port(switch, tables.port(switch, lid));
-    std::iter::successors(exit(from), move |&channel| exit(channels.to[channel])).take(channels.switch_count())
 }

@@ -2,7 +2,7 @@
 
 use weft_fabric::{ForwardingTables, SwitchId};
 
-use super::bundle::{Bundle, walk};
+use super::bundle::Bundle;
 use super::lane::{Lane, up_then_down};
 use super::levels::{Grid, Layers, Pair};
 use crate::Problem;
@@ -129,7 +129,7 @@ impl<'a> Layering<'a> {
     fn keep(&mut self, pair: Pair, wishes: &Grid, claim: Claim) {
         let has_claim = Vec::from_iter(Bundle::ways(&self.layers.ends, pair).map(|(source, lid)| match claim {
             Claim::Unmoved(before) => {
-                walk(self.channels, self.tables, source, lid).eq(walk(self.channels, before, source, lid))
+                self.channels.walk(self.tables, source, lid).eq(self.channels.walk(before, source, lid))
             }
             Claim::Any => true,
         }));

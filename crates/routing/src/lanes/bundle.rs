@@ -7,18 +7,7 @@ use weft_mad::Lid;
 
 use super::lane::{Lane, Step};
 use super::levels::Pair;
-use crate::channels::{Channel, Channels};
-
-/// The channels from `switch` to the last switch on the way to `lid`.
-pub fn walk<'a>(
-    channels: &'a Channels,
-    tables: &'a ForwardingTables,
-    switch: SwitchId,
-    lid: Lid,
-) -> impl Iterator<Item = Channel> + 'a {
-    let exit = move |switch| channels.at_port(switch, tables.port(switch, lid));
-    std::iter::successors(exit(switch), move |&channel| exit(channels.to[channel])).take(channels.switch_count())
-}
+use crate::channels::Channels;
 
 struct Route {
     steps: Range<usize>,
@@ -42,7 +31,7 @@ impl Bundle {
         self.rows = ends[pair.0.index()].len();
         for (source, lid) in Self::ways(ends, pair) {
             let (start, mut last) = (self.steps.len(), None);
-            let route = walk(channels, tables, source, lid);
+            let route = channels.walk(tables, source, lid);
             self.steps.extend(route.filter_map(|channel| Some((last.replace(channel)?, channel))));
             self.routes.push(Route { steps: start..self.steps.len(), lanes: 0 });
         }
