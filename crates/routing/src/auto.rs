@@ -2,10 +2,12 @@
 //!
 //! They differ in how they make fresh routes. All three mend routes within the dependency graph.
 
-use crate::basis::{self, Effort, Method, Routing, Standing};
+use crate::acyclic::fresh::Effort;
+use crate::basis::{self, Method, Routing, Standing};
 use crate::channels::{Channel, Channels};
 use crate::fat_tree::FatTree;
 use crate::multicast::SpanningTree;
+use crate::search::Congestion;
 use crate::{Problem, Routes, RoutingError, acyclic};
 
 pub fn auto(problem: &Problem) -> Routes {
@@ -46,14 +48,22 @@ impl DeadlockFree<'_> {
     fn plain_tree(&self) -> Option<&FatTree> {
         self.tree.as_ref().filter(|_| !self.tries_both)
     }
+
+    fn route(&self, effort: Effort) -> Routing {
+        let &Self { problem, channels, .. } = self;
+        let as_tree = self.tree.as_ref().map(|tree| tree.route(problem, channels));
+        let searched = self.plain_tree().is_none().then(|| acyclic::fresh::route(problem, channels, effort));
+        as_tree.into_iter().chain(searched).reduce(Routing::or_better).expect("one has run")
+    }
 }
 
 impl Method for DeadlockFree<'_> {
-    fn fresh(&self, effort: Effort) -> Routing {
-        let &Self { problem, channels, .. } = self;
-        let as_tree = self.tree.as_ref().map(|tree| tree.route(problem, channels, effort));
-        let searched = self.plain_tree().is_none().then(|| acyclic::fresh::route(problem, channels, effort));
-        as_tree.into_iter().chain(searched).reduce(Routing::or_better).expect("one has run")
+    fn fresh(&self) -> Routing {
+        self.route(Effort::Thorough)
+    }
+
+    fn foretaste(&self) -> Option<Congestion> {
+        self.plain_tree().is_none().then(|| self.route(Effort::Quick).congestion)
     }
 
     fn mend(&self, previous: Standing, new: &[Channel]) -> Routing {

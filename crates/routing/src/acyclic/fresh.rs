@@ -5,10 +5,11 @@
 //! last rounds there is no such choice.
 
 use super::paths::{AcyclicPaths, TARIFF};
+pub use super::schedule::Effort;
 use super::schedule::{Schedule, Start};
 use super::{order, turns};
 use crate::Problem;
-use crate::basis::{Effort, Routing};
+use crate::basis::Routing;
 use crate::channels::Channels;
 use crate::hops::hops_from;
 use crate::multicast::SpanningTree;

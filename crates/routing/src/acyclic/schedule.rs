@@ -1,8 +1,6 @@
 //! How many negotiations a fabric gets, and how many rounds each has. Work is counted, not timed, so that the routes
 //! are the same on every machine.
 
-use crate::basis::Effort;
-
 /// LIDs times channels: what one round costs. This much takes about a second.
 const WORK: usize = 20_000_000;
 /// Above this, even one round would hold up the fabric for too long.
@@ -19,6 +17,13 @@ const OPENINGS: [(Start, f64, f64); 6] = [
     (Start::ShortestPaths, 0.2, 8.0),
     (Start::UpDown, 0.1, 4.0),
 ];
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Effort {
+    /// Enough to judge other routes by.
+    Quick,
+    Thorough,
+}
 
 /// The routes that make the first demand for turns.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -46,7 +51,7 @@ impl Schedule {
         if work_of_a_round > MOST_WORK {
             return vec![plain];
         }
-        if effort == Effort::Quick {
+        if effort == Effort::Quick && rounds < BIDDING_ROUNDS + STRICT_ROUNDS {
             return vec![Self { start: Start::ShortestPaths, fines: Vec::new(), strict: 1, ..plain }, plain];
         }
         // The last fines must outweigh the longest detour, or the strict rounds find turns that nobody has bid for.
@@ -58,6 +63,7 @@ impl Schedule {
             levels: true,
         };
         let count = (rounds / (BIDDING_ROUNDS + STRICT_ROUNDS)).max(if rounds >= STRICT_ROUNDS { 2 } else { 1 });
+        let count = if effort == Effort::Quick { 1 } else { count };
         let mut all = Vec::from_iter(OPENINGS.into_iter().take(count).map(full));
         if rounds < BIDDING_ROUNDS {
             // The bidding may always cost as much as two strict rounds.

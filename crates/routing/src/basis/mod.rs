@@ -4,8 +4,8 @@ mod trunks;
 
 use std::sync::Arc;
 
-use weft_fabric::{ForwardingTables, SwitchGraph};
-use weft_mad::ForwardingBlock;
+use weft_fabric::{ForwardingTables, SwitchGraph, SwitchId};
+use weft_mad::{ForwardingBlock, Lid, PortNum};
 
 use crate::channels::{Channel, Channels};
 use crate::multicast::SpanningTree;
@@ -54,16 +54,14 @@ impl Routing {
     }
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Effort {
-    /// Enough to judge other routes by.
-    Quick,
-    Thorough,
-}
-
 /// The two ways in which an engine makes routes.
 pub trait Method {
-    fn fresh(&self, effort: Effort) -> Routing;
+    fn fresh(&self) -> Routing;
+
+    /// Where fresh routes take long: how even a part of that work makes them.
+    fn foretaste(&self) -> Option<Congestion> {
+        None
+    }
 
     /// Keeps what it can of `previous`, and gives the `new` channels their share.
     fn mend(&self, previous: Standing, new: &[Channel]) -> Routing;
@@ -76,11 +74,11 @@ pub fn settle(problem: &Problem, channels: &Channels, method: &impl Method, mut 
     let is_empty = previous.blocks().flat_map(|block| previous.row(block)).all(|cell| *cell == ForwardingBlock::EMPTY);
     let mut standing = Standing { tables: previous.clone(), tree: problem.previous.tree.clone() };
     let routing = match &problem.previous.basis {
-        _ if is_empty => method.fresh(Effort::Thorough),
+        _ if is_empty => method.fresh(),
         None => {
             let is_deferred = problem.rebalancing == Rebalancing::Deferred;
             let new = if is_deferred { Vec::new() } else { trunks::idle(problem, channels, &previous) };
-            let (routing, verdict) = judge(problem, method, &previous, method.mend(standing, &new));
+            let (routing, verdict) = judge(problem, method, &previous, || method.mend(standing, &new));
             remarks.push(match verdict {
                 Verdict::Kept(0) => "The routes found on the fabric are kept".into(),
                 Verdict::Kept(changed) => {
@@ -92,10 +90,10 @@ pub fn settle(problem: &Problem, channels: &Channels, method: &impl Method, mut 
         }
         Some(old) => {
             let new = basis.follow(old, problem, channels, &mut standing);
-            let mended = method.mend(standing, &new);
+            let mend = || method.mend(standing, &new);
             // While lost trunks are on their way back, the old routes are the ones to return to.
             if !new.is_empty() && basis.home.is_none() || hosts >= (2 * old.hosts).max(old.hosts + MANY_HOSTS) {
-                let (routing, verdict) = judge(problem, method, &previous, mended);
+                let (routing, verdict) = judge(problem, method, &previous, mend);
                 if let Verdict::Replaced(reason) = verdict {
                     remarks.push(format!("The fabric has grown, and its routes are replaced: {reason}"));
                     basis.home = None;
@@ -103,7 +101,7 @@ pub fn settle(problem: &Problem, channels: &Channels, method: &impl Method, mut 
                 routing
             } else {
                 basis.hosts = old.hosts;
-                mended
+                mend()
             }
         }
     };
@@ -111,7 +109,8 @@ pub fn settle(problem: &Problem, channels: &Channels, method: &impl Method, mut 
 }
 
 impl Basis {
-    /// Puts routes back on the trunks that have returned. Returns the channels that still lack their share.
+    /// Puts routes back on the trunks that have returned, and takes them off those that have slowed. Returns the channels
+    /// that still lack their share.
     fn follow(&mut self, old: &Self, problem: &Problem, channels: &Channels, standing: &mut Standing) -> Vec<Channel> {
         let new = trunks::not_in(&old.graph, &self.graph, channels);
         let Routes { tables, tree, .. } = problem.previous;
@@ -121,10 +120,12 @@ impl Basis {
         let is_whole = trunks::are_all_in(&self.graph, &home.0);
         if new.len() > strangers {
             trunks::bring_home(problem, channels, &home.1.tables, &mut standing.tables);
+            trunks::clear_slowed(problem, channels, &home.0, &mut standing.tables);
             if is_whole {
                 standing.tree = home.1.tree.clone();
             }
         }
+        trunks::clear_slowed(problem, channels, &old.graph, &mut standing.tables);
         self.home = (!is_whole && strangers == 0).then_some(home);
         if is_whole && strangers == 0 { Vec::new() } else { new }
     }
@@ -136,24 +137,33 @@ enum Verdict {
     Replaced(String),
 }
 
-fn judge(problem: &Problem, method: &impl Method, previous: &ForwardingTables, mended: Routing) -> (Routing, Verdict) {
-    let lids: usize = problem.destinations.iter().map(|destination| destination.lids.lids().count()).sum();
-    let changed = changed_entries(problem, previous, &mended.tables);
-    if changed > lids * problem.graph.switch_count() / 2 {
-        return (method.fresh(Effort::Thorough), Verdict::Replaced("most entries are missing or unsafe".into()));
-    }
-    let (ours, fresh) = (mended.congestion, method.fresh(Effort::Quick).congestion);
-    if ours.busiest <= CLEARLY_BUSIER * fresh.busiest && ours.overall <= CLEARLY_MORE_CONGESTED * fresh.overall {
+fn judge(
+    problem: &Problem,
+    method: &impl Method,
+    previous: &ForwardingTables,
+    mend: impl FnOnce() -> Routing,
+) -> (Routing, Verdict) {
+    let half = count_entries(problem, |_, _| true) / 2;
+    let missing = count_entries(problem, |switch, lid| previous.port(switch, lid) == PortNum::NONE);
+    let changes = |new: &Routing| count_entries(problem, |at, lid| previous.port(at, lid) != new.tables.port(at, lid));
+    let mended = (missing <= half).then(mend).map(|mended| (changes(&mended), mended));
+    let Some((changed, mended)) = mended.filter(|&(changed, _)| changed <= half) else {
+        return (method.fresh(), Verdict::Replaced("most entries are missing or unsafe".into()));
+    };
+    let ours = mended.congestion;
+    let is_clearly_better = |fresh: Congestion| {
+        ours.busiest > CLEARLY_BUSIER * fresh.busiest || ours.overall > CLEARLY_MORE_CONGESTED * fresh.overall
+    };
+    let fresh = method.foretaste().is_none_or(is_clearly_better).then(|| method.fresh());
+    let Some(fresh) = fresh.filter(|fresh| is_clearly_better(fresh.congestion)) else {
         return (mended, Verdict::Kept(changed));
-    }
-    let fresh = method.fresh(Effort::Thorough);
+    };
     let (old, new) = (ours.busiest, fresh.congestion.busiest);
     let loads = format!("with a load of {new:.0} on the busiest trunk against {old:.0}");
     (fresh, Verdict::Replaced(format!("fresh ones are clearly better balanced, {loads}")))
 }
 
-fn changed_entries(problem: &Problem, old: &ForwardingTables, new: &ForwardingTables) -> usize {
+fn count_entries(problem: &Problem, counts: impl Fn(SwitchId, Lid) -> bool) -> usize {
     let lids = problem.destinations.iter().flat_map(|destination| destination.lids.lids());
-    let entries = lids.flat_map(|lid| problem.graph.switches().map(move |switch| (switch, lid)));
-    entries.filter(|&(switch, lid)| old.port(switch, lid) != new.port(switch, lid)).count()
+    lids.map(|lid| problem.graph.switches().filter(|&switch| counts(switch, lid)).count()).sum()
 }

@@ -73,6 +73,14 @@ impl<'a> Descents<'a> {
         }
     }
 
+    /// Whether no switch has had to give one uplink more paths than another, unless it had some to spare.
+    pub fn are_even(&self) -> bool {
+        self.uplinks.iter().all(|uplinks| {
+            let counts = uplinks.iter().map(|&up| self.by_uplink[up]);
+            counts.clone().max() <= counts.min().max(Some(1))
+        })
+    }
+
     /// Returns the switch above.
     fn count(&mut self, up: Channel) -> SwitchId {
         let above = self.channels.to[up];

@@ -14,17 +14,22 @@ use weft_mad::Lid;
 
 use self::descent::Descents;
 use crate::Problem;
-use crate::basis::{Effort, Routing};
+use crate::basis::Routing;
 use crate::channels::{Channel, Channels};
 use crate::multicast::SpanningTree;
 use crate::ranks::{self, Rank};
 use crate::search::column::{self, Column};
 use crate::search::tasks::{self, Class, Task};
-use crate::search::{Freedom, Paths, Search, Traffic};
+use crate::search::{Paths, Search, Traffic};
 use crate::shortest::{ShortestPaths, TurnRule};
 
 /// More than any load, and small enough that sums with it stay exact.
 const REWARD_FOR_THE_DESCENT: f64 = (1_u64 << 46) as f64;
+
+/// A few trunks within a tier add little capacity, and as short cuts they would draw the traffic of whole pods...
+const FEW_SIDEWAYS_PERCENT: usize = 2;
+/// ...so each counts as more hops than any way over the top tier has.
+const SIDEWAYS_HOPS: u8 = 16;
 
 pub struct FatTree {
     /// Below the top tier.
@@ -66,29 +71,32 @@ impl FatTree {
         computing.map(|task| task.lid).collect()
     }
 
-    /// Whether the tiers alone join the hosts: no trunk runs within a tier, and some root is above nearly all of them.
+    /// Whether the tiers alone join the hosts: few trunks run within a tier, and some root is above nearly all hosts.
     pub fn is_plain(&self, problem: &Problem, channels: &Channels) -> bool {
-        let level = |switch: SwitchId| self.levels[switch.index()];
         let hosts = problem.host_counts();
         let is_above_most = |root: SwitchId| {
             problem.progress.advance();
-            let (mut is_below, mut pending, mut below) = (vec![false; hosts.len()], vec![root], 0);
-            while let Some(switch) = pending.pop() {
-                below += hosts[switch.index()];
-                let lower =
-                    channels.leaving(switch).map(|down| channels.to[down]).filter(|&to| level(to) > level(switch));
-                pending.extend(lower.filter(|to| !std::mem::replace(&mut is_below[to.index()], true)));
-            }
+            let below: u32 = tiers::below(problem.graph, &self.levels, root).iter().map(|it| hosts[it.index()]).sum();
             below * 10 >= hosts.iter().sum::<u32>() * 9
         };
-        channels.all().all(|channel| level(channels.from(channel)) != level(channels.to[channel]))
-            && channels.switches().filter(|&switch| level(switch) == 0).any(is_above_most)
+        self.has_few_sideways(channels)
+            && channels.switches().filter(|switch| self.levels[switch.index()] == 0).any(is_above_most)
     }
 
-    pub fn route(&self, problem: &Problem, channels: &Channels, effort: Effort) -> Routing {
-        let rule = TurnRule::UpThenDown(&self.ranks);
-        let (mut search, mut paths) = (Search::new(problem, channels), ShortestPaths::new(problem, channels, &rule));
-        let needs_refining = effort == Effort::Thorough && !self.is_whole(problem, channels);
+    fn is_sideways(&self, channels: &Channels, channel: Channel) -> bool {
+        self.levels[channels.from(channel).index()] == self.levels[channels.to[channel].index()]
+    }
+
+    fn has_few_sideways(&self, channels: &Channels) -> bool {
+        let sideways = channels.all().filter(|&channel| self.is_sideways(channels, channel));
+        sideways.count() * 100 <= channels.all().len() * FEW_SIDEWAYS_PERCENT
+    }
+
+    pub fn route(&self, problem: &Problem, channels: &Channels) -> Routing {
+        let (rule, shuns_sideways) = (TurnRule::UpThenDown(&self.ranks), self.has_few_sideways(channels));
+        let length = |it| if shuns_sideways && self.is_sideways(channels, it) { SIDEWAYS_HOPS } else { 1 };
+        let mut paths = ShortestPaths::with_lengths(problem, channels, &rule, length);
+        let (mut search, is_whole) = (Search::new(problem, channels), self.is_whole(problem, channels));
         for group in self.tasks.chunk_by(Task::is_beside) {
             search.clear_tariff();
             let mut descents = Descents::new(problem.graph, channels, &self.levels);
@@ -96,10 +104,11 @@ impl FatTree {
                 let descent = if task.is_host() { descents.next(task) } else { Vec::new() };
                 route_by(&mut search, &mut paths, task, &descent, REWARD_FOR_THE_DESCENT);
             }
-            if needs_refining {
+            if !is_whole || !descents.are_even() {
                 search.refine(&mut paths, group, 1);
             }
         }
+        search.part_idle(&mut paths, &self.tasks);
         Routing::new(search, self.spanning_tree(problem, channels, &SpanningTree::default()))
     }
 
@@ -118,6 +127,7 @@ impl FatTree {
             }
             for task in newcomers {
                 route_by(search, paths, task, &descents.next(task), reward);
+                search.part_idle(paths, std::slice::from_ref(task));
             }
         }
     }
@@ -125,18 +135,19 @@ impl FatTree {
     /// Whether the switches of each tier are all alike, in their hosts and their trunks.
     fn is_whole(&self, problem: &Problem, channels: &Channels) -> bool {
         let (hosts, mut models) = (problem.host_counts(), BTreeMap::new());
-        channels.switches().all(|switch| {
-            let trunks =
-                channels.leaving(switch).map(|it| (self.levels[channels.to[it].index()], channels.slowness[it]));
-            let mut shape = (hosts[switch.index()], Vec::from_iter(trunks));
-            shape.1.sort_unstable();
-            *models.entry(self.levels[switch.index()]).or_insert_with(|| shape.clone()) == shape
-        })
+        self.has_few_sideways(channels)
+            && channels.switches().all(|switch| {
+                let trunks = channels.leaving(switch).filter(|&it| !self.is_sideways(channels, it));
+                let trunks = trunks.map(|it| (self.levels[channels.to[it].index()], channels.slowness[it]));
+                let mut shape = (hosts[switch.index()], Vec::from_iter(trunks));
+                shape.1.sort_unstable();
+                *models.entry(self.levels[switch.index()]).or_insert_with(|| shape.clone()) == shape
+            })
     }
 }
 
 fn route_by(search: &mut Search, paths: &mut impl Paths, task: &Task, descent: &[Channel], reward: f64) {
     search.set_tolls(descent, -reward);
-    search.route(paths, std::slice::from_ref(task), Freedom::None);
+    search.route_through_idle(paths, task);
     search.set_tolls(descent, 0.0);
 }

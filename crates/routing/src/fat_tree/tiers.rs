@@ -31,7 +31,19 @@ pub fn levels(problem: &Problem) -> Option<Vec<u16>> {
     }
     let heights = hops_from(graph, leaves);
     let top = *heights.iter().max()?;
-    Some(heights.iter().map(|height| top - height).collect())
+    Some(survey.hang_annexes(heights.iter().map(|height| top - height).collect()))
+}
+
+/// `root`, and the switches that can be reached from it by descending.
+pub fn below(graph: &SwitchGraph, levels: &[u16], root: SwitchId) -> Vec<SwitchId> {
+    let (mut is_found, mut found, mut visited) = (vec![false; levels.len()], vec![root], 0);
+    while let Some(&switch) = found.get(visited) {
+        let lower =
+            graph.trunks(switch).iter().map(|it| it.to).filter(|to| levels[to.index()] > levels[switch.index()]);
+        found.extend(lower.filter(|to| !std::mem::replace(&mut is_found[to.index()], true)));
+        visited += 1;
+    }
+    found
 }
 
 /// For each switch, the compute nodes on it. Before there are any, its hosts, or the ports that are left for them.
@@ -95,14 +107,42 @@ impl Survey<'_> {
         self.graph.switches().filter(is_leaf).collect()
     }
 
-    /// Switches whose neighbours all serve one known leaf. A core's neighbours are in several pods.
+    /// Switches with three quarters of their neighbours in common with one known leaf. A core's neighbours are in several pods.
     fn leaves_cabled_like(&self, leaves: &BTreeSet<SwitchId>) -> Vec<SwitchId> {
         let is_leaf = |&switch: &SwitchId| {
             self.progress.advance();
             let own = self.neighbours(switch);
-            let mut siblings = own.first().into_iter().flat_map(|&parent| self.neighbours(parent));
-            siblings.any(|&sibling| leaves.contains(&sibling) && own.is_subset(self.neighbours(sibling)))
+            let parent = own.iter().find(|neighbour| !leaves.contains(neighbour));
+            let siblings = parent.into_iter().flat_map(|&parent| self.neighbours(parent));
+            let mut siblings = siblings.filter(|sibling| leaves.contains(sibling) && !own.contains(sibling));
+            siblings.any(|&sibling| 4 * own.intersection(self.neighbours(sibling)).count() >= 3 * own.len())
         };
         self.graph.switches().filter(is_leaf).collect()
+    }
+
+    /// An annex has hosts, and is cabled to a few leaves. By its distance from them it would pass for a spine, and only
+    /// a route that turns from down to up could reach it. So it goes below the leaves.
+    fn hang_annexes(&self, mut levels: Vec<u16>) -> Vec<u16> {
+        let (graph, bottom) = (self.graph, levels.iter().copied().max().unwrap_or(0));
+        let level = |switch: SwitchId| levels[switch.index()];
+        let could_be_annex = |&switch: &SwitchId| level(switch) < bottom && self.hosts(switch) > 0;
+        let mut annexes = BTreeSet::from_iter(graph.switches().filter(could_be_annex));
+        if annexes.is_empty() {
+            return levels;
+        }
+        let is_peak = |&switch: &SwitchId| self.neighbours(switch).iter().all(|&other| level(other) >= level(switch));
+        let cone = |peak| {
+            self.progress.advance();
+            below(graph, &levels, peak)
+        };
+        let hosts_in = |cone: &Vec<SwitchId>| cone.iter().map(|&switch| self.hosts(switch)).sum::<u32>();
+        let cones = Vec::from_iter(graph.switches().filter(is_peak).map(cone));
+        let most = cones.iter().map(hosts_in).max().unwrap_or(0);
+        cones.iter().filter(|cone| 2 * hosts_in(cone) >= most).flatten().for_each(|switch| _ = annexes.remove(switch));
+
+        let depths = hops_from(graph, graph.switches().filter(|switch| !annexes.contains(switch)));
+        annexes.iter().for_each(|annex| levels[annex.index()] = bottom + depths[annex.index()]);
+        let top = levels.iter().copied().min().unwrap_or(0);
+        levels.iter().map(|level| level - top).collect()
     }
 }

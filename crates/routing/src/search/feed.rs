@@ -15,7 +15,7 @@ impl Search<'_> {
             return;
         }
         let switches = self.channels.switch_count();
-        self.part(paths, tasks, |_| vec![false; switches]);
+        self.part(paths, tasks, |_, _| vec![false; switches]);
         for group in tasks.chunk_by(Task::is_beside).filter(|group| group[0].is_host()) {
             // The greatest relief first, or routes that are well off would take the room. A task that is put back has a
             // lower magnitude than before, so this ends.

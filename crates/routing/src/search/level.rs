@@ -3,6 +3,8 @@
 //! The switches choose a LID's routes all at once, so they may all pile onto the same channel. Here each move sees
 //! those before it.
 
+use std::ops::Range;
+
 use weft_fabric::SwitchId;
 
 use super::column::{self, Column};
@@ -10,8 +12,10 @@ use super::tasks::Task;
 use super::{Loads, Paths, Search};
 use crate::channels::{Channel, Channels};
 
-/// Each round aims at this share of the highest load.
+/// Each round aims at this share of the highest load...
 const AIM: f64 = 0.85;
+/// ...but not below this many typical loads, or every route would be tried and none could move.
+const LOWEST_AIM: f64 = 1.02;
 /// A round that does not bring the highest load below this share of what it was is undone, since it parts a LID's routes.
 const WORTHWHILE: f64 = 0.99;
 const MOST_ROUNDS: usize = 8;
@@ -22,13 +26,17 @@ impl Search<'_> {
         let Some(traffic) = tasks.first().map(|task| task.accounts()[0]) else { return };
         for _ in 0..MOST_ROUNDS {
             let peak = self.loads(traffic).congestion().busiest;
+            let aim = (AIM * peak).max(LOWEST_AIM * self.loads(traffic).typical_now());
+            if aim >= WORTHWHILE * peak {
+                break;
+            }
             let before = (self.tables.clone(), self.accounts.clone());
             for task in tasks {
-                if !self.crosses_load(task, AIM * peak) {
+                if !self.crosses_load(task, aim) {
                     continue;
                 }
                 let column = self.take_whole(paths, task);
-                let mut lid = Levelling::new(self.channels, self.loads(traffic), column, peak);
+                let mut lid = Levelling::new(self.channels, self.loads(traffic), column, aim..peak);
                 for switch in lid.column.arriving.clone().into_iter().rev().filter(|&switch| may_move(task, switch)) {
                     let crowding = |exit| self.siblings.crowding(exit);
                     lid.relieve(switch, |column, present, exit| {
@@ -61,11 +69,12 @@ struct Levelling<'a> {
     column: Column,
     /// For each switch, the traffic to this LID that leaves it.
     passing: Vec<f64>,
-    peak: f64,
+    /// From the aim to the highest load.
+    peak: Range<f64>,
 }
 
 impl<'a> Levelling<'a> {
-    fn new(channels: &'a Channels, loads: &'a Loads, column: Column, peak: f64) -> Self {
+    fn new(channels: &'a Channels, loads: &'a Loads, column: Column, peak: Range<f64>) -> Self {
         let passing = loads.passing(&column).into_iter().map(|traffic| traffic as f64).collect();
         Self { channels, loads, column, passing, peak }
     }
@@ -105,17 +114,18 @@ impl<'a> Levelling<'a> {
     /// By how much the channel would be above the aim, with `more` traffic.
     fn excess(&self, channel: Channel, more: f64) -> f64 {
         let own = self.passing[self.channels.from(channel).index()] + more;
-        (self.loads.load(channel) + own * self.loads.scarcity(channel) - AIM * self.peak).max(0.0)
+        (self.loads.load(channel) + own * self.loads.scarcity(channel) - self.peak.start).max(0.0)
     }
 
     fn price(&self, first: Channel, traffic: f64) -> f64 {
+        let height = self.peak.end - self.peak.start;
         let price = |channel| {
             let (before, after) = (self.excess(channel, 0.0), self.excess(channel, traffic));
-            if after > (1.0 - AIM) * self.peak * (1.0 + 1e-9) {
+            if after > height * (1.0 + 1e-9) {
                 return f64::INFINITY;
             }
             traffic * (self.loads.hop_price() + self.loads.load(channel))
-                + (after * after - before * before) / (1.0 - AIM)
+                + (after * after - before * before) * self.peak.end / height
         };
         self.route(first).map(price).sum()
     }

@@ -79,12 +79,17 @@ impl<'a> Loads<'a> {
         self.tariff.hop * self.typical
     }
 
-    /// Takes the typical load from the present ones.
-    pub fn set_tariff(&mut self, tariff: Tariff) {
+    /// The mean load that a route meets.
+    pub fn typical_now(&self) -> f64 {
         let total: f64 = self.channels.all().map(|channel| self.load(channel)).sum();
         let squares: f64 = self.channels.all().map(|channel| self.load(channel) * self.load(channel)).sum();
+        squares / total.max(1.0)
+    }
+
+    /// Takes the typical load from the present ones.
+    pub fn set_tariff(&mut self, tariff: Tariff) {
         let least = self.sent.iter().copied().max().unwrap_or(0).max(1) as f64;
-        (self.tariff, self.typical) = (tariff, (squares / total.max(1.0)).max(least));
+        (self.tariff, self.typical) = (tariff, self.typical_now().max(least));
         self.channels.all().for_each(|channel| self.reprice(channel));
     }
 

@@ -124,7 +124,7 @@ impl<'a> Search<'a> {
             let before = self.tables.clone();
             self.route(paths, group, Freedom::None);
             let channels = self.channels;
-            self.part(paths, group, |task| {
+            self.part(paths, group, |_, task| {
                 Column::read(&before, channels, task.destination.switch, task.lid, |_| true).arrivals()
             });
             let after = self.tables.clone();

@@ -8,7 +8,7 @@ use weft_fabric::{SwitchId, Trunk};
 
 pub use self::paths::ShortestPaths;
 pub use self::rule::TurnRule;
-use crate::basis::{self, Effort, Method, Routing, Standing};
+use crate::basis::{self, Method, Routing, Standing};
 use crate::channels::{Channel, Channels};
 use crate::search::tasks::{self, Task};
 use crate::search::{Freedom, Search, strays};
@@ -46,12 +46,12 @@ struct Shortest<'a> {
 }
 
 impl Method for Shortest<'_> {
-    fn fresh(&self, effort: Effort) -> Routing {
+    fn fresh(&self) -> Routing {
         let &Self { problem, channels, rule, .. } = self;
         let (mut search, mut paths) = (Search::new(problem, channels), ShortestPaths::new(problem, channels, rule));
         for group in self.tasks.chunk_by(Task::is_beside) {
             search.route(&mut paths, group, Freedom::None);
-            if (self.balance, effort) == (Balance::Global, Effort::Thorough) {
+            if self.balance == Balance::Global {
                 search.refine(&mut paths, group, GLOBAL_PASSES);
             }
         }

@@ -24,6 +24,16 @@ impl<'a> ShortestPaths<'a> {
             let port = (problem.graph.guids()[channels.from(channel).index()], channels.port[channel]);
             problem.options.hop_weights.get(&port).map_or(1, |weight| weight.get())
         };
+        Self::with_lengths(problem, channels, rule, length)
+    }
+
+    /// `length` is in hops.
+    pub fn with_lengths(
+        problem: &Problem,
+        channels: &'a Channels,
+        rule: &'a TurnRule<'a>,
+        length: impl Fn(Channel) -> u8,
+    ) -> Self {
         Self {
             channels,
             rule,

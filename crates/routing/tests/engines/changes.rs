@@ -1,7 +1,7 @@
 //! What moves when a fabric changes.
 
 use weft_fabric::SwitchId;
-use weft_fabric::shapes::{dragonfly, fat_tree2, fat_tree3, torus};
+use weft_fabric::shapes::{damaged, dragonfly, fat_tree2, fat_tree3, torus};
 use weft_mad::{LinkSpeed, PortNum};
 use weft_routing::{Engine, Routes};
 
@@ -133,4 +133,29 @@ fn routes_that_were_made_for_a_few_misplaced_hosts_are_replaced_when_the_rest_ha
     let routes = subnet.follow(Engine::Auto, &early);
     assert!(routes.remarks[1].starts_with("The fabric has grown, and its routes are replaced"), "{:?}", routes.remarks);
     assert_eq!(routes.tables, subnet.route(Engine::Auto));
+}
+
+#[test]
+fn a_trunk_that_slows_keeps_a_share_that_fits_its_rate_and_gets_the_rest_back() {
+    let [fast, slow] =
+        [LinkSpeed::Ndr, LinkSpeed::Edr].map(|it| Subnet::new(switch_pair(&[it, LinkSpeed::Ndr], 20), 0));
+    for engine in crate::ONE_LANE.into_iter().filter(|&engine| engine != Engine::FatTree) {
+        let whole = fast.fresh(engine);
+        // It retrains unseen, or is seen to be down first.
+        for before in [whole.clone(), fast.without(fast.cable(0, 1)).follow(engine, &whole)] {
+            let after = slow.follow(engine, &before);
+            let loads = host_loads(&slow, &after.tables);
+            assert_eq!([1, 2].map(|port| loads[&(SwitchId(0), PortNum(port))]), [4 * 20, 16 * 20], "{engine}");
+            assert_eq!(fast.moved(&whole.tables, &fast.follow(engine, &after).tables), [], "{engine}");
+        }
+    }
+}
+
+#[test]
+fn found_routes_are_judged_against_the_best_that_the_engine_can_do() {
+    let subnet = Subnet::new(damaged(fat_tree3(8), 0.05, 1), 0);
+    for engine in [Engine::MinHop, Engine::UpDown, Engine::DownUp, Engine::Auto] {
+        let kept = subnet.reroute(Engine::Auto, &subnet.route(engine));
+        assert!(2 * busiest(&subnet, &kept) <= 3 * busiest(&subnet, &subnet.route(Engine::Auto)), "{engine}");
+    }
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use weft_fabric::shapes::{Builder, damaged, fat_tree2, fat_tree3};
-use weft_fabric::{SwitchId, Topology};
+use weft_fabric::{NodeId, SwitchId, Topology};
 use weft_mad::{LinkRate, LinkSpeed, LinkWidth, NodeDescription, PortNum};
 use weft_routing::{DestinationKind, Engine, Routes};
 
@@ -50,6 +50,29 @@ fn doubled_cores() -> Topology {
         }
     }
     builder.finish()
+}
+
+/// Two tiers, with `cables` between each leaf and each spine. `extend` may add to the leaves' ports from 41 on.
+fn two_tiers((leaves, spines): (u8, u8), cables: u8, hosts: u8, extend: impl Fn(&mut Builder, &[NodeId])) -> Topology {
+    let mut builder = Builder::default();
+    let [leaves, spines] =
+        [leaves, spines].map(|count| Vec::from_iter((0..count).map(|_| builder.switch("switch", 48))));
+    for (down, &leaf) in (0..).zip(&leaves) {
+        for (up, cable) in (0..spines.len() as u8).flat_map(|up| (0..cables).map(move |cable| (up, cable))) {
+            let spine = spines[usize::from(up)].port(PortNum(down * cables + cable + 1));
+            builder.cable(leaf.port(PortNum(up * cables + cable + 1)), spine);
+        }
+        add_hosts(&mut builder, leaf, hosts);
+    }
+    extend(&mut builder, &leaves);
+    builder.finish()
+}
+
+fn add_hosts(builder: &mut Builder, switch: NodeId, count: u8) {
+    for port in 21..21 + count {
+        let host = builder.adapter("host", 1);
+        builder.cable(host.port(PortNum(1)), switch.port(PortNum(port)));
+    }
 }
 
 fn shifts_with_contention(subnet: &Subnet, routes: &Routes) -> usize {
@@ -193,5 +216,49 @@ fn a_tree_is_known_before_its_hosts_have_booted() {
             }
             assert_eq!(busiest(&full, &routes.tables), least);
         }
+    }
+}
+
+#[test]
+fn a_switch_with_hosts_that_hangs_on_two_leaves_uses_both() {
+    let with_annex = two_tiers((16, 8), 1, 8, |builder, leaves| {
+        let annex = builder.switch("annex", 36);
+        add_hosts(builder, annex, 4);
+        (0..2).for_each(|at| builder.cable(annex.port(PortNum(at as u8 + 1)), leaves[at].port(PortNum(41))));
+    });
+    let subnet = Subnet::new(with_annex, 0);
+    let routes = subnet.fresh(Engine::Auto);
+    assert_sound(&subnet, Engine::Auto, &routes);
+    assert_eq!(busiest(&subnet, &routes.tables), 4 * 128 / 2);
+}
+
+#[test]
+fn a_cable_between_two_leaves_leaves_the_tree_optimal() {
+    let join = |builder: &mut Builder, leaves: &[NodeId]| {
+        builder.cable(leaves[0].port(PortNum(41)), leaves[1].port(PortNum(41)))
+    };
+    let subnet = Subnet::new(two_tiers((16, 8), 1, 8, join), 0);
+    let routes = subnet.fresh(Engine::Auto);
+    assert_sound(&subnet, Engine::Auto, &routes);
+    assert_eq!(routes.remarks[0], "The fabric is a tree of 2 tiers: ftree's routes");
+    assert_eq!(shifts_with_contention(&subnet, &routes), 0);
+}
+
+#[test]
+fn hosts_that_do_not_divide_among_the_uplinks_are_evened_out() {
+    for (leaves, spines, hosts) in [(16, 7, 9), (12, 8, 20)] {
+        let subnet = Subnet::new(two_tiers((leaves, spines), 1, hosts, |_, _| ()), 0);
+        let least = usize::from(hosts).pow(2) * usize::from(leaves - 1) / usize::from(spines);
+        let busiest = busiest(&subnet, &subnet.route(Engine::Auto));
+        assert!(busiest * 100 <= least * 110, "{busiest} for {least}");
+    }
+}
+
+#[test]
+fn each_lid_of_a_port_is_routed_as_well_as_the_first() {
+    for topology in [fat_tree3(6), doubled_cores(), two_tiers((8, 4), 2, 8, |_, _| ())] {
+        let [single, double] = [0, 1].map(|lmc| Subnet::new(topology.clone(), lmc));
+        let [single, double] = [single, double].map(|subnet| busiest(&subnet, &subnet.route(Engine::Auto)));
+        assert_eq!(double, 2 * single);
     }
 }
