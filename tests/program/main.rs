@@ -3,11 +3,17 @@
 #[path = "../common/mod.rs"]
 mod common;
 
+mod config_command;
+mod console;
 mod log;
+mod manual;
+mod policy_files;
 mod refusals;
+mod reload;
 mod route;
 mod routing_files;
 mod sandbox;
 mod service;
 mod settings;
 mod simulate;
+mod state_files;

@@ -184,7 +184,7 @@ fn a_new_description_is_read_and_cannot_forge_a_line() {
 fn a_reload_brings_new_settings_and_a_new_engine_to_the_whole_fabric() {
     let mut world = World::running();
     let settings = Settings { max_op_vls: VirtualLanes::ONE, packet_life_time: 20, ..Settings::default() };
-    world.reload(Configuration { settings, routing: Options::with_engine(Engine::UpDown) });
+    world.reload(Configuration { settings, routing: Options::with_engine(Engine::UpDown), ..Configuration::default() });
     world.expect_up(SECOND, &[]);
     assert_eq!(
         [("H9", 1), ("S2", 2), ("S2", 5)].map(|(name, port)| world.info(name, port).operational_vls().0),

@@ -333,10 +333,10 @@ fn mlids_after(table_size: u16, edit: impl FnOnce(&mut Address, &mut SaHeader, &
 }
 
 fn teach(administrator: &Administrator, edit: impl FnOnce(&mut Address, &mut SaHeader, &mut McMemberRecord)) {
-    administrator.stand_by(Some(Lid(7)));
+    administrator.stand_by(Some(Lid(7)), &Default::default());
     let questions = administrator.tick(Moment::START);
     // The handover overtakes the answer.
-    administrator.stand_by(None);
+    administrator.stand_by(None, &Default::default());
     administrator.receive(&answer(&questions[0], edit), Moment::START);
     administrator.resign();
 }
@@ -365,17 +365,17 @@ fn the_former_mlid_is_kept_if_the_answer_is_valid_and_the_switches_can_forward_i
 fn a_standby_asks_at_once_then_soon_if_unanswered_and_otherwise_every_ten_seconds() {
     let (administrator, start) = (Administrator::new(&Settings::default()), Moment::START + SECOND);
     assert_eq!(administrator.next_deadline(), None);
-    administrator.stand_by(Some(Lid(7)));
+    administrator.stand_by(Some(Lid(7)), &Default::default());
     assert_eq!(administrator.tick(start).len(), 1);
-    administrator.stand_by(Some(Lid(7)));
+    administrator.stand_by(Some(Lid(7)), &Default::default());
     assert_eq!((administrator.tick(start), administrator.next_deadline()), (vec![], Some(start + SECOND / 2)));
 
     let again = start + SECOND / 2;
     administrator.receive(&answer(&administrator.tick(again)[0], |_, _, group| _ = group.set_mlid(BROADCAST)), again);
     assert_eq!(administrator.next_deadline(), Some(again + 10 * SECOND));
-    administrator.stand_by(Some(Lid(8)));
+    administrator.stand_by(Some(Lid(8)), &Default::default());
     assert_eq!(administrator.tick(again)[0].to.lid, Lid(8));
-    administrator.stand_by(None);
+    administrator.stand_by(None, &Default::default());
     assert_eq!(administrator.next_deadline(), None);
 }
 
@@ -409,9 +409,9 @@ fn the_broadcast_group_keeps_its_mlid_and_its_tree_from_master_to_master() {
 fn routed_otherwise(lmc: Lmc, options: impl Fn(&World) -> Options, engine: Engine) -> (World, Configuration) {
     let (mut world, settings) = (World::small(), Settings { lmc, ..Settings::default() });
     let routing = Options { engines: vec![Engine::UpDown], ..options(&world) };
-    start(&mut world, MASTER, &Configuration { settings: settings.clone(), routing });
+    start(&mut world, MASTER, &Configuration { settings: settings.clone(), routing, ..Configuration::default() });
     world.expect_up(SECOND, &[]);
-    let standby = Configuration { settings, routing: Options::with_engine(engine) };
+    let standby = Configuration { settings, routing: Options::with_engine(engine), ..Configuration::default() };
     start(&mut world, STANDBY, &standby);
     world.run_for(SECOND);
     (world, standby)

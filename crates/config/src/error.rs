@@ -15,6 +15,8 @@ pub enum ConfigError {
     BadFlag { option: String, problem: String },
     #[error("{}:{line}: {key}: {problem}", path.display())]
     BadLine { path: PathBuf, line: usize, key: &'static str, problem: String },
+    #[error("{}:{line}: {text}: {problem}", path.display())]
+    BadText { path: PathBuf, line: usize, text: String, problem: String },
     #[error("cannot read the configuration file {}: {cause}", path.display())]
     Unreadable { path: PathBuf, cause: io::Error },
     #[error("{}: larger than {} MiB, the limit for a configuration file", path.display(), MAX_CONF_BYTES >> 20)]

@@ -4,7 +4,7 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use crate::command_line::Override;
-use crate::{ConfigError, Settings, conf_file};
+use crate::{ConfigError, Policy, Settings, conf_file};
 
 /// Where Debian and Red Hat keep the file.
 const DEFAULT_FILES: [&str; 2] = ["/etc/opensm/opensm.conf", "/etc/rdma/opensm.conf"];
@@ -32,6 +32,7 @@ pub struct Invocation {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Loaded {
     pub settings: Settings,
+    pub policy: Policy,
     /// Lines for the log.
     pub notices: Vec<String>,
 }

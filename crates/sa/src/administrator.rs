@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock};
 use tracing::{debug, trace};
-use weft_config::Settings;
+use weft_config::{Policy, Settings};
 use weft_mad::sa::{SA_CLASS_VERSION, SaHeader};
 use weft_mad::transport::{Address, Incoming, Outgoing};
 use weft_mad::{BASE_VERSION, Key, Lid, MadHeader, ManagementClass, Method, Moment, Notice, Status};
@@ -161,6 +161,11 @@ impl Administrator {
         [of_registry, of_standby, self.complaints.lock().next_deadline()].into_iter().flatten().min()
     }
 
+    /// The subnet that answers are made from. `None` unless this manager is master and has routed it.
+    pub fn snapshot(&self) -> Option<Snapshot> {
+        self.view.read().subnet.as_ref().map(|subnet| subnet.snapshot.clone())
+    }
+
     pub fn statistics(&self) -> Statistics {
         let stale = self.queue.lock().dropped_as_stale;
         Statistics { stale, ..*self.statistics.lock() }
@@ -293,7 +298,7 @@ impl Administration for Administrator {
         job.into_iter().for_each(|job| self.push(job));
     }
 
-    fn stand_by(&self, master: Option<Lid>) {
+    fn stand_by(&self, master: Option<Lid>, _: &Arc<Policy>) {
         self.standby.lock().follow(master);
     }
 

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use weft_config::Policy;
 use weft_fabric::{ForwardingTables, MulticastTables, PortRef, Topology};
 use weft_mad::{AttributeId, Guid, GuidBlock, Lid, Notice, Payload, SmInfo};
 use weft_routing::Routes;
@@ -27,7 +28,7 @@ pub trait Administration {
     fn resign(&self);
 
     /// This manager stands by for the master at this LID, or for none. Repeated calls are cheap.
-    fn stand_by(&self, master: Option<Lid>);
+    fn stand_by(&self, master: Option<Lid>, policy: &Arc<Policy>);
 
     /// Among the MLIDs that a former master gave the broadcast groups, as learned by standing by.
     fn highest_former_mlid(&self) -> Option<Lid>;
@@ -41,6 +42,8 @@ pub struct Snapshot {
     pub multicast: MulticastTables,
     /// As last planned. `tables` is what the switches hold.
     pub routes: Arc<Routes>,
+    /// The one that the ports' P_Keys follow.
+    pub policy: Arc<Policy>,
     /// The manager's own end port.
     pub manager: PortRef,
     /// Every manager as it last answered, this one included.

@@ -23,8 +23,18 @@ pub enum Look {
     Full,
 }
 
+/// What an operator can ask of the sweep. Each includes the ones before it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Order {
+    LightSweep,
+    HeavySweep,
+    /// Route all destinations afresh, without regard to the routes in use.
+    Reroute,
+}
+
 #[derive(Debug, Default)]
 pub struct Agenda {
+    pub order: Option<Order>,
     /// The sources of traps. One entry for each LID at most.
     pub trapped: BTreeMap<Lid, Look>,
     pub local_port_changed: bool,
@@ -69,7 +79,11 @@ impl Agenda {
     /// Whether anything puts the fabric in doubt.
     pub fn has_events(&self) -> bool {
         let of_election = !self.managers.is_empty() || self.rival.is_some() || self.has_election_news;
-        of_election || !self.trapped.is_empty() || self.local_port_changed || self.reloaded.is_some()
+        of_election
+            || self.order.is_some()
+            || !self.trapped.is_empty()
+            || self.local_port_changed
+            || self.reloaded.is_some()
     }
 
     pub fn is_empty(&self) -> bool {

@@ -2,6 +2,7 @@
 
 use weft_mad::Moment;
 
+use crate::keys::KeyCache;
 use crate::lids::{LidCache, LidChanges};
 use crate::{Administration, Control, Snapshot};
 
@@ -17,6 +18,12 @@ pub trait Host {
 
     /// Updates `guid2lid` without waiting for the disk.
     fn store_lids(&self, changes: LidChanges);
+
+    /// The contents of `guid2mkey` and `neighbors`.
+    fn stored_keys(&self) -> impl Future<Output = KeyCache>;
+
+    /// Merges these entries into `guid2mkey` and `neighbors` without waiting for the disk.
+    fn store_keys(&self, changes: KeyCache);
 
     fn administration(&self) -> &impl Administration;
 

@@ -10,11 +10,13 @@ mod control;
 mod dispatch;
 pub mod election;
 mod host;
+pub mod keys;
 pub mod lids;
 mod sweep;
 mod traps;
 
 pub use administration::{Administration, Demands, GroupMember, Reading, Readings, Snapshot};
+pub use agenda::Order;
 pub use configuration::Configuration;
 pub use control::{Control, STALL, Statistics};
 pub use host::Host;

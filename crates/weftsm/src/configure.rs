@@ -19,11 +19,18 @@ pub struct Configured {
 
 impl Configured {
     pub fn load(invocation: &Invocation) -> Result<Self, StartError> {
-        let Loaded { settings, mut notices } = invocation.load()?;
+        let Loaded { settings, policy, mut notices } = invocation.load()?;
         let routing = routing_options(&settings, &mut notices)?;
         let unread =
             DEFAULT_PARTITION_FILES.iter().filter(|path| invocation.simulate.is_none() && Path::new(path).exists());
         notices.extend(unread.map(|path| format!("{path} has no effect yet: ports keep the P_Keys that they have")));
-        Ok(Self { configuration: Configuration { settings, routing }, notices })
+        Ok(Self { configuration: Configuration { settings, policy: policy.into(), routing }, notices })
+    }
+
+    /// What is to follow `in_force`, and a log line for each change.
+    pub fn reload(invocation: &Invocation, in_force: &Configuration) -> Result<(Self, Vec<String>), StartError> {
+        let Self { configuration, notices } = Self::load(invocation)?;
+        let (settings, changes) = in_force.settings.reloaded(&configuration.settings);
+        Ok((Self { configuration: Configuration { settings, ..configuration }, notices }, changes))
     }
 }

@@ -80,6 +80,7 @@ impl Fabric {
             progress,
         };
         let whole = Snapshot {
+            policy: Default::default(),
             tables: route(Engine::MinHop, &problem).unwrap().tables,
             topology,
             multicast: MulticastTables::default(),

@@ -20,7 +20,11 @@ const FOUR_LANES: VirtualLanes = VirtualLanes(3);
 
 fn configuration(engines: &[Engine]) -> Configuration {
     let settings = Settings { max_op_vls: FOUR_LANES, ..Settings::default() };
-    Configuration { settings, routing: Options { engines: engines.into(), ..Options::default() } }
+    Configuration {
+        settings,
+        routing: Options { engines: engines.into(), ..Options::default() },
+        ..Configuration::default()
+    }
 }
 
 /// H0 to H19 are on port 1 of S0 to S19. An earlier manager has mapped every level to lane 0, and S7 takes no wildcard.

@@ -71,8 +71,11 @@ fn run(seed: u64) -> Result<(), String> {
     let nodes: Vec<NodeId> = topology.nodes().map(|(id, _)| id).filter(|&id| id != world.node(home)).collect();
     let ports: Vec<PortRef> = topology.links().map(|(port, _)| port).collect();
     let settings = Settings { lmc: Lmc(random.random_range(0..3)), ..Settings::default() };
-    let configuration =
-        Configuration { settings, routing: Options::with_engine(*Engine::ALL.choose(&mut random).unwrap()) };
+    let configuration = Configuration {
+        settings,
+        routing: Options::with_engine(*Engine::ALL.choose(&mut random).unwrap()),
+        ..Configuration::default()
+    };
     world.fabric().set_faults(Faults {
         loss: *[0.0, 0.02, 0.2].choose(&mut random).unwrap(),
         duplication: 0.02,

@@ -13,6 +13,7 @@ use weft_mad::transport::{PortError, QueuePair};
 use weft_mad::{AttributeId, Lid, MadHeader, Method, Moment, PortState};
 use weft_sa::{Administrator, Served};
 use weft_sim::{Descriptor, Simulator};
+use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
 use weft_sm::{Administration, Configuration, Control, Host, Snapshot};
 
@@ -27,6 +28,7 @@ pub struct VirtualHost {
     pub administrator: Administrator,
     pub control: RefCell<Control>,
     pub guid2lid: RefCell<LidCache>,
+    pub keys: RefCell<KeyCache>,
     pub snapshot: RefCell<Option<Snapshot>>,
     /// How often it has said `SUBNET UP`.
     pub published: Cell<usize>,
@@ -49,6 +51,7 @@ impl VirtualHost {
             administrator: Administrator::new(settings),
             control: RefCell::new(Control::new(fabric.topology().port(port).guid, settings)),
             guid2lid: RefCell::default(),
+            keys: RefCell::default(),
             snapshot: RefCell::default(),
             published: Cell::new(0),
             last_write: Cell::default(),
@@ -152,6 +155,14 @@ impl Host for VirtualHost {
 
     fn store_lids(&self, changes: LidChanges) {
         self.guid2lid.borrow_mut().apply(&changes);
+    }
+
+    async fn stored_keys(&self) -> KeyCache {
+        self.keys.borrow().clone()
+    }
+
+    fn store_keys(&self, changes: KeyCache) {
+        self.keys.borrow_mut().merge(&changes);
     }
 
     fn administration(&self) -> &impl Administration {

@@ -55,7 +55,7 @@ fn parse(path: &Path, bytes: &[u8]) -> Result<Loaded, ConfigError> {
         })?;
         warnings.misread_by_opensm.extend(advice_for_opensm(row, entry, text).map(|advice| (line, advice)));
     }
-    Ok(Loaded { settings, notices: warnings.into_notices(path) })
+    Ok(Loaded { settings, notices: warnings.into_notices(path), ..Loaded::default() })
 }
 
 /// What a valid line must become for OpenSM to agree, which matters to a site that shares the file or goes back.

@@ -23,13 +23,13 @@ settings! {
         /// The port to run on. With 0, the first InfiniBand port that has a link.
         guid: Option<Guid> = None, hex(u64::MAX), Restart, Active, hex_arg('g', "guid", "GUID");
         /// The M_Key that guards the configuration of every port.
-        m_key: Key = Key::NONE, hex(u64::MAX), Reload, Inert;
+        m_key: Key = Key::NONE, hex(u64::MAX), Reload, Active;
         /// How long a port keeps its M_Key protection without word from the manager. With 0, for ever.
-        m_key_lease_period: Option<Duration> = None, ZeroIsOff(seconds(0..=MAX_U16)), Reload, Inert;
+        m_key_lease_period: Option<Duration> = None, ZeroIsOff(seconds(0..=MAX_U16)), Reload, Active;
         /// PortInfo's M_KeyProtectBits.
-        m_key_protection_level: u8 = 0, number(0..=3), Reload, Inert;
+        m_key_protection_level: u8 = 0, number(0..=3), Reload, Active;
         /// Try to find out the M_Key of a port that has another one.
-        m_key_lookup: bool = true, Bool, Reload, Inert;
+        m_key_lookup: bool = true, Bool, Reload, Active;
         /// The SM_Key by which managers recognise each other.
         sm_key: Key = DEFAULT_SM_KEY, hex(u64::MAX), Reload, Active, hex_arg('k', "smkey", "KEY");
         /// The key that makes an SA request trusted.
@@ -61,13 +61,13 @@ settings! {
         max_op_vls: VirtualLanes = VirtualLanes::FIFTEEN, number(1..=5).remark("for 1, 2, 4, 8 or 15 VLs"),
             Reload, Active;
         /// LinkSpeedEnabled of switch ports. 0 leaves it alone, and 15 enables all that the port supports.
-        force_link_speed: u8 = 15, number(0..=7).or(&[15]), Reload, Inert;
+        force_link_speed: u8 = 15, number(0..=7).or(&[15]), Reload, Active;
         /// LinkSpeedExtEnabled of switch ports. 0 leaves it alone, 30 enables none and 31 all.
-        force_link_speed_ext: u8 = 31, number(0..=15).or(&[30, 31]), Reload, Inert;
+        force_link_speed_ext: u8 = 31, number(0..=15).or(&[30, 31]), Reload, Active;
         /// LinkWidthEnabled of switch ports. 0 leaves it alone, and 255 enables all that the port supports.
-        force_link_width: u8 = 255, number(0..=31).or(&[255]), Reload, Inert;
+        force_link_width: u8 = 255, number(0..=31).or(&[255]), Reload, Active;
         /// FDR10: 0 ignores it, 1 enables it and 2 disables it. NVIDIA's files have 255.
-        fdr10: u8 = 1, number(0..=2).or(&[255]), Reload, Inert;
+        fdr10: u8 = 1, number(0..=2).or(&[255]), Reload, Active;
         /// A packet may take 4.096 us * 2^N to cross the subnet.
         subnet_timeout: u8 = 18, number(0..=31), Reload, Active;
         /// The threshold of physical errors at which a port sends trap 129.
@@ -79,16 +79,16 @@ settings! {
     }
     "Partitions" {
         /// The file that defines the partitions.
-        partition_config_file: Option<PathBuf> = etc("partitions.conf"), Text, Restart, Inert, file('P', "Pconfig");
+        partition_config_file: Option<PathBuf> = etc("partitions.conf"), Text, Reload, Active, file('P', "Pconfig");
         /// The old way to turn part_enforce off.
-        no_partition_enforcement: bool = false, Bool, Reload, Inert, on('N', "no_part_enforce");
+        no_partition_enforcement: bool = false, Bool, Reload, Active, on('N', "no_part_enforce");
         /// Where switch ports check P_Keys: both, in, out or off.
-        part_enforce: PartitionEnforcement = PartitionEnforcement::Both, ENFORCEMENT, Reload, Inert,
+        part_enforce: PartitionEnforcement = PartitionEnforcement::Both, ENFORCEMENT, Reload, Active,
             arg('Z', "part_enforce", "WHERE");
         /// Let a port be a full and a limited member of one partition.
-        allow_both_pkeys: bool = false, Bool, Restart, Inert, on('W', "allow_both_pkeys");
+        allow_both_pkeys: bool = false, Bool, Reload, Active, on('W', "allow_both_pkeys");
         /// Leave each P_Key at the index where it was found.
-        keep_pkey_indexes: bool = true, Bool, Reload, Inert;
+        keep_pkey_indexes: bool = true, Bool, Reload, Active;
     }
     "Sweeps" {
         /// Seconds between periodic sweeps. With 0, there are none.
@@ -101,7 +101,7 @@ settings! {
         /// Sweep as soon as a trap reports a change.
         sweep_on_trap: bool = true, Bool, Reload, Active;
         /// Disable a port that floods the manager with traps.
-        babbling_port_policy: bool = false, Bool, Reload, Inert;
+        babbling_port_policy: bool = false, Bool, Reload, Active;
     }
     "Routing" {
         /// The routing engines to try in turn, between commas. Then comes auto, unless the list has no_fallback.
@@ -198,9 +198,9 @@ settings! {
     }
     "Subnet administration and multicast" {
         /// The dump of SA registrations to load at the start.
-        sa_db_file: Option<PathBuf> = None, Text, Restart, Inert, file('S', "sadb_file");
+        sa_db_file: Option<PathBuf> = None, Text, Restart, Active, file('S', "sadb_file");
         /// Dump the SA's registrations after each sweep.
-        sa_db_dump: bool = false, Bool, Reload, Inert;
+        sa_db_dump: bool = false, Bool, Reload, Active;
         /// Forget the subscriptions of a port that leaves.
         drop_event_subscriptions: bool = false, Bool, Reload, Active;
         /// Check a new IPoIB group against its broadcast group.
@@ -216,7 +216,7 @@ settings! {
         /// Put all IPv6 solicited-node groups of a partition on one multicast LID.
         consolidate_ipv6_snm_req: bool = false, Bool, Reload, Active, on(None, "consolidate_ipv6_snm_req");
         /// The file that names the router for each foreign subnet prefix.
-        prefix_routes_file: Option<PathBuf> = etc("prefix-routes.conf"), Text, Restart, Inert,
+        prefix_routes_file: Option<PathBuf> = etc("prefix-routes.conf"), Text, Reload, Active,
             file(None, "prefix_routes_file");
     }
     "Logging" {
@@ -235,7 +235,7 @@ settings! {
         /// The file that gives modules a log mask of their own.
         per_module_logging_file: Option<PathBuf> = etc("per-module-logging.conf"), Text, Restart, Inert;
         /// The file that gives nodes a name by GUID.
-        node_name_map_name: Option<PathBuf> = None, Text, Restart, Inert;
+        node_name_map_name: Option<PathBuf> = None, Text, Reload, Active;
         /// The folder for dump files. If not given, OSM_TMP_DIR or /var/log.
         dump_files_dir: Option<PathBuf> = None, IfGiven(Text), Restart, Active, arg(None, "dump_files_dir", "FOLDER");
     }
@@ -248,9 +248,9 @@ settings! {
         /// Work around the faults of certain old adapters.
         enable_quirks: bool = false, Bool, Reload, Inert;
         /// Where the console listens: off, local, loopback or socket.
-        console: Console = Console::Off, CONSOLE, Restart, Inert, arg('q', "console", "WHERE");
+        console: Console = Console::Off, CONSOLE, Restart, Active, arg('q', "console", "WHERE");
         /// The TCP port of the console.
-        console_port: u16 = 10_000, number(0..=MAX_U16), Restart, Inert, arg('C', "console-port", "PORT");
+        console_port: u16 = 10_000, number(0..=MAX_U16), Restart, Active, arg('C', "console-port", "PORT");
         /// The event plugins to load.
         event_plugin_name: Option<String> = None, Text, Restart, Inert;
         /// Text to pass to the event plugins.
@@ -283,63 +283,63 @@ settings! {
     }
     "Quality of service" {
         /// Set up SL-to-VL mapping and VL arbitration.
-        qos: bool = false, Bool, Reload, Inert, on('Q', "qos");
+        qos: bool = false, Bool, Reload, Active, on('Q', "qos");
         /// The file that holds the QoS policy.
-        qos_policy_file: Option<PathBuf> = etc("qos-policy.conf"), Text, Restart, Inert, file('Y', "qos_policy_file");
+        qos_policy_file: Option<PathBuf> = etc("qos-policy.conf"), Text, Reload, Active, file('Y', "qos_policy_file");
         /// Do not log it when a port refuses an SL-to-VL table.
-        suppress_sl2vl_mad_status_errors: bool = false, Bool, Reload, Inert;
+        suppress_sl2vl_mad_status_errors: bool = false, Bool, Reload, Active;
         /// Set all SL-to-VL tables of a switch with one MAD where it can.
-        use_optimized_slvl: bool = false, Bool, Reload, Inert;
+        use_optimized_slvl: bool = false, Bool, Reload, Active;
         /// The most VLs on any port, or 0 for the default.
         qos_max_vls: u8 = 0, number(0..=15), Reload, Inert;
         /// VLHighLimit of any port, or -1 for the default.
-        qos_high_limit: Option<u8> = None, HighLimit, Reload, Inert;
+        qos_high_limit: Option<u8> = None, HighLimit, Reload, Active;
         /// The high-priority arbitration table of any port.
-        qos_vlarb_high: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Inert;
+        qos_vlarb_high: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Active;
         /// The low-priority arbitration table of any port.
-        qos_vlarb_low: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Inert;
+        qos_vlarb_low: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Active;
         /// The VL of each SL on any port.
-        qos_sl2vl: Vec<u8> = Vec::new(), sl_to_vl(), Reload, Inert;
+        qos_sl2vl: Vec<u8> = Vec::new(), sl_to_vl(), Reload, Active;
         /// The most VLs on adapter ports, or 0 for the default.
         qos_ca_max_vls: u8 = 0, number(0..=15), Reload, Inert;
         /// VLHighLimit of adapter ports, or -1 for the default.
-        qos_ca_high_limit: Option<u8> = None, HighLimit, Reload, Inert;
+        qos_ca_high_limit: Option<u8> = None, HighLimit, Reload, Active;
         /// The high-priority arbitration table of adapter ports.
-        qos_ca_vlarb_high: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Inert;
+        qos_ca_vlarb_high: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Active;
         /// The low-priority arbitration table of adapter ports.
-        qos_ca_vlarb_low: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Inert;
+        qos_ca_vlarb_low: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Active;
         /// The VL of each SL on adapter ports.
-        qos_ca_sl2vl: Vec<u8> = Vec::new(), sl_to_vl(), Reload, Inert;
+        qos_ca_sl2vl: Vec<u8> = Vec::new(), sl_to_vl(), Reload, Active;
         /// The most VLs on a switch's port 0, or 0 for the default.
         qos_sw0_max_vls: u8 = 0, number(0..=15), Reload, Inert;
         /// VLHighLimit of a switch's port 0, or -1 for the default.
-        qos_sw0_high_limit: Option<u8> = None, HighLimit, Reload, Inert;
+        qos_sw0_high_limit: Option<u8> = None, HighLimit, Reload, Active;
         /// The high-priority arbitration table of a switch's port 0.
-        qos_sw0_vlarb_high: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Inert;
+        qos_sw0_vlarb_high: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Active;
         /// The low-priority arbitration table of a switch's port 0.
-        qos_sw0_vlarb_low: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Inert;
+        qos_sw0_vlarb_low: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Active;
         /// The VL of each SL on a switch's port 0.
-        qos_sw0_sl2vl: Vec<u8> = Vec::new(), sl_to_vl(), Reload, Inert;
+        qos_sw0_sl2vl: Vec<u8> = Vec::new(), sl_to_vl(), Reload, Active;
         /// The most VLs on external switch ports, or 0 for the default.
         qos_swe_max_vls: u8 = 0, number(0..=15), Reload, Inert;
         /// VLHighLimit of external switch ports, or -1 for the default.
-        qos_swe_high_limit: Option<u8> = None, HighLimit, Reload, Inert;
+        qos_swe_high_limit: Option<u8> = None, HighLimit, Reload, Active;
         /// The high-priority arbitration table of external switch ports.
-        qos_swe_vlarb_high: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Inert;
+        qos_swe_vlarb_high: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Active;
         /// The low-priority arbitration table of external switch ports.
-        qos_swe_vlarb_low: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Inert;
+        qos_swe_vlarb_low: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Active;
         /// The VL of each SL on external switch ports.
-        qos_swe_sl2vl: Vec<u8> = Vec::new(), sl_to_vl(), Reload, Inert;
+        qos_swe_sl2vl: Vec<u8> = Vec::new(), sl_to_vl(), Reload, Active;
         /// The most VLs on router ports, or 0 for the default.
         qos_rtr_max_vls: u8 = 0, number(0..=15), Reload, Inert;
         /// VLHighLimit of router ports, or -1 for the default.
-        qos_rtr_high_limit: Option<u8> = None, HighLimit, Reload, Inert;
+        qos_rtr_high_limit: Option<u8> = None, HighLimit, Reload, Active;
         /// The high-priority arbitration table of router ports.
-        qos_rtr_vlarb_high: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Inert;
+        qos_rtr_vlarb_high: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Active;
         /// The low-priority arbitration table of router ports.
-        qos_rtr_vlarb_low: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Inert;
+        qos_rtr_vlarb_low: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Active;
         /// The VL of each SL on router ports.
-        qos_rtr_sl2vl: Vec<u8> = Vec::new(), sl_to_vl(), Reload, Inert;
+        qos_rtr_sl2vl: Vec<u8> = Vec::new(), sl_to_vl(), Reload, Active;
     }
     "Congestion control" {
         /// Set up congestion control.

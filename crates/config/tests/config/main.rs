@@ -3,8 +3,12 @@
 mod allowed_sm_guids;
 mod command_line;
 mod conf_file;
+mod partitions;
+mod prefix_routes;
 mod properties;
+mod qos_policy;
 mod reload;
+mod yaml;
 
 use std::ffi::OsString;
 use std::path::Path;

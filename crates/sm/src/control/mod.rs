@@ -20,7 +20,7 @@ use weft_mad::{AttributeId, Guid, Key, Lid, MadHeader, Method, Moment, Notice, S
 use weft_routing::Progress;
 
 use crate::Configuration;
-use crate::agenda::Agenda;
+use crate::agenda::{Agenda, Order};
 use crate::dispatch::{Dispatcher, Series};
 use crate::election::{BEAT, Event};
 use crate::traps::{self, TrapLog};
@@ -119,6 +119,11 @@ impl Control {
     /// Has the sweep call [`crate::Administration::take_demands`] as soon as it can.
     pub fn note_demands(&mut self, now: Moment) {
         self.agenda.has_demands = true;
+        self.wake_sweep(now);
+    }
+
+    pub fn order(&mut self, order: Order, now: Moment) {
+        self.agenda.order = self.agenda.order.max(Some(order));
         self.wake_sweep(now);
     }
 

@@ -50,7 +50,7 @@ impl Control {
     }
 
     /// The other managers, as they last answered.
-    pub(crate) fn peers(&self) -> Vec<SmInfo> {
+    pub fn peers(&self) -> Vec<SmInfo> {
         self.liaison.peers()
     }
 

@@ -12,7 +12,7 @@ use super::observe::observe;
 use super::peers::{self, Scope};
 use super::wire::Backoff;
 use super::{Duty, Sweep};
-use crate::agenda::{Agenda, Look};
+use crate::agenda::{Agenda, Look, Order};
 use crate::control::{GRACE, Phase};
 use crate::election::{Election, Event};
 use crate::lids::Precedence;
@@ -60,7 +60,7 @@ impl<H: Host> Sweep<'_, H> {
                 (false, true) => Precedence::File,
                 (false, false) => Precedence::Fabric,
             };
-        let mut plan = Plan::new(self.wire.stored_lids().await, precedence);
+        let mut plan = Plan::new(self.wire.stored_lids().await, precedence, self.configuration.policy.clone());
         self.lead(&mut known, &mut plan).await
     }
 
@@ -93,6 +93,9 @@ impl<H: Host> Sweep<'_, H> {
             let agenda = if is_finished { self.next_agenda(until).await } else { self.next_events(until).await };
             let reason;
             (depth, reason) = self.take_up(&agenda, timer, known);
+            if agenda.order == Some(Order::Reroute) {
+                plan.route_afresh();
+            }
             notices = agenda.notices;
             debug!("INITIATING {}: {reason}", depth.landmark());
             match depth {
@@ -218,8 +221,10 @@ impl<H: Host> Sweep<'_, H> {
         let timer_expired = timer.is_some_and(|timer| timer <= self.wire.now());
         match () {
             () if agenda.reloaded.is_some() => (Depth::Heavy, "reload"),
+            () if agenda.order >= Some(Order::HeavySweep) => (Depth::Heavy, "operator"),
             () if timer_expired && self.configuration.settings.force_heavy_sweep => (Depth::Heavy, "timer"),
             () if timer_expired => (Depth::Light, "timer"),
+            () if agenda.order.is_some() => (Depth::Light, "operator"),
             () if sources.len() < agenda.trapped.len() => (Depth::Light, "trap from an unknown LID"),
             () if has_unknown_rival => (Depth::Light, "poll from an unknown master"),
             () if !sources.is_empty() => (Depth::Targeted, "trap"),

@@ -43,7 +43,8 @@ impl<H: Host> Sweep<'_, H> {
         loop {
             let (epoch, state) = host.control(|control, _| (control.epoch(), control.election().state()));
             let master = self.master_port(known.as_ref());
-            host.administration().stand_by(known.as_ref().and_then(|known| master_lid(known, master)));
+            host.administration()
+                .stand_by(known.as_ref().and_then(|known| master_lid(known, master)), &self.configuration.policy);
             if let Some(epoch) = epoch {
                 return ControlFlow::Continue((epoch, known));
             }

@@ -11,6 +11,7 @@ use weft_config::Settings;
 use weft_mad::Moment;
 use weft_mad::transport::{IsSmClaim, LocalPort, MadQueue, Transport};
 use weft_sa::Administrator;
+use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
 use weft_sm::{Administration, Control, Host, Snapshot};
 
@@ -130,6 +131,12 @@ impl Host for LiveHost {
     fn store_lids(&self, changes: LidChanges) {
         self.store.change_lids(changes);
     }
+
+    async fn stored_keys(&self) -> KeyCache {
+        KeyCache::default()
+    }
+
+    fn store_keys(&self, _: KeyCache) {}
 
     fn administration(&self) -> &impl Administration {
         &self.administrator

@@ -14,7 +14,7 @@ use std::time::Duration;
 use crossbeam::channel::{self, Receiver, select};
 use tracing::dispatcher::with_default;
 use tracing::{Dispatch, error, info, warn};
-use weft_config::{Invocation, LogMask, Settings};
+use weft_config::{Invocation, Settings};
 use weft_mad::Guid;
 use weft_mad::transport::PortError;
 use weft_sm::{Configuration, Duty};
@@ -22,7 +22,7 @@ use weft_sm::{Configuration, Duty};
 use crate::log::{Destination, Log, LogOptions};
 use crate::port_choice::ChosenPort;
 use crate::process::Signal;
-use crate::store::{Dumps, Store};
+use crate::store::{self, Store};
 use crate::{Configured, Site, StartError};
 use session::{Ending, Session};
 
@@ -76,7 +76,7 @@ impl Daemon {
                 info!("{other} has a link too. If it is in another subnet, run a second weftsm with -g {}", other.guid);
             }
             let dump_folder = settings.dump_files_dir.as_ref().unwrap_or(&site.dump_folder);
-            let store = Store::start(&site.state_folder, dump_folder, store_options(settings));
+            let store = Store::start(&site.state_folder, dump_folder, store::Options::new(settings));
             let mut daemon = Self {
                 store: Arc::new(store.inspect_err(log_failed_start)?),
                 invocation: invocation.clone(),
@@ -182,16 +182,16 @@ impl Daemon {
     /// All of the new configuration takes effect, or none of it. A heavy sweep follows either way.
     fn reload(&mut self) {
         info!("Reloading the configuration");
-        match Configured::load(&self.invocation) {
-            Ok(Configured { configuration, notices }) => {
-                let (settings, changes) = self.configuration.settings.reloaded(&configuration.settings);
+        match Configured::reload(&self.invocation, &self.configuration) {
+            Ok((Configured { configuration, notices }, changes)) => {
+                let settings = &configuration.settings;
                 notices.iter().filter(|notice| !self.notices.contains(notice)).for_each(|notice| warn!("{notice}"));
                 changes.iter().for_each(|change| info!("{change}"));
                 self.log.reconfigure(settings.log_flags, settings.log_max_size, settings.log_prefix.clone());
-                self.store.reconfigure(store_options(&settings));
+                self.store.reconfigure(store::Options::new(settings));
                 // This wakes the manager, even if its port is away.
                 self.was_inactive.take_if(|_| self.configuration.settings.sm_inactive && !settings.sm_inactive);
-                (self.configuration, self.notices) = (Arc::new(Configuration { settings, ..configuration }), notices);
+                (self.configuration, self.notices) = (Arc::new(configuration), notices);
             }
             Err(cause) => error!(target: "system", code = "8003", "Keeping the settings in force: {cause}"),
         }
@@ -214,13 +214,6 @@ fn log_options(settings: &Settings, site: &Site) -> LogOptions {
         prefix: settings.log_prefix.clone(),
         echo_system: !settings.daemon,
         syslog: site.uses_syslog,
-    }
-}
-
-fn store_options(settings: &Settings) -> crate::store::Options {
-    crate::store::Options {
-        syncs: settings.fsync_high_avail_files,
-        dumps: if settings.log_flags.contains(LogMask::ROUTING) { Dumps::All } else { Dumps::ShiftOrder },
     }
 }
 

@@ -11,6 +11,7 @@ use std::time::Duration;
 use crossbeam::channel;
 use parking_lot::{Condvar, Mutex};
 use tracing::{error, info, warn};
+use weft_config::{LogMask, Settings};
 use weft_sm::Snapshot;
 use weft_sm::lids::{LidCache, LidChanges};
 
@@ -26,6 +27,15 @@ const LOAD_PATIENCE: Duration = Duration::from_millis(500);
 pub struct Options {
     pub syncs: bool,
     pub dumps: Dumps,
+}
+
+impl Options {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            syncs: settings.fsync_high_avail_files,
+            dumps: if settings.log_flags.contains(LogMask::ROUTING) { Dumps::All } else { Dumps::ShiftOrder },
+        }
+    }
 }
 
 /// Work merges as it waits: one change for each port, and only the newest snapshot.

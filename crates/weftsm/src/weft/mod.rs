@@ -1,5 +1,6 @@
 //! `weft`, the operator's program. Each command has a file.
 
+mod config;
 mod fabric;
 mod route;
 mod sim;
@@ -20,6 +21,7 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
+    Config(config::Arguments),
     Route(route::Arguments),
     Sim(sim::Arguments),
 }
@@ -44,6 +46,7 @@ impl<E: std::error::Error> From<E> for Failure {
 
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let outcome = match CommandLine::parse_from(arguments).command {
+        Command::Config(arguments) => config::run(arguments),
         Command::Route(arguments) => route::run(&arguments),
         Command::Sim(arguments) => sim::run(arguments),
     };

@@ -14,7 +14,9 @@ mod ports;
 mod route;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
+use weft_config::Policy;
 use weft_fabric::PortRef;
 use weft_mad::Guid;
 
@@ -35,20 +37,27 @@ pub struct Plan {
     lids: LidManager,
     router: Router,
     roll: Roll,
+    /// As last applied.
+    policy: Arc<Policy>,
     pub errands: Errands,
     /// The adapter ports whose links we have restarted for new parameters.
     retrained: BTreeMap<Guid, Retraining>,
 }
 
 impl Plan {
-    pub fn new(stored: LidCache, precedence: Precedence) -> Self {
+    pub fn new(stored: LidCache, precedence: Precedence, policy: Arc<Policy>) -> Self {
         Self {
             lids: LidManager::new(stored, precedence),
             router: if precedence == Precedence::Neither { Router::starting_afresh() } else { Router::default() },
             roll: Roll::default(),
+            policy,
             errands: Errands::default(),
             retrained: BTreeMap::new(),
         }
+    }
+
+    pub fn route_afresh(&mut self) {
+        self.router = Router::starting_afresh();
     }
 
     pub fn announce(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known) {
@@ -72,6 +81,7 @@ impl Plan {
             tables: known.tables.contents.clone(),
             multicast: known.tables.multicast.contents.clone(),
             routes: self.router.routes(),
+            policy: self.policy.clone(),
             manager: known.root,
             managers: [own].into_iter().chain(others).collect(),
             misaddressed: known.unconfigured.iter().copied().filter(is_misaddressed).collect(),
@@ -88,6 +98,7 @@ pub async fn apply(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Pla
     if known.is_isolated() {
         return;
     }
+    plan.policy = configuration.policy.clone();
     pkeys::add_default_pkeys(wire, known).await;
     let levels = MasterLevels::new(plan, configuration);
     ports::configure_ports(wire, known, plan, settings, &levels).await;

@@ -54,7 +54,7 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let Loaded { settings, mut notices } = arguments.settings()?;
+    let Loaded { settings, mut notices, .. } = arguments.settings()?;
     let options = routing_options(&settings, &mut notices)?;
     let topology = fabric::load(&arguments.fabric)?;
     let graph = SwitchGraph::new(&topology);
