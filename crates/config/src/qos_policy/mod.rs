@@ -1,5 +1,7 @@
 //! The QoS policy: which service level and limits a path gets.
 
+pub mod units;
+
 use crate::{ConfigError, Partitions, Source};
 
 #[derive(Clone, Debug, Default, PartialEq)]

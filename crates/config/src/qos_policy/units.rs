@@ -1,0 +1,120 @@
+//! MTUs and rates as OpenSM's files spell them, in codes, and as YAML does, in units.
+//!
+//! The lists of valid values are in words that can follow "expected".
+
+use serde::de::Error;
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
+use weft_mad::Mtu;
+use weft_mad::sa::Rate;
+
+use crate::error::quoted;
+
+/// An MTU that YAML spells in bytes: `4096`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct MtuInBytes(pub Mtu);
+
+/// A rate that YAML spells in gigabits per second: `200G`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RateInGigabits(pub Rate);
+
+pub fn mtu_of_code(code: u64) -> Option<Mtu> {
+    Mtu::all().find(|mtu| u64::from(mtu.0) == code)
+}
+
+pub fn parse_mtu(bytes: &str) -> Option<Mtu> {
+    Mtu::all().find(|&mtu| mtu_name(mtu) == bytes)
+}
+
+pub fn mtu_name(mtu: Mtu) -> String {
+    mtu.bytes().unwrap_or_default().to_string()
+}
+
+pub fn mtu_codes() -> String {
+    one_of(Mtu::all().map(|mtu| format!("{mtu} ({} bytes)", mtu_name(mtu))))
+}
+
+pub fn mtu_names() -> String {
+    format!("{} (bytes)", one_of(Mtu::all().map(mtu_name)))
+}
+
+pub fn rate_of_code(code: u64) -> Option<Rate> {
+    Rate::all().find(|rate| u64::from(rate.0) == code)
+}
+
+pub fn parse_rate(name: &str) -> Option<Rate> {
+    Rate::all().find(|&rate| rate_name(rate).eq_ignore_ascii_case(name))
+}
+
+pub fn rate_name(rate: Rate) -> String {
+    format!("{}G", f64::from(rate.megabits().unwrap_or_default()) / 1000.0)
+}
+
+pub fn rate_codes() -> String {
+    one_of(rates_by_name().map(|rate| format!("{} ({})", rate.0, rate_name(rate))))
+}
+
+pub fn rate_names() -> String {
+    one_of(rates_by_name().map(rate_name))
+}
+
+fn rates_by_name() -> impl Iterator<Item = Rate> {
+    let mut rates: Vec<Rate> = Rate::all().collect();
+    rates.sort_by_key(|rate| rate.megabits());
+    rates.into_iter()
+}
+
+fn one_of(values: impl Iterator<Item = String>) -> String {
+    format!("one of {}", values.collect::<Vec<_>>().join(", "))
+}
+
+impl Serialize for MtuInBytes {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_u16(self.0.bytes().unwrap_or_default())
+    }
+}
+
+impl<'de> Deserialize<'de> for MtuInBytes {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        from_scalar(deserializer, |text| parse_mtu(text).map(Self).ok_or_else(|| invalid(text, &mtu_names())))
+    }
+}
+
+impl Serialize for RateInGigabits {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(&rate_name(self.0))
+    }
+}
+
+impl<'de> Deserialize<'de> for RateInGigabits {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        from_scalar(deserializer, |text| parse_rate(text).map(Self).ok_or_else(|| invalid(text, &rate_names())))
+    }
+}
+
+pub(crate) fn invalid(text: &str, expected: &str) -> String {
+    format!("invalid value {}; expected {expected}", quoted(text))
+}
+
+/// Reads a number or a text with `parse`. An error that is raised inside the visitor gets the line of the value.
+pub(crate) fn from_scalar<'de, D: Deserializer<'de>, T>(
+    deserializer: D,
+    parse: impl FnOnce(&str) -> Result<T, String>,
+) -> Result<T, D::Error> {
+    struct Scalar<F>(F);
+
+    impl<T, F: FnOnce(&str) -> Result<T, String>> serde::de::Visitor<'_> for Scalar<F> {
+        type Value = T;
+
+        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+            f.write_str("a number or a text")
+        }
+        fn visit_u64<E: Error>(self, number: u64) -> Result<T, E> {
+            self.visit_str(&number.to_string())
+        }
+        fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
+            self.0(text).map_err(E::custom)
+        }
+    }
+
+    deserializer.deserialize_any(Scalar(parse))
+}
