@@ -1,3 +1,21 @@
+//! Damage in `guid2mkey` or `neighbors` costs only its own lines, and what was read is written without any.
+
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|_bytes: &[u8]| {});
+use libfuzzer_sys::fuzz_target;
+use weft_mad::{Guid, Key, PortNum};
+use weft_sm::keys::CableEnd;
+use weft_sm::keys::files::{format_m_keys, format_neighbors, parse_m_keys, parse_neighbors};
+
+fuzz_target!(|bytes: &[u8]| {
+    let bytes = [bytes, b"\n0x1234 0x8\n\n0x1234:1 0x5678:2\n"].concat();
+
+    let (m_keys, _) = parse_m_keys(&bytes);
+    assert_eq!(m_keys[&Guid(0x1234)], Key(8));
+    assert_eq!(parse_m_keys(format_m_keys(&m_keys).as_bytes()), (m_keys, Vec::new()));
+
+    let (neighbors, _) = parse_neighbors(&bytes);
+    let end = |guid, number| CableEnd { port_guid: Guid(guid), number: PortNum(number) };
+    assert_eq!(neighbors[&end(0x1234, 1)], end(0x5678, 2));
+    assert_eq!(parse_neighbors(format_neighbors(&neighbors).as_bytes()), (neighbors, Vec::new()));
+});

@@ -1,5 +1,6 @@
 //! M_Keys: which one each port has.
 
 mod cache;
+pub mod files;
 
 pub use cache::{CableEnd, KeyCache};

@@ -133,10 +133,13 @@ impl Host for LiveHost {
     }
 
     async fn stored_keys(&self) -> KeyCache {
-        KeyCache::default()
+        let store = self.store.clone();
+        self.compute(move || store.keys()).await
     }
 
-    fn store_keys(&self, _: KeyCache) {}
+    fn store_keys(&self, changes: KeyCache) {
+        self.store.change_keys(changes);
+    }
 
     fn administration(&self) -> &impl Administration {
         &self.administrator

@@ -1,9 +1,34 @@
 //! Reads with a bound, and writes that a crash cannot leave half done.
 
+use std::fmt::Display;
 use std::fs::File;
 use std::io::{self, BufWriter, Read};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+
+use tracing::{error, info, warn};
+
+const DAMAGED_LINES_NAMED: usize = 10;
+const PRIVATE_MODE: u32 = 0o600;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Readers {
+    /// Or those that the site has chosen, by the mode of the file that is replaced.
+    All,
+    /// The file holds keys.
+    Owner,
+}
+
+impl Readers {
+    /// For a file that stays as it is. OpenSM lets everyone read its keys.
+    pub fn shut_out_others(self, path: &Path) -> io::Result<()> {
+        let is_open = || path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o077 != 0);
+        if self == Self::Owner && is_open() {
+            std::fs::set_permissions(path, PermissionsExt::from_mode(PRIVATE_MODE))?;
+        }
+        Ok(())
+    }
+}
 
 pub fn read_at_most(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
@@ -17,13 +42,17 @@ pub fn read_at_most(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
 /// Readers see the old file or the new one. With `syncs`, the new one also survives a power failure.
 pub fn replace(
     path: &Path,
+    readers: Readers,
     syncs: bool,
     write: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>,
 ) -> io::Result<()> {
     // A site may have linked the file to shared storage, and the link must stay.
     let path = path.canonicalize().unwrap_or_else(|_| path.into());
     let folder = path.parent().unwrap_or(Path::new("."));
-    let permissions = path.metadata().map_or(PermissionsExt::from_mode(0o644), |old| old.permissions());
+    let permissions = match readers {
+        Readers::All => path.metadata().map_or(PermissionsExt::from_mode(0o644), |old| old.permissions()),
+        Readers::Owner => PermissionsExt::from_mode(PRIVATE_MODE),
+    };
     // The error names the temporary file, whose random name would make each failure look like a new one.
     let draft = tempfile::Builder::new().prefix(".weftsm-").permissions(permissions).tempfile_in(folder);
     let draft = draft.map_err(|cause| io::Error::from(cause.kind()))?;
@@ -35,4 +64,33 @@ pub fn replace(
     }
     draft.persist(&path)?;
     if syncs { File::open(folder)?.sync_all() } else { Ok(()) }
+}
+
+/// Names the first of `count` damaged lines, by number and never by their text.
+pub fn log_damage(path: &Path, first: &[(usize, impl Display)], count: usize) {
+    let (path, named) = (path.display(), &first[..first.len().min(DAMAGED_LINES_NAMED)]);
+    for (line, damage) in named {
+        warn!("{path}:{line}: skipped: {damage}");
+    }
+    if count > named.len() {
+        warn!("{path}: skipped {} more damaged lines", count - named.len());
+    }
+}
+
+/// Why the last write to a file failed, if it did.
+#[derive(Default)]
+pub struct Fault(Option<String>);
+
+impl Fault {
+    /// One line for each change of condition. Returns whether the write worked.
+    pub fn report(&mut self, path: &Path, outcome: io::Result<()>) -> bool {
+        let fault = outcome.err().map(|cause| cause.to_string());
+        match &fault {
+            _ if fault == self.0 => {}
+            Some(cause) => error!(code = "8005", "Cannot write to {}: {cause}", path.display()),
+            None => info!("Writing to {} works again", path.display()),
+        }
+        self.0 = fault;
+        self.0.is_none()
+    }
 }

@@ -2,26 +2,29 @@
 
 mod dumps;
 mod files;
-mod guid2lid;
+mod formats;
+mod ledger;
+mod state_file;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crossbeam::channel;
 use parking_lot::{Condvar, Mutex};
-use tracing::{error, info, warn};
+use tracing::warn;
 use weft_config::{LogMask, Settings};
 use weft_sm::Snapshot;
+use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
 
 use crate::StartError;
 pub use dumps::Dumps;
+use files::Fault;
 pub use files::read_at_most;
-use guid2lid::Guid2Lid;
+use formats::{Guid2Lid, Guid2MKey, Neighbors};
+use ledger::{Ledger, WriteBehind};
 
 const RETRY_INTERVAL: Duration = Duration::from_secs(10);
-const LOAD_PATIENCE: Duration = Duration::from_millis(500);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -38,23 +41,21 @@ impl Options {
     }
 }
 
-/// Work merges as it waits: one change for each port, and only the newest snapshot.
 struct Backlog {
     options: Options,
-    lids: LidChanges,
+    /// Only the newest waits.
     snapshot: Option<Snapshot>,
     /// Whether anything came in since the writer last started, and whether it is still at it.
     is_due: bool,
     is_writing: bool,
     is_closed: bool,
-    is_loading: bool,
     has_had_lids: bool,
-    /// The file as it was last read, with the changes since.
-    copy: LidCache,
 }
 
 struct Shared {
-    guid2lid: Guid2Lid,
+    lids: Arc<Ledger<Guid2Lid>>,
+    m_keys: Arc<Ledger<Guid2MKey>>,
+    neighbors: Arc<Ledger<Neighbors>>,
     dump_folder: PathBuf,
     backlog: Mutex<Backlog>,
     changed: Condvar,
@@ -68,17 +69,16 @@ impl Store {
             .map_err(|cause| StartError::StateFolder { path: state_folder.into(), cause })?;
         let backlog = Backlog {
             options,
-            lids: LidChanges::new(),
             snapshot: None,
             is_due: false,
             is_writing: false,
             is_closed: false,
-            is_loading: false,
             has_had_lids: false,
-            copy: LidCache::default(),
         };
         let shared = Arc::new(Shared {
-            guid2lid: Guid2Lid::new(state_folder),
+            lids: Ledger::new(state_folder),
+            m_keys: Ledger::new(state_folder),
+            neighbors: Ledger::new(state_folder),
             dump_folder: dump_folder.into(),
             backlog: Mutex::new(backlog),
             changed: Condvar::new(),
@@ -88,45 +88,26 @@ impl Store {
         Ok(Self(shared))
     }
 
-    /// The file's entries, and those that are on their way into it.
-    ///
-    /// A manager that has seen the subnet does not wait long for the file: its server may be behind that very subnet.
+    /// It may wait for the disk.
     pub fn lids(&self) -> LidCache {
-        let unwritten = self.0.backlog.lock().lids.clone();
-        let has_copy = !self.0.backlog.lock().copy.0.is_empty();
-        let Some(mut cache) = (if has_copy { self.load_briefly() } else { Some(self.0.guid2lid.load()) }) else {
-            warn!(
-                "Gave up waiting for {}: using the LIDs that this process has seen",
-                self.0.guid2lid.path().display()
-            );
-            return self.0.backlog.lock().copy.clone();
-        };
-        cache.apply(&unwritten);
-        self.0.backlog.lock().copy = cache.clone();
-        cache
-    }
-
-    fn load_briefly(&self) -> Option<LidCache> {
-        // At most one thread hangs on the file.
-        if std::mem::replace(&mut self.0.backlog.lock().is_loading, true) {
-            return None;
-        }
-        let (shared, (sender, loaded)) = (self.0.clone(), channel::bounded(1));
-        let load = move || {
-            let cache = shared.guid2lid.load();
-            shared.backlog.lock().is_loading = false;
-            _ = sender.send(cache);
-        };
-        crate::daemon::spawn("load", load).ok()?;
-        loaded.recv_timeout(LOAD_PATIENCE).ok()
+        LidCache(self.0.lids.entries())
     }
 
     pub fn change_lids(&self, changes: LidChanges) {
-        self.add(|backlog| {
-            backlog.copy.apply(&changes);
-            backlog.lids.extend(changes);
-            backlog.has_had_lids = true;
-        });
+        self.0.lids.change(changes);
+        self.add(|backlog| backlog.has_had_lids = true);
+    }
+
+    /// It may wait for the disk.
+    pub fn keys(&self) -> KeyCache {
+        KeyCache { m_keys: self.0.m_keys.entries(), neighbors: self.0.neighbors.entries() }
+    }
+
+    pub fn change_keys(&self, KeyCache { m_keys, neighbors }: KeyCache) {
+        self.0.m_keys.change(m_keys.into_iter().map(|(port, key)| (port, Some(key))).collect());
+        let both_ways = neighbors.into_iter().flat_map(|(near, far)| [(near, Some(far)), (far, Some(near))]);
+        self.0.neighbors.change(both_ways.collect());
+        self.add(|_| {});
     }
 
     /// Whether this process has ever assigned LIDs, or seen those of another master.
@@ -147,7 +128,8 @@ impl Store {
         self.add(|_| {});
         let is_busy = |backlog: &mut Backlog| backlog.is_due || backlog.is_writing;
         if self.0.changed.wait_while_for(&mut self.0.backlog.lock(), is_busy, patience).timed_out() {
-            warn!("Gave up waiting for the disk: {} may be out of date", self.0.guid2lid.path().display());
+            let behind = self.0.ledgers().into_iter().filter(|it| it.is_behind()).map(WriteBehind::path);
+            behind.for_each(|path| warn!("Gave up waiting for the disk: {} may be out of date", path.display()));
         }
     }
 
@@ -166,10 +148,13 @@ impl Drop for Store {
 }
 
 impl Shared {
-    fn write_until_closed(&self) {
-        let (mut lids_fault, mut dumps_fault) = (None, None);
-        let mut written = LidCache::default();
+    /// Keys first: without them, a restart may be locked out of the fabric.
+    fn ledgers(&self) -> [&dyn WriteBehind; 3] {
+        [&*self.m_keys, &*self.neighbors, &*self.lids]
+    }
 
+    fn write_until_closed(&self) {
+        let mut dumps_fault = Fault::default();
         let mut backlog = self.backlog.lock();
         loop {
             self.changed.wait_while_for(&mut backlog, |backlog| !backlog.is_due, RETRY_INTERVAL);
@@ -178,33 +163,16 @@ impl Shared {
             }
             (backlog.is_due, backlog.is_writing) = (false, true);
 
-            let (changes, Options { syncs, dumps }) = (backlog.lids.clone(), backlog.options);
+            let Options { syncs, dumps } = backlog.options;
             let snapshot = backlog.snapshot.take().filter(|snapshot| dumps.has_any_for(snapshot));
             parking_lot::MutexGuard::unlocked(&mut backlog, || {
-                if !changes.is_empty() {
-                    written.apply(&changes);
-                    report(self.guid2lid.path(), self.guid2lid.update(&changes, &written, syncs), &mut lids_fault);
-                }
+                self.ledgers().into_iter().for_each(|ledger| ledger.catch_up(syncs));
                 if let Some(snapshot) = snapshot {
-                    report(&self.dump_folder, dumps.write(&self.dump_folder, &snapshot), &mut dumps_fault);
+                    dumps_fault.report(&self.dump_folder, dumps.write(&self.dump_folder, &snapshot));
                 }
             });
-            if lids_fault.is_none() {
-                backlog.lids.retain(|guid, lids| changes.get(guid) != Some(lids));
-            }
             backlog.is_writing = false;
             self.changed.notify_all();
         }
     }
-}
-
-/// One line for each change of condition.
-fn report(path: &Path, outcome: std::io::Result<()>, last_fault: &mut Option<String>) {
-    let fault = outcome.err().map(|cause| cause.to_string());
-    match &fault {
-        _ if fault == *last_fault => {}
-        Some(cause) => error!(code = "8005", "Cannot write to {}: {cause}", path.display()),
-        None => info!("Writing to {} works again", path.display()),
-    }
-    *last_fault = fault;
 }
