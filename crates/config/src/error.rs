@@ -3,7 +3,6 @@
 use std::io;
 use std::path::PathBuf;
 
-use crate::MAX_CONF_BYTES;
 use crate::settings::Row;
 
 #[derive(Debug, thiserror::Error)]
@@ -19,10 +18,22 @@ pub enum ConfigError {
     BadText { path: PathBuf, line: usize, text: String, problem: String },
     #[error("cannot read the configuration file {}: {cause}", path.display())]
     Unreadable { path: PathBuf, cause: io::Error },
-    #[error("{}: larger than {} MiB, the limit for a configuration file", path.display(), MAX_CONF_BYTES >> 20)]
-    TooLarge { path: PathBuf },
-    #[error("{}:{line}: found a NUL byte; expected text, with one `key value` on each line", path.display())]
+    #[error("{}: larger than {} MiB, the limit for a configuration file", path.display(), limit >> 20)]
+    TooLarge { path: PathBuf, limit: usize },
+    #[error("{}:{line}: found a NUL byte; expected text", path.display())]
     NotText { path: PathBuf, line: usize },
+    #[error("{}: PARSE ERROR: line {line}: {text}: {problem}", path.display())]
+    BadPartitions { path: PathBuf, line: usize, text: String, problem: String },
+    /// The QoS policy cannot be read or understood.
+    #[error(transparent)]
+    QosPolicy(Box<ConfigError>),
+    #[error("{} is in force, but no longer exists; put it back, or restart to do without it", path.display())]
+    Vanished { path: PathBuf },
+    #[error(
+        "partitions are in force, but the configuration now defines none, which would open the fabric; \
+         if that is meant, define the default partition with all ports as full members"
+    )]
+    WouldOpen,
 }
 
 impl ConfigError {
@@ -31,6 +42,14 @@ impl ConfigError {
         match self {
             Self::Usage(_) => 2,
             _ => 255,
+        }
+    }
+
+    /// In the words that log watchers know from OpenSM.
+    pub(crate) fn with_parse_error_landmark(self) -> Self {
+        match self {
+            Self::BadText { path, line, text, problem } => Self::BadPartitions { path, line, text, problem },
+            other => other,
         }
     }
 }

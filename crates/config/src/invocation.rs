@@ -1,13 +1,11 @@
 //! What the command line asked for, and the settings that result from it and the file.
 
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 
 use crate::command_line::Override;
+use crate::files::{DEFAULT_FOLDERS, Finder, MAX_CONF_BYTES, TextFile};
+use crate::policy::Loader;
 use crate::{ConfigError, Policy, Settings, conf_file};
-
-/// Where Debian and Red Hat keep the file.
-const DEFAULT_FILES: [&str; 2] = ["/etc/opensm/opensm.conf", "/etc/rdma/opensm.conf"];
 
 /// The fabric that `--simulate` runs on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,18 +44,45 @@ impl Loaded {
 }
 
 impl Invocation {
-    /// Reads the file as it is now, and applies the flags on top.
+    /// Reads the file as it is now, applies the flags on top, and reads the policy files that the result names.
     pub fn load(&self) -> Result<Loaded, ConfigError> {
-        self.load_with_defaults(&DEFAULT_FILES.map(Path::new))
+        self.reload(&Policy::default())
     }
 
-    fn load_with_defaults(&self, default_files: &[&Path]) -> Result<Loaded, ConfigError> {
-        let mut loaded = match (&self.config, &self.simulate) {
-            (Some(path), _) => conf_file::read(path)?,
-            // The host's file describes a real fabric, and names the real log.
-            (None, Some(_)) => Loaded::default(),
-            (None, None) => read_first_present(default_files)?,
+    /// As [`Self::load`], but a file that has gone, or partitions that have, are an error. An editor may be saving.
+    pub fn reload(&self, in_force: &Policy) -> Result<Loaded, ConfigError> {
+        self.load_from(&DEFAULT_FOLDERS.map(Path::new), in_force)
+    }
+
+    /// As [`Self::load`], without the policy files.
+    pub fn load_settings(&self) -> Result<Loaded, ConfigError> {
+        self.read_settings(&mut self.finder(&DEFAULT_FOLDERS.map(Path::new), &[]))
+    }
+
+    pub(crate) fn has_flag_for(&self, key: &str) -> bool {
+        self.overrides.iter().any(|change| matches!(change, Override::Value(row, _) if row.key == key))
+    }
+
+    fn finder<'a>(&self, default_folders: &'a [&'a Path], in_force: &'a [PathBuf]) -> Finder<'a> {
+        Finder { default_folders, is_simulation: self.simulate.is_some(), in_force, found: Vec::new() }
+    }
+
+    fn load_from(&self, default_folders: &[&Path], in_force: &Policy) -> Result<Loaded, ConfigError> {
+        let mut finder = self.finder(default_folders, &in_force.found_files);
+        let loaded = self.read_settings(&mut finder)?;
+        let loaded = Loader { invocation: self, finder, loaded }.load()?;
+        if loaded.policy.partitions.is_open() && !in_force.partitions.is_open() {
+            return Err(ConfigError::WouldOpen);
+        }
+        Ok(loaded)
+    }
+
+    fn read_settings(&self, finder: &mut Finder) -> Result<Loaded, ConfigError> {
+        let file = match &self.config {
+            Some(path) => Some(TextFile::read(path, MAX_CONF_BYTES)?),
+            None => finder.read_default(&finder.default_paths("opensm.conf"), MAX_CONF_BYTES)?,
         };
+        let mut loaded = file.as_ref().map(conf_file::parse).transpose()?.unwrap_or_default();
         for change in &self.overrides {
             change.apply(&mut loaded.settings);
         }
@@ -66,41 +91,74 @@ impl Invocation {
     }
 }
 
-fn read_first_present(paths: &[&Path]) -> Result<Loaded, ConfigError> {
-    for path in paths {
-        match conf_file::read(path) {
-            Err(ConfigError::Unreadable { cause, .. }) if cause.kind() == ErrorKind::NotFound => {}
-            result => return result,
-        }
-    }
-    Ok(Loaded::default())
-}
-
 #[cfg(test)]
 mod tests {
     use std::fs;
 
+    use tempfile::TempDir;
     use weft_mad::Priority;
 
     use super::*;
 
+    /// Stand-ins for the default folders.
+    struct Host([TempDir; 2]);
+
+    impl Host {
+        fn new() -> Self {
+            Self([(); 2].map(|()| tempfile::tempdir().unwrap()))
+        }
+
+        fn paths(&self, name: &str) -> [PathBuf; 2] {
+            self.0.each_ref().map(|folder| folder.path().join(name))
+        }
+
+        fn load(&self, simulate: Option<Simulate>, in_force: &Policy) -> Result<Loaded, ConfigError> {
+            Invocation { simulate, ..Invocation::default() }.load_from(&self.0.each_ref().map(TempDir::path), in_force)
+        }
+    }
+
     #[test]
     fn the_first_default_file_that_exists_is_read_except_in_a_simulation() {
-        let folder = tempfile::tempdir().unwrap();
-        let (first, second) = (folder.path().join("first"), folder.path().join("second"));
-        let priority = |invocation: &Invocation| {
-            invocation.load_with_defaults(&[&first, &second]).map(|loaded| loaded.settings.sm_priority)
-        };
-        let plain = Invocation::default();
-        assert_eq!(priority(&plain).unwrap(), Priority(0));
+        let host = Host::new();
+        let [first, second] = host.paths("opensm.conf");
+        let priority = |simulate| host.load(simulate, &Policy::default()).map(|loaded| loaded.settings.sm_priority);
+        assert_eq!(priority(None).unwrap(), Priority(0));
         fs::write(&second, "sm_priority 2").unwrap();
-        assert_eq!(priority(&plain).unwrap(), Priority(2));
+        assert_eq!(priority(None).unwrap(), Priority(2));
         fs::write(&first, "sm_priority 1").unwrap();
-        assert_eq!(priority(&plain).unwrap(), Priority(1));
-        assert_eq!(priority(&Invocation { simulate: Some(Simulate::Demo), ..plain.clone() }).unwrap(), Priority(0));
+        assert_eq!(priority(None).unwrap(), Priority(1));
+        assert_eq!(priority(Some(Simulate::Demo)).unwrap(), Priority(0));
 
         fs::remove_file(&first).unwrap();
         fs::create_dir(&first).unwrap();
-        assert!(matches!(priority(&plain), Err(ConfigError::Unreadable { path, .. }) if path == first));
+        assert!(matches!(priority(None), Err(ConfigError::Unreadable { path, .. }) if path == first));
+    }
+
+    #[test]
+    fn policy_files_are_found_in_the_same_way_even_if_the_key_is_unset() {
+        for conf in ["", "partition_config_file (null)", "partition_config_file /etc/opensm/partitions.conf"] {
+            let host = Host::new();
+            fs::write(&host.paths("opensm.conf")[0], conf).unwrap();
+            let [first, second] = host.paths("partitions.conf");
+            let load = |simulate| host.load(simulate, &Policy::default()).unwrap();
+            assert!(load(None).policy.partitions.is_open() && load(None).notices.is_empty());
+            fs::write(second, "second=2 : ALL;").unwrap();
+            assert!(load(None).policy.partitions.pkey_named("second").is_some());
+            fs::write(first, "first=1 : ALL;").unwrap();
+            assert!(load(None).policy.partitions.pkey_named("first").is_some());
+            assert!(load(Some(Simulate::Demo)).policy.partitions.is_open());
+        }
+    }
+
+    #[test]
+    fn a_reload_does_not_fall_back_on_the_other_folder() {
+        for (name, text) in [("opensm.conf", "lmc 1"), ("partitions.conf", "a=1 : ALL;")] {
+            let host = Host::new();
+            let paths = host.paths(name);
+            paths.iter().for_each(|path| fs::write(path, text).unwrap());
+            let in_force = host.load(None, &Policy::default()).unwrap().policy;
+            fs::remove_file(&paths[0]).unwrap();
+            assert!(matches!(host.load(None, &in_force), Err(ConfigError::Vanished { path }) if path == paths[0]));
+        }
     }
 }

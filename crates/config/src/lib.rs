@@ -6,6 +6,7 @@
 mod command_line;
 mod conf_file;
 mod error;
+mod files;
 mod invocation;
 mod node_names;
 mod partitions;
@@ -19,8 +20,9 @@ mod syntax;
 mod values;
 
 pub use command_line::{Request, parse_args};
-pub use conf_file::{MAX_CONF_BYTES, parse_conf};
+pub use conf_file::parse_conf;
 pub use error::ConfigError;
+pub use files::{MAX_CONF_BYTES, MAX_POLICY_BYTES};
 pub use invocation::{Invocation, Loaded, Simulate};
 pub use node_names::NodeNames;
 pub use partitions::{Candidate, PartitionGroup, Partitions, PortKeys};

@@ -10,3 +10,9 @@ pub(crate) fn nearest<'a>(word: &str, names: impl Iterator<Item = &'a str>, max_
         .min_by_key(|&(edits, _)| edits)
         .map(|(_, name)| name)
 }
+
+/// What to add to a message about the unknown `word`: nothing, or a question that names the nearest of `names`.
+pub(crate) fn suggestion(word: &str, names: &[&str]) -> String {
+    let nearest = nearest(word, names.iter().copied(), (word.len() / 2).min(3));
+    nearest.map(|name| format!("; did you mean {name}?")).unwrap_or_default()
+}

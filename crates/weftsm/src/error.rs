@@ -38,6 +38,11 @@ impl StartError {
         Self::File { path: path.into(), cause: cause.to_string() }
     }
 
+    /// OpenSM's error code for the same failure, where log watchers know one.
+    pub fn code(&self) -> Option<&'static str> {
+        matches!(self, Self::Config(ConfigError::QosPolicy(_))).then_some("AC03")
+    }
+
     /// OpenSM's status for the same failure, where it has one that is not 0.
     pub fn exit_status(&self) -> u8 {
         match self {

@@ -3,45 +3,27 @@
 mod text;
 mod warnings;
 
-use std::fs::File;
-use std::io::Read;
 use std::path::Path;
 
 use text::Entry;
 use warnings::Warnings;
 
 use crate::error::invalid_value;
+use crate::files::{MAX_CONF_BYTES, TextFile};
 use crate::settings::{Applies, Effect, ROWS, Row, find_row};
 use crate::syntax::UNSET;
 use crate::{ConfigError, Loaded, Settings};
 
-/// The size of the largest opensm.conf that is read.
-pub const MAX_CONF_BYTES: usize = 1 << 20;
-
 /// The settings that the contents of an opensm.conf give, with no flags on top.
 pub fn parse_conf(path_for_errors: &Path, bytes: &[u8]) -> Result<Loaded, ConfigError> {
-    parse(path_for_errors, bytes).map(Loaded::finish)
+    parse(&TextFile::decode(path_for_errors, bytes, MAX_CONF_BYTES)?).map(Loaded::finish)
 }
 
-pub(crate) fn read(path: &Path) -> Result<Loaded, ConfigError> {
-    let mut bytes = Vec::new();
-    File::open(path)
-        .and_then(|file| file.take(MAX_CONF_BYTES as u64 + 1).read_to_end(&mut bytes))
-        .map_err(|cause| ConfigError::Unreadable { path: path.into(), cause })?;
-    parse(path, &bytes)
-}
-
-fn parse(path: &Path, bytes: &[u8]) -> Result<Loaded, ConfigError> {
-    if bytes.len() > MAX_CONF_BYTES {
-        return Err(ConfigError::TooLarge { path: path.into() });
-    }
-    let contents = text::decode(bytes);
+pub(crate) fn parse(file: &TextFile) -> Result<Loaded, ConfigError> {
+    let path = &file.path;
     let mut settings = Settings::default();
     let mut warnings = Warnings::default();
-    for (line, text) in (1..).zip(contents.lines()) {
-        if text.contains('\0') {
-            return Err(ConfigError::NotText { path: path.into(), line });
-        }
+    for (line, text) in (1..).zip(file.with_byte_order_mark().lines()) {
         let Some(entry) = Entry::parse(text) else { continue };
         let Some(row) = find_row(entry.key) else {
             warnings.unknown.push((line, entry.key));

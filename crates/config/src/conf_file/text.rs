@@ -1,21 +1,8 @@
-//! From the bytes of a file, however it was saved, to the key and value on each line.
+//! The key and value on each line.
+
+use crate::files::BYTE_ORDER_MARK;
 
 const QUOTES: [char; 2] = ['"', '\''];
-const BYTE_ORDER_MARK: char = '\u{feff}';
-
-/// UTF-8, or UTF-16 after its byte-order mark, with every line ending as `\n`. A byte that is neither becomes U+FFFD,
-/// which is harmless in a comment and invalid in a value.
-pub(super) fn decode(bytes: &[u8]) -> String {
-    let utf16 = |unit: fn([u8; 2]) -> u16| {
-        String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-    };
-    let text = match bytes {
-        [0xff, 0xfe, ..] => utf16(u16::from_le_bytes),
-        [0xfe, 0xff, ..] => utf16(u16::from_be_bytes),
-        _ => String::from_utf8_lossy(bytes).into_owned(),
-    };
-    text.replace("\r\n", "\n").replace('\r', "\n")
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) struct Entry<'a> {

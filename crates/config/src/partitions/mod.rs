@@ -1,75 +1,88 @@
 //! Partitions: which P_Keys each port holds, and the multicast groups that exist before anyone joins.
+//!
+//! `conf` turns partitions.conf into [`Rule`]s, and the [`Builder`] turns rules from any format into [`Partitions`].
 
-use weft_mad::sa::Rate;
-use weft_mad::{Gid, Guid, Mtu, NodeType, PKey, QKey, Scope, ServiceLevel};
+mod builder;
+mod changes;
+mod conf;
+mod groups;
+mod members;
+pub(crate) mod rule;
+
+use std::collections::BTreeMap;
+
+pub(crate) use builder::Builder;
+use groups::Groups;
+pub use groups::PartitionGroup;
+use members::Members;
+pub use members::{Candidate, PortKeys};
+use rule::Rule;
+use weft_mad::{PKey, ServiceLevel};
+
+const DEFAULT_NAME: &str = "Default";
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Partitions {
+    /// As written, but each with its partition's P_Key and first name.
+    rules: Vec<Rule>,
+    /// By a limited member's key.
+    by_key: BTreeMap<PKey, Partition>,
+    by_name: BTreeMap<String, PKey>,
+    members: Members,
+    groups: Groups,
+}
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Partitions {}
-
-/// An end port, as a list of members can name it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Candidate {
-    pub port_guid: Guid,
-    pub node_type: NodeType,
-    /// It is the port that this manager runs on.
-    pub is_manager: bool,
+struct Partition {
+    /// That of its first rule.
+    name: Option<String>,
+    sl: ServiceLevel,
+    has_members: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct PortKeys {
-    /// In the order in which new ones take free slots.
-    pub keys: Vec<PKey>,
-    /// The one that `indx0` puts in the first slot.
-    pub first: Option<PKey>,
-}
-
-/// A multicast group that a partition keeps, with or without members.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct PartitionGroup {
-    /// With its scope and, for IPoIB, its P_Key filled in.
-    pub mgid: Gid,
-    /// A full member's.
-    pub pkey: PKey,
-    pub qkey: QKey,
-    pub mtu: Mtu,
-    pub rate: Rate,
-    /// As written. It counts only with `qos`.
-    pub sl: ServiceLevel,
-    pub traffic_class: u8,
-    pub flow_label: u32,
+/// What holds without a file.
+impl Default for Partitions {
+    fn default() -> Self {
+        Builder::new().finish(&mut |_| {})
+    }
 }
 
 impl Partitions {
     /// No file defines any, so every port is a full member of the default partition.
     pub fn is_open(&self) -> bool {
-        true
+        self.rules.is_empty()
     }
 
-    pub fn keys_of(&self, _port: Candidate, _allows_both: bool) -> PortKeys {
-        PortKeys { keys: vec![PKey::DEFAULT_FULL], first: None }
+    /// Every port has a key of the default partition, and the manager's port has the full one.
+    pub fn keys_of(&self, port: Candidate, allows_both: bool) -> PortKeys {
+        self.members.keys_of(port, allows_both)
     }
 
-    /// Each MGID once, in the order of the file.
+    /// Each MGID once, in the order of the file. A partition that lists no member has no groups.
     pub fn groups(&self) -> Vec<PartitionGroup> {
-        vec![PartitionGroup {
-            mgid: Gid::ipoib_broadcast(Scope::LINK_LOCAL, PKey::DEFAULT_FULL),
-            pkey: PKey::DEFAULT_FULL,
-            qkey: QKey(0x0b1b),
-            mtu: Mtu::BYTES_2048,
-            rate: Rate(3),
-            sl: ServiceLevel(0),
-            traffic_class: 0,
-            flow_label: 0,
-        }]
+        let is_of_use = |group: &&PartitionGroup| self.find(group.pkey).is_some_and(|partition| partition.has_members);
+        self.groups.in_order.iter().filter(is_of_use).copied().collect()
     }
 
     /// That of the partition, as written. `None` if there is no such partition.
     pub fn service_level(&self, pkey: PKey) -> Option<ServiceLevel> {
-        (pkey.as_full() == PKey::DEFAULT_FULL).then_some(ServiceLevel(0))
+        self.find(pkey).map(|partition| partition.sl)
     }
 
     /// A full member's key.
     pub fn pkey_named(&self, name: &str) -> Option<PKey> {
-        (name == "Default").then_some(PKey::DEFAULT_FULL)
+        self.by_name.get(name).map(|pkey| pkey.as_full())
+    }
+
+    fn find(&self, pkey: PKey) -> Option<&Partition> {
+        self.by_key.get(&PKey(pkey.partition()))
+    }
+}
+
+/// A partition as the log names it.
+fn label(pkey: PKey, name: Option<&str>) -> String {
+    match name.or((pkey == PKey::DEFAULT_LIMITED).then_some(DEFAULT_NAME)) {
+        Some(name) => format!("partition {:#06x} {}", pkey.0, crate::error::quoted(name)),
+        None => format!("partition {:#06x}", pkey.0),
     }
 }

@@ -17,8 +17,8 @@ pub(crate) const ENGINES: List<Name> = List { entry: Name, max_entries: 32 };
 pub(crate) const VL_ARBITRATION: List<Weight> = List { entry: Weight, max_entries: 64 };
 pub(crate) const CCT: List<Delay> = List { entry: Delay, max_entries: 128 };
 
-pub(crate) fn guids() -> List<PortGuid> {
-    List { entry: PortGuid, max_entries: 1024 }
+pub(crate) fn guids() -> Growing<PortGuid> {
+    Growing(List { entry: PortGuid, max_entries: 1024 })
 }
 
 pub(crate) fn sl_to_vl() -> List<Number> {
@@ -37,6 +37,22 @@ impl<T: Default, S: Syntax<T>> Syntax<Vec<T>> for List<S> {
     }
     fn expected(&self) -> String {
         format!("up to {} entries between commas, each {}", self.max_entries, self.entry.expected())
+    }
+}
+
+/// A list that each line with its key adds to.
+pub(crate) struct Growing<S>(List<S>);
+
+impl<T: Clone + Default, S: Syntax<T>> Syntax<Vec<T>> for Growing<S> {
+    fn parse(&self, text: &str, previous: &Vec<T>) -> Option<Vec<T>> {
+        let values = [previous.clone(), self.0.parse(text, previous)?].concat();
+        (values.len() <= self.0.max_entries).then_some(values)
+    }
+    fn format(&self, values: &Vec<T>) -> Vec<String> {
+        self.0.format(values)
+    }
+    fn expected(&self) -> String {
+        self.0.expected()
     }
 }
 

@@ -28,6 +28,11 @@ pub(crate) fn parse_integer(text: &str) -> Option<u64> {
     u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))
 }
 
+/// As [`parse_integer`], but not where octal makes a difference: who writes `0100` seldom means 64.
+pub(crate) fn parse_plain_integer(text: &str) -> Option<u64> {
+    parse_integer(text).filter(|&number| text.contains(['x', 'X']) || text.parse() == Ok(number))
+}
+
 /// A value that one number stands for.
 pub(crate) trait Numeric: Sized {
     const IS_SECRET: bool = false;

@@ -56,3 +56,8 @@ fn the_list_is_written_back_and_changes_at_a_reload() {
         assert!(lines.len() == 1 && lines[0].starts_with("allowed_sm_guids changed from (null) to 0x0"), "{lines:?}");
     }
 }
+
+#[test]
+fn a_second_line_adds_to_the_list() {
+    assert_eq!(allowed("0x0002c90300001234\nallowed_sm_guids 0xb8599f0300abcdef"), BOTH);
+}

@@ -28,7 +28,7 @@ fn invocation(line: &str) -> Invocation {
 
 /// Under `--simulate`, so that the host's own opensm.conf plays no part.
 fn flags(line: &str) -> Loaded {
-    invocation(&format!("--simulate=unread.topo {line}")).load().unwrap()
+    invocation(&format!("--simulate=unread.topo {line}")).load_settings().unwrap()
 }
 
 fn try_conf(contents: impl AsRef<[u8]>) -> Result<Loaded, ConfigError> {

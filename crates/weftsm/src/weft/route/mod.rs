@@ -101,7 +101,7 @@ impl Arguments {
 /// As the daemon reads it.
 fn read_config(path: &Path) -> Result<Loaded, Failure> {
     match weft_config::parse_args(["weftsm".into(), "-F".into(), OsString::from(path)])? {
-        Request::Run(invocation) => Ok(invocation.load()?),
+        Request::Run(invocation) => Ok(invocation.load_settings()?),
         Request::Print(_) => unreachable!("-F asks for no help"),
     }
 }

@@ -1,0 +1,166 @@
+//! The keywords and values of partitions.conf. An error is the problem, in words.
+
+use std::net::Ipv6Addr;
+use std::ops::RangeInclusive;
+
+use weft_mad::sa::Rate;
+use weft_mad::{Gid, Guid, Mtu, PKey, QKey, Scope, ServiceLevel};
+
+use crate::error::quoted;
+use crate::partitions::rule::{GroupFlags, Membership, Ports};
+use crate::spelling::suggestion;
+use crate::syntax::{Bool, MAX_U8, MAX_U16, MAX_U32, Syntax, parse_plain_integer};
+
+/// `WORD` or `WORD=VALUE`.
+#[derive(Clone, Copy)]
+pub(super) struct Pair<'a> {
+    pub(super) word: &'a str,
+    pub(super) value: Option<&'a str>,
+}
+
+impl<'a> Pair<'a> {
+    pub(super) fn new(text: &'a str) -> Self {
+        let (word, value) = text.split_once('=').map_or((text, None), |(word, value)| (word, Some(value.trim())));
+        Self { word: word.trim(), value }
+    }
+
+    pub(super) fn list(text: &'a str) -> impl Iterator<Item = Self> {
+        text.split(',').filter(|text| !text.trim().is_empty()).map(Self::new)
+    }
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum Flag {
+    Ipoib,
+    Indx0,
+    Defmember,
+    Group(GroupFlag),
+}
+
+#[derive(Clone, Copy)]
+pub(super) enum GroupFlag {
+    Mtu,
+    Rate,
+    Sl,
+    Scope,
+    QKey,
+    TrafficClass,
+    FlowLabel,
+}
+
+const GROUP_FLAGS: [(&str, GroupFlag); 7] = [
+    ("mtu", GroupFlag::Mtu),
+    ("rate", GroupFlag::Rate),
+    ("sl", GroupFlag::Sl),
+    ("scope", GroupFlag::Scope),
+    ("Q_Key", GroupFlag::QKey),
+    ("TClass", GroupFlag::TrafficClass),
+    ("FlowLabel", GroupFlag::FlowLabel),
+];
+
+/// The keyword that is `word`, or else the only one that starts with it.
+fn keyword<T: Copy>(word: &str, keywords: &[(&str, T)]) -> Option<T> {
+    let mut started = keywords.iter().filter(|(keyword, _)| keyword.starts_with(word));
+    let only = started.next().filter(|_| started.next().is_none());
+    keywords.iter().find(|(keyword, _)| *keyword == word).or(only).map(|&(_, meaning)| meaning)
+}
+
+fn unknown<T>(kind: &str, word: &str, keywords: &[(&str, T)]) -> String {
+    let names: Vec<_> = keywords.iter().map(|&(name, _)| name).collect();
+    format!("unknown {kind} {}; expected {}{}", quoted(word), names.join(", "), suggestion(word, &names))
+}
+
+pub(super) fn partition_flag(Pair { word, value }: Pair) -> Result<Flag, String> {
+    let mut flags = vec![("ipoib", Flag::Ipoib), ("defmember", Flag::Defmember)];
+    flags.extend(GROUP_FLAGS.map(|(name, flag)| (name, Flag::Group(flag))));
+    // OpenSM takes no abbreviation of this one.
+    let flag = if word == "indx0" { Some(Flag::Indx0) } else { keyword(word, &flags) };
+    flags.push(("indx0", Flag::Indx0));
+    match (flag.ok_or_else(|| unknown("flag", word, &flags))?, value) {
+        // OpenSM would turn it on even so.
+        (Flag::Ipoib | Flag::Indx0, Some(value)) if Bool.parse(value, &false) != Some(true) => {
+            Err(format!("the flag {word} takes no value; to turn it off, leave it out"))
+        }
+        (flag, _) => Ok(flag),
+    }
+}
+
+pub(super) fn group_flag(word: &str) -> Result<GroupFlag, String> {
+    keyword(word, &GROUP_FLAGS)
+        .ok_or_else(|| unknown("group flag", word, &GROUP_FLAGS) + "; after mgid, a line holds only that group's flags")
+}
+
+impl GroupFlag {
+    pub(super) fn set(self, flags: &mut GroupFlags, pair: Pair) -> Result<(), String> {
+        let (name, text) = (GROUP_FLAGS[self as usize].0, pair.value.unwrap_or_default());
+        match self {
+            Self::Mtu => {
+                let meanings = Mtu::all().filter_map(|mtu| Some((mtu.0, format!("{} bytes", mtu.bytes()?))));
+                flags.mtu = Mtu(code(name, text, meanings.collect())?);
+            }
+            Self::Rate => {
+                let gigabits = |rate: Rate| Some(f64::from(rate.megabits()?) / 1000.0);
+                let meanings = Rate::all().filter_map(|rate| Some((rate.0, format!("{} Gb/s", gigabits(rate)?))));
+                flags.rate = Rate(code(name, text, meanings.collect())?);
+            }
+            Self::Sl => flags.sl = ServiceLevel(number(name, text, 0..=15)? as u8),
+            Self::Scope => {
+                let scope = number(name, text, 1..=15).map_err(|it| it + " (2 is link-local, 5 site-local, 14 global)");
+                flags.scopes.insert(Scope(scope? as u8));
+            }
+            Self::QKey => flags.qkey = QKey(number(name, text, 0..=MAX_U32)? as u32),
+            Self::TrafficClass => flags.traffic_class = number(name, text, 0..=MAX_U8)? as u8,
+            Self::FlowLabel => flags.flow_label = number(name, text, 0..=GroupFlags::MAX_FLOW_LABEL)? as u32,
+        }
+        Ok(())
+    }
+}
+
+fn code(name: &str, text: &str, mut meanings: Vec<(u8, String)>) -> Result<u8, String> {
+    let number = parse_plain_integer(text);
+    meanings.iter().map(|&(code, _)| code).find(|&code| number == Some(code.into())).ok_or_else(|| {
+        meanings.sort();
+        let meanings: Vec<_> = meanings.iter().map(|(code, meaning)| format!("{code} ({meaning})")).collect();
+        format!("invalid {name} {}; expected one of the codes {}", quoted(text), meanings.join(", "))
+    })
+}
+
+fn number(name: &str, text: &str, range: RangeInclusive<u64>) -> Result<u64, String> {
+    parse_plain_integer(text).filter(|number| range.contains(number)).ok_or_else(|| {
+        let (min, max) = range.into_inner();
+        let max = if max > MAX_U8 { format!("{max:#x}") } else { max.to_string() };
+        let form = if text.starts_with('0') { ", in decimal without a leading 0 or after 0x" } else { "" };
+        format!("invalid {name} {}; expected a number from {min} to {max}{form}", quoted(text))
+    })
+}
+
+/// Without the top bit, which a definition may have but which gives no membership.
+pub(super) fn pkey(text: &str) -> Result<PKey, String> {
+    Ok(PKey(PKey(number("P_Key", text, 0..=MAX_U16)? as u16).partition()))
+}
+
+pub(super) fn membership(word: &str) -> Result<Membership, String> {
+    keyword(word, &Membership::KEYWORDS).ok_or_else(|| unknown("membership", word, &Membership::KEYWORDS))
+}
+
+/// `None` for NONE.
+pub(super) fn ports(word: &str) -> Result<Option<Ports>, String> {
+    if let Some(guid) = parse_plain_integer(word).filter(|&guid| guid != 0) {
+        return Ok(Some(Ports::One(Guid(guid))));
+    }
+    let mut keywords = Ports::KEYWORDS.map(|(name, ports)| (name, Some(ports))).to_vec();
+    keywords.push(("NONE", None));
+    // What starts ALL starts the longer ones too, and means ALL.
+    let word_in_full = if !word.is_empty() && "ALL".starts_with(word) { "ALL" } else { word };
+    keyword(word_in_full, &keywords).ok_or_else(|| {
+        let names: Vec<_> = keywords.iter().map(|&(name, _)| name).collect();
+        let expected = format!("0x and up to 16 hexadecimal digits, or {}", names.join(", "));
+        format!("bad PortGUID {}; expected {expected}, between commas{}", quoted(word), suggestion(word, &names))
+    })
+}
+
+pub(super) fn mgid(text: &str) -> Result<Gid, String> {
+    let gid = text.parse::<Ipv6Addr>().ok().map(|address| Gid(address.octets()));
+    gid.filter(|gid| gid.is_multicast())
+        .ok_or_else(|| format!("invalid mgid {}; expected a multicast GID such as ff12:401b::1", quoted(text)))
+}

@@ -1,0 +1,109 @@
+//! The multicast groups that the rules ask for, and those of them that cannot exist.
+
+use std::collections::BTreeMap;
+
+use weft_mad::sa::Rate;
+use weft_mad::{Gid, Mtu, PKey, QKey, Scope, ServiceLevel, Signature};
+
+use super::rule::{GroupFlags, Rule};
+
+const IPOIB_QKEY: QKey = QKey(0x0b1b);
+
+/// A multicast group that a partition keeps, with or without members.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct PartitionGroup {
+    /// With its scope and, for IPoIB, its P_Key filled in.
+    pub mgid: Gid,
+    /// A full member's.
+    pub pkey: PKey,
+    pub qkey: QKey,
+    pub mtu: Mtu,
+    pub rate: Rate,
+    /// As written. It counts only with `qos`.
+    pub sl: ServiceLevel,
+    pub traffic_class: u8,
+    pub flow_label: u32,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct Groups {
+    pub(super) in_order: Vec<PartitionGroup>,
+    positions: BTreeMap<Gid, usize>,
+}
+
+impl Groups {
+    /// Tells `remark` of each group that does not come out as written.
+    pub(super) fn add(&mut self, rule: &Rule, remark: &mut impl FnMut(String)) {
+        if rule.ipoib {
+            if rule.flags.scopes.iter().any(|&scope| scope != Scope::LINK_LOCAL) {
+                remark(
+                    "the broadcast group is link-local, as in OpenSM: scope counts only for the other groups".into(),
+                );
+            }
+            self.insert(group(Gid::ipoib_broadcast(Scope::LINK_LOCAL, rule.pkey), rule.pkey, &rule.flags), remark);
+        }
+        for (mgid, flags) in &rule.groups {
+            let written = group(*mgid, rule.pkey, flags);
+            if self.positions.contains_key(&written.mgid) && refusal(*mgid, flags, rule).is_none() {
+                // OpenSM looks no further, whichever scopes this definition has.
+                self.insert(written, remark);
+                continue;
+            }
+            for scope in flags.scopes.iter().copied().chain(flags.scopes.is_empty().then_some(Scope::LINK_LOCAL)) {
+                let scoped = with_scope(written.mgid, scope);
+                match refusal(*mgid, flags, rule).or_else(|| reserved(scoped)) {
+                    Some(reason) => remark(format!("the group {mgid} is left out, as in OpenSM: {reason}")),
+                    None => self.insert(PartitionGroup { mgid: scoped, ..written }, remark),
+                }
+            }
+        }
+    }
+
+    fn insert(&mut self, group: PartitionGroup, remark: &mut impl FnMut(String)) {
+        let position = *self.positions.entry(group.mgid).or_insert(self.in_order.len());
+        match self.in_order.get(position) {
+            None => self.in_order.push(group),
+            Some(first) if *first == group => {}
+            Some(_) => remark(format!("the group {} keeps its first definition, which differs", group.mgid)),
+        }
+    }
+}
+
+fn group(mut mgid: Gid, pkey: PKey, flags: &GroupFlags) -> PartitionGroup {
+    let GroupFlags { mtu, rate, sl, mut qkey, traffic_class, flow_label, .. } = *flags;
+    let pkey = pkey.as_full();
+    if mgid.ipoib_pkey().is_some() {
+        mgid.0[4..6].copy_from_slice(&pkey.0.to_be_bytes());
+        qkey = if qkey == QKey(0) { IPOIB_QKEY } else { qkey };
+    }
+    PartitionGroup { mgid, pkey, qkey, mtu, rate, sl, traffic_class, flow_label }
+}
+
+fn with_scope(mut mgid: Gid, scope: Scope) -> Gid {
+    mgid.0[1] = mgid.0[1] & 0xf0 | scope.0;
+    mgid
+}
+
+/// Why an IP group does not fit its partition.
+fn refusal(mgid: Gid, flags: &GroupFlags, rule: &Rule) -> Option<&'static str> {
+    let pkey = mgid.ipoib_pkey()?;
+    let is_any_broadcast = mgid == Gid::ipoib_broadcast(Scope::LINK_LOCAL, PKey::DEFAULT_FULL);
+    if pkey != PKey(0) && pkey != rule.pkey.as_full() && !is_any_broadcast {
+        Some("the third word of an IP group must be 0, or the partition's P_Key with its top bit set")
+    } else if (flags.mtu, flags.rate) != (rule.flags.mtu, rule.flags.rate) {
+        Some("an IP group must have the mtu and rate of its partition")
+    } else {
+        None
+    }
+}
+
+/// Why the standard lets nobody ask for this MGID.
+fn reserved(mgid: Gid) -> Option<&'static str> {
+    if mgid.ipoib_pkey().is_none() && mgid.0[1] & 0xe0 != 0 {
+        Some("it must start with ff0 or ff1")
+    } else if mgid.signature() == Signature::Administrator && mgid.scope() == Scope::LINK_LOCAL {
+        Some("link-local groups with the signature a01b are the SA's own")
+    } else {
+        None
+    }
+}

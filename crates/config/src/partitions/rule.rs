@@ -1,0 +1,102 @@
+//! One definition of a partition, as partitions.conf and YAML both give it.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use weft_mad::sa::Rate;
+use weft_mad::{Gid, Guid, Mtu, PKey, QKey, Scope, ServiceLevel};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Rule {
+    pub(crate) name: Option<String>,
+    /// A limited member's. Zero until one is found by name or generated.
+    pub(crate) pkey: PKey,
+    pub(crate) indx0: bool,
+    pub(crate) ipoib: bool,
+    pub(crate) flags: GroupFlags,
+    /// Of those that name one port, the last counts.
+    pub(crate) members: Vec<(Ports, Membership)>,
+    pub(crate) groups: Vec<(Gid, GroupFlags)>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Ports {
+    All,
+    Adapters,
+    Switches,
+    Routers,
+    Manager,
+    One(Guid),
+}
+
+impl Ports {
+    pub(crate) const KEYWORDS: [(&str, Self); 5] = [
+        ("ALL", Self::All),
+        ("ALL_CAS", Self::Adapters),
+        ("ALL_SWITCHES", Self::Switches),
+        ("ALL_ROUTERS", Self::Routers),
+        ("SELF", Self::Manager),
+    ];
+}
+
+impl fmt::Display for Ports {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::One(guid) => write!(f, "{:#018x}", guid.0),
+            _ => Self::KEYWORDS.iter().filter(|(_, ports)| ports == self).try_for_each(|(word, _)| f.write_str(word)),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Membership {
+    Full,
+    #[default]
+    Limited,
+    Both,
+}
+
+impl Membership {
+    pub(crate) const KEYWORDS: [(&str, Self); 3] =
+        [("full", Self::Full), ("limited", Self::Limited), ("both", Self::Both)];
+
+    pub(crate) fn keyword(self) -> &'static str {
+        Self::KEYWORDS[self as usize].0
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct GroupFlags {
+    pub(crate) mtu: Mtu,
+    pub(crate) rate: Rate,
+    pub(crate) sl: ServiceLevel,
+    /// There is a group for each. With none, it is link-local.
+    pub(crate) scopes: BTreeSet<Scope>,
+    /// With zero, an IP group gets IPoIB's usual one.
+    pub(crate) qkey: QKey,
+    pub(crate) traffic_class: u8,
+    pub(crate) flow_label: u32,
+}
+
+impl GroupFlags {
+    pub(crate) const MAX_FLOW_LABEL: u64 = 0xf_ffff;
+
+    /// What a group starts from in a rule with these flags. OpenSM does not pass the traffic class on.
+    pub(crate) fn inherited(&self) -> Self {
+        Self { traffic_class: 0, ..self.clone() }
+    }
+}
+
+impl Default for GroupFlags {
+    fn default() -> Self {
+        Self {
+            mtu: Mtu::BYTES_2048,
+            rate: Rate::GBPS_10,
+            sl: ServiceLevel(0),
+            scopes: BTreeSet::new(),
+            qkey: QKey(0),
+            traffic_class: 0,
+            flow_label: 0,
+        }
+    }
+}

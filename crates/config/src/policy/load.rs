@@ -1,0 +1,115 @@
+//! Reads the policy files that the settings name.
+
+use std::path::{Path, PathBuf};
+
+use crate::files::{Finder, MAX_POLICY_BYTES, TextFile};
+use crate::{ConfigError, Invocation, Loaded, NodeNames, Partitions, PrefixRoutes, QosPolicy, Settings};
+
+struct PolicyFile {
+    /// The setting that names it.
+    key: &'static str,
+    path: fn(&Settings) -> Option<&Path>,
+    /// In each of the default folders.
+    default_name: Option<&'static str>,
+    /// What holds without it.
+    otherwise: &'static str,
+}
+
+const PARTITIONS: PolicyFile = PolicyFile {
+    key: "partition_config_file",
+    // OpenSM takes (null) for the default here, and a fabric must not be open because we do not.
+    path: |settings| settings.partition_config_file.as_deref().or(Some(Path::new("/etc/opensm/partitions.conf"))),
+    default_name: Some("partitions.conf"),
+    otherwise: "every port is a full member of the default partition",
+};
+const QOS: PolicyFile = PolicyFile {
+    key: "qos_policy_file",
+    path: |settings| settings.qos_policy_file.as_deref(),
+    default_name: Some("qos-policy.conf"),
+    otherwise: "there is no QoS policy",
+};
+const PREFIX_ROUTES: PolicyFile = PolicyFile {
+    key: "prefix_routes_file",
+    path: |settings| settings.prefix_routes_file.as_deref(),
+    default_name: Some("prefix-routes.conf"),
+    otherwise: "there are no prefix routes",
+};
+const NODE_NAMES: PolicyFile = PolicyFile {
+    key: "node_name_map_name",
+    path: |settings| settings.node_name_map_name.as_deref(),
+    default_name: None,
+    otherwise: "nodes go by their own descriptions",
+};
+
+pub(crate) struct Loader<'a> {
+    pub(crate) invocation: &'a Invocation,
+    pub(crate) finder: Finder<'a>,
+    pub(crate) loaded: Loaded,
+}
+
+impl Loader<'_> {
+    pub(crate) fn load(mut self) -> Result<Loaded, ConfigError> {
+        self.load_partitions()?;
+        self.load_qos().map_err(|cause| ConfigError::QosPolicy(cause.into()))?;
+        if let Some(file) = self.read(&PREFIX_ROUTES)? {
+            self.loaded.policy.prefix_routes = PrefixRoutes::parse(file.source())?;
+        }
+        if let Some(file) = self.read(&NODE_NAMES)? {
+            self.loaded.policy.node_names = NodeNames::parse(file.source(), &mut self.loaded.notices)?;
+        }
+        self.loaded.policy.found_files = self.finder.found;
+        Ok(self.loaded)
+    }
+
+    fn load_partitions(&mut self) -> Result<(), ConfigError> {
+        if let Some(file) = self.read(&PARTITIONS)? {
+            let Loaded { policy, notices, .. } = &mut self.loaded;
+            policy.partitions = Partitions::parse(file.source(), notices)?;
+            if !file.is_plain {
+                let advice = "it needs UTF-8 with neither a byte-order mark nor carriage returns";
+                notices.push(format!(
+                    "{}: OpenSM could discard this file and open the fabric; {advice}",
+                    file.path.display()
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    fn load_qos(&mut self) -> Result<(), ConfigError> {
+        if !self.loaded.settings.qos {
+            if self.invocation.has_flag_for(QOS.key) {
+                self.loaded.notices.push("-Y (--qos_policy_file) has no effect without -Q (--qos)".to_owned());
+            }
+        } else if let Some(file) = self.read(&QOS)? {
+            let Loaded { policy, notices, .. } = &mut self.loaded;
+            policy.qos = QosPolicy::parse(file.source(), &policy.partitions, notices)?;
+        }
+        Ok(())
+    }
+
+    /// A file that a flag names must exist. One that opensm.conf names need not, since OpenSM's `-c` names them all.
+    fn read(&mut self, file: &PolicyFile) -> Result<Option<TextFile>, ConfigError> {
+        let Some(path) = (file.path)(&self.loaded.settings) else { return Ok(None) };
+        if self.invocation.has_flag_for(file.key) {
+            return TextFile::read(path, MAX_POLICY_BYTES).map(Some);
+        }
+        if let Some(paths) = self.default_paths(file, path) {
+            return self.finder.read_default(&paths, MAX_POLICY_BYTES);
+        }
+        let found = self.finder.read(path, MAX_POLICY_BYTES)?;
+        if found.is_none() {
+            let notice = format!("{} {} does not exist, so {}", file.key, path.display(), file.otherwise);
+            self.loaded.notices.push(notice);
+        }
+        Ok(found)
+    }
+
+    /// Where to look, in order, if `path` is one of the file's default paths.
+    fn default_paths(&self, file: &PolicyFile, path: &Path) -> Option<Vec<PathBuf>> {
+        let mut paths = self.finder.default_paths(file.default_name?);
+        let is_default = paths.iter().any(|default| default == path) || (file.path)(&Settings::default()) == Some(path);
+        paths.sort_by_key(|default| default != path);
+        is_default.then_some(paths)
+    }
+}
