@@ -1,15 +1,64 @@
 //! The QoS policy: which service level and limits a path gets.
+//!
+//! qos-policy.conf and YAML both give a [`QosPolicy`], which keeps what was written. A [`Matcher`] answers from it.
 
+mod check;
+mod matcher;
+mod model;
+mod ranges;
+mod text;
 pub mod units;
+mod values;
+
+use serde::{Deserialize, Serialize};
 
 use crate::{ConfigError, Partitions, Source};
+pub use matcher::{Matcher, PathRequest, PortFacts, PortRules, RuleSet, Terms};
+use model::{Level, MatchRule, PortGroup, Setup, UlpRule};
 
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct QosPolicy {}
+/// Of port groups, of levels, of match rules and of ULP rules.
+pub const MAX_ITEMS: usize = 4096;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct QosPolicy {
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    port_groups: Vec<PortGroup>,
+    #[serde(skip_serializing_if = "Setup::is_empty")]
+    setup: Setup,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    levels: Vec<Level>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    match_rules: Vec<MatchRule>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    ulps: Vec<UlpRule>,
+}
 
 impl QosPolicy {
     /// Adds its lines for the log to `notices`.
-    pub fn parse(source: Source<'_>, _: &Partitions, _notices: &mut Vec<String>) -> Result<Self, ConfigError> {
-        Err(source.error(1, "a QoS policy cannot be read yet"))
+    pub fn parse(source: Source<'_>, partitions: &Partitions, notices: &mut Vec<String>) -> Result<Self, ConfigError> {
+        text::parse(source, partitions, notices)
+    }
+
+    /// Does for a deserialised policy what `parse` does after reading. The error and the notices start with the path of
+    /// a key within the policy, such as `match_rules[0].level`.
+    pub fn check(&self, partitions: &Partitions, notices: &mut Vec<String>) -> Result<(), String> {
+        let remarks = check::check(self, partitions).map_err(|fault| fault.to_string())?;
+        add_notices(notices, remarks.iter().map(ToString::to_string));
+        Ok(())
+    }
+
+    /// It says nothing, so paths are as without a policy.
+    pub fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+}
+
+/// A generated file can have the same flaw on every line.
+fn add_notices(notices: &mut Vec<String>, mut new: impl ExactSizeIterator<Item = String>) {
+    const MAX_NOTICES: usize = 20;
+    notices.extend(new.by_ref().take(MAX_NOTICES));
+    if new.len() > 0 {
+        notices.push(format!("{} more notices about the QoS policy are not shown", new.len()));
     }
 }

@@ -1,0 +1,164 @@
+//! The parts of a policy. The fields have the names of qos-policy.conf's keywords, which makes them YAML's keys.
+
+use serde::{Deserialize, Serialize};
+use weft_mad::PKey;
+
+use super::ranges::{Guids, IpPorts, PKeys, PathBits, QosClasses, Ranges, ServiceIds, SwitchPorts};
+use super::units::{MtuInBytes, RateInGigabits};
+use super::values::{Description, List, Name, PortKind, PortName, Sl, Ulp, UpTo, Vl, Weight};
+
+/// The level of a path that no rule matches.
+pub const DEFAULT_LEVEL: &str = "default";
+
+/// The ports that any of its fields names.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct PortGroup {
+    pub name: Name,
+    #[serde(rename = "use", skip_serializing_if = "Option::is_none")]
+    pub description: Option<Description>,
+    #[serde(default, skip_serializing_if = "Ranges::is_empty")]
+    pub port_guid: Ranges<Guids>,
+    #[serde(default, skip_serializing_if = "List::is_empty")]
+    pub port_name: List<PortName>,
+    #[serde(default, skip_serializing_if = "List::is_empty")]
+    pub partition: List<Name>,
+    #[serde(default, skip_serializing_if = "Ranges::is_empty")]
+    pub pkey: Ranges<PKeys>,
+    #[serde(default, skip_serializing_if = "List::is_empty")]
+    pub node_type: List<PortKind>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Level {
+    pub name: Name,
+    #[serde(rename = "use", skip_serializing_if = "Option::is_none")]
+    pub description: Option<Description>,
+    pub sl: Sl,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub mtu_limit: Option<MtuInBytes>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub rate_limit: Option<RateInGigabits>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub packet_life: Option<UpTo<63>>,
+    #[serde(default, skip_serializing_if = "Ranges::is_empty")]
+    pub pkey: Ranges<PKeys>,
+    #[serde(default, skip_serializing_if = "Ranges::is_empty")]
+    pub path_bits: Ranges<PathBits>,
+}
+
+/// Matches a path that meets all of its fields that are not empty.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MatchRule {
+    #[serde(rename = "use", skip_serializing_if = "Option::is_none")]
+    pub description: Option<Description>,
+    #[serde(default, skip_serializing_if = "List::is_empty")]
+    pub source: List<Name>,
+    #[serde(default, skip_serializing_if = "List::is_empty")]
+    pub destination: List<Name>,
+    #[serde(default, skip_serializing_if = "Ranges::is_empty")]
+    pub qos_class: Ranges<QosClasses>,
+    #[serde(default, skip_serializing_if = "Ranges::is_empty")]
+    pub service_id: Ranges<ServiceIds>,
+    #[serde(default, skip_serializing_if = "Ranges::is_empty")]
+    pub pkey: Ranges<PKeys>,
+    pub level: Name,
+}
+
+/// A short form of a match rule and its level. It has at most one of the options.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct UlpRule {
+    pub ulp: Ulp,
+    #[serde(default, skip_serializing_if = "Ranges::is_empty")]
+    pub port_num: Ranges<IpPorts>,
+    #[serde(default, skip_serializing_if = "Ranges::is_empty")]
+    pub service_id: Ranges<ServiceIds>,
+    #[serde(default, skip_serializing_if = "Ranges::is_empty")]
+    pub pkey: Ranges<PKeys>,
+    #[serde(default, skip_serializing_if = "Ranges::is_empty")]
+    pub target_port_guid: Ranges<Guids>,
+    #[serde(default, skip_serializing_if = "Ranges::is_empty")]
+    pub source_port_guid: Ranges<Guids>,
+    #[serde(default, skip_serializing_if = "Ranges::is_empty")]
+    pub source_target_port_guid: Ranges<Guids>,
+    pub sl: Sl,
+}
+
+impl UlpRule {
+    /// In the order of the fields.
+    pub const OPTIONS: [&str; 6] =
+        ["port-num", "service-id", "pkey", "target-port-guid", "source-port-guid", "source-target-port-guid"];
+
+    pub fn given_options(&self) -> Vec<&'static str> {
+        let empty = [
+            self.port_num.is_empty(),
+            self.service_id.is_empty(),
+            self.pkey.is_empty(),
+            self.target_port_guid.is_empty(),
+            self.source_port_guid.is_empty(),
+            self.source_target_port_guid.is_empty(),
+        ];
+        Self::OPTIONS.into_iter().zip(empty).filter(|&(_, is_empty)| !is_empty).map(|(option, _)| option).collect()
+    }
+
+    /// Those that a query must name for this rule to match. Empty if the rule does not look at them.
+    pub fn pkeys(&self) -> Ranges<PKeys> {
+        match self.ulp {
+            Ulp::Ipoib if self.pkey.is_empty() => Ranges::of_pkeys([PKey::DEFAULT_FULL]),
+            _ => self.pkey.clone(),
+        }
+    }
+}
+
+/// Tables for ports. OpenSM reads them and does not apply them, so neither do we.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Setup {
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub vlarb_tables: Vec<ArbitrationScope>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub sl2vl_tables: Vec<MappingScope>,
+}
+
+impl Setup {
+    pub fn is_empty(&self) -> bool {
+        self.vlarb_tables.is_empty() && self.sl2vl_tables.is_empty()
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct ArbitrationScope {
+    #[serde(default, skip_serializing_if = "List::is_empty")]
+    pub group: List<Name>,
+    #[serde(default, skip_serializing_if = "List::is_empty")]
+    pub across: List<Name>,
+    #[serde(default, skip_serializing_if = "List::is_empty")]
+    pub vlarb_high: List<Weight>,
+    #[serde(default, skip_serializing_if = "List::is_empty")]
+    pub vlarb_low: List<Weight>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub vl_high_limit: Option<UpTo<255>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct MappingScope {
+    #[serde(default, skip_serializing_if = "List::is_empty")]
+    pub group: List<Name>,
+    #[serde(default, skip_serializing_if = "List::is_empty")]
+    pub across: List<Name>,
+    #[serde(default, skip_serializing_if = "List::is_empty")]
+    pub across_from: List<Name>,
+    #[serde(default, skip_serializing_if = "List::is_empty")]
+    pub across_to: List<Name>,
+    #[serde(default, skip_serializing_if = "Ranges::is_empty")]
+    pub from: Ranges<SwitchPorts>,
+    #[serde(default, skip_serializing_if = "Ranges::is_empty")]
+    pub to: Ranges<SwitchPorts>,
+    #[serde(default, skip_serializing_if = "List::is_empty")]
+    pub sl2vl_table: List<Vl>,
+}

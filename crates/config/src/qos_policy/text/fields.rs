@@ -1,0 +1,66 @@
+//! Reads the values of a block's fields.
+
+use super::super::ranges::{Kind, Ranges};
+use super::super::units::{self, MtuInBytes, RateInGigabits};
+use super::super::values::{List, Value};
+use super::grammar::Block;
+use super::statements::{entries, without_quotes};
+use crate::syntax::parse_integer;
+use crate::{ConfigError, Source};
+
+#[derive(Clone, Copy)]
+pub struct Fields<'a> {
+    pub source: Source<'a>,
+    pub block: &'a Block,
+}
+
+impl Fields<'_> {
+    pub fn optional<T: Value>(self, key: &str) -> Result<Option<T>, ConfigError> {
+        let mut fields = self.block.fields_named(key);
+        match (fields.next(), fields.next()) {
+            (Some(first), Some(second)) => {
+                Err(self.source.error(second.line, format!("{key} is already given on line {}", first.line)))
+            }
+            (only, _) => only.map(|field| read(self.source, field.line, &field.value)).transpose(),
+        }
+    }
+
+    pub fn required<T: Value>(self, key: &str) -> Result<T, ConfigError> {
+        self.optional(key)?
+            .ok_or_else(|| self.source.error(self.block.line, format!("this block needs a line for {key}")))
+    }
+
+    /// A field that holds a list can be repeated.
+    pub fn list<T: Value>(self, key: &str) -> Result<List<T>, ConfigError> {
+        let entries = self.block.fields_named(key).flat_map(|field| entries(field.line, &field.value));
+        entries.map(|(line, text)| read(self.source, line, text)).collect::<Result<_, _>>().map(List)
+    }
+
+    pub fn ranges<K: Kind>(self, key: &str) -> Result<Ranges<K>, ConfigError> {
+        Ok(self.list(key)?.0.into_iter().collect())
+    }
+}
+
+pub fn read<T: Value>(source: Source<'_>, line: usize, text: &str) -> Result<T, ConfigError> {
+    T::read(&without_quotes(text)).map_err(|problem| source.error(line, problem))
+}
+
+/// In this form of the policy, it is a code.
+impl Value for MtuInBytes {
+    fn parse(text: &str) -> Option<Self> {
+        units::mtu_of_code(parse_integer(text)?).map(Self)
+    }
+    fn expected() -> String {
+        units::mtu_codes()
+    }
+}
+
+/// In this form of the policy, it is a code.
+impl Value for RateInGigabits {
+    fn parse(text: &str) -> Option<Self> {
+        units::rate_of_code(parse_integer(text)?).map(Self)
+    }
+    fn expected() -> String {
+        units::rate_codes()
+    }
+}
