@@ -62,6 +62,7 @@ wire_enum! {
         LinearForwardingTable = 0x19,
         MulticastForwardingTable = 0x1b,
         SmInfo = 0x20,
+        ExtendedPortInfo = 0xff90,
     }
 }
 

@@ -1,5 +1,6 @@
 //! The attributes that SMPs carry, one to a file.
 
+mod extended_port_info;
 mod guid_info;
 mod linear_forwarding;
 mod multicast_forwarding;
@@ -12,6 +13,7 @@ mod sm_info;
 mod switch_info;
 mod virtual_lanes;
 
+pub use extended_port_info::*;
 pub use guid_info::*;
 pub use linear_forwarding::*;
 pub use multicast_forwarding::*;
@@ -51,6 +53,7 @@ macro_rules! attributes {
 }
 
 attributes! {
+    ExtendedPortInfo = ExtendedPortInfo,
     ForwardingBlock = LinearForwardingTable,
     GuidBlock = GuidInfo,
     MulticastBlock = MulticastForwardingTable,

@@ -56,6 +56,8 @@ pub struct PortMemory {
     pub arbitration: Option<Box<Arbitration>>,
     /// Set while an M_Key lease is running out.
     pub lease_ends: Option<Moment>,
+    /// `None` unless the port supports FDR10. No link runs at that speed.
+    pub enables_fdr10: Option<bool>,
     /// Where the cable led that was pulled from this port.
     former_peer: Option<PortRef>,
 }

@@ -18,6 +18,12 @@ impl Hardware {
         }
     }
 
+    pub fn report_link_errors(&mut self, port: PortRef) {
+        self.report(self.topology.end_port_of(port), NoticeType::Urgent, TrapNumber::LinkIntegrity, |notice| {
+            notice.set_port_lid(notice.issuer_lid()).set_port_number(port.number)
+        });
+    }
+
     /// Without `changes`, it is the capability mask that changed.
     pub fn report_local_change(&mut self, end_port: PortRef, changes: LocalChanges) {
         let capabilities = self.info(end_port).capabilities();

@@ -128,6 +128,10 @@ impl Simulator {
         guids
     }
 
+    pub fn enables_fdr10(&self, port: PortRef) -> bool {
+        self.hardware.memory(port).enables_fdr10 == Some(true)
+    }
+
     pub fn counters(&self) -> Counters {
         self.counters
     }

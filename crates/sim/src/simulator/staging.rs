@@ -93,6 +93,16 @@ impl Simulator {
         self.hardware.memory_mut(port).pkeys = Some(keys.into());
     }
 
+    /// The port supports FDR10 until it reboots.
+    pub fn support_fdr10(&mut self, port: PortRef, is_enabled: bool) {
+        self.hardware.memory_mut(port).enables_fdr10 = Some(is_enabled);
+    }
+
+    /// The port's node reports errors on its link, with trap 129.
+    pub fn report_link_errors(&mut self, port: PortRef) {
+        self.stage(|hardware| hardware.report_link_errors(port));
+    }
+
     /// Replaces, as a manager would, the SL-to-VL table of the packets that go from `entry` to `exit`.
     pub fn set_lane_map(&mut self, entry: PortNum, exit: PortRef, map: [u8; 8]) {
         self.hardware.set_lane_map(entry, exit, map);

@@ -86,7 +86,7 @@ impl Sma<'_> {
             AttributeId::GuidInfo => Ok(self.guid_block(header.modifier())?.0),
             AttributeId::SlToVlTable => self.lane_map(header.modifier()),
             AttributeId::VlArbitrationTable => self.arbitration_block(header.modifier()),
-            vendor::EXTENDED_PORT_INFO => self.extended_port_info(header.modifier()),
+            AttributeId::ExtendedPortInfo => Ok(self.extended_port_info(header.modifier())?.0),
             _ => Err(Status::UNSUPPORTED_ATTRIBUTE),
         }
     }
@@ -102,7 +102,7 @@ impl Sma<'_> {
             AttributeId::GuidInfo => self.set_guid_block(header.modifier(), &request.attribute()),
             AttributeId::SlToVlTable => self.set_lane_map(header.modifier(), &request.payload()),
             AttributeId::VlArbitrationTable => self.set_arbitration_block(header.modifier(), &request.payload()),
-            vendor::EXTENDED_PORT_INFO => self.set_extended_port_info(header.modifier(), &request.payload()),
+            AttributeId::ExtendedPortInfo => self.set_extended_port_info(header.modifier(), &request.attribute()),
             _ => Err(Status::UNSUPPORTED_ATTRIBUTE),
         }
     }

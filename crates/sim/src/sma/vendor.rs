@@ -1,25 +1,29 @@
 //! Mellanox's ExtendedPortInfo, which managers and diagnostic tools read from the devices that they know to have it.
 
-use weft_mad::{AttributeId, PAYLOAD_SIZE, Payload, Status};
+use weft_mad::{ExtendedPortInfo, Status};
 
 use super::{Sma, require};
 
-pub const EXTENDED_PORT_INFO: AttributeId = AttributeId::Other(0xff90);
 /// Mellanox, and Bull with its devices of the same make.
 const VENDORS: [u32; 2] = [0x02c9, 0x119f];
-const SPEEDS_ENABLED: usize = 11;
 
 impl Sma<'_> {
-    /// It tells only of FDR10, which no simulated port supports.
-    pub(super) fn extended_port_info(&self, modifier: u32) -> Result<Payload, Status> {
+    pub(super) fn extended_port_info(&self, modifier: u32) -> Result<ExtendedPortInfo, Status> {
         if !VENDORS.contains(&self.hardware.topology.node(self.entry.node).info.vendor_id()) {
             return Err(Status::UNSUPPORTED_ATTRIBUTE);
         }
-        self.table_owner(modifier as u8).map(|_| [0; PAYLOAD_SIZE])
+        let fdr10 = self.hardware.memory(self.table_owner(modifier as u8)?).enables_fdr10;
+        Ok(*ExtendedPortInfo::default().set_supports_fdr10(fdr10.is_some()).set_enables_fdr10(fdr10 == Some(true)))
     }
 
-    pub(super) fn set_extended_port_info(&self, modifier: u32, wanted: &Payload) -> Result<(), Status> {
-        self.extended_port_info(modifier)?;
-        require(wanted[SPEEDS_ENABLED] == 0)
+    pub(super) fn set_extended_port_info(&mut self, modifier: u32, wanted: &ExtendedPortInfo) -> Result<(), Status> {
+        require(self.extended_port_info(modifier)?.supports_fdr10() || !wanted.enables_fdr10())?;
+        let port = self.table_owner(modifier as u8)?;
+        if let Some(enabled) =
+            self.hardware.memory_mut(port).enables_fdr10.as_mut().filter(|_| wanted.state_change_enable())
+        {
+            *enabled = wanted.enables_fdr10();
+        }
+        Ok(())
     }
 }
