@@ -9,6 +9,7 @@ mod ipoib;
 mod limits;
 mod managers;
 mod multicast;
+mod policy;
 mod races;
 mod recorder;
 mod routing;

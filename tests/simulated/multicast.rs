@@ -92,7 +92,7 @@ fn a_pkey_that_another_tool_took_away_is_found_by_the_audit() {
     let mut world = World::running();
     let port = world.port("H9", 1);
     world.fabric().set_pkeys(port, &[PKey(0x8005)]);
-    assert!(world.run_until(600 * SECOND, |world| world.fabric().pkeys(port) == [PKey(0x8005), PKey::DEFAULT_FULL]));
+    assert!(world.run_until(600 * SECOND, |world| world.fabric().pkeys(port) == [PKey::DEFAULT_FULL]));
 }
 
 #[test]

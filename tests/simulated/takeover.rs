@@ -506,14 +506,19 @@ fn a_host_that_is_away_during_the_takeover_costs_no_write_and_finds_its_routes_a
 
 #[test]
 fn pkeys_keep_their_indexes_and_ports_their_lids() {
-    let (mut world, _) = small_tree();
+    let mut world = World::small();
     let (port, keys) = (world.port("H9", 1), [PKey(0x8005), PKey(0), PKey(0x7fff), PKey(0x0006)]);
     world.fabric().set_pkeys(port, &keys);
-    let before = world.fabric().pkeys(port);
+    let rules = "Default=0x7fff : ALL=full, <H9>=limited; a=5, indx0 : <H9>=full; b=6 : <H9>;";
+    let configuration = world.partitioned(Settings::default(), rules);
+    for name in [MASTER, STANDBY] {
+        start(&mut world, name, &configuration);
+        world.run_for(2 * SECOND);
+    }
     let (lids, count) = (world.lids(), tally(&world));
     take_over(&mut world);
     assert_eq!((world.lids(), count(Method::Set, AttributeId::PKeyTable)), (lids, 0));
-    assert_eq!(world.fabric().pkeys(port), before);
+    assert_eq!(world.fabric().pkeys(port), keys);
 }
 
 #[test]

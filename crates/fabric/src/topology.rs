@@ -31,7 +31,7 @@ pub struct Port {
     /// Zero on a switch's external ports, and on an adapter's ports that were never reached.
     pub guid: Guid,
     pub info: PortInfo,
-    /// An end port's partition table, up to the last slot in use.
+    /// The partition table, up to the last slot in use.
     pub pkeys: Arc<[PKey]>,
     peer: Option<PortRef>,
 }
@@ -41,6 +41,8 @@ pub struct Node {
     /// Its port GUID and local port are those of whichever port the node was first seen through.
     pub info: NodeInfo,
     pub description: NodeDescription,
+    /// From the node name map. Hosts never see it.
+    pub mapped_name: Option<NodeDescription>,
     /// All zero unless the node is a switch.
     pub switch_info: SwitchInfo,
     /// By port number. Only a switch uses entry 0.
@@ -50,6 +52,11 @@ pub struct Node {
 impl Node {
     pub fn guid(&self) -> Guid {
         self.info.node_guid()
+    }
+
+    /// What the log and the dump files call it.
+    pub fn name(&self) -> NodeDescription {
+        self.mapped_name.unwrap_or(self.description)
     }
 
     pub fn is_switch(&self) -> bool {
@@ -84,7 +91,13 @@ impl Topology {
             return None;
         }
         let ports = vec![Port::default(); usize::from(info.port_count()) + 1];
-        let node = Node { info, description: NodeDescription::default(), switch_info: SwitchInfo::default(), ports };
+        let node = Node {
+            info,
+            description: NodeDescription::default(),
+            mapped_name: None,
+            switch_info: SwitchInfo::default(),
+            ports,
+        };
         let id = self.free.pop().unwrap_or_else(|| {
             self.slots.push(None);
             NodeId(self.slots.len() as u32 - 1)
@@ -200,7 +213,7 @@ impl Topology {
     /// How the log names a port: `"leaf-3" port 7 (0x0002c90300001234)`, with the node's GUID.
     pub fn name(&self, port: PortRef) -> impl fmt::Display + use<> {
         let node = self.node(port.node);
-        let (description, guid) = (node.description, node.guid());
+        let (description, guid) = (node.name(), node.guid());
         fmt::from_fn(move |f| write!(f, "\"{description}\" port {} ({guid})", port.number))
     }
 }

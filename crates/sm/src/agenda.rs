@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use weft_mad::{Guid, Lid, Notice};
+use weft_mad::{Guid, Lid, Notice, PortNum};
 
 use crate::Configuration;
 
@@ -11,6 +11,8 @@ use crate::Configuration;
 const MAX_NOTICES: usize = 4096;
 /// Whatever put a further manager in doubt will do so again.
 const MAX_MANAGERS: usize = 64;
+/// A further one goes on babbling, and so is noted again.
+const MAX_BABBLERS: usize = 64;
 
 /// How closely the sweep examines an end port. Each includes the ones before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,6 +39,8 @@ pub struct Agenda {
     pub order: Option<Order>,
     /// The sources of traps. One entry for each LID at most.
     pub trapped: BTreeMap<Lid, Look>,
+    /// Ports that are to be disabled, by the LID of their node.
+    pub babblers: BTreeSet<(Lid, PortNum)>,
     pub local_port_changed: bool,
     pub reloaded: Option<Arc<Configuration>>,
     /// The port GUIDs of managers that the election wants looked at.
@@ -60,6 +64,13 @@ impl Agenda {
     pub fn note_notice(&mut self, notice: Notice) {
         if self.notices.len() < MAX_NOTICES {
             self.notices.push(notice);
+        }
+    }
+
+    pub fn note_babbler(&mut self, source: Lid, number: PortNum) {
+        if self.babblers.len() < MAX_BABBLERS {
+            self.babblers.insert((source, number));
+            self.note_trap(source, Look::Glance);
         }
     }
 

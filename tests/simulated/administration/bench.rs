@@ -1,5 +1,6 @@
 //! A world whose hosts ask the administrator on H0.
 
+use std::cell::RefCell;
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
@@ -41,7 +42,8 @@ pub struct Client {
     pub retries: u8,
 }
 
-pub struct Bench(World);
+/// With the rules of a partition file for the keys that end ports have been given.
+pub struct Bench(World, RefCell<String>);
 
 impl Deref for Bench {
     type Target = World;
@@ -59,13 +61,19 @@ impl DerefMut for Bench {
 
 impl Bench {
     pub fn unmanaged(topology: Topology) -> Self {
-        Self(World::new(topology, 1))
+        Self(World::new(topology, 1), RefCell::default())
     }
 
     /// Brought up by a manager on H0, and with an empty log.
     #[track_caller]
     pub fn up(mut self, settings: Settings) -> Self {
-        self.start("H0", settings);
+        let rules = self.1.take();
+        if rules.is_empty() {
+            self.start("H0", settings);
+        } else {
+            let configuration = self.partitioned(settings, &format!("Default=0x7fff, ipoib : ALL=full;\n{rules}"));
+            self.start_with("H0", configuration);
+        }
         self.expect_up(10 * SECOND, &[]);
         // A trap that was raised before there were routes comes again after a second.
         self.run_for(2 * SECOND);
@@ -119,6 +127,11 @@ impl Bench {
     pub fn give_pkeys(&self, place: impl Place, keys: &[u16]) {
         let port = self.at(place);
         self.fabric().set_pkeys(port, &Vec::from_iter(keys.iter().copied().map(PKey)));
+        let guid = self.fabric().topology().port(port).guid;
+        let rule = |&key: &u16| {
+            format!("p{0}={0} : {guid}={1};\n", key & 0x7fff, if key >> 15 == 1 { "full" } else { "limited" })
+        };
+        self.1.borrow_mut().extend(keys.iter().map(rule));
     }
 
     pub fn client(&self, place: impl Place) -> Client {

@@ -6,7 +6,6 @@ use weft_mad::Key;
 use weft_mad::transport::Address;
 use weft_sa::limits::*;
 use weft_sim::Simulator;
-use weft_sm::Configuration;
 
 use super::bench::Bench;
 use super::fabrics::partitioned;
@@ -18,10 +17,7 @@ const M_KEY: Field = field(0x8, 4, 0, 64);
 
 #[test]
 fn an_m_key_shows_only_with_the_sa_key_and_cannot_be_guessed() {
-    let mut bench = Bench::running();
-    bench.with_port("H9", 1, |fabric, port| fabric.edit_port(port, |info| _ = info.set_m_key(Key(0x5ec2e7))));
-    bench.reload(Configuration::default());
-    bench.settle();
+    let mut bench = Bench::with(Settings { m_key: Key(0x5ec2e7), ..Settings::default() });
     let request = Request::new(GET, PORT_INFO).with(LID, bench.lid("H9"));
     assert_eq!(bench.one("H1", request.clone().trusted()).get(M_KEY), 0x5ec2e7);
     assert_eq!(bench.one("H1", request.clone()).get(M_KEY), 0);

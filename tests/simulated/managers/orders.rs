@@ -5,7 +5,7 @@ use weft_mad::SmControl::{Acknowledge, Disable, Discover, Handover, Standby};
 use weft_mad::{Key, SmControl, SmState, Status};
 
 use super::stand_ins::{Order, sm_info};
-use super::{led_by, millis, pair, priority};
+use super::{millis, pair, priority};
 use crate::world::{AT_ONCE, SECOND, World};
 
 const STATES: [SmState; 4] = [SmState::NotActive, SmState::Discovering, SmState::Standby, SmState::Master];
@@ -136,20 +136,15 @@ fn protect(world: &World) {
 }
 
 fn demand_m_key(state: SmState) {
-    let mut world = led_by(&[("H0", 9)]);
-    match state {
-        SmState::Master => world.managers[0].kill(),
-        _ => protect(&world),
+    let mut world = World::small();
+    world.start("H0", Settings { m_key: SECRET, ..priority(9) });
+    world.run_for(2 * SECOND);
+    if state == SmState::Master {
+        world.managers[0].kill();
     }
     world.managers[0].is_frozen = state == SmState::Discovering;
-    world.start("H30", Settings { sm_inactive: state == SmState::NotActive, ..priority(5) });
+    world.start("H30", Settings { m_key: SECRET, sm_inactive: state == SmState::NotActive, ..priority(5) });
     world.run_for(3 * SECOND);
-    // A master could not configure a port that had the key from the start.
-    if state == SmState::Master {
-        protect(&world);
-        world.reconfigure(1, priority(5));
-        world.run_for(SECOND);
-    }
     assert_eq!(world.managers[1].state(), state);
     world.managers[1].log.clear();
     for (control, m_key) in (0..=6).map(SmControl::from_code).zip([Key::NONE, Key(1)].into_iter().cycle()) {

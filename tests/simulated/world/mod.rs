@@ -110,6 +110,7 @@ impl World {
         let mut manager = Manager::start(&self.simulator, old.host.port, old.configuration.clone(), old.log.clone());
         manager.hears_of_new_master = old.hears_of_new_master;
         manager.host.guid2lid.swap(&old.host.guid2lid);
+        manager.host.keys.swap(&old.host.keys);
         self.managers[index] = manager;
     }
 

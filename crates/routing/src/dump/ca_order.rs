@@ -12,7 +12,7 @@ pub fn ca_order(topology: &Topology, order: &[Lid], out: &mut impl Write) -> io:
     let ports = ports_by_lid(topology, Lid::MAX_UNICAST);
     for lid in order {
         match ports.get(lid.index()).copied().flatten() {
-            Some(port) => writeln!(out, "{:#06x}\t{}", lid.0, topology.node(port.node).description)?,
+            Some(port) => writeln!(out, "{:#06x}\t{}", lid.0, topology.node(port.node).name())?,
             None => writeln!(out, "0xFFFF\tDUMMY")?,
         }
     }

@@ -13,7 +13,7 @@ pub fn lfts(topology: &Topology, tables: &ForwardingTables, out: &mut impl Write
     let owners = Vec::from_iter(ports_by_lid(topology, top).into_iter().map(|port| owner(topology, port)));
     for (id, node) in topology.switches() {
         let (guid, own_lid) = (node.guid(), topology.port(id.port(PortNum::MANAGEMENT)).info.lid());
-        writeln!(out, "Unicast lids [0-{top}] of switch Lid {own_lid} guid {guid} ('{}'):", node.description)?;
+        writeln!(out, "Unicast lids [0-{top}] of switch Lid {own_lid} guid {guid} ('{}'):", node.name())?;
         let switch = tables.find(guid);
         for lid in (1..=top.0).map(Lid) {
             let port = switch.map_or(PortNum::NONE, |switch| tables.port(switch, lid));
@@ -35,5 +35,5 @@ fn owner(topology: &Topology, port: Option<PortRef>) -> String {
         NodeType::Router => "Router",
         NodeType::Other(_) => "UNKNOWN",
     };
-    format!("{kind} portguid {}: '{}'", topology.port(port).guid, node.description)
+    format!("{kind} portguid {}: '{}'", topology.port(port).guid, node.name())
 }

@@ -51,7 +51,7 @@ fn write_link_end(
         node.info.vendor_id(),
         node.info.device_id(),
         node.info.revision(),
-        between_braces(node.description),
+        between_braces(node.name()),
         topology.port(end_port).info.lid().0,
         port.number.0,
     )

@@ -16,14 +16,14 @@ use std::time::Duration;
 use tracing::{debug, error, info, trace};
 use weft_config::Settings;
 use weft_mad::transport::{Address, Incoming, Outgoing, PortError};
-use weft_mad::{AttributeId, Guid, Key, Lid, MadHeader, Method, Moment, Notice, SmInfo, Smp};
+use weft_mad::{AttributeId, Guid, Lid, MadHeader, Method, Moment, Notice, SmInfo, Smp};
 use weft_routing::Progress;
 
 use crate::Configuration;
 use crate::agenda::{Agenda, Order};
 use crate::dispatch::{Dispatcher, Series};
 use crate::election::{BEAT, Event};
-use crate::traps::{self, TrapLog};
+use crate::traps::{self, Babblers, TrapLog};
 use liaison::Liaison;
 pub(crate) use liaison::{Contact, Epoch, OwnPort, Roster};
 use sweep_side::Sleeper;
@@ -50,6 +50,8 @@ pub struct Statistics {
 #[derive(Debug)]
 pub struct Control {
     sweeps_on_trap: bool,
+    disables_babblers: bool,
+    babblers: Babblers,
     dispatcher: Dispatcher,
     liaison: Liaison,
     watchdog: Watchdog,
@@ -67,6 +69,8 @@ impl Control {
     pub fn new(port_guid: Guid, settings: &Settings) -> Self {
         Self {
             sweeps_on_trap: settings.sweep_on_trap,
+            disables_babblers: settings.babbling_port_policy,
+            babblers: Babblers::default(),
             dispatcher: Dispatcher::new(settings, settings.max_wire_smps, Series::Sweep),
             liaison: Liaison::new(port_guid, settings),
             watchdog: Watchdog::default(),
@@ -131,6 +135,7 @@ impl Control {
     pub fn reload(&mut self, configuration: Arc<Configuration>, now: Moment) {
         self.notice_pause(now);
         self.sweeps_on_trap = configuration.settings.sweep_on_trap;
+        self.disables_babblers = configuration.settings.babbling_port_policy;
         self.dispatcher.reconfigure(&configuration.settings);
         self.liaison.reconfigure(&configuration.settings, now);
         self.agenda.reloaded = Some(configuration);
@@ -282,8 +287,13 @@ impl Control {
         if from.lid == Lid::UNASSIGNED {
             from.lid = self.liaison.own_port.lid;
         }
-        self.respond(&smp.repress(Key::NONE), from);
-        let mut notice: Notice = smp.attribute();
+        let (mut notice, m_key): (Notice, _) = (smp.attribute(), self.liaison.guard.key());
+        if !traps::rejects_repress(&notice, m_key) {
+            self.respond(&smp.repress(m_key), from);
+        }
+        if self.disables_babblers && self.babblers.is_babbling(&notice, from.lid, now) {
+            self.agenda.note_babbler(from.lid, notice.port_number());
+        }
         // A host can write any LID into the trap.
         self.agenda.note_notice(*notice.set_issuer_lid(from.lid));
         self.trap_log.record(&notice, from.lid, smp.header().transaction(), now);

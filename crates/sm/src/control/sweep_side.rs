@@ -82,8 +82,8 @@ impl Control {
         self.dispatcher.is_lossy()
     }
 
-    pub(crate) fn set_own_port(&mut self, port: OwnPort) {
-        self.liaison.own_port = port;
+    pub(crate) fn set_own_port(&mut self, port: OwnPort, now: Moment) {
+        self.liaison.set_own_port(port, now);
     }
 
     pub(crate) fn set_own_lid(&mut self, lid: Lid) {

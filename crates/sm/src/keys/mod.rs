@@ -2,5 +2,11 @@
 
 mod cache;
 pub mod files;
+mod lock;
+mod protection;
+mod ring;
 
 pub use cache::{CableEnd, KeyCache};
+pub(crate) use lock::{Access, Guard, Lock};
+pub(crate) use protection::{Protection, shown_key};
+pub(crate) use ring::Keyring;

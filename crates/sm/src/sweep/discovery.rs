@@ -1,13 +1,13 @@
 //! The survey: a look at the whole fabric, writing nothing, on which the election can decide who is master.
 
 use tracing::{debug, info, warn};
-use weft_mad::NodeInfo;
+use weft_mad::{Key, NodeInfo, PortInfo};
 
 use super::Sweep;
+use super::backoff::Backoff;
 use super::known::Known;
 use super::observe::{is_plausible, observe};
 use super::peers::{self, Scope};
-use super::wire::Backoff;
 use crate::Host;
 use crate::election::Event;
 
@@ -24,6 +24,10 @@ impl<H: Host> Sweep<'_, H> {
     /// Nothing of `earlier` is believed. It only spares the nodes that were left out a full round of timeouts.
     pub(super) async fn survey(&mut self, earlier: Option<Known>) -> Option<Known> {
         self.wire.report(Event::SurveyBegun);
+        if self.port_fault == Some(PortFault::Silent) {
+            // The key that the port wants may have been copied here since.
+            self.wire.load_keys().await;
+        }
         let known = match earlier {
             Some(known) => Some(known),
             None => self.local_node_alone().await,
@@ -64,9 +68,13 @@ impl<H: Host> Sweep<'_, H> {
     /// A manager that is not active surveys nothing, but must still demand its port's M_Key.
     pub(super) async fn read_own_port(&self) {
         let Some(mut known) = self.local_node_alone().await else { return };
-        if let Some(info) = self.wire.read(&mut known, |known| known.get_port_info(known.root)).await {
-            self.wire.host().control(|control, _| control.set_own_port(peers::own_port(&known, &info)));
-        }
+        let root = [known.root];
+        let absorb = |known: &mut Known, _, answer: Result<PortInfo, _>| {
+            if let Ok(own) = answer.map(|info| peers::own_port(&self.wire, known, &info)) {
+                self.wire.host().control(|control, now| control.set_own_port(own, now));
+            }
+        };
+        self.wire.exchange(&mut known, root, Known::get_port_info, absorb).await;
     }
 
     async fn local_node_alone(&self) -> Option<Known> {
@@ -78,7 +86,12 @@ impl<H: Host> Sweep<'_, H> {
             match (fault, known) {
                 (_, Some(known)) => known.report_left_out(),
                 (PortFault::Down, _) => warn!(target: "system", "SM port is down"),
-                _ => warn!(target: "system", "The local port does not answer SMPs; waiting for it"),
+                _ if self.wire.keyring().first_choice(None) == Key::NONE => {
+                    warn!(target: "system", "The local port does not answer SMPs; waiting for it");
+                }
+                _ => {
+                    warn!(target: "system", "The local port does not answer SMPs, with any M_Key that we hold; waiting for it")
+                }
             }
         }
         self.wire.report(Event::LinkLost);

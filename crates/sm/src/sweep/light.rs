@@ -6,6 +6,7 @@ use tracing::warn;
 use weft_fabric::PortRef;
 use weft_mad::{BlockNum, ForwardingBlock, Guid, MulticastBlock, MulticastCell, PKeyBlock, PortNum};
 
+use super::apply::is_filter;
 use super::known::Known;
 use super::wire::{Query, Wire};
 use crate::Host;
@@ -105,16 +106,20 @@ impl LightSweeps {
         .await;
     }
 
-    /// One block of each of the switches and of their hosts. The administrator judges requests by these keys.
+    /// One block of each of the switches, their hosts and the ports between. The administrator judges requests by these keys.
     async fn audit_pkeys(&self, wire: &Wire<'_, impl Host>, known: &mut Known, switches: &[Guid]) {
         let mut ports: Vec<PortRef> = Vec::new();
         for id in switches.iter().filter_map(|&guid| known.topology.find(guid)) {
-            let hosts = known.topology.links_of(id).map(|(_, far)| far).filter(|&far| !known.is_switch(far));
-            ports.extend(hosts.chain([id.port(PortNum::MANAGEMENT)]));
+            for (gate, host) in known.topology.links_of(id).filter(|&(_, far)| !known.is_switch(far)) {
+                ports.push(host);
+                ports.extend(is_filter(known, &wire.configuration.settings, gate).then_some(gate));
+            }
+            ports.push(id.port(PortNum::MANAGEMENT));
         }
         ports.retain(|&port| known.pkey_slots(port) > 0 && !known.unkeyed.contains(&port));
+        ports.retain(|port| !known.unenforceable.contains(port));
         let block = |known: &Known, port| self.turn % known.pkey_slots(port).div_ceil(PKeyBlock::SLOTS);
-        let read = |known: &Known, port| Query::get(port, block(known, port) as u32);
+        let read = |known: &Known, port| Query::get(port, known.pkey_modifier(port, block(known, port)));
         wire.sample(known, &ports, read, |known, port, answer: Result<PKeyBlock, _>| {
             let expected = PKeyBlock::of_table(&known.topology.port(port).pkeys, block(known, port)).keys();
             let slots = PKeyBlock::SLOTS.min(known.pkey_slots(port) - block(known, port) * PKeyBlock::SLOTS);

@@ -5,12 +5,12 @@ use weft_fabric::PortRef;
 use weft_mad::{Lid, Moment, PortState};
 
 use super::apply::{Plan, apply};
+use super::backoff::Backoff;
 use super::errands::take_readings;
 use super::known::Known;
 use super::light::LightSweeps;
 use super::observe::observe;
 use super::peers::{self, Scope};
-use super::wire::Backoff;
 use super::{Duty, Sweep};
 use crate::agenda::{Agenda, Look, Order};
 use crate::control::{GRACE, Phase};
@@ -55,19 +55,19 @@ impl<H: Host> Sweep<'_, H> {
             info!("reassign_lids does not apply: the subnet has been running under another master");
         }
         let precedence =
-            match (std::mem::take(&mut self.reassigns_lids), self.configuration.settings.honor_guid2lid_file) {
+            match (std::mem::take(&mut self.reassigns_lids), self.wire.configuration.settings.honor_guid2lid_file) {
                 (true, _) => Precedence::Neither,
                 (false, true) => Precedence::File,
                 (false, false) => Precedence::Fabric,
             };
-        let mut plan = Plan::new(self.wire.stored_lids().await, precedence, self.configuration.policy.clone());
+        let mut plan = Plan::new(self.wire.stored_lids().await, precedence, self.wire.configuration.policy.clone());
         self.lead(&mut known, &mut plan).await
     }
 
     async fn lead(&mut self, known: &mut Known, plan: &mut Plan) -> Interruption {
         let (mut backoff, mut depth) = (Backoff::default(), Depth::Heavy);
         let (mut last_timed, mut light_sweeps) = (self.wire.now(), LightSweeps::default());
-        let (mut notices, mut failing_since) = (Vec::new(), None);
+        let (mut notices, mut failing_since, mut last_renewed) = (Vec::new(), None, last_timed);
         loop {
             if let Some(interruption) = self.pass(known, plan, &mut light_sweeps, &backoff).await {
                 return interruption;
@@ -78,6 +78,7 @@ impl<H: Host> Sweep<'_, H> {
             let is_finished = known.is_settled() && !known.needs_writes;
             let retry = if is_finished {
                 debug!("{} COMPLETE", depth.landmark());
+                self.wire.save_keys();
                 plan.announce(&self.wire, known);
                 if self.duty == Duty::Once {
                     return Interruption::Done;
@@ -88,13 +89,18 @@ impl<H: Host> Sweep<'_, H> {
                 Some(self.wire.now() + backoff.next_delay())
             };
 
-            let timer = self.configuration.settings.sweep_interval.map(|interval| last_timed + interval);
-            let until = [retry, timer].into_iter().flatten().min();
+            let timer = self.wire.configuration.settings.sweep_interval.map(|interval| last_timed + interval);
+            let renewal = known.protection.renewal_interval().map(|interval| last_renewed + interval);
+            let until = [retry, timer, renewal].into_iter().flatten().min();
             let agenda = if is_finished { self.next_agenda(until).await } else { self.next_events(until).await };
             let reason;
             (depth, reason) = self.take_up(&agenda, timer, known);
             if agenda.order == Some(Order::Reroute) {
                 plan.route_afresh();
+            }
+            if renewal.is_some_and(|renewal| renewal <= self.wire.now()) {
+                known.glance_at_everything();
+                last_renewed = self.wire.now();
             }
             notices = agenda.notices;
             debug!("INITIATING {}: {reason}", depth.landmark());
@@ -158,13 +164,13 @@ impl<H: Host> Sweep<'_, H> {
         // What could not be read may hold the master of the switches that have just joined.
         let may_hide_a_master = !known.unclaimed.is_empty() && !known.troubles.are_settled() && !backoff.is_at_limit();
         if known.needs_writes && !may_hide_a_master {
-            apply(&self.wire, known, plan, &self.configuration).await;
+            apply(&self.wire, known, plan, &self.wire.configuration).await;
         }
         self.wire.begin(Phase::Administering);
         if known.unclaimed.is_empty() && !known.is_isolated() {
             // The first update can end memberships, and the second shows the trees.
             plan.update_administration(&self.wire, known);
-            plan.errands.run(&self.wire, known, &self.configuration.settings).await;
+            plan.errands.run(&self.wire, known, &self.wire.configuration.settings).await;
             plan.update_administration(&self.wire, known);
             take_readings(&self.wire, known).await;
         }
@@ -211,6 +217,7 @@ impl<H: Host> Sweep<'_, H> {
     fn take_up(&self, agenda: &Agenda, timer: Option<Moment>, known: &mut Known) -> (Depth, &'static str) {
         let sources: Vec<(PortRef, Look)> = trap_sources(agenda, known);
         sources.iter().for_each(|&(port, look)| known.look(port, look));
+        note_babblers(agenda, &sources, known);
         if agenda.local_port_changed {
             known.look(known.root, Look::Ports);
             known.doubt_managers();
@@ -222,7 +229,7 @@ impl<H: Host> Sweep<'_, H> {
         match () {
             () if agenda.reloaded.is_some() => (Depth::Heavy, "reload"),
             () if agenda.order >= Some(Order::HeavySweep) => (Depth::Heavy, "operator"),
-            () if timer_expired && self.configuration.settings.force_heavy_sweep => (Depth::Heavy, "timer"),
+            () if timer_expired && self.wire.configuration.settings.force_heavy_sweep => (Depth::Heavy, "timer"),
             () if timer_expired => (Depth::Light, "timer"),
             () if agenda.order.is_some() => (Depth::Light, "operator"),
             () if sources.len() < agenda.trapped.len() => (Depth::Light, "trap from an unknown LID"),
@@ -242,4 +249,16 @@ fn trap_sources(agenda: &Agenda, known: &Known) -> Vec<(PortRef, Look)> {
     }
     let look_at = |lid: Lid| agenda.trapped.get(&lid).copied();
     known.topology.end_ports().filter_map(|port| Some((port, look_at(known.topology.port(port).info.lid())?))).collect()
+}
+
+/// An adapter speaks only for the port that has the LID.
+fn note_babblers(agenda: &Agenda, sources: &[(PortRef, Look)], known: &mut Known) {
+    for &(lid, number) in &agenda.babblers {
+        let Some(&(source, _)) = sources.iter().find(|&&(port, _)| known.info(port).lid() == lid) else { continue };
+        let port = if known.is_switch(source) { source.node.port(number) } else { source };
+        if known.topology.node(port.node).has_port(port.number) {
+            known.babbling.insert(port);
+            known.needs_writes = true;
+        }
+    }
 }

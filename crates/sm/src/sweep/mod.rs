@@ -5,6 +5,7 @@
 //! work of whichever role that gives it.
 
 mod apply;
+mod backoff;
 mod discovery;
 mod errands;
 mod known;
@@ -40,7 +41,7 @@ pub enum Duty {
 /// Manages the subnet behind the host's port.
 pub async fn manage(host: &impl Host, configuration: Arc<Configuration>, duty: Duty) {
     let reassigns_lids = configuration.settings.reassign_lids;
-    let mut sweep = Sweep { wire: Wire::new(host), configuration, duty, port_fault: None, reassigns_lids };
+    let mut sweep = Sweep { wire: Wire::new(host, configuration).await, duty, port_fault: None, reassigns_lids };
     let mut last_usurped = None;
     while let ControlFlow::Continue((epoch, known)) = sweep.await_office().await {
         sweep.wire.epoch = Some(epoch);
@@ -60,7 +61,6 @@ pub async fn manage(host: &impl Host, configuration: Arc<Configuration>, duty: D
 
 struct Sweep<'h, H> {
     wire: Wire<'h, H>,
-    configuration: Arc<Configuration>,
     duty: Duty,
     /// It is logged when it changes.
     port_fault: Option<PortFault>,
@@ -71,9 +71,10 @@ struct Sweep<'h, H> {
 impl<H: Host> Sweep<'_, H> {
     /// Waits for something to happen, or for `until`.
     async fn next_agenda(&mut self, until: Option<Moment>) -> Agenda {
+        self.wire.save_keys();
         let agenda = self.wire.agenda(until).await;
         if let Some(configuration) = &agenda.reloaded {
-            self.configuration = configuration.clone();
+            self.wire.reconfigure(configuration.clone()).await;
         }
         agenda
     }

@@ -10,6 +10,7 @@ use super::wire::{Query, Target, Wire};
 use crate::Host;
 use crate::control::{Contact, OwnPort, Roster};
 use crate::election::Event;
+use crate::keys::Lock;
 
 /// Ports name one master, or a few after subnets were joined.
 const MAX_ABSENT_MASTERS: usize = 8;
@@ -29,8 +30,8 @@ pub async fn consult(wire: &Wire<'_, impl Host>, known: &mut Known, scope: Scope
     let unasked = std::mem::take(&mut known.unasked);
     let others = known.managers.iter().filter(|&&port| port != known.root);
     let roster = Roster {
-        own_port: own_port(known, known.info(known.root)),
-        others: others.map(|&port| contact(known, port, unasked.contains(&port))).collect(),
+        own_port: own_port(wire, known, known.info(known.root)),
+        others: others.map(|&port| contact(wire, known, port, unasked.contains(&port))).collect(),
         hides_master,
         is_reachable: &|guid| known.find_port(guid).is_some(),
     };
@@ -57,23 +58,22 @@ pub async fn is_in_place(wire: &Wire<'_, impl Host>, known: &mut Known, guid: Gu
         && wire.read(known, |known| known.get_port_info(port)).await.is_some_and(has_is_sm)
 }
 
-pub fn own_port(known: &Known, own: &PortInfo) -> OwnPort {
+pub fn own_port(wire: &Wire<'_, impl Host>, known: &Known, own: &PortInfo) -> OwnPort {
     OwnPort {
         lid: own.lid(),
         producer: Producer::from_code(known.topology.node(known.root.node).info.node_type().code().into()),
         capabilities: own.capabilities(),
-        m_key: own.m_key(),
-        m_key_protection: own.m_key_protection(),
+        lock: Lock::of(own, &wire.configuration.settings),
     }
 }
 
-fn contact(known: &Known, port: PortRef, is_doubted: bool) -> Contact {
+fn contact(wire: &Wire<'_, impl Host>, known: &Known, port: PortRef, is_doubted: bool) -> Contact {
     Contact {
         guid: known.topology.port(port).guid,
         name: known.topology.name(port).to_string(),
         path: known.path(Target::Node(port)),
         lid: known.info(port).lid(),
-        m_key: known.info(port).m_key(),
+        m_key: wire.keyring().first_choice(Some(known.topology.port(port).guid)),
         names_itself: known.names_itself(port),
         is_doubted,
     }

@@ -44,7 +44,7 @@ impl<H: Host> Sweep<'_, H> {
             let (epoch, state) = host.control(|control, _| (control.epoch(), control.election().state()));
             let master = self.master_port(known.as_ref());
             host.administration()
-                .stand_by(known.as_ref().and_then(|known| master_lid(known, master)), &self.configuration.policy);
+                .stand_by(known.as_ref().and_then(|known| master_lid(known, master)), &self.wire.configuration.policy);
             if let Some(epoch) = epoch {
                 return ControlFlow::Continue((epoch, known));
             }
@@ -96,7 +96,7 @@ impl<H: Host> Sweep<'_, H> {
     }
 
     async fn start_patrol(&self) -> Patrol {
-        let honors_file = self.configuration.settings.honor_guid2lid_file;
+        let honors_file = self.wire.configuration.settings.honor_guid2lid_file;
         let honored = if honors_file { self.wire.stored_lids().await } else { LidCache::default() };
         Patrol { switches_visited: 0, lids: LidManager::new(LidCache::default(), Precedence::Fabric), honored }
     }

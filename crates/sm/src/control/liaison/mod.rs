@@ -12,13 +12,14 @@ use weft_config::{Settings, Window};
 use weft_mad::transport::{Address, Outgoing};
 use weft_mad::{
     Attribute, AttributeId, CapabilityMask, DirectedPath, Guid, Key, Lid, LocalChanges, Method, Moment, Notice,
-    NoticeType, Producer, SmControl, SmInfo, SmState, Smp, Status, TransactionId, TrapNumber,
+    NoticeType, PortInfo, Producer, SmControl, SmInfo, SmState, Smp, Status, TransactionId, TrapNumber,
 };
 
 use super::narrator::{Absence, Narrator, Portrait};
 use crate::agenda::Agenda;
 use crate::dispatch::{Dispatcher, Failure, Outcome, Request, Series, Ticket, Tries};
 use crate::election::{Action, Answer, Election, Event, Make, Poll, Reply, Rules, Sighting};
+use crate::keys::{Guard, Lock};
 use allowance::Allowance;
 use mark::Mark;
 
@@ -42,8 +43,7 @@ pub struct OwnPort {
     pub lid: Lid,
     pub producer: Producer,
     pub capabilities: CapabilityMask,
-    pub m_key: Key,
-    pub m_key_protection: u8,
+    pub lock: Lock,
 }
 
 #[derive(Clone, Debug)]
@@ -76,6 +76,7 @@ enum Errand {
 #[derive(Debug)]
 pub struct Liaison {
     pub own_port: OwnPort,
+    pub guard: Guard,
     pub has_met_master: bool,
     own: SmInfo,
     election: Election,
@@ -100,9 +101,9 @@ impl Liaison {
                 lid: Lid::PERMISSIVE,
                 producer: Producer::ChannelAdapter,
                 capabilities: CapabilityMask::IS_SM,
-                m_key: Key::NONE,
-                m_key_protection: 0,
+                lock: Lock::of(&PortInfo::default(), settings),
             },
+            guard: Guard::default(),
             own: *SmInfo::default().set_guid(port_guid).set_priority(settings.sm_priority).set_sm_key(settings.sm_key),
             has_met_master: false,
             narrator: Narrator::new(election.state()),
@@ -156,8 +157,13 @@ impl Liaison {
         self.links.values().filter_map(|link| link.portrait.info).collect()
     }
 
+    pub fn set_own_port(&mut self, port: OwnPort, now: Moment) {
+        self.own_port = port;
+        self.guard.update(port.lock, now);
+    }
+
     pub fn take_roster(&mut self, roster: Roster<'_>, now: Moment) {
-        self.own_port = roster.own_port;
+        self.set_own_port(roster.own_port, now);
         for (&guid, link) in &mut self.links {
             link.portrait.absence = if (roster.is_reachable)(guid) { Absence::NoIsSm } else { Absence::Unreachable };
         }
@@ -231,7 +237,9 @@ impl Liaison {
                     state: info.state(),
                     priority: info.priority(),
                     make: if Mark::Answer.is_on(&info) { Make::Weftsm } else { Make::Other },
-                    shares_key: [info.sm_key(), Key::NONE].contains(&self.own.sm_key()),
+                    // A master that hides its SM_Key for our lack of the M_Key is no stranger.
+                    shares_key: [info.sm_key(), Key::NONE].contains(&self.own.sm_key())
+                        || info.sm_key() == Key::NONE && self.guard.is_locked_out(),
                     has_advanced: portrait.info.is_none_or(|last| last.activity_count() != info.activity_count()),
                 };
                 (Some(Mark::removed_from(info)), Poll::Answered(answer))

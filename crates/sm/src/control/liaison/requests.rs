@@ -6,14 +6,15 @@ use weft_mad::{Attribute, Key, Method, Moment, SmControl, SmInfo, Smp, Status};
 use super::Liaison;
 use super::mark::Mark;
 use crate::election::{Event, Refusal};
+use crate::keys::Access;
 
 impl Liaison {
     /// `None` where the port's M_Key demands silence.
     pub fn answer(&mut self, request: &Smp, now: Moment) -> Option<Smp> {
         let (header, sender) = (request.header(), request.attribute::<SmInfo>());
-        let has_m_key = [Key::NONE, request.m_key()].contains(&self.own_port.m_key);
-        let protection = if has_m_key { 0 } else { self.own_port.m_key_protection };
+        let access = self.guard.access(request.m_key(), now);
         if header.method() == Method::Set {
+            let has_m_key = access == Access::Write;
             let control = SmControl::from_code(header.modifier());
             let verdict = if has_m_key { self.judge(&sender, control, now) } else { Err(Refusal::MKey) };
             match verdict {
@@ -27,10 +28,10 @@ impl Liaison {
             return has_m_key.then(|| request.response(status, &self.sm_info().payload()));
         }
         // The SM_Key is otherwise shown to all, because OpenSM ignores a master that hides it.
-        let mut own = match protection {
-            0 => self.sm_info(),
-            1 => *self.sm_info().set_sm_key(Key::NONE),
-            _ => return None,
+        let mut own = match access {
+            Access::Write | Access::Read => self.sm_info(),
+            Access::ReadWithoutKeys => *self.sm_info().set_sm_key(Key::NONE),
+            Access::Denied => return None,
         };
         if Mark::Question.is_on(&sender) {
             own = Mark::Answer.put_on(own);

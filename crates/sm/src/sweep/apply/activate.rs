@@ -77,6 +77,7 @@ fn is_ready(known: &Known, port: PortRef) -> bool {
         && !known.unprobed.contains(&port)
         && !known.unconfigured.contains(&port)
         && !known.unconfigured.contains(&end_port)
+        && !known.unkeyed.contains(&port)
         && !known.unkeyed.contains(&end_port)
         && !known.tables.lanes.due.contains(&port)
         && (!node.is_switch() || known.tables.is_programmed(node.guid()))

@@ -20,7 +20,7 @@ impl Roll {
     pub fn call(&mut self, known: &Known) {
         let topology = &known.topology;
         let entries = topology.end_ports().filter_map(|port| {
-            Some((topology.port(port).guid, (known.info(port).lids()?, topology.node(port.node).description)))
+            Some((topology.port(port).guid, (known.info(port).lids()?, topology.node(port.node).name())))
         });
         let present: BTreeMap<_, _> = entries.collect();
         // The spacing of these two lines differs as it does in OpenSM, whose readers match on it.

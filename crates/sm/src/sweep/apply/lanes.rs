@@ -1,4 +1,5 @@
-//! Brings each port's SL-to-VL and arbitration tables into line with the lanes that the routes use.
+//! Brings each port's SL-to-VL and arbitration tables into line with the QoS settings, and with the lanes that
+//! the routes use.
 //!
 //! Unknown tables are written without being read. Reading costs as many SMPs or, on a switch, far more, and to write
 //! a table that a port already has disturbs nothing.
@@ -7,13 +8,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use tracing::warn;
+use weft_config::Settings;
 use weft_fabric::PortRef;
 use weft_mad::{Attribute, CapabilityMask, PortNum, PortState, SlToVlTable, VlArbitrationBlock};
 use weft_routing::{MAX_LANES, ServiceLevels};
 
+use super::qos::QosTables;
 use crate::Host;
 use crate::dispatch::Failure;
-use crate::sweep::known::{Known, LaneTables};
+use crate::sweep::known::{Known, LaneMaps, LaneTables};
 use crate::sweep::wire::{Query, Target, Wire};
 
 /// In units of 64 bytes: one packet of the largest MTU in each turn.
@@ -28,13 +31,15 @@ pub fn trunk_lanes(known: &Known) -> u8 {
 
 /// Returns whether every trunk that carries traffic has its tables. A link that lacks them is not activated.
 pub async fn program_lanes(wire: &Wire<'_, impl Host>, known: &mut Known, levels: &ServiceLevels) -> bool {
-    let wanted = if levels.is_layered() { differing_tables(known) } else { BTreeMap::new() };
+    let demand = Demand { settings: &wire.configuration.settings, is_layered: levels.is_layered() };
+    let wanted =
+        if demand.is_layered || demand.settings.qos { demand.differing_tables(known) } else { BTreeMap::new() };
     known.tables.lanes.due = wanted.keys().copied().collect();
     let (mut maps, mut blocks) = (Vec::new(), Vec::new());
     for (&port, tables) in &wanted {
         let held = known.lane_tables(port);
-        if let Some(map) = tables.map.as_ref().filter(|_| held.is_none_or(|held| held.map != tables.map)) {
-            maps.extend(map_modifiers(known, port).into_iter().map(|modifier| (modifier, port, map)));
+        if let Some(wanted) = tables.maps.as_ref().filter(|_| held.is_none_or(|held| held.maps != tables.maps)) {
+            maps.extend(map_writes(known, port, wanted).into_iter().map(|(modifier, map)| (modifier, port, map)));
         }
         let addressed = if known.is_switch(port) { port.number } else { PortNum(0) };
         for (index, block) in tables.arbitration.iter().enumerate() {
@@ -46,19 +51,20 @@ pub async fn program_lanes(wire: &Wire<'_, impl Host>, known: &mut Known, levels
         known.forget_lane_tables(port);
     }
     // A lane is served before anything is mapped to it.
-    let mut failed = write(wire, known, blocks).await;
-    failed.extend(write(wire, known, maps).await);
+    let mut failed = write(wire, known, demand, blocks).await;
+    failed.extend(write(wire, known, demand, maps).await);
     for (&port, tables) in wanted.iter().filter(|(port, _)| !failed.contains(port)) {
         known.store_lane_tables(port, tables.clone());
     }
     known.needs_writes |= !failed.is_empty();
-    !failed.iter().any(|&port| is_trunk(known, port) && known.info(port).state() == PortState::Active)
+    !failed.iter().any(|&port| demand.is_vital(known, port) && known.info(port).state() == PortState::Active)
 }
 
 /// Each item is a modifier, a port and a table. Returns the ports that must be written again.
 async fn write<A: Attribute + Copy>(
     wire: &Wire<'_, impl Host>,
     known: &mut Known,
+    demand: Demand<'_>,
     mut items: Vec<(u32, PortRef, &A)>,
 ) -> BTreeSet<PortRef> {
     // Going by modifier spreads a batch over the nodes.
@@ -67,9 +73,9 @@ async fn write<A: Attribute + Copy>(
     let query = |_: &Known, (modifier, port, table): (u32, PortRef, &A)| Query::set(port, modifier, *table);
     wire.exchange(known, items, query, |known, (_, port, _), answer| match answer {
         Ok(_) => {}
-        // No credit loop passes through the link of an end port, so that is better used as it is than left out.
-        Err(Failure::Refused(status)) if !is_trunk(known, port) => {
-            if refusing.insert(port) {
+        Err(Failure::Refused(status)) if !demand.is_vital(known, port) => {
+            let is_suppressed = A::ID == SlToVlTable::ID && demand.settings.suppress_sl2vl_mad_status_errors;
+            if !is_suppressed && refusing.insert(port) {
                 warn!("{} refuses its {:?} with status {status}, and keeps its own", known.topology.name(port), A::ID);
             }
         }
@@ -83,50 +89,81 @@ async fn write<A: Attribute + Copy>(
     failed
 }
 
-/// The tables that the ports in use should have, where they are not known to have them.
-fn differing_tables(known: &Known) -> BTreeMap<PortRef, Arc<LaneTables>> {
-    let port0s = known.topology.switches().map(|(switch, _)| switch.port(PortNum::MANAGEMENT));
-    let ports = known.topology.links().map(|(port, _)| port).chain(port0s.filter(|&port| !known.is_base_port0(port)));
-    // There are only a few kinds, which the ports share.
-    let mut kinds: Vec<Arc<LaneTables>> = Vec::new();
-    let mut differing = BTreeMap::new();
-    for port in ports {
-        let tables = wanted_tables(known, port);
-        if known.lane_tables(port).is_none_or(|held| **held != tables) {
-            let kind = kinds.iter().position(|kind| **kind == tables).unwrap_or_else(|| {
-                kinds.push(Arc::new(tables));
-                kinds.len() - 1
-            });
-            differing.insert(port, kinds[kind].clone());
+/// What the tables follow from.
+#[derive(Clone, Copy)]
+struct Demand<'s> {
+    settings: &'s Settings,
+    is_layered: bool,
+}
+
+impl Demand<'_> {
+    /// Without its tables, a credit loop could pass through the port. Any other is better used as it is than left out.
+    fn is_vital(self, known: &Known, port: PortRef) -> bool {
+        self.is_layered && is_trunk(known, port)
+    }
+
+    /// The tables that the ports in use should have, where they are not known to have them.
+    fn differing_tables(self, known: &Known) -> BTreeMap<PortRef, Arc<LaneTables>> {
+        let port0s = known.topology.switches().map(|(switch, _)| switch.port(PortNum::MANAGEMENT));
+        let ports =
+            known.topology.links().map(|(port, _)| port).chain(port0s.filter(|&port| !known.is_base_port0(port)));
+        // There are only a few kinds, which the ports share.
+        let mut kinds: Vec<Arc<LaneTables>> = Vec::new();
+        let mut differing = BTreeMap::new();
+        for port in ports {
+            let tables = self.tables(known, port);
+            if known.lane_tables(port).is_none_or(|held| **held != tables) {
+                let kind = kinds.iter().position(|kind| **kind == tables).unwrap_or_else(|| {
+                    kinds.push(Arc::new(tables));
+                    kinds.len() - 1
+                });
+                differing.insert(port, kinds[kind].clone());
+            }
+        }
+        differing
+    }
+
+    /// Layered routes outrank the settings: SL n takes lane n, and all lanes take equal turns unless the settings
+    /// give each of them some.
+    fn tables(self, known: &Known, port: PortRef) -> LaneTables {
+        let (info, lanes) = (known.info(port), usable_lanes(known, port));
+        let qos = QosTables::of(self.settings, known, port);
+        let maps = match qos.filter(|_| !self.is_layered) {
+            Some(qos) if port.number == PortNum::MANAGEMENT => {
+                LaneMaps { own: qos.map(info), forwarded: QosTables::of_external_ports(self.settings).map(info) }
+            }
+            Some(qos) => LaneMaps::alike(qos.map(info)),
+            None => LaneMaps::alike(SlToVlTable::new(|level| level.0 % lanes)),
+        };
+        let blocks = match qos.filter(|qos| !self.is_layered || (0..lanes).all(|lane| qos.serves(info, lane))) {
+            Some(qos) => qos.arbitration(info),
+            // Entries of weight 0 are skipped.
+            None => [lanes, 0, 0, 0].map(|served| VlArbitrationBlock::new((0..served).map(|lane| (lane, WEIGHT)))),
+        };
+        let (low, high) = (info.vl_arbitration_low_cap(), info.vl_arbitration_high_cap());
+        let exist = [low > 0, low > VlArbitrationBlock::ENTRIES, high > 0, high > VlArbitrationBlock::ENTRIES];
+        LaneTables {
+            maps: can_map(known, port).then_some(maps),
+            // A port with one lane has nothing to arbitrate.
+            arbitration: std::array::from_fn(|index| {
+                (exist[index] && info.vl_cap().count() > 1).then_some(blocks[index])
+            }),
         }
     }
-    differing
 }
 
-/// SL n takes lane n, and the levels beyond the lanes are dealt out over them. All lanes take equal turns.
-fn wanted_tables(known: &Known, port: PortRef) -> LaneTables {
-    let (info, lanes) = (known.info(port), usable_lanes(known, port));
-    let (low, high) = (info.vl_arbitration_low_cap(), info.vl_arbitration_high_cap());
-    // A port with one lane has nothing to arbitrate. Entries of weight 0 are skipped.
-    let block = |exists: bool, served: u8| {
-        (exists && info.vl_cap().count() > 1).then(|| VlArbitrationBlock::new((0..served).map(|lane| (lane, WEIGHT))))
-    };
-    let entries = VlArbitrationBlock::ENTRIES;
-    LaneTables {
-        map: can_map(known, port).then(|| SlToVlTable::new(|level| level.0 % lanes)),
-        arbitration: [block(low > 0, lanes), block(low > entries, 0), block(high > 0, 0), block(high > entries, 0)],
-    }
-}
-
-/// Those that reach the tables of all packets that leave by `port`.
-fn map_modifiers(known: &Known, port: PortRef) -> Vec<u32> {
+/// The modifiers that reach the tables of all packets that leave by `port`, each with its table.
+fn map_writes<'m>(known: &Known, port: PortRef, maps: &'m LaneMaps) -> Vec<(u32, &'m SlToVlTable)> {
     let node = known.topology.node(port.node);
+    let from = |input: u8| if input == 0 { &maps.own } else { &maps.forwarded };
     if !node.is_switch() {
-        vec![SlToVlTable::modifier(PortNum(0), PortNum(0))]
-    } else if node.switch_info.optimized_sl_to_vl() {
-        vec![SlToVlTable::modifier_for_all_inputs(port.number)]
+        vec![(SlToVlTable::modifier(PortNum(0), PortNum(0)), &maps.own)]
+    } else if node.switch_info.optimized_sl_to_vl() && maps.own == maps.forwarded {
+        vec![(SlToVlTable::modifier_for_all_inputs(port.number), &maps.own)]
     } else {
-        (0..=node.info.port_count()).map(|input| SlToVlTable::modifier(PortNum(input), port.number)).collect()
+        (0..=node.info.port_count())
+            .map(|input| (SlToVlTable::modifier(PortNum(input), port.number), from(input)))
+            .collect()
     }
 }
 

@@ -5,12 +5,16 @@
 mod activate;
 mod address;
 mod announce;
+mod babblers;
 mod claim;
+mod fdr10;
 mod forward;
 mod lanes;
 mod master_level;
 mod pkeys;
 mod ports;
+mod qos;
+mod rates;
 mod route;
 
 use std::collections::BTreeMap;
@@ -28,6 +32,8 @@ use crate::lids::{LidCache, LidManager, Precedence};
 use crate::{Administration, Configuration, Host, Snapshot};
 use announce::Roll;
 use master_level::MasterLevels;
+use pkeys::Partitioner;
+pub use pkeys::is_filter;
 use ports::Retraining;
 use route::Router;
 
@@ -37,6 +43,7 @@ pub struct Plan {
     lids: LidManager,
     router: Router,
     roll: Roll,
+    partitioner: Partitioner,
     /// As last applied.
     policy: Arc<Policy>,
     pub errands: Errands,
@@ -50,6 +57,7 @@ impl Plan {
             lids: LidManager::new(stored, precedence),
             router: if precedence == Precedence::Neither { Router::starting_afresh() } else { Router::default() },
             roll: Roll::default(),
+            partitioner: Partitioner::default(),
             policy,
             errands: Errands::default(),
             retrained: BTreeMap::new(),
@@ -94,12 +102,14 @@ pub async fn apply(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Pla
     known.needs_writes = false;
     wire.begin(Phase::Addressing);
     claim::claim_switches(wire, known).await;
+    babblers::disable_babblers(wire, known).await;
     let limit = address::assign_lids(wire.host(), known, &mut plan.lids, settings);
     if known.is_isolated() {
         return;
     }
     plan.policy = configuration.policy.clone();
-    pkeys::add_default_pkeys(wire, known).await;
+    plan.partitioner.program(wire, known).await;
+    fdr10::configure_fdr10(wire, known).await;
     let levels = MasterLevels::new(plan, configuration);
     ports::configure_ports(wire, known, plan, settings, &levels).await;
     if known.give_up_cables() && known.is_isolated() {

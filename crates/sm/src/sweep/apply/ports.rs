@@ -2,18 +2,22 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use tracing::info;
+use tracing::{info, warn};
 use weft_config::Settings;
 use weft_fabric::PortRef;
 use weft_mad::{
-    AttributeId, CapabilityMask, Lid, Lmc, Mtu, NodeType, PhysicalState, PortInfo, PortNum, PortState, SubnetPrefix,
-    VirtualLanes,
+    AttributeId, CapabilityMask, Key, Lid, Lmc, Mtu, NodeType, PhysicalState, PortInfo, PortNum, PortState,
+    SubnetPrefix, VirtualLanes,
 };
 
 use super::Plan;
 use super::master_level::MasterLevels;
+use super::pkeys::enforcement;
+use super::qos::QosTables;
+use super::rates::fill_enabled_rates;
 use crate::Host;
 use crate::sweep::known::{Cause, Known};
+use crate::sweep::peers::own_port;
 use crate::sweep::wire::Wire;
 
 /// The fields of an end port that must read back as they were written.
@@ -59,6 +63,8 @@ pub async fn configure_ports(
     let candidates = candidates.filter(|&port| is_end_port(port) || known.topology.peer(port).is_some());
     let differing: BTreeSet<PortRef> = candidates.filter(|&port| wanted.differs(known, port)).collect();
 
+    report_key_changes(known, &differing);
+
     // Our own port first, since a port that learns our LID may use it at once.
     let mut stages: BTreeMap<_, Vec<PortRef>> = BTreeMap::new();
     differing.iter().for_each(|&port| stages.entry((port != known.root, !is_end_port(port))).or_default().push(port));
@@ -78,8 +84,12 @@ pub async fn configure_ports(
             let written = wanted.port_info(known, port);
             known.unconfigured.remove(&port);
             known.store_info(port, reply);
-            if known.topology.end_port_of(port) == port && address(known.info(port)) != address(&written) {
+            if known.is_end_port(port) && address(known.info(port)) != address(&written) {
                 return known.blame_node(port, Cause::Forgets(AttributeId::PortInfo));
+            }
+            if port == known.root {
+                let own = own_port(wire, known, known.info(port));
+                wire.host().control(|control, now| control.set_own_port(own, now));
             }
             if written.client_reregister() || settings.no_clients_rereg {
                 known.unregistered.remove(&port);
@@ -93,6 +103,19 @@ pub async fn configure_ports(
             known.topology.port_mut(end).info.set_state(PortState::Init);
             known.forget_lane_tables(end);
         }
+    }
+}
+
+fn report_key_changes(known: &Known, ports: &BTreeSet<PortRef>) {
+    let has_other_key = |&&port: &&PortRef| {
+        known.is_end_port(port) && ![Key::NONE, known.protection.key].contains(&known.info(port).m_key())
+    };
+    match ports.iter().filter(has_other_key).count() {
+        0 => {}
+        count if known.protection.key == Key::NONE => {
+            warn!(target: "system", "Removing the M_Key from {count} ports, since m_key is not set");
+        }
+        count => info!("Changing the M_Key of {count} ports"),
     }
 }
 
@@ -123,7 +146,7 @@ impl Wanted<'_> {
 
     fn port_info(&self, known: &Known, port: PortRef) -> PortInfo {
         let (present, settings) = (known.info(port), self.settings);
-        let is_end_port = known.topology.end_port_of(port) == port;
+        let is_end_port = known.is_end_port(port);
         let mut info = if is_end_port { self.addressed(known, port) } else { present.unchanged() };
         if is_end_port {
             let level = self.levels.of(known, self.plan, port).unwrap_or(present.master_sm_sl());
@@ -131,6 +154,12 @@ impl Wanted<'_> {
             let is_new_to_us = known.unregistered.contains(&port);
             let understands = present.capabilities().contains(CapabilityMask::CLIENT_REREGISTRATION);
             info.set_client_reregister(is_new_to_us && understands && !settings.no_clients_rereg);
+            known.protection.fill(&mut info);
+        } else if let Some((inbound, outbound)) = enforcement(known, settings, port) {
+            info.set_enforces_inbound(inbound).set_enforces_outbound(outbound);
+        }
+        if let Some(qos) = QosTables::of(settings, known, port).filter(|_| !known.is_base_port0(port)) {
+            info.set_vl_high_limit(if present.vl_cap().count() > 1 { qos.high_limit } else { 0 });
         }
         match known.topology.peer(port) {
             Some(far) => self.fill_link(known, port, far, &mut info),
@@ -146,6 +175,7 @@ impl Wanted<'_> {
         info.set_local_phy_errors(settings.local_phy_errors_threshold);
         info.set_overrun_errors(settings.overrun_errors_threshold);
         info.set_link_down_default_state(PhysicalState::Polling);
+        fill_enabled_rates(known, settings, (port, far), info);
 
         let node_type = |port: PortRef| known.topology.node(port.node).info.node_type();
         match (node_type(port), node_type(far)) {

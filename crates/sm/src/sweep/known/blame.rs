@@ -7,6 +7,7 @@ use weft_mad::{AttributeId, Key, Moment, PortState};
 use super::{Cause, Known};
 use crate::agenda::Look;
 use crate::dispatch::Failure;
+use crate::keys::shown_key;
 use crate::sweep::wire::Target;
 
 impl Known {
@@ -41,7 +42,7 @@ impl Known {
 
     pub fn failed(&mut self, target: Target, attribute: AttributeId, failure: Failure) {
         let cause = match failure {
-            Failure::NoAnswer if matches!(target, Target::Node(port) if self.has_m_key(port)) => {
+            Failure::NoAnswer if matches!(target, Target::Node(port) if self.has_foreign_m_key(port)) => {
                 Some(Cause::Locked(attribute))
             }
             Failure::NoAnswer => Some(Cause::Silent(attribute)),
@@ -112,9 +113,9 @@ impl Known {
         }
     }
 
-    fn has_m_key(&self, port: PortRef) -> bool {
-        let info = self.info(self.topology.end_port_of(port));
-        info.m_key() != Key::NONE || info.m_key_protection() > 0
+    fn has_foreign_m_key(&self, port: PortRef) -> bool {
+        let shown = shown_key(self.info(self.topology.end_port_of(port)));
+        shown.is_none_or(|key| ![Key::NONE, self.protection.key].contains(&key))
     }
 
     pub fn is_described(&self, port: PortRef) -> bool {

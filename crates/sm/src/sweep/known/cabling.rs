@@ -114,6 +114,8 @@ impl Known {
             &mut self.unread,
             &mut self.unasked,
             &mut self.unkeyed,
+            &mut self.unenforceable,
+            &mut self.babbling,
             &mut self.unconfigured,
             &mut self.unregistered,
         ] {

@@ -11,10 +11,23 @@ use super::Known;
 /// The tables of the packets that leave by one port. `None` for a table that the port lacks.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LaneTables {
-    /// The same whichever port a packet came in by.
-    pub map: Option<SlToVlTable>,
+    pub maps: Option<LaneMaps>,
     /// Blocks 1 to 4.
     pub arbitration: [Option<VlArbitrationBlock>; 4],
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LaneMaps {
+    /// For the packets that the node itself sends.
+    pub own: SlToVlTable,
+    /// For those that came in by any external port.
+    pub forwarded: SlToVlTable,
+}
+
+impl LaneMaps {
+    pub fn alike(map: SlToVlTable) -> Self {
+        Self { own: map, forwarded: map }
+    }
 }
 
 #[derive(Debug, Default)]

@@ -13,14 +13,20 @@ mod troubles;
 use std::collections::{BTreeMap, BTreeSet};
 
 use weft_fabric::{NodeId, PortRef, Topology};
-use weft_mad::{CapabilityMask, Guid, Key, Lmc, Moment, NodeInfo, PortInfo, PortInfoModifier, PortNum, PortState};
+use weft_mad::{
+    CapabilityMask, Guid, Lmc, Moment, NodeInfo, PKeyBlock, PortInfo, PortInfoModifier, PortNum, PortState,
+};
 
 use super::wire::Query;
 use crate::agenda::Look;
-pub use lanes::LaneTables;
+use crate::keys::{CableEnd, Protection};
+pub use lanes::{LaneMaps, LaneTables};
 use paths::Paths;
 pub use tables::KnownTables;
 pub use troubles::{Cause, Troubles};
+
+/// Its switches report room for P_Keys that their external ports do not have.
+const IBM_EHCA_VENDOR: u32 = 0x5076;
 
 #[derive(Debug)]
 pub struct Known {
@@ -29,6 +35,8 @@ pub struct Known {
     pub root: PortRef,
     pub tables: KnownTables,
     pub troubles: Troubles,
+    /// What every Set of an end port's PortInfo carries.
+    pub protection: Protection,
     /// The end ports that have IsSM.
     pub managers: BTreeSet<PortRef>,
 
@@ -42,8 +50,12 @@ pub struct Known {
     pub unasked: BTreeSet<PortRef>,
     /// Switches that may still belong to another master, and so must not be written to.
     pub unclaimed: BTreeSet<NodeId>,
-    /// End ports whose P_Key tables have not been checked.
+    /// Ports whose P_Key tables have not been checked.
     pub unkeyed: BTreeSet<PortRef>,
+    /// Switch ports that cannot hold the P_Keys of the port that they face.
+    pub unenforceable: BTreeSet<PortRef>,
+    /// Ports that have sent too many traps about their link.
+    pub babbling: BTreeSet<PortRef>,
     /// Ports whose parameters have not been checked. Those of other ports are not compared again, because not every
     /// node reads back what it was given.
     pub unconfigured: BTreeSet<PortRef>,
@@ -84,6 +96,7 @@ impl Known {
             root,
             tables: KnownTables::default(),
             troubles: Troubles::default(),
+            protection: Protection::default(),
             managers: BTreeSet::new(),
             looks: BTreeMap::new(),
             unprobed: BTreeSet::new(),
@@ -91,6 +104,8 @@ impl Known {
             unasked: BTreeSet::new(),
             unclaimed: BTreeSet::new(),
             unkeyed: BTreeSet::new(),
+            unenforceable: BTreeSet::new(),
+            babbling: BTreeSet::new(),
             unconfigured: BTreeSet::new(),
             unregistered: BTreeSet::new(),
             needs_writes: true,
@@ -116,6 +131,10 @@ impl Known {
         self.looks.extend(self.topology.end_ports().map(|port| (port, Look::Full)));
         self.tables.doubt_settings();
         (self.needs_writes, self.has_news) = (true, true);
+    }
+
+    pub fn glance_at_everything(&mut self) {
+        self.topology.end_ports().for_each(|port| _ = self.looks.entry(port).or_insert(Look::Glance));
     }
 
     pub fn doubt_managers(&mut self) {
@@ -145,6 +164,14 @@ impl Known {
 
     pub fn is_switch(&self, port: PortRef) -> bool {
         self.topology.node(port.node).is_switch()
+    }
+
+    pub fn is_end_port(&self, port: PortRef) -> bool {
+        self.topology.end_port_of(port) == port
+    }
+
+    pub fn cable_end(&self, port: PortRef) -> CableEnd {
+        CableEnd { port_guid: self.topology.port(self.topology.end_port_of(port)).guid, number: port.number }
     }
 
     pub fn is_gate(&self, port: PortRef) -> bool {
@@ -189,7 +216,7 @@ impl Known {
             self.unconfigured.insert(port);
             self.needs_writes = true;
         }
-        if self.topology.end_port_of(port) == port && info.capabilities().contains(CapabilityMask::IS_SM) {
+        if self.is_end_port(port) && info.capabilities().contains(CapabilityMask::IS_SM) {
             self.managers.insert(port);
             if self.has_taken_our_lid(port, &info) {
                 self.unregistered.extend(self.topology.end_ports());
@@ -211,8 +238,18 @@ impl Known {
         has_changed && our_lid.is_unicast() && [info.lid(), info.master_sm_lid()] == [our_lid; 2]
     }
 
-    pub fn pkey_slots(&self, end_port: PortRef) -> usize {
-        Self::MAX_PKEY_SLOTS.min(self.topology.node(end_port.node).info.partition_cap().into())
+    pub fn pkey_slots(&self, port: PortRef) -> usize {
+        let node = self.topology.node(port.node);
+        let slots = match node.info.vendor_id() {
+            _ if self.is_end_port(port) => node.info.partition_cap(),
+            IBM_EHCA_VENDOR => 0,
+            _ => node.switch_info.partition_enforcement_cap(),
+        };
+        Self::MAX_PKEY_SLOTS.min(slots.into())
+    }
+
+    pub fn pkey_modifier(&self, port: PortRef, block: usize) -> u32 {
+        PKeyBlock::modifier(if self.is_switch(port) { port.number } else { PortNum(0) }, block as u16)
     }
 
     /// Such a port has no usable state or LMC.
@@ -226,7 +263,7 @@ impl Known {
 
     /// The key is never taken from a reading, since one garbled reply would then lock us out of the port.
     pub fn set_port_info(&self, port: PortRef, mut info: PortInfo) -> Query<PortInfo> {
-        info.set_m_key(Key::NONE).set_m_key_protection(0).set_m_key_lease_period(0);
+        if self.is_end_port(port) { self.protection } else { Protection::default() }.fill(&mut info);
         Query::set(port, self.port_info_modifier(port).bits(), info)
     }
 

@@ -15,6 +15,7 @@ use super::wire::Wire;
 use crate::Host;
 use crate::agenda::Look;
 use crate::control::Phase;
+use crate::keys::Protection;
 pub use probe::is_plausible;
 pub use visit::clear_port_state_change;
 
@@ -70,6 +71,7 @@ impl Walk {
 
 pub async fn observe(wire: &Wire<'_, impl Host>, known: &mut Known) {
     wire.begin(Phase::Observing);
+    known.protection = Protection::new(&wire.configuration.settings);
     let mut walk = Walk::default();
     loop {
         let level = walk.take_nearest(known);

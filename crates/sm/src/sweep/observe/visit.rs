@@ -20,9 +20,9 @@ pub async fn visit(wire: &Wire<'_, impl Host>, known: &mut Known, walk: &mut Wal
 
     // A node can work without a name. The audit asks again.
     let describe = |known: &mut Known, port: PortRef, answer: Result<NodeDescription, _>| {
-        if let Ok(description) = answer {
-            known.topology.node_mut(port.node).description = description;
-        }
+        let node = known.topology.node_mut(port.node);
+        node.description = answer.unwrap_or(node.description);
+        node.mapped_name = wire.configuration.policy.node_names.0.get(&node.guid()).map(|it| NodeDescription::new(it));
     };
     wire.exchange(known, at_least(Look::Full), |_, port| Query::get(port, 0), describe).await;
 
@@ -115,7 +115,7 @@ fn absorb_port_info(known: &mut Known, walk: &mut Walk, port: PortRef, info: Por
     let has_drifted = parameters(&before) != parameters(known.info(port));
     known.needs_writes |= has_drifted || info.state() != before.state();
 
-    let is_end_port = known.topology.end_port_of(port) == port;
+    let is_end_port = known.is_end_port(port);
     if is_end_port && known.has_manager(port) {
         known.unasked.insert(port);
     }
@@ -157,5 +157,7 @@ fn absorb_port_info(known: &mut Known, walk: &mut Walk, port: PortRef, info: Por
 fn parameters(info: &PortInfo) -> impl PartialEq + use<> {
     let address = (info.lid(), info.lmc(), info.master_sm_lid(), info.master_sm_sl(), info.subnet_prefix());
     let link = (info.neighbor_mtu(), info.operational_vls(), info.head_of_queue_life(), info.vl_stall_count());
-    (address, link, info.subnet_timeout(), info.local_phy_errors(), info.overrun_errors())
+    let keys = (info.m_key(), info.m_key_protection(), info.m_key_lease_period());
+    let policy = (info.enforces_inbound(), info.enforces_outbound(), info.vl_high_limit());
+    (address, link, keys, policy, info.subnet_timeout(), info.local_phy_errors(), info.overrun_errors())
 }

@@ -1,11 +1,14 @@
 //! What a trap asks of the sweep, and its line in the log. Only the logging is ever limited.
 
+mod babblers;
+
 use std::time::Duration;
 
 use tracing::{info, warn};
-use weft_mad::{Lid, Moment, Notice, TransactionId, TrapNumber};
+use weft_mad::{Key, Lid, Method, Moment, Notice, TransactionId, TrapNumber};
 
 use crate::agenda::Look;
+pub use babblers::Babblers;
 
 const LOG_PERIOD: Duration = Duration::from_secs(10);
 const LINES_PER_PERIOD: u32 = 20;
@@ -18,6 +21,18 @@ pub fn look_for(notice: &Notice) -> Option<Look> {
         TrapNumber::LocalChange | TrapNumber::SystemImageGuidChange => Some(Look::Full),
         _ => None,
     }
+}
+
+/// The trap tells of a TrapRepress with this key. Another one would only raise the next trap, without end.
+pub fn rejects_repress(notice: &Notice, m_key: Key) -> bool {
+    notice.is_generic()
+        && notice.trap_number() == TrapNumber::BadMKey
+        && (notice.offending_method(), notice.offending_m_key()) == (Method::TrapRepress, m_key)
+}
+
+fn tells_of_link_errors(notice: &Notice) -> bool {
+    use TrapNumber::{BufferOverrun, FlowControlWatchdog, LinkIntegrity};
+    notice.is_generic() && matches!(notice.trap_number(), LinkIntegrity | BufferOverrun | FlowControlWatchdog)
 }
 
 #[derive(Debug, Default)]
@@ -52,9 +67,7 @@ impl TrapLog {
             producer.code(),
         );
         match number {
-            TrapNumber::LinkIntegrity | TrapNumber::BufferOverrun | TrapNumber::FlowControlWatchdog => {
-                warn!("{line} Port:{}", notice.port_number());
-            }
+            _ if tells_of_link_errors(notice) => warn!("{line} Port:{}", notice.port_number()),
             _ if look_for(notice).is_some() => info!("{line}"),
             _ => warn!("{line}"),
         }

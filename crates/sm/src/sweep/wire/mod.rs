@@ -1,23 +1,30 @@
 //! How the sweep's phases send SMPs: in batches that are built lazily, and that route around a broken path.
 
+mod m_key;
+mod query;
+
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 use std::future::poll_fn;
 use std::pin::pin;
+use std::sync::Arc;
 use std::task::Poll;
-use std::time::Duration;
 
 use weft_fabric::PortRef;
-use weft_mad::{Attribute, AttributeId, DirectedPath, Guid, Key, Method, Moment, NodeInfo, PAYLOAD_SIZE};
-
+use weft_mad::{Attribute, AttributeId, Key, Moment, NodeInfo};
 use weft_routing::Progress;
 
 use super::known::{Cause, Known};
-use crate::Host;
 use crate::agenda::Agenda;
 use crate::control::{Epoch, Phase};
 use crate::dispatch::{Failure, Outcome, Request, Ticket, Tries};
 use crate::election::{BEAT, Election, Event};
+use crate::keys::Keyring;
 use crate::lids::LidCache;
+use crate::{Configuration, Host};
+use m_key::TriedKeys;
+use query::tries;
+pub use query::{Query, Target};
 
 /// The bound on the dispatcher's queue: this many requests are submitted and not yet collected.
 const OPEN_TICKETS: usize = 2048;
@@ -27,74 +34,13 @@ const SILENCES_PER_NODE: usize = 2;
 /// How often a request is sent in another round, if its node answered other requests or the fabric is losing some.
 const EXTRA_ROUNDS: u8 = 3;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Target {
-    /// The node that owns this port, by a path that we know.
-    Node(PortRef),
-    /// Whatever is at the far end of this port's cable.
-    Behind(PortRef),
-}
-
-pub struct Query<A> {
-    target: Target,
-    modifier: u32,
-    payload: Option<A>,
-}
-
-impl<A> Query<A> {
-    pub fn get(port: PortRef, modifier: u32) -> Self {
-        Self { target: Target::Node(port), modifier, payload: None }
-    }
-
-    pub fn set(port: PortRef, modifier: u32, value: A) -> Self {
-        Self { target: Target::Node(port), modifier, payload: Some(value) }
-    }
-
-    pub fn probe(gate: PortRef) -> Self {
-        Self { target: Target::Behind(gate), modifier: 0, payload: None }
-    }
-}
-
-impl<A: Attribute> Query<A> {
-    fn request(&self, known: &Known) -> Option<Request> {
-        let port = match self.target {
-            Target::Node(port) => port,
-            // An unknown node counts as the switch before it.
-            Target::Behind(gate) => known.topology.peer(gate).unwrap_or(gate),
-        };
-        Some(Request {
-            node: known.topology.node(port.node).guid(),
-            path: known.path(self.target)?,
-            method: if self.payload.is_some() { Method::Set } else { Method::Get },
-            attribute: A::ID,
-            modifier: self.modifier,
-            payload: self.payload.as_ref().map_or([0; PAYLOAD_SIZE], A::payload),
-            m_key: Key::NONE,
-            tries: tries(known, self.target),
-        })
-    }
-
-    /// The target, with all ports of a switch counted as one.
-    fn agent(&self, known: &Known) -> Target {
-        match self.target {
-            Target::Node(port) => Target::Node(known.topology.end_port_of(port)),
-            behind => behind,
-        }
-    }
-}
-
-fn tries(known: &Known, target: Target) -> Tries {
-    match target {
-        Target::Behind(gate) if known.troubles.is_left_out(gate) => Tries::One,
-        _ => Tries::Configured,
-    }
-}
-
 /// What became of the items of one round, by index, apart from those that were answered.
 #[derive(Default)]
 struct Round {
     answering: BTreeSet<Target>,
-    unanswered: Vec<usize>,
+    /// Each with the M_Key that it carried.
+    unanswered: Vec<(usize, Key)>,
+    /// Those that are to go with another M_Key count too.
     unsent: Vec<usize>,
 }
 
@@ -102,11 +48,15 @@ pub struct Wire<'h, H> {
     host: &'h H,
     /// The term that the sweep is working for.
     pub epoch: Option<Epoch>,
+    pub configuration: Arc<Configuration>,
+    keyring: RefCell<Keyring>,
 }
 
 impl<'h, H: Host> Wire<'h, H> {
-    pub fn new(host: &'h H) -> Self {
-        Self { host, epoch: None }
+    pub async fn new(host: &'h H, configuration: Arc<Configuration>) -> Self {
+        let mut wire = Self { host, epoch: None, configuration: configuration.clone(), keyring: RefCell::default() };
+        wire.reconfigure(configuration).await;
+        wire
     }
 
     pub fn host(&self) -> &'h H {
@@ -156,22 +106,6 @@ impl<'h, H: Host> Wire<'h, H> {
         poll_fn(|context| self.host.control(|control, now| control.poll_answers(context, now))).await;
     }
 
-    pub async fn local_node(&self) -> Option<NodeInfo> {
-        let request = Request {
-            node: Guid(0),
-            path: DirectedPath::LOCAL,
-            method: Method::Get,
-            attribute: AttributeId::NodeInfo,
-            modifier: 0,
-            payload: [0; PAYLOAD_SIZE],
-            m_key: Key::NONE,
-            tries: Tries::Configured,
-        };
-        self.submit(vec![(Ticket(0), request)]);
-        let (_, outcome) = self.completions().await.pop()?;
-        outcome.ok().map(NodeInfo::from_payload)
-    }
-
     /// Like [`Self::exchange`], for requests that a sound node never fails. One that does is blamed and looked at again.
     pub async fn demand<I: Copy, A: Attribute>(
         &self,
@@ -197,25 +131,37 @@ impl<'h, H: Host> Wire<'h, H> {
         mut absorb: impl FnMut(&mut Known, I, Result<A, Failure>),
     ) {
         let mut pending: Vec<(I, u8)> = items.into_iter().map(|item| (item, EXTRA_ROUNDS)).collect();
+        let mut tried = TriedKeys::default();
         while !pending.is_empty() {
             let query_at = |known: &Known, index: usize| query(known, pending[index].0);
             let absorb_at = |known: &mut Known, index: usize, answer| absorb(known, pending[index].0, answer);
-            let round = self.round(known, pending.len(), query_at, absorb_at).await;
+            let round = self.round(known, pending.len(), Some(&mut tried), query_at, absorb_at).await;
 
-            let targets: Vec<Target> =
-                round.unanswered.iter().map(|&index| query_at(known, index).agent(known)).collect();
+            // Other keys come first, since a check of the path would meet the same silence.
+            let (mut again, mut unanswered, mut targets) = (Vec::new(), Vec::new(), Vec::new());
+            for (index, key) in round.unanswered {
+                let agent = query_at(known, index).agent(known);
+                if !round.answering.contains(&agent) && self.has_other_key(known, agent, key, &mut tried) {
+                    again.push(pending[index]);
+                } else {
+                    unanswered.push(index);
+                    targets.push(agent);
+                }
+            }
             let old_paths: Vec<_> = targets.iter().map(|&target| known.path(target)).collect();
             self.check_paths(known, &targets).await;
             let rerouted: Vec<_> =
                 targets.iter().zip(old_paths).map(|(&target, old)| known.path(target) != old).collect();
 
             let is_lossy = self.host.control(|control, _| control.is_lossy());
-            let mut again = Vec::new();
-            for ((index, target), rerouted) in round.unanswered.into_iter().zip(targets).zip(rerouted) {
+            for ((index, target), rerouted) in unanswered.into_iter().zip(targets).zip(rerouted) {
                 let may_be_loss =
                     round.answering.contains(&target) || is_lossy && tries(known, target) == Tries::Configured;
                 match pending[index] {
-                    item if rerouted => again.push(item),
+                    item if rerouted => {
+                        tried.forget(target);
+                        again.push(item);
+                    }
                     (item, rounds @ 1..) if may_be_loss => again.push((item, rounds - 1)),
                     (item, _) => absorb(known, item, Err(Failure::NoAnswer)),
                 }
@@ -234,7 +180,7 @@ impl<'h, H: Host> Wire<'h, H> {
         mut absorb: impl FnMut(&mut Known, I, Result<A, Failure>),
     ) {
         let absorb_at = |known: &mut Known, index: usize, answer| absorb(known, items[index], answer);
-        self.round(known, items.len(), |known, index| query(known, items[index]), absorb_at).await;
+        self.round(known, items.len(), None, |known, index| query(known, items[index]), absorb_at).await;
     }
 
     /// One [`Self::sample`].
@@ -252,8 +198,8 @@ impl<'h, H: Host> Wire<'h, H> {
         let asked: Vec<PortRef> =
             nearest_first.into_iter().flat_map(|(_, switch)| [switch; SILENCES_PER_NODE]).collect();
         let query = |_: &Known, index: usize| Query::<NodeInfo>::get(asked[index], 0);
-        let round = self.round(known, asked.len(), query, |_, _, _| {}).await;
-        let mut silent: BTreeSet<PortRef> = round.unanswered.iter().map(|&index| asked[index]).collect();
+        let round = self.round(known, asked.len(), None, query, |_, _, _| {}).await;
+        let mut silent: BTreeSet<PortRef> = round.unanswered.iter().map(|&(index, _)| asked[index]).collect();
         silent.retain(|&switch| !round.answering.contains(&Target::Node(switch)));
         let is_first =
             |&&switch: &&PortRef| !known.switches_before(Target::Node(switch)).iter().any(|it| silent.contains(it));
@@ -263,41 +209,52 @@ impl<'h, H: Host> Wire<'h, H> {
         known.refresh_paths();
     }
 
+    /// Without `tried`, each port gets the first choice of M_Key, and no other.
     async fn round<A: Attribute>(
         &self,
         known: &mut Known,
         count: usize,
+        mut tried: Option<&mut TriedKeys>,
         query: impl Fn(&Known, usize) -> Query<A>,
         mut absorb: impl FnMut(&mut Known, usize, Result<A, Failure>),
     ) -> Round {
         known.refresh_paths();
         let (mut round, mut silences) = (Round::default(), BTreeMap::<Target, usize>::new());
-        let (mut unsubmitted, mut open, mut stopped) = (0..count, 0, false);
+        let (mut unsubmitted, mut stopped) = (0..count, false);
+        let (mut open, none_tried) = (BTreeMap::<usize, Key>::new(), TriedKeys::default());
         loop {
             let mut requests = Vec::new();
             while !stopped
-                && open + requests.len() < OPEN_TICKETS
+                && open.len() < OPEN_TICKETS
                 && let Some(index) = unsubmitted.next()
             {
-                match query(known, index).request(known) {
-                    Some(request) => requests.push((Ticket(index), request)),
+                let query = query(known, index);
+                let m_key = self.key_for(known, query.agent(known), tried.as_deref().unwrap_or(&none_tried));
+                match query.request(known, m_key) {
+                    Some(request) => {
+                        open.insert(index, m_key);
+                        requests.push((Ticket(index), request));
+                    }
                     None => absorb(known, index, Err(Failure::Withdrawn)),
                 }
             }
-            open += requests.len();
-            if open == 0 {
+            if open.is_empty() {
                 round.unsent.extend(unsubmitted);
                 return round;
             }
             self.submit(requests);
             let was_stopped = stopped;
             for (Ticket(index), outcome) in self.completions().await {
-                open -= 1;
-                let agent = query(known, index).agent(known);
+                let (query, m_key) = (query(known, index), open.remove(&index).unwrap_or_default());
+                let agent = query.agent(known);
+                let hides_key = outcome.is_ok_and(|reply| self.learn_key(known, &query, m_key, reply));
                 match outcome {
+                    _ if hides_key && tried.as_mut().is_some_and(|it| self.has_other_key(known, agent, m_key, it)) => {
+                        round.unsent.push(index);
+                    }
                     Err(Failure::Withdrawn) if was_stopped => round.unsent.push(index),
                     Err(Failure::NoAnswer) => {
-                        round.unanswered.push(index);
+                        round.unanswered.push((index, m_key));
                         let of_node = silences.entry(agent).or_default();
                         *of_node += 1;
                         stopped |= *of_node >= SILENCES_PER_NODE || round.unanswered.len() >= SILENCES_PER_ROUND;
@@ -335,22 +292,4 @@ pub async fn until_deposed<T>(host: &impl Host, epoch: Epoch, work: impl Future<
     .await;
     host.control(|control, _| control.abandon());
     outcome
-}
-
-/// The delays between passes that leave work undone: none at first, then from 10 ms, doubling up to a second.
-#[derive(Debug, Default)]
-pub struct Backoff(Duration);
-
-impl Backoff {
-    const SHORTEST: Duration = Duration::from_millis(10);
-    const LONGEST: Duration = Duration::from_secs(1);
-
-    pub fn next_delay(&mut self) -> Duration {
-        let following = (self.0 * 2).clamp(Self::SHORTEST, Self::LONGEST);
-        std::mem::replace(&mut self.0, following)
-    }
-
-    pub fn is_at_limit(&self) -> bool {
-        self.0 == Self::LONGEST
-    }
 }

@@ -1,0 +1,43 @@
+//! The M_Key fields of a PortInfo: what they should hold, and what a reply tells of the key.
+
+use std::time::Duration;
+
+use weft_config::Settings;
+use weft_mad::{Key, PortInfo};
+
+/// At this level a port answers a Get without its key, and shows 0 for the key. Above it, it does not answer.
+pub const HIDES_KEY: u8 = 1;
+
+/// What the settings want of every end port.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Protection {
+    pub key: Key,
+    level: u8,
+    lease: Option<Duration>,
+}
+
+impl Protection {
+    /// Without a key, a level would only make ports look as if they hid one.
+    pub fn new(settings: &Settings) -> Self {
+        match settings.m_key {
+            Key::NONE => Self::default(),
+            key => Self { key, level: settings.m_key_protection_level, lease: settings.m_key_lease_period },
+        }
+    }
+
+    pub fn fill(self, info: &mut PortInfo) {
+        let seconds = self.lease.map_or(0, |lease| lease.as_secs().try_into().unwrap_or(u16::MAX));
+        info.set_m_key(self.key).set_m_key_protection(self.level).set_m_key_lease_period(seconds);
+    }
+
+    /// A wrong key starts the lease, at whose end the port shows its key to all. Any SMP of ours stops it, and the
+    /// trap that tells of it may be lost, so every port must hear from us this often.
+    pub fn renewal_interval(self) -> Option<Duration> {
+        self.lease.filter(|_| self.level > 0).map(|lease| lease / 2)
+    }
+}
+
+/// The key of an end port that gave this answer to a Get. `None` if it may be hiding one.
+pub fn shown_key(info: &PortInfo) -> Option<Key> {
+    (info.m_key() != Key::NONE || info.m_key_protection() != HIDES_KEY).then(|| info.m_key())
+}

@@ -1,0 +1,129 @@
+//! Which key to send to a port, and which to try next. A wrong one costs a timeout, so the first choice matters.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use weft_config::Settings;
+use weft_mad::{Guid, Key, Lid};
+
+use super::{CableEnd, KeyCache};
+
+/// How many keys besides `m_key` are tried on any port: of those that were configured before, and of the stored ones.
+const SPARE_KEYS: usize = 2;
+/// Room for a full subnet, and as many ports that are away.
+const MAX_PORTS: usize = 2 * Lid::MAX_UNICAST.0 as usize;
+
+#[derive(Debug, Default)]
+pub struct Keyring {
+    configured: Key,
+    /// The latest first.
+    formerly_configured: Vec<Key>,
+    /// The most common first.
+    commonly_stored: Vec<Key>,
+    looks_up: bool,
+    stored: KeyCache,
+    unsaved: KeyCache,
+    /// What each port last showed or answered to.
+    working: BTreeMap<Guid, Key>,
+    /// The key that last worked where the first choice did not. What is stored is then likely to be out of date.
+    rescuer: Option<Key>,
+}
+
+impl Keyring {
+    pub fn reconfigure(&mut self, settings: &Settings) {
+        let former = std::mem::replace(&mut self.configured, settings.m_key);
+        if ![Key::NONE, settings.m_key].contains(&former) {
+            self.formerly_configured.retain(|&key| key != former);
+            self.formerly_configured.insert(0, former);
+            self.formerly_configured.truncate(SPARE_KEYS);
+        }
+        self.looks_up = settings.m_key_lookup;
+    }
+
+    pub fn load(&mut self, mut stored: KeyCache) {
+        stored.merge(&self.unsaved);
+        let mut counts = BTreeMap::<u64, usize>::new();
+        stored.m_keys.values().filter(|&&key| key != Key::NONE).for_each(|key| *counts.entry(key.0).or_default() += 1);
+        let mut keys: Vec<_> = counts.into_iter().collect();
+        keys.sort_by_key(|&(_, count)| Reverse(count));
+        self.commonly_stored = keys.into_iter().take(SPARE_KEYS).map(|(key, _)| Key(key)).collect();
+        self.stored = stored;
+    }
+
+    /// What has been learned since the last call.
+    pub fn take_unsaved(&mut self) -> KeyCache {
+        std::mem::take(&mut self.unsaved)
+    }
+
+    /// The port GUID that was last found at the far end of this cable.
+    pub fn neighbor(&self, end: CableEnd) -> Option<Guid> {
+        self.stored.neighbors.get(&end).map(|far| far.port_guid)
+    }
+
+    /// The keys to try, in order. There is at least one. A port without a key takes any, so it gets the configured
+    /// one: the Set that installs that key can then be sent twice.
+    pub fn candidates(&self, port: Option<Guid>) -> impl Iterator<Item = Key> + use<> {
+        let of_port = |keys: &BTreeMap<Guid, Key>| port.and_then(|guid| keys.get(&guid).copied());
+        let stored = of_port(&self.stored.m_keys).filter(|_| self.looks_up);
+        let working = of_port(&self.working).map(|key| if key == Key::NONE { self.configured } else { key });
+        let mut keys = Vec::new();
+        for key in [working, self.rescuer, stored].into_iter().flatten().chain(self.shared_keys()) {
+            if key != Key::NONE && !keys.contains(&key) {
+                keys.push(key);
+            }
+        }
+        let none = keys.is_empty().then_some(Key::NONE);
+        keys.into_iter().chain(none)
+    }
+
+    pub fn first_choice(&self, port: Option<Guid>) -> Key {
+        self.candidates(port).next().unwrap_or(Key::NONE)
+    }
+
+    /// The port has answered to `key`, after it had ignored the first choice.
+    pub fn note_rescue(&mut self, port: Guid, key: Key) {
+        // One key serves a subnet, so the master that has changed this port's has changed the others' too.
+        if self.shared_keys().any(|shared| shared == key) && self.rescuer.replace(key) != Some(key) {
+            if let Some(&former) = self.working.get(&port) {
+                self.working.retain(|_, working| ![former, Key::NONE].contains(working));
+            }
+        }
+        self.note_working(port, key);
+    }
+
+    /// The port has shown this key, or has accepted it in a Set.
+    pub fn note_key(&mut self, port: Guid, key: Key) {
+        let is_ours = key == Key::NONE || self.shared_keys().any(|shared| shared == key);
+        if !self.looks_up && !is_ours {
+            return;
+        }
+        self.note_working(port, key);
+        let stored = self.stored.m_keys.get(&port);
+        if stored.map_or(self.stored.m_keys.len() < MAX_PORTS, |&stored| stored != key) {
+            self.stored.m_keys.insert(port, key);
+            self.unsaved.m_keys.insert(port, key);
+        }
+    }
+
+    pub fn note_cable(&mut self, one: CableEnd, other: CableEnd) {
+        let leads_to = |from, to| self.stored.neighbors.get(from) == Some(to);
+        if !leads_to(&one, &other) || !leads_to(&other, &one) {
+            let cable = KeyCache { neighbors: [(one, other), (other, one)].into(), ..KeyCache::default() };
+            self.stored.merge(&cable);
+            self.unsaved.merge(&cable);
+        }
+    }
+
+    fn note_working(&mut self, port: Guid, key: Key) {
+        if self.working.len() >= MAX_PORTS {
+            self.working.clear();
+        }
+        self.working.insert(port, key);
+    }
+
+    /// A key that one port has shown is not among them, or any host could have us try keys of its choice.
+    fn shared_keys(&self) -> impl Iterator<Item = Key> {
+        let stored = self.commonly_stored.iter().filter(|_| self.looks_up);
+        [&self.configured].into_iter().chain(&self.formerly_configured).chain(stored).copied()
+    }
+}

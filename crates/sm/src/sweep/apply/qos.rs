@@ -1,0 +1,110 @@
+//! What the `qos_*` settings want of one port.
+
+use weft_config::{Settings, VlWeight};
+use weft_fabric::PortRef;
+use weft_mad::{NodeType, PortInfo, PortNum, SlToVlTable, VlArbitrationBlock};
+
+use crate::sweep::known::Known;
+
+/// A level that is mapped to it is dropped.
+const MANAGEMENT_LANE: u8 = 15;
+
+// OpenSM's defaults: lane 0 comes first, and the others take equal turns.
+const DEFAULT_MAP: [u8; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 7];
+const DEFAULT_HIGH: [VlWeight; 15] = default_weights(4, 0);
+const DEFAULT_LOW: [VlWeight; 15] = default_weights(0, 4);
+
+const fn default_weights(of_lane0: u8, of_others: u8) -> [VlWeight; 15] {
+    let mut entries = [VlWeight { vl: 0, weight: of_lane0 }; 15];
+    let mut vl = 1;
+    while (vl as usize) < entries.len() {
+        entries[vl as usize] = VlWeight { vl, weight: of_others };
+        vl += 1;
+    }
+    entries
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct QosTables<'s> {
+    pub high_limit: u8,
+    high: &'s [VlWeight],
+    low: &'s [VlWeight],
+    map: &'s [u8],
+}
+
+impl<'s> QosTables<'s> {
+    /// `None` without `qos`.
+    pub fn of(settings: &'s Settings, known: &Known, port: PortRef) -> Option<Self> {
+        let node_type = known.topology.node(port.node).info.node_type();
+        settings.qos.then(|| match node_type {
+            NodeType::Switch if port.number == PortNum::MANAGEMENT => {
+                let Settings { qos_sw0_high_limit, qos_sw0_vlarb_high, qos_sw0_vlarb_low, qos_sw0_sl2vl, .. } =
+                    settings;
+                Self::new(settings, *qos_sw0_high_limit, qos_sw0_vlarb_high, qos_sw0_vlarb_low, qos_sw0_sl2vl)
+            }
+            NodeType::Switch => Self::of_external_ports(settings),
+            NodeType::Router => {
+                let Settings { qos_rtr_high_limit, qos_rtr_vlarb_high, qos_rtr_vlarb_low, qos_rtr_sl2vl, .. } =
+                    settings;
+                Self::new(settings, *qos_rtr_high_limit, qos_rtr_vlarb_high, qos_rtr_vlarb_low, qos_rtr_sl2vl)
+            }
+            _ => {
+                let Settings { qos_ca_high_limit, qos_ca_vlarb_high, qos_ca_vlarb_low, qos_ca_sl2vl, .. } = settings;
+                Self::new(settings, *qos_ca_high_limit, qos_ca_vlarb_high, qos_ca_vlarb_low, qos_ca_sl2vl)
+            }
+        })
+    }
+
+    pub fn of_external_ports(settings: &'s Settings) -> Self {
+        let Settings { qos_swe_high_limit, qos_swe_vlarb_high, qos_swe_vlarb_low, qos_swe_sl2vl, .. } = settings;
+        Self::new(settings, *qos_swe_high_limit, qos_swe_vlarb_high, qos_swe_vlarb_low, qos_swe_sl2vl)
+    }
+
+    /// The settings for the kind of port come first, then those for any port, and then the defaults.
+    fn new(any: &'s Settings, limit: Option<u8>, high: &'s [VlWeight], low: &'s [VlWeight], map: &'s [u8]) -> Self {
+        fn first_given<T>(choices: [&[T]; 3]) -> &[T] {
+            choices.into_iter().find(|choice| !choice.is_empty()).unwrap_or_default()
+        }
+        Self {
+            high_limit: limit.or(any.qos_high_limit).unwrap_or(0),
+            high: first_given([high, &any.qos_vlarb_high, &DEFAULT_HIGH]),
+            low: first_given([low, &any.qos_vlarb_low, &DEFAULT_LOW]),
+            map: first_given([map, &any.qos_sl2vl, &DEFAULT_MAP]),
+        }
+    }
+
+    pub fn map(&self, port: &PortInfo) -> SlToVlTable {
+        SlToVlTable::new(|level| match self.map.get(usize::from(level.0)) {
+            Some(&MANAGEMENT_LANE) => MANAGEMENT_LANE,
+            lane => operational_lane(port, lane.copied().unwrap_or(0)),
+        })
+    }
+
+    /// Blocks 1 to 4.
+    pub fn arbitration(&self, port: &PortInfo) -> [VlArbitrationBlock; 4] {
+        let [low, high] = self.entries(port);
+        let block = |entries: &[(u8, u8)], number: usize| {
+            VlArbitrationBlock::new(entries.iter().copied().skip(number * usize::from(VlArbitrationBlock::ENTRIES)))
+        };
+        [block(&low, 0), block(&low, 1), block(&high, 0), block(&high, 1)]
+    }
+
+    /// Whether the arbitration tables give the lane any turn.
+    pub fn serves(&self, port: &PortInfo, lane: u8) -> bool {
+        self.entries(port).iter().flatten().any(|&(served, weight)| served == lane && weight > 0)
+    }
+
+    /// The lanes and weights that the port has room for, at low and at high priority.
+    fn entries(&self, port: &PortInfo) -> [Vec<(u8, u8)>; 2] {
+        [(self.low, port.vl_arbitration_low_cap()), (self.high, port.vl_arbitration_high_cap())].map(
+            |(entries, room)| {
+                entries.iter().take(room.into()).map(|entry| (operational_lane(port, entry.vl), entry.weight)).collect()
+            },
+        )
+    }
+}
+
+/// The lanes beyond those that the link runs are folded onto them.
+fn operational_lane(port: &PortInfo, lane: u8) -> u8 {
+    lane % port.operational_vls().count()
+}

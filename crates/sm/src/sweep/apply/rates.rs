@@ -1,0 +1,38 @@
+//! The widths and speeds that a link may train to. A change holds from the next time that it trains.
+
+use weft_config::Settings;
+use weft_fabric::PortRef;
+use weft_mad::{CapabilityMask, PortInfo};
+
+use crate::sweep::known::Known;
+
+const NO_CHANGE: u8 = 0;
+const ALL_WIDTHS: u8 = 255;
+const ALL_SPEEDS: u8 = 15;
+const ALL_EXTENDED_SPEEDS: u8 = 31;
+const NO_EXTENDED_SPEEDS: u8 = 30;
+
+pub fn fill_enabled_rates(known: &Known, settings: &Settings, (port, far): (PortRef, PortRef), info: &mut PortInfo) {
+    let now = known.info(port);
+    info.set_widths_enabled(code(settings.force_link_width, ALL_WIDTHS, now.widths_enabled(), now.widths_supported()));
+    info.set_speeds_enabled(code(settings.force_link_speed, ALL_SPEEDS, now.speeds_enabled(), now.speeds_supported()));
+
+    let capabilities = |port| known.info(known.topology.end_port_of(port)).capabilities();
+    if (capabilities(port) & capabilities(far)).contains(CapabilityMask::EXTENDED_SPEEDS) {
+        let enabled = now.extended_speeds_enabled();
+        info.set_extended_speeds_enabled(match settings.force_link_speed_ext {
+            NO_EXTENDED_SPEEDS if [0, NO_EXTENDED_SPEEDS].contains(&enabled) => NO_CHANGE,
+            NO_EXTENDED_SPEEDS => NO_EXTENDED_SPEEDS,
+            forced => code(forced, ALL_EXTENDED_SPEEDS, enabled, now.extended_speeds_supported()),
+        });
+    }
+}
+
+/// What to write. A port would refuse the whole Set for a bit that it does not support.
+fn code(forced: u8, all: u8, enabled: u8, supported: u8) -> u8 {
+    match forced & supported {
+        wanted if wanted == enabled || wanted == 0 || enabled == all && forced == all => NO_CHANGE,
+        _ if forced == all => all,
+        wanted => wanted,
+    }
+}

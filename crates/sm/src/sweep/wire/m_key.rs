@@ -1,0 +1,130 @@
+//! Puts an M_Key on each SMP, and learns from the answers which one each port has.
+
+use std::cell::Ref;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use weft_fabric::PortRef;
+use weft_mad::{Attribute, AttributeId, DirectedPath, Guid, Key, Method, NodeInfo, PAYLOAD_SIZE, Payload, PortInfo};
+
+use super::{Query, Target, Wire};
+use crate::control::Phase;
+use crate::dispatch::{Request, Ticket, Tries};
+use crate::keys::{CableEnd, Keyring, shown_key};
+use crate::sweep::known::Known;
+use crate::sweep::observe::is_plausible;
+use crate::{Configuration, Host};
+
+/// The keys that have not served in one exchange, by [`Query::agent`].
+#[derive(Debug, Default)]
+pub struct TriedKeys(BTreeMap<Target, Vec<Key>>);
+
+impl TriedKeys {
+    pub fn forget(&mut self, agent: Target) {
+        self.0.remove(&agent);
+    }
+
+    fn contains(&self, agent: Target, key: Key) -> bool {
+        self.0.get(&agent).is_some_and(|keys| keys.contains(&key))
+    }
+}
+
+impl<H: Host> Wire<'_, H> {
+    pub fn keyring(&self) -> Ref<'_, Keyring> {
+        self.keyring.borrow()
+    }
+
+    pub async fn reconfigure(&mut self, configuration: Arc<Configuration>) {
+        self.keyring.get_mut().reconfigure(&configuration.settings);
+        self.configuration = configuration;
+        self.load_keys().await;
+    }
+
+    pub async fn load_keys(&self) {
+        self.begin(Phase::ReadingKeys);
+        let stored = self.host.stored_keys().await;
+        self.keyring.borrow_mut().load(stored);
+    }
+
+    pub fn save_keys(&self) {
+        let changes = self.keyring.borrow_mut().take_unsaved();
+        if !changes.is_empty() {
+            self.host.store_keys(changes);
+        }
+    }
+
+    pub(super) fn key_for(&self, known: &Known, agent: Target, tried: &TriedKeys) -> Key {
+        let port = self.port_guid(known, agent);
+        let untried = self.keyring().candidates(port).find(|&key| !tried.contains(agent, key));
+        untried.unwrap_or_else(|| self.keyring().first_choice(port))
+    }
+
+    /// Notes that `key` has not served. Returns whether there is another to try.
+    pub(super) fn has_other_key(&self, known: &Known, agent: Target, key: Key, tried: &mut TriedKeys) -> bool {
+        if !tried.contains(agent, key) {
+            tried.0.entry(agent).or_default().push(key);
+        }
+        !tried.contains(agent, self.key_for(known, agent, tried))
+    }
+
+    /// Learns from the reply to `query`, which carried `key`. Returns whether it hides the port's key.
+    pub(super) fn learn_key<A: Attribute>(&self, known: &Known, query: &Query<A>, key: Key, reply: Payload) -> bool {
+        let is_rescue = key != self.keyring().first_choice(self.port_guid(known, query.target));
+        let mut keyring = self.keyring.borrow_mut();
+        let (port_guid, shown) = match query.target {
+            Target::Behind(gate) => {
+                let Some(far) = Some(NodeInfo::from_payload(reply)).filter(is_plausible) else { return false };
+                let far = CableEnd { port_guid: far.port_guid(), number: far.local_port() };
+                keyring.note_cable(known.cable_end(gate), far);
+                (far.port_guid, None)
+            }
+            Target::Node(port) if A::ID == AttributeId::PortInfo && known.is_end_port(port) => {
+                let written = query.payload.as_ref().map(|info| PortInfo::from_payload(info.payload()).m_key());
+                let Some(shown) = written.or(shown_key(&PortInfo::from_payload(reply))) else { return true };
+                (known.cable_end(port).port_guid, Some(shown))
+            }
+            Target::Node(port) => (known.cable_end(port).port_guid, None),
+        };
+        // A Set that changes the key is ignored when it is sent again, which says nothing of other ports.
+        if is_rescue && (query.payload.is_none() || shown.is_none()) {
+            keyring.note_rescue(port_guid, key);
+        }
+        shown.into_iter().for_each(|shown| keyring.note_key(port_guid, shown));
+        false
+    }
+
+    pub async fn local_node(&self) -> Option<NodeInfo> {
+        let own_guid = self.host.control(|control, _| control.sm_info().guid());
+        let keys = self.keyring().candidates(Some(own_guid));
+        for (turn, m_key) in keys.enumerate() {
+            let request = Request {
+                node: Guid(0),
+                path: DirectedPath::LOCAL,
+                method: Method::Get,
+                attribute: AttributeId::NodeInfo,
+                modifier: 0,
+                payload: [0; PAYLOAD_SIZE],
+                m_key,
+                tries: Tries::Configured,
+            };
+            self.submit(vec![(Ticket(0), request)]);
+            if let (_, Ok(reply)) = self.completions().await.pop()? {
+                if turn > 0 {
+                    self.keyring.borrow_mut().note_rescue(own_guid, m_key);
+                }
+                return Some(NodeInfo::from_payload(reply));
+            }
+        }
+        None
+    }
+
+    fn port_guid(&self, known: &Known, target: Target) -> Option<Guid> {
+        let guid_of = |port: PortRef| known.cable_end(port).port_guid;
+        match target {
+            Target::Node(port) => Some(guid_of(port)),
+            Target::Behind(gate) => {
+                known.topology.peer(gate).map(guid_of).or_else(|| self.keyring().neighbor(known.cable_end(gate)))
+            }
+        }
+    }
+}

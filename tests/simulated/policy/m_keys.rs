@@ -1,0 +1,252 @@
+//! M_Keys: giving, finding, changing and keeping them.
+
+use std::collections::BTreeSet;
+
+use weft_fabric::shapes;
+use weft_mad::{AttributeId, Key, Method, SmState};
+use weft_sim::{Faults, Simulator, Verdict};
+use weft_sm::Configuration;
+
+use super::configuration;
+use crate::world::{AT_ONCE, SECOND, World};
+
+const OLD: u64 = 0x01d5ec2e7;
+const NEW: u64 = 0x2e35ec2e7;
+
+fn keyed(key: u64, level: u8, more: &str) -> Configuration {
+    configuration(&format!("m_key {key:#x}; m_key_protection_level {level}; {more}"))
+}
+
+impl World {
+    fn protected(key: u64, level: u8, more: &str) -> Self {
+        let mut world = Self::small();
+        world.bring_up(keyed(key, level, more));
+        world
+    }
+
+    /// With a standby on H30.
+    fn protected_pair(level: u8) -> Self {
+        let mut world = Self::protected(OLD, level, "sm_priority 9");
+        world.start_with("H30", keyed(OLD, level, ""));
+        world.run_for(3 * SECOND);
+        world
+    }
+
+    /// The different keys and levels of the end ports.
+    fn protections(&self) -> Vec<(u64, u8)> {
+        let fabric = self.fabric();
+        let infos = fabric.topology().end_ports().map(|port| fabric.topology().port(port).info);
+        Vec::from_iter(BTreeSet::from_iter(infos.map(|info| (info.m_key().0, info.m_key_protection()))))
+    }
+
+    fn violations(&self) -> u64 {
+        let fabric = self.fabric();
+        fabric.topology().end_ports().map(|port| u64::from(fabric.topology().port(port).info.m_key_violations())).sum()
+    }
+
+    fn states(&self) -> Vec<SmState> {
+        self.managers.iter().map(|manager| manager.state()).collect()
+    }
+
+    /// The only manager ends, and starts again with other settings.
+    fn restart_with(&mut self, configuration: Configuration) {
+        self.managers[0].kill();
+        self.managers[0].configuration = configuration;
+        self.log().clear();
+        self.restart(0);
+    }
+}
+
+#[test]
+fn every_end_port_gets_the_key_and_events_cost_no_violation() {
+    for level in 0..=3 {
+        let mut world = World::protected(OLD, level, "m_key_lease_period 60");
+        for name in ["H9", "S2", "S9"] {
+            world.with_node(name, Simulator::reboot);
+            world.expect_up(2 * SECOND, &[]);
+            world.run_for(2 * SECOND);
+        }
+        world.with_port("S3", 5, Simulator::unplug);
+        world.expect_up(AT_ONCE, &[]);
+        assert_eq!((world.protections(), world.violations()), (vec![(OLD, level)], 0));
+        assert_eq!(world.info("H9", 1).m_key_lease_period(), 60);
+        let counters = world.fabric().counters();
+        assert!(counters.traps_repressed > 0 && counters.refused_sets == 0);
+        assert_eq!(world.log().count("5ec2e7") + world.log().count("ERR"), 0);
+    }
+}
+
+#[test]
+fn the_keys_and_both_ends_of_each_cable_are_stored() {
+    let world = World::protected(OLD, 2, "");
+    let stored = world.managers[0].host.keys.borrow();
+    assert!(stored.m_keys.len() == 44 && stored.m_keys.values().all(|&key| key == Key(OLD)));
+    assert_eq!(stored.neighbors.len(), world.fabric().topology().links().count());
+    assert!(stored.neighbors.iter().all(|(end, far)| stored.neighbors[far] == *end));
+}
+
+#[test]
+fn a_reload_sets_changes_and_removes_the_key_without_a_timeout() {
+    for level in 0..=3 {
+        let mut world = World::running();
+        for (key, wanted) in [(OLD, level), (NEW, level), (OLD, level), (0, 0)] {
+            world.reload_and_settle(keyed(key, level, ""));
+            assert_eq!((world.protections(), world.violations()), (vec![(key, wanted)], 0));
+        }
+        assert_eq!(world.log().count("Changing the M_Key of 44 ports"), 2);
+        assert_eq!(world.log().count("Removing the M_Key from 44 ports"), 1);
+    }
+}
+
+#[test]
+fn a_restart_with_another_key_finds_the_old_one_in_the_files_without_a_timeout() {
+    for level in 0..=3 {
+        let mut world = World::protected(OLD, level, "");
+        world.restart_with(keyed(NEW, level, ""));
+        world.expect_up(AT_ONCE, &[]);
+        assert_eq!((world.protections(), world.violations()), (vec![(NEW, level)], 0));
+    }
+}
+
+#[test]
+fn a_restart_needs_no_files_and_outlives_stale_ones() {
+    for level in 0..=3 {
+        let mut world = World::protected(OLD, level, "");
+        let stale = world.managers[0].host.keys.borrow().clone();
+        world.reload_and_settle(keyed(NEW, level, ""));
+        for (files, patience) in [(Default::default(), AT_ONCE), (stale, 2 * SECOND)] {
+            world.managers[0].host.keys.replace(files);
+            world.restart_with(keyed(NEW, level, ""));
+            world.expect_up(patience, &[]);
+            assert_eq!(world.protections(), [(NEW, level)]);
+            assert!(world.managers[0].host.keys.borrow().m_keys.values().all(|&key| key == Key(NEW)));
+        }
+    }
+}
+
+#[test]
+fn a_change_of_key_that_was_cut_short_is_finished_by_the_next_start() {
+    for (level, ports_done) in [(1, 1), (1, 20), (2, 1), (2, 9), (3, 30)] {
+        let mut world = World::protected(OLD, level, "");
+        let mut sets = 0;
+        world.fabric().set_tap(move |delivery| {
+            sets += usize::from(delivery.smp.header().method() == Method::Set);
+            if sets > ports_done { Verdict::DropRequest } else { Verdict::Deliver }
+        });
+        world.reload(keyed(NEW, level, ""));
+        world.run_for(AT_ONCE);
+        assert_eq!(world.protections().len(), 2);
+        world.fabric().set_tap(|_| Verdict::Deliver);
+        world.restart_with(keyed(NEW, level, ""));
+        world.expect_up(30 * SECOND, &[]);
+        assert_eq!(world.protections(), [(NEW, level)]);
+    }
+}
+
+#[test]
+fn a_change_of_key_survives_lost_smps() {
+    for seed in 0..12 {
+        let (mut world, level) = (World::new(shapes::fat_tree2(8), seed), seed as u8 % 4);
+        world.bring_up(keyed(OLD, level, ""));
+        world.fabric().set_faults(Faults { loss: 0.05, ..Faults::default() });
+        world.reload(keyed(NEW, level, ""));
+        world.expect_up(120 * SECOND, &[]);
+        assert_eq!(world.protections(), [(NEW, level)], "seed {seed}");
+    }
+}
+
+#[test]
+fn a_key_that_a_port_shows_is_used_only_with_m_key_lookup() {
+    let mut world = World::small();
+    world.with_port("H9", 1, |fabric, port| fabric.edit_port(port, |info| _ = info.set_m_key(Key(OLD))));
+    world.start_with("H0", keyed(NEW, 0, "m_key_lookup FALSE"));
+    world.expect_up(10 * SECOND, &["H9"]);
+    assert_eq!(world.log().count(r#"ERR 8107: Left out: "H9""#), 1);
+    world.restart_with(keyed(NEW, 0, ""));
+    world.expect_up(AT_ONCE, &[]);
+    assert_eq!(world.protections(), [(NEW, 0)]);
+}
+
+#[test]
+fn a_port_with_a_lost_key_is_taken_back_when_its_lease_ends() {
+    for level in [1, 2] {
+        let mut world = World::small();
+        world.with_port("H9", 1, |fabric, port| {
+            fabric.edit_port(port, |info| {
+                _ = info.set_m_key(Key(OLD)).set_m_key_protection(level).set_m_key_lease_period(30)
+            });
+        });
+        world.start_with("H0", keyed(NEW, level, ""));
+        world.expect_up(10 * SECOND, &["H9"]);
+        assert_eq!(world.log().count("M_Key that we do not hold"), usize::from(level == 1));
+        assert!(world.run_until(90 * SECOND, |world| world.verdict(&[]).is_ok()));
+        assert_eq!(world.protections(), [(NEW, level)]);
+    }
+}
+
+#[test]
+fn every_port_hears_from_the_master_within_its_lease_even_without_sweeps() {
+    let mut world = World::protected(OLD, 2, "m_key_lease_period 4; sweep_interval 0");
+    for _ in 0..3 {
+        assert!(world.cost(|world| world.run_for(3 * SECOND)) >= 44);
+    }
+    world.reload_and_settle(keyed(OLD, 2, "sweep_interval 0"));
+    assert_eq!(world.cost(|world| world.run_for(20 * SECOND)), 0);
+}
+
+#[test]
+fn a_port_that_rejects_our_repress_is_not_answered_without_end() {
+    let mut world = World::protected(OLD, 2, "");
+    world.with_port("H9", 1, |fabric, port| {
+        fabric.edit_port(port, |info| _ = info.set_m_key(Key(NEW)));
+        fabric.report_link_errors(port);
+    });
+    world.run_for(5 * SECOND);
+    assert!((1..20).contains(&world.violations()), "{}", world.violations());
+}
+
+#[test]
+fn protection_survives_a_failover_and_the_handover_back() {
+    for level in 0..=3 {
+        let mut world = World::protected_pair(level);
+        assert_eq!(world.states(), [SmState::Master, SmState::Standby]);
+        world.managers[0].kill();
+        assert!(world.run_until(SECOND, |world| world.managers[1].host.published.get() > 0));
+        world.restart(0);
+        world.expect_up(SECOND, &[]);
+        assert_eq!(world.states(), [SmState::Master, SmState::Standby]);
+        assert_eq!((world.protections(), world.violations()), (vec![(OLD, level)], 0));
+    }
+}
+
+#[test]
+fn a_change_of_key_on_the_standby_and_then_the_master_causes_no_failover() {
+    for level in 0..=3 {
+        let mut world = World::protected_pair(level);
+        world.managers[1].reload(keyed(NEW, level, ""));
+        world.run_for(5 * SECOND);
+        world.reload_and_settle(keyed(NEW, level, "sm_priority 9"));
+        world.run_for(120 * SECOND);
+        assert_eq!(world.managers[1].log.count("Entering"), 2, "{:#?}", world.managers[1].log.lines());
+        assert_eq!(world.log().count("Entering"), 2);
+        world.kill(0);
+        world.expect_up(SECOND, &[]);
+        assert_eq!(world.protections(), [(NEW, level)]);
+    }
+}
+
+#[test]
+fn a_standby_without_the_key_leaves_the_master_alone_and_says_why() {
+    for (level, reason) in [(1, "ERR 8110"), (2, "does not answer SMPs, with any M_Key that we hold")] {
+        let mut world = World::protected(OLD, level, "");
+        world.start_with("H30", keyed(NEW, level, "sm_priority 9"));
+        world.run_for(120 * SECOND);
+        assert_eq!(world.managers[1].log.count(reason), 1, "{:#?}", world.managers[1].log.lines());
+        assert_eq!((world.managers[1].log.count("MASTER state"), world.log().count("Entering")), (0, 2));
+        let sets = world.sets_during(|world| {
+            world.with_node("H9", Simulator::reboot);
+            world.expect_up(SECOND, &[]);
+        });
+        assert!(sets.iter().any(|&(_, attribute, _)| attribute == AttributeId::PortInfo));
+    }
+}
