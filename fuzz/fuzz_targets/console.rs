@@ -1,3 +1,20 @@
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|_bytes: &[u8]| {});
+// The file alone, since the daemon's crate would double the build.
+#[path = "../../crates/weftsm/src/operator/console/command.rs"]
+mod command;
+
+use command::Command;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    for line in bytes.split(|&byte| byte == b'\n').filter(|line| line.len() <= command::LONGEST_LINE) {
+        command::is_of_another_protocol(line);
+        match command::parse(line) {
+            Err(text) | Ok(Some(Command::Say(text))) => {
+                assert!(text.bytes().all(|byte| byte == b'\n' || byte == b' ' || byte.is_ascii_graphic()), "{text:?}");
+            }
+            Ok(Some(Command::Priority(Some(priority)))) => assert!(priority.0 <= 15),
+            Ok(_) => {}
+        }
+    }
+});

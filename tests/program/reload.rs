@@ -1,1 +1,218 @@
+//! `weft reload`, and the control socket that it uses.
 
+use std::fs::File;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+use std::process::Command;
+
+use rustix::fs::{CWD, Mode, mkfifoat};
+use rustix::process::{Signal, Uid, geteuid};
+use weft_fabric::shapes;
+use weft_mad::Guid;
+
+use crate::common::Process;
+use crate::common::process::Finished;
+use crate::sandbox::Sandbox;
+
+const RELOAD: &str = "{\"version\":1,\"command\":\"reload\"}\n";
+
+/// The port of one of the demo fabric's hosts.
+fn port(host: usize) -> Guid {
+    let demo = shapes::fat_tree2(8);
+    let port = demo.end_ports().filter(|port| !demo.node(port.node).is_switch()).nth(host).unwrap();
+    demo.port(port).guid
+}
+
+fn answer(stream: &UnixStream) -> String {
+    BufReader::new(stream).lines().next().unwrap().unwrap()
+}
+
+impl Sandbox {
+    fn socket(&self, host: usize) -> PathBuf {
+        self.path(&format!("run/{}.sock", port(host)))
+    }
+
+    fn serve(&self, host: usize, flags: &str) -> Process {
+        let mut command = self.command(&format!("--simulate -g {} {flags}", port(host)));
+        let manager = Process::start(command.env("WEFTSM_SOCKET_DIR", self.path("run")));
+        manager.stdout().expect("control socket");
+        manager.stdout().expect("SUBNET UP");
+        manager
+    }
+
+    fn begin_reload(&self, flags: &str) -> Process {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_weft"));
+        Process::start(command.arg("reload").args(flags.split_whitespace()).env("WEFTSM_SOCKET_DIR", self.path("run")))
+    }
+
+    fn reload(&self, flags: &str) -> Finished {
+        self.begin_reload(flags).finish()
+    }
+
+    fn exchange(&self, request: &str) -> String {
+        let mut stream = UnixStream::connect(self.socket(0)).unwrap();
+        stream.write_all(request.as_bytes()).unwrap();
+        answer(&stream)
+    }
+}
+
+#[track_caller]
+fn assert_fails(finished: &Finished, part: &str) {
+    assert!(finished.status.code() == Some(1) && finished.stderr.contains(part), "no {part:?} in {finished:?}");
+}
+
+#[test]
+fn it_prints_what_changed_or_why_nothing_did() {
+    let sandbox = Sandbox::new();
+    sandbox.write("conf", "sm_priority 3\n");
+    let manager = sandbox.serve(0, "-F conf");
+    assert_eq!(sandbox.reload("").success(), format!("{}: reloaded, with no change of a setting\n", port(0)));
+
+    sandbox.write("conf", "sm_priority 9\nsweep_interval soon\n");
+    assert_fails(&sandbox.reload(""), &format!("weft: {}: not reloaded: conf:2: sweep_interval", port(0)));
+
+    sandbox.write("conf", "sm_priority 7\nlmc 1\nsm_key 0xfeed\nno_such_key 1\n");
+    let report = sandbox.reload("").success();
+    for line in ["  sm_priority changed from 3 to 7\n", "lmc changed from 0 to 1, which needs a restart\n", "warning: "]
+    {
+        assert!(report.contains(line) && !report.contains("feed"), "{report}");
+    }
+    manager.stop();
+    assert!(!sandbox.socket(0).exists());
+    assert_fails(&sandbox.reload(""), &format!("no running weftsm has a socket in {}", sandbox.path("run").display()));
+}
+
+#[test]
+fn every_instance_reloads_unless_one_is_named_and_a_refusal_spares_the_others() {
+    let sandbox = Sandbox::new();
+    sandbox.write("conf", "");
+    let managers = [sandbox.serve(0, "-F conf"), sandbox.serve(1, "")];
+    assert_eq!(sandbox.reload("").success().lines().count(), 2);
+    assert_fails(&sandbox.reload("-g 0x99"), &format!("the choices for -g are {}, {}", port(0), port(1)));
+
+    sandbox.write("conf", "lmc 9\n");
+    assert!(sandbox.reload(&format!("-g {:x}", port(1).0)).success().starts_with(&port(1).to_string()));
+    let both = sandbox.reload("");
+    assert_fails(&both, "conf:1: lmc");
+    assert!(both.stdout.starts_with(&format!("{}: reloaded", port(1))), "{both:?}");
+    managers.into_iter().for_each(Process::stop);
+}
+
+#[test]
+fn a_stale_socket_is_replaced_and_nothing_else_is() {
+    let sandbox = Sandbox::new();
+    let first = sandbox.serve(0, "");
+    let second = sandbox.serve(0, "");
+    second.stdout().expect("ERR 8461: Running without the control socket").expect("a running instance holds it");
+    second.stop();
+    sandbox.reload("").success();
+
+    first.signal(Signal::KILL);
+    first.finish();
+    assert!(sandbox.socket(0).exists());
+    assert_fails(&sandbox.reload(""), "no running weftsm");
+    let third = sandbox.serve(0, "");
+    sandbox.reload("").success();
+    third.stop();
+
+    std::fs::write(sandbox.socket(0), "precious").unwrap();
+    sandbox.serve(0, "").stop();
+    assert_eq!(std::fs::read_to_string(sandbox.socket(0)).unwrap(), "precious");
+}
+
+#[test]
+fn a_simulation_keeps_its_socket_in_its_own_folder() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command("--simulate -o");
+    let log = Process::start(command.env("RUNTIME_DIRECTORY", sandbox.path("run")).env("TMPDIR", sandbox.path("")));
+    let log = log.finish().success();
+    assert!(log.contains(&format!("The control socket is {}", sandbox.path("weftsm-").display())), "{log}");
+    assert_eq!(sandbox.files(), [""; 0]);
+}
+
+#[test]
+fn bad_requests_are_named_and_clients_are_bounded() {
+    let sandbox = Sandbox::new();
+    let manager = sandbox.serve(0, "");
+    assert_eq!(sandbox.exchange(RELOAD), r#"{"version":1,"result":{"changes":[],"notices":[]}}"#);
+    for (request, parts) in [
+        ("reload\n", ["bad_request", "not understood"]),
+        ("{\"version\":1,\"command\":\"dance\"}\n", ["bad_request", "unknown variant `dance`, expected `reload`"]),
+        ("{\"version\":2,\"command\":\"dance\"}\n", ["bad_version", "version 2"]),
+        (&"[".repeat(5000), ["bad_request", "longer than 4096 bytes"]),
+        (&("{\"x\":".to_owned() + &"[".repeat(4000) + "\n"), ["bad_request", "not understood"]),
+    ] {
+        let answer = sandbox.exchange(request);
+        assert!(parts.iter().all(|part| answer.contains(part)), "{answer}");
+    }
+
+    let silent: Vec<_> = (0..9).map(|_| UnixStream::connect(sandbox.socket(0)).unwrap()).collect();
+    manager.signal(Signal::HUP);
+    manager.stdout().expect("Reloading").expect("Reloading").expect("SUBNET UP");
+    let answers: String = silent.iter().map(answer).collect();
+    assert!(answers.contains("has 8 clients already") && answers.contains("no request came within 5 s"), "{answers}");
+    let _stuck = UnixStream::connect(sandbox.socket(0)).unwrap();
+    sandbox.reload("").success();
+    manager.stop();
+}
+
+/// Only root can be another user. The rule itself has a unit test, which anyone can run.
+#[test]
+fn another_user_can_neither_reload_nor_crowd_the_owner_out() {
+    let sandbox = Sandbox::new();
+    let manager = sandbox.serve(0, "");
+    assert_eq!(sandbox.socket(0).metadata().unwrap().permissions().mode() & 0o777, 0o666);
+    if geteuid().is_root() {
+        std::fs::set_permissions(sandbox.path(""), PermissionsExt::from_mode(0o755)).unwrap();
+        let as_nobody = || {
+            rustix::thread::set_thread_uid(Uid::from_raw(65534)).unwrap();
+            assert!(sandbox.exchange(RELOAD).contains(r#""kind":"forbidden""#));
+            [(); 9].map(|()| UnixStream::connect(sandbox.socket(0)).unwrap())
+        };
+        let _crowd = std::thread::scope(|scope| scope.spawn(as_nobody).join().unwrap());
+        assert_eq!(manager.stdout().count("Reloading"), 0);
+        sandbox.reload("").success();
+    }
+    manager.stop();
+}
+
+#[test]
+fn a_file_that_hangs_holds_up_neither_a_later_reload_nor_a_stop() {
+    let sandbox = Sandbox::new();
+    sandbox.write("conf", "");
+    let manager = sandbox.serve(0, "-F conf");
+    // A pipe opens once it has a reader, and then keeps that waiting.
+    let hang = |name: &str| {
+        mkfifoat(CWD, sandbox.path(name), Mode::RWXU).unwrap();
+        sandbox.write("conf", format!("sm_priority 1\nlfts_file {name}\n"));
+        (sandbox.begin_reload(""), File::options().write(true).open(sandbox.path(name)).unwrap())
+    };
+    let (overtaken, slow_file) = hang("slow");
+    assert_fails(&sandbox.reload("--timeout 1"), "no answer within 1 s");
+    sandbox.write("conf", "sm_priority 2\n");
+    for report in [sandbox.reload(""), overtaken.finish()] {
+        assert!(report.success().contains("sm_priority changed from 0 to 2"));
+    }
+    drop(slow_file);
+
+    let (waiting, _dead_file) = hang("dead");
+    let log = manager.stdout();
+    assert_eq!(log.count(" to 1"), 0);
+    manager.stop();
+    assert_eq!(waiting.finish().status.code(), Some(1));
+}
+
+#[test]
+fn sigcont_sweeps_and_reads_no_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write("conf", "");
+    let manager = sandbox.serve(0, "-F conf -D 7");
+    sandbox.write("conf", "sm_priority 7\n");
+    manager.signal(Signal::CONT);
+    let mut log = manager.stdout();
+    log.expect("INITIATING HEAVY SWEEP: operator").expect("HEAVY SWEEP COMPLETE");
+    assert_eq!(log.count("Reloading"), 0);
+    manager.stop();
+}

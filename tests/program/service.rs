@@ -1,8 +1,12 @@
-//! What an init system relies on: `-B`, `--pidfile` and SIGTERM.
+//! What an init system relies on: `-B`, `--pidfile`, SIGTERM, notifications and the name `opensm`.
+
+use std::os::unix::net::UnixDatagram;
+use std::process::Command;
+use std::time::Duration;
 
 use rustix::process::{Signal, getsid};
 
-use crate::common::Background;
+use crate::common::{Background, Process, WEFTSM};
 use crate::sandbox::Sandbox;
 
 #[test]
@@ -54,5 +58,101 @@ fn a_second_start_leaves_the_first_daemon_and_its_pid_file_alone() {
     second.assert_refused(1, &[&format!("a running instance holds it (process {})", pid.as_raw_nonzero())]);
     assert_eq!(daemon.pid(), Some(pid));
     sandbox.log("log").expect("Entering DISCOVERING state").expect("SUBNET UP");
+    daemon.stop();
+}
+
+/// Stands in for systemd.
+struct ServiceManager(UnixDatagram);
+
+impl ServiceManager {
+    fn new(sandbox: &Sandbox) -> Self {
+        let socket = UnixDatagram::bind(sandbox.path("notify")).unwrap();
+        socket.set_read_timeout(Some(Duration::from_secs(90))).unwrap();
+        Self(socket)
+    }
+
+    /// As a unit of Type=notify with a watchdog. Only a shell can put a process's own ID in its environment.
+    fn start(&self, sandbox: &Sandbox, flags: &str) -> Process {
+        let mut command = Command::new("sh");
+        command.args(["-c", &format!("WATCHDOG_PID=$$ exec \"$0\" --simulate {flags}"), WEFTSM]);
+        command.current_dir(sandbox.path("")).env("TMPDIR", sandbox.path(""));
+        Process::start(command.env("NOTIFY_SOCKET", sandbox.path("notify")).env("WATCHDOG_USEC", "800000"))
+    }
+
+    fn next(&self) -> String {
+        let mut message = [0; 1024];
+        let length = self.0.recv(&mut message).unwrap();
+        String::from_utf8(message[..length].into()).unwrap()
+    }
+
+    /// Passes over other pings and statuses, but nothing else.
+    #[track_caller]
+    fn expect(&self, start: &str) {
+        for message in std::iter::repeat_with(|| self.next()).take(500) {
+            if message.starts_with(start) {
+                return;
+            }
+            assert!(message == "WATCHDOG=1\n" || message.starts_with("STATUS="), "{message:?} before {start:?}");
+        }
+        panic!("no {start:?}");
+    }
+}
+
+#[test]
+fn systemd_hears_of_the_start_each_reload_and_the_stop_even_with_daemon_in_the_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write("conf", "daemon TRUE\nsm_priority 4\n");
+    let systemd = ServiceManager::new(&sandbox);
+    let manager = systemd.start(&sandbox, "-F conf");
+    assert_eq!(systemd.next(), "READY=1\n");
+    systemd.expect("STATUS=Master with priority 4 on sim0 port 1 (GUID 0x");
+    for conf in ["lmc 9\n", "sm_priority 6\n"] {
+        systemd.expect("WATCHDOG=1");
+        sandbox.write("conf", conf);
+        manager.signal(Signal::HUP);
+        systemd.expect("RELOADING=1\nMONOTONIC_USEC=");
+        systemd.expect("READY=1");
+    }
+    systemd.expect("STATUS=Master with priority 6");
+    manager.signal(Signal::TERM);
+    systemd.expect("STOPPING=1");
+    manager.finish().success();
+}
+
+#[test]
+fn a_start_that_fails_is_never_ready() {
+    let sandbox = Sandbox::new();
+    let systemd = ServiceManager::new(&sandbox);
+    systemd.start(&sandbox, "-g 0x99").finish().assert_refused(1, &["no local port"]);
+    systemd.0.set_nonblocking(true).unwrap();
+    assert!(systemd.0.recv(&mut [0; 64]).is_err());
+}
+
+#[test]
+fn a_service_manager_that_has_gone_costs_one_line() {
+    let sandbox = Sandbox::new();
+    let mut command = sandbox.command("--simulate -o");
+    let log = Process::start(command.env("NOTIFY_SOCKET", sandbox.path("absent"))).finish().success();
+    assert_eq!((log.matches("ERR 8462").count(), log.matches("SUBNET UP").count()), (1, 1), "{log}");
+}
+
+#[test]
+fn through_a_link_it_answers_to_the_name_opensm() {
+    let sandbox = Sandbox::new();
+    std::os::unix::fs::symlink(WEFTSM, sandbox.path("opensm")).unwrap();
+    let run = |flags: &str| {
+        let mut command = Command::new(sandbox.path("opensm"));
+        command.args(flags.split(' ')).current_dir(sandbox.path("")).env("TMPDIR", sandbox.path(""));
+        Process::start(&mut command).finish()
+    };
+    let own_version = sandbox.run("--version").success();
+    assert_eq!(run("--version").success(), format!("OpenSM 3.3.23 (compatible; {})\n", own_version.trim_end()));
+    assert!(run("--simulate -g 0x99").stderr.starts_with("opensm: no local port"));
+
+    let daemon = Background::at(sandbox.path("pid"));
+    run("--simulate -B --pidfile pid -f log").success();
+    let name = std::fs::read_to_string(format!("/proc/{}/comm", daemon.pid().unwrap().as_raw_nonzero()));
+    assert_eq!(name.unwrap(), "opensm\n");
+    sandbox.log("log").expect("SUBNET UP");
     daemon.stop();
 }

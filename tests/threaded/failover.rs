@@ -1,25 +1,22 @@
 //! Two daemons on one fabric. It runs at the speed of the real clock, since they judge each other by timeouts.
 
 use std::sync::Arc;
-use std::time::Duration;
 
-use crossbeam::channel::{self, Receiver};
+use crossbeam::channel;
 use weft_fabric::{PortRef, shapes};
-use weft_mad::transport::{
-    Incoming, IsSmClaim, LocalPort, MadQueue, Outgoing, PortError, PortEvents, QueuePair, Transport,
-};
 use weft_mad::{CapabilityMask, PortNum};
 use weftsm::Exit;
 use weftsm::process::Signal;
 
+use crate::snare::{Place, Snared};
 use crate::{Bench, Running};
 
 impl Bench {
-    fn in_real_time() -> Self {
+    pub fn in_real_time() -> Self {
         Self::with_speed(shapes::fat_tree2(4), 1)
     }
 
-    fn first_port(&self, host: &str) -> PortRef {
+    pub fn first_port(&self, host: &str) -> PortRef {
         self.node(host).port(PortNum(1))
     }
 
@@ -76,48 +73,11 @@ fn a_standby_leads_while_the_driver_of_the_master_is_unloaded() {
     bench.wait_until_up(bench.first_port("H0"), &master);
 }
 
-/// A thread that finds a snare as it waits for an SMP hangs until the snare's sender is dropped.
-struct Snared<T> {
-    inner: T,
-    snares: Receiver<Receiver<()>>,
-}
-
-impl<T: Transport> Transport for Snared<T> {
-    fn ports(&self) -> Result<Vec<LocalPort>, PortError> {
-        self.inner.ports()
-    }
-
-    fn open(&self, port: &LocalPort, queue_pair: QueuePair) -> Result<Box<dyn MadQueue>, PortError> {
-        let snares = if queue_pair == QueuePair::Smi { self.snares.clone() } else { channel::never() };
-        Ok(Box::new(Snared { inner: self.inner.open(port, queue_pair)?, snares }))
-    }
-
-    fn claim_is_sm(&self, port: &LocalPort) -> Result<IsSmClaim, PortError> {
-        self.inner.claim_is_sm(port)
-    }
-
-    fn events(&self, port: &LocalPort) -> Option<Box<dyn PortEvents>> {
-        self.inner.events(port)
-    }
-}
-
-impl MadQueue for Snared<Box<dyn MadQueue>> {
-    fn send(&self, datagram: &Outgoing) -> Result<(), PortError> {
-        self.inner.send(datagram)
-    }
-
-    fn receive(&self, timeout: Duration) -> Result<Option<Incoming>, PortError> {
-        if let Ok(snare) = self.snares.try_recv() {
-            _ = snare.recv();
-        }
-        self.inner.receive(timeout)
-    }
-}
-
 #[test]
 fn a_daemon_whose_only_thread_hangs_is_replaced_says_why_and_ends_as_stalled() {
     let (bench, (setter, snares)) = (Bench::in_real_time(), channel::bounded(1));
-    let transport = Arc::new(Snared { inner: bench.fabric.transport(bench.node("H0")), snares });
+    let transport =
+        Arc::new(Snared { inner: bench.fabric.transport(bench.node("H0")), place: Place::ReceivingSmps, snares });
     let mut master = bench.start_on(transport, &["-p", "9", "-d1"]).unwrap();
     master.wait_for_line("SUBNET UP", 1);
     let standby = bench.start("H5", &["-p", "1"]).unwrap();

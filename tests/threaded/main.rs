@@ -1,7 +1,10 @@
 //! The real daemon, with its threads and files, on the simulated fabric.
 
 mod administration;
+mod console;
 mod failover;
+mod snare;
+mod supervision;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -54,11 +57,14 @@ impl Bench {
     }
 
     fn start_on(&self, transport: Arc<dyn Transport>, flags: &[&str]) -> Result<Running, StartError> {
+        self.start_at(Site::temporary(transport)?, flags)
+    }
+
+    fn start_at(&self, mut site: Site, flags: &[&str]) -> Result<Running, StartError> {
         let log = tempfile::NamedTempFile::new_in(&self.folder).unwrap().keep().unwrap().1;
         // With --simulate, no file of the machine is read. The site decides what the fabric is.
         let arguments = ["weftsm", "--simulate", "-f", log.to_str().unwrap()].into_iter().chain(flags.iter().copied());
         let Request::Run(invocation) = weft_config::parse_args(arguments.map(Into::into))? else { panic!("not a run") };
-        let mut site = Site::temporary(transport)?;
         site.state_folder = self.folder.path().into();
         let daemon = Daemon::start(&invocation, Configured::load(&invocation)?, site)?;
         let (signals, received) = channel::bounded(1);

@@ -19,7 +19,7 @@ mod spelling;
 mod syntax;
 mod values;
 
-pub use command_line::{Request, parse_args};
+pub use command_line::{Request, command, parse_args};
 pub use conf_file::parse_conf;
 pub use error::ConfigError;
 pub use files::{MAX_CONF_BYTES, MAX_POLICY_BYTES};

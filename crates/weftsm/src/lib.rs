@@ -6,6 +6,7 @@ mod configure;
 mod daemon;
 mod error;
 pub mod log;
+mod operator;
 mod port_choice;
 pub mod process;
 mod program;

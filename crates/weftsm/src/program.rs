@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use crossbeam::channel;
 use weft_config::{Invocation, Request, Settings};
 
-use crate::process::{self, Detached, PidFile};
+use crate::process::{self, Detached, Name, Notifier, PidFile};
 use crate::{Configured, Daemon, Exit, Site, StartError};
 
 /// Signals that wait for the daemon. The thread that forwards them waits when it is full.
@@ -18,9 +18,10 @@ const SIGNAL_QUEUE: usize = 16;
 const STALLED_STATUS: u8 = 3;
 
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let mut detached = None;
+    let (name, mut detached) = (Name::of_this_process(), None);
     let outcome = weft_config::parse_args(arguments).map_err(StartError::from).and_then(|request| match request {
         Request::Print(text) => {
+            let text = if text.trim_end() == process::VERSION { format!("{}\n", name.version()) } else { text };
             _ = std::io::stdout().write_all(text.as_bytes());
             Ok(Exit::AsAsked)
         }
@@ -31,7 +32,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Ok(Exit::Stalled) => return ExitCode::from(STALLED_STATUS),
         Err(error) => error,
     };
-    let message = format!("weftsm: {error}");
+    let message = format!("{}: {error}", name.program());
     match detached {
         Some(detached) => detached.failed(error.exit_status(), &message),
         None => _ = writeln!(std::io::stderr(), "{message}"),
@@ -46,7 +47,8 @@ fn serve(invocation: &Invocation, detached: &mut Option<Detached>) -> Result<Exi
     if let Some(path) = &invocation.create_config {
         return create_config(path, settings).map(|()| Exit::AsAsked).map_err(|cause| StartError::file(path, cause));
     }
-    if settings.daemon {
+    // A site's opensm.conf may say `daemon TRUE`, and must still serve a unit of Type=notify.
+    if settings.daemon && !Notifier::is_awaited() {
         *detached = Some(process::detach()?);
     }
     process::abort_on_panic();

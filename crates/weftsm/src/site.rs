@@ -13,6 +13,8 @@ use weft_umad::Umad;
 
 use crate::StartError;
 use crate::log::Destination;
+use crate::operator::socket;
+use crate::process::Notifier;
 use crate::store::read_at_most;
 
 /// The demo fabric is a two-tier fat tree of switches with this many ports: 12 switches and 32 hosts.
@@ -21,23 +23,25 @@ pub(crate) const DEMO_RADIX: u8 = 8;
 pub struct Site {
     pub transport: Arc<dyn Transport>,
     pub state_folder: PathBuf,
+    pub socket_folder: PathBuf,
     /// These two hold unless a setting names others.
     pub dump_folder: PathBuf,
     pub log: Destination,
     pub uses_syslog: bool,
+    pub notifier: Notifier,
     _temporary: Option<TempDir>,
 }
 
 impl Site {
     pub fn real() -> Result<Self, StartError> {
-        let folder =
-            |variable, default: &str| std::env::var_os(variable).filter(|it| !it.is_empty()).unwrap_or(default.into());
         Ok(Self {
             transport: Arc::new(Umad::load().map_err(|cause| StartError::NoHardware(cause.to_string()))?),
-            state_folder: folder("OSM_CACHE_DIR", "/var/cache/opensm").into(),
-            dump_folder: folder("OSM_TMP_DIR", "/var/log").into(),
+            state_folder: folder_in("OSM_CACHE_DIR").unwrap_or("/var/cache/opensm".into()),
+            socket_folder: socket::folder(),
+            dump_folder: folder_in("OSM_TMP_DIR").unwrap_or("/var/log".into()),
             log: Destination::File("/var/log/opensm.log".into()),
             uses_syslog: true,
+            notifier: Notifier::from_environment()?,
             _temporary: None,
         })
     }
@@ -49,9 +53,11 @@ impl Site {
         Ok(Self {
             transport,
             state_folder: folder.path().into(),
+            socket_folder: folder.path().into(),
             dump_folder: folder.path().into(),
             log: Destination::Stdout,
             uses_syslog: false,
+            notifier: Notifier::default(),
             _temporary: Some(folder),
         })
     }
@@ -67,8 +73,15 @@ impl Site {
         let node = named.or(origin).or(first.map(|port| port.node));
         let node =
             node.ok_or_else(|| StartError::PortChoice("the topology has no switch and no cabled port".into()))?;
-        Self::temporary(Arc::new(LiveFabric::start(Simulator::new(topology, 0), 1).transport(node)))
+        let site = Self::temporary(Arc::new(LiveFabric::start(Simulator::new(topology, 0), 1).transport(node)))?;
+        let socket_folder = socket::chosen_folder().unwrap_or(site.socket_folder);
+        Ok(Self { socket_folder, notifier: Notifier::from_environment()?, ..site })
     }
+}
+
+/// The folder that an environment variable names. An empty one names none.
+pub(crate) fn folder_in(variable: &str) -> Option<PathBuf> {
+    std::env::var_os(variable).filter(|folder| !folder.is_empty()).map(PathBuf::from)
 }
 
 pub(crate) fn read_topology(path: &Path) -> Result<(Topology, Option<NodeId>), StartError> {

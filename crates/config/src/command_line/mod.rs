@@ -8,6 +8,7 @@ use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
 
 use clap::ArgMatches;
+pub use options::command;
 use options::{Action, CliOption, DEBUG_KEYS, OPTIONS};
 pub(crate) use overrides::Override;
 
@@ -26,7 +27,7 @@ pub enum Request {
 /// Checks a command line that starts with the program's name. Reads no file.
 pub fn parse_args(args: impl IntoIterator<Item = OsString>) -> Result<Request, ConfigError> {
     let getopt::Rewritten { args, notices } = getopt::rewrite(args.into_iter().skip(1))?;
-    let matches = match options::command().try_get_matches_from(args) {
+    let matches = match command().try_get_matches_from(args) {
         Ok(matches) => matches,
         Err(error) if error.use_stderr() => return Err(ConfigError::Usage(error.to_string())),
         Err(text) => return Ok(Request::Print(text.to_string())),

@@ -134,7 +134,8 @@ pub(super) fn by_short(short: char) -> Option<&'static CliOption> {
     OPTIONS.iter().find(|option| option.short == Some(short))
 }
 
-pub(super) fn command() -> Command {
+/// For the man page and the completions too.
+pub fn command() -> Command {
     Command::new("weftsm")
         .version(env!("CARGO_PKG_VERSION"))
         .about("An InfiniBand subnet manager that takes OpenSM's options and files.")

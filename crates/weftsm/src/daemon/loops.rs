@@ -2,14 +2,14 @@
 
 use std::pin::{Pin, pin};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::task::{Context, Wake, Waker};
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::Sender;
 use crossbeam::sync::Unparker;
 use tracing::{error, info};
-use weft_mad::transport::{MadQueue, PortError, PortEvents};
+use weft_mad::transport::{Incoming, MadQueue, PortError, PortEvents};
 use weft_routing::Progress;
 use weft_sm::{Configuration, Control, Duty, Host, Statistics, manage};
 
@@ -33,6 +33,10 @@ pub struct Shared {
     gsi: Box<dyn MadQueue>,
     stopping: AtomicBool,
     pub pulses: Pulses,
+    /// Advances with each round of the thread that watches all the others.
+    pub watchdog_pulse: Progress,
+    /// The count of MADs from QP0.
+    pub received: AtomicU64,
     alarm: Arc<Alarm>,
     endings: Sender<Ending>,
 }
@@ -60,7 +64,16 @@ pub fn wait_for(mut has_come: impl FnMut() -> bool) {
 impl Shared {
     pub fn new(host: LiveHost, gsi: Box<dyn MadQueue>, sweep_thread: Unparker, endings: Sender<Ending>) -> Self {
         let alarm = Arc::new(Alarm { has_rung: true.into(), sweep_thread });
-        Self { host, gsi, stopping: false.into(), pulses: Pulses::default(), alarm, endings }
+        Self {
+            host,
+            gsi,
+            stopping: false.into(),
+            pulses: Pulses::default(),
+            watchdog_pulse: Progress::default(),
+            received: 0.into(),
+            alarm,
+            endings,
+        }
     }
 
     pub fn stop(&self) {
@@ -102,6 +115,7 @@ impl Shared {
     pub fn receive_smp(&self, wait: Duration) -> Result<(), PortError> {
         self.pulses.qp0.advance();
         if let Some(incoming) = self.host.smi.receive(wait)? {
+            self.received.fetch_add(matches!(incoming, Incoming::Mad { .. }).into(), Ordering::Relaxed);
             self.host.control(|control, now| control.receive(&incoming, now));
         }
         Ok(())
@@ -138,7 +152,7 @@ impl Shared {
 
     pub fn watch(&self) -> Result<(), PortError> {
         let mut monitor = Monitor::default();
-        self.repeat(|| {
+        self.repeat_with(&self.watchdog_pulse, || {
             std::thread::sleep(LONGEST_WAIT);
             let cause = monitor.check(&self.pulses, LONGEST_WAIT);
             // Its ticks also keep the election going while `-d1`'s one thread is busy.

@@ -1,9 +1,13 @@
-//! The main thread: it holds the port through driver reloads, and acts on signals.
+//! The main thread: it holds the port through driver reloads, and acts on signals and on the operator's calls.
 
 mod administration;
+mod changes;
+mod handle;
 mod host;
 mod loops;
+mod observer;
 mod pulses;
+mod reloads;
 mod session;
 
 use std::io;
@@ -17,13 +21,19 @@ use tracing::{Dispatch, error, info, warn};
 use weft_config::{Invocation, Settings};
 use weft_mad::Guid;
 use weft_mad::transport::PortError;
-use weft_sm::{Configuration, Duty};
+use weft_sm::{Configuration, Duty, Order};
 
 use crate::log::{Destination, Log, LogOptions};
+use crate::operator::console::Console;
+use crate::operator::socket::ControlSocket;
 use crate::port_choice::ChosenPort;
-use crate::process::Signal;
+use crate::process::{Signal, VERSION};
 use crate::store::{self, Store};
 use crate::{Configured, Site, StartError};
+use handle::Call;
+pub(crate) use handle::{Adjustment, Handle, Unanswered, View};
+pub(crate) use observer::Observation;
+use reloads::Reloads;
 use session::{Ending, Session};
 
 /// How often we look at the local port's state, or for a device that is away.
@@ -55,6 +65,13 @@ pub struct Daemon {
     session: Option<Session>,
     /// Why the port could not be taken back, as the log last gave it.
     refusal: Option<String>,
+    /// False after the console's `sweep off`.
+    is_sweeping: bool,
+    reloads: Reloads,
+    handle: Handle,
+    calls: Receiver<Call>,
+    socket: Option<ControlSocket>,
+    console: Option<Console>,
     site: Site,
 }
 
@@ -69,7 +86,7 @@ impl Daemon {
         let log = Log::start(log_options(settings, &site))?;
 
         let started = with_default(&log.dispatch(), || {
-            info!(target: "system", "weftsm {}", env!("CARGO_PKG_VERSION"));
+            info!(target: "system", "{VERSION}");
             notices.iter().for_each(|notice| warn!("{notice}"));
             info!("Managing the subnet of {}", port.smi);
             for other in port.others(&ports) {
@@ -77,6 +94,7 @@ impl Daemon {
             }
             let dump_folder = settings.dump_files_dir.as_ref().unwrap_or(&site.dump_folder);
             let store = Store::start(&site.state_folder, dump_folder, store::Options::new(settings));
+            let (handle, calls) = Handle::new();
             let mut daemon = Self {
                 store: Arc::new(store.inspect_err(log_failed_start)?),
                 invocation: invocation.clone(),
@@ -88,9 +106,16 @@ impl Daemon {
                 was_inactive: None,
                 session: None,
                 refusal: None,
+                is_sweeping: true,
+                reloads: Reloads::default(),
+                handle,
+                calls,
+                socket: None,
+                console: None,
                 site,
             };
             daemon.attach(port).inspect_err(log_failed_start)?;
+            daemon.console = Console::open(settings, daemon.handle.clone());
             Ok(daemon)
         });
         started.inspect_err(|_| log.flush(FLUSH_PATIENCE))
@@ -102,9 +127,14 @@ impl Daemon {
 
     pub fn run(mut self, signals: &Receiver<Signal>) -> Exit {
         let exit = with_default(&self.log.dispatch(), || {
+            self.site.notifier.ready();
             let exit = self.supervise(signals);
+            self.site.notifier.stopping();
+            // Callers hear at once that the daemon is stopping.
+            (self.calls, self.reloads) = (channel::never(), Reloads::default());
             self.session.take().into_iter().for_each(Session::leave);
             self.store.flush(FLUSH_PATIENCE);
+            self.site.notifier.close();
             info!(target: "system", "Exiting SM");
             exit
         });
@@ -116,9 +146,12 @@ impl Daemon {
         let polls = channel::tick(PORT_POLL_INTERVAL);
         loop {
             let endings = self.session.as_ref().map_or_else(channel::never, Session::endings);
+            self.reloads.start_if_due(&self.invocation, &self.configuration);
+            let (calls, readings) = (self.calls.clone(), self.reloads.readings());
             select! {
                 recv(signals) -> signal => match signal {
-                    Ok(Signal::Reload) => self.reload(),
+                    Ok(Signal::Reload) => self.begin_reload(None),
+                    Ok(Signal::Sweep) => self.order(Order::HeavySweep),
                     Ok(Signal::ReopenLog) => self.log.reopen(),
                     Ok(Signal::Stop) | Err(_) => return Exit::AsAsked,
                 },
@@ -127,19 +160,59 @@ impl Daemon {
                     Ok(Ending::Stalled) => return Exit::Stalled,
                     Ok(Ending::Done) | Err(_) => return Exit::AsAsked,
                 },
-                recv(polls) -> _ => self.poll_port(),
+                recv(calls) -> call => self.answer(call.expect("the daemon keeps a handle")),
+                recv(readings) -> reading => self.finish_reload(reading.expect("a reader reports, or aborts")),
+                recv(polls) -> _ => {
+                    self.poll_port();
+                    self.session.iter_mut().for_each(Session::deliver);
+                    self.report_health();
+                }
             }
+        }
+    }
+
+    fn answer(&mut self, call: Call) {
+        match call {
+            Call::Reload(waiter) => self.begin_reload(Some(waiter)),
+            Call::Adjust(adjustment) => self.adjust(adjustment),
+            Call::Order(order) => self.order(order),
+            Call::View(caller) => {
+                _ = caller.try_send(View {
+                    configuration: self.configuration.clone(),
+                    is_sweeping: self.is_sweeping,
+                    port_guid: self.port_guid,
+                    observer: self.session.as_ref().map(Session::observer).unwrap_or_default(),
+                });
+            }
+        }
+    }
+
+    /// The session's watchdog tells a slow manager from a stuck one. systemd's covers that watchdog, and this thread.
+    fn report_health(&mut self) {
+        let notifier = &mut self.site.notifier;
+        if !notifier.is_heard() {
+            return;
+        }
+        if self.session.as_mut().is_none_or(Session::is_watched) {
+            notifier.alive();
+        }
+        let waiting = || Some(format!("Waiting for the port with GUID {} to return", self.port_guid));
+        if let Some(status) = self.session.as_ref().map_or_else(waiting, Session::status) {
+            notifier.status(&status);
         }
     }
 
     fn attach(&mut self, port: ChosenPort) -> Result<(), StartError> {
         let duty = if self.invocation.once { Duty::Once } else { Duty::Forever };
-        let mut configuration = Configuration::clone(&self.configuration);
+        let mut configuration = self.for_session();
         // After a driver reload, new LIDs would cut the connections of all other hosts.
         configuration.settings.reassign_lids &= !self.store.has_had_lids();
         configuration.settings.sm_inactive = self.was_inactive.unwrap_or(configuration.settings.sm_inactive);
         let guid = port.smi.guid;
         self.session = Some(Session::start(&self.site.transport, port, &Arc::new(configuration), duty, &self.store)?);
+        if self.socket.is_none() || guid != self.port_guid {
+            self.socket = ControlSocket::open(&self.site.socket_folder, guid, self.handle.clone());
+        }
         self.port_guid = guid;
         Ok(())
     }
@@ -178,31 +251,10 @@ impl Daemon {
             }
         }
     }
-
-    /// All of the new configuration takes effect, or none of it. A heavy sweep follows either way.
-    fn reload(&mut self) {
-        info!("Reloading the configuration");
-        match Configured::reload(&self.invocation, &self.configuration) {
-            Ok((Configured { configuration, notices }, changes)) => {
-                let settings = &configuration.settings;
-                notices.iter().filter(|notice| !self.notices.contains(notice)).for_each(|notice| warn!("{notice}"));
-                changes.iter().for_each(|change| info!("{change}"));
-                self.log.reconfigure(settings.log_flags, settings.log_max_size, settings.log_prefix.clone());
-                self.store.reconfigure(store::Options::new(settings));
-                // This wakes the manager, even if its port is away.
-                self.was_inactive.take_if(|_| self.configuration.settings.sm_inactive && !settings.sm_inactive);
-                (self.configuration, self.notices) = (Arc::new(configuration), notices);
-            }
-            Err(cause) => error!(target: "system", code = "8003", "Keeping the settings in force: {cause}"),
-        }
-        if let Some(session) = &self.session {
-            session.reload(self.configuration.clone());
-        }
-    }
 }
 
 fn log_failed_start(cause: &StartError) {
-    error!(code = "8001", "{cause}");
+    error!(code = cause.code().unwrap_or("8001"), "{cause}");
 }
 
 fn log_options(settings: &Settings, site: &Site) -> LogOptions {

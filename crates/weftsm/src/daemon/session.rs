@@ -25,11 +25,12 @@ use crossbeam::sync::Parker;
 use tracing::warn;
 use weft_mad::PortState;
 use weft_mad::transport::{PortError, QueuePair, Transport};
-use weft_sm::{Configuration, Control, Duty, Host};
+use weft_sm::{Configuration, Control, Duty, Order};
 
 use super::administration::worker_count;
 use super::host::LiveHost;
 use super::loops::{LONGEST_WAIT, Shared, wait_for};
+use super::observer::Observer;
 use crate::StartError;
 use crate::port_choice::ChosenPort;
 use crate::store::Store;
@@ -46,7 +47,13 @@ pub struct Session {
     shared: Arc<Shared>,
     endings: Receiver<Ending>,
     threads: Vec<JoinHandle<()>>,
+    /// As the log names the port.
+    port_name: String,
     port_state: PortState,
+    /// These two wait here while the control is locked, since the main thread must stay free to end a stuck manager.
+    reloaded: Option<Arc<Configuration>>,
+    order: Option<Order>,
+    watchdog_steps: u64,
 }
 
 impl Session {
@@ -68,7 +75,16 @@ impl Session {
             LiveHost::new(transport.clone(), port.smi.clone(), smi, is_sm, &configuration.settings, store.clone());
         let (parker, (sender, endings)) = (Parker::new(), channel::bounded(1));
         let shared = Arc::new(Shared::new(host, gsi, parker.unparker().clone(), sender));
-        let mut session = Self { shared, endings, threads: Vec::new(), port_state: port.smi.state };
+        let mut session = Self {
+            shared,
+            endings,
+            threads: Vec::new(),
+            port_name: port.smi.to_string(),
+            port_state: port.smi.state,
+            reloaded: None,
+            order: None,
+            watchdog_steps: 0,
+        };
 
         let configuration = configuration.clone();
         session.spawn_administration(configuration.settings.single_thread)?;
@@ -95,9 +111,42 @@ impl Session {
         self.endings.clone()
     }
 
-    pub fn reload(&self, configuration: Arc<Configuration>) {
+    pub fn reload(&mut self, configuration: Arc<Configuration>) {
         self.shared.host.administrator.reconfigure(&configuration.settings);
-        self.shared.host.control(|control, now| control.reload(configuration, now));
+        self.reloaded = Some(configuration);
+        self.deliver();
+    }
+
+    pub fn order(&mut self, order: Order) {
+        self.order = self.order.max(Some(order));
+        self.deliver();
+    }
+
+    /// Tries to hand the control what is waiting for it.
+    pub fn deliver(&mut self) {
+        if self.reloaded.is_some() || self.order.is_some() {
+            self.shared.host.try_control(|control, now| {
+                self.reloaded.take().into_iter().for_each(|configuration| control.reload(configuration, now));
+                self.order.take().into_iter().for_each(|order| control.order(order, now));
+            });
+        }
+    }
+
+    /// Whether the watchdog has made a round since the last call. While it runs, it ends a session that is stuck.
+    pub fn is_watched(&mut self) -> bool {
+        let steps = self.shared.watchdog_pulse.steps();
+        std::mem::replace(&mut self.watchdog_steps, steps) != steps
+    }
+
+    pub fn observer(&self) -> Observer {
+        Observer(Arc::downgrade(&self.shared))
+    }
+
+    /// One line for the service manager.
+    pub fn status(&self) -> Option<String> {
+        let own = self.shared.host.try_control(|control, _| control.sm_info())?;
+        let link = if self.port_state.is_up() { "" } else { ", which has no link" };
+        Some(format!("{} with priority {} on {}{link}", own.state(), own.priority(), self.port_name))
     }
 
     pub fn observe_port(&mut self, state: PortState) {

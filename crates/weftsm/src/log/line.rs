@@ -42,7 +42,8 @@ impl Line {
     }
 }
 
-fn escape(text: &str) -> String {
+/// Leaves nothing that could end a line or steer a terminal.
+pub fn escape(text: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for character in text.chars() {
         // The ranges are Unicode's line and paragraph separators, and the marks that reorder text.

@@ -29,6 +29,7 @@ use weft_config::LogMask;
 
 use file::LogFile;
 use line::Line;
+pub(crate) use line::escape;
 use settings::Settings;
 use sink::{Output, Sink};
 use stream::Stream;

@@ -85,7 +85,8 @@ fn await_report(child: Pid, mut reader: PipeReader) -> u8 {
         }
         None => {
             let ending = await_exit(child).map_or("no report".to_owned(), |status| status.to_string());
-            (1, format!("weftsm: the background process did not finish starting ({ending})"))
+            let program = super::Name::of_this_process().program();
+            (1, format!("{program}: the background process did not finish starting ({ending})"))
         }
     };
     let _ = writeln!(io::stderr(), "{}", message.trim_end());

@@ -8,8 +8,10 @@ use signal_hook::iterator::Signals;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signal {
-    /// SIGHUP, or SIGCONT: the fabric may have changed while the process was stopped.
+    /// SIGHUP.
     Reload,
+    /// SIGCONT: the fabric may have changed while the process was stopped.
+    Sweep,
     /// SIGUSR1.
     ReopenLog,
     /// SIGTERM or SIGINT.
@@ -18,7 +20,7 @@ pub enum Signal {
 
 const MEANINGS: [(i32, Signal); 5] = [
     (SIGHUP, Signal::Reload),
-    (SIGCONT, Signal::Reload),
+    (SIGCONT, Signal::Sweep),
     (SIGUSR1, Signal::ReopenLog),
     (SIGTERM, Signal::Stop),
     (SIGINT, Signal::Stop),
@@ -54,7 +56,7 @@ mod tests {
                 eprint!("{:?} ", receiver.recv_timeout(Duration::from_secs(60)).unwrap());
             }
         });
-        assert_eq!(String::from_utf8_lossy(&output.stderr), "Reload Reload ReopenLog Stop Stop ");
+        assert_eq!(String::from_utf8_lossy(&output.stderr), "Reload Sweep ReopenLog Stop Stop ");
         assert!(output.status.success());
     }
 }

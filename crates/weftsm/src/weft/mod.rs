@@ -2,6 +2,8 @@
 
 mod config;
 mod fabric;
+mod manual;
+mod reload;
 mod route;
 mod sim;
 
@@ -22,6 +24,8 @@ struct CommandLine {
 #[derive(Subcommand)]
 enum Command {
     Config(config::Arguments),
+    Manual(manual::Arguments),
+    Reload(reload::Arguments),
     Route(route::Arguments),
     Sim(sim::Arguments),
 }
@@ -47,6 +51,8 @@ impl<E: std::error::Error> From<E> for Failure {
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let outcome = match CommandLine::parse_from(arguments).command {
         Command::Config(arguments) => config::run(arguments),
+        Command::Manual(arguments) => manual::run(&arguments),
+        Command::Reload(arguments) => reload::run(&arguments),
         Command::Route(arguments) => route::run(&arguments),
         Command::Sim(arguments) => sim::run(arguments),
     };

@@ -1,0 +1,78 @@
+//! What other threads can ask of the daemon's main thread.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam::channel::{self, Receiver, Sender};
+use weft_config::LogMask;
+use weft_mad::{Guid, Priority};
+use weft_sm::{Configuration, Order};
+
+use super::observer::Observer;
+use super::reloads::Outcome;
+
+/// The main thread is never busy for this long, unless it is stuck.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+pub enum Call {
+    Reload(Sender<Outcome>),
+    Adjust(Adjustment),
+    Order(Order),
+    View(Sender<View>),
+}
+
+/// A change that no file has.
+#[derive(Clone, Copy, Debug)]
+pub enum Adjustment {
+    /// These two hold until the next reload.
+    Priority(Priority),
+    LogMask(LogMask),
+    /// Whether the timer and traps start sweeps.
+    Sweeping(bool),
+}
+
+pub struct View {
+    pub configuration: Arc<Configuration>,
+    pub is_sweeping: bool,
+    pub port_guid: Guid,
+    pub observer: Observer,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the daemon is stopping, or does not answer")]
+pub struct Unanswered;
+
+#[derive(Clone)]
+pub struct Handle(Sender<Call>);
+
+impl Handle {
+    /// There is no queue: each caller waits its turn, so its calls take effect in order.
+    pub(super) fn new() -> (Self, Receiver<Call>) {
+        let (sender, calls) = channel::bounded(0);
+        (Self(sender), calls)
+    }
+
+    /// The outcome comes once the files have been read.
+    pub fn reload(&self) -> Result<Receiver<Outcome>, Unanswered> {
+        let (sender, outcome) = channel::bounded(1);
+        self.call(Call::Reload(sender)).map(|()| outcome)
+    }
+
+    pub fn adjust(&self, adjustment: Adjustment) -> Result<(), Unanswered> {
+        self.call(Call::Adjust(adjustment))
+    }
+
+    pub fn order(&self, order: Order) -> Result<(), Unanswered> {
+        self.call(Call::Order(order))
+    }
+
+    pub fn view(&self) -> Result<View, Unanswered> {
+        let (sender, view) = channel::bounded(1);
+        self.call(Call::View(sender))?;
+        view.recv_timeout(PATIENCE).map_err(|_| Unanswered)
+    }
+
+    fn call(&self, call: Call) -> Result<(), Unanswered> {
+        self.0.send_timeout(call, PATIENCE).map_err(|_| Unanswered)
+    }
+}

@@ -1,0 +1,84 @@
+//! `switchbalance` and `lidbalance`: how evenly each switch's table spreads the LIDs of adapters and routers.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+
+use weft_fabric::{NodeId, SwitchId};
+use weft_mad::{Guid, LidRange, NodeType, PortNum};
+use weft_sm::Snapshot;
+
+use super::nodes::name;
+
+/// Compares the numbers of LIDs that leave by each cable to another switch.
+pub fn write_trunks(out: &mut impl Write, subnet: &Snapshot, only: Option<Guid>, is_verbose: bool) -> io::Result<()> {
+    let (topology, hosts) = (&subnet.topology, hosts(subnet));
+    let Some(switches) = switches(subnet, only) else { return writeln!(out, "guid not found") };
+    for (switch, table) in switches {
+        let trunks = topology.links_of(switch).filter(|(_, peer)| topology.node(peer.node).is_switch());
+        let mut loads: BTreeMap<PortNum, usize> = trunks.map(|(port, _)| (port.number, 0)).collect();
+        for lid in hosts.iter().flat_map(|(_, lids)| lids.lids()) {
+            loads.entry(subnet.tables.port(table, lid)).and_modify(|load| *load += 1);
+        }
+        let verdict = if is_uneven(&loads) { "Unbalanced " } else { "" };
+        if is_verbose || is_uneven(&loads) {
+            writeln!(out, "{verdict}Switch: {}", label(subnet, switch))?;
+            loads.iter().try_for_each(|(port, load)| writeln!(out, "Port {port}: {load}"))?;
+        }
+    }
+    Ok(())
+}
+
+/// Compares, for each port with several LIDs, the numbers that leave by each exit and for each neighbour.
+pub fn write_lids(out: &mut impl Write, subnet: &Snapshot, only: Option<Guid>) -> io::Result<()> {
+    let (topology, mut hosts) = (&subnet.topology, hosts(subnet));
+    let Some(switches) = switches(subnet, only) else { return writeln!(out, "switchguid not found") };
+    hosts.retain(|(_, lids)| lids.lmc().lid_count() > 1);
+    for (switch, table) in switches {
+        let neighbors: BTreeMap<_, _> =
+            topology.links_of(switch).map(|(port, peer)| (port.number, peer.node)).collect();
+        for &(host, lids) in &hosts {
+            let (mut by_exit, mut by_neighbor) = (BTreeMap::new(), BTreeMap::new());
+            let exits = lids.lids().filter_map(|lid| neighbors.get_key_value(&subnet.tables.port(table, lid)));
+            for (&exit, &neighbor) in exits {
+                *by_exit.entry(exit).or_default() += 1;
+                *by_neighbor.entry(neighbor).or_default() += 1;
+            }
+            let mut report = |aspect: &str, counts: String| {
+                let kind = if topology.node(host).info.node_type() == NodeType::Router { "Router" } else { "CA" };
+                let (switch, host) = (label(subnet, switch), label(subnet, host));
+                writeln!(out, "Unbalanced {aspect} Forwarding: Switch {switch}: {kind} {host}: {counts}")
+            };
+            if is_uneven(&by_neighbor) {
+                let entry =
+                    |(&id, count)| format!("Dest {}({}) - {count} ", topology.node(id).guid(), name(subnet, id));
+                report("Remote", by_neighbor.iter().map(entry).collect())?;
+            }
+            if is_uneven(&by_exit) {
+                report("Port", by_exit.iter().map(|(exit, count)| format!("Port {exit} - {count}: ")).collect())?;
+            }
+        }
+    }
+    Ok(())
+}
+
+fn is_uneven<K>(counts: &BTreeMap<K, usize>) -> bool {
+    counts.values().max().zip(counts.values().min()).is_some_and(|(most, least)| most - least > 1)
+}
+
+fn label(subnet: &Snapshot, node: NodeId) -> String {
+    format!("{} ({})", subnet.topology.node(node).guid(), name(subnet, node))
+}
+
+/// `None` if one is named that has no table.
+fn switches(subnet: &Snapshot, only: Option<Guid>) -> Option<Vec<(NodeId, SwitchId)>> {
+    let wanted = subnet.topology.switches().filter(|(_, node)| only.is_none_or(|guid| guid == node.guid()));
+    let found: Vec<_> = wanted.filter_map(|(id, node)| Some((id, subnet.tables.find(node.guid())?))).collect();
+    (only.is_none() || !found.is_empty()).then_some(found)
+}
+
+fn hosts(subnet: &Snapshot) -> Vec<(NodeId, LidRange)> {
+    let topology = &subnet.topology;
+    let ports = topology.end_ports().filter(|port| !topology.node(port.node).is_switch());
+    let addressed = ports.filter(|port| !subnet.misaddressed.contains(port));
+    addressed.filter_map(|port| Some((port.node, topology.port(port).info.lids()?))).collect()
+}

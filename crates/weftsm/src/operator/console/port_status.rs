@@ -1,0 +1,111 @@
+//! `portstatus`: the ports by state, width and speed, and those that run below what is enabled on them.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::time::Instant;
+
+use weft_fabric::{PortRef, Topology};
+use weft_mad::{CapabilityMask, LinkSpeed, LinkWidth, NodeType, PhysicalState, PortInfo, PortState};
+use weft_sm::Snapshot;
+
+use super::nodes::{name, type_name};
+
+/// The value of LinkSpeedExtEnabled that is no mask, and enables none.
+const NO_EXTENDED_SPEEDS: u8 = 30;
+
+/// In the order of the report.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Issue {
+    Disabled,
+    UnenabledSpeed,
+    ReducedSpeed,
+    UnenabledWidth,
+    ReducedWidth,
+    UnknownWidth,
+}
+
+impl Issue {
+    fn label(self) -> &'static str {
+        match self {
+            Self::Disabled => "disabled",
+            Self::UnenabledSpeed => "with unenabled speed",
+            Self::ReducedSpeed => "with reduced speed",
+            Self::UnenabledWidth => "with unenabled width",
+            Self::ReducedWidth => "with reduced width",
+            Self::UnknownWidth => "with unknown width",
+        }
+    }
+}
+
+pub fn write(out: &mut impl Write, subnet: &Snapshot, only: Option<NodeType>) -> io::Result<()> {
+    let (start, topology) = (Instant::now(), &subnet.topology);
+    let nodes = || topology.nodes().filter(|(_, node)| only.is_none_or(|wanted| wanted == node.info.node_type()));
+    let ports = nodes().flat_map(|(id, node)| node.external_ports().map(move |number| id.port(number)));
+    let state = |port: PortRef| topology.port(port).info.state();
+    // An adapter's port that leads elsewhere, or nowhere, has never been read.
+    let ports: Vec<PortRef> = ports.filter(|&port| state(port) != PortState::NoChange).collect();
+    let rates: Vec<_> = ports.iter().filter(|&&port| state(port).is_up()).map(|&port| topology.rate(port)).collect();
+
+    let in_state = |wanted| ports.iter().filter(|&&port| state(port) == wanted).count();
+    let mut counts =
+        vec![(in_state(PortState::Down), "down".to_owned()), (in_state(PortState::Active), "active".into())];
+    counts.extend(LinkWidth::ALL.into_iter().filter_map(|width| {
+        Some((rates.iter().filter(|rate| rate.width == width).count(), format!("at {}X", width.lanes()?)))
+    }));
+    counts.extend(LinkSpeed::ALL.map(|speed| {
+        (rates.iter().filter(|rate| rate.speed == speed).count(), format!("at {} Gbps", signalling_rate(speed)))
+    }));
+    let mut troubled: BTreeMap<Issue, Vec<PortRef>> = BTreeMap::new();
+    for &port in &ports {
+        issues(topology, port).into_iter().flatten().for_each(|issue| troubled.entry(issue).or_default().push(port));
+    }
+
+    writeln!(out, "\"{}\" port status:", only.map_or("ALL", type_name))?;
+    let (node_count, micros) = (nodes().count(), start.elapsed().as_micros());
+    writeln!(out, "   {} port(s) scanned on {node_count} nodes in {micros} us", ports.len())?;
+    counts.iter().filter(|(count, _)| *count > 0).try_for_each(|(count, label)| writeln!(out, "   {count} {label}"))?;
+    if !troubled.is_empty() {
+        writeln!(out, "\nPossible issues:")?;
+    }
+    for (issue, ports) in troubled {
+        writeln!(out, "   {} {}", ports.len(), issue.label())?;
+        for PortRef { node, number } in ports {
+            writeln!(out, "      {} {number} ({})", topology.node(node).guid(), name(subnet, node))?;
+        }
+    }
+    writeln!(out)
+}
+
+fn issues(topology: &Topology, port: PortRef) -> [Option<Issue>; 2] {
+    let info = &topology.port(port).info;
+    if !info.state().is_up() {
+        return [(info.physical_state() == PhysicalState::Disabled).then_some(Issue::Disabled), None];
+    }
+    let rate = topology.rate(port);
+    let speeds = enabled_speeds(info, &topology.port(topology.end_port_of(port)).info);
+    let widths = LinkWidth::ALL.into_iter().filter(|width| info.widths_enabled() & width.code() != 0);
+    let widths: Vec<u8> = widths.filter_map(LinkWidth::lanes).collect();
+    let of_width = |lanes| shortfall(lanes, &widths, Issue::UnenabledWidth, Issue::ReducedWidth);
+    [
+        shortfall(rate.speed, &speeds, Issue::UnenabledSpeed, Issue::ReducedSpeed),
+        rate.width.lanes().map_or(Some(Issue::UnknownWidth), of_width),
+    ]
+}
+
+fn shortfall<T: Ord>(active: T, enabled: &[T], unenabled: Issue, reduced: Issue) -> Option<Issue> {
+    if enabled.contains(&active) { enabled.iter().any(|it| *it > active).then_some(reduced) } else { Some(unenabled) }
+}
+
+fn enabled_speeds(info: &PortInfo, end_port: &PortInfo) -> Vec<LinkSpeed> {
+    let extends = end_port.capabilities().contains(CapabilityMask::EXTENDED_SPEEDS)
+        && info.extended_speeds_enabled() != NO_EXTENDED_SPEEDS;
+    let extended = if extends { info.extended_speeds_enabled() & info.extended_speeds_supported() } else { 0 };
+    let extended2 = if extends { info.extended_speeds2_enabled() & info.extended_speeds2_supported() } else { 0 };
+    // One bit for each speed, slowest first.
+    let mask = info.speeds_enabled() & 0x7 | extended << 3 | (extended2 & 1) << 7;
+    LinkSpeed::ALL.into_iter().filter(|&speed| mask >> speed as u8 & 1 == 1).collect()
+}
+
+fn signalling_rate(speed: LinkSpeed) -> &'static str {
+    ["2.5", "5.0", "10.0", "14.0625", "25.78125", "53.125", "106.25", "212.5"][speed as usize]
+}

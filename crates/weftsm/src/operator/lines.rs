@@ -1,0 +1,98 @@
+//! Reads lines from a socket, a pipe or a terminal, with a bound on their length and on the wait.
+
+use std::fs::File;
+use std::io::{self, ErrorKind, Read};
+use std::time::{Duration, Instant};
+
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Input {
+    /// Without its line feed. The last line needs none.
+    Line(Vec<u8>),
+    /// Comes as soon as the limit is passed. The rest of that line is skipped.
+    TooLong,
+    /// No whole line came in time. What there is of one is kept.
+    Silence,
+    End,
+}
+
+pub struct Lines<'a> {
+    source: &'a File,
+    longest: usize,
+    pending: Vec<u8>,
+    is_skipping: bool,
+}
+
+impl<'a> Lines<'a> {
+    pub fn new(source: &'a File, longest: usize) -> Self {
+        Self { source, longest, pending: Vec::new(), is_skipping: false }
+    }
+
+    /// `patience` is for the whole line, so a trickle of bytes does not prolong it.
+    pub fn next(&mut self, patience: Duration) -> io::Result<Input> {
+        let (start, mut searched) = (Instant::now(), 0);
+        loop {
+            if let Some(offset) = self.pending[searched..].iter().position(|&byte| byte == b'\n') {
+                let mut line: Vec<u8> = self.pending.drain(..=searched + offset).collect();
+                line.pop();
+                searched = 0;
+                if std::mem::take(&mut self.is_skipping) {
+                    continue;
+                }
+                return Ok(if line.len() > self.longest { Input::TooLong } else { Input::Line(line) });
+            }
+            if self.is_skipping || self.pending.len() > self.longest {
+                self.pending.clear();
+                if !std::mem::replace(&mut self.is_skipping, true) {
+                    return Ok(Input::TooLong);
+                }
+            }
+            searched = self.pending.len();
+            let Some(left) = patience.checked_sub(start.elapsed()) else { return Ok(Input::Silence) };
+            match self.read_more(left) {
+                Ok(0) if self.pending.is_empty() => return Ok(Input::End),
+                Ok(0) => return Ok(Input::Line(std::mem::take(&mut self.pending))),
+                Err(cause) if !matches!(cause.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {
+                    return Err(cause);
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn read_more(&mut self, patience: Duration) -> io::Result<usize> {
+        let timeout = Timespec::try_from(patience).ok();
+        if poll(&mut [PollFd::new(self.source, PollFlags::IN)], timeout.as_ref())? == 0 {
+            return Err(ErrorKind::WouldBlock.into());
+        }
+        let mut chunk = [0; 4096];
+        let count = self.source.read(&mut chunk)?;
+        self.pending.extend(&chunk[..count]);
+        Ok(count)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::io::Write;
+    use std::os::fd::OwnedFd;
+
+    use super::*;
+
+    #[test]
+    fn lines_survive_pauses_and_a_long_one_costs_only_itself() {
+        let (reader, mut writer) = io::pipe().unwrap();
+        let source = File::from(OwnedFd::from(reader));
+        let mut lines = Lines::new(&source, 4);
+        let line = |text: &str| Input::Line(text.into());
+
+        writer.write_all(b"four\nfive!\nha").unwrap();
+        assert_eq!([(); 2].map(|()| lines.next(Duration::MAX).unwrap()), [line("four"), Input::TooLong]);
+        assert_eq!(lines.next(Duration::from_millis(1)).unwrap(), Input::Silence);
+        writer.write_all(&[b"lf\n", &[b'x'; 10_000][..], b"\nlast"].concat()).unwrap();
+        drop(writer);
+        let rest = [(); 4].map(|()| lines.next(Duration::MAX).unwrap());
+        assert_eq!(rest, [line("half"), Input::TooLong, line("last"), Input::End]);
+    }
+}

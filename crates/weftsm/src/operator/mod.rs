@@ -1,0 +1,12 @@
+//! How an operator reaches the running daemon: the control socket, and OpenSM's console.
+//!
+//! ```text
+//! acceptor thread -> a thread for each client -> Handle -> the daemon's main thread
+//! ```
+//!
+//! A client's own thread does all its reading, formatting and writing, so a stuck client holds up only itself.
+
+mod acceptor;
+pub mod console;
+mod lines;
+pub mod socket;

@@ -1,0 +1,45 @@
+//! A connection to a daemon's loopback console, for the suites that include this file.
+
+use std::io::{Read, Write};
+use std::net::{Ipv4Addr, TcpStream};
+use std::time::Duration;
+
+/// The kernel picks the port.
+pub const FLAGS: [&str; 2] = ["--console=loopback", "--console-port=0"];
+pub const LISTENING: &str = "Console listening on port ";
+pub const PROMPT: &str = "OpenSM $ ";
+
+pub struct ConsoleClient(pub TcpStream);
+
+impl ConsoleClient {
+    /// To the port that the daemon's log names. Nothing has been read yet.
+    pub fn connect(log: &str) -> Self {
+        let port = log.split_once(LISTENING).unwrap().1.lines().next().unwrap().parse().unwrap();
+        let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).unwrap();
+        stream.set_read_timeout(Some(Duration::from_secs(90))).unwrap();
+        Self(stream)
+    }
+
+    pub fn at_prompt(log: &str) -> Self {
+        let mut client = Self::connect(log);
+        assert_eq!(client.read_until(PROMPT), "");
+        client
+    }
+
+    pub fn ask(&mut self, line: &str) -> String {
+        self.0.write_all(format!("{line}\r\n").as_bytes()).unwrap();
+        self.read_until(PROMPT)
+    }
+
+    /// What comes before `end`, or before the connection closes.
+    pub fn read_until(&mut self, end: &str) -> String {
+        let (mut text, mut byte) = (Vec::new(), [0]);
+        while !text.ends_with(end.as_bytes()) {
+            match self.0.read(&mut byte).map_err(|cause| cause.kind()) {
+                Ok(0) | Err(std::io::ErrorKind::ConnectionReset) => break,
+                outcome => text.extend(outcome.map(|_| byte).unwrap()),
+            }
+        }
+        String::from_utf8(text).unwrap().trim_end_matches(end).into()
+    }
+}
