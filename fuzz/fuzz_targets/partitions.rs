@@ -1,3 +1,26 @@
+//! A partitions.conf gives messages of one line each, and partitions that keep the manager and survive YAML.
+
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|_bytes: &[u8]| {});
+use std::path::Path;
+
+use libfuzzer_sys::fuzz_target;
+use weft_config::{Candidate, Partitions, Policy, Settings, Shown, Source, parse_yaml, to_yaml};
+use weft_mad::{Guid, NodeType, PKey};
+
+fuzz_target!(|bytes: &[u8]| {
+    let source = Source { path: Path::new("partitions.conf"), text: &String::from_utf8_lossy(bytes) };
+    let mut messages = Vec::new();
+    match Partitions::parse(source, &mut messages) {
+        Ok(partitions) => {
+            let manager = Candidate { port_guid: Guid(1), node_type: NodeType::ChannelAdapter, is_manager: true };
+            assert!(partitions.keys_of(manager, true).keys.contains(&PKey::DEFAULT_FULL));
+            let policy = Policy { partitions, ..Policy::default() };
+            messages.extend(Policy::default().changes_to(&policy));
+            let yaml = to_yaml(&Settings::default(), &policy, &[], Shown::ToReadBack);
+            assert_eq!(parse_yaml(source.path, yaml.as_bytes()).unwrap().policy, policy);
+        }
+        Err(error) => messages.push(error.to_string()),
+    }
+    assert!(!messages.concat().contains(char::is_control), "{messages:?}");
+});

@@ -43,10 +43,10 @@ fn sighup_with_a_broken_file_keeps_every_setting_in_force() {
 #[test]
 fn a_setting_without_effect_is_logged_once() {
     let sandbox = Sandbox::new();
-    sandbox.write("conf", "qos TRUE\n");
+    sandbox.write("conf", "perfmgr TRUE\n");
     let manager = sandbox.start("--simulate -F conf");
     let mut log = manager.stdout();
-    log.expect("qos (--qos) has no effect yet").expect("SUBNET UP");
+    log.expect("perfmgr (--perfmgr) has no effect yet").expect("SUBNET UP");
     for _ in 0..2 {
         manager.signal(Signal::HUP);
         log.expect("Reloading").expect("SUBNET UP");

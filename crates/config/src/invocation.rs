@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 use crate::command_line::Override;
 use crate::files::{DEFAULT_FOLDERS, Finder, MAX_CONF_BYTES, TextFile};
 use crate::policy::Loader;
-use crate::{ConfigError, Policy, Settings, conf_file};
+use crate::yaml::Document;
+use crate::{ConfigError, MAX_YAML_BYTES, Policy, Settings, conf_file, is_yaml};
 
 /// The fabric that `--simulate` runs on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -31,6 +32,8 @@ pub struct Invocation {
 pub struct Loaded {
     pub settings: Settings,
     pub policy: Policy,
+    /// The keys of opensm.conf that are no settings of ours, with their values.
+    pub unknown: Vec<(String, String)>,
     /// Lines for the log.
     pub notices: Vec<String>,
 }
@@ -54,9 +57,14 @@ impl Invocation {
         self.load_from(&DEFAULT_FOLDERS.map(Path::new), in_force)
     }
 
-    /// As [`Self::load`], without the policy files.
+    /// As [`Self::load`], without the policy files. The policy is what a YAML file holds itself.
     pub fn load_settings(&self) -> Result<Loaded, ConfigError> {
-        self.read_settings(&mut self.finder(&DEFAULT_FOLDERS.map(Path::new), &[]))
+        self.read_settings(&mut self.finder(&DEFAULT_FOLDERS.map(Path::new), &[])).map(|(loaded, _)| loaded)
+    }
+
+    /// The file that `-F` names.
+    pub fn config(&self) -> Option<&Path> {
+        self.config.as_deref()
     }
 
     pub(crate) fn has_flag_for(&self, key: &str) -> bool {
@@ -69,25 +77,30 @@ impl Invocation {
 
     fn load_from(&self, default_folders: &[&Path], in_force: &Policy) -> Result<Loaded, ConfigError> {
         let mut finder = self.finder(default_folders, &in_force.found_files);
-        let loaded = self.read_settings(&mut finder)?;
-        let loaded = Loader { invocation: self, finder, loaded }.load()?;
+        let (loaded, yaml) = self.read_settings(&mut finder)?;
+        let loaded = Loader { invocation: self, finder, loaded, yaml }.load()?;
         if loaded.policy.partitions.is_open() && !in_force.partitions.is_open() {
             return Err(ConfigError::WouldOpen);
         }
         Ok(loaded)
     }
 
-    fn read_settings(&self, finder: &mut Finder) -> Result<Loaded, ConfigError> {
-        let file = match &self.config {
-            Some(path) => Some(TextFile::read(path, MAX_CONF_BYTES)?),
-            None => finder.read_default(&finder.default_paths("opensm.conf"), MAX_CONF_BYTES)?,
+    fn read_settings(&self, finder: &mut Finder) -> Result<(Loaded, Option<Document>), ConfigError> {
+        let (mut loaded, yaml) = match &self.config {
+            Some(path) if is_yaml(path) => {
+                Document::read(TextFile::read(path, MAX_YAML_BYTES)?).map(|(loaded, yaml)| (loaded, Some(yaml)))?
+            }
+            Some(path) => (conf_file::parse(&TextFile::read(path, MAX_CONF_BYTES)?)?, None),
+            None => {
+                let file = finder.read_default(&finder.default_paths("opensm.conf"), MAX_CONF_BYTES)?;
+                (file.as_ref().map(conf_file::parse).transpose()?.unwrap_or_default(), None)
+            }
         };
-        let mut loaded = file.as_ref().map(conf_file::parse).transpose()?.unwrap_or_default();
         for change in &self.overrides {
             change.apply(&mut loaded.settings);
         }
         loaded.notices.extend_from_slice(&self.notices);
-        Ok(loaded.finish())
+        Ok((loaded.finish(), yaml))
     }
 }
 

@@ -1,7 +1,8 @@
-//! The settings of weftsm, from flags and opensm.conf.
+//! The settings and the policy of weftsm, from flags, OpenSM's files and YAML.
 //!
 //! [`parse_args`] checks the command line and gives an [`Invocation`]. Its `load` reads the file and applies the flags
-//! on top, at the start and again at each reload. Both work from the one table in `settings/table.rs`.
+//! on top, at the start and again at each reload. Both work from the one table in `settings/table.rs`. It then reads
+//! the [`Policy`] from the files that the settings name.
 
 mod command_line;
 mod conf_file;
@@ -18,6 +19,7 @@ mod source;
 mod spelling;
 mod syntax;
 mod values;
+mod yaml;
 
 pub use command_line::{Request, command, parse_args};
 pub use conf_file::parse_conf;
@@ -32,3 +34,4 @@ pub use qos_policy::QosPolicy;
 pub use settings::Settings;
 pub use source::Source;
 pub use values::*;
+pub use yaml::{MAX_YAML_BYTES, Shown, is_yaml, parse_yaml, to_yaml};

@@ -1,6 +1,11 @@
 //! Reads the settings and the files that they name, all before any of it takes effect.
 
-use weft_config::{Invocation, Loaded};
+use std::fs::{File, Permissions};
+use std::io::{self, Write};
+use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
+use std::path::Path;
+
+use weft_config::{Invocation, Loaded, Shown, is_yaml, to_yaml};
 use weft_sm::Configuration;
 
 use crate::StartError;
@@ -27,8 +32,32 @@ impl Configured {
         Ok((Self { configuration: Configuration { settings, ..configuration }, notices }, changes))
     }
 
-    fn new(Loaded { settings, policy, mut notices }: Loaded) -> Result<Self, StartError> {
+    /// For `-c`, in the form that the name asks for.
+    pub(crate) fn write(&self, path: &Path) -> Result<(), StartError> {
+        let Configuration { settings, policy, .. } = &self.configuration;
+        let text = if is_yaml(path) {
+            to_yaml(settings, policy, &[], Shown::ToReadBack)
+        } else if policy.partitions.is_open() && policy.qos.is_empty() {
+            settings.to_conf()
+        } else {
+            return Err(StartError::file(path, "an opensm.conf cannot hold the YAML file's partitions or QoS policy"));
+        };
+        write_private(path, &text).map_err(|cause| StartError::file(path, cause))
+    }
+
+    fn new(Loaded { settings, policy, mut notices, .. }: Loaded) -> Result<Self, StartError> {
         let routing = routing_options(&settings, &mut notices)?;
         Ok(Self { configuration: Configuration { settings, policy: policy.into(), routing }, notices })
     }
+}
+
+/// A configuration holds keys, so only its owner may read it, even if the file was there before.
+pub(crate) fn write_private(path: &Path, text: &str) -> io::Result<()> {
+    const MODE: u32 = 0o600;
+    let mut file = File::options().write(true).create(true).truncate(false).mode(MODE).open(path)?;
+    if file.metadata()?.is_file() {
+        file.set_permissions(Permissions::from_mode(MODE))?;
+        file.set_len(0)?;
+    }
+    file.write_all(text.as_bytes())
 }

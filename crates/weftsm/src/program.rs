@@ -2,12 +2,10 @@
 
 use std::ffi::OsString;
 use std::io::Write;
-use std::os::unix::fs::OpenOptionsExt;
-use std::path::Path;
 use std::process::ExitCode;
 
 use crossbeam::channel;
-use weft_config::{Invocation, Request, Settings};
+use weft_config::{Invocation, Request};
 
 use crate::process::{self, Detached, Name, Notifier, PidFile};
 use crate::{Configured, Daemon, Exit, Site, StartError};
@@ -45,7 +43,7 @@ fn serve(invocation: &Invocation, detached: &mut Option<Detached>) -> Result<Exi
     let configured = Configured::load(invocation)?;
     let settings = &configured.configuration.settings;
     if let Some(path) = &invocation.create_config {
-        return create_config(path, settings).map(|()| Exit::AsAsked).map_err(|cause| StartError::file(path, cause));
+        return configured.write(path).map(|()| Exit::AsAsked);
     }
     // A site's opensm.conf may say `daemon TRUE`, and must still serve a unit of Type=notify.
     if settings.daemon && !Notifier::is_awaited() {
@@ -69,10 +67,4 @@ fn serve(invocation: &Invocation, detached: &mut Option<Detached>) -> Result<Exi
         detached.started();
     }
     Ok(daemon.run(&signals))
-}
-
-/// The file holds keys, so a new one is private.
-fn create_config(path: &Path, settings: &Settings) -> std::io::Result<()> {
-    let mut file = std::fs::File::options().write(true).create(true).truncate(true).mode(0o600).open(path)?;
-    file.write_all(settings.to_conf().as_bytes())
 }

@@ -111,11 +111,17 @@ pub(super) static OPTIONS: LazyLock<Vec<CliOption>> = LazyLock::new(|| {
     use Takes::*;
     let option = CliOption::general;
     let simulate = "Run on a simulated fabric: the built-in demo, or the output of ibnetdiscover in FILE.";
-    let config = "Read this opensm.conf, in place of the one in /etc/opensm or /etc/rdma.";
+    let config = "Read this opensm.conf or .yaml file, in place of the opensm.conf in /etc/opensm or /etc/rdma.";
     let debug = "With 1, handle MADs without worker threads. With 2, flush the log. 0 and 3 have no effect yet.";
     let mut options = vec![
         option(Some('F'), "config", Value(FILE), Config, config),
-        option(Some('c'), "create-config", Value(FILE), CreateConfig, "Write the settings to FILE and exit."),
+        option(
+            Some('c'),
+            "create-config",
+            Value(FILE),
+            CreateConfig,
+            "Write the settings to FILE, as YAML if it is a .yaml, and exit.",
+        ),
         option(Some('o'), "once", Nothing, Once, "Bring the subnet up once and exit."),
         option(None, "pidfile", Value(FILE), Pidfile, "Write the process ID to FILE."),
         CliOption { abbreviates: false, ..option(None, "simulate", OptionalValue(FILE), Simulate, simulate) },

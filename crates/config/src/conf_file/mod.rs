@@ -6,7 +6,7 @@ mod warnings;
 use std::path::Path;
 
 use text::Entry;
-use warnings::Warnings;
+pub(crate) use warnings::Warnings;
 
 use crate::error::invalid_value;
 use crate::files::{MAX_CONF_BYTES, TextFile};
@@ -23,10 +23,12 @@ pub(crate) fn parse(file: &TextFile) -> Result<Loaded, ConfigError> {
     let path = &file.path;
     let mut settings = Settings::default();
     let mut warnings = Warnings::default();
+    let mut unknown = Vec::new();
     for (line, text) in (1..).zip(file.with_byte_order_mark().lines()) {
         let Some(entry) = Entry::parse(text) else { continue };
         let Some(row) = find_row(entry.key) else {
             warnings.unknown.push((line, entry.key));
+            unknown.push((entry.key.to_owned(), entry.value.to_owned()));
             continue;
         };
         row.field.set(&mut settings, entry.value).ok_or_else(|| ConfigError::BadLine {
@@ -37,7 +39,7 @@ pub(crate) fn parse(file: &TextFile) -> Result<Loaded, ConfigError> {
         })?;
         warnings.misread_by_opensm.extend(advice_for_opensm(row, entry, text).map(|advice| (line, advice)));
     }
-    Ok(Loaded { settings, notices: warnings.into_notices(path), ..Loaded::default() })
+    Ok(Loaded { settings, unknown, notices: warnings.into_notices(path), ..Loaded::default() })
 }
 
 /// What a valid line must become for OpenSM to agree, which matters to a site that shares the file or goes back.

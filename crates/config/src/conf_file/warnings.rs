@@ -12,15 +12,15 @@ const MAX_LISTED: usize = 5;
 const MAX_SEARCHED: usize = 500;
 
 #[derive(Default)]
-pub(super) struct Warnings<'a> {
+pub(crate) struct Warnings<'a> {
     /// Line numbers and keys.
-    pub(super) unknown: Vec<(usize, &'a str)>,
+    pub(crate) unknown: Vec<(usize, &'a str)>,
     /// Line numbers, and what OpenSM would need there.
     pub(super) misread_by_opensm: Vec<(usize, String)>,
 }
 
 impl Warnings<'_> {
-    pub(super) fn into_notices(self, path: &Path) -> Vec<String> {
+    pub(crate) fn into_notices(self, path: &Path) -> Vec<String> {
         let path = path.display();
         let mut notices = Vec::new();
         if self.unknown.len() > MAX_LISTED {

@@ -8,6 +8,7 @@ mod conf;
 mod groups;
 mod members;
 pub(crate) mod rule;
+pub(crate) mod words;
 
 use std::collections::BTreeMap;
 
@@ -72,6 +73,10 @@ impl Partitions {
     /// A full member's key.
     pub fn pkey_named(&self, name: &str) -> Option<PKey> {
         self.by_name.get(name).map(|pkey| pkey.as_full())
+    }
+
+    pub(crate) fn rules(&self) -> &[Rule] {
+        &self.rules
     }
 
     fn find(&self, pkey: PKey) -> Option<&Partition> {

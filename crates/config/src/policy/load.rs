@@ -3,6 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use crate::files::{Finder, MAX_POLICY_BYTES, TextFile};
+use crate::yaml::{self, Document};
 use crate::{ConfigError, Invocation, Loaded, NodeNames, Partitions, PrefixRoutes, QosPolicy, Settings};
 
 struct PolicyFile {
@@ -45,12 +46,14 @@ pub(crate) struct Loader<'a> {
     pub(crate) invocation: &'a Invocation,
     pub(crate) finder: Finder<'a>,
     pub(crate) loaded: Loaded,
+    /// The file of the settings, if it is YAML. Its sections are in `loaded` already.
+    pub(crate) yaml: Option<Document>,
 }
 
 impl Loader<'_> {
     pub(crate) fn load(mut self) -> Result<Loaded, ConfigError> {
         self.load_partitions()?;
-        self.load_qos().map_err(|cause| ConfigError::QosPolicy(cause.into()))?;
+        self.load_qos()?;
         if let Some(file) = self.read(&PREFIX_ROUTES)? {
             self.loaded.policy.prefix_routes = PrefixRoutes::parse(file.source())?;
         }
@@ -62,7 +65,9 @@ impl Loader<'_> {
     }
 
     fn load_partitions(&mut self) -> Result<(), ConfigError> {
-        if let Some(file) = self.read(&PARTITIONS)? {
+        if !self.is_inline(yaml::PARTITIONS, &PARTITIONS)?
+            && let Some(file) = self.read(&PARTITIONS)?
+        {
             let Loaded { policy, notices, .. } = &mut self.loaded;
             policy.partitions = Partitions::parse(file.source(), notices)?;
             if !file.is_plain {
@@ -77,15 +82,43 @@ impl Loader<'_> {
     }
 
     fn load_qos(&mut self) -> Result<(), ConfigError> {
+        let is_inline = self.is_inline(yaml::QOS_POLICY, &QOS)?;
+        if let Some(yaml) = &self.yaml {
+            yaml.check_qos(&mut self.loaded)?;
+        }
         if !self.loaded.settings.qos {
-            if self.invocation.has_flag_for(QOS.key) {
-                self.loaded.notices.push("-Y (--qos_policy_file) has no effect without -Q (--qos)".to_owned());
+            if is_inline || self.invocation.has_flag_for(QOS.key) {
+                self.loaded.notices.push("the QoS policy has no effect without the setting qos (-Q)".to_owned());
             }
-        } else if let Some(file) = self.read(&QOS)? {
+            self.loaded.policy.qos = QosPolicy::default();
+        } else if !is_inline {
+            self.read_qos().map_err(|cause| ConfigError::QosPolicy(cause.into()))?;
+        }
+        Ok(())
+    }
+
+    fn read_qos(&mut self) -> Result<(), ConfigError> {
+        if let Some(file) = self.read(&QOS)? {
             let Loaded { policy, notices, .. } = &mut self.loaded;
             policy.qos = QosPolicy::parse(file.source(), &policy.partitions, notices)?;
         }
         Ok(())
+    }
+
+    /// Whether a section of the YAML file takes the place of `file`. To name a file as well is an error, since we
+    /// cannot know which of the two is the one that is kept up.
+    fn is_inline(&mut self, section: &str, file: &PolicyFile) -> Result<bool, ConfigError> {
+        let Some(yaml) = self.yaml.as_ref().filter(|yaml| yaml.has(section)) else { return Ok(false) };
+        let Some(path) = (file.path)(&self.loaded.settings) else { return Ok(true) };
+        let Some(defaults) = self.default_paths(file, path).filter(|_| !self.invocation.has_flag_for(file.key)) else {
+            let problem = format!("{} or its flag names {} as well; keep one of the two", file.key, path.display());
+            return Err(yaml.error_in(section, problem));
+        };
+        let unread = defaults.iter().filter(|path| !self.finder.is_simulation && path.exists());
+        let notices =
+            unread.map(|path| format!("{} is not read: the section {section} takes its place", path.display()));
+        self.loaded.notices.extend(notices);
+        Ok(true)
     }
 
     /// A file that a flag names must exist. One that opensm.conf names need not, since OpenSM's `-c` names them all.

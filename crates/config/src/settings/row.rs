@@ -1,7 +1,7 @@
 //! One row of the table, and the macro that turns the table into the `Settings` struct and its rows.
 
 use super::{Flag, Settings};
-use crate::syntax::Syntax;
+use crate::syntax::{Form, Syntax};
 
 /// When a changed value applies.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -44,6 +44,7 @@ pub(crate) trait Field: Send + Sync {
     fn differs(&self, one: &Settings, other: &Settings) -> bool;
     fn copy(&self, from: &Settings, to: &mut Settings);
     fn expected(&self) -> String;
+    fn form(&self) -> Form;
     fn is_secret(&self) -> bool;
     fn opensm_spelling(&self, text: &str) -> Option<&'static str>;
 }
@@ -71,6 +72,9 @@ impl<T: Clone + PartialEq, S: Syntax<T> + Send + Sync> Field for TypedField<T, S
     }
     fn expected(&self) -> String {
         self.syntax.expected()
+    }
+    fn form(&self) -> Form {
+        self.syntax.form()
     }
     fn is_secret(&self) -> bool {
         self.syntax.is_secret()

@@ -12,6 +12,7 @@ use super::row::{Applies, Effect, Row, TypedField};
 use crate::syntax::*;
 use crate::values::*;
 
+const MICROSECOND: Duration = Duration::from_micros(1);
 const HOUR_MS: u64 = 3_600_000;
 
 fn etc(name: &str) -> Option<PathBuf> {
@@ -58,8 +59,8 @@ settings! {
         /// The same, for switch ports that face an adapter or a router.
         leaf_head_of_queue_lifetime: u8 = 0x10, hex(0x1f), Reload, Active;
         /// The most data VLs that a link may use.
-        max_op_vls: VirtualLanes = VirtualLanes::FIFTEEN, number(1..=5).remark("for 1, 2, 4, 8 or 15 VLs"),
-            Reload, Active;
+        max_op_vls: VirtualLanes = VirtualLanes::FIFTEEN, number(1..=5).remark("for 1, 2, 4, 8 or 15 VLs")
+            .of(Form::Lanes), Reload, Active;
         /// LinkSpeedEnabled of switch ports. 0 leaves it alone, and 15 enables all that the port supports.
         force_link_speed: u8 = 15, number(0..=7).or(&[15]), Reload, Active;
         /// LinkSpeedExtEnabled of switch ports. 0 leaves it alone, 30 enables none and 31 all.
@@ -182,7 +183,8 @@ settings! {
         /// How many SMPs may be on the wire while answers are overdue.
         max_wire_smps2: u32 = 4, number(0..=MAX_U32), Reload, Inert;
         /// The microseconds after which an answer counts as overdue.
-        max_smps_timeout: u32 = 600_000, number(0..=MAX_U32), Reload, Inert;
+        max_smps_timeout: u32 = 600_000, number(0..=MAX_U32).remark("microseconds").of(Form::Time(MICROSECOND)),
+            Reload, Inert;
         /// Milliseconds to wait for the answer to a MAD.
         transaction_timeout: Duration = Duration::from_millis(200), milliseconds(1..=HOUR_MS), Restart, Active,
             arg('t', "timeout", "MILLISECONDS");
@@ -210,7 +212,7 @@ settings! {
         /// Report no rate that was defined after EDR.
         use_original_extended_sa_rates_only: bool = false, Bool, Reload, Active;
         /// The highest rate code that the SA reports. With 63, any.
-        max_rate_enum: u8 = 63, number(2..=63), Reload, Active;
+        max_rate_enum: u8 = 63, number(2..=63).of(Form::RateCode), Reload, Active;
         /// Refuse multicast.
         disable_multicast: bool = false, Bool, Reload, Active;
         /// Put all IPv6 solicited-node groups of a partition on one multicast LID.

@@ -2,7 +2,7 @@
 
 use weft_mad::Guid;
 
-use super::{Number, Numeric, Syntax, UNSET, hex, is_printable, is_unset, number, strip_hex_prefix};
+use super::{Form, Number, Numeric, Syntax, UNSET, hex, is_printable, is_unset, number, strip_hex_prefix};
 use crate::{CctEntry, VlWeight};
 
 const SERVICE_LEVELS: usize = 16;
@@ -38,6 +38,9 @@ impl<T: Default, S: Syntax<T>> Syntax<Vec<T>> for List<S> {
     fn expected(&self) -> String {
         format!("up to {} entries between commas, each {}", self.max_entries, self.entry.expected())
     }
+    fn form(&self) -> Form {
+        if self.entry.form() == Form::Number { Form::Numbers } else { Form::Texts }
+    }
 }
 
 /// A list that each line with its key adds to.
@@ -54,6 +57,9 @@ impl<T: Clone + Default, S: Syntax<T>> Syntax<Vec<T>> for Growing<S> {
     fn expected(&self) -> String {
         self.0.expected()
     }
+    fn form(&self) -> Form {
+        self.0.form()
+    }
 }
 
 /// Always hexadecimal, as after `-g`: by the rules of C, a GUID without `0x` could pass for an octal number.
@@ -69,6 +75,9 @@ impl Syntax<Guid> for PortGuid {
     fn expected(&self) -> String {
         "up to 16 hexadecimal digits".to_owned()
     }
+    fn form(&self) -> Form {
+        Form::Number
+    }
 }
 
 pub(crate) struct Name;
@@ -82,6 +91,9 @@ impl Syntax<String> for Name {
     }
     fn expected(&self) -> String {
         "a name".to_owned()
+    }
+    fn form(&self) -> Form {
+        Form::Text
     }
 }
 
@@ -98,6 +110,9 @@ impl Syntax<VlWeight> for Weight {
     fn expected(&self) -> String {
         "VL:WEIGHT with a VL from 0 to 14 and a weight from 0 to 255".to_owned()
     }
+    fn form(&self) -> Form {
+        Form::Text
+    }
 }
 
 pub(crate) struct Delay;
@@ -112,6 +127,9 @@ impl Syntax<CctEntry> for Delay {
     }
     fn expected(&self) -> String {
         "SHIFT:MULTIPLIER with a shift from 0 to 3 and a multiplier from 0 to 16383".to_owned()
+    }
+    fn form(&self) -> Form {
+        Form::Text
     }
 }
 
@@ -134,5 +152,8 @@ impl<T: Numeric + Copy> Syntax<[T; SERVICE_LEVELS]> for PerSl {
     }
     fn expected(&self) -> String {
         format!("an SL from 0 to 15, a space and {}", number(0..=self.0).describe())
+    }
+    fn form(&self) -> Form {
+        Form::PerSl
     }
 }

@@ -1,9 +1,11 @@
 //! How the value of a setting is spelled, in a flag and in opensm.conf alike.
 
+mod form;
 mod lists;
 mod numbers;
 mod words;
 
+pub(crate) use form::Form;
 pub(crate) use lists::*;
 pub(crate) use numbers::*;
 pub(crate) use words::*;
@@ -21,6 +23,8 @@ pub(crate) trait Syntax<T> {
 
     /// The valid texts, in words that can follow "expected".
     fn expected(&self) -> String;
+
+    fn form(&self) -> Form;
 
     /// Whether the text must stay out of messages.
     fn is_secret(&self) -> bool {

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use weft_mad::{Guid, Key, Lmc, Priority, ServiceLevel, SubnetPrefix, VirtualLanes};
 
-use super::{Syntax, UNSET};
+use super::{Form, Syntax, UNSET};
 use crate::{LogMask, PortMask, Window};
 
 pub(crate) const MAX_U8: u64 = u8::MAX as u64;
@@ -95,10 +95,11 @@ pub(crate) struct Number {
     also: &'static [u64],
     hex_digits: Option<usize>,
     remark: &'static str,
+    form: Form,
 }
 
 pub(crate) fn number(range: RangeInclusive<u64>) -> Number {
-    Number { range, also: &[], hex_digits: None, remark: "" }
+    Number { range, also: &[], hex_digits: None, remark: "", form: Form::Number }
 }
 
 /// A number from 0 to `max`, written in hexadecimal.
@@ -114,6 +115,11 @@ impl Number {
     /// Adds a unit or an explanation to the valid values.
     pub(crate) fn remark(self, remark: &'static str) -> Self {
         Self { remark, ..self }
+    }
+
+    /// What the number stands for, where YAML can say it better.
+    pub(crate) fn of(self, form: Form) -> Self {
+        Self { form, ..self }
     }
 
     pub(super) fn read(&self, text: &str) -> Option<u64> {
@@ -149,6 +155,9 @@ impl<T: Numeric> Syntax<T> for Number {
     fn is_secret(&self) -> bool {
         T::IS_SECRET
     }
+    fn form(&self) -> Form {
+        self.form
+    }
 }
 
 /// A whole number of some unit of time.
@@ -175,6 +184,9 @@ impl Syntax<Duration> for Time {
     fn expected(&self) -> String {
         self.count.describe()
     }
+    fn form(&self) -> Form {
+        Form::Time(self.unit)
+    }
 }
 
 /// A quantity that 0 turns off.
@@ -191,6 +203,9 @@ impl<T: Copy + Default + PartialEq, S: Syntax<T>> Syntax<Option<T>> for ZeroIsOf
     fn expected(&self) -> String {
         self.0.expected()
     }
+    fn form(&self) -> Form {
+        self.0.form()
+    }
 }
 
 /// A size in bytes, given in units of 2^20.
@@ -205,6 +220,9 @@ impl Syntax<u64> for Megabytes {
     }
     fn expected(&self) -> String {
         number(0..=MAX_U32).remark("megabytes").describe()
+    }
+    fn form(&self) -> Form {
+        Form::Megabytes
     }
 }
 
@@ -233,6 +251,9 @@ impl Syntax<Window> for WindowSize {
     fn expected(&self) -> String {
         number(0..=MAX_U32).remark("0 for no limit").describe()
     }
+    fn form(&self) -> Form {
+        Form::Number
+    }
 }
 
 /// VLHighLimit, which -1 leaves unset.
@@ -240,13 +261,16 @@ pub(crate) struct HighLimit;
 
 impl Syntax<Option<u8>> for HighLimit {
     fn parse(&self, text: &str, _: &Option<u8>) -> Option<Option<u8>> {
-        if text == "-1" { Some(None) } else { parse_integer(text)?.try_into().ok().map(Some) }
+        if text == "-1" || text == UNSET { Some(None) } else { parse_integer(text)?.try_into().ok().map(Some) }
     }
     fn format(&self, limit: &Option<u8>) -> Vec<String> {
         vec![limit.map_or(-1, i16::from).to_string()]
     }
     fn expected(&self) -> String {
         number(0..=MAX_U8).remark("-1 for the default").describe()
+    }
+    fn form(&self) -> Form {
+        Form::Number
     }
 }
 
@@ -266,5 +290,8 @@ impl Syntax<PortMask> for PortBits {
     }
     fn expected(&self) -> String {
         "0x and up to 64 hexadecimal digits".to_owned()
+    }
+    fn form(&self) -> Form {
+        Form::Mask
     }
 }

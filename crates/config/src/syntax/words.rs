@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 
-use super::{Syntax, UNSET, is_unset};
+use super::{Form, Syntax, UNSET, is_unset};
 use crate::{Console, PartitionEnforcement};
 
 pub(crate) const TRUE: &str = "TRUE";
@@ -26,6 +26,9 @@ impl Syntax<bool> for Bool {
     }
     fn opensm_spelling(&self, text: &str) -> Option<&'static str> {
         (text != TRUE && self.parse(text, &false)?).then_some(TRUE)
+    }
+    fn form(&self) -> Form {
+        Form::Boolean
     }
 }
 
@@ -61,6 +64,9 @@ impl<T: Copy + PartialEq> Syntax<T> for Choice<T> {
     fn opensm_spelling(&self, text: &str) -> Option<&'static str> {
         self.find(text).map(|(word, _)| word).filter(|&word| word != text)
     }
+    fn form(&self) -> Form {
+        Form::Text
+    }
 }
 
 /// Whether text can stand on one line of a file or of the log, and lost no byte when it was decoded.
@@ -81,6 +87,9 @@ impl<T: From<String> + AsRef<OsStr>> Syntax<Option<T>> for Text {
     fn expected(&self) -> String {
         "UTF-8 text without control characters".to_owned()
     }
+    fn form(&self) -> Form {
+        Form::Text
+    }
 }
 
 /// A setting whose default the daemon works out. OpenSM would take `(null)` as "none", so the key is left out.
@@ -95,5 +104,8 @@ impl<T, S: Syntax<Option<T>>> Syntax<Option<T>> for IfGiven<S> {
     }
     fn expected(&self) -> String {
         self.0.expected()
+    }
+    fn form(&self) -> Form {
+        self.0.form()
     }
 }

@@ -3,7 +3,9 @@
 mod allowed_sm_guids;
 mod command_line;
 mod conf_file;
+mod node_names;
 mod partitions;
+mod policy_files;
 mod prefix_routes;
 mod properties;
 mod qos_policy;

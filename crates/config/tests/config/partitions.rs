@@ -197,7 +197,7 @@ fn anything_doubtful_is_refused_with_its_line_and_the_valid_values() {
         ("b=2, indx: ALL;", "did you mean indx0?"),
         ("b=2, s=1: ALL;", "unknown flag"),
         ("b=2, defmember: ALL;", "full, limited, both"),
-        ("b=2, rate=1: ALL;", "2 (2.5 Gb/s), 3 (10 Gb/s)"),
+        ("b=2, rate=1: ALL;", "2 (2.5G), 5 (5G), 3 (10G)"),
         ("b=2, mtu=4096: ALL;", "5 (4096 bytes)"),
         ("b=2, sl=16: ALL;", "from 0 to 15"),
         ("b=2, scope=0: ALL;", "2 is link-local"),

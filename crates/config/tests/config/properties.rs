@@ -5,13 +5,14 @@ use weft_config::{Request, Settings};
 
 use crate::{conf, request, try_conf};
 
-fn keys() -> Vec<String> {
+pub(crate) fn keys() -> Vec<String> {
     let written = Settings::default().to_conf();
     let entries = written.lines().filter_map(|line| line.trim_start_matches('#').split_once(' '));
     entries.map(|(key, _)| key.to_owned()).filter(|key| !key.is_empty()).collect()
 }
 
-const VALUE: &str = r#"[0-9]{1,3}|0x[0-9a-f]{1,17}|TRUE|no|([0-3]:[0-9]{1,2},?){1,3}|[0-9] [0-9]{1,3}|[ "'#=aé,]{0,8}"#;
+pub(crate) const VALUE: &str =
+    r#"[0-9]{1,3}|0x[0-9a-f]{1,17}|TRUE|no|([0-3]:[0-9]{1,2},?){1,3}|[0-9] [0-9]{1,3}|[ "'#=aé,]{0,8}"#;
 
 proptest! {
     #![proptest_config(Config { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]

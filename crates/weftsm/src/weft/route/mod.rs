@@ -4,12 +4,11 @@ mod addresses;
 mod report;
 mod trial;
 
-use std::ffi::OsString;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, value_parser};
-use weft_config::{Loaded, Request, Settings};
+use weft_config::{Loaded, Settings};
 use weft_fabric::SwitchGraph;
 use weft_mad::Lmc;
 use weft_routing::{Engine, MAX_LANES, Options, Problem, Progress, Rebalancing, Routes};
@@ -33,7 +32,7 @@ pub struct Arguments {
     #[arg(long, value_name = "N", default_value_t = MAX_LANES)]
     #[arg(value_parser = value_parser!(u8).range(1..=i64::from(MAX_LANES)))]
     lanes: u8,
-    /// Take every routing option from this opensm.conf
+    /// Take every routing option from this opensm.conf or YAML file
     #[arg(short = 'F', long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// The root switches
@@ -100,10 +99,7 @@ impl Arguments {
 
 /// As the daemon reads it.
 fn read_config(path: &Path) -> Result<Loaded, Failure> {
-    match weft_config::parse_args(["weftsm".into(), "-F".into(), OsString::from(path)])? {
-        Request::Run(invocation) => Ok(invocation.load_settings()?),
-        Request::Print(_) => unreachable!("-F asks for no help"),
-    }
+    Ok(super::config::invocation(["-F".into(), path.into()])?.load_settings()?)
 }
 
 /// Each once. Unless it is named, `file` takes part only if it has something to load.

@@ -1,11 +1,9 @@
 //! Reads partitions.conf. Where OpenSM would guess or skip a word, the file is refused.
 
-mod words;
-
 use weft_mad::PKey;
-use words::{Flag, Pair};
 
 use super::rule::{Membership, Rule};
+use super::words::{self, Flag, Pair};
 use super::{Builder, Partitions};
 use crate::error::quoted;
 use crate::source::Remarks;
@@ -92,7 +90,7 @@ fn read_head(line: usize, head: &str) -> Result<OpenRule, String> {
             Flag::Ipoib => open.rule.ipoib = true,
             Flag::Indx0 => open.rule.indx0 = true,
             Flag::Defmember => open.defmember = words::membership(pair.value.unwrap_or_default())?,
-            Flag::Group(flag) => flag.set(&mut open.rule.flags, pair)?,
+            Flag::Group(flag) => flag.set(&mut open.rule.flags, pair.word, pair.value.unwrap_or_default())?,
         }
     }
     Ok(open)
@@ -107,7 +105,7 @@ impl OpenRule {
                 let mgid = words::mgid(pair.value.unwrap_or_default())?;
                 let mut flags = self.rule.flags.inherited();
                 for pair in pairs.by_ref() {
-                    words::group_flag(pair.word)?.set(&mut flags, pair)?;
+                    words::group_flag(pair.word)?.set(&mut flags, pair.word, pair.value.unwrap_or_default())?;
                 }
                 self.rule.groups.push((mgid, flags));
             } else {

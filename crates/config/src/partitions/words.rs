@@ -3,11 +3,11 @@
 use std::net::Ipv6Addr;
 use std::ops::RangeInclusive;
 
-use weft_mad::sa::Rate;
-use weft_mad::{Gid, Guid, Mtu, PKey, QKey, Scope, ServiceLevel};
+use weft_mad::{Gid, Guid, PKey, QKey, Scope, ServiceLevel};
 
 use crate::error::quoted;
 use crate::partitions::rule::{GroupFlags, Membership, Ports};
+use crate::qos_policy::units;
 use crate::spelling::suggestion;
 use crate::syntax::{Bool, MAX_U8, MAX_U16, MAX_U32, Syntax, parse_plain_integer};
 
@@ -38,7 +38,7 @@ pub(super) enum Flag {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum GroupFlag {
+pub(crate) enum GroupFlag {
     Mtu,
     Rate,
     Sl,
@@ -91,17 +91,14 @@ pub(super) fn group_flag(word: &str) -> Result<GroupFlag, String> {
 }
 
 impl GroupFlag {
-    pub(super) fn set(self, flags: &mut GroupFlags, pair: Pair) -> Result<(), String> {
-        let (name, text) = (GROUP_FLAGS[self as usize].0, pair.value.unwrap_or_default());
+    /// `name` is the flag as the file spells it.
+    pub(crate) fn set(self, flags: &mut GroupFlags, name: &str, text: &str) -> Result<(), String> {
+        let code = parse_plain_integer(text);
+        let no_code = |codes| format!("invalid {name} {}; expected a code, {codes}", quoted(text));
         match self {
-            Self::Mtu => {
-                let meanings = Mtu::all().filter_map(|mtu| Some((mtu.0, format!("{} bytes", mtu.bytes()?))));
-                flags.mtu = Mtu(code(name, text, meanings.collect())?);
-            }
+            Self::Mtu => flags.mtu = code.and_then(units::mtu_of_code).ok_or_else(|| no_code(units::mtu_codes()))?,
             Self::Rate => {
-                let gigabits = |rate: Rate| Some(f64::from(rate.megabits()?) / 1000.0);
-                let meanings = Rate::all().filter_map(|rate| Some((rate.0, format!("{} Gb/s", gigabits(rate)?))));
-                flags.rate = Rate(code(name, text, meanings.collect())?);
+                flags.rate = code.and_then(units::rate_of_code).ok_or_else(|| no_code(units::rate_codes()))?
             }
             Self::Sl => flags.sl = ServiceLevel(number(name, text, 0..=15)? as u8),
             Self::Scope => {
@@ -116,15 +113,6 @@ impl GroupFlag {
     }
 }
 
-fn code(name: &str, text: &str, mut meanings: Vec<(u8, String)>) -> Result<u8, String> {
-    let number = parse_plain_integer(text);
-    meanings.iter().map(|&(code, _)| code).find(|&code| number == Some(code.into())).ok_or_else(|| {
-        meanings.sort();
-        let meanings: Vec<_> = meanings.iter().map(|(code, meaning)| format!("{code} ({meaning})")).collect();
-        format!("invalid {name} {}; expected one of the codes {}", quoted(text), meanings.join(", "))
-    })
-}
-
 fn number(name: &str, text: &str, range: RangeInclusive<u64>) -> Result<u64, String> {
     parse_plain_integer(text).filter(|number| range.contains(number)).ok_or_else(|| {
         let (min, max) = range.into_inner();
@@ -135,7 +123,7 @@ fn number(name: &str, text: &str, range: RangeInclusive<u64>) -> Result<u64, Str
 }
 
 /// Without the top bit, which a definition may have but which gives no membership.
-pub(super) fn pkey(text: &str) -> Result<PKey, String> {
+pub(crate) fn pkey(text: &str) -> Result<PKey, String> {
     Ok(PKey(PKey(number("P_Key", text, 0..=MAX_U16)? as u16).partition()))
 }
 
@@ -159,7 +147,7 @@ pub(super) fn ports(word: &str) -> Result<Option<Ports>, String> {
     })
 }
 
-pub(super) fn mgid(text: &str) -> Result<Gid, String> {
+pub(crate) fn mgid(text: &str) -> Result<Gid, String> {
     let gid = text.parse::<Ipv6Addr>().ok().map(|address| Gid(address.octets()));
     gid.filter(|gid| gid.is_multicast())
         .ok_or_else(|| format!("invalid mgid {}; expected a multicast GID such as ff12:401b::1", quoted(text)))
