@@ -31,7 +31,7 @@ struct Pattern(Option<u64>);
 impl PrefixRoutes {
     pub fn parse(source: Source<'_>) -> Result<Self, ConfigError> {
         let mut routes = Vec::new();
-        for (line, text) in (1..).zip(source.text.lines()) {
+        for (line, text) in source.lines() {
             let words: Vec<&str> = text.split('#').next().unwrap_or_default().split_whitespace().take(3).collect();
             let pattern = |text| Pattern::parse(text).map_err(|problem| source.error(line, problem));
             match words[..] {

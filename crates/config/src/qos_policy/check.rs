@@ -14,7 +14,7 @@ use crate::error::quoted;
 use crate::spelling::nearest;
 
 /// A list within a policy.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Section {
     PortGroups,
     ArbitrationScopes,
@@ -117,9 +117,11 @@ struct Checker<'a> {
 
 impl<'a> Checker<'a> {
     fn sizes(&self) -> Result<(), Finding> {
-        let QosPolicy { port_groups, levels, match_rules, ulps, .. } = self.policy;
+        let QosPolicy { port_groups, setup, levels, match_rules, ulps } = self.policy;
         let sizes = [
             (Section::PortGroups, port_groups.len(), "port groups"),
+            (Section::ArbitrationScopes, setup.vlarb_tables.len(), "arbitration scopes"),
+            (Section::MappingScopes, setup.sl2vl_tables.len(), "SL-to-VL scopes"),
             (Section::Levels, levels.len(), "levels"),
             (Section::MatchRules, match_rules.len(), "match rules"),
             (Section::Ulps, ulps.len(), "ULP rules"),
@@ -143,11 +145,10 @@ impl<'a> Checker<'a> {
 
     fn idle_fields(&mut self) {
         for (index, group) in self.policy.port_groups.iter().enumerate() {
-            for (entry, name) in group.partition.iter().enumerate() {
-                if self.partitions.pkey_named(&name.0).is_none() {
-                    let message = format!("no partition is named {}, so it adds no ports", quoted(&name.0));
-                    self.remarks.push(Section::PortGroups.item(index).entry("partition", entry).says(message));
-                }
+            let mut names = group.partition.iter().enumerate();
+            if let Some((entry, name)) = names.find(|(_, name)| self.partitions.pkey_named(&name.0).is_none()) {
+                let message = format!("no partition is named {}, so it adds no ports", quoted(&name.0));
+                self.remarks.push(Section::PortGroups.item(index).entry("partition", entry).says(message));
             }
         }
         if let Some(index) = self.policy.levels.iter().position(|level| !level.path_bits.is_empty()) {

@@ -16,8 +16,10 @@ use crate::{ConfigError, Partitions, Source};
 pub use matcher::{Matcher, PathRequest, PortFacts, PortRules, RuleSet, Terms};
 use model::{Level, MatchRule, PortGroup, Setup, UlpRule};
 
-/// Of port groups, of levels, of match rules and of ULP rules.
+/// Of port groups, of levels, and of each kind of rule and scope.
 pub const MAX_ITEMS: usize = 4096;
+/// A generated policy can have the same flaw in every rule.
+const MAX_NOTICES: usize = 10;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -44,21 +46,15 @@ impl QosPolicy {
     /// a key within the policy, such as `match_rules[0].level`.
     pub fn check(&self, partitions: &Partitions, notices: &mut Vec<String>) -> Result<(), String> {
         let remarks = check::check(self, partitions).map_err(|fault| fault.to_string())?;
-        add_notices(notices, remarks.iter().map(ToString::to_string));
+        notices.extend(remarks.iter().take(MAX_NOTICES).map(ToString::to_string));
+        if remarks.len() > MAX_NOTICES {
+            notices.push(format!("{} more notices are not shown", remarks.len() - MAX_NOTICES));
+        }
         Ok(())
     }
 
     /// It says nothing, so paths are as without a policy.
     pub fn is_empty(&self) -> bool {
         *self == Self::default()
-    }
-}
-
-/// A generated file can have the same flaw on every line.
-fn add_notices(notices: &mut Vec<String>, mut new: impl ExactSizeIterator<Item = String>) {
-    const MAX_NOTICES: usize = 20;
-    notices.extend(new.by_ref().take(MAX_NOTICES));
-    if new.len() > 0 {
-        notices.push(format!("{} more notices about the QoS policy are not shown", new.len()));
     }
 }

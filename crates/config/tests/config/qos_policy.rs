@@ -281,7 +281,7 @@ fn rules_and_notices_are_limited() {
     let error = parse(&rules(MAX_ITEMS + 1)).unwrap_err();
     assert!(error.starts_with("qos:4097: ") && error.ends_with("more than 4096 ULP rules, the limit for a QoS policy"));
     let notices = parse(&format!("{DEFAULT}\n").repeat(100)).unwrap().1;
-    assert_eq!((notices.len(), &*notices[20]), (21, "79 more notices about the QoS policy are not shown"));
+    assert_eq!((notices.len(), &*notices[10]), (11, "qos: 89 more notices are not shown"));
 }
 
 #[test]

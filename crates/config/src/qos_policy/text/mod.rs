@@ -4,10 +4,13 @@ mod fields;
 mod grammar;
 mod statements;
 
+use std::collections::BTreeMap;
+
+use super::QosPolicy;
 use super::check::{Finding, Place, Section, check};
 use super::model::{ArbitrationScope, Level, MappingScope, MatchRule, PortGroup, Setup, UlpRule};
-use super::{QosPolicy, add_notices};
 use crate::error::quoted;
+use crate::source::Remarks;
 use crate::spelling::nearest;
 use crate::{ConfigError, Partitions, Source};
 use fields::{Fields, read};
@@ -17,8 +20,8 @@ use statements::{entries, outside_quotes, statements};
 const LEVEL_NAME: &str = "qos-level-name";
 
 pub fn parse(source: Source<'_>, partitions: &Partitions, notices: &mut Vec<String>) -> Result<QosPolicy, ConfigError> {
-    let root = grammar::tree(source, statements(source.text))?;
-    let file = File { source, root: &root };
+    let root = grammar::tree(source, statements(source))?;
+    let file = File::new(source, &root);
     let policy = QosPolicy {
         port_groups: file.read_all(Section::PortGroups, port_group)?,
         setup: Setup {
@@ -27,55 +30,54 @@ pub fn parse(source: Source<'_>, partitions: &Partitions, notices: &mut Vec<Stri
         },
         levels: file.read_all(Section::Levels, level)?,
         match_rules: file.read_all(Section::MatchRules, match_rule)?,
-        ulps: file.ulp_fields().map(|field| ulp_rule(source, field)).collect::<Result<_, _>>()?,
+        ulps: file.ulp_rules.iter().map(|field| ulp_rule(source, field)).collect::<Result<_, _>>()?,
     };
-    let remarks = check(&policy, partitions).map_err(|fault| source.error(file.line_of(&fault), fault.message))?;
-    let notice = |line: usize, message: &str| format!("{}:{line}: {message}", source.path.display());
-    let differences = file.differences().into_iter().map(|(line, message)| notice(line, message));
-    add_notices(notices, differences);
-    add_notices(notices, remarks.iter().map(|remark| notice(file.line_of(remark), &remark.message)));
+    let findings = check(&policy, partitions).map_err(|fault| source.error(file.line_of(&fault), fault.message))?;
+    let mut remarks = Remarks::new(source.path);
+    file.differences().into_iter().for_each(|(line, message)| remarks.on_line(line, message));
+    findings.iter().for_each(|finding| remarks.on_line(file.line_of(finding), &finding.message));
+    notices.extend(remarks.into_notices());
     Ok(policy)
 }
 
-#[derive(Clone, Copy)]
 struct File<'a> {
     source: Source<'a>,
     root: &'a Block,
+    blocks: BTreeMap<Section, Vec<&'a Block>>,
+    ulp_rules: Vec<&'a Field>,
 }
 
 impl<'a> File<'a> {
-    fn blocks(self, section: Section) -> Vec<&'a Block> {
-        self.root.find_all(match section {
-            Section::PortGroups => "port-group",
-            Section::ArbitrationScopes => "vlarb-scope",
-            Section::MappingScopes => "sl2vl-scope",
-            Section::Levels => "qos-level",
-            Section::MatchRules => "qos-match-rule",
-            Section::Ulps => ULPS,
-        })
-    }
-
-    fn ulp_fields(self) -> impl Iterator<Item = &'a Field> {
-        self.blocks(Section::Ulps).into_iter().flat_map(|block| &block.fields)
+    fn new(source: Source<'a>, root: &'a Block) -> Self {
+        let names = [
+            (Section::PortGroups, "port-group"),
+            (Section::ArbitrationScopes, "vlarb-scope"),
+            (Section::MappingScopes, "sl2vl-scope"),
+            (Section::Levels, "qos-level"),
+            (Section::MatchRules, "qos-match-rule"),
+        ];
+        let blocks = names.map(|(section, name)| (section, root.find_all(name))).into();
+        let ulp_rules = root.find_all(ULPS).into_iter().flat_map(|block| &block.fields).collect();
+        Self { source, root, blocks, ulp_rules }
     }
 
     fn read_all<T>(
-        self,
+        &self,
         section: Section,
         read: fn(Fields<'_>) -> Result<T, ConfigError>,
     ) -> Result<Vec<T>, ConfigError> {
-        self.blocks(section).into_iter().map(|block| read(Fields { source: self.source, block })).collect()
+        self.blocks[&section].iter().map(|block| read(Fields { source: self.source, block })).collect()
     }
 
-    fn line_of(self, finding: &Finding) -> usize {
+    fn line_of(&self, finding: &Finding) -> usize {
         let Some(Place { section, index, field }) = finding.place else {
             let likely = [ULPS, "qos-levels"].into_iter().flat_map(|name| self.root.find_all(name));
             return likely.chain(&self.root.blocks).next().map_or(1, |block| block.line);
         };
         if section == Section::Ulps {
-            return self.ulp_fields().nth(index).map_or(1, |field| field.line);
+            return self.ulp_rules[index].line;
         }
-        let block = self.blocks(section)[index];
+        let block = self.blocks[&section][index];
         let entry = field.and_then(|(key, entry)| {
             let key = if key == "level" { LEVEL_NAME.to_owned() } else { key.replace('_', "-") };
             block.fields_named(&key).flat_map(|field| entries(field.line, &field.value)).nth(entry)
@@ -84,14 +86,14 @@ impl<'a> File<'a> {
     }
 
     /// The lines that OpenSM reads in another way.
-    fn differences(self) -> Vec<(usize, &'static str)> {
+    fn differences(&self) -> Vec<(usize, &'static str)> {
         let is_empty = |block: &&Block| block.blocks.is_empty() && block.fields.is_empty();
         let empty =
             self.root.blocks.iter().filter(|block| ["port-groups", ULPS].contains(&block.name)).filter(is_empty);
         let mut found: Vec<_> = empty
             .map(|block| (block.line, "this section is empty, for which OpenSM rejects the whole policy"))
             .collect();
-        let fields = self.blocks(Section::PortGroups).into_iter().flat_map(|group| &group.fields);
+        let fields = self.blocks[&Section::PortGroups].iter().flat_map(|group| &group.fields);
         for field in fields.filter(|field| ["port-name", "partition"].contains(&field.key)) {
             let has_space = |&(_, name): &(usize, &str)| outside_quotes(name).any(|(_, c)| c.is_whitespace());
             let message = "the spaces in this name count; OpenSM drops them unless the name is in double quotes";

@@ -4,6 +4,7 @@
 
 use super::super::values::{Ulp, Value};
 use super::grammar;
+use crate::Source;
 
 #[derive(Debug)]
 pub struct Statement<'a> {
@@ -13,10 +14,10 @@ pub struct Statement<'a> {
     pub value: Option<String>,
 }
 
-pub fn statements(text: &str) -> Vec<Statement<'_>> {
+pub fn statements(source: Source<'_>) -> Vec<Statement<'_>> {
     let mut statements: Vec<Statement<'_>> = Vec::new();
     let mut last_line = 0;
-    for (line, text) in (1..).zip(text.lines()) {
+    for (line, text) in source.lines() {
         let mut rest = split_at_first(text, '#').0.trim();
         if rest.is_empty() {
             continue;
