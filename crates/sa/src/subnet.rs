@@ -5,8 +5,10 @@ use std::sync::Arc;
 
 use weft_fabric::{Node, PortRef, Topology};
 use weft_mad::sa::Rate;
-use weft_mad::{Gid, Guid, Lid, LidRange, Mtu, PKey, PortInfo, PortState, SubnetPrefix};
+use weft_mad::{Gid, Guid, Lid, LidRange, Mtu, NodeType, PKey, PortInfo, PortState, SubnetPrefix};
 use weft_sm::Snapshot;
+
+use crate::paths::Rules;
 
 /// A port that has an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,6 +43,7 @@ pub struct Subnet {
     pub snapshot: Snapshot,
     pub prefix: SubnetPrefix,
     index: Arc<Index>,
+    rules: Option<Arc<Rules>>,
 }
 
 #[derive(Debug)]
@@ -49,6 +52,7 @@ struct Index {
     end_ports: Vec<EndPort>,
     /// Places in `end_ports`.
     by_lid: Vec<Option<u16>>,
+    routers: Vec<EndPort>,
     highest_mlid: Lid,
 }
 
@@ -65,7 +69,10 @@ impl Index {
         let table_sizes = topology.switches().map(|(_, switch)| switch.switch_info.multicast_fdb_cap());
         let smallest = table_sizes.filter(|&size| size > 0).min().unwrap_or(u16::MAX);
         let highest_mlid = Lid(Lid::MAX_UNICAST.0.saturating_add(smallest)).min(Lid::MAX_MULTICAST);
-        Self { end_ports, by_lid, highest_mlid }
+        let mut routers = end_ports.clone();
+        routers.retain(|port| topology.node(port.at.node).info.node_type() == NodeType::Router);
+        routers.sort_unstable_by_key(|port| port.guid.0.swap_bytes());
+        Self { end_ports, by_lid, routers, highest_mlid }
     }
 }
 
@@ -75,7 +82,13 @@ impl Subnet {
             it.snapshot.topology.is_clone_of(&snapshot.topology) && it.snapshot.misaddressed == snapshot.misaddressed
         };
         let index = previous.filter(is_same).map_or_else(|| Arc::new(Index::new(&snapshot)), |it| it.index.clone());
-        Self { snapshot, prefix, index }
+        let rules = match previous.filter(|it| Arc::ptr_eq(&it.snapshot.policy, &snapshot.policy)) {
+            Some(previous) if is_same(&previous) => previous.rules.clone(),
+            previous => {
+                Rules::new(&snapshot.policy, index.end_ports.len(), previous.and_then(Self::rules)).map(Arc::new)
+            }
+        };
+        Self { snapshot, prefix, index, rules }
     }
 
     pub fn has_ports_of(&self, other: &Self) -> bool {
@@ -95,7 +108,22 @@ impl Subnet {
     }
 
     pub fn by_guid(&self, guid: Guid) -> Option<EndPort> {
-        self.end_ports().binary_search_by_key(&guid, |port| port.guid).ok().map(|place| self.end_ports()[place])
+        self.place_of(guid).map(|place| self.end_ports()[place])
+    }
+
+    /// Among the end ports.
+    pub fn place_of(&self, guid: Guid) -> Option<usize> {
+        self.end_ports().binary_search_by_key(&guid, |port| port.guid).ok()
+    }
+
+    /// In the order in which OpenSM on a little-endian host prefers them: by GUID, low byte first.
+    pub fn routers(&self) -> &[EndPort] {
+        &self.index.routers
+    }
+
+    /// Those of the QoS policy, if there is one.
+    pub fn rules(&self) -> Option<&Rules> {
+        self.rules.as_deref()
     }
 
     /// The end port that `port` belongs to.

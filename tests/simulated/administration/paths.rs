@@ -22,7 +22,7 @@ fn with_lmc(lmc: u8) -> Settings {
     Settings { lmc: Lmc(lmc), ..Settings::default() }
 }
 
-fn between(bench: &Bench, source: &str, destination: &str) -> Request {
+pub fn between(bench: &Bench, source: &str, destination: &str) -> Request {
     path_between(bench.gid(source), bench.gid(destination))
 }
 

@@ -7,6 +7,8 @@ use crate::refusal::{Complaint, Refusal};
 use crate::registry::Registry;
 use crate::subnet::{EndPort, Subnet};
 
+const FOREIGN: &str = "it has the prefix of another subnet";
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Side {
     Source,
@@ -16,7 +18,7 @@ pub enum Side {
 #[derive(Clone, Copy, Debug)]
 pub struct End {
     pub port: EndPort,
-    /// That of the port, or of one of its aliases.
+    /// That of the port, of one of its aliases, or of a port in another subnet for which this is the router.
     pub gid: Gid,
     /// The one of the port's LIDs that the request names.
     lid: Option<Lid>,
@@ -54,7 +56,10 @@ pub fn ends(
         };
         return Ok(context.visible_ports(lid).into_iter().flat_map(with_aliases).collect());
     };
-    let end = named_end(context, registry, side, gid)?;
+    let end = match side {
+        Side::Destination if !subnet.is_local(gid) => End { port: router_to(context, gid)?, gid, lid: None },
+        _ => named_end(context, registry, side, gid)?,
+    };
     match lid {
         Some(lid) if !end.port.lids.contains(lid) => {
             Err(Refusal::invalid(format!("LID {lid} does not belong to {gid}")))
@@ -70,7 +75,7 @@ pub fn named_end(context: &Context<'_>, registry: &Registry, side: Side, gid: Gi
         Side::Destination => Refusal::no_records(cause).with(Complaint::Path { dgid: gid }),
     };
     match registry.find_port(subnet, gid.guid()) {
-        _ if !subnet.is_local(gid) => Err(complain("it has the prefix of another subnet".into())),
+        _ if !subnet.is_local(gid) => Err(complain(FOREIGN.into())),
         Some(port) if !context.can_see(port) => {
             Err(complain(format!("no partition joins it to {}", subnet.name(port))))
         }
@@ -81,6 +86,16 @@ pub fn named_end(context: &Context<'_>, registry: &Registry, side: Side, gid: Gi
         }
         None => Err(complain(explain_stranger(subnet, gid.guid()))),
     }
+}
+
+/// That of the first matching prefix route whose router is there, and shares a partition with the requester.
+fn router_to(context: &Context<'_>, gid: Gid) -> Result<EndPort, Refusal> {
+    let usable = Vec::from_iter(context.subnet.routers().iter().copied().filter(|&router| context.can_see(router)));
+    let mut routes = context.subnet.snapshot.policy.prefix_routes.routers_to(gid.prefix()).peekable();
+    let remark =
+        if routes.peek().is_some() { ", and no router that its prefix routes name can be reached" } else { "" };
+    let found = routes.find_map(|named| usable.iter().find(|router| named.is_none_or(|guid| guid == router.guid)));
+    found.copied().ok_or_else(|| Refusal::no_records(format!("{FOREIGN}{remark}")).with(Complaint::Path { dgid: gid }))
 }
 
 /// A host that bonds ports in two fabrics asks each fabric for the GIDs of the other.

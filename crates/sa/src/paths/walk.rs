@@ -2,31 +2,46 @@
 
 use weft_mad::{Lid, PortNum};
 
+use super::drops::{Drops, LevelSet};
 use crate::subnet::{Capacity, EndPort, Subnet};
 
 /// Twice the depth that a sweep can reach. Tables that are half written may hold a loop.
 const MAX_HOPS: usize = 128;
 
-/// The least that the links on the way can carry. `None` if a packet for `dlid` would not reach `destination`.
-pub fn walk(subnet: &Subnet, source: EndPort, destination: EndPort, dlid: Lid) -> Option<Capacity> {
+#[derive(Clone, Copy, Debug)]
+pub struct Way {
+    /// The least that its links can carry.
+    pub capacity: Capacity,
+    pub dropped: LevelSet,
+}
+
+/// `None` if a packet for `dlid` would not reach `destination`.
+pub fn walk(subnet: &Subnet, drops: &Drops, source: EndPort, destination: EndPort, dlid: Lid) -> Option<Way> {
     let (topology, tables) = (subnet.topology(), &subnet.snapshot.tables);
-    let mut capacity = subnet.capacity(source.at);
+    let mut way = Way { capacity: subnet.capacity(source.at), dropped: drops.at(subnet, source.at) };
     if source == destination {
-        return Some(capacity);
+        return Some(way);
     }
-    let mut entry = if subnet.node(source).is_switch() { source.at } else { topology.peer(source.at)? };
+    let mut entry = source.at;
+    if subnet.node(source).is_switch() {
+        // Port 0's table is for the packets that go to it.
+        way.dropped = LevelSet::default();
+    } else {
+        entry = topology.peer(source.at)?;
+    }
     for _ in 0..MAX_HOPS {
         let node = topology.node(entry.node);
         if !node.is_switch() {
-            return (entry == destination.at).then_some(capacity);
+            return (entry == destination.at).then_some(way);
         }
         let exit = entry.node.port(tables.port(tables.find(node.guid())?, dlid));
         if !node.has_port(exit.number) {
             return None;
         }
-        capacity = capacity.within(subnet.capacity(exit));
+        way.capacity = way.capacity.within(subnet.capacity(exit));
+        way.dropped |= drops.at(subnet, exit);
         if exit.number == PortNum::MANAGEMENT {
-            return (exit == destination.at).then_some(capacity);
+            return (exit == destination.at).then_some(way);
         }
         entry = topology.peer(exit)?;
     }

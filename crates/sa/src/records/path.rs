@@ -2,12 +2,12 @@
 
 use parking_lot::RwLock;
 use weft_mad::sa::{PathComponent as Component, PathRecord};
-use weft_mad::{Gid, Method, Scope};
+use weft_mad::{Gid, Method, Scope, Status};
 
 use crate::context::Context;
 use crate::paths::{End, PathFinder, Side, ends, set_limits};
 use crate::query::Query;
-use crate::refusal::Refusal;
+use crate::refusal::{Complaint, Refusal};
 use crate::registry::Registry;
 use crate::table::{self, Outcome};
 
@@ -31,7 +31,13 @@ pub fn query(context: &Context<'_>, registry: &RwLock<Registry>) -> Outcome {
     };
     let pairs = sources.iter().flat_map(|&source| destinations.iter().map(move |&destination| (source, destination)));
     let paths = pairs.flat_map(|(source, destination)| finder.between(source, destination).take(per_pair));
-    table::answer(context, End::lid_pairs(&sources, &destinations), paths.take(in_all))
+    let answer = table::answer(context, End::lid_pairs(&sources, &destinations), paths.take(in_all));
+    answer.map_err(|refusal| match (finder.obstacle(), &destinations[..]) {
+        (Some(obstacle), [first, ..]) if refusal.status == Status::NO_RECORDS && (dgid.is_some() || dlid.is_some()) => {
+            Refusal::no_records(obstacle.to_string()).with(Complaint::Path { dgid: first.gid })
+        }
+        _ => refusal,
+    })
 }
 
 /// A source that the request names must be a member.
