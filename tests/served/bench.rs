@@ -15,7 +15,7 @@ pub const WEFT: &str = env!("CARGO_BIN_EXE_weft");
 /// Four leaves S0 to S3 with two hosts each, on ports 1 and 2, below the spines S4 and S5.
 pub const SMALL_TREE: &str = "tree2:4";
 
-static ASK: LazyLock<PathBuf> = LazyLock::new(|| compile("ask", include_str!("ask.c"), "-libumad"));
+pub static ASK: LazyLock<PathBuf> = LazyLock::new(|| compile("ask", include_str!("ask.c"), "-libumad"));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sm {
