@@ -112,7 +112,7 @@ pub(super) static OPTIONS: LazyLock<Vec<CliOption>> = LazyLock::new(|| {
     let option = CliOption::general;
     let simulate = "Run on a simulated fabric: the built-in demo, or the output of ibnetdiscover in FILE.";
     let config = "Read this opensm.conf or .yaml file, in place of the opensm.conf in /etc/opensm or /etc/rdma.";
-    let debug = "With 1, handle MADs without worker threads. With 2, flush the log. 0 and 3 have no effect yet.";
+    let debug = "0 ignores other managers, 1 uses no worker threads, 2 flushes the log and 3 refuses multicast.";
     let mut options = vec![
         option(Some('F'), "config", Value(FILE), Config, config),
         option(

@@ -34,7 +34,7 @@ fn too_deep() -> String {
 }
 
 /// Finds what the library would take long over (brackets in brackets), get wrong (an anchor that is defined again),
-/// or report without a line.
+/// or report in a way that hides the cause.
 fn screen(text: &str) -> Result<(), Fault> {
     let mut depth = 0usize;
     let mut anchors = BTreeSet::new();
@@ -51,6 +51,9 @@ fn screen(text: &str) -> Result<(), Fault> {
                 (Some('\''), '\'') if chars.next_if(|&(_, next)| next == '\'').is_some() => {}
                 (Some(_), _) => quote = quote.filter(|&quote| quote != c),
                 (None, '#') if previous.is_whitespace() => break,
+                (None, _) if c.is_whitespace() && !c.is_ascii() => {
+                    return fault("found a no-break or other special space; use a plain one, or quote the text");
+                }
                 (None, '"' | '\'') if starts_value => quote = Some(c),
                 (None, '[' | '{') if depth == MAX_DEPTH => return fault(&too_deep()),
                 (None, '[' | '{') => depth += 1,

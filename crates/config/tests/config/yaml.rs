@@ -88,6 +88,7 @@ fn a_bad_setting_gives_file_line_text_and_the_valid_values() {
         ("log_prefix: !env NAME", "found a tag"),
         ("lmc: 1\n\tqos: true", "not tabs"),
         ("lmc: 1\nlog_prefix: a: b", "invalid YAML"),
+        ("lmc: 1\nqos:\u{a0}true", "no-break"),
         ("log_prefix: \u{1b}", "control character"),
     ] {
         assert_refused(&settings(lines), advice);
