@@ -163,7 +163,11 @@ impl Wanted<'_> {
         }
         match known.topology.peer(port) {
             Some(far) => self.fill_link(known, port, far, &mut info),
-            None => _ = info.set_neighbor_mtu(present.valid_mtu_cap()),
+            None if known.is_base_port0(port) => _ = info.set_neighbor_mtu(present.valid_mtu_cap()),
+            None => {
+                let lanes = valid_lanes(present).min(settings.max_op_vls);
+                info.set_neighbor_mtu(present.valid_mtu_cap()).set_operational_vls(lanes);
+            }
         }
         info
     }
