@@ -1,5 +1,7 @@
 //! The command line: `getopt` rewrites it, clap parses it, and each option then acts on the [`Invocation`] in turn.
 
+#[cfg(test)]
+mod compatibility;
 mod getopt;
 mod options;
 mod overrides;
