@@ -144,7 +144,8 @@ fn a_takeover_with_the_same_policy_writes_no_key() {
     let rules = "Default=0x7fff : ALL=full; b=2 : <H5>;";
     world.change_rules(rules);
     world.start_with("H30", world.partitioned(Settings::default(), rules));
-    world.run_for(2 * SECOND);
+    world.run_for(20 * SECOND);
+    assert_eq!(world.managers[1].log.count("A takeover would"), 0);
     let sets = world.sets_during(|world| {
         world.kill(0);
         world.expect_up(2 * SECOND, &[]);
@@ -157,7 +158,9 @@ fn a_takeover_with_the_same_policy_writes_no_key() {
 fn a_standby_without_a_partition_file_says_what_its_takeover_removes() {
     let mut world = World::with_rules("sm_priority 9", &format!("{LAB} other=0x2a : <H6>;"));
     world.start_with("H30", Configuration::default());
-    world.run_for(2 * SECOND);
+    world.run_for(20 * SECOND);
+    let warnings = world.managers[1].log.matching("A takeover would change the partitions");
+    assert!(warnings.len() == 1 && warnings[0].ends_with("this manager would give it 0xffff"), "{warnings:?}");
     world.kill(0);
     world.expect_up(2 * SECOND, &[]);
     world.reload_and_settle(Configuration::default());

@@ -3,11 +3,13 @@
 //! Traps go only to the master. The patrol is how a standby learns the LIDs that it gives out, and the nodes that hang.
 
 use std::ops::ControlFlow;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use weft_fabric::PortRef;
-use weft_mad::{Lid, PortNum, SmState};
+use weft_mad::{Guid, Lid, PortNum, PortState, SmState};
 
+use super::apply::foresee_changes;
 use super::known::Known;
 use super::observe::observe;
 use super::peers::{self, Scope};
@@ -17,7 +19,7 @@ use crate::agenda::{Agenda, Look};
 use crate::control::Epoch;
 use crate::election::{Election, Event};
 use crate::lids::{LidCache, LidManager, Precedence};
-use crate::{Administration, Host};
+use crate::{Administration, Configuration, Host};
 
 /// Between surveys, while the local port leads nowhere.
 const RETRY_INTERVAL: Duration = Duration::from_millis(500);
@@ -33,6 +35,8 @@ struct Patrol {
     lids: LidManager,
     /// With `-x`, the entries of `guid2lid` outrank the fabric, and are left as they are.
     honored: LidCache,
+    /// The log has said that the partitions of this configuration are not the master's.
+    has_warned_of: Weak<Configuration>,
 }
 
 impl<H: Host> Sweep<'_, H> {
@@ -98,18 +102,26 @@ impl<H: Host> Sweep<'_, H> {
     async fn start_patrol(&self) -> Patrol {
         let honors_file = self.wire.configuration.settings.honor_guid2lid_file;
         let honored = if honors_file { self.wire.stored_lids().await } else { LidCache::default() };
-        Patrol { switches_visited: 0, lids: LidManager::new(LidCache::default(), Precedence::Fabric), honored }
+        Patrol {
+            switches_visited: 0,
+            lids: LidManager::new(LidCache::default(), Precedence::Fabric),
+            honored,
+            has_warned_of: Weak::new(),
+        }
     }
 
     async fn patrol(&self, known: &mut Known, patrol: &mut Patrol, master: Option<PortRef>) {
         known.refresh_paths();
         let switches: Vec<PortRef> = known.topology.switches().map(|(id, _)| id.port(PortNum::MANAGEMENT)).collect();
         let share = switches.len().div_ceil(PATROLS_PER_ROUND).min(SWITCHES_PER_PATROL);
+        let mut visited_hosts = Vec::new();
         for &switch in switches.iter().cycle().skip(patrol.switches_visited % switches.len().max(1)).take(share) {
             look_along_path(known, switch, Look::Full);
             let hosts = known.topology.links_of(switch.node).map(|(_, far)| far).filter(|&far| !known.is_switch(far));
-            hosts.collect::<Vec<_>>().into_iter().for_each(|host| known.look(host, Look::Glance));
+            visited_hosts.extend(hosts);
         }
+        visited_hosts.iter().for_each(|&host| known.look(host, Look::Glance));
+        let visited_hosts = visited_hosts.into_iter().map(|host| known.topology.port(host).guid).collect();
         patrol.switches_visited = patrol.switches_visited.wrapping_add(share);
         let is_newcomer = |&port: &PortRef| !known.is_switch(port) && !is_addressed(known, port, master);
         let newcomers: Vec<_> = known.topology.end_ports().filter(is_newcomer).take(NEWCOMERS_PER_PATROL).collect();
@@ -125,6 +137,22 @@ impl<H: Host> Sweep<'_, H> {
         self.keep_is_sm(known);
         peers::consult(&self.wire, known, Scope::Pass).await;
         self.record_lids(known, patrol);
+        self.compare_partitions(known, patrol, visited_hosts).await;
+    }
+
+    /// The managers' own ports differ by right, since `SELF` is another port for each.
+    async fn compare_partitions(&self, known: &mut Known, patrol: &mut Patrol, guids: Vec<Guid>) {
+        let (configuration, master) = (Arc::downgrade(&self.wire.configuration), self.master_port(Some(known)));
+        let is_settled = |&port: &PortRef| {
+            known.info(port).state() == PortState::Active
+                && is_addressed(known, port, master)
+                && !known.has_manager(port)
+        };
+        let hosts: Vec<PortRef> =
+            guids.into_iter().filter_map(|guid| known.find_port(guid)).filter(is_settled).collect();
+        if !patrol.has_warned_of.ptr_eq(&configuration) && foresee_changes(&self.wire, known, &hosts).await {
+            patrol.has_warned_of = configuration;
+        }
     }
 
     fn record_lids(&self, known: &Known, patrol: &mut Patrol) {

@@ -33,7 +33,7 @@ use crate::{Administration, Configuration, Host, Snapshot};
 use announce::Roll;
 use master_level::MasterLevels;
 use pkeys::Partitioner;
-pub use pkeys::is_filter;
+pub use pkeys::{foresee_changes, is_filter};
 use ports::Retraining;
 use route::Router;
 

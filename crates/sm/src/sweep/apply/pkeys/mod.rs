@@ -1,6 +1,7 @@
 //! Brings the P_Key tables into line with the partitions: those of end ports, and those of the switch ports that face
 //! them, by which a switch filters what a host sends and receives.
 
+mod foresight;
 mod layout;
 mod strays;
 
@@ -15,6 +16,7 @@ use crate::Host;
 use crate::dispatch::Failure;
 use crate::sweep::known::Known;
 use crate::sweep::wire::{Query, Target, Wire};
+pub use foresight::foresee_changes;
 use layout::{end_port_layout, filter_table, in_use, remembered};
 use strays::Strays;
 
