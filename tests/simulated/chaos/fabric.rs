@@ -7,7 +7,7 @@ use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 use weft_config::Settings;
 use weft_fabric::{NodeId, PortRef, shapes};
-use weft_mad::{AttributeId, Lmc};
+use weft_mad::{AttributeId, Key, Lmc, PKey};
 use weft_routing::{Engine, Options};
 use weft_sim::{Behaviour, Faults};
 use weft_sm::Configuration;
@@ -23,7 +23,7 @@ fn strike(
     random: &mut Pcg64,
     nodes: &[NodeId],
     ports: &[PortRef],
-    configuration: &Configuration,
+    configuration: &mut Configuration,
 ) -> Option<NodeId> {
     let (node, other) = (*nodes.choose(random).unwrap(), *nodes.choose(random).unwrap());
     let (port, other_port) = (*ports.choose(random).unwrap(), *ports.choose(random).unwrap());
@@ -49,14 +49,50 @@ fn strike(
             world.fabric().reboot(node);
             return Some(node);
         }
-        10 => world.reload(configuration.clone()),
+        10 => {
+            if configuration.settings.m_key != Key::NONE {
+                *configuration = guarded(world, configuration.clone());
+            }
+            world.reload(configuration.clone());
+        }
         11 => {
-            world.kill(0);
+            let former = world.kill(0);
             world.start_with(home, configuration.clone());
+            world.managers[0].host.keys.swap(&former.host.keys);
         }
         _ => {}
     }
     None
+}
+
+/// With QoS, and with the other of two M_Keys and of two partitions.
+fn guarded(world: &World, Configuration { settings, routing, .. }: Configuration) -> Configuration {
+    let turn = settings.m_key.0 % 2 + 1;
+    let rules = format!("Default=0x7fff, ipoib : ALL=full; p={turn} : ALL_CAS=full;");
+    Configuration { routing, ..world.partitioned(Settings { m_key: Key(turn), qos: true, ..settings }, &rules) }
+}
+
+/// Of the ports that the manager can reach.
+fn check_guards(world: &World, settings: &Settings) -> Result<(), String> {
+    let (fabric, seen) = (world.fabric(), world.managers[0].host.snapshot.borrow());
+    let topology = fabric.topology();
+    let is_reached = |&port: &PortRef| {
+        let guid = topology.port(port).guid;
+        seen.iter().any(|seen| seen.topology.end_ports().any(|it| seen.topology.port(it).guid == guid))
+    };
+    for port in topology.end_ports().filter(is_reached) {
+        let is_host = !topology.node(port.node).is_switch();
+        let gate = topology.peer(port).filter(|gate| topology.node(gate.node).is_switch());
+        let own = (is_host && settings.m_key != Key::NONE).then_some(PKey(settings.m_key.0 as u16).as_full());
+        let has_pkeys = |port| {
+            fabric.pkeys(port).into_iter().filter(|key| key.0 != 0).eq([PKey::DEFAULT_FULL].into_iter().chain(own))
+        };
+        let is_filtered = gate.is_none_or(|gate| has_pkeys(gate) && topology.port(gate).info.enforces_inbound());
+        if topology.port(port).info.m_key() != settings.m_key || !has_pkeys(port) || !is_filtered {
+            return Err(format!("{} has wrong keys", topology.name(port)));
+        }
+    }
+    Ok(())
 }
 
 fn run(seed: u64) -> Result<(), String> {
@@ -70,12 +106,16 @@ fn run(seed: u64) -> Result<(), String> {
     let home = if random.random_bool(0.2) { "S1" } else { "H0" };
     let nodes: Vec<NodeId> = topology.nodes().map(|(id, _)| id).filter(|&id| id != world.node(home)).collect();
     let ports: Vec<PortRef> = topology.links().map(|(port, _)| port).collect();
-    let settings = Settings { lmc: Lmc(random.random_range(0..3)), ..Settings::default() };
-    let configuration = Configuration {
+    let m_key_protection_level = (seed / 6 % 3) as u8;
+    let settings = Settings { lmc: Lmc(random.random_range(0..3)), m_key_protection_level, ..Settings::default() };
+    let mut configuration = Configuration {
         settings,
         routing: Options::with_engine(*Engine::ALL.choose(&mut random).unwrap()),
         ..Configuration::default()
     };
+    if seed % 2 == 1 {
+        configuration = guarded(&world, configuration);
+    }
     world.fabric().set_faults(Faults {
         loss: *[0.0, 0.02, 0.2].choose(&mut random).unwrap(),
         duplication: 0.02,
@@ -91,7 +131,7 @@ fn run(seed: u64) -> Result<(), String> {
     for _ in 0..random.random_range(1..40) {
         let longest = *[100, 5_000, 500_000, 15_000_000].choose(&mut random).unwrap();
         hosts.run_for(&mut world, Duration::from_micros(random.random_range(0..longest)), HOST_TICK);
-        impostors.extend(strike(&mut world, home, &mut random, &nodes, &ports, &configuration));
+        impostors.extend(strike(&mut world, home, &mut random, &nodes, &ports, &mut configuration));
     }
 
     world.fabric().set_faults(Faults::default());
@@ -111,6 +151,7 @@ fn run(seed: u64) -> Result<(), String> {
         return Err(format!("auto made unsound routes: {:#?}", world.log().lines()));
     }
     let verdict = world.verdict(&[]).and_then(|()| hosts.verdict(&world, world.managers[0].host.port));
+    let verdict = verdict.and_then(|()| check_guards(&world, &configuration.settings));
     verdict.map_err(|fault| format!("{fault}: {:#?}", world.log().lines()))?;
 
     world.log().clear();

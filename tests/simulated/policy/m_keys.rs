@@ -125,8 +125,9 @@ fn a_restart_needs_no_files_and_outlives_stale_ones() {
 }
 
 #[test]
-fn a_change_of_key_that_was_cut_short_is_finished_by_the_next_start() {
-    for (level, ports_done) in [(1, 1), (1, 20), (2, 1), (2, 9), (3, 30)] {
+fn a_change_of_key_that_was_cut_short_is_finished_or_undone_by_the_next_start() {
+    let cuts = [(1, 1), (1, 20), (2, 1), (2, 9), (3, 30)];
+    for ((level, ports_done), key) in cuts.into_iter().flat_map(|cut| [(cut, NEW), (cut, OLD)]) {
         let mut world = World::protected(OLD, level, "");
         let mut sets = 0;
         world.fabric().set_tap(move |delivery| {
@@ -137,9 +138,9 @@ fn a_change_of_key_that_was_cut_short_is_finished_by_the_next_start() {
         world.run_for(AT_ONCE);
         assert_eq!(world.protections().len(), 2);
         world.fabric().set_tap(|_| Verdict::Deliver);
-        world.restart_with(keyed(NEW, level, ""));
+        world.restart_with(keyed(key, level, ""));
         world.expect_up(30 * SECOND, &[]);
-        assert_eq!(world.protections(), [(NEW, level)]);
+        assert_eq!(world.protections(), [(key, level)]);
     }
 }
 

@@ -98,6 +98,10 @@ impl Keyring {
             return;
         }
         self.note_working(port, key);
+        self.store(port, key);
+    }
+
+    pub fn store(&mut self, port: Guid, key: Key) {
         let stored = self.stored.m_keys.get(&port);
         if stored.map_or(self.stored.m_keys.len() < MAX_PORTS, |&stored| stored != key) {
             self.stored.m_keys.insert(port, key);

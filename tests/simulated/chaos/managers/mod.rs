@@ -10,16 +10,18 @@ use std::time::Duration;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
+use weft_config::Settings;
 use weft_fabric::{PortRef, Topology, shapes};
-use weft_mad::{Guid, Lid, Moment, SmState};
+use weft_mad::{Guid, Key, Lid, Moment, SmState};
 use weft_sim::{Behaviour, Faults};
+use weft_sm::Configuration;
 use weft_sm::election::Rank;
 
 use super::{HOST_TICK, try_each_seed};
 use crate::ipoib::Hosts;
 use crate::world::{Manager, SECOND, World};
 use fence::Fence;
-use strikes::{Reach, Strike, random_priority, with_priority};
+use strikes::{Reach, Strike, random_priority};
 
 /// Until one master has a working subnet: a timed sweep, a stall after it, and what was left out being tried again.
 const SECONDS_TO_RECOVER: u32 = 35;
@@ -62,8 +64,11 @@ impl Trial {
         let is_fit = |port: &PortRef| on_switches_too || !topology.node(port.node).is_switch();
         let homes: Vec<PortRef> = topology.end_ports().filter(is_fit).collect();
         let count = random.random_range(2..=4);
+        let (m_key, m_key_protection_level) = (Key(seed / 6 % 2), (seed / 12 % 3) as u8);
+        let shared = Settings { m_key, m_key_protection_level, ..Settings::default() };
         for home in homes.choose_multiple(&mut random, count).copied().collect::<Vec<_>>() {
-            world.start_on(home, with_priority(random_priority(&mut random)));
+            let settings = Settings { sm_priority: random_priority(&mut random), ..shared.clone() };
+            world.start_on(home, Configuration { settings, ..Configuration::default() });
         }
         world.managers.iter_mut().for_each(|manager| manager.hears_of_new_master = seed % 2 == 1);
         let hosts = Hosts::everywhere(&world, |_| Vec::new());

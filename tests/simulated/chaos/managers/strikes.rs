@@ -5,11 +5,9 @@ use std::collections::BTreeSet;
 use rand::Rng;
 use rand::seq::IndexedRandom;
 use rand_pcg::Pcg64;
-use weft_config::Settings;
 use weft_fabric::{NodeId, PortRef, Topology};
 use weft_mad::{Priority, SmState};
 use weft_sim::Behaviour;
-use weft_sm::Configuration;
 
 use crate::world::{Manager, World};
 
@@ -76,7 +74,9 @@ impl Strike {
             Self::Kill(index) => world.managers[index].kill(),
             Self::Stop(index) if takes_signals(index) => world.managers[index].stop(),
             Self::SetPriority(index, priority) if takes_signals(index) => {
-                world.managers[index].reload(with_priority(priority));
+                let mut configuration = world.managers[index].configuration.clone();
+                configuration.settings.sm_priority = priority;
+                world.managers[index].reload(configuration);
             }
             Self::Stop(_) | Self::SetPriority(..) => {}
             Self::Pause(index) => world.managers[index].is_frozen = true,
@@ -102,8 +102,4 @@ impl Strike {
 /// Few levels, so that the GUID often decides.
 pub fn random_priority(random: &mut Pcg64) -> Priority {
     Priority(random.random_range(0..3))
-}
-
-pub fn with_priority(sm_priority: Priority) -> Configuration {
-    Configuration { settings: Settings { sm_priority, ..Settings::default() }, ..Configuration::default() }
 }

@@ -64,6 +64,7 @@ pub async fn configure_ports(
     let differing: BTreeSet<PortRef> = candidates.filter(|&port| wanted.differs(known, port)).collect();
 
     report_key_changes(known, &differing);
+    wire.save_key_ahead(known);
 
     // Our own port first, since a port that learns our LID may use it at once.
     let mut stages: BTreeMap<_, Vec<PortRef>> = BTreeMap::new();

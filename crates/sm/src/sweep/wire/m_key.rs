@@ -53,6 +53,15 @@ impl<H: Host> Wire<'_, H> {
         }
     }
 
+    /// Before any port gets the configured key. If this manager dies, and starts again with the former setting, the
+    /// file is all that tells of it. The entry is that of our own port, which gets the key first.
+    pub fn save_key_ahead(&self, known: &Known) {
+        if known.protection.key != Key::NONE {
+            self.keyring.borrow_mut().store(known.cable_end(known.root).port_guid, known.protection.key);
+            self.save_keys();
+        }
+    }
+
     pub(super) fn key_for(&self, known: &Known, agent: Target, tried: &TriedKeys) -> Key {
         let port = self.port_guid(known, agent);
         let untried = self.keyring().candidates(port).find(|&key| !tried.contains(agent, key));
