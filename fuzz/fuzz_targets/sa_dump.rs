@@ -1,3 +1,42 @@
+//! Damage in `opensm-sa.dump` costs only its own lines, what was read is written without any, and any dump restores.
+
 #![no_main]
 
-libfuzzer_sys::fuzz_target!(|_bytes: &[u8]| {});
+#[path = "sa_requests/fabric.rs"]
+#[allow(dead_code, reason = "no request is sent here")]
+mod fabric;
+
+use std::sync::LazyLock;
+
+use libfuzzer_sys::fuzz_target;
+use weft_config::Settings;
+use weft_mad::Moment;
+use weft_sa::{Administrator, Damages, Dump};
+use weft_sm::Administration;
+
+use fabric::{Fabric, Presence};
+
+const UNIX_TIME: u32 = 0x6000_0000;
+
+static FABRIC: LazyLock<Fabric> = LazyLock::new(Fabric::new);
+
+fn assert_round_trip(dump: &Dump) {
+    let mut text = Vec::new();
+    dump.write(&mut text, UNIX_TIME).unwrap();
+    assert!(!String::from_utf8(text.clone()).unwrap().chars().any(|it| it.is_control() && it != '\n'));
+    assert_eq!(Dump::parse(&text, UNIX_TIME), (dump.clone(), Damages::default()));
+}
+
+fuzz_target!(|bytes: &[u8]| {
+    let (dump, _) = Dump::parse(bytes, UNIX_TIME);
+    assert_round_trip(&dump);
+
+    let administrator = Administrator::new(&Settings { sa_db_dump: true, ..Settings::default() });
+    let mut hosts = [Presence::Active; Fabric::HOSTS];
+    hosts[Fabric::HOSTS - 2..].copy_from_slice(&[Presence::Rebooted, Presence::Away]);
+    administrator.restore(dump, Moment::START);
+    administrator.update(FABRIC.snapshot(&hosts));
+    _ = administrator.take_demands();
+    _ = administrator.tick(Moment::START);
+    assert_round_trip(&administrator.take_dump(Moment::START).unwrap());
+});

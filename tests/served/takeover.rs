@@ -23,6 +23,12 @@ fn the_broadcast_group_keeps_the_mlid_that_opensm_gave_it_and_no_entry_changes()
     // The group of the other partition comes first, and takes the first MLID.
     let partitions = "blue=0x12,ipoib: ALL=full;\nDefault=0x7fff,ipoib: ALL=full;\n";
     std::fs::write(bench.folder_of("H0").join("partitions"), partitions).unwrap();
+    // By itself, weftsm would number them the other way round.
+    std::fs::write(
+        bench.folder_of("H7").join("partitions"),
+        partitions.split_inclusive('\n').rev().collect::<String>(),
+    )
+    .unwrap();
     let opensm = bench.bring_up(Sm::OpenSm, "H0", "-p 13");
     let query = "saquery MCMR --mgid ff12:401b:ffff::ffff:ffff";
     for host in ["H1", "H4", "H6"] {
@@ -35,7 +41,7 @@ fn the_broadcast_group_keeps_the_mlid_that_opensm_gave_it_and_no_entry_changes()
     let read = |tool| bench.tool("H3", tool).replace("[0xc000-0xbfff]", "[0xc000-0xc01f]");
     let state = || ["dump_fts -n", "dump_fts -M", "smpquery -D pkeys 0"].map(read);
 
-    let mut weftsm = bench.start(Sm::Weftsm, "H7", "-p 1 -D 0x0f");
+    let mut weftsm = bench.start(Sm::Weftsm, "H7", "-p 1 -D 0x0f -P partitions");
     weftsm.log.expect("The master has the multicast group ff12:401b:ffff::ffff:ffff on MLID 0xc001");
     let before = state();
     assert_eq!(before[1].matches("0xc001").count(), 4, "three leaves and a spine: {}", before[1]);

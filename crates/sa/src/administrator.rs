@@ -6,9 +6,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
 use tracing::{debug, trace};
-use weft_config::{Policy, Settings};
+use weft_config::{LogMask, Policy, Settings};
 use weft_mad::sa::{SA_CLASS_VERSION, SaHeader};
 use weft_mad::transport::{Address, Incoming, Outgoing};
 use weft_mad::{BASE_VERSION, Key, Lid, MadHeader, ManagementClass, Method, Moment, Notice, Status};
@@ -16,6 +16,7 @@ use weft_sm::{Administration, Demands, Reading, Readings, Snapshot};
 
 use crate::complaints::Complaints;
 use crate::context::{Answer, Context};
+use crate::dump::{Backup, Dump};
 use crate::limits::REQUEST_BYTES;
 use crate::pace::Pace;
 use crate::queue::{Admission, Job, Queue, Request};
@@ -61,6 +62,12 @@ struct View {
     subnet: Option<Arc<Subnet>>,
 }
 
+impl View {
+    fn wants_dumps(&self) -> bool {
+        self.settings.sa_db_dump || self.settings.log_flags.contains(LogMask::VERBOSE)
+    }
+}
+
 #[derive(Debug)]
 pub struct Administrator {
     /// Locked before `view`, and held while the subnet is replaced, so that a change never rests on an old subnet.
@@ -70,6 +77,9 @@ pub struct Administrator {
     parked: Mutex<Parked>,
     /// Locked last. It outlasts the terms.
     standby: Mutex<Standby>,
+    backup: Mutex<Option<Backup>>,
+    /// The end of a term, with changes that no dump has yet.
+    undumped: Mutex<Option<(Registry, Arc<Subnet>)>>,
     pace: Mutex<Pace>,
     complaints: Mutex<Complaints>,
     statistics: Mutex<Statistics>,
@@ -83,6 +93,8 @@ impl Administrator {
             queue: Mutex::default(),
             parked: Mutex::default(),
             standby: Mutex::default(),
+            backup: Mutex::default(),
+            undumped: Mutex::default(),
             pace: Mutex::default(),
             complaints: Mutex::default(),
             statistics: Mutex::default(),
@@ -164,6 +176,32 @@ impl Administrator {
     /// The subnet that answers are made from. `None` unless this manager is master and has routed it.
     pub fn snapshot(&self) -> Option<Snapshot> {
         self.view.read().subnet.as_ref().map(|subnet| subnet.snapshot.clone())
+    }
+
+    /// The registrations, if the settings ask for dumps and something has changed since the last one.
+    ///
+    /// That of a term that has just ended comes too, so that an exit loses nothing.
+    pub fn take_dump(&self, now: Moment) -> Option<Dump> {
+        if !self.view.read().wants_dumps() {
+            return None;
+        }
+        let mut registry = self.registry.write();
+        let (ended, subnet) = (self.undumped.lock().take(), self.view.read().subnet.clone());
+        match subnet.filter(|_| registry.is_dirty()) {
+            Some(subnet) => {
+                registry.mark_clean();
+                Some(Dump::of(&RwLockWriteGuard::downgrade(registry), &subnet, now))
+            }
+            None => {
+                drop(registry);
+                ended.map(|(registry, subnet)| Dump::of(&registry, &subnet, now))
+            }
+        }
+    }
+
+    /// The term that is beginning starts from this dump, which was read at `now`.
+    pub fn restore(&self, dump: Dump, now: Moment) {
+        *self.backup.lock() = Some(Backup { dump, loaded: now });
     }
 
     pub fn statistics(&self) -> Statistics {
@@ -271,9 +309,14 @@ impl Administration for Administrator {
     fn update(&self, snapshot: Snapshot) {
         let View { settings, subnet: previous } = self.view.read().clone();
         let subnet = Arc::new(Subnet::new(snapshot, settings.subnet_prefix, previous.as_deref()));
-        let former_mlids = self.standby.lock().mlids().clone();
         let mut registry = self.registry.write();
-        registry.update(previous.as_deref(), &subnet, &settings, &former_mlids);
+        match previous {
+            Some(previous) => registry.update(&previous, &subnet, &settings),
+            None => {
+                let (former_mlids, backup) = (self.standby.lock().mlids().clone(), self.backup.lock().take());
+                registry.begin(&subnet, &settings, former_mlids, backup);
+            }
+        }
         self.view.write().subnet = Some(subnet);
     }
 
@@ -298,18 +341,22 @@ impl Administration for Administrator {
         job.into_iter().for_each(|job| self.push(job));
     }
 
-    fn stand_by(&self, master: Option<Lid>, _: &Arc<Policy>) {
-        self.standby.lock().follow(master);
+    fn stand_by(&self, master: Option<Lid>, policy: &Arc<Policy>) {
+        self.standby.lock().follow(master, policy);
     }
 
     fn highest_former_mlid(&self) -> Option<Lid> {
-        self.standby.lock().mlids().values().copied().max()
+        let dumped = self.backup.lock().iter().flat_map(Backup::mlids).map(|(_, mlid)| mlid).max();
+        self.standby.lock().mlids().values().copied().max().max(dumped)
     }
 
     fn resign(&self) {
         let mut registry = self.registry.write();
-        *registry = Registry::default();
-        self.view.write().subnet = None;
+        let (ended, subnet) = (std::mem::take(&mut *registry), self.view.write().subnet.take());
+        if let Some(subnet) = subnet.filter(|_| ended.is_dirty() && self.view.read().wants_dumps()) {
+            *self.undumped.lock() = Some((ended, subnet));
+        }
+        *self.backup.lock() = None;
         self.queue.lock().clear();
         *self.parked.lock() = Parked::default();
     }

@@ -5,16 +5,18 @@
 //! queue          requests that wait, in a lane for each port
 //! records        one file for each record: which candidates there are, and who may see or change them
 //! paths          path records, found by walking the forwarding tables
-//! multicast      joins and leaves
+//! multicast      joins and leaves, and the groups that partitions keep
 //! query, table   matching by component mask, and the answer that it fills
 //! subnet         the sweep's last snapshot, with indexes
 //! registry       what hosts have registered: groups, services, aliases and subscriptions
+//! dump           the registry as `opensm-sa.dump` holds it
 //! standby        what a standby asks the master's administrator
 //! ```
 
 mod administrator;
 mod complaints;
 mod context;
+mod dump;
 pub mod limits;
 mod multicast;
 mod pace;
@@ -30,3 +32,4 @@ mod subnet;
 mod table;
 
 pub use administrator::{Administrator, Served, Statistics};
+pub use dump::{Damage, Damages, Dump};

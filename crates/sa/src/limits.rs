@@ -21,12 +21,16 @@ pub const QUERIES_AWAITING_READINGS: usize = 16;
 
 /// An IPv6 host joins a group for each neighbour that it looks up.
 pub const MEMBERSHIPS_PER_PORT: usize = 16_384;
-/// Without the memberships of the broadcast group, which are always granted.
+/// Without the memberships of the partitions' broadcast groups, which are always granted.
 pub const MEMBERSHIPS: usize = 2 << 20;
 /// Nor can one port create more groups than half of the subnet's MLIDs.
 pub const GROUPS_PER_PORT: usize = 4096;
 /// Groups can outnumber MLIDs by sharing them.
 pub const GROUPS: usize = 65_536;
+
+/// A standby learns the MLIDs of this many of the partitions' groups, in the order of the file.
+pub const GROUPS_FOLLOWED: usize = 4096;
+pub const QUESTIONS_AT_ONCE: usize = 32;
 
 pub const SERVICES_PER_PORT: usize = 1024;
 pub const SERVICES: usize = 131_072;

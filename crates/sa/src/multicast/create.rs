@@ -3,7 +3,7 @@
 use weft_mad::sa::{Lifetime, McMemberComponent as Component, McMemberRecord, Rate};
 use weft_mad::{Gid, Lid, Mtu, Scope, Signature};
 
-use super::{ADDRESSING, SELECTED, blank_group};
+use super::{ADDRESSING, SELECTED, blank_group, broadcast_of};
 use crate::context::Context;
 use crate::query::Query;
 use crate::refusal::Refusal;
@@ -91,8 +91,7 @@ fn ipoib_broadcast_for<'r>(
     query: &Query<McMemberRecord>,
     mgid: Gid,
 ) -> Result<Option<&'r McMemberRecord>, Refusal> {
-    let broadcast_mgid = mgid.ipoib_pkey().map(|pkey| Gid::ipoib_broadcast(mgid.scope(), pkey));
-    let Some(broadcast_mgid) = broadcast_mgid.filter(|_| context.settings.ipoib_mcgroup_creation_validation) else {
+    let Some(broadcast_mgid) = broadcast_of(mgid).filter(|_| context.settings.ipoib_mcgroup_creation_validation) else {
         return Ok(None);
     };
     // Otherwise a host could take the broadcast group of a partition that it is not in.

@@ -1,10 +1,10 @@
 //! Joins and leaves. Every check comes before the first change, so a refused request changes nothing.
 
 mod create;
+mod partition_groups;
 
-use weft_config::Settings;
-use weft_mad::sa::{JoinState, Lifetime, McMemberComponent as Component, McMemberRecord, Rate, Selector};
-use weft_mad::{Gid, Guid, Mtu, PKey, QKey, Scope, Status};
+use weft_mad::sa::{JoinState, McMemberComponent as Component, McMemberRecord, Selector};
+use weft_mad::{Gid, Guid, Status};
 
 use crate::context::Context;
 use crate::query::Query;
@@ -12,8 +12,7 @@ use crate::refusal::{Complaint, Refusal};
 use crate::registry::{Creator, Group, Membership, Registry};
 use crate::subnet::EndPort;
 use crate::table::Outcome;
-
-const IPOIB_Q_KEY: QKey = QKey(0x0b1b);
+pub use partition_groups::{PartitionGroups, has_same_values};
 
 /// What a packet to the group carries, and so what its members must agree on.
 const ADDRESSING: [Component; 6] = [
@@ -34,16 +33,9 @@ const SELECTED: [Component; 6] = [
     Component::Lifetime,
 ];
 
-/// The groups that exist without a member. IPoIB cannot create them, and has no carrier without its own.
-pub fn broadcast_groups(settings: &Settings) -> Vec<McMemberRecord> {
-    if settings.disable_multicast { Vec::new() } else { vec![default_broadcast_group(settings)] }
-}
-
-/// The values are OpenSM's.
-fn default_broadcast_group(settings: &Settings) -> McMemberRecord {
-    let mut group = blank_group(Gid::ipoib_broadcast(Scope::LINK_LOCAL, PKey::DEFAULT_FULL));
-    group.set_q_key(IPOIB_Q_KEY).set_pkey(PKey::DEFAULT_FULL).set_mtu(Mtu::BYTES_2048);
-    *group.set_rate(Rate::GBPS_10).set_lifetime(Lifetime(settings.subnet_timeout))
+/// That of the IPoIB link which `mgid` belongs to.
+pub fn broadcast_of(mgid: Gid) -> Option<Gid> {
+    mgid.ipoib_pkey().map(|pkey| Gid::ipoib_broadcast(mgid.scope(), pkey))
 }
 
 fn blank_group(mgid: Gid) -> McMemberRecord {
@@ -111,9 +103,7 @@ fn try_join(context: &Context<'_>, registry: &mut Registry, query: &Query<McMemb
     membership.state |= request.join_state();
     // Once the port has joined by itself, no proxy has a say.
     membership.proxy = proxy.and(membership.proxy);
-    if before.is_none_or(|before| before.proxy != membership.proxy)
-        && existing.is_none_or(|group| group.creator.is_some())
-    {
+    if before.is_none_or(|before| before.proxy != membership.proxy) && !existing.is_some_and(Group::is_always_open) {
         registry.groups.check_room_for(&membership)?;
     }
     if existing.is_none() {
@@ -175,6 +165,12 @@ pub fn leave(context: &Context<'_>, registry: &mut Registry) -> Outcome {
     }
     membership.state -= request.join_state();
     registry.groups.set_membership(group.mgid(), member, membership);
+    // The group's new values, or another group that lacks an MLID, may have waited for this.
+    if !registry.partition_groups.is_settled()
+        && registry.groups.get(group.mgid()).is_none_or(|it| it.members.is_empty())
+    {
+        registry.partition_groups.settle(context.subnet.highest_mlid(), &mut registry.groups);
+    }
     registry.announce_groups(context.subnet);
     Ok(context.reply(&member_record(&group, request.port_gid(), &membership)))
 }

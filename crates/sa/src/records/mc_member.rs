@@ -1,7 +1,7 @@
 //! Queries for MCMemberRecord. Only a trusted requester gets a list of members.
 
 use weft_mad::sa::{JoinState, McMemberComponent as Component, McMemberRecord};
-use weft_mad::{Gid, Guid};
+use weft_mad::{Gid, Guid, SmInfo};
 
 use crate::context::Context;
 use crate::multicast::member_record;
@@ -14,8 +14,12 @@ pub fn query(context: &Context<'_>, registry: &Registry) -> Outcome {
     query.check_codes()?;
     let (first, last) =
         query.given(Component::Mgid, McMemberRecord::mgid).map_or((Gid::ZERO, Gid([0xff; 16])), |it| (it, it));
-    let groups =
-        registry.groups.between(first, last).filter(|group| subnet.is_member(context.requester, group.record.pkey()));
+    // A standby must learn the MLIDs of all partitions' groups, though its port need not be in them.
+    let is_standby_asking =
+        query.has(Component::Mgid) && !query.has(Component::PortGid) && !context.is_trusted && is_peer(context);
+    let groups = registry.groups.between(first, last).filter(|group| {
+        subnet.is_member(context.requester, group.record.pkey()) || is_standby_asking && group.is_permanent
+    });
     let member = query.take(Component::PortGid, McMemberRecord::port_gid).map(Gid::guid);
 
     if member.is_some_and(|guid| registry.find_port(subnet, guid).is_none_or(|port| !context.can_see(port))) {
@@ -37,4 +41,10 @@ pub fn query(context: &Context<'_>, registry: &Registry) -> Outcome {
         false => *record.set_port_gid(Gid::ZERO).set_join_state(JoinState::empty()).set_proxy_join(false),
     });
     table::answer(context, count, shown)
+}
+
+/// The requester is another manager that has our SM_Key, and so could become master.
+fn is_peer(Context { subnet, settings, requester, .. }: &Context<'_>) -> bool {
+    let is_requester = |info: &SmInfo| info.guid() == requester.guid && info.sm_key() == settings.sm_key;
+    subnet.manager() != Some(*requester) && subnet.snapshot.managers.iter().any(is_requester)
 }

@@ -5,7 +5,7 @@ use weft_mad::{Guid, Method, PKey, Status};
 
 use crate::context::Context;
 use crate::refusal::Refusal;
-use crate::registry::{Registry, ServiceKey};
+use crate::registry::{Registry, ServiceKey, Services};
 use crate::table::{self, Outcome};
 
 pub fn query(context: &Context<'_>, registry: &Registry) -> Outcome {
@@ -55,7 +55,9 @@ fn requested(context: &Context<'_>, registry: &mut Registry) -> Result<ServiceRe
     // An alias can move to another port, and takes its services along.
     let holder = registry.find_port(context.subnet, record.gid().guid()).filter(|_| !record.gid().is_multicast());
     match registry.services.owner(ServiceKey::of(&record)).map(|owner| holder.map_or(owner, |port| port.guid)) {
-        Some(owner) if owner != context.requester.guid && !context.is_trusted => Err(not_its_own(owner)),
+        Some(owner) if ![context.requester.guid, Services::NO_OWNER].contains(&owner) && !context.is_trusted => {
+            Err(not_its_own(owner))
+        }
         _ => Ok(record),
     }
 }

@@ -12,6 +12,7 @@ pub struct Aliases {
     by_slot: BTreeMap<Slot, Guid>,
     by_alias: BTreeMap<Guid, Slot>,
     changed: BTreeSet<(Guid, u8)>,
+    pub(super) is_dirty: bool,
 }
 
 impl Aliases {
@@ -31,6 +32,11 @@ impl Aliases {
         self.by_slot.range((port, 0)..=(port, usize::MAX)).map(|(_, &alias)| alias)
     }
 
+    /// Those that have an alias in them, and the first of each such port, which has its own GUID.
+    pub fn blocks(&self) -> BTreeSet<(Guid, u8)> {
+        self.by_slot.keys().copied().flat_map(|slot| [(slot.0, 0), block_of(slot)]).collect()
+    }
+
     pub fn block(&self, port: Guid, block: u8) -> GuidBlock {
         GuidBlock::from_guids(std::array::from_fn(|slot| match usize::from(block) * GuidBlock::SLOTS + slot {
             0 => port,
@@ -44,14 +50,14 @@ impl Aliases {
             self.by_alias.remove(&replaced);
         }
         self.by_alias.insert(alias, (port, index));
-        self.changed.insert((port, (index / GuidBlock::SLOTS) as u8));
+        self.note_change((port, index));
     }
 
     /// Returns the port that had it.
     pub fn remove(&mut self, alias: Guid) -> Option<Guid> {
         let (port, index) = self.by_alias.remove(&alias)?;
         self.by_slot.remove(&(port, index));
-        self.changed.insert((port, (index / GuidBlock::SLOTS) as u8));
+        self.note_change((port, index));
         Some(port)
     }
 
@@ -67,4 +73,13 @@ impl Aliases {
         let changed = std::mem::take(&mut self.changed).into_iter();
         changed.map(|(port, block)| ((port, block), self.block(port, block))).collect()
     }
+
+    fn note_change(&mut self, slot: Slot) {
+        self.changed.insert(block_of(slot));
+        self.is_dirty = true;
+    }
+}
+
+fn block_of((port, index): Slot) -> (Guid, u8) {
+    (port, (index / GuidBlock::SLOTS) as u8)
 }

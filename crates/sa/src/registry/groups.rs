@@ -4,11 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tracing::debug;
 use weft_mad::sa::{JoinState, McMemberRecord};
-use weft_mad::{Gid, Guid, Lid, TransactionId, TrapNumber};
+use weft_mad::{Gid, Guid, Lid, PKey, TransactionId, TrapNumber};
 use weft_sm::GroupMember;
 
 use super::tally::Tally;
 use crate::limits::{GROUPS, GROUPS_PER_PORT, MEMBERSHIPS, MEMBERSHIPS_PER_PORT};
+use crate::multicast::broadcast_of;
 use crate::refusal::Refusal;
 
 /// The request that made a group. A resend of it must find that group, even if the MGID was left to us.
@@ -37,11 +38,20 @@ impl Membership {
 pub struct Group {
     /// Without a PortGID or a JoinState.
     pub record: McMemberRecord,
-    /// `None` for a group of our own, which stays when it is empty.
+    /// `None` for a group that came from the partitions or from a dump.
     pub creator: Option<Creator>,
+    /// A partition keeps it, also when it is empty.
+    pub is_permanent: bool,
     /// By the GUID in their PortGID.
     pub members: BTreeMap<Guid, Membership>,
     sustaining_members: usize,
+}
+
+impl Group {
+    /// No limit on memberships keeps a host off its IPoIB link.
+    pub fn is_always_open(&self) -> bool {
+        self.is_permanent && broadcast_of(self.record.mgid()) == Some(self.record.mgid())
+    }
 }
 
 #[derive(Debug, Default)]
@@ -56,9 +66,18 @@ pub struct Groups {
     memberships: Tally,
     changed: BTreeSet<Lid>,
     news: Vec<(TrapNumber, McMemberRecord)>,
+    pub(super) is_dirty: bool,
 }
 
 impl Groups {
+    pub fn count(&self) -> usize {
+        self.by_mgid.len()
+    }
+
+    pub fn on(&self, mlid: Lid) -> impl Iterator<Item = &Group> {
+        self.by_mlid.get(&mlid).into_iter().flatten().filter_map(|&mgid| self.get(mgid))
+    }
+
     pub fn get(&self, mgid: Gid) -> Option<&Group> {
         self.by_mgid.get(&mgid)
     }
@@ -91,13 +110,19 @@ impl Groups {
         self.memberships.check_room(membership.payer(), "memberships", MEMBERSHIPS_PER_PORT, MEMBERSHIPS)
     }
 
-    /// Makes sure of a group of our own. If it is new, it gets the `preferred` MLID unless another group has that.
-    pub fn provide(&mut self, mut record: McMemberRecord, preferred: Option<Lid>) {
-        let preferred = preferred.filter(|mlid| !self.by_mlid.contains_key(mlid));
+    /// The group keeps its MLID.
+    pub fn set_values(&mut self, record: &McMemberRecord) {
         if let Some(group) = self.by_mgid.get_mut(&record.mgid()) {
-            group.record = *record.set_mlid(group.record.mlid());
-        } else if let Some(mlid) = preferred.or(self.free_mlid(Lid::MAX_MULTICAST)) {
-            self.create(*record.set_mlid(mlid), None);
+            let record = *record.clone().set_mlid(group.record.mlid());
+            self.is_dirty |= std::mem::replace(&mut group.record, record) != record;
+        }
+    }
+
+    /// One that is no longer permanent ends as a host's group does.
+    pub fn set_permanent(&mut self, mgid: Gid, is_permanent: bool) {
+        if let Some(group) = self.by_mgid.get_mut(&mgid) {
+            self.is_dirty |= std::mem::replace(&mut group.is_permanent, is_permanent) != is_permanent;
+            self.delete_if_deserted(mgid);
         }
     }
 
@@ -108,7 +133,9 @@ impl Groups {
         self.freed.remove(&record.mlid());
         self.by_mlid.entry(record.mlid()).or_default().insert(record.mgid());
         creator.inspect(|creator| self.created.add(creator.port));
-        self.by_mgid.insert(record.mgid(), Group { record, creator, members: BTreeMap::new(), sustaining_members: 0 });
+        let group = Group { record, creator, is_permanent: false, members: BTreeMap::new(), sustaining_members: 0 };
+        self.by_mgid.insert(record.mgid(), group);
+        self.is_dirty = true;
         self.news.push((TrapNumber::GroupCreated, record));
     }
 
@@ -133,17 +160,26 @@ impl Groups {
         if before.map(|it| it.state.receives()) != after.map(|it| it.state.receives()) {
             self.changed.insert(group.record.mlid());
         }
-        if group.sustaining_members == 0 && group.creator.is_some() {
+        self.is_dirty |= before != after;
+        self.delete_if_deserted(mgid);
+    }
+
+    pub fn delete_if_deserted(&mut self, mgid: Gid) {
+        if self.get(mgid).is_some_and(|group| group.sustaining_members == 0 && !group.is_permanent) {
             self.delete(mgid);
         }
     }
 
     pub fn remove_port(&mut self, port: Guid) {
-        self.end_memberships(port, |_| true);
+        self.end_memberships(port, |_, _| true);
+    }
+
+    pub fn remove_from_partitions(&mut self, port: Guid, is_lost: impl Fn(PKey) -> bool) {
+        self.end_memberships(port, |group, _| is_lost(group.record.pkey()));
     }
 
     pub fn remove_member(&mut self, port: Guid, alias: Guid) {
-        self.end_memberships(port, |member| member == alias);
+        self.end_memberships(port, |_, member| member == alias);
     }
 
     pub fn delete_all(&mut self) {
@@ -159,8 +195,7 @@ impl Groups {
     pub fn take_changes(&mut self) -> BTreeMap<Lid, Vec<GroupMember>> {
         let changed = std::mem::take(&mut self.changed);
         let members_of = |mlid| {
-            let groups = self.by_mlid.get(&mlid).into_iter().flatten().filter_map(|&mgid| self.get(mgid));
-            let members = groups.flat_map(|group| group.members.values());
+            let members = self.on(mlid).flat_map(|group| group.members.values());
             members.map(|member| GroupMember { port_guid: member.port, receives: member.state.receives() }).collect()
         };
         changed.into_iter().map(|mlid| (mlid, members_of(mlid))).collect()
@@ -174,13 +209,14 @@ impl Groups {
         Lid(Lid::MIN_MULTICAST.0 + (self.by_mlid.len() + self.freed.len()) as u16)
     }
 
-    fn end_memberships(&mut self, port: Guid, is_meant: impl Fn(Guid) -> bool) {
-        for (mgid, member) in self.of_port(port).filter(|&(_, member)| is_meant(member)).collect::<Vec<_>>() {
+    fn end_memberships(&mut self, port: Guid, is_meant: impl Fn(&Group, Guid) -> bool) {
+        let is_meant = |&(mgid, member): &(Gid, Guid)| self.get(mgid).is_some_and(|group| is_meant(group, member));
+        for (mgid, member) in self.of_port(port).filter(is_meant).collect::<Vec<_>>() {
             self.set_membership(mgid, member, Membership { port, state: JoinState::empty(), proxy: None });
         }
     }
 
-    fn delete(&mut self, mgid: Gid) {
+    pub fn delete(&mut self, mgid: Gid) {
         let Some(Group { record, creator, members, .. }) = self.by_mgid.remove(&mgid) else { return };
         debug!("Deleted the multicast group {mgid}");
         for (member, membership) in members {
@@ -195,6 +231,7 @@ impl Groups {
             self.freed.insert(record.mlid());
         }
         self.changed.insert(record.mlid());
+        self.is_dirty = true;
         self.news.push((TrapNumber::GroupDeleted, record));
     }
 }

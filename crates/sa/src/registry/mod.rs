@@ -1,4 +1,5 @@
-//! What hosts have registered. It lasts as long as the term as master: hosts register again with the next one.
+//! What hosts have registered. It lasts as long as the term as master: hosts register again with the next one,
+//! which may also start from a dump.
 
 mod aliases;
 mod groups;
@@ -14,8 +15,9 @@ use weft_config::Settings;
 use weft_mad::transport::Outgoing;
 use weft_mad::{Gid, Guid, Lid, Moment, Notice, TrapNumber};
 
+use crate::dump::Backup;
 use crate::limits::DEPARTED_PORTS;
-use crate::multicast::broadcast_groups;
+use crate::multicast::PartitionGroups;
 use crate::subnet::{EndPort, Subnet};
 pub use aliases::Aliases;
 pub use groups::{Creator, Group, Groups, Membership};
@@ -26,6 +28,7 @@ pub use subscriptions::{Subscription, Subscriptions};
 #[derive(Debug, Default)]
 pub struct Registry {
     pub groups: Groups,
+    pub partition_groups: PartitionGroups,
     pub services: Services,
     pub aliases: Aliases,
     pub subscriptions: Subscriptions,
@@ -47,29 +50,52 @@ impl Registry {
         self.groups.has_changes() || self.aliases.has_changes()
     }
 
-    /// `former_mlids` are those that the last master gave the broadcast groups.
-    pub fn update(
+    /// Whether it has changed since the last [`Self::mark_clean`].
+    pub fn is_dirty(&self) -> bool {
+        self.groups.is_dirty || self.services.is_dirty || self.aliases.is_dirty || self.subscriptions.is_dirty
+    }
+
+    pub fn mark_clean(&mut self) {
+        (self.groups.is_dirty, self.services.is_dirty) = (false, false);
+        (self.aliases.is_dirty, self.subscriptions.is_dirty) = (false, false);
+    }
+
+    /// With the first subnet of a term. `former_mlids` are those that the last master gave the partitions' groups.
+    pub fn begin(
         &mut self,
-        previous: Option<&Subnet>,
         subnet: &Subnet,
         settings: &Settings,
-        former_mlids: &BTreeMap<Gid, Lid>,
+        former_mlids: BTreeMap<Gid, Lid>,
+        backup: Option<Backup>,
     ) {
+        self.partition_groups.redefine(&subnet.snapshot.policy.partitions, settings, &mut self.groups);
+        // What a master has said is newer than a dump.
+        let dumped_mlids = backup.iter().flat_map(Backup::mlids).filter(|(mgid, _)| !former_mlids.contains_key(mgid));
+        for mlids in [&former_mlids, &dumped_mlids.collect()] {
+            self.partition_groups.inherit(mlids, subnet.highest_mlid(), &mut self.groups);
+        }
+        backup.inspect(|backup| backup.restore(self, subnet, settings));
+        self.partition_groups.settle(subnet.highest_mlid(), &mut self.groups);
+        self.announce_groups(subnet);
+        // Even an empty registry replaces the dump of an earlier term.
+        self.groups.is_dirty = true;
+    }
+
+    pub fn update(&mut self, previous: &Subnet, subnet: &Subnet, settings: &Settings) {
         if settings.disable_multicast {
             self.groups.delete_all();
         }
-        let former_mlid = |mgid| former_mlids.get(&mgid).copied().filter(|&mlid| mlid <= subnet.highest_mlid());
-        let mut groups = broadcast_groups(settings);
-        // A new group must not take the MLID of an old one.
-        groups.sort_by_key(|group| former_mlid(group.mgid()).is_none());
-        groups.into_iter().for_each(|group| self.groups.provide(group, former_mlid(group.mgid())));
-        if let Some(previous) = previous.filter(|previous| !previous.has_ports_of(subnet)) {
+        if !previous.has_ports_of(subnet) {
             self.note_departures(previous, subnet, settings);
             self.note_arrivals(previous, subnet);
+            self.note_lost_partitions(previous, subnet);
             let (limit, in_use) = (subnet.highest_mlid(), self.groups.highest_mlid());
             if limit < previous.highest_mlid() && limit < in_use {
                 warn!("A switch forwards no MLID above {:#x}, but groups have up to {:#x}", limit.0, in_use.0);
             }
+        }
+        if self.partition_groups.redefine(&subnet.snapshot.policy.partitions, settings, &mut self.groups) {
+            self.partition_groups.settle(subnet.highest_mlid(), &mut self.groups);
         }
         self.announce_groups(subnet);
     }
@@ -111,6 +137,23 @@ impl Registry {
             if present.is_none() && self.departed.insert(port.guid) && self.departed.len() > DEPARTED_PORTS {
                 self.departed.pop_first();
             }
+        }
+    }
+
+    /// Subscriptions need nothing here: what a subscriber may see is checked for each notice.
+    fn note_lost_partitions(&mut self, previous: &Subnet, subnet: &Subnet) {
+        // The table of a port that has just come up may not be written yet, so it is judged once it runs.
+        let mut changed = BTreeMap::new();
+        for &port in subnet.end_ports().iter().filter(|&&port| !subnet.is_reset(port)) {
+            let before = previous.by_guid(port.guid).filter(|&before| !previous.is_reset(before));
+            if before.is_none_or(|before| previous.pkeys(before) != subnet.pkeys(port)) {
+                self.groups.remove_from_partitions(port.guid, |pkey| !subnet.is_member(port, pkey));
+                changed.insert(port.guid, port);
+            }
+        }
+        if !changed.is_empty() {
+            let is_lost = |owner, pkey| changed.get(&owner).is_some_and(|&port| !subnet.is_member(port, pkey));
+            self.services.remove_from_partitions(is_lost);
         }
     }
 

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use weft_mad::sa::ServiceRecord;
-use weft_mad::{Gid, Guid, Moment};
+use weft_mad::{Gid, Guid, Moment, PKey};
 
 use super::tally::Tally;
 use crate::limits::{SERVICES, SERVICES_PER_PORT};
@@ -44,9 +44,13 @@ pub struct Services {
     by_key: BTreeMap<ServiceKey, Service>,
     lease_ends: BTreeSet<(Moment, ServiceKey)>,
     tally: Tally,
+    pub(super) is_dirty: bool,
 }
 
 impl Services {
+    /// OpenSM's dump does not say who registered a service under a multicast GID. Any port of its partition may take it.
+    pub const NO_OWNER: Guid = Guid(0);
+
     pub fn count(&self) -> usize {
         self.by_key.len()
     }
@@ -70,6 +74,7 @@ impl Services {
         let lease_end = lease.map(|seconds| now + Duration::from_secs(seconds.into()));
         self.lease_ends.extend(lease_end.map(|end| (end, key)));
         self.tally.add(owner);
+        self.is_dirty = true;
         self.by_key.insert(key, Service { record, owner, lease_end });
         Ok(())
     }
@@ -78,7 +83,13 @@ impl Services {
         let Service { record, owner, lease_end } = self.by_key.remove(&key)?;
         lease_end.inspect(|&end| _ = self.lease_ends.remove(&(end, key)));
         self.tally.remove(owner);
+        self.is_dirty = true;
         Some(record)
+    }
+
+    pub fn remove_from_partitions(&mut self, is_lost: impl Fn(Guid, PKey) -> bool) {
+        let lost = self.by_key.iter().filter(|(_, service)| is_lost(service.owner, service.record.pkey()));
+        lost.map(|(&key, _)| key).collect::<Vec<_>>().into_iter().for_each(|key| _ = self.remove(key));
     }
 
     pub fn expire(&mut self, now: Moment) {

@@ -83,6 +83,7 @@ pub struct Subscriptions {
     in_flight_by_port: Tally,
     deadlines: BTreeSet<(Moment, u32)>,
     last_transaction: u32,
+    pub(super) is_dirty: bool,
 }
 
 impl Subscriptions {
@@ -96,6 +97,7 @@ impl Subscriptions {
 
     /// Subscribing again changes nothing but the address.
     pub fn add(&mut self, port: Guid, subscription: Subscription) -> Result<(), Refusal> {
+        self.is_dirty = true;
         if let Some(key) = self.find(port, &subscription.wish)
             && let Some(entry) = self.entries.get_mut(&key)
         {
@@ -213,6 +215,7 @@ impl Subscriptions {
         self.held.remove(&key);
         self.up_to_date.remove(&(entry.subscription.wish.trap_number(), key));
         self.tally.remove(key.0);
+        self.is_dirty = true;
     }
 
     fn land(&mut self, transaction: u32, is_unanswered: bool) {

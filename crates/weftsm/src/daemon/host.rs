@@ -1,6 +1,7 @@
 //! The manager's host on a real clock: the control behind a lock, which any thread may feed.
 
 use std::future::poll_fn;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
 use std::time::{Duration, Instant};
@@ -8,8 +9,8 @@ use std::time::{Duration, Instant};
 use parking_lot::{Mutex, MutexGuard};
 use tracing::error;
 use weft_config::Settings;
-use weft_mad::Moment;
 use weft_mad::transport::{IsSmClaim, LocalPort, MadQueue, Transport};
+use weft_mad::{Moment, SmState};
 use weft_sa::Administrator;
 use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
@@ -35,7 +36,8 @@ pub struct LiveHost {
     is_sm: Mutex<IsSm>,
     pub smi: Box<dyn MadQueue>,
     control: Mutex<Control>,
-    pub administrator: Administrator,
+    pub administrator: Arc<Administrator>,
+    sa_db_file: Option<PathBuf>,
     started: Instant,
     transport: Arc<dyn Transport>,
     port: LocalPort,
@@ -55,8 +57,11 @@ impl LiveHost {
     ) -> Self {
         let (is_sm, control) =
             (Mutex::new(IsSm::Held { _claim: is_sm }), Mutex::new(Control::new(port.guid, settings)));
-        let (administrator, started) = (Administrator::new(settings), Instant::now());
-        Self { is_sm, smi, control, administrator, started, transport, port, store, computing: Arc::default() }
+        let (administrator, started) = (Arc::new(Administrator::new(settings)), Instant::now());
+        let dumped = administrator.clone();
+        store.follow(Arc::new(move || dumped.take_dump(Moment::START + started.elapsed())));
+        let (sa_db_file, computing) = (settings.sa_db_file.clone(), Arc::default());
+        Self { is_sm, smi, control, administrator, sa_db_file, started, transport, port, store, computing }
     }
 
     /// Acts on the deadlines that have passed, and returns the time to the next one, or `longest`.
@@ -82,6 +87,13 @@ impl LiveHost {
     /// [`Host::control`] for the threads that must be able to end a manager that is stuck.
     pub fn try_control<R>(&self, act: impl FnOnce(&mut Control, Moment) -> R) -> Option<R> {
         Some(self.act_and_send(self.control.try_lock_for(LOCK_PATIENCE)?, act))
+    }
+
+    async fn restore_registrations(&self) {
+        let (Some(path), store) = (self.sa_db_file.clone(), self.store.clone()) else { return };
+        if let Some(dump) = self.compute(move || store.sa_dump(&path)).await {
+            self.administrator.restore(dump, self.now());
+        }
     }
 
     fn act_and_send<R>(&self, mut control: MutexGuard<'_, Control>, act: impl FnOnce(&mut Control, Moment) -> R) -> R {
@@ -123,7 +135,11 @@ impl Host for LiveHost {
         .await
     }
 
+    /// A master asks once, at the start of its term. That is when OpenSM loads the SA's dump too.
     async fn stored_lids(&self) -> LidCache {
+        if self.control(|control, _| control.sm_info().state() == SmState::Master) {
+            self.restore_registrations().await;
+        }
         let store = self.store.clone();
         self.compute(move || store.lids()).await
     }
@@ -142,7 +158,7 @@ impl Host for LiveHost {
     }
 
     fn administration(&self) -> &impl Administration {
-        &self.administrator
+        &*self.administrator
     }
 
     fn publish(&self, snapshot: Snapshot) {

@@ -31,9 +31,9 @@ impl Readers {
 }
 
 pub fn read_at_most(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
-    File::open(path)?.take(limit + 1).read_to_end(&mut bytes)?;
-    if bytes.len() as u64 > limit {
+    let (file, mut bytes) = (File::open(path)?, Vec::new());
+    // A pipe or a device does not tell its size.
+    if file.metadata()?.len() > limit || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
         return Err(io::Error::other(format!("the file is larger than the limit of {} MiB", limit >> 20)));
     }
     Ok(bytes)

@@ -4,18 +4,19 @@ use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use crossbeam::channel;
 use parking_lot::Mutex;
 use tracing::warn;
 
 use super::files::Fault;
 use super::formats::{Changes, Entries, Format};
+use super::reader::Reader;
 use super::state_file::StateFile;
 
 const LOAD_PATIENCE: Duration = Duration::from_millis(500);
 
 pub struct Ledger<F: Format> {
     file: StateFile<F>,
+    reader: Reader,
     /// Never held while the disk is waited for.
     memory: Mutex<Memory<F>>,
     /// Only the writing thread takes it: what this process has put in the file, and how that last went.
@@ -27,13 +28,12 @@ struct Memory<F: Format> {
     unwritten: Changes<F>,
     /// The file as it was last read, with the changes since. `None` before either.
     copy: Option<Entries<F>>,
-    is_loading: bool,
 }
 
 impl<F: Format> Ledger<F> {
     pub fn new(folder: &Path) -> Arc<Self> {
-        let memory = Mutex::new(Memory { unwritten: Changes::<F>::new(), copy: None, is_loading: false });
-        Arc::new(Self { file: StateFile::new(folder), memory, written: Mutex::default() })
+        let memory = Mutex::new(Memory { unwritten: Changes::<F>::new(), copy: None });
+        Arc::new(Self { file: StateFile::new(folder), reader: Reader::default(), memory, written: Mutex::default() })
     }
 
     /// The file's entries, and those that are on their way into it.
@@ -61,19 +61,8 @@ impl<F: Format> Ledger<F> {
     }
 
     fn load_briefly(self: &Arc<Self>) -> Option<Entries<F>> {
-        let (ledger, (sender, loaded)) = (self.clone(), channel::bounded(1));
-        let load = move || {
-            let entries = ledger.file.load();
-            ledger.memory.lock().is_loading = false;
-            _ = sender.send(entries);
-        };
-        // At most one thread hangs on the file.
-        let is_loading = std::mem::replace(&mut self.memory.lock().is_loading, true);
-        if !is_loading && crate::daemon::spawn("load", load).is_err() {
-            self.memory.lock().is_loading = false;
-        }
-        let loaded = if is_loading { None } else { loaded.recv_timeout(LOAD_PATIENCE).ok() };
-        loaded.unwrap_or_else(|| {
+        let ledger = self.clone();
+        self.reader.wait_for(LOAD_PATIENCE, move || ledger.file.load()).unwrap_or_else(|| {
             warn!("Gave up waiting for {}: using the {} that this process has seen", self.path().display(), F::VALUES);
             None
         })

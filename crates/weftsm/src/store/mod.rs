@@ -4,15 +4,18 @@ mod dumps;
 mod files;
 mod formats;
 mod ledger;
+mod reader;
+mod sa_dump;
 mod state_file;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex};
 use tracing::warn;
 use weft_config::{LogMask, Settings};
+use weft_sa::Dump;
 use weft_sm::Snapshot;
 use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
@@ -23,6 +26,7 @@ use files::Fault;
 pub use files::read_at_most;
 use formats::{Guid2Lid, Guid2MKey, Neighbors};
 use ledger::{Ledger, WriteBehind};
+use sa_dump::{Registrations, SaDump};
 
 const RETRY_INTERVAL: Duration = Duration::from_secs(10);
 
@@ -57,6 +61,7 @@ struct Shared {
     m_keys: Arc<Ledger<Guid2MKey>>,
     neighbors: Arc<Ledger<Neighbors>>,
     dump_folder: PathBuf,
+    sa_dump: SaDump,
     backlog: Mutex<Backlog>,
     changed: Condvar,
 }
@@ -80,6 +85,7 @@ impl Store {
             m_keys: Ledger::new(state_folder),
             neighbors: Ledger::new(state_folder),
             dump_folder: dump_folder.into(),
+            sa_dump: SaDump::start(dump_folder, options.syncs)?,
             backlog: Mutex::new(backlog),
             changed: Condvar::new(),
         });
@@ -119,15 +125,28 @@ impl Store {
         self.add(|backlog| backlog.snapshot = Some(snapshot));
     }
 
+    /// Keeps `opensm-sa.dump` up to date with these, in place of any that it followed before.
+    pub fn follow(&self, registrations: Registrations) {
+        self.0.sa_dump.follow(registrations);
+    }
+
+    /// It may wait for the disk.
+    pub fn sa_dump(&self, path: &Path) -> Option<Dump> {
+        self.0.sa_dump.load(path)
+    }
+
     pub fn reconfigure(&self, options: Options) {
+        self.0.sa_dump.set_syncs(options.syncs);
         self.add(|backlog| backlog.options = options);
     }
 
     /// Waits for one try at all that is unwritten.
     pub fn flush(&self, patience: Duration) {
+        let deadline = Instant::now() + patience;
         self.add(|_| {});
+        self.0.sa_dump.flush(deadline);
         let is_busy = |backlog: &mut Backlog| backlog.is_due || backlog.is_writing;
-        if self.0.changed.wait_while_for(&mut self.0.backlog.lock(), is_busy, patience).timed_out() {
+        if self.0.changed.wait_while_until(&mut self.0.backlog.lock(), is_busy, deadline).timed_out() {
             let behind = self.0.ledgers().into_iter().filter(|it| it.is_behind()).map(WriteBehind::path);
             behind.for_each(|path| warn!("Gave up waiting for the disk: {} may be out of date", path.display()));
         }

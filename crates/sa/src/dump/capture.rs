@@ -1,0 +1,46 @@
+//! A copy of the registry, which is quick to take, so that the text is made without holding up any request.
+
+use weft_mad::sa::{GuidInfoRecord, InformInfoRecord};
+use weft_mad::transport::Address;
+use weft_mad::{Gid, Guid, Lid, Moment};
+
+use super::{Dump, Group, Member, Service, Subscription};
+use crate::registry::{self, Membership, Registry, ServiceKey};
+use crate::subnet::{EndPort, Subnet};
+
+impl Dump {
+    pub(crate) fn of(registry: &Registry, subnet: &Subnet, now: Moment) -> Self {
+        let lid_of = |port| subnet.by_guid(port).map_or(Lid(0), EndPort::lid);
+        let aliases = registry.aliases.blocks().into_iter().map(|(port, block)| {
+            let table = registry.aliases.block(port, block);
+            (port, *GuidInfoRecord::default().set_lid(lid_of(port)).set_block(block).set_table(table))
+        });
+        let member = |(&guid, membership): (&Guid, &Membership)| Member {
+            gid: subnet.gid(guid),
+            state: membership.state,
+            is_by_proxy: membership.proxy.is_some(),
+        };
+        let groups = registry.groups.between(Gid::ZERO, Gid([0xff; 16])).map(|group| {
+            // OpenSM does not load a port's own membership after that of one of its aliases.
+            let (own, aliases): (Vec<_>, Vec<_>) = group.members.iter().partition(|&(&guid, it)| guid == it.port);
+            let members = own.into_iter().chain(aliases).map(member).collect();
+            Group { record: group.record, is_permanent: group.is_permanent, members }
+        });
+        let subscriptions = registry.subscriptions.all().map(|(port, number, subscription)| {
+            let registry::Subscription { wish, address, is_trusted } = *subscription;
+            let mut record = InformInfoRecord::default();
+            record.set_subscriber_gid(subnet.gid(port)).set_number(number).set_inform_info(wish);
+            Subscription { record, address: Address { lid: lid_of(port), global_route: None, ..address }, is_trusted }
+        });
+        let services = registry.services.all(now).map(|record| {
+            let owner = registry.services.owner(ServiceKey::of(&record));
+            Service { record, lease_left: record.lease(), owner: owner.filter(|&owner| owner != record.gid().guid()) }
+        });
+        Self {
+            aliases: aliases.collect(),
+            groups: groups.collect(),
+            subscriptions: subscriptions.collect(),
+            services: services.collect(),
+        }
+    }
+}
