@@ -210,6 +210,8 @@ fn fabric() -> Topology {
     }
     builder.cable(left.port(PortNum(8)), right.port(PortNum(8)));
     let mut topology = builder.finish();
+    topology.node_mut(left).switch_info.set_enhanced_port0(true);
+    topology.node_mut(right).switch_info.set_enhanced_port0(false);
     hosts[6..].iter().for_each(|&router| _ = topology.node_mut(router).info.set_node_type(NodeType::Router));
     topology
 }
@@ -406,12 +408,14 @@ fn ulp_rules_agree_with_opensm() {
 fn partitions_levels_and_dropped_levels_agree_with_opensm() {
     let settings = "qos_sl2vl 0,1,2,3,15,5,6,7,0,0,0,0,0,0,0,0\n\
                     qos_ca_sl2vl 0,1,2,3,4,15,6,7,0,0,0,0,0,0,0,0\n\
+                    qos_sw0_sl2vl 0,1,2,3,4,5,6,7,15,0,0,0,0,0,0,0\n\
                     qos_rtr_sl2vl 0,1,2,3,4,5,6,15,0,0,0,0,0,0,0,0\n";
     let answers = compare(&Site { flags: "-Q", settings, prefix_routes: "fec0000000000003 *\n", ..Site::default() });
     assert_eq!(levels(&answers), [1, 2, 3, 7]);
     let [free, by_switches, by_adapters, by_routers] =
         [6, 4, 5, 7].map(|it| answers[&format!("all with SL {it}")].1.len());
     assert!(by_switches < by_adapters && by_adapters < by_routers && by_routers < free);
+    assert_eq!(answers["all with SL 8"].1.len(), free - 1, "only the enhanced port 0 lacks a path to itself");
     assert_eq!(routers(&answers), [None, None, Some("near".into())]);
 }
 

@@ -50,8 +50,8 @@ impl Drops {
         }
     }
 
-    /// Of the packets that leave by `port`.
-    pub fn at(&self, subnet: &Subnet, port: PortRef) -> LevelSet {
+    /// Of the packets that leave by `port`. A switch must have got them by its port `entry`.
+    pub fn at(&self, subnet: &Subnet, entry: PortNum, port: PortRef) -> LevelSet {
         let topology = subnet.topology();
         let capabilities = || topology.port(topology.end_port_of(port)).info.capabilities();
         if *self == Self::default() || !capabilities().contains(CapabilityMask::SL_MAPPING) {
@@ -59,9 +59,11 @@ impl Drops {
         }
         let node = topology.node(port.node);
         match node.info.node_type() {
-            NodeType::Switch if port.number != PortNum::MANAGEMENT => self.external,
-            NodeType::Switch if node.switch_info.enhanced_port0() => self.port0,
-            NodeType::Switch => LevelSet::default(),
+            NodeType::Switch => match [entry, port.number] {
+                [_, PortNum::MANAGEMENT] if !node.switch_info.enhanced_port0() => LevelSet::default(),
+                [PortNum::MANAGEMENT, PortNum::MANAGEMENT] => self.port0,
+                _ => self.external,
+            },
             NodeType::Router => self.router,
             _ => self.adapter,
         }

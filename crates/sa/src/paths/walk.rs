@@ -18,13 +18,13 @@ pub struct Way {
 /// `None` if a packet for `dlid` would not reach `destination`.
 pub fn walk(subnet: &Subnet, drops: &Drops, source: EndPort, destination: EndPort, dlid: Lid) -> Option<Way> {
     let (topology, tables) = (subnet.topology(), &subnet.snapshot.tables);
-    let mut way = Way { capacity: subnet.capacity(source.at), dropped: drops.at(subnet, source.at) };
+    let mut way = Way { capacity: subnet.capacity(source.at), dropped: drops.at(subnet, source.at.number, source.at) };
     if source == destination {
         return Some(way);
     }
     let mut entry = source.at;
     if subnet.node(source).is_switch() {
-        // Port 0's table is for the packets that go to it.
+        // Port 0's own table is only for the packets that it sends to itself.
         way.dropped = LevelSet::default();
     } else {
         entry = topology.peer(source.at)?;
@@ -39,7 +39,7 @@ pub fn walk(subnet: &Subnet, drops: &Drops, source: EndPort, destination: EndPor
             return None;
         }
         way.capacity = way.capacity.within(subnet.capacity(exit));
-        way.dropped |= drops.at(subnet, exit);
+        way.dropped |= drops.at(subnet, entry.number, exit);
         if exit.number == PortNum::MANAGEMENT {
             return (exit == destination.at).then_some(way);
         }
