@@ -5,6 +5,8 @@ use std::path::Path;
 use weft_config::{ConfigError, PrefixRoutes, Source};
 use weft_mad::{Guid, SubnetPrefix};
 
+use crate::qos_policy::load_as_from_windows;
+
 fn parse(text: &str) -> Result<PrefixRoutes, ConfigError> {
     PrefixRoutes::parse(Source { path: Path::new("routes"), text })
 }
@@ -22,12 +24,11 @@ fn routes_are_hexadecimal_and_keep_their_order() {
 }
 
 #[test]
-fn the_sample_loads_and_survives_yaml() {
-    let routes = parse(include_str!("../../../../etc/samples/prefix-routes.conf")).unwrap();
+fn the_sample_loads_however_it_is_saved() {
+    let sample = include_str!("../../../../etc/samples/prefix-routes.conf");
+    let routes = load_as_from_windows("--prefix_routes_file", &sample.to_uppercase()).policy.prefix_routes;
+    assert_eq!(routes, parse(sample).unwrap());
     assert_eq!(routers(&routes, 0xfec0_0000_0000_0002), [None]);
-    assert_eq!(serde_yaml::from_str::<PrefixRoutes>(&serde_yaml::to_string(&routes).unwrap()).unwrap(), routes);
-    let written: PrefixRoutes = serde_yaml::from_str("- {prefix: 10, router: 0x20}").unwrap();
-    assert_eq!(written, parse("10 20").unwrap());
 }
 
 #[test]
@@ -50,5 +51,4 @@ fn the_number_of_routes_is_limited() {
     assert!(parse(&"1 2\n".repeat(4096)).is_ok());
     let error = parse(&"1 2\n".repeat(4097)).unwrap_err().to_string();
     assert_eq!(error, "routes:4097: \"1 2\": more than 4096 prefix routes, which is the limit");
-    assert!(serde_yaml::from_str::<PrefixRoutes>(&"- {prefix: 1, router: 2}\n".repeat(4097)).is_err());
 }

@@ -5,7 +5,7 @@ use std::path::Path;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use weft_config::qos_policy::{MAX_ITEMS, Matcher, PathRequest, PortFacts};
-use weft_config::{Candidate, Partitions, QosPolicy, Source};
+use weft_config::{Candidate, Loaded, Partitions, QosPolicy, Source};
 use weft_mad::{Guid, NodeType, PKey, PortNum};
 
 const EVERY_KEYWORD: &str = r#"
@@ -116,6 +116,14 @@ fn policy(text: &str) -> QosPolicy {
     parse(text).unwrap().0
 }
 
+/// Through the file that `flag` names, with a byte-order mark, CRLF, tabs, an accent and no last line break.
+pub fn load_as_from_windows(flag: &str, text: &str) -> Loaded {
+    let file = tempfile::NamedTempFile::new().unwrap();
+    let saved = format!("\u{feff}{}# café", text.replace("  ", "\t").replace('\n', "\r\n"));
+    std::fs::write(&file, saved).unwrap();
+    crate::invocation(&format!("--simulate=unread.topo {flag} {}", file.path().display())).load().unwrap()
+}
+
 fn from_yaml(text: &str) -> Result<QosPolicy, String> {
     let policy: QosPolicy = serde_yaml::from_str(text).map_err(|error| error.to_string())?;
     policy.check(&Partitions::default(), &mut Vec::new()).map(|()| policy)
@@ -146,9 +154,10 @@ fn both_forms_hold_every_keyword() {
 }
 
 #[test]
-fn the_sample_loads_without_a_notice() {
+fn the_sample_loads_without_a_notice_however_it_is_saved() {
     let sample = include_str!("../../../../etc/samples/qos-policy.conf");
     assert_eq!(parse(sample).unwrap().1, [""; 0]);
+    assert_eq!(load_as_from_windows("-Q -Y", sample).policy.qos, policy(sample));
     let lustre = PathRequest { service_id: Some(0x106_0000 + 987), ..PathRequest::default() };
     assert_eq!(level(&matcher(sample), lustre, 1, 2), Some(1));
 }
