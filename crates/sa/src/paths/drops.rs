@@ -4,13 +4,11 @@
 
 use std::ops::BitOrAssign;
 
-use weft_config::Settings;
+use weft_config::{PortKind, QosTables, Settings};
 use weft_fabric::PortRef;
-use weft_mad::{CapabilityMask, NodeType, PortNum, ServiceLevel};
+use weft_mad::{CapabilityMask, PortNum, ServiceLevel};
 
 use crate::subnet::Subnet;
-
-const DROPPING_LANE: u8 = 15;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct LevelSet(u16);
@@ -27,27 +25,14 @@ impl BitOrAssign for LevelSet {
     }
 }
 
-/// By the kind of port.
+/// By [`PortKind`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Drops {
-    adapter: LevelSet,
-    router: LevelSet,
-    port0: LevelSet,
-    external: LevelSet,
-}
+pub struct Drops([LevelSet; PortKind::ALL.len()]);
 
 impl Drops {
     pub fn new(settings: &Settings) -> Self {
-        let dropped = |own: &[u8]| {
-            let lanes = if own.is_empty() { &settings.qos_sl2vl } else { own };
-            LevelSet(lanes.iter().rev().fold(0, |set, &lane| set << 1 | u16::from(lane == DROPPING_LANE)))
-        };
-        Self {
-            adapter: dropped(&settings.qos_ca_sl2vl),
-            router: dropped(&settings.qos_rtr_sl2vl),
-            port0: dropped(&settings.qos_sw0_sl2vl),
-            external: dropped(&settings.qos_swe_sl2vl),
-        }
+        let dropped = |kind| QosTables::new(settings, kind).dropped_levels().fold(0, |set, level| set | 1 << level.0);
+        Self(PortKind::ALL.map(|kind| LevelSet(dropped(kind))))
     }
 
     /// Of the packets that leave by `port`. A switch must have got them by its port `entry`.
@@ -58,14 +43,10 @@ impl Drops {
             return LevelSet::default();
         }
         let node = topology.node(port.node);
-        match node.info.node_type() {
-            NodeType::Switch => match [entry, port.number] {
-                [_, PortNum::MANAGEMENT] if !node.switch_info.enhanced_port0() => LevelSet::default(),
-                [PortNum::MANAGEMENT, PortNum::MANAGEMENT] => self.port0,
-                _ => self.external,
-            },
-            NodeType::Router => self.router,
-            _ => self.adapter,
+        match PortKind::of(node.info.node_type(), port.number) {
+            PortKind::Port0 if !node.switch_info.enhanced_port0() => LevelSet::default(),
+            kind if entry == PortNum::MANAGEMENT => self.0[kind as usize],
+            kind => self.0[kind.when_forwarding() as usize],
         }
     }
 }

@@ -9,7 +9,6 @@ use crate::context::Context;
 use crate::table::Outcome;
 
 const LONGEST_RESPONSE_TIME: u8 = 31;
-const QOS: SaCapabilities2 = SaCapabilities2::from_bits_retain(0x2);
 
 pub fn query(context: &Context<'_>) -> Outcome {
     let settings = context.settings;
@@ -24,7 +23,7 @@ pub fn query(context: &Context<'_>) -> Outcome {
         | SaCapabilities2::WIDTH_2X
         | SaCapabilities2::SPEED_HDR;
     second.set(SaCapabilities2::MULTICAST_FDB_TOP, settings.use_mfttop);
-    second.set(QOS, settings.qos);
+    second.set(SaCapabilities2::QOS, settings.qos);
     let covers_timeout = |&code: &u8| Duration::from_nanos(4096 << code) >= settings.transaction_timeout;
 
     let mut info = ClassPortInfo::default();

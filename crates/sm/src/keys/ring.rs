@@ -83,10 +83,11 @@ impl Keyring {
     /// The port has answered to `key`, after it had ignored the first choice.
     pub fn note_rescue(&mut self, port: Guid, key: Key) {
         // One key serves a subnet, so the master that has changed this port's has changed the others' too.
-        if self.shared_keys().any(|shared| shared == key) && self.rescuer.replace(key) != Some(key) {
-            if let Some(&former) = self.working.get(&port) {
-                self.working.retain(|_, working| ![former, Key::NONE].contains(working));
-            }
+        if self.shared_keys().any(|shared| shared == key)
+            && self.rescuer.replace(key) != Some(key)
+            && let Some(&former) = self.working.get(&port)
+        {
+            self.working.retain(|_, working| ![former, Key::NONE].contains(working));
         }
         self.note_working(port, key);
     }

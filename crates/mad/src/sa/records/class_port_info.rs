@@ -11,6 +11,7 @@ wire_flags! {
 
 wire_flags! {
     SaCapabilities2(u32) {
+        QOS = 0x2,
         MULTICAST_FDB_TOP = 0x8,
         ALIAS_GUIDS = 0x20,
         FULL_PORT_INFO = 0x40,

@@ -8,12 +8,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use tracing::warn;
-use weft_config::Settings;
+use weft_config::{QosTables, Settings};
 use weft_fabric::PortRef;
 use weft_mad::{Attribute, CapabilityMask, PortNum, PortState, SlToVlTable, VlArbitrationBlock};
 use weft_routing::{MAX_LANES, ServiceLevels};
 
-use super::qos::QosTables;
 use crate::Host;
 use crate::dispatch::Failure;
 use crate::sweep::known::{Known, LaneMaps, LaneTables};
@@ -127,12 +126,12 @@ impl Demand<'_> {
     /// give each of them some.
     fn tables(self, known: &Known, port: PortRef) -> LaneTables {
         let (info, lanes) = (known.info(port), usable_lanes(known, port));
-        let qos = QosTables::of(self.settings, known, port);
+        let qos = self.settings.qos.then(|| QosTables::new(self.settings, known.kind(port)));
         let maps = match qos.filter(|_| !self.is_layered) {
-            Some(qos) if port.number == PortNum::MANAGEMENT => {
-                LaneMaps { own: qos.map(info), forwarded: QosTables::of_external_ports(self.settings).map(info) }
+            Some(qos) => {
+                let forwarding = QosTables::new(self.settings, known.kind(port).when_forwarding());
+                LaneMaps { own: qos.map(info), forwarded: forwarding.map(info) }
             }
-            Some(qos) => LaneMaps::alike(qos.map(info)),
             None => LaneMaps::alike(SlToVlTable::new(|level| level.0 % lanes)),
         };
         let blocks = match qos.filter(|qos| !self.is_layered || (0..lanes).all(|lane| qos.serves(info, lane))) {

@@ -13,7 +13,6 @@ mod lanes;
 mod master_level;
 mod pkeys;
 mod ports;
-mod qos;
 mod rates;
 mod route;
 

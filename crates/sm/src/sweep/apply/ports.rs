@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use tracing::{info, warn};
-use weft_config::Settings;
+use weft_config::{QosTables, Settings};
 use weft_fabric::PortRef;
 use weft_mad::{
     AttributeId, CapabilityMask, Key, Lid, Lmc, Mtu, NodeType, PhysicalState, PortInfo, PortNum, PortState,
@@ -13,7 +13,6 @@ use weft_mad::{
 use super::Plan;
 use super::master_level::MasterLevels;
 use super::pkeys::enforcement;
-use super::qos::QosTables;
 use super::rates::fill_enabled_rates;
 use crate::Host;
 use crate::sweep::known::{Cause, Known};
@@ -159,7 +158,8 @@ impl Wanted<'_> {
         } else if let Some((inbound, outbound)) = enforcement(known, settings, port) {
             info.set_enforces_inbound(inbound).set_enforces_outbound(outbound);
         }
-        if let Some(qos) = QosTables::of(settings, known, port).filter(|_| !known.is_base_port0(port)) {
+        if settings.qos && !known.is_base_port0(port) {
+            let qos = QosTables::new(settings, known.kind(port));
             info.set_vl_high_limit(if present.vl_cap().count() > 1 { qos.high_limit } else { 0 });
         }
         match known.topology.peer(port) {

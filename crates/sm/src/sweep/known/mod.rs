@@ -12,6 +12,7 @@ mod troubles;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use weft_config::PortKind;
 use weft_fabric::{NodeId, PortRef, Topology};
 use weft_mad::{
     CapabilityMask, Guid, Lmc, Moment, NodeInfo, PKeyBlock, PortInfo, PortInfoModifier, PortNum, PortState,
@@ -168,6 +169,10 @@ impl Known {
 
     pub fn is_end_port(&self, port: PortRef) -> bool {
         self.topology.end_port_of(port) == port
+    }
+
+    pub fn kind(&self, port: PortRef) -> PortKind {
+        PortKind::of(self.topology.node(port.node).info.node_type(), port.number)
     }
 
     pub fn cable_end(&self, port: PortRef) -> CableEnd {

@@ -1,10 +1,8 @@
 //! What the `qos_*` settings want of one port.
 
-use weft_config::{Settings, VlWeight};
-use weft_fabric::PortRef;
-use weft_mad::{NodeType, PortInfo, PortNum, SlToVlTable, VlArbitrationBlock};
+use weft_mad::{NodeType, PortInfo, PortNum, ServiceLevel, SlToVlTable, VlArbitrationBlock};
 
-use crate::sweep::known::Known;
+use crate::{Settings, VlWeight};
 
 /// A level that is mapped to it is dropped.
 const MANAGEMENT_LANE: u8 = 15;
@@ -24,6 +22,34 @@ const fn default_weights(of_lane0: u8, of_others: u8) -> [VlWeight; 15] {
     entries
 }
 
+/// Each has keys of its own.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PortKind {
+    Adapter,
+    Port0,
+    External,
+    Router,
+}
+
+impl PortKind {
+    pub const ALL: [Self; 4] = [Self::Adapter, Self::Port0, Self::External, Self::Router];
+
+    pub fn of(node_type: NodeType, number: PortNum) -> Self {
+        match node_type {
+            NodeType::Switch if number == PortNum::MANAGEMENT => Self::Port0,
+            NodeType::Switch => Self::External,
+            NodeType::Router => Self::Router,
+            _ => Self::Adapter,
+        }
+    }
+
+    /// Whose SL-to-VL table a packet meets that came in by an external port. Port 0's own is only for what it sends.
+    #[must_use]
+    pub fn when_forwarding(self) -> Self {
+        if self == Self::Port0 { Self::External } else { self }
+    }
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct QosTables<'s> {
     pub high_limit: u8,
@@ -33,44 +59,28 @@ pub struct QosTables<'s> {
 }
 
 impl<'s> QosTables<'s> {
-    /// `None` without `qos`.
-    pub fn of(settings: &'s Settings, known: &Known, port: PortRef) -> Option<Self> {
-        let node_type = known.topology.node(port.node).info.node_type();
-        settings.qos.then(|| match node_type {
-            NodeType::Switch if port.number == PortNum::MANAGEMENT => {
-                let Settings { qos_sw0_high_limit, qos_sw0_vlarb_high, qos_sw0_vlarb_low, qos_sw0_sl2vl, .. } =
-                    settings;
-                Self::new(settings, *qos_sw0_high_limit, qos_sw0_vlarb_high, qos_sw0_vlarb_low, qos_sw0_sl2vl)
-            }
-            NodeType::Switch => Self::of_external_ports(settings),
-            NodeType::Router => {
-                let Settings { qos_rtr_high_limit, qos_rtr_vlarb_high, qos_rtr_vlarb_low, qos_rtr_sl2vl, .. } =
-                    settings;
-                Self::new(settings, *qos_rtr_high_limit, qos_rtr_vlarb_high, qos_rtr_vlarb_low, qos_rtr_sl2vl)
-            }
-            _ => {
-                let Settings { qos_ca_high_limit, qos_ca_vlarb_high, qos_ca_vlarb_low, qos_ca_sl2vl, .. } = settings;
-                Self::new(settings, *qos_ca_high_limit, qos_ca_vlarb_high, qos_ca_vlarb_low, qos_ca_sl2vl)
-            }
-        })
-    }
-
-    pub fn of_external_ports(settings: &'s Settings) -> Self {
-        let Settings { qos_swe_high_limit, qos_swe_vlarb_high, qos_swe_vlarb_low, qos_swe_sl2vl, .. } = settings;
-        Self::new(settings, *qos_swe_high_limit, qos_swe_vlarb_high, qos_swe_vlarb_low, qos_swe_sl2vl)
-    }
-
     /// The settings for the kind of port come first, then those for any port, and then the defaults.
-    fn new(any: &'s Settings, limit: Option<u8>, high: &'s [VlWeight], low: &'s [VlWeight], map: &'s [u8]) -> Self {
+    pub fn new(all: &'s Settings, kind: PortKind) -> Self {
         fn first_given<T>(choices: [&[T]; 3]) -> &[T] {
             choices.into_iter().find(|choice| !choice.is_empty()).unwrap_or_default()
         }
+        use PortKind::*;
+        let (limit, high, low, map) = match kind {
+            Adapter => (all.qos_ca_high_limit, &all.qos_ca_vlarb_high, &all.qos_ca_vlarb_low, &all.qos_ca_sl2vl),
+            Port0 => (all.qos_sw0_high_limit, &all.qos_sw0_vlarb_high, &all.qos_sw0_vlarb_low, &all.qos_sw0_sl2vl),
+            External => (all.qos_swe_high_limit, &all.qos_swe_vlarb_high, &all.qos_swe_vlarb_low, &all.qos_swe_sl2vl),
+            Router => (all.qos_rtr_high_limit, &all.qos_rtr_vlarb_high, &all.qos_rtr_vlarb_low, &all.qos_rtr_sl2vl),
+        };
         Self {
-            high_limit: limit.or(any.qos_high_limit).unwrap_or(0),
-            high: first_given([high, &any.qos_vlarb_high, &DEFAULT_HIGH]),
-            low: first_given([low, &any.qos_vlarb_low, &DEFAULT_LOW]),
-            map: first_given([map, &any.qos_sl2vl, &DEFAULT_MAP]),
+            high_limit: limit.or(all.qos_high_limit).unwrap_or(0),
+            high: first_given([high, &all.qos_vlarb_high, &DEFAULT_HIGH]),
+            low: first_given([low, &all.qos_vlarb_low, &DEFAULT_LOW]),
+            map: first_given([map, &all.qos_sl2vl, &DEFAULT_MAP]),
         }
+    }
+
+    pub fn dropped_levels(&self) -> impl Iterator<Item = ServiceLevel> {
+        (0..).zip(self.map).filter(|&(_, &lane)| lane == MANAGEMENT_LANE).map(|(level, _)| ServiceLevel(level))
     }
 
     pub fn map(&self, port: &PortInfo) -> SlToVlTable {
