@@ -46,7 +46,7 @@ fn a_setting_without_effect_is_logged_once() {
     sandbox.write("conf", "perfmgr TRUE\n");
     let manager = sandbox.start("--simulate -F conf");
     let mut log = manager.stdout();
-    log.expect("perfmgr (--perfmgr) has no effect yet").expect("SUBNET UP");
+    log.expect("perfmgr (--perfmgr) has no effect").expect("SUBNET UP");
     for _ in 0..2 {
         manager.signal(Signal::HUP);
         log.expect("Reloading").expect("SUBNET UP");

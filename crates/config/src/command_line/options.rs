@@ -100,7 +100,7 @@ impl CliOption {
     }
 }
 
-const INERT_HEADING: &str = "Accepted, but without effect yet";
+const INERT_HEADING: &str = "Accepted, but without effect";
 
 /// The setting that `-d0`, `-d1` and so on turn on.
 pub(super) const DEBUG_KEYS: [&str; 4] = ["ignore_other_sm", "single_thread", "force_log_flush", "disable_multicast"];

@@ -63,7 +63,7 @@ impl Settings {
                 match (row.effect, row.applies) {
                     (Effect::Active, Applies::Reload) => {}
                     (Effect::Active, Applies::Restart) => lines.push("# A change needs a restart.".to_owned()),
-                    (Effect::Inert, _) => lines.push("# No effect yet.".to_owned()),
+                    (Effect::Inert, _) => lines.push("# No effect.".to_owned()),
                 }
                 match row.field.format(self).as_slice() {
                     [] => lines.push(format!("#{} {UNSET}", row.key)),

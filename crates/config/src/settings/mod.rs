@@ -30,7 +30,7 @@ impl Settings {
             let caveat = match (row.effect, row.applies) {
                 (Effect::Active, Applies::Reload) => "",
                 (Effect::Active, Applies::Restart) => ", which needs a restart",
-                (Effect::Inert, _) => ", which has no effect yet",
+                (Effect::Inert, _) => ", which has no effect",
             };
             lines.push(format!("{} changed{values}{caveat}", row.key));
         }
@@ -44,7 +44,7 @@ impl Settings {
         inert
             .map(|row| {
                 let flag = row.flag.map(|flag| format!(" (--{})", flag.long)).unwrap_or_default();
-                format!("{}{flag} has no effect yet", row.key)
+                format!("{}{flag} has no effect", row.key)
             })
             .collect()
     }

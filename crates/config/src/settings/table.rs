@@ -61,11 +61,11 @@ settings! {
         /// The most data VLs that a link may use.
         max_op_vls: VirtualLanes = VirtualLanes::FIFTEEN, number(1..=5).remark("for 1, 2, 4, 8 or 15 VLs")
             .of(Form::Lanes), Reload, Active;
-        /// LinkSpeedEnabled of switch ports. 0 leaves it alone, and 15 enables all that the port supports.
+        /// LinkSpeedEnabled of each link. 0 leaves it alone, and 15 enables all that the port supports.
         force_link_speed: u8 = 15, number(0..=7).or(&[15]), Reload, Active;
-        /// LinkSpeedExtEnabled of switch ports. 0 leaves it alone, 30 enables none and 31 all.
+        /// LinkSpeedExtEnabled of each link. 0 leaves it alone, 30 enables none and 31 all.
         force_link_speed_ext: u8 = 31, number(0..=15).or(&[30, 31]), Reload, Active;
-        /// LinkWidthEnabled of switch ports. 0 leaves it alone, and 255 enables all that the port supports.
+        /// LinkWidthEnabled of each link. 0 leaves it alone, and 255 enables all that the port supports.
         force_link_width: u8 = 255, number(0..=31).or(&[255]), Reload, Active;
         /// FDR10: 0 ignores it, 1 enables it and 2 disables it. NVIDIA's files have 255.
         fdr10: u8 = 1, number(0..=2).or(&[255]), Reload, Active;
@@ -290,7 +290,7 @@ settings! {
         qos_policy_file: Option<PathBuf> = etc("qos-policy.conf"), Text, Reload, Active, file('Y', "qos_policy_file");
         /// Do not log it when a port refuses an SL-to-VL table.
         suppress_sl2vl_mad_status_errors: bool = false, Bool, Reload, Active;
-        /// Set all SL-to-VL tables of a switch with one MAD where it can.
+        /// Not needed: a port's SL-to-VL tables are always set with one MAD, where its switch allows it.
         use_optimized_slvl: bool = false, Bool, Reload, Active;
         /// The most VLs on any port, or 0 for the default.
         qos_max_vls: u8 = 0, number(0..=15), Reload, Inert;

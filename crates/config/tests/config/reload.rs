@@ -16,7 +16,7 @@ fn a_reload_takes_what_it_can_and_says_what_it_cannot() {
         "root_guid_file changed from (null) to roots",
         "sm_priority changed from 3 to 0",
         "max_wire_smps changed from the default to 8",
-        "congestion_control changed from FALSE to TRUE, which has no effect yet",
+        "congestion_control changed from FALSE to TRUE, which has no effect",
     ];
     assert_eq!(lines, expected);
     assert_eq!(next.reloaded(&next), (next.clone(), Vec::new()));
