@@ -53,7 +53,7 @@ fn settings_change_until_the_next_reload_and_orders_start_sweeps() {
     let (manager, mut console) = start(&sandbox, "--simulate -p 3 -s 0");
     let mut log = manager.stdout();
     assert_eq!(console.ask("loglevel x7"), "Setting log level to 0x7\n");
-    assert_eq!(console.ask("loglevel"), "Current log level is 0x7\n");
+    assert_eq!(console.ask("loglevel"), "Current log level is 0x87\n");
     for (command, sweep) in [("resweep light", "LIGHT"), ("resweep heavy", "HEAVY"), ("reroute", "HEAVY")] {
         assert_eq!(console.ask(command), "");
         log.expect(&format!("INITIATING {sweep} SWEEP: operator")).expect(&format!("{sweep} SWEEP COMPLETE"));
@@ -64,7 +64,7 @@ fn settings_change_until_the_next_reload_and_orders_start_sweeps() {
 
     manager.signal(Signal::HUP);
     log.expect("sm_priority changed from 12 to 3");
-    assert_eq!(console.ask("loglevel"), "Current log level is 0x3\n");
+    assert_eq!(console.ask("loglevel"), "Current log level is 0x83\n");
     manager.stop();
 }
 

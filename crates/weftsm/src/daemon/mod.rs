@@ -115,6 +115,7 @@ impl Daemon {
                 site,
             };
             daemon.attach(port).inspect_err(log_failed_start)?;
+            daemon.open_socket();
             daemon.console = Console::open(settings, daemon.handle.clone());
             Ok(daemon)
         });
@@ -132,7 +133,11 @@ impl Daemon {
             self.site.notifier.stopping();
             // Callers hear at once that the daemon is stopping.
             (self.calls, self.reloads) = (channel::never(), Reloads::default());
+            // A successor wants these as soon as the port is free. The socket's folder may be on a server that hangs.
+            let listeners = (self.socket.take(), self.console.take());
+            let closing = spawn("close", || drop(listeners));
             self.session.take().into_iter().for_each(Session::leave);
+            loops::wait_for(|| closing.iter().all(JoinHandle::is_finished));
             self.store.flush(FLUSH_PATIENCE);
             self.site.notifier.close();
             info!(target: "system", "Exiting SM");
@@ -210,11 +215,14 @@ impl Daemon {
         configuration.settings.sm_inactive = self.was_inactive.unwrap_or(configuration.settings.sm_inactive);
         let guid = port.smi.guid;
         self.session = Some(Session::start(&self.site.transport, port, &Arc::new(configuration), duty, &self.store)?);
-        if self.socket.is_none() || guid != self.port_guid {
-            self.socket = ControlSocket::open(&self.site.socket_folder, guid, self.handle.clone());
+        if std::mem::replace(&mut self.port_guid, guid) != guid {
+            self.open_socket();
         }
-        self.port_guid = guid;
         Ok(())
+    }
+
+    fn open_socket(&mut self) {
+        self.socket = ControlSocket::open(&self.site.socket_folder, self.port_guid, self.handle.clone());
     }
 
     fn detach(&mut self, cause: &PortError) {

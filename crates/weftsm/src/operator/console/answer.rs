@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use weft_config::Settings;
+use weft_config::{LogMask, Settings};
 
 use super::command::{Command, Query};
 use super::{Access, balance, nodes, port_status, status};
@@ -19,7 +19,8 @@ fn obey(out: &mut impl Write, command: Command, access: Access, daemon: &Handle)
         Command::Say(text) => write!(out, "{text}"),
         Command::Quit => writeln!(out, "quit does not close the local console; Ctrl-C stops the manager"),
         Command::LogLevel(None) => {
-            writeln!(out, "Current log level is {:#x}", daemon.view()?.configuration.settings.log_flags.bits())
+            let mask = daemon.view()?.configuration.settings.log_flags | LogMask::SYSTEM;
+            writeln!(out, "Current log level is {:#x}", mask.bits())
         }
         Command::LogLevel(Some(mask)) => {
             daemon.adjust(Adjustment::LogMask(mask))?;
