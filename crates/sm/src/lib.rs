@@ -12,6 +12,7 @@ pub mod election;
 mod host;
 pub mod keys;
 pub mod lids;
+mod state_file;
 mod sweep;
 mod traps;
 

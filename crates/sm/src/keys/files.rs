@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use weft_mad::{Guid, Key, PortNum};
 
 use super::CableEnd;
+use crate::state_file;
 
 /// It never holds the line's text, which may have a key in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -15,8 +16,7 @@ pub enum Damage {
     Cable,
 }
 
-/// The entries, and the lines that were skipped, numbered from 1.
-pub type Parsed<K, V> = (BTreeMap<K, V>, Vec<(usize, Damage)>);
+pub type Parsed<K, V> = state_file::Parsed<K, V, Damage>;
 
 pub fn parse_m_keys(bytes: &[u8]) -> Parsed<Guid, Key> {
     parse_pairs(bytes, Damage::MKey, |port, key| Some((guid(port)?, Key(number(key)?))))
@@ -36,17 +36,10 @@ pub fn format_neighbors(neighbors: &BTreeMap<CableEnd, CableEnd>) -> String {
 }
 
 fn parse_pairs<K: Ord, V>(bytes: &[u8], damage: Damage, entry: impl Fn(&str, &str) -> Option<(K, V)>) -> Parsed<K, V> {
-    let (mut entries, mut damaged) = Parsed::default();
-    let text = String::from_utf8_lossy(bytes).trim_start_matches('\u{feff}').replace("\r\n", "\n");
-    for (line, number) in text.split(['\n', '\r']).zip(1..) {
-        let mut words = line.split('#').next().unwrap_or_default().split_whitespace();
-        let Some(first) = words.next() else { continue };
-        match words.next().filter(|_| words.next().is_none()).and_then(|second| entry(first, second)) {
-            Some((key, value)) => _ = entries.insert(key, value),
-            None => damaged.push((number, damage)),
-        }
-    }
-    (entries, damaged)
+    state_file::parse_entries(bytes, |line| match line.split_whitespace().take(3).collect::<Vec<_>>()[..] {
+        [first, second] => entry(first, second).ok_or(damage),
+        _ => Err(damage),
+    })
 }
 
 fn cable_end(word: &str) -> Option<CableEnd> {

@@ -5,6 +5,8 @@ use std::fmt;
 
 use weft_mad::{Guid, Lid, LidRange, Lmc};
 
+use crate::state_file::parse_entries;
+
 /// Entries to set, or with `None` to remove. All others stay, since they may belong to another subnet's manager.
 pub type LidChanges = BTreeMap<Guid, Option<LidRange>>;
 
@@ -22,17 +24,8 @@ pub enum Damage {
 impl LidCache {
     /// Also returns the lines that were skipped, numbered from 1.
     pub fn parse(bytes: &[u8]) -> (Self, Vec<(usize, Damage)>) {
-        let (mut cache, mut damaged) = (Self::default(), Vec::new());
-        let text = String::from_utf8_lossy(bytes);
-        for (line, number) in text.trim_start_matches('\u{feff}').replace("\r\n", "\n").split(['\n', '\r']).zip(1..) {
-            let content = line.split('#').next().unwrap_or_default().trim();
-            match parse_entry(content) {
-                Ok((guid, lids)) => _ = cache.0.insert(guid, lids),
-                Err(_) if content.is_empty() => {}
-                Err(damage) => damaged.push((number, damage)),
-            }
-        }
-        (cache, damaged)
+        let (entries, damaged) = parse_entries(bytes, parse_entry);
+        (Self(entries), damaged)
     }
 
     pub fn apply(&mut self, changes: &LidChanges) {
