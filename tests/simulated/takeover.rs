@@ -333,7 +333,7 @@ fn mlids_after(table_size: u16, edit: impl FnOnce(&mut Address, &mut SaHeader, &
 }
 
 fn teach(administrator: &Administrator, edit: impl FnOnce(&mut Address, &mut SaHeader, &mut McMemberRecord)) {
-    administrator.stand_by(Some(Lid(7)), &Default::default());
+    administrator.stand_by(Some(Address { lid: Lid(7), ..Address::default() }), &Default::default());
     let questions = administrator.tick(Moment::START);
     // The handover overtakes the answer.
     administrator.stand_by(None, &Default::default());
@@ -365,15 +365,15 @@ fn the_former_mlid_is_kept_if_the_answer_is_valid_and_the_switches_can_forward_i
 fn a_standby_asks_at_once_then_soon_if_unanswered_and_otherwise_every_ten_seconds() {
     let (administrator, start) = (Administrator::new(&Settings::default()), Moment::START + SECOND);
     assert_eq!(administrator.next_deadline(), None);
-    administrator.stand_by(Some(Lid(7)), &Default::default());
+    administrator.stand_by(Some(Address { lid: Lid(7), ..Address::default() }), &Default::default());
     assert_eq!(administrator.tick(start).len(), 1);
-    administrator.stand_by(Some(Lid(7)), &Default::default());
+    administrator.stand_by(Some(Address { lid: Lid(7), ..Address::default() }), &Default::default());
     assert_eq!((administrator.tick(start), administrator.next_deadline()), (vec![], Some(start + SECOND / 2)));
 
     let again = start + SECOND / 2;
     administrator.receive(&answer(&administrator.tick(again)[0], |_, _, group| _ = group.set_mlid(BROADCAST)), again);
     assert_eq!(administrator.next_deadline(), Some(again + 10 * SECOND));
-    administrator.stand_by(Some(Lid(8)), &Default::default());
+    administrator.stand_by(Some(Address { lid: Lid(8), ..Address::default() }), &Default::default());
     assert_eq!(administrator.tick(again)[0].to.lid, Lid(8));
     administrator.stand_by(None, &Default::default());
     assert_eq!(administrator.next_deadline(), None);

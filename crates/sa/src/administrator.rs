@@ -341,7 +341,7 @@ impl Administration for Administrator {
         job.into_iter().for_each(|job| self.push(job));
     }
 
-    fn stand_by(&self, master: Option<Lid>, policy: &Arc<Policy>) {
+    fn stand_by(&self, master: Option<Address>, policy: &Arc<Policy>) {
         self.standby.lock().follow(master, policy);
     }
 

@@ -31,7 +31,7 @@ enum Question {
 
 #[derive(Debug, Default)]
 pub struct Standby {
-    master: Option<Lid>,
+    master: Option<Address>,
     policy: Option<Arc<Policy>>,
     /// The policy's groups that are asked about.
     mgids: BTreeSet<Gid>,
@@ -49,8 +49,8 @@ pub struct Standby {
 }
 
 impl Standby {
-    pub fn follow(&mut self, master: Option<Lid>, policy: &Arc<Policy>) {
-        let master = master.filter(|lid| lid.is_unicast());
+    pub fn follow(&mut self, master: Option<Address>, policy: &Arc<Policy>) {
+        let master = master.filter(|address| address.lid.is_unicast());
         let mut starts_anew = std::mem::replace(&mut self.master, master) != master;
         if !self.policy.replace(policy.clone()).is_some_and(|old| Arc::ptr_eq(&old, policy)) {
             let mgids = policy.partitions.groups().iter().map(|group| group.mgid).take(GROUPS_FOLLOWED).collect();
@@ -79,7 +79,7 @@ impl Standby {
 
     pub fn due_questions(&mut self, settings: &Settings, now: Moment) -> Vec<Outgoing> {
         let is_due = self.next_deadline().is_some_and(|deadline| deadline <= now);
-        let Some(lid) = self.master.filter(|_| is_due) else { return Vec::new() };
+        let Some(to) = self.master.filter(|_| is_due) else { return Vec::new() };
         self.asked = Some(now);
         self.has_gaps |= !std::mem::take(&mut self.unanswered).is_empty();
         if self.unasked.is_empty() {
@@ -87,11 +87,10 @@ impl Standby {
             self.unasked
                 .extend(self.mgids.iter().copied().map(Question::Group).filter(|_| !settings.disable_multicast));
         }
-        let to = Address { lid, queue_pair_number: 1, service_level: settings.sm_sl, ..Address::default() };
         let ask = |question: Question| {
             // Downwards, away from those of Reports: the kernel refuses a transaction that is in flight.
             self.last_transaction = self.last_transaction.wrapping_sub(1);
-            self.unanswered.insert((lid, self.last_transaction), question);
+            self.unanswered.insert((to.lid, self.last_transaction), question);
             Outgoing {
                 to,
                 mad: question.mad(TransactionId(self.last_transaction.into())),

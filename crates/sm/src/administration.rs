@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use weft_config::Policy;
 use weft_fabric::{ForwardingTables, MulticastTables, PortRef, Topology};
+use weft_mad::transport::Address;
 use weft_mad::{AttributeId, Guid, GuidBlock, Lid, Notice, Payload, SmInfo};
 use weft_routing::Routes;
 
@@ -27,8 +28,8 @@ pub trait Administration {
     /// This manager is no longer master. Hosts will register again with whoever is.
     fn resign(&self);
 
-    /// This manager stands by for the master at this LID, or for none. Repeated calls are cheap.
-    fn stand_by(&self, master: Option<Lid>, policy: &Arc<Policy>);
+    /// This manager stands by for the master whose administrator is at this address, or for none. Repeated calls are cheap.
+    fn stand_by(&self, master: Option<Address>, policy: &Arc<Policy>);
 
     /// Among the MLIDs that a former master gave the broadcast groups, as learned by standing by.
     fn highest_former_mlid(&self) -> Option<Lid>;

@@ -25,6 +25,9 @@ pub trait Host {
     /// Merges these entries into `guid2mkey` and `neighbors` without waiting for the disk.
     fn store_keys(&self, changes: KeyCache);
 
+    /// Gives the administrator the dump that `sa_db_file` names, if any. Called at the start of each term as master.
+    fn restore_registrations(&self) -> impl Future<Output = ()>;
+
     fn administration(&self) -> &impl Administration;
 
     /// Called just before each `SUBNET UP`.

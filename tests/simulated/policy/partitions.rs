@@ -1,9 +1,9 @@
 //! P_Key tables and enforcement. H5 is on port 2 of S1, H6 on port 3, and H9 on port 2 of S2.
 
 use weft_config::Settings;
-use weft_mad::{AttributeId, Method, PKey, PortState};
+use weft_mad::{AttributeId, Lid, Method, PKey, PortState};
 use weft_sim::{Behaviour, Verdict};
-use weft_sm::Configuration;
+use weft_sm::{Administration, Configuration};
 
 use super::settings;
 use crate::world::{AT_ONCE, SECOND, World};
@@ -271,4 +271,13 @@ fn the_audit_repairs_a_switch_port_that_another_tool_has_opened() {
     });
     world.run_for(130 * SECOND + AT_ONCE);
     assert_eq!((world.table("S1", 3), world.enforcement("S1", 3)), (vec![0x7fff], (true, true)));
+}
+
+#[test]
+fn a_standby_asks_the_master_with_the_default_key_wherever_that_is() {
+    let rules = "Default=0x7fff, ipoib : ALL=limited; own=1, indx0 : <H30>=full;";
+    let mut world = World::with_rules("sm_priority 9", rules);
+    world.start_with("H30", world.partitioned(Settings::default(), rules));
+    world.run_for(3 * SECOND);
+    assert_eq!(world.managers[1].host.administrator.highest_former_mlid(), Some(Lid::MIN_MULTICAST));
 }

@@ -165,6 +165,9 @@ impl Host for VirtualHost {
         self.keys.borrow_mut().merge(&changes);
     }
 
+    /// A test gives the administrator its dump directly.
+    async fn restore_registrations(&self) {}
+
     fn administration(&self) -> &impl Administration {
         &self.administrator
     }

@@ -201,7 +201,7 @@ settings! {
     "Subnet administration and multicast" {
         /// The dump of SA registrations to load at the start.
         sa_db_file: Option<PathBuf> = None, Text, Restart, Active, file('S', "sadb_file");
-        /// Dump the SA's registrations after each sweep.
+        /// Dump the SA's registrations when they change.
         sa_db_dump: bool = false, Bool, Reload, Active;
         /// Forget the subscriptions of a port that leaves.
         drop_event_subscriptions: bool = false, Bool, Reload, Active;

@@ -60,6 +60,8 @@ impl<H: Host> Sweep<'_, H> {
                 (false, true) => Precedence::File,
                 (false, false) => Precedence::Fabric,
             };
+        self.wire.begin(Phase::Administering);
+        self.wire.host().restore_registrations().await;
         let mut plan = Plan::new(self.wire.stored_lids().await, precedence, self.wire.configuration.policy.clone());
         self.lead(&mut known, &mut plan).await
     }

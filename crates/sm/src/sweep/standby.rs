@@ -7,9 +7,10 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use weft_fabric::PortRef;
-use weft_mad::{Guid, Lid, PortNum, PortState, SmState};
+use weft_mad::transport::Address;
+use weft_mad::{Guid, Lid, PKey, PortNum, PortState, SmState};
 
-use super::apply::foresee_changes;
+use super::apply::{foresee_changes, read_own_pkeys};
 use super::known::Known;
 use super::observe::observe;
 use super::peers::{self, Scope};
@@ -47,8 +48,10 @@ impl<H: Host> Sweep<'_, H> {
         loop {
             let (epoch, state) = host.control(|control, _| (control.epoch(), control.election().state()));
             let master = self.master_port(known.as_ref());
-            host.administration()
-                .stand_by(known.as_ref().and_then(|known| master_lid(known, master)), &self.wire.configuration.policy);
+            host.administration().stand_by(
+                known.as_ref().and_then(|known| administrator_address(known, master)),
+                &self.wire.configuration.policy,
+            );
             if let Some(epoch) = epoch {
                 return ControlFlow::Continue((epoch, known));
             }
@@ -137,6 +140,7 @@ impl<H: Host> Sweep<'_, H> {
         self.keep_is_sm(known);
         peers::consult(&self.wire, known, Scope::Pass).await;
         self.record_lids(known, patrol);
+        read_own_pkeys(&self.wire, known).await;
         self.compare_partitions(known, patrol, visited_hosts).await;
     }
 
@@ -174,6 +178,14 @@ fn look_along_path(known: &mut Known, end_port: PortRef, look: Look) {
 
 fn master_lid(known: &Known, master: Option<PortRef>) -> Option<Lid> {
     master.filter(|&port| known.names_itself(port)).map(|port| known.info(port).lid())
+}
+
+/// As a host would address it. `indx0` may have put the default partition's key anywhere.
+fn administrator_address(known: &Known, master: Option<PortRef>) -> Option<Address> {
+    let own = known.topology.port(known.root);
+    let pkey_index = own.pkeys.iter().position(|key| key.as_full() == PKey::DEFAULT_FULL).unwrap_or(0) as u16;
+    let (lid, service_level) = (master_lid(known, master)?, own.info.master_sm_sl());
+    Some(Address { lid, queue_pair_number: 1, service_level, pkey_index, ..Address::default() })
 }
 
 /// Any other LID may be a leftover from another subnet.

@@ -9,8 +9,8 @@ use std::time::{Duration, Instant};
 use parking_lot::{Mutex, MutexGuard};
 use tracing::error;
 use weft_config::Settings;
+use weft_mad::Moment;
 use weft_mad::transport::{IsSmClaim, LocalPort, MadQueue, Transport};
-use weft_mad::{Moment, SmState};
 use weft_sa::Administrator;
 use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
@@ -89,13 +89,6 @@ impl LiveHost {
         Some(self.act_and_send(self.control.try_lock_for(LOCK_PATIENCE)?, act))
     }
 
-    async fn restore_registrations(&self) {
-        let (Some(path), store) = (self.sa_db_file.clone(), self.store.clone()) else { return };
-        if let Some(dump) = self.compute(move || store.sa_dump(&path)).await {
-            self.administrator.restore(dump, self.now());
-        }
-    }
-
     fn act_and_send<R>(&self, mut control: MutexGuard<'_, Control>, act: impl FnOnce(&mut Control, Moment) -> R) -> R {
         let result = act(&mut control, self.now());
         let outgoing = control.take_outgoing();
@@ -135,11 +128,7 @@ impl Host for LiveHost {
         .await
     }
 
-    /// A master asks once, at the start of its term. That is when OpenSM loads the SA's dump too.
     async fn stored_lids(&self) -> LidCache {
-        if self.control(|control, _| control.sm_info().state() == SmState::Master) {
-            self.restore_registrations().await;
-        }
         let store = self.store.clone();
         self.compute(move || store.lids()).await
     }
@@ -155,6 +144,13 @@ impl Host for LiveHost {
 
     fn store_keys(&self, changes: KeyCache) {
         self.store.change_keys(changes);
+    }
+
+    async fn restore_registrations(&self) {
+        let (Some(path), store) = (self.sa_db_file.clone(), self.store.clone()) else { return };
+        if let Some(dump) = self.compute(move || store.sa_dump(&path)).await {
+            self.administrator.restore(dump, self.now());
+        }
     }
 
     fn administration(&self) -> &impl Administration {

@@ -32,7 +32,7 @@ use crate::{Administration, Configuration, Host, Snapshot};
 use announce::Roll;
 use master_level::MasterLevels;
 use pkeys::Partitioner;
-pub use pkeys::{foresee_changes, is_filter};
+pub use pkeys::{foresee_changes, is_filter, read_own_pkeys};
 use ports::Retraining;
 use route::Router;
 

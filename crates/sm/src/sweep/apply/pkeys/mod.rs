@@ -1,8 +1,8 @@
 //! Brings the P_Key tables into line with the partitions: those of end ports, and those of the switch ports that face
 //! them, by which a switch filters what a host sends and receives.
 
-mod foresight;
 mod layout;
+mod standby;
 mod strays;
 
 use std::collections::BTreeMap;
@@ -16,8 +16,8 @@ use crate::Host;
 use crate::dispatch::Failure;
 use crate::sweep::known::Known;
 use crate::sweep::wire::{Query, Target, Wire};
-pub use foresight::foresee_changes;
 use layout::{end_port_layout, filter_table, in_use, remembered};
+pub use standby::{foresee_changes, read_own_pkeys};
 use strays::Strays;
 
 /// Beyond this many, the histories of absent ports are forgotten.

@@ -1,16 +1,28 @@
-//! A standby's warning that its partitions are not the master's, while there is still time to mend the file.
+//! What a standby reads of the P_Key tables.
 
 use tracing::warn;
 use weft_fabric::PortRef;
 use weft_mad::{PKey, PKeyBlock};
 
-use super::keys_of_port;
 use super::layout::in_use;
+use super::{keys_of_port, store};
 use crate::Host;
 use crate::sweep::known::Known;
 use crate::sweep::wire::{Query, Wire};
 
-/// Reads the first block of each port's table. Returns whether any differs from what a takeover would give it.
+/// As far as the default partition's key.
+pub async fn read_own_pkeys(wire: &Wire<'_, impl Host>, known: &mut Known) {
+    let (root, mut keys) = (known.root, Vec::new());
+    while keys.len() < known.pkey_slots(root) && !keys.iter().any(|key: &PKey| key.as_full() == PKey::DEFAULT_FULL) {
+        let read = |known: &Known| Query::get(root, known.pkey_modifier(root, keys.len() / PKeyBlock::SLOTS));
+        let Some(block) = wire.read::<PKeyBlock>(known, read).await else { return };
+        keys.extend(block.keys());
+    }
+    store(known, root, &keys[..keys.len().min(known.pkey_slots(root))]);
+}
+
+/// Warns if a takeover would change the first block of any port's table, while there is still time to mend the file.
+/// Returns whether it did.
 pub async fn foresee_changes(wire: &Wire<'_, impl Host>, known: &mut Known, ports: &[PortRef]) -> bool {
     let mut first = None;
     let read = |known: &Known, port| Query::get(port, known.pkey_modifier(port, 0));
