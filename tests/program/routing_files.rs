@@ -30,6 +30,23 @@ fn a_file_that_is_absent_or_has_a_bad_line_refuses_the_start() {
 }
 
 #[test]
+fn a_file_that_only_the_settings_name_may_be_absent_but_must_not_vanish() {
+    let sandbox = Sandbox::new();
+    sandbox.write("conf", "root_guid_file roots\n");
+    let manager = sandbox.start("--simulate -F conf");
+    let mut log = manager.stdout();
+    log.expect("roots does not exist, so routing does without it").expect("SUBNET UP");
+
+    sandbox.write("roots", "");
+    manager.signal(Signal::HUP);
+    log.expect("roots has no entries").expect("SUBNET UP");
+    std::fs::remove_file(sandbox.path("roots")).unwrap();
+    manager.signal(Signal::HUP);
+    log.expect("Keeping the settings in force: roots: No such file");
+    manager.stop();
+}
+
+#[test]
 fn sighup_loads_a_changed_table_file_unless_it_has_a_bad_line() {
     let sandbox = Sandbox::new();
     sandbox.write_topology("ring", &shapes::torus(&[5], 1));

@@ -67,6 +67,14 @@ impl Invocation {
         self.config.as_deref()
     }
 
+    /// Whether a flag gives this path. Such a file must exist, where one that only opensm.conf names need not.
+    pub fn names(&self, path: &Path) -> bool {
+        self.overrides.iter().any(|change| match change {
+            Override::Value(row, source) => row.field.format(source).iter().any(|text| Path::new(text) == path),
+            _ => false,
+        })
+    }
+
     pub(crate) fn has_flag_for(&self, key: &str) -> bool {
         self.overrides.iter().any(|change| matches!(change, Override::Value(row, _) if row.key == key))
     }

@@ -9,7 +9,7 @@ use weft_config::{Invocation, Loaded, Shown, is_yaml, to_yaml};
 use weft_sm::Configuration;
 
 use crate::StartError;
-use crate::routing_options::routing_options;
+use crate::routing_options::{Reader, routing_options};
 
 #[derive(Debug)]
 pub struct Configured {
@@ -21,12 +21,15 @@ pub struct Configured {
 impl Configured {
     pub fn load(invocation: &Invocation) -> Result<Self, StartError> {
         // Writing a configuration may be the first step towards the policy files that it names.
-        Self::new(if invocation.create_config.is_some() { invocation.load_settings() } else { invocation.load() }?)
+        let loaded = if invocation.create_config.is_some() { invocation.load_settings() } else { invocation.load() };
+        Self::new(loaded?, &|path| invocation.names(path))
     }
 
     /// What is to follow `in_force`, and a log line for each change.
     pub fn reload(invocation: &Invocation, in_force: &Configuration) -> Result<(Self, Vec<String>), StartError> {
-        let Self { configuration, notices } = Self::new(invocation.reload(&in_force.policy)?)?;
+        let must_exist =
+            |path: &Path| invocation.names(path) || in_force.policy.found_files.iter().any(|it| it == path);
+        let Self { configuration, notices } = Self::new(invocation.reload(&in_force.policy)?, &must_exist)?;
         let (settings, mut changes) = in_force.settings.reloaded(&configuration.settings);
         changes.extend(in_force.policy.changes_to(&configuration.policy));
         Ok((Self { configuration: Configuration { settings, ..configuration }, notices }, changes))
@@ -45,8 +48,10 @@ impl Configured {
         write_private(path, &text).map_err(|cause| StartError::file(path, cause))
     }
 
-    fn new(Loaded { settings, policy, mut notices, .. }: Loaded) -> Result<Self, StartError> {
-        let routing = routing_options(&settings, &mut notices)?;
+    fn new(loaded: Loaded, must_exist: &dyn Fn(&Path) -> bool) -> Result<Self, StartError> {
+        let Loaded { settings, mut policy, mut notices, .. } = loaded;
+        let routing =
+            routing_options(&settings, Reader { must_exist, found: &mut policy.found_files, notices: &mut notices })?;
         Ok(Self { configuration: Configuration { settings, policy: policy.into(), routing }, notices })
     }
 }

@@ -1,8 +1,9 @@
 //! From the routing settings, and the files that they name, to what the engines are asked.
 
 use std::fs::File;
+use std::io::ErrorKind;
 use std::num::NonZeroU32;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use weft_config::Settings;
@@ -15,27 +16,36 @@ const NO_FALLBACK: &str = "no_fallback";
 /// The engine for the names that have none of their own.
 const STAND_IN: Engine = Engine::Auto;
 
-/// Adds its lines for the log to `notices`.
-pub fn routing_options(settings: &Settings, notices: &mut Vec<String>) -> Result<Options, StartError> {
-    let engines = engines(&settings.routing_engine, notices)?;
+/// Reads the routing files.
+pub struct Reader<'a> {
+    /// Whether a missing file is an error. Sites share one opensm.conf, which names files that only some have.
+    pub must_exist: &'a dyn Fn(&Path) -> bool,
+    /// It adds the files that it has read.
+    pub found: &'a mut Vec<PathBuf>,
+    /// It adds its lines for the log.
+    pub notices: &'a mut Vec<String>,
+}
+
+pub fn routing_options(settings: &Settings, mut reader: Reader<'_>) -> Result<Options, StartError> {
+    let engines = engines(&settings.routing_engine, reader.notices)?;
     let is_strict = !engines.is_empty() && settings.routing_engine.iter().any(|name| name == NO_FALLBACK);
     let spares_ordered = settings.guid_routing_order_no_scatter;
     Ok(Options {
         engines,
         fallback: if is_strict { Fallback::None } else { Fallback::Auto },
-        roots: read(&settings.root_guid_file, files::read_guid_list, notices)?.unwrap_or_default(),
-        compute_nodes: read(&settings.cn_guid_file, files::read_guid_list, notices)?.into_iter().flatten().collect(),
-        io_nodes: read(&settings.io_guid_file, files::read_guid_list, notices)?.into_iter().flatten().collect(),
-        ids: read(&settings.ids_guid_file, files::read_ids, notices)?.unwrap_or_default(),
-        routing_order: read(&settings.guid_routing_order_file, files::read_guid_list, notices)?.unwrap_or_default(),
-        port_orders: read(&settings.port_search_ordering_file, files::read_port_orders, notices)?.unwrap_or_default(),
-        hop_weights: read(&settings.hop_weights_file, files::read_hop_weights, notices)?.unwrap_or_default(),
-        ignored_ports: read(&settings.port_prof_ignore_file, files::read_ignored_ports, notices)?.unwrap_or_default(),
+        roots: reader.read(&settings.root_guid_file, files::read_guid_list)?.unwrap_or_default(),
+        compute_nodes: reader.read(&settings.cn_guid_file, files::read_guid_list)?.into_iter().flatten().collect(),
+        io_nodes: reader.read(&settings.io_guid_file, files::read_guid_list)?.into_iter().flatten().collect(),
+        ids: reader.read(&settings.ids_guid_file, files::read_ids)?.unwrap_or_default(),
+        routing_order: reader.read(&settings.guid_routing_order_file, files::read_guid_list)?.unwrap_or_default(),
+        port_orders: reader.read(&settings.port_search_ordering_file, files::read_port_orders)?.unwrap_or_default(),
+        hop_weights: reader.read(&settings.hop_weights_file, files::read_hop_weights)?.unwrap_or_default(),
+        ignored_ports: reader.read(&settings.port_prof_ignore_file, files::read_ignored_ports)?.unwrap_or_default(),
         port_shifting: settings.port_shifting,
         scatter: NonZeroU32::new(settings.scatter_ports).map(|seed| Scatter { seed, spares_ordered }),
         first_lane: settings.lash_start_vl,
-        tables_file: read(&settings.lfts_file, TableFile::read, notices)?.map(Arc::new),
-        lid_matrix: read(&settings.lid_matrix_dump_file, LidMatrix::read, notices)?.map(Arc::new),
+        tables_file: reader.read(&settings.lfts_file, TableFile::read)?.map(Arc::new),
+        lid_matrix: reader.read(&settings.lid_matrix_dump_file, LidMatrix::read)?.map(Arc::new),
     })
 }
 
@@ -62,19 +72,26 @@ fn missing_feature(name: &str) -> Option<&'static str> {
     }
 }
 
-fn read<T: Default + PartialEq>(
-    path: &Option<PathBuf>,
-    parse: impl FnOnce(File) -> Result<T, FileError>,
-    notices: &mut Vec<String>,
-) -> Result<Option<T>, StartError> {
-    let Some(path) = path else { return Ok(None) };
-    let contents = File::open(path).map_err(FileError::from).and_then(parse);
-    let contents = contents.map_err(|cause| StartError::file(path, cause))?;
-    // A script that failed may have left it so.
-    if contents == T::default() {
-        notices.push(format!("{} has no entries", path.display()));
+impl Reader<'_> {
+    fn read<T: Default + PartialEq>(
+        &mut self,
+        path: &Option<PathBuf>,
+        parse: impl FnOnce(File) -> Result<T, FileError>,
+    ) -> Result<Option<T>, StartError> {
+        let Some(path) = path else { return Ok(None) };
+        let file = File::open(path);
+        if file.as_ref().is_err_and(|cause| cause.kind() == ErrorKind::NotFound) && !(self.must_exist)(path) {
+            self.notices.push(format!("{} does not exist, so routing does without it", path.display()));
+            return Ok(None);
+        }
+        let contents = file.map_err(FileError::from).and_then(parse).map_err(|cause| StartError::file(path, cause))?;
+        // A script that failed may have left it so.
+        if contents == T::default() {
+            self.notices.push(format!("{} has no entries", path.display()));
+        }
+        self.found.push(path.clone());
+        Ok(Some(contents))
     }
-    Ok(Some(contents))
 }
 
 #[cfg(test)]
@@ -85,10 +102,14 @@ mod tests {
 
     use super::*;
 
-    fn with_engines(names: &str) -> (Options, Vec<String>) {
-        let settings = Settings { routing_engine: names.split(',').map(String::from).collect(), ..Settings::default() };
+    fn read(settings: &Settings) -> (Options, Vec<String>) {
         let mut notices = Vec::new();
-        (routing_options(&settings, &mut notices).unwrap(), notices)
+        let reader = Reader { must_exist: &|_| true, found: &mut Vec::new(), notices: &mut notices };
+        (routing_options(settings, reader).unwrap(), notices)
+    }
+
+    fn with_engines(names: &str) -> (Options, Vec<String>) {
+        read(&Settings { routing_engine: names.split(',').map(String::from).collect(), ..Settings::default() })
     }
 
     #[test]
@@ -147,14 +168,12 @@ mod tests {
             scatter: Some(Scatter { seed: NonZeroU32::MIN, spares_ordered: true }),
             ..Options::default()
         };
-        let mut notices = Vec::new();
-        assert_eq!((routing_options(&settings, &mut notices).unwrap(), notices), (expected, vec![]));
+        assert_eq!(read(&settings), (expected, vec![]));
     }
 
     #[test]
     fn an_empty_file_is_worth_a_line() {
-        let (settings, mut notices) = (Settings { lfts_file: Some("/dev/null".into()), ..Settings::default() }, vec![]);
-        routing_options(&settings, &mut notices).unwrap();
+        let (_, notices) = read(&Settings { lfts_file: Some("/dev/null".into()), ..Settings::default() });
         assert_eq!(notices, ["/dev/null has no entries"]);
     }
 }

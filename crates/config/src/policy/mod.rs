@@ -14,7 +14,7 @@ pub struct Policy {
     pub qos: QosPolicy,
     pub prefix_routes: PrefixRoutes,
     pub node_names: NodeNames,
-    /// The files that were looked for and found, as opposed to named by a flag. A reload must find them again.
+    /// The files that were looked for and found. A reload must find them again.
     pub found_files: Vec<PathBuf>,
 }
 

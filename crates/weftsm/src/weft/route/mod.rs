@@ -14,7 +14,7 @@ use weft_mad::Lmc;
 use weft_routing::{Engine, MAX_LANES, Options, Problem, Progress, Rebalancing, Routes};
 
 use super::{Failure, fabric};
-use crate::routing_options::routing_options;
+use crate::routing_options::{Reader, routing_options};
 use trial::Trial;
 
 /// Route a fabric offline, and compare the engines
@@ -54,7 +54,8 @@ pub struct Arguments {
 
 pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     let Loaded { settings, mut notices, .. } = arguments.settings()?;
-    let options = routing_options(&settings, &mut notices)?;
+    let must_exist = &|path: &Path| arguments.files().iter().any(|flag| flag.as_deref() == Some(path));
+    let options = routing_options(&settings, Reader { must_exist, found: &mut Vec::new(), notices: &mut notices })?;
     let topology = fabric::load(&arguments.fabric)?;
     let graph = SwitchGraph::new(&topology);
     let refusal = |cause| Failure::new(format!("{}: {cause}", arguments.fabric.display()));
@@ -82,6 +83,10 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
 }
 
 impl Arguments {
+    fn files(&self) -> [&Option<PathBuf>; 4] {
+        [&self.roots, &self.compute_nodes, &self.io_nodes, &self.tables]
+    }
+
     fn settings(&self) -> Result<Loaded, Failure> {
         let mut loaded = self.config.as_deref().map(read_config).transpose()?.unwrap_or_default();
         let Settings { routing_engine, root_guid_file, cn_guid_file, io_guid_file, lfts_file, .. } =
@@ -89,8 +94,7 @@ impl Arguments {
         if !self.engines.is_empty() {
             routing_engine.clone_from(&self.engines);
         }
-        let flags = [&self.roots, &self.compute_nodes, &self.io_nodes, &self.tables];
-        for (setting, flag) in [root_guid_file, cn_guid_file, io_guid_file, lfts_file].into_iter().zip(flags) {
+        for (setting, flag) in [root_guid_file, cn_guid_file, io_guid_file, lfts_file].into_iter().zip(self.files()) {
             *setting = flag.clone().or(setting.take());
         }
         Ok(loaded)
