@@ -34,6 +34,12 @@ pub enum ConfigError {
          if that is meant, define the default partition with all ports as full members"
     )]
     WouldOpen,
+    #[error(
+        "{} is missing or defines no partition, which would open the fabric; \
+         if that is meant, name no file, or define the default partition with all ports as full members",
+        path.display()
+    )]
+    NoPartitions { path: PathBuf },
 }
 
 impl ConfigError {

@@ -27,6 +27,11 @@ pub(crate) fn parse(file: &TextFile) -> Result<Loaded, ConfigError> {
     for (line, text) in (1..).zip(file.with_byte_order_mark().lines()) {
         let Some(entry) = Entry::parse(text) else { continue };
         let Some(row) = find_row(entry.key) else {
+            // A warning would show the key, and the daemon would go on to remove it from the ports.
+            if let Some(row) = ROWS.iter().find(|row| is_joined_to_its_secret(row, entry.key)) {
+                let problem = "expected a space before the value".to_owned();
+                return Err(ConfigError::BadLine { path: path.into(), line, key: row.key, problem });
+            }
             warnings.unknown.push((line, entry.key));
             unknown.push((entry.key.to_owned(), entry.value.to_owned()));
             continue;
@@ -40,6 +45,11 @@ pub(crate) fn parse(file: &TextFile) -> Result<Loaded, ConfigError> {
         warnings.misread_by_opensm.extend(advice_for_opensm(row, entry, text).map(|advice| (line, advice)));
     }
     Ok(Loaded { settings, unknown, notices: warnings.into_notices(path), ..Loaded::default() })
+}
+
+fn is_joined_to_its_secret(row: &Row, word: &str) -> bool {
+    row.field.is_secret()
+        && word.strip_prefix(row.key).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
 }
 
 /// What a valid line must become for OpenSM to agree, which matters to a site that shares the file or goes back.

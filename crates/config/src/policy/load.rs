@@ -1,5 +1,6 @@
 //! Reads the policy files that the settings name.
 
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
 use crate::files::{Finder, MAX_POLICY_BYTES, TextFile};
@@ -65,9 +66,10 @@ impl Loader<'_> {
     }
 
     fn load_partitions(&mut self) -> Result<(), ConfigError> {
-        if !self.is_inline(yaml::PARTITIONS, &PARTITIONS)?
-            && let Some(file) = self.read(&PARTITIONS)?
-        {
+        if self.is_inline(yaml::PARTITIONS, &PARTITIONS)? {
+            return Ok(());
+        }
+        if let Some(file) = self.read(&PARTITIONS)? {
             let Loaded { policy, notices, .. } = &mut self.loaded;
             policy.partitions = Partitions::parse(file.source(), notices)?;
             if !file.is_plain {
@@ -78,7 +80,16 @@ impl Loader<'_> {
                 ));
             }
         }
-        Ok(())
+        // OpenSM's -c writes the default name, in the folder that it was built for. Any other was meant to isolate.
+        let is_chosen = |path: &&Path| {
+            self.invocation.has_flag_for(PARTITIONS.key) || path.file_name() != PARTITIONS.default_name.map(OsStr::new)
+        };
+        match (PARTITIONS.path)(&self.loaded.settings).filter(is_chosen) {
+            Some(path) if self.loaded.policy.partitions.is_open() => {
+                Err(ConfigError::NoPartitions { path: path.into() })
+            }
+            _ => Ok(()),
+        }
     }
 
     fn load_qos(&mut self) -> Result<(), ConfigError> {

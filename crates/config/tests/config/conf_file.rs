@@ -197,3 +197,15 @@ fn what_is_too_large_or_not_text_is_refused() {
     let loaded = invocation(&format!("-F {}", huge.path().display())).load();
     assert!(matches!(loaded, Err(ConfigError::TooLarge { .. })));
 }
+
+#[test]
+fn a_key_that_has_lost_its_space_is_an_error_and_is_not_shown() {
+    let message = try_conf("m_key0x5ec2e7").unwrap_err().to_string();
+    assert_eq!(message, "a.conf:1: m_key: expected a space before the value");
+}
+
+#[test]
+fn an_m_key_beside_the_default_sa_key_is_worth_a_line() {
+    assert!(conf("m_key 7").notices[0].starts_with("sa_key has its default"));
+    assert_eq!(conf("m_key 7\nsa_key 8").notices, [""; 0]);
+}

@@ -88,7 +88,7 @@ fn changes_to_partitions_take_few_lines() {
 
 #[test]
 fn a_missing_file_is_an_error_after_a_flag_and_a_notice_after_a_key() {
-    let folder = Folder::with(&[("conf", CONF)]);
+    let folder = Folder::with(&[("conf", &CONF.replace("@partitions", "@partitions.conf"))]);
     let loaded = folder.load("-F @conf").unwrap();
     assert_eq!(loaded.policy, Policy::default());
     assert_eq!(loaded.notices.iter().filter(|notice| notice.contains("does not exist, so")).count(), 4);
@@ -97,6 +97,14 @@ fn a_missing_file_is_an_error_after_a_flag_and_a_notice_after_a_key() {
         assert!(folder.invocation(flags).load_settings().is_ok());
     }
     assert_eq!(folder.load("-Y @qos").unwrap().notices, ["the QoS policy has no effect without the setting qos (-Q)"]);
+}
+
+#[test]
+fn a_partition_file_that_was_chosen_must_define_a_partition() {
+    let folder = Folder::with(&[("conf", "partition_config_file @partitons.conf"), ("partitions.conf", "# none")]);
+    for flags in ["-F @conf", "-P @partitions.conf"] {
+        assert!(matches!(folder.load(flags), Err(ConfigError::NoPartitions { .. })), "{flags}");
+    }
 }
 
 #[test]
@@ -121,7 +129,8 @@ fn a_reload_opens_the_fabric_only_if_a_rule_says_so() {
         let folder = Folder::with(&FILES);
         let in_force = folder.load("-F @conf").unwrap().policy;
         folder.write(name, text);
-        assert!(matches!(folder.reload("-F @conf", &in_force), Err(ConfigError::WouldOpen)), "{name}: {text}");
+        let message = folder.reload("-F @conf", &in_force).unwrap_err().to_string();
+        assert!(message.contains("which would open the fabric"), "{name}: {text}: {message}");
     }
     let folder = Folder::with(&FILES);
     let in_force = folder.load("-F @conf").unwrap().policy;
