@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use weft_fabric::shapes;
-use weft_mad::{AttributeId, Key, Method, SmState};
-use weft_sim::{Faults, Simulator, Verdict};
+use weft_mad::transport::{Address, Incoming, Outgoing, QueuePair};
+use weft_mad::{AttributeId, Key, Method, SmState, Smp, TransactionId};
+use weft_sim::{Behaviour, Faults, Simulator, Verdict};
 use weft_sm::Configuration;
 
 use super::configuration;
@@ -250,4 +251,69 @@ fn a_standby_without_the_key_leaves_the_master_alone_and_says_why() {
         });
         assert!(sets.iter().any(|&(_, attribute, _)| attribute == AttributeId::PortInfo));
     }
+}
+
+#[test]
+fn a_standby_without_the_key_does_not_delay_one_that_has_it() {
+    let mut world = World::protected(OLD, 1, "sm_priority 9");
+    world.start_with("H20", keyed(OLD, 1, "sm_priority 1"));
+    world.start_with("H30", keyed(NEW, 1, "sm_priority 5"));
+    world.run_for(10 * SECOND);
+    world.kill(0);
+    world.expect_up(SECOND, &[]);
+    world.run_for(60 * SECOND);
+    assert_eq!(world.managers[1].log.count("Entering MASTER"), 0);
+}
+
+#[test]
+fn a_manager_that_cannot_read_its_own_port_still_demands_a_key_for_sm_info() {
+    let mut world = World::protected(OLD, 2, "");
+    world.start_with("H30", keyed(NEW, 2, ""));
+    world.run_for(10 * SECOND);
+    let (port, to) = (world.port("H9", 1), Address::smi(world.info("H30", 1).lid()));
+    let tool = world.fabric().open_client(port, QueuePair::Smi).unwrap();
+    for (key, is_answered) in [(0, false), (NEW, true)] {
+        let request = *Smp::lid_routed(Method::Get, AttributeId::SmInfo, 0, TransactionId(key)).set_m_key(Key(key));
+        world.fabric().send(tool, &Outgoing { to, mad: request.0.to_vec(), timeout: AT_ONCE, retries: 0 }).unwrap();
+        world.run_for(SECOND);
+        assert_eq!(matches!(world.fabric().receive(tool), Ok(Some(Incoming::Mad { .. }))), is_answered);
+    }
+}
+
+#[test]
+fn a_host_that_insists_on_the_former_key_costs_no_other_port_a_wrong_one() {
+    for level in [1, 2] {
+        let mut world = World::protected_pair(level);
+        world.managers[1].reload(keyed(NEW, level, ""));
+        world.run_for(5 * SECOND);
+        world.reload_and_settle(keyed(NEW, level, "sm_priority 9"));
+        world.run_for(70 * SECOND);
+        let before = world.violations();
+        world.with_port("H9", 1, |fabric, port| {
+            fabric.edit_port(port, |info| _ = info.set_m_key(Key(OLD)));
+            fabric.set_behaviour(port.node, Behaviour::RefusesSets);
+        });
+        world.run_for(150 * SECOND);
+        assert_eq!(world.violations() - u64::from(world.info("H9", 1).m_key_violations()), before);
+        assert_eq!(world.managers[1].log.count("ERR"), 0);
+    }
+}
+
+#[test]
+fn a_key_that_one_host_has_shown_is_sent_to_no_other() {
+    let mut world = World::small();
+    world.with_port("H9", 1, |fabric, port| {
+        fabric.edit_port(port, |info| _ = info.set_m_key(Key(OLD)));
+        fabric.set_behaviour(port.node, Behaviour::RefusesSets);
+    });
+    world.start_with("H0", keyed(NEW, 2, ""));
+    world.run_for(20 * SECOND);
+    let silent = world.node("H13");
+    world.fabric().set_tap(move |delivery| {
+        assert!(delivery.at.node != silent || delivery.smp.m_key() == Key(NEW));
+        if delivery.at.node == silent { Verdict::DropRequest } else { Verdict::Deliver }
+    });
+    world.reload(keyed(NEW, 2, ""));
+    world.run_for(20 * SECOND);
+    assert_eq!(world.log().count(r#"Left out: "H13""#), 1);
 }

@@ -1,5 +1,6 @@
 //! What the administrator's files and settings put on the ports: P_Keys, QoS tables, M_Keys and link parameters.
 
+mod hostile_hosts;
 mod links;
 mod m_keys;
 mod names;

@@ -2,16 +2,16 @@
 
 use weft_config::Settings;
 use weft_mad::{AttributeId, Lid, Method, PKey, PortState};
-use weft_sim::{Behaviour, Verdict};
+use weft_sim::Verdict;
 use weft_sm::{Administration, Configuration};
 
 use super::settings;
 use crate::world::{AT_ONCE, SECOND, World};
 
-const LAB: &str = "Default=0x7fff, ipoib : ALL=limited, SELF=full; lab=0x10 : <H5>=full, <H9>;";
+pub const LAB: &str = "Default=0x7fff, ipoib : ALL=limited, SELF=full; lab=0x10 : <H5>=full, <H9>;";
 
 impl World {
-    fn with_rules(lines: &str, rules: &str) -> Self {
+    pub(super) fn with_rules(lines: &str, rules: &str) -> Self {
         let mut world = Self::small();
         world.bring_up(world.partitioned(settings(lines), rules));
         world
@@ -22,14 +22,14 @@ impl World {
     }
 
     /// Up to the last slot in use.
-    fn table(&self, name: &str, number: u8) -> Vec<u16> {
+    pub(super) fn table(&self, name: &str, number: u8) -> Vec<u16> {
         let port = self.port(name, number);
         let mut keys: Vec<u16> = self.fabric().pkeys(port).iter().map(|key| key.0).collect();
         keys.truncate(keys.iter().rposition(|&key| key != 0).map_or(0, |last| last + 1));
         keys
     }
 
-    fn enforcement(&self, name: &str, number: u8) -> (bool, bool) {
+    pub(super) fn enforcement(&self, name: &str, number: u8) -> (bool, bool) {
         let info = self.info(name, number);
         (info.enforces_inbound(), info.enforces_outbound())
     }
@@ -186,22 +186,6 @@ fn a_partition_that_a_reload_removes_is_no_error_even_on_a_host_that_was_away() 
 }
 
 #[test]
-fn a_host_that_stops_answering_loses_its_partition_at_the_switch() {
-    for is_left_out_first in [false, true] {
-        let mut world = World::with_rules("", LAB);
-        world.with_node("H5", |fabric, node| fabric.set_behaviour(node, Behaviour::Silent));
-        if is_left_out_first {
-            world.reload(world.partitioned(Settings::default(), LAB));
-            world.run_for(20 * SECOND);
-            assert_eq!((world.log().count("Left out"), world.table("S1", 2)), (1, vec![0x7fff, 0x8010]));
-        }
-        world.reload(world.partitioned(Settings::default(), &LAB.replace("H5", "H6")));
-        world.run_for(20 * SECOND);
-        assert_eq!((world.table("S1", 2), world.enforcement("S1", 2)), (vec![0x7fff], (true, true)));
-    }
-}
-
-#[test]
 fn a_cable_that_moves_takes_its_keys_along_and_a_new_trunk_enforces_nothing() {
     let mut world = World::with_rules("", LAB);
     let [host, leaf, other_leaf, former] =
@@ -280,4 +264,64 @@ fn a_standby_asks_the_master_with_the_default_key_wherever_that_is() {
     world.start_with("H30", world.partitioned(Settings::default(), rules));
     world.run_for(3 * SECOND);
     assert_eq!(world.managers[1].host.administrator.highest_former_mlid(), Some(Lid::MIN_MULTICAST));
+}
+
+#[test]
+fn one_refusal_neither_ends_enforcement_nor_keeps_it_from_starting() {
+    for is_running in [true, false] {
+        let mut world = if is_running { World::with_rules("", LAB) } else { World::small() };
+        let (switch, mut has_refused) = (world.node("S1"), false);
+        world.fabric().set_tap(move |delivery| {
+            let header = delivery.smp.header();
+            let is_port3 = header.attribute() == AttributeId::PKeyTable && header.modifier() >> 16 == 3;
+            let refuses = delivery.at.node == switch && is_port3 && !std::mem::replace(&mut has_refused, true);
+            if refuses { Verdict::Refuse } else { Verdict::Deliver }
+        });
+        let configuration = world.partitioned(Settings::default(), LAB);
+        if is_running {
+            world.reload(configuration);
+            assert!(!world.run_until(SECOND, |world| world.enforcement("S1", 3) != (true, true)));
+        } else {
+            world.bring_up(configuration);
+        }
+        world.run_for(130 * SECOND);
+        assert_eq!((world.table("S1", 3), world.enforcement("S1", 3)), (vec![0x7fff], (true, true)));
+    }
+}
+
+#[test]
+fn a_switch_that_has_no_tables_to_enforce_is_named_once() {
+    let mut world = World::small();
+    world.with_node("S1", |fabric, id| fabric.edit_node(id, |it| _ = it.switch_info.set_partition_enforcement_cap(0)));
+    world.bring_up(world.partitioned(Settings::default(), LAB));
+    world.change_rules(LAB);
+    assert_eq!(world.log().count(r#"cannot enforce partitions, such as that of "S1""#), 1);
+}
+
+#[test]
+fn a_rebooted_switch_gets_the_keys_of_its_port_0() {
+    let mut world = World::with_rules("", LAB);
+    world.with_node("S1", |fabric, node| fabric.reboot(node));
+    world.expect_up(2 * SECOND, &[]);
+    assert_eq!(world.table("S1", 0), [0x7fff]);
+}
+
+#[test]
+fn a_reboot_in_the_midst_of_a_pass_leaves_no_link_active_without_its_keys() {
+    for (name, nth) in ["H5", "S1"].into_iter().flat_map(|name| (1..14).map(move |nth| (name, nth))) {
+        let mut world = World::with_rules("", LAB);
+        let (node, mut sets) = (world.node(name), 0);
+        world.fabric().set_tap(move |delivery| {
+            let is_set = delivery.at.node == node && delivery.smp.header().method() == Method::Set;
+            sets += usize::from(is_set);
+            if is_set && sets == nth { Verdict::RebootFirst } else { Verdict::Deliver }
+        });
+        world.with_node("H5", |fabric, node| fabric.reboot(node));
+        let is_active = |world: &World| world.info("H5", 1).state() == PortState::Active;
+        let has_keys = |world: &World| {
+            [world.table("H5", 1), world.table("S1", 2)] == [[0x7fff, 0x8010]; 2] && world.enforcement("S1", 2).0
+        };
+        assert!(!world.run_until(5 * SECOND, |world| is_active(world) && !has_keys(world)), "{name}, Set {nth}");
+        assert!(is_active(&world), "{name}, Set {nth}");
+    }
 }

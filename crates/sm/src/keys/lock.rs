@@ -28,6 +28,15 @@ impl Lock {
         let key = shown_key(own).or(has_level_only.then_some(Key::NONE));
         Self { key, level: own.m_key_protection(), configured: settings.m_key }
     }
+
+    /// Of a port that has not been read, as it never is if it has another key at level 2.
+    fn assumed(settings: &Settings) -> Self {
+        Self { key: Some(settings.m_key), level: settings.m_key_protection_level, configured: settings.m_key }
+    }
+
+    pub fn is_hidden(self) -> bool {
+        self.key.is_none()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -38,40 +47,45 @@ pub enum Access {
     Denied,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub struct Guard {
-    /// `None` until the port has been read.
-    lock: Option<Lock>,
+    lock: Lock,
+    was_read: bool,
     former: Option<(Key, Moment)>,
 }
 
 impl Guard {
+    pub fn new(settings: &Settings) -> Self {
+        Self { lock: Lock::assumed(settings), was_read: false, former: None }
+    }
+
     pub fn update(&mut self, lock: Lock, now: Moment) {
-        let before = self.lock.replace(lock).map(|before| before.key);
+        let before = std::mem::replace(&mut self.lock, lock).key;
         match (before, lock.key) {
-            _ if before == Some(lock.key) => {}
+            _ if before == lock.key => {}
             (_, None) => error!(
                 target: "system",
                 code = "8110",
-                "The manager's own port has an M_Key that we do not hold, so it cannot manage the subnet. Check m_key"
+                "The manager's own port hides its M_Key from every key that we hold. If it has one, this manager \
+                 cannot manage the subnet: check m_key"
             ),
-            (Some(None), Some(_)) => info!("The manager's own port no longer hides its M_Key"),
-            (Some(Some(former)), Some(_)) => self.former = Some((former, now + GRACE)),
-            (None, Some(_)) => {}
+            (None, Some(_)) => info!("The manager's own port no longer hides its M_Key"),
+            (Some(former), Some(_)) => self.former = self.was_read.then_some((former, now + GRACE)),
         }
+        self.was_read = true;
     }
 
     /// That of our own port, and so that of every port that we have configured.
     pub fn key(&self) -> Key {
-        self.lock.and_then(|lock| lock.key).unwrap_or_default()
+        self.lock.key.unwrap_or_default()
     }
 
     pub fn is_locked_out(&self) -> bool {
-        self.lock.is_some_and(|lock| lock.key.is_none())
+        self.lock.is_hidden()
     }
 
     pub fn access(&self, offered: Key, now: Moment) -> Access {
-        let Some(Lock { key, level, configured }) = self.lock else { return Access::Write };
+        let Lock { key, level, configured } = self.lock;
         let is_configured = offered == configured && configured != Key::NONE;
         if key.is_some_and(|key| [Key::NONE, offered].contains(&key) || is_configured) {
             return Access::Write;

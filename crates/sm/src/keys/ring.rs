@@ -13,23 +13,31 @@ const SPARE_KEYS: usize = 2;
 /// Room for a full subnet, and as many ports that are away.
 const MAX_PORTS: usize = 2 * Lid::MAX_UNICAST.0 as usize;
 
+/// As many as fit in the largest `neighbors` that is read.
+const MAX_CABLE_ENDS: usize = 1_000_000;
+
 #[derive(Debug, Default)]
 pub struct Keyring {
+    own_port: Guid,
     configured: Key,
     /// The latest first.
     formerly_configured: Vec<Key>,
-    /// The most common first.
+    /// That of our own port, and then the most common.
     commonly_stored: Vec<Key>,
     looks_up: bool,
     stored: KeyCache,
     unsaved: KeyCache,
     /// What each port last showed or answered to.
     working: BTreeMap<Guid, Key>,
-    /// The key that last worked where the first choice did not. What is stored is then likely to be out of date.
+    /// A key of ours that has worked where the first choice did not. What is stored is then likely to be out of date.
     rescuer: Option<Key>,
 }
 
 impl Keyring {
+    pub fn new(own_port: Guid) -> Self {
+        Self { own_port, ..Self::default() }
+    }
+
     pub fn reconfigure(&mut self, settings: &Settings) {
         let former = std::mem::replace(&mut self.configured, settings.m_key);
         if ![Key::NONE, settings.m_key].contains(&former) {
@@ -45,7 +53,9 @@ impl Keyring {
         let mut counts = BTreeMap::<u64, usize>::new();
         stored.m_keys.values().filter(|&&key| key != Key::NONE).for_each(|key| *counts.entry(key.0).or_default() += 1);
         let mut keys: Vec<_> = counts.into_iter().collect();
-        keys.sort_by_key(|&(_, count)| Reverse(count));
+        let own = stored.m_keys.get(&self.own_port).map(|key| key.0);
+        keys.retain(|&(key, count)| count > 1 || Some(key) == own);
+        keys.sort_by_key(|&(key, count)| (Some(key) != own, Reverse(count)));
         self.commonly_stored = keys.into_iter().take(SPARE_KEYS).map(|(key, _)| Key(key)).collect();
         self.stored = stored;
     }
@@ -82,12 +92,13 @@ impl Keyring {
 
     /// The port has answered to `key`, after it had ignored the first choice.
     pub fn note_rescue(&mut self, port: Guid, key: Key) {
-        // One key serves a subnet, so the master that has changed this port's has changed the others' too.
-        if self.shared_keys().any(|shared| shared == key)
-            && self.rescuer.replace(key) != Some(key)
-            && let Some(&former) = self.working.get(&port)
-        {
+        // One key serves a subnet, so the master that has changed our port's has changed the others' too. A host
+        // that insists on an old key proves nothing of the kind.
+        if let Some(&former) = self.working.get(&port).filter(|_| port == self.own_port) {
             self.working.retain(|_, working| ![former, Key::NONE].contains(working));
+        }
+        if port == self.own_port || key == self.configured {
+            self.rescuer = Some(key);
         }
         self.note_working(port, key);
     }
@@ -112,7 +123,8 @@ impl Keyring {
 
     pub fn note_cable(&mut self, one: CableEnd, other: CableEnd) {
         let leads_to = |from, to| self.stored.neighbors.get(from) == Some(to);
-        if !leads_to(&one, &other) || !leads_to(&other, &one) {
+        let has_room = self.stored.neighbors.len() < MAX_CABLE_ENDS;
+        if has_room && !(leads_to(&one, &other) && leads_to(&other, &one)) {
             let cable = KeyCache { neighbors: [(one, other), (other, one)].into(), ..KeyCache::default() };
             self.stored.merge(&cable);
             self.unsaved.merge(&cable);

@@ -1,5 +1,7 @@
 //! The survey: a look at the whole fabric, writing nothing, on which the election can decide who is master.
 
+use std::time::Duration;
+
 use tracing::{debug, info, warn};
 use weft_mad::{Key, NodeInfo, PortInfo};
 
@@ -10,6 +12,10 @@ use super::observe::{is_plausible, observe};
 use super::peers::{self, Scope};
 use crate::Host;
 use crate::election::Event;
+use crate::keys::Lock;
+
+/// How long a manager whose port hides its M_Key waits before it looks for the master.
+const HEAD_START: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PortFault {
@@ -23,6 +29,9 @@ impl<H: Host> Sweep<'_, H> {
     ///
     /// Nothing of `earlier` is believed. It only spares the nodes that were left out a full round of timeouts.
     pub(super) async fn survey(&mut self, earlier: Option<Known>) -> Option<Known> {
+        if earlier.as_ref().is_some_and(|known| self.should_let_others_lead(known)) {
+            self.pause(HEAD_START).await;
+        }
         self.wire.report(Event::SurveyBegun);
         if self.port_fault == Some(PortFault::Silent) {
             // The key that the port wants may have been copied here since.
@@ -63,6 +72,11 @@ impl<H: Host> Sweep<'_, H> {
         self.keep_is_sm(&known);
         peers::consult(&self.wire, &mut known, Scope::Survey).await;
         Some(known)
+    }
+
+    /// It cannot be sure that it is locked out until it has tried to write, and so it does try in the end.
+    fn should_let_others_lead(&self, known: &Known) -> bool {
+        Lock::of(known.info(known.root), &self.wire.configuration.settings).is_hidden() && known.managers.len() > 1
     }
 
     /// A manager that is not active surveys nothing, but must still demand its port's M_Key.

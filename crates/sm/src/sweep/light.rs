@@ -117,7 +117,10 @@ impl LightSweeps {
             ports.push(id.port(PortNum::MANAGEMENT));
         }
         ports.retain(|&port| known.pkey_slots(port) > 0 && !known.unkeyed.contains(&port));
-        ports.retain(|port| !known.unenforceable.contains(port));
+        for gate in ports.extract_if(.., |port| known.unenforceable.contains(port)).collect::<Vec<_>>() {
+            known.unkeyed.insert(gate);
+            known.needs_writes = true;
+        }
         let block = |known: &Known, port| self.turn % known.pkey_slots(port).div_ceil(PKeyBlock::SLOTS);
         let read = |known: &Known, port| Query::get(port, known.pkey_modifier(port, block(known, port)));
         wire.sample(known, &ports, read, |known, port, answer: Result<PKeyBlock, _>| {

@@ -20,7 +20,7 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-use weft_mad::Moment;
+use weft_mad::{Key, Moment};
 
 use crate::agenda::Agenda;
 use crate::election::Event;
@@ -42,6 +42,10 @@ pub enum Duty {
 pub async fn manage(host: &impl Host, configuration: Arc<Configuration>, duty: Duty) {
     let reassigns_lids = configuration.settings.reassign_lids;
     let mut sweep = Sweep { wire: Wire::new(host, configuration).await, duty, port_fault: None, reassigns_lids };
+    if sweep.wire.configuration.settings.m_key != Key::NONE {
+        // Until then, SMInfo is guarded by the configured key, which the port may not have yet.
+        sweep.read_own_port().await;
+    }
     let mut last_usurped = None;
     while let ControlFlow::Continue((epoch, known)) = sweep.await_office().await {
         sweep.wire.epoch = Some(epoch);

@@ -103,7 +103,7 @@ impl Liaison {
                 capabilities: CapabilityMask::IS_SM,
                 lock: Lock::of(&PortInfo::default(), settings),
             },
-            guard: Guard::default(),
+            guard: Guard::new(settings),
             own: *SmInfo::default().set_guid(port_guid).set_priority(settings.sm_priority).set_sm_key(settings.sm_key),
             has_met_master: false,
             narrator: Narrator::new(election.state()),

@@ -28,6 +28,9 @@ pub async fn activate_links(wire: &Wire<'_, impl Host>, known: &mut Known, plan:
 
     raise(wire, known, &pending, PortState::Armed).await;
     check_for_reboots(wire, known, &pending).await;
+    if !known.unkeyed.is_empty() {
+        plan.partitioner.program(wire, known).await;
+    }
     raise(wire, known, &pending, PortState::Active).await;
 
     for link @ (one, other) in pending {
@@ -141,6 +144,7 @@ async fn check_for_reboots(wire: &Wire<'_, impl Host>, known: &mut Known, links:
         }
     })
     .await;
+    let mut unsettled = BTreeSet::new();
     wire.demand(
         known,
         switches,
@@ -151,8 +155,16 @@ async fn check_for_reboots(wire: &Wire<'_, impl Host>, known: &mut Known, links:
             } else if info.port_state_change() {
                 // A cable may have moved since it was probed, and once it is Active that would not show.
                 known.look(switch, Look::Full);
+                unsettled.insert(switch.node);
             }
         },
     )
     .await;
+    // Or a host may have rebooted since it got its tables.
+    for (gate, host) in links.iter().flat_map(|&(one, other)| [(one, other), (other, one)]) {
+        if unsettled.contains(&gate.node) && !known.is_switch(host) {
+            known.unkeyed.insert(host);
+            known.forget_lane_tables(host);
+        }
+    }
 }

@@ -6,8 +6,8 @@ use tracing::{info, warn};
 use weft_config::{QosTables, Settings};
 use weft_fabric::PortRef;
 use weft_mad::{
-    AttributeId, CapabilityMask, Key, Lid, Lmc, Mtu, NodeType, PhysicalState, PortInfo, PortNum, PortState,
-    SubnetPrefix, VirtualLanes,
+    AttributeId, CapabilityMask, Key, Lid, Lmc, Mtu, NodeType, PhysicalState, PortInfo, PortState, SubnetPrefix,
+    VirtualLanes,
 };
 
 use super::Plan;
@@ -59,7 +59,7 @@ pub async fn configure_ports(
     }
     let is_end_port = |port: PortRef| known.topology.end_port_of(port) == port;
     let candidates = std::mem::take(&mut known.unconfigured).into_iter();
-    let candidates = candidates.filter(|&port| is_end_port(port) || known.topology.peer(port).is_some());
+    let candidates = candidates.filter(|&port| known.is_in_use(port));
     let differing: BTreeSet<PortRef> = candidates.filter(|&port| wanted.differs(known, port)).collect();
 
     report_key_changes(known, &differing);
@@ -129,7 +129,7 @@ struct Wanted<'a> {
 impl Wanted<'_> {
     fn differs(&self, known: &Known, port: PortRef) -> bool {
         let mut present = known.info(port).unchanged();
-        if port.number != PortNum::MANAGEMENT {
+        if known.topology.peer(port).is_some() {
             present.set_link_down_default_state(known.info(port).link_down_default_state());
         }
         self.port_info(known, port) != present
@@ -164,6 +164,7 @@ impl Wanted<'_> {
         }
         match known.topology.peer(port) {
             Some(far) => self.fill_link(known, port, far, &mut info),
+            None if !is_end_port => {}
             None if known.is_base_port0(port) => _ = info.set_neighbor_mtu(present.valid_mtu_cap()),
             None => {
                 let lanes = valid_lanes(present).min(settings.max_op_vls);

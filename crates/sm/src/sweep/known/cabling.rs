@@ -36,6 +36,7 @@ impl Known {
         self.cut(gate);
         self.cut(far);
         self.topology.connect(gate, far);
+        [gate, far].iter().for_each(|end| _ = self.lost_hosts.remove(end));
         self.unconfigured.extend([gate, far]);
         self.forget_lane_tables(gate);
         self.forget_lane_tables(far);
@@ -60,6 +61,13 @@ impl Known {
 
     pub(super) fn disconnect(&mut self, port: PortRef) {
         let Some(far) = self.topology.disconnect(port) else { return };
+        for (gate, host) in [(port, far), (far, port)] {
+            // One that was never read whole may have taken the place of another.
+            let was_host = !self.is_switch(host) && !self.unread.contains(&host);
+            if was_host && self.is_switch(gate) && self.info(gate).state() == PortState::Active {
+                self.lost_hosts.insert(gate, self.candidate(host));
+            }
+        }
         let was_active = [port, far].iter().any(|&end| self.info(end).state() == PortState::Active);
         let was_on_trial = [port, far].iter().any(|&end| self.troubles.is_left_out(end));
         self.has_news |= was_active && !was_on_trial;
@@ -123,6 +131,7 @@ impl Known {
         }
         self.suspects.retain(|port, _| stays(port));
 
+        self.lost_hosts.retain(|port, _| stays(port));
         self.looks.retain(|port, _| stays(port));
         self.by_port_guid.retain(|_, port| stays(port));
         self.unclaimed.retain(|node| !removed.contains(node));

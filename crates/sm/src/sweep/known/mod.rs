@@ -12,7 +12,7 @@ mod troubles;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use weft_config::PortKind;
+use weft_config::{Candidate, PortKind};
 use weft_fabric::{NodeId, PortRef, Topology};
 use weft_mad::{
     CapabilityMask, Guid, Lmc, Moment, NodeInfo, PKeyBlock, PortInfo, PortInfoModifier, PortNum, PortState,
@@ -55,6 +55,8 @@ pub struct Known {
     pub unkeyed: BTreeSet<PortRef>,
     /// Switch ports that cannot hold the P_Keys of the port that they face.
     pub unenforceable: BTreeSet<PortRef>,
+    /// Switch ports whose link is still Active, with the end port that was behind each until it was given up.
+    pub lost_hosts: BTreeMap<PortRef, Candidate>,
     /// Ports that have sent too many traps about their link.
     pub babbling: BTreeSet<PortRef>,
     /// Ports whose parameters have not been checked. Those of other ports are not compared again, because not every
@@ -106,6 +108,7 @@ impl Known {
             unclaimed: BTreeSet::new(),
             unkeyed: BTreeSet::new(),
             unenforceable: BTreeSet::new(),
+            lost_hosts: BTreeMap::new(),
             babbling: BTreeSet::new(),
             unconfigured: BTreeSet::new(),
             unregistered: BTreeSet::new(),
@@ -175,6 +178,23 @@ impl Known {
         PortKind::of(self.topology.node(port.node).info.node_type(), port.number)
     }
 
+    pub fn candidate(&self, end_port: PortRef) -> Candidate {
+        let (port_guid, node) = (self.topology.port(end_port).guid, self.topology.node(end_port.node));
+        Candidate { port_guid, node_type: node.info.node_type(), is_manager: end_port == self.root }
+    }
+
+    /// A switch port with an Active link to a host that is not in the topology. Only such ports ever enforce P_Keys.
+    pub fn faces_lost_host(&self, port: PortRef) -> bool {
+        let info = self.info(port);
+        let had_host = self.lost_hosts.contains_key(&port) || info.enforces_inbound() || info.enforces_outbound();
+        had_host && info.state() == PortState::Active && !self.is_end_port(port) && self.topology.peer(port).is_none()
+    }
+
+    /// Whether we write its parameters.
+    pub fn is_in_use(&self, port: PortRef) -> bool {
+        self.is_end_port(port) || self.topology.peer(port).is_some() || self.faces_lost_host(port)
+    }
+
     pub fn cable_end(&self, port: PortRef) -> CableEnd {
         CableEnd { port_guid: self.topology.port(self.topology.end_port_of(port)).guid, number: port.number }
     }
@@ -230,6 +250,9 @@ impl Known {
             }
         } else {
             self.managers.remove(&port);
+        }
+        if info.state() != PortState::Active {
+            self.lost_hosts.remove(&port);
         }
         if *self.info(port) != info {
             self.topology.port_mut(port).info = info;

@@ -119,8 +119,11 @@ fn absorb_port_info(known: &mut Known, walk: &mut Walk, port: PortRef, info: Por
     if is_end_port && known.has_manager(port) {
         known.unasked.insert(port);
     }
-    let is_in_use = is_end_port || known.topology.peer(port).is_some();
-    if is_in_use && (has_drifted || look == Look::Full || info.state() == PortState::Init) {
+    // It may have rebooted.
+    if is_end_port && info.lid() != before.lid() {
+        known.unkeyed.insert(port);
+    }
+    if known.is_in_use(port) && (has_drifted || look == Look::Full || info.state() == PortState::Init) {
         known.unconfigured.insert(port);
     }
     if info.state() == PortState::Init {

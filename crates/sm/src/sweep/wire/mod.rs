@@ -54,7 +54,8 @@ pub struct Wire<'h, H> {
 
 impl<'h, H: Host> Wire<'h, H> {
     pub async fn new(host: &'h H, configuration: Arc<Configuration>) -> Self {
-        let mut wire = Self { host, epoch: None, configuration: configuration.clone(), keyring: RefCell::default() };
+        let keyring = RefCell::new(Keyring::new(host.control(|control, _| control.sm_info().guid())));
+        let mut wire = Self { host, epoch: None, configuration: configuration.clone(), keyring };
         wire.reconfigure(configuration).await;
         wire
     }

@@ -18,7 +18,9 @@ pub struct Layout {
 /// Only the first slot is ever taken from a key: IPoIB's parent interface follows it, so the policy decides it.
 pub fn end_port_layout(wanted: &PortKeys, history: &[PKey], slots: usize) -> Layout {
     let default = [PKey::DEFAULT_FULL, PKey::DEFAULT_LIMITED].into_iter().find(|key| wanted.keys.contains(key));
-    let first = wanted.first.or(default);
+    // OpenSM leaves the first slot empty for some limited members, and there is nothing to gain from filling it.
+    let is_left_empty = history.first() == Some(&EMPTY) && default.is_some_and(|key| history.contains(&key));
+    let first = wanted.first.or(default.filter(|_| !is_left_empty));
 
     let mut by_need = wanted.keys.clone();
     let was_held = |key: PKey| history.iter().any(|held| held.partition() == key.partition());
@@ -105,6 +107,11 @@ mod tests {
     fn the_first_slot_follows_the_policy() {
         assert_layout(&[0xffff, 0x8005], &[0x8005, 0xffff], Some(0x8005), 8, &[0x8005, 0, 0xffff]);
         assert_layout(&[0x8005, 0xffff], &[0x8005, 0xffff], None, 8, &[0xffff, 0, 0x8005]);
+    }
+
+    #[test]
+    fn the_default_key_does_not_move_to_a_first_slot_that_was_left_empty() {
+        assert_layout(&[0, 0x0005, 0x7fff], &[0x7fff, 0x0005], None, 8, &[0, 0x0005, 0x7fff]);
     }
 
     #[test]

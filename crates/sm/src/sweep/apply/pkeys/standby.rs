@@ -5,7 +5,7 @@ use weft_fabric::PortRef;
 use weft_mad::{PKey, PKeyBlock};
 
 use super::layout::in_use;
-use super::{keys_of_port, store};
+use super::{keys_of, store};
 use crate::Host;
 use crate::sweep::known::Known;
 use crate::sweep::wire::{Query, Wire};
@@ -29,7 +29,7 @@ pub async fn foresee_changes(wire: &Wire<'_, impl Host>, known: &mut Known, port
     wire.sample(known, ports, read, |known, port, answer: Result<PKeyBlock, _>| {
         let Ok(block) = answer.map(|block| block.keys()) else { return };
         let (block, wanted) =
-            (&block[..PKeyBlock::SLOTS.min(known.pkey_slots(port))], keys_of_port(wire, known, port).keys);
+            (&block[..PKeyBlock::SLOTS.min(known.pkey_slots(port))], keys_of(wire, known.candidate(port)).keys);
         let held: Vec<PKey> = block.iter().copied().filter(|key| key.partition() != 0).collect();
         let is_whole = in_use(block).len() < block.len();
         if held.iter().any(|key| !wanted.contains(key)) || is_whole && held.len() < wanted.len() {
