@@ -17,7 +17,9 @@ fn site() -> Sandbox {
 #[test]
 fn check_prints_what_is_in_force_without_secrets() {
     let Finished { status, stdout, stderr } = site().weft("config check conf -Y q -- --simulate -p 7");
-    assert!(status.success() && stderr == "weft: conf:5: ignored the unknown key \"vs_key_enable\"\n", "{stderr}");
+    let notices = "weft: conf:5: ignored the unknown key \"vs_key_enable\"\n\
+                   weft: sa_key has its default, with which any host can ask the SA for the M_Key\n";
+    assert!(status.success() && stderr == notices, "{stderr}");
     for line in ["m_key: (not shown)", "max_op_vls: 4", "sm_priority: 7", "mtu: 4096", "rate: 200G", "- ulp: default"] {
         assert!(stdout.lines().any(|it| it.trim() == line), "no {line:?} in\n{stdout}");
     }
