@@ -11,6 +11,8 @@ pub use log::Log;
 pub use process::Process;
 
 pub const WEFTSM: &str = env!("CARGO_BIN_EXE_weftsm");
+#[allow(dead_code, reason = "not every suite runs it")]
+pub const WEFT: &str = env!("CARGO_BIN_EXE_weft");
 
 /// Turns a hang into a failure. No test comes near it, even on a busy machine.
 const PATIENCE: Duration = Duration::from_secs(90);

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use tempfile::TempDir;
 use weft_fabric::{Topology, ibnetdiscover};
-use weft_mad::Guid;
+use weft_mad::{Guid, Lid};
 
 use crate::common::{Log, Process, WEFTSM};
 
@@ -14,7 +14,7 @@ const PROMPT: &str = "sim> ";
 
 pub struct Bench {
     pub topology: Topology,
-    ibsim: Process,
+    pub ibsim: Process,
     console: Log,
     folder: TempDir,
 }
@@ -28,7 +28,7 @@ impl Bench {
     pub fn new(topology: Topology) -> Self {
         let folder = tempfile::Builder::new().prefix("ibsim-").rand_bytes(12).tempdir().unwrap();
         std::fs::write(folder.path().join("net"), ibnetdiscover::write(&topology)).unwrap();
-        let ibsim = Process::start(command_in(&folder, "ibsim").args(["-s", "net"]));
+        let ibsim = Process::start(command_in(&folder, "ibsim").args(room_for(&topology)).args(["-s", "net"]));
         let mut bench = Self { topology, console: ibsim.stdout(), ibsim, folder };
         bench.console.expect(PROMPT);
         // If the preload failed to load, the managers would take this machine's real ports.
@@ -96,6 +96,14 @@ impl Bench {
         let process = self.attach(node, program, &format!("-F conf -f log {flags}"));
         Manager { process, log: Log::at(folder.join("log")) }
     }
+}
+
+/// By default, ibsim holds 256 switches and 30,720 LIDs.
+fn room_for(topology: &Topology) -> [String; 4] {
+    let ports = topology.nodes().map(|(_, node)| usize::from(node.info.port_count()) + 1).sum();
+    let counts = [("-N", topology.node_count()), ("-S", topology.switches().count()), ("-P", ports)];
+    let [nodes, switches, ports] = counts.map(|(flag, count)| format!("{flag}{}", count + 1));
+    [nodes, switches, ports, format!("-L{}", Lid::MAX_UNICAST.index() + 1)]
 }
 
 /// The folder's name is unique, so it also names the simulator's sockets.

@@ -1,5 +1,7 @@
 //! The files that steer routing, at a start and at a reload.
 
+use std::os::unix::fs::MetadataExt;
+
 use rustix::process::Signal;
 use weft_fabric::shapes;
 
@@ -144,4 +146,16 @@ fn the_order_of_a_trees_hosts_is_dumped_without_a_log_mask() {
     let order = sandbox.read("opensm-ftree-ca-order.dump");
     let names = Vec::from_iter(order.lines().map(|line| line.split('\t').nth(1).unwrap().to_owned()));
     assert_eq!(names, Vec::from_iter((0..32).map(|number| format!("H{number}"))));
+}
+
+#[test]
+fn a_dump_that_would_stay_the_same_is_not_touched() {
+    let sandbox = Sandbox::new();
+    let inodes_after = |flags: &str| {
+        sandbox.run(&format!("-o --simulate --dump_files_dir . -D 0x43 {flags}")).success();
+        ["opensm-ftree-ca-order.dump", "opensm-lfts.dump"].map(|name| sandbox.path(name).metadata().unwrap().ino())
+    };
+    let first = inodes_after("");
+    assert_eq!(inodes_after(""), first);
+    assert!(inodes_after("-l 1").iter().zip(&first).all(|(new, old)| new != old));
 }

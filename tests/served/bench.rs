@@ -2,20 +2,15 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
-use std::sync::LazyLock;
 
 use tempfile::TempDir;
 use weft_fabric::{Topology, ibnetdiscover};
 
 use crate::common::process::Finished;
-use crate::common::{Log, Process, WEFTSM, eventually};
-use crate::compiled::compile;
+use crate::common::{Log, Process, WEFT, WEFTSM, eventually};
 
-pub const WEFT: &str = env!("CARGO_BIN_EXE_weft");
 /// Four leaves S0 to S3 with two hosts each, on ports 1 and 2, below the spines S4 and S5.
 pub const SMALL_TREE: &str = "tree2:4";
-
-pub static ASK: LazyLock<PathBuf> = LazyLock::new(|| compile("ask", include_str!("ask.c"), "-libumad"));
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Sm {
@@ -110,15 +105,6 @@ impl Bench {
     #[track_caller]
     pub fn tool(&self, host: &str, command_line: &str) -> String {
         self.attach(host, command_line).finish().success()
-    }
-
-    /// Sends a MAD to the subnet administrator, and returns the reply.
-    #[track_caller]
-    pub fn ask(&self, host: &str, request: &[u8]) -> Vec<u8> {
-        let path = self.folder_of(host).join("request");
-        std::fs::write(&path, request).unwrap();
-        Process::start(self.on(host).arg(&*ASK).arg(&path)).finish().success();
-        std::fs::read(path.with_extension("reply")).unwrap()
     }
 
     /// Runs a tool again and again until its output holds `wanted`.

@@ -6,8 +6,8 @@ use rustix::process::Signal;
 use weft_fabric::shapes::Builder;
 use weft_mad::{LinkRate, LinkSpeed, LinkWidth, PortNum};
 
-use crate::bench::{Bench, SMALL_TREE, Sm, WEFT, assert_refused};
-use crate::common::Process;
+use crate::bench::{Bench, SMALL_TREE, Sm, assert_refused};
+use crate::common::{Process, WEFT};
 
 /// The GUIDs of the nodes end in 10000, 10100 and so on, and those of their ports in the port's number.
 fn site() -> Bench {

@@ -3,8 +3,8 @@
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
-use crate::bench::{Bench, SMALL_TREE, Sm, WEFT};
-use crate::common::Process;
+use crate::bench::{Bench, SMALL_TREE, Sm};
+use crate::common::{Process, WEFT};
 use crate::compiled::compile;
 
 static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| compile("kernel", include_str!("kernel.c"), "-pthread"));

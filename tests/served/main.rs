@@ -4,6 +4,7 @@
 #[allow(dead_code, unused_imports, reason = "each suite uses a part of it")]
 mod common;
 
+mod ask;
 mod bench;
 mod compiled;
 

@@ -7,7 +7,8 @@ use weft_fabric::shapes::Builder;
 use weft_mad::sa::{PathComponent as Component, *};
 use weft_mad::*;
 
-use crate::bench::{ASK, Bench, Sm};
+use crate::ask::ASK;
+use crate::bench::{Bench, Sm};
 use crate::common::Process;
 
 /// `<NAME>` stands for the GUID of that node's first port. `sm` asks, so it is in every partition.

@@ -8,8 +8,8 @@ use std::path::Path;
 use rustix::process::Signal;
 use weft_sim_protocol::Request;
 
-use crate::bench::{Bench, Place, SMALL_TREE, Sm, WEFT, assert_refused};
-use crate::common::{Process, eventually};
+use crate::bench::{Bench, Place, SMALL_TREE, Sm, assert_refused};
+use crate::common::{Process, WEFT, eventually};
 
 fn mode(path: &Path) -> u32 {
     path.metadata().unwrap().permissions().mode() & 0o777

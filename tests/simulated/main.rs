@@ -3,6 +3,7 @@
 mod administration;
 mod bring_up;
 mod chaos;
+mod costs;
 mod events;
 mod faulty_nodes;
 mod ipoib;

@@ -62,6 +62,29 @@ fn a_switch_that_reboots_at_any_point_of_a_sweep_is_reprogrammed_before_it_goes_
     }
 }
 
+/// Its tables are read before it is told of the new master, and that Set gives a rebooted switch its LID again.
+#[test]
+fn a_reboot_during_a_takeover_is_not_hidden_by_the_new_address_and_the_new_top() {
+    for nth in 0.. {
+        let mut world = World::small();
+        world.with_node("H31", Simulator::power_off);
+        world.start("H30", Settings::default());
+        world.expect_up(SECOND, &[]);
+        world.kill(0);
+        world.with_node("H31", Simulator::power_on);
+        world.fabric().set_faults(Faults { trap_loss: 1.0, ..Faults::default() });
+        let seen = reboot_at(&world, world.node("S2"), nth);
+        world.start("H0", Settings::default());
+        world.run_for(5 * SECOND);
+        world.fabric().set_tap(|_| Verdict::Deliver);
+        world.run_for(12 * SECOND);
+        assert_eq!((world.verdict(&[]), world.log().count("is not as we wrote it")), (Ok(()), 0), "at SMP {nth}");
+        if seen.load(Ordering::Relaxed) <= nth {
+            break;
+        }
+    }
+}
+
 #[test]
 fn a_lid_written_without_an_answer_is_read_again_and_never_left_duplicated() {
     for verdict in [Verdict::DropRequest, Verdict::DropResponse] {

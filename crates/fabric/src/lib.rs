@@ -9,5 +9,5 @@ mod topology;
 
 pub use multicast::{MulticastTables, MulticastTree, PortSet};
 pub use switch_graph::{SwitchGraph, SwitchId, Trunk};
-pub use tables::ForwardingTables;
-pub use topology::{Node, NodeId, Port, PortRef, Topology};
+pub use tables::{ForwardingTables, Row};
+pub use topology::{Node, NodeId, Port, PortRef, Revision, Topology};

@@ -7,8 +7,14 @@ use crate::{Guid, Lid, PortNum, PortState, ServiceLevel};
 
 /// The InfiniBand devices of one host.
 pub trait Transport: Send + Sync {
-    /// Every port as it is now, in the kernel's order. Cheap enough to poll.
+    /// Every port as it is now, in the kernel's order.
     fn ports(&self) -> Result<Vec<LocalPort>, PortError>;
+
+    /// One port's state as it is now, or `None` if its device is away. Cheap enough to poll.
+    fn state(&self, port: &LocalPort) -> Option<PortState> {
+        let is_it = |other: &LocalPort| other.device == port.device && other.number == port.number;
+        self.ports().ok()?.into_iter().find(is_it).map(|port| port.state)
+    }
 
     /// Opens a descriptor of its own for one queue pair, and registers for the requests that a manager answers there.
     fn open(&self, port: &LocalPort, queue_pair: QueuePair) -> Result<Box<dyn MadQueue>, PortError>;
@@ -16,7 +22,7 @@ pub trait Transport: Send + Sync {
     /// Sets IsSM on the port until the result is dropped. Fails at once if another manager holds it.
     fn claim_is_sm(&self, port: &LocalPort) -> Result<IsSmClaim, PortError>;
 
-    /// The port's asynchronous events. `None` where there are none to be had, which leaves polling [`Self::ports`].
+    /// The port's asynchronous events. `None` where there are none to be had, which leaves polling [`Self::state`].
     fn events(&self, port: &LocalPort) -> Option<Box<dyn PortEvents>>;
 }
 

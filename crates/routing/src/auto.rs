@@ -3,8 +3,8 @@
 //! They differ in how they make fresh routes. All three mend routes within the dependency graph.
 
 use crate::acyclic::fresh::Effort;
-use crate::basis::{self, Method, Routing, Standing};
-use crate::channels::{Channel, Channels};
+use crate::basis::{self, Growth, Method, Routing, Standing};
+use crate::channels::Channels;
 use crate::fat_tree::FatTree;
 use crate::multicast::SpanningTree;
 use crate::search::Congestion;
@@ -63,15 +63,18 @@ impl Method for DeadlockFree<'_> {
     }
 
     fn foretaste(&self) -> Option<Congestion> {
-        self.plain_tree().is_none().then(|| self.route(Effort::Quick).congestion)
+        Some(match self.plain_tree() {
+            Some(tree) => tree.least_congestion(self.problem, self.channels),
+            None => self.route(Effort::Quick).congestion,
+        })
     }
 
-    fn mend(&self, previous: Standing, new: &[Channel]) -> Routing {
+    fn mend(&self, previous: Standing, growth: &Growth) -> Routing {
         let (&Self { problem, channels, .. }, none) = (self, &SpanningTree::default());
         let fresh_trees = || {
             let of_tiers = self.tree.iter().map(|tree| tree.spanning_tree(problem, channels, none));
             of_tiers.chain([problem.central_tree(none)]).collect()
         };
-        acyclic::mend::route((problem, channels), self.plain_tree(), previous, new, fresh_trees)
+        acyclic::mend::route((problem, channels), self.plain_tree(), previous, growth, fresh_trees)
     }
 }

@@ -41,7 +41,7 @@ impl Channel {
 }
 
 /// A value for each `K`.
-#[derive(Clone)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Per<K, T>(Vec<T>, PhantomData<K>);
 
 pub type PerChannel<T> = Per<Channel, T>;
@@ -79,14 +79,32 @@ impl<K: Numbered, T> IndexMut<K> for Per<K, T> {
     }
 }
 
+/// A run of the values of a [`PerTurn`].
+pub struct SomeTurns<'a, T> {
+    first: usize,
+    values: &'a mut [T],
+}
+
+impl<T> SomeTurns<'_, T> {
+    #[inline]
+    pub fn at(&mut self, turn: Turn) -> &mut T {
+        &mut self.values[turn.number() - self.first]
+    }
+}
+
 /// The routes to one LID: each switch's exit, or `None` where it has none yet and at the last switch.
 pub type Exits = [Option<Channel>];
 
 /// A rate is this divided by its slowness, to within 4% at the highest rate.
 const SLOWNESS_SCALE: u32 = 1 << 26;
 
+/// Where a port has no trunk. An `Option` would double what following a route has to keep in the cache.
+const NO_CHANNEL: Channel = Channel(u32::MAX);
+
+#[derive(Clone, PartialEq)]
 pub struct Channels {
     pub to: PerChannel<SwitchId>,
+    from: PerChannel<SwitchId>,
     pub port: PerChannel<PortNum>,
     /// The other direction of the same trunk.
     pub reverse: PerChannel<Channel>,
@@ -95,7 +113,9 @@ pub struct Channels {
     /// The first of the channels that join the same two switches.
     pub bundle: PerChannel<Channel>,
     by_switch: Vec<Range<u32>>,
-    by_port: Vec<Vec<Option<Channel>>>,
+    /// For each switch, `port_count` entries.
+    by_port: Vec<Channel>,
+    port_count: usize,
     /// Adding the number of a channel that can follow gives the number of the turn.
     turn_offsets: PerChannel<u32>,
     turn_count: u32,
@@ -109,19 +129,20 @@ impl Channels {
     /// The first channel of a switch wins a tie. After `key` they go by rate and by neighbour, so that all leaves agree
     /// on a spine however they are cabled.
     pub fn ordered_by<K: Ord>(graph: &SwitchGraph, key: impl Fn(SwitchId, &Trunk) -> K) -> Self {
-        let (mut trunks, mut bundle, mut by_switch, mut by_port) = (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let (mut trunks, mut bundle, mut by_switch) = (Vec::new(), Vec::new(), Vec::new());
+        let last_trunks = graph.switches().filter_map(|switch| graph.trunks(switch).last());
+        let port_count = last_trunks.map(|trunk| trunk.port.index() + 1).max().unwrap_or(0);
+        let mut by_port = vec![NO_CHANNEL; graph.switch_count() * port_count];
         for switch in graph.switches() {
             let mut own = graph.trunks(switch).to_vec();
-            let mut ports = vec![None; own.last().map_or(0, |trunk| trunk.port.index() + 1)];
             own.sort_by_key(|trunk| (key(switch, trunk), Reverse(trunk.megabits), trunk.to));
             let first = trunks.len() as u32;
             for (channel, trunk) in (first..).map(Channel).zip(&own) {
-                ports[trunk.port.index()] = Some(channel);
+                by_port[switch.index() * port_count + trunk.port.index()] = channel;
                 bundle.push(Channel(first + own.iter().take_while(|other| other.to != trunk.to).count() as u32));
             }
             trunks.append(&mut own);
             by_switch.push(first..trunks.len() as u32);
-            by_port.push(ports);
         }
         let mut turn_count = 0_u32;
         let turn_offsets = PerChannel::from_iter(trunks.iter().map(|trunk| {
@@ -129,15 +150,17 @@ impl Channels {
             turn_count += following.len() as u32;
             turn_count.wrapping_sub(following.end)
         }));
-        let reverse = |trunk: &Trunk| by_port[trunk.to.index()][trunk.to_port.index()].expect("a trunk has two ends");
+        let reverse = |trunk: &Trunk| by_port[trunk.to.index() * port_count + trunk.to_port.index()];
         Self {
             to: trunks.iter().map(|trunk| trunk.to).collect(),
+            from: graph.switches().flat_map(|switch| graph.trunks(switch).iter().map(move |_| switch)).collect(),
             port: trunks.iter().map(|trunk| trunk.port).collect(),
             reverse: trunks.iter().map(reverse).collect(),
             slowness: trunks.iter().map(|trunk| SLOWNESS_SCALE / trunk.megabits).collect(),
             bundle: bundle.into_iter().collect(),
             by_switch,
             by_port,
+            port_count,
             turn_offsets,
             turn_count,
         }
@@ -157,12 +180,19 @@ impl Channels {
 
     #[inline]
     pub fn from(&self, channel: Channel) -> SwitchId {
-        self.to[self.reverse[channel]]
+        self.from[channel]
     }
 
     #[inline]
     pub fn leaving(&self, switch: SwitchId) -> impl ExactSizeIterator<Item = Channel> + Clone + use<> {
         self.by_switch[switch.index()].clone().map(Channel)
+    }
+
+    /// The values of those channels.
+    #[inline]
+    pub fn leaving_in<'a, T>(&self, values: &'a PerChannel<T>, switch: SwitchId) -> &'a [T] {
+        let Range { start, end } = self.by_switch[switch.index()];
+        &values.0[start as usize..end as usize]
     }
 
     #[inline]
@@ -172,7 +202,16 @@ impl Channels {
 
     #[inline]
     pub fn at_port(&self, switch: SwitchId, port: PortNum) -> Option<Channel> {
-        *self.by_port[switch.index()].get(port.index())?
+        let channel =
+            (port.index() < self.port_count).then(|| self.by_port[switch.index() * self.port_count + port.index()]);
+        channel.filter(|&channel| channel != NO_CHANNEL)
+    }
+
+    /// For each channel, the one in `other` that leaves the same port for the same switch. Both have the same switches.
+    pub fn counterparts(&self, other: &Self) -> PerChannel<Option<Channel>> {
+        let counterpart =
+            |it| other.at_port(self.from(it), self.port[it]).filter(|&same| other.to[same] == self.to[it]);
+        self.all().map(counterpart).collect()
     }
 
     /// The channels that a packet for `lid` takes from `switch` on. A loop is cut short.
@@ -185,6 +224,21 @@ impl Channels {
     #[inline]
     pub fn turn(&self, from: Channel, to: Channel) -> Turn {
         Turn(self.turn_offsets[from].wrapping_add(to.0))
+    }
+
+    pub fn turns(&self) -> impl Iterator<Item = (Channel, Channel)> {
+        self.all().flat_map(|from| self.leaving(self.to[from]).map(move |to| (from, to)))
+    }
+
+    /// For each switch, the values of the turns that begin with a channel that leaves it.
+    pub fn turns_by_switch<'a, T>(&self, values: &'a mut PerTurn<T>) -> Vec<SomeTurns<'a, T>> {
+        let (mut rest, mut end) = (&mut values.0[..], 0);
+        let part = |switch| {
+            let (first, count) = (end, self.leaving(switch).map(|it| self.leaving(self.to[it]).len()).sum());
+            end += count;
+            SomeTurns { first, values: rest.split_off_mut(..count).expect("the values are for these channels") }
+        };
+        self.switches().map(part).collect()
     }
 
     pub fn each<T: Clone>(&self, value: T) -> PerChannel<T> {

@@ -3,17 +3,22 @@
 mod acyclic;
 mod auto;
 mod basis;
+mod census;
+mod change;
 mod channels;
 mod dependencies;
 pub mod dump;
 mod engine;
 mod fat_tree;
 pub mod files;
+#[cfg(test)]
+mod fixture;
 mod heed;
 mod hops;
 mod lanes;
 pub mod multicast;
 mod options;
+mod parallel;
 mod plan;
 mod problem;
 mod progress;

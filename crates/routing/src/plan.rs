@@ -1,6 +1,8 @@
 //! Tries the engines in turn, and lets the verifier judge what each makes.
 
-use crate::{Engine, Fallback, Flaw, Problem, Routes, RoutingError, route, verify};
+use crate::change::Memo;
+use crate::verify::verify_since;
+use crate::{Engine, Fallback, Flaw, Problem, Routes, RoutingError, route};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Attempt {
@@ -40,9 +42,10 @@ fn plan_with(problem: &Problem, route: impl Fn(Engine, &Problem) -> Result<Route
         if attempts.last().is_some_and(|attempt| attempt.outcome.routes().is_some()) {
             return false;
         }
-        let outcome = match route(engine, problem).map(|routes| (verify(problem, &routes), routes)) {
+        let verified = |routes| (verify_since(problem, &routes, problem.previous.proof.get()), routes);
+        let outcome = match route(engine, problem).map(verified) {
             Err(error) => Outcome::Refused(error),
-            Ok((Ok(()), routes)) => Outcome::Sound(routes),
+            Ok((Ok(proof), routes)) => Outcome::Sound(Routes { proof: Memo::new(proof), ..routes }),
             Ok((Err(flaw), routes)) if is_named && flaw.is_credit_loop() => Outcome::Obeyed(routes, flaw),
             Ok((Err(flaw), _)) => Outcome::Rejected(flaw),
         };
@@ -63,29 +66,19 @@ fn plan_with(problem: &Problem, route: impl Fn(Engine, &Problem) -> Result<Route
 
 #[cfg(test)]
 mod tests {
-    use weft_fabric::{SwitchGraph, shapes};
-    use weft_mad::{Lid, LidRange, Lmc};
+    use weft_fabric::shapes;
 
     use super::*;
-    use crate::{Destination, Options, Progress, Rebalancing};
+    use crate::Options;
+    use crate::fixture::with_problem;
 
     /// On a ring, where `auto` makes the routes of `minhop` if it `is_faulty`.
     fn outcomes(engines: &[Engine], fallback: Fallback, is_faulty: bool) -> Vec<String> {
-        let ring = shapes::torus(&[6], 1);
-        let graph = &SwitchGraph::new(&ring);
-        let destination = |(port, lid)| Destination::of(&ring, graph, port, LidRange::new(Lid(lid), Lmc(0))?);
-        let problem = Problem {
-            graph,
-            destinations: &Vec::from_iter(ring.end_ports().zip(1..).filter_map(destination)),
-            top: Lid(12),
-            lanes: 1,
-            previous: &Routes::default(),
-            options: &Options { engines: engines.into(), fallback, ..Options::default() },
-            rebalancing: Rebalancing::Allowed,
-            progress: &Progress::default(),
-        };
+        let options = &Options { engines: engines.into(), fallback, ..Options::default() };
         let stand_in = |engine| if is_faulty && engine == Engine::Auto { Engine::MinHop } else { engine };
-        let attempts = plan_with(&problem, |engine, problem| route(stand_in(engine), problem));
+        let attempts = with_problem(&shapes::torus(&[6], 1), &[], |problem, _| {
+            plan_with(&Problem { options, ..*problem }, |engine, problem| route(stand_in(engine), problem))
+        });
         let word = |outcome: &Outcome| format!("{outcome:?}").split('(').next().unwrap().to_lowercase();
         attempts.iter().map(|attempt| format!("{} {}", attempt.engine, word(&attempt.outcome))).collect()
     }

@@ -3,8 +3,10 @@
 use weft_fabric::{ForwardingTables, PortRef, SwitchGraph, SwitchId, Topology};
 use weft_mad::{Guid, Lid, LidRange, PortNum};
 
+use crate::change::Memo;
 use crate::hops::{UNREACHED, hops_from};
 use crate::multicast::SpanningTree;
+use crate::verify::Proof;
 use crate::{Basis, Engine, Options, Progress, ServiceLevels};
 
 /// The vendor and device IDs of NVIDIA's aggregation nodes.
@@ -76,7 +78,7 @@ pub struct Problem<'a> {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Routes {
-    /// Shares its unchanged rows with the previous tables.
+    /// Shares its unchanged parts with the previous tables.
     pub tables: ForwardingTables,
     /// The tree that multicast should take, to form no credit loop with the tables.
     pub tree: SpanningTree,
@@ -86,6 +88,8 @@ pub struct Routes {
     /// This and the basis are `None` for routes that were found on the fabric.
     pub engine: Option<Engine>,
     pub basis: Option<Basis>,
+    /// From [`crate::plan`], if it found them sound.
+    pub proof: Memo<Proof>,
     /// Lines for the log.
     pub remarks: Vec<String>,
     pub warnings: Vec<String>,

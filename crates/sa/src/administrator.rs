@@ -1,7 +1,8 @@
 //! The administrator as a whole. Any number of threads may call it at once.
 //!
 //! A host program feeds [`Administrator::receive`] from QP1, has its workers call [`Administrator::serve`], and calls
-//! [`Administrator::tick`] at [`Administrator::next_deadline`] and after whatever may have raised a notice.
+//! [`Administrator::tick`] at [`Administrator::next_deadline`] and after whatever may have raised a notice. The thread
+//! that receives can spare the workers most path queries with [`Administrator::serve_brief`].
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -17,7 +18,7 @@ use weft_sm::{Administration, Demands, Reading, Readings, Snapshot};
 use crate::complaints::Complaints;
 use crate::context::{Answer, Context};
 use crate::dump::{Backup, Dump};
-use crate::limits::REQUEST_BYTES;
+use crate::limits::{BRIEF_QUEUE_PORTS, REQUEST_BYTES};
 use crate::pace::Pace;
 use crate::queue::{Admission, Job, Queue, Request};
 use crate::readings::Parked;
@@ -63,6 +64,13 @@ struct View {
 }
 
 impl View {
+    /// Only the job whose turn it is counts, so none overtakes another. A long queue needs every worker.
+    fn has_brief_job(&self, queue: &Queue, registry: &Registry, now: Moment) -> bool {
+        let next = queue.next(now, self.settings.max_msg_fifo_timeout).zip(self.subnet.as_deref());
+        queue.ready_lanes() <= BRIEF_QUEUE_PORTS
+            && next.is_some_and(|(request, subnet)| records::path::is_brief(request, subnet, &self.settings, registry))
+    }
+
     fn wants_dumps(&self) -> bool {
         self.settings.sa_db_dump || self.settings.log_flags.contains(LogMask::VERBOSE)
     }
@@ -124,7 +132,12 @@ impl Administrator {
     }
 
     pub fn has_work(&self) -> bool {
-        self.view.read().subnet.is_some() && self.queue.lock().has_work()
+        self.ready_count() > 0
+    }
+
+    /// How many workers could each answer a request now.
+    pub fn ready_count(&self) -> usize {
+        if self.view.read().subnet.is_some() { self.queue.lock().ready_lanes() } else { 0 }
     }
 
     /// Answers the request whose turn it is. Until there is a subnet, requests wait: any error would be final for
@@ -133,7 +146,6 @@ impl Administrator {
         let view = self.view.read().clone();
         view.subnet.as_ref()?;
         let job = self.queue.lock().pop(now, view.settings.max_msg_fifo_timeout)?;
-        let (lane, to) = (job.lane, job.request.from);
         let (answer, has_changes) = if matches!(job.request.header.common().method(), Method::Set | Method::Delete) {
             let mut registry = self.registry.write();
             let view = self.view.read().clone();
@@ -141,16 +153,26 @@ impl Administrator {
         } else {
             (self.answer(&job, &view, now, |context| records::query(context, &self.registry)), false)
         };
-        let reply = match answer {
-            Some(Answer::Reply(mad)) => self.release(lane, to, mad, now),
-            Some(Answer::AfterReadings(readings)) => {
-                self.parked.lock().push(job, readings);
-                None
-            }
-            None => None,
-        };
-        self.queue.lock().finish(lane);
+        let reply = self.conclude(job, answer, now);
         Some(Served { reply, has_demands: has_changes || self.parked.lock().is_waiting() })
+    }
+
+    /// Whether [`Self::serve_brief`] would answer.
+    pub fn has_brief_work(&self, now: Moment) -> bool {
+        let Some(registry) = self.registry.try_read() else { return false };
+        let (view, queue) = (self.view.read(), self.queue.lock());
+        view.has_brief_job(&queue, &registry, now)
+    }
+
+    /// [`Self::serve`], but only if the answer takes less time than to wake a worker, and waits for none.
+    pub fn serve_brief(&self, now: Moment) -> Option<Served> {
+        let (registry, view) = (self.registry.try_read()?, self.view.read());
+        let mut queue = self.queue.lock();
+        let job = view.has_brief_job(&queue, &registry, now).then(|| queue.pop(now, None))??;
+        drop(queue);
+        let answer = self.answer(&job, &view, now, |context| records::path::query(context, registry));
+        drop(view);
+        Some(Served { reply: self.conclude(job, answer, now), has_demands: false })
     }
 
     /// Ends leases, and returns the Reports and the standby's questions that are due.
@@ -246,6 +268,20 @@ impl Administrator {
             Admission::Repeat => self.statistics.lock().repeats += 1,
             Admission::Full => self.note_overflow(heard),
         }
+    }
+
+    fn conclude(&self, job: Job, answer: Option<Answer>, now: Moment) -> Option<Outgoing> {
+        let (lane, to) = (job.lane, job.request.from);
+        let reply = match answer {
+            Some(Answer::Reply(mad)) => self.release(lane, to, mad, now),
+            Some(Answer::AfterReadings(readings)) => {
+                self.parked.lock().push(job, readings);
+                None
+            }
+            None => None,
+        };
+        self.queue.lock().finish(lane);
+        reply
     }
 
     fn release(&self, lane: Lid, to: Address, mad: Vec<u8>, now: Moment) -> Option<Outgoing> {

@@ -15,6 +15,10 @@ pub const REQUEST_BYTES: usize = 56 + 24 + 2 * 255 * 16;
 pub const QUEUED_PER_PORT: usize = 256;
 pub const QUEUED: usize = 32_768;
 
+/// The thread that receives answers a path query itself if that has no more pairs of LIDs, and no more ports wait.
+pub const BRIEF_LID_PAIRS: usize = 16;
+pub const BRIEF_QUEUE_PORTS: usize = 32;
+
 /// The most SMPs that one query can have the sweep send, and the most queries that wait for that.
 pub const READINGS_PER_QUERY: usize = 16_384;
 pub const QUERIES_AWAITING_READINGS: usize = 16;

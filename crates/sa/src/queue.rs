@@ -35,6 +35,12 @@ pub struct Job {
     pub readings: Option<Readings>,
 }
 
+impl Job {
+    fn is_fresh(&self, now: Moment, patience: Option<Duration>) -> bool {
+        patience.is_none_or(|patience| now - self.last_heard < patience)
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Admission {
     Queued,
@@ -95,7 +101,7 @@ impl Queue {
             while let Some(job) = lane.waiting.pop_front() {
                 lane.weight -= job.request.weight();
                 self.weight -= job.request.weight();
-                if patience.is_none_or(|patience| now - job.last_heard < patience) {
+                if job.is_fresh(now, patience) {
                     lane.in_service = Some(job.request.clone());
                     return Some(job);
                 }
@@ -104,6 +110,12 @@ impl Queue {
             self.lanes.remove(&lid);
         }
         None
+    }
+
+    /// The request whose turn it is, unless it is stale.
+    pub fn next(&self, now: Moment, patience: Option<Duration>) -> Option<&Request> {
+        let job = self.lanes.get(self.turns.front()?)?.waiting.front()?;
+        job.is_fresh(now, patience).then_some(&job.request)
     }
 
     pub fn finish(&mut self, lid: Lid) {
@@ -116,8 +128,9 @@ impl Queue {
         }
     }
 
-    pub fn has_work(&self) -> bool {
-        !self.turns.is_empty()
+    /// How many workers could each take a job now.
+    pub fn ready_lanes(&self) -> usize {
+        self.turns.len()
     }
 
     /// In MADs.
@@ -175,7 +188,7 @@ mod tests {
     /// Serves all, and checks that nothing is left behind.
     fn drain(queue: &mut Queue) -> Vec<(u16, u64)> {
         let served = std::iter::from_fn(|| take(queue).inspect(|&(lane, _)| queue.finish(Lid(lane)))).collect();
-        assert_eq!((queue.has_work(), queue.weight(), queue.lanes.len()), (false, 0, 0));
+        assert_eq!((queue.ready_lanes(), queue.weight(), queue.lanes.len()), (0, 0, 0));
         served
     }
 
@@ -191,9 +204,17 @@ mod tests {
         assert_eq!(take(&mut queue), Some((1, 1)));
         queue.push(job(1, 2));
         assert_eq!([take(&mut queue), take(&mut queue)], [Some((2, 1)), None]);
-        assert!(!queue.has_work());
+        assert_eq!(queue.ready_lanes(), 0);
         queue.finish(Lid(1));
         assert_eq!(take(&mut queue), Some((1, 2)));
+    }
+
+    #[test]
+    fn the_next_request_is_the_one_to_be_popped_and_never_a_stale_one() {
+        let mut queue = queue_of([(2, 1), (1, 1)]);
+        let next = |queue: &Queue, now| queue.next(now, Some(SECOND)).map(|request| request.from.lid.0);
+        assert_eq!([next(&queue, Moment::START), next(&queue, Moment::START + SECOND)], [Some(2), None]);
+        assert_eq!((take(&mut queue), next(&queue, Moment::START)), (Some((2, 1)), Some(1)));
     }
 
     #[test]

@@ -1,9 +1,10 @@
 //! The sweep's last snapshot, with the indexes that queries need.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-use weft_fabric::{Node, PortRef, Topology};
+use weft_fabric::{Node, NodeId, PortRef, Topology};
 use weft_mad::sa::Rate;
 use weft_mad::{Gid, Guid, Lid, LidRange, Mtu, NodeType, PKey, PortInfo, PortState, SubnetPrefix};
 use weft_sm::Snapshot;
@@ -43,56 +44,102 @@ pub struct Subnet {
     pub snapshot: Snapshot,
     pub prefix: SubnetPrefix,
     index: Arc<Index>,
+    /// The GUIDs of the end ports that may differ from the previous subnet's, or that only one of the two has. Sorted.
+    changed: Vec<Guid>,
+    highest_mlid: Lid,
     rules: Option<Arc<Rules>>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 struct Index {
     /// In the order of their GUIDs.
     end_ports: Vec<EndPort>,
     /// Places in `end_ports`.
     by_lid: Vec<Option<u16>>,
     routers: Vec<EndPort>,
-    highest_mlid: Lid,
 }
 
-impl Index {
-    fn new(Snapshot { topology, misaddressed, .. }: &Snapshot) -> Self {
-        let addressed = topology.end_ports().filter(|port| !misaddressed.contains(port));
+/// The end ports of some nodes, in the order of their GUIDs.
+#[derive(Default, PartialEq)]
+struct Listing {
+    end_ports: Vec<EndPort>,
+    routers: Vec<EndPort>,
+}
+
+impl Listing {
+    fn new(Snapshot { topology, misaddressed, .. }: &Snapshot, nodes: &BTreeSet<NodeId>) -> Self {
+        let addressed = nodes.iter().flat_map(|&id| topology.end_ports_of(id)).filter(|it| !misaddressed.contains(it));
         let describe = |at| Some(EndPort { at, guid: topology.port(at).guid, lids: topology.port(at).info.lids()? });
         let mut end_ports: Vec<EndPort> = addressed.filter_map(describe).collect();
         end_ports.sort_unstable_by_key(|port| port.guid);
+        let is_router = |port: &EndPort| topology.node(port.at.node).info.node_type() == NodeType::Router;
+        Self { routers: end_ports.iter().copied().filter(is_router).collect(), end_ports }
+    }
+}
+
+impl Index {
+    /// It reads no node, and so costs little more than a copy.
+    fn replacing(&self, old: &Listing, new: &Listing) -> Self {
+        let replace = |ports: &[EndPort], new: &[EndPort]| {
+            let stays = |port: &&EndPort| old.end_ports.binary_search_by_key(&port.guid, |it| it.guid).is_err();
+            let mut replaced = Vec::with_capacity(ports.len() + new.len());
+            replaced.extend(ports.iter().filter(stays).chain(new).copied());
+            replaced
+        };
+        let (mut end_ports, mut routers) =
+            (replace(&self.end_ports, &new.end_ports), replace(&self.routers, &new.routers));
+        // This sort merges the two runs.
+        end_ports.sort_by_key(|port| port.guid);
+        routers.sort_by_key(|port| port.guid.0.swap_bytes());
         let mut by_lid = vec![None; end_ports.iter().map(|port| port.lids.last().index() + 1).max().unwrap_or(0)];
         for (place, port) in (0..=u16::MAX).zip(&end_ports) {
             by_lid[port.lid().index()..=port.lids.last().index()].fill(Some(place));
         }
-        let table_sizes = topology.switches().map(|(_, switch)| switch.switch_info.multicast_fdb_cap());
-        let smallest = table_sizes.filter(|&size| size > 0).min().unwrap_or(u16::MAX);
-        let highest_mlid = Lid(Lid::MAX_UNICAST.0.saturating_add(smallest)).min(Lid::MAX_MULTICAST);
-        let mut routers = end_ports.clone();
-        routers.retain(|port| topology.node(port.at.node).info.node_type() == NodeType::Router);
-        routers.sort_unstable_by_key(|port| port.guid.0.swap_bytes());
-        Self { end_ports, by_lid, routers, highest_mlid }
+        Self { end_ports, by_lid, routers }
     }
+}
+
+fn changed_nodes(snapshot: &Snapshot, previous: Option<&Snapshot>) -> BTreeSet<NodeId> {
+    let Some(previous) = previous else { return snapshot.topology.nodes().map(|(id, _)| id).collect() };
+    let readdressed = snapshot.misaddressed.symmetric_difference(&previous.misaddressed).map(|port| port.node);
+    snapshot.topology.unshared_nodes(&previous.topology).chain(readdressed).collect()
+}
+
+fn highest_mlid(topology: &Topology) -> Lid {
+    let table_sizes = topology.switches().map(|(_, switch)| switch.switch_info.multicast_fdb_cap());
+    let smallest = table_sizes.filter(|&size| size > 0).min().unwrap_or(u16::MAX);
+    Lid(Lid::MAX_UNICAST.0.saturating_add(smallest)).min(Lid::MAX_MULTICAST)
 }
 
 impl Subnet {
     pub fn new(snapshot: Snapshot, prefix: SubnetPrefix, previous: Option<&Self>) -> Self {
-        let is_same = |it: &&Self| {
-            it.snapshot.topology.is_clone_of(&snapshot.topology) && it.snapshot.misaddressed == snapshot.misaddressed
-        };
-        let index = previous.filter(is_same).map_or_else(|| Arc::new(Index::new(&snapshot)), |it| it.index.clone());
+        let nodes = changed_nodes(&snapshot, previous.map(|it| &it.snapshot));
+        let old = previous.map(|it| Listing::new(&it.snapshot, &nodes)).unwrap_or_default();
+        let new = Listing::new(&snapshot, &nodes);
+        let mut index = previous.map(|it| it.index.clone()).unwrap_or_default();
+        if old != new {
+            index = Arc::new(index.replacing(&old, &new));
+        }
+        let mut changed: Vec<Guid> = old.end_ports.iter().chain(&new.end_ports).map(|port| port.guid).collect();
+        changed.sort();
+        changed.dedup();
+        let table_size = |topology: &Topology, id| topology.get(id).map_or(0, |it| it.switch_info.multicast_fdb_cap());
+        let has_same_tables =
+            |it: &&Self| nodes.iter().all(|&id| table_size(it.topology(), id) == table_size(&snapshot.topology, id));
+        let unchanged = previous.filter(has_same_tables);
+        let highest_mlid = unchanged.map_or_else(|| highest_mlid(&snapshot.topology), Self::highest_mlid);
         let rules = match previous.filter(|it| Arc::ptr_eq(&it.snapshot.policy, &snapshot.policy)) {
-            Some(previous) if is_same(&previous) => previous.rules.clone(),
+            Some(previous) if nodes.is_empty() => previous.rules.clone(),
             previous => {
                 Rules::new(&snapshot.policy, index.end_ports.len(), previous.and_then(Self::rules)).map(Arc::new)
             }
         };
-        Self { snapshot, prefix, index, rules }
+        Self { snapshot, prefix, index, changed, highest_mlid, rules }
     }
 
-    pub fn has_ports_of(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.index, &other.index)
+    /// Those of its end ports that may differ between the subnet before `later`, and `later`.
+    pub fn changed_ports(&self, later: &Self) -> impl Iterator<Item = EndPort> {
+        later.changed.iter().filter_map(|&guid| self.by_guid(guid))
     }
 
     pub fn topology(&self) -> &Topology {
@@ -137,7 +184,7 @@ impl Subnet {
 
     /// The highest that every switch can forward.
     pub fn highest_mlid(&self) -> Lid {
-        self.index.highest_mlid
+        self.highest_mlid
     }
 
     pub fn gid(&self, guid: Guid) -> Gid {

@@ -16,6 +16,7 @@ mod sysfs;
 
 use std::sync::Arc;
 
+use weft_mad::PortState;
 use weft_mad::transport::{IsSmClaim, LocalPort, MadQueue, PortError, PortEvents, QueuePair, Transport};
 
 use library::Library;
@@ -39,6 +40,10 @@ impl Umad {
 impl Transport for Umad {
     fn ports(&self) -> Result<Vec<LocalPort>, PortError> {
         self.sysfs.ports()
+    }
+
+    fn state(&self, port: &LocalPort) -> Option<PortState> {
+        self.sysfs.state(port)
     }
 
     fn open(&self, port: &LocalPort, queue_pair: QueuePair) -> Result<Box<dyn MadQueue>, PortError> {

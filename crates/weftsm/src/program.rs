@@ -50,6 +50,7 @@ fn serve(invocation: &Invocation, detached: &mut Option<Detached>) -> Result<Exi
         *detached = Some(process::detach()?);
     }
     process::abort_on_panic();
+    process::return_large_blocks();
     let (sender, signals) = channel::bounded(SIGNAL_QUEUE);
     process::forward_signals(sender)?;
     if settings.single_thread {

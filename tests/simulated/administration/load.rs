@@ -4,10 +4,12 @@ use std::time::Duration;
 
 use weft_config::Settings;
 use weft_fabric::shapes;
-use weft_mad::transport::Address;
+use weft_mad::transport::{Address, Incoming};
 use weft_mad::{Lid, Lmc};
 use weft_sa::Statistics;
-use weft_sa::limits::{QUEUED_PER_PORT, READINGS_PER_QUERY, TABLE_BURST, TABLE_BYTES_PER_SECOND_PER_PORT};
+use weft_sa::limits::{
+    BRIEF_QUEUE_PORTS, QUEUED_PER_PORT, READINGS_PER_QUERY, TABLE_BURST, TABLE_BYTES_PER_SECOND_PER_PORT,
+};
 use weft_sim::Behaviour;
 use weft_sm::Configuration;
 
@@ -163,4 +165,43 @@ fn tables_that_nobody_acknowledges_stop_at_the_rate_of_their_port() {
     bench.one("H1", Request::new(GET, CLASS_PORT_INFO));
     bench.run_for(SECOND);
     assert!(bench.inject(bench.address_of("H1"), request).is_some());
+}
+
+/// Queues the requests, and tells for each whether the thread that receives would answer it.
+fn briefness(bench: &Bench, requests: &[(String, Request)]) -> Vec<bool> {
+    let (administrator, now) = (&bench.managers[0].host.administrator, bench.now());
+    for (host, request) in requests {
+        administrator.receive(&Incoming::Mad { from: bench.address_of(host.as_str()), mad: request.bytes(7) }, now);
+    }
+    let serve = |_| {
+        let (is_foretold, brief) = (administrator.has_brief_work(now), administrator.serve_brief(now));
+        assert_eq!(is_foretold, brief.is_some());
+        assert!(brief.or_else(|| administrator.serve(now)).unwrap().reply.is_some());
+        is_foretold
+    };
+    requests.iter().map(serve).collect()
+}
+
+#[test]
+fn only_a_query_for_few_paths_is_brief_and_it_overtakes_no_other() {
+    for (lmc, is_brief_by_gid) in [(2, true), (3, false)] {
+        let bench = Bench::with(Settings { lmc: Lmc(lmc), ..Settings::default() });
+        let from_lid = table(PATH).with(path::SLID, bench.lid("H1"));
+        let requests = [
+            table(NODE),
+            from_lid.clone().with(path::DLID, bench.lid("H9")),
+            from_lid,
+            path_between(bench.gid("H1"), bench.gid("H9")),
+        ];
+        let requests = Vec::from_iter((1..).map(|host| format!("H{host}")).zip(requests));
+        assert_eq!(briefness(&bench, &requests), [false, true, false, is_brief_by_gid]);
+    }
+}
+
+#[test]
+fn a_long_queue_is_left_to_the_workers() {
+    let bench = Bench::on(shapes::fat_tree2(10));
+    let request = path_between(bench.gid("H1"), bench.gid("H9"));
+    let requests = Vec::from_iter((0..BRIEF_QUEUE_PORTS + 2).map(|host| (format!("H{host}"), request.clone())));
+    assert_eq!(briefness(&bench, &requests), [&[false; 2][..], &[true; BRIEF_QUEUE_PORTS]].concat());
 }

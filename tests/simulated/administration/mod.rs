@@ -1,9 +1,9 @@
 //! The subnet administrator, asked as a host would ask. Requests and replies are bytes, laid out by `layout`.
 
-mod bench;
+pub mod bench;
 mod fabrics;
-mod layout;
-mod messages;
+pub mod layout;
+pub mod messages;
 
 mod aliases;
 mod clients;

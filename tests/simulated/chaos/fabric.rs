@@ -168,5 +168,5 @@ fn run(seed: u64) -> Result<(), String> {
 
 #[test]
 fn the_fabric_recovers_from_any_sequence_of_faults() {
-    try_each_seed(run);
+    try_each_seed(300, run);
 }

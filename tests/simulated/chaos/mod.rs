@@ -2,20 +2,21 @@
 
 mod fabric;
 mod managers;
+mod views;
 
 use std::ops::Range;
 use std::time::Duration;
 
 const HOST_TICK: Duration = Duration::from_millis(250);
 
-fn seeds() -> Range<u64> {
-    let named = std::env::var("WEFTSM_SEEDS").unwrap_or("0..300".into());
+fn seeds(usual_count: u64) -> Range<u64> {
+    let named = std::env::var("WEFTSM_SEEDS").unwrap_or(format!("0..{usual_count}"));
     let (first, end) = named.split_once("..").expect("WEFTSM_SEEDS is FIRST..END");
     first.parse().unwrap()..end.parse().unwrap()
 }
 
-fn try_each_seed(run: fn(u64) -> Result<(), String>) {
-    let failures: Vec<(u64, String)> = seeds()
+fn try_each_seed(usual_count: u64, run: fn(u64) -> Result<(), String>) {
+    let failures: Vec<(u64, String)> = seeds(usual_count)
         .filter_map(|seed| Some((seed, std::panic::catch_unwind(|| run(seed)).unwrap_or(Err("a panic".into())).err()?)))
         .collect();
     if let Some((first, fault)) = failures.first() {

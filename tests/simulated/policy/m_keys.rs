@@ -205,6 +205,13 @@ fn a_port_that_rejects_our_repress_is_not_answered_without_end() {
     });
     world.run_for(5 * SECOND);
     assert!((1..20).contains(&world.violations()), "{}", world.violations());
+
+    world.with_port("H9", 1, |fabric, port| fabric.edit_port(port, |info| _ = info.set_m_key(Key(OLD))));
+    world.run_for(30 * SECOND);
+    assert!(world.log().count("Bad M_Key") > 0);
+    world.log().clear();
+    world.run_for(30 * SECOND);
+    assert_eq!(world.log().count("Bad M_Key"), 0);
 }
 
 #[test]

@@ -34,6 +34,8 @@ pub struct VirtualHost {
     pub published: Cell<usize>,
     /// When it last sent a Set other than SMInfo.
     pub last_write: Cell<Option<Moment>>,
+    /// How many jobs it has begun.
+    pub computations: Cell<usize>,
     held_computation: RefCell<Option<Waker>>,
 }
 
@@ -55,6 +57,7 @@ impl VirtualHost {
             snapshot: RefCell::default(),
             published: Cell::new(0),
             last_write: Cell::default(),
+            computations: Cell::new(0),
             held_computation: RefCell::default(),
         }
     }
@@ -108,7 +111,8 @@ impl VirtualHost {
         }
         let mut outgoing = self.administrator.tick(now);
         while *busy_until <= now
-            && let Some(Served { reply, has_demands }) = self.administrator.serve(now)
+            && let Some(Served { reply, has_demands }) =
+                self.administrator.serve_brief(now).or_else(|| self.administrator.serve(now))
         {
             *busy_until = now + service_time;
             outgoing.extend(reply);
@@ -138,6 +142,7 @@ impl Host for VirtualHost {
     }
 
     async fn compute<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
+        self.computations.set(self.computations.get() + 1);
         poll_fn(|context| match &mut *self.held_computation.borrow_mut() {
             Some(waker) => {
                 waker.clone_from(context.waker());

@@ -6,13 +6,14 @@
 
 use super::paths::{AcyclicPaths, TARIFF};
 pub use super::schedule::Effort;
-use super::schedule::{Schedule, Start};
+use super::schedule::{BIDDING_ROUNDS, Schedule, Start};
 use super::{order, turns};
 use crate::Problem;
 use crate::basis::Routing;
 use crate::channels::Channels;
 use crate::hops::hops_from;
 use crate::multicast::SpanningTree;
+use crate::parallel::in_shares;
 use crate::ranks::{self, Rank};
 use crate::search::tasks::{self, Task};
 use crate::search::{Freedom, Search};
@@ -30,8 +31,13 @@ pub fn route(problem: &Problem, channels: &Channels, effort: Effort) -> Routing 
     let (tasks, ranks) = (tasks::in_order(problem, |switch| switch), ranks::below_root_of(problem, &tree));
     let schedules = Schedule::all(tasks.len() * channels.all().len(), radius, effort);
     let negotiation = Negotiation { problem, channels, tasks, tree, ranks };
-    let outcomes = schedules.iter().map(|schedule| negotiation.run(schedule));
-    outcomes.reduce(Routing::or_better).expect("there is a schedule")
+    let entries = negotiation.tasks.len() * channels.switch_count();
+    let run = |schedules: &[Schedule]| Vec::from_iter(schedules.iter().map(|schedule| negotiation.run(schedule)));
+    in_shares(&schedules, entries * BIDDING_ROUNDS, run)
+        .into_iter()
+        .flatten()
+        .reduce(Routing::or_better)
+        .expect("there is a schedule")
 }
 
 struct Negotiation<'a> {
@@ -56,6 +62,7 @@ impl Negotiation<'_> {
             tables: search.tables.clone(),
             tree: tree.clone(),
             congestion: search.congestion(),
+            census: None,
         };
         let mut best = (schedule.start == Start::UpDown).then(|| snapshot(&search));
 
@@ -64,7 +71,7 @@ impl Negotiation<'_> {
         let (mut demand, mut routed) = (None, if schedule.fines.is_empty() { tasks } else { bidders });
         for fine in schedule.fines.iter().copied().map(Some).chain(std::iter::repeat_n(None, schedule.strict)) {
             let demand = demand.get_or_insert_with(|| channels.each_turn(0.0));
-            turns::all(channels).for_each(|(from, to)| demand[channels.turn(from, to)] *= MEMORY);
+            channels.turns().for_each(|(from, to)| demand[channels.turn(from, to)] *= MEMORY);
             turns::add_demand(&search, routed, demand);
             let dependencies = turns::by_demand(&search, order, &escape, demand);
             let mut paths = AcyclicPaths::new(channels, dependencies, escape.clone(), &|_, _| PRICE_OF_A_NEW_TURN);
@@ -73,7 +80,7 @@ impl Negotiation<'_> {
             search.route(&mut paths, routed, Freedom::Any);
             if fine.is_none() {
                 for group in tasks.chunk_by(Task::is_beside).filter(|_| schedule.levels) {
-                    search.level(&mut paths, group, |_, _| true);
+                    search.level(&mut paths, group, None);
                 }
                 best = best.into_iter().chain([snapshot(&search)]).reduce(Routing::or_better);
             }

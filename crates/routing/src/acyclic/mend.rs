@@ -8,15 +8,14 @@ use weft_mad::PortNum;
 use super::escape::fit_tree;
 use super::paths::{AcyclicPaths, TARIFF};
 use super::{order, turns};
-use crate::basis::{Routing, Standing};
-use crate::channels::{Channel, Channels, PerTurn};
+use crate::basis::{self, Growth, Routing, Standing};
+use crate::channels::{Channel, Channels};
 use crate::dependencies::Dependencies;
 use crate::fat_tree::FatTree;
 use crate::multicast::{Detours, SpanningTree};
 use crate::search::column::Column;
 use crate::search::tasks::{self, Task};
 use crate::search::{Search, Tariff, strays};
-
 use crate::{Problem, ranks};
 
 /// On a tree, nothing is worth a detour.
@@ -29,23 +28,25 @@ pub fn route(
     (problem, channels): (&Problem, &Channels),
     fat_tree: Option<&FatTree>,
     mut previous: Standing,
-    new: &[Channel],
+    growth: &Growth,
     fresh_trees: impl Fn() -> Vec<SpanningTree>,
 ) -> Routing {
     let tasks = &fat_tree.map_or_else(|| tasks::in_order(problem, |switch| switch), |tree| tree.tasks.clone());
     let is_valley = |from, to| fat_tree.is_some_and(|tree| tree.is_valley(channels, from, to));
-    let used = survey(problem, channels, tasks, &mut previous.tables, new);
+    clear_shortened(problem, channels, &growth.among(tasks), &mut previous.tables, &growth.channels);
+    let census = basis::census(problem, channels, &previous.tables);
+    let used = census.used_turns(problem);
     let order = order::of_turns(channels, &used);
     let fitted = order.as_ref().and_then(|order| {
         let mut dependencies = Dependencies::in_order(channels, order.iter().copied());
-        for (from, to) in turns::all(channels).filter(|&(from, to)| used[channels.turn(from, to)]) {
-            dependencies.permit(from, to);
-        }
+        let made = channels.turns().filter(|&(from, to)| used[channels.turn(from, to)]);
+        made.for_each(|(from, to)| _ = dependencies.permit(from, to));
         dependencies.limit_steps();
-        let detours = if new.is_empty() { Detours::Stay } else { Detours::Go };
+        let detours = if growth.channels.is_empty() { Detours::Stay } else { Detours::Go };
         let tree = fit_tree((problem, channels), &mut dependencies, (&previous.tree, detours), fresh_trees, is_valley)?;
         Some((dependencies, tree))
     });
+    let suspects = tasks.iter().take_while(|_| fitted.is_none()).map(|task| task.lid).collect();
     let (mut dependencies, tree) =
         fitted.unwrap_or_else(|| make_room(problem, channels, fat_tree, tasks, &previous, order));
     let mut tables = previous.tables;
@@ -54,39 +55,30 @@ pub fn route(
 
     let novelty = |from, to| if is_valley(from, to) { PRICE_OF_A_VALLEY } else { 0.0 };
     let mut paths = AcyclicPaths::new(channels, dependencies, tree.channels(problem.graph, channels), &novelty);
-    let (mut search, unfinished) = Search::new(problem, channels).keeping(tables, &mut paths, tasks);
+    let mut search = Search::resume(problem, channels, tables, &census);
+    let unfinished = search.keep(&mut paths, tasks, &census, &suspects);
     search.set_tariff(if fat_tree.is_some() { TREE_TARIFF } else { TARIFF });
     if let Some(tree) = fat_tree {
-        tree.seat_newcomers(&mut search, &mut paths, TREE_TARIFF.hop / 8.0);
+        tree.seat_newcomers(&mut search, &mut paths, &unfinished, TREE_TARIFF.hop / 8.0);
     }
     search.fill(&mut paths, &unfinished);
-    search.feed(&mut paths, tasks, new);
-    Routing::new(search, tree)
+    search.feed(&mut paths, tasks, growth);
+    Routing::new(search, tree, Some(census))
 }
 
-/// The turns of the routes that arrive. Entries that a new channel would shorten are cleared first, since the turns of
-/// their detours could keep all routes off it.
-fn survey(
+/// Clears the entries that a new channel would shorten, since the turns of their detours could keep all routes off it.
+fn clear_shortened(
     problem: &Problem,
     channels: &Channels,
     tasks: &[Task],
     tables: &mut ForwardingTables,
     new: &[Channel],
-) -> PerTurn<bool> {
-    let mut used = channels.each_turn(false);
+) {
     for task in tasks {
         problem.progress.advance();
-        let mut column = Column::read(tables, channels, task.destination.switch, task.lid, |_| true);
-        if !new.is_empty() {
-            for switch in shortened(channels, &column, new) {
-                column.exits[switch.index()] = None;
-                tables.set_port(switch, task.lid, PortNum::NONE);
-            }
-            column.cut(channels, |_, _| false);
-        }
-        column.turns(channels).for_each(|(from, to)| used[channels.turn(from, to)] = true);
+        let column = Column::read(tables, channels, task.destination.switch, task.lid, |_| true);
+        shortened(channels, &column, new).into_iter().for_each(|at| tables.set_port(at, task.lid, PortNum::NONE));
     }
-    used
 }
 
 /// The switches that have a shorter way over a new channel than their route.

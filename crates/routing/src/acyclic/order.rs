@@ -1,13 +1,12 @@
 //! Orders of the channels. A turn that follows the order cannot close a cycle, so it is admitted without a search.
 
-use super::turns;
 use crate::channels::{Channel, Channels, PerTurn};
 use crate::ranks::Rank;
 
 /// One that all the turns follow. `None` if they form a cycle.
 pub fn of_turns(channels: &Channels, used: &PerTurn<bool>) -> Option<Vec<Channel>> {
     let mut awaiting = channels.each(0_u32);
-    turns::all(channels).for_each(|(from, to)| awaiting[to] += u32::from(used[channels.turn(from, to)]));
+    channels.turns().for_each(|(from, to)| awaiting[to] += u32::from(used[channels.turn(from, to)]));
     let (mut order, mut visited) = (Vec::from_iter(channels.all().filter(|&channel| awaiting[channel] == 0)), 0);
     while let Some(&from) = order.get(visited) {
         visited += 1;

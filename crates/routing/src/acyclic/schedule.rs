@@ -5,7 +5,7 @@
 const WORK: usize = 20_000_000;
 /// Above this, even one round would hold up the fabric for too long.
 const MOST_WORK: usize = 500_000_000;
-const BIDDING_ROUNDS: usize = 16;
+pub const BIDDING_ROUNDS: usize = 16;
 const STRICT_ROUNDS: usize = 4;
 
 /// Each with its first fine in hops, and its last in radii of the fabric. No one of them is best on all fabrics.

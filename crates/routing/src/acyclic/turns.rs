@@ -8,10 +8,6 @@ use crate::search::column::Column;
 use crate::search::tasks::{ADAPTER_WEIGHT, Class, Task};
 use crate::search::{Search, Traffic};
 
-pub fn all(channels: &Channels) -> impl Iterator<Item = (Channel, Channel)> {
-    channels.all().flat_map(|from| channels.leaving(channels.to[from]).map(move |to| (from, to)))
-}
-
 /// Those from one trunk of a tree to another.
 pub fn of_tree(channels: &Channels, tree: &PerChannel<bool>) -> Vec<(Channel, Channel)> {
     let onward = |from| channels.leaving(channels.to[from]).filter(move |&to| tree[to] && to != channels.reverse[from]);
@@ -25,7 +21,7 @@ pub fn add_demand(search: &Search, tasks: &[Task], demand: &mut PerTurn<f32>) {
         search.problem.progress.advance();
         let column = Column::read(&search.tables, channels, task.destination.switch, task.lid, |_| true);
         let passing = search.loads(Traffic::Adapters).passing(&column);
-        let weight = if task.class == Class::Switch { 1 } else { ADAPTER_WEIGHT };
+        let weight = if task.class == Class::Switch { 1 } else { ADAPTER_WEIGHT.into() };
         for (from, to) in column.turns(channels) {
             demand[channels.turn(from, to)] += (passing[channels.from(from).index()] * weight) as f32;
         }
@@ -46,7 +42,7 @@ pub fn by_demand<'a>(
         assert!(dependencies.permit(from, to), "a tree has no cycle");
     }
     dependencies.limit_steps();
-    let mut wanted = Vec::from_iter(all(channels).filter(|&(from, to)| demand[channels.turn(from, to)] > 0.0));
+    let mut wanted = Vec::from_iter(channels.turns().filter(|&(from, to)| demand[channels.turn(from, to)] > 0.0));
     wanted.sort_by_key(|&(from, to)| Reverse(demand[channels.turn(from, to)].to_bits()));
     for (from, to) in wanted {
         search.problem.progress.advance();

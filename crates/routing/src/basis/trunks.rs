@@ -1,4 +1,4 @@
-//! Which trunks have come and gone, and where the routes were before any went.
+//! Which trunks have come and gone.
 
 use std::collections::BTreeSet;
 
@@ -59,23 +59,7 @@ pub fn idle(problem: &Problem, channels: &Channels, tables: &ForwardingTables) -
     let mut is_used = channels.each(false);
     for lid in problem.destinations.iter().flat_map(|destination| destination.lids.lids()) {
         problem.progress.advance();
-        column::exits(tables, channels, lid).flatten().for_each(|exit| is_used[exit] = true);
+        column::exits(tables, channels, lid).into_iter().flatten().for_each(|exit| is_used[exit] = true);
     }
     channels.all().filter(|&channel| !is_used[channel] && !is_used[channels.reverse[channel]]).collect()
-}
-
-/// Puts back every route of `home` that works again.
-pub fn bring_home(problem: &Problem, channels: &Channels, home: &ForwardingTables, tables: &mut ForwardingTables) {
-    let home = home.reshaped(problem.graph, problem.top);
-    for destination in problem.destinations {
-        for lid in destination.lids.lids() {
-            problem.progress.advance();
-            // A host that has moved to another switch has no home.
-            let last_hop = home.port(destination.switch, lid);
-            if channels.at_port(destination.switch, last_hop).is_none() {
-                let column = Column::read(&home, channels, destination.switch, lid, |_| true);
-                column.routes().for_each(|(switch, exit)| tables.set_port(switch, lid, channels.port[exit]));
-            }
-        }
-    }
 }

@@ -1,9 +1,8 @@
 //! Gives each host a path down from the top tier, over the trunks that have served the fewest so far.
 
-use weft_fabric::{SwitchGraph, SwitchId};
+use weft_fabric::{ForwardingTables, SwitchGraph, SwitchId};
 
 use crate::channels::{Channel, Channels, PerChannel};
-use crate::search::column::Column;
 use crate::search::tasks::Task;
 
 /// For each switch: the first switch above it on each tier but the top, from the top down, and then itself.
@@ -18,7 +17,8 @@ pub fn first_ancestors(graph: &SwitchGraph, levels: &[u16]) -> Vec<Vec<SwitchId>
 /// No tree has more tiers. A longer list would only cost memory.
 const MOST_TIERS: usize = 8;
 
-fn first_on_each_tier(graph: &SwitchGraph, levels: &[u16]) -> Vec<Vec<SwitchId>> {
+/// For each switch: the first switch above it on each tier, from the top down, and then itself.
+pub fn first_on_each_tier(graph: &SwitchGraph, levels: &[u16]) -> Vec<Vec<SwitchId>> {
     let mut top_down = Vec::from_iter(graph.switches());
     top_down.sort_by_key(|switch| levels[switch.index()]);
     let mut firsts: Vec<Vec<SwitchId>> = vec![Vec::new(); levels.len()];
@@ -38,12 +38,16 @@ fn first_on_each_tier(graph: &SwitchGraph, levels: &[u16]) -> Vec<Vec<SwitchId>>
     firsts
 }
 
+/// Enough that the few whose routes have had to go another way are outvoted.
+const WITNESSES: usize = 16;
+
 pub struct Descents<'a> {
     channels: &'a Channels,
-    /// For each switch, its channels up, in an order that all pods agree on.
     uplinks: Vec<Vec<Channel>>,
     by_uplink: PerChannel<u64>,
     by_switch: Vec<u64>,
+    /// Leaves from all over the tree, whose routes show which path a LID has.
+    witnesses: Vec<SwitchId>,
 }
 
 impl<'a> Descents<'a> {
@@ -58,19 +62,32 @@ impl<'a> Descents<'a> {
             uplinks
         };
         let uplinks = channels.switches().map(uplinks_of).collect();
-        Self { channels, uplinks, by_uplink: channels.each(0), by_switch: vec![0; levels.len()] }
+        let bottom = levels.iter().max();
+        let leaves = Vec::from_iter(channels.switches().filter(|it| levels.get(it.index()) == bottom));
+        let witnesses = leaves.iter().copied().step_by(leaves.len().div_ceil(WITNESSES).max(1)).collect();
+        Self { channels, uplinks, by_uplink: channels.each(0), by_switch: vec![0; levels.len()], witnesses }
     }
 
-    /// Counts the path that most of the traffic to a routed LID takes. `passing` is that traffic at each switch.
-    pub fn note(&mut self, column: &Column, passing: &[u64]) {
-        let (channels, mut at) = (self.channels, column.target);
-        let traffic = |&up: &Channel| {
-            let above = channels.to[up].index();
-            (column.exits[above] == Some(channels.reverse[up])).then_some((passing[above], up))
-        };
-        while let Some((_, up)) = self.uplinks[at.index()].iter().filter_map(traffic).max() {
+    /// Counts the path that most of the witnesses take to a routed LID.
+    pub fn note(&mut self, tables: &ForwardingTables, task: &Task) {
+        let (channels, mut at) = (self.channels, task.destination.switch);
+        let crossed = self.witnesses.iter().flat_map(|&witness| channels.walk(tables, witness, task.lid));
+        let mut reversed = Vec::from_iter(crossed.map(|channel| channels.reverse[channel]));
+        reversed.sort_unstable();
+        let runs = Vec::from_iter(reversed.chunk_by(Channel::eq).map(|run| (run.len(), run[0])));
+        while let Some(&(_, up)) = runs.iter().filter(|(_, up)| self.uplinks[at.index()].contains(up)).max() {
             at = self.count(up);
         }
+    }
+
+    /// A switch's channels up, in an order that the pods of a regular tree agree on.
+    pub fn uplinks(&self, switch: SwitchId) -> &[Channel] {
+        &self.uplinks[switch.index()]
+    }
+
+    /// Whether each switch has given all its uplinks the same number of paths.
+    pub fn are_equal(&self) -> bool {
+        self.uplinks.iter().all(|uplinks| uplinks.iter().all(|&up| self.by_uplink[up] == self.by_uplink[uplinks[0]]))
     }
 
     /// Whether no switch has had to give one uplink more paths than another, unless it had some to spare.

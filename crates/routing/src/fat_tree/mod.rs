@@ -3,7 +3,9 @@
 //! On a whole tree, hosts that follow each other get different trunks on every tier, so no two flows of a shift pattern
 //! share one. On any other, the routes are then balanced again, with the traffic of all the others in view.
 
+mod bound;
 mod descent;
+mod mirror;
 pub mod tiers;
 
 use std::cmp::Reverse;
@@ -13,15 +15,17 @@ use weft_fabric::SwitchId;
 use weft_mad::Lid;
 
 use self::descent::Descents;
+use self::mirror::Mirror;
 use crate::Problem;
 use crate::basis::Routing;
+use crate::census::Census;
+use crate::change::Columns;
 use crate::channels::{Channel, Channels};
 use crate::multicast::SpanningTree;
 use crate::ranks::{self, Rank};
-use crate::search::column::{self, Column};
 use crate::search::tasks::{self, Class, Task};
-use crate::search::{Paths, Search, Traffic};
-use crate::shortest::{ShortestPaths, TurnRule};
+use crate::search::{Paths, Search};
+use crate::shortest::{ShortestPaths, TurnRule, Ways};
 
 /// More than any load, and small enough that sums with it stay exact.
 const REWARD_FOR_THE_DESCENT: f64 = (1_u64 << 46) as f64;
@@ -95,8 +99,16 @@ impl FatTree {
     pub fn route(&self, problem: &Problem, channels: &Channels) -> Routing {
         let (rule, shuns_sideways) = (TurnRule::UpThenDown(&self.ranks), self.has_few_sideways(channels));
         let length = |it| if shuns_sideways && self.is_sideways(channels, it) { SIDEWAYS_HOPS } else { 1 };
+        let (is_whole, tree) =
+            (self.is_whole(problem, channels), self.spanning_tree(problem, channels, &SpanningTree::default()));
+        let ways = || Ways::new(channels, &rule, channels.all().map(length).collect());
+        if let Some(mirror) = is_whole.then(|| Mirror::new(self, problem, channels)).flatten() {
+            let tables = mirror.tables(ways);
+            let census = Census::take(problem, channels, &tables, None);
+            return Routing::new(Search::resume(problem, channels, tables, &census), tree, Some(census));
+        }
         let mut paths = ShortestPaths::with_lengths(problem, channels, &rule, length);
-        let (mut search, is_whole) = (Search::new(problem, channels), self.is_whole(problem, channels));
+        let mut search = Search::new(problem, channels);
         for group in self.tasks.chunk_by(Task::is_beside) {
             search.clear_tariff();
             let mut descents = Descents::new(problem.graph, channels, &self.levels);
@@ -109,21 +121,25 @@ impl FatTree {
             }
         }
         search.part_idle(&mut paths, &self.tasks);
-        Routing::new(search, self.spanning_tree(problem, channels, &SpanningTree::default()))
+        Routing::new(search, tree, None)
     }
 
     /// Routes the hosts that have no route at all, down paths that the others leave free. The `reward` for taking such a
     /// path is in typical loads.
-    pub fn seat_newcomers(&self, search: &mut Search, paths: &mut impl Paths, reward: f64) {
+    pub fn seat_newcomers(&self, search: &mut Search, paths: &mut impl Paths, unfinished: &[Task], reward: f64) {
         let (graph, channels) = (search.problem.graph, search.channels);
+        let is_new =
+            |task: &&Task| channels.switches().all(|it| channels.walk(&search.tables, it, task.lid).next().is_none());
+        let new = Columns::from_iter(unfinished.iter().filter(is_new).map(|task| task.lid));
         for group in self.tasks.chunk_by(Task::is_beside).filter(|group| group[0].is_host()) {
-            let is_new = |task: &&Task| column::exits(&search.tables, channels, task.lid).all(|exit| exit.is_none());
-            let (newcomers, seated): (Vec<&Task>, Vec<&Task>) = group.iter().partition(is_new);
+            let (newcomers, seated): (Vec<&Task>, Vec<&Task>) = group.iter().partition(|task| new.contains(task.lid));
+            if newcomers.is_empty() {
+                continue;
+            }
             let mut descents = Descents::new(graph, channels, &self.levels);
-            for task in seated.into_iter().filter(|_| !newcomers.is_empty()) {
+            for task in seated {
                 search.problem.progress.advance();
-                let column = Column::read(&search.tables, channels, task.destination.switch, task.lid, |_| true);
-                descents.note(&column, &search.loads(Traffic::Adapters).passing(&column));
+                descents.note(&search.tables, task);
             }
             for task in newcomers {
                 route_by(search, paths, task, &descents.next(task), reward);

@@ -50,14 +50,12 @@ pub(crate) fn loaded_tables(problem: &Problem) -> Result<ForwardingTables, Routi
     for block in tables.blocks() {
         problem.progress.advance();
         let used = Vec::from_iter(block.lids().filter_map(|lid| Some((lid, (*columns.get(lid.index())?)?))));
-        for (switch, row) in rows.iter().enumerate() {
+        for (switch, row) in problem.graph.switches().zip(&rows) {
             let mut entries = ForwardingBlock::EMPTY;
             for &(lid, column) in &used {
                 entries.set_port(lid, entry(row, column));
             }
-            if tables.row(block)[switch] != entries {
-                tables.row_mut(block)[switch] = entries;
-            }
+            tables.set_cell(block, switch, entries);
         }
     }
     // Another host may be on the port of one that is away.

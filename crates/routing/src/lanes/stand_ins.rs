@@ -32,7 +32,7 @@ pub fn spread(problem: &Problem, stand_ins: &[Destination], routed: &ForwardingT
     let mut tables = problem.previous.tables.reshaped(problem.graph, problem.top);
     for block in routed.blocks() {
         problem.progress.advance();
-        let mut row: Vec<ForwardingBlock> = routed.row(block).to_vec();
+        let mut row: Vec<ForwardingBlock> = routed.row(block).iter().copied().collect();
         for lid in block.lids() {
             let Some(&Some((destination, stand_in))) = owners.get(lid.index()) else { continue };
             for (switch, cell) in problem.graph.switches().zip(&mut row) {
@@ -40,10 +40,7 @@ pub fn spread(problem: &Problem, stand_ins: &[Destination], routed: &ForwardingT
             }
             row[destination.switch.index()].set_port(lid, destination.exit);
         }
-        // A row that has not changed stays shared with the previous tables.
-        if tables.row(block) != row {
-            tables.row_mut(block).copy_from_slice(&row);
-        }
+        problem.graph.switches().zip(row).for_each(|(switch, cell)| tables.set_cell(block, switch, cell));
     }
     tables
 }

@@ -27,8 +27,13 @@ impl Column {
         lid: Lid,
         may_stay: impl Fn(Channel) -> bool,
     ) -> Self {
-        let mut exits = Vec::from_iter(exits(tables, channels, lid).map(|exit| exit.filter(|&exit| may_stay(exit))));
+        let exit = |switch, port| channels.at_port(switch, port).filter(|&exit| may_stay(exit));
+        let mut exits = tables.row(BlockNum::of(lid)).column(lid, exit);
         exits[target.index()] = None;
+        Self::of(channels, target, exits)
+    }
+
+    pub fn of(channels: &Channels, target: SwitchId, exits: Vec<Option<Channel>>) -> Self {
         let mut column = Self { target, exits, arriving: Vec::new() };
         column.follow(channels);
         column
@@ -36,15 +41,10 @@ impl Column {
 
     /// `last_hop` is the entry at the target.
     pub fn write(&self, tables: &mut ForwardingTables, channels: &Channels, lid: Lid, last_hop: PortNum) {
-        let ports = self.exits.iter().enumerate().map(|(switch, exit)| match exit {
-            Some(channel) => channels.port[*channel],
-            None if switch == self.target.index() => last_hop,
-            None => PortNum::NONE,
-        });
-        let block_number = BlockNum::of(lid);
-        if !tables.row(block_number).iter().map(|block| block.port(lid)).eq(ports.clone()) {
-            tables.row_mut(block_number).iter_mut().zip(ports).for_each(|(block, port)| block.set_port(lid, port));
-        }
+        let mut ports =
+            Vec::from_iter(self.exits.iter().map(|exit| exit.map_or(PortNum::NONE, |it| channels.port[it])));
+        ports[self.target.index()] = last_hop;
+        tables.set_column(lid, &ports);
     }
 
     pub fn is_whole(&self) -> bool {
@@ -100,31 +100,39 @@ impl Column {
             Arrives,
             Lost,
         }
-        let (mut fates, mut trail) = (vec![Fate::Unknown; self.exits.len()], Vec::new());
+        // A switch without an exit leads to itself.
+        let leads_to = |(at, exit): (usize, &Option<Channel>)| exit.map_or(SwitchId(at as u16), |it| channels.to[it]);
+        let next = Vec::from_iter(self.exits.iter().enumerate().map(leads_to));
+        let (mut fates, mut trail) = (vec![Fate::Unknown; next.len()], Vec::new());
         fates[self.target.index()] = Fate::Arrives;
-        self.arriving = Vec::with_capacity(self.exits.len());
-        for mut at in channels.switches() {
+        let mut arriving = Vec::with_capacity(next.len());
+        for (start, &first) in next.iter().enumerate() {
+            let mut at = SwitchId(start as u16);
+            if (fates[start], fates[first.index()]) == (Fate::Unknown, Fate::Arrives) {
+                fates[start] = Fate::Arrives;
+                arriving.push(at);
+                continue;
+            }
             // A trail counts as lost until it has arrived, which also ends one that loops.
             while fates[at.index()] == Fate::Unknown {
                 fates[at.index()] = Fate::Lost;
-                let Some(exit) = self.exits[at.index()] else { break };
                 trail.push(at);
-                at = channels.to[exit];
+                at = next[at.index()];
             }
             let arrives = fates[at.index()] == Fate::Arrives;
             while let Some(switch) = trail.pop() {
                 if arrives {
                     fates[switch.index()] = Fate::Arrives;
-                    self.arriving.push(switch);
+                    arriving.push(switch);
                 }
             }
         }
+        self.arriving = arriving;
     }
 }
 
 /// For each switch, the trunk that its entry for `lid` names.
 #[inline]
-pub fn exits(tables: &ForwardingTables, channels: &Channels, lid: Lid) -> impl Iterator<Item = Option<Channel>> {
-    let blocks = channels.switches().zip(tables.row(BlockNum::of(lid)));
-    blocks.map(move |(switch, block)| channels.at_port(switch, block.port(lid)))
+pub fn exits(tables: &ForwardingTables, channels: &Channels, lid: Lid) -> Vec<Option<Channel>> {
+    tables.row(BlockNum::of(lid)).column(lid, |switch, port| channels.at_port(switch, port))
 }

@@ -6,14 +6,13 @@ use std::collections::{BinaryHeap, VecDeque};
 use super::column::Column;
 use super::tasks::Task;
 use super::{Paths, Search, Traffic};
+use crate::basis::Growth;
 use crate::channels::Channel;
 
 impl Search<'_> {
     /// All tasks must have their routes.
-    pub fn feed(&mut self, paths: &mut impl Paths, tasks: &[Task], new: &[Channel]) {
-        if new.is_empty() {
-            return;
-        }
+    pub fn feed(&mut self, paths: &mut impl Paths, tasks: &[Task], growth: &Growth) {
+        let (new, tasks) = (&growth.channels, &growth.among(tasks));
         let switches = self.channels.switch_count();
         self.part(paths, tasks, |_, _| vec![false; switches]);
         for group in tasks.chunk_by(Task::is_beside).filter(|group| group[0].is_host()) {

@@ -5,7 +5,8 @@
 
 use std::ops::Range;
 
-use weft_fabric::SwitchId;
+use weft_fabric::{ForwardingTables, SwitchId};
+use weft_mad::{BlockNum, Lid};
 
 use super::column::{self, Column};
 use super::tasks::Task;
@@ -21,23 +22,27 @@ const WORTHWHILE: f64 = 0.99;
 const MOST_ROUNDS: usize = 8;
 
 impl Search<'_> {
-    /// The tasks must be of one class. `may_move(task, switch)` says which entries may change.
-    pub fn level(&mut self, paths: &mut impl Paths, tasks: &[Task], may_move: impl Fn(&Task, SwitchId) -> bool) {
+    /// The tasks must be of one class. If the tables from `before` some change are given, only what that changed may move.
+    pub fn level(&mut self, paths: &mut impl Paths, tasks: &[Task], before: Option<&ForwardingTables>) {
         let Some(traffic) = tasks.first().map(|task| task.accounts()[0]) else { return };
+        let change = before.map(|before| (before, self.tables.clone()));
         for _ in 0..MOST_ROUNDS {
             let peak = self.loads(traffic).congestion().busiest;
             let aim = (AIM * peak).max(LOWEST_AIM * self.loads(traffic).typical_now());
             if aim >= WORTHWHILE * peak {
                 break;
             }
-            let before = (self.tables.clone(), self.accounts.clone());
+            let undo = (self.tables.clone(), self.accounts.clone());
             for task in tasks {
-                if !self.crosses_load(task, aim) {
+                let movable = change.as_ref().map(|(before, after)| changed_switches(before, after, task.lid));
+                let movable = movable.as_deref();
+                if !self.crosses_load(task, movable, aim) {
                     continue;
                 }
+                let may_move = |switch: &SwitchId| movable.is_none_or(|movable| movable.binary_search(switch).is_ok());
                 let column = self.take_whole(paths, task);
                 let mut lid = Levelling::new(self.channels, self.loads(traffic), column, aim..peak);
-                for switch in lid.column.arriving.clone().into_iter().rev().filter(|&switch| may_move(task, switch)) {
+                for switch in lid.column.arriving.clone().into_iter().rev().filter(may_move) {
                     let crowding = |exit| self.siblings.crowding(exit);
                     lid.relieve(switch, |column, present, exit| {
                         crowding(exit) <= crowding(present) && paths.diverts(column, switch, exit)
@@ -48,17 +53,30 @@ impl Search<'_> {
                 self.put(task, &column);
             }
             if self.loads(traffic).congestion().busiest >= WORTHWHILE * peak {
-                (self.tables, self.accounts) = before;
+                (self.tables, self.accounts) = undo;
                 break;
             }
         }
     }
 
-    fn crosses_load(&self, task: &Task, load: f64) -> bool {
+    /// Whether a route from any switch, or one that carries traffic from any of `starts`, meets more than `load`.
+    fn crosses_load(&self, task: &Task, starts: Option<&[SwitchId]>, load: f64) -> bool {
         self.problem.progress.advance();
-        let loads = self.loads(task.accounts()[0]);
-        column::exits(&self.tables, self.channels, task.lid).flatten().any(|exit| loads.load(exit) > load)
+        let (Self { channels, tables, .. }, loads) = (self, self.loads(task.accounts()[0]));
+        let is_peak = |channel| loads.load(channel) > load;
+        let is_crossed_from = |&start: &SwitchId| {
+            channels.walk(tables, start, task.lid).any(is_peak) && loads.passes(tables, task.lid, start)
+        };
+        match starts {
+            Some(starts) => starts.iter().any(is_crossed_from),
+            None => column::exits(tables, channels, task.lid).into_iter().flatten().any(is_peak),
+        }
     }
+}
+
+/// In rising order.
+fn changed_switches(before: &ForwardingTables, after: &ForwardingTables, lid: Lid) -> Vec<SwitchId> {
+    after.differences(before, BlockNum::of(lid)).filter(|&it| after.port(it, lid) != before.port(it, lid)).collect()
 }
 
 /// The routes of one LID while they move.
@@ -88,10 +106,9 @@ impl<'a> Levelling<'a> {
             return;
         }
         self.carry(present, -traffic);
-        let to_beat = self.price(present, traffic).min(f64::MAX);
-        let leads_away = |&exit: &Channel| self.column.leads_away(self.channels, exit);
-        let priced = self.channels.leaving(switch).filter(leads_away).map(|exit| (self.price(exit, traffic), exit));
-        let mut better = Vec::from_iter(priced.filter(|&(price, _)| price < to_beat));
+        let to_beat = self.price(present, traffic, f64::MAX).unwrap_or(f64::MAX);
+        let priced = |exit| Some((self.price(exit, traffic, to_beat)?, exit));
+        let mut better = Vec::from_iter(self.channels.leaving(switch).filter_map(priced));
         better.sort_by(|one, other| one.0.total_cmp(&other.0));
         let mut exits = better.into_iter().map(|(_, exit)| exit);
         let exit = exits.find(|&exit| accepts(&self.column, present, exit)).unwrap_or(present);
@@ -112,21 +129,25 @@ impl<'a> Levelling<'a> {
     }
 
     /// By how much the channel would be above the aim, with `more` traffic.
+    #[inline]
     fn excess(&self, channel: Channel, more: f64) -> f64 {
         let own = self.passing[self.channels.from(channel).index()] + more;
         (self.loads.load(channel) + own * self.loads.scarcity(channel) - self.peak.start).max(0.0)
     }
 
-    fn price(&self, first: Channel, traffic: f64) -> f64 {
-        let height = self.peak.end - self.peak.start;
-        let price = |channel| {
+    /// `None` unless it is below `limit`, or if the route comes back to its switch or would make a new peak.
+    fn price(&self, first: Channel, traffic: f64, limit: f64) -> Option<f64> {
+        let (height, start) = (self.peak.end - self.peak.start, self.channels.from(first));
+        self.route(first).try_fold(0.0, |sum, channel| {
             let (before, after) = (self.excess(channel, 0.0), self.excess(channel, traffic));
-            if after > height * (1.0 + 1e-9) {
-                return f64::INFINITY;
+            if after > height * (1.0 + 1e-9) || self.channels.to[channel] == start {
+                return None;
             }
-            traffic * (self.loads.hop_price() + self.loads.load(channel))
-                + (after * after - before * before) * self.peak.end / height
-        };
-        self.route(first).map(price).sum()
+            let mut price = traffic * (self.loads.hop_price() + self.loads.load(channel));
+            if after > 0.0 {
+                price += (after * after - before * before) * self.peak.end / height;
+            }
+            Some(sum + price).filter(|&sum| sum < limit)
+        })
     }
 }

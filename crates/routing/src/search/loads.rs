@@ -3,6 +3,9 @@
 //! Two flows to one port never run at once for long, since its own link is the limit. So a LID's routes pay only for
 //! the traffic of the other LIDs, and do best to keep together. That is what the optimal routes of a fat tree do.
 
+use weft_fabric::{ForwardingTables, SwitchId};
+use weft_mad::Lid;
+
 use super::column::Column;
 use crate::channels::{Channel, Channels, PerChannel};
 
@@ -15,6 +18,10 @@ pub enum Traffic {
     Adapters,
     /// From every port to the switches, whose LIDs are spread among themselves.
     Switches,
+}
+
+impl Traffic {
+    pub const ALL: [Self; 3] = [Self::Hosts, Self::Adapters, Self::Switches];
 }
 
 /// What a channel costs besides its load.
@@ -69,6 +76,10 @@ impl<'a> Loads<'a> {
 
     pub fn prices(&self) -> &PerChannel<f64> {
         &self.prices
+    }
+
+    pub fn sent(&self, switch: SwitchId) -> u64 {
+        self.sent[switch.index()]
     }
 
     pub fn tariff(&self) -> Tariff {
@@ -133,6 +144,24 @@ impl<'a> Loads<'a> {
         passing
     }
 
+    /// Whether any traffic to `lid` passes the switch. The routes must not loop.
+    pub fn passes(&self, tables: &ForwardingTables, lid: Lid, switch: SwitchId) -> bool {
+        let (channels, mut pending) = (self.channels, vec![switch]);
+        while let Some(near) = pending.pop() {
+            if self.sent[near.index()] > 0 {
+                return true;
+            }
+            let inlets = channels.entering(near).filter(|&it| tables.port(channels.from(it), lid) == channels.port[it]);
+            pending.extend(inlets.map(|inlet| channels.from(inlet)));
+        }
+        false
+    }
+
+    pub fn replace(&mut self, loads: PerChannel<u64>) {
+        self.loads = loads;
+        self.channels.all().for_each(|channel| self.reprice(channel));
+    }
+
     pub fn add(&mut self, column: &Column) {
         self.change(column, |load, traffic| load + traffic);
     }
@@ -152,10 +181,13 @@ impl<'a> Loads<'a> {
     }
 
     fn change(&mut self, column: &Column, change: impl Fn(u64, u64) -> u64) {
-        let passing = self.passing(column);
-        for (switch, exit) in column.routes().filter(|(switch, _)| passing[switch.index()] > 0) {
-            self.loads[exit] = change(self.loads[exit], passing[switch.index()]);
-            self.reprice(exit);
+        let mut passing = self.sent.clone();
+        for (switch, exit) in column.routes().rev() {
+            if let traffic @ 1.. = passing[switch.index()] {
+                passing[self.channels.to[exit].index()] += traffic;
+                self.loads[exit] = change(self.loads[exit], traffic);
+                self.reprice(exit);
+            }
         }
     }
 

@@ -19,10 +19,12 @@ use weft_mad::Lid;
 use self::column::Column;
 pub use self::loads::{Congestion, Loads, Tariff, Traffic};
 use self::siblings::Siblings;
-use self::tasks::{ADAPTER_WEIGHT, Class, Task};
+use self::tasks::Task;
 pub use self::terms::{Paths, Terms};
+use crate::census::Census;
+use crate::change::Columns;
 use crate::channels::{Channel, Channels};
-use crate::{DestinationKind, Problem};
+use crate::{Destination, Problem};
 
 pub struct Search<'a> {
     pub problem: &'a Problem<'a>,
@@ -43,11 +45,8 @@ pub enum Freedom {
 impl<'a> Search<'a> {
     /// Without routes.
     pub fn new(problem: &'a Problem<'a>, channels: &'a Channels) -> Self {
-        let (mut hosts, mut all) = (vec![0; channels.switch_count()], vec![1; channels.switch_count()]);
-        for adapter in problem.destinations.iter().filter(|destination| destination.kind != DestinationKind::Switch) {
-            hosts[adapter.switch.index()] += u64::from(tasks::class_of(problem, adapter) <= Class::OtherHost);
-            all[adapter.switch.index()] += ADAPTER_WEIGHT;
-        }
+        let senders = tasks::senders(problem);
+        let sent = |traffic| senders.iter().map(|sent| sent.by_account([1; 3])[traffic as usize]).collect();
         let is_ignored = |channel| {
             let switch = problem.graph.guids()[channels.from(channel).index()];
             problem.options.ignored_ports.contains(&(switch, channels.port[channel]))
@@ -56,24 +55,36 @@ impl<'a> Search<'a> {
             problem,
             channels,
             tables: ForwardingTables::empty(problem.graph, problem.top),
-            accounts: [hosts, all.clone(), all].map(|sent| Loads::new(channels, sent, is_ignored)),
+            accounts: Traffic::ALL.map(|traffic| Loads::new(channels, sent(traffic), is_ignored)),
             siblings: Siblings::new(channels),
         }
     }
 
-    /// Starts from what `paths` allows of `tables`. Returns the search, and the tasks that lack routes.
-    pub fn keeping(mut self, tables: ForwardingTables, paths: &mut impl Paths, tasks: &[Task]) -> (Self, Vec<Task>) {
-        self.tables = tables;
+    /// With the routes of `tables`, of which this is the census.
+    pub fn resume(problem: &'a Problem<'a>, channels: &'a Channels, tables: ForwardingTables, census: &Census) -> Self {
+        let mut search = Self { tables, ..Self::new(problem, channels) };
+        for (account, loads) in search.accounts.iter_mut().enumerate() {
+            loads.replace(census.loads.values().map(|loads| loads[account]).collect());
+        }
+        search
+    }
+
+    /// Drops what `paths` does not allow of the routes to the `suspects`. Returns the tasks that then lack routes.
+    pub fn keep(&mut self, paths: &mut impl Paths, tasks: &[Task], census: &Census, suspects: &Columns) -> Vec<Task> {
         let mut unfinished = Vec::new();
         for task in tasks {
             self.problem.progress.advance();
-            let column = paths.read(&self.tables, task.destination.switch, task.lid);
-            if !column.is_whole() {
-                unfinished.push(*task);
+            let Destination { switch, exit, .. } = task.destination;
+            self.tables.set_port(switch, task.lid, exit);
+            let kept = suspects.contains(task.lid).then(|| paths.read(&self.tables, switch, task.lid));
+            let cut = kept.filter(|kept| !kept.is_whole());
+            if let Some(kept) = &cut {
+                self.take(paths, task, Freedom::Any);
+                self.put(task, kept);
             }
-            self.put(task, &column);
+            unfinished.extend((cut.is_some() || census.is_broken(task.lid)).then_some(*task));
         }
-        (self, unfinished)
+        unfinished
     }
 
     pub fn loads(&self, traffic: Traffic) -> &Loads<'a> {
@@ -115,7 +126,7 @@ impl<'a> Search<'a> {
             self.set_tariff(Tariff { steepness: 0.5, ..Tariff::default() });
             self.route(paths, tasks, Freedom::Any);
         }
-        self.level(paths, tasks, |_, _| true);
+        self.level(paths, tasks, None);
     }
 
     /// Routes what is missing, and evens out those entries.
@@ -127,8 +138,7 @@ impl<'a> Search<'a> {
             self.part(paths, group, |_, task| {
                 Column::read(&before, channels, task.destination.switch, task.lid, |_| true).arrivals()
             });
-            let after = self.tables.clone();
-            self.level(paths, group, |task, switch| before.port(switch, task.lid) != after.port(switch, task.lid));
+            self.level(paths, group, Some(&before));
         }
     }
 
@@ -145,7 +155,7 @@ impl<'a> Search<'a> {
 
     fn note_siblings(&mut self, task: &Task, counts: impl Fn(Lid) -> bool) {
         let others = task.destination.lids.lids().filter(|&lid| lid != task.lid && counts(lid));
-        self.siblings.replace(others.map(|lid| column::exits(&self.tables, self.channels, lid).collect()).collect());
+        self.siblings.replace(others.map(|lid| column::exits(&self.tables, self.channels, lid)).collect());
     }
 
     /// To move single entries of a LID that has all its routes.

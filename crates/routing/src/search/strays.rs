@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use weft_fabric::ForwardingTables;
-use weft_mad::{BlockNum, ForwardingBlock, Lid, PortNum};
+use weft_mad::{BlockNum, ForwardingBlock, Lid, PAYLOAD_SIZE, PortNum};
 
 use super::column;
 use crate::channels::{Channel, Channels};
@@ -21,7 +21,7 @@ pub fn clear(
     let gates = BTreeSet::from_iter(gates.filter(|&(_, exit)| exit != PortNum::NONE));
     let mut is_harmless = |tables: &ForwardingTables, lid| {
         let mut ports = channels.switches().map(|switch| (switch, tables.port(switch, lid)));
-        let exits = Vec::from_iter(column::exits(tables, channels, lid));
+        let exits = column::exits(tables, channels, lid);
         let mut turns = exits.iter().flatten().filter_map(|&exit| Some((exit, exits[channels.to[exit].index()]?)));
         ports.all(|entry| entry.1 == PortNum::NONE || !gates.contains(&entry))
             && !loops(channels, &exits)
@@ -42,8 +42,8 @@ pub fn clear(
             }
         }
         let cleared = |block: &ForwardingBlock| ForwardingBlock(std::array::from_fn(|at| block.0[at] | mask.0[at]));
-        if tables.row(block_number).iter().any(|block| cleared(block) != *block) {
-            tables.row_mut(block_number).iter_mut().for_each(|block| *block = cleared(block));
+        for switch in channels.switches().take_while(|_| mask.0 != [0; PAYLOAD_SIZE]) {
+            tables.set_cell(block_number, switch, cleared(&tables.row(block_number)[switch.index()]));
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The order in which LIDs are routed, and what each counts for.
 
 use std::collections::BTreeMap;
+use std::ops::AddAssign;
 
 use weft_fabric::SwitchId;
 use weft_mad::Lid;
@@ -10,7 +11,7 @@ use super::terms::Ties;
 use crate::{Destination, DestinationKind, Problem};
 
 /// How much more an adapter sends and receives than a switch's own port.
-pub const ADAPTER_WEIGHT: u64 = 16;
+pub const ADAPTER_WEIGHT: u32 = 16;
 
 /// One LID to route.
 #[derive(Clone, Copy)]
@@ -32,6 +33,54 @@ pub enum Class {
     Switch,
 }
 
+impl Class {
+    /// The accounts that the traffic to a LID counts in. It is balanced in the first, and its other entries in the last.
+    pub fn accounts(self) -> &'static [Traffic] {
+        match self {
+            Self::Compute | Self::Io | Self::OtherHost => &[Traffic::Hosts, Traffic::Adapters],
+            Self::Uncounted => &[Traffic::Adapters],
+            Self::Switch => &[Traffic::Switches],
+        }
+    }
+
+    /// By [`Traffic`]: 1 for those accounts, and 0 for the others.
+    pub fn weights(self) -> [u32; 3] {
+        Traffic::ALL.map(|traffic| self.accounts().contains(&traffic).into())
+    }
+}
+
+/// What some ports send to a LID.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Sent {
+    by_hosts: u32,
+    by_all: u32,
+}
+
+impl Sent {
+    /// By [`Traffic`].
+    #[inline]
+    pub fn by_account(self, [hosts, adapters, switches]: [u32; 3]) -> [u64; 3] {
+        [self.by_hosts * hosts, self.by_all * adapters, self.by_all * switches].map(u64::from)
+    }
+}
+
+impl AddAssign for Sent {
+    #[inline]
+    fn add_assign(&mut self, other: Self) {
+        *self = Self { by_hosts: self.by_hosts + other.by_hosts, by_all: self.by_all + other.by_all };
+    }
+}
+
+/// By switch.
+pub fn senders(problem: &Problem) -> Vec<Sent> {
+    let mut senders = vec![Sent { by_hosts: 0, by_all: 1 }; problem.graph.switch_count()];
+    for adapter in problem.destinations.iter().filter(|destination| destination.kind != DestinationKind::Switch) {
+        let is_host = class_of(problem, adapter) <= Class::OtherHost;
+        senders[adapter.switch.index()] += Sent { by_hosts: is_host.into(), by_all: ADAPTER_WEIGHT };
+    }
+    senders
+}
+
 impl Task {
     pub fn is_host(&self) -> bool {
         self.class <= Class::OtherHost
@@ -42,13 +91,8 @@ impl Task {
         self.lid.index() - self.destination.lids.base().index()
     }
 
-    /// The accounts that the traffic to the LID counts in. It is balanced in the first, and its other entries in the last.
     pub fn accounts(&self) -> &'static [Traffic] {
-        match self.class {
-            Class::Compute | Class::Io | Class::OtherHost => &[Traffic::Hosts, Traffic::Adapters],
-            Class::Uncounted => &[Traffic::Adapters],
-            Class::Switch => &[Traffic::Switches],
-        }
+        self.class.accounts()
     }
 
     pub fn is_beside(&self, other: &Self) -> bool {

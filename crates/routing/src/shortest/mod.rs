@@ -7,9 +7,11 @@ mod ways;
 use weft_fabric::{SwitchId, Trunk};
 
 pub use self::paths::ShortestPaths;
-pub use self::rule::TurnRule;
-use crate::basis::{self, Method, Routing, Standing};
-use crate::channels::{Channel, Channels};
+pub use self::rule::{Statute, TurnRule};
+pub use self::ways::Ways;
+use crate::basis::{self, Growth, Method, Routing, Standing};
+use crate::change::Memo;
+use crate::channels::Channels;
 use crate::search::tasks::{self, Task};
 use crate::search::{Freedom, Search, strays};
 use crate::{Problem, Routes};
@@ -34,7 +36,11 @@ pub fn route(problem: &Problem, rule: &TurnRule, balance: Balance, remarks: Vec<
     };
     let channels = &Channels::ordered_by(problem.graph, place);
     let tasks = tasks::in_order(problem, |switch| switch);
-    basis::settle(problem, channels, &Shortest { problem, channels, rule, balance, tasks }, remarks)
+    let mut routes = basis::settle(problem, channels, &Shortest { problem, channels, rule, balance, tasks }, remarks);
+    if let (Some(basis), Some(statute)) = (&mut routes.basis, Statute::of(problem, rule)) {
+        basis.statute = Memo::new(statute);
+    }
+    routes
 }
 
 struct Shortest<'a> {
@@ -55,16 +61,20 @@ impl Method for Shortest<'_> {
                 search.refine(&mut paths, group, GLOBAL_PASSES);
             }
         }
-        Routing::new(search, rule.spanning_tree(problem, channels, &problem.previous.tree))
+        Routing::new(search, rule.spanning_tree(problem, channels, &problem.previous.tree), None)
     }
 
-    fn mend(&self, Standing { mut tables, tree }: Standing, new: &[Channel]) -> Routing {
+    fn mend(&self, Standing { mut tables, tree }: Standing, growth: &Growth) -> Routing {
         let &Self { problem, channels, rule, .. } = self;
         strays::clear(problem, channels, &mut tables, |from, to| rule.may_turn(channels, from, to));
         let mut paths = ShortestPaths::new(problem, channels, rule);
-        let (mut search, unfinished) = Search::new(problem, channels).keeping(tables, &mut paths, &self.tasks);
+        let census = basis::census(problem, channels, &tables);
+        let all = || self.tasks.iter().map(|task| task.lid).collect();
+        let suspects = if Statute::still_holds(problem, rule) { census.counted.clone() } else { all() };
+        let mut search = Search::resume(problem, channels, tables, &census);
+        let unfinished = search.keep(&mut paths, &self.tasks, &census, &suspects);
         search.fill(&mut paths, &unfinished);
-        search.feed(&mut paths, &self.tasks, new);
-        Routing::new(search, rule.spanning_tree(problem, channels, &tree))
+        search.feed(&mut paths, &self.tasks, growth);
+        Routing::new(search, rule.spanning_tree(problem, channels, &tree), Some(census))
     }
 }

@@ -2,10 +2,10 @@
 
 use weft_fabric::{PortSet, SwitchId};
 
-use crate::Problem;
 use crate::channels::{Channel, Channels};
 use crate::multicast::{Detours, SpanningTree};
 use crate::ranks::Rank;
+use crate::{Options, Problem, Rebalancing};
 
 pub enum TurnRule<'a> {
     Any,
@@ -14,7 +14,7 @@ pub enum TurnRule<'a> {
     /// Only towards the neighbour behind the first channel that is on a shortest path.
     FirstDimension,
     /// For a switch and a target, the ports that are to count as the shortest ways.
-    Listed(&'a dyn Fn(SwitchId, SwitchId) -> PortSet),
+    Listed(&'a (dyn Fn(SwitchId, SwitchId) -> PortSet + Sync)),
 }
 
 impl TurnRule<'_> {
@@ -35,5 +35,33 @@ impl TurnRule<'_> {
         let climbs = |uplink, _: &_| self.descends(channels.to[uplink], channels.from(uplink));
         let tree = SpanningTree::following((problem.graph, channels), apex, (previous, Detours::Go), climbs);
         tree.expect("every switch but the apex has a neighbour above it")
+    }
+}
+
+/// All that decides which paths are allowed, apart from the trunks.
+#[derive(PartialEq)]
+pub struct Statute {
+    ranks: Vec<Rank>,
+    options: Options,
+    rebalancing: Rebalancing,
+}
+
+impl Statute {
+    /// `None` for a list, which goes by LIDs that may change.
+    pub fn of(problem: &Problem, rule: &TurnRule) -> Option<Self> {
+        let ranks = match rule {
+            TurnRule::Any | TurnRule::FirstDimension => Vec::new(),
+            TurnRule::UpThenDown(ranks) => ranks.to_vec(),
+            TurnRule::Listed(_) => return None,
+        };
+        Some(Self { ranks, options: problem.options.clone(), rebalancing: problem.rebalancing })
+    }
+
+    /// Whether the previous routes are still allowed wherever they still arrive. A lost trunk makes no path shorter.
+    pub fn still_holds(problem: &Problem, rule: &TurnRule) -> bool {
+        problem.previous.basis.as_ref().is_some_and(|basis| {
+            basis.statute.get().is_some_and(|statute| Some(statute) == Self::of(problem, rule).as_ref())
+                && basis.has_all_trunks_of(problem.graph)
+        })
     }
 }

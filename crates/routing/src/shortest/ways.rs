@@ -1,7 +1,7 @@
 //! The exits that a turn rule leaves each switch on its shortest paths to one target.
 
 use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+use std::collections::{BTreeMap, BinaryHeap};
 use std::ops::Range;
 
 use weft_fabric::{PortSet, SwitchId};
@@ -13,6 +13,17 @@ use crate::channels::{Channel, Channels, PerChannel};
 pub struct Way {
     pub channel: Channel,
     pub to: SwitchId,
+}
+
+/// A channel, with all that a search asks about it in one place.
+#[derive(Clone, Copy)]
+struct Step {
+    to: SwitchId,
+    /// In hops.
+    length: u8,
+    length_back: u8,
+    descends: bool,
+    descends_back: bool,
 }
 
 /// How a switch stands towards the target.
@@ -32,8 +43,7 @@ const UNSEEN: Standing = Standing { distance: u32::MAX, can_climb: false, can_de
 pub struct Ways<'a> {
     channels: &'a Channels,
     rule: &'a TurnRule<'a>,
-    /// In hops.
-    lengths: PerChannel<u8>,
+    steps: PerChannel<Step>,
     /// The target, then the other switches by their distance from it.
     nearest_first: Vec<SwitchId>,
     standings: Vec<Standing>,
@@ -43,11 +53,17 @@ pub struct Ways<'a> {
 }
 
 impl<'a> Ways<'a> {
+    /// The `lengths` are in hops.
     pub fn new(channels: &'a Channels, rule: &'a TurnRule<'a>, lengths: PerChannel<u8>) -> Self {
+        let step = |channel| {
+            let (from, to) = (channels.from(channel), channels.to[channel]);
+            let (length, length_back) = (lengths[channel], lengths[channels.reverse[channel]]);
+            Step { to, length, length_back, descends: rule.descends(from, to), descends_back: rule.descends(to, from) }
+        };
         Self {
             channels,
             rule,
-            lengths,
+            steps: channels.all().map(step).collect(),
             nearest_first: Vec::new(),
             standings: vec![UNSEEN; channels.switch_count()],
             ways: Vec::new(),
@@ -89,60 +105,57 @@ impl<'a> Ways<'a> {
 
     /// Reaches every switch: the highest one reached can descend, so the one above it is reached too, up to the apex.
     fn measure(&mut self, target: SwitchId) {
-        self.standings.fill(UNSEEN);
-        self.standings[target.index()] = Standing { distance: 0, can_descend: true, ..UNSEEN };
-        let mut queue = BinaryHeap::from([Reverse((0, target))]);
-        while let Some(Reverse((distance, near))) = queue.pop() {
-            let Standing { distance: least, can_descend, .. } = self.standings[near.index()];
-            if distance > least {
-                continue;
+        let standings = &mut self.standings[..];
+        standings.fill(UNSEEN);
+        standings[target.index()] = Standing { distance: 0, can_descend: true, ..UNSEEN };
+        let mut by_distance = BTreeMap::from([(0, vec![target])]);
+        while let Some((distance, mut ring)) = by_distance.pop_first() {
+            ring.retain(|switch| standings[switch.index()].distance == distance);
+            ring.sort_unstable();
+            for &near in &ring {
+                let can_descend = standings[near.index()].can_descend;
+                for step in self.channels.leaving_in(&self.steps, near) {
+                    let (standing, distance) =
+                        (&mut standings[step.to.index()], distance + u32::from(step.length_back));
+                    if standing.distance < distance || step.descends_back && !can_descend {
+                        continue;
+                    }
+                    if standing.distance > distance {
+                        *standing = Standing { distance, ..UNSEEN };
+                        by_distance.entry(distance).or_default().push(step.to);
+                    }
+                    standing.can_descend |= step.descends_back;
+                    standing.can_climb |= !step.descends_back;
+                }
             }
-            self.nearest_first.push(near);
-            for back in self.channels.leaving(near) {
-                let far = self.channels.to[back];
-                let standing = &mut self.standings[far.index()];
-                if standing.distance <= distance {
-                    continue;
-                }
-                let descends = self.rule.descends(far, near);
-                let distance = distance + u32::from(self.lengths[self.channels.reverse[back]]);
-                if standing.distance < distance || descends && !can_descend {
-                    continue;
-                }
-                if standing.distance > distance {
-                    *standing = Standing { distance, ..UNSEEN };
-                    queue.push(Reverse((distance, far)));
-                }
-                standing.can_descend |= descends;
-                standing.can_climb |= !descends;
-            }
+            self.nearest_first.append(&mut ring);
         }
     }
 
     fn collect(&mut self) {
         let has_dimensions = matches!(self.rule, TurnRule::FirstDimension);
+        let (standings, mut ways) = (&mut self.standings[..], std::mem::take(&mut self.ways));
         for &far in self.nearest_first.iter().rev() {
-            let standing = self.standings[far.index()];
+            let standing = standings[far.index()];
             let climbs = standing.can_climb && !standing.must_descend;
-            let first = self.ways.len();
-            for channel in self.channels.leaving(far) {
-                let to = self.channels.to[channel];
-                let next = &mut self.standings[to.index()];
-                if next.distance + u32::from(self.lengths[channel]) != standing.distance
-                    || has_dimensions && self.ways.get(first).is_some_and(|way| way.to != to)
+            let first = ways.len();
+            for (channel, step) in self.channels.leaving(far).zip(self.channels.leaving_in(&self.steps, far)) {
+                let next = &mut standings[step.to.index()];
+                if next.distance + u32::from(step.length) != standing.distance
+                    || has_dimensions && ways.get(first).is_some_and(|way| way.to != step.to)
                 {
                     continue;
                 }
-                let descends = self.rule.descends(far, to);
                 // A switch that can climb does not take that choice from another by descending to it.
-                if if descends { next.can_descend && !(climbs && next.can_climb) } else { climbs } {
-                    next.must_descend |= descends;
-                    self.ways.push(Way { channel, to });
+                if if step.descends { next.can_descend && !(climbs && next.can_climb) } else { climbs } {
+                    next.must_descend |= step.descends;
+                    ways.push(Way { channel, to: step.to });
                     self.allowed[channel] = true;
                 }
             }
-            self.by_switch[far.index()] = first..self.ways.len();
+            self.by_switch[far.index()] = first..ways.len();
         }
+        self.ways = ways;
     }
 
     /// A switch joins once one of its listed ports leads to a switch that has joined, so even a wrong list cannot loop.

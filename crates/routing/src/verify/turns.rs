@@ -1,10 +1,11 @@
 //! The channel dependency graph of each virtual lane.
 
-use std::iter::successors;
+use std::sync::Arc;
 
 use weft_mad::PortNum;
 
 use super::{FIRST_LANE, Lanes};
+use crate::change::ones;
 use crate::channels::{Channel, Channels};
 use crate::multicast::SpanningTree;
 
@@ -12,8 +13,8 @@ const WORD_BITS: usize = u64::BITS as usize;
 
 /// For each lane and channel, one bit for each port by which the channel's packets go on from the next switch.
 #[derive(Clone)]
-pub struct Turns<'a> {
-    channels: &'a Channels,
+pub struct Turns {
+    pub channels: Arc<Channels>,
     words_per_channel: usize,
     /// Empty for a lane that is not in use.
     bits: [Vec<u64>; Lanes::BITS as usize],
@@ -22,11 +23,11 @@ pub struct Turns<'a> {
 /// The turns of one lane.
 pub struct Lane<'a> {
     pub number: u8,
-    turns: &'a Turns<'a>,
+    turns: &'a Turns,
 }
 
-impl<'a> Turns<'a> {
-    pub fn new(channels: &'a Channels) -> Self {
+impl Turns {
+    pub fn new(channels: Arc<Channels>) -> Self {
         let highest_port = channels.port.values().map(|port| port.index()).max().unwrap_or(0);
         Self { channels, words_per_channel: highest_port / WORD_BITS + 1, bits: Default::default() }
     }
@@ -44,9 +45,30 @@ impl<'a> Turns<'a> {
         }
     }
 
+    /// Adds those turns of `other` whose channels are here too.
+    pub fn add_all(&mut self, other: &Self) {
+        let counterparts = other.channels.counterparts(&self.channels);
+        for lane in other.lanes() {
+            for (from, here) in other.channels.all().filter_map(|from| Some((from, counterparts[from]?))) {
+                for onward in lane.awaited_by(from).filter(|&onward| counterparts[onward].is_some()) {
+                    self.add(1 << lane.number, here, other.channels.port[onward]);
+                }
+            }
+        }
+    }
+
+    /// The same for turns of these very channels.
+    pub fn unite(mut self, other: Self) -> Self {
+        for (ours, theirs) in self.bits.iter_mut().zip(other.bits) {
+            ours.resize(ours.len().max(theirs.len()), 0);
+            ours.iter_mut().zip(theirs).for_each(|(ours, theirs)| *ours |= theirs);
+        }
+        self
+    }
+
     /// Some group may send from any trunk of the tree to any other.
     pub fn add_tree(&mut self, tree: &SpanningTree) {
-        let channels = self.channels;
+        let channels = self.channels.clone();
         for (switch, ports) in channels.switches().zip(tree.ports()) {
             let branches = channels.leaving(switch).filter(|&channel| ports.contains(channels.port[channel]));
             for source in branches.clone() {
@@ -71,11 +93,4 @@ impl Lane<'_> {
         let ports = words.iter().enumerate().flat_map(|(at, &word)| ones(word).map(move |bit| at * WORD_BITS + bit));
         ports.filter_map(move |port| channels.at_port(channels.to[channel], PortNum(port as u8)))
     }
-}
-
-/// The positions of the bits that are set.
-#[inline]
-fn ones(word: u64) -> impl Iterator<Item = usize> {
-    let rests = successors(Some(word), |rest| Some(rest & rest.wrapping_sub(1)));
-    rests.take_while(|&rest| rest != 0).map(|rest| rest.trailing_zeros() as usize)
 }

@@ -4,12 +4,11 @@
 
 use std::iter::successors;
 
-use weft_fabric::{SwitchGraph, SwitchId};
-use weft_mad::{ForwardingBlock, Lid, PAYLOAD_SIZE, PortNum};
+use weft_fabric::{Row, SwitchGraph, SwitchId};
+use weft_mad::{Lid, PAYLOAD_SIZE, PortNum};
 
 use super::turns::Turns;
-use super::{Cycle, Flaw, Lanes, SwitchPort};
-use crate::Destination;
+use super::{Cycle, Flaw, Lanes, Owner, SwitchPort};
 use crate::channels::Channels;
 
 /// What one switch does with the packets for one LID.
@@ -34,21 +33,24 @@ pub struct Walk<'a> {
 
 impl<'a> Walk<'a> {
     pub fn new(graph: &'a SwitchGraph, channels: &'a Channels) -> Self {
-        let steps = std::array::from_fn(|_| vec![Step::default(); graph.switch_count()]);
+        let steps = std::array::from_fn(|_| Vec::new());
         Self { graph, channels, steps, visitors: vec![None; graph.switch_count()] }
     }
 
-    pub fn read(&mut self, row: &[ForwardingBlock]) {
-        for (switch, block) in self.graph.switches().zip(row) {
-            for (steps, port) in self.steps.iter_mut().zip(block.0.map(PortNum)) {
+    /// The `lids` are all of this row.
+    pub fn read(&mut self, row: &Row, lids: &[Lid]) {
+        lids.iter().for_each(|&lid| self.steps[column(lid)].resize(self.graph.switch_count(), Step::default()));
+        for (switch, block) in self.graph.switches().zip(row.iter()) {
+            for &lid in lids {
+                let port = block.port(lid);
                 let next = self.channels.at_port(switch, port).map(|channel| self.channels.to[channel]);
-                steps[switch.index()] = Step { port, next, ..Step::default() };
+                self.steps[column(lid)][switch.index()] = Step { port, next, ..Step::default() };
             }
         }
     }
 
     /// All packets arrive if only the last switch lets go of them, and none loops.
-    pub fn check(&mut self, lid: Lid, owner: Option<&Destination>) -> Result<(), Flaw> {
+    pub fn check(&mut self, lid: Lid, owner: Option<Owner>) -> Result<(), Flaw> {
         let is_astray = |&(switch, step): &(SwitchId, &Step)| {
             owner
                 .is_some_and(|owner| if switch == owner.switch { step.port != owner.exit } else { step.next.is_none() })
@@ -83,9 +85,9 @@ impl<'a> Walk<'a> {
     }
 
     /// Adds the turns of the packets that were carried.
-    pub fn note_turns(&self, turns: &mut Turns) {
+    pub fn note_turns(&self, lids: &[Lid], turns: &mut Turns) {
         for switch in self.graph.switches() {
-            for step in self.steps.iter().map(|steps| steps[switch.index()]).filter(|step| step.lanes != 0) {
+            for step in lids.iter().map(|&lid| self.steps[column(lid)][switch.index()]).filter(|step| step.lanes != 0) {
                 if let Some(channel) = self.channels.at_port(switch, step.port) {
                     turns.add(step.lanes, channel, step.onward);
                 }

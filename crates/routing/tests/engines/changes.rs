@@ -62,6 +62,21 @@ fn when_all_trunks_are_back_so_are_all_routes() {
     }
 }
 
+#[test]
+fn when_all_switches_are_back_so_are_all_routes_although_their_tables_are_lost() {
+    for (subnet, engine) in trees().filter(|(subnet, _)| subnet.graph.switch_count() > 20) {
+        let (guids, whole) = (subnet.graph.guids(), subnet.fresh(engine));
+        for (one, other) in [(1, 44), (20, 30), (44, 37)].map(|(one, other)| (guids[one], guids[other])) {
+            let [first, second] = [one, other].map(|guid| subnet.without_switch(guid));
+            let history = [first.clone(), first.without_switch(other), second, subnet.clone()];
+            let last = history.iter().fold(whole.clone(), |routes, subnet| {
+                subnet.follow(engine, &Routes { tables: routes.tables.reshaped(&subnet.graph, subnet.top), ..routes })
+            });
+            assert_eq!(subnet.moved(&whole.tables, &last.tables), [], "{engine}");
+        }
+    }
+}
+
 /// Within a quarter of what fresh tables give it, in both directions.
 fn assert_gets_its_share(subnet: &Subnet, engine: Engine, cable: Cable, before: &Routes) {
     let after = subnet.follow(engine, before);

@@ -10,6 +10,7 @@ mod progress;
 mod properties;
 mod roots;
 mod subnet;
+mod threads;
 mod trees;
 
 use weft_routing::Engine::{self, *};

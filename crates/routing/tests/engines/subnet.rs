@@ -75,6 +75,21 @@ impl Subnet {
         Self { graph: SwitchGraph::new(&topology), topology, ..self.clone() }
     }
 
+    /// Its hosts go with it.
+    pub fn without_switch(&self, guid: Guid) -> Self {
+        let mut topology = self.topology.clone();
+        topology.remove_node(topology.find(guid).unwrap());
+        let graph = SwitchGraph::new(&topology);
+        let renumbered =
+            |it: &Destination| Some(Destination { switch: graph.find(self.graph.guids()[it.switch.index()])?, ..*it });
+        Self {
+            destinations: self.destinations.iter().filter_map(renumbered).collect(),
+            graph,
+            topology,
+            ..self.clone()
+        }
+    }
+
     pub fn with_roots(&self, roots: &[Guid]) -> Self {
         Self { options: Options { roots: roots.into(), ..self.options.clone() }, ..self.clone() }
     }

@@ -10,7 +10,7 @@ use weft_mad::{LinkRate, LinkSpeed, LinkWidth, NodeDescription, PortNum};
 use weft_routing::{DestinationKind, Engine, Routes};
 
 use crate::checker::{assert_sound, busiest, distances, host_loads, path};
-use crate::subnet::Subnet;
+use crate::subnet::{Cable, Subnet};
 
 /// The same fabric with other GUIDs, and every cable on other ports.
 fn scrambled(topology: &Topology, seed: u64) -> Topology {
@@ -261,4 +261,19 @@ fn each_lid_of_a_port_is_routed_as_well_as_the_first() {
         let [single, double] = [single, double].map(|subnet| busiest(&subnet, &subnet.route(Engine::Auto)));
         assert_eq!(double, 2 * single);
     }
+}
+
+#[test]
+fn a_tree_whose_pods_are_not_cabled_alike_is_still_well_balanced() {
+    let whole = Subnet::new(fat_tree3(8), 0);
+    // Two spines of one pod trade a core, so every switch still has the trunks that its tier has.
+    let is_to_core = |&(_, far): &Cable| whole.graph.find(whole.topology.node(far.node).guid()) >= Some(SwitchId(64));
+    let cables = Vec::from_iter(whole.trunk_cables().into_iter().filter(is_to_core));
+    let (one, other, mut topology) = (cables[0], cables[4], whole.topology.clone());
+    topology.connect(one.0, other.1);
+    topology.connect(other.0, one.1);
+    let subnet = Subnet::new(topology, 0);
+    let routes = subnet.fresh(Engine::Auto);
+    assert_sound(&subnet, Engine::Auto, &routes);
+    assert!(busiest(&subnet, &routes.tables) * 10 <= 13 * (128 - 4), "{}", busiest(&subnet, &routes.tables));
 }

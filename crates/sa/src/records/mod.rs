@@ -8,7 +8,7 @@ mod link;
 mod mc_member;
 mod multi_path;
 mod node;
-mod path;
+pub mod path;
 mod pkey_table;
 mod port_info;
 mod service;
@@ -35,7 +35,7 @@ pub fn query(context: &Context<'_>, registry: &RwLock<Registry>) -> Outcome {
         (Method::Get, ClassPortInfo) => class_port_info::query(context),
         (Method::GetMulti, MultiPathRecord) => multi_path::query(context, registry),
         (Method::Get | Method::GetTable, attribute) => match attribute {
-            PathRecord => path::query(context, registry),
+            PathRecord => path::query(context, registry.read()),
             NodeRecord => node::query(context),
             PortInfoRecord => port_info::query(context),
             SwitchInfoRecord => switch_info::query(context),

@@ -1,22 +1,25 @@
 //! PathRecord.
 
-use parking_lot::RwLock;
-use weft_mad::sa::{PathComponent as Component, PathRecord};
-use weft_mad::{Gid, Method, Scope, Status};
+use parking_lot::RwLockReadGuard;
+use weft_config::Settings;
+use weft_mad::sa::{PathComponent as Component, PathRecord, Record, SaAttribute};
+use weft_mad::{Gid, Lid, Method, Scope, Status};
 
 use crate::context::Context;
+use crate::limits::BRIEF_LID_PAIRS;
 use crate::paths::{End, PathFinder, Side, ends, set_limits};
 use crate::query::Query;
+use crate::queue::Request;
 use crate::refusal::{Complaint, Refusal};
 use crate::registry::Registry;
+use crate::subnet::Subnet;
 use crate::table::{self, Outcome};
 
-pub fn query(context: &Context<'_>, registry: &RwLock<Registry>) -> Outcome {
+pub fn query(context: &Context<'_>, registry: RwLockReadGuard<'_, Registry>) -> Outcome {
     let query = context.query::<PathRecord>();
     let finder = PathFinder::new(context, query)?;
     let (sgid, slid) = (query.given(Component::Sgid, PathRecord::sgid), query.given(Component::Slid, PathRecord::slid));
     let (dgid, dlid) = (query.given(Component::Dgid, PathRecord::dgid), query.given(Component::Dlid, PathRecord::dlid));
-    let registry = registry.read();
     if let Some(mgid) = dgid.filter(|dgid| dgid.is_multicast()) {
         return to_group(context, &registry, query, mgid);
     }
@@ -38,6 +41,28 @@ pub fn query(context: &Context<'_>, registry: &RwLock<Registry>) -> Outcome {
         }
         _ => refusal,
     })
+}
+
+/// Whether this is a path query that names both ends, and so has few pairs of LIDs to walk.
+pub fn is_brief(
+    Request { header, data, .. }: &Request,
+    subnet: &Subnet,
+    settings: &Settings,
+    registry: &Registry,
+) -> bool {
+    let is_query = matches!(header.common().method(), Method::Get | Method::GetTable);
+    if !is_query || header.attribute() != SaAttribute::PathRecord {
+        return false;
+    }
+    let query = Query::new(PathRecord::from_bytes(data), header.mask());
+    let choices = |gid: Component, lid: Option<Lid>| match (query.has(gid), lid) {
+        (true, Some(_)) => 1,
+        (true, None) => settings.lmc.lid_count().into(),
+        (false, Some(lid)) => 1 + subnet.by_lid(lid).map_or(0, |port| registry.aliases.of_port(port.guid).count()),
+        (false, None) => usize::MAX,
+    };
+    let sources = choices(Component::Sgid, query.given(Component::Slid, PathRecord::slid));
+    sources.saturating_mul(choices(Component::Dgid, query.given(Component::Dlid, PathRecord::dlid))) <= BRIEF_LID_PAIRS
 }
 
 /// A source that the request names must be a member.

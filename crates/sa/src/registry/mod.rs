@@ -85,14 +85,16 @@ impl Registry {
         if settings.disable_multicast {
             self.groups.delete_all();
         }
-        if !previous.has_ports_of(subnet) {
-            self.note_departures(previous, subnet, settings);
-            self.note_arrivals(previous, subnet);
-            self.note_lost_partitions(previous, subnet);
-            let (limit, in_use) = (subnet.highest_mlid(), self.groups.highest_mlid());
-            if limit < previous.highest_mlid() && limit < in_use {
-                warn!("A switch forwards no MLID above {:#x}, but groups have up to {:#x}", limit.0, in_use.0);
-            }
+        self.note_departures(previous, subnet, settings);
+        self.note_arrivals(previous, subnet);
+        self.note_lost_partitions(previous, subnet);
+        let limit = subnet.highest_mlid();
+        if limit < previous.highest_mlid() && limit < self.groups.highest_mlid() {
+            warn!(
+                "A switch forwards no MLID above {:#x}, but groups have up to {:#x}",
+                limit.0,
+                self.groups.highest_mlid().0
+            );
         }
         if self.partition_groups.redefine(&subnet.snapshot.policy.partitions, settings, &mut self.groups) {
             self.partition_groups.settle(subnet.highest_mlid(), &mut self.groups);
@@ -121,7 +123,7 @@ impl Registry {
     }
 
     fn note_departures(&mut self, previous: &Subnet, subnet: &Subnet, settings: &Settings) {
-        for &port in previous.end_ports() {
+        for port in previous.changed_ports(subnet) {
             let present = subnet.by_guid(port.guid);
             if previous.is_in_service(port) && !present.is_some_and(|port| subnet.is_in_service(port)) {
                 self.subscriptions.post(Event::port(previous, TrapNumber::GidOutOfService, port));
@@ -144,7 +146,7 @@ impl Registry {
     fn note_lost_partitions(&mut self, previous: &Subnet, subnet: &Subnet) {
         // The table of a port that has just come up may not be written yet, so it is judged once it runs.
         let mut changed = BTreeMap::new();
-        for &port in subnet.end_ports().iter().filter(|&&port| !subnet.is_reset(port)) {
+        for port in subnet.changed_ports(subnet).filter(|&port| !subnet.is_reset(port)) {
             let before = previous.by_guid(port.guid).filter(|&before| !previous.is_reset(before));
             if before.is_none_or(|before| previous.pkeys(before) != subnet.pkeys(port)) {
                 self.groups.remove_from_partitions(port.guid, |pkey| !subnet.is_member(port, pkey));
@@ -158,7 +160,7 @@ impl Registry {
     }
 
     fn note_arrivals(&mut self, previous: &Subnet, subnet: &Subnet) {
-        for &port in subnet.end_ports() {
+        for port in subnet.changed_ports(subnet) {
             let before = previous.by_guid(port.guid);
             if before.is_none() {
                 self.departed.remove(&port.guid);

@@ -23,7 +23,7 @@ use crate::Configuration;
 use crate::agenda::{Agenda, Order};
 use crate::dispatch::{Dispatcher, Series};
 use crate::election::{BEAT, Event};
-use crate::traps::{self, Babblers, TrapLog};
+use crate::traps::{self, Babblers, Rejections, TrapLog};
 use liaison::Liaison;
 pub(crate) use liaison::{Contact, Epoch, OwnPort, Roster};
 use sweep_side::Sleeper;
@@ -52,6 +52,7 @@ pub struct Control {
     sweeps_on_trap: bool,
     disables_babblers: bool,
     babblers: Babblers,
+    rejections: Rejections,
     dispatcher: Dispatcher,
     liaison: Liaison,
     watchdog: Watchdog,
@@ -71,6 +72,7 @@ impl Control {
             sweeps_on_trap: settings.sweep_on_trap,
             disables_babblers: settings.babbling_port_policy,
             babblers: Babblers::default(),
+            rejections: Rejections::default(),
             dispatcher: Dispatcher::new(settings, settings.max_wire_smps, Series::Sweep),
             liaison: Liaison::new(port_guid, settings),
             watchdog: Watchdog::default(),
@@ -288,7 +290,7 @@ impl Control {
             from.lid = self.liaison.own_port.lid;
         }
         let (mut notice, m_key): (Notice, _) = (smp.attribute(), self.liaison.guard.key());
-        if !traps::rejects_repress(&notice, m_key) {
+        if self.rejections.may_repress(&notice, from.lid, m_key, now) {
             self.respond(&smp.repress(m_key), from);
         }
         if self.disables_babblers && self.babblers.is_babbling(&notice, from.lid, now) {

@@ -1,5 +1,6 @@
 //! The requests that wait, in a lane for each node, so that a slow node holds up only its own.
 
+use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
 
 use weft_mad::Guid;
@@ -67,13 +68,17 @@ impl Lanes {
     }
 
     fn change(&mut self, node: Guid, change: impl FnOnce(&mut Lane)) {
-        let lane = self.lanes.entry(node).or_default();
+        let mut entry = match self.lanes.entry(node) {
+            Entry::Occupied(entry) => entry,
+            Entry::Vacant(entry) => entry.insert_entry(Lane::default()),
+        };
+        let lane = entry.get_mut();
         let was_ready = lane.is_ready();
         change(lane);
         if lane.is_ready() && !was_ready {
             self.ready.push_back(node);
         } else if lane.waiting.is_empty() && lane.in_flight == 0 {
-            self.lanes.remove(&node);
+            entry.remove();
         }
     }
 }

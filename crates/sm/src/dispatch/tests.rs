@@ -54,16 +54,16 @@ fn answer_rounds(dispatcher: &mut Dispatcher, rounds: usize) {
 }
 
 #[test]
-fn the_window_grows_from_4_to_32_and_halves_once_for_a_lost_burst() {
+fn the_window_grows_from_4_to_64_and_halves_once_for_a_lost_burst() {
     let mut dispatcher = busy_with(Setting::Adaptive, 5000);
     assert_eq!(dispatcher.outstanding(), 4);
-    answer_rounds(&mut dispatcher, 60);
-    assert_eq!(dispatcher.outstanding(), 32);
+    answer_rounds(&mut dispatcher, 70);
+    assert_eq!(dispatcher.outstanding(), 64);
     for request in sent(&mut dispatcher) {
         dispatcher.timed_out(&request.header(), NOW);
     }
     answer_rounds(&mut dispatcher, 1);
-    assert_eq!(dispatcher.outstanding(), 16);
+    assert_eq!(dispatcher.outstanding(), 32);
 }
 
 #[test]

@@ -4,7 +4,7 @@ use weft_config::Window as Setting;
 
 /// What OpenSM sends to every fabric, and so the size that is known to be safe.
 const SMALLEST: usize = 4;
-const LARGEST: usize = 32;
+const LARGEST: usize = 64;
 /// Stands in for "unlimited", and keeps below the 512 receive buffers of a queue pair.
 const CEILING: usize = 256;
 

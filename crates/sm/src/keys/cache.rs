@@ -24,14 +24,17 @@ impl KeyCache {
         self.m_keys.is_empty() && self.neighbors.is_empty()
     }
 
-    /// Takes in newer entries. A cable that has moved is forgotten at the end that it left.
+    /// Takes in newer entries.
     pub fn merge(&mut self, newer: &Self) {
         self.m_keys.extend(&newer.m_keys);
-        for (&end, &far) in &newer.neighbors {
-            let left = self.neighbors.insert(end, far).filter(|&left| left != far);
-            if let Some(left) = left.filter(|left| self.neighbors.get(left) == Some(&end)) {
-                self.neighbors.remove(&left);
-            }
+        newer.neighbors.iter().for_each(|(&end, &far)| self.set_neighbor(end, far));
+    }
+
+    /// A cable that has moved is forgotten at the end that it left.
+    pub(super) fn set_neighbor(&mut self, end: CableEnd, far: CableEnd) {
+        let left = self.neighbors.insert(end, far).filter(|&left| left != far);
+        if let Some(left) = left.filter(|left| self.neighbors.get(left) == Some(&end)) {
+            self.neighbors.remove(&left);
         }
     }
 }

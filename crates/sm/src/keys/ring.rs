@@ -31,6 +31,8 @@ pub struct Keyring {
     working: BTreeMap<Guid, Key>,
     /// A key of ours that has worked where the first choice did not. What is stored is then likely to be out of date.
     rescuer: Option<Key>,
+    /// Most subnets have no key at all, and their SMPs need no search for one.
+    has_met_key: bool,
 }
 
 impl Keyring {
@@ -46,12 +48,14 @@ impl Keyring {
             self.formerly_configured.truncate(SPARE_KEYS);
         }
         self.looks_up = settings.m_key_lookup;
+        self.has_met_key |= settings.m_key != Key::NONE;
     }
 
     pub fn load(&mut self, mut stored: KeyCache) {
         stored.merge(&self.unsaved);
         let mut counts = BTreeMap::<u64, usize>::new();
         stored.m_keys.values().filter(|&&key| key != Key::NONE).for_each(|key| *counts.entry(key.0).or_default() += 1);
+        self.has_met_key |= !counts.is_empty();
         let mut keys: Vec<_> = counts.into_iter().collect();
         let own = stored.m_keys.get(&self.own_port).map(|key| key.0);
         keys.retain(|&(key, count)| count > 1 || Some(key) == own);
@@ -70,24 +74,33 @@ impl Keyring {
         self.stored.neighbors.get(&end).map(|far| far.port_guid)
     }
 
-    /// The keys to try, in order. There is at least one. A port without a key takes any, so it gets the configured
-    /// one: the Set that installs that key can then be sent twice.
-    pub fn candidates(&self, port: Option<Guid>) -> impl Iterator<Item = Key> + use<> {
-        let of_port = |keys: &BTreeMap<Guid, Key>| port.and_then(|guid| keys.get(&guid).copied());
-        let stored = of_port(&self.stored.m_keys).filter(|_| self.looks_up);
-        let working = of_port(&self.working).map(|key| if key == Key::NONE { self.configured } else { key });
-        let mut keys = Vec::new();
-        for key in [working, self.rescuer, stored].into_iter().flatten().chain(self.shared_keys()) {
-            if key != Key::NONE && !keys.contains(&key) {
+    /// Otherwise every port's only candidate is [`Key::NONE`].
+    pub fn has_keys(&self) -> bool {
+        self.has_met_key
+    }
+
+    /// The keys to try, in order. There is at least one.
+    pub fn candidates(&self, port: Option<Guid>) -> Vec<Key> {
+        let mut keys = vec![self.first_choice(port)];
+        for key in self.preferences(port) {
+            if !keys.contains(&key) {
                 keys.push(key);
             }
         }
-        let none = keys.is_empty().then_some(Key::NONE);
-        keys.into_iter().chain(none)
+        keys
     }
 
     pub fn first_choice(&self, port: Option<Guid>) -> Key {
-        self.candidates(port).next().unwrap_or(Key::NONE)
+        self.preferences(port).next().unwrap_or(Key::NONE)
+    }
+
+    /// A key may come twice. A port without one takes any, so it gets the configured one: the Set that installs that
+    /// key can then be sent twice.
+    pub fn preferences(&self, port: Option<Guid>) -> impl Iterator<Item = Key> {
+        let of_port = move |keys: &BTreeMap<Guid, Key>| port.and_then(|guid| keys.get(&guid).copied());
+        let working = of_port(&self.working).map(|key| if key == Key::NONE { self.configured } else { key });
+        let stored = self.looks_up.then_some(&self.stored.m_keys).into_iter().filter_map(of_port);
+        working.into_iter().chain(self.rescuer).chain(stored).chain(self.shared_keys()).filter(|&key| key != Key::NONE)
     }
 
     /// The port has answered to `key`, after it had ignored the first choice.
@@ -125,9 +138,10 @@ impl Keyring {
         let leads_to = |from, to| self.stored.neighbors.get(from) == Some(to);
         let has_room = self.stored.neighbors.len() < MAX_CABLE_ENDS;
         if has_room && !(leads_to(&one, &other) && leads_to(&other, &one)) {
-            let cable = KeyCache { neighbors: [(one, other), (other, one)].into(), ..KeyCache::default() };
-            self.stored.merge(&cable);
-            self.unsaved.merge(&cable);
+            for cache in [&mut self.stored, &mut self.unsaved] {
+                cache.set_neighbor(one, other);
+                cache.set_neighbor(other, one);
+            }
         }
     }
 
@@ -135,6 +149,7 @@ impl Keyring {
         if self.working.len() >= MAX_PORTS {
             self.working.clear();
         }
+        self.has_met_key |= key != Key::NONE;
         self.working.insert(port, key);
     }
 

@@ -2,18 +2,32 @@
 
 use weft_mad::{Lid, LidRange, Lmc};
 
+/// A bit for each.
 #[derive(Debug)]
-pub struct LidSet(Vec<bool>);
+pub struct LidSet(Vec<u64>);
 
 impl Default for LidSet {
     fn default() -> Self {
-        Self(vec![false; Lid::MAX_UNICAST.index() + 1])
+        Self(vec![0; Lid::MAX_UNICAST.index() / 64 + 1])
     }
+}
+
+fn bits(lids: LidRange) -> impl Iterator<Item = (usize, u64)> {
+    lids.lids().map(|lid| (lid.index() / 64, 1 << (lid.index() % 64)))
 }
 
 impl LidSet {
     pub fn overlaps(&self, lids: LidRange) -> bool {
-        lids.lids().any(|lid| self.0[lid.index()])
+        bits(lids).any(|(word, bit)| self.0[word] & bit != 0)
+    }
+
+    pub fn highest(&self) -> Option<Lid> {
+        let word = self.0.iter().rposition(|&bits| bits != 0)?;
+        Some(Lid(word as u16 * 64 + self.0[word].ilog2() as u16))
+    }
+
+    pub fn remove(&mut self, lids: LidRange) {
+        bits(lids).for_each(|(word, bit)| self.0[word] &= !bit);
     }
 
     /// Adds `lids` if none of them is in the set yet.
@@ -26,7 +40,7 @@ impl LidSet {
     }
 
     fn insert(&mut self, lids: LidRange) {
-        self.0[lids.base().index()..=lids.last().index()].fill(true);
+        bits(lids).for_each(|(word, bit)| self.0[word] |= bit);
     }
 }
 

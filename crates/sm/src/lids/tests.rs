@@ -3,6 +3,13 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 
+impl LidManager {
+    /// Every other port has departed.
+    fn assign_only(&mut self, applicants: &[Applicant], limit: Lid) -> LidChanges {
+        self.assign(applicants, &Vec::from_iter(self.held.keys().copied()), limit)
+    }
+}
+
 fn idle(guid: u64, found: u16) -> Applicant {
     Applicant { guid: Guid(guid), lmc: Lmc(0), found: Lid(found), in_use: false }
 }
@@ -18,7 +25,7 @@ fn manager(file: &[(u64, u16)], precedence: Precedence) -> LidManager {
 
 /// Base LIDs, with 0 for none.
 fn assign(manager: &mut LidManager, applicants: &[Applicant], limit: u16) -> Vec<u16> {
-    manager.assign(applicants, Lid(limit));
+    manager.assign_only(applicants, Lid(limit));
     applicants.iter().map(|applicant| manager.lids_of(applicant.guid).map_or(0, |lids| lids.base().0)).collect()
 }
 
@@ -53,14 +60,14 @@ fn an_absent_ports_lid_is_reused_only_when_no_other_is_left() {
     let mut manager = manager(&[], Precedence::Fabric);
     assert_eq!(assign(&mut manager, &[idle(1, 0), idle(2, 0)], 3), [1, 2]);
     assert_eq!(assign(&mut manager, &[idle(2, 0), idle(3, 1)], 3), [2, 3]);
-    let changes = manager.assign(&[idle(2, 0), idle(3, 0), idle(4, 0), idle(5, 0)], Lid(3));
+    let changes = manager.assign_only(&[idle(2, 0), idle(3, 0), idle(4, 0), idle(5, 0)], Lid(3));
     assert_eq!(changes, [(Guid(1), None), (Guid(4), LidRange::new(Lid(1), Lmc(0)))].into());
     assert_eq!(manager.lids_of(Guid(5)), None);
 }
 
 #[test]
 fn entries_of_ports_never_seen_are_not_removed() {
-    let changes = manager(&[(9, 5)], Precedence::Fabric).assign(&[active(1, 5)], Lid(99));
+    let changes = manager(&[(9, 5)], Precedence::Fabric).assign_only(&[active(1, 5)], Lid(99));
     assert_eq!(changes.keys().collect::<Vec<_>>(), [&Guid(1)]);
 }
 
@@ -83,7 +90,7 @@ proptest! {
         for ports in rounds {
             let applicant = |(&guid, &(found, in_use))| Applicant { lmc: Lmc(guid as u8 % 3), in_use, ..idle(guid, found) };
             let applicants: Vec<_> = ports.iter().map(applicant).collect();
-            manager.assign(&applicants, Lid(1000));
+            manager.assign_only(&applicants, Lid(1000));
             let mut taken = LidSet::default();
             for Applicant { guid, lmc, .. } in applicants {
                 let lids = manager.lids_of(guid).unwrap();

@@ -66,13 +66,13 @@ impl LightSweeps {
         let share = (BLOCKS_PER_AUDIT / switches.len().max(1)).min(blocks.clone().count());
         let blocks = blocks.clone().cycle().skip(self.turn * share % blocks.count().max(1)).take(share);
         let present =
-            switches.iter().filter_map(|&guid| known.topology.find(guid).filter(|_| known.tables.is_programmed(guid)));
+            switches.iter().filter_map(|&guid| known.tables.find_programmed(guid).and(known.topology.find(guid)));
         let cells: Vec<(PortRef, BlockNum)> =
             present.flat_map(|node| blocks.clone().map(move |block| (node.port(PortNum::MANAGEMENT), block))).collect();
         let read = |_: &Known, (switch, block): (PortRef, BlockNum)| Query::get(switch, block.0.into());
         wire.demand(known, cells, read, |known, (switch, block), contents: ForwardingBlock| {
             let (guid, tables) = (known.topology.node(switch.node).guid(), &known.tables.contents);
-            let Some(column) = tables.find(guid).filter(|_| known.tables.is_certain(guid, block)) else { return };
+            let Some(column) = tables.find(guid).filter(|&it| known.tables.is_certain(it, block)) else { return };
             // A switch may read back anything for LID 0, and above its top.
             let mut in_force = block.lids().filter(|&lid| lid.is_unicast() && lid <= tables.top());
             if in_force.any(|lid| contents.port(lid) != tables.port(column, lid)) {

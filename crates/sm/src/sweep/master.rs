@@ -2,7 +2,7 @@
 
 use tracing::{debug, info};
 use weft_fabric::PortRef;
-use weft_mad::{Lid, Moment, PortState};
+use weft_mad::{Moment, PortState};
 
 use super::apply::{Plan, apply};
 use super::backoff::Backoff;
@@ -246,11 +246,7 @@ impl<H: Host> Sweep<'_, H> {
 }
 
 fn trap_sources(agenda: &Agenda, known: &Known) -> Vec<(PortRef, Look)> {
-    if agenda.trapped.is_empty() {
-        return Vec::new();
-    }
-    let look_at = |lid: Lid| agenda.trapped.get(&lid).copied();
-    known.topology.end_ports().filter_map(|port| Some((port, look_at(known.topology.port(port).info.lid())?))).collect()
+    agenda.trapped.iter().flat_map(|(&lid, &look)| known.find_lid(lid).map(move |port| (port, look))).collect()
 }
 
 /// An adapter speaks only for the port that has the LID.

@@ -14,6 +14,7 @@ mod master;
 mod observe;
 mod peers;
 mod standby;
+mod watch;
 mod wire;
 
 use std::ops::ControlFlow;

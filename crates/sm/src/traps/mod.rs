@@ -1,14 +1,16 @@
 //! What a trap asks of the sweep, and its line in the log. Only the logging is ever limited.
 
 mod babblers;
+mod rejections;
 
 use std::time::Duration;
 
 use tracing::{info, warn};
-use weft_mad::{Key, Lid, Method, Moment, Notice, TransactionId, TrapNumber};
+use weft_mad::{Lid, Moment, Notice, TransactionId, TrapNumber};
 
 use crate::agenda::Look;
 pub use babblers::Babblers;
+pub use rejections::Rejections;
 
 const LOG_PERIOD: Duration = Duration::from_secs(10);
 const LINES_PER_PERIOD: u32 = 20;
@@ -21,13 +23,6 @@ pub fn look_for(notice: &Notice) -> Option<Look> {
         TrapNumber::LocalChange | TrapNumber::SystemImageGuidChange => Some(Look::Full),
         _ => None,
     }
-}
-
-/// The trap tells of a TrapRepress with this key. Another one would only raise the next trap, without end.
-pub fn rejects_repress(notice: &Notice, m_key: Key) -> bool {
-    notice.is_generic()
-        && notice.trap_number() == TrapNumber::BadMKey
-        && (notice.offending_method(), notice.offending_m_key()) == (Method::TrapRepress, m_key)
 }
 
 fn tells_of_link_errors(notice: &Notice) -> bool {

@@ -122,7 +122,8 @@ impl<D: Descriptor> MadQueue for Queue<D> {
     fn receive(&self, timeout: Duration) -> Result<Option<Incoming>, PortError> {
         match self.descriptor.wait(timeout).map_err(|error| cause::receive(&error))? {
             Readiness::Readable => self.take(),
-            Readiness::Idle if !self.descriptor.is_unlinked() => Ok(None),
+            // A busy receiver asks without a wait after each burst, and is spared the system call.
+            Readiness::Idle if timeout.is_zero() || !self.descriptor.is_unlinked() => Ok(None),
             Readiness::Idle | Readiness::Broken => Err(PortError::DeviceGone),
         }
     }

@@ -168,5 +168,5 @@ fn a_removed_device_is_noticed_on_older_kernels() {
     let mut queue = open(QueuePair::Smi);
     queue.descriptor = Kernel { errno: Some(libc::EINVAL), unlinked: true, ..Kernel::default() };
     assert_eq!(queue.send(&datagram(0x81)), Err(PortError::DeviceGone));
-    assert_eq!(receive(&queue), Err(PortError::DeviceGone));
+    assert_eq!(queue.receive(Duration::from_millis(1)), Err(PortError::DeviceGone));
 }

@@ -73,6 +73,11 @@ impl Sysfs {
         Ok(ports)
     }
 
+    /// One file, where [`Self::ports`] reads several for each port of the host.
+    pub fn state(&self, port: &LocalPort) -> Option<PortState> {
+        attribute(&self.port_folder(&port.device, port.number), "state", parse_state).ok()
+    }
+
     /// The number in the name changes whenever the driver reloads, so it is looked up for each open.
     pub fn device_file(&self, port: &LocalPort, kind: DeviceFile) -> Result<PathBuf, PortError> {
         if list(&self.port_folder(&port.device, port.number))?.is_none() {

@@ -97,6 +97,17 @@ fn a_half_removed_device_hides_no_other() {
 }
 
 #[test]
+fn one_port_is_followed_until_its_device_goes() {
+    let host = Host::new();
+    (1..=2).for_each(|number| host.add_port("mlx4_0", number, number.into(), &["umad0"]));
+    let (sysfs, ports) = (host.sysfs(), host.sysfs().ports().unwrap());
+    host.write("infiniband/mlx4_0/ports/2/state", "1: DOWN");
+    assert_eq!([sysfs.state(&ports[0]), sysfs.state(&ports[1])], [Some(PortState::Init), Some(PortState::Down)]);
+    fs::remove_dir_all(host.0.path().join("infiniband/mlx4_0")).unwrap();
+    assert_eq!(sysfs.state(&ports[0]), None);
+}
+
+#[test]
 fn a_missing_driver_or_module_is_named() {
     let host = Host::new();
     assert!(matches!(host.sysfs().ports(), Err(PortError::Unavailable(text)) if text.contains("no InfiniBand driver")));

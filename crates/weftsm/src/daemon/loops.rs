@@ -14,16 +14,21 @@ use weft_routing::Progress;
 use weft_sm::{Configuration, Control, Duty, Host, Statistics, manage};
 
 use super::administration::Desk;
+use super::anchor::Anchor;
 use super::host::LiveHost;
 use super::pulses::{Monitor, Pulses};
 use super::session::Ending;
 
-/// The longest that a thread blocks before it looks for a stop.
-pub const LONGEST_WAIT: Duration = Duration::from_millis(50);
+/// The longest that a thread blocks before it looks for a stop. These wakes are much of what an idle manager costs.
+pub const LONGEST_WAIT: Duration = Duration::from_millis(100);
 /// The same for `-d1`'s one thread, while it has to notice the end of a computation.
 const COMPUTING_WAIT: Duration = Duration::from_millis(1);
+/// The most that are taken in before the window is refilled.
+const SMPS_PER_BATCH: usize = 16;
 /// How long a stop collects the answers that are still on their way.
 const LONGEST_DRAIN: Duration = Duration::from_millis(500);
+/// A silence of this length shows that none is.
+const DRAINED: Duration = Duration::from_millis(10);
 
 /// How long a stop waits for the handover, and then for the threads. Only a stalled manager needs that long.
 const LONGEST_FAREWELL: Duration = Duration::from_millis(2500);
@@ -37,6 +42,7 @@ pub struct Shared {
     pub watchdog_pulse: Progress,
     /// The count of MADs from QP0.
     pub received: AtomicU64,
+    anchor: Anchor,
     alarm: Arc<Alarm>,
     endings: Sender<Ending>,
 }
@@ -71,6 +77,7 @@ impl Shared {
             pulses: Pulses::default(),
             watchdog_pulse: Progress::default(),
             received: 0.into(),
+            anchor: Anchor::default(),
             alarm,
             endings,
         }
@@ -112,16 +119,25 @@ impl Shared {
         })
     }
 
-    pub fn receive_smp(&self, wait: Duration) -> Result<(), PortError> {
+    /// Waits for an SMP. Those that have come with it share one turn at the control, and one burst of sends.
+    /// Returns their number.
+    fn receive_smps(&self, mut wait: Duration) -> Result<usize, PortError> {
         self.pulses.qp0.advance();
-        if let Some(incoming) = self.host.smi.receive(wait)? {
-            self.received.fetch_add(matches!(incoming, Incoming::Mad { .. }).into(), Ordering::Relaxed);
-            self.host.control(|control, now| control.receive(&incoming, now));
+        let next = || self.host.smi.receive(std::mem::take(&mut wait)).transpose();
+        let batch: Vec<Incoming> = std::iter::from_fn(next).take(SMPS_PER_BATCH).collect::<Result<_, _>>()?;
+        if !batch.is_empty() {
+            let mads = batch.iter().filter(|incoming| matches!(incoming, Incoming::Mad { .. }));
+            self.received.fetch_add(mads.count() as u64, Ordering::Relaxed);
+            self.host.control(|control, now| batch.iter().for_each(|incoming| control.receive(incoming, now)));
         }
-        Ok(())
+        Ok(batch.len())
     }
 
-    /// Polls the sweep whenever it has been woken, and otherwise calls `wait` with the longest time to wait.
+    pub fn receive_until_stopped(&self) -> Result<(), PortError> {
+        self.repeat(|| self.receive_smps(self.host.tick(LONGEST_WAIT)).map(|count| self.anchor.note(count)))
+    }
+
+    /// Polls the sweep whenever it has been woken, and otherwise calls `wait` with the time to the next deadline.
     pub fn sweep(
         &self,
         configuration: Arc<Configuration>,
@@ -136,9 +152,14 @@ impl Shared {
             if sweep.take_if(|it| has_rung && it.as_mut().poll(&mut Context::from_waker(&waker)).is_ready()).is_some() {
                 self.end(Ending::Done);
             }
-            let longest = self.host.tick(if self.host.is_computing() { COMPUTING_WAIT } else { LONGEST_WAIT });
+            let longest = self.host.tick(Duration::MAX);
             if self.alarm.has_rung.load(Ordering::Acquire) { Ok(()) } else { wait(longest) }
         })
+    }
+
+    /// For `-d1`'s one thread, which no alarm can wake while it receives.
+    pub fn receive_between_polls(&self, wait: Duration) -> Result<(), PortError> {
+        self.receive_smps(wait.min(if self.host.is_computing() { COMPUTING_WAIT } else { LONGEST_WAIT })).map(drop)
     }
 
     pub fn forward_events(&self, events: &mut dyn PortEvents) -> Result<(), PortError> {
@@ -154,6 +175,7 @@ impl Shared {
         let mut monitor = Monitor::default();
         self.repeat_with(&self.watchdog_pulse, || {
             std::thread::sleep(LONGEST_WAIT);
+            self.anchor.release();
             let cause = monitor.check(&self.pulses, LONGEST_WAIT);
             // Its ticks also keep the election going while `-d1`'s one thread is busy.
             let is_stalled = self.host.try_control(|control, now| {
@@ -175,7 +197,7 @@ impl Shared {
     /// manager that has left still answers polls, since its heir would wait for it.
     pub fn drain(&self, threads_have_ended: impl Fn() -> bool) {
         let take_smp = || {
-            let Ok(Some(incoming)) = self.host.smi.receive(LONGEST_WAIT / 5) else { return false };
+            let Ok(Some(incoming)) = self.host.smi.receive(DRAINED) else { return false };
             self.host.try_control(|control, now| control.has_left().then(|| control.receive(&incoming, now)));
             true
         };
@@ -184,7 +206,7 @@ impl Shared {
             threads_have_ended()
         });
         let start = Instant::now();
-        while start.elapsed() < LONGEST_DRAIN && matches!(self.gsi.receive(LONGEST_WAIT / 5), Ok(Some(_))) {}
+        while start.elapsed() < LONGEST_DRAIN && matches!(self.gsi.receive(DRAINED), Ok(Some(_))) {}
         while start.elapsed() < LONGEST_DRAIN && take_smp() {}
     }
 

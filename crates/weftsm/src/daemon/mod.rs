@@ -1,6 +1,7 @@
 //! The main thread: it holds the port through driver reloads, and acts on signals and on the operator's calls.
 
 mod administration;
+mod anchor;
 mod changes;
 mod handle;
 mod host;
@@ -231,6 +232,13 @@ impl Daemon {
     }
 
     fn poll_port(&mut self) {
+        if self.is_choice_open || self.session.is_none() {
+            self.seek_port();
+        }
+        self.session.iter_mut().for_each(|session| session.poll_port(self.site.transport.as_ref()));
+    }
+
+    fn seek_port(&mut self) {
         let ports = self.site.transport.ports().unwrap_or_default();
         if self.is_choice_open
             && let Some(linked) = ChosenPort::choose(&ports, None).ok().filter(|port| port.smi.state.is_up())
@@ -242,10 +250,7 @@ impl Daemon {
             self.is_choice_open = guid != self.port_guid;
         }
         // A device may return under another name, so only the GUID counts.
-        let Some(port) = ChosenPort::find(&ports, self.port_guid) else { return };
-        if let Some(session) = &mut self.session {
-            return session.observe_port(port.smi.state);
-        }
+        let Some(port) = ChosenPort::find(&ports, self.port_guid).filter(|_| self.session.is_none()) else { return };
         let name = port.smi.to_string();
         match self.attach(port).map_err(|cause| cause.to_string()) {
             Ok(()) => {

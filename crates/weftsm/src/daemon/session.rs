@@ -23,8 +23,7 @@ use std::thread::JoinHandle;
 use crossbeam::channel::{self, Receiver};
 use crossbeam::sync::Parker;
 use tracing::warn;
-use weft_mad::PortState;
-use weft_mad::transport::{PortError, QueuePair, Transport};
+use weft_mad::transport::{LocalPort, PortError, QueuePair, Transport};
 use weft_sm::{Configuration, Control, Duty, Order};
 
 use super::administration::worker_count;
@@ -47,9 +46,8 @@ pub struct Session {
     shared: Arc<Shared>,
     endings: Receiver<Ending>,
     threads: Vec<JoinHandle<()>>,
-    /// As the log names the port.
-    port_name: String,
-    port_state: PortState,
+    /// In the state that the control last heard of.
+    port: LocalPort,
     /// These two wait here while the control is locked, since the main thread must stay free to end a stuck manager.
     reloaded: Option<Arc<Configuration>>,
     order: Option<Order>,
@@ -79,8 +77,7 @@ impl Session {
             shared,
             endings,
             threads: Vec::new(),
-            port_name: port.smi.to_string(),
-            port_state: port.smi.state,
+            port: port.smi.clone(),
             reloaded: None,
             order: None,
             watchdog_steps: 0,
@@ -89,9 +86,11 @@ impl Session {
         let configuration = configuration.clone();
         session.spawn_administration(configuration.settings.single_thread)?;
         if configuration.settings.single_thread {
-            session.spawn("qp0", move |shared| shared.sweep(configuration, duty, |wait| shared.receive_smp(wait)))?;
+            session.spawn("qp0", move |shared| {
+                shared.sweep(configuration, duty, |wait| shared.receive_between_polls(wait))
+            })?;
         } else {
-            session.spawn("qp0", |shared| shared.repeat(|| shared.receive_smp(shared.host.tick(LONGEST_WAIT))))?;
+            session.spawn("qp0", Shared::receive_until_stopped)?;
             session.spawn("sweep", move |shared| {
                 shared.sweep(configuration, duty, |wait| {
                     parker.park_timeout(wait);
@@ -145,13 +144,14 @@ impl Session {
     /// One line for the service manager.
     pub fn status(&self) -> Option<String> {
         let own = self.shared.host.try_control(|control, _| control.sm_info())?;
-        let link = if self.port_state.is_up() { "" } else { ", which has no link" };
-        Some(format!("{} with priority {} on {}{link}", own.state(), own.priority(), self.port_name))
+        let link = if self.port.state.is_up() { "" } else { ", which has no link" };
+        Some(format!("{} with priority {} on {}{link}", own.state(), own.priority(), self.port))
     }
 
-    pub fn observe_port(&mut self, state: PortState) {
-        if self.port_state != state && self.shared.host.try_control(Control::local_port_changed).is_some() {
-            self.port_state = state;
+    pub fn poll_port(&mut self, transport: &dyn Transport) {
+        let Some(state) = transport.state(&self.port) else { return };
+        if self.port.state != state && self.shared.host.try_control(Control::local_port_changed).is_some() {
+            self.port.state = state;
         }
     }
 

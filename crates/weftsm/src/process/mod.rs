@@ -1,6 +1,7 @@
 //! The daemon as a Unix process: the background, the pid file, signals, panics and systemd.
 
 mod detach;
+mod heap;
 mod name;
 mod notifier;
 mod panic;
@@ -10,6 +11,7 @@ mod signals;
 pub(crate) mod testing;
 
 pub use detach::{Detached, detach};
+pub use heap::return_large_blocks;
 pub use name::{Name, VERSION, VERSION_AS_OPENSM};
 pub use notifier::Notifier;
 pub use panic::abort_on_panic;

@@ -1,13 +1,14 @@
 //! OpenSM's dump files.
 
-use std::fs::File;
-use std::io::{self, BufWriter};
+use std::io::{self, Write};
 use std::path::Path;
 
+use weft_fabric::Topology;
+use weft_mad::Lid;
 use weft_routing::dump;
 use weft_sm::Snapshot;
 
-use super::files::{Readers, replace};
+use super::files::{Readers, renew};
 
 /// Which files follow each sweep.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,17 +18,34 @@ pub enum Dumps {
     All,
 }
 
-impl Dumps {
-    pub(super) fn has_any_for(self, snapshot: &Snapshot) -> bool {
-        self == Self::All || !snapshot.routes.shift_order.is_empty()
-    }
+/// As much of a snapshot as its files need. Whatever waits here, the sweep has to copy before it can change it.
+pub(super) enum Subject {
+    ShiftOrder(Topology, Vec<Lid>),
+    All(Box<Snapshot>),
+}
 
-    pub(super) fn write(self, folder: &Path, snapshot: &Snapshot) -> io::Result<()> {
-        let Snapshot { topology, tables, multicast, routes, manager, .. } = snapshot;
-        if !routes.shift_order.is_empty() {
-            write(folder, "opensm-ftree-ca-order.dump", |out| dump::ca_order(topology, &routes.shift_order, out))?;
+impl Dumps {
+    pub(super) fn subject(self, snapshot: Snapshot) -> Option<Subject> {
+        match self {
+            Self::All => Some(Subject::All(snapshot.into())),
+            Self::ShiftOrder if snapshot.routes.shift_order.is_empty() => None,
+            Self::ShiftOrder => Some(Subject::ShiftOrder(snapshot.topology, snapshot.routes.shift_order.clone())),
         }
-        if self == Self::All {
+    }
+}
+
+impl Subject {
+    /// Only the files that differ are touched.
+    pub fn write(&self, folder: &Path) -> io::Result<()> {
+        let (topology, order) = match self {
+            Self::ShiftOrder(topology, order) => (topology, order),
+            Self::All(snapshot) => (&snapshot.topology, &snapshot.routes.shift_order),
+        };
+        if !order.is_empty() {
+            write(folder, "opensm-ftree-ca-order.dump", |out| dump::ca_order(topology, order, out))?;
+        }
+        if let Self::All(snapshot) = self {
+            let Snapshot { tables, multicast, manager, .. } = &**snapshot;
             write(folder, "opensm-subnet.lst", |out| dump::subnet_list(topology, *manager, out))?;
             write(folder, "opensm-lid-matrix.dump", |out| dump::lid_matrix(topology, out))?;
             write(folder, "opensm-lfts.dump", |out| dump::lfts(topology, tables, out))?;
@@ -38,6 +56,6 @@ impl Dumps {
     }
 }
 
-fn write(folder: &Path, name: &str, dump: impl FnOnce(&mut BufWriter<&File>) -> io::Result<()>) -> io::Result<()> {
-    replace(&folder.join(name), Readers::All, false, dump)
+fn write(folder: &Path, name: &str, dump: impl Fn(&mut &mut dyn Write) -> io::Result<()>) -> io::Result<()> {
+    renew(&folder.join(name), Readers::All, false, |mut out| dump(&mut out))
 }

@@ -2,13 +2,14 @@
 
 use std::fmt::Display;
 use std::fs::File;
-use std::io::{self, BufWriter, Read};
+use std::io::{self, BufRead, BufReader, BufWriter, Read, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use tracing::{error, info, warn};
 
-const DAMAGED_LINES_NAMED: usize = 10;
+pub const DAMAGED_LINES_NAMED: usize = 10;
+const PIECE_BYTES: u64 = 32 << 10;
 const PRIVATE_MODE: u32 = 0o600;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,12 +32,68 @@ impl Readers {
 }
 
 pub fn read_at_most(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
-    let (file, mut bytes) = (File::open(path)?, Vec::new());
-    // A pipe or a device does not tell its size.
-    if file.metadata()?.len() > limit || file.take(limit + 1).read_to_end(&mut bytes)? as u64 > limit {
-        return Err(io::Error::other(format!("the file is larger than the limit of {} MiB", limit >> 20)));
-    }
+    let mut bytes = Vec::new();
+    read_in_pieces(path, limit, |piece| bytes.extend_from_slice(piece))?;
     Ok(bytes)
+}
+
+/// Each piece but the last ends with a line feed.
+pub fn read_in_pieces(path: &Path, limit: u64, mut take: impl FnMut(&[u8])) -> io::Result<()> {
+    let too_large = || Err(io::Error::other(format!("the file is larger than the limit of {} MiB", limit >> 20)));
+    let file = File::open(path)?;
+    if file.metadata()?.len() > limit {
+        return too_large();
+    }
+    let (mut rest, mut piece) = (BufReader::new(file).take(limit + 1), Vec::new());
+    while rest.by_ref().take(PIECE_BYTES).read_to_end(&mut piece)? > 0 {
+        rest.read_until(b'\n', &mut piece)?;
+        // A pipe or a device does not tell its size.
+        if rest.limit() == 0 {
+            return too_large();
+        }
+        take(&piece);
+        piece.clear();
+    }
+    Ok(())
+}
+
+/// [`replace`], unless the file has these contents already. `write` is called up to twice.
+pub fn renew(
+    path: &Path,
+    readers: Readers,
+    syncs: bool,
+    mut write: impl FnMut(&mut dyn Write) -> io::Result<()>,
+) -> io::Result<()> {
+    let mut is_current = || -> io::Result<bool> {
+        let mut comparison = Comparison(BufReader::new(File::open(path)?));
+        write(&mut comparison)?;
+        readers.shut_out_others(path)?;
+        Ok(comparison.0.fill_buf()?.is_empty())
+    };
+    if path.is_file() && is_current().unwrap_or(false) {
+        Ok(())
+    } else {
+        replace(path, readers, syncs, |out| write(out))
+    }
+}
+
+/// Fails at the first write that differs from the file.
+struct Comparison(BufReader<File>);
+
+impl Write for Comparison {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        let stored = self.0.fill_buf()?;
+        let count = stored.len().min(bytes.len());
+        if stored[..count] != bytes[..count] {
+            return Err(io::ErrorKind::InvalidData.into());
+        }
+        self.0.consume(count);
+        Ok(count)
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
 }
 
 /// Readers see the old file or the new one. With `syncs`, the new one also survives a power failure.
@@ -92,5 +149,33 @@ impl Fault {
         }
         self.0 = fault;
         self.0.is_none()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::os::unix::fs::MetadataExt;
+
+    use super::*;
+
+    #[test]
+    fn a_file_is_renewed_only_if_it_differs() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, long) = (folder.path().join("file"), "line\n".repeat(10_000));
+        let inode = || path.metadata().ok().map(|it| it.ino());
+        let is_replaced = |text: &str| {
+            let before = inode();
+            renew(&path, Readers::All, false, |out| out.write_all(text.as_bytes())).unwrap();
+            assert_eq!(std::fs::read_to_string(&path).unwrap(), text);
+            inode() != before
+        };
+        for text in ["", "one", "one two", "one", "two", &long, &format!("{long}!"), &long, ""] {
+            assert_eq!([is_replaced(text), is_replaced(text)], [true, false]);
+        }
+    }
+
+    #[test]
+    fn the_limit_holds_for_a_file_that_does_not_tell_its_size() {
+        assert!(read_at_most(Path::new("/dev/zero"), 1 << 20).is_err());
     }
 }

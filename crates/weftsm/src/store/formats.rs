@@ -13,7 +13,7 @@ pub type Entries<F> = BTreeMap<<F as Format>::Subject, <F as Format>::Value>;
 /// Entries to set, or with `None` to remove.
 pub type Changes<F> = BTreeMap<<F as Format>::Subject, Option<<F as Format>::Value>>;
 
-pub trait Format: 'static {
+pub trait Format: Clone + 'static {
     type Subject: Copy + Ord + Send + Sync;
     type Value: Copy + PartialEq + Send + Sync;
 
@@ -27,20 +27,35 @@ pub trait Format: 'static {
 
     fn format(entries: Entries<Self>) -> String;
 
-    /// Drops the entries that newer ones have made untrue.
-    fn drop_outdated(_: &mut Entries<Self>) {}
+    /// The subject whose entry must lead back, in a file whose entries come in pairs.
+    fn partner(_: Self::Value) -> Option<Self::Subject> {
+        None
+    }
 
-    fn apply(entries: &mut Entries<Self>, changes: &Changes<Self>) {
-        for (&subject, &value) in changes {
-            match value {
+    /// Drops those of `suspects` whose partner now leads elsewhere. OpenSM logs an error for such an entry.
+    fn drop_outdated(entries: &mut Entries<Self>, suspects: Vec<Self::Subject>) {
+        let partner = |subject: Self::Subject| Self::partner(*entries.get(&subject)?);
+        let mut outdated = suspects;
+        outdated.retain(|&subject| partner(subject).and_then(partner).is_some_and(|back| back != subject));
+        outdated.iter().for_each(|subject| _ = entries.remove(subject));
+    }
+
+    /// It looks only at the entries that change, and at their former partners.
+    fn apply(entries: &mut Entries<Self>, changes: impl IntoIterator<Item = (Self::Subject, Option<Self::Value>)>) {
+        let mut suspects = Vec::new();
+        for (subject, value) in changes {
+            let former = match value {
                 Some(value) => entries.insert(subject, value),
                 None => entries.remove(&subject),
             };
+            suspects.extend(value.and_then(Self::partner).map(|_| subject));
+            suspects.extend(former.and_then(Self::partner));
         }
-        Self::drop_outdated(entries);
+        Self::drop_outdated(entries, suspects);
     }
 }
 
+#[derive(Clone)]
 pub struct Guid2Lid;
 
 impl Format for Guid2Lid {
@@ -60,6 +75,7 @@ impl Format for Guid2Lid {
     }
 }
 
+#[derive(Clone)]
 pub struct Guid2MKey;
 
 impl Format for Guid2MKey {
@@ -79,6 +95,7 @@ impl Format for Guid2MKey {
     }
 }
 
+#[derive(Clone)]
 pub struct Neighbors;
 
 impl Format for Neighbors {
@@ -96,11 +113,7 @@ impl Format for Neighbors {
         files::format_neighbors(&entries)
     }
 
-    /// The ends that cables have left. OpenSM logs an error for an entry that does not point back.
-    fn drop_outdated(entries: &mut Entries<Self>) {
-        let left = entries.iter().filter(|&(near, far)| entries.get(far).is_some_and(|back| back != near));
-        for end in left.map(|(&near, _)| near).collect::<Vec<_>>() {
-            entries.remove(&end);
-        }
+    fn partner(far: CableEnd) -> Option<CableEnd> {
+        Some(far)
     }
 }

@@ -1,16 +1,20 @@
 //! A state file as the sweep sees it: changes are taken at once, and written later.
+//!
+//! The managers of several subnets may share the file, so each changes only its own entries.
 
+use std::io;
 use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use tracing::warn;
 
+use super::contents::Contents;
 use super::files::Fault;
 use super::formats::{Changes, Entries, Format};
 use super::reader::Reader;
-use super::state_file::StateFile;
+use super::state_file::{Loaded, StateFile};
 
 const LOAD_PATIENCE: Duration = Duration::from_millis(500);
 
@@ -19,48 +23,77 @@ pub struct Ledger<F: Format> {
     reader: Reader,
     /// Never held while the disk is waited for.
     memory: Mutex<Memory<F>>,
-    /// Only the writing thread takes it: what this process has put in the file, and how that last went.
-    written: Mutex<(Entries<F>, Fault)>,
+    /// How the last write went. Only the writing thread takes it.
+    fault: Mutex<Fault>,
 }
 
 struct Memory<F: Format> {
-    /// They merge as they wait, so there is at most one for each entry.
-    unwritten: Changes<F>,
-    /// The file as it was last read, with the changes since. `None` before either.
-    copy: Option<Entries<F>>,
+    /// Those that the writing thread has yet to take. They merge as they wait, so there is at most one for each entry.
+    changes: Changes<F>,
+    /// The writing thread shares it while it writes.
+    contents: Arc<Contents<F>>,
+    /// Whether the file was ever read, or an entry changed.
+    is_in_use: bool,
+    /// Advances whenever the writing thread has brought `contents` in line with the file.
+    version: u64,
+}
+
+impl<F: Format> Memory<F> {
+    fn contents(&mut self) -> &mut Contents<F> {
+        Arc::make_mut(&mut self.contents)
+    }
 }
 
 impl<F: Format> Ledger<F> {
     pub fn new(folder: &Path) -> Arc<Self> {
-        let memory = Mutex::new(Memory { unwritten: Changes::<F>::new(), copy: None });
-        Arc::new(Self { file: StateFile::new(folder), reader: Reader::default(), memory, written: Mutex::default() })
+        let memory = Mutex::new(Memory { changes: [].into(), contents: Arc::default(), is_in_use: false, version: 0 });
+        Arc::new(Self { file: StateFile::new(folder), reader: Reader::default(), memory, fault: Mutex::default() })
     }
 
     /// The file's entries, and those that are on their way into it.
     ///
     /// A manager that has seen the subnet does not wait long for the file: its server may be behind that very subnet.
     pub fn entries(self: &Arc<Self>) -> Entries<F> {
-        let unwritten = self.memory.lock().unwritten.clone();
-        let has_copy = self.memory.lock().copy.is_some();
-        let loaded = if has_copy { self.load_briefly() } else { self.file.load() };
+        let Memory { is_in_use, version, .. } = *self.memory.lock();
+        let loaded = if is_in_use { self.load_briefly() } else { self.file.load() };
         let memory = &mut *self.memory.lock();
-        if let Some(mut entries) = loaded {
-            F::apply(&mut entries, &unwritten);
-            F::apply(&mut entries, &memory.unwritten);
-            memory.copy = Some(entries);
+        // What the writing thread has found or written meanwhile may be newer than what was loaded.
+        if let Some(loaded) = loaded.filter(|_| memory.version == version) {
+            memory.contents().merge(loaded);
+            memory.is_in_use = true;
         }
-        memory.copy.clone().unwrap_or_default()
+        let mut entries = memory.contents.entries.clone();
+        F::apply(&mut entries, memory.changes.iter().map(|(&subject, &value)| (subject, value)));
+        entries
     }
 
     pub fn change(&self, changes: Changes<F>) {
-        if !changes.is_empty() {
-            let mut memory = self.memory.lock();
-            F::apply(memory.copy.get_or_insert_default(), &changes);
-            memory.unwritten.extend(changes);
+        let mut memory = self.memory.lock();
+        memory.is_in_use |= !changes.is_empty();
+        if memory.changes.is_empty() {
+            memory.changes = changes;
+        } else {
+            memory.changes.extend(changes);
         }
     }
 
-    fn load_briefly(self: &Arc<Self>) -> Option<Entries<F>> {
+    /// Takes in what others have written, and puts back what the file has lost of ours.
+    fn write(&self, syncs: bool) -> io::Result<()> {
+        let _lock = self.file.lock()?;
+        let known = self.memory.lock().contents.digest;
+        let loaded = self.file.load_if_changed(known)?;
+        let mut memory = self.memory.lock();
+        loaded.into_iter().for_each(|loaded| memory.contents().merge(loaded));
+        memory.contents().restore_lost();
+        memory.version += 1;
+        let contents = memory.contents.clone();
+        let digest = MutexGuard::unlocked(&mut memory, move || self.file.write(&contents.entries, syncs))?;
+        memory.contents().note_written(digest);
+        memory.version += 1;
+        Ok(())
+    }
+
+    fn load_briefly(self: &Arc<Self>) -> Option<Loaded<F>> {
         let ledger = self.clone();
         self.reader.wait_for(LOAD_PATIENCE, move || ledger.file.load()).unwrap_or_else(|| {
             warn!("Gave up waiting for {}: using the {} that this process has seen", self.path().display(), F::VALUES);
@@ -85,35 +118,51 @@ impl<F: Format> WriteBehind for Ledger<F> {
     }
 
     fn is_behind(&self) -> bool {
-        !self.memory.lock().unwritten.is_empty()
+        let memory = self.memory.lock();
+        !memory.changes.is_empty() || memory.contents.is_behind()
     }
 
     fn catch_up(&self, syncs: bool) {
-        let changes = self.memory.lock().unwritten.clone();
-        if changes.is_empty() {
-            return;
-        }
-        let (ours, fault) = &mut *self.written.lock();
-        F::apply(ours, &changes);
-        if fault.report(self.path(), self.file.update(&changes, ours, syncs)) {
-            self.memory.lock().unwritten.retain(|subject, value| changes.get(subject) != Some(value));
+        if self.is_behind() {
+            let mut memory = self.memory.lock();
+            let changes = std::mem::take(&mut memory.changes);
+            memory.contents().change(changes);
+            drop(memory);
+            self.fault.lock().report(self.path(), self.write(syncs));
         }
     }
 }
 
 #[cfg(test)]
 mod tests {
+    use std::fs::File;
+    use std::os::unix::fs::{MetadataExt, PermissionsExt};
     use std::process::Command;
 
-    use weft_mad::{Guid, Key, PortNum};
+    use weft_mad::{Guid, Key, Lid, LidRange, Lmc, PortNum};
     use weft_sm::keys::CableEnd;
 
-    use super::super::formats::{Guid2MKey, Neighbors};
+    use super::super::formats::{Guid2Lid, Guid2MKey, Neighbors};
     use super::*;
 
     fn cable(one: u64, other: u64) -> Changes<Neighbors> {
         let [one, other] = [one, other].map(|guid| CableEnd { port_guid: Guid(guid), number: PortNum(1) });
         [(one, Some(other)), (other, Some(one))].into()
+    }
+
+    fn entry(guid: u64, lid: u16) -> Changes<Guid2Lid> {
+        [(Guid(guid), LidRange::new(Lid(lid), Lmc(0)))].into()
+    }
+
+    fn write<F: Format>(ledger: &Ledger<F>, changes: Changes<F>) {
+        ledger.change(changes);
+        ledger.catch_up(false);
+        assert!(!ledger.is_behind());
+    }
+
+    /// As a process that starts now finds them.
+    fn stored(folder: &Path) -> Vec<(u64, u16)> {
+        Ledger::<Guid2Lid>::new(folder).entries().into_iter().map(|(guid, lids)| (guid.0, lids.base().0)).collect()
     }
 
     #[test]
@@ -155,5 +204,92 @@ mod tests {
         std::fs::remove_file(ledger.path()).unwrap();
         assert!(Command::new("mkfifo").arg(ledger.path()).status().unwrap().success());
         assert_eq!([ledger.entries(), ledger.entries(), entries], [(); 3].map(|()| [(Guid(1), Key(7))].into()));
+    }
+
+    #[test]
+    fn a_cable_that_another_manager_has_moved_does_not_come_back() {
+        let folder = tempfile::tempdir().unwrap();
+        let [ours, theirs] = [(); 2].map(|()| Ledger::<Neighbors>::new(folder.path()));
+        write(&ours, cable(1, 2));
+        write(&theirs, cable(1, 3));
+        write(&ours, cable(4, 5));
+        assert!(theirs.entries().keys().map(|end| end.port_guid.0).eq([1, 3, 4, 5]));
+    }
+
+    #[test]
+    fn two_writers_at_once_lose_nothing_of_each_other() {
+        let folder = tempfile::tempdir().unwrap();
+        std::thread::scope(|scope| {
+            for subnet in [1000, 2000] {
+                let ledger = Ledger::new(folder.path());
+                scope.spawn(move || {
+                    (1..=50).for_each(|lid| write::<Guid2Lid>(&ledger, entry(subnet + u64::from(lid), lid)))
+                });
+            }
+        });
+        assert_eq!(stored(folder.path()).len(), 100);
+        assert_eq!(folder.path().read_dir().unwrap().count(), 1);
+    }
+
+    #[test]
+    fn a_deleted_file_comes_back_with_our_entries_and_without_those_of_others() {
+        for is_read_between in [false, true] {
+            let folder = tempfile::tempdir().unwrap();
+            let ledger = Ledger::<Guid2Lid>::new(folder.path());
+            std::fs::write(ledger.path(), "0x6 0x6 0x6\n").unwrap();
+            write(&ledger, entry(7, 1));
+            std::fs::remove_file(ledger.path()).unwrap();
+            assert!(!is_read_between || ledger.entries().is_empty());
+            write(&ledger, entry(8, 2));
+            assert_eq!(stored(folder.path()), [(7, 1), (8, 2)]);
+        }
+    }
+
+    #[test]
+    fn an_edit_of_the_file_stands_unless_a_change_comes_after_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let ledger = Ledger::<Guid2Lid>::new(folder.path());
+        (1..=3).for_each(|lid| write(&ledger, entry(lid.into(), lid)));
+        std::fs::write(ledger.path(), "0x1 0x11 0x11\n0x2 0x12 0x12\n0x3 0x13 0x13\n").unwrap();
+        ledger.change(entry(2, 2));
+        write(&ledger, [(Guid(3), None)].into());
+        assert_eq!(stored(folder.path()), [(1, 0x11), (2, 2)]);
+    }
+
+    #[test]
+    fn a_change_that_changes_no_entry_touches_no_file() {
+        let folder = tempfile::tempdir().unwrap();
+        let ledger = Ledger::<Guid2Lid>::new(folder.path());
+        write(&ledger, entry(1, 1));
+        let inode = ledger.path().metadata().unwrap().ino();
+        for (ledger, changes) in [(&ledger, entry(1, 1)), (&Ledger::new(folder.path()), [(Guid(2), None)].into())] {
+            write(ledger, changes);
+            assert_eq!(ledger.path().metadata().unwrap().ino(), inode);
+        }
+    }
+
+    #[test]
+    fn a_file_that_cannot_be_read_is_not_overwritten() {
+        let (folder, length) = (tempfile::tempdir().unwrap(), (64 << 20) + 1);
+        let ledger = Ledger::<Guid2Lid>::new(folder.path());
+        File::create(ledger.path()).unwrap().set_len(length).unwrap();
+        ledger.change(entry(1, 1));
+        ledger.catch_up(false);
+        assert_eq!(ledger.write(false).unwrap_err().to_string(), "the file is larger than the limit of 64 MiB");
+        assert_eq!((ledger.path().metadata().unwrap().len(), ledger.is_behind()), (length, true));
+    }
+
+    #[test]
+    fn guid2mkey_is_private_after_whatever_touches_it() {
+        let folder = tempfile::tempdir().unwrap();
+        let ledger = Ledger::<Guid2MKey>::new(folder.path());
+        let set = |key| write(&ledger, [(Guid(1), Some(Key(key)))].into());
+        let (create, repeat, change, load) =
+            (|| set(1), || set(1), || set(2), || assert!(ledger.file.load().is_some()));
+        for touch in [&create as &dyn Fn(), &repeat, &change, &load] {
+            touch();
+            assert_eq!(ledger.path().metadata().unwrap().permissions().mode() & 0o777, 0o600);
+            std::fs::set_permissions(ledger.path(), PermissionsExt::from_mode(0o644)).unwrap();
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! The files that the daemon writes. A thread of their own does it, so that a slow disk never holds up a sweep.
 
+mod contents;
 mod dumps;
 mod files;
 mod formats;
@@ -15,6 +16,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 use tracing::warn;
 use weft_config::{LogMask, Settings};
+use weft_mad::Key;
 use weft_sa::Dump;
 use weft_sm::Snapshot;
 use weft_sm::keys::KeyCache;
@@ -22,6 +24,7 @@ use weft_sm::lids::{LidCache, LidChanges};
 
 use crate::StartError;
 pub use dumps::Dumps;
+use dumps::Subject;
 use files::Fault;
 pub use files::read_at_most;
 use formats::{Guid2Lid, Guid2MKey, Neighbors};
@@ -29,6 +32,9 @@ use ledger::{Ledger, WriteBehind};
 use sa_dump::{Registrations, SaDump};
 
 const RETRY_INTERVAL: Duration = Duration::from_secs(10);
+/// Each write costs a whole file. So the writer then pauses this many times as long, and a burst of changes merges.
+const PAUSE_FACTOR: u32 = 10;
+const LONGEST_PAUSE: Duration = Duration::from_secs(1);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options {
@@ -48,10 +54,12 @@ impl Options {
 struct Backlog {
     options: Options,
     /// Only the newest waits.
-    snapshot: Option<Snapshot>,
+    dump: Option<Subject>,
     /// Whether anything came in since the writer last started, and whether it is still at it.
     is_due: bool,
     is_writing: bool,
+    /// Ends a pause.
+    is_urgent: bool,
     is_closed: bool,
     has_had_lids: bool,
 }
@@ -74,9 +82,10 @@ impl Store {
             .map_err(|cause| StartError::StateFolder { path: state_folder.into(), cause })?;
         let backlog = Backlog {
             options,
-            snapshot: None,
+            dump: None,
             is_due: false,
             is_writing: false,
+            is_urgent: false,
             is_closed: false,
             has_had_lids: false,
         };
@@ -110,10 +119,12 @@ impl Store {
     }
 
     pub fn change_keys(&self, KeyCache { m_keys, neighbors }: KeyCache) {
+        // A key that a crash loses may lock the next start out of the fabric.
+        let has_keys = m_keys.values().any(|&key| key != Key::NONE);
         self.0.m_keys.change(m_keys.into_iter().map(|(port, key)| (port, Some(key))).collect());
         let both_ways = neighbors.into_iter().flat_map(|(near, far)| [(near, Some(far)), (far, Some(near))]);
         self.0.neighbors.change(both_ways.collect());
-        self.add(|_| {});
+        self.add(|backlog| backlog.is_urgent |= has_keys);
     }
 
     /// Whether this process has ever assigned LIDs, or seen those of another master.
@@ -122,7 +133,7 @@ impl Store {
     }
 
     pub fn dump(&self, snapshot: Snapshot) {
-        self.add(|backlog| backlog.snapshot = Some(snapshot));
+        self.add(|backlog| backlog.dump = backlog.options.dumps.subject(snapshot));
     }
 
     /// Keeps `opensm-sa.dump` up to date with these, in place of any that it followed before.
@@ -143,7 +154,7 @@ impl Store {
     /// Waits for one try at all that is unwritten.
     pub fn flush(&self, patience: Duration) {
         let deadline = Instant::now() + patience;
-        self.add(|_| {});
+        self.add(|backlog| backlog.is_urgent = true);
         self.0.sa_dump.flush(deadline);
         let is_busy = |backlog: &mut Backlog| backlog.is_due || backlog.is_writing;
         if self.0.changed.wait_while_until(&mut self.0.backlog.lock(), is_busy, deadline).timed_out() {
@@ -162,7 +173,7 @@ impl Store {
 
 impl Drop for Store {
     fn drop(&mut self) {
-        self.add(|backlog| backlog.is_closed = true);
+        self.add(|backlog| (backlog.is_closed, backlog.is_urgent) = (true, true));
     }
 }
 
@@ -180,18 +191,19 @@ impl Shared {
             if backlog.is_closed {
                 return;
             }
-            (backlog.is_due, backlog.is_writing) = (false, true);
+            (backlog.is_due, backlog.is_urgent, backlog.is_writing) = (false, false, true);
 
-            let Options { syncs, dumps } = backlog.options;
-            let snapshot = backlog.snapshot.take().filter(|snapshot| dumps.has_any_for(snapshot));
+            let (syncs, dump, start) = (backlog.options.syncs, backlog.dump.take(), Instant::now());
             parking_lot::MutexGuard::unlocked(&mut backlog, || {
                 self.ledgers().into_iter().for_each(|ledger| ledger.catch_up(syncs));
-                if let Some(snapshot) = snapshot {
-                    dumps_fault.report(&self.dump_folder, dumps.write(&self.dump_folder, &snapshot));
+                if let Some(dump) = dump {
+                    dumps_fault.report(&self.dump_folder, dump.write(&self.dump_folder));
                 }
             });
             backlog.is_writing = false;
             self.changed.notify_all();
+            let pause = LONGEST_PAUSE.min(PAUSE_FACTOR * start.elapsed());
+            self.changed.wait_while_for(&mut backlog, |backlog| !backlog.is_urgent, pause);
         }
     }
 }

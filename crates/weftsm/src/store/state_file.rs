@@ -1,17 +1,35 @@
-//! A file of the state folder. The managers of several subnets may share it, so each changes only its own entries.
+//! A file of the state folder on the disk. It is read and written in pieces, so its text is never in memory whole.
 
 use std::fs::File;
-use std::io::{self, Write};
+use std::hash::{DefaultHasher, Hasher};
+use std::io;
 use std::marker::PhantomData;
 use std::path::{Path, PathBuf};
 
 use tracing::{error, warn};
 
-use super::files::{log_damage, read_at_most, replace};
-use super::formats::{Changes, Entries, Format};
+use super::files::{DAMAGED_LINES_NAMED, log_damage, read_in_pieces, renew};
+use super::formats::{Entries, Format};
 
 /// Room for well over a million entries.
 const MAX_BYTES: u64 = 64 << 20;
+const ENTRIES_PER_PIECE: usize = 512;
+
+/// Tells whether someone else has changed a file, which its size and time do not always show.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Digest(u64);
+
+pub struct Loaded<F: Format> {
+    pub entries: Entries<F>,
+    pub digest: Digest,
+}
+
+/// The first of the lines that were skipped, and how many there were.
+#[derive(Default)]
+struct Damages {
+    first: Vec<(usize, String)>,
+    count: usize,
+}
 
 pub struct StateFile<F> {
     folder: PathBuf,
@@ -29,100 +47,105 @@ impl<F: Format> StateFile<F> {
     }
 
     /// Whatever can be read. The log names the rest.
-    pub fn load(&self) -> Option<Entries<F>> {
-        let path = self.path.display();
-        let bytes = self.read().inspect_err(|cause| error!(code = "8006", "Cannot read {path}: {cause}")).ok()?;
+    pub fn load(&self) -> Option<Loaded<F>> {
+        let (path, parsed) = (self.path.display(), self.parse());
+        let (loaded, damages) =
+            parsed.inspect_err(|cause| error!(code = "8006", "Cannot read {path}: {cause}")).ok()?;
         if let Err(cause) = F::READERS.shut_out_others(&self.path) {
             warn!("Other users can read {path}, and its mode cannot be changed: {cause}");
         }
-        let (entries, damaged) = F::parse(&bytes);
-        log_damage(&self.path, &damaged, damaged.len());
-        Some(entries)
+        log_damage(&self.path, &damages.first, damages.count);
+        Some(loaded)
     }
 
-    /// Makes `changes`, and puts back whatever the file has lost of `ours`.
-    pub fn update(&self, changes: &Changes<F>, ours: &Entries<F>, syncs: bool) -> io::Result<()> {
+    /// Keeps other managers from writing until the result is dropped.
+    pub fn lock(&self) -> io::Result<File> {
         // The lock is the folder's, since the file itself is replaced. Some network file systems offer none.
-        let folder = File::open(&self.folder)?;
-        _ = folder.lock();
-        let stored = self.read()?;
-        let mut entries = ours.clone();
-        entries.extend(F::parse(&stored).0);
-        F::apply(&mut entries, changes);
-        let text = F::format(entries);
-        if text.as_bytes() == stored && F::READERS.shut_out_others(&self.path).is_ok() {
-            Ok(())
-        } else {
-            replace(&self.path, F::READERS, syncs, |out| out.write_all(text.as_bytes()))
-        }
+        File::open(&self.folder).inspect(|folder| _ = folder.lock())
     }
 
-    fn read(&self) -> io::Result<Vec<u8>> {
-        match read_at_most(&self.path, MAX_BYTES) {
-            Err(cause) if cause.kind() == io::ErrorKind::NotFound => Ok(Vec::new()),
-            read => read,
+    /// `None` if the file is still the one that had the `known` digest.
+    pub fn load_if_changed(&self, known: Option<Digest>) -> io::Result<Option<Loaded<F>>> {
+        Ok(if Some(self.read(|_| {})?) == known { None } else { Some(self.parse()?.0) })
+    }
+
+    /// A file that has these entries already is not touched.
+    pub fn write(&self, entries: &Entries<F>, syncs: bool) -> io::Result<Digest> {
+        let mut hasher = DefaultHasher::new();
+        renew(&self.path, F::READERS, syncs, |out| {
+            hasher = DefaultHasher::new();
+            let mut rest = entries.iter().map(|(&subject, &value)| (subject, value));
+            while rest.len() > 0 {
+                let piece = F::format(rest.by_ref().take(ENTRIES_PER_PIECE).collect());
+                hasher.write(piece.as_bytes());
+                out.write_all(piece.as_bytes())?;
+            }
+            Ok(())
+        })?;
+        Ok(Digest(hasher.finish()))
+    }
+
+    fn parse(&self) -> io::Result<(Loaded<F>, Damages)> {
+        let (mut entries, mut damages, mut lines_before) = (Entries::<F>::new(), Damages::default(), 0);
+        let digest = self.read(|piece| {
+            let (more, damaged) = F::parse(piece);
+            entries.extend(more);
+            damages.count += damaged.len();
+            let named = damaged.iter().take(DAMAGED_LINES_NAMED - damages.first.len());
+            damages.first.extend(named.map(|(line, damage)| (lines_before + line, damage.to_string())));
+            lines_before += line_ends(piece);
+        })?;
+        Ok((Loaded { entries, digest }, damages))
+    }
+
+    /// A missing file is an empty one.
+    fn read(&self, mut take: impl FnMut(&[u8])) -> io::Result<Digest> {
+        let mut hasher = DefaultHasher::new();
+        let outcome = read_in_pieces(&self.path, MAX_BYTES, |piece| {
+            hasher.write(piece);
+            take(piece);
+        });
+        match outcome {
+            Err(cause) if cause.kind() != io::ErrorKind::NotFound => Err(cause),
+            _ => Ok(Digest(hasher.finish())),
         }
     }
 }
 
+/// A line ends with LF, CR or both.
+fn line_ends(text: &[u8]) -> usize {
+    text.iter().filter(|byte| b"\r\n".contains(byte)).count() - text.windows(2).filter(|pair| pair == b"\r\n").count()
+}
+
 #[cfg(test)]
 mod tests {
-    use std::os::unix::fs::PermissionsExt;
+    use weft_mad::{Guid, Key};
 
-    use weft_mad::{Guid, Key, Lid, LidRange, Lmc};
-
-    use super::super::formats::{Guid2Lid, Guid2MKey};
+    use super::super::formats::Guid2MKey;
     use super::*;
 
-    fn entry(guid: u64, lid: u16) -> Changes<Guid2Lid> {
-        [(Guid(guid), LidRange::new(Lid(lid), Lmc(0)))].into()
-    }
-
     #[test]
-    fn two_writers_at_once_lose_nothing_of_each_other() {
-        let folder = tempfile::tempdir().unwrap();
-        std::thread::scope(|scope| {
-            for subnet in [1000, 2000] {
-                let file = StateFile::<Guid2Lid>::new(folder.path());
-                scope.spawn(move || {
-                    (1..=50)
-                        .for_each(|lid| file.update(&entry(subnet + u64::from(lid), lid), &[].into(), false).unwrap());
-                });
-            }
-        });
-        assert_eq!(StateFile::<Guid2Lid>::new(folder.path()).load().unwrap().len(), 100);
-        assert_eq!(folder.path().read_dir().unwrap().count(), 1);
-    }
-
-    #[test]
-    fn a_deleted_file_comes_back_whole() {
-        let folder = tempfile::tempdir().unwrap();
-        let (file, mut ours) = (StateFile::<Guid2Lid>::new(folder.path()), [].into());
-        Guid2Lid::apply(&mut ours, &entry(7, 1));
-        file.update(&entry(8, 2), &ours, true).unwrap();
-        assert_eq!(file.load().unwrap().keys().collect::<Vec<_>>(), [&Guid(7), &Guid(8)]);
-    }
-
-    #[test]
-    fn a_file_that_cannot_be_read_is_not_overwritten() {
-        let folder = tempfile::tempdir().unwrap();
-        let file = StateFile::<Guid2Lid>::new(folder.path());
-        File::create(file.path()).unwrap().set_len(MAX_BYTES + 1).unwrap();
-        let error = file.update(&entry(1, 1), &[].into(), false).unwrap_err();
-        assert_eq!(error.to_string(), "the file is larger than the limit of 64 MiB");
-        assert_eq!(file.path().metadata().unwrap().len(), MAX_BYTES + 1);
-    }
-
-    #[test]
-    fn guid2mkey_is_private_after_whatever_touches_it() {
+    fn a_long_file_reads_as_it_was_written_and_is_not_parsed_again_until_it_changes() {
         let folder = tempfile::tempdir().unwrap();
         let file = StateFile::<Guid2MKey>::new(folder.path());
-        let set = |key| file.update(&[(Guid(1), Some(Key(key)))].into(), &[].into(), false).unwrap();
-        let (create, repeat, change, load) = (|| set(1), || set(1), || set(2), || assert!(file.load().is_some()));
-        for touch in [&create as &dyn Fn(), &repeat, &change, &load] {
-            touch();
-            assert_eq!(file.path().metadata().unwrap().permissions().mode() & 0o777, 0o600);
-            std::fs::set_permissions(file.path(), PermissionsExt::from_mode(0o644)).unwrap();
-        }
+        let mut entries = Entries::<Guid2MKey>::from_iter((1..5000).map(|guid| (Guid(guid), Key(guid))));
+        let digest = file.write(&entries, false).unwrap();
+        assert_eq!(std::fs::read_to_string(file.path()).unwrap(), Guid2MKey::format(entries.clone()));
+        assert!(file.load_if_changed(Some(digest)).unwrap().is_none());
+
+        entries.insert(Guid(4000), Key(1));
+        file.write(&entries, false).unwrap();
+        assert_eq!(file.load_if_changed(Some(digest)).unwrap().unwrap().entries, entries);
+    }
+
+    #[test]
+    fn damage_has_its_line_number_in_whichever_piece_it_is() {
+        let folder = tempfile::tempdir().unwrap();
+        let file = StateFile::<Guid2MKey>::new(folder.path());
+        let stretch = "0x1 0x7\r\n\n0x2 0x8\r".repeat(3000) + "damage\n";
+        std::fs::write(file.path(), stretch.repeat(12)).unwrap();
+        let (loaded, damages) = file.parse().unwrap();
+        assert_eq!((loaded.entries.len(), damages.count), (2, 12));
+        assert!(damages.first.iter().map(|damage| damage.0).eq((1..=10).map(|nth| 9001 * nth)));
     }
 }

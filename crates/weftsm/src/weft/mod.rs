@@ -48,6 +48,11 @@ impl<E: std::error::Error> From<E> for Failure {
     }
 }
 
+/// The FABRIC argument of `weft`'s commands, for the benchmark.
+pub fn load_fabric(argument: &std::path::Path) -> Result<weft_fabric::Topology, String> {
+    fabric::load(argument).map_err(|failure| failure.message)
+}
+
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let outcome = match CommandLine::parse_from(arguments).command {
         Command::Config(arguments) => config::run(arguments),

@@ -261,5 +261,5 @@ fn run(seed: u64) -> Verdict {
 
 #[test]
 fn the_best_manager_ends_as_the_one_master_of_a_working_subnet() {
-    try_each_seed(run);
+    try_each_seed(300, run);
 }

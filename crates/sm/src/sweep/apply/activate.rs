@@ -10,8 +10,12 @@ use super::Plan;
 use crate::Host;
 use crate::agenda::Look;
 use crate::dispatch::Failure;
-use crate::sweep::known::{Cause, Known};
+use crate::sweep::known::{Cause, Known, Link};
 use crate::sweep::wire::{Query, Target, Wire};
+
+/// A snapshot keeps the nodes as they were. A new one after this many ports frees them, where the subnet would
+/// otherwise be in memory twice.
+const PORTS_PER_SNAPSHOT: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Links {
@@ -19,22 +23,20 @@ pub enum Links {
     All,
 }
 
-type Link = (PortRef, PortRef);
-
 pub async fn activate_links(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Plan, which: Links) {
     known.refresh_paths();
-    let is_wanted = |&link: &Link| which == Links::All || is_trunk(known, link);
-    let pending: Vec<Link> = inactive_links(known).filter(is_wanted).collect();
+    let mut pending = known.inactive_links();
+    pending.retain(|&link| which == Links::All || is_trunk(known, link));
 
-    raise(wire, known, &pending, PortState::Armed).await;
+    raise(wire, known, plan, &pending, which, PortState::Armed).await;
     check_for_reboots(wire, known, &pending).await;
     if !known.unkeyed.is_empty() {
         plan.partitioner.program(wire, known).await;
     }
-    raise(wire, known, &pending, PortState::Active).await;
+    raise(wire, known, plan, &pending, which, PortState::Active).await;
 
     for link @ (one, other) in pending {
-        if lowest_state(known, link) != PortState::Active {
+        if known.lowest_state(link) != PortState::Active {
             known.needs_writes |= which == Links::All;
             continue;
         }
@@ -52,25 +54,14 @@ pub async fn activate_links(wire: &Wire<'_, impl Host>, known: &mut Known, plan:
 }
 
 /// Whether a trunk is not Active because of a failure in this pass.
-pub fn has_failed_trunk(known: &Known) -> bool {
+pub fn has_failed_trunk(known: &mut Known) -> bool {
+    let links = known.inactive_links();
     let has_failed = |port| known.troubles.failed_in_this_pass(port);
-    inactive_links(known).any(|link| is_trunk(known, link) && (has_failed(link.0) || has_failed(link.1)))
+    links.into_iter().any(|link| is_trunk(known, link) && (has_failed(link.0) || has_failed(link.1)))
 }
 
 fn is_trunk(known: &Known, (one, other): Link) -> bool {
     known.is_switch(one) && known.is_switch(other)
-}
-
-/// Each cable once, and each enhanced port 0 as a link to itself.
-fn inactive_links(known: &Known) -> impl Iterator<Item = Link> {
-    let port0s = known.topology.switches().map(|(switch, _)| switch.port(PortNum::MANAGEMENT));
-    let enhanced = port0s.filter(|&port| !known.is_base_port0(port) && known.info(port).state().is_up());
-    let cables = known.topology.links().filter(|(one, other)| one <= other);
-    cables.chain(enhanced.map(|port| (port, port))).filter(|&link| lowest_state(known, link) != PortState::Active)
-}
-
-fn lowest_state(known: &Known, (one, other): Link) -> PortState {
-    known.info(one).state().min(known.info(other).state())
 }
 
 fn is_ready(known: &Known, port: PortRef) -> bool {
@@ -83,23 +74,43 @@ fn is_ready(known: &Known, port: PortRef) -> bool {
         && !known.unkeyed.contains(&port)
         && !known.unkeyed.contains(&end_port)
         && !known.tables.lanes.due.contains(&port)
-        && (!node.is_switch() || known.tables.is_programmed(node.guid()))
+        && (!node.is_switch() || known.tables.find_programmed(node.guid()).is_some())
 }
 
-fn ready_ports(known: &Known, links: &[Link], at_least: PortState) -> BTreeSet<PortRef> {
+fn ready_ports(known: &Known, links: &[Link], at_least: PortState) -> Vec<PortRef> {
     let is_due =
-        |&&link: &&Link| lowest_state(known, link) >= at_least && is_ready(known, link.0) && is_ready(known, link.1);
-    links.iter().filter(is_due).flat_map(|&(one, other)| [one, other]).collect()
+        |&&link: &&Link| known.lowest_state(link) >= at_least && is_ready(known, link.0) && is_ready(known, link.1);
+    let mut ports = Vec::from_iter(links.iter().filter(is_due).flat_map(|&(one, other)| [one, other]));
+    ports.sort_unstable();
+    ports.dedup();
+    ports
 }
 
-async fn raise(wire: &Wire<'_, impl Host>, known: &mut Known, links: &[Link], state: PortState) {
+async fn raise(
+    wire: &Wire<'_, impl Host>,
+    known: &mut Known,
+    plan: &Plan,
+    links: &[Link],
+    which: Links,
+    state: PortState,
+) {
     // Both ends must be Armed before either goes Active.
     let mut ports =
         ready_ports(known, links, if state == PortState::Active { PortState::Armed } else { PortState::Down });
     ports.retain(|&port| known.info(port).state() < state);
+    for share in ports.chunks(PORTS_PER_SNAPSHOT) {
+        set_states(wire, known, share, state).await;
+        // Trunks come up before the administrator is due to hear of the pass.
+        if share.len() == PORTS_PER_SNAPSHOT && which == Links::All {
+            plan.update_administration(wire, known);
+        }
+    }
+}
+
+async fn set_states(wire: &Wire<'_, impl Host>, known: &mut Known, ports: &[PortRef], state: PortState) {
     let write = |known: &Known, port| known.set_port_info(port, *known.info(port).unchanged().set_state(state));
     let mut doubtful = Vec::new();
-    wire.exchange(known, ports, write, |known, port, answer| match answer {
+    wire.exchange(known, ports.iter().copied(), write, |known, port, answer| match answer {
         Ok(reply) if reply.state() >= state => known.store_info(port, reply),
         Ok(_) => doubtful.push((port, Status::OK)),
         Err(Failure::Refused(status)) => doubtful.push((port, status)),
@@ -134,13 +145,9 @@ async fn raise(wire: &Wire<'_, impl Host>, known: &mut Known, links: &[Link], st
 async fn check_for_reboots(wire: &Wire<'_, impl Host>, known: &mut Known, links: &[Link]) {
     let ports = ready_ports(known, links, PortState::Armed).into_iter().filter(|&port| known.is_switch(port));
     let switches: BTreeSet<PortRef> = ports.map(|port| known.topology.end_port_of(port)).collect();
-    let rebooted = |known: &mut Known, switch: PortRef, attribute| {
-        known.tables.forget(known.topology.node(switch.node).guid());
-        known.blame_node(switch, Cause::Forgets(attribute));
-    };
     wire.demand(known, switches.clone(), Known::get_port_info, |known, switch, info: PortInfo| {
         if info.lid() != known.info(switch).lid() {
-            rebooted(known, switch, AttributeId::PortInfo);
+            known.blame_reboot(switch, AttributeId::PortInfo);
         }
     })
     .await;
@@ -151,7 +158,7 @@ async fn check_for_reboots(wire: &Wire<'_, impl Host>, known: &mut Known, links:
         |_, switch| Query::get(switch, 0),
         |known, switch, info: SwitchInfo| {
             if info.linear_fdb_top() != known.topology.node(switch.node).switch_info.linear_fdb_top() {
-                rebooted(known, switch, AttributeId::SwitchInfo);
+                known.blame_reboot(switch, AttributeId::SwitchInfo);
             } else if info.port_state_change() {
                 // A cable may have moved since it was probed, and once it is Active that would not show.
                 known.look(switch, Look::Full);

@@ -1,14 +1,17 @@
 //! Brings the linear forwarding tables into line with the routes.
 
+use std::sync::Arc;
+
 use tracing::info;
 use weft_config::Settings;
 use weft_fabric::{ForwardingTables, PortRef, SwitchGraph, SwitchId};
-use weft_mad::{Attribute, AttributeId, BlockNum, ForwardingBlock, Guid, Lid, PortNum, SwitchInfo};
+use weft_mad::{Attribute, AttributeId, BlockNum, ForwardingBlock, Lid, PortNum, SwitchInfo};
 use weft_routing::Transition;
 
 use super::Plan;
 use super::activate::{Links, activate_links, has_failed_trunk};
 use super::lanes::program_lanes;
+use super::route::Inputs;
 use crate::dispatch::Failure;
 use crate::sweep::known::{Cause, Known};
 use crate::sweep::wire::{Query, Target, Wire};
@@ -16,6 +19,14 @@ use crate::{Configuration, Host};
 
 /// Sorts by block first, which spreads a batch over the switches.
 type Cell = (BlockNum, SwitchId);
+
+/// Gives the known tables the shape of `inputs`, and reads the blocks that are unknown. Returns whether any is not as
+/// it was last known.
+pub async fn read_tables(wire: &Wire<'_, impl Host>, known: &mut Known, inputs: &Inputs) -> bool {
+    known.tables.reshape(&inputs.graph, inputs.top);
+    let switches = Switches { graph: &inputs.graph, top: inputs.top, settings: &wire.configuration.settings };
+    switches.read_unknown_blocks(wire, known).await
+}
 
 /// New switches and trunks are made ready before working switches send anything their way.
 pub async fn program_switches(
@@ -25,20 +36,19 @@ pub async fn program_switches(
     configuration: &Configuration,
     limit: Lid,
 ) {
-    let inputs = plan.router.inputs(known, &plan.lids, configuration, limit);
+    let lanes = plan.trunk_lanes.fewest(known);
+    let inputs = plan.router.inputs(known, &plan.lids, configuration, limit, lanes);
     let switches = Switches { graph: &inputs.graph, top: inputs.top, settings: &configuration.settings };
-    known.tables.reshape(&inputs.graph, inputs.top);
-    if switches.read_unknown_blocks(wire, known).await {
+    if read_tables(wire, known, &inputs).await {
         plan.router.note_reading();
     }
     let routed = plan.router.tables(wire, &inputs, known).await;
-    let has_lanes = program_lanes(wire, known, &plan.router.routes().levels).await;
+    let has_lanes = program_lanes(wire, known, plan).await;
     let Some((tables, engine)) = routed else {
         known.needs_writes = true;
         return;
     };
-    let (working, new): (Vec<_>, Vec<_>) =
-        switches.all().partition(|&it| known.tables.is_programmed(switches.guid(it)));
+    let (working, new): (Vec<_>, Vec<_>) = switches.all().partition(|&it| known.tables.is_programmed(it));
     let is_news = tables.differs_from(&known.tables.contents) || !new.is_empty();
     if !has_lanes {
         return;
@@ -48,14 +58,14 @@ pub async fn program_switches(
     if !working.is_empty() {
         activate_links(wire, known, plan, Links::Trunks).await;
         // The plan relies on something that has just failed. In a pass or two it will work, or be left out.
-        if has_failed_trunk(known) || !new.iter().all(|&it| known.tables.is_programmed(switches.guid(it))) {
+        if has_failed_trunk(known) || !new.iter().all(|&it| known.tables.is_programmed(it)) {
             known.needs_writes = true;
             return;
         }
         // With the new ones, of which some entries may have had to wait for the others.
         switches.program(wire, known, &tables, &Vec::from_iter(switches.all())).await;
     }
-    let is_programmed = |switch| known.tables.is_programmed(switches.guid(switch));
+    let is_programmed = |switch| known.tables.is_programmed(switch);
     if !switches.all().all(is_programmed) || tables.differs_from(&known.tables.contents) {
         known.needs_writes = true;
     } else if is_news {
@@ -64,7 +74,7 @@ pub async fn program_switches(
 }
 
 struct Switches<'a> {
-    graph: &'a SwitchGraph,
+    graph: &'a Arc<SwitchGraph>,
     top: Lid,
     settings: &'a Settings,
 }
@@ -72,10 +82,6 @@ struct Switches<'a> {
 impl Switches<'_> {
     fn all(&self) -> impl Iterator<Item = SwitchId> + use<> {
         self.graph.switches()
-    }
-
-    fn guid(&self, switch: SwitchId) -> Guid {
-        self.graph.guids()[switch.index()]
     }
 
     fn end_port(&self, switch: SwitchId) -> PortRef {
@@ -87,30 +93,26 @@ impl Switches<'_> {
     }
 
     fn unknown_cells(&self, known: &Known, switches: impl Iterator<Item = SwitchId>) -> Vec<Cell> {
-        let of_switch = |switch| known.tables.unknown_blocks(self.guid(switch)).map(move |block| (block, switch));
-        let mut cells: Vec<Cell> = switches.flat_map(of_switch).collect();
-        cells.sort_unstable();
-        cells
-    }
-
-    fn has_all_blocks(&self, known: &Known, switch: SwitchId) -> bool {
-        known.tables.unknown_blocks(self.guid(switch)).next().is_none()
+        let switches: Vec<SwitchId> = switches.filter(|&switch| !known.tables.is_all_certain(switch)).collect();
+        let cells = known.tables.contents.blocks().flat_map(|block| switches.iter().map(move |&it| (block, it)));
+        cells.filter(|&(block, switch)| !known.tables.is_certain(switch, block)).collect()
     }
 
     /// Reading first lets routes that are in use stay. Blocks above a switch's top route nothing, and are just written.
-    /// Returns whether any block is not as it was last known.
     async fn read_unknown_blocks(&self, wire: &Wire<'_, impl Host>, known: &mut Known) -> bool {
         let mut differs = false;
-        let mut cells = self.unknown_cells(known, self.all());
+        let may_route =
+            |&it: &SwitchId| !known.tables.is_all_certain(it) && self.info(known, it).top_in_force().is_some();
+        let mut cells = self.unknown_cells(known, self.all().filter(may_route));
         cells.retain(|&(block, switch)| {
             self.info(known, switch).top_in_force().is_some_and(|top| block <= BlockNum::of(top))
         });
         let read = |_: &Known, (block, switch): Cell| Query::get(self.end_port(switch), block.0.into());
         wire.exchange(known, cells, read, |known, (block, switch), answer| match answer {
             Ok(contents) => {
-                let expected = &mut known.tables.contents.row_mut(block)[switch.index()];
-                differs |= std::mem::replace(expected, contents) != contents;
-                known.tables.set_certain(self.guid(switch), block, true);
+                differs |= known.tables.contents.row(block)[switch.index()] != contents;
+                known.tables.contents.set_cell(block, switch, contents);
+                known.tables.set_certain(switch, block, true);
             }
             Err(Failure::Refused(_)) => {}
             Err(failure) => known.failed(Target::Node(self.end_port(switch)), ForwardingBlock::ID, failure),
@@ -141,8 +143,8 @@ impl Switches<'_> {
         }
         self.write_switch_info(wire, known, switches).await;
         for &switch in switches {
-            let is_whole = self.has_all_blocks(known, switch) && self.info(known, switch).linear_fdb_top() == self.top;
-            known.tables.set_programmed(self.guid(switch), is_whole);
+            let is_whole = known.tables.is_all_certain(switch) && self.info(known, switch).linear_fdb_top() == self.top;
+            known.tables.set_programmed(switch, is_whole);
         }
     }
 
@@ -151,7 +153,7 @@ impl Switches<'_> {
     fn entries_in_force(&self, known: &Known) -> ForwardingTables {
         let mut tables = known.tables.contents.clone();
         for switch in self.all() {
-            let is_in_use = known.tables.is_programmed(self.guid(switch)) || known.is_running(self.graph.node(switch));
+            let is_in_use = known.tables.is_programmed(switch) || known.is_running(self.graph.node(switch));
             let top = self.info(known, switch).top_in_force().filter(|_| is_in_use).unwrap_or_default();
             for block in tables.blocks().skip(BlockNum::of(top).index()).take_while(|_| top < self.top) {
                 if tables.row(block)[switch.index()] != ForwardingBlock::EMPTY {
@@ -196,17 +198,15 @@ impl Switches<'_> {
         let former = std::mem::replace(&mut known.tables.contents, round.clone());
         for block in round.blocks() {
             for switch in round.differences(&former, block) {
-                known.tables.set_certain(self.guid(switch), block, false);
+                known.tables.set_certain(switch, block, false);
             }
         }
         let write = |_: &Known, (block, switch): Cell| {
             Query::set(self.end_port(switch), block.0.into(), round.row(block)[switch.index()])
         };
         let cells = self.unknown_cells(known, switches.iter().copied());
-        wire.demand(known, cells, write, |known, (block, switch), _| {
-            known.tables.set_certain(self.guid(switch), block, true)
-        })
-        .await;
+        wire.demand(known, cells, write, |known, (block, switch), _| known.tables.set_certain(switch, block, true))
+            .await;
 
         let unanswered = self.unknown_cells(known, switches.iter().copied());
         for &(block, switch) in &unanswered {
@@ -219,11 +219,25 @@ impl Switches<'_> {
     async fn write_switch_info(&self, wire: &Wire<'_, impl Host>, known: &mut Known, switches: &[SwitchId]) {
         let life_time = self.settings.packet_life_time;
         let is_due = |&switch: &SwitchId| {
-            let (info, is_new) = (self.info(known, switch), !known.tables.is_programmed(self.guid(switch)));
+            let (info, is_new) = (self.info(known, switch), !known.tables.is_programmed(switch));
             (info.linear_fdb_top() != self.top || is_new && info.life_time() != life_time)
-                && self.has_all_blocks(known, switch)
+                && known.tables.is_all_certain(switch)
         };
-        let due: Vec<_> = switches.iter().copied().filter(is_due).collect();
+        let mut due: Vec<_> = switches.iter().copied().filter(is_due).collect();
+
+        // A table that was read before the switch got its address may have been lost in between. Only the top shows it.
+        let was_read =
+            |&it: &SwitchId| !known.tables.is_programmed(it) && self.info(known, it).top_in_force().is_some();
+        let inherited: Vec<_> = due.iter().copied().filter(was_read).collect();
+        let read = |_: &Known, switch: SwitchId| Query::get(self.end_port(switch), 0);
+        wire.demand(known, inherited, read, |known, switch, info: SwitchInfo| {
+            if info.top_in_force() != self.info(known, switch).top_in_force() {
+                known.blame_reboot(self.end_port(switch), AttributeId::SwitchInfo);
+            }
+        })
+        .await;
+        due.retain(|&switch| known.tables.is_all_certain(switch));
+
         let write = |known: &Known, switch: SwitchId| {
             let mut info = *self.info(known, switch);
             info.set_linear_fdb_top(self.top).set_life_time(life_time).set_port_state_change(false);

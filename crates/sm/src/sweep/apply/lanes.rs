@@ -9,10 +9,11 @@ use std::sync::Arc;
 
 use tracing::warn;
 use weft_config::{QosTables, Settings};
-use weft_fabric::PortRef;
-use weft_mad::{Attribute, CapabilityMask, PortNum, PortState, SlToVlTable, VlArbitrationBlock};
-use weft_routing::{MAX_LANES, ServiceLevels};
+use weft_fabric::{NodeId, PortRef};
+use weft_mad::{Attribute, PortNum, PortState, SlToVlTable, VlArbitrationBlock};
 
+use super::Plan;
+use super::trunk_lanes::{can_map, usable_lanes};
 use crate::Host;
 use crate::dispatch::Failure;
 use crate::sweep::known::{Known, LaneMaps, LaneTables};
@@ -21,18 +22,19 @@ use crate::sweep::wire::{Query, Target, Wire};
 /// In units of 64 bytes: one packet of the largest MTU in each turn.
 const WEIGHT: u8 = 64;
 
-/// How many lanes every trunk has. One whose parameters are still to be written counts once they are.
-pub fn trunk_lanes(known: &Known) -> u8 {
-    let ends = known.topology.links().map(|(port, _)| port);
-    let trunks = ends.filter(|&port| is_trunk(known, port) && !known.unconfigured.contains(&port));
-    trunks.map(|port| usable_lanes(known, port)).min().unwrap_or(MAX_LANES)
-}
-
 /// Returns whether every trunk that carries traffic has its tables. A link that lacks them is not activated.
-pub async fn program_lanes(wire: &Wire<'_, impl Host>, known: &mut Known, levels: &ServiceLevels) -> bool {
-    let demand = Demand { settings: &wire.configuration.settings, is_layered: levels.is_layered() };
-    let wanted =
-        if demand.is_layered || demand.settings.qos { demand.differing_tables(known) } else { BTreeMap::new() };
+pub async fn program_lanes(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Plan) -> bool {
+    let demand =
+        Demand { settings: &wire.configuration.settings, is_layered: plan.router.routes().levels.is_layered() };
+    let mut nodes = plan.lane_tables.advance(&known.topology, (wire.reloads(), demand.is_layered));
+    nodes
+        .extend(std::mem::take(&mut known.tables.lanes.forgotten).into_iter().filter_map(|it| known.topology.find(it)));
+    nodes.extend(known.tables.lanes.due.iter().map(|port| port.node));
+    let wanted = if demand.is_layered || demand.settings.qos {
+        demand.differing_tables(known, nodes.into_iter().collect())
+    } else {
+        BTreeMap::new()
+    };
     known.tables.lanes.due = wanted.keys().copied().collect();
     let (mut maps, mut blocks) = (Vec::new(), Vec::new());
     for (&port, tables) in &wanted {
@@ -98,14 +100,15 @@ struct Demand<'s> {
 impl Demand<'_> {
     /// Without its tables, a credit loop could pass through the port. Any other is better used as it is than left out.
     fn is_vital(self, known: &Known, port: PortRef) -> bool {
-        self.is_layered && is_trunk(known, port)
+        self.is_layered && known.is_trunk(port)
     }
 
-    /// The tables that the ports in use should have, where they are not known to have them.
-    fn differing_tables(self, known: &Known) -> BTreeMap<PortRef, Arc<LaneTables>> {
-        let port0s = known.topology.switches().map(|(switch, _)| switch.port(PortNum::MANAGEMENT));
-        let ports =
-            known.topology.links().map(|(port, _)| port).chain(port0s.filter(|&port| !known.is_base_port0(port)));
+    /// The tables that the ports in use on `nodes` should have, where they are not known to have them.
+    fn differing_tables(self, known: &Known, mut nodes: BTreeSet<NodeId>) -> BTreeMap<PortRef, Arc<LaneTables>> {
+        nodes.retain(|&id| known.topology.get(id).is_some());
+        let port0s = nodes.iter().map(|id| id.port(PortNum::MANAGEMENT));
+        let cabled = nodes.iter().flat_map(|&id| known.topology.links_of(id)).map(|(port, _)| port);
+        let ports = cabled.chain(port0s.filter(|&port| known.is_switch(port) && !known.is_base_port0(port)));
         // There are only a few kinds, which the ports share.
         let mut kinds: Vec<Arc<LaneTables>> = Vec::new();
         let mut differing = BTreeMap::new();
@@ -164,21 +167,4 @@ fn map_writes<'m>(known: &Known, port: PortRef, maps: &'m LaneMaps) -> Vec<(u32,
             .map(|input| (SlToVlTable::modifier(PortNum(input), port.number), from(input)))
             .collect()
     }
-}
-
-/// The operational lanes that a level can be mapped to, and that the arbitration table has room for.
-fn usable_lanes(known: &Known, port: PortRef) -> u8 {
-    let info = known.info(port);
-    let served = Some(info.vl_arbitration_low_cap()).filter(|&entries| entries > 0).unwrap_or(MAX_LANES);
-    let operational = info.operational_vls().count().min(MAX_LANES);
-    // An adapter that cannot map chooses among all its lanes by itself, so all must be served.
-    if is_trunk(known, port) && !can_map(known, port) { 1 } else { operational.min(served) }
-}
-
-fn can_map(known: &Known, port: PortRef) -> bool {
-    known.info(known.topology.end_port_of(port)).capabilities().contains(CapabilityMask::SL_MAPPING)
-}
-
-fn is_trunk(known: &Known, port: PortRef) -> bool {
-    known.is_switch(port) && known.topology.peer(port).is_some_and(|far| known.is_switch(far))
 }

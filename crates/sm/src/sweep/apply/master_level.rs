@@ -14,6 +14,7 @@ use crate::sweep::known::Known;
 /// The levels that follow from the routes as they are now planned.
 pub struct MasterLevels {
     routes: Arc<Routes>,
+    routings: u64,
     /// The term has no routes yet, and they may turn out to be layered.
     is_undecided: bool,
     configured: ServiceLevel,
@@ -23,7 +24,7 @@ impl MasterLevels {
     pub fn new(plan: &Plan, Configuration { settings, routing, .. }: &Configuration) -> Self {
         let (routes, &Settings { sm_sl: configured, .. }) = (plan.router.routes(), settings);
         let is_undecided = routes.tables.blocks().next().is_none() && routing.engines.iter().any(|it| it.layers());
-        Self { routes, is_undecided, configured }
+        Self { routes, routings: plan.router.routings(), is_undecided, configured }
     }
 
     /// `None` until the port has been routed. It keeps its level until then.
@@ -37,6 +38,10 @@ impl MasterLevels {
 
     /// Puts in doubt the ports that need another level than they did `before`. Returns whether there are any.
     pub fn doubt_changes(&self, before: &Self, known: &mut Known, plan: &Plan) -> bool {
+        let is_uniform = |levels: &Self| !levels.routes.levels.is_layered() && !levels.is_undecided;
+        if self.routings == before.routings || is_uniform(self) && is_uniform(before) {
+            return false;
+        }
         let has_changed = |&port: &PortRef| {
             let level = self.of(known, plan, port);
             level != before.of(known, plan, port) && level.is_some_and(|it| it != known.info(port).master_sm_sl())

@@ -9,37 +9,48 @@ mod babblers;
 mod claim;
 mod fdr10;
 mod forward;
+mod head_start;
 mod lanes;
 mod master_level;
 mod pkeys;
 mod ports;
 mod rates;
 mod route;
+mod trunk_lanes;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use weft_config::Policy;
+use weft_config::{Policy, Settings};
 use weft_fabric::PortRef;
-use weft_mad::Guid;
+use weft_mad::{Guid, Lid, SubnetPrefix};
 
 use super::errands::Errands;
 use super::known::Known;
+use super::watch::Bookmark;
 use super::wire::Wire;
 use crate::control::Phase;
 use crate::lids::{LidCache, LidManager, Precedence};
 use crate::{Administration, Configuration, Host, Snapshot};
+use address::Addresser;
 use announce::Roll;
 use master_level::MasterLevels;
 use pkeys::Partitioner;
 pub use pkeys::{foresee_changes, is_filter, read_own_pkeys};
 use ports::Retraining;
 use route::Router;
+use trunk_lanes::TrunkLanes;
 
 /// What a master has decided. It lasts as long as the term.
 #[derive(Debug)]
 pub struct Plan {
     lids: LidManager,
+    addresser: Addresser,
+    /// The end ports' addresses have been checked against this LID of the master and this prefix.
+    addresses: Bookmark<(Lid, SubnetPrefix)>,
+    /// The lanes' tables have been checked, after this many reloads, and for layered routes or not.
+    lane_tables: Bookmark<(u64, bool)>,
+    trunk_lanes: TrunkLanes,
     router: Router,
     roll: Roll,
     partitioner: Partitioner,
@@ -54,6 +65,10 @@ impl Plan {
     pub fn new(stored: LidCache, precedence: Precedence, policy: Arc<Policy>) -> Self {
         Self {
             lids: LidManager::new(stored, precedence),
+            addresser: Addresser::default(),
+            addresses: Bookmark::default(),
+            lane_tables: Bookmark::default(),
+            trunk_lanes: TrunkLanes::default(),
             router: if precedence == Precedence::Neither { Router::starting_afresh() } else { Router::default() },
             roll: Roll::default(),
             partitioner: Partitioner::default(),
@@ -102,22 +117,24 @@ pub async fn apply(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Pla
     wire.begin(Phase::Addressing);
     claim::claim_switches(wire, known).await;
     babblers::disable_babblers(wire, known).await;
-    let limit = address::assign_lids(wire.host(), known, &mut plan.lids, settings);
+    let limit = plan.addresser.assign_lids(wire.host(), known, &mut plan.lids, settings);
     if known.is_isolated() {
         return;
     }
     plan.policy = configuration.policy.clone();
-    plan.partitioner.program(wire, known).await;
-    fdr10::configure_fdr10(wire, known).await;
     let levels = MasterLevels::new(plan, configuration);
-    ports::configure_ports(wire, known, plan, settings, &levels).await;
-    if known.give_up_cables() && known.is_isolated() {
+    let is_connected = match head_start::prepare(wire, known, plan, configuration, limit).await {
+        Some(job) => {
+            let (running, work) = (job.clone(), prepare_ports(wire, known, plan, settings, &levels));
+            let (attempts, is_connected) = wire.compute_during(move |progress| running.run(progress), work).await;
+            plan.router.note_head_start(job, attempts);
+            is_connected
+        }
+        None => prepare_ports(wire, known, plan, settings, &levels).await,
+    };
+    if !is_connected {
         return;
     }
-    // Multicast is mended first, since routing may take long.
-    plan.errands.doubt_trees();
-    plan.errands.run(wire, known, settings).await;
-    wire.begin(Phase::Routing);
     forward::program_switches(wire, known, plan, configuration, limit).await;
     let routed_levels = MasterLevels::new(plan, configuration);
     if routed_levels.doubt_changes(&levels, known, plan) {
@@ -131,4 +148,25 @@ pub async fn apply(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Pla
     plan.errands.doubt_trees();
     known.give_up_cables();
     known.needs_writes |= !known.is_settled();
+}
+
+/// The writes that do not wait for routes. Returns whether the manager still has a link.
+async fn prepare_ports(
+    wire: &Wire<'_, impl Host>,
+    known: &mut Known,
+    plan: &mut Plan,
+    settings: &Settings,
+    levels: &MasterLevels,
+) -> bool {
+    plan.partitioner.program(wire, known).await;
+    fdr10::configure_fdr10(wire, known).await;
+    ports::configure_ports(wire, known, plan, settings, levels).await;
+    if known.give_up_cables() && known.is_isolated() {
+        return false;
+    }
+    // Multicast is mended first, since routing may take long.
+    plan.errands.doubt_trees();
+    plan.errands.meet_demands(wire, known, settings).await;
+    wire.begin(Phase::Routing);
+    true
 }

@@ -44,10 +44,14 @@ pub async fn configure_ports(
 ) {
     let Some(own_lids) = plan.lids.lids_of(known.topology.port(known.root).guid) else { return };
     wire.host().control(|control, _| control.set_own_lid(own_lids.base()));
+    let changed = plan.addresses.advance(&known.topology, (own_lids.base(), settings.subnet_prefix));
     let wanted = Wanted { plan, settings, levels, master_lid: own_lids.base() };
 
     let misaddressed = |&port: &PortRef| address(&wanted.addressed(known, port)) != address(known.info(port));
-    let misaddressed: Vec<PortRef> = known.topology.end_ports().filter(misaddressed).collect();
+    let mut nodes = BTreeSet::from_iter(changed);
+    nodes.extend(known.unconfigured.iter().filter(|&&port| known.is_end_port(port)).map(|port| port.node));
+    let end_ports = nodes.into_iter().flat_map(|id| known.topology.end_ports_of(id));
+    let misaddressed: Vec<PortRef> = end_ports.filter(misaddressed).collect();
     for port in misaddressed {
         known.unconfigured.insert(port);
         // Many adapters learn of a new master, or a new address, in no other way.
@@ -70,7 +74,8 @@ pub async fn configure_ports(
     differing.iter().for_each(|&port| stages.entry((port != known.root, !is_end_port(port))).or_default().push(port));
     known.unconfigured = differing;
     // Noted before the writes, since the answer to one may be lost with the link.
-    let writes = known.unconfigured.iter().map(|&port| (port, wanted.port_info(known, port)));
+    let hosts = known.unconfigured.iter().filter(|&&port| !known.is_switch(port));
+    let writes = hosts.map(|&port| (port, wanted.port_info(known, port)));
     let restarts = writes.filter(|(_, written)| written.state() == PortState::Down);
     let retrained: Vec<_> =
         restarts.map(|(port, written)| (port, Retraining { sizes: sizes(&written), is_finished: false })).collect();
@@ -81,10 +86,12 @@ pub async fn configure_ports(
     for ports in stages.into_values() {
         let write = |known: &Known, port| known.set_port_info(port, wanted.port_info(known, port));
         wire.demand(known, ports, write, |known, port, reply| {
-            let written = wanted.port_info(known, port);
+            let written = known.is_end_port(port).then(|| wanted.port_info(known, port));
             known.unconfigured.remove(&port);
             known.store_info(port, reply);
-            if known.is_end_port(port) && address(known.info(port)) != address(&written) {
+            let Some(written) = written else { return };
+            if address(known.info(port)) != address(&written) {
+                known.unconfigured.insert(port);
                 return known.blame_node(port, Cause::Forgets(AttributeId::PortInfo));
             }
             if port == known.root {
@@ -176,7 +183,7 @@ impl Wanted<'_> {
 
     fn fill_link(&self, known: &Known, port: PortRef, far: PortRef, info: &mut PortInfo) {
         let (present, far_info, settings) = (known.info(port), known.info(far), self.settings);
-        let lanes = valid_lanes(present).min(valid_lanes(far_info)).min(settings.max_op_vls).max(VirtualLanes::ONE);
+        let lanes = link_lanes(present, far_info, settings);
         info.set_neighbor_mtu(present.valid_mtu_cap().min(far_info.valid_mtu_cap())).set_operational_vls(lanes);
         info.set_local_phy_errors(settings.local_phy_errors_threshold);
         info.set_overrun_errors(settings.overrun_errors_threshold);
@@ -206,6 +213,11 @@ impl Wanted<'_> {
             info.set_state(PortState::Down);
         }
     }
+}
+
+/// The OperationalVLs that both ends of a link get.
+pub fn link_lanes(one: &PortInfo, other: &PortInfo, settings: &Settings) -> VirtualLanes {
+    valid_lanes(one).min(valid_lanes(other)).min(settings.max_op_vls).max(VirtualLanes::ONE)
 }
 
 fn valid_lanes(info: &PortInfo) -> VirtualLanes {

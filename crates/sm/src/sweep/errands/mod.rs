@@ -5,16 +5,18 @@ mod multicast;
 mod multicast_survey;
 mod multicast_top;
 mod readings;
+mod spanning;
 mod trees;
 
 use std::collections::BTreeMap;
 
 use tracing::warn;
 use weft_config::Settings;
-use weft_mad::{Attribute, Guid, GuidBlock, Lid, Moment};
+use weft_mad::{Attribute, Guid, GuidBlock, Lid, Moment, PortNum};
 use weft_routing::multicast::SpanningTree;
 
 use super::known::Known;
+use super::watch::Bookmark;
 use super::wire::{Query, Target, Wire};
 use crate::dispatch::Failure;
 use crate::{Administration, Demands, Host};
@@ -26,6 +28,8 @@ use trees::Trees;
 pub struct Errands {
     trees: Trees,
     has_surveyed: bool,
+    /// Their multicast tables have been checked, for this many blocks in use and for `use_mfttop`.
+    switches: Bookmark<(u16, bool)>,
     unwritten_guids: BTreeMap<(Guid, u8), GuidBlock>,
 }
 
@@ -44,23 +48,49 @@ impl Errands {
         self.trees.next_due()
     }
 
+    /// Comes at the end of a pass.
     pub async fn run(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known, settings: &Settings) {
         self.trees.keep_time(wire.now());
-        if !settings.disable_multicast {
-            known.tables.multicast.use_mlid(Lid::MIN_MULTICAST);
-            // At the start of a term, and when the fabric has been discovered afresh.
-            if !std::mem::replace(&mut self.has_surveyed, true) || known.tables.multicast.spanning_tree.is_none() {
-                let unread = multicast_survey::read_tables(wire, known).await;
-                self.trees.inherit(known, &unread);
-            }
-        }
+        self.meet_demands(wire, known, settings).await;
+    }
+
+    /// Finds the trees that routing starts from, and writes nothing.
+    pub async fn prepare(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known, settings: &Settings) {
+        self.survey(wire, known, settings).await;
+        self.trees.doubt();
+        self.trees.plan(known, BTreeMap::new());
+    }
+
+    pub async fn meet_demands(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known, settings: &Settings) {
+        self.survey(wire, known, settings).await;
         let Demands { members, guid_blocks } = wire.host().administration().take_demands();
         self.trees.plan(known, members);
+        self.doubt_changed_switches(known, settings);
         multicast::program(wire, known, &mut self.trees.unadopted).await;
         multicast_top::raise(wire, known, settings).await;
+        settle_switches(known, settings);
 
         self.unwritten_guids.extend(guid_blocks);
         self.write_guids(wire, known).await;
+    }
+
+    fn doubt_changed_switches(&mut self, known: &mut Known, settings: &Settings) {
+        let (topology, multicast) = (&known.topology, &mut known.tables.multicast);
+        let changed = self.switches.advance(topology, (multicast.blocks_in_use(), settings.use_mfttop));
+        let switches = changed.into_iter().filter_map(|id| topology.get(id)).filter(|node| node.is_switch());
+        multicast.unsettled.extend(switches.map(|switch| switch.guid()));
+    }
+
+    async fn survey(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known, settings: &Settings) {
+        if settings.disable_multicast {
+            return;
+        }
+        known.tables.multicast.use_mlid(Lid::MIN_MULTICAST);
+        // At the start of a term, and when the fabric has been discovered afresh.
+        if !std::mem::replace(&mut self.has_surveyed, true) || known.tables.multicast.spanning_tree.is_none() {
+            let unread = multicast_survey::read_tables(wire, known).await;
+            self.trees.inherit(known, &unread);
+        }
     }
 
     async fn write_guids(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known) {
@@ -84,5 +114,18 @@ impl Errands {
             },
         )
         .await;
+    }
+}
+
+/// Leaves only those unsettled whose writes have failed.
+fn settle_switches(known: &mut Known, settings: &Settings) {
+    let switches = known.unsettled_switches();
+    known.tables.multicast.unsettled.clear();
+    for id in switches {
+        let has_due_top = multicast_top::due_top(known, id.port(PortNum::MANAGEMENT), settings).is_some();
+        let (switch, multicast) = (known.topology.node(id), &mut known.tables.multicast);
+        if has_due_top || multicast.due_cells(switch).next().is_some() {
+            multicast.unsettled.insert(switch.guid());
+        }
     }
 }

@@ -26,8 +26,8 @@ pub async fn program(wire: &Wire<'_, impl Host>, known: &mut Known, unadopted: &
 /// Returns whether none is left. Otherwise another pass follows.
 async fn write_due_cells(wire: &Wire<'_, impl Host>, known: &mut Known) -> bool {
     let mut cells: Vec<(MulticastCell, NodeId)> = Vec::new();
-    for (id, switch) in known.topology.switches() {
-        cells.extend(known.tables.multicast.due_cells(switch).map(|cell| (cell, id)));
+    for id in known.unsettled_switches() {
+        cells.extend(known.tables.multicast.due_cells(known.topology.node(id)).map(|cell| (cell, id)));
     }
     // By cell first, which spreads the batch over the switches.
     cells.sort_unstable();

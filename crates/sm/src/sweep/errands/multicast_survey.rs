@@ -46,7 +46,8 @@ pub async fn read_tables(wire: &Wire<'_, impl Host>, known: &mut Known) -> BTree
 
     let mut exits: BTreeMap<Lid, Vec<(Guid, PortSet)>> = BTreeMap::new();
     for (&id, table) in &mut tables {
-        table.distrust_from(blocks_in_use);
+        // The first block out of use was found empty, and need not be cleared.
+        table.distrust_from(blocks_in_use + 1);
         let switch = known.topology.node(id);
         let mut by_mlid: BTreeMap<Lid, PortSet> = BTreeMap::new();
         let entries = table.entries().filter(|&(_, port)| switch.has_port(port));

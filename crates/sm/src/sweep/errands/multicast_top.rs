@@ -12,7 +12,7 @@ use crate::sweep::known::Known;
 use crate::sweep::wire::{Query, Target, Wire};
 
 pub async fn raise(wire: &Wire<'_, impl Host>, known: &mut Known, settings: &Settings) {
-    let switches = known.topology.switches().map(|(id, _)| id.port(PortNum::MANAGEMENT));
+    let switches = known.unsettled_switches().into_iter().map(|id| id.port(PortNum::MANAGEMENT));
     let due: Vec<_> = switches.filter_map(|switch| Some((switch, due_top(known, switch, settings)?))).collect();
 
     // Writing SwitchInfo from memory would hide a reboot that has happened since it was read.
@@ -46,7 +46,7 @@ pub async fn raise(wire: &Wire<'_, impl Host>, known: &mut Known, settings: &Set
 }
 
 /// The end of the last block in use, once that is written. Zero turns the limit off.
-fn due_top(known: &Known, switch: PortRef, settings: &Settings) -> Option<Lid> {
+pub fn due_top(known: &Known, switch: PortRef, settings: &Settings) -> Option<Lid> {
     let (node, multicast) = (known.topology.node(switch.node), &known.tables.multicast);
     let last = MulticastCell { block: multicast.block_count(node).checked_sub(1)?, position: 0 };
     let highest = Lid(Lid::MAX_UNICAST.0.saturating_add(node.switch_info.multicast_fdb_cap()));

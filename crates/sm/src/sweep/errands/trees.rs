@@ -1,18 +1,23 @@
-//! Plans the multicast trees: all of them when the spanning tree has changed, and otherwise those whose members have.
+//! Plans the multicast trees: those whose members have changed or moved, and those that a new spanning tree touches.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
-use weft_fabric::{MulticastTree, NodeId, SwitchGraph, SwitchId, Trunk};
+use weft_fabric::{MulticastTree, NodeId, PortRef};
 use weft_mad::{Guid, Lid, Moment, PortNum};
 use weft_routing::multicast::{Member, SpanningTree};
 
-use super::inheritance::{Inheritance, carries_multicast, covers, is_sound};
+use super::inheritance::{Inheritance, covers, is_sound};
+use super::spanning::Spanner;
 use crate::GroupMember;
 use crate::sweep::known::Known;
+use crate::sweep::watch::Watch;
 
 /// How long hosts have to join again, before the trees that were found make way for those of the real members.
 const GRACE: Duration = Duration::from_secs(30);
+
+/// A switch's node GUID, and its port.
+type Place = (Guid, PortNum);
 
 #[derive(Debug, Default)]
 pub struct Trees {
@@ -21,8 +26,10 @@ pub struct Trees {
     /// To be planned again, whether or not their members change.
     outdated: BTreeSet<Lid>,
     members: BTreeMap<Lid, Vec<GroupMember>>,
-    /// Where the trees take each member's port to be: a switch and its port, or out of reach.
-    places: BTreeMap<Guid, Option<(Guid, PortNum)>>,
+    /// Where the trees take each member's port to be. `None` is out of reach.
+    places: BTreeMap<Guid, Option<Place>>,
+    end_ports: Watch<(Guid, Place)>,
+    spanner: Spanner,
     is_in_doubt: bool,
     /// The spanning tree that suits the unicast routes. While a trunk of it is not Active, another stands in.
     pub routed: SpanningTree,
@@ -59,19 +66,20 @@ impl Trees {
         let mut mlids = std::mem::take(&mut self.outdated);
         mlids.extend(changes.keys());
         self.members.extend(changes);
-        let previous = known.tables.multicast.spanning_tree.clone();
-        let mut spanning_tree = previous.clone().unwrap_or_default();
-        if std::mem::take(&mut self.is_in_doubt) || previous.is_none() {
-            spanning_tree = span(known, &self.routed, previous.as_ref());
+        mlids.extend(self.groups_with_moved_members(known));
+        if std::mem::take(&mut self.is_in_doubt) || known.tables.multicast.spanning_tree.is_none() {
             for (&mlid, inheritance) in &mut self.inherited {
                 inheritance.tree.take_if(|tree| !is_sound(known, tree));
                 mlids.insert(mlid);
             }
-            mlids.extend(self.groups_with_moved_members(known));
-            if previous.as_ref() != Some(&spanning_tree) {
-                mlids.extend(self.members.keys());
+            if let Some((spanning_tree, touched)) = self.spanner.follow(known, &self.routed) {
+                let multicast = &mut known.tables.multicast;
+                let tree = |mlid| self.unadopted.get(&mlid).cloned().unwrap_or_else(|| multicast.contents.tree(mlid));
+                mlids.extend(self.members.keys().filter(|&&mlid| touched.includes(&tree(mlid))));
+                multicast.spanning_tree = Some(spanning_tree);
             }
         }
+        let spanning_tree = known.tables.multicast.spanning_tree.clone().unwrap_or_default();
         for mlid in mlids {
             let members = self.members.get(&mlid).map_or(&[][..], Vec::as_slice);
             let mut inheritance = self.inherited.get_mut(&mlid);
@@ -93,39 +101,25 @@ impl Trees {
             }
             known.tables.multicast.use_mlid(mlid);
         }
-        known.tables.multicast.spanning_tree = Some(spanning_tree);
     }
 
     fn groups_with_moved_members(&mut self, known: &Known) -> Vec<Lid> {
-        let moved = self.places.extract_if(.., |&guid, former| place(known, guid) != *former);
-        let moved: BTreeSet<Guid> = moved.map(|(guid, _)| guid).collect();
+        let facts = |port| Some((known.topology.port(port).guid, place_of(known, port)?));
+        let changes = self.end_ports.refresh(&known.topology, (), facts);
+        let mut moved: BTreeSet<Guid> = changes.old.iter().chain(&changes.new).map(|&(guid, _)| guid).collect();
+        moved.retain(|guid| self.places.get(guid).is_some_and(|&former| former != place(known, *guid)));
+        moved.iter().for_each(|guid| _ = self.places.remove(guid));
         let has_moved = |member: &GroupMember| moved.contains(&member.port_guid);
         let groups = self.members.iter().take_while(|_| !moved.is_empty());
         groups.filter(|(_, members)| members.iter().any(has_moved)).map(|(&mlid, _)| mlid).collect()
     }
 }
 
-/// The first one follows the largest tree that was found, so that our own trees differ little from those.
-fn span(known: &Known, routed: &SpanningTree, previous: Option<&SpanningTree>) -> SpanningTree {
-    let (topology, graph) = (&known.topology, SwitchGraph::new(&known.topology));
-    let is_usable = |switch: SwitchId, trunk: &Trunk| carries_multicast(known, graph.node(switch).port(trunk.port));
-    if routed.fits(&graph, is_usable) {
-        return routed.clone();
-    }
-    let has_hosts = |switch| topology.links_of(graph.node(switch)).any(|(_, far)| !known.is_switch(far));
-    let has_hosts: Vec<bool> = graph.switches().map(has_hosts).collect();
-
-    match previous {
-        Some(previous) => SpanningTree::new(&graph, is_usable, &has_hosts, previous),
-        None => match known.tables.multicast.contents.largest_tree() {
-            Some(largest) => SpanningTree::resembling(&graph, is_usable, &has_hosts, largest),
-            None => SpanningTree::new(&graph, is_usable, &has_hosts, &SpanningTree::default()),
-        },
-    }
+fn place(known: &Known, port_guid: Guid) -> Option<Place> {
+    place_of(known, known.find_port(port_guid)?)
 }
 
-fn place(known: &Known, port_guid: Guid) -> Option<(Guid, PortNum)> {
-    let end_port = known.find_port(port_guid)?;
+fn place_of(known: &Known, end_port: PortRef) -> Option<Place> {
     let on_switch = if known.is_switch(end_port) { end_port } else { known.topology.peer(end_port)? };
     let switch = Some(known.topology.node(on_switch.node)).filter(|node| node.is_switch())?;
     Some((switch.guid(), on_switch.number))

@@ -13,7 +13,7 @@ use crate::sweep::wire::Target;
 impl Known {
     pub fn begin_pass(&mut self, now: Moment) {
         self.pass_start = now;
-        self.paths_are_stale |= !self.suspects.is_empty() || self.troubles.next_due().is_some();
+        self.paths_are_stale |= !self.suspects.is_empty() || self.troubles.any_failed_in_this_pass();
         self.suspects.clear();
         for gate in self.troubles.begin_pass(now) {
             if self.topology.peer(gate).is_none() {
@@ -86,6 +86,12 @@ impl Known {
         }
     }
 
+    /// The switch has lost this attribute, and so its tables too.
+    pub fn blame_reboot(&mut self, switch: PortRef, attribute: AttributeId) {
+        self.tables.forget(self.topology.node(switch.node).guid());
+        self.blame_node(switch, Cause::Forgets(attribute));
+    }
+
     /// Blames one cable of a node that is otherwise sound. `port` is the end at which the failure showed.
     pub fn blame_cable(&mut self, port: PortRef, cause: Cause) {
         for end in [Some(port), self.topology.peer(port)].into_iter().flatten() {
@@ -113,7 +119,7 @@ impl Known {
         }
     }
 
-    fn has_foreign_m_key(&self, port: PortRef) -> bool {
+    pub fn has_foreign_m_key(&self, port: PortRef) -> bool {
         let shown = shown_key(self.info(self.topology.end_port_of(port)));
         shown.is_none_or(|key| ![Key::NONE, self.protection.key].contains(&key))
     }

@@ -1,10 +1,8 @@
 //! Adds and removes cables and nodes, and keeps the lists of work true to them.
 
-use std::collections::BTreeSet;
-
 use tracing::info;
-use weft_fabric::{NodeId, PortRef, Topology};
-use weft_mad::{Guid, PortInfo, PortState};
+use weft_fabric::{PortRef, Topology};
+use weft_mad::{DirectedPath, Guid, Lid, PortInfo, PortNum, PortState};
 
 use super::Known;
 use super::paths::Paths;
@@ -14,10 +12,12 @@ use crate::sweep::wire::Target;
 impl Known {
     /// Takes in an end port that has just been found.
     pub fn admit(&mut self, end_port: PortRef, guid: Guid) {
+        // The port that had this GUID may be detached, and not yet pruned.
+        [Some(end_port), self.by_port_guid.get(&guid).copied()].into_iter().flatten().for_each(|it| self.unlist(it));
         let port = self.topology.port_mut(end_port);
-        self.by_port_guid.remove(&port.guid);
         (port.guid, port.info) = (guid, PortInfo::default());
         self.by_port_guid.insert(guid, end_port);
+        self.by_lid.insert((Lid::UNASSIGNED, guid));
         self.managers.remove(&end_port);
         self.unread.insert(end_port);
         self.look(end_port, Look::Full);
@@ -32,6 +32,12 @@ impl Known {
         self.by_port_guid.get(&guid).copied().filter(|&port| is_attached(&self.topology, self.root, port))
     }
 
+    /// The end ports that show this as their base LID.
+    pub fn find_lid(&self, lid: Lid) -> impl Iterator<Item = PortRef> {
+        let guids = self.by_lid.range((lid, Guid(0))..=(lid, Guid(u64::MAX)));
+        guids.filter_map(|&(_, guid)| self.find_port(guid))
+    }
+
     pub fn link(&mut self, gate: PortRef, far: PortRef) {
         self.cut(gate);
         self.cut(far);
@@ -40,7 +46,8 @@ impl Known {
         self.unconfigured.extend([gate, far]);
         self.forget_lane_tables(gate);
         self.forget_lane_tables(far);
-        (self.paths_are_stale, self.needs_writes) = (true, true);
+        self.paths_are_stale |= self.is_gate(far);
+        self.needs_writes = true;
     }
 
     /// Forgets the cable of `port`, and has the far end looked at if it is a switch's.
@@ -71,30 +78,54 @@ impl Known {
         let was_active = [port, far].iter().any(|&end| self.info(end).state() == PortState::Active);
         let was_on_trial = [port, far].iter().any(|&end| self.troubles.is_left_out(end));
         self.has_news |= was_active && !was_on_trial;
-        (self.paths_are_stale, self.needs_writes, self.may_have_orphans) = (true, true, true);
+        self.needs_writes = true;
+        self.loosened.extend([port.node, far.node]);
+        if self.is_gate(port) && self.is_gate(far) {
+            (self.paths_are_stale, self.may_have_orphans) = (true, true);
+        }
     }
 
     /// Removes what could not be read whole, and what no path of at most 63 hops leads to.
     pub fn prune(&mut self) {
         let unread: Vec<PortRef> = self.unread.iter().copied().filter(|&port| port != self.root).collect();
         unread.into_iter().for_each(|end_port| self.detach(end_port));
-        if !std::mem::take(&mut self.may_have_orphans) {
-            return;
+        if self.may_have_orphans {
+            self.orphans().into_iter().for_each(|end_port| self.detach(end_port));
+            self.may_have_orphans = false;
         }
-        let paths = Paths::new(&self.topology, self.root, |_| true);
-        let is_lost = |&port: &PortRef| paths.to(&self.topology, Target::Node(port)).is_none();
-        let lost: Vec<PortRef> = self.topology.end_ports().filter(is_lost).collect();
-        lost.into_iter().for_each(|end_port| self.detach(end_port));
+        let loosened = std::mem::take(&mut self.loosened);
+        for &id in &loosened {
+            let is_loose = id != self.root.node && self.topology.links_of(id).next().is_none();
+            for port in (0..=self.topology.node(id).info.port_count()).map(|number| id.port(PortNum(number))) {
+                if is_loose || !is_attached(&self.topology, self.root, port) {
+                    self.purge(port);
+                }
+            }
+            if is_loose {
+                self.unclaimed.remove(&id);
+                self.tables.forget(self.topology.node(id).guid());
+                self.topology.remove_node(id);
+            }
+        }
+        if !loosened.is_empty() {
+            self.refresh_paths();
+        }
+    }
 
-        let is_loose = |&id: &NodeId| id != self.root.node && self.topology.links_of(id).next().is_none();
-        let loose: BTreeSet<NodeId> = self.topology.nodes().map(|(id, _)| id).filter(is_loose).collect();
-        self.purge(&loose);
-        for id in loose {
-            self.tables.forget(self.topology.node(id).guid());
-            self.topology.remove_node(id);
+    /// The switches that no path leads to, and the hosts that are one hop too far.
+    fn orphans(&self) -> Vec<PortRef> {
+        let (paths, mut orphans) = (Paths::new(&self.topology, self.root, |_| true), Vec::new());
+        for switch in self.topology.switches().map(|(id, _)| id.port(PortNum::MANAGEMENT)) {
+            match paths.to(&self.topology, Target::Node(switch)).map(|path| usize::from(path.hop_count())) {
+                None => orphans.push(switch),
+                Some(DirectedPath::MAX_HOPS) => {
+                    let neighbors = self.topology.links_of(switch.node).map(|(_, far)| far);
+                    orphans.extend(neighbors.filter(|&far| !self.is_switch(far)));
+                }
+                Some(_) => {}
+            }
         }
-        (self.paths_are_stale, self.may_have_orphans) = (true, false);
-        self.refresh_paths();
+        orphans
     }
 
     /// The gates that led to it will be probed again.
@@ -112,10 +143,8 @@ impl Known {
         self.topology.links_of(end_port.node).filter(|&(port, _)| self.topology.end_port_of(port) == end_port).collect()
     }
 
-    /// Drops all mention of `removed`, and of adapter ports without a cable.
-    fn purge(&mut self, removed: &BTreeSet<NodeId>) {
-        let (topology, root) = (&self.topology, self.root);
-        let stays = |port: &PortRef| is_attached(topology, root, *port) && !removed.contains(&port.node);
+    /// Drops all mention of the port.
+    fn purge(&mut self, port: PortRef) {
         for ports in [
             &mut self.managers,
             &mut self.unprobed,
@@ -127,15 +156,21 @@ impl Known {
             &mut self.unconfigured,
             &mut self.unregistered,
         ] {
-            ports.retain(stays);
+            ports.remove(&port);
         }
-        self.suspects.retain(|port, _| stays(port));
+        self.suspects.remove(&port);
+        self.lost_hosts.remove(&port);
+        self.looks.remove(&port);
+        self.troubles.clear(port);
+        self.unlist(port);
+    }
 
-        self.lost_hosts.retain(|port, _| stays(port));
-        self.looks.retain(|port, _| stays(port));
-        self.by_port_guid.retain(|_, port| stays(port));
-        self.unclaimed.retain(|node| !removed.contains(node));
-        self.troubles.retain(stays);
+    fn unlist(&mut self, port: PortRef) {
+        let (guid, lid) = (self.topology.port(port).guid, self.info(port).lid());
+        if self.by_port_guid.get(&guid) == Some(&port) {
+            self.by_port_guid.remove(&guid);
+            self.by_lid.remove(&(lid, guid));
+        }
     }
 }
 

@@ -36,17 +36,20 @@ pub struct KnownLanes {
     held: BTreeMap<(Guid, PortNum), Arc<LaneTables>>,
     /// The ports that the last plan wanted other tables for, and that do not have them yet.
     pub due: BTreeSet<PortRef>,
+    /// The nodes on which tables have become unknown since the last plan.
+    pub forgotten: BTreeSet<Guid>,
 }
 
 impl KnownLanes {
     pub fn forget(&mut self, node: Guid) {
         while let Some((&port, _)) = self.held.range((node, PortNum::MANAGEMENT)..=(node, PortNum::NONE)).next() {
             self.held.remove(&port);
+            self.forgotten.insert(node);
         }
     }
 
     pub fn forget_all(&mut self) {
-        self.held.clear();
+        self.forgotten.extend(std::mem::take(&mut self.held).into_keys().map(|(node, _)| node));
     }
 }
 
@@ -61,7 +64,10 @@ impl Known {
     }
 
     pub fn forget_lane_tables(&mut self, port: PortRef) {
-        self.tables.lanes.held.remove(&self.lane_key(port));
+        let key @ (node, _) = self.lane_key(port);
+        if self.tables.lanes.held.remove(&key).is_some() {
+            self.tables.lanes.forgotten.insert(node);
+        }
     }
 
     fn lane_key(&self, port: PortRef) -> (Guid, PortNum) {

@@ -5,6 +5,8 @@
 mod blame;
 mod cabling;
 mod lanes;
+mod links;
+mod models;
 mod multicast;
 mod paths;
 mod tables;
@@ -15,13 +17,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use weft_config::{Candidate, PortKind};
 use weft_fabric::{NodeId, PortRef, Topology};
 use weft_mad::{
-    CapabilityMask, Guid, Lmc, Moment, NodeInfo, PKeyBlock, PortInfo, PortInfoModifier, PortNum, PortState,
+    CapabilityMask, Guid, Lid, Lmc, Moment, NodeInfo, PKeyBlock, PortInfo, PortInfoModifier, PortNum, PortState,
 };
 
 use super::wire::Query;
 use crate::agenda::Look;
 use crate::keys::{CableEnd, Protection};
 pub use lanes::{LaneMaps, LaneTables};
+pub use links::Link;
+use links::Links;
+use models::Models;
 use paths::Paths;
 pub use tables::KnownTables;
 pub use troubles::{Cause, Troubles};
@@ -74,9 +79,15 @@ pub struct Known {
     suspects: BTreeMap<PortRef, Cause>,
     paths: Paths,
     paths_are_stale: bool,
-    /// Whether a cable was cut since the last search for what can no longer be reached.
+    /// The nodes that have lost a cable since the last search for what can no longer be reached.
+    loosened: BTreeSet<NodeId>,
+    /// Whether one of those cables could carry SMPs to a switch.
     may_have_orphans: bool,
     by_port_guid: BTreeMap<Guid, PortRef>,
+    /// Port GUIDs, by the LID that the port shows. Several may show the same.
+    by_lid: BTreeSet<(Lid, Guid)>,
+    links: Links,
+    models: Models,
     /// The code of the fault of our own port that the log last gave.
     root_fault: Option<&'static str>,
     pass_start: Moment,
@@ -116,8 +127,12 @@ impl Known {
             has_news: true,
             suspects: BTreeMap::new(),
             paths_are_stale: true,
+            loosened: BTreeSet::new(),
             may_have_orphans: false,
             by_port_guid: BTreeMap::new(),
+            by_lid: BTreeSet::new(),
+            links: Links::default(),
+            models: Models::default(),
             root_fault: None,
             pass_start: Moment::START,
         };
@@ -130,15 +145,20 @@ impl Known {
         *noted = look.max(*noted);
     }
 
+    /// With our own, also while its cable is given up: unlike a host, it is not admitted anew when that returns.
+    pub fn end_ports(&self) -> BTreeSet<PortRef> {
+        self.topology.end_ports().chain([self.root]).collect()
+    }
+
     /// Starts a heavy sweep.
     pub fn doubt_everything(&mut self) {
-        self.looks.extend(self.topology.end_ports().map(|port| (port, Look::Full)));
+        self.looks.extend(self.end_ports().into_iter().map(|port| (port, Look::Full)));
         self.tables.doubt_settings();
         (self.needs_writes, self.has_news) = (true, true);
     }
 
     pub fn glance_at_everything(&mut self) {
-        self.topology.end_ports().for_each(|port| _ = self.looks.entry(port).or_insert(Look::Glance));
+        self.end_ports().into_iter().for_each(|port| _ = self.looks.entry(port).or_insert(Look::Glance));
     }
 
     pub fn doubt_managers(&mut self) {
@@ -244,8 +264,8 @@ impl Known {
         if self.is_end_port(port) && info.capabilities().contains(CapabilityMask::IS_SM) {
             self.managers.insert(port);
             if self.has_taken_our_lid(port, &info) {
-                self.unregistered.extend(self.topology.end_ports());
-                self.unconfigured.extend(self.topology.end_ports());
+                self.unregistered.extend(self.end_ports());
+                self.unconfigured.extend(self.end_ports());
                 self.needs_writes = true;
             }
         } else {
@@ -253,6 +273,11 @@ impl Known {
         }
         if info.state() != PortState::Active {
             self.lost_hosts.remove(&port);
+        }
+        if self.is_end_port(port) && self.info(port).lid() != info.lid() {
+            let guid = self.topology.port(port).guid;
+            self.by_lid.remove(&(self.info(port).lid(), guid));
+            self.by_lid.insert((info.lid(), guid));
         }
         if *self.info(port) != info {
             self.topology.port_mut(port).info = info;
@@ -298,5 +323,22 @@ impl Known {
     pub fn port_info_modifier(&self, port: PortRef) -> PortInfoModifier {
         let capabilities = self.info(self.topology.end_port_of(port)).capabilities();
         PortInfoModifier { port: port.number, extended_speeds: capabilities.contains(CapabilityMask::EXTENDED_SPEEDS) }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use weft_fabric::shapes;
+
+    use super::*;
+
+    #[test]
+    fn a_heavy_sweep_reads_our_own_port_even_while_it_has_no_cable() {
+        let topology = shapes::fat_tree2(4);
+        let (_, host) = topology.nodes().find(|(_, node)| !node.is_switch()).unwrap();
+        let mut known = Known::new(*{ host.info }.set_local_port(PortNum(1))).unwrap();
+        known.looks.clear();
+        known.doubt_everything();
+        assert_eq!(Vec::from_iter(known.looks), [(known.root, Look::Full)]);
     }
 }

@@ -2,9 +2,19 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use weft_fabric::{MulticastTables, MulticastTree, Node};
+use weft_fabric::{MulticastTables, MulticastTree, Node, NodeId};
 use weft_mad::{Guid, Lid, MulticastBlock, MulticastCell};
 use weft_routing::multicast::SpanningTree;
+
+use super::Known;
+
+impl Known {
+    /// Those of [`KnownMulticast::unsettled`] that are on the fabric.
+    pub fn unsettled_switches(&self) -> Vec<NodeId> {
+        let nodes = self.tables.multicast.unsettled.iter().filter_map(|&guid| self.topology.find(guid));
+        nodes.filter(|&id| self.topology.node(id).is_switch()).collect()
+    }
+}
 
 #[derive(Debug, Default)]
 pub struct KnownMulticast {
@@ -14,6 +24,8 @@ pub struct KnownMulticast {
     /// Up to the highest that a tree has used. Lowering it would gain nothing.
     blocks_in_use: u16,
     switches: BTreeMap<Guid, SwitchState>,
+    /// The switches that may have cells or a top to be written.
+    pub unsettled: BTreeSet<Guid>,
 }
 
 #[derive(Debug, Default)]
@@ -37,16 +49,18 @@ enum Standing {
 
 impl KnownMulticast {
     pub fn forget(&mut self, switch: Guid) {
-        self.switches.remove(&switch);
+        self.unsettled.extend(self.switches.remove(&switch).map(|_| switch));
     }
 
     pub fn forget_all(&mut self) {
-        self.switches.clear();
+        self.unsettled.extend(std::mem::take(&mut self.switches).into_keys());
     }
 
     /// Starts again from what was read. A switch counts as unwritten until [`Self::note_read`].
     pub fn restart(&mut self, contents: MulticastTables, blocks_in_use: u16) {
-        *self = Self { contents, blocks_in_use: blocks_in_use.max(self.blocks_in_use), ..Self::default() };
+        self.forget_all();
+        (self.contents, self.spanning_tree) = (contents, None);
+        self.blocks_in_use = self.blocks_in_use.max(blocks_in_use);
     }
 
     /// Of the cells in use, those that were not read as the contents have them are due.
@@ -55,6 +69,7 @@ impl KnownMulticast {
         let cells = (0..covered_blocks).flat_map(|block| MulticastCell::across(block, switch.info.port_count()));
         let due = cells.filter(|&cell| read(cell) != Some(self.contents.block(switch.guid(), cell))).collect();
         self.switches.insert(switch.guid(), SwitchState { covered_blocks, due, ..SwitchState::default() });
+        self.unsettled.insert(switch.guid());
     }
 
     pub fn adopt(&mut self, mlid: Lid, tree: MulticastTree) {
@@ -66,6 +81,10 @@ impl KnownMulticast {
     /// Any host can send to an MLID in use, so every switch must know its block, on the tree or not.
     pub fn use_mlid(&mut self, mlid: Lid) {
         self.blocks_in_use = self.blocks_in_use.max(MulticastBlock::number_of(mlid) + 1);
+    }
+
+    pub fn blocks_in_use(&self) -> u16 {
+        self.blocks_in_use
     }
 
     /// How many blocks of this switch's table are in use.
@@ -84,6 +103,7 @@ impl KnownMulticast {
     fn doubt(&mut self, switch: Guid, cell: MulticastCell) {
         if let Some(state) = self.switches.get_mut(&switch).filter(|state| cell.block < state.covered_blocks) {
             state.due.insert(cell);
+            self.unsettled.insert(switch);
         }
     }
 
@@ -101,6 +121,7 @@ impl KnownMulticast {
     pub fn retry_if_refused(&mut self, switch: Guid) {
         if let Some(state) = self.switches.get_mut(&switch).filter(|state| state.standing == Standing::Refuses) {
             (state.standing, state.covered_blocks) = (Standing::OnTrial, 0);
+            self.unsettled.insert(switch);
         }
     }
 
@@ -120,6 +141,11 @@ impl KnownMulticast {
     pub fn can_forward(&self, switch: &Node) -> bool {
         switch.switch_info.multicast_fdb_cap() > 0
             && self.switches.get(&switch.guid()).is_none_or(|it| it.standing == Standing::Accepts)
+    }
+
+    /// Those that trees avoid because they have refused their tables.
+    pub fn refusing(&self) -> Vec<Guid> {
+        self.switches.iter().filter(|(_, it)| it.standing != Standing::Accepts).map(|(&guid, _)| guid).collect()
     }
 
     pub fn refused_top(&self, switch: Guid) -> Option<Lid> {

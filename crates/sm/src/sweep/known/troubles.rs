@@ -166,10 +166,6 @@ impl Troubles {
         of_switch.for_each(|(_, trouble)| trouble.wait = trouble.wait.min(SHORTEST_WAIT));
     }
 
-    pub fn retain(&mut self, keep: impl Fn(&PortRef) -> bool) {
-        self.0.retain(|gate, _| keep(gate));
-    }
-
     pub fn clear(&mut self, gate: PortRef) {
         self.0.remove(&gate);
     }
@@ -180,6 +176,10 @@ impl Troubles {
 
     pub fn failed_in_this_pass(&self, gate: PortRef) -> bool {
         self.0.get(&gate).is_some_and(|trouble| trouble.failed_in_this_pass)
+    }
+
+    pub fn any_failed_in_this_pass(&self) -> bool {
+        self.0.values().any(|trouble| trouble.failed_in_this_pass)
     }
 
     pub fn is_left_out(&self, gate: PortRef) -> bool {

@@ -55,7 +55,7 @@ fn resolve(known: &mut Known, walk: &mut Walk, gate: PortRef, info: NodeInfo) {
     if former.is_some_and(|former| known.is_switch(former)) {
         // Writes that were meant for one node may have reached another.
         known.tables.forget_all();
-        known.unregistered.extend(known.topology.end_ports());
+        known.unregistered.extend(known.end_ports());
         known.doubt_everything();
     }
     known.cut(gate);

@@ -3,13 +3,14 @@
 use std::collections::BTreeMap;
 
 use weft_fabric::PortRef;
-use weft_mad::{NodeDescription, NodeInfo, PortInfo, PortState, SwitchInfo};
+use weft_mad::{AttributeId, NodeDescription, NodeInfo, PortInfo, PortInfoModifier, PortState, SwitchInfo};
 
 use super::Walk;
 use crate::Host;
 use crate::agenda::Look;
+use crate::dispatch::Failure;
 use crate::sweep::known::{Cause, Known};
-use crate::sweep::wire::{Query, Wire};
+use crate::sweep::wire::{Query, Target, Wire};
 
 pub async fn visit(wire: &Wire<'_, impl Host>, known: &mut Known, walk: &mut Walk, level: &BTreeMap<PortRef, Look>) {
     let at_least = |depth: Look| level.iter().filter(move |&(_, &look)| look >= depth).map(|(&port, _)| port);
@@ -20,9 +21,14 @@ pub async fn visit(wire: &Wire<'_, impl Host>, known: &mut Known, walk: &mut Wal
 
     // A node can work without a name. The audit asks again.
     let describe = |known: &mut Known, port: PortRef, answer: Result<NodeDescription, _>| {
-        let node = known.topology.node_mut(port.node);
-        node.description = answer.unwrap_or(node.description);
-        node.mapped_name = wire.configuration.policy.node_names.0.get(&node.guid()).map(|it| NodeDescription::new(it));
+        let node = known.topology.node(port.node);
+        let description = answer.unwrap_or(node.description);
+        let mapped_name = wire.configuration.policy.node_names.0.get(&node.guid()).map(|it| NodeDescription::new(it));
+        // A heavy sweep would otherwise copy every node.
+        if (description, mapped_name) != (node.description, node.mapped_name) {
+            let node = known.topology.node_mut(port.node);
+            (node.description, node.mapped_name) = (description, mapped_name);
+        }
     };
     wire.exchange(known, at_least(Look::Full), |_, port| Query::get(port, 0), describe).await;
 
@@ -44,11 +50,18 @@ pub async fn visit(wire: &Wire<'_, impl Host>, known: &mut Known, walk: &mut Wal
 
     // The end port comes first, because it tells whether to ask for extended speeds.
     let end_ports = level.iter().filter(|&(&port, &look)| look >= Look::Ports || !known.is_switch(port));
-    let end_ports: Vec<_> = end_ports.map(|(&port, _)| (port, known.port_info_modifier(port))).collect();
+    let end_ports: Vec<_> = end_ports.map(|(&port, _)| (port, known.likely_modifier(port))).collect();
     let mut absorb = |known: &mut Known, port: PortRef, info: PortInfo| {
         absorb_port_info(known, walk, port, info, level[&known.topology.end_port_of(port)]);
     };
-    wire.demand(known, end_ports.iter().map(|&(port, _)| port), Known::get_port_info, &mut absorb).await;
+    let read = |_: &Known, (port, asked): (PortRef, PortInfoModifier)| Query::get(port, asked.bits());
+    wire.exchange(known, end_ports.iter().copied(), read, |known, (port, asked), answer| match answer {
+        Ok(info) => absorb(known, port, info),
+        Err(Failure::Refused(_)) if asked != known.port_info_modifier(port) => {}
+        Err(failure) => known.failed(Target::Node(port), AttributeId::PortInfo, failure),
+    })
+    .await;
+    known.note_models(end_ports.iter().map(|&(port, _)| port));
     let asked_wrongly = end_ports.iter().filter(|&&(port, asked)| asked != known.port_info_modifier(port));
     let mut ports: Vec<_> = asked_wrongly.map(|&(port, _)| port).filter(|&port| !known.is_switch(port)).collect();
     for switch in switches {

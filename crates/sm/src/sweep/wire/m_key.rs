@@ -37,6 +37,7 @@ impl<H: Host> Wire<'_, H> {
     pub async fn reconfigure(&mut self, configuration: Arc<Configuration>) {
         self.keyring.get_mut().reconfigure(&configuration.settings);
         self.configuration = configuration;
+        self.reloads += 1;
         self.load_keys().await;
     }
 
@@ -58,14 +59,18 @@ impl<H: Host> Wire<'_, H> {
     pub fn save_key_ahead(&self, known: &Known) {
         if known.protection.key != Key::NONE {
             self.keyring.borrow_mut().store(known.cable_end(known.root).port_guid, known.protection.key);
-            self.save_keys();
         }
+        self.save_keys();
     }
 
     pub(super) fn key_for(&self, known: &Known, agent: Target, tried: &TriedKeys) -> Key {
+        let keyring = self.keyring();
+        if !keyring.has_keys() {
+            return Key::NONE;
+        }
         let port = self.port_guid(known, agent);
-        let untried = self.keyring().candidates(port).find(|&key| !tried.contains(agent, key));
-        untried.unwrap_or_else(|| self.keyring().first_choice(port))
+        let untried = keyring.preferences(port).find(|&key| !tried.contains(agent, key));
+        untried.unwrap_or_else(|| keyring.first_choice(port))
     }
 
     /// Notes that `key` has not served. Returns whether there is another to try.
@@ -78,7 +83,7 @@ impl<H: Host> Wire<'_, H> {
 
     /// Learns from the reply to `query`, which carried `key`. Returns whether it hides the port's key.
     pub(super) fn learn_key<A: Attribute>(&self, known: &Known, query: &Query<A>, key: Key, reply: Payload) -> bool {
-        let is_rescue = key != self.keyring().first_choice(self.port_guid(known, query.target));
+        let is_rescue = key != self.key_for(known, query.target, &TriedKeys::default());
         let mut keyring = self.keyring.borrow_mut();
         let (port_guid, shown) = match query.target {
             Target::Behind(gate) => {
@@ -105,7 +110,7 @@ impl<H: Host> Wire<'_, H> {
     pub async fn local_node(&self) -> Option<NodeInfo> {
         let own_guid = self.host.control(|control, _| control.sm_info().guid());
         let keys = self.keyring().candidates(Some(own_guid));
-        for (turn, m_key) in keys.enumerate() {
+        for (turn, m_key) in keys.into_iter().enumerate() {
             let request = Request {
                 node: Guid(0),
                 path: DirectedPath::LOCAL,

@@ -1,6 +1,7 @@
 //! How the sweep's phases send SMPs: in batches that are built lazily, and that route around a broken path.
 
 mod m_key;
+mod open;
 mod query;
 
 use std::cell::RefCell;
@@ -23,6 +24,7 @@ use crate::keys::Keyring;
 use crate::lids::LidCache;
 use crate::{Configuration, Host};
 use m_key::TriedKeys;
+use open::Open;
 use query::tries;
 pub use query::{Query, Target};
 
@@ -37,6 +39,7 @@ const EXTRA_ROUNDS: u8 = 3;
 /// What became of the items of one round, by index, apart from those that were answered.
 #[derive(Default)]
 struct Round {
+    /// Left empty if nothing is unanswered.
     answering: BTreeSet<Target>,
     /// Each with the M_Key that it carried.
     unanswered: Vec<(usize, Key)>,
@@ -49,19 +52,25 @@ pub struct Wire<'h, H> {
     /// The term that the sweep is working for.
     pub epoch: Option<Epoch>,
     pub configuration: Arc<Configuration>,
+    reloads: u64,
     keyring: RefCell<Keyring>,
 }
 
 impl<'h, H: Host> Wire<'h, H> {
     pub async fn new(host: &'h H, configuration: Arc<Configuration>) -> Self {
         let keyring = RefCell::new(Keyring::new(host.control(|control, _| control.sm_info().guid())));
-        let mut wire = Self { host, epoch: None, configuration: configuration.clone(), keyring };
+        let mut wire = Self { host, epoch: None, configuration: configuration.clone(), reloads: 0, keyring };
         wire.reconfigure(configuration).await;
         wire
     }
 
     pub fn host(&self) -> &'h H {
         self.host
+    }
+
+    /// Changes with the configuration.
+    pub fn reloads(&self) -> u64 {
+        self.reloads
     }
 
     pub fn now(&self) -> Moment {
@@ -88,13 +97,29 @@ impl<'h, H: Host> Wire<'h, H> {
 
     /// The job must advance the progress that it is given.
     pub async fn compute<T: Send + 'static>(&self, job: impl FnOnce(&Progress) -> T + Send + 'static) -> T {
-        let (progress, start) = self.host.control(|control, now| (control.progress(), now));
-        let result = self.host.compute(move || job(&progress)).await;
+        self.compute_during(job, async {}).await.0
+    }
+
+    /// Starts the job, and does `work` meanwhile.
+    pub async fn compute_during<T: Send + 'static, R>(
+        &self,
+        job: impl FnOnce(&Progress) -> T + Send + 'static,
+        work: impl Future<Output = R>,
+    ) -> (T, R) {
+        let progress = self.host.control(|control, _| control.progress());
+        let mut computation = pin!(self.host.compute(move || job(&progress)));
+        // The host starts it at the first poll.
+        let early = poll_fn(|context| Poll::Ready(computation.as_mut().poll(context))).await;
+        let (done, start) = (work.await, self.now());
+        let result = match early {
+            Poll::Ready(result) => result,
+            Poll::Pending => computation.await,
+        };
         if self.now() - start >= BEAT {
             self.report(Event::Returned);
             self.answers().await;
         }
-        result
+        (result, done)
     }
 
     pub async fn agenda(&self, until: Option<Moment>) -> Agenda {
@@ -222,32 +247,33 @@ impl<'h, H: Host> Wire<'h, H> {
         known.refresh_paths();
         let (mut round, mut silences) = (Round::default(), BTreeMap::<Target, usize>::new());
         let (mut unsubmitted, mut stopped) = (0..count, false);
-        let (mut open, none_tried) = (BTreeMap::<usize, Key>::new(), TriedKeys::default());
+        let (mut open, mut answered, none_tried) = (Open::new(), vec![false; count], TriedKeys::default());
         loop {
             let mut requests = Vec::new();
             while !stopped
-                && open.len() < OPEN_TICKETS
+                && open.count() < OPEN_TICKETS
                 && let Some(index) = unsubmitted.next()
             {
                 let query = query(known, index);
-                let m_key = self.key_for(known, query.agent(known), tried.as_deref().unwrap_or(&none_tried));
+                let agent = query.agent(known);
+                let m_key = self.key_for(known, agent, tried.as_deref().unwrap_or(&none_tried));
                 match query.request(known, m_key) {
-                    Some(request) => {
-                        open.insert(index, m_key);
-                        requests.push((Ticket(index), request));
-                    }
+                    Some(request) => requests.push((open.insert((index, query, agent, m_key)), request)),
                     None => absorb(known, index, Err(Failure::Withdrawn)),
                 }
             }
-            if open.is_empty() {
+            if open.count() == 0 {
+                if !round.unanswered.is_empty() {
+                    let answered = (0..count).filter(|&index| answered[index]);
+                    round.answering.extend(answered.map(|index| query(known, index).agent(known)));
+                }
                 round.unsent.extend(unsubmitted);
                 return round;
             }
             self.submit(requests);
             let was_stopped = stopped;
-            for (Ticket(index), outcome) in self.completions().await {
-                let (query, m_key) = (query(known, index), open.remove(&index).unwrap_or_default());
-                let agent = query.agent(known);
+            for (ticket, outcome) in self.completions().await {
+                let Some((index, query, agent, m_key)) = open.remove(ticket) else { continue };
                 let hides_key = outcome.is_ok_and(|reply| self.learn_key(known, &query, m_key, reply));
                 match outcome {
                     _ if hides_key && tried.as_mut().is_some_and(|it| self.has_other_key(known, agent, m_key, it)) => {
@@ -261,7 +287,7 @@ impl<'h, H: Host> Wire<'h, H> {
                         stopped |= *of_node >= SILENCES_PER_NODE || round.unanswered.len() >= SILENCES_PER_ROUND;
                     }
                     outcome => {
-                        round.answering.insert(agent);
+                        answered[index] = true;
                         absorb(known, index, outcome.map(A::from_payload));
                     }
                 }

@@ -134,21 +134,28 @@ fn keys_of(wire: &Wire<'_, impl Host>, candidate: Candidate) -> PortKeys {
 async fn read_tables(wire: &Wire<'_, impl Host>, known: &mut Known) -> Vec<PortRef> {
     let mut tables: Tables = known.unkeyed.iter().map(|&port| (port, Vec::new())).collect();
     for (block, start) in (0..Known::MAX_PKEY_SLOTS).step_by(PKeyBlock::SLOTS).enumerate() {
-        let longer = tables.iter().filter(|&(&port, keys)| keys.len() == start && start < known.pkey_slots(port));
-        let ports: Vec<PortRef> = longer.map(|(&port, _)| port).collect();
+        let ports: Vec<PortRef> = tables.keys().copied().filter(|&port| start < known.pkey_slots(port)).collect();
+        if ports.is_empty() {
+            break;
+        }
         let read = |known: &Known, port| Query::get(port, known.pkey_modifier(port, block));
         wire.exchange(known, ports, read, |known, port, answer: Result<PKeyBlock, _>| match answer {
             Ok(contents) => {
-                tables
-                    .entry(port)
-                    .or_default()
-                    .extend(contents.keys().into_iter().take(known.pkey_slots(port) - start));
+                // Most blocks are empty, and take no memory.
+                let keys = contents.keys();
+                let used = in_use(&keys[..PKeyBlock::SLOTS.min(known.pkey_slots(port) - start)]);
+                if let Some(table) = tables.get_mut(&port).filter(|_| !used.is_empty()) {
+                    table.resize(start, PKey(0));
+                    table.extend(used);
+                }
             }
-            Err(failure) => note_failure(wire, known, port, failure),
+            Err(failure) => {
+                tables.remove(&port);
+                note_failure(wire, known, port, failure);
+            }
         })
         .await;
     }
-    tables.retain(|&port, keys| keys.len() == known.pkey_slots(port));
     tables.iter().for_each(|(&port, keys)| store(known, port, keys));
     tables.into_keys().collect()
 }

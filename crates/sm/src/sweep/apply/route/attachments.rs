@@ -1,6 +1,7 @@
 //! The ports to route to: those on the fabric, and the hosts that are away.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use weft_fabric::{PortRef, SwitchGraph};
 use weft_mad::{Guid, Lid, LidRange, PortNum, PortState};
@@ -8,9 +9,10 @@ use weft_routing::{Destination, DestinationKind};
 
 use crate::lids::{LidManager, LidSet};
 use crate::sweep::known::Known;
+use crate::sweep::watch::Watch;
 
-/// Where a host's port is, or last was.
-#[derive(Clone, Copy, Debug)]
+/// Where an end port is, or last was.
+#[derive(Clone, Copy, Debug, PartialEq)]
 struct Attachment {
     lids: LidRange,
     switch: Guid,
@@ -18,46 +20,63 @@ struct Attachment {
     kind: DestinationKind,
 }
 
+/// The switches, the highest usable LID and [`LidManager::grants`].
+type Terms = (Arc<[Guid]>, Lid, u64);
+
 /// A host that is away keeps its routes up to its last switch, so that its reboot costs two table writes.
 #[derive(Debug, Default)]
-pub struct Attachments(BTreeMap<Guid, Attachment>);
+pub struct Attachments {
+    present: Watch<(Guid, Attachment), u64>,
+    /// By port GUID.
+    away: BTreeMap<Guid, Attachment>,
+    terms: Terms,
+    destinations: Arc<Vec<Destination>>,
+}
 
 impl Attachments {
-    /// In the order of their LIDs.
+    /// In the order of their LIDs, and as if no host were away. So it is the same list after a reboot.
     pub fn destinations(
         &mut self,
         known: &Known,
         lids: &LidManager,
         graph: &SwitchGraph,
         limit: Lid,
-    ) -> Vec<Destination> {
-        let topology = &known.topology;
-        let mut destinations = Vec::new();
-        let mut taken = LidSet::default();
-        for port in topology.end_ports() {
-            let guid = topology.port(port).guid;
-            let Some(lids) = lids.lids_of(guid) else { continue };
-            let Some(destination) = Destination::of(topology, graph, port, lids) else { continue };
-            if destination.kind != DestinationKind::Switch {
-                let Destination { switch, exit: port, kind, .. } = destination;
-                self.0.insert(guid, Attachment { lids, switch: graph.guids()[switch.index()], port, kind });
-            }
-            taken.claim(lids);
-            destinations.push(destination);
-        }
-        self.0.retain(|&guid, &mut Attachment { lids, switch, port, kind }| {
-            if known.find_port(guid).is_some() {
-                return true;
-            }
-            let is_free = lids.last() <= limit && taken.claim(lids);
-            if let Some(switch) = graph.find(switch).filter(|_| is_free) {
-                let exit =
-                    if carries_unmanaged_traffic(known, graph.node(switch).port(port)) { port } else { PortNum::NONE };
-                destinations.push(Destination { guid, lids, switch, exit, kind });
-            }
-            is_free
+    ) -> Arc<Vec<Destination>> {
+        let changes = self.present.refresh(&known.topology, lids.grants(), |port| {
+            let guid = known.topology.port(port).guid;
+            let Destination { lids, switch, exit, kind, .. } =
+                Destination::of(&known.topology, graph, port, lids.lids_of(guid)?)?;
+            Some((guid, Attachment { lids, switch: graph.guids()[switch.index()], port: exit, kind }))
         });
-        destinations.sort_by_key(|destination| destination.lids);
+        self.away.extend(changes.old.into_iter().filter(|(_, it)| it.kind != DestinationKind::Switch));
+        let terms = (graph.guids().clone(), limit, lids.grants());
+        let mut is_outdated = self.terms != terms;
+        for (guid, attachment) in changes.new {
+            is_outdated |= self.away.remove(&guid) != Some(attachment);
+        }
+        if is_outdated {
+            (self.destinations, self.terms) = (Arc::new(self.list(graph, limit)), terms);
+        }
+        self.destinations.clone()
+    }
+
+    /// The LIDs whose routes end at their last switch.
+    pub fn dead_ends(&self, known: &Known, graph: &SwitchGraph) -> BTreeSet<LidRange> {
+        let is_dead_end = |away: &&Attachment| {
+            graph.find(away.switch).is_some_and(|it| !carries_unmanaged_traffic(known, graph.node(it).port(away.port)))
+        };
+        self.away.values().filter(is_dead_end).map(|away| away.lids).collect()
+    }
+
+    /// Forgets the hosts whose LIDs are no longer free.
+    fn list(&mut self, graph: &SwitchGraph, limit: Lid) -> Vec<Destination> {
+        let mut taken: LidSet = self.present.facts().map(|(_, present)| present.lids).collect();
+        self.away.retain(|_, away| away.lids.last() <= limit && taken.claim(away.lids));
+        let ports = self.present.facts().copied().chain(self.away.iter().map(|(&guid, &away)| (guid, away)));
+        let mut destinations = Vec::from_iter(ports.filter_map(|(guid, Attachment { lids, switch, port, kind })| {
+            Some(Destination { guid, lids, switch: graph.find(switch)?, exit: port, kind })
+        }));
+        destinations.sort_unstable_by_key(|destination| destination.lids);
         destinations
     }
 }

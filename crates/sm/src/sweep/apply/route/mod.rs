@@ -2,62 +2,30 @@
 
 mod attachments;
 mod explanation;
+mod inputs;
 
 use std::sync::Arc;
 
-use weft_fabric::{ForwardingTables, SwitchGraph};
-use weft_mad::{Lid, PortNum, PortState};
-use weft_routing::{Destination, Engine, Options, Problem, Progress, Rebalancing, Routes};
+use weft_fabric::ForwardingTables;
+use weft_mad::Lid;
+use weft_routing::{Attempt, Engine, Rebalancing, Routes};
 
 use self::attachments::Attachments;
 use self::explanation::Explanation;
+pub use self::inputs::{Inputs, Job};
 use crate::lids::LidManager;
 use crate::sweep::known::Known;
 use crate::sweep::wire::Wire;
 use crate::{Configuration, Host};
 
-/// Everything that the routes depend on.
-#[derive(Debug, PartialEq, Eq)]
-pub struct Inputs {
-    pub graph: SwitchGraph,
-    pub top: Lid,
-    lanes: u8,
-    destinations: Vec<Destination>,
-    /// As configured, and with the roots as they are found on this fabric.
-    named: Options,
-    options: Options,
-    rebalancing: Rebalancing,
-}
-
-impl Inputs {
-    fn problem<'a>(&'a self, previous: &'a Routes, progress: &'a Progress) -> Problem<'a> {
-        let &Self { ref graph, top, lanes, ref destinations, ref options, rebalancing, .. } = self;
-        Problem { graph, destinations, top, lanes, previous, options, rebalancing, progress }
-    }
-
-    /// Whether the two differ at most in which hosts are away. That changes only the last entry of their routes.
-    fn has_ports_of(&self, other: &Self) -> bool {
-        let is_same = |(one, other): (&Destination, &Destination)| {
-            *one == Destination { exit: one.exit, ..*other }
-                && (one.exit == other.exit || one.exit.max(other.exit) == PortNum::NONE)
-        };
-        (self.top, self.lanes, self.rebalancing, self.destinations.len())
-            == (other.top, other.lanes, other.rebalancing, other.destinations.len())
-            && self.has_shape_of(other)
-            && self.destinations.iter().zip(&other.destinations).all(is_same)
-    }
-
-    /// Whether the two differ at most in their hosts.
-    fn has_shape_of(&self, other: &Self) -> bool {
-        (self.graph.guids(), &self.options) == (other.graph.guids(), &other.options)
-            && self.graph.switches().all(|switch| self.graph.trunks(switch) == other.graph.trunks(switch))
-    }
-}
-
 #[derive(Debug, Default)]
 pub struct Router {
     attachments: Attachments,
     last: Option<(Arc<Inputs>, Arc<Routes>, Engine)>,
+    /// How often `last` has been computed.
+    routings: u64,
+    /// What was computed while the ports were written.
+    head_start: Option<(Job, Vec<Attempt>)>,
     is_outdated: bool,
     /// The switches hold routes that the last routing has not seen.
     has_found_more: bool,
@@ -70,27 +38,31 @@ impl Router {
     pub fn starting_afresh() -> Self {
         Self { ignores_found: true, ..Self::default() }
     }
+
+    /// `lanes` is how many every trunk has.
     pub fn inputs(
         &mut self,
-        known: &Known,
+        known: &mut Known,
         lids: &LidManager,
         configuration: &Configuration,
         limit: Lid,
+        lanes: u8,
     ) -> Arc<Inputs> {
-        let graph = SwitchGraph::new(&known.topology);
+        let graph = known.switch_graph();
         let destinations = self.attachments.destinations(known, lids, &graph, limit);
-        let highest = destinations.iter().map(|destination| destination.lids.last()).max().unwrap_or_default();
+        let dead_ends = self.attachments.dead_ends(known, &graph);
+        let highest = destinations.last().map(|destination| destination.lids.last()).unwrap_or_default();
         // Lowering the top would cost a write to every switch, and gain nothing.
         let last = self.last.as_ref().map(|(inputs, ..)| inputs);
         let former_top = last.map_or_else(|| found_top(known), |last| last.top).max(known.tables.contents.top());
         let top = highest.max(former_top.min(limit));
         let options = configuration.routing.with_roots_on(&known.topology);
-        let lanes = super::lanes::trunk_lanes(known);
         let named = configuration.routing.clone();
-        let mut inputs = Inputs { graph, top, lanes, destinations, named, options, rebalancing: Rebalancing::Allowed };
+        let mut inputs =
+            Inputs { graph, top, lanes, destinations, dead_ends, named, options, rebalancing: Rebalancing::Allowed };
         // The routes that a term begins with carry traffic, so they stay until the switches or trunks change.
         let is_as_found = |last: &Arc<Inputs>| last.rebalancing == Rebalancing::Deferred && last.has_shape_of(&inputs);
-        if last.is_none_or(is_as_found) && !has_new_trunk(known, &inputs.graph) {
+        if last.is_none_or(is_as_found) && !has_new_trunk(known) {
             inputs.rebalancing = Rebalancing::Deferred;
         }
         Arc::new(inputs)
@@ -111,26 +83,47 @@ impl Router {
     ) -> Option<(ForwardingTables, Engine)> {
         self.is_outdated |= self.has_found_more;
         match &mut self.last {
-            Some((routed, ..)) if !self.is_outdated && routed == inputs => {}
+            Some((routed, ..)) if !self.is_outdated && routed == inputs => *routed = inputs.clone(),
             Some((routed, routes, _)) if !self.is_outdated && routed.has_ports_of(inputs) => {
                 let tables = &mut Arc::make_mut(routes).tables;
-                for (_, port) in routed.destinations.iter().zip(&inputs.destinations).filter(|(old, new)| old != new) {
+                for port in inputs.new_exits(routed) {
                     port.lids.lids().for_each(|lid| tables.set_port(port.switch, lid, port.exit));
                 }
                 *routed = inputs.clone();
             }
             _ => {
                 self.is_outdated = true;
-                let (shared, previous) = (inputs.clone(), self.previous(inputs, known));
-                let attempts =
-                    wire.compute(move |progress| weft_routing::plan(&shared.problem(&previous, progress))).await;
+                let job = self.job(inputs, known);
+                let attempts = match self.head_start.take().filter(|(foreseen, _)| *foreseen == job) {
+                    Some((_, attempts)) => attempts,
+                    None => wire.compute(move |progress| job.run(progress)).await,
+                };
                 self.explanation.update(&inputs.options.engines, &attempts);
                 let attempt = attempts.last()?;
                 self.last = Some((inputs.clone(), Arc::new(attempt.outcome.routes()?.clone()), attempt.engine));
                 (self.is_outdated, self.has_found_more) = (false, false);
+                self.routings += 1;
             }
         }
         self.last.as_ref().map(|(_, routes, engine)| (routes.tables.clone(), *engine))
+    }
+
+    pub fn job(&self, inputs: &Arc<Inputs>, known: &Known) -> Job {
+        Job { inputs: inputs.clone(), previous: Arc::new(self.previous(inputs, known)) }
+    }
+
+    /// The next routing uses the attempts, if its job is the same.
+    pub fn note_head_start(&mut self, job: Job, attempts: Vec<Attempt>) {
+        self.head_start = Some((job, attempts));
+    }
+
+    /// Whether no routes have been made or tried yet.
+    pub fn is_fresh(&self) -> bool {
+        self.last.is_none() && !self.is_outdated
+    }
+
+    pub fn routings(&self) -> u64 {
+        self.routings
     }
 
     /// What the engine starts from: the switches' tables, unless the administrator has asked for other routes.
@@ -166,7 +159,6 @@ fn found_top(known: &Known) -> Lid {
     running.map(|(_, switch)| switch.switch_info.linear_fdb_top()).min().unwrap_or_default()
 }
 
-fn has_new_trunk(known: &Known, graph: &SwitchGraph) -> bool {
-    let ports = |switch| graph.trunks(switch).iter().map(move |trunk| graph.node(switch).port(trunk.port));
-    graph.switches().flat_map(ports).any(|port| known.info(port).state() != PortState::Active)
+fn has_new_trunk(known: &mut Known) -> bool {
+    known.inactive_links().into_iter().any(|(one, other)| known.is_trunk(one) && one.node != other.node)
 }

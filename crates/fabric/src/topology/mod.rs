@@ -1,10 +1,18 @@
 //! Nodes, ports and the cables between them.
 
-use std::collections::BTreeMap;
+mod directory;
+mod slots;
+#[cfg(test)]
+mod tests;
+
 use std::fmt;
 use std::sync::Arc;
 
 use weft_mad::{Guid, LinkRate, NodeDescription, NodeInfo, NodeType, PKey, PortInfo, PortNum, SwitchInfo};
+
+use directory::Directory;
+pub use slots::Revision;
+use slots::Slots;
 
 /// A node's place in a [`Topology`]. It holds until the node is removed, and is then given to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -73,21 +81,22 @@ impl Node {
     }
 }
 
-/// Cloning shares the nodes, and a change copies only the node that it touches.
+/// Cloning is cheap and shares the nodes. A change copies only the node that it touches, and leaves a mark by which
+/// [`Self::changed_since`] finds it.
 ///
 /// Methods that take a [`NodeId`] or [`PortRef`] panic unless it exists, so check numbers from outside with
 /// [`Node::has_port`].
 #[derive(Clone, Debug, Default)]
 pub struct Topology {
-    slots: Vec<Option<Arc<Node>>>,
-    free: Vec<NodeId>,
-    by_guid: Arc<BTreeMap<Guid, NodeId>>,
+    slots: Slots,
+    by_guid: Directory,
+    switches: Directory,
 }
 
 impl Topology {
     /// Adds a node without cables. `None` if its GUID is taken.
     pub fn add_node(&mut self, info: NodeInfo) -> Option<NodeId> {
-        if self.by_guid.contains_key(&info.node_guid()) {
+        if self.find(info.node_guid()).is_some() {
             return None;
         }
         let ports = vec![Port::default(); usize::from(info.port_count()) + 1];
@@ -98,12 +107,11 @@ impl Topology {
             switch_info: SwitchInfo::default(),
             ports,
         };
-        let id = self.free.pop().unwrap_or_else(|| {
-            self.slots.push(None);
-            NodeId(self.slots.len() as u32 - 1)
-        });
-        self.slots[id.index()] = Some(Arc::new(node));
-        Arc::make_mut(&mut self.by_guid).insert(info.node_guid(), id);
+        let id = self.slots.insert(node);
+        self.by_guid.insert(info.node_guid(), id);
+        if self.node(id).is_switch() {
+            self.switches.insert(info.node_guid(), id);
+        }
         Some(id)
     }
 
@@ -112,9 +120,9 @@ impl Topology {
             self.disconnect(id.port(number));
         }
         let guid = self.node(id).guid();
-        Arc::make_mut(&mut self.by_guid).remove(&guid);
-        self.slots[id.index()] = None;
-        self.free.push(id);
+        self.by_guid.remove(guid);
+        self.switches.remove(guid);
+        self.slots.remove(id);
     }
 
     /// Joins two ports, and frees whatever they were joined to.
@@ -134,15 +142,20 @@ impl Topology {
     }
 
     pub fn find(&self, node_guid: Guid) -> Option<NodeId> {
-        self.by_guid.get(&node_guid).copied()
+        self.by_guid.get(node_guid)
+    }
+
+    /// `None` if the node has been removed.
+    pub fn get(&self, id: NodeId) -> Option<&Node> {
+        self.slots.get(id)
     }
 
     pub fn node(&self, id: NodeId) -> &Node {
-        self.slots[id.index()].as_ref().expect("a NodeId is not used after its node is removed")
+        self.slots.get(id).expect("a NodeId is not used after its node is removed")
     }
 
     pub fn node_mut(&mut self, id: NodeId) -> &mut Node {
-        Arc::make_mut(self.slots[id.index()].as_mut().expect("a NodeId is not used after its node is removed"))
+        self.slots.get_mut(id).expect("a NodeId is not used after its node is removed")
     }
 
     pub fn port(&self, port: PortRef) -> &Port {
@@ -157,28 +170,36 @@ impl Topology {
         self.port(port).peer
     }
 
-    /// Whether `other` is a clone of this, with no change to either since.
-    pub fn is_clone_of(&self, other: &Self) -> bool {
-        let address = |slot: &Option<Arc<Node>>| slot.as_ref().map(Arc::as_ptr);
-        self.slots.iter().map(address).eq(other.slots.iter().map(address))
+    pub fn revision(&self) -> Revision {
+        self.slots.revision()
+    }
+
+    /// The nodes that may have been added, changed or removed. A cable changes both of its nodes.
+    pub fn changed_since(&self, earlier: Revision) -> impl Iterator<Item = NodeId> {
+        self.slots.changed_since(earlier)
+    }
+
+    /// The same between two topologies of any history. It is quick if one is a clone of the other.
+    pub fn unshared_nodes(&self, other: &Self) -> impl Iterator<Item = NodeId> {
+        self.slots.unshared(&other.slots)
     }
 
     pub fn node_count(&self) -> usize {
-        self.by_guid.len()
+        self.by_guid.count()
     }
 
     /// One more than the highest [`NodeId::index`], for arrays indexed by node.
     pub fn slot_count(&self) -> usize {
-        self.slots.len()
+        self.slots.count()
     }
 
     /// In the order of their GUIDs, so that nothing depends on the order of discovery.
     pub fn nodes(&self) -> impl Iterator<Item = (NodeId, &Node)> {
-        self.by_guid.values().map(|&id| (id, self.node(id)))
+        self.by_guid.ids().map(|id| (id, self.node(id)))
     }
 
     pub fn switches(&self) -> impl Iterator<Item = (NodeId, &Node)> {
-        self.nodes().filter(|(_, node)| node.is_switch())
+        self.switches.ids().map(|id| (id, self.node(id)))
     }
 
     /// A node's cabled ports, each with its peer.
@@ -189,7 +210,7 @@ impl Topology {
 
     /// Every cable, once from each end.
     pub fn links(&self) -> impl Iterator<Item = (PortRef, PortRef)> {
-        self.by_guid.values().flat_map(|&id| self.links_of(id))
+        self.by_guid.ids().flat_map(|id| self.links_of(id))
     }
 
     /// The port that holds the LID, keys and capabilities for `port`: port 0 on a switch, otherwise itself.
@@ -199,11 +220,15 @@ impl Topology {
 
     /// The ports that take a LID: port 0 of each switch, and each cabled port of other nodes.
     pub fn end_ports(&self) -> impl Iterator<Item = PortRef> {
-        self.nodes().flat_map(|(id, node)| {
-            let own = node.is_switch().then(|| id.port(PortNum::MANAGEMENT));
-            let cabled = (!node.is_switch()).then(|| self.links_of(id).map(|(port, _)| port));
-            own.into_iter().chain(cabled.into_iter().flatten())
-        })
+        self.by_guid.ids().flat_map(|id| self.end_ports_of(id))
+    }
+
+    /// None, if the node has been removed.
+    pub fn end_ports_of(&self, id: NodeId) -> impl Iterator<Item = PortRef> {
+        let is_switch = self.get(id).map(Node::is_switch);
+        let own = (is_switch == Some(true)).then(|| id.port(PortNum::MANAGEMENT));
+        let cabled = (is_switch == Some(false)).then(|| self.links_of(id).map(|(port, _)| port));
+        own.into_iter().chain(cabled.into_iter().flatten())
     }
 
     pub fn rate(&self, port: PortRef) -> LinkRate {

@@ -1,18 +1,21 @@
 //! The linear forwarding tables of all switches.
 
+mod row;
+
 use std::sync::Arc;
 
 use weft_mad::{BlockNum, ForwardingBlock, Guid, Lid, PortNum};
 
 use crate::switch_graph::find_switch;
 use crate::{SwitchGraph, SwitchId};
+pub use row::Row;
 
 /// Stored as `[block][switch][64]`: a cell is one SMP's payload, routing one destination stays within one row, and a
-/// clone shares every row until it changes.
+/// clone shares all that has not changed.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ForwardingTables {
     switches: Arc<[Guid]>,
-    rows: Vec<Arc<[ForwardingBlock]>>,
+    rows: Vec<Arc<Row>>,
     top: Lid,
 }
 
@@ -31,12 +34,13 @@ impl ForwardingTables {
             kept.cloned().collect()
         } else {
             let sources: Vec<_> = switches.iter().map(|&guid| self.find(guid)).collect();
-            let moved = |row: &Arc<[ForwardingBlock]>| {
-                sources.iter().map(|source| source.map_or(ForwardingBlock::EMPTY, |at| row[at.index()])).collect()
+            let moved = |row: &Arc<Row>| {
+                let cells = sources.iter().map(|source| source.map_or(ForwardingBlock::EMPTY, |at| row[at.index()]));
+                Arc::new(Row::from(&Vec::from_iter(cells)[..]))
             };
             kept.map(moved).collect()
         };
-        rows.resize(row_count, vec![ForwardingBlock::EMPTY; switches.len()].into());
+        rows.resize(row_count, Arc::new(Row::from(&vec![ForwardingBlock::EMPTY; switches.len()][..])));
         Self { switches, rows, top }
     }
 
@@ -48,11 +52,16 @@ impl ForwardingTables {
         find_switch(&self.switches, node_guid)
     }
 
+    pub fn has_switches_of(&self, other: &Self) -> bool {
+        self.switches == other.switches
+    }
+
     pub fn blocks(&self) -> impl Iterator<Item = BlockNum> + Clone + use<> {
         (0..self.rows.len() as u16).map(BlockNum)
     }
 
     /// [`PortNum::NONE`] beyond the top.
+    #[inline]
     pub fn port(&self, switch: SwitchId, lid: Lid) -> PortNum {
         let row = self.rows.get(BlockNum::of(lid).index()).filter(|_| lid <= self.top);
         row.map_or(PortNum::NONE, |row| row[switch.index()].port(lid))
@@ -65,17 +74,35 @@ impl ForwardingTables {
         }
     }
 
-    /// One block of every switch, indexed by [`SwitchId`].
-    pub fn row(&self, block: BlockNum) -> &[ForwardingBlock] {
+    /// The same for a whole cell.
+    pub fn set_cell(&mut self, block: BlockNum, switch: SwitchId, cell: ForwardingBlock) {
+        if self.row(block)[switch.index()] != cell {
+            self.row_mut(block)[switch.index()] = cell;
+        }
+    }
+
+    /// The same for the entries of all switches.
+    pub fn set_column(&mut self, lid: Lid, ports: &[PortNum]) {
+        if !self.row(BlockNum::of(lid)).has_column(lid, ports) {
+            self.row_mut(BlockNum::of(lid)).set_column(lid, ports);
+        }
+    }
+
+    #[inline]
+    pub fn row(&self, block: BlockNum) -> &Row {
         &self.rows[block.index()]
     }
 
-    /// Copies the row first if it is shared.
-    pub fn row_mut(&mut self, block: BlockNum) -> &mut [ForwardingBlock] {
+    pub fn row_mut(&mut self, block: BlockNum) -> &mut Row {
         Arc::make_mut(&mut self.rows[block.index()])
     }
 
-    /// Whether any cell differs from that in `other`, which must have the same shape. Shared rows cost nothing.
+    /// By block, for threads to fill side by side.
+    pub fn rows_mut(&mut self) -> Vec<&mut Row> {
+        self.rows.iter_mut().map(Arc::make_mut).collect()
+    }
+
+    /// Whether any cell differs from that in `other`, which must have the same shape. Shared tiles cost nothing.
     pub fn differs_from(&self, other: &Self) -> bool {
         self.blocks().any(|block| self.differences(other, block).next().is_some())
     }
@@ -83,7 +110,29 @@ impl ForwardingTables {
     /// The switches whose `block` differs from that in `other`, which must have the same shape.
     pub fn differences<'a>(&'a self, other: &'a Self, block: BlockNum) -> impl Iterator<Item = SwitchId> + 'a {
         let (ours, theirs) = (&self.rows[block.index()], &other.rows[block.index()]);
-        let compared = if Arc::ptr_eq(ours, theirs) { 0 } else { ours.len() };
-        (0..compared).filter(|&at| ours[at] != theirs[at]).map(|at| SwitchId(at as u16))
+        (!Arc::ptr_eq(ours, theirs)).then(|| ours.differences(theirs)).into_iter().flatten()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::shapes;
+
+    #[test]
+    fn a_change_copies_only_the_cells_near_it() {
+        let graph = SwitchGraph::new(&shapes::torus(&[15, 10], 0));
+        let (lid, block, mut tables) = (Lid(70), BlockNum(1), ForwardingTables::empty(&graph, Lid(200)));
+        let mut ports = Vec::from_iter((0..150).map(PortNum));
+        tables.set_column(lid, &ports);
+        let before = tables.clone();
+        ports[149] = PortNum(1);
+        tables.set_column(lid, &ports);
+
+        assert_eq!(tables.row(block).column(lid, |_, port| port), ports);
+        assert_eq!(before.port(SwitchId(149), lid), PortNum(149));
+        assert_eq!(Vec::from_iter(tables.blocks().flat_map(|it| tables.differences(&before, it))), [SwitchId(149)]);
+        let is_shared = |switch: usize| std::ptr::eq(&tables.row(block)[switch], &before.row(block)[switch]);
+        assert_eq!([0, 127, 128, 149].map(is_shared), [true, true, false, false]);
     }
 }

@@ -1,0 +1,73 @@
+use rand::seq::IteratorRandom;
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg64Mcg;
+use weft_fabric::{PortRef, shapes};
+use weft_mad::PortNum;
+
+use super::*;
+use crate::fixture::{recabled, with_problem};
+use crate::search::{Freedom, Search, Traffic};
+use crate::shortest::{ShortestPaths, TurnRule};
+use crate::{Engine, basis, route};
+
+#[test]
+fn a_census_that_is_carried_through_any_changes_equals_one_that_is_taken_afresh() {
+    let (whole, mut random, mut carried) = (shapes::fat_tree3(8), Pcg64Mcg::seed_from_u64(1), 0);
+    let sound = with_problem(&whole, &[], |problem, _| route(Engine::Auto, problem).unwrap().tables);
+    let mut earlier = None;
+    for _ in 0..150 {
+        let (topology, mut tables) = (recabled(&whole, &mut random), sound.clone());
+        let mut any_lid = || Lid(random.random_range(1..=sound.top().0));
+        let (absent, spoiled) = ([any_lid()], [any_lid(), any_lid()]);
+        with_problem(&topology, &absent, |problem, channels| {
+            for (lid, switch) in spoiled.into_iter().flat_map(|lid| channels.switches().map(move |it| (lid, it))) {
+                if let Some(port) = (0..9).choose(&mut random).filter(|_| random.random_bool(0.2)) {
+                    tables.set_port(switch, lid, PortNum(port));
+                }
+            }
+            let [census, fresh] = [earlier.take(), None].map(|it| Census::take(problem, channels, &tables, it));
+            assert!(census.loads == fresh.loads && census.turns == fresh.turns);
+            assert_eq!(census.astray, fresh.astray);
+            let mut used = channels.each_turn(false);
+            for column in fresh.subject.lids().filter_map(|lid| fresh.subject.column(lid)) {
+                column.turns(channels).for_each(|(from, to)| used[channels.turn(from, to)] = true);
+            }
+            assert!(census.used_turns(problem) == used);
+            carried += usize::from(census.counted.iter().count() < fresh.counted.iter().count());
+            earlier = Some(census);
+        });
+    }
+    assert!(carried > 75, "{carried}");
+}
+
+#[test]
+fn the_loads_are_those_that_a_search_arrives_at() {
+    with_problem(&shapes::torus(&[4, 3], 2), &[Lid(20)], |problem, channels| {
+        let (mut search, tasks) = (Search::new(problem, channels), tasks::in_order(problem, |switch| switch));
+        search.route(&mut ShortestPaths::new(problem, channels, &TurnRule::Any), &tasks, Freedom::None);
+        let census = Census::take(problem, channels, &search.tables, None);
+        for channel in channels.all() {
+            let searched = Traffic::ALL.map(|traffic| search.loads(traffic).load(channel) as u64);
+            assert_eq!(census.loads[channel], searched);
+        }
+    });
+}
+
+#[test]
+fn a_lost_trunk_has_only_the_lids_that_took_it_counted_again() {
+    let mut topology = shapes::fat_tree3(8);
+    let previous = &with_problem(&topology, &[], |problem, _| route(Engine::Auto, problem).unwrap());
+    let (one, other) = topology
+        .links()
+        .find(|&(one, other)| [one, other].iter().all(|it| topology.node(it.node).is_switch()))
+        .unwrap();
+    topology.disconnect(one);
+    with_problem(&topology, &[], |problem, channels| {
+        let entry =
+            |end: PortRef, lid| previous.tables.port(problem.graph.find(topology.node(end.node).guid()).unwrap(), lid);
+        let took_it =
+            (1..=problem.top.0).map(Lid).filter(|&lid| [one, other].iter().any(|&end| entry(end, lid) == end.number));
+        let census = basis::census(&Problem { previous, ..*problem }, channels, &previous.tables);
+        assert_eq!(Vec::from_iter(census.counted.iter()), Vec::from_iter(took_it));
+    });
+}

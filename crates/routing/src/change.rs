@@ -1,0 +1,180 @@
+//! Which LIDs a change touches, so that the work for the others need not be done again.
+
+use std::fmt;
+use std::sync::Arc;
+
+use weft_fabric::{ForwardingTables, SwitchId};
+use weft_mad::{BlockNum, ForwardingBlock, Lid, PAYLOAD_SIZE, PortNum};
+
+use crate::channels::Channels;
+
+/// Tables, and the channels that their ports lead to.
+pub type Routed<'a> = (&'a Channels, &'a ForwardingTables);
+/// One block of one switch, and a word of some of its LIDs.
+type Cell = (BlockNum, SwitchId, u64);
+
+/// A set of LIDs, with one word for each row of the tables.
+#[derive(Clone, Debug, Default)]
+pub struct Columns(Vec<u64>);
+
+impl Columns {
+    /// The LIDs that have another entry on some switch. The tables must have the same switches.
+    pub fn differing(one: &ForwardingTables, other: &ForwardingTables) -> Self {
+        Self::of_cells(differing_cells(one, other))
+    }
+
+    /// The LIDs of the [`touched_entries`].
+    pub fn touched(before: Routed, after: Routed) -> Option<Self> {
+        touched_cells(before, after).map(Self::of_cells)
+    }
+
+    fn of_cells(cells: impl Iterator<Item = Cell>) -> Self {
+        let mut columns = Self::default();
+        cells.for_each(|(block, _, lids)| columns.add(block, lids));
+        columns
+    }
+
+    pub fn insert(&mut self, lid: Lid) {
+        self.add(BlockNum::of(lid), bit(lid));
+    }
+
+    fn add(&mut self, block: BlockNum, lids: u64) {
+        self.0.resize(self.0.len().max(block.index() + 1), 0);
+        self.0[block.index()] |= lids;
+    }
+
+    pub fn contains(&self, lid: Lid) -> bool {
+        self.word(BlockNum::of(lid)) & bit(lid) != 0
+    }
+
+    pub fn in_block(&self, block: BlockNum) -> impl Iterator<Item = Lid> + use<> {
+        lids_in(block, self.word(block))
+    }
+
+    /// In rising order.
+    pub fn iter(&self) -> impl Iterator<Item = Lid> {
+        (0..self.0.len() as u16).flat_map(|block| self.in_block(BlockNum(block)))
+    }
+
+    /// How many of their entries differ between two sets of tables of one shape.
+    pub fn count_differences(&self, one: &ForwardingTables, other: &ForwardingTables) -> usize {
+        differing_cells(one, other).map(|(block, _, lids)| (lids & self.word(block)).count_ones() as usize).sum()
+    }
+
+    fn word(&self, block: BlockNum) -> u64 {
+        self.0.get(block.index()).copied().unwrap_or(0)
+    }
+}
+
+impl Extend<Lid> for Columns {
+    fn extend<I: IntoIterator<Item = Lid>>(&mut self, lids: I) {
+        lids.into_iter().for_each(|lid| self.insert(lid));
+    }
+}
+
+impl FromIterator<Lid> for Columns {
+    fn from_iter<I: IntoIterator<Item = Lid>>(lids: I) -> Self {
+        let mut columns = Self::default();
+        columns.extend(lids);
+        columns
+    }
+}
+
+/// Where two sets of tables of one shape differ.
+pub fn changed_entries<'a>(
+    one: &'a ForwardingTables,
+    other: &'a ForwardingTables,
+) -> impl Iterator<Item = (SwitchId, Lid)> + 'a {
+    differing_cells(one, other).flat_map(entries_of)
+}
+
+/// Those, and the entries whose port has lost or gained a trunk, some of them twice. `None` if the switches differ.
+pub fn touched_entries<'a>(before: Routed<'a>, after: Routed<'a>) -> Option<impl Iterator<Item = (SwitchId, Lid)>> {
+    Some(touched_cells(before, after)?.flat_map(entries_of))
+}
+
+fn touched_cells<'a>(before: Routed<'a>, after: Routed<'a>) -> Option<impl Iterator<Item = Cell>> {
+    let only_in = |(one, other): (&'a Channels, &'a Channels)| {
+        let counterparts = one.counterparts(other);
+        one.all().filter(move |&it| counterparts[it].is_none()).map(|it| (one.from(it), one.port[it]))
+    };
+    let naming = move |(switch, port): (SwitchId, PortNum)| {
+        let lids = move |block| !differing_lids(&after.1.row(block)[switch.index()], &ForwardingBlock([port.0; _]));
+        after.1.blocks().map(move |block| (block, switch, lids(block)))
+    };
+    let ports = [(before.0, after.0), (after.0, before.0)].into_iter().flat_map(only_in);
+    before.1.has_switches_of(after.1).then(|| differing_cells(before.1, after.1).chain(ports.flat_map(naming)))
+}
+
+fn entries_of((block, switch, lids): Cell) -> impl Iterator<Item = (SwitchId, Lid)> {
+    lids_in(block, lids).map(move |lid| (switch, lid))
+}
+
+/// Each with the word of the LIDs whose entries differ.
+fn differing_cells<'a>(one: &'a ForwardingTables, other: &'a ForwardingTables) -> impl Iterator<Item = Cell> + 'a {
+    one.blocks().zip(other.blocks()).flat_map(move |(block, _)| {
+        let lids = move |at: SwitchId| differing_lids(&one.row(block)[at.index()], &other.row(block)[at.index()]);
+        one.differences(other, block).map(move |switch| (block, switch, lids(switch)))
+    })
+}
+
+fn lids_in(block: BlockNum, word: u64) -> impl Iterator<Item = Lid> {
+    ones(word).map(move |offset| Lid((block.index() * PAYLOAD_SIZE + offset) as u16))
+}
+
+fn bit(lid: Lid) -> u64 {
+    1 << (lid.index() % PAYLOAD_SIZE)
+}
+
+fn differing_lids(one: &ForwardingBlock, other: &ForwardingBlock) -> u64 {
+    (0..PAYLOAD_SIZE).fold(0, |lids, at| lids | u64::from(one.0[at] != other.0[at]) << at)
+}
+
+/// The positions of the bits that are set.
+#[inline]
+pub fn ones(mut word: u64) -> impl Iterator<Item = usize> {
+    std::iter::from_fn(move || {
+        let lowest = (word != 0).then(|| word.trailing_zeros() as usize);
+        word &= word.wrapping_sub(1);
+        lowest
+    })
+}
+
+/// Work that is kept for the next time. It is no part of a result, so any two are equal.
+pub struct Memo<T>(Option<Arc<T>>);
+
+impl<T> Memo<T> {
+    pub(crate) fn new(work: T) -> Self {
+        Self(Some(Arc::new(work)))
+    }
+
+    pub(crate) fn get(&self) -> Option<&T> {
+        self.0.as_deref()
+    }
+}
+
+impl<T> Default for Memo<T> {
+    fn default() -> Self {
+        Self(None)
+    }
+}
+
+impl<T> Clone for Memo<T> {
+    fn clone(&self) -> Self {
+        Self(self.0.clone())
+    }
+}
+
+impl<T> PartialEq for Memo<T> {
+    fn eq(&self, _: &Self) -> bool {
+        true
+    }
+}
+
+impl<T> Eq for Memo<T> {}
+
+impl<T> fmt::Debug for Memo<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Memo")
+    }
+}
