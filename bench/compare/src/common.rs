@@ -1,0 +1,28 @@
+//! Stands in for `tests/common`, with the patience for a large fabric and a poll that is fine enough to time by.
+
+#[path = "../../../tests/common/log.rs"]
+mod log;
+#[path = "../../../tests/common/process.rs"]
+pub mod process;
+
+use std::time::{Duration, Instant};
+
+pub use log::Log;
+pub use process::Process;
+
+pub const WEFTSM: &str = "weftsm";
+pub const WEFT: &str = "weft";
+
+const PATIENCE: Duration = Duration::from_secs(1800);
+const SHORTEST_PAUSE: Duration = Duration::from_micros(500);
+
+/// Polls until `probe` gives something. The pauses are 0.2% of the wait so far, to leave the cores to what is measured.
+pub fn eventually<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
+    let start = Instant::now();
+    loop {
+        match (probe(), start.elapsed()) {
+            (None, waited) if waited < PATIENCE => std::thread::sleep(SHORTEST_PAUSE.max(waited / 500)),
+            (found, _) => return found,
+        }
+    }
+}

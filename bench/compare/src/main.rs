@@ -1,0 +1,127 @@
+//! The benchmark behind `bench/run`. It starts the `weftsm`, `weft` and `opensm` that `PATH` leads to.
+//!
+//! ```text
+//! sections       what is done to a manager, and which figures come of it
+//! probe          this program again, on a host of the simulated fabric
+//! meter          what the kernel has counted for another process
+//! report         medians and tables
+//! ibsim, served  the test suites' private simulators
+//! ```
+
+#[allow(dead_code, reason = "the tests use the rest")]
+mod common;
+#[path = "../../../tests/ibsim/bench.rs"]
+#[allow(dead_code, reason = "the tests use the rest")]
+mod ibsim;
+#[path = "../../../tests/served/bench.rs"]
+#[allow(dead_code, reason = "the tests use the rest")]
+mod served;
+
+mod meter;
+mod probe;
+mod report;
+mod sections;
+mod subnet;
+
+use std::num::NonZero;
+use std::path::Path;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use clap::{Parser, ValueEnum};
+use weft_fabric::Topology;
+
+use sections::{administration, lifecycle, scale, wire};
+
+const USUAL_FABRIC: &str = "tree3:24";
+const FULL_SUBNET: &str = "tree3:56";
+
+/// Measures weftsm beside OpenSM on simulated fabrics
+#[derive(Parser)]
+#[command(bin_name = "bench/run", args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
+struct CommandLine {
+    /// As `weft sim serve` takes it [default: tree3:24, or tree3:56 for the section `subnet`]
+    fabric: Option<String>,
+    /// What to measure
+    #[arg(long, value_name = "SECTION", value_delimiter = ',', default_value = "lifecycle,wire")]
+    only: Vec<Section>,
+    /// Each figure is the median of this many runs
+    #[arg(long, value_name = "N", default_value = "3")]
+    runs: NonZero<usize>,
+    /// For `paths`: the queries at each window
+    #[arg(long, value_name = "N", default_value = "50000")]
+    queries: NonZero<usize>,
+    /// For `idle`: how long to watch
+    #[arg(long, value_name = "N", default_value = "30")]
+    seconds: NonZero<u64>,
+    /// For `routing`: the fabrics, of which the first is the base for the growth
+    #[arg(long, value_name = "FABRIC", num_args = 1.., default_values = [USUAL_FABRIC, "tree3:36", FULL_SUBNET])]
+    series: Vec<String>,
+    #[command(subcommand)]
+    probe: Option<probe::Task>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Section {
+    /// On ibsim: a cold start, a host's reboot, a lost trunk and a restart
+    Lifecycle,
+    /// On ibsim: a cold start with a window of 64, and the rate of a bare MAD loop
+    Wire,
+    /// On `weft sim`: CPU time for each PathRecord query
+    Paths,
+    /// On `weft sim`: an idle master's share of a core
+    Idle,
+    /// weftsm alone: the time and memory to bring up a subnet
+    Subnet,
+    /// weftsm alone: how routing and verification time grow
+    Routing,
+}
+
+fn main() -> ExitCode {
+    let arguments = CommandLine::parse();
+    let outcome = match &arguments.probe {
+        Some(task) => task.run().map_err(|cause| cause.to_string()),
+        None => arguments.only.iter().try_for_each(|&section| arguments.measure(section)),
+    };
+    outcome.inspect_err(|cause| eprintln!("weft-bench: {cause}")).map_or(ExitCode::FAILURE, |()| ExitCode::SUCCESS)
+}
+
+impl CommandLine {
+    fn measure(&self, section: Section) -> Result<(), String> {
+        let (runs, fabric) = (self.runs.get(), |default| Fabric::load(self.fabric.as_deref().unwrap_or(default)));
+        match section {
+            Section::Lifecycle => lifecycle::report(&fabric(USUAL_FABRIC)?, runs)?,
+            Section::Wire => wire::report(&fabric(USUAL_FABRIC)?, runs),
+            Section::Paths => administration::report_paths(&fabric(USUAL_FABRIC)?, runs, self.queries.get()),
+            Section::Idle => {
+                administration::report_idle(&fabric(USUAL_FABRIC)?, runs, Duration::from_secs(self.seconds.get()));
+            }
+            Section::Subnet => scale::report_subnet(&fabric(FULL_SUBNET)?, runs),
+            Section::Routing => {
+                let series: Result<Vec<_>, _> = self.series.iter().map(|name| Fabric::load(name)).collect();
+                scale::report_routing(&series?, runs);
+            }
+        }
+        Ok(())
+    }
+}
+
+/// The manager runs on H0, and the probes on H1.
+struct Fabric {
+    name: String,
+    topology: Topology,
+}
+
+impl Fabric {
+    const MANAGER: &str = "H0";
+    const PROBE: &str = "H1";
+
+    fn load(name: &str) -> Result<Self, String> {
+        let topology = weftsm::weft::load_fabric(Path::new(name))?;
+        let has = |host| probe::find(&topology, host).is_some();
+        if !has(Self::MANAGER) || !has(Self::PROBE) || topology.switches().next().is_none() {
+            return Err(format!("{name}: the benchmark needs a switch, and hosts that are called H0 and H1"));
+        }
+        Ok(Self { name: name.into(), topology })
+    }
+}

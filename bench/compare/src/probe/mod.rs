@@ -1,0 +1,68 @@
+//! This program again, attached to a host of the simulated fabric. It speaks through libibumad, as a manager does.
+
+mod paths;
+mod switches;
+mod window;
+
+use std::error::Error;
+use std::path::Path;
+
+use clap::Subcommand;
+use weft_fabric::{NodeId, Topology, ibnetdiscover};
+
+pub use paths::READY;
+pub use switches::TABLES_FILE;
+use window::Port;
+
+/// The cables that the probe may use, in its working folder.
+const MAP_FILE: &str = "map";
+
+type Outcome<T = ()> = Result<T, Box<dyn Error>>;
+
+#[derive(Subcommand)]
+pub enum Task {
+    /// Prints how many SMPs are answered in a second
+    #[command(hide = true)]
+    Rate { window: usize },
+    /// Saves the switches' linear forwarding tables
+    #[command(hide = true)]
+    Tables,
+    /// Asks for paths to every host in turn
+    #[command(hide = true)]
+    Paths { window: usize, count: usize },
+    /// Asks for a path until a line comes on standard input, and prints the longest wait in seconds
+    #[command(hide = true)]
+    Silence,
+    /// Answers every SA request with its own bytes
+    #[command(hide = true)]
+    Echo,
+}
+
+impl Task {
+    pub fn run(&self) -> Outcome {
+        let (port, map) = (Port::open()?, ibnetdiscover::parse(&std::fs::read(MAP_FILE)?)?.topology);
+        match *self {
+            Self::Rate { window } => println!("{}", switches::rate(&port, &map, window)?),
+            Self::Tables => switches::save_tables(&port, &map)?,
+            Self::Paths { window, count } => paths::ask_all(&port, &map, window, count)?,
+            Self::Echo => paths::echo(&port)?,
+            Self::Silence => println!("{}", paths::longest_silence(&port)?.as_secs_f64()),
+        }
+        Ok(())
+    }
+}
+
+/// Readies a host's folder for probes, and returns the program to start there.
+pub fn install(folder: &Path, map: &Topology) -> String {
+    std::fs::write(folder.join(MAP_FILE), ibnetdiscover::write(map)).unwrap();
+    std::env::current_exe().unwrap().display().to_string()
+}
+
+/// The last line of a probe's output.
+pub fn figure(output: &str) -> f64 {
+    output.lines().last().and_then(|line| line.parse().ok()).unwrap_or_else(|| panic!("no figure in {output:?}"))
+}
+
+pub fn find(topology: &Topology, description: &str) -> Option<NodeId> {
+    topology.nodes().find(|(_, node)| node.description.bytes() == description.as_bytes()).map(|(id, _)| id)
+}

@@ -1,0 +1,33 @@
+//! A fabric as the routing engines see it, without a manager.
+
+use weft_fabric::{SwitchGraph, Topology};
+use weft_mad::{Lid, LidRange, Lmc};
+use weft_routing::{Destination, Options, Problem, Progress, Rebalancing, Routes};
+
+pub struct Subnet {
+    pub graph: SwitchGraph,
+    /// With one LID each from 1 up, in the order of [`Topology::end_ports`].
+    pub destinations: Vec<Destination>,
+    options: Options,
+    progress: Progress,
+}
+
+impl Subnet {
+    pub fn new(topology: &Topology) -> Self {
+        let graph = SwitchGraph::new(topology);
+        let destination = |(port, lid)| Destination::of(topology, &graph, port, LidRange::new(Lid(lid), Lmc(0))?);
+        let destinations = topology.end_ports().zip(1..=Lid::MAX_UNICAST.0).filter_map(destination).collect();
+        Self { graph, destinations, options: Options::default(), progress: Progress::default() }
+    }
+
+    pub fn top(&self) -> Lid {
+        self.destinations.last().map_or(Lid::UNASSIGNED, |last| last.lids.last())
+    }
+
+    /// With the default settings.
+    pub fn problem<'a>(&'a self, previous: &'a Routes) -> Problem<'a> {
+        let Self { graph, destinations, options, progress } = self;
+        let rebalancing = Rebalancing::Allowed;
+        Problem { graph, destinations, top: self.top(), lanes: 1, previous, options, rebalancing, progress }
+    }
+}

@@ -1,0 +1,72 @@
+//! PathRecord queries, from the request's bytes through the queue to the reply's, on one thread.
+
+use std::cell::LazyCell;
+use std::sync::Arc;
+
+use criterion::Criterion;
+use weft_config::Settings;
+use weft_fabric::{MulticastTables, shapes};
+use weft_mad::sa::{ComponentMask, PathComponent, PathRecord, Record, SaHeader};
+use weft_mad::transport::{Address, Incoming};
+use weft_mad::{Gid, MadHeader, Method, Moment, Mtu, PKey, PortState, Status, TransactionId};
+use weft_routing::{Destination, DestinationKind, Routes};
+use weft_sa::Administrator;
+use weft_sm::{Administration, Snapshot};
+
+use crate::routing::planned;
+use crate::subnet::Subnet;
+
+pub fn measure(criterion: &mut Criterion) {
+    let prepared = LazyCell::new(prepare);
+    criterion.bench_function("tree3:24/path record", |bencher| {
+        let (administrator, queries) = &*prepared;
+        let mut queries = queries.iter().cycle();
+        bencher.iter(|| {
+            administrator.receive(queries.next().unwrap(), Moment::START);
+            let reply = administrator.serve(Moment::START).and_then(|served| served.reply).unwrap();
+            assert_eq!(MadHeader::decode(&reply.mad).unwrap().status(), Status::OK);
+        });
+    });
+}
+
+/// Each host asks for the path to the one that is half the fabric away.
+fn prepare() -> (Administrator, Vec<Incoming>) {
+    let (settings, (snapshot, mut hosts)) = (Settings::default(), subnet_up());
+    let administrator = Administrator::new(&settings);
+    administrator.update(snapshot);
+    hosts.retain(|host| host.kind == DestinationKind::Host);
+    let mask = ComponentMask::of([PathComponent::Sgid, PathComponent::Dgid]);
+    let header = SaHeader::request::<PathRecord>(Method::Get, TransactionId(1), mask);
+    let query = |(source, destination): (&Destination, &Destination)| {
+        let [sgid, dgid] = [source, destination].map(|host| Gid::new(settings.subnet_prefix, host.guid));
+        let from = Address { lid: source.lids.base(), queue_pair_number: 1, ..Address::default() };
+        Incoming::Mad { from, mad: header.single_mad(PathRecord::default().set_sgid(sgid).set_dgid(dgid).bytes()) }
+    };
+    (administrator, hosts.iter().zip(hosts.iter().cycle().skip(hosts.len() / 2)).map(query).collect())
+}
+
+/// As a sweep would leave it.
+fn subnet_up() -> (Snapshot, Vec<Destination>) {
+    let mut topology = shapes::fat_tree3(24);
+    let (subnet, end_ports) = (Subnet::new(&topology), Vec::from_iter(topology.end_ports()));
+    for at in Vec::from_iter(topology.links().map(|(port, _)| port).chain(end_ports.iter().copied())) {
+        topology.port_mut(at).info.set_state(PortState::Active).set_mtu_cap(Mtu::BYTES_4096);
+    }
+    for (&at, destination) in end_ports.iter().zip(&subnet.destinations) {
+        let port = topology.port_mut(at);
+        port.info.set_lid(destination.lids.base());
+        port.pkeys = [PKey::DEFAULT_FULL].into();
+    }
+    let routes = Arc::new(planned(&subnet.problem(&Routes::default())));
+    let snapshot = Snapshot {
+        topology,
+        tables: routes.tables.clone(),
+        multicast: MulticastTables::default(),
+        routes,
+        policy: Arc::default(),
+        manager: end_ports[0],
+        managers: Vec::new(),
+        misaddressed: Default::default(),
+    };
+    (snapshot, subnet.destinations)
+}

@@ -1,0 +1,45 @@
+//! Routing and verification. The throughput is in table entries: switches times LIDs.
+
+use criterion::{Criterion, SamplingMode, Throughput};
+use weft_fabric::{Topology, shapes};
+use weft_routing::{Engine, Problem, Routes, plan, route, verify};
+
+use crate::subnet::Subnet;
+
+pub fn measure(criterion: &mut Criterion) {
+    let fabrics = [
+        ("tree3:24", shapes::fat_tree3(24)),
+        ("torus:8,8+4", shapes::torus(&[8, 8], 4)),
+        ("dragonfly:8,4+4", shapes::dragonfly(8, 4, 4)),
+    ];
+    for (name, topology) in fabrics {
+        let (whole, damaged, none) =
+            (Subnet::new(&topology), Subnet::new(&without_a_trunk(topology)), Routes::default());
+        let fresh = whole.problem(&none);
+        // Only if a filter leaves a benchmark that needs them.
+        let routes = std::cell::LazyCell::new(|| planned(&fresh));
+        let mut group = criterion.benchmark_group(name);
+        group.sample_size(10).sampling_mode(SamplingMode::Flat);
+        group.throughput(Throughput::Elements((whole.graph.switch_count() * whole.top().index()) as u64));
+        group.bench_function("route", |bencher| bencher.iter(|| route(Engine::Auto, &fresh).unwrap()));
+        group.bench_function("verify", |bencher| {
+            let routes = &*routes;
+            bencher.iter(|| verify(&fresh, routes).unwrap());
+        });
+        group.bench_function("plan after a lost trunk", |bencher| {
+            let problem = damaged.problem(&routes);
+            bencher.iter(|| plan(&problem));
+        });
+    }
+}
+
+pub fn planned(problem: &Problem) -> Routes {
+    plan(problem).last().and_then(|attempt| attempt.outcome.routes()).expect("the fabric can be routed").clone()
+}
+
+fn without_a_trunk(mut topology: Topology) -> Topology {
+    let trunks = topology.links().filter(|ends| [ends.0, ends.1].iter().all(|end| topology.node(end.node).is_switch()));
+    let (port, _) = trunks.last().expect("the fabric has a trunk");
+    topology.disconnect(port);
+    topology
+}
