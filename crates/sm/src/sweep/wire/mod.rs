@@ -1,7 +1,6 @@
 //! How the sweep's phases send SMPs: in batches that are built lazily, and that route around a broken path.
 
 mod m_key;
-mod open;
 mod query;
 
 use std::cell::RefCell;
@@ -11,6 +10,7 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
 
+use slab::Slab;
 use weft_fabric::PortRef;
 use weft_mad::{Attribute, AttributeId, Key, Moment, NodeInfo};
 use weft_routing::Progress;
@@ -24,7 +24,6 @@ use crate::keys::Keyring;
 use crate::lids::LidCache;
 use crate::{Configuration, Host};
 use m_key::TriedKeys;
-use open::Open;
 use query::tries;
 pub use query::{Query, Target};
 
@@ -247,22 +246,22 @@ impl<'h, H: Host> Wire<'h, H> {
         known.refresh_paths();
         let (mut round, mut silences) = (Round::default(), BTreeMap::<Target, usize>::new());
         let (mut unsubmitted, mut stopped) = (0..count, false);
-        let (mut open, mut answered, none_tried) = (Open::new(), vec![false; count], TriedKeys::default());
+        let (mut open, mut answered, none_tried) = (Slab::new(), vec![false; count], TriedKeys::default());
         loop {
             let mut requests = Vec::new();
             while !stopped
-                && open.count() < OPEN_TICKETS
+                && open.len() < OPEN_TICKETS
                 && let Some(index) = unsubmitted.next()
             {
                 let query = query(known, index);
                 let agent = query.agent(known);
                 let m_key = self.key_for(known, agent, tried.as_deref().unwrap_or(&none_tried));
                 match query.request(known, m_key) {
-                    Some(request) => requests.push((open.insert((index, query, agent, m_key)), request)),
+                    Some(request) => requests.push((Ticket(open.insert((index, query, agent, m_key))), request)),
                     None => absorb(known, index, Err(Failure::Withdrawn)),
                 }
             }
-            if open.count() == 0 {
+            if open.is_empty() {
                 if !round.unanswered.is_empty() {
                     let answered = (0..count).filter(|&index| answered[index]);
                     round.answering.extend(answered.map(|index| query(known, index).agent(known)));
@@ -272,8 +271,8 @@ impl<'h, H: Host> Wire<'h, H> {
             }
             self.submit(requests);
             let was_stopped = stopped;
-            for (ticket, outcome) in self.completions().await {
-                let Some((index, query, agent, m_key)) = open.remove(ticket) else { continue };
+            for (Ticket(place), outcome) in self.completions().await {
+                let Some((index, query, agent, m_key)) = open.try_remove(place) else { continue };
                 let hides_key = outcome.is_ok_and(|reply| self.learn_key(known, &query, m_key, reply));
                 match outcome {
                     _ if hides_key && tried.as_mut().is_some_and(|it| self.has_other_key(known, agent, m_key, it)) => {
