@@ -67,6 +67,7 @@ fn subnet_up() -> (Snapshot, Vec<Destination>) {
         manager: end_ports[0],
         managers: Vec::new(),
         misaddressed: Default::default(),
+        left_out: Vec::new(),
     };
     (snapshot, subnet.destinations)
 }

@@ -9,6 +9,8 @@ use weft_mad::transport::Address;
 use weft_mad::{AttributeId, Guid, GuidBlock, Lid, Notice, Payload, SmInfo};
 use weft_routing::Routes;
 
+use crate::Cause;
+
 pub trait Administration {
     /// Called before any link goes Active, and after every pass. No call may be skipped: a port that one snapshot
     /// shows in Init has lost its registrations.
@@ -51,6 +53,18 @@ pub struct Snapshot {
     pub managers: Vec<SmInfo>,
     /// End ports that have not taken their LIDs, and may show another port's.
     pub misaddressed: BTreeSet<PortRef>,
+    pub left_out: Vec<LeftOut>,
+}
+
+/// A link that is up, behind which something keeps failing. The topology has no cable there.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LeftOut {
+    /// Our end of it.
+    pub gate: PortRef,
+    /// The far end as the log names it, if it ever told us its name.
+    pub culprit: Option<String>,
+    /// It reads as a predicate: "does not answer NodeInfo".
+    pub cause: Cause,
 }
 
 #[derive(Debug, Default)]

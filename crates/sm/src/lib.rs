@@ -16,9 +16,9 @@ mod state_file;
 mod sweep;
 mod traps;
 
-pub use administration::{Administration, Demands, GroupMember, Reading, Readings, Snapshot};
+pub use administration::{Administration, Demands, GroupMember, LeftOut, Reading, Readings, Snapshot};
 pub use agenda::Order;
 pub use configuration::Configuration;
 pub use control::{Control, STALL, Statistics};
 pub use host::Host;
-pub use sweep::{Duty, manage};
+pub use sweep::{Cause, Duty, manage};

@@ -87,6 +87,7 @@ impl Fabric {
             manager: ports[0].at,
             managers: vec![*SmInfo::default().set_guid(ports[0].guid)],
             misaddressed: Default::default(),
+            left_out: Vec::new(),
             routes: Default::default(),
         };
         Self { whole, ports }

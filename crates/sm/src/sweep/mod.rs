@@ -27,6 +27,7 @@ use crate::agenda::Agenda;
 use crate::election::Event;
 use crate::{Administration, Configuration, Host};
 use discovery::PortFault;
+pub use known::Cause;
 use master::Interruption;
 use wire::{Wire, until_deposed};
 

@@ -107,6 +107,7 @@ impl Plan {
             manager: known.root,
             managers: [own].into_iter().chain(others).collect(),
             misaddressed: known.unconfigured.iter().copied().filter(is_misaddressed).collect(),
+            left_out: known.troubles.left_out().collect(),
         }
     }
 }

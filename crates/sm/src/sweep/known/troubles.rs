@@ -7,6 +7,8 @@ use std::time::Duration;
 use weft_fabric::{NodeId, PortRef};
 use weft_mad::{AttributeId, DirectedPath, Guid, Lid, Moment, Status};
 
+use crate::LeftOut;
+
 /// At this many strikes the cable is forgotten, so that routes avoid it and it is probed like a new one.
 const STRIKES_TO_CUT: u8 = 2;
 /// At this many it no longer holds back `SUBNET UP`, and is tried only now and then.
@@ -192,6 +194,11 @@ impl Troubles {
 
     pub fn left_out_count(&self) -> usize {
         self.0.values().filter(|trouble| trouble.is_left_out()).count()
+    }
+
+    pub fn left_out(&self) -> impl Iterator<Item = LeftOut> {
+        let left_out = self.0.iter().filter(|(_, trouble)| trouble.is_left_out());
+        left_out.map(|(&gate, it)| LeftOut { gate, culprit: it.culprit.clone(), cause: it.cause.clone() })
     }
 
     pub fn left_out_but_alive(&self) -> impl Iterator<Item = PortRef> {
