@@ -1,8 +1,12 @@
 //! The real daemon, with its threads and files, on the simulated fabric.
 
 mod administration;
+#[allow(dead_code, unused_imports, reason = "only its processes are of use here")]
+#[path = "../common/mod.rs"]
+mod common;
 mod console;
 mod failover;
+mod operator;
 mod snare;
 mod supervision;
 
@@ -35,6 +39,7 @@ struct Bench {
 
 struct Running {
     log: PathBuf,
+    socket_folder: PathBuf,
     signals: Sender<Signal>,
     thread: Option<JoinHandle<Exit>>,
 }
@@ -66,9 +71,10 @@ impl Bench {
         let arguments = ["weftsm", "--simulate", "-f", log.to_str().unwrap()].into_iter().chain(flags.iter().copied());
         let Request::Run(invocation) = weft_config::parse_args(arguments.map(Into::into))? else { panic!("not a run") };
         site.state_folder = self.folder.path().into();
+        let socket_folder = site.socket_folder.clone();
         let daemon = Daemon::start(&invocation, Configured::load(&invocation)?, site)?;
         let (signals, received) = channel::bounded(1);
-        Ok(Running { log, signals, thread: Some(std::thread::spawn(move || daemon.run(&received))) })
+        Ok(Running { log, socket_folder, signals, thread: Some(std::thread::spawn(move || daemon.run(&received))) })
     }
 
     fn wait_until_up(&self, manager: PortRef, daemon: &Running) {

@@ -48,7 +48,7 @@ impl Site {
 
     /// Logs to standard output, and keeps its files in a folder that is removed when the site is dropped.
     pub fn temporary(transport: Arc<dyn Transport>) -> Result<Self, StartError> {
-        let folder = tempfile::Builder::new().prefix("weftsm-").tempdir();
+        let folder = tempfile::Builder::new().prefix(socket::SIMULATION_PREFIX).tempdir();
         let folder = folder.map_err(|cause| StartError::file(&std::env::temp_dir(), cause))?;
         Ok(Self {
             transport,

@@ -9,7 +9,7 @@ use weft_sm::{Configuration, Order};
 use super::Daemon;
 use super::handle::Adjustment;
 use super::reloads::{Outcome, Reading};
-use crate::operator::socket::Reloaded;
+use crate::operator::requests::reload::Reloaded;
 use crate::{Configured, store};
 
 impl Daemon {

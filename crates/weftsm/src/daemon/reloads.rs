@@ -9,7 +9,7 @@ use crossbeam::channel::{self, Receiver, Sender};
 use weft_config::Invocation;
 use weft_sm::Configuration;
 
-use crate::operator::socket::Reloaded;
+use crate::operator::requests::reload::Reloaded;
 use crate::{Configured, StartError};
 
 /// With this many still reading, a reload waits for one of them to end.

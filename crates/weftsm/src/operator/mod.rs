@@ -9,4 +9,6 @@
 mod acceptor;
 pub mod console;
 mod lines;
+pub mod naming;
+pub mod requests;
 pub mod socket;

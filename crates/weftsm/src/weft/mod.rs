@@ -1,11 +1,15 @@
 //! `weft`, the operator's program. Each command has a file.
 
+mod asking;
 mod config;
 mod fabric;
 mod manual;
+mod nodes;
+mod progress;
 mod reload;
 mod route;
 mod sim;
+mod table;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -25,6 +29,7 @@ struct CommandLine {
 enum Command {
     Config(config::Arguments),
     Manual(manual::Arguments),
+    Nodes(nodes::Arguments),
     Reload(reload::Arguments),
     Route(route::Arguments),
     Sim(sim::Arguments),
@@ -39,6 +44,11 @@ struct Failure {
 impl Failure {
     fn new(message: impl ToString) -> Self {
         Self { message: message.to_string(), status: 1 }
+    }
+
+    /// The output has said it all.
+    fn silent(status: u8) -> Self {
+        Self { message: String::new(), status }
     }
 }
 
@@ -57,12 +67,15 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let outcome = match CommandLine::parse_from(arguments).command {
         Command::Config(arguments) => config::run(arguments),
         Command::Manual(arguments) => manual::run(&arguments),
+        Command::Nodes(arguments) => nodes::run(arguments),
         Command::Reload(arguments) => reload::run(&arguments),
         Command::Route(arguments) => route::run(&arguments),
         Command::Sim(arguments) => sim::run(arguments),
     };
     let Err(Failure { message, status }) = outcome else { return ExitCode::SUCCESS };
-    _ = writeln!(io::stderr(), "weft: {message}");
+    if !message.is_empty() {
+        _ = writeln!(io::stderr(), "weft: {message}");
+    }
     status.into()
 }
 

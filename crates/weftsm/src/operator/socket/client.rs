@@ -2,10 +2,11 @@
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
-use serde::de::DeserializeOwned;
+use serde_json::value::RawValue;
 use weft_mad::Guid;
 
 use super::place;
@@ -24,8 +25,16 @@ pub enum ClientError {
     Closed,
     #[error("the answer is longer than {} MiB", LONGEST_REPLY >> 20)]
     TooLong,
+    #[error("the answer was not awaited")]
+    Abandoned,
     #[error(transparent)]
     Refused(#[from] Refusal),
+}
+
+/// What comes before the result.
+pub enum Interim<'a> {
+    Progress(&'a str),
+    Part(&'a RawValue),
 }
 
 pub struct Client {
@@ -44,18 +53,44 @@ impl Client {
         }
     }
 
-    pub fn ask<T: DeserializeOwned>(self, request: &Request, patience: Duration) -> Result<T, ClientError> {
+    /// `patience` is for the whole answer.
+    pub fn ask<R: Request>(
+        self,
+        request: &R,
+        patience: Duration,
+        note: &mut dyn FnMut(Interim<'_>) -> ControlFlow<()>,
+    ) -> Result<R::Answer, ClientError> {
         // A daemon that has no room says so and closes, without reading.
-        let sent = protocol::send(&self.daemon, request);
+        let sent = protocol::send_request(&self.daemon, request);
+        let result = self.await_result(sent, patience, note)?;
+        Ok(protocol::parse(result.get().as_bytes())?)
+    }
+
+    fn await_result(
+        &self,
+        sent: io::Result<()>,
+        patience: Duration,
+        note: &mut dyn FnMut(Interim<'_>) -> ControlFlow<()>,
+    ) -> Result<Box<RawValue>, ClientError> {
         let failed = |cause| ClientError::Socket { path: self.path.clone(), cause };
-        match Lines::new(&self.daemon, LONGEST_REPLY).next(patience).map_err(failed)? {
-            Input::Line(line) => match protocol::decode(&line)? {
-                Reply::Result(result) => Ok(result),
-                Reply::Error(refusal) => Err(refusal.into()),
-            },
-            Input::TooLong => Err(ClientError::TooLong),
-            Input::Silence => Err(ClientError::Silence(patience)),
-            Input::End => Err(sent.map_or_else(failed, |()| ClientError::Closed)),
+        let (start, mut lines) = (Instant::now(), Lines::new(&self.daemon, LONGEST_REPLY));
+        loop {
+            let reply: Reply = match lines.next(patience.saturating_sub(start.elapsed())).map_err(failed)? {
+                Input::Line(line) => protocol::decode(&line)?,
+                Input::TooLong => return Err(ClientError::TooLong),
+                Input::Silence => return Err(ClientError::Silence(patience)),
+                Input::End => return Err(sent.map_or_else(failed, |()| ClientError::Closed)),
+            };
+            let interim = match reply {
+                Reply { error: Some(refusal), .. } => return Err(refusal.into()),
+                Reply { result: Some(result), .. } => return Ok(result),
+                Reply { progress: Some(ref activity), .. } => Interim::Progress(activity),
+                Reply { part: Some(ref part), .. } => Interim::Part(part),
+                _ => continue,
+            };
+            if note(interim).is_break() {
+                return Err(ClientError::Abandoned);
+            }
         }
     }
 }

@@ -3,16 +3,20 @@
 use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{self, AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
+use rustix::process::geteuid;
 use weft_mad::Guid;
 
 use crate::site::folder_in;
 
 const USUAL_FOLDER: &str = "/run/weftsm";
+/// The start of the name of the temporary folder that `--simulate` has.
+pub const SIMULATION_PREFIX: &str = "weftsm-";
 /// A connection waits only if the listener's queue is full.
 const CONNECT_PATIENCE: Duration = Duration::from_secs(1);
 
@@ -26,6 +30,21 @@ pub fn folder() -> PathBuf {
     // systemd lists a unit's folders between colons.
     let of_unit = || std::env::split_paths(&folder_in("RUNTIME_DIRECTORY")?).next();
     chosen_folder().or_else(|| folder_in("OSM_CACHE_DIR")).or_else(of_unit).unwrap_or(USUAL_FOLDER.into())
+}
+
+/// Those of this user's own runs of `--simulate`, unless the environment names a folder.
+pub fn simulation_folders() -> Vec<PathBuf> {
+    if folder() != Path::new(USUAL_FOLDER) {
+        return Vec::new();
+    }
+    let is_simulation = |entry: &std::fs::DirEntry| {
+        entry.file_name().as_bytes().starts_with(SIMULATION_PREFIX.as_bytes())
+            && entry.metadata().is_ok_and(|found| found.is_dir() && found.uid() == geteuid().as_raw())
+    };
+    let entries = std::fs::read_dir(std::env::temp_dir()).into_iter().flatten().flatten();
+    let mut folders: Vec<PathBuf> = entries.filter(is_simulation).map(|entry| entry.path()).collect();
+    folders.sort();
+    folders
 }
 
 pub fn path_of(folder: &Path, port: Guid) -> PathBuf {

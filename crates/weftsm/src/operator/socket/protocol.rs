@@ -1,7 +1,9 @@
-//! What passes over the control socket: one line of JSON each way, and then the daemon closes the connection.
+//! What passes over the control socket, in lines of JSON. The client sends one. The daemon sends any number with
+//! `progress` or a `part`, then one with the `result` or an `error`, and closes the connection.
 //!
 //! ```text
 //! {"version":1,"command":"reload"}
+//! {"version":1,"progress":"Routing"}
 //! {"version":1,"result":{"changes":["sm_priority changed from 3 to 7"],"notices":[]}}
 //! {"version":1,"error":{"kind":"refused","message":"..."}}
 //! ```
@@ -12,37 +14,41 @@ use std::io::{self, Write};
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use serde_json::value::RawValue;
+
+use super::Caller;
 
 const VERSION: u32 = 1;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-#[serde(tag = "command", rename_all = "snake_case")]
-pub enum Request {
-    /// The result is a [`Reloaded`].
-    Reload,
-}
+/// One of `weft`'s commands, as it travels. Its fields stand beside `version` and `command`.
+pub trait Request: Serialize + DeserializeOwned {
+    const COMMAND: &'static str;
+    /// What `--json` prints.
+    type Answer: Serialize + DeserializeOwned;
 
-impl Request {
     /// Whether it is only for root and the daemon's own user.
-    pub fn changes_anything(&self) -> bool {
-        match self {
-            Self::Reload => true,
-        }
-    }
+    fn changes_anything(&self) -> bool;
+
+    /// Runs in the daemon, on the client's own thread.
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal>;
 }
 
-#[derive(Debug, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Reply<T> {
-    Result(T),
-    Error(Refusal),
+#[derive(Deserialize)]
+pub struct Heading {
+    pub command: String,
 }
 
-/// The lines that the reload has put in the log.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Reloaded {
-    pub changes: Vec<String>,
-    pub notices: Vec<String>,
+/// It has one of its fields.
+#[derive(Debug, Default, Serialize, Deserialize)]
+pub struct Reply {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub progress: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub part: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub result: Option<Box<RawValue>>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub error: Option<Refusal>,
 }
 
 #[derive(Debug, Serialize, Deserialize, thiserror::Error)]
@@ -58,7 +64,11 @@ pub enum RefusalKind {
     /// Malformed, too long, too slow or an unknown command.
     BadRequest,
     BadVersion,
+    /// It fits nothing in the subnet, or several things.
+    BadName,
     Forbidden,
+    /// Only a master that has routed the subnet can answer.
+    NotMaster,
     /// Too many clients, or a daemon that is stopping.
     Unavailable,
     /// The daemon has tried, and has changed nothing.
@@ -73,38 +83,58 @@ impl RefusalKind {
     }
 }
 
-#[derive(Serialize, Deserialize)]
-struct Envelope<T> {
-    version: u32,
-    #[serde(flatten)]
-    body: T,
+pub fn send_request<R: Request>(peer: impl Write, request: &R) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Named<'a, R> {
+        command: &'static str,
+        #[serde(flatten)]
+        request: &'a R,
+    }
+    send(peer, &Named { command: R::COMMAND, request })
 }
 
 pub fn send(mut peer: impl Write, body: &impl Serialize) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Envelope<T> {
+        version: u32,
+        #[serde(flatten)]
+        body: T,
+    }
     let mut line = serde_json::to_vec(&Envelope { version: VERSION, body })?;
     line.push(b'\n');
     peer.write_all(&line)
 }
 
+/// A whole line.
 pub fn decode<T: DeserializeOwned>(line: &[u8]) -> Result<T, Refusal> {
-    let malformed = |cause| RefusalKind::BadRequest.because(format_args!("the message is not understood: {cause}"));
-    match serde_json::from_slice::<Envelope<()>>(line).map_err(malformed)?.version {
-        VERSION => serde_json::from_slice(line).map(|Envelope { body, .. }| body).map_err(malformed),
+    #[derive(Deserialize)]
+    struct Versioned {
+        version: u32,
+    }
+    match parse::<Versioned>(line)?.version {
+        VERSION => parse(line),
         other => Err(RefusalKind::BadVersion.because(format_args!(
             "the message is in version {other} of the protocol, not {VERSION}; use the weft that came with the daemon"
         ))),
     }
 }
 
+pub fn parse<T: DeserializeOwned>(json: &[u8]) -> Result<T, Refusal> {
+    let malformed = |cause| RefusalKind::BadRequest.because(format_args!("the message is not understood: {cause}"));
+    serde_json::from_slice(json).map_err(malformed)
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::operator::requests::reload::Reloaded;
 
     #[test]
     fn a_reply_of_a_later_release_is_understood() {
         let line = br#"{"took":3,"version":1,"result":{"changes":["a"],"notices":[],"ports":7}}"#;
-        assert!(matches!(decode(line), Ok(Reply::Result(Reloaded { changes, .. })) if changes == ["a"]));
+        let result = decode::<Reply>(line).unwrap().result.unwrap();
+        assert_eq!(parse::<Reloaded>(result.get().as_bytes()).unwrap().changes, ["a"]);
         let line = br#"{"version":1,"error":{"kind":"new","message":"b"}}"#;
-        assert!(matches!(decode::<Reply<Reloaded>>(line), Ok(Reply::Error(refusal)) if refusal.message == "b"));
+        assert_eq!(decode::<Reply>(line).unwrap().error.unwrap().message, "b");
     }
 }

@@ -7,38 +7,24 @@ use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use crossbeam::channel::{Receiver, RecvTimeoutError};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
 use rustix::net::sockopt::socket_peercred;
-use rustix::process::{Uid, geteuid};
-use serde::Serialize;
+use rustix::process::geteuid;
+use serde_json::value::RawValue;
 use tracing::{error, info};
 use weft_mad::Guid;
 
+use super::caller::{Caller, Standing};
 use super::place;
-use super::protocol::{self, Refusal, RefusalKind, Reply, Request};
-use crate::daemon::{Handle, Unanswered};
+use super::protocol::{self, Heading, Refusal, RefusalKind, Reply};
+use crate::daemon::Handle;
 use crate::operator::acceptor::{Acceptor, Seats};
 use crate::operator::lines::{Input, Lines};
+use crate::operator::requests::HANDLERS;
 
 /// Of each [`Standing`], so that other users cannot crowd root out.
 const MAX_CLIENTS: usize = 8;
 const LONGEST_REQUEST: usize = 4096;
 const REQUEST_PATIENCE: Duration = Duration::from_secs(5);
-/// How often a thread that waits for the daemon looks whether its client is still there.
-const CLIENT_POLL_INTERVAL: Duration = Duration::from_millis(200);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Standing {
-    Owner,
-    Stranger,
-}
-
-impl Standing {
-    fn of(client: Option<Uid>, daemon: Uid) -> Self {
-        if client.is_some_and(|user| user.is_root() || user == daemon) { Self::Owner } else { Self::Stranger }
-    }
-}
 
 /// Dropping it removes the socket.
 pub struct ControlSocket {
@@ -69,9 +55,10 @@ impl ControlSocket {
         let admit = move |client: File| {
             let standing = Standing::of(socket_peercred(&client).ok().map(|peer| peer.uid), geteuid());
             let (seats, daemon) = (if standing == Standing::Owner { &owners } else { &strangers }, daemon.clone());
-            if let Some(client) = seats.serve(client, move |client| converse(client, standing, &daemon)) {
+            let talk = move |client: &File| converse(&Caller { daemon: &daemon, client, standing });
+            if let Some(client) = seats.serve(client, talk) {
                 let cause = format!("the daemon has {MAX_CLIENTS} clients already");
-                _ = reply::<()>(&client, Err(RefusalKind::Unavailable.because(cause)));
+                _ = conclude(&client, Err(RefusalKind::Unavailable.because(cause)));
             }
         };
         let inode = fs::symlink_metadata(path)?.ino();
@@ -99,58 +86,28 @@ fn remove_if_stale(path: &Path) -> io::Result<()> {
     }
 }
 
-fn converse(client: &File, standing: Standing, daemon: &Handle) -> io::Result<()> {
+fn converse(caller: &Caller<'_>) -> io::Result<()> {
     let bad = |cause: String| Err(RefusalKind::BadRequest.because(cause));
-    let request = match Lines::new(client, LONGEST_REQUEST).next(REQUEST_PATIENCE)? {
-        Input::Line(line) => protocol::decode(&line).and_then(|request| permit(request, standing)),
+    let outcome = match Lines::new(caller.client, LONGEST_REQUEST).next(REQUEST_PATIENCE)? {
+        Input::Line(line) => answer(&line, caller),
         Input::TooLong => bad(format!("the request is longer than {LONGEST_REQUEST} bytes")),
         Input::Silence => bad(format!("no request came within {} s", REQUEST_PATIENCE.as_secs())),
         Input::End => return Ok(()),
     };
-    match request {
-        Ok(Request::Reload) => reply(client, await_outcome(client, daemon.reload())),
-        Err(refusal) => reply::<()>(client, Err(refusal)),
-    }
+    conclude(caller.client, outcome)
 }
 
-fn permit(request: Request, standing: Standing) -> Result<Request, Refusal> {
-    if request.changes_anything() && standing != Standing::Owner {
-        return Err(RefusalKind::Forbidden.because("only root and the daemon's own user may change anything"));
-    }
-    Ok(request)
+fn answer(line: &[u8], caller: &Caller<'_>) -> Result<Box<RawValue>, Refusal> {
+    let Heading { command } = protocol::decode(line)?;
+    let handler = HANDLERS.iter().find(|handler| handler.command == command);
+    let unknown = || RefusalKind::BadRequest.because(format_args!("this daemon has no command {command:?}"));
+    (handler.ok_or_else(unknown)?.run)(line, caller)
 }
 
-/// Waits for as long as the client does.
-fn await_outcome<T>(client: &File, work: Result<Receiver<Result<T, String>>, Unanswered>) -> Result<T, Refusal> {
-    let has_hung_up = || poll(&mut [PollFd::new(client, PollFlags::HUP)], Some(&Timespec::default())) == Ok(1);
-    let outcome = work.and_then(|outcome| {
-        loop {
-            match outcome.recv_timeout(CLIENT_POLL_INTERVAL) {
-                Err(RecvTimeoutError::Timeout) if !has_hung_up() => {}
-                outcome => break outcome.map_err(|_| Unanswered),
-            }
-        }
-    });
-    outcome
-        .map_err(|cause| RefusalKind::Unavailable.because(cause))?
-        .map_err(|cause| RefusalKind::Refused.because(cause))
-}
-
-fn reply<T: Serialize>(client: &File, outcome: Result<T, Refusal>) -> io::Result<()> {
-    protocol::send(client, &outcome.map_or_else(Reply::Error, Reply::Result))
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn only_root_and_the_daemons_user_may_reload() {
-        let refusal = |client: Option<u32>| {
-            let standing = Standing::of(client.map(Uid::from_raw), Uid::from_raw(1000));
-            permit(Request::Reload, standing).err().map(|refusal| refusal.kind)
-        };
-        let forbidden = Some(RefusalKind::Forbidden);
-        assert_eq!([Some(0), Some(1000), Some(1001), None].map(refusal), [None, None, forbidden, forbidden]);
-    }
+fn conclude(client: &File, outcome: Result<Box<RawValue>, Refusal>) -> io::Result<()> {
+    let reply = match outcome {
+        Ok(result) => Reply { result: Some(result), ..Reply::default() },
+        Err(refusal) => Reply { error: Some(refusal), ..Reply::default() },
+    };
+    protocol::send(client, &reply)
 }

@@ -1,0 +1,274 @@
+//! Finds what the operator has typed: a name, a host name, a GUID, a GID or a LID, each with or without `:PORT`.
+
+use std::net::Ipv6Addr;
+
+use weft_fabric::{Node, NodeId, PortRef};
+use weft_mad::{Gid, Guid, Lid, PortNum, SubnetPrefix};
+
+use super::{Names, natural_key, parse_guid};
+use crate::operator::socket::{Refusal, RefusalKind};
+
+/// No name is longer, even with every byte escaped and a GUID after it. It bounds the search for the nearest.
+const LONGEST_NAME: usize = 300;
+const NEAREST_LISTED: usize = 5;
+const CHOICES_LISTED: usize = 10;
+const GUID_DIGITS: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Named {
+    Node(NodeId),
+    Port(PortRef),
+}
+
+impl Named {
+    pub fn node(self) -> NodeId {
+        match self {
+            Self::Node(node) | Self::Port(PortRef { node, .. }) => node,
+        }
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NameError {
+    #[error("nothing in the subnet is called {text:?}; the nearest are {}", nearest.join(", "))]
+    Unknown { text: String, nearest: Vec<String> },
+    #[error("{text:?} may be any of {choices}")]
+    Ambiguous { text: String, choices: String },
+    #[error("{node} has no port {port}; its highest is {highest}")]
+    NoSuchPort { node: String, port: PortNum, highest: u8 },
+    #[error("a name has {LONGEST_NAME} bytes at most")]
+    TooLong,
+}
+
+impl From<NameError> for Refusal {
+    fn from(cause: NameError) -> Self {
+        RefusalKind::BadName.because(cause)
+    }
+}
+
+impl Names<'_> {
+    /// One or more, since a host may have several adapters.
+    pub fn find(&self, text: &str) -> Result<Vec<Named>, NameError> {
+        let text = text.trim();
+        if text.len() > LONGEST_NAME {
+            return Err(NameError::TooLong);
+        }
+        // A description or a GID may end as a port does, so the whole text comes first.
+        let whole = self.find_whole(text);
+        if !whole.is_empty() {
+            return Ok(whole);
+        }
+        let split = text.rsplit_once(':').and_then(|(node, port)| Some((node, PortNum(port.parse().ok()?))));
+        let Some((name, port)) = split else { return Err(self.unknown(text, text)) };
+        let nodes: Vec<NodeId> = self.find_whole(name).into_iter().map(Named::node).collect();
+        let Some(&first) = nodes.first() else { return Err(self.unknown(text, name)) };
+        let with_port = nodes.iter().filter(|&&id| self.topology.node(id).has_port(port));
+        let ports: Vec<Named> = with_port.map(|id| Named::Port(id.port(port))).collect();
+        if ports.is_empty() {
+            let highest = self.topology.node(first).info.port_count();
+            return Err(NameError::NoSuchPort { node: self.name(first), port, highest });
+        }
+        Ok(ports)
+    }
+
+    pub fn find_one(&self, text: &str) -> Result<Named, NameError> {
+        self.only(text, self.find(text)?)
+    }
+
+    /// A port that has, or would have, an address: a switch's own, or an adapter's. That may be without a cable, if the
+    /// text gives its number.
+    pub fn find_end_port(&self, text: &str) -> Result<PortRef, NameError> {
+        let end_ports = |named| match named {
+            Named::Node(id) => self.topology.end_ports_of(id).collect(),
+            Named::Port(port) => vec![self.topology.end_port_of(port)],
+        };
+        match self.only(text, self.find(text)?.into_iter().flat_map(end_ports).map(Named::Port).collect())? {
+            Named::Port(port) => Ok(port),
+            Named::Node(_) => Err(self.unknown(text, text)),
+        }
+    }
+
+    fn only(&self, text: &str, found: Vec<Named>) -> Result<Named, NameError> {
+        match found[..] {
+            [] => return Err(self.unknown(text, text)),
+            [one] => return Ok(one),
+            _ => {}
+        }
+        let label = |&named: &Named| match named {
+            Named::Node(id) => self.name(id),
+            Named::Port(port) => self.port(port).to_string(),
+        };
+        let mut choices: Vec<String> = found.iter().map(label).collect();
+        choices.sort_by_cached_key(|choice| natural_key(choice));
+        if choices.len() > CHOICES_LISTED {
+            let more = choices.drain(CHOICES_LISTED..).count();
+            choices.push(format!("and {more} more"));
+        }
+        Err(NameError::Ambiguous { text: text.into(), choices: choices.join(", ") })
+    }
+
+    /// Addresses come before names, so that a host cannot pose as another by its description.
+    fn find_whole(&self, text: &str) -> Vec<Named> {
+        if let Some(found) = self.find_address(text) {
+            return vec![found];
+        }
+        let labels = |node: &Node| [node.name(), node.description].map(|label| label.to_string().trim().to_owned());
+        let is_host = |label: &String| {
+            let host = label.split(' ').next().unwrap_or_default();
+            let short = |name: &str| name.split('.').next().unwrap_or_default().to_owned();
+            [(host.into(), text.into()), (short(host), text.into()), (host.into(), short(text))]
+                .iter()
+                .any(|(one, other): &(String, String)| one.eq_ignore_ascii_case(other))
+        };
+        let tests: [&dyn Fn(&Node) -> bool; 3] = [
+            &|node| labels(node)[0] == text,
+            &|node| labels(node).iter().any(|label| label.eq_ignore_ascii_case(text)),
+            &|node| labels(node).iter().any(is_host),
+        ];
+        let passing = |test: &dyn Fn(&Node) -> bool| {
+            Vec::from_iter(self.topology.nodes().filter(|(_, node)| test(node)).map(|(id, _)| Named::Node(id)))
+        };
+        tests.into_iter().map(passing).find(|found| !found.is_empty() && !text.is_empty()).unwrap_or_default()
+    }
+
+    fn find_address(&self, text: &str) -> Option<Named> {
+        let topology = self.topology;
+        // An adapter's node GUID is often that of its first port, too.
+        let port = |is_wanted: &dyn Fn(PortRef) -> bool| {
+            let port = topology.end_ports().find(|&port| is_wanted(port))?;
+            Some(if topology.node(port.node).is_switch() { Named::Node(port.node) } else { Named::Port(port) })
+        };
+        match Address::parse(text)? {
+            Address::Node(guid) => topology.find(guid).map(Named::Node),
+            Address::Guid(guid) => port(&|at| topology.port(at).guid == guid).or(topology.find(guid).map(Named::Node)),
+            Address::Lid(lid) => port(&|at| topology.port(at).info.lids().is_some_and(|lids| lids.contains(lid))),
+            Address::Gid(gid) => port(&|at| {
+                let prefixes = [topology.port(at).info.subnet_prefix(), SubnetPrefix::LINK_LOCAL];
+                topology.port(at).guid == gid.guid() && prefixes.contains(&gid.prefix())
+            }),
+        }
+    }
+
+    /// `name` is `text` without its port.
+    fn unknown(&self, text: &str, name: &str) -> NameError {
+        let topology = self.topology;
+        let guid_of = |port: PortRef| topology.port(port).guid;
+        let lid_of = |port: PortRef| topology.port(port).info.lid();
+        let by_guid = |guid: Guid| {
+            let entry = |at| (guid_of(at).0.abs_diff(guid.0), format!("{} ({})", guid_of(at), self.port(at)));
+            topology.end_ports().map(entry).collect()
+        };
+        let mut ranked: Vec<(u64, String)> = match Address::parse(text).or(Address::parse(name)) {
+            Some(Address::Node(guid) | Address::Guid(guid)) => by_guid(guid),
+            Some(Address::Gid(gid)) => by_guid(gid.guid()),
+            Some(Address::Lid(lid)) => {
+                let entry = |at| (lid_of(at).0.abs_diff(lid.0).into(), format!("{} ({})", lid_of(at), self.port(at)));
+                topology.end_ports().map(entry).collect()
+            }
+            None => topology.nodes().map(|(id, _)| self.name(id)).map(|it| (distance(name, &it), it)).collect(),
+        };
+        ranked.sort_by_cached_key(|(distance, name)| (*distance, natural_key(name)));
+        let nearest = ranked.into_iter().take(NEAREST_LISTED).map(|(_, name)| name).collect();
+        NameError::Unknown { text: text.into(), nearest }
+    }
+}
+
+/// A part of a name is as good as all of it.
+fn distance(typed: &str, name: &str) -> u64 {
+    let (typed, name) = (typed.to_lowercase(), name.to_lowercase());
+    let host = name.split(' ').next().unwrap_or_default();
+    let edits = [&name, host].map(|whole| strsim::osa_distance(&typed, whole) as u64);
+    if name.contains(&typed) { 0 } else { edits[0].min(edits[1]) }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Address {
+    /// From the brackets after a shared name.
+    Node(Guid),
+    Guid(Guid),
+    Gid(Gid),
+    Lid(Lid),
+}
+
+impl Address {
+    pub fn parse(text: &str) -> Option<Self> {
+        if let Some((_, digits)) = text.strip_suffix(')').and_then(|text| text.rsplit_once(" (0x")) {
+            return parse_guid(digits).ok().map(Self::Node);
+        }
+        if let Ok(address) = text.parse::<Ipv6Addr>() {
+            return Some(Self::Gid(Gid(address.octets())));
+        }
+        // As in sysfs, with or without its colons, and as the diagnostic tools print it.
+        let digits = text.replace(':', "");
+        let is_hexadecimal = digits.len() == GUID_DIGITS || text.starts_with("0x") && digits == text;
+        match parse_guid(&digits).ok().filter(|_| is_hexadecimal) {
+            Some(guid) if digits.len() >= GUID_DIGITS => Some(Self::Guid(guid)),
+            Some(number) => Some(u16::try_from(number.0).map_or(Self::Guid(number), |lid| Self::Lid(Lid(lid)))),
+            None => text.parse().ok().map(|lid| Self::Lid(Lid(lid))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use weft_fabric::Topology;
+    use weft_fabric::shapes::Builder;
+
+    use super::*;
+
+    /// Two switches with one description, a host with two adapters, and one with two ports. LIDs count from 1.
+    fn fabric() -> Topology {
+        let mut builder = Builder::default();
+        let switches = ["Quantum", "Quantum", "MF0;core:7"].map(|name| builder.switch(name, 8));
+        let hosts = ["node1.lab mlx5_0", "node1.lab mlx5_1", "node2 HCA-1", "2"].map(|name| builder.adapter(name, 2));
+        (1..).zip(hosts).for_each(|(port, host)| builder.cable(switches[0].port(PortNum(port)), host.port(PortNum(1))));
+        builder.cable(switches[1].port(PortNum(1)), hosts[2].port(PortNum(2)));
+        let mut topology = builder.finish();
+        for (lid, port) in (1..).zip(topology.end_ports().collect::<Vec<_>>()) {
+            topology.port_mut(port).info.set_lid(Lid(lid));
+        }
+        topology
+    }
+
+    #[test]
+    fn every_printed_name_and_address_leads_back_to_its_port() {
+        let topology = fabric();
+        let names = Names::new(&topology);
+        for port in topology.end_ports().filter(|port| names.name(port.node) != "2") {
+            let (guid, lid) = (topology.port(port).guid, topology.port(port).info.lid());
+            let gid = Gid::new(SubnetPrefix::LINK_LOCAL, guid);
+            let in_sysfs =
+                guid.0.to_be_bytes().chunks(2).map(|it| format!("{:02x}{:02x}", it[0], it[1])).collect::<Vec<_>>();
+            let addresses = [format!("{:#x}", guid.0), in_sysfs.join(":"), format!("{lid}"), format!("{:#x}", lid.0)];
+            for text in [names.port(port).to_string(), guid.to_string(), gid.to_string()].iter().chain(&addresses) {
+                assert_eq!(names.find_end_port(text), Ok(port), "{text}");
+            }
+        }
+        assert_eq!(names.find_one("MF0;core:7").map(|it| names.name(it.node())), Ok("MF0;core:7".into()));
+        assert!(matches!(names.find_one("MF0;core:7:3"), Ok(Named::Port(port)) if port.number == PortNum(3)));
+    }
+
+    #[test]
+    fn a_host_name_stands_for_all_its_adapters_and_cannot_hide_an_address() {
+        let topology = fabric();
+        let names = Names::new(&topology);
+        let found = |text| Vec::from_iter(names.select(Some(text)).unwrap().into_iter().map(|id| names.name(id)));
+        for text in ["node1", "NODE1", "node1.lab"] {
+            assert_eq!(found(text), ["node1.lab mlx5_0", "node1.lab mlx5_1"]);
+        }
+        assert_eq!(found("node2.example.org"), ["node2 HCA-1"]);
+        assert_eq!(topology.port(names.find_end_port("2").unwrap()).info.lid(), Lid(2));
+    }
+
+    #[test]
+    fn a_wrong_name_gets_the_nearest_and_an_ambiguous_one_the_choices() {
+        let topology = fabric();
+        let refusal = |text: &str| Names::new(&topology).find_end_port(text).unwrap_err().to_string();
+        assert!(refusal("ndoe2:1").contains("called \"ndoe2:1\"; the nearest are node2 HCA-1, "));
+        assert!(refusal("900").contains("the nearest are 8 (2:1), 7 "), "{}", refusal("900"));
+        assert_eq!(refusal("node2"), "\"node2\" may be any of node2 HCA-1:1, node2 HCA-1:2");
+        assert_eq!(refusal("Quantum").matches("Quantum (0x").count(), 2);
+        assert_eq!(refusal("node2:3"), "node2 HCA-1 has no port 3; its highest is 2");
+        assert!(refusal("").contains("nothing") && refusal(&"x".repeat(400)).contains("300 bytes"));
+    }
+}

@@ -1,0 +1,128 @@
+//! What the operator calls nodes and ports. Every name that `weft` prints can be given back to it.
+
+mod find;
+mod order;
+
+use std::collections::HashMap;
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use weft_fabric::{NodeId, PortRef, Topology};
+use weft_mad::{Guid, NodeDescription, Payload};
+
+pub use find::{NameError, Named};
+pub use order::natural_key;
+
+/// A string in JSON, whose readers may round numbers of 64 bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(into = "String", try_from = "String")]
+pub struct GuidText(pub Guid);
+
+impl From<GuidText> for String {
+    fn from(guid: GuidText) -> Self {
+        guid.0.to_string()
+    }
+}
+
+impl TryFrom<String> for GuidText {
+    type Error = &'static str;
+
+    fn try_from(text: String) -> Result<Self, Self::Error> {
+        parse_guid(&text).map(Self)
+    }
+}
+
+impl fmt::Display for GuidText {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// As the daemon's `-g` takes it.
+pub fn parse_guid(text: &str) -> Result<Guid, &'static str> {
+    let digits = text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text);
+    u64::from_str_radix(digits, 16).map(Guid).map_err(|_| "it must be a GUID, such as 0x0002c90300001235")
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct NodeName {
+    pub node: String,
+    pub node_guid: GuidText,
+}
+
+impl fmt::Display for NodeName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.node)
+    }
+}
+
+/// It prints as `leaf-3:7`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct PortName {
+    pub node: String,
+    pub node_guid: GuidText,
+    pub port: u8,
+}
+
+impl fmt::Display for PortName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.node, self.port)
+    }
+}
+
+/// The names of one topology. Making it costs a look at each node.
+pub struct Names<'a> {
+    pub topology: &'a Topology,
+    bearers: HashMap<Payload, usize>,
+}
+
+impl<'a> Names<'a> {
+    pub fn new(topology: &'a Topology) -> Self {
+        let mut bearers = HashMap::new();
+        topology.nodes().for_each(|(_, node)| *bearers.entry(key(node.name())).or_default() += 1);
+        Self { topology, bearers }
+    }
+
+    /// From the node name map, or else the description, as one harmless line. Unmanaged switches all have the same
+    /// description, so a shared one is followed by the GUID.
+    pub fn name(&self, id: NodeId) -> String {
+        let node = self.topology.node(id);
+        match node.name().to_string().trim() {
+            "" => node.guid().to_string(),
+            name if self.bearers[&key(node.name())] > 1 => format!("{name} ({})", node.guid()),
+            name => name.into(),
+        }
+    }
+
+    pub fn node(&self, id: NodeId) -> NodeName {
+        NodeName { node: self.name(id), node_guid: GuidText(self.topology.node(id).guid()) }
+    }
+
+    pub fn port(&self, port: PortRef) -> PortName {
+        let NodeName { node, node_guid } = self.node(port.node);
+        PortName { node, node_guid, port: port.number.0 }
+    }
+
+    /// Switches first, and then by name, with `H2` before `H10`.
+    pub fn sort(&self, nodes: &mut [NodeId]) {
+        nodes.sort_by_cached_key(|&id| (!self.topology.node(id).is_switch(), natural_key(&self.name(id))));
+    }
+
+    /// The nodes that a listing is to show, sorted: all of them, or those that `wanted` names.
+    pub fn select(&self, wanted: Option<&str>) -> Result<Vec<NodeId>, NameError> {
+        let mut nodes: Vec<NodeId> = match wanted {
+            Some(text) => self.find(text)?.into_iter().map(Named::node).collect(),
+            None => self.topology.nodes().map(|(id, _)| id).collect(),
+        };
+        self.sort(&mut nodes);
+        nodes.dedup();
+        Ok(nodes)
+    }
+}
+
+/// Without the blanks around it, and whatever follows its end.
+fn key(name: NodeDescription) -> Payload {
+    let (text, mut key) = (name.bytes().trim_ascii(), NodeDescription::default().0);
+    key[..text.len()].copy_from_slice(text);
+    key
+}

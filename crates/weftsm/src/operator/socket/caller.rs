@@ -1,0 +1,138 @@
+//! A client of the control socket, as the code that answers it sees it.
+
+use std::fs::File;
+use std::time::Duration;
+
+use crossbeam::channel::{Receiver, RecvTimeoutError};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::process::Uid;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+use weft_mad::{SmInfo, SmState};
+use weft_sm::Snapshot;
+
+use super::protocol::{self, Refusal, RefusalKind, Reply, Request};
+use crate::daemon::{Handle, Unanswered, View};
+
+/// How often a thread that waits for the daemon looks whether its client is still there.
+const CLIENT_POLL_INTERVAL: Duration = Duration::from_millis(200);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Owner,
+    Stranger,
+}
+
+impl Standing {
+    pub fn of(client: Option<Uid>, daemon: Uid) -> Self {
+        if client.is_some_and(|user| user.is_root() || user == daemon) { Self::Owner } else { Self::Stranger }
+    }
+
+    fn permit(self, request: &impl Request) -> Result<(), Refusal> {
+        if request.changes_anything() && self != Self::Owner {
+            return Err(RefusalKind::Forbidden.because("only root and the daemon's own user may change anything"));
+        }
+        Ok(())
+    }
+}
+
+/// What answers one command.
+pub struct Handler {
+    pub(super) command: &'static str,
+    pub(super) run: fn(&[u8], &Caller<'_>) -> Result<Box<RawValue>, Refusal>,
+}
+
+impl Handler {
+    pub const fn of<R: Request>() -> Self {
+        Self {
+            command: R::COMMAND,
+            run: |line, caller| {
+                let request: R = protocol::parse(line)?;
+                caller.standing.permit(&request)?;
+                encode(&request.answer(caller)?)
+            },
+        }
+    }
+}
+
+pub struct Caller<'a> {
+    pub daemon: &'a Handle,
+    pub(super) client: &'a File,
+    pub(super) standing: Standing,
+}
+
+impl Caller<'_> {
+    pub fn view(&self) -> Result<View, Refusal> {
+        Ok(self.daemon.view()?)
+    }
+
+    /// The subnet as of the last pass, or why this manager does not know it.
+    pub fn subnet(&self) -> Result<Snapshot, Refusal> {
+        let view = self.view()?;
+        view.observer.snapshot().ok_or_else(|| RefusalKind::NotMaster.because(explain_ignorance(&view)))
+    }
+
+    /// Waits for as long as the client does.
+    pub fn wait<T>(&self, outcome: &Receiver<T>) -> Result<T, Refusal> {
+        loop {
+            match outcome.recv_timeout(CLIENT_POLL_INTERVAL) {
+                Err(RecvTimeoutError::Timeout) if !self.has_hung_up() => {}
+                outcome => return outcome.map_err(|_| Unanswered.into()),
+            }
+        }
+    }
+
+    pub fn has_hung_up(&self) -> bool {
+        poll(&mut [PollFd::new(self.client, PollFlags::HUP)], Some(&Timespec::default())) == Ok(1)
+    }
+
+    /// Says what the daemon is doing, for a terminal to show. A client that has gone is noticed later.
+    pub fn progress(&self, activity: impl ToString) {
+        _ = protocol::send(self.client, &Reply { progress: Some(activity.to_string()), ..Reply::default() });
+    }
+
+    /// One item of a stream. It fails if the client has gone, or takes no more.
+    pub fn send_part(&self, part: &impl Serialize) -> Result<(), Refusal> {
+        let reply = Reply { part: Some(encode(part)?), ..Reply::default() };
+        protocol::send(self.client, &reply).map_err(|cause| RefusalKind::Unavailable.because(cause))
+    }
+}
+
+impl From<Unanswered> for Refusal {
+    fn from(cause: Unanswered) -> Self {
+        RefusalKind::Unavailable.because(cause)
+    }
+}
+
+fn encode(value: &impl Serialize) -> Result<Box<RawValue>, Refusal> {
+    to_raw_value(value).map_err(|cause| RefusalKind::Unavailable.because(format_args!("cannot write JSON: {cause}")))
+}
+
+fn explain_ignorance(view: &View) -> String {
+    let Some(seen) = view.observer.observe() else {
+        return format!("the port with GUID {} is away, or the manager is stuck", view.port_guid);
+    };
+    let master = seen.peers.iter().find(|peer| peer.state() == SmState::Master).map(SmInfo::guid);
+    match (seen.own.state(), master) {
+        (SmState::Master, _) => "this master has not routed the subnet yet".into(),
+        (_, Some(master)) => format!("only the master knows that, and it is on the port with GUID {master}"),
+        (_, None) => "only a master knows that, and this manager is not one; `weft status` says why".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::operator::requests::nodes::Nodes;
+    use crate::operator::requests::reload::Reload;
+
+    #[test]
+    fn anyone_may_ask_and_only_root_and_the_daemons_user_may_reload() {
+        let standings = [Some(0), Some(1000), Some(1001), None]
+            .map(|client: Option<u32>| Standing::of(client.map(Uid::from_raw), Uid::from_raw(1000)));
+        let refusals = standings.map(|standing| standing.permit(&Reload {}).err().map(|refusal| refusal.kind));
+        let forbidden = Some(RefusalKind::Forbidden);
+        assert_eq!(refusals, [None, None, forbidden, forbidden]);
+        assert!(standings.iter().all(|standing| standing.permit(&Nodes { name: None }).is_ok()));
+    }
+}

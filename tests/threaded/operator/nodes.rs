@@ -1,0 +1,46 @@
+//! `weft nodes`, and what all commands share: names, and the daemons that cannot answer.
+
+use weft_fabric::shapes;
+use weft_mad::NodeDescription;
+
+use crate::Bench;
+
+#[test]
+fn nodes_shows_the_addresses_that_the_ports_hold() {
+    let (bench, daemon) = Bench::managed(shapes::fat_tree2(8), &[]);
+    let table = daemon.weft(&["nodes"]).success();
+    let names: Vec<&str> = table.lines().filter_map(|line| line.split(' ').next()).collect();
+    assert_eq!((names.len(), &names[13..16], names[23]), (1 + 12 + 32, &["H0", "H1", "H2"][..], "H10"), "{table}");
+
+    let at = bench.port("H5", 1);
+    let (port, far) = bench.fabric.with(|it| (it.topology().port(at).clone(), it.topology().peer(at).unwrap()));
+    let entry = daemon.json(&["nodes", "H5"]);
+    let end_port = &entry["nodes"][0]["end_ports"][0];
+    assert_eq!((&end_port["lid"], &end_port["state"]), (&port.info.lid().0.into(), &"Active".into()));
+    assert_eq!(end_port["cabled_to"]["port"], far.number.0);
+    for name in [&port.guid.to_string(), &port.info.lid().to_string(), end_port["gid"].as_str().unwrap(), "h5:1"] {
+        assert_eq!(daemon.json(&["nodes", name]), entry, "{name}");
+    }
+    assert!(daemon.refusal(&["nodes", "H55"]).contains("called \"H55\"; the nearest are H5, H15, H25"));
+}
+
+#[test]
+fn a_description_stays_text() {
+    let mut topology = shapes::fat_tree2(4);
+    let (host, _) = topology.nodes().find(|(_, node)| node.description.bytes() == b"H3").unwrap();
+    topology.node_mut(host).description = NodeDescription::new("a\n\x1b[2J\t\"\u{202e}");
+    let (_bench, daemon) = Bench::managed(topology, &[]);
+    let shown = r"a\x0a\x1b[2J\x09\x22\xe2\x80\xae";
+    assert!(daemon.weft(&["nodes"]).success().contains(&format!("\n{shown}  adapter")));
+    assert_eq!(daemon.json(&["nodes", shown])["nodes"][0]["description"], shown);
+}
+
+#[test]
+fn a_standby_names_the_master_that_knows() {
+    let (bench, _master) = Bench::managed(shapes::fat_tree2(4), &["-p", "9"]);
+    let standby = bench.start("H1", &[]).unwrap();
+    standby.wait_for_line("Entering STANDBY state", 1);
+    let own = bench.port("H0", 1);
+    let guid = bench.fabric.with(|fabric| fabric.topology().port(own).guid);
+    assert!(standby.refusal(&["nodes"]).contains(&format!("it is on the port with GUID {guid}")));
+}
