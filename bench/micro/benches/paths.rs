@@ -68,6 +68,7 @@ fn subnet_up() -> (Snapshot, Vec<Destination>) {
         managers: Vec::new(),
         misaddressed: Default::default(),
         left_out: Vec::new(),
+        kept_out: Default::default(),
     };
     (snapshot, subnet.destinations)
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use weft_mad::{Guid, PortNum};
 
-use crate::{NodeId, Topology};
+use crate::{NodeId, PortRef, Topology};
 
 /// A switch's rank by GUID among the switches of one graph, or of the tables made for it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -51,6 +51,14 @@ impl SwitchGraph {
         let guids = nodes.iter().map(|&node| topology.node(node).guid()).collect();
         let port_counts = nodes.iter().map(|&node| topology.node(node).info.port_count()).collect();
         Self { guids, port_counts, trunks: nodes.iter().map(trunks_of).collect(), nodes }
+    }
+
+    /// The same switches with fewer trunks. `is_left_out` must say the same of both ends of a trunk.
+    pub fn without(mut self, is_left_out: impl Fn(PortRef) -> bool) -> Self {
+        for (node, trunks) in self.nodes.iter().zip(&mut self.trunks) {
+            trunks.retain(|trunk| !is_left_out(node.port(trunk.port)));
+        }
+        self
     }
 
     pub fn switch_count(&self) -> usize {

@@ -1,6 +1,6 @@
 //! What an engine is given, and what it returns.
 
-use weft_fabric::{ForwardingTables, PortRef, SwitchGraph, SwitchId, Topology};
+use weft_fabric::{ForwardingTables, Node, PortRef, SwitchGraph, SwitchId, Topology};
 use weft_mad::{Guid, Lid, LidRange, PortNum};
 
 use crate::change::Memo;
@@ -21,6 +21,20 @@ pub enum DestinationKind {
     Switch,
 }
 
+impl DestinationKind {
+    pub fn of(node: &Node) -> Self {
+        if node.is_switch() {
+            Self::Switch
+        } else if (node.info.vendor_id(), node.info.device_id()) == AGGREGATION_DEVICE
+            || node.description.bytes().ends_with(b"Aggregation Node")
+        {
+            Self::Aggregation
+        } else {
+            Self::Host
+        }
+    }
+}
+
 /// An end port, by the last switch on the way to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Destination {
@@ -36,16 +50,7 @@ pub struct Destination {
 impl Destination {
     /// `None` if the end port is cabled to another adapter.
     pub fn of(topology: &Topology, graph: &SwitchGraph, port: PortRef, lids: LidRange) -> Option<Self> {
-        let (node, last_hop) = (topology.node(port.node), topology.peer(port).unwrap_or(port));
-        let kind = if node.is_switch() {
-            DestinationKind::Switch
-        } else if (node.info.vendor_id(), node.info.device_id()) == AGGREGATION_DEVICE
-            || node.description.bytes().ends_with(b"Aggregation Node")
-        {
-            DestinationKind::Aggregation
-        } else {
-            DestinationKind::Host
-        };
+        let (kind, last_hop) = (DestinationKind::of(topology.node(port.node)), topology.peer(port).unwrap_or(port));
         let switch = graph.find(topology.node(last_hop.node).guid())?;
         Some(Self { guid: topology.port(port).guid, lids, switch, exit: last_hop.number, kind })
     }

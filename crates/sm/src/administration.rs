@@ -10,6 +10,7 @@ use weft_mad::{AttributeId, Guid, GuidBlock, Lid, Notice, Payload, SmInfo};
 use weft_routing::Routes;
 
 use crate::Cause;
+use crate::kept_out::KeptOut;
 
 pub trait Administration {
     /// Called before any link goes Active, and after every pass. No call may be skipped: a port that one snapshot
@@ -54,6 +55,8 @@ pub struct Snapshot {
     /// End ports that have not taken their LIDs, and may show another port's.
     pub misaddressed: BTreeSet<PortRef>,
     pub left_out: Vec<LeftOut>,
+    /// The trunks that are drained or held down. Unlike those left out, they are Active and in the topology.
+    pub kept_out: Arc<KeptOut>,
 }
 
 /// A link that is up, behind which something keeps failing. The topology has no cable there.

@@ -88,6 +88,7 @@ impl Fabric {
             managers: vec![*SmInfo::default().set_guid(ports[0].guid)],
             misaddressed: Default::default(),
             left_out: Vec::new(),
+            kept_out: Default::default(),
             routes: Default::default(),
         };
         Self { whole, ports }

@@ -108,6 +108,7 @@ impl Plan {
             managers: [own].into_iter().chain(others).collect(),
             misaddressed: known.unconfigured.iter().copied().filter(is_misaddressed).collect(),
             left_out: known.troubles.left_out().collect(),
+            kept_out: Arc::default(),
         }
     }
 }

@@ -1,0 +1,33 @@
+//! What an operator has drained.
+
+use std::collections::BTreeMap;
+
+use weft_mad::{Guid, PortNum};
+
+use super::{NamedPort, SwitchPort};
+
+/// By [`Drain::port`].
+pub type Drains = BTreeMap<SwitchPort, Drain>;
+/// Drains to add, or with `None` to remove.
+pub type DrainChanges = BTreeMap<SwitchPort, Option<Drain>>;
+
+/// A switch, or a cable. That of a cable holds for any trunk at either of its ports.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Drain {
+    /// Port 0 stands for the whole switch.
+    pub port: NamedPort,
+    /// `None` for a switch, and for a port that had no link when it was drained.
+    pub far: Option<NamedPort>,
+    /// The port GUID of the manager that was asked. Those of other subnets may share its file.
+    pub manager: Guid,
+}
+
+impl Drain {
+    pub fn is_of_switch(&self) -> bool {
+        self.port.at.port == PortNum::MANAGEMENT
+    }
+
+    pub fn ends(&self) -> impl Iterator<Item = NamedPort> + use<> {
+        [self.port].into_iter().chain(self.far)
+    }
+}
