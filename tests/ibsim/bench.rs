@@ -8,7 +8,7 @@ use tempfile::TempDir;
 use weft_fabric::{Topology, ibnetdiscover};
 use weft_mad::{Guid, Lid};
 
-use crate::common::{Log, Process, WEFTSM};
+use crate::common::{Log, Process, WEFT, WEFTSM};
 
 const PROMPT: &str = "sim> ";
 
@@ -69,6 +69,11 @@ impl Bench {
     pub fn tool(&self, node: &str, command_line: &str) -> String {
         let (program, arguments) = command_line.split_once(' ').unwrap_or((command_line, ""));
         self.attach(node, program, arguments).finish().success()
+    }
+
+    /// `weft`, which finds the daemon on `node` by its cache folder. `arguments` are split at spaces.
+    pub fn weft(&self, node: &str, arguments: &str) -> Process {
+        Process::start(Command::new(WEFT).args(arguments.split_whitespace()).env("OSM_CACHE_DIR", self.folder_of(node)))
     }
 
     pub fn weftsm(&self, node: &str, flags: &str) -> Manager {

@@ -10,6 +10,7 @@ mod beside_opensm;
 mod bring_up;
 mod credit_loops;
 mod dump_files;
+mod events;
 mod handover;
 mod links;
 mod stall;

@@ -20,6 +20,6 @@ mod traps;
 pub use administration::{Administration, Demands, GroupMember, LeftOut, Reading, Readings, Snapshot};
 pub use agenda::Order;
 pub use configuration::Configuration;
-pub use control::{Control, STALL, Statistics};
+pub use control::{Control, STALL, Standing, Statistics};
 pub use host::Host;
 pub use sweep::{Cause, Duty, manage};

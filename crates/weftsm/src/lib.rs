@@ -5,6 +5,7 @@
 mod configure;
 mod daemon;
 mod error;
+mod events;
 pub mod log;
 mod operator;
 mod port_choice;

@@ -1,5 +1,6 @@
 //! The program `weft`, asking the daemon.
 
+mod events;
 mod nodes;
 
 use std::process::Command;

@@ -6,6 +6,7 @@
 
 mod liaison;
 mod narrator;
+mod standing;
 mod sweep_side;
 mod watchdog;
 
@@ -26,6 +27,7 @@ use crate::election::{BEAT, Event};
 use crate::traps::{self, Babblers, Rejections, TrapLog};
 use liaison::Liaison;
 pub(crate) use liaison::{Contact, Epoch, OwnPort, Roster};
+pub use standing::Standing;
 use sweep_side::Sleeper;
 pub use watchdog::STALL;
 pub(crate) use watchdog::{GRACE, Phase};

@@ -35,6 +35,10 @@ impl Sleeper {
         self.awaited.is_some()
     }
 
+    pub fn is_at_rest(&self) -> bool {
+        matches!(self.awaited, Some((Awaited::Agenda { .. }, _)))
+    }
+
     pub fn alarm(&self) -> Option<Moment> {
         if let Some((Awaited::Agenda { until }, _)) = self.awaited { until } else { None }
     }

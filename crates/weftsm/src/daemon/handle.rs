@@ -10,6 +10,7 @@ use weft_sm::{Configuration, Order};
 
 use super::observer::Observer;
 use super::reloads::Outcome;
+use crate::events::Events;
 
 /// The main thread is never busy for this long, unless it is stuck.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -36,6 +37,7 @@ pub struct View {
     pub is_sweeping: bool,
     pub port_guid: Guid,
     pub observer: Observer,
+    pub events: Events,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -16,6 +16,7 @@ use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
 use weft_sm::{Administration, Control, Host, Snapshot};
 
+use crate::events::Events;
 use crate::store::Store;
 
 /// Nobody holds the control for this long, unless it is stuck.
@@ -42,6 +43,7 @@ pub struct LiveHost {
     transport: Arc<dyn Transport>,
     port: LocalPort,
     store: Arc<Store>,
+    pub events: Events,
     /// Cloned by each computation that is under way.
     computing: Arc<()>,
 }
@@ -54,6 +56,7 @@ impl LiveHost {
         is_sm: IsSmClaim,
         settings: &Settings,
         store: Arc<Store>,
+        events: Events,
     ) -> Self {
         let (is_sm, control) =
             (Mutex::new(IsSm::Held { _claim: is_sm }), Mutex::new(Control::new(port.guid, settings)));
@@ -61,7 +64,7 @@ impl LiveHost {
         let dumped = administrator.clone();
         store.follow(Arc::new(move || dumped.take_dump(Moment::START + started.elapsed())));
         let (sa_db_file, computing) = (settings.sa_db_file.clone(), Arc::default());
-        Self { is_sm, smi, control, administrator, sa_db_file, started, transport, port, store, computing }
+        Self { is_sm, smi, control, administrator, sa_db_file, started, transport, port, store, events, computing }
     }
 
     /// Acts on the deadlines that have passed, and returns the time to the next one, or `longest`.
@@ -90,7 +93,10 @@ impl LiveHost {
     }
 
     fn act_and_send<R>(&self, mut control: MutexGuard<'_, Control>, act: impl FnOnce(&mut Control, Moment) -> R) -> R {
+        let before = control.standing();
         let result = act(&mut control, self.now());
+        // Under the lock, so that changes of role keep their order.
+        self.events.note_manager(before, control.standing());
         let outgoing = control.take_outgoing();
         // A send to the local port runs the driver's firmware call, which must not hold up other threads.
         drop(control);
@@ -158,6 +164,7 @@ impl Host for LiveHost {
     }
 
     fn publish(&self, snapshot: Snapshot) {
+        self.events.note_subnet(&snapshot);
         self.store.dump(snapshot);
     }
 

@@ -24,6 +24,7 @@ use weft_mad::Guid;
 use weft_mad::transport::PortError;
 use weft_sm::{Configuration, Duty, Order};
 
+use crate::events::{Chronicler, Event, EventKind};
 use crate::log::{Destination, Log, LogOptions};
 use crate::operator::console::Console;
 use crate::operator::socket::ControlSocket;
@@ -57,6 +58,7 @@ pub struct Daemon {
     notices: Vec<String>,
     log: Log,
     store: Arc<Store>,
+    chronicler: Chronicler,
     port_guid: Guid,
     /// No port was named and none has had a link yet, as at boot while the links train.
     is_choice_open: bool,
@@ -98,6 +100,7 @@ impl Daemon {
             let (handle, calls) = Handle::new();
             let mut daemon = Self {
                 store: Arc::new(store.inspect_err(log_failed_start)?),
+                chronicler: Chronicler::start().map_err(StartError::from).inspect_err(log_failed_start)?,
                 invocation: invocation.clone(),
                 configuration: configuration.clone(),
                 notices,
@@ -187,6 +190,7 @@ impl Daemon {
                     configuration: self.configuration.clone(),
                     is_sweeping: self.is_sweeping,
                     port_guid: self.port_guid,
+                    events: self.chronicler.events().clone(),
                     observer: self.session.as_ref().map(Session::observer).unwrap_or_default(),
                 });
             }
@@ -215,7 +219,8 @@ impl Daemon {
         configuration.settings.reassign_lids &= !self.store.has_had_lids();
         configuration.settings.sm_inactive = self.was_inactive.unwrap_or(configuration.settings.sm_inactive);
         let guid = port.smi.guid;
-        self.session = Some(Session::start(&self.site.transport, port, &Arc::new(configuration), duty, &self.store)?);
+        let (configuration, events) = (Arc::new(configuration), self.chronicler.events());
+        self.session = Some(Session::start(&self.site.transport, port, &configuration, duty, &self.store, events)?);
         if std::mem::replace(&mut self.port_guid, guid) != guid {
             self.open_socket();
         }
@@ -229,6 +234,9 @@ impl Daemon {
     fn detach(&mut self, cause: &PortError) {
         warn!(target: "system", "Lost the port with GUID {}: {cause}. Waiting for it to return", self.port_guid);
         self.was_inactive = self.session.take().and_then(|session| session.is_inactive());
+        self.chronicler.events().note_new_role();
+        let message = format!("The manager has lost its port with GUID {}: {cause}", self.port_guid);
+        self.chronicler.events().record(Event::new(EventKind::PortLost, message));
     }
 
     fn poll_port(&mut self) {

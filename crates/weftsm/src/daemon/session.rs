@@ -31,6 +31,7 @@ use super::host::LiveHost;
 use super::loops::{LONGEST_WAIT, Shared, wait_for};
 use super::observer::Observer;
 use crate::StartError;
+use crate::events::Events;
 use crate::port_choice::ChosenPort;
 use crate::store::Store;
 
@@ -61,6 +62,7 @@ impl Session {
         configuration: &Arc<Configuration>,
         duty: Duty,
         store: &Arc<Store>,
+        events: &Events,
     ) -> Result<Self, StartError> {
         let on_smi = |cause| StartError::Port { port: port.smi.clone(), cause };
         let on_gsi = |cause| StartError::Port { port: port.gsi.clone(), cause };
@@ -69,8 +71,8 @@ impl Session {
         let gsi = transport.open(&port.gsi, QueuePair::Gsi).map_err(on_gsi)?;
         let is_sm = transport.claim_is_sm(&port.smi).map_err(on_smi)?;
 
-        let host =
-            LiveHost::new(transport.clone(), port.smi.clone(), smi, is_sm, &configuration.settings, store.clone());
+        let (settings, events) = (&configuration.settings, events.clone());
+        let host = LiveHost::new(transport.clone(), port.smi.clone(), smi, is_sm, settings, store.clone(), events);
         let (parker, (sender, endings)) = (Parker::new(), channel::bounded(1));
         let shared = Arc::new(Shared::new(host, gsi, parker.unparker().clone(), sender));
         let mut session = Self {

@@ -1,5 +1,6 @@
 //! Accepts the connections to a listening socket, and gives a bounded number of them a thread each.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io;
 use std::os::fd::OwnedFd;
@@ -49,6 +50,16 @@ impl Drop for Acceptor {
     }
 }
 
+/// A client's place among some [`Seats`], until it is dropped.
+pub struct Seat(Cell<Arc<()>>);
+
+impl Seat {
+    /// Returns whether there was room.
+    pub fn move_to(&self, seats: &Seats) -> bool {
+        seats.take().map(|other| self.0.swap(&other.0)).is_some()
+    }
+}
+
 /// Room for so many clients at once.
 pub struct Seats {
     count: usize,
@@ -61,15 +72,22 @@ impl Seats {
         Self { count, taken: Arc::default() }
     }
 
-    /// Gives the client back if there is no room.
-    pub fn serve(&self, client: File, converse: impl FnOnce(&File) -> io::Result<()> + Send + 'static) -> Option<File> {
-        if Arc::strong_count(&self.taken) > self.count {
-            return Some(client);
-        }
+    fn take(&self) -> Option<Seat> {
         let seat = self.taken.clone();
+        // One of the count is `self`.
+        (Arc::strong_count(&seat) <= self.count + 1).then(|| Seat(Cell::new(seat)))
+    }
+
+    /// Gives the client back if there is no room.
+    pub fn serve(
+        &self,
+        client: File,
+        converse: impl FnOnce(&File, &Seat) -> io::Result<()> + Send + 'static,
+    ) -> Option<File> {
+        let Some(seat) = self.take() else { return Some(client) };
         let report = |cause| debug!("Dropped a client: {cause}");
         let work = move || {
-            converse(&client).unwrap_or_else(report);
+            converse(&client, &seat).unwrap_or_else(report);
             // Before the client sees the end, so that it may come straight back.
             drop(seat);
         };

@@ -2,6 +2,7 @@
 
 mod asking;
 mod config;
+mod events;
 mod fabric;
 mod manual;
 mod nodes;
@@ -28,6 +29,7 @@ struct CommandLine {
 #[derive(Subcommand)]
 enum Command {
     Config(config::Arguments),
+    Events(events::Arguments),
     Manual(manual::Arguments),
     Nodes(nodes::Arguments),
     Reload(reload::Arguments),
@@ -66,6 +68,7 @@ pub fn load_fabric(argument: &std::path::Path) -> Result<weft_fabric::Topology, 
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let outcome = match CommandLine::parse_from(arguments).command {
         Command::Config(arguments) => config::run(arguments),
+        Command::Events(arguments) => events::run(arguments),
         Command::Manual(arguments) => manual::run(&arguments),
         Command::Nodes(arguments) => nodes::run(arguments),
         Command::Reload(arguments) => reload::run(&arguments),
@@ -79,10 +82,14 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     status.into()
 }
 
-/// A reader that has had enough, as `head` has, is no failure.
 fn print(text: &str) -> Result<(), Failure> {
     let mut stdout = io::stdout();
-    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+    check_written(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
+}
+
+/// A reader that has had enough, as `head` has, is no failure.
+fn check_written(outcome: io::Result<()>) -> Result<(), Failure> {
+    match outcome {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
             Err(Failure::new(format!("cannot write the output: {cause}")))
         }

@@ -74,7 +74,7 @@ fn listen(port: u16, daemon: Handle) -> io::Result<Acceptor> {
     let seats = Seats::new(MAX_CLIENTS);
     Acceptor::start("console", listener.into(), move |client| {
         let daemon = daemon.clone();
-        let converse = move |client: &File| Dialogue::new(client, client, Access::Loopback, &daemon).hold();
+        let converse = move |client: &File, _: &_| Dialogue::new(client, client, Access::Loopback, &daemon).hold();
         if let Some(mut client) = seats.serve(client, converse) {
             _ = client.write_all(format!("The console has {MAX_CLIENTS} connections already\n").as_bytes());
         }

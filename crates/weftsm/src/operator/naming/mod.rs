@@ -1,15 +1,17 @@
 //! What the operator calls nodes and ports. Every name that `weft` prints can be given back to it.
 
+mod bearers;
 mod find;
 mod order;
 
-use std::collections::HashMap;
+use std::borrow::Cow;
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 use weft_fabric::{NodeId, PortRef, Topology};
-use weft_mad::{Guid, NodeDescription, Payload};
+use weft_mad::Guid;
 
+pub use bearers::Bearers;
 pub use find::{NameError, Named};
 pub use order::natural_key;
 
@@ -73,14 +75,14 @@ impl fmt::Display for PortName {
 /// The names of one topology. Making it costs a look at each node.
 pub struct Names<'a> {
     pub topology: &'a Topology,
-    bearers: HashMap<Payload, usize>,
+    bearers: Cow<'a, Bearers>,
 }
 
 impl<'a> Names<'a> {
     pub fn new(topology: &'a Topology) -> Self {
-        let mut bearers = HashMap::new();
-        topology.nodes().for_each(|(_, node)| *bearers.entry(key(node.name())).or_default() += 1);
-        Self { topology, bearers }
+        let mut bearers = Bearers::default();
+        bearers.follow(&Topology::default(), topology);
+        Self { topology, bearers: Cow::Owned(bearers) }
     }
 
     /// From the node name map, or else the description, as one harmless line. Unmanaged switches all have the same
@@ -89,7 +91,7 @@ impl<'a> Names<'a> {
         let node = self.topology.node(id);
         match node.name().to_string().trim() {
             "" => node.guid().to_string(),
-            name if self.bearers[&key(node.name())] > 1 => format!("{name} ({})", node.guid()),
+            name if self.bearers.is_shared(node) => format!("{name} ({})", node.guid()),
             name => name.into(),
         }
     }
@@ -118,11 +120,4 @@ impl<'a> Names<'a> {
         nodes.dedup();
         Ok(nodes)
     }
-}
-
-/// Without the blanks around it, and whatever follows its end.
-fn key(name: NodeDescription) -> Payload {
-    let (text, mut key) = (name.bytes().trim_ascii(), NodeDescription::default().0);
-    key[..text.len()].copy_from_slice(text);
-    key
 }

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use crossbeam::channel::{Receiver, RecvTimeoutError};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::process::Uid;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
@@ -13,9 +14,12 @@ use weft_sm::Snapshot;
 
 use super::protocol::{self, Refusal, RefusalKind, Reply, Request};
 use crate::daemon::{Handle, Unanswered, View};
+use crate::operator::acceptor::{Seat, Seats};
 
 /// How often a thread that waits for the daemon looks whether its client is still there.
 const CLIENT_POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// Of each [`Standing`].
+pub const MAX_FOLLOWERS: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Standing {
@@ -59,6 +63,8 @@ pub struct Caller<'a> {
     pub daemon: &'a Handle,
     pub(super) client: &'a File,
     pub(super) standing: Standing,
+    pub(super) seat: &'a Seat,
+    pub(super) followers: &'a Seats,
 }
 
 impl Caller<'_> {
@@ -89,6 +95,16 @@ impl Caller<'_> {
     /// Says what the daemon is doing, for a terminal to show. A client that has gone is noticed later.
     pub fn progress(&self, activity: impl ToString) {
         _ = protocol::send(self.client, &Reply { progress: Some(activity.to_string()), ..Reply::default() });
+    }
+
+    /// For a stream without an end. The client gives up its seat for one that no other command needs, and so may take
+    /// as long as it likes to read.
+    pub fn become_follower(&self) -> Result<(), Refusal> {
+        if !self.seat.move_to(self.followers) {
+            let cause = format!("the daemon has {MAX_FOLLOWERS} followers already");
+            return Err(RefusalKind::Unavailable.because(cause));
+        }
+        set_socket_timeout(self.client, Timeout::Send, None).map_err(|cause| RefusalKind::Unavailable.because(cause))
     }
 
     /// One item of a stream. It fails if the client has gone, or takes no more.

@@ -5,6 +5,7 @@ use std::io::{self, ErrorKind};
 use std::os::unix::fs::{DirBuilderExt, FileTypeExt, MetadataExt, PermissionsExt};
 use std::os::unix::net::UnixListener;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::time::Duration;
 
 use rustix::net::sockopt::socket_peercred;
@@ -13,11 +14,11 @@ use serde_json::value::RawValue;
 use tracing::{error, info};
 use weft_mad::Guid;
 
-use super::caller::{Caller, Standing};
+use super::caller::{Caller, MAX_FOLLOWERS, Standing};
 use super::place;
 use super::protocol::{self, Heading, Refusal, RefusalKind, Reply};
 use crate::daemon::Handle;
-use crate::operator::acceptor::{Acceptor, Seats};
+use crate::operator::acceptor::{Acceptor, Seat, Seats};
 use crate::operator::lines::{Input, Lines};
 use crate::operator::requests::HANDLERS;
 
@@ -51,11 +52,14 @@ impl ControlSocket {
         let listener = UnixListener::bind(path)?;
         // What a client may do follows from its user.
         fs::set_permissions(path, Permissions::from_mode(0o666))?;
-        let (owners, strangers) = (Seats::new(MAX_CLIENTS), Seats::new(MAX_CLIENTS));
+        let [owners, strangers] = [(); 2].map(|()| (Seats::new(MAX_CLIENTS), Arc::new(Seats::new(MAX_FOLLOWERS))));
         let admit = move |client: File| {
             let standing = Standing::of(socket_peercred(&client).ok().map(|peer| peer.uid), geteuid());
-            let (seats, daemon) = (if standing == Standing::Owner { &owners } else { &strangers }, daemon.clone());
-            let talk = move |client: &File| converse(&Caller { daemon: &daemon, client, standing });
+            let (seats, followers) = if standing == Standing::Owner { &owners } else { &strangers };
+            let (daemon, followers) = (daemon.clone(), followers.clone());
+            let talk = move |client: &File, seat: &Seat| {
+                converse(&Caller { daemon: &daemon, client, standing, seat, followers: &followers })
+            };
             if let Some(client) = seats.serve(client, talk) {
                 let cause = format!("the daemon has {MAX_CLIENTS} clients already");
                 _ = conclude(&client, Err(RefusalKind::Unavailable.because(cause)));

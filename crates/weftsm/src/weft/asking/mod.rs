@@ -36,7 +36,6 @@ impl Asking {
     }
 
     /// Hands each part of a stream to `take`, until that has had enough or the daemon ends it. There is no timeout.
-    #[allow(dead_code)]
     pub fn follow<P: DeserializeOwned>(
         &self,
         request: &impl Request,

@@ -1,0 +1,50 @@
+//! The hosts to which routes cross a trunk.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use weft_fabric::{ForwardingTables, NodeId, PortRef, Topology};
+use weft_mad::{Guid, Lid, PortNum};
+
+/// For each of `exits`, the hosts that some host's route reaches by it. It costs a look at each host for each switch of
+/// `exits`, which is less than routing around them has cost.
+pub fn hosts_behind(
+    topology: &Topology,
+    tables: &ForwardingTables,
+    exits: impl Iterator<Item = PortRef>,
+) -> BTreeMap<PortRef, Vec<Guid>> {
+    let mut found: BTreeMap<PortRef, Vec<Guid>> = exits.map(|exit| (exit, Vec::new())).collect();
+    let switches = BTreeSet::from_iter(found.keys().map(|exit| exit.node));
+    if switches.is_empty() {
+        return found;
+    }
+    let hosts = topology.end_ports().filter(|port| !topology.node(port.node).is_switch());
+    let lids = |port: PortRef| topology.port(port).info.lids().into_iter().flat_map(|range| range.lids());
+    let hosts = Vec::from_iter(hosts.flat_map(|port| lids(port).map(move |lid| (lid, port.node))));
+    for switch in switches {
+        let Some(table) = tables.find(topology.node(switch).guid()) else { continue };
+        for &(lid, host) in &hosts {
+            let behind = found.get_mut(&switch.port(tables.port(table, lid)));
+            behind.filter(|_| is_fed(topology, tables, switch, lid)).into_iter().for_each(|behind| {
+                behind.push(topology.node(host).guid());
+            });
+        }
+    }
+    found
+}
+
+/// Whether a host's packets for `lid` come to the switch. A spine has an entry for every host, and most carry nothing.
+fn is_fed(topology: &Topology, tables: &ForwardingTables, switch: NodeId, lid: Lid) -> bool {
+    let exit = |id: NodeId| tables.find(topology.node(id).guid()).map_or(PortNum::NONE, |it| tables.port(it, lid));
+    let (mut upstream, mut seen) = (vec![switch], BTreeSet::from([switch]));
+    while let Some(switch) = upstream.pop() {
+        for (_, far) in topology.links_of(switch) {
+            if !topology.node(far.node).is_switch() {
+                return true;
+            }
+            if exit(far.node) == far.number && seen.insert(far.node) {
+                upstream.push(far.node);
+            }
+        }
+    }
+    false
+}

@@ -1,0 +1,176 @@
+//! What has happened to the subnet and to this manager, one event for each incident.
+//!
+//! ```text
+//! sweep --- snapshots ---> chronicle thread --- incidents ---> journal ---> a thread for each follower
+//! any thread ------------- Events::record -------------------------^
+//! ```
+//!
+//! Nobody waits for the chronicle or for a follower. Both sleep while nothing happens.
+
+mod chronicle;
+mod crossings;
+mod difference;
+mod event;
+mod incident;
+mod journal;
+mod kept_out;
+mod lost;
+#[cfg(test)]
+mod tests;
+pub mod wording;
+
+use std::convert::Infallible;
+use std::io;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::Instant;
+
+use crossbeam::channel::{self, Receiver, Sender};
+use crossbeam::queue::ArrayQueue;
+use crossbeam::sync::{Parker, Unparker};
+use jiff::Timestamp;
+use parking_lot::Mutex;
+use weft_sm::{Snapshot, Standing};
+
+use crate::StartError;
+use chronicle::{Chronicle, Subnet};
+pub use event::{Cable, Event, EventKind, Gravity};
+use incident::Time;
+use journal::Journal;
+pub use lost::LostCable;
+use lost::LostCables;
+
+/// If more wait, the oldest is dropped. That loses only what a later one has undone.
+const MOST_WAITING: usize = 8;
+
+enum Input {
+    Subnet(Box<Subnet>, Time),
+    NewRole,
+}
+
+/// It is disconnected by the next event, which wakes all who wait for it.
+pub type Bell = Receiver<Infallible>;
+
+/// Any thread may have one.
+#[derive(Clone)]
+pub struct Events(Arc<Shared>);
+
+struct Shared {
+    /// The bell is `None` once the daemon has stopped.
+    journal: Mutex<(Journal, Option<(Sender<Infallible>, Bell)>)>,
+    lost: Arc<Mutex<LostCables>>,
+    inputs: ArrayQueue<Input>,
+    is_sweeping: AtomicBool,
+    chronicler: Unparker,
+}
+
+/// Dropping it ends the chronicle's thread, and those of the followers.
+pub struct Chronicler(Events);
+
+impl Chronicler {
+    pub fn start() -> io::Result<Self> {
+        let parker = Parker::new();
+        let events = Events(Arc::new(Shared {
+            journal: Mutex::new((Journal::default(), Some(channel::bounded(0)))),
+            lost: Arc::default(),
+            inputs: ArrayQueue::new(MOST_WAITING),
+            is_sweeping: false.into(),
+            chronicler: parker.unparker().clone(),
+        }));
+        let own = events.clone();
+        crate::daemon::spawn("chronicle", move || own.keep_chronicle(&parker))?;
+        Ok(Self(events))
+    }
+
+    pub fn events(&self) -> &Events {
+        &self.0
+    }
+}
+
+impl Drop for Chronicler {
+    fn drop(&mut self) {
+        self.0.0.journal.lock().1 = None;
+        self.0.0.chronicler.unpark();
+    }
+}
+
+impl Events {
+    pub fn record(&self, event: Event) {
+        let (journal, bell) = &mut *self.0.journal.lock();
+        journal.push(event);
+        *bell = bell.take().map(|_| channel::bounded(0));
+    }
+
+    /// The events with higher numbers, and what tells of the next one unless the daemon has stopped.
+    pub fn after(&self, sequence: u64) -> (Vec<Arc<Event>>, Option<Bell>) {
+        let (journal, bell) = &*self.0.journal.lock();
+        (journal.after(sequence), bell.as_ref().map(|(_, bell)| bell.clone()))
+    }
+
+    /// Those that this manager has seen go down, and whose ports have had no cable since.
+    pub fn lost_cables(&self) -> Vec<Arc<LostCable>> {
+        self.0.lost.lock().all()
+    }
+
+    /// A reload is how an operator says that the missing cables are gone for good.
+    pub fn note_reload(&self, outcome: Result<&[String], &StartError>) {
+        self.record(match outcome {
+            Ok(changes) => {
+                let forgotten = std::mem::take(&mut *self.0.lost.lock());
+                Event::new(EventKind::Reloaded, wording::of_reload(changes, forgotten.all().len()))
+            }
+            Err(cause) => {
+                Event::new(EventKind::ReloadFailed, format!("A reload has failed, and changed nothing: {cause}"))
+            }
+        });
+    }
+
+    pub fn note_subnet(&self, snapshot: &Snapshot) {
+        let Snapshot { topology, tables, left_out, kept_out, .. } = snapshot;
+        let (left_out, kept_out) = (left_out.clone(), kept_out.clone());
+        let subnet = Subnet { topology: topology.clone(), tables: Some(tables.clone()), left_out, kept_out };
+        self.send(Input::Subnet(Box::new(subnet), Time { instant: Instant::now(), timestamp: Timestamp::now() }));
+    }
+
+    pub fn note_new_role(&self) {
+        self.send(Input::NewRole);
+    }
+
+    /// Called for each turn at the control, so it costs next to nothing unless the role has changed.
+    pub fn note_manager(&self, before: Standing, after: Standing) {
+        if before.is_sweeping != after.is_sweeping {
+            self.0.is_sweeping.store(after.is_sweeping, Ordering::Relaxed);
+        }
+        if before.state != after.state {
+            self.note_new_role();
+        }
+        wording::of_standing(before, after).into_iter().for_each(|event| self.record(event));
+    }
+
+    fn send(&self, input: Input) {
+        self.0.inputs.force_push(input);
+        self.0.chronicler.unpark();
+    }
+
+    fn keep_chronicle(&self, parker: &Parker) {
+        let mut chronicle = Chronicle::new(self.0.lost.clone());
+        while self.0.journal.lock().1.is_some() {
+            let (now, due) = (Instant::now(), chronicle.due());
+            let events = match self.0.inputs.pop() {
+                Some(Input::Subnet(subnet, time)) => chronicle.compare(*subnet, time),
+                Some(Input::NewRole) => chronicle.note_new_role(),
+                None if due.is_some_and(|due| due <= now) => {
+                    if self.0.is_sweeping.load(Ordering::Relaxed) {
+                        chronicle.note_busy(now);
+                    }
+                    chronicle.tick(now)
+                }
+                None => {
+                    due.map_or_else(|| parker.park(), |due| parker.park_deadline(due));
+                    continue;
+                }
+            };
+            events.into_iter().for_each(|event| self.record(event));
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! How many nodes bear each name.
+
+use std::borrow::Cow;
+use std::collections::HashMap;
+
+use weft_fabric::{Node, Topology};
+use weft_mad::{NodeDescription, Payload};
+
+use super::Names;
+
+#[derive(Clone, Default)]
+pub struct Bearers(HashMap<Payload, usize>);
+
+impl Bearers {
+    /// From those of `old` to those of `new`, at the cost of the nodes that they do not share.
+    pub fn follow(&mut self, old: &Topology, new: &Topology) {
+        for id in new.unshared_nodes(old) {
+            new.get(id).into_iter().for_each(|node| *self.0.entry(key(node)).or_default() += 1);
+            let Some(name) = old.get(id).map(key) else { continue };
+            if let Some(count @ 2..) = self.0.remove(&name) {
+                self.0.insert(name, count - 1);
+            }
+        }
+    }
+
+    /// `topology` is the one last followed.
+    pub fn names<'a>(&'a self, topology: &'a Topology) -> Names<'a> {
+        Names { topology, bearers: Cow::Borrowed(self) }
+    }
+
+    pub(super) fn is_shared(&self, node: &Node) -> bool {
+        self.0.get(&key(node)).is_some_and(|&count| count > 1)
+    }
+}
+
+/// Its name without the blanks around it, and whatever follows its end.
+fn key(node: &Node) -> Payload {
+    let name = node.name();
+    let (text, mut key) = (name.bytes().trim_ascii(), NodeDescription::default().0);
+    key[..text.len()].copy_from_slice(text);
+    key
+}

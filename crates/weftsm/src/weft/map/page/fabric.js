@@ -1,0 +1,119 @@
+// @ts-check
+// The page's data, as docs/map.md describes it, and the same with its references resolved.
+
+/**
+ * @typedef {"warning" | "critical"} Severity
+ * @typedef {{node_guid: string, port: number}} PortData
+ * @typedef {{port: number, guid: string, lid: number | null}} Address
+ * @typedef {{guid: string, name: string, type: string, tier: number | null, is_manager: boolean, addresses: Address[]}} NodeData
+ * @typedef {{ends: (PortData & {routes: number | null})[], rate: string}} LinkData
+ * @typedef {{severity: Severity, message: string, ports: PortData[]}} FindingData
+ * @typedef {{title: string, time: string, engine: string | null, nodes: NodeData[], links: LinkData[], findings: FindingData[]}} MapData
+ *
+ * @typedef {NodeData & {is: "device", label: string, cables: Cable[], faults: Fault[]}} Device
+ * @typedef {{device: Device, port: number, routes: number | null}} End
+ * @typedef {{is: "cable", ends: End[], rate: string | null, load: number | null, faults: Fault[]}} Cable A missing one has no rate.
+ * @typedef {{is: "fault", severity: Severity, message: string, subjects: (Device | Cable)[]}} Fault
+ * @typedef {Device | Cable | Fault} Thing
+ * @typedef {{devices: Device[], cables: Cable[], faults: Fault[], fullLoad: number}} Fabric
+ */
+
+/** @type {(data: MapData) => Fabric} */
+function resolve(data) {
+  /** @type {Device[]} */
+  const devices = data.nodes.map((node) => ({ ...node, is: "device", label: labelOf(node), cables: [], faults: [] }));
+  const collator = new Intl.Collator("en", { numeric: true });
+  devices.sort((one, other) => collator.compare(one.label, other.label));
+  const byGuid = new Map(devices.map((device) => [device.guid, device]));
+  /** @type {(ports: (PortData & {routes?: number | null})[]) => End[]} */
+  const endsOf = (ports) => ports.flatMap(({ node_guid, port, routes = null }) => {
+    const device = byGuid.get(node_guid);
+    return device ? [{ device, port, routes }] : [];
+  });
+  /** @type {Cable[]} */
+  const cables = [];
+  /** @type {(ends: End[], rate: string | null) => Cable} */
+  const join = (ends, rate) => {
+    const load = ends[0].routes === null ? null : Math.max(...ends.map((end) => end.routes ?? 0));
+    /** @type {Cable} */
+    const cable = { is: "cable", ends, rate, load, faults: [] };
+    new Set(ends.map((end) => end.device)).forEach((device) => device.cables.push(cable));
+    cables.push(cable);
+    return cable;
+  };
+  data.links.forEach((link) => join(endsOf(link.ends), link.rate));
+
+  const faults = data.findings.map(({ severity, message, ports }) => {
+    const ends = endsOf(ports);
+    const isMissingCable = ends.length === 2 && ports.length === 2 && ends.every((end) => end.port > 0 && !cableAt(end));
+    const subjects = isMissingCable ? [join(ends, null)] : [...new Set(ends.map((end) => cableAt(end) ?? end.device))];
+    /** @type {Fault} */
+    const fault = { is: "fault", severity, message, subjects };
+    subjects.forEach((subject) => subject.faults.push(fault));
+    return fault;
+  });
+
+  // An even spread stays in the middle of the colours, so that only a trunk with more than its share stands out.
+  const loads = cables.flatMap((cable) => cable.load || []).sort((one, other) => one - other);
+  const fullLoad = Math.max(loads[loads.length - 1] ?? 0, 2 * (loads[loads.length >> 1] ?? 0));
+  return { devices, cables, faults, fullLoad };
+}
+
+/**
+ * A managed switch describes itself as `MF0;leaf-3:MQM8700/U1`.
+ * @type {(node: NodeData) => string}
+ */
+function labelOf(node) {
+  return /^MF\d+;([^:]+):[^/]+\/U1$/.exec(node.name)?.[1] ?? (node.name.replace(/^MF\d+;/, "") || node.guid);
+}
+
+/** @type {(end: End) => Cable | undefined} */
+function cableAt({ device, port }) {
+  return device.cables.find((cable) => cable.ends.some((end) => end.device === device && end.port === port));
+}
+
+/**
+ * The end at `device`, and then the other.
+ * @type {(cable: Cable, device: Device) => End[]}
+ */
+function seenFrom({ ends }, device) {
+  return ends[0].device === device ? ends : [ends[1], ends[0]];
+}
+
+/** @type {(device: Device) => boolean} */
+function isSwitch(device) {
+  return device.type === "switch";
+}
+
+/**
+ * The switches at the far ends of the cables that are there.
+ * @type {(device: Device) => Device[]}
+ */
+function switchesAround(device) {
+  return device.cables.filter((cable) => cable.rate).map((cable) => seenFrom(cable, device)[1].device).filter(isSwitch);
+}
+
+/** @type {(faults: Fault[]) => Severity | undefined} */
+function worst(faults) {
+  return faults.some((fault) => fault.severity === "critical") ? "critical" : faults[0]?.severity;
+}
+
+/**
+ * A whole name, GUID or LID finds that node alone. Otherwise, a part of a name or GUID is enough.
+ * @type {(fabric: Fabric, query: string) => Device[]}
+ */
+function find({ devices }, query) {
+  const text = query.trim().toLowerCase();
+  const lid = Number(text.replace(/^lid\s*/, ""));
+  /** @type {(device: Device) => string[]} */
+  const guids = (device) => [device.guid, ...device.addresses.map((address) => address.guid)];
+  /** @type {(device: Device) => boolean} */
+  const isNamed = (device) =>
+    [device.name, device.label, device.name.split(" ")[0], ...guids(device)].some((it) => it.toLowerCase() === text) ||
+    device.addresses.some((address) => address.lid === lid);
+  /** @type {(device: Device) => boolean} */
+  const isLike = (device) =>
+    device.name.toLowerCase().includes(text) || (text.length >= 4 && guids(device).some((guid) => guid.includes(text)));
+  const named = text ? devices.filter(isNamed) : [];
+  return named.length || !text ? named : devices.filter(isLike);
+}

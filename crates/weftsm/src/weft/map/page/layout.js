@@ -1,0 +1,104 @@
+// @ts-check
+// Where everything is drawn. A switch is a box, with a chip for each of its hosts' ports below it.
+
+/**
+ * @typedef {{x: number, y: number}} Point
+ * @typedef {Point & {w: number, h: number}} Area
+ * @typedef {Area & {device: Device, cable: Cable}} Chip
+ * @typedef {Area & {device: Device, chips: Chip[], tray: Area, frame?: Frame}} Box The tray holds the chips.
+ * @typedef {Area & {title: string}} Frame
+ * @typedef {{points: Point[], load: number | null}} Bundle Stands for many trunks, and has the load of the busiest.
+ * @typedef {{cable: Cable, from: Point, to: Point, isQuiet: boolean}} Line A quiet one shows only if chosen or faulty.
+ * @typedef {{frames: Frame[], bundles: Bundle[], captions: (Point & {text: string})[]}} Scenery
+ * @typedef {Scenery & {boxes: Box[], lines: Line[], places: Map<Device, Area[]>, bounds: Area}} Layout
+ */
+
+const BOX = { w: 112, h: 40 };
+const CHIP_HEIGHT = 24;
+const GAP = 14;
+/** Of the window that a layout should fill. */
+const ASPECT = 1.45;
+
+/** @type {(fabric: Fabric) => Layout} */
+function layOut({ devices, cables }) {
+  const boxes = devices.filter((device) => isSwitch(device) || !switchesAround(device).length).map(boxOf);
+  const isTree = boxes.length > 0 && boxes.every((box) => box.device.tier !== null);
+  const scenery = isTree ? placeByTier(boxes) : placeByDistance(boxes);
+  /** @type {Map<Device, Area[]>} */
+  const places = new Map(devices.map((device) => [device, []]));
+  boxes.flatMap((box) => [box, ...box.chips]).forEach((place) => places.get(place.device)?.push(place));
+
+  const boxAt = new Map(boxes.map((box) => [box.device, box]));
+  const lines = cables.flatMap((cable) => {
+    const [one, other] = cable.ends.map((end) => boxAt.get(end.device));
+    if (!one || !other) return [];
+    const isQuiet = scenery.bundles.length > 0 && one.frame !== other.frame;
+    const [from, to] = [plug(one, other, cable, isTree), plug(other, one, cable, isTree)];
+    return [{ cable, from, to, isQuiet }];
+  });
+  const bounds = around([...boxes, ...boxes.map((box) => box.tray), ...scenery.frames]);
+  return { ...scenery, boxes, lines, places, bounds };
+}
+
+/** @type {(device: Device) => Box} */
+function boxOf(device) {
+  const toHosts = device.cables.filter((cable) => cable.rate && !isSwitch(seenFrom(cable, device)[1].device));
+  toHosts.sort((one, other) => seenFrom(one, device)[0].port - seenFrom(other, device)[0].port);
+  const chips = toHosts.map((cable) => ({ x: 0, y: 0, w: BOX.w, h: CHIP_HEIGHT, device: seenFrom(cable, device)[1].device, cable }));
+  return { x: 0, y: 0, ...BOX, device, chips: isSwitch(device) ? chips : [], tray: { x: 0, y: 0, w: 0, h: 0 } };
+}
+
+/**
+ * The room that a box takes with its chips in so many columns.
+ * @type {(box: Box, columns: number) => {w: number, h: number}}
+ */
+function footprint({ chips, h }, columns) {
+  const rows = Math.ceil(chips.length / columns);
+  return { w: BOX.w * Math.max(1, Math.min(columns, chips.length)), h: h + (rows && GAP + rows * CHIP_HEIGHT) };
+}
+
+/**
+ * The point is the middle of the box's upper edge.
+ * @type {(box: Box, point: Point, columns: number) => void}
+ */
+function put(box, { x, y }, columns) {
+  const { w, h } = footprint(box, columns);
+  Object.assign(box, { x: x - box.w / 2, y });
+  box.tray = box.chips.length ? { x: x - w / 2, y: y + box.h + GAP, w, h: h - box.h - GAP } : { x, y, w: 0, h: 0 };
+  box.chips.forEach((chip, at) => {
+    Object.assign(chip, { x: box.tray.x + (at % columns) * BOX.w, y: box.tray.y + Math.floor(at / columns) * CHIP_HEIGHT });
+  });
+}
+
+/**
+ * Where a cable meets a box. Cables to the same neighbour lie side by side, so that each can be seen and clicked.
+ * @type {(box: Box, far: Box, cable: Cable, isTree: boolean) => Point}
+ */
+function plug(box, far, cable, isTree) {
+  const parallel = box.device.cables.filter((other) => seenFrom(other, box.device)[1].device === far.device);
+  const shift = (parallel.indexOf(cable) + 0.5) / parallel.length - 0.5;
+  const { x, y } = middle(box);
+  if (isTree && far.y !== box.y) return { x: x + 0.7 * shift * box.w, y: far.y < box.y ? box.y : box.y + box.h };
+  const isLevel = Math.abs(far.x - box.x) > Math.abs(far.y - box.y);
+  return isLevel ? { x, y: y + shift * box.h } : { x: x + shift * box.h, y };
+}
+
+/** @type {(area: Area) => Point} */
+function middle({ x, y, w, h }) {
+  return { x: x + w / 2, y: y + h / 2 };
+}
+
+/** @type {(areas: Area[], margin?: number) => Area} */
+function around(areas, margin = 0) {
+  const [x, y] = [-most(areas, (area) => -area.x), -most(areas, (area) => -area.y)];
+  const [w, h] = [most(areas, (area) => area.x + area.w) - x, most(areas, (area) => area.y + area.h) - y];
+  return { x: x - margin, y: y - margin, w: w + 2 * margin, h: h + 2 * margin };
+}
+
+/**
+ * Zero for no items. Spreading a long array into `Math.max` would overflow the stack.
+ * @type {<T>(items: T[], measure: (item: T) => number) => number}
+ */
+function most(items, measure) {
+  return items.length ? items.reduce((found, item) => Math.max(found, measure(item)), -Infinity) : 0;
+}

@@ -1,0 +1,137 @@
+// @ts-check
+// Joins the data, the canvas, the panel and the search.
+
+/** How near to a trunk a click must be, in pixels. */
+const REACH = 5;
+
+/** @type {(id: string) => HTMLElement} */
+function byId(id) {
+  return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
+/**
+ * The devices and cables that stand out while `thing` is chosen.
+ * @type {(thing: Thing) => (Device | Cable)[]}
+ */
+function litBy(thing) {
+  if (thing.is === "fault") return thing.subjects.flatMap((it) => (it.is === "device" ? [it] : litBy(it)));
+  return thing.is === "device" ? [thing, ...thing.cables] : [thing, ...thing.ends.map((end) => end.device)];
+}
+
+/** @type {(painter: Painter, pixel: Point, lit: Set<Device | Cable>) => Device | Cable | undefined} */
+function thingAt({ camera, layout, isFolded }, pixel, lit) {
+  const point = camera.toLayout(pixel);
+  /** @type {(area: Area) => boolean} */
+  const holds = ({ x, y, w, h }) => point.x >= x && point.x <= x + w && point.y >= y && point.y <= y + h;
+  const box = layout.boxes.find((box) => holds(box) || holds(box.tray));
+  if (box) {
+    const chip = box.chips.find(holds);
+    return chip && (!isFolded || chip.cable.faults.length || chip.device.faults.length) ? chip.device : box.device;
+  }
+  let [nearest, least] = [/** @type {Cable | undefined} */ (undefined), Infinity];
+  for (const { cable, from, to, isQuiet } of layout.lines) {
+    const standsOut = lit.has(cable) || cable.faults.length > 0;
+    const [x, y] = [to.x - from.x, to.y - from.y];
+    const along = Math.min(1, Math.max(0, ((point.x - from.x) * x + (point.y - from.y) * y) / (x * x + y * y || 1)));
+    const distance = Math.hypot(from.x + along * x - point.x, from.y + along * y - point.y) * camera.scale;
+    const rank = standsOut ? distance - REACH : distance;
+    if (distance < REACH && rank < least && (standsOut || !isQuiet)) [nearest, least] = [cable, rank];
+  }
+  return nearest;
+}
+
+/** @type {(data: MapData, fabric: Fabric) => void} */
+function caption(data, { devices, fullLoad }) {
+  const switches = devices.filter(isSwitch).length;
+  const counts = [counted(switches, "switch", "switches"), counted(devices.length - switches, "host"), counted(data.links.length, "cable")];
+  const time = new Date(data.time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
+  document.title = `${data.title} – weft map`;
+  byId("title").textContent = data.title;
+  byId("counts").textContent = [...counts, ...(data.engine ? [`routed by ${data.engine}`] : []), time].join(" · ");
+  byId("load").hidden = !fullLoad;
+  byId("ramp").style.background = `linear-gradient(to right, ${RAMP.map((colour) => `rgb(${colour})`)})`;
+  byId("ramp-top").textContent = fullLoad.toLocaleString("en");
+}
+
+function main() {
+  /** @type {MapData} */
+  const data = JSON.parse(byId("data").textContent ?? "");
+  const fabric = resolve(data);
+  caption(data, fabric);
+  const layout = layOut(fabric);
+  const [canvas, search] = [/** @type {HTMLCanvasElement} */ (byId("map")), /** @type {HTMLInputElement} */ (byId("search"))];
+  /** @type {Set<Device | Cable>} */
+  let lit = new Set();
+  let frame = 0;
+  const repaint = () => {
+    cancelAnimationFrame(frame);
+    frame = requestAnimationFrame(() => painter.paint(lit));
+  };
+  const camera = new Camera(canvas, layout.bounds, repaint);
+  const painter = new Painter(camera, layout, fabric.fullLoad);
+
+  /** @type {(thing?: Thing) => void} */
+  const choose = (thing) => {
+    const matches = find(fabric, search.value);
+    lit = new Set(thing ? litBy(thing) : matches);
+    if (thing?.is === "device") panel.showDevice(thing);
+    else if (thing?.is === "cable") panel.showCable(thing);
+    else if (thing) panel.showFault(thing);
+    else if (search.value.trim()) panel.showMatches(matches);
+    else panel.showFindings(fabric.faults);
+    repaint();
+  };
+  const showLit = () => {
+    const places = [...lit].flatMap((it) => (it.is === "device" && layout.places.get(it)) || []);
+    const area = around(places, 300);
+    if (places.length && camera.scaleFor(area) > camera.scaleFor(layout.bounds)) camera.show(area);
+    else if (places.length) camera.show(layout.bounds);
+  };
+  const panel = new Panel(byId("panel"), (thing) => {
+    choose(thing);
+    showLit();
+  });
+  const goToMatches = () => {
+    const matches = find(fabric, search.value);
+    choose(matches.length === 1 ? matches[0] : undefined);
+    showLit();
+  };
+
+  camera.follow((pixel) => choose(thingAt(painter, pixel, lit)), (pixel) => {
+    const [tip, thing] = [byId("tip"), pixel && thingAt(painter, pixel, lit)];
+    [tip.hidden, canvas.style.cursor] = [!thing, thing ? "pointer" : ""];
+    if (!pixel || !thing) return;
+    tip.textContent = thing.is === "device" ? thing.name : thing.ends.map(endName).join(" ↔ ");
+    tip.style.left = `${Math.min(pixel.x + 12, camera.width - tip.offsetWidth)}px`;
+    tip.style.top = `${Math.max(0, pixel.y - 30)}px`;
+  });
+  search.addEventListener("input", () => choose());
+  addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && event.target === search) goToMatches();
+    if (event.key === "Escape") {
+      search.value = "";
+      choose();
+    }
+    if (event.key === "/" && event.target !== search) {
+      event.preventDefault();
+      search.focus();
+    }
+  });
+  byId("zoom-in").addEventListener("click", () => camera.zoom(1.6));
+  byId("zoom-out").addEventListener("click", () => camera.zoom(1 / 1.6));
+  byId("fit").addEventListener("click", () => camera.show(layout.bounds));
+
+  addEventListener("resize", () => {
+    const wasWhole = camera.scale === camera.scaleFor(layout.bounds);
+    camera.measure();
+    if (wasWhole) camera.show(layout.bounds);
+  });
+
+  camera.measure();
+  camera.show(layout.bounds);
+  search.value = new URLSearchParams(location.hash.slice(1)).get("find") ?? "";
+  goToMatches();
+  painter.paint(lit);
+}
+
+main();

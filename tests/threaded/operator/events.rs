@@ -1,0 +1,126 @@
+//! `weft events`.
+
+use serde_json::{Value, json};
+use weft_fabric::{PortRef, shapes};
+use weft_mad::{Lid, NodeDescription, PortNum};
+use weft_sim::{Behaviour, Simulator};
+use weftsm::process::Signal;
+
+use crate::common::{Process, eventually};
+use crate::{Bench, Running};
+
+impl Running {
+    /// The first event of this kind, once there is one.
+    #[track_caller]
+    pub(super) fn event(follower: &Process, kind: &str) -> Value {
+        let find = || {
+            let text = follower.stdout().text();
+            let mut events = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+            events.find(|event| event["kind"] == kind)
+        };
+        eventually(find).unwrap_or_else(|| panic!("no {kind} in {}", follower.stdout().text()))
+    }
+
+    pub(super) fn follow(&self) -> Process {
+        self.start_weft(&["events", "--follow", "--json"])
+    }
+
+    fn kinds(&self) -> Vec<String> {
+        let list = self.json(&["events"]);
+        list["events"].as_array().unwrap().iter().map(|event| event["kind"].as_str().unwrap().into()).collect()
+    }
+}
+
+/// The hosts to which a packet from another host leaves a switch by one of the ends of the trunk.
+fn hosts_routed_over(fabric: &Simulator, end: PortRef) -> usize {
+    let topology = fabric.topology();
+    let hosts = Vec::from_iter(topology.end_ports().filter(|port| !topology.node(port.node).is_switch()));
+    let crosses = |from, lid: Lid| {
+        let exit = |at: PortRef| {
+            topology.node(at.node).is_switch().then(|| at.node.port(fabric.forwarding_entry(at.node, lid)))
+        };
+        let first = topology.peer(from).and_then(exit);
+        let mut exits = std::iter::successors(first, |&port| topology.peer(port).and_then(exit));
+        exits.any(|port| port == end || topology.peer(port) == Some(end))
+    };
+    hosts.iter().filter(|&&to| hosts.iter().any(|&from| crosses(from, topology.port(to).info.lid()))).count()
+}
+
+#[test]
+fn a_dead_switch_and_a_pulled_trunk_are_one_event_each_and_so_are_their_returns() {
+    let (bench, daemon) = Bench::managed(shapes::fat_tree2(8), &[]);
+    let (leaf, trunk, follower) = (bench.node("S3"), bench.port("S1", 6), daemon.follow());
+    let routed = bench.fabric.with(|fabric| hosts_routed_over(fabric, trunk));
+    bench.fabric.with(|fabric| fabric.unplug(trunk));
+    daemon.wait_for_line("SUBNET UP", 2);
+    bench.fabric.with(|fabric| fabric.plug(trunk));
+    let pulled = Running::event(&follower, "cable_down");
+    assert_eq!(pulled["message"], format!("Cable S1:6 <-> S9:2 is down; routes to {routed} hosts had to move"));
+    let ends = &pulled["cables"][0]["ends"];
+    assert_eq!(json!([ends[0]["node"], ends[1]["port"], pulled["rerouted_host_count"]]), json!(["S1", 2, routed]));
+
+    bench.fabric.with(|fabric| fabric.power_off(leaf));
+    daemon.wait_for_line("of node:S3", 1);
+    bench.fabric.with(|fabric| fabric.power_on(leaf));
+    for kind in ["switch_down", "switch_up"] {
+        let event = Running::event(&follower, kind);
+        let hosts = Vec::from_iter(event["hosts"].as_array().unwrap().iter().map(|host| &host["node"]));
+        let told = json!([event["switches"][0]["node"], event["cable_count"], hosts]);
+        assert_eq!(told, json!(["S3", 8, ["H12", "H13", "H14", "H15"]]));
+    }
+    Running::event(&follower, "cable_up");
+    let mut kinds = daemon.kinds();
+    kinds[3..].sort();
+    assert_eq!(kinds, ["role_changed", "subnet_up", "cable_down", "cable_up", "switch_down", "switch_up"]);
+    assert_eq!(daemon.json(&["events", "--after", "5"])["events"][0]["sequence"], 6);
+}
+
+#[test]
+fn a_host_that_hangs_is_told_with_the_cause_and_its_name_stays_text() {
+    let (bench, daemon) = Bench::managed(shapes::fat_tree2(4), &[]);
+    let (host, follower) = (bench.node("H3"), daemon.start_weft(&["events", "-f"]));
+    bench.fabric.with(|fabric| fabric.edit_node(host, |node| node.description = NodeDescription::new("a\n\x1b[2J")));
+    daemon.signals.send(Signal::Sweep).unwrap();
+    daemon.wait_for_line("SUBNET UP", 2);
+    for (behaviour, count) in [(Behaviour::Silent, 3), (Behaviour::Normal, 4)] {
+        bench.fabric.with(|fabric| fabric.set_behaviour(host, behaviour));
+        daemon.signals.send(Signal::Sweep).unwrap();
+        daemon.wait_for_line("SUBNET UP", count);
+    }
+    let told = r"  warning   Host a\x0a\x1b[2J is down, on a\x0a\x1b[2J:1 <-> S1:2; left out: it does not answer";
+    follower.stdout().expect("No.    Time                 Severity  Event\n1  ").expect(told);
+    assert!(daemon.weft(&["events"]).success().contains(told));
+}
+
+#[test]
+fn the_journal_outlives_the_port_and_tells_of_roles_and_reloads() {
+    let (bench, master) = Bench::managed(shapes::fat_tree2(4), &["-p", "9"]);
+    let (own, standby) = (bench.node("H1"), bench.start("H1", &[]).unwrap());
+    let (follower, guid) = (standby.follow(), bench.fabric.with(|it| it.topology().port(own.port(PortNum(1))).guid));
+    let leader = bench.port("H0", 1);
+    let leader = bench.fabric.with(|fabric| fabric.topology().port(leader).guid);
+    follower.stdout().expect("This manager is a standby").expect(&format!("on the port with GUID {leader}"));
+    drop(master);
+    follower.stdout().expect("This manager is master").expect("The subnet is up, with 6 switches and 8 hosts");
+    standby.weft(&["reload"]).success();
+    bench.fabric.with(|fabric| fabric.reboot(own));
+    let mut lines = follower.stdout();
+    lines.expect("reloaded").expect(&format!("has lost its port with GUID {guid}")).expect("subnet_up");
+
+    drop(standby);
+    let ended = follower.finish();
+    assert!(ended.status.code() == Some(1) && ended.stderr.contains("the daemon is stopping"), "{ended:?}");
+}
+
+#[test]
+fn followers_have_seats_of_their_own() {
+    let (_bench, daemon) = Bench::managed(shapes::back_to_back(), &[]);
+    let seated = || {
+        let follower = daemon.follow();
+        Running::event(&follower, "subnet_up");
+        follower
+    };
+    let _followers = Vec::from_iter(std::iter::repeat_with(seated).take(16));
+    assert!(daemon.refusal(&["events", "--follow"]).contains("16 followers already"));
+    assert_eq!(daemon.kinds(), ["role_changed", "subnet_up"]);
+}
