@@ -8,6 +8,7 @@ mod survey;
 
 mod beside_opensm;
 mod bring_up;
+mod counters;
 mod credit_loops;
 mod dump_files;
 mod events;

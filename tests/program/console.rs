@@ -95,7 +95,9 @@ fn each_command_in_the_help_answers_and_a_mistake_is_named() {
         ("dump_portguid (", "Cannot parse regular expression '('"),
         ("dump_portguid ((a{99}){99}){99}", "Cannot parse regular expression"),
         ("logflush off", "weftsm always writes"),
-        ("pm enable", "weftsm has no performance manager"),
+        ("pm enable", "weftsm lacks this: `weft counters` shows"),
+        ("pm sweep", "The performance manager is off"),
+        ("perfmgr", "Performance Manager status:\nstate                        : Disabled\n"),
         ("permodlog", "weftsm has no log levels for each module"),
         ("version", "OpenSM 3.3.23 (compatible; weftsm "),
     ] {

@@ -43,10 +43,10 @@ fn sighup_with_a_broken_file_keeps_every_setting_in_force() {
 #[test]
 fn a_setting_without_effect_is_logged_once() {
     let sandbox = Sandbox::new();
-    sandbox.write("conf", "perfmgr TRUE\n");
+    sandbox.write("conf", "congestion_control TRUE\n");
     let manager = sandbox.start("--simulate -F conf");
     let mut log = manager.stdout();
-    log.expect("perfmgr (--perfmgr) has no effect").expect("SUBNET UP");
+    log.expect("congestion_control (--congestion_control) has no effect").expect("SUBNET UP");
     for _ in 0..2 {
         manager.signal(Signal::HUP);
         log.expect("Reloading").expect("SUBNET UP");

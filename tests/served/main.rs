@@ -9,6 +9,7 @@ mod bench;
 mod compiled;
 
 mod bring_up;
+mod counters;
 mod differential;
 mod faults;
 mod handover;

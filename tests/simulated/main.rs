@@ -4,6 +4,7 @@ mod administration;
 mod bring_up;
 mod chaos;
 mod costs;
+mod counters;
 mod events;
 mod faulty_nodes;
 mod ipoib;

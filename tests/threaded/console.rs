@@ -1,7 +1,7 @@
 //! The console's commands that need a fabric which changes, or a second manager.
 
 #[path = "../common/console_client.rs"]
-mod client;
+pub mod client;
 
 use weft_fabric::shapes;
 use weft_mad::{LinkWidth, NodeDescription, PortNum, PortState};

@@ -42,6 +42,10 @@ impl<T: Transport> Transport for Snared<T> {
         Ok(Box::new(Snared { inner: self.inner.open(port, queue_pair)?, place: self.place, snares }))
     }
 
+    fn open_performance(&self, port: &LocalPort) -> Result<Box<dyn MadQueue>, PortError> {
+        self.inner.open_performance(port)
+    }
+
     fn claim_is_sm(&self, port: &LocalPort) -> Result<IsSmClaim, PortError> {
         self.inner.claim_is_sm(port)
     }

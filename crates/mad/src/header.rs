@@ -10,6 +10,7 @@ wire_enum! {
     ManagementClass(u8) {
         LidRouted = 0x01,
         SubnetAdministration = 0x03,
+        PerformanceManagement = 0x04,
         DirectedRoute = 0x81,
     }
 }
@@ -74,6 +75,7 @@ wire_newtype! {
 impl Status {
     pub const OK: Self = Self(0);
     pub const BUSY: Self = Self(0x01);
+    pub const REDIRECT: Self = Self(0x02);
     pub const BAD_VERSION: Self = Self(0x04);
     pub const UNSUPPORTED_METHOD: Self = Self(0x08);
     pub const UNSUPPORTED_ATTRIBUTE: Self = Self(0x0c);
@@ -83,6 +85,7 @@ impl Status {
         match self {
             Self::OK => "success",
             Self::BUSY => "busy",
+            Self::REDIRECT => "redirected",
             Self::BAD_VERSION => "unsupported version",
             Self::UNSUPPORTED_METHOD => "unsupported method",
             Self::UNSUPPORTED_ATTRIBUTE => "unsupported attribute",

@@ -9,6 +9,7 @@ mod header;
 mod ids;
 mod link;
 mod path;
+pub mod pm;
 pub mod sa;
 mod smp;
 mod time;

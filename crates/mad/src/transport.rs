@@ -19,6 +19,9 @@ pub trait Transport: Send + Sync {
     /// Opens a descriptor of its own for one queue pair, and registers for the requests that a manager answers there.
     fn open(&self, port: &LocalPort, queue_pair: QueuePair) -> Result<Box<dyn MadQueue>, PortError>;
 
+    /// Opens a descriptor of its own on QP1 that asks performance management agents, and gets only their answers.
+    fn open_performance(&self, port: &LocalPort) -> Result<Box<dyn MadQueue>, PortError>;
+
     /// Sets IsSM on the port until the result is dropped. Fails at once if another manager holds it.
     fn claim_is_sm(&self, port: &LocalPort) -> Result<IsSmClaim, PortError>;
 

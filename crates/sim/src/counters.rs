@@ -16,6 +16,9 @@ pub struct Counters {
     /// Without repeats. A port that knows no manager raises none.
     pub traps_raised: u64,
     pub traps_repressed: u64,
+    /// Gets and Sets that reached the port of a performance management agent, answered or not.
+    pub pma_gets: u64,
+    pub pma_sets: u64,
     pub vl15_drops: u64,
     /// Sends that the kernel refused as invalid.
     pub refused_sends: u64,

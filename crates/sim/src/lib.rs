@@ -6,6 +6,7 @@
 //! simulator  virtual time, faults and staged events; carries packets between the layers below
 //! kernel     what ib_umad does on a host: descriptors, agents, transactions, RMPP
 //! sma        each node's subnet management agent
+//! pma        each node's performance management agent
 //! hardware   nodes, links and tables, and where a packet ends up
 //! judge      whether a manager has done its job
 //! ```
@@ -20,6 +21,7 @@ mod judge;
 mod kernel;
 mod live;
 mod packet;
+mod pma;
 pub mod serve;
 mod simulator;
 mod sma;
@@ -28,4 +30,5 @@ pub use counters::Counters;
 pub use faults::{Behaviour, Delivery, Faults, Verdict};
 pub use kernel::{AgentId, Descriptor, KernelError, MAX_MESSAGE_SIZE, Record, Registration, Rmpp};
 pub use live::LiveFabric;
+pub use pma::{AgentFault, PerformanceAgent};
 pub use simulator::Simulator;

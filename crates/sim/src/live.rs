@@ -107,6 +107,11 @@ impl Transport for Host {
         Ok(Box::new(Queue { fabric: self.fabric.clone(), descriptor }))
     }
 
+    fn open_performance(&self, port: &LocalPort) -> Result<Box<dyn MadQueue>, PortError> {
+        let descriptor = self.fabric.with(|simulator| simulator.open_performance(self.node.port(port.number)))?;
+        Ok(Box::new(Queue { fabric: self.fabric.clone(), descriptor }))
+    }
+
     fn claim_is_sm(&self, port: &LocalPort) -> Result<IsSmClaim, PortError> {
         let port = self.node.port(port.number);
         let boot =

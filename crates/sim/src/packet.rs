@@ -10,6 +10,8 @@ pub struct Packet {
     pub mad: Mad,
     pub source: Lid,
     pub destination: Lid,
+    /// At the destination.
+    pub queue_pair_number: u32,
     pub service_level: ServiceLevel,
     /// QP0 does not check it.
     pub pkey: PKey,
@@ -52,6 +54,11 @@ pub fn is_local(mad: &Mad) -> bool {
         && lid_routed_ends(&Smp(*mad)) == (Lid::PERMISSIVE, Lid::PERMISSIVE)
 }
 
+pub fn is_pma_request(mad: &Mad) -> bool {
+    let header = header_of(mad);
+    header.class() == ManagementClass::PerformanceManagement && matches!(header.method(), Method::Get | Method::Set)
+}
+
 impl Packet {
     pub fn header(&self) -> MadHeader {
         header_of(&self.mad)
@@ -80,8 +87,14 @@ impl Packet {
         header.class().is_subnet_management() && is_request && header.attribute() != AttributeId::SmInfo
     }
 
-    /// Carries an SMA's answer back to the sender.
+    pub fn is_pma_request(&self) -> bool {
+        is_pma_request(&self.mad)
+    }
+
+    /// Carries an agent's answer back to the sender.
     pub fn reply(&self, mad: Mad) -> Box<Self> {
-        Box::new(Self { mad, source: self.destination, destination: self.source, ..*self })
+        let queue_pair_number = queue_pair_number(self.queue_pair());
+        let global = self.global.map(|it| GlobalRouteHeader { source: it.destination, destination: it.source, ..it });
+        Box::new(Self { mad, source: self.destination, destination: self.source, queue_pair_number, global, ..*self })
     }
 }

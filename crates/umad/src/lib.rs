@@ -21,7 +21,7 @@ use weft_mad::transport::{IsSmClaim, LocalPort, MadQueue, PortError, PortEvents,
 
 use library::Library;
 use os::Fd;
-use queue::Queue;
+use queue::{PERFORMANCE_AGENTS, Queue, Registration, manager_agents};
 use sysfs::{DeviceFile, Sysfs};
 
 /// The InfiniBand devices of this host.
@@ -35,6 +35,12 @@ impl Umad {
     pub fn load() -> Result<Self, PortError> {
         Ok(Self { library: Arc::new(Library::load(library::SONAME)?), sysfs: Sysfs::at("/sys/class") })
     }
+
+    fn open_queue(&self, port: &LocalPort, agents: &[Registration]) -> Result<Box<dyn MadQueue>, PortError> {
+        let path = self.sysfs.device_file(port, DeviceFile::Umad)?;
+        let descriptor = self.library.open_port(port).map_err(|error| cause::open(&path, &error))?;
+        Ok(Box::new(Queue::register(descriptor, agents)?))
+    }
 }
 
 impl Transport for Umad {
@@ -47,9 +53,11 @@ impl Transport for Umad {
     }
 
     fn open(&self, port: &LocalPort, queue_pair: QueuePair) -> Result<Box<dyn MadQueue>, PortError> {
-        let path = self.sysfs.device_file(port, DeviceFile::Umad)?;
-        let descriptor = self.library.open_port(port).map_err(|error| cause::open(&path, &error))?;
-        Ok(Box::new(Queue::register(descriptor, queue_pair)?))
+        self.open_queue(port, manager_agents(queue_pair))
+    }
+
+    fn open_performance(&self, port: &LocalPort) -> Result<Box<dyn MadQueue>, PortError> {
+        self.open_queue(port, PERFORMANCE_AGENTS)
     }
 
     fn claim_is_sm(&self, port: &LocalPort) -> Result<IsSmClaim, PortError> {

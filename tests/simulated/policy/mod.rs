@@ -20,11 +20,11 @@ use weft_sm::Configuration;
 use crate::world::{AT_ONCE, SECOND, World};
 
 /// From the lines of an opensm.conf, between semicolons.
-fn settings(lines: &str) -> Settings {
+pub fn settings(lines: &str) -> Settings {
     parse_conf(Path::new("opensm.conf"), lines.replace(';', "\n").as_bytes()).unwrap().settings
 }
 
-fn configuration(lines: &str) -> Configuration {
+pub fn configuration(lines: &str) -> Configuration {
     Configuration { settings: settings(lines), ..Configuration::default() }
 }
 

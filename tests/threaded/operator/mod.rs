@@ -1,5 +1,6 @@
 //! The program `weft`, asking the daemon.
 
+mod counters;
 mod events;
 mod nodes;
 

@@ -259,27 +259,27 @@ settings! {
         event_plugin_options: Option<String> = None, Text, Restart, Inert;
     }
     "Performance manager" {
-        /// Collect port counters.
-        perfmgr: bool = false, Bool, Restart, Inert, on(None, "perfmgr");
+        /// Read the ports' error and traffic counters.
+        perfmgr: bool = false, Bool, Restart, Active, on(None, "perfmgr");
         /// Follow an agent that redirects counter queries.
-        perfmgr_redir: bool = true, Bool, Restart, Inert;
+        perfmgr_redir: bool = true, Bool, Restart, Active;
         /// Seconds between readings of the counters.
-        perfmgr_sweep_time_s: Duration = Duration::from_secs(180), seconds(1..=MAX_U16), Restart, Inert,
+        perfmgr_sweep_time_s: Duration = Duration::from_secs(180), seconds(1..=MAX_U16), Restart, Active,
             decimal_arg(None, "perfmgr_sweep_time_s", "SECONDS");
-        /// How many counter queries may be on the wire at once.
-        perfmgr_max_outstanding_queries: u32 = 500, number(1..=MAX_U32), Restart, Inert;
+        /// How many counter queries may be on the wire at once. More than 64 count as 64.
+        perfmgr_max_outstanding_queries: u32 = 500, number(1..=MAX_U32), Restart, Active;
         /// Do not read the counters of adapters.
-        perfmgr_ignore_cas: bool = false, Bool, Restart, Inert;
+        perfmgr_ignore_cas: bool = false, Bool, Restart, Active;
         /// Forget the counters of a node that leaves.
-        perfmgr_rm_nodes: bool = true, Bool, Restart, Inert;
+        perfmgr_rm_nodes: bool = true, Bool, Restart, Active;
         /// Log each rise of an error counter.
-        perfmgr_log_errors: bool = true, Bool, Restart, Inert;
-        /// Ask each agent for its ClassPortInfo.
-        perfmgr_query_cpi: bool = true, Bool, Restart, Inert;
+        perfmgr_log_errors: bool = true, Bool, Restart, Active;
+        /// Ask each agent for its ClassPortInfo, without which no counter of 64 bits is read.
+        perfmgr_query_cpi: bool = true, Bool, Restart, Active;
         /// Log a rise of PortXmitWait.
-        perfmgr_xmit_wait_log: bool = false, Bool, Restart, Inert;
+        perfmgr_xmit_wait_log: bool = false, Bool, Restart, Active;
         /// The rise of PortXmitWait that is worth a line.
-        perfmgr_xmit_wait_threshold: u32 = 65_535, number(0..=MAX_U32), Restart, Inert;
+        perfmgr_xmit_wait_threshold: u32 = 65_535, number(0..=MAX_U32), Restart, Active;
         /// The file to dump the counters to.
         event_db_dump_file: Option<PathBuf> = None, Text, Restart, Inert;
     }

@@ -114,7 +114,7 @@ fn what_is_ignored_or_surprising_gets_a_notice() {
         ("start", r#"ignored the word "start", which is not an option"#),
         ("-- -r", r#"ignored the word "-r", which is not an option"#),
         ("-f -r", r#"took "-r" as the value of -f (--log_file)"#),
-        ("--perfmgr --perfmgr", "perfmgr (--perfmgr) has no effect"),
+        ("--do_mesh_analysis --do_mesh_analysis", "do_mesh_analysis (--do_mesh_analysis) has no effect"),
     ] {
         let loaded = flags(line);
         assert_eq!(loaded.notices, [notice]);
@@ -189,7 +189,7 @@ fn help_and_version_are_text_to_print() {
     let help = printed("-h");
     let (active, inert) = help.split_once("without effect:").unwrap();
     assert!(active.contains("-p, --priority <PRIORITY>") && active.contains("--simulate[=<FILE>]"));
-    assert!(inert.contains("--perfmgr") && !inert.contains("--priority"));
+    assert!(inert.contains("--congestion_control") && !inert.contains("--priority"));
     assert_eq!(printed("--version"), format!("weftsm {}\n", env!("CARGO_PKG_VERSION")));
 }
 

@@ -180,7 +180,10 @@ fn many_unknown_keys_are_one_line_that_hides_no_slip() {
 
 #[test]
 fn a_setting_without_effect_says_so_once_and_only_if_changed() {
-    assert_eq!(conf("qos_max_vls 1\nqos_max_vls 2\nperfmgr FALSE\nlmc 1").notices, ["qos_max_vls has no effect"]);
+    assert_eq!(
+        conf("qos_max_vls 1\nqos_max_vls 2\ncongestion_control FALSE\nlmc 1").notices,
+        ["qos_max_vls has no effect"]
+    );
 }
 
 #[test]

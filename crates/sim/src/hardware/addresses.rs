@@ -6,7 +6,7 @@ use weft_mad::{Gid, Guid, Lid, PKey, ServiceLevel};
 
 use super::Hardware;
 use crate::kernel::Departure;
-use crate::packet::{GlobalRouteHeader, Packet, header_of, queue_pair_number, queue_pair_of};
+use crate::packet::{GlobalRouteHeader, Packet, header_of, is_pma_request, queue_pair_number, queue_pair_of};
 
 /// Stands for whichever port runs the SA.
 const SA_WELL_KNOWN_GUID: Guid = Guid(0x0200_0000_0000_0002);
@@ -22,8 +22,9 @@ impl Hardware {
 
     /// `None` if the packet is lost at once: a wrong queue pair for its class, or an index beyond a table.
     pub fn packet_for(&self, &Departure { port, queue_pair, to, mad }: &Departure) -> Option<Box<Packet>> {
-        if queue_pair != queue_pair_of(header_of(&mad).class()) || to.queue_pair_number != queue_pair_number(queue_pair)
-        {
+        // Only a performance management agent may listen on another queue pair.
+        let may_be_heard = to.queue_pair_number == queue_pair_number(queue_pair) || is_pma_request(&mad);
+        if queue_pair != queue_pair_of(header_of(&mad).class()) || !may_be_heard {
             return None;
         }
         let info = self.info(port);
@@ -45,7 +46,8 @@ impl Hardware {
             }),
         };
         let service_level = ServiceLevel(to.service_level.0 & 0xf);
-        Some(Box::new(Packet { mad, source, destination: to.lid, service_level, pkey, global }))
+        let Address { lid: destination, queue_pair_number, .. } = to;
+        Some(Box::new(Packet { mad, source, destination, queue_pair_number, service_level, pkey, global }))
     }
 
     /// The sender as the end port `port` reports it. `None` if the port drops the packet for its P_Key or its GID.

@@ -1,6 +1,7 @@
 //! Cables, and the links that train over them. Training takes no time.
 
 use weft_fabric::PortRef;
+use weft_mad::pm::Counter;
 use weft_mad::{LinkRate, LinkSpeed, LinkWidth, PhysicalState, PortInfo, PortState};
 
 use super::Hardware;
@@ -44,6 +45,7 @@ impl Hardware {
     pub(super) fn drop_link(&mut self, port: PortRef) {
         if self.info(port).state().is_up() {
             self.info_mut(port).set_state(PortState::Down).set_physical_state(PhysicalState::Polling);
+            self.count(port, Counter::LinkDownedCounter, 1);
             self.report_link_change(port.node);
         }
     }

@@ -14,7 +14,8 @@ use std::collections::BTreeSet;
 use weft_fabric::{NodeId, PortRef, Topology};
 use weft_mad::{Guid, Lid, Moment, Notice, PKey, PortInfo, PortNum};
 
-use crate::Behaviour;
+use crate::pma::Counts;
+use crate::{Behaviour, PerformanceAgent};
 pub use forwarding::ForwardingTable;
 use lanes::{Arbitration, LaneMap};
 use multicast::MulticastTable;
@@ -35,6 +36,7 @@ pub struct Device {
     pub powered: bool,
     pub boots: u64,
     pub behaviour: Behaviour,
+    pub performance_agent: PerformanceAgent,
     pub impersonates: Option<NodeId>,
     /// When the SMA will have handled all that it holds.
     pub busy_until: Moment,
@@ -58,6 +60,8 @@ pub struct PortMemory {
     pub lease_ends: Option<Moment>,
     /// `None` unless the port supports FDR10. No link runs at that speed.
     pub enables_fdr10: Option<bool>,
+    /// `None` until something is counted.
+    pub counts: Option<Box<Counts>>,
     /// Where the cable led that was pulled from this port.
     former_peer: Option<PortRef>,
 }

@@ -1,5 +1,6 @@
 //! Agents: a descriptor's claims on a class and on some of its methods.
 
+use weft_mad::pm::PM_CLASS_VERSION;
 use weft_mad::transport::QueuePair;
 use weft_mad::{ManagementClass, SMP_CLASS_VERSION};
 
@@ -52,6 +53,15 @@ pub enum Role {
 }
 
 impl Registration {
+    pub(crate) const PERFORMANCE_CLIENT: Self = Self {
+        queue_pair: QueuePair::Gsi,
+        class: ManagementClass::PerformanceManagement,
+        class_version: PM_CLASS_VERSION,
+        methods: 0,
+        oui: 0,
+        rmpp: Rmpp::Off,
+    };
+
     pub(crate) fn all_for(queue_pair: QueuePair, role: Role) -> impl Iterator<Item = Self> {
         use ManagementClass::{DirectedRoute, LidRouted, SubnetAdministration};
 

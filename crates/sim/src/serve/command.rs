@@ -1,6 +1,7 @@
 //! What the operator can ask of a running server. On the socket a command is words with NULs between them.
 
 use weft_fabric::{NodeId, PortRef};
+use weft_mad::pm::Counter;
 
 use super::names;
 use crate::{Behaviour, Faults, Simulator};
@@ -16,6 +17,12 @@ pub enum Fault {
     Reboot(String),
     Mute(String),
     Unmute(String),
+    /// Adds to a counter of `NAME:PORT`, or of every port of `NAME`.
+    Count {
+        target: String,
+        counter: Counter,
+        events: u64,
+    },
     /// From 0 to 1.
     Loss(f64),
 }
@@ -44,13 +51,14 @@ impl Command {
             Self::Stage(Fault::Reboot(name)) => format!("reboot\0{name}"),
             Self::Stage(Fault::Mute(name)) => format!("mute\0{name}"),
             Self::Stage(Fault::Unmute(name)) => format!("unmute\0{name}"),
+            Self::Stage(Fault::Count { target, counter, events }) => format!("count\0{counter}\0{events}\0{target}"),
             Self::Stage(Fault::Loss(share)) => format!("loss\0{share}"),
         }
         .into_bytes()
     }
 
     pub fn decode(bytes: &[u8]) -> Option<Self> {
-        let words: Vec<&str> = str::from_utf8(bytes).ok()?.splitn(3, '\0').collect();
+        let words: Vec<&str> = str::from_utf8(bytes).ok()?.splitn(4, '\0').collect();
         Some(match words[..] {
             ["locate", name] => Self::Locate { name: name.into(), port: None },
             ["locate", name, port] => Self::Locate { name: name.into(), port: Some(port.parse().ok()?) },
@@ -62,6 +70,11 @@ impl Command {
             ["reboot", name] => Self::Stage(Fault::Reboot(name.into())),
             ["mute", name] => Self::Stage(Fault::Mute(name.into())),
             ["unmute", name] => Self::Stage(Fault::Unmute(name.into())),
+            ["count", counter, events, target] => Self::Stage(Fault::Count {
+                target: target.into(),
+                counter: Counter::ALL.into_iter().find(|it| it.to_string() == counter)?,
+                events: events.parse().ok()?,
+            }),
             ["loss", share] => Self::Stage(Fault::Loss(share.parse().ok()?)),
             _ => return None,
         })
@@ -95,6 +108,10 @@ impl Fault {
             Self::PowerOn(name) => simulator.power_on(node(name)?),
             Self::Mute(name) => simulator.set_behaviour(node(name)?, Behaviour::Silent),
             Self::Unmute(name) => simulator.set_behaviour(node(name)?, Behaviour::Normal),
+            Self::Count { target, counter, events } => {
+                let ports = names::cable_ends(simulator.topology(), target)?;
+                ports.into_iter().for_each(|port| simulator.count(port, *counter, *events));
+            }
             Self::Loss(share) => simulator.set_faults(Faults { loss: *share, ..Faults::default() }),
         }
         Ok(None)

@@ -28,12 +28,17 @@ impl Simulator {
 
     /// Registers for the requests that a manager answers, which only one descriptor of a port can do.
     pub fn open(&mut self, port: PortRef, queue_pair: QueuePair) -> Result<Descriptor, PortError> {
-        self.open_as(port, queue_pair, Role::Manager)
+        self.open_with(port, Registration::all_for(queue_pair, Role::Manager))
     }
 
     /// Registers for no requests, as a diagnostic tool does, and so works beside a manager.
     pub fn open_client(&mut self, port: PortRef, queue_pair: QueuePair) -> Result<Descriptor, PortError> {
-        self.open_as(port, queue_pair, Role::Client)
+        self.open_with(port, Registration::all_for(queue_pair, Role::Client))
+    }
+
+    /// As [`Self::open_client`], to ask performance management agents.
+    pub fn open_performance(&mut self, port: PortRef) -> Result<Descriptor, PortError> {
+        self.open_with(port, [Registration::PERFORMANCE_CLIENT].into_iter())
     }
 
     /// [`Self::write`], through the descriptor's agent for the MAD's class.
@@ -66,9 +71,13 @@ impl Simulator {
         Ok(())
     }
 
-    fn open_as(&mut self, port: PortRef, queue_pair: QueuePair, role: Role) -> Result<Descriptor, PortError> {
+    fn open_with(
+        &mut self,
+        port: PortRef,
+        agents: impl Iterator<Item = Registration>,
+    ) -> Result<Descriptor, PortError> {
         let descriptor = self.open_device(port)?;
-        for registration in Registration::all_for(queue_pair, role) {
+        for registration in agents {
             self.register(descriptor, registration).inspect_err(|_| self.close(descriptor))?;
         }
         Ok(descriptor)

@@ -1,11 +1,12 @@
 //! What a test can do to the fabric. Each event takes effect at once.
 
 use weft_fabric::{Node, NodeId, PortRef};
+use weft_mad::pm::Counter;
 use weft_mad::{LocalChanges, NodeDescription, PKey, PortInfo, PortNum};
 
 use super::Simulator;
 use crate::hardware::Hardware;
-use crate::{Behaviour, Delivery, Faults, Verdict};
+use crate::{Behaviour, Delivery, Faults, PerformanceAgent, Verdict};
 
 impl Simulator {
     /// Nodes otherwise hide them unless PortInfo is asked for with modifier bit 31. Few real ones do, and OpenSM up to
@@ -101,6 +102,20 @@ impl Simulator {
     /// The port's node reports errors on its link, with trap 129.
     pub fn report_link_errors(&mut self, port: PortRef) {
         self.stage(|hardware| hardware.report_link_errors(port));
+    }
+
+    pub fn set_performance_agent(&mut self, node: NodeId, agent: PerformanceAgent) {
+        self.hardware.device_mut(node).performance_agent = agent;
+    }
+
+    /// The port counts errors or traffic. By itself it counts only the times that its link goes down.
+    pub fn count(&mut self, port: PortRef, counter: Counter, events: u64) {
+        self.hardware.count(port, counter, events);
+    }
+
+    /// As a tool on another host would.
+    pub fn clear_count(&mut self, port: PortRef, counter: Counter) {
+        self.hardware.clear_count(port, counter);
     }
 
     /// Replaces, as a manager would, the SL-to-VL table of the packets that go from `entry` to `exit`.

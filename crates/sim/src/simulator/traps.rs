@@ -81,6 +81,7 @@ impl Simulator {
         trap.repeat = self.agenda.schedule(REPEAT_INTERVAL, Event::TrapRepeat(node, transaction));
         let (port, info) = (trap.port, self.hardware.info(trap.port));
         let packet = Packet {
+            queue_pair_number: 0,
             mad: Smp::lid_routed(Method::Trap, AttributeId::Notice, 0, transaction).set_payload(&trap.notice.0).0,
             source: info.lid(),
             destination: info.master_sm_lid(),

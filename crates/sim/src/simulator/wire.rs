@@ -66,6 +66,8 @@ impl Simulator {
         let behaviour = self.hardware.device(entry.node).behaviour;
         if packet.is_sma_request() || is_smp && header.method() == Method::TrapRepress {
             self.queue_for_sma(entry, packet);
+        } else if packet.is_pma_request() {
+            self.hand_to_pma(entry, &packet);
         } else if !is_smp || header.method().is_response() || !behaviour.ignores(header.attribute()) {
             self.hand_to_kernel(entry, &packet);
         }
@@ -119,6 +121,18 @@ impl Simulator {
         }
         device.busy_until = now + backlog + SMA_TIME;
         self.agenda.schedule(backlog + SMA_TIME, Event::SmaTurn(entry, packet));
+    }
+
+    fn hand_to_pma(&mut self, entry: PortRef, request: &Packet) {
+        let port = self.topology().end_port_of(entry);
+        let Some(from) = self.hardware.admit(port, request) else { return self.raise_traps() };
+        let is_set = request.header().method() == Method::Set;
+        *if is_set { &mut self.counters.pma_sets } else { &mut self.counters.pma_gets } += 1;
+        if let Some(response) = self.hardware.ask_pma(port, request) {
+            let mut reply = request.reply(response.0);
+            reply.pkey = self.hardware.pkeys(port)[usize::from(from.pkey_index)];
+            self.transmit(port, reply, SMA_TIME);
+        }
     }
 
     fn hand_to_kernel(&mut self, entry: PortRef, packet: &Packet) {

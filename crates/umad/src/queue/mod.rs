@@ -4,6 +4,7 @@ use std::ffi::c_int;
 use std::io;
 use std::time::Duration;
 
+use weft_mad::pm::PM_CLASS_VERSION;
 use weft_mad::transport::{Incoming, MadQueue, Outgoing, PortError, QueuePair};
 use weft_mad::{MAD_SIZE, MadHeader, ManagementClass, SMP_CLASS_VERSION};
 
@@ -41,6 +42,20 @@ const GSI_AGENTS: &[Registration] = &[Registration {
     rmpp_version: 1,
     methods: SA_METHODS,
 }];
+/// It answers no request, so the port's own agent and `perfquery` work beside it.
+pub const PERFORMANCE_AGENTS: &[Registration] = &[Registration {
+    class: ManagementClass::PerformanceManagement,
+    class_version: PM_CLASS_VERSION,
+    rmpp_version: 0,
+    methods: 0,
+}];
+
+pub fn manager_agents(queue_pair: QueuePair) -> &'static [Registration] {
+    match queue_pair {
+        QueuePair::Smi => SMI_AGENTS,
+        QueuePair::Gsi => GSI_AGENTS,
+    }
+}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct AgentId(pub c_int);
@@ -70,11 +85,7 @@ pub struct Queue<D> {
 }
 
 impl<D: Descriptor> Queue<D> {
-    pub fn register(mut descriptor: D, queue_pair: QueuePair) -> Result<Self, PortError> {
-        let registrations = match queue_pair {
-            QueuePair::Smi => SMI_AGENTS,
-            QueuePair::Gsi => GSI_AGENTS,
-        };
+    pub fn register(mut descriptor: D, registrations: &[Registration]) -> Result<Self, PortError> {
         let mut agents = Vec::new();
         for registration in registrations {
             let class = registration.class;

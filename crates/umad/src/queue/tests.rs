@@ -69,7 +69,7 @@ impl Descriptor for Kernel {
 }
 
 fn open(queue_pair: QueuePair) -> Queue<Kernel> {
-    Queue::register(Kernel::default(), queue_pair).unwrap()
+    Queue::register(Kernel::default(), manager_agents(queue_pair)).unwrap()
 }
 
 fn sender() -> Address {
@@ -90,11 +90,13 @@ fn receive(queue: &Queue<Kernel>) -> Result<Option<Incoming>, PortError> {
 fn each_queue_pair_registers_its_classes() {
     assert_eq!(open(QueuePair::Smi).descriptor.registered, [(0x01, 1, 0, 0xa6), (0x81, 1, 0, 0xa6)]);
     assert_eq!(open(QueuePair::Gsi).descriptor.registered, [(0x03, 2, 1, 0x34_0006)]);
+    let performance = Queue::register(Kernel::default(), PERFORMANCE_AGENTS).unwrap();
+    assert_eq!(performance.descriptor.registered, [(0x04, 1, 0, 0)]);
 }
 
 #[test]
 fn a_refused_registration_says_why() {
-    let failure = |errno| Queue::register(Kernel { errno: Some(errno), ..Kernel::default() }, QueuePair::Smi).err();
+    let failure = |errno| Queue::register(Kernel { errno: Some(errno), ..Kernel::default() }, SMI_AGENTS).err();
     assert!(failure(libc::EINVAL).unwrap().to_string().contains("another subnet manager"));
     assert!(failure(libc::EPROTONOSUPPORT).unwrap().to_string().contains("no QP0"));
     assert_eq!(failure(libc::EPIPE), Some(PortError::DeviceGone));

@@ -34,6 +34,8 @@ pub enum Adjustment {
 
 pub struct View {
     pub configuration: Arc<Configuration>,
+    /// `None` without `perfmgr`.
+    pub counters: Option<Arc<super::Counters>>,
     pub is_sweeping: bool,
     pub port_guid: Guid,
     pub observer: Observer,

@@ -15,6 +15,7 @@ use weft_sm::{Configuration, Control, Duty, Host, Statistics, manage};
 
 use super::administration::Desk;
 use super::anchor::Anchor;
+use super::counters::Counters;
 use super::host::LiveHost;
 use super::pulses::{Monitor, Pulses};
 use super::session::Ending;
@@ -36,6 +37,8 @@ const LONGEST_FAREWELL: Duration = Duration::from_millis(2500);
 pub struct Shared {
     pub host: LiveHost,
     gsi: Box<dyn MadQueue>,
+    /// Only with `perfmgr`.
+    performance: Option<Box<dyn MadQueue>>,
     stopping: AtomicBool,
     pub pulses: Pulses,
     /// Advances with each round of the thread that watches all the others.
@@ -68,11 +71,18 @@ pub fn wait_for(mut has_come: impl FnMut() -> bool) {
 }
 
 impl Shared {
-    pub fn new(host: LiveHost, gsi: Box<dyn MadQueue>, sweep_thread: Unparker, endings: Sender<Ending>) -> Self {
+    pub fn new(
+        host: LiveHost,
+        gsi: Box<dyn MadQueue>,
+        performance: Option<Box<dyn MadQueue>>,
+        sweep_thread: Unparker,
+        endings: Sender<Ending>,
+    ) -> Self {
         let alarm = Arc::new(Alarm { has_rung: true.into(), sweep_thread });
         Self {
             host,
             gsi,
+            performance,
             stopping: false.into(),
             pulses: Pulses::default(),
             watchdog_pulse: Progress::default(),
@@ -171,6 +181,13 @@ impl Shared {
         })
     }
 
+    pub fn read_counters(&self, counters: &Counters) -> Result<(), PortError> {
+        let Some(queue) = &self.performance else { return Ok(()) };
+        let outcome = self.repeat(|| counters.step(queue.as_ref(), || self.host.administrator.snapshot()));
+        counters.resign();
+        outcome
+    }
+
     pub fn watch(&self) -> Result<(), PortError> {
         let mut monitor = Monitor::default();
         self.repeat_with(&self.watchdog_pulse, || {
@@ -206,7 +223,9 @@ impl Shared {
             threads_have_ended()
         });
         let start = Instant::now();
-        while start.elapsed() < LONGEST_DRAIN && matches!(self.gsi.receive(DRAINED), Ok(Some(_))) {}
+        for queue in self.performance.iter().chain([&self.gsi]) {
+            while start.elapsed() < LONGEST_DRAIN && matches!(queue.receive(DRAINED), Ok(Some(_))) {}
+        }
         while start.elapsed() < LONGEST_DRAIN && take_smp() {}
     }
 

@@ -3,6 +3,7 @@
 mod administration;
 mod anchor;
 mod changes;
+mod counters;
 mod handle;
 mod host;
 mod loops;
@@ -32,8 +33,10 @@ use crate::port_choice::ChosenPort;
 use crate::process::{Signal, VERSION};
 use crate::store::{self, Store};
 use crate::{Configured, Site, StartError};
+pub(crate) use counters::Counters;
 use handle::Call;
 pub(crate) use handle::{Adjustment, Handle, Unanswered, View};
+pub(crate) use loops::LONGEST_WAIT;
 pub(crate) use observer::Observation;
 use reloads::Reloads;
 use session::{Ending, Session};
@@ -59,6 +62,7 @@ pub struct Daemon {
     log: Log,
     store: Arc<Store>,
     chronicler: Chronicler,
+    counters: Option<Arc<Counters>>,
     port_guid: Guid,
     /// No port was named and none has had a link yet, as at boot while the links train.
     is_choice_open: bool,
@@ -101,6 +105,7 @@ impl Daemon {
             let mut daemon = Self {
                 store: Arc::new(store.inspect_err(log_failed_start)?),
                 chronicler: Chronicler::start().map_err(StartError::from).inspect_err(log_failed_start)?,
+                counters: Counters::new(settings),
                 invocation: invocation.clone(),
                 configuration: configuration.clone(),
                 notices,
@@ -188,6 +193,7 @@ impl Daemon {
             Call::View(caller) => {
                 _ = caller.try_send(View {
                     configuration: self.configuration.clone(),
+                    counters: self.counters.clone(),
                     is_sweeping: self.is_sweeping,
                     port_guid: self.port_guid,
                     events: self.chronicler.events().clone(),
@@ -220,7 +226,8 @@ impl Daemon {
         configuration.settings.sm_inactive = self.was_inactive.unwrap_or(configuration.settings.sm_inactive);
         let guid = port.smi.guid;
         let (configuration, events) = (Arc::new(configuration), self.chronicler.events());
-        self.session = Some(Session::start(&self.site.transport, port, &configuration, duty, &self.store, events)?);
+        let (transport, counters) = (&self.site.transport, self.counters.as_ref());
+        self.session = Some(Session::start(transport, port, &configuration, duty, &self.store, events, counters)?);
         if std::mem::replace(&mut self.port_guid, guid) != guid {
             self.open_socket();
         }

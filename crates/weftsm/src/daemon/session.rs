@@ -11,6 +11,9 @@
 //!  QP1 -----> | qp1    | ---- requests -> | Administrator | <-------------+  |
 //!      <----- | sa x N | <--------------- | (locks)       | -----------------+
 //!             +--------+                  +---------------+
+//!             +---------+  snapshots             |
+//!  QP1 <----> | perfmgr | <----------------------+
+//!             +---------+
 //! ```
 //!
 //! Whichever thread feeds the control also sends what that releases, so a reply refills the window without a hand-off.
@@ -22,11 +25,12 @@ use std::thread::JoinHandle;
 
 use crossbeam::channel::{self, Receiver};
 use crossbeam::sync::Parker;
-use tracing::warn;
+use tracing::{error, warn};
 use weft_mad::transport::{LocalPort, PortError, QueuePair, Transport};
 use weft_sm::{Configuration, Control, Duty, Order};
 
 use super::administration::worker_count;
+use super::counters::Counters;
 use super::host::LiveHost;
 use super::loops::{LONGEST_WAIT, Shared, wait_for};
 use super::observer::Observer;
@@ -63,18 +67,23 @@ impl Session {
         duty: Duty,
         store: &Arc<Store>,
         events: &Events,
+        counters: Option<&Arc<Counters>>,
     ) -> Result<Self, StartError> {
         let on_smi = |cause| StartError::Port { port: port.smi.clone(), cause };
         let on_gsi = |cause| StartError::Port { port: port.gsi.clone(), cause };
         // IsSM comes last, because others send to us as soon as they see it.
         let smi = transport.open(&port.smi, QueuePair::Smi).map_err(on_smi)?;
         let gsi = transport.open(&port.gsi, QueuePair::Gsi).map_err(on_gsi)?;
+        let performance = counters.and_then(|_| {
+            let refused = |cause: &_| error!(code = "8502", "Reading no counters through {}: {cause}", port.gsi);
+            transport.open_performance(&port.gsi).inspect_err(refused).ok()
+        });
         let is_sm = transport.claim_is_sm(&port.smi).map_err(on_smi)?;
 
         let (settings, events) = (&configuration.settings, events.clone());
         let host = LiveHost::new(transport.clone(), port.smi.clone(), smi, is_sm, settings, store.clone(), events);
         let (parker, (sender, endings)) = (Parker::new(), channel::bounded(1));
-        let shared = Arc::new(Shared::new(host, gsi, parker.unparker().clone(), sender));
+        let shared = Arc::new(Shared::new(host, gsi, performance, parker.unparker().clone(), sender));
         let mut session = Self {
             shared,
             endings,
@@ -103,6 +112,9 @@ impl Session {
         if let Some(mut events) = transport.events(&port.gsi) {
             // Polling goes on if the events fail.
             session.spawn("events", move |shared| shared.forward_events(events.as_mut()).or(Ok(())))?;
+        }
+        if let Some(counters) = counters.cloned() {
+            session.spawn("perfmgr", move |shared| shared.read_counters(&counters))?;
         }
         session.spawn("watchdog", Shared::watch)?;
         Ok(session)

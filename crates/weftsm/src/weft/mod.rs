@@ -2,6 +2,7 @@
 
 mod asking;
 mod config;
+mod counters;
 mod events;
 mod fabric;
 mod manual;
@@ -29,6 +30,7 @@ struct CommandLine {
 #[derive(Subcommand)]
 enum Command {
     Config(config::Arguments),
+    Counters(counters::Arguments),
     Events(events::Arguments),
     Manual(manual::Arguments),
     Nodes(nodes::Arguments),
@@ -68,6 +70,7 @@ pub fn load_fabric(argument: &std::path::Path) -> Result<weft_fabric::Topology, 
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
     let outcome = match CommandLine::parse_from(arguments).command {
         Command::Config(arguments) => config::run(arguments),
+        Command::Counters(arguments) => counters::run(arguments),
         Command::Events(arguments) => events::run(arguments),
         Command::Manual(arguments) => manual::run(&arguments),
         Command::Nodes(arguments) => nodes::run(arguments),

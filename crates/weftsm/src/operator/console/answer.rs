@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use weft_config::{LogMask, Settings};
 
 use super::command::{Command, Query};
-use super::{Access, balance, nodes, port_status, status};
+use super::{Access, balance, nodes, perfmgr, port_status, status};
 use crate::daemon::{Adjustment, Handle, Unanswered, View};
 use crate::log::escape;
 use crate::process::VERSION_AS_OPENSM;
@@ -40,6 +40,8 @@ fn obey(out: &mut impl Write, command: Command, access: Access, daemon: &Handle)
             let view = daemon.view()?;
             writeln!(out, "Looping on status command...").and_then(|()| status::write(out, &view))
         }
+        Command::CounterStatus => perfmgr::write_status(out, &daemon.view()?),
+        Command::ReadCounters => perfmgr::sweep(out, &daemon.view()?),
         Command::DumpConf => write_settings(out, &daemon.view()?.configuration.settings),
         Command::Version => writeln!(out, "{VERSION_AS_OPENSM}"),
         Command::Query(Query::PortGuids { file: Some(_), .. }) if access == Access::Loopback => {

@@ -19,6 +19,8 @@ pub enum Command {
     Sweep(bool),
     Status,
     StatusLoop,
+    CounterStatus,
+    ReadCounters,
     DumpConf,
     Version,
     Query(Query),
@@ -170,9 +172,13 @@ static ENTRIES: [Entry; 19] = [
     },
     Entry { syntax: "version", details: &[], parse: |_| Ok(Command::Version) },
     Entry {
-        syntax: "perfmgr(pm)",
-        details: &["Not available."],
-        parse: |_| say("weftsm has no performance manager; use perfquery or ibqueryerrors"),
+        syntax: "perfmgr(pm) [sweep]",
+        details: &["Shows the state of the performance manager. With sweep, reads the counters now."],
+        parse: |words| match words {
+            [] => Ok(Command::CounterStatus),
+            ["sweep", ..] => Ok(Command::ReadCounters),
+            _ => Err("weftsm lacks this: `weft counters` shows the counters, and the settings decide the rest".into()),
+        },
     },
     Entry {
         syntax: "dump_portguid [file filename] regexp1 [regexp2 [regexp3 ...]]",

@@ -5,6 +5,7 @@ mod balance;
 mod command;
 mod dialogue;
 mod nodes;
+mod perfmgr;
 mod port_status;
 mod status;
 

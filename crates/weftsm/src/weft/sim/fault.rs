@@ -1,6 +1,7 @@
 //! `weft sim fault`.
 
 use clap::Subcommand;
+use weft_mad::pm::Counter;
 use weft_sim::serve::Fault;
 
 use super::parse_percent;
@@ -24,10 +25,20 @@ pub enum Command {
     /// Power off and on at once. To the fabric, reloading the driver is the same
     #[command(visible_alias = "reload-driver")]
     Reboot { name: String },
-    /// Hang the node's firmware: it answers no SMP, but its links and its forwarding still work
+    /// Hang the node's firmware: it answers no SMP and shows no counters, but its links and its forwarding still work
     Mute { name: String },
     /// Let it answer again
     Unmute { name: String },
+    /// Add to a counter of a port, or of every port of a node
+    Count {
+        #[arg(value_name = "NAME[:PORT]")]
+        target: String,
+        /// As perfquery names it, such as SymbolErrorCounter
+        #[arg(value_parser = parse_counter)]
+        counter: Counter,
+        #[arg(value_name = "NUMBER")]
+        events: u64,
+    },
     /// Lose this share of MADs, in each direction
     Loss {
         #[arg(value_name = "PERCENT", value_parser = parse_percent)]
@@ -45,7 +56,13 @@ impl From<Command> for Fault {
             Command::Reboot { name } => Self::Reboot(name),
             Command::Mute { name } => Self::Mute(name),
             Command::Unmute { name } => Self::Unmute(name),
+            Command::Count { target, counter, events } => Self::Count { target, counter, events },
             Command::Loss { share } => Self::Loss(share),
         }
     }
+}
+
+fn parse_counter(name: &str) -> Result<Counter, String> {
+    let found = Counter::ALL.into_iter().find(|counter| counter.to_string().eq_ignore_ascii_case(name));
+    found.ok_or_else(|| format!("the counters are {}", Counter::ALL.map(|counter| counter.to_string()).join(", ")))
 }

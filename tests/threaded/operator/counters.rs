@@ -1,0 +1,77 @@
+//! `weft counters`, and what the counters give the other commands.
+
+use serde_json::json;
+use weft_fabric::shapes;
+use weft_mad::pm::Counter::{self, *};
+use weft_sim::{AgentFault, PerformanceAgent};
+
+use crate::console::client::{ConsoleClient, FLAGS, LISTENING};
+use crate::{Bench, Running};
+
+impl Bench {
+    /// H2 and H3 are on ports 1 and 2 of S1. The first reading has been made.
+    fn counted() -> (Self, Running) {
+        let (bench, daemon) = Self::managed(shapes::fat_tree2(4), &[&FLAGS[..], &["--perfmgr"]].concat());
+        daemon.wait_for_line(LISTENING, 1);
+        daemon.weft(&["counters"]).success();
+        (bench, daemon)
+    }
+
+    fn count(&self, node: &str, number: u8, counter: Counter, events: u64) {
+        let port = self.port(node, number);
+        self.fabric.with(|fabric| fabric.count(port, counter, events));
+    }
+}
+
+impl Running {
+    fn read_counters(&self) {
+        let readings = || self.json(&["counters", "H0"])["readings"].clone();
+        let before = readings();
+        assert_eq!(ConsoleClient::at_prompt(&self.log()).ask("pm sweep"), "sweep initiated...\n");
+        self.wait_for("a reading", || readings() != before);
+    }
+}
+
+#[test]
+fn counters_shows_totals_rises_and_the_agents_that_fail() {
+    let (bench, daemon) = Bench::counted();
+    bench.count("S1", 2, SymbolErrorCounter, 12);
+    bench.count("S1", 2, LinkErrorRecoveryCounter, 999);
+    bench.count("S1", 2, PortXmitData, 3_000_000_000_000);
+    let (mute, silent) = (bench.node("H5"), PerformanceAgent { fault: Some(AgentFault::Silent), ..Default::default() });
+    bench.fabric.with(|fabric| fabric.set_performance_agent(mute, silent));
+    daemon.read_counters();
+
+    let table = daemon.weft(&["counters", "--errors"]).success();
+    let lines: Vec<&str> = table.lines().collect();
+    let row =
+        "S1:2  H3:1       12.0 TB  0 B       symbol_errors 12 (+12), link_error_recoveries 255 (+255) (saturated)";
+    assert_eq!(lines[1..3], [row, "The agent of H5:1 does not answer."], "{table}");
+    let port = &daemon.json(&["counters", "S1:2"])["ports"][0];
+    let rises = json!({"symbol_errors": 12, "link_error_recoveries": 255, "transmit_bytes": 12_000_000_000_000u64});
+    assert_eq!((&port["rises"], &port["saturated"]), (&rises, &json!(["link_error_recoveries"])));
+    let listed = |arguments: &[&str]| daemon.json(arguments)["ports"].as_array().unwrap().len();
+    assert_eq!([listed(&["counters"]), listed(&["counters", "S1"])], [32, 4]);
+    assert!(daemon.weft(&["counters", "H5"]).success().contains("last read "));
+    assert!(daemon.refusal(&["counters", "H55"]).contains("the nearest are H5"));
+    assert!(daemon.log().contains("ERR 5431: SymbolErrorCounter : 12 : node \"S1\""));
+}
+
+#[test]
+fn the_totals_outlast_a_reload_of_the_managers_own_driver() {
+    let (bench, daemon) = Bench::counted();
+    bench.count("S1", 2, SymbolErrorCounter, 40_000);
+    daemon.read_counters();
+    bench.count("S1", 2, SymbolErrorCounter, 1);
+    let own = bench.node("H0");
+    bench.fabric.with(|fabric| fabric.reboot(own));
+    daemon.wait_for_line("SymbolErrorCounter : 1 :", 1);
+    assert_eq!(daemon.json(&["counters", "S1:2"])["ports"][0]["totals"]["symbol_errors"], 40_001);
+}
+
+#[test]
+fn without_perfmgr_no_agent_is_asked() {
+    let (bench, daemon) = Bench::managed(shapes::fat_tree2(4), &[]);
+    assert!(daemon.refusal(&["counters"]).contains("start it with --perfmgr"));
+    assert_eq!(bench.fabric.with(|fabric| fabric.counters().pma_gets), 0);
+}
