@@ -14,6 +14,7 @@ mod dump_files;
 mod events;
 mod handover;
 mod links;
+mod operator;
 mod stall;
 mod start_and_stop;
 mod verifier;

@@ -18,7 +18,7 @@ fn to_manager(fabric: &Simulator, port: PortRef, queue_pair_number: u32, mad: Ve
 }
 
 /// Sends one request, which the kernel repeats until it is answered.
-fn ask(bench: &Bench, daemon: &Running, port: PortRef, queue_pair: QueuePair, mad: Vec<u8>) -> MadHeader {
+pub fn ask(bench: &Bench, daemon: &Running, port: PortRef, queue_pair: QueuePair, mad: Vec<u8>) -> MadHeader {
     let descriptor = bench.fabric.with(|fabric| fabric.open_client(port, queue_pair)).unwrap();
     let number = u32::from(queue_pair == QueuePair::Gsi);
     bench.fabric.with(|fabric| fabric.send(descriptor, &to_manager(fabric, port, number, mad))).unwrap();

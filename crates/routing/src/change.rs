@@ -148,7 +148,7 @@ impl<T> Memo<T> {
         Self(Some(Arc::new(work)))
     }
 
-    pub(crate) fn get(&self) -> Option<&T> {
+    pub fn get(&self) -> Option<&T> {
         self.0.as_deref()
     }
 }

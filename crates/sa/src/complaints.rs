@@ -12,6 +12,9 @@ use crate::refusal::{Complaint, Refusal};
 const PERIOD: Duration = Duration::from_secs(60);
 const LINES_PER_PORT: usize = 5;
 const LINES: usize = 100;
+/// For the operator, who may come some time after the trouble.
+const STRANGER_MEMORY: Duration = Duration::from_secs(600);
+const STRANGERS: usize = 256;
 
 #[derive(Debug, Default)]
 pub struct Complaints {
@@ -20,6 +23,8 @@ pub struct Complaints {
     lines: usize,
     unlogged: u64,
     overflowed: u64,
+    /// The GIDs with our prefix to which there was no path, each with who last asked, and when.
+    strangers: BTreeMap<Gid, (Guid, Moment)>,
 }
 
 impl Complaints {
@@ -33,7 +38,10 @@ impl Complaints {
                 let group = if mgid == Gid::ZERO { "a new group".to_owned() } else { mgid.to_string() };
                 error!(code = code, "Refused the join of {host} to {group}: {cause}");
             }
-            Some(Complaint::Path { dgid }) => info!("No path from {host} to {dgid}: {cause}"),
+            Some(Complaint::Path { dgid }) => {
+                info!("No path from {host} to {dgid}: {cause}");
+                self.note_stranger(context, dgid);
+            }
             Some(Complaint::Other) => error!(code = "8201", "Refused {method}({attribute}) from {host}: {cause}"),
             None => debug!("Answered {method}({attribute}) from {host} with status {status}: {cause}"),
         }
@@ -48,7 +56,8 @@ impl Complaints {
         if now < self.period_end {
             return;
         }
-        let Self { unlogged, overflowed, .. } = std::mem::take(self);
+        let Self { unlogged, overflowed, .. } = *self;
+        *self = Self { strangers: std::mem::take(&mut self.strangers), ..Self::default() };
         let seconds = PERIOD.as_secs();
         if unlogged > 0 {
             info!("{unlogged} more SA requests in {seconds} s were refused but not logged");
@@ -62,6 +71,21 @@ impl Complaints {
 
     pub fn next_deadline(&self) -> Option<Moment> {
         (self.unlogged + self.overflowed > 0).then_some(self.period_end)
+    }
+
+    pub fn strangers(&self, now: Moment) -> Vec<(Gid, Guid)> {
+        let recent = self.strangers.iter().filter(|(_, (_, asked))| now < *asked + STRANGER_MEMORY);
+        recent.map(|(&gid, &(requester, _))| (gid, requester)).collect()
+    }
+
+    fn note_stranger(&mut self, Context { subnet, requester, now, .. }: &Context<'_>, gid: Gid) {
+        if subnet.is_local(gid) && subnet.by_guid(gid.guid()).is_none() {
+            self.strangers.insert(gid, (requester.guid, *now));
+        }
+        let oldest = self.strangers.iter().min_by_key(|(_, (_, asked))| *asked).map(|(&gid, _)| gid);
+        if let Some(oldest) = oldest.filter(|_| self.strangers.len() > STRANGERS) {
+            self.strangers.remove(&oldest);
+        }
     }
 
     fn begin(&mut self, now: Moment) {

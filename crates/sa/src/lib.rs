@@ -1,7 +1,7 @@
 //! The subnet administrator (SA), free of clocks, threads and I/O.
 //!
 //! ```text
-//! administrator  what a host program feeds, and what the sweep talks to
+//! administrator  what a host program feeds, and what the sweep and the operator talk to
 //! queue          requests that wait, in a lane for each port
 //! records        one file for each record: which candidates there are, and who may see or change them
 //! paths          path records, found by walking the forwarding tables
@@ -31,5 +31,7 @@ mod standby;
 mod subnet;
 mod table;
 
-pub use administrator::{Administrator, Served, Statistics};
+pub use administrator::{Administrator, GroupListing, Served, Statistics};
 pub use dump::{Damage, Damages, Dump};
+pub use paths::{NoPath, Trace};
+pub use registry::Departure;

@@ -10,6 +10,7 @@ mod control;
 mod dispatch;
 pub mod election;
 mod host;
+pub mod inquiry;
 pub mod kept_out;
 pub mod keys;
 pub mod lids;

@@ -2,13 +2,16 @@
 
 mod counters;
 mod events;
+mod check;
+mod listings;
 mod nodes;
+mod path;
 
 use std::process::Command;
 
 use serde_json::Value;
 use weft_fabric::{PortRef, Topology};
-use weft_mad::PortNum;
+use weft_mad::{Guid, PortNum};
 
 use crate::common::process::Finished;
 use crate::common::{Process, WEFT};
@@ -21,6 +24,18 @@ impl Bench {
         let daemon = bench.start("H0", flags).unwrap();
         daemon.wait_for_line("SUBNET UP", 1);
         (bench, daemon)
+    }
+
+    /// The path of a new file.
+    fn file(&self, name: &str, contents: &str) -> String {
+        let path = self.folder.path().join(name);
+        std::fs::write(&path, contents).unwrap();
+        path.into_os_string().into_string().unwrap()
+    }
+
+    fn port_guid(&self, node: &str, number: u8) -> Guid {
+        let port = self.port(node, number);
+        self.fabric.with(|fabric| fabric.topology().port(port).guid)
     }
 
     fn port(&self, node: &str, number: u8) -> PortRef {

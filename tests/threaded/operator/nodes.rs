@@ -40,7 +40,6 @@ fn a_standby_names_the_master_that_knows() {
     let (bench, _master) = Bench::managed(shapes::fat_tree2(4), &["-p", "9"]);
     let standby = bench.start("H1", &[]).unwrap();
     standby.wait_for_line("Entering STANDBY state", 1);
-    let own = bench.port("H0", 1);
-    let guid = bench.fabric.with(|fabric| fabric.topology().port(own).guid);
+    let guid = bench.port_guid("H0", 1);
     assert!(standby.refusal(&["nodes"]).contains(&format!("it is on the port with GUID {guid}")));
 }

@@ -18,7 +18,7 @@ pub use groups::PartitionGroup;
 use members::Members;
 pub use members::{Candidate, PortKeys};
 use rule::Rule;
-use weft_mad::{PKey, ServiceLevel};
+use weft_mad::{Guid, PKey, ServiceLevel};
 
 const DEFAULT_NAME: &str = "Default";
 
@@ -73,6 +73,26 @@ impl Partitions {
     /// A full member's key.
     pub fn pkey_named(&self, name: &str) -> Option<PKey> {
         self.by_name.get(name).map(|pkey| pkey.as_full())
+    }
+
+    /// A limited member's key of each partition.
+    pub fn pkeys(&self) -> impl Iterator<Item = PKey> {
+        self.by_key.keys().copied()
+    }
+
+    pub fn name(&self, pkey: PKey) -> Option<&str> {
+        let named = self.find(pkey).and_then(|partition| partition.name.as_deref());
+        named.or((pkey.as_full() == PKey::DEFAULT_FULL).then_some(DEFAULT_NAME))
+    }
+
+    /// Each GUID that a list of members has, with that partition's key.
+    pub fn listed_guids(&self) -> impl Iterator<Item = (Guid, PKey)> {
+        self.rules.iter().flat_map(|rule| {
+            rule.members.iter().filter_map(|&(ports, _)| match ports {
+                rule::Ports::One(guid) => Some((guid, rule.pkey)),
+                _ => None,
+            })
+        })
     }
 
     pub(crate) fn rules(&self) -> &[Rule] {

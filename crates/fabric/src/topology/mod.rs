@@ -231,6 +231,16 @@ impl Topology {
         own.into_iter().chain(cabled.into_iter().flatten())
     }
 
+    /// The uncabled port of the same adapter that seems to have `guid`. Adapters number their ports' GUIDs in a row, and
+    /// that of a port which is cabled elsewhere cannot be read.
+    pub fn spare_sibling(&self, port: PortRef, guid: Guid) -> Option<PortRef> {
+        let step = [1, -1]
+            .into_iter()
+            .find(|&step: &i8| self.port(port).guid.0.checked_add_signed(step.into()) == Some(guid.0))?;
+        let (node, sibling) = (self.node(port.node), port.node.port(PortNum(port.number.0.checked_add_signed(step)?)));
+        (!node.is_switch() && node.has_port(sibling.number) && self.peer(sibling).is_none()).then_some(sibling)
+    }
+
     pub fn rate(&self, port: PortRef) -> LinkRate {
         self.port(port).info.rate(&self.port(self.end_port_of(port)).info)
     }

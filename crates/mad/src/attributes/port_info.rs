@@ -101,6 +101,9 @@ wire_struct! {
 }
 
 impl PortInfo {
+    /// The value of LinkSpeedExtEnabled that is no mask, and enables none.
+    pub const NO_EXTENDED_SPEEDS: u8 = 30;
+
     pub fn lids(&self) -> Option<LidRange> {
         LidRange::new(self.lid(), self.lmc())
     }
@@ -136,6 +139,23 @@ impl PortInfo {
             _ => LinkSpeed::Sdr,
         };
         LinkRate { width: self.width_active(), speed }
+    }
+
+    /// Those that the link may train to, slowest first.
+    pub fn enabled_speeds(&self, end_port: &Self) -> Vec<LinkSpeed> {
+        let extends = end_port.capabilities().contains(CapabilityMask::EXTENDED_SPEEDS)
+            && self.extended_speeds_enabled() != Self::NO_EXTENDED_SPEEDS;
+        let extended = if extends { self.extended_speeds_enabled() & self.extended_speeds_supported() } else { 0 };
+        let extended2 = if extends { self.extended_speeds2_enabled() & self.extended_speeds2_supported() } else { 0 };
+        // One bit for each speed.
+        let mask = self.speeds_enabled() & self.speeds_supported() & 0x7 | extended << 3 | (extended2 & 1) << 7;
+        LinkSpeed::ALL.into_iter().filter(|&speed| mask >> speed as u8 & 1 == 1).collect()
+    }
+
+    /// The widths that the link may train to, narrowest first.
+    pub fn enabled_lane_counts(&self) -> Vec<u8> {
+        let mask = self.widths_enabled() & self.widths_supported();
+        LinkWidth::ALL.into_iter().filter(|width| mask & width.code() != 0).filter_map(LinkWidth::lanes).collect()
     }
 
     /// Fills the active width and speed fields as a port running at `rate` does.

@@ -1,6 +1,6 @@
 //! The sources and destinations that a request names, and why a GID has none.
 
-use weft_mad::{Gid, Guid, Lid, PortNum};
+use weft_mad::{Gid, Guid, Lid};
 
 use crate::context::Context;
 use crate::refusal::{Complaint, Refusal};
@@ -102,13 +102,10 @@ fn router_to(context: &Context<'_>, gid: Gid) -> Result<EndPort, Refusal> {
 fn explain_stranger(subnet: &Subnet, guid: Guid) -> String {
     let conclusion =
         "Unless it is down, it is in another subnet that uses the same prefix, and no path can join the two";
-    // Adapters number their ports' GUIDs in a row, and a port that is not cabled to this subnet cannot be asked.
-    let sibling = [1, -1].into_iter().find_map(|step: i8| {
-        let port = subnet.by_guid(Guid(guid.0.checked_add_signed((-step).into())?))?;
-        let (node, number) = (subnet.node(port), PortNum(port.at.number.0.checked_add_signed(step)?));
-        let sibling = port.at.node.port(number);
-        (!node.is_switch() && node.has_port(number) && subnet.topology().peer(sibling).is_none()).then_some(sibling)
-    });
+    let neighbours = [guid.0.checked_sub(1), guid.0.checked_add(1)].into_iter().flatten();
+    let sibling = neighbours
+        .filter_map(|it| subnet.by_guid(Guid(it)))
+        .find_map(|port| subnet.topology().spare_sibling(port.at, guid));
     match sibling.map(|port| subnet.topology().name(port)) {
         Some(name) => format!("that looks like {name}, which is not cabled to this subnet. {conclusion}"),
         None => format!("no port with that GID has been seen here. {conclusion}"),

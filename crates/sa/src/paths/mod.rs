@@ -4,6 +4,7 @@ mod drops;
 mod ends;
 mod grant;
 mod rules;
+mod trace;
 mod walk;
 
 use std::cell::Cell;
@@ -20,6 +21,7 @@ use drops::Drops;
 pub use ends::{End, Side, ends, named_end};
 use grant::{Grant, Grants, Obstacle};
 pub use rules::Rules;
+pub use trace::{NoPath, Trace, trace};
 use walk::{Way, walk};
 
 /// Paths whose LIDs differ at both ends are the most likely to differ on the way.

@@ -1,5 +1,6 @@
 //! Follows a packet through the forwarding tables.
 
+use weft_fabric::PortRef;
 use weft_mad::{Lid, PortNum};
 
 use super::drops::{Drops, LevelSet};
@@ -17,6 +18,18 @@ pub struct Way {
 
 /// `None` if a packet for `dlid` would not reach `destination`.
 pub fn walk(subnet: &Subnet, drops: &Drops, source: EndPort, destination: EndPort, dlid: Lid) -> Option<Way> {
+    follow(subnet, drops, source, destination, dlid, drop)
+}
+
+/// [`walk`], which tells `leave_by` of each port that puts the packet on a cable.
+pub fn follow(
+    subnet: &Subnet,
+    drops: &Drops,
+    source: EndPort,
+    destination: EndPort,
+    dlid: Lid,
+    mut leave_by: impl FnMut(PortRef),
+) -> Option<Way> {
     let (topology, tables) = (subnet.topology(), &subnet.snapshot.tables);
     let mut way = Way { capacity: subnet.capacity(source.at), dropped: drops.at(subnet, source.at.number, source.at) };
     if source == destination {
@@ -28,6 +41,7 @@ pub fn walk(subnet: &Subnet, drops: &Drops, source: EndPort, destination: EndPor
         way.dropped = LevelSet::default();
     } else {
         entry = topology.peer(source.at)?;
+        leave_by(source.at);
     }
     for _ in 0..MAX_HOPS {
         let node = topology.node(entry.node);
@@ -44,6 +58,7 @@ pub fn walk(subnet: &Subnet, drops: &Drops, source: EndPort, destination: EndPor
             return (exit == destination.at).then_some(way);
         }
         entry = topology.peer(exit)?;
+        leave_by(exit);
     }
     None
 }

@@ -2,13 +2,14 @@
 //! which may also start from a dump.
 
 mod aliases;
+mod departures;
 mod groups;
 mod notices;
 mod services;
 mod subscriptions;
 mod tally;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use tracing::warn;
 use weft_config::Settings;
@@ -20,6 +21,7 @@ use crate::limits::DEPARTED_PORTS;
 use crate::multicast::PartitionGroups;
 use crate::subnet::{EndPort, Subnet};
 pub use aliases::Aliases;
+pub use departures::Departure;
 pub use groups::{Creator, Group, Groups, Membership};
 use notices::Event;
 pub use services::{ServiceKey, Services};
@@ -32,8 +34,8 @@ pub struct Registry {
     pub services: Services,
     pub aliases: Aliases,
     pub subscriptions: Subscriptions,
-    /// The GUIDs of ports that were here in this term, and are not now.
-    departed: BTreeSet<Guid>,
+    /// The ports that were here in this term, and are not now.
+    departed: BTreeMap<Guid, Departure>,
 }
 
 impl Registry {
@@ -43,7 +45,11 @@ impl Registry {
     }
 
     pub fn has_departed(&self, guid: Guid) -> bool {
-        self.departed.contains(&guid)
+        self.departed.contains_key(&guid)
+    }
+
+    pub fn departures(&self) -> impl Iterator<Item = &Departure> {
+        self.departed.values()
     }
 
     pub fn has_demands(&self) -> bool {
@@ -136,7 +142,10 @@ impl Registry {
                     self.subscriptions.remove_port(port.guid);
                 }
             }
-            if present.is_none() && self.departed.insert(port.guid) && self.departed.len() > DEPARTED_PORTS {
+            if present.is_none() {
+                self.departed.insert(port.guid, Departure::new(previous.topology(), port.at));
+            }
+            if self.departed.len() > DEPARTED_PORTS {
                 self.departed.pop_first();
             }
         }

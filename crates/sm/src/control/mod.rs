@@ -4,6 +4,7 @@
 //! A host feeds it an event and the time, sends what [`Control::take_outgoing`] returns, and calls [`Control::tick`] at
 //! [`Control::next_deadline`].
 
+mod inquiries;
 mod liaison;
 mod narrator;
 mod standing;
@@ -24,6 +25,7 @@ use crate::Configuration;
 use crate::agenda::{Agenda, Order};
 use crate::dispatch::{Dispatcher, Series};
 use crate::election::{BEAT, Event};
+use crate::inquiry::Inquiry;
 use crate::traps::{self, Babblers, Rejections, TrapLog};
 use liaison::Liaison;
 pub(crate) use liaison::{Contact, Epoch, OwnPort, Roster};
@@ -60,6 +62,7 @@ pub struct Control {
     watchdog: Watchdog,
     trap_log: TrapLog,
     agenda: Agenda,
+    inquiries: Vec<Inquiry>,
     sweep: Sleeper,
     last_call: Option<Moment>,
     next_beat: Moment,
@@ -80,6 +83,7 @@ impl Control {
             watchdog: Watchdog::default(),
             trap_log: TrapLog::default(),
             agenda: Agenda::default(),
+            inquiries: Vec::new(),
             sweep: Sleeper::default(),
             last_call: None,
             next_beat: Moment::START,

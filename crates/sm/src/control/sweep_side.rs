@@ -112,6 +112,7 @@ impl Control {
     /// The sweep has dropped whatever it was doing.
     pub(crate) fn abandon(&mut self) {
         self.dispatcher.abandon();
+        self.inquiries.clear();
         self.watchdog.set_unfit(false);
         self.sweep = Sleeper::default();
     }

@@ -7,6 +7,7 @@ use weft_mad::{Moment, PortState};
 use super::apply::{Plan, apply};
 use super::backoff::Backoff;
 use super::errands::take_readings;
+use super::inquiries::Inquiries;
 use super::known::Known;
 use super::light::LightSweeps;
 use super::observe::observe;
@@ -70,6 +71,7 @@ impl<H: Host> Sweep<'_, H> {
         let (mut backoff, mut depth) = (Backoff::default(), Depth::Heavy);
         let (mut last_timed, mut light_sweeps) = (self.wire.now(), LightSweeps::default());
         let (mut notices, mut failing_since, mut last_renewed) = (Vec::new(), None, last_timed);
+        let mut inquiries = Inquiries::default();
         loop {
             if let Some(interruption) = self.pass(known, plan, &mut light_sweeps, &backoff).await {
                 return interruption;
@@ -91,6 +93,7 @@ impl<H: Host> Sweep<'_, H> {
                 Some(self.wire.now() + backoff.next_delay())
             };
 
+            inquiries.answer(&self.wire, known).await;
             let timer = self.wire.configuration.settings.sweep_interval.map(|interval| last_timed + interval);
             let renewal = known.protection.renewal_interval().map(|interval| last_renewed + interval);
             let until = [retry, timer, renewal].into_iter().flatten().min();

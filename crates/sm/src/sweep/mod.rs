@@ -8,6 +8,7 @@ mod apply;
 mod backoff;
 mod discovery;
 mod errands;
+mod inquiries;
 mod known;
 mod light;
 mod master;

@@ -6,6 +6,7 @@ mod changes;
 mod counters;
 mod handle;
 mod host;
+mod inquiries;
 mod loops;
 mod observer;
 mod pulses;

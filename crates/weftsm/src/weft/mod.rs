@@ -1,17 +1,23 @@
 //! `weft`, the operator's program. Each command has a file.
 
 mod asking;
+mod check;
 mod config;
 mod counters;
 mod events;
 mod fabric;
+mod groups;
+mod links;
 mod manual;
 mod nodes;
+mod partitions;
+mod path;
 mod progress;
 mod reload;
 mod route;
 mod sim;
 mod table;
+mod topology;
 
 use std::ffi::OsString;
 use std::io::{self, Write};
@@ -29,14 +35,20 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
+    Check(check::Arguments),
     Config(config::Arguments),
     Counters(counters::Arguments),
     Events(events::Arguments),
+    Groups(groups::Arguments),
+    Links(links::Arguments),
     Manual(manual::Arguments),
     Nodes(nodes::Arguments),
+    Partitions(partitions::Arguments),
+    Path(path::Arguments),
     Reload(reload::Arguments),
     Route(route::Arguments),
     Sim(sim::Arguments),
+    Topology(topology::Arguments),
 }
 
 /// Why a command failed, in one line.
@@ -68,15 +80,31 @@ pub fn load_fabric(argument: &std::path::Path) -> Result<weft_fabric::Topology, 
 }
 
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let outcome = match CommandLine::parse_from(arguments).command {
+    let arguments = Vec::from_iter(arguments);
+    let command_line = match CommandLine::try_parse_from(&arguments) {
+        Ok(command_line) => command_line,
+        // The usual status of a mistyped command would tell Nagios that the fabric is critical.
+        Err(mistake) if mistake.use_stderr() && arguments.get(1).is_some_and(|command| command == "check") => {
+            _ = mistake.print();
+            return check::UNKNOWN.into();
+        }
+        Err(mistake) => mistake.exit(),
+    };
+    let outcome = match command_line.command {
+        Command::Check(arguments) => check::run(arguments),
         Command::Config(arguments) => config::run(arguments),
         Command::Counters(arguments) => counters::run(arguments),
         Command::Events(arguments) => events::run(arguments),
+        Command::Groups(arguments) => groups::run(arguments),
+        Command::Links(arguments) => links::run(arguments),
         Command::Manual(arguments) => manual::run(&arguments),
         Command::Nodes(arguments) => nodes::run(arguments),
+        Command::Partitions(arguments) => partitions::run(arguments),
+        Command::Path(arguments) => path::run(arguments),
         Command::Reload(arguments) => reload::run(&arguments),
         Command::Route(arguments) => route::run(&arguments),
         Command::Sim(arguments) => sim::run(arguments),
+        Command::Topology(arguments) => topology::run(&arguments),
     };
     let Err(Failure { message, status }) = outcome else { return ExitCode::SUCCESS };
     if !message.is_empty() {

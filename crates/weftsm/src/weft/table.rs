@@ -37,6 +37,11 @@ pub fn or_dash(value: Option<impl Display>) -> String {
     value.map_or("-".into(), |value| value.to_string())
 }
 
+/// As `200 Gb/s`.
+pub fn gigabits(megabits: Option<u32>) -> String {
+    or_dash(megabits.map(|megabits| format!("{} Gb/s", f64::from(megabits) / 1000.0)))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

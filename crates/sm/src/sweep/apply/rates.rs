@@ -10,7 +10,7 @@ const NO_CHANGE: u8 = 0;
 const ALL_WIDTHS: u8 = 255;
 const ALL_SPEEDS: u8 = 15;
 const ALL_EXTENDED_SPEEDS: u8 = 31;
-const NO_EXTENDED_SPEEDS: u8 = 30;
+const NO_EXTENDED_SPEEDS: u8 = PortInfo::NO_EXTENDED_SPEEDS;
 
 pub fn fill_enabled_rates(known: &Known, settings: &Settings, (port, far): (PortRef, PortRef), info: &mut PortInfo) {
     let now = known.info(port);

@@ -5,13 +5,10 @@ use std::io::{self, Write};
 use std::time::Instant;
 
 use weft_fabric::{PortRef, Topology};
-use weft_mad::{CapabilityMask, LinkSpeed, LinkWidth, NodeType, PhysicalState, PortInfo, PortState};
+use weft_mad::{LinkSpeed, LinkWidth, NodeType, PhysicalState, PortState};
 use weft_sm::Snapshot;
 
 use super::nodes::{name, type_name};
-
-/// The value of LinkSpeedExtEnabled that is no mask, and enables none.
-const NO_EXTENDED_SPEEDS: u8 = 30;
 
 /// In the order of the report.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -82,9 +79,8 @@ fn issues(topology: &Topology, port: PortRef) -> [Option<Issue>; 2] {
         return [(info.physical_state() == PhysicalState::Disabled).then_some(Issue::Disabled), None];
     }
     let rate = topology.rate(port);
-    let speeds = enabled_speeds(info, &topology.port(topology.end_port_of(port)).info);
-    let widths = LinkWidth::ALL.into_iter().filter(|width| info.widths_enabled() & width.code() != 0);
-    let widths: Vec<u8> = widths.filter_map(LinkWidth::lanes).collect();
+    let speeds = info.enabled_speeds(&topology.port(topology.end_port_of(port)).info);
+    let widths = info.enabled_lane_counts();
     let of_width = |lanes| shortfall(lanes, &widths, Issue::UnenabledWidth, Issue::ReducedWidth);
     [
         shortfall(rate.speed, &speeds, Issue::UnenabledSpeed, Issue::ReducedSpeed),
@@ -94,16 +90,6 @@ fn issues(topology: &Topology, port: PortRef) -> [Option<Issue>; 2] {
 
 fn shortfall<T: Ord>(active: T, enabled: &[T], unenabled: Issue, reduced: Issue) -> Option<Issue> {
     if enabled.contains(&active) { enabled.iter().any(|it| *it > active).then_some(reduced) } else { Some(unenabled) }
-}
-
-fn enabled_speeds(info: &PortInfo, end_port: &PortInfo) -> Vec<LinkSpeed> {
-    let extends = end_port.capabilities().contains(CapabilityMask::EXTENDED_SPEEDS)
-        && info.extended_speeds_enabled() != NO_EXTENDED_SPEEDS;
-    let extended = if extends { info.extended_speeds_enabled() & info.extended_speeds_supported() } else { 0 };
-    let extended2 = if extends { info.extended_speeds2_enabled() & info.extended_speeds2_supported() } else { 0 };
-    // One bit for each speed, slowest first.
-    let mask = info.speeds_enabled() & 0x7 | extended << 3 | (extended2 & 1) << 7;
-    LinkSpeed::ALL.into_iter().filter(|&speed| mask >> speed as u8 & 1 == 1).collect()
 }
 
 fn signalling_rate(speed: LinkSpeed) -> &'static str {

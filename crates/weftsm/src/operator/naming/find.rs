@@ -5,7 +5,7 @@ use std::net::Ipv6Addr;
 use weft_fabric::{Node, NodeId, PortRef};
 use weft_mad::{Gid, Guid, Lid, PortNum, SubnetPrefix};
 
-use super::{Names, natural_key, parse_guid};
+use super::{Names, natural_key, parse_guid, some_of};
 use crate::operator::socket::{Refusal, RefusalKind};
 
 /// No name is longer, even with every byte escaped and a GUID after it. It bounds the search for the nearest.
@@ -25,6 +25,10 @@ impl Named {
         match self {
             Self::Node(node) | Self::Port(PortRef { node, .. }) => node,
         }
+    }
+
+    pub fn covers(self, port: PortRef) -> bool {
+        self == Self::Node(port.node) || self == Self::Port(port)
     }
 }
 
@@ -100,11 +104,7 @@ impl Names<'_> {
         };
         let mut choices: Vec<String> = found.iter().map(label).collect();
         choices.sort_by_cached_key(|choice| natural_key(choice));
-        if choices.len() > CHOICES_LISTED {
-            let more = choices.drain(CHOICES_LISTED..).count();
-            choices.push(format!("and {more} more"));
-        }
-        Err(NameError::Ambiguous { text: text.into(), choices: choices.join(", ") })
+        Err(NameError::Ambiguous { text: text.into(), choices: some_of(choices, CHOICES_LISTED) })
     }
 
     /// Addresses come before names, so that a host cannot pose as another by its description.

@@ -12,7 +12,7 @@ use weft_fabric::{NodeId, PortRef, Topology};
 use weft_mad::Guid;
 
 pub use bearers::Bearers;
-pub use find::{NameError, Named};
+pub use find::{Address, NameError, Named};
 pub use order::natural_key;
 
 /// A string in JSON, whose readers may round numbers of 64 bits.
@@ -110,14 +110,31 @@ impl<'a> Names<'a> {
         nodes.sort_by_cached_key(|&id| (!self.topology.node(id).is_switch(), natural_key(&self.name(id))));
     }
 
+    pub fn sorted_nodes(&self) -> Vec<NodeId> {
+        let mut nodes: Vec<NodeId> = self.topology.nodes().map(|(id, _)| id).collect();
+        self.sort(&mut nodes);
+        nodes
+    }
+
+    /// Each cable once, from the end that sorts first.
+    pub fn sorted_links(&self) -> Vec<(PortRef, PortRef)> {
+        let mut listed = BTreeSet::new();
+        let links = self.sorted_nodes().into_iter().flat_map(|id| self.topology.links_of(id));
+        links.filter(|&(near, far)| listed.insert(near.min(far))).collect()
+    }
+
     /// The nodes that a listing is to show, sorted: all of them, or those that `wanted` names.
     pub fn select(&self, wanted: Option<&str>) -> Result<Vec<NodeId>, NameError> {
-        let mut nodes: Vec<NodeId> = match wanted {
-            Some(text) => self.find(text)?.into_iter().map(Named::node).collect(),
-            None => self.topology.nodes().map(|(id, _)| id).collect(),
-        };
+        let Some(text) = wanted else { return Ok(self.sorted_nodes()) };
+        let mut nodes: Vec<NodeId> = self.find(text)?.into_iter().map(Named::node).collect();
         self.sort(&mut nodes);
         nodes.dedup();
         Ok(nodes)
     }
+}
+
+/// A list for a sentence, in which those after the first `most` are only counted.
+pub fn some_of(mut items: Vec<String>, most: usize) -> String {
+    let more = items.split_off(most.min(items.len())).len();
+    items.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
 }

@@ -1,6 +1,7 @@
 //! A client of the control socket, as the code that answers it sees it.
 
 use std::fs::File;
+use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam::channel::{Receiver, RecvTimeoutError};
@@ -10,7 +11,9 @@ use rustix::process::Uid;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use weft_mad::{SmInfo, SmState};
+use weft_sa::Administrator;
 use weft_sm::Snapshot;
+use weft_sm::inquiry::{Inquiry, Recipient};
 
 use super::protocol::{self, Refusal, RefusalKind, Reply, Request};
 use crate::daemon::{Handle, Unanswered, View};
@@ -76,6 +79,18 @@ impl Caller<'_> {
     pub fn subnet(&self) -> Result<Snapshot, Refusal> {
         let view = self.view()?;
         view.observer.snapshot().ok_or_else(|| RefusalKind::NotMaster.because(explain_ignorance(&view)))
+    }
+
+    /// That of a master.
+    pub fn administrator(&self) -> Result<Arc<Administrator>, Refusal> {
+        Ok(self.view()?.observer.administrator().ok_or(Unanswered)?)
+    }
+
+    /// Puts a question to the master's sweep, and waits for its answer.
+    pub fn inquire<T: Send + 'static>(&self, inquiry: impl FnOnce(Recipient<T>) -> Inquiry) -> Result<T, Refusal> {
+        let (sender, answer) = crossbeam::channel::bounded(1);
+        self.view()?.observer.inquire(inquiry(Recipient(Box::new(move |value| _ = sender.try_send(value)))));
+        self.wait(&answer).map_err(|unanswered| self.subnet().err().unwrap_or(unanswered))
     }
 
     /// Waits for as long as the client does.

@@ -4,6 +4,8 @@
 //! [`Administrator::tick`] at [`Administrator::next_deadline`] and after whatever may have raised a notice. The thread
 //! that receives can spare the workers most path queries with [`Administrator::serve_brief`].
 
+mod inspection;
+
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,6 +30,7 @@ use crate::standby::Standby;
 use crate::subnet::Subnet;
 use crate::table::Outcome;
 use crate::{records, table};
+pub use inspection::GroupListing;
 
 /// How often the kernel sends a segment of a table again.
 const RMPP_RETRIES: u8 = 3;

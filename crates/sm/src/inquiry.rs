@@ -1,0 +1,27 @@
+//! Questions of the operator that only the sweep can answer. It takes them up at the end of a pass.
+
+use std::fmt;
+
+use weft_mad::{Guid, PortInfo, PortNum};
+
+#[derive(Debug)]
+pub enum Inquiry {
+    /// Reads the ports of adapters that are not cabled to this subnet, through a port that is.
+    SparePorts(Recipient<Vec<SparePort>>),
+}
+
+/// It is dropped without a call if this manager is not master, or has too many inquiries.
+pub struct Recipient<T>(pub Box<dyn FnOnce(T) + Send>);
+
+impl<T> fmt::Debug for Recipient<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("Recipient")
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct SparePort {
+    pub node_guid: Guid,
+    pub number: PortNum,
+    pub info: PortInfo,
+}

@@ -1,0 +1,99 @@
+//! Hosts that have a port here and another in a second subnet with our prefix.
+//!
+//! A bond over the two loses contact with every host whose bond has chosen the other side, and no manager can help it.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use weft_fabric::PortRef;
+use weft_mad::{Gid, Lid, PortState, SubnetPrefix};
+use weft_sm::Snapshot;
+use weft_sm::inquiry::{Inquiry, SparePort};
+
+use super::{Finding, FindingKind};
+use crate::operator::naming::{Address, Names};
+use crate::operator::socket::{Caller, Refusal};
+
+/// Where an adapter's port leads that is not cabled to this subnet. It prints as a predicate.
+#[derive(Clone, Copy)]
+pub enum SpareLink {
+    Down,
+    Unmanaged,
+    OtherPrefix(SubnetPrefix),
+    SamePrefix {
+        prefix: SubnetPrefix,
+        lid: Lid,
+    },
+    /// It may be behind a link of ours that is left out.
+    Unclear,
+}
+
+impl SpareLink {
+    pub fn of(subnet: &Snapshot, SparePort { node_guid, info, .. }: &SparePort) -> Self {
+        let topology = &subnet.topology;
+        let own = &topology.port(subnet.manager).info;
+        let names_our_lid = info.master_sm_lid() == own.lid() && info.subnet_prefix() == own.subnet_prefix();
+        let is_culprit = |name: &str| Address::parse(name) == Some(Address::Node(*node_guid));
+        let is_left_out = subnet.left_out.iter().any(|link| link.culprit.as_deref().is_some_and(is_culprit));
+        match info.state() {
+            state if !state.is_up() => Self::Down,
+            _ if is_left_out && names_our_lid => Self::Unclear,
+            PortState::Init if subnet.left_out.is_empty() => Self::Unmanaged,
+            PortState::Init => Self::Unclear,
+            _ if info.subnet_prefix() != own.subnet_prefix() => Self::OtherPrefix(info.subnet_prefix()),
+            _ => Self::SamePrefix { prefix: own.subnet_prefix(), lid: info.lid() },
+        }
+    }
+}
+
+impl fmt::Display for SpareLink {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Down => write!(f, "is down"),
+            Self::Unmanaged => write!(f, "has a link to another fabric, and no manager there has made it Active"),
+            Self::OtherPrefix(prefix) => write!(f, "is Active in another subnet, which has the prefix {prefix}"),
+            Self::SamePrefix { prefix, lid } => write!(
+                f,
+                "is Active with LID {lid} in another subnet, which has the same prefix {prefix}; no path joins the two"
+            ),
+            Self::Unclear => write!(f, "has a link, which is in another subnet or among those that are left out"),
+        }
+    }
+}
+
+pub fn find(caller: &Caller<'_>, subnet: &Snapshot, names: &Names<'_>) -> Result<Vec<Finding>, Refusal> {
+    let (topology, mut findings, mut read) = (&subnet.topology, Vec::new(), BTreeSet::new());
+    for spare in caller.inquire(Inquiry::SparePorts)? {
+        let node = topology.find(spare.node_guid).filter(|&id| topology.node(id).has_port(spare.number));
+        let Some(port) = node.map(|id| id.port(spare.number)).filter(|&it| topology.peer(it).is_none()) else {
+            continue;
+        };
+        read.insert(port);
+        let link = SpareLink::of(subnet, &spare);
+        let kind = match link {
+            SpareLink::SamePrefix { .. } => FindingKind::OtherSubnet,
+            SpareLink::Unmanaged => FindingKind::PortNotActive,
+            _ => continue,
+        };
+        findings.push(kind.warning(format!("{} {link}", names.port(port)), [names.port(port)]));
+    }
+    let port_of = |guid| topology.end_ports().find(|&port| topology.port(port).guid == guid);
+    for (gid, requester) in caller.view()?.observer.sought_strangers() {
+        let Some((twin, requester)) = twin_of(subnet, gid, &read).zip(port_of(requester)) else { continue };
+        let (twin, requester) = (names.port(twin), names.port(requester));
+        let message = format!(
+            "{requester} has asked for a path to {gid}, which no port here has had. Its GUID is next to that of {twin}, \
+             so it may be a second port of that host, in another subnet with the same prefix"
+        );
+        findings.push(FindingKind::OtherSubnet.warning(message, [twin]));
+    }
+    Ok(findings)
+}
+
+/// Newer adapters show each port as a node of its own, so the second cannot be read through the first.
+fn twin_of(subnet: &Snapshot, gid: Gid, read: &BTreeSet<PortRef>) -> Option<PortRef> {
+    let topology = &subnet.topology;
+    let mut hosts = topology.end_ports().filter(|port| !topology.node(port.node).is_switch());
+    let twin = hosts.find(|&port| topology.port(port).guid.0.abs_diff(gid.guid().0) == 1)?;
+    topology.spare_sibling(twin, gid.guid()).is_none_or(|spare| !read.contains(&spare)).then_some(twin)
+}

@@ -1,0 +1,100 @@
+//! `groups`: the multicast groups and their members.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use weft_fabric::PortRef;
+use weft_mad::{Gid, Guid};
+use weft_sa::GroupListing;
+
+use crate::operator::naming::{Address, Names, PortName, natural_key};
+use crate::operator::socket::{Caller, Refusal, RefusalKind, Request};
+
+#[derive(Serialize, Deserialize)]
+pub struct Groups {
+    /// An MGID, or a member.
+    pub name: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct GroupList {
+    pub groups: Vec<GroupEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct GroupEntry {
+    pub mgid: String,
+    pub mlid: u16,
+    pub pkey: String,
+    pub qkey: String,
+    pub mtu_bytes: Option<u16>,
+    pub megabits_per_second: Option<u32>,
+    pub sl: u8,
+    /// A partition keeps it, also when it is empty.
+    pub is_permanent: bool,
+    pub members: Vec<Member>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Member {
+    #[serde(flatten)]
+    pub port: PortName,
+    /// False for one that only sends.
+    pub receives: bool,
+}
+
+impl Request for Groups {
+    const COMMAND: &'static str = "groups";
+    type Answer = GroupList;
+
+    fn changes_anything(&self) -> bool {
+        false
+    }
+
+    fn answer(self, caller: &Caller<'_>) -> Result<GroupList, Refusal> {
+        let (topology, mut groups) = (caller.subnet()?.topology, caller.administrator()?.groups());
+        let names = Names::new(&topology);
+        let ports: BTreeMap<Guid, PortRef> = topology.end_ports().map(|at| (topology.port(at).guid, at)).collect();
+        match self.name.as_deref().map(|text| (text, Address::parse(text))) {
+            Some((_, Some(Address::Gid(mgid)))) if mgid.is_multicast() => groups = vec![find(groups, mgid)?],
+            Some((text, _)) => {
+                let named = names.find(text)?;
+                let is_named = |guid| ports.get(guid).is_some_and(|&port| named.iter().any(|it| it.covers(port)));
+                let wanted: Vec<Guid> = ports.keys().filter(|&guid| is_named(guid)).copied().collect();
+                groups.retain(|group| group.members.iter().any(|(guid, _)| wanted.contains(guid)));
+            }
+            None => {}
+        }
+        Ok(GroupList { groups: groups.iter().map(|group| describe(group, &names, &ports)).collect() })
+    }
+}
+
+fn find(groups: Vec<GroupListing>, mgid: Gid) -> Result<GroupListing, Refusal> {
+    match groups.into_iter().min_by_key(|group| group.record.mgid().bits() ^ mgid.bits()) {
+        Some(group) if group.record.mgid() == mgid => Ok(group),
+        nearest => {
+            let hint = nearest.map(|group| format!("; the nearest is {}", group.record.mgid())).unwrap_or_default();
+            Err(RefusalKind::BadName.because(format_args!("there is no group {mgid}{hint}")))
+        }
+    }
+}
+
+fn describe(group: &GroupListing, names: &Names<'_>, ports: &BTreeMap<Guid, PortRef>) -> GroupEntry {
+    let members = group
+        .members
+        .iter()
+        .filter_map(|(guid, state)| Some(Member { port: names.port(*ports.get(guid)?), receives: state.receives() }));
+    let (record, mut members) = (&group.record, Vec::from_iter(members));
+    members.sort_by_cached_key(|member| natural_key(&member.port.to_string()));
+    GroupEntry {
+        mgid: record.mgid().to_string(),
+        mlid: record.mlid().0,
+        pkey: record.pkey().to_string(),
+        qkey: record.q_key().to_string(),
+        mtu_bytes: record.mtu().bytes(),
+        megabits_per_second: record.rate().megabits(),
+        sl: record.service_level().0,
+        is_permanent: group.is_permanent,
+        members,
+    }
+}

@@ -1,0 +1,83 @@
+//! `links`: the cables of the subnet.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+use weft_fabric::PortRef;
+use weft_sm::Snapshot;
+
+use crate::operator::naming::{Names, PortName};
+use crate::operator::socket::{Caller, Refusal, Request};
+
+#[derive(Serialize, Deserialize)]
+pub struct Links {
+    pub name: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LinkList {
+    pub links: Vec<LinkEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LinkEntry {
+    pub from: PortName,
+    /// `None` where the topology has no cable.
+    pub to: Option<PortName>,
+    /// The lower of its ends'.
+    pub state: String,
+    /// These three are `None` for a link that is down.
+    pub rate: Option<String>,
+    pub megabits_per_second: Option<u32>,
+    pub mtu_bytes: Option<u16>,
+    /// Why no route takes it.
+    pub note: Option<String>,
+}
+
+impl Request for Links {
+    const COMMAND: &'static str = "links";
+    type Answer = LinkList;
+
+    fn changes_anything(&self) -> bool {
+        false
+    }
+
+    /// Each cable once. A node that is named shows its empty ports too.
+    fn answer(self, caller: &Caller<'_>) -> Result<LinkList, Refusal> {
+        let subnet = caller.subnet()?;
+        let (topology, names) = (&subnet.topology, Names::new(&subnet.topology));
+        let named = self.name.as_deref().map(|text| names.find(text)).transpose()?;
+        let is_wanted = |port: &PortRef| match &named {
+            Some(named) => named.iter().any(|it| it.covers(*port)),
+            None => topology.port(*port).info.state().is_up() || topology.peer(*port).is_some(),
+        };
+        let nodes = names.select(self.name.as_deref())?.into_iter();
+        let ports = nodes.flat_map(|id| topology.node(id).external_ports().map(move |number| id.port(number)));
+        let mut listed = BTreeSet::new();
+        let ports =
+            ports.filter(is_wanted).filter(|&port| listed.insert(topology.peer(port).unwrap_or(port).min(port)));
+        Ok(LinkList { links: ports.map(|port| describe(&subnet, &names, port)).collect() })
+    }
+}
+
+fn describe(subnet: &Snapshot, names: &Names<'_>, port: PortRef) -> LinkEntry {
+    let topology = &subnet.topology;
+    let (info, far) = (&topology.port(port).info, topology.peer(port));
+    let state = far.map_or(info.state(), |far| info.state().min(topology.port(far).info.state()));
+    // What is left of an adapter's port without a cable is out of date: it cannot be reached.
+    let is_known = far.is_some() || topology.node(port.node).is_switch();
+    let rate = (is_known && state.is_up()).then(|| topology.rate(port));
+    let left_out = subnet.left_out.iter().find(|left_out| left_out.gate == port);
+    LinkEntry {
+        from: names.port(port),
+        to: far.map(|far| names.port(far)),
+        state: if is_known { state.to_string() } else { "Unknown".into() },
+        rate: rate.map(|rate| rate.to_string()),
+        megabits_per_second: rate.map(|rate| rate.megabits()),
+        mtu_bytes: rate.and(info.neighbor_mtu().bytes()),
+        note: match left_out {
+            Some(left_out) => Some(format!("left out: the far end {}", left_out.cause)),
+            None => (!is_known).then(|| "not cabled to this subnet".into()),
+        },
+    }
+}

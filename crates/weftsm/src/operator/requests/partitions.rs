@@ -1,0 +1,109 @@
+//! `partitions`: which ports hold which P_Keys.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use weft_fabric::PortRef;
+use weft_mad::{Guid, PKey};
+use weft_sm::Snapshot;
+
+use crate::operator::naming::{GuidText, Names, PortName};
+use crate::operator::socket::{Caller, Refusal, Request};
+
+#[derive(Serialize, Deserialize)]
+pub struct Partitions {
+    /// A partition's name, or a member.
+    pub name: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PartitionList {
+    pub partitions: Vec<PartitionEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PartitionEntry {
+    /// Without the bit for full membership.
+    pub pkey: String,
+    pub name: Option<String>,
+    pub full_members: Vec<PortName>,
+    pub limited_members: Vec<PortName>,
+    /// The GUIDs that its definition lists, and that no port of the subnet has.
+    pub absent: Vec<GuidText>,
+}
+
+#[derive(Default)]
+pub struct Members {
+    pub full: Vec<PortRef>,
+    pub limited: Vec<PortRef>,
+    pub absent: BTreeSet<Guid>,
+}
+
+impl Request for Partitions {
+    const COMMAND: &'static str = "partitions";
+    type Answer = PartitionList;
+
+    fn changes_anything(&self) -> bool {
+        false
+    }
+
+    /// With a member's name, the lists show that member alone.
+    fn answer(self, caller: &Caller<'_>) -> Result<PartitionList, Refusal> {
+        let subnet = caller.subnet()?;
+        let (names, defined) = (Names::new(&subnet.topology), &subnet.policy.partitions);
+        let mut partitions = members(&subnet, &names);
+        match self.name.as_deref() {
+            Some(text) if partitions.keys().any(|&pkey| defined.name(pkey) == Some(text)) => {
+                partitions.retain(|&pkey, _| defined.name(pkey) == Some(text));
+            }
+            Some(text) => {
+                let named = names.find(text)?;
+                partitions.retain(|_, Members { full, limited, absent }| {
+                    absent.clear();
+                    for ports in [&mut *full, limited] {
+                        ports.retain(|&port| named.iter().any(|it| it.covers(port)));
+                    }
+                    full.len() + limited.len() > 0
+                });
+            }
+            None => {}
+        }
+        let list = |ports: Vec<PortRef>| ports.into_iter().map(|port| names.port(port)).collect();
+        let entries = partitions.into_iter().map(|(pkey, members)| PartitionEntry {
+            pkey: pkey.to_string(),
+            name: defined.name(pkey).map(Into::into),
+            full_members: list(members.full),
+            limited_members: list(members.limited),
+            absent: members.absent.into_iter().map(GuidText).collect(),
+        });
+        Ok(PartitionList { partitions: entries.collect() })
+    }
+}
+
+/// As the ports' tables have them, by a limited member's key. A port with both keys counts as a full member.
+pub fn members(subnet: &Snapshot, names: &Names<'_>) -> BTreeMap<PKey, Members> {
+    let (topology, defined) = (&subnet.topology, &subnet.policy.partitions);
+    let mut partitions: BTreeMap<PKey, Members> = defined.pkeys().map(|pkey| (pkey, Members::default())).collect();
+    for port in names.sorted_nodes().into_iter().flat_map(|id| topology.end_ports_of(id)) {
+        let held = &topology.port(port).pkeys;
+        for &key in held.iter().filter(|key| key.partition() != 0) {
+            let members = partitions.entry(PKey(key.partition())).or_default();
+            if key.is_full() {
+                members.full.push(port);
+            } else if !held.contains(&key.as_full()) {
+                members.limited.push(port);
+            }
+        }
+    }
+    let present: BTreeSet<Guid> = topology.end_ports().map(|port| topology.port(port).guid).collect();
+    for (guid, pkey) in defined.listed_guids().filter(|(guid, _)| !present.contains(guid)) {
+        partitions.entry(PKey(pkey.partition())).or_default().absent.insert(guid);
+    }
+    partitions
+}
+
+/// As a sentence names it: `storage (0x0010)`.
+pub fn label(subnet: &Snapshot, pkey: PKey) -> String {
+    let pkey = PKey(pkey.partition());
+    subnet.policy.partitions.name(pkey).map_or_else(|| pkey.to_string(), |name| format!("{name} ({pkey})"))
+}

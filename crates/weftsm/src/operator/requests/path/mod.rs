@@ -1,0 +1,187 @@
+//! `path`: the way from one port to another, or why there is none.
+
+mod ends;
+
+use serde::{Deserialize, Serialize};
+use weft_fabric::PortRef;
+use weft_mad::sa::PathRecord;
+use weft_mad::{PKey, PortState};
+use weft_sa::{NoPath, Trace};
+use weft_sm::Snapshot;
+
+use super::partitions::label;
+use crate::operator::naming::{Names, PortName, some_of};
+use crate::operator::socket::{Caller, Refusal, RefusalKind, Request};
+use ends::{End, Locator};
+
+/// A sentence lists no more of a port's partitions.
+const PARTITIONS_LISTED: usize = 8;
+
+#[derive(Serialize, Deserialize)]
+pub struct Path {
+    pub from: String,
+    pub to: String,
+    pub pkey: Option<u16>,
+}
+
+/// It has a record or an obstacle.
+#[derive(Serialize, Deserialize)]
+pub struct Way {
+    /// As far as a packet comes.
+    pub hops: Vec<Hop>,
+    pub record: Option<Record>,
+    pub obstacle: Option<Obstacle>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Hop {
+    pub from: PortName,
+    pub to: PortName,
+    pub rate: String,
+}
+
+/// What the source gets from the subnet administrator.
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    pub slid: u16,
+    pub dlid: u16,
+    pub mtu_bytes: Option<u16>,
+    pub megabits_per_second: Option<u32>,
+    pub sl: u8,
+    pub pkey: String,
+    pub partition: Option<String>,
+    pub is_reversible: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Obstacle {
+    pub kind: ObstacleKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ObstacleKind {
+    PortDown,
+    OtherSubnet,
+    NoSharedPartition,
+    BothLimited,
+    NoRoute,
+    QosPolicy,
+}
+
+impl ObstacleKind {
+    fn because(self, message: String) -> Obstacle {
+        Obstacle { kind: self, message }
+    }
+}
+
+impl From<Obstacle> for Way {
+    fn from(obstacle: Obstacle) -> Self {
+        Self { hops: Vec::new(), record: None, obstacle: Some(obstacle) }
+    }
+}
+
+impl Request for Path {
+    const COMMAND: &'static str = "path";
+    type Answer = Way;
+
+    fn changes_anything(&self) -> bool {
+        false
+    }
+
+    fn answer(self, caller: &Caller<'_>) -> Result<Way, Refusal> {
+        let (subnet, administrator) = (caller.subnet()?, caller.administrator()?);
+        let locator = Locator { caller, subnet: &subnet, names: Names::new(&subnet.topology), administrator };
+        let (source, destination) = match (locator.find(&self.from)?, locator.find(&self.to)?) {
+            (End::Unusable(obstacle), _) | (_, End::Unusable(obstacle)) => return Ok(obstacle.into()),
+            (End::Foreign(gid), _) => {
+                let message = format!("no port of this subnet has the GID {gid}, so this manager cannot tell");
+                return Ok(ObstacleKind::OtherSubnet.because(message).into());
+            }
+            (End::Here(source), End::Here(gid) | End::Foreign(gid)) => (source, gid),
+        };
+        let traced = locator.administrator.trace(source.guid(), destination, self.pkey.map(PKey));
+        let (subnet, trace) = traced.ok_or_else(|| RefusalKind::Unavailable.because("the subnet has just changed"))?;
+        let port_of = |guid| subnet.topology.end_ports().find(|&port| subnet.topology.port(port).guid == guid);
+        let ends: Vec<PortRef> = [source, destination].into_iter().filter_map(|gid| port_of(gid.guid())).collect();
+        Ok(describe(&subnet, &ends, self.pkey.map(PKey), trace))
+    }
+}
+
+fn describe(subnet: &Snapshot, ends: &[PortRef], asked: Option<PKey>, Trace { exits, outcome }: Trace) -> Way {
+    let (topology, names) = (&subnet.topology, Names::new(&subnet.topology));
+    let cables: Vec<(PortRef, PortRef)> = exits.iter().filter_map(|&exit| Some((exit, topology.peer(exit)?))).collect();
+    let hop = |&(from, to)| Hop { from: names.port(from), to: names.port(to), rate: topology.rate(from).to_string() };
+    let hops = cables.iter().map(hop).collect();
+    let mut passed =
+        cables.iter().flat_map(|&(from, to)| [from, to]).map(|port| (port, topology.port(port).info.state()));
+    let outcome = match (outcome, passed.find(|&(_, state)| state != PortState::Active)) {
+        (Ok(path), None) => Ok(record(subnet, &path)),
+        (Ok(_), Some((port, state))) => {
+            Err(ObstacleKind::PortDown.because(format!("{} is in the state {state}, not Active", names.port(port))))
+        }
+        (Err(cause), _) => Err(explain(subnet, &names, ends, asked, cables.last().map(|&(_, last)| last), cause)),
+    };
+    match outcome {
+        Ok(record) => Way { hops, record: Some(record), obstacle: None },
+        Err(obstacle) => Way { hops, ..obstacle.into() },
+    }
+}
+
+fn record(subnet: &Snapshot, path: &PathRecord) -> Record {
+    Record {
+        slid: path.slid().0,
+        dlid: path.dlid().0,
+        mtu_bytes: path.mtu().bytes(),
+        megabits_per_second: path.rate().megabits(),
+        sl: path.service_level().0,
+        pkey: path.pkey().to_string(),
+        partition: subnet.policy.partitions.name(path.pkey()).map(Into::into),
+        is_reversible: path.reversible(),
+    }
+}
+
+fn explain(
+    subnet: &Snapshot,
+    names: &Names<'_>,
+    ends: &[PortRef],
+    asked: Option<PKey>,
+    last_reached: Option<PortRef>,
+    cause: NoPath,
+) -> Obstacle {
+    let memberships = || {
+        let of_port = |&port: &PortRef| format!("{} is in {}", names.port(port), partitions_of(subnet, port));
+        Vec::from_iter(ends.iter().map(of_port)).join("; ")
+    };
+    match cause {
+        NoPath::Elsewhere(cause) => ObstacleKind::OtherSubnet.because(cause),
+        NoPath::Policy(cause) => ObstacleKind::QosPolicy.because(cause),
+        NoPath::NoSharedPartition => {
+            let which = asked.map_or("no partition".into(), |pkey| format!("no membership of {}", label(subnet, pkey)));
+            ObstacleKind::NoSharedPartition.because(format!("the two share {which}. {}", memberships()))
+        }
+        NoPath::BothLimited(shared) => {
+            let shared: Vec<String> = shared.iter().take(PARTITIONS_LISTED).map(|&key| label(subnet, key)).collect();
+            ObstacleKind::BothLimited.because(format!(
+                "both are limited members of {}, and share no other partition; one must be a full member. {}",
+                shared.join(" and "),
+                memberships()
+            ))
+        }
+        NoPath::NoRoute => {
+            let place = last_reached.or(ends.first().copied()).map(|port| names.name(port.node)).unwrap_or_default();
+            ObstacleKind::NoRoute.because(format!("the forwarding tables lead no further than {place}"))
+        }
+    }
+}
+
+fn partitions_of(subnet: &Snapshot, port: PortRef) -> String {
+    let held = subnet.topology.port(port).pkeys.iter().filter(|key| key.partition() != 0);
+    let describe =
+        |&key: &PKey| format!("{} as {}", label(subnet, key), if key.is_full() { "full" } else { "limited" });
+    match some_of(held.map(describe).collect(), PARTITIONS_LISTED) {
+        list if list.is_empty() => "none".into(),
+        list => list,
+    }
+}

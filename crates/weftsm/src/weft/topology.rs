@@ -1,0 +1,18 @@
+//! `weft topology`.
+
+use super::Failure;
+use super::asking::Asking;
+use crate::operator::requests::topology::Topology;
+
+/// Print the subnet as ibnetdiscover would, without sending a MAD
+///
+/// Save it for `weft check --expect`, `weft route`, `weft sim` or ibsim.
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    asking: Asking,
+}
+
+pub fn run(Arguments { asking }: &Arguments) -> Result<(), Failure> {
+    asking.show(&asking.ask(&Topology {})?, |file| file.text.clone())
+}
