@@ -3,14 +3,12 @@
 #[path = "../common/perfquery.rs"]
 mod perfquery;
 
-use std::process::Command;
-
 use serde_json::Value;
 use weft_fabric::shapes;
 use weft_mad::pm::Counter::{self, *};
 
 use crate::bench::Bench;
-use crate::common::{Process, WEFT, eventually};
+use crate::common::eventually;
 
 /// Each with its own value. The first is over half of its range, and so is cleared.
 const ERRORS: [(Counter, &str, u64); 13] = [
@@ -30,9 +28,7 @@ const ERRORS: [(Counter, &str, u64); 13] = [
 ];
 
 fn counters(bench: &Bench, name: &str) -> Value {
-    let mut weft = Command::new(WEFT);
-    weft.args(["counters", name, "--json"]).env("WEFTSM_SOCKET_DIR", bench.folder_of("H0"));
-    serde_json::from_str(&Process::start(&mut weft).finish().success()).unwrap()
+    serde_json::from_str(&bench.weft("H0", &format!("counters {name} --json")).finish().success()).unwrap()
 }
 
 #[test]

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use weft_config::Settings;
+use weft_fabric::Topology;
 use weft_mad::transport::{Incoming, Outgoing};
 use weft_mad::{Moment, PortState};
 use weft_sm::Snapshot;
@@ -29,6 +30,8 @@ pub struct PerformanceManager {
     context: Context,
     published: Arc<Report>,
     onsets: Onsets,
+    /// As it was at the end of the last round, until that is taken.
+    ended_on: Option<Topology>,
     term: Term,
     round: Option<Round>,
     /// When the next round is due.
@@ -43,6 +46,7 @@ impl PerformanceManager {
             context: Context { settings: settings.clone(), report, last_transaction: 0, outgoing: Vec::new() },
             published: Arc::default(),
             onsets: Onsets::default(),
+            ended_on: None,
             term: Term::None,
             round: None,
             due_at: Moment::START,
@@ -53,6 +57,11 @@ impl PerformanceManager {
     /// That of the last round that has ended.
     pub fn report(&self) -> Arc<Report> {
         self.published.clone()
+    }
+
+    /// Once after each round: its report, and the subnet that it read.
+    pub fn take_ended(&mut self) -> Option<(Arc<Report>, Topology)> {
+        self.ended_on.take().map(|topology| (self.report(), topology))
     }
 
     /// `None` between rounds.
@@ -91,6 +100,7 @@ impl PerformanceManager {
         self.round.iter_mut().for_each(|round| round.advance(&mut self.context, now));
         if let Some(round) = self.round.take_if(|round| round.is_over()) {
             self.publish(&round, now);
+            self.ended_on = Some(round.subnet.topology);
         }
         std::mem::take(&mut self.context.outgoing)
     }

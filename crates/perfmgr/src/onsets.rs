@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use weft_fabric::Topology;
+use weft_mad::pm::Counter;
 
 use crate::{PortKey, Report};
 
@@ -17,12 +18,11 @@ impl Onsets {
     pub fn find(&mut self, report: &Report, topology: &Topology) -> Vec<PortKey> {
         self.0.retain(|_, round| report.round - *round <= QUIET_ROUNDS);
         let mut onsets = Vec::new();
-        for (port, _) in report.current().filter(|(_, record)| record.link_errors().next().is_some()) {
+        for (port, _) in report.current().filter(|(_, record)| record.risen(Counter::is_link_error).next().is_some()) {
             if self.0.insert(port, report.round).is_none() {
                 onsets.push(port);
             }
-            let peer = port.find(topology).and_then(|port| topology.peer(port));
-            self.0.extend(peer.map(|peer| (PortKey::of(topology, peer), report.round)));
+            self.0.extend(port.peer(topology).map(|peer| (peer, report.round)));
         }
         onsets
     }

@@ -29,6 +29,10 @@ impl PortKey {
         let node = topology.find(self.node_guid)?;
         topology.node(node).has_port(self.number).then(|| node.port(self.number))
     }
+
+    pub fn peer(self, topology: &Topology) -> Option<Self> {
+        Some(Self::of(topology, topology.peer(self.find(topology)?)?))
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -42,10 +46,14 @@ pub struct PortRecord {
 }
 
 impl PortRecord {
-    /// The counters that blame the link, and that rose or were saturated.
-    pub fn link_errors(&self) -> impl Iterator<Item = (Counter, Tally)> {
-        let tallies = Counter::ALL.into_iter().map(|counter| (counter, self.tallies[counter]));
-        tallies.filter(|(counter, tally)| counter.is_link_error() && tally.has_risen())
+    /// The counters that the port has.
+    pub fn known(&self) -> impl Iterator<Item = (Counter, Tally)> {
+        Counter::ALL.into_iter().map(|counter| (counter, self.tallies[counter])).filter(|(_, tally)| tally.is_known())
+    }
+
+    /// Those that rose or were saturated in the last round that read the port.
+    pub fn risen(&self, is_wanted: impl Fn(Counter) -> bool) -> impl Iterator<Item = (Counter, Tally)> {
+        self.known().filter(move |&(counter, tally)| is_wanted(counter) && (tally.rise > 0 || tally.is_saturated))
     }
 }
 
@@ -54,6 +62,8 @@ impl PortRecord {
 pub enum Trouble {
     #[error("does not answer")]
     Silent,
+    #[error("is too slow to be read within a minute")]
+    Slow,
     #[error("shares no partition with the manager's port")]
     NoPartition,
     #[error("refuses {attribute}: {} ({status})", status.meaning())]

@@ -17,6 +17,8 @@ use crate::{PortKey, Report, Trouble, narration, reach};
 pub const LARGEST_WINDOW: usize = 64;
 /// How far our deadline is behind the kernel's, which reports nothing when a send fails after it was accepted.
 const DEADLINE_MARGIN: Duration = Duration::from_millis(50);
+/// A round ends only with its last visit, so no agent may draw that out.
+const LONGEST_VISIT: Duration = Duration::from_secs(60);
 const BUSY_PAUSE: Duration = Duration::from_millis(20);
 
 /// How many MADs may be on their way at once.
@@ -115,7 +117,7 @@ impl Round {
         let Some(port) = self.listening(agent) else { return };
         match reach::address(&self.subnet, port) {
             Ok(to) => {
-                let Some(visit) = Visit::new(&self.subnet, port, to, &context.report, &context.settings) else {
+                let Some(visit) = Visit::new(&self.subnet, port, to, &context.report, &context.settings, now) else {
                     return;
                 };
                 // One that was silent gets a single try, until it answers.
@@ -128,6 +130,9 @@ impl Round {
 
     fn proceed(&mut self, visit: Visit, next: Next, context: &mut Context, now: Moment) {
         match next {
+            Next::Ask | Next::AskAfterPause if now - visit.began_at > LONGEST_VISIT => {
+                self.conclude(visit.agent, Some(Trouble::Slow), &mut context.report);
+            }
             Next::Ask => self.ask(visit, context.settings.transaction_retries, context, now),
             Next::AskAfterPause => {
                 _ = self.visits.insert(context.new_id(), (visit, Awaited::EndOfPause, now + BUSY_PAUSE))

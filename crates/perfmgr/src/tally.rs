@@ -20,10 +20,6 @@ impl Tally {
         self.source.is_some()
     }
 
-    pub fn has_risen(&self) -> bool {
-        self.rise > 0 || self.is_saturated
-    }
-
     pub(crate) fn begin_round(&mut self) {
         (self.rise, self.is_saturated) = (0, false);
     }

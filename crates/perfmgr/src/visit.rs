@@ -41,6 +41,7 @@ pub enum Next {
 pub struct Visit {
     pub agent: PortKey,
     pub to: Address,
+    pub began_at: Moment,
     /// The first that it has met.
     pub trouble: Option<Trouble>,
     lid: Lid,
@@ -55,7 +56,14 @@ pub struct Visit {
 
 impl Visit {
     /// `None` if the agent has no port that is worth reading.
-    pub fn new(subnet: &Snapshot, at: PortRef, to: Address, report: &Report, settings: &Settings) -> Option<Self> {
+    pub fn new(
+        subnet: &Snapshot,
+        at: PortRef,
+        to: Address,
+        report: &Report,
+        settings: &Settings,
+        now: Moment,
+    ) -> Option<Self> {
         let (topology, node) = (&subnet.topology, subnet.topology.node(at.node));
         let agent = PortKey::of(topology, at);
         // A port that has had a link goes on counting its attempts to get one again.
@@ -69,6 +77,7 @@ impl Visit {
         (!ports.is_empty()).then(|| Self {
             agent,
             to,
+            began_at: now,
             trouble: None,
             lid: to.lid,
             name: node.name(),

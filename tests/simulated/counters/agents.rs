@@ -1,17 +1,34 @@
 //! Reaching agents, and those that redirect, refuse or stay silent.
 
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg64Mcg;
 use weft_fabric::shapes;
 use weft_mad::pm::Counter::*;
 use weft_mad::pm::{PmAttribute, PmClassPortInfo, PmMad};
 use weft_mad::transport::{Address, Incoming};
-use weft_mad::{Lid, PKey, QKey, ServiceLevel, Status};
+use weft_mad::{HEADER_SIZE, Lid, MAD_SIZE, PKey, QKey, ServiceLevel, Status};
 use weft_perfmgr::Trouble;
 use weft_routing::Engine;
-use weft_sim::{AgentFault, PerformanceAgent};
+use weft_sim::{AgentFault, Faults, PerformanceAgent};
 
 use super::{Bench, PORTS};
 use crate::policy::{configuration, settings};
 use crate::world::{SECOND, World};
+
+impl Bench {
+    /// One round, in which `answer` stands in for the agent at this end port. It is given that port's LID.
+    fn answer_for(&mut self, name: &str, number: u8, mut answer: impl FnMut(PmMad, Lid) -> Vec<u8>) {
+        self.set_fault(name, Some(AgentFault::Silent));
+        self.reader.hasten();
+        while !self.run(SECOND / 100) {
+            let Some(request) = self.sent_to(name, number).last().and_then(|it| PmMad::decode(&it.mad)) else {
+                continue;
+            };
+            let (from, now) = (Address { lid: self.info(name, number).lid(), ..Address::default() }, self.now());
+            self.reader.receive(&Incoming::Mad { from, mad: answer(request, from.lid) }, now);
+        }
+    }
+}
 
 #[test]
 fn a_silent_agent_is_logged_once_and_then_costs_one_mad_a_round() {
@@ -79,21 +96,43 @@ fn a_redirection_that_leads_astray_is_not_followed() {
     ];
     for (spoil, cause) in cases {
         let mut bench = Bench::new("");
-        bench.set_fault("H5", Some(AgentFault::Silent));
-        bench.world.run_for(SECOND);
-        let from = Address { lid: bench.info("H5", 1).lid(), ..Address::default() };
-        let mut info = PmClassPortInfo::default();
-        info.set_redirect_lid(from.lid).set_redirect_queue_pair(9).set_redirect_q_key(QKey::GSI);
-        spoil(info.set_redirect_pkey(PKey::DEFAULT_FULL));
-        while !bench.run(SECOND / 100) {
-            let request = PmMad::decode(&bench.sent_to("H5", 1).last().unwrap().mad).unwrap();
-            let mad = request.response(Status::REDIRECT).set_class_port_info(info).0.to_vec();
-            let now = bench.now();
-            bench.reader.receive(&Incoming::Mad { from, mad }, now);
-        }
+        bench.answer_for("H5", 1, |request, lid| {
+            let mut info = PmClassPortInfo::default();
+            info.set_redirect_lid(lid).set_redirect_queue_pair(9).set_redirect_q_key(QKey::GSI);
+            spoil(info.set_redirect_pkey(PKey::DEFAULT_FULL));
+            request.response(Status::REDIRECT).set_class_port_info(info).0.to_vec()
+        });
         let trouble = bench.reader.report().troubles[&bench.key("H5", 1)].to_string();
         assert!(trouble.starts_with("redirects, but") && trouble.contains(cause), "{trouble}");
     }
+}
+
+#[test]
+fn random_answers_spoil_only_their_own_nodes_counters() {
+    let (mut bench, mut random) = (Bench::new(""), Pcg64Mcg::seed_from_u64(1));
+    for _ in 0..12 {
+        bench.answer_for("S9", 0, |request, _| {
+            let status = if random.random_bool(0.9) { Status::OK } else { Status(random.random_range(0..0x20)) };
+            let mut mad = request.response(status).0.to_vec();
+            random.fill(&mut mad[HEADER_SIZE..]);
+            mad.truncate(if random.random_bool(0.95) { MAD_SIZE } else { random.random_range(0..MAD_SIZE) });
+            mad
+        });
+    }
+    let (report, garbler) = (bench.reader.report(), bench.key("S9", 0).node_guid);
+    let (own, others): (Vec<_>, Vec<_>) = report.ports.iter().partition(|(key, _)| key.node_guid == garbler);
+    assert_eq!((own.len(), others.len()), (8, PORTS - 8));
+    assert!(others.iter().all(|(_, record)| record.round == 12 && record.known().all(|(_, tally)| tally.total == 0)));
+}
+
+#[test]
+fn a_slow_agent_cannot_draw_a_round_out() {
+    let mut bench = Bench::new("transaction_timeout 30000;sweep_interval 0");
+    bench.read();
+    bench.fabric().set_faults(Faults { delay: 1.0, max_delay: 9 * SECOND, ..Faults::default() });
+    bench.reader.hasten();
+    assert!(bench.run(80 * SECOND));
+    assert_eq!(Vec::from_iter(bench.reader.report().troubles.values().copied()), [Trouble::Slow; 12]);
 }
 
 #[test]

@@ -60,7 +60,7 @@ fn a_steady_rate_never_saturates_a_counter_and_only_that_one_is_cleared() {
         }
     }
     assert_eq!(bench.fabric().counters().pma_sets, 6);
-    // Had it been cleared too, this would be taken for a rise of 9.
+    // The port still shows its 9, so a clear and 9 more look like no change. After a clear of ours they would be a rise.
     bench.with_port("S3", 2, |fabric, port| fabric.clear_count(port, PortRcvErrors));
     bench.count("S3", 2, PortRcvErrors, 9);
     bench.read();
@@ -114,7 +114,7 @@ fn a_clear_by_another_a_wrap_and_a_reboot_each_start_the_count_again() {
     bench.expect_up(SECOND, &[]);
     let report = bench.read();
     assert_eq!((totals(&bench), bench.tally("S1", 2, LinkDownedCounter).rise), ([630, 42], 1));
-    assert_eq!(report.ports[&bench.key("S1", 2)].link_errors().count(), 0);
+    assert_eq!(report.ports[&bench.key("S1", 2)].risen(Counter::is_link_error).count(), 0);
 }
 
 #[test]

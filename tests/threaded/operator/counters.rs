@@ -75,3 +75,23 @@ fn without_perfmgr_no_agent_is_asked() {
     assert!(daemon.refusal(&["counters"]).contains("start it with --perfmgr"));
     assert_eq!(bench.fabric.with(|fabric| fabric.counters().pma_gets), 0);
 }
+
+#[test]
+fn a_link_that_shows_errors_is_one_event_and_so_are_many_at_once() {
+    let (bench, daemon) = Bench::counted();
+    for (node, number) in [("S1", 2), ("H3", 1)] {
+        bench.count(node, number, SymbolErrorCounter, 12);
+        bench.count("S2", 1, PortXmitDiscards, 1);
+        daemon.read_counters();
+    }
+    (1..=4).for_each(|number| bench.count("S4", number, PortRcvErrors, 1));
+    daemon.read_counters();
+    let events = || {
+        let all = daemon.json(&["events"])["events"].as_array().unwrap().clone();
+        Vec::from_iter(all.into_iter().filter(|event| event["kind"] == "link_errors"))
+    };
+    daemon.wait_for("two events", || events().len() >= 2);
+    let [one, many] = &events()[..] else { panic!("{:#?}", events()) };
+    assert_eq!(one["message"], "S1:2 <-> H3:1 has begun to show errors: S1:2 counted symbol_errors +12");
+    assert_eq!((&one["cables"][0]["ends"][1]["node"], &many["cable_count"]), (&json!("H3"), &json!(4)));
+}

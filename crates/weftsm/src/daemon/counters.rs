@@ -14,16 +14,22 @@ use weft_perfmgr::{LARGEST_WINDOW, PerformanceManager, Report};
 use weft_sm::Snapshot;
 
 use super::loops::LONGEST_WAIT;
+use crate::events::Events;
 
 pub struct Counters {
     manager: Mutex<PerformanceManager>,
     started: Instant,
+    events: Events,
 }
 
 impl Counters {
     /// `None` without `perfmgr`.
-    pub(super) fn new(settings: &Settings) -> Option<Arc<Self>> {
-        let new = || Self { manager: Mutex::new(PerformanceManager::new(settings)), started: Instant::now() };
+    pub(super) fn new(settings: &Settings, events: &Events) -> Option<Arc<Self>> {
+        let new = || Self {
+            manager: Mutex::new(PerformanceManager::new(settings)),
+            started: Instant::now(),
+            events: events.clone(),
+        };
         settings.perfmgr.then(new).map(Arc::new)
     }
 
@@ -55,11 +61,12 @@ impl Counters {
         // All that have come are taken in before the tick, so that a late thread does not take an agent for silent.
         let next = || queue.receive(std::mem::take(&mut wait)).transpose();
         let answers: Vec<Incoming> = std::iter::from_fn(next).take(LARGEST_WINDOW).collect::<Result<_, _>>()?;
-        let outgoing = {
+        let (outgoing, ended) = {
             let (mut manager, now) = (self.manager.lock(), self.now());
             answers.iter().for_each(|answer| manager.receive(answer, now));
-            manager.tick(now, subnet)
+            (manager.tick(now, subnet), manager.take_ended())
         };
+        ended.into_iter().for_each(|(report, topology)| self.events.note_counters(&report, &topology));
         for datagram in outgoing {
             if let Err(cause) = queue.send(&datagram) {
                 debug!("Cannot ask the performance agent at LID {}: {cause}", datagram.to.lid);

@@ -37,7 +37,6 @@ use crate::{Configured, Site, StartError};
 pub(crate) use counters::Counters;
 use handle::Call;
 pub(crate) use handle::{Adjustment, Handle, Unanswered, View};
-pub(crate) use loops::LONGEST_WAIT;
 pub(crate) use observer::Observation;
 use reloads::Reloads;
 use session::{Ending, Session};
@@ -103,10 +102,11 @@ impl Daemon {
             let dump_folder = settings.dump_files_dir.as_ref().unwrap_or(&site.dump_folder);
             let store = Store::start(&site.state_folder, dump_folder, store::Options::new(settings));
             let (handle, calls) = Handle::new();
+            let chronicler = Chronicler::start().map_err(StartError::from).inspect_err(log_failed_start)?;
             let mut daemon = Self {
                 store: Arc::new(store.inspect_err(log_failed_start)?),
-                chronicler: Chronicler::start().map_err(StartError::from).inspect_err(log_failed_start)?,
-                counters: Counters::new(settings),
+                counters: Counters::new(settings, chronicler.events()),
+                chronicler,
                 invocation: invocation.clone(),
                 configuration: configuration.clone(),
                 notices,

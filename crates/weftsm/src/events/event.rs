@@ -20,6 +20,7 @@ pub enum EventKind {
     CableUp,
     LinkSlower,
     LinkFaster,
+    LinkErrors,
     LeftOut,
     Drained,
     Undrained,

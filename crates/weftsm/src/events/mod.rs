@@ -14,6 +14,7 @@ mod event;
 mod incident;
 mod journal;
 mod kept_out;
+mod link_errors;
 mod lost;
 #[cfg(test)]
 mod tests;

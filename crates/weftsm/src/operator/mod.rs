@@ -9,6 +9,7 @@
 mod acceptor;
 pub mod console;
 mod lines;
+pub mod link_errors;
 pub mod naming;
 pub mod requests;
 pub mod socket;

@@ -1,15 +1,21 @@
 //! `counters`: what the performance manager has read, and the names that every command gives the counters.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use weft_mad::pm::Counter;
-use weft_perfmgr::{PortKey, PortRecord, Tally};
+use weft_perfmgr::{PortKey, PortRecord, Report};
+use weft_sm::Snapshot;
 
+use crate::daemon;
 use crate::operator::naming::{GuidText, Named, Names, PortName, natural_key};
 use crate::operator::socket::{Caller, Refusal, RefusalKind, Request};
 
 const BYTES_PER_WORD: u64 = 4;
+const FIRST_READING_PATIENCE: Duration = Duration::from_secs(30);
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 #[derive(Serialize, Deserialize)]
 pub struct Counters {
@@ -62,13 +68,8 @@ impl Request for Counters {
         let view = caller.view()?;
         let off = || RefusalKind::Unavailable.because("the daemon reads no counters; start it with --perfmgr");
         let counters = view.counters.as_ref().ok_or_else(off)?;
-        let mut subnet = caller.subnet()?;
-        while counters.report().round == 0 && !caller.has_hung_up() {
-            caller.progress("Reading the counters for the first time");
-            std::thread::sleep(crate::daemon::LONGEST_WAIT);
-            subnet = caller.subnet()?;
-        }
-        let (report, now, topology) = (counters.report(), counters.now(), &subnet.topology);
+        let (subnet, report) = await_report(caller, counters)?;
+        let (now, topology) = (counters.now(), &subnet.topology);
         let names = Names::new(topology);
         let wanted = self.name.as_deref().map(|text| names.find(text)).transpose()?;
         let is_wanted = |key: PortKey, is_agent: bool| {
@@ -84,18 +85,18 @@ impl Request for Counters {
 
         let shown = report.ports.iter().filter(|&(&key, record)| {
             is_wanted(key, false)
-                && (!self.only_errors || known(record).any(|(it, tally)| it.is_error() && tally.total > 0))
+                && (!self.only_errors || record.known().any(|(it, tally)| it.is_error() && tally.total > 0))
         });
-        let describe = |(&key, record): (&PortKey, &std::sync::Arc<PortRecord>)| {
+        let describe = |(&key, record): (&PortKey, &Arc<PortRecord>)| {
             let stale = record.round != report.round;
-            let risen = || known(record).filter(|(_, tally)| !stale && tally.has_risen());
+            let risen = || record.risen(|_| !stale);
             let named = |counter, count| (counter_name(counter).to_owned(), in_units(counter, count));
             PortCounters {
                 port: port_name(&names, key, record),
                 cabled_to: far_end(&names, key),
                 stale,
                 age_seconds: (now - record.read_at).as_secs(),
-                totals: known(record).map(|(counter, tally)| named(counter, tally.total)).collect(),
+                totals: record.known().map(|(counter, tally)| named(counter, tally.total)).collect(),
                 rises: risen().filter(|it| it.1.rise > 0).map(|(counter, tally)| named(counter, tally.rise)).collect(),
                 saturated: risen().filter(|it| it.1.is_saturated).map(|it| counter_name(it.0).into()).collect(),
             }
@@ -116,18 +117,28 @@ impl Request for Counters {
     }
 }
 
-/// The counters that the port has.
-pub fn known(record: &PortRecord) -> impl Iterator<Item = (Counter, Tally)> {
-    Counter::ALL.into_iter().map(|counter| (counter, record.tallies[counter])).filter(|(_, tally)| tally.is_known())
+fn await_report(caller: &Caller<'_>, counters: &daemon::Counters) -> Result<(Snapshot, Arc<Report>), Refusal> {
+    let began = Instant::now();
+    loop {
+        let (subnet, report) = (caller.subnet()?, counters.report());
+        if report.round > 0 {
+            return Ok((subnet, report));
+        }
+        if began.elapsed() > FIRST_READING_PATIENCE || caller.has_hung_up() {
+            return Err(RefusalKind::Unavailable.because("the daemon has not read the counters yet; see its log"));
+        }
+        caller.progress("Reading the counters for the first time");
+        std::thread::sleep(POLL_INTERVAL);
+    }
 }
 
 /// A node that has left keeps its last name.
-pub fn port_name(names: &Names<'_>, key: PortKey, record: &PortRecord) -> PortName {
+fn port_name(names: &Names<'_>, key: PortKey, record: &PortRecord) -> PortName {
     let former = || PortName { node: record.name.to_string(), node_guid: GuidText(key.node_guid), port: key.number.0 };
     key.find(names.topology).map_or_else(former, |port| names.port(port))
 }
 
-pub fn far_end(names: &Names<'_>, key: PortKey) -> Option<PortName> {
+fn far_end(names: &Names<'_>, key: PortKey) -> Option<PortName> {
     Some(names.port(names.topology.peer(key.find(names.topology)?)?))
 }
 
