@@ -17,4 +17,5 @@ mod links;
 mod operator;
 mod stall;
 mod start_and_stop;
+mod status;
 mod verifier;

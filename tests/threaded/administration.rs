@@ -31,7 +31,7 @@ pub fn ask(bench: &Bench, daemon: &Running, port: PortRef, queue_pair: QueuePair
 }
 
 /// Keeps 300 queries for all of a port's paths under way, which is more than its lane holds.
-fn flood(bench: &Bench, port: PortRef, answered: &AtomicUsize, is_over: &AtomicBool) {
+pub fn flood(bench: &Bench, port: PortRef, answered: &AtomicUsize, is_over: &AtomicBool) {
     let descriptor: Descriptor = bench.fabric.with(|fabric| fabric.open_client(port, QueuePair::Gsi)).unwrap();
     let (mut transactions, mut open) = ((1..).map(TransactionId), 0);
     while !is_over.load(Ordering::Relaxed) {
@@ -50,7 +50,7 @@ fn flood(bench: &Bench, port: PortRef, answered: &AtomicUsize, is_over: &AtomicB
     }
 }
 
-struct SetOnDrop<'a>(&'a AtomicBool);
+pub struct SetOnDrop<'a>(pub &'a AtomicBool);
 
 impl Drop for SetOnDrop<'_> {
     fn drop(&mut self) {

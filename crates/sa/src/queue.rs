@@ -62,6 +62,7 @@ pub struct Queue {
     turns: VecDeque<Lid>,
     weight: usize,
     pub dropped_as_stale: u64,
+    pub last_stale: Option<Moment>,
 }
 
 impl Queue {
@@ -106,6 +107,7 @@ impl Queue {
                     return Some(job);
                 }
                 self.dropped_as_stale += 1;
+                self.last_stale = Some(now);
             }
             self.lanes.remove(&lid);
         }

@@ -21,6 +21,9 @@ mod traps;
 pub use administration::{Administration, Demands, GroupMember, LeftOut, Reading, Readings, Snapshot};
 pub use agenda::Order;
 pub use configuration::Configuration;
-pub use control::{Control, STALL, Standing, Statistics};
+pub use control::{
+    Control, Depth, Health, Journal, ManagerPort, OtherManager, Overview, Phase, PortFault, RoutingVerdict, STALL,
+    Standing, Statistics, SweepRecord, Tally,
+};
 pub use host::Host;
 pub use sweep::{Cause, Duty, manage};

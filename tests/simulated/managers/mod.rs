@@ -2,6 +2,7 @@
 
 mod stand_ins;
 
+mod aside;
 mod failover;
 mod false_alarms;
 mod fencing;

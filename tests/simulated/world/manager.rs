@@ -86,7 +86,12 @@ impl Manager {
 
     /// SIGTERM.
     pub fn stop(&self) {
-        with_default(&self.dispatch, || self.host.control(Control::resign));
+        self.act(Control::resign);
+    }
+
+    /// As an operator's command does.
+    pub fn act<R>(&self, act: impl FnOnce(&mut Control, Moment) -> R) -> R {
+        with_default(&self.dispatch, || self.host.control(act))
     }
 
     /// SIGKILL.

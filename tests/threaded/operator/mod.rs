@@ -1,11 +1,14 @@
 //! The program `weft`, asking the daemon.
 
+mod check;
 mod counters;
 mod events;
-mod check;
 mod listings;
+mod metrics;
 mod nodes;
+mod orders;
 mod path;
+mod status;
 
 use std::process::Command;
 

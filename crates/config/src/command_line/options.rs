@@ -56,6 +56,7 @@ impl CliOption {
         };
         Some(Self {
             alias: flag.alias,
+            abbreviates: !flag.is_ours,
             heading: if row.effect == Effect::Active { row.group } else { INERT_HEADING },
             ..Self::general(flag.short, flag.long, takes, Action::Set(row, flag.gives), flag.help.unwrap_or(row.help))
         })
@@ -146,7 +147,7 @@ pub fn command() -> Command {
         .version(env!("CARGO_PKG_VERSION"))
         .about("An InfiniBand subnet manager that takes OpenSM's options and files.")
         .after_help(
-            "Flags override opensm.conf. A long option also works with one dash and, except for --simulate, as any \
+            "Flags override opensm.conf. A long option also works with one dash and, if OpenSM has it too, as any \
              unique prefix. -u with no file after it means -R updn.",
         )
         .no_binary_name(true)

@@ -10,6 +10,8 @@ pub(crate) struct Flag {
     /// Replaces the setting's own help.
     pub(crate) help: Option<&'static str>,
     pub(crate) gives: Gives,
+    /// OpenSM lacks it.
+    pub(crate) is_ours: bool,
 }
 
 /// Where the setting's new value comes from.
@@ -32,7 +34,11 @@ pub(crate) const FILE: &str = "FILE";
 
 impl Flag {
     fn new(short: impl Into<Option<char>>, long: &'static str, gives: Gives) -> Self {
-        Self { short: short.into(), long, alias: None, help: None, gives }
+        Self { short: short.into(), long, alias: None, help: None, gives, is_ours: false }
+    }
+
+    pub(super) fn ours(self) -> Self {
+        Self { is_ours: true, ..self }
     }
 
     pub(super) fn alias(self, alias: &'static str) -> Self {

@@ -2,6 +2,7 @@
 //!
 //! A row is its help, then `key: type = default, syntax, when a change applies, effect, flag;` (the flag is optional).
 
+use std::net::SocketAddr;
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -253,6 +254,9 @@ settings! {
         console: Console = Console::Off, CONSOLE, Restart, Active, arg('q', "console", "WHERE");
         /// The TCP port of the console.
         console_port: u16 = 10_000, number(0..=MAX_U16), Restart, Active, arg('C', "console-port", "PORT");
+        /// Serve metrics over HTTP, at a PORT of 127.0.0.1 or at ADDRESS:PORT. OpenSM lacks this key.
+        metrics_listen: Option<SocketAddr> = None, IfGiven(Listener), Restart, Active,
+            arg(None, "metrics_listen", "[ADDRESS:]PORT").ours();
         /// The event plugins to load.
         event_plugin_name: Option<String> = None, Text, Restart, Inert;
         /// Text to pass to the event plugins.

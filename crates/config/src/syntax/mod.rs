@@ -1,11 +1,13 @@
 //! How the value of a setting is spelled, in a flag and in opensm.conf alike.
 
 mod form;
+mod listener;
 mod lists;
 mod numbers;
 mod words;
 
 pub(crate) use form::Form;
+pub(crate) use listener::Listener;
 pub(crate) use lists::*;
 pub(crate) use numbers::*;
 pub(crate) use words::*;

@@ -44,6 +44,8 @@ pub struct Statistics {
     pub stale: u64,
     /// Dropped at a full queue, or for a table beyond the rate.
     pub overflowed: u64,
+    /// When a request was last dropped as stale or in an overflow.
+    pub last_drop: Option<Moment>,
     /// Dropped as malformed, for a wrong SA_Key, or as from an unknown LID.
     pub ignored: u64,
     /// The most MADs that have waited at once.
@@ -230,8 +232,13 @@ impl Administrator {
     }
 
     pub fn statistics(&self) -> Statistics {
-        let stale = self.queue.lock().dropped_as_stale;
-        Statistics { stale, ..*self.statistics.lock() }
+        let statistics = *self.statistics.lock();
+        let queue = self.queue.lock();
+        Statistics {
+            stale: queue.dropped_as_stale,
+            last_drop: statistics.last_drop.max(queue.last_stale),
+            ..statistics
+        }
     }
 
     /// `None` while a worker has the registry, since the thread that asks must go on receiving. It asks again soon.
@@ -299,6 +306,7 @@ impl Administrator {
 
     fn note_overflow(&self, now: Moment) {
         self.statistics.lock().overflowed += 1;
+        self.statistics.lock().last_drop = Some(now);
         self.complaints.lock().note_overflow(now);
     }
 

@@ -5,8 +5,11 @@
 //! [`Control::next_deadline`].
 
 mod inquiries;
+mod journal;
 mod liaison;
 mod narrator;
+mod overview;
+mod phase;
 mod standing;
 mod sweep_side;
 mod watchdog;
@@ -24,16 +27,20 @@ use weft_routing::Progress;
 use crate::Configuration;
 use crate::agenda::{Agenda, Order};
 use crate::dispatch::{Dispatcher, Series};
-use crate::election::{BEAT, Event};
 use crate::inquiry::Inquiry;
+use crate::election::{BEAT, Event, Obstacle};
 use crate::traps::{self, Babblers, Rejections, TrapLog};
+pub use journal::{Depth, Journal, SweepRecord, Tally};
 use liaison::Liaison;
 pub(crate) use liaison::{Contact, Epoch, OwnPort, Roster};
+use overview::Term;
+pub use overview::{ManagerPort, OtherManager, Overview, PortFault, RoutingVerdict};
+pub use phase::Phase;
 pub use standing::Standing;
 use sweep_side::Sleeper;
-pub use watchdog::STALL;
-pub(crate) use watchdog::{GRACE, Phase};
-use watchdog::{Health, Watchdog};
+pub(crate) use watchdog::GRACE;
+use watchdog::Watchdog;
+pub use watchdog::{Health, STALL};
 
 /// A gap this long between two calls means that the process did not run. It is less than a standby's trust.
 const PAUSE: Duration = Duration::from_secs(2);
@@ -64,6 +71,9 @@ pub struct Control {
     agenda: Agenda,
     inquiries: Vec<Inquiry>,
     sweep: Sleeper,
+    journal: Journal,
+    term: Term,
+    port_fault: Option<PortFault>,
     last_call: Option<Moment>,
     next_beat: Moment,
     responses: Vec<Outgoing>,
@@ -85,6 +95,9 @@ impl Control {
             agenda: Agenda::default(),
             inquiries: Vec::new(),
             sweep: Sleeper::default(),
+            journal: Journal::default(),
+            term: Term::default(),
+            port_fault: None,
             last_call: None,
             next_beat: Moment::START,
             responses: Vec::new(),
@@ -136,6 +149,7 @@ impl Control {
 
     pub fn order(&mut self, order: Order, now: Moment) {
         self.agenda.order = self.agenda.order.max(Some(order));
+        self.journal.orders_given += 1;
         self.wake_sweep(now);
     }
 
@@ -148,6 +162,19 @@ impl Control {
         self.liaison.reconfigure(&configuration.settings, now);
         self.agenda.reloaded = Some(configuration);
         self.settle(now);
+    }
+
+    /// Offers the subnet to the standby that is named, or else to the best, and stands aside. Returns the heir.
+    pub fn step_aside(&mut self, named: Option<Guid>, now: Moment) -> Result<Guid, Obstacle> {
+        self.notice_pause(now);
+        let heir = self.liaison.election().choose_heir(named)?;
+        self.elect(Event::SteppedAside(heir), now);
+        Ok(heir)
+    }
+
+    /// Ranks by its priority again, if it stands aside.
+    pub fn step_forward(&mut self, now: Moment) {
+        self.elect(Event::SteppedForward, now);
     }
 
     /// Stops writing, and offers the subnet to the best standby. The process may end once [`Self::has_left`].
@@ -197,8 +224,7 @@ impl Control {
         let mut outgoing = self.dispatcher.take_outgoing();
         outgoing.splice(..0, self.responses.drain(..).chain(self.liaison.take_outgoing()));
         self.statistics.sent += outgoing.len() as u64;
-        let outstanding = self.dispatcher.outstanding() + self.liaison.dispatcher().outstanding();
-        self.outstanding.store(outstanding, Ordering::Relaxed);
+        self.outstanding.store(self.count_outstanding(), Ordering::Relaxed);
         outgoing
     }
 
@@ -223,6 +249,10 @@ impl Control {
 
     pub fn sm_info(&self) -> SmInfo {
         self.liaison.sm_info()
+    }
+
+    fn count_outstanding(&self) -> usize {
+        self.dispatcher.outstanding() + self.liaison.outstanding()
     }
 
     /// Comes before anything that may send a write.

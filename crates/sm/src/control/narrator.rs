@@ -41,16 +41,19 @@ enum Report {
 pub struct Narrator {
     reported: BTreeSet<Report>,
     last_news: Option<News>,
+    reason: String,
     next_refusal: Moment,
 }
 
 impl Narrator {
     pub fn new(state: SmState) -> Self {
+        let mut reason = "Looking at the subnet and its managers, as at every start";
         if state == SmState::NotActive {
-            info!("Doing nothing until a master or the sminfo tool sends STANDBY: sm_inactive is set");
+            reason = "Doing nothing until a master or the sminfo tool sends STANDBY: sm_inactive is set";
+            info!("{reason}");
         }
         Self::announce(state);
-        Self { reported: BTreeSet::new(), last_news: None, next_refusal: Moment::START }
+        Self { reported: BTreeSet::new(), last_news: None, reason: reason.into(), next_refusal: Moment::START }
     }
 
     pub fn announce(state: SmState) {
@@ -70,58 +73,77 @@ impl Narrator {
         let peer = |guid| describe(guid, portrait(guid));
         let this = format!("This manager (GUID {}, priority {})", own.guid(), own.priority());
         let patience = timers.patience.duration().as_secs_f64();
-        match news {
-            News::Follows(master) => info!("Standing by for {}", peer(master)),
+        let named = |guid| identify(guid, portrait(guid));
+        let sentence = match news {
+            News::Follows(master) => format!("Standing by for {}", peer(master)),
             News::Defers(contender) => {
-                info!("Standing by for {}: there is no master, and it is better", peer(contender))
+                format!("Standing by for {}: there is no master, and it is better", peer(contender))
             }
             News::MasterLost(master, loss) => {
                 let absence = portrait(master).map(|portrait| portrait.absence).unwrap_or_default();
-                info!("No longer led by {}: {}", identify(master, portrait(master)), explain(loss, absence));
+                format!("No longer led by {}: {}", named(master), explain(loss, absence))
             }
-            News::MasterSilent(master) => warn!(
+            News::MasterSilent(master) => format!(
                 "A master seems to be at {}, but does not answer SMInfo; writing nothing for up to {patience} s",
                 portrait(master).map_or("a port", |portrait| &portrait.name)
             ),
-            News::MasterHidden => warn!(
+            News::MasterHidden => format!(
                 "A master seems to be on a node that cannot be read, and does not answer SMInfo; \
                  writing nothing for up to {patience} s"
             ),
             News::TakesOver { passed_over: None } => {
-                info!("{this} becomes master: the subnet has no master, and no better manager is about to take it");
+                format!("{this} becomes master: the subnet has no master, and no better manager is about to take it")
             }
             News::TakesOver { passed_over: Some(better) } => {
-                warn!("{this} becomes master: the subnet has no master, and {} has not taken it", peer(better));
+                format!("{this} becomes master: the subnet has no master, and {} has not taken it", peer(better))
             }
-            News::Contested(rival) => warn!("Writing nothing until a second master steps down: {}", peer(rival)),
+            News::Contested(rival) => format!("Writing nothing until a second master steps down: {}", peer(rival)),
             News::ContestOutlasted => {
-                error!(target: "system", code = "8302", "A second master has not stepped down in {patience} s; writing in spite of it");
+                format!("A second master has not stepped down in {patience} s; writing in spite of it")
             }
-            News::ContestEnded => info!("{this} is the only master again"),
-            News::YieldsTo(master) => info!("Standing by for {}: of two masters, it is the better", peer(master)),
-            News::HandsOver(heir) => info!("Handing over to {}: it has a higher priority or a lower GUID", peer(heir)),
-            News::Offered(sender) => {
-                info!("Discovering the subnet again: {} has handed over", identify(sender, portrait(sender)))
+            News::ContestEnded => format!("{this} is the only master again"),
+            News::YieldsTo(master) => format!("Standing by for {}: of two masters, it is the better", peer(master)),
+            News::HandsOver(heir) => {
+                format!("Handing over to {}: it has a higher priority or a lower GUID", peer(heir))
             }
-            News::Resumes { heir, disgrace: None } => {
-                info!("{this} is master again until {} stands by", identify(heir, portrait(heir)));
+            News::StepsAside(heir) => {
+                format!("Handing over to {}: by order, and this manager stands aside", peer(heir))
             }
-            News::Resumes { heir, disgrace: Some(disgrace) } => warn!(
+            News::StepsForward => format!("{this} no longer stands aside"),
+            News::Offered(sender) => format!("Discovering the subnet again: {} has handed over", named(sender)),
+            News::Resumes { heir, disgrace: None } => format!("{this} is master again until {} stands by", named(heir)),
+            News::Resumes { heir, disgrace: Some(disgrace) } => format!(
                 "{this} is master again: {} did not take up the handover, and gets no other for {} s",
-                identify(heir, portrait(heir)),
+                named(heir),
                 disgrace.duration().as_secs()
             ),
-            News::Leaves { heir: Some(heir) } => info!("Handing over to {}: this manager is leaving", peer(heir)),
-            News::Leaves { heir: None } => info!("Leaving without a handover: no other manager can take the subnet"),
+            News::Leaves { heir: Some(heir) } => format!("Handing over to {}: this manager is leaving", peer(heir)),
+            News::Leaves { heir: None } => "Leaving without a handover: no other manager can take the subnet".into(),
             News::Obeys { sender, control: SmControl::Handover } => {
-                info!("{this} becomes master: {} has handed over", identify(sender, portrait(sender)));
+                format!("{this} becomes master: {} has handed over", named(sender))
             }
-            News::Obeys { sender, control } => {
-                info!("Obeying {} from {}", upper(control), identify(sender, portrait(sender)))
-            }
-            News::Activated => info!("Taking part in the election: sm_inactive is no longer set"),
-            News::LinkLost => info!("Looking at the subnet again: the link of this manager's port was lost"),
+            News::Obeys { sender, control } => format!("Obeying {} from {}", upper(control), named(sender)),
+            News::Activated => "Taking part in the election: sm_inactive is no longer set".into(),
+            News::LinkLost => "Looking at the subnet again: the link of this manager's port was lost".into(),
+        };
+        match news {
+            News::ContestOutlasted => error!(target: "system", code = "8302", "{sentence}"),
+            News::MasterSilent(_)
+            | News::MasterHidden
+            | News::TakesOver { passed_over: Some(_) }
+            | News::Contested(_)
+            | News::Resumes { disgrace: Some(_), .. } => warn!("{sentence}"),
+            _ => info!("{sentence}"),
         }
+        // These leave the role as it is, and nothing says when they have ceased to be true.
+        if !matches!(news, News::MasterSilent(_) | News::MasterHidden | News::StepsForward) {
+            self.reason = sentence;
+        }
+    }
+
+    /// Why the manager has its role.
+    pub fn reason(&self) -> &str {
+        &self.reason
     }
 
     /// Once for each peer, until its key is ours again.

@@ -4,7 +4,7 @@ use std::task::{Context, Poll, Waker};
 
 use weft_mad::{Lid, Moment, SmInfo};
 
-use super::{Control, Epoch, OwnPort, Phase, Roster};
+use super::{Control, Depth, Epoch, OwnPort, Phase, PortFault, Roster, RoutingVerdict, Term};
 use crate::agenda::Agenda;
 use crate::dispatch::{Outcome, Request, Ticket};
 use crate::election::{Election, Event};
@@ -68,8 +68,34 @@ impl Control {
         self.settle(now);
     }
 
-    pub(crate) fn begin_phase(&mut self, phase: Phase) {
+    pub(crate) fn begin_phase(&mut self, phase: Phase, now: Moment) {
         self.watchdog.begin(phase);
+        self.journal.enter(phase, now);
+    }
+
+    /// Begins a sweep, or goes on with the one that is unfinished.
+    pub(crate) fn begin_pass(&mut self, depth: Depth, cause: &'static str, now: Moment) {
+        self.journal.begin_pass(depth, cause, now);
+    }
+
+    /// A master's pass has left nothing to do.
+    pub(crate) fn end_sweep(&mut self, now: Moment) {
+        self.journal.end(now);
+        self.term.is_subnet_up = true;
+    }
+
+    /// A survey that makes this manager master goes on as the first sweep of its term.
+    pub(crate) fn end_survey(&mut self, port_fault: Option<PortFault>, now: Moment) {
+        self.port_fault = port_fault;
+        if port_fault.is_some() {
+            self.journal.current = None;
+        } else if self.epoch().is_none() {
+            self.journal.end(now);
+        }
+    }
+
+    pub(crate) fn note_routing(&mut self, verdict: RoutingVerdict) {
+        self.term.routing = Some(verdict);
     }
 
     /// Whether every pass for [`super::GRACE`] has failed on the manager's own port.
@@ -114,7 +140,7 @@ impl Control {
         self.dispatcher.abandon();
         self.inquiries.clear();
         self.watchdog.set_unfit(false);
-        self.sweep = Sleeper::default();
+        (self.sweep, self.term, self.journal.current) = (Sleeper::default(), Term::default(), None);
     }
 
     pub(crate) fn poll_completions(&mut self, context: &Context<'_>, now: Moment) -> Poll<Vec<(Ticket, Outcome)>> {
@@ -123,7 +149,10 @@ impl Control {
 
     /// Ready as soon as anything has happened, or with an empty agenda at `until`.
     pub(crate) fn poll_agenda(&mut self, until: Option<Moment>, context: &Context<'_>, now: Moment) -> Poll<Agenda> {
-        self.poll(Awaited::Agenda { until }, context, now).map(|()| std::mem::take(&mut self.agenda))
+        self.poll(Awaited::Agenda { until }, context, now).map(|()| {
+            self.journal.take_orders();
+            std::mem::take(&mut self.agenda)
+        })
     }
 
     pub(crate) fn poll_answers(&mut self, context: &Context<'_>, now: Moment) -> Poll<()> {

@@ -6,6 +6,7 @@ use std::time::Duration;
 
 use weft_routing::Progress;
 
+use super::Phase;
 use crate::election::Beats;
 
 /// From here on ActCount stands still, so that a standby starts to count.
@@ -14,35 +15,6 @@ const AILING: Beats = Beats::of(GRACE);
 /// How long any part of the manager may make no progress before the process gives up.
 pub const STALL: Duration = Duration::from_secs(10);
 const STALLED: Beats = Beats::of(STALL);
-
-/// What the sweep was doing, for the log.
-#[derive(Clone, Copy, Debug, Default)]
-pub enum Phase {
-    #[default]
-    Waiting,
-    Observing,
-    ReadingLids,
-    ReadingKeys,
-    Addressing,
-    Routing,
-    Activating,
-    Administering,
-}
-
-impl Phase {
-    fn activity(self) -> &'static str {
-        match self {
-            Self::Waiting => "taking up new events",
-            Self::Observing => "reading the fabric",
-            Self::ReadingLids => "reading guid2lid",
-            Self::ReadingKeys => "reading guid2mkey",
-            Self::Addressing => "configuring ports",
-            Self::Routing => "routing",
-            Self::Activating => "activating links",
-            Self::Administering => "working for the subnet administrator",
-        }
-    }
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Health {

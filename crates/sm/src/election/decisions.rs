@@ -97,15 +97,15 @@ impl Election {
         let mut heirs = self.ranked(Stance::Contender).into_iter().filter(|&guid| !self.disgraced.contains(guid));
         let heir = heirs.rfind(|guid| self.peers[guid].awaits_handover());
         if let Some(heir) = heir.filter(|&heir| self.is_outranked_by(heir)) {
-            self.offer(heir);
+            self.offer(heir, News::HandsOver(heir));
         }
     }
 
-    fn offer(&mut self, heir: Guid) {
+    pub(super) fn offer(&mut self, heir: Guid, reason: News) {
         let is_early = self.peers[&heir].says(SmState::Discovering);
         self.peers.entry(heir).and_modify(Peer::note_offer);
         self.actions.push(Action::Order(heir, SmControl::Handover));
-        self.enter(Role::HandingOver { heir, reply: None, is_early }, News::HandsOver(heir));
+        self.enter(Role::HandingOver { heir, reply: None, is_early }, reason);
         self.waited = Beats::ZERO;
     }
 
@@ -114,7 +114,7 @@ impl Election {
             return self.enter(Role::Standby { master: Some(master) }, News::Follows(master));
         }
         if is_early && reply.is_some() && self.peers.get(&heir).is_some_and(|peer| peer.is_surely(SmState::Standby)) {
-            return self.offer(heir);
+            return self.offer(heir, News::HandsOver(heir));
         }
         let timers = &self.rules.timers;
         let is_awaited = self.peers.get(&heir).is_some_and(|peer| match reply {
@@ -169,7 +169,7 @@ impl Election {
     }
 
     fn is_outranked_by(&self, guid: Guid) -> bool {
-        self.peers.get(&guid).is_some_and(|peer| peer.rank(guid) > self.rules.rank)
+        self.peers.get(&guid).is_some_and(|peer| peer.rank(guid) > self.rank())
     }
 
     fn let_view_age(&mut self) {
@@ -178,13 +178,13 @@ impl Election {
         }
     }
 
-    fn best(&self, stance: Stance, is_fit: impl Fn(&Peer) -> bool) -> Option<Guid> {
+    pub(super) fn best(&self, stance: Stance, is_fit: impl Fn(&Peer) -> bool) -> Option<Guid> {
         let fit = self.peers.iter().filter(|&(&guid, peer)| is_fit(peer) && self.stance(guid) == stance);
         fit.max_by_key(|&(&guid, peer)| peer.rank(guid)).map(|(&guid, _)| guid)
     }
 
     /// The best last.
-    fn ranked(&self, stance: Stance) -> Vec<Guid> {
+    pub(super) fn ranked(&self, stance: Stance) -> Vec<Guid> {
         let mut guids: Vec<Guid> = self.peers.keys().copied().filter(|&guid| self.stance(guid) == stance).collect();
         guids.sort_by_key(|&guid| self.peers[&guid].rank(guid));
         guids

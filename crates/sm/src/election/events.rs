@@ -40,6 +40,10 @@ pub enum Event {
     /// The local port leads nowhere.
     LinkLost,
     Reconfigured(Rules),
+    /// The operator wants this standby to lead. It counts only if [`super::Election::choose_heir`] agrees.
+    SteppedAside(Guid),
+    /// The operator wants the priority to count again.
+    SteppedForward,
     /// The process is about to end.
     Resigned,
 }
@@ -69,6 +73,8 @@ pub struct Answer {
     pub priority: Priority,
     pub make: Make,
     pub shares_key: bool,
+    /// It has handed over by order, and ranks last. Only another weftsm can say so.
+    pub is_aside: bool,
     /// Its ActCount differs from that of its last answer.
     pub has_advanced: bool,
 }
@@ -123,6 +129,9 @@ pub enum News {
     ContestEnded,
     YieldsTo(Guid),
     HandsOver(Guid),
+    /// By the operator's order.
+    StepsAside(Guid),
+    StepsForward,
     /// It has sent HANDOVER while we are discovering.
     Offered(Guid),
     Resumes {

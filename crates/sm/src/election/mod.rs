@@ -9,28 +9,34 @@
 //! updates    what each event changes in the beliefs
 //! orders     the table of state and SMInfo Set
 //! decisions  the table of state and what the peers are
+//! aside      a handover by the operator's order
 //! disgrace   the peers that are passed over
 //! peer       what is believed of one peer, and when to ask it again
 //! rules      ranks and timers
+//! standing   what an operator is told
 //! ```
 
+mod aside;
 mod decisions;
 mod disgrace;
 mod events;
 mod orders;
 mod peer;
 mod rules;
+mod standing;
 mod updates;
 
 use std::collections::BTreeMap;
 
 use weft_mad::{Guid, SmState};
 
+pub use aside::{Obstacle, Unfitness};
 use disgrace::Disgraced;
 pub use events::{Action, Answer, Event, Loss, Make, News, Poll, Reply, Sighting};
 pub use orders::Refusal;
 use peer::{Pace, Peer, Stance};
 pub use rules::{BEAT, Beats, Rank, Rules, Timers};
+pub use standing::{Hindrance, PeerStanding};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Role {
@@ -73,6 +79,8 @@ enum View {
 pub struct Election {
     rules: Rules,
     role: Role,
+    /// It has handed over by order, and ranks last until it is master again.
+    is_aside: bool,
     view: View,
     peers: BTreeMap<Guid, Peer>,
     /// How long the role has waited for a peer: a better standby to take over, a rival to step down, an heir to lead.
@@ -89,6 +97,7 @@ impl Election {
         Self {
             role: if rules.is_inactive { Role::NotActive } else { Role::Discovering },
             rules,
+            is_aside: false,
             view: View::SurveyDue,
             peers: BTreeMap::new(),
             waited: Beats::ZERO,
@@ -138,6 +147,14 @@ impl Election {
 
     pub fn is_handing_over(&self) -> bool {
         matches!(self.role, Role::HandingOver { .. })
+    }
+
+    pub fn is_aside(&self) -> bool {
+        self.is_aside
+    }
+
+    pub fn rank(&self) -> Rank {
+        self.rules.rank.with_aside(self.is_aside)
     }
 
     pub fn has_left(&self) -> bool {
@@ -207,6 +224,7 @@ impl Election {
 
     fn enter(&mut self, role: Role, reason: News) {
         let before = self.state();
+        self.is_aside &= !matches!(role, Role::Master { .. });
         if std::mem::replace(&mut self.role, role) != role {
             self.tell(reason);
         }

@@ -166,7 +166,15 @@ impl Peer {
     }
 
     pub fn rank(&self, guid: Guid) -> Rank {
-        Rank::new(self.answer.map_or(Priority(0), |answer| answer.priority), guid)
+        Rank::new(self.answer.map_or(Priority(0), |answer| answer.priority), guid).with_aside(self.is_aside())
+    }
+
+    pub fn is_aside(&self) -> bool {
+        self.answer.is_some_and(|answer| answer.is_aside)
+    }
+
+    pub fn has_answered(&self) -> bool {
+        self.answer.is_some()
     }
 
     pub fn make(&self) -> Make {

@@ -37,13 +37,30 @@ impl Beats {
     }
 }
 
-/// The greater wins: the higher priority, and then the lower port GUID.
+/// The greater wins: the higher priority, and then the lower port GUID. A manager that stands aside loses to all others.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Rank(Priority, Reverse<Guid>);
+pub struct Rank {
+    is_aside: Reverse<bool>,
+    priority: Priority,
+    guid: Reverse<Guid>,
+}
 
 impl Rank {
     pub fn new(priority: Priority, guid: Guid) -> Self {
-        Self(priority, Reverse(guid))
+        Self { is_aside: Reverse(false), priority, guid: Reverse(guid) }
+    }
+
+    pub(super) fn with_aside(self, is_aside: bool) -> Self {
+        Self { is_aside: Reverse(is_aside), ..self }
+    }
+
+    /// As near as the standard's SMInfo can say it.
+    pub fn for_other_makes(self) -> Self {
+        if self.is_aside.0 { Self::new(Priority(0), self.guid.0) } else { self }
+    }
+
+    pub fn priority(self) -> Priority {
+        self.priority
     }
 }
 

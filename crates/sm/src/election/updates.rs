@@ -29,6 +29,8 @@ impl Election {
             Event::Returned => self.doubt_all(),
             Event::LinkLost => self.lose_link(),
             Event::Reconfigured(rules) => self.reconfigure(rules),
+            Event::SteppedAside(heir) => self.step_aside(heir),
+            Event::SteppedForward => self.step_forward(),
             Event::Resigned => self.resign(),
         }
         self.decide();
@@ -140,7 +142,9 @@ impl Election {
 
     fn reconfigure(&mut self, rules: Rules) {
         let wakes = self.role == Role::NotActive && self.rules.is_inactive && !rules.is_inactive;
-        self.rules = rules;
+        if std::mem::replace(&mut self.rules, rules).rank != self.rules.rank {
+            self.step_forward();
+        }
         // A reload is how an administrator says that a peer is mended.
         self.disgraced = Disgraced::default();
         if wakes {

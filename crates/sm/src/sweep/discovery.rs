@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use tracing::{debug, info, warn};
+use tracing::{info, warn};
 use weft_mad::{Key, NodeInfo, PortInfo};
 
 use super::Sweep;
@@ -11,18 +11,12 @@ use super::known::Known;
 use super::observe::{is_plausible, observe};
 use super::peers::{self, Scope};
 use crate::Host;
+use crate::control::{Depth, PortFault};
 use crate::election::Event;
 use crate::keys::Lock;
 
 /// How long a manager whose port hides its M_Key waits before it looks for the master.
 const HEAD_START: Duration = Duration::from_secs(10);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PortFault {
-    Silent,
-    Down,
-    NeighborUnusable,
-}
 
 impl<H: Host> Sweep<'_, H> {
     /// Everything that can be reached, or `None` while the local port leads nowhere.
@@ -42,7 +36,7 @@ impl<H: Host> Sweep<'_, H> {
             None => self.local_node_alone().await,
         };
         let Some(mut known) = known else { return self.note_port_fault(PortFault::Silent, None) };
-        debug!("INITIATING HEAVY SWEEP: discovery");
+        self.begin_pass(Depth::Heavy, "discovery");
         known.doubt_everything();
         known.troubles.retry_all();
         let mut backoff = Backoff::default();

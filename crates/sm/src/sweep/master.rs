@@ -14,10 +14,10 @@ use super::observe::observe;
 use super::peers::{self, Scope};
 use super::{Duty, Sweep};
 use crate::agenda::{Agenda, Look, Order};
-use crate::control::{GRACE, Phase};
+use crate::control::{Depth, GRACE, Phase};
 use crate::election::{Election, Event};
 use crate::lids::Precedence;
-use crate::{Administration, Host};
+use crate::{Administration, Control, Host};
 
 pub enum Interruption {
     Done,
@@ -27,26 +27,10 @@ pub enum Interruption {
     Usurped,
 }
 
-#[derive(Clone, Copy, Debug)]
-enum Depth {
-    Targeted,
-    Light,
-    Heavy,
-}
-
-impl Depth {
-    fn landmark(self) -> &'static str {
-        match self {
-            Self::Targeted => "TARGETED SWEEP",
-            Self::Light => "LIGHT SWEEP",
-            Self::Heavy => "HEAVY SWEEP",
-        }
-    }
-}
-
 impl<H: Host> Sweep<'_, H> {
     /// One term as master.
     pub(super) async fn rule(&mut self, earlier: Option<Known>) -> Interruption {
+        self.wire.host().control(|control, now| control.begin_pass(Depth::Heavy, "election", now));
         let known = match earlier {
             Some(known) if !self.wire.election(Election::is_survey_due) => Some(known),
             earlier => self.survey(earlier).await,
@@ -83,6 +67,8 @@ impl<H: Host> Sweep<'_, H> {
             let retry = if is_finished {
                 debug!("{} COMPLETE", depth.landmark());
                 self.wire.save_keys();
+                // First, so that whoever has read `SUBNET UP` is told the same.
+                self.wire.host().control(Control::end_sweep);
                 plan.announce(&self.wire, known);
                 if self.duty == Duty::Once {
                     return Interruption::Done;
@@ -108,7 +94,7 @@ impl<H: Host> Sweep<'_, H> {
                 last_renewed = self.wire.now();
             }
             notices = agenda.notices;
-            debug!("INITIATING {}: {reason}", depth.landmark());
+            self.begin_pass(depth, reason);
             match depth {
                 Depth::Targeted => continue,
                 Depth::Light => light_sweeps.start_next(known),
@@ -191,7 +177,7 @@ impl<H: Host> Sweep<'_, H> {
         if !self.wire.election(Election::is_survey_due) {
             return Scope::Pass;
         }
-        debug!("INITIATING HEAVY SWEEP: election");
+        self.begin_pass(Depth::Heavy, "election");
         self.wire.report(Event::SurveyBegun);
         known.doubt_everything();
         known.tables.forget_all();

@@ -22,12 +22,13 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tracing::debug;
 use weft_mad::{Key, Moment};
 
 use crate::agenda::Agenda;
+use crate::control::{Depth, PortFault};
 use crate::election::Event;
 use crate::{Administration, Configuration, Host};
-use discovery::PortFault;
 pub use known::Cause;
 use master::Interruption;
 use wire::{Wire, until_deposed};
@@ -76,6 +77,11 @@ struct Sweep<'h, H> {
 }
 
 impl<H: Host> Sweep<'_, H> {
+    fn begin_pass(&self, depth: Depth, cause: &'static str) {
+        debug!("INITIATING {}: {cause}", depth.landmark());
+        self.wire.host().control(|control, now| control.begin_pass(depth, cause, now));
+    }
+
     /// Waits for something to happen, or for `until`.
     async fn next_agenda(&mut self, until: Option<Moment>) -> Agenda {
         self.wire.save_keys();

@@ -8,7 +8,7 @@ use weft_mad::{BlockNum, CapabilityMask, ForwardingBlock, Guid, Lid, NodeInfo, P
 use super::known::Known;
 use super::wire::{Query, Target, Wire};
 use crate::Host;
-use crate::control::{Contact, OwnPort, Roster};
+use crate::control::{Contact, ManagerPort, OwnPort, Roster};
 use crate::election::Event;
 use crate::keys::Lock;
 
@@ -31,6 +31,7 @@ pub async fn consult(wire: &Wire<'_, impl Host>, known: &mut Known, scope: Scope
     let others = known.managers.iter().filter(|&&port| port != known.root);
     let roster = Roster {
         own_port: own_port(wire, known, known.info(known.root)),
+        own_place: place(known, known.root),
         others: others.map(|&port| contact(wire, known, port, unasked.contains(&port))).collect(),
         hides_master,
         is_reachable: &|guid| known.find_port(guid).is_some(),
@@ -67,12 +68,22 @@ pub fn own_port(wire: &Wire<'_, impl Host>, known: &Known, own: &PortInfo) -> Ow
     }
 }
 
+fn place(known: &Known, port: PortRef) -> ManagerPort {
+    let (node, guid) = (known.topology.node(port.node), known.topology.port(port).guid);
+    ManagerPort {
+        node_name: node.name(),
+        node_guid: node.guid(),
+        number: port.number,
+        guid,
+        lid: known.info(port).lid(),
+    }
+}
+
 fn contact(wire: &Wire<'_, impl Host>, known: &Known, port: PortRef, is_doubted: bool) -> Contact {
     Contact {
-        guid: known.topology.port(port).guid,
+        port: place(known, port),
         name: known.topology.name(port).to_string(),
         path: known.path(Target::Node(port)),
-        lid: known.info(port).lid(),
         m_key: wire.keyring().first_choice(Some(known.topology.port(port).guid)),
         names_itself: known.names_itself(port),
         is_doubted,

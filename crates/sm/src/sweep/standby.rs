@@ -81,6 +81,7 @@ impl<H: Host> Sweep<'_, H> {
                 }
                 _ => {
                     known = self.survey(known).await;
+                    host.control(|control, now| control.end_survey(self.port_fault, now));
                     if known.is_none() {
                         self.pause(RETRY_INTERVAL).await;
                     }

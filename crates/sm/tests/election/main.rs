@@ -9,7 +9,7 @@ use std::collections::BTreeSet;
 
 use stateright::{Checker, Model, Property};
 use weft_mad::SmState;
-use weft_sm::election::{Event, Poll, Reply};
+use weft_sm::election::{Election, Event, Poll, Reply};
 
 use subnet::{Id, MANAGERS, Message, Order, Subnet};
 
@@ -63,6 +63,8 @@ enum Fault {
     Pause(Id),
     CutOff(Id),
     Promote(Id),
+    /// By the operator's order, from the first to the second.
+    HandOver(Id, Id),
 }
 
 /// None of them need ever happen. In the fixed order, only the echo can come while other things are under way.
@@ -114,6 +116,7 @@ impl State {
             Fault::Pause(id) => self.subnet.set_paused(id, true),
             Fault::CutOff(id) => self.subnet.cut_off.replace(id).is_none().then_some(())?,
             Fault::Promote(id) => self.subnet.promote(id),
+            Fault::HandOver(id, heir) => self.subnet.hand_over(id, heir)?,
         }
         Some(())
     }
@@ -131,8 +134,8 @@ impl State {
     fn is_settled(&self) -> bool {
         let awake = Id::all().filter_map(|id| Some((id, self.subnet.awake(id)?)));
         awake.clone().all(|(id, election)| {
-            let part = awake.clone().map(|(other, _)| other).filter(|&other| self.subnet.are_joined(id, other));
-            match part.max_by_key(|&other| self.subnet.rank(other)).filter(|&best| best != id) {
+            let part = awake.clone().filter(|&(other, _)| self.subnet.are_joined(id, other));
+            match part.max_by_key(|(_, other)| other.rank()).map(|(best, _)| best).filter(|&best| best != id) {
                 None => election.state() == SmState::Master && election.may_write(),
                 Some(best) => election.master() == Some(best.guid()) && !election.is_in_office(),
             }
@@ -202,7 +205,9 @@ impl Model for Elections {
                 of_message.into_iter().flatten().chain([Fault::Reorder(lane)])
             });
             let of_managers = Id::all().filter(|&id| subnet.awake(id).is_some()).flat_map(|id| {
-                [Fault::Kill, Fault::Stop, Fault::Pause, Fault::CutOff, Fault::Promote].map(|it| it(id))
+                let heirs = Id::all().filter(move |_| subnet.awake(id).is_some_and(Election::is_in_office));
+                let faults = [Fault::Kill, Fault::Stop, Fault::Pause, Fault::CutOff, Fault::Promote].map(|it| it(id));
+                faults.into_iter().chain(heirs.map(move |heir| Fault::HandOver(id, heir)))
             });
             steps.extend(of_turn.chain(of_managers).chain((!is_idle).then_some(Fault::Delay)).map(Step::Fault));
         }
@@ -248,6 +253,10 @@ impl Model for Elections {
             Property::always("orders come to an end", |_, state: &State| state.orders < ORDERS_PER_BEAT),
             Property::sometimes("faults end", |_, state: &State| {
                 state.faults_left == 0 && state.calm_beats == RECOVERY
+            }),
+            Property::sometimes("an heir keeps the subnet", |elections: &Self, state: &State| {
+                let is_aside = |id| state.subnet.awake(id).is_some_and(Election::is_aside);
+                elections.faults == 0 || state.calm_beats == RECOVERY && Id::all().any(is_aside)
             }),
             Property::sometimes("two masters meet", |_, state: &State| {
                 state.subnet.cut_off.is_none() && state.masters() > 1

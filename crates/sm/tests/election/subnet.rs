@@ -119,10 +119,6 @@ impl Subnet {
         self.processes[id.0].as_ref().filter(|process| !process.is_paused).map(|process| &process.election)
     }
 
-    pub fn rank(&self, id: Id) -> Rank {
-        Rank::new(self.priorities[id.0], id.guid())
-    }
-
     pub fn are_joined(&self, one: Id, other: Id) -> bool {
         (self.cut_off == Some(one)) == (self.cut_off == Some(other))
     }
@@ -147,6 +143,13 @@ impl Subnet {
     pub fn promote(&mut self, id: Id) {
         self.priorities[id.0] = Priority(self.priorities.iter().map(|priority| priority.0 + 1).max().unwrap_or(0));
         self.handle(id, Event::Reconfigured(self.rules(id)));
+    }
+
+    /// The operator's order, if it is one that would be taken. A manager of another make takes none.
+    pub fn hand_over(&mut self, id: Id, heir: Id) -> Option<()> {
+        self.awake(id).filter(|_| self.foreigner != Some(id))?.choose_heir(Some(heir.guid())).ok()?;
+        self.handle(id, Event::SteppedAside(heir.guid()));
+        Some(())
     }
 
     /// Whether its sweep has a survey to begin or end, or a change to find.
@@ -194,6 +197,7 @@ impl Subnet {
                 priority: self.priorities[to.0],
                 make: if self.foreigner == Some(to) { Make::Other } else { Make::Weftsm },
                 shares_key: true,
+                is_aside: process.election.is_aside(),
                 has_advanced: true,
             }),
         }
@@ -254,6 +258,7 @@ impl Subnet {
     }
 
     fn rules(&self, id: Id) -> Rules {
-        Rules { rank: self.rank(id), allowed: Vec::new(), ignores_others: false, is_inactive: false, timers: TIMERS }
+        let rank = Rank::new(self.priorities[id.0], id.guid());
+        Rules { rank, allowed: Vec::new(), ignores_others: false, is_inactive: false, timers: TIMERS }
     }
 }

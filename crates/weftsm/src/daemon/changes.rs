@@ -1,4 +1,4 @@
-//! Changes to the running daemon's configuration: reloads, and what the console adjusts.
+//! Changes to the running daemon's configuration: reloads, and what the operator adjusts.
 
 use std::sync::Arc;
 
@@ -7,7 +7,7 @@ use tracing::{error, info, warn};
 use weft_sm::{Configuration, Order};
 
 use super::Daemon;
-use super::handle::Adjustment;
+use super::handle::{Adjustment, Asker};
 use super::reloads::{Outcome, Reading};
 use crate::operator::requests::reload::Reloaded;
 use crate::{Configured, store};
@@ -43,7 +43,7 @@ impl Daemon {
         self.reloads.finish(&outcome);
     }
 
-    pub(super) fn adjust(&mut self, adjustment: Adjustment) {
+    pub(super) fn adjust(&mut self, adjustment: Adjustment, asker: Asker) {
         let mut configuration = Configuration::clone(&self.configuration);
         let was_sweeping = self.is_sweeping;
         match adjustment {
@@ -56,11 +56,28 @@ impl Daemon {
             changes.push(format!("sweeps turned {}", if self.is_sweeping { "on" } else { "off" }));
         }
         // As system lines, which no log level hides.
-        changes.iter().for_each(|change| info!(target: "system", "From the console: {change}"));
+        changes.iter().for_each(|change| info!(target: "system", "From {asker}: {change}"));
         self.adopt(configuration);
         if !changes.is_empty() && !matches!(adjustment, Adjustment::LogMask(_)) {
             self.reconfigure_session();
         }
+        if let (Adjustment::Priority(priority), Some(session)) = (adjustment, &self.session)
+            && changes.is_empty()
+        {
+            // A new priority does this by itself.
+            info!(target: "system", "From {asker}: sm_priority stays {priority}");
+            session.observer().step_forward();
+        }
+    }
+
+    pub(super) fn take_order(&mut self, order: Order, asker: Asker) {
+        let work = match order {
+            Order::LightSweep => "a light sweep",
+            Order::HeavySweep => "a heavy sweep",
+            Order::Reroute => "route afresh",
+        };
+        info!("From {asker}: {work}");
+        self.order(order);
     }
 
     pub(super) fn order(&mut self, order: Order) {

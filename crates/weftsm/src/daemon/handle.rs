@@ -1,15 +1,17 @@
 //! What other threads can ask of the daemon's main thread.
 
+use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam::channel::{self, Receiver, Sender};
+use rustix::net::UCred;
 use weft_config::LogMask;
 use weft_mad::{Guid, Priority};
 use weft_sm::{Configuration, Order};
 
 use super::observer::Observer;
-use super::reloads::Outcome;
+use super::reloads::{Outcome, ReloadHistory};
 use crate::events::Events;
 
 /// The main thread is never busy for this long, unless it is stuck.
@@ -17,8 +19,8 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 pub enum Call {
     Reload(Sender<Outcome>),
-    Adjust(Adjustment),
-    Order(Order),
+    Adjust(Adjustment, Asker),
+    Order(Order, Asker),
     View(Sender<View>),
 }
 
@@ -32,12 +34,35 @@ pub enum Adjustment {
     Sweeping(bool),
 }
 
+/// Who wants a change, for the log.
+#[derive(Clone, Copy, Debug)]
+pub enum Asker {
+    Console,
+    /// A client of the control socket.
+    Process(Option<UCred>),
+}
+
+impl fmt::Display for Asker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Console => f.write_str("the console"),
+            Self::Process(Some(UCred { uid, pid, .. })) => write!(f, "user {} (process {pid})", uid.as_raw()),
+            Self::Process(None) => f.write_str("an unknown user"),
+        }
+    }
+}
+
 pub struct View {
     pub configuration: Arc<Configuration>,
     /// `None` without `perfmgr`.
     pub counters: Option<Arc<super::Counters>>,
     pub is_sweeping: bool,
     pub port_guid: Guid,
+    /// The port, as the kernel last called it.
+    pub device: String,
+    /// Why the port is away, if it is.
+    pub absence: Option<String>,
+    pub reloads: ReloadHistory,
     pub observer: Observer,
     pub events: Events,
 }
@@ -62,12 +87,12 @@ impl Handle {
         self.call(Call::Reload(sender)).map(|()| outcome)
     }
 
-    pub fn adjust(&self, adjustment: Adjustment) -> Result<(), Unanswered> {
-        self.call(Call::Adjust(adjustment))
+    pub fn adjust(&self, adjustment: Adjustment, asker: Asker) -> Result<(), Unanswered> {
+        self.call(Call::Adjust(adjustment, asker))
     }
 
-    pub fn order(&self, order: Order) -> Result<(), Unanswered> {
-        self.call(Call::Order(order))
+    pub fn order(&self, order: Order, asker: Asker) -> Result<(), Unanswered> {
+        self.call(Call::Order(order, asker))
     }
 
     pub fn view(&self) -> Result<View, Unanswered> {

@@ -29,6 +29,7 @@ use weft_sm::{Configuration, Duty, Order};
 use crate::events::{Chronicler, Event, EventKind};
 use crate::log::{Destination, Log, LogOptions};
 use crate::operator::console::Console;
+use crate::operator::metrics::MetricsEndpoint;
 use crate::operator::socket::ControlSocket;
 use crate::port_choice::ChosenPort;
 use crate::process::{Signal, VERSION};
@@ -36,8 +37,9 @@ use crate::store::{self, Store};
 use crate::{Configured, Site, StartError};
 pub(crate) use counters::Counters;
 use handle::Call;
-pub(crate) use handle::{Adjustment, Handle, Unanswered, View};
-pub(crate) use observer::Observation;
+pub(crate) use handle::{Adjustment, Asker, Handle, Unanswered, View};
+pub(crate) use loops::LONGEST_WAIT;
+pub(crate) use observer::{Observation, Observer};
 use reloads::Reloads;
 use session::{Ending, Session};
 
@@ -64,12 +66,16 @@ pub struct Daemon {
     chronicler: Chronicler,
     counters: Option<Arc<Counters>>,
     port_guid: Guid,
+    /// As the kernel last called the port.
+    device: String,
     /// No port was named and none has had a link yet, as at boot while the links train.
     is_choice_open: bool,
     /// As the election was when the port was last lost, since an SMInfo Set may have overridden the setting.
     was_inactive: Option<bool>,
     /// `None` while the device is away.
     session: Option<Session>,
+    /// How the port was last lost.
+    loss: Option<String>,
     /// Why the port could not be taken back, as the log last gave it.
     refusal: Option<String>,
     /// False after the console's `sweep off`.
@@ -79,6 +85,7 @@ pub struct Daemon {
     calls: Receiver<Call>,
     socket: Option<ControlSocket>,
     console: Option<Console>,
+    metrics: Option<MetricsEndpoint>,
     site: Site,
 }
 
@@ -112,9 +119,11 @@ impl Daemon {
                 notices,
                 log: log.clone(),
                 port_guid: port.smi.guid,
+                device: String::new(),
                 is_choice_open: settings.guid.is_none() && !port.smi.state.is_up(),
                 was_inactive: None,
                 session: None,
+                loss: None,
                 refusal: None,
                 is_sweeping: true,
                 reloads: Reloads::default(),
@@ -122,11 +131,13 @@ impl Daemon {
                 calls,
                 socket: None,
                 console: None,
+                metrics: None,
                 site,
             };
             daemon.attach(port).inspect_err(log_failed_start)?;
             daemon.open_socket();
             daemon.console = Console::open(settings, daemon.handle.clone());
+            daemon.metrics = settings.metrics_listen.and_then(|at| MetricsEndpoint::open(at, daemon.handle.clone()));
             Ok(daemon)
         });
         started.inspect_err(|_| log.flush(FLUSH_PATIENCE))
@@ -144,7 +155,7 @@ impl Daemon {
             // Callers hear at once that the daemon is stopping.
             (self.calls, self.reloads) = (channel::never(), Reloads::default());
             // A successor wants these as soon as the port is free. The socket's folder may be on a server that hangs.
-            let listeners = (self.socket.take(), self.console.take());
+            let listeners = (self.socket.take(), self.console.take(), self.metrics.take());
             let closing = spawn("close", || drop(listeners));
             self.session.take().into_iter().for_each(Session::leave);
             loops::wait_for(|| closing.iter().all(JoinHandle::is_finished));
@@ -189,8 +200,8 @@ impl Daemon {
     fn answer(&mut self, call: Call) {
         match call {
             Call::Reload(waiter) => self.begin_reload(Some(waiter)),
-            Call::Adjust(adjustment) => self.adjust(adjustment),
-            Call::Order(order) => self.order(order),
+            Call::Adjust(adjustment, asker) => self.adjust(adjustment, asker),
+            Call::Order(order, asker) => self.take_order(order, asker),
             Call::View(caller) => {
                 _ = caller.try_send(View {
                     configuration: self.configuration.clone(),
@@ -198,6 +209,9 @@ impl Daemon {
                     is_sweeping: self.is_sweeping,
                     port_guid: self.port_guid,
                     events: self.chronicler.events().clone(),
+                    device: self.device.clone(),
+                    absence: self.refusal.clone().or(self.loss.clone()).filter(|_| self.session.is_none()),
+                    reloads: self.reloads.history.clone(),
                     observer: self.session.as_ref().map(Session::observer).unwrap_or_default(),
                 });
             }
@@ -225,10 +239,11 @@ impl Daemon {
         // After a driver reload, new LIDs would cut the connections of all other hosts.
         configuration.settings.reassign_lids &= !self.store.has_had_lids();
         configuration.settings.sm_inactive = self.was_inactive.unwrap_or(configuration.settings.sm_inactive);
-        let guid = port.smi.guid;
+        let (guid, device) = (port.smi.guid, format!("{} port {}", port.smi.device, port.smi.number));
         let (configuration, events) = (Arc::new(configuration), self.chronicler.events());
         let (transport, counters) = (&self.site.transport, self.counters.as_ref());
         self.session = Some(Session::start(transport, port, &configuration, duty, &self.store, events, counters)?);
+        self.device = device;
         if std::mem::replace(&mut self.port_guid, guid) != guid {
             self.open_socket();
         }
@@ -241,6 +256,7 @@ impl Daemon {
 
     fn detach(&mut self, cause: &PortError) {
         warn!(target: "system", "Lost the port with GUID {}: {cause}. Waiting for it to return", self.port_guid);
+        self.loss = Some(cause.to_string());
         self.was_inactive = self.session.take().and_then(|session| session.is_inactive());
         self.chronicler.events().note_new_role();
         let message = format!("The manager has lost its port with GUID {}: {cause}", self.port_guid);

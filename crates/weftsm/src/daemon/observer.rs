@@ -3,8 +3,9 @@
 use std::sync::Weak;
 use std::sync::atomic::Ordering;
 
-use weft_mad::SmInfo;
-use weft_sm::Snapshot;
+use weft_mad::{Guid, SmInfo};
+use weft_sm::election::Obstacle;
+use weft_sm::{Control, Overview, Snapshot};
 
 use super::loops::Shared;
 
@@ -14,9 +15,8 @@ pub struct Observer(pub(super) Weak<Shared>);
 pub struct Observation {
     pub own: SmInfo,
     pub peers: Vec<SmInfo>,
-    pub outstanding: usize,
+    pub overview: Overview,
     pub received: u64,
-    pub management: weft_sm::Statistics,
     pub administration: weft_sa::Statistics,
 }
 
@@ -25,14 +25,22 @@ impl Observer {
     pub fn observe(&self) -> Option<Observation> {
         let shared = self.0.upgrade()?;
         let administration = shared.host.administrator.statistics();
-        shared.host.try_control(|control, _| Observation {
+        shared.host.try_control(|control, now| Observation {
             own: control.sm_info(),
             peers: control.peers(),
-            outstanding: control.outstanding().load(Ordering::Relaxed),
+            overview: control.overview(now),
             received: shared.received.load(Ordering::Relaxed),
-            management: control.statistics(),
             administration,
         })
+    }
+
+    /// [`Control::step_aside`]. `None` while the port is away, or the manager is stuck.
+    pub fn step_aside(&self, heir: Option<Guid>) -> Option<Result<Guid, Obstacle>> {
+        self.0.upgrade()?.host.try_control(|control, now| control.step_aside(heir, now))
+    }
+
+    pub(super) fn step_forward(&self) {
+        self.0.upgrade().and_then(|shared| shared.host.try_control(Control::step_forward));
     }
 
     /// `None` unless this manager is master and has routed the subnet.

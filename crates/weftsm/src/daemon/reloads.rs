@@ -20,8 +20,17 @@ const MAX_WAITERS: usize = 16;
 pub type Reading = Result<(Configured, Vec<String>), StartError>;
 pub type Outcome = Result<Reloaded, String>;
 
+#[derive(Clone, Default)]
+pub struct ReloadHistory {
+    pub applied: u64,
+    pub refused: u64,
+    /// Why the last one was refused, if it was.
+    pub refusal: Option<String>,
+}
+
 #[derive(Default)]
 pub struct Reloads {
+    pub history: ReloadHistory,
     is_due: bool,
     newest: Option<Receiver<Reading>>,
     /// Cloned by each reader.
@@ -61,6 +70,8 @@ impl Reloads {
 
     pub fn finish(&mut self, outcome: &Outcome) {
         self.newest = None;
+        self.history.refusal = outcome.as_ref().err().cloned();
+        *(if outcome.is_ok() { &mut self.history.applied } else { &mut self.history.refused }) += 1;
         self.waiters.drain(..).for_each(|waiter| _ = waiter.try_send(outcome.clone()));
     }
 }

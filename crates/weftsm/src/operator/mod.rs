@@ -1,4 +1,4 @@
-//! How an operator reaches the running daemon: the control socket, and OpenSM's console.
+//! How an operator reaches the running daemon: the control socket, OpenSM's console, and the metrics endpoint.
 //!
 //! ```text
 //! acceptor thread -> a thread for each client -> Handle -> the daemon's main thread
@@ -7,9 +7,11 @@
 //! A client's own thread does all its reading, formatting and writing, so a stuck client holds up only itself.
 
 mod acceptor;
-pub mod console;
 mod lines;
+pub mod console;
+pub mod figures;
 pub mod link_errors;
+pub mod metrics;
 pub mod naming;
 pub mod requests;
 pub mod socket;

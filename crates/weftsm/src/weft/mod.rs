@@ -7,16 +7,23 @@ mod counters;
 mod events;
 mod fabric;
 mod groups;
+mod handover;
 mod links;
+mod log_level;
 mod manual;
+mod metrics;
 mod nodes;
 mod partitions;
 mod path;
+mod priority;
 mod progress;
 mod reload;
 mod route;
 mod sim;
+mod status;
+mod sweep;
 mod table;
+mod times;
 mod topology;
 
 use std::ffi::OsString;
@@ -40,14 +47,20 @@ enum Command {
     Counters(counters::Arguments),
     Events(events::Arguments),
     Groups(groups::Arguments),
+    Handover(handover::Arguments),
     Links(links::Arguments),
+    LogLevel(log_level::Arguments),
     Manual(manual::Arguments),
+    Metrics(metrics::Arguments),
     Nodes(nodes::Arguments),
     Partitions(partitions::Arguments),
     Path(path::Arguments),
+    Priority(priority::Arguments),
     Reload(reload::Arguments),
     Route(route::Arguments),
     Sim(sim::Arguments),
+    Status(status::Arguments),
+    Sweep(sweep::Arguments),
     Topology(topology::Arguments),
 }
 
@@ -96,14 +109,20 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Counters(arguments) => counters::run(arguments),
         Command::Events(arguments) => events::run(arguments),
         Command::Groups(arguments) => groups::run(arguments),
+        Command::Handover(arguments) => handover::run(arguments),
         Command::Links(arguments) => links::run(arguments),
+        Command::LogLevel(arguments) => log_level::run(arguments),
         Command::Manual(arguments) => manual::run(&arguments),
+        Command::Metrics(arguments) => metrics::run(&arguments),
         Command::Nodes(arguments) => nodes::run(arguments),
         Command::Partitions(arguments) => partitions::run(arguments),
         Command::Path(arguments) => path::run(arguments),
+        Command::Priority(arguments) => priority::run(arguments),
         Command::Reload(arguments) => reload::run(&arguments),
         Command::Route(arguments) => route::run(&arguments),
         Command::Sim(arguments) => sim::run(arguments),
+        Command::Status(arguments) => status::run(&arguments),
+        Command::Sweep(arguments) => sweep::run(arguments),
         Command::Topology(arguments) => topology::run(&arguments),
     };
     let Err(Failure { message, status }) = outcome else { return ExitCode::SUCCESS };

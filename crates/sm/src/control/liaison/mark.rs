@@ -2,10 +2,15 @@
 //!
 //! Only a poll that carries the question gets the answer, so other programs see the zeros that the standard asks for.
 //! The words differ, so a manager that echoes what it was sent is not mistaken for ours. Releases rely on both.
+//!
+//! The byte before the answer has flags. Bits that are not known are ignored.
 
 use weft_mad::{PAYLOAD_SIZE, SmInfo};
 
 const MARK: usize = PAYLOAD_SIZE - 8;
+const FLAGS: usize = MARK - 1;
+/// The manager has handed over by order, and ranks last.
+const ASIDE: u8 = 1;
 
 #[derive(Clone, Copy, Debug)]
 pub enum Mark {
@@ -30,8 +35,17 @@ impl Mark {
         info.0[MARK..] == *self.word()
     }
 
+    pub fn answer(mut info: SmInfo, is_aside: bool) -> SmInfo {
+        info.0[FLAGS] = if is_aside { ASIDE } else { 0 };
+        Self::Answer.put_on(info)
+    }
+
+    pub fn shows_aside(info: &SmInfo) -> bool {
+        Self::Answer.is_on(info) && info.0[FLAGS] & ASIDE != 0
+    }
+
     pub fn removed_from(mut info: SmInfo) -> SmInfo {
-        info.0[MARK..].fill(0);
+        info.0[FLAGS..].fill(0);
         info
     }
 }

@@ -16,6 +16,7 @@ use weft_mad::{
 };
 
 use super::narrator::{Absence, Narrator, Portrait};
+use super::{ManagerPort, OtherManager};
 use crate::agenda::Agenda;
 use crate::dispatch::{Dispatcher, Failure, Outcome, Request, Series, Ticket, Tries};
 use crate::election::{Action, Answer, Election, Event, Make, Poll, Reply, Rules, Sighting};
@@ -33,6 +34,7 @@ pub struct Epoch(u64);
 /// What the sweep knows of the managers' ports.
 pub struct Roster<'a> {
     pub own_port: OwnPort,
+    pub own_place: ManagerPort,
     pub others: Vec<Contact>,
     pub hides_master: bool,
     pub is_reachable: &'a dyn Fn(Guid) -> bool,
@@ -48,11 +50,10 @@ pub struct OwnPort {
 
 #[derive(Clone, Debug)]
 pub struct Contact {
-    pub guid: Guid,
+    pub port: ManagerPort,
     pub name: String,
     /// `None` while something on the way is under suspicion.
     pub path: Option<DirectedPath>,
-    pub lid: Lid,
     pub m_key: Key,
     pub names_itself: bool,
     pub is_doubted: bool,
@@ -61,7 +62,7 @@ pub struct Contact {
 #[derive(Debug)]
 struct Link {
     path: DirectedPath,
-    lid: Lid,
+    port: ManagerPort,
     m_key: Key,
     portrait: Portrait,
     was_polled: bool,
@@ -78,6 +79,10 @@ pub struct Liaison {
     pub own_port: OwnPort,
     pub guard: Guard,
     pub has_met_master: bool,
+    /// As of the last roster.
+    pub place: Option<ManagerPort>,
+    /// When the state last changed.
+    pub since: Moment,
     own: SmInfo,
     election: Election,
     terms: u64,
@@ -106,6 +111,8 @@ impl Liaison {
             guard: Guard::new(settings),
             own: *SmInfo::default().set_guid(port_guid).set_priority(settings.sm_priority).set_sm_key(settings.sm_key),
             has_met_master: false,
+            place: None,
+            since: Moment::START,
             narrator: Narrator::new(election.state()),
             stray_orders: Allowance::default(),
             stray_greetings: Allowance::default(),
@@ -133,6 +140,10 @@ impl Liaison {
         &mut self.dispatcher
     }
 
+    pub fn outstanding(&self) -> usize {
+        self.dispatcher.outstanding()
+    }
+
     pub fn next_deadline(&self) -> Option<Moment> {
         self.dispatcher.next_deadline()
     }
@@ -146,7 +157,12 @@ impl Liaison {
     }
 
     pub fn sm_info(&self) -> SmInfo {
-        *self.own.clone().set_state(self.election.state())
+        let priority = self.election.rank().for_other_makes().priority();
+        *self.own.clone().set_state(self.election.state()).set_priority(priority)
+    }
+
+    pub fn reason(&self) -> &str {
+        self.narrator.reason()
     }
 
     pub fn advance_activity_count(&mut self) {
@@ -157,6 +173,14 @@ impl Liaison {
         self.links.values().filter_map(|link| link.portrait.info).collect()
     }
 
+    pub fn others(&self) -> Vec<OtherManager> {
+        let other = |(&guid, Link { port, portrait, .. }): (&Guid, &Link)| {
+            let (state, priority) = portrait.info.map(|info| (info.state(), info.priority())).unzip();
+            Some(OtherManager { port: *port, state, priority, standing: self.election.standing(guid)? })
+        };
+        self.links.iter().filter_map(other).collect()
+    }
+
     pub fn set_own_port(&mut self, port: OwnPort, now: Moment) {
         self.own_port = port;
         self.guard.update(port.lock, now);
@@ -164,6 +188,7 @@ impl Liaison {
 
     pub fn take_roster(&mut self, roster: Roster<'_>, now: Moment) {
         self.set_own_port(roster.own_port, now);
+        self.place = Some(roster.own_place);
         for (&guid, link) in &mut self.links {
             link.portrait.absence = if (roster.is_reachable)(guid) { Absence::NoIsSm } else { Absence::Unreachable };
         }
@@ -195,7 +220,10 @@ impl Liaison {
                 Action::Nudge(guid) => self.nudge(guid),
                 Action::LookAt(guid) => self.findings.note_manager(guid),
                 Action::SeekRival(guid) => self.findings.rival = Some(guid),
-                Action::Announce(state) => Narrator::announce(state),
+                Action::Announce(state) => {
+                    self.since = now;
+                    Narrator::announce(state);
+                }
                 Action::Tell(news) => {
                     self.has_met_master |= news.shows_other_master();
                     let portrait = |guid| self.links.get(&guid).map(|link| &link.portrait);
@@ -212,7 +240,8 @@ impl Liaison {
     }
 
     fn take_contact(&mut self, contact: Contact) -> Option<Sighting> {
-        let Contact { guid, name, path, lid, m_key, names_itself, is_doubted } = contact;
+        let Contact { port, name, path, m_key, names_itself, is_doubted } = contact;
+        let guid = port.guid;
         let path = path.or(self.links.get(&guid).map(|link| link.path))?;
         let former = self.links.remove(&guid);
         let is_rerouted = former.as_ref().is_some_and(|link| link.path != path);
@@ -221,7 +250,7 @@ impl Liaison {
         if !self.election.allows(guid) {
             self.narrator.report_disallowed(guid, &portrait);
         }
-        self.links.insert(guid, Link { path, lid, m_key, portrait, was_polled });
+        self.links.insert(guid, Link { path, port, m_key, portrait, was_polled });
         Some(Sighting { guid, names_itself, is_doubted, is_rerouted })
     }
 
@@ -240,6 +269,7 @@ impl Liaison {
                     // A master that hides its SM_Key for our lack of the M_Key is no stranger.
                     shares_key: [info.sm_key(), Key::NONE].contains(&self.own.sm_key())
                         || info.sm_key() == Key::NONE && self.guard.is_locked_out(),
+                    is_aside: Mark::shows_aside(&info),
                     has_advanced: portrait.info.is_none_or(|last| last.activity_count() != info.activity_count()),
                 };
                 (Some(Mark::removed_from(info)), Poll::Answered(answer))
@@ -280,7 +310,9 @@ impl Liaison {
     /// It is sent again while it is needed, so nothing waits for its TrapRepress.
     fn nudge(&mut self, guid: Guid) {
         let OwnPort { lid, producer, capabilities, .. } = self.own_port;
-        let Some(link) = self.links.get(&guid).filter(|link| link.lid.is_unicast() && lid.is_unicast()) else { return };
+        let Some(link) = self.links.get(&guid).filter(|link| link.port.lid.is_unicast() && lid.is_unicast()) else {
+            return;
+        };
         let mut notice = Notice::default();
         notice.set_is_generic(true).set_notice_type(NoticeType::Informational).set_producer(producer);
         notice.set_trap_number(TrapNumber::LocalChange).set_issuer_lid(lid).set_port_lid(lid);
@@ -290,7 +322,7 @@ impl Liaison {
         let mut trap = Smp::lid_routed(Method::Trap, AttributeId::Notice, 0, transaction);
         trap.set_payload(&notice.payload());
         self.traps.push(Outgoing {
-            to: Address::smi(link.lid),
+            to: Address::smi(link.port.lid),
             mad: trap.0.to_vec(),
             timeout: Duration::ZERO,
             retries: 0,

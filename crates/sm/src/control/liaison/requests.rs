@@ -34,7 +34,7 @@ impl Liaison {
             Access::Denied => return None,
         };
         if Mark::Question.is_on(&sender) {
-            own = Mark::Answer.put_on(own);
+            own = Mark::answer(*own.set_priority(self.own.priority()), self.election.is_aside());
             if self.election.knows(sender.guid()) || self.election.is_in_office() && self.stray_greetings.take(now) {
                 self.handle(Event::Greeted { guid: sender.guid(), state: sender.state() }, now);
             }

@@ -84,9 +84,9 @@ impl<'h, H: Host> Wire<'h, H> {
         self.host.control(|control, now| control.report(event, now));
     }
 
-    /// Tells the watchdog what to blame if the sweep stalls.
+    /// Tells the watchdog what to blame if the sweep stalls, and the journal what to time.
     pub fn begin(&self, phase: Phase) {
-        self.host.control(|control, _| control.begin_phase(phase));
+        self.host.control(|control, now| control.begin_phase(phase, now));
     }
 
     pub async fn stored_lids(&self) -> LidCache {

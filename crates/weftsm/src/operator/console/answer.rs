@@ -6,7 +6,7 @@ use weft_config::{LogMask, Settings};
 
 use super::command::{Command, Query};
 use super::{Access, balance, nodes, perfmgr, port_status, status};
-use crate::daemon::{Adjustment, Handle, Unanswered, View};
+use crate::daemon::{Adjustment, Asker, Handle, Unanswered, View};
 use crate::log::escape;
 use crate::process::VERSION_AS_OPENSM;
 
@@ -23,18 +23,18 @@ fn obey(out: &mut impl Write, command: Command, access: Access, daemon: &Handle)
             writeln!(out, "Current log level is {:#x}", mask.bits())
         }
         Command::LogLevel(Some(mask)) => {
-            daemon.adjust(Adjustment::LogMask(mask))?;
+            daemon.adjust(Adjustment::LogMask(mask), Asker::Console)?;
             writeln!(out, "Setting log level to {:#x}", mask.bits())
         }
         Command::Priority(None) => {
             writeln!(out, "Current sm-priority is {}", daemon.view()?.configuration.settings.sm_priority)
         }
         Command::Priority(Some(priority)) => {
-            daemon.adjust(Adjustment::Priority(priority))?;
+            daemon.adjust(Adjustment::Priority(priority), Asker::Console)?;
             writeln!(out, "Setting sm-priority to {priority}")
         }
-        Command::Order(order) => daemon.order(order).map(Ok)?,
-        Command::Sweep(is_on) => daemon.adjust(Adjustment::Sweeping(is_on)).map(Ok)?,
+        Command::Order(order) => daemon.order(order, Asker::Console).map(Ok)?,
+        Command::Sweep(is_on) => daemon.adjust(Adjustment::Sweeping(is_on), Asker::Console).map(Ok)?,
         Command::Status => status::write(out, &daemon.view()?),
         Command::StatusLoop => {
             let view = daemon.view()?;

@@ -21,9 +21,10 @@ pub fn write(out: &mut impl Write, view: &View) -> io::Result<()> {
     ] {
         writeln!(out, "   {label:20} : {value}")?;
     }
-    let Some(Observation { own, peers, outstanding, received, management, administration: sa }) = observation else {
+    let Some(Observation { own, peers, overview, received, administration: sa }) = observation else {
         return writeln!(out, "\n   The port with GUID {} is away, or the manager is stuck\n", view.port_guid);
     };
+    let (outstanding, management) = (overview.outstanding, overview.statistics);
     let dropped = sa.repeats + sa.stale + sa.overflowed;
     let counters = [
         ("QP0 MADs outstanding", outstanding as u64),

@@ -1,14 +1,21 @@
 //! The daemon's side of `weft`'s commands. Each has a file, with its request and its answer.
 
+mod watching;
+pub mod check;
 pub mod counters;
 pub mod events;
-pub mod check;
 pub mod groups;
+pub mod handover;
 pub mod links;
+pub mod log_level;
+pub mod metrics;
 pub mod nodes;
 pub mod partitions;
 pub mod path;
+pub mod priority;
 pub mod reload;
+pub mod status;
+pub mod sweep;
 pub mod topology;
 
 use super::socket::Handler;
@@ -19,10 +26,16 @@ pub(super) const HANDLERS: &[Handler] = &[
     Handler::of::<counters::Counters>(),
     Handler::of::<events::ListEvents>(),
     Handler::of::<groups::Groups>(),
+    Handler::of::<handover::Handover>(),
     Handler::of::<links::Links>(),
+    Handler::of::<log_level::LogLevel>(),
+    Handler::of::<metrics::Metrics>(),
     Handler::of::<nodes::Nodes>(),
     Handler::of::<partitions::Partitions>(),
     Handler::of::<path::Path>(),
+    Handler::of::<priority::Priority>(),
     Handler::of::<reload::Reload>(),
+    Handler::of::<status::Status>(),
+    Handler::of::<sweep::Sweep>(),
     Handler::of::<topology::Topology>(),
 ];

@@ -16,7 +16,7 @@ use weft_sm::Snapshot;
 use weft_sm::inquiry::{Inquiry, Recipient};
 
 use super::protocol::{self, Refusal, RefusalKind, Reply, Request};
-use crate::daemon::{Handle, Unanswered, View};
+use crate::daemon::{Asker, Handle, Unanswered, View};
 use crate::operator::acceptor::{Seat, Seats};
 
 /// How often a thread that waits for the daemon looks whether its client is still there.
@@ -64,6 +64,7 @@ impl Handler {
 
 pub struct Caller<'a> {
     pub daemon: &'a Handle,
+    pub asker: Asker,
     pub(super) client: &'a File,
     pub(super) standing: Standing,
     pub(super) seat: &'a Seat,
@@ -71,6 +72,10 @@ pub struct Caller<'a> {
 }
 
 impl Caller<'_> {
+    pub fn is_owner(&self) -> bool {
+        self.standing == Standing::Owner
+    }
+
     pub fn view(&self) -> Result<View, Refusal> {
         Ok(self.daemon.view()?)
     }

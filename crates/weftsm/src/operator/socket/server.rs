@@ -17,7 +17,7 @@ use weft_mad::Guid;
 use super::caller::{Caller, MAX_FOLLOWERS, Standing};
 use super::place;
 use super::protocol::{self, Heading, Refusal, RefusalKind, Reply};
-use crate::daemon::Handle;
+use crate::daemon::{Asker, Handle};
 use crate::operator::acceptor::{Acceptor, Seat, Seats};
 use crate::operator::lines::{Input, Lines};
 use crate::operator::requests::HANDLERS;
@@ -54,11 +54,12 @@ impl ControlSocket {
         fs::set_permissions(path, Permissions::from_mode(0o666))?;
         let [owners, strangers] = [(); 2].map(|()| (Seats::new(MAX_CLIENTS), Arc::new(Seats::new(MAX_FOLLOWERS))));
         let admit = move |client: File| {
-            let standing = Standing::of(socket_peercred(&client).ok().map(|peer| peer.uid), geteuid());
+            let peer = socket_peercred(&client).ok();
+            let (standing, asker) = (Standing::of(peer.map(|peer| peer.uid), geteuid()), Asker::Process(peer));
             let (seats, followers) = if standing == Standing::Owner { &owners } else { &strangers };
             let (daemon, followers) = (daemon.clone(), followers.clone());
             let talk = move |client: &File, seat: &Seat| {
-                converse(&Caller { daemon: &daemon, client, standing, seat, followers: &followers })
+                converse(&Caller { daemon: &daemon, asker, client, standing, seat, followers: &followers })
             };
             if let Some(client) = seats.serve(client, talk) {
                 let cause = format!("the daemon has {MAX_CLIENTS} clients already");

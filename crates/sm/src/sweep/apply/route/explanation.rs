@@ -1,7 +1,9 @@
-//! Tells the log which engine is used and why, whenever that changes.
+//! Says which engine is used and why. The log is told whenever that changes.
 
 use tracing::{error, info, warn};
 use weft_routing::{Attempt, Engine, Flaw, Outcome};
+
+use crate::RoutingVerdict;
 
 /// What has been said of the last routing.
 #[derive(Debug, Default)]
@@ -17,18 +19,20 @@ enum Gravity {
 
 impl Explanation {
     /// `named` are the engines that are configured.
-    pub fn update(&mut self, named: &[Engine], attempts: &[Attempt]) {
-        let said = std::mem::take(&mut self.0);
+    pub fn update(&mut self, named: &[Engine], attempts: &[Attempt]) -> RoutingVerdict {
+        let (said, mut verdict) = (std::mem::take(&mut self.0), RoutingVerdict::default());
         // A topic is said once for as long as it lasts, whatever the detail.
         let mut say = |gravity, topic: String, detail: &str| {
+            let line = format!("{topic}{detail}");
             match gravity {
                 _ if said.contains(&topic) || self.0.contains(&topic) => {}
-                Gravity::Note => info!("{topic}{detail}"),
-                Gravity::Warning => warn!("{topic}{detail}"),
-                Gravity::AutoFailed => error!(code = "8109", "{topic}{detail}"),
-                Gravity::NoRoutes => error!(code = "8106", "{topic}{detail}"),
+                Gravity::Note => info!("{line}"),
+                Gravity::Warning => warn!("{line}"),
+                Gravity::AutoFailed => error!(code = "8109", "{line}"),
+                Gravity::NoRoutes => error!(code = "8106", "{line}"),
             }
             self.0.push(topic);
+            line
         };
         for (earlier, Attempt { engine, outcome }) in attempts.iter().enumerate() {
             if let Some(routes) = outcome.routes() {
@@ -38,8 +42,9 @@ impl Explanation {
                     _ => "the engines before it failed",
                 };
                 say(Gravity::Note, format!("Routing with {engine}: {reason}"), "");
-                routes.remarks.iter().for_each(|line| say(Gravity::Note, line.clone(), ""));
-                routes.warnings.iter().for_each(|line| say(Gravity::Warning, line.clone(), ""));
+                (verdict.engine, verdict.reason) = (Some(*engine), reason);
+                verdict.remarks.extend(routes.remarks.iter().map(|line| say(Gravity::Note, line.clone(), "")));
+                verdict.remarks.extend(routes.warnings.iter().map(|line| say(Gravity::Warning, line.clone(), "")));
             }
             match outcome {
                 Outcome::Sound(_) => {}
@@ -51,26 +56,33 @@ impl Explanation {
                     } else {
                         "can deadlock, though not by the hosts' unicast alone"
                     };
-                    say(
+                    verdict.credit_loop = Some(say(
                         Gravity::Warning,
                         format!("The routes of {engine} {risk}"),
                         &format!(": {flaw}. Those of auto cannot"),
-                    );
+                    ));
                 }
                 Outcome::Refused(error) => {
-                    say(Gravity::Warning, format!("{engine} cannot route this fabric: {error}"), "")
+                    verdict.failures.push(say(
+                        Gravity::Warning,
+                        format!("{engine} cannot route this fabric: {error}"),
+                        "",
+                    ));
                 }
                 Outcome::Rejected(flaw) if *engine == Engine::Auto => {
                     let topic = "The routes of auto failed the verifier, so plain Up/Down takes over";
-                    say(Gravity::AutoFailed, topic.into(), &format!(": {flaw}"));
+                    verdict.failures.push(say(Gravity::AutoFailed, topic.into(), &format!(": {flaw}")));
                 }
                 Outcome::Rejected(flaw) => {
-                    say(Gravity::Warning, format!("The tables of {engine} are not written: {flaw}"), "")
+                    let topic = format!("The tables of {engine} are not written: {flaw}");
+                    verdict.failures.push(say(Gravity::Warning, topic, ""));
                 }
             }
         }
         if attempts.last().is_none_or(|attempt| attempt.outcome.routes().is_none()) {
-            say(Gravity::NoRoutes, "No engine can route the fabric, so the switches keep their tables".into(), "");
+            verdict.reason = "No engine can route the fabric, so the switches keep their tables";
+            say(Gravity::NoRoutes, verdict.reason.into(), "");
         }
+        verdict
     }
 }

@@ -98,7 +98,8 @@ impl Router {
                     Some((_, attempts)) => attempts,
                     None => wire.compute(move |progress| job.run(progress)).await,
                 };
-                self.explanation.update(&inputs.options.engines, &attempts);
+                let verdict = self.explanation.update(&inputs.options.engines, &attempts);
+                wire.host().control(|control, _| control.note_routing(verdict));
                 let attempt = attempts.last()?;
                 self.last = Some((inputs.clone(), Arc::new(attempt.outcome.routes()?.clone()), attempt.engine));
                 (self.is_outdated, self.has_found_more) = (false, false);

@@ -1,0 +1,137 @@
+//! Metrics as data, and in Prometheus's text format 0.0.4, which node_exporter's textfile collector reads too.
+
+use std::collections::BTreeMap;
+use std::fmt::{self, Display};
+
+use serde::{Deserialize, Serialize};
+use serde_json::Number;
+
+const PREFIX: &str = "weftsm_";
+
+/// It prints in the text format.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Exposition {
+    metrics: Vec<Metric>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Metric {
+    name: String,
+    #[serde(rename = "type")]
+    kind: String,
+    help: String,
+    samples: Vec<Sample>,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Sample {
+    labels: BTreeMap<String, String>,
+    value: Number,
+}
+
+/// What a sample can have as its value.
+pub trait Value {
+    fn number(self) -> Option<Number>;
+}
+
+impl Exposition {
+    /// `name` gets the prefix.
+    pub fn gauge(&mut self, name: &str, help: &str) -> &mut Metric {
+        self.declare("gauge", name, help)
+    }
+
+    /// `name` gets the prefix, and must end in `_total`.
+    pub fn counter(&mut self, name: &str, help: &str) -> &mut Metric {
+        self.declare("counter", name, help)
+    }
+
+    fn declare(&mut self, kind: &str, name: &str, help: &str) -> &mut Metric {
+        let name = format!("{PREFIX}{name}");
+        self.metrics.push_mut(Metric { name, kind: kind.into(), help: help.into(), samples: Vec::new() })
+    }
+}
+
+impl Metric {
+    /// A value that is `None` adds no sample. The labels' values may be any text.
+    pub fn add(&mut self, labels: &[(&str, &dyn Display)], value: impl Value) -> &mut Self {
+        let labels = || labels.iter().map(|(name, text)| (name.to_string(), text.to_string())).collect();
+        self.samples.extend(value.number().map(|value| Sample { labels: labels(), value }));
+        self
+    }
+
+    /// One sample for each text of the one label.
+    pub fn add_each(&mut self, label: &str, samples: impl IntoIterator<Item = (impl Display, impl Value)>) {
+        samples.into_iter().for_each(|(text, value)| _ = self.add(&[(label, &text)], value));
+    }
+}
+
+impl Display for Exposition {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let escape = |text: &str| text.replace('\\', r"\\").replace('\n', r"\n");
+        for Metric { name, kind, help, samples } in &self.metrics {
+            writeln!(f, "# HELP {name} {}\n# TYPE {name} {kind}", escape(help))?;
+            for Sample { labels, value } in samples {
+                let pairs =
+                    labels.iter().map(|(label, text)| format!("{label}=\"{}\"", escape(text).replace('"', "\\\"")));
+                match pairs.collect::<Vec<_>>().join(",").as_str() {
+                    "" => writeln!(f, "{name} {value}")?,
+                    pairs => writeln!(f, "{name}{{{pairs}}} {value}")?,
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Value for u64 {
+    fn number(self) -> Option<Number> {
+        Some(self.into())
+    }
+}
+
+impl Value for usize {
+    fn number(self) -> Option<Number> {
+        Some(self.into())
+    }
+}
+
+impl Value for bool {
+    fn number(self) -> Option<Number> {
+        u64::from(self).number()
+    }
+}
+
+/// In seconds.
+impl Value for std::time::Duration {
+    fn number(self) -> Option<Number> {
+        Number::from_f64(self.as_secs_f64())
+    }
+}
+
+impl<V: Value> Value for Option<V> {
+    fn number(self) -> Option<Number> {
+        self?.number()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::time::Duration;
+
+    use super::*;
+
+    #[test]
+    fn no_label_can_end_its_sample() {
+        let mut exposition = Exposition::default();
+        exposition.counter("a_total", "One\\").add(&[("node", &"x\"} 1\nb \\"), ("port", &7)], u64::MAX);
+        exposition.gauge("b_seconds", "Two").add(&[], Duration::from_millis(1500)).add(&[("c", &1)], None::<bool>);
+        let expected = r#"# HELP weftsm_a_total One\\
+# TYPE weftsm_a_total counter
+weftsm_a_total{node="x\"} 1\nb \\",port="7"} 18446744073709551615
+# HELP weftsm_b_seconds Two
+# TYPE weftsm_b_seconds gauge
+weftsm_b_seconds 1.5
+"#;
+        assert_eq!(exposition.to_string(), expected);
+    }
+}

@@ -1,0 +1,25 @@
+//! `weft sweep`.
+
+use super::Failure;
+use super::asking::Asking;
+use super::times::{describe_phases, span};
+use crate::log::escape;
+use crate::operator::requests::sweep::{Sweep, SweepKind};
+
+/// Make the master sweep the subnet, and wait until it has nothing left to do
+///
+/// The sweep goes on if the command is interrupted, or runs into its timeout.
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[arg(value_enum, default_value = "heavy")]
+    kind: SweepKind,
+    #[command(flatten)]
+    asking: Asking,
+}
+
+pub fn run(Arguments { kind, asking }: Arguments) -> Result<(), Failure> {
+    asking.show(&asking.ask(&Sweep { kind })?, |it| {
+        escape(&format!("A {} sweep took {}: {}", it.kind, span(it.duration_seconds), describe_phases(&it.phases)))
+            + "\n"
+    })
+}

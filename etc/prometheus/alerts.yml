@@ -1,0 +1,74 @@
+# Alert rules for weftsm. Name this file under rule_files in prometheus.yml, and scrape the managers as the job weftsm.
+# On a failing manager, `weft status` tells the rest.
+groups:
+  - name: weftsm
+    rules:
+      - alert: WeftsmDown
+        expr: up{job="weftsm"} == 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The subnet manager at {{ $labels.instance }} cannot be scraped"
+
+      - alert: WeftsmSubnetInDanger
+        expr: weftsm_degraded{kind=~"no_master|second_master|not_up|no_routes"} > 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The subnet of {{ $labels.instance }} is not managed as it must be: {{ $labels.kind }}"
+
+      # On a master, a standby takes over. On a standby, the subnet has lost its reserve.
+      - alert: WeftsmManagerUnfit
+        expr: weftsm_degraded{kind=~"port_away|port_down|stuck|not_active"} > 0
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The manager at {{ $labels.instance }} cannot lead: {{ $labels.kind }}"
+
+      - alert: WeftsmFabricDegraded
+        expr: weftsm_degraded{kind=~"sweep_unfinished|credit_loop|fallback_engine|link_left_out|trunk_held_down"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The fabric of {{ $labels.instance }} is degraded: {{ $labels.kind }}"
+
+      - alert: WeftsmStandbyUnfit
+        expr: weftsm_degraded{kind=~"manager_silent|manager_key"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Another manager beside {{ $labels.instance }} cannot take over: {{ $labels.kind }}"
+
+      - alert: WeftsmSettingsNotInForce
+        expr: weftsm_degraded{kind=~"reload_refused|sweeps_off"} > 0
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "The manager at {{ $labels.instance }} needs its operator: {{ $labels.kind }}"
+
+      - alert: WeftsmDrainForgotten
+        expr: weftsm_degraded{kind="drained"} > 0
+        for: 1d
+        labels: {severity: info}
+        annotations:
+          summary: "Something in the fabric of {{ $labels.instance }} has been drained for a day"
+
+      - alert: WeftsmSaOverloaded
+        expr: sum without (outcome) (rate(weftsm_sa_requests_total{outcome=~"stale|overflowed"}[5m])) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The SA at {{ $labels.instance }} keeps dropping requests"
+
+      - alert: WeftsmRoleFlapping
+        expr: changes(weftsm_role{role="master"}[1h]) > 4
+        labels: {severity: warning}
+        annotations:
+          summary: "The manager at {{ $labels.instance }} keeps gaining and losing the subnet"
+
+      - alert: WeftsmLinksNotActive
+        expr: weftsm_links{state="not_active"} > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "The fabric of {{ $labels.instance }} has cables that do not become Active"

@@ -1,0 +1,114 @@
+//! `weft sweep`, `priority`, `log-level` and `handover`.
+
+use serde_json::json;
+use weft_fabric::shapes;
+use weft_mad::NodeDescription;
+
+use crate::{Bench, Running};
+
+/// The log names the user and the process that asked.
+#[track_caller]
+fn assert_asked(daemon: &Running, change: &str) {
+    let asker = format!("From user {} (process ", rustix::process::geteuid().as_raw());
+    daemon.wait_for(change, || daemon.log().lines().any(|line| line.contains(&asker) && line.ends_with(change)));
+}
+
+/// The first is master, and knows the others as standbys.
+fn led_by<const N: usize>(managers: [(&str, &str); N]) -> (Bench, [Running; N]) {
+    let bench = Bench::in_real_time();
+    let daemons = managers.map(|(host, priority)| {
+        let daemon = bench.start(host, &["-p", priority]).unwrap();
+        daemon.wait_until_sound();
+        daemon
+    });
+    daemons[0].status_when("the standbys", |status| {
+        status["other_managers"].as_array().unwrap().iter().filter(|it| it["role"] == "standby").count() == N - 1
+    });
+    (bench, daemons)
+}
+
+#[test]
+fn a_sweep_has_ended_when_the_command_has() {
+    let (bench, daemon) = Bench::managed(shapes::fat_tree2(4), &["-s", "0"]);
+    let host = bench.node("H5");
+    bench.fabric.with(|fabric| fabric.edit_node(host, |node| node.description = NodeDescription::new("renamed")));
+    assert!(daemon.weft(&["sweep"]).success().starts_with("A heavy sweep took "));
+    daemon.weft(&["nodes", "renamed"]).success();
+    assert_asked(&daemon, "): a heavy sweep");
+
+    for (kind, depth, routes) in [("light", "light", false), ("reroute", "heavy", true)] {
+        let sweep = daemon.json(&["sweep", kind]);
+        assert_eq!((&sweep["kind"], &sweep["cause"]), (&depth.into(), &"operator".into()));
+        assert_eq!(sweep["phases"].as_array().unwrap().iter().any(|it| it["phase"] == "routing"), routes, "{sweep}");
+    }
+    assert_asked(&daemon, "): route afresh");
+    assert_eq!(daemon.weft(&["sweep", "deep"]).status.code(), Some(2));
+}
+
+#[test]
+fn the_log_level_is_set_by_name_or_mask_until_a_reload() {
+    let (_bench, daemon) = Bench::managed(shapes::fat_tree2(4), &[]);
+    assert_eq!(daemon.weft(&["log-level"]).success(), "0x03: error, info\n");
+    assert_eq!(daemon.json(&["log-level", "0x41"]), json!({"mask": 0x41, "levels": ["error"], "dump_files": true}));
+    assert_eq!(
+        daemon.weft(&["log-level", "verbose"]).success(),
+        "0x47: error, info, verbose; dump files are written\n"
+    );
+    assert_asked(&daemon, "log_flags changed from 0x41 to 0x47");
+    daemon.weft(&["sweep", "light"]).success();
+    daemon.wait_for_line("INITIATING LIGHT SWEEP: operator", 1);
+    daemon.weft(&["reload"]).success();
+    assert_eq!(daemon.json(&["log-level"])["mask"], 3);
+    for wrong in ["loud", "256", "0x"] {
+        let finished = daemon.weft(&["log-level", wrong]);
+        assert!(finished.status.code() == Some(2) && finished.stderr.contains("error, info, verbose"), "{finished:?}");
+    }
+}
+
+#[test]
+fn a_standby_leaves_orders_to_the_master_until_its_priority_is_raised() {
+    let (bench, [_master, standby]) = led_by([("H0", "5"), ("H5", "1")]);
+    for command in ["sweep", "handover"] {
+        assert_eq!(standby.refusal(&[command]), "weft: only the master can do that, and it is on H0:1\n");
+    }
+    assert_eq!(standby.weft(&["priority"]).success(), "1\n");
+    assert_eq!(standby.weft(&["priority", "16"]).status.code(), Some(2));
+    assert_eq!(standby.json(&["priority", "9"]), json!({"priority": 9, "previous_priority": 1}));
+    assert_asked(&standby, "sm_priority changed from 1 to 9");
+    bench.wait_until_up(bench.port("H5", 1), &standby);
+}
+
+#[test]
+fn the_subnet_is_handed_to_a_lesser_standby_and_taken_back() {
+    let (bench, [first, second]) = led_by([("H0", "9"), ("H5", "1")]);
+    assert_eq!(first.weft(&["handover", "h5"]).success(), "The master is now on H5:1. This manager stands aside\n");
+    assert_asked(&first, "): hand the subnet over");
+    let status = second.wait_until_sound();
+    assert_eq!((&status["role"], &status["other_managers"][0]["standing_aside"]), (&"master".into(), &true.into()));
+    bench.wait_until_up(bench.port("H5", 1), &second);
+    assert!(first.weft(&["status"]).success().contains("priority 9, standing aside"));
+
+    assert_eq!(second.json(&["handover"])["master"]["port"]["node"], "H0");
+    first.wait_until_sound();
+    first.weft(&["handover"]).success();
+    first.weft(&["priority", "9"]).success();
+    first.wait_for_line("Entering MASTER state", 3);
+    bench.wait_until_up(bench.port("H0", 1), &first);
+}
+
+#[test]
+fn a_handover_is_refused_with_its_reason() {
+    let (_bench, alone) = Bench::managed(shapes::fat_tree2(4), &[]);
+    assert_eq!(alone.refusal(&["handover"]), "weft: no other manager is known\n");
+
+    let (_bench, [master, _better, _lesser]) = led_by([("H0", "9"), ("H5", "5"), ("H6", "1")]);
+    for (name, reason) in [
+        ("H6", "no standby is fit: H6:1 would pass the subnet on to H5:1, which outranks it"),
+        ("H0", "no other manager runs on \"H0\"; the others are on H5:1, H6:1"),
+        ("H55", "the nearest are H5"),
+    ] {
+        let refusal = master.refusal(&["handover", name]);
+        assert!(refusal.contains(reason), "{refusal}");
+    }
+    assert_eq!(master.json(&["status"])["role"], "master");
+}
