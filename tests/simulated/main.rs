@@ -9,6 +9,7 @@ mod events;
 mod faulty_nodes;
 mod ipoib;
 mod limits;
+mod maintenance;
 mod managers;
 mod multicast;
 mod policy;

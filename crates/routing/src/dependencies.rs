@@ -38,6 +38,14 @@ impl<'a> Dependencies<'a> {
         Self { channels, uses, refusals, era: 1, places, seen: channels.each(false), steps: 0, step_limit: u64::MAX }
     }
 
+    /// With one use of each turn that is `used`. All of them follow `order`.
+    pub fn of_turns(channels: &'a Channels, order: &[Channel], used: &PerTurn<bool>) -> Self {
+        let mut dependencies = Self::in_order(channels, order.iter().copied());
+        let made = channels.turns().filter(|&(from, to)| used[channels.turn(from, to)]);
+        made.for_each(|(from, to)| _ = dependencies.permit(from, to));
+        dependencies
+    }
+
     #[inline]
     pub fn has(&self, from: Channel, to: Channel) -> bool {
         self.uses[self.channels.turn(from, to)] > 0

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use weft_mad::{Guid, Lid, Notice, PortNum};
 
 use crate::Configuration;
+use crate::kept_out::DrainOrder;
 
 /// More traps than this during one pass are acted on, but reach no subscriber.
 const MAX_NOTICES: usize = 4096;
@@ -13,6 +14,8 @@ const MAX_NOTICES: usize = 4096;
 const MAX_MANAGERS: usize = 64;
 /// A further one goes on babbling, and so is noted again.
 const MAX_BABBLERS: usize = 64;
+/// A further one is dropped, which its sender sees.
+const MAX_DRAIN_ORDERS: usize = 64;
 
 /// How closely the sweep examines an end port. Each includes the ones before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,6 +40,7 @@ pub enum Order {
 #[derive(Debug, Default)]
 pub struct Agenda {
     pub order: Option<Order>,
+    pub drain_orders: Vec<DrainOrder>,
     /// The sources of traps. One entry for each LID at most.
     pub trapped: BTreeMap<Lid, Look>,
     /// Ports that are to be disabled, by the LID of their node.
@@ -74,6 +78,12 @@ impl Agenda {
         }
     }
 
+    pub fn note_drain_order(&mut self, order: DrainOrder) {
+        if self.drain_orders.len() < MAX_DRAIN_ORDERS {
+            self.drain_orders.push(order);
+        }
+    }
+
     pub fn note_manager(&mut self, port_guid: Guid) {
         if self.managers.len() < MAX_MANAGERS {
             self.managers.insert(port_guid);
@@ -92,6 +102,7 @@ impl Agenda {
         let of_election = !self.managers.is_empty() || self.rival.is_some() || self.has_election_news;
         of_election
             || self.order.is_some()
+            || !self.drain_orders.is_empty()
             || !self.trapped.is_empty()
             || self.local_port_changed
             || self.reloaded.is_some()

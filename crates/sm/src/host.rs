@@ -2,6 +2,7 @@
 
 use weft_mad::Moment;
 
+use crate::kept_out::{DrainChanges, Drains};
 use crate::keys::KeyCache;
 use crate::lids::{LidCache, LidChanges};
 use crate::{Administration, Control, Snapshot};
@@ -24,6 +25,12 @@ pub trait Host {
 
     /// Merges these entries into `guid2mkey` and `neighbors` without waiting for the disk.
     fn store_keys(&self, changes: KeyCache);
+
+    /// The contents of `weftsm-drains`.
+    fn stored_drains(&self) -> impl Future<Output = Drains>;
+
+    /// Updates `weftsm-drains` without waiting for the disk.
+    fn store_drains(&self, changes: DrainChanges);
 
     /// Gives the administrator the dump that `sa_db_file` names, if any. Called at the start of each term as master.
     fn restore_registrations(&self) -> impl Future<Output = ()>;

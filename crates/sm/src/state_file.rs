@@ -1,6 +1,8 @@
-//! The lines of OpenSM's state files, however they were saved.
+//! The lines of the state files, however they were saved.
 
 use std::collections::BTreeMap;
+
+use weft_mad::Guid;
 
 /// The entries, and the lines that were skipped, numbered from 1.
 pub type Parsed<K, V, D> = (BTreeMap<K, V>, Vec<(usize, D)>);
@@ -17,4 +19,17 @@ pub fn parse_entries<K: Ord, V, D>(bytes: &[u8], entry: impl Fn(&str) -> Result<
         }
     }
     (entries, damaged)
+}
+
+pub fn guid(word: &str) -> Option<Guid> {
+    number(word).filter(|&bits| bits != 0).map(Guid)
+}
+
+/// With C's prefixes, as `m_key` has them in opensm.conf.
+pub fn number(word: &str) -> Option<u64> {
+    match word.as_bytes() {
+        [b'0', b'x' | b'X', ..] => u64::from_str_radix(&word[2..], 16).ok(),
+        [b'0', ..] => u64::from_str_radix(word, 8).ok(),
+        _ => word.parse().ok(),
+    }
 }

@@ -15,7 +15,7 @@ fn seeds(usual_count: u64) -> Range<u64> {
     first.parse().unwrap()..end.parse().unwrap()
 }
 
-fn try_each_seed(usual_count: u64, run: fn(u64) -> Result<(), String>) {
+pub fn try_each_seed(usual_count: u64, run: fn(u64) -> Result<(), String>) {
     let failures: Vec<(u64, String)> = seeds(usual_count)
         .filter_map(|seed| Some((seed, std::panic::catch_unwind(|| run(seed)).unwrap_or(Err("a panic".into())).err()?)))
         .collect();

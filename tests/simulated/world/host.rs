@@ -13,6 +13,7 @@ use weft_mad::transport::{PortError, QueuePair};
 use weft_mad::{AttributeId, Lid, MadHeader, Method, Moment, PortState};
 use weft_sa::{Administrator, Served};
 use weft_sim::{Descriptor, Simulator};
+use weft_sm::kept_out::{DrainChanges, Drains};
 use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
 use weft_sm::{Administration, Configuration, Control, Host, Snapshot};
@@ -29,6 +30,7 @@ pub struct VirtualHost {
     pub control: RefCell<Control>,
     pub guid2lid: RefCell<LidCache>,
     pub keys: RefCell<KeyCache>,
+    pub drains: RefCell<Drains>,
     pub snapshot: RefCell<Option<Snapshot>>,
     /// How often it has said `SUBNET UP`.
     pub published: Cell<usize>,
@@ -54,6 +56,7 @@ impl VirtualHost {
             control: RefCell::new(Control::new(fabric.topology().port(port).guid, settings)),
             guid2lid: RefCell::default(),
             keys: RefCell::default(),
+            drains: RefCell::default(),
             snapshot: RefCell::default(),
             published: Cell::new(0),
             last_write: Cell::default(),
@@ -168,6 +171,16 @@ impl Host for VirtualHost {
 
     fn store_keys(&self, changes: KeyCache) {
         self.keys.borrow_mut().merge(&changes);
+    }
+
+    async fn stored_drains(&self) -> Drains {
+        self.drains.borrow().clone()
+    }
+
+    fn store_drains(&self, changes: DrainChanges) {
+        let mut drains = self.drains.borrow_mut();
+        drains.retain(|port, _| !changes.contains_key(port));
+        drains.extend(changes.into_iter().filter_map(|(port, drain)| Some((port, drain?))));
     }
 
     /// A test gives the administrator its dump directly.

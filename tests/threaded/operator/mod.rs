@@ -2,6 +2,7 @@
 
 mod check;
 mod counters;
+mod drain;
 mod events;
 mod listings;
 mod metrics;

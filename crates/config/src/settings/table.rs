@@ -104,6 +104,14 @@ settings! {
         sweep_on_trap: bool = true, Bool, Reload, Active;
         /// Disable a port that floods the manager with traps.
         babbling_port_policy: bool = false, Bool, Reload, Active;
+        /// Hold a trunk out of the routes once it has gone down and come back this often. With 0, never.
+        flap_threshold: u8 = 3, number(0..=MAX_U8), Reload, Active;
+        /// The seconds for which a flapping trunk must then stay up. Each further hold-down is twice as long.
+        flap_hold_down: Duration = Duration::from_secs(60), seconds(1..=MAX_U32), Reload, Active;
+        /// The most seconds that a hold-down grows to.
+        flap_max_hold_down: Duration = Duration::from_secs(3600), seconds(1..=MAX_U32), Reload, Active;
+        /// The seconds without a flap or a hold-down after which a trunk's flaps are forgotten.
+        flap_quiet_time: Duration = Duration::from_secs(600), seconds(1..=MAX_U32), Reload, Active;
     }
     "Routing" {
         /// The routing engines to try in turn, between commas. Then comes auto, unless the list has no_fallback.

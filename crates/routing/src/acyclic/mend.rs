@@ -38,9 +38,7 @@ pub fn route(
     let used = census.used_turns(problem);
     let order = order::of_turns(channels, &used);
     let fitted = order.as_ref().and_then(|order| {
-        let mut dependencies = Dependencies::in_order(channels, order.iter().copied());
-        let made = channels.turns().filter(|&(from, to)| used[channels.turn(from, to)]);
-        made.for_each(|(from, to)| _ = dependencies.permit(from, to));
+        let mut dependencies = Dependencies::of_turns(channels, order, &used);
         dependencies.limit_steps();
         let detours = if growth.channels.is_empty() { Detours::Stay } else { Detours::Go };
         let tree = fit_tree((problem, channels), &mut dependencies, (&previous.tree, detours), fresh_trees, is_valley)?;

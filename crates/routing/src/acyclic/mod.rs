@@ -7,7 +7,7 @@ mod escape;
 pub mod fresh;
 mod impasse;
 pub mod mend;
-mod order;
+pub mod order;
 mod paths;
 mod schedule;
 mod turns;

@@ -62,17 +62,36 @@ impl SpanningTree {
         grown.unwrap_or_else(|| self.clone())
     }
 
+    pub fn has_switches_of(&self, graph: &SwitchGraph) -> bool {
+        self.guids == *graph.guids()
+    }
+
     /// Whether it spans the graph, by trunks of which both ends are usable.
     pub fn fits(&self, graph: &SwitchGraph, is_usable: impl Fn(SwitchId, &Trunk) -> bool) -> bool {
         let usable = |switch: SwitchId, port, to| {
             graph.trunks(switch).iter().any(|it| (it.port, it.to) == (port, to) && is_usable(switch, it))
         };
-        self.guids == *graph.guids()
+        self.has_switches_of(graph)
             && graph.switches().all(|switch| {
                 self.place(switch)
                     .uplink
                     .is_none_or(|up| usable(switch, up.port, up.parent) && usable(up.parent, up.parent_port, switch))
             })
+    }
+
+    /// The forest of those of its trunks that are usable at both ends.
+    pub fn restricted(&self, graph: &SwitchGraph, is_usable: impl Fn(SwitchId, &Trunk) -> bool) -> Self {
+        let channels = &Channels::new(graph);
+        let is_on_tree = self.channels(graph, channels);
+        let stays = |switch, trunk: &Trunk| {
+            channels.at_port(switch, trunk.port).is_some_and(|it| is_on_tree[it]) && is_usable(switch, trunk)
+        };
+        Self::new(graph, stays, &vec![false; graph.switch_count()], self)
+    }
+
+    /// How many trees the forest has.
+    pub fn part_count(&self) -> usize {
+        self.places.iter().filter(|place| place.uplink.is_none()).count()
     }
 
     /// The same tree on another graph, which must be connected, with as few new trunks as it needs.

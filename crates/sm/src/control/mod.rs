@@ -29,6 +29,7 @@ use crate::agenda::{Agenda, Order};
 use crate::dispatch::{Dispatcher, Series};
 use crate::inquiry::Inquiry;
 use crate::election::{BEAT, Event, Obstacle};
+use crate::kept_out::DrainOrder;
 use crate::traps::{self, Babblers, Rejections, TrapLog};
 pub use journal::{Depth, Journal, SweepRecord, Tally};
 use liaison::Liaison;
@@ -150,6 +151,11 @@ impl Control {
     pub fn order(&mut self, order: Order, now: Moment) {
         self.agenda.order = self.agenda.order.max(Some(order));
         self.journal.orders_given += 1;
+        self.wake_sweep(now);
+    }
+
+    pub fn order_drain(&mut self, order: DrainOrder, now: Moment) {
+        self.agenda.note_drain_order(order);
         self.wake_sweep(now);
     }
 

@@ -26,6 +26,9 @@ struct Candidate {
 impl KeptOut {
     /// Keeps out all that it can, and uses as few of the rest as join every switch. `manager` is its own end port.
     pub fn new(topology: &Topology, manager: PortRef, drains: Drains, hold_downs: Vec<HoldDown>) -> Self {
+        if drains.is_empty() && hold_downs.is_empty() {
+            return Self::default();
+        }
         let (mut parts, mut candidates) = Parts::without(topology, &drains, &hold_downs);
         let mut in_demand = BTreeSet::from_iter(hosts(topology).map(|(_, switch)| switch));
         in_demand.insert(home(topology, manager));

@@ -1,10 +1,11 @@
 //! What an operator has drained.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
 use weft_mad::{Guid, PortNum};
 
-use super::{NamedPort, SwitchPort};
+use super::{KeptTrunk, NamedPort, SwitchPort};
 
 /// By [`Drain::port`].
 pub type Drains = BTreeMap<SwitchPort, Drain>;
@@ -29,5 +30,22 @@ impl Drain {
 
     pub fn ends(&self) -> impl Iterator<Item = NamedPort> + use<> {
         [self.port].into_iter().chain(self.far)
+    }
+
+    pub fn covers(&self, trunk: &KeptTrunk) -> bool {
+        if self.is_of_switch() {
+            return trunk.ends.iter().any(|end| end.switch == self.port.at.switch);
+        }
+        self.ends().any(|end| trunk.ends.contains(&end.at))
+    }
+}
+
+impl fmt::Display for Drain {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.far {
+            _ if self.is_of_switch() => write!(f, "switch \"{}\" ({})", self.port.name, self.port.at.switch),
+            Some(far) => write!(f, "link {} <-> {far}", self.port),
+            None => write!(f, "the link of {}", self.port),
+        }
     }
 }

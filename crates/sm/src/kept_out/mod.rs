@@ -4,6 +4,9 @@
 
 mod choice;
 mod drain;
+pub mod file;
+mod flaps;
+mod order;
 
 use std::fmt;
 use std::time::Duration;
@@ -13,6 +16,8 @@ use weft_mad::{Moment, NodeDescription};
 pub use weft_routing::SwitchPort;
 
 pub use drain::{Drain, DrainChanges, Drains};
+pub(crate) use flaps::Flaps;
+pub use order::{Action, DrainOrder, Refusal, Stage};
 
 /// By GUID, so that it holds for any later topology too.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use weft_mad::{Guid, Key, PortNum};
 
 use super::CableEnd;
-use crate::state_file;
+use crate::state_file::{self, guid, number};
 
 /// It never holds the line's text, which may have a key in it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -46,19 +46,6 @@ fn cable_end(word: &str) -> Option<CableEnd> {
     let (port_guid, port) = word.split_once(':')?;
     let port = u8::try_from(number(port)?).ok().filter(|port| (1..u8::MAX).contains(port))?;
     Some(CableEnd { port_guid: guid(port_guid)?, number: PortNum(port) })
-}
-
-fn guid(word: &str) -> Option<Guid> {
-    number(word).filter(|&bits| bits != 0).map(Guid)
-}
-
-/// With C's prefixes, as `m_key` has them in opensm.conf.
-fn number(word: &str) -> Option<u64> {
-    match word.as_bytes() {
-        [b'0', b'x' | b'X', ..] => u64::from_str_radix(&word[2..], 16).ok(),
-        [b'0', ..] => u64::from_str_radix(word, 8).ok(),
-        _ => word.parse().ok(),
-    }
 }
 
 #[cfg(test)]

@@ -4,7 +4,7 @@ use tracing::{debug, info};
 use weft_fabric::PortRef;
 use weft_mad::{Moment, PortState};
 
-use super::apply::{Plan, apply};
+use super::apply::{Plan, apply, review_trunks};
 use super::backoff::Backoff;
 use super::errands::take_readings;
 use super::inquiries::Inquiries;
@@ -46,6 +46,7 @@ impl<H: Host> Sweep<'_, H> {
                 (false, false) => Precedence::Fabric,
             };
         self.wire.begin(Phase::Administering);
+        known.restore_drains(self.wire.host().stored_drains().await);
         self.wire.host().restore_registrations().await;
         let mut plan = Plan::new(self.wire.stored_lids().await, precedence, self.wire.configuration.policy.clone());
         self.lead(&mut known, &mut plan).await
@@ -74,7 +75,7 @@ impl<H: Host> Sweep<'_, H> {
                     return Interruption::Done;
                 }
                 backoff = Backoff::default();
-                known.troubles.next_due().into_iter().chain(plan.errands.next_due()).min()
+                known.troubles.next_due().into_iter().chain(plan.errands.next_due()).chain(known.next_release()).min()
             } else {
                 Some(self.wire.now() + backoff.next_delay())
             };
@@ -151,6 +152,7 @@ impl<H: Host> Sweep<'_, H> {
             known.end_pass();
             return None;
         }
+        review_trunks(&self.wire, known);
         light_sweeps.audit_tables(&self.wire, known).await;
         // What could not be read may hold the master of the switches that have just joined.
         let may_hide_a_master = !known.unclaimed.is_empty() && !known.troubles.are_settled() && !backoff.is_at_limit();
@@ -209,6 +211,7 @@ impl<H: Host> Sweep<'_, H> {
         let sources: Vec<(PortRef, Look)> = trap_sources(agenda, known);
         sources.iter().for_each(|&(port, look)| known.look(port, look));
         note_babblers(agenda, &sources, known);
+        known.drain_orders.new.extend_from_slice(&agenda.drain_orders);
         if agenda.local_port_changed {
             known.look(known.root, Look::Ports);
             known.doubt_managers();
@@ -226,6 +229,7 @@ impl<H: Host> Sweep<'_, H> {
             () if sources.len() < agenda.trapped.len() => (Depth::Light, "trap from an unknown LID"),
             () if has_unknown_rival => (Depth::Light, "poll from an unknown master"),
             () if !sources.is_empty() => (Depth::Targeted, "trap"),
+            () if !agenda.drain_orders.is_empty() => (Depth::Targeted, "operator"),
             () if agenda.local_port_changed => (Depth::Targeted, "local port event"),
             () if agenda.has_events() => (Depth::Targeted, "election"),
             () if !agenda.is_empty() => (Depth::Targeted, "subnet administration"),

@@ -12,6 +12,7 @@ use weft_config::Settings;
 use weft_mad::Moment;
 use weft_mad::transport::{IsSmClaim, LocalPort, MadQueue, Transport};
 use weft_sa::Administrator;
+use weft_sm::kept_out::{DrainChanges, Drains};
 use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
 use weft_sm::{Administration, Control, Host, Snapshot};
@@ -42,7 +43,7 @@ pub struct LiveHost {
     started: Instant,
     transport: Arc<dyn Transport>,
     port: LocalPort,
-    store: Arc<Store>,
+    pub store: Arc<Store>,
     pub events: Events,
     /// Cloned by each computation that is under way.
     computing: Arc<()>,
@@ -150,6 +151,15 @@ impl Host for LiveHost {
 
     fn store_keys(&self, changes: KeyCache) {
         self.store.change_keys(changes);
+    }
+
+    async fn stored_drains(&self) -> Drains {
+        let store = self.store.clone();
+        self.compute(move || store.drains()).await
+    }
+
+    fn store_drains(&self, changes: DrainChanges) {
+        self.store.change_drains(changes);
     }
 
     async fn restore_registrations(&self) {

@@ -4,6 +4,7 @@ mod administration;
 mod anchor;
 mod changes;
 mod counters;
+mod drains;
 mod handle;
 mod host;
 mod inquiries;

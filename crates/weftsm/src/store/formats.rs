@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use weft_mad::{Guid, Key, LidRange};
+use weft_sm::kept_out::{self, Drain, SwitchPort};
 use weft_sm::keys::{CableEnd, files};
 use weft_sm::lids::LidCache;
 
@@ -21,6 +22,10 @@ pub trait Format: Clone + 'static {
     /// What the log calls the values.
     const VALUES: &str;
     const READERS: Readers = Readers::All;
+    /// The first line of a format of our own, which has its version.
+    const HEADING: Option<&str> = None;
+    /// Whether our entries go back into a file that has lost them. If not, whoever removed them meant it.
+    const RESTORES_LOST: bool = true;
 
     /// Also returns the lines that were skipped, numbered from 1.
     fn parse(bytes: &[u8]) -> (Entries<Self>, Vec<(usize, impl Display)>);
@@ -115,5 +120,26 @@ impl Format for Neighbors {
 
     fn partner(far: CableEnd) -> Option<CableEnd> {
         Some(far)
+    }
+}
+
+#[derive(Clone)]
+pub struct DrainFile;
+
+impl Format for DrainFile {
+    type Subject = SwitchPort;
+    type Value = Drain;
+
+    const FILE_NAME: &str = "weftsm-drains";
+    const VALUES: &str = "drains";
+    const HEADING: Option<&str> = Some(kept_out::file::HEADING);
+    const RESTORES_LOST: bool = false;
+
+    fn parse(bytes: &[u8]) -> (Entries<Self>, Vec<(usize, impl Display)>) {
+        kept_out::file::parse(bytes)
+    }
+
+    fn format(entries: Entries<Self>) -> String {
+        kept_out::file::format(&entries)
     }
 }

@@ -84,7 +84,9 @@ impl<F: Format> Ledger<F> {
         let loaded = self.file.load_if_changed(known)?;
         let mut memory = self.memory.lock();
         loaded.into_iter().for_each(|loaded| memory.contents().merge(loaded));
-        memory.contents().restore_lost();
+        if F::RESTORES_LOST {
+            memory.contents().restore_lost();
+        }
         memory.version += 1;
         let contents = memory.contents.clone();
         let digest = MutexGuard::unlocked(&mut memory, move || self.file.write(&contents.entries, syncs))?;
@@ -140,9 +142,10 @@ mod tests {
     use std::process::Command;
 
     use weft_mad::{Guid, Key, Lid, LidRange, Lmc, PortNum};
+    use weft_sm::kept_out::{Drain, NamedPort, SwitchPort};
     use weft_sm::keys::CableEnd;
 
-    use super::super::formats::{Guid2Lid, Guid2MKey, Neighbors};
+    use super::super::formats::{DrainFile, Guid2Lid, Guid2MKey, Neighbors};
     use super::*;
 
     fn cable(one: u64, other: u64) -> Changes<Neighbors> {
@@ -277,6 +280,41 @@ mod tests {
         ledger.catch_up(false);
         assert_eq!(ledger.write(false).unwrap_err().to_string(), "the file is larger than the limit of 64 MiB");
         assert_eq!((ledger.path().metadata().unwrap().len(), ledger.is_behind()), (length, true));
+    }
+
+    fn drain(switch: u64, is_drained: bool) -> Changes<DrainFile> {
+        let at = SwitchPort { switch: Guid(switch), port: PortNum(1) };
+        let drain = Drain { port: NamedPort { at, name: Default::default() }, far: None, manager: Guid(9) };
+        [(at, is_drained.then_some(drain))].into()
+    }
+
+    #[test]
+    fn two_managers_keep_each_others_drains_and_undrains() {
+        let folder = tempfile::tempdir().unwrap();
+        let [ours, theirs, later] = [(); 3].map(|()| Ledger::<DrainFile>::new(folder.path()));
+        write(&ours, drain(1, true));
+        write(&theirs, drain(2, true));
+        write(&theirs, drain(1, false));
+        write(&ours, drain(3, true));
+        assert!([ours, later].iter().all(|ledger| ledger.entries().keys().map(|at| at.switch.0).eq([2, 3])));
+    }
+
+    #[test]
+    fn drains_of_another_version_are_neither_read_nor_overwritten() {
+        let folder = tempfile::tempdir().unwrap();
+        let ledger = Ledger::<DrainFile>::new(folder.path());
+        let text = |heading: &str| format!("{heading}0x1:1 \"a\" 0x9\n");
+        for heading in ["weftsm-drains 1\n", "\u{feff}weftsm-drains 1 \r\n", "weftsm-drains 1\r"] {
+            std::fs::write(ledger.path(), text(heading)).unwrap();
+            assert_eq!(ledger.file.load().unwrap().entries.len(), 1, "{heading:?}");
+        }
+        for heading in ["weftsm-drains 2\n", "weftsm-drains 10\n", ""] {
+            std::fs::write(ledger.path(), text(heading)).unwrap();
+            assert!(ledger.file.load().is_none());
+            ledger.change(drain(2, true));
+            ledger.catch_up(false);
+            assert!(ledger.is_behind() && std::fs::read_to_string(ledger.path()).unwrap() == text(heading));
+        }
     }
 
     #[test]

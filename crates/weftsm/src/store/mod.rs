@@ -19,6 +19,7 @@ use weft_config::{LogMask, Settings};
 use weft_mad::Key;
 use weft_sa::Dump;
 use weft_sm::Snapshot;
+use weft_sm::kept_out::{DrainChanges, Drains};
 use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
 
@@ -27,7 +28,7 @@ pub use dumps::Dumps;
 use dumps::Subject;
 use files::Fault;
 pub use files::read_at_most;
-use formats::{Guid2Lid, Guid2MKey, Neighbors};
+use formats::{DrainFile, Guid2Lid, Guid2MKey, Neighbors};
 use ledger::{Ledger, WriteBehind};
 use sa_dump::{Registrations, SaDump};
 
@@ -68,6 +69,7 @@ struct Shared {
     lids: Arc<Ledger<Guid2Lid>>,
     m_keys: Arc<Ledger<Guid2MKey>>,
     neighbors: Arc<Ledger<Neighbors>>,
+    drains: Arc<Ledger<DrainFile>>,
     dump_folder: PathBuf,
     sa_dump: SaDump,
     backlog: Mutex<Backlog>,
@@ -93,11 +95,14 @@ impl Store {
             lids: Ledger::new(state_folder),
             m_keys: Ledger::new(state_folder),
             neighbors: Ledger::new(state_folder),
+            drains: Ledger::new(state_folder),
             dump_folder: dump_folder.into(),
             sa_dump: SaDump::start(dump_folder, options.syncs)?,
             backlog: Mutex::new(backlog),
             changed: Condvar::new(),
         });
+        // The first read waits for the disk, which a takeover must not.
+        shared.drains.entries();
         let writer = shared.clone();
         crate::daemon::spawn("store", move || writer.write_until_closed())?;
         Ok(Self(shared))
@@ -125,6 +130,24 @@ impl Store {
         let both_ways = neighbors.into_iter().flat_map(|(near, far)| [(near, Some(far)), (far, Some(near))]);
         self.0.neighbors.change(both_ways.collect());
         self.add(|backlog| backlog.is_urgent |= has_keys);
+    }
+
+    /// It may wait for the disk.
+    pub fn drains(&self) -> Drains {
+        self.0.drains.entries()
+    }
+
+    pub fn change_drains(&self, changes: DrainChanges) {
+        self.0.drains.change(changes);
+        self.add(|backlog| backlog.is_urgent = true);
+    }
+
+    /// Waits for one try at the drains that are unwritten. The error is the file that is still out of date.
+    pub fn await_drains(&self, patience: Duration) -> Result<(), PathBuf> {
+        let drains = &self.0.drains;
+        let is_trying = |backlog: &mut Backlog| drains.is_behind() && (backlog.is_due || backlog.is_writing);
+        self.0.changed.wait_while_for(&mut self.0.backlog.lock(), is_trying, patience);
+        if drains.is_behind() { Err(drains.path().into()) } else { Ok(()) }
     }
 
     /// Whether this process has ever assigned LIDs, or seen those of another master.
@@ -179,8 +202,8 @@ impl Drop for Store {
 
 impl Shared {
     /// Keys first: without them, a restart may be locked out of the fabric.
-    fn ledgers(&self) -> [&dyn WriteBehind; 3] {
-        [&*self.m_keys, &*self.neighbors, &*self.lids]
+    fn ledgers(&self) -> [&dyn WriteBehind; 4] {
+        [&*self.m_keys, &*self.neighbors, &*self.drains, &*self.lids]
     }
 
     fn write_until_closed(&self) {

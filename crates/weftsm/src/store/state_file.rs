@@ -74,11 +74,14 @@ impl<F: Format> StateFile<F> {
         let mut hasher = DefaultHasher::new();
         renew(&self.path, F::READERS, syncs, |out| {
             hasher = DefaultHasher::new();
+            let mut put = |piece: String| {
+                hasher.write(piece.as_bytes());
+                out.write_all(piece.as_bytes())
+            };
+            F::HEADING.into_iter().try_for_each(|heading| put(format!("{heading}\n")))?;
             let mut rest = entries.iter().map(|(&subject, &value)| (subject, value));
             while rest.len() > 0 {
-                let piece = F::format(rest.by_ref().take(ENTRIES_PER_PIECE).collect());
-                hasher.write(piece.as_bytes());
-                out.write_all(piece.as_bytes())?;
+                put(F::format(rest.by_ref().take(ENTRIES_PER_PIECE).collect()))?;
             }
             Ok(())
         })?;
@@ -87,7 +90,14 @@ impl<F: Format> StateFile<F> {
 
     fn parse(&self) -> io::Result<(Loaded<F>, Damages)> {
         let (mut entries, mut damages, mut lines_before) = (Entries::<F>::new(), Damages::default(), 0);
-        let digest = self.read(|piece| {
+        let (mut unseen_heading, mut wrong_heading) = (F::HEADING, None);
+        let digest = self.read(|mut piece| {
+            if let Some(heading) = unseen_heading.take() {
+                let first_line = piece.split(|byte| b"\r\n".contains(byte)).next().unwrap_or_default();
+                let found = String::from_utf8_lossy(first_line);
+                wrong_heading = (found.trim_start_matches('\u{feff}').trim() != heading).then_some(heading);
+                piece = &piece[first_line.len()..];
+            }
             let (more, damaged) = F::parse(piece);
             entries.extend(more);
             damages.count += damaged.len();
@@ -95,6 +105,11 @@ impl<F: Format> StateFile<F> {
             damages.first.extend(named.map(|(line, damage)| (lines_before + line, damage.to_string())));
             lines_before += line_ends(piece);
         })?;
+        if let Some(heading) = wrong_heading {
+            return Err(io::Error::other(format!(
+                "its first line is not `{heading}`, so it may be of a later version"
+            )));
+        }
         Ok((Loaded { entries, digest }, damages))
     }
 

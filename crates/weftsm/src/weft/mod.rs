@@ -4,6 +4,7 @@ mod asking;
 mod check;
 mod config;
 mod counters;
+mod drain;
 mod events;
 mod fabric;
 mod groups;
@@ -45,6 +46,7 @@ enum Command {
     Check(check::Arguments),
     Config(config::Arguments),
     Counters(counters::Arguments),
+    Drain(drain::DrainArguments),
     Events(events::Arguments),
     Groups(groups::Arguments),
     Handover(handover::Arguments),
@@ -62,6 +64,7 @@ enum Command {
     Status(status::Arguments),
     Sweep(sweep::Arguments),
     Topology(topology::Arguments),
+    Undrain(drain::UndrainArguments),
 }
 
 /// Why a command failed, in one line.
@@ -107,6 +110,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Check(arguments) => check::run(arguments),
         Command::Config(arguments) => config::run(arguments),
         Command::Counters(arguments) => counters::run(arguments),
+        Command::Drain(arguments) => drain::drain(arguments),
         Command::Events(arguments) => events::run(arguments),
         Command::Groups(arguments) => groups::run(arguments),
         Command::Handover(arguments) => handover::run(arguments),
@@ -124,6 +128,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Status(arguments) => status::run(&arguments),
         Command::Sweep(arguments) => sweep::run(arguments),
         Command::Topology(arguments) => topology::run(&arguments),
+        Command::Undrain(arguments) => drain::undrain(arguments),
     };
     let Err(Failure { message, status }) = outcome else { return ExitCode::SUCCESS };
     if !message.is_empty() {

@@ -53,10 +53,10 @@ pub async fn activate_links(wire: &Wire<'_, impl Host>, known: &mut Known, plan:
     }
 }
 
-/// Whether a trunk is not Active because of a failure in this pass.
+/// Whether a trunk that routes may use is not Active because of a failure in this pass.
 pub fn has_failed_trunk(known: &mut Known) -> bool {
     let links = known.inactive_links();
-    let has_failed = |port| known.troubles.failed_in_this_pass(port);
+    let has_failed = |port| known.troubles.failed_in_this_pass(port) && !known.is_kept_out(port);
     links.into_iter().any(|link| is_trunk(known, link) && (has_failed(link.0) || has_failed(link.1)))
 }
 

@@ -1,5 +1,6 @@
 //! Brings the linear forwarding tables into line with the routes.
 
+use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use tracing::info;
@@ -11,6 +12,7 @@ use weft_routing::Transition;
 use super::Plan;
 use super::activate::{Links, activate_links, has_failed_trunk};
 use super::lanes::program_lanes;
+use super::migrate::migrate;
 use super::route::Inputs;
 use crate::dispatch::Failure;
 use crate::sweep::known::{Cause, Known};
@@ -36,9 +38,25 @@ pub async fn program_switches(
     configuration: &Configuration,
     limit: Lid,
 ) {
+    if write_routes(wire, known, plan, configuration, limit).await.is_continue() {
+        plan.errands.follow_routes(plan.router.routes().tree.clone());
+    } else {
+        known.needs_writes = true;
+    }
+}
+
+/// It breaks if the multicast trees must stay where they are.
+async fn write_routes(
+    wire: &Wire<'_, impl Host>,
+    known: &mut Known,
+    plan: &mut Plan,
+    configuration: &Configuration,
+    limit: Lid,
+) -> ControlFlow<()> {
     let lanes = plan.trunk_lanes.fewest(known);
     let inputs = plan.router.inputs(known, &plan.lids, configuration, limit, lanes);
-    let switches = Switches { graph: &inputs.graph, top: inputs.top, settings: &configuration.settings };
+    // The entries that the switches hold may still lead over a trunk that is kept out.
+    let switches = Switches { graph: &known.switch_graph(), top: inputs.top, settings: &configuration.settings };
     if read_tables(wire, known, &inputs).await {
         plan.router.note_reading();
     }
@@ -46,12 +64,15 @@ pub async fn program_switches(
     let has_lanes = program_lanes(wire, known, plan).await;
     let Some((tables, engine)) = routed else {
         known.needs_writes = true;
-        return;
+        return ControlFlow::Continue(());
     };
     let (working, new): (Vec<_>, Vec<_>) = switches.all().partition(|&it| known.tables.is_programmed(it));
     let is_news = tables.differs_from(&known.tables.contents) || !new.is_empty();
     if !has_lanes {
-        return;
+        return if known.kept_out().is_moving { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+    }
+    if known.kept_out().is_moving {
+        migrate(wire, known, plan, (&switches, &inputs)).await?;
     }
 
     switches.program(wire, known, &tables, &new).await;
@@ -60,7 +81,7 @@ pub async fn program_switches(
         // The plan relies on something that has just failed. In a pass or two it will work, or be left out.
         if has_failed_trunk(known) || !new.iter().all(|&it| known.tables.is_programmed(it)) {
             known.needs_writes = true;
-            return;
+            return ControlFlow::Continue(());
         }
         // With the new ones, of which some entries may have had to wait for the others.
         switches.program(wire, known, &tables, &Vec::from_iter(switches.all())).await;
@@ -71,17 +92,23 @@ pub async fn program_switches(
     } else if is_news {
         info!("{engine} tables configured on all switches");
     }
+    ControlFlow::Continue(())
 }
 
-struct Switches<'a> {
+pub struct Switches<'a> {
     graph: &'a Arc<SwitchGraph>,
     top: Lid,
     settings: &'a Settings,
 }
 
 impl Switches<'_> {
-    fn all(&self) -> impl Iterator<Item = SwitchId> + use<> {
+    pub fn all(&self) -> impl Iterator<Item = SwitchId> + use<> {
         self.graph.switches()
+    }
+
+    /// Whether we know every entry up to the top, and all of them are in force.
+    pub fn are_all_known(&self, known: &Known) -> bool {
+        self.all().all(|it| known.tables.is_all_certain(it) && self.info(known, it).top_in_force() == Some(self.top))
     }
 
     fn end_port(&self, switch: SwitchId) -> PortRef {
@@ -188,7 +215,7 @@ impl Switches<'_> {
     ///
     /// A block whose write was not is unknown, and keeps its former contents. If it cannot be read either, later rounds
     /// then allow for both those and the plan.
-    async fn write_round(
+    pub async fn write_round(
         &self,
         wire: &Wire<'_, impl Host>,
         known: &mut Known,

@@ -12,6 +12,7 @@ mod forward;
 mod head_start;
 mod lanes;
 mod master_level;
+mod migrate;
 mod pkeys;
 mod ports;
 mod rates;
@@ -82,12 +83,18 @@ impl Plan {
         self.router = Router::starting_afresh();
     }
 
+    /// The fabric is as planned.
     pub fn announce(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known) {
+        if known.kept_out().is_moving {
+            known.set_moving(false);
+            self.update_administration(wire, known);
+        }
         if std::mem::take(&mut known.has_news) {
             self.roll.call(known);
             wire.host().publish(self.snapshot(wire, known));
             announce::subnet_up(known);
         }
+        known.drain_orders.conclude();
     }
 
     pub fn update_administration(&self, wire: &Wire<'_, impl Host>, known: &Known) {
@@ -108,7 +115,7 @@ impl Plan {
             managers: [own].into_iter().chain(others).collect(),
             misaddressed: known.unconfigured.iter().copied().filter(is_misaddressed).collect(),
             left_out: known.troubles.left_out().collect(),
-            kept_out: Arc::default(),
+            kept_out: known.kept_out().clone(),
         }
     }
 }
@@ -142,14 +149,24 @@ pub async fn apply(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Pla
     if routed_levels.doubt_changes(&levels, known, plan) {
         ports::configure_ports(wire, known, plan, settings, &routed_levels).await;
     }
-    plan.errands.follow_routes(plan.router.routes().tree.clone());
     wire.begin(Phase::Activating);
     // A host asks as soon as its port is Active, so the administrator must know it by then.
     plan.update_administration(wire, known);
     activate::activate_links(wire, known, plan, activate::Links::All).await;
     plan.errands.doubt_trees();
     known.give_up_cables();
+    known.routed_graph();
     known.needs_writes |= !known.is_settled();
+}
+
+/// Decides which trunks to keep out of the routes, from what has just been observed.
+pub fn review_trunks(wire: &Wire<'_, impl Host>, known: &mut Known) {
+    known.review_flaps(&wire.configuration.settings);
+    known.routed_graph();
+    let changes = known.follow_drain_orders();
+    if !changes.is_empty() {
+        wire.host().store_drains(changes);
+    }
 }
 
 /// The writes that do not wait for routes. Returns whether the manager still has a link.

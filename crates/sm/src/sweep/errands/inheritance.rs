@@ -41,7 +41,7 @@ pub fn covers(tree: &MulticastTree, member: &Member) -> bool {
     if member.receives { exits.contains(member.port) } else { !exits.is_empty() }
 }
 
-/// Its trunks are Active and form no loop, and a packet from any of its switches reaches all its receivers. An exit
+/// Its trunks are in use and form no loop, and a packet from any of its switches reaches all its receivers. An exit
 /// that leads to nothing does no harm.
 pub fn is_sound(known: &Known, tree: &MulticastTree) -> bool {
     let far_switch = |exit| known.topology.peer(exit).filter(|&far| known.is_switch(far));
@@ -56,7 +56,7 @@ pub fn is_sound(known: &Known, tree: &MulticastTree) -> bool {
     let to_hub = reached(hub, trunks.iter().map(|(near, far)| (far.node, near.node)).collect());
     let cables = BTreeSet::from_iter(trunks.iter().map(|&(near, far)| near.min(far)));
     let touched = BTreeSet::from_iter(switches(known, tree).chain(trunks.iter().map(|(_, far)| far.node)));
-    trunks.iter().all(|&(near, far)| carries_multicast(known, near) && carries_multicast(known, far))
+    trunks.iter().all(|&(near, far)| takes_new_trees(known, near) && takes_new_trees(known, far))
         && receiving.is_subset(&from_hub)
         && switches(known, tree).all(|switch| to_hub.contains(&switch))
         && cables.len() < touched.len()
@@ -66,6 +66,11 @@ pub fn is_sound(known: &Known, tree: &MulticastTree) -> bool {
 pub fn carries_multicast(known: &Known, trunk_end: PortRef) -> bool {
     known.info(trunk_end).state() == PortState::Active
         && known.tables.multicast.can_forward(known.topology.node(trunk_end.node))
+}
+
+/// One that is kept out carries the routed tree only until routing has replaced that.
+pub fn takes_new_trees(known: &Known, trunk_end: PortRef) -> bool {
+    carries_multicast(known, trunk_end) && !known.is_kept_out(trunk_end)
 }
 
 fn reached(start: NodeId, mut steps: Vec<(NodeId, NodeId)>) -> BTreeSet<NodeId> {

@@ -43,6 +43,11 @@ impl Errands {
         self.trees.routed = tree;
     }
 
+    /// Whether the switches hold the trees as last planned.
+    pub fn are_trees_written(&self, known: &Known) -> bool {
+        self.trees.unadopted.is_empty() && known.unsettled_switches().is_empty()
+    }
+
     /// When [`Self::run`] has work that no event will bring about.
     pub fn next_due(&self) -> Option<Moment> {
         self.trees.next_due()

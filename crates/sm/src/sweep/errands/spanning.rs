@@ -6,7 +6,7 @@ use weft_fabric::{MulticastTree, NodeId, PortRef, PortSet, SwitchGraph, SwitchId
 use weft_mad::{Guid, PortNum};
 use weft_routing::multicast::SpanningTree;
 
-use super::inheritance::carries_multicast;
+use super::inheritance::{carries_multicast, takes_new_trees};
 use crate::sweep::known::Known;
 use crate::sweep::watch::Watch;
 
@@ -16,6 +16,7 @@ pub struct Spanner {
     /// Of each switch: the trunks that can carry multicast, and whether it has hosts.
     switches: Watch<(PortSet, bool), Vec<Guid>>,
     graph: Arc<SwitchGraph>,
+    routed_graph: Arc<SwitchGraph>,
     routed: SpanningTree,
 }
 
@@ -39,6 +40,9 @@ impl Spanner {
     /// The spanning tree that is to replace the known one, unless that stands.
     pub fn follow(&mut self, known: &mut Known, routed: &SpanningTree) -> Option<(SpanningTree, Touched)> {
         let former_graph = std::mem::replace(&mut self.graph, known.switch_graph());
+        let former_routed_graph = std::mem::replace(&mut self.routed_graph, known.routed_graph());
+        let has_same_trunks =
+            Arc::ptr_eq(&former_graph, &self.graph) && Arc::ptr_eq(&former_routed_graph, &self.routed_graph);
         let changes = self.switches.refresh(&known.topology, known.tables.multicast.refusing(), |port: PortRef| {
             let ends = known.topology.links_of(port.node).map(|(near, _)| near);
             let usable = ends.filter(|&near| known.is_trunk(near) && carries_multicast(known, near));
@@ -46,7 +50,7 @@ impl Spanner {
         });
         let has_new_routes = std::mem::replace(&mut self.routed, routed.clone()) != *routed;
         let previous = known.tables.multicast.spanning_tree.as_ref();
-        if previous.is_some() && changes.is_empty() && !has_new_routes && Arc::ptr_eq(&former_graph, &self.graph) {
+        if previous.is_some() && changes.is_empty() && !has_new_routes && has_same_trunks {
             return None;
         }
         let tree = span(known, &self.graph, routed, previous);
@@ -76,14 +80,20 @@ fn touched((old, old_graph): (&SpanningTree, &SwitchGraph), (new, graph): (&Span
 
 /// The first one follows the largest tree that was found, so that our own trees differ little from those.
 fn span(known: &Known, graph: &SwitchGraph, routed: &SpanningTree, previous: Option<&SpanningTree>) -> SpanningTree {
-    let is_usable = |switch: SwitchId, trunk: &Trunk| carries_multicast(known, graph.node(switch).port(trunk.port));
-    if routed.fits(graph, is_usable) {
+    let end = |switch: SwitchId, trunk: &Trunk| graph.node(switch).port(trunk.port);
+    if routed.fits(graph, |switch, trunk| carries_multicast(known, end(switch, trunk))) {
         return routed.clone();
     }
+    let is_usable = |switch: SwitchId, trunk: &Trunk| takes_new_trees(known, end(switch, trunk));
     let has_hosts: Vec<bool> = graph.switches().map(|switch| has_hosts(known, graph.node(switch))).collect();
 
     match previous {
-        Some(previous) => SpanningTree::new(graph, is_usable, &has_hosts, previous),
+        Some(previous) => {
+            let shortest = SpanningTree::new(graph, is_usable, &has_hosts, previous);
+            // A switch at the end of a branch, such as a drained one, comes and goes without moving any group.
+            let rest = (!routed.has_switches_of(graph)).then(|| previous.restricted(graph, is_usable));
+            rest.filter(|rest| rest.part_count() == shortest.part_count()).unwrap_or(shortest)
+        }
         None => match known.tables.multicast.contents.largest_tree() {
             Some(largest) => SpanningTree::resembling(graph, is_usable, &has_hosts, largest),
             None => SpanningTree::new(graph, is_usable, &has_hosts, &SpanningTree::default()),

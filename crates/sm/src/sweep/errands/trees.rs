@@ -69,7 +69,8 @@ impl Trees {
         mlids.extend(self.groups_with_moved_members(known));
         if std::mem::take(&mut self.is_in_doubt) || known.tables.multicast.spanning_tree.is_none() {
             for (&mlid, inheritance) in &mut self.inherited {
-                inheritance.tree.take_if(|tree| !is_sound(known, tree));
+                // The steps of a move allow only for the spanning tree.
+                inheritance.tree.take_if(|tree| known.kept_out().is_moving || !is_sound(known, tree));
                 mlids.insert(mlid);
             }
             if let Some((spanning_tree, touched)) = self.spanner.follow(known, &self.routed) {

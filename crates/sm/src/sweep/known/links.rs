@@ -58,6 +58,13 @@ impl Known {
         links
     }
 
+    /// Whether a trunk that routes may use is not Active yet.
+    pub fn has_new_trunk(&mut self) -> bool {
+        let links = self.inactive_links();
+        let is_new = |(one, other): Link| self.is_trunk(one) && one.node != other.node && !self.is_kept_out(one);
+        links.into_iter().any(is_new)
+    }
+
     pub fn lowest_state(&self, (one, other): Link) -> PortState {
         self.info(one).state().min(self.info(other).state())
     }

@@ -4,6 +4,8 @@
 
 mod blame;
 mod cabling;
+mod drains;
+mod keeper;
 mod lanes;
 mod links;
 mod models;
@@ -23,6 +25,8 @@ use weft_mad::{
 use super::wire::Query;
 use crate::agenda::Look;
 use crate::keys::{CableEnd, Protection};
+use drains::DrainOrders;
+use keeper::Keeper;
 pub use lanes::{LaneMaps, LaneTables};
 pub use links::Link;
 use links::Links;
@@ -41,6 +45,7 @@ pub struct Known {
     pub root: PortRef,
     pub tables: KnownTables,
     pub troubles: Troubles,
+    pub drain_orders: DrainOrders,
     /// What every Set of an end port's PortInfo carries.
     pub protection: Protection,
     /// The end ports that have IsSM.
@@ -87,6 +92,7 @@ pub struct Known {
     /// Port GUIDs, by the LID that the port shows. Several may show the same.
     by_lid: BTreeSet<(Lid, Guid)>,
     links: Links,
+    keeper: Keeper,
     models: Models,
     /// The code of the fault of our own port that the log last gave.
     root_fault: Option<&'static str>,
@@ -110,6 +116,7 @@ impl Known {
             root,
             tables: KnownTables::default(),
             troubles: Troubles::default(),
+            drain_orders: DrainOrders::default(),
             protection: Protection::default(),
             managers: BTreeSet::new(),
             looks: BTreeMap::new(),
@@ -132,6 +139,7 @@ impl Known {
             by_port_guid: BTreeMap::new(),
             by_lid: BTreeSet::new(),
             links: Links::default(),
+            keeper: Keeper::default(),
             models: Models::default(),
             root_fault: None,
             pass_start: Moment::START,

@@ -124,6 +124,7 @@ fn absorb_switch_info(known: &mut Known, port: PortRef, info: SwitchInfo, look: 
 
 fn absorb_port_info(known: &mut Known, walk: &mut Walk, port: PortRef, info: PortInfo, look: Look) {
     let before = *known.info(port);
+    known.note_link_state(port, info.state());
     known.store_info(port, info);
     let has_drifted = parameters(&before) != parameters(known.info(port));
     known.needs_writes |= has_drifted || info.state() != before.state();

@@ -3,6 +3,7 @@
 mod watching;
 pub mod check;
 pub mod counters;
+pub mod drain;
 pub mod events;
 pub mod groups;
 pub mod handover;
@@ -24,6 +25,9 @@ pub(super) const HANDLERS: &[Handler] = &[
     // In the order of the alphabet.
     Handler::of::<check::Check>(),
     Handler::of::<counters::Counters>(),
+    Handler::of::<drain::Drain>(),
+    Handler::of::<drain::Drained>(),
+    Handler::of::<drain::Undrain>(),
     Handler::of::<events::ListEvents>(),
     Handler::of::<groups::Groups>(),
     Handler::of::<handover::Handover>(),

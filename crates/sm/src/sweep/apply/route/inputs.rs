@@ -14,7 +14,7 @@ pub struct Inputs {
     pub top: Lid,
     pub(super) lanes: u8,
     /// In the order of their LIDs, each with the exit that it has when it is there.
-    pub(super) destinations: Arc<Vec<Destination>>,
+    pub destinations: Arc<Vec<Destination>>,
     /// Those of them that have no exit now.
     pub(super) dead_ends: BTreeSet<LidRange>,
     /// As configured, and with the roots as they are found on this fabric.

@@ -48,7 +48,7 @@ impl Router {
         limit: Lid,
         lanes: u8,
     ) -> Arc<Inputs> {
-        let graph = known.switch_graph();
+        let graph = known.routed_graph();
         let destinations = self.attachments.destinations(known, lids, &graph, limit);
         let dead_ends = self.attachments.dead_ends(known, &graph);
         let highest = destinations.last().map(|destination| destination.lids.last()).unwrap_or_default();
@@ -62,7 +62,7 @@ impl Router {
             Inputs { graph, top, lanes, destinations, dead_ends, named, options, rebalancing: Rebalancing::Allowed };
         // The routes that a term begins with carry traffic, so they stay until the switches or trunks change.
         let is_as_found = |last: &Arc<Inputs>| last.rebalancing == Rebalancing::Deferred && last.has_shape_of(&inputs);
-        if last.is_none_or(is_as_found) && !has_new_trunk(known) {
+        if last.is_none_or(is_as_found) && !known.has_new_trunk() {
             inputs.rebalancing = Rebalancing::Deferred;
         }
         Arc::new(inputs)
@@ -158,8 +158,4 @@ impl Router {
 fn found_top(known: &Known) -> Lid {
     let running = known.topology.switches().filter(|&(switch, _)| known.is_running(switch));
     running.map(|(_, switch)| switch.switch_info.linear_fdb_top()).min().unwrap_or_default()
-}
-
-fn has_new_trunk(known: &mut Known) -> bool {
-    known.inactive_links().into_iter().any(|(one, other)| known.is_trunk(one) && one.node != other.node)
 }

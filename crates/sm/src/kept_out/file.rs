@@ -1,0 +1,86 @@
+//! `weftsm-drains`: a line for each drain, with its port, the far end if that is known, and the manager.
+//!
+//! ```text
+//! 0x0002c90300f00d00:36 "leaf-1" 0x0002c90300f00e00:1 "spine\x202" 0x0002c90300a1b2c3
+//! ```
+
+use weft_mad::{NodeDescription, PortNum};
+
+use super::{Drain, Drains, NamedPort, SwitchPort};
+use crate::state_file::{self, guid, number};
+
+/// The first line, with the version of the format.
+pub const HEADING: &str = "weftsm-drains 1";
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("expected GUID:PORT and a name in quotes for one end or both, and then the manager's port GUID")]
+pub struct Damage;
+
+/// Takes any run of whole lines after the heading.
+pub fn parse(bytes: &[u8]) -> state_file::Parsed<SwitchPort, Drain, Damage> {
+    state_file::parse_entries(bytes, |line| drain(line).map(|drain| (drain.port.at, drain)).ok_or(Damage))
+}
+
+pub fn format(drains: &Drains) -> String {
+    let end = |NamedPort { at, name }| {
+        let word = name.to_string().replace(' ', r"\x20").replace('#', r"\x23");
+        format!("{}:{} \"{word}\" ", at.switch, at.port.0)
+    };
+    drains.values().map(|drain| format!("{}{}\n", String::from_iter(drain.ends().map(end)), drain.manager)).collect()
+}
+
+fn drain(line: &str) -> Option<Drain> {
+    let (port, far, manager) = match line.split_whitespace().take(6).collect::<Vec<_>>()[..] {
+        [at, name, manager] => (end(at, name)?, None, manager),
+        [at, name, far_at, far_name, manager] => (end(at, name)?, Some(end(far_at, far_name)?), manager),
+        _ => return None,
+    };
+    let drain = Drain { port, far, manager: guid(manager)? };
+    let is_cable = || drain.ends().all(|end| end.at.port != PortNum::MANAGEMENT);
+    (far.is_none() || is_cable()).then_some(drain)
+}
+
+fn end(at: &str, name: &str) -> Option<NamedPort> {
+    let (switch, port) = at.split_once(':')?;
+    let at = SwitchPort { switch: guid(switch)?, port: PortNum(number(port)?.try_into().ok()?) };
+    Some(NamedPort { at, name: unescape(name.strip_prefix('"')?.strip_suffix('"')?)? })
+}
+
+fn unescape(word: &str) -> Option<NodeDescription> {
+    let mut runs = word.split(r"\x");
+    let mut bytes = Vec::from(runs.next()?);
+    for run in runs {
+        let (digits, rest) = run.split_at_checked(2)?;
+        bytes.push(u8::from_str_radix(digits, 16).ok().filter(|&byte| byte != 0)?);
+        bytes.extend(rest.bytes());
+    }
+    let mut name = NodeDescription::default();
+    name.0.get_mut(..bytes.len()).filter(|_| !bytes.contains(&0))?.copy_from_slice(&bytes);
+    Some(name)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const FILE: &str = r#"0x0000000000000001:0 "" 0x0000000000000009
+0x0000000000000002:7 "a\x20\x23\x22\x5cx41\x0a\xff節" 0x0000000000000003:1 "spine" 0x0000000000000009
+"#;
+
+    #[test]
+    fn any_name_stays_one_word_and_comes_back_as_it_was() {
+        let (drains, damaged) = parse(FILE.as_bytes());
+        let name = drains.values().last().unwrap().port.name;
+        assert_eq!((name.bytes(), damaged), (&[b"a #\"\\x41\n\xff", "節".as_bytes()].concat()[..], vec![]));
+        assert_eq!(format(&drains), FILE);
+        assert_eq!(parse(format!("# note\r\n{}", FILE.replace('\n', " # why\r\n")).as_bytes()).0, drains);
+    }
+
+    #[test]
+    fn damage_costs_only_its_own_lines() {
+        let long = format!("5:1 \"{}\" 9", "x".repeat(65));
+        let lines = ["5:1 \"a\"", "5:256 \"a\" 9", "5:1 a 9", "5:1 \"\\x4\" 9", "5:1 \"a\" 6:0 \"b\" 9", &long];
+        let (drains, damaged) = parse(format!("{}\n{FILE}", lines.join("\n")).as_bytes());
+        assert_eq!((format(&drains).as_str(), damaged.len()), (FILE, lines.len()));
+    }
+}

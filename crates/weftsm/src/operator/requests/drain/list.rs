@@ -1,0 +1,133 @@
+//! `drained`: what is drained or held down, whether or not it is on the fabric.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use weft_fabric::Topology;
+use weft_mad::{Moment, NodeInfo, NodeType, PortNum};
+use weft_sm::Snapshot;
+use weft_sm::kept_out::{Drain, HoldDown, KeptTrunk, SwitchPort, Usage, find_port};
+
+use crate::operator::naming::{Names, NodeName, PortName, natural_key};
+use crate::operator::socket::{Caller, Refusal, Request};
+
+#[derive(Serialize, Deserialize)]
+pub struct Drained {}
+
+#[derive(Serialize, Deserialize)]
+pub struct KeptOutList {
+    pub kept_out: Vec<KeptOutEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct KeptOutEntry {
+    /// `None` for a cable.
+    pub switch: Option<NodeName>,
+    /// Those of a cable that are known. Empty for a switch.
+    pub ends: Vec<PortName>,
+    pub cause: Cause,
+    pub condition: Condition,
+    /// `None` for a drain.
+    pub hold_down: Option<HoldDownEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct HoldDownEntry {
+    pub flaps: u32,
+    pub length_seconds: u64,
+    pub remaining_seconds: u64,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Cause {
+    Drained,
+    Flapping,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Condition {
+    /// No traffic between hosts crosses it.
+    Idle,
+    /// The switches may not hold the new tables yet.
+    Moving,
+    /// Routes use it, since hosts have no other way.
+    Needed,
+    Absent,
+}
+
+impl Request for Drained {
+    const COMMAND: &'static str = "drained";
+    type Answer = KeptOutList;
+
+    fn changes_anything(&self) -> bool {
+        false
+    }
+
+    fn answer(self, caller: &Caller<'_>) -> Result<KeptOutList, Refusal> {
+        Ok(KeptOutList { kept_out: entries(caller)?.into_iter().map(|(entry, _)| entry).collect() })
+    }
+}
+
+impl fmt::Display for KeptOutEntry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.switch {
+            Some(switch) => write!(f, "switch {switch}"),
+            None => write!(f, "cable {}", Vec::from_iter(self.ends.iter().map(PortName::to_string)).join(" <-> ")),
+        }
+    }
+}
+
+/// Each with the ports that it applies to.
+pub fn entries(caller: &Caller<'_>) -> Result<Vec<(KeptOutEntry, Vec<SwitchPort>)>, Refusal> {
+    let (subnet, now) = (caller.subnet()?, caller.view()?.observer.now().unwrap_or(Moment::START));
+    let (topology, kept_out) = (with_absent_switches(&subnet), &subnet.kept_out);
+    let names = Names::new(&topology);
+    let name = |at: SwitchPort| find_port(&topology, at).map(|port| names.port(port));
+    let condition = |trunks: &[&KeptTrunk], is_present: bool| match () {
+        () if trunks.iter().any(|trunk| trunk.usage == Usage::Hosts) => Condition::Needed,
+        () if trunks.is_empty() && !is_present => Condition::Absent,
+        () if kept_out.is_moving => Condition::Moving,
+        () => Condition::Idle,
+    };
+    let of_drain = |drain: &Drain| {
+        let trunks = Vec::from_iter(kept_out.trunks.iter().filter(|trunk| drain.covers(trunk)));
+        let switch = topology.find(drain.port.at.switch).filter(|_| drain.is_of_switch()).map(|id| names.node(id));
+        let is_present = switch.is_some() && find_port(&subnet.topology, drain.port.at).is_some();
+        let mut ports = Vec::from_iter(drain.ends().map(|end| end.at));
+        for end in trunks.iter().flat_map(|trunk| trunk.ends) {
+            ports.extend((!ports.contains(&end)).then_some(end));
+        }
+        let ends = ports.iter().filter(|_| switch.is_none()).filter_map(|&at| name(at)).collect();
+        let condition = condition(&trunks, is_present);
+        (KeptOutEntry { switch, ends, cause: Cause::Drained, condition, hold_down: None }, ports)
+    };
+    let of_hold_down = |&HoldDown { ends, flaps, length, until }: &HoldDown| {
+        let ports = ends.map(|end| end.at);
+        let condition = condition(&Vec::from_iter(kept_out.trunks.iter().filter(|trunk| trunk.ends == ports)), false);
+        let (length_seconds, remaining_seconds) = (length.as_secs(), (until - now).as_secs());
+        let hold_down = Some(HoldDownEntry { flaps, length_seconds, remaining_seconds });
+        let ends = ports.into_iter().filter_map(name).collect();
+        (KeptOutEntry { switch: None, ends, cause: Cause::Flapping, condition, hold_down }, ports.into())
+    };
+    let mut entries = Vec::from_iter(kept_out.drains.values().map(of_drain));
+    entries.extend(kept_out.hold_downs.iter().map(of_hold_down));
+    entries.sort_by_cached_key(|(entry, _)| (entry.switch.is_none(), natural_key(&entry.to_string())));
+    Ok(entries)
+}
+
+/// Those that a drain or hold-down names stand in it without cables, so that they can be named like any other.
+pub fn with_absent_switches(Snapshot { topology, kept_out, .. }: &Snapshot) -> Topology {
+    let mut topology = topology.clone();
+    let held_down = kept_out.hold_downs.iter().flat_map(|hold_down| hold_down.ends);
+    for end in kept_out.drains.values().flat_map(Drain::ends).chain(held_down) {
+        let mut info = NodeInfo::default();
+        info.set_node_type(NodeType::Switch).set_node_guid(end.at.switch).set_port_count(PortNum::NONE.0 - 1);
+        if let Some(id) = topology.add_node(info) {
+            topology.node_mut(id).description = end.name;
+            topology.port_mut(id.port(PortNum::MANAGEMENT)).guid = end.at.switch;
+        }
+    }
+    topology
+}

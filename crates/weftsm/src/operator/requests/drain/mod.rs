@@ -1,0 +1,114 @@
+//! `drain` and `undrain`.
+
+mod list;
+
+use std::sync::Arc;
+
+use crossbeam::channel;
+use serde::{Deserialize, Serialize};
+use weft_fabric::PortRef;
+use weft_mad::PortNum;
+use weft_sm::kept_out::{self, Action, DrainOrder, Stage, SwitchPort, switch_port};
+
+use crate::operator::naming::{Named, Names, natural_key};
+use crate::operator::socket::{Caller, Refusal, RefusalKind, Request};
+pub use list::{Cause, Condition, Drained, KeptOutEntry};
+use list::{entries, with_absent_switches};
+
+const HOSTS_NAMED: usize = 50;
+
+#[derive(Serialize, Deserialize)]
+pub struct Drain {
+    pub name: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Undrain {
+    pub name: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct DrainOutcome {
+    /// False if it was as asked already.
+    pub changed: bool,
+    /// What keeps it out of the routes now.
+    pub kept_out: Vec<KeptOutEntry>,
+    pub warnings: Vec<String>,
+}
+
+impl Request for Drain {
+    const COMMAND: &'static str = "drain";
+    type Answer = DrainOutcome;
+
+    fn changes_anything(&self) -> bool {
+        true
+    }
+
+    fn answer(self, caller: &Caller<'_>) -> Result<DrainOutcome, Refusal> {
+        carry_out(caller, Action::Drain, &self.name)
+    }
+}
+
+impl Request for Undrain {
+    const COMMAND: &'static str = "undrain";
+    type Answer = DrainOutcome;
+
+    fn changes_anything(&self) -> bool {
+        true
+    }
+
+    fn answer(self, caller: &Caller<'_>) -> Result<DrainOutcome, Refusal> {
+        carry_out(caller, Action::Undrain, &self.name)
+    }
+}
+
+fn carry_out(caller: &Caller<'_>, action: Action, name: &str) -> Result<DrainOutcome, Refusal> {
+    let (topology, observer) = (with_absent_switches(&caller.subnet()?), caller.view()?.observer);
+    let names = Names::new(&topology);
+    let (port, label) = target(&names, name)?;
+    let (sender, stages) = channel::unbounded();
+    observer.order_drain(DrainOrder { action, port, tell: Arc::new(move |stage| sender.send(stage).is_ok()) });
+    let interrupted = "the manager gave up its role before the switches held the new tables; see `weft drain`";
+    let changed = loop {
+        match caller.wait(&stages).map_err(|_| RefusalKind::Unavailable.because(interrupted))? {
+            Stage::Routing => caller.progress("Routing"),
+            Stage::Writing { step, steps } => caller.progress(format!("Writing the tables: step {step} of {steps}")),
+            Stage::Done { has_changed } => break has_changed,
+            Stage::Refused(refusal) => return Err(RefusalKind::Refused.because(explain(&names, &label, refusal))),
+        }
+    };
+    let all = entries(caller)?;
+    let is_last_resort = |entry: &&KeptOutEntry| entry.cause == Cause::Flapping && entry.condition == Condition::Needed;
+    let resorts = all.iter().map(|(entry, _)| entry).filter(is_last_resort);
+    let mut warnings = Vec::from_iter(resorts.map(|entry| format!("hosts depend on {entry}, which is flapping")));
+    let unwritten = observer.unwritten_drains();
+    warnings.extend(unwritten.map(|path| format!("{} is not written yet, so a restart may undo this", path.display())));
+    let kept_out = all.into_iter().filter(|(_, ports)| ports.contains(&port)).map(|(entry, _)| entry).collect();
+    Ok(DrainOutcome { changed, kept_out, warnings })
+}
+
+/// With what to call it.
+fn target(names: &Names<'_>, name: &str) -> Result<(SwitchPort, String), Refusal> {
+    let (port, label): (PortRef, _) = match names.find_one(name)? {
+        Named::Node(id) => (id.port(PortNum::MANAGEMENT), names.name(id)),
+        Named::Port(port) => (port, names.port(port).to_string()),
+    };
+    if !names.topology.node(port.node).is_switch() {
+        let why = "only a switch, or a cable between two, can be drained";
+        return Err(RefusalKind::Refused.because(format_args!("{label} is a host, which would be cut off: {why}")));
+    }
+    Ok((switch_port(names.topology, port), label))
+}
+
+fn explain(names: &Names<'_>, label: &str, refusal: kept_out::Refusal) -> String {
+    let kept_out::Refusal::CutsOff(hosts) = refusal else { return format!("{label} is not on the fabric") };
+    let name = |host: kept_out::NamedPort| {
+        let node = names.topology.find(host.at.switch).map_or(host.name.to_string(), |id| names.name(id));
+        format!("{node}:{}", host.at.port)
+    };
+    let (count, mut hosts) = (hosts.len(), Vec::from_iter(hosts.into_iter().map(name)));
+    hosts.sort_by_cached_key(|host| natural_key(host));
+    hosts.truncate(HOSTS_NAMED);
+    let rest = if count > HOSTS_NAMED { format!(" and {} more", count - HOSTS_NAMED) } else { String::new() };
+    format!("draining {label} would cut off {}{rest}", hosts.join(", "))
+}

@@ -1,0 +1,109 @@
+//! `weft drain` and `weft undrain`.
+
+use serde_json::{Value, json};
+use weft_fabric::shapes;
+use weft_mad::{Lid, PortState};
+
+use crate::{Bench, Running};
+
+impl Bench {
+    /// Whether the switch sends any LID out of this port.
+    fn routes_by(&self, switch: &str, number: u8) -> bool {
+        let port = self.port(switch, number);
+        self.fabric.with(|fabric| (1..64).any(|lid| fabric.forwarding_entry(port.node, Lid(lid)) == port.number))
+    }
+
+    /// Often enough for a hold-down.
+    pub(super) fn flap(&self, daemon: &Running, switch: &str, number: u8) {
+        let port = self.port(switch, number);
+        for _ in 0..3 {
+            let before = daemon.log().matches("Link up: ").count();
+            self.fabric.with(|fabric| {
+                fabric.unplug(port);
+                fabric.plug(port);
+            });
+            daemon.wait_for_line("Link up: ", before + 1);
+        }
+        daemon.wait_for("a hold-down", || daemon.weft(&["drain"]).success().contains("flapped"));
+    }
+}
+
+fn conditions(daemon: &Running) -> Vec<Value> {
+    daemon.json(&["drain"])["kept_out"].as_array().unwrap().iter().map(|entry| entry["condition"].clone()).collect()
+}
+
+#[test]
+fn a_cable_is_idle_when_drain_returns_and_in_use_when_undrain_does() {
+    let (bench, daemon) = Bench::managed(shapes::fat_tree2(4), &[]);
+    assert_eq!(daemon.weft(&["drain"]).success(), "Nothing is drained or held down.\n");
+    let table = "What                 Why      Now   Ends in\ncable S1:3 <-> S4:2  drained  idle  -\n";
+    assert_eq!(daemon.weft(&["drain", "S1:3"]).success(), table);
+    assert!(!bench.routes_by("S1", 3) && !bench.routes_by("S4", 2));
+    let again = daemon.json(&["drain", "S4:2"]);
+    assert_eq!((&again["changed"], &again["kept_out"][0]["ends"][1]["node"]), (&json!(false), &json!("S4")));
+
+    assert_eq!(daemon.refusal(&["drain", "S5"]), "weft: draining S5 would cut off H2:1, H3:1\n");
+    assert_eq!(daemon.refusal(&["drain", "S1:1"]), "weft: draining S1:1 would cut off H2:1\n");
+    assert!(daemon.refusal(&["drain", "H2"]).contains("H2 is a host"));
+    assert!(daemon.refusal(&["drain", "S1:9"]).contains("has no port 9"));
+    assert_eq!(daemon.weft(&["drain"]).success(), table);
+
+    assert_eq!(daemon.weft(&["undrain", "S4:2"]).success(), "Routes may use it again.\n");
+    assert!(bench.routes_by("S1", 3));
+    assert_eq!(daemon.weft(&["undrain", "S4:2"]).success(), "It was neither drained nor held down.\n");
+}
+
+#[test]
+fn a_drain_outlasts_a_restart_and_a_driver_reload_and_ends_while_its_switch_is_away() {
+    let (bench, daemon) = Bench::managed(shapes::fat_tree2(4), &[]);
+    let (spine, file) = (bench.node("S4"), bench.folder.path().join("weftsm-drains"));
+    assert_eq!(daemon.json(&["drain", "S4"])["warnings"], json!([]));
+    let stored = std::fs::read_to_string(&file).unwrap();
+    assert!(stored.starts_with("weftsm-drains 1\n0x") && stored.contains(":0 \"S4\" 0x"), "{stored}");
+    assert!(daemon.weft(&["undrain", "S4:2"]).success().starts_with("It stays out of the routes"));
+
+    let home = bench.node("H0");
+    bench.fabric.with(|fabric| fabric.reboot(home));
+    daemon.wait_for_line("Still drained: switch \"S4\"", 1);
+    daemon.wait_for("a master again", || daemon.weft(&["drain"]).stdout.contains("switch S4  drained  idle"));
+    drop(daemon);
+    bench.fabric.with(|fabric| fabric.power_off(spine));
+    let daemon = bench.start("H0", &[]).unwrap();
+    daemon.wait_for_line("SUBNET UP", 1);
+    assert_eq!(conditions(&daemon), ["absent"]);
+    assert_eq!(daemon.refusal(&["drain", "S4"]), "weft: S4 is not on the fabric\n");
+    assert_eq!(daemon.json(&["undrain", "s4"])["changed"], true);
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), "weftsm-drains 1\n");
+    bench.fabric.with(|fabric| fabric.power_on(spine));
+    daemon.wait_for("routes over the spine", || bench.routes_by("S1", 3));
+}
+
+#[test]
+fn the_list_shows_what_flaps_and_what_hosts_need() {
+    let (bench, daemon) = Bench::managed(shapes::fat_tree2(4), &[]);
+    bench.flap(&daemon, "S1", 3);
+    let entry = &daemon.json(&["drain"])["kept_out"][0];
+    assert_eq!((&entry["cause"], &entry["condition"]), (&json!("flapping"), &json!("idle")));
+    assert_eq!((&entry["hold_down"]["flaps"], &entry["hold_down"]["length_seconds"]), (&json!(3), &json!(60)));
+    let port = bench.port("S1", 3);
+    assert_eq!(bench.fabric.with(|fabric| fabric.topology().port(port).info.state()), PortState::Active);
+
+    let drained = daemon.weft(&["drain", "S1:4"]);
+    assert_eq!(drained.stderr, "weft: warning: hosts depend on cable S1:3 <-> S4:2, which is flapping\n");
+    assert_eq!(conditions(&daemon), ["needed", "idle"]);
+    bench.fabric.with(|fabric| fabric.unplug(port));
+    daemon.wait_for("the drained cable in use", || conditions(&daemon) == ["absent", "needed"]);
+}
+
+#[test]
+fn a_file_of_a_later_version_is_left_alone_and_the_operator_is_warned() {
+    let bench = Bench::new(shapes::fat_tree2(4));
+    let file = bench.folder.path().join("weftsm-drains");
+    std::fs::write(&file, "weftsm-drains 2\n").unwrap();
+    let daemon = bench.start("H0", &[]).unwrap();
+    daemon.wait_for_line("SUBNET UP", 1);
+    let drained = daemon.weft(&["drain", "S1:3"]);
+    assert!(drained.status.success() && drained.stderr.contains("a restart may undo this"), "{drained:?}");
+    assert!(!bench.routes_by("S1", 3) && daemon.log().contains("ERR 8006"));
+    assert_eq!(std::fs::read_to_string(&file).unwrap(), "weftsm-drains 2\n");
+}
