@@ -1,6 +1,7 @@
 //! The topology of a subnet and its forwarding tables.
 
 pub mod ibnetdiscover;
+pub mod lookup;
 mod multicast;
 pub mod shapes;
 mod switch_graph;

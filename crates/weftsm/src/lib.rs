@@ -15,6 +15,7 @@ mod routing_options;
 mod site;
 mod store;
 pub mod weft;
+mod wording;
 
 pub use configure::Configured;
 pub use daemon::{Daemon, Exit};

@@ -1,5 +1,6 @@
 //! From what the operator types to nodes and ports. Errors are sentences for the operator.
 
+use weft_fabric::lookup::{distance, nodes_called};
 use weft_fabric::{Node, NodeId, PortRef, Topology};
 use weft_mad::{Guid, PAYLOAD_SIZE, PortNum};
 use weft_sim_protocol::Host;
@@ -7,34 +8,29 @@ use weft_sim_protocol::Host;
 /// The most nodes that an error lists.
 const MAX_LISTED: usize = 5;
 
-type Rule<'a> = &'a dyn Fn(NodeId, &Node) -> bool;
-
-/// By the GUID of the node or one of its ports, by its description, or by the first word of that.
+/// By the GUID of the node or one of its ports, cabled or not, or else by its name.
 pub fn node(topology: &Topology, name: &str) -> Result<NodeId, String> {
     let guid = name.strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
     let guid = guid.filter(|&guid| guid != 0).map(Guid);
-    let has_guid = |id: NodeId, node: &Node| {
+    if let Some(id) = guid.and_then(|guid| topology.find(guid)) {
+        return Ok(id);
+    }
+    let has_port_guid = |&(id, node): &(NodeId, &Node)| {
         let mut ports = node.external_ports().chain([PortNum::MANAGEMENT]);
         guid.is_some_and(|guid| ports.any(|number| topology.port(id.port(number)).guid == guid))
     };
-    let rules: [Rule; 4] = [
-        &|_, node| Some(node.guid()) == guid,
-        &has_guid,
-        &|_, node| node.description.bytes() == name.as_bytes(),
-        &|_, node| first_word(node) == name.as_bytes(),
-    ];
-    for rule in rules {
-        let found: Vec<(NodeId, &Node)> = topology.nodes().filter(|&(id, node)| rule(id, node)).collect();
-        match found[..] {
-            [] => {}
-            [(id, _)] => return Ok(id),
-            _ => {
-                let (count, list) = (found.len(), list(found.into_iter().map(|(_, node)| node)));
-                return Err(format!("{name:?} fits {count} nodes; give a whole description or a GUID, as in {list}"));
-            }
+    let mut found = Vec::from_iter(topology.nodes().filter(has_port_guid).map(|(id, _)| id));
+    if found.is_empty() {
+        found = nodes_called(topology, name);
+    }
+    match found[..] {
+        [] => Err(format!("no node is named {name:?}; the nearest are {}", list(nearest(topology, name, guid)))),
+        [id] => Ok(id),
+        _ => {
+            let (count, list) = (found.len(), list(found.into_iter().map(|id| topology.node(id))));
+            Err(format!("{name:?} fits {count} nodes; give a whole description or a GUID, as in {list}"))
         }
     }
-    Err(format!("no node is named {name:?}; the nearest are {}", list(nearest(topology, name, guid))))
 }
 
 pub fn host(topology: &Topology, name: &str, only_port: Option<u8>) -> Result<Host, String> {
@@ -66,17 +62,12 @@ fn no_such_port(node: &Node, number: impl std::fmt::Display) -> String {
     format!("\"{}\" has no port {number}; its ports are 1 to {}", node.description, node.info.port_count())
 }
 
-fn first_word(node: &Node) -> &[u8] {
-    node.description.bytes().split(u8::is_ascii_whitespace).next().unwrap_or_default()
-}
-
 fn nearest<'a>(topology: &'a Topology, name: &str, guid: Option<Guid>) -> Vec<&'a Node> {
-    let name = name[..name.floor_char_boundary(PAYLOAD_SIZE)].to_lowercase();
-    let distance = |text: &[u8]| strsim::levenshtein(&name, &String::from_utf8_lossy(text).to_lowercase()) as u64;
+    let name = &name[..name.floor_char_boundary(PAYLOAD_SIZE)];
     let mut nodes: Vec<&Node> = topology.nodes().map(|(_, node)| node).collect();
     nodes.sort_by_cached_key(|node| match guid {
         Some(guid) => node.guid().0.abs_diff(guid.0),
-        None => distance(node.description.bytes()).min(distance(first_word(node))),
+        None => distance(name, &node.description.to_string()),
     });
     nodes
 }

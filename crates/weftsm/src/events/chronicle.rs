@@ -14,9 +14,10 @@ use super::crossings::hosts_behind;
 use super::difference::{Link, Unshared, socket_of};
 use super::incident::{Change, Direction, Incident, Time};
 use super::lost::{LostCables, Socket};
-use super::wording::{self, counted};
+use super::wording;
 use super::{Cable, Event, EventKind, kept_out};
 use crate::operator::naming::{Bearers, Names};
+use crate::wording::counted;
 
 /// An incident is over after the first of these without a change, and is told after the second in any case.
 pub const USUAL_WAIT: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(10));

@@ -3,9 +3,10 @@
 use weft_mad::PortNum;
 use weft_sm::kept_out::{Drain, HoldDown, KeptOut, NamedPort, Usage, find_port};
 
-use super::wording::{counted, statement};
+use super::wording::statement;
 use super::{Cable, Event, EventKind};
 use crate::operator::naming::{GuidText, Names, NodeName, PortName};
+use crate::wording::counted;
 
 /// At most one of each kind for the switches, and one for the cables.
 pub fn compare(names: &Names<'_>, old: &KeptOut, new: &KeptOut) -> Vec<Event> {

@@ -35,6 +35,7 @@ use weft_sm::{Snapshot, Standing};
 
 use crate::StartError;
 use chronicle::{Chronicle, Subnet};
+pub use difference::End;
 pub use event::{Cable, Event, EventKind, Gravity};
 use incident::Time;
 use journal::Journal;

@@ -7,6 +7,7 @@ use weft_sm::Standing;
 
 use super::incident::Change;
 use super::{Cable, Event, EventKind};
+use crate::wording::{counted, first_of};
 
 /// Of one list.
 const MOST_NAMED: usize = 3;
@@ -17,16 +18,9 @@ impl Display for Cable {
     }
 }
 
-/// `1 switch`, `2 switches`.
-pub fn counted(count: usize, noun: &str) -> String {
-    let plural = if noun.ends_with("ch") { "es" } else { "s" };
-    format!("{count} {noun}{}", if count == 1 { "" } else { plural })
-}
-
 /// The first few of `count` things.
 pub fn some_of(items: impl IntoIterator<Item: Display>, count: usize) -> String {
-    let named = Vec::from_iter(items.into_iter().take(MOST_NAMED).map(|item| item.to_string())).join(", ");
-    if count > MOST_NAMED { format!("{named} and {} more", count - MOST_NAMED) } else { named }
+    first_of(items, count, MOST_NAMED)
 }
 
 /// `Host H1 is down`, or `2 hosts are down: H1, H2`.

@@ -2,11 +2,13 @@
 
 use std::net::Ipv6Addr;
 
-use weft_fabric::{Node, NodeId, PortRef};
+use weft_fabric::lookup::{distance, nodes_called};
+use weft_fabric::{NodeId, PortRef};
 use weft_mad::{Gid, Guid, Lid, PortNum, SubnetPrefix};
 
-use super::{Names, natural_key, parse_guid, some_of};
+use super::{Names, natural_key, parse_guid};
 use crate::operator::socket::{Refusal, RefusalKind};
+use crate::wording::listed;
 
 /// No name is longer, even with every byte escaped and a GUID after it. It bounds the search for the nearest.
 const LONGEST_NAME: usize = 300;
@@ -104,7 +106,7 @@ impl Names<'_> {
         };
         let mut choices: Vec<String> = found.iter().map(label).collect();
         choices.sort_by_cached_key(|choice| natural_key(choice));
-        Err(NameError::Ambiguous { text: text.into(), choices: some_of(choices, CHOICES_LISTED) })
+        Err(NameError::Ambiguous { text: text.into(), choices: listed(&choices, CHOICES_LISTED) })
     }
 
     /// Addresses come before names, so that a host cannot pose as another by its description.
@@ -112,23 +114,7 @@ impl Names<'_> {
         if let Some(found) = self.find_address(text) {
             return vec![found];
         }
-        let labels = |node: &Node| [node.name(), node.description].map(|label| label.to_string().trim().to_owned());
-        let is_host = |label: &String| {
-            let host = label.split(' ').next().unwrap_or_default();
-            let short = |name: &str| name.split('.').next().unwrap_or_default().to_owned();
-            [(host.into(), text.into()), (short(host), text.into()), (host.into(), short(text))]
-                .iter()
-                .any(|(one, other): &(String, String)| one.eq_ignore_ascii_case(other))
-        };
-        let tests: [&dyn Fn(&Node) -> bool; 3] = [
-            &|node| labels(node)[0] == text,
-            &|node| labels(node).iter().any(|label| label.eq_ignore_ascii_case(text)),
-            &|node| labels(node).iter().any(is_host),
-        ];
-        let passing = |test: &dyn Fn(&Node) -> bool| {
-            Vec::from_iter(self.topology.nodes().filter(|(_, node)| test(node)).map(|(id, _)| Named::Node(id)))
-        };
-        tests.into_iter().map(passing).find(|found| !found.is_empty() && !text.is_empty()).unwrap_or_default()
+        nodes_called(self.topology, text).into_iter().map(Named::Node).collect()
     }
 
     fn find_address(&self, text: &str) -> Option<Named> {
@@ -171,14 +157,6 @@ impl Names<'_> {
         let nearest = ranked.into_iter().take(NEAREST_LISTED).map(|(_, name)| name).collect();
         NameError::Unknown { text: text.into(), nearest }
     }
-}
-
-/// A part of a name is as good as all of it.
-fn distance(typed: &str, name: &str) -> u64 {
-    let (typed, name) = (typed.to_lowercase(), name.to_lowercase());
-    let host = name.split(' ').next().unwrap_or_default();
-    let edits = [&name, host].map(|whole| strsim::osa_distance(&typed, whole) as u64);
-    if name.contains(&typed) { 0 } else { edits[0].min(edits[1]) }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

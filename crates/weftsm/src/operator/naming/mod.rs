@@ -133,9 +133,3 @@ impl<'a> Names<'a> {
         Ok(nodes)
     }
 }
-
-/// A list for a sentence, in which those after the first `most` are only counted.
-pub fn some_of(mut items: Vec<String>, most: usize) -> String {
-    let more = items.split_off(most.min(items.len())).len();
-    items.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
-}

@@ -5,7 +5,8 @@ use weft_routing::{Destination, Flaw, Options, Problem, Progress, Rebalancing, R
 use weft_sm::Snapshot;
 
 use super::{Finding, FindingKind};
-use crate::operator::naming::{Names, some_of};
+use crate::operator::naming::Names;
+use crate::wording::listed;
 
 const PORTS_LISTED: usize = 8;
 
@@ -30,7 +31,7 @@ pub fn find(subnet: &Snapshot, names: &Names<'_>) -> Option<Finding> {
     let Err(Flaw::CreditLoop { lane, traffic, cycle }) = verify(&problem, routes) else { return None };
     let exits = cycle.0.iter().filter_map(|exit| Some(names.port(topology.find(exit.switch)?.port(exit.port))));
     let exits = Vec::from_iter(exits);
-    let list = some_of(exits.iter().map(ToString::to_string).collect(), PORTS_LISTED);
+    let list = listed(&exits, PORTS_LISTED);
     let message = format!("{traffic} form a credit loop on VL {lane} through {list}; those of the engine auto do not");
     let report = if traffic == Traffic::Adapters { FindingKind::critical } else { FindingKind::warning };
     Some(report(FindingKind::CreditLoop, message, exits))

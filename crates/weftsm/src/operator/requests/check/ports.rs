@@ -7,7 +7,8 @@ use weft_mad::{Guid, PortState};
 use weft_sm::{Cause, LeftOut, Snapshot};
 
 use super::{Finding, FindingKind};
-use crate::operator::naming::{Address, Names, some_of};
+use crate::operator::naming::{Address, Names};
+use crate::wording::listed;
 
 const GATES_LISTED: usize = 4;
 
@@ -29,7 +30,7 @@ fn left_out(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Findin
             _ => FindingKind::LeftOut,
         };
         let gates = Vec::from_iter(links.iter().map(|link| names.port(link.gate)));
-        let places = some_of(gates.iter().map(ToString::to_string).collect(), GATES_LISTED);
+        let places = listed(&gates, GATES_LISTED);
         kind.critical(format!("{} behind {places} {cause}", culprit.as_deref().unwrap_or("the node")), gates)
     })
 }

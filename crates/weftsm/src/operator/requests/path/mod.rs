@@ -10,8 +10,9 @@ use weft_sa::{NoPath, Trace};
 use weft_sm::Snapshot;
 
 use super::partitions::label;
-use crate::operator::naming::{Names, PortName, some_of};
+use crate::operator::naming::{Names, PortName};
 use crate::operator::socket::{Caller, Refusal, RefusalKind, Request};
+use crate::wording::listed;
 use ends::{End, Locator};
 
 /// A sentence lists no more of a port's partitions.
@@ -180,7 +181,7 @@ fn partitions_of(subnet: &Snapshot, port: PortRef) -> String {
     let held = subnet.topology.port(port).pkeys.iter().filter(|key| key.partition() != 0);
     let describe =
         |&key: &PKey| format!("{} as {}", label(subnet, key), if key.is_full() { "full" } else { "limited" });
-    match some_of(held.map(describe).collect(), PARTITIONS_LISTED) {
+    match listed(&Vec::from_iter(held.map(describe)), PARTITIONS_LISTED) {
         list if list.is_empty() => "none".into(),
         list => list,
     }

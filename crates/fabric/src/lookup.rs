@@ -1,0 +1,39 @@
+//! Finds nodes by what people call them.
+
+use crate::{Node, NodeId, Topology};
+
+/// By the first rule that any node meets: the name as it is, the name or description in any case, and the host name
+/// that either begins with, with or without its domain.
+pub fn nodes_called(topology: &Topology, text: &str) -> Vec<NodeId> {
+    let labels = |node: &Node| [node.name(), node.description].map(|label| label.to_string().trim().to_owned());
+    let is_host = |label: &String| {
+        let host = host_name(label);
+        [(host, text), (without_domain(host), text), (host, without_domain(text))]
+            .iter()
+            .any(|(one, other)| one.eq_ignore_ascii_case(other))
+    };
+    let rules: [&dyn Fn(&Node) -> bool; 3] = [
+        &|node| labels(node)[0] == text,
+        &|node| labels(node).iter().any(|label| label.eq_ignore_ascii_case(text)),
+        &|node| labels(node).iter().any(is_host),
+    ];
+    let meeting = |rule: &dyn Fn(&Node) -> bool| {
+        Vec::from_iter(topology.nodes().filter(|(_, node)| rule(node)).map(|(id, _)| id))
+    };
+    rules.into_iter().map(meeting).find(|found| !found.is_empty() && !text.is_empty()).unwrap_or_default()
+}
+
+/// How far a typing mistake is from a name, for a list of the nearest. A part of a name is as good as all of it.
+pub fn distance(typed: &str, name: &str) -> u64 {
+    let (typed, name) = (typed.to_lowercase(), name.to_lowercase());
+    let edits = [&name, host_name(&name)].map(|whole| strsim::osa_distance(&typed, whole) as u64);
+    if name.contains(&typed) { 0 } else { edits[0].min(edits[1]) }
+}
+
+fn host_name(label: &str) -> &str {
+    label.split(' ').next().unwrap_or_default()
+}
+
+fn without_domain(host: &str) -> &str {
+    host.split('.').next().unwrap_or_default()
+}
