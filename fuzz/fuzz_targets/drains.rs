@@ -1,0 +1,10 @@
+//! Whatever is read of `weftsm-drains` is written so that it reads back the same.
+
+#![no_main]
+
+use weft_sm::kept_out::file;
+
+libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
+    let (drains, _) = file::parse(bytes);
+    assert_eq!(file::parse(file::format(&drains).as_bytes()), (drains, Vec::new()));
+});
