@@ -1,11 +1,13 @@
 //! How well a set of tables carries the traffic between adapters.
 
+use std::collections::BTreeMap;
+
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_pcg::Pcg64Mcg;
-use weft_fabric::ForwardingTables;
+use weft_fabric::{ForwardingTables, PortRef, SwitchGraph};
 
-use crate::channels::Channels;
+use crate::channels::{Channels, PerChannel};
 use crate::{Destination, DestinationKind, Problem};
 
 /// Pairings are drawn until they have this many flows, which gives the bandwidth to about 0.002.
@@ -26,26 +28,43 @@ pub struct Quality {
 /// A route that does not arrive counts as far as it goes.
 pub fn measure(problem: &Problem, tables: &ForwardingTables) -> Quality {
     let channels = Channels::new(problem.graph);
-    let is_adapter = |destination: &&Destination| destination.kind != DestinationKind::Switch;
-    let mut adapters = Vec::from_iter(problem.destinations.iter().filter(is_adapter));
+    let adapters = adapters(problem.destinations);
+    let (loads, most_trunks) = count_routes(&channels, tables, &adapters);
+    let lids: usize = adapters.iter().map(|adapter| adapter.lids.lids().count()).sum();
+    Quality {
+        mean_trunks: loads.values().sum::<u64>() as f64 / (lids * adapters.len().saturating_sub(1)).max(1) as f64,
+        most_trunks,
+        busiest: loads.values().copied().max().unwrap_or(0),
+        bandwidth: bandwidth(&channels, tables, adapters),
+    }
+}
+
+/// The routes that leave by each end of each trunk.
+pub fn loads(graph: &SwitchGraph, destinations: &[Destination], tables: &ForwardingTables) -> BTreeMap<PortRef, u64> {
+    let channels = Channels::new(graph);
+    let (loads, _) = count_routes(&channels, tables, &adapters(destinations));
+    let ends = graph.switches().flat_map(|switch| graph.trunks(switch).iter().map(move |trunk| (switch, trunk.port)));
+    ends.filter_map(|(at, port)| Some((graph.node(at).port(port), loads[channels.at_port(at, port)?]))).collect()
+}
+
+fn adapters(destinations: &[Destination]) -> Vec<&Destination> {
+    let mut adapters = Vec::from_iter(destinations.iter().filter(|it| it.kind != DestinationKind::Switch));
     adapters.sort_by_key(|adapter| (adapter.guid, adapter.lids));
+    adapters
+}
+
+/// On each channel. Also returns the most trunks that a route crosses.
+fn count_routes(channels: &Channels, tables: &ForwardingTables, adapters: &[&Destination]) -> (PerChannel<u64>, usize) {
     let mut senders = vec![0; channels.switch_count()];
     adapters.iter().for_each(|adapter| senders[adapter.switch.index()] += 1);
-
-    let (mut loads, mut routes, mut most_trunks) = (channels.each(0_u64), 0, 0);
+    let (mut loads, mut most_trunks) = (channels.each(0_u64), 0);
     for lid in adapters.iter().flat_map(|adapter| adapter.lids.lids()) {
-        routes += adapters.len() - 1;
         for from in channels.switches().filter(|from| senders[from.index()] > 0) {
             let crossed = channels.walk(tables, from, lid).map(|channel| loads[channel] += senders[from.index()]);
             most_trunks = most_trunks.max(crossed.count());
         }
     }
-    Quality {
-        mean_trunks: loads.values().sum::<u64>() as f64 / routes.max(1) as f64,
-        most_trunks,
-        busiest: loads.values().copied().max().unwrap_or(0),
-        bandwidth: bandwidth(&channels, tables, adapters),
-    }
+    (loads, most_trunks)
 }
 
 fn bandwidth(channels: &Channels, tables: &ForwardingTables, mut adapters: Vec<&Destination>) -> f64 {

@@ -1,13 +1,19 @@
 //! Questions of the operator that only the sweep can answer. It takes them up at the end of a pass.
 
 use std::fmt;
+use std::sync::Arc;
 
 use weft_mad::{Guid, PortInfo, PortNum};
+
+use crate::Configuration;
+use crate::forecast::Forecast;
 
 #[derive(Debug)]
 pub enum Inquiry {
     /// Reads the ports of adapters that are not cabled to this subnet, through a port that is.
     SparePorts(Recipient<Vec<SparePort>>),
+    /// Works out what a reload to this configuration would write.
+    Reload(Arc<Configuration>, Recipient<Forecast>),
 }
 
 /// It is dropped without a call if this manager is not master, or has too many inquiries.

@@ -9,6 +9,7 @@ mod configuration;
 mod control;
 mod dispatch;
 pub mod election;
+pub mod forecast;
 mod host;
 pub mod inquiry;
 pub mod kept_out;

@@ -106,6 +106,14 @@ impl fmt::Display for NamedPort {
     }
 }
 
+/// It reads as "the trunk is ...".
+impl fmt::Display for KeptTrunk {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let need = if self.usage == Usage::Hosts { ", but in use, since hosts have no other way" } else { "" };
+        write!(f, "{}{need}", self.reason)
+    }
+}
+
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {

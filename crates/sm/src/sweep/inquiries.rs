@@ -5,6 +5,7 @@ use std::time::Duration;
 use weft_fabric::PortRef;
 use weft_mad::{Moment, PortInfo, PortInfoModifier};
 
+use super::apply::{Plan, forecast};
 use super::known::Known;
 use super::wire::{Query, Wire};
 use crate::Host;
@@ -21,10 +22,11 @@ pub struct Inquiries {
 }
 
 impl Inquiries {
-    pub async fn answer(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known) {
+    pub async fn answer(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known, plan: &Plan) {
         for inquiry in wire.host().control(|control, _| control.take_inquiries()) {
             match inquiry {
                 Inquiry::SparePorts(recipient) => recipient.0(self.spare_ports(wire, known).await),
+                Inquiry::Reload(next, recipient) => recipient.0(forecast(known, plan, &wire.configuration, &next)),
             }
         }
     }

@@ -80,7 +80,7 @@ impl<H: Host> Sweep<'_, H> {
                 Some(self.wire.now() + backoff.next_delay())
             };
 
-            inquiries.answer(&self.wire, known).await;
+            inquiries.answer(&self.wire, known, plan).await;
             let timer = self.wire.configuration.settings.sweep_interval.map(|interval| last_timed + interval);
             let renewal = known.protection.renewal_interval().map(|interval| last_renewed + interval);
             let until = [retry, timer, renewal].into_iter().flatten().min();

@@ -29,6 +29,7 @@ use crate::agenda::Agenda;
 use crate::control::{Depth, PortFault};
 use crate::election::Event;
 use crate::{Administration, Configuration, Host};
+pub(crate) use apply::{Job, verdict_of};
 pub use known::Cause;
 use master::Interruption;
 use wire::{Wire, until_deposed};

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use crossbeam::channel::{self, Receiver, Sender};
 use rustix::net::UCred;
-use weft_config::LogMask;
+use weft_config::{Invocation, LogMask};
 use weft_mad::{Guid, Priority};
 use weft_sm::{Configuration, Order};
 
@@ -53,6 +53,7 @@ impl fmt::Display for Asker {
 }
 
 pub struct View {
+    pub invocation: Arc<Invocation>,
     pub configuration: Arc<Configuration>,
     /// `None` without `perfmgr`.
     pub counters: Option<Arc<super::Counters>>,

@@ -39,7 +39,6 @@ use crate::{Configured, Site, StartError};
 pub(crate) use counters::Counters;
 use handle::Call;
 pub(crate) use handle::{Adjustment, Asker, Handle, Unanswered, View};
-pub(crate) use loops::LONGEST_WAIT;
 pub(crate) use observer::{Observation, Observer};
 use reloads::Reloads;
 use session::{Ending, Session};
@@ -58,7 +57,7 @@ pub enum Exit {
 }
 
 pub struct Daemon {
-    invocation: Invocation,
+    invocation: Arc<Invocation>,
     configuration: Arc<Configuration>,
     /// Those that the log already has.
     notices: Vec<String>,
@@ -115,7 +114,7 @@ impl Daemon {
                 store: Arc::new(store.inspect_err(log_failed_start)?),
                 counters: Counters::new(settings, chronicler.events()),
                 chronicler,
-                invocation: invocation.clone(),
+                invocation: Arc::new(invocation.clone()),
                 configuration: configuration.clone(),
                 notices,
                 log: log.clone(),
@@ -205,6 +204,7 @@ impl Daemon {
             Call::Order(order, asker) => self.take_order(order, asker),
             Call::View(caller) => {
                 _ = caller.try_send(View {
+                    invocation: self.invocation.clone(),
                     configuration: self.configuration.clone(),
                     counters: self.counters.clone(),
                     is_sweeping: self.is_sweeping,

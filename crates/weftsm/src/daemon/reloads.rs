@@ -47,7 +47,7 @@ impl Reloads {
         }
     }
 
-    pub fn start_if_due(&mut self, invocation: &Invocation, in_force: &Arc<Configuration>) {
+    pub fn start_if_due(&mut self, invocation: &Arc<Invocation>, in_force: &Arc<Configuration>) {
         if !self.is_due || Arc::strong_count(&self.readers) > MAX_READERS {
             return;
         }

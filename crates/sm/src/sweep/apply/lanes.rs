@@ -24,13 +24,12 @@ const WEIGHT: u8 = 64;
 
 /// Returns whether every trunk that carries traffic has its tables. A link that lacks them is not activated.
 pub async fn program_lanes(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Plan) -> bool {
-    let demand =
-        Demand { settings: &wire.configuration.settings, is_layered: plan.router.routes().levels.is_layered() };
+    let demand = Demand::new(&wire.configuration.settings, plan);
     let mut nodes = plan.lane_tables.advance(&known.topology, (wire.reloads(), demand.is_layered));
     nodes
         .extend(std::mem::take(&mut known.tables.lanes.forgotten).into_iter().filter_map(|it| known.topology.find(it)));
     nodes.extend(known.tables.lanes.due.iter().map(|port| port.node));
-    let wanted = if demand.is_layered || demand.settings.qos {
+    let wanted = if demand.wants_tables() {
         demand.differing_tables(known, nodes.into_iter().collect())
     } else {
         BTreeMap::new()
@@ -92,12 +91,26 @@ async fn write<A: Attribute + Copy>(
 
 /// What the tables follow from.
 #[derive(Clone, Copy)]
-struct Demand<'s> {
+pub struct Demand<'s> {
     settings: &'s Settings,
     is_layered: bool,
 }
 
-impl Demand<'_> {
+impl<'s> Demand<'s> {
+    pub fn new(settings: &'s Settings, plan: &Plan) -> Self {
+        Self { settings, is_layered: plan.router.routes().levels.is_layered() }
+    }
+
+    /// `None` for a port that keeps those that it has.
+    pub fn tables_of(self, known: &Known, port: PortRef) -> Option<LaneTables> {
+        let has_tables = known.topology.peer(port).is_some() || is_enhanced_port0(known, port);
+        (self.wants_tables() && has_tables).then(|| self.tables(known, port))
+    }
+
+    fn wants_tables(self) -> bool {
+        self.is_layered || self.settings.qos
+    }
+
     /// Without its tables, a credit loop could pass through the port. Any other is better used as it is than left out.
     fn is_vital(self, known: &Known, port: PortRef) -> bool {
         self.is_layered && known.is_trunk(port)
@@ -108,7 +121,7 @@ impl Demand<'_> {
         nodes.retain(|&id| known.topology.get(id).is_some());
         let port0s = nodes.iter().map(|id| id.port(PortNum::MANAGEMENT));
         let cabled = nodes.iter().flat_map(|&id| known.topology.links_of(id)).map(|(port, _)| port);
-        let ports = cabled.chain(port0s.filter(|&port| known.is_switch(port) && !known.is_base_port0(port)));
+        let ports = cabled.chain(port0s.filter(|&port| is_enhanced_port0(known, port)));
         // There are only a few kinds, which the ports share.
         let mut kinds: Vec<Arc<LaneTables>> = Vec::new();
         let mut differing = BTreeMap::new();
@@ -152,6 +165,10 @@ impl Demand<'_> {
             }),
         }
     }
+}
+
+fn is_enhanced_port0(known: &Known, port: PortRef) -> bool {
+    port.number == PortNum::MANAGEMENT && known.is_switch(port) && !known.is_base_port0(port)
 }
 
 /// The modifiers that reach the tables of all packets that leave by `port`, each with its table.

@@ -8,6 +8,7 @@ mod announce;
 mod babblers;
 mod claim;
 mod fdr10;
+mod forecast;
 mod forward;
 mod head_start;
 mod lanes;
@@ -35,11 +36,13 @@ use crate::lids::{LidCache, LidManager, Precedence};
 use crate::{Administration, Configuration, Host, Snapshot};
 use address::Addresser;
 use announce::Roll;
+pub use forecast::forecast;
 use master_level::MasterLevels;
 use pkeys::Partitioner;
 pub use pkeys::{foresee_changes, is_filter, read_own_pkeys};
 use ports::Retraining;
 use route::Router;
+pub use route::{Job, verdict_of};
 use trunk_lanes::TrunkLanes;
 
 /// What a master has decided. It lasts as long as the term.

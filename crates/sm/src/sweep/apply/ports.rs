@@ -15,6 +15,7 @@ use super::master_level::MasterLevels;
 use super::pkeys::enforcement;
 use super::rates::fill_enabled_rates;
 use crate::Host;
+use crate::keys::Protection;
 use crate::sweep::known::{Cause, Known};
 use crate::sweep::peers::own_port;
 use crate::sweep::wire::Wire;
@@ -45,7 +46,7 @@ pub async fn configure_ports(
     let Some(own_lids) = plan.lids.lids_of(known.topology.port(known.root).guid) else { return };
     wire.host().control(|control, _| control.set_own_lid(own_lids.base()));
     let changed = plan.addresses.advance(&known.topology, (own_lids.base(), settings.subnet_prefix));
-    let wanted = Wanted { plan, settings, levels, master_lid: own_lids.base() };
+    let wanted = Wanted { plan, settings, protection: known.protection, levels, master_lid: own_lids.base() };
 
     let misaddressed = |&port: &PortRef| address(&wanted.addressed(known, port)) != address(known.info(port));
     let mut nodes = BTreeSet::from_iter(changed);
@@ -126,11 +127,12 @@ fn report_key_changes(known: &Known, ports: &BTreeSet<PortRef>) {
     }
 }
 
-struct Wanted<'a> {
-    plan: &'a Plan,
-    settings: &'a Settings,
-    levels: &'a MasterLevels,
-    master_lid: Lid,
+pub struct Wanted<'a> {
+    pub plan: &'a Plan,
+    pub settings: &'a Settings,
+    pub protection: Protection,
+    pub levels: &'a MasterLevels,
+    pub master_lid: Lid,
 }
 
 impl Wanted<'_> {
@@ -151,7 +153,7 @@ impl Wanted<'_> {
         info
     }
 
-    fn port_info(&self, known: &Known, port: PortRef) -> PortInfo {
+    pub fn port_info(&self, known: &Known, port: PortRef) -> PortInfo {
         let (present, settings) = (known.info(port), self.settings);
         let is_end_port = known.is_end_port(port);
         let mut info = if is_end_port { self.addressed(known, port) } else { present.unchanged() };
@@ -161,7 +163,7 @@ impl Wanted<'_> {
             let is_new_to_us = known.unregistered.contains(&port);
             let understands = present.capabilities().contains(CapabilityMask::CLIENT_REREGISTRATION);
             info.set_client_reregister(is_new_to_us && understands && !settings.no_clients_rereg);
-            known.protection.fill(&mut info);
+            self.protection.fill(&mut info);
         } else if let Some((inbound, outbound)) = enforcement(known, settings, port) {
             info.set_enforces_inbound(inbound).set_enforces_outbound(outbound);
         }

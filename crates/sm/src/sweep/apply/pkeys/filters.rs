@@ -49,7 +49,7 @@ pub fn doubt(wire: &Wire<'_, impl Host>, known: &mut Known) {
 /// Nothing confirms who is there now, so it can only lose rights.
 pub fn keys_of_lost_host(wire: &Wire<'_, impl Host>, known: &Known, gate: PortRef) -> Vec<PKey> {
     let held = known.topology.port(gate).pkeys.iter().copied();
-    let Some(granted) = known.lost_hosts.get(&gate).map(|&host| keys_of(wire, host).keys) else {
+    let Some(granted) = known.lost_hosts.get(&gate).map(|&host| keys_of(&wire.configuration, host).keys) else {
         return held.filter(|&key| wire.configuration.policy.partitions.service_level(key).is_some()).collect();
     };
     if !is_enforcing(known, gate) {

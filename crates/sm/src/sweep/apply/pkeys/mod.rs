@@ -18,7 +18,8 @@ use crate::sweep::known::Known;
 use crate::sweep::wire::{Query, Target, Wire};
 use crate::{Configuration, Host};
 pub use filters::{enforcement, is_filter};
-use layout::{end_port_layout, filter_table, in_use, remembered};
+pub use layout::in_use;
+use layout::{end_port_layout, filter_table, remembered};
 pub use standby::{foresee_changes, read_own_pkeys};
 use strays::Strays;
 
@@ -45,7 +46,7 @@ impl Partitioner {
 
         let (mut wanted, mut too_small) = (Tables::new(), Vec::new());
         for port in end_ports {
-            let (table, left_out) = self.end_port_table(wire, known, port);
+            let (table, left_out) = self.end_port_table(&wire.configuration, known, port);
             too_small.extend(left_out.map(|key| (port, key)));
             self.remember(known, port, &table);
             wanted.insert(port, table);
@@ -89,18 +90,23 @@ impl Partitioner {
     }
 
     /// Also returns the first key that does not fit.
-    fn end_port_table(&self, wire: &Wire<'_, impl Host>, known: &Known, port: PortRef) -> (Vec<PKey>, Option<PKey>) {
-        let keeps_indexes = wire.configuration.settings.keep_pkey_indexes;
+    pub fn end_port_table(
+        &self,
+        configuration: &Configuration,
+        known: &Known,
+        port: PortRef,
+    ) -> (Vec<PKey>, Option<PKey>) {
+        let keeps_indexes = configuration.settings.keep_pkey_indexes;
         let history = if keeps_indexes { self.history(known, port) } else { Vec::new() };
-        let layout = end_port_layout(&keys_of(wire, known.candidate(port)), &history, known.pkey_slots(port));
+        let layout = end_port_layout(&keys_of(configuration, known.candidate(port)), &history, known.pkey_slots(port));
         (layout.table, layout.left_out.first().copied().filter(|_| known.pkey_slots(port) > 0))
     }
 
     /// It follows the policy, and not what the host has taken: a host that refuses its keys is filtered all the same.
     fn keys_behind(&self, wire: &Wire<'_, impl Host>, known: &Known, gate: PortRef) -> Vec<PKey> {
         match known.topology.peer(gate) {
-            Some(port) if known.pkey_slots(port) > 0 => self.end_port_table(wire, known, port).0,
-            Some(port) => keys_of(wire, known.candidate(port)).keys,
+            Some(port) if known.pkey_slots(port) > 0 => self.end_port_table(&wire.configuration, known, port).0,
+            Some(port) => keys_of(&wire.configuration, known.candidate(port)).keys,
             None => filters::keys_of_lost_host(wire, known, gate),
         }
     }
@@ -126,8 +132,8 @@ impl Partitioner {
     }
 }
 
-fn keys_of(wire: &Wire<'_, impl Host>, candidate: Candidate) -> PortKeys {
-    wire.configuration.policy.partitions.keys_of(candidate, wire.configuration.settings.allow_both_pkeys)
+fn keys_of(Configuration { settings, policy, .. }: &Configuration, candidate: Candidate) -> PortKeys {
+    policy.partitions.keys_of(candidate, settings.allow_both_pkeys)
 }
 
 /// Reads the tables that are in doubt. Returns the ports whose tables were read whole.

@@ -28,8 +28,10 @@ pub async fn foresee_changes(wire: &Wire<'_, impl Host>, known: &mut Known, port
     let read = |known: &Known, port| Query::get(port, known.pkey_modifier(port, 0));
     wire.sample(known, ports, read, |known, port, answer: Result<PKeyBlock, _>| {
         let Ok(block) = answer.map(|block| block.keys()) else { return };
-        let (block, wanted) =
-            (&block[..PKeyBlock::SLOTS.min(known.pkey_slots(port))], keys_of(wire, known.candidate(port)).keys);
+        let (block, wanted) = (
+            &block[..PKeyBlock::SLOTS.min(known.pkey_slots(port))],
+            keys_of(&wire.configuration, known.candidate(port)).keys,
+        );
         let held: Vec<PKey> = block.iter().copied().filter(|key| key.partition() != 0).collect();
         let is_whole = in_use(block).len() < block.len();
         if held.iter().any(|key| !wanted.contains(key)) || is_whole && held.len() < wanted.len() {

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use weft_fabric::SwitchGraph;
 use weft_mad::{Lid, LidRange, PortNum};
-use weft_routing::{Attempt, Destination, Options, Problem, Progress, Rebalancing, Routes};
+use weft_routing::{Attempt, Destination, Engine, Options, Problem, Progress, Rebalancing, Routes};
 
 /// The large parts are shared with the last inputs unless they differ, which makes a comparison cheap.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Inputs {
     pub graph: Arc<SwitchGraph>,
     pub top: Lid,
@@ -61,6 +61,10 @@ pub struct Job {
 }
 
 impl Job {
+    pub fn engines(&self) -> &[Engine] {
+        &self.inputs.options.engines
+    }
+
     pub fn run(&self, progress: &Progress) -> Vec<Attempt> {
         let Inputs { ref graph, top, lanes, ref options, rebalancing, .. } = *self.inputs;
         let destinations = &Vec::from_iter(self.inputs.destinations.iter().map(|&it| self.inputs.with_exit(it)));

@@ -8,10 +8,11 @@ use std::sync::Arc;
 
 use weft_fabric::ForwardingTables;
 use weft_mad::Lid;
-use weft_routing::{Attempt, Engine, Rebalancing, Routes};
+use weft_routing::{Attempt, Engine, Options, Rebalancing, Routes};
 
 use self::attachments::Attachments;
 use self::explanation::Explanation;
+pub use self::explanation::verdict_of;
 pub use self::inputs::{Inputs, Job};
 use crate::lids::LidManager;
 use crate::sweep::known::Known;
@@ -22,6 +23,8 @@ use crate::{Configuration, Host};
 pub struct Router {
     attachments: Attachments,
     last: Option<(Arc<Inputs>, Arc<Routes>, Engine)>,
+    /// The last that were put to the engines, whether or not any could route them.
+    latest: Option<Arc<Inputs>>,
     /// How often `last` has been computed.
     routings: u64,
     /// What was computed while the ports were written.
@@ -58,14 +61,26 @@ impl Router {
         let top = highest.max(former_top.min(limit));
         let options = configuration.routing.with_roots_on(&known.topology);
         let named = configuration.routing.clone();
-        let mut inputs =
-            Inputs { graph, top, lanes, destinations, dead_ends, named, options, rebalancing: Rebalancing::Allowed };
-        // The routes that a term begins with carry traffic, so they stay until the switches or trunks change.
+        let rebalancing = Rebalancing::Allowed;
+        self.with_rebalancing(Inputs { graph, top, lanes, destinations, dead_ends, named, options, rebalancing }, known)
+    }
+
+    /// The routing that would follow a reload, if any. `lanes` is `None` if the trunks keep theirs.
+    pub fn job_after_reload(&self, known: &mut Known, named: &Options, lanes: Option<u8>) -> Option<Job> {
+        let latest = self.latest.as_deref()?;
+        let (options, lanes) = (named.with_roots_on(&known.topology), lanes.unwrap_or(latest.lanes));
+        let inputs = self.with_rebalancing(Inputs { named: named.clone(), options, lanes, ..latest.clone() }, known);
+        (!inputs.has_ports_of(latest)).then(|| self.job(&inputs, known))
+    }
+
+    /// The routes that a term begins with carry traffic, so they stay until the switches or trunks change.
+    fn with_rebalancing(&self, inputs: Inputs, known: &mut Known) -> Arc<Inputs> {
         let is_as_found = |last: &Arc<Inputs>| last.rebalancing == Rebalancing::Deferred && last.has_shape_of(&inputs);
-        if last.is_none_or(is_as_found) && !known.has_new_trunk() {
-            inputs.rebalancing = Rebalancing::Deferred;
-        }
-        Arc::new(inputs)
+        let is_deferred = self.last.as_ref().is_none_or(|(last, ..)| is_as_found(last)) && !known.has_new_trunk();
+        Arc::new(Inputs {
+            rebalancing: if is_deferred { Rebalancing::Deferred } else { Rebalancing::Allowed },
+            ..inputs
+        })
     }
 
     /// Blocks have been read from the switches. Routes that were made without them would replace what they hold.
@@ -82,6 +97,7 @@ impl Router {
         known: &Known,
     ) -> Option<(ForwardingTables, Engine)> {
         self.is_outdated |= self.has_found_more;
+        self.latest = Some(inputs.clone());
         match &mut self.last {
             Some((routed, ..)) if !self.is_outdated && routed == inputs => *routed = inputs.clone(),
             Some((routed, routes, _)) if !self.is_outdated && routed.has_ports_of(inputs) => {
