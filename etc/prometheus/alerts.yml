@@ -72,3 +72,10 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "The fabric of {{ $labels.instance }} has cables that do not become Active"
+
+      # With --perfmgr. The window spans several readings of the counters.
+      - alert: WeftsmLinkErrors
+        expr: increase(weftsm_port_link_errors_total[15m]) > 10
+        labels: {severity: warning}
+        annotations:
+          summary: "The link at {{ $labels.node }}:{{ $labels.port }} shows errors"

@@ -73,7 +73,8 @@ impl Bench {
 
     /// `weft`, which finds the daemon on `node` by its cache folder. `arguments` are split at spaces.
     pub fn weft(&self, node: &str, arguments: &str) -> Process {
-        Process::start(Command::new(WEFT).args(arguments.split_whitespace()).env("OSM_CACHE_DIR", self.folder_of(node)))
+        let (mut command, folder) = (Command::new(WEFT), self.folder_of(node));
+        Process::start(command.args(arguments.split_whitespace()).current_dir(&folder).env("OSM_CACHE_DIR", &folder))
     }
 
     pub fn weftsm(&self, node: &str, flags: &str) -> Manager {

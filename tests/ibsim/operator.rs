@@ -1,27 +1,16 @@
 //! `weft path` and `weft check`, beside the diagnostic tools.
 
-use std::process::Command;
-
 use weft_fabric::shapes::{self, Builder};
 use weft_mad::{LinkRate, LinkSpeed, LinkWidth, PortNum};
 
 use crate::bench::Bench;
-use crate::common::process::Finished;
-use crate::common::{Process, WEFT};
-
-impl Bench {
-    /// It finds the manager on `node` by `OSM_CACHE_DIR`. `arguments` are split at spaces.
-    pub fn weft(&self, node: &str, arguments: &str) -> Finished {
-        let (mut command, folder) = (Command::new(WEFT), self.folder_of(node));
-        Process::start(command.args(arguments.split(' ')).current_dir(&folder).env("OSM_CACHE_DIR", &folder)).finish()
-    }
-}
 
 #[test]
 fn a_path_has_the_hops_that_ibtracert_finds() {
     let mut bench = Bench::new(shapes::fat_tree3(4));
     let mut manager = bench.bring_up("H0", "");
-    let way: serde_json::Value = serde_json::from_str(&bench.weft("H0", "path H1 H14 --json").success()).unwrap();
+    let way: serde_json::Value =
+        serde_json::from_str(&bench.weft("H0", "path H1 H14 --json").finish().success()).unwrap();
     let traced = bench.tool("H1", &format!("ibtracert {} {}", way["record"]["slid"], way["record"]["dlid"]));
     let lines: Vec<&str> = traced.lines().filter(|line| line.contains("->")).collect();
     let hops = way["hops"].as_array().unwrap();
@@ -33,7 +22,7 @@ fn a_path_has_the_hops_that_ibtracert_finds() {
     }
     bench.console("Unlink \"H14\"");
     manager.log.expect("Removed port");
-    assert!(bench.weft("H0", "path H1 H14").stdout.starts_with("No path: H14:1 is down"));
+    assert!(bench.weft("H0", "path H1 H14").finish().stdout.starts_with("No path: H14:1 is down"));
     manager.process.stop();
 }
 
@@ -54,14 +43,14 @@ fn check_finds_a_narrow_link_a_second_subnet_and_a_pulled_cable() {
     let (mut manager, mut other) = (bench.bring_up("H0", ""), bench.opensm("H3", ""));
     other.log.expect("SUBNET UP");
 
-    let report = bench.weft("H0", "check");
+    let report = bench.weft("H0", "check").finish();
     assert!(report.status.code() == Some(1) && report.stdout.starts_with("FABRIC WARNING: 2 warnings"), "{report:?}");
     assert!(report.stdout.contains("S1:3 <-> H2:1 runs at 1xQDR") && report.stdout.contains("H1:2 is Active with LID"));
 
     std::fs::write(bench.folder_of("H0").join("saved"), bench.tool("H0", "ibnetdiscover")).unwrap();
-    assert_eq!(bench.weft("H0", "check --expect saved").stdout, report.stdout);
+    assert_eq!(bench.weft("H0", "check --expect saved").finish().stdout, report.stdout);
     bench.console("Unlink \"H2\"");
     manager.log.expect("Removed port");
-    assert!(bench.weft("H0", "check --expect saved").stdout.contains("H2 is missing, with its cable to S1:3"));
+    assert!(bench.weft("H0", "check --expect saved").finish().stdout.contains("H2 is missing, with its cable to S1:3"));
     manager.process.stop();
 }

@@ -133,13 +133,38 @@ fn a_simulation_keeps_its_socket_in_its_own_folder() {
 }
 
 #[test]
+fn a_question_needs_one_daemon_and_finds_a_simulation_by_itself() {
+    let sandbox = Sandbox::new();
+    let ask = |flags: &str, variable: &str, folder: &str| {
+        let mut command = Command::new(env!("CARGO_BIN_EXE_weft"));
+        command.arg("nodes").args(flags.split_whitespace()).env_remove("WEFTSM_SOCKET_DIR").env_remove("OSM_CACHE_DIR");
+        Process::start(command.env_remove("RUNTIME_DIRECTORY").env(variable, sandbox.path(folder))).finish()
+    };
+    let managers = [sandbox.serve(0, ""), sandbox.serve(1, "")];
+    let choices = format!("several daemons are running; the choices for -g are {}, {}", port(0), port(1));
+    assert_fails(&ask("", "OSM_CACHE_DIR", "run"), &choices);
+    assert!(ask(&format!("-g {}", port(1)), "OSM_CACHE_DIR", "run").success().contains("H31"));
+    managers.into_iter().for_each(Process::stop);
+
+    // A daemon of the machine itself would come first.
+    if !std::path::Path::new("/run/weftsm").exists() {
+        assert_fails(&ask("", "TMPDIR", ""), "no running weftsm has a socket in /run/weftsm");
+        let simulation = Process::start(sandbox.command("--simulate").env("TMPDIR", sandbox.path("")));
+        simulation.stdout().expect("SUBNET UP");
+        let asked = ask("", "TMPDIR", "");
+        assert!(asked.stderr.contains("asking the simulation in") && asked.success().contains("H31"));
+        simulation.stop();
+    }
+}
+
+#[test]
 fn bad_requests_are_named_and_clients_are_bounded() {
     let sandbox = Sandbox::new();
     let manager = sandbox.serve(0, "");
     assert_eq!(sandbox.exchange(RELOAD), r#"{"version":1,"result":{"changes":[],"notices":[]}}"#);
     for (request, parts) in [
         ("reload\n", ["bad_request", "not understood"]),
-        ("{\"version\":1,\"command\":\"dance\"}\n", ["bad_request", "unknown variant `dance`, expected `reload`"]),
+        ("{\"version\":1,\"command\":\"dance\"}\n", ["bad_request", r#"has no command \"dance\""#]),
         ("{\"version\":2,\"command\":\"dance\"}\n", ["bad_version", "version 2"]),
         (&"[".repeat(5000), ["bad_request", "longer than 4096 bytes"]),
         (&("{\"x\":".to_owned() + &"[".repeat(4000) + "\n"), ["bad_request", "not understood"]),

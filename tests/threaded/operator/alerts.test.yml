@@ -21,6 +21,8 @@ tests:
       - {series: 'weftsm_sa_requests_total{instance="a",outcome="stale"}', values: 0+5x20}
       - {series: 'weftsm_sa_requests_total{instance="b",outcome="overflowed"}', values: 0 500x19}
       - {series: 'weftsm_sa_requests_total{instance="b",outcome="answered"}', values: 0+500x20}
+      - {series: 'weftsm_port_link_errors_total{instance="a",node="S1",port="2"}', values: 0+2x20}
+      - {series: 'weftsm_port_link_errors_total{instance="b",node="S1",port="2"}', values: 900 901x19}
     promql_expr_test:
       - expr: count(ALERTS{alertstate="firing"})
         eval_time: 1m
@@ -37,6 +39,7 @@ tests:
           - {labels: '{alertname="WeftsmSaOverloaded",instance="a"}', value: 1}
           - {labels: '{alertname="WeftsmRoleFlapping",instance="a"}', value: 1}
           - {labels: '{alertname="WeftsmLinksNotActive",instance="a"}', value: 1}
+          - {labels: '{alertname="WeftsmLinkErrors",instance="a"}', value: 1}
       - expr: count by (alertname) (ALERTS{alertstate="pending"})
         eval_time: 16m
         exp_samples:

@@ -174,3 +174,15 @@ fn cabling_is_compared_with_a_saved_topology() {
     ];
     assert_eq!(daemon.check(&["--expect", &bench.file("saved", saved)]), (1, findings.map(String::from).into()));
 }
+
+#[test]
+fn a_link_that_never_becomes_active_is_found() {
+    let bench = Bench::new(shapes::fat_tree2(4));
+    let host = bench.node("H3");
+    bench.fabric.with(|fabric| fabric.set_behaviour(host, Behaviour::RefusesSets));
+    let daemon = bench.start("H0", &[]).unwrap();
+    daemon.wait_for_line("SUBNET UP", 1);
+    let (status, findings) = daemon.check(&[]);
+    assert!(matches!(&findings[..], [only] if only.contains("\"H3\"") && only.contains("S1:2")), "{findings:#?}");
+    assert_eq!((status, &daemon.json(&["links", "S1:2"])["links"][0]["state"]), (2, &"Init".into()));
+}

@@ -95,3 +95,29 @@ fn a_link_that_shows_errors_is_one_event_and_so_are_many_at_once() {
     assert_eq!(one["message"], "S1:2 <-> H3:1 has begun to show errors: S1:2 counted symbol_errors +12");
     assert_eq!((&one["cables"][0]["ends"][1]["node"], &many["cable_count"]), (&json!("H3"), &json!(4)));
 }
+
+#[test]
+fn check_warns_while_link_errors_rise_and_the_metrics_keep_the_totals() {
+    let (bench, daemon) = Bench::counted();
+    bench.count("S1", 2, SymbolErrorCounter, 12);
+    bench.count("S1", 2, PortRcvErrors, 3);
+    bench.count("S1", 2, PortXmitData, 1000);
+    bench.count("S2", 1, PortXmitDiscards, 1);
+    daemon.read_counters();
+    let finding = "link_errors: S1:2 <-> H3:1 shows errors: S1:2 counted symbol_errors +12, receive_errors +3";
+    assert_eq!(daemon.check(&[]), (1, vec![finding.into()]));
+    daemon.read_counters();
+    assert_eq!(daemon.check(&[]), (0, vec![]));
+
+    let text = daemon.weft(&["metrics"]).success();
+    let value = |start: &str| {
+        let line = text.lines().find(|line| line.starts_with(start) && line.contains(r#"port="2""#));
+        line.unwrap_or_else(|| panic!("{start}\n{text}")).rsplit_once(' ').unwrap().1
+    };
+    assert_eq!(value(r#"weftsm_port_transmit_bytes_total{node="S1""#), "4000");
+    assert_eq!(value(r#"weftsm_port_link_errors_total{node="S1""#), "15");
+    assert_eq!(value(r#"weftsm_port_link_errors_total{node="S2""#), "0");
+    assert_eq!(value(r#"weftsm_port_errors_total{counter="symbol_errors",node="S1""#), "12");
+    assert_eq!(text.matches("\nweftsm_port_errors_total{").count(), 3);
+    super::metrics::assert_well_formed(&bench, &text);
+}

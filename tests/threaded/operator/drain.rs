@@ -107,3 +107,24 @@ fn a_file_of_a_later_version_is_left_alone_and_the_operator_is_warned() {
     assert!(!bench.routes_by("S1", 3) && daemon.log().contains("ERR 8006"));
     assert_eq!(std::fs::read_to_string(&file).unwrap(), "weftsm-drains 2\n");
 }
+
+#[test]
+fn check_reports_what_flaps_and_not_what_is_drained_and_taken_away() {
+    let (bench, daemon) = Bench::managed(shapes::fat_tree2(8), &[]);
+    daemon.weft(&["drain", "S9"]).success();
+    daemon.weft(&["drain", "S1:7"]).success();
+    assert_eq!(daemon.json(&["links", "S1:7"])["links"][0]["note"], "drained");
+    let (spine, cable, other) = (bench.node("S9"), bench.port("S1", 7), bench.port("S2", 5));
+    bench.fabric.with(|fabric| {
+        fabric.power_off(spine);
+        fabric.unplug(cable);
+        fabric.unplug(other);
+    });
+    let is_only = |start: &str| matches!(&daemon.check(&[]).1[..], [only] if only.starts_with(start));
+    daemon.weft(&["sweep"]).success();
+    daemon.wait_for("the cable that was not drained", || is_only("missing_cable: S2:5 <-> S8:3 is missing"));
+    bench.fabric.with(|fabric| fabric.plug(other));
+    daemon.weft(&["sweep"]).success();
+    bench.flap(&daemon, "S3", 5);
+    daemon.wait_for("the trunk that flaps", || is_only("flapping_link: S3:5 <-> S8:4 is held down for flapping"));
+}

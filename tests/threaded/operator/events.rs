@@ -124,3 +124,33 @@ fn followers_have_seats_of_their_own() {
     assert!(daemon.refusal(&["events", "--follow"]).contains("16 followers already"));
     assert_eq!(daemon.kinds(), ["role_changed", "subnet_up"]);
 }
+
+#[test]
+fn check_finds_what_went_down_until_it_is_back_or_a_reload_forgets_it() {
+    let (bench, daemon) = Bench::managed(shapes::fat_tree2(8), &[]);
+    let (trunk, host, leaf) = (bench.port("S1", 6), bench.port("H9", 1), bench.node("S3"));
+    let expect = |status: i32, wanted: &[&str]| {
+        let without_time = |line: String| line.split_once(" since ").map(|(what, rest)| [what, &rest[19..]].concat());
+        let found = || (daemon.check(&[]).0, Vec::from_iter(daemon.check(&[]).1.into_iter().filter_map(without_time)));
+        let is_found = |(code, lines): &(i32, Vec<String>)| *code == status && lines == wanted;
+        assert!(eventually(|| Some(found()).filter(is_found)).is_some(), "{:?}", found());
+    };
+    bench.fabric.with(|fabric| {
+        [trunk, host].into_iter().for_each(|port| fabric.unplug(port));
+        fabric.power_off(leaf);
+    });
+    let findings = [
+        "missing_node: Switch S3 is missing, with 4 hosts and 4 outer cables such as S3:5 <-> S8:4",
+        "missing_node: H9 is missing, with its cable to S2:2",
+        "missing_cable: S1:6 <-> S9:2 is missing",
+    ];
+    expect(2, &findings);
+    bench.fabric.with(|fabric| {
+        fabric.plug(host);
+        fabric.power_on(leaf);
+    });
+    expect(1, &findings[2..]);
+    daemon.weft(&["reload"]).success();
+    expect(0, &[]);
+    assert!(daemon.weft(&["events"]).success().contains("reloaded; 1 missing cable forgotten\n"));
+}

@@ -22,7 +22,7 @@ fn promtool(arguments: &[&str]) {
 }
 
 #[track_caller]
-fn assert_well_formed(bench: &Bench, text: &str) {
+pub fn assert_well_formed(bench: &Bench, text: &str) {
     let file = bench.folder.path().join("metrics");
     std::fs::write(&file, text).unwrap();
     let checked =

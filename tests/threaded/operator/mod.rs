@@ -5,10 +5,12 @@ mod counters;
 mod drain;
 mod events;
 mod listings;
+mod map;
 mod metrics;
 mod nodes;
 mod orders;
 mod path;
+mod plan;
 mod status;
 
 use std::process::Command;

@@ -109,7 +109,7 @@ fn a_port_that_has_gone_is_still_known_by_every_name() {
 fn a_port_in_another_subnet_is_told_from_one_that_is_down() {
     let bench = two_subnets();
     let [daemon, other] = ["H0", "H2"].map(|host| bench.start(host, &[]).unwrap());
-    [&daemon, &other].map(|daemon| daemon.wait_for_line("SUBNET UP", 1));
+    [&daemon, &other].iter().for_each(|daemon| daemon.wait_for_line("SUBNET UP", 1));
     let gid = |host, port| Gid::new(SubnetPrefix::LINK_LOCAL, bench.port_guid(host, port)).to_string();
     for name in ["bonded:2", &gid("bonded", 2)] {
         let obstacle = daemon.obstacle(&["H1", name]);

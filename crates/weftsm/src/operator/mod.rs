@@ -7,9 +7,9 @@
 //! A client's own thread does all its reading, formatting and writing, so a stuck client holds up only itself.
 
 mod acceptor;
-mod lines;
 pub mod console;
 pub mod figures;
+mod lines;
 pub mod link_errors;
 pub mod metrics;
 pub mod naming;

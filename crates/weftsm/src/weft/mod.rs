@@ -12,10 +12,12 @@ mod handover;
 mod links;
 mod log_level;
 mod manual;
+mod map;
 mod metrics;
 mod nodes;
 mod partitions;
 mod path;
+mod plan;
 mod priority;
 mod progress;
 mod reload;
@@ -53,10 +55,12 @@ enum Command {
     Links(links::Arguments),
     LogLevel(log_level::Arguments),
     Manual(manual::Arguments),
+    Map(map::Arguments),
     Metrics(metrics::Arguments),
     Nodes(nodes::Arguments),
     Partitions(partitions::Arguments),
     Path(path::Arguments),
+    Plan(plan::Arguments),
     Priority(priority::Arguments),
     Reload(reload::Arguments),
     Route(route::Arguments),
@@ -117,10 +121,12 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
         Command::Links(arguments) => links::run(arguments),
         Command::LogLevel(arguments) => log_level::run(arguments),
         Command::Manual(arguments) => manual::run(&arguments),
+        Command::Map(arguments) => map::run(arguments),
         Command::Metrics(arguments) => metrics::run(&arguments),
         Command::Nodes(arguments) => nodes::run(arguments),
         Command::Partitions(arguments) => partitions::run(arguments),
         Command::Path(arguments) => path::run(arguments),
+        Command::Plan(arguments) => plan::run(&arguments),
         Command::Priority(arguments) => priority::run(arguments),
         Command::Reload(arguments) => reload::run(&arguments),
         Command::Route(arguments) => route::run(&arguments),

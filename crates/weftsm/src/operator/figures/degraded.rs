@@ -187,7 +187,7 @@ impl List {
         let name = |at| find_port(&subnet.topology, at).map(|port| names.port(port));
         for trunk in subnet.kept_out.trunks.iter().filter(|trunk| trunk.reason == Reason::Flapping) {
             if let [Some(one), Some(other)] = trunk.ends.map(name) {
-                self.add(DegradationKind::TrunkHeldDown, format!("The trunk {one} <-> {other} is {}", trunk.reason));
+                self.add(DegradationKind::TrunkHeldDown, format!("The trunk {one} <-> {other} is {trunk}"));
             }
         }
         // What is drained may well be switched off, and then has the name that it had.

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{self, Display};
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Number;
@@ -25,8 +26,19 @@ pub struct Metric {
 
 #[derive(Serialize, Deserialize)]
 struct Sample {
-    labels: BTreeMap<String, String>,
+    labels: Labels,
     value: Number,
+}
+
+/// Its clones share the text, as the many samples of one port do.
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Labels(Arc<BTreeMap<String, String>>);
+
+impl Labels {
+    /// The values may be any text.
+    pub fn new(labels: &[(&str, &dyn Display)]) -> Self {
+        Self(Arc::new(labels.iter().map(|(name, text)| (name.to_string(), text.to_string())).collect()))
+    }
 }
 
 /// What a sample can have as its value.
@@ -52,10 +64,13 @@ impl Exposition {
 }
 
 impl Metric {
-    /// A value that is `None` adds no sample. The labels' values may be any text.
+    /// A value that is `None` adds no sample.
     pub fn add(&mut self, labels: &[(&str, &dyn Display)], value: impl Value) -> &mut Self {
-        let labels = || labels.iter().map(|(name, text)| (name.to_string(), text.to_string())).collect();
-        self.samples.extend(value.number().map(|value| Sample { labels: labels(), value }));
+        self.add_with(&Labels::new(labels), value)
+    }
+
+    pub fn add_with(&mut self, labels: &Labels, value: impl Value) -> &mut Self {
+        self.samples.extend(value.number().map(|value| Sample { labels: labels.clone(), value }));
         self
     }
 
@@ -72,7 +87,7 @@ impl Display for Exposition {
             writeln!(f, "# HELP {name} {}\n# TYPE {name} {kind}", escape(help))?;
             for Sample { labels, value } in samples {
                 let pairs =
-                    labels.iter().map(|(label, text)| format!("{label}=\"{}\"", escape(text).replace('"', "\\\"")));
+                    labels.0.iter().map(|(label, text)| format!("{label}=\"{}\"", escape(text).replace('"', "\\\"")));
                 match pairs.collect::<Vec<_>>().join(",").as_str() {
                     "" => writeln!(f, "{name} {value}")?,
                     pairs => writeln!(f, "{name}{{{pairs}}} {value}")?,

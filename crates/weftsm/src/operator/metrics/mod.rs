@@ -3,6 +3,7 @@
 mod endpoint;
 mod exposition;
 mod manager;
+mod ports;
 
 use super::figures::Figures;
 use crate::daemon::View;
@@ -11,7 +12,7 @@ pub use exposition::Exposition;
 
 /// Each declares all its metrics in every role, and leaves out the samples that it does not know.
 const SOURCES: &[fn(&Figures, &mut Exposition)] =
-    &[manager::of_role, manager::of_subnet, manager::of_sweeps, manager::of_traffic];
+    &[manager::of_role, manager::of_subnet, manager::of_sweeps, manager::of_traffic, ports::of_counters];
 
 /// Runs on the client's own thread.
 pub fn collect(view: View) -> Exposition {

@@ -77,7 +77,8 @@ fn describe(subnet: &Snapshot, names: &Names<'_>, port: PortRef) -> LinkEntry {
         mtu_bytes: rate.and(info.neighbor_mtu().bytes()),
         note: match left_out {
             Some(left_out) => Some(format!("left out: the far end {}", left_out.cause)),
-            None => (!is_known).then(|| "not cabled to this subnet".into()),
+            None if is_known => subnet.kept_out.at(topology, port).map(ToString::to_string),
+            None => Some("not cabled to this subnet".into()),
         },
     }
 }

@@ -1,6 +1,5 @@
 //! The daemon's side of `weft`'s commands. Each has a file, with its request and its answer.
 
-mod watching;
 pub mod check;
 pub mod counters;
 pub mod drain;
@@ -9,15 +8,18 @@ pub mod groups;
 pub mod handover;
 pub mod links;
 pub mod log_level;
+pub mod map;
 pub mod metrics;
 pub mod nodes;
 pub mod partitions;
 pub mod path;
+pub mod plan;
 pub mod priority;
 pub mod reload;
 pub mod status;
 pub mod sweep;
 pub mod topology;
+mod watching;
 
 use super::socket::Handler;
 
@@ -33,10 +35,12 @@ pub(super) const HANDLERS: &[Handler] = &[
     Handler::of::<handover::Handover>(),
     Handler::of::<links::Links>(),
     Handler::of::<log_level::LogLevel>(),
+    Handler::of::<map::Map>(),
     Handler::of::<metrics::Metrics>(),
     Handler::of::<nodes::Nodes>(),
     Handler::of::<partitions::Partitions>(),
     Handler::of::<path::Path>(),
+    Handler::of::<plan::Plan>(),
     Handler::of::<priority::Priority>(),
     Handler::of::<reload::Reload>(),
     Handler::of::<status::Status>(),

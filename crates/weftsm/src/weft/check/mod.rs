@@ -61,6 +61,8 @@ fn examine(Arguments { expect, ignore, asking }: &Arguments) -> Result<Report, F
     let expected = expect.as_deref().map(read_topology).transpose()?;
     let Examined { nodes, links, mut findings, topology } = asking.ask(&Check { wants_topology: expect.is_some() })?;
     if let Some(((expected, _), found)) = expected.zip(topology) {
+        // The file says what should be there, and not what the daemon once saw.
+        findings.retain(|finding| ![FindingKind::MissingNode, FindingKind::MissingCable].contains(&finding.kind));
         cabling::compare(&expected, &ibnetdiscover::parse(found.as_bytes())?.topology, &mut findings);
     }
     findings.retain(|finding| !ignore.contains(&finding.kind));

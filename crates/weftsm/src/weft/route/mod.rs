@@ -1,6 +1,6 @@
 //! `weft route`: routes a fabric offline, and compares the engines.
 
-mod addresses;
+pub mod addresses;
 mod report;
 mod trial;
 
@@ -13,6 +13,7 @@ use weft_fabric::SwitchGraph;
 use weft_mad::Lmc;
 use weft_routing::{Engine, MAX_LANES, Options, Problem, Progress, Rebalancing, Routes};
 
+use super::progress::Activity;
 use super::{Failure, fabric};
 use crate::routing_options::{Reader, routing_options};
 use trial::Trial;
@@ -77,7 +78,10 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
         progress: &Progress::default(),
     };
     let engines = engines(&options);
-    let trials = engines.iter().map(|&engine| Trial::run(engine, &problem));
+    let trials = engines.iter().map(|&engine| {
+        let _activity = Activity::start(&format!("Routing with {engine}"));
+        Trial::run(engine, &problem)
+    });
     let trials = if arguments.json { report::json(trials)? } else { report::table(&problem, lid_source, trials)? };
     if trials.iter().any(Trial::delivers) { Ok(()) } else { Err(refusal("no engine has routed it".into())) }
 }

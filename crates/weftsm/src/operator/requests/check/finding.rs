@@ -31,6 +31,9 @@ pub enum Severity {
 pub enum FindingKind {
     NarrowLink,
     SlowLink,
+    LinkErrors,
+    FlappingLink,
+    DrainedInUse,
     PortNotActive,
     SilentNode,
     DuplicateGuid,

@@ -2,6 +2,9 @@
 
 mod credit_loops;
 mod finding;
+mod kept_out;
+mod link_errors;
+mod missing;
 mod other_subnets;
 mod partitions;
 mod ports;
@@ -54,7 +57,10 @@ impl Request for Check {
 
 /// All that a master can find. [`of_links`] is the part that needs only a topology.
 pub fn of_subnet(caller: &Caller<'_>, subnet: &Snapshot, names: &Names<'_>) -> Result<Vec<Finding>, Refusal> {
-    let mut findings = of_links(names);
+    let (view, mut findings) = (caller.view()?, of_links(names));
+    findings.extend(missing::find(subnet, &view.events.lost_cables()));
+    findings.extend(kept_out::find(subnet, names));
+    findings.extend(view.counters.iter().flat_map(|counters| link_errors::find(&counters.report(), names)));
     findings.extend(ports::find(subnet, names));
     findings.extend(partitions::find(subnet, names));
     caller.progress("Looking for credit loops");

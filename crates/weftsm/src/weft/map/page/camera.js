@@ -46,7 +46,7 @@ class Camera {
    * @param {Area} area
    */
   scaleFor({ w, h }) {
-    return Math.max(1e-4, Math.min((this.width - 72) / w, (this.height - 48) / h, 1.3));
+    return Math.max(1e-4, Math.min((this.width - 72) / w, (this.height - 48) / h, 1.6));
   }
 
   /** @param {Area} area */

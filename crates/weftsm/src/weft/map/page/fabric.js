@@ -5,8 +5,8 @@
  * @typedef {"warning" | "critical"} Severity
  * @typedef {{node_guid: string, port: number}} PortData
  * @typedef {{port: number, guid: string, lid: number | null}} Address
- * @typedef {{guid: string, name: string, type: string, tier: number | null, is_manager: boolean, addresses: Address[]}} NodeData
- * @typedef {{ends: (PortData & {routes: number | null})[], rate: string}} LinkData
+ * @typedef {{guid: string, name: string, kind: string, tier: number | null, has_manager: boolean, is_missing: boolean, end_ports: Address[]}} NodeData
+ * @typedef {{ends: (PortData & {routes: number | null})[], rate: string | null}} LinkData
  * @typedef {{severity: Severity, message: string, ports: PortData[]}} FindingData
  * @typedef {{title: string, time: string, engine: string | null, nodes: NodeData[], links: LinkData[], findings: FindingData[]}} MapData
  *
@@ -22,31 +22,24 @@
 function resolve(data) {
   /** @type {Device[]} */
   const devices = data.nodes.map((node) => ({ ...node, is: "device", label: labelOf(node), cables: [], faults: [] }));
-  const collator = new Intl.Collator("en", { numeric: true });
-  devices.sort((one, other) => collator.compare(one.label, other.label));
   const byGuid = new Map(devices.map((device) => [device.guid, device]));
   /** @type {(ports: (PortData & {routes?: number | null})[]) => End[]} */
   const endsOf = (ports) => ports.flatMap(({ node_guid, port, routes = null }) => {
     const device = byGuid.get(node_guid);
     return device ? [{ device, port, routes }] : [];
   });
-  /** @type {Cable[]} */
-  const cables = [];
-  /** @type {(ends: End[], rate: string | null) => Cable} */
-  const join = (ends, rate) => {
+  const cables = data.links.map((link) => {
+    const [ends, rate] = [endsOf(link.ends), link.rate];
     const load = ends[0].routes === null ? null : Math.max(...ends.map((end) => end.routes ?? 0));
     /** @type {Cable} */
     const cable = { is: "cable", ends, rate, load, faults: [] };
     new Set(ends.map((end) => end.device)).forEach((device) => device.cables.push(cable));
-    cables.push(cable);
     return cable;
-  };
-  data.links.forEach((link) => join(endsOf(link.ends), link.rate));
+  });
 
   const faults = data.findings.map(({ severity, message, ports }) => {
-    const ends = endsOf(ports);
-    const isMissingCable = ends.length === 2 && ports.length === 2 && ends.every((end) => end.port > 0 && !cableAt(end));
-    const subjects = isMissingCable ? [join(ends, null)] : [...new Set(ends.map((end) => cableAt(end) ?? end.device))];
+    const subjectsAt = (/** @type {End} */ end) => [cableAt(end) ?? end.device, ...(end.device.is_missing ? [end.device] : [])];
+    const subjects = [...new Set(endsOf(ports).flatMap(subjectsAt))];
     /** @type {Fault} */
     const fault = { is: "fault", severity, message, subjects };
     subjects.forEach((subject) => subject.faults.push(fault));
@@ -82,15 +75,12 @@ function seenFrom({ ends }, device) {
 
 /** @type {(device: Device) => boolean} */
 function isSwitch(device) {
-  return device.type === "switch";
+  return device.kind === "switch";
 }
 
-/**
- * The switches at the far ends of the cables that are there.
- * @type {(device: Device) => Device[]}
- */
+/** @type {(device: Device) => Device[]} */
 function switchesAround(device) {
-  return device.cables.filter((cable) => cable.rate).map((cable) => seenFrom(cable, device)[1].device).filter(isSwitch);
+  return device.cables.map((cable) => seenFrom(cable, device)[1].device).filter(isSwitch);
 }
 
 /** @type {(faults: Fault[]) => Severity | undefined} */
@@ -106,11 +96,11 @@ function find({ devices }, query) {
   const text = query.trim().toLowerCase();
   const lid = Number(text.replace(/^lid\s*/, ""));
   /** @type {(device: Device) => string[]} */
-  const guids = (device) => [device.guid, ...device.addresses.map((address) => address.guid)];
+  const guids = (device) => [device.guid, ...device.end_ports.map((address) => address.guid)];
   /** @type {(device: Device) => boolean} */
   const isNamed = (device) =>
     [device.name, device.label, device.name.split(" ")[0], ...guids(device)].some((it) => it.toLowerCase() === text) ||
-    device.addresses.some((address) => address.lid === lid);
+    device.end_ports.some((address) => address.lid === lid);
   /** @type {(device: Device) => boolean} */
   const isLike = (device) =>
     device.name.toLowerCase().includes(text) || (text.length >= 4 && guids(device).some((guid) => guid.includes(text)));

@@ -7,9 +7,9 @@
  * @typedef {Area & {device: Device, cable: Cable}} Chip
  * @typedef {Area & {device: Device, chips: Chip[], tray: Area, frame?: Frame}} Box The tray holds the chips.
  * @typedef {Area & {title: string}} Frame
- * @typedef {{points: Point[], load: number | null}} Bundle Stands for many trunks, and has the load of the busiest.
- * @typedef {{cable: Cable, from: Point, to: Point, isQuiet: boolean}} Line A quiet one shows only if chosen or faulty.
- * @typedef {{frames: Frame[], bundles: Bundle[], captions: (Point & {text: string})[]}} Scenery
+ * @typedef {{points: Point[], load: number | null, weight: number}} Bundle Stands for many trunks, and has the load of the busiest.
+ * @typedef {{cable: Cable, points: Point[], bounds: Area, isQuiet: boolean}} Line A quiet one shows only if chosen or faulty.
+ * @typedef {{frames: Frame[], bundles: Bundle[], captions: (Point & {text: string})[], step?: Point}} Scenery A lattice has a step.
  * @typedef {Scenery & {boxes: Box[], lines: Line[], places: Map<Device, Area[]>, bounds: Area}} Layout
  */
 
@@ -23,7 +23,7 @@ const ASPECT = 1.45;
 function layOut({ devices, cables }) {
   const boxes = devices.filter((device) => isSwitch(device) || !switchesAround(device).length).map(boxOf);
   const isTree = boxes.length > 0 && boxes.every((box) => box.device.tier !== null);
-  const scenery = isTree ? placeByTier(boxes) : placeByDistance(boxes);
+  const scenery = isTree ? placeByTier(boxes) : placeFreely(boxes);
   /** @type {Map<Device, Area[]>} */
   const places = new Map(devices.map((device) => [device, []]));
   boxes.flatMap((box) => [box, ...box.chips]).forEach((place) => places.get(place.device)?.push(place));
@@ -34,15 +34,16 @@ function layOut({ devices, cables }) {
     if (!one || !other) return [];
     const isQuiet = scenery.bundles.length > 0 && one.frame !== other.frame;
     const [from, to] = [plug(one, other, cable, isTree), plug(other, one, cable, isTree)];
-    return [{ cable, from, to, isQuiet }];
+    const points = scenery.step ? bow(from, to, scenery.step) : [from, to];
+    return [{ cable, points, bounds: around(points.map((point) => ({ ...point, w: 0, h: 0 }))), isQuiet }];
   });
-  const bounds = around([...boxes, ...boxes.map((box) => box.tray), ...scenery.frames]);
+  const bounds = around([...boxes, ...boxes.map((box) => box.tray), ...scenery.frames, ...lines.map((line) => line.bounds)]);
   return { ...scenery, boxes, lines, places, bounds };
 }
 
 /** @type {(device: Device) => Box} */
 function boxOf(device) {
-  const toHosts = device.cables.filter((cable) => cable.rate && !isSwitch(seenFrom(cable, device)[1].device));
+  const toHosts = device.cables.filter((cable) => !isSwitch(seenFrom(cable, device)[1].device));
   toHosts.sort((one, other) => seenFrom(one, device)[0].port - seenFrom(other, device)[0].port);
   const chips = toHosts.map((cable) => ({ x: 0, y: 0, w: BOX.w, h: CHIP_HEIGHT, device: seenFrom(cable, device)[1].device, cable }));
   return { x: 0, y: 0, ...BOX, device, chips: isSwitch(device) ? chips : [], tray: { x: 0, y: 0, w: 0, h: 0 } };
@@ -81,6 +82,21 @@ function plug(box, far, cable, isTree) {
   if (isTree && far.y !== box.y) return { x: x + 0.7 * shift * box.w, y: far.y < box.y ? box.y : box.y + box.h };
   const isLevel = Math.abs(far.x - box.x) > Math.abs(far.y - box.y);
   return isLevel ? { x, y: y + shift * box.h } : { x: x + shift * box.h, y };
+}
+
+/**
+ * In a lattice, a straight cable would run through the switches between its ends.
+ * @type {(from: Point, to: Point, step: Point) => Point[]}
+ */
+function bow(from, to, step) {
+  const [across, down] = [Math.abs(to.x - from.x) / step.x, Math.abs(to.y - from.y) / step.y];
+  if (across + down < 1.5 || Math.min(across, down) > 0.5) return [from, to];
+  return Array.from({ length: 25 }, (_, at) => {
+    const along = (1 - Math.cos((Math.PI * at) / 24)) / 2;
+    const aside = (4 * along * (1 - along)) ** 0.35;
+    const [x, y] = [from.x + along * (to.x - from.x), from.y + along * (to.y - from.y)];
+    return across > down ? { x, y: y - aside * 1.25 * BOX.h } : { x: x - aside * 0.65 * BOX.w, y };
+  });
 }
 
 /** @type {(area: Area) => Point} */

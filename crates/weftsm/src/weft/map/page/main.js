@@ -18,6 +18,13 @@ function litBy(thing) {
   return thing.is === "device" ? [thing, ...thing.cables] : [thing, ...thing.ends.map((end) => end.device)];
 }
 
+/** @type {(point: Point, from: Point, to: Point) => number} */
+function distanceToStretch(point, from, to) {
+  const [x, y] = [to.x - from.x, to.y - from.y];
+  const along = Math.min(1, Math.max(0, ((point.x - from.x) * x + (point.y - from.y) * y) / (x * x + y * y || 1)));
+  return Math.hypot(from.x + along * x - point.x, from.y + along * y - point.y);
+}
+
 /** @type {(painter: Painter, pixel: Point, lit: Set<Device | Cable>) => Device | Cable | undefined} */
 function thingAt({ camera, layout, isFolded }, pixel, lit) {
   const point = camera.toLayout(pixel);
@@ -29,11 +36,9 @@ function thingAt({ camera, layout, isFolded }, pixel, lit) {
     return chip && (!isFolded || chip.cable.faults.length || chip.device.faults.length) ? chip.device : box.device;
   }
   let [nearest, least] = [/** @type {Cable | undefined} */ (undefined), Infinity];
-  for (const { cable, from, to, isQuiet } of layout.lines) {
+  for (const { cable, points, isQuiet } of layout.lines) {
     const standsOut = lit.has(cable) || cable.faults.length > 0;
-    const [x, y] = [to.x - from.x, to.y - from.y];
-    const along = Math.min(1, Math.max(0, ((point.x - from.x) * x + (point.y - from.y) * y) / (x * x + y * y || 1)));
-    const distance = Math.hypot(from.x + along * x - point.x, from.y + along * y - point.y) * camera.scale;
+    const distance = Math.min(...points.slice(1).map((to, at) => distanceToStretch(point, points[at], to))) * camera.scale;
     const rank = standsOut ? distance - REACH : distance;
     if (distance < REACH && rank < least && (standsOut || !isQuiet)) [nearest, least] = [cable, rank];
   }
@@ -42,8 +47,9 @@ function thingAt({ camera, layout, isFolded }, pixel, lit) {
 
 /** @type {(data: MapData, fabric: Fabric) => void} */
 function caption(data, { devices, fullLoad }) {
-  const switches = devices.filter(isSwitch).length;
-  const counts = [counted(switches, "switch", "switches"), counted(devices.length - switches, "host"), counted(data.links.length, "cable")];
+  const present = devices.filter((device) => !device.is_missing);
+  const [switches, cables] = [present.filter(isSwitch).length, data.links.filter((link) => link.rate).length];
+  const counts = [counted(switches, "switch", "switches"), counted(present.length - switches, "host"), counted(cables, "cable")];
   const time = new Date(data.time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   document.title = `${data.title} – weft map`;
   byId("title").textContent = data.title;
@@ -83,9 +89,7 @@ function main() {
   };
   const showLit = () => {
     const places = [...lit].flatMap((it) => (it.is === "device" && layout.places.get(it)) || []);
-    const area = around(places, 300);
-    if (places.length && camera.scaleFor(area) > camera.scaleFor(layout.bounds)) camera.show(area);
-    else if (places.length) camera.show(layout.bounds);
+    if (places.length) camera.show(around(places, places.length > 1 ? BOX.w : 4 * BOX.w));
   };
   const panel = new Panel(byId("panel"), (thing) => {
     choose(thing);

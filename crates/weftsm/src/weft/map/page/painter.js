@@ -2,10 +2,9 @@
 // Draws the layout, with as much detail as the scale has room for.
 
 /** From no load to the full one. Red and amber are kept for faults. */
-const RAMP = [[186, 214, 226], [84, 150, 200], [88, 70, 190], [150, 20, 140]];
-const SHADES = 24;
+const RAMP = [[168, 203, 218], [84, 150, 200], [88, 70, 190], [150, 20, 140]];
 /** Chips that would be lower than this many pixels are folded into their tray. */
-const LOWEST_CHIP = 11;
+const LOWEST_CHIP = 10.5;
 
 /** @type {(share: number) => string} */
 function loadColour(share) {
@@ -26,9 +25,11 @@ class Painter {
     this.pen = /** @type {CanvasRenderingContext2D} */ (camera.canvas.getContext("2d"));
     const style = getComputedStyle(document.documentElement);
     const names = ["paper", "card", "rule", "ink", "faint", "switch", "host", "wire", "manager", "warning", "critical", "chosen"];
-    this.colours = Object.fromEntries(names.map((name) => [name, style.getPropertyValue(`--${name}`)]));
+    this.colours = Object.fromEntries(names.map((name) => [name, style.getPropertyValue(`--${name}`).trim()]));
+    /** @type {(load: number) => number} */
+    this.share = (load) => load / (fullLoad || 1);
     /** @type {(load: number | null) => string} */
-    this.shade = (load) => (load === null ? this.colours.wire : loadColour(Math.round((SHADES * load) / (fullLoad || 1)) / SHADES));
+    this.shade = (load) => (load === null ? this.colours.wire : loadColour(this.share(load)));
     // The busiest come last, and so lie on top.
     this.lines = [...layout.lines].sort((one, other) => (one.cable.load ?? 0) - (other.cable.load ?? 0));
     this.bundles = [...layout.bundles].sort((one, other) => (one.load ?? 0) - (other.load ?? 0));
@@ -45,9 +46,11 @@ class Painter {
     pen.clearRect(0, 0, camera.width, camera.height);
     [pen.textBaseline, pen.lineJoin] = ["middle", "round"];
     layout.frames.forEach((frame) => this.fill(this.onScreen(frame), colours.card, colours.rule));
-    this.paintTrunks(lit);
+    const chosen = this.lines.filter(({ cable }) => lit.has(cable));
+    this.paintTrunks(chosen.length > 0);
     const boxes = layout.boxes.filter((box) => this.isInView(around([box, box.tray])));
     boxes.forEach((box) => this.paintHosts(box, lit));
+    this.paintMarkedTrunks(chosen);
     boxes.forEach((box) => this.paintDevice(this.onScreen(box), box.device, box.device.faults, lit.has(box.device)));
     for (const frame of layout.frames) {
       const { x, y, w, h } = this.onScreen(frame);
@@ -63,29 +66,39 @@ class Painter {
     }
   }
 
-  /** @param {Set<Device | Cable>} lit */
-  paintTrunks(lit) {
-    const { pen, camera, colours } = this;
-    const plain = this.lines.filter(({ cable, from, to, isQuiet }) =>
-      cable.rate && !isQuiet && this.isInView({ x: Math.min(from.x, to.x), y: Math.min(from.y, to.y), w: Math.abs(from.x - to.x), h: Math.abs(from.y - to.y) }));
-    const chosen = this.lines.filter(({ cable }) => lit.has(cable));
-    const width = Math.min(Math.max(0.6, 2 * camera.scale), plain.length > 200 ? 1.1 : 2);
-    pen.globalAlpha = (plain.length > 200 ? 0.6 : 0.9) * (chosen.length ? 0.25 : 1);
-    plain.forEach(({ cable, from, to }) => this.stroke([from, to], this.shade(cable.load), width));
-    pen.globalAlpha = chosen.length ? 0.25 : 1;
-    this.bundles.forEach(({ points, load }) => this.stroke(points, this.shade(load), Math.max(1.2, 5 * camera.scale) * (points.length > 2 ? 2 : 1)));
-    pen.globalAlpha = 1;
-    for (const { cable, from, to } of chosen) {
-      if (chosen.length === 1) this.stroke([from, to], colours.chosen, 7);
-      if (chosen.length === 1) this.stroke([from, to], colours.card, 4.5);
-      if (cable.rate) this.stroke([from, to], this.shade(cable.load), 2);
+  /** @param {boolean} isDimmed */
+  paintTrunks(isDimmed) {
+    const { pen, camera } = this;
+    const lines = this.lines.filter(({ cable, bounds, isQuiet }) => cable.rate && !isQuiet && this.isInView(bounds));
+    const [isDense, strength] = [lines.length > 200, isDimmed ? 0.25 : 1];
+    const width = isDense ? Math.min(Math.max(0.6, 2 * camera.scale), 1) : Math.min(Math.max(1.4, 2 * camera.scale), 2);
+    for (const { cable, points } of lines) {
+      // A trunk with more than its share is bolder too, or the others would drown it.
+      const excess = Math.max(0, 2 * this.share(cable.load ?? 0) - 1);
+      pen.globalAlpha = strength * (isDense ? 0.5 + 0.5 * excess : 0.9);
+      this.stroke(points, this.shade(cable.load), width + excess);
     }
-    for (const { cable, from, to } of this.lines) {
+    pen.globalAlpha = strength;
+    this.bundles.forEach(({ points, load, weight }) => this.stroke(points, this.shade(load), weight * Math.max(1, 4 * camera.scale)));
+    pen.globalAlpha = 1;
+  }
+
+  /** @param {Line[]} chosen */
+  paintMarkedTrunks(chosen) {
+    const { pen, colours } = this;
+    for (const { cable, points } of chosen) {
+      if (chosen.length === 1) this.stroke(points, colours.chosen, 8);
+      if (chosen.length === 1) this.stroke(points, colours.card, 5);
+      if (cable.rate) this.stroke(points, this.shade(cable.load), 2);
+    }
+    for (const { cable, points, isQuiet } of this.lines) {
       const severity = worst(cable.faults);
-      if (!severity) continue;
-      this.stroke([from, to], colours.card, 4.5);
+      if (!severity && (cable.rate || isQuiet)) continue;
+      // The many cables of a missing switch must not hide the rest.
+      const isMinor = cable.ends.some((end) => end.device.is_missing);
+      if (!isMinor) this.stroke(points, colours.card, 4.5);
       pen.setLineDash(cable.rate ? [] : [7, 5]);
-      this.stroke([from, to], colours[severity], 2.5);
+      this.stroke(points, colours[severity ?? "wire"], isMinor ? 1 : 2.5);
       pen.setLineDash([]);
     }
   }
@@ -98,12 +111,15 @@ class Painter {
     if (!box.chips.length) return;
     const { colours, isFolded } = this;
     const tray = this.onScreen(box.tray);
-    this.stroke([middle(box), { x: middle(box).x, y: box.tray.y }], colours.wire, Math.max(1, 2 * this.camera.scale));
-    if (isFolded) this.fill(tray, colours.host);
-    if (isFolded && tray.h >= 11) this.write(`${box.chips.length}`, tray, colours.faint, tray.w > 20 ? 11 : 9);
+    const x = Math.max(middle(box).x, box.tray.x + GAP);
+    this.stroke([{ x, y: middle(box).y }, { x, y: box.tray.y }], colours.wire, Math.max(1, 2 * this.camera.scale));
+    if (isFolded && box.device.is_missing) this.outline(tray, colours.wire);
+    else if (isFolded) this.fill(tray, colours.host);
+    const count = { ...tray, y: tray.y + 0.3 * tray.h, h: 0.7 * tray.h };
+    if (isFolded && count.h >= 11) this.write(`${box.chips.length}`, count, colours.faint, tray.w > 20 ? 11 : 9);
     for (const chip of box.chips) {
       const [faults, isLit] = [[...chip.device.faults, ...chip.cable.faults], lit.has(chip.device)];
-      if (isFolded && !faults.length && !isLit && !chip.device.is_manager) continue;
+      if (isFolded && !faults.length && !isLit && !chip.device.has_manager) continue;
       const { x, y, w, h } = this.onScreen(chip);
       const area = isFolded ? { x, y, w, h: Math.max(h, 5) } : { x: x + 1, y: y + 1, w: w - 2, h: h - 2 };
       this.paintDevice(area, chip.device, faults, isLit);
@@ -118,10 +134,13 @@ class Painter {
    */
   paintDevice(area, device, faults, isLit) {
     const { colours } = this;
-    const look = worst(faults) ?? (device.is_manager ? "manager" : isSwitch(device) ? "switch" : "host");
+    const look = worst(faults) ?? (device.has_manager ? "manager" : isSwitch(device) ? "switch" : "host");
+    if (faults.length && area.h < 9 && !isLit) this.fill(around([area], 4), `${colours[look]}50`);
     if (isLit) this.fill(around([area], 3), colours.chosen);
-    this.fill(area, colours[look], isLit ? colours.card : undefined);
-    const ink = look === "host" || look === "warning" ? colours.ink : colours.card;
+    const isHollow = device.is_missing && area.h > 6;
+    if (isHollow) this.outline(area, colours[worst(faults) ?? "wire"]);
+    else this.fill(area, colours[look], isLit ? colours.card : undefined);
+    const ink = isHollow || look === "host" || look === "warning" ? colours.ink : colours.card;
     if (area.h >= LOWEST_CHIP - 2) this.write(device.label, area, ink, Math.max(9, Math.min(0.62 * area.h, area.w / 8, 15)));
   }
 
@@ -136,7 +155,7 @@ class Painter {
     const { pen } = this;
     [pen.font, pen.textAlign, pen.fillStyle] = [`${Math.round(2 * size) / 2}px system-ui, sans-serif`, "center", colour];
     const fitting = Math.floor((text.length * (area.w - 2)) / pen.measureText(text).width);
-    if (fitting < Math.min(text.length, 8)) return;
+    if (!text || fitting < Math.min(text.length, 8)) return;
     const half = (fitting >> 1) - 1;
     const { x, y } = middle(area);
     pen.fillText(fitting >= text.length ? text : `${text.slice(0, half)}…${text.slice(-half)}`, x, y + 0.5, area.w);
@@ -147,13 +166,27 @@ class Painter {
    * @param {string} colour
    * @param {string} [edge]
    */
-  fill({ x, y, w, h }, colour, edge) {
+  fill({ x, y, w, h }, colour, edge, width = 1) {
     const { pen } = this;
     pen.beginPath();
-    pen.roundRect(x, y, w, h, Math.min(6, h / 5, w / 5));
-    [pen.fillStyle, pen.strokeStyle, pen.lineWidth] = [colour, edge ?? colour, 1];
+    pen.moveTo(x + w / 2, y);
+    const corners = [[x + w, y], [x + w, y + h], [x, y + h], [x, y]];
+    corners.forEach(([x, y], at) => pen.arcTo(x, y, corners[(at + 1) % 4][0], corners[(at + 1) % 4][1], Math.min(6, h / 5, w / 5)));
+    pen.closePath();
+    [pen.fillStyle, pen.strokeStyle, pen.lineWidth] = [colour, edge ?? colour, width];
     pen.fill();
     if (edge) pen.stroke();
+  }
+
+  /**
+   * For what is missing.
+   * @param {Area} area In pixels.
+   * @param {string} colour
+   */
+  outline(area, colour) {
+    this.pen.setLineDash([4, 2]);
+    this.fill(area, this.colours.card, colour, 1.5);
+    this.pen.setLineDash([]);
   }
 
   /**

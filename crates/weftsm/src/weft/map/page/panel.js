@@ -38,15 +38,15 @@ class Panel {
 
   /** @param {Device[]} devices */
   showMatches(devices) {
-    const rows = this.list(devices, (device) => this.row(device, worst(device.faults), device.name, device.type));
+    const rows = this.list(devices, (device) => this.row(device, worst(device.faults), device.name, device.kind));
     this.fill(devices.length ? counted(devices.length, "match", "matches") : "No node has such a name, GUID or LID", ...rows);
   }
 
   /** @param {Device} device */
   showDevice(device) {
     /** @type {[string, string | number | null][]} */
-    const facts = [["Type", device.type + (device.is_manager ? ", with a manager" : "")], ["Node GUID", device.guid], ["Tier", device.tier]];
-    for (const { port, guid, lid } of device.addresses) {
+    const facts = [["Type", device.kind + (device.has_manager ? ", with a manager" : device.is_missing ? ", missing" : "")], ["Node GUID", device.guid], ["Tier", device.tier]];
+    for (const { port, guid, lid } of device.end_ports) {
       if (guid !== device.guid) facts.push([`Port ${port} GUID`, guid]);
       facts.push([port ? `Port ${port} LID` : "LID", lid]);
     }

@@ -58,7 +58,9 @@ function placeInGrid(top, pods) {
   const depthOf = (row) => most(row, (box) => footprint(box, 1).h) + rise;
   const h = most(pods, (pod) => byTier(pod).reduce((sum, row) => sum + depthOf(row), -rise));
   const [across, down] = [w + gap, h + 1.6 * gap];
-  const columns = Math.min(pods.length, Math.ceil(Math.sqrt((pods.length * down * ASPECT) / across)));
+  /** @type {(columns: number) => number} */
+  const size = (columns) => Math.max(columns * across, (Math.ceil(pods.length / columns) + 0.5) * down * ASPECT);
+  const columns = pods.map((_, at) => at + 1).reduce((best, count) => (size(count) < size(best) ? count : best));
 
   const width = columns * across - gap;
   const perRow = Math.ceil(top.length / Math.ceil(top.length / Math.floor(width / PITCH)));
@@ -81,11 +83,12 @@ function placeInGrid(top, pods) {
     const leaves = rows[rows.length - 1];
     const span = leaves.length > 1 ? `${leaves[0].device.label} to ${leaves[leaves.length - 1].device.label}` : leaves[0].device.label;
     scenery.frames.push(frameOf(pod, span, POD_MARGIN));
-    const stubs = rows[0].map((box) => ({ points: [{ x: middle(box).x, y: box.y }, { x: middle(box).x, y: bus }], load: upwardLoad(box) }));
+    const stubs = rows[0].map((box) => ({ points: [{ x: middle(box).x, y: box.y }, { x: middle(box).x, y: bus }], load: upwardLoad(box), weight: 1 }));
     const corner = { x: riser, y: bus };
     const inlet = at % columns ? [{ x: riser, y: cores.y + cores.h }] : [{ x: riser, y: middle(cores).y }, { x: cores.x, y: middle(cores).y }];
     const load = stubs[0].load === null ? null : most(stubs, (stub) => stub.load ?? 0);
-    scenery.bundles.push(...stubs, { points: [stubs[stubs.length - 1].points[1], corner, ...inlet], load });
+    const branch = { points: [stubs[stubs.length - 1].points[1], corner], load, weight: 2 };
+    scenery.bundles.push(...stubs, branch, { points: [corner, ...inlet], load: null, weight: 2 });
   });
   return scenery;
 }

@@ -1,30 +1,61 @@
 // @ts-check
-// Lays out a fabric that is no tree, so that the distance between two switches follows the hops between them.
+// Lays out a fabric that is no tree: as a lattice if it is one, or else so that distances follow the hops.
 
 /** The pairs of switches that are weighed. A large fabric is measured from a sample of its switches. */
 const MOST_PAIRS = 300000;
+/** Of the trunks. A torus of three dimensions has half of them in one plane. */
+const LATTICE_SHARE = 0.42;
 const ROUNDS = 30;
 const PARTINGS = 60;
 
 /** @type {(boxes: Box[]) => Scenery} */
-function placeByDistance(boxes) {
+function placeFreely(boxes) {
   const indexes = new Map(boxes.map((box, at) => [box.device, at]));
   const neighbours = boxes.map(({ device }) =>
     device.cables.flatMap((cable) => indexes.get(seenFrom(cable, device)[1].device) ?? []));
-  const points = relax(neighbours);
-  level(points);
-
   const hosts = most(boxes, (box) => box.chips.length);
   const columns = Math.max(1, Math.round(Math.sqrt((hosts * CHIP_HEIGHT) / BOX.w)));
   const cell = { w: most(boxes, (box) => footprint(box, columns).w) + 3 * GAP, h: most(boxes, (box) => footprint(box, columns).h) + 3 * GAP };
-  // In cells, of which the switches fill about a quarter.
+  const rowLength = latticeRow(neighbours);
+  const cells = rowLength ? boxes.map((_, at) => ({ x: at % rowLength, y: Math.floor(at / rowLength) })) : spread(neighbours, cell);
+  const step = rowLength ? { x: cell.w + BOX.w / 2, y: cell.h + BOX.h / 4 } : { x: cell.w, y: cell.h };
+  boxes.forEach((box, at) => put(box, { x: cells[at].x * step.x, y: cells[at].y * step.y }, columns));
+  for (const { tray, chips } of rowLength ? boxes : []) {
+    // Out of the way of the trunk to the next row.
+    [tray, ...chips].forEach((area) => (area.x += tray.w / 2 + GAP));
+  }
+  return { frames: [], bundles: [], captions: [], step: rowLength ? step : undefined };
+}
+
+/**
+ * The switches of a torus or mesh are mostly named by their coordinates. In the order of their names, and in rows of
+ * the right length, they then lie beside their neighbours. Zero if no length does that for enough of the trunks.
+ * @type {(neighbours: number[][]) => number}
+ */
+function latticeRow(neighbours) {
+  const pairs = neighbours.flatMap((around, one) => around.filter((other) => other > one).map((other) => [one, other]));
+  const side = Math.sqrt(neighbours.length);
+  let [best, bestCount] = [0, LATTICE_SHARE * pairs.length];
+  for (let length = Math.ceil(side / 2); length <= 3 * side; length++) {
+    const count = pairs.filter(([one, other]) => other - one === length || (other - one === 1 && other % length > 0)).length;
+    if (count > bestCount) [best, bestCount] = [length, count];
+  }
+  return best;
+}
+
+/**
+ * In cells, of which the switches fill about a third.
+ * @type {(neighbours: number[][], cell: {w: number, h: number}) => Point[]}
+ */
+function spread(neighbours, cell) {
+  const [points, room] = [relax(neighbours), 3 * neighbours.length];
+  level(points);
   const extent = around(points.map((point) => ({ ...point, w: 0, h: 0 })));
-  const across = Math.sqrt((3.5 * boxes.length * ASPECT * cell.h) / cell.w);
-  const down = ((3.5 * boxes.length) / across) * Math.min(1, (2 * extent.h) / (extent.w || 1));
+  const across = Math.sqrt((room * ASPECT * cell.h) / cell.w);
+  const down = (room / across) * Math.min(1, (2 * extent.h) / (extent.w || 1));
   const cells = points.map(({ x, y }) => ({ x: (x * across) / (extent.w || 1), y: (y * down) / (extent.h || 1) }));
   for (let round = 0; round < PARTINGS && part(cells); round++);
-  boxes.forEach((box, at) => put(box, { x: cells[at].x * cell.w, y: cells[at].y * cell.h }, columns));
-  return { frames: [], bundles: [], captions: [] };
+  return cells;
 }
 
 /**
@@ -59,14 +90,17 @@ function relax(neighbours) {
 }
 
 /**
- * What no cable leads to counts as one hop beyond the farthest.
+ * What no cable leads to counts as two hops beyond the farthest.
  * @type {(neighbours: number[][], start: number) => number[]}
  */
 function hopsFrom(neighbours, start) {
-  const [hops, queue] = [neighbours.map((_, at) => (at === start ? 0 : -1)), [start]];
+  const [hops, queue] = [neighbours.map(() => -1), [start]];
+  hops[start] = 0;
   for (const at of queue) {
     for (const next of neighbours[at]) {
-      if (hops[next] < 0) hops[queue[queue.push(next) - 1]] = hops[at] + 1;
+      if (hops[next] >= 0) continue;
+      hops[next] = hops[at] + 1;
+      queue.push(next);
     }
   }
   return hops.map((count) => (count < 0 ? hops[queue[queue.length - 1]] + 2 : count));
