@@ -30,7 +30,9 @@ fn names(hosts: &[&str]) -> Result<bool, Vec<String>> {
 fn assert_undisturbed(world: &mut World, hosts: &Hosts) {
     let exits = traffic::exits_of_hosts(&world.fabric());
     world.run_until(SECOND, |world| {
-        assert!(exits.is_some() && traffic::exits_of_hosts(&world.fabric()) == exits, "{:#?}", world.log().lines());
+        let [before, now] = [exits.clone(), traffic::exits_of_hosts(&world.fabric())].map(Option::unwrap);
+        let moved = before.symmetric_difference(&now).map(|&exit| world.fabric().topology().name(exit).to_string());
+        assert_eq!(Vec::from_iter(moved), [""; 0], "{:#?}", world.log().lines());
         false
     });
     world.assert_whole(hosts);

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use weft_fabric::{NodeId, PortRef};
-use weft_mad::{Lid, PortNum};
+use weft_mad::{Lid, PortNum, PortState};
 use weft_sim::Simulator;
 
 /// More than any test here uses.
@@ -61,7 +61,9 @@ pub fn exits_of_hosts(fabric: &Simulator) -> Option<BTreeSet<PortRef>> {
         }
     }
     let ports = switches(fabric).flat_map(|switch| topology.links_of(switch)).map(|(near, _)| near);
-    exits.extend(ports.filter(|&port| has_multicast(fabric, port)));
+    // A switch boots with junk in its tables, which sends nothing anywhere until its links are Active.
+    let is_active = |port: PortRef| topology.port(port).info.state() == PortState::Active;
+    exits.extend(ports.filter(|&port| is_active(port) && has_multicast(fabric, port)));
     Some(exits)
 }
 

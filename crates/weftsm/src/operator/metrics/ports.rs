@@ -21,11 +21,11 @@ pub fn of_counters(figures: &Figures, out: &mut Exposition) {
     let names = figures.names();
     let counters = figures.view.counters.as_ref().filter(|_| names.is_some());
     let report = counters.map(|counters| counters.report()).filter(|report| report.round > 0);
-    out.counter("counter_readings_total", "Readings of all ports' counters")
+    out.counter("perfmgr_readings_total", "Readings of all ports' counters")
         .add(&[], report.as_ref().map(|report| report.round));
-    out.gauge("last_counter_reading_age_seconds", "How long ago the last reading ended")
+    out.gauge("perfmgr_last_reading_age_seconds", "How long ago the last reading ended")
         .add(&[], counters.zip(report.as_ref()).map(|(counters, report)| counters.now() - report.ended_at));
-    out.gauge("counter_agents_failing", "Performance agents that the last reading could not use")
+    out.gauge("perfmgr_agents_failing", "Performance agents that the last reading could not use")
         .add(&[], report.as_ref().map(|report| report.troubles.len()));
 
     let records = report.iter().flat_map(|report| &report.ports);

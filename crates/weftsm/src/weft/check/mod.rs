@@ -2,7 +2,6 @@
 
 mod cabling;
 
-use std::cmp::Reverse;
 use std::path::PathBuf;
 
 use serde::Serialize;
@@ -66,7 +65,7 @@ fn examine(Arguments { expect, ignore, asking }: &Arguments) -> Result<Report, F
         cabling::compare(&expected, &ibnetdiscover::parse(found.as_bytes())?.topology, &mut findings);
     }
     findings.retain(|finding| !ignore.contains(&finding.kind));
-    findings.sort_by_key(|finding| (Reverse(finding.severity), finding.kind));
+    findings.sort_by_key(Finding::rank);
     let critical = findings.iter().filter(|finding| finding.severity == Severity::Critical).count();
     let (status, counts) = match (critical, findings.len() - critical) {
         (0, 0) => (Verdict::Ok, "no fault".into()),

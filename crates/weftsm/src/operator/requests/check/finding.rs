@@ -1,5 +1,6 @@
 //! One thing that is wrong.
 
+use std::cmp::Reverse;
 use std::fmt;
 
 use clap::ValueEnum;
@@ -46,6 +47,13 @@ pub enum FindingKind {
     UnexpectedNode,
     UnexpectedCable,
     WrongCable,
+}
+
+impl Finding {
+    /// The gravest sort first.
+    pub fn rank(&self) -> impl Ord + use<> {
+        (Reverse(self.severity), self.kind)
+    }
 }
 
 impl FindingKind {

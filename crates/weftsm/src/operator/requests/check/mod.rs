@@ -67,5 +67,6 @@ pub fn of_subnet(caller: &Caller<'_>, subnet: &Snapshot, names: &Names<'_>) -> R
     findings.extend(credit_loops::find(subnet, names));
     caller.progress("Reading the adapters' other ports");
     findings.extend(other_subnets::find(caller, subnet, names)?);
+    findings.sort_by_key(Finding::rank);
     Ok(findings)
 }
