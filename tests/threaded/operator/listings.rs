@@ -55,6 +55,8 @@ fn partitions_shows_the_members_and_the_guids_that_nobody_has() {
     let summary = "P_Key   Name     Full  Limited  Absent\n0x0010  storage  1     1        1\n0x7fff  Default  1     13       0\n";
     assert_eq!(daemon.weft(&["partitions"]).success(), summary);
     let storage = &daemon.json(&["partitions", "storage"])["partitions"][0];
+    assert_eq!(&daemon.json(&["partitions", "0x8010"])["partitions"][0], storage);
+    assert!(daemon.refusal(&["partitions", "storgae"]).contains("The partitions are storage (0x0010), "));
     let members = [&storage["full_members"][0]["node"], &storage["limited_members"][0]["node"], &storage["absent"][0]];
     assert_eq!(members, ["H1", "H2", "0x0000000000001234"]);
     let of_host = daemon.weft(&["partitions", "H2"]).success();

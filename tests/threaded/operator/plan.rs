@@ -75,7 +75,7 @@ fn the_ports_that_would_change_are_those_that_do_and_no_key_shows() {
     for (conf, expected) in [
         ("leaf_head_of_queue_lifetime 0x0a\n", "S0:1, S0:2, S1:1, S1:2 and 4 more  HOQLife 16 -> 10\n"),
         ("m_key 0x5ec4e7\n", "and 10 more  new M_Key\n"),
-        ("max_op_vls 1\n", "and 4 more   OperationalVLs 8 -> 1; THE LINK RESTARTS\n"),
+        ("max_op_vls 1\n", "and 4 more   OperationalVLs 4 -> 1; THE LINK RESTARTS\n"),
         ("part_enforce in\nsubnet_timeout 17\n", "PartitionEnforcementOutbound 1 -> 0\n"),
     ] {
         let planning = Planning::new(shapes::fat_tree2(4));

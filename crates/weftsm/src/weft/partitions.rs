@@ -8,7 +8,7 @@ use crate::operator::requests::partitions::{PartitionList, Partitions};
 /// List the partitions, as the ports' P_Key tables have them
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// List the members of the partition with this name, or the partitions of this node or port
+    /// List the members of the partition with this name or P_Key, or the partitions of this node or port
     name: Option<String>,
     /// List each member of every partition
     #[arg(short, long)]

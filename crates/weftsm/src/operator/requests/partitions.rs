@@ -8,11 +8,14 @@ use weft_mad::{Guid, PKey};
 use weft_sm::Snapshot;
 
 use crate::operator::naming::{GuidText, Names, PortName};
-use crate::operator::socket::{Caller, Refusal, Request};
+use crate::operator::socket::{Caller, Refusal, RefusalKind, Request};
+use crate::wording::listed;
+
+const MOST_LISTED: usize = 10;
 
 #[derive(Serialize, Deserialize)]
 pub struct Partitions {
-    /// A partition's name, or a member.
+    /// A partition's name or P_Key, or a member.
     pub name: Option<String>,
 }
 
@@ -52,12 +55,21 @@ impl Request for Partitions {
         let subnet = caller.subnet()?;
         let (names, defined) = (Names::new(&subnet.topology), &subnet.policy.partitions);
         let mut partitions = members(&subnet, &names);
+        let is_called = |pkey: PKey, text: &str| {
+            let number = text.strip_prefix("0x").and_then(|digits| u16::from_str_radix(digits, 16).ok());
+            defined.name(pkey) == Some(text)
+                || number.is_some_and(|number| PKey(number).partition() == pkey.partition())
+        };
         match self.name.as_deref() {
-            Some(text) if partitions.keys().any(|&pkey| defined.name(pkey) == Some(text)) => {
-                partitions.retain(|&pkey, _| defined.name(pkey) == Some(text));
+            Some(text) if partitions.keys().any(|&pkey| is_called(pkey, text)) => {
+                partitions.retain(|&pkey, _| is_called(pkey, text));
             }
             Some(text) => {
-                let named = names.find(text)?;
+                let named = names.find(text).map_err(|cause| {
+                    let known = Vec::from_iter(partitions.keys().map(|&pkey| label(&subnet, pkey)));
+                    RefusalKind::BadName
+                        .because(format_args!("{cause}. The partitions are {}", listed(&known, MOST_LISTED)))
+                })?;
                 partitions.retain(|_, Members { full, limited, absent }| {
                     absent.clear();
                     for ports in [&mut *full, limited] {

@@ -12,6 +12,7 @@ use weft_sm::kept_out::{self, Action, DrainOrder, Stage, SwitchPort, switch_port
 
 use crate::operator::naming::{Named, Names, natural_key};
 use crate::operator::socket::{Caller, Refusal, RefusalKind, Request};
+use crate::wording::listed;
 pub use list::{Cause, Condition, Drained, KeptOutEntry};
 use list::{entries, with_absent_switches};
 
@@ -106,9 +107,7 @@ fn explain(names: &Names<'_>, label: &str, refusal: kept_out::Refusal) -> String
         let node = names.topology.find(host.at.switch).map_or(host.name.to_string(), |id| names.name(id));
         format!("{node}:{}", host.at.port)
     };
-    let (count, mut hosts) = (hosts.len(), Vec::from_iter(hosts.into_iter().map(name)));
+    let mut hosts = Vec::from_iter(hosts.into_iter().map(name));
     hosts.sort_by_cached_key(|host| natural_key(host));
-    hosts.truncate(HOSTS_NAMED);
-    let rest = if count > HOSTS_NAMED { format!(" and {} more", count - HOSTS_NAMED) } else { String::new() };
-    format!("draining {label} would cut off {}{rest}", hosts.join(", "))
+    format!("draining {label} would cut off {}", listed(&hosts, HOSTS_NAMED))
 }

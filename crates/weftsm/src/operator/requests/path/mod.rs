@@ -164,8 +164,9 @@ fn explain(
         }
         NoPath::BothLimited(shared) => {
             let shared: Vec<String> = shared.iter().take(PARTITIONS_LISTED).map(|&key| label(subnet, key)).collect();
+            let others = if asked.is_none() { ", and share no other partition" } else { "" };
             ObstacleKind::BothLimited.because(format!(
-                "both are limited members of {}, and share no other partition; one must be a full member. {}",
+                "both are limited members of {}{others}; one must be a full member. {}",
                 shared.join(" and "),
                 memberships()
             ))

@@ -13,6 +13,9 @@ function loadColour(share) {
   return `rgb(${low.map((part, at) => Math.round(part + (high[at] - part) * (place % 1)))})`;
 }
 
+/** The end of a description such as `node7 mlx5_0` or `node7 HCA-1`. */
+const ADAPTER = / ([a-z]+\d*_\d+|HCA-\d+|ibp\w+)$/;
+
 class Painter {
   /**
    * @param {Camera} camera
@@ -145,16 +148,19 @@ class Painter {
   }
 
   /**
-   * In the middle of the area. Text that is too long loses its own middle, or is left out if little would remain.
+   * In the middle of the area. Text that is too long loses the adapter after its host name, and then its own middle.
+   * It is left out if little would remain.
    * @param {string} text
    * @param {Area} area
    * @param {string} colour
    * @param {number} size
+   * @returns {void}
    */
   write(text, area, colour, size) {
     const { pen } = this;
     [pen.font, pen.textAlign, pen.fillStyle] = [`${Math.round(2 * size) / 2}px system-ui, sans-serif`, "center", colour];
     const fitting = Math.floor((text.length * (area.w - 2)) / pen.measureText(text).width);
+    if (fitting < text.length && ADAPTER.test(text)) return this.write(text.replace(ADAPTER, ""), area, colour, size);
     if (!text || fitting < Math.min(text.length, 8)) return;
     const half = (fitting >> 1) - 1;
     const { x, y } = middle(area);
