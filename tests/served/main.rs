@@ -16,6 +16,7 @@ mod handover;
 mod hosts;
 mod kernel;
 mod m_key;
+mod manual;
 mod osmtest;
 mod partition_groups;
 mod path_levels;
