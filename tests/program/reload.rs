@@ -230,6 +230,22 @@ fn a_file_that_hangs_holds_up_neither_a_later_reload_nor_a_stop() {
 }
 
 #[test]
+fn a_long_command_shows_its_progress_on_a_terminal_and_nowhere_else() {
+    let sandbox = Sandbox::new();
+    sandbox.write("conf", "");
+    let manager = sandbox.serve(0, "-F conf");
+    mkfifoat(CWD, sandbox.path("slow"), Mode::RWXU).unwrap();
+    sandbox.write("conf", "lfts_file slow\n");
+    let mut terminal = Command::new("script");
+    terminal.args(["--quiet", "--flush", "--command", concat!(env!("CARGO_BIN_EXE_weft"), " plan"), "/dev/null"]);
+    let planning = Process::start(terminal.env("TERM", "xterm").env("WEFTSM_SOCKET_DIR", sandbox.path("run")));
+    planning.stdout().expect("Reading the files... ");
+    assert_eq!(sandbox.reload("--timeout 1").stderr.lines().count(), 1);
+    manager.stop();
+    assert!(planning.finish().stdout.contains("weft: "));
+}
+
+#[test]
 fn sigcont_sweeps_and_reads_no_file() {
     let sandbox = Sandbox::new();
     sandbox.write("conf", "");

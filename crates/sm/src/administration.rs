@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use weft_config::Policy;
-use weft_fabric::{ForwardingTables, MulticastTables, PortRef, Topology};
+use weft_fabric::{ForwardingTables, MulticastTables, PortRef, SwitchGraph, Topology};
 use weft_mad::transport::Address;
 use weft_mad::{AttributeId, Guid, GuidBlock, Lid, Notice, Payload, SmInfo};
-use weft_routing::Routes;
+use weft_routing::{Destination, Routes};
 
 use crate::Cause;
 use crate::kept_out::KeptOut;
@@ -57,6 +57,15 @@ pub struct Snapshot {
     pub left_out: Vec<LeftOut>,
     /// The trunks that are drained or held down. Unlike those left out, they are Active and in the topology.
     pub kept_out: Arc<KeptOut>,
+}
+
+impl Snapshot {
+    /// The end ports that have their LIDs, as the routing code takes them.
+    pub fn destinations(&self, graph: &SwitchGraph) -> Vec<Destination> {
+        let (topology, addressed) = (&self.topology, |port: &PortRef| !self.misaddressed.contains(port));
+        let destination = |port| Destination::of(topology, graph, port, topology.port(port).info.lids()?);
+        topology.end_ports().filter(addressed).filter_map(destination).collect()
+    }
 }
 
 /// A link that is up, behind which something keeps failing. The topology has no cable there.

@@ -154,3 +154,12 @@ fn check_finds_what_went_down_until_it_is_back_or_a_reload_forgets_it() {
     expect(0, &[]);
     assert!(daemon.weft(&["events"]).success().contains("reloaded; 1 missing cable forgotten\n"));
 }
+
+#[test]
+fn a_refused_reload_does_not_quote_the_file_to_every_user() {
+    let bench = Bench::new(shapes::fat_tree2(4));
+    let daemon = bench.start("H0", &["-F", &bench.file("conf", "")]).unwrap();
+    bench.file("conf", "sweep_interval private\n");
+    assert!(daemon.refusal(&["reload"]).contains("private"));
+    assert!(!Running::event(&daemon.follow(), "reload_failed").to_string().contains("private"));
+}

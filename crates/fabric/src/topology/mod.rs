@@ -231,6 +231,11 @@ impl Topology {
         own.into_iter().chain(cabled.into_iter().flatten())
     }
 
+    /// It looks at each end port.
+    pub fn end_port_with(&self, guid: Guid) -> Option<PortRef> {
+        self.end_ports().find(|&port| self.port(port).guid == guid)
+    }
+
     /// The uncabled port of the same adapter that seems to have `guid`. Adapters number their ports' GUIDs in a row, and
     /// that of a port which is cabled elsewhere cannot be read.
     pub fn spare_sibling(&self, port: PortRef, guid: Guid) -> Option<PortRef> {

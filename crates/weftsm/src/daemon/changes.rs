@@ -26,7 +26,7 @@ impl Daemon {
                 let new: Vec<_> = notices.iter().filter(|notice| !self.notices.contains(notice)).cloned().collect();
                 new.iter().for_each(|notice| warn!("{notice}"));
                 changes.iter().for_each(|change| info!("{change}"));
-                self.chronicler.events().note_reload(Ok(&changes));
+                self.chronicler.events().note_reload(&changes);
                 self.notices = notices;
                 self.adopt(configuration);
                 self.reconfigure_session();
@@ -34,7 +34,7 @@ impl Daemon {
             }
             Err(cause) => {
                 error!(target: "system", code = cause.code().unwrap_or("8003"), "Keeping the settings in force: {cause}");
-                self.chronicler.events().note_reload(Err(&cause));
+                self.chronicler.events().note_refused_reload();
                 self.order(Order::HeavySweep);
                 Err(cause.to_string())
             }

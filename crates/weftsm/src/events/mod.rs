@@ -33,7 +33,6 @@ use jiff::Timestamp;
 use parking_lot::Mutex;
 use weft_sm::{Snapshot, Standing};
 
-use crate::StartError;
 use chronicle::{Chronicle, Subnet};
 pub use difference::End;
 pub use event::{Cable, Event, EventKind, Gravity};
@@ -52,6 +51,8 @@ enum Input {
 
 /// It is disconnected by the next event, which wakes all who wait for it.
 pub type Bell = Receiver<Infallible>;
+/// Dropping it rings the bell.
+type BellPull = (Sender<Infallible>, Bell);
 
 /// Any thread may have one.
 #[derive(Clone)]
@@ -59,7 +60,7 @@ pub struct Events(Arc<Shared>);
 
 struct Shared {
     /// The bell is `None` once the daemon has stopped.
-    journal: Mutex<(Journal, Option<(Sender<Infallible>, Bell)>)>,
+    journal: Mutex<(Journal, Option<BellPull>)>,
     lost: Arc<Mutex<LostCables>>,
     inputs: ArrayQueue<Input>,
     is_sweeping: AtomicBool,
@@ -115,16 +116,15 @@ impl Events {
     }
 
     /// A reload is how an operator says that the missing cables are gone for good.
-    pub fn note_reload(&self, outcome: Result<&[String], &StartError>) {
-        self.record(match outcome {
-            Ok(changes) => {
-                let forgotten = std::mem::take(&mut *self.0.lost.lock());
-                Event::new(EventKind::Reloaded, wording::of_reload(changes, forgotten.all().len()))
-            }
-            Err(cause) => {
-                Event::new(EventKind::ReloadFailed, format!("A reload has failed, and changed nothing: {cause}"))
-            }
-        });
+    pub fn note_reload(&self, changes: &[String]) {
+        let forgotten = std::mem::take(&mut *self.0.lost.lock());
+        self.record(Event::new(EventKind::Reloaded, wording::of_reload(changes, forgotten.all().len())));
+    }
+
+    /// Any user may read the events, and the cause may quote a private file.
+    pub fn note_refused_reload(&self) {
+        let message = "A reload was refused, and changed nothing; the log and `weft plan` say why";
+        self.record(Event::new(EventKind::ReloadFailed, message.to_owned()));
     }
 
     pub fn note_subnet(&self, snapshot: &Snapshot) {

@@ -7,6 +7,9 @@ use weft_fabric::{Node, NodeId, PortRef, Topology};
 use crate::operator::naming::Names;
 use crate::operator::requests::check::{Finding, FindingKind};
 
+/// What two nodes must have in common to be taken for one.
+type Key<'a> = &'a dyn Fn(&Node) -> Vec<u8>;
+
 /// Adds to the daemon's `findings`. A node that is missing or new is one finding, whatever its cables.
 pub fn compare(expected: &Topology, found: &Topology, findings: &mut Vec<Finding>) {
     let (saved, live) = (Names::new(expected), Names::new(found));
@@ -76,7 +79,7 @@ fn place(names: &Names<'_>, id: NodeId) -> String {
 fn match_nodes(expected: &Topology, found: &Topology) -> BTreeMap<NodeId, NodeId> {
     let guid = |node: &Node| node.guid().0.to_be_bytes().to_vec();
     let description = |node: &Node| node.description.bytes().to_vec();
-    let keys: [&dyn Fn(&Node) -> Vec<u8>; 3] = [&|node| [guid(node), description(node)].concat(), &description, &guid];
+    let keys: [Key; 3] = [&|node| [guid(node), description(node)].concat(), &description, &guid];
     let (mut counterparts, mut taken) = (BTreeMap::new(), BTreeSet::new());
     for key in keys {
         let mut bearers: BTreeMap<_, (Vec<NodeId>, Vec<NodeId>)> = BTreeMap::new();

@@ -1,7 +1,7 @@
 //! Routes that can deadlock. Only an engine that the administrator has named may make them.
 
 use weft_fabric::SwitchGraph;
-use weft_routing::{Destination, Flaw, Options, Problem, Progress, Rebalancing, Routes, Traffic, verify};
+use weft_routing::{Flaw, Options, Problem, Progress, Rebalancing, Routes, Traffic, verify};
 use weft_sm::Snapshot;
 
 use super::{Finding, FindingKind};
@@ -16,11 +16,9 @@ pub fn find(subnet: &Snapshot, names: &Names<'_>) -> Option<Finding> {
         return None;
     }
     let graph = &SwitchGraph::new(topology);
-    let addressed = topology.end_ports().filter(|port| !subnet.misaddressed.contains(port));
-    let destination = |port| Destination::of(topology, graph, port, topology.port(port).info.lids()?);
     let problem = Problem {
         graph,
-        destinations: &Vec::from_iter(addressed.filter_map(destination)),
+        destinations: &subnet.destinations(graph),
         top: routes.tables.top(),
         lanes: 1,
         previous: &Routes::default(),

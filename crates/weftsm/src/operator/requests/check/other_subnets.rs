@@ -77,9 +77,10 @@ pub fn find(caller: &Caller<'_>, subnet: &Snapshot, names: &Names<'_>) -> Result
         };
         findings.push(kind.warning(format!("{} {link}", names.port(port)), [names.port(port)]));
     }
-    let port_of = |guid| topology.end_ports().find(|&port| topology.port(port).guid == guid);
     for (gid, requester) in caller.view()?.observer.sought_strangers() {
-        let Some((twin, requester)) = twin_of(subnet, gid, &read).zip(port_of(requester)) else { continue };
+        let Some((twin, requester)) = twin_of(subnet, gid, &read).zip(topology.end_port_with(requester)) else {
+            continue;
+        };
         let (twin, requester) = (names.port(twin), names.port(requester));
         let message = format!(
             "{requester} has asked for a path to {gid}, which no port here has had. Its GUID is next to that of {twin}, \

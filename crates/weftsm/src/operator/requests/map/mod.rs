@@ -84,9 +84,7 @@ impl Request for Map {
         let (topology, names) = (&subnet.topology, Names::new(&subnet.topology));
         let findings = check::of_subnet(caller, &subnet, &names)?;
         caller.progress("Counting the routes on each trunk");
-        let destinations = destinations(topology, |port| {
-            topology.port(port).info.lids().filter(|_| !subnet.misaddressed.contains(&port))
-        });
+        let destinations = subnet.destinations(&SwitchGraph::new(topology));
         let subject = Subject {
             topology,
             whole: &missing::restore(topology, &caller.view()?.events.lost_cables()),
@@ -131,7 +129,8 @@ impl Subject<'_> {
     /// What is missing keeps its place. Tiers do not depend on LIDs, so any will do.
     fn tiers(&self) -> BTreeMap<NodeId, u16> {
         let graph = SwitchGraph::new(self.whole);
-        let tiers = weft_routing::tiers(&graph, &destinations(self.whole, |_| LidRange::new(Lid(1), Lmc(0))));
+        let destination = |port| Destination::of(self.whole, &graph, port, LidRange::new(Lid(1), Lmc(0))?);
+        let tiers = weft_routing::tiers(&graph, &Vec::from_iter(self.whole.end_ports().filter_map(destination)));
         graph.switches().map(|switch| graph.node(switch)).zip(tiers.into_iter().flatten()).collect()
     }
 
@@ -141,9 +140,4 @@ impl Subject<'_> {
         // In the middle of a sweep, the tables may be those of other switches.
         quality::loads(&graph, destinations, &tables.reshaped(&graph, tables.top()))
     }
-}
-
-fn destinations(topology: &Topology, lids: impl Fn(PortRef) -> Option<LidRange>) -> Vec<Destination> {
-    let graph = SwitchGraph::new(topology);
-    topology.end_ports().filter_map(|port| Destination::of(topology, &graph, port, lids(port)?)).collect()
 }

@@ -104,8 +104,8 @@ impl Request for Path {
         };
         let traced = locator.administrator.trace(source.guid(), destination, self.pkey.map(PKey));
         let (subnet, trace) = traced.ok_or_else(|| RefusalKind::Unavailable.because("the subnet has just changed"))?;
-        let port_of = |guid| subnet.topology.end_ports().find(|&port| subnet.topology.port(port).guid == guid);
-        let ends: Vec<PortRef> = [source, destination].into_iter().filter_map(|gid| port_of(gid.guid())).collect();
+        let ends: Vec<PortRef> =
+            [source, destination].into_iter().filter_map(|gid| subnet.topology.end_port_with(gid.guid())).collect();
         Ok(describe(&subnet, &ends, self.pkey.map(PKey), trace))
     }
 }
