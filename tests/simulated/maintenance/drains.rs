@@ -193,3 +193,13 @@ fn every_engine_honours_a_drain() {
         assert_eq!(world.kept_out().trunks.iter().filter(|it| it.reason == Reason::SwitchDrained).count(), 8);
     }
 }
+
+#[test]
+fn a_host_that_reboots_does_not_make_the_manager_choose_its_trunks_again() {
+    let (mut world, _) = small();
+    assert_eq!(world.drain("S8", 0), Ok(true));
+    let chosen = world.kept_out();
+    world.with_node("H9", Simulator::reboot);
+    world.expect_up(SECOND, &[]);
+    assert!(std::sync::Arc::ptr_eq(&chosen, &world.kept_out()));
+}

@@ -38,7 +38,7 @@ impl World {
             watch(world);
             outcome = stages.try_iter().find_map(|stage| match stage {
                 Stage::Done { has_changed } => Some(Ok(has_changed)),
-                Stage::Refused(Refusal::Absent) => Some(Err(Vec::new())),
+                Stage::Refused(Refusal::Absent | Refusal::Unroutable) => Some(Err(Vec::new())),
                 Stage::Refused(Refusal::CutsOff(hosts)) => {
                     Some(Err(Vec::from_iter(hosts.iter().map(|host| host.name.to_string()))))
                 }

@@ -79,11 +79,15 @@ fn between(in_demand: &BTreeSet<usize>, spans: &[[usize; 2]], mut used: Vec<usiz
     }
 }
 
-/// Each with its switch. An aggregation node is a part of its switch, and no host.
+/// An aggregation node is a part of its switch, and no host.
+pub fn is_host(topology: &Topology, port: PortRef) -> bool {
+    DestinationKind::of(topology.node(port.node)) == DestinationKind::Host
+}
+
+/// Each with its switch.
 fn hosts(topology: &Topology) -> impl Iterator<Item = (PortRef, NodeId)> {
     let links = topology.switches().flat_map(|(id, _)| topology.links_of(id));
-    let is_host = |port: PortRef| DestinationKind::of(topology.node(port.node)) == DestinationKind::Host;
-    links.filter(move |&(_, far)| is_host(far)).map(|(near, far)| (far, near.node))
+    links.filter(move |&(_, far)| is_host(topology, far)).map(|(near, far)| (far, near.node))
 }
 
 /// The switch that the manager is on, or is cabled to.

@@ -15,6 +15,7 @@ use weft_fabric::{PortRef, SwitchGraph, Topology};
 use weft_mad::{Moment, NodeDescription};
 pub use weft_routing::SwitchPort;
 
+pub(crate) use choice::is_host;
 pub use drain::{Drain, DrainChanges, Drains};
 pub(crate) use flaps::Flaps;
 pub use order::{Action, DrainOrder, Refusal, Stage};
@@ -53,7 +54,7 @@ pub enum Usage {
     Nothing,
     /// It is the one way to switches without hosts, such as a drained one. No traffic between hosts crosses it.
     Management,
-    /// Without it, hosts would be cut off.
+    /// Without it, hosts would be cut off, or no engine could route.
     Hosts,
 }
 

@@ -31,6 +31,8 @@ pub enum Refusal {
     Absent,
     /// These adapter ports, by the GUIDs of their nodes.
     CutsOff(Vec<NamedPort>),
+    /// No engine that is configured can route without it.
+    Unroutable,
 }
 
 /// A manager that is not master, or ceases to be, drops it without a last stage.

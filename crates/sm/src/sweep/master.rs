@@ -212,6 +212,9 @@ impl<H: Host> Sweep<'_, H> {
         sources.iter().for_each(|&(port, look)| known.look(port, look));
         note_babblers(agenda, &sources, known);
         known.drain_orders.new.extend_from_slice(&agenda.drain_orders);
+        if agenda.reloaded.is_some() {
+            known.set_overruled(false);
+        }
         if agenda.local_port_changed {
             known.look(known.root, Look::Ports);
             known.doubt_managers();

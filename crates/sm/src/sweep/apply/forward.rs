@@ -9,11 +9,11 @@ use weft_fabric::{ForwardingTables, PortRef, SwitchGraph, SwitchId};
 use weft_mad::{Attribute, AttributeId, BlockNum, ForwardingBlock, Lid, PortNum, SwitchInfo};
 use weft_routing::Transition;
 
-use super::Plan;
 use super::activate::{Links, activate_links, has_failed_trunk};
 use super::lanes::program_lanes;
 use super::migrate::migrate;
 use super::route::Inputs;
+use super::{Plan, store_drains};
 use crate::dispatch::Failure;
 use crate::sweep::known::{Cause, Known};
 use crate::sweep::wire::{Query, Target, Wire};
@@ -63,6 +63,7 @@ async fn write_routes(
     let routed = plan.router.tables(wire, &inputs, known).await;
     let has_lanes = program_lanes(wire, known, plan).await;
     let Some((tables, engine)) = routed else {
+        store_drains(wire, known.give_way_to_routing());
         known.needs_writes = true;
         return ControlFlow::Continue(());
     };

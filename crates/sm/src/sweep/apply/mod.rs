@@ -32,6 +32,7 @@ use super::known::Known;
 use super::watch::Bookmark;
 use super::wire::Wire;
 use crate::control::Phase;
+use crate::kept_out::DrainChanges;
 use crate::lids::{LidCache, LidManager, Precedence};
 use crate::{Administration, Configuration, Host, Snapshot};
 use address::Addresser;
@@ -166,7 +167,10 @@ pub async fn apply(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Pla
 pub fn review_trunks(wire: &Wire<'_, impl Host>, known: &mut Known) {
     known.review_flaps(&wire.configuration.settings);
     known.routed_graph();
-    let changes = known.follow_drain_orders();
+    store_drains(wire, known.follow_drain_orders());
+}
+
+fn store_drains(wire: &Wire<'_, impl Host>, changes: DrainChanges) {
     if !changes.is_empty() {
         wire.host().store_drains(changes);
     }

@@ -46,6 +46,22 @@ impl Known {
         stored
     }
 
+    /// No engine can route. The drains under way are taken back, or else every trunk is used. Returns what to store.
+    pub fn give_way_to_routing(&mut self) -> DrainChanges {
+        let is_new_drain =
+            |(order, has_changed): &mut (DrainOrder, bool)| order.action == Action::Drain && *has_changed;
+        let (refused, mut stored) =
+            (Vec::from_iter(self.drain_orders.under_way.extract_if(.., is_new_drain)), DrainChanges::new());
+        if refused.is_empty() {
+            self.set_overruled(true);
+        }
+        for (order, _) in refused {
+            self.undrain(order.port, &mut stored);
+            (order.tell)(Stage::Refused(Refusal::Unroutable));
+        }
+        stored
+    }
+
     /// Returns whether that is new.
     fn drain(&mut self, at: SwitchPort, stored: &mut DrainChanges) -> Result<bool, Refusal> {
         let (topology, manager) = (&self.topology, self.topology.port(self.root).guid);

@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use tracing::{info, warn};
 use weft_config::Settings;
-use weft_fabric::{PortRef, Revision, SwitchGraph};
+use weft_fabric::{PortRef, SwitchGraph};
 use weft_mad::{Moment, PortState};
 
 use super::Known;
-use crate::kept_out::{Drain, Drains, Flaps, KeptOut, KeptTrunk, NamedPort, SwitchPort, Usage, find_port};
+use crate::kept_out::{Drain, Drains, Flaps, KeptOut, KeptTrunk, NamedPort, SwitchPort, Usage, find_port, is_host};
+use crate::sweep::watch::Watch;
 
 #[derive(Debug, Default)]
 pub struct Keeper {
@@ -18,7 +19,10 @@ pub struct Keeper {
     kept_out: Arc<KeptOut>,
     /// What the choice was made for.
     graph: Arc<SwitchGraph>,
-    revision: Revision,
+    /// Of each switch, whether it has hosts.
+    hosts: Watch<bool>,
+    /// No engine could route without the trunks, so all are in use until something changes.
+    is_overruled: bool,
     /// That graph without the trunks that are excluded.
     routed: Arc<SwitchGraph>,
 }
@@ -41,14 +45,17 @@ impl Known {
 
     /// The switches, and the trunks that routes may use. The same one, until those change.
     pub fn routed_graph(&mut self) -> Arc<SwitchGraph> {
-        // Which hosts there are matters only to a trunk that is needed.
-        let has_choice = self.kept_out().trunks.iter().any(|trunk| trunk.usage != Usage::Nothing);
-        if !Arc::ptr_eq(&self.switch_graph(), &self.keeper.graph)
-            || has_choice && self.keeper.revision != self.topology.revision()
-        {
+        if self.have_hosts_moved() || !Arc::ptr_eq(&self.switch_graph(), &self.keeper.graph) {
             self.choose_again();
         }
         self.keeper.routed.clone()
+    }
+
+    /// Lets the routes use every trunk, or gives the engines another try without those that are kept out.
+    pub fn set_overruled(&mut self, is_overruled: bool) {
+        if std::mem::replace(&mut self.keeper.is_overruled, is_overruled) != is_overruled {
+            self.choose_again();
+        }
     }
 
     /// The port has been read with this state.
@@ -84,6 +91,17 @@ impl Known {
         KeptOut { is_moving: self.kept_out().is_moving, ..KeptOut::new(&self.topology, self.root, drains, hold_downs) }
     }
 
+    /// Which switches have hosts matters only to a trunk that is needed.
+    fn have_hosts_moved(&mut self) -> bool {
+        let topology = &self.topology;
+        let has_hosts = |port: PortRef| {
+            let switch = Some(port.node).filter(|&id| topology.node(id).is_switch())?;
+            Some(topology.links_of(switch).any(|(_, far)| is_host(topology, far)))
+        };
+        self.keeper.kept_out.trunks.iter().any(|trunk| trunk.usage != Usage::Nothing)
+            && !self.keeper.hosts.refresh(topology, (), has_hosts).is_empty()
+    }
+
     fn choose_again(&mut self) {
         let (topology, mut drains) = (&self.topology, self.kept_out().drains.clone());
         let is_here = |end: NamedPort| find_port(topology, end.at).is_some();
@@ -96,7 +114,13 @@ impl Known {
     }
 
     pub(super) fn keep_out(&mut self, drains: Drains) {
-        let (graph, chosen) = (self.switch_graph(), self.choose(drains));
+        let (graph, mut chosen) = (self.switch_graph(), self.choose(drains));
+        let KeptOut { drains, hold_downs, .. } = &*self.keeper.kept_out;
+        self.keeper.is_overruled &=
+            Arc::ptr_eq(&graph, &self.keeper.graph) && (drains, hold_downs) == (&chosen.drains, &chosen.hold_downs);
+        if self.keeper.is_overruled {
+            chosen.trunks.iter_mut().for_each(|trunk| trunk.usage = Usage::Hosts);
+        }
         self.report_needs(&chosen);
         let routed = if chosen.trunks.is_empty() { graph.clone() } else { Arc::new(chosen.graph(&self.topology)) };
         let keeper = &mut self.keeper;
@@ -105,7 +129,9 @@ impl Known {
             keeper.routed = routed;
         }
         self.needs_writes |= Arc::ptr_eq(&graph, &keeper.graph) && chosen.trunks != keeper.kept_out.trunks;
-        (keeper.kept_out, keeper.graph, keeper.revision) = (Arc::new(chosen), graph, self.topology.revision());
+        (keeper.kept_out, keeper.graph) = (Arc::new(chosen), graph);
+        // The choice is for the hosts as they are now.
+        self.have_hosts_moved();
     }
 
     fn report_needs(&self, chosen: &KeptOut) {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use weft_fabric::Topology;
+use weft_fabric::{PortRef, Topology};
 use weft_mad::{Moment, NodeInfo, NodeType, PortNum};
 use weft_sm::Snapshot;
 use weft_sm::kept_out::{Drain, HoldDown, KeptTrunk, SwitchPort, Usage, find_port};
@@ -94,7 +94,9 @@ pub fn entries(caller: &Caller<'_>) -> Result<Vec<(KeptOutEntry, Vec<SwitchPort>
     let of_drain = |drain: &Drain| {
         let trunks = Vec::from_iter(kept_out.trunks.iter().filter(|trunk| drain.covers(trunk)));
         let switch = topology.find(drain.port.at.switch).filter(|_| drain.is_of_switch()).map(|id| names.node(id));
-        let is_present = switch.is_some() && find_port(&subnet.topology, drain.port.at).is_some();
+        // A cable between two ports of one switch is no trunk, and no route takes it.
+        let is_loop = |port: PortRef| subnet.topology.peer(port).is_some_and(|far| far.node == port.node);
+        let is_present = find_port(&subnet.topology, drain.port.at).is_some_and(|it| switch.is_some() || is_loop(it));
         let mut ports = Vec::from_iter(drain.ends().map(|end| end.at));
         for end in trunks.iter().flat_map(|trunk| trunk.ends) {
             ports.extend((!ports.contains(&end)).then_some(end));

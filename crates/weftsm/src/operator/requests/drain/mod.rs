@@ -8,7 +8,7 @@ use crossbeam::channel;
 use serde::{Deserialize, Serialize};
 use weft_fabric::PortRef;
 use weft_mad::PortNum;
-use weft_sm::kept_out::{self, Action, DrainOrder, Stage, SwitchPort, switch_port};
+use weft_sm::kept_out::{self, Action, DrainOrder, Stage, SwitchPort, find_port, switch_port};
 
 use crate::operator::naming::{Named, Names, natural_key};
 use crate::operator::socket::{Caller, Refusal, RefusalKind, Request};
@@ -82,6 +82,12 @@ fn carry_out(caller: &Caller<'_>, action: Action, name: &str) -> Result<DrainOut
     let is_last_resort = |entry: &&KeptOutEntry| entry.cause == Cause::Flapping && entry.condition == Condition::Needed;
     let resorts = all.iter().map(|(entry, _)| entry).filter(is_last_resort);
     let mut warnings = Vec::from_iter(resorts.map(|entry| format!("hosts depend on {entry}, which is flapping")));
+    let verdict = observer.observe().and_then(|seen| seen.overview.routing).unwrap_or_default();
+    warnings.extend(verdict.failures.into_iter().chain(verdict.credit_loop));
+    let is_empty = |port: PortRef| port.number != PortNum::MANAGEMENT && topology.peer(port).is_none();
+    if action == Action::Drain && find_port(&topology, port).is_some_and(is_empty) {
+        warnings.push(format!("{label} has no link; any trunk that comes up there will be drained"));
+    }
     let unwritten = observer.unwritten_drains();
     warnings.extend(unwritten.map(|path| format!("{} is not written yet, so a restart may undo this", path.display())));
     let kept_out = all.into_iter().filter(|(_, ports)| ports.contains(&port)).map(|(entry, _)| entry).collect();
@@ -102,7 +108,13 @@ fn target(names: &Names<'_>, name: &str) -> Result<(SwitchPort, String), Refusal
 }
 
 fn explain(names: &Names<'_>, label: &str, refusal: kept_out::Refusal) -> String {
-    let kept_out::Refusal::CutsOff(hosts) = refusal else { return format!("{label} is not on the fabric") };
+    let hosts = match refusal {
+        kept_out::Refusal::CutsOff(hosts) => hosts,
+        kept_out::Refusal::Absent => return format!("{label} is not on the fabric"),
+        kept_out::Refusal::Unroutable => {
+            return format!("no engine that is configured can route without {label}; the log says why");
+        }
+    };
     let name = |host: kept_out::NamedPort| {
         let node = names.topology.find(host.at.switch).map_or(host.name.to_string(), |id| names.name(id));
         format!("{node}:{}", host.at.port)
