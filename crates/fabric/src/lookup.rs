@@ -30,8 +30,11 @@ pub fn distance(typed: &str, name: &str) -> u64 {
     if name.contains(&typed) { 0 } else { edits[0].min(edits[1]) }
 }
 
+/// Of `node7 mlx5_0`, or of a managed switch's `MF0;leaf3:MQM8700/U1`.
 fn host_name(label: &str) -> &str {
-    label.split(' ').next().unwrap_or_default()
+    let of_switch =
+        label.split_once(';').filter(|(maker, _)| maker.get(..2).is_some_and(|it| it.eq_ignore_ascii_case("MF")));
+    of_switch.map_or(label.split(' ').next(), |(_, rest)| rest.split(':').next()).unwrap_or_default()
 }
 
 fn without_domain(host: &str) -> &str {

@@ -186,3 +186,14 @@ fn a_link_that_never_becomes_active_is_found() {
     assert!(matches!(&findings[..], [only] if only.contains("\"H3\"") && only.contains("S1:2")), "{findings:#?}");
     assert_eq!((status, &daemon.json(&["links", "S1:2"])["links"][0]["state"]), (2, &"Init".into()));
 }
+
+#[test]
+fn a_second_port_that_cannot_be_read_is_not_taken_for_sound() {
+    let bench = two_subnets();
+    let daemon = bench.start("H0", &["-s", "0"]).unwrap();
+    daemon.wait_for_line("SUBNET UP", 1);
+    let bonded = bench.node("bonded");
+    bench.fabric.with(|fabric| fabric.set_behaviour(bonded, Behaviour::Silent));
+    let finding = "silent_node: the other ports of bonded were not read, since some of these adapters do not answer";
+    assert_eq!(daemon.check(&[]), (1, vec![finding.into()]));
+}

@@ -128,3 +128,54 @@ fn check_reports_what_flaps_and_not_what_is_drained_and_taken_away() {
     bench.flap(&daemon, "S3", 5);
     daemon.wait_for("the trunk that flaps", || is_only("flapping_link: S3:5 <-> S8:4 is held down for flapping"));
 }
+
+#[test]
+fn an_engine_that_cannot_do_without_a_trunk_keeps_it_and_the_subnet_stays_up() {
+    let bench = Bench::new(shapes::fat_tree2(4));
+    let conf = bench.file("conf", &format!("dump_files_dir {}\nlog_flags 0x43\n", bench.folder.path().display()));
+    let dump = bench.folder.path().join("opensm-lfts.dump");
+    let first = bench.start("H0", &["-F", &conf]).unwrap();
+    first.wait_for("the dump", || dump.exists());
+    drop(first);
+    let tables = bench.file("tables", &std::fs::read_to_string(dump).unwrap());
+    let configure = |engines: &str| bench.file("conf", &format!("routing_engine {engines}\nlfts_file {tables}\n"));
+
+    let daemon = bench.start("H0", &["-F", &configure("file,no_fallback")]).unwrap();
+    daemon.wait_for_line("SUBNET UP", 1);
+    assert!(daemon.refusal(&["drain", "S1:3"]).contains("no engine that is configured can route without S1:3"));
+    daemon.weft(&["sweep"]).success();
+    assert!(conditions(&daemon).is_empty() && bench.routes_by("S1", 3));
+    assert_eq!(daemon.json(&["status"])["degraded"], json!([]));
+
+    bench.flap(&daemon, "S1", 3);
+    daemon.weft(&["sweep"]).success();
+    assert!(conditions(&daemon) == ["needed"] && bench.routes_by("S1", 3));
+
+    configure("file");
+    daemon.weft(&["reload"]).success();
+    daemon.weft(&["sweep"]).success();
+    assert!(conditions(&daemon) == ["idle"] && !bench.routes_by("S1", 3));
+    assert!(daemon.weft(&["drain", "S1:3"]).stderr.starts_with("weft: warning: The tables of file are not written"));
+}
+
+#[test]
+fn a_handover_does_not_drop_a_drain_unasked() {
+    let (_bench, [master, _standby]) = super::orders::led_by([("H0", "9"), ("H5", "1")]);
+    master.weft(&["drain", "S4"]).success();
+    assert!(master.refusal(&["handover"]).contains("lists 1 drain, "));
+    assert_eq!(master.json(&["handover", "--despite-drains"])["master"]["port"]["node"], "H5");
+}
+
+#[test]
+fn a_switch_that_has_gone_and_an_empty_port_are_told_from_typing_mistakes() {
+    let (bench, daemon) = Bench::managed(shapes::fat_tree2(4), &[]);
+    let spine = bench.node("S5");
+    bench.fabric.with(|fabric| fabric.power_off(spine));
+    daemon.wait_for("the missing switch", || daemon.check(&[]).0 == 2);
+    for command in ["links", "nodes", "drain", "partitions"] {
+        let refusal = daemon.refusal(&[command, "s5"]);
+        assert!(refusal.starts_with("weft: S5 is missing since ") && refusal.contains("was cabled to S"), "{refusal}");
+    }
+    assert_eq!(daemon.weft(&["path", "H1", "S1:4"]).stdout, "No path: S1:4 is down\n");
+    assert!(daemon.weft(&["drain", "S1:4"]).stderr.starts_with("weft: warning: S1:4 has no link"));
+}

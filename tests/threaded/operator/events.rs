@@ -109,7 +109,7 @@ fn the_journal_outlives_the_port_and_tells_of_roles_and_reloads() {
 
     drop(standby);
     let ended = follower.finish();
-    assert!(ended.status.code() == Some(1) && ended.stderr.contains("the daemon is stopping"), "{ended:?}");
+    assert!(ended.status.code() == Some(1) && ended.stderr.contains("the daemon has stopped"), "{ended:?}");
 }
 
 #[test]

@@ -41,5 +41,5 @@ fn a_standby_names_the_master_that_knows() {
     let standby = bench.start("H1", &[]).unwrap();
     standby.wait_for_line("Entering STANDBY state", 1);
     let guid = bench.port_guid("H0", 1);
-    assert!(standby.refusal(&["nodes"]).contains(&format!("it is on the port with GUID {guid}")));
+    assert!(standby.refusal(&["nodes"]).contains(&format!("it is on H0:1 (GUID {guid})")));
 }

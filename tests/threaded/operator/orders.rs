@@ -14,7 +14,7 @@ fn assert_asked(daemon: &Running, change: &str) {
 }
 
 /// The first is master, and knows the others as standbys.
-fn led_by<const N: usize>(managers: [(&str, &str); N]) -> (Bench, [Running; N]) {
+pub fn led_by<const N: usize>(managers: [(&str, &str); N]) -> (Bench, [Running; N]) {
     let bench = Bench::in_real_time();
     let daemons = managers.map(|(host, priority)| {
         let daemon = bench.start(host, &["-p", priority]).unwrap();
@@ -111,4 +111,14 @@ fn a_handover_is_refused_with_its_reason() {
         assert!(refusal.contains(reason), "{refusal}");
     }
     assert_eq!(master.json(&["status"])["role"], "master");
+}
+
+#[test]
+fn a_master_that_cannot_route_can_hand_over_to_a_named_standby() {
+    let bench = Bench::in_real_time();
+    let master = bench.start("H0", &["-p", "9", "-R", "file,no_fallback"]).unwrap();
+    master.wait_for_line("ERR 8106", 1);
+    let _standby = bench.start("H1", &[]).unwrap();
+    master.status_when("the standby", |status| status["other_managers"][0]["role"] == "standby");
+    assert_eq!(master.json(&["handover", "h1"])["master"]["port"]["node"], "H1");
 }

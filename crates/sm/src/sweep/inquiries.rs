@@ -1,5 +1,6 @@
 //! Answers the operator's inquiries. Nothing here writes to the fabric, or blames a node.
 
+use std::collections::BTreeSet;
 use std::time::Duration;
 
 use weft_fabric::PortRef;
@@ -9,16 +10,19 @@ use super::apply::{Plan, forecast};
 use super::known::Known;
 use super::wire::{Query, Wire};
 use crate::Host;
-use crate::inquiry::{Inquiry, SparePort};
+use crate::inquiry::{Inquiry, SparePort, SpareReading};
 
 /// Any user may ask, so a reading serves for this long.
 const READING_LIFETIME: Duration = Duration::from_secs(5);
+/// One that met silence has held the sweep up until its SMPs timed out.
+const SLOW_READING_LIFETIME: Duration = Duration::from_secs(30);
 /// Of one adapter. None is sold with more, and a host may claim 254.
 const MAX_SPARE_PORTS: usize = 7;
 
 #[derive(Debug, Default)]
 pub struct Inquiries {
-    spare_ports: Option<(Moment, Vec<SparePort>)>,
+    /// With the end of its lifetime.
+    spare_ports: Option<(Moment, SpareReading)>,
 }
 
 impl Inquiries {
@@ -31,20 +35,24 @@ impl Inquiries {
         }
     }
 
-    async fn spare_ports(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known) -> Vec<SparePort> {
-        if let Some((_, ports)) = self.spare_ports.as_ref().filter(|(read, _)| wire.now() - *read < READING_LIFETIME) {
-            return ports.clone();
+    async fn spare_ports(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known) -> SpareReading {
+        if let Some((_, reading)) = self.spare_ports.as_ref().filter(|(end, _)| wire.now() < *end) {
+            return reading.clone();
         }
         let (wanted, mut ports) = (uncabled_ports(known), Vec::new());
+        let mut unread = BTreeSet::from_iter(wanted.iter().map(|&(_, spare)| spare));
         let read = |_: &Known, (way_in, spare): (PortRef, PortRef)| {
             Query::<PortInfo>::get(way_in, PortInfoModifier { port: spare.number, extended_speeds: false }.bits())
         };
-        wire.sample(known, &wanted, read, |known, (_, PortRef { node, number }), answer| {
+        wire.sample(known, &wanted, read, |known, (_, spare @ PortRef { node, number }), answer| {
             let node_guid = known.topology.node(node).guid();
             ports.extend(answer.map(|info| SparePort { node_guid, number, info }));
+            unread.remove(&spare);
         })
         .await;
-        self.spare_ports.insert((wire.now(), ports)).1.clone()
+        let lifetime = if unread.is_empty() { READING_LIFETIME } else { SLOW_READING_LIFETIME };
+        let unread = unread.iter().map(|spare| known.topology.node(spare.node).guid()).collect();
+        self.spare_ports.insert((wire.now() + lifetime, SpareReading { ports, unread })).1.clone()
     }
 }
 

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use weft_mad::{Guid, LinkRate};
 
 use super::difference::{End, Link};
@@ -16,6 +17,13 @@ const MOST_LOST: usize = 100_000;
 pub struct LostCable {
     pub link: Link,
     pub since: Timestamp,
+}
+
+impl LostCable {
+    /// As `since 2026-03-07 09:12:40`.
+    pub fn since_text(&self) -> String {
+        format!("since {}", self.since.to_zoned(TimeZone::system()).strftime("%F %T"))
+    }
 }
 
 /// A port, by what outlasts its node's place in a topology.

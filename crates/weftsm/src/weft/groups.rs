@@ -8,7 +8,7 @@ use crate::operator::requests::groups::{GroupList, Groups};
 /// List the multicast groups
 #[derive(clap::Args)]
 pub struct Arguments {
-    /// Only the group with this MGID, or the groups that this node or port is in
+    /// Only the group with this MGID or MLID, or the groups that this node or port is in
     name: Option<String>,
     /// List each member
     #[arg(short, long)]

@@ -13,12 +13,15 @@ use crate::operator::requests::handover::{HandedOver, Handover};
 pub struct Arguments {
     /// The standby's host name, description, GUID, GID or LID. Without it, the best standby
     manager: Option<String>,
+    /// Hand over although something is drained, which the standby may not know
+    #[arg(long)]
+    despite_drains: bool,
     #[command(flatten)]
     asking: Asking,
 }
 
-pub fn run(Arguments { manager, asking }: Arguments) -> Result<(), Failure> {
-    asking.show(&asking.ask(&Handover { manager })?, |HandedOver { master }| {
+pub fn run(Arguments { manager, despite_drains, asking }: Arguments) -> Result<(), Failure> {
+    asking.show(&asking.ask(&Handover { manager, despite_drains })?, |HandedOver { master }| {
         format!("The master is now on {}. This manager stands aside\n", escape(&master.port.to_string()))
     })
 }

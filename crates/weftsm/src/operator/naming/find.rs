@@ -48,7 +48,8 @@ pub enum NameError {
 
 impl From<NameError> for Refusal {
     fn from(cause: NameError) -> Self {
-        RefusalKind::BadName.because(cause)
+        let unknown_name = if let NameError::Unknown { text, .. } = &cause { Some(text.clone()) } else { None };
+        Self { unknown_name, ..RefusalKind::BadName.because(cause) }
     }
 }
 
@@ -59,22 +60,27 @@ impl Names<'_> {
         if text.len() > LONGEST_NAME {
             return Err(NameError::TooLong);
         }
-        // A description or a GID may end as a port does, so the whole text comes first.
-        let whole = self.find_whole(text);
-        if !whole.is_empty() {
-            return Ok(whole);
+        if let Some(found) = self.find_address(text) {
+            return Ok(vec![found]);
         }
-        let split = text.rsplit_once(':').and_then(|(node, port)| Some((node, PortNum(port.parse().ok()?))));
-        let Some((name, port)) = split else { return Err(self.unknown(text, text)) };
-        let nodes: Vec<NodeId> = self.find_whole(name).into_iter().map(Named::node).collect();
-        let Some(&first) = nodes.first() else { return Err(self.unknown(text, name)) };
-        let with_port = nodes.iter().filter(|&&id| self.topology.node(id).has_port(port));
-        let ports: Vec<Named> = with_port.map(|id| Named::Port(id.port(port))).collect();
-        if ports.is_empty() {
-            let highest = self.topology.node(first).info.port_count();
-            return Err(NameError::NoSuchPort { node: self.name(first), port, highest });
+        let (name, port) = split_port(text).unzip();
+        let nodes = Vec::from_iter(name.into_iter().flat_map(|name| self.find_whole(name)).map(Named::node));
+        let ports =
+            nodes.iter().filter_map(|id| port.filter(|&it| self.topology.node(*id).has_port(it)).map(|it| id.port(it)));
+        let mut found = Vec::from_iter(ports.map(Named::Port));
+        // A description may end as a port does, but must not hide that port.
+        if found.is_empty() {
+            found = self.find_whole(text);
         }
-        Ok(ports)
+        match nodes.first().zip(port) {
+            _ if !found.is_empty() => Ok(found),
+            Some((&id, port)) => Err(NameError::NoSuchPort {
+                node: self.name(id),
+                port,
+                highest: self.topology.node(id).info.port_count(),
+            }),
+            None => Err(self.unknown(text, name.unwrap_or(text))),
+        }
     }
 
     pub fn find_one(&self, text: &str) -> Result<Named, NameError> {
@@ -159,6 +165,15 @@ impl Names<'_> {
     }
 }
 
+/// Whether a node's name could be read as an address, or as a port of another node.
+pub fn is_misleading(name: &str) -> bool {
+    Address::parse(name).is_some() || split_port(name).is_some()
+}
+
+fn split_port(text: &str) -> Option<(&str, PortNum)> {
+    text.rsplit_once(':').and_then(|(node, port)| Some((node, PortNum(port.parse().ok()?))))
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Address {
     /// From the brackets after a shared name.
@@ -212,7 +227,7 @@ mod tests {
     fn every_printed_name_and_address_leads_back_to_its_port() {
         let topology = fabric();
         let names = Names::new(&topology);
-        for port in topology.end_ports().filter(|port| names.name(port.node) != "2") {
+        for port in topology.end_ports() {
             let (guid, lid) = (topology.port(port).guid, topology.port(port).info.lid());
             let gid = Gid::new(SubnetPrefix::LINK_LOCAL, guid);
             let in_sysfs =
@@ -222,7 +237,7 @@ mod tests {
                 assert_eq!(names.find_end_port(text), Ok(port), "{text}");
             }
         }
-        assert_eq!(names.find_one("MF0;core:7").map(|it| names.name(it.node())), Ok("MF0;core:7".into()));
+        assert_eq!(names.find_one("MF0;core:7"), names.find_one("core"));
         assert!(matches!(names.find_one("MF0;core:7:3"), Ok(Named::Port(port)) if port.number == PortNum(3)));
     }
 
@@ -239,11 +254,22 @@ mod tests {
     }
 
     #[test]
+    fn a_description_cannot_hide_a_switchs_port() {
+        let mut builder = Builder::default();
+        let (switch, host) = (builder.switch("MF0;leaf1:MQM8700/U1", 8), builder.adapter("leaf1:8", 1));
+        builder.cable(switch.port(PortNum(1)), host.port(PortNum(1)));
+        let topology = builder.finish();
+        let names = Names::new(&topology);
+        assert_eq!(names.find_one("leaf1:8"), Ok(Named::Port(switch.port(PortNum(8)))));
+        assert_eq!(names.find_one(&names.name(host)), Ok(Named::Node(host)));
+    }
+
+    #[test]
     fn a_wrong_name_gets_the_nearest_and_an_ambiguous_one_the_choices() {
         let topology = fabric();
         let refusal = |text: &str| Names::new(&topology).find_end_port(text).unwrap_err().to_string();
         assert!(refusal("ndoe2:1").contains("called \"ndoe2:1\"; the nearest are node2 HCA-1, "));
-        assert!(refusal("900").contains("the nearest are 8 (2:1), 7 "), "{}", refusal("900"));
+        assert!(refusal("900").contains("the nearest are 8 (2 (0x"), "{}", refusal("900"));
         assert_eq!(refusal("node2"), "\"node2\" may be any of node2 HCA-1:1, node2 HCA-1:2");
         assert_eq!(refusal("Quantum").matches("Quantum (0x").count(), 2);
         assert_eq!(refusal("node2:3"), "node2 HCA-1 has no port 3; its highest is 2");

@@ -87,12 +87,12 @@ impl<'a> Names<'a> {
     }
 
     /// From the node name map, or else the description, as one harmless line. Unmanaged switches all have the same
-    /// description, so a shared one is followed by the GUID.
+    /// description, so a shared one is followed by the GUID, as is one that would be read as something else.
     pub fn name(&self, id: NodeId) -> String {
         let node = self.topology.node(id);
         match node.name().to_string().trim() {
             "" => node.guid().to_string(),
-            name if self.bearers.is_shared(node) => format!("{name} ({})", node.guid()),
+            name if self.bearers.is_shared(node) || find::is_misleading(name) => format!("{name} ({})", node.guid()),
             name => name.into(),
         }
     }

@@ -1,4 +1,4 @@
-//! Puts back what has gone, so that the map can show where it was.
+//! Puts back what has gone, so that the map can show where it was, and its name is not taken for a typing mistake.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -7,6 +7,22 @@ use weft_fabric::Topology;
 use weft_mad::{NodeDescription, NodeInfo, NodeType, PortNum};
 
 use crate::events::{End, LostCable};
+use crate::operator::naming::Names;
+use crate::operator::socket::{Caller, Refusal, RefusalKind};
+
+/// In place of the refusal of an unknown name, if that is the name of a node which has gone.
+pub fn explain_absence(caller: &Caller<'_>, refusal: Refusal) -> Refusal {
+    let explain = |text: &str| {
+        let lost = caller.view().ok()?.events.lost_cables();
+        let whole = restore(&caller.subnet().ok()?.topology, &lost);
+        let guid = whole.node(Names::new(&whole).find(text).ok()?.first()?.node()).guid();
+        let ways = lost.iter().flat_map(|cable| [(cable, 0, 1), (cable, 1, 0)]);
+        let ways = ways.map(|(cable, near, far)| (cable, &cable.link.ends[near].name, &cable.link.ends[far].name));
+        let (cable, near, far) = ways.filter(|(_, near, _)| near.node_guid.0 == guid).max_by_key(|it| it.0.since)?;
+        Some(format!("{} is missing {}; it was cabled to {far}", near.node, cable.since_text()))
+    };
+    refusal.unknown_name.as_deref().and_then(explain).map_or(refusal, |cause| RefusalKind::BadName.because(cause))
+}
 
 pub fn restore(topology: &Topology, lost: &[Arc<LostCable>]) -> Topology {
     let mut ends = Vec::from_iter(lost.iter().flat_map(|cable| &cable.link.ends));

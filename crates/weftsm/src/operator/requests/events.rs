@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::daemon::Unanswered;
 use crate::events::Event;
-use crate::operator::socket::{Caller, Refusal, Request};
+use crate::operator::socket::{Caller, Refusal, RefusalKind, Request};
 
 #[derive(Serialize, Deserialize)]
 pub struct ListEvents {
@@ -38,7 +38,7 @@ impl Request for ListEvents {
                 caller.send_part(&*event)?;
                 sequence = event.sequence;
             }
-            _ = caller.wait(&bell.ok_or(Unanswered)?);
+            _ = caller.wait(&bell.ok_or_else(|| RefusalKind::Unavailable.because("the daemon has stopped"))?);
         }
         Err(Unanswered.into())
     }

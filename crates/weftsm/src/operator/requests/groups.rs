@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use weft_fabric::PortRef;
-use weft_mad::{Gid, Guid};
+use weft_mad::{Gid, Guid, Lid};
 use weft_sa::GroupListing;
 
 use crate::operator::naming::{Address, Names, PortName, natural_key};
@@ -12,7 +12,7 @@ use crate::operator::socket::{Caller, Refusal, RefusalKind, Request};
 
 #[derive(Serialize, Deserialize)]
 pub struct Groups {
-    /// An MGID, or a member.
+    /// An MGID, an MLID, or a member.
     pub name: Option<String>,
 }
 
@@ -57,6 +57,9 @@ impl Request for Groups {
         let ports: BTreeMap<Guid, PortRef> = topology.end_ports().map(|at| (topology.port(at).guid, at)).collect();
         match self.name.as_deref().map(|text| (text, Address::parse(text))) {
             Some((_, Some(Address::Gid(mgid)))) if mgid.is_multicast() => groups = vec![find(groups, mgid)?],
+            Some((_, Some(Address::Lid(mlid)))) if mlid >= Lid::MIN_MULTICAST => {
+                groups.retain(|group| group.record.mlid() == mlid);
+            }
             Some((text, _)) => {
                 let named = names.find(text)?;
                 let is_named = |guid| ports.get(guid).is_some_and(|&port| named.iter().any(|it| it.covers(port)));

@@ -2,15 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 use tracing::info;
-use weft_mad::{Guid, SmState};
-use weft_sm::Overview;
+use weft_fabric::Topology;
+use weft_mad::{Guid, NodeInfo, NodeType, PortNum, SmState};
 use weft_sm::election::{Obstacle, Unfitness};
+use weft_sm::{ManagerPort, Overview};
 
 use super::status::ManagerEntry;
 use super::watching::{Watching, unreachable_manager};
 use crate::operator::figures::name_of;
 use crate::operator::naming::{Named, Names};
 use crate::operator::socket::{Caller, Refusal, RefusalKind, Request};
+use crate::wording::{counted, listed};
 
 /// Every host of a cluster may run a manager by mistake.
 const MANAGERS_LISTED: usize = 10;
@@ -18,6 +20,8 @@ const MANAGERS_LISTED: usize = 10;
 #[derive(Serialize, Deserialize)]
 pub struct Handover {
     pub manager: Option<String>,
+    #[serde(default)]
+    pub despite_drains: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -38,9 +42,15 @@ impl Request for Handover {
         // A master that cannot route has no snapshot, and is one that the operator wants to be rid of.
         let subnet = watching.observer.snapshot();
         let names = subnet.as_ref().map(|subnet| Names::new(&subnet.topology));
-        let named =
-            self.manager.map(|text| find_manager(&text, &Names::new(&caller.subnet()?.topology), &watching.first));
-        let named = named.transpose()?;
+        let drains = subnet.as_ref().map_or(0, |subnet| subnet.kept_out.drains.len());
+        if drains > 0 && !self.despite_drains {
+            return Err(RefusalKind::Refused.because(format_args!(
+                "`weft drain` lists {}, which the next master honours only if it is a weftsm with the same state \
+                 folder; give --despite-drains to hand over all the same",
+                counted(drains, "drain")
+            )));
+        }
+        let named = self.manager.map(|text| find_manager(&text, names.as_ref(), &watching.first)).transpose()?;
         let name = |guid: Guid| {
             let other = watching.first.others.iter().find(|other| other.port.guid == guid);
             other.map_or(guid.to_string(), |other| name_of(&other.port, names.as_ref()).to_string())
@@ -65,15 +75,16 @@ impl Request for Handover {
 }
 
 /// A host may have several ports, of which only those with a manager count.
-fn find_manager(text: &str, names: &Names<'_>, seen: &Overview) -> Result<Guid, Refusal> {
-    let topology = names.topology;
-    let ports = names.find(text)?.into_iter().flat_map(|named| match named {
-        Named::Node(node) => topology.end_ports_of(node).collect(),
-        Named::Port(port) => vec![topology.end_port_of(port)],
+fn find_manager(text: &str, names: Option<&Names<'_>>, seen: &Overview) -> Result<Guid, Refusal> {
+    let managers = only_managers(seen);
+    let named_in = names.map_or(&managers, |names| names.topology);
+    let ports = Names::new(named_in).find(text)?.into_iter().flat_map(|named| match named {
+        Named::Node(node) => named_in.end_ports_of(node).collect(),
+        Named::Port(port) => vec![named_in.end_port_of(port)],
     });
-    let guids: Vec<Guid> = ports.map(|port| topology.port(port).guid).collect();
+    let guids: Vec<Guid> = ports.map(|port| named_in.port(port).guid).collect();
     let (found, rest): (Vec<_>, Vec<_>) = seen.others.iter().map(|it| it.port).partition(|it| guids.contains(&it.guid));
-    let list = |ports: &[_]| listed(ports.iter().map(|port| name_of(port, Some(names)).to_string()), ", ");
+    let list = |ports: &[_]| listed(&Vec::from_iter(ports.iter().map(|it| name_of(it, names))), MANAGERS_LISTED);
     let cause = match found[..] {
         [only] => return Ok(only.guid),
         [] if rest.is_empty() => format!("no other manager runs on {text:?}, or anywhere in the subnet"),
@@ -81,6 +92,21 @@ fn find_manager(text: &str, names: &Names<'_>, seen: &Overview) -> Result<Guid, 
         _ => format!("{text:?} may be any of {}", list(&found)),
     };
     Err(RefusalKind::BadName.because(cause))
+}
+
+/// Something to find names in, for a master that has no snapshot. Each manager's port stands as a node of its own.
+fn only_managers(seen: &Overview) -> Topology {
+    let mut topology = Topology::default();
+    for ManagerPort { guid, lid, node_name, .. } in seen.others.iter().map(|other| other.port) {
+        let mut info = NodeInfo::default();
+        if let Some(id) = topology.add_node(*info.set_node_type(NodeType::Switch).set_node_guid(guid)) {
+            topology.node_mut(id).description = node_name;
+            let port = topology.port_mut(id.port(PortNum::MANAGEMENT));
+            port.guid = guid;
+            port.info.set_lid(lid);
+        }
+    }
+    topology
 }
 
 fn explain(obstacle: Obstacle, name: impl Fn(Guid) -> String) -> String {
@@ -104,12 +130,8 @@ fn explain(obstacle: Obstacle, name: impl Fn(Guid) -> String) -> String {
         Obstacle::SecondMaster => "a second master has yet to step down".into(),
         Obstacle::Unknown(guid) => format!("the manager on {} has gone", name(guid)),
         Obstacle::Unfit(all) if all.is_empty() => "no other manager is known".into(),
-        Obstacle::Unfit(all) => format!("no standby is fit: {}", listed(all.into_iter().map(describe), "; ")),
+        Obstacle::Unfit(all) => {
+            format!("no standby is fit: {}", listed(&Vec::from_iter(all.into_iter().map(describe)), MANAGERS_LISTED))
+        }
     }
-}
-
-fn listed(mut items: impl ExactSizeIterator<Item = String>, separator: &str) -> String {
-    let mut shown: Vec<String> = items.by_ref().take(MANAGERS_LISTED).collect();
-    shown.extend((items.len() > 0).then(|| format!("and {} more", items.len())));
-    shown.join(separator)
 }

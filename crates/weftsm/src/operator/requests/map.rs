@@ -1,7 +1,5 @@
 //! `map`: all that the page draws.
 
-mod missing;
-
 use std::collections::BTreeMap;
 
 use jiff::Timestamp;
@@ -10,6 +8,7 @@ use weft_fabric::{ForwardingTables, NodeId, PortRef, SwitchGraph, Topology};
 use weft_mad::{Guid, Lid, LidRange, Lmc};
 use weft_routing::{Destination, quality};
 
+use super::absent;
 use super::check::{self, Finding};
 use super::nodes::NodeKind;
 use crate::operator::naming::{GuidText, Names, PortName};
@@ -87,7 +86,7 @@ impl Request for Map {
         let destinations = subnet.destinations(&SwitchGraph::new(topology));
         let subject = Subject {
             topology,
-            whole: &missing::restore(topology, &caller.view()?.events.lost_cables()),
+            whole: &absent::restore(topology, &caller.view()?.events.lost_cables()),
             routes: Some((&subnet.tables, &destinations)),
             managers: subnet.managers.iter().map(|manager| manager.guid()).collect(),
         };

@@ -1,5 +1,6 @@
 //! The daemon's side of `weft`'s commands. Each has a file, with its request and its answer.
 
+mod absent;
 pub mod check;
 pub mod counters;
 pub mod drain;
@@ -22,6 +23,7 @@ pub mod topology;
 mod watching;
 
 use super::socket::Handler;
+pub(super) use absent::explain_absence;
 
 pub(super) const HANDLERS: &[Handler] = &[
     // In the order of the alphabet.

@@ -8,7 +8,7 @@ use weft_mad::{Guid, PKey};
 use weft_sm::Snapshot;
 
 use crate::operator::naming::{GuidText, Names, PortName};
-use crate::operator::socket::{Caller, Refusal, RefusalKind, Request};
+use crate::operator::socket::{Caller, Refusal, Request};
 use crate::wording::listed;
 
 const MOST_LISTED: usize = 10;
@@ -67,8 +67,8 @@ impl Request for Partitions {
             Some(text) => {
                 let named = names.find(text).map_err(|cause| {
                     let known = Vec::from_iter(partitions.keys().map(|&pkey| label(&subnet, pkey)));
-                    RefusalKind::BadName
-                        .because(format_args!("{cause}. The partitions are {}", listed(&known, MOST_LISTED)))
+                    let message = format!("{cause}. The partitions are {}", listed(&known, MOST_LISTED));
+                    Refusal { message, ..cause.into() }
                 })?;
                 partitions.retain(|_, Members { full, limited, absent }| {
                     absent.clear();

@@ -10,14 +10,16 @@ use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::process::Uid;
 use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
-use weft_mad::{SmInfo, SmState};
+use weft_mad::SmState;
 use weft_sa::Administrator;
-use weft_sm::Snapshot;
 use weft_sm::inquiry::{Inquiry, Recipient};
+use weft_sm::{OtherManager, Snapshot};
 
 use super::protocol::{self, Refusal, RefusalKind, Reply, Request};
 use crate::daemon::{Asker, Handle, Unanswered, View};
 use crate::operator::acceptor::{Seat, Seats};
+use crate::operator::figures::name_of;
+use crate::operator::requests::explain_absence;
 
 /// How often a thread that waits for the daemon looks whether its client is still there.
 const CLIENT_POLL_INTERVAL: Duration = Duration::from_millis(200);
@@ -56,7 +58,7 @@ impl Handler {
             run: |line, caller| {
                 let request: R = protocol::parse(line)?;
                 caller.standing.permit(&request)?;
-                encode(&request.answer(caller)?)
+                encode(&request.answer(caller).map_err(|refusal| explain_absence(caller, refusal))?)
             },
         }
     }
@@ -148,10 +150,12 @@ fn explain_ignorance(view: &View) -> String {
     let Some(seen) = view.observer.observe() else {
         return format!("the port with GUID {} is away, or the manager is stuck", view.port_guid);
     };
-    let master = seen.peers.iter().find(|peer| peer.state() == SmState::Master).map(SmInfo::guid);
+    let master = seen.overview.others.iter().find(|other| Some(other.port.guid) == seen.overview.master);
     match (seen.own.state(), master) {
         (SmState::Master, _) => "this master has not routed the subnet yet".into(),
-        (_, Some(master)) => format!("only the master knows that, and it is on the port with GUID {master}"),
+        (_, Some(OtherManager { port, .. })) => {
+            format!("only the master knows that, and it is on {} (GUID {})", name_of(port, None), port.guid)
+        }
         (_, None) => "only a master knows that, and this manager is not one; `weft status` says why".into(),
     }
 }

@@ -56,6 +56,9 @@ pub struct Reply {
 pub struct Refusal {
     pub kind: RefusalKind,
     pub message: String,
+    /// What fits nothing in the subnet, if that is the cause.
+    #[serde(skip)]
+    pub unknown_name: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -79,7 +82,7 @@ pub enum RefusalKind {
 
 impl RefusalKind {
     pub fn because(self, cause: impl ToString) -> Refusal {
-        Refusal { kind: self, message: cause.to_string() }
+        Refusal { kind: self, message: cause.to_string(), unknown_name: None }
     }
 }
 

@@ -50,6 +50,7 @@ impl Asking {
         match (ended, malformed) {
             (_, Some(cause)) => Err(Failure::new(format!("the daemon's answer is not understood: {cause}"))),
             (Ok(_) | Err(ClientError::Abandoned), None) => Ok(()),
+            (Err(ClientError::Closed), None) => Err(Failure::new("the daemon has stopped")),
             (Err(cause), None) => Err(failure(cause)),
         }
     }

@@ -12,6 +12,7 @@ use super::asking::Asking;
 use super::table::Table;
 use crate::operator::requests::check::{Check, Examined, Finding, FindingKind, Severity};
 use crate::site::read_topology;
+use crate::wording::counted;
 
 pub const UNKNOWN: u8 = Verdict::Unknown as u8;
 
@@ -69,9 +70,8 @@ fn examine(Arguments { expect, ignore, asking }: &Arguments) -> Result<Report, F
     let critical = findings.iter().filter(|finding| finding.severity == Severity::Critical).count();
     let (status, counts) = match (critical, findings.len() - critical) {
         (0, 0) => (Verdict::Ok, "no fault".into()),
-        (0, 1) => (Verdict::Warning, "1 warning".into()),
-        (0, warnings) => (Verdict::Warning, format!("{warnings} warnings")),
-        _ => (Verdict::Critical, format!("{critical} critical of {} findings", findings.len())),
+        (0, warnings) => (Verdict::Warning, counted(warnings, "warning")),
+        _ => (Verdict::Critical, format!("{critical} critical of {}", counted(findings.len(), "finding"))),
     };
     Ok(Report { status, summary: format!("{counts} among {nodes} nodes and {links} links"), findings })
 }

@@ -3,7 +3,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use jiff::tz::TimeZone;
 use weft_fabric::{PortRef, Topology};
 use weft_mad::{Guid, PortNum};
 use weft_sm::Snapshot;
@@ -33,7 +32,7 @@ pub fn find(subnet: &Snapshot, lost: &[Arc<LostCable>]) -> Vec<Finding> {
     let mut findings = Vec::from_iter(parts.filter_map(|cables| of_switches(topology, &cables)));
     let others = lost.into_iter().filter(|cable| missing_switches(topology, cable).next().is_none());
     findings.extend(others.map(|cable| {
-        let ([one, other], since) = (cable.link.ends.clone().map(|end| end.name), since(cable));
+        let ([one, other], since) = (cable.link.ends.clone().map(|end| end.name), cable.since_text());
         let (kind, message) = match topology.find(one.node_guid.0) {
             None => (FindingKind::MissingNode, format!("{} is missing {since}, with its cable to {other}", one.node)),
             Some(_) => (FindingKind::MissingCable, format!("{one} <-> {other} is missing {since}")),
@@ -68,7 +67,7 @@ fn of_switches(topology: &Topology, cables: &[&LostCable]) -> Option<Finding> {
     let (switches, hosts) = (gone(true), gone(false).len());
     let message = format!(
         "{}, with {} and {} such as {}",
-        statement("switch", &switches, switches.len(), &format!("missing {}", since(last))),
+        statement("switch", &switches, switches.len(), &format!("missing {}", last.since_text())),
         counted(hosts, "host"),
         counted(outer.len(), "outer cable"),
         outer[0].link.cable(None),
@@ -96,8 +95,4 @@ fn missing_switches(topology: &Topology, cable: &LostCable) -> impl Iterator<Ite
 fn port(topology: &Topology, End { name, .. }: &End) -> Option<PortRef> {
     let (id, number) = (topology.find(name.node_guid.0)?, PortNum(name.port));
     topology.node(id).has_port(number).then(|| id.port(number))
-}
-
-fn since(cable: &LostCable) -> String {
-    format!("since {}", cable.since.to_zoned(TimeZone::system()).strftime("%F %T"))
 }

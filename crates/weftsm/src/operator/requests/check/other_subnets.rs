@@ -8,11 +8,14 @@ use std::fmt;
 use weft_fabric::PortRef;
 use weft_mad::{Gid, Lid, PortState, SubnetPrefix};
 use weft_sm::Snapshot;
-use weft_sm::inquiry::{Inquiry, SparePort};
+use weft_sm::inquiry::{Inquiry, SparePort, SpareReading};
 
 use super::{Finding, FindingKind};
 use crate::operator::naming::{Address, Names};
 use crate::operator::socket::{Caller, Refusal};
+use crate::wording::first_of;
+
+const ADAPTERS_LISTED: usize = 4;
 
 /// Where an adapter's port leads that is not cabled to this subnet. It prints as a predicate.
 #[derive(Clone, Copy)]
@@ -63,7 +66,15 @@ impl fmt::Display for SpareLink {
 
 pub fn find(caller: &Caller<'_>, subnet: &Snapshot, names: &Names<'_>) -> Result<Vec<Finding>, Refusal> {
     let (topology, mut findings, mut read) = (&subnet.topology, Vec::new(), BTreeSet::new());
-    for spare in caller.inquire(Inquiry::SparePorts)? {
+    let SpareReading { ports, unread } = caller.inquire(Inquiry::SparePorts)?;
+    let mut unread = Vec::from_iter(unread.into_iter().filter_map(|guid| topology.find(guid)));
+    if !unread.is_empty() {
+        names.sort(&mut unread);
+        let list = first_of(unread.iter().map(|&id| names.name(id)), unread.len(), ADAPTERS_LISTED);
+        let message = format!("the other ports of {list} were not read, since some of these adapters do not answer");
+        findings.push(FindingKind::SilentNode.warning(message, []));
+    }
+    for spare in ports {
         let node = topology.find(spare.node_guid).filter(|&id| topology.node(id).has_port(spare.number));
         let Some(port) = node.map(|id| id.port(spare.number)).filter(|&it| topology.peer(it).is_none()) else {
             continue;

@@ -9,7 +9,7 @@ use weft_sm::Snapshot;
 use weft_sm::inquiry::Inquiry;
 
 use super::{Obstacle, ObstacleKind};
-use crate::operator::naming::{Address, NameError, Names};
+use crate::operator::naming::{Address, NameError, Named, Names};
 use crate::operator::requests::check::SpareLink;
 use crate::operator::socket::{Caller, Refusal};
 
@@ -29,6 +29,12 @@ pub struct Locator<'a> {
 
 impl Locator<'_> {
     pub fn find(&self, text: &str) -> Result<End, Refusal> {
+        if let Ok(Named::Port(port)) = self.names.find_one(text)
+            && self.subnet.topology.end_port_of(port) != port
+            && !self.subnet.topology.port(port).info.state().is_up()
+        {
+            return Ok(End::Unusable(ObstacleKind::PortDown.because(format!("{} is down", self.names.port(port)))));
+        }
         let unknown = match self.names.find_end_port(text) {
             Ok(port) => return self.examine(port),
             Err(unknown @ NameError::Unknown { .. }) => unknown,
@@ -70,7 +76,7 @@ impl Locator<'_> {
             };
         }
         self.caller.progress("Reading the adapters' other ports");
-        let spares = self.caller.inquire(Inquiry::SparePorts)?;
+        let spares = self.caller.inquire(Inquiry::SparePorts)?.ports;
         let spare =
             spares.iter().find(|it| (it.node_guid, it.number) == (topology.node(port.node).guid(), port.number));
         match spare.map(|spare| SpareLink::of(self.subnet, spare)) {
