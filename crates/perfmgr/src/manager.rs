@@ -17,6 +17,8 @@ use crate::{Report, narration, reach};
 const LOOK_INTERVAL: Duration = Duration::from_millis(100);
 /// How long the first round of a term waits for all links to go Active.
 const SETTLING_TIME: Duration = Duration::from_secs(10);
+/// A sweep that never rests must not stop the readings.
+const LONGEST_COURTESY: Duration = Duration::from_secs(10);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Term {
@@ -37,6 +39,8 @@ pub struct PerformanceManager {
     /// When the next round is due.
     due_at: Moment,
     look_at: Moment,
+    /// Since when the sweep has been at work.
+    sweep_since: Option<Moment>,
 }
 
 impl PerformanceManager {
@@ -51,6 +55,7 @@ impl PerformanceManager {
             round: None,
             due_at: Moment::START,
             look_at: Moment::START,
+            sweep_since: None,
         }
     }
 
@@ -80,6 +85,11 @@ impl PerformanceManager {
         (self.term, self.round, self.due_at) = (Term::None, None, Moment::START);
     }
 
+    /// No agent is begun while the sweep is at work, since the two share the port and the switches' processors.
+    pub fn note_sweep(&mut self, is_sweeping: bool, now: Moment) {
+        self.sweep_since = is_sweeping.then(|| self.sweep_since.unwrap_or(now));
+    }
+
     pub fn receive(&mut self, incoming: &Incoming, now: Moment) {
         if let Some(round) = &mut self.round {
             round.receive(incoming, &mut self.context, now);
@@ -97,7 +107,12 @@ impl PerformanceManager {
                 None => self.resign(),
             }
         }
-        self.round.iter_mut().for_each(|round| round.advance(&mut self.context, now));
+        if let Some(round) = &mut self.round {
+            round.expire(&mut self.context, now);
+            if self.sweep_since.is_none_or(|since| now - since >= LONGEST_COURTESY) {
+                round.fill_window(&mut self.context, now);
+            }
+        }
         if let Some(round) = self.round.take_if(|round| round.is_over()) {
             self.publish(&round, now);
             self.ended_on = Some(round.subnet.topology);

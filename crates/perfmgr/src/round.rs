@@ -72,8 +72,8 @@ impl Round {
         self.visits.values().map(|&(_, _, deadline)| deadline).min()
     }
 
-    /// Acts on the deadlines that have passed, and fills the window.
-    pub fn advance(&mut self, context: &mut Context, now: Moment) {
+    /// Acts on the deadlines that have passed.
+    pub fn expire(&mut self, context: &mut Context, now: Moment) {
         let overdue: Vec<_> = self.visits.extract_if(.., |_, (_, _, deadline)| *deadline <= now).collect();
         for (_, (mut visit, awaited, _)) in overdue {
             let next = match awaited {
@@ -82,6 +82,9 @@ impl Round {
             };
             self.proceed(visit, next, context, now);
         }
+    }
+
+    pub fn fill_window(&mut self, context: &mut Context, now: Moment) {
         while self.visits.len() < window(&context.settings)
             && let Some(agent) = self.unvisited.pop_front()
         {

@@ -33,6 +33,23 @@ fn the_settings_narrow_a_round() {
 }
 
 #[test]
+fn a_round_makes_way_for_a_sweep_but_not_for_ever() {
+    let mut bench = Bench::new("");
+    bench.read();
+    for rests in [true, false] {
+        let now = bench.now();
+        bench.sent.clear();
+        bench.reader.hasten();
+        bench.reader.note_sweep(true, now);
+        assert!(!bench.run(9 * SECOND) && bench.sent.is_empty());
+        bench.reader.note_sweep(!rests, now + 9 * SECOND);
+        assert_eq!(bench.run(SECOND / 2), rests);
+        assert!(rests || bench.run(SECOND));
+        assert_eq!(bench.reader.report().current().count(), PORTS);
+    }
+}
+
+#[test]
 fn the_window_has_a_ceiling() {
     let world = World::new(shapes::fat_tree2(12), 1);
     let mut bench = Bench::on(world, "H0", Default::default());

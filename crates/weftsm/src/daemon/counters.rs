@@ -64,6 +64,7 @@ impl Counters {
         let (outgoing, ended) = {
             let (mut manager, now) = (self.manager.lock(), self.now());
             answers.iter().for_each(|answer| manager.receive(answer, now));
+            manager.note_sweep(self.events.is_sweeping(), now);
             (manager.tick(now, subnet), manager.take_ended())
         };
         ended.into_iter().for_each(|(report, topology)| self.events.note_counters(&report, &topology));

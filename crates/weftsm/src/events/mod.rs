@@ -149,6 +149,11 @@ impl Events {
         wording::of_standing(before, after).into_iter().for_each(|event| self.record(event));
     }
 
+    /// It takes no lock.
+    pub fn is_sweeping(&self) -> bool {
+        self.0.is_sweeping.load(Ordering::Relaxed)
+    }
+
     fn send(&self, input: Input) {
         self.0.inputs.force_push(input);
         self.0.chronicler.unpark();
@@ -162,7 +167,7 @@ impl Events {
                 Some(Input::Subnet(subnet, time)) => chronicle.compare(*subnet, time),
                 Some(Input::NewRole) => chronicle.note_new_role(),
                 None if due.is_some_and(|due| due <= now) => {
-                    if self.0.is_sweeping.load(Ordering::Relaxed) {
+                    if self.is_sweeping() {
                         chronicle.note_busy(now);
                     }
                     chronicle.tick(now)
