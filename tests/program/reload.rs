@@ -147,7 +147,7 @@ fn a_question_needs_one_daemon_and_finds_a_simulation_by_itself() {
     managers.into_iter().for_each(Process::stop);
 
     // A daemon of the machine itself would come first.
-    if !std::path::Path::new("/run/weftsm").exists() {
+    if std::fs::read_dir("/run/weftsm").into_iter().flatten().next().is_none() {
         assert_fails(&ask("", "TMPDIR", ""), "no running weftsm has a socket in /run/weftsm");
         let simulation = Process::start(sandbox.command("--simulate").env("TMPDIR", sandbox.path("")));
         simulation.stdout().expect("SUBNET UP");
