@@ -197,3 +197,18 @@ fn a_second_port_that_cannot_be_read_is_not_taken_for_sound() {
     let finding = "silent_node: the other ports of bonded were not read, since some of these adapters do not answer";
     assert_eq!(daemon.check(&[]), (1, vec![finding.into()]));
 }
+
+#[test]
+fn the_m_key_of_a_second_port_is_not_taken_for_that_of_the_first() {
+    let bench = two_subnets();
+    let conf = bench.file("conf", "m_key 0x5ec4e7\nm_key_protection_level 2\nsweep_interval 0\n");
+    let other = bench.start("H2", &["-F", &bench.file("other", "m_key 0x07e4\n")]).unwrap();
+    let daemon = bench.start("H0", &["-F", &conf]).unwrap();
+    [&daemon, &other].iter().for_each(|daemon| daemon.wait_for_line("SUBNET UP", 1));
+    assert!(daemon.check(&[]).1[0].starts_with("other_subnet: bonded:2"));
+    daemon.weft(&["sweep"]).success();
+    for port in [bench.port("bonded", 1), bench.port("idle", 1)] {
+        assert_eq!(bench.fabric.with(|fabric| fabric.topology().port(port).info.m_key_violations()), 0);
+    }
+    assert!(!daemon.log().contains("Bad M_Key"), "{}", daemon.log());
+}

@@ -92,7 +92,7 @@ impl<H: Host> Wire<'_, H> {
                 keyring.note_cable(known.cable_end(gate), far);
                 (far.port_guid, None)
             }
-            Target::Node(port) if A::ID == AttributeId::PortInfo && known.is_end_port(port) => {
+            Target::Node(port) if known.is_end_port(port) && query.is_port_info_of(port) => {
                 let written = query.payload.as_ref().map(|info| PortInfo::from_payload(info.payload()).m_key());
                 let Some(shown) = written.or(shown_key(&PortInfo::from_payload(reply))) else { return true };
                 (known.cable_end(port).port_guid, Some(shown))

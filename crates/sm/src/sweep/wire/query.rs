@@ -1,7 +1,7 @@
 //! One SMP as a phase states it: whom it is for, and not how it gets there.
 
 use weft_fabric::PortRef;
-use weft_mad::{Attribute, Key, Method, PAYLOAD_SIZE};
+use weft_mad::{Attribute, AttributeId, Key, Method, PAYLOAD_SIZE, PortInfoModifier, PortNum};
 
 use crate::dispatch::{Request, Tries};
 use crate::sweep::known::Known;
@@ -51,6 +51,12 @@ impl<A: Attribute> Query<A> {
             m_key,
             tries: tries(known, self.target),
         })
+    }
+
+    /// An adapter also tells of its other ports, which have their own M_Keys. To it, 0 is the port that was asked.
+    pub(super) fn is_port_info_of(&self, port: PortRef) -> bool {
+        let named = PortInfoModifier::from_bits(self.modifier).port;
+        A::ID == AttributeId::PortInfo && [port.number, PortNum::MANAGEMENT].contains(&named)
     }
 
     /// The target, with all ports of a switch counted as one.
