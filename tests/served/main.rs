@@ -22,6 +22,7 @@ mod partition_groups;
 mod path_levels;
 mod port_tables;
 mod refusals;
+mod release;
 mod sa_dump;
 mod server;
 mod takeover;
