@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use weft_config::Policy;
-use weft_fabric::{ForwardingTables, MulticastTables, PortRef, SwitchGraph, Topology};
+use weft_fabric::{ForwardingTables, MulticastTables, PortLabel, PortRef, SwitchGraph, Topology};
 use weft_mad::transport::Address;
 use weft_mad::{AttributeId, Guid, GuidBlock, Lid, Notice, Payload, SmInfo};
 use weft_routing::{Destination, Routes};
@@ -74,7 +74,7 @@ pub struct LeftOut {
     /// Our end of it.
     pub gate: PortRef,
     /// The far end as the log names it, if it ever told us its name.
-    pub culprit: Option<String>,
+    pub culprit: Option<PortLabel>,
     /// It reads as a predicate: "does not answer NodeInfo".
     pub cause: Cause,
 }

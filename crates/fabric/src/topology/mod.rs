@@ -1,16 +1,17 @@
 //! Nodes, ports and the cables between them.
 
 mod directory;
+mod label;
 mod slots;
 #[cfg(test)]
 mod tests;
 
-use std::fmt;
 use std::sync::Arc;
 
 use weft_mad::{Guid, LinkRate, NodeDescription, NodeInfo, NodeType, PKey, PortInfo, PortNum, SwitchInfo};
 
 use directory::Directory;
+pub use label::PortLabel;
 pub use slots::Revision;
 use slots::Slots;
 
@@ -248,12 +249,5 @@ impl Topology {
 
     pub fn rate(&self, port: PortRef) -> LinkRate {
         self.port(port).info.rate(&self.port(self.end_port_of(port)).info)
-    }
-
-    /// How the log names a port: `"leaf-3" port 7 (0x0002c90300001234)`, with the node's GUID.
-    pub fn name(&self, port: PortRef) -> impl fmt::Display + use<> {
-        let node = self.node(port.node);
-        let (description, guid) = (node.name(), node.guid());
-        fmt::from_fn(move |f| write!(f, "\"{description}\" port {} ({guid})", port.number))
     }
 }

@@ -192,7 +192,7 @@ fn left_out(names: &Names<'_>, last: &Subnet, subnet: &Subnet, gone: &mut [Chang
     }
     let mut by_cause: BTreeMap<String, Vec<Cable>> = BTreeMap::new();
     for link in new.into_values() {
-        let cause = format!("{} {}", link.culprit.as_deref().unwrap_or("the node behind it"), link.cause);
+        let cause = format!("{} {}", link.culprit.map_or("the node behind it".into(), |it| it.to_string()), link.cause);
         let cable = Cable { cause: Some(cause), ..Cable::between([names.port(link.gate)]) };
         by_cause.entry(link.cause.to_string()).or_default().push(cable);
     }

@@ -114,7 +114,7 @@ impl Known {
     fn strike(&mut self, port: PortRef, cause: &Cause) {
         if self.is_gate(port) {
             let named = self.topology.peer(port).filter(|&far| self.is_described(far));
-            let culprit = named.map(|far| self.topology.name(far).to_string());
+            let culprit = named.map(|far| self.topology.name(far));
             self.troubles.strike(port, cause.clone(), culprit, self.pass_start);
         }
     }
@@ -146,7 +146,7 @@ impl Known {
     pub fn report_left_out(&mut self) {
         for (gate, trouble) in self.troubles.take_unreported() {
             let (cause, gate) = (&trouble.cause, self.topology.name(gate));
-            let culprit = trouble.culprit.as_deref().unwrap_or("the node");
+            let culprit = trouble.culprit.map_or("the node".into(), |it| it.to_string());
             if matches!(cause, Cause::Duplicate { .. }) {
                 error!(target: "system", code = cause.code(), "Found duplicated node GUID. Left out: {culprit} behind {gate} {cause}");
             } else {

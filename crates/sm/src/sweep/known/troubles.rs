@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::time::Duration;
 
-use weft_fabric::{NodeId, PortRef};
+use weft_fabric::{NodeId, PortLabel, PortRef};
 use weft_mad::{AttributeId, DirectedPath, Guid, Lid, Moment, Status};
 
 use crate::LeftOut;
@@ -95,7 +95,7 @@ impl fmt::Display for Cause {
 pub struct Trouble {
     pub cause: Cause,
     /// The name of what is behind the gate, if it ever told us.
-    pub culprit: Option<String>,
+    pub culprit: Option<PortLabel>,
     strikes: u8,
     failed_in_this_pass: bool,
     last_tried: Moment,
@@ -116,7 +116,7 @@ impl Trouble {
 pub struct Troubles(BTreeMap<PortRef, Trouble>);
 
 impl Troubles {
-    pub fn strike(&mut self, gate: PortRef, cause: Cause, culprit: Option<String>, now: Moment) {
+    pub fn strike(&mut self, gate: PortRef, cause: Cause, culprit: Option<PortLabel>, now: Moment) {
         let trouble = self.0.entry(gate).or_insert_with(|| Trouble {
             cause: cause.clone(),
             culprit: None,
@@ -198,7 +198,7 @@ impl Troubles {
 
     pub fn left_out(&self) -> impl Iterator<Item = LeftOut> {
         let left_out = self.0.iter().filter(|(_, trouble)| trouble.is_left_out());
-        left_out.map(|(&gate, it)| LeftOut { gate, culprit: it.culprit.clone(), cause: it.cause.clone() })
+        left_out.map(|(&gate, it)| LeftOut { gate, culprit: it.culprit, cause: it.cause.clone() })
     }
 
     pub fn left_out_but_alive(&self) -> impl Iterator<Item = PortRef> {

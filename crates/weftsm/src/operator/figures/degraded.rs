@@ -181,7 +181,7 @@ impl List {
 
     fn add_of_links(&mut self, subnet: &Snapshot, names: &Names<'_>) {
         for LeftOut { gate, culprit, cause } in &subnet.left_out {
-            let (culprit, gate) = (culprit.as_deref().unwrap_or("the node"), names.port(*gate));
+            let (culprit, gate) = (culprit.map_or("the node".into(), |it| it.to_string()), names.port(*gate));
             self.add(DegradationKind::LinkLeftOut, format!("Left out: {culprit} behind {gate} {cause}"));
         }
         let name = |at| find_port(&subnet.topology, at).map(|port| names.port(port));

@@ -131,7 +131,9 @@ impl Names<'_> {
             Some(if topology.node(port.node).is_switch() { Named::Node(port.node) } else { Named::Port(port) })
         };
         match Address::parse(text)? {
-            Address::Node(guid) => topology.find(guid).map(Named::Node),
+            Address::Node(guid) => {
+                topology.find(guid).map(Named::Node).or_else(|| port(&|at| topology.port(at).guid == guid))
+            }
             Address::Guid(guid) => port(&|at| topology.port(at).guid == guid).or(topology.find(guid).map(Named::Node)),
             Address::Lid(lid) => port(&|at| topology.port(at).info.lids().is_some_and(|lids| lids.contains(lid))),
             Address::Gid(gid) => port(&|at| {
@@ -176,7 +178,7 @@ fn split_port(text: &str) -> Option<(&str, PortNum)> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Address {
-    /// From the brackets after a shared name.
+    /// From the brackets after a shared name, or after a port in the log, where it may be a port GUID.
     Node(Guid),
     Guid(Guid),
     Gid(Gid),
@@ -233,7 +235,9 @@ mod tests {
             let in_sysfs =
                 guid.0.to_be_bytes().chunks(2).map(|it| format!("{:02x}{:02x}", it[0], it[1])).collect::<Vec<_>>();
             let addresses = [format!("{:#x}", guid.0), in_sysfs.join(":"), format!("{lid}"), format!("{:#x}", lid.0)];
-            for text in [names.port(port).to_string(), guid.to_string(), gid.to_string()].iter().chain(&addresses) {
+            let printed =
+                [names.port(port).to_string(), topology.name(port).to_string(), guid.to_string(), gid.to_string()];
+            for text in printed.iter().chain(&addresses) {
                 assert_eq!(names.find_end_port(text), Ok(port), "{text}");
             }
         }

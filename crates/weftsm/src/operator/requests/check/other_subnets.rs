@@ -11,7 +11,7 @@ use weft_sm::Snapshot;
 use weft_sm::inquiry::{Inquiry, SparePort, SpareReading};
 
 use super::{Finding, FindingKind};
-use crate::operator::naming::{Address, Names};
+use crate::operator::naming::Names;
 use crate::operator::socket::{Caller, Refusal};
 use crate::wording::first_of;
 
@@ -36,8 +36,7 @@ impl SpareLink {
         let topology = &subnet.topology;
         let own = &topology.port(subnet.manager).info;
         let names_our_lid = info.master_sm_lid() == own.lid() && info.subnet_prefix() == own.subnet_prefix();
-        let is_culprit = |name: &str| Address::parse(name) == Some(Address::Node(*node_guid));
-        let is_left_out = subnet.left_out.iter().any(|link| link.culprit.as_deref().is_some_and(is_culprit));
+        let is_left_out = subnet.left_out.iter().any(|link| link.culprit.is_some_and(|it| it.node_guid == *node_guid));
         match info.state() {
             state if !state.is_up() => Self::Down,
             _ if is_left_out && names_our_lid => Self::Unclear,

@@ -7,7 +7,7 @@ use weft_mad::{Guid, PortState};
 use weft_sm::{Cause, LeftOut, Snapshot};
 
 use super::{Finding, FindingKind};
-use crate::operator::naming::{Address, Names};
+use crate::operator::naming::Names;
 use crate::wording::listed;
 
 const GATES_LISTED: usize = 4;
@@ -31,7 +31,8 @@ fn left_out(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Findin
         };
         let gates = Vec::from_iter(links.iter().map(|link| names.port(link.gate)));
         let places = listed(&gates, GATES_LISTED);
-        kind.critical(format!("{} behind {places} {cause}", culprit.as_deref().unwrap_or("the node")), gates)
+        let culprit = culprit.map_or("the node".into(), |it| it.to_string());
+        kind.critical(format!("{culprit} behind {places} {cause}"), gates)
     })
 }
 
@@ -51,11 +52,10 @@ fn not_active(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Find
     })
 }
 
-/// That of the node behind the link, with which the log's name for a port ends.
+/// That of the node behind the link.
 fn guid_of(link: &LeftOut) -> Option<Guid> {
-    match (&link.cause, link.culprit.as_deref().and_then(Address::parse)) {
-        (Cause::Duplicate { guid, .. }, _) => Some(*guid),
-        (_, Some(Address::Node(guid))) => Some(guid),
-        _ => None,
+    match &link.cause {
+        Cause::Duplicate { guid, .. } => Some(*guid),
+        _ => link.culprit.map(|it| it.node_guid),
     }
 }
