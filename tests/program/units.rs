@@ -1,0 +1,37 @@
+//! The systemd units in a boot, as `systemd-analyze` orders it.
+
+use std::process::Command;
+
+use crate::common::{Process, WEFTSM};
+use crate::sandbox::Sandbox;
+
+const UNITS: [(&str, &str); 2] = [
+    ("weftsm.service", include_str!("../../etc/systemd/weftsm.service")),
+    ("weftsm@.service", include_str!("../../etc/systemd/weftsm@.service")),
+];
+const TARGETS: &str = "sysinit.target network.target remote-fs-pre.target";
+
+#[test]
+fn a_folder_on_nfs_forms_no_ordering_cycle() {
+    for folder in ["var/cache/opensm", "var/cache", "var/log", "var/tmp", "tmp"] {
+        let sandbox = Sandbox::new();
+        for (name, text) in UNITS {
+            // systemd-analyze wants each program to exist.
+            let programs = ["/usr/sbin/weftsm", "/usr/bin/weft", "/usr/lib/weftsm/start-ports"];
+            sandbox.write(name, programs.iter().fold(text.to_owned(), |text, program| text.replace(program, WEFTSM)));
+        }
+        for target in TARGETS.split(' ') {
+            sandbox.write(target, "[Unit]\nDefaultDependencies=no\n");
+        }
+        let mount = format!("{}.mount", folder.replace('/', "-"));
+        sandbox.write(&mount, format!("[Mount]\nWhat=server:/export\nWhere=/{folder}\nType=nfs\n"));
+        sandbox.write("boot.target", format!("[Unit]\nWants={TARGETS} {mount} weftsm.service weftsm@0x1.service\n"));
+
+        // The path hides this machine's own units.
+        let mut command = Command::new("systemd-analyze");
+        command.args(["verify", "--man=no", "boot.target"]).env("SYSTEMD_UNIT_PATH", sandbox.path(""));
+        let verdict = Process::start(command.current_dir(sandbox.path(""))).finish();
+        let has_complaint = verdict.stderr.contains("cycle") || verdict.stderr.contains("weftsm");
+        assert!(verdict.status.success() && !has_complaint, "/{folder}: {}", verdict.stderr);
+    }
+}
