@@ -64,7 +64,11 @@ impl Invocation {
 
     /// As [`Self::load`], without the policy files. The policy is what a YAML file holds itself.
     pub fn load_settings(&self) -> Result<Loaded, ConfigError> {
-        self.read_settings(&mut self.finder(&DEFAULT_FOLDERS.map(Path::new), &[])).map(|(loaded, _)| loaded)
+        let default_folders = DEFAULT_FOLDERS.map(Path::new);
+        let mut finder = self.finder(&default_folders, &[]);
+        let (mut loaded, _) = self.read_settings(&mut finder)?;
+        loaded.policy.found_files = finder.found;
+        Ok(loaded)
     }
 
     /// The file that `-F` names.
@@ -80,7 +84,7 @@ impl Invocation {
         })
     }
 
-    pub(crate) fn has_flag_for(&self, key: &str) -> bool {
+    pub fn has_flag_for(&self, key: &str) -> bool {
         self.overrides.iter().any(|change| matches!(change, Override::Value(row, _) if row.key == key))
     }
 

@@ -21,5 +21,9 @@ pub use slot::Slot;
 pub const SOCKET_VARIABLE: &str = "WEFT_SIM_SOCKET";
 /// The environment variable with the [`Host`] that a program runs on.
 pub const HOST_VARIABLE: &str = "WEFT_SIM_HOST";
+/// The environment variable with the folder for what an SM on that host would write to `/var`.
+pub const FOLDER_VARIABLE: &str = "WEFT_SIM_FOLDER";
+/// The environment variables with the state folder and the dump folder of OpenSM and weftsm.
+pub const SM_FOLDER_VARIABLES: [&str; 2] = ["OSM_CACHE_DIR", "OSM_TMP_DIR"];
 /// A file that exists only for a program on a simulated host.
 pub const MARKER_FILE: &str = "/sys/class/infiniband_simulator";

@@ -3,11 +3,12 @@
 //! It only carries calls to the server, which decides what the kernel would do.
 //!
 //! ```text
-//! entry   the functions of libc that it replaces
-//! next    the originals
-//! paths   which paths belong to InfiniBand, and where the server keeps their stand-ins
-//! device  umad and issm files: each is a socket, so poll, dup, fork, exec and close need no help
-//! server  a connection for each thread's calls
+//! entry           the functions of libc that it replaces
+//! next            the originals
+//! paths           which paths belong to InfiniBand, and where the server keeps their stand-ins
+//! opensm_outputs  where OpenSM's log and dumps go
+//! device          umad and issm files: each is a socket, so poll, dup, fork, exec and close need no help
+//! server          a connection for each thread's calls
 //! ```
 
 #![allow(unsafe_code, reason = "it implements functions of libc")]
@@ -17,5 +18,6 @@ mod next;
 
 mod device;
 mod entry;
+mod opensm_outputs;
 mod paths;
 mod server;

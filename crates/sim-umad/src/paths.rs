@@ -49,9 +49,16 @@ impl SimulatedPath {
     /// The file that stands for this one, as the host is now.
     pub fn stand_in(self, buffer: &mut Buffer) -> Result<*const c_char> {
         let root = server::call(&Request::Sysfs(server::host()?)).map_err(|_| Errno::NOENT)?.into_result()?;
-        let path = [&root[..], &self.0, b"\0"].concat();
-        let buffer = buffer.write([0; _]);
-        buffer.get_mut(..path.len()).ok_or(Errno::NAMETOOLONG)?.copy_from_slice(&path);
-        Ok(buffer.as_ptr().cast())
+        store(&[&root[..], &self.0].concat(), buffer)
     }
+}
+
+/// Makes a C string of `path` in `buffer`.
+pub fn store(path: &[u8], buffer: &mut Buffer) -> Result<*const c_char> {
+    let buffer = buffer.write([0; _]);
+    if path.len() >= buffer.len() {
+        return Err(Errno::NAMETOOLONG);
+    }
+    buffer[..path.len()].copy_from_slice(path);
+    Ok(buffer.as_ptr().cast())
 }

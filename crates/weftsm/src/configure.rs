@@ -8,8 +8,9 @@ use std::path::Path;
 use weft_config::{Invocation, Loaded, Shown, is_yaml, to_yaml};
 use weft_sm::Configuration;
 
-use crate::StartError;
 use crate::routing_options::{Reader, routing_options};
+use crate::store::read_at_most;
+use crate::{StartError, inputs};
 
 #[derive(Debug)]
 pub struct Configured {
@@ -36,7 +37,7 @@ impl Configured {
     }
 
     /// For `-c`, in the form that the name asks for.
-    pub(crate) fn write(&self, path: &Path) -> Result<(), StartError> {
+    pub(crate) fn write(&self, invocation: &Invocation, path: &Path) -> Result<(), StartError> {
         let Configuration { settings, policy, .. } = &self.configuration;
         let text = if is_yaml(path) {
             to_yaml(settings, policy, &[], Shown::ToReadBack)
@@ -45,6 +46,13 @@ impl Configured {
         } else {
             return Err(StartError::file(path, "an opensm.conf cannot hold the YAML file's partitions or QoS policy"));
         };
+        // A provisioning script may run `-c /etc/opensm/opensm.conf` again, which loses nothing.
+        let is_unchanged = || read_at_most(path, text.len() as u64).is_ok_and(|old| old == text.as_bytes());
+        if let Err(refusal) = inputs::check_output(path, &inputs::of(invocation, settings, policy))
+            && !is_unchanged()
+        {
+            return Err(refusal);
+        }
         write_private(path, &text).map_err(|cause| StartError::file(path, cause))
     }
 

@@ -6,6 +6,7 @@ mod configure;
 mod daemon;
 mod error;
 mod events;
+mod inputs;
 pub mod log;
 mod operator;
 mod port_choice;

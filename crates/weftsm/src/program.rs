@@ -7,8 +7,9 @@ use std::process::ExitCode;
 use crossbeam::channel;
 use weft_config::{Invocation, Request};
 
+use crate::log::Destination;
 use crate::process::{self, Detached, Name, Notifier, PidFile};
-use crate::{Configured, Daemon, Exit, Site, StartError};
+use crate::{Configured, Daemon, Exit, Site, StartError, inputs};
 
 /// Signals that wait for the daemon. The thread that forwards them waits when it is full.
 const SIGNAL_QUEUE: usize = 16;
@@ -43,7 +44,12 @@ fn serve(invocation: &Invocation, detached: &mut Option<Detached>) -> Result<Exi
     let configured = Configured::load(invocation)?;
     let settings = &configured.configuration.settings;
     if let Some(path) = &invocation.create_config {
-        return configured.write(path).map(|()| Exit::AsAsked);
+        return configured.write(invocation, path).map(|()| Exit::AsAsked);
+    }
+    let inputs = inputs::of(invocation, settings, &configured.configuration.policy);
+    let log_file = settings.log_file.as_ref().filter(|path| Destination::from_path(path).is_file());
+    for output in log_file.into_iter().chain(&invocation.pidfile) {
+        inputs::check_output(output, &inputs)?;
     }
     // A site's opensm.conf may say `daemon TRUE`, and must still serve a unit of Type=notify.
     if settings.daemon && !Notifier::is_awaited() {

@@ -1,13 +1,13 @@
 //! Functions that take a path.
 
-use std::ffi::{c_char, c_int, c_uint, c_void};
+use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::os::fd::IntoRawFd;
 
 use rustix::io::{Errno, Result};
 
-use crate::device;
 use crate::next::fail;
 use crate::paths::{Buffer, SimulatedPath};
+use crate::{device, opensm_outputs};
 
 type Path = *const c_char;
 /// To something that only the original looks into.
@@ -35,7 +35,6 @@ macro_rules! redirect {
 }
 
 redirect! {
-    [fopen, fopen64] (path: Path, mode: Pointer) path -> Pointer;
     [opendir] (path: Path) path -> Pointer;
     [scandir, scandir64] (path: Path, list: Pointer, filter: Pointer, order: Pointer) path -> c_int;
     [chdir] (path: Path) path -> c_int;
@@ -46,6 +45,64 @@ redirect! {
     [fstatat, fstatat64] (folder: c_int, path: Path, status: Pointer, flags: c_int) path -> c_int;
     [statx] (folder: c_int, path: Path, flags: c_int, mask: c_uint, status: Pointer) path -> c_int;
     [getxattr, lgetxattr] (path: Path, name: Pointer, value: Pointer, size: usize) path -> isize;
+}
+
+/// Replaces functions that change files by ones that keep OpenSM in its folder. The last list has the paths.
+macro_rules! change {
+    ($($name:ident ($($parameter:ident: $type:ty),*) [$($path:ident),+];)*) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C-unwind" fn $name($($parameter: $type),*) -> c_int {
+            let next = next!($name($($type),*) -> c_int);
+            $(
+                let mut buffer = Buffer::uninit();
+                // SAFETY: libc demands a C string.
+                let $path = match unsafe { opensm_outputs::redirect($path, &mut buffer) } {
+                    Ok(path) => path,
+                    Err(error) => return fail(error),
+                };
+            )+
+            // SAFETY: the arguments are the caller's, but for paths that outlive the call.
+            unsafe { next($($parameter),*) }
+        }
+    )*};
+}
+
+change! {
+    chmod (path: Path, mode: libc::mode_t) [path];
+    mkdir (path: Path, mode: libc::mode_t) [path];
+    rename (old: Path, new: Path) [old, new];
+    unlink (path: Path) [path];
+}
+
+macro_rules! open_stream {
+    ($($name:ident),+) => {$(
+        #[unsafe(no_mangle)]
+        unsafe extern "C-unwind" fn $name(path: Path, mode: *const c_char) -> Pointer {
+            let next = next!($name(Path, *const c_char) -> Pointer);
+            let mut buffer = Buffer::uninit();
+            // SAFETY: libc demands two C strings.
+            match unsafe { path_of_stream(path, CStr::from_ptr(mode), &mut buffer) } {
+                // SAFETY: the arguments are the caller's, but for a path that outlives the call.
+                Ok(path) => unsafe { next(path, mode) },
+                Err(error) => fail(error),
+            }
+        }
+    )+};
+}
+
+open_stream!(fopen, fopen64);
+
+/// # Safety
+/// `path` is null or a C string.
+unsafe fn path_of_stream(path: Path, mode: &CStr, buffer: &mut Buffer) -> Result<Path> {
+    let writes = mode.to_bytes().iter().any(|letter| b"wa+".contains(letter));
+    // SAFETY: as the caller promises.
+    match unsafe { SimulatedPath::recognise(path) } {
+        Some(simulated) => simulated.stand_in(buffer),
+        // SAFETY: as the caller promises.
+        None if writes => unsafe { opensm_outputs::redirect(path, buffer) },
+        None => Ok(path),
+    }
 }
 
 /// Replaces the ways to open a file. The last list of each row is the parameters as libc declares them.
@@ -62,8 +119,7 @@ macro_rules! open {
             let next = next!($name $original -> c_int);
             let mut buffer = Buffer::uninit();
             // SAFETY: libc demands a C string.
-            let path = unsafe { SimulatedPath::recognise($path) };
-            match path.map_or(Ok(Opening::File($path)), |path| begin_opening(path, $flags, &mut buffer)) {
+            match unsafe { begin_opening($path, $flags, &mut buffer) } {
                 // SAFETY: the arguments are the caller's, but for a path that outlives the call.
                 Ok(Opening::File($path)) => unsafe { next($($parameter),*) },
                 Ok(Opening::Device(fd)) => fd,
@@ -86,10 +142,19 @@ enum Opening {
     Device(c_int),
 }
 
-fn begin_opening(path: SimulatedPath, flags: c_int, buffer: &mut Buffer) -> Result<Opening> {
-    match path.device_name() {
-        Some(name) => device::open(name, flags).map(|fd| Opening::Device(fd.into_raw_fd())),
-        None if flags & (libc::O_ACCMODE | libc::O_CREAT) != libc::O_RDONLY => Err(Errno::ACCESS),
-        None => path.stand_in(buffer).map(Opening::File),
+/// # Safety
+/// `path` is null or a C string.
+unsafe fn begin_opening(path: Path, flags: c_int, buffer: &mut Buffer) -> Result<Opening> {
+    let writes = flags & (libc::O_ACCMODE | libc::O_CREAT) != libc::O_RDONLY;
+    // SAFETY: as the caller promises.
+    match unsafe { SimulatedPath::recognise(path) } {
+        Some(simulated) => match simulated.device_name() {
+            Some(name) => device::open(name, flags).map(|fd| Opening::Device(fd.into_raw_fd())),
+            None if writes => Err(Errno::ACCESS),
+            None => simulated.stand_in(buffer).map(Opening::File),
+        },
+        // SAFETY: as the caller promises.
+        None if writes => unsafe { opensm_outputs::redirect(path, buffer) }.map(Opening::File),
+        None => Ok(Opening::File(path)),
     }
 }

@@ -2,3 +2,4 @@
 
 mod by_descriptor;
 mod by_path;
+mod syslog;

@@ -28,7 +28,7 @@ use weft_mad::transport::PortError;
 use weft_sm::{Configuration, Duty, Order};
 
 use crate::events::{Chronicler, Event, EventKind};
-use crate::log::{Destination, Log, LogOptions};
+use crate::log::{Log, LogOptions};
 use crate::operator::console::Console;
 use crate::operator::metrics::MetricsEndpoint;
 use crate::operator::socket::ControlSocket;
@@ -91,23 +91,24 @@ pub struct Daemon {
 
 impl Daemon {
     /// Takes the port and starts to manage its subnet.
-    pub fn start(invocation: &Invocation, configured: Configured, site: Site) -> Result<Self, StartError> {
+    pub fn start(invocation: &Invocation, configured: Configured, mut site: Site) -> Result<Self, StartError> {
         let Configured { configuration, notices } = configured;
         let configuration = Arc::new(configuration);
         let settings = &configuration.settings;
         let ports = site.transport.ports().map_err(|cause| StartError::NoHardware(cause.to_string()))?;
         let port = ChosenPort::choose(&ports, settings.guid)?;
+        let placements = site.place_outputs(invocation, settings);
         let log = Log::start(log_options(settings, &site))?;
 
         let started = with_default(&log.dispatch(), || {
             info!(target: "system", "{VERSION}");
+            placements.iter().for_each(|line| info!(target: "system", "{line}"));
             notices.iter().for_each(|notice| warn!("{notice}"));
             info!("Managing the subnet of {}", port.smi);
             for other in port.others(&ports) {
                 info!("{other} has a link too. If it is in another subnet, run a second weftsm with -g {}", other.guid);
             }
-            let dump_folder = settings.dump_files_dir.as_ref().unwrap_or(&site.dump_folder);
-            let store = Store::start(&site.state_folder, dump_folder, store::Options::new(settings));
+            let store = Store::start(&site.state_folder, &site.dump_folder, store::Options::new(settings));
             let (handle, calls) = Handle::new();
             let chronicler = Chronicler::start().map_err(StartError::from).inspect_err(log_failed_start)?;
             let mut daemon = Self {
@@ -305,7 +306,7 @@ fn log_failed_start(cause: &StartError) {
 
 fn log_options(settings: &Settings, site: &Site) -> LogOptions {
     LogOptions {
-        destination: settings.log_file.as_deref().map_or_else(|| site.log.clone(), Destination::from_path),
+        destination: site.log.clone(),
         mask: settings.log_flags,
         erase: !settings.accum_log_file,
         max_size: settings.log_max_size,

@@ -54,6 +54,10 @@ impl Destination {
             _ => Self::File(path.as_ref().to_owned()),
         }
     }
+
+    pub fn is_file(&self) -> bool {
+        matches!(self, Self::File(_))
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -9,6 +9,7 @@ use weft_routing::dump;
 use weft_sm::Snapshot;
 
 use super::files::{Readers, renew};
+use crate::inputs;
 
 /// Which files follow each sweep.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -34,28 +35,35 @@ impl Dumps {
     }
 }
 
+type Dump<'a> = &'a dyn Fn(&mut &mut dyn Write) -> io::Result<()>;
+
 impl Subject {
-    /// Only the files that differ are touched.
+    /// Only the files that differ are touched. One that routing reads, as with `-U`, stays and is reported as an error.
     pub fn write(&self, folder: &Path) -> io::Result<()> {
-        let (topology, order) = match self {
-            Self::ShiftOrder(topology, order) => (topology, order),
-            Self::All(snapshot) => (&snapshot.topology, &snapshot.routes.shift_order),
+        let (topology, order, routing_inputs) = match self {
+            Self::ShiftOrder(topology, order) => (topology, order, &[][..]),
+            Self::All(snapshot) => (&snapshot.topology, &snapshot.routes.shift_order, &snapshot.policy.found_files[..]),
+        };
+        let mut refusal = None;
+        let mut write = |name: &str, dump: Dump<'_>| {
+            let path = folder.join(name);
+            if let Err(cause) = inputs::check_output(&path, routing_inputs) {
+                refusal = Some(io::Error::other(cause));
+                return Ok(());
+            }
+            renew(&path, Readers::All, false, |mut out| dump(&mut out))
         };
         if !order.is_empty() {
-            write(folder, "opensm-ftree-ca-order.dump", |out| dump::ca_order(topology, order, out))?;
+            write("opensm-ftree-ca-order.dump", &|out| dump::ca_order(topology, order, out))?;
         }
         if let Self::All(snapshot) = self {
             let Snapshot { tables, multicast, manager, .. } = &**snapshot;
-            write(folder, "opensm-subnet.lst", |out| dump::subnet_list(topology, *manager, out))?;
-            write(folder, "opensm-lid-matrix.dump", |out| dump::lid_matrix(topology, out))?;
-            write(folder, "opensm-lfts.dump", |out| dump::lfts(topology, tables, out))?;
-            write(folder, "opensm.mcfdbs", |out| dump::multicast_fdbs(topology, multicast, out))?;
-            write(folder, "opensm.fdbs", |out| dump::unicast_fdbs(topology, tables, out))?;
+            write("opensm-subnet.lst", &|out| dump::subnet_list(topology, *manager, out))?;
+            write("opensm-lid-matrix.dump", &|out| dump::lid_matrix(topology, out))?;
+            write("opensm-lfts.dump", &|out| dump::lfts(topology, tables, out))?;
+            write("opensm.mcfdbs", &|out| dump::multicast_fdbs(topology, multicast, out))?;
+            write("opensm.fdbs", &|out| dump::unicast_fdbs(topology, tables, out))?;
         }
-        Ok(())
+        refusal.map_or(Ok(()), Err)
     }
-}
-
-fn write(folder: &Path, name: &str, dump: impl Fn(&mut &mut dyn Write) -> io::Result<()>) -> io::Result<()> {
-    renew(&folder.join(name), Readers::All, false, |mut out| dump(&mut out))
 }

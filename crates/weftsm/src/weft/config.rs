@@ -9,7 +9,7 @@ use weft_config::{Invocation, Loaded, Policy, Request, Shown, is_yaml, parse_yam
 
 use super::{Failure, print};
 use crate::configure::write_private;
-use crate::{Configured, StartError};
+use crate::{Configured, StartError, inputs};
 
 /// Check a configuration, or convert OpenSM's files to YAML
 #[derive(Args)]
@@ -115,6 +115,9 @@ fn convert(invocation: &Invocation, output: Option<PathBuf>) -> Result<(), Failu
         return Err(Failure::new(format!("{} is YAML already", path.display())));
     }
     let Loaded { settings, policy, unknown, mut notices } = invocation.load()?;
+    if let Some(output) = &output {
+        inputs::check_output(output, &inputs::of(invocation, &settings, &policy))?;
+    }
     let yaml = to_yaml(&settings, &policy, &unknown, Shown::ToReadBack);
     // OpenSM's files may hold more than the limits of YAML allow.
     parse_yaml("the converted file".as_ref(), yaml.as_bytes())?;

@@ -10,6 +10,7 @@ use super::asking::Asking;
 use super::progress::Activity;
 use super::route::addresses;
 use super::{Failure, fabric, print};
+use crate::inputs;
 use crate::log::escape;
 use crate::operator::naming::Names;
 use crate::operator::requests::check;
@@ -47,6 +48,9 @@ pub struct Arguments {
 pub fn run(Arguments { fabric, output, engine, asking }: Arguments) -> Result<(), Failure> {
     if output.is_none() && !asking.json && io::stdout().is_terminal() {
         return Err(Failure::new("the map is a page for a browser; name a file for it, as in: weft map -o map.html"));
+    }
+    if let Some(output) = &output {
+        inputs::check_output(output, fabric.as_slice())?;
     }
     let chart = match fabric {
         Some(fabric) => offline(&fabric, engine)?,

@@ -8,13 +8,12 @@ use std::process::Command;
 
 use clap::Args;
 use weft_sim::serve::{Client, SocketPath};
+use weft_sim_protocol::{FOLDER_VARIABLE, SM_FOLDER_VARIABLES};
 
 use super::fence;
 use super::preload::Preload;
 use crate::weft::Failure;
 
-/// Where OpenSM and weftsm keep their LID caches and their dumps. A rehearsal must not overwrite the real ones.
-const FOLDER_VARIABLES: [&str; 2] = ["OSM_CACHE_DIR", "OSM_TMP_DIR"];
 const REAL_DEVICES: &str = "/dev/infiniband";
 
 /// A shell's exit statuses for the same failures.
@@ -52,9 +51,12 @@ fn prepare(socket: &SocketPath, arguments: &Arguments) -> Result<Command, Failur
 
     let mut command = Command::new(&arguments.command[0]);
     command.args(&arguments.command[1..]).envs(preload.environment());
-    for variable in FOLDER_VARIABLES {
+    // A rehearsal must not overwrite the real SM's state files, dumps or log.
+    let own_folder = socket.host_folder(host)?;
+    command.env(FOLDER_VARIABLE, &own_folder);
+    for variable in SM_FOLDER_VARIABLES {
         if std::env::var_os(variable).is_none_or(|folder| folder.is_empty()) {
-            command.env(variable, socket.host_folder(host)?);
+            command.env(variable, &own_folder);
         }
     }
     if let Err(cause) = fence::forbid(Path::new(REAL_DEVICES)) {

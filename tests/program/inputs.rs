@@ -1,0 +1,87 @@
+//! No command overwrites a file that it reads, under any name.
+
+use std::fs;
+use std::os::unix::fs::symlink;
+
+use weft_fabric::shapes;
+
+use crate::common::process::Finished;
+use crate::sandbox::Sandbox;
+
+const REFUSAL: &str = "would destroy the input";
+
+fn site() -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write_topology("in.net", &shapes::torus(&[3], 1));
+    sandbox.write("conf", "# ours\nqos TRUE\nqos_policy_file qos\nroot_guid_file roots\nnode_name_map_name names\n");
+    sandbox.write("partitions", "Default=0x7fff : ALL=full ;\n");
+    sandbox.write("qos", "qos-ulps\n default : 3\nend-qos-ulps\n");
+    sandbox.write("roots", "0x1\n");
+    sandbox.write("names", "0x1 \"one\"\n");
+    sandbox
+}
+
+/// Gives `run` each input by its name, by another path, and by both kinds of link.
+#[track_caller]
+fn assert_spared(inputs: &[&str], status: i32, run: impl Fn(&Sandbox, &str) -> Finished) {
+    for input in inputs {
+        let sandbox = site();
+        symlink(input, sandbox.path("symbolic")).unwrap();
+        fs::hard_link(sandbox.path(input), sandbox.path("hard")).unwrap();
+        let before = sandbox.read(input);
+        for output in [input, sandbox.path(input).to_str().unwrap(), "symbolic", "hard"] {
+            let finished = run(&sandbox, output);
+            assert_eq!(sandbox.read(input), before, "{input} as {output}");
+            assert!(finished.status.code() == Some(status) && finished.stderr.contains(REFUSAL), "{finished:?}");
+        }
+        sandbox.write("other", "an earlier output\n");
+        run(&sandbox, "other").success();
+    }
+}
+
+#[test]
+fn a_map_does_not_replace_its_topology() {
+    assert_spared(&["in.net"], 1, |sandbox, output| sandbox.weft(&format!("map in.net -o {output}")));
+}
+
+#[test]
+fn a_conversion_replaces_no_file_of_the_configuration() {
+    assert_spared(&["conf", "partitions", "qos", "roots", "names"], 1, |sandbox, output| {
+        sandbox.weft(&format!("config convert conf -P partitions -o {output} -- --simulate"))
+    });
+}
+
+#[test]
+fn the_daemon_writes_no_settings_log_or_pid_into_a_file_that_it_reads() {
+    for flag in ["-c", "-f", "-e -f", "--pidfile"] {
+        assert_spared(&["in.net", "conf", "partitions", "qos", "roots"], 255, |sandbox, output| {
+            sandbox.run(&format!("-o --simulate=in.net -F conf -P partitions {flag} {output}"))
+        });
+    }
+}
+
+#[test]
+fn settings_may_be_written_again_unchanged_and_a_device_may_serve_twice() {
+    let sandbox = Sandbox::new();
+    sandbox.run("--simulate -p 3 -c conf").success();
+    sandbox.run("--simulate -F conf -p 3 -c conf").success();
+    sandbox.run("--simulate -F conf -p 4 -c conf").assert_refused(255, &[REFUSAL]);
+    sandbox.run("--simulate -o -F /dev/null -f /dev/null").success();
+}
+
+#[test]
+fn a_dump_does_not_replace_the_file_that_routing_reads() {
+    for (flag, name) in [("-U", "opensm-lfts.dump"), ("-M", "opensm-lid-matrix.dump")] {
+        let sandbox = Sandbox::new();
+        let dumping = "-o --simulate -D 0x43 --dump_files_dir .";
+        sandbox.run(dumping).success();
+        let edited = format!("# edited\n{}", sandbox.read(name));
+        sandbox.write(name, &edited);
+        fs::remove_file(sandbox.path("opensm.fdbs")).unwrap();
+
+        let log = sandbox.run(&format!("{dumping} -R file {flag} {name}")).success();
+        assert!(sandbox.read(name) == edited, "{name} was replaced");
+        assert!(log.contains("ERR 8005") && log.contains(REFUSAL), "{log}");
+        assert!(sandbox.path("opensm.fdbs").exists());
+    }
+}
