@@ -5,9 +5,11 @@ mod common;
 
 mod config_command;
 mod console;
+mod inputs;
 mod log;
 mod manual;
 mod policy_files;
+mod readme;
 mod refusals;
 mod reload;
 mod route;
@@ -17,3 +19,4 @@ mod service;
 mod settings;
 mod simulate;
 mod state_files;
+mod units;
