@@ -17,6 +17,7 @@ fn each_fault_hides_a_host_until_it_is_mended() {
         ("unplug S0", "\"S0\", switch with 0 of 4 links up", "plug S0"),
         ("power-off H1", "Off    \"H1\"", "power-on H1"),
         ("mute H1", "\"H1\", muted", "unmute H1"),
+        ("busy H1 3600000", "\"H1\", busy", "busy H1 0"),
         ("loss 100", "Loss: 100%", "loss 0"),
     ] {
         bench.fault(fault);

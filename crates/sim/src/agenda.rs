@@ -6,7 +6,7 @@ use std::time::Duration;
 use weft_fabric::{NodeId, PortRef};
 use weft_mad::{Moment, TransactionId};
 
-use crate::kernel::SendKey;
+use crate::kernel::{AgentId, Descriptor, SendKey};
 use crate::packet::Packet;
 
 pub enum Event {
@@ -15,6 +15,8 @@ pub enum Event {
     /// An SMA has worked through its queue up to this packet.
     SmaTurn(PortRef, Box<Packet>),
     SendTimeout(SendKey),
+    /// An agent may have room for the SA requests in its backlog.
+    BacklogTurn(Descriptor, AgentId),
     TrapRepeat(NodeId, TransactionId),
 }
 

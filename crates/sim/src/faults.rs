@@ -31,6 +31,8 @@ pub enum Behaviour {
     RefusesSets,
     /// Does what it is asked, but answers with random payloads.
     Garbles,
+    /// Takes this long over each SMP, while the others wait in its queue.
+    Slow(Duration),
 }
 
 impl Behaviour {
@@ -53,6 +55,8 @@ pub enum Verdict {
     DropRequest,
     /// The request has no effect, and is answered with "invalid value in a field".
     Refuse,
+    /// The request has no effect, and is answered with "busy".
+    Busy,
     /// The request takes effect.
     DropResponse,
     /// The node reboots, and then handles the request.

@@ -29,6 +29,7 @@ fn statistics(bench: &Bench) -> Statistics {
 }
 
 fn flood(bench: &Bench, client: Client, count: u32) {
+    bench.fabric().lift_sa_request_limit();
     let request = path_between(bench.gid("H1"), bench.gid("H9"));
     (0..count).for_each(|transaction| bench.send(client, &request, transaction));
 }

@@ -39,6 +39,8 @@ pub struct Device {
     pub performance_agent: PerformanceAgent,
     pub impersonates: Option<NodeId>,
     /// When the SMA will have handled all that it holds.
+    pub queue_empty_at: Moment,
+    /// Until then, every SMP for the node is answered with "busy".
     pub busy_until: Moment,
     pub forwarding: ForwardingTable,
     pub multicast: MulticastTable,

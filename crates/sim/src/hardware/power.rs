@@ -2,7 +2,8 @@
 
 use weft_fabric::{NodeId, PortRef};
 use weft_mad::{
-    CapabilityMask, Key, Lid, Lmc, Mtu, PhysicalState, PortNum, PortState, ServiceLevel, SubnetPrefix, VirtualLanes,
+    CapabilityMask, Key, Lid, Lmc, Moment, Mtu, PhysicalState, PortNum, PortState, ServiceLevel, SubnetPrefix,
+    VirtualLanes,
 };
 
 use super::{ForwardingTable, Hardware, MulticastTable, PortMemory};
@@ -72,6 +73,7 @@ impl Hardware {
 
     pub fn power_off(&mut self, node: NodeId) {
         self.device_mut(node).powered = false;
+        self.device_mut(node).busy_until = Moment::START;
         self.forget(node);
         for port in self.ports(node) {
             if let Some(peer) = self.topology.peer(port) {

@@ -21,7 +21,7 @@ pub use error::{KernelError, invalid};
 pub use receive::Arrival;
 pub use rmpp::MAX_MESSAGE_SIZE;
 pub use send::SendKey;
-use send::WaitingSend;
+use send::{PreparedSend, WaitingSend};
 
 /// A descriptor drops what comes while it holds this many unread records.
 const MAX_UNREAD: usize = 200_000;
@@ -68,6 +68,8 @@ struct OpenFile {
     port: PortRef,
     agents: Vec<Agent>,
     waiting: BTreeMap<SendKey, WaitingSend>,
+    /// The SA requests beyond their agent's limit, oldest first.
+    backlog: VecDeque<PreparedSend>,
     unread: VecDeque<Record>,
 }
 
@@ -78,6 +80,8 @@ pub struct Kernel {
     by_upper_half: BTreeMap<u32, Agent>,
     readable: BTreeSet<Descriptor>,
     reassembly: rmpp::Reassembly,
+    /// As older kernels do, it sends every SA request at once.
+    pub lacks_flow_control: bool,
     opened: u32,
     registered: u32,
 }
@@ -86,7 +90,13 @@ impl Kernel {
     pub fn open(&mut self, port: PortRef) -> Descriptor {
         self.opened += 1;
         let descriptor = Descriptor(self.opened);
-        let file = OpenFile { port, agents: Vec::new(), waiting: BTreeMap::new(), unread: VecDeque::new() };
+        let file = OpenFile {
+            port,
+            agents: Vec::new(),
+            waiting: BTreeMap::new(),
+            backlog: VecDeque::new(),
+            unread: VecDeque::new(),
+        };
         self.files.insert(descriptor, file);
         self.by_port.insert((port, descriptor));
         descriptor
@@ -130,6 +140,7 @@ impl Kernel {
         self.by_upper_half.remove(&upper_half);
         let file = self.file_mut(descriptor)?;
         file.agents.retain(|agent| agent.id != id);
+        file.backlog.retain(|send| send.agent.id != id);
         for (_, send) in file.waiting.extract_if(.., |_, send| send.agent.id == id) {
             agenda.cancel(send.timer);
         }

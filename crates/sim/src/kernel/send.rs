@@ -12,6 +12,9 @@ use crate::packet::{Mad, header_of, is_local};
 
 /// The longest wait for an RMPP acknowledgement.
 const ACK_TIMEOUT: Duration = Duration::from_secs(2);
+/// Recent kernels let an agent of the SA class wait for this many responses: 1/32 of the 512 receive buffers. Further
+/// requests queue in order, and their timeouts start when they are sent.
+const SA_REQUESTS_IN_FLIGHT: usize = 16;
 
 /// No two sends that are in flight may agree in all of this.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -41,6 +44,16 @@ impl SendKey {
     }
 }
 
+pub(super) struct PreparedSend {
+    pub agent: Agent,
+    key: SendKey,
+    to: Address,
+    header: MadHeader,
+    body: Body,
+    timeout: Duration,
+    retries: u8,
+}
+
 pub(super) struct WaitingSend {
     pub agent: Agent,
     pub to: Address,
@@ -51,6 +64,13 @@ pub(super) struct WaitingSend {
     timeout: Duration,
     retries: u8,
     retries_left: u8,
+}
+
+/// Whether a send counts against [`SA_REQUESTS_IN_FLIGHT`]. RMPP transfers do not.
+fn is_flow_controlled(agent: &Agent, body: &Body, timeout: Duration) -> bool {
+    agent.registration.class == ManagementClass::SubnetAdministration
+        && matches!(body, Body::Single(_))
+        && !timeout.is_zero()
 }
 
 enum Body {
@@ -94,13 +114,37 @@ impl Kernel {
     ) -> Result<Vec<Departure>, KernelError> {
         let agent = self.agent(descriptor, id)?;
         let Outgoing { to, timeout, retries, .. } = *outgoing;
-        let (header, mut body) = prepare(&agent, outgoing)?;
+        let (header, body) = prepare(&agent, outgoing)?;
         let key = SendKey::new(&agent, &header, header.method().is_response().then_some(&to));
         // The segments of a program that does its own RMPP all have one TID.
         let is_own_segment = matches!(&body, Body::Single(mad) if rmpp::is_active(mad));
-        if self.waiting_send(key).is_some() && !is_own_segment {
+        let is_queued = self.file(descriptor)?.backlog.iter().any(|send| send.key == key);
+        if (is_queued || self.waiting_send(key).is_some()) && !is_own_segment {
             return invalid(format!("transaction {} is already in flight", header.transaction()));
         }
+        let send = PreparedSend { agent, key, to, header, body, timeout, retries };
+        if is_flow_controlled(&agent, &send.body, timeout) && !self.lacks_flow_control {
+            self.file_mut(descriptor)?.backlog.push_back(send);
+            return Ok(self.send_backlog(descriptor, id, agenda));
+        }
+        Ok(self.start_send(send, agenda))
+    }
+
+    /// Sends as much of the agent's backlog as it has room for.
+    pub fn send_backlog(&mut self, descriptor: Descriptor, id: AgentId, agenda: &mut Agenda) -> Vec<Departure> {
+        let Some(file) = self.files.get_mut(&descriptor) else { return Vec::new() };
+        let of_agent = file.waiting.values().filter(|send| send.agent.id == id);
+        let in_flight = of_agent.filter(|send| is_flow_controlled(&send.agent, &send.body, send.timeout)).count();
+        let mut sends = Vec::new();
+        for _ in in_flight..SA_REQUESTS_IN_FLIGHT {
+            let Some(oldest) = file.backlog.iter().position(|send| send.agent.id == id) else { break };
+            sends.extend(file.backlog.remove(oldest));
+        }
+        sends.into_iter().flat_map(|send| self.start_send(send, agenda)).collect()
+    }
+
+    fn start_send(&mut self, send: PreparedSend, agenda: &mut Agenda) -> Vec<Departure> {
+        let PreparedSend { agent, key, to, header, mut body, timeout, retries } = send;
         let departures = body.transmission().into_iter().map(|mad| agent.departure(to, mad)).collect();
         // The kernel waits whenever it is given a timeout, even after a response.
         let patience = body.patience(timeout);
@@ -108,9 +152,11 @@ impl Kernel {
             self.end_send(key, agenda);
             let timer = agenda.schedule(patience, Event::SendTimeout(key));
             let send = WaitingSend { agent, to, timer, header, body, timeout, retries, retries_left: retries };
-            self.file_mut(descriptor)?.waiting.insert(key, send);
+            if let Some(file) = self.files.get_mut(&key.descriptor) {
+                file.waiting.insert(key, send);
+            }
         }
-        Ok(departures)
+        departures
     }
 
     /// What to transmit again. A request that RMPP has delivered is not repeated, whatever its retries.
@@ -152,8 +198,11 @@ impl Kernel {
     }
 
     pub(super) fn end_send(&mut self, key: SendKey, agenda: &mut Agenda) {
-        if let Some(send) = self.files.get_mut(&key.descriptor).and_then(|file| file.waiting.remove(&key)) {
-            agenda.cancel(send.timer);
+        let Some(file) = self.files.get_mut(&key.descriptor) else { return };
+        let Some(send) = file.waiting.remove(&key) else { return };
+        agenda.cancel(send.timer);
+        if !file.backlog.is_empty() {
+            agenda.schedule(Duration::ZERO, Event::BacklogTurn(key.descriptor, send.agent.id));
         }
     }
 }

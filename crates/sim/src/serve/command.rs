@@ -1,5 +1,7 @@
 //! What the operator can ask of a running server. On the socket a command is words with NULs between them.
 
+use std::time::Duration;
+
 use weft_fabric::{NodeId, PortRef};
 use weft_mad::pm::Counter;
 
@@ -17,6 +19,10 @@ pub enum Fault {
     Reboot(String),
     Mute(String),
     Unmute(String),
+    Busy {
+        name: String,
+        milliseconds: u32,
+    },
     /// Adds to a counter of `NAME:PORT`, or of every port of `NAME`.
     Count {
         target: String,
@@ -51,6 +57,7 @@ impl Command {
             Self::Stage(Fault::Reboot(name)) => format!("reboot\0{name}"),
             Self::Stage(Fault::Mute(name)) => format!("mute\0{name}"),
             Self::Stage(Fault::Unmute(name)) => format!("unmute\0{name}"),
+            Self::Stage(Fault::Busy { name, milliseconds }) => format!("busy\0{milliseconds}\0{name}"),
             Self::Stage(Fault::Count { target, counter, events }) => format!("count\0{counter}\0{events}\0{target}"),
             Self::Stage(Fault::Loss(share)) => format!("loss\0{share}"),
         }
@@ -70,6 +77,9 @@ impl Command {
             ["reboot", name] => Self::Stage(Fault::Reboot(name.into())),
             ["mute", name] => Self::Stage(Fault::Mute(name.into())),
             ["unmute", name] => Self::Stage(Fault::Unmute(name.into())),
+            ["busy", milliseconds, name] => {
+                Self::Stage(Fault::Busy { name: name.into(), milliseconds: milliseconds.parse().ok()? })
+            }
             ["count", counter, events, target] => Self::Stage(Fault::Count {
                 target: target.into(),
                 counter: Counter::ALL.into_iter().find(|it| it.to_string() == counter)?,
@@ -108,6 +118,9 @@ impl Fault {
             Self::PowerOn(name) => simulator.power_on(node(name)?),
             Self::Mute(name) => simulator.set_behaviour(node(name)?, Behaviour::Silent),
             Self::Unmute(name) => simulator.set_behaviour(node(name)?, Behaviour::Normal),
+            Self::Busy { name, milliseconds } => {
+                simulator.set_busy(node(name)?, Duration::from_millis((*milliseconds).into()))
+            }
             Self::Count { target, counter, events } => {
                 let ports = names::cable_ends(simulator.topology(), target)?;
                 ports.into_iter().for_each(|port| simulator.count(port, *counter, *events));

@@ -59,5 +59,8 @@ fn notes(simulator: &Simulator, id: NodeId) -> String {
     if simulator.behaviour(id) == Behaviour::Silent {
         notes += ", muted";
     }
+    if simulator.is_busy(id) {
+        notes += ", busy";
+    }
     notes
 }

@@ -69,6 +69,10 @@ impl Simulator {
                     let departures = self.kernel.time_out(key, &mut self.agenda);
                     self.post(&departures);
                 }
+                Event::BacklogTurn(descriptor, agent) => {
+                    let departures = self.kernel.send_backlog(descriptor, agent, &mut self.agenda);
+                    self.post(&departures);
+                }
                 Event::TrapRepeat(node, transaction) => self.send_trap(node, transaction),
             }
         }

@@ -1,5 +1,7 @@
 //! What a test can do to the fabric. Each event takes effect at once.
 
+use std::time::Duration;
+
 use weft_fabric::{Node, NodeId, PortRef};
 use weft_mad::pm::Counter;
 use weft_mad::{LocalChanges, NodeDescription, PKey, PortInfo, PortNum};
@@ -13,6 +15,11 @@ impl Simulator {
     /// 3.3.24 would take every link for QDR.
     pub fn always_show_extended_speeds(&mut self) {
         self.hardware.always_shows_extended_speeds = true;
+    }
+
+    /// An SA agent otherwise has at most 16 requests in flight. Older kernels have no such limit.
+    pub fn lift_sa_request_limit(&mut self) {
+        self.kernel.lacks_flow_control = true;
     }
 
     pub fn set_faults(&mut self, faults: Faults) {
@@ -65,6 +72,12 @@ impl Simulator {
 
     pub fn set_behaviour(&mut self, node: NodeId, behaviour: Behaviour) {
         self.hardware.device_mut(node).behaviour = behaviour;
+    }
+
+    /// For `duration`, or until it loses power, the node answers every Get and Set on QP0 with "busy", and applies none.
+    /// It still passes directed routes on.
+    pub fn set_busy(&mut self, node: NodeId, duration: Duration) {
+        self.hardware.device_mut(node).busy_until = self.now() + duration;
     }
 
     /// `node` reports the node and port GUIDs of `victim`, until it is told to impersonate itself.

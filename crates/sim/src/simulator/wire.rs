@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use rand::Rng;
-use weft_fabric::PortRef;
+use weft_fabric::{NodeId, PortRef};
 use weft_mad::transport::QueuePair;
 use weft_mad::{BASE_VERSION, Method, Status};
 
@@ -12,13 +12,15 @@ use crate::agenda::Event;
 use crate::kernel::{Arrival, Departure};
 use crate::packet::Packet;
 use crate::sma::Sma;
-use crate::{Delivery, Verdict};
+use crate::{Behaviour, Delivery, Verdict};
 
 const HOP_TIME: Duration = Duration::from_micros(1);
 /// How long a port takes to send one MAD.
 const SEND_TIME: Duration = Duration::from_micros(1);
 /// How long an SMA takes for one SMP.
 const SMA_TIME: Duration = Duration::from_micros(10);
+/// How many SMPs a slow SMA holds. Without a limit, retries would make its queue grow for ever.
+const SLOW_SMA_BUFFER: usize = 8;
 
 pub enum Unanswered {
     /// By the tap.
@@ -68,6 +70,9 @@ impl Simulator {
             self.queue_for_sma(entry, packet);
         } else if packet.is_pma_request() {
             self.hand_to_pma(entry, &packet);
+        } else if is_smp && matches!(header.method(), Method::Get | Method::Set) && self.is_busy(entry.node) {
+            let response = packet.smp().response(Status::BUSY, &packet.smp().payload());
+            self.transmit(self.topology().end_port_of(entry), packet.reply(response.0), SMA_TIME);
         } else if !is_smp || header.method().is_response() || !behaviour.ignores(header.attribute()) {
             self.hand_to_kernel(entry, &packet);
         }
@@ -96,9 +101,10 @@ impl Simulator {
         match verdict {
             Verdict::DropRequest => return Err(Unanswered::Dropped),
             Verdict::RebootFirst => self.reboot(entry.node),
-            Verdict::Deliver | Verdict::DropResponse | Verdict::Refuse => {}
+            Verdict::Deliver | Verdict::DropResponse | Verdict::Refuse | Verdict::Busy => {}
         }
         let response = match verdict {
+            _ if verdict == Verdict::Busy || self.is_busy(entry.node) => smp.response(Status::BUSY, &smp.payload()),
             Verdict::Refuse => smp.response(Status::INVALID_FIELD, &smp.payload()),
             _ => self.with_sma(entry, |sma| sma.handle(request)).ok_or(Unanswered::Ignored)?,
         };
@@ -109,18 +115,27 @@ impl Simulator {
         Ok(())
     }
 
+    pub fn is_busy(&self, node: NodeId) -> bool {
+        let device = self.hardware.device(node);
+        self.now() < device.busy_until && device.behaviour != Behaviour::Silent
+    }
+
     /// VL15 has no flow control: what does not fit is dropped.
     fn queue_for_sma(&mut self, entry: PortRef, packet: Box<Packet>) {
         let now = self.now();
         let device = self.hardware.device_mut(entry.node);
-        let backlog = device.busy_until - now;
-        let is_full = |buffer: usize| backlog.as_nanos().div_ceil(SMA_TIME.as_nanos()) >= buffer as u128;
-        if self.faults.vl15_buffer.is_some_and(is_full) {
+        let backlog = device.queue_empty_at - now;
+        let (smp_time, buffer) = match device.behaviour {
+            Behaviour::Slow(time) => (time.max(SMA_TIME), self.faults.vl15_buffer.or(Some(SLOW_SMA_BUFFER))),
+            _ => (SMA_TIME, self.faults.vl15_buffer),
+        };
+        let is_full = |buffer: usize| backlog.as_nanos().div_ceil(smp_time.as_nanos()) >= buffer as u128;
+        if buffer.is_some_and(is_full) {
             self.counters.vl15_drops += 1;
             return;
         }
-        device.busy_until = now + backlog + SMA_TIME;
-        self.agenda.schedule(backlog + SMA_TIME, Event::SmaTurn(entry, packet));
+        device.queue_empty_at = now + backlog + smp_time;
+        self.agenda.schedule(backlog + smp_time, Event::SmaTurn(entry, packet));
     }
 
     fn hand_to_pma(&mut self, entry: PortRef, request: &Packet) {

@@ -90,3 +90,21 @@ impl Sa {
         Outgoing { retries: 3, ..with_data(answer(from, &mad), length) }
     }
 }
+
+#[test]
+fn an_sa_agent_has_16_requests_in_flight_and_the_rest_wait_in_order() {
+    let mut sa = Sa::new(Rmpp::Kernel);
+    let address = sa.address;
+    let request = |transaction| query(address, Method::Get, transaction);
+    (0..19).for_each(|transaction| sa.bench.sim.send(sa.client, &request(transaction)).unwrap());
+    let first = sa.bench.collect(sa.server, A_MOMENT);
+    assert_eq!(first.len(), 16);
+    assert!(sa.bench.sim.send(sa.client, &request(18)).is_err(), "its TID is in use");
+    assert_eq!(sa.ask(&Outgoing { timeout: Duration::ZERO, ..request(19) }).len(), 1, "it expects no response");
+
+    let (from, mad) = only_mad(first[..1].to_vec());
+    sa.reply(&answer(from, &mad));
+    let (_, next) = only_mad(sa.bench.collect(sa.server, A_MOMENT));
+    assert_eq!(MadHeader::decode(&next).unwrap().transaction().sender_half(), 16);
+    assert_eq!(sa.bench.collect(sa.server, TIMEOUT).len(), 2);
+}

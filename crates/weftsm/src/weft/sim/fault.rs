@@ -29,6 +29,8 @@ pub enum Command {
     Mute { name: String },
     /// Let it answer again
     Unmute { name: String },
+    /// The node answers every SMP with "busy" for this long. 0 ends that
+    Busy { name: String, milliseconds: u32 },
     /// Add to a counter of a port, or of every port of a node
     Count {
         #[arg(value_name = "NAME[:PORT]")]
@@ -56,6 +58,7 @@ impl From<Command> for Fault {
             Command::Reboot { name } => Self::Reboot(name),
             Command::Mute { name } => Self::Mute(name),
             Command::Unmute { name } => Self::Unmute(name),
+            Command::Busy { name, milliseconds } => Self::Busy { name, milliseconds },
             Command::Count { target, counter, events } => Self::Count { target, counter, events },
             Command::Loss { share } => Self::Loss(share),
         }
