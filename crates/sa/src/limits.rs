@@ -32,9 +32,12 @@ pub const GROUPS_PER_PORT: usize = 4096;
 /// Groups can outnumber MLIDs by sharing them.
 pub const GROUPS: usize = 65_536;
 
+/// Recent kernels let an SA agent wait for this many responses, and queue its further requests in order.
+pub const REQUESTS_IN_FLIGHT: usize = 16;
+
 /// A standby learns the MLIDs of this many of the partitions' groups, in the order of the file.
 pub const GROUPS_FOLLOWED: usize = 4096;
-pub const QUESTIONS_AT_ONCE: usize = 32;
+pub const QUESTIONS_AT_ONCE: usize = REQUESTS_IN_FLIGHT;
 
 pub const SERVICES_PER_PORT: usize = 1024;
 pub const SERVICES: usize = 131_072;
@@ -47,9 +50,14 @@ pub const SUBSCRIPTIONS_PER_PORT: usize = 256;
 pub const SUBSCRIPTIONS: usize = 262_144;
 /// How far a slow subscriber can fall behind.
 pub const NOTICES_KEPT: usize = 65_536;
-/// Subscribers that have stopped answering get no Report while half of either is in use.
-pub const REPORTS_IN_FLIGHT_PER_PORT: usize = 4;
-pub const REPORTS_IN_FLIGHT: usize = 512;
+/// Reports with the full timeout and retries. Subscribers that have stopped answering get none while half of either
+/// limit is in use.
+pub const FULL_REPORTS_PER_PORT: usize = 2;
+pub const FULL_REPORTS: usize = REQUESTS_IN_FLIGHT / 2;
+/// Beyond those, a Report gets one quick try, so that dead subscribers cannot hold all of the kernel's places for long.
+pub const QUICK_REPORTS_PER_PORT: usize = 1;
+pub const QUICK_REPORTS: usize = REQUESTS_IN_FLIGHT - FULL_REPORTS;
+pub const QUICK_REPORT_TIMEOUT: Duration = Duration::from_millis(20);
 
 /// How many ports that have left are remembered, to tell them from ports of another subnet.
 pub const DEPARTED_PORTS: usize = 65_536;

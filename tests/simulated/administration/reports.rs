@@ -7,7 +7,7 @@ use weft_config::Settings;
 use weft_fabric::shapes;
 use weft_mad::transport::{Address, Incoming, Outgoing, QueuePair};
 use weft_mad::{AttributeId, ManagementClass, Method, NodeDescription, PortState, ServiceLevel, Smp, TransactionId};
-use weft_sa::limits::{REPORTS_IN_FLIGHT, REPORTS_IN_FLIGHT_PER_PORT, SUBSCRIPTIONS_PER_PORT};
+use weft_sa::limits::SUBSCRIPTIONS_PER_PORT;
 use weft_sim::{Descriptor, Faults, Registration, Rmpp, Simulator};
 
 use super::bench::Bench;
@@ -18,6 +18,7 @@ use crate::world::{AT_ONCE, SECOND, World};
 
 const ANY: u128 = 0xffff;
 const REPORT: u8 = 6;
+const DEAD_SUBSCRIPTIONS: usize = 1024;
 
 /// Subscribes, and returns the descriptor that the Reports come to.
 fn listen(bench: &mut Bench, host: &str, wish: Request) -> Descriptor {
@@ -202,8 +203,8 @@ fn a_dead_subscriber_holds_up_nobody() {
 #[test]
 fn nor_do_more_dead_subscribers_than_there_can_be_reports_in_flight() {
     let mut bench = Bench::on(shapes::fat_tree2(24));
-    for number in 0..2 * REPORTS_IN_FLIGHT {
-        let host = format!("H{}", 31 + number / REPORTS_IN_FLIGHT_PER_PORT);
+    for number in 0..DEAD_SUBSCRIPTIONS {
+        let host = format!("H{}", 31 + number / 4);
         let from = Address { queue_pair_number: 0x100 + number as u32, ..bench.address_of(host.as_str()) };
         bench.inject(from, subscribe(ANY).bytes(1)).unwrap().record();
     }
@@ -215,10 +216,48 @@ fn nor_do_more_dead_subscribers_than_there_can_be_reports_in_flight() {
     assert_eq!(news(&mut bench, listener), expected);
 }
 
+/// The kernel lets the SA wait for only 16 responses, and the dead subscribers' turns come first.
+fn behind_24_dead_subscribers() -> (Bench, Descriptor) {
+    let mut bench = Bench::running();
+    (1..=24).for_each(|host| _ = bench.one(format!("H{host}").as_str(), subscribe(ANY)));
+    let listener = listen(&mut bench, "H30", subscribe(ANY));
+    (bench, listener)
+}
+
+#[test]
+fn nor_do_subscribers_that_are_not_yet_known_to_be_dead() {
+    let (mut bench, listener) = behind_24_dead_subscribers();
+    for _ in 0..10 {
+        let expected = churn(&bench, 20);
+        assert_eq!(news(&mut bench, listener), expected);
+        bench.run_for(SECOND);
+    }
+}
+
+#[test]
+fn a_subscriber_that_misses_a_quick_try_gets_the_same_report_again() {
+    let (mut bench, listener) = behind_24_dead_subscribers();
+    let expected = churn(&bench, 1);
+    bench.run_for(AT_ONCE);
+    let missed = receive(&bench, listener).unwrap();
+    let mut again = None;
+    bench.run_until(3 * SECOND, |world| {
+        again = receive(world, listener);
+        again.is_some()
+    });
+    let again = again.unwrap();
+    assert_eq!(
+        (again.transaction(), again.record().all([notice::TRAP, notice::GID])),
+        (missed.transaction(), expected[0])
+    );
+    acknowledge(&bench, listener, &again);
+    assert_eq!(news(&mut bench, listener), expected[1..]);
+}
+
 #[test]
 fn nor_do_ports_with_many_subscriptions_that_take_their_time() {
     let mut bench = Bench::running();
-    for number in 0..2 * REPORTS_IN_FLIGHT {
+    for number in 0..DEAD_SUBSCRIPTIONS {
         let host = format!("H{}", 10 + number / SUBSCRIPTIONS_PER_PORT);
         let from = Address { queue_pair_number: 0x100 + number as u32, ..bench.address_of(host.as_str()) };
         bench.inject(from, subscribe(ANY).bytes(1)).unwrap().record();

@@ -2,6 +2,10 @@
 //!
 //! Events go into one log, and each subscription has its place in it. It gets one Report at a time, so that "out of
 //! service" cannot overtake "in service", and a subscriber that is slow or dead costs no memory.
+//!
+//! The kernel has few places for requests, and a dead subscriber's Report holds one until its last timeout. So only half
+//! of them take Reports with the full timeout. The others take one quick try, and a Report that misses it waits for a
+//! full place.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
@@ -15,7 +19,8 @@ use weft_mad::{Guid, Method, Moment, TransactionId, TrapNumber};
 use super::notices::Event;
 use super::tally::Tally;
 use crate::limits::{
-    NOTICES_KEPT, REPORTS_IN_FLIGHT, REPORTS_IN_FLIGHT_PER_PORT, SUBSCRIPTIONS, SUBSCRIPTIONS_PER_PORT,
+    FULL_REPORTS, FULL_REPORTS_PER_PORT, NOTICES_KEPT, QUICK_REPORT_TIMEOUT, QUICK_REPORTS, QUICK_REPORTS_PER_PORT,
+    SUBSCRIPTIONS, SUBSCRIPTIONS_PER_PORT,
 };
 use crate::refusal::Refusal;
 use crate::subnet::Subnet;
@@ -41,29 +46,63 @@ struct Entry {
     subscription: Subscription,
     /// The serial number of the next event to look at.
     next: u64,
-    in_flight: Option<(u32, Moment)>,
+    in_flight: Option<Flight>,
+    health: Health,
+    /// The Report that missed its quick try. It is sent again with the same TID, so the subscriber can tell a repeat.
+    missed: Option<Flight>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Health {
+    Answering,
+    /// Its last Report missed its quick try.
+    Late,
     /// Its last Report got no answer, or its port was away.
-    is_silent: bool,
+    Silent,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Place {
+    Full,
+    Quick,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Flight {
+    transaction: u32,
+    /// The serial number of its event.
+    serial: u64,
+    place: Place,
+    deadline: Moment,
 }
 
 /// Those that answer go first, and of them those that are furthest behind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Turn {
-    is_silent: bool,
+    health: Health,
     next: u64,
     key: Key,
 }
 
 impl Turn {
-    /// A Report to a silent subscriber holds its place until the last timeout, so such Reports leave room for others.
-    fn share_of(self, places: usize) -> usize {
-        if self.is_silent { places / 2 } else { places }
+    /// How many places of this kind may be in use, in all and by the subscriber's port, for it to get one more.
+    fn limits(self, place: Place) -> (usize, usize) {
+        match (place, self.health) {
+            (Place::Full, Health::Answering | Health::Late) => (FULL_REPORTS, FULL_REPORTS_PER_PORT),
+            (Place::Full, Health::Silent) => (FULL_REPORTS / 2, FULL_REPORTS_PER_PORT / 2),
+            (Place::Quick, Health::Answering) => (QUICK_REPORTS, QUICK_REPORTS_PER_PORT),
+            (Place::Quick, Health::Late | Health::Silent) => (0, 0),
+        }
     }
 }
 
 impl Entry {
     fn turn(&self, key: Key) -> Turn {
-        Turn { is_silent: self.is_silent, next: self.next, key }
+        Turn { health: self.health, next: self.next, key }
+    }
+
+    fn is_silent(&self) -> bool {
+        self.health == Health::Silent
     }
 }
 
@@ -80,7 +119,8 @@ pub struct Subscriptions {
     /// Behind, while its port has all the Reports that it may.
     held: BTreeSet<Key>,
     in_flight: BTreeMap<u32, Key>,
-    in_flight_by_port: Tally,
+    /// By [`Place`].
+    places: [Tally; 2],
     deadlines: BTreeSet<(Moment, u32)>,
     last_transaction: u32,
     pub(super) is_dirty: bool,
@@ -102,20 +142,21 @@ impl Subscriptions {
             && let Some(entry) = self.entries.get_mut(&key)
         {
             let is_behind = self.behind.remove(&entry.turn(key));
-            (entry.subscription, entry.is_silent) = (subscription, false);
+            entry.subscription = subscription;
+            entry.health = Health::Answering;
             self.behind.extend(is_behind.then(|| entry.turn(key)));
             return Ok(());
         }
         if let Err(refusal) = self.tally.check_room(port, "subscriptions", SUBSCRIPTIONS_PER_PORT, SUBSCRIPTIONS) {
-            let own = self.of_port(port).find(|(_, entry)| entry.is_silent);
-            let any = || self.entries.iter().find(|(_, entry)| entry.is_silent);
+            let own = self.of_port(port).find(|(_, entry)| entry.is_silent());
+            let any = || self.entries.iter().find(|(_, entry)| entry.is_silent());
             let has_own_room = self.tally.of(port) < SUBSCRIPTIONS_PER_PORT;
             let (&silent, _) = own.or_else(|| has_own_room.then(any)?).ok_or(refusal)?;
             self.remove(silent);
         }
         let number = (0..).find(|&number| !self.entries.contains_key(&(port, number))).unwrap_or_default();
-        self.entries
-            .insert((port, number), Entry { subscription, next: self.end(), in_flight: None, is_silent: false });
+        let entry = Entry { subscription, next: self.end(), in_flight: None, health: Health::Answering, missed: None };
+        self.entries.insert((port, number), entry);
         self.up_to_date.insert((subscription.wish.trap_number(), (port, number)));
         self.tally.add(port);
         Ok(())
@@ -166,9 +207,12 @@ impl Subscriptions {
         while self.can_send()
             && let Some(turn @ Turn { key, .. }) = self.behind.pop_first()
         {
-            if self.in_flight_by_port.of(key.0) >= turn.share_of(REPORTS_IN_FLIGHT_PER_PORT) {
+            let port_has_room = |&place: &Place| self.places[place as usize].of(key.0) < turn.limits(place).1;
+            let Some(place) = self.free_places(turn).find(port_has_room) else {
                 self.held.insert(key);
-            } else if let Some(report) = self.next_report(key, subnet, settings, now) {
+                continue;
+            };
+            if let Some(report) = self.next_report(key, place, subnet, settings, now) {
                 reports.push(report);
             } else {
                 self.up_to_date
@@ -187,7 +231,12 @@ impl Subscriptions {
     }
 
     fn can_send(&self) -> bool {
-        self.behind.first().is_some_and(|turn| self.in_flight.len() < turn.share_of(REPORTS_IN_FLIGHT))
+        self.behind.first().is_some_and(|&turn| self.free_places(turn).next().is_some())
+    }
+
+    fn free_places(&self, turn: Turn) -> impl Iterator<Item = Place> + use<> {
+        let is_free = |&place: &Place| self.places[place as usize].total() < turn.limits(place).0;
+        [Place::Full, Place::Quick].map(|place| Some(place).filter(is_free)).into_iter().flatten()
     }
 
     fn end(&self) -> u64 {
@@ -207,8 +256,8 @@ impl Subscriptions {
     }
 
     fn remove(&mut self, key: Key) {
-        if let Some((transaction, _)) = self.entries.get(&key).and_then(|entry| entry.in_flight) {
-            self.land(transaction, false);
+        if let Some(flight) = self.entries.get(&key).and_then(|entry| entry.in_flight) {
+            self.land(flight.transaction, false);
         }
         let Some(entry) = self.entries.remove(&key) else { return };
         self.behind.remove(&entry.turn(key));
@@ -221,26 +270,40 @@ impl Subscriptions {
     fn land(&mut self, transaction: u32, is_unanswered: bool) {
         let Some(key @ (port, _)) = self.in_flight.remove(&transaction) else { return };
         let Some(entry) = self.entries.get_mut(&key) else { return };
-        entry.in_flight.take().inspect(|&(_, deadline)| _ = self.deadlines.remove(&(deadline, transaction)));
-        if is_unanswered && !entry.is_silent {
+        let Some(flight) = entry.in_flight.take() else { return };
+        self.deadlines.remove(&(flight.deadline, transaction));
+        self.places[flight.place as usize].remove(port);
+        if !is_unanswered {
+            entry.health = Health::Answering;
+        } else if flight.place == Place::Quick {
+            entry.health = Health::Late;
+            entry.next = flight.serial;
+            entry.missed = Some(flight);
+        } else if !entry.is_silent() {
             debug!("A subscriber on the port with GUID {port} does not answer its Reports");
+            entry.health = Health::Silent;
         }
-        entry.is_silent = is_unanswered;
-        self.in_flight_by_port.remove(port);
         for key in self.held.extract_if((port, 0)..=(port, u16::MAX), |_| true).chain([key]) {
             self.behind.extend(self.entries.get(&key).map(|entry| entry.turn(key)));
         }
     }
 
-    fn next_report(&mut self, key: Key, subnet: &Subnet, settings: &Settings, now: Moment) -> Option<Outgoing> {
+    fn next_report(
+        &mut self,
+        key: Key,
+        place: Place,
+        subnet: &Subnet,
+        settings: &Settings,
+        now: Moment,
+    ) -> Option<Outgoing> {
         let end = self.end();
         let entry = self.entries.get_mut(&key)?;
         let start = std::mem::replace(&mut entry.next, end);
         let Some(port) = subnet.by_guid(key.0) else {
-            entry.is_silent = true;
+            entry.health = Health::Silent;
             return None;
         };
-        if start < self.first && !entry.is_silent {
+        if start < self.first && !entry.is_silent() {
             warn!("A subscriber on {} is too slow, and has missed {} notices", subnet.name(port), self.first - start);
         }
         let Subscription { wish, address, is_trusted } = entry.subscription;
@@ -250,13 +313,17 @@ impl Subscriptions {
         entry.next = serial + 1;
 
         self.last_transaction = self.last_transaction.wrapping_add(1);
-        let transaction = self.last_transaction;
+        let missed = entry.missed.take().filter(|missed| missed.serial == serial);
+        let transaction = missed.map_or(self.last_transaction, |missed| missed.transaction);
         let response_time = Duration::from_nanos(4096 << wish.response_time().min(LONGEST_RESPONSE_TIME));
-        let (timeout, retries) = (settings.transaction_timeout.max(response_time), settings.transaction_retries);
+        let (timeout, retries) = match place {
+            Place::Full => (settings.transaction_timeout.max(response_time), settings.transaction_retries),
+            Place::Quick => (QUICK_REPORT_TIMEOUT, 0),
+        };
         let deadline = now + timeout * (u32::from(retries) + 1) + GRACE;
-        entry.in_flight = Some((transaction, deadline));
+        entry.in_flight = Some(Flight { transaction, serial, place, deadline });
         self.in_flight.insert(transaction, key);
-        self.in_flight_by_port.add(key.0);
+        self.places[place as usize].add(key.0);
         self.deadlines.insert((deadline, transaction));
         let header =
             SaHeader::request::<ReportedNotice>(Method::Report, TransactionId(transaction.into()), ComponentMask(0));

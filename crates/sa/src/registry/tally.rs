@@ -17,6 +17,10 @@ impl Tally {
         self.by_port.get(&port).copied().unwrap_or(0)
     }
 
+    pub fn total(&self) -> usize {
+        self.total
+    }
+
     pub fn check_room(&self, port: Guid, things: &str, per_port: usize, in_all: usize) -> Result<(), Refusal> {
         if self.of(port) >= per_port {
             Err(Refusal::no_resources(format!("the port has {per_port} {things}, which is its limit")))
