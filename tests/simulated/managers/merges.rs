@@ -122,14 +122,14 @@ fn one_conflict_costs_one_change() {
 }
 
 #[test]
-fn a_lesser_master_that_never_steps_down_holds_up_writes_for_forty_seconds() {
+fn a_lesser_master_that_never_steps_down_holds_up_writes_for_sixty_seconds() {
     let mut world = grown_apart();
     let mut rival = Puppet::replace(&mut world, 1, "H4");
     world.join_ring();
     rival.run_for(&mut world, SECOND);
     world.assert_story(0, &["Writing nothing until a second master steps down: the MASTER manager"]);
     let sets = world.sets_so_far();
-    rival.run_for(&mut world, 38 * SECOND);
+    rival.run_for(&mut world, 58 * SECOND);
     assert_eq!((world.sets_so_far(), rival.handovers()), (sets, 0));
     rival.run_for(&mut world, 3 * SECOND);
     world.assert_count(0, "ERR 8302", 1);

@@ -26,7 +26,7 @@ fn in_state(state: SmState, sm_key: Key) -> World {
     let mut world = World::small();
     world.start("H0", Settings { sm_key, ..priority(9) });
     world.run_for(SECOND);
-    // A master that is silent keeps a newcomer discovering for 40 s.
+    // A master that is silent keeps a newcomer discovering for 60 s.
     world.managers[0].is_frozen = state == SmState::Discovering;
     let level = if state == SmState::Master { 10 } else { 5 };
     world.start("H30", Settings { sm_key, sm_inactive: state == SmState::NotActive, ..priority(level) });

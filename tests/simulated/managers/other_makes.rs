@@ -82,9 +82,9 @@ fn trap_144_from_a_standby_is_repressed_and_brings_the_handover_at_once() {
 }
 
 #[test]
-fn a_silent_master_gets_the_polling_timeout_times_the_retries() {
+fn a_silent_master_gets_two_more_polling_periods_than_the_retries() {
     let brief = Settings { sminfo_polling_timeout: 2 * SECOND, polling_retry_number: 5, ..priority(5) };
-    for (settings, patience) in [(priority(5), 40 * SECOND), (brief, 10 * SECOND)] {
+    for (settings, patience) in [(priority(5), 60 * SECOND), (brief, 14 * SECOND)] {
         let (mut world, mut master) = standing_by(settings);
         let sets = world.sets_so_far();
         for silence in [patience - 2 * SECOND, Duration::ZERO] {

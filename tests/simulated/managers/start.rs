@@ -31,13 +31,13 @@ fn of_two_that_start_together_the_better_leads() {
 }
 
 #[test]
-fn a_silent_master_gets_forty_seconds() {
+fn a_silent_master_gets_sixty_seconds() {
     let mut world = World::running();
     world.managers[0].is_frozen = true;
     world.start("H30", priority(15));
     world.managers.swap(0, 1);
     let sets = world.sets_so_far();
-    world.run_for(39 * SECOND);
+    world.run_for(59 * SECOND);
     assert_eq!((world.sets_so_far(), world.log().count("does not answer SMInfo")), (sets, 1));
     world.expect_up(10 * SECOND, &[]);
 }
@@ -50,7 +50,7 @@ fn a_master_whose_node_cannot_be_read_whole_is_respected_too() {
     world.start("H30", priority(1));
     world.managers.swap(0, 1);
     let sets = world.sets_so_far();
-    world.run_for(39 * SECOND);
+    world.run_for(59 * SECOND);
     assert_eq!(world.sets_so_far(), sets);
     world.expect_up(10 * SECOND, &["H0"]);
 }

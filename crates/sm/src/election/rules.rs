@@ -118,10 +118,11 @@ impl Timers {
     fn new(settings: &Settings) -> Self {
         let seconds = |seconds| Beats::of(Duration::from_secs(seconds));
         let trust = Beats::of(Duration::from_millis(2600));
+        // An OpenSM standby sends one poll and `polling_retry_number` retries, and gives up a period after the last.
+        let polling_periods = settings.polling_retry_number.saturating_add(2);
         Self {
             trust,
-            patience: Beats::of(settings.sminfo_polling_timeout.saturating_mul(settings.polling_retry_number))
-                .max(trust),
+            patience: Beats::of(settings.sminfo_polling_timeout.saturating_mul(polling_periods)).max(trust),
             // At 5% loss each way, this many fail by chance once in thousands of years.
             misses: 12,
             tries: settings.transaction_retries.saturating_add(1).clamp(2, 8),
