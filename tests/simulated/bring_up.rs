@@ -6,7 +6,7 @@ use weft_config::{Settings, Window};
 use weft_fabric::shapes::{self, Builder};
 use weft_mad::*;
 use weft_routing::{Engine, Options};
-use weft_sim::{Faults, Simulator};
+use weft_sim::{Faults, Simulator, Verdict};
 use weft_sm::Configuration;
 
 use crate::world::{AT_ONCE, SECOND, World};
@@ -199,5 +199,32 @@ fn heavy_loss_is_not_taken_for_silent_nodes() {
         world.start("H0", Settings::default());
         world.expect_up(120 * SECOND, &[]);
         assert_eq!(world.log().matching("Left out"), [""; 0]);
+    }
+}
+
+#[test]
+fn only_a_base_port_0_is_set_without_modifier_bit_31() {
+    for enhanced in [false, true] {
+        let mut world = World::small();
+        let port0 = world.port("S3", 0);
+        world.fabric().edit_node(port0.node, |node| _ = node.switch_info.set_enhanced_port0(enhanced));
+        world
+            .fabric()
+            .edit_port(port0, |info| _ = info.set_capabilities(info.capabilities() | CapabilityMask::EXTENDED_SPEEDS));
+        let (sender, modifiers) = std::sync::mpsc::channel();
+        world.fabric().set_tap(move |delivery| {
+            let header = delivery.smp.header();
+            if (delivery.at.node, header.attribute(), header.method())
+                == (port0.node, AttributeId::PortInfo, Method::Set)
+            {
+                sender.send(header.modifier()).unwrap();
+            }
+            Verdict::Deliver
+        });
+        world.start("H0", Settings::default());
+        world.expect_up(SECOND, &[]);
+        let (own, external): (Vec<u32>, Vec<u32>) = modifiers.try_iter().partition(|modifier| modifier & 0xff == 0);
+        assert!(!own.is_empty() && own.contains(&(1 << 31)) == enhanced, "{own:x?}");
+        assert!(external.len() >= 8 && external.iter().all(|modifier| modifier >> 31 == 1), "{external:x?}");
     }
 }

@@ -2,6 +2,7 @@
 
 mod administration;
 mod bring_up;
+mod busy;
 mod chaos;
 mod costs;
 mod counters;

@@ -134,3 +134,12 @@ fn an_alias_whose_write_is_lost_is_written_again() {
     bench.run_for(5 * SECOND);
     assert_eq!(written(&mut bench, "H1"), [bench.guid("H1"), spare_guid(1)]);
 }
+
+#[test]
+fn an_alias_is_written_once_its_port_is_no_longer_busy() {
+    let mut bench = Bench::running();
+    bench.with_node("H1", |fabric, node| fabric.set_busy(node, 2 * SECOND));
+    set(&mut bench, "H1", 1, spare_guid(1));
+    bench.run_for(3 * SECOND);
+    assert_eq!(written(&mut bench, "H1"), [bench.guid("H1"), spare_guid(1)]);
+}

@@ -19,7 +19,7 @@ use crate::world::SECOND;
 const FOUR_LANES: VirtualLanes = VirtualLanes(3);
 
 fn configuration(engines: &[Engine]) -> Configuration {
-    let settings = Settings { max_op_vls: FOUR_LANES, ..Settings::default() };
+    let settings = Settings { max_op_vls: FOUR_LANES, use_optimized_slvl: true, ..Settings::default() };
     Configuration {
         settings,
         routing: Options { engines: engines.into(), ..Options::default() },

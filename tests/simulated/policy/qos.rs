@@ -89,3 +89,15 @@ fn a_switch_that_refuses_its_maps_is_used_as_it_is() {
         assert_eq!(world.log().count("keeps its own"), warnings);
     }
 }
+
+#[test]
+fn the_optimized_form_is_used_only_with_its_setting() {
+    for (setting, optimized, plain) in [("", 0, 8 * 9), ("use_optimized_slvl TRUE", 8, 0)] {
+        let mut world = World::small();
+        let leaf = world.node("S1");
+        let mut sets = world.sets_during(|world| world.bring_up(configuration(&format!("qos TRUE; {setting}"))));
+        sets.retain(|&(at, attribute, _)| at.node == leaf && attribute == AttributeId::SlToVlTable);
+        let with_wildcard = sets.iter().filter(|&&(.., modifier)| modifier >> 16 != 0).count();
+        assert_eq!((with_wildcard, sets.len() - with_wildcard), (optimized, plain));
+    }
+}

@@ -173,9 +173,9 @@ settings! {
         ignore_other_sm: bool = false, Bool, Reload, Active;
         /// The port GUIDs of the other managers, if all the rest are to be ignored. With 0, there is no other.
         allowed_sm_guids: Vec<Guid> = Vec::new(), guids(), Reload, Active;
-        /// Times polling_retry_number, how long a master other than weftsm may be silent.
+        /// Times (polling_retry_number + 2), how long a master other than weftsm may be silent.
         sminfo_polling_timeout: Duration = Duration::from_secs(10), milliseconds(0..=MAX_U32), Reload, Active;
-        /// Times sminfo_polling_timeout, how long a master other than weftsm may be silent.
+        /// A master other than weftsm may be silent for this many times sminfo_polling_timeout, and two more.
         polling_retry_number: u32 = 4, number(0..=MAX_U32), Reload, Active;
         /// Use the LIDs in the guid2lid file after a time as standby too.
         honor_guid2lid_file: bool = false, Bool, Reload, Active, on('x', "honor_guid2lid");
@@ -199,8 +199,8 @@ settings! {
             arg('t', "timeout", "MILLISECONDS");
         /// How often to send a MAD again when no answer comes.
         transaction_retries: u8 = 3, number(0..=MAX_U8), Restart, Active, arg(None, "retries", "COUNT");
-        /// The time to wait for the answer to a MAD that is known to be slow.
-        long_transaction_timeout: Duration = Duration::from_millis(500), milliseconds(0..=HOUR_MS), Restart, Inert;
+        /// Milliseconds to wait for the answer to an optimized SL-to-VL Set, if longer than transaction_timeout.
+        long_transaction_timeout: Duration = Duration::from_millis(500), milliseconds(0..=HOUR_MS), Restart, Active;
         /// Drop an SA request that has waited this long. With 0, never.
         max_msg_fifo_timeout: Option<Duration> = Some(Duration::from_secs(10)), ZeroIsOff(milliseconds(0..=MAX_U32)),
             Reload, Active;
@@ -302,7 +302,7 @@ settings! {
         qos_policy_file: Option<PathBuf> = etc("qos-policy.conf"), Text, Reload, Active, file('Y', "qos_policy_file");
         /// Do not log it when a port refuses an SL-to-VL table.
         suppress_sl2vl_mad_status_errors: bool = false, Bool, Reload, Active;
-        /// Not needed: a port's SL-to-VL tables are always set with one MAD, where its switch allows it.
+        /// Set all SL-to-VL tables of a switch port with one MAD, where the switch allows it.
         use_optimized_slvl: bool = false, Bool, Reload, Active;
         /// The most VLs on any port, or 0 for the default.
         qos_max_vls: u8 = 0, number(0..=15), Reload, Inert;

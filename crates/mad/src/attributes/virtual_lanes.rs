@@ -20,6 +20,11 @@ impl SlToVlTable {
         1 << 17 | u32::from(output.0)
     }
 
+    /// Whether a Set with this modifier writes the tables of all input ports, or of all output ports.
+    pub fn is_optimized(modifier: u32) -> bool {
+        modifier & (1 << 17 | 1 << 16) != 0
+    }
+
     /// An adapter takes zero for both ports.
     pub fn modifier(input: PortNum, output: PortNum) -> u32 {
         u32::from(input.0) << 8 | u32::from(output.0)

@@ -14,6 +14,8 @@ pub const IN_FLIGHT_PER_NODE: usize = 2;
 struct Lane {
     waiting: VecDeque<(Ticket, Request)>,
     in_flight: usize,
+    /// A request has used up its time on "busy", and the node has given no other answer since.
+    stays_busy: bool,
 }
 
 impl Lane {
@@ -55,6 +57,17 @@ impl Lanes {
 
     pub fn finish(&mut self, node: Guid) {
         self.change(node, |lane| lane.in_flight -= 1);
+    }
+
+    pub fn stays_busy(&self, node: Guid) -> bool {
+        self.lanes.get(&node).is_some_and(|lane| lane.stays_busy)
+    }
+
+    /// The mark ends when the node has no request left.
+    pub fn set_stays_busy(&mut self, node: Guid, stays_busy: bool) {
+        if let Some(lane) = self.lanes.get_mut(&node) {
+            lane.stays_busy = stays_busy;
+        }
     }
 
     /// Empties every lane.

@@ -2,6 +2,9 @@
 //!
 //! The count of outstanding MADs is the size of that table. Nothing adds to it or subtracts from it, so no order of
 //! replies, timeouts, duplicates and failures can make it wrong.
+//!
+//! A request that is answered "busy" stays outstanding but leaves the window, and is sent again after a backoff. It
+//! keeps its place among its node's SMPs in flight, so only that node waits.
 
 mod lanes;
 mod request;
@@ -23,8 +26,11 @@ use window::{Generation, Window};
 
 /// How far our deadline is behind the kernel's. The kernel reports nothing when a send fails after it was accepted.
 const DEADLINE_MARGIN: Duration = Duration::from_millis(50);
-/// The wait before asking again after "busy", or after the kernel refused to send.
+/// The wait before asking again after the kernel refused to send.
 const PAUSE: Duration = Duration::from_millis(20);
+/// After "busy", a request waits as long as the node has been busy so far, within these limits.
+const SHORTEST_BUSY_BACKOFF: Duration = Duration::from_millis(5);
+const LONGEST_BUSY_BACKOFF: Duration = Duration::from_millis(100);
 /// The timeouts of the first tries of [`Tries::Eager`], the last first.
 const EAGER_MILLISECONDS: [u64; 7] = [32, 16, 8, 4, 2, 1, 1];
 /// A node may leave bit 31 of PortInfo's modifier out of its reply.
@@ -38,16 +44,21 @@ struct Transaction {
     retries_left: u8,
     first_sent_in: Generation,
     resent: bool,
+    /// When it was first answered "busy".
+    busy_since: Option<Moment>,
 }
 
 #[derive(Debug)]
 pub struct Dispatcher {
     timeout: Duration,
+    long_timeout: Duration,
     retries: u8,
     window: Window,
     lanes: Lanes,
     /// By the half of the transaction ID that the kernel leaves alone.
     transactions: BTreeMap<u32, Transaction>,
+    /// The requests that were answered "busy", by the end of their backoff and their last ID.
+    backing_off: BTreeMap<(Moment, u32), Transaction>,
     last_id: u32,
     allows_writes: bool,
     outgoing: Vec<Outgoing>,
@@ -58,10 +69,12 @@ impl Dispatcher {
     pub fn new(settings: &Settings, window: weft_config::Window, series: Series) -> Self {
         Self {
             timeout: settings.transaction_timeout,
+            long_timeout: settings.long_transaction_timeout.max(settings.transaction_timeout),
             retries: settings.transaction_retries,
             window: Window::new(window),
             lanes: Lanes::default(),
             transactions: BTreeMap::new(),
+            backing_off: BTreeMap::new(),
             last_id: series as u32,
             allows_writes: true,
             outgoing: Vec::new(),
@@ -88,6 +101,7 @@ impl Dispatcher {
     pub fn abandon(&mut self) {
         self.lanes = Lanes::default();
         self.transactions.clear();
+        self.backing_off.clear();
         self.completed.clear();
     }
 
@@ -107,16 +121,18 @@ impl Dispatcher {
     pub fn response(&mut self, smp: &Smp, now: Moment) -> bool {
         let header = smp.header();
         let Some((id, transaction)) = self.matching(&header) else { return false };
-        if header.status() == Status::BUSY && transaction.retries_left > 0 {
-            transaction.deadline = now + PAUSE;
+        if header.status() == Status::BUSY {
+            self.back_off(id, now);
             return true;
         }
+        let node = transaction.request.node;
         // Only a resend that is answered proves a loss. A node that never answers says nothing about the fabric.
         let lost_in = transaction.resent.then_some(transaction.first_sent_in);
         match lost_in {
             Some(generation) => self.window.lost(generation),
             None => self.window.answered(),
         }
+        self.lanes.set_stays_busy(node, false);
         let outcome = match header.status() {
             Status::OK => Ok(smp.payload()),
             status => Err(Failure::Refused(status)),
@@ -146,10 +162,13 @@ impl Dispatcher {
             let new_id = self.unused_id();
             self.retry(id, new_id, now);
         }
+        self.refill(now);
     }
 
     pub fn next_deadline(&self) -> Option<Moment> {
-        self.transactions.values().map(|transaction| transaction.deadline).min()
+        // While the window is full, the next completion resends what is due.
+        let resend = self.backing_off.keys().next().filter(|_| self.has_room()).map(|&(due, _)| due);
+        self.transactions.values().map(|transaction| transaction.deadline).chain(resend).min()
     }
 
     pub fn take_outgoing(&mut self) -> Vec<Outgoing> {
@@ -170,11 +189,11 @@ impl Dispatcher {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.transactions.is_empty() && self.lanes.waiting() == 0
+        self.transactions.is_empty() && self.backing_off.is_empty() && self.lanes.waiting() == 0
     }
 
     pub fn outstanding(&self) -> usize {
-        self.transactions.len()
+        self.transactions.len() + self.backing_off.len()
     }
 
     fn matching(&mut self, header: &MadHeader) -> Option<(u32, &mut Transaction)> {
@@ -198,35 +217,81 @@ impl Dispatcher {
         }
     }
 
+    /// Retries for as long as all the request's tries would have waited for a silent node. The requests that were
+    /// queued behind it have waited as long, so they then fail at their first "busy".
+    fn back_off(&mut self, id: u32, now: Moment) {
+        let Some(mut transaction) = self.transactions.remove(&id) else { return };
+        let request = &transaction.request;
+        let tries = if request.tries == Tries::Configured { u32::from(self.retries) + 1 } else { 1 };
+        let limit = self.timeout_of(request) * tries;
+        let busy_for = now - *transaction.busy_since.get_or_insert(now);
+        if busy_for < limit && !self.lanes.stays_busy(request.node) {
+            let backoff = busy_for.clamp(SHORTEST_BUSY_BACKOFF, LONGEST_BUSY_BACKOFF).min(limit - busy_for);
+            self.backing_off.insert((now + backoff, id), transaction);
+        } else {
+            debug!("Still busy for {} (modifier {:#x}) on path {}", request.attribute, request.modifier, request.path);
+            if request.tries == Tries::Configured {
+                self.lanes.set_stays_busy(request.node, true);
+            }
+            self.finish(&transaction, Err(Failure::Busy));
+        }
+        self.refill(now);
+    }
+
     fn complete(&mut self, id: u32, outcome: Outcome, now: Moment) {
         if let Some(transaction) = self.transactions.remove(&id) {
-            self.lanes.finish(transaction.request.node);
-            self.completed.push((transaction.ticket, outcome));
+            self.finish(&transaction, outcome);
             self.refill(now);
         }
     }
 
+    fn finish(&mut self, transaction: &Transaction, outcome: Outcome) {
+        self.lanes.finish(transaction.request.node);
+        self.completed.push((transaction.ticket, outcome));
+    }
+
+    fn has_room(&self) -> bool {
+        self.transactions.len() < self.window.size()
+    }
+
     fn refill(&mut self, now: Moment) {
-        while self.transactions.len() < self.window.size()
-            && let Some((ticket, request)) = self.lanes.pop()
+        while self.has_room()
+            && let Some(transaction) = self.take_next(now)
         {
-            if self.forbids(&request) {
-                self.lanes.finish(request.node);
-                self.decline(ticket);
-                continue;
+            if self.forbids(&transaction.request) {
+                self.finish(&transaction, Err(Failure::Withdrawn));
+            } else {
+                let id = self.unused_id();
+                self.send(id, transaction, now);
             }
-            let retries_left = match request.tries {
-                Tries::One => 0,
-                Tries::Eager => EAGER_MILLISECONDS.len() as u8,
-                Tries::Configured => self.retries,
-            };
-            let (id, first_sent_in) = (self.unused_id(), self.window.generation());
-            self.send(
-                id,
-                Transaction { ticket, request, deadline: now, retries_left, first_sent_in, resent: false },
-                now,
-            );
         }
+    }
+
+    /// A request whose backoff has ended goes before a new one.
+    fn take_next(&mut self, now: Moment) -> Option<Transaction> {
+        if let Some(due) = self.backing_off.first_entry().filter(|first| first.key().0 <= now) {
+            return Some(due.remove());
+        }
+        let (ticket, request) = self.lanes.pop()?;
+        let retries_left = match request.tries {
+            Tries::One => 0,
+            Tries::Eager => EAGER_MILLISECONDS.len() as u8,
+            Tries::Configured => self.retries,
+        };
+        let first_sent_in = self.window.generation();
+        Some(Transaction {
+            ticket,
+            request,
+            deadline: now,
+            retries_left,
+            first_sent_in,
+            resent: false,
+            busy_since: None,
+        })
+    }
+
+    fn timeout_of(&self, request: &Request) -> Duration {
+        if request.needs_long_timeout() { self.long_timeout } else { self.timeout }
     }
 
     fn forbids(&self, request: &Request) -> bool {
@@ -239,7 +304,7 @@ impl Dispatcher {
         smp.set_m_key(*m_key).set_payload(payload);
         let (timeout, margin) = match (transaction.request.tries, usize::from(transaction.retries_left)) {
             (Tries::Eager, left @ 1..) => (Duration::from_millis(EAGER_MILLISECONDS[left - 1]), Duration::ZERO),
-            _ => (self.timeout, DEADLINE_MARGIN),
+            _ => (self.timeout_of(&transaction.request), DEADLINE_MARGIN),
         };
         self.outgoing.push(Outgoing { to: Address::directed(), mad: smp.0.to_vec(), timeout, retries: 0 });
         transaction.deadline = now + timeout + margin;

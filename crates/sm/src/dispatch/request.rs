@@ -1,6 +1,6 @@
 //! What goes into the dispatcher and what comes out.
 
-use weft_mad::{AttributeId, DirectedPath, Guid, Key, MadHeader, Method, Payload, Status};
+use weft_mad::{AttributeId, DirectedPath, Guid, Key, MadHeader, Method, Payload, SlToVlTable, Status};
 
 /// One directed-route SMP.
 #[derive(Clone, Debug)]
@@ -19,6 +19,11 @@ pub struct Request {
 impl Request {
     pub fn is_write(&self) -> bool {
         self.method == Method::Set
+    }
+
+    /// An optimized SL2VL Set makes the switch write many tables before it answers.
+    pub(super) fn needs_long_timeout(&self) -> bool {
+        self.attribute == AttributeId::SlToVlTable && SlToVlTable::is_optimized(self.modifier)
     }
 }
 
@@ -52,6 +57,9 @@ pub struct Ticket(pub usize);
 pub enum Failure {
     /// After a Set, the value is unknown: the request or only its answer may have been lost.
     NoAnswer,
+    /// The node answered "busy" for as long as the request would have waited for a silent one.
+    Busy,
+    /// Any other bad status.
     Refused(Status),
     /// Taken back, through no fault of the node. An earlier try of a Set may have taken effect.
     Withdrawn,

@@ -3,7 +3,7 @@ use std::num::NonZeroU32;
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use weft_config::Window as Setting;
-use weft_mad::{AttributeId, DirectedPath, Guid, Key, Method, PortNum};
+use weft_mad::{AttributeId, DirectedPath, Guid, Key, Method, PortNum, SlToVlTable};
 
 use super::*;
 
@@ -54,16 +54,16 @@ fn answer_rounds(dispatcher: &mut Dispatcher, rounds: usize) {
 }
 
 #[test]
-fn the_window_grows_from_4_to_64_and_halves_once_for_a_lost_burst() {
+fn the_window_grows_from_4_to_32_and_halves_once_for_a_lost_burst() {
     let mut dispatcher = busy_with(Setting::Adaptive, 5000);
     assert_eq!(dispatcher.outstanding(), 4);
     answer_rounds(&mut dispatcher, 70);
-    assert_eq!(dispatcher.outstanding(), 64);
+    assert_eq!(dispatcher.outstanding(), 32);
     for request in sent(&mut dispatcher) {
         dispatcher.timed_out(&request.header(), NOW);
     }
     answer_rounds(&mut dispatcher, 1);
-    assert_eq!(dispatcher.outstanding(), 32);
+    assert_eq!(dispatcher.outstanding(), 16);
 }
 
 #[test]
@@ -201,4 +201,81 @@ fn an_eager_request_is_repeated_within_milliseconds_and_then_gets_the_whole_time
         (now - NOW, dispatcher.completed()),
         (Duration::from_millis(314), &[(Ticket(0), Err(Failure::NoAnswer))][..])
     );
+}
+
+/// Answers "busy" until `end`, and then normally. Returns when the request completed, and how many SMPs it took.
+fn answer_busy_until(dispatcher: &mut Dispatcher, end: Moment) -> (Duration, usize) {
+    let mut now = NOW;
+    let mut count = 0;
+    loop {
+        for smp in sent(dispatcher) {
+            count += 1;
+            dispatcher.response(&smp.response(if now < end { Status::BUSY } else { Status::OK }, &[7; 64]), now);
+        }
+        if !dispatcher.outgoing.is_empty() {
+            continue;
+        }
+        let Some(deadline) = dispatcher.next_deadline() else { return (now - NOW, count) };
+        now = deadline;
+        dispatcher.tick(now);
+    }
+}
+
+#[test]
+fn busy_is_retried_with_backoff_for_as_long_as_silence_and_is_no_loss() {
+    for (tries, limit, smps) in [(Tries::Configured, 800, 14), (Tries::One, 200, 8), (Tries::Eager, 200, 8)] {
+        let limit = Duration::from_millis(limit);
+        for (busy_for, outcome) in [(limit, Ok([7; 64])), (Duration::MAX, Err(Failure::Busy))] {
+            let mut dispatcher = dispatcher(Setting::Adaptive);
+            dispatcher.submit(Ticket(0), Request { tries, ..request(0, 1) }, NOW);
+            assert_eq!(answer_busy_until(&mut dispatcher, NOW + busy_for), (limit, smps));
+            assert_eq!(dispatcher.take_completed(), [(Ticket(0), outcome)]);
+            assert!(dispatcher.is_idle() && !dispatcher.is_lossy());
+        }
+    }
+}
+
+#[test]
+fn a_node_that_stays_busy_costs_one_wait_for_all_its_requests() {
+    let mut dispatcher = dispatcher(Setting::Adaptive);
+    (0..50).for_each(|ticket| submit(&mut dispatcher, ticket, 1, NOW));
+    assert_eq!(answer_busy_until(&mut dispatcher, NOW + Duration::MAX).0, Duration::from_millis(800));
+    assert_eq!(dispatcher.take_completed().len(), 50);
+}
+
+#[test]
+fn busy_nodes_leave_the_window_to_others() {
+    let mut dispatcher = busy_with(Setting::Adaptive, 8);
+    for smp in sent(&mut dispatcher) {
+        dispatcher.response(&smp.response(Status::BUSY, &[0; 64]), NOW);
+    }
+    let tickets: Vec<_> = sent(&mut dispatcher).iter().map(|smp| smp.header().modifier()).collect();
+    assert_eq!(tickets, [4, 5, 6, 7]);
+    dispatcher.tick(NOW + LONGEST_BUSY_BACKOFF);
+    assert!(sent(&mut dispatcher).is_empty(), "a resend waits for room in the window");
+}
+
+#[test]
+fn a_busy_set_is_not_sent_again_once_writes_are_forbidden() {
+    let mut dispatcher = dispatcher(Setting::Adaptive);
+    dispatcher.submit(Ticket(0), Request { method: Method::Set, ..request(0, 1) }, NOW);
+    dispatcher.allow_writes(false);
+    assert_eq!(answer_busy_until(&mut dispatcher, NOW + Duration::MAX).1, 1);
+    assert_eq!(dispatcher.take_completed(), [(Ticket(0), Err(Failure::Withdrawn))]);
+}
+
+#[test]
+fn only_an_optimized_sl2vl_set_gets_the_long_timeout() {
+    let optimized = SlToVlTable::modifier_for_all_inputs(PortNum(1));
+    for (attribute, modifier, long, expected) in [
+        (AttributeId::SlToVlTable, optimized, 500, 500),
+        (AttributeId::SlToVlTable, optimized, 50, 200),
+        (AttributeId::SlToVlTable, 1, 500, 200),
+        (AttributeId::VlArbitrationTable, optimized, 500, 200),
+    ] {
+        let settings = Settings { long_transaction_timeout: Duration::from_millis(long), ..Settings::default() };
+        let mut dispatcher = Dispatcher::new(&settings, Setting::Adaptive, Series::Sweep);
+        dispatcher.submit(Ticket(0), Request { method: Method::Set, attribute, modifier, ..request(0, 1) }, NOW);
+        assert_eq!(dispatcher.take_outgoing()[0].timeout, Duration::from_millis(expected));
+    }
 }

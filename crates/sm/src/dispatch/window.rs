@@ -4,7 +4,8 @@ use weft_config::Window as Setting;
 
 /// What OpenSM sends to every fabric, and so the size that is known to be safe.
 const SMALLEST: usize = 4;
-const LARGEST: usize = 64;
+/// What NVIDIA's configuration of its SM allows.
+const LARGEST: usize = 32;
 /// Stands in for "unlimited", and keeps below the 512 receive buffers of a queue pair.
 const CEILING: usize = 256;
 

@@ -4,18 +4,25 @@ use std::time::Duration;
 
 /// The delays between passes that leave work undone: none at first, then from 10 ms, doubling up to a second.
 #[derive(Debug, Default)]
-pub struct Backoff(Duration);
+pub struct Backoff {
+    next: Duration,
+    total: Duration,
+}
 
 impl Backoff {
     const SHORTEST: Duration = Duration::from_millis(10);
     const LONGEST: Duration = Duration::from_secs(1);
+    /// Long enough for an Active link that fails at once in every pass to use up its grace period and be left out.
+    const LIMIT: Duration = Duration::from_secs(3);
 
     pub fn next_delay(&mut self) -> Duration {
-        let following = (self.0 * 2).clamp(Self::SHORTEST, Self::LONGEST);
-        std::mem::replace(&mut self.0, following)
+        let delay = self.next;
+        self.next = (delay * 2).clamp(Self::SHORTEST, Self::LONGEST);
+        self.total = self.total.saturating_add(delay);
+        delay
     }
 
     pub fn is_at_limit(&self) -> bool {
-        self.0 == Self::LONGEST
+        self.total >= Self::LIMIT
     }
 }

@@ -12,7 +12,7 @@ use weft_config::{Settings, Window};
 use weft_mad::transport::{Address, Outgoing};
 use weft_mad::{
     Attribute, AttributeId, CapabilityMask, DirectedPath, Guid, Key, Lid, LocalChanges, Method, Moment, Notice,
-    NoticeType, PortInfo, Producer, SmControl, SmInfo, SmState, Smp, Status, TransactionId, TrapNumber,
+    NoticeType, PortInfo, Producer, SmControl, SmInfo, SmState, Smp, TransactionId, TrapNumber,
 };
 
 use super::narrator::{Absence, Narrator, Portrait};
@@ -259,7 +259,7 @@ impl Liaison {
         let (info, poll) = match outcome.map(SmInfo::from_payload) {
             // Another GUID means that the path now leads elsewhere.
             Ok(info) if info.guid() != guid => return Poll::Unanswered,
-            Err(Failure::NoAnswer | Failure::Withdrawn | Failure::Refused(Status::BUSY)) => return Poll::Unanswered,
+            Err(Failure::NoAnswer | Failure::Withdrawn | Failure::Busy) => return Poll::Unanswered,
             Err(Failure::Refused(_)) => (None, Poll::Refused),
             Ok(info) => {
                 let answer = Answer {
@@ -334,6 +334,6 @@ fn read_reply(outcome: Outcome) -> Reply {
     match outcome {
         Ok(_) => Reply::Accepted,
         Err(Failure::Refused(_)) => Reply::Refused,
-        Err(Failure::NoAnswer | Failure::Withdrawn) => Reply::Unanswered,
+        Err(Failure::NoAnswer | Failure::Withdrawn | Failure::Busy) => Reply::Unanswered,
     }
 }

@@ -39,7 +39,9 @@ pub async fn program_lanes(wire: &Wire<'_, impl Host>, known: &mut Known, plan: 
     for (&port, tables) in &wanted {
         let held = known.lane_tables(port);
         if let Some(wanted) = tables.maps.as_ref().filter(|_| held.is_none_or(|held| held.maps != tables.maps)) {
-            maps.extend(map_writes(known, port, wanted).into_iter().map(|(modifier, map)| (modifier, port, map)));
+            maps.extend(
+                demand.map_writes(known, port, wanted).into_iter().map(|(modifier, map)| (modifier, port, map)),
+            );
         }
         let addressed = if known.is_switch(port) { port.number } else { PortNum(0) };
         for (index, block) in tables.arbitration.iter().enumerate() {
@@ -165,23 +167,26 @@ impl<'s> Demand<'s> {
             }),
         }
     }
+
+    /// The modifiers that reach the tables of all packets that leave by `port`, each with its table.
+    fn map_writes<'m>(self, known: &Known, port: PortRef, maps: &'m LaneMaps) -> Vec<(u32, &'m SlToVlTable)> {
+        let node = known.topology.node(port.node);
+        let from = |input: u8| if input == 0 { &maps.own } else { &maps.forwarded };
+        if !node.is_switch() {
+            vec![(SlToVlTable::modifier(PortNum(0), PortNum(0)), &maps.own)]
+        } else if self.settings.use_optimized_slvl
+            && node.switch_info.optimized_sl_to_vl()
+            && maps.own == maps.forwarded
+        {
+            vec![(SlToVlTable::modifier_for_all_inputs(port.number), &maps.own)]
+        } else {
+            (0..=node.info.port_count())
+                .map(|input| (SlToVlTable::modifier(PortNum(input), port.number), from(input)))
+                .collect()
+        }
+    }
 }
 
 fn is_enhanced_port0(known: &Known, port: PortRef) -> bool {
     port.number == PortNum::MANAGEMENT && known.is_switch(port) && !known.is_base_port0(port)
-}
-
-/// The modifiers that reach the tables of all packets that leave by `port`, each with its table.
-fn map_writes<'m>(known: &Known, port: PortRef, maps: &'m LaneMaps) -> Vec<(u32, &'m SlToVlTable)> {
-    let node = known.topology.node(port.node);
-    let from = |input: u8| if input == 0 { &maps.own } else { &maps.forwarded };
-    if !node.is_switch() {
-        vec![(SlToVlTable::modifier(PortNum(0), PortNum(0)), &maps.own)]
-    } else if node.switch_info.optimized_sl_to_vl() && maps.own == maps.forwarded {
-        vec![(SlToVlTable::modifier_for_all_inputs(port.number), &maps.own)]
-    } else {
-        (0..=node.info.port_count())
-            .map(|input| (SlToVlTable::modifier(PortNum(input), port.number), from(input)))
-            .collect()
-    }
 }

@@ -2,7 +2,7 @@
 
 use tracing::{error, info, warn};
 use weft_fabric::PortRef;
-use weft_mad::{AttributeId, Key, Moment, PortState};
+use weft_mad::{AttributeId, Key, Moment, PortState, Status};
 
 use super::{Cause, Known};
 use crate::agenda::Look;
@@ -13,6 +13,7 @@ use crate::sweep::wire::Target;
 impl Known {
     pub fn begin_pass(&mut self, now: Moment) {
         self.pass_start = now;
+        self.now = now;
         self.paths_are_stale |= !self.suspects.is_empty() || self.troubles.any_failed_in_this_pass();
         self.suspects.clear();
         for gate in self.troubles.begin_pass(now) {
@@ -46,12 +47,15 @@ impl Known {
                 Some(Cause::Locked(attribute))
             }
             Failure::NoAnswer => Some(Cause::Silent(attribute)),
+            Failure::Busy => Some(Cause::Refuses(attribute, Status::BUSY)),
             Failure::Refused(status) => Some(Cause::Refuses(attribute, status)),
             Failure::Withdrawn => None,
         };
         match (target, cause) {
             // One port that refuses must not cost its whole switch.
-            (Target::Node(port), Some(cause @ Cause::Refuses(..))) if self.is_switch(port) && self.is_gate(port) => {
+            (Target::Node(port), Some(cause))
+                if matches!(failure, Failure::Refused(_)) && self.is_switch(port) && self.is_gate(port) =>
+            {
                 match self.topology.peer(port) {
                     Some(_) => self.blame_cable(port, cause),
                     None => self.strike(port, &cause),
@@ -115,7 +119,8 @@ impl Known {
         if self.is_gate(port) {
             let named = self.topology.peer(port).filter(|&far| self.is_described(far));
             let culprit = named.map(|far| self.topology.name(far));
-            self.troubles.strike(port, cause.clone(), culprit, self.pass_start);
+            let active_at = (self.info(port).state() == PortState::Active).then_some(self.now);
+            self.troubles.strike(port, cause.clone(), culprit, self.pass_start, active_at);
         }
     }
 

@@ -79,6 +79,8 @@ pub struct Known {
     pub needs_writes: bool,
     /// Something happened that the next `SUBNET UP` concludes.
     pub has_news: bool,
+    /// When the last SMPs completed, or the pass began.
+    pub now: Moment,
 
     /// End ports that failed in this pass. They get no more SMPs in it, and none pass through them.
     suspects: BTreeMap<PortRef, Cause>,
@@ -132,6 +134,7 @@ impl Known {
             unregistered: BTreeSet::new(),
             needs_writes: true,
             has_news: true,
+            now: Moment::START,
             suspects: BTreeMap::new(),
             paths_are_stale: true,
             loosened: BTreeSet::new(),
@@ -253,6 +256,16 @@ impl Known {
         info.set_client_reregister(false);
         if self.is_base_port0(port) {
             info.set_lmc(Lmc(0));
+            // The reply to a Set without modifier bit 31 may hide the extended speeds.
+            if info.extended_speed_active() == 0 && info.extended_speed2_active() == 0 {
+                let read = self.info(port);
+                info.set_extended_speed_active(read.extended_speed_active())
+                    .set_extended_speeds_supported(read.extended_speeds_supported())
+                    .set_extended_speeds_enabled(read.extended_speeds_enabled())
+                    .set_extended_speed2_active(read.extended_speed2_active())
+                    .set_extended_speeds2_supported(read.extended_speeds2_supported())
+                    .set_extended_speeds2_enabled(read.extended_speeds2_enabled());
+            }
         }
         // Both ends' parameters follow from these.
         let caps = |info: &PortInfo| (info.mtu_cap(), info.vl_cap());
@@ -325,7 +338,10 @@ impl Known {
     /// The key is never taken from a reading, since one garbled reply would then lock us out of the port.
     pub fn set_port_info(&self, port: PortRef, mut info: PortInfo) -> Query<PortInfo> {
         if self.is_end_port(port) { self.protection } else { Protection::default() }.fill(&mut info);
-        Query::set(port, self.port_info_modifier(port).bits(), info)
+        let mut modifier = self.port_info_modifier(port);
+        // A base port 0 has no speeds to set. OpenSM reads it with bit 31, but never writes it so.
+        modifier.extended_speeds &= !self.is_base_port0(port);
+        Query::set(port, modifier.bits(), info)
     }
 
     pub fn port_info_modifier(&self, port: PortRef) -> PortInfoModifier {

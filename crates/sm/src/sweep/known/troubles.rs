@@ -1,4 +1,6 @@
 //! The gates behind which something keeps failing. A gate gets one strike for each pass in a row in which it fails.
+//!
+//! Passes can follow each other within microseconds, so an Active link gets its second strike only after a grace period.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -13,6 +15,12 @@ use crate::LeftOut;
 const STRIKES_TO_CUT: u8 = 2;
 /// At this many it no longer holds back `SUBNET UP`, and is tried only now and then.
 const STRIKES_TO_LEAVE_OUT: u8 = 3;
+/// The grace period of an Active link, from its first failure. It is about as long as two passes wait for a silent node.
+const GRACE: Duration = Duration::from_secs(2);
+/// A busy node is alive, and forwards as before.
+const BUSY_GRACE: Duration = Duration::from_secs(5);
+/// A silent node's timeouts are its grace. This much is for short timeouts, and for sends that fail at once.
+const SILENT_GRACE: Duration = Duration::from_millis(750);
 const SHORTEST_WAIT: Duration = Duration::from_secs(1);
 /// Each try at a silent port costs a timeout, which other work has to wait for.
 const LEFT_OUT_TRIED_PER_PASS: usize = 4;
@@ -63,9 +71,22 @@ impl Cause {
         matches!(self, Self::TooFar | Self::TableTooSmall { .. } | Self::NoLid { .. })
     }
 
+    fn grace(&self) -> Duration {
+        match self {
+            Self::Silent(_) | Self::Locked(_) => SILENT_GRACE,
+            Self::Refuses(_, Status::BUSY) => BUSY_GRACE,
+            _ => GRACE,
+        }
+    }
+
     /// A failed probe disturbs nothing. A node that fails later has been let in by then, and may have drawn routes.
     fn longest_wait(&self) -> Duration {
-        let fails_its_probe = matches!(self, Self::Silent(AttributeId::NodeInfo) | Self::Duplicate { .. });
+        let fails_its_probe = matches!(
+            self,
+            Self::Silent(AttributeId::NodeInfo)
+                | Self::Refuses(AttributeId::NodeInfo, Status::BUSY)
+                | Self::Duplicate { .. }
+        );
         Duration::from_secs(if fails_its_probe { 10 } else { 300 })
     }
 }
@@ -97,6 +118,8 @@ pub struct Trouble {
     /// The name of what is behind the gate, if it ever told us.
     pub culprit: Option<PortLabel>,
     strikes: u8,
+    /// The first failure while the link was Active.
+    failing_since: Option<Moment>,
     failed_in_this_pass: bool,
     last_tried: Moment,
     wait: Duration,
@@ -116,13 +139,22 @@ impl Trouble {
 pub struct Troubles(BTreeMap<PortRef, Trouble>);
 
 impl Troubles {
-    pub fn strike(&mut self, gate: PortRef, cause: Cause, culprit: Option<PortLabel>, now: Moment) {
+    /// `active_at` is the time of the failure, if the gate's link is Active.
+    pub fn strike(
+        &mut self,
+        gate: PortRef,
+        cause: Cause,
+        culprit: Option<PortLabel>,
+        pass_start: Moment,
+        active_at: Option<Moment>,
+    ) {
         let trouble = self.0.entry(gate).or_insert_with(|| Trouble {
             cause: cause.clone(),
             culprit: None,
             strikes: 0,
+            failing_since: None,
             failed_in_this_pass: false,
-            last_tried: now,
+            last_tried: pass_start,
             wait: Duration::ZERO,
             is_urgent: false,
             reported: None,
@@ -130,12 +162,18 @@ impl Troubles {
         if std::mem::replace(&mut trouble.failed_in_this_pass, true) {
             return;
         }
-        trouble.strikes = if cause.is_certain() { STRIKES_TO_LEAVE_OUT } else { trouble.strikes.saturating_add(1) };
+        trouble.failing_since = trouble.failing_since.or(active_at);
+        let is_in_grace = active_at.zip(trouble.failing_since).is_some_and(|(now, since)| now - since < cause.grace());
+        if cause.is_certain() {
+            trouble.strikes = STRIKES_TO_LEAVE_OUT;
+        } else if !is_in_grace || trouble.strikes + 1 != STRIKES_TO_CUT {
+            trouble.strikes = STRIKES_TO_LEAVE_OUT.min(trouble.strikes + 1);
+        }
         if trouble.is_left_out() {
             trouble.wait = (trouble.wait * 2).clamp(SHORTEST_WAIT, cause.longest_wait());
         }
         trouble.culprit = culprit.or(trouble.culprit.take());
-        (trouble.cause, trouble.last_tried) = (cause, now);
+        (trouble.cause, trouble.last_tried) = (cause, pass_start);
     }
 
     /// Returns the gates to try again.

@@ -63,7 +63,7 @@ pub async fn visit(wire: &Wire<'_, impl Host>, known: &mut Known, walk: &mut Wal
     .await;
     known.note_models(end_ports.iter().map(|&(port, _)| port));
     let asked_wrongly = end_ports.iter().filter(|&&(port, asked)| asked != known.port_info_modifier(port));
-    let mut ports: Vec<_> = asked_wrongly.map(|&(port, _)| port).filter(|&port| !known.is_switch(port)).collect();
+    let mut ports: Vec<_> = asked_wrongly.map(|&(port, _)| port).collect();
     for switch in switches {
         ports.extend(known.topology.node(switch.node).external_ports().map(|number| switch.node.port(number)));
     }

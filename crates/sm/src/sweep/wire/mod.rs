@@ -29,7 +29,8 @@ pub use query::{Query, Target};
 
 /// The bound on the dispatcher's queue: this many requests are submitted and not yet collected.
 const OPEN_TICKETS: usize = 2048;
-/// A round ends early at either count, so that a dead node or path does not cost a timeout for every request.
+/// A round ends early at either count, so that a dead node or path does not cost a timeout for every request. A request
+/// that stays busy counts too.
 const SILENCES_PER_ROUND: usize = 8;
 const SILENCES_PER_NODE: usize = 2;
 /// How often a request is sent in another round, if its node answered other requests or the fabric is losing some.
@@ -271,20 +272,22 @@ impl<'h, H: Host> Wire<'h, H> {
             }
             self.submit(requests);
             let was_stopped = stopped;
-            for (Ticket(place), outcome) in self.completions().await {
+            let completions = self.completions().await;
+            known.now = self.now();
+            for (Ticket(place), outcome) in completions {
                 let Some((index, query, agent, m_key)) = open.try_remove(place) else { continue };
+                if matches!(outcome, Err(Failure::NoAnswer | Failure::Busy)) {
+                    let of_node = silences.entry(agent).or_default();
+                    *of_node += 1;
+                    stopped |= *of_node >= SILENCES_PER_NODE || silences.values().sum::<usize>() >= SILENCES_PER_ROUND;
+                }
                 let hides_key = outcome.is_ok_and(|reply| self.learn_key(known, &query, m_key, reply));
                 match outcome {
                     _ if hides_key && tried.as_mut().is_some_and(|it| self.has_other_key(known, agent, m_key, it)) => {
                         round.unsent.push(index);
                     }
                     Err(Failure::Withdrawn) if was_stopped => round.unsent.push(index),
-                    Err(Failure::NoAnswer) => {
-                        round.unanswered.push((index, m_key));
-                        let of_node = silences.entry(agent).or_default();
-                        *of_node += 1;
-                        stopped |= *of_node >= SILENCES_PER_NODE || round.unanswered.len() >= SILENCES_PER_ROUND;
-                    }
+                    Err(Failure::NoAnswer) => round.unanswered.push((index, m_key)),
                     outcome => {
                         answered[index] = true;
                         absorb(known, index, outcome.map(A::from_payload));
