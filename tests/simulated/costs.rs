@@ -61,8 +61,8 @@ fn a_start_sends_no_more_than_the_fabric_calls_for() {
         let cold = tally_of([
             ("Get NodeInfo", probes + 3),
             ("Get NodeDescription", nodes),
-            // Each switch is checked for a reboot before its links go Active.
-            ("Get PortInfo", ports + switches + 2),
+            // Each port 0 is read again for its extended speeds, and for a reboot before its links go Active.
+            ("Get PortInfo", ports + 2 * switches + 2),
             // When it is found, before its multicast top is written, for that check, and once its traps come to us.
             ("Get SwitchInfo", 4 * switches),
             ("Get PKeyTable", pkey_blocks),
@@ -80,7 +80,7 @@ fn a_start_sends_no_more_than_the_fabric_calls_for() {
         let restart = tally_of([
             ("Get NodeInfo", probes + 4),
             ("Get NodeDescription", nodes + 1),
-            ("Get PortInfo", ports + 2),
+            ("Get PortInfo", ports + switches + 2),
             ("Get SwitchInfo", 2 * switches),
             ("Get PKeyTable", pkey_blocks + 5),
             ("Get LinearForwardingTable", blocks),
