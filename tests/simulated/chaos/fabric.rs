@@ -12,7 +12,7 @@ use weft_routing::{Engine, Options};
 use weft_sim::{Behaviour, Faults};
 use weft_sm::Configuration;
 
-use super::{HOST_TICK, try_each_seed};
+use super::{BUSY_TIMES, HOST_TICK, try_each_seed};
 use crate::ipoib::{Hosts, ipv4_mgid};
 use crate::world::{SECOND, World};
 
@@ -34,8 +34,10 @@ fn strike(
         Behaviour::Ignores(AttributeId::PortInfo),
         Behaviour::Ignores(AttributeId::LinearForwardingTable),
         Behaviour::Ignores(AttributeId::MulticastForwardingTable),
+        Behaviour::Slow(Duration::from_millis(20)),
+        Behaviour::Slow(Duration::from_millis(300)),
     ];
-    match random.random_range(0..13) {
+    match random.random_range(0..14) {
         0 => world.fabric().unplug(port),
         1 | 2 => world.fabric().plug(port),
         3 if port != other_port => world.fabric().connect(port, other_port),
@@ -60,6 +62,7 @@ fn strike(
             world.start_with(home, configuration.clone());
             world.managers[0].host.keys.swap(&former.host.keys);
         }
+        12 => world.fabric().set_busy(node, *BUSY_TIMES.choose(random).unwrap()),
         _ => {}
     }
     None

@@ -8,6 +8,8 @@ use std::ops::Range;
 use std::time::Duration;
 
 const HOST_TICK: Duration = Duration::from_millis(250);
+/// Within the retries of one request, within an Active link's grace period, and beyond both.
+const BUSY_TIMES: [Duration; 3] = [Duration::from_millis(200), Duration::from_secs(3), Duration::from_secs(20)];
 
 fn seeds(usual_count: u64) -> Range<u64> {
     let named = std::env::var("WEFTSM_SEEDS").unwrap_or(format!("0..{usual_count}"));

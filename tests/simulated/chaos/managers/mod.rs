@@ -26,7 +26,7 @@ use strikes::{Reach, Strike, random_priority};
 /// Until one master has a working subnet: a timed sweep, a stall after it, and what was left out being tried again.
 const SECONDS_TO_RECOVER: u32 = 35;
 /// On top of that, for a manager that stays paused and may be a busy OpenSM for all that the others know.
-const SECONDS_OF_PATIENCE: u32 = 40;
+const SECONDS_OF_PATIENCE: u32 = 60;
 /// And for stale tables: the timed sweeps audit every switch, or the grace of two terms ends.
 const SECONDS_TO_MEND_TABLES: u32 = 60;
 /// Until that master is the best, which may be in disgrace.
@@ -124,7 +124,10 @@ impl Trial {
     /// Some managers stay dead, paused or stuck for good. The rest must do without them.
     fn end_faults(&mut self) {
         self.world.fabric().set_faults(Faults::default());
-        self.topology.nodes().for_each(|(node, _)| self.world.fabric().set_behaviour(node, Behaviour::Normal));
+        for (node, _) in self.topology.nodes() {
+            self.world.fabric().set_behaviour(node, Behaviour::Normal);
+            self.world.fabric().set_busy(node, Duration::ZERO);
+        }
         self.strike(Strike::PlugAll);
         let survivor = self.random.random_range(0..self.world.managers.len());
         for index in 0..self.world.managers.len() {

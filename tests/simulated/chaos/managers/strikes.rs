@@ -1,6 +1,7 @@
 //! What can happen to the managers and to their fabric.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use rand::Rng;
 use rand::seq::IndexedRandom;
@@ -9,6 +10,7 @@ use weft_fabric::{NodeId, PortRef, Topology};
 use weft_mad::{Priority, SmState};
 use weft_sim::Behaviour;
 
+use crate::chaos::BUSY_TIMES;
 use crate::world::{Manager, World};
 
 /// Managers are named by their place in the world's list.
@@ -26,6 +28,7 @@ pub enum Strike {
     PlugAll,
     Reboot(NodeId),
     Behave(NodeId, Behaviour),
+    Busy(NodeId, Duration),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -45,7 +48,7 @@ impl Strike {
         let nodes: Vec<NodeId> = topology.nodes().map(|(id, _)| id).collect();
         let node = if random.random() { managers[victim].host.port.node } else { *nodes.choose(random).unwrap() };
         let cables: Vec<(PortRef, PortRef)> = topology.links().collect();
-        match random.random_range(0..if reach == Reach::Processes { 12 } else { 20 }) {
+        match random.random_range(0..if reach == Reach::Processes { 12 } else { 22 }) {
             0 => Self::Kill(victim),
             1 => Self::Stop(victim),
             2 | 3 => Self::Pause(victim),
@@ -64,6 +67,8 @@ impl Strike {
             14 => Self::Unplug(vec![cables.choose(random).unwrap().0]),
             15 | 16 => Self::PlugAll,
             17 | 18 => Self::Reboot(node),
+            19 => Self::Busy(node, *BUSY_TIMES.choose(random).unwrap()),
+            20 => Self::Behave(node, Behaviour::Slow(Duration::from_millis(*[20, 300].choose(random).unwrap()))),
             _ => Self::Behave(node, *[Behaviour::Silent, Behaviour::RefusesSets].choose(random).unwrap()),
         }
     }
@@ -95,6 +100,7 @@ impl Strike {
                 world.fabric().reboot(node);
             }
             Self::Behave(node, behaviour) => world.fabric().set_behaviour(node, behaviour),
+            Self::Busy(node, duration) => world.fabric().set_busy(node, duration),
         }
     }
 }
