@@ -150,6 +150,7 @@ proptest! {
         let (mut dispatcher, mut now) = (dispatcher(Setting::Adaptive), NOW);
         let (mut history, mut completions) = (Vec::<Smp>::new(), Vec::<u32>::new());
         let mut events = events.into_iter();
+        let mut busy_answers = 0;
         // After the events, only time passes.
         while let Some(event) = events.next().or_else(|| dispatcher.next_deadline().map(|_| Event::Wait(100))) {
             match event {
@@ -163,7 +164,10 @@ proptest! {
                 }
                 Event::Withdraw => dispatcher.withdraw(),
                 _ if history.is_empty() => {}
-                Event::Reply(which, status) => _ = dispatcher.response(&which.get(&history).response(status, &[0; 64]), now),
+                Event::Reply(which, status) => {
+                    let was_awaited = dispatcher.response(&which.get(&history).response(status, &[0; 64]), now);
+                    busy_answers += usize::from(was_awaited && status == Status::BUSY);
+                }
                 Event::Timeout(which) => _ = dispatcher.timed_out(&which.get(&history).header(), now),
                 Event::SendFailure(which) => dispatcher.send_failed(&which.get(&history).header(), now),
             }
@@ -179,7 +183,7 @@ proptest! {
             for node in on_the_wire.values() {
                 prop_assert!(on_the_wire.values().filter(|&other| other == node).count() <= 2);
             }
-            prop_assert!(history.len() <= 4 * completions.len());
+            prop_assert!(history.len() <= 4 * completions.len() + busy_answers);
         }
         prop_assert!(dispatcher.is_idle());
         prop_assert!(completions.iter().all(|&count| count == 1), "{completions:?}");
