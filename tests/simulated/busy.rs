@@ -158,12 +158,13 @@ fn a_node_that_stays_busy_is_left_out_and_hardly_delays_the_others() {
 
 #[test]
 fn a_slow_sma_is_waited_for() {
-    for name in PLACES {
+    for (name, milliseconds) in PLACES.into_iter().flat_map(|name| [90, 150].map(|time| (name, time))) {
         let mut world = World::running();
-        world.with_node(name, |fabric, node| fabric.set_behaviour(node, Behaviour::Slow(9 * AT_ONCE / 10)));
+        let behaviour = Behaviour::Slow(Duration::from_millis(milliseconds));
+        world.with_node(name, |fabric, node| fabric.set_behaviour(node, behaviour));
         let start = world.now();
         world.reload(Default::default());
-        world.expect_up(30 * SECOND, &[]);
+        world.expect_up(u32::try_from(milliseconds).unwrap() * SECOND / 3, &[]);
         assert!(world.now() - start > 3 * AT_ONCE);
         assert_no_alarm(&world);
     }

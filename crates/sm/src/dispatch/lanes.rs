@@ -16,11 +16,14 @@ struct Lane {
     in_flight: usize,
     /// A request has used up its time on "busy", and the node has given no other answer since.
     stays_busy: bool,
+    /// An answer came only after a resend. If the SMA is slow, a second SMP would time out in its queue, and the
+    /// resends would fill that queue. So the node gets one at a time until it has no request left.
+    is_slow: bool,
 }
 
 impl Lane {
     fn is_ready(&self) -> bool {
-        !self.waiting.is_empty() && self.in_flight < IN_FLIGHT_PER_NODE
+        !self.waiting.is_empty() && self.in_flight < if self.is_slow { 1 } else { IN_FLIGHT_PER_NODE }
     }
 }
 
@@ -55,8 +58,11 @@ impl Lanes {
         Some(next)
     }
 
-    pub fn finish(&mut self, node: Guid) {
-        self.change(node, |lane| lane.in_flight -= 1);
+    pub fn finish(&mut self, node: Guid, was_answered_late: bool) {
+        self.change(node, |lane| {
+            lane.in_flight -= 1;
+            lane.is_slow |= was_answered_late;
+        });
     }
 
     pub fn stays_busy(&self, node: Guid) -> bool {

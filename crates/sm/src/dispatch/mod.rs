@@ -246,7 +246,7 @@ impl Dispatcher {
     }
 
     fn finish(&mut self, transaction: &Transaction, outcome: Outcome) {
-        self.lanes.finish(transaction.request.node);
+        self.lanes.finish(transaction.request.node, transaction.resent && outcome.is_ok());
         self.completed.push((transaction.ticket, outcome));
     }
 
