@@ -32,6 +32,8 @@ pub fn ask(bench: &Bench, daemon: &Running, port: PortRef, queue_pair: QueuePair
 
 /// Keeps 300 queries for all of a port's paths under way, which is more than its lane holds.
 pub fn flood(bench: &Bench, port: PortRef, answered: &AtomicUsize, is_over: &AtomicBool) {
+    // A recent kernel would send only 16 of them at once.
+    bench.fabric.with(Simulator::lift_sa_request_limit);
     let descriptor: Descriptor = bench.fabric.with(|fabric| fabric.open_client(port, QueuePair::Gsi)).unwrap();
     let (mut transactions, mut open) = ((1..).map(TransactionId), 0);
     while !is_over.load(Ordering::Relaxed) {
