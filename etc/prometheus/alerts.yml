@@ -40,7 +40,7 @@ groups:
           summary: "Another manager beside {{ $labels.instance }} cannot take over: {{ $labels.kind }}"
 
       - alert: WeftsmSettingsNotInForce
-        expr: weftsm_degraded{kind=~"reload_refused|sweeps_off"} > 0
+        expr: weftsm_degraded{kind=~"reload_refused|sweeps_off|policy_differs|m_key_not_stored"} > 0
         for: 15m
         labels: {severity: warning}
         annotations:

@@ -17,15 +17,17 @@ fn site() -> Sandbox {
 #[test]
 fn check_prints_what_is_in_force_without_secrets() {
     let Finished { status, stdout, stderr } = site().weft("config check conf -Y q -- --simulate -p 7");
-    let notices = "weft: conf:5: ignored the unknown key \"vs_key_enable\"\n\
-                   weft: sa_key has its default, with which any host can ask the SA for the M_Key\n";
+    let notices = "weft: conf:5: ignored the unknown key \"vs_key_enable\"\n";
     assert!(status.success() && stderr == notices, "{stderr}");
     for line in ["m_key: (not shown)", "max_op_vls: 4", "sm_priority: 7", "mtu: 4096", "rate: 200G", "- ulp: default"] {
         assert!(stdout.lines().any(|it| it.trim() == line), "no {line:?} in\n{stdout}");
     }
     assert!(!stdout.contains("5ec2e7") && !stdout.contains("lmc"));
     let all = site().weft("config check --all -- --simulate").success();
-    assert!(all.contains("  lmc: 0\n") && all.contains("# There are no partitions"), "{all}");
+    assert!(
+        all.contains("  lmc: null\n") && all.contains("  sm_sl: 0\n") && all.contains("# There are no partitions"),
+        "{all}"
+    );
 }
 
 #[test]

@@ -53,19 +53,20 @@ fn a_conversion_replaces_no_file_of_the_configuration() {
 
 #[test]
 fn the_daemon_writes_no_settings_log_or_pid_into_a_file_that_it_reads() {
-    for flag in ["-c", "-f", "-e -f", "--pidfile"] {
-        assert_spared(&["in.net", "conf", "partitions", "qos", "roots"], 255, |sandbox, output| {
+    let inputs = ["conf", "in.net", "partitions", "qos", "roots"];
+    for (flag, inputs) in [("-c", &inputs[1..]), ("-f", &inputs), ("-e -f", &inputs), ("--pidfile", &inputs)] {
+        assert_spared(inputs, 255, |sandbox, output| {
             sandbox.run(&format!("-o --simulate=in.net -F conf -P partitions {flag} {output}"))
         });
     }
 }
 
 #[test]
-fn settings_may_be_written_again_unchanged_and_a_device_may_serve_twice() {
+fn settings_may_be_updated_in_place_and_a_device_may_serve_twice() {
     let sandbox = Sandbox::new();
     sandbox.run("--simulate -p 3 -c conf").success();
-    sandbox.run("--simulate -F conf -p 3 -c conf").success();
-    sandbox.run("--simulate -F conf -p 4 -c conf").assert_refused(255, &[REFUSAL]);
+    sandbox.run("--simulate -F conf -s 7 -c conf").success();
+    assert!(["\nsm_priority 3\n", "\nsweep_interval 7\n"].iter().all(|line| sandbox.read("conf").contains(line)));
     sandbox.run("--simulate -o -F /dev/null -f /dev/null").success();
 }
 

@@ -52,3 +52,40 @@ fn the_broadcast_group_keeps_the_mlid_that_opensm_gave_it_and_no_entry_changes()
     assert_eq!(join(&bench, "H4"), Lid(0xc001));
     assert_eq!(state(), before);
 }
+
+#[test]
+fn a_standby_without_files_keeps_the_partitions_groups_and_settings_that_opensm_set() {
+    let bench = Bench::shape(SMALL_TREE);
+    let tenant = bench.tool("H3", "ibstat -p");
+    // OpenSM hides the tenant's group from the standby, which is no member.
+    let partitions = format!(
+        "Default=0x7fff,ipoib,mtu=3 :\nmgid=ff12:1234::1,Q_Key=0x77\nALL=limited, SELF=full, {0}=full;\n\
+         blue=0x12,ipoib,mtu=5,rate=6 : {0}=full;\n",
+        tenant.trim()
+    );
+    std::fs::write(bench.folder_of("H0").join("partitions"), partitions).unwrap();
+    std::fs::write(
+        bench.folder_of("H0").join("conf"),
+        "m_key 0x5ec2e7\nlmc 1\nmax_op_vls 2\nsubnet_prefix 0xfe80000000000011\n",
+    )
+    .unwrap();
+    let opensm = bench.bring_up(Sm::OpenSm, "H0", "-p 13");
+    let state = || {
+        let port = bench.tool("H3", "smpquery -K -D portinfo 0");
+        let is_kept =
+            |line: &&str| ["Mkey:", "GidPrefix", "LMC", "OperVLs", "NeighborMTU"].iter().any(|it| line.starts_with(it));
+        let mut groups = Vec::from_iter(bench.tool("H3", "saquery MCMR").split("MCMember").map(str::to_owned));
+        groups.sort();
+        let pkeys = ["H3", "H4"].map(|host| bench.tool(host, "smpquery -D pkeys 0"));
+        (Vec::from_iter(port.lines().filter(is_kept).map(str::to_owned)), groups, pkeys)
+    };
+    let before = state();
+    assert!(before.0.len() == 5 && before.0[0].ends_with("5ec2e7") && before.1.len() == 4, "{before:#?}");
+
+    let mut weftsm = bench.start(Sm::Weftsm, "H7", "-p 1 -D 0x0f");
+    weftsm.log.expect("The master has the multicast group ff12:401b:8012::ffff:ffff");
+    opensm.process.signal(Signal::KILL);
+    opensm.process.finish();
+    weftsm.log.expect("SUBNET UP");
+    assert_eq!(state(), before);
+}

@@ -12,7 +12,7 @@ use weft_sm::Configuration;
 use crate::world::{AT_ONCE, SECOND, World};
 
 fn lmc(bits: u8) -> Settings {
-    Settings { lmc: Lmc(bits), ..Settings::default() }
+    Settings { lmc: Some(Lmc(bits)), ..Settings::default() }
 }
 
 #[test]
@@ -111,7 +111,12 @@ fn link_parameters_follow_the_weaker_end_and_the_settings() {
     let subnet_prefix = SubnetPrefix(0xfe80_0000_0000_0007);
     world.start(
         "H0",
-        Settings { max_op_vls: VirtualLanes(2), subnet_prefix, sm_sl: ServiceLevel(3), ..Settings::default() },
+        Settings {
+            max_op_vls: Some(VirtualLanes(2)),
+            subnet_prefix: Some(subnet_prefix),
+            sm_sl: ServiceLevel(3),
+            ..Settings::default()
+        },
     );
     world.expect_up(SECOND, &[]);
     let (host, leaf, trunk) = (world.info("H5", 1), world.info("S1", 2), world.info("S1", 5));

@@ -183,7 +183,7 @@ fn a_new_description_is_read_and_cannot_forge_a_line() {
 #[test]
 fn a_reload_brings_new_settings_and_a_new_engine_to_the_whole_fabric() {
     let mut world = World::running();
-    let settings = Settings { max_op_vls: VirtualLanes::ONE, packet_life_time: 20, ..Settings::default() };
+    let settings = Settings { max_op_vls: Some(VirtualLanes::ONE), packet_life_time: 20, ..Settings::default() };
     world.reload(Configuration { settings, routing: Options::with_engine(Engine::UpDown), ..Configuration::default() });
     world.expect_up(SECOND, &[]);
     assert_eq!(
@@ -229,7 +229,7 @@ fn the_audit_repairs_a_table_and_a_lid_that_another_tool_changed() {
 #[test]
 fn an_adapter_that_does_not_keep_its_lanes_is_not_restarted_by_every_heavy_sweep() {
     let configuration = Configuration {
-        settings: Settings { max_op_vls: VirtualLanes::ONE, ..Settings::default() },
+        settings: Settings { max_op_vls: Some(VirtualLanes::ONE), ..Settings::default() },
         ..Configuration::default()
     };
     let mut world = World::running();

@@ -160,7 +160,7 @@ fn an_m_key_is_blamed_only_where_a_port_shows_one() {
         fabric.edit_port(port, |info| _ = info.set_m_key(Key(0x5ec2e7)).set_m_key_protection(1))
     });
     behave(&world, "H20", Behaviour::Silent);
-    world.start("H0", Settings { m_key: Key(7), ..Settings::default() });
+    world.start("H0", Settings { m_key: Some(Key(7)), ..Settings::default() });
     world.expect_up(10 * SECOND, &["H9", "H20"]);
     let lines = world.log().matching("M_Key");
     assert!(lines.len() == 1 && lines[0].starts_with(r#"ERR 8107: Left out: "H9" port 1"#), "{lines:?}");

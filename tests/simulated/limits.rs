@@ -58,7 +58,7 @@ fn ports_beyond_the_capacity_of_the_tables_are_left_out() {
 #[test]
 fn ports_beyond_49151_lids_are_left_out() {
     let mut world = World::new(shapes::torus(&[2], 200), 1);
-    world.start("H0", Settings { lmc: Lmc(7), ..Settings::default() });
+    world.start("H0", Settings { lmc: Some(Lmc(7)), ..Settings::default() });
     world.run_for(10 * SECOND);
     // The switches have the first 128 LIDs to themselves.
     assert_eq!((active_hosts(&world, 400), world.log().count("SUBNET UP")), (383, 1));

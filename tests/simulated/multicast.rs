@@ -193,7 +193,7 @@ fn a_host_whose_link_was_to_restart_but_did_not_is_told_to_join_again() {
         let restarts = is_write && delivery.smp.attribute::<PortInfo>().state() == PortState::Down;
         if restarts && delivery.at.node == host { Verdict::Refuse } else { Verdict::Deliver }
     });
-    let settings = Settings { max_op_vls: VirtualLanes::ONE, ..Settings::default() };
+    let settings = Settings { max_op_vls: Some(VirtualLanes::ONE), ..Settings::default() };
     world.reload(Configuration { settings, ..Configuration::default() });
     hosts.run_for(&mut world, 20 * SECOND, TICK);
     assert_delivers(&world, &hosts);

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use weft_config::Settings;
+use weft_config::{PartitionGroup, Settings};
 use weft_fabric::{Node, PortRef, Topology, shapes};
 use weft_mad::sa::{McMemberRecord, Record, SaHeader};
 use weft_mad::transport::{Address, Incoming, Outgoing};
@@ -15,7 +15,7 @@ use weft_mad::{
 use weft_routing::{Engine, Options};
 use weft_sa::Administrator;
 use weft_sim::{Behaviour, Simulator, Verdict};
-use weft_sm::{Administration, Configuration};
+use weft_sm::{Administration, Configuration, GroupQuery};
 
 use crate::ipoib::{Hosts, broadcast_mgid, ipv4_mgid};
 use crate::world::{AT_ONCE, SECOND, World};
@@ -309,6 +309,11 @@ fn a_switch_whose_multicast_table_cannot_be_read_keeps_its_members_and_costs_one
     world.expect_up(TAKEOVER, &["S11"]);
 }
 
+fn query_of(lid: Lid) -> Option<GroupQuery> {
+    let groups = [PartitionGroup::default_broadcast(PKey::DEFAULT_FULL)].into();
+    Some(GroupQuery { master: Address { lid, ..Address::default() }, proof: Default::default(), groups })
+}
+
 /// What a master's administrator would say to `question`.
 fn answer(question: &Outgoing, edit: impl FnOnce(&mut Address, &mut SaHeader, &mut McMemberRecord)) -> Incoming {
     let (header, data) = SaHeader::decode(&question.mad).unwrap();
@@ -333,10 +338,12 @@ fn mlids_after(table_size: u16, edit: impl FnOnce(&mut Address, &mut SaHeader, &
 }
 
 fn teach(administrator: &Administrator, edit: impl FnOnce(&mut Address, &mut SaHeader, &mut McMemberRecord)) {
-    administrator.stand_by(Some(Address { lid: Lid(7), ..Address::default() }), &Default::default());
-    let questions = administrator.tick(Moment::START);
+    administrator.stand_by(query_of(Lid(7)));
+    // The list gets no answer, so the next question is for the group.
+    assert_eq!(administrator.tick(Moment::START).len(), 1);
+    let questions = administrator.tick(Moment::START + SECOND);
     // The handover overtakes the answer.
-    administrator.stand_by(None, &Default::default());
+    administrator.stand_by(None);
     administrator.receive(&answer(&questions[0], edit), Moment::START);
     administrator.resign();
 }
@@ -365,17 +372,23 @@ fn the_former_mlid_is_kept_if_the_answer_is_valid_and_the_switches_can_forward_i
 fn a_standby_asks_at_once_then_soon_if_unanswered_and_otherwise_every_ten_seconds() {
     let (administrator, start) = (Administrator::new(&Settings::default()), Moment::START + SECOND);
     assert_eq!(administrator.next_deadline(), None);
-    administrator.stand_by(Some(Address { lid: Lid(7), ..Address::default() }), &Default::default());
+    administrator.stand_by(query_of(Lid(7)));
     assert_eq!(administrator.tick(start).len(), 1);
-    administrator.stand_by(Some(Address { lid: Lid(7), ..Address::default() }), &Default::default());
+    administrator.stand_by(query_of(Lid(7)));
     assert_eq!((administrator.tick(start), administrator.next_deadline()), (vec![], Some(start + SECOND / 2)));
 
     let again = start + SECOND / 2;
     administrator.receive(&answer(&administrator.tick(again)[0], |_, _, group| _ = group.set_mlid(BROADCAST)), again);
+    // The list was not answered in that round.
+    assert_eq!(administrator.next_deadline(), Some(again + SECOND / 2));
+    let again = again + SECOND / 2;
+    let list =
+        |_: &mut _, _: &mut _, group: &mut McMemberRecord| _ = group.set_mgid(broadcast_mgid()).set_mlid(BROADCAST);
+    administrator.receive(&answer(&administrator.tick(again)[0], list), again);
     assert_eq!(administrator.next_deadline(), Some(again + 10 * SECOND));
-    administrator.stand_by(Some(Address { lid: Lid(8), ..Address::default() }), &Default::default());
+    administrator.stand_by(query_of(Lid(8)));
     assert_eq!(administrator.tick(again)[0].to.lid, Lid(8));
-    administrator.stand_by(None, &Default::default());
+    administrator.stand_by(None);
     assert_eq!(administrator.next_deadline(), None);
 }
 
@@ -407,7 +420,7 @@ fn the_broadcast_group_keeps_its_mlid_and_its_tree_from_master_to_master() {
 
 /// The master routes by `updn` with `options`, and the standby by `engine`.
 fn routed_otherwise(lmc: Lmc, options: impl Fn(&World) -> Options, engine: Engine) -> (World, Configuration) {
-    let (mut world, settings) = (World::small(), Settings { lmc, ..Settings::default() });
+    let (mut world, settings) = (World::small(), Settings { lmc: Some(lmc), ..Settings::default() });
     let routing = Options { engines: vec![Engine::UpDown], ..options(&world) };
     start(&mut world, MASTER, &Configuration { settings: settings.clone(), routing, ..Configuration::default() });
     world.expect_up(SECOND, &[]);

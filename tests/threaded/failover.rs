@@ -83,6 +83,11 @@ fn a_daemon_whose_only_thread_hangs_is_replaced_says_why_and_ends_as_stalled() {
     let standby = bench.start("H5", &["-p", "1"]).unwrap();
     standby.wait_for_line("Entering STANDBY state", 1);
 
+    // A sweep that has work when the thread hangs would be blamed instead.
+    master.wait_for("a master at rest", || {
+        let status = master.json(&["status"]);
+        status["other_managers"][0]["role"] == "standby" && status["current_sweep"].is_null()
+    });
     let (_held_to_the_end, snare) = channel::bounded(0);
     setter.send(snare).unwrap();
     standby.wait_for_line("its port has IsSM, but it has stopped answering", 1);

@@ -38,7 +38,7 @@ fn prepare() -> (Administrator, Vec<Incoming>) {
     let mask = ComponentMask::of([PathComponent::Sgid, PathComponent::Dgid]);
     let header = SaHeader::request::<PathRecord>(Method::Get, TransactionId(1), mask);
     let query = |(source, destination): (&Destination, &Destination)| {
-        let [sgid, dgid] = [source, destination].map(|host| Gid::new(settings.subnet_prefix, host.guid));
+        let [sgid, dgid] = [source, destination].map(|host| Gid::new(settings.subnet_prefix(), host.guid));
         let from = Address { lid: source.lids.base(), queue_pair_number: 1, ..Address::default() };
         Incoming::Mad { from, mad: header.single_mad(PathRecord::default().set_sgid(sgid).set_dgid(dgid).bytes()) }
     };
@@ -59,6 +59,8 @@ fn subnet_up() -> (Snapshot, Vec<Destination>) {
     }
     let routes = Arc::new(planned(&subnet.problem(&Routes::default())));
     let snapshot = Snapshot {
+        subnet_prefix: weft_mad::SubnetPrefix::LINK_LOCAL,
+        lmc: weft_mad::Lmc(0),
         topology,
         tables: routes.tables.clone(),
         multicast: MulticastTables::default(),

@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use weft_mad::Key;
-
 use crate::command_line::Override;
 use crate::files::{DEFAULT_FOLDERS, Finder, MAX_CONF_BYTES, TextFile};
 use crate::policy::Loader;
@@ -44,9 +42,6 @@ impl Loaded {
     /// Adds the notices that depend on the final values.
     pub(crate) fn finish(mut self) -> Self {
         self.notices.extend(self.settings.inert_notices());
-        if self.settings.m_key != Key::NONE && self.settings.sa_key == Settings::default().sa_key {
-            self.notices.push("sa_key has its default, with which any host can ask the SA for the M_Key".to_owned());
-        }
         self
     }
 }

@@ -41,7 +41,7 @@ pub enum Window {
 }
 
 /// The directions in which switch ports check P_Keys.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum PartitionEnforcement {
     Both,
     Inbound,
@@ -79,3 +79,6 @@ pub struct PortMask(pub [u8; 32]);
 
 /// OpenSM's, and so known to all.
 pub const DEFAULT_SM_KEY: weft_mad::Key = weft_mad::Key(1);
+
+/// OpenSM's too.
+pub const DEFAULT_SA_KEY: weft_mad::Key = weft_mad::Key(1);

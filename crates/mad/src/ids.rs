@@ -146,7 +146,7 @@ impl LidRange {
 }
 
 /// An M_Key, SM_Key or SA_Key. It never prints its value, so it cannot reach a log.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Key(pub u64);
 
 impl Key {

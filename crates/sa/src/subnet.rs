@@ -112,7 +112,7 @@ fn highest_mlid(topology: &Topology) -> Lid {
 }
 
 impl Subnet {
-    pub fn new(snapshot: Snapshot, prefix: SubnetPrefix, previous: Option<&Self>) -> Self {
+    pub fn new(snapshot: Snapshot, previous: Option<&Self>) -> Self {
         let nodes = changed_nodes(&snapshot, previous.map(|it| &it.snapshot));
         let old = previous.map(|it| Listing::new(&it.snapshot, &nodes)).unwrap_or_default();
         let new = Listing::new(&snapshot, &nodes);
@@ -134,7 +134,7 @@ impl Subnet {
                 Rules::new(&snapshot.policy, index.end_ports.len(), previous.and_then(Self::rules)).map(Arc::new)
             }
         };
-        Self { snapshot, prefix, index, changed, highest_mlid, rules }
+        Self { prefix: snapshot.subnet_prefix, snapshot, index, changed, highest_mlid, rules }
     }
 
     /// Those of its end ports that may differ between the subnet before `later`, and `later`.

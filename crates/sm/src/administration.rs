@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use weft_config::Policy;
+use weft_config::{PartitionGroup, Policy};
 use weft_fabric::{ForwardingTables, MulticastTables, PortLabel, PortRef, SwitchGraph, Topology};
 use weft_mad::transport::Address;
-use weft_mad::{AttributeId, Guid, GuidBlock, Lid, Notice, Payload, SmInfo};
+use weft_mad::{AttributeId, Gid, Guid, GuidBlock, Key, Lid, Lmc, Notice, Payload, SmInfo, SubnetPrefix};
 use weft_routing::{Destination, Routes};
 
 use crate::Cause;
+use crate::fabric_policy::Digest;
 use crate::kept_out::KeptOut;
 
 pub trait Administration {
@@ -31,11 +32,40 @@ pub trait Administration {
     /// This manager is no longer master. Hosts will register again with whoever is.
     fn resign(&self);
 
-    /// This manager stands by for the master whose administrator is at this address, or for none. Repeated calls are cheap.
-    fn stand_by(&self, master: Option<Address>, policy: &Arc<Policy>);
+    /// This SM stands by, and keeps asking the master's SA for its groups. `None` while there is no master.
+    fn stand_by(&self, query: Option<GroupQuery>);
+
+    /// What masters have answered since this SM was last master itself.
+    fn master_groups(&self) -> Arc<MasterGroups>;
 
     /// Among the MLIDs that a former master gave the broadcast groups, as learned by standing by.
     fn highest_former_mlid(&self) -> Option<Lid>;
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct GroupQuery {
+    pub master: Address,
+    /// See [`proof_of_sm_key`].
+    pub proof: Gid,
+    /// The groups that a master may hide from a list, each with the values to assume where it tells none.
+    pub groups: Arc<[PartitionGroup]>,
+}
+
+/// Shows a master that a request from this port is another SM's, without giving the SM_Key to a false master.
+pub fn proof_of_sm_key(sm_key: Key, port: Guid) -> Gid {
+    Gid::new(SubnetPrefix::LINK_LOCAL, Guid(Digest::of(&format!("weftsm groups {:x} {:x}", sm_key.0, port.0)).0))
+}
+
+/// The multicast groups that another master keeps for its partitions.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct MasterGroups {
+    pub groups: BTreeMap<Gid, PartitionGroup>,
+    /// Those of the query that it does not have.
+    pub absent: BTreeSet<Gid>,
+    /// It has listed exactly its partitions' groups, as only weftsm can. Otherwise some may be hosts' groups.
+    pub is_complete: bool,
+    /// It has answered every question once.
+    pub is_answered: bool,
 }
 
 /// The subnet as the sweep knows it.
@@ -48,6 +78,9 @@ pub struct Snapshot {
     pub routes: Arc<Routes>,
     /// The one that the ports' P_Keys follow.
     pub policy: Arc<Policy>,
+    /// These two are as in force, which after a takeover may not be as in the settings.
+    pub subnet_prefix: SubnetPrefix,
+    pub lmc: Lmc,
     /// The manager's own end port.
     pub manager: PortRef,
     /// Every manager as it last answered, this one included.

@@ -47,6 +47,8 @@ pub struct Agenda {
     pub babblers: BTreeSet<(Lid, PortNum)>,
     pub local_port_changed: bool,
     pub reloaded: Option<Arc<Configuration>>,
+    /// The operator had the files read while this SM was master, which asks for their policy.
+    pub is_reload_on_master: bool,
     /// The port GUIDs of managers that the election wants looked at.
     pub managers: BTreeSet<Guid>,
     /// A master that has polled us, and that the sweep has not found.

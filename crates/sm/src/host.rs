@@ -1,7 +1,10 @@
 //! What the sweep needs from the program that runs it.
 
-use weft_mad::Moment;
+use std::time::Duration;
 
+use weft_mad::{Guid, Key, Moment};
+
+use crate::fabric_policy::edits::LoadedParts;
 use crate::kept_out::{DrainChanges, Drains};
 use crate::keys::KeyCache;
 use crate::lids::{LidCache, LidChanges};
@@ -25,6 +28,15 @@ pub trait Host {
 
     /// Merges these entries into `guid2mkey` and `neighbors` without waiting for the disk.
     fn store_keys(&self, changes: KeyCache);
+
+    /// Makes `key` the port's entry in `guid2mkey`, and waits up to `patience` until the file on the disk has that key.
+    fn store_m_key(&self, port: Guid, key: Key, patience: Duration) -> impl Future<Output = Result<(), String>>;
+
+    /// The contents of `weftsm-policy`.
+    fn stored_policy(&self) -> impl Future<Output = LoadedParts>;
+
+    /// Merges these entries into `weftsm-policy` without waiting for the disk.
+    fn store_policy(&self, changes: LoadedParts);
 
     /// The contents of `weftsm-drains`.
     fn stored_drains(&self) -> impl Future<Output = Drains>;

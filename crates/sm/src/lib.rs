@@ -9,6 +9,7 @@ mod configuration;
 mod control;
 mod dispatch;
 pub mod election;
+pub mod fabric_policy;
 pub mod forecast;
 mod host;
 pub mod inquiry;
@@ -19,9 +20,12 @@ mod state_file;
 mod sweep;
 mod traps;
 
-pub use administration::{Administration, Demands, GroupMember, LeftOut, Reading, Readings, Snapshot};
+pub use administration::{
+    Administration, Demands, GroupMember, GroupQuery, LeftOut, MasterGroups, Reading, Readings, Snapshot,
+    proof_of_sm_key,
+};
 pub use agenda::Order;
-pub use configuration::Configuration;
+pub use configuration::{Configuration, Origin};
 pub use control::{
     Control, Depth, Health, Journal, ManagerPort, OtherManager, Overview, Phase, PortFault, RoutingVerdict, STALL,
     Standing, Statistics, SweepRecord, Tally,

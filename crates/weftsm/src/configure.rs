@@ -3,13 +3,12 @@
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use weft_config::{Invocation, Loaded, Shown, is_yaml, to_yaml};
 use weft_sm::Configuration;
 
 use crate::routing_options::{Reader, routing_options};
-use crate::store::read_at_most;
 use crate::{StartError, inputs};
 
 #[derive(Debug)]
@@ -33,7 +32,8 @@ impl Configured {
         let Self { configuration, notices } = Self::new(invocation.reload(&in_force.policy)?, &must_exist)?;
         let (settings, mut changes) = in_force.settings.reloaded(&configuration.settings);
         changes.extend(in_force.policy.changes_to(&configuration.policy));
-        Ok((Self { configuration: Configuration { settings, ..configuration }, notices }, changes))
+        let awaiting_restart = settings.awaiting_restart(&configuration.settings);
+        Ok((Self { configuration: Configuration { settings, awaiting_restart, ..configuration }, notices }, changes))
     }
 
     /// For `-c`, in the form that the name asks for.
@@ -46,13 +46,12 @@ impl Configured {
         } else {
             return Err(StartError::file(path, "an opensm.conf cannot hold the YAML file's partitions or QoS policy"));
         };
-        // A provisioning script may run `-c /etc/opensm/opensm.conf` again, which loses nothing.
-        let is_unchanged = || read_at_most(path, text.len() as u64).is_ok_and(|old| old == text.as_bytes());
-        if let Err(refusal) = inputs::check_output(path, &inputs::of(invocation, settings, policy))
-            && !is_unchanged()
-        {
-            return Err(refusal);
-        }
+        // As with OpenSM, `-c` may update the file of settings that it has read, since it writes all of them back.
+        let is_settings =
+            |input: &PathBuf| invocation.config().map_or(input.ends_with("opensm.conf"), |it| it == input);
+        let mut others = inputs::of(invocation, settings, policy);
+        others.retain(|input| !is_settings(input));
+        inputs::check_output(path, &others)?;
         write_private(path, &text).map_err(|cause| StartError::file(path, cause))
     }
 
@@ -60,7 +59,10 @@ impl Configured {
         let Loaded { settings, mut policy, mut notices, .. } = loaded;
         let routing =
             routing_options(&settings, Reader { must_exist, found: &mut policy.found_files, notices: &mut notices })?;
-        Ok(Self { configuration: Configuration { settings, policy: policy.into(), routing }, notices })
+        Ok(Self {
+            configuration: Configuration { settings, policy: policy.into(), routing, ..Configuration::default() },
+            notices,
+        })
     }
 }
 

@@ -81,6 +81,8 @@ impl Fabric {
         };
         let whole = Snapshot {
             policy: Default::default(),
+            subnet_prefix: weft_mad::SubnetPrefix::LINK_LOCAL,
+            lmc: weft_mad::Lmc(1),
             tables: route(Engine::MinHop, &problem).unwrap().tables,
             topology,
             multicast: MulticastTables::default(),

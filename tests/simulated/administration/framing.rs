@@ -47,7 +47,7 @@ fn a_reply_keeps_the_service_level_the_lids_and_the_partition_of_its_request() {
     let bench = Bench::unmanaged(shapes::fat_tree2(8));
     bench.give_pkeys("H0", &[0xffff, 0x8005, 0x8001]);
     bench.give_pkeys("H7", &[0xffff, 0x0001]);
-    let mut bench = bench.up(Settings { lmc: Lmc(2), ..Settings::default() });
+    let mut bench = bench.up(Settings { lmc: Some(Lmc(2)), ..Settings::default() });
     for request in a_record_a_table_and_an_error() {
         let client = bench.client("H7");
         let lid = Lid(client.to.lid.0 + 2);

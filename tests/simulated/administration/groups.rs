@@ -184,7 +184,7 @@ fn a_limited_member_gets_the_full_key_and_an_outsider_nothing() {
 
 #[test]
 fn the_reply_has_the_prefix_that_the_client_sent() {
-    let mut bench = Bench::with(Settings { subnet_prefix: SubnetPrefix(0xfec0 << 48), ..Settings::default() });
+    let mut bench = Bench::with(Settings { subnet_prefix: Some(SubnetPrefix(0xfec0 << 48)), ..Settings::default() });
     let (global, link_local) = (bench.gid("H1"), LINK_LOCAL | bench.guid("H1"));
     assert_eq!(bench.one("H1", join(BROADCAST, link_local, 1)).get(member::PORT_GID), link_local);
     assert_eq!(bench.one("H1", join(BROADCAST, global, 2)).all([member::PORT_GID, member::JOIN_STATE]), [global, 3]);

@@ -19,7 +19,7 @@ use crate::world::SECOND;
 const FOUR_LANES: VirtualLanes = VirtualLanes(3);
 
 fn configuration(engines: &[Engine]) -> Configuration {
-    let settings = Settings { max_op_vls: FOUR_LANES, use_optimized_slvl: true, ..Settings::default() };
+    let settings = Settings { max_op_vls: Some(FOUR_LANES), use_optimized_slvl: true, ..Settings::default() };
     Configuration {
         settings,
         routing: Options { engines: engines.into(), ..Options::default() },
@@ -142,7 +142,7 @@ fn minhop_leaves_a_credit_loop_on_a_torus_and_sends_nothing_for_lanes() {
 fn layering_leaves_none_through_lost_trunks_and_reboots() {
     for (engine, lmc) in [(Engine::Dfsssp, 0), (Engine::Lash, 1)] {
         let mut configuration = configuration(&[engine]);
-        configuration.settings.lmc = Lmc(lmc);
+        configuration.settings.lmc = Some(Lmc(lmc));
         let mut bench = start(torus(), configuration);
         assert!(bench.log().lines().iter().any(|line| line.contains("Virtual lanes in use: ")));
         assert_layered(&mut bench);

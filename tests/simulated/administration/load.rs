@@ -54,7 +54,7 @@ fn a_flood_from_one_port_is_cut_short_in_silence() {
 
 #[test]
 fn a_quiet_port_does_not_wait_behind_a_flood_even_from_many_lids() {
-    let mut bench = slow(Settings { lmc: Lmc(3), ..Settings::default() }, SECOND / 100);
+    let mut bench = slow(Settings { lmc: Some(Lmc(3)), ..Settings::default() }, SECOND / 100);
     for path_bits in 0..8 {
         let client = bench.client("H1");
         flood(&bench, Client { to: Address { path_bits, ..client.to }, ..client }, 30);
@@ -186,7 +186,7 @@ fn briefness(bench: &Bench, requests: &[(String, Request)]) -> Vec<bool> {
 #[test]
 fn only_a_query_for_few_paths_is_brief_and_it_overtakes_no_other() {
     for (lmc, is_brief_by_gid) in [(2, true), (3, false)] {
-        let bench = Bench::with(Settings { lmc: Lmc(lmc), ..Settings::default() });
+        let bench = Bench::with(Settings { lmc: Some(Lmc(lmc)), ..Settings::default() });
         let from_lid = table(PATH).with(path::SLID, bench.lid("H1"));
         let requests = [
             table(NODE),

@@ -205,3 +205,42 @@ fn only_a_manager_with_our_sm_key_is_told_of_a_group_outside_its_partitions() {
     let statuses = ["H5", "H6", "H7"].map(|host| bench.ask_instantly(host, request.clone()).status());
     assert_eq!(statuses, [0, NO_RECORDS, NO_RECORDS]);
 }
+
+#[test]
+fn a_takeover_keeps_the_groups_and_their_values_whatever_the_new_masters_file_says() {
+    let file = blue(", ipoib, mtu=5, rate=7, sl=3, Q_Key=0x77", "mgid=ff15:1::9, TClass=4, FlowLabel=5, scope=5\n{H1}");
+    let settings = |priority| Settings { sm_priority: Priority(priority), ..Settings::default() };
+    // The better SM is handed the subnet as it starts.
+    for (other_file, priority) in
+        [(String::new(), 1), (blue(", ipoib", "mgid=ff12:2::1\n{H1}"), 1), (String::new(), 14)]
+    {
+        let mut bench = start(small_tree(), &file, Settings { qos: true, ..settings(9) });
+        let before = bench.list("H1", table(MC_MEMBER));
+        let standby = configuration(&bench, &other_file, settings(priority));
+        bench.start_with("H5", standby);
+        bench.run_for(3 * SECOND);
+        bench.kill(0);
+        bench.run_for(3 * SECOND);
+        assert_eq!((bench.list("H1", table(MC_MEMBER)), before.len()), (before, 3), "{other_file}");
+    }
+}
+
+#[test]
+fn a_groups_new_values_apply_at_a_handover_to_an_sm_with_the_same_edit() {
+    let file = |mtu| blue(&format!(", ipoib, mtu={mtu}"), "ALL");
+    let settings = |priority| Settings { sm_priority: Priority(priority), ..Settings::default() };
+    let mut bench = start(small_tree(), &file(4), settings(9));
+    let standby = configuration(&bench, &file(4), settings(1));
+    bench.start_with("H5", standby);
+    bench.one("H1", join_blue(&bench, "H1", BLUE));
+    bench.run_for(3 * SECOND);
+    for (index, priority) in [(0, 9), (1, 1)] {
+        let edited = configuration(&bench, &file(5), settings(priority));
+        bench.managers[index].reload(edited);
+        bench.run_for(3 * SECOND);
+    }
+    assert_eq!(groups(&mut bench, "H1", member::MTU)[&BLUE], EXACTLY | 4);
+    bench.managers[0].stop();
+    bench.run_for(3 * SECOND);
+    assert_eq!(groups(&mut bench, "H1", member::MTU)[&BLUE], EXACTLY | 5);
+}

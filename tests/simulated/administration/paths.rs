@@ -19,7 +19,7 @@ const RATES: [(u32, u128); 8] =
     [(2_500, 2), (25_000, 15), (40_000, 7), (60_000, 8), (56_000, 12), (100_000, 16), (200_000, 17), (400_000, 21)];
 
 fn with_lmc(lmc: u8) -> Settings {
-    Settings { lmc: Lmc(lmc), ..Settings::default() }
+    Settings { lmc: Some(Lmc(lmc)), ..Settings::default() }
 }
 
 pub fn between(bench: &Bench, source: &str, destination: &str) -> Request {
@@ -207,7 +207,8 @@ fn a_path_needs_a_full_member_at_one_end() {
 
 #[test]
 fn a_gid_has_the_subnets_prefix_or_the_link_local_one() {
-    let mut bench = Bench::with(Settings { subnet_prefix: SubnetPrefix(0xfec0 << 48 | 7), ..Settings::default() });
+    let mut bench =
+        Bench::with(Settings { subnet_prefix: Some(SubnetPrefix(0xfec0 << 48 | 7)), ..Settings::default() });
     let (sgid, dgid, guid) = (bench.gid("H1"), bench.gid("H9"), bench.guid("H9"));
     assert_eq!(dgid >> 64, 0xfec0 << 48 | 7);
     for (source, destination) in [(sgid, dgid), (LINK_LOCAL | bench.guid("H1"), LINK_LOCAL | guid)] {

@@ -15,7 +15,7 @@ use crate::world::SECOND;
 const EXTENDED_SPEEDS: Field = field(0x4, 3, 0, 8);
 
 fn bench() -> Bench {
-    Bench::unmanaged(mixed()).up(Settings { lmc: Lmc(3), ..Settings::default() })
+    Bench::unmanaged(mixed()).up(Settings { lmc: Some(Lmc(3)), ..Settings::default() })
 }
 
 /// The LID of `owner`, then `parts`, padded to `stride`.
@@ -131,7 +131,7 @@ fn link_records_follow_the_cables() {
 
 #[test]
 fn linear_forwarding_records_are_the_programmed_tables() {
-    let mut bench = Bench::unmanaged(mixed()).up(Settings { lmc: Lmc(4), ..Settings::default() });
+    let mut bench = Bench::unmanaged(mixed()).up(Settings { lmc: Some(Lmc(4)), ..Settings::default() });
     let mut expected = Vec::new();
     for switch in switches(&bench) {
         let top = bench.fabric().topology().node(switch.node).switch_info.linear_fdb_top();

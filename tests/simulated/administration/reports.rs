@@ -6,7 +6,9 @@ use std::time::Duration;
 use weft_config::Settings;
 use weft_fabric::shapes;
 use weft_mad::transport::{Address, Incoming, Outgoing, QueuePair};
-use weft_mad::{AttributeId, ManagementClass, Method, NodeDescription, PortState, ServiceLevel, Smp, TransactionId};
+use weft_mad::{
+    AttributeId, Key, ManagementClass, Method, NodeDescription, PortState, ServiceLevel, Smp, TransactionId,
+};
 use weft_sa::limits::SUBSCRIPTIONS_PER_PORT;
 use weft_sim::{Descriptor, Faults, Registration, Rmpp, Simulator};
 
@@ -265,6 +267,19 @@ fn nor_do_ports_with_many_subscriptions_that_take_their_time() {
     let listener = listen(&mut bench, "H30", subscribe(ANY));
     let expected = churn(&bench, 20);
     assert_eq!(news(&mut bench, listener), expected);
+}
+
+#[test]
+fn a_report_of_a_bad_m_key_does_not_hold_that_key() {
+    let mut bench =
+        Bench::with(Settings { m_key: Some(Key(0x5ec2e7)), m_key_protection_level: 2, ..Settings::default() });
+    let listener = listen(&mut bench, "H5", subscribe(256).trusted());
+    let (port, to) = (bench.at("H9"), Address::smi(bench.port_info("H6").lid()));
+    let tool = bench.fabric().open_client(port, QueuePair::Smi).unwrap();
+    let request = *Smp::lid_routed(Method::Get, AttributeId::NodeInfo, 0, TransactionId(1)).set_m_key(Key(0x7777));
+    bench.fabric().send(tool, &Outgoing { to, mad: request.0.to_vec(), timeout: AT_ONCE, retries: 0 }).unwrap();
+    let reports = notices(&mut bench, listener, SECOND);
+    assert_eq!(Vec::from_iter(reports.iter().map(|it| (it.get(notice::TRAP), &it.0[24..32]))), [(256, &[0; 8][..])]);
 }
 
 #[test]

@@ -17,11 +17,21 @@ const M_KEY: Field = field(0x8, 4, 0, 64);
 
 #[test]
 fn an_m_key_shows_only_with_the_sa_key_and_cannot_be_guessed() {
-    let mut bench = Bench::with(Settings { m_key: Key(0x5ec2e7), ..Settings::default() });
+    let mut bench = Bench::with(Settings { m_key: Some(Key(0x5ec2e7)), sa_key: Key(0x5a), ..Settings::default() });
     let request = Request::new(GET, PORT_INFO).with(LID, bench.lid("H9"));
-    assert_eq!(bench.one("H1", request.clone().trusted()).get(M_KEY), 0x5ec2e7);
+    assert_eq!(bench.one("H1", Request { key: 0x5a, ..request.clone() }).get(M_KEY), 0x5ec2e7);
     assert_eq!(bench.one("H1", request.clone()).get(M_KEY), 0);
-    bench.assert_refused("H1", request.with(M_KEY, 0x5ec2e7), NO_RECORDS);
+    assert_eq!(bench.ask("H1", request.with(M_KEY, 0x5ec2e7)).status(), NO_RECORDS);
+}
+
+#[test]
+fn an_sa_key_that_everyone_knows_shows_no_m_key() {
+    for key in [1, 1 << 56] {
+        let mut bench = Bench::with(Settings { m_key: Some(Key(0x5ec2e7)), sa_key: Key(key), ..Settings::default() });
+        let request = Request { key, ..Request::new(GET, PORT_INFO).with(LID, bench.lid("H9")) };
+        assert_eq!(bench.one("H1", request.clone()).get(M_KEY), 0);
+        assert_eq!(bench.ask("H1", request.with(M_KEY, 0x5ec2e7)).status(), NO_RECORDS);
+    }
 }
 
 #[test]

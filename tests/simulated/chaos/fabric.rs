@@ -52,7 +52,7 @@ fn strike(
             return Some(node);
         }
         10 => {
-            if configuration.settings.m_key != Key::NONE {
+            if configuration.settings.m_key() != Key::NONE {
                 *configuration = guarded(world, configuration.clone());
             }
             world.reload(configuration.clone());
@@ -61,6 +61,7 @@ fn strike(
             let former = world.kill(0);
             world.start_with(home, configuration.clone());
             world.managers[0].host.keys.swap(&former.host.keys);
+            world.managers[0].host.policy.swap(&former.host.policy);
         }
         12 => world.fabric().set_busy(node, *BUSY_TIMES.choose(random).unwrap()),
         _ => {}
@@ -70,9 +71,9 @@ fn strike(
 
 /// With QoS, and with the other of two M_Keys and of two partitions.
 fn guarded(world: &World, Configuration { settings, routing, .. }: Configuration) -> Configuration {
-    let turn = settings.m_key.0 % 2 + 1;
+    let turn = settings.m_key().0 % 2 + 1;
     let rules = format!("Default=0x7fff, ipoib : ALL=full; p={turn} : ALL_CAS=full;");
-    Configuration { routing, ..world.partitioned(Settings { m_key: Key(turn), qos: true, ..settings }, &rules) }
+    Configuration { routing, ..world.partitioned(Settings { m_key: Some(Key(turn)), qos: true, ..settings }, &rules) }
 }
 
 /// Of the ports that the manager can reach.
@@ -86,12 +87,12 @@ fn check_guards(world: &World, settings: &Settings) -> Result<(), String> {
     for port in topology.end_ports().filter(is_reached) {
         let is_host = !topology.node(port.node).is_switch();
         let gate = topology.peer(port).filter(|gate| topology.node(gate.node).is_switch());
-        let own = (is_host && settings.m_key != Key::NONE).then_some(PKey(settings.m_key.0 as u16).as_full());
+        let own = (is_host && settings.m_key() != Key::NONE).then_some(PKey(settings.m_key().0 as u16).as_full());
         let has_pkeys = |port| {
             fabric.pkeys(port).into_iter().filter(|key| key.0 != 0).eq([PKey::DEFAULT_FULL].into_iter().chain(own))
         };
         let is_filtered = gate.is_none_or(|gate| has_pkeys(gate) && topology.port(gate).info.enforces_inbound());
-        if topology.port(port).info.m_key() != settings.m_key || !has_pkeys(port) || !is_filtered {
+        if topology.port(port).info.m_key() != settings.m_key() || !has_pkeys(port) || !is_filtered {
             return Err(format!("{} has wrong keys", topology.name(port)));
         }
     }
@@ -110,7 +111,8 @@ fn run(seed: u64) -> Result<(), String> {
     let nodes: Vec<NodeId> = topology.nodes().map(|(id, _)| id).filter(|&id| id != world.node(home)).collect();
     let ports: Vec<PortRef> = topology.links().map(|(port, _)| port).collect();
     let m_key_protection_level = (seed / 6 % 3) as u8;
-    let settings = Settings { lmc: Lmc(random.random_range(0..3)), m_key_protection_level, ..Settings::default() };
+    let settings =
+        Settings { lmc: Some(Lmc(random.random_range(0..3))), m_key_protection_level, ..Settings::default() };
     let mut configuration = Configuration {
         settings,
         routing: Options::with_engine(*Engine::ALL.choose(&mut random).unwrap()),

@@ -128,7 +128,8 @@ fn run(seed: u64) -> Result<(), String> {
     let targets = Targets::new(&bench);
     // These may be added later.
     targets.nodes.choose_multiple(&mut random, 3).for_each(|&node| bench.fabric().power_off(node));
-    let mut settings = Settings { lmc: Lmc(random.random_range(0..2)), qos: seed % 4 == 1, ..Settings::default() };
+    let mut settings =
+        Settings { lmc: Some(Lmc(random.random_range(0..2))), qos: seed % 4 == 1, ..Settings::default() };
     let mut bench = bench.up(settings.clone());
     for _ in 0..random.random_range(1..30) {
         targets.strike(&mut bench.fabric(), &mut random);

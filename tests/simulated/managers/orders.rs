@@ -137,13 +137,13 @@ fn protect(world: &World) {
 
 fn demand_m_key(state: SmState) {
     let mut world = World::small();
-    world.start("H0", Settings { m_key: SECRET, ..priority(9) });
+    world.start("H0", Settings { m_key: Some(SECRET), ..priority(9) });
     world.run_for(2 * SECOND);
     if state == SmState::Master {
         world.managers[0].kill();
     }
     world.managers[0].is_frozen = state == SmState::Discovering;
-    world.start("H30", Settings { m_key: SECRET, sm_inactive: state == SmState::NotActive, ..priority(5) });
+    world.start("H30", Settings { m_key: Some(SECRET), sm_inactive: state == SmState::NotActive, ..priority(5) });
     world.run_for(3 * SECOND);
     assert_eq!(world.managers[1].state(), state);
     world.managers[1].log.clear();

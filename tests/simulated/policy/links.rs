@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use weft_fabric::PortRef;
-use weft_mad::{AttributeId, CapabilityMask, PhysicalState, PortState};
+use weft_mad::{AttributeId, CapabilityMask, CapabilityMask2, Method, Mtu, PhysicalState, PortInfo, PortState};
+use weft_sim::Verdict;
 
 use super::configuration;
 use crate::world::{SECOND, World};
 
-/// Every port supports 1x and 4x, SDR to QDR, and FDR and EDR.
+/// Every port supports 1x and 4x, SDR to QDR, and FDR and EDR, and has the capability bit for 2x.
 fn with_known_rates() -> World {
     let world = World::small();
     let ports: Vec<PortRef> = world.fabric().topology().links().map(|(port, _)| port).collect();
@@ -20,9 +21,12 @@ fn with_known_rates() -> World {
         });
     }
     for port in end_ports {
-        world
-            .fabric()
-            .edit_port(port, |info| _ = info.set_capabilities(info.capabilities() | CapabilityMask::EXTENDED_SPEEDS));
+        world.fabric().edit_port(port, |info| {
+            info.set_capabilities(
+                info.capabilities() | CapabilityMask::EXTENDED_SPEEDS | CapabilityMask::CAPABILITY_MASK2,
+            );
+            info.set_capabilities2(CapabilityMask2::WIDTH_2X);
+        });
     }
     world
 }
@@ -49,6 +53,62 @@ fn the_enabled_rates_follow_the_settings_as_far_as_the_port_supports_them() {
         assert_eq!(world.sets_during(|world| world.reload_and_settle(configuration(lines))), []);
     }
     assert_eq!(world.fabric().counters().refused_sets, 0);
+}
+
+#[test]
+fn a_width_that_was_narrowed_stays_so_on_a_port_without_2x() {
+    let mut world = with_known_rates();
+    world.with_port("S1", 0, |fabric, port| {
+        fabric.edit_port(port, |info| _ = info.set_capabilities2(CapabilityMask2::empty()))
+    });
+    world.bring_up(configuration(""));
+    for name in ["S1", "S2"] {
+        world.with_port(name, 5, |fabric, port| fabric.edit_port(port, |info| _ = info.set_widths_enabled(1)));
+    }
+    world.reload_and_settle(configuration(""));
+    assert_eq!(["S1", "S2"].map(|name| world.info(name, 5).widths_enabled()), [1, 3]);
+    world.reload_and_settle(configuration("force_link_width 3"));
+    assert_eq!(world.info("S1", 5).widths_enabled(), 3);
+}
+
+#[test]
+fn a_base_port_0_gets_its_own_neighbor_mtu_back() {
+    let mut world = World::small();
+    let switch = world.port("S1", 0);
+    world.fabric().edit_node(switch.node, |node| _ = node.switch_info.set_enhanced_port0(false));
+    world.fabric().edit_port(switch, |info| _ = info.set_neighbor_mtu(Mtu::BYTES_256));
+    world.fabric().set_tap(move |delivery| {
+        let header = delivery.smp.header();
+        let is_set = (header.method(), header.attribute()) == (Method::Set, AttributeId::PortInfo);
+        if is_set && delivery.at.node == switch.node && header.modifier() & 0xff == 0 {
+            assert_eq!(delivery.smp.attribute::<PortInfo>().neighbor_mtu(), Mtu::BYTES_256);
+        }
+        Verdict::Deliver
+    });
+    world.bring_up(configuration(""));
+    assert!(world.info("S1", 0).mtu_cap() > Mtu::BYTES_256);
+}
+
+#[test]
+fn a_link_whose_restart_was_lost_or_never_sent_is_restarted_later() {
+    // A host that does not answer for its P_Keys gets no more SMPs in that pass.
+    for lost in [(Method::Get, AttributeId::PKeyTable), (Method::Set, AttributeId::PortInfo)] {
+        let mut world = World::running();
+        let (host, mut left) = (world.node("H5"), 4);
+        world.fabric().set_tap(move |delivery| {
+            let header = delivery.smp.header();
+            if (header.method(), header.attribute()) == lost && delivery.at.node == host && left > 0 {
+                left -= 1;
+                return Verdict::DropRequest;
+            }
+            Verdict::Deliver
+        });
+        world.reload(configuration("max_op_vls 1"));
+        assert!(world.run_until(10 * SECOND, |world| world.info("H5", 1).state() != PortState::Active), "{lost:?}");
+        world.run_for(10 * SECOND);
+        world.assert_up(&[]);
+        assert_eq!(world.info("H5", 1).operational_vls().count(), 1);
+    }
 }
 
 #[test]

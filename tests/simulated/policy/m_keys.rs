@@ -1,10 +1,11 @@
 //! M_Keys: giving, finding, changing and keeping them.
 
 use std::collections::BTreeSet;
+use std::time::Duration;
 
 use weft_fabric::shapes;
 use weft_mad::transport::{Address, Incoming, Outgoing, QueuePair};
-use weft_mad::{AttributeId, Key, Method, SmState, Smp, TransactionId};
+use weft_mad::{AttributeId, DirectedPath, Key, Method, PortNum, SmState, Smp, TransactionId};
 use weft_sim::{Behaviour, Faults, Simulator, Verdict};
 use weft_sm::Configuration;
 
@@ -34,7 +35,7 @@ impl World {
     }
 
     /// The different keys and levels of the end ports.
-    fn protections(&self) -> Vec<(u64, u8)> {
+    pub(super) fn protections(&self) -> Vec<(u64, u8)> {
         let fabric = self.fabric();
         let infos = fabric.topology().end_ports().map(|port| fabric.topology().port(port).info);
         Vec::from_iter(BTreeSet::from_iter(infos.map(|info| (info.m_key().0, info.m_key_protection()))))
@@ -50,7 +51,7 @@ impl World {
     }
 
     /// The only manager ends, and starts again with other settings.
-    fn restart_with(&mut self, configuration: Configuration) {
+    pub(super) fn restart_with(&mut self, configuration: Configuration) {
         self.managers[0].kill();
         self.managers[0].configuration = configuration;
         self.log().clear();
@@ -323,4 +324,108 @@ fn a_key_that_one_host_has_shown_is_sent_to_no_other() {
     world.reload(keyed(NEW, 2, ""));
     world.run_for(20 * SECOND);
     assert_eq!(world.log().count(r#"Left out: "H13""#), 1);
+}
+
+#[test]
+fn no_port_gets_a_key_before_it_is_stored() {
+    for (former, wanted) in [(0, 0), (OLD, 2)] {
+        let mut world = World::protected(former, 2, "");
+        world.managers[0].host.disk_is_full.set(true);
+        world.reload_and_settle(keyed(NEW, 2, ""));
+        world.with_node("H9", Simulator::reboot);
+        world.expect_up(SECOND, &[]);
+        world.run_for(30 * SECOND);
+        assert_eq!((world.protections(), world.log().count("ERR 8113")), (vec![(former, wanted)], 1));
+
+        world.managers[0].host.disk_is_full.set(false);
+        let is_stored =
+            |world: &World| world.managers[0].host.keys.borrow().m_keys.values().any(|&key| key == Key(NEW));
+        world.run_until(10 * SECOND, |world| {
+            assert!(is_stored(world) || world.protections() == [(former, wanted)]);
+            false
+        });
+        assert_eq!((world.protections(), world.violations()), (vec![(NEW, 2)], 0));
+        assert_eq!(world.managers[0].host.control.borrow().policy_differences(), []);
+    }
+}
+
+#[test]
+fn a_fabric_comes_up_without_its_key_while_the_disk_is_full() {
+    let mut world = World::small();
+    world.start_with("H0", keyed(NEW, 2, ""));
+    world.managers[0].host.disk_is_full.set(true);
+    world.expect_up(SECOND, &[]);
+    assert_eq!(world.protections(), [(0, 0)]);
+    world.managers[0].host.disk_is_full.set(false);
+    world.expect_up(10 * SECOND, &[]);
+    assert_eq!(world.protections(), [(NEW, 2)]);
+}
+
+#[test]
+fn a_change_of_key_raises_next_to_no_traps_wherever_it_meets_the_standbys_patrol() {
+    let mut counts = Vec::new();
+    for offset in (0..24).map(|step| Duration::from_micros(250 * step)) {
+        let mut world = World::new(shapes::fat_tree2(16), 1);
+        world.bring_up(keyed(OLD, 2, "sm_priority 9"));
+        world.start_with("H100", keyed(OLD, 2, ""));
+        world.run_for(3 * SECOND);
+        world.managers[1].reload(keyed(NEW, 2, ""));
+        world.run_for(2 * SECOND);
+        // The master's sweep is held just before its first Set, until the standby's patrol is under way.
+        world.managers[0].reload(keyed(NEW, 2, "sm_priority 9"));
+        assert!(world.run_until(SECOND, |world| world.log().count("Changing the M_Key") > 0));
+        world.managers[0].sweep_is_stuck = true;
+        world.run_for(AT_ONCE);
+        let gets = world.fabric().counters().gets;
+        assert!(world.run_until(2 * SECOND, |world| world.fabric().counters().gets > gets));
+        world.run_for(offset / 10);
+        world.managers[0].sweep_is_stuck = false;
+        world.run_for(20 * SECOND);
+        assert_eq!((world.protections(), world.states()), (vec![(NEW, 2)], vec![SmState::Master, SmState::Standby]));
+        assert_eq!(world.managers[1].log.count("ERR"), 0);
+        counts.push(world.violations());
+    }
+    assert!(counts.iter().all(|&count| count <= 4), "{counts:?}");
+}
+
+#[test]
+fn a_logged_violation_names_its_sender_by_lid_or_by_directed_route() {
+    let mut world = World::protected(OLD, 2, "");
+    let (port, target) = (world.port("H9", 1), Address::smi(world.info("H30", 1).lid()));
+    let tool = world.fabric().open_client(port, QueuePair::Smi).unwrap();
+    let path = [1, 5].into_iter().try_fold(DirectedPath::LOCAL, |path, exit| path.then(PortNum(exit))).unwrap();
+    for (to, request, name) in [
+        (target, Smp::lid_routed(Method::Get, AttributeId::NodeInfo, 0, TransactionId(1)), "H30"),
+        (Address::directed(), Smp::directed(&path, Method::Get, AttributeId::NodeInfo, 0, TransactionId(2)), "S8"),
+    ] {
+        world.log().clear();
+        world.fabric().send(tool, &Outgoing { to, mad: request.0.to_vec(), timeout: AT_ONCE, retries: 0 }).unwrap();
+        world.run_for(SECOND);
+        let lines = world.log().matching("Bad M_Key");
+        let (sender, receiver) = lines[0].split_once(" sent Get(NodeInfo) to ").unwrap();
+        assert!(sender.contains(r#": "H9" port 1"#) && receiver.starts_with(&format!("\"{name}\"")), "{lines:?}");
+    }
+}
+
+/// `guid2mkey` has one key for each GUID, so the duplicate's entry replaces the last record of the former key.
+#[test]
+fn a_port_that_missed_a_key_change_is_not_locked_out_by_a_duplicate_of_its_guid() {
+    let with_key = |key: u64| configuration(&format!("m_key {key}; m_key_protection_level 1; m_key_lease_period 0"));
+    let mut world = World::small();
+    world.bring_up(with_key(1));
+    let (victim, duplicate) = (world.node("H9"), world.node("H20"));
+    world.fabric().set_behaviour(victim, Behaviour::Silent);
+    world.managers[0].reload(with_key(2));
+    world.run_for(20 * SECOND);
+    for identity in [victim, duplicate] {
+        world.fabric().impersonate(duplicate, identity);
+        world.fabric().reboot(duplicate);
+        world.run_for(20 * SECOND);
+    }
+    world.managers[0].kill();
+    world.fabric().set_behaviour(victim, Behaviour::Normal);
+    world.restart(0);
+    world.run_for(20 * SECOND);
+    assert_eq!(world.info("H9", 1).m_key(), Key(2), "{:#?}", world.log().matching("ERR"));
+    world.assert_up(&[]);
 }

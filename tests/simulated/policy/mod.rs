@@ -6,6 +6,7 @@ mod m_keys;
 mod names;
 mod partitions;
 mod qos;
+mod takeover;
 
 use std::path::Path;
 use std::sync::Arc;

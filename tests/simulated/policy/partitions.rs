@@ -3,7 +3,7 @@
 use weft_config::Settings;
 use weft_mad::{AttributeId, Lid, Method, PKey, PortState};
 use weft_sim::Verdict;
-use weft_sm::{Administration, Configuration};
+use weft_sm::Administration;
 
 use super::settings;
 use crate::world::{AT_ONCE, SECOND, World};
@@ -152,26 +152,6 @@ fn a_takeover_with_the_same_policy_writes_no_key() {
     });
     assert!(!sets.is_empty() && sets.iter().all(|&(_, attribute, _)| attribute != AttributeId::PKeyTable));
     assert_eq!((world.table("H5", 1), world.log().count("ERR")), (vec![0xffff, 0, 2], 0));
-}
-
-#[test]
-fn a_standby_without_a_partition_file_says_what_its_takeover_removes() {
-    let mut world = World::with_rules("sm_priority 9", &format!("{LAB} other=0x2a : <H6>;"));
-    world.start_with("H30", Configuration::default());
-    world.run_for(20 * SECOND);
-    let warnings = world.managers[1].log.matching("A takeover would change the partitions");
-    assert!(warnings.len() == 1 && warnings[0].ends_with("this manager would give it 0xffff"), "{warnings:?}");
-    world.kill(0);
-    world.expect_up(2 * SECOND, &[]);
-    world.reload_and_settle(Configuration::default());
-    let errors = world.log().matching("ERR");
-    assert_eq!(errors.len(), 1, "{errors:?}");
-    for part in
-        ["ERR 8112", "limited membership of the default partition, P_Key 0x0010, P_Key 0x002a", "no partition file"]
-    {
-        assert!(errors[0].contains(part), "{errors:?}");
-    }
-    assert_eq!([world.table("H5", 1), world.table("S1", 2)], [[0xffff]; 2]);
 }
 
 #[test]

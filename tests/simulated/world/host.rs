@@ -10,9 +10,10 @@ use std::time::Duration;
 use weft_config::Settings;
 use weft_fabric::PortRef;
 use weft_mad::transport::{PortError, QueuePair};
-use weft_mad::{AttributeId, Lid, MadHeader, Method, Moment, PortState};
+use weft_mad::{AttributeId, Guid, Key, Lid, MadHeader, Method, Moment, PortState};
 use weft_sa::{Administrator, Served};
 use weft_sim::{Descriptor, Simulator};
+use weft_sm::fabric_policy::edits::LoadedParts;
 use weft_sm::kept_out::{DrainChanges, Drains};
 use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
@@ -30,6 +31,9 @@ pub struct VirtualHost {
     pub control: RefCell<Control>,
     pub guid2lid: RefCell<LidCache>,
     pub keys: RefCell<KeyCache>,
+    /// `guid2mkey` takes no change.
+    pub disk_is_full: Cell<bool>,
+    pub policy: RefCell<LoadedParts>,
     pub drains: RefCell<Drains>,
     pub snapshot: RefCell<Option<Snapshot>>,
     /// How often it has said `SUBNET UP`.
@@ -56,6 +60,8 @@ impl VirtualHost {
             control: RefCell::new(Control::new(fabric.topology().port(port).guid, settings)),
             guid2lid: RefCell::default(),
             keys: RefCell::default(),
+            disk_is_full: Cell::new(false),
+            policy: RefCell::default(),
             drains: RefCell::default(),
             snapshot: RefCell::default(),
             published: Cell::new(0),
@@ -170,7 +176,23 @@ impl Host for VirtualHost {
     }
 
     fn store_keys(&self, changes: KeyCache) {
-        self.keys.borrow_mut().merge(&changes);
+        if !self.disk_is_full.get() {
+            self.keys.borrow_mut().merge(&changes);
+        }
+    }
+
+    async fn store_m_key(&self, port: Guid, key: Key, _: Duration) -> Result<(), String> {
+        self.store_keys(KeyCache { m_keys: [(port, key)].into(), ..KeyCache::default() });
+        let is_stored = self.keys.borrow().m_keys.values().any(|&stored| stored == key);
+        if is_stored { Ok(()) } else { Err("the disk is full".to_owned()) }
+    }
+
+    async fn stored_policy(&self) -> LoadedParts {
+        self.policy.borrow().clone()
+    }
+
+    fn store_policy(&self, changes: LoadedParts) {
+        self.policy.borrow_mut().extend(changes);
     }
 
     async fn stored_drains(&self) -> Drains {

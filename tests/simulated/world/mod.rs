@@ -111,6 +111,7 @@ impl World {
         manager.hears_of_new_master = old.hears_of_new_master;
         manager.host.guid2lid.swap(&old.host.guid2lid);
         manager.host.keys.swap(&old.host.keys);
+        manager.host.policy.swap(&old.host.policy);
         manager.host.drains.swap(&old.host.drains);
         self.managers[index] = manager;
     }

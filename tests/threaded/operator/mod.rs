@@ -11,6 +11,7 @@ mod nodes;
 mod orders;
 mod path;
 mod plan;
+mod policy;
 mod status;
 
 use std::process::Command;
@@ -61,7 +62,7 @@ impl Running {
 
     /// The answer with `--json`, whatever the exit status.
     #[track_caller]
-    fn json(&self, arguments: &[&str]) -> Value {
+    pub fn json(&self, arguments: &[&str]) -> Value {
         let finished = self.weft(&[arguments, &["--json"]].concat());
         serde_json::from_str(&finished.stdout).unwrap_or_else(|cause| panic!("{cause}: {finished:?}"))
     }

@@ -130,10 +130,12 @@ fn a_broken_file_is_named_and_a_standby_plans_only_its_settings() {
     let Planning { bench, daemon } = Planning::new(shapes::fat_tree2(4));
     let conf = bench.file("conf", "sm_priority 2\n");
     daemon.weft(&["reload"]).success();
-    let standby = bench.start("H1", &["-F", &conf, "-p", "0"]).unwrap();
+    let partitions = bench.file("copy", "Default=0x7fff : ALL=full ;\n");
+    let standby = bench.start("H1", &["-F", &conf, "-p", "0", "-P", &partitions]).unwrap();
     standby.wait_for_line("Entering STANDBY state", 1);
     bench.file("conf", "sweep_interval 7\n");
-    let expected = json!({"changes": ["sweep_interval changed from 10 to 7"], "notices": [], "fabric": null});
+    let expected =
+        json!({"changes": ["sweep_interval changed from 10 to 7"], "notices": [], "differences": [], "fabric": null});
     assert_eq!(standby.json(&["plan"]), expected);
 
     bench.file("conf", "sweep_interval soon\n");

@@ -28,6 +28,7 @@ impl Builder {
             by_name: [(DEFAULT_NAME.to_owned(), PKey::DEFAULT_LIMITED)].into(),
             members: Default::default(),
             groups: Default::default(),
+            inherited: None,
         };
         partitions
             .apply(&default_rule(&[(Ports::All, Membership::Limited), (Ports::Manager, Membership::Full)]), &mut drop);

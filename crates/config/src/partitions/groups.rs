@@ -25,6 +25,17 @@ pub struct PartitionGroup {
     pub flow_label: u32,
 }
 
+impl PartitionGroup {
+    /// The IPoIB broadcast group that the flag `ipoib` alone gives a partition.
+    pub fn default_broadcast(pkey: PKey) -> Self {
+        group(Gid::ipoib_broadcast(Scope::LINK_LOCAL, pkey), pkey, &GroupFlags::default())
+    }
+
+    pub fn is_broadcast(&self) -> bool {
+        self.mgid == Gid::ipoib_broadcast(Scope::LINK_LOCAL, self.pkey)
+    }
+}
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Groups {
     pub(super) in_order: Vec<PartitionGroup>,
@@ -59,7 +70,7 @@ impl Groups {
         }
     }
 
-    fn insert(&mut self, group: PartitionGroup, remark: &mut impl FnMut(String)) {
+    pub(super) fn insert(&mut self, group: PartitionGroup, remark: &mut impl FnMut(String)) {
         let position = *self.positions.entry(group.mgid).or_insert(self.in_order.len());
         match self.in_order.get(position) {
             None => self.in_order.push(group),

@@ -15,7 +15,7 @@ pub struct Candidate {
     pub is_manager: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PortKeys {
     /// In the order in which new ones take free slots.
     pub keys: Vec<PKey>,

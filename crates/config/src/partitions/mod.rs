@@ -6,6 +6,7 @@ mod builder;
 mod changes;
 mod conf;
 mod groups;
+mod inherited;
 mod members;
 pub(crate) mod rule;
 pub(crate) mod words;
@@ -15,10 +16,13 @@ use std::collections::BTreeMap;
 pub(crate) use builder::Builder;
 use groups::Groups;
 pub use groups::PartitionGroup;
+use inherited::InheritedMembers;
 use members::Members;
 pub use members::{Candidate, PortKeys};
 use rule::Rule;
 use weft_mad::{Guid, PKey, ServiceLevel};
+
+use crate::Settings;
 
 const DEFAULT_NAME: &str = "Default";
 
@@ -31,6 +35,8 @@ pub struct Partitions {
     by_name: BTreeMap<String, PKey>,
     members: Members,
     groups: Groups,
+    /// In place of `rules` and `members`, for partitions that come from the fabric and not from a file.
+    inherited: Option<InheritedMembers>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -51,18 +57,46 @@ impl Default for Partitions {
 impl Partitions {
     /// No file defines any, so every port is a full member of the default partition.
     pub fn is_open(&self) -> bool {
-        self.rules.is_empty()
+        self.rules.is_empty() && !self.is_inherited()
+    }
+
+    pub fn is_inherited(&self) -> bool {
+        self.inherited.is_some()
     }
 
     /// Every port has a key of the default partition, and the manager's port has the full one.
     pub fn keys_of(&self, port: Candidate, allows_both: bool) -> PortKeys {
-        self.members.keys_of(port, allows_both)
+        match &self.inherited {
+            Some(members) => members.keys_of(port),
+            None => self.members.keys_of(port, allows_both),
+        }
     }
 
     /// Each MGID once, in the order of the file. A partition that lists no member has no groups.
     pub fn groups(&self) -> Vec<PartitionGroup> {
         let is_of_use = |group: &&PartitionGroup| self.find(group.pkey).is_some_and(|partition| partition.has_members);
         self.groups.in_order.iter().filter(is_of_use).copied().collect()
+    }
+
+    /// [`Self::groups`] with the values that the SA gives them. The settings do not change an inherited group.
+    pub fn groups_under(&self, settings: &Settings) -> Vec<PartitionGroup> {
+        let mut groups = if settings.disable_multicast { Vec::new() } else { self.groups() };
+        for group in groups.iter_mut().filter(|_| !self.is_inherited()) {
+            group.rate = group.rate.lowered_to(|rate| rate.0 <= settings.max_rate_enum);
+            group.sl = if settings.qos { group.sl } else { ServiceLevel(0) };
+        }
+        groups
+    }
+
+    /// The lists of members, without names or layout. A digest of this text is stored, so it must never change.
+    pub fn canonical_members(&self) -> String {
+        let mut text = String::new();
+        for rule in &self.rules {
+            for (ports, membership) in &rule.members {
+                text += &format!("{:04x} {} {ports} {}\n", rule.pkey.0, u8::from(rule.indx0), membership.keyword());
+            }
+        }
+        text
     }
 
     /// That of the partition, as written. `None` if there is no such partition.

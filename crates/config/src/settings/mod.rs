@@ -5,6 +5,9 @@ mod flag;
 mod row;
 mod table;
 
+use weft_mad::{Key, Lmc, SubnetPrefix, VirtualLanes};
+
+use crate::DEFAULT_SA_KEY;
 pub(crate) use flag::{FILE, Flag, Gives, Radix};
 pub(crate) use row::{Applies, Effect, Row};
 pub(crate) use table::ROWS;
@@ -15,12 +18,53 @@ pub(crate) fn find_row(key: &str) -> Option<&'static Row> {
 }
 
 impl Settings {
+    pub fn m_key(&self) -> Key {
+        self.m_key.unwrap_or(Key::NONE)
+    }
+
+    pub fn subnet_prefix(&self) -> SubnetPrefix {
+        self.subnet_prefix.unwrap_or(SubnetPrefix::LINK_LOCAL)
+    }
+
+    pub fn lmc(&self) -> Lmc {
+        self.lmc.unwrap_or(Lmc(0))
+    }
+
+    pub fn max_op_vls(&self) -> VirtualLanes {
+        self.max_op_vls.unwrap_or(VirtualLanes::FIFTEEN)
+    }
+
+    /// With the values that a fabric gets at a cold start in place of the unset keys that a running fabric would decide.
+    #[must_use]
+    pub fn with_defaults(&self) -> Self {
+        Self {
+            m_key: Some(self.m_key()),
+            subnet_prefix: Some(self.subnet_prefix()),
+            lmc: Some(self.lmc()),
+            max_op_vls: Some(self.max_op_vls()),
+            ..self.clone()
+        }
+    }
+
+    /// Whether any host can know the SA_Key. Old OpenSM releases had the default in the other byte order.
+    pub fn has_public_sa_key(&self) -> bool {
+        [DEFAULT_SA_KEY.0, DEFAULT_SA_KEY.0.swap_bytes()].contains(&self.sa_key.0)
+    }
+
+    /// The keys to which `fresh` gives another value, and which a reload does not change.
+    pub fn awaiting_restart(&self, fresh: &Settings) -> Vec<&'static str> {
+        let changed = ROWS.iter().filter(|row| row.applies == Applies::Restart && row.field.differs(self, fresh));
+        changed.map(|row| row.key).collect()
+    }
+
     /// The settings in force after a reload that read `fresh`, and a log line for each difference.
     pub fn reloaded(&self, fresh: &Settings) -> (Settings, Vec<String>) {
         let mut next = self.clone();
         let mut lines = Vec::new();
+        let filled = self.with_defaults();
         for row in ROWS.iter().filter(|row| row.field.differs(self, fresh)) {
-            let values = match (shown(row, self), shown(row, fresh)) {
+            let old = if row.field.differs(&filled, fresh) { &filled } else { self };
+            let values = match (shown(row, old), shown(row, fresh)) {
                 (Some(old), Some(new)) => format!(" from {old} to {new}"),
                 _ => String::new(),
             };

@@ -24,8 +24,8 @@ settings! {
     "Identity and keys" {
         /// The port to run on. With 0, the first InfiniBand port that has a link.
         guid: Option<Guid> = None, hex(u64::MAX), Restart, Active, hex_arg('g', "guid", "GUID");
-        /// The M_Key that guards the configuration of every port.
-        m_key: Key = Key::NONE, hex(u64::MAX), Reload, Active;
+        /// The M_Key that guards the configuration of every port. 0 removes it. If not given, ports keep theirs.
+        m_key: Option<Key> = None, Optional(hex(u64::MAX)), Reload, Active;
         /// How long a port keeps its M_Key protection without word from the manager. With 0, for ever.
         m_key_lease_period: Option<Duration> = None, ZeroIsOff(seconds(0..=MAX_U16)), Reload, Active;
         /// PortInfo's M_KeyProtectBits.
@@ -35,12 +35,12 @@ settings! {
         /// The SM_Key by which managers recognise each other.
         sm_key: Key = DEFAULT_SM_KEY, hex(u64::MAX), Reload, Active, hex_arg('k', "smkey", "KEY");
         /// The key that makes an SA request trusted.
-        sa_key: Key = Key(1), hex(u64::MAX), Reload, Active;
-        /// The upper half of every GID in the subnet.
-        subnet_prefix: SubnetPrefix = SubnetPrefix::LINK_LOCAL, hex(u64::MAX), Restart, Active,
+        sa_key: Key = DEFAULT_SA_KEY, hex(u64::MAX), Reload, Active;
+        /// The upper half of every GID. If not given, that of the running fabric, or else 0xfe80000000000000.
+        subnet_prefix: Option<SubnetPrefix> = None, Optional(hex(u64::MAX)), Restart, Active,
             hex_arg(None, "subnet_prefix", "PREFIX");
-        /// Give each adapter port 2^LMC LIDs.
-        lmc: Lmc = Lmc(0), number(0..=7), Restart, Active, arg('l', "lmc", "LMC");
+        /// Give each adapter port 2^LMC LIDs. If not given, the LMC of the running fabric, or else 0.
+        lmc: Option<Lmc> = None, Optional(number(0..=7)), Restart, Active, arg('l', "lmc", "LMC");
         /// Apply the LMC to a switch's enhanced port 0 too.
         lmc_esp0: bool = false, Bool, Restart, Active;
         /// The service level on which ports reach the manager.
@@ -59,14 +59,14 @@ settings! {
         head_of_queue_lifetime: u8 = 0x12, hex(0x1f), Reload, Active;
         /// The same, for switch ports that face an adapter or a router.
         leaf_head_of_queue_lifetime: u8 = 0x10, hex(0x1f), Reload, Active;
-        /// The most data VLs that a link may use.
-        max_op_vls: VirtualLanes = VirtualLanes::FIFTEEN, number(1..=5).remark("for 1, 2, 4, 8 or 15 VLs")
-            .of(Form::Lanes), Reload, Active;
+        /// The most data VLs that a link may use. If not given, as many as the running fabric uses, or else all.
+        max_op_vls: Option<VirtualLanes> = None, Optional(number(1..=5).remark("for 1, 2, 4, 8 or 15 VLs")
+            .of(Form::Lanes)), Reload, Active;
         /// LinkSpeedEnabled of each link. 0 leaves it alone, and 15 enables all that the port supports.
         force_link_speed: u8 = 15, number(0..=7).or(&[15]), Reload, Active;
         /// LinkSpeedExtEnabled of each link. 0 leaves it alone, 30 enables none and 31 all.
         force_link_speed_ext: u8 = 31, number(0..=15).or(&[30, 31]), Reload, Active;
-        /// LinkWidthEnabled of each link. 0 leaves it alone, and 255 enables all that the port supports.
+        /// LinkWidthEnabled of each link. 0 leaves it alone, and 255 enables all widths on the ports that have 2x.
         force_link_width: u8 = 255, number(0..=31).or(&[255]), Reload, Active;
         /// FDR10: 0 ignores it, 1 enables it and 2 disables it. NVIDIA's files have 255.
         fdr10: u8 = 1, number(0..=2).or(&[255]), Reload, Active;

@@ -42,3 +42,24 @@ pub(crate) trait Syntax<T> {
 fn is_unset(text: &str) -> bool {
     text.is_empty() || text == UNSET
 }
+
+/// A setting for which leaving the key out is not the same as any value.
+pub(crate) struct Optional<S>(pub(crate) S);
+
+impl<T: Default, S: Syntax<T>> Syntax<Option<T>> for Optional<S> {
+    fn parse(&self, text: &str, _: &Option<T>) -> Option<Option<T>> {
+        if text == UNSET { Some(None) } else { self.0.parse(text, &T::default()).map(Some) }
+    }
+    fn format(&self, value: &Option<T>) -> Vec<String> {
+        value.iter().flat_map(|value| self.0.format(value)).collect()
+    }
+    fn expected(&self) -> String {
+        self.0.expected()
+    }
+    fn form(&self) -> Form {
+        self.0.form()
+    }
+    fn is_secret(&self) -> bool {
+        self.0.is_secret()
+    }
+}

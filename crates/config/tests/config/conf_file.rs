@@ -49,7 +49,7 @@ const SITE: &str = "\
 fn values_get_their_types() {
     let settings = conf(SITE).settings;
     assert_eq!(settings.guid, Some(Guid(0x0002_c903_0000_1234)));
-    assert_eq!((settings.m_key, settings.sm_priority), (Key(0xfeed), Priority(13)));
+    assert_eq!((settings.m_key, settings.sm_priority), (Some(Key(0xfeed)), Priority(13)));
     assert_eq!(settings.routing_engine, ["updn", "minhop"]);
     assert_eq!((settings.log_file, settings.qos_policy_file), (Some("/var/log/my sm.log".into()), None));
     assert_eq!(settings.qos_vlarb_low, [VlWeight { vl: 1, weight: 128 }, VlWeight { vl: 2, weight: 64 }]);
@@ -67,7 +67,7 @@ fn the_file_that_opensm_writes_gives_the_defaults_without_a_notice() {
         max_wire_smps: Window::Fixed(NonZeroU32::new(4).unwrap()),
         log_file: Some("/var/log/opensm.log".into()),
         dump_files_dir: Some("/var/log/".into()),
-        ..Settings::default()
+        ..Settings::default().with_defaults()
     };
     assert_eq!(loaded.settings, expected);
 }
@@ -75,7 +75,7 @@ fn the_file_that_opensm_writes_gives_the_defaults_without_a_notice() {
 #[test]
 fn opensm_understands_the_file_that_we_write() {
     let settings = conf(SITE).settings;
-    assert_eq!(conf(through_opensm(&settings.to_conf())).settings, settings);
+    assert_eq!(conf(through_opensm(&settings.to_conf())).settings, settings.with_defaults());
 }
 
 #[test]
@@ -104,7 +104,7 @@ fn a_file_reads_the_same_however_it_was_saved() {
         SITE.replace("guid ", "guid\u{a0}").into_bytes(),
         SITE.trim_end().into(),
         format!("\u{feff}{SITE}").into_bytes(),
-        [b"# caf\xe9\n", SITE.as_bytes(), b"lmc 0 # \xff"].concat(),
+        [b"# caf\xe9\n", SITE.as_bytes(), b"sm_sl 0 # \xff"].concat(),
         utf16(u16::to_le_bytes),
         utf16(u16::to_be_bytes),
     ] {
@@ -211,7 +211,8 @@ fn a_key_that_has_lost_its_space_is_an_error_and_is_not_shown() {
 }
 
 #[test]
-fn an_m_key_beside_the_default_sa_key_is_worth_a_line() {
-    assert!(conf("m_key 7").notices[0].starts_with("sa_key has its default"));
-    assert_eq!(conf("m_key 7\nsa_key 8").notices, [""; 0]);
+fn an_unset_m_key_is_not_the_same_as_0_and_stays_unset_when_written() {
+    assert_eq!(["", "m_key (null)", "m_key 0"].map(|text| conf(text).settings.m_key), [None, None, Some(Key::NONE)]);
+    assert_eq!(conf(conf("m_key 0").settings.to_conf()).settings.m_key, Some(Key::NONE));
+    assert!(refusal("m_key").starts_with("a.conf:1: m_key:"));
 }

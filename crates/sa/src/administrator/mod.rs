@@ -11,11 +11,11 @@ use std::time::Duration;
 
 use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
 use tracing::{debug, trace};
-use weft_config::{LogMask, Policy, Settings};
+use weft_config::{LogMask, Settings};
 use weft_mad::sa::{SA_CLASS_VERSION, SaHeader};
 use weft_mad::transport::{Address, Incoming, Outgoing};
 use weft_mad::{BASE_VERSION, Key, Lid, MadHeader, ManagementClass, Method, Moment, Notice, Status};
-use weft_sm::{Administration, Demands, Reading, Readings, Snapshot};
+use weft_sm::{Administration, Demands, GroupQuery, MasterGroups, Reading, Readings, Snapshot};
 
 use crate::complaints::Complaints;
 use crate::context::{Answer, Context};
@@ -73,7 +73,7 @@ impl View {
     fn has_brief_job(&self, queue: &Queue, registry: &Registry, now: Moment) -> bool {
         let next = queue.next(now, self.settings.max_msg_fifo_timeout).zip(self.subnet.as_deref());
         queue.ready_lanes() <= BRIEF_QUEUE_PORTS
-            && next.is_some_and(|(request, subnet)| records::path::is_brief(request, subnet, &self.settings, registry))
+            && next.is_some_and(|(request, subnet)| records::path::is_brief(request, subnet, registry))
     }
 
     fn wants_dumps(&self) -> bool {
@@ -129,7 +129,9 @@ impl Administrator {
             (Incoming::Mad { .. }, Method::ReportResp) => {
                 self.registry.write().subscriptions.finish_report(header.transaction());
             }
-            (Incoming::Mad { from, .. }, Method::GetResp) => self.standby.lock().take_answer(from.lid, mad),
+            (Incoming::Mad { from, .. }, Method::GetResp | Method::GetTableResp) => {
+                self.standby.lock().take_answer(from.lid, mad)
+            }
             (Incoming::Mad { from, .. }, method) if !method.is_response() => self.enqueue(*from, mad, now),
             // Such as a table whose requester has gone.
             _ => {}
@@ -355,7 +357,7 @@ fn check_framing(Context { header, data, .. }: &Context<'_>) -> Result<(), Refus
 impl Administration for Administrator {
     fn update(&self, snapshot: Snapshot) {
         let View { settings, subnet: previous } = self.view.read().clone();
-        let subnet = Arc::new(Subnet::new(snapshot, settings.subnet_prefix, previous.as_deref()));
+        let subnet = Arc::new(Subnet::new(snapshot, previous.as_deref()));
         let mut registry = self.registry.write();
         match previous {
             Some(previous) => registry.update(&previous, &subnet, &settings),
@@ -388,8 +390,12 @@ impl Administration for Administrator {
         job.into_iter().for_each(|job| self.push(job));
     }
 
-    fn stand_by(&self, master: Option<Address>, policy: &Arc<Policy>) {
-        self.standby.lock().follow(master, policy);
+    fn stand_by(&self, query: Option<GroupQuery>) {
+        self.standby.lock().follow(query);
+    }
+
+    fn master_groups(&self) -> Arc<MasterGroups> {
+        self.standby.lock().groups()
     }
 
     fn highest_former_mlid(&self) -> Option<Lid> {
@@ -404,6 +410,7 @@ impl Administration for Administrator {
             *self.undumped.lock() = Some((ended, subnet));
         }
         *self.backup.lock() = None;
+        self.standby.lock().forget_groups();
         self.queue.lock().clear();
         *self.parked.lock() = Parked::default();
     }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tracing::{error, info, warn};
 use weft_config::{PartitionGroup, Partitions, Settings};
 use weft_mad::sa::{Lifetime, McMemberRecord};
-use weft_mad::{Gid, Lid, Scope, ServiceLevel, Signature};
+use weft_mad::{Gid, Lid, Scope, Signature};
 
 use super::{blank_group, broadcast_of};
 use crate::registry::Groups;
@@ -36,7 +36,7 @@ impl PartitionGroups {
 
     /// Lets go of the groups that are no longer wanted. Returns whether there is anything to [settle](Self::settle).
     pub fn redefine(&mut self, partitions: &Partitions, settings: &Settings, groups: &mut Groups) -> bool {
-        let defined = if settings.disable_multicast { Vec::new() } else { partitions.groups() };
+        let defined = partitions.groups_under(settings);
         let wanted: Vec<McMemberRecord> = defined.iter().map(|group| record(group, settings)).collect();
         if wanted == self.wanted {
             return !self.is_settled();
@@ -116,7 +116,7 @@ impl PartitionGroups {
         if let Some(groups) = new_with(Obstacle::Members) {
             warn!(
                 "Not changing {groups} yet: members use the old values. The new ones apply when all have left, \
-                 or after a restart or a handover, when hosts join again"
+                 or when hosts join again after a restart, or after a handover to an SM with the same edit"
             );
         }
         if let Some(groups) = new_with(Obstacle::NoMlid) {
@@ -147,8 +147,7 @@ fn is_in_use(groups: &Groups, mgid: Gid) -> bool {
 fn record(group: &PartitionGroup, settings: &Settings) -> McMemberRecord {
     let mut record = blank_group(group.mgid);
     record.set_q_key(group.qkey).set_pkey(group.pkey).set_mtu(group.mtu);
-    record.set_rate(group.rate.lowered_to(|rate| rate.0 <= settings.max_rate_enum));
-    record.set_service_level(if settings.qos { group.sl } else { ServiceLevel(0) });
+    record.set_rate(group.rate).set_service_level(group.sl);
     record.set_traffic_class(group.traffic_class).set_flow_label(group.flow_label);
     record.set_hop_limit(if group.mgid.scope() == Scope::LINK_LOCAL { 0 } else { u8::MAX });
     *record.set_lifetime(Lifetime(settings.subnet_timeout))

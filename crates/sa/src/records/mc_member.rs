@@ -1,16 +1,21 @@
 //! Queries for MCMemberRecord. Only a trusted requester gets a list of members.
 
 use weft_mad::sa::{JoinState, McMemberComponent as Component, McMemberRecord};
-use weft_mad::{Gid, Guid, SmInfo};
+use weft_mad::{Gid, Guid, Method, SmInfo};
+use weft_sm::proof_of_sm_key;
 
 use crate::context::Context;
 use crate::multicast::member_record;
 use crate::refusal::Refusal;
 use crate::registry::{Group, Registry};
+use crate::standby::complete_list_modifier;
 use crate::table::{self, Outcome};
 
 pub fn query(context: &Context<'_>, registry: &Registry) -> Outcome {
     let (subnet, mut query) = (context.subnet, context.query::<McMemberRecord>());
+    if is_standby_listing(context, &query.template) {
+        return list_partition_groups(context, registry);
+    }
     query.check_codes()?;
     let (first, last) =
         query.given(Component::Mgid, McMemberRecord::mgid).map_or((Gid::ZERO, Gid([0xff; 16])), |it| (it, it));
@@ -41,6 +46,21 @@ pub fn query(context: &Context<'_>, registry: &Registry) -> Outcome {
         false => *record.set_port_gid(Gid::ZERO).set_join_state(JoinState::empty()).set_proxy_join(false),
     });
     table::answer(context, count, shown)
+}
+
+/// Another weftsm that has our SM_Key, and so could become master, asks for the groups that it would have to keep.
+fn is_standby_listing(context: &Context<'_>, request: &McMemberRecord) -> bool {
+    context.method() == Method::GetTable
+        && context.header.mask().0 == 0
+        && request.port_gid() == proof_of_sm_key(context.settings.sm_key, context.requester.guid)
+}
+
+fn list_partition_groups(context: &Context<'_>, registry: &Registry) -> Outcome {
+    let groups = registry.partition_groups.wanted().iter().filter_map(|wanted| registry.groups.get(wanted.mgid()));
+    let count = groups.clone().count();
+    let mut header = context.header;
+    header.set_common(*header.common().set_modifier(complete_list_modifier(count)));
+    table::answer(&Context { header, ..*context }, count, groups.map(|group| group.record))
 }
 
 /// The requester is another manager that has our SM_Key, and so could become master.

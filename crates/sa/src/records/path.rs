@@ -1,7 +1,6 @@
 //! PathRecord.
 
 use parking_lot::RwLockReadGuard;
-use weft_config::Settings;
 use weft_mad::sa::{PathComponent as Component, PathRecord, Record, SaAttribute};
 use weft_mad::{Gid, Lid, Method, Scope, Status};
 
@@ -44,12 +43,7 @@ pub fn query(context: &Context<'_>, registry: RwLockReadGuard<'_, Registry>) -> 
 }
 
 /// Whether this is a path query that names both ends, and so has few pairs of LIDs to walk.
-pub fn is_brief(
-    Request { header, data, .. }: &Request,
-    subnet: &Subnet,
-    settings: &Settings,
-    registry: &Registry,
-) -> bool {
+pub fn is_brief(Request { header, data, .. }: &Request, subnet: &Subnet, registry: &Registry) -> bool {
     let is_query = matches!(header.common().method(), Method::Get | Method::GetTable);
     if !is_query || header.attribute() != SaAttribute::PathRecord {
         return false;
@@ -57,7 +51,7 @@ pub fn is_brief(
     let query = Query::new(PathRecord::from_bytes(data), header.mask());
     let choices = |gid: Component, lid: Option<Lid>| match (query.has(gid), lid) {
         (true, Some(_)) => 1,
-        (true, None) => settings.lmc.lid_count().into(),
+        (true, None) => subnet.snapshot.lmc.lid_count().into(),
         (false, Some(lid)) => 1 + subnet.by_lid(lid).map_or(0, |port| registry.aliases.of_port(port.guid).count()),
         (false, None) => usize::MAX,
     };

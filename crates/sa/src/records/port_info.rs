@@ -19,7 +19,7 @@ pub fn query(context: &Context<'_>) -> Outcome {
     let record = |(end_port, port): (EndPort, PortRef)| {
         let mut info = subnet.topology().port(port).info;
         // Hidden before the match, which would otherwise confirm a guess.
-        if !context.is_trusted {
+        if !context.is_trusted || context.settings.has_public_sa_key() {
             info.set_m_key(Key::NONE);
         }
         if !options.contains(PortInfoOptions::EXTENDED_SPEEDS) && subnet.topology().rate(port).speed > LinkSpeed::Qdr {

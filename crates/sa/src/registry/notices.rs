@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use weft_mad::sa::{InformInfo, McMemberRecord, ReportedNotice};
-use weft_mad::{Gid, Lid, Notice, NoticeType, PKey, Producer, TrapNumber};
+use weft_mad::{Gid, Key, Lid, Notice, NoticeType, PKey, Producer, TrapNumber};
 
 use crate::subnet::{EndPort, Subnet};
 
@@ -28,7 +28,11 @@ impl Event {
     }
 
     /// `None` from an unknown port, and for a trap that poses as one of ours.
-    pub fn trap(subnet: &Subnet, notice: Notice) -> Option<Self> {
+    pub fn trap(subnet: &Subnet, mut notice: Notice) -> Option<Self> {
+        // The key that a port rejects is often the subnet's former or next one.
+        if notice.is_generic() && notice.trap_number() == TrapNumber::BadMKey {
+            notice.set_offending_m_key(Key::NONE);
+        }
         let ours = TrapNumber::GidInService..=TrapNumber::GroupDeleted;
         let issuer = subnet
             .by_lid(notice.issuer_lid())

@@ -24,13 +24,14 @@ use weft_mad::transport::{Address, Incoming, Outgoing, PortError};
 use weft_mad::{AttributeId, Guid, Lid, MadHeader, Method, Moment, Notice, SmInfo, Smp};
 use weft_routing::Progress;
 
-use crate::Configuration;
 use crate::agenda::{Agenda, Order};
 use crate::dispatch::{Dispatcher, Series};
 use crate::election::{BEAT, Event, Obstacle};
+use crate::fabric_policy::Difference;
 use crate::inquiry::Inquiry;
 use crate::kept_out::DrainOrder;
 use crate::traps::{self, Babblers, Rejections, TrapLog};
+use crate::{Configuration, Origin};
 pub use journal::{Depth, Journal, SweepRecord, Tally};
 use liaison::Liaison;
 pub(crate) use liaison::{Contact, Epoch, OwnPort, Roster};
@@ -75,6 +76,9 @@ pub struct Control {
     journal: Journal,
     term: Term,
     port_fault: Option<PortFault>,
+    policy_differences: Vec<Difference>,
+    /// Advances whenever one of them begins or ends.
+    policy_revision: u64,
     last_call: Option<Moment>,
     next_beat: Moment,
     responses: Vec<Outgoing>,
@@ -99,6 +103,8 @@ impl Control {
             journal: Journal::default(),
             term: Term::default(),
             port_fault: None,
+            policy_differences: Vec::new(),
+            policy_revision: 0,
             last_call: None,
             next_beat: Moment::START,
             responses: Vec::new(),
@@ -162,6 +168,7 @@ impl Control {
     /// Takes new settings, and starts a heavy sweep.
     pub fn reload(&mut self, configuration: Arc<Configuration>, now: Moment) {
         self.notice_pause(now);
+        self.agenda.is_reload_on_master |= self.epoch().is_some() && configuration.origin == Origin::Files;
         self.sweeps_on_trap = configuration.settings.sweep_on_trap;
         self.disables_babblers = configuration.settings.babbling_port_policy;
         self.dispatcher.reconfigure(&configuration.settings);
@@ -237,6 +244,11 @@ impl Control {
     /// The count of outstanding MADs, for any thread to read.
     pub fn outstanding(&self) -> Arc<AtomicUsize> {
         self.outstanding.clone()
+    }
+
+    /// Between the files of this SM and the fabric.
+    pub fn policy_differences(&self) -> &[Difference] {
+        &self.policy_differences
     }
 
     pub fn statistics(&self) -> Statistics {
@@ -340,7 +352,7 @@ impl Control {
         }
         // A host can write any LID into the trap.
         self.agenda.note_notice(*notice.set_issuer_lid(from.lid));
-        self.trap_log.record(&notice, from.lid, smp.header().transaction(), now);
+        self.trap_log.record(&notice, from.lid, smp.header().transaction(), &self.term.topology, now);
         if let Some(look) = traps::look_for(&notice).filter(|_| self.sweeps_on_trap) {
             self.agenda.note_trap(from.lid, look);
         }

@@ -1,10 +1,12 @@
 //! What an operator is told of the manager. It holds no key.
 
+use weft_fabric::Topology;
 use weft_mad::{Guid, Lid, Moment, NodeDescription, PortNum, Priority, SmState};
 use weft_routing::Engine;
 
 use super::{Control, Health, Journal, Statistics};
 use crate::election::{Hindrance, PeerStanding};
+use crate::fabric_policy::Difference;
 
 #[derive(Clone, Debug)]
 pub struct Overview {
@@ -28,6 +30,7 @@ pub struct Overview {
     pub is_subnet_up: bool,
     /// Of this term as master.
     pub routing: Option<RoutingVerdict>,
+    pub policy_differences: Vec<Difference>,
     pub sweeps: Journal,
     pub outstanding: usize,
     pub statistics: Statistics,
@@ -76,6 +79,7 @@ pub struct RoutingVerdict {
 /// What the sweep has told of its term as master.
 #[derive(Debug, Default)]
 pub(super) struct Term {
+    pub topology: Topology,
     pub is_subnet_up: bool,
     pub routing: Option<RoutingVerdict>,
 }
@@ -98,6 +102,7 @@ impl Control {
             port_fault: self.port_fault,
             is_subnet_up: self.term.is_subnet_up,
             routing: self.term.routing.clone(),
+            policy_differences: self.policy_differences.clone(),
             sweeps,
             outstanding: self.count_outstanding(),
             statistics: self.statistics,

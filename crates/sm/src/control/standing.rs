@@ -11,11 +11,18 @@ pub struct Standing {
     pub master: Option<Guid>,
     /// The sweep is doing anything but wait for something to happen.
     pub is_sweeping: bool,
+    /// Changes with [`Control::policy_differences`].
+    pub policy_revision: u64,
 }
 
 impl Control {
     pub fn standing(&self) -> Standing {
         let election = self.election();
-        Standing { state: election.state(), master: election.master(), is_sweeping: !self.sweep.is_at_rest() }
+        Standing {
+            state: election.state(),
+            master: election.master(),
+            is_sweeping: !self.sweep.is_at_rest(),
+            policy_revision: self.policy_revision,
+        }
     }
 }

@@ -2,12 +2,14 @@
 
 use std::task::{Context, Poll, Waker};
 
+use weft_fabric::Topology;
 use weft_mad::{Lid, Moment, SmInfo};
 
 use super::{Control, Depth, Epoch, OwnPort, Phase, PortFault, Roster, RoutingVerdict, Term};
 use crate::agenda::Agenda;
 use crate::dispatch::{Outcome, Request, Ticket};
 use crate::election::{Election, Event};
+use crate::fabric_policy::{Difference, log_changes};
 
 /// The sweep is woken for this many completions at once, unless the wire runs dry or something fails first.
 const COMPLETIONS_PER_WAKE: usize = 512;
@@ -96,6 +98,20 @@ impl Control {
 
     pub(crate) fn note_routing(&mut self, verdict: RoutingVerdict) {
         self.term.routing = Some(verdict);
+    }
+
+    pub(crate) fn note_policy_differences(&mut self, differences: Vec<Difference>) {
+        let before = std::mem::replace(&mut self.policy_differences, differences);
+        let after = &self.policy_differences;
+        if before.len() != after.len() || after.iter().any(|it| it.is_news_after(&before)) {
+            log_changes(&before, after);
+            self.policy_revision += 1;
+        }
+    }
+
+    /// The log names the ports in a trap by it.
+    pub(crate) fn note_topology(&mut self, topology: Topology) {
+        self.term.topology = topology;
     }
 
     /// Whether every pass for [`super::GRACE`] has failed on the manager's own port.

@@ -24,14 +24,14 @@ pub struct Lock {
 impl Lock {
     pub fn of(own: &PortInfo, settings: &Settings) -> Self {
         // OpenSM writes the level even without a key, and such a port looks as if it hid one.
-        let has_level_only = settings.m_key == Key::NONE && settings.m_key_protection_level == HIDES_KEY;
+        let has_level_only = settings.m_key() == Key::NONE && settings.m_key_protection_level == HIDES_KEY;
         let key = shown_key(own).or(has_level_only.then_some(Key::NONE));
-        Self { key, level: own.m_key_protection(), configured: settings.m_key }
+        Self { key, level: own.m_key_protection(), configured: settings.m_key() }
     }
 
     /// Of a port that has not been read, as it never is if it has another key at level 2.
     fn assumed(settings: &Settings) -> Self {
-        Self { key: Some(settings.m_key), level: settings.m_key_protection_level, configured: settings.m_key }
+        Self { key: Some(settings.m_key()), level: settings.m_key_protection_level, configured: settings.m_key() }
     }
 
     pub fn is_hidden(self) -> bool {

@@ -8,5 +8,5 @@ mod ring;
 
 pub use cache::{CableEnd, KeyCache};
 pub(crate) use lock::{Access, Guard, Lock};
-pub(crate) use protection::{Protection, shown_key};
-pub(crate) use ring::Keyring;
+pub(crate) use protection::{HIDES_KEY, Protection, shown_key};
+pub(crate) use ring::{Keyring, SPARE_KEYS};

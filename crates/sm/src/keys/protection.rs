@@ -9,25 +9,43 @@ use weft_mad::{Key, PortInfo};
 pub const HIDES_KEY: u8 = 1;
 
 /// What the settings want of every end port.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Protection {
     pub key: Key,
-    level: u8,
+    pub level: u8,
     lease: Option<Duration>,
 }
 
 impl Protection {
     /// Without a key, a level would only make ports look as if they hid one.
     pub fn new(settings: &Settings) -> Self {
-        match settings.m_key {
+        match settings.m_key() {
             Key::NONE => Self::default(),
             key => Self { key, level: settings.m_key_protection_level, lease: settings.m_key_lease_period },
         }
     }
 
+    /// That of an end port that gave this answer to a Get. `None` if it may be hiding a key.
+    pub fn shown_in(info: &PortInfo) -> Option<Self> {
+        let lease = Some(Duration::from_secs(info.m_key_lease_period().into())).filter(|lease| !lease.is_zero());
+        Some(match shown_key(info)? {
+            Key::NONE => Self::default(),
+            key => Self { key, level: info.m_key_protection(), lease },
+        })
+    }
+
+    pub fn put_in(self, settings: &mut Settings) {
+        settings.m_key = Some(self.key);
+        settings.m_key_protection_level = self.level;
+        settings.m_key_lease_period = self.lease;
+    }
+
     pub fn fill(self, info: &mut PortInfo) {
-        let seconds = self.lease.map_or(0, |lease| lease.as_secs().try_into().unwrap_or(u16::MAX));
-        info.set_m_key(self.key).set_m_key_protection(self.level).set_m_key_lease_period(seconds);
+        info.set_m_key(self.key).set_m_key_protection(self.level).set_m_key_lease_period(self.lease_seconds());
+    }
+
+    pub fn lease_seconds(self) -> u16 {
+        self.lease.map_or(0, |lease| lease.as_secs().try_into().unwrap_or(u16::MAX))
     }
 
     /// A wrong key starts the lease, at whose end the port shows its key to all. Any SMP of ours stops it, and the

@@ -9,7 +9,7 @@ use weft_mad::{Guid, Key, Lid};
 use super::{CableEnd, KeyCache};
 
 /// How many keys besides `m_key` are tried on any port: of those that were configured before, and of the stored ones.
-const SPARE_KEYS: usize = 2;
+pub const SPARE_KEYS: usize = 2;
 /// Room for a full subnet, and as many ports that are away.
 const MAX_PORTS: usize = 2 * Lid::MAX_UNICAST.0 as usize;
 
@@ -24,6 +24,8 @@ pub struct Keyring {
     formerly_configured: Vec<Key>,
     /// That of our own port, and then the most common.
     commonly_stored: Vec<Key>,
+    /// Those that the subnet had before this process started.
+    formerly_stored: Vec<Key>,
     looks_up: bool,
     stored: KeyCache,
     unsaved: KeyCache,
@@ -36,19 +38,19 @@ pub struct Keyring {
 }
 
 impl Keyring {
-    pub fn new(own_port: Guid) -> Self {
-        Self { own_port, ..Self::default() }
+    pub fn new(own_port: Guid, formerly_stored: Vec<Key>) -> Self {
+        Self { own_port, has_met_key: !formerly_stored.is_empty(), formerly_stored, ..Self::default() }
     }
 
     pub fn reconfigure(&mut self, settings: &Settings) {
-        let former = std::mem::replace(&mut self.configured, settings.m_key);
-        if ![Key::NONE, settings.m_key].contains(&former) {
+        let former = std::mem::replace(&mut self.configured, settings.m_key());
+        if ![Key::NONE, settings.m_key()].contains(&former) {
             self.formerly_configured.retain(|&key| key != former);
             self.formerly_configured.insert(0, former);
             self.formerly_configured.truncate(SPARE_KEYS);
         }
         self.looks_up = settings.m_key_lookup;
-        self.has_met_key |= settings.m_key != Key::NONE;
+        self.has_met_key |= settings.m_key() != Key::NONE;
     }
 
     pub fn load(&mut self, mut stored: KeyCache) {
@@ -103,14 +105,21 @@ impl Keyring {
         working.into_iter().chain(self.rescuer).chain(stored).chain(self.shared_keys()).filter(|&key| key != Key::NONE)
     }
 
+    /// Our own port has another key than `m_key`, so the master may change the subnet's key at any moment.
+    pub fn expects_new_key(&self) -> bool {
+        let is_other = |own: &Key| ![Key::NONE, self.configured].contains(own);
+        self.configured != Key::NONE && self.working.get(&self.own_port).is_some_and(is_other)
+    }
+
     /// The port has answered to `key`, after it had ignored the first choice.
-    pub fn note_rescue(&mut self, port: Guid, key: Key) {
+    pub fn note_rescue(&mut self, port: Guid, key: Key, is_key_changing: bool) {
         // One key serves a subnet, so the master that has changed our port's has changed the others' too. A host
-        // that insists on an old key proves nothing of the kind.
-        if let Some(&former) = self.working.get(&port).filter(|_| port == self.own_port) {
+        // that insists on an old key proves nothing of the kind, unless the change may still be under way.
+        let speaks_for_all = port == self.own_port || is_key_changing;
+        if let Some(&former) = self.working.get(&port).filter(|_| speaks_for_all) {
             self.working.retain(|_, working| ![former, Key::NONE].contains(working));
         }
-        if port == self.own_port || key == self.configured {
+        if speaks_for_all || key == self.configured {
             self.rescuer = Some(key);
         }
         self.note_working(port, key);
@@ -155,7 +164,7 @@ impl Keyring {
 
     /// A key that one port has shown is not among them, or any host could have us try keys of its choice.
     fn shared_keys(&self) -> impl Iterator<Item = Key> {
-        let stored = self.commonly_stored.iter().filter(|_| self.looks_up);
+        let stored = self.commonly_stored.iter().chain(&self.formerly_stored).filter(|_| self.looks_up);
         [&self.configured].into_iter().chain(&self.formerly_configured).chain(stored).copied()
     }
 }

@@ -64,6 +64,7 @@ impl<H: Host> Sweep<'_, H> {
         }
         self.port_fault = None;
         self.keep_is_sm(&known);
+        self.await_groups(&mut known).await;
         peers::consult(&self.wire, &mut known, Scope::Survey).await;
         Some(known)
     }

@@ -10,6 +10,7 @@ use super::apply::{Plan, forecast};
 use super::known::Known;
 use super::wire::{Query, Wire};
 use crate::Host;
+use crate::fabric_policy::FabricPolicy;
 use crate::inquiry::{Inquiry, SparePort, SpareReading};
 
 /// Any user may ask, so a reading serves for this long.
@@ -26,11 +27,13 @@ pub struct Inquiries {
 }
 
 impl Inquiries {
-    pub async fn answer(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known, plan: &Plan) {
+    pub async fn answer(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known, plan: &Plan, policy: &FabricPolicy) {
         for inquiry in wire.host().control(|control, _| control.take_inquiries()) {
             match inquiry {
                 Inquiry::SparePorts(recipient) => recipient.0(self.spare_ports(wire, known).await),
-                Inquiry::Reload(next, recipient) => recipient.0(forecast(known, plan, &wire.configuration, &next)),
+                Inquiry::Reload(next, recipient) => {
+                    recipient.0(forecast(known, plan, &wire.configuration, &policy.after_reload(next)))
+                }
             }
         }
     }

@@ -68,6 +68,7 @@ impl<H: Host> Sweep<'_, H> {
             let retry = if is_finished {
                 debug!("{} COMPLETE", depth.landmark());
                 self.wire.save_keys();
+                self.note_policy_written();
                 // First, so that whoever has read `SUBNET UP` is told the same.
                 self.wire.host().control(Control::end_sweep);
                 plan.announce(&self.wire, known);
@@ -80,10 +81,10 @@ impl<H: Host> Sweep<'_, H> {
                 Some(self.wire.now() + backoff.next_delay())
             };
 
-            inquiries.answer(&self.wire, known, plan).await;
+            inquiries.answer(&self.wire, known, plan, &self.tracker.policy).await;
             let timer = self.wire.configuration.settings.sweep_interval.map(|interval| last_timed + interval);
             let renewal = known.protection.renewal_interval().map(|interval| last_renewed + interval);
-            let until = [retry, timer, renewal].into_iter().flatten().min();
+            let until = [retry, timer, renewal, self.tracker.next_due()].into_iter().flatten().min();
             let agenda = if is_finished { self.next_agenda(until).await } else { self.next_events(until).await };
             let reason;
             (depth, reason) = self.take_up(&agenda, timer, known);
@@ -156,6 +157,9 @@ impl<H: Host> Sweep<'_, H> {
         light_sweeps.audit_tables(&self.wire, known).await;
         // What could not be read may hold the master of the switches that have just joined.
         let may_hide_a_master = !known.unclaimed.is_empty() && !known.troubles.are_settled() && !backoff.is_at_limit();
+        if !may_hide_a_master {
+            self.settle_policy(known, plan).await;
+        }
         if known.needs_writes && !may_hide_a_master {
             apply(&self.wire, known, plan, &self.wire.configuration).await;
         }

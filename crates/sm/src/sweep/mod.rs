@@ -14,6 +14,7 @@ mod light;
 mod master;
 mod observe;
 mod peers;
+mod policy;
 mod standby;
 mod watch;
 mod wire;
@@ -32,6 +33,7 @@ use crate::{Administration, Configuration, Host};
 pub(crate) use apply::{Job, verdict_of};
 pub use known::Cause;
 use master::Interruption;
+use policy::PolicyTracker;
 use wire::{Wire, until_deposed};
 
 const BETWEEN_FRESH_STARTS: Duration = Duration::from_secs(5);
@@ -46,8 +48,10 @@ pub enum Duty {
 /// Manages the subnet behind the host's port.
 pub async fn manage(host: &impl Host, configuration: Arc<Configuration>, duty: Duty) {
     let reassigns_lids = configuration.settings.reassign_lids;
-    let mut sweep = Sweep { wire: Wire::new(host, configuration).await, duty, port_fault: None, reassigns_lids };
-    if sweep.wire.configuration.settings.m_key != Key::NONE {
+    let tracker = PolicyTracker::start(host, configuration.clone()).await;
+    let wire = Wire::new(host, configuration, tracker.policy.former_m_keys()).await;
+    let mut sweep = Sweep { wire, tracker, duty, port_fault: None, reassigns_lids };
+    if sweep.wire.configuration.settings.m_key() != Key::NONE {
         // Until then, SMInfo is guarded by the configured key, which the port may not have yet.
         sweep.read_own_port().await;
     }
@@ -64,12 +68,14 @@ pub async fn manage(host: &impl Host, configuration: Arc<Configuration>, duty: D
             }
             None => {}
         }
+        sweep.end_term_of_policy();
         host.administration().resign();
     }
 }
 
 struct Sweep<'h, H> {
     wire: Wire<'h, H>,
+    tracker: PolicyTracker,
     duty: Duty,
     /// It is logged when it changes.
     port_fault: Option<PortFault>,
@@ -88,7 +94,8 @@ impl<H: Host> Sweep<'_, H> {
         self.wire.save_keys();
         let agenda = self.wire.agenda(until).await;
         if let Some(configuration) = &agenda.reloaded {
-            self.wire.reconfigure(configuration.clone()).await;
+            self.load_files(configuration.clone(), agenda.is_reload_on_master);
+            self.wire.load_keys().await;
         }
         agenda
     }

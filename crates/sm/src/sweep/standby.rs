@@ -1,26 +1,25 @@
 //! The sweep of a manager that is not master: it looks where the election asks, and patrols the fabric in between.
 //!
-//! Traps go only to the master. The patrol is how a standby learns the LIDs that it gives out, and the nodes that hang.
+//! Traps go only to the master. The patrol is how a standby learns the LIDs and the policy that it gives out, and the
+//! nodes that hang.
 
 use std::ops::ControlFlow;
-use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use weft_fabric::PortRef;
-use weft_mad::transport::Address;
-use weft_mad::{Guid, Lid, PKey, PortNum, PortState, SmState};
+use weft_mad::{Guid, Lid, PortNum, SmState};
 
-use super::apply::{foresee_changes, read_own_pkeys};
+use super::apply::read_own_pkeys;
 use super::known::Known;
 use super::observe::observe;
 use super::peers::{self, Scope};
 use super::wire::Target;
 use super::{Duty, Sweep};
+use crate::Host;
 use crate::agenda::{Agenda, Look};
 use crate::control::Epoch;
 use crate::election::{Election, Event};
 use crate::lids::{LidCache, LidManager, Precedence};
-use crate::{Administration, Configuration, Host};
 
 /// Between surveys, while the local port leads nowhere.
 const RETRY_INTERVAL: Duration = Duration::from_millis(500);
@@ -36,8 +35,6 @@ struct Patrol {
     lids: LidManager,
     /// With `-x`, the entries of `guid2lid` outrank the fabric, and are left as they are.
     honored: LidCache,
-    /// The log has said that the partitions of this configuration are not the master's.
-    has_warned_of: Weak<Configuration>,
 }
 
 impl<H: Host> Sweep<'_, H> {
@@ -48,10 +45,7 @@ impl<H: Host> Sweep<'_, H> {
         loop {
             let (epoch, state) = host.control(|control, _| (control.epoch(), control.election().state()));
             let master = self.master_port(known.as_ref());
-            host.administration().stand_by(
-                known.as_ref().and_then(|known| administrator_address(known, master)),
-                &self.wire.configuration.policy,
-            );
+            self.ask_for_groups(known.as_ref(), master);
             if let Some(epoch) = epoch {
                 return ControlFlow::Continue((epoch, known));
             }
@@ -106,30 +100,29 @@ impl<H: Host> Sweep<'_, H> {
     async fn start_patrol(&self) -> Patrol {
         let honors_file = self.wire.configuration.settings.honor_guid2lid_file;
         let honored = if honors_file { self.wire.stored_lids().await } else { LidCache::default() };
-        Patrol {
-            switches_visited: 0,
-            lids: LidManager::new(LidCache::default(), Precedence::Fabric),
-            honored,
-            has_warned_of: Weak::new(),
-        }
+        Patrol { switches_visited: 0, lids: LidManager::new(LidCache::default(), Precedence::Fabric), honored }
     }
 
-    async fn patrol(&self, known: &mut Known, patrol: &mut Patrol, master: Option<PortRef>) {
+    async fn patrol(&mut self, known: &mut Known, patrol: &mut Patrol, master: Option<PortRef>) {
         known.refresh_paths();
         let switches: Vec<PortRef> = known.topology.switches().map(|(id, _)| id.port(PortNum::MANAGEMENT)).collect();
         let share = switches.len().div_ceil(PATROLS_PER_ROUND).min(SWITCHES_PER_PATROL);
-        let mut visited_hosts = Vec::new();
+        // The first patrol follows a survey, which has read everything.
+        if master.is_some() && patrol.switches_visited > 0 && self.tracker.wants_all_tables() {
+            known.doubt_everything();
+        }
+        let mut visited = vec![known.root];
         for &switch in switches.iter().cycle().skip(patrol.switches_visited % switches.len().max(1)).take(share) {
             look_along_path(known, switch, Look::Full);
             let hosts = known.topology.links_of(switch.node).map(|(_, far)| far).filter(|&far| !known.is_switch(far));
-            visited_hosts.extend(hosts);
+            visited.extend(hosts.chain([switch]));
         }
-        visited_hosts.iter().for_each(|&host| known.look(host, Look::Glance));
-        let visited_hosts = visited_hosts.into_iter().map(|host| known.topology.port(host).guid).collect();
+        visited.iter().for_each(|&port| known.look(port, Look::Glance));
         patrol.switches_visited = patrol.switches_visited.wrapping_add(share);
         let is_newcomer = |&port: &PortRef| !known.is_switch(port) && !is_addressed(known, port, master);
         let newcomers: Vec<_> = known.topology.end_ports().filter(is_newcomer).take(NEWCOMERS_PER_PATROL).collect();
-        newcomers.into_iter().for_each(|host| look_along_path(known, host, Look::Glance));
+        newcomers.iter().for_each(|&host| look_along_path(known, host, Look::Glance));
+        let visited: Vec<Guid> = visited.iter().chain(&newcomers).map(|&port| known.topology.port(port).guid).collect();
         known.look(known.root, Look::Ports);
 
         known.begin_pass(self.wire.now());
@@ -142,21 +135,8 @@ impl<H: Host> Sweep<'_, H> {
         peers::consult(&self.wire, known, Scope::Pass).await;
         self.record_lids(known, patrol);
         read_own_pkeys(&self.wire, known).await;
-        self.compare_partitions(known, patrol, visited_hosts).await;
-    }
-
-    /// The managers' own ports differ by right, since `SELF` is another port for each.
-    async fn compare_partitions(&self, known: &mut Known, patrol: &mut Patrol, guids: Vec<Guid>) {
-        let (configuration, master) = (Arc::downgrade(&self.wire.configuration), self.master_port(Some(known)));
-        let is_settled = |&port: &PortRef| {
-            known.info(port).state() == PortState::Active
-                && is_addressed(known, port, master)
-                && !known.has_manager(port)
-        };
-        let hosts: Vec<PortRef> =
-            guids.into_iter().filter_map(|guid| known.find_port(guid)).filter(is_settled).collect();
-        if !patrol.has_warned_of.ptr_eq(&configuration) && foresee_changes(&self.wire, known, &hosts).await {
-            patrol.has_warned_of = configuration;
+        if self.master_port(Some(known)).is_some() && !self.wire.election(Election::is_survey_due) {
+            self.follow_policy(known, &visited).await;
         }
     }
 
@@ -179,14 +159,6 @@ fn look_along_path(known: &mut Known, end_port: PortRef, look: Look) {
 
 fn master_lid(known: &Known, master: Option<PortRef>) -> Option<Lid> {
     master.filter(|&port| known.names_itself(port)).map(|port| known.info(port).lid())
-}
-
-/// As a host would address it. `indx0` may have put the default partition's key anywhere.
-fn administrator_address(known: &Known, master: Option<PortRef>) -> Option<Address> {
-    let own = known.topology.port(known.root);
-    let pkey_index = own.pkeys.iter().position(|key| key.as_full() == PKey::DEFAULT_FULL).unwrap_or(0) as u16;
-    let (lid, service_level) = (master_lid(known, master)?, own.info.master_sm_sl());
-    Some(Address { lid, queue_pair_number: 1, service_level, pkey_index, ..Address::default() })
 }
 
 /// Any other LID may be a leftover from another subnet.

@@ -2,10 +2,12 @@
 
 mod babblers;
 mod rejections;
+mod violation;
 
 use std::time::Duration;
 
 use tracing::{info, warn};
+use weft_fabric::Topology;
 use weft_mad::{Lid, Moment, Notice, TransactionId, TrapNumber};
 
 use crate::agenda::Look;
@@ -37,7 +39,14 @@ pub struct TrapLog {
 }
 
 impl TrapLog {
-    pub fn record(&mut self, notice: &Notice, source: Lid, transaction: TransactionId, now: Moment) {
+    pub fn record(
+        &mut self,
+        notice: &Notice,
+        source: Lid,
+        transaction: TransactionId,
+        topology: &Topology,
+        now: Moment,
+    ) {
         self.tick(now);
         if self.received == 0 {
             self.period_end = now + LOG_PERIOD;
@@ -63,6 +72,7 @@ impl TrapLog {
         );
         match number {
             _ if tells_of_link_errors(notice) => warn!("{line} Port:{}", notice.port_number()),
+            TrapNumber::BadMKey => warn!("{line}: {}", violation::describe(notice, source, topology)),
             _ if look_for(notice).is_some() => info!("{line}"),
             _ => warn!("{line}"),
         }

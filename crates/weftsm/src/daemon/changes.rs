@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use crossbeam::channel::Sender;
 use tracing::{error, info, warn};
-use weft_sm::{Configuration, Order};
+use weft_sm::{Configuration, Order, Origin};
 
 use super::Daemon;
 use super::handle::{Adjustment, Asker};
@@ -44,7 +44,7 @@ impl Daemon {
     }
 
     pub(super) fn adjust(&mut self, adjustment: Adjustment, asker: Asker) {
-        let mut configuration = Configuration::clone(&self.configuration);
+        let mut configuration = Configuration { origin: Origin::Memory, ..Configuration::clone(&self.configuration) };
         let was_sweeping = self.is_sweeping;
         match adjustment {
             Adjustment::Priority(priority) => configuration.settings.sm_priority = priority,

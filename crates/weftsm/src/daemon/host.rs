@@ -9,9 +9,10 @@ use std::time::{Duration, Instant};
 use parking_lot::{Mutex, MutexGuard};
 use tracing::error;
 use weft_config::Settings;
-use weft_mad::Moment;
 use weft_mad::transport::{IsSmClaim, LocalPort, MadQueue, Transport};
+use weft_mad::{Guid, Key, Moment};
 use weft_sa::Administrator;
+use weft_sm::fabric_policy::edits::LoadedParts;
 use weft_sm::kept_out::{DrainChanges, Drains};
 use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
@@ -97,7 +98,11 @@ impl LiveHost {
         let before = control.standing();
         let result = act(&mut control, self.now());
         // Under the lock, so that changes of role keep their order.
-        self.events.note_manager(before, control.standing());
+        let after = control.standing();
+        self.events.note_manager(before, after);
+        if before.policy_revision != after.policy_revision {
+            self.events.note_policy(control.policy_differences());
+        }
         let outgoing = control.take_outgoing();
         // A send to the local port runs the driver's firmware call, which must not hold up other threads.
         drop(control);
@@ -151,6 +156,20 @@ impl Host for LiveHost {
 
     fn store_keys(&self, changes: KeyCache) {
         self.store.change_keys(changes);
+    }
+
+    async fn store_m_key(&self, port: Guid, key: Key, patience: Duration) -> Result<(), String> {
+        let store = self.store.clone();
+        self.compute(move || store.store_m_key(port, key, patience)).await
+    }
+
+    async fn stored_policy(&self) -> LoadedParts {
+        let store = self.store.clone();
+        self.compute(move || store.policy()).await
+    }
+
+    fn store_policy(&self, changes: LoadedParts) {
+        self.store.change_policy(changes);
     }
 
     async fn stored_drains(&self) -> Drains {

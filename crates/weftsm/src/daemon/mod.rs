@@ -25,7 +25,7 @@ use tracing::{Dispatch, error, info, warn};
 use weft_config::{Invocation, Settings};
 use weft_mad::Guid;
 use weft_mad::transport::PortError;
-use weft_sm::{Configuration, Duty, Order};
+use weft_sm::{Configuration, Duty, Order, Origin};
 
 use crate::events::{Chronicler, Event, EventKind};
 use crate::log::{Log, LogOptions};
@@ -240,6 +240,8 @@ impl Daemon {
         let mut configuration = self.for_session();
         // After a driver reload, new LIDs would cut the connections of all other hosts.
         configuration.settings.reassign_lids &= !self.store.has_had_lids();
+        // A driver reload is no operator's start, so it must not apply files that a takeover has left aside.
+        configuration.origin = if self.store.has_had_lids() { Origin::Memory } else { Origin::Files };
         configuration.settings.sm_inactive = self.was_inactive.unwrap_or(configuration.settings.sm_inactive);
         let (guid, device) = (port.smi.guid, format!("{} port {}", port.smi.device, port.smi.number));
         let (configuration, events) = (Arc::new(configuration), self.chronicler.events());

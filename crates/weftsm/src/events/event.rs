@@ -31,6 +31,8 @@ pub enum EventKind {
     PortLost,
     Reloaded,
     ReloadFailed,
+    PolicyDiffers,
+    PolicyAgrees,
     /// Stands for events that have left the journal.
     Missed,
 }
@@ -57,6 +59,7 @@ impl EventKind {
             | Self::Released
             | Self::RoleChanged
             | Self::MasterChanged
+            | Self::PolicyAgrees
             | Self::Reloaded => Gravity::Info,
             _ => Gravity::Warning,
         }

@@ -31,6 +31,7 @@ use crossbeam::queue::ArrayQueue;
 use crossbeam::sync::{Parker, Unparker};
 use jiff::Timestamp;
 use parking_lot::Mutex;
+use weft_sm::fabric_policy::Difference;
 use weft_sm::{Snapshot, Standing};
 
 use chronicle::{Chronicle, Subnet};
@@ -125,6 +126,16 @@ impl Events {
     pub fn note_refused_reload(&self) {
         let message = "A reload was refused, and changed nothing; the log and `weft plan` say why";
         self.record(Event::new(EventKind::ReloadFailed, message.to_owned()));
+    }
+
+    /// Called with all that differs, whenever a difference begins or ends.
+    pub fn note_policy(&self, differences: &[Difference]) {
+        let messages = Vec::from_iter(differences.iter().map(|difference| difference.message.as_str()));
+        self.record(if messages.is_empty() {
+            Event::new(EventKind::PolicyAgrees, "The fabric's policy no longer differs from this SM's files")
+        } else {
+            Event::new(EventKind::PolicyDiffers, messages.join(". "))
+        });
     }
 
     pub fn note_subnet(&self, snapshot: &Snapshot) {

@@ -136,7 +136,7 @@ pub fn log_damage(path: &Path, first: &[(usize, impl Display)], count: usize) {
 
 /// Why the last write to a file failed, if it did.
 #[derive(Default)]
-pub struct Fault(Option<String>);
+pub struct Fault(pub Option<String>);
 
 impl Fault {
     /// One line for each change of condition. Returns whether the write worked.

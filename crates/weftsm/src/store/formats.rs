@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 
 use weft_mad::{Guid, Key, LidRange};
+use weft_sm::fabric_policy::Part;
+use weft_sm::fabric_policy::edits::{self, LoadedPart};
 use weft_sm::kept_out::{self, Drain, SwitchPort};
 use weft_sm::keys::{CableEnd, files};
 use weft_sm::lids::LidCache;
@@ -141,5 +143,26 @@ impl Format for DrainFile {
 
     fn format(entries: Entries<Self>) -> String {
         kept_out::file::format(&entries)
+    }
+}
+
+#[derive(Clone)]
+pub struct PolicyFile;
+
+impl Format for PolicyFile {
+    type Subject = (Guid, Part);
+    type Value = LoadedPart;
+
+    const FILE_NAME: &str = "weftsm-policy";
+    const VALUES: &str = "edits";
+    const READERS: Readers = Readers::Owner;
+    const HEADING: Option<&str> = Some(edits::HEADING);
+
+    fn parse(bytes: &[u8]) -> (Entries<Self>, Vec<(usize, impl Display)>) {
+        edits::parse(bytes)
+    }
+
+    fn format(entries: Entries<Self>) -> String {
+        edits::format(&entries)
     }
 }

@@ -23,7 +23,7 @@ pub struct Ledger<F: Format> {
     reader: Reader,
     /// Never held while the disk is waited for.
     memory: Mutex<Memory<F>>,
-    /// How the last write went. Only the writing thread takes it.
+    /// How the last write went. It is never held while the disk is waited for.
     fault: Mutex<Fault>,
 }
 
@@ -65,6 +65,17 @@ impl<F: Format> Ledger<F> {
         let mut entries = memory.contents.entries.clone();
         F::apply(&mut entries, memory.changes.iter().map(|(&subject, &value)| (subject, value)));
         entries
+    }
+
+    /// Without the changes that are on their way. Empty if the file cannot be read in time.
+    pub fn on_disk(self: &Arc<Self>) -> Entries<F> {
+        let ledger = self.clone();
+        self.reader.wait_for(LOAD_PATIENCE, move || ledger.file.entries().ok()).flatten().unwrap_or_default()
+    }
+
+    /// Why the last write failed, if it did.
+    pub fn fault(&self) -> Option<String> {
+        self.fault.lock().0.clone()
     }
 
     pub fn change(&self, changes: Changes<F>) {
@@ -130,7 +141,8 @@ impl<F: Format> WriteBehind for Ledger<F> {
             let changes = std::mem::take(&mut memory.changes);
             memory.contents().change(changes);
             drop(memory);
-            self.fault.lock().report(self.path(), self.write(syncs));
+            let outcome = self.write(syncs);
+            self.fault.lock().report(self.path(), outcome);
         }
     }
 }

@@ -16,9 +16,10 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex};
 use tracing::warn;
 use weft_config::{LogMask, Settings};
-use weft_mad::Key;
+use weft_mad::{Guid, Key};
 use weft_sa::Dump;
 use weft_sm::Snapshot;
+use weft_sm::fabric_policy::edits::LoadedParts;
 use weft_sm::kept_out::{DrainChanges, Drains};
 use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
@@ -28,7 +29,7 @@ pub use dumps::Dumps;
 use dumps::Subject;
 use files::Fault;
 pub use files::read_at_most;
-use formats::{DrainFile, Guid2Lid, Guid2MKey, Neighbors};
+use formats::{DrainFile, Guid2Lid, Guid2MKey, Neighbors, PolicyFile};
 use ledger::{Ledger, WriteBehind};
 use sa_dump::{Registrations, SaDump};
 
@@ -61,6 +62,8 @@ struct Backlog {
     is_writing: bool,
     /// Ends a pause.
     is_urgent: bool,
+    /// A new M_Key waits, which must survive a power failure whatever the options say.
+    must_sync: bool,
     is_closed: bool,
     has_had_lids: bool,
 }
@@ -70,6 +73,7 @@ struct Shared {
     m_keys: Arc<Ledger<Guid2MKey>>,
     neighbors: Arc<Ledger<Neighbors>>,
     drains: Arc<Ledger<DrainFile>>,
+    policy: Arc<Ledger<PolicyFile>>,
     dump_folder: PathBuf,
     sa_dump: SaDump,
     backlog: Mutex<Backlog>,
@@ -88,6 +92,7 @@ impl Store {
             is_due: false,
             is_writing: false,
             is_urgent: false,
+            must_sync: false,
             is_closed: false,
             has_had_lids: false,
         };
@@ -96,6 +101,7 @@ impl Store {
             m_keys: Ledger::new(state_folder),
             neighbors: Ledger::new(state_folder),
             drains: Ledger::new(state_folder),
+            policy: Ledger::new(state_folder),
             dump_folder: dump_folder.into(),
             sa_dump: SaDump::start(dump_folder, options.syncs)?,
             backlog: Mutex::new(backlog),
@@ -132,6 +138,28 @@ impl Store {
         self.add(|backlog| backlog.is_urgent |= has_keys);
     }
 
+    /// Succeeds once `guid2mkey` on the disk has the key, for this port or another. The error names the cause.
+    pub fn store_m_key(&self, port: Guid, key: Key, patience: Duration) -> Result<(), String> {
+        let m_keys = &self.0.m_keys;
+        m_keys.change([(port, Some(key))].into());
+        self.add(|backlog| (backlog.is_urgent, backlog.must_sync) = (true, true));
+        if self.await_write(&**m_keys, patience) || m_keys.on_disk().values().any(|&stored| stored == key) {
+            return Ok(());
+        }
+        let cause = m_keys.fault().unwrap_or_else(|| "the disk does not answer".to_owned());
+        Err(format!("cannot write {}: {cause}", m_keys.path().display()))
+    }
+
+    /// It may wait for the disk.
+    pub fn policy(&self) -> LoadedParts {
+        self.0.policy.entries()
+    }
+
+    pub fn change_policy(&self, changes: LoadedParts) {
+        self.0.policy.change(changes.into_iter().map(|(part, loaded)| (part, Some(loaded))).collect());
+        self.add(|backlog| backlog.is_urgent = true);
+    }
+
     /// It may wait for the disk.
     pub fn drains(&self) -> Drains {
         self.0.drains.entries()
@@ -145,9 +173,14 @@ impl Store {
     /// Waits for one try at the drains that are unwritten. The error is the file that is still out of date.
     pub fn await_drains(&self, patience: Duration) -> Result<(), PathBuf> {
         let drains = &self.0.drains;
-        let is_trying = |backlog: &mut Backlog| drains.is_behind() && (backlog.is_due || backlog.is_writing);
+        if self.await_write(&**drains, patience) { Ok(()) } else { Err(drains.path().into()) }
+    }
+
+    /// Waits for one try, and returns whether the file is up to date.
+    fn await_write(&self, ledger: &dyn WriteBehind, patience: Duration) -> bool {
+        let is_trying = |backlog: &mut Backlog| ledger.is_behind() && (backlog.is_due || backlog.is_writing);
         self.0.changed.wait_while_for(&mut self.0.backlog.lock(), is_trying, patience);
-        if drains.is_behind() { Err(drains.path().into()) } else { Ok(()) }
+        !ledger.is_behind()
     }
 
     /// Whether this process has ever assigned LIDs, or seen those of another master.
@@ -202,8 +235,8 @@ impl Drop for Store {
 
 impl Shared {
     /// Keys first: without them, a restart may be locked out of the fabric.
-    fn ledgers(&self) -> [&dyn WriteBehind; 4] {
-        [&*self.m_keys, &*self.neighbors, &*self.drains, &*self.lids]
+    fn ledgers(&self) -> [&dyn WriteBehind; 5] {
+        [&*self.m_keys, &*self.neighbors, &*self.drains, &*self.policy, &*self.lids]
     }
 
     fn write_until_closed(&self) {
@@ -216,7 +249,8 @@ impl Shared {
             }
             (backlog.is_due, backlog.is_urgent, backlog.is_writing) = (false, false, true);
 
-            let (syncs, dump, start) = (backlog.options.syncs, backlog.dump.take(), Instant::now());
+            let syncs = std::mem::take(&mut backlog.must_sync) || backlog.options.syncs;
+            let (dump, start) = (backlog.dump.take(), Instant::now());
             parking_lot::MutexGuard::unlocked(&mut backlog, || {
                 self.ledgers().into_iter().for_each(|ledger| ledger.catch_up(syncs));
                 if let Some(dump) = dump {

@@ -58,6 +58,11 @@ impl<F: Format> StateFile<F> {
         Some(loaded)
     }
 
+    /// As [`Self::load`], without a word in the log.
+    pub fn entries(&self) -> io::Result<Entries<F>> {
+        Ok(self.parse()?.0.entries)
+    }
+
     /// Keeps other managers from writing until the result is dropped.
     pub fn lock(&self) -> io::Result<File> {
         // The lock is the folder's, since the file itself is replaced. Some network file systems offer none.

@@ -25,8 +25,10 @@ pub fn run(Arguments { asking }: &Arguments) -> Result<(), Failure> {
     asking.show(&asking.ask(&Plan {})?, text)
 }
 
-fn text(Planned { changes, notices, fabric }: &Planned) -> String {
+fn text(Planned { changes, notices, differences, fabric }: &Planned) -> String {
     let mut sections = vec![section("Settings", lines(changes)), section("Warnings", lines(notices))];
+    let differences = Vec::from_iter(differences.iter().map(|difference| difference.message.clone()));
+    sections.push(section("The fabric differs from the loaded files", lines(&differences)));
     let summary = match fabric {
         None => "Only the master can tell what would change on the fabric.",
         Some(FabricPlan { ports, pkeys, routes }) => {

@@ -65,7 +65,7 @@ impl Trial {
         let homes: Vec<PortRef> = topology.end_ports().filter(is_fit).collect();
         let count = random.random_range(2..=4);
         let (m_key, m_key_protection_level) = (Key(seed / 6 % 2), (seed / 12 % 3) as u8);
-        let shared = Settings { m_key, m_key_protection_level, ..Settings::default() };
+        let shared = Settings { m_key: Some(m_key), m_key_protection_level, ..Settings::default() };
         for home in homes.choose_multiple(&mut random, count).copied().collect::<Vec<_>>() {
             let settings = Settings { sm_priority: random_priority(&mut random), ..shared.clone() };
             world.start_on(home, Configuration { settings, ..Configuration::default() });

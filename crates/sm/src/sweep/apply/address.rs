@@ -74,7 +74,7 @@ impl Addresser {
         let capacity = |port| known.is_switch(port).then(|| (port, highest_forwarded(known.topology.node(port.node))));
         self.capacities.refresh(&known.topology, (), capacity);
         let facts = |port| Some((known.topology.port(port).guid, lmc(known, port, settings)));
-        let changes = self.ports.refresh(&known.topology, (settings.lmc, settings.lmc_esp0), facts);
+        let changes = self.ports.refresh(&known.topology, (settings.lmc(), settings.lmc_esp0), facts);
         let count = |ports: &[(Guid, Lmc)]| ports.iter().map(|(_, lmc)| usize::from(lmc.lid_count())).sum::<usize>();
         self.demand = self.demand + count(&changes.new) - count(&changes.old);
         self.due.extend(changes.old.iter().chain(&changes.new).map(|&(guid, _)| guid));
@@ -97,9 +97,9 @@ fn highest_forwarded(switch: &Node) -> Lid {
     Lid(switch.switch_info.linear_fdb_cap().saturating_sub(1)).min(Lid::MAX_UNICAST)
 }
 
-fn lmc(known: &Known, port: PortRef, settings: &Settings) -> Lmc {
+pub fn lmc(known: &Known, port: PortRef, settings: &Settings) -> Lmc {
     let takes_lmc = !known.is_switch(port) || settings.lmc_esp0 && !known.is_base_port0(port);
-    if takes_lmc { settings.lmc } else { Lmc(0) }
+    if takes_lmc { settings.lmc() } else { Lmc(0) }
 }
 
 fn applicant(known: &Known, port: PortRef, settings: &Settings) -> Applicant {

@@ -4,6 +4,7 @@ use weft_fabric::PortRef;
 use weft_mad::{PortInfo, PortState};
 
 use super::Plan;
+use super::address::lmc;
 use super::lanes::Demand;
 use super::master_level::MasterLevels;
 use super::pkeys::in_use;
@@ -11,13 +12,14 @@ use super::ports::Wanted;
 use super::trunk_lanes::expected_trunk_lanes;
 use crate::Configuration;
 use crate::forecast::{FieldChange, Forecast, PKeyChange, PortChange, Rerouting};
-use crate::keys::Protection;
 use crate::sweep::known::Known;
 
 type Field = (&'static str, fn(&PortInfo) -> String);
 
 /// Those of PortInfo that a reload can change, other than the M_Key.
-const FIELDS: [Field; 15] = [
+const FIELDS: [Field; 17] = [
+    ("GidPrefix", |it| format!("{:#018x}", it.subnet_prefix().0)),
+    ("LMC", |it| it.lmc().0.to_string()),
     ("M_KeyProtectBits", |it| it.m_key_protection().to_string()),
     ("M_KeyLeasePeriod", |it| it.m_key_lease_period().to_string()),
     ("MasterSMSL", |it| it.master_sm_sl().0.to_string()),
@@ -36,8 +38,8 @@ const FIELDS: [Field; 15] = [
 ];
 
 pub fn forecast(known: &mut Known, plan: &Plan, in_force: &Configuration, next: &Configuration) -> Forecast {
-    let lanes = expected_trunk_lanes(known, &next.settings);
-    let has_other_lanes = lanes != expected_trunk_lanes(known, &in_force.settings);
+    let lanes = expected_trunk_lanes(known, next);
+    let has_other_lanes = lanes != expected_trunk_lanes(known, in_force);
     let job = plan.router.job_after_reload(known, &next.routing, has_other_lanes.then_some(lanes));
     Forecast {
         topology: known.topology.clone(),
@@ -51,13 +53,18 @@ pub fn forecast(known: &mut Known, plan: &Plan, in_force: &Configuration, next: 
 /// back is no change.
 fn port_changes(known: &Known, plan: &Plan, configurations: [&Configuration; 2]) -> Vec<PortChange> {
     let levels = configurations.map(|configuration| MasterLevels::new(plan, configuration));
-    let wanted = [0, 1].map(|at| {
-        let (settings, master_lid) = (&configurations[at].settings, known.info(known.root).lid());
-        Wanted { plan, settings, protection: Protection::new(settings), levels: &levels[at], master_lid }
-    });
+    let master_lid = known.info(known.root).lid();
+    let wanted = [0, 1].map(|at| Wanted { plan, configuration: configurations[at], levels: &levels[at], master_lid });
+    let port_info = |wanted: &Wanted<'_>, port| {
+        let mut info = wanted.port_info(known, port);
+        if known.is_end_port(port) {
+            info.set_lmc(lmc(known, port, &wanted.configuration.settings));
+        }
+        info
+    };
     let demands = configurations.map(|configuration| Demand::new(&configuration.settings, plan));
     let change = |port: PortRef| {
-        let (present, [old, new]) = (known.info(port), wanted.each_ref().map(|it| it.port_info(known, port)));
+        let (present, [old, new]) = (known.info(port), wanted.each_ref().map(|it| port_info(it, port)));
         let changed = FIELDS.iter().filter(|(_, read)| read(&old) != read(&new) && read(present) != read(&new));
         let changed = changed.map(|&(name, read)| FieldChange { name, values: Some((read(present), read(&new))) });
         let [old_tables, new_tables] = demands.map(|demand| demand.tables_of(known, port));

@@ -21,7 +21,7 @@ pub async fn prepare(
         return None;
     }
     plan.errands.prepare(wire, known, &configuration.settings).await;
-    let lanes = expected_trunk_lanes(known, &configuration.settings);
+    let lanes = expected_trunk_lanes(known, configuration);
     let inputs = plan.router.inputs(known, &plan.lids, configuration, limit, lanes);
     forward::read_tables(wire, known, &inputs).await;
     // After a failure the inputs are likely to change.

@@ -20,10 +20,10 @@ mod rates;
 mod route;
 mod trunk_lanes;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use weft_config::{Policy, Settings};
+use weft_config::Policy;
 use weft_fabric::PortRef;
 use weft_mad::{Guid, Lid, SubnetPrefix};
 
@@ -40,7 +40,7 @@ use announce::Roll;
 pub use forecast::forecast;
 use master_level::MasterLevels;
 use pkeys::Partitioner;
-pub use pkeys::{foresee_changes, is_filter, read_own_pkeys};
+pub use pkeys::{is_enforcing, is_filter, read_own_pkeys, read_tables};
 use ports::Retraining;
 use route::Router;
 pub use route::{Job, verdict_of};
@@ -83,6 +83,11 @@ impl Plan {
         }
     }
 
+    /// These ports' P_Key tables have been read in this pass.
+    pub fn note_pkeys_read(&mut self, ports: BTreeSet<PortRef>) {
+        self.partitioner.just_read = ports;
+    }
+
     pub fn route_afresh(&mut self) {
         self.router = Router::starting_afresh();
     }
@@ -102,6 +107,7 @@ impl Plan {
     }
 
     pub fn update_administration(&self, wire: &Wire<'_, impl Host>, known: &Known) {
+        wire.host().control(|control, _| control.note_topology(known.topology.clone()));
         wire.host().administration().update(self.snapshot(wire, known));
     }
 
@@ -115,6 +121,8 @@ impl Plan {
             multicast: known.tables.multicast.contents.clone(),
             routes: self.router.routes(),
             policy: self.policy.clone(),
+            subnet_prefix: wire.configuration.settings.subnet_prefix(),
+            lmc: wire.configuration.settings.lmc(),
             manager: known.root,
             managers: [own].into_iter().chain(others).collect(),
             misaddressed: known.unconfigured.iter().copied().filter(is_misaddressed).collect(),
@@ -138,12 +146,12 @@ pub async fn apply(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Pla
     let levels = MasterLevels::new(plan, configuration);
     let is_connected = match head_start::prepare(wire, known, plan, configuration, limit).await {
         Some(job) => {
-            let (running, work) = (job.clone(), prepare_ports(wire, known, plan, settings, &levels));
+            let (running, work) = (job.clone(), prepare_ports(wire, known, plan, &levels));
             let (attempts, is_connected) = wire.compute_during(move |progress| running.run(progress), work).await;
             plan.router.note_head_start(job, attempts);
             is_connected
         }
-        None => prepare_ports(wire, known, plan, settings, &levels).await,
+        None => prepare_ports(wire, known, plan, &levels).await,
     };
     if !is_connected {
         return;
@@ -151,7 +159,7 @@ pub async fn apply(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Pla
     forward::program_switches(wire, known, plan, configuration, limit).await;
     let routed_levels = MasterLevels::new(plan, configuration);
     if routed_levels.doubt_changes(&levels, known, plan) {
-        ports::configure_ports(wire, known, plan, settings, &routed_levels).await;
+        ports::configure_ports(wire, known, plan, &routed_levels).await;
     }
     wire.begin(Phase::Activating);
     // A host asks as soon as its port is Active, so the administrator must know it by then.
@@ -177,22 +185,16 @@ fn store_drains(wire: &Wire<'_, impl Host>, changes: DrainChanges) {
 }
 
 /// The writes that do not wait for routes. Returns whether the manager still has a link.
-async fn prepare_ports(
-    wire: &Wire<'_, impl Host>,
-    known: &mut Known,
-    plan: &mut Plan,
-    settings: &Settings,
-    levels: &MasterLevels,
-) -> bool {
+async fn prepare_ports(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Plan, levels: &MasterLevels) -> bool {
     plan.partitioner.program(wire, known).await;
     fdr10::configure_fdr10(wire, known).await;
-    ports::configure_ports(wire, known, plan, settings, levels).await;
+    ports::configure_ports(wire, known, plan, levels).await;
     if known.give_up_cables() && known.is_isolated() {
         return false;
     }
     // Multicast is mended first, since routing may take long.
     plan.errands.doubt_trees();
-    plan.errands.meet_demands(wire, known, settings).await;
+    plan.errands.meet_demands(wire, known, &wire.configuration.settings).await;
     wire.begin(Phase::Routing);
     true
 }

@@ -2,7 +2,7 @@
 
 use weft_config::Settings;
 use weft_fabric::PortRef;
-use weft_mad::{CapabilityMask, PortInfo};
+use weft_mad::{CapabilityMask, CapabilityMask2, LinkWidth, PortInfo};
 
 use crate::sweep::known::Known;
 
@@ -14,7 +14,13 @@ const NO_EXTENDED_SPEEDS: u8 = PortInfo::NO_EXTENDED_SPEEDS;
 
 pub fn fill_enabled_rates(known: &Known, settings: &Settings, (port, far): (PortRef, PortRef), info: &mut PortInfo) {
     let now = known.info(port);
-    info.set_widths_enabled(code(settings.force_link_width, ALL_WIDTHS, now.widths_enabled(), now.widths_supported()));
+    // A value with the bit for 2x is only for ports that have 2x, as in OpenSM. So older ports stay as they were set.
+    let end_port = known.info(known.topology.end_port_of(port));
+    let has_2x = end_port.capabilities().contains(CapabilityMask::CAPABILITY_MASK2)
+        && end_port.capabilities2().contains(CapabilityMask2::WIDTH_2X);
+    let widths =
+        if has_2x || settings.force_link_width < LinkWidth::X2.code() { settings.force_link_width } else { NO_CHANGE };
+    info.set_widths_enabled(code(widths, ALL_WIDTHS, now.widths_enabled(), now.widths_supported()));
     info.set_speeds_enabled(code(settings.force_link_speed, ALL_SPEEDS, now.speeds_enabled(), now.speeds_supported()));
 
     let capabilities = |port| known.info(known.topology.end_port_of(port)).capabilities();

@@ -1,11 +1,11 @@
 //! How many lanes routing can count on.
 
-use weft_config::Settings;
 use weft_fabric::PortRef;
 use weft_mad::{CapabilityMask, VirtualLanes};
 use weft_routing::MAX_LANES;
 
-use super::ports::link_lanes;
+use super::ports::link_sizes;
+use crate::Configuration;
 use crate::sweep::known::Known;
 use crate::sweep::watch::Watch;
 
@@ -30,8 +30,8 @@ impl TrunkLanes {
 }
 
 /// How many every trunk will have, if each takes its parameters.
-pub fn expected_trunk_lanes(known: &Known, settings: &Settings) -> u8 {
-    let lanes = |(port, far)| usable_of(known, port, link_lanes(known.info(port), known.info(far), settings));
+pub fn expected_trunk_lanes(known: &Known, configuration: &Configuration) -> u8 {
+    let lanes = |(port, _)| usable_of(known, port, link_sizes(known, port, configuration).1);
     trunks(known).map(lanes).min().unwrap_or(MAX_LANES)
 }
 

@@ -126,7 +126,7 @@ impl Known {
 
     pub fn has_foreign_m_key(&self, port: PortRef) -> bool {
         let shown = shown_key(self.info(self.topology.end_port_of(port)));
-        shown.is_none_or(|key| ![Key::NONE, self.protection.key].contains(&key))
+        shown.is_none_or(|key| ![Key::NONE, self.protection_of(self.topology.end_port_of(port)).key].contains(&key))
     }
 
     pub fn is_described(&self, port: PortRef) -> bool {

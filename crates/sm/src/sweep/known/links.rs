@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use weft_fabric::{NodeId, PortRef, SwitchGraph};
-use weft_mad::{Guid, PortNum, PortState};
+use weft_mad::{Guid, Mtu, PortNum, PortState, VirtualLanes};
 
 use super::Known;
+use crate::keys::CableEnd;
 use crate::sweep::watch::{Bookmark, Watch};
 
 pub type Link = (PortRef, PortRef);
@@ -67,6 +68,19 @@ impl Known {
 
     pub fn lowest_state(&self, (one, other): Link) -> PortState {
         self.info(one).state().min(self.info(other).state())
+    }
+
+    /// The most that both ends of this port's link can run.
+    pub fn link_capacity(&self, port: PortRef) -> Option<(Mtu, VirtualLanes)> {
+        let (near, far) = (self.info(port), self.info(self.topology.peer(port)?));
+        let vls = near.vl_cap().min(far.vl_cap()).clamp(VirtualLanes::ONE, VirtualLanes::FIFTEEN);
+        Some((near.valid_mtu_cap().min(far.valid_mtu_cap()), vls))
+    }
+
+    /// One end of this port's link, the same from both. It is the host's, so a host is known on another cable too.
+    pub fn link_name(&self, port: PortRef) -> CableEnd {
+        let named = |port| (self.is_switch(port), self.cable_end(port));
+        named(port).min(named(self.topology.peer(port).unwrap_or(port))).1
     }
 
     pub fn is_trunk(&self, port: PortRef) -> bool {

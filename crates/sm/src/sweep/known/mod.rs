@@ -15,6 +15,7 @@ mod tables;
 mod troubles;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
 
 use weft_config::{Candidate, PortKind};
 use weft_fabric::{NodeId, PortRef, Topology};
@@ -23,7 +24,9 @@ use weft_mad::{
 };
 
 use super::wire::Query;
+use crate::Configuration;
 use crate::agenda::Look;
+use crate::fabric_policy::Inherited;
 use crate::keys::{CableEnd, Protection};
 use drains::DrainOrders;
 use keeper::Keeper;
@@ -46,8 +49,9 @@ pub struct Known {
     pub tables: KnownTables,
     pub troubles: Troubles,
     pub drain_orders: DrainOrders,
-    /// What every Set of an end port's PortInfo carries.
+    /// What a Set of an end port's PortInfo carries, unless the port keeps its own.
     pub protection: Protection,
+    inherited: Arc<Inherited>,
     /// The end ports that have IsSM.
     pub managers: BTreeSet<PortRef>,
 
@@ -120,6 +124,7 @@ impl Known {
             troubles: Troubles::default(),
             drain_orders: DrainOrders::default(),
             protection: Protection::default(),
+            inherited: Arc::default(),
             managers: BTreeSet::new(),
             looks: BTreeMap::new(),
             unprobed: BTreeSet::new(),
@@ -335,9 +340,18 @@ impl Known {
         Query::get(port, self.port_info_modifier(port).bits())
     }
 
-    /// The key is never taken from a reading, since one garbled reply would then lock us out of the port.
+    pub fn take_protection(&mut self, configuration: &Configuration) {
+        self.protection = Protection::new(&configuration.settings);
+        self.inherited = configuration.inherited.clone();
+    }
+
+    pub fn protection_of(&self, end_port: PortRef) -> Protection {
+        self.inherited.protections.get(&self.topology.port(end_port).guid).copied().unwrap_or(self.protection)
+    }
+
+    /// The key is never taken from one reading, since one garbled reply would then lock us out of the port.
     pub fn set_port_info(&self, port: PortRef, mut info: PortInfo) -> Query<PortInfo> {
-        if self.is_end_port(port) { self.protection } else { Protection::default() }.fill(&mut info);
+        if self.is_end_port(port) { self.protection_of(port) } else { Protection::default() }.fill(&mut info);
         let mut modifier = self.port_info_modifier(port);
         // A base port 0 has no speeds to set. OpenSM reads it with bit 31, but never writes it so.
         modifier.extended_speeds &= !self.is_base_port0(port);

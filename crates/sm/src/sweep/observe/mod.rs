@@ -15,7 +15,6 @@ use super::wire::Wire;
 use crate::Host;
 use crate::agenda::Look;
 use crate::control::Phase;
-use crate::keys::Protection;
 pub use probe::is_plausible;
 pub use visit::clear_port_state_change;
 
@@ -71,7 +70,7 @@ impl Walk {
 
 pub async fn observe(wire: &Wire<'_, impl Host>, known: &mut Known) {
     wire.begin(Phase::Observing);
-    known.protection = Protection::new(&wire.configuration.settings);
+    known.take_protection(&wire.configuration);
     let mut walk = Walk::default();
     loop {
         let level = walk.take_nearest(known);

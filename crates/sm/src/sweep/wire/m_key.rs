@@ -3,6 +3,7 @@
 use std::cell::Ref;
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::Duration;
 
 use weft_fabric::PortRef;
 use weft_mad::{Attribute, AttributeId, DirectedPath, Guid, Key, Method, NodeInfo, PAYLOAD_SIZE, Payload, PortInfo};
@@ -14,6 +15,9 @@ use crate::keys::{CableEnd, Keyring, shown_key};
 use crate::sweep::known::Known;
 use crate::sweep::observe::is_plausible;
 use crate::{Configuration, Host};
+
+/// How long after its own port has got a new key a standby still allows for ports with the old one.
+const KEY_CHANGE_TIME: Duration = Duration::from_secs(60);
 
 /// The keys that have not served in one exchange, by [`Query::agent`].
 #[derive(Debug, Default)]
@@ -34,11 +38,23 @@ impl<H: Host> Wire<'_, H> {
         self.keyring.borrow()
     }
 
-    pub async fn reconfigure(&mut self, configuration: Arc<Configuration>) {
+    pub fn reconfigure(&mut self, configuration: Arc<Configuration>) {
         self.keyring.get_mut().reconfigure(&configuration.settings);
         self.configuration = configuration;
         self.reloads += 1;
-        self.load_keys().await;
+    }
+
+    /// Whether another master may be changing the M_Key now. Each SMP with the wrong key would raise a trap, so a
+    /// standby then has one in flight, and does not resend it before it has tried the other key.
+    pub(super) fn is_key_changing(&self) -> bool {
+        if self.epoch.is_some() || !self.keyring().has_keys() {
+            return false;
+        }
+        let now = self.now();
+        if self.keyring().expects_new_key() {
+            self.key_change_ends.set(now + KEY_CHANGE_TIME);
+        }
+        now < self.key_change_ends.get() && self.election(|election| election.master().is_some())
     }
 
     pub async fn load_keys(&self) {
@@ -54,8 +70,7 @@ impl<H: Host> Wire<'_, H> {
         }
     }
 
-    /// Before any port gets the configured key. If this manager dies, and starts again with the former setting, the
-    /// file is all that tells of it. The entry is that of our own port, which gets the key first.
+    /// Keeps the key in force in our own port's entry of `guid2mkey`, although that port may still show the former one.
     pub fn save_key_ahead(&self, known: &Known) {
         if known.protection.key != Key::NONE {
             self.keyring.borrow_mut().store(known.cable_end(known.root).port_guid, known.protection.key);
@@ -84,6 +99,7 @@ impl<H: Host> Wire<'_, H> {
     /// Learns from the reply to `query`, which carried `key`. Returns whether it hides the port's key.
     pub(super) fn learn_key<A: Attribute>(&self, known: &Known, query: &Query<A>, key: Key, reply: Payload) -> bool {
         let is_rescue = key != self.key_for(known, query.target, &TriedKeys::default());
+        let is_key_changing = is_rescue && self.is_key_changing();
         let mut keyring = self.keyring.borrow_mut();
         let (port_guid, shown) = match query.target {
             Target::Behind(gate) => {
@@ -101,7 +117,7 @@ impl<H: Host> Wire<'_, H> {
         };
         // A Set that changes the key is ignored when it is sent again, which says nothing of other ports.
         if is_rescue && (query.payload.is_none() || shown.is_none()) {
-            keyring.note_rescue(port_guid, key);
+            keyring.note_rescue(port_guid, key, is_key_changing);
         }
         shown.into_iter().for_each(|shown| keyring.note_key(port_guid, shown));
         false
@@ -124,7 +140,7 @@ impl<H: Host> Wire<'_, H> {
             self.submit(vec![(Ticket(0), request)]);
             if let (_, Ok(reply)) = self.completions().await.pop()? {
                 if turn > 0 {
-                    self.keyring.borrow_mut().note_rescue(own_guid, m_key);
+                    self.keyring.borrow_mut().note_rescue(own_guid, m_key, false);
                 }
                 return Some(NodeInfo::from_payload(reply));
             }

@@ -3,7 +3,7 @@
 mod m_key;
 mod query;
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::collections::{BTreeMap, BTreeSet};
 use std::future::poll_fn;
 use std::pin::pin;
@@ -54,13 +54,22 @@ pub struct Wire<'h, H> {
     pub configuration: Arc<Configuration>,
     reloads: u64,
     keyring: RefCell<Keyring>,
+    key_change_ends: Cell<Moment>,
 }
 
 impl<'h, H: Host> Wire<'h, H> {
-    pub async fn new(host: &'h H, configuration: Arc<Configuration>) -> Self {
-        let keyring = RefCell::new(Keyring::new(host.control(|control, _| control.sm_info().guid())));
-        let mut wire = Self { host, epoch: None, configuration: configuration.clone(), reloads: 0, keyring };
-        wire.reconfigure(configuration).await;
+    pub async fn new(host: &'h H, configuration: Arc<Configuration>, former_m_keys: Vec<Key>) -> Self {
+        let keyring = RefCell::new(Keyring::new(host.control(|control, _| control.sm_info().guid()), former_m_keys));
+        let mut wire = Self {
+            host,
+            epoch: None,
+            configuration: configuration.clone(),
+            reloads: 0,
+            keyring,
+            key_change_ends: Cell::default(),
+        };
+        wire.reconfigure(configuration);
+        wire.load_keys().await;
         wire
     }
 
@@ -179,7 +188,7 @@ impl<'h, H: Host> Wire<'h, H> {
             let rerouted: Vec<_> =
                 targets.iter().zip(old_paths).map(|(&target, old)| known.path(target) != old).collect();
 
-            let is_lossy = self.host.control(|control, _| control.is_lossy());
+            let is_lossy = self.host.control(|control, _| control.is_lossy()) || self.is_key_changing();
             for ((index, target), rerouted) in unanswered.into_iter().zip(targets).zip(rerouted) {
                 let may_be_loss =
                     round.answering.contains(&target) || is_lossy && tries(known, target) == Tries::Configured;
@@ -249,15 +258,17 @@ impl<'h, H: Host> Wire<'h, H> {
         let (mut unsubmitted, mut stopped) = (0..count, false);
         let (mut open, mut answered, none_tried) = (Slab::new(), vec![false; count], TriedKeys::default());
         loop {
+            let is_key_changing = self.is_key_changing();
             let mut requests = Vec::new();
             while !stopped
-                && open.len() < OPEN_TICKETS
+                && open.len() < if is_key_changing { 1 } else { OPEN_TICKETS }
                 && let Some(index) = unsubmitted.next()
             {
                 let query = query(known, index);
                 let agent = query.agent(known);
                 let m_key = self.key_for(known, agent, tried.as_deref().unwrap_or(&none_tried));
-                match query.request(known, m_key) {
+                let tries = if is_key_changing { Tries::One } else { tries(known, query.target) };
+                match query.request(known, m_key, tries) {
                     Some(request) => requests.push((Ticket(open.insert((index, query, agent, m_key))), request)),
                     None => absorb(known, index, Err(Failure::Withdrawn)),
                 }
@@ -279,7 +290,9 @@ impl<'h, H: Host> Wire<'h, H> {
                 if matches!(outcome, Err(Failure::NoAnswer | Failure::Busy)) {
                     let of_node = silences.entry(agent).or_default();
                     *of_node += 1;
-                    stopped |= *of_node >= SILENCES_PER_NODE || silences.values().sum::<usize>() >= SILENCES_PER_ROUND;
+                    stopped |= is_key_changing
+                        || *of_node >= SILENCES_PER_NODE
+                        || silences.values().sum::<usize>() >= SILENCES_PER_ROUND;
                 }
                 let hides_key = outcome.is_ok_and(|reply| self.learn_key(known, &query, m_key, reply));
                 match outcome {

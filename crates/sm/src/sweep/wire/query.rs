@@ -35,7 +35,7 @@ impl<A> Query<A> {
 }
 
 impl<A: Attribute> Query<A> {
-    pub(super) fn request(&self, known: &Known, m_key: Key) -> Option<Request> {
+    pub(super) fn request(&self, known: &Known, m_key: Key, tries: Tries) -> Option<Request> {
         let port = match self.target {
             Target::Node(port) => port,
             // An unknown node counts as the switch before it.
@@ -49,7 +49,7 @@ impl<A: Attribute> Query<A> {
             modifier: self.modifier,
             payload: self.payload.as_ref().map_or([0; PAYLOAD_SIZE], A::payload),
             m_key,
-            tries: tries(known, self.target),
+            tries,
         })
     }
 

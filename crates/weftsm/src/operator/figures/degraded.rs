@@ -6,6 +6,7 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 use weft_mad::SmState;
 use weft_sm::election::Hindrance;
+use weft_sm::fabric_policy::Outcome;
 use weft_sm::kept_out::{NamedPort, Reason, find_port};
 use weft_sm::{Health, LeftOut, OtherManager, Overview, PortFault, Snapshot};
 
@@ -51,6 +52,8 @@ kinds! {
     NotUp,
     NoRoutes,
     SweepUnfinished,
+    MKeyNotStored,
+    PolicyDiffers,
     CreditLoop,
     FallbackEngine,
     LinkLeftOut,
@@ -84,6 +87,10 @@ impl Figures {
                 list.add_of_own_state(&seen.overview);
                 list.add_of_others(&seen.overview, names);
                 list.add_of_sweeps(&seen.overview);
+                for difference in &seen.overview.policy_differences {
+                    let kind = if difference.outcome == Outcome::MKeyNotStored { MKeyNotStored } else { PolicyDiffers };
+                    list.add(kind, &difference.message);
+                }
                 let age = seen.administration.last_drop.map(|last| seen.overview.now - last);
                 if let Some(age) = age.filter(|&age| age < RECENT) {
                     list.add(SaDrops, format!("The SA has dropped requests under load, last {} s ago", age.as_secs()));

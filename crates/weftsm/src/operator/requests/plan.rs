@@ -22,8 +22,17 @@ pub struct Planned {
     /// As `reload` would give them.
     pub changes: Vec<String>,
     pub notices: Vec<String>,
+    /// Between the fabric and the files as this SM last loaded them.
+    #[serde(default)]
+    pub differences: Vec<DifferencePlan>,
     /// `None` unless this manager is the master.
     pub fabric: Option<FabricPlan>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct DifferencePlan {
+    pub part: String,
+    pub message: String,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -98,8 +107,11 @@ impl Request for Plan {
         let (Configured { configuration, notices }, changes) =
             Configured::reload(&view.invocation, &view.configuration)
                 .map_err(|cause| RefusalKind::Refused.because(format_args!("a reload would be refused: {cause}")))?;
+        let differences = view.observer.observe().into_iter().flat_map(|seen| seen.overview.policy_differences);
+        let differences =
+            differences.map(|it| DifferencePlan { part: it.part.name().into(), message: it.message }).collect();
         if caller.subnet().is_err() {
-            return Ok(Planned { changes, notices, fabric: None });
+            return Ok(Planned { changes, notices, differences, fabric: None });
         }
         caller.progress("Waiting for the sweep");
         let Forecast { topology, mut ports, mut pkeys, rerouting } =
@@ -114,7 +126,7 @@ impl Request for Plan {
             pkeys: pkeys.iter().map(|change| PKeyPlan::of(change, names)).collect(),
             routes: rerouting.map(|rerouting| RoutePlan::of(&rerouting, names)),
         };
-        Ok(Planned { changes, notices, fabric: Some(fabric) })
+        Ok(Planned { changes, notices, differences, fabric: Some(fabric) })
     }
 }
 

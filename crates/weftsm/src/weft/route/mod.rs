@@ -63,7 +63,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     if graph.switch_count() == 0 {
         return Err(refusal("it has no switch, and so nothing to route".into()));
     }
-    let lmc = arguments.lmc.map(Lmc).or(Some(settings.lmc).filter(|lmc| lmc.0 > 0));
+    let lmc = arguments.lmc.map(Lmc).or(settings.lmc.filter(|lmc| lmc.0 > 0));
     let (destinations, lid_source) = addresses::destinations(&topology, &graph, lmc).map_err(refusal)?;
     notices.iter().for_each(|notice| _ = writeln!(io::stderr(), "weft: {notice}"));
 

@@ -50,7 +50,9 @@ pub fn doubt(wire: &Wire<'_, impl Host>, known: &mut Known) {
 pub fn keys_of_lost_host(wire: &Wire<'_, impl Host>, known: &Known, gate: PortRef) -> Vec<PKey> {
     let held = known.topology.port(gate).pkeys.iter().copied();
     let Some(granted) = known.lost_hosts.get(&gate).map(|&host| keys_of(&wire.configuration, host).keys) else {
-        return held.filter(|&key| wire.configuration.policy.partitions.service_level(key).is_some()).collect();
+        let partitions = &wire.configuration.policy.partitions;
+        let has_no_file = partitions.is_open() || partitions.is_inherited();
+        return held.filter(|&key| has_no_file || partitions.service_level(key).is_some()).collect();
     };
     if !is_enforcing(known, gate) {
         return granted;

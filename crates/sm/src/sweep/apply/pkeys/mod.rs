@@ -6,7 +6,7 @@ mod layout;
 mod standby;
 mod strays;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use tracing::{error, warn};
 use weft_config::{Candidate, PortKeys};
@@ -17,10 +17,10 @@ use crate::dispatch::Failure;
 use crate::sweep::known::Known;
 use crate::sweep::wire::{Query, Target, Wire};
 use crate::{Configuration, Host};
-pub use filters::{enforcement, is_filter};
+pub use filters::{enforcement, is_enforcing, is_filter};
 pub use layout::in_use;
 use layout::{end_port_layout, filter_table, remembered};
-pub use standby::{foresee_changes, read_own_pkeys};
+pub use standby::read_own_pkeys;
 use strays::Strays;
 
 /// Beyond this many, the histories of absent ports are forgotten.
@@ -32,6 +32,8 @@ type Tables = BTreeMap<PortRef, Vec<PKey>>;
 pub struct Partitioner {
     /// By port GUID: the last key in each slot. A key that comes back, as after a reboot, gets its slot again.
     histories: BTreeMap<Guid, Box<[PKey]>>,
+    /// Their tables have been read in this pass, which spares the next [`Self::program`] a second reading.
+    pub just_read: BTreeSet<PortRef>,
     strays: Strays,
     has_reported_unfiltered: bool,
 }
@@ -40,7 +42,11 @@ impl Partitioner {
     pub async fn program(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known) {
         filters::doubt(wire, known);
         self.report_unfiltered(wire, known);
-        let read = read_tables(wire, known).await;
+        let just_read = std::mem::take(&mut self.just_read);
+        let (mut read, unread): (Vec<_>, Vec<_>) = known.unkeyed.iter().partition(|port| just_read.contains(port));
+        read.extend(
+            read_tables(wire, known, unread, |known, port, failure| note_failure(wire, known, port, failure)).await,
+        );
         let (end_ports, gates): (Vec<_>, Vec<_>) = read.into_iter().partition(|&port| known.is_end_port(port));
         self.strays.report(known, &wire.configuration.policy.partitions, end_ports.iter().copied());
 
@@ -136,9 +142,14 @@ fn keys_of(Configuration { settings, policy, .. }: &Configuration, candidate: Ca
     policy.partitions.keys_of(candidate, settings.allow_both_pkeys)
 }
 
-/// Reads the tables that are in doubt. Returns the ports whose tables were read whole.
-async fn read_tables(wire: &Wire<'_, impl Host>, known: &mut Known) -> Vec<PortRef> {
-    let mut tables: Tables = known.unkeyed.iter().map(|&port| (port, Vec::new())).collect();
+/// Returns the ports whose tables were read whole.
+pub async fn read_tables(
+    wire: &Wire<'_, impl Host>,
+    known: &mut Known,
+    ports: Vec<PortRef>,
+    fail: impl Fn(&mut Known, PortRef, Failure),
+) -> Vec<PortRef> {
+    let mut tables: Tables = ports.into_iter().map(|port| (port, Vec::new())).collect();
     for (block, start) in (0..Known::MAX_PKEY_SLOTS).step_by(PKeyBlock::SLOTS).enumerate() {
         let ports: Vec<PortRef> = tables.keys().copied().filter(|&port| start < known.pkey_slots(port)).collect();
         if ports.is_empty() {
@@ -157,7 +168,7 @@ async fn read_tables(wire: &Wire<'_, impl Host>, known: &mut Known) -> Vec<PortR
             }
             Err(failure) => {
                 tables.remove(&port);
-                note_failure(wire, known, port, failure);
+                fail(known, port, failure);
             }
         })
         .await;

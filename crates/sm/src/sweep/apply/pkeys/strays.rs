@@ -1,11 +1,11 @@
-//! Tells of partitions that are on the fabric and not in the policy, since a lost file must not open it unnoticed.
+//! Tells of partitions that a port holds and loses, because the policy in force lacks them.
 
 use std::collections::BTreeSet;
 
 use tracing::error;
 use weft_config::Partitions;
 use weft_fabric::PortRef;
-use weft_mad::{PKey, PortState};
+use weft_mad::PKey;
 
 use crate::sweep::known::Known;
 
@@ -27,12 +27,10 @@ impl Strays {
     pub fn report(&mut self, known: &Known, partitions: &Partitions, ports: impl Iterator<Item = PortRef>) {
         let (mut strays, mut holders) = (BTreeSet::new(), Vec::new());
         for port in ports {
-            // An adapter may start out as a limited member.
-            let loses_limit = partitions.is_open() && known.info(port).state() == PortState::Active;
-            let is_stray = |key: &&PKey| match **key {
-                key if key.partition() == 0 || self.accounted_for.contains(&key.as_full()) => false,
-                PKey::DEFAULT_LIMITED => loses_limit && !known.topology.port(port).pkeys.contains(&PKey::DEFAULT_FULL),
-                key => partitions.service_level(key).is_none(),
+            let is_stray = |key: &&PKey| {
+                key.partition() != 0
+                    && !self.accounted_for.contains(&key.as_full())
+                    && partitions.service_level(**key).is_none()
             };
             let mut held = known.topology.port(port).pkeys.iter().filter(is_stray).peekable();
             holders.extend(held.peek().map(|_| port));
@@ -41,20 +39,13 @@ impl Strays {
         let Some(&example) = holders.first() else { return };
         self.accounted_for.extend(&strays);
 
-        let mut losses = Vec::new();
-        if strays.remove(&PKey::DEFAULT_FULL) {
-            losses.push("limited membership of the default partition".to_owned());
-        }
-        losses.extend(strays.iter().take(MAX_LISTED).map(|key| format!("P_Key {:#06x}", key.partition())));
+        let mut losses =
+            Vec::from_iter(strays.iter().take(MAX_LISTED).map(|key| format!("P_Key {:#06x}", key.partition())));
         losses.extend((strays.len() > MAX_LISTED).then(|| format!("{} more", strays.len() - MAX_LISTED)));
-        let reason = match partitions.is_open() {
-            true => "There is no partition file, so every port becomes a full member of the default partition",
-            false => "The partition file does not define them",
-        };
         error!(
             target: "system",
             code = "8112",
-            "Removing partitions that were found on the fabric: {}, from {} ports such as {}. {reason}",
+            "Removing partitions that were found on the fabric: {}, from {} ports such as {}. The partitions in force do not include them",
             losses.join(", "),
             holders.len(),
             known.topology.name(example),

@@ -1,0 +1,79 @@
+//! Partitions that come from the P_Key tables of a running fabric, for a master whose files do not match it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use weft_mad::{Guid, PKey};
+
+use super::{Candidate, Partition, PartitionGroup, Partitions, PortKeys};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(super) struct InheritedMembers {
+    by_port: BTreeMap<Guid, Arc<PortKeys>>,
+    /// For every other port.
+    common: PortKeys,
+}
+
+impl InheritedMembers {
+    pub(super) fn keys_of(&self, port: Candidate) -> PortKeys {
+        let found = self.by_port.get(&port.port_guid).filter(|found| !found.keys.is_empty());
+        let mut keys = found.map_or(&self.common, |found| found).clone();
+        // Limited members can reach the SA only if its port is a full member.
+        if port.is_manager && !keys.keys.contains(&PKey::DEFAULT_FULL) {
+            keys.keys.retain(|&key| key != PKey::DEFAULT_LIMITED);
+            keys.keys.insert(0, PKey::DEFAULT_FULL);
+        }
+        keys
+    }
+}
+
+impl Partitions {
+    /// Each port of `by_port` keeps its P_Keys. `files` gives only the names and SLs of the partitions that it has.
+    pub fn inherit(files: &Self, by_port: BTreeMap<Guid, Arc<PortKeys>>, groups: &[PartitionGroup]) -> Self {
+        let held = by_port.values().flat_map(|found| &found.keys).copied();
+        let pkeys = held.chain(groups.iter().map(|group| group.pkey)).chain([PKey::DEFAULT_LIMITED]);
+        let pkeys: BTreeSet<PKey> = pkeys.map(|pkey| PKey(pkey.partition())).collect();
+        let partition = |pkey| Partition { has_members: true, ..files.find(pkey).cloned().unwrap_or_default() };
+        let mut partitions = Self {
+            rules: Vec::new(),
+            by_key: pkeys.iter().map(|&pkey| (pkey, partition(pkey))).collect(),
+            by_name: files.by_name.clone(),
+            members: Default::default(),
+            groups: Default::default(),
+            inherited: Some(InheritedMembers {
+                common: PortKeys::common_to(by_port.values().map(|it| &**it)),
+                by_port,
+            }),
+        };
+        for &group in groups {
+            partitions.groups.insert(group, &mut drop);
+            if let Some(partition) =
+                partitions.by_key.get_mut(&PKey(group.pkey.partition())).filter(|_| group.is_broadcast())
+            {
+                partition.sl = group.sl;
+            }
+        }
+        partitions
+    }
+}
+
+impl PortKeys {
+    /// The partitions that all these ports are in, each with the lowest membership among them, and the default one.
+    pub fn common_to<'a>(mut ports: impl Iterator<Item = &'a Self>) -> Self {
+        let Self { mut keys, mut first } = ports.next().cloned().unwrap_or_default();
+        for port in ports {
+            let lowest = |key: PKey| {
+                let highest = port.keys.iter().copied().filter(|held| held.partition() == key.partition()).max()?;
+                Some(highest.min(key))
+            };
+            keys = keys.into_iter().filter_map(lowest).collect();
+            first = first.filter(|_| first == port.first);
+        }
+        if keys.iter().all(|key| key.as_full() != PKey::DEFAULT_FULL) {
+            keys.push(PKey::DEFAULT_LIMITED);
+        }
+        keys.sort();
+        keys.dedup();
+        Self { keys, first }
+    }
+}

@@ -1,0 +1,185 @@
+//! Says how the fabric differs from an SM's files, and what the operator can do about it.
+
+use tracing::{error, info, warn};
+use weft_config::{PartitionGroup, PortKeys};
+use weft_mad::{Guid, Key, PKey};
+
+use super::part::Value;
+use super::partitions::GroupDifference;
+use super::{FabricPolicy, Part, Role};
+
+/// Of one port's P_Keys.
+const MOST_LISTED: usize = 16;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Difference {
+    pub part: Part,
+    pub outcome: Outcome,
+    /// It holds no key, since any user may read it.
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Outcome {
+    /// This master keeps what it found.
+    Kept,
+    /// This standby would keep it.
+    KeptAtTakeover,
+    /// This standby would apply its files, which have been edited.
+    AppliedAtTakeover,
+    /// This master cannot store its new M_Key, and so gives it to no port.
+    MKeyNotStored,
+}
+
+impl Difference {
+    /// The counts in a message change as ports are read, which is no news.
+    pub fn is_news_after(&self, earlier: &[Self]) -> bool {
+        earlier.iter().all(|old| (old.part, old.outcome) != (self.part, self.outcome))
+    }
+}
+
+pub fn log_changes(before: &[Difference], after: &[Difference]) {
+    for Difference { outcome, message, .. } in after.iter().filter(|it| it.is_news_after(before)) {
+        match outcome {
+            Outcome::MKeyNotStored => error!(target: "system", code = "8113", "{message}"),
+            _ => warn!(target: "system", "{message}"),
+        }
+    }
+    if after.is_empty() && !before.is_empty() {
+        info!("The fabric's policy no longer differs from this SM's files");
+    }
+}
+
+impl FabricPolicy {
+    pub fn differences(&self, role: Role, name: impl Fn(Guid) -> String) -> Vec<Difference> {
+        let difference = |part| {
+            let detail = match part {
+                Part::Partitions => self.describe_partitions(&name),
+                _ => self.describe_value(part).or_else(|| self.describe_exceptions(part, &name)),
+            }?;
+            let outcome = match role {
+                Role::Master if part == Part::MKey && self.store_failure.is_some() => Outcome::MKeyNotStored,
+                Role::Master => Outcome::Kept,
+                Role::Standby if self.edits.is_pending(part) => Outcome::AppliedAtTakeover,
+                Role::Standby => Outcome::KeptAtTakeover,
+            };
+            Some(Difference { part, outcome, message: self.message(part, outcome, &detail) })
+        };
+        Part::ALL.into_iter().filter_map(difference).collect()
+    }
+
+    fn message(&self, part: Part, outcome: Outcome, detail: &str) -> String {
+        let subject = match part {
+            Part::Partitions => "partitions",
+            Part::Enforcement => "partition enforcement",
+            Part::MKey => "M_Key protection",
+            Part::SubnetPrefix => "subnet prefix",
+            Part::Lmc => "LMC",
+            Part::Vls => "VLs",
+        };
+        let takeover = match part {
+            // Log watchers match this text.
+            Part::Partitions => "A takeover would change the partitions".to_owned(),
+            _ => format!("A takeover would change the {subject}"),
+        };
+        let load = if matches!(part, Part::SubnetPrefix | Part::Lmc) { "restart" } else { "reload" };
+        let to_keep = match part {
+            Part::Partitions => "give this SM the partition file that the fabric has".to_owned(),
+            _ => format!("give this SM the fabric's {}", part.name()),
+        };
+        match outcome {
+            Outcome::Kept if part.is_given(&self.files) && !part.awaits_restart(&self.files) => format!(
+                "Keeping the {subject} found on the fabric: {detail}. To agree, {to_keep} and {load}. \
+                 To change the fabric, reload with the files as they are; weft plan shows the effect"
+            ),
+            Outcome::Kept => {
+                format!("Keeping the {subject} found on the fabric: {detail}. To agree, {to_keep} and {load}")
+            }
+            Outcome::KeptAtTakeover => format!(
+                "{takeover} only after an edit or a reload, and this SM's files differ: \
+                 {detail}. To agree, {to_keep} and {load}"
+            ),
+            Outcome::AppliedAtTakeover => format!(
+                "{takeover}, since this SM has loaded an edit: {detail}. \
+                 Make the same edit on the master, or undo it here"
+            ),
+            Outcome::MKeyNotStored => format!(
+                "No port gets the new M_Key until it is stored: {}. The ports keep their protection. \
+                 Free or repair the state folder; this SM tries again by itself",
+                self.store_failure.as_deref().unwrap_or_default()
+            ),
+        }
+    }
+
+    fn describe_value(&self, part: Part) -> Option<String> {
+        let settings = &self.files.settings;
+        let found = *self.values.get(&part).filter(|found| !found.is_set_by(part, settings))?;
+        let wanted = Value::of(part, settings)?;
+        Some(if !part.is_given(&self.files) {
+            format!("the fabric has {found}, and {} is not set", part.name())
+        } else if ![wanted.m_key(), Key::NONE].contains(&found.m_key()) && wanted.m_key() != Key::NONE {
+            "the fabric has another M_Key than m_key".to_owned()
+        } else {
+            format!("the fabric has {found}, and the files have {wanted}")
+        })
+    }
+
+    fn describe_exceptions(&self, part: Part, name: impl Fn(Guid) -> String) -> Option<String> {
+        let (ports, what): (Vec<Guid>, _) = match part {
+            Part::MKey => (self.inherited.protections.keys().copied().collect(), "has an M_Key of its own"),
+            Part::Vls => {
+                let narrow = self.inherited.links.iter().filter(|(_, limits)| limits.vls.is_some());
+                (narrow.map(|(end, _)| end.port_guid).collect(), "has a link with fewer VLs than it could run")
+            }
+            _ => return None,
+        };
+        Some(format!("{} {what}{}", name(*ports.first()?), and_more(ports.len() - 1, "port")))
+    }
+
+    fn describe_partitions(&self, name: impl Fn(Guid) -> String) -> Option<String> {
+        let mut clauses = Vec::new();
+        let mut ports = self.partitions.differing_ports();
+        if let Some((port, table)) = ports.next() {
+            let wanted = table.wanted(port, false, &self.files);
+            let more = and_more(ports.count(), "port");
+            clauses.push(format!("{} has the P_Keys {}, not {}{more}", name(port), list(&table.keys), list(&wanted)));
+        }
+        let groups = self.partitions.group_differences(&self.files);
+        if let Some(GroupDifference { mgid, found, wanted }) = groups.first() {
+            let state = match (found, wanted) {
+                (Some(found), Some(wanted)) => format!("has {}, not {}", values(found), values(wanted)),
+                (Some(_), None) => "is not in the files".to_owned(),
+                (None, _) => "does not exist".to_owned(),
+            };
+            clauses.push(format!("the group {mgid} {state}{}", and_more(groups.len() - 1, "group")));
+        }
+        let source = if Part::Partitions.is_given(&self.files) { "" } else { "there is no partition file; " };
+        (!clauses.is_empty()).then(|| format!("{source}{}", clauses.join("; ")))
+    }
+}
+
+fn and_more(count: usize, noun: &str) -> String {
+    match count {
+        0 => String::new(),
+        1 => format!(" (and 1 more {noun} differs)"),
+        _ => format!(" (and {count} more {noun}s differ)"),
+    }
+}
+
+fn list(PortKeys { keys, first }: &PortKeys) -> String {
+    let mut sorted = keys.clone();
+    sorted.sort();
+    let mut words = Vec::from_iter(sorted.iter().take(MOST_LISTED).map(PKey::to_string));
+    words.extend((keys.len() > MOST_LISTED).then(|| format!("and {} more", keys.len() - MOST_LISTED)));
+    words.extend(first.map(|key| format!("with {key} at index 0")));
+    words.join(" ")
+}
+
+/// In the words of partitions.conf.
+fn values(group: &PartitionGroup) -> String {
+    let PartitionGroup { pkey, qkey, mtu, rate, sl, traffic_class, flow_label, .. } = group;
+    format!(
+        "P_Key {pkey} mtu={} rate={} sl={} Q_Key={:#x} TClass={traffic_class} FlowLabel={flow_label}",
+        mtu.0, rate.0, sl.0, qkey.0
+    )
+}

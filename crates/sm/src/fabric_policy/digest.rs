@@ -1,0 +1,14 @@
+//! A short stand-in for a text that is too long or too secret to store.
+
+use sha2::{Digest as _, Sha256};
+
+/// The first 64 bits of SHA-256, so it is the same in every release.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Digest(pub u64);
+
+impl Digest {
+    pub fn of(text: &str) -> Self {
+        let hash: [u8; 32] = Sha256::digest(text).into();
+        Self(u64::from_be_bytes(std::array::from_fn(|at| hash[at])))
+    }
+}

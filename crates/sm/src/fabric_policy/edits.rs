@@ -1,0 +1,200 @@
+//! Which parts of its files an SM has seen edited, and which M_Keys the subnet has had. `weftsm-policy` carries
+//! both over a restart.
+//!
+//! ```text
+//! 0x0002c90300a1b2c3 partitions 0x9f86d081884c7d65 edited 0x60303ae22b998861
+//! 0x0002c90300a1b2c3 m_key 0x2c26b46b68ffc68f former 0x00000000005ec2e7
+//! ```
+
+use std::collections::BTreeMap;
+
+use weft_mad::{Guid, Key};
+
+use super::{Digest, Part};
+use crate::Configuration;
+use crate::keys::SPARE_KEYS;
+use crate::state_file::{self, guid, number};
+
+/// The first line, with the version of the format.
+pub const HEADING: &str = "weftsm-policy 1";
+
+/// By the SM's port GUID.
+pub type LoadedParts = BTreeMap<(Guid, Part), LoadedPart>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct LoadedPart {
+    files: Digest,
+    edit: Option<Edit>,
+    /// The latest first, and only for [`Part::MKey`]. A port that missed a change still has one of them, and a node
+    /// with a duplicate GUID may have taken over its entry in `guid2mkey`.
+    former_m_keys: [Key; SPARE_KEYS],
+}
+
+impl LoadedPart {
+    fn former_m_keys(&self) -> Vec<Key> {
+        self.former_m_keys.into_iter().filter(|&key| key != Key::NONE).collect()
+    }
+}
+
+/// An edit that the fabric does not have yet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+struct Edit {
+    /// What the fabric had when the edit was loaded. `None` until that is read, and while the edit is being written.
+    fabric: Option<Digest>,
+}
+
+/// Those of one SM.
+#[derive(Clone, Debug)]
+pub(super) struct Edits {
+    own_port: Guid,
+    parts: BTreeMap<Part, LoadedPart>,
+    saved: BTreeMap<Part, LoadedPart>,
+}
+
+impl Edits {
+    pub fn new(own_port: Guid, stored: &LoadedParts) -> Self {
+        let own = stored.iter().filter(|((port, _), _)| *port == own_port);
+        let parts: BTreeMap<_, _> = own.map(|(&(_, part), &loaded)| (part, loaded)).collect();
+        Self { own_port, saved: parts.clone(), parts }
+    }
+
+    /// Returns whether the part differs from the last load. The first load ever is no edit.
+    pub fn load(&mut self, part: Part, files: &Configuration) -> bool {
+        let digest = part.digest(files);
+        let loaded = self.parts.entry(part).or_insert(LoadedPart {
+            files: digest,
+            edit: None,
+            former_m_keys: Default::default(),
+        });
+        let is_edited = loaded.files != digest;
+        if is_edited {
+            loaded.files = digest;
+            loaded.edit = part.is_given(files).then_some(Edit { fabric: None });
+        }
+        is_edited
+    }
+
+    pub fn is_pending(&self, part: Part) -> bool {
+        self.parts.get(&part).is_some_and(|loaded| loaded.edit.is_some())
+    }
+
+    /// Ends an edit if another master has changed the fabric since it was loaded: that change is the newer one.
+    pub fn compare_with_fabric(&mut self, part: Part, fabric: Digest) {
+        if let Some(loaded) = self.parts.get_mut(&part) {
+            loaded.edit.take_if(|edit| *edit.fabric.get_or_insert(fabric) != fabric);
+        }
+    }
+
+    /// The part stays pending while it is written, so that a restart finishes what was cut short.
+    pub fn begin_writing(&mut self, part: Part) {
+        self.parts.entry(part).and_modify(|loaded| loaded.edit = Some(Edit { fabric: None }));
+    }
+
+    pub fn end(&mut self, part: Part) {
+        self.parts.entry(part).and_modify(|loaded| loaded.edit = None);
+    }
+
+    pub fn former_m_keys(&self) -> Vec<Key> {
+        self.parts.get(&Part::MKey).map(LoadedPart::former_m_keys).unwrap_or_default()
+    }
+
+    pub fn note_former_m_key(&mut self, key: Key) {
+        if let Some(LoadedPart { former_m_keys, .. }) = self.parts.get_mut(&Part::MKey) {
+            let last = former_m_keys.iter().position(|&former| former == key).unwrap_or(SPARE_KEYS - 1);
+            former_m_keys[..=last].rotate_right(1);
+            former_m_keys[0] = key;
+        }
+    }
+
+    pub fn take_unsaved(&mut self) -> LoadedParts {
+        let changed = self.parts.iter().filter(|&(part, loaded)| self.saved.get(part) != Some(loaded));
+        let changes = changed.map(|(&part, &loaded)| ((self.own_port, part), loaded)).collect();
+        self.saved.clone_from(&self.parts);
+        changes
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("expected a port GUID, a part of the policy and a digest, and perhaps `edited` or `former` with their values")]
+pub struct Damage;
+
+/// Takes any run of whole lines after the heading.
+pub fn parse(bytes: &[u8]) -> state_file::Parsed<(Guid, Part), LoadedPart, Damage> {
+    state_file::parse_entries(bytes, |line| entry(line).ok_or(Damage))
+}
+
+pub fn format(parts: &LoadedParts) -> String {
+    let line = |((port, part), loaded): (&(Guid, Part), &LoadedPart)| {
+        let edit = match loaded.edit {
+            None => String::new(),
+            Some(Edit { fabric: None }) => " edited".to_owned(),
+            Some(Edit { fabric: Some(digest) }) => format!(" edited {:#018x}", digest.0),
+        };
+        let former = String::from_iter(loaded.former_m_keys().iter().map(|key| format!(" former {:#018x}", key.0)));
+        format!("{port} {} {:#018x}{edit}{former}\n", part.name(), loaded.files.0)
+    };
+    parts.iter().map(line).collect()
+}
+
+fn entry(line: &str) -> Option<((Guid, Part), LoadedPart)> {
+    let mut sections = line.split("former");
+    let words: Vec<&str> = sections.next()?.split_whitespace().take(6).collect();
+    let [port, name, files, ref rest @ ..] = words[..] else { return None };
+    let mut former_m_keys = [Key::NONE; SPARE_KEYS];
+    for (at, section) in sections.enumerate() {
+        *former_m_keys.get_mut(at)? = Key(number(section.trim()).filter(|&key| key != 0)?);
+    }
+    let edit = match *rest {
+        [] => None,
+        ["edited"] => Some(Edit { fabric: None }),
+        ["edited", digest] => Some(Edit { fabric: Some(Digest(number(digest)?)) }),
+        _ => return None,
+    };
+    let part = Part::ALL.into_iter().find(|part| part.name() == name)?;
+    Some(((guid(port)?, part), LoadedPart { files: Digest(number(files)?), edit, former_m_keys }))
+}
+
+#[cfg(test)]
+mod tests {
+    use std::path::Path;
+
+    use weft_config::{Partitions, Policy, Source, parse_conf};
+
+    use super::*;
+
+    /// As version 1 wrote it for the files of the test below.
+    const VERSION_1: &str = "0x0000000000000009 partitions 0x2a1f67065b8c4d7b\n\
+                             0x0000000000000009 part_enforce 0x582967534d0f909d\n\
+                             0x0000000000000009 m_key 0x17b157168718730c\n\
+                             0x0000000000000009 subnet_prefix 0x589404bd5cb942d8\n\
+                             0x0000000000000009 lmc 0x8fad34bbb0c1ed09\n\
+                             0x0000000000000009 max_op_vls 0x4e07408562bedb8b\n";
+
+    #[test]
+    fn files_that_an_earlier_release_loaded_are_no_edit() {
+        let conf = "m_key 0x5ec2e7\nm_key_protection_level 2\nm_key_lease_period 60\nlmc 1\nmax_op_vls 3\n\
+                    subnet_prefix 0xfe80000000000011\npart_enforce in\nqos TRUE";
+        let text =
+            "Default=0x7fff, ipoib, mtu=5 : ALL, SELF=full; lab=0x10, indx0, ipoib, sl=2 : 0x21=full, ALL_CAS=both;";
+        let partitions = Partitions::parse(Source { path: Path::new("partitions.conf"), text }, &mut Vec::new());
+        let files = Configuration {
+            settings: parse_conf(Path::new("opensm.conf"), conf.as_bytes()).unwrap().settings,
+            policy: Policy { partitions: partitions.unwrap(), ..Policy::default() }.into(),
+            ..Configuration::default()
+        };
+        let mut edits = Edits::new(Guid(9), &LoadedParts::new());
+        assert!(Part::ALL.iter().all(|&part| !edits.load(part, &files)));
+        let written = edits.take_unsaved();
+        assert_eq!(format(&written), VERSION_1);
+        assert_eq!(parse(VERSION_1.as_bytes()), (written, vec![]));
+    }
+
+    #[test]
+    fn damage_costs_only_its_own_lines() {
+        let sound = "0x0000000000000009 m_key 0x0000000000000001 edited former 0x0000000000000007 former 0x0000000000000008\n\
+                     0x0000000000000009 lmc 0x0000000000000002 edited 0x0000000000000003\n";
+        let (parts, damaged) =
+            parse(format!("9 lmc\r\n9 mtu 1\r\n9 lmc 1 2\r\n9 lmc 1 edited 2 3\r\n{sound}").as_bytes());
+        assert_eq!((format(&parts).as_str(), damaged.len()), (sound, 4));
+    }
+}

@@ -1,0 +1,301 @@
+//! The policy in force on the fabric, and when an SM's own files replace it.
+//!
+//! A takeover changes who is master and nothing else. So a master starts from the policy that it finds, and a
+//! [`Part`] of its files replaces that only if the files give the part, and one of these holds:
+//!
+//! - The operator has reloaded this master.
+//! - This SM was started while there was no other.
+//! - This SM has loaded an edit of the part, and no master has changed the part on the fabric since.
+//!
+//! Nothing here sends or stores anything: the sweep reads the fabric, and runs with [`FabricPolicy::configuration`].
+
+mod differences;
+mod digest;
+pub mod edits;
+mod part;
+mod partitions;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use weft_config::{PartitionGroup, Policy};
+use weft_mad::{Guid, Key, Lid, Mtu, VirtualLanes};
+
+use crate::keys::{CableEnd, Protection};
+use crate::{Configuration, MasterGroups};
+pub(crate) use differences::log_changes;
+pub use differences::{Difference, Outcome};
+pub(crate) use digest::Digest;
+use edits::{Edits, LoadedParts};
+pub use part::Part;
+pub(crate) use part::Value;
+use partitions::FoundPartitions;
+pub(crate) use partitions::FoundTable;
+
+/// Of each map in [`Inherited`]: a full subnet, and as many ports that are away.
+const MAX_EXCEPTIONS: usize = 2 * Lid::MAX_UNICAST.0 as usize;
+
+/// What single ports and links keep, where they differ from the settings in force.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Inherited {
+    /// By port GUID.
+    pub(crate) protections: BTreeMap<Guid, Protection>,
+    /// By the end of the link that [`crate::sweep`] names it by.
+    pub(crate) links: BTreeMap<CableEnd, LinkLimits>,
+    /// `max_op_vls` is the operator's order, so it may restart an Active link.
+    pub(crate) may_change_vls: bool,
+}
+
+/// Each is `None` where the link runs the most that it can.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct LinkLimits {
+    pub mtu: Option<Mtu>,
+    pub vls: Option<VirtualLanes>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Role {
+    Master,
+    Standby,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct FabricPolicy {
+    files: Arc<Configuration>,
+    edits: Edits,
+    /// The parts of the files that the operator has asked this master for, and that are not in force yet.
+    orders: BTreeSet<Part>,
+    /// As found, or as this master has set them. A fabric that is not running has none.
+    values: BTreeMap<Part, Value>,
+    /// Empty once the files' partitions are in force by order.
+    partitions: FoundPartitions,
+    /// Every running port has been read since the partitions were last edited.
+    has_all_tables: bool,
+    inherited: Inherited,
+    /// Why the M_Key of the files is not on the disk.
+    store_failure: Option<String>,
+}
+
+impl FabricPolicy {
+    pub fn new(own_port: Guid, files: Arc<Configuration>, stored: &LoadedParts) -> Self {
+        let mut policy = Self {
+            files: files.clone(),
+            edits: Edits::new(own_port, stored),
+            orders: BTreeSet::new(),
+            values: BTreeMap::new(),
+            partitions: FoundPartitions::default(),
+            has_all_tables: false,
+            inherited: Inherited::default(),
+            store_failure: None,
+        };
+        policy.load(files);
+        policy
+    }
+
+    pub fn files(&self) -> &Arc<Configuration> {
+        &self.files
+    }
+
+    pub fn load(&mut self, files: Arc<Configuration>) {
+        for part in Part::ALL {
+            if self.edits.load(part, &files) && part == Part::Partitions {
+                self.has_all_tables = false;
+            }
+        }
+        self.partitions.compare_with(&files);
+        self.orders.retain(|part| part.is_given(&files));
+        self.files = files;
+    }
+
+    /// For `weftsm-policy`.
+    pub fn take_unsaved(&mut self) -> LoadedParts {
+        self.edits.take_unsaved()
+    }
+
+    pub fn former_m_keys(&self) -> Vec<Key> {
+        self.edits.former_m_keys()
+    }
+
+    fn set_value(&mut self, part: Part, value: Value) {
+        let former = self.values.insert(part, value).map_or(Key::NONE, Value::m_key);
+        if ![Key::NONE, value.m_key()].contains(&former) {
+            self.edits.note_former_m_key(former);
+        }
+    }
+
+    pub fn note_value(&mut self, part: Part, value: Value) {
+        self.set_value(part, value);
+        self.edits.compare_with_fabric(part, value.digest());
+        if value.is_set_by(part, &self.files.settings) {
+            self.edits.end(part);
+        }
+    }
+
+    pub fn note_link(&mut self, end: CableEnd, limits: LinkLimits) {
+        let links = &mut self.inherited.links;
+        if limits == LinkLimits::default() {
+            links.remove(&end);
+        } else if links.len() < MAX_EXCEPTIONS || links.contains_key(&end) {
+            links.insert(end, limits);
+        }
+    }
+
+    /// Whether a port that has this protection, and not the subnet's, is to keep it.
+    pub fn keeps_protection(&self, port: Guid, found: Protection) -> bool {
+        let in_force = self.values.get(&Part::MKey).copied();
+        let is_from_files = Part::MKey.is_given(&self.files) && in_force == Value::of(Part::MKey, &self.files.settings);
+        !is_from_files
+            && ![Key::NONE, in_force.map_or(Key::NONE, Value::m_key)].contains(&found.key)
+            && self.inherited.protections.get(&port) != Some(&found)
+    }
+
+    pub fn note_protection(&mut self, port: Guid, found: Protection) {
+        if self.inherited.protections.len() < MAX_EXCEPTIONS {
+            self.inherited.protections.insert(port, found);
+        }
+    }
+
+    /// Whether this table would change what is known of the port, or differ from the files.
+    pub fn is_surprising(&self, port: Guid, table: &FoundTable) -> bool {
+        self.partitions.table(port).map_or_else(|| !table.matches(port, &self.files), |old| old.keys != table.keys)
+    }
+
+    pub fn wants_all_tables(&self) -> bool {
+        !self.has_all_tables
+    }
+
+    /// If [`Self::wants_all_tables`], these must be those of every running port.
+    pub fn note_tables(&mut self, tables: Vec<(Guid, FoundTable)>) {
+        if !self.has_all_tables {
+            self.partitions.expire();
+        }
+        for (port, table) in tables {
+            if self.partitions.note_table(port, table, &self.files) {
+                self.edits.end(Part::Partitions);
+            }
+        }
+        if !std::mem::replace(&mut self.has_all_tables, true) && self.edits.is_pending(Part::Partitions) {
+            self.edits.compare_with_fabric(Part::Partitions, self.partitions.digest());
+        }
+        if self.edits.is_pending(Part::Partitions)
+            && self.partitions.knows_groups()
+            && self.partitions.match_files(&self.files)
+        {
+            self.edits.end(Part::Partitions);
+        }
+    }
+
+    pub fn note_groups(&mut self, groups: Arc<MasterGroups>) {
+        if self.partitions.note_groups(groups, &self.files) && self.has_all_tables {
+            self.edits.end(Part::Partitions);
+        }
+    }
+
+    pub fn groups_to_ask_for(&self) -> Vec<PartitionGroup> {
+        self.partitions.groups_to_ask_for(&self.files)
+    }
+
+    /// For a reload on the master, and for a start with no other SM.
+    pub fn order_files(&mut self) {
+        let given =
+            Part::ALL.into_iter().filter(|part| part.is_given(&self.files) && !part.awaits_restart(&self.files));
+        self.orders.extend(given);
+        // No setting names the MTU, so this is the only way back to the largest one. It holds once a link trains.
+        self.inherited.links.values_mut().for_each(|limits| limits.mtu = None);
+    }
+
+    /// At a takeover. The files also give what the fabric does not have yet.
+    pub fn order_edits(&mut self) {
+        let is_unset = |part| part != Part::Partitions && !self.values.contains_key(&part);
+        self.orders.extend(Part::ALL.into_iter().filter(|&part| self.edits.is_pending(part) || is_unset(part)));
+    }
+
+    pub fn is_ordered(&self, part: Part) -> bool {
+        self.orders.contains(&part)
+    }
+
+    /// The M_Key that has to be stored before the orders are carried out.
+    pub fn new_m_key(&self) -> Option<Key> {
+        let in_force = self.values.get(&Part::MKey).map_or(Key::NONE, |value| value.m_key());
+        Some(self.files.settings.m_key())
+            .filter(|key| self.is_ordered(Part::MKey) && ![Key::NONE, in_force].contains(key))
+    }
+
+    /// Puts the ordered parts in force. After a `store_failure` of [`Self::new_m_key`], that order goes on waiting.
+    ///
+    /// Returns whether there were any.
+    pub fn carry_out_orders(&mut self, store_failure: Option<String>) -> bool {
+        self.store_failure = store_failure;
+        if self.store_failure.is_some() {
+            self.values.entry(Part::MKey).or_insert(Value::MKey(Protection::default()));
+            self.edits.begin_writing(Part::MKey);
+        }
+        let waits = |part: &Part| *part == Part::MKey && self.store_failure.is_some();
+        let parts: Vec<Part> = self.orders.extract_if(.., |part| !waits(part)).collect();
+        for &part in &parts {
+            if let Some(value) = Value::of(part, &self.files.settings) {
+                self.set_value(part, value);
+            }
+            if part.is_given(&self.files) {
+                self.edits.begin_writing(part);
+                self.drop_exceptions(part);
+            }
+        }
+        !parts.is_empty()
+    }
+
+    fn drop_exceptions(&mut self, part: Part) {
+        match part {
+            Part::Partitions => self.partitions = FoundPartitions::default(),
+            Part::MKey => self.inherited.protections.clear(),
+            Part::Vls => {
+                self.inherited.links.values_mut().for_each(|limits| limits.vls = None);
+                self.inherited.may_change_vls = true;
+            }
+            Part::Enforcement | Part::SubnetPrefix | Part::Lmc => {}
+        }
+    }
+
+    /// The fabric has all that this master has put in force.
+    pub fn note_written(&mut self) {
+        for part in Part::ALL.into_iter().filter(|part| !self.orders.contains(part)) {
+            self.edits.end(part);
+        }
+    }
+
+    /// Another master has been at work, so this SM's orders are over, and the fabric has to be read again.
+    pub fn note_other_master(&mut self) {
+        self.orders.clear();
+        self.store_failure = None;
+        self.has_all_tables = false;
+        self.inherited.may_change_vls = false;
+        self.inherited.protections.clear();
+    }
+
+    /// What a master runs with: the files, with the policy in force in place of theirs.
+    pub fn configuration(&self) -> Arc<Configuration> {
+        let mut configuration = Configuration::clone(&self.files);
+        for (&part, value) in &self.values {
+            if !value.is_set_by(part, &self.files.settings) {
+                value.put_in(&mut configuration.settings);
+            }
+        }
+        if !self.partitions.match_files(&self.files) {
+            let partitions = self.partitions.inherit(&self.files);
+            configuration.policy = Arc::new(Policy { partitions, ..Policy::clone(&self.files.policy) });
+            configuration.settings.keep_pkey_indexes = true;
+        }
+        let may_change_vls = self.inherited.may_change_vls && Part::Vls.is_given(&self.files);
+        configuration.inherited = Arc::new(Inherited { may_change_vls, ..self.inherited.clone() });
+        Arc::new(configuration)
+    }
+
+    /// [`Self::configuration`] as it would be after a reload on the master.
+    pub fn after_reload(&self, files: Arc<Configuration>) -> Arc<Configuration> {
+        let mut next = self.clone();
+        next.load(files);
+        next.order_files();
+        next.carry_out_orders(None);
+        next.configuration()
+    }
+}

@@ -1,0 +1,173 @@
+//! The parts of the policy. Each is compared, kept or applied on its own, so an edit of one leaves the others alone.
+
+use std::fmt;
+
+use weft_config::{PartitionEnforcement, PartitionGroup, Settings};
+use weft_mad::{Key, Lmc, SubnetPrefix, VirtualLanes};
+
+use super::Digest;
+use crate::Configuration;
+use crate::keys::{HIDES_KEY, Protection};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Part {
+    /// The ports' P_Keys, and the multicast groups that the partitions keep.
+    Partitions,
+    Enforcement,
+    MKey,
+    SubnetPrefix,
+    Lmc,
+    Vls,
+}
+
+impl Part {
+    pub const ALL: [Self; 6] =
+        [Self::Partitions, Self::Enforcement, Self::MKey, Self::SubnetPrefix, Self::Lmc, Self::Vls];
+
+    /// As JSON and `weftsm-policy` have it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Partitions => "partitions",
+            Self::Enforcement => "part_enforce",
+            Self::MKey => "m_key",
+            Self::SubnetPrefix => "subnet_prefix",
+            Self::Lmc => "lmc",
+            Self::Vls => "max_op_vls",
+        }
+    }
+
+    /// Whether the files say anything about this part. If they do not, they never change it.
+    pub(super) fn is_given(self, Configuration { settings, policy, .. }: &Configuration) -> bool {
+        match self {
+            Self::Partitions => !policy.partitions.is_open(),
+            Self::Enforcement => true,
+            Self::MKey => settings.m_key.is_some(),
+            Self::SubnetPrefix => settings.subnet_prefix.is_some(),
+            Self::Lmc => settings.lmc.is_some(),
+            Self::Vls => settings.max_op_vls.is_some(),
+        }
+    }
+
+    /// Whether the file now has another value than the one that this process started with.
+    pub(super) fn awaits_restart(self, files: &Configuration) -> bool {
+        files.awaiting_restart.iter().any(|&key| key == self.name() || self == Self::Lmc && key == "lmc_esp0")
+    }
+
+    /// Of what the files say. A change of the texts would make every upgrade look like an edit.
+    pub(super) fn digest(self, files: &Configuration) -> Digest {
+        let Configuration { settings, policy, .. } = files;
+        if !self.is_given(files) {
+            return Digest::of("");
+        }
+        if let Some(value) = Value::of(self, settings) {
+            return value.digest();
+        }
+        let mut text = format!("{}\n{}", u8::from(settings.allow_both_pkeys), policy.partitions.canonical_members());
+        for group in policy.partitions.groups_under(settings) {
+            let PartitionGroup { mgid, pkey, qkey, mtu, rate, sl, traffic_class, flow_label } = group;
+            text += &format!("{:x} {:x} {:x} {} {} ", mgid.bits(), pkey.0, qkey.0, mtu.0, rate.0);
+            text += &format!("{} {traffic_class} {flow_label}\n", sl.0);
+        }
+        Digest::of(&text)
+    }
+}
+
+/// The value of a part that is the same for the whole subnet, which is every part but the partitions.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Value {
+    Enforcement(PartitionEnforcement),
+    MKey(Protection),
+    /// The ports show protection level 1 and no key. They hide one, unless OpenSM wrote the level alone.
+    HiddenMKey,
+    SubnetPrefix(SubnetPrefix),
+    Lmc {
+        lmc: Lmc,
+        on_port0: bool,
+    },
+    Vls(VirtualLanes),
+}
+
+impl Value {
+    pub fn of(part: Part, settings: &Settings) -> Option<Self> {
+        Some(match part {
+            Part::Partitions => return None,
+            Part::Enforcement if settings.no_partition_enforcement => Self::Enforcement(PartitionEnforcement::Off),
+            Part::Enforcement => Self::Enforcement(settings.part_enforce),
+            Part::MKey => Self::MKey(Protection::new(settings)),
+            Part::SubnetPrefix => Self::SubnetPrefix(settings.subnet_prefix()),
+            Part::Lmc => Self::Lmc { lmc: settings.lmc(), on_port0: settings.lmc_esp0 && settings.lmc() != Lmc(0) },
+            Part::Vls => Self::Vls(settings.max_op_vls()),
+        })
+    }
+
+    pub fn is_set_by(self, part: Part, settings: &Settings) -> bool {
+        match self {
+            Self::HiddenMKey => settings.m_key() == Key::NONE && settings.m_key_protection_level == HIDES_KEY,
+            _ => Self::of(part, settings) == Some(self),
+        }
+    }
+
+    pub fn put_in(self, settings: &mut Settings) {
+        match self {
+            Self::Enforcement(directions) => {
+                settings.no_partition_enforcement = false;
+                settings.part_enforce = directions;
+            }
+            Self::MKey(protection) => protection.put_in(settings),
+            Self::HiddenMKey => {}
+            Self::SubnetPrefix(prefix) => settings.subnet_prefix = Some(prefix),
+            Self::Lmc { lmc, on_port0 } => {
+                settings.lmc = Some(lmc);
+                settings.lmc_esp0 = on_port0;
+            }
+            Self::Vls(vls) => settings.max_op_vls = Some(vls),
+        }
+    }
+
+    pub fn m_key(self) -> Key {
+        if let Self::MKey(protection) = self { protection.key } else { Key::NONE }
+    }
+
+    pub fn digest(self) -> Digest {
+        Digest::of(&match self {
+            Self::Enforcement(directions) => direction_word(directions).to_owned(),
+            Self::MKey(protection) => {
+                format!("{:x} {} {}", protection.key.0, protection.level, protection.lease_seconds())
+            }
+            Self::HiddenMKey => "hidden".to_owned(),
+            Self::SubnetPrefix(prefix) => format!("{:x}", prefix.0),
+            Self::Lmc { lmc, on_port0 } => format!("{} {}", lmc.0, u8::from(on_port0)),
+            Self::Vls(vls) => vls.0.to_string(),
+        })
+    }
+}
+
+/// In the words of opensm.conf, and without any key.
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Self::Enforcement(directions) => write!(f, "part_enforce {}", direction_word(directions)),
+            Self::MKey(protection) if protection.key == Key::NONE => f.write_str("no M_Key"),
+            Self::MKey(protection) => write!(
+                f,
+                "an M_Key with m_key_protection_level {} and m_key_lease_period {}",
+                protection.level,
+                protection.lease_seconds()
+            ),
+            Self::HiddenMKey => f.write_str("m_key_protection_level 1, which hides any M_Key from this SM"),
+            Self::SubnetPrefix(prefix) => write!(f, "subnet_prefix {:#018x}", prefix.0),
+            Self::Lmc { lmc, on_port0: false } => write!(f, "lmc {}", lmc.0),
+            Self::Lmc { lmc, on_port0: true } => write!(f, "lmc {} with lmc_esp0", lmc.0),
+            Self::Vls(vls) => write!(f, "max_op_vls {} (VL0 to VL{})", vls.0, vls.count().saturating_sub(1)),
+        }
+    }
+}
+
+fn direction_word(directions: PartitionEnforcement) -> &'static str {
+    match directions {
+        PartitionEnforcement::Both => "both",
+        PartitionEnforcement::Inbound => "in",
+        PartitionEnforcement::Outbound => "out",
+        PartitionEnforcement::Off => "off",
+    }
+}

@@ -1,0 +1,369 @@
+//! A takeover changes who is master, and nothing else. H5 is on port 2 of S1, H6 on port 3, and H9 on port 2 of S2.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use weft_fabric::PortRef;
+use weft_mad::{Key, Lmc, Mtu, PKey, PortState, Priority, SmState, VirtualLanes};
+use weft_sim::{Behaviour, Simulator};
+use weft_sm::fabric_policy::{Outcome, Part};
+use weft_sm::{Configuration, Origin};
+
+use super::partitions::LAB;
+use super::{configuration, settings};
+use crate::world::{AT_ONCE, SECOND, World};
+
+const SITE: &str = "m_key 0x5ec2e7; m_key_lease_period 60; subnet_prefix 0xfe80000000000011; lmc 1; max_op_vls 2; \
+                    part_enforce in";
+const WITHOUT_H9: &str = "Default=0x7fff, ipoib : ALL=limited, SELF=full; lab=0x10 : <H5>=full;";
+const MOVED: &str = "Default=0x7fff, ipoib : ALL=limited, SELF=full; lab=0x20 : <H5>=full, <H9>;";
+
+/// The master's files, and then the standby's: opensm.conf, and partitions.conf unless that is empty.
+fn pair(master: (&str, &str), standby: (&str, &str)) -> World {
+    let mut world = World::small();
+    world.bring_up(world.files(9, master));
+    world.start_with("H30", world.files(1, standby));
+    world.run_for(3 * SECOND);
+    world
+}
+
+impl World {
+    fn files(&self, priority: u8, (lines, rules): (&str, &str)) -> Configuration {
+        self.partitioned(settings(&format!("{lines}; sm_priority {priority}")), rules)
+    }
+
+    fn load(&mut self, index: usize, files: (&str, &str)) {
+        let files = self.files(self.managers[index].configuration.settings.sm_priority.0, files);
+        self.managers[index].reload(files);
+        self.run_for(3 * SECOND);
+    }
+
+    /// Stops an SM, changes its files, and starts it again.
+    fn restart_on(&mut self, index: usize, files: (&str, &str)) {
+        self.managers[index].stop();
+        self.run_for(SECOND);
+        self.managers[index].configuration =
+            self.files(self.managers[index].configuration.settings.sm_priority.0, files);
+        self.restart(index);
+        self.run_for(3 * SECOND);
+    }
+
+    /// Kills the first SM. No link may leave Active.
+    #[track_caller]
+    fn fail_over(&mut self) {
+        let active = self.active_ports();
+        self.kill(0);
+        self.run_until(5 * SECOND, |world| {
+            assert_eq!(world.active_ports(), active);
+            false
+        });
+        self.assert_up(&[]);
+    }
+
+    fn active_ports(&self) -> Vec<PortRef> {
+        let fabric = self.fabric();
+        let ports = fabric.topology().links().map(|(port, _)| port);
+        ports.filter(|&port| fabric.topology().port(port).info.state() == PortState::Active).collect()
+    }
+
+    /// All that a takeover must keep, for every port but the standby's and the one before it.
+    fn policy(&self) -> BTreeMap<PortRef, String> {
+        let own = [self.port("H30", 1), self.port("S7", 3)];
+        let fabric = self.fabric();
+        let ports = fabric.topology().links().map(|(port, _)| port).chain(fabric.topology().end_ports());
+        let describe = |port| {
+            let info = fabric.topology().port(port).info;
+            let address = (info.lid(), info.lmc(), info.subnet_prefix());
+            let protection = (info.m_key().0, info.m_key_protection(), info.m_key_lease_period());
+            let link = (info.neighbor_mtu(), info.operational_vls(), info.enforces_inbound(), info.enforces_outbound());
+            let mut keys = fabric.pkeys(port);
+            keys.truncate(4);
+            format!("{address:?} {protection:?} {link:?} {keys:?}")
+        };
+        ports.filter(|port| !own.contains(port)).map(|port| (port, describe(port))).collect()
+    }
+
+    fn differences(&self, index: usize) -> Vec<(Part, Outcome)> {
+        self.managers[index].host.control.borrow().policy_differences().iter().map(|it| (it.part, it.outcome)).collect()
+    }
+
+    fn keys(&self, host: &str) -> BTreeSet<u16> {
+        self.table(host, 1).into_iter().filter(|&key| key != 0).collect()
+    }
+
+    fn reboot(&mut self, name: &str) {
+        self.with_node(name, Simulator::reboot);
+        self.run_for(3 * SECOND);
+    }
+}
+
+#[test]
+fn a_standby_with_no_files_keeps_everything_and_says_so_before_and_after() {
+    let mut world = pair((SITE, LAB), ("", ""));
+    assert_eq!(world.differences(1), Part::ALL.map(|part| (part, Outcome::KeptAtTakeover)));
+    assert_eq!(world.managers[1].log.count("A takeover would change the partitions"), 1);
+    let before = world.policy();
+    world.fail_over();
+    assert_eq!(world.policy(), before);
+    assert_eq!(world.differences(0), Part::ALL.map(|part| (part, Outcome::Kept)));
+    assert_eq!([world.keys("H30"), world.keys("H5")], [[0xffff].into(), [0x7fff, 0x8010].into()]);
+
+    for name in ["H5", "S1", "S9"] {
+        world.reboot(name);
+        assert_eq!(world.policy(), before, "{name}");
+    }
+    assert_eq!(world.log().count("5ec2e7") + world.log().count("ERR"), 0, "{:#?}", world.log().lines());
+}
+
+#[test]
+fn a_standby_with_other_values_keeps_the_fabrics_until_it_is_reloaded_as_master() {
+    let other = "m_key 0x77; subnet_prefix 0xfe80000000000022; lmc 0; max_op_vls 1; part_enforce off";
+    let mut world = pair((SITE, LAB), (other, MOVED));
+    world.load(1, (other, MOVED));
+    let before = world.policy();
+    world.fail_over();
+    let files = world.managers[0].configuration.clone();
+    world.managers[0].reload(Configuration { origin: Origin::Memory, ..files.clone() });
+    world.run_for(15 * SECOND);
+    assert_eq!(world.policy(), before);
+
+    world.managers[0].reload(Configuration { awaiting_restart: vec!["lmc"], ..files });
+    world.run_for(5 * SECOND);
+    world.assert_up(&[]);
+    let info = world.info("H5", 1);
+    assert_eq!(
+        (info.m_key(), info.subnet_prefix().0 as u8, info.operational_vls()),
+        (Key(0x77), 0x22, VirtualLanes::ONE)
+    );
+    assert_eq!((world.keys("H5"), world.enforcement("S1", 2)), ([0x7fff, 0x8020].into(), (false, false)));
+    assert_eq!((info.lmc(), world.differences(0)), (Lmc(1), vec![(Part::Lmc, Outcome::Kept)]));
+}
+
+#[test]
+fn an_sm_that_is_handed_the_subnet_as_it_starts_keeps_everything() {
+    let mut world = World::small();
+    world.bring_up(world.files(1, (SITE, LAB)));
+    let before = world.policy();
+    world.start_with("H30", world.files(9, ("", "")));
+    world.run_for(3 * SECOND);
+    assert_eq!((world.managers[1].state(), world.policy()), (SmState::Master, before));
+}
+
+#[test]
+fn with_the_same_files_nothing_differs_and_self_moves_and_a_listed_host_gets_its_keys() {
+    let mut world = World::small();
+    world.with_port("H9", 1, Simulator::unplug);
+    world.start_with("H0", world.files(9, (SITE, LAB)));
+    world.start_with("H30", world.files(1, (SITE, LAB)));
+    world.run_for(15 * SECOND);
+    world.fail_over();
+    world.with_port("H9", 1, Simulator::plug);
+    world.expect_up(SECOND, &[]);
+    assert_eq!(
+        ["H0", "H9", "H30"].map(|host| world.table(host, 1)),
+        [vec![0x7fff], vec![0x7fff, 0x0010], vec![0xffff]]
+    );
+    assert_eq!(world.log().count("differ") + world.log().count("Keeping"), 0, "{:#?}", world.log().lines());
+}
+
+#[test]
+fn an_older_file_does_not_put_a_removed_host_back_however_soon_the_master_dies() {
+    for pause in [AT_ONCE, 20 * SECOND] {
+        let mut world = pair(("", LAB), ("", LAB));
+        let files = world.partitioned(settings("sm_priority 9"), WITHOUT_H9);
+        world.managers[0].reload(files);
+        world.run_for(pause);
+        world.fail_over();
+        world.reboot("H9");
+        assert_eq!([world.table("H9", 1), world.table("S2", 2)], [[0x7fff]; 2]);
+        assert_eq!(world.differences(0), [(Part::Partitions, Outcome::Kept)]);
+    }
+}
+
+#[test]
+fn a_port_that_is_down_at_the_takeover_gets_what_it_had_and_an_unknown_one_what_all_have() {
+    let rules = "Default=0x7fff : ALL=full, <H6>=limited; all=0x30 : ALL=full, <H7>=limited; lab=0x10, indx0 : <H5>=full, <H9>;";
+    let mut world = World::small();
+    world.with_port("H9", 1, Simulator::unplug);
+    world.start_with("H0", world.files(9, ("", rules)));
+    world.run_for(SECOND);
+    world.start_with("H30", world.files(1, ("", "")));
+    world.run_for(3 * SECOND);
+    world.with_node("H5", Simulator::power_off);
+    world.run_for(15 * SECOND);
+    world.kill(0);
+    // This one is in Init, with the full default key of a port that has just started.
+    world.with_node("H6", Simulator::reboot);
+    world.run_for(3 * SECOND);
+    world.with_port("H9", 1, Simulator::plug);
+    world.reboot("H5");
+    world.assert_up(&[]);
+    assert_eq!((world.table("H5", 1)[0], world.keys("H5")), (0x8010, [0xffff, 0x8010, 0x8030].into()));
+    assert_eq!([world.keys("H6"), world.keys("H9")], [[0x7fff, 0x8030].into(), [0x7fff, 0x0030].into()]);
+}
+
+#[test]
+fn a_host_that_claims_a_partition_does_not_get_it_by_a_takeover() {
+    let mut world = pair(("", LAB), ("", ""));
+    world.with_port("H6", 1, |fabric, port| fabric.set_pkeys(port, &[PKey(0xffff), PKey(0x8010)]));
+    world.fail_over();
+    assert_eq!([world.table("H6", 1), world.table("S1", 3)], [[0x7fff]; 2]);
+}
+
+#[test]
+fn hosts_behind_a_switch_that_hangs_at_the_takeover_keep_their_partitions() {
+    let mut world = World::small();
+    world.bring_up(world.files(9, ("", "Default=0x7fff, ipoib : ALL=full; lab=0x10 : <H5>=full;")));
+    world.kill(0);
+    world.with_node("S1", |fabric, node| fabric.set_behaviour(node, Behaviour::Silent));
+    world.start_with("H30", configuration(""));
+    world.run_for(60 * SECOND);
+    assert_eq!((world.managers[0].state(), world.differences(0)), (SmState::Master, vec![]));
+    world.with_node("S1", |fabric, node| fabric.set_behaviour(node, Behaviour::Normal));
+    world.run_for(30 * SECOND);
+    world.assert_up(&[]);
+    assert_eq!([world.table("H5", 1), world.table("S1", 2)], [[0xffff, 0x8010]; 2]);
+}
+
+#[test]
+fn editing_the_files_of_both_and_restarting_them_in_either_order_applies_the_edit() {
+    let edited = SITE.replace("lmc 1", "lmc 2").replace("0x5ec2e7", "0x77").replace("vls 2", "vls 1");
+    for order in [[0, 1], [1, 0]] {
+        let mut world = pair((SITE, LAB), (SITE, LAB));
+        for index in order {
+            world.restart_on(index, (&edited, MOVED));
+        }
+        world.run_for(15 * SECOND);
+        world.assert_up(&[]);
+        let info = world.info("H5", 1);
+        assert_eq!((info.m_key(), info.lmc(), info.operational_vls()), (Key(0x77), Lmc(2), VirtualLanes::ONE));
+        assert_eq!(world.keys("H5"), [0x7fff, 0x8020].into());
+        assert_eq!([world.differences(0), world.differences(1)], [[]; 2]);
+    }
+}
+
+#[test]
+fn an_edit_on_a_standby_applies_at_its_takeover_even_after_a_restart_but_only_to_the_part_that_was_edited() {
+    for restarts in [false, true] {
+        let mut world = pair((SITE, LAB), ("lmc 0", LAB));
+        world.load(1, ("lmc 0", MOVED));
+        if restarts {
+            world.restart_on(1, ("lmc 0", MOVED));
+        }
+        assert_eq!(world.differences(1)[0], (Part::Partitions, Outcome::AppliedAtTakeover));
+        world.fail_over();
+        assert_eq!((world.keys("H5"), world.info("H5", 1).lmc()), ([0x7fff, 0x8020].into(), Lmc(1)));
+    }
+}
+
+#[test]
+fn an_edit_on_a_standby_lapses_when_the_master_changes_that_part_afterwards() {
+    for (is_away, pause) in [(false, AT_ONCE), (false, 20 * SECOND), (true, SECOND)] {
+        let mut world = pair(("m_key 1", LAB), ("m_key 1", LAB));
+        world.load(1, ("m_key 2", MOVED));
+        if is_away {
+            world.managers[1].kill();
+        }
+        let files = world.partitioned(settings("m_key 3; sm_priority 9"), WITHOUT_H9);
+        world.managers[0].reload(files);
+        world.run_for(pause);
+        if is_away {
+            world.restart(1);
+            world.run_for(3 * SECOND);
+        }
+        let before = world.policy();
+        world.fail_over();
+        assert_eq!(world.policy(), before, "{is_away} {pause:?}");
+    }
+}
+
+#[test]
+fn a_new_priority_is_no_edit_of_the_policy() {
+    let mut world = pair(("", LAB), ("", MOVED));
+    let mut files = world.managers[1].configuration.clone();
+    files.settings.sm_priority = Priority(14);
+    world.managers[1].reload(files);
+    world.run_for(15 * SECOND);
+    assert_eq!((world.managers[1].state(), world.keys("H5")), (SmState::Master, [0x7fff, 0x8010].into()));
+}
+
+#[test]
+fn a_start_alone_applies_the_files_but_a_driver_reload_does_not() {
+    for (origin, pkey) in [(Origin::Files, 0x8020), (Origin::Memory, 0x8010)] {
+        let mut world = pair(("", LAB), ("", MOVED));
+        world.fail_over();
+        world.restart_with(Configuration { origin, ..world.managers[0].configuration.clone() });
+        world.expect_up(SECOND, &[]);
+        assert_eq!(world.keys("H5"), [0x7fff, pkey].into());
+        assert_eq!(
+            world.log().count("ERR 8112: Removing partitions that were found"),
+            usize::from(origin == Origin::Files)
+        );
+    }
+}
+
+#[test]
+fn what_the_files_leave_out_survives_a_start_alone_and_a_reload() {
+    let mut world = World::small();
+    world.bring_up(world.files(0, (&SITE.replace("enforce in", "enforce both"), LAB)));
+    let (before, active) = (world.policy(), world.active_ports());
+    world.restart_with(configuration(""));
+    for _ in 0..2 {
+        assert!(!world.run_until(3 * SECOND, |world| world.active_ports() != active));
+        assert_eq!(world.policy(), before);
+        world.managers[0].reload(configuration(""));
+    }
+    world.load(0, ("m_key 0; max_op_vls 5", "Default=0x7fff, ipoib : ALL=full;"));
+    assert_eq!((world.protections(), world.table("H5", 1)), (vec![(0, 0)], vec![0xffff]));
+    assert!(world.info("H5", 1).operational_vls() > VirtualLanes(2));
+}
+
+#[test]
+fn taking_keys_out_of_the_masters_file_changes_nothing() {
+    let mut world = World::small();
+    world.bring_up(configuration("m_key 0x5ec2e7; m_key_protection_level 2; max_op_vls 1"));
+    let before = world.policy();
+    world.load(0, ("", ""));
+    world.reboot("H5");
+    assert_eq!(world.policy(), before);
+    assert_eq!(world.differences(0), [(Part::MKey, Outcome::Kept), (Part::Vls, Outcome::Kept)]);
+}
+
+#[test]
+fn without_m_key_one_ports_own_key_stays_and_does_not_spread() {
+    let mut world = World::small();
+    world.with_port("H9", 1, |fabric, port| fabric.edit_port(port, |info| _ = info.set_m_key(Key(0x77))));
+    world.bring_up(configuration(""));
+    assert_eq!(["H9", "H5"].map(|host| world.info(host, 1).m_key()), [Key(0x77), Key::NONE]);
+    assert_eq!(world.differences(0), [(Part::MKey, Outcome::Kept)]);
+    world.load(0, ("m_key 0", ""));
+    assert_eq!((world.protections(), world.differences(0)), (vec![(0, 0)], vec![]));
+}
+
+#[test]
+fn a_link_with_its_own_mtu_and_vls_keeps_them_also_over_a_reboot() {
+    let mut world = pair(("", ""), ("", ""));
+    for (name, number) in [("H5", 1), ("S1", 2)] {
+        world.with_port(name, number, |fabric, port| {
+            fabric.edit_port(port, |info| {
+                _ = info.set_neighbor_mtu(Mtu::BYTES_256).set_operational_vls(VirtualLanes::ONE)
+            });
+        });
+    }
+    let before = world.policy();
+    world.kill(0);
+    world.run_for(3 * SECOND);
+    assert_eq!(world.policy(), before);
+    world.reboot("H5");
+    assert_eq!((world.policy(), world.info("H5", 1).state()), (before, PortState::Active));
+}
+
+#[test]
+fn a_master_whose_link_returns_goes_on_with_its_own_policy() {
+    let mut world = World::with_rules("", LAB);
+    world.with_port("H0", 1, Simulator::unplug);
+    world.run_for(SECOND);
+    world.with_port("S1", 3, |fabric, port| fabric.set_pkeys(port, &[PKey(0xffff), PKey(0x8010)]));
+    world.with_port("H0", 1, Simulator::plug);
+    world.expect_up(2 * SECOND, &[]);
+    assert_eq!((world.table("S1", 3), world.differences(0)), (vec![0x7fff], vec![]));
+}

@@ -1,0 +1,97 @@
+//! What the operator sees when an SM's files and the fabric differ, and when a new M_Key cannot be stored.
+
+use weft_fabric::shapes;
+use weft_mad::{Key, PKey};
+
+use crate::{Bench, Running};
+
+impl Running {
+    fn degraded_as(&self, kind: &str) -> Vec<String> {
+        let status = self.json(&["status"]);
+        let of_kind = status["degraded"].as_array().unwrap().iter().filter(|it| it["kind"] == kind);
+        of_kind.map(|it| it["message"].as_str().unwrap().to_owned()).collect()
+    }
+
+    fn count_events(&self, kind: &str) -> usize {
+        self.json(&["events"])["events"].as_array().unwrap().iter().filter(|it| it["kind"] == kind).count()
+    }
+}
+
+#[test]
+fn a_difference_shows_everywhere_before_and_after_a_takeover_until_a_reload_applies_the_files() {
+    let bench = Bench::new(shapes::fat_tree2(4));
+    let rules =
+        |pkey| format!("Default=0x7fff, ipoib : ALL=limited;\nlab={pkey} : {}=full;\n", bench.port_guid("H2", 1));
+    let tenant_key = || {
+        let port = bench.port("H2", 1);
+        bench.fabric.with(|fabric| fabric.pkeys(port)).into_iter().find(|key| key.is_full())
+    };
+    let (conf, partitions) = (bench.file("conf", "m_key 0x5ec2e7\nlmc 1\n"), bench.file("new", &rules(0x10)));
+    let master = bench.start("H0", &["-p", "9", "-F", &conf, "-P", &partitions]).unwrap();
+    master.wait_for_line("SUBNET UP", 1);
+    let standby = bench.start("H7", &["-l", "0", "-P", &bench.file("old", &rules(0x20))]).unwrap();
+    let assert_shown = |opening: &str, events| {
+        standby.wait_for(opening, || {
+            standby.degraded_as("policy_differs").iter().filter(|it| it.starts_with(opening)).count() == 3
+        });
+        let messages = standby.degraded_as("policy_differs").join("\n");
+        for part in [
+            "\"H2\" port 1",
+            "has the P_Keys 0x7fff 0x8010, not 0x7fff 0x8020",
+            "m_key is not set",
+            "has lmc 1",
+            "To agree",
+        ] {
+            assert!(messages.contains(part), "{messages}");
+        }
+        let (plan, metrics) = (standby.weft(&["plan"]).success(), standby.weft(&["metrics"]).success());
+        assert!(plan.contains("has lmc 1") && metrics.contains("weftsm_degraded{kind=\"policy_differs\"} 3"), "{plan}");
+        assert!(standby.count_events("policy_differs") >= events && !(plan + &messages).contains("5ec2e7"));
+    };
+    assert_shown("A takeover would change", 1);
+    drop(master);
+    standby.wait_for_line("SUBNET UP", 1);
+    assert_shown("Keeping the", 2);
+    standby.weft(&["priority", "3"]).success();
+    standby.weft(&["sweep"]).success();
+    assert_eq!(tenant_key(), Some(PKey(0x8010)));
+
+    let plan = standby.weft(&["plan"]).success();
+    assert!(
+        plan.contains("H2:1  gains 0x8020; loses 0x8010") && plan.contains("LMC 1 -> 0") && !plan.contains("new M_Key"),
+        "{plan}"
+    );
+    standby.weft(&["reload"]).success();
+    standby.wait_for("the files' partition", || tenant_key() == Some(PKey(0x8020)));
+    standby.weft(&["sweep"]).success();
+    assert_eq!(standby.degraded_as("policy_differs").len(), 1);
+}
+
+#[test]
+fn a_new_m_key_waits_until_guid2mkey_can_be_written() {
+    let bench = Bench::new(shapes::fat_tree2(4));
+    let daemon = bench.start("H0", &["-F", &bench.file("conf", "m_key 1\n")]).unwrap();
+    daemon.wait_for_line("SUBNET UP", 1);
+    let all_have = |key| {
+        bench
+            .fabric
+            .with(|fabric| fabric.topology().end_ports().all(|it| fabric.topology().port(it).info.m_key() == key))
+    };
+    let file = bench.folder.path().join("guid2mkey");
+    // The writer may put the file back at any moment.
+    daemon.wait_for("a folder in the file's place", || {
+        _ = std::fs::remove_file(&file);
+        std::fs::create_dir(&file).is_ok()
+    });
+    bench.file("conf", "m_key 0x5ec2e7\n");
+    daemon.weft(&["reload"]).success();
+    daemon.wait_for_line("SUBNET UP", 2);
+    let messages = daemon.degraded_as("m_key_not_stored");
+    assert!(all_have(Key(1)) && messages.len() == 1 && messages[0].contains("guid2mkey"), "{messages:?}");
+
+    std::fs::remove_dir(&file).unwrap();
+    daemon.weft(&["reload"]).success();
+    daemon.wait_for("the new key", || all_have(Key(0x5ec2e7)));
+    assert!(std::fs::read_to_string(&file).unwrap().contains("5ec2e7"));
+    assert_eq!((daemon.degraded_as("m_key_not_stored"), daemon.count_events("policy_agrees")), (vec![], 1));
+}
