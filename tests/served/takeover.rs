@@ -1,10 +1,11 @@
-//! Taking over from OpenSM.
+//! Taking over, mostly from OpenSM.
 
-use rustix::process::Signal;
+use rustix::process::{Resource, Rlimit, Signal, prlimit};
 use weft_mad::sa::{ComponentMask, JoinState, McMemberRecord, Record, SaHeader};
 use weft_mad::{Gid, Guid, Lid, Method, PKey, Scope, SubnetPrefix, TransactionId};
 
 use crate::bench::{Bench, SMALL_TREE, Sm};
+use crate::common::eventually;
 
 /// Joins the broadcast group, and returns its MLID.
 fn join(bench: &Bench, host: &str) -> Lid {
@@ -88,4 +89,58 @@ fn a_standby_without_files_keeps_the_partitions_groups_and_settings_that_opensm_
     opensm.process.finish();
     weftsm.log.expect("SUBNET UP");
     assert_eq!(state(), before);
+}
+
+#[test]
+fn an_sm_that_opensm_hands_over_to_as_it_starts_keeps_the_groups() {
+    let bench = Bench::shape(SMALL_TREE);
+    let tenant = bench.tool("H3", "ibstat -p");
+    let partitions =
+        format!("Default=0x7fff,ipoib,mtu=3 : ALL=full;\nblue=0x12,ipoib,mtu=5,rate=6 : {}=full;\n", tenant.trim());
+    std::fs::write(bench.folder_of("H0").join("partitions"), partitions).unwrap();
+    let _opensm = bench.bring_up(Sm::OpenSm, "H0", "-p 1");
+    let groups =
+        || ["ffff", "8012"].map(|key| bench.tool("H3", &format!("saquery MCMR --mgid ff12:401b:{key}::ffff:ffff")));
+    let before = groups();
+    assert!(before[0].contains("0x83") && before[1].contains("0x85"), "{before:#?}");
+    let _weftsm = bench.bring_up(Sm::Weftsm, "H7", "-p 13");
+    assert_eq!(groups(), before);
+}
+
+#[test]
+fn a_partition_whose_members_are_all_off_is_no_difference_from_opensm() {
+    let bench = Bench::shape(SMALL_TREE);
+    let partitions = "Default=0x7fff,ipoib : ALL=full;\nblue=0x12,ipoib : 0x1234=full;\n";
+    for host in ["H0", "H7"] {
+        std::fs::write(bench.folder_of(host).join("partitions"), partitions).unwrap();
+    }
+    let opensm = bench.bring_up(Sm::OpenSm, "H0", "-p 13");
+    let mut weftsm = bench.start(Sm::Weftsm, "H7", "-p 1 -D 0x0f -P partitions");
+    weftsm.log.expect("The master has no multicast group ff12:401b:8012::ffff:ffff");
+    opensm.process.signal(Signal::KILL);
+    opensm.process.finish();
+    weftsm.log.expect("SUBNET UP");
+    assert!(bench.tool("H3", "saquery MCMR").contains("ff12:401b:ffff"));
+    assert!(!weftsm.log.text().contains("differ") && !weftsm.log.text().contains("Keeping"));
+}
+
+#[test]
+fn a_load_that_a_full_disk_kept_from_being_recorded_is_no_edit_after_a_restart() {
+    let bench = Bench::shape(SMALL_TREE);
+    let folder = bench.folder_of("H0");
+    let record = || std::fs::read_to_string(folder.join("weftsm-policy")).unwrap_or_default();
+    std::fs::write(folder.join("conf"), "m_key 1\n").unwrap();
+    let weftsm = bench.bring_up(Sm::Weftsm, "H0", "");
+    eventually(|| (record().contains("m_key") && !record().contains("edited")).then_some(())).unwrap();
+    prlimit(Some(weftsm.process.pid()), Resource::Fsize, Rlimit { current: Some(0), maximum: None }).unwrap();
+    std::fs::write(folder.join("conf"), "m_key 1\nmax_op_vls 1\n").unwrap();
+    weftsm.process.signal(Signal::HUP);
+    eventually(|| record().is_empty().then_some(())).unwrap();
+    weftsm.process.signal(Signal::KILL);
+    weftsm.process.finish();
+
+    let _other = bench.bring_up(Sm::Weftsm, "H7", "-p 13");
+    let _weftsm = bench.start(Sm::Weftsm, "H0", "");
+    eventually(|| record().contains("max_op_vls").then_some(())).unwrap();
+    assert!(!record().contains("edited"), "{}", record());
 }

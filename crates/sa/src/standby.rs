@@ -1,7 +1,8 @@
 //! A standby asks the master's SA for the partitions' groups, to keep their values and MLIDs when it takes over.
 //!
-//! A round begins with a GetTable. A weftsm master answers it with exactly those groups, which ends the round. Any
-//! other master lists the groups that our port can see, and is then asked for each of the rest.
+//! A round begins with a GetTable. A weftsm master answers it with exactly those groups, which ends the round, and
+//! puts the digest of its partitions in the ComponentMask. Any other master lists the groups that our port can see, and
+//! is then asked for each of the rest.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -12,6 +13,7 @@ use weft_config::{PartitionGroup, Settings};
 use weft_mad::sa::{ComponentMask, McMemberComponent, McMemberRecord, PathComponent, PathRecord, Record, SaHeader};
 use weft_mad::transport::Outgoing;
 use weft_mad::{Gid, Lid, ManagementClass, Method, Moment, Signature, Status, TransactionId};
+use weft_sm::fabric_policy::Digest;
 use weft_sm::{GroupQuery, MasterGroups};
 
 use crate::limits::{GROUPS_FOLLOWED, QUESTIONS_AT_ONCE};
@@ -69,7 +71,12 @@ impl Standby {
             return;
         }
         if let Some(query) = &query {
-            self.assumed = query.groups.iter().take(GROUPS_FOLLOWED).map(|&group| (group.mgid, group)).collect();
+            let assumed =
+                BTreeMap::from_iter(query.groups.iter().take(GROUPS_FOLLOWED).map(|&group| (group.mgid, group)));
+            if !self.learned.is_complete && assumed.keys().any(|mgid| !self.assumed.contains_key(mgid)) {
+                Arc::make_mut(&mut self.learned).is_answered = false;
+            }
+            self.assumed = assumed;
         }
         self.query = query;
         self.asked = None;
@@ -140,7 +147,7 @@ impl Standby {
         }
         self.unanswered.remove(&key);
         match (question, common.status()) {
-            (Question::List, Status::OK) => self.take_list(common.modifier(), data),
+            (Question::List, Status::OK) => self.take_list(&header, data),
             (Question::Group(mgid), Status::OK) => self.learn(mgid, &McMemberRecord::from_bytes(data)),
             (Question::Group(mgid), Status::NO_RECORDS) => self.unasked.push_back(Question::PathTo(mgid)),
             (Question::PathTo(mgid), Status::OK) => self.take_path(mgid, &PathRecord::from_bytes(data)),
@@ -152,10 +159,10 @@ impl Standby {
         }
     }
 
-    fn take_list(&mut self, modifier: u32, data: &[u8]) {
+    fn take_list(&mut self, header: &SaHeader, data: &[u8]) {
         let records = data.chunks_exact(McMemberRecord::SIZE).map(McMemberRecord::from_bytes);
         let mut records: Vec<McMemberRecord> = records.filter(|record| record.mlid().is_multicast()).collect();
-        let is_complete = modifier == complete_list_modifier(records.len());
+        let is_complete = header.common().modifier() == complete_list_modifier(records.len());
         if !is_complete {
             // Hosts make IP groups from their broadcast group's values, and the SA makes up the MGIDs of others.
             let is_lasting = |mgid: Gid| mgid.ipoib_pkey().is_none() && mgid.signature() != Signature::Administrator;
@@ -175,6 +182,7 @@ impl Standby {
         learned.groups.retain(|mgid, _| is_still_asked(mgid));
         learned.absent.retain(is_still_asked);
         learned.is_complete = is_complete;
+        learned.digest = Some(Digest(header.mask().0)).filter(|digest| is_complete && digest.0 != 0);
         if is_complete {
             learned.absent.extend(self.assumed.keys());
         }
@@ -211,7 +219,9 @@ impl Standby {
         } else {
             let learned = Arc::make_mut(&mut self.learned);
             learned.groups.remove(&mgid);
-            learned.absent.insert(mgid);
+            if learned.absent.insert(mgid) {
+                debug!("The master has no multicast group {mgid}");
+            }
         }
     }
 }

@@ -66,6 +66,8 @@ pub struct MasterGroups {
     pub is_complete: bool,
     /// It has answered every question once.
     pub is_answered: bool,
+    /// Of the files that its partitions come from. Only weftsm tells it, and only if it knows.
+    pub digest: Option<Digest>,
 }
 
 /// The subnet as the sweep knows it.
@@ -78,6 +80,8 @@ pub struct Snapshot {
     pub routes: Arc<Routes>,
     /// The one that the ports' P_Keys follow.
     pub policy: Arc<Policy>,
+    /// See [`MasterGroups::digest`].
+    pub partitions_digest: Option<Digest>,
     /// These two are as in force, which after a takeover may not be as in the settings.
     pub subnet_prefix: SubnetPrefix,
     pub lmc: Lmc,

@@ -11,7 +11,7 @@ mod members;
 pub(crate) mod rule;
 pub(crate) mod words;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 pub(crate) use builder::Builder;
 use groups::Groups;
@@ -20,7 +20,7 @@ use inherited::InheritedMembers;
 use members::Members;
 pub use members::{Candidate, PortKeys};
 use rule::Rule;
-use weft_mad::{Guid, PKey, ServiceLevel};
+use weft_mad::{Guid, NodeType, PKey, ServiceLevel};
 
 use crate::Settings;
 
@@ -88,12 +88,25 @@ impl Partitions {
         groups
     }
 
-    /// The lists of members, without names or layout. A digest of this text is stored, so it must never change.
-    pub fn canonical_members(&self) -> String {
-        let mut text = String::new();
-        for rule in &self.rules {
-            for (ports, membership) in &rule.members {
-                text += &format!("{:04x} {} {ports} {}\n", rule.pkey.0, u8::from(rule.indx0), membership.keyword());
+    /// The P_Keys that each port would get, however the file spells or orders them. A digest of this text is stored, so
+    /// it must never change.
+    pub fn canonical_members(&self, allows_both: bool) -> String {
+        let describe = |port_guid, node_type, is_manager| {
+            let PortKeys { keys, first } = self.keys_of(Candidate { port_guid, node_type, is_manager }, allows_both);
+            String::from_iter(keys.iter().chain(&first).map(|key| format!("{:04x}", key.0)))
+        };
+        let listed: BTreeSet<Guid> = self.listed_guids().map(|(guid, _)| guid).collect();
+        let other = (0..).map(Guid).find(|guid| !listed.contains(guid)).unwrap_or_default();
+        let (mut text, mut kinds) = (String::new(), BTreeSet::new());
+        for node_type in [NodeType::ChannelAdapter, NodeType::Switch, NodeType::Router] {
+            let usual = describe(other, node_type, false);
+            text += &format!("{usual} {}\n", describe(other, node_type, true));
+            // Most files treat all node types alike, and may list a whole subnet.
+            if kinds.insert(usual.clone()) {
+                let keys = listed.iter().map(|&guid| (guid, describe(guid, node_type, false)));
+                text.extend(
+                    keys.filter(|(_, keys)| *keys != usual).map(|(guid, keys)| format!("{:x} {keys}\n", guid.0)),
+                );
             }
         }
         text

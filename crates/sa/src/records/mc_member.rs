@@ -1,6 +1,6 @@
 //! Queries for MCMemberRecord. Only a trusted requester gets a list of members.
 
-use weft_mad::sa::{JoinState, McMemberComponent as Component, McMemberRecord};
+use weft_mad::sa::{ComponentMask, JoinState, McMemberComponent as Component, McMemberRecord};
 use weft_mad::{Gid, Guid, Method, SmInfo};
 use weft_sm::proof_of_sm_key;
 
@@ -60,6 +60,7 @@ fn list_partition_groups(context: &Context<'_>, registry: &Registry) -> Outcome 
     let count = groups.clone().count();
     let mut header = context.header;
     header.set_common(*header.common().set_modifier(complete_list_modifier(count)));
+    header.set_mask(ComponentMask(context.subnet.snapshot.partitions_digest.map_or(0, |digest| digest.0)));
     table::answer(&Context { header, ..*context }, count, groups.map(|group| group.record))
 }
 

@@ -153,6 +153,9 @@ impl FabricPolicy {
             };
             clauses.push(format!("the group {mgid} {state}{}", and_more(groups.len() - 1, "group")));
         }
+        if clauses.is_empty() && self.partitions.master_differs() {
+            clauses.push("the master's partition file gives other P_Keys to ports that are away".to_owned());
+        }
         let source = if Part::Partitions.is_given(&self.files) { "" } else { "there is no partition file; " };
         (!clauses.is_empty()).then(|| format!("{source}{}", clauses.join("; ")))
     }

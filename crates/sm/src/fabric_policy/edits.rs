@@ -2,7 +2,7 @@
 //! both over a restart.
 //!
 //! ```text
-//! 0x0002c90300a1b2c3 partitions 0x9f86d081884c7d65 edited 0x60303ae22b998861
+//! 0x0002c90300a1b2c3 partitions 0x9f86d081884c7d65 edited was 0xfd61a03af4f77d87 fabric 0x60303ae22b998861
 //! 0x0002c90300a1b2c3 m_key 0x2c26b46b68ffc68f former 0x00000000005ec2e7
 //! ```
 
@@ -37,10 +37,22 @@ impl LoadedPart {
 }
 
 /// An edit that the fabric does not have yet.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+///
+/// Each field is `None` until it is known, and while the edit is being written.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Edit {
-    /// What the fabric had when the edit was loaded. `None` until that is read, and while the edit is being written.
+    /// What the files said before, so that undoing the edit is not another one.
+    was: Option<Digest>,
+    /// What the ports had when the edit was loaded.
     fabric: Option<Digest>,
+    /// What the master said was in force then.
+    master: Option<Digest>,
+}
+
+impl Edit {
+    fn fields(&mut self) -> [(&'static str, &mut Option<Digest>); 3] {
+        [("was", &mut self.was), ("fabric", &mut self.fabric), ("master", &mut self.master)]
+    }
 }
 
 /// Those of one SM.
@@ -68,8 +80,9 @@ impl Edits {
         });
         let is_edited = loaded.files != digest;
         if is_edited {
+            let was = loaded.edit.map_or(Some(loaded.files), |edit| edit.was);
             loaded.files = digest;
-            loaded.edit = part.is_given(files).then_some(Edit { fabric: None });
+            loaded.edit = (part.is_given(files) && was != Some(digest)).then_some(Edit { was, ..Edit::default() });
         }
         is_edited
     }
@@ -79,15 +92,22 @@ impl Edits {
     }
 
     /// Ends an edit if another master has changed the fabric since it was loaded: that change is the newer one.
-    pub fn compare_with_fabric(&mut self, part: Part, fabric: Digest) {
-        if let Some(loaded) = self.parts.get_mut(&part) {
-            loaded.edit.take_if(|edit| *edit.fabric.get_or_insert(fabric) != fabric);
-        }
+    ///
+    /// The `master`'s word counts where there is one, since `fabric` also changes when a port goes away.
+    pub fn compare_with_fabric(&mut self, part: Part, fabric: Option<Digest>, master: Option<Digest>) {
+        let Some(LoadedPart { files, edit: slot, .. }) = self.parts.get_mut(&part) else { return };
+        let Some(edit) = slot else { return };
+        let has_changed = match edit.master.zip(master) {
+            Some((then, now)) => now != then && now != *files,
+            None => master != Some(*files) && edit.fabric.zip(fabric).is_some_and(|(then, now)| now != then),
+        };
+        (edit.fabric, edit.master) = (fabric.or(edit.fabric), master.or(edit.master));
+        slot.take_if(|_| has_changed);
     }
 
     /// The part stays pending while it is written, so that a restart finishes what was cut short.
     pub fn begin_writing(&mut self, part: Part) {
-        self.parts.entry(part).and_modify(|loaded| loaded.edit = Some(Edit { fabric: None }));
+        self.parts.entry(part).and_modify(|loaded| loaded.edit = Some(Edit::default()));
     }
 
     pub fn end(&mut self, part: Part) {
@@ -125,33 +145,36 @@ pub fn parse(bytes: &[u8]) -> state_file::Parsed<(Guid, Part), LoadedPart, Damag
 
 pub fn format(parts: &LoadedParts) -> String {
     let line = |((port, part), loaded): (&(Guid, Part), &LoadedPart)| {
-        let edit = match loaded.edit {
-            None => String::new(),
-            Some(Edit { fabric: None }) => " edited".to_owned(),
-            Some(Edit { fabric: Some(digest) }) => format!(" edited {:#018x}", digest.0),
-        };
-        let former = String::from_iter(loaded.former_m_keys().iter().map(|key| format!(" former {:#018x}", key.0)));
-        format!("{port} {} {:#018x}{edit}{former}\n", part.name(), loaded.files.0)
+        let mut line = format!("{port} {} {:#018x}", part.name(), loaded.files.0);
+        if let Some(mut edit) = loaded.edit {
+            line += " edited";
+            line.extend(
+                edit.fields().iter().filter_map(|(name, digest)| Some(format!(" {name} {:#018x}", digest.as_ref()?.0))),
+            );
+        }
+        line.extend(loaded.former_m_keys().iter().map(|key| format!(" former {:#018x}", key.0)));
+        line + "\n"
     };
     parts.iter().map(line).collect()
 }
 
 fn entry(line: &str) -> Option<((Guid, Part), LoadedPart)> {
-    let mut sections = line.split("former");
-    let words: Vec<&str> = sections.next()?.split_whitespace().take(6).collect();
-    let [port, name, files, ref rest @ ..] = words[..] else { return None };
-    let mut former_m_keys = [Key::NONE; SPARE_KEYS];
-    for (at, section) in sections.enumerate() {
-        *former_m_keys.get_mut(at)? = Key(number(section.trim()).filter(|&key| key != 0)?);
-    }
-    let edit = match *rest {
-        [] => None,
-        ["edited"] => Some(Edit { fabric: None }),
-        ["edited", digest] => Some(Edit { fabric: Some(Digest(number(digest)?)) }),
-        _ => return None,
-    };
+    let mut words = line.split_whitespace().peekable();
+    let (port, name, files) = (guid(words.next()?)?, words.next()?, Digest(number(words.next()?)?));
     let part = Part::ALL.into_iter().find(|part| part.name() == name)?;
-    Some(((guid(port)?, part), LoadedPart { files: Digest(number(files)?), edit, former_m_keys }))
+    let mut edit = words.next_if_eq(&"edited").map(|_| Edit::default());
+    for (name, digest) in edit.iter_mut().flat_map(Edit::fields) {
+        if words.next_if_eq(&name).is_some() {
+            *digest = Some(Digest(number(words.next()?)?));
+        }
+    }
+    let mut former_m_keys = [Key::NONE; SPARE_KEYS];
+    for key in &mut former_m_keys {
+        if words.next_if_eq(&"former").is_some() {
+            *key = Key(number(words.next()?).filter(|&key| key != 0)?);
+        }
+    }
+    words.next().is_none().then_some(((port, part), LoadedPart { files, edit, former_m_keys }))
 }
 
 #[cfg(test)]
@@ -163,7 +186,7 @@ mod tests {
     use super::*;
 
     /// As version 1 wrote it for the files of the test below.
-    const VERSION_1: &str = "0x0000000000000009 partitions 0x2a1f67065b8c4d7b\n\
+    const VERSION_1: &str = "0x0000000000000009 partitions 0x7fc58a86536c69e0\n\
                              0x0000000000000009 part_enforce 0x582967534d0f909d\n\
                              0x0000000000000009 m_key 0x17b157168718730c\n\
                              0x0000000000000009 subnet_prefix 0x589404bd5cb942d8\n\
@@ -192,9 +215,9 @@ mod tests {
     #[test]
     fn damage_costs_only_its_own_lines() {
         let sound = "0x0000000000000009 m_key 0x0000000000000001 edited former 0x0000000000000007 former 0x0000000000000008\n\
-                     0x0000000000000009 lmc 0x0000000000000002 edited 0x0000000000000003\n";
+                     0x0000000000000009 lmc 0x0000000000000002 edited was 0x0000000000000003 master 0x0000000000000004\n";
         let (parts, damaged) =
-            parse(format!("9 lmc\r\n9 mtu 1\r\n9 lmc 1 2\r\n9 lmc 1 edited 2 3\r\n{sound}").as_bytes());
+            parse(format!("9 lmc\r\n9 mtu 1\r\n9 lmc 1 2\r\n9 lmc 1 edited was 2 3\r\n{sound}").as_bytes());
         assert_eq!((format(&parts).as_str(), damaged.len()), (sound, 4));
     }
 }

@@ -25,7 +25,7 @@ use crate::keys::{CableEnd, Protection};
 use crate::{Configuration, MasterGroups};
 pub(crate) use differences::log_changes;
 pub use differences::{Difference, Outcome};
-pub(crate) use digest::Digest;
+pub use digest::Digest;
 use edits::{Edits, LoadedParts};
 pub use part::Part;
 pub(crate) use part::Value;
@@ -44,6 +44,8 @@ pub struct Inherited {
     pub(crate) links: BTreeMap<CableEnd, LinkLimits>,
     /// `max_op_vls` is the operator's order, so it may restart an Active link.
     pub(crate) may_change_vls: bool,
+    /// See [`MasterGroups::digest`].
+    pub(crate) partitions_digest: Option<Digest>,
 }
 
 /// Each is `None` where the link runs the most that it can.
@@ -65,6 +67,8 @@ pub(crate) struct FabricPolicy {
     edits: Edits,
     /// The parts of the files that the operator has asked this master for, and that are not in force yet.
     orders: BTreeSet<Part>,
+    /// The parts that are in force by order, so that nothing found later replaces them.
+    carried_out: BTreeSet<Part>,
     /// As found, or as this master has set them. A fabric that is not running has none.
     values: BTreeMap<Part, Value>,
     /// Empty once the files' partitions are in force by order.
@@ -82,6 +86,7 @@ impl FabricPolicy {
             files: files.clone(),
             edits: Edits::new(own_port, stored),
             orders: BTreeSet::new(),
+            carried_out: BTreeSet::new(),
             values: BTreeMap::new(),
             partitions: FoundPartitions::default(),
             has_all_tables: false,
@@ -124,14 +129,18 @@ impl FabricPolicy {
     }
 
     pub fn note_value(&mut self, part: Part, value: Value) {
+        if self.carried_out.contains(&part) {
+            return;
+        }
         self.set_value(part, value);
-        self.edits.compare_with_fabric(part, value.digest());
+        self.edits.compare_with_fabric(part, Some(value.digest()), None);
         if value.is_set_by(part, &self.files.settings) {
             self.edits.end(part);
         }
     }
 
-    pub fn note_link(&mut self, end: CableEnd, limits: LinkLimits) {
+    pub fn note_link(&mut self, end: CableEnd, mut limits: LinkLimits) {
+        limits.vls.take_if(|_| self.carried_out.contains(&Part::Vls));
         let links = &mut self.inherited.links;
         if limits == LinkLimits::default() {
             links.remove(&end);
@@ -160,6 +169,19 @@ impl FabricPolicy {
         self.partitions.table(port).map_or_else(|| !table.matches(port, &self.files), |old| old.keys != table.keys)
     }
 
+    pub fn knows_table(&self, port: Guid) -> bool {
+        self.partitions.table(port).is_some()
+    }
+
+    pub fn has_partition_file(&self) -> bool {
+        Part::Partitions.is_given(&self.files)
+    }
+
+    /// Whether the partitions in force are those of the files.
+    pub fn follows_files(&self) -> bool {
+        self.partitions.match_files(&self.files)
+    }
+
     pub fn wants_all_tables(&self) -> bool {
         !self.has_all_tables
     }
@@ -174,14 +196,13 @@ impl FabricPolicy {
                 self.edits.end(Part::Partitions);
             }
         }
-        if !std::mem::replace(&mut self.has_all_tables, true) && self.edits.is_pending(Part::Partitions) {
-            self.edits.compare_with_fabric(Part::Partitions, self.partitions.digest());
-        }
-        if self.edits.is_pending(Part::Partitions)
-            && self.partitions.knows_groups()
-            && self.partitions.match_files(&self.files)
-        {
-            self.edits.end(Part::Partitions);
+        let is_first_reading = !std::mem::replace(&mut self.has_all_tables, true);
+        if self.edits.is_pending(Part::Partitions) {
+            let fabric = is_first_reading.then(|| self.partitions.digest());
+            self.edits.compare_with_fabric(Part::Partitions, fabric, self.partitions.master_digest());
+            if self.partitions.knows_groups() && self.follows_files() {
+                self.edits.end(Part::Partitions);
+            }
         }
     }
 
@@ -210,15 +231,16 @@ impl FabricPolicy {
         self.orders.extend(Part::ALL.into_iter().filter(|&part| self.edits.is_pending(part) || is_unset(part)));
     }
 
+    /// Whether the files' part is in force by order, or is about to be.
     pub fn is_ordered(&self, part: Part) -> bool {
-        self.orders.contains(&part)
+        self.orders.contains(&part) || self.carried_out.contains(&part)
     }
 
     /// The M_Key that has to be stored before the orders are carried out.
     pub fn new_m_key(&self) -> Option<Key> {
         let in_force = self.values.get(&Part::MKey).map_or(Key::NONE, |value| value.m_key());
         Some(self.files.settings.m_key())
-            .filter(|key| self.is_ordered(Part::MKey) && ![Key::NONE, in_force].contains(key))
+            .filter(|key| self.orders.contains(&Part::MKey) && ![Key::NONE, in_force].contains(key))
     }
 
     /// Puts the ordered parts in force. After a `store_failure` of [`Self::new_m_key`], that order goes on waiting.
@@ -239,6 +261,7 @@ impl FabricPolicy {
             if part.is_given(&self.files) {
                 self.edits.begin_writing(part);
                 self.drop_exceptions(part);
+                self.carried_out.insert(part);
             }
         }
         !parts.is_empty()
@@ -246,7 +269,7 @@ impl FabricPolicy {
 
     fn drop_exceptions(&mut self, part: Part) {
         match part {
-            Part::Partitions => self.partitions = FoundPartitions::default(),
+            Part::Partitions => self.partitions.forget(),
             Part::MKey => self.inherited.protections.clear(),
             Part::Vls => {
                 self.inherited.links.values_mut().for_each(|limits| limits.vls = None);
@@ -266,6 +289,7 @@ impl FabricPolicy {
     /// Another master has been at work, so this SM's orders are over, and the fabric has to be read again.
     pub fn note_other_master(&mut self) {
         self.orders.clear();
+        self.carried_out.clear();
         self.store_failure = None;
         self.has_all_tables = false;
         self.inherited.may_change_vls = false;
@@ -280,13 +304,14 @@ impl FabricPolicy {
                 value.put_in(&mut configuration.settings);
             }
         }
-        if !self.partitions.match_files(&self.files) {
+        if !self.follows_files() {
             let partitions = self.partitions.inherit(&self.files);
             configuration.policy = Arc::new(Policy { partitions, ..Policy::clone(&self.files.policy) });
             configuration.settings.keep_pkey_indexes = true;
         }
         let may_change_vls = self.inherited.may_change_vls && Part::Vls.is_given(&self.files);
-        configuration.inherited = Arc::new(Inherited { may_change_vls, ..self.inherited.clone() });
+        let partitions_digest = self.partitions.digest_in_force(&self.files);
+        configuration.inherited = Arc::new(Inherited { may_change_vls, partitions_digest, ..self.inherited.clone() });
         Arc::new(configuration)
     }
 

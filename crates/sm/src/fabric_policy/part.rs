@@ -55,21 +55,23 @@ impl Part {
 
     /// Of what the files say. A change of the texts would make every upgrade look like an edit.
     pub(super) fn digest(self, files: &Configuration) -> Digest {
-        let Configuration { settings, policy, .. } = files;
         if !self.is_given(files) {
             return Digest::of("");
         }
-        if let Some(value) = Value::of(self, settings) {
-            return value.digest();
-        }
-        let mut text = format!("{}\n{}", u8::from(settings.allow_both_pkeys), policy.partitions.canonical_members());
-        for group in policy.partitions.groups_under(settings) {
-            let PartitionGroup { mgid, pkey, qkey, mtu, rate, sl, traffic_class, flow_label } = group;
-            text += &format!("{:x} {:x} {:x} {} {} ", mgid.bits(), pkey.0, qkey.0, mtu.0, rate.0);
-            text += &format!("{} {traffic_class} {flow_label}\n", sl.0);
-        }
-        Digest::of(&text)
+        Value::of(self, &files.settings).map_or_else(|| partitions_digest(files), Value::digest)
     }
+}
+
+/// Of the P_Keys and groups that these files give, also where they have no partition file.
+pub(super) fn partitions_digest(Configuration { settings, policy, .. }: &Configuration) -> Digest {
+    let mut text = policy.partitions.canonical_members(settings.allow_both_pkeys);
+    let mut groups = policy.partitions.groups_under(settings);
+    groups.sort_by_key(|group| group.mgid);
+    for PartitionGroup { mgid, pkey, qkey, mtu, rate, sl, traffic_class, flow_label } in groups {
+        text += &format!("{:x} {:x} {:x} {} {} ", mgid.bits(), pkey.0, qkey.0, mtu.0, rate.0);
+        text += &format!("{} {traffic_class} {flow_label}\n", sl.0);
+    }
+    Digest::of(&text)
 }
 
 /// The value of a part that is the same for the whole subnet, which is every part but the partitions.

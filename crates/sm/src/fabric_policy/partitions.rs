@@ -7,6 +7,7 @@ use weft_config::{Candidate, PartitionGroup, Partitions, PortKeys};
 use weft_mad::{Gid, Guid, Lid, NodeType, PKey};
 
 use super::Digest;
+use super::part::partitions_digest;
 use crate::{Configuration, MasterGroups};
 
 /// Room for a full subnet, and as many ports that are away. Beyond it, only the ports of the next reading count.
@@ -19,6 +20,8 @@ pub struct FoundTable {
     pub node_type: NodeType,
     /// An SM runs or last ran there, so the port may hold what `SELF` gives.
     pub has_sm: bool,
+    /// It is the master's port, and so a full member of the default partition whatever it was before.
+    pub is_master: bool,
     pub is_full: bool,
 }
 
@@ -28,12 +31,28 @@ struct Entry {
     /// It was read since the last edit. An older table serves a port that returns, but is not compared.
     is_current: bool,
     matches_files: bool,
+    /// It is no full member of the default partition, or was none until it became master.
+    is_limited: bool,
+}
+
+impl Entry {
+    fn keys_to_keep(&self) -> Arc<PortKeys> {
+        let mut kept = self.table.keys.clone();
+        if self.is_limited && self.table.is_master {
+            let keys = &mut Arc::make_mut(&mut kept).keys;
+            keys.retain(|key| key.as_full() != PKey::DEFAULT_FULL);
+            keys.push(PKey::DEFAULT_LIMITED);
+        }
+        kept
+    }
 }
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct FoundPartitions {
     ports: BTreeMap<Guid, Entry>,
     groups: Arc<MasterGroups>,
+    /// To compare with the master's.
+    files_digest: Option<Digest>,
 }
 
 /// A group that the files and the master define differently, or that only one of them has.
@@ -59,11 +78,6 @@ impl FoundTable {
         let candidate = Candidate { port_guid, node_type: self.node_type, is_manager };
         files.policy.partitions.keys_of(candidate, files.settings.allow_both_pkeys)
     }
-
-    /// Without the default partition on an SM's port, since that membership moves with the master.
-    fn lasting_keys(&self, has_sm: bool) -> BTreeSet<PKey> {
-        self.keys.keys.iter().copied().filter(|key| !has_sm || key.as_full() != PKey::DEFAULT_FULL).collect()
-    }
 }
 
 impl FoundPartitions {
@@ -78,11 +92,13 @@ impl FoundPartitions {
             self.expire();
         }
         let matches_files = table.matches(port, files);
-        let has_changed = self.ports.get(&port).filter(|old| old.is_current).is_some_and(|old| {
-            let has_sm = old.table.has_sm || table.has_sm;
-            old.table.lasting_keys(has_sm) != table.lasting_keys(has_sm) || old.table.keys.first != table.keys.first
-        });
-        self.ports.insert(port, Entry { table, is_current: true, matches_files });
+        let old = self.ports.get(&port);
+        // What `SELF` gives moves with the master.
+        let has_changed =
+            old.is_some_and(|old| old.is_current && old.table.keys != table.keys && !old.table.has_sm && !table.has_sm);
+        let was_limited = table.is_master && old.is_some_and(|old| old.is_limited);
+        let is_limited = was_limited || !table.keys.keys.contains(&PKey::DEFAULT_FULL);
+        self.ports.insert(port, Entry { table, is_current: true, matches_files, is_limited });
         has_changed && !matches_files
     }
 
@@ -92,12 +108,17 @@ impl FoundPartitions {
             return false;
         }
         let old = std::mem::replace(&mut self.groups, groups);
+        if self.master_digest() != old.digest && self.master_digest() == self.files_digest {
+            // The master now has our partitions, so a port that differed has been changed, or will be when it returns.
+            self.ports.values_mut().for_each(|entry| entry.is_current &= entry.matches_files);
+        }
         let was_known = |mgid| old.groups.contains_key(mgid) || old.absent.contains(mgid) || old.is_complete;
         let differences = self.group_differences(files);
         differences.iter().any(|it| was_known(&it.mgid) && old.groups.get(&it.mgid) != it.found.as_ref())
     }
 
     pub fn compare_with(&mut self, files: &Configuration) {
+        self.files_digest = Some(partitions_digest(files));
         for (&port, entry) in &mut self.ports {
             entry.matches_files = entry.table.matches(port, files);
         }
@@ -106,6 +127,25 @@ impl FoundPartitions {
     /// The tables that have been read are older than the files.
     pub fn expire(&mut self) {
         self.ports.values_mut().for_each(|entry| entry.is_current = false);
+    }
+
+    /// The files are in force by order.
+    pub fn forget(&mut self) {
+        *self = Self { files_digest: self.files_digest, ..Self::default() };
+    }
+
+    pub fn master_digest(&self) -> Option<Digest> {
+        self.groups.digest
+    }
+
+    /// Of the files that the partitions in force come from, if that is known.
+    pub fn digest_in_force(&self, files: &Configuration) -> Option<Digest> {
+        if self.match_files(files) { self.files_digest } else { self.master_digest().filter(|_| self.master_differs()) }
+    }
+
+    /// It shows a difference in ports that are away, which no table does.
+    pub fn master_differs(&self) -> bool {
+        self.master_digest().is_some_and(|digest| Some(digest) != self.files_digest)
     }
 
     pub fn knows_groups(&self) -> bool {
@@ -127,11 +167,17 @@ impl FoundPartitions {
         let mgids: BTreeSet<Gid> = of_file.chain(known).copied().collect();
         let pair =
             |mgid| GroupDifference { mgid, found: groups.get(&mgid).copied(), wanted: wanted.get(&mgid).copied() };
-        mgids.into_iter().map(pair).filter(|it| it.found != it.wanted).collect()
+        let mut differences = Vec::from_iter(mgids.into_iter().map(pair).filter(|it| it.found != it.wanted));
+        // OpenSM makes no group for a partition whose members are all away.
+        if !is_complete && differences.iter().any(|it| it.found.is_none()) {
+            let held = pkeys_of(self.ports.values().filter(|entry| entry.is_current));
+            differences.retain(|it| it.found.is_some() || it.wanted.is_some_and(|group| held.contains(&group.pkey)));
+        }
+        differences
     }
 
     pub fn match_files(&self, files: &Configuration) -> bool {
-        self.differing_ports().next().is_none() && self.group_differences(files).is_empty()
+        !self.master_differs() && self.differing_ports().next().is_none() && self.group_differences(files).is_empty()
     }
 
     /// It leaves out the ports that have only what all have, so that most hosts can come and go without changing it.
@@ -142,7 +188,7 @@ impl FoundPartitions {
         let hex = |keys: &BTreeSet<PKey>| String::from_iter(keys.iter().map(|key| format!("{:04x}", key.0)));
         let mut text = hex(&common);
         for (port, entry) in ports() {
-            let keys = entry.table.lasting_keys(false);
+            let keys = BTreeSet::from_iter(entry.table.keys.keys.iter().copied());
             if keys != common {
                 text += &format!("\n{:x} {}", port.0, hex(&keys));
             }
@@ -154,7 +200,7 @@ impl FoundPartitions {
     pub fn groups_to_ask_for(&self, files: &Configuration) -> Vec<PartitionGroup> {
         let mut groups = files.policy.partitions.groups_under(&files.settings);
         let defined: BTreeSet<Gid> = groups.iter().map(|group| group.mgid).collect();
-        let broadcasts = self.pkeys().into_iter().map(PartitionGroup::default_broadcast);
+        let broadcasts = pkeys_of(self.ports.values()).into_iter().map(PartitionGroup::default_broadcast);
         groups.extend(broadcasts.filter(|group| !defined.contains(&group.mgid)));
         groups
     }
@@ -164,20 +210,20 @@ impl FoundPartitions {
     pub fn inherit(&self, files: &Configuration) -> Partitions {
         let MasterGroups { groups: told, absent, .. } = &*self.groups;
         let defined = &files.policy.partitions;
-        let pkeys = self.pkeys();
+        let pkeys = pkeys_of(self.ports.values());
         let undefined = pkeys.iter().copied().filter(|&pkey| defined.service_level(pkey).is_none());
         let mut guessed = defined.groups_under(&files.settings);
         guessed.retain(|group| pkeys.contains(&group.pkey));
         guessed.extend(undefined.map(PartitionGroup::default_broadcast));
         guessed.retain(|group| !told.contains_key(&group.mgid) && !absent.contains(&group.mgid));
         let groups: Vec<PartitionGroup> = told.values().copied().chain(guessed).collect();
-        let by_port = self.ports.iter().map(|(&port, entry)| (port, entry.table.keys.clone())).collect();
+        let by_port = self.ports.iter().map(|(&port, entry)| (port, entry.keys_to_keep())).collect();
         Partitions::inherit(defined, by_port, &groups)
     }
+}
 
-    /// As full members' keys.
-    fn pkeys(&self) -> BTreeSet<PKey> {
-        let held = self.ports.values().flat_map(|entry| &entry.table.keys.keys);
-        held.map(|key| key.as_full()).chain([PKey::DEFAULT_FULL]).collect()
-    }
+/// As full members' keys.
+fn pkeys_of<'a>(entries: impl Iterator<Item = &'a Entry>) -> BTreeSet<PKey> {
+    let held = entries.flat_map(|entry| &entry.table.keys.keys);
+    held.map(|key| key.as_full()).chain([PKey::DEFAULT_FULL]).collect()
 }

@@ -24,7 +24,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tracing::debug;
-use weft_mad::{Key, Moment};
+use weft_mad::Moment;
 
 use crate::agenda::Agenda;
 use crate::control::{Depth, PortFault};
@@ -51,10 +51,8 @@ pub async fn manage(host: &impl Host, configuration: Arc<Configuration>, duty: D
     let tracker = PolicyTracker::start(host, configuration.clone()).await;
     let wire = Wire::new(host, configuration, tracker.policy.former_m_keys()).await;
     let mut sweep = Sweep { wire, tracker, duty, port_fault: None, reassigns_lids };
-    if sweep.wire.configuration.settings.m_key() != Key::NONE {
-        // Until then, SMInfo is guarded by the configured key, which the port may not have yet.
-        sweep.read_own_port().await;
-    }
+    // Until then, SMInfo is guarded by the configured key, and answered as if the port had a master.
+    sweep.read_own_port().await;
     let mut last_usurped = None;
     while let ControlFlow::Continue((epoch, known)) = sweep.await_office().await {
         sweep.wire.epoch = Some(epoch);

@@ -65,6 +65,7 @@ pub fn own_port(wire: &Wire<'_, impl Host>, known: &Known, own: &PortInfo) -> Ow
         producer: Producer::from_code(known.topology.node(known.root.node).info.node_type().code().into()),
         capabilities: own.capabilities(),
         lock: Lock::of(own, &wire.configuration.settings),
+        has_master: own.state() == PortState::Active && own.master_sm_lid() != own.lid(),
     }
 }
 

@@ -28,6 +28,8 @@ pub trait Format: Clone + 'static {
     const HEADING: Option<&str> = None;
     /// Whether our entries go back into a file that has lost them. If not, whoever removed them meant it.
     const RESTORES_LOST: bool = true;
+    /// Whether a file that lacks our last change is worse than none.
+    const MISLEADS_IF_OLD: bool = false;
 
     /// Also returns the lines that were skipped, numbered from 1.
     fn parse(bytes: &[u8]) -> (Entries<Self>, Vec<(usize, impl Display)>);
@@ -157,6 +159,8 @@ impl Format for PolicyFile {
     const VALUES: &str = "edits";
     const READERS: Readers = Readers::Owner;
     const HEADING: Option<&str> = Some(edits::HEADING);
+    /// After a restart, files that were loaded long ago would count as a new edit.
+    const MISLEADS_IF_OLD: bool = true;
 
     fn parse(bytes: &[u8]) -> (Entries<Self>, Vec<(usize, impl Display)>) {
         edits::parse(bytes)

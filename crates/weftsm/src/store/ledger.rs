@@ -2,6 +2,7 @@
 //!
 //! The managers of several subnets may share the file, so each changes only its own entries.
 
+use std::fs::File;
 use std::io;
 use std::path::Path;
 use std::sync::Arc;
@@ -100,7 +101,14 @@ impl<F: Format> Ledger<F> {
         }
         memory.version += 1;
         let contents = memory.contents.clone();
-        let digest = MutexGuard::unlocked(&mut memory, move || self.file.write(&contents.entries, syncs))?;
+        let digest = MutexGuard::unlocked(&mut memory, move || {
+            self.file.write(&contents.entries, syncs).inspect_err(|_| {
+                if F::MISLEADS_IF_OLD {
+                    // Emptying a file takes no space.
+                    _ = File::options().write(true).truncate(true).open(self.path());
+                }
+            })
+        })?;
         memory.contents().note_written(digest);
         memory.version += 1;
         Ok(())
@@ -149,7 +157,6 @@ impl<F: Format> WriteBehind for Ledger<F> {
 
 #[cfg(test)]
 mod tests {
-    use std::fs::File;
     use std::os::unix::fs::{MetadataExt, PermissionsExt};
     use std::process::Command;
 

@@ -46,6 +46,8 @@ pub struct OwnPort {
     pub producer: Producer,
     pub capabilities: CapabilityMask,
     pub lock: Lock,
+    /// It is Active, and names another port as the master's.
+    pub has_master: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -107,6 +109,7 @@ impl Liaison {
                 producer: Producer::ChannelAdapter,
                 capabilities: CapabilityMask::IS_SM,
                 lock: Lock::of(&PortInfo::default(), settings),
+                has_master: true,
             },
             guard: Guard::new(settings),
             own: *SmInfo::default().set_guid(port_guid).set_priority(settings.sm_priority).set_sm_key(settings.sm_key),

@@ -1,7 +1,7 @@
 //! Answers the SMInfo Gets and Sets of other managers and of tools.
 
 use weft_config::DEFAULT_SM_KEY;
-use weft_mad::{Attribute, Key, Method, Moment, SmControl, SmInfo, Smp, Status};
+use weft_mad::{Attribute, Key, Method, Moment, SmControl, SmInfo, SmState, Smp, Status};
 
 use super::Liaison;
 use super::mark::Mark;
@@ -38,6 +38,9 @@ impl Liaison {
             if self.election.knows(sender.guid()) || self.election.is_in_office() && self.stray_greetings.take(now) {
                 self.handle(Event::Greeted { guid: sender.guid(), state: sender.state() }, now);
             }
+        } else if self.place.is_none() && self.own_port.has_master {
+            // OpenSM hands over to an SM that is still discovering, and its groups would be gone before we have asked.
+            own.set_state(SmState::NotActive);
         }
         Some(request.response(Status::OK, &own.payload()))
     }

@@ -32,6 +32,7 @@ use super::known::Known;
 use super::watch::Bookmark;
 use super::wire::Wire;
 use crate::control::Phase;
+use crate::fabric_policy::Digest;
 use crate::kept_out::DrainChanges;
 use crate::lids::{LidCache, LidManager, Precedence};
 use crate::{Administration, Configuration, Host, Snapshot};
@@ -61,6 +62,7 @@ pub struct Plan {
     partitioner: Partitioner,
     /// As last applied.
     policy: Arc<Policy>,
+    partitions_digest: Option<Digest>,
     pub errands: Errands,
     /// The adapter ports whose links we have restarted for new parameters.
     retrained: BTreeMap<Guid, Retraining>,
@@ -78,6 +80,7 @@ impl Plan {
             roll: Roll::default(),
             partitioner: Partitioner::default(),
             policy,
+            partitions_digest: None,
             errands: Errands::default(),
             retrained: BTreeMap::new(),
         }
@@ -121,6 +124,7 @@ impl Plan {
             multicast: known.tables.multicast.contents.clone(),
             routes: self.router.routes(),
             policy: self.policy.clone(),
+            partitions_digest: self.partitions_digest,
             subnet_prefix: wire.configuration.settings.subnet_prefix(),
             lmc: wire.configuration.settings.lmc(),
             manager: known.root,
@@ -143,6 +147,7 @@ pub async fn apply(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Pla
         return;
     }
     plan.policy = configuration.policy.clone();
+    plan.partitions_digest = configuration.inherited.partitions_digest;
     let levels = MasterLevels::new(plan, configuration);
     let is_connected = match head_start::prepare(wire, known, plan, configuration, limit).await {
         Some(job) => {

@@ -2,24 +2,24 @@
 //! [`FabricPolicy`].
 
 mod tables;
+mod takeover;
 mod values;
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 use std::time::Duration;
 
 use weft_config::PartitionGroup;
 use weft_fabric::PortRef;
 use weft_mad::transport::Address;
-use weft_mad::{AttributeId, Guid, Lid, Moment, PKey, PortInfo, PortState};
+use weft_mad::{AttributeId, Guid, Moment, PKey, PortInfo, PortState};
 
 use super::Sweep;
 use super::apply::{Plan, read_own_pkeys};
 use super::known::{Cause, Known};
-use crate::election::Election;
-use crate::fabric_policy::{FabricPolicy, Part, Role};
+use crate::fabric_policy::{FabricPolicy, Role};
 use crate::keys::Protection;
-use crate::{Administration, Configuration, GroupQuery, Host, Origin, proof_of_sm_key};
+use crate::{Administration, Configuration, GroupQuery, Host, MasterGroups, Origin, proof_of_sm_key};
+use takeover::Arrivals;
 
 /// How long the first try waits for `guid2mkey`. It is less than the watchdog allows.
 const STORE_PATIENCE: Duration = Duration::from_secs(2);
@@ -27,6 +27,8 @@ const STORE_RETRY_PATIENCE: Duration = Duration::from_millis(200);
 const STORE_RETRY_INTERVAL: Duration = Duration::from_secs(5);
 /// How long an SM that has just started waits for the master's groups, before it can be handed the subnet.
 const GROUPS_PATIENCE: Duration = Duration::from_millis(600);
+const PATIENCE_PER_GROUP: Duration = Duration::from_millis(10);
+const MAX_GROUPS_PATIENCE: Duration = Duration::from_secs(5);
 const GROUPS_POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 pub struct PolicyTracker {
@@ -34,8 +36,7 @@ pub struct PolicyTracker {
     stage: Stage,
     /// The operator has started this process, and it has not been master yet.
     is_fresh_start: bool,
-    /// While parts of the fabric that could not be read at the takeover may return.
-    unread: Option<Unread>,
+    arrivals: Arrivals,
     /// When to try again to store the new M_Key, and why the last try failed.
     store_retry: Option<(Moment, String)>,
     groups_to_ask_for: Arc<[PartitionGroup]>,
@@ -53,12 +54,6 @@ enum Stage {
     Interrupted,
 }
 
-struct Unread {
-    former_master: Lid,
-    /// The port GUIDs of those that have been read.
-    done: BTreeSet<Guid>,
-}
-
 impl PolicyTracker {
     pub async fn start(host: &impl Host, files: Arc<Configuration>) -> Self {
         let own_port = host.control(|control, _| control.sm_info().guid());
@@ -70,7 +65,7 @@ impl PolicyTracker {
             policy,
             stage: Stage::Following,
             is_fresh_start,
-            unread: None,
+            arrivals: Arrivals::default(),
             store_retry: None,
             has_asked_for_groups: false,
             is_outdated: true,
@@ -130,7 +125,7 @@ impl<H: Host> Sweep<'_, H> {
     /// Comes before the writes of each pass of a master.
     pub(super) async fn settle_policy(&mut self, known: &mut Known, plan: &mut Plan) {
         let read = match self.tracker.stage {
-            Stage::Leading => self.read_late_ports(known).await,
+            Stage::Leading => self.read_arrivals(known).await,
             Stage::Following | Stage::Interrupted => self.take_over_policy(known).await,
         };
         known.needs_writes |= !read.is_empty();
@@ -196,66 +191,25 @@ impl<H: Host> Sweep<'_, H> {
             return;
         }
         read_own_pkeys(&self.wire, known).await;
+        // OpenSM has to be asked for each group by name, and only the ports' P_Keys show which there may be.
+        if self.await_answers(known, master).await.is_some_and(|groups| !groups.is_complete) {
+            self.follow_policy(known, &[]).await;
+            self.await_answers(known, master).await;
+        }
+    }
+
+    async fn await_answers(&mut self, known: &Known, master: Option<PortRef>) -> Option<Arc<MasterGroups>> {
         self.ask_for_groups(Some(known), master);
-        let deadline = self.wire.now() + GROUPS_PATIENCE;
-        while !self.wire.host().administration().master_groups().is_answered && self.wire.now() < deadline {
+        let patience = GROUPS_PATIENCE + PATIENCE_PER_GROUP * self.tracker.groups_to_ask_for.len() as u32;
+        let deadline = self.wire.now() + patience.min(MAX_GROUPS_PATIENCE);
+        while self.wire.now() < deadline {
             self.pause(GROUPS_POLL_INTERVAL).await;
-        }
-    }
-
-    /// Returns the ports whose P_Key tables it has read.
-    async fn take_over_policy(&mut self, known: &mut Known) -> BTreeSet<PortRef> {
-        let running = values::running_ports(known);
-        let former_master = values::master_lid(known, &running);
-        let is_alone =
-            !self.wire.election(Election::has_peers) && !self.wire.host().control(|it, _| it.has_met_master());
-        let tracker = &mut self.tracker;
-        if former_master.is_some_and(|lid| lid != known.info(known.root).lid()) {
-            tracker.note_other_master();
-        }
-        let is_own_policy = std::mem::replace(&mut tracker.stage, Stage::Leading) == Stage::Interrupted;
-        tracker.is_outdated = true;
-        let policy = &mut tracker.policy;
-        let mut read = BTreeSet::new();
-        if !is_own_policy {
-            values::note_values(policy, known, &running);
-            policy.note_groups(self.wire.host().administration().master_groups());
-            if std::mem::take(&mut tracker.is_fresh_start) && is_alone {
-                policy.order_files();
+            let groups = self.wire.host().administration().master_groups();
+            if groups.is_answered {
+                return Some(groups);
             }
-            if !policy.is_ordered(Part::Partitions) {
-                read = tables::note_tables(&self.wire, known, policy, &running, former_master).await;
-            }
-            let is_whole = known.is_settled() && known.troubles.left_out_count() == 0;
-            let done = guids(known, &read);
-            tracker.unread = former_master.filter(|_| !is_whole).map(|former_master| Unread { former_master, done });
         }
-        policy.order_edits();
-        if policy.is_ordered(Part::Partitions) {
-            tracker.unread = None;
-        }
-        read
-    }
-
-    /// A port that was out of reach at the takeover, and has run on since, still holds what the former master gave it.
-    async fn read_late_ports(&mut self, known: &mut Known) -> BTreeSet<PortRef> {
-        let tracker = &mut self.tracker;
-        tracker.unread.take_if(|_| tracker.policy.is_ordered(Part::Partitions));
-        let Some(Unread { former_master, done }) = &mut tracker.unread else { return BTreeSet::new() };
-        let is_late = |&port: &PortRef| {
-            known.is_end_port(port)
-                && known.info(port).master_sm_lid() == *former_master
-                && !done.contains(&known.topology.port(port).guid)
-                && values::is_running(known, port)
-        };
-        let late: Vec<PortRef> = known.unkeyed.iter().copied().filter(is_late).collect();
-        if late.is_empty() {
-            return BTreeSet::new();
-        }
-        let read = tables::note_tables(&self.wire, known, &mut tracker.policy, &late, Some(*former_master)).await;
-        done.extend(guids(known, &read));
-        tracker.is_outdated |= !read.is_empty();
-        read
+        None
     }
 
     /// A key that a crash loses locks every SM out of the ports that have it. Returns why it is not stored.
@@ -324,8 +278,4 @@ fn save(host: &impl Host, policy: &mut FabricPolicy) {
     if !changes.is_empty() {
         host.store_policy(changes);
     }
-}
-
-fn guids(known: &Known, ports: &BTreeSet<PortRef>) -> BTreeSet<Guid> {
-    ports.iter().filter(|&&port| known.is_end_port(port)).map(|&port| known.topology.port(port).guid).collect()
 }

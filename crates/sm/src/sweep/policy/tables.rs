@@ -7,6 +7,7 @@ use weft_config::PortKeys;
 use weft_fabric::PortRef;
 use weft_mad::{AttributeId, Guid, Lid, PKey, PortInfo};
 
+use super::values;
 use crate::Host;
 use crate::dispatch::Failure;
 use crate::fabric_policy::{FabricPolicy, FoundTable};
@@ -14,7 +15,7 @@ use crate::sweep::apply::{is_enforcing, read_tables};
 use crate::sweep::known::Known;
 use crate::sweep::wire::{Target, Wire};
 
-/// Gives `policy` the tables of these running ports. Returns every port whose table was read, switch ports included.
+/// Gives `policy` the tables of these ports. Returns every port whose table was read, switch ports included.
 pub async fn note_tables(
     wire: &Wire<'_, impl Host>,
     known: &mut Known,
@@ -47,10 +48,12 @@ pub async fn note_tables(
         let keys = Arc::new(keys_in_force(known, port));
         kinds.insert(keys.clone());
         let held = known.topology.port(port).pkeys.iter().filter(|key| key.partition() != 0).count();
+        let is_master = Some(known.info(port).lid()) == master_lid;
         let table = FoundTable {
             keys: kinds.get(&keys).cloned().unwrap_or(keys),
             node_type: known.topology.node(port.node).info.node_type(),
-            has_sm: known.has_manager(port) || Some(known.info(port).lid()) == master_lid,
+            has_sm: known.has_manager(port) || is_master,
+            is_master,
             is_full: held >= known.pkey_slots(port),
         };
         tables.insert(port, table);
@@ -91,7 +94,11 @@ fn keys_in_force(known: &Known, end_port: PortRef) -> PortKeys {
     let granted = &known.topology.port(filter_of(known, end_port).unwrap_or(end_port)).pkeys;
     // A switch port needs no limited key beside the full one, though a host may hold both.
     let twins = claimed.iter().filter(|key| claimed.contains(&key.as_full()) && granted.contains(&key.as_full()));
-    let keys: BTreeSet<PKey> = granted.iter().chain(twins).copied().filter(|key| key.partition() != 0).collect();
+    let mut keys: BTreeSet<PKey> = granted.iter().chain(twins).copied().filter(|key| key.partition() != 0).collect();
+    // While the link was down, another host may have taken the place of the one that the switch port was set for.
+    if !values::is_running(known, end_port) {
+        keys.retain(|key| claimed.contains(key));
+    }
     let first = claimed.first().copied().filter(|key| keys.contains(key) && key.as_full() != PKey::DEFAULT_FULL);
     PortKeys { keys: keys.into_iter().collect(), first }
 }

@@ -2,7 +2,7 @@
 //!
 //! The value that most ports have counts, so neither a host that lies nor a change that was cut short decides.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use weft_config::{PartitionEnforcement, Settings};
 use weft_fabric::PortRef;
@@ -19,9 +19,18 @@ pub fn running_ports(known: &Known) -> Vec<PortRef> {
 
 pub fn is_running(known: &Known, end_port: PortRef) -> bool {
     let info = known.info(end_port);
-    let is_up =
-        if known.is_switch(end_port) { known.is_running(end_port.node) } else { info.state() == PortState::Active };
+    let is_up = match known.topology.peer(end_port) {
+        Some(peer) => known.lowest_state((end_port, peer)) == PortState::Active,
+        None => known.is_switch(end_port) && known.is_running(end_port.node),
+    };
     is_up && info.lid().is_unicast() && !known.unread.contains(&end_port)
+}
+
+/// A host that has lost only its link, as when its switch reboots, still holds what a master gave it.
+pub fn is_idle(known: &Known, end_port: PortRef) -> bool {
+    let info = known.info(end_port);
+    let is_addressed = info.lid().is_unicast() && info.master_sm_lid().is_unicast();
+    is_addressed && !known.is_switch(end_port) && !known.unread.contains(&end_port) && !is_running(known, end_port)
 }
 
 pub fn master_lid(known: &Known, running: &[PortRef]) -> Option<Lid> {
@@ -31,7 +40,8 @@ pub fn master_lid(known: &Known, running: &[PortRef]) -> Option<Lid> {
 pub fn note_values(policy: &mut FabricPolicy, known: &Known, running: &[PortRef]) {
     let files = policy.files().clone();
     let infos = || running.iter().map(|&port| known.info(port));
-    let links = active_links(known);
+    let nodes = BTreeSet::from_iter(running.iter().map(|port| port.node));
+    let links = Vec::from_iter(active_links(known).filter(|port| nodes.contains(&port.node)));
     let vls = find_vls(known, &links, &files.settings);
     let values = [
         (Part::Enforcement, find_enforcement(known, running, &files.settings)),
@@ -60,11 +70,11 @@ pub fn note_values(policy: &mut FabricPolicy, known: &Known, running: &[PortRef]
 }
 
 /// Each by one end, which is a switch's if the link has one: a host can claim any value.
-fn active_links(known: &Known) -> Vec<PortRef> {
+fn active_links(known: &Known) -> impl Iterator<Item = PortRef> {
     let links =
         known.topology.links().filter(|&(near, far)| (known.is_switch(near), near) > (known.is_switch(far), far));
     let active = links.filter(|&link| known.lowest_state(link) == PortState::Active).map(|(near, _)| near);
-    active.filter(|&port| known.info(port).operational_vls() >= VirtualLanes::ONE).collect()
+    active.filter(|&port| known.info(port).operational_vls() >= VirtualLanes::ONE)
 }
 
 /// The `max_op_vls` that explains the links. Where several do, it is that of the files.
@@ -92,7 +102,7 @@ fn find_lmc(known: &Known, running: &[PortRef], settings: &Settings) -> Option<V
 
 /// A switch port whose table is too small enforces nothing under any setting, so the ports that do enforce decide.
 fn find_enforcement(known: &Known, running: &[PortRef], settings: &Settings) -> Option<Value> {
-    let hosts = running.iter().filter(|&&port| !known.is_switch(port));
+    let hosts = running.iter().filter(|&&port| !known.is_switch(port) && is_running(known, port));
     let peers = hosts.filter_map(|&host| known.topology.peer(host));
     let can_enforce = |&port: &PortRef| {
         let info = &known.topology.node(port.node).switch_info;

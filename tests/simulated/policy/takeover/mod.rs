@@ -1,10 +1,13 @@
 //! A takeover changes who is master, and nothing else. H5 is on port 2 of S1, H6 on port 3, and H9 on port 2 of S2.
 
+mod arrivals;
+mod edits;
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use weft_fabric::PortRef;
-use weft_mad::{Key, Lmc, Mtu, PKey, PortState, Priority, SmState, VirtualLanes};
-use weft_sim::{Behaviour, Simulator};
+use weft_mad::{Key, Lmc, Mtu, PKey, PortState, SmState, VirtualLanes};
+use weft_sim::Simulator;
 use weft_sm::fabric_policy::{Outcome, Part};
 use weft_sm::{Configuration, Origin};
 
@@ -210,83 +213,6 @@ fn a_host_that_claims_a_partition_does_not_get_it_by_a_takeover() {
 }
 
 #[test]
-fn hosts_behind_a_switch_that_hangs_at_the_takeover_keep_their_partitions() {
-    let mut world = World::small();
-    world.bring_up(world.files(9, ("", "Default=0x7fff, ipoib : ALL=full; lab=0x10 : <H5>=full;")));
-    world.kill(0);
-    world.with_node("S1", |fabric, node| fabric.set_behaviour(node, Behaviour::Silent));
-    world.start_with("H30", configuration(""));
-    world.run_for(60 * SECOND);
-    assert_eq!((world.managers[0].state(), world.differences(0)), (SmState::Master, vec![]));
-    world.with_node("S1", |fabric, node| fabric.set_behaviour(node, Behaviour::Normal));
-    world.run_for(30 * SECOND);
-    world.assert_up(&[]);
-    assert_eq!([world.table("H5", 1), world.table("S1", 2)], [[0xffff, 0x8010]; 2]);
-}
-
-#[test]
-fn editing_the_files_of_both_and_restarting_them_in_either_order_applies_the_edit() {
-    let edited = SITE.replace("lmc 1", "lmc 2").replace("0x5ec2e7", "0x77").replace("vls 2", "vls 1");
-    for order in [[0, 1], [1, 0]] {
-        let mut world = pair((SITE, LAB), (SITE, LAB));
-        for index in order {
-            world.restart_on(index, (&edited, MOVED));
-        }
-        world.run_for(15 * SECOND);
-        world.assert_up(&[]);
-        let info = world.info("H5", 1);
-        assert_eq!((info.m_key(), info.lmc(), info.operational_vls()), (Key(0x77), Lmc(2), VirtualLanes::ONE));
-        assert_eq!(world.keys("H5"), [0x7fff, 0x8020].into());
-        assert_eq!([world.differences(0), world.differences(1)], [[]; 2]);
-    }
-}
-
-#[test]
-fn an_edit_on_a_standby_applies_at_its_takeover_even_after_a_restart_but_only_to_the_part_that_was_edited() {
-    for restarts in [false, true] {
-        let mut world = pair((SITE, LAB), ("lmc 0", LAB));
-        world.load(1, ("lmc 0", MOVED));
-        if restarts {
-            world.restart_on(1, ("lmc 0", MOVED));
-        }
-        assert_eq!(world.differences(1)[0], (Part::Partitions, Outcome::AppliedAtTakeover));
-        world.fail_over();
-        assert_eq!((world.keys("H5"), world.info("H5", 1).lmc()), ([0x7fff, 0x8020].into(), Lmc(1)));
-    }
-}
-
-#[test]
-fn an_edit_on_a_standby_lapses_when_the_master_changes_that_part_afterwards() {
-    for (is_away, pause) in [(false, AT_ONCE), (false, 20 * SECOND), (true, SECOND)] {
-        let mut world = pair(("m_key 1", LAB), ("m_key 1", LAB));
-        world.load(1, ("m_key 2", MOVED));
-        if is_away {
-            world.managers[1].kill();
-        }
-        let files = world.partitioned(settings("m_key 3; sm_priority 9"), WITHOUT_H9);
-        world.managers[0].reload(files);
-        world.run_for(pause);
-        if is_away {
-            world.restart(1);
-            world.run_for(3 * SECOND);
-        }
-        let before = world.policy();
-        world.fail_over();
-        assert_eq!(world.policy(), before, "{is_away} {pause:?}");
-    }
-}
-
-#[test]
-fn a_new_priority_is_no_edit_of_the_policy() {
-    let mut world = pair(("", LAB), ("", MOVED));
-    let mut files = world.managers[1].configuration.clone();
-    files.settings.sm_priority = Priority(14);
-    world.managers[1].reload(files);
-    world.run_for(15 * SECOND);
-    assert_eq!((world.managers[1].state(), world.keys("H5")), (SmState::Master, [0x7fff, 0x8010].into()));
-}
-
-#[test]
 fn a_start_alone_applies_the_files_but_a_driver_reload_does_not() {
     for (origin, pkey) in [(Origin::Files, 0x8020), (Origin::Memory, 0x8010)] {
         let mut world = pair(("", LAB), ("", MOVED));
@@ -366,4 +292,36 @@ fn a_master_whose_link_returns_goes_on_with_its_own_policy() {
     world.with_port("H0", 1, Simulator::plug);
     world.expect_up(2 * SECOND, &[]);
     assert_eq!((world.table("S1", 3), world.differences(0)), (vec![0x7fff], vec![]));
+}
+
+#[test]
+fn an_older_file_does_not_put_back_a_removed_host_that_is_off() {
+    let mut world = pair(("", LAB), ("", LAB));
+    world.with_node("H9", Simulator::power_off);
+    world.load(0, ("", WITHOUT_H9));
+    world.restart_on(1, ("", LAB));
+    assert_eq!(world.differences(1), [(Part::Partitions, Outcome::KeptAtTakeover)]);
+    world.fail_over();
+    world.reboot("H9");
+    assert_eq!((world.table("H9", 1), world.differences(0)), (vec![0x7fff], vec![(Part::Partitions, Outcome::Kept)]));
+}
+
+#[test]
+fn files_that_only_spell_the_same_partitions_otherwise_do_not_differ() {
+    let one = "Default=0x7fff, ipoib : ALL, SELF=full; a=0x10, ipoib : <H5>=full, <H9>; b=0x20, ipoib : ALL_CAS;";
+    let other = "y=0x20, ipoib : ALL_CAS=full, ALL_CAS; x=0x10, ipoib, defmember=full : <H9>=limited, <H5>; \
+                 Default=0x7fff, ipoib : ALL=limited;";
+    assert_eq!(pair(("", one), ("", other)).differences(1), []);
+}
+
+#[test]
+fn a_port_is_a_full_member_of_the_default_partition_only_while_it_is_master() {
+    let mut world = pair(("", LAB), ("", ""));
+    world.start_with("H20", world.files(0, ("", "")));
+    world.run_for(3 * SECOND);
+    world.fail_over();
+    world.run_for(15 * SECOND);
+    assert_eq!([world.keys("H30"), world.keys("H20")], [[0xffff].into(), [0x7fff].into()]);
+    world.fail_over();
+    assert_eq!([world.keys("H30"), world.keys("H20")], [[0x7fff].into(), [0xffff].into()]);
 }
