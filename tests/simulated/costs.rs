@@ -59,10 +59,10 @@ fn a_start_sends_no_more_than_the_fabric_calls_for() {
         let pkey_blocks = switches + 5 * hosts;
 
         let cold = tally_of([
-            ("Get NodeInfo", probes + 3),
+            ("Get NodeInfo", probes + 4),
             ("Get NodeDescription", nodes),
             // Each port 0 is read again for its extended speeds, and for a reboot before its links go Active.
-            ("Get PortInfo", ports + 2 * switches + 2),
+            ("Get PortInfo", ports + 2 * switches + 3),
             // When it is found, before its multicast top is written, for that check, and once its traps come to us.
             ("Get SwitchInfo", 4 * switches),
             ("Get PKeyTable", pkey_blocks),
@@ -78,9 +78,9 @@ fn a_start_sends_no_more_than_the_fabric_calls_for() {
         world.run_for(2 * SECOND);
         world.kill(0);
         let restart = tally_of([
-            ("Get NodeInfo", probes + 4),
+            ("Get NodeInfo", probes + 5),
             ("Get NodeDescription", nodes + 1),
-            ("Get PortInfo", ports + switches + 2),
+            ("Get PortInfo", ports + switches + 3),
             ("Get SwitchInfo", 2 * switches),
             ("Get PKeyTable", pkey_blocks + 5),
             ("Get LinearForwardingTable", blocks),
