@@ -59,6 +59,7 @@ fn subnet_up() -> (Snapshot, Vec<Destination>) {
     }
     let routes = Arc::new(planned(&subnet.problem(&Routes::default())));
     let snapshot = Snapshot {
+        partitions_digest: None,
         subnet_prefix: weft_mad::SubnetPrefix::LINK_LOCAL,
         lmc: weft_mad::Lmc(0),
         topology,
