@@ -27,7 +27,7 @@ pub enum ConfigError {
     /// The QoS policy cannot be read or understood.
     #[error(transparent)]
     QosPolicy(Box<ConfigError>),
-    #[error("{} is in force, but no longer exists; put it back, or edit it to what should be in force", path.display())]
+    #[error("{} is in force, but no longer exists; put it back, or write a new one in its place", path.display())]
     Vanished { path: PathBuf },
     #[error(
         "partitions are in force, but the configuration now defines none, which would open the fabric; \
