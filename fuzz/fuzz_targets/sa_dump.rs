@@ -12,7 +12,7 @@ use libfuzzer_sys::fuzz_target;
 use weft_config::Settings;
 use weft_mad::Moment;
 use weft_sa::{Administrator, Damages, Dump};
-use weft_sm::Administration;
+use weft_subnet::Administration;
 
 use fabric::{Fabric, Presence};
 

@@ -7,12 +7,12 @@ use std::process::Command;
 use rand::seq::{IndexedRandom, IteratorRandom};
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
+use subnet::Subnet;
 use weft_fabric::{ForwardingTables, SwitchId, Topology, shapes};
 use weft_mad::{PortNum, PortState};
 use weft_routing::{Engine, Flaw, Routes, Traffic, dump, verify};
 
 use crate::common::Process;
-use subnet::Subnet;
 
 #[allow(dead_code)]
 #[path = "../../crates/routing/tests/engines/subnet.rs"]

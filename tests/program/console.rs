@@ -5,13 +5,13 @@ mod client;
 
 use std::io::Write;
 
+use client::{ConsoleClient, FLAGS, LISTENING, PROMPT};
 use rustix::process::Signal;
 use weft_fabric::{PortRef, shapes};
 use weft_mad::NodeDescription;
 
 use crate::common::Process;
 use crate::sandbox::Sandbox;
-use client::{ConsoleClient, FLAGS, LISTENING, PROMPT};
 
 fn start(sandbox: &Sandbox, flags: &str) -> (Process, ConsoleClient) {
     let manager = sandbox.start(&format!("{} {flags}", FLAGS.join(" ")));

@@ -15,7 +15,8 @@ use weft_mad::{
 use weft_routing::{Engine, Options};
 use weft_sa::Administrator;
 use weft_sim::{Behaviour, Simulator, Verdict};
-use weft_sm::{Administration, Configuration, GroupQuery};
+use weft_sm::Configuration;
+use weft_subnet::{Administration, GroupQuery};
 
 use crate::ipoib::{Hosts, broadcast_mgid, ipv4_mgid};
 use crate::world::{AT_ONCE, SECOND, World};

@@ -3,11 +3,11 @@
 #[path = "../common/console_client.rs"]
 pub mod client;
 
+use client::{ConsoleClient, FLAGS, LISTENING};
 use weft_fabric::shapes;
 use weft_mad::{LinkWidth, NodeDescription, PortNum, PortState};
 
 use crate::{Bench, Running};
-use client::{ConsoleClient, FLAGS, LISTENING};
 
 impl Bench {
     fn start_with_console(&self, host: &str, flags: &[&str], landmark: &str) -> (Running, ConsoleClient) {

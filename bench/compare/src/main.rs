@@ -29,9 +29,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
-use weft_fabric::Topology;
-
 use sections::{administration, lifecycle, scale, wire};
+use weft_fabric::Topology;
 
 const USUAL_FABRIC: &str = "tree3:24";
 const FULL_SUBNET: &str = "tree3:56";

@@ -11,7 +11,7 @@ use weft_mad::transport::{Address, Incoming};
 use weft_mad::{Gid, MadHeader, Method, Moment, Mtu, PKey, PortState, Status, TransactionId};
 use weft_routing::{Destination, DestinationKind, Routes};
 use weft_sa::Administrator;
-use weft_sm::{Administration, Snapshot};
+use weft_subnet::{Administration, Snapshot};
 
 use crate::routing::planned;
 use crate::subnet::Subnet;

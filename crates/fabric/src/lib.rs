@@ -11,4 +11,4 @@ mod topology;
 pub use multicast::{MulticastTables, MulticastTree, PortSet};
 pub use switch_graph::{SwitchGraph, SwitchId, Trunk};
 pub use tables::{ForwardingTables, Row};
-pub use topology::{Node, NodeId, Port, PortLabel, PortRef, Revision, Topology};
+pub use topology::{Node, NodeId, Port, PortKey, PortLabel, PortRef, Revision, Topology};

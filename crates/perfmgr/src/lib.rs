@@ -21,6 +21,6 @@ mod tally;
 mod visit;
 
 pub use manager::PerformanceManager;
-pub use report::{PortKey, PortRecord, Report, Trouble};
+pub use report::{PortRecord, Report, Trouble};
 pub use round::{LARGEST_WINDOW, window};
 pub use tally::Tally;

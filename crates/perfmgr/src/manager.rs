@@ -7,7 +7,7 @@ use weft_config::Settings;
 use weft_fabric::Topology;
 use weft_mad::transport::{Incoming, Outgoing};
 use weft_mad::{Moment, PortState};
-use weft_sm::Snapshot;
+use weft_subnet::Snapshot;
 
 use crate::onsets::Onsets;
 use crate::round::{Context, Round};

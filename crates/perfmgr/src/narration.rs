@@ -37,10 +37,7 @@ pub fn tell_of_round(report: &Report, topology: &Topology, settings: &Settings) 
             let label = if counter == Counter::PortXmitWait { "XmitWait".into() } else { counter.to_string() };
             error!(
                 code = format!("{:04X}", FIRST_CODE + counter as u16),
-                "{label} : {rise} : node \"{}\" (NodeGUID: {:#x}) : port {}{peer}",
-                record.name,
-                key.node_guid.0,
-                key.number
+                "{label} : {rise} : node \"{}\" (NodeGUID: {:#x}) : port {}{peer}", record.name, key.guid.0, key.number
             );
         }
     }

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeMap;
 
-use weft_fabric::Topology;
+use weft_fabric::{PortKey, Topology};
 use weft_mad::pm::Counter;
 
-use crate::{PortKey, Report};
+use crate::Report;
 
 /// After this many rounds without errors, a link's next ones are a new incident. An hour, by default.
 const QUIET_ROUNDS: u64 = 20;

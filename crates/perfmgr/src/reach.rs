@@ -4,7 +4,7 @@ use weft_fabric::PortRef;
 use weft_mad::pm::PmClassPortInfo;
 use weft_mad::transport::Address;
 use weft_mad::{Lid, PKey, PortState, QKey, ServiceLevel};
-use weft_sm::Snapshot;
+use weft_subnet::Snapshot;
 
 use crate::Trouble;
 

@@ -4,36 +4,14 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use weft_fabric::{PortRef, Topology};
+use weft_fabric::{PortKey, Topology};
 use weft_mad::pm::{Counter, PerCounter, PmAttribute};
-use weft_mad::{Guid, Moment, NodeDescription, PortNum, Status};
+use weft_mad::{Moment, NodeDescription, Status};
 
 use crate::Tally;
 
 /// The most ports of nodes that have left which are kept without `perfmgr_rm_nodes`.
 const MOST_ABSENT_PORTS: usize = 16_384;
-
-/// Names a port for longer than a topology does. A node that replaces another has another GUID.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct PortKey {
-    pub node_guid: Guid,
-    pub number: PortNum,
-}
-
-impl PortKey {
-    pub fn of(topology: &Topology, port: PortRef) -> Self {
-        Self { node_guid: topology.node(port.node).guid(), number: port.number }
-    }
-
-    pub fn find(self, topology: &Topology) -> Option<PortRef> {
-        let node = topology.find(self.node_guid)?;
-        topology.node(node).has_port(self.number).then(|| node.port(self.number))
-    }
-
-    pub fn peer(self, topology: &Topology) -> Option<Self> {
-        Some(Self::of(topology, topology.peer(self.find(topology)?)?))
-    }
-}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct PortRecord {

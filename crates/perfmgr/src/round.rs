@@ -4,14 +4,14 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
 
 use weft_config::Settings;
-use weft_fabric::PortRef;
+use weft_fabric::{PortKey, PortRef};
 use weft_mad::pm::PmMad;
 use weft_mad::transport::{Incoming, Outgoing};
 use weft_mad::{MadHeader, Method, Moment, NodeType, Status, TransactionId};
-use weft_sm::Snapshot;
+use weft_subnet::Snapshot;
 
 use crate::visit::{Next, Visit};
-use crate::{PortKey, Report, Trouble, narration, reach};
+use crate::{Report, Trouble, narration, reach};
 
 /// The answers share the 512 receive buffers of QP1 with the SA's requests.
 pub const LARGEST_WINDOW: usize = 64;

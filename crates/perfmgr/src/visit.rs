@@ -9,14 +9,14 @@
 use std::collections::VecDeque;
 
 use weft_config::Settings;
-use weft_fabric::PortRef;
+use weft_fabric::{PortKey, PortRef};
 use weft_mad::pm::{Counter, CounterField, PmAttribute, PmCapabilities, PmClassPortInfo, PmMad};
 use weft_mad::transport::Address;
 use weft_mad::{Lid, Method, Moment, NodeDescription, PortNum, Status};
-use weft_sm::Snapshot;
+use weft_subnet::Snapshot;
 
 use crate::tally::needs_clearing;
-use crate::{PortKey, Report, Trouble, reach};
+use crate::{Report, Trouble, reach};
 
 /// How often in a row an agent may redirect, or say that it is busy.
 const MOST_DETOURS: u8 = 4;

@@ -42,4 +42,4 @@ pub use plan::{Attempt, Outcome, plan};
 pub use problem::{Destination, DestinationKind, Problem, Rebalancing, Routes, RoutingError};
 pub use progress::Progress;
 pub use transition::Transition;
-pub use verify::{Cycle, Flaw, SwitchPort, Traffic, verify};
+pub use verify::{Cycle, Flaw, Traffic, verify};

@@ -4,7 +4,7 @@ use weft_config::Settings;
 use weft_mad::sa::{Rate, Record, SaHeader};
 use weft_mad::transport::Address;
 use weft_mad::{Lid, Method, Moment, Status};
-use weft_sm::{Reading, Readings};
+use weft_subnet::{Reading, Readings};
 
 use crate::query::Query;
 use crate::subnet::{EndPort, Subnet};

@@ -8,7 +8,7 @@ use std::time::Duration;
 use weft_mad::sa::{SA_HEADER_SIZE, SaHeader};
 use weft_mad::transport::Address;
 use weft_mad::{Lid, MAD_SIZE, Moment};
-use weft_sm::Readings;
+use weft_subnet::Readings;
 
 use crate::limits::{QUEUED, QUEUED_PER_PORT};
 

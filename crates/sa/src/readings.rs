@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 
 use weft_mad::sa::Record;
 use weft_mad::{Attribute, Guid};
-use weft_sm::{Reading, Readings};
+use weft_subnet::{Reading, Readings};
 
 use crate::context::{Answer, Context};
 use crate::limits::{QUERIES_AWAITING_READINGS, READINGS_PER_QUERY};

@@ -13,8 +13,7 @@ use weft_config::{PartitionGroup, Settings};
 use weft_mad::sa::{ComponentMask, McMemberComponent, McMemberRecord, PathComponent, PathRecord, Record, SaHeader};
 use weft_mad::transport::Outgoing;
 use weft_mad::{Gid, Lid, ManagementClass, Method, Moment, Signature, Status, TransactionId};
-use weft_sm::fabric_policy::Digest;
-use weft_sm::{GroupQuery, MasterGroups};
+use weft_subnet::{Digest, GroupQuery, MasterGroups};
 
 use crate::limits::{GROUPS_FOLLOWED, QUESTIONS_AT_ONCE};
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use weft_fabric::{Node, NodeId, PortRef, Topology};
 use weft_mad::sa::Rate;
 use weft_mad::{Gid, Guid, Lid, LidRange, Mtu, NodeType, PKey, PortInfo, PortState, SubnetPrefix};
-use weft_sm::Snapshot;
+use weft_subnet::Snapshot;
 
 use crate::paths::Rules;
 

@@ -3,12 +3,13 @@
 use std::time::Duration;
 
 use weft_mad::{Guid, Key, Moment};
+use weft_subnet::kept_out::{DrainChanges, Drains};
+use weft_subnet::{Administration, Snapshot};
 
+use crate::Control;
 use crate::fabric_policy::edits::LoadedParts;
-use crate::kept_out::{DrainChanges, Drains};
 use crate::keys::KeyCache;
 use crate::lids::{LidCache, LidChanges};
-use crate::{Administration, Control, Snapshot};
 
 pub trait Host {
     /// Gives `act` the control and the time, and afterwards sends what [`Control::take_outgoing`] returns.

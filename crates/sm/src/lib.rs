@@ -3,12 +3,10 @@
 //! [`Control`] is a state machine that a host feeds with datagrams and time. [`manage`] is the sweep: a future that
 //! talks to `Control` through the same [`Host`]. The daemon and the simulated tests differ only in their host.
 
-mod administration;
 mod agenda;
 mod configuration;
 mod control;
 mod dispatch;
-pub mod election;
 pub mod fabric_policy;
 pub mod forecast;
 mod host;
@@ -20,10 +18,6 @@ mod state_file;
 mod sweep;
 mod traps;
 
-pub use administration::{
-    Administration, Demands, GroupMember, GroupQuery, LeftOut, MasterGroups, Reading, Readings, Snapshot,
-    proof_of_sm_key,
-};
 pub use agenda::Order;
 pub use configuration::{Configuration, Origin};
 pub use control::{
@@ -31,4 +25,4 @@ pub use control::{
     Standing, Statistics, SweepRecord, Tally,
 };
 pub use host::Host;
-pub use sweep::{Cause, Duty, manage};
+pub use sweep::{Duty, manage};

@@ -16,13 +16,12 @@ mod sysfs;
 
 use std::sync::Arc;
 
-use weft_mad::PortState;
-use weft_mad::transport::{IsSmClaim, LocalPort, MadQueue, PortError, PortEvents, QueuePair, Transport};
-
 use library::Library;
 use os::Fd;
 use queue::{PERFORMANCE_AGENTS, Queue, Registration, manager_agents};
 use sysfs::{DeviceFile, Sysfs};
+use weft_mad::PortState;
+use weft_mad::transport::{IsSmClaim, LocalPort, MadQueue, PortError, PortEvents, QueuePair, Transport};
 
 /// The InfiniBand devices of this host.
 pub struct Umad {

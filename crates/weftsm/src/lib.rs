@@ -16,7 +16,6 @@ mod routing_options;
 mod site;
 mod store;
 pub mod weft;
-mod wording;
 
 pub use configure::Configured;
 pub use daemon::{Daemon, Exit};

@@ -3,7 +3,7 @@
 use weft_fabric::{MulticastTables, PortRef, SwitchGraph, shapes};
 use weft_mad::{Guid, Lid, Lmc, Mtu, PKey, PortNum, PortState, SmInfo};
 use weft_routing::{Destination, DestinationKind, Engine, Options, Problem, Progress, Rebalancing, Routes, route};
-use weft_sm::Snapshot;
+use weft_subnet::Snapshot;
 
 pub const PARTITION: PKey = PKey(0x8001);
 /// Few enough to run out.

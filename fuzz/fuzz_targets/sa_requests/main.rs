@@ -18,7 +18,8 @@ use weft_mad::sa::*;
 use weft_mad::transport::{Address, Incoming, Outgoing};
 use weft_mad::*;
 use weft_sa::Administrator;
-use weft_sm::{Administration, GroupMember};
+use weft_subnet::Administration;
+use weft_subnet::GroupMember;
 
 use dump::Dump;
 use fabric::{Fabric, Port, Presence};

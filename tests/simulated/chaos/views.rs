@@ -11,7 +11,8 @@ use weft_fabric::{NodeId, PortRef, SwitchGraph, shapes};
 use weft_mad::{Lid, Lmc};
 use weft_routing::{Destination, MAX_LANES, Options, Problem, Progress, Rebalancing, Routes, verify};
 use weft_sim::{Faults, Simulator};
-use weft_sm::{Configuration, Snapshot};
+use weft_sm::Configuration;
+use weft_subnet::Snapshot;
 
 use super::try_each_seed;
 use crate::administration::bench::Bench;

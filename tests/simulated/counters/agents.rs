@@ -119,8 +119,8 @@ fn random_answers_spoil_only_their_own_nodes_counters() {
             mad
         });
     }
-    let (report, garbler) = (bench.reader.report(), bench.key("S9", 0).node_guid);
-    let (own, others): (Vec<_>, Vec<_>) = report.ports.iter().partition(|(key, _)| key.node_guid == garbler);
+    let (report, garbler) = (bench.reader.report(), bench.key("S9", 0).guid);
+    let (own, others): (Vec<_>, Vec<_>) = report.ports.iter().partition(|(key, _)| key.guid == garbler);
     assert_eq!((own.len(), others.len()), (8, PORTS - 8));
     assert!(others.iter().all(|(_, record)| record.round == 12 && record.known().all(|(_, tally)| tally.total == 0)));
 }

@@ -10,9 +10,10 @@ use std::time::Duration;
 
 use tracing::Dispatch;
 use tracing::dispatcher::with_default;
+use weft_fabric::PortKey;
 use weft_mad::pm::Counter;
 use weft_mad::transport::Outgoing;
-use weft_perfmgr::{PerformanceManager, PortKey, Report, Tally};
+use weft_perfmgr::{PerformanceManager, Report, Tally};
 use weft_sim::{AgentFault, Descriptor, PerformanceAgent};
 use weft_sm::Configuration;
 

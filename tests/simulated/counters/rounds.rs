@@ -116,7 +116,7 @@ fn each_rise_is_logged_as_opensm_logs_it() {
         (0..2).for_each(|_| _ = bench.read());
         let told = bench.told.lines();
         assert_eq!(told.iter().map(|line| &line[4..8]).collect::<Vec<_>>(), codes);
-        let (switch, host) = (bench.key("S1", 2).node_guid.0, bench.key("H5", 1).node_guid.0);
+        let (switch, host) = (bench.key("S1", 2).guid.0, bench.key("H5", 1).guid.0);
         let line = format!(
             "ERR 5431: SymbolErrorCounter : 5 : node \"S1\" (NodeGUID: {switch:#x}) : port 2 \
              connected to \"H5\" (NodeGUID: {host:#x}) : port 1"

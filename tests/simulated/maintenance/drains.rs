@@ -6,7 +6,7 @@ use weft_mad::{NodeDescription, PortNum};
 use weft_routing::{Engine, Options};
 use weft_sim::Simulator;
 use weft_sm::Configuration;
-use weft_sm::kept_out::{Reason, Usage};
+use weft_subnet::kept_out::{Reason, Usage};
 
 use super::{busy, traffic};
 use crate::ipoib::Hosts;
@@ -156,7 +156,7 @@ fn drains_outlast_the_manager_and_the_absence_of_what_they_name() {
     world.with_node("S8", Simulator::power_on);
     world.run_for(SECOND);
     assert!(world.uses("S8", 4) && world.uses("S2", 7));
-    assert_eq!(Vec::from_iter(world.managers[0].host.drains.borrow().keys().map(|at| at.port)), [PortNum(6)]);
+    assert_eq!(Vec::from_iter(world.managers[0].host.drains.borrow().keys().map(|at| at.number)), [PortNum(6)]);
 }
 
 #[test]

@@ -6,7 +6,7 @@ use weft_config::Settings;
 use weft_fabric::shapes;
 use weft_sim::Simulator;
 use weft_sm::Configuration;
-use weft_sm::kept_out::{Reason, Usage};
+use weft_subnet::kept_out::{Reason, Usage};
 
 use super::{busy, traffic};
 use crate::world::{AT_ONCE, SECOND, World};

@@ -8,9 +8,10 @@ mod traffic;
 use std::sync::{Arc, mpsc};
 
 use weft_config::Settings;
-use weft_fabric::{PortRef, Topology};
+use weft_fabric::{PortKey, PortRef, Topology};
 use weft_sm::Host;
-use weft_sm::kept_out::{Action, DrainOrder, KeptOut, Refusal, Stage, switch_port};
+use weft_sm::kept_out::{Action, DrainOrder, Refusal, Stage};
+use weft_subnet::kept_out::KeptOut;
 
 use crate::ipoib::{Hosts, ipv4_mgid};
 use crate::world::{AT_ONCE, SECOND, World};
@@ -30,7 +31,7 @@ impl World {
     /// Gives the first manager the order, and has `watch` look at every moment until it is done. Port 0 is the switch.
     #[track_caller]
     fn order(&mut self, action: Action, port: PortRef, mut watch: impl FnMut(&Self)) -> Result<bool, Vec<String>> {
-        let (port, (sender, stages)) = (switch_port(self.fabric().topology(), port), mpsc::channel());
+        let (port, (sender, stages)) = (PortKey::of(self.fabric().topology(), port), mpsc::channel());
         let order = DrainOrder { action, port, tell: Arc::new(move |stage| sender.send(stage).is_ok()) };
         self.managers[0].host.control(|control, now| control.order_drain(order, now));
         let mut outcome = None;

@@ -9,7 +9,8 @@ use weft_config::Settings;
 use weft_fabric::{PortRef, Topology, shapes};
 use weft_mad::{AttributeId, Method, PortNum};
 use weft_sim::{Faults, Verdict};
-use weft_sm::kept_out::{Action, Usage, find_port};
+use weft_sm::kept_out::Action;
+use weft_subnet::kept_out::{Usage, find_port};
 
 use super::{busy, traffic};
 use crate::chaos::try_each_seed;

@@ -1,7 +1,7 @@
 //! A handover by order: the old master stands aside, whatever its priority.
 
+use weft_election::{Obstacle, Unfitness};
 use weft_mad::{Guid, Priority, SmState};
-use weft_sm::election::{Obstacle, Unfitness};
 
 use super::stand_ins::{Puppet, sm_info};
 use super::{led_by, pair, priority};

@@ -3,7 +3,7 @@
 use weft_config::Settings;
 use weft_mad::{AttributeId, Lid, Method, PKey, PortState};
 use weft_sim::Verdict;
-use weft_sm::Administration;
+use weft_subnet::Administration;
 
 use super::settings;
 use crate::world::{AT_ONCE, SECOND, World};

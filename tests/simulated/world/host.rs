@@ -14,10 +14,11 @@ use weft_mad::{AttributeId, Guid, Key, Lid, MadHeader, Method, Moment, PortState
 use weft_sa::{Administrator, Served};
 use weft_sim::{Descriptor, Simulator};
 use weft_sm::fabric_policy::edits::LoadedParts;
-use weft_sm::kept_out::{DrainChanges, Drains};
 use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
-use weft_sm::{Administration, Configuration, Control, Host, Snapshot};
+use weft_sm::{Configuration, Control, Host};
+use weft_subnet::kept_out::{DrainChanges, Drains};
+use weft_subnet::{Administration, Snapshot};
 
 /// The port's state, and its master's LID.
 pub(super) type PortView = (PortState, Lid);

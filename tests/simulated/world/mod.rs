@@ -8,6 +8,7 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 use std::time::Duration;
 
+pub use manager::Manager;
 use weft_config::Settings;
 use weft_fabric::{NodeId, PortRef, Topology, shapes};
 use weft_mad::{Guid, Lid, Moment, PortInfo, PortNum};
@@ -15,8 +16,6 @@ use weft_sim::Simulator;
 use weft_sm::Configuration;
 
 use crate::recorder::Recorder;
-
-pub use manager::Manager;
 
 pub const SECOND: Duration = Duration::from_secs(1);
 /// Far less than a timeout or a sweep interval: what takes no longer has waited for neither.

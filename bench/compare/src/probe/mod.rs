@@ -8,10 +8,9 @@ use std::error::Error;
 use std::path::Path;
 
 use clap::Subcommand;
-use weft_fabric::{NodeId, Topology, ibnetdiscover};
-
 pub use paths::READY;
 pub use switches::TABLES_FILE;
+use weft_fabric::{NodeId, Topology, ibnetdiscover};
 use window::Port;
 
 /// The cables that the probe may use, in its working folder.

@@ -10,11 +10,11 @@ mod text;
 pub mod units;
 mod values;
 
+pub use matcher::{Matcher, PathRequest, PortFacts, PortRules, RuleSet, Terms};
+use model::{Level, MatchRule, PortGroup, Setup, UlpRule};
 use serde::{Deserialize, Serialize};
 
 use crate::{ConfigError, Partitions, Source};
-pub use matcher::{Matcher, PathRequest, PortFacts, PortRules, RuleSet, Terms};
-use model::{Level, MatchRule, PortGroup, Setup, UlpRule};
 
 /// Of port groups, of levels, and of each kind of rule and scope.
 pub const MAX_ITEMS: usize = 4096;

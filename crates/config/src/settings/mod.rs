@@ -5,13 +5,13 @@ mod flag;
 mod row;
 mod table;
 
-use weft_mad::{Key, Lmc, SubnetPrefix, VirtualLanes};
-
-use crate::DEFAULT_SA_KEY;
 pub(crate) use flag::{FILE, Flag, Gives, Radix};
 pub(crate) use row::{Applies, Effect, Row};
 pub(crate) use table::ROWS;
 pub use table::Settings;
+use weft_mad::{Key, Lmc, SubnetPrefix, VirtualLanes};
+
+use crate::DEFAULT_SA_KEY;
 
 pub(crate) fn find_row(key: &str) -> Option<&'static Row> {
     ROWS.iter().find(|row| row.keys().any(|known| known == key))

@@ -18,13 +18,13 @@ mod write;
 
 use std::borrow::Cow;
 
-use weft_mad::Lid;
-
-use crate::{PortRef, Topology};
 use assemble::Records;
 use error::Cause;
 pub use error::ParseError;
+use weft_mad::Lid;
 pub use write::write;
+
+use crate::{PortRef, Topology};
 
 /// A full subnet with long descriptions takes less than half of this.
 pub const MAX_FILE_SIZE: usize = 128 << 20;

@@ -5,13 +5,13 @@
 mod dragonfly;
 mod random;
 
+pub use dragonfly::dragonfly;
+pub use random::{IRREGULAR_TRUNKS, damaged, irregular};
 use weft_mad::{
     BASE_VERSION, Guid, LinkRate, LinkSpeed, LinkWidth, NodeDescription, NodeInfo, NodeType, PortNum, SMP_CLASS_VERSION,
 };
 
 use crate::{NodeId, PortRef, Topology};
-pub use dragonfly::dragonfly;
-pub use random::{IRREGULAR_TRUNKS, damaged, irregular};
 
 /// Locally administered, so that it is no vendor's.
 const FIRST_GUID: u64 = 0x0200_0000_0001_0000;

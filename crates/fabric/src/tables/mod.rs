@@ -4,11 +4,11 @@ mod row;
 
 use std::sync::Arc;
 
+pub use row::Row;
 use weft_mad::{BlockNum, ForwardingBlock, Guid, Lid, PortNum};
 
 use crate::switch_graph::find_switch;
 use crate::{SwitchGraph, SwitchId};
-pub use row::Row;
 
 /// Stored as `[block][switch][64]`: a cell is one SMP's payload, routing one destination stays within one row, and a
 /// clone shares all that has not changed.

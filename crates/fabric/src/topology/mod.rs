@@ -2,18 +2,19 @@
 
 mod directory;
 mod label;
+mod port_key;
 mod slots;
 #[cfg(test)]
 mod tests;
 
 use std::sync::Arc;
 
-use weft_mad::{Guid, LinkRate, NodeDescription, NodeInfo, NodeType, PKey, PortInfo, PortNum, SwitchInfo};
-
 use directory::Directory;
 pub use label::PortLabel;
+pub use port_key::PortKey;
 pub use slots::Revision;
 use slots::Slots;
+use weft_mad::{Guid, LinkRate, NodeDescription, NodeInfo, NodeType, PKey, PortInfo, PortNum, SwitchInfo};
 
 /// A node's place in a [`Topology`]. It holds until the node is removed, and is then given to another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -165,6 +166,12 @@ impl Topology {
 
     pub fn port_mut(&mut self, port: PortRef) -> &mut Port {
         &mut self.node_mut(port.node).ports[port.number.index()]
+    }
+
+    /// Whether the port has an inter-switch link (ISL): a cable with a switch at both ends.
+    pub fn is_isl(&self, port: PortRef) -> bool {
+        let is_switch = |end: PortRef| self.node(end.node).is_switch();
+        is_switch(port) && self.peer(port).is_some_and(is_switch)
     }
 
     pub fn peer(&self, port: PortRef) -> Option<PortRef> {

@@ -7,15 +7,14 @@ mod multicast_fdbs;
 mod subnet_list;
 mod unicast_fdbs;
 
-use weft_fabric::{PortRef, Topology};
-use weft_mad::Lid;
-
 pub use ca_order::ca_order;
 pub use lfts::lfts;
 pub use lid_matrix::lid_matrix;
 pub use multicast_fdbs::multicast_fdbs;
 pub use subnet_list::subnet_list;
 pub use unicast_fdbs::unicast_fdbs;
+use weft_fabric::{PortRef, Topology};
+use weft_mad::Lid;
 
 /// The end port that has each LID up to `top`.
 fn ports_by_lid(topology: &Topology, top: Lid) -> Vec<Option<PortRef>> {

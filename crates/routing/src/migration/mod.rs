@@ -7,6 +7,7 @@ mod turns;
 
 use std::collections::BTreeSet;
 
+use turns::{Turn, Turns};
 use weft_fabric::{ForwardingTables, SwitchGraph, SwitchId};
 use weft_mad::{BlockNum, Lid, PortNum};
 
@@ -15,7 +16,6 @@ use crate::channels::{Channel, Channels};
 use crate::multicast::SpanningTree;
 use crate::search::column;
 use crate::{Destination, DestinationKind, Progress, Routes};
-use turns::{Turn, Turns};
 
 /// After this many, what still waits is treated as stuck.
 const MAX_ROUNDS: usize = 32;

@@ -10,12 +10,11 @@ use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use weft_fabric::{PortSet, SwitchGraph, SwitchId, Trunk};
-use weft_mad::{Guid, PortNum};
-
 pub(crate) use follow::Detours;
 use part::{Link, Part};
 pub use prune::Member;
+use weft_fabric::{PortSet, SwitchGraph, SwitchId, Trunk};
+use weft_mad::{Guid, PortNum};
 
 /// One spanning tree for each connected part of the graph. Every group's tree is a part of it, so no mix of groups can
 /// loop.

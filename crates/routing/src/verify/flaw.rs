@@ -2,8 +2,8 @@
 
 use std::fmt;
 
-use weft_fabric::SwitchGraph;
-use weft_mad::{Guid, Lid, PortNum};
+use weft_fabric::{PortKey, SwitchGraph};
+use weft_mad::{Guid, Lid};
 
 use crate::channels::{Channel, Channels};
 
@@ -14,8 +14,8 @@ const PORTS_SHOWN: usize = 8;
 pub enum Flaw {
     #[error("switch {switch} has no route to LID {lid}")]
     Hole { switch: Guid, lid: Lid },
-    #[error("switch {} sends LID {lid} to port {}, which does not lead to it", .exit.switch, .exit.port)]
-    WrongExit { exit: SwitchPort, lid: Lid },
+    #[error("switch {} sends LID {lid} to port {}, which does not lead to it", .exit.guid, .exit.number)]
+    WrongExit { exit: PortKey, lid: Lid },
     #[error("packets for LID {lid} loop through {cycle}")]
     ForwardingLoop { lid: Lid, cycle: Cycle },
     #[error("{traffic} form a credit loop on VL {lane} through {cycle}")]
@@ -49,20 +49,14 @@ impl fmt::Display for Traffic {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct SwitchPort {
-    pub switch: Guid,
-    pub port: PortNum,
-}
-
 /// Exits, of which each leads to the switch of the next, and the last to that of the first.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Cycle(pub Vec<SwitchPort>);
+pub struct Cycle(pub Vec<PortKey>);
 
 impl Cycle {
     /// Starts at the lowest port, so that one cycle always reads the same.
     pub(super) fn of(graph: &SwitchGraph, channels: &Channels, cycle: impl IntoIterator<Item = Channel>) -> Self {
-        let exit = |it| SwitchPort { switch: graph.guids()[channels.from(it).index()], port: channels.port[it] };
+        let exit = |it| PortKey { guid: graph.guids()[channels.from(it).index()], number: channels.port[it] };
         let mut exits = Vec::from_iter(cycle.into_iter().map(exit));
         let lowest = (0..exits.len()).min_by_key(|&at| exits[at]).unwrap_or(0);
         exits.rotate_left(lowest);
@@ -72,7 +66,7 @@ impl Cycle {
 
 impl fmt::Display for Cycle {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        for (at, SwitchPort { switch, port }) in self.0.iter().take(PORTS_SHOWN).enumerate() {
+        for (at, PortKey { guid: switch, number: port }) in self.0.iter().take(PORTS_SHOWN).enumerate() {
             write!(f, "{}{switch} port {port}", if at == 0 { "" } else { " -> " })?;
         }
         match self.0.len().saturating_sub(PORTS_SHOWN) {

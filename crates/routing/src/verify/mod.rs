@@ -7,6 +7,9 @@ mod walk;
 
 use std::sync::Arc;
 
+pub use flaw::{Cycle, Flaw, Traffic};
+use turns::Turns;
+use walk::Walk;
 use weft_fabric::{ForwardingTables, SwitchId};
 use weft_mad::{BlockNum, Lid, PortNum};
 
@@ -14,9 +17,6 @@ use crate::change::Columns;
 use crate::channels::Channels;
 use crate::parallel::in_shares;
 use crate::{DestinationKind, Problem, Routes, ServiceLevels};
-pub use flaw::{Cycle, Flaw, SwitchPort, Traffic};
-use turns::Turns;
-use walk::Walk;
 
 /// One bit for each virtual lane.
 type Lanes = u16;

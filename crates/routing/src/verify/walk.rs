@@ -4,11 +4,11 @@
 
 use std::iter::successors;
 
-use weft_fabric::{Row, SwitchGraph, SwitchId};
+use weft_fabric::{PortKey, Row, SwitchGraph, SwitchId};
 use weft_mad::{Lid, PAYLOAD_SIZE, PortNum};
 
 use super::turns::Turns;
-use super::{Cycle, Flaw, Lanes, Owner, SwitchPort};
+use super::{Cycle, Flaw, Lanes, Owner};
 use crate::channels::Channels;
 
 /// What one switch does with the packets for one LID.
@@ -59,7 +59,7 @@ impl<'a> Walk<'a> {
             let switch = self.graph.guids()[switch.index()];
             return Err(match step.port {
                 PortNum::NONE => Flaw::Hole { switch, lid },
-                port => Flaw::WrongExit { exit: SwitchPort { switch, port }, lid },
+                port => Flaw::WrongExit { exit: PortKey { guid: switch, number: port }, lid },
             });
         }
         match self.switch_on_loop(lid) {

@@ -7,9 +7,8 @@ mod strangers;
 mod subnet;
 mod tables;
 
-use weft_fabric::Topology;
-
 use subnet::Subnet;
+use weft_fabric::Topology;
 
 /// A subnet whose destinations have the GUIDs of their ports, as the dumps do.
 fn named(topology: Topology, lmc: u8) -> Subnet {

@@ -6,10 +6,10 @@ use std::collections::BTreeMap;
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 use rand::Rng;
-use weft_fabric::{ForwardingTables, SwitchId, shapes};
+use weft_fabric::{ForwardingTables, PortKey, SwitchId, shapes};
 use weft_mad::{Lid, PortNum};
 use weft_routing::multicast::SpanningTree;
-use weft_routing::{Cycle, Engine, Flaw, Routes, SwitchPort, Traffic, verify};
+use weft_routing::{Cycle, Engine, Flaw, Routes, Traffic, verify};
 
 use crate::brute_force::{Exit, delivers, has_cycle, neighbour, trace, waits};
 use crate::fabrics::Dice;
@@ -23,8 +23,8 @@ fn complaint(subnet: &Subnet, tables: &ForwardingTables) -> String {
     verdict(subnet, &Routes { tables: tables.clone(), ..Routes::default() }).unwrap_err().to_string()
 }
 
-fn exit_of(subnet: &Subnet, exit: &SwitchPort) -> Exit {
-    (subnet.graph.find(exit.switch).unwrap(), exit.port)
+fn exit_of(subnet: &Subnet, exit: &PortKey) -> Exit {
+    (subnet.graph.find(exit.guid).unwrap(), exit.number)
 }
 
 /// Each exit with the next.

@@ -2,7 +2,7 @@
 
 use weft_mad::sa::{JoinState, McMemberRecord};
 use weft_mad::{Gid, Guid, Moment, PKey};
-use weft_sm::Snapshot;
+use weft_subnet::Snapshot;
 
 use super::Administrator;
 use crate::paths::{Trace, trace};

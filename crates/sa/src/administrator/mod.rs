@@ -9,13 +9,14 @@ mod inspection;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub use inspection::GroupListing;
 use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
 use tracing::{debug, trace};
 use weft_config::{LogMask, Settings};
 use weft_mad::sa::{SA_CLASS_VERSION, SaHeader};
 use weft_mad::transport::{Address, Incoming, Outgoing};
 use weft_mad::{BASE_VERSION, Key, Lid, MadHeader, ManagementClass, Method, Moment, Notice, Status};
-use weft_sm::{Administration, Demands, GroupQuery, MasterGroups, Reading, Readings, Snapshot};
+use weft_subnet::{Administration, Demands, GroupQuery, MasterGroups, Reading, Readings, Snapshot};
 
 use crate::complaints::Complaints;
 use crate::context::{Answer, Context};
@@ -30,7 +31,6 @@ use crate::standby::Standby;
 use crate::subnet::Subnet;
 use crate::table::Outcome;
 use crate::{records, table};
-pub use inspection::GroupListing;
 
 /// How often the kernel sends a segment of a table again.
 const RMPP_RETRIES: u8 = 3;

@@ -12,12 +12,11 @@ mod fields;
 mod restore;
 mod text;
 
+pub(crate) use restore::Backup;
+pub use text::{Damage, Damages};
 use weft_mad::sa::{GuidInfoRecord, InformInfoRecord, JoinState, McMemberRecord, ServiceRecord};
 use weft_mad::transport::Address;
 use weft_mad::{Gid, Guid};
-
-pub(crate) use restore::Backup;
-pub use text::{Damage, Damages};
 
 /// It has ServiceKeys in it, so it is not for a log.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]

@@ -3,6 +3,7 @@
 mod create;
 mod partition_groups;
 
+pub use partition_groups::{PartitionGroups, has_same_values};
 use weft_mad::sa::{JoinState, McMemberComponent as Component, McMemberRecord, Selector};
 use weft_mad::{Gid, Guid, Status};
 
@@ -12,7 +13,6 @@ use crate::refusal::{Complaint, Refusal};
 use crate::registry::{Creator, Group, Membership, Registry};
 use crate::subnet::EndPort;
 use crate::table::Outcome;
-pub use partition_groups::{PartitionGroups, has_same_values};
 
 /// What a packet to the group carries, and so what its members must agree on.
 const ADDRESSING: [Component; 6] = [

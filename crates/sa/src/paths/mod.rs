@@ -9,6 +9,12 @@ mod walk;
 
 use std::cell::Cell;
 
+use drops::Drops;
+pub use ends::{End, Side, ends, named_end};
+use grant::{Grant, Grants, Obstacle};
+pub use rules::Rules;
+pub use trace::{NoPath, Trace, trace};
+use walk::{Way, walk};
 use weft_config::qos_policy::Terms;
 use weft_mad::sa::{Lifetime, PathComponent as Component, PathRecord, Rate, Selector};
 use weft_mad::{Lid, Mtu, ServiceLevel, Status};
@@ -17,12 +23,6 @@ use crate::context::Context;
 use crate::query::Query;
 use crate::refusal::Refusal;
 use crate::subnet::{Capacity, EndPort};
-use drops::Drops;
-pub use ends::{End, Side, ends, named_end};
-use grant::{Grant, Grants, Obstacle};
-pub use rules::Rules;
-pub use trace::{NoPath, Trace, trace};
-use walk::{Way, walk};
 
 /// Paths whose LIDs differ at both ends are the most likely to differ on the way.
 const PREFERRED: u8 = 0;

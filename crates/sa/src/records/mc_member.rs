@@ -2,7 +2,7 @@
 
 use weft_mad::sa::{ComponentMask, JoinState, McMemberComponent as Component, McMemberRecord};
 use weft_mad::{Gid, Guid, Method, SmInfo};
-use weft_sm::proof_of_sm_key;
+use weft_subnet::proof_of_sm_key;
 
 use crate::context::Context;
 use crate::multicast::member_record;

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use tracing::debug;
 use weft_mad::sa::{JoinState, McMemberRecord};
 use weft_mad::{Gid, Guid, Lid, PKey, TransactionId, TrapNumber};
-use weft_sm::GroupMember;
+use weft_subnet::GroupMember;
 
 use super::tally::Tally;
 use crate::limits::{GROUPS, GROUPS_PER_PORT, MEMBERSHIPS, MEMBERSHIPS_PER_PORT};

@@ -11,6 +11,12 @@ mod tally;
 
 use std::collections::BTreeMap;
 
+pub use aliases::Aliases;
+pub use departures::Departure;
+pub use groups::{Creator, Group, Groups, Membership};
+use notices::Event;
+pub use services::{ServiceKey, Services};
+pub use subscriptions::{Subscription, Subscriptions};
 use tracing::warn;
 use weft_config::Settings;
 use weft_mad::transport::Outgoing;
@@ -20,12 +26,6 @@ use crate::dump::Backup;
 use crate::limits::DEPARTED_PORTS;
 use crate::multicast::PartitionGroups;
 use crate::subnet::{EndPort, Subnet};
-pub use aliases::Aliases;
-pub use departures::Departure;
-pub use groups::{Creator, Group, Groups, Membership};
-use notices::Event;
-pub use services::{ServiceKey, Services};
-pub use subscriptions::{Subscription, Subscriptions};
 
 #[derive(Debug, Default)]
 pub struct Registry {

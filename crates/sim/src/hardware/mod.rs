@@ -11,14 +11,14 @@ mod routes;
 
 use std::collections::BTreeSet;
 
+pub use forwarding::ForwardingTable;
+use lanes::{Arbitration, LaneMap};
+use multicast::MulticastTable;
 use weft_fabric::{NodeId, PortRef, Topology};
 use weft_mad::{Guid, Lid, Moment, Notice, PKey, PortInfo, PortNum};
 
 use crate::pma::Counts;
 use crate::{Behaviour, PerformanceAgent};
-pub use forwarding::ForwardingTable;
-use lanes::{Arbitration, LaneMap};
-use multicast::MulticastTable;
 
 pub struct Hardware {
     pub topology: Topology,

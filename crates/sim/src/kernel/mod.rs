@@ -10,18 +10,18 @@ mod send;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use weft_fabric::{NodeId, PortRef};
-use weft_mad::transport::{Address, Incoming, QueuePair};
-use weft_mad::{ManagementClass, PortNum};
-
-use crate::agenda::Agenda;
-use crate::packet::Mad;
 pub use agent::{AgentId, Registration, Rmpp, Role};
 pub use error::{KernelError, invalid};
 pub use receive::Arrival;
 pub use rmpp::MAX_MESSAGE_SIZE;
 pub use send::SendKey;
 use send::{PreparedSend, WaitingSend};
+use weft_fabric::{NodeId, PortRef};
+use weft_mad::transport::{Address, Incoming, QueuePair};
+use weft_mad::{ManagementClass, PortNum};
+
+use crate::agenda::Agenda;
+use crate::packet::Mad;
 
 /// A descriptor drops what comes while it holds this many unread records.
 const MAX_UNREAD: usize = 200_000;

@@ -28,7 +28,6 @@ pub use command::Fault;
 pub use error::ServeError;
 pub use listener::SocketPath;
 pub use server::Server;
-
 use weft_mad::Guid;
 use weft_mad::transport::LocalPort;
 use weft_sim_protocol::Host;

@@ -10,6 +10,7 @@ use std::time::Duration;
 
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
+use traps::Traps;
 use weft_fabric::{NodeId, PortRef, Topology};
 use weft_mad::{Guid, Lid, Moment, PKey, PortNum};
 
@@ -17,7 +18,6 @@ use crate::agenda::{Agenda, Event};
 use crate::hardware::Hardware;
 use crate::kernel::Kernel;
 use crate::{Counters, Delivery, Faults, Verdict, judge};
-use traps::Traps;
 
 type Tap = Box<dyn FnMut(&Delivery) -> Verdict + Send>;
 

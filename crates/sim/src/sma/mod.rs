@@ -8,6 +8,7 @@ mod port_info;
 mod switch;
 mod vendor;
 
+use m_key::Access;
 use rand::Rng;
 use rand_pcg::Pcg64Mcg;
 use weft_fabric::PortRef;
@@ -19,7 +20,6 @@ use weft_mad::{
 use crate::hardware::Hardware;
 use crate::packet::Packet;
 use crate::{Behaviour, Counters};
-use m_key::Access;
 
 /// An SMA for the length of one SMP.
 pub struct Sma<'a> {

@@ -18,20 +18,6 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::time::Duration;
 
-use tracing::{debug, error, info, trace};
-use weft_config::Settings;
-use weft_mad::transport::{Address, Incoming, Outgoing, PortError};
-use weft_mad::{AttributeId, Guid, Lid, MadHeader, Method, Moment, Notice, SmInfo, Smp};
-use weft_routing::Progress;
-
-use crate::agenda::{Agenda, Order};
-use crate::dispatch::{Dispatcher, Series};
-use crate::election::{BEAT, Event, Obstacle};
-use crate::fabric_policy::Difference;
-use crate::inquiry::Inquiry;
-use crate::kept_out::DrainOrder;
-use crate::traps::{self, Babblers, Rejections, TrapLog};
-use crate::{Configuration, Origin};
 pub use journal::{Depth, Journal, SweepRecord, Tally};
 use liaison::Liaison;
 pub(crate) use liaison::{Contact, Epoch, OwnPort, Roster};
@@ -40,9 +26,23 @@ pub use overview::{ManagerPort, OtherManager, Overview, PortFault, RoutingVerdic
 pub use phase::Phase;
 pub use standing::Standing;
 use sweep_side::Sleeper;
+use tracing::{debug, error, info, trace};
 pub(crate) use watchdog::GRACE;
 use watchdog::Watchdog;
 pub use watchdog::{Health, STALL};
+use weft_config::Settings;
+use weft_election::{BEAT, Event, Obstacle};
+use weft_mad::transport::{Address, Incoming, Outgoing, PortError};
+use weft_mad::{AttributeId, Guid, Lid, MadHeader, Method, Moment, Notice, SmInfo, Smp};
+use weft_routing::Progress;
+
+use crate::agenda::{Agenda, Order};
+use crate::dispatch::{Dispatcher, Series};
+use crate::fabric_policy::Difference;
+use crate::inquiry::Inquiry;
+use crate::kept_out::DrainOrder;
+use crate::traps::{self, Babblers, Rejections, TrapLog};
+use crate::{Configuration, Origin};
 
 /// A gap this long between two calls means that the process did not run. It is less than a standby's trust.
 const PAUSE: Duration = Duration::from_secs(2);

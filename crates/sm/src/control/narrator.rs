@@ -4,9 +4,8 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use tracing::{debug, error, info, warn};
+use weft_election::{Loss, News, Refusal, Timers};
 use weft_mad::{Guid, Moment, SmControl, SmInfo, SmState};
-
-use crate::election::{Loss, News, Refusal, Timers};
 
 /// Anyone can send a Set that we refuse.
 const BETWEEN_REFUSALS: Duration = Duration::from_secs(10);

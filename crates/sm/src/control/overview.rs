@@ -1,11 +1,11 @@
 //! What an operator is told of the manager. It holds no key.
 
+use weft_election::{Hindrance, PeerStanding};
 use weft_fabric::Topology;
 use weft_mad::{Guid, Lid, Moment, NodeDescription, PortNum, Priority, SmState};
 use weft_routing::Engine;
 
 use super::{Control, Health, Journal, Statistics};
-use crate::election::{Hindrance, PeerStanding};
 use crate::fabric_policy::Difference;
 
 #[derive(Clone, Debug)]

@@ -2,13 +2,13 @@
 
 use std::task::{Context, Poll, Waker};
 
+use weft_election::{Election, Event};
 use weft_fabric::Topology;
 use weft_mad::{Lid, Moment, SmInfo};
 
 use super::{Control, Depth, Epoch, OwnPort, Phase, PortFault, Roster, RoutingVerdict, Term};
 use crate::agenda::Agenda;
 use crate::dispatch::{Outcome, Request, Ticket};
-use crate::election::{Election, Event};
 use crate::fabric_policy::{Difference, log_changes};
 
 /// The sweep is woken for this many completions at once, unless the wire runs dry or something fails first.

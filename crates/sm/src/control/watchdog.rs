@@ -4,10 +4,10 @@
 
 use std::time::Duration;
 
+use weft_election::Beats;
 use weft_routing::Progress;
 
 use super::Phase;
-use crate::election::Beats;
 
 /// From here on ActCount stands still, so that a standby starts to count.
 pub const GRACE: Duration = Duration::from_secs(3);

@@ -15,13 +15,12 @@ mod window;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use lanes::Lanes;
+pub use request::{Failure, Outcome, Request, Series, Ticket, Tries};
 use tracing::debug;
 use weft_config::Settings;
 use weft_mad::transport::{Address, Outgoing};
 use weft_mad::{MadHeader, ManagementClass, Moment, Smp, Status, TransactionId};
-
-use lanes::Lanes;
-pub use request::{Failure, Outcome, Request, Series, Ticket, Tries};
 use window::{Generation, Window};
 
 /// How far our deadline is behind the kernel's. The kernel reports nothing when a send fails after it was accepted.

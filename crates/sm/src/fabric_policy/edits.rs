@@ -9,8 +9,9 @@
 use std::collections::BTreeMap;
 
 use weft_mad::{Guid, Key};
+use weft_subnet::Digest;
 
-use super::{Digest, Part};
+use super::Part;
 use crate::Configuration;
 use crate::keys::SPARE_KEYS;
 use crate::state_file::{self, guid, number};

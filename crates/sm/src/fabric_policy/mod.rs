@@ -10,7 +10,6 @@
 //! Nothing here sends or stores anything: the sweep reads the fabric, and runs with [`FabricPolicy::configuration`].
 
 mod differences;
-mod digest;
 pub mod edits;
 mod part;
 mod partitions;
@@ -18,19 +17,19 @@ mod partitions;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use weft_config::{PartitionGroup, Policy};
-use weft_mad::{Guid, Key, Lid, Mtu, VirtualLanes};
-
-use crate::keys::{CableEnd, Protection};
-use crate::{Configuration, MasterGroups};
 pub(crate) use differences::log_changes;
 pub use differences::{Difference, Outcome};
-pub use digest::Digest;
 use edits::{Edits, LoadedParts};
 pub use part::Part;
 pub(crate) use part::Value;
 use partitions::FoundPartitions;
 pub(crate) use partitions::FoundTable;
+use weft_config::{PartitionGroup, Policy};
+use weft_mad::{Guid, Key, Lid, Mtu, VirtualLanes};
+use weft_subnet::{Digest, MasterGroups};
+
+use crate::Configuration;
+use crate::keys::{CableEnd, Protection};
 
 /// Of each map in [`Inherited`]: a full subnet, and as many ports that are away.
 const MAX_EXCEPTIONS: usize = 2 * Lid::MAX_UNICAST.0 as usize;

@@ -4,8 +4,8 @@ use std::fmt;
 
 use weft_config::{PartitionEnforcement, PartitionGroup, Settings};
 use weft_mad::{Key, Lmc, SubnetPrefix, VirtualLanes};
+use weft_subnet::Digest;
 
-use super::Digest;
 use crate::Configuration;
 use crate::keys::{HIDES_KEY, Protection};
 

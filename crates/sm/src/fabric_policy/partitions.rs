@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use weft_config::{Candidate, PartitionGroup, Partitions, PortKeys};
 use weft_mad::{Gid, Guid, Lid, NodeType, PKey};
+use weft_subnet::{Digest, MasterGroups};
 
-use super::Digest;
 use super::part::partitions_digest;
-use crate::{Configuration, MasterGroups};
+use crate::Configuration;
 
 /// Room for a full subnet, and as many ports that are away. Beyond it, only the ports of the next reading count.
 const MAX_PORTS: usize = 2 * Lid::MAX_UNICAST.0 as usize;

@@ -4,9 +4,10 @@
 //! 0x0002c90300f00d00:36 "leaf-1" 0x0002c90300f00e00:1 "spine\x202" 0x0002c90300a1b2c3
 //! ```
 
+use weft_fabric::PortKey;
 use weft_mad::{NodeDescription, PortNum};
+use weft_subnet::kept_out::{Drain, Drains, NamedPort};
 
-use super::{Drain, Drains, NamedPort, SwitchPort};
 use crate::state_file::{self, guid, number};
 
 /// The first line, with the version of the format.
@@ -17,14 +18,14 @@ pub const HEADING: &str = "weftsm-drains 1";
 pub struct Damage;
 
 /// Takes any run of whole lines after the heading.
-pub fn parse(bytes: &[u8]) -> state_file::Parsed<SwitchPort, Drain, Damage> {
+pub fn parse(bytes: &[u8]) -> state_file::Parsed<PortKey, Drain, Damage> {
     state_file::parse_entries(bytes, |line| drain(line).map(|drain| (drain.port.at, drain)).ok_or(Damage))
 }
 
 pub fn format(drains: &Drains) -> String {
     let end = |NamedPort { at, name }| {
         let word = name.to_string().replace(' ', r"\x20").replace('#', r"\x23");
-        format!("{}:{} \"{word}\" ", at.switch, at.port.0)
+        format!("{}:{} \"{word}\" ", at.guid, at.number.0)
     };
     drains.values().map(|drain| format!("{}{}\n", String::from_iter(drain.ends().map(end)), drain.manager)).collect()
 }
@@ -36,13 +37,13 @@ fn drain(line: &str) -> Option<Drain> {
         _ => return None,
     };
     let drain = Drain { port, far, manager: guid(manager)? };
-    let is_cable = || drain.ends().all(|end| end.at.port != PortNum::MANAGEMENT);
+    let is_cable = || drain.ends().all(|end| end.at.number != PortNum::MANAGEMENT);
     (far.is_none() || is_cable()).then_some(drain)
 }
 
 fn end(at: &str, name: &str) -> Option<NamedPort> {
     let (switch, port) = at.split_once(':')?;
-    let at = SwitchPort { switch: guid(switch)?, port: PortNum(number(port)?.try_into().ok()?) };
+    let at = PortKey { guid: guid(switch)?, number: PortNum(number(port)?.try_into().ok()?) };
     Some(NamedPort { at, name: unescape(name.strip_prefix('"')?.strip_suffix('"')?)? })
 }
 

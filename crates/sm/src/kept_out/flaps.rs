@@ -5,12 +5,11 @@ use std::time::Duration;
 
 use tracing::{info, warn};
 use weft_config::Settings;
-use weft_fabric::{PortRef, Topology};
+use weft_fabric::{PortKey, PortRef, Topology};
 use weft_mad::Moment;
+use weft_subnet::kept_out::{HoldDown, NamedPort, find_port, trunk_ends};
 
-use super::{HoldDown, NamedPort, SwitchPort, find_port, trunk_ends};
-
-type Ends = [SwitchPort; 2];
+type Ends = [PortKey; 2];
 
 #[derive(Debug, Default)]
 pub struct Flaps {
@@ -52,7 +51,7 @@ impl Flaps {
     }
 
     /// Forgets the flaps of the trunk at this port. Returns whether it was held down.
-    pub fn forgive(&mut self, port: SwitchPort) -> bool {
+    pub fn forgive(&mut self, port: PortKey) -> bool {
         self.lost.retain(|ends| !ends.contains(&port));
         self.records.retain(|ends, _| !ends.contains(&port));
         self.held.extract_if(.., |ends, _| ends.contains(&port)).count() > 0

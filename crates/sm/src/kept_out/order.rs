@@ -3,7 +3,8 @@
 use std::fmt;
 use std::sync::Arc;
 
-use super::{NamedPort, SwitchPort};
+use weft_fabric::PortKey;
+use weft_subnet::kept_out::NamedPort;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Action {
@@ -40,7 +41,7 @@ pub enum Refusal {
 pub struct DrainOrder {
     pub action: Action,
     /// Either end of a cable, or port 0 for a whole switch.
-    pub port: SwitchPort,
+    pub port: PortKey,
     /// It must not wait. It returns whether anyone still listens.
     pub tell: Arc<dyn Fn(Stage) -> bool + Send + Sync>,
 }

@@ -8,11 +8,10 @@ mod tests;
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
-use weft_mad::{Guid, Lid, LidRange, Lmc};
-
 pub use cache::{Damage, LidCache, LidChanges};
 use space::FreeLids;
 pub(crate) use space::LidSet;
+use weft_mad::{Guid, Lid, LidRange, Lmc};
 
 /// An end port that needs LIDs.
 #[derive(Clone, Copy, Debug)]

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use tracing::{info, warn};
+use weft_election::Event;
 use weft_mad::{Key, NodeInfo, PortInfo};
 
 use super::Sweep;
@@ -12,7 +13,6 @@ use super::observe::{is_plausible, observe};
 use super::peers::{self, Scope};
 use crate::Host;
 use crate::control::{Depth, PortFault};
-use crate::election::Event;
 use crate::keys::Lock;
 
 /// How long a manager whose port hides its M_Key waits before it looks for the master.

@@ -1,8 +1,10 @@
 //! The master's loop: turn events into doubts, and make passes until none is left.
 
 use tracing::{debug, info};
+use weft_election::{Election, Event};
 use weft_fabric::PortRef;
 use weft_mad::{Moment, PortState};
+use weft_subnet::Administration;
 
 use super::apply::{Plan, apply, review_trunks};
 use super::backoff::Backoff;
@@ -15,9 +17,8 @@ use super::peers::{self, Scope};
 use super::{Duty, Sweep};
 use crate::agenda::{Agenda, Look, Order};
 use crate::control::{Depth, GRACE, Phase};
-use crate::election::{Election, Event};
 use crate::lids::Precedence;
-use crate::{Administration, Control, Host};
+use crate::{Control, Host};
 
 pub enum Interruption {
     Done,

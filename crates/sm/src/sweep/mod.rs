@@ -23,18 +23,18 @@ use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use apply::{Job, verdict_of};
+use master::Interruption;
+use policy::PolicyTracker;
 use tracing::debug;
+use weft_election::Event;
 use weft_mad::Moment;
+use weft_subnet::Administration;
+use wire::{Wire, until_deposed};
 
 use crate::agenda::Agenda;
 use crate::control::{Depth, PortFault};
-use crate::election::Event;
-use crate::{Administration, Configuration, Host};
-pub(crate) use apply::{Job, verdict_of};
-pub use known::Cause;
-use master::Interruption;
-use policy::PolicyTracker;
-use wire::{Wire, until_deposed};
+use crate::{Configuration, Host};
 
 const BETWEEN_FRESH_STARTS: Duration = Duration::from_secs(5);
 

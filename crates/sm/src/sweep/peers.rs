@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use weft_election::Event;
 use weft_fabric::PortRef;
 use weft_mad::{BlockNum, CapabilityMask, ForwardingBlock, Guid, Lid, NodeInfo, PortInfo, PortState, Producer};
 
@@ -9,7 +10,6 @@ use super::known::Known;
 use super::wire::{Query, Target, Wire};
 use crate::Host;
 use crate::control::{Contact, ManagerPort, OwnPort, Roster};
-use crate::election::Event;
 use crate::keys::Lock;
 
 /// Ports name one master, or a few after subnets were joined.

@@ -6,6 +6,7 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
+use weft_election::{Election, Event};
 use weft_fabric::PortRef;
 use weft_mad::{Guid, Lid, PortNum, SmState};
 
@@ -18,7 +19,6 @@ use super::{Duty, Sweep};
 use crate::Host;
 use crate::agenda::{Agenda, Look};
 use crate::control::Epoch;
-use crate::election::{Election, Event};
 use crate::lids::{LidCache, LidManager, Precedence};
 
 /// Between surveys, while the local port leads nowhere.

@@ -6,13 +6,13 @@ mod violation;
 
 use std::time::Duration;
 
+pub use babblers::Babblers;
+pub use rejections::Rejections;
 use tracing::{info, warn};
 use weft_fabric::Topology;
 use weft_mad::{Lid, Moment, Notice, TransactionId, TrapNumber};
 
 use crate::agenda::Look;
-pub use babblers::Babblers;
-pub use rejections::Rejections;
 
 const LOG_PERIOD: Duration = Duration::from_secs(10);
 const LINES_PER_PERIOD: u32 = 20;

@@ -11,7 +11,7 @@ use weft_config::Settings;
 use weft_mad::Moment;
 use weft_mad::transport::{Incoming, MadQueue, PortError};
 use weft_perfmgr::{LARGEST_WINDOW, PerformanceManager, Report};
-use weft_sm::Snapshot;
+use weft_subnet::Snapshot;
 
 use super::loops::LONGEST_WAIT;
 use crate::events::Events;

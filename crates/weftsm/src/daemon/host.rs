@@ -13,10 +13,11 @@ use weft_mad::transport::{IsSmClaim, LocalPort, MadQueue, Transport};
 use weft_mad::{Guid, Key, Moment};
 use weft_sa::Administrator;
 use weft_sm::fabric_policy::edits::LoadedParts;
-use weft_sm::kept_out::{DrainChanges, Drains};
 use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
-use weft_sm::{Administration, Control, Host, Snapshot};
+use weft_sm::{Control, Host};
+use weft_subnet::kept_out::{DrainChanges, Drains};
+use weft_subnet::{Administration, Snapshot};
 
 use crate::events::Events;
 use crate::store::Store;

@@ -19,7 +19,13 @@ use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
+pub(crate) use counters::Counters;
 use crossbeam::channel::{self, Receiver, select};
+use handle::Call;
+pub(crate) use handle::{Adjustment, Asker, Handle, Unanswered, View};
+pub(crate) use observer::{Observation, Observer};
+use reloads::Reloads;
+use session::{Ending, Session};
 use tracing::dispatcher::with_default;
 use tracing::{Dispatch, error, info, warn};
 use weft_config::{Invocation, Settings};
@@ -36,12 +42,6 @@ use crate::port_choice::ChosenPort;
 use crate::process::{Signal, VERSION};
 use crate::store::{self, Store};
 use crate::{Configured, Site, StartError};
-pub(crate) use counters::Counters;
-use handle::Call;
-pub(crate) use handle::{Adjustment, Asker, Handle, Unanswered, View};
-pub(crate) use observer::{Observation, Observer};
-use reloads::Reloads;
-use session::{Ending, Session};
 
 /// How often we look at the local port's state, or for a device that is away.
 const PORT_POLL_INTERVAL: Duration = Duration::from_millis(200);

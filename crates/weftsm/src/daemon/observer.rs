@@ -3,9 +3,10 @@
 use std::sync::Weak;
 use std::sync::atomic::Ordering;
 
+use weft_election::Obstacle;
 use weft_mad::{Guid, SmInfo};
-use weft_sm::election::Obstacle;
-use weft_sm::{Control, Overview, Snapshot};
+use weft_sm::{Control, Overview};
+use weft_subnet::Snapshot;
 
 use super::loops::Shared;
 

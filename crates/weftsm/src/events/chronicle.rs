@@ -7,17 +7,16 @@ use std::time::{Duration, Instant};
 use parking_lot::Mutex;
 use weft_fabric::{ForwardingTables, PortRef, Topology};
 use weft_mad::Guid;
-use weft_sm::LeftOut;
-use weft_sm::kept_out::KeptOut;
+use weft_subnet::LeftOut;
+use weft_subnet::kept_out::KeptOut;
+use weft_text::counted;
 
 use super::crossings::hosts_behind;
 use super::difference::{Link, Unshared, socket_of};
 use super::incident::{Change, Direction, Incident, Time};
 use super::lost::{LostCables, Socket};
-use super::wording;
-use super::{Cable, Event, EventKind, kept_out};
+use super::{Cable, Event, EventKind, kept_out, wording};
 use crate::operator::naming::{Bearers, Names};
-use crate::wording::counted;
 
 /// An incident is over after the first of these without a change, and is told after the second in any case.
 pub const USUAL_WAIT: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(10));

@@ -3,8 +3,9 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
+use weft_text::counted;
+
 use super::{Event, EventKind};
-use crate::wording::counted;
 
 /// By [`Event::weight`]: 10,000 pulled cables, or about 10 MB.
 const CAPACITY: usize = 20_000;

@@ -1,12 +1,12 @@
 //! Events for the trunks that work, but are kept out of the routes or let back in.
 
 use weft_mad::PortNum;
-use weft_sm::kept_out::{Drain, HoldDown, KeptOut, NamedPort, Usage, find_port};
+use weft_subnet::kept_out::{Drain, HoldDown, KeptOut, NamedPort, Usage, find_port};
+use weft_text::counted;
 
 use super::wording::statement;
 use super::{Cable, Event, EventKind};
 use crate::operator::naming::{GuidText, Names, NodeName, PortName};
-use crate::wording::counted;
 
 /// At most one of each kind for the switches, and one for the cables.
 pub fn compare(names: &Names<'_>, old: &KeptOut, new: &KeptOut) -> Vec<Event> {
@@ -60,7 +60,7 @@ fn cable(names: &Names<'_>, ends: impl IntoIterator<Item = NamedPort>) -> Cable 
 
 /// A switch that is away has the name that it had.
 fn name(names: &Names<'_>, NamedPort { at, name }: NamedPort) -> PortName {
-    let node = names.topology.find(at.switch).map_or_else(|| name.to_string(), |id| names.name(id));
-    let PortNum(port) = at.port;
-    PortName { node, node_guid: GuidText(at.switch), port }
+    let node = names.topology.find(at.guid).map_or_else(|| name.to_string(), |id| names.name(id));
+    let PortNum(port) = at.number;
+    PortName { node, node_guid: GuidText(at.guid), port }
 }

@@ -26,21 +26,21 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
+use chronicle::{Chronicle, Subnet};
 use crossbeam::channel::{self, Receiver, Sender};
 use crossbeam::queue::ArrayQueue;
 use crossbeam::sync::{Parker, Unparker};
-use jiff::Timestamp;
-use parking_lot::Mutex;
-use weft_sm::fabric_policy::Difference;
-use weft_sm::{Snapshot, Standing};
-
-use chronicle::{Chronicle, Subnet};
 pub use difference::End;
 pub use event::{Cable, Event, EventKind, Gravity};
 use incident::Time;
+use jiff::Timestamp;
 use journal::Journal;
 pub use lost::LostCable;
 use lost::LostCables;
+use parking_lot::Mutex;
+use weft_sm::Standing;
+use weft_sm::fabric_policy::Difference;
+use weft_subnet::Snapshot;
 
 /// If more wait, the oldest is dropped. That loses only what a later one has undone.
 const MOST_WAITING: usize = 8;

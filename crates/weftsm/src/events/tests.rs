@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use weft_fabric::{NodeId, PortRef, Topology, shapes};
 use weft_mad::{AttributeId, LinkRate, LinkSpeed, LinkWidth, PortNum};
-use weft_sm::{Cause, LeftOut};
+use weft_subnet::{Cause, LeftOut};
 
 use super::chronicle::{TRAINING_WAIT, USUAL_WAIT};
 use super::*;

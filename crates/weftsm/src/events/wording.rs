@@ -4,10 +4,10 @@ use std::fmt::{self, Display};
 
 use weft_mad::SmState;
 use weft_sm::Standing;
+use weft_text::{counted, first_of};
 
 use super::incident::Change;
 use super::{Cable, Event, EventKind};
-use crate::wording::{counted, first_of};
 
 /// Of one list.
 const MOST_NAMED: usize = 3;

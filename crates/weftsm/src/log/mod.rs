@@ -24,9 +24,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use tracing::Dispatch;
-use weft_config::LogMask;
-
 use file::LogFile;
 use line::Line;
 pub(crate) use line::escape;
@@ -35,6 +32,8 @@ use sink::{Output, Sink};
 use stream::Stream;
 use subscriber::{LogSubscriber, Sinks};
 use syslog::Syslog;
+use tracing::Dispatch;
+use weft_config::LogMask;
 
 const SYSLOG_SOCKET: &str = "/dev/log";
 

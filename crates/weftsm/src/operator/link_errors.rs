@@ -2,8 +2,9 @@
 
 use std::collections::BTreeSet;
 
+use weft_fabric::PortKey;
 use weft_mad::pm::Counter;
-use weft_perfmgr::{PortKey, Report};
+use weft_perfmgr::Report;
 
 use super::naming::{Names, PortName};
 use super::requests::counters::counter_name;

@@ -6,7 +6,7 @@ use std::path::Path;
 use weft_fabric::Topology;
 use weft_mad::Lid;
 use weft_routing::dump;
-use weft_sm::Snapshot;
+use weft_subnet::Snapshot;
 
 use super::files::{Readers, renew};
 use crate::inputs;

@@ -3,12 +3,14 @@
 use std::collections::BTreeMap;
 use std::fmt::Display;
 
+use weft_fabric::PortKey;
 use weft_mad::{Guid, Key, LidRange};
 use weft_sm::fabric_policy::Part;
 use weft_sm::fabric_policy::edits::{self, LoadedPart};
-use weft_sm::kept_out::{self, Drain, SwitchPort};
+use weft_sm::kept_out;
 use weft_sm::keys::{CableEnd, files};
 use weft_sm::lids::LidCache;
+use weft_subnet::kept_out::Drain;
 
 use super::files::Readers;
 
@@ -131,7 +133,7 @@ impl Format for Neighbors {
 pub struct DrainFile;
 
 impl Format for DrainFile {
-    type Subject = SwitchPort;
+    type Subject = PortKey;
     type Value = Drain;
 
     const FILE_NAME: &str = "weftsm-drains";

@@ -160,9 +160,10 @@ mod tests {
     use std::os::unix::fs::{MetadataExt, PermissionsExt};
     use std::process::Command;
 
+    use weft_fabric::PortKey;
     use weft_mad::{Guid, Key, Lid, LidRange, Lmc, PortNum};
-    use weft_sm::kept_out::{Drain, NamedPort, SwitchPort};
     use weft_sm::keys::CableEnd;
+    use weft_subnet::kept_out::{Drain, NamedPort};
 
     use super::super::formats::{DrainFile, Guid2Lid, Guid2MKey, Neighbors};
     use super::*;
@@ -302,7 +303,7 @@ mod tests {
     }
 
     fn drain(switch: u64, is_drained: bool) -> Changes<DrainFile> {
-        let at = SwitchPort { switch: Guid(switch), port: PortNum(1) };
+        let at = PortKey { guid: Guid(switch), number: PortNum(1) };
         let drain = Drain { port: NamedPort { at, name: Default::default() }, far: None, manager: Guid(9) };
         [(at, is_drained.then_some(drain))].into()
     }
@@ -315,7 +316,7 @@ mod tests {
         write(&theirs, drain(2, true));
         write(&theirs, drain(1, false));
         write(&ours, drain(3, true));
-        assert!([ours, later].iter().all(|ledger| ledger.entries().keys().map(|at| at.switch.0).eq([2, 3])));
+        assert!([ours, later].iter().all(|ledger| ledger.entries().keys().map(|at| at.guid.0).eq([2, 3])));
     }
 
     #[test]

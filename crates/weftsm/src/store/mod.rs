@@ -13,25 +13,25 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::{Condvar, Mutex};
-use tracing::warn;
-use weft_config::{LogMask, Settings};
-use weft_mad::{Guid, Key};
-use weft_sa::Dump;
-use weft_sm::Snapshot;
-use weft_sm::fabric_policy::edits::LoadedParts;
-use weft_sm::kept_out::{DrainChanges, Drains};
-use weft_sm::keys::KeyCache;
-use weft_sm::lids::{LidCache, LidChanges};
-
-use crate::StartError;
 pub use dumps::Dumps;
 use dumps::Subject;
 use files::Fault;
 pub use files::read_at_most;
 use formats::{DrainFile, Guid2Lid, Guid2MKey, Neighbors, PolicyFile};
 use ledger::{Ledger, WriteBehind};
+use parking_lot::{Condvar, Mutex};
 use sa_dump::{Registrations, SaDump};
+use tracing::warn;
+use weft_config::{LogMask, Settings};
+use weft_mad::{Guid, Key};
+use weft_sa::Dump;
+use weft_sm::fabric_policy::edits::LoadedParts;
+use weft_sm::keys::KeyCache;
+use weft_sm::lids::{LidCache, LidChanges};
+use weft_subnet::Snapshot;
+use weft_subnet::kept_out::{DrainChanges, Drains};
+
+use crate::StartError;
 
 const RETRY_INTERVAL: Duration = Duration::from_secs(10);
 /// Each write costs a whole file. So the writer then pauses this many times as long, and a burst of changes merges.

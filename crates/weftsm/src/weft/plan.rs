@@ -1,12 +1,13 @@
 //! `weft plan`.
 
+use weft_text::{counted, listed};
+
 use super::Failure;
 use super::asking::Asking;
 use super::table::Table;
 use crate::log::escape;
 use crate::operator::naming::PortName;
 use crate::operator::requests::plan::{FabricPlan, FieldPlan, PKeyPlan, Plan, Planned, PortPlan, RoutePlan};
-use crate::wording::{counted, listed};
 
 /// Of the ports that change alike. The JSON has them all.
 const MOST_NAMED: usize = 4;

@@ -7,21 +7,21 @@ use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::time::Duration;
 
+use fence::Fence;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
+use strikes::{Reach, Strike, random_priority};
 use weft_config::Settings;
+use weft_election::Rank;
 use weft_fabric::{PortRef, Topology, shapes};
 use weft_mad::{Guid, Key, Lid, Moment, SmState};
 use weft_sim::{Behaviour, Faults};
 use weft_sm::Configuration;
-use weft_sm::election::Rank;
 
 use super::{HOST_TICK, try_each_seed};
 use crate::ipoib::Hosts;
 use crate::world::{Manager, SECOND, World};
-use fence::Fence;
-use strikes::{Reach, Strike, random_priority};
 
 /// Until one master has a working subnet: a timed sweep, a stall after it, and what was left out being tried again.
 const SECONDS_TO_RECOVER: u32 = 35;

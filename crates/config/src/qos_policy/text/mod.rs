@@ -6,6 +6,10 @@ mod statements;
 
 use std::collections::BTreeMap;
 
+use fields::{Fields, read};
+use grammar::{Block, Field, ULPS, USE};
+use statements::{entries, outside_quotes, statements};
+
 use super::QosPolicy;
 use super::check::{Finding, Place, Section, check};
 use super::model::{ArbitrationScope, Level, MappingScope, MatchRule, PortGroup, Setup, UlpRule};
@@ -13,9 +17,6 @@ use crate::error::quoted;
 use crate::source::Remarks;
 use crate::spelling::nearest;
 use crate::{ConfigError, Partitions, Source};
-use fields::{Fields, read};
-use grammar::{Block, Field, ULPS, USE};
-use statements::{entries, outside_quotes, statements};
 
 const LEVEL_NAME: &str = "qos-level-name";
 

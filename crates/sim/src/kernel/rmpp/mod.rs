@@ -5,12 +5,12 @@ mod transfer;
 
 use std::ops::Range;
 
+pub use reassembly::Reassembly;
+pub use transfer::{Progress, Transfer};
 use weft_mad::{HEADER_SIZE, MAD_SIZE, Method};
 
 use super::{checks, class};
 use crate::packet::{Mad, header_of};
-pub use reassembly::Reassembly;
-pub use transfer::{Progress, Transfer};
 
 /// The longest message that RMPP carries here, with its headers. Linux has no limit but its memory.
 pub const MAX_MESSAGE_SIZE: usize = 64 << 20;

@@ -5,13 +5,13 @@ mod umad;
 use std::collections::{BTreeMap, VecDeque};
 
 use rustix::io::Errno;
+pub use umad::Umad;
 use weft_fabric::{NodeId, PortRef};
 use weft_sim_protocol::{FileId, Host};
 
 use super::peer::PeerId;
 use super::visible_ports;
 use crate::{Descriptor, Simulator};
-pub use umad::Umad;
 
 pub struct File {
     pub peer: PeerId,

@@ -8,7 +8,10 @@ use std::collections::BTreeMap;
 use std::num::NonZeroU32;
 use std::time::Duration;
 
+use allowance::Allowance;
+use mark::Mark;
 use weft_config::{Settings, Window};
+use weft_election::{Action, Answer, Election, Event, Make, Poll, Reply, Rules, Sighting};
 use weft_mad::transport::{Address, Outgoing};
 use weft_mad::{
     Attribute, AttributeId, CapabilityMask, DirectedPath, Guid, Key, Lid, LocalChanges, Method, Moment, Notice,
@@ -19,10 +22,7 @@ use super::narrator::{Absence, Narrator, Portrait};
 use super::{ManagerPort, OtherManager};
 use crate::agenda::Agenda;
 use crate::dispatch::{Dispatcher, Failure, Outcome, Request, Series, Ticket, Tries};
-use crate::election::{Action, Answer, Election, Event, Make, Poll, Reply, Rules, Sighting};
 use crate::keys::{Guard, Lock};
-use allowance::Allowance;
-use mark::Mark;
 
 /// Every host of a cluster may run a manager by mistake.
 const IN_FLIGHT: NonZeroU32 = NonZeroU32::new(16).unwrap();

@@ -1,11 +1,11 @@
 //! Answers the SMInfo Gets and Sets of other managers and of tools.
 
 use weft_config::DEFAULT_SM_KEY;
+use weft_election::{Event, Refusal};
 use weft_mad::{Attribute, Key, Method, Moment, SmControl, SmInfo, SmState, Smp, Status};
 
 use super::Liaison;
 use super::mark::Mark;
-use crate::election::{Event, Refusal};
 use crate::keys::Access;
 
 impl Liaison {

@@ -5,12 +5,13 @@ use std::collections::BTreeSet;
 use tracing::{debug, info};
 use weft_fabric::PortRef;
 use weft_mad::{AttributeId, PortInfo, PortNum, PortState, Status, SwitchInfo};
+use weft_subnet::Cause;
 
 use super::Plan;
 use crate::Host;
 use crate::agenda::Look;
 use crate::dispatch::Failure;
-use crate::sweep::known::{Cause, Known, Link};
+use crate::sweep::known::{Known, Link};
 use crate::sweep::wire::{Query, Target, Wire};
 
 /// A snapshot keeps the nodes as they were. A new one after this many ports frees them, where the subnet would

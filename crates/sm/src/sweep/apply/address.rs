@@ -5,10 +5,11 @@ use std::collections::BTreeSet;
 use weft_config::Settings;
 use weft_fabric::{Node, PortRef};
 use weft_mad::{Guid, Lid, Lmc, PortState};
+use weft_subnet::Cause;
 
 use crate::Host;
 use crate::lids::{Applicant, LidManager};
-use crate::sweep::known::{Cause, Known};
+use crate::sweep::known::Known;
 use crate::sweep::watch::Watch;
 
 /// Follows the end ports, so that only those that come or go are put to the LID manager.

@@ -8,6 +8,7 @@ use weft_config::Settings;
 use weft_fabric::{ForwardingTables, PortRef, SwitchGraph, SwitchId};
 use weft_mad::{Attribute, AttributeId, BlockNum, ForwardingBlock, Lid, PortNum, SwitchInfo};
 use weft_routing::Transition;
+use weft_subnet::Cause;
 
 use super::activate::{Links, activate_links, has_failed_trunk};
 use super::lanes::program_lanes;
@@ -15,7 +16,7 @@ use super::migrate::migrate;
 use super::route::Inputs;
 use super::{Plan, store_drains};
 use crate::dispatch::Failure;
-use crate::sweep::known::{Cause, Known};
+use crate::sweep::known::Known;
 use crate::sweep::wire::{Query, Target, Wire};
 use crate::{Configuration, Host};
 

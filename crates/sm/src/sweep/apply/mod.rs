@@ -23,19 +23,6 @@ mod trunk_lanes;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use weft_config::Policy;
-use weft_fabric::PortRef;
-use weft_mad::{Guid, Lid, SubnetPrefix};
-
-use super::errands::Errands;
-use super::known::Known;
-use super::watch::Bookmark;
-use super::wire::Wire;
-use crate::control::Phase;
-use crate::fabric_policy::Digest;
-use crate::kept_out::DrainChanges;
-use crate::lids::{LidCache, LidManager, Precedence};
-use crate::{Administration, Configuration, Host, Snapshot};
 use address::Addresser;
 use announce::Roll;
 pub use forecast::forecast;
@@ -46,6 +33,19 @@ use ports::Retraining;
 use route::Router;
 pub use route::{Job, verdict_of};
 use trunk_lanes::TrunkLanes;
+use weft_config::Policy;
+use weft_fabric::PortRef;
+use weft_mad::{Guid, Lid, SubnetPrefix};
+use weft_subnet::kept_out::DrainChanges;
+use weft_subnet::{Administration, Digest, Snapshot};
+
+use super::errands::Errands;
+use super::known::Known;
+use super::watch::Bookmark;
+use super::wire::Wire;
+use crate::control::Phase;
+use crate::lids::{LidCache, LidManager, Precedence};
+use crate::{Configuration, Host};
 
 /// What a master has decided. It lasts as long as the term.
 #[derive(Debug)]

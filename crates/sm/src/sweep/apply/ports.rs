@@ -9,6 +9,7 @@ use weft_mad::{
     AttributeId, CapabilityMask, Key, Lid, Lmc, Mtu, NodeType, PhysicalState, PortInfo, PortState, SubnetPrefix,
     VirtualLanes,
 };
+use weft_subnet::Cause;
 
 use super::Plan;
 use super::master_level::MasterLevels;
@@ -16,7 +17,7 @@ use super::pkeys::enforcement;
 use super::rates::fill_enabled_rates;
 use crate::dispatch::Failure;
 use crate::keys::Protection;
-use crate::sweep::known::{Cause, Known};
+use crate::sweep::known::Known;
 use crate::sweep::peers::own_port;
 use crate::sweep::wire::{Target, Wire};
 use crate::{Configuration, Host};

@@ -5,8 +5,8 @@ use std::collections::BTreeSet;
 use weft_fabric::{MulticastTree, NodeId, PortRef};
 use weft_mad::{Guid, PortNum, PortState};
 use weft_routing::multicast::Member;
+use weft_subnet::GroupMember;
 
-use crate::GroupMember;
 use crate::sweep::known::Known;
 
 #[derive(Debug)]

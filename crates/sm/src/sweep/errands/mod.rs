@@ -10,18 +10,19 @@ mod trees;
 
 use std::collections::BTreeMap;
 
+pub use readings::take_readings;
 use tracing::warn;
+use trees::Trees;
 use weft_config::Settings;
 use weft_mad::{Attribute, Guid, GuidBlock, Lid, Moment, PortNum};
 use weft_routing::multicast::SpanningTree;
+use weft_subnet::{Administration, Demands};
 
 use super::known::Known;
 use super::watch::Bookmark;
 use super::wire::{Query, Target, Wire};
+use crate::Host;
 use crate::dispatch::Failure;
-use crate::{Administration, Demands, Host};
-pub use readings::take_readings;
-use trees::Trees;
 
 /// The demands that stand. They last as long as the term.
 #[derive(Debug, Default)]

@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use weft_fabric::{MulticastTables, NodeId, PortSet};
 use weft_mad::{Attribute, CapabilityMask, Guid, Lid, MulticastBlock, MulticastCell, PortNum};
+use weft_subnet::Administration;
 
+use crate::Host;
 use crate::dispatch::Failure;
 use crate::sweep::known::Known;
 use crate::sweep::wire::{Query, Target, Wire};
-use crate::{Administration, Host};
 
 /// A switch itself joins a few groups at most, where junk names its port 0 in every other entry.
 const MOST_OWN_GROUPS_PER_BLOCK: usize = 8;

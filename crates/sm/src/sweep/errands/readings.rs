@@ -1,11 +1,12 @@
 //! Reads the tables that a host has asked the administrator for.
 
 use weft_mad::{Attribute, PKeyBlock, SlToVlTable, VlArbitrationBlock};
+use weft_subnet::{Administration, Reading, Readings};
 
+use crate::Host;
 use crate::dispatch::Failure;
 use crate::sweep::known::Known;
 use crate::sweep::wire::{Query, Wire};
-use crate::{Administration, Host, Reading, Readings};
 
 /// Those of one query. They come last in a pass, so that no host's curiosity delays a route.
 pub async fn take_readings(wire: &Wire<'_, impl Host>, known: &mut Known) {

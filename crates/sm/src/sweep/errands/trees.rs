@@ -6,10 +6,10 @@ use std::time::Duration;
 use weft_fabric::{MulticastTree, NodeId, PortRef};
 use weft_mad::{Guid, Lid, Moment, PortNum};
 use weft_routing::multicast::{Member, SpanningTree};
+use weft_subnet::GroupMember;
 
 use super::inheritance::{Inheritance, covers, is_sound};
 use super::spanning::Spanner;
-use crate::GroupMember;
 use crate::sweep::known::Known;
 use crate::sweep::watch::Watch;
 

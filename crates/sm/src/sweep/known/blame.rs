@@ -3,8 +3,9 @@
 use tracing::{error, info, warn};
 use weft_fabric::PortRef;
 use weft_mad::{AttributeId, Key, Moment, PortState, Status};
+use weft_subnet::Cause;
 
-use super::{Cause, Known};
+use super::Known;
 use crate::agenda::Look;
 use crate::dispatch::Failure;
 use crate::keys::shown_key;

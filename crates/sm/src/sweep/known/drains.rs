@@ -1,14 +1,12 @@
 //! Carries out the operator's orders to drain and undrain.
 
 use tracing::info;
-use weft_fabric::PortRef;
+use weft_fabric::{PortKey, PortRef};
 use weft_mad::PortNum;
+use weft_subnet::kept_out::{Drain, DrainChanges, KeptTrunk, NamedPort, Usage, find_port};
 
 use super::Known;
-use crate::kept_out::{
-    Action, Drain, DrainChanges, DrainOrder, KeptTrunk, NamedPort, Refusal, Stage, SwitchPort, Usage, find_port,
-    switch_port,
-};
+use crate::kept_out::{Action, DrainOrder, Refusal, Stage};
 
 #[derive(Debug, Default)]
 pub struct DrainOrders {
@@ -63,7 +61,7 @@ impl Known {
     }
 
     /// Returns whether that is new.
-    fn drain(&mut self, at: SwitchPort, stored: &mut DrainChanges) -> Result<bool, Refusal> {
+    fn drain(&mut self, at: PortKey, stored: &mut DrainChanges) -> Result<bool, Refusal> {
         let (topology, manager) = (&self.topology, self.topology.port(self.root).guid);
         let cuts_off = |hosts: &mut dyn Iterator<Item = PortRef>| {
             Refusal::CutsOff(hosts.map(|host| NamedPort::of(topology, host)).collect())
@@ -99,7 +97,7 @@ impl Known {
     }
 
     /// Returns whether anything was drained or held down there.
-    fn undrain(&mut self, at: SwitchPort, stored: &mut DrainChanges) -> bool {
+    fn undrain(&mut self, at: PortKey, stored: &mut DrainChanges) -> bool {
         let (ended, was_held) = (self.drains_at(at), self.keeper.flaps.forgive(at));
         let mut drains = self.kept_out().drains.clone();
         for drain in &ended {
@@ -108,7 +106,7 @@ impl Known {
             stored.insert(drain.port.at, None);
         }
         if was_held {
-            info!(target: "system", "No longer held down, as the operator asks: port {} of {}", at.port, at.switch);
+            info!(target: "system", "No longer held down, as the operator asks: port {} of {}", at.number, at.guid);
         }
         let has_changed = was_held || !ended.is_empty();
         if has_changed {
@@ -119,9 +117,9 @@ impl Known {
     }
 
     /// Those of this switch, or of the cable at this port.
-    fn drains_at(&self, at: SwitchPort) -> Vec<Drain> {
+    fn drains_at(&self, at: PortKey) -> Vec<Drain> {
         let port = find_port(&self.topology, at).filter(|port| port.number != PortNum::MANAGEMENT);
-        let far = port.and_then(|port| self.topology.peer(port)).map(|far| switch_port(&self.topology, far));
+        let far = port.and_then(|port| self.topology.peer(port)).map(|far| PortKey::of(&self.topology, far));
         let is_here = |drain: &Drain| drain.ends().any(|end| end.at == at || Some(end.at) == far);
         self.kept_out().drains.values().copied().filter(is_here).collect()
     }

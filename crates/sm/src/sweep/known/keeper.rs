@@ -4,11 +4,12 @@ use std::sync::Arc;
 
 use tracing::{info, warn};
 use weft_config::Settings;
-use weft_fabric::{PortRef, SwitchGraph};
+use weft_fabric::{PortKey, PortRef, SwitchGraph};
 use weft_mad::{Moment, PortState};
+use weft_subnet::kept_out::{Drain, Drains, KeptOut, KeptTrunk, NamedPort, Usage, find_port, is_host};
 
 use super::Known;
-use crate::kept_out::{Drain, Drains, Flaps, KeptOut, KeptTrunk, NamedPort, SwitchPort, Usage, find_port, is_host};
+use crate::kept_out::Flaps;
 use crate::sweep::watch::Watch;
 
 #[derive(Debug, Default)]
@@ -136,7 +137,7 @@ impl Known {
 
     fn report_needs(&self, chosen: &KeptOut) {
         let name = |trunk: &KeptTrunk| {
-            let end = |at: SwitchPort| find_port(&self.topology, at).map(|port| NamedPort::of(&self.topology, port));
+            let end = |at: PortKey| find_port(&self.topology, at).map(|port| NamedPort::of(&self.topology, port));
             Some(format!("{} <-> {}", end(trunk.ends[0])?, end(trunk.ends[1])?))
         };
         let was_needed = |trunk: &KeptTrunk| {

@@ -17,17 +17,6 @@ mod troubles;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use weft_config::{Candidate, PortKind};
-use weft_fabric::{NodeId, PortRef, Topology};
-use weft_mad::{
-    CapabilityMask, Guid, Lid, Lmc, Moment, NodeInfo, PKeyBlock, PortInfo, PortInfoModifier, PortNum, PortState,
-};
-
-use super::wire::Query;
-use crate::Configuration;
-use crate::agenda::Look;
-use crate::fabric_policy::Inherited;
-use crate::keys::{CableEnd, Protection};
 use drains::DrainOrders;
 use keeper::Keeper;
 pub use lanes::{LaneMaps, LaneTables};
@@ -36,7 +25,19 @@ use links::Links;
 use models::Models;
 use paths::Paths;
 pub use tables::KnownTables;
-pub use troubles::{Cause, Troubles};
+pub use troubles::Troubles;
+use weft_config::{Candidate, PortKind};
+use weft_fabric::{NodeId, PortRef, Topology};
+use weft_mad::{
+    CapabilityMask, Guid, Lid, Lmc, Moment, NodeInfo, PKeyBlock, PortInfo, PortInfoModifier, PortNum, PortState,
+};
+use weft_subnet::Cause;
+
+use super::wire::Query;
+use crate::Configuration;
+use crate::agenda::Look;
+use crate::fabric_policy::Inherited;
+use crate::keys::{CableEnd, Protection};
 
 /// Its switches report room for P_Keys that their external ports do not have.
 const IBM_EHCA_VENDOR: u32 = 0x5076;

@@ -3,13 +3,11 @@
 //! Passes can follow each other within microseconds, so an Active link gets its second strike only after a grace period.
 
 use std::collections::BTreeMap;
-use std::fmt;
 use std::time::Duration;
 
 use weft_fabric::{NodeId, PortLabel, PortRef};
-use weft_mad::{AttributeId, DirectedPath, Guid, Lid, Moment, Status};
-
-use crate::LeftOut;
+use weft_mad::{AttributeId, Moment, Status};
+use weft_subnet::{Cause, LeftOut};
 
 /// At this many strikes the cable is forgotten, so that routes avoid it and it is probed like a new one.
 const STRIKES_TO_CUT: u8 = 2;
@@ -25,91 +23,28 @@ const SHORTEST_WAIT: Duration = Duration::from_secs(1);
 /// Each try at a silent port costs a timeout, which other work has to wait for.
 const LEFT_OUT_TRIED_PER_PASS: usize = 4;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Cause {
-    Silent(AttributeId),
-    /// It is silent, and its PortInfo shows that another manager gave it an M_Key.
-    Locked(AttributeId),
-    Refuses(AttributeId, Status),
-    /// It accepted a Set and did not keep the value.
-    Forgets(AttributeId),
-    Implausible,
-    /// The path to it led to some other node.
-    Misplaced,
-    Duplicate {
-        guid: Guid,
-        holder: String,
-    },
-    TooFar,
-    TableTooSmall {
-        highest: Lid,
-        needed: Lid,
-    },
-    NoLid {
-        limit: Lid,
-    },
+/// A limit was reached, which trying again at once cannot change.
+fn is_certain(cause: &Cause) -> bool {
+    matches!(cause, Cause::TooFar | Cause::TableTooSmall { .. } | Cause::NoLid { .. })
 }
 
-impl Cause {
-    /// For the log. The first three are OpenSM's for the same faults.
-    pub fn code(&self) -> &'static str {
-        match self {
-            Self::Silent(_) => "3113",
-            Self::Refuses(..) => "3111",
-            Self::Duplicate { .. } => "0D01",
-            Self::Forgets(_) => "8101",
-            Self::Implausible | Self::Misplaced => "8102",
-            Self::TooFar => "8103",
-            Self::TableTooSmall { .. } => "8104",
-            Self::NoLid { .. } => "8105",
-            Self::Locked(_) => "8107",
-        }
-    }
-
-    /// A limit was reached, which trying again at once cannot change.
-    fn is_certain(&self) -> bool {
-        matches!(self, Self::TooFar | Self::TableTooSmall { .. } | Self::NoLid { .. })
-    }
-
-    fn grace(&self) -> Duration {
-        match self {
-            Self::Silent(_) | Self::Locked(_) => SILENT_GRACE,
-            Self::Refuses(_, Status::BUSY) => BUSY_GRACE,
-            _ => GRACE,
-        }
-    }
-
-    /// A failed probe disturbs nothing. A node that fails later has been let in by then, and may have drawn routes.
-    fn longest_wait(&self) -> Duration {
-        let fails_its_probe = matches!(
-            self,
-            Self::Silent(AttributeId::NodeInfo)
-                | Self::Refuses(AttributeId::NodeInfo, Status::BUSY)
-                | Self::Duplicate { .. }
-        );
-        Duration::from_secs(if fails_its_probe { 10 } else { 300 })
+fn grace(cause: &Cause) -> Duration {
+    match cause {
+        Cause::Silent(_) | Cause::Locked(_) => SILENT_GRACE,
+        Cause::Refuses(_, Status::BUSY) => BUSY_GRACE,
+        _ => GRACE,
     }
 }
 
-impl fmt::Display for Cause {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Silent(attribute) => write!(f, "does not answer {attribute}"),
-            Self::Locked(attribute) => write!(f, "does not answer {attribute}, and has an M_Key that we do not hold"),
-            Self::Refuses(attribute, status) => {
-                write!(f, "refuses {attribute} with status {status} ({})", status.meaning())
-            }
-            Self::Forgets(attribute) => write!(f, "does not keep the {attribute} that it is given"),
-            Self::Implausible => write!(f, "answers with an impossible NodeInfo"),
-            Self::Misplaced => write!(f, "does not keep its identity"),
-            Self::Duplicate { guid, holder } => write!(f, "has the duplicate GUID {guid}, which belongs to {holder}"),
-            Self::TooFar => write!(f, "is beyond the {} hops that a directed route can take", DirectedPath::MAX_HOPS),
-            Self::TableTooSmall { highest, needed } => {
-                write!(f, "forwards LIDs only up to {highest}, and the subnet needs {needed}")
-            }
-            Self::NoLid { limit } => write!(f, "can get no LID: all up to the limit of {limit} are in use"),
-        }
-    }
+/// A failed probe disturbs nothing. A node that fails later has been let in by then, and may have drawn routes.
+fn longest_wait(cause: &Cause) -> Duration {
+    let fails_its_probe = matches!(
+        cause,
+        Cause::Silent(AttributeId::NodeInfo)
+            | Cause::Refuses(AttributeId::NodeInfo, Status::BUSY)
+            | Cause::Duplicate { .. }
+    );
+    Duration::from_secs(if fails_its_probe { 10 } else { 300 })
 }
 
 #[derive(Clone, Debug)]
@@ -163,14 +98,14 @@ impl Troubles {
             return;
         }
         trouble.failing_since = trouble.failing_since.or(active_at);
-        let is_in_grace = active_at.zip(trouble.failing_since).is_some_and(|(now, since)| now - since < cause.grace());
-        if cause.is_certain() {
+        let is_in_grace = active_at.zip(trouble.failing_since).is_some_and(|(now, since)| now - since < grace(&cause));
+        if is_certain(&cause) {
             trouble.strikes = STRIKES_TO_LEAVE_OUT;
         } else if !is_in_grace || trouble.strikes + 1 != STRIKES_TO_CUT {
             trouble.strikes = STRIKES_TO_LEAVE_OUT.min(trouble.strikes + 1);
         }
         if trouble.is_left_out() {
-            trouble.wait = (trouble.wait * 2).clamp(SHORTEST_WAIT, cause.longest_wait());
+            trouble.wait = (trouble.wait * 2).clamp(SHORTEST_WAIT, longest_wait(&cause));
         }
         trouble.culprit = culprit.or(trouble.culprit.take());
         (trouble.cause, trouble.last_tried) = (cause, pass_start);

@@ -7,6 +7,8 @@ mod visit;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use probe::is_plausible;
+pub use visit::clear_port_state_change;
 use weft_fabric::PortRef;
 use weft_mad::NodeInfo;
 
@@ -15,8 +17,6 @@ use super::wire::Wire;
 use crate::Host;
 use crate::agenda::Look;
 use crate::control::Phase;
-pub use probe::is_plausible;
-pub use visit::clear_port_state_change;
 
 /// A node that keeps changing waits for the next pass, so that it cannot hold up the writes for all others.
 const VISITS_PER_PASS: u8 = 3;

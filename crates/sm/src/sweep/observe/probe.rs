@@ -4,11 +4,12 @@ use std::cmp::Reverse;
 
 use weft_fabric::PortRef;
 use weft_mad::{DirectedPath, Guid, NodeInfo, NodeType, PortNum, PortState};
+use weft_subnet::Cause;
 
 use super::Walk;
 use crate::Host;
 use crate::agenda::Look;
-use crate::sweep::known::{Cause, Known};
+use crate::sweep::known::Known;
 use crate::sweep::wire::{Query, Wire};
 
 /// Whether a node behind a cable could have sent this.

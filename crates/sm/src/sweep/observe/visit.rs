@@ -4,12 +4,13 @@ use std::collections::BTreeMap;
 
 use weft_fabric::PortRef;
 use weft_mad::{AttributeId, NodeDescription, NodeInfo, PortInfo, PortInfoModifier, PortState, SwitchInfo};
+use weft_subnet::Cause;
 
 use super::Walk;
 use crate::Host;
 use crate::agenda::Look;
 use crate::dispatch::Failure;
-use crate::sweep::known::{Cause, Known};
+use crate::sweep::known::Known;
 use crate::sweep::wire::{Query, Target, Wire};
 
 pub async fn visit(wire: &Wire<'_, impl Host>, known: &mut Known, walk: &mut Walk, level: &BTreeMap<PortRef, Look>) {

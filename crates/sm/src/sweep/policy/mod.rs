@@ -8,18 +8,19 @@ mod values;
 use std::sync::Arc;
 use std::time::Duration;
 
+use takeover::Arrivals;
 use weft_config::PartitionGroup;
 use weft_fabric::PortRef;
 use weft_mad::transport::Address;
 use weft_mad::{AttributeId, Guid, Moment, PKey, PortInfo, PortState};
+use weft_subnet::{Administration, Cause, GroupQuery, MasterGroups, proof_of_sm_key};
 
 use super::Sweep;
 use super::apply::{Plan, read_own_pkeys};
-use super::known::{Cause, Known};
+use super::known::Known;
 use crate::fabric_policy::{FabricPolicy, Role};
 use crate::keys::Protection;
-use crate::{Administration, Configuration, GroupQuery, Host, MasterGroups, Origin, proof_of_sm_key};
-use takeover::Arrivals;
+use crate::{Configuration, Host, Origin};
 
 /// How long the first try waits for `guid2mkey`. It is less than the watchdog allows.
 const STORE_PATIENCE: Duration = Duration::from_secs(2);

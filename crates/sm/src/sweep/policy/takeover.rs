@@ -3,15 +3,16 @@
 
 use std::collections::BTreeSet;
 
+use weft_election::Election;
 use weft_fabric::PortRef;
 use weft_mad::{Guid, Lid};
+use weft_subnet::Administration;
 
 use super::{Stage, tables, values};
-use crate::election::Election;
+use crate::Host;
 use crate::fabric_policy::Part;
 use crate::sweep::Sweep;
 use crate::sweep::known::Known;
-use crate::{Administration, Host};
 
 /// Beyond this many, absent ports are forgotten.
 const MAX_SEEN: usize = 2 * Lid::MAX_UNICAST.0 as usize;

@@ -10,22 +10,23 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
 
-use slab::Slab;
-use weft_fabric::PortRef;
-use weft_mad::{Attribute, AttributeId, Key, Moment, NodeInfo};
-use weft_routing::Progress;
-
-use super::known::{Cause, Known};
-use crate::agenda::Agenda;
-use crate::control::{Epoch, Phase};
-use crate::dispatch::{Failure, Outcome, Request, Ticket, Tries};
-use crate::election::{BEAT, Election, Event};
-use crate::keys::Keyring;
-use crate::lids::LidCache;
-use crate::{Configuration, Host};
 use m_key::TriedKeys;
 use query::tries;
 pub use query::{Query, Target};
+use slab::Slab;
+use weft_election::{BEAT, Election, Event};
+use weft_fabric::PortRef;
+use weft_mad::{Attribute, AttributeId, Key, Moment, NodeInfo};
+use weft_routing::Progress;
+use weft_subnet::Cause;
+
+use super::known::Known;
+use crate::agenda::Agenda;
+use crate::control::{Epoch, Phase};
+use crate::dispatch::{Failure, Outcome, Request, Ticket, Tries};
+use crate::keys::Keyring;
+use crate::lids::LidCache;
+use crate::{Configuration, Host};
 
 /// The bound on the dispatcher's queue: this many requests are submitted and not yet collected.
 const OPEN_TICKETS: usize = 2048;

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 
 use weft_fabric::{NodeId, SwitchId};
 use weft_mad::{Guid, LidRange, NodeType, PortNum};
-use weft_sm::Snapshot;
+use weft_subnet::Snapshot;
 
 use super::nodes::name;
 

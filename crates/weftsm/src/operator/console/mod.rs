@@ -14,12 +14,12 @@ use std::io::{self, Write};
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::AsFd;
 
+use dialogue::Dialogue;
 use tracing::{error, info, warn};
 use weft_config::Settings;
 
 use super::acceptor::{Acceptor, Seats};
 use crate::daemon::{Handle, spawn};
-use dialogue::Dialogue;
 
 const MAX_CLIENTS: usize = 8;
 

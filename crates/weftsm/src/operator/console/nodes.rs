@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use regex_lite::RegexBuilder;
 use weft_fabric::NodeId;
 use weft_mad::{Guid, Lid, NodeType, PortNum, PortState};
-use weft_sm::Snapshot;
+use weft_subnet::Snapshot;
 
 use crate::log::escape;
 

@@ -6,7 +6,7 @@ use std::time::Instant;
 
 use weft_fabric::{PortRef, Topology};
 use weft_mad::{LinkSpeed, LinkWidth, NodeType, PhysicalState, PortState};
-use weft_sm::Snapshot;
+use weft_subnet::Snapshot;
 
 use super::nodes::{name, type_name};
 

@@ -4,11 +4,12 @@ use std::fmt;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
+use weft_election::Hindrance;
 use weft_mad::SmState;
-use weft_sm::election::Hindrance;
 use weft_sm::fabric_policy::Outcome;
-use weft_sm::kept_out::{NamedPort, Reason, find_port};
-use weft_sm::{Health, LeftOut, OtherManager, Overview, PortFault, Snapshot};
+use weft_sm::{Health, OtherManager, Overview, PortFault};
+use weft_subnet::kept_out::{NamedPort, Reason, find_port};
+use weft_subnet::{LeftOut, Snapshot};
 
 use super::{Figures, name_of};
 use crate::operator::naming::Names;
@@ -200,7 +201,7 @@ impl List {
         // What is drained may well be switched off, and then has the name that it had.
         let node = |port: NamedPort| name(port.at).map_or_else(|| port.name.to_string(), |it| it.node);
         for drain in subnet.kept_out.drains.values() {
-            let ends: Vec<String> = drain.ends().map(|end| format!("{}:{}", node(end), end.at.port)).collect();
+            let ends: Vec<String> = drain.ends().map(|end| format!("{}:{}", node(end), end.at.number)).collect();
             let (kind, what) =
                 if drain.is_of_switch() { ("switch", node(drain.port)) } else { ("cable", ends.join(" <-> ")) };
             self.add(DegradationKind::Drained, format!("The {kind} {what} is drained"));

@@ -4,13 +4,14 @@ mod degraded;
 
 use std::fmt;
 
+pub use degraded::{Degradation, DegradationKind};
 use serde::{Deserialize, Serialize};
 use weft_mad::SmState;
-use weft_sm::{ManagerPort, Overview, Snapshot};
+use weft_sm::{ManagerPort, Overview};
+use weft_subnet::Snapshot;
 
 use super::naming::{GuidText, Names, PortName};
 use crate::daemon::{Observation, View};
-pub use degraded::{Degradation, DegradationKind};
 
 pub struct Figures {
     pub view: View,

@@ -5,10 +5,11 @@ mod exposition;
 mod manager;
 mod ports;
 
-use super::figures::Figures;
-use crate::daemon::View;
 pub use endpoint::MetricsEndpoint;
 pub use exposition::Exposition;
+
+use super::figures::Figures;
+use crate::daemon::View;
 
 /// Each declares all its metrics in every role, and leaves out the samples that it does not know.
 const SOURCES: &[fn(&Figures, &mut Exposition)] =

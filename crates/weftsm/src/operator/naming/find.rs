@@ -5,10 +5,10 @@ use std::net::Ipv6Addr;
 use weft_fabric::lookup::{distance, nodes_called};
 use weft_fabric::{NodeId, PortRef};
 use weft_mad::{Gid, Guid, Lid, PortNum, SubnetPrefix};
+use weft_text::listed;
 
 use super::{Names, natural_key, parse_guid};
 use crate::operator::socket::{Refusal, RefusalKind};
-use crate::wording::listed;
 
 /// No name is longer, even with every byte escaped and a GUID after it. It bounds the search for the nearest.
 const LONGEST_NAME: usize = 300;

@@ -8,13 +8,12 @@ use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fmt;
 
-use serde::{Deserialize, Serialize};
-use weft_fabric::{NodeId, PortRef, Topology};
-use weft_mad::Guid;
-
 pub use bearers::Bearers;
 pub use find::{Address, NameError, Named};
 pub use order::natural_key;
+use serde::{Deserialize, Serialize};
+use weft_fabric::{NodeId, PortRef, Topology};
+use weft_mad::Guid;
 
 /// A string in JSON, whose readers may round numbers of 64 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
+use weft_fabric::PortKey;
 use weft_mad::pm::Counter;
-use weft_perfmgr::{PortKey, PortRecord, Report};
-use weft_sm::Snapshot;
+use weft_perfmgr::{PortRecord, Report};
+use weft_subnet::Snapshot;
 
 use crate::daemon;
 use crate::operator::naming::{GuidText, Named, Names, PortName, natural_key};
@@ -74,10 +75,10 @@ impl Request for Counters {
         let wanted = self.name.as_deref().map(|text| names.find(text)).transpose()?;
         let is_wanted = |key: PortKey, is_agent: bool| {
             let fits = |&named: &Named| match named {
-                Named::Node(node) => topology.node(node).guid() == key.node_guid,
+                Named::Node(node) => topology.node(node).guid() == key.guid,
                 Named::Port(port) if is_agent => PortKey::of(topology, topology.end_port_of(port)) == key,
                 // A switch's LID or port GUID stands for all its ports.
-                Named::Port(port) if port.number.0 == 0 => topology.node(port.node).guid() == key.node_guid,
+                Named::Port(port) if port.number.0 == 0 => topology.node(port.node).guid() == key.guid,
                 Named::Port(port) => PortKey::of(topology, port) == key,
             };
             wanted.as_ref().is_none_or(|wanted| wanted.iter().any(fits))
@@ -134,7 +135,7 @@ fn await_report(caller: &Caller<'_>, counters: &daemon::Counters) -> Result<(Sna
 
 /// A node that has left keeps its last name.
 fn port_name(names: &Names<'_>, key: PortKey, record: &PortRecord) -> PortName {
-    let former = || PortName { node: record.name.to_string(), node_guid: GuidText(key.node_guid), port: key.number.0 };
+    let former = || PortName { node: record.name.to_string(), node_guid: GuidText(key.guid), port: key.number.0 };
     key.find(names.topology).map_or_else(former, |port| names.port(port))
 }
 

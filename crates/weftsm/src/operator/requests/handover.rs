@@ -2,17 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 use tracing::info;
+use weft_election::{Obstacle, Unfitness};
 use weft_fabric::Topology;
 use weft_mad::{Guid, NodeInfo, NodeType, PortNum, SmState};
-use weft_sm::election::{Obstacle, Unfitness};
 use weft_sm::{ManagerPort, Overview};
+use weft_text::{counted, listed};
 
 use super::status::ManagerEntry;
 use super::watching::{Watching, unreachable_manager};
 use crate::operator::figures::name_of;
 use crate::operator::naming::{Named, Names};
 use crate::operator::socket::{Caller, Refusal, RefusalKind, Request};
-use crate::wording::{counted, listed};
 
 /// Every host of a cluster may run a manager by mistake.
 const MANAGERS_LISTED: usize = 10;

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 use weft_fabric::PortRef;
-use weft_sm::Snapshot;
+use weft_subnet::Snapshot;
 
 use crate::operator::naming::{Names, PortName};
 use crate::operator::socket::{Caller, Refusal, Request};

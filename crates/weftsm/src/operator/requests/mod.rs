@@ -22,8 +22,9 @@ pub mod sweep;
 pub mod topology;
 mod watching;
 
-use super::socket::Handler;
 pub(super) use absent::explain_absence;
+
+use super::socket::Handler;
 
 pub(super) const HANDLERS: &[Handler] = &[
     // In the order of the alphabet.

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use weft_fabric::{NodeId, PortRef};
 use weft_mad::{Gid, NodeType};
-use weft_sm::Snapshot;
+use weft_subnet::Snapshot;
 
 use crate::operator::naming::{GuidText, Names, PortName};
 use crate::operator::socket::{Caller, Refusal, Request};

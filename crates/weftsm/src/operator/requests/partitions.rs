@@ -5,11 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::{Deserialize, Serialize};
 use weft_fabric::PortRef;
 use weft_mad::{Guid, PKey};
-use weft_sm::Snapshot;
+use weft_subnet::Snapshot;
+use weft_text::listed;
 
 use crate::operator::naming::{GuidText, Names, PortName};
 use crate::operator::socket::{Caller, Refusal, Request};
-use crate::wording::listed;
 
 const MOST_LISTED: usize = 10;
 

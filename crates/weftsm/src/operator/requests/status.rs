@@ -1,8 +1,8 @@
 //! `status`: what this manager is doing and why, in any role.
 
 use serde::{Deserialize, Serialize};
+use weft_election::Make;
 use weft_mad::Moment;
-use weft_sm::election::Make;
 use weft_sm::{Depth, ManagerPort, OtherManager, RoutingVerdict, SweepRecord};
 
 use crate::operator::figures::{Degradation, DegradationKind, Figures, Role, name_of};

@@ -12,8 +12,9 @@ use serde::Serialize;
 use serde_json::value::{RawValue, to_raw_value};
 use weft_mad::SmState;
 use weft_sa::Administrator;
+use weft_sm::OtherManager;
 use weft_sm::inquiry::{Inquiry, Recipient};
-use weft_sm::{OtherManager, Snapshot};
+use weft_subnet::Snapshot;
 
 use super::protocol::{self, Refusal, RefusalKind, Reply, Request};
 use crate::daemon::{Asker, Handle, Unanswered, View};

@@ -5,6 +5,7 @@ mod search;
 use std::ops::ControlFlow;
 use std::time::Duration;
 
+use search::Daemon;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use weft_mad::Guid;
@@ -14,7 +15,6 @@ use super::{Failure, print};
 use crate::log::escape;
 use crate::operator::naming::parse_guid;
 use crate::operator::socket::{ClientError, Interim, Request};
-use search::Daemon;
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]

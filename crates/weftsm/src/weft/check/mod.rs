@@ -6,13 +6,13 @@ use std::path::PathBuf;
 
 use serde::Serialize;
 use weft_fabric::ibnetdiscover;
+use weft_text::counted;
 
 use super::Failure;
 use super::asking::Asking;
 use super::table::Table;
 use crate::operator::requests::check::{Check, Examined, Finding, FindingKind, Severity};
 use crate::site::read_topology;
-use crate::wording::counted;
 
 pub const UNKNOWN: u8 = Verdict::Unknown as u8;
 

@@ -8,6 +8,7 @@ use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use clap::{Args, value_parser};
+use trial::Trial;
 use weft_config::{Loaded, Settings};
 use weft_fabric::SwitchGraph;
 use weft_mad::Lmc;
@@ -16,7 +17,6 @@ use weft_routing::{Engine, MAX_LANES, Options, Problem, Progress, Rebalancing, R
 use super::progress::Activity;
 use super::{Failure, fabric};
 use crate::routing_options::{Reader, routing_options};
-use trial::Trial;
 
 /// Route a fabric offline, and compare the engines
 #[derive(Args)]

@@ -8,6 +8,11 @@ mod strays;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use filters::{enforcement, is_enforcing, is_filter};
+pub use layout::in_use;
+use layout::{end_port_layout, filter_table, remembered};
+pub use standby::read_own_pkeys;
+use strays::Strays;
 use tracing::{error, warn};
 use weft_config::{Candidate, PortKeys};
 use weft_fabric::{Port, PortRef};
@@ -17,11 +22,6 @@ use crate::dispatch::Failure;
 use crate::sweep::known::Known;
 use crate::sweep::wire::{Query, Target, Wire};
 use crate::{Configuration, Host};
-pub use filters::{enforcement, is_enforcing, is_filter};
-pub use layout::in_use;
-use layout::{end_port_layout, filter_table, remembered};
-pub use standby::read_own_pkeys;
-use strays::Strays;
 
 /// Beyond this many, the histories of absent ports are forgotten.
 const MAX_HISTORIES: usize = 2 * Lid::MAX_UNICAST.0 as usize;

@@ -2,11 +2,11 @@
 
 use weft_fabric::SwitchGraph;
 use weft_routing::{Flaw, Options, Problem, Progress, Rebalancing, Routes, Traffic, verify};
-use weft_sm::Snapshot;
+use weft_subnet::Snapshot;
+use weft_text::listed;
 
 use super::{Finding, FindingKind};
 use crate::operator::naming::Names;
-use crate::wording::listed;
 
 const PORTS_LISTED: usize = 8;
 
@@ -27,7 +27,7 @@ pub fn find(subnet: &Snapshot, names: &Names<'_>) -> Option<Finding> {
         progress: &Progress::default(),
     };
     let Err(Flaw::CreditLoop { lane, traffic, cycle }) = verify(&problem, routes) else { return None };
-    let exits = cycle.0.iter().filter_map(|exit| Some(names.port(topology.find(exit.switch)?.port(exit.port))));
+    let exits = cycle.0.iter().filter_map(|exit| Some(names.port(topology.find(exit.guid)?.port(exit.number))));
     let exits = Vec::from_iter(exits);
     let list = listed(&exits, PORTS_LISTED);
     let message = format!("{traffic} form a credit loop on VL {lane} through {list}; those of the engine auto do not");

@@ -1,7 +1,7 @@
 //! Trunks that flap, and those that carry traffic in spite of a drain. A drain that holds is no fault.
 
-use weft_sm::Snapshot;
-use weft_sm::kept_out::{Reason, Usage, find_port};
+use weft_subnet::Snapshot;
+use weft_subnet::kept_out::{Reason, Usage, find_port};
 
 use super::{Finding, FindingKind};
 use crate::operator::naming::Names;

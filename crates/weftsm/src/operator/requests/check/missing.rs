@@ -3,16 +3,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use weft_fabric::{PortRef, Topology};
+use weft_fabric::{PortKey, PortRef, Topology};
 use weft_mad::{Guid, PortNum};
-use weft_sm::Snapshot;
-use weft_sm::kept_out::{Drain, SwitchPort};
+use weft_subnet::Snapshot;
+use weft_subnet::kept_out::Drain;
+use weft_text::counted;
 
 use super::{Finding, FindingKind};
 use crate::events::wording::statement;
 use crate::events::{End, LostCable};
 use crate::operator::naming::natural_key;
-use crate::wording::counted;
 
 pub fn find(subnet: &Snapshot, lost: &[Arc<LostCable>]) -> Vec<Finding> {
     let topology = &subnet.topology;
@@ -79,7 +79,7 @@ fn of_switches(topology: &Topology, cables: &[&LostCable]) -> Option<Finding> {
 /// What is drained is meant to be pulled or switched off.
 fn is_drained(subnet: &Snapshot, cable: &LostCable) -> bool {
     let mut drained = subnet.kept_out.drains.values().flat_map(Drain::ends).map(|end| end.at);
-    drained.any(|SwitchPort { switch, port }| {
+    drained.any(|PortKey { guid: switch, number: port }| {
         let is_there = |End { name, .. }: &End| {
             name.node_guid.0 == switch && [PortNum::MANAGEMENT, PortNum(name.port)].contains(&port)
         };

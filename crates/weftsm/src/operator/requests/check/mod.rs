@@ -10,15 +10,15 @@ mod partitions;
 mod ports;
 mod rates;
 
-use serde::{Deserialize, Serialize};
-use weft_fabric::ibnetdiscover;
-use weft_sm::Snapshot;
-
-use crate::operator::naming::Names;
-use crate::operator::socket::{Caller, Refusal, Request};
 pub use finding::{Finding, FindingKind, Severity};
 pub use other_subnets::SpareLink;
 pub use rates::of_links;
+use serde::{Deserialize, Serialize};
+use weft_fabric::ibnetdiscover;
+use weft_subnet::Snapshot;
+
+use crate::operator::naming::Names;
+use crate::operator::socket::{Caller, Refusal, Request};
 
 #[derive(Serialize, Deserialize)]
 pub struct Check {

@@ -7,13 +7,13 @@ use std::fmt;
 
 use weft_fabric::PortRef;
 use weft_mad::{Gid, Lid, PortState, SubnetPrefix};
-use weft_sm::Snapshot;
 use weft_sm::inquiry::{Inquiry, SparePort, SpareReading};
+use weft_subnet::Snapshot;
+use weft_text::first_of;
 
 use super::{Finding, FindingKind};
 use crate::operator::naming::Names;
 use crate::operator::socket::{Caller, Refusal};
-use crate::wording::first_of;
 
 const ADAPTERS_LISTED: usize = 4;
 

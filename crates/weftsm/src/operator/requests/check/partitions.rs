@@ -1,7 +1,7 @@
 //! Partitions that cannot do what their definitions seem to mean.
 
 use weft_mad::PKey;
-use weft_sm::Snapshot;
+use weft_subnet::Snapshot;
 
 use super::{Finding, FindingKind};
 use crate::operator::naming::Names;

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use weft_fabric::PortRef;
 use weft_mad::{Guid, PortState};
-use weft_sm::{Cause, LeftOut, Snapshot};
+use weft_subnet::{Cause, LeftOut, Snapshot};
+use weft_text::listed;
 
 use super::{Finding, FindingKind};
 use crate::operator::naming::Names;
-use crate::wording::listed;
 
 const GATES_LISTED: usize = 4;
 

@@ -3,10 +3,10 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
-use weft_fabric::{PortRef, Topology};
+use weft_fabric::{PortKey, PortRef, Topology};
 use weft_mad::{Moment, NodeInfo, NodeType, PortNum};
-use weft_sm::Snapshot;
-use weft_sm::kept_out::{Drain, HoldDown, KeptTrunk, SwitchPort, Usage, find_port};
+use weft_subnet::Snapshot;
+use weft_subnet::kept_out::{Drain, HoldDown, KeptTrunk, Usage, find_port};
 
 use crate::operator::naming::{Names, NodeName, PortName, natural_key};
 use crate::operator::socket::{Caller, Refusal, Request};
@@ -80,11 +80,11 @@ impl fmt::Display for KeptOutEntry {
 }
 
 /// Each with the ports that it applies to.
-pub fn entries(caller: &Caller<'_>) -> Result<Vec<(KeptOutEntry, Vec<SwitchPort>)>, Refusal> {
+pub fn entries(caller: &Caller<'_>) -> Result<Vec<(KeptOutEntry, Vec<PortKey>)>, Refusal> {
     let (subnet, now) = (caller.subnet()?, caller.view()?.observer.now().unwrap_or(Moment::START));
     let (topology, kept_out) = (with_absent_switches(&subnet), &subnet.kept_out);
     let names = Names::new(&topology);
-    let name = |at: SwitchPort| find_port(&topology, at).map(|port| names.port(port));
+    let name = |at: PortKey| find_port(&topology, at).map(|port| names.port(port));
     let condition = |trunks: &[&KeptTrunk], is_present: bool| match () {
         () if trunks.iter().any(|trunk| trunk.usage == Usage::Hosts) => Condition::Needed,
         () if trunks.is_empty() && !is_present => Condition::Absent,
@@ -93,7 +93,7 @@ pub fn entries(caller: &Caller<'_>) -> Result<Vec<(KeptOutEntry, Vec<SwitchPort>
     };
     let of_drain = |drain: &Drain| {
         let trunks = Vec::from_iter(kept_out.trunks.iter().filter(|trunk| drain.covers(trunk)));
-        let switch = topology.find(drain.port.at.switch).filter(|_| drain.is_of_switch()).map(|id| names.node(id));
+        let switch = topology.find(drain.port.at.guid).filter(|_| drain.is_of_switch()).map(|id| names.node(id));
         // A cable between two ports of one switch is no trunk, and no route takes it.
         let is_loop = |port: PortRef| subnet.topology.peer(port).is_some_and(|far| far.node == port.node);
         let is_present = find_port(&subnet.topology, drain.port.at).is_some_and(|it| switch.is_some() || is_loop(it));
@@ -125,10 +125,10 @@ pub fn with_absent_switches(Snapshot { topology, kept_out, .. }: &Snapshot) -> T
     let held_down = kept_out.hold_downs.iter().flat_map(|hold_down| hold_down.ends);
     for end in kept_out.drains.values().flat_map(Drain::ends).chain(held_down) {
         let mut info = NodeInfo::default();
-        info.set_node_type(NodeType::Switch).set_node_guid(end.at.switch).set_port_count(PortNum::NONE.0 - 1);
+        info.set_node_type(NodeType::Switch).set_node_guid(end.at.guid).set_port_count(PortNum::NONE.0 - 1);
         if let Some(id) = topology.add_node(info) {
             topology.node_mut(id).description = end.name;
-            topology.port_mut(id.port(PortNum::MANAGEMENT)).guid = end.at.switch;
+            topology.port_mut(id.port(PortNum::MANAGEMENT)).guid = end.at.guid;
         }
     }
     topology

@@ -5,16 +5,18 @@ mod list;
 use std::sync::Arc;
 
 use crossbeam::channel;
+pub use list::{Cause, Condition, Drained, KeptOutEntry};
+use list::{entries, with_absent_switches};
 use serde::{Deserialize, Serialize};
-use weft_fabric::PortRef;
+use weft_fabric::{PortKey, PortRef};
 use weft_mad::PortNum;
-use weft_sm::kept_out::{self, Action, DrainOrder, Stage, SwitchPort, find_port, switch_port};
+use weft_sm::kept_out;
+use weft_sm::kept_out::{Action, DrainOrder, Stage};
+use weft_subnet::kept_out::find_port;
+use weft_text::listed;
 
 use crate::operator::naming::{Named, Names, natural_key};
 use crate::operator::socket::{Caller, Refusal, RefusalKind, Request};
-use crate::wording::listed;
-pub use list::{Cause, Condition, Drained, KeptOutEntry};
-use list::{entries, with_absent_switches};
 
 const HOSTS_NAMED: usize = 50;
 
@@ -95,7 +97,7 @@ fn carry_out(caller: &Caller<'_>, action: Action, name: &str) -> Result<DrainOut
 }
 
 /// With what to call it.
-fn target(names: &Names<'_>, name: &str) -> Result<(SwitchPort, String), Refusal> {
+fn target(names: &Names<'_>, name: &str) -> Result<(PortKey, String), Refusal> {
     let (port, label): (PortRef, _) = match names.find_one(name)? {
         Named::Node(id) => (id.port(PortNum::MANAGEMENT), names.name(id)),
         Named::Port(port) => (port, names.port(port).to_string()),
@@ -104,7 +106,7 @@ fn target(names: &Names<'_>, name: &str) -> Result<(SwitchPort, String), Refusal
         let why = "only a switch, or a cable between two, can be drained";
         return Err(RefusalKind::Refused.because(format_args!("{label} is a host, which would be cut off: {why}")));
     }
-    Ok((switch_port(names.topology, port), label))
+    Ok((PortKey::of(names.topology, port), label))
 }
 
 fn explain(names: &Names<'_>, label: &str, refusal: kept_out::Refusal) -> String {
@@ -115,9 +117,9 @@ fn explain(names: &Names<'_>, label: &str, refusal: kept_out::Refusal) -> String
             return format!("no engine that is configured can route without {label}; the log says why");
         }
     };
-    let name = |host: kept_out::NamedPort| {
-        let node = names.topology.find(host.at.switch).map_or(host.name.to_string(), |id| names.name(id));
-        format!("{node}:{}", host.at.port)
+    let name = |host: weft_subnet::kept_out::NamedPort| {
+        let node = names.topology.find(host.at.guid).map_or(host.name.to_string(), |id| names.name(id));
+        format!("{node}:{}", host.at.number)
     };
     let mut hosts = Vec::from_iter(hosts.into_iter().map(name));
     hosts.sort_by_cached_key(|host| natural_key(host));

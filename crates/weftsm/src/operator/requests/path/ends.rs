@@ -5,8 +5,8 @@ use std::sync::Arc;
 use weft_fabric::{PortRef, Topology};
 use weft_mad::{Gid, Guid, PortState};
 use weft_sa::{Administrator, Departure};
-use weft_sm::Snapshot;
 use weft_sm::inquiry::Inquiry;
+use weft_subnet::Snapshot;
 
 use super::{Obstacle, ObstacleKind};
 use crate::operator::naming::{Address, NameError, Named, Names};

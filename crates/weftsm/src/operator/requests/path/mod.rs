@@ -2,18 +2,18 @@
 
 mod ends;
 
+use ends::{End, Locator};
 use serde::{Deserialize, Serialize};
 use weft_fabric::PortRef;
 use weft_mad::sa::PathRecord;
 use weft_mad::{PKey, PortState};
 use weft_sa::{NoPath, Trace};
-use weft_sm::Snapshot;
+use weft_subnet::Snapshot;
+use weft_text::listed;
 
 use super::partitions::label;
 use crate::operator::naming::{Names, PortName};
 use crate::operator::socket::{Caller, Refusal, RefusalKind, Request};
-use crate::wording::listed;
-use ends::{End, Locator};
 
 /// A sentence lists no more of a port's partitions.
 const PARTITIONS_LISTED: usize = 8;

@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use weft_fabric::{NodeId, PortRef, Topology};
+use weft_fabric::{NodeId, PortKey, PortRef, Topology};
 use weft_mad::PortNum;
 use weft_routing::DestinationKind;
 
-use super::{Drains, HoldDown, KeptOut, KeptTrunk, Reason, SwitchPort, Usage, switch_port, trunk_ends};
+use super::{Drains, HoldDown, KeptOut, KeptTrunk, Reason, Usage, trunk_ends};
 
 /// What speaks against a trunk. Where one must be used, the least is taken: a drained cable may be pulled at any time.
 #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -19,7 +19,7 @@ struct Objection {
 /// A trunk with an objection.
 struct Candidate {
     objection: Objection,
-    ends: [SwitchPort; 2],
+    ends: [PortKey; 2],
     nodes: [NodeId; 2],
 }
 
@@ -52,7 +52,7 @@ impl KeptOut {
     pub fn dependent_hosts(&self, topology: &Topology, manager: PortRef) -> BTreeSet<PortRef> {
         let (mut parts, _) = Parts::without(topology, &self.drains, &[]);
         let own = parts.of(home(topology, manager));
-        let is_drained = |switch: NodeId| self.drains.contains_key(&switch_port(topology, whole(switch)));
+        let is_drained = |switch: NodeId| self.drains.contains_key(&PortKey::of(topology, whole(switch)));
         hosts(topology).filter(|&(_, switch)| parts.of(switch) != own || is_drained(switch)).map(|it| it.0).collect()
     }
 }
@@ -111,7 +111,7 @@ impl Parts {
         for (near, far) in topology.switches().flat_map(|(id, _)| topology.links_of(id)) {
             let Some(ends) = trunk_ends(topology, near).filter(|_| near < far) else { continue };
             let nodes = [near.node, far.node];
-            let is_drained = |&&switch: &&NodeId| drained.contains(&switch_port(topology, whole(switch)));
+            let is_drained = |&&switch: &&NodeId| drained.contains(&PortKey::of(topology, whole(switch)));
             let objection = Objection {
                 is_drained: ends.iter().any(|end| drained.contains(end)),
                 drained_switches: nodes.iter().filter(is_drained).count(),

@@ -3,14 +3,15 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use weft_fabric::PortKey;
 use weft_mad::{Guid, PortNum};
 
-use super::{KeptTrunk, NamedPort, SwitchPort};
+use super::{KeptTrunk, NamedPort};
 
 /// By [`Drain::port`].
-pub type Drains = BTreeMap<SwitchPort, Drain>;
+pub type Drains = BTreeMap<PortKey, Drain>;
 /// Drains to add, or with `None` to remove.
-pub type DrainChanges = BTreeMap<SwitchPort, Option<Drain>>;
+pub type DrainChanges = BTreeMap<PortKey, Option<Drain>>;
 
 /// A switch, or a cable. That of a cable holds for any trunk at either of its ports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -25,7 +26,7 @@ pub struct Drain {
 
 impl Drain {
     pub fn is_of_switch(&self) -> bool {
-        self.port.at.port == PortNum::MANAGEMENT
+        self.port.at.number == PortNum::MANAGEMENT
     }
 
     pub fn ends(&self) -> impl Iterator<Item = NamedPort> + use<> {
@@ -34,7 +35,7 @@ impl Drain {
 
     pub fn covers(&self, trunk: &KeptTrunk) -> bool {
         if self.is_of_switch() {
-            return trunk.ends.iter().any(|end| end.switch == self.port.at.switch);
+            return trunk.ends.iter().any(|end| end.guid == self.port.at.guid);
         }
         self.ends().any(|end| trunk.ends.contains(&end.at))
     }
@@ -43,7 +44,7 @@ impl Drain {
 impl fmt::Display for Drain {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.far {
-            _ if self.is_of_switch() => write!(f, "switch \"{}\" ({})", self.port.name, self.port.at.switch),
+            _ if self.is_of_switch() => write!(f, "switch \"{}\" ({})", self.port.name, self.port.at.guid),
             Some(far) => write!(f, "link {} <-> {far}", self.port),
             None => write!(f, "the link of {}", self.port),
         }

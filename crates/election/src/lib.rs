@@ -28,8 +28,6 @@ mod updates;
 
 use std::collections::BTreeMap;
 
-use weft_mad::{Guid, SmState};
-
 pub use aside::{Obstacle, Unfitness};
 use disgrace::Disgraced;
 pub use events::{Action, Answer, Event, Loss, Make, News, Poll, Reply, Sighting};
@@ -37,6 +35,7 @@ pub use orders::Refusal;
 use peer::{Pace, Peer, Stance};
 pub use rules::{BEAT, Beats, Rank, Rules, Timers};
 pub use standing::{Hindrance, PeerStanding};
+use weft_mad::{Guid, SmState};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Role {

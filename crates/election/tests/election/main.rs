@@ -8,10 +8,9 @@ mod subnet;
 use std::collections::BTreeSet;
 
 use stateright::{Checker, Model, Property};
-use weft_mad::SmState;
-use weft_sm::election::{Election, Event, Poll, Reply};
-
 use subnet::{Id, MANAGERS, Message, Order, Subnet};
+use weft_election::{Election, Event, Poll, Reply};
+use weft_mad::SmState;
 
 /// The beats after the last fault or repair by which the election must have ended.
 const RECOVERY: u8 = 6;

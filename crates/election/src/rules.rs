@@ -26,12 +26,12 @@ impl Beats {
         BEAT * self.0
     }
 
-    pub(crate) fn advance_to(&mut self, limit: Self) {
+    pub fn advance_to(&mut self, limit: Self) {
         *self = Self(self.0.saturating_add(1)).min(limit);
     }
 
     /// Returns whether none is left.
-    pub(crate) fn count_down(&mut self) -> bool {
+    pub fn count_down(&mut self) -> bool {
         self.0 = self.0.saturating_sub(1);
         self.0 == 0
     }

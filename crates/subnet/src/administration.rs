@@ -3,15 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use weft_config::{PartitionGroup, Policy};
-use weft_fabric::{ForwardingTables, MulticastTables, PortLabel, PortRef, SwitchGraph, Topology};
+use weft_config::PartitionGroup;
 use weft_mad::transport::Address;
-use weft_mad::{AttributeId, Gid, Guid, GuidBlock, Key, Lid, Lmc, Notice, Payload, SmInfo, SubnetPrefix};
-use weft_routing::{Destination, Routes};
+use weft_mad::{AttributeId, Gid, Guid, GuidBlock, Key, Lid, Notice, Payload, SubnetPrefix};
 
-use crate::Cause;
-use crate::fabric_policy::Digest;
-use crate::kept_out::KeptOut;
+use crate::{Digest, Snapshot};
 
 pub trait Administration {
     /// Called before any link goes Active, and after every pass. No call may be skipped: a port that one snapshot
@@ -21,7 +17,7 @@ pub trait Administration {
     /// The traps that led to the last update, for their subscribers.
     fn forward(&self, notices: Vec<Notice>);
 
-    /// What has changed since the last call. [`crate::Control::note_demands`] makes the sweep come for it.
+    /// What has changed since the last call. `Control::note_demands` makes the sweep come for it.
     fn take_demands(&self) -> Demands;
 
     /// What the next query needs read, if one waits. The outcome goes to [`Self::deliver`].
@@ -68,52 +64,6 @@ pub struct MasterGroups {
     pub is_answered: bool,
     /// Of the files that its partitions come from. Only weftsm tells it, and only if it knows.
     pub digest: Option<Digest>,
-}
-
-/// The subnet as the sweep knows it.
-#[derive(Clone, Debug)]
-pub struct Snapshot {
-    pub topology: Topology,
-    pub tables: ForwardingTables,
-    pub multicast: MulticastTables,
-    /// As last planned. `tables` is what the switches hold.
-    pub routes: Arc<Routes>,
-    /// The one that the ports' P_Keys follow.
-    pub policy: Arc<Policy>,
-    /// See [`MasterGroups::digest`].
-    pub partitions_digest: Option<Digest>,
-    /// These two are as in force, which after a takeover may not be as in the settings.
-    pub subnet_prefix: SubnetPrefix,
-    pub lmc: Lmc,
-    /// The manager's own end port.
-    pub manager: PortRef,
-    /// Every manager as it last answered, this one included.
-    pub managers: Vec<SmInfo>,
-    /// End ports that have not taken their LIDs, and may show another port's.
-    pub misaddressed: BTreeSet<PortRef>,
-    pub left_out: Vec<LeftOut>,
-    /// The trunks that are drained or held down. Unlike those left out, they are Active and in the topology.
-    pub kept_out: Arc<KeptOut>,
-}
-
-impl Snapshot {
-    /// The end ports that have their LIDs, as the routing code takes them.
-    pub fn destinations(&self, graph: &SwitchGraph) -> Vec<Destination> {
-        let (topology, addressed) = (&self.topology, |port: &PortRef| !self.misaddressed.contains(port));
-        let destination = |port| Destination::of(topology, graph, port, topology.port(port).info.lids()?);
-        topology.end_ports().filter(addressed).filter_map(destination).collect()
-    }
-}
-
-/// A link that is up, behind which something keeps failing. The topology has no cable there.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LeftOut {
-    /// Our end of it.
-    pub gate: PortRef,
-    /// The far end as the log names it, if it ever told us its name.
-    pub culprit: Option<PortLabel>,
-    /// It reads as a predicate: "does not answer NodeInfo".
-    pub cause: Cause,
 }
 
 #[derive(Debug, Default)]

@@ -3,8 +3,8 @@
 //! It keeps the promises that the control makes to the election, and no others. Each poll and each HANDOVER has one
 //! outcome at its sender, while the receiver may see an order never, or again at any later time.
 
+use weft_election::{Action, Answer, Beats, Election, Event, Make, Poll, Rank, Reply, Rules, Sighting, Timers};
 use weft_mad::{Guid, Priority, SmControl, SmState};
-use weft_sm::election::{Action, Answer, Beats, Election, Event, Make, Poll, Rank, Reply, Rules, Sighting, Timers};
 
 pub const MANAGERS: usize = 3;
 
