@@ -1,7 +1,7 @@
 #![no_main]
 
 // The file alone, since the daemon's crate would double the build.
-#[path = "../../crates/weftsm/src/operator/console/command.rs"]
+#[path = "../../crates/daemon/src/servers/console/command.rs"]
 mod command;
 
 use command::Command;

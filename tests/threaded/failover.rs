@@ -3,10 +3,10 @@
 use std::sync::Arc;
 
 use crossbeam::channel;
+use weft_daemon::Exit;
+use weft_daemon::process::Signal;
 use weft_fabric::{PortRef, shapes};
 use weft_mad::{CapabilityMask, PortNum};
-use weftsm::Exit;
-use weftsm::process::Signal;
 
 use crate::snare::{Place, Snared};
 use crate::{Bench, Running};

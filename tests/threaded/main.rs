@@ -18,14 +18,15 @@ use std::time::{Duration, Instant};
 use crossbeam::channel::{self, Sender};
 use tempfile::TempDir;
 use weft_config::Request;
+use weft_daemon::process::Signal;
+use weft_daemon::{Daemon, Exit, Site, StartError};
 use weft_fabric::shapes::{self, Builder};
 use weft_fabric::{NodeId, PortRef, Topology};
 use weft_mad::transport::Transport;
 use weft_mad::{PortNum, PortState};
 use weft_sim::{Faults, LiveFabric, Simulator};
 use weft_sm::lids::LidCache;
-use weftsm::process::Signal;
-use weftsm::{Configured, Daemon, Exit, Site, StartError};
+use weft_state::configuration::Configured;
 
 /// Only so that a test fails instead of hanging.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -69,7 +70,11 @@ impl Bench {
         let log = tempfile::NamedTempFile::new_in(&self.folder).unwrap().keep().unwrap().1;
         // With --simulate, no file of the machine is read. The site decides what the fabric is.
         let arguments = ["weftsm", "--simulate", "-f", log.to_str().unwrap()].into_iter().chain(flags.iter().copied());
-        let Request::Run(invocation) = weft_config::parse_args(arguments.map(Into::into))? else { panic!("not a run") };
+        let Request::Run(invocation) =
+            weft_config::parse_args(arguments.map(Into::into)).map_err(weft_state::error::StateError::from)?
+        else {
+            panic!("not a run")
+        };
         site.state_folder = self.folder.path().into();
         let socket_folder = site.socket_folder.clone();
         let daemon = Daemon::start(&invocation, Configured::load(&invocation)?, site)?;

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam::channel::{self, Receiver};
-use weftsm::Site;
-use weftsm::process::Notifier;
+use weft_daemon::Site;
+use weft_daemon::process::Notifier;
 
 use crate::snare::{Place, Snared};
 use crate::{Bench, PATIENCE, Running};

@@ -116,7 +116,7 @@ impl Fabric {
     const PROBE: &str = "H1";
 
     fn load(name: &str) -> Result<Self, String> {
-        let topology = weftsm::weft::load_fabric(Path::new(name))?;
+        let topology = weft_cli::load_fabric(Path::new(name))?;
         let has = |host| probe::find(&topology, host).is_some();
         if !has(Self::MANAGER) || !has(Self::PROBE) || topology.switches().next().is_none() {
             return Err(format!("{name}: the benchmark needs a switch, and hosts that are called H0 and H1"));

@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    weftsm::run(std::env::args_os())
+    weft_daemon::run(std::env::args_os())
 }

@@ -1,10 +1,10 @@
 //! `weft events`.
 
 use serde_json::{Value, json};
+use weft_daemon::process::Signal;
 use weft_fabric::{PortRef, shapes};
 use weft_mad::{Lid, NodeDescription, PortNum};
 use weft_sim::{Behaviour, Simulator};
-use weftsm::process::Signal;
 
 use crate::common::{Process, eventually};
 use crate::{Bench, Running};

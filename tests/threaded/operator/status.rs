@@ -6,9 +6,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crossbeam::channel;
 use serde_json::Value;
+use weft_daemon::process::Signal;
 use weft_fabric::shapes;
 use weft_sim::Behaviour;
-use weftsm::process::Signal;
 
 use crate::administration::{SetOnDrop, flood};
 use crate::snare::{Place, Snared};

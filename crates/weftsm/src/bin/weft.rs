@@ -1,3 +1,3 @@
 fn main() -> std::process::ExitCode {
-    weftsm::weft::run(std::env::args_os())
+    weft_cli::run(std::env::args_os())
 }

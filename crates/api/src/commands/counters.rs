@@ -1,0 +1,85 @@
+//! `weft counters`: the ports' counters, and the names that every command gives them.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use serde::{Deserialize, Serialize};
+use weft_mad::pm::Counter;
+
+use crate::names::PortName;
+use crate::protocol::Request;
+
+#[derive(Serialize, Deserialize)]
+pub struct Counters {
+    pub name: Option<String>,
+    pub only_errors: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct CounterList {
+    /// How often the fabric has been read.
+    pub readings: u64,
+    pub interval_seconds: u64,
+    /// Since the last reading ended.
+    pub age_seconds: u64,
+    pub ports: Vec<PortCounters>,
+    pub problems: Vec<AgentProblem>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PortCounters {
+    #[serde(flatten)]
+    pub port: PortName,
+    pub cabled_to: Option<PortName>,
+    /// The last reading did not reach it.
+    pub stale: bool,
+    pub age_seconds: u64,
+    /// Those that the port has.
+    pub totals: BTreeMap<String, u64>,
+    /// These two are of the last reading, and leave out the counters that did not move.
+    pub rises: BTreeMap<String, u64>,
+    pub saturated: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct AgentProblem {
+    #[serde(flatten)]
+    pub port: PortName,
+    pub problem: String,
+}
+
+impl Request for Counters {
+    const COMMAND: &'static str = "counters";
+    type Answer = CounterList;
+
+    fn changes_anything(&self) -> bool {
+        false
+    }
+}
+
+pub fn counter_name(counter: Counter) -> &'static str {
+    match counter {
+        Counter::SymbolErrorCounter => "symbol_errors",
+        Counter::LinkErrorRecoveryCounter => "link_error_recoveries",
+        Counter::LinkDownedCounter => "link_downs",
+        Counter::PortRcvErrors => "receive_errors",
+        Counter::PortRcvRemotePhysicalErrors => "receive_remote_physical_errors",
+        Counter::PortRcvSwitchRelayErrors => "receive_switch_relay_errors",
+        Counter::PortXmitDiscards => "transmit_discards",
+        Counter::PortXmitConstraintErrors => "transmit_constraint_errors",
+        Counter::PortRcvConstraintErrors => "receive_constraint_errors",
+        Counter::LocalLinkIntegrityErrors => "local_link_integrity_errors",
+        Counter::ExcessiveBufferOverrunErrors => "excessive_buffer_overruns",
+        Counter::VL15Dropped => "vl15_drops",
+        Counter::PortXmitWait => "transmit_wait_ticks",
+        Counter::PortXmitData => "transmit_bytes",
+        Counter::PortRcvData => "receive_bytes",
+        Counter::PortXmitPkts => "transmit_packets",
+        Counter::PortRcvPkts => "receive_packets",
+        Counter::PortUnicastXmitPkts => "transmit_unicast_packets",
+        Counter::PortUnicastRcvPkts => "receive_unicast_packets",
+        Counter::PortMulticastXmitPkts => "transmit_multicast_packets",
+        Counter::PortMulticastRcvPkts => "receive_multicast_packets",
+    }
+}

@@ -1,0 +1,27 @@
+//! `weft events`: past events and, for a follower, each new event as a part of a stream.
+
+use serde::{Deserialize, Serialize};
+
+use crate::event::Event;
+use crate::protocol::Request;
+
+#[derive(Serialize, Deserialize)]
+pub struct ListEvents {
+    /// The number of the last event that the caller has.
+    pub after: u64,
+    pub follows: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct EventList {
+    pub events: Vec<Event>,
+}
+
+impl Request for ListEvents {
+    const COMMAND: &'static str = "events";
+    type Answer = EventList;
+
+    fn changes_anything(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,27 @@
+//! `weft handover`: the master gives the subnet to a standby.
+
+use serde::{Deserialize, Serialize};
+
+use crate::commands::status::ManagerEntry;
+use crate::protocol::Request;
+
+#[derive(Serialize, Deserialize)]
+pub struct Handover {
+    pub manager: Option<String>,
+    #[serde(default)]
+    pub despite_drains: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct HandedOver {
+    pub master: ManagerEntry,
+}
+
+impl Request for Handover {
+    const COMMAND: &'static str = "handover";
+    type Answer = HandedOver;
+
+    fn changes_anything(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,42 @@
+//! `weft links`: the links of the subnet.
+
+use std::collections::BTreeSet;
+
+use serde::{Deserialize, Serialize};
+
+use crate::names::PortName;
+use crate::protocol::Request;
+
+#[derive(Serialize, Deserialize)]
+pub struct Links {
+    pub name: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LinkList {
+    pub links: Vec<LinkEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LinkEntry {
+    pub from: PortName,
+    /// `None` where the topology has no cable.
+    pub to: Option<PortName>,
+    /// The lower of its ends'.
+    pub state: String,
+    /// These three are `None` for a link that is down.
+    pub rate: Option<String>,
+    pub megabits_per_second: Option<u32>,
+    pub mtu_bytes: Option<u16>,
+    /// Why no route takes it.
+    pub note: Option<String>,
+}
+
+impl Request for Links {
+    const COMMAND: &'static str = "links";
+    type Answer = LinkList;
+
+    fn changes_anything(&self) -> bool {
+        false
+    }
+}

@@ -1,0 +1,46 @@
+//! `weft log-level`: shows or sets the log mask.
+
+use serde::{Deserialize, Serialize};
+use weft_config::LogMask;
+
+use crate::protocol::Request;
+
+#[derive(Serialize, Deserialize)]
+pub struct LogLevel {
+    pub level: Option<Level>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Level {
+    /// OpenSM's, all of it.
+    Mask(u8),
+    /// The bits of the lines. Whether dump files are written stays as it is.
+    Lines(u8),
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct LevelInForce {
+    pub mask: u8,
+    /// The names of the levels that are on.
+    pub levels: Vec<String>,
+    pub dump_files: bool,
+}
+
+impl Request for LogLevel {
+    const COMMAND: &'static str = "log-level";
+    type Answer = LevelInForce;
+
+    fn changes_anything(&self) -> bool {
+        self.level.is_some()
+    }
+}
+
+/// Each includes those before it. The dump files of [`LogMask::ROUTING`] are no level of the log, and have no name.
+pub const LEVELS: [(&str, LogMask); 5] = [
+    ("error", LogMask::ERROR),
+    ("info", LogMask::INFO),
+    ("verbose", LogMask::VERBOSE),
+    ("debug", LogMask::DEBUG),
+    ("frames", LogMask::FRAMES),
+];

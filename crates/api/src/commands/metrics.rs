@@ -1,0 +1,18 @@
+//! `weft metrics`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::exposition::Exposition;
+use crate::protocol::Request;
+
+#[derive(Serialize, Deserialize)]
+pub struct Metrics {}
+
+impl Request for Metrics {
+    const COMMAND: &'static str = "metrics";
+    type Answer = Exposition;
+
+    fn changes_anything(&self) -> bool {
+        false
+    }
+}

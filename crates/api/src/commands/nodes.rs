@@ -1,0 +1,68 @@
+//! `weft nodes`: the nodes of the subnet, with their end ports.
+
+use serde::{Deserialize, Serialize};
+use weft_mad::NodeType;
+
+use crate::names::{GuidText, PortName};
+use crate::protocol::Request;
+
+#[derive(Serialize, Deserialize)]
+pub struct Nodes {
+    pub name: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct NodeList {
+    pub nodes: Vec<NodeEntry>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct NodeEntry {
+    pub name: String,
+    pub guid: GuidText,
+    pub description: String,
+    pub kind: NodeKind,
+    pub port_count: u8,
+    pub cabled_ports: usize,
+    pub end_ports: Vec<EndPortEntry>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum NodeKind {
+    Switch,
+    Adapter,
+    Router,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct EndPortEntry {
+    pub port: u8,
+    pub guid: GuidText,
+    pub gid: String,
+    /// `None` until the port has taken the one that it was given.
+    pub lid: Option<u16>,
+    pub lmc: u8,
+    /// These two are `None` for a switch's own port.
+    pub state: Option<String>,
+    pub cabled_to: Option<PortName>,
+}
+
+impl Request for Nodes {
+    const COMMAND: &'static str = "nodes";
+    type Answer = NodeList;
+
+    fn changes_anything(&self) -> bool {
+        false
+    }
+}
+
+impl NodeKind {
+    pub fn of(node_type: NodeType) -> Self {
+        match node_type {
+            NodeType::Switch => Self::Switch,
+            NodeType::Router => Self::Router,
+            NodeType::ChannelAdapter | NodeType::Other(_) => Self::Adapter,
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! `weft path`: the path from one port to another, or why there is none.
+
+use serde::{Deserialize, Serialize};
+
+use crate::names::PortName;
+use crate::protocol::Request;
+
+#[derive(Serialize, Deserialize)]
+pub struct Path {
+    pub from: String,
+    pub to: String,
+    pub pkey: Option<u16>,
+}
+
+/// It has a record or an obstacle.
+#[derive(Serialize, Deserialize)]
+pub struct Way {
+    /// As far as a packet comes.
+    pub hops: Vec<Hop>,
+    pub record: Option<Record>,
+    pub obstacle: Option<Obstacle>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Hop {
+    pub from: PortName,
+    pub to: PortName,
+    pub rate: String,
+}
+
+/// What the source gets from the subnet administrator.
+#[derive(Serialize, Deserialize)]
+pub struct Record {
+    pub slid: u16,
+    pub dlid: u16,
+    pub mtu_bytes: Option<u16>,
+    pub megabits_per_second: Option<u32>,
+    pub sl: u8,
+    pub pkey: String,
+    pub partition: Option<String>,
+    pub is_reversible: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Obstacle {
+    pub kind: ObstacleKind,
+    pub message: String,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ObstacleKind {
+    PortDown,
+    OtherSubnet,
+    NoSharedPartition,
+    BothLimited,
+    NoRoute,
+    QosPolicy,
+}
+
+impl Request for Path {
+    const COMMAND: &'static str = "path";
+    type Answer = Way;
+
+    fn changes_anything(&self) -> bool {
+        false
+    }
+}
+
+impl ObstacleKind {
+    pub fn because(self, message: String) -> Obstacle {
+        Obstacle { kind: self, message }
+    }
+}
+
+impl From<Obstacle> for Way {
+    fn from(obstacle: Obstacle) -> Self {
+        Self { hops: Vec::new(), record: None, obstacle: Some(obstacle) }
+    }
+}

@@ -1,0 +1,92 @@
+//! `weft plan`: what a reload would change.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+
+use crate::names::{NodeName, PortName};
+use crate::protocol::Request;
+
+#[derive(Serialize, Deserialize)]
+pub struct Plan {}
+
+#[derive(Serialize, Deserialize)]
+pub struct Planned {
+    /// As `reload` would give them.
+    pub changes: Vec<String>,
+    pub notices: Vec<String>,
+    /// Between the fabric and the files as this SM last loaded them.
+    #[serde(default)]
+    pub differences: Vec<DifferencePlan>,
+    /// `None` unless this manager is the master.
+    pub fabric: Option<FabricPlan>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct DifferencePlan {
+    pub part: String,
+    pub message: String,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct FabricPlan {
+    pub ports: Vec<PortPlan>,
+    pub pkeys: Vec<PKeyPlan>,
+    /// `None` if nothing changes that the routes depend on.
+    pub routes: Option<RoutePlan>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PortPlan {
+    #[serde(flatten)]
+    pub port: PortName,
+    pub fields: Vec<FieldPlan>,
+    pub restarts_link: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct FieldPlan {
+    pub name: String,
+    /// Both are `None` for a key or a table.
+    pub from: Option<String>,
+    pub to: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PKeyPlan {
+    #[serde(flatten)]
+    pub port: PortName,
+    /// With the bit for full membership, so a change of that is a loss and a gain.
+    pub gained: Vec<String>,
+    pub lost: Vec<String>,
+    /// These get another index, which breaks the connections that use the old one.
+    pub moved: Vec<String>,
+    pub no_room_for: Option<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RoutePlan {
+    /// `None` if no engine can route the fabric.
+    pub engine: Option<String>,
+    pub warnings: Vec<String>,
+    pub changed_entries: usize,
+    pub changed_lids: usize,
+    pub switches: Vec<SwitchPlan>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct SwitchPlan {
+    #[serde(flatten)]
+    pub switch: NodeName,
+    pub changed_entries: usize,
+}
+
+impl Request for Plan {
+    const COMMAND: &'static str = "plan";
+    type Answer = Planned;
+
+    fn changes_anything(&self) -> bool {
+        false
+    }
+}

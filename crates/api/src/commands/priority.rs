@@ -1,0 +1,29 @@
+//! `weft priority`: shows or sets the SM's priority.
+
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::Request;
+
+#[derive(Serialize, Deserialize)]
+pub struct Priority {
+    pub priority: Option<u8>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct PriorityInForce {
+    pub priority: u8,
+    /// Only if it was set.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub previous_priority: Option<u8>,
+}
+
+impl Request for Priority {
+    const COMMAND: &'static str = "priority";
+    type Answer = PriorityInForce;
+
+    fn changes_anything(&self) -> bool {
+        self.priority.is_some()
+    }
+}
+
+pub const HIGHEST_PRIORITY: u8 = 15;

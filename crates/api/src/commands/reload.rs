@@ -1,0 +1,24 @@
+//! `weft reload`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::protocol::Request;
+
+#[derive(Serialize, Deserialize)]
+pub struct Reload {}
+
+/// The lines that the reload has put in the log.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Reloaded {
+    pub changes: Vec<String>,
+    pub notices: Vec<String>,
+}
+
+impl Request for Reload {
+    const COMMAND: &'static str = "reload";
+    type Answer = Reloaded;
+
+    fn changes_anything(&self) -> bool {
+        true
+    }
+}

@@ -1,0 +1,121 @@
+//! `weft status`: what this SM is doing and why, in any role.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+use weft_mad::SmState;
+
+use crate::degradation::Degradation;
+use crate::names::{GuidText, PortName};
+use crate::protocol::Request;
+
+#[derive(Serialize, Deserialize)]
+pub struct Status {}
+
+/// What is `None` is not known in this role, or not yet.
+#[derive(Serialize, Deserialize)]
+pub struct StatusReport {
+    pub release: String,
+    /// The local port, as the kernel calls it.
+    pub device: String,
+    pub port_guid: GuidText,
+    pub port: Option<PortName>,
+    pub lid: Option<u16>,
+    pub role: Role,
+    pub reason: String,
+    pub role_age_seconds: Option<f64>,
+    pub priority: u8,
+    pub standing_aside: bool,
+    pub other_managers: Vec<ManagerEntry>,
+    pub routing: Option<RoutingEntry>,
+    pub current_sweep: Option<SweepEntry>,
+    pub last_sweep: Option<SweepEntry>,
+    pub last_heavy_sweep: Option<SweepEntry>,
+    pub outstanding_mads: Option<usize>,
+    pub degraded: Vec<Degradation>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct ManagerEntry {
+    pub port: PortName,
+    pub port_guid: GuidText,
+    pub lid: Option<u16>,
+    /// These three are as it last answered.
+    pub role: Role,
+    pub priority: Option<u8>,
+    pub is_weftsm: bool,
+    pub answering: bool,
+    pub allowed: bool,
+    pub standing_aside: bool,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RoutingEntry {
+    pub engine: Option<String>,
+    pub reason: String,
+    pub remarks: Vec<String>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct SweepEntry {
+    pub kind: String,
+    pub cause: String,
+    /// Since it began.
+    pub age_seconds: f64,
+    pub duration_seconds: f64,
+    pub passes: u32,
+    /// Only of a sweep that is under way.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub phase: Option<String>,
+    pub phases: Vec<PhaseEntry>,
+}
+
+#[derive(PartialEq, Serialize, Deserialize)]
+pub struct PhaseEntry {
+    pub phase: String,
+    pub seconds: f64,
+}
+
+impl Request for Status {
+    const COMMAND: &'static str = "status";
+    type Answer = StatusReport;
+
+    fn changes_anything(&self) -> bool {
+        false
+    }
+}
+
+/// A manager's state, or why it shows none.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Master,
+    Standby,
+    Discovering,
+    NotActive,
+    PortAway,
+    #[serde(other)]
+    Unknown,
+}
+
+impl Role {
+    pub const ALL: [Self; 6] =
+        [Self::Master, Self::Standby, Self::Discovering, Self::NotActive, Self::PortAway, Self::Unknown];
+
+    pub fn of(state: Option<SmState>) -> Self {
+        match state {
+            Some(SmState::Master) => Self::Master,
+            Some(SmState::Standby) => Self::Standby,
+            Some(SmState::Discovering) => Self::Discovering,
+            Some(SmState::NotActive) => Self::NotActive,
+            Some(SmState::Other(_)) | None => Self::Unknown,
+        }
+    }
+}
+
+/// As in JSON.
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,60 @@
+//! A condition that `weft status` lists as degraded.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Degradation {
+    pub kind: DegradationKind,
+    pub message: String,
+}
+
+macro_rules! kinds {
+    ($($kind:ident,)*) => {
+        /// The gravest first.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+        #[serde(rename_all = "snake_case")]
+        pub enum DegradationKind {
+            $($kind,)*
+            /// From a later release.
+            #[serde(other)]
+            Other,
+        }
+
+        impl DegradationKind {
+            pub const ALL: &[Self] = &[$(Self::$kind),*];
+        }
+    };
+}
+
+kinds! {
+    PortAway,
+    PortDown,
+    Stuck,
+    NoMaster,
+    SecondMaster,
+    NotUp,
+    NoRoutes,
+    SweepUnfinished,
+    MKeyNotStored,
+    PolicyDiffers,
+    CreditLoop,
+    FallbackEngine,
+    LinkLeftOut,
+    TrunkHeldDown,
+    SaDrops,
+    NotActive,
+    ManagerSilent,
+    ManagerKey,
+    ReloadRefused,
+    SweepsOff,
+    Drained,
+}
+
+/// As in JSON.
+impl fmt::Display for DegradationKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.serialize(f)
+    }
+}

@@ -1,0 +1,65 @@
+//! `weft counters`.
+
+use weft_api::commands::counters::{CounterList, Counters, PortCounters, counter_name};
+use weft_mad::pm::Counter;
+use weft_text::escape;
+
+use super::Failure;
+use super::asking::Asking;
+use super::table::{Table, or_dash};
+
+const BYTE_UNITS: [&str; 7] = ["B", "kB", "MB", "GB", "TB", "PB", "EB"];
+
+/// Show each port's traffic and errors, if the daemon runs with --perfmgr
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Only this node or port: a host name, description, GUID, GID or LID, with or without :PORT
+    name: Option<String>,
+    /// Only the ports that have counted errors
+    #[arg(long)]
+    errors: bool,
+    #[command(flatten)]
+    asking: Asking,
+}
+
+pub fn run(Arguments { name, errors, asking }: Arguments) -> Result<(), Failure> {
+    asking.show(&asking.ask(&Counters { name, only_errors: errors })?, table)
+}
+
+fn table(list: &CounterList) -> String {
+    let mut table = Table::new(&["Port", "Cabled to", "Sent", "Received", "Errors"]);
+    for port in &list.ports {
+        let [sent, received] = [Counter::PortXmitData, Counter::PortRcvData].map(|counter| {
+            or_dash(port.totals.get(counter_name(counter)).map(|&total| bytes(total) + saturation(port, counter)))
+        });
+        table.row(&[&port.port, &or_dash(port.cabled_to.as_ref()), &sent, &received, &errors(port)]);
+    }
+    let mut text = if list.ports.is_empty() { "No port to show.\n".into() } else { table.to_string() };
+    for it in &list.problems {
+        text += &(escape(&format!("The agent of {} {}.", it.port, it.problem)) + "\n");
+    }
+    text + &format!("Read {} s ago, and every {} s.\n", list.age_seconds, list.interval_seconds)
+}
+
+/// Such as `symbol_errors 12 (+3)`.
+fn errors(port: &PortCounters) -> String {
+    let describe = |counter: Counter| {
+        let name = counter_name(counter);
+        let total = port.totals.get(name).filter(|&&total| counter.is_error() && total > 0)?;
+        let rise = port.rises.get(name).map_or_else(String::new, |rise| format!(" (+{rise})"));
+        Some(format!("{name} {total}{rise}{}", saturation(port, counter)))
+    };
+    let age = port.stale.then(|| format!("last read {} s ago", port.age_seconds));
+    let parts: Vec<String> = Counter::ALL.into_iter().filter_map(describe).chain(age).collect();
+    or_dash((!parts.is_empty()).then(|| parts.join(", ")))
+}
+
+fn saturation(port: &PortCounters, counter: Counter) -> &'static str {
+    if port.saturated.iter().any(|name| name == counter_name(counter)) { " (saturated)" } else { "" }
+}
+
+fn bytes(count: u64) -> String {
+    let power = count.checked_ilog(1000).unwrap_or(0);
+    let (number, unit) = (count as f64 / 1000u64.pow(power) as f64, BYTE_UNITS[power as usize]);
+    format!("{number:.*} {unit}", usize::from(power > 0))
+}

@@ -1,0 +1,41 @@
+//! `weft groups`.
+
+use weft_api::commands::groups::{GroupList, Groups};
+
+use super::Failure;
+use super::asking::Asking;
+use super::table::{Table, gigabits, or_dash};
+
+/// List the multicast groups
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Only the group with this MGID or MLID, or the groups that this node or port is in
+    name: Option<String>,
+    /// List each member
+    #[arg(short, long)]
+    members: bool,
+    #[command(flatten)]
+    asking: Asking,
+}
+
+pub fn run(Arguments { name, members, asking }: Arguments) -> Result<(), Failure> {
+    asking.show(&asking.ask(&Groups { name })?, if members { member_table } else { table })
+}
+
+fn table(GroupList { groups }: &GroupList) -> String {
+    let mut table = Table::new(&["MGID", "MLID", "P_Key", "Q_Key", "MTU", "Rate", "SL", "Members"]);
+    for group in groups {
+        let (mlid, mtu, rate) =
+            (format!("{:#x}", group.mlid), or_dash(group.mtu_bytes), gigabits(group.megabits_per_second));
+        table.row(&[&group.mgid, &mlid, &group.pkey, &group.qkey, &mtu, &rate, &group.sl, &group.members.len()]);
+    }
+    table.to_string()
+}
+
+fn member_table(GroupList { groups }: &GroupList) -> String {
+    let mut table = Table::new(&["MGID", "Member", "Receives"]);
+    for (group, member) in groups.iter().flat_map(|group| group.members.iter().map(move |member| (group, member))) {
+        table.row(&[&group.mgid, &member.port, &if member.receives { "yes" } else { "no" }]);
+    }
+    table.to_string()
+}

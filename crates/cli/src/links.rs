@@ -1,0 +1,30 @@
+//! `weft links`.
+
+use weft_api::commands::links::{LinkList, Links};
+
+use super::Failure;
+use super::asking::Asking;
+use super::table::{Table, or_dash};
+
+/// List the cables, with their states and rates
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Only the ports of this node, empty ones too, or only NAME:PORT
+    name: Option<String>,
+    #[command(flatten)]
+    asking: Asking,
+}
+
+pub fn run(Arguments { name, asking }: Arguments) -> Result<(), Failure> {
+    asking.show(&asking.ask(&Links { name })?, table)
+}
+
+fn table(LinkList { links }: &LinkList) -> String {
+    let note = if links.iter().any(|link| link.note.is_some()) { "Note" } else { "" };
+    let mut table = Table::new(&["From", "To", "State", "Rate", "MTU", note]);
+    for link in links {
+        let (to, rate, mtu) = (or_dash(link.to.as_ref()), or_dash(link.rate.as_ref()), or_dash(link.mtu_bytes));
+        table.row(&[&link.from, &to, &link.state, &rate, &mtu, &link.note.as_deref().unwrap_or_default()]);
+    }
+    table.to_string()
+}

@@ -1,0 +1,38 @@
+//! `weft nodes`.
+
+use weft_api::commands::nodes::{NodeKind, NodeList, Nodes};
+
+use super::Failure;
+use super::asking::Asking;
+use super::table::{Table, or_dash};
+
+/// List the switches and adapters, with their addresses
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// Only this one: a host name, description, GUID, GID or LID
+    name: Option<String>,
+    #[command(flatten)]
+    asking: Asking,
+}
+
+pub fn run(Arguments { name, asking }: Arguments) -> Result<(), Failure> {
+    asking.show(&asking.ask(&Nodes { name })?, table)
+}
+
+fn table(NodeList { nodes }: &NodeList) -> String {
+    let mut table = Table::new(&["Name", "Kind", "Port", "Port GUID", "LID", "State", "Cabled to"]);
+    for node in nodes {
+        let kind = match node.kind {
+            NodeKind::Switch => "switch",
+            NodeKind::Adapter => "adapter",
+            NodeKind::Router => "router",
+        };
+        for port in &node.end_ports {
+            let of_switch = || format!("{} of {} ports", node.cabled_ports, node.port_count);
+            let cabling = port.cabled_to.as_ref().map_or_else(of_switch, ToString::to_string);
+            let (lid, state) = (or_dash(port.lid), or_dash(port.state.as_ref()));
+            table.row(&[&node.name, &kind, &port.port, &port.guid, &lid, &state, &cabling]);
+        }
+    }
+    table.to_string()
+}

@@ -1,0 +1,47 @@
+//! `weft partitions`.
+
+use weft_api::commands::partitions::{PartitionList, Partitions};
+
+use super::Failure;
+use super::asking::Asking;
+use super::table::{Table, or_dash};
+
+/// List the partitions, as the ports' P_Key tables have them
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// List the members of the partition with this name or P_Key, or the partitions of this node or port
+    name: Option<String>,
+    /// List each member of every partition
+    #[arg(short, long)]
+    members: bool,
+    #[command(flatten)]
+    asking: Asking,
+}
+
+pub fn run(Arguments { name, members, asking }: Arguments) -> Result<(), Failure> {
+    let text = if members || name.is_some() { member_table } else { table };
+    asking.show(&asking.ask(&Partitions { name })?, text)
+}
+
+fn table(PartitionList { partitions }: &PartitionList) -> String {
+    let mut table = Table::new(&["P_Key", "Name", "Full", "Limited", "Absent"]);
+    for entry in partitions {
+        let (name, full, limited) =
+            (or_dash(entry.name.as_ref()), entry.full_members.len(), entry.limited_members.len());
+        table.row(&[&entry.pkey, &name, &full, &limited, &entry.absent.len()]);
+    }
+    table.to_string()
+}
+
+fn member_table(PartitionList { partitions }: &PartitionList) -> String {
+    let mut table = Table::new(&["P_Key", "Name", "Member", "Membership"]);
+    for entry in partitions {
+        let full = entry.full_members.iter().map(|port| (port.to_string(), "full"));
+        let limited = entry.limited_members.iter().map(|port| (port.to_string(), "limited"));
+        let absent = entry.absent.iter().map(|guid| (guid.to_string(), "listed, but no port has this GUID"));
+        for (member, membership) in full.chain(limited).chain(absent) {
+            table.row(&[&entry.pkey, &or_dash(entry.name.as_ref()), &member, &membership]);
+        }
+    }
+    table.to_string()
+}

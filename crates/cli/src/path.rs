@@ -1,0 +1,54 @@
+//! `weft path`.
+
+use weft_api::commands::path::{Path, Record, Way};
+use weft_text::escape;
+
+use super::Failure;
+use super::asking::Asking;
+use super::table::{Table, gigabits, or_dash};
+
+/// 1 is for a command that has failed, and 2 for one that was mistyped.
+const NO_PATH: u8 = 3;
+
+/// Show the way from one port to another, or why there is none
+///
+/// The exit status is 3 if there is no path.
+#[derive(clap::Args)]
+pub struct Arguments {
+    /// A host name, description, GUID, GID or LID. Add :PORT if the node has several
+    from: String,
+    /// The same for the destination
+    to: String,
+    /// Ask for a path in this partition, as IPoIB does
+    #[arg(long, value_name = "P_KEY", value_parser = parse_pkey)]
+    pkey: Option<u16>,
+    #[command(flatten)]
+    asking: Asking,
+}
+
+pub fn run(Arguments { from, to, pkey, asking }: Arguments) -> Result<(), Failure> {
+    let way = asking.ask(&Path { from, to, pkey })?;
+    asking.show(&way, text)?;
+    if way.record.is_some() { Ok(()) } else { Err(Failure::silent(NO_PATH)) }
+}
+
+fn text(Way { hops, record, obstacle }: &Way) -> String {
+    let mut table = Table::new(&["Hop", "From", "To", "Rate"]);
+    (1..).zip(hops).for_each(|(number, hop): (usize, _)| table.row(&[&number, &hop.from, &hop.to, &hop.rate]));
+    let hops = if hops.is_empty() { String::new() } else { format!("{table}\n") };
+    let verdict = record.iter().map(summary).chain(obstacle.iter().map(|it| format!("No path: {}", it.message)));
+    format!("{hops}{}\n", escape(&String::from_iter(verdict)))
+}
+
+fn summary(record: &Record) -> String {
+    let Record { slid, dlid, sl, pkey, .. } = record;
+    let (mtu, rate) = (or_dash(record.mtu_bytes), gigabits(record.megabits_per_second));
+    let partition = record.partition.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+    let caveat = if record.is_reversible { "" } else { ", not reversible" };
+    format!("LID {slid} to {dlid}: MTU {mtu}, {rate}, SL {sl}, P_Key {pkey}{partition}{caveat}")
+}
+
+fn parse_pkey(text: &str) -> Result<u16, &'static str> {
+    let pkey = text.strip_prefix("0x").and_then(|digits| u16::from_str_radix(digits, 16).ok());
+    pkey.ok_or("it must be a hexadecimal number such as 0x8010")
+}

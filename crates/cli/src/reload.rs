@@ -1,0 +1,54 @@
+//! `weft reload`.
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+use weft_api::client::ClientError;
+use weft_api::commands::reload::{Reload, Reloaded};
+use weft_api::names::GuidText;
+use weft_mad::Guid;
+use weft_text::escape;
+
+use super::asking::Asking;
+use super::{Failure, print};
+
+/// Make the running daemons reread their files, and show what has changed
+///
+/// A daemon applies all of its files or, if any is wrong, none. The command then exits with status 1. Without -g, every
+/// daemon is reloaded.
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    asking: Asking,
+}
+
+#[derive(Serialize)]
+struct Outcome {
+    port_guid: GuidText,
+    #[serde(flatten)]
+    reloaded: Reloaded,
+}
+
+pub fn run(Arguments { asking }: &Arguments) -> Result<(), Failure> {
+    let (mut outcomes, mut failures) = (Vec::new(), Vec::new());
+    for daemon in asking.daemons()? {
+        let port = daemon.port;
+        match asking.ask_of(daemon, &Reload {}) {
+            Ok(reloaded) if asking.json => outcomes.push(Outcome { port_guid: GuidText(port), reloaded }),
+            Ok(reloaded) => print(&report(port, &reloaded))?,
+            Err(ClientError::Refused(cause)) => failures.push(format!("{port}: not reloaded: {cause}")),
+            Err(cause) => failures.push(format!("{port}: {cause}")),
+        }
+    }
+    asking.show(&outcomes, |_| String::new())?;
+    let Some(last) = failures.pop() else { return Ok(()) };
+    failures.iter().for_each(|failure| _ = writeln!(io::stderr(), "weft: {}", escape(failure)));
+    Err(Failure::new(escape(&last)))
+}
+
+fn report(port: Guid, Reloaded { changes, notices }: &Reloaded) -> String {
+    let summary = if changes.is_empty() { "reloaded, with no change of a setting" } else { "reloaded" };
+    let notices = notices.iter().map(|notice| format!("warning: {notice}"));
+    let details: String = changes.iter().cloned().chain(notices).map(|line| format!("  {}\n", escape(&line))).collect();
+    format!("{port}: {summary}\n{details}")
+}

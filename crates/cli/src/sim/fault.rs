@@ -1,0 +1,71 @@
+//! `weft sim fault`.
+
+use clap::Subcommand;
+use weft_mad::pm::Counter;
+use weft_sim::serve::Fault;
+
+use crate::parse_percent;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Pull the cable from a port, or every cable from a node
+    Unplug {
+        #[arg(value_name = "NAME[:PORT]")]
+        target: String,
+    },
+    /// Put back what was pulled
+    Plug {
+        #[arg(value_name = "NAME[:PORT]")]
+        target: String,
+    },
+    /// The node forgets its settings, its links go down, and its programs lose their device
+    PowerOff { name: String },
+    /// The node's links come up, unconfigured
+    PowerOn { name: String },
+    /// Power off and on at once. To the fabric, reloading the driver is the same
+    #[command(visible_alias = "reload-driver")]
+    Reboot { name: String },
+    /// Hang the node's firmware: it answers no SMP and shows no counters, but its links and its forwarding still work
+    Mute { name: String },
+    /// Let it answer again
+    Unmute { name: String },
+    /// The node answers every SMP with "busy" for this long. 0 ends that
+    Busy { name: String, milliseconds: u32 },
+    /// Add to a counter of a port, or of every port of a node
+    Count {
+        #[arg(value_name = "NAME[:PORT]")]
+        target: String,
+        /// As perfquery names it, such as SymbolErrorCounter
+        #[arg(value_parser = parse_counter)]
+        counter: Counter,
+        #[arg(value_name = "NUMBER")]
+        events: u64,
+    },
+    /// Lose this share of MADs, in each direction
+    Loss {
+        #[arg(value_name = "PERCENT", value_parser = parse_percent)]
+        share: f64,
+    },
+}
+
+impl From<Command> for Fault {
+    fn from(command: Command) -> Self {
+        match command {
+            Command::Unplug { target } => Self::Unplug(target),
+            Command::Plug { target } => Self::Plug(target),
+            Command::PowerOff { name } => Self::PowerOff(name),
+            Command::PowerOn { name } => Self::PowerOn(name),
+            Command::Reboot { name } => Self::Reboot(name),
+            Command::Mute { name } => Self::Mute(name),
+            Command::Unmute { name } => Self::Unmute(name),
+            Command::Busy { name, milliseconds } => Self::Busy { name, milliseconds },
+            Command::Count { target, counter, events } => Self::Count { target, counter, events },
+            Command::Loss { share } => Self::Loss(share),
+        }
+    }
+}
+
+fn parse_counter(name: &str) -> Result<Counter, String> {
+    let found = Counter::ALL.into_iter().find(|counter| counter.to_string().eq_ignore_ascii_case(name));
+    found.ok_or_else(|| format!("the counters are {}", Counter::ALL.map(|counter| counter.to_string()).join(", ")))
+}

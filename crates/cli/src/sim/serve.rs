@@ -1,0 +1,42 @@
+//! `weft sim serve`.
+
+use std::os::unix::net::UnixStream;
+use std::path::PathBuf;
+
+use clap::Args;
+use signal_hook::consts::{SIGINT, SIGTERM};
+use weft_sim::serve::{Server, SocketPath};
+use weft_sim::{Faults, Simulator};
+
+use crate::{Failure, fabric, parse_percent, print};
+
+/// Simulate a fabric until SIGINT or SIGTERM
+#[derive(Args)]
+pub struct Arguments {
+    #[arg(help = fabric::HELP)]
+    fabric: PathBuf,
+    /// Decides which MADs are lost, and the junk in tables that were never written
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    seed: u64,
+    /// Lose this share of MADs, in each direction
+    #[arg(long, value_name = "PERCENT", default_value = "0", value_parser = parse_percent)]
+    loss: f64,
+}
+
+pub fn run(socket: &SocketPath, arguments: &Arguments) -> Result<(), Failure> {
+    let topology = fabric::load(&arguments.fabric)?;
+    let switches = topology.switches().count();
+    let (hosts, cables) = (topology.node_count() - switches, topology.links().count() / 2);
+    let mut simulator = Simulator::new(topology, arguments.seed);
+    simulator.always_show_extended_speeds();
+    simulator.set_faults(Faults { loss: arguments.loss, ..Faults::default() });
+
+    let (stop, alarm) = UnixStream::pair()?;
+    for signal in [SIGINT, SIGTERM] {
+        signal_hook::low_level::pipe::register(signal, alarm.try_clone()?)?;
+    }
+    let server = Server::bind(simulator, socket)?;
+    let (fabric, path) = (arguments.fabric.display(), socket.path().display());
+    print(&format!("Serving {fabric} (switches: {switches}, hosts: {hosts}, cables: {cables}) at {path}\n"))?;
+    Ok(server.run(stop)?)
+}

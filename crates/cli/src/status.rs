@@ -1,0 +1,104 @@
+//! `weft status`.
+
+use weft_api::commands::status::{ManagerEntry, Status, StatusReport, SweepEntry};
+use weft_api::degradation::Degradation;
+use weft_text::escape;
+
+use super::Failure;
+use super::asking::Asking;
+use super::table::{Table, or_dash};
+use super::times::{describe_phases, span};
+
+/// 1 is for a daemon that cannot be asked, and 2 for a wrong command line.
+const DEGRADED: u8 = 3;
+const LISTED_OF_A_KIND: usize = 10;
+
+/// Show this manager's role and why, the other managers, the last sweep, and anything degraded
+///
+/// The exit status is 0 if nothing is degraded, 3 if something is, and 1 if the daemon cannot be asked.
+#[derive(clap::Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    asking: Asking,
+}
+
+pub fn run(Arguments { asking }: &Arguments) -> Result<(), Failure> {
+    let report = asking.ask(&Status {})?;
+    asking.show(&report, |it| [summary(it), managers(&it.other_managers), degraded(&it.degraded)].join("\n"))?;
+    if report.degraded.is_empty() { Ok(()) } else { Err(Failure::silent(DEGRADED)) }
+}
+
+fn summary(report: &StatusReport) -> String {
+    let mut table = Table::default();
+    let name = report.port.as_ref().map(|port| format!("{port}, ")).unwrap_or_default();
+    let lid = report.lid.map(|lid| format!(", LID {lid}")).unwrap_or_default();
+    table.row(&[&"Port", &format!("{name}{}, GUID {}{lid}", report.device, report.port_guid)]);
+    let age = report.role_age_seconds.map(|age| format!(" for {}", span(age))).unwrap_or_default();
+    let aside = if report.standing_aside { ", standing aside since a handover" } else { "" };
+    table.row(&[&"Role", &format!("{}{age}, priority {}{aside}", words(report.role), report.priority)]);
+    table.row(&[&"", &report.reason]);
+    if let Some(routing) = &report.routing {
+        table.row(&[&"Engine", &format!("{}: {}", routing.engine.as_deref().unwrap_or("none"), routing.reason)]);
+        routing.remarks.iter().for_each(|remark| table.row(&[&"", remark]));
+    }
+    let earlier_heavy = report.last_heavy_sweep.as_ref().filter(|&heavy| Some(heavy) != report.last_sweep.as_ref());
+    let sweeps = [
+        ("Sweeping", report.current_sweep.as_ref()),
+        ("Last sweep", report.last_sweep.as_ref()),
+        ("Last heavy", earlier_heavy),
+    ];
+    for (label, sweep) in sweeps.into_iter().filter_map(|(label, sweep)| Some((label, sweep?))) {
+        table.row(&[&label, &describe_sweep(sweep)]);
+        table.row(&[&"", &describe_phases(&sweep.phases)]);
+    }
+    report.outstanding_mads.iter().for_each(|count| table.row(&[&"MADs", &format!("{count} outstanding")]));
+    table.to_string()
+}
+
+fn describe_sweep(SweepEntry { kind, cause, age_seconds, duration_seconds, phase, .. }: &SweepEntry) -> String {
+    let (age, duration) = (span(*age_seconds), span(*duration_seconds));
+    match phase {
+        Some(phase) => format!("{kind} ({cause}), for {age}, now {}", words(phase)),
+        None => format!("{kind} ({cause}), {age} ago, took {duration}"),
+    }
+}
+
+fn managers(others: &[ManagerEntry]) -> String {
+    if others.is_empty() {
+        return "No other manager is known\n".into();
+    }
+    let mut table = Table::new(&["Other manager", "Port GUID", "LID", "Role", "Priority", "Notes"]);
+    for it in others {
+        let notes = [
+            (it.is_weftsm, "weftsm"),
+            (!it.answering, "not answering"),
+            (!it.allowed, "not in allowed_sm_guids"),
+            (it.standing_aside, "standing aside"),
+        ];
+        let notes: Vec<&str> = notes.into_iter().filter_map(|(applies, note)| applies.then_some(note)).collect();
+        table.row(&[
+            &it.port,
+            &it.port_guid,
+            &or_dash(it.lid),
+            &words(it.role),
+            &or_dash(it.priority),
+            &notes.join(", "),
+        ]);
+    }
+    table.to_string()
+}
+
+fn degraded(all: &[Degradation]) -> String {
+    let mut text = String::from(if all.is_empty() { "Nothing is degraded\n" } else { "Degraded\n" });
+    for of_kind in all.chunk_by(|one, next| one.kind == next.kind) {
+        text.extend(of_kind.iter().take(LISTED_OF_A_KIND).map(|it| format!("  {}\n", escape(&it.message))));
+        if of_kind.len() > LISTED_OF_A_KIND {
+            text += &format!("  and {} more of that kind, which --json lists\n", of_kind.len() - LISTED_OF_A_KIND);
+        }
+    }
+    text
+}
+
+fn words(name: impl ToString) -> String {
+    name.to_string().replace('_', " ")
+}

@@ -1,0 +1,122 @@
+//! What other threads can ask of the daemon's main thread.
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam::channel::{self, Receiver, Sender};
+use rustix::net::UCred;
+use weft_api::protocol::{Refusal, RefusalKind};
+use weft_config::{Invocation, LogMask};
+use weft_mad::{Guid, Priority};
+use weft_reports::status::{DaemonState, Figures, ReloadHistory};
+use weft_sm::{Configuration, Order};
+
+use super::reloads::Outcome;
+use crate::events::Events;
+use crate::session::observer::Observer;
+
+/// The main thread is never busy for this long, unless it is stuck.
+const PATIENCE: Duration = Duration::from_secs(10);
+use crate::session::counters::Counters;
+
+pub enum Call {
+    Reload(Sender<Outcome>),
+    Adjust(Adjustment, Asker),
+    Order(Order, Asker),
+    View(Sender<View>),
+}
+
+/// A change that no file has.
+#[derive(Clone, Copy, Debug)]
+pub enum Adjustment {
+    /// These two hold until the next reload.
+    Priority(Priority),
+    LogMask(LogMask),
+    /// Whether the timer and traps start sweeps.
+    Sweeping(bool),
+}
+
+/// Who wants a change, for the log.
+#[derive(Clone, Copy, Debug)]
+pub enum Asker {
+    Console,
+    /// A client of the control socket.
+    Process(Option<UCred>),
+}
+
+impl fmt::Display for Asker {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Console => f.write_str("the console"),
+            Self::Process(Some(UCred { uid, pid, .. })) => write!(f, "user {} (process {pid})", uid.as_raw()),
+            Self::Process(None) => f.write_str("an unknown user"),
+        }
+    }
+}
+
+/// The main thread's state, and the means to look at the other threads'.
+pub struct View {
+    pub state: DaemonState,
+    pub invocation: Arc<Invocation>,
+    /// `None` without `perfmgr`.
+    pub counters: Option<Arc<Counters>>,
+    pub observer: Observer,
+    pub events: Events,
+}
+
+impl View {
+    pub fn figures(&self) -> Figures {
+        let counters = self.counters.as_ref().map(|counters| {
+            let report = counters.report();
+            let age = counters.now() - report.ended_at;
+            (report, age)
+        });
+        Figures { view: self.state.clone(), seen: self.observer.observe(), subnet: self.observer.snapshot(), counters }
+    }
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("the daemon is stopping, or does not answer")]
+pub struct Unanswered;
+
+#[derive(Clone)]
+pub struct Handle(Sender<Call>);
+
+impl Handle {
+    /// There is no queue: each caller waits its turn, so its calls take effect in order.
+    pub fn new() -> (Self, Receiver<Call>) {
+        let (sender, calls) = channel::bounded(0);
+        (Self(sender), calls)
+    }
+
+    /// The outcome comes once the files have been read.
+    pub fn reload(&self) -> Result<Receiver<Outcome>, Unanswered> {
+        let (sender, outcome) = channel::bounded(1);
+        self.call(Call::Reload(sender)).map(|()| outcome)
+    }
+
+    pub fn adjust(&self, adjustment: Adjustment, asker: Asker) -> Result<(), Unanswered> {
+        self.call(Call::Adjust(adjustment, asker))
+    }
+
+    pub fn order(&self, order: Order, asker: Asker) -> Result<(), Unanswered> {
+        self.call(Call::Order(order, asker))
+    }
+
+    pub fn view(&self) -> Result<View, Unanswered> {
+        let (sender, view) = channel::bounded(1);
+        self.call(Call::View(sender))?;
+        view.recv_timeout(PATIENCE).map_err(|_| Unanswered)
+    }
+
+    fn call(&self, call: Call) -> Result<(), Unanswered> {
+        self.0.send_timeout(call, PATIENCE).map_err(|_| Unanswered)
+    }
+}
+
+impl From<Unanswered> for Refusal {
+    fn from(cause: Unanswered) -> Self {
+        RefusalKind::Unavailable.because(cause)
+    }
+}

@@ -1,0 +1,153 @@
+//! The log, in OpenSM's format, as a `tracing` subscriber.
+//!
+//! ```text
+//! event -> subscriber -+-> queue -> thread -> the destination
+//!                      +-> queue -> thread -> standard output   (system lines)
+//!                      +-> queue -> thread -> syslog            (system lines)
+//! ```
+//!
+//! A caller only ever adds to a queue, so nothing that happens to an output can stall it or another output.
+
+mod file;
+mod line;
+mod queue;
+mod settings;
+mod sink;
+mod stream;
+mod subscriber;
+mod syslog;
+#[cfg(test)]
+mod tests;
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Duration;
+
+use file::LogFile;
+use line::Line;
+use settings::Settings;
+use sink::{Output, Sink};
+use stream::Stream;
+use subscriber::{LogSubscriber, Sinks};
+use syslog::Syslog;
+use tracing::Dispatch;
+use weft_config::LogMask;
+
+const SYSLOG_SOCKET: &str = "/dev/log";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Destination {
+    File(PathBuf),
+    Stdout,
+    Stderr,
+}
+
+impl Destination {
+    /// `-`, `stdout` and `stderr` name streams. A file of such a name is `./stdout`.
+    pub fn from_path(path: impl AsRef<Path>) -> Self {
+        match path.as_ref().to_str() {
+            Some("-" | "stdout") => Self::Stdout,
+            Some("stderr") => Self::Stderr,
+            _ => Self::File(path.as_ref().to_owned()),
+        }
+    }
+
+    pub fn is_file(&self) -> bool {
+        matches!(self, Self::File(_))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct LogOptions {
+    pub destination: Destination,
+    /// System lines are logged whatever the mask.
+    pub mask: LogMask,
+    /// Empties the file at the start.
+    pub erase: bool,
+    /// In bytes. A regular file that would outgrow it is moved to `FILE.1`. Zero is no limit.
+    pub max_size: Option<u64>,
+    pub prefix: Option<String>,
+    /// Prints the text of system lines on standard output too, unless that is the destination.
+    pub echo_system: bool,
+    /// Sends system lines to syslog too.
+    pub syslog: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum LogError {
+    #[error("cannot open the log file {}: {cause}", path.display())]
+    Open { path: PathBuf, cause: io::Error },
+    #[error("cannot start the log: {0}")]
+    Start(io::Error),
+}
+
+/// A running log. Its threads end when the last clone and the last dispatch are dropped.
+#[derive(Clone)]
+pub struct Log {
+    settings: Arc<Settings>,
+    sinks: Arc<Sinks>,
+    dispatch: Dispatch,
+}
+
+impl Log {
+    pub fn start(options: LogOptions) -> Result<Self, LogError> {
+        Self::start_with_syslog_at(options, Path::new(SYSLOG_SOCKET))
+    }
+
+    fn start_with_syslog_at(options: LogOptions, socket: &Path) -> Result<Self, LogError> {
+        let settings = Arc::new(Settings::default());
+        settings.set(options.mask, options.max_size, options.prefix);
+        let start = |name, output: Box<dyn Output>| {
+            Sink::start(name, output, Arc::clone(&settings), queue::CAPACITY).map_err(LogError::Start)
+        };
+
+        let destination: Box<dyn Output> = match &options.destination {
+            Destination::Stdout => Box::new(Stream::new(rustix::stdio::stdout(), Line::in_full)),
+            Destination::Stderr => Box::new(Stream::new(rustix::stdio::stderr(), Line::in_full)),
+            Destination::File(path) => Box::new(
+                LogFile::open(path, options.erase, Arc::clone(&settings))
+                    .map_err(|cause| LogError::Open { path: path.clone(), cause })?,
+            ),
+        };
+        let mut sinks = Sinks { destination: start("log", destination)?, system: Vec::new() };
+        if options.echo_system && options.destination != Destination::Stdout {
+            sinks.system.push(start("log-echo", Box::new(Stream::new(rustix::stdio::stdout(), Line::text_only)))?);
+        }
+        if options.syslog {
+            sinks.system.push(start("log-syslog", Box::new(Syslog::new(socket).map_err(LogError::Start)?))?);
+        }
+
+        let sinks = Arc::new(sinks);
+        let dispatch = Dispatch::new(LogSubscriber::new(Arc::clone(&settings), Arc::clone(&sinks)));
+        Ok(Self { settings, sinks, dispatch })
+    }
+
+    /// To be installed globally, or on each thread that logs.
+    pub fn dispatch(&self) -> Dispatch {
+        self.dispatch.clone()
+    }
+
+    /// Has the log's thread open the file anew, without waiting for a line. If that fails, the old file stays in use.
+    pub fn reopen(&self) {
+        self.sinks.destination.reopen();
+    }
+
+    pub fn reconfigure(&self, mask: LogMask, max_size: Option<u64>, prefix: Option<String>) {
+        self.settings.set(mask, max_size, prefix);
+    }
+
+    /// Waits, for `timeout` at most, until the outputs have dealt with all that was asked. Exiting does not do this.
+    pub fn flush(&self, timeout: Duration) {
+        self.sinks.flush(timeout);
+    }
+}
+
+/// [`Log::flush`] for the log that this thread's events go to, if there is one.
+pub(crate) fn flush_current(timeout: Duration) {
+    tracing::dispatcher::get_default(|dispatch| {
+        if let Some(subscriber) = dispatch.downcast_ref::<LogSubscriber>() {
+            subscriber.flush(timeout);
+        }
+    });
+}

@@ -1,0 +1,108 @@
+//! Tells systemd how the daemon is doing. A thread does the sending, so a service manager that is busy holds up nothing.
+
+use std::io;
+use std::time::{Duration, Instant};
+
+use crossbeam::channel::{self, Receiver, Sender};
+use sd_notify::NotifyState;
+use tracing::error;
+use weft_text::escape;
+
+/// Beyond this, messages are dropped.
+const QUEUE: usize = 64;
+/// So that one late ping is harmless.
+const PINGS_PER_TIMEOUT: u32 = 4;
+const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
+
+/// The default tells nobody.
+#[derive(Default)]
+pub struct Notifier {
+    /// The queue, and a channel that closes when the thread has emptied it for good.
+    thread: Option<(Sender<String>, Receiver<()>)>,
+    watchdog_timeout: Option<Duration>,
+    last_ping: Option<Instant>,
+    status: String,
+}
+
+impl Notifier {
+    pub fn from_environment() -> io::Result<Self> {
+        if !has_socket() {
+            return Ok(Self::default());
+        }
+        Self::start(sd_notify::watchdog_enabled(), |message| sd_notify::notify(&[NotifyState::Custom(message)]))
+    }
+
+    pub fn start(
+        watchdog_timeout: Option<Duration>,
+        deliver: impl Fn(&str) -> io::Result<()> + Send + 'static,
+    ) -> io::Result<Self> {
+        let ((sender, messages), (running, ended)) = (channel::bounded::<String>(QUEUE), channel::bounded(0));
+        std::thread::Builder::new().name("notify".into()).spawn(move || {
+            let (_running, mut has_failed) = (running, false);
+            for message in messages {
+                let outcome = deliver(&message);
+                if let (false, Err(cause)) = (std::mem::replace(&mut has_failed, outcome.is_err()), outcome) {
+                    error!(code = "8462", "Cannot notify the service manager: {cause}");
+                }
+            }
+        })?;
+        Ok(Self { thread: Some((sender, ended)), watchdog_timeout, ..Self::default() })
+    }
+
+    /// Whether systemd has started this very process and waits to hear from it. A child would not be listened to.
+    pub fn is_awaited() -> bool {
+        let names_us = |variable| std::env::var(variable).is_ok_and(|pid| pid == std::process::id().to_string());
+        has_socket() && ["SYSTEMD_EXEC_PID", "WATCHDOG_PID"].into_iter().any(names_us)
+    }
+
+    pub fn is_heard(&self) -> bool {
+        self.thread.is_some()
+    }
+
+    pub fn ready(&self) {
+        self.send([NotifyState::Ready]);
+    }
+
+    pub fn reloading(&self) {
+        self.send([NotifyState::Reloading].into_iter().chain(NotifyState::monotonic_usec_now()));
+    }
+
+    pub fn stopping(&self) {
+        self.send([NotifyState::Stopping]);
+    }
+
+    /// Sent only if it is news.
+    pub fn status(&mut self, status: &str) {
+        if self.status != status {
+            self.status = status.into();
+            self.send([NotifyState::Status(&escape(status))]);
+        }
+    }
+
+    /// Pings the watchdog, if that is due.
+    pub fn alive(&mut self) {
+        let Some(timeout) = self.watchdog_timeout else { return };
+        if self.last_ping.is_none_or(|last| last.elapsed() >= timeout / PINGS_PER_TIMEOUT) {
+            self.last_ping = Some(Instant::now());
+            self.send([NotifyState::Watchdog]);
+        }
+    }
+
+    /// Waits briefly for what is unsent.
+    pub fn close(&mut self) {
+        if let Some((sender, ended)) = self.thread.take() {
+            drop(sender);
+            _ = ended.recv_timeout(FLUSH_PATIENCE);
+        }
+    }
+
+    fn send<'a>(&self, states: impl IntoIterator<Item = NotifyState<'a>>) {
+        if let Some((sender, _)) = &self.thread {
+            _ = sender.try_send(states.into_iter().map(|state| state.to_string()).collect::<Vec<_>>().join("\n"));
+        }
+    }
+}
+
+fn has_socket() -> bool {
+    std::env::var_os("NOTIFY_SOCKET").is_some_and(|path| !path.is_empty())
+}

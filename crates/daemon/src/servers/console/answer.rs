@@ -1,0 +1,91 @@
+//! Carries a command out, and writes its answer.
+
+use std::io::{self, Write};
+
+use weft_config::{LogMask, Settings};
+use weft_text::escape;
+
+use super::command::{Command, Query};
+use super::{Access, balance, nodes, perfmgr, port_status, status};
+use crate::handle::{Adjustment, Asker, Handle, Unanswered, View};
+use crate::program_name::VERSION_AS_OPENSM;
+
+pub(super) fn answer(out: &mut impl Write, command: Command, access: Access, daemon: &Handle) -> io::Result<()> {
+    obey(out, command, access, daemon).unwrap_or_else(|cause| writeln!(out, "Not done: {cause}"))
+}
+
+fn obey(out: &mut impl Write, command: Command, access: Access, daemon: &Handle) -> Result<io::Result<()>, Unanswered> {
+    Ok(match command {
+        Command::Say(text) => write!(out, "{text}"),
+        Command::Quit => writeln!(out, "quit does not close the local console; Ctrl-C stops the manager"),
+        Command::LogLevel(None) => {
+            let mask = daemon.view()?.state.configuration.settings.log_flags | LogMask::SYSTEM;
+            writeln!(out, "Current log level is {:#x}", mask.bits())
+        }
+        Command::LogLevel(Some(mask)) => {
+            daemon.adjust(Adjustment::LogMask(mask), Asker::Console)?;
+            writeln!(out, "Setting log level to {:#x}", mask.bits())
+        }
+        Command::Priority(None) => {
+            writeln!(out, "Current sm-priority is {}", daemon.view()?.state.configuration.settings.sm_priority)
+        }
+        Command::Priority(Some(priority)) => {
+            daemon.adjust(Adjustment::Priority(priority), Asker::Console)?;
+            writeln!(out, "Setting sm-priority to {priority}")
+        }
+        Command::Order(order) => daemon.order(order, Asker::Console).map(Ok)?,
+        Command::Sweep(is_on) => daemon.adjust(Adjustment::Sweeping(is_on), Asker::Console).map(Ok)?,
+        Command::Status => status::write(out, &daemon.view()?),
+        Command::StatusLoop => {
+            let view = daemon.view()?;
+            writeln!(out, "Looping on status command...").and_then(|()| status::write(out, &view))
+        }
+        Command::CounterStatus => perfmgr::write_status(out, &daemon.view()?),
+        Command::ReadCounters => perfmgr::sweep(out, &daemon.view()?),
+        Command::DumpConf => write_settings(out, &daemon.view()?.state.configuration.settings),
+        Command::Version => writeln!(out, "{VERSION_AS_OPENSM}"),
+        Command::Query(Query::PortGuids { file: Some(_), .. }) if access == Access::Loopback => {
+            writeln!(out, "The loopback console has no login, so it writes no file; leave out `file` and its name")
+        }
+        Command::Query(query) => look_up(out, query, &daemon.view()?),
+    })
+}
+
+fn look_up(out: &mut impl Write, query: Query, view: &View) -> io::Result<()> {
+    let Some(subnet) = &view.observer.snapshot() else {
+        return writeln!(out, "Subnet is not ready yet: only a master that has routed it can tell");
+    };
+    match query {
+        Query::Lid(lid) => nodes::write_port(out, subnet, lid),
+        Query::PortStatus(node_type) => port_status::write(out, subnet, node_type),
+        Query::SwitchBalance { is_verbose, switch } => balance::write_trunks(out, subnet, switch, is_verbose),
+        Query::LidBalance(switch) => balance::write_lids(out, subnet, switch),
+        Query::PortGuids { file, patterns } => nodes::write_port_guids(out, subnet, &patterns, file.as_deref()),
+    }
+}
+
+fn write_settings(out: &mut impl Write, settings: &Settings) -> io::Result<()> {
+    settings.to_conf().lines().try_for_each(|line| match line.split(' ').next() {
+        // A plugin's options can hold the password of its database.
+        Some(key) if key.ends_with("_key") || key == "event_plugin_options" => writeln!(out, "# {key} is not shown"),
+        _ => writeln!(out, "{}", escape(line)),
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_setting_of_the_type_key_is_shown() {
+        let (settings, mut out) = (Settings::default().with_defaults(), Vec::new());
+        write_settings(&mut out, &settings).unwrap();
+        let (shown, fields) = (String::from_utf8(out).unwrap(), format!("{settings:#?}"));
+        let fields = fields.replace("Some(\n        Key(", "Key(");
+        let keys: Vec<_> = fields.lines().filter_map(|line| Some(line.trim().split_once(": Key(")?.0)).collect();
+        assert!(keys.contains(&"m_key"), "{fields}");
+        for key in keys {
+            assert!(!shown.contains(&format!("\n{key} ")), "{key}");
+        }
+    }
+}

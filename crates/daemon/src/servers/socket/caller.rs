@@ -1,0 +1,156 @@
+//! A client of the control socket, as the code that answers it sees it.
+
+use std::fs::File;
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam::channel::{Receiver, RecvTimeoutError};
+use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::net::sockopt::{Timeout, set_socket_timeout};
+use rustix::process::Uid;
+use serde::Serialize;
+use serde_json::value::{RawValue, to_raw_value};
+use weft_api::protocol;
+use weft_api::protocol::{Refusal, RefusalKind, Reply, Request};
+use weft_mad::SmState;
+use weft_reports::absent::explain_absence;
+use weft_reports::status::name_of;
+use weft_sa::Administrator;
+use weft_sm::OtherManager;
+use weft_sm::inquiry::{Inquiry, Recipient};
+use weft_subnet::Snapshot;
+
+use crate::handle::{Asker, Handle, Unanswered, View};
+use crate::servers::acceptor::{Seat, Seats};
+
+/// How often a thread that waits for the daemon looks whether its client is still there.
+const CLIENT_POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// Of each [`Standing`].
+pub const MAX_FOLLOWERS: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Standing {
+    Owner,
+    Stranger,
+}
+
+impl Standing {
+    pub fn of(client: Option<Uid>, daemon: Uid) -> Self {
+        if client.is_some_and(|user| user.is_root() || user == daemon) { Self::Owner } else { Self::Stranger }
+    }
+
+    pub fn permit(self, request: &impl Request) -> Result<(), Refusal> {
+        if request.changes_anything() && self != Self::Owner {
+            return Err(RefusalKind::Forbidden.because("only root and the daemon's own user may change anything"));
+        }
+        Ok(())
+    }
+}
+
+pub struct Caller<'a> {
+    pub daemon: &'a Handle,
+    pub asker: Asker,
+    pub(super) client: &'a File,
+    pub(super) standing: Standing,
+    pub(super) seat: &'a Seat,
+    pub(super) followers: &'a Seats,
+}
+
+impl Caller<'_> {
+    pub fn is_owner(&self) -> bool {
+        self.standing == Standing::Owner
+    }
+
+    pub fn view(&self) -> Result<View, Refusal> {
+        Ok(self.daemon.view()?)
+    }
+
+    /// The subnet as of the last pass, or why this manager does not know it.
+    pub fn subnet(&self) -> Result<Snapshot, Refusal> {
+        let view = self.view()?;
+        view.observer.snapshot().ok_or_else(|| RefusalKind::NotMaster.because(explain_ignorance(&view)))
+    }
+
+    /// That of a master.
+    pub fn administrator(&self) -> Result<Arc<Administrator>, Refusal> {
+        Ok(self.view()?.observer.administrator().ok_or(Unanswered)?)
+    }
+
+    /// Puts a question to the master's sweep, and waits for its answer.
+    pub fn inquire<T: Send + 'static>(&self, inquiry: impl FnOnce(Recipient<T>) -> Inquiry) -> Result<T, Refusal> {
+        let (sender, answer) = crossbeam::channel::bounded(1);
+        self.view()?.observer.inquire(inquiry(Recipient(Box::new(move |value| _ = sender.try_send(value)))));
+        self.wait(&answer).map_err(|unanswered| self.subnet().err().unwrap_or(unanswered))
+    }
+
+    /// Waits for as long as the client does.
+    pub fn wait<T>(&self, outcome: &Receiver<T>) -> Result<T, Refusal> {
+        loop {
+            match outcome.recv_timeout(CLIENT_POLL_INTERVAL) {
+                Err(RecvTimeoutError::Timeout) if !self.has_hung_up() => {}
+                outcome => return outcome.map_err(|_| Unanswered.into()),
+            }
+        }
+    }
+
+    pub fn has_hung_up(&self) -> bool {
+        poll(&mut [PollFd::new(self.client, PollFlags::HUP)], Some(&Timespec::default())) == Ok(1)
+    }
+
+    /// Says what the daemon is doing, for a terminal to show. A client that has gone is noticed later.
+    pub fn progress(&self, activity: impl ToString) {
+        _ = protocol::send(self.client, &Reply { progress: Some(activity.to_string()), ..Reply::default() });
+    }
+
+    /// For a stream without an end. The client gives up its seat for one that no other command needs, and so may take
+    /// as long as it likes to read.
+    pub fn become_follower(&self) -> Result<(), Refusal> {
+        if !self.seat.move_to(self.followers) {
+            let cause = format!("the daemon has {MAX_FOLLOWERS} followers already");
+            return Err(RefusalKind::Unavailable.because(cause));
+        }
+        set_socket_timeout(self.client, Timeout::Send, None).map_err(|cause| RefusalKind::Unavailable.because(cause))
+    }
+
+    /// One item of a stream. It fails if the client has gone, or takes no more.
+    pub fn send_part(&self, part: &impl Serialize) -> Result<(), Refusal> {
+        let reply = Reply { part: Some(encode(part)?), ..Reply::default() };
+        protocol::send(self.client, &reply).map_err(|cause| RefusalKind::Unavailable.because(cause))
+    }
+}
+
+pub fn encode(value: &impl Serialize) -> Result<Box<RawValue>, Refusal> {
+    to_raw_value(value).map_err(|cause| RefusalKind::Unavailable.because(format_args!("cannot write JSON: {cause}")))
+}
+
+fn explain_ignorance(view: &View) -> String {
+    let Some(seen) = view.observer.observe() else {
+        return format!("the port with GUID {} is away, or the manager is stuck", view.state.port_guid);
+    };
+    let master = seen.overview.others.iter().find(|other| Some(other.port.guid) == seen.overview.master);
+    match (seen.own.state(), master) {
+        (SmState::Master, _) => "this master has not routed the subnet yet".into(),
+        (_, Some(OtherManager { port, .. })) => {
+            format!("only the master knows that, and it is on {} (GUID {})", name_of(port, None), port.guid)
+        }
+        (_, None) => "only a master knows that, and this manager is not one; `weft status` says why".into(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use weft_api::commands::nodes::Nodes;
+    use weft_api::commands::reload::Reload;
+
+    use super::*;
+
+    #[test]
+    fn anyone_may_ask_and_only_root_and_the_daemons_user_may_reload() {
+        let standings = [Some(0), Some(1000), Some(1001), None]
+            .map(|client: Option<u32>| Standing::of(client.map(Uid::from_raw), Uid::from_raw(1000)));
+        let refusals = standings.map(|standing| standing.permit(&Reload {}).err().map(|refusal| refusal.kind));
+        let forbidden = Some(RefusalKind::Forbidden);
+        assert_eq!(refusals, [None, None, forbidden, forbidden]);
+        assert!(standings.iter().all(|standing| standing.permit(&Nodes { name: None }).is_ok()));
+    }
+}

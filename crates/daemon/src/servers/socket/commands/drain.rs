@@ -1,0 +1,109 @@
+//! `drain` and `undrain`.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam::channel;
+use serde::{Deserialize, Serialize};
+use weft_api::commands::drain::{Cause, Condition, Drain, DrainOutcome, Drained, KeptOutEntry, KeptOutList, Undrain};
+use weft_api::protocol::{Refusal, RefusalKind, Request};
+use weft_fabric::{PortKey, PortRef};
+use weft_mad::{Moment, PortNum};
+use weft_reports::listings::drains::with_absent_switches;
+use weft_reports::naming::{Named, Names};
+use weft_sm::kept_out;
+use weft_sm::kept_out::{Action, DrainOrder, Stage};
+use weft_subnet::kept_out::find_port;
+use weft_text::{listed, natural_key};
+
+use super::Command;
+use crate::servers::socket::caller::Caller;
+
+const HOSTS_NAMED: usize = 50;
+/// How long a drain waits for its file to be written.
+const DISK_TIMEOUT: Duration = Duration::from_secs(5);
+
+impl Command for Drain {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        carry_out(caller, Action::Drain, &self.name)
+    }
+}
+
+impl Command for Undrain {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        carry_out(caller, Action::Undrain, &self.name)
+    }
+}
+
+impl Command for Drained {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        Ok(KeptOutList { kept_out: entries(caller)?.into_iter().map(|(entry, _)| entry).collect() })
+    }
+}
+
+fn entries(caller: &Caller<'_>) -> Result<Vec<(KeptOutEntry, Vec<PortKey>)>, Refusal> {
+    let subnet = caller.subnet()?;
+    let now = caller.view()?.observer.now().unwrap_or(Moment::START);
+    Ok(weft_reports::listings::drains::entries(&subnet, now))
+}
+
+fn carry_out(caller: &Caller<'_>, action: Action, name: &str) -> Result<DrainOutcome, Refusal> {
+    let (topology, observer) = (with_absent_switches(&caller.subnet()?), caller.view()?.observer);
+    let names = Names::new(&topology);
+    let (port, label) = target(&names, name)?;
+    let (sender, stages) = channel::unbounded();
+    observer.order_drain(DrainOrder { action, port, tell: Arc::new(move |stage| sender.send(stage).is_ok()) });
+    let interrupted = "the manager gave up its role before the switches held the new tables; see `weft drain`";
+    let changed = loop {
+        match caller.wait(&stages).map_err(|_| RefusalKind::Unavailable.because(interrupted))? {
+            Stage::Routing => caller.progress("Routing"),
+            Stage::Writing { step, steps } => caller.progress(format!("Writing the tables: step {step} of {steps}")),
+            Stage::Done { has_changed } => break has_changed,
+            Stage::Refused(refusal) => return Err(RefusalKind::Refused.because(explain(&names, &label, refusal))),
+        }
+    };
+    let all = entries(caller)?;
+    let is_last_resort = |entry: &&KeptOutEntry| entry.cause == Cause::Flapping && entry.condition == Condition::Needed;
+    let resorts = all.iter().map(|(entry, _)| entry).filter(is_last_resort);
+    let mut warnings = Vec::from_iter(resorts.map(|entry| format!("hosts depend on {entry}, which is flapping")));
+    let verdict = observer.observe().and_then(|seen| seen.overview.routing).unwrap_or_default();
+    warnings.extend(verdict.failures.into_iter().chain(verdict.credit_loop));
+    let is_empty = |port: PortRef| port.number != PortNum::MANAGEMENT && topology.peer(port).is_none();
+    if action == Action::Drain && find_port(&topology, port).is_some_and(is_empty) {
+        warnings.push(format!("{label} has no link; any trunk that comes up there will be drained"));
+    }
+    let unwritten = observer.unwritten_drains(DISK_TIMEOUT);
+    warnings.extend(unwritten.map(|path| format!("{} is not written yet, so a restart may undo this", path.display())));
+    let kept_out = all.into_iter().filter(|(_, ports)| ports.contains(&port)).map(|(entry, _)| entry).collect();
+    Ok(DrainOutcome { changed, kept_out, warnings })
+}
+
+/// With what to call it.
+fn target(names: &Names<'_>, name: &str) -> Result<(PortKey, String), Refusal> {
+    let (port, label): (PortRef, _) = match names.find_one(name)? {
+        Named::Node(id) => (id.port(PortNum::MANAGEMENT), names.name(id)),
+        Named::Port(port) => (port, names.port(port).to_string()),
+    };
+    if !names.topology.node(port.node).is_switch() {
+        let why = "only a switch, or a cable between two, can be drained";
+        return Err(RefusalKind::Refused.because(format_args!("{label} is a host, which would be cut off: {why}")));
+    }
+    Ok((PortKey::of(names.topology, port), label))
+}
+
+fn explain(names: &Names<'_>, label: &str, refusal: kept_out::Refusal) -> String {
+    let hosts = match refusal {
+        kept_out::Refusal::CutsOff(hosts) => hosts,
+        kept_out::Refusal::Absent => return format!("{label} is not on the fabric"),
+        kept_out::Refusal::Unroutable => {
+            return format!("no engine that is configured can route without {label}; the log says why");
+        }
+    };
+    let name = |host: weft_subnet::kept_out::NamedPort| {
+        let node = names.topology.find(host.at.guid).map_or(host.name.to_string(), |id| names.name(id));
+        format!("{node}:{}", host.at.number)
+    };
+    let mut hosts = Vec::from_iter(hosts.into_iter().map(name));
+    hosts.sort_by_cached_key(|host| natural_key(host));
+    format!("draining {label} would cut off {}", listed(&hosts, HOSTS_NAMED))
+}

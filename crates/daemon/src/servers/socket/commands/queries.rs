@@ -1,0 +1,160 @@
+//! The commands that only read.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use weft_api::commands::check::{Check, Examined};
+use weft_api::commands::counters::Counters;
+use weft_api::commands::groups::Groups;
+use weft_api::commands::links::Links;
+use weft_api::commands::map::Map;
+use weft_api::commands::metrics::Metrics;
+use weft_api::commands::nodes::Nodes;
+use weft_api::commands::partitions::Partitions;
+use weft_api::commands::path::Path;
+use weft_api::commands::status::Status;
+use weft_api::commands::topology::{Topology, TopologyFile};
+use weft_api::degradation::DegradationKind;
+use weft_api::finding::Finding;
+use weft_api::protocol::{Refusal, RefusalKind};
+use weft_fabric::ibnetdiscover;
+use weft_perfmgr::Report;
+use weft_reports::status::report::status_report;
+use weft_reports::{check, listings, map, metrics, path};
+use weft_sm::inquiry::{Inquiry, SpareReading};
+use weft_subnet::Snapshot;
+
+use super::Command;
+use crate::servers::socket::caller::Caller;
+
+const FIRST_READING_PATIENCE: Duration = Duration::from_secs(30);
+
+const POLL_INTERVAL: Duration = Duration::from_millis(50);
+
+impl Command for Status {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        let figures = caller.view()?.figures();
+        let mut report = status_report(&figures);
+        // It may quote a file that others cannot read.
+        if let Some(cause) = figures.view.reloads.refusal.as_ref().filter(|_| caller.is_owner()) {
+            let refusals = report.degraded.iter_mut().filter(|it| it.kind == DegradationKind::ReloadRefused);
+            refusals.for_each(|it| it.message += &format!(": {cause}"));
+        }
+        Ok(report)
+    }
+}
+
+impl Command for Metrics {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        Ok(metrics::collect(&caller.view()?.figures()))
+    }
+}
+
+impl Command for Nodes {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        listings::nodes::list(&caller.subnet()?, &self)
+    }
+}
+
+impl Command for Links {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        listings::links::list(&caller.subnet()?, &self)
+    }
+}
+
+impl Command for Partitions {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        listings::partitions::list(&caller.subnet()?, &self)
+    }
+}
+
+impl Command for Groups {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        listings::groups::list(&caller.subnet()?.topology, caller.administrator()?.groups(), &self)
+    }
+}
+
+impl Command for Topology {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        let subnet = caller.subnet()?;
+        let (node, port) = (subnet.topology.node(subnet.manager.node), subnet.topology.port(subnet.manager));
+        let origin = format!("# Initiated from node {:016x} port {:016x}", node.guid().0, port.guid.0);
+        Ok(TopologyFile { text: format!("#\n{origin}\n\n{}", ibnetdiscover::write(&subnet.topology)) })
+    }
+}
+
+impl Command for Counters {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        let view = caller.view()?;
+        let off = || RefusalKind::Unavailable.because("the daemon reads no counters; start it with --perfmgr");
+        let counters = view.counters.as_ref().ok_or_else(off)?;
+        let (subnet, report) = await_report(caller, counters)?;
+        let interval = view.state.configuration.settings.perfmgr_sweep_time_s;
+        listings::counters::list(&subnet.topology, &report, interval, counters.now(), &self)
+    }
+}
+
+impl Command for Path {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        let subnet = caller.subnet()?;
+        let administrator = caller.administrator()?;
+        path::find(&subnet, &administrator, &|| Ok(read_spare_ports(caller)?.ports), &self)
+    }
+}
+
+impl Command for Check {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        let subnet = caller.subnet()?;
+        let topology = &subnet.topology;
+        Ok(Examined {
+            nodes: topology.node_count(),
+            links: topology.links().count() / 2,
+            findings: findings(caller, &subnet)?,
+            topology: self.wants_topology.then(|| ibnetdiscover::write(topology)),
+        })
+    }
+}
+
+impl Command for Map {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        let subnet = caller.subnet()?;
+        let findings = findings(caller, &subnet)?;
+        caller.progress("Counting the routes on each ISL");
+        Ok(map::of_subnet(&subnet, &caller.view()?.events.lost_cables(), findings))
+    }
+}
+
+fn findings(caller: &Caller<'_>, subnet: &Snapshot) -> Result<Vec<Finding>, Refusal> {
+    let view = caller.view()?;
+    let evidence = check::Evidence {
+        lost_cables: view.events.lost_cables(),
+        counters: view.counters.as_ref().map(|counters| counters.report()),
+        spare_ports: read_spare_ports(caller)?,
+        unknown_gids: view.observer.sought_strangers(),
+    };
+    caller.progress("Looking for credit loops");
+    Ok(check::of_subnet(subnet, evidence))
+}
+
+fn read_spare_ports(caller: &Caller<'_>) -> Result<SpareReading, Refusal> {
+    caller.progress("Reading the HCAs' other ports");
+    caller.inquire(Inquiry::SparePorts)
+}
+
+fn await_report(
+    caller: &Caller<'_>,
+    counters: &crate::session::counters::Counters,
+) -> Result<(Snapshot, Arc<Report>), Refusal> {
+    let began = Instant::now();
+    loop {
+        let (subnet, report) = (caller.subnet()?, counters.report());
+        if report.round > 0 {
+            return Ok((subnet, report));
+        }
+        if began.elapsed() > FIRST_READING_PATIENCE || caller.has_hung_up() {
+            return Err(RefusalKind::Unavailable.because("the daemon has not read the counters yet; see its log"));
+        }
+        caller.progress("Reading the counters for the first time");
+        std::thread::sleep(POLL_INTERVAL);
+    }
+}

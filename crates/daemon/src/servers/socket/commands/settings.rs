@@ -1,0 +1,79 @@
+//! The commands that change the configuration, and `plan`, which previews a reload.
+
+use std::sync::Arc;
+
+use weft_api::commands::log_level::{LEVELS, Level, LevelInForce, LogLevel};
+use weft_api::commands::plan::{DifferencePlan, Plan, Planned};
+use weft_api::commands::priority::{HIGHEST_PRIORITY, Priority, PriorityInForce};
+use weft_api::commands::reload::Reload;
+use weft_api::protocol::{Refusal, RefusalKind};
+use weft_config::LogMask;
+use weft_reports::plan::fabric_plan;
+use weft_sm::inquiry::Inquiry;
+use weft_state::configuration::Configured;
+
+use super::Command;
+use crate::handle::Adjustment;
+use crate::servers::socket::caller::Caller;
+
+impl Command for Reload {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        caller.wait(&caller.daemon.reload()?)?.map_err(|cause| RefusalKind::Refused.because(cause))
+    }
+}
+
+impl Command for Priority {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        let in_force = || caller.view().map(|view| view.state.configuration.settings.sm_priority.0);
+        let before = in_force()?;
+        match self.priority {
+            None => Ok(PriorityInForce { priority: before, previous_priority: None }),
+            Some(wanted @ ..=HIGHEST_PRIORITY) => {
+                caller.daemon.adjust(Adjustment::Priority(weft_mad::Priority(wanted)), caller.asker)?;
+                Ok(PriorityInForce { priority: in_force()?, previous_priority: Some(before) })
+            }
+            Some(_) => Err(RefusalKind::BadRequest.because(format_args!("a priority is {HIGHEST_PRIORITY} at most"))),
+        }
+    }
+}
+
+impl Command for LogLevel {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        let in_force = || caller.view().map(|view| view.state.configuration.settings.log_flags);
+        if let Some(level) = self.level {
+            let mask = match level {
+                Level::Mask(bits) => LogMask::from_bits_retain(bits),
+                Level::Lines(bits) => LogMask::from_bits_retain(bits) | in_force()? & LogMask::ROUTING,
+            };
+            caller.daemon.adjust(Adjustment::LogMask(mask), caller.asker)?;
+        }
+        let mask = in_force()?;
+        let levels = LEVELS.iter().filter(|(_, bit)| mask.contains(*bit)).map(|(name, _)| name.to_string());
+        Ok(LevelInForce { mask: mask.bits(), levels: levels.collect(), dump_files: mask.contains(LogMask::ROUTING) })
+    }
+}
+
+impl Command for Plan {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        if !caller.is_owner() {
+            return Err(
+                RefusalKind::Forbidden.because("only root and the daemon's own user may see what its files hold")
+            );
+        }
+        let view = caller.view()?;
+        caller.progress("Reading the files");
+        let (Configured { configuration, notices }, changes) =
+            Configured::reload(&view.invocation, &view.state.configuration)
+                .map_err(|cause| RefusalKind::Refused.because(format_args!("a reload would be refused: {cause}")))?;
+        let differences = view.observer.observe().into_iter().flat_map(|seen| seen.overview.policy_differences);
+        let differences =
+            differences.map(|it| DifferencePlan { part: it.part.name().into(), message: it.message }).collect();
+        if caller.subnet().is_err() {
+            return Ok(Planned { changes, notices, differences, fabric: None });
+        }
+        caller.progress("Waiting for the sweep");
+        let forecast = caller.inquire(|recipient| Inquiry::Reload(Arc::new(configuration), recipient))?;
+        caller.progress("Routing");
+        Ok(Planned { changes, notices, differences, fabric: Some(fabric_plan(forecast)) })
+    }
+}

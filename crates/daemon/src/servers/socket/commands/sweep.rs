@@ -1,0 +1,46 @@
+//! `sweep`: orders one, and follows it to its end.
+
+use serde::{Deserialize, Serialize};
+use weft_api::commands::status::SweepEntry;
+use weft_api::commands::sweep::{Sweep, SweepKind};
+use weft_api::protocol::{Refusal, RefusalKind, Request};
+use weft_mad::SmState;
+use weft_reports::status::report::sweep_entry;
+use weft_sm::Order;
+
+use super::Command;
+use super::watching::Watching;
+use crate::servers::socket::caller::Caller;
+
+impl Command for Sweep {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        let watching = Watching::master(caller)?;
+        let earlier_orders = watching.first.sweeps.orders_given;
+        let order = match self.kind {
+            SweepKind::Light => Order::LightSweep,
+            SweepKind::Heavy => Order::HeavySweep,
+            SweepKind::Reroute => Order::Reroute,
+        };
+        caller.daemon.order(order, caller.asker)?;
+        // Calls take effect in order, so the manager has ours by the time that this one returns, unless it is stuck.
+        caller.view()?;
+        let mut own_number = None;
+        watching.until(
+            |seen| {
+                if seen.state != SmState::Master {
+                    let cause = format!("this manager ceased to be master before the sweep ended. {}", seen.reason);
+                    return Err(RefusalKind::NotMaster.because(cause));
+                }
+                let sweeps = &seen.sweeps;
+                own_number = own_number.or(Some(sweeps.orders_given).filter(|&given| given > earlier_orders));
+                let done =
+                    sweeps.last_ordered.as_ref().filter(|sweep| own_number.is_some_and(|own| sweep.orders >= own));
+                Ok(done.map(|sweep| sweep_entry(sweep, seen.now)))
+            },
+            |seen| match &seen.sweeps.current {
+                Some(sweep) if sweep.passes > 1 => format!("Pass {}: {}", sweep.passes, seen.sweeps.phase.activity()),
+                _ => format!("Sweeping: {}", seen.sweeps.phase.activity()),
+            },
+        )
+    }
+}

@@ -1,0 +1,66 @@
+//! Follows a master while it carries out an order. It asks again and again, so the manager keeps no list of waiters.
+
+use std::time::Duration;
+
+use weft_api::protocol::{Refusal, RefusalKind};
+use weft_mad::SmState;
+use weft_reports::status::name_of;
+use weft_sm::Overview;
+
+use crate::handle::Unanswered;
+use crate::servers::socket::caller::Caller;
+use crate::session::observer::Observer;
+
+/// The pause between two looks doubles from the first to the second.
+const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
+const LONGEST_PAUSE: Duration = Duration::from_millis(50);
+
+pub struct Watching<'a> {
+    caller: &'a Caller<'a>,
+    pub observer: Observer,
+    pub first: Overview,
+}
+
+impl<'a> Watching<'a> {
+    /// Refuses unless this manager is master.
+    pub fn master(caller: &'a Caller<'a>) -> Result<Self, Refusal> {
+        let observer = caller.view()?.observer;
+        let first = look(&observer)?;
+        let master = first.others.iter().find(|other| Some(other.port.guid) == first.master);
+        let cause = match master.map(|master| name_of(&master.port, None)) {
+            _ if first.state == SmState::Master => return Ok(Self { caller, observer, first }),
+            Some(master) => format!("only the master can do that, and it is on {master}"),
+            None => "only a master can do that, and this manager is not one; `weft status` says why".into(),
+        };
+        Err(RefusalKind::NotMaster.because(cause))
+    }
+
+    /// Waits for an outcome for as long as the client does, and tells it each new activity.
+    pub fn until<T>(
+        &self,
+        mut outcome: impl FnMut(&Overview) -> Result<Option<T>, Refusal>,
+        activity: impl Fn(&Overview) -> String,
+    ) -> Result<T, Refusal> {
+        let (mut pause, mut told) = (SHORTEST_PAUSE, String::new());
+        while !self.caller.has_hung_up() {
+            let seen = look(&self.observer)?;
+            if let Some(outcome) = outcome(&seen)? {
+                return Ok(outcome);
+            }
+            if std::mem::replace(&mut told, activity(&seen)) != told {
+                self.caller.progress(&told);
+            }
+            std::thread::sleep(pause);
+            pause = LONGEST_PAUSE.min(pause * 2);
+        }
+        Err(Unanswered.into())
+    }
+}
+
+pub fn unreachable_manager() -> Refusal {
+    RefusalKind::Unavailable.because("the port is away, or the manager is stuck or stopping; `weft status` says which")
+}
+
+fn look(observer: &Observer) -> Result<Overview, Refusal> {
+    observer.observe().map(|seen| seen.overview).ok_or_else(unreachable_manager)
+}

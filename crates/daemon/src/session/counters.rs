@@ -1,0 +1,78 @@
+//! The performance manager on a real clock. It outlasts a session, so that its totals survive a driver reload.
+//!
+//! It has a thread and a descriptor of its own. All that it takes from the sweep and the SA is a copy of a snapshot.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use tracing::debug;
+use weft_config::Settings;
+use weft_mad::Moment;
+use weft_mad::transport::{Incoming, MadQueue, PortError};
+use weft_perfmgr::{LARGEST_WINDOW, PerformanceManager, Report};
+use weft_subnet::Snapshot;
+
+use super::loops::LONGEST_WAIT;
+use crate::events::Events;
+
+pub struct Counters {
+    manager: Mutex<PerformanceManager>,
+    started: Instant,
+    events: Events,
+}
+
+impl Counters {
+    /// `None` without `perfmgr`.
+    pub fn new(settings: &Settings, events: &Events) -> Option<Arc<Self>> {
+        let new = || Self {
+            manager: Mutex::new(PerformanceManager::new(settings)),
+            started: Instant::now(),
+            events: events.clone(),
+        };
+        settings.perfmgr.then(new).map(Arc::new)
+    }
+
+    pub fn report(&self) -> Arc<Report> {
+        self.manager.lock().report()
+    }
+
+    /// `None` between rounds.
+    pub fn outstanding(&self) -> Option<usize> {
+        self.manager.lock().outstanding()
+    }
+
+    pub fn hasten(&self) {
+        self.manager.lock().hasten();
+    }
+
+    /// On the clock of the report's moments.
+    pub fn now(&self) -> Moment {
+        Moment::START + self.started.elapsed()
+    }
+
+    pub(super) fn resign(&self) {
+        self.manager.lock().resign();
+    }
+
+    /// Waits for answers or for a deadline, and sends what follows.
+    pub(super) fn step(&self, queue: &dyn MadQueue, subnet: impl Fn() -> Option<Snapshot>) -> Result<(), PortError> {
+        let mut wait: Duration = LONGEST_WAIT.min(self.manager.lock().next_deadline() - self.now());
+        // All that have come are taken in before the tick, so that a late thread does not take an agent for silent.
+        let next = || queue.receive(std::mem::take(&mut wait)).transpose();
+        let answers: Vec<Incoming> = std::iter::from_fn(next).take(LARGEST_WINDOW).collect::<Result<_, _>>()?;
+        let (outgoing, ended) = {
+            let (mut manager, now) = (self.manager.lock(), self.now());
+            answers.iter().for_each(|answer| manager.receive(answer, now));
+            manager.note_sweep(self.events.is_sweeping(), now);
+            (manager.tick(now, subnet), manager.take_ended())
+        };
+        ended.into_iter().for_each(|(report, topology)| self.events.note_counters(&report, &topology));
+        for datagram in outgoing {
+            if let Err(cause) = queue.send(&datagram) {
+                debug!("Cannot ask the performance agent at LID {}: {cause}", datagram.to.lid);
+            }
+        }
+        Ok(())
+    }
+}

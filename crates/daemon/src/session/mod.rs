@@ -1,0 +1,239 @@
+//! The threads that serve a port from its opening until it is lost.
+//!
+//! ```text
+//!             +--------+  replies, traps  +---------+  wakes, per batch  +-------+       +---------+
+//!  QP0 <----> | qp0    | ---------------> | Control | -----------------> | sweep | ----> | compute |
+//!             +--------+                  | (lock)  | <----------------- +-------+       +---------+
+//!  verbs ---> | events | ---------------> |         |  requests           |  ^  | LIDs, snapshots
+//!             +--------+  port changed    +---------+                     |  |  +------> | store |
+//!  main: reload, port changed --------------^    ^ "there are demands"    |  |
+//!             +--------+                  +---------------+  snapshots    |  | demands
+//!  QP1 -----> | qp1    | ---- requests -> | Administrator | <-------------+  |
+//!      <----- | sa x N | <--------------- | (locks)       | -----------------+
+//!             +--------+                  +---------------+
+//!             +---------+  snapshots             |
+//!  QP1 <----> | perfmgr | <----------------------+
+//!             +---------+
+//! ```
+//!
+//! Whichever thread feeds the control also sends what that releases, so a reply refills the window without a hand-off.
+//! With `-d1` there is no sweep thread: the qp0 thread polls the sweep between datagrams, and the qp1 thread answers.
+//! The watchdog thread does no other work, and ends the session when the sweep or any of these threads has stalled.
+
+pub mod counters;
+mod heartbeats;
+pub mod loops;
+pub mod observer;
+mod runtime;
+mod sa_server;
+
+use std::sync::Arc;
+use std::thread::JoinHandle;
+
+use crossbeam::channel::{self, Receiver};
+use crossbeam::sync::Parker;
+use tracing::{error, warn};
+use weft_mad::transport::{LocalPort, PortError, QueuePair, Transport};
+use weft_sm::{Configuration, Control, Duty, Order};
+use weft_state::store::Store;
+use weft_state::thread::spawn;
+
+use crate::StartError;
+use crate::events::Events;
+use crate::port_choice::ChosenPort;
+use crate::session::counters::Counters;
+use crate::session::loops::{LONGEST_WAIT, Shared, wait_for};
+use crate::session::observer::Observer;
+use crate::session::runtime::LiveHost;
+use crate::session::sa_server::worker_count;
+
+pub enum Ending {
+    /// The work of `-o`.
+    Done,
+    PortLost(PortError),
+    Stalled,
+}
+
+/// Dropping it stops the threads and closes the port.
+pub struct Session {
+    shared: Arc<Shared>,
+    endings: Receiver<Ending>,
+    threads: Vec<JoinHandle<()>>,
+    /// In the state that the control last heard of.
+    port: LocalPort,
+    /// These two wait here while the control is locked, since the main thread must stay free to end a stuck manager.
+    reloaded: Option<Arc<Configuration>>,
+    order: Option<Order>,
+    watchdog_steps: u64,
+}
+
+impl Session {
+    pub fn start(
+        transport: &Arc<dyn Transport>,
+        port: ChosenPort,
+        configuration: &Arc<Configuration>,
+        duty: Duty,
+        store: &Arc<Store>,
+        events: &Events,
+        counters: Option<&Arc<Counters>>,
+    ) -> Result<Self, StartError> {
+        let on_smi = |cause| StartError::Port { port: port.smi.clone(), cause };
+        let on_gsi = |cause| StartError::Port { port: port.gsi.clone(), cause };
+        // IsSM comes last, because others send to us as soon as they see it.
+        let smi = transport.open(&port.smi, QueuePair::Smi).map_err(on_smi)?;
+        let gsi = transport.open(&port.gsi, QueuePair::Gsi).map_err(on_gsi)?;
+        let performance = counters.and_then(|_| {
+            let refused = |cause: &_| error!(code = "8502", "Reading no counters through {}: {cause}", port.gsi);
+            transport.open_performance(&port.gsi).inspect_err(refused).ok()
+        });
+        let is_sm = transport.claim_is_sm(&port.smi).map_err(on_smi)?;
+
+        let (settings, events) = (&configuration.settings, events.clone());
+        let host = LiveHost::new(transport.clone(), port.smi.clone(), smi, is_sm, settings, store.clone(), events);
+        let (parker, (sender, endings)) = (Parker::new(), channel::bounded(1));
+        let shared = Arc::new(Shared::new(host, gsi, performance, parker.unparker().clone(), sender));
+        let mut session = Self {
+            shared,
+            endings,
+            threads: Vec::new(),
+            port: port.smi.clone(),
+            reloaded: None,
+            order: None,
+            watchdog_steps: 0,
+        };
+
+        let configuration = configuration.clone();
+        session.spawn_administration(configuration.settings.single_thread)?;
+        if configuration.settings.single_thread {
+            session.spawn("qp0", move |shared| {
+                shared.sweep(configuration, duty, |wait| shared.receive_between_polls(wait))
+            })?;
+        } else {
+            session.spawn("qp0", Shared::receive_until_stopped)?;
+            session.spawn("sweep", move |shared| {
+                shared.sweep(configuration, duty, |wait| {
+                    parker.park_timeout(wait);
+                    Ok(())
+                })
+            })?;
+        }
+        if let Some(mut events) = transport.events(&port.gsi) {
+            // Polling goes on if the events fail.
+            session.spawn("events", move |shared| shared.forward_events(events.as_mut()).or(Ok(())))?;
+        }
+        if let Some(counters) = counters.cloned() {
+            session.spawn("perfmgr", move |shared| shared.read_counters(&counters))?;
+        }
+        session.spawn("watchdog", Shared::watch)?;
+        Ok(session)
+    }
+
+    pub fn endings(&self) -> Receiver<Ending> {
+        self.endings.clone()
+    }
+
+    pub fn reload(&mut self, configuration: Arc<Configuration>) {
+        self.shared.host.administrator.reconfigure(&configuration.settings);
+        self.reloaded = Some(configuration);
+        self.deliver();
+    }
+
+    pub fn order(&mut self, order: Order) {
+        self.order = self.order.max(Some(order));
+        self.deliver();
+    }
+
+    /// Tries to hand the control what is waiting for it.
+    pub fn deliver(&mut self) {
+        if self.reloaded.is_some() || self.order.is_some() {
+            self.shared.host.try_control(|control, now| {
+                self.reloaded.take().into_iter().for_each(|configuration| control.reload(configuration, now));
+                self.order.take().into_iter().for_each(|order| control.order(order, now));
+            });
+        }
+    }
+
+    /// Whether the watchdog has made a round since the last call. While it runs, it ends a session that is stuck.
+    pub fn is_watched(&mut self) -> bool {
+        let steps = self.shared.watchdog_pulse.steps();
+        std::mem::replace(&mut self.watchdog_steps, steps) != steps
+    }
+
+    pub fn observer(&self) -> Observer {
+        Observer(Arc::downgrade(&self.shared))
+    }
+
+    /// One line for the service manager.
+    pub fn status(&self) -> Option<String> {
+        let own = self.shared.host.try_control(|control, _| control.sm_info())?;
+        let link = if self.port.state.is_up() { "" } else { ", which has no link" };
+        Some(format!("{} with priority {} on {}{link}", own.state(), own.priority(), self.port))
+    }
+
+    pub fn poll_port(&mut self, transport: &dyn Transport) {
+        let Some(state) = transport.state(&self.port) else { return };
+        if self.port.state != state && self.shared.host.try_control(Control::local_port_changed).is_some() {
+            self.port.state = state;
+        }
+    }
+
+    pub fn is_inactive(&self) -> Option<bool> {
+        self.shared.host.try_control(|control, _| control.is_inactive())
+    }
+
+    /// Hands the subnet over, if this is its master, and then closes the port.
+    pub fn leave(self) {
+        let host = &self.shared.host;
+        host.try_control(Control::resign);
+        wait_for(|| host.try_control(|control, _| control.has_left()).unwrap_or(true));
+    }
+
+    fn spawn_administration(&mut self, single_thread: bool) -> Result<(), StartError> {
+        if single_thread {
+            return self.spawn("qp1", |shared| {
+                shared.repeat_with(&shared.pulses.qp1, || shared.desk().receive_and_serve(LONGEST_WAIT))
+            });
+        }
+        let (bell, rung) = channel::bounded(worker_count());
+        for rung in std::iter::repeat_n(rung, worker_count()) {
+            self.spawn("sa", move |shared| {
+                shared.desk().work(&rung, || shared.is_stopping());
+                Ok(())
+            })?;
+        }
+        self.spawn("qp1", move |shared| {
+            shared.repeat_with(&shared.pulses.qp1, || shared.desk().receive(LONGEST_WAIT, &bell))
+        })
+    }
+
+    fn spawn(
+        &mut self,
+        name: &str,
+        work: impl FnOnce(&Shared) -> Result<(), PortError> + Send + 'static,
+    ) -> Result<(), StartError> {
+        let shared = self.shared.clone();
+        self.threads.push(spawn(name, move || {
+            if let Err(cause) = work(&shared) {
+                shared.end(Ending::PortLost(cause));
+            }
+        })?);
+        Ok(())
+    }
+}
+
+impl Drop for Session {
+    fn drop(&mut self) {
+        // First, so that no peer waits for the answer of a manager that still seems to be there.
+        self.shared.host.release_is_sm();
+        self.shared.stop();
+        self.shared.host.try_control(|control, _| control.withdraw());
+        self.shared.drain(|| self.threads.iter().all(JoinHandle::is_finished));
+        let (ended, stuck): (Vec<_>, Vec<_>) = self.threads.drain(..).partition(JoinHandle::is_finished);
+        ended.into_iter().for_each(|thread| _ = thread.join());
+        if stuck.is_empty() {
+            return self.shared.log_statistics();
+        }
+        let names: Vec<&str> = stuck.iter().filter_map(|thread| thread.thread().name()).collect();
+        warn!("Not waiting any longer for these threads: {}", names.join(", "));
+    }
+}

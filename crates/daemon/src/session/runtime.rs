@@ -1,0 +1,214 @@
+//! The manager's host on a real clock: the control behind a lock, which any thread may feed.
+
+use std::future::poll_fn;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Mutex, MutexGuard};
+use tracing::error;
+use weft_config::Settings;
+use weft_mad::transport::{IsSmClaim, LocalPort, MadQueue, Transport};
+use weft_mad::{Guid, Key, Moment};
+use weft_sa::Administrator;
+use weft_sm::fabric_policy::edits::LoadedParts;
+use weft_sm::keys::KeyCache;
+use weft_sm::lids::{LidCache, LidChanges};
+use weft_sm::{Control, Host};
+use weft_state::store::Store;
+use weft_state::thread::spawn;
+use weft_subnet::kept_out::{DrainChanges, Drains};
+use weft_subnet::{Administration, Snapshot};
+
+use crate::events::Events;
+
+/// Nobody holds the control for this long, unless it is stuck.
+const LOCK_PATIENCE: Duration = Duration::from_millis(500);
+
+enum IsSm {
+    Held {
+        _claim: IsSmClaim,
+    },
+    /// The port would not take it again.
+    Lost,
+    /// For good: the manager is leaving.
+    Released,
+}
+
+pub struct LiveHost {
+    // First, so that IsSM is cleared before the descriptor closes.
+    is_sm: Mutex<IsSm>,
+    pub smi: Box<dyn MadQueue>,
+    control: Mutex<Control>,
+    pub administrator: Arc<Administrator>,
+    sa_db_file: Option<PathBuf>,
+    started: Instant,
+    transport: Arc<dyn Transport>,
+    port: LocalPort,
+    pub store: Arc<Store>,
+    pub events: Events,
+    /// Cloned by each computation that is under way.
+    computing: Arc<()>,
+}
+
+impl LiveHost {
+    pub fn new(
+        transport: Arc<dyn Transport>,
+        port: LocalPort,
+        smi: Box<dyn MadQueue>,
+        is_sm: IsSmClaim,
+        settings: &Settings,
+        store: Arc<Store>,
+        events: Events,
+    ) -> Self {
+        let (is_sm, control) =
+            (Mutex::new(IsSm::Held { _claim: is_sm }), Mutex::new(Control::new(port.guid, settings)));
+        let (administrator, started) = (Arc::new(Administrator::new(settings)), Instant::now());
+        let dumped = administrator.clone();
+        store.follow(Arc::new(move || dumped.take_dump(Moment::START + started.elapsed())));
+        let (sa_db_file, computing) = (settings.sa_db_file.clone(), Arc::default());
+        Self { is_sm, smi, control, administrator, sa_db_file, started, transport, port, store, events, computing }
+    }
+
+    /// Acts on the deadlines that have passed, and returns the time to the next one, or `longest`.
+    pub fn tick(&self, longest: Duration) -> Duration {
+        self.control(|control, now| {
+            control.tick(now);
+            longest.min(control.next_deadline() - now)
+        })
+    }
+
+    pub fn is_computing(&self) -> bool {
+        Arc::strong_count(&self.computing) > 1
+    }
+
+    pub fn release_is_sm(&self) {
+        *self.is_sm.lock() = IsSm::Released;
+    }
+
+    pub fn now(&self) -> Moment {
+        Moment::START + self.started.elapsed()
+    }
+
+    /// [`Host::control`] for the threads that must be able to end a manager that is stuck.
+    pub fn try_control<R>(&self, act: impl FnOnce(&mut Control, Moment) -> R) -> Option<R> {
+        Some(self.act_and_send(self.control.try_lock_for(LOCK_PATIENCE)?, act))
+    }
+
+    fn act_and_send<R>(&self, mut control: MutexGuard<'_, Control>, act: impl FnOnce(&mut Control, Moment) -> R) -> R {
+        let before = control.standing();
+        let result = act(&mut control, self.now());
+        // Under the lock, so that changes of role keep their order.
+        let after = control.standing();
+        self.events.note_manager(before, after);
+        if before.policy_revision != after.policy_revision {
+            self.events.note_policy(control.policy_differences());
+        }
+        let outgoing = control.take_outgoing();
+        // A send to the local port runs the driver's firmware call, which must not hold up other threads.
+        drop(control);
+        for datagram in outgoing {
+            if let Err(cause) = self.smi.send(&datagram) {
+                self.control.lock().send_failed(&datagram, &cause, self.now());
+            }
+        }
+        result
+    }
+}
+
+impl Host for LiveHost {
+    fn control<R>(&self, act: impl FnOnce(&mut Control, Moment) -> R) -> R {
+        self.act_and_send(self.control.lock(), act)
+    }
+
+    /// On a thread of its own, so that neither `-d1` nor a stop has to wait for it.
+    async fn compute<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
+        let _under_way = self.computing.clone();
+        let slot: Arc<Mutex<(Option<T>, Option<Waker>)>> = Arc::default();
+        let filled = slot.clone();
+        let work = move || {
+            let result = job();
+            let (slot, waker) = &mut *filled.lock();
+            *slot = Some(result);
+            waker.take().into_iter().for_each(Waker::wake);
+        };
+        spawn("compute", work).expect("a manager that cannot start a thread must make way for a standby");
+        poll_fn(|context| {
+            let (result, waker) = &mut *slot.lock();
+            *waker = Some(context.waker().clone());
+            result.take().map_or(Poll::Pending, Poll::Ready)
+        })
+        .await
+    }
+
+    async fn stored_lids(&self) -> LidCache {
+        let store = self.store.clone();
+        self.compute(move || store.lids()).await
+    }
+
+    fn store_lids(&self, changes: LidChanges) {
+        self.store.change_lids(changes);
+    }
+
+    async fn stored_keys(&self) -> KeyCache {
+        let store = self.store.clone();
+        self.compute(move || store.keys()).await
+    }
+
+    fn store_keys(&self, changes: KeyCache) {
+        self.store.change_keys(changes);
+    }
+
+    async fn store_m_key(&self, port: Guid, key: Key, patience: Duration) -> Result<(), String> {
+        let store = self.store.clone();
+        self.compute(move || store.store_m_key(port, key, patience)).await
+    }
+
+    async fn stored_policy(&self) -> LoadedParts {
+        let store = self.store.clone();
+        self.compute(move || store.policy()).await
+    }
+
+    fn store_policy(&self, changes: LoadedParts) {
+        self.store.change_policy(changes);
+    }
+
+    async fn stored_drains(&self) -> Drains {
+        let store = self.store.clone();
+        self.compute(move || store.drains()).await
+    }
+
+    fn store_drains(&self, changes: DrainChanges) {
+        self.store.change_drains(changes);
+    }
+
+    async fn restore_registrations(&self) {
+        let (Some(path), store) = (self.sa_db_file.clone(), self.store.clone()) else { return };
+        if let Some(dump) = self.compute(move || store.sa_dump(&path)).await {
+            self.administrator.restore(dump, self.now());
+        }
+    }
+
+    fn administration(&self) -> &impl Administration {
+        &*self.administrator
+    }
+
+    fn publish(&self, snapshot: Snapshot) {
+        self.events.note_subnet(&snapshot);
+        self.store.dump(snapshot);
+    }
+
+    fn restore_is_sm(&self) {
+        let mut is_sm = self.is_sm.lock();
+        if matches!(*is_sm, IsSm::Released) {
+            return;
+        }
+        let was_held = matches!(std::mem::replace(&mut *is_sm, IsSm::Lost), IsSm::Held { .. });
+        match self.transport.claim_is_sm(&self.port) {
+            Ok(renewed) => *is_sm = IsSm::Held { _claim: renewed },
+            Err(cause) if was_held => error!(code = "8004", "Cannot set IsSM on {} again: {cause}", self.port),
+            Err(_) => {}
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Changes to the running daemon's configuration: reloads, and what the operator adjusts.
+
+use std::sync::Arc;
+
+use crossbeam::channel::Sender;
+use tracing::{error, info, warn};
+use weft_api::commands::reload::Reloaded;
+use weft_sm::{Configuration, Order, Origin};
+use weft_state::configuration::Configured;
+use weft_state::store;
+
+use super::Daemon;
+use crate::handle::{Adjustment, Asker};
+use crate::reloads::{Outcome, Reading};
+
+impl Daemon {
+    pub(super) fn begin_reload(&mut self, waiter: Option<Sender<Outcome>>) {
+        info!("Reloading the configuration");
+        self.site.notifier.reloading();
+        self.reloads.request(waiter);
+    }
+
+    /// All of the new configuration takes effect, or none of it. A heavy sweep follows either way.
+    pub(super) fn finish_reload(&mut self, reading: Reading) {
+        let outcome = match reading {
+            Ok((Configured { configuration, notices }, changes)) => {
+                let new: Vec<_> = notices.iter().filter(|notice| !self.notices.contains(notice)).cloned().collect();
+                new.iter().for_each(|notice| warn!("{notice}"));
+                changes.iter().for_each(|change| info!("{change}"));
+                self.chronicler.events().note_reload(&changes);
+                self.notices = notices;
+                self.adopt(configuration);
+                self.reconfigure_session();
+                Ok(Reloaded { changes, notices: new })
+            }
+            Err(cause) => {
+                error!(target: "system", code = cause.code().unwrap_or("8003"), "Keeping the settings in force: {cause}");
+                self.chronicler.events().note_refused_reload();
+                self.order(Order::HeavySweep);
+                Err(cause.to_string())
+            }
+        };
+        self.site.notifier.ready();
+        self.reloads.finish(&outcome);
+    }
+
+    pub(super) fn adjust(&mut self, adjustment: Adjustment, asker: Asker) {
+        let mut configuration = Configuration { origin: Origin::Memory, ..Configuration::clone(&self.configuration) };
+        let was_sweeping = self.is_sweeping;
+        match adjustment {
+            Adjustment::Priority(priority) => configuration.settings.sm_priority = priority,
+            Adjustment::LogMask(mask) => configuration.settings.log_flags = mask,
+            Adjustment::Sweeping(is_on) => self.is_sweeping = is_on,
+        }
+        let (_, mut changes) = self.configuration.settings.reloaded(&configuration.settings);
+        if self.is_sweeping != was_sweeping {
+            changes.push(format!("sweeps turned {}", if self.is_sweeping { "on" } else { "off" }));
+        }
+        // As system lines, which no log level hides.
+        changes.iter().for_each(|change| info!(target: "system", "From {asker}: {change}"));
+        self.adopt(configuration);
+        if !changes.is_empty() && !matches!(adjustment, Adjustment::LogMask(_)) {
+            self.reconfigure_session();
+        }
+        if let (Adjustment::Priority(priority), Some(session)) = (adjustment, &self.session)
+            && changes.is_empty()
+        {
+            // A new priority does this by itself.
+            info!(target: "system", "From {asker}: sm_priority stays {priority}");
+            session.observer().step_forward();
+        }
+    }
+
+    pub(super) fn take_order(&mut self, order: Order, asker: Asker) {
+        let work = match order {
+            Order::LightSweep => "a light sweep",
+            Order::HeavySweep => "a heavy sweep",
+            Order::Reroute => "route afresh",
+        };
+        info!("From {asker}: {work}");
+        self.order(order);
+    }
+
+    pub(super) fn order(&mut self, order: Order) {
+        self.session.iter_mut().for_each(|session| session.order(order));
+    }
+
+    /// The configuration as the manager is to see it.
+    pub(super) fn for_session(&self) -> Configuration {
+        let mut configuration = Configuration::clone(&self.configuration);
+        if !self.is_sweeping {
+            (configuration.settings.sweep_interval, configuration.settings.sweep_on_trap) = (None, false);
+        }
+        configuration
+    }
+
+    fn adopt(&mut self, configuration: Configuration) {
+        let settings = &configuration.settings;
+        self.log.reconfigure(settings.log_flags, settings.log_max_size, settings.log_prefix.clone());
+        self.store.reconfigure(store::Options::new(settings));
+        // This wakes the manager, even if its port is away.
+        self.was_inactive.take_if(|_| self.configuration.settings.sm_inactive && !settings.sm_inactive);
+        self.configuration = Arc::new(configuration);
+    }
+
+    fn reconfigure_session(&mut self) {
+        let configuration = Arc::new(self.for_session());
+        if let Some(session) = &mut self.session {
+            session.reload(configuration);
+        }
+    }
+}

@@ -1,0 +1,317 @@
+//! The main thread: it holds the port through driver reloads, and acts on signals and on the operator's calls.
+
+mod changes;
+
+use std::io;
+use std::sync::Arc;
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use crossbeam::channel::{self, Receiver, select};
+use tracing::dispatcher::with_default;
+use tracing::{Dispatch, error, info, warn};
+use weft_api::VERSION;
+use weft_api::event::{Event, EventKind};
+use weft_config::{Invocation, Settings};
+use weft_mad::Guid;
+use weft_mad::transport::PortError;
+use weft_reports::status::DaemonState;
+use weft_sm::{Configuration, Duty, Order, Origin};
+use weft_state::configuration::Configured;
+use weft_state::store;
+use weft_state::store::Store;
+use weft_state::thread::spawn;
+
+use crate::events::Chronicler;
+use crate::handle::{Call, View};
+use crate::log::{Log, LogOptions};
+use crate::port_choice::ChosenPort;
+use crate::process::Signal;
+use crate::reloads::Reloads;
+use crate::servers::console::Console;
+use crate::servers::metrics::MetricsEndpoint;
+use crate::servers::socket::ControlSocket;
+use crate::session::{Ending, Session};
+use crate::{Site, StartError};
+
+/// How often we look at the local port's state, or for a device that is away.
+const PORT_POLL_INTERVAL: Duration = Duration::from_millis(200);
+/// How long an exit waits for the files, and then for the log.
+const FLUSH_PATIENCE: Duration = Duration::from_secs(5);
+use crate::handle::Handle;
+use crate::session::counters::Counters;
+use crate::session::loops;
+
+/// Why the daemon has ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Exit {
+    /// After [`Signal::Stop`], or when the work of `-o` is done.
+    AsAsked,
+    Stalled,
+}
+
+pub struct Daemon {
+    invocation: Arc<Invocation>,
+    configuration: Arc<Configuration>,
+    /// Those that the log already has.
+    notices: Vec<String>,
+    log: Log,
+    store: Arc<Store>,
+    chronicler: Chronicler,
+    counters: Option<Arc<Counters>>,
+    port_guid: Guid,
+    /// As the kernel last called the port.
+    device: String,
+    /// No port was named and none has had a link yet, as at boot while the links train.
+    is_choice_open: bool,
+    /// As the election was when the port was last lost, since an SMInfo Set may have overridden the setting.
+    was_inactive: Option<bool>,
+    /// `None` while the device is away.
+    session: Option<Session>,
+    /// How the port was last lost.
+    loss: Option<String>,
+    /// Why the port could not be taken back, as the log last gave it.
+    refusal: Option<String>,
+    /// False after the console's `sweep off`.
+    is_sweeping: bool,
+    reloads: Reloads,
+    handle: Handle,
+    calls: Receiver<Call>,
+    socket: Option<ControlSocket>,
+    console: Option<Console>,
+    metrics: Option<MetricsEndpoint>,
+    site: Site,
+}
+
+impl Daemon {
+    /// Takes the port and starts to manage its subnet.
+    pub fn start(invocation: &Invocation, configured: Configured, mut site: Site) -> Result<Self, StartError> {
+        let Configured { configuration, notices } = configured;
+        let configuration = Arc::new(configuration);
+        let settings = &configuration.settings;
+        let ports = site.transport.ports().map_err(|cause| StartError::NoHardware(cause.to_string()))?;
+        let port = ChosenPort::choose(&ports, settings.guid)?;
+        let placements = site.place_outputs(invocation, settings);
+        let log = Log::start(log_options(settings, &site))?;
+
+        let started = with_default(&log.dispatch(), || {
+            info!(target: "system", "{VERSION}");
+            placements.iter().for_each(|line| info!(target: "system", "{line}"));
+            notices.iter().for_each(|notice| warn!("{notice}"));
+            info!("Managing the subnet of {}", port.smi);
+            for other in port.others(&ports) {
+                info!("{other} has a link too. If it is in another subnet, run a second weftsm with -g {}", other.guid);
+            }
+            let store = Store::start(&site.state_folder, &site.dump_folder, store::Options::new(settings))
+                .map_err(StartError::from);
+            let (handle, calls) = Handle::new();
+            let chronicler = Chronicler::start().map_err(StartError::from).inspect_err(log_failed_start)?;
+            let mut daemon = Self {
+                store: Arc::new(store.inspect_err(log_failed_start)?),
+                counters: Counters::new(settings, chronicler.events()),
+                chronicler,
+                invocation: Arc::new(invocation.clone()),
+                configuration: configuration.clone(),
+                notices,
+                log: log.clone(),
+                port_guid: port.smi.guid,
+                device: String::new(),
+                is_choice_open: settings.guid.is_none() && !port.smi.state.is_up(),
+                was_inactive: None,
+                session: None,
+                loss: None,
+                refusal: None,
+                is_sweeping: true,
+                reloads: Reloads::default(),
+                handle,
+                calls,
+                socket: None,
+                console: None,
+                metrics: None,
+                site,
+            };
+            daemon.attach(port).inspect_err(log_failed_start)?;
+            daemon.open_socket();
+            daemon.console = Console::open(settings, daemon.handle.clone());
+            daemon.metrics = settings.metrics_listen.and_then(|at| MetricsEndpoint::open(at, daemon.handle.clone()));
+            Ok(daemon)
+        });
+        started.inspect_err(|_| log.flush(FLUSH_PATIENCE))
+    }
+
+    pub fn log(&self) -> &Log {
+        &self.log
+    }
+
+    pub fn run(mut self, signals: &Receiver<Signal>) -> Exit {
+        let exit = with_default(&self.log.dispatch(), || {
+            self.site.notifier.ready();
+            let exit = self.supervise(signals);
+            self.site.notifier.stopping();
+            // Callers hear at once that the daemon is stopping.
+            (self.calls, self.reloads) = (channel::never(), Reloads::default());
+            // A successor wants these as soon as the port is free. The socket's folder may be on a server that hangs.
+            let listeners = (self.socket.take(), self.console.take(), self.metrics.take());
+            let closing = spawn("close", || drop(listeners));
+            self.session.take().into_iter().for_each(Session::leave);
+            loops::wait_for(|| closing.iter().all(JoinHandle::is_finished));
+            self.store.flush(FLUSH_PATIENCE);
+            self.site.notifier.close();
+            info!(target: "system", "Exiting SM");
+            exit
+        });
+        self.log.flush(FLUSH_PATIENCE);
+        exit
+    }
+
+    fn supervise(&mut self, signals: &Receiver<Signal>) -> Exit {
+        let polls = channel::tick(PORT_POLL_INTERVAL);
+        loop {
+            let endings = self.session.as_ref().map_or_else(channel::never, Session::endings);
+            self.reloads.start_if_due(&self.invocation, &self.configuration);
+            let (calls, readings) = (self.calls.clone(), self.reloads.readings());
+            select! {
+                recv(signals) -> signal => match signal {
+                    Ok(Signal::Reload) => self.begin_reload(None),
+                    Ok(Signal::Sweep) => self.order(Order::HeavySweep),
+                    Ok(Signal::ReopenLog) => self.log.reopen(),
+                    Ok(Signal::Stop) | Err(_) => return Exit::AsAsked,
+                },
+                recv(endings) -> ending => match ending {
+                    Ok(Ending::PortLost(cause)) => self.detach(&cause),
+                    Ok(Ending::Stalled) => return Exit::Stalled,
+                    Ok(Ending::Done) | Err(_) => return Exit::AsAsked,
+                },
+                recv(calls) -> call => self.answer(call.expect("the daemon keeps a handle")),
+                recv(readings) -> reading => self.finish_reload(reading.expect("a reader reports, or aborts")),
+                recv(polls) -> _ => {
+                    self.poll_port();
+                    self.session.iter_mut().for_each(Session::deliver);
+                    self.report_health();
+                }
+            }
+        }
+    }
+
+    fn answer(&mut self, call: Call) {
+        match call {
+            Call::Reload(waiter) => self.begin_reload(Some(waiter)),
+            Call::Adjust(adjustment, asker) => self.adjust(adjustment, asker),
+            Call::Order(order, asker) => self.take_order(order, asker),
+            Call::View(caller) => {
+                let state = DaemonState {
+                    configuration: self.configuration.clone(),
+                    is_sweeping: self.is_sweeping,
+                    port_guid: self.port_guid,
+                    device: self.device.clone(),
+                    absence: self.refusal.clone().or(self.loss.clone()).filter(|_| self.session.is_none()),
+                    reloads: self.reloads.history.clone(),
+                };
+                _ = caller.try_send(View {
+                    state,
+                    invocation: self.invocation.clone(),
+                    counters: self.counters.clone(),
+                    events: self.chronicler.events().clone(),
+                    observer: self.session.as_ref().map(Session::observer).unwrap_or_default(),
+                });
+            }
+        }
+    }
+
+    /// The session's watchdog tells a slow manager from a stuck one. systemd's covers that watchdog, and this thread.
+    fn report_health(&mut self) {
+        let notifier = &mut self.site.notifier;
+        if !notifier.is_heard() {
+            return;
+        }
+        if self.session.as_mut().is_none_or(Session::is_watched) {
+            notifier.alive();
+        }
+        let waiting = || Some(format!("Waiting for the port with GUID {} to return", self.port_guid));
+        if let Some(status) = self.session.as_ref().map_or_else(waiting, Session::status) {
+            notifier.status(&status);
+        }
+    }
+
+    fn attach(&mut self, port: ChosenPort) -> Result<(), StartError> {
+        let duty = if self.invocation.once { Duty::Once } else { Duty::Forever };
+        let mut configuration = self.for_session();
+        // After a driver reload, new LIDs would cut the connections of all other hosts.
+        configuration.settings.reassign_lids &= !self.store.has_had_lids();
+        // A driver reload is no operator's start, so it must not apply files that a takeover has left aside.
+        configuration.origin = if self.store.has_had_lids() { Origin::Memory } else { Origin::Files };
+        configuration.settings.sm_inactive = self.was_inactive.unwrap_or(configuration.settings.sm_inactive);
+        let (guid, device) = (port.smi.guid, format!("{} port {}", port.smi.device, port.smi.number));
+        let (configuration, events) = (Arc::new(configuration), self.chronicler.events());
+        let (transport, counters) = (&self.site.transport, self.counters.as_ref());
+        self.session = Some(Session::start(transport, port, &configuration, duty, &self.store, events, counters)?);
+        self.device = device;
+        if std::mem::replace(&mut self.port_guid, guid) != guid {
+            self.open_socket();
+        }
+        Ok(())
+    }
+
+    fn open_socket(&mut self) {
+        self.socket = ControlSocket::open(&self.site.socket_folder, self.port_guid, self.handle.clone());
+    }
+
+    fn detach(&mut self, cause: &PortError) {
+        warn!(target: "system", "Lost the port with GUID {}: {cause}. Waiting for it to return", self.port_guid);
+        self.loss = Some(cause.to_string());
+        self.was_inactive = self.session.take().and_then(|session| session.is_inactive());
+        self.chronicler.events().note_new_role();
+        let message = format!("The manager has lost its port with GUID {}: {cause}", self.port_guid);
+        self.chronicler.events().record(Event::new(EventKind::PortLost, message));
+    }
+
+    fn poll_port(&mut self) {
+        if self.is_choice_open || self.session.is_none() {
+            self.seek_port();
+        }
+        self.session.iter_mut().for_each(|session| session.poll_port(self.site.transport.as_ref()));
+    }
+
+    fn seek_port(&mut self) {
+        let ports = self.site.transport.ports().unwrap_or_default();
+        if self.is_choice_open
+            && let Some(linked) = ChosenPort::choose(&ports, None).ok().filter(|port| port.smi.state.is_up())
+        {
+            let (guid, name) = (linked.smi.guid, linked.smi.to_string());
+            if guid != self.port_guid && self.attach(linked).is_ok() {
+                info!("Managing the subnet of {name}, the first port with a link");
+            }
+            self.is_choice_open = guid != self.port_guid;
+        }
+        // A device may return under another name, so only the GUID counts.
+        let Some(port) = ChosenPort::find(&ports, self.port_guid).filter(|_| self.session.is_none()) else { return };
+        let name = port.smi.to_string();
+        match self.attach(port).map_err(|cause| cause.to_string()) {
+            Ok(()) => {
+                info!(target: "system", "The port is back as {name}");
+                self.refusal = None;
+            }
+            Err(refusal) if self.refusal.as_ref() == Some(&refusal) => {}
+            Err(refusal) => {
+                error!(code = "8002", "Still waiting: {refusal}");
+                self.refusal = Some(refusal);
+            }
+        }
+    }
+}
+
+fn log_failed_start(cause: &StartError) {
+    error!(code = cause.code().unwrap_or("8001"), "{cause}");
+}
+
+fn log_options(settings: &Settings, site: &Site) -> LogOptions {
+    LogOptions {
+        destination: site.log.clone(),
+        mask: settings.log_flags,
+        erase: !settings.accum_log_file,
+        max_size: settings.log_max_size,
+        prefix: settings.log_prefix.clone(),
+        echo_system: !settings.daemon,
+        syslog: site.uses_syslog,
+    }
+}

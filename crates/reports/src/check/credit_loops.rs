@@ -1,0 +1,36 @@
+//! Routes that can deadlock. Only an engine that the administrator has named may make them.
+
+use weft_api::finding::{Finding, FindingKind};
+use weft_fabric::SwitchGraph;
+use weft_routing::{Flaw, Options, Problem, Progress, Rebalancing, Routes, Traffic, verify};
+use weft_subnet::Snapshot;
+use weft_text::listed;
+
+use crate::naming::Names;
+
+const PORTS_LISTED: usize = 8;
+
+pub fn find(subnet: &Snapshot, names: &Names<'_>) -> Option<Finding> {
+    let Snapshot { topology, routes, .. } = subnet;
+    if routes.proof.get().is_some() || routes.engine.is_none() {
+        return None;
+    }
+    let graph = &SwitchGraph::new(topology);
+    let problem = Problem {
+        graph,
+        destinations: &subnet.destinations(graph),
+        top: routes.tables.top(),
+        lanes: 1,
+        previous: &Routes::default(),
+        options: &Options::default(),
+        rebalancing: Rebalancing::Deferred,
+        progress: &Progress::default(),
+    };
+    let Err(Flaw::CreditLoop { lane, traffic, cycle }) = verify(&problem, routes) else { return None };
+    let exits = cycle.0.iter().filter_map(|exit| Some(names.port(topology.find(exit.guid)?.port(exit.number))));
+    let exits = Vec::from_iter(exits);
+    let list = listed(&exits, PORTS_LISTED);
+    let message = format!("{traffic} form a credit loop on VL {lane} through {list}; those of the engine auto do not");
+    let report = if traffic == Traffic::Adapters { FindingKind::critical } else { FindingKind::warning };
+    Some(report(FindingKind::CreditLoop, message, exits))
+}

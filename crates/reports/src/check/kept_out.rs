@@ -1,0 +1,20 @@
+//! Trunks that flap, and those that carry traffic in spite of a drain. A drain that holds is no fault.
+
+use weft_api::finding::{Finding, FindingKind};
+use weft_subnet::Snapshot;
+use weft_subnet::kept_out::{Reason, Usage, find_port};
+
+use crate::naming::Names;
+
+pub fn find(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Finding> {
+    subnet.kept_out.trunks.iter().filter_map(|trunk| {
+        let kind = match (trunk.reason, trunk.usage) {
+            (Reason::Flapping, _) => FindingKind::FlappingLink,
+            (_, Usage::Hosts) => FindingKind::DrainedInUse,
+            _ => return None,
+        };
+        let [one, other] = trunk.ends.map(|end| find_port(&subnet.topology, end).map(|port| names.port(port)));
+        let ends = [one?, other?];
+        Some(kind.warning(format!("{} <-> {} is {trunk}", ends[0], ends[1]), ends))
+    })
+}

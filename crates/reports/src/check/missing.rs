@@ -1,0 +1,98 @@
+//! Cables that this manager saw go down, and the nodes that went with them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use weft_api::finding::{Finding, FindingKind};
+use weft_fabric::{PortKey, PortRef, Topology};
+use weft_mad::{Guid, PortNum};
+use weft_subnet::Snapshot;
+use weft_subnet::kept_out::Drain;
+use weft_text::{counted, natural_key};
+
+use crate::events::difference::End;
+use crate::events::lost::LostCable;
+use crate::events::wording::statement;
+
+pub fn find(subnet: &Snapshot, lost: &[Arc<LostCable>]) -> Vec<Finding> {
+    let topology = &subnet.topology;
+    let left_out = BTreeSet::from_iter(subnet.left_out.iter().map(|link| link.gate));
+    // One that is left out has its own finding, and one that has just come back may still be on the list.
+    let is_taken = |port: PortRef| left_out.contains(&port) || topology.peer(port).is_some();
+    let lost = lost.iter().map(|cable| &**cable).filter(|cable| !is_drained(subnet, cable));
+    let mut lost =
+        Vec::from_iter(lost.filter(|it| !it.link.ends.iter().filter_map(|end| port(topology, end)).any(is_taken)));
+    lost.sort_by_cached_key(|cable| natural_key(&cable.link.ends[0].name.to_string()));
+
+    let mut by_switch: BTreeMap<Guid, Vec<&LostCable>> = BTreeMap::new();
+    for &cable in &lost {
+        missing_switches(topology, cable).for_each(|switch| by_switch.entry(switch).or_default().push(cable));
+    }
+    let parts = std::iter::from_fn(|| take_part(topology, &mut by_switch));
+    let mut findings = Vec::from_iter(parts.filter_map(|cables| of_switches(topology, &cables)));
+    let others = lost.into_iter().filter(|cable| missing_switches(topology, cable).next().is_none());
+    findings.extend(others.map(|cable| {
+        let ([one, other], since) = (cable.link.ends.clone().map(|end| end.name), cable.since_text());
+        let (kind, message) = match topology.find(one.node_guid.0) {
+            None => (FindingKind::MissingNode, format!("{} is missing {since}, with its cable to {other}", one.node)),
+            Some(_) => (FindingKind::MissingCable, format!("{one} <-> {other} is missing {since}")),
+        };
+        kind.warning(message, [one, other])
+    }));
+    findings
+}
+
+/// The cables of missing switches that hung together.
+fn take_part<'a>(
+    topology: &Topology,
+    by_switch: &mut BTreeMap<Guid, Vec<&'a LostCable>>,
+) -> Option<Vec<&'a LostCable>> {
+    let (mut cables, mut followed) = (by_switch.pop_first()?.1, 0);
+    while let Some(&cable) = cables.get(followed) {
+        cables.extend(missing_switches(topology, cable).filter_map(|switch| by_switch.remove(&switch)).flatten());
+        followed += 1;
+    }
+    Some(cables)
+}
+
+/// `None` if all the cables that led to them are left out.
+fn of_switches(topology: &Topology, cables: &[&LostCable]) -> Option<Finding> {
+    let outer = Vec::from_iter(cables.iter().filter(|it| it.link.ends.iter().any(|end| port(topology, end).is_some())));
+    let last = outer.iter().max_by_key(|cable| cable.since)?;
+    let gone = |is_switch: bool| {
+        let ends = cables.iter().flat_map(|cable| &cable.link.ends);
+        let ends = ends.filter(|end| end.is_switch == is_switch && topology.find(end.name.node_guid.0).is_none());
+        Vec::from_iter(BTreeMap::from_iter(ends.map(|end| (natural_key(&end.name.node), &end.name.node))).into_values())
+    };
+    let (switches, hosts) = (gone(true), gone(false).len());
+    let message = format!(
+        "{}, with {} and {} such as {}",
+        statement("switch", &switches, switches.len(), &format!("missing {}", last.since_text())),
+        counted(hosts, "host"),
+        counted(outer.len(), "outer cable"),
+        outer[0].link.cable(None),
+    );
+    let ports = outer.iter().flat_map(|cable| &cable.link.ends).map(|end| end.name.clone());
+    Some(FindingKind::MissingNode.critical(message, ports))
+}
+
+/// What is drained is meant to be pulled or switched off.
+fn is_drained(subnet: &Snapshot, cable: &LostCable) -> bool {
+    let mut drained = subnet.kept_out.drains.values().flat_map(Drain::ends).map(|end| end.at);
+    drained.any(|PortKey { guid: switch, number: port }| {
+        let is_there = |End { name, .. }: &End| {
+            name.node_guid.0 == switch && [PortNum::MANAGEMENT, PortNum(name.port)].contains(&port)
+        };
+        cable.link.ends.iter().any(is_there)
+    })
+}
+
+fn missing_switches(topology: &Topology, cable: &LostCable) -> impl Iterator<Item = Guid> {
+    let switches = cable.link.ends.iter().filter(|end| end.is_switch).map(|end| end.name.node_guid.0);
+    switches.filter(|&switch| topology.find(switch).is_none())
+}
+
+fn port(topology: &Topology, End { name, .. }: &End) -> Option<PortRef> {
+    let (id, number) = (topology.find(name.node_guid.0)?, PortNum(name.port));
+    topology.node(id).has_port(number).then(|| id.port(number))
+}

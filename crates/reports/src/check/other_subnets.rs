@@ -1,0 +1,115 @@
+//! Hosts that have a port here and another in a second subnet with our prefix.
+//!
+//! A bond over the two loses contact with every host whose bond has chosen the other side, and no manager can help it.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use weft_api::finding::{Finding, FindingKind};
+use weft_api::protocol::Refusal;
+use weft_fabric::PortRef;
+use weft_mad::{Gid, Guid, Lid, PortState, SubnetPrefix};
+use weft_sm::inquiry::{Inquiry, SparePort, SpareReading};
+use weft_subnet::Snapshot;
+use weft_text::first_of;
+
+use crate::naming::Names;
+
+const ADAPTERS_LISTED: usize = 4;
+
+/// Where an adapter's port leads that is not cabled to this subnet. It prints as a predicate.
+#[derive(Clone, Copy)]
+pub enum SpareLink {
+    Down,
+    Unmanaged,
+    OtherPrefix(SubnetPrefix),
+    SamePrefix {
+        prefix: SubnetPrefix,
+        lid: Lid,
+    },
+    /// It may be behind a link of ours that is left out.
+    Unclear,
+}
+
+impl SpareLink {
+    pub fn of(subnet: &Snapshot, SparePort { node_guid, info, .. }: &SparePort) -> Self {
+        let topology = &subnet.topology;
+        let own = &topology.port(subnet.manager).info;
+        let names_our_lid = info.master_sm_lid() == own.lid() && info.subnet_prefix() == own.subnet_prefix();
+        let is_left_out = subnet.left_out.iter().any(|link| link.culprit.is_some_and(|it| it.node_guid == *node_guid));
+        match info.state() {
+            state if !state.is_up() => Self::Down,
+            _ if is_left_out && names_our_lid => Self::Unclear,
+            PortState::Init if subnet.left_out.is_empty() => Self::Unmanaged,
+            PortState::Init => Self::Unclear,
+            _ if info.subnet_prefix() != own.subnet_prefix() => Self::OtherPrefix(info.subnet_prefix()),
+            _ => Self::SamePrefix { prefix: own.subnet_prefix(), lid: info.lid() },
+        }
+    }
+}
+
+impl fmt::Display for SpareLink {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Down => write!(f, "is down"),
+            Self::Unmanaged => write!(f, "has a link to another fabric, and no manager there has made it Active"),
+            Self::OtherPrefix(prefix) => write!(f, "is Active in another subnet, which has the prefix {prefix}"),
+            Self::SamePrefix { prefix, lid } => write!(
+                f,
+                "is Active with LID {lid} in another subnet, which has the same prefix {prefix}; no path joins the two"
+            ),
+            Self::Unclear => write!(f, "has a link, which is in another subnet or among those that are left out"),
+        }
+    }
+}
+
+pub fn find(
+    subnet: &Snapshot,
+    names: &Names<'_>,
+    SpareReading { ports, unread }: SpareReading,
+    unknown_gids: &[(Gid, Guid)],
+) -> Vec<Finding> {
+    let (topology, mut findings, mut read) = (&subnet.topology, Vec::new(), BTreeSet::new());
+
+    let mut unread = Vec::from_iter(unread.into_iter().filter_map(|guid| topology.find(guid)));
+    if !unread.is_empty() {
+        names.sort(&mut unread);
+        let list = first_of(unread.iter().map(|&id| names.name(id)), unread.len(), ADAPTERS_LISTED);
+        let message = format!("the other ports of {list} were not read, since some of these adapters do not answer");
+        findings.push(FindingKind::SilentNode.warning(message, []));
+    }
+    for spare in ports {
+        let node = topology.find(spare.node_guid).filter(|&id| topology.node(id).has_port(spare.number));
+        let Some(port) = node.map(|id| id.port(spare.number)).filter(|&it| topology.peer(it).is_none()) else {
+            continue;
+        };
+        read.insert(port);
+        let link = SpareLink::of(subnet, &spare);
+        let kind = match link {
+            SpareLink::SamePrefix { .. } => FindingKind::OtherSubnet,
+            SpareLink::Unmanaged => FindingKind::PortNotActive,
+            _ => continue,
+        };
+        findings.push(kind.warning(format!("{} {link}", names.port(port)), [names.port(port)]));
+    }
+    for &(gid, requester) in unknown_gids {
+        let Some((twin, requester)) = twin_of(subnet, gid, &read).zip(topology.end_port_with(requester)) else {
+            continue;
+        };
+        let (twin, requester) = (names.port(twin), names.port(requester));
+        let message = format!(
+            "{requester} has asked for a path to {gid}, which no port here has had. Its GUID is next to that of {twin}, \
+             so it may be a second port of that host, in another subnet with the same prefix"
+        );
+        findings.push(FindingKind::OtherSubnet.warning(message, [twin]));
+    }
+    findings
+}
+
+/// Newer adapters show each port as a node of its own, so the second cannot be read through the first.
+fn twin_of(subnet: &Snapshot, gid: Gid, read: &BTreeSet<PortRef>) -> Option<PortRef> {
+    let topology = &subnet.topology;
+    let mut hosts = topology.end_ports().filter(|port| !topology.node(port.node).is_switch());
+    let twin = hosts.find(|&port| topology.port(port).guid.0.abs_diff(gid.guid().0) == 1)?;
+    topology.spare_sibling(twin, gid.guid()).is_none_or(|spare| !read.contains(&spare)).then_some(twin)
+}

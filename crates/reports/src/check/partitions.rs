@@ -1,0 +1,28 @@
+//! Partitions that cannot do what their definitions seem to mean.
+
+use weft_api::finding::{Finding, FindingKind};
+use weft_mad::PKey;
+use weft_subnet::Snapshot;
+
+use crate::listings::partitions::{label, members};
+use crate::naming::Names;
+
+pub fn find(subnet: &Snapshot, names: &Names<'_>) -> Vec<Finding> {
+    let (topology, mut findings) = (&subnet.topology, Vec::new());
+    for (pkey, members) in members(subnet, names) {
+        let (label, limited) = (label(subnet, pkey), members.limited.len());
+        if members.full.is_empty() && limited > 1 && pkey != PKey::DEFAULT_LIMITED {
+            let message = format!("partition {label} has {limited} limited members and no full one, so none can talk");
+            findings.push(FindingKind::Partition.warning(message, []));
+        }
+        // Any other absent GUID may be that of a host which is switched off.
+        for (guid, node) in members.absent.iter().filter_map(|&guid| Some((guid, topology.find(guid)?))) {
+            let Some(port) = topology.end_ports_of(node).next() else { continue };
+            let (name, port_guid) = (names.port(port), topology.port(port).guid);
+            let message =
+                format!("partition {label} lists the node GUID {guid}; the port GUID of {name} is {port_guid}");
+            findings.push(FindingKind::Partition.warning(message, [name]));
+        }
+    }
+    findings
+}

@@ -1,0 +1,61 @@
+//! Links that are up and carry no traffic: those left out, and those that are not Active.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use weft_api::finding::{Finding, FindingKind};
+use weft_fabric::PortRef;
+use weft_mad::{Guid, PortState};
+use weft_subnet::{Cause, LeftOut, Snapshot};
+use weft_text::listed;
+
+use crate::naming::Names;
+
+const GATES_LISTED: usize = 4;
+
+pub fn find(subnet: &Snapshot, names: &Names<'_>) -> Vec<Finding> {
+    left_out(subnet, names).chain(not_active(subnet, names)).collect()
+}
+
+/// A switch that is left out has many links, and is one finding if it can be told that they are its own.
+fn left_out(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Finding> {
+    let mut culprits: BTreeMap<Result<Guid, PortRef>, Vec<&LeftOut>> = BTreeMap::new();
+    for link in &subnet.left_out {
+        culprits.entry(guid_of(link).ok_or(link.gate)).or_default().push(link);
+    }
+    culprits.into_values().map(|links| {
+        let LeftOut { culprit, cause, .. } = links[0];
+        let kind = match cause {
+            Cause::Silent(_) | Cause::Locked(_) => FindingKind::SilentNode,
+            Cause::Duplicate { .. } => FindingKind::DuplicateGuid,
+            _ => FindingKind::LeftOut,
+        };
+        let gates = Vec::from_iter(links.iter().map(|link| names.port(link.gate)));
+        let places = listed(&gates, GATES_LISTED);
+        let culprit = culprit.map_or("the node".into(), |it| it.to_string());
+        kind.critical(format!("{culprit} behind {places} {cause}"), gates)
+    })
+}
+
+fn not_active(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Finding> {
+    let topology = &subnet.topology;
+    let state = |port: PortRef| topology.port(port).info.state();
+    let cabled = names.sorted_links().into_iter().map(|(one, other)| vec![one, other]);
+    let switch_ports = topology.switches().flat_map(|(id, node)| node.external_ports().map(move |it| id.port(it)));
+    let left_out: BTreeSet<PortRef> = subnet.left_out.iter().map(|link| link.gate).collect();
+    let unexplored = switch_ports
+        .filter(move |&port| topology.peer(port).is_none() && state(port).is_up() && !left_out.contains(&port));
+    cabled.chain(unexplored.map(|port| vec![port])).filter_map(move |ends| {
+        let lowest = ends.iter().map(|&end| state(end)).min().filter(|&lowest| lowest != PortState::Active)?;
+        let ends = Vec::from_iter(ends.into_iter().map(|end| names.port(end)));
+        let link = Vec::from_iter(ends.iter().map(ToString::to_string)).join(" <-> ");
+        Some(FindingKind::PortNotActive.warning(format!("{link} is in the state {lowest}, not Active"), ends))
+    })
+}
+
+/// That of the node behind the link.
+fn guid_of(link: &LeftOut) -> Option<Guid> {
+    match &link.cause {
+        Cause::Duplicate { guid, .. } => Some(*guid),
+        _ => link.culprit.map(|it| it.node_guid),
+    }
+}

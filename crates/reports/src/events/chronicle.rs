@@ -1,0 +1,215 @@
+//! Turns the subnet as of each `SUBNET UP` into events. It reads no clock: it is told the time, and tells when it is due.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use weft_api::event::{Cable, Event, EventKind};
+use weft_fabric::{ForwardingTables, PortRef, Topology};
+use weft_mad::Guid;
+use weft_subnet::LeftOut;
+use weft_subnet::kept_out::KeptOut;
+use weft_text::counted;
+
+use super::crossings::hosts_behind;
+use super::difference::{Link, Unshared, socket_of};
+use super::incident::{Change, Direction, Incident, Time};
+use super::lost::{LostCables, Socket};
+use super::{kept_out, wording};
+use crate::naming::{Bearers, Names};
+
+/// An incident is over after the first of these without a change, and is told after the second in any case.
+pub const USUAL_WAIT: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(10));
+/// The same while a switch that has come may yet get more links, since each trains in its own time.
+pub const TRAINING_WAIT: (Duration, Duration) = (Duration::from_secs(15), Duration::from_secs(60));
+
+/// What is needed of a snapshot.
+#[derive(Default)]
+pub struct Subnet {
+    pub topology: Topology,
+    pub tables: Option<ForwardingTables>,
+    pub left_out: Vec<LeftOut>,
+    pub kept_out: Arc<KeptOut>,
+}
+
+pub struct Chronicle {
+    /// `None` before the first term as master. It outlasts a term, so that the next finds what changed in between.
+    last: Option<Subnet>,
+    bearers: Bearers,
+    /// Whether the subnet has been up since the role last changed.
+    is_up: bool,
+    lost: Arc<Mutex<LostCables>>,
+    down: Incident,
+    up: Incident,
+    last_busy: Option<Instant>,
+}
+
+impl Chronicle {
+    pub fn new(lost: Arc<Mutex<LostCables>>) -> Self {
+        let (down, up) = (Incident::new(Direction::Down), Incident::new(Direction::Up));
+        Self { last: None, bearers: Bearers::default(), is_up: false, lost, down, up, last_busy: None }
+    }
+
+    /// Another master may write other tables.
+    pub fn note_new_role(&mut self) -> Vec<Event> {
+        self.is_up = false;
+        self.last.iter_mut().for_each(|last| last.tables = None);
+        let incidents = [Direction::Down, Direction::Up].map(|it| std::mem::replace(self.open(it), Incident::new(it)));
+        self.tell(incidents)
+    }
+
+    pub fn compare(&mut self, subnet: Subnet, time: Time) -> Vec<Event> {
+        let (mut events, is_first) = (Vec::new(), self.last.is_none());
+        let last = self.last.take().unwrap_or_default();
+        let (old, new) =
+            (Unshared::of(&last.topology, &subnet.topology), Unshared::of(&subnet.topology, &last.topology));
+        let mut gone = self.gone(&last, old.cables_not_in(&new).collect(), time);
+        self.bearers.follow(&last.topology, &subnet.topology);
+        let names = self.bearers.names(&subnet.topology);
+        let come = new.cables_not_in(&old).filter(|_| !is_first).map(|ends| Change::new(Link::new(&names, ends), time));
+        let mut come = Vec::from_iter(come);
+
+        events.extend((!std::mem::replace(&mut self.is_up, true)).then(|| subnet_up(&subnet.topology)));
+        events.extend(left_out(&names, &last, &subnet, &mut gone));
+        events.extend(kept_out::compare(&names, &last.kept_out, &subnet.kept_out));
+        let retrained = new
+            .retrained(&old)
+            .map(|(ends, former)| Change { former_rate: Some(former), ..Change::new(Link::new(&names, ends), time) });
+        events.extend(new_rates(retrained));
+        events.iter_mut().for_each(|event| event.time = time.timestamp);
+
+        let mut lost = self.lost.lock();
+        gone.iter().for_each(|change| lost.add(change.link.clone(), time.timestamp));
+        come.iter_mut().for_each(|change| change.former_rate = lost.replace_with(&change.link));
+        drop(lost);
+        // What a change undoes is told first, so that a link that flaps loses none of its events.
+        let undone = self.up.take_at(&sockets(&gone));
+        self.down.add(gone, old.nodes_not_in(&new));
+        let redone = self.down.take_at(&sockets(&come));
+        self.up.add(come, new.nodes_not_in(&old).filter(|_| !is_first));
+        self.last = Some(subnet);
+        [self.tell([undone, redone]), events].concat()
+    }
+
+    /// The sweep is at work, and may be about to find more of an incident.
+    pub fn note_busy(&mut self, now: Instant) {
+        self.last_busy = Some(now);
+    }
+
+    /// When to call [`Self::tick`]. `None` while nothing has happened.
+    pub fn due(&mut self) -> Option<Instant> {
+        let training = self.take_training();
+        let dues = [(&self.down, USUAL_WAIT), (&self.up, USUAL_WAIT), (&training, TRAINING_WAIT)];
+        let due = dues.into_iter().filter_map(|(incident, wait)| self.end_of(incident, wait)).min();
+        self.up.join(training);
+        due
+    }
+
+    pub fn tick(&mut self, now: Instant) -> Vec<Event> {
+        let training = self.take_training();
+        let [down, up] = [Direction::Down, Direction::Up].map(|it| std::mem::replace(self.open(it), Incident::new(it)));
+        let mut over = Vec::new();
+        for (incident, direction, wait) in [
+            (down, Direction::Down, USUAL_WAIT),
+            (up, Direction::Up, USUAL_WAIT),
+            (training, Direction::Up, TRAINING_WAIT),
+        ] {
+            match self.end_of(&incident, wait) {
+                Some(end) if end <= now => over.push(incident),
+                _ => self.open(direction).join(incident),
+            }
+        }
+        self.tell(over)
+    }
+
+    fn end_of(&self, incident: &Incident, (quiet, longest): (Duration, Duration)) -> Option<Instant> {
+        let (first, last) = incident.span()?;
+        let after_sweep = self.last_busy.map_or(last, |busy| busy + USUAL_WAIT.0);
+        Some((last + quiet).max(after_sweep).min(first + longest))
+    }
+
+    fn open(&mut self, direction: Direction) -> &mut Incident {
+        if direction == Direction::Down { &mut self.down } else { &mut self.up }
+    }
+
+    /// The switches that have come, if they lack cables that they had, or are new.
+    fn take_training(&mut self) -> Incident {
+        let switches = self.up.take_switches();
+        let is_new = switches.changes.iter().all(|change| change.former_rate.is_none());
+        if is_new || self.still_down(&switches.switches()) > 0 {
+            return switches;
+        }
+        self.up.join(switches);
+        Incident::new(Direction::Up)
+    }
+
+    fn still_down(&self, switches: &BTreeSet<Guid>) -> usize {
+        let lost = self.lost.lock();
+        BTreeSet::from_iter(switches.iter().flat_map(|&it| lost.of_node(it)).map(|it| it.link.sockets())).len()
+    }
+
+    fn tell(&self, incidents: impl IntoIterator<Item = Incident>) -> Vec<Event> {
+        let tell = |incident: Incident| incident.tell(|switches| self.still_down(switches));
+        let mut events = Vec::from_iter(incidents.into_iter().flat_map(tell));
+        events.sort_by_key(|event| event.time);
+        events
+    }
+
+    fn gone(&self, last: &Subnet, cables: Vec<[PortRef; 2]>, time: Time) -> Vec<Change> {
+        let (topology, names) = (&last.topology, self.bearers.names(&last.topology));
+        let trunks = cables.iter().filter(|[first, _]| topology.node(first.node).is_switch()).flatten().copied();
+        let mut behind = last.tables.as_ref().map(|tables| hosts_behind(topology, tables, trunks)).unwrap_or_default();
+        let change = |ends: [PortRef; 2]| {
+            let crossings = behind.remove(&ends[0]).zip(behind.remove(&ends[1])).map(Into::into);
+            Change { crossings, ..Change::new(Link::new(&names, ends), time) }
+        };
+        cables.into_iter().map(change).collect()
+    }
+}
+
+fn sockets(changes: &[Change]) -> BTreeSet<Socket> {
+    changes.iter().flat_map(|change| change.link.sockets()).collect()
+}
+
+fn subnet_up(topology: &Topology) -> Event {
+    let switch_count = topology.switches().count();
+    let host_count = topology.node_count() - switch_count;
+    let message =
+        format!("The subnet is up, with {} and {}", counted(switch_count, "switch"), counted(host_count, "host"));
+    Event { switch_count, host_count, ..Event::new(EventKind::SubnetUp, message) }
+}
+
+/// One event for each cause. A link that was in use has an event as it goes down, which is given the cause instead.
+fn left_out(names: &Names<'_>, last: &Subnet, subnet: &Subnet, gone: &mut [Change]) -> Vec<Event> {
+    let key = |subnet: &Subnet, link: &LeftOut| (socket_of(&subnet.topology, link.gate), link.cause.code());
+    let told = BTreeSet::from_iter(last.left_out.iter().map(|link| key(last, link)));
+    let new = subnet.left_out.iter().filter(|link| !told.contains(&key(subnet, link)));
+    let mut new = BTreeMap::from_iter(new.map(|link| (key(subnet, link).0, link)));
+    for change in gone {
+        let [one, other] = change.link.sockets().map(|socket| new.remove(&socket));
+        change.cause = one.or(other).map(|link| format!("it {}", link.cause));
+    }
+    let mut by_cause: BTreeMap<String, Vec<Cable>> = BTreeMap::new();
+    for link in new.into_values() {
+        let cause = format!("{} {}", link.culprit.map_or("the node behind it".into(), |it| it.to_string()), link.cause);
+        let cable = Cable { cause: Some(cause), ..Cable::between([names.port(link.gate)]) };
+        by_cause.entry(link.cause.to_string()).or_default().push(cable);
+    }
+    let event = |cables: Vec<Cable>| {
+        let links = wording::statement("link", &cables, cables.len(), "left out");
+        let message = format!("{links}; {}", cables[0].cause.as_deref().unwrap_or_default());
+        Event::new(EventKind::LeftOut, message).with_cables(cables)
+    };
+    by_cause.into_values().map(event).collect()
+}
+
+/// Of links that were not seen down.
+fn new_rates(changes: impl Iterator<Item = Change>) -> impl Iterator<Item = Event> {
+    let (slower, faster): (Vec<_>, Vec<_>) = changes.partition(Change::is_slower);
+    let kinds = [(EventKind::LinkSlower, slower), (EventKind::LinkFaster, faster)];
+    kinds.into_iter().filter(|(_, changes)| !changes.is_empty()).map(|(kind, changes)| {
+        let cables = Vec::from_iter(changes.iter().map(Change::cable));
+        Event::new(kind, wording::of_rates(&cables)).with_cables(cables)
+    })
+}

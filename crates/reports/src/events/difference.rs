@@ -1,0 +1,90 @@
+//! How two topologies differ. Only the nodes that they do not share are looked at.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use weft_api::event::Cable;
+use weft_api::names::PortName;
+use weft_fabric::{PortRef, Topology};
+use weft_mad::{Guid, LinkRate};
+
+use super::lost::{Socket, socket};
+use crate::naming::Names;
+
+#[derive(Clone, Debug)]
+pub struct End {
+    pub name: PortName,
+    pub is_switch: bool,
+}
+
+/// A cable as it was last seen. A host's end comes first, and otherwise the lower GUID.
+#[derive(Clone, Debug)]
+pub struct Link {
+    pub ends: [End; 2],
+    pub rate: LinkRate,
+}
+
+impl Link {
+    pub fn new(names: &Names<'_>, ends: [PortRef; 2]) -> Self {
+        let end = |port: PortRef| End { name: names.port(port), is_switch: names.topology.node(port.node).is_switch() };
+        Self { ends: ends.map(end), rate: rate(names.topology, ends) }
+    }
+
+    pub fn sockets(&self) -> [Socket; 2] {
+        self.ends.each_ref().map(|end| socket(&end.name))
+    }
+
+    pub fn cable(&self, former_rate: Option<LinkRate>) -> Cable {
+        Cable {
+            rate: Some(self.rate.to_string()),
+            former_rate: former_rate.filter(|&former| former != self.rate).map(|former| former.to_string()),
+            ..Cable::between(self.ends.iter().map(|end| end.name.clone()))
+        }
+    }
+}
+
+/// The part of one topology that another does not share.
+pub struct Unshared<'a> {
+    pub topology: &'a Topology,
+    nodes: BTreeSet<Guid>,
+    cables: BTreeMap<[Socket; 2], [PortRef; 2]>,
+}
+
+impl<'a> Unshared<'a> {
+    pub fn of(topology: &'a Topology, other: &Topology) -> Self {
+        let ids = Vec::from_iter(topology.unshared_nodes(other).filter(|&id| topology.get(id).is_some()));
+        let cables = ids.iter().flat_map(|&id| topology.links_of(id)).filter_map(|(port, _)| ends(topology, port));
+        let cables = cables.map(|ends| (ends.map(|port| socket_of(topology, port)), ends)).collect();
+        Self { topology, nodes: ids.iter().map(|&id| topology.node(id).guid()).collect(), cables }
+    }
+
+    pub fn nodes_not_in(&self, other: &Self) -> impl Iterator<Item = Guid> {
+        self.nodes.iter().copied().filter(|node| !other.nodes.contains(node))
+    }
+
+    pub fn cables_not_in(&self, other: &Self) -> impl Iterator<Item = [PortRef; 2]> {
+        self.cables.iter().filter(|(sockets, _)| !other.cables.contains_key(*sockets)).map(|(_, &ends)| ends)
+    }
+
+    /// The cables that had another rate in `earlier`, each with that rate.
+    pub fn retrained(&self, earlier: &Self) -> impl Iterator<Item = ([PortRef; 2], LinkRate)> {
+        let former = |sockets| earlier.cables.get(sockets).map(|&ends| rate(earlier.topology, ends));
+        let kept = self.cables.iter().filter_map(move |(sockets, &ends)| Some((ends, former(sockets)?)));
+        kept.filter(|&(ends, former)| rate(self.topology, ends) != former)
+    }
+}
+
+pub fn socket_of(topology: &Topology, port: PortRef) -> Socket {
+    (topology.node(port.node).guid(), port.number.0)
+}
+
+/// Those of the cable in `port`, in the order of a [`Link`].
+pub fn ends(topology: &Topology, port: PortRef) -> Option<[PortRef; 2]> {
+    let mut ends = [port, topology.peer(port)?];
+    ends.sort_by_key(|&end| (topology.node(end.node).is_switch(), socket_of(topology, end)));
+    Some(ends)
+}
+
+/// The ends may have been read at different times, or one may not tell its extended speed.
+fn rate(topology: &Topology, [one, other]: [PortRef; 2]) -> LinkRate {
+    std::cmp::min_by_key(topology.rate(one), topology.rate(other), |rate| rate.megabits())
+}

@@ -1,0 +1,187 @@
+//! Cables that have gone the same way at about the same time, until they are told as events.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::Instant;
+
+use jiff::Timestamp;
+use weft_api::event::{Cable, Event, EventKind, Gravity};
+use weft_api::names::NodeName;
+use weft_mad::{Guid, LinkRate};
+use weft_text::natural_key;
+
+use super::difference::{End, Link};
+use super::lost::Socket;
+use super::wording;
+
+/// More hosts or cables than this at once have a common cause, and are one event.
+const MOST_APART: usize = 3;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Direction {
+    Down,
+    Up,
+}
+
+/// By the clock that never steps, and by the one that people read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Time {
+    pub instant: Instant,
+    pub timestamp: Timestamp,
+}
+
+#[derive(Debug)]
+pub struct Change {
+    pub link: Link,
+    pub time: Time,
+    /// Of a cable that has come back.
+    pub former_rate: Option<LinkRate>,
+    /// Of one that has been left out.
+    pub cause: Option<String>,
+    /// Of a trunk that has gone down: by end, the hosts that routes reached by leaving there.
+    pub crossings: Option<[Vec<Guid>; 2]>,
+}
+
+impl Change {
+    pub fn new(link: Link, time: Time) -> Self {
+        Self { link, time, former_rate: None, cause: None, crossings: None }
+    }
+
+    pub fn is_slower(&self) -> bool {
+        self.former_rate.is_some_and(|former| self.link.rate.megabits() < former.megabits())
+    }
+
+    pub fn cable(&self) -> Cable {
+        Cable { cause: self.cause.clone(), ..self.link.cable(self.former_rate) }
+    }
+
+    fn touches(&self, nodes: &BTreeSet<Guid>) -> bool {
+        self.link.sockets().iter().any(|(node, _)| nodes.contains(node))
+    }
+}
+
+/// A switch's changes may come in several sweeps, so what belongs together is decided only when it is told.
+#[derive(Debug)]
+pub struct Incident {
+    direction: Direction,
+    pub changes: Vec<Change>,
+    /// Those that have gone, or come, with all their cables.
+    nodes: BTreeSet<Guid>,
+}
+
+impl Incident {
+    pub fn new(direction: Direction) -> Self {
+        Self { direction, changes: Vec::new(), nodes: BTreeSet::new() }
+    }
+
+    pub fn add(&mut self, changes: impl IntoIterator<Item = Change>, nodes: impl IntoIterator<Item = Guid>) {
+        self.changes.extend(changes);
+        self.nodes.extend(nodes);
+    }
+
+    pub fn join(&mut self, other: Self) {
+        self.add(other.changes, other.nodes);
+    }
+
+    /// Its first change and its last.
+    pub fn span(&self) -> Option<(Instant, Instant)> {
+        let instants = self.changes.iter().map(|change| change.time.instant);
+        instants.clone().min().zip(instants.max())
+    }
+
+    pub fn switches(&self) -> BTreeSet<Guid> {
+        self.whole_ends().filter(|end| end.is_switch).map(|end| end.name.node_guid.0).collect()
+    }
+
+    /// Takes out the switches that have gone or come, with their cables and the hosts on those.
+    pub fn take_switches(&mut self) -> Self {
+        let switches = self.switches();
+        self.take(|change| change.touches(&switches))
+    }
+
+    /// Takes out what has happened at these ports, and all that belongs to it.
+    pub fn take_at(&mut self, sockets: &BTreeSet<Socket>) -> Self {
+        let is_struck = |change: &Change| change.link.sockets().iter().any(|socket| sockets.contains(socket));
+        let mut switches = self.take_switches();
+        let mut taken = self.take(is_struck);
+        let heir = if switches.changes.iter().any(is_struck) { &mut taken } else { &mut *self };
+        heir.add(switches.changes.drain(..), switches.nodes);
+        taken
+    }
+
+    /// With the other cables of the nodes that have gone or come with them.
+    fn take(&mut self, is_wanted: impl Fn(&Change) -> bool) -> Self {
+        let mut changes = Vec::from_iter(self.changes.extract_if(.., |change| is_wanted(change)));
+        let ends = changes.iter().flat_map(|change| change.link.sockets());
+        let nodes = ends.filter_map(|(node, _)| self.nodes.take(&node)).collect();
+        changes.extend(self.changes.extract_if(.., |change| change.touches(&nodes)));
+        Self { direction: self.direction, changes, nodes }
+    }
+
+    /// `still_down` counts the cables that these switches lack.
+    pub fn tell(mut self, still_down: impl Fn(&BTreeSet<Guid>) -> usize) -> Vec<Event> {
+        let [of_switch, of_host, of_cable] = match self.direction {
+            Direction::Down => [EventKind::SwitchDown, EventKind::HostDown, EventKind::CableDown],
+            Direction::Up => [EventKind::SwitchUp, EventKind::HostUp, EventKind::CableUp],
+        };
+        let switches = self.take_switches();
+        let missing = if self.direction == Direction::Up { still_down(&switches.switches()) } else { 0 };
+        let mut events = Vec::from_iter(switches.into_event(of_switch, missing));
+
+        let hosts = self.nodes.clone();
+        let mut of_hosts = self.take(|change| change.touches(&hosts));
+        for &host in hosts.iter().filter(|_| hosts.len() <= MOST_APART) {
+            events.extend(of_hosts.take(|change| change.touches(&[host].into())).into_event(of_host, 0));
+        }
+        events.extend(of_hosts.into_event(of_host, 0));
+
+        if self.changes.len() <= MOST_APART {
+            let alone = |change| Self { changes: vec![change], ..Self::new(self.direction) };
+            events.extend(self.changes.drain(..).filter_map(|change| alone(change).into_event(of_cable, 0)));
+        }
+        events.extend(self.into_event(of_cable, 0));
+        events
+    }
+
+    fn whole_ends(&self) -> impl Iterator<Item = &End> {
+        self.changes.iter().flat_map(|change| &change.link.ends).filter(|end| self.is_whole(end))
+    }
+
+    fn is_whole(&self, end: &End) -> bool {
+        self.nodes.contains(&end.name.node_guid.0)
+    }
+
+    fn into_event(mut self, kind: EventKind, still_down: usize) -> Option<Event> {
+        let time = self.changes.iter().map(|change| change.time).min()?.timestamp;
+        // The cables to the rest of the fabric tell where to look, so no bound on the list may cost those.
+        let mut changes = std::mem::take(&mut self.changes);
+        changes.sort_by_cached_key(|Change { link, .. }| {
+            (link.ends.iter().all(|end| self.is_whole(end)), natural_key(&link.ends[0].name.to_string()))
+        });
+        self.changes = changes;
+
+        let named = |is_switch: bool| {
+            let ends = self.whole_ends().filter(|end| end.is_switch == is_switch);
+            let nodes = BTreeMap::from_iter(ends.map(|end| (end.name.node_guid, &end.name.node)));
+            let mut nodes =
+                Vec::from_iter(nodes.into_iter().map(|(node_guid, it)| NodeName { node: it.clone(), node_guid }));
+            nodes.sort_by_cached_key(|name| natural_key(&name.node));
+            nodes
+        };
+        let mut event = Event::new(kind, "").with_nodes(named(true), named(false));
+        event = event.with_cables(self.changes.iter().map(Change::cable).collect());
+        (event.time, event.rerouted_host_count) = (time, self.rerouted_host_count());
+        event.message = wording::of_incident(&event, &self.changes, still_down);
+        if still_down > 0 || self.changes.iter().any(Change::is_slower) {
+            event.severity = event.severity.max(Gravity::Warning);
+        }
+        Some(event)
+    }
+
+    /// What left a switch that is gone came from its own hosts, or has been counted where it went in.
+    fn rerouted_host_count(&self) -> Option<usize> {
+        let trunks = self.changes.iter().filter_map(|it| Some(it.link.ends.iter().zip(it.crossings.as_ref()?)));
+        trunks.clone().next()?.next()?;
+        let hosts = trunks.flatten().filter(|(end, _)| !self.is_whole(end)).flat_map(|(_, hosts)| hosts);
+        Some(BTreeSet::from_iter(hosts.filter(|host| !self.nodes.contains(host))).len())
+    }
+}

@@ -1,0 +1,67 @@
+//! Events for the trunks that work, but are kept out of the routes or let back in.
+
+use weft_api::event::{Cable, Event, EventKind};
+use weft_api::names::{GuidText, NodeName, PortName};
+use weft_mad::PortNum;
+use weft_subnet::kept_out::{Drain, HoldDown, KeptOut, NamedPort, Usage, find_port};
+use weft_text::counted;
+
+use super::wording::statement;
+use crate::naming::Names;
+
+/// At most one of each kind for the switches, and one for the cables.
+pub fn compare(names: &Names<'_>, old: &KeptOut, new: &KeptOut) -> Vec<Event> {
+    let mut events = Vec::new();
+    for (kind, state, with, without) in
+        [(EventKind::Drained, "drained", new, old), (EventKind::Undrained, "no longer drained", old, new)]
+    {
+        let drains = with.drains.iter().filter(|(port, _)| !without.drains.contains_key(port)).map(|(_, drain)| drain);
+        let (switches, cables): (Vec<&Drain>, Vec<_>) = drains.partition(|drain| drain.is_of_switch());
+        let switches = switches.iter().map(|drain| name(names, drain.port));
+        let switches = Vec::from_iter(switches.map(|PortName { node, node_guid, .. }| NodeName { node, node_guid }));
+        if !switches.is_empty() {
+            let message = statement("switch", &switches, switches.len(), state);
+            events.push(Event::new(kind, message).with_nodes(switches, Vec::new()));
+        }
+        events.extend(of_cables(kind, state, cables.iter().map(|drain| cable(names, drain.ends())).collect()));
+    }
+
+    let held = Vec::from_iter(new.hold_downs.iter().filter(|hold| !old.hold_downs.iter().any(|it| is_same(it, hold))));
+    let cables = held.iter().map(|hold| Cable { cause: Some(explain(names, new, hold)), ..cable(names, hold.ends) });
+    events.extend(of_cables(EventKind::HeldDown, "held down", cables.collect()));
+    let released = old.hold_downs.iter().filter(|hold| !new.hold_downs.iter().any(|it| is_same(it, hold)));
+    let cables = released.map(|hold| cable(names, hold.ends));
+    events.extend(of_cables(EventKind::Released, "no longer held down", cables.collect()));
+    events
+}
+
+/// One that is prolonged is no news: the flap that does so has its own events.
+fn is_same(one: &HoldDown, other: &HoldDown) -> bool {
+    one.ends.map(|end| end.at) == other.ends.map(|end| end.at)
+}
+
+fn explain(names: &Names<'_>, kept_out: &KeptOut, hold: &HoldDown) -> String {
+    let trunk = find_port(names.topology, hold.ends[0].at).and_then(|port| kept_out.at(names.topology, port));
+    let flaps = counted(hold.flaps as usize, "time");
+    match trunk.map(|trunk| trunk.usage) {
+        Some(Usage::Hosts) => format!("it has gone down {flaps}, but routes still use it, or hosts would be cut off"),
+        _ => format!("it has gone down {flaps}, so routes avoid it for {} s", hold.length.as_secs()),
+    }
+}
+
+fn of_cables(kind: EventKind, state: &str, cables: Vec<Cable>) -> Option<Event> {
+    let cause = cables.first()?.cause.as_ref().filter(|_| cables.len() == 1).map(|cause| format!("; {cause}"));
+    let message = statement("cable", &cables, cables.len(), state) + &cause.unwrap_or_default();
+    Some(Event::new(kind, message).with_cables(cables))
+}
+
+fn cable(names: &Names<'_>, ends: impl IntoIterator<Item = NamedPort>) -> Cable {
+    Cable::between(ends.into_iter().map(|end| name(names, end)))
+}
+
+/// A switch that is away has the name that it had.
+fn name(names: &Names<'_>, NamedPort { at, name }: NamedPort) -> PortName {
+    let node = names.topology.find(at.guid).map_or_else(|| name.to_string(), |id| names.name(id));
+    let PortNum(port) = at.number;
+    PortName { node, node_guid: GuidText(at.guid), port }
+}

@@ -1,0 +1,89 @@
+//! `counters`: what the performance manager has read, and the names that every command gives the counters.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use weft_api::commands::counters::{AgentProblem, CounterList, Counters, PortCounters, counter_name};
+use weft_api::names::{GuidText, PortName};
+use weft_api::protocol::{Refusal, RefusalKind, Request};
+use weft_fabric::{PortKey, Topology};
+use weft_mad::Moment;
+use weft_mad::pm::Counter;
+use weft_perfmgr::{PortRecord, Report};
+use weft_subnet::Snapshot;
+use weft_text::natural_key;
+
+use crate::naming::{Named, Names};
+
+const BYTES_PER_WORD: u64 = 4;
+
+pub fn list(
+    topology: &Topology,
+    report: &Report,
+    interval: Duration,
+    now: Moment,
+    request: &Counters,
+) -> Result<CounterList, Refusal> {
+    let names = Names::new(topology);
+    let wanted = request.name.as_deref().map(|text| names.find(text)).transpose()?;
+    let is_wanted = |key: PortKey, is_agent: bool| {
+        let fits = |&named: &Named| match named {
+            Named::Node(node) => topology.node(node).guid() == key.guid,
+            Named::Port(port) if is_agent => PortKey::of(topology, topology.end_port_of(port)) == key,
+            // A switch's LID or port GUID stands for all its ports.
+            Named::Port(port) if port.number.0 == 0 => topology.node(port.node).guid() == key.guid,
+            Named::Port(port) => PortKey::of(topology, port) == key,
+        };
+        wanted.as_ref().is_none_or(|wanted| wanted.iter().any(fits))
+    };
+
+    let shown = report.ports.iter().filter(|&(&key, record)| {
+        is_wanted(key, false)
+            && (!request.only_errors || record.known().any(|(it, tally)| it.is_error() && tally.total > 0))
+    });
+    let describe = |(&key, record): (&PortKey, &Arc<PortRecord>)| {
+        let stale = record.round != report.round;
+        let risen = || record.risen(|_| !stale);
+        let named = |counter, count| (counter_name(counter).to_owned(), in_units(counter, count));
+        PortCounters {
+            port: port_name(&names, key, record),
+            cabled_to: far_end(&names, key),
+            stale,
+            age_seconds: (now - record.read_at).as_secs(),
+            totals: record.known().map(|(counter, tally)| named(counter, tally.total)).collect(),
+            rises: risen().filter(|it| it.1.rise > 0).map(|(counter, tally)| named(counter, tally.rise)).collect(),
+            saturated: risen().filter(|it| it.1.is_saturated).map(|it| counter_name(it.0).into()).collect(),
+        }
+    };
+    let mut ports: Vec<PortCounters> = shown.map(describe).collect();
+    ports.sort_by_cached_key(|it| (natural_key(&it.port.node), it.port.port));
+    let troubles = report.troubles.iter().filter(|&(&key, _)| is_wanted(key, true));
+    let problems = troubles.filter_map(|(key, trouble)| {
+        Some(AgentProblem { port: names.port(key.find(topology)?), problem: trouble.to_string() })
+    });
+    Ok(CounterList {
+        readings: report.round,
+        interval_seconds: interval.as_secs(),
+        age_seconds: (now - report.ended_at).as_secs(),
+        ports,
+        problems: problems.collect(),
+    })
+}
+
+/// A node that has left keeps its last name.
+fn port_name(names: &Names<'_>, key: PortKey, record: &PortRecord) -> PortName {
+    let former = || PortName { node: record.name.to_string(), node_guid: GuidText(key.guid), port: key.number.0 };
+    key.find(names.topology).map_or_else(former, |port| names.port(port))
+}
+
+fn far_end(names: &Names<'_>, key: PortKey) -> Option<PortName> {
+    Some(names.port(names.topology.peer(key.find(names.topology)?)?))
+}
+
+pub fn in_units(counter: Counter, count: u64) -> u64 {
+    match counter {
+        Counter::PortXmitData | Counter::PortRcvData => count.saturating_mul(BYTES_PER_WORD),
+        _ => count,
+    }
+}

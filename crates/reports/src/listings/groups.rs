@@ -1,0 +1,62 @@
+//! `groups`: the multicast groups and their members.
+
+use std::collections::BTreeMap;
+
+use weft_api::commands::groups::{GroupEntry, GroupList, Groups, Member};
+use weft_api::names::PortName;
+use weft_api::protocol::{Refusal, RefusalKind, Request};
+use weft_fabric::{PortRef, Topology};
+use weft_mad::{Gid, Guid, Lid};
+use weft_sa::GroupListing;
+use weft_text::natural_key;
+
+use crate::naming::{Address, Names};
+
+pub fn list(topology: &Topology, mut groups: Vec<GroupListing>, request: &Groups) -> Result<GroupList, Refusal> {
+    let names = Names::new(topology);
+    let ports: BTreeMap<Guid, PortRef> = topology.end_ports().map(|at| (topology.port(at).guid, at)).collect();
+    match request.name.as_deref().map(|text| (text, Address::parse(text))) {
+        Some((_, Some(Address::Gid(mgid)))) if mgid.is_multicast() => groups = vec![find(groups, mgid)?],
+        Some((_, Some(Address::Lid(mlid)))) if mlid >= Lid::MIN_MULTICAST => {
+            groups.retain(|group| group.record.mlid() == mlid);
+        }
+        Some((text, _)) => {
+            let named = names.find(text)?;
+            let is_named = |guid| ports.get(guid).is_some_and(|&port| named.iter().any(|it| it.covers(port)));
+            let wanted: Vec<Guid> = ports.keys().filter(|&guid| is_named(guid)).copied().collect();
+            groups.retain(|group| group.members.iter().any(|(guid, _)| wanted.contains(guid)));
+        }
+        None => {}
+    }
+    Ok(GroupList { groups: groups.iter().map(|group| describe(group, &names, &ports)).collect() })
+}
+
+fn find(groups: Vec<GroupListing>, mgid: Gid) -> Result<GroupListing, Refusal> {
+    match groups.into_iter().min_by_key(|group| group.record.mgid().bits() ^ mgid.bits()) {
+        Some(group) if group.record.mgid() == mgid => Ok(group),
+        nearest => {
+            let hint = nearest.map(|group| format!("; the nearest is {}", group.record.mgid())).unwrap_or_default();
+            Err(RefusalKind::BadName.because(format_args!("there is no group {mgid}{hint}")))
+        }
+    }
+}
+
+fn describe(group: &GroupListing, names: &Names<'_>, ports: &BTreeMap<Guid, PortRef>) -> GroupEntry {
+    let members = group
+        .members
+        .iter()
+        .filter_map(|(guid, state)| Some(Member { port: names.port(*ports.get(guid)?), receives: state.receives() }));
+    let (record, mut members) = (&group.record, Vec::from_iter(members));
+    members.sort_by_cached_key(|member| natural_key(&member.port.to_string()));
+    GroupEntry {
+        mgid: record.mgid().to_string(),
+        mlid: record.mlid().0,
+        pkey: record.pkey().to_string(),
+        qkey: record.q_key().to_string(),
+        mtu_bytes: record.mtu().bytes(),
+        megabits_per_second: record.rate().megabits(),
+        sl: record.service_level().0,
+        is_permanent: group.is_permanent,
+        members,
+    }
+}

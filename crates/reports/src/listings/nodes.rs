@@ -1,0 +1,41 @@
+//! `nodes`: the nodes of the subnet, with the ports that have addresses.
+
+use weft_api::commands::nodes::{EndPortEntry, NodeEntry, NodeKind, NodeList, Nodes};
+use weft_api::names::{GuidText, PortName};
+use weft_api::protocol::{Refusal, Request};
+use weft_fabric::{NodeId, PortRef};
+use weft_mad::{Gid, NodeType};
+use weft_subnet::Snapshot;
+
+use crate::naming::Names;
+
+pub fn list(subnet: &Snapshot, request: &Nodes) -> Result<NodeList, Refusal> {
+    let names = Names::new(&subnet.topology);
+    let nodes = names.select(request.name.as_deref())?;
+    Ok(NodeList { nodes: nodes.into_iter().map(|id| describe(subnet, &names, id)).collect() })
+}
+
+fn describe(subnet: &Snapshot, names: &Names<'_>, id: NodeId) -> NodeEntry {
+    let (topology, node) = (&subnet.topology, subnet.topology.node(id));
+    let end_port = |at: PortRef| {
+        let port = topology.port(at);
+        EndPortEntry {
+            port: at.number.0,
+            guid: GuidText(port.guid),
+            gid: Gid::new(port.info.subnet_prefix(), port.guid).to_string(),
+            lid: port.info.lids().filter(|_| !subnet.misaddressed.contains(&at)).map(|lids| lids.base().0),
+            lmc: port.info.lmc().0,
+            state: (!node.is_switch()).then(|| port.info.state().to_string()),
+            cabled_to: topology.peer(at).map(|far| names.port(far)),
+        }
+    };
+    NodeEntry {
+        name: names.name(id),
+        guid: GuidText(node.guid()),
+        description: node.description.to_string(),
+        kind: NodeKind::of(node.info.node_type()),
+        port_count: node.info.port_count(),
+        cabled_ports: topology.links_of(id).count(),
+        end_ports: topology.end_ports_of(id).map(end_port).collect(),
+    }
+}

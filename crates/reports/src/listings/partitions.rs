@@ -1,0 +1,89 @@
+//! `partitions`: which ports hold which P_Keys.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use weft_api::commands::partitions::{PartitionEntry, PartitionList, Partitions};
+use weft_api::names::{GuidText, PortName};
+use weft_api::protocol::{Refusal, Request};
+use weft_fabric::PortRef;
+use weft_mad::{Guid, PKey};
+use weft_subnet::Snapshot;
+use weft_text::listed;
+
+use crate::naming::Names;
+
+const MOST_LISTED: usize = 10;
+
+/// With a member's name, the lists show that member alone.
+pub fn list(subnet: &Snapshot, request: &Partitions) -> Result<PartitionList, Refusal> {
+    let (names, defined) = (Names::new(&subnet.topology), &subnet.policy.partitions);
+    let mut partitions = members(subnet, &names);
+    let is_called = |pkey: PKey, text: &str| {
+        let number = text.strip_prefix("0x").and_then(|digits| u16::from_str_radix(digits, 16).ok());
+        defined.name(pkey) == Some(text) || number.is_some_and(|number| PKey(number).partition() == pkey.partition())
+    };
+    match request.name.as_deref() {
+        Some(text) if partitions.keys().any(|&pkey| is_called(pkey, text)) => {
+            partitions.retain(|&pkey, _| is_called(pkey, text));
+        }
+        Some(text) => {
+            let named = names.find(text).map_err(|cause| {
+                let known = Vec::from_iter(partitions.keys().map(|&pkey| label(subnet, pkey)));
+                let message = format!("{cause}. The partitions are {}", listed(&known, MOST_LISTED));
+                Refusal { message, ..cause.into() }
+            })?;
+            partitions.retain(|_, Members { full, limited, absent }| {
+                absent.clear();
+                for ports in [&mut *full, limited] {
+                    ports.retain(|&port| named.iter().any(|it| it.covers(port)));
+                }
+                full.len() + limited.len() > 0
+            });
+        }
+        None => {}
+    }
+    let list = |ports: Vec<PortRef>| ports.into_iter().map(|port| names.port(port)).collect();
+    let entries = partitions.into_iter().map(|(pkey, members)| PartitionEntry {
+        pkey: pkey.to_string(),
+        name: defined.name(pkey).map(Into::into),
+        full_members: list(members.full),
+        limited_members: list(members.limited),
+        absent: members.absent.into_iter().map(GuidText).collect(),
+    });
+    Ok(PartitionList { partitions: entries.collect() })
+}
+
+#[derive(Default)]
+pub struct Members {
+    pub full: Vec<PortRef>,
+    pub limited: Vec<PortRef>,
+    pub absent: BTreeSet<Guid>,
+}
+
+/// As the ports' tables have them, by a limited member's key. A port with both keys counts as a full member.
+pub fn members(subnet: &Snapshot, names: &Names<'_>) -> BTreeMap<PKey, Members> {
+    let (topology, defined) = (&subnet.topology, &subnet.policy.partitions);
+    let mut partitions: BTreeMap<PKey, Members> = defined.pkeys().map(|pkey| (pkey, Members::default())).collect();
+    for port in names.sorted_nodes().into_iter().flat_map(|id| topology.end_ports_of(id)) {
+        let held = &topology.port(port).pkeys;
+        for &key in held.iter().filter(|key| key.partition() != 0) {
+            let members = partitions.entry(PKey(key.partition())).or_default();
+            if key.is_full() {
+                members.full.push(port);
+            } else if !held.contains(&key.as_full()) {
+                members.limited.push(port);
+            }
+        }
+    }
+    let present: BTreeSet<Guid> = topology.end_ports().map(|port| topology.port(port).guid).collect();
+    for (guid, pkey) in defined.listed_guids().filter(|(guid, _)| !present.contains(guid)) {
+        partitions.entry(PKey(pkey.partition())).or_default().absent.insert(guid);
+    }
+    partitions
+}
+
+/// As a sentence names it: `storage (0x0010)`.
+pub fn label(subnet: &Snapshot, pkey: PKey) -> String {
+    let pkey = PKey(pkey.partition());
+    subnet.policy.partitions.name(pkey).map_or_else(|| pkey.to_string(), |name| format!("{name} ({pkey})"))
+}

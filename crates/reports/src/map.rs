@@ -1,0 +1,88 @@
+//! `map`: all that the page draws.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use weft_api::commands::map::{Chart, ChartAddress, ChartEnd, ChartLink, ChartNode};
+use weft_api::commands::nodes::NodeKind;
+use weft_api::finding::Finding;
+use weft_api::names::{GuidText, PortName};
+use weft_api::protocol::{Refusal, Request};
+use weft_fabric::{ForwardingTables, NodeId, PortRef, SwitchGraph, Topology};
+use weft_mad::{Guid, Lid, LidRange, Lmc};
+use weft_routing::{Destination, quality};
+use weft_subnet::Snapshot;
+
+use super::{absent, check};
+use crate::events::lost::LostCable;
+use crate::naming::Names;
+
+pub fn of_subnet(subnet: &Snapshot, lost: &[Arc<LostCable>], findings: Vec<Finding>) -> Chart {
+    let (topology, names) = (&subnet.topology, Names::new(&subnet.topology));
+
+    let destinations = subnet.destinations(&SwitchGraph::new(topology));
+    let subject = Subject {
+        topology,
+        whole: &absent::restore(topology, lost),
+        routes: Some((&subnet.tables, &destinations)),
+        managers: subnet.managers.iter().map(|manager| manager.guid()).collect(),
+    };
+    let title = format!("The subnet of {}", names.port(subnet.manager));
+    subject.chart(title, subnet.routes.engine.map(|engine| engine.to_string()), findings)
+}
+
+/// What is drawn.
+pub struct Subject<'a> {
+    pub topology: &'a Topology,
+    /// The same with the nodes and cables that are missing. Each node has the same ID in both.
+    pub whole: &'a Topology,
+    pub routes: Option<(&'a ForwardingTables, &'a [Destination])>,
+    pub managers: Vec<Guid>,
+}
+
+impl Subject<'_> {
+    pub fn chart(&self, title: String, engine: Option<String>, findings: Vec<Finding>) -> Chart {
+        let (names, tiers, loads) = (Names::new(self.whole), self.tiers(), self.loads());
+        let is_there = |port: PortRef| self.topology.get(port.node).is_some() && self.topology.peer(port).is_some();
+        let link = |(one, other)| ChartLink {
+            ends: [one, other].map(|end| ChartEnd { port: names.port(end), routes: loads.get(&end).copied() }),
+            rate: is_there(one).then(|| self.topology.rate(one).to_string()),
+        };
+        let nodes = names.sorted_nodes().into_iter().map(|id| self.node(&names, id, tiers.get(&id).copied()));
+        let (nodes, links) = (nodes.collect(), names.sorted_links().into_iter().map(link).collect());
+        Chart { title, time: Timestamp::now(), engine, nodes, links, findings }
+    }
+
+    fn node(&self, names: &Names<'_>, id: NodeId, tier: Option<u16>) -> ChartNode {
+        let address = |at: PortRef| {
+            let port = self.topology.port(at);
+            ChartAddress { port: at.number.0, guid: GuidText(port.guid), lid: port.info.lids().map(|it| it.base().0) }
+        };
+        let (node, end_ports) = (self.whole.node(id), Vec::from_iter(self.topology.end_ports_of(id).map(address)));
+        ChartNode {
+            name: names.name(id),
+            guid: GuidText(node.guid()),
+            kind: NodeKind::of(node.info.node_type()),
+            tier,
+            has_manager: end_ports.iter().any(|port| self.managers.contains(&port.guid.0)),
+            is_missing: self.topology.get(id).is_none(),
+            end_ports,
+        }
+    }
+
+    /// What is missing keeps its place. Tiers do not depend on LIDs, so any will do.
+    fn tiers(&self) -> BTreeMap<NodeId, u16> {
+        let graph = SwitchGraph::new(self.whole);
+        let destination = |port| Destination::of(self.whole, &graph, port, LidRange::new(Lid(1), Lmc(0))?);
+        let tiers = weft_routing::tiers(&graph, &Vec::from_iter(self.whole.end_ports().filter_map(destination)));
+        graph.switches().map(|switch| graph.node(switch)).zip(tiers.into_iter().flatten()).collect()
+    }
+
+    fn loads(&self) -> BTreeMap<PortRef, u64> {
+        let Some((tables, destinations)) = self.routes else { return BTreeMap::new() };
+        let graph = SwitchGraph::new(self.topology);
+        // In the middle of a sweep, the tables may be those of other switches.
+        quality::loads(&graph, destinations, &tables.reshaped(&graph, tables.top()))
+    }
+}

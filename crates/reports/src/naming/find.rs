@@ -1,0 +1,283 @@
+//! Finds what the operator has typed: a name, a host name, a GUID, a GID or a LID, each with or without `:PORT`.
+
+use std::net::Ipv6Addr;
+
+use weft_api::names::parse_guid;
+use weft_api::protocol::{Refusal, RefusalKind};
+use weft_fabric::lookup::{distance, nodes_called};
+use weft_fabric::{NodeId, PortRef};
+use weft_mad::{Gid, Guid, Lid, PortNum, SubnetPrefix};
+use weft_text::{listed, natural_key};
+
+use super::Names;
+
+/// No name is longer, even with every byte escaped and a GUID after it. It bounds the search for the nearest.
+const LONGEST_NAME: usize = 300;
+const NEAREST_LISTED: usize = 5;
+const CHOICES_LISTED: usize = 10;
+const GUID_DIGITS: usize = 16;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Named {
+    Node(NodeId),
+    Port(PortRef),
+}
+
+impl Named {
+    pub fn node(self) -> NodeId {
+        match self {
+            Self::Node(node) | Self::Port(PortRef { node, .. }) => node,
+        }
+    }
+
+    pub fn covers(self, port: PortRef) -> bool {
+        self == Self::Node(port.node) || self == Self::Port(port)
+    }
+}
+
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum NameError {
+    #[error("nothing in the subnet is called {text:?}; the nearest are {}", nearest.join(", "))]
+    Unknown { text: String, nearest: Vec<String> },
+    #[error("{text:?} may be any of {choices}")]
+    Ambiguous { text: String, choices: String },
+    #[error("{node} has no port {port}; its highest is {highest}")]
+    NoSuchPort { node: String, port: PortNum, highest: u8 },
+    #[error("a name has {LONGEST_NAME} bytes at most")]
+    TooLong,
+}
+
+impl From<NameError> for Refusal {
+    fn from(cause: NameError) -> Self {
+        let unknown_name = if let NameError::Unknown { text, .. } = &cause { Some(text.clone()) } else { None };
+        Self { unknown_name, ..RefusalKind::BadName.because(cause) }
+    }
+}
+
+impl Names<'_> {
+    /// One or more, since a host may have several adapters.
+    pub fn find(&self, text: &str) -> Result<Vec<Named>, NameError> {
+        let text = text.trim();
+        if text.len() > LONGEST_NAME {
+            return Err(NameError::TooLong);
+        }
+        if let Some(found) = self.find_address(text) {
+            return Ok(vec![found]);
+        }
+        let (name, port) = split_port(text).unzip();
+        let nodes = Vec::from_iter(name.into_iter().flat_map(|name| self.find_whole(name)).map(Named::node));
+        let ports =
+            nodes.iter().filter_map(|id| port.filter(|&it| self.topology.node(*id).has_port(it)).map(|it| id.port(it)));
+        let mut found = Vec::from_iter(ports.map(Named::Port));
+        // A description may end as a port does, but must not hide that port.
+        if found.is_empty() {
+            found = self.find_whole(text);
+        }
+        match nodes.first().zip(port) {
+            _ if !found.is_empty() => Ok(found),
+            Some((&id, port)) => Err(NameError::NoSuchPort {
+                node: self.name(id),
+                port,
+                highest: self.topology.node(id).info.port_count(),
+            }),
+            None => Err(self.unknown(text, name.unwrap_or(text))),
+        }
+    }
+
+    pub fn find_one(&self, text: &str) -> Result<Named, NameError> {
+        self.only(text, self.find(text)?)
+    }
+
+    /// A port that has, or would have, an address: a switch's own, or an adapter's. That may be without a cable, if the
+    /// text gives its number.
+    pub fn find_end_port(&self, text: &str) -> Result<PortRef, NameError> {
+        let end_ports = |named| match named {
+            Named::Node(id) => self.topology.end_ports_of(id).collect(),
+            Named::Port(port) => vec![self.topology.end_port_of(port)],
+        };
+        match self.only(text, self.find(text)?.into_iter().flat_map(end_ports).map(Named::Port).collect())? {
+            Named::Port(port) => Ok(port),
+            Named::Node(_) => Err(self.unknown(text, text)),
+        }
+    }
+
+    fn only(&self, text: &str, found: Vec<Named>) -> Result<Named, NameError> {
+        match found[..] {
+            [] => return Err(self.unknown(text, text)),
+            [one] => return Ok(one),
+            _ => {}
+        }
+        let label = |&named: &Named| match named {
+            Named::Node(id) => self.name(id),
+            Named::Port(port) => self.port(port).to_string(),
+        };
+        let mut choices: Vec<String> = found.iter().map(label).collect();
+        choices.sort_by_cached_key(|choice| natural_key(choice));
+        Err(NameError::Ambiguous { text: text.into(), choices: listed(&choices, CHOICES_LISTED) })
+    }
+
+    /// Addresses come before names, so that a host cannot pose as another by its description.
+    fn find_whole(&self, text: &str) -> Vec<Named> {
+        if let Some(found) = self.find_address(text) {
+            return vec![found];
+        }
+        nodes_called(self.topology, text).into_iter().map(Named::Node).collect()
+    }
+
+    fn find_address(&self, text: &str) -> Option<Named> {
+        let topology = self.topology;
+        // An adapter's node GUID is often that of its first port, too.
+        let port = |is_wanted: &dyn Fn(PortRef) -> bool| {
+            let port = topology.end_ports().find(|&port| is_wanted(port))?;
+            Some(if topology.node(port.node).is_switch() { Named::Node(port.node) } else { Named::Port(port) })
+        };
+        match Address::parse(text)? {
+            Address::Node(guid) => {
+                topology.find(guid).map(Named::Node).or_else(|| port(&|at| topology.port(at).guid == guid))
+            }
+            Address::Guid(guid) => port(&|at| topology.port(at).guid == guid).or(topology.find(guid).map(Named::Node)),
+            Address::Lid(lid) => port(&|at| topology.port(at).info.lids().is_some_and(|lids| lids.contains(lid))),
+            Address::Gid(gid) => port(&|at| {
+                let prefixes = [topology.port(at).info.subnet_prefix(), SubnetPrefix::LINK_LOCAL];
+                topology.port(at).guid == gid.guid() && prefixes.contains(&gid.prefix())
+            }),
+        }
+    }
+
+    /// `name` is `text` without its port.
+    fn unknown(&self, text: &str, name: &str) -> NameError {
+        let topology = self.topology;
+        let guid_of = |port: PortRef| topology.port(port).guid;
+        let lid_of = |port: PortRef| topology.port(port).info.lid();
+        let by_guid = |guid: Guid| {
+            let entry = |at| (guid_of(at).0.abs_diff(guid.0), format!("{} ({})", guid_of(at), self.port(at)));
+            topology.end_ports().map(entry).collect()
+        };
+        let mut ranked: Vec<(u64, String)> = match Address::parse(text).or(Address::parse(name)) {
+            Some(Address::Node(guid) | Address::Guid(guid)) => by_guid(guid),
+            Some(Address::Gid(gid)) => by_guid(gid.guid()),
+            Some(Address::Lid(lid)) => {
+                let entry = |at| (lid_of(at).0.abs_diff(lid.0).into(), format!("{} ({})", lid_of(at), self.port(at)));
+                topology.end_ports().map(entry).collect()
+            }
+            None => topology.nodes().map(|(id, _)| self.name(id)).map(|it| (distance(name, &it), it)).collect(),
+        };
+        ranked.sort_by_cached_key(|(distance, name)| (*distance, natural_key(name)));
+        let nearest = ranked.into_iter().take(NEAREST_LISTED).map(|(_, name)| name).collect();
+        NameError::Unknown { text: text.into(), nearest }
+    }
+}
+
+/// Whether a node's name could be read as an address, or as a port of another node.
+pub fn is_misleading(name: &str) -> bool {
+    Address::parse(name).is_some() || split_port(name).is_some()
+}
+
+fn split_port(text: &str) -> Option<(&str, PortNum)> {
+    text.rsplit_once(':').and_then(|(node, port)| Some((node, PortNum(port.parse().ok()?))))
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Address {
+    /// From the brackets after a shared name, or after a port in the log, where it may be a port GUID.
+    Node(Guid),
+    Guid(Guid),
+    Gid(Gid),
+    Lid(Lid),
+}
+
+impl Address {
+    pub fn parse(text: &str) -> Option<Self> {
+        if let Some((_, digits)) = text.strip_suffix(')').and_then(|text| text.rsplit_once(" (0x")) {
+            return parse_guid(digits).ok().map(Self::Node);
+        }
+        if let Ok(address) = text.parse::<Ipv6Addr>() {
+            return Some(Self::Gid(Gid(address.octets())));
+        }
+        // As in sysfs, with or without its colons, and as the diagnostic tools print it.
+        let digits = text.replace(':', "");
+        let is_hexadecimal = digits.len() == GUID_DIGITS || text.starts_with("0x") && digits == text;
+        match parse_guid(&digits).ok().filter(|_| is_hexadecimal) {
+            Some(guid) if digits.len() >= GUID_DIGITS => Some(Self::Guid(guid)),
+            Some(number) => Some(u16::try_from(number.0).map_or(Self::Guid(number), |lid| Self::Lid(Lid(lid)))),
+            None => text.parse().ok().map(|lid| Self::Lid(Lid(lid))),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use weft_fabric::Topology;
+    use weft_fabric::shapes::Builder;
+
+    use super::*;
+
+    /// Two switches with one description, a host with two adapters, and one with two ports. LIDs count from 1.
+    fn fabric() -> Topology {
+        let mut builder = Builder::default();
+        let switches = ["Quantum", "Quantum", "MF0;core:7"].map(|name| builder.switch(name, 8));
+        let hosts = ["node1.lab mlx5_0", "node1.lab mlx5_1", "node2 HCA-1", "2"].map(|name| builder.adapter(name, 2));
+        (1..).zip(hosts).for_each(|(port, host)| builder.cable(switches[0].port(PortNum(port)), host.port(PortNum(1))));
+        builder.cable(switches[1].port(PortNum(1)), hosts[2].port(PortNum(2)));
+        let mut topology = builder.finish();
+        for (lid, port) in (1..).zip(topology.end_ports().collect::<Vec<_>>()) {
+            topology.port_mut(port).info.set_lid(Lid(lid));
+        }
+        topology
+    }
+
+    #[test]
+    fn every_printed_name_and_address_leads_back_to_its_port() {
+        let topology = fabric();
+        let names = Names::new(&topology);
+        for port in topology.end_ports() {
+            let (guid, lid) = (topology.port(port).guid, topology.port(port).info.lid());
+            let gid = Gid::new(SubnetPrefix::LINK_LOCAL, guid);
+            let in_sysfs =
+                guid.0.to_be_bytes().chunks(2).map(|it| format!("{:02x}{:02x}", it[0], it[1])).collect::<Vec<_>>();
+            let addresses = [format!("{:#x}", guid.0), in_sysfs.join(":"), format!("{lid}"), format!("{:#x}", lid.0)];
+            let printed =
+                [names.port(port).to_string(), topology.name(port).to_string(), guid.to_string(), gid.to_string()];
+            for text in printed.iter().chain(&addresses) {
+                assert_eq!(names.find_end_port(text), Ok(port), "{text}");
+            }
+        }
+        assert_eq!(names.find_one("MF0;core:7"), names.find_one("core"));
+        assert!(matches!(names.find_one("MF0;core:7:3"), Ok(Named::Port(port)) if port.number == PortNum(3)));
+    }
+
+    #[test]
+    fn a_host_name_stands_for_all_its_adapters_and_cannot_hide_an_address() {
+        let topology = fabric();
+        let names = Names::new(&topology);
+        let found = |text| Vec::from_iter(names.select(Some(text)).unwrap().into_iter().map(|id| names.name(id)));
+        for text in ["node1", "NODE1", "node1.lab"] {
+            assert_eq!(found(text), ["node1.lab mlx5_0", "node1.lab mlx5_1"]);
+        }
+        assert_eq!(found("node2.example.org"), ["node2 HCA-1"]);
+        assert_eq!(topology.port(names.find_end_port("2").unwrap()).info.lid(), Lid(2));
+    }
+
+    #[test]
+    fn a_description_cannot_hide_a_switchs_port() {
+        let mut builder = Builder::default();
+        let (switch, host) = (builder.switch("MF0;leaf1:MQM8700/U1", 8), builder.adapter("leaf1:8", 1));
+        builder.cable(switch.port(PortNum(1)), host.port(PortNum(1)));
+        let topology = builder.finish();
+        let names = Names::new(&topology);
+        assert_eq!(names.find_one("leaf1:8"), Ok(Named::Port(switch.port(PortNum(8)))));
+        assert_eq!(names.find_one(&names.name(host)), Ok(Named::Node(host)));
+    }
+
+    #[test]
+    fn a_wrong_name_gets_the_nearest_and_an_ambiguous_one_the_choices() {
+        let topology = fabric();
+        let refusal = |text: &str| Names::new(&topology).find_end_port(text).unwrap_err().to_string();
+        assert!(refusal("ndoe2:1").contains("called \"ndoe2:1\"; the nearest are node2 HCA-1, "));
+        assert!(refusal("900").contains("the nearest are 8 (2 (0x"), "{}", refusal("900"));
+        assert_eq!(refusal("node2"), "\"node2\" may be any of node2 HCA-1:1, node2 HCA-1:2");
+        assert_eq!(refusal("Quantum").matches("Quantum (0x").count(), 2);
+        assert_eq!(refusal("node2:3"), "node2 HCA-1 has no port 3; its highest is 2");
+        assert!(refusal("").contains("nothing") && refusal(&"x".repeat(400)).contains("300 bytes"));
+    }
+}

@@ -1,0 +1,76 @@
+//! What the operator calls nodes and ports. Every name that `weft` prints can be given back to it.
+
+mod bearers;
+mod find;
+
+use std::borrow::Cow;
+use std::collections::BTreeSet;
+use std::fmt;
+
+pub use bearers::Bearers;
+pub use find::{Address, NameError, Named};
+use weft_api::names::{GuidText, NodeName, PortName};
+use weft_fabric::{NodeId, PortRef, Topology};
+use weft_mad::Guid;
+use weft_text::natural_key;
+
+/// The names of one topology. Making it costs a look at each node.
+pub struct Names<'a> {
+    pub topology: &'a Topology,
+    bearers: Cow<'a, Bearers>,
+}
+
+impl<'a> Names<'a> {
+    pub fn new(topology: &'a Topology) -> Self {
+        let mut bearers = Bearers::default();
+        bearers.follow(&Topology::default(), topology);
+        Self { topology, bearers: Cow::Owned(bearers) }
+    }
+
+    /// From the node name map, or else the description, as one harmless line. Unmanaged switches all have the same
+    /// description, so a shared one is followed by the GUID, as is one that would be read as something else.
+    pub fn name(&self, id: NodeId) -> String {
+        let node = self.topology.node(id);
+        match node.name().to_string().trim() {
+            "" => node.guid().to_string(),
+            name if self.bearers.is_shared(node) || find::is_misleading(name) => format!("{name} ({})", node.guid()),
+            name => name.into(),
+        }
+    }
+
+    pub fn node(&self, id: NodeId) -> NodeName {
+        NodeName { node: self.name(id), node_guid: GuidText(self.topology.node(id).guid()) }
+    }
+
+    pub fn port(&self, port: PortRef) -> PortName {
+        let NodeName { node, node_guid } = self.node(port.node);
+        PortName { node, node_guid, port: port.number.0 }
+    }
+
+    /// Switches first, and then by name, with `H2` before `H10`.
+    pub fn sort(&self, nodes: &mut [NodeId]) {
+        nodes.sort_by_cached_key(|&id| (!self.topology.node(id).is_switch(), natural_key(&self.name(id))));
+    }
+
+    pub fn sorted_nodes(&self) -> Vec<NodeId> {
+        let mut nodes: Vec<NodeId> = self.topology.nodes().map(|(id, _)| id).collect();
+        self.sort(&mut nodes);
+        nodes
+    }
+
+    /// Each cable once, from the end that sorts first.
+    pub fn sorted_links(&self) -> Vec<(PortRef, PortRef)> {
+        let mut listed = BTreeSet::new();
+        let links = self.sorted_nodes().into_iter().flat_map(|id| self.topology.links_of(id));
+        links.filter(|&(near, far)| listed.insert(near.min(far))).collect()
+    }
+
+    /// The nodes that a listing is to show, sorted: all of them, or those that `wanted` names.
+    pub fn select(&self, wanted: Option<&str>) -> Result<Vec<NodeId>, NameError> {
+        let Some(text) = wanted else { return Ok(self.sorted_nodes()) };
+        let mut nodes: Vec<NodeId> = self.find(text)?.into_iter().map(Named::node).collect();
+        self.sort(&mut nodes);
+        nodes.dedup();
+        Ok(nodes)
+    }
+}

@@ -1,0 +1,133 @@
+//! Finds an end of a path, also one that is down or elsewhere, which the topology does not have.
+
+use std::sync::Arc;
+
+use weft_api::commands::path::{Obstacle, ObstacleKind};
+use weft_api::protocol::Refusal;
+use weft_fabric::{PortRef, Topology};
+use weft_mad::{Gid, Guid, PortState};
+use weft_sa::{Administrator, Departure};
+use weft_sm::inquiry::SparePort;
+use weft_subnet::Snapshot;
+
+use crate::check::SpareLink;
+use crate::naming::{Address, NameError, Named, Names};
+
+/// Reads the HCA ports that have no link into this subnet. That costs SMPs, so it is called only when needed.
+pub type ReadSparePorts<'a> = &'a dyn Fn() -> Result<Vec<SparePort>, Refusal>;
+
+pub enum End {
+    Here(Gid),
+    /// A router may lead to it.
+    Foreign(Gid),
+    Unusable(Obstacle),
+}
+
+pub struct Locator<'a> {
+    pub read_spare_ports: ReadSparePorts<'a>,
+    pub subnet: &'a Snapshot,
+    pub names: Names<'a>,
+    pub administrator: &'a Administrator,
+}
+
+impl Locator<'_> {
+    pub fn find(&self, text: &str) -> Result<End, Refusal> {
+        if let Ok(Named::Port(port)) = self.names.find_one(text)
+            && self.subnet.topology.end_port_of(port) != port
+            && !self.subnet.topology.port(port).info.state().is_up()
+        {
+            return Ok(End::Unusable(ObstacleKind::PortDown.because(format!("{} is down", self.names.port(port)))));
+        }
+        let unknown = match self.names.find_end_port(text) {
+            Ok(port) => return self.examine(port),
+            Err(unknown @ NameError::Unknown { .. }) => unknown,
+            Err(other) => return Err(other.into()),
+        };
+        if let Some(message) = self.explain_departure(text) {
+            return Ok(End::Unusable(ObstacleKind::PortDown.because(message)));
+        }
+        let gid = match Address::parse(text.trim()) {
+            Some(Address::Gid(gid)) if !gid.is_multicast() => gid,
+            Some(Address::Guid(guid)) => self.gid(guid),
+            _ => return Err(unknown.into()),
+        };
+        let is_local = gid == self.gid(gid.guid());
+        match (self.administrator.owner_of_alias(gid.guid()), self.spare_port_with(gid.guid())) {
+            (Some(owner), _) if is_local => Ok(End::Here(self.gid(owner))),
+            (_, Some(spare)) if is_local => self.examine(spare),
+            _ if text.parse::<std::net::Ipv6Addr>().is_ok() => Ok(End::Foreign(gid)),
+            _ => Err(unknown.into()),
+        }
+    }
+
+    fn gid(&self, guid: Guid) -> Gid {
+        Gid::new(self.subnet.topology.port(self.subnet.manager).info.subnet_prefix(), guid)
+    }
+
+    fn spare_port_with(&self, guid: Guid) -> Option<PortRef> {
+        let topology = &self.subnet.topology;
+        topology.end_ports().find_map(|port| topology.spare_sibling(port, guid))
+    }
+
+    fn examine(&self, port: PortRef) -> Result<End, Refusal> {
+        let (topology, name) = (&self.subnet.topology, self.names.port(port));
+        let down = |message| Ok(End::Unusable(ObstacleKind::PortDown.because(message)));
+        if topology.end_ports_of(port.node).any(|cabled| cabled == port) {
+            return match topology.port(port).info.lids().filter(|_| !self.subnet.misaddressed.contains(&port)) {
+                Some(_) => Ok(End::Here(self.gid(topology.port(port).guid))),
+                None => down(format!("{name} has not taken its LID")),
+            };
+        }
+
+        let spares = (self.read_spare_ports)()?;
+        let spare =
+            spares.iter().find(|it| (it.node_guid, it.number) == (topology.node(port.node).guid(), port.number));
+        match spare.map(|spare| SpareLink::of(self.subnet, spare)) {
+            Some(SpareLink::Down) => down(format!("{name} is down")),
+            None => down(format!("{name} is not cabled to this subnet, and its adapter does not tell its state")),
+            Some(link) => Ok(End::Unusable(ObstacleKind::OtherSubnet.because(format!("{name} {link}")))),
+        }
+    }
+
+    fn explain_departure(&self, text: &str) -> Option<String> {
+        let recalled = recall(&self.subnet.topology, &self.administrator.departures());
+        let names = Names::new(&recalled);
+        let found = names.find(text).ok()?;
+        let port = recalled.end_ports().find(|&port| found.iter().any(|named| named.covers(port)))?;
+        let Some(far) = recalled.peer(port) else {
+            return Some(format!("{} has left the subnet", names.name(port.node)));
+        };
+        let gate = self.subnet.topology.find(recalled.node(far.node).guid()).map(|id| id.port(far.number));
+        let left_out = self.subnet.left_out.iter().find(|left_out| Some(left_out.gate) == gate);
+        let (port, far) = (names.port(port), names.port(far));
+        Some(match (left_out, gate.map(|gate| self.subnet.topology.port(gate).info.state())) {
+            (Some(left_out), _) => format!("{port}, behind {far}, is left out: it {}", left_out.cause),
+            (None, Some(PortState::Down)) => format!("{port} is down; it was cabled to {far}"),
+            (None, Some(_)) => format!("{port} has left the subnet; it was cabled to {far}"),
+            (None, None) => format!("{port} is cut off: it was cabled to {far}, and that switch has left the subnet"),
+        })
+    }
+}
+
+/// The topology with the ports that have left, each where it last was.
+fn recall(present: &Topology, departures: &[Departure]) -> Topology {
+    let mut topology = present.clone();
+    let mut cables = Vec::new();
+    for departure in departures {
+        let Some(id) = topology.find(departure.node.node_guid()).or_else(|| topology.add_node(departure.node)) else {
+            continue;
+        };
+        let at = id.port(departure.node.local_port());
+        if topology.node(id).has_port(at.number) {
+            topology.node_mut(id).description = departure.name;
+            let port = topology.port_mut(at);
+            (port.guid, port.info) = (departure.node.port_guid(), departure.info);
+            cables.extend(departure.cabled_to.map(|far| (at, far)));
+        }
+    }
+    for (port, (far_guid, number)) in cables {
+        let far = topology.find(far_guid).filter(|&id| topology.node(id).has_port(number));
+        far.into_iter().for_each(|id| topology.connect(port, id.port(number)));
+    }
+    topology
+}

@@ -1,0 +1,121 @@
+//! `path`: the way from one port to another, or why there is none.
+
+mod ends;
+
+pub use ends::ReadSparePorts;
+use ends::{End, Locator};
+use weft_api::commands::path::{Hop, Obstacle, ObstacleKind, Path, Record, Way};
+use weft_api::names::PortName;
+use weft_api::protocol::{Refusal, RefusalKind, Request};
+use weft_fabric::PortRef;
+use weft_mad::sa::PathRecord;
+use weft_mad::{PKey, PortState};
+use weft_sa::{Administrator, NoPath, Trace};
+use weft_subnet::Snapshot;
+use weft_text::listed;
+
+use crate::listings::partitions::label;
+use crate::naming::Names;
+
+/// A sentence lists no more of a port's partitions.
+const PARTITIONS_LISTED: usize = 8;
+
+pub fn find(
+    subnet: &Snapshot,
+    administrator: &Administrator,
+    read_spare_ports: ReadSparePorts<'_>,
+    request: &Path,
+) -> Result<Way, Refusal> {
+    let locator = Locator { read_spare_ports, subnet, names: Names::new(&subnet.topology), administrator };
+    let (source, destination) = match (locator.find(&request.from)?, locator.find(&request.to)?) {
+        (End::Unusable(obstacle), _) | (_, End::Unusable(obstacle)) => return Ok(obstacle.into()),
+        (End::Foreign(gid), _) => {
+            let message = format!("no port of this subnet has the GID {gid}, so this manager cannot tell");
+            return Ok(ObstacleKind::OtherSubnet.because(message).into());
+        }
+        (End::Here(source), End::Here(gid) | End::Foreign(gid)) => (source, gid),
+    };
+    let traced = locator.administrator.trace(source.guid(), destination, request.pkey.map(PKey));
+    let (subnet, trace) = traced.ok_or_else(|| RefusalKind::Unavailable.because("the subnet has just changed"))?;
+    let ends: Vec<PortRef> =
+        [source, destination].into_iter().filter_map(|gid| subnet.topology.end_port_with(gid.guid())).collect();
+    Ok(describe(&subnet, &ends, request.pkey.map(PKey), trace))
+}
+
+fn describe(subnet: &Snapshot, ends: &[PortRef], asked: Option<PKey>, Trace { exits, outcome }: Trace) -> Way {
+    let (topology, names) = (&subnet.topology, Names::new(&subnet.topology));
+    let cables: Vec<(PortRef, PortRef)> = exits.iter().filter_map(|&exit| Some((exit, topology.peer(exit)?))).collect();
+    let hop = |&(from, to)| Hop { from: names.port(from), to: names.port(to), rate: topology.rate(from).to_string() };
+    let hops = cables.iter().map(hop).collect();
+    let mut passed =
+        cables.iter().flat_map(|&(from, to)| [from, to]).map(|port| (port, topology.port(port).info.state()));
+    let outcome = match (outcome, passed.find(|&(_, state)| state != PortState::Active)) {
+        (Ok(path), None) => Ok(record(subnet, &path)),
+        (Ok(_), Some((port, state))) => {
+            Err(ObstacleKind::PortDown.because(format!("{} is in the state {state}, not Active", names.port(port))))
+        }
+        (Err(cause), _) => Err(explain(subnet, &names, ends, asked, cables.last().map(|&(_, last)| last), cause)),
+    };
+    match outcome {
+        Ok(record) => Way { hops, record: Some(record), obstacle: None },
+        Err(obstacle) => Way { hops, ..obstacle.into() },
+    }
+}
+
+fn record(subnet: &Snapshot, path: &PathRecord) -> Record {
+    Record {
+        slid: path.slid().0,
+        dlid: path.dlid().0,
+        mtu_bytes: path.mtu().bytes(),
+        megabits_per_second: path.rate().megabits(),
+        sl: path.service_level().0,
+        pkey: path.pkey().to_string(),
+        partition: subnet.policy.partitions.name(path.pkey()).map(Into::into),
+        is_reversible: path.reversible(),
+    }
+}
+
+fn explain(
+    subnet: &Snapshot,
+    names: &Names<'_>,
+    ends: &[PortRef],
+    asked: Option<PKey>,
+    last_reached: Option<PortRef>,
+    cause: NoPath,
+) -> Obstacle {
+    let memberships = || {
+        let of_port = |&port: &PortRef| format!("{} is in {}", names.port(port), partitions_of(subnet, port));
+        Vec::from_iter(ends.iter().map(of_port)).join("; ")
+    };
+    match cause {
+        NoPath::Elsewhere(cause) => ObstacleKind::OtherSubnet.because(cause),
+        NoPath::Policy(cause) => ObstacleKind::QosPolicy.because(cause),
+        NoPath::NoSharedPartition => {
+            let which = asked.map_or("no partition".into(), |pkey| format!("no membership of {}", label(subnet, pkey)));
+            ObstacleKind::NoSharedPartition.because(format!("the two share {which}. {}", memberships()))
+        }
+        NoPath::BothLimited(shared) => {
+            let shared: Vec<String> = shared.iter().take(PARTITIONS_LISTED).map(|&key| label(subnet, key)).collect();
+            let others = if asked.is_none() { ", and share no other partition" } else { "" };
+            ObstacleKind::BothLimited.because(format!(
+                "both are limited members of {}{others}; one must be a full member. {}",
+                shared.join(" and "),
+                memberships()
+            ))
+        }
+        NoPath::NoRoute => {
+            let place = last_reached.or(ends.first().copied()).map(|port| names.name(port.node)).unwrap_or_default();
+            ObstacleKind::NoRoute.because(format!("the forwarding tables lead no further than {place}"))
+        }
+    }
+}
+
+fn partitions_of(subnet: &Snapshot, port: PortRef) -> String {
+    let held = subnet.topology.port(port).pkeys.iter().filter(|key| key.partition() != 0);
+    let describe =
+        |&key: &PKey| format!("{} as {}", label(subnet, key), if key.is_full() { "full" } else { "limited" });
+    match listed(&Vec::from_iter(held.map(describe)), PARTITIONS_LISTED) {
+        list if list.is_empty() => "none".into(),
+        list => list,
+    }
+}

@@ -1,0 +1,79 @@
+//! `plan`: what a reload would change.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::Arc;
+
+use weft_api::commands::plan::{FabricPlan, FieldPlan, PKeyPlan, PortPlan, RoutePlan, SwitchPlan};
+use weft_api::names::{NodeName, PortName};
+use weft_api::protocol::{Refusal, RefusalKind, Request};
+use weft_fabric::{PortRef, SwitchGraph};
+use weft_mad::PKey;
+use weft_routing::changed_entries;
+use weft_sm::forecast::{FieldChange, Forecast, PKeyChange, PortChange, Rerouting};
+use weft_sm::inquiry::Inquiry;
+use weft_text::natural_key;
+
+use crate::naming::Names;
+
+/// Routes the subnet if the reload would, which may take long.
+pub fn fabric_plan(Forecast { topology, mut ports, mut pkeys, rerouting }: Forecast) -> FabricPlan {
+    let names = &Names::new(&topology);
+    let order = |port: PortRef| (natural_key(&names.name(port.node)), port.number);
+    ports.sort_by_cached_key(|change| order(change.port));
+    pkeys.sort_by_cached_key(|change| order(change.port));
+
+    FabricPlan {
+        ports: ports.into_iter().map(|change| port_plan(change, names)).collect(),
+        pkeys: pkeys.iter().map(|change| pkey_plan(change, names)).collect(),
+        routes: rerouting.map(|rerouting| route_plan(&rerouting, names)),
+    }
+}
+
+fn port_plan(PortChange { port, fields, restarts_link }: PortChange, names: &Names<'_>) -> PortPlan {
+    let fields = fields.into_iter().map(|FieldChange { name, values }| {
+        let (from, to) = values.unzip();
+        FieldPlan { name: name.into(), from, to }
+    });
+    PortPlan { port: names.port(port), fields: fields.collect(), restarts_link }
+}
+
+fn pkey_plan(PKeyChange { port, before, after, left_out }: &PKeyChange, names: &Names<'_>) -> PKeyPlan {
+    let indexes = |table: &[PKey]| -> BTreeMap<PKey, usize> {
+        table.iter().copied().zip(0..).filter(|(key, _)| key.partition() != 0).collect()
+    };
+    let (before, after) = (&indexes(before), &indexes(after));
+    let only_in = |one: &BTreeMap<PKey, usize>, other: &BTreeMap<PKey, usize>| {
+        one.keys().filter(|key| !other.contains_key(key)).map(ToString::to_string).collect()
+    };
+    let moved = before.iter().filter(|&(key, index)| after.get(key).is_some_and(|new| new != index));
+    PKeyPlan {
+        port: names.port(*port),
+        gained: only_in(after, before),
+        lost: only_in(before, after),
+        moved: moved.map(|(key, _)| key.to_string()).collect(),
+        no_room_for: left_out.map(|key| key.to_string()),
+    }
+}
+
+fn route_plan(rerouting: &Rerouting, names: &Names<'_>) -> RoutePlan {
+    let (verdict, routes) = rerouting.compute();
+    let (graph, mut lids, mut by_switch) = (SwitchGraph::new(names.topology), BTreeSet::new(), BTreeMap::new());
+    if let Some(routes) = routes {
+        let [old, new] = [&rerouting.tables, &routes.tables].map(|it| it.reshaped(&graph, routes.tables.top()));
+        for (switch, lid) in changed_entries(&old, &new) {
+            lids.insert(lid);
+            *by_switch.entry(graph.node(switch)).or_default() += 1;
+        }
+    }
+    let mut switches = Vec::from_iter(by_switch.keys().copied());
+    names.sort(&mut switches);
+    let switch = |id| SwitchPlan { switch: names.node(id), changed_entries: by_switch[&id] };
+    let no_routes = verdict.engine.is_none().then(|| verdict.reason.into());
+    RoutePlan {
+        engine: verdict.engine.map(|engine| engine.to_string()),
+        warnings: verdict.failures.into_iter().chain(verdict.credit_loop).chain(no_routes).collect(),
+        changed_entries: by_switch.values().sum(),
+        changed_lids: lids.len(),
+        switches: switches.into_iter().map(switch).collect(),
+    }
+}

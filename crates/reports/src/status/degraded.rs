@@ -1,0 +1,155 @@
+//! What is not as it should be, as far as the manager knows without a look at each link.
+
+use std::fmt;
+use std::time::Duration;
+
+use weft_api::degradation::{Degradation, DegradationKind};
+use weft_election::Hindrance;
+use weft_mad::SmState;
+use weft_sm::fabric_policy::Outcome;
+use weft_sm::{Health, OtherManager, Overview, PortFault};
+use weft_subnet::kept_out::{NamedPort, Reason, find_port};
+use weft_subnet::{LeftOut, Snapshot};
+
+use super::{Figures, name_of};
+use crate::naming::Names;
+
+/// A drop counts for this long.
+const RECENT: Duration = Duration::from_secs(60);
+/// A sweep is stuck in retries when it has both this many passes and this age. A large fabric needs time, but few passes.
+const MANY_PASSES: u32 = 10;
+const LONG: Duration = Duration::from_secs(10);
+
+#[derive(Default)]
+struct List(Vec<Degradation>);
+
+impl Figures {
+    /// The gravest first. The cause of a refused reload may quote a private file, and so is not among them.
+    pub fn degradations(&self, names: Option<&Names<'_>>) -> Vec<Degradation> {
+        use DegradationKind::*;
+        let (view, mut list) = (&self.view, List::default());
+        match (&self.seen, &view.absence) {
+            (Some(seen), _) => {
+                list.add_of_own_state(&seen.overview);
+                list.add_of_others(&seen.overview, names);
+                list.add_of_sweeps(&seen.overview);
+                for difference in &seen.overview.policy_differences {
+                    let kind = if difference.outcome == Outcome::MKeyNotStored { MKeyNotStored } else { PolicyDiffers };
+                    list.add(kind, &difference.message);
+                }
+                let age = seen.administration.last_drop.map(|last| seen.overview.now - last);
+                if let Some(age) = age.filter(|&age| age < RECENT) {
+                    list.add(SaDrops, format!("The SA has dropped requests under load, last {} s ago", age.as_secs()));
+                }
+            }
+            (None, Some(cause)) => list.add(PortAway, format!("The port is away: {cause}")),
+            (None, None) => list.add(Stuck, "The manager does not answer; its watchdog ends it if that lasts"),
+        }
+        if let Some((subnet, names)) = self.subnet.as_ref().zip(names) {
+            list.add_of_links(subnet, names);
+        }
+        if view.reloads.refusal.is_some() {
+            list.add(ReloadRefused, "The last reload was refused, so the files are not in force");
+        }
+        let settings = &view.configuration.settings;
+        if !view.is_sweeping {
+            list.add(SweepsOff, "Sweeps are turned off, until `sweep on` at the console");
+        } else if settings.sweep_interval.is_none() && !settings.sweep_on_trap {
+            list.add(SweepsOff, "Sweeps are turned off: sweep_interval is 0, and sweep_on_trap is FALSE");
+        }
+        list.0.sort_by_key(|degradation| degradation.kind);
+        list.0
+    }
+}
+
+impl List {
+    fn add(&mut self, kind: DegradationKind, message: impl Into<String>) {
+        self.0.push(Degradation { kind, message: message.into() });
+    }
+
+    fn add_of_own_state(&mut self, overview: &Overview) {
+        use DegradationKind::*;
+        match overview.health {
+            Health::Well => {}
+            Health::Unfit => self.add(Stuck, "Every sweep fails on the manager's own port"),
+            Health::Ailing => {
+                self.add(Stuck, format!("The sweep makes no progress while {}", overview.sweeps.phase.activity()));
+            }
+            Health::Stalled => self.add(Stuck, "The manager has stalled, and is about to exit"),
+        }
+        match (overview.state, overview.port_fault) {
+            (SmState::NotActive, _) => self.add(NotActive, "This manager is not active, and would not take over"),
+            (_, Some(PortFault::Down)) => self.add(PortDown, "The port has no link"),
+            (_, Some(PortFault::Silent)) => self.add(PortDown, "The port does not answer SMPs"),
+            (_, Some(PortFault::NeighborUnusable)) => self.add(PortDown, "The node behind the port cannot be read"),
+            (SmState::Master, _) if !overview.is_subnet_up => self.add(NotUp, "The first sweep has not ended"),
+            (SmState::Master, _) => {}
+            _ if overview.master.is_some() => {}
+            _ if overview.hindrance.is_some() => {
+                self.add(NoMaster, "There seems to be a master, but it does not answer")
+            }
+            _ => self.add(NoMaster, "No master is known"),
+        }
+    }
+
+    fn add_of_others(&mut self, overview: &Overview, names: Option<&Names<'_>>) {
+        use DegradationKind::*;
+        let is_master = overview.state == SmState::Master;
+        if is_master && overview.hindrance == Some(Hindrance::HiddenMaster) {
+            self.add(SecondMaster, "Another master seems to be on a node that cannot be read");
+        }
+        for OtherManager { port, state, standing, .. } in &overview.others {
+            let name = name_of(port, names);
+            let leads = *state == Some(SmState::Master) && standing.is_responsive;
+            let is_second = is_master || overview.master.is_some_and(|master| master != port.guid);
+            if is_second && (leads || overview.hindrance == Some(Hindrance::Rival(port.guid))) {
+                self.add(SecondMaster, format!("A second master is on {name}"));
+            }
+            if standing.is_allowed && !standing.is_responsive {
+                self.add(ManagerSilent, format!("The manager on {name} shows no life"));
+            } else if standing.is_allowed && !standing.shares_key {
+                self.add(ManagerKey, format!("The manager on {name} has another SM_Key"));
+            }
+        }
+    }
+
+    fn add_of_sweeps(&mut self, overview: &Overview) {
+        use DegradationKind::*;
+        let current = overview.sweeps.current.as_ref();
+        if let Some(sweep) = current.filter(|sweep| sweep.passes >= MANY_PASSES && sweep.duration() >= LONG) {
+            let (passes, seconds) = (sweep.passes, sweep.duration().as_secs());
+            self.add(SweepUnfinished, format!("A sweep still has work left after {passes} passes in {seconds} s"));
+        }
+        let Some(routing) = &overview.routing else { return };
+        let failures = routing.failures.join(". ");
+        match routing.engine {
+            None => self.add(NoRoutes, format!("{}. {failures}", routing.reason)),
+            Some(engine) if !failures.is_empty() => {
+                self.add(FallbackEngine, format!("Routing with {engine} as a fallback. {failures}"));
+            }
+            Some(_) => {}
+        }
+        routing.credit_loop.iter().for_each(|flaw| self.add(CreditLoop, flaw));
+    }
+
+    fn add_of_links(&mut self, subnet: &Snapshot, names: &Names<'_>) {
+        for LeftOut { gate, culprit, cause } in &subnet.left_out {
+            let (culprit, gate) = (culprit.map_or("the node".into(), |it| it.to_string()), names.port(*gate));
+            self.add(DegradationKind::LinkLeftOut, format!("Left out: {culprit} behind {gate} {cause}"));
+        }
+        let name = |at| find_port(&subnet.topology, at).map(|port| names.port(port));
+        for trunk in subnet.kept_out.trunks.iter().filter(|trunk| trunk.reason == Reason::Flapping) {
+            if let [Some(one), Some(other)] = trunk.ends.map(name) {
+                self.add(DegradationKind::TrunkHeldDown, format!("The trunk {one} <-> {other} is {trunk}"));
+            }
+        }
+        // What is drained may well be switched off, and then has the name that it had.
+        let node = |port: NamedPort| name(port.at).map_or_else(|| port.name.to_string(), |it| it.node);
+        for drain in subnet.kept_out.drains.values() {
+            let ends: Vec<String> = drain.ends().map(|end| format!("{}:{}", node(end), end.at.number)).collect();
+            let (kind, what) =
+                if drain.is_of_switch() { ("switch", node(drain.port)) } else { ("cable", ends.join(" <-> ")) };
+            self.add(DegradationKind::Drained, format!("The {kind} {what} is drained"));
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! All that `status` and the metrics are made from, taken at one time and in any role.
+
+mod degraded;
+pub mod report;
+
+use std::fmt;
+use std::sync::Arc;
+use std::time::Duration;
+
+use weft_api::commands::status::Role;
+use weft_api::names::{GuidText, PortName};
+use weft_mad::{Guid, SmInfo, SmState};
+use weft_perfmgr::Report;
+use weft_sm::{Configuration, ManagerPort, Overview};
+use weft_subnet::Snapshot;
+
+use super::naming::Names;
+
+pub struct Figures {
+    pub view: DaemonState,
+    /// `None` while the port is away, or the manager is stuck.
+    pub seen: Option<Observation>,
+    /// `None` unless this manager is master and has routed the subnet.
+    pub subnet: Option<Snapshot>,
+    /// The last reading of the counters, and its age. `None` without `perfmgr`.
+    pub counters: Option<(Arc<Report>, Duration)>,
+}
+
+/// What the daemon's main thread knows.
+#[derive(Clone)]
+pub struct DaemonState {
+    pub configuration: Arc<Configuration>,
+    /// False after the console's `sweep off`.
+    pub is_sweeping: bool,
+    pub port_guid: Guid,
+    /// The kernel's last name for the port.
+    pub device: String,
+    /// Why the port is away, if it is.
+    pub absence: Option<String>,
+    pub reloads: ReloadHistory,
+}
+
+#[derive(Clone, Default)]
+pub struct ReloadHistory {
+    pub applied: u64,
+    pub refused: u64,
+    /// Why the last one was refused, if it was.
+    pub refusal: Option<String>,
+}
+
+pub struct Observation {
+    pub own: SmInfo,
+    pub peers: Vec<SmInfo>,
+    pub overview: Overview,
+    pub received: u64,
+    pub administration: weft_sa::Statistics,
+}
+
+impl Figures {
+    pub fn overview(&self) -> Option<&Overview> {
+        self.seen.as_ref().map(|seen| &seen.overview)
+    }
+
+    pub fn role(&self) -> Role {
+        let unseen = if self.view.absence.is_some() { Role::PortAway } else { Role::Unknown };
+        self.overview().map_or(unseen, |overview| Role::of(Some(overview.state)))
+    }
+
+    pub fn names(&self) -> Option<Names<'_>> {
+        self.subnet.as_ref().map(|subnet| Names::new(&subnet.topology))
+    }
+}
+
+/// Only a master has `names`, and so knows which names are shared.
+pub fn name_of(port: &ManagerPort, names: Option<&Names<'_>>) -> PortName {
+    let in_subnet = names.and_then(|names| Some(names.name(names.topology.find(port.node_guid)?)));
+    let own = Some(port.node_name.to_string().trim().to_owned()).filter(|name| !name.is_empty());
+    let node = in_subnet.or(own).unwrap_or_else(|| port.node_guid.to_string());
+    PortName { node, node_guid: GuidText(port.node_guid), port: port.number.0 }
+}

@@ -1,0 +1,87 @@
+//! `status`: what this manager is doing and why, in any role.
+
+use weft_api::commands::status::{ManagerEntry, PhaseEntry, Role, RoutingEntry, StatusReport, SweepEntry};
+use weft_api::degradation::{Degradation, DegradationKind};
+use weft_api::names::{GuidText, PortName};
+use weft_api::protocol::{Refusal, Request};
+use weft_election::Make;
+use weft_mad::Moment;
+use weft_sm::{Depth, ManagerPort, OtherManager, RoutingVerdict, SweepRecord};
+use weft_text::natural_key;
+
+use crate::naming::Names;
+use crate::status::{Figures, name_of};
+
+pub fn status_report(figures: &Figures) -> StatusReport {
+    let (view, overview, names) = (&figures.view, figures.overview(), figures.names());
+    let (names, own_port) = (names.as_ref(), overview.and_then(|it| it.own_port));
+    let others = overview.iter().flat_map(|it| &it.others).map(|other| manager_entry(other, names));
+    let mut other_managers: Vec<ManagerEntry> = others.collect();
+    other_managers.sort_by_cached_key(|it| (it.role != Role::Master, natural_key(&it.port.node)));
+    let unseen = || match view.absence {
+        Some(_) => format!("Waiting for the port with GUID {} to return", view.port_guid),
+        None => "The manager is stuck".into(),
+    };
+    let current_sweep = overview.and_then(|it| {
+        let phase = Some(it.sweeps.phase.name().into());
+        Some(SweepEntry { phase, ..sweep_entry(it.sweeps.current.as_ref()?, it.now) })
+    });
+    StatusReport {
+        release: env!("CARGO_PKG_VERSION").into(),
+        device: view.device.clone(),
+        port_guid: GuidText(view.port_guid),
+        port: own_port.map(|port| name_of(&port, names)),
+        lid: own_port.as_ref().and_then(lid_of),
+        role: figures.role(),
+        reason: overview.map_or_else(unseen, |it| it.reason.clone()),
+        role_age_seconds: overview.map(|it| (it.now - it.since).as_secs_f64()),
+        priority: view.configuration.settings.sm_priority.0,
+        standing_aside: overview.is_some_and(|it| it.is_aside),
+        other_managers,
+        routing: overview.and_then(|it| it.routing.clone()).map(routing_entry),
+        current_sweep,
+        last_sweep: overview.and_then(|it| Some(sweep_entry(it.sweeps.last()?, it.now))),
+        last_heavy_sweep: overview.and_then(|it| Some(sweep_entry(&it.sweeps.ended.get(&Depth::Heavy)?.last, it.now))),
+        outstanding_mads: overview.map(|it| it.outstanding),
+        degraded: figures.degradations(names),
+    }
+}
+
+pub fn manager_entry(
+    OtherManager { port, state, priority, standing }: &OtherManager,
+    names: Option<&Names<'_>>,
+) -> ManagerEntry {
+    ManagerEntry {
+        port: name_of(port, names),
+        port_guid: GuidText(port.guid),
+        lid: lid_of(port),
+        role: Role::of(*state),
+        priority: priority.map(|priority| priority.0),
+        is_weftsm: standing.make == Some(Make::Weftsm),
+        answering: state.is_some() && standing.is_responsive,
+        allowed: standing.is_allowed,
+        standing_aside: standing.is_aside,
+    }
+}
+
+fn routing_entry(RoutingVerdict { engine, reason, remarks, .. }: RoutingVerdict) -> RoutingEntry {
+    RoutingEntry { engine: engine.map(|engine| engine.to_string()), reason: reason.into(), remarks }
+}
+
+pub fn sweep_entry(sweep: &SweepRecord, now: Moment) -> SweepEntry {
+    let phases =
+        sweep.phases.iter().map(|(phase, time)| PhaseEntry { phase: phase.name().into(), seconds: time.as_secs_f64() });
+    SweepEntry {
+        kind: sweep.depth.name().into(),
+        cause: sweep.cause.into(),
+        age_seconds: (now - sweep.began).as_secs_f64(),
+        duration_seconds: sweep.duration().as_secs_f64(),
+        passes: sweep.passes,
+        phase: None,
+        phases: phases.collect(),
+    }
+}
+
+fn lid_of(port: &ManagerPort) -> Option<u16> {
+    port.lid.is_unicast().then_some(port.lid.0)
+}

@@ -1,0 +1,35 @@
+//! Reads from a file server that may hang.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use crossbeam::channel;
+use parking_lot::Mutex;
+
+use crate::thread::spawn;
+
+/// At most one of its threads hangs at a time.
+#[derive(Default)]
+pub struct Reader {
+    /// The thread that is reading holds a clone.
+    token: Mutex<Arc<()>>,
+}
+
+impl Reader {
+    /// `None` if `read` takes longer than `patience`, or if an earlier one has not ended.
+    pub fn wait_for<T: Send + 'static>(
+        &self,
+        patience: Duration,
+        read: impl FnOnce() -> T + Send + 'static,
+    ) -> Option<T> {
+        let token = Some(self.token.lock()).filter(|token| Arc::strong_count(token) == 1)?.clone();
+        let (sender, outcome) = channel::bounded(1);
+        let work = move || {
+            let contents = read();
+            drop(token);
+            _ = sender.send(contents);
+        };
+        spawn("load", work).ok()?;
+        outcome.recv_timeout(patience).ok()
+    }
+}
