@@ -19,14 +19,14 @@ use crossbeam::channel::{self, Sender};
 use tempfile::TempDir;
 use weft_config::Request;
 use weft_daemon::process::Signal;
-use weft_daemon::{Daemon, Exit, Site, StartError};
+use weft_daemon::{Daemon, Exit, Environment, StartError};
 use weft_fabric::shapes::{self, Builder};
 use weft_fabric::{NodeId, PortRef, Topology};
 use weft_mad::transport::Transport;
 use weft_mad::{PortNum, PortState};
 use weft_sim::{Faults, LiveFabric, Simulator};
 use weft_sm::lids::LidCache;
-use weft_state::configuration::Configured;
+use weft_state::configuration::LoadedConfiguration;
 
 /// Only so that a test fails instead of hanging.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -63,10 +63,10 @@ impl Bench {
     }
 
     fn start_on(&self, transport: Arc<dyn Transport>, flags: &[&str]) -> Result<Running, StartError> {
-        self.start_at(Site::temporary(transport)?, flags)
+        self.start_at(Environment::temporary(transport)?, flags)
     }
 
-    fn start_at(&self, mut site: Site, flags: &[&str]) -> Result<Running, StartError> {
+    fn start_at(&self, mut site: Environment, flags: &[&str]) -> Result<Running, StartError> {
         let log = tempfile::NamedTempFile::new_in(&self.folder).unwrap().keep().unwrap().1;
         // With --simulate, no file of the machine is read. The site decides what the fabric is.
         let arguments = ["weftsm", "--simulate", "-f", log.to_str().unwrap()].into_iter().chain(flags.iter().copied());
@@ -77,7 +77,7 @@ impl Bench {
         };
         site.state_folder = self.folder.path().into();
         let socket_folder = site.socket_folder.clone();
-        let daemon = Daemon::start(&invocation, Configured::load(&invocation)?, site)?;
+        let daemon = Daemon::start(&invocation, LoadedConfiguration::load(&invocation)?, site)?;
         let (signals, received) = channel::bounded(1);
         Ok(Running { log, socket_folder, signals, thread: Some(std::thread::spawn(move || daemon.run(&received))) })
     }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam::channel::{self, Receiver};
-use weft_daemon::Site;
+use weft_daemon::Environment;
 use weft_daemon::process::Notifier;
 
 use crate::snare::{Place, Snared};
@@ -14,7 +14,7 @@ const PING: &str = "WATCHDOG=1";
 
 impl Bench {
     /// With a ping at every turn.
-    fn start_supervised(&self, mut site: Site, flags: &[&str]) -> (Running, Receiver<String>) {
+    fn start_supervised(&self, mut site: Environment, flags: &[&str]) -> (Running, Receiver<String>) {
         let (sender, messages) = channel::unbounded();
         let deliver = move |message: &str| sender.send(message.to_owned()).map_err(std::io::Error::other);
         site.notifier = Notifier::start(Some(Duration::ZERO), deliver).unwrap();
@@ -34,7 +34,7 @@ fn a_standby_is_ready_and_pings_go_on_while_its_port_is_away() {
     let master = bench.start("H0", &["-p", "9"]).unwrap();
     master.wait_for_line("SUBNET UP", 1);
     let server = bench.node("H5");
-    let site = Site::temporary(Arc::new(bench.fabric.transport(server))).unwrap();
+    let site = Environment::temporary(Arc::new(bench.fabric.transport(server))).unwrap();
     let (_standby, messages) = bench.start_supervised(site, &[]);
     ["READY=1", "STATUS=Standby with priority 0", PING].iter().for_each(|start| expect(&messages, start));
     bench.fabric.with(|fabric| fabric.power_off(server));
@@ -48,7 +48,7 @@ fn a_standby_is_ready_and_pings_go_on_while_its_port_is_away() {
 fn pings_stop_while_the_main_thread_hangs_in_the_driver() {
     let (bench, (setter, snares)) = (Bench::in_real_time(), channel::bounded(0));
     let transport = Snared { inner: bench.fabric.transport(bench.node("H0")), place: Place::Listing, snares };
-    let site = Site::temporary(Arc::new(transport)).unwrap();
+    let site = Environment::temporary(Arc::new(transport)).unwrap();
     let (daemon, messages) = bench.start_supervised(site, &["-s", "1", "-D", "7"]);
     expect(&messages, PING);
 

@@ -1,4 +1,4 @@
-//! The side of the control socket that asks.
+//! The client side of the control socket.
 
 use std::fs::File;
 use std::io::{self, ErrorKind};
@@ -10,7 +10,7 @@ use serde_json::value::RawValue;
 use weft_mad::Guid;
 
 use super::protocol::{self, Refusal, Reply, Request};
-use crate::socket_lines::{Input, Lines};
+use crate::socket_lines::{Input, SocketLines};
 use crate::socket_path;
 
 const LONGEST_REPLY: usize = 64 << 20;
@@ -20,7 +20,7 @@ pub enum ClientError {
     #[error("cannot use {}: {cause}", path.display())]
     Socket { path: PathBuf, cause: io::Error },
     #[error("no answer within {} s; the daemon may still be at work, and its log will tell", .0.as_secs())]
-    Silence(Duration),
+    Timeout(Duration),
     #[error("the daemon closed the connection without an answer")]
     Closed,
     #[error("the answer is longer than {} MiB", LONGEST_REPLY >> 20)]
@@ -31,7 +31,7 @@ pub enum ClientError {
     Refused(#[from] Refusal),
 }
 
-/// What comes before the result.
+/// A line that the daemon sends before the result.
 pub enum Interim<'a> {
     Progress(&'a str),
     Part(&'a RawValue),
@@ -53,32 +53,32 @@ impl Client {
         }
     }
 
-    /// `patience` is for the whole answer.
+    /// `timeout` covers the whole answer.
     pub fn ask<R: Request>(
         self,
         request: &R,
-        patience: Duration,
+        timeout: Duration,
         note: &mut dyn FnMut(Interim<'_>) -> ControlFlow<()>,
     ) -> Result<R::Answer, ClientError> {
-        // A daemon that has no room says so and closes, without reading.
+        // A daemon with too many clients refuses and closes without reading, so look for its answer even if the send fails.
         let sent = protocol::send_request(&self.daemon, request);
-        let result = self.await_result(sent, patience, note)?;
+        let result = self.await_result(sent, timeout, note)?;
         Ok(protocol::parse(result.get().as_bytes())?)
     }
 
     fn await_result(
         &self,
         sent: io::Result<()>,
-        patience: Duration,
+        timeout: Duration,
         note: &mut dyn FnMut(Interim<'_>) -> ControlFlow<()>,
     ) -> Result<Box<RawValue>, ClientError> {
         let failed = |cause| ClientError::Socket { path: self.path.clone(), cause };
-        let (start, mut lines) = (Instant::now(), Lines::new(&self.daemon, LONGEST_REPLY));
+        let (start, mut lines) = (Instant::now(), SocketLines::new(&self.daemon, LONGEST_REPLY));
         loop {
-            let reply: Reply = match lines.next(patience.saturating_sub(start.elapsed())).map_err(failed)? {
+            let reply: Reply = match lines.next(timeout.saturating_sub(start.elapsed())).map_err(failed)? {
                 Input::Line(line) => protocol::decode(&line)?,
                 Input::TooLong => return Err(ClientError::TooLong),
-                Input::Silence => return Err(ClientError::Silence(patience)),
+                Input::Timeout => return Err(ClientError::Timeout(timeout)),
                 Input::End => return Err(sent.map_or_else(failed, |()| ClientError::Closed)),
             };
             let interim = match reply {

@@ -12,12 +12,12 @@ pub struct Degradation {
 
 macro_rules! kinds {
     ($($kind:ident,)*) => {
-        /// The gravest first.
+        /// Ordered from the most severe to the least.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
         #[serde(rename_all = "snake_case")]
         pub enum DegradationKind {
             $($kind,)*
-            /// From a later release.
+            /// A kind that a later release added.
             #[serde(other)]
             Other,
         }
@@ -52,7 +52,7 @@ kinds! {
     Drained,
 }
 
-/// As in JSON.
+/// Prints the JSON value.
 impl fmt::Display for DegradationKind {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)

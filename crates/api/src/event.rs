@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::names::{NodeName, PortName};
 
-/// Of each list in an event. The counts are of all.
+/// The most items in each list of an event. The counts still include all items.
 pub const LONGEST_LIST: usize = 1000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -41,16 +41,16 @@ pub enum EventKind {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Gravity {
+pub enum EventSeverity {
     Info,
     Warning,
     Critical,
 }
 
 impl EventKind {
-    fn gravity(self) -> Gravity {
+    fn severity(self) -> EventSeverity {
         match self {
-            Self::SwitchDown | Self::PortLost => Gravity::Critical,
+            Self::SwitchDown | Self::PortLost => EventSeverity::Critical,
             Self::SubnetUp
             | Self::SwitchUp
             | Self::HostUp
@@ -62,25 +62,25 @@ impl EventKind {
             | Self::RoleChanged
             | Self::MasterChanged
             | Self::PolicyAgrees
-            | Self::Reloaded => Gravity::Info,
-            _ => Gravity::Warning,
+            | Self::Reloaded => EventSeverity::Info,
+            _ => EventSeverity::Warning,
         }
     }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Event {
-    /// The journal gives it.
+    /// Assigned by the journal.
     pub sequence: u64,
-    /// When the first of it was seen.
+    /// When the first change of the incident was seen.
     pub time: Timestamp,
     pub kind: EventKind,
-    pub severity: Gravity,
+    pub severity: EventSeverity,
     pub message: String,
     pub switch_count: usize,
     pub host_count: usize,
     pub cable_count: usize,
-    /// The hosts, other than those cut off, to which a route crossed a trunk that went down.
+    /// How many HCAs had a route across an ISL that went down, not counting HCAs that were cut off.
     pub rerouted_host_count: Option<usize>,
     pub switches: Vec<NodeName>,
     pub hosts: Vec<NodeName>,
@@ -89,23 +89,23 @@ pub struct Event {
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Cable {
-    /// Two, unless the far end is not known.
+    /// Both ends, or one if the far end is unknown.
     pub ends: Vec<PortName>,
     pub rate: Option<String>,
-    /// If it was another.
+    /// `None` unless the rate has changed.
     pub former_rate: Option<String>,
-    /// Why it is out of use, if that is not for lack of a link.
+    /// Why the cable is unused although its link is up.
     pub cause: Option<String>,
 }
 
 impl Event {
-    /// One that happens now.
+    /// An event with the present time.
     pub fn new(kind: EventKind, message: impl Into<String>) -> Self {
         Self {
             sequence: 0,
             time: Timestamp::now(),
             kind,
-            severity: kind.gravity(),
+            severity: kind.severity(),
             message: message.into(),
             switch_count: 0,
             host_count: 0,
@@ -126,7 +126,7 @@ impl Event {
         Self { switch_count, host_count, switches: bounded(switches), hosts: bounded(hosts), ..self }
     }
 
-    /// What it costs the journal: one for itself, and one for each thing that it lists.
+    /// The event's share of the journal's capacity: 1, plus 1 for each item in its lists.
     pub fn weight(&self) -> usize {
         1 + self.switches.len() + self.hosts.len() + self.cables.len()
     }

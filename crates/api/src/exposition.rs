@@ -9,7 +9,7 @@ use serde_json::Number;
 
 const PREFIX: &str = "weftsm_";
 
-/// It prints in the text format.
+/// A set of metrics. `Display` gives the text format.
 #[derive(Default, Serialize, Deserialize)]
 pub struct Exposition {
     metrics: Vec<Metric>,
@@ -21,6 +21,8 @@ pub struct Metric {
     #[serde(rename = "type")]
     kind: String,
     help: String,
+    #[serde(skip)]
+    label_names: &'static [&'static str],
     samples: Vec<Sample>,
 }
 
@@ -30,14 +32,15 @@ struct Sample {
     value: Number,
 }
 
-/// Its clones share the text, as the many samples of one port do.
+/// A sample's labels. Clones share the text, which saves memory because each port has many samples.
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Labels(Arc<BTreeMap<String, String>>);
 
 impl Labels {
     /// The values may be any text.
-    pub fn new(labels: &[(&str, &dyn Display)]) -> Self {
-        Self(Arc::new(labels.iter().map(|(name, text)| (name.to_string(), text.to_string())).collect()))
+    pub fn new(names: &[&str], values: &[&dyn Display]) -> Self {
+        debug_assert_eq!(names.len(), values.len(), "{names:?}");
+Self(Arc::new(names.iter().zip(values).map(|(name, text)| (name.to_string(), text.to_string())).collect()))
     }
 }
 
@@ -47,26 +50,36 @@ pub trait Value {
 }
 
 impl Exposition {
-    /// `name` gets the prefix.
-    pub fn gauge(&mut self, name: &str, help: &str) -> &mut Metric {
-        self.declare("gauge", name, help)
+    /// `name` is without the prefix `weftsm_`.
+    pub fn gauge(&mut self, name: &str, label_names: &'static [&'static str], help: &str) -> &mut Metric {
+        self.declare("gauge", name, label_names, help)
     }
 
-    /// `name` gets the prefix, and must end in `_total`.
-    pub fn counter(&mut self, name: &str, help: &str) -> &mut Metric {
-        self.declare("counter", name, help)
+    /// `name` is without the prefix `weftsm_`, and must end in `_total`.
+    pub fn counter(&mut self, name: &str, label_names: &'static [&'static str], help: &str) -> &mut Metric {
+        self.declare("counter", name, label_names, help)
     }
 
-    fn declare(&mut self, kind: &str, name: &str, help: &str) -> &mut Metric {
+    /// The table of metrics for the manual.
+    pub fn to_markdown(&self) -> String {
+        let mut table = String::from("| Metric | Type | Labels | Meaning |\n|---|---|---|---|\n");
+        for Metric { name, kind, label_names, help, .. } in &self.metrics {
+            let labels = Vec::from_iter(label_names.iter().map(|label| format!("`{label}`"))).join(", ");
+            table += &format!("| `{name}` | {kind} | {labels} | {help} |\n");
+        }
+        table
+    }
+
+    fn declare(&mut self, kind: &str, name: &str, label_names: &'static [&'static str], help: &str) -> &mut Metric {
         let name = format!("{PREFIX}{name}");
-        self.metrics.push_mut(Metric { name, kind: kind.into(), help: help.into(), samples: Vec::new() })
+        self.metrics.push_mut(Metric { name, kind: kind.into(), help: help.into(), label_names, samples: Vec::new() })
     }
 }
 
 impl Metric {
     /// A value that is `None` adds no sample.
-    pub fn add(&mut self, labels: &[(&str, &dyn Display)], value: impl Value) -> &mut Self {
-        self.add_with(&Labels::new(labels), value)
+    pub fn add(&mut self, label_values: &[&dyn Display], value: impl Value) -> &mut Self {
+        self.add_with(&Labels::new(self.label_names, label_values), value)
     }
 
     pub fn add_with(&mut self, labels: &Labels, value: impl Value) -> &mut Self {
@@ -74,16 +87,18 @@ impl Metric {
         self
     }
 
-    /// One sample for each text of the one label.
-    pub fn add_each(&mut self, label: &str, samples: impl IntoIterator<Item = (impl Display, impl Value)>) {
-        samples.into_iter().for_each(|(text, value)| _ = self.add(&[(label, &text)], value));
+    /// Adds one sample for each value of a single label.
+    pub fn add_each(&mut self, samples: impl IntoIterator<Item = (impl Display, impl Value)>) {
+        for (label_value, value) in samples {
+self.add(&[&label_value], value);
+}
     }
 }
 
 impl Display for Exposition {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let escape = |text: &str| text.replace('\\', r"\\").replace('\n', r"\n");
-        for Metric { name, kind, help, samples } in &self.metrics {
+        for Metric { name, kind, help, samples, .. } in &self.metrics {
             writeln!(f, "# HELP {name} {}\n# TYPE {name} {kind}", escape(help))?;
             for Sample { labels, value } in samples {
                 let pairs =
@@ -116,7 +131,7 @@ impl Value for bool {
     }
 }
 
-/// In seconds.
+/// A duration is given in seconds.
 impl Value for std::time::Duration {
     fn number(self) -> Option<Number> {
         Number::from_f64(self.as_secs_f64())
@@ -138,8 +153,8 @@ mod tests {
     #[test]
     fn no_label_can_end_its_sample() {
         let mut exposition = Exposition::default();
-        exposition.counter("a_total", "One\\").add(&[("node", &"x\"} 1\nb \\"), ("port", &7)], u64::MAX);
-        exposition.gauge("b_seconds", "Two").add(&[], Duration::from_millis(1500)).add(&[("c", &1)], None::<bool>);
+        exposition.counter("a_total", &["node", "port"], "One\\").add(&[&"x\"} 1\nb \\", &7], u64::MAX);
+        exposition.gauge("b_seconds", &[], "Two").add(&[], Duration::from_millis(1500)).add(&[], None::<bool>);
         let expected = r#"# HELP weftsm_a_total One\\
 # TYPE weftsm_a_total counter
 weftsm_a_total{node="x\"} 1\nb \\",port="7"} 18446744073709551615

@@ -1,4 +1,4 @@
-//! One thing that is wrong.
+//! A fault that `weft check` reports.
 
 use std::cmp::Reverse;
 use std::fmt;
@@ -50,7 +50,7 @@ pub enum FindingKind {
 }
 
 impl Finding {
-    /// The gravest sort first.
+    /// A sort key that puts the most severe finding first.
     pub fn rank(&self) -> impl Ord + use<> {
         (Reverse(self.severity), self.kind)
     }

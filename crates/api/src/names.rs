@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use weft_mad::Guid;
 
-/// A string in JSON, whose readers may round numbers of 64 bits.
+/// A GUID is a string in JSON, because some readers round 64-bit numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
 pub struct GuidText(pub Guid);
@@ -30,10 +30,10 @@ impl fmt::Display for GuidText {
     }
 }
 
-/// As the daemon's `-g` takes it.
+/// Parses a GUID as the daemon's `-g` does: hexadecimal, with or without `0x`.
 pub fn parse_guid(text: &str) -> Result<Guid, &'static str> {
-    let digits = text.strip_prefix("0x").or(text.strip_prefix("0X")).unwrap_or(text);
-    u64::from_str_radix(digits, 16).map(Guid).map_err(|_| "it must be a GUID, such as 0x0002c90300001235")
+    let digits = weft_text::strip_hex_prefix(text).unwrap_or(text);
+    weft_text::parse_digits(digits, 16).map(Guid).ok_or("it must be a GUID, such as 0x0002c90300001235")
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -48,7 +48,7 @@ impl fmt::Display for NodeName {
     }
 }
 
-/// It prints as `leaf-3:7`.
+/// A port by name, which prints as `leaf-3:7`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct PortName {
     pub node: String,

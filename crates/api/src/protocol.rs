@@ -1,5 +1,5 @@
-//! What passes over the control socket, in lines of JSON. The client sends one. The daemon sends any number with
-//! `progress` or a `part`, then one with the `result` or an `error`, and closes the connection.
+//! The control socket's protocol, in lines of JSON. The client sends one line. The daemon sends any number of lines
+//! with `progress` or a `part`, then one with the `result` or an `error`, and closes the connection.
 //!
 //! ```text
 //! {"version":1,"command":"reload"}
@@ -18,22 +18,22 @@ use serde_json::value::RawValue;
 
 const VERSION: u32 = 1;
 
-/// One of `weft`'s commands, as it travels. Its fields stand beside `version` and `command`.
+/// The request of one `weft` command. Its fields are sent beside `version` and `command`.
 pub trait Request: Serialize + DeserializeOwned {
     const COMMAND: &'static str;
     /// What `--json` prints.
     type Answer: Serialize + DeserializeOwned;
 
-    /// Whether it is only for root and the daemon's own user.
+    /// If so, only root and the daemon's own user may send the request.
     fn changes_anything(&self) -> bool;
 }
 
 #[derive(Deserialize)]
-pub struct Heading {
+pub struct CommandName {
     pub command: String,
 }
 
-/// It has one of its fields.
+/// One line from the daemon. Exactly one field is set.
 #[derive(Debug, Default, Serialize, Deserialize)]
 pub struct Reply {
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -51,7 +51,7 @@ pub struct Reply {
 pub struct Refusal {
     pub kind: RefusalKind,
     pub message: String,
-    /// What fits nothing in the subnet, if that is the cause.
+    /// The name that matched nothing in the subnet, if that is the cause.
     #[serde(skip)]
     pub unknown_name: Option<String>,
 }
@@ -62,7 +62,7 @@ pub enum RefusalKind {
     /// Malformed, too long, too slow or an unknown command.
     BadRequest,
     BadVersion,
-    /// It fits nothing in the subnet, or several things.
+    /// A name matches nothing in the subnet, or is ambiguous.
     BadName,
     Forbidden,
     /// Only a master that has routed the subnet can answer.
@@ -103,7 +103,7 @@ pub fn send(mut peer: impl Write, body: &impl Serialize) -> io::Result<()> {
     peer.write_all(&line)
 }
 
-/// A whole line.
+/// Parses a line, after checking its protocol version.
 pub fn decode<T: DeserializeOwned>(line: &[u8]) -> Result<T, Refusal> {
     #[derive(Deserialize)]
     struct Versioned {

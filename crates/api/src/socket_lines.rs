@@ -8,29 +8,29 @@ use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Input {
-    /// Without its line feed. The last line needs none.
+    /// A line without its line feed. The last line needs none.
     Line(Vec<u8>),
-    /// Comes as soon as the limit is passed. The rest of that line is skipped.
+    /// Returned as soon as a line passes the limit. The rest of that line is skipped.
     TooLong,
-    /// No whole line came in time. What there is of one is kept.
-    Silence,
+    /// No whole line came in time. A partial line is kept for the next call.
+    Timeout,
     End,
 }
 
-pub struct Lines<'a> {
+pub struct SocketLines<'a> {
     source: &'a File,
     longest: usize,
     pending: Vec<u8>,
     is_skipping: bool,
 }
 
-impl<'a> Lines<'a> {
+impl<'a> SocketLines<'a> {
     pub fn new(source: &'a File, longest: usize) -> Self {
         Self { source, longest, pending: Vec::new(), is_skipping: false }
     }
 
-    /// `patience` is for the whole line, so a trickle of bytes does not prolong it.
-    pub fn next(&mut self, patience: Duration) -> io::Result<Input> {
+    /// `timeout` covers the whole line, so a trickle of bytes does not prolong it.
+    pub fn next(&mut self, timeout: Duration) -> io::Result<Input> {
         let (start, mut searched) = (Instant::now(), 0);
         loop {
             if let Some(offset) = self.pending[searched..].iter().position(|&byte| byte == b'\n') {
@@ -49,7 +49,7 @@ impl<'a> Lines<'a> {
                 }
             }
             searched = self.pending.len();
-            let Some(left) = patience.checked_sub(start.elapsed()) else { return Ok(Input::Silence) };
+            let Some(left) = timeout.checked_sub(start.elapsed()) else { return Ok(Input::Timeout) };
             match self.read_more(left) {
                 Ok(0) if self.pending.is_empty() => return Ok(Input::End),
                 Ok(0) => return Ok(Input::Line(std::mem::take(&mut self.pending))),
@@ -61,8 +61,8 @@ impl<'a> Lines<'a> {
         }
     }
 
-    fn read_more(&mut self, patience: Duration) -> io::Result<usize> {
-        let timeout = Timespec::try_from(patience).ok();
+    fn read_more(&mut self, timeout: Duration) -> io::Result<usize> {
+        let timeout = Timespec::try_from(timeout).ok();
         if poll(&mut [PollFd::new(self.source, PollFlags::IN)], timeout.as_ref())? == 0 {
             return Err(ErrorKind::WouldBlock.into());
         }
@@ -84,12 +84,12 @@ mod tests {
     fn lines_survive_pauses_and_a_long_one_costs_only_itself() {
         let (reader, mut writer) = io::pipe().unwrap();
         let source = File::from(OwnedFd::from(reader));
-        let mut lines = Lines::new(&source, 4);
+        let mut lines = SocketLines::new(&source, 4);
         let line = |text: &str| Input::Line(text.into());
 
         writer.write_all(b"four\nfive!\nha").unwrap();
         assert_eq!([(); 2].map(|()| lines.next(Duration::MAX).unwrap()), [line("four"), Input::TooLong]);
-        assert_eq!(lines.next(Duration::from_millis(1)).unwrap(), Input::Silence);
+        assert_eq!(lines.next(Duration::from_millis(1)).unwrap(), Input::Timeout);
         writer.write_all(&[b"lf\n", &[b'x'; 10_000][..], b"\nlast"].concat()).unwrap();
         drop(writer);
         let rest = [(); 4].map(|()| lines.next(Duration::MAX).unwrap());

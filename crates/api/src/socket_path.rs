@@ -13,24 +13,24 @@ use rustix::process::geteuid;
 use weft_mad::Guid;
 
 const USUAL_FOLDER: &str = "/run/weftsm";
-/// The start of the name of the temporary folder that `--simulate` has.
+/// The prefix of the temporary folder that `--simulate` creates.
 pub const SIMULATION_PREFIX: &str = "weftsm-";
 /// A connection waits only if the listener's queue is full.
-const CONNECT_PATIENCE: Duration = Duration::from_secs(1);
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// The only folder outside its own that a simulation uses.
+/// The folder that the environment names for sockets. A simulation uses no other folder outside its own.
 pub fn chosen_folder() -> Option<PathBuf> {
     folder_in("WEFTSM_SOCKET_DIR")
 }
 
-/// An instance with a state folder of its own, as under `weft sim run` or ibsim, stays apart from the host's.
+/// The socket folder. An instance with its own state folder, as under `weft sim run`, keeps its socket there.
 pub fn folder() -> PathBuf {
     // systemd lists a unit's folders between colons.
     let of_unit = || std::env::split_paths(&folder_in("RUNTIME_DIRECTORY")?).next();
     chosen_folder().or_else(|| folder_in("OSM_CACHE_DIR")).or_else(of_unit).unwrap_or(USUAL_FOLDER.into())
 }
 
-/// Those of this user's own runs of `--simulate`, unless the environment names a folder.
+/// The folders of this user's `--simulate` runs, unless the environment names a folder.
 pub fn simulation_folders() -> Vec<PathBuf> {
     if folder() != Path::new(USUAL_FOLDER) {
         return Vec::new();
@@ -45,7 +45,7 @@ pub fn simulation_folders() -> Vec<PathBuf> {
     folders
 }
 
-/// The folder that an environment variable names. An empty one names none.
+/// The folder that an environment variable names, unless the variable is empty.
 pub fn folder_in(variable: &str) -> Option<PathBuf> {
     std::env::var_os(variable).filter(|folder| !folder.is_empty()).map(PathBuf::from)
 }
@@ -61,8 +61,8 @@ pub fn instances(folder: &Path) -> io::Result<Vec<Guid>> {
         entries => entries?,
     };
     let port_of = |entry: std::fs::DirEntry| {
-        let digits = entry.file_name().to_str()?.strip_prefix("0x")?.strip_suffix(".sock")?.to_owned();
-        u64::from_str_radix(&digits, 16).ok().map(Guid).filter(|&port| path_of(folder, port) == entry.path())
+        let port = Guid(weft_text::parse_hex(entry.file_name().to_str()?.strip_suffix(".sock")?)?);
+(path_of(folder, port) == entry.path()).then_some(port)
     };
     let mut ports: Vec<Guid> = entries.flatten().filter_map(port_of).collect();
     ports.sort();
@@ -74,7 +74,7 @@ pub fn connect(path: &Path) -> io::Result<OwnedFd> {
         io::Error::other(format!("the path has {} bytes, too many for a socket", path.as_os_str().as_bytes().len()))
     })?;
     let socket = net::socket_with(AddressFamily::UNIX, SocketType::STREAM, SocketFlags::CLOEXEC, None)?;
-    set_socket_timeout(&socket, Timeout::Send, Some(CONNECT_PATIENCE))?;
+    set_socket_timeout(&socket, Timeout::Send, Some(CONNECT_TIMEOUT))?;
     net::connect(&socket, &address)?;
     Ok(socket)
 }

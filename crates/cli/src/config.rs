@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use weft_config::{Invocation, Loaded, Policy, Request, Shown, is_yaml, parse_yaml, to_yaml};
-use weft_state::configuration::{Configured, write_private};
+use weft_state::configuration::{LoadedConfiguration, write_private};
 use weft_state::error::StateError;
 use weft_state::inputs;
 
@@ -14,7 +14,7 @@ use super::{Failure, print};
 
 /// Check a configuration, or convert OpenSM's files to YAML
 #[derive(Args)]
-pub struct Arguments {
+pub struct ConfigArguments {
     #[command(subcommand)]
     action: Action,
 }
@@ -43,16 +43,16 @@ enum Action {
 struct Files {
     /// opensm.conf, or a file that ends in .yaml or .yml [default: the one that weftsm reads without -F]
     file: Option<PathBuf>,
-    /// The same, as weftsm's flag
+    /// The same as FILE, in the form that weftsm takes
     #[arg(short = 'F', long, value_name = "FILE", conflicts_with = "file")]
     config: Option<PathBuf>,
-    /// The partitions
+    /// The partitions file
     #[arg(short = 'P', long = "Pconfig", value_name = "FILE")]
     partitions: Option<PathBuf>,
     /// Turn QoS on
     #[arg(short = 'Q', long)]
     qos: bool,
-    /// The QoS policy
+    /// The QoS policy file
     #[arg(short = 'Y', long = "qos_policy_file", value_name = "FILE")]
     qos_policy: Option<PathBuf>,
     /// Any other flags of weftsm
@@ -60,7 +60,7 @@ struct Files {
     flags: Vec<OsString>,
 }
 
-pub fn run(arguments: Arguments) -> Result<(), Failure> {
+pub fn run(arguments: ConfigArguments) -> Result<(), Failure> {
     match arguments.action {
         Action::Check { files, all } => {
             check(&files.invocation()?, if all { Shown::AllWithoutSecrets } else { Shown::ChangedWithoutSecrets })
@@ -69,7 +69,7 @@ pub fn run(arguments: Arguments) -> Result<(), Failure> {
     }
 }
 
-/// The flags as the daemon takes them.
+/// Parses flags as the daemon does.
 pub(super) fn invocation(flags: impl IntoIterator<Item = OsString>) -> Result<Invocation, Failure> {
     match weft_config::parse_args(["weftsm".into()].into_iter().chain(flags))? {
         Request::Run(invocation) if invocation.create_config.is_none() => Ok(invocation),
@@ -90,13 +90,13 @@ fn warn(notices: &[String]) {
 }
 
 fn check(invocation: &Invocation, shown: Shown) -> Result<(), Failure> {
-    let Configured { configuration, notices } = Configured::load(invocation)?;
+    let LoadedConfiguration { configuration, notices } = LoadedConfiguration::load(invocation)?;
     warn(&notices);
     let policy = &configuration.policy;
     print(&(to_yaml(&configuration.settings, policy, &[], shown) + &remarks(policy)))
 }
 
-/// What is in force and has no place in the YAML.
+/// Comment lines for what is in force but cannot be written in YAML.
 fn remarks(policy: &Policy) -> String {
     let mut lines: Vec<_> = policy.found_files.iter().map(|path| format!("Found and read {path:?}.")).collect();
     if policy.partitions.is_open() {

@@ -5,25 +5,25 @@ use weft_mad::pm::Counter;
 use weft_text::escape;
 
 use super::Failure;
-use super::asking::Asking;
+use super::connection::DaemonOptions;
 use super::table::{Table, or_dash};
 
 const BYTE_UNITS: [&str; 7] = ["B", "kB", "MB", "GB", "TB", "PB", "EB"];
 
 /// Show each port's traffic and errors, if the daemon runs with --perfmgr
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct CountersArguments {
     /// Only this node or port: a host name, description, GUID, GID or LID, with or without :PORT
     name: Option<String>,
     /// Only the ports that have counted errors
     #[arg(long)]
     errors: bool,
     #[command(flatten)]
-    asking: Asking,
+    connection: DaemonOptions,
 }
 
-pub fn run(Arguments { name, errors, asking }: Arguments) -> Result<(), Failure> {
-    asking.show(&asking.ask(&Counters { name, only_errors: errors })?, table)
+pub fn run(CountersArguments { name, errors, connection }: CountersArguments) -> Result<(), Failure> {
+    connection.show(&connection.ask(&Counters { name, only_errors: errors })?, table)
 }
 
 fn table(list: &CounterList) -> String {
@@ -36,7 +36,7 @@ fn table(list: &CounterList) -> String {
     }
     let mut text = if list.ports.is_empty() { "No port to show.\n".into() } else { table.to_string() };
     for it in &list.problems {
-        text += &(escape(&format!("The agent of {} {}.", it.port, it.problem)) + "\n");
+        text += &(escape(&format!("The PMA of {} {}.", it.port, it.problem)) + "\n");
     }
     text + &format!("Read {} s ago, and every {} s.\n", list.age_seconds, list.interval_seconds)
 }

@@ -2,23 +2,23 @@
 
 use std::io::{self, Write};
 
-use weft_api::commands::drain::{Cause, Condition, Drain, DrainOutcome, Drained, KeptOutEntry, Undrain};
+use weft_api::commands::drain::{ExclusionCause, ExclusionState, Drain, DrainOutcome, Drained, ExclusionEntry, Undrain};
 use weft_text::escape;
 
 use super::Failure;
-use super::asking::Asking;
+use super::connection::DaemonOptions;
 use super::table::{Table, or_dash};
 
 /// Move all routes off a cable or switch, for maintenance
 ///
-/// It returns when the switches hold the new tables, and is refused if hosts would be cut off. Without a name, it lists
-/// what is drained or held down for flapping.
+/// The command returns when the switches hold the new LFTs, and is refused if hosts would be cut off. Without a name, it
+/// lists what is drained, or held down for flapping.
 #[derive(clap::Args)]
 pub struct DrainArguments {
     /// A switch, or either end of a cable between two switches as NAME:PORT
     name: Option<String>,
     #[command(flatten)]
-    asking: Asking,
+    connection: DaemonOptions,
 }
 
 /// Let routes use a cable or switch again, after a drain or a hold-down
@@ -27,39 +27,39 @@ pub struct UndrainArguments {
     /// A switch, or either end of a cable as NAME:PORT. It need not be on the fabric
     name: String,
     #[command(flatten)]
-    asking: Asking,
+    connection: DaemonOptions,
 }
 
-pub fn drain(DrainArguments { name, asking }: DrainArguments) -> Result<(), Failure> {
-    let Some(name) = name else { return asking.show(&asking.ask(&Drained {})?, |list| table(&list.kept_out)) };
-    let outcome = asking.ask(&Drain { name })?;
-    show(&asking, &outcome, "")?;
-    // Something has failed since the drain was accepted.
-    match outcome.kept_out.iter().find(|entry| entry.cause == Cause::Drained && entry.condition == Condition::Needed) {
-        Some(entry) => Err(Failure::new(escape(&format!("{entry} is still in use: hosts have no other way")))),
+pub fn drain(DrainArguments { name, connection }: DrainArguments) -> Result<(), Failure> {
+    let Some(name) = name else { return connection.show(&connection.ask(&Drained {})?, |list| table(&list.kept_out)) };
+    let outcome = connection.ask(&Drain { name })?;
+    show(&connection, &outcome, "")?;
+    // The drain was accepted, but another link has failed since and made this one necessary.
+    match outcome.kept_out.iter().find(|entry| entry.cause == ExclusionCause::Drained && entry.condition == ExclusionState::Needed) {
+        Some(entry) => Err(Failure::new(escape(&format!("{entry} is still in use: hosts have no other path")))),
         None => Ok(()),
     }
 }
 
-pub fn undrain(UndrainArguments { name, asking }: UndrainArguments) -> Result<(), Failure> {
-    let outcome = asking.ask(&Undrain { name })?;
+pub fn undrain(UndrainArguments { name, connection }: UndrainArguments) -> Result<(), Failure> {
+    let outcome = connection.ask(&Undrain { name })?;
     let summary = match (outcome.changed, outcome.kept_out.is_empty()) {
         (true, true) => "Routes may use it again.\n",
         (false, true) => "It was neither drained nor held down.\n",
         (_, false) => "It stays out of the routes, for this:\n",
     };
-    show(&asking, &outcome, summary)
+    show(&connection, &outcome, summary)
 }
 
-fn show(asking: &Asking, outcome: &DrainOutcome, summary: &str) -> Result<(), Failure> {
-    for warning in outcome.warnings.iter().filter(|_| !asking.json) {
+fn show(connection: &DaemonOptions, outcome: &DrainOutcome, summary: &str) -> Result<(), Failure> {
+    for warning in outcome.warnings.iter().filter(|_| !connection.json) {
         _ = writeln!(io::stderr(), "weft: warning: {}", escape(warning));
     }
     let rest = if outcome.kept_out.is_empty() { String::new() } else { table(&outcome.kept_out) };
-    asking.show(outcome, |_| format!("{summary}{rest}"))
+    connection.show(outcome, |_| format!("{summary}{rest}"))
 }
 
-fn table(entries: &[KeptOutEntry]) -> String {
+fn table(entries: &[ExclusionEntry]) -> String {
     if entries.is_empty() {
         return "Nothing is drained or held down.\n".into();
     }
@@ -67,10 +67,10 @@ fn table(entries: &[KeptOutEntry]) -> String {
     for entry in entries {
         let why = entry.hold_down.as_ref().map_or("drained".into(), |it| format!("flapped {} times", it.flaps));
         let now = match entry.condition {
-            Condition::Idle => "idle",
-            Condition::Moving => "routes are moving",
-            Condition::Needed => "IN USE: hosts have no other way",
-            Condition::Absent => "absent",
+            ExclusionState::Idle => "idle",
+            ExclusionState::Moving => "routes are moving",
+            ExclusionState::Needed => "IN USE: hosts have no other path",
+            ExclusionState::Absent => "absent",
         };
         let end = or_dash(entry.hold_down.as_ref().map(|it| format!("{} s", it.remaining_seconds)));
         table.row(&[entry, &why, &now, &end]);

@@ -5,35 +5,35 @@ use std::ops::ControlFlow;
 
 use jiff::tz::TimeZone;
 use weft_api::commands::events::{EventList, ListEvents};
-use weft_api::event::{Event, Gravity};
+use weft_api::event::{Event, EventSeverity};
 use weft_text::escape;
 
-use super::asking::Asking;
+use super::connection::DaemonOptions;
 use super::{Failure, check_written};
 
 /// List what has happened to the subnet, one event for each incident
 #[derive(clap::Args)]
-pub struct Arguments {
-    /// Go on to print each new event. With --json, each is one line
+pub struct EventsArguments {
+    /// Keep printing new events. With --json, each event is one line
     #[arg(short, long)]
     follow: bool,
     /// Only the events after the one with this number
     #[arg(long, value_name = "NUMBER", default_value_t = 0, hide_default_value = true)]
     after: u64,
     #[command(flatten)]
-    asking: Asking,
+    connection: DaemonOptions,
 }
 
-pub fn run(Arguments { follow, after, asking }: Arguments) -> Result<(), Failure> {
+pub fn run(EventsArguments { follow, after, connection }: EventsArguments) -> Result<(), Failure> {
     let request = ListEvents { after, follows: follow };
     let heading = columns(["No.", "Time", "Severity", "Event"]);
     if !follow {
         let table = |list: &EventList| [heading].into_iter().chain(list.events.iter().map(row)).collect();
-        return asking.show(&asking.ask(&request)?, table);
+        return connection.show(&connection.ask(&request)?, table);
     }
     let (mut heading, mut written) = (Some(heading), Ok(()));
-    asking.follow(&request, |event: Event| {
-        let line = match asking.json {
+    connection.follow(&request, |event: Event| {
+        let line = match connection.json {
             true => serde_json::to_string(&event).map(|json| json + "\n").map_err(io::Error::from),
             false => Ok(heading.take().unwrap_or_default() + &row(&event)),
         };
@@ -46,14 +46,14 @@ pub fn run(Arguments { follow, after, asking }: Arguments) -> Result<(), Failure
 fn row(event: &Event) -> String {
     let time = event.time.to_zoned(TimeZone::system()).strftime("%F %T").to_string();
     let severity = match event.severity {
-        Gravity::Info => "info",
-        Gravity::Warning => "warning",
-        Gravity::Critical => "critical",
+        EventSeverity::Info => "info",
+        EventSeverity::Warning => "warning",
+        EventSeverity::Critical => "critical",
     };
     columns([&event.sequence.to_string(), &time, severity, &escape(&event.message)])
 }
 
-/// The widths are fixed, since a follower cannot see the rows to come.
+/// The widths are fixed, because `--follow` cannot know the rows to come.
 fn columns([number, time, severity, message]: [&str; 4]) -> String {
     format!("{number:<5}  {time:<19}  {severity:<8}  {message}\n")
 }

@@ -11,10 +11,10 @@ use super::{Failure, parse_percent};
 
 pub const HELP: &str = "A file from ibnetdiscover or ibsim, or a shape: demo, pair, tree2:RADIX, tree3:RADIX, \
                         torus:X,Y, dragonfly:A,H, irregular:N,SEED. The last three take +HOSTS for each switch. \
-                        /PERCENT,SEED after a shape's numbers removes trunks";
+                        /PERCENT,SEED after a shape's numbers removes ISLs";
 
 const MAX_RADIX: u8 = 254;
-/// The largest that has a LID for every node.
+/// The largest radix whose three-tier tree has a LID for every node.
 const MAX_THREE_TIER_RADIX: u8 = 56;
 const MAX_DIMENSIONS: usize = 6;
 
@@ -39,7 +39,7 @@ pub fn load(argument: &Path) -> Result<Topology, Failure> {
 fn with_damage(text: &str, shape: Shape) -> Result<Topology, String> {
     let Some((sizes, damage)) = text.split_once('/') else { return shape(text) };
     let damage = damage.split_once(',').and_then(|(share, seed)| parse_percent(share).ok().zip(seed.parse().ok()));
-    let (share, seed) = damage.ok_or("damage takes a percentage of the trunks and a seed, as in tree2:36/3,1")?;
+    let (share, seed) = damage.ok_or("damage takes a percentage of the ISLs and a seed, as in tree2:36/3,1")?;
     Ok(shapes::damaged(shape(sizes)?, share, seed))
 }
 
@@ -85,9 +85,9 @@ fn above_zero<T: FromStr + Default + Ord>(text: &str) -> Option<T> {
     text.parse().ok().filter(|number| *number > T::default())
 }
 
-/// `hosts` and `trunks` are those of each switch.
-fn check_size(shape: &str, switches: usize, hosts: u8, trunks: usize) -> Result<(), String> {
-    let (ports, most) = (usize::from(hosts) + trunks, MAX_NODES / (usize::from(hosts) + 1));
+/// `hosts` and `isls` are the numbers for each switch.
+fn check_size(shape: &str, switches: usize, hosts: u8, isls: usize) -> Result<(), String> {
+    let (ports, most) = (usize::from(hosts) + isls, MAX_NODES / (usize::from(hosts) + 1));
     if ports > MAX_RADIX.into() {
         return Err(format!("each switch would need {ports} ports, and can have {MAX_RADIX}"));
     }
@@ -101,7 +101,7 @@ fn check_size(shape: &str, switches: usize, hosts: u8, trunks: usize) -> Result<
 mod tests {
     use super::*;
 
-    /// Switches, hosts and trunks.
+    /// Switches, hosts and ISLs.
     fn counts(argument: &str) -> Result<[usize; 3], String> {
         let topology = load(Path::new(argument)).map_err(|failure| failure.message)?;
         let switches = topology.switches().count();

@@ -3,23 +3,23 @@
 use weft_api::commands::groups::{GroupList, Groups};
 
 use super::Failure;
-use super::asking::Asking;
+use super::connection::DaemonOptions;
 use super::table::{Table, gigabits, or_dash};
 
 /// List the multicast groups
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct GroupsArguments {
     /// Only the group with this MGID or MLID, or the groups that this node or port is in
     name: Option<String>,
     /// List each member
     #[arg(short, long)]
     members: bool,
     #[command(flatten)]
-    asking: Asking,
+    connection: DaemonOptions,
 }
 
-pub fn run(Arguments { name, members, asking }: Arguments) -> Result<(), Failure> {
-    asking.show(&asking.ask(&Groups { name })?, if members { member_table } else { table })
+pub fn run(GroupsArguments { name, members, connection }: GroupsArguments) -> Result<(), Failure> {
+    connection.show(&connection.ask(&Groups { name })?, if members { member_table } else { table })
 }
 
 fn table(GroupList { groups }: &GroupList) -> String {

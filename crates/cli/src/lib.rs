@@ -1,6 +1,6 @@
 //! `weft`, the operator's program. Each command has a file.
 
-mod asking;
+mod connection;
 mod check;
 mod config;
 mod counters;
@@ -45,29 +45,29 @@ struct CommandLine {
 
 #[derive(Subcommand)]
 enum Command {
-    Check(check::Arguments),
-    Config(config::Arguments),
-    Counters(counters::Arguments),
+    Check(check::CheckArguments),
+    Config(config::ConfigArguments),
+    Counters(counters::CountersArguments),
     Drain(drain::DrainArguments),
-    Events(events::Arguments),
-    Groups(groups::Arguments),
-    Handover(handover::Arguments),
-    Links(links::Arguments),
-    LogLevel(log_level::Arguments),
-    Manual(manual::Arguments),
-    Map(map::Arguments),
-    Metrics(metrics::Arguments),
-    Nodes(nodes::Arguments),
-    Partitions(partitions::Arguments),
-    Path(path::Arguments),
-    Plan(plan::Arguments),
-    Priority(priority::Arguments),
-    Reload(reload::Arguments),
-    Route(route::Arguments),
-    Sim(sim::Arguments),
-    Status(status::Arguments),
-    Sweep(sweep::Arguments),
-    Topology(topology::Arguments),
+    Events(events::EventsArguments),
+    Groups(groups::GroupsArguments),
+    Handover(handover::HandoverArguments),
+    Links(links::LinksArguments),
+    LogLevel(log_level::LogLevelArguments),
+    Manual(manual::ManualArguments),
+    Map(map::MapArguments),
+    Metrics(metrics::MetricsArguments),
+    Nodes(nodes::NodesArguments),
+    Partitions(partitions::PartitionsArguments),
+    Path(path::PathArguments),
+    Plan(plan::PlanArguments),
+    Priority(priority::PriorityArguments),
+    Reload(reload::ReloadArguments),
+    Route(route::RouteArguments),
+    Sim(sim::SimArguments),
+    Status(status::StatusArguments),
+    Sweep(sweep::SweepArguments),
+    Topology(topology::TopologyArguments),
     Undrain(drain::UndrainArguments),
 }
 
@@ -82,7 +82,7 @@ impl Failure {
         Self { message: message.to_string(), status: 1 }
     }
 
-    /// The output has said it all.
+    /// A failure without a message, for a command whose output already explains it.
     fn silent(status: u8) -> Self {
         Self { message: String::new(), status }
     }
@@ -148,7 +148,7 @@ fn print(text: &str) -> Result<(), Failure> {
     check_written(stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()))
 }
 
-/// A reader that has had enough, as `head` has, is no failure.
+/// A broken pipe, as from `head`, is no failure.
 fn check_written(outcome: io::Result<()>) -> Result<(), Failure> {
     match outcome {
         Err(cause) if cause.kind() != io::ErrorKind::BrokenPipe => {
@@ -158,7 +158,7 @@ fn check_written(outcome: io::Result<()>) -> Result<(), Failure> {
     }
 }
 
-/// Gives a share from 0 to 1.
+/// Parses a percentage into a fraction from 0 to 1.
 fn parse_percent(text: &str) -> Result<f64, &'static str> {
     let percent = text.strip_suffix('%').unwrap_or(text).parse().ok().filter(|number| (0.0..=100.0).contains(number));
     percent.map(|percent: f64| percent / 100.0).ok_or("it must be a number from 0 to 100")

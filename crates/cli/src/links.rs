@@ -3,20 +3,20 @@
 use weft_api::commands::links::{LinkList, Links};
 
 use super::Failure;
-use super::asking::Asking;
+use super::connection::DaemonOptions;
 use super::table::{Table, or_dash};
 
 /// List the cables, with their states and rates
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct LinksArguments {
     /// Only the ports of this node, empty ones too, or only NAME:PORT
     name: Option<String>,
     #[command(flatten)]
-    asking: Asking,
+    connection: DaemonOptions,
 }
 
-pub fn run(Arguments { name, asking }: Arguments) -> Result<(), Failure> {
-    asking.show(&asking.ask(&Links { name })?, table)
+pub fn run(LinksArguments { name, connection }: LinksArguments) -> Result<(), Failure> {
+    connection.show(&connection.ask(&Links { name })?, table)
 }
 
 fn table(LinkList { links }: &LinkList) -> String {

@@ -3,17 +3,17 @@
 use weft_api::commands::metrics::Metrics;
 
 use super::Failure;
-use super::asking::Asking;
+use super::connection::DaemonOptions;
 
 /// Print the daemon's metrics in Prometheus's text format
 ///
 /// With --metrics_listen, the daemon serves the same over HTTP.
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct MetricsArguments {
     #[command(flatten)]
-    asking: Asking,
+    connection: DaemonOptions,
 }
 
-pub fn run(Arguments { asking }: &Arguments) -> Result<(), Failure> {
-    asking.show(&asking.ask(&Metrics {})?, ToString::to_string)
+pub fn run(MetricsArguments { connection }: &MetricsArguments) -> Result<(), Failure> {
+    connection.show(&connection.ask(&Metrics {})?, ToString::to_string)
 }

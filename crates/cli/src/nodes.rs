@@ -3,20 +3,20 @@
 use weft_api::commands::nodes::{NodeKind, NodeList, Nodes};
 
 use super::Failure;
-use super::asking::Asking;
+use super::connection::DaemonOptions;
 use super::table::{Table, or_dash};
 
-/// List the switches and adapters, with their addresses
+/// List the switches and HCAs, with their addresses
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct NodesArguments {
     /// Only this one: a host name, description, GUID, GID or LID
     name: Option<String>,
     #[command(flatten)]
-    asking: Asking,
+    connection: DaemonOptions,
 }
 
-pub fn run(Arguments { name, asking }: Arguments) -> Result<(), Failure> {
-    asking.show(&asking.ask(&Nodes { name })?, table)
+pub fn run(NodesArguments { name, connection }: NodesArguments) -> Result<(), Failure> {
+    connection.show(&connection.ask(&Nodes { name })?, table)
 }
 
 fn table(NodeList { nodes }: &NodeList) -> String {
@@ -24,7 +24,7 @@ fn table(NodeList { nodes }: &NodeList) -> String {
     for node in nodes {
         let kind = match node.kind {
             NodeKind::Switch => "switch",
-            NodeKind::Adapter => "adapter",
+            NodeKind::Adapter => "HCA",
             NodeKind::Router => "router",
         };
         for port in &node.end_ports {

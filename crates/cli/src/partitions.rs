@@ -3,24 +3,24 @@
 use weft_api::commands::partitions::{PartitionList, Partitions};
 
 use super::Failure;
-use super::asking::Asking;
+use super::connection::DaemonOptions;
 use super::table::{Table, or_dash};
 
 /// List the partitions, as the ports' P_Key tables have them
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct PartitionsArguments {
     /// List the members of the partition with this name or P_Key, or the partitions of this node or port
     name: Option<String>,
     /// List each member of every partition
     #[arg(short, long)]
     members: bool,
     #[command(flatten)]
-    asking: Asking,
+    connection: DaemonOptions,
 }
 
-pub fn run(Arguments { name, members, asking }: Arguments) -> Result<(), Failure> {
+pub fn run(PartitionsArguments { name, members, connection }: PartitionsArguments) -> Result<(), Failure> {
     let text = if members || name.is_some() { member_table } else { table };
-    asking.show(&asking.ask(&Partitions { name })?, text)
+    connection.show(&connection.ask(&Partitions { name })?, text)
 }
 
 fn table(PartitionList { partitions }: &PartitionList) -> String {

@@ -1,38 +1,38 @@
 //! `weft path`.
 
-use weft_api::commands::path::{Path, Record, Way};
+use weft_api::commands::path::{Path, Record, PathResult};
 use weft_text::escape;
 
 use super::Failure;
-use super::asking::Asking;
+use super::connection::DaemonOptions;
 use super::table::{Table, gigabits, or_dash};
 
-/// 1 is for a command that has failed, and 2 for one that was mistyped.
+/// Status 1 is taken by a failed command, and 2 by a wrong command line.
 const NO_PATH: u8 = 3;
 
-/// Show the way from one port to another, or why there is none
+/// Show the path from one port to another, or why there is none
 ///
 /// The exit status is 3 if there is no path.
 #[derive(clap::Args)]
-pub struct Arguments {
-    /// A host name, description, GUID, GID or LID. Add :PORT if the node has several
+pub struct PathArguments {
+    /// The source: a host name, description, GUID, GID or LID. Add :PORT if the node has several ports
     from: String,
-    /// The same for the destination
+    /// The destination, in the same forms
     to: String,
     /// Ask for a path in this partition, as IPoIB does
     #[arg(long, value_name = "P_KEY", value_parser = parse_pkey)]
     pkey: Option<u16>,
     #[command(flatten)]
-    asking: Asking,
+    connection: DaemonOptions,
 }
 
-pub fn run(Arguments { from, to, pkey, asking }: Arguments) -> Result<(), Failure> {
-    let way = asking.ask(&Path { from, to, pkey })?;
-    asking.show(&way, text)?;
+pub fn run(PathArguments { from, to, pkey, connection }: PathArguments) -> Result<(), Failure> {
+    let way = connection.ask(&Path { from, to, pkey })?;
+    connection.show(&way, text)?;
     if way.record.is_some() { Ok(()) } else { Err(Failure::silent(NO_PATH)) }
 }
 
-fn text(Way { hops, record, obstacle }: &Way) -> String {
+fn text(PathResult { hops, record, obstacle }: &PathResult) -> String {
     let mut table = Table::new(&["Hop", "From", "To", "Rate"]);
     (1..).zip(hops).for_each(|(number, hop): (usize, _)| table.row(&[&number, &hop.from, &hop.to, &hop.rate]));
     let hops = if hops.is_empty() { String::new() } else { format!("{table}\n") };
@@ -49,6 +49,6 @@ fn summary(record: &Record) -> String {
 }
 
 fn parse_pkey(text: &str) -> Result<u16, &'static str> {
-    let pkey = text.strip_prefix("0x").and_then(|digits| u16::from_str_radix(digits, 16).ok());
+    let pkey = weft_text::parse_hex(text).and_then(|pkey| u16::try_from(pkey).ok());
     pkey.ok_or("it must be a hexadecimal number such as 0x8010")
 }

@@ -1,14 +1,14 @@
 //! `weft plan`.
 
-use weft_api::commands::plan::{FabricPlan, FieldPlan, PKeyPlan, Plan, Planned, PortPlan, RoutePlan};
+use weft_api::commands::plan::{FabricPlan, FieldPlan, PKeyPlan, Plan, PlanResult, PortPlan, RoutePlan};
 use weft_api::names::PortName;
 use weft_text::{counted, escape, listed};
 
 use super::Failure;
-use super::asking::Asking;
+use super::connection::DaemonOptions;
 use super::table::Table;
 
-/// Of the ports that change alike. The JSON has them all.
+/// The most ports that are named for one change. The JSON lists them all.
 const MOST_NAMED: usize = 4;
 
 /// Show which settings, ports, P_Keys and routes a reload would change
@@ -16,16 +16,16 @@ const MOST_NAMED: usize = 4;
 /// The daemon reads its files as it would for a reload, and writes nothing. The exit status is 1 if it would refuse
 /// them.
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct PlanArguments {
     #[command(flatten)]
-    asking: Asking,
+    connection: DaemonOptions,
 }
 
-pub fn run(Arguments { asking }: &Arguments) -> Result<(), Failure> {
-    asking.show(&asking.ask(&Plan {})?, text)
+pub fn run(PlanArguments { connection }: &PlanArguments) -> Result<(), Failure> {
+    connection.show(&connection.ask(&Plan {})?, text)
 }
 
-fn text(Planned { changes, notices, differences, fabric }: &Planned) -> String {
+fn text(PlanResult { changes, notices, differences, fabric }: &PlanResult) -> String {
     let mut sections = vec![section("Settings", lines(changes)), section("Warnings", lines(notices))];
     let differences = Vec::from_iter(differences.iter().map(|difference| difference.message.clone()));
     sections.push(section("The fabric differs from the loaded files", lines(&differences)));

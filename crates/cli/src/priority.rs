@@ -3,25 +3,25 @@
 use weft_api::commands::priority::{HIGHEST_PRIORITY, Priority, PriorityInForce};
 
 use super::Failure;
-use super::asking::Asking;
+use super::connection::DaemonOptions;
 
-/// Show this manager's priority, or set it until the next reload
+/// Show this SM's priority, or set it until the next reload
 ///
-/// The subnet goes to the manager with the highest priority. Setting it, even to the same, ends the standing aside that
-/// follows `weft handover`.
+/// The SM with the highest priority becomes master. An SM that stands aside after `weft handover` stops doing so when
+/// its priority is set, even to the same value.
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct PriorityArguments {
     /// From 0 to 15
     #[arg(value_parser = clap::value_parser!(u8).range(0..=i64::from(HIGHEST_PRIORITY)))]
     priority: Option<u8>,
     #[command(flatten)]
-    asking: Asking,
+    connection: DaemonOptions,
 }
 
-pub fn run(Arguments { priority, asking }: Arguments) -> Result<(), Failure> {
+pub fn run(PriorityArguments { priority, connection }: PriorityArguments) -> Result<(), Failure> {
     let text = |PriorityInForce { priority, previous_priority }: &PriorityInForce| match previous_priority {
         Some(previous) => format!("The priority was {previous}, and is {priority} until the next reload\n"),
         None => format!("{priority}\n"),
     };
-    asking.show(&asking.ask(&Priority { priority })?, text)
+    connection.show(&connection.ask(&Priority { priority })?, text)
 }

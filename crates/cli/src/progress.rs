@@ -5,11 +5,11 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressState, ProgressStyle};
 use weft_text::escape;
 
-/// A command that is done by then shows nothing.
+/// A command that ends within this time shows no progress.
 const DELAY: Duration = Duration::from_millis(500);
 const BETWEEN_REDRAWS: Duration = Duration::from_millis(100);
 
-/// Dropping it clears its line.
+/// A progress line, which is cleared on drop.
 pub struct Activity(ProgressBar);
 
 impl Activity {

@@ -9,7 +9,7 @@ use weft_api::names::GuidText;
 use weft_mad::Guid;
 use weft_text::escape;
 
-use super::asking::Asking;
+use super::connection::DaemonOptions;
 use super::{Failure, print};
 
 /// Make the running daemons reread their files, and show what has changed
@@ -17,9 +17,9 @@ use super::{Failure, print};
 /// A daemon applies all of its files or, if any is wrong, none. The command then exits with status 1. Without -g, every
 /// daemon is reloaded.
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct ReloadArguments {
     #[command(flatten)]
-    asking: Asking,
+    connection: DaemonOptions,
 }
 
 #[derive(Serialize)]
@@ -29,18 +29,18 @@ struct Outcome {
     reloaded: Reloaded,
 }
 
-pub fn run(Arguments { asking }: &Arguments) -> Result<(), Failure> {
+pub fn run(ReloadArguments { connection }: &ReloadArguments) -> Result<(), Failure> {
     let (mut outcomes, mut failures) = (Vec::new(), Vec::new());
-    for daemon in asking.daemons()? {
+    for daemon in connection.daemons()? {
         let port = daemon.port;
-        match asking.ask_of(daemon, &Reload {}) {
-            Ok(reloaded) if asking.json => outcomes.push(Outcome { port_guid: GuidText(port), reloaded }),
+        match connection.ask_of(daemon, &Reload {}) {
+            Ok(reloaded) if connection.json => outcomes.push(Outcome { port_guid: GuidText(port), reloaded }),
             Ok(reloaded) => print(&report(port, &reloaded))?,
             Err(ClientError::Refused(cause)) => failures.push(format!("{port}: not reloaded: {cause}")),
             Err(cause) => failures.push(format!("{port}: {cause}")),
         }
     }
-    asking.show(&outcomes, |_| String::new())?;
+    connection.show(&outcomes, |_| String::new())?;
     let Some(last) = failures.pop() else { return Ok(()) };
     failures.iter().for_each(|failure| _ = writeln!(io::stderr(), "weft: {}", escape(failure)));
     Err(Failure::new(escape(&last)))

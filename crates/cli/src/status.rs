@@ -1,30 +1,30 @@
 //! `weft status`.
 
-use weft_api::commands::status::{ManagerEntry, Status, StatusReport, SweepEntry};
+use weft_api::commands::status::{SmEntry, Status, StatusReport, SweepEntry};
 use weft_api::degradation::Degradation;
 use weft_text::escape;
 
 use super::Failure;
-use super::asking::Asking;
+use super::connection::DaemonOptions;
 use super::table::{Table, or_dash};
 use super::times::{describe_phases, span};
 
-/// 1 is for a daemon that cannot be asked, and 2 for a wrong command line.
+/// Status 1 is taken by a daemon that cannot be asked, and 2 by a wrong command line.
 const DEGRADED: u8 = 3;
 const LISTED_OF_A_KIND: usize = 10;
 
-/// Show this manager's role and why, the other managers, the last sweep, and anything degraded
+/// Show this SM's role and why, the other SMs, the last sweep, and anything degraded
 ///
 /// The exit status is 0 if nothing is degraded, 3 if something is, and 1 if the daemon cannot be asked.
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct StatusArguments {
     #[command(flatten)]
-    asking: Asking,
+    connection: DaemonOptions,
 }
 
-pub fn run(Arguments { asking }: &Arguments) -> Result<(), Failure> {
-    let report = asking.ask(&Status {})?;
-    asking.show(&report, |it| [summary(it), managers(&it.other_managers), degraded(&it.degraded)].join("\n"))?;
+pub fn run(StatusArguments { connection }: &StatusArguments) -> Result<(), Failure> {
+    let report = connection.ask(&Status {})?;
+    connection.show(&report, |it| [summary(it), managers(&it.other_managers), degraded(&it.degraded)].join("\n"))?;
     if report.degraded.is_empty() { Ok(()) } else { Err(Failure::silent(DEGRADED)) }
 }
 
@@ -63,11 +63,11 @@ fn describe_sweep(SweepEntry { kind, cause, age_seconds, duration_seconds, phase
     }
 }
 
-fn managers(others: &[ManagerEntry]) -> String {
+fn managers(others: &[SmEntry]) -> String {
     if others.is_empty() {
-        return "No other manager is known\n".into();
+        return "No other SM is known\n".into();
     }
-    let mut table = Table::new(&["Other manager", "Port GUID", "LID", "Role", "Priority", "Notes"]);
+    let mut table = Table::new(&["Other SM", "Port GUID", "LID", "Role", "Priority", "Notes"]);
     for it in others {
         let notes = [
             (it.is_weftsm, "weftsm"),

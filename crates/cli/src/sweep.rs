@@ -4,22 +4,22 @@ use weft_api::commands::sweep::{Sweep, SweepKind};
 use weft_text::escape;
 
 use super::Failure;
-use super::asking::Asking;
+use super::connection::DaemonOptions;
 use super::times::{describe_phases, span};
 
 /// Make the master sweep the subnet, and wait until it has nothing left to do
 ///
 /// The sweep goes on if the command is interrupted, or runs into its timeout.
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct SweepArguments {
     #[arg(value_enum, default_value = "heavy")]
     kind: SweepKind,
     #[command(flatten)]
-    asking: Asking,
+    connection: DaemonOptions,
 }
 
-pub fn run(Arguments { kind, asking }: Arguments) -> Result<(), Failure> {
-    asking.show(&asking.ask(&Sweep { kind })?, |it| {
+pub fn run(SweepArguments { kind, connection }: SweepArguments) -> Result<(), Failure> {
+    connection.show(&connection.ask(&Sweep { kind })?, |it| {
         escape(&format!("A {} sweep took {}: {}", it.kind, span(it.duration_seconds), describe_phases(&it.phases)))
             + "\n"
     })

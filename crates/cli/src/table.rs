@@ -6,12 +6,12 @@ use std::io::Write;
 use tabwriter::TabWriter;
 use weft_text::escape;
 
-/// It prints with each column as wide as its widest cell. No cell can end a line or steer the terminal.
+/// Each column is printed as wide as its widest cell. Cells are escaped, so none can end a line or steer the terminal.
 #[derive(Default)]
 pub struct Table(String);
 
 impl Table {
-    /// Use [`Table::default`] for one without headings.
+    /// For a table without headings, use [`Table::default`].
     pub fn new(headings: &[&str]) -> Self {
         Self(headings.join("\t") + "\n")
     }
@@ -36,7 +36,7 @@ pub fn or_dash(value: Option<impl Display>) -> String {
     value.map_or("-".into(), |value| value.to_string())
 }
 
-/// As `200 Gb/s`.
+/// For example, `200 Gb/s`.
 pub fn gigabits(megabits: Option<u32>) -> String {
     or_dash(megabits.map(|megabits| format!("{} Gb/s", f64::from(megabits) / 1000.0)))
 }

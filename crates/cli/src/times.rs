@@ -2,7 +2,7 @@
 
 use weft_api::commands::status::PhaseEntry;
 
-/// In the largest unit of which there are two, or so.
+/// Formats a duration in the largest unit of which it holds about two or more.
 pub fn span(seconds: f64) -> String {
     match seconds {
         ..0.00995 => format!("{:.1} ms", seconds * 1e3),

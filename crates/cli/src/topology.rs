@@ -3,17 +3,17 @@
 use weft_api::commands::topology::Topology;
 
 use super::Failure;
-use super::asking::Asking;
+use super::connection::DaemonOptions;
 
 /// Print the subnet as ibnetdiscover would, without sending a MAD
 ///
 /// Save it for `weft check --expect`, `weft route`, `weft sim` or ibsim.
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct TopologyArguments {
     #[command(flatten)]
-    asking: Asking,
+    connection: DaemonOptions,
 }
 
-pub fn run(Arguments { asking }: &Arguments) -> Result<(), Failure> {
-    asking.show(&asking.ask(&Topology {})?, |file| file.text.clone())
+pub fn run(TopologyArguments { connection }: &TopologyArguments) -> Result<(), Failure> {
+    connection.show(&connection.ask(&Topology {})?, |file| file.text.clone())
 }

@@ -9,28 +9,28 @@ use rustix::net::UCred;
 use weft_api::protocol::{Refusal, RefusalKind};
 use weft_config::{Invocation, LogMask};
 use weft_mad::{Guid, Priority};
-use weft_reports::status::{DaemonState, Figures, ReloadHistory};
+use weft_reports::status::{DaemonState, StatusInputs, ReloadHistory};
 use weft_sm::{Configuration, Order};
 
-use super::reloads::Outcome;
+use super::reloads::ReloadOutcome;
 use crate::events::Events;
 use crate::session::observer::Observer;
 
 /// The main thread is never busy for this long, unless it is stuck.
-const PATIENCE: Duration = Duration::from_secs(10);
-use crate::session::counters::Counters;
+const TIMEOUT: Duration = Duration::from_secs(10);
+use crate::session::counters::CounterReader;
 
 pub enum Call {
-    Reload(Sender<Outcome>),
-    Adjust(Adjustment, Asker),
-    Order(Order, Asker),
+    Reload(Sender<ReloadOutcome>),
+    Adjust(Adjustment, Requester),
+    Order(Order, Requester),
     View(Sender<View>),
 }
 
-/// A change that no file has.
+/// A change to the configuration that comes from a command, not from a file.
 #[derive(Clone, Copy, Debug)]
 pub enum Adjustment {
-    /// These two hold until the next reload.
+    /// The priority and the log mask hold until the next reload.
     Priority(Priority),
     LogMask(LogMask),
     /// Whether the timer and traps start sweeps.
@@ -39,13 +39,13 @@ pub enum Adjustment {
 
 /// Who wants a change, for the log.
 #[derive(Clone, Copy, Debug)]
-pub enum Asker {
+pub enum Requester {
     Console,
     /// A client of the control socket.
     Process(Option<UCred>),
 }
 
-impl fmt::Display for Asker {
+impl fmt::Display for Requester {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Console => f.write_str("the console"),
@@ -60,19 +60,19 @@ pub struct View {
     pub state: DaemonState,
     pub invocation: Arc<Invocation>,
     /// `None` without `perfmgr`.
-    pub counters: Option<Arc<Counters>>,
+    pub counters: Option<Arc<CounterReader>>,
     pub observer: Observer,
     pub events: Events,
 }
 
 impl View {
-    pub fn figures(&self) -> Figures {
+    pub fn inputs(&self) -> StatusInputs {
         let counters = self.counters.as_ref().map(|counters| {
             let report = counters.report();
             let age = counters.now() - report.ended_at;
             (report, age)
         });
-        Figures { view: self.state.clone(), seen: self.observer.observe(), subnet: self.observer.snapshot(), counters }
+        StatusInputs { daemon: self.state.clone(), sm: self.observer.observe(), subnet: self.observer.snapshot(), counters }
     }
 }
 
@@ -84,34 +84,34 @@ pub struct Unanswered;
 pub struct Handle(Sender<Call>);
 
 impl Handle {
-    /// There is no queue: each caller waits its turn, so its calls take effect in order.
+    /// The channel has no buffer, so each caller waits for the main thread and its calls take effect in order.
     pub fn new() -> (Self, Receiver<Call>) {
         let (sender, calls) = channel::bounded(0);
         (Self(sender), calls)
     }
 
     /// The outcome comes once the files have been read.
-    pub fn reload(&self) -> Result<Receiver<Outcome>, Unanswered> {
+    pub fn reload(&self) -> Result<Receiver<ReloadOutcome>, Unanswered> {
         let (sender, outcome) = channel::bounded(1);
         self.call(Call::Reload(sender)).map(|()| outcome)
     }
 
-    pub fn adjust(&self, adjustment: Adjustment, asker: Asker) -> Result<(), Unanswered> {
-        self.call(Call::Adjust(adjustment, asker))
+    pub fn adjust(&self, adjustment: Adjustment, requester: Requester) -> Result<(), Unanswered> {
+        self.call(Call::Adjust(adjustment, requester))
     }
 
-    pub fn order(&self, order: Order, asker: Asker) -> Result<(), Unanswered> {
-        self.call(Call::Order(order, asker))
+    pub fn order(&self, order: Order, requester: Requester) -> Result<(), Unanswered> {
+        self.call(Call::Order(order, requester))
     }
 
     pub fn view(&self) -> Result<View, Unanswered> {
         let (sender, view) = channel::bounded(1);
         self.call(Call::View(sender))?;
-        view.recv_timeout(PATIENCE).map_err(|_| Unanswered)
+        view.recv_timeout(TIMEOUT).map_err(|_| Unanswered)
     }
 
     fn call(&self, call: Call) -> Result<(), Unanswered> {
-        self.0.send_timeout(call, PATIENCE).map_err(|_| Unanswered)
+        self.0.send_timeout(call, TIMEOUT).map_err(|_| Unanswered)
     }
 }
 

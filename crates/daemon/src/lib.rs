@@ -21,12 +21,12 @@ mod program_name;
 mod reloads;
 mod servers;
 mod session;
-mod site;
+mod environment;
 mod supervisor;
 #[cfg(test)]
 mod testing;
 
 pub use error::StartError;
 pub use program::run;
-pub use site::Site;
+pub use environment::Environment;
 pub use supervisor::{Daemon, Exit};

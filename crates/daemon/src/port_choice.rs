@@ -5,7 +5,7 @@ use weft_mad::transport::{LinkLayer, LocalPort};
 
 use crate::StartError;
 
-/// One port of the subnet. A multi-plane adapter has its two queue pairs on different devices.
+/// The port to manage from. A multi-plane HCA has QP0 and QP1 on different devices.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct ChosenPort {
     pub smi: LocalPort,

@@ -7,21 +7,21 @@ use std::process::ExitCode;
 use crossbeam::channel;
 use weft_api::VERSION;
 use weft_config::{Invocation, Request};
-use weft_state::configuration::Configured;
+use weft_state::configuration::LoadedConfiguration;
 use weft_state::inputs;
 
 use crate::log::Destination;
 use crate::process::{Detached, Notifier, PidFile};
-use crate::program_name::Name;
-use crate::{Daemon, Exit, Site, StartError, process};
+use crate::program_name::ProgramName;
+use crate::{Daemon, Exit, Environment, StartError, process};
 
-/// Signals that wait for the daemon. The thread that forwards them waits when it is full.
+/// The most signals that wait for the main thread. With more, the forwarding thread blocks.
 const SIGNAL_QUEUE: usize = 16;
-/// No failed start has this status.
+/// The exit status after a stall. It differs from that of every failed start.
 const STALLED_STATUS: u8 = 3;
 
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let (name, mut detached) = (Name::of_this_process(), None);
+    let (name, mut detached) = (ProgramName::of_this_process(), None);
     let outcome =
         weft_config::parse_args(arguments).map_err(|error| StartError::State(error.into())).and_then(|request| {
             match request {
@@ -48,7 +48,7 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
 
 /// `detached` is left set if the start fails in the background.
 fn serve(invocation: &Invocation, detached: &mut Option<Detached>) -> Result<Exit, StartError> {
-    let configured = Configured::load(invocation)?;
+    let configured = LoadedConfiguration::load(invocation)?;
     let settings = &configured.configuration.settings;
     if let Some(path) = &invocation.create_config {
         configured.write(invocation, path)?;
@@ -70,13 +70,13 @@ fn serve(invocation: &Invocation, detached: &mut Option<Detached>) -> Result<Exi
     if settings.single_thread {
         rayon::ThreadPoolBuilder::new().num_threads(1).build_global().map_err(std::io::Error::other)?;
     }
-    let site = match &invocation.simulate {
-        Some(fabric) => Site::simulated(fabric, settings.guid)?,
-        None => Site::real()?,
+    let environment = match &invocation.simulate {
+        Some(fabric) => Environment::simulated(fabric, settings.guid)?,
+        None => Environment::real()?,
     };
     let _pid_file = invocation.pidfile.as_deref().map(PidFile::create).transpose()?;
-    let daemon = Daemon::start(invocation, configured, site)?;
-    // For the threads that we do not start ourselves.
+    let daemon = Daemon::start(invocation, configured, environment)?;
+    // Threads that libraries start, such as rayon's, log through the global default.
     _ = tracing::dispatcher::set_global_default(daemon.log().dispatch());
     if let Some(detached) = detached.take() {
         detached.started();

@@ -1,19 +1,19 @@
-//! The name that the daemon was started under. Through a link called `opensm`, it answers to that.
+//! The name that the daemon was started under. Started through a link called `opensm`, it uses OpenSM's names.
 
 use std::path::Path;
 
 use weft_api::VERSION;
 
-/// For scripts that look for OpenSM's name and number. That is the release which weftsm is tested against.
+/// The version for scripts that look for OpenSM's. The number is the release that weftsm is tested against.
 pub const VERSION_AS_OPENSM: &str = concat!("OpenSM 3.3.23 (compatible; weftsm ", env!("CARGO_PKG_VERSION"), ")");
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Name {
+pub enum ProgramName {
     Weftsm,
     OpenSm,
 }
 
-impl Name {
+impl ProgramName {
     pub fn of_this_process() -> Self {
         let program = std::env::args_os().next().unwrap_or_default();
         if Path::new(&program).ends_with("opensm") { Self::OpenSm } else { Self::Weftsm }

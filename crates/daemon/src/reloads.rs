@@ -1,6 +1,6 @@
 //! Reads the files for a reload on a thread of its own, since they may be huge or their server may hang.
 //!
-//! Only the newest request's reading counts. An earlier one may have seen older files, or may never end.
+//! Only the newest request's result is used, since an earlier reader may have seen older files, or may never finish.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
@@ -10,30 +10,30 @@ use weft_api::commands::reload::Reloaded;
 use weft_config::Invocation;
 use weft_reports::status::ReloadHistory;
 use weft_sm::Configuration;
-use weft_state::configuration::Configured;
+use weft_state::configuration::LoadedConfiguration;
 use weft_state::error::StateError;
 use weft_state::thread::spawn;
 
-/// With this many still reading, a reload waits for one of them to end.
+/// While this many readers are still running, a new reload waits for one of them to end.
 const MAX_READERS: usize = 4;
-/// Twice the clients that can wait at once. Those that have given up are forgotten, the oldest first.
+/// Twice as many as the clients that can wait at once. Beyond this, the oldest waiter, which has given up, is dropped.
 const MAX_WAITERS: usize = 16;
 
-pub type Reading = Result<(Configured, Vec<String>), StateError>;
-pub type Outcome = Result<Reloaded, String>;
+pub type ReloadedFiles = Result<(LoadedConfiguration, Vec<String>), StateError>;
+pub type ReloadOutcome = Result<Reloaded, String>;
 
 #[derive(Default)]
 pub struct Reloads {
     pub history: ReloadHistory,
     is_due: bool,
-    newest: Option<Receiver<Reading>>,
-    /// Cloned by each reader.
+    newest: Option<Receiver<ReloadedFiles>>,
+    /// Each reader holds a clone, so the reference count gives the number of readers.
     readers: Arc<()>,
-    waiters: VecDeque<Sender<Outcome>>,
+    waiters: VecDeque<Sender<ReloadOutcome>>,
 }
 
 impl Reloads {
-    pub fn request(&mut self, waiter: Option<Sender<Outcome>>) {
+    pub fn request(&mut self, waiter: Option<Sender<ReloadOutcome>>) {
         (self.is_due, self.newest) = (true, None);
         self.waiters.extend(waiter);
         if self.waiters.len() > MAX_WAITERS {
@@ -49,7 +49,7 @@ impl Reloads {
         let (sender, reading) = channel::bounded(1);
         let on_failure = sender.clone();
         let read = move || {
-            _ = sender.send(Configured::reload(&invocation, &in_force));
+            _ = sender.send(LoadedConfiguration::reload(&invocation, &in_force));
             drop(reader);
         };
         if let Err(cause) = spawn("reload", read) {
@@ -58,11 +58,11 @@ impl Reloads {
         (self.is_due, self.newest) = (false, Some(reading));
     }
 
-    pub fn readings(&self) -> Receiver<Reading> {
+    pub fn readings(&self) -> Receiver<ReloadedFiles> {
         self.newest.clone().unwrap_or_else(channel::never)
     }
 
-    pub fn finish(&mut self, outcome: &Outcome) {
+    pub fn finish(&mut self, outcome: &ReloadOutcome) {
         self.newest = None;
         self.history.refusal = outcome.as_ref().err().cloned();
         *(if outcome.is_ok() { &mut self.history.applied } else { &mut self.history.refused }) += 1;

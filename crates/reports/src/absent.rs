@@ -1,4 +1,4 @@
-//! Puts back what has gone, so that the map can show where it was, and its name is not taken for a typing mistake.
+//! Adds missing nodes back to a topology, so that the map can draw them and their names can still be looked up.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -33,7 +33,7 @@ pub fn restore(topology: &Topology, lost: &[Arc<LostCable>]) -> Topology {
         let node_type = if *is_switch { NodeType::Switch } else { NodeType::ChannelAdapter };
         info.set_node_type(node_type).set_node_guid(guid).set_port_count(name.port);
         if let Some(id) = whole.add_node(info) {
-            // Its name gets the GUID again if it is still shared.
+            // Strip the GUID from the name: `Names` adds it again if the name is still shared.
             whole.node_mut(id).description = NodeDescription::new(name.node.trim_end_matches(&format!(" ({guid})")));
         }
     }

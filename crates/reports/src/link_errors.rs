@@ -1,4 +1,4 @@
-//! The links on which counters rose in the last reading, as `check` and the events tell of them.
+//! The links whose error counters rose in the last reading, for `weft check` and for events.
 
 use std::collections::BTreeSet;
 
@@ -11,14 +11,14 @@ use weft_perfmgr::Report;
 use super::naming::Names;
 
 pub struct ErringLink {
-    /// One that counted, and then the other, unless the link is down.
+    /// An end whose counters rose, and then the far end if the link is up.
     pub ends: Vec<PortName>,
     /// Such as `S1:2 counted symbol_errors +12, receive_errors +3`.
     pub counts: String,
 }
 
 impl ErringLink {
-    /// Each link once, whichever of its ends have counted.
+    /// Lists each link once, even if counters rose at both ends.
     pub fn all(report: &Report, names: &Names<'_>, is_wanted: fn(Counter) -> bool) -> Vec<Self> {
         let mut far_ends = BTreeSet::new();
         let links =
@@ -46,7 +46,7 @@ impl ErringLink {
         Some(Self { counts: Vec::from_iter(counts).join("; "), ends: ends.into_iter().map(|(_, name)| name).collect() })
     }
 
-    /// `predicate` is such as `shows errors`.
+    /// `predicate` follows the link's name, as in `shows errors`.
     pub fn sentence(&self, predicate: &str) -> String {
         let ends = Vec::from_iter(self.ends.iter().map(ToString::to_string)).join(" <-> ");
         format!("{ends} {predicate}: {}", self.counts)

@@ -1,10 +1,10 @@
-//! `map`: all that the page draws.
+//! `weft map`: the data that the page draws.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use weft_api::commands::map::{Chart, ChartAddress, ChartEnd, ChartLink, ChartNode};
+use weft_api::commands::map::{MapData, MapEndPort, MapLinkEnd, MapLink, MapNode};
 use weft_api::commands::nodes::NodeKind;
 use weft_api::finding::Finding;
 use weft_api::names::{GuidText, PortName};
@@ -18,49 +18,49 @@ use super::{absent, check};
 use crate::events::lost::LostCable;
 use crate::naming::Names;
 
-pub fn of_subnet(subnet: &Snapshot, lost: &[Arc<LostCable>], findings: Vec<Finding>) -> Chart {
+pub fn of_subnet(subnet: &Snapshot, lost: &[Arc<LostCable>], findings: Vec<Finding>) -> MapData {
     let (topology, names) = (&subnet.topology, Names::new(&subnet.topology));
 
     let destinations = subnet.destinations(&SwitchGraph::new(topology));
-    let subject = Subject {
+    let input = MapInput {
         topology,
         whole: &absent::restore(topology, lost),
         routes: Some((&subnet.tables, &destinations)),
         managers: subnet.managers.iter().map(|manager| manager.guid()).collect(),
     };
     let title = format!("The subnet of {}", names.port(subnet.manager));
-    subject.chart(title, subnet.routes.engine.map(|engine| engine.to_string()), findings)
+    input.map_data(title, subnet.routes.engine.map(|engine| engine.to_string()), findings)
 }
 
-/// What is drawn.
-pub struct Subject<'a> {
+/// The fabric to draw.
+pub struct MapInput<'a> {
     pub topology: &'a Topology,
-    /// The same with the nodes and cables that are missing. Each node has the same ID in both.
+    /// `topology` plus the missing nodes and cables. Each node has the same ID in both.
     pub whole: &'a Topology,
     pub routes: Option<(&'a ForwardingTables, &'a [Destination])>,
     pub managers: Vec<Guid>,
 }
 
-impl Subject<'_> {
-    pub fn chart(&self, title: String, engine: Option<String>, findings: Vec<Finding>) -> Chart {
+impl MapInput<'_> {
+    pub fn map_data(&self, title: String, engine: Option<String>, findings: Vec<Finding>) -> MapData {
         let (names, tiers, loads) = (Names::new(self.whole), self.tiers(), self.loads());
         let is_there = |port: PortRef| self.topology.get(port.node).is_some() && self.topology.peer(port).is_some();
-        let link = |(one, other)| ChartLink {
-            ends: [one, other].map(|end| ChartEnd { port: names.port(end), routes: loads.get(&end).copied() }),
+        let link = |(one, other)| MapLink {
+            ends: [one, other].map(|end| MapLinkEnd { port: names.port(end), routes: loads.get(&end).copied() }),
             rate: is_there(one).then(|| self.topology.rate(one).to_string()),
         };
         let nodes = names.sorted_nodes().into_iter().map(|id| self.node(&names, id, tiers.get(&id).copied()));
         let (nodes, links) = (nodes.collect(), names.sorted_links().into_iter().map(link).collect());
-        Chart { title, time: Timestamp::now(), engine, nodes, links, findings }
+        MapData { title, time: Timestamp::now(), engine, nodes, links, findings }
     }
 
-    fn node(&self, names: &Names<'_>, id: NodeId, tier: Option<u16>) -> ChartNode {
+    fn node(&self, names: &Names<'_>, id: NodeId, tier: Option<u16>) -> MapNode {
         let address = |at: PortRef| {
             let port = self.topology.port(at);
-            ChartAddress { port: at.number.0, guid: GuidText(port.guid), lid: port.info.lids().map(|it| it.base().0) }
+            MapEndPort { port: at.number.0, guid: GuidText(port.guid), lid: port.info.lids().map(|it| it.base().0) }
         };
         let (node, end_ports) = (self.whole.node(id), Vec::from_iter(self.topology.end_ports_of(id).map(address)));
-        ChartNode {
+        MapNode {
             name: names.name(id),
             guid: GuidText(node.guid()),
             kind: NodeKind::of(node.info.node_type()),
@@ -71,7 +71,7 @@ impl Subject<'_> {
         }
     }
 
-    /// What is missing keeps its place. Tiers do not depend on LIDs, so any will do.
+    /// Missing nodes count, so that they keep their place on the map. Tiers do not depend on LIDs, so all ports get LID 1.
     fn tiers(&self) -> BTreeMap<NodeId, u16> {
         let graph = SwitchGraph::new(self.whole);
         let destination = |port| Destination::of(self.whole, &graph, port, LidRange::new(Lid(1), Lmc(0))?);
@@ -82,7 +82,7 @@ impl Subject<'_> {
     fn loads(&self) -> BTreeMap<PortRef, u64> {
         let Some((tables, destinations)) = self.routes else { return BTreeMap::new() };
         let graph = SwitchGraph::new(self.topology);
-        // In the middle of a sweep, the tables may be those of other switches.
+        // During a sweep, the LFTs may still be for another set of switches.
         quality::loads(&graph, destinations, &tables.reshaped(&graph, tables.top()))
     }
 }

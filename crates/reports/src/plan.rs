@@ -1,4 +1,4 @@
-//! `plan`: what a reload would change.
+//! `weft plan`: what a reload would change on the fabric.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;

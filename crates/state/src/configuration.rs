@@ -1,4 +1,4 @@
-//! Reads the settings and the files that they name, all before any of it takes effect.
+//! Loads a whole configuration: the settings and every file that they name. Nothing takes effect unless all of it loads.
 
 use std::fs::{File, Permissions};
 use std::io::{self, Write};
@@ -10,23 +10,23 @@ use weft_sm::Configuration;
 
 use crate::error::StateError;
 use crate::inputs;
-use crate::routing_options::{Reader, routing_options};
+use crate::routing_options::{RoutingFiles, routing_options};
 
 #[derive(Debug)]
-pub struct Configured {
+pub struct LoadedConfiguration {
     pub configuration: Configuration,
     /// Lines for the log.
     pub notices: Vec<String>,
 }
 
-impl Configured {
+impl LoadedConfiguration {
     pub fn load(invocation: &Invocation) -> Result<Self, StateError> {
-        // Writing a configuration may be the first step towards the policy files that it names.
+        // `-c` needs only the settings: the policy files that they name may not exist yet.
         let loaded = if invocation.create_config.is_some() { invocation.load_settings() } else { invocation.load() };
         Self::new(loaded?, &|path| invocation.names(path))
     }
 
-    /// What is to follow `in_force`, and a log line for each change.
+    /// Loads the configuration that is to replace `in_force`, and returns a log line for each change.
     pub fn reload(invocation: &Invocation, in_force: &Configuration) -> Result<(Self, Vec<String>), StateError> {
         let must_exist =
             |path: &Path| invocation.names(path) || in_force.policy.found_files.iter().any(|it| it == path);
@@ -37,7 +37,7 @@ impl Configured {
         Ok((Self { configuration: Configuration { settings, awaiting_restart, ..configuration }, notices }, changes))
     }
 
-    /// For `-c`, in the form that the name asks for.
+    /// Writes the configuration for `-c`, as YAML or as opensm.conf according to the file's name.
     pub fn write(&self, invocation: &Invocation, path: &Path) -> Result<(), StateError> {
         let Configuration { settings, policy, .. } = &self.configuration;
         let text = if is_yaml(path) {
@@ -59,7 +59,7 @@ impl Configured {
     fn new(loaded: Loaded, must_exist: &dyn Fn(&Path) -> bool) -> Result<Self, StateError> {
         let Loaded { settings, mut policy, mut notices, .. } = loaded;
         let routing =
-            routing_options(&settings, Reader { must_exist, found: &mut policy.found_files, notices: &mut notices })?;
+            routing_options(&settings, RoutingFiles { must_exist, found: &mut policy.found_files, notices: &mut notices })?;
         Ok(Self {
             configuration: Configuration { settings, policy: policy.into(), routing, ..Configuration::default() },
             notices,

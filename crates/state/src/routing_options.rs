@@ -1,4 +1,4 @@
-//! From the routing settings, and the files that they name, to what the engines are asked.
+//! Builds the routing engines' options from the settings and the files that they name.
 
 use std::fs::File;
 use std::io::ErrorKind;
@@ -13,20 +13,20 @@ use weft_routing::{Engine, Fallback, Options, Scatter};
 use crate::error::StateError;
 
 const NO_FALLBACK: &str = "no_fallback";
-/// The engine for the names that have none of their own.
-const STAND_IN: Engine = Engine::Auto;
+/// The engine that routes in place of an engine that weftsm lacks.
+const SUBSTITUTE: Engine = Engine::Auto;
 
 /// Reads the routing files.
-pub struct Reader<'a> {
+pub struct RoutingFiles<'a> {
     /// Whether a missing file is an error. Sites share one opensm.conf, which names files that only some have.
     pub must_exist: &'a dyn Fn(&Path) -> bool,
-    /// It adds the files that it has read.
+    /// Receives the path of each file that was read.
     pub found: &'a mut Vec<PathBuf>,
-    /// It adds its lines for the log.
+    /// Receives lines for the log.
     pub notices: &'a mut Vec<String>,
 }
 
-pub fn routing_options(settings: &Settings, mut reader: Reader<'_>) -> Result<Options, StateError> {
+pub fn routing_options(settings: &Settings, mut reader: RoutingFiles<'_>) -> Result<Options, StateError> {
     let engines = engines(&settings.routing_engine, reader.notices)?;
     let is_strict = !engines.is_empty() && settings.routing_engine.iter().any(|name| name == NO_FALLBACK);
     let spares_ordered = settings.guid_routing_order_no_scatter;
@@ -54,8 +54,8 @@ fn engines(names: &[String], notices: &mut Vec<String>) -> Result<Vec<Engine>, S
     for name in names.iter().filter(|&name| name != NO_FALLBACK) {
         match missing_feature(name) {
             Some(feature) => {
-                notices.push(format!("routing_engine {name} is routed by {STAND_IN}, without {feature}"));
-                engines.push(STAND_IN);
+                notices.push(format!("routing_engine {name} is routed by {SUBSTITUTE}, without {feature}"));
+                engines.push(SUBSTITUTE);
             }
             None => engines.push(name.parse()?),
         }
@@ -63,7 +63,7 @@ fn engines(names: &[String], notices: &mut Vec<String>) -> Result<Vec<Engine>, S
     Ok(engines)
 }
 
-/// What a site loses if it names an engine of OpenSM's, or of NVIDIA's build, that has a stand-in here.
+/// What a site loses by naming an engine of OpenSM or NVIDIA's SM that weftsm replaces with `auto`.
 fn missing_feature(name: &str) -> Option<&'static str> {
     match name {
         "torus-2QoS" => Some("the SL scheme of torus-2QoS and its two QoS levels"),
@@ -72,7 +72,7 @@ fn missing_feature(name: &str) -> Option<&'static str> {
     }
 }
 
-impl Reader<'_> {
+impl RoutingFiles<'_> {
     fn read<T: Default + PartialEq>(
         &mut self,
         path: &Option<PathBuf>,
@@ -85,7 +85,7 @@ impl Reader<'_> {
             return Ok(None);
         }
         let contents = file.map_err(FileError::from).and_then(parse).map_err(|cause| StateError::file(path, cause))?;
-        // A script that failed may have left it so.
+        // Warn of an empty file, because a failed script may have left it so.
         if contents == T::default() {
             self.notices.push(format!("{} has no entries", path.display()));
         }
@@ -104,7 +104,7 @@ mod tests {
 
     fn read(settings: &Settings) -> (Options, Vec<String>) {
         let mut notices = Vec::new();
-        let reader = Reader { must_exist: &|_| true, found: &mut Vec::new(), notices: &mut notices };
+        let reader = RoutingFiles { must_exist: &|_| true, found: &mut Vec::new(), notices: &mut notices };
         (routing_options(settings, reader).unwrap(), notices)
     }
 

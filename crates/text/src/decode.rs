@@ -13,6 +13,6 @@ pub fn decode(bytes: &[u8]) -> Cow<'_, str> {
 }
 
 /// As [`decode`], for a file that may not fit in memory. The result is valid UTF-8.
-pub(crate) fn decoder<R: Read>(source: R) -> encoding_rs_io::DecodeReaderBytes<R, Vec<u8>> {
+pub fn decoder<R: Read>(source: R) -> encoding_rs_io::DecodeReaderBytes<R, Vec<u8>> {
     DecodeReaderBytesBuilder::new().encoding(Some(UTF_8)).bom_override(true).strip_bom(true).build(source)
 }

@@ -7,7 +7,7 @@ mod lines;
 mod natural_order;
 mod wording;
 
-pub use decode::decode;
+pub use decode::{decode, decoder};
 pub use escape::escape;
 pub use integers::{parse_digits, parse_hex, parse_integer, parse_unambiguous_integer, strip_hex_prefix};
 pub use lines::{LineReader, lines};

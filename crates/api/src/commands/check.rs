@@ -7,13 +7,13 @@ use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
 pub struct Check {
-    /// For `--expect`, whose file only the client reads.
+    /// `--expect` needs the topology, because only the client reads the file of expected cables.
     #[serde(default)]
     pub wants_topology: bool,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Examined {
+pub struct CheckResult {
     pub nodes: usize,
     pub links: usize,
     pub findings: Vec<Finding>,
@@ -22,7 +22,7 @@ pub struct Examined {
 
 impl Request for Check {
     const COMMAND: &'static str = "check";
-    type Answer = Examined;
+    type Answer = CheckResult;
 
     fn changes_anything(&self) -> bool {
         false

@@ -18,13 +18,13 @@ pub struct Counters {
 
 #[derive(Serialize, Deserialize)]
 pub struct CounterList {
-    /// How often the fabric has been read.
+    /// How many times all counters have been read.
     pub readings: u64,
     pub interval_seconds: u64,
-    /// Since the last reading ended.
+    /// The time since the last reading ended.
     pub age_seconds: u64,
     pub ports: Vec<PortCounters>,
-    pub problems: Vec<AgentProblem>,
+    pub problems: Vec<PmaProblem>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -32,18 +32,18 @@ pub struct PortCounters {
     #[serde(flatten)]
     pub port: PortName,
     pub cabled_to: Option<PortName>,
-    /// The last reading did not reach it.
+    /// The last reading did not reach this port.
     pub stale: bool,
     pub age_seconds: u64,
-    /// Those that the port has.
+    /// The totals of the counters that the port supports.
     pub totals: BTreeMap<String, u64>,
-    /// These two are of the last reading, and leave out the counters that did not move.
+    /// What each counter rose by in the last reading. Counters that did not move are omitted.
     pub rises: BTreeMap<String, u64>,
     pub saturated: Vec<String>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct AgentProblem {
+pub struct PmaProblem {
     #[serde(flatten)]
     pub port: PortName,
     pub problem: String,

@@ -20,10 +20,10 @@ pub struct Undrain {
 
 #[derive(Serialize, Deserialize)]
 pub struct DrainOutcome {
-    /// False if it was as asked already.
+    /// False if the switch or cable was already in the requested state.
     pub changed: bool,
-    /// What keeps it out of the routes now.
-    pub kept_out: Vec<KeptOutEntry>,
+    /// The drains and hold-downs that now apply to the switch or cable.
+    pub kept_out: Vec<ExclusionEntry>,
     pub warnings: Vec<String>,
 }
 
@@ -49,18 +49,18 @@ impl Request for Undrain {
 pub struct Drained {}
 
 #[derive(Serialize, Deserialize)]
-pub struct KeptOutList {
-    pub kept_out: Vec<KeptOutEntry>,
+pub struct ExclusionList {
+    pub kept_out: Vec<ExclusionEntry>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct KeptOutEntry {
+pub struct ExclusionEntry {
     /// `None` for a cable.
     pub switch: Option<NodeName>,
-    /// Those of a cable that are known. Empty for a switch.
+    /// The known ends of a cable. Empty for a switch.
     pub ends: Vec<PortName>,
-    pub cause: Cause,
-    pub condition: Condition,
+    pub cause: ExclusionCause,
+    pub condition: ExclusionState,
     /// `None` for a drain.
     pub hold_down: Option<HoldDownEntry>,
 }
@@ -74,33 +74,33 @@ pub struct HoldDownEntry {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Cause {
+pub enum ExclusionCause {
     Drained,
     Flapping,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Condition {
-    /// No traffic between hosts crosses it.
+pub enum ExclusionState {
+    /// No traffic between hosts crosses the switch or cable.
     Idle,
-    /// The switches may not hold the new tables yet.
+    /// The switches may not hold the new LFTs yet.
     Moving,
-    /// Routes use it, since hosts have no other way.
+    /// Routes still use the switch or cable, because some hosts have no other path.
     Needed,
     Absent,
 }
 
 impl Request for Drained {
     const COMMAND: &'static str = "drained";
-    type Answer = KeptOutList;
+    type Answer = ExclusionList;
 
     fn changes_anything(&self) -> bool {
         false
     }
 }
 
-impl fmt::Display for KeptOutEntry {
+impl fmt::Display for ExclusionEntry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match &self.switch {
             Some(switch) => write!(f, "switch {switch}"),

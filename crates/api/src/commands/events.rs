@@ -7,7 +7,7 @@ use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
 pub struct ListEvents {
-    /// The number of the last event that the caller has.
+    /// The sequence number of the last event that the client has.
     pub after: u64,
     pub follows: bool,
 }

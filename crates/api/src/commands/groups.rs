@@ -27,7 +27,7 @@ pub struct GroupEntry {
     pub mtu_bytes: Option<u16>,
     pub megabits_per_second: Option<u32>,
     pub sl: u8,
-    /// A partition keeps it, also when it is empty.
+    /// The group belongs to a partition, and exists even without members.
     pub is_permanent: bool,
     pub members: Vec<Member>,
 }
@@ -36,7 +36,7 @@ pub struct GroupEntry {
 pub struct Member {
     #[serde(flatten)]
     pub port: PortName,
-    /// False for one that only sends.
+    /// False for a send-only member.
     pub receives: bool,
 }
 

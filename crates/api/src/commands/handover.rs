@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::commands::status::ManagerEntry;
+use crate::commands::status::SmEntry;
 use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
@@ -14,7 +14,7 @@ pub struct Handover {
 
 #[derive(Serialize, Deserialize)]
 pub struct HandedOver {
-    pub master: ManagerEntry,
+    pub master: SmEntry,
 }
 
 impl Request for Handover {

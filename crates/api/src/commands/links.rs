@@ -22,13 +22,13 @@ pub struct LinkEntry {
     pub from: PortName,
     /// `None` where the topology has no cable.
     pub to: Option<PortName>,
-    /// The lower of its ends'.
+    /// The lower of the two ends' port states.
     pub state: String,
-    /// These three are `None` for a link that is down.
+    /// The rate and the MTU are `None` for a link that is down.
     pub rate: Option<String>,
     pub megabits_per_second: Option<u32>,
     pub mtu_bytes: Option<u16>,
-    /// Why no route takes it.
+    /// Why no route uses the link.
     pub note: Option<String>,
 }
 

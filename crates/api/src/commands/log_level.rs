@@ -13,9 +13,9 @@ pub struct LogLevel {
 #[derive(Clone, Copy, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Level {
-    /// OpenSM's, all of it.
+    /// OpenSM's whole log mask.
     Mask(u8),
-    /// The bits of the lines. Whether dump files are written stays as it is.
+    /// Only the mask's bits for log lines. The bit for dump files stays as it is.
     Lines(u8),
 }
 
@@ -36,7 +36,7 @@ impl Request for LogLevel {
     }
 }
 
-/// Each includes those before it. The dump files of [`LogMask::ROUTING`] are no level of the log, and have no name.
+/// Each level includes those before it. [`LogMask::ROUTING`] is absent because it selects dump files, not lines.
 pub const LEVELS: [(&str, LogMask); 5] = [
     ("error", LogMask::ERROR),
     ("info", LogMask::INFO),

@@ -14,52 +14,52 @@ use crate::protocol::Request;
 pub struct Map {}
 
 #[derive(Serialize, Deserialize)]
-pub struct Chart {
+pub struct MapData {
     pub title: String,
     pub time: Timestamp,
     pub engine: Option<String>,
-    pub nodes: Vec<ChartNode>,
-    pub links: Vec<ChartLink>,
+    pub nodes: Vec<MapNode>,
+    pub links: Vec<MapLink>,
     pub findings: Vec<Finding>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct ChartNode {
+pub struct MapNode {
     pub name: String,
     pub guid: GuidText,
     pub kind: NodeKind,
-    /// Of a switch in a tree. The top is 0.
+    /// The tier of a switch in a tree. The top tier is 0.
     pub tier: Option<u16>,
     pub has_manager: bool,
     pub is_missing: bool,
-    pub end_ports: Vec<ChartAddress>,
+    pub end_ports: Vec<MapEndPort>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct ChartAddress {
+pub struct MapEndPort {
     pub port: u8,
     pub guid: GuidText,
     pub lid: Option<u16>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct ChartLink {
-    pub ends: [ChartEnd; 2],
+pub struct MapLink {
+    pub ends: [MapLinkEnd; 2],
     /// `None` if the cable is missing.
     pub rate: Option<String>,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct ChartEnd {
+pub struct MapLinkEnd {
     #[serde(flatten)]
     pub port: PortName,
-    /// Those between adapters that leave by this end of a trunk.
+    /// How many routes between HCAs leave through this end of an ISL.
     pub routes: Option<u64>,
 }
 
 impl Request for Map {
     const COMMAND: &'static str = "map";
-    type Answer = Chart;
+    type Answer = MapData;
 
     fn changes_anything(&self) -> bool {
         false

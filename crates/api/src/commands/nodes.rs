@@ -40,10 +40,10 @@ pub struct EndPortEntry {
     pub port: u8,
     pub guid: GuidText,
     pub gid: String,
-    /// `None` until the port has taken the one that it was given.
+    /// `None` until the port has accepted its LID.
     pub lid: Option<u16>,
     pub lmc: u8,
-    /// These two are `None` for a switch's own port.
+    /// `state` and `cabled_to` are `None` for port 0 of a switch.
     pub state: Option<String>,
     pub cabled_to: Option<PortName>,
 }

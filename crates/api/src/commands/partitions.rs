@@ -20,12 +20,12 @@ pub struct PartitionList {
 
 #[derive(Serialize, Deserialize)]
 pub struct PartitionEntry {
-    /// Without the bit for full membership.
+    /// The P_Key without the full-membership bit.
     pub pkey: String,
     pub name: Option<String>,
     pub full_members: Vec<PortName>,
     pub limited_members: Vec<PortName>,
-    /// The GUIDs that its definition lists, and that no port of the subnet has.
+    /// The GUIDs that the partition's definition lists, and that no port of the subnet has.
     pub absent: Vec<GuidText>,
 }
 

@@ -12,10 +12,10 @@ pub struct Path {
     pub pkey: Option<u16>,
 }
 
-/// It has a record or an obstacle.
+/// Exactly one of `record` and `obstacle` is set.
 #[derive(Serialize, Deserialize)]
-pub struct Way {
-    /// As far as a packet comes.
+pub struct PathResult {
+    /// The hops as far as a packet gets.
     pub hops: Vec<Hop>,
     pub record: Option<Record>,
     pub obstacle: Option<Obstacle>,
@@ -28,7 +28,7 @@ pub struct Hop {
     pub rate: String,
 }
 
-/// What the source gets from the subnet administrator.
+/// The PathRecord that the source port would get from the SA.
 #[derive(Serialize, Deserialize)]
 pub struct Record {
     pub slid: u16,
@@ -60,7 +60,7 @@ pub enum ObstacleKind {
 
 impl Request for Path {
     const COMMAND: &'static str = "path";
-    type Answer = Way;
+    type Answer = PathResult;
 
     fn changes_anything(&self) -> bool {
         false
@@ -73,7 +73,7 @@ impl ObstacleKind {
     }
 }
 
-impl From<Obstacle> for Way {
+impl From<Obstacle> for PathResult {
     fn from(obstacle: Obstacle) -> Self {
         Self { hops: Vec::new(), record: None, obstacle: Some(obstacle) }
     }

@@ -12,14 +12,14 @@ use crate::protocol::Request;
 pub struct Plan {}
 
 #[derive(Serialize, Deserialize)]
-pub struct Planned {
-    /// As `reload` would give them.
+pub struct PlanResult {
+    /// The changes and notices that `weft reload` would print.
     pub changes: Vec<String>,
     pub notices: Vec<String>,
-    /// Between the fabric and the files as this SM last loaded them.
+    /// How the fabric's policy differs from the files as this SM last loaded them.
     #[serde(default)]
     pub differences: Vec<DifferencePlan>,
-    /// `None` unless this manager is the master.
+    /// `None` unless this SM is the master.
     pub fabric: Option<FabricPlan>,
 }
 
@@ -48,7 +48,7 @@ pub struct PortPlan {
 #[derive(Serialize, Deserialize)]
 pub struct FieldPlan {
     pub name: String,
-    /// Both are `None` for a key or a table.
+    /// `from` and `to` are `None` for a key or a table.
     pub from: Option<String>,
     pub to: Option<String>,
 }
@@ -57,10 +57,10 @@ pub struct FieldPlan {
 pub struct PKeyPlan {
     #[serde(flatten)]
     pub port: PortName,
-    /// With the bit for full membership, so a change of that is a loss and a gain.
+    /// P_Keys include the full-membership bit, so a change of membership shows as one lost and one gained.
     pub gained: Vec<String>,
     pub lost: Vec<String>,
-    /// These get another index, which breaks the connections that use the old one.
+    /// P_Keys that get another index, which breaks the connections that use the old one.
     pub moved: Vec<String>,
     pub no_room_for: Option<String>,
 }
@@ -84,7 +84,7 @@ pub struct SwitchPlan {
 
 impl Request for Plan {
     const COMMAND: &'static str = "plan";
-    type Answer = Planned;
+    type Answer = PlanResult;
 
     fn changes_anything(&self) -> bool {
         false

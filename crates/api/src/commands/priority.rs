@@ -12,7 +12,7 @@ pub struct Priority {
 #[derive(Serialize, Deserialize)]
 pub struct PriorityInForce {
     pub priority: u8,
-    /// Only if it was set.
+    /// `None` if the request only asked for the priority.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub previous_priority: Option<u8>,
 }

@@ -12,11 +12,11 @@ use crate::protocol::Request;
 #[derive(Serialize, Deserialize)]
 pub struct Status {}
 
-/// What is `None` is not known in this role, or not yet.
+/// A field is `None` if the SM does not know it in its present role, or not yet.
 #[derive(Serialize, Deserialize)]
 pub struct StatusReport {
     pub release: String,
-    /// The local port, as the kernel calls it.
+    /// The kernel's name for the local port.
     pub device: String,
     pub port_guid: GuidText,
     pub port: Option<PortName>,
@@ -26,7 +26,7 @@ pub struct StatusReport {
     pub role_age_seconds: Option<f64>,
     pub priority: u8,
     pub standing_aside: bool,
-    pub other_managers: Vec<ManagerEntry>,
+    pub other_managers: Vec<SmEntry>,
     pub routing: Option<RoutingEntry>,
     pub current_sweep: Option<SweepEntry>,
     pub last_sweep: Option<SweepEntry>,
@@ -36,11 +36,11 @@ pub struct StatusReport {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct ManagerEntry {
+pub struct SmEntry {
     pub port: PortName,
     pub port_guid: GuidText,
     pub lid: Option<u16>,
-    /// These three are as it last answered.
+    /// `role`, `priority` and `is_weftsm` are from that SM's last SMInfo.
     pub role: Role,
     pub priority: Option<u8>,
     pub is_weftsm: bool,
@@ -60,11 +60,11 @@ pub struct RoutingEntry {
 pub struct SweepEntry {
     pub kind: String,
     pub cause: String,
-    /// Since it began.
+    /// The time since the sweep began.
     pub age_seconds: f64,
     pub duration_seconds: f64,
     pub passes: u32,
-    /// Only of a sweep that is under way.
+    /// `None` for a sweep that has ended.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub phase: Option<String>,
     pub phases: Vec<PhaseEntry>,
@@ -85,7 +85,7 @@ impl Request for Status {
     }
 }
 
-/// A manager's state, or why it shows none.
+/// An SM's SMInfo state, or why it has none.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
@@ -113,7 +113,7 @@ impl Role {
     }
 }
 
-/// As in JSON.
+/// Prints the JSON value.
 impl fmt::Display for Role {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(f)

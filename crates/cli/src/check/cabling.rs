@@ -6,7 +6,7 @@ use weft_api::finding::{Finding, FindingKind};
 use weft_fabric::{Node, NodeId, PortRef, Topology};
 use weft_reports::naming::Names;
 
-/// What two nodes must have in common to be taken for one.
+/// A property by which a saved node is matched with a live one.
 type Key<'a> = &'a dyn Fn(&Node) -> Vec<u8>;
 
 /// Adds to the daemon's `findings`. A node that is missing or new is one finding, whatever its cables.
@@ -73,22 +73,22 @@ fn place(names: &Names<'_>, id: NodeId) -> String {
     }
 }
 
-/// A replaced adapter keeps only its description, and a host that is booting only its GUID. A file that was written by
-/// hand may have no GUIDs at all.
+/// Pairs saved nodes with live ones. A replaced HCA keeps only its description, a booting host only its GUID, and a
+/// hand-written file may have no GUIDs at all.
 fn match_nodes(expected: &Topology, found: &Topology) -> BTreeMap<NodeId, NodeId> {
     let guid = |node: &Node| node.guid().0.to_be_bytes().to_vec();
     let description = |node: &Node| node.description.bytes().to_vec();
     let keys: [Key; 3] = [&|node| [guid(node), description(node)].concat(), &description, &guid];
     let (mut counterparts, mut taken) = (BTreeMap::new(), BTreeSet::new());
     for key in keys {
-        let mut bearers: BTreeMap<_, (Vec<NodeId>, Vec<NodeId>)> = BTreeMap::new();
+        let mut name_counts: BTreeMap<_, (Vec<NodeId>, Vec<NodeId>)> = BTreeMap::new();
         for (id, node) in expected.nodes().filter(|(id, _)| !counterparts.contains_key(id)) {
-            bearers.entry((node.is_switch(), key(node))).or_default().0.push(id);
+            name_counts.entry((node.is_switch(), key(node))).or_default().0.push(id);
         }
         for (id, node) in found.nodes().filter(|(id, _)| !taken.contains(id)) {
-            bearers.entry((node.is_switch(), key(node))).or_default().1.push(id);
+            name_counts.entry((node.is_switch(), key(node))).or_default().1.push(id);
         }
-        for (saved, live) in bearers.into_values() {
+        for (saved, live) in name_counts.into_values() {
             if let (&[saved], &[live]) = (&saved[..], &live[..]) {
                 counterparts.insert(saved, live);
                 taken.insert(live);

@@ -5,14 +5,14 @@ mod cabling;
 use std::path::PathBuf;
 
 use serde::Serialize;
-use weft_api::commands::check::{Check, Examined};
+use weft_api::commands::check::{Check, CheckResult};
 use weft_api::finding::{Finding, FindingKind, Severity};
 use weft_fabric::ibnetdiscover;
 use weft_state::topology_file::read_topology;
 use weft_text::counted;
 
 use super::Failure;
-use super::asking::Asking;
+use super::connection::DaemonOptions;
 use super::table::Table;
 
 pub const UNKNOWN: u8 = Verdict::Unknown as u8;
@@ -22,7 +22,7 @@ pub const UNKNOWN: u8 = Verdict::Unknown as u8;
 /// The exit status is 0 if there is none, 1 for warnings, 2 if something is critical, and 3 if the check could not be
 /// made. The first line of the output sums it up, as Nagios expects.
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct CheckArguments {
     /// Also compare the cabling with this file from `weft topology` or ibnetdiscover
     #[arg(long, value_name = "FILE")]
     expect: Option<PathBuf>,
@@ -30,10 +30,10 @@ pub struct Arguments {
     #[arg(long, value_name = "KINDS", value_delimiter = ',')]
     ignore: Vec<FindingKind>,
     #[command(flatten)]
-    asking: Asking,
+    connection: DaemonOptions,
 }
 
-/// With Nagios's exit statuses.
+/// The discriminants are Nagios's exit statuses.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
 #[serde(rename_all = "snake_case")]
 enum Verdict {
@@ -50,19 +50,19 @@ struct Report {
     findings: Vec<Finding>,
 }
 
-pub fn run(arguments: Arguments) -> Result<(), Failure> {
+pub fn run(arguments: CheckArguments) -> Result<(), Failure> {
     let unknown =
         |failure: Failure| Report { status: Verdict::Unknown, summary: failure.message, findings: Vec::new() };
     let report = examine(&arguments).unwrap_or_else(unknown);
-    arguments.asking.show(&report, text).map_err(|failure| Failure { status: UNKNOWN, ..failure })?;
+    arguments.connection.show(&report, text).map_err(|failure| Failure { status: UNKNOWN, ..failure })?;
     if report.status == Verdict::Ok { Ok(()) } else { Err(Failure::silent(report.status as u8)) }
 }
 
-fn examine(Arguments { expect, ignore, asking }: &Arguments) -> Result<Report, Failure> {
+fn examine(CheckArguments { expect, ignore, connection }: &CheckArguments) -> Result<Report, Failure> {
     let expected = expect.as_deref().map(read_topology).transpose()?;
-    let Examined { nodes, links, mut findings, topology } = asking.ask(&Check { wants_topology: expect.is_some() })?;
+    let CheckResult { nodes, links, mut findings, topology } = connection.ask(&Check { wants_topology: expect.is_some() })?;
     if let Some(((expected, _), found)) = expected.zip(topology) {
-        // The file says what should be there, and not what the daemon once saw.
+        // With `--expect`, the file decides what is missing, not the daemon's memory.
         findings.retain(|finding| ![FindingKind::MissingNode, FindingKind::MissingCable].contains(&finding.kind));
         cabling::compare(&expected, &ibnetdiscover::parse(found.as_bytes())?.topology, &mut findings);
     }
@@ -82,6 +82,6 @@ fn text(Report { status, summary, findings }: &Report) -> String {
     for Finding { severity, kind, message, .. } in findings {
         table.row(&[&format!("{severity:?}").to_uppercase(), kind, message]);
     }
-    // Nagios takes whatever follows a bar for figures, and a host may have one in its description.
+    // Nagios reads whatever follows a `|` as performance data, and a node description may contain one.
     format!("FABRIC {}: {summary}\n{table}", format!("{status:?}").to_uppercase()).replace('|', "\\x7c")
 }

@@ -3,23 +3,23 @@
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use weft_api::commands::map::{Chart, Map};
+use weft_api::commands::map::{MapData, Map};
 use weft_fabric::SwitchGraph;
 use weft_reports::check;
-use weft_reports::map::Subject;
+use weft_reports::map::MapInput;
 use weft_reports::naming::Names;
 use weft_routing::{Engine, MAX_LANES, Options, Problem, Rebalancing, plan};
 use weft_state::inputs;
 use weft_text::escape;
 
-use super::asking::Asking;
+use super::connection::DaemonOptions;
 use super::progress::Activity;
 use super::route::addresses;
 use super::{Failure, fabric, print};
 
 const PAGE: &str = include_str!("page/page.html");
 const STYLE: &str = include_str!("page/page.css");
-/// They share one scope, and the last one starts the work.
+/// The scripts share one scope, and the last one starts the page.
 const SCRIPTS: [&str; 8] = [
     include_str!("page/fabric.js"),
     include_str!("page/layout.js"),
@@ -33,7 +33,7 @@ const SCRIPTS: [&str; 8] = [
 
 /// Draw the fabric, with its faults and the load of its routes, as one HTML page
 #[derive(clap::Args)]
-pub struct Arguments {
+pub struct MapArguments {
     #[arg(help = format!("{} [default: the daemon's subnet]", fabric::HELP), conflicts_with = "guid")]
     fabric: Option<PathBuf>,
     /// Write to this file [default: the standard output]
@@ -43,27 +43,27 @@ pub struct Arguments {
     #[arg(short = 'R', long = "routing_engine", value_name = "ENGINE", requires = "fabric")]
     engine: Option<Engine>,
     #[command(flatten)]
-    asking: Asking,
+    connection: DaemonOptions,
 }
 
-pub fn run(Arguments { fabric, output, engine, asking }: Arguments) -> Result<(), Failure> {
-    if output.is_none() && !asking.json && io::stdout().is_terminal() {
+pub fn run(MapArguments { fabric, output, engine, connection }: MapArguments) -> Result<(), Failure> {
+    if output.is_none() && !connection.json && io::stdout().is_terminal() {
         return Err(Failure::new("the map is a page for a browser; name a file for it, as in: weft map -o map.html"));
     }
     if let Some(output) = &output {
         inputs::check_output(output, fabric.as_slice())?;
     }
-    let chart = match fabric {
+    let map_data = match fabric {
         Some(fabric) => offline(&fabric, engine)?,
-        None => asking.ask(&Map {})?,
+        None => connection.ask(&Map {})?,
     };
-    let text = if asking.json { serde_json::to_string_pretty(&chart)? + "\n" } else { page(&chart)? };
+    let text = if connection.json { serde_json::to_string_pretty(&map_data)? + "\n" } else { page(&map_data)? };
     let Some(path) = output else { return print(&text) };
     std::fs::write(&path, text).map_err(|cause| Failure::new(format!("cannot write {}: {cause}", path.display())))
 }
 
 /// A fabric that cannot be routed is drawn without loads.
-fn offline(argument: &Path, engine: Option<Engine>) -> Result<Chart, Failure> {
+fn offline(argument: &Path, engine: Option<Engine>) -> Result<MapData, Failure> {
     let _activity = Activity::start("Routing");
     let topology = &fabric::load(argument)?;
     let graph = &SwitchGraph::new(topology);
@@ -80,7 +80,7 @@ fn offline(argument: &Path, engine: Option<Engine>) -> Result<Chart, Failure> {
     };
     let attempts = if destinations.is_empty() { Vec::new() } else { plan(&problem) };
     let routes = attempts.last().and_then(|attempt| attempt.outcome.routes());
-    let subject = Subject {
+    let input = MapInput {
         topology,
         whole: topology,
         routes: routes.map(|routes| (&routes.tables, &destinations[..])),
@@ -88,12 +88,12 @@ fn offline(argument: &Path, engine: Option<Engine>) -> Result<Chart, Failure> {
     };
     let title = argument.file_name().filter(|_| argument.exists()).map_or(argument, Path::new).to_string_lossy();
     let engine = routes.and_then(|routes| routes.engine).map(|engine| engine.to_string());
-    Ok(subject.chart(escape(&title), engine, check::of_links(&Names::new(topology))))
+    Ok(input.map_data(escape(&title), engine, check::of_links(&Names::new(topology))))
 }
 
-fn page(chart: &Chart) -> Result<String, Failure> {
+fn page(map_data: &MapData) -> Result<String, Failure> {
     // Only a `<` can end a script element, or make the parser read on past its end. JSON has it only within strings.
-    let data = serde_json::to_string(chart)?.replace('<', "\\u003c");
+    let data = serde_json::to_string(map_data)?.replace('<', "\\u003c");
     // The data goes in last, so that nothing in it is taken for a marker.
     Ok(PAGE.replace("/*STYLE*/", STYLE).replace("/*SCRIPT*/", &SCRIPTS.concat()).replace("/*DATA*/", &data))
 }

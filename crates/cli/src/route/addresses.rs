@@ -1,4 +1,4 @@
-//! The LIDs of a fabric that no manager runs.
+//! Assigns LIDs to a fabric that is routed offline.
 
 use weft_fabric::{PortRef, SwitchGraph, Topology};
 use weft_mad::{Lid, LidRange, Lmc};
@@ -10,7 +10,7 @@ pub enum LidSource {
     Assigned,
 }
 
-/// Keeps the topology's LIDs if every port has its own, and every adapter has `lmc`.
+/// Keeps the topology's LIDs if every port has its own, and every HCA has `lmc`.
 pub fn destinations(
     topology: &Topology,
     graph: &SwitchGraph,
@@ -18,7 +18,7 @@ pub fn destinations(
 ) -> Result<(Vec<Destination>, LidSource), String> {
     let (mut ports, is_switch) =
         (Vec::from_iter(topology.end_ports()), |port: &PortRef| topology.node(port.node).is_switch());
-    // So that alignment wastes no LIDs.
+    // Switches come first, so that aligning the HCAs' LID ranges wastes no LIDs.
     ports.sort_by_key(|port| !is_switch(port));
 
     let found = ports.iter().map(|port| {

@@ -13,23 +13,23 @@ use weft_config::{Loaded, Settings};
 use weft_fabric::SwitchGraph;
 use weft_mad::Lmc;
 use weft_routing::{Engine, MAX_LANES, Options, Problem, Progress, Rebalancing, Routes};
-use weft_state::routing_options::{Reader, routing_options};
+use weft_state::routing_options::{RoutingFiles, routing_options};
 
 use super::progress::Activity;
 use super::{Failure, fabric};
 
 /// Route a fabric offline, and compare the engines
 #[derive(Args)]
-pub struct Arguments {
+pub struct RouteArguments {
     #[arg(help = fabric::HELP)]
     fabric: PathBuf,
     /// The engines to compare, with commas between them [default: those of -F, or else all]
     #[arg(short = 'R', long = "routing_engine", value_name = "ENGINES", value_delimiter = ',')]
     engines: Vec<String>,
-    /// Give each adapter port 2^LMC LIDs [default: as in -F, or else in the topology file]
+    /// Give each HCA port 2^LMC LIDs [default: as in -F, or else in the topology file]
     #[arg(short, long, value_parser = value_parser!(u8).range(..=i64::from(Lmc::MAX.0)))]
     lmc: Option<u8>,
-    /// How many data lanes the trunks have
+    /// How many data VLs the ISLs have
     #[arg(long, value_name = "N", default_value_t = MAX_LANES)]
     #[arg(value_parser = value_parser!(u8).range(1..=i64::from(MAX_LANES)))]
     lanes: u8,
@@ -53,10 +53,10 @@ pub struct Arguments {
     json: bool,
 }
 
-pub fn run(arguments: &Arguments) -> Result<(), Failure> {
+pub fn run(arguments: &RouteArguments) -> Result<(), Failure> {
     let Loaded { settings, mut notices, .. } = arguments.settings()?;
     let must_exist = &|path: &Path| arguments.files().iter().any(|flag| flag.as_deref() == Some(path));
-    let options = routing_options(&settings, Reader { must_exist, found: &mut Vec::new(), notices: &mut notices })?;
+    let options = routing_options(&settings, RoutingFiles { must_exist, found: &mut Vec::new(), notices: &mut notices })?;
     let topology = fabric::load(&arguments.fabric)?;
     let graph = SwitchGraph::new(&topology);
     let refusal = |cause| Failure::new(format!("{}: {cause}", arguments.fabric.display()));
@@ -86,7 +86,7 @@ pub fn run(arguments: &Arguments) -> Result<(), Failure> {
     if trials.iter().any(Trial::delivers) { Ok(()) } else { Err(refusal("no engine has routed it".into())) }
 }
 
-impl Arguments {
+impl RouteArguments {
     fn files(&self) -> [&Option<PathBuf>; 4] {
         [&self.roots, &self.compute_nodes, &self.io_nodes, &self.tables]
     }
@@ -105,12 +105,12 @@ impl Arguments {
     }
 }
 
-/// As the daemon reads it.
+/// Reads the settings as the daemon does.
 fn read_config(path: &Path) -> Result<Loaded, Failure> {
     Ok(super::config::invocation(["-F".into(), path.into()])?.load_settings()?)
 }
 
-/// Each once. Unless it is named, `file` takes part only if it has something to load.
+/// The engines to compare, each once. Unless it is named, `file` takes part only if it has something to load.
 fn engines(options: &Options) -> Vec<Engine> {
     let named = &options.engines;
     if named.is_empty() {

@@ -1,4 +1,4 @@
-//! One engine's attempt at a fabric, and how it fared.
+//! One engine's run on a fabric, with its time, verdict and quality.
 
 use std::time::{Duration, Instant};
 
@@ -7,7 +7,7 @@ use weft_routing::{Engine, Flaw, Problem, RoutingError, Traffic, route, verify};
 
 pub struct Trial {
     pub engine: Engine,
-    /// Of the engine alone.
+    /// The engine's time, without verification.
     pub time: Duration,
     /// `None` unless every packet arrives.
     pub quality: Option<Quality>,

@@ -13,23 +13,23 @@ pub enum Command {
         #[arg(value_name = "NAME[:PORT]")]
         target: String,
     },
-    /// Put back what was pulled
+    /// Plug the pulled cables back in
     Plug {
         #[arg(value_name = "NAME[:PORT]")]
         target: String,
     },
-    /// The node forgets its settings, its links go down, and its programs lose their device
+    /// Power a node off: it forgets its settings, its links go down, and its programs lose their device
     PowerOff { name: String },
-    /// The node's links come up, unconfigured
+    /// Power a node on: its links come up, unconfigured
     PowerOn { name: String },
     /// Power off and on at once. To the fabric, reloading the driver is the same
     #[command(visible_alias = "reload-driver")]
     Reboot { name: String },
     /// Hang the node's firmware: it answers no SMP and shows no counters, but its links and its forwarding still work
     Mute { name: String },
-    /// Let it answer again
+    /// Let a muted node answer again
     Unmute { name: String },
-    /// The node answers every SMP with "busy" for this long. 0 ends that
+    /// Make a node answer every SMP with "busy" for this long. 0 ends that
     Busy { name: String, milliseconds: u32 },
     /// Add to a counter of a port, or of every port of a node
     Count {

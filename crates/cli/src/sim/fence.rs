@@ -1,13 +1,13 @@
-//! Keeps the real devices from programs that the preload library does not reach, by Linux's Landlock.
+//! Uses Linux's Landlock to keep programs that bypass the preload library away from the real devices.
 
 use std::error::Error;
 use std::path::Path;
 
 use landlock::{AccessFs, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus};
 
-/// From now on this thread, and whatever it starts, can open no file in `folder`. It does nothing if there is none.
+/// Forbids this thread and its children to open any file in `folder`. Does nothing if the folder does not exist.
 ///
-/// Landlock can only allow, so this allows everything beside each step of the way to the folder.
+/// Landlock rules can only allow, so this allows every sibling of the folder and of each of its ancestors.
 pub fn forbid(folder: &Path) -> Result<(), Box<dyn Error>> {
     let Ok(folder) = folder.canonicalize() else { return Ok(()) };
     let opening = AccessFs::ReadFile | AccessFs::WriteFile;

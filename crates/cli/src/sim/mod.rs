@@ -16,7 +16,7 @@ use super::{Failure, parse_percent, print};
 
 /// Rehearse on a simulated fabric, with weftsm, OpenSM and the diagnostic tools
 #[derive(Args)]
-pub struct Arguments {
+pub struct SimArguments {
     /// The simulator's socket [default: $WEFT_SIM_SOCKET, or else a private one for this user]
     #[arg(long, global = true, value_name = "PATH")]
     socket: Option<PathBuf>,
@@ -26,9 +26,9 @@ pub struct Arguments {
 
 #[derive(Subcommand)]
 enum Command {
-    Serve(serve::Arguments),
-    Run(run::Arguments),
-    /// Break or mend something in the running simulator
+    Serve(serve::ServeArguments),
+    Run(run::RunArguments),
+    /// Break or repair something in the running simulator
     #[command(subcommand)]
     Fault(fault::Command),
     /// List the ports, the attached programs and the counters
@@ -38,7 +38,7 @@ enum Command {
     CheckPreload,
 }
 
-pub fn run(arguments: Arguments) -> Result<(), Failure> {
+pub fn run(arguments: SimArguments) -> Result<(), Failure> {
     let from_environment = || std::env::var_os(SOCKET_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
     let socket = match arguments.socket.or_else(from_environment) {
         Some(path) => SocketPath::new(&path)?,

@@ -13,7 +13,7 @@ use crate::Failure;
 pub const CHECK_COMMAND: &str = "check-preload";
 
 const FILE_NAME: &str = "libweft_sim_umad.so";
-/// From the program's folder. `cargo test` renews only the library in `deps`, so that comes first.
+/// Relative to the program's folder. `deps` comes first, because `cargo test` rebuilds only the copy there.
 const FOLDERS: [&str; 3] = ["deps", "", "../lib/weftsm"];
 
 pub struct Preload {

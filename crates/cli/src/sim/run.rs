@@ -22,7 +22,7 @@ const NOT_EXECUTABLE: u8 = 126;
 
 /// Run a program on a node of the simulated fabric
 #[derive(Args)]
-pub struct Arguments {
+pub struct RunArguments {
     /// The node's description, the first word of that, or its GUID
     #[arg(long, value_name = "NAME")]
     host: String,
@@ -34,8 +34,8 @@ pub struct Arguments {
     command: Vec<OsString>,
 }
 
-/// The program takes this process's place, so it returns only with a failure.
-pub fn run(socket: &SocketPath, arguments: &Arguments) -> Failure {
+/// Replaces this process with the program, and so returns only on failure.
+pub fn run(socket: &SocketPath, arguments: &RunArguments) -> Failure {
     let cause = match prepare(socket, arguments) {
         Ok(mut command) => command.exec(),
         Err(failure) => return failure,
@@ -44,7 +44,7 @@ pub fn run(socket: &SocketPath, arguments: &Arguments) -> Failure {
     Failure { message: format!("cannot run {}: {cause}", arguments.command[0].display()), status }
 }
 
-fn prepare(socket: &SocketPath, arguments: &Arguments) -> Result<Command, Failure> {
+fn prepare(socket: &SocketPath, arguments: &RunArguments) -> Result<Command, Failure> {
     let host = Client::connect(socket)?.locate(&arguments.host, arguments.port)?;
     let preload = Preload::find(socket, host)?;
     preload.check()?;

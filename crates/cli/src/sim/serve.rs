@@ -12,7 +12,7 @@ use crate::{Failure, fabric, parse_percent, print};
 
 /// Simulate a fabric until SIGINT or SIGTERM
 #[derive(Args)]
-pub struct Arguments {
+pub struct ServeArguments {
     #[arg(help = fabric::HELP)]
     fabric: PathBuf,
     /// Decides which MADs are lost, and the junk in tables that were never written
@@ -23,7 +23,7 @@ pub struct Arguments {
     loss: f64,
 }
 
-pub fn run(socket: &SocketPath, arguments: &Arguments) -> Result<(), Failure> {
+pub fn run(socket: &SocketPath, arguments: &ServeArguments) -> Result<(), Failure> {
     let topology = fabric::load(&arguments.fabric)?;
     let switches = topology.switches().count();
     let (hosts, cables) = (topology.node_count() - switches, topology.links().count() / 2);
@@ -31,12 +31,12 @@ pub fn run(socket: &SocketPath, arguments: &Arguments) -> Result<(), Failure> {
     simulator.always_show_extended_speeds();
     simulator.set_faults(Faults { loss: arguments.loss, ..Faults::default() });
 
-    let (stop, alarm) = UnixStream::pair()?;
+    let (stop, sweep_waker) = UnixStream::pair()?;
     for signal in [SIGINT, SIGTERM] {
-        signal_hook::low_level::pipe::register(signal, alarm.try_clone()?)?;
+        signal_hook::low_level::pipe::register(signal, sweep_waker.try_clone()?)?;
     }
     let server = Server::bind(simulator, socket)?;
     let (fabric, path) = (arguments.fabric.display(), socket.path().display());
-    print(&format!("Serving {fabric} (switches: {switches}, hosts: {hosts}, cables: {cables}) at {path}\n"))?;
+    print(&format!("Serving {fabric} (switches: {switches}, HCAs: {hosts}, cables: {cables}) at {path}\n"))?;
     Ok(server.run(stop)?)
 }

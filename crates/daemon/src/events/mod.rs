@@ -1,11 +1,11 @@
-//! What has happened to the subnet and to this manager, one event for each incident.
+//! Records what happens to the subnet and to this SM.
 //!
 //! ```text
-//! sweep --- snapshots ---> chronicle thread --- incidents ---> journal ---> a thread for each follower
+//! sweep --- snapshots ---> detector thread ---- incidents ---> journal ---> a thread for each follower
 //! any thread ------------- Events::record -------------------------^
 //! ```
 //!
-//! Nobody waits for the chronicle or for a follower. Both sleep while nothing happens.
+//! No thread waits for the detector or for a follower. Both sleep while nothing happens.
 
 mod journal;
 
@@ -29,10 +29,10 @@ use weft_sm::fabric_policy::Difference;
 use weft_state::thread::spawn;
 use weft_subnet::Snapshot;
 
-/// If more wait, the oldest is dropped. That loses only what a later one has undone.
+/// If more inputs wait, the oldest is dropped. That loses only changes that a later snapshot has undone.
 const MOST_WAITING: usize = 8;
 
-use weft_reports::events::chronicle::{Chronicle, Subnet};
+use weft_reports::events::detector::{EventDetector, Subnet};
 use weft_reports::events::incident::Time;
 use weft_reports::events::{link_errors, wording};
 
@@ -41,28 +41,28 @@ enum Input {
     NewRole,
 }
 
-/// It is disconnected by the next event, which wakes all who wait for it.
-pub type Bell = Receiver<Infallible>;
-/// Dropping it rings the bell.
-type BellPull = (Sender<Infallible>, Bell);
+/// A channel that the next event disconnects, which wakes every thread that waits on it.
+pub type Wakeup = Receiver<Infallible>;
+/// Both ends of a [`Wakeup`]. Dropping the sender wakes the waiters.
+type WakeupEnds = (Sender<Infallible>, Wakeup);
 
-/// Any thread may have one.
+/// A handle to the journal, for any thread.
 #[derive(Clone)]
 pub struct Events(Arc<Shared>);
 
 struct Shared {
-    /// The bell is `None` once the daemon has stopped.
-    journal: Mutex<(Journal, Option<BellPull>)>,
+    /// The wakeup channel is `None` once the daemon has stopped.
+    journal: Mutex<(Journal, Option<WakeupEnds>)>,
     lost: Arc<Mutex<LostCables>>,
     inputs: ArrayQueue<Input>,
     is_sweeping: AtomicBool,
-    chronicler: Unparker,
+    event_thread: Unparker,
 }
 
-/// Dropping it ends the chronicle's thread, and those of the followers.
-pub struct Chronicler(Events);
+/// Owns the detector thread. Dropping it ends that thread and the followers' streams.
+pub struct EventThread(Events);
 
-impl Chronicler {
+impl EventThread {
     pub fn start() -> io::Result<Self> {
         let parker = Parker::new();
         let events = Events(Arc::new(Shared {
@@ -70,10 +70,10 @@ impl Chronicler {
             lost: Arc::default(),
             inputs: ArrayQueue::new(MOST_WAITING),
             is_sweeping: false.into(),
-            chronicler: parker.unparker().clone(),
+            event_thread: parker.unparker().clone(),
         }));
         let own = events.clone();
-        spawn("chronicle", move || own.keep_chronicle(&parker))?;
+        spawn("event-detector", move || own.detect_events(&parker))?;
         Ok(Self(events))
     }
 
@@ -82,44 +82,44 @@ impl Chronicler {
     }
 }
 
-impl Drop for Chronicler {
+impl Drop for EventThread {
     fn drop(&mut self) {
         self.0.0.journal.lock().1 = None;
-        self.0.0.chronicler.unpark();
+        self.0.0.event_thread.unpark();
     }
 }
 
 impl Events {
     pub fn record(&self, event: Event) {
-        let (journal, bell) = &mut *self.0.journal.lock();
+        let (journal, wakeup) = &mut *self.0.journal.lock();
         journal.push(event);
-        *bell = bell.take().map(|_| channel::bounded(0));
+        *wakeup = wakeup.take().map(|_| channel::bounded(0));
     }
 
-    /// The events with higher numbers, and what tells of the next one unless the daemon has stopped.
-    pub fn after(&self, sequence: u64) -> (Vec<Arc<Event>>, Option<Bell>) {
-        let (journal, bell) = &*self.0.journal.lock();
-        (journal.after(sequence), bell.as_ref().map(|(_, bell)| bell.clone()))
+    /// The events after `sequence`, and a wakeup for the next event unless the daemon has stopped.
+    pub fn after(&self, sequence: u64) -> (Vec<Arc<Event>>, Option<Wakeup>) {
+        let (journal, wakeup) = &*self.0.journal.lock();
+        (journal.after(sequence), wakeup.as_ref().map(|(_, wakeup)| wakeup.clone()))
     }
 
-    /// Those that this manager has seen go down, and whose ports have had no cable since.
+    /// The cables that this SM has seen go down, and whose ports have had no cable since.
     pub fn lost_cables(&self) -> Vec<Arc<LostCable>> {
         self.0.lost.lock().all()
     }
 
-    /// A reload is how an operator says that the missing cables are gone for good.
+    /// Also forgets the lost cables: a reload is how the operator says that they are gone for good.
     pub fn note_reload(&self, changes: &[String]) {
         let forgotten = std::mem::take(&mut *self.0.lost.lock());
         self.record(Event::new(EventKind::Reloaded, wording::of_reload(changes, forgotten.all().len())));
     }
 
-    /// Any user may read the events, and the cause may quote a private file.
+    /// The event omits the cause, which may quote a private file, because any user may read events.
     pub fn note_refused_reload(&self) {
         let message = "A reload was refused, and changed nothing; the log and `weft plan` say why";
         self.record(Event::new(EventKind::ReloadFailed, message.to_owned()));
     }
 
-    /// Called with all that differs, whenever a difference begins or ends.
+    /// Called with all present differences, whenever one begins or ends.
     pub fn note_policy(&self, differences: &[Difference]) {
         let messages = Vec::from_iter(differences.iter().map(|difference| difference.message.as_str()));
         self.record(if messages.is_empty() {
@@ -146,39 +146,39 @@ impl Events {
         self.send(Input::NewRole);
     }
 
-    /// Called for each turn at the control, so it costs next to nothing unless the role has changed.
-    pub fn note_manager(&self, before: Standing, after: Standing) {
+    /// Called after every use of `Control`, so this must be cheap unless the role has changed.
+    pub fn note_sm_status(&self, before: Standing, after: Standing) {
         if before.is_sweeping != after.is_sweeping {
             self.0.is_sweeping.store(after.is_sweeping, Ordering::Relaxed);
         }
         if before.state != after.state {
             self.note_new_role();
         }
-        wording::of_standing(before, after).into_iter().for_each(|event| self.record(event));
+        wording::of_sm_status(before, after).into_iter().for_each(|event| self.record(event));
     }
 
-    /// It takes no lock.
+    /// Takes no lock, so the performance manager may call it at any time.
     pub fn is_sweeping(&self) -> bool {
         self.0.is_sweeping.load(Ordering::Relaxed)
     }
 
     fn send(&self, input: Input) {
         self.0.inputs.force_push(input);
-        self.0.chronicler.unpark();
+        self.0.event_thread.unpark();
     }
 
-    fn keep_chronicle(&self, parker: &Parker) {
-        let mut chronicle = Chronicle::new(self.0.lost.clone());
+    fn detect_events(&self, parker: &Parker) {
+        let mut detector = EventDetector::new(self.0.lost.clone());
         while self.0.journal.lock().1.is_some() {
-            let (now, due) = (Instant::now(), chronicle.due());
+            let (now, due) = (Instant::now(), detector.due());
             let events = match self.0.inputs.pop() {
-                Some(Input::Subnet(subnet, time)) => chronicle.compare(*subnet, time),
-                Some(Input::NewRole) => chronicle.note_new_role(),
+                Some(Input::Subnet(subnet, time)) => detector.compare(*subnet, time),
+                Some(Input::NewRole) => detector.note_new_role(),
                 None if due.is_some_and(|due| due <= now) => {
                     if self.is_sweeping() {
-                        chronicle.note_busy(now);
+                        detector.note_busy(now);
                     }
-                    chronicle.tick(now)
+                    detector.tick(now)
                 }
                 None => {
                     due.map_or_else(|| parker.park(), |due| parker.park_deadline(due));

@@ -10,19 +10,19 @@ use std::sync::Arc;
 use weft_config::LogMask;
 
 use super::line::Line;
-use super::settings::Settings;
+use super::settings::LogSettings;
 use super::sink::{BLOCKED_WAIT, Output};
 use super::stream::Position;
 
 pub struct LogFile {
     path: PathBuf,
-    settings: Arc<Settings>,
+    settings: Arc<LogSettings>,
     /// `None` while the path is a FIFO without a reader.
     open: Option<OpenFile>,
 }
 
 impl LogFile {
-    pub fn open(path: &Path, erase: bool, settings: Arc<Settings>) -> io::Result<Self> {
+    pub fn open(path: &Path, erase: bool, settings: Arc<LogSettings>) -> io::Result<Self> {
         Ok(Self { path: path.to_owned(), settings, open: OpenFile::at(path, erase)? })
     }
 }
@@ -51,7 +51,7 @@ impl Output for LogFile {
         let mut reopened = OpenFile::at(&self.path, false).map_err(|error| {
             io::Error::other(format!("Cannot reopen {}, so the log goes on here: {error}", self.path.display()))
         })?;
-        // A pipe cannot be asked whether it ends within a line.
+        // A pipe cannot tell whether its last line was cut short, so carry that over from the old descriptor.
         if let (Some(old), Some(new)) = (&self.open, &mut reopened)
             && new.regular.is_none()
         {
@@ -70,7 +70,7 @@ struct OpenFile {
 }
 
 struct RegularFile {
-    /// A second descriptor, since the right to append is all that a log needs.
+    /// A second descriptor for reading, which may fail: logging itself needs only the right to append.
     reader: io::Result<File>,
     /// `FILE.1`, beside the file itself if the path is a link.
     backup: PathBuf,
@@ -78,7 +78,7 @@ struct RegularFile {
 
 impl OpenFile {
     fn at(path: &Path, erase: bool) -> io::Result<Option<Self>> {
-        // Appending follows a truncation by logrotate, where a kept offset would leave a hole.
+        // In append mode, writes follow a truncation by logrotate. A fixed offset would leave a hole.
         let file = match options().append(true).create(true).open(path) {
             Err(error) if error.raw_os_error() == Some(libc::ENXIO) && fs::metadata(path)?.file_type().is_fifo() => {
                 return Ok(None);
@@ -98,9 +98,9 @@ impl OpenFile {
         Ok(Some(Self { file, position, regular: Some(RegularFile { reader, backup }) }))
     }
 
-    fn append(&mut self, line: &str, settings: &Settings) -> io::Result<()> {
+    fn append(&mut self, line: &str, settings: &LogSettings) -> io::Result<()> {
         if let Some(regular) = &mut self.regular {
-            // Others truncate the file and append to it, so its size cannot be counted here.
+            // Ask for the size each time, because other programs may truncate the file or append to it.
             let size = self.file.metadata()?.len();
             if size == 0 {
                 self.position = Position::LineStart;
@@ -135,7 +135,7 @@ impl RegularFile {
     }
 }
 
-/// An open that neither waits for the other end of a FIFO nor makes a terminal the daemon's own.
+/// Options that neither wait for the other end of a FIFO nor acquire a controlling terminal.
 fn options() -> fs::OpenOptions {
     let mut options = File::options();
     options.custom_flags(libc::O_NONBLOCK | libc::O_NOCTTY);

@@ -1,4 +1,4 @@
-//! One line of the log, and how it is spelled.
+//! One line of the log, in OpenSM's format.
 
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, Zoned};

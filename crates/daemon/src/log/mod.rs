@@ -6,7 +6,7 @@
 //!                      +-> queue -> thread -> syslog            (system lines)
 //! ```
 //!
-//! A caller only ever adds to a queue, so nothing that happens to an output can stall it or another output.
+//! A thread that logs only adds to a queue, so a blocked output stalls neither that thread nor another output.
 
 mod file;
 mod line;
@@ -26,7 +26,7 @@ use std::time::Duration;
 
 use file::LogFile;
 use line::Line;
-use settings::Settings;
+use settings::LogSettings;
 use sink::{Output, Sink};
 use stream::Stream;
 use subscriber::{LogSubscriber, Sinks};
@@ -85,7 +85,7 @@ pub enum LogError {
 /// A running log. Its threads end when the last clone and the last dispatch are dropped.
 #[derive(Clone)]
 pub struct Log {
-    settings: Arc<Settings>,
+    settings: Arc<LogSettings>,
     sinks: Arc<Sinks>,
     dispatch: Dispatch,
 }
@@ -96,7 +96,7 @@ impl Log {
     }
 
     fn start_with_syslog_at(options: LogOptions, socket: &Path) -> Result<Self, LogError> {
-        let settings = Arc::new(Settings::default());
+        let settings = Arc::new(LogSettings::default());
         settings.set(options.mask, options.max_size, options.prefix);
         let start = |name, output: Box<dyn Output>| {
             Sink::start(name, output, Arc::clone(&settings), queue::CAPACITY).map_err(LogError::Start)
@@ -128,7 +128,7 @@ impl Log {
         self.dispatch.clone()
     }
 
-    /// Has the log's thread open the file anew, without waiting for a line. If that fails, the old file stays in use.
+    /// Makes the log's thread reopen the file now. If that fails, the old file stays in use.
     pub fn reopen(&self) {
         self.sinks.destination.reopen();
     }
@@ -137,7 +137,7 @@ impl Log {
         self.settings.set(mask, max_size, prefix);
     }
 
-    /// Waits, for `timeout` at most, until the outputs have dealt with all that was asked. Exiting does not do this.
+    /// Waits up to `timeout` for the outputs to write all queued lines. Call it before an exit, which does not wait.
     pub fn flush(&self, timeout: Duration) {
         self.sinks.flush(timeout);
     }

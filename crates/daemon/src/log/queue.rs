@@ -1,4 +1,4 @@
-//! The bounded queue between those who log and one sink's thread.
+//! The bounded queue between the threads that log and one sink's thread.
 
 use std::collections::VecDeque;
 use std::mem::take;
@@ -11,7 +11,7 @@ use super::line::Line;
 /// In bytes: room for 100,000 lines of 600 characters. Memory is taken only as lines wait.
 pub const CAPACITY: usize = 64 << 20;
 
-/// One step for the thread. Without a line, it is a chance to reopen or to report losses.
+/// One step for the sink's thread. A step without a line lets the thread reopen its file or report dropped lines.
 pub struct Work {
     /// How many lines the queue had no room for, just before this one.
     pub dropped: u64,
@@ -29,7 +29,7 @@ pub struct Queue {
 struct State {
     waiting: VecDeque<Work>,
     bytes: usize,
-    /// Since the last line that was accepted.
+    /// How many lines were dropped since the last one that was accepted.
     dropped: u64,
     reopen: bool,
     in_progress: bool,
@@ -75,14 +75,14 @@ impl Queue {
         self.is_idle.wait_while_for(&mut self.state.lock(), |state| state.in_progress || state.has_work(), timeout);
     }
 
-    /// Marks the previous work as done, and waits up to `patience` for more. `None` once closed and empty.
-    pub fn next(&self, patience: Duration) -> Option<Work> {
+    /// Marks the previous work as done, and waits up to `timeout` for more. `None` once closed and empty.
+    pub fn next(&self, timeout: Duration) -> Option<Work> {
         let mut state = self.state.lock();
         state.in_progress = false;
         if !state.has_work() {
             self.is_idle.notify_all();
             state.waiting.shrink_to(1024);
-            self.has_work.wait_while_for(&mut state, |state| !state.has_work() && !state.closed, patience);
+            self.has_work.wait_while_for(&mut state, |state| !state.has_work() && !state.closed, timeout);
         }
         if state.closed && !state.has_work() {
             return None;

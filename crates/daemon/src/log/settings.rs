@@ -9,13 +9,13 @@ use weft_config::LogMask;
 use super::line::Line;
 
 #[derive(Default)]
-pub struct Settings {
+pub struct LogSettings {
     mask: AtomicU8,
     max_size: AtomicU64,
     prefix: RwLock<Option<String>>,
 }
 
-impl Settings {
+impl LogSettings {
     pub fn set(&self, mask: LogMask, max_size: Option<u64>, prefix: Option<String>) {
         self.mask.store((mask | LogMask::SYSTEM).bits(), Relaxed);
         self.max_size.store(max_size.unwrap_or(0), Relaxed);

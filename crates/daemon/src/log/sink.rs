@@ -8,15 +8,15 @@ use weft_config::LogMask;
 
 use super::line::Line;
 use super::queue::Queue;
-use super::settings::Settings;
+use super::settings::LogSettings;
 
-/// How long an output waits for room before it lets its thread see to other requests.
+/// How long a blocked output waits before its thread checks for other requests, such as a reopen.
 pub const BLOCKED_WAIT: Duration = Duration::from_millis(100);
-/// How often an unreported loss is tried again while nothing else is logged.
+/// How often the report of lost lines is retried while nothing else is logged.
 const REPORT_RETRY: Duration = Duration::from_secs(1);
 
 pub trait Output: Send {
-    /// After `WouldBlock` it is called again with the same line. Any other error loses the line.
+    /// After `WouldBlock`, the sink calls this again with the same line. Any other error loses the line.
     fn write(&mut self, line: &Line) -> io::Result<()>;
 
     /// The error's text goes into the log.
@@ -25,11 +25,11 @@ pub trait Output: Send {
     }
 }
 
-/// On drop, the thread writes what it can and ends. Nobody waits for it.
+/// On drop, the thread writes what it can and ends. The drop does not wait for that.
 pub struct Sink(Arc<Queue>);
 
 impl Sink {
-    pub fn start(name: &str, output: Box<dyn Output>, settings: Arc<Settings>, capacity: usize) -> io::Result<Self> {
+    pub fn start(name: &str, output: Box<dyn Output>, settings: Arc<LogSettings>, capacity: usize) -> io::Result<Self> {
         let queue = Arc::new(Queue::new(capacity));
         let writer = Writer { queue: Arc::clone(&queue), output, settings, loss: None };
         std::thread::Builder::new().name(name.to_owned()).spawn(|| writer.run())?;
@@ -63,8 +63,8 @@ struct Loss {
 struct Writer {
     queue: Arc<Queue>,
     output: Box<dyn Output>,
-    settings: Arc<Settings>,
-    /// Not yet reported.
+    settings: Arc<LogSettings>,
+    /// Lost lines that the log has not reported yet.
     loss: Option<Loss>,
 }
 

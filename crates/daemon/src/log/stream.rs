@@ -1,4 +1,4 @@
-//! Whole lines on a descriptor that may take them in parts, or fail halfway.
+//! Writes whole lines to a descriptor that may accept them in parts, or fail halfway.
 
 use std::io;
 use std::os::fd::{AsFd, BorrowedFd};
@@ -13,7 +13,7 @@ use super::sink::{BLOCKED_WAIT, Output};
 pub enum Position {
     #[default]
     LineStart,
-    /// So many bytes of the present line are out.
+    /// This many bytes of the present line are written.
     Within(usize),
     /// An earlier line was cut short, and must be ended first.
     AfterFragment,
@@ -24,7 +24,7 @@ impl Position {
     pub fn write_line(&mut self, fd: BorrowedFd<'_>, line: &[u8]) -> io::Result<()> {
         let result = self.advance(line, |bytes| Ok(rustix::io::retry_on_intr(|| rustix::io::write(fd, bytes))?));
         if result.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) {
-            // Whatever ends the wait, the next write finds out where things stand.
+            // The result of the poll is ignored, because the next write reports any error.
             let timeout = Timespec::try_from(BLOCKED_WAIT).ok();
             let _ = rustix::event::poll(&mut [PollFd::new(&fd, PollFlags::OUT)], timeout.as_ref());
         }
@@ -84,7 +84,7 @@ mod tests {
 
     use super::*;
 
-    /// Writes each line with so much room, beyond which the output fails as given.
+    /// The output after writing each line to a descriptor that takes so many bytes and then fails with the given error.
     fn output_of(attempts: &[(&str, usize, io::ErrorKind)]) -> String {
         let (mut position, mut output) = (Position::default(), Vec::new());
         for &(line, mut room, failure) in attempts {

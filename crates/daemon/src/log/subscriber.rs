@@ -9,12 +9,12 @@ use tracing::subscriber::{Interest, NoSubscriber};
 use tracing::{Dispatch, Event, Level, Metadata, Subscriber, span};
 use weft_config::LogMask;
 
-use super::settings::Settings;
+use super::settings::LogSettings;
 use super::sink::Sink;
 
 pub struct Sinks {
     pub destination: Sink,
-    /// Those that take only system lines.
+    /// The sinks that take only system lines.
     pub system: Vec<Sink>,
 }
 
@@ -28,7 +28,7 @@ impl Sinks {
 }
 
 pub struct LogSubscriber {
-    settings: Arc<Settings>,
+    settings: Arc<LogSettings>,
     sinks: Arc<Sinks>,
     /// While only one dispatch exists, `tracing` lets the first thread that reaches a call site decide for all whether
     /// it is enabled. A thread without a log would then mute it for those that have one.
@@ -36,7 +36,7 @@ pub struct LogSubscriber {
 }
 
 impl LogSubscriber {
-    pub fn new(settings: Arc<Settings>, sinks: Arc<Sinks>) -> Self {
+    pub fn new(settings: Arc<LogSettings>, sinks: Arc<Sinks>) -> Self {
         Self { settings, sinks, _second_dispatch: Dispatch::new(NoSubscriber::new()) }
     }
 
@@ -101,7 +101,7 @@ impl Visit for Fields {
     }
 
     fn record_debug(&mut self, field: &Field, value: &dyn fmt::Debug) {
-        // A value that fails to print leaves the rest of the line worth having.
+        // If a value fails to print, keep the rest of the line.
         let _ = match field.name() {
             "code" => write!(self.code, "ERR {value:?}: "),
             "message" => write!(self.message, "{value:?}"),

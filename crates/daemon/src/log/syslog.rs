@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::line::Line;
 use super::sink::{BLOCKED_WAIT, Output};
-use crate::program_name::Name;
+use crate::program_name::ProgramName;
 
 const PRIORITY: i32 = libc::LOG_USER | libc::LOG_INFO;
 
@@ -21,7 +21,7 @@ impl Syslog {
     pub fn new(path: &Path) -> io::Result<Self> {
         let socket = UnixDatagram::unbound()?;
         socket.set_write_timeout(Some(BLOCKED_WAIT))?;
-        Ok(Self { socket, path: path.to_owned(), tag: Name::of_this_process().syslog_tag() })
+        Ok(Self { socket, path: path.to_owned(), tag: ProgramName::of_this_process().syslog_tag() })
     }
 }
 

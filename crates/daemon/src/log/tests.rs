@@ -10,12 +10,12 @@ use super::*;
 use crate::testing::in_own_process;
 
 /// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+const TIMEOUT: Duration = Duration::from_secs(60);
 
 /// A folder with the log file `log` and the syslog socket `syslog`.
-struct Site(TempDir);
+struct LogFolder(TempDir);
 
-impl Site {
+impl LogFolder {
     fn new() -> Self {
         Self(TempDir::new().unwrap())
     }
@@ -54,7 +54,7 @@ fn emit(log: &Log, events: impl FnOnce()) {
 
 fn write(log: &Log, events: impl FnOnce()) {
     emit(log, events);
-    log.flush(PATIENCE);
+    log.flush(TIMEOUT);
 }
 
 fn numbered(count: usize) -> Vec<String> {
@@ -70,8 +70,8 @@ fn streams_have_their_own_names() {
 
 #[test]
 fn levels_and_targets_map_to_mask_bits() {
-    let site = Site::new();
-    write(&site.start(|options| options.mask = LogMask::all()), || {
+    let environment = LogFolder::new();
+    write(&environment.start(|options| options.mask = LogMask::all()), || {
         error!(code = "3113", "a");
         warn!("b");
         info!(lid = 4, "c");
@@ -82,13 +82,13 @@ fn levels_and_targets_map_to_mask_bits() {
         trace!(target: "system", "h");
     });
     let expected = "0x01 -> ERR 3113: a|0x01 -> b|0x02 -> c lid=4|0x04 -> d|0x08 -> e|0x20 -> f|0x40 -> g|0x80 -> h";
-    assert_eq!(site.lines("log").join("|"), expected);
+    assert_eq!(environment.lines("log").join("|"), expected);
 }
 
 #[test]
 fn the_mask_and_the_prefix_can_change_but_system_lines_stay() {
-    let site = Site::new();
-    let log = site.start(|options| options.mask = LogMask::empty());
+    let environment = LogFolder::new();
+    let log = environment.start(|options| options.mask = LogMask::empty());
     let events = || {
         error!(code = "0D01", "a");
         info!(target: "system", "b");
@@ -96,98 +96,98 @@ fn the_mask_and_the_prefix_can_change_but_system_lines_stay() {
     write(&log, events);
     log.reconfigure(LogMask::ERROR, None, Some("ib0".to_owned()));
     write(&log, events);
-    assert_eq!(site.lines("log"), ["0x80 -> b", "0x01 -> ib0: ERR 0D01: a", "0x80 -> ib0: b"]);
+    assert_eq!(environment.lines("log"), ["0x80 -> b", "0x01 -> ib0: ERR 0D01: a", "0x80 -> ib0: b"]);
 }
 
 #[test]
 fn no_part_of_a_line_can_start_another() {
-    let site = Site::new();
-    write(&site.start(|options| options.prefix = Some("p\n".to_owned())), || info!(node = "n\n", "m\r\nSUBNET UP"));
-    assert_eq!(site.lines("log"), [r"0x02 -> p\n: m\r\nSUBNET UP node=n\n"]);
+    let environment = LogFolder::new();
+    write(&environment.start(|options| options.prefix = Some("p\n".to_owned())), || info!(node = "n\n", "m\r\nSUBNET UP"));
+    assert_eq!(environment.lines("log"), [r"0x02 -> p\n: m\r\nSUBNET UP node=n\n"]);
 }
 
 #[test]
 fn each_thread_logs_where_it_was_told() {
     let event = |text: &str| info!("{text}");
-    let sites = [Site::new(), Site::new()];
-    for (site, text) in sites.iter().zip(["one", "two"]) {
-        let log = site.start(|_| {});
+    let sites = [LogFolder::new(), LogFolder::new()];
+    for (environment, text) in sites.iter().zip(["one", "two"]) {
+        let log = environment.start(|_| {});
         std::thread::spawn(move || event("nowhere")).join().unwrap();
         std::thread::spawn(move || write(&log, || event(text))).join().unwrap();
     }
-    assert_eq!(sites.map(|site| site.lines("log")), [["0x02 -> one"], ["0x02 -> two"]]);
+    assert_eq!(sites.map(|environment| environment.lines("log")), [["0x02 -> one"], ["0x02 -> two"]]);
 }
 
 #[test]
 fn a_file_that_cannot_be_opened_is_named_with_the_cause() {
-    let site = Site::new();
-    let error = Log::start(options(Destination::File(site.path("absent/log")))).err().unwrap().to_string();
+    let environment = LogFolder::new();
+    let error = Log::start(options(Destination::File(environment.path("absent/log")))).err().unwrap().to_string();
     assert!(error.contains("absent/log: No such file or directory"), "{error}");
 }
 
 #[test]
 fn an_old_file_is_continued_on_a_new_line_or_erased() {
-    let site = Site::new();
-    fs::write(site.path("log"), "cut sh").unwrap();
-    write(&site.start(|_| {}), || info!("a"));
-    assert_eq!(site.lines("log"), ["cut sh", "0x02 -> a"]);
+    let environment = LogFolder::new();
+    fs::write(environment.path("log"), "cut sh").unwrap();
+    write(&environment.start(|_| {}), || info!("a"));
+    assert_eq!(environment.lines("log"), ["cut sh", "0x02 -> a"]);
 
-    let log = site.start(|options| options.erase = true);
+    let log = environment.start(|options| options.erase = true);
     write(&log, || info!("b"));
     log.reopen();
     write(&log, || info!("c"));
-    assert_eq!(site.lines("log"), ["0x02 -> b", "0x02 -> c"]);
+    assert_eq!(environment.lines("log"), ["0x02 -> b", "0x02 -> c"]);
 }
 
 #[test]
 fn rename_and_reopen_makes_the_new_file_without_a_line() {
-    let site = Site::new();
-    let log = site.start(|_| {});
-    fs::rename(site.path("log"), site.path("old")).unwrap();
+    let environment = LogFolder::new();
+    let log = environment.start(|_| {});
+    fs::rename(environment.path("log"), environment.path("old")).unwrap();
     write(&log, || info!("a"));
     log.reopen();
-    log.flush(PATIENCE);
-    assert!(site.lines("log").is_empty());
+    log.flush(TIMEOUT);
+    assert!(environment.lines("log").is_empty());
     write(&log, || info!("b"));
-    assert_eq!([site.lines("old"), site.lines("log")], [["0x02 -> a"], ["0x02 -> b"]]);
+    assert_eq!([environment.lines("old"), environment.lines("log")], [["0x02 -> a"], ["0x02 -> b"]]);
 }
 
 #[test]
 fn a_failed_reopen_keeps_the_old_file_and_says_so() {
-    let site = Site::new();
-    let log = site.start(|_| {});
-    fs::rename(site.path("log"), site.path("old")).unwrap();
-    fs::create_dir(site.path("log")).unwrap();
+    let environment = LogFolder::new();
+    let log = environment.start(|_| {});
+    fs::rename(environment.path("log"), environment.path("old")).unwrap();
+    fs::create_dir(environment.path("log")).unwrap();
     log.reopen();
-    log.flush(PATIENCE);
+    log.flush(TIMEOUT);
     write(&log, || info!("a"));
-    let lines = site.lines("old");
+    let lines = environment.lines("old");
     assert!(lines[0].starts_with("0x01 -> Cannot reopen") && lines[0].contains("Is a directory"), "{lines:?}");
     assert_eq!(lines[1..], ["0x02 -> a"]);
 }
 
 #[test]
 fn copytruncate_leaves_no_hole_and_resets_the_size() {
-    let site = Site::new();
-    let log = site.start(|options| options.max_size = Some(60));
+    let environment = LogFolder::new();
+    let log = environment.start(|options| options.max_size = Some(60));
     write(&log, || info!("a"));
-    File::create(site.path("log")).unwrap();
+    File::create(environment.path("log")).unwrap();
     write(&log, || info!("b"));
-    assert!(!fs::read(site.path("log")).unwrap().contains(&0));
-    assert_eq!(site.lines("log"), ["0x02 -> b"]);
-    assert!(!site.path("log.1").exists());
+    assert!(!fs::read(environment.path("log")).unwrap().contains(&0));
+    assert_eq!(environment.lines("log"), ["0x02 -> b"]);
+    assert!(!environment.path("log.1").exists());
 }
 
 #[test]
 fn the_size_limit_keeps_the_old_content_and_the_same_file() {
-    let site = Site::new();
-    let log = site.start(|options| options.max_size = Some(1000));
-    let mut follower = File::open(site.path("log")).unwrap();
+    let environment = LogFolder::new();
+    let log = environment.start(|options| options.max_size = Some(1000));
+    let mut follower = File::open(environment.path("log")).unwrap();
     write(&log, || (0..100).for_each(|number| info!("{number}")));
 
-    let kept = [site.lines("log.1"), site.lines("log")].concat();
+    let kept = [environment.lines("log.1"), environment.lines("log")].concat();
     assert!(numbered(100).ends_with(&kept), "{kept:?}");
-    assert!((940..=1000).contains(&fs::metadata(site.path("log.1")).unwrap().len()));
+    assert!((940..=1000).contains(&fs::metadata(environment.path("log.1")).unwrap().len()));
     let mut followed = String::new();
     follower.read_to_string(&mut followed).unwrap();
     assert!(followed.len() <= 1000 && followed.ends_with("-> 99\n"), "{followed}");
@@ -195,52 +195,52 @@ fn the_size_limit_keeps_the_old_content_and_the_same_file() {
 
 #[test]
 fn the_size_limit_holds_when_no_copy_can_be_made() {
-    let site = Site::new();
-    fs::create_dir(site.path("log.1")).unwrap();
-    fs::write(site.path("log"), "old\n".repeat(250)).unwrap();
-    write(&site.start(|options| options.max_size = Some(1000)), || info!("a"));
-    let lines = site.lines("log");
+    let environment = LogFolder::new();
+    fs::create_dir(environment.path("log.1")).unwrap();
+    fs::write(environment.path("log"), "old\n".repeat(250)).unwrap();
+    write(&environment.start(|options| options.max_size = Some(1000)), || info!("a"));
+    let lines = environment.lines("log");
     assert!(lines[0].contains("emptied at its size limit") && lines[0].contains("log.1"), "{lines:?}");
     assert_eq!(lines[1..], ["0x02 -> a"]);
 }
 
 #[test]
 fn lines_lost_to_a_full_disk_are_reported_once() {
-    let site = Site::new();
-    symlink("/dev/full", site.path("log")).unwrap();
-    let log = site.start(|_| {});
+    let environment = LogFolder::new();
+    symlink("/dev/full", environment.path("log")).unwrap();
+    let log = environment.start(|_| {});
     write(&log, || (0..3).for_each(|_| info!("lost")));
-    fs::remove_file(site.path("log")).unwrap();
+    fs::remove_file(environment.path("log")).unwrap();
     log.reopen();
     write(&log, || (0..2).for_each(|number| info!("{number}")));
-    let lines = site.lines("log");
+    let lines = environment.lines("log");
     assert!(lines[0].starts_with("0x01 -> Lost 3 log lines: No space left on device"), "{lines:?}");
     assert_eq!(lines[1..], numbered(2));
 }
 
 #[test]
 fn a_burst_waits_whole_for_the_reader_of_a_fifo() {
-    let site = Site::new();
-    site.make_fifo();
-    let log = site.start(|options| (options.erase, options.max_size) = (true, Some(100)));
+    let environment = LogFolder::new();
+    environment.make_fifo();
+    let log = environment.start(|options| (options.erase, options.max_size) = (true, Some(100)));
     emit(&log, || (0..100_000).for_each(|number| info!("{number}")));
     log.flush(Duration::from_millis(1));
 
-    let lines = BufReader::new(File::open(site.path("log")).unwrap()).lines().take(100_000);
+    let lines = BufReader::new(File::open(environment.path("log")).unwrap()).lines().take(100_000);
     assert!(lines.map(|line| without_origin(&line.unwrap()).to_owned()).eq(numbered(100_000)));
 }
 
 #[test]
 fn a_fifo_that_nobody_drains_can_be_replaced() {
-    let site = Site::new();
-    site.make_fifo();
-    let _idle_reader = File::options().read(true).write(true).open(site.path("log")).unwrap();
-    let log = site.start(|_| {});
+    let environment = LogFolder::new();
+    environment.make_fifo();
+    let _idle_reader = File::options().read(true).write(true).open(environment.path("log")).unwrap();
+    let log = environment.start(|_| {});
     emit(&log, || (0..5_000).for_each(|number| info!("{number}")));
-    fs::remove_file(site.path("log")).unwrap();
+    fs::remove_file(environment.path("log")).unwrap();
     log.reopen();
-    log.flush(PATIENCE);
-    let lines = site.lines("log");
+    log.flush(TIMEOUT);
+    let lines = environment.lines("log");
     assert!(!lines.is_empty() && numbered(5_000).ends_with(&lines));
 }
 
@@ -264,17 +264,17 @@ fn every_line_for_a_blocked_pipe_is_written_or_counted() {
 
 fn receive(socket: &UnixDatagram) -> String {
     let mut buffer = [0; 256];
-    socket.set_read_timeout(Some(PATIENCE)).unwrap();
+    socket.set_read_timeout(Some(TIMEOUT)).unwrap();
     let length = socket.recv(&mut buffer).unwrap();
     String::from_utf8(buffer[..length].to_vec()).unwrap()
 }
 
 #[test]
 fn syslog_gets_system_lines_even_if_it_starts_late() {
-    let site = Site::new();
-    let log = site.start(|options| options.syslog = true);
+    let environment = LogFolder::new();
+    let log = environment.start(|options| options.syslog = true);
     write(&log, || info!(target: "system", "early"));
-    let socket = UnixDatagram::bind(site.path("syslog")).unwrap();
+    let socket = UnixDatagram::bind(environment.path("syslog")).unwrap();
     assert!(receive(&socket).contains("Lost 1 log line: "));
 
     write(&log, || {
@@ -288,12 +288,12 @@ fn syslog_gets_system_lines_even_if_it_starts_late() {
 
 #[test]
 fn a_blocked_syslog_holds_up_nothing_else_and_loses_nothing() {
-    let site = Site::new();
-    let socket = UnixDatagram::bind(site.path("syslog")).unwrap();
-    let log = site.start(|options| options.syslog = true);
+    let environment = LogFolder::new();
+    let socket = UnixDatagram::bind(environment.path("syslog")).unwrap();
+    let log = environment.start(|options| options.syslog = true);
     emit(&log, || (0..2_000).for_each(|number| info!(target: "system", "{number}")));
-    log.sinks.destination.flush(PATIENCE);
-    assert_eq!(site.lines("log").len(), 2_000);
+    log.sinks.destination.flush(TIMEOUT);
+    assert_eq!(environment.lines("log").len(), 2_000);
     assert!((0..2_000).all(|number| receive(&socket).ends_with(&format!(": {number}"))));
 }
 

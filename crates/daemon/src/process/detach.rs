@@ -14,7 +14,7 @@ use rustix::process::{Pid, WaitOptions};
 const EXIT_WAIT: Duration = Duration::from_secs(5);
 const EXIT_POLL: Duration = Duration::from_millis(5);
 
-/// The child's duty to report to the waiting parent.
+/// The child's means to report to the waiting parent. The child must call `started` or `failed`.
 #[must_use = "the parent waits for `started` or `failed`"]
 pub struct Detached {
     report: PipeWriter,
@@ -23,7 +23,7 @@ pub struct Detached {
 
 /// Forks, and returns only in the child, which has a session of its own and the same working directory.
 ///
-/// It refuses once a second thread exists. Call it before libibumad is loaded, too: ibsim's preload starts one.
+/// Fails once a second thread exists. Call it before libibumad is loaded, since ibsim's preload starts a thread.
 pub fn detach() -> io::Result<Detached> {
     if std::fs::read_dir("/proc/self/task").is_ok_and(|threads| threads.count() > 1) {
         return Err(io::Error::other("a process with several threads cannot go to the background"));
@@ -54,7 +54,7 @@ impl Detached {
     /// The parent exits with 0. The standard streams go to `/dev/null`, so that a caller's pipes close.
     pub fn started(self) {
         let _ = io::stdout().flush();
-        // Both descriptors of each call are open, which leaves it no way to fail.
+        // These calls cannot fail, because both of their descriptors are open.
         let _ = rustix::stdio::dup2_stdin(&self.null);
         let _ = rustix::stdio::dup2_stdout(&self.null);
         let _ = rustix::stdio::dup2_stderr(&self.null);
@@ -72,7 +72,7 @@ impl Detached {
     }
 }
 
-/// The parent's exit status.
+/// Returns the status with which the parent is to exit.
 fn await_report(child: Pid, mut reader: PipeReader) -> u8 {
     let mut report = Vec::new();
     // A failed read leaves the report empty, which is a failure too.
@@ -85,7 +85,7 @@ fn await_report(child: Pid, mut reader: PipeReader) -> u8 {
         }
         None => {
             let ending = await_exit(child).map_or("no report".to_owned(), |status| status.to_string());
-            let program = crate::program_name::Name::of_this_process().program();
+            let program = crate::program_name::ProgramName::of_this_process().program();
             (1, format!("{program}: the background process did not finish starting ({ending})"))
         }
     };
@@ -113,7 +113,7 @@ mod tests {
     use super::*;
     use crate::testing::in_own_process;
 
-    /// The only other thread there is the test harness's, asleep until the test ends.
+    /// Forking is safe here: the only other thread is the test harness's, which sleeps until the test ends.
     fn in_background(child: impl FnOnce(Detached)) -> (Option<i32>, String) {
         let Output { status, stderr, .. } = in_own_process(|| child(fork_only_thread().unwrap()));
         (status.code(), String::from_utf8(stderr).unwrap())

@@ -1,7 +1,7 @@
 //! The C library's heap.
 
-/// glibc keeps freed memory for the thread that had it, and ever larger blocks as it sees them freed. Our threads take
-/// turns with large buffers, so the peak is a fifth lower if those go back to the kernel.
+/// Makes glibc return large freed blocks to the kernel. By default it keeps them for the thread that freed them. Our
+/// threads take turns with large buffers, so this lowers the peak by a fifth.
 #[allow(unsafe_code)]
 pub fn return_large_blocks() {
     // SAFETY: the call takes no pointer.

@@ -8,16 +8,16 @@ use sd_notify::NotifyState;
 use tracing::error;
 use weft_text::escape;
 
-/// Beyond this, messages are dropped.
+/// The most messages that wait to be sent. Further ones are dropped.
 const QUEUE: usize = 64;
-/// So that one late ping is harmless.
+/// Several pings fit in one watchdog timeout, so that a late ping is harmless.
 const PINGS_PER_TIMEOUT: u32 = 4;
-const FLUSH_PATIENCE: Duration = Duration::from_secs(1);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
-/// The default tells nobody.
+/// The default value sends nothing.
 #[derive(Default)]
 pub struct Notifier {
-    /// The queue, and a channel that closes when the thread has emptied it for good.
+    /// The queue of messages, and a channel that closes when the sending thread has ended.
     thread: Option<(Sender<String>, Receiver<()>)>,
     watchdog_timeout: Option<Duration>,
     last_ping: Option<Instant>,
@@ -49,7 +49,7 @@ impl Notifier {
         Ok(Self { thread: Some((sender, ended)), watchdog_timeout, ..Self::default() })
     }
 
-    /// Whether systemd has started this very process and waits to hear from it. A child would not be listened to.
+    /// Whether systemd started this process and waits for its notification. systemd would ignore a forked child's.
     pub fn is_awaited() -> bool {
         let names_us = |variable| std::env::var(variable).is_ok_and(|pid| pid == std::process::id().to_string());
         has_socket() && ["SYSTEMD_EXEC_PID", "WATCHDOG_PID"].into_iter().any(names_us)
@@ -71,7 +71,7 @@ impl Notifier {
         self.send([NotifyState::Stopping]);
     }
 
-    /// Sent only if it is news.
+    /// Sends the status if it has changed.
     pub fn status(&mut self, status: &str) {
         if self.status != status {
             self.status = status.into();
@@ -88,11 +88,11 @@ impl Notifier {
         }
     }
 
-    /// Waits briefly for what is unsent.
+    /// Waits briefly for unsent messages.
     pub fn close(&mut self) {
         if let Some((sender, ended)) = self.thread.take() {
             drop(sender);
-            _ = ended.recv_timeout(FLUSH_PATIENCE);
+            _ = ended.recv_timeout(FLUSH_TIMEOUT);
         }
     }
 

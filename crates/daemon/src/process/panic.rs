@@ -1,16 +1,16 @@
-//! A panic on any thread ends the process: a manager with a dead thread must not look alive to its standbys.
+//! A panic on any thread ends the process: an SM with a dead thread must not look alive to its standbys.
 
 use std::time::Duration;
 use std::{panic, process, thread};
 
-/// How long each of the two reports may take.
+/// How long the report in the log may take, and then the one on standard error.
 const REPORT_WAIT: Duration = Duration::from_secs(2);
 
 /// From now on a panic is reported in the log and on standard error, and then aborts the process.
 pub fn abort_on_panic() {
     let print_to_stderr = panic::take_hook();
     panic::set_hook(Box::new(move |panic| {
-        // Standard error may be a blocked pipe.
+        // Abort from another thread if reporting hangs, as it does when standard error is a blocked pipe.
         let _ = thread::Builder::new().spawn(|| {
             thread::sleep(2 * REPORT_WAIT);
             process::abort();

@@ -74,7 +74,7 @@ fn held_by_another(file: &File) -> io::Error {
 mod tests {
     use super::*;
 
-    fn site() -> (tempfile::TempDir, PathBuf) {
+    fn environment() -> (tempfile::TempDir, PathBuf) {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("pid");
         (folder, path)
@@ -82,7 +82,7 @@ mod tests {
 
     #[test]
     fn a_stale_file_is_taken_over_and_removed_at_the_end() {
-        let (_folder, path) = site();
+        let (_folder, path) = environment();
         fs::write(&path, "123456789012\n").unwrap();
         let pid_file = PidFile::create(&path).unwrap();
         assert_eq!(fs::read_to_string(&path).unwrap(), format!("{}\n", std::process::id()));
@@ -92,7 +92,7 @@ mod tests {
 
     #[test]
     fn a_held_file_is_refused_and_left_alone() {
-        let (_folder, path) = site();
+        let (_folder, path) = environment();
         let _holder = PidFile::create(&path).unwrap();
         let pid = std::process::id();
         let expected =
@@ -103,7 +103,7 @@ mod tests {
 
     #[test]
     fn the_file_of_a_successor_is_not_removed() {
-        let (_folder, path) = site();
+        let (_folder, path) = environment();
         let first = PidFile::create(&path).unwrap();
         fs::remove_file(&path).unwrap();
         let _second = PidFile::create(&path).unwrap();
@@ -113,7 +113,7 @@ mod tests {
 
     #[test]
     fn a_link_is_not_followed() {
-        let (folder, path) = site();
+        let (folder, path) = environment();
         let target = folder.path().join("precious");
         fs::write(&target, "kept").unwrap();
         std::os::unix::fs::symlink(&target, &path).unwrap();

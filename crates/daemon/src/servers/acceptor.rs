@@ -14,11 +14,11 @@ use tracing::debug;
 use weft_state::thread::spawn;
 
 /// A client that takes no output for this long is dropped.
-const WRITE_PATIENCE: Duration = Duration::from_secs(10);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
 /// The pause after a failure, such as a lack of descriptors.
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
-/// Dropping it ends the accepting. Clients that are connected go on.
+/// Dropping the acceptor stops new connections. Connected clients are still served.
 pub struct Acceptor(Arc<OwnedFd>);
 
 impl Acceptor {
@@ -29,7 +29,7 @@ impl Acceptor {
         spawn(name, move || {
             while Arc::strong_count(&listener) > 1 {
                 let accepted = accept_with(&listener, SocketFlags::CLOEXEC).and_then(|client| {
-                    set_socket_timeout(&client, Timeout::Send, Some(WRITE_PATIENCE)).map(|()| client)
+                    set_socket_timeout(&client, Timeout::Send, Some(WRITE_TIMEOUT)).map(|()| client)
                 });
                 match accepted {
                     Ok(client) => admit(client.into()),
@@ -44,51 +44,51 @@ impl Acceptor {
 
 impl Drop for Acceptor {
     fn drop(&mut self) {
-        // This wakes the thread.
+        // The shutdown wakes the thread from `accept`.
         _ = shutdown(&self.0, Shutdown::Both);
     }
 }
 
-/// A client's place among some [`Seats`], until it is dropped.
-pub struct Seat(Cell<Arc<()>>);
+/// One of a [`Slots`]' slots, which a client holds until this is dropped.
+pub struct Slot(Cell<Arc<()>>);
 
-impl Seat {
+impl Slot {
     /// Returns whether there was room.
-    pub fn move_to(&self, seats: &Seats) -> bool {
-        seats.take().map(|other| self.0.swap(&other.0)).is_some()
+    pub fn move_to(&self, slots: &Slots) -> bool {
+        slots.take().map(|other| self.0.swap(&other.0)).is_some()
     }
 }
 
-/// Room for so many clients at once.
-pub struct Seats {
+/// Limits the number of clients that are served at once.
+pub struct Slots {
     count: usize,
-    /// Cloned by each client's thread.
+    /// Each slot holds a clone, so the reference count gives the number of clients.
     taken: Arc<()>,
 }
 
-impl Seats {
+impl Slots {
     pub fn new(count: usize) -> Self {
         Self { count, taken: Arc::default() }
     }
 
-    fn take(&self) -> Option<Seat> {
-        let seat = self.taken.clone();
-        // One of the count is `self`.
-        (Arc::strong_count(&seat) <= self.count + 1).then(|| Seat(Cell::new(seat)))
+    fn take(&self) -> Option<Slot> {
+        let slot = self.taken.clone();
+        // The count includes the reference in `self`.
+        (Arc::strong_count(&slot) <= self.count + 1).then(|| Slot(Cell::new(slot)))
     }
 
-    /// Gives the client back if there is no room.
+    /// Serves the client on a new thread, or returns it if all slots are taken.
     pub fn serve(
         &self,
         client: File,
-        converse: impl FnOnce(&File, &Seat) -> io::Result<()> + Send + 'static,
+        serve_client: impl FnOnce(&File, &Slot) -> io::Result<()> + Send + 'static,
     ) -> Option<File> {
-        let Some(seat) = self.take() else { return Some(client) };
+        let Some(slot) = self.take() else { return Some(client) };
         let report = |cause| debug!("Dropped a client: {cause}");
         let work = move || {
-            converse(&client, &seat).unwrap_or_else(report);
-            // Before the client sees the end, so that it may come straight back.
-            drop(seat);
+            serve_client(&client, &slot).unwrap_or_else(report);
+            // Free the slot before the connection closes, so that the client can reconnect at once.
+            drop(slot);
         };
         spawn("client", work).map(drop).unwrap_or_else(report);
         None

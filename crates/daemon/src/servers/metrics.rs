@@ -6,16 +6,16 @@ use std::net::{SocketAddr, TcpListener};
 use std::time::{Duration, Instant};
 
 use tracing::{error, info};
-use weft_api::socket_lines::{Input, Lines};
+use weft_api::socket_lines::{Input, SocketLines};
 
 use crate::handle::Handle;
-use crate::servers::acceptor::{Acceptor, Seats};
+use crate::servers::acceptor::{Acceptor, Slots};
 
 const MAX_CLIENTS: usize = 8;
 const LONGEST_LINE: usize = 4096;
 const MAX_LINES: usize = 64;
-/// For the whole request.
-const REQUEST_PATIENCE: Duration = Duration::from_secs(5);
+/// The time allowed for the whole request.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 const PATH: &str = "/metrics";
 
 /// Dropping it closes the TCP port.
@@ -29,7 +29,7 @@ struct Response {
 }
 
 impl MetricsEndpoint {
-    /// The manager runs without one if it must, so a failure is only logged.
+    /// A failure is only logged, because the SM can run without the endpoint.
     pub fn open(address: SocketAddr, daemon: Handle) -> Option<Self> {
         let report = |cause: &_| error!(code = "8463", "Running without the metrics endpoint on {address}: {cause}");
         listen(address, daemon).inspect_err(report).ok().map(|acceptor| Self { _acceptor: acceptor })
@@ -39,17 +39,17 @@ impl MetricsEndpoint {
 fn listen(address: SocketAddr, daemon: Handle) -> io::Result<Acceptor> {
     let listener = TcpListener::bind(address)?;
     info!("The metrics are at http://{}{PATH}", listener.local_addr()?);
-    let seats = Seats::new(MAX_CLIENTS);
+    let slots = Slots::new(MAX_CLIENTS);
     Acceptor::start("metrics", listener.into(), move |client| {
         let daemon = daemon.clone();
-        if let Some(client) = seats.serve(client, move |client, _| converse(client, &daemon)) {
+        if let Some(client) = slots.serve(client, move |client, _| serve_client(client, &daemon)) {
             let full = Response::new("503 Service Unavailable", format!("There are {MAX_CLIENTS} clients already"));
             _ = full.send(&client, true);
         }
     })
 }
 
-fn converse(client: &File, daemon: &Handle) -> io::Result<()> {
+fn serve_client(client: &File, daemon: &Handle) -> io::Result<()> {
     let request_line = match read_request(client)? {
         Ok(line) => line,
         Err(refusal) => return refusal.send(client, true),
@@ -64,13 +64,13 @@ fn converse(client: &File, daemon: &Handle) -> io::Result<()> {
 
 /// Returns the first line. The headers are read only because closing with unread input resets the connection.
 fn read_request(client: &File) -> io::Result<Result<String, Response>> {
-    let (start, mut lines, mut first) = (Instant::now(), Lines::new(client, LONGEST_LINE), None);
+    let (start, mut lines, mut first) = (Instant::now(), SocketLines::new(client, LONGEST_LINE), None);
     for _ in 0..MAX_LINES {
-        match lines.next(REQUEST_PATIENCE.saturating_sub(start.elapsed()))? {
+        match lines.next(REQUEST_TIMEOUT.saturating_sub(start.elapsed()))? {
             Input::Line(line) if line.trim_ascii().is_empty() => return Ok(Ok(first.unwrap_or_default())),
             Input::Line(line) => _ = first.get_or_insert_with(|| String::from_utf8_lossy(&line).into_owned()),
             Input::End => return Ok(Err(Response::new("400 Bad Request", "The request lacks its end"))),
-            Input::Silence => return Ok(Err(Response::new("408 Request Timeout", "The request took too long"))),
+            Input::Timeout => return Ok(Err(Response::new("408 Request Timeout", "The request took too long"))),
             Input::TooLong => break,
         }
     }
@@ -82,7 +82,7 @@ fn respond(method: &str, target: &str, daemon: &Handle) -> Response {
     match (method, target.split('?').next()) {
         ("GET" | "HEAD", Some(PATH)) => match daemon.view() {
             Ok(view) => {
-                Response { status: "200 OK", body: weft_reports::metrics::collect(&view.figures()).to_string() }
+                Response { status: "200 OK", body: weft_reports::metrics::collect(&view.inputs()).to_string() }
             }
             Err(cause) => Response::new("503 Service Unavailable", cause),
         },

@@ -1,6 +1,6 @@
-//! The performance manager on a real clock. It outlasts a session, so that its totals survive a driver reload.
+//! Runs the performance manager on the real clock. It outlasts a session, so its totals survive a driver reload.
 //!
-//! It has a thread and a descriptor of its own. All that it takes from the sweep and the SA is a copy of a snapshot.
+//! The performance manager has its own thread and descriptor, and shares only the published snapshot with the sweep.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -16,13 +16,13 @@ use weft_subnet::Snapshot;
 use super::loops::LONGEST_WAIT;
 use crate::events::Events;
 
-pub struct Counters {
+pub struct CounterReader {
     manager: Mutex<PerformanceManager>,
     started: Instant,
     events: Events,
 }
 
-impl Counters {
+impl CounterReader {
     /// `None` without `perfmgr`.
     pub fn new(settings: &Settings, events: &Events) -> Option<Arc<Self>> {
         let new = || Self {
@@ -46,7 +46,7 @@ impl Counters {
         self.manager.lock().hasten();
     }
 
-    /// On the clock of the report's moments.
+    /// The present time, on the clock that the report uses.
     pub fn now(&self) -> Moment {
         Moment::START + self.started.elapsed()
     }
@@ -58,7 +58,7 @@ impl Counters {
     /// Waits for answers or for a deadline, and sends what follows.
     pub(super) fn step(&self, queue: &dyn MadQueue, subnet: impl Fn() -> Option<Snapshot>) -> Result<(), PortError> {
         let mut wait: Duration = LONGEST_WAIT.min(self.manager.lock().next_deadline() - self.now());
-        // All that have come are taken in before the tick, so that a late thread does not take an agent for silent.
+        // Receive all waiting answers before the tick, so that a delay of this thread does not make a PMA seem silent.
         let next = || queue.receive(std::mem::take(&mut wait)).transpose();
         let answers: Vec<Incoming> = std::iter::from_fn(next).take(LARGEST_WINDOW).collect::<Result<_, _>>()?;
         let (outgoing, ended) = {
@@ -70,7 +70,7 @@ impl Counters {
         ended.into_iter().for_each(|(report, topology)| self.events.note_counters(&report, &topology));
         for datagram in outgoing {
             if let Err(cause) = queue.send(&datagram) {
-                debug!("Cannot ask the performance agent at LID {}: {cause}", datagram.to.lid);
+                debug!("Cannot ask the PMA at LID {}: {cause}", datagram.to.lid);
             }
         }
         Ok(())

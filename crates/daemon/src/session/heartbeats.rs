@@ -1,35 +1,35 @@
-//! Signs of life from the threads that receive and answer. The control watches the sweep, but cannot see these.
+//! Heartbeats of the threads that receive and answer MADs. `Control` watches the sweep, but cannot see these threads.
 
 use std::time::Duration;
 
 use weft_routing::Progress;
 use weft_sm::STALL;
 
-/// Each advances whenever its loop comes round, busy or idle.
+/// Each counter advances with every iteration of its thread's loop, busy or idle.
 #[derive(Default)]
-pub struct Pulses {
+pub struct Heartbeats {
     pub qp0: Progress,
     pub qp1: Progress,
-    /// Also while no request waits for a worker.
+    /// This counter also advances while no request waits for a worker.
     pub workers: Progress,
 }
 
-impl Pulses {
+impl Heartbeats {
     fn named(&self) -> [(&Progress, &'static str); 3] {
         [(&self.qp0, "receiving SMPs"), (&self.qp1, "receiving SA requests"), (&self.workers, "answering SA requests")]
     }
 }
 
-/// It adds up the intervals that it is told of, so a pause of the whole process counts as one of them.
+/// Sums the intervals that its caller reports and reads no clock, so a pause of the whole process is not a stall.
 #[derive(Default)]
-pub struct Monitor([(u64, Duration); 3]);
+pub struct HeartbeatMonitor([(u64, Duration); 3]);
 
-impl Monitor {
-    /// Returns why the manager counts as stalled, if it does.
-    pub fn check(&mut self, pulses: &Pulses, interval: Duration) -> Option<String> {
+impl HeartbeatMonitor {
+    /// Returns why the SM counts as stalled, if it does.
+    pub fn check(&mut self, heartbeats: &Heartbeats, interval: Duration) -> Option<String> {
         let mut stalled = None;
-        for ((pulse, activity), (seen, still)) in pulses.named().into_iter().zip(&mut self.0) {
-            let steps = pulse.steps();
+        for ((heartbeat, activity), (seen, still)) in heartbeats.named().into_iter().zip(&mut self.0) {
+            let steps = heartbeat.steps();
             *still = if std::mem::replace(seen, steps) == steps { *still + interval } else { Duration::ZERO };
             stalled = stalled.or((*still >= STALL).then_some(activity));
         }
@@ -43,13 +43,13 @@ mod tests {
 
     #[test]
     fn only_a_thread_that_stands_still_for_the_whole_time_is_blamed() {
-        let (pulses, mut monitor) = (Pulses::default(), Monitor::default());
+        let (heartbeats, mut monitor) = (Heartbeats::default(), HeartbeatMonitor::default());
         let mut check = |moving: &[&Progress]| {
-            moving.iter().for_each(|pulse| pulse.advance());
-            monitor.check(&pulses, STALL / 2)
+            moving.iter().for_each(|heartbeat| heartbeat.advance());
+            monitor.check(&heartbeats, STALL / 2)
         };
-        assert_eq!(check(&[&pulses.qp0, &pulses.workers]), None);
-        assert_eq!(check(&[&pulses.qp0, &pulses.qp1]), None);
-        assert!(check(&[&pulses.qp0]).is_some_and(|cause| cause.ends_with("while answering SA requests")));
+        assert_eq!(check(&[&heartbeats.qp0, &heartbeats.workers]), None);
+        assert_eq!(check(&[&heartbeats.qp0, &heartbeats.qp1]), None);
+        assert!(check(&[&heartbeats.qp0]).is_some_and(|cause| cause.ends_with("while answering SA requests")));
     }
 }

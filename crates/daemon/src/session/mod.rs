@@ -6,17 +6,17 @@
 //!             +--------+                  | (lock)  | <----------------- +-------+       +---------+
 //!  verbs ---> | events | ---------------> |         |  requests           |  ^  | LIDs, snapshots
 //!             +--------+  port changed    +---------+                     |  |  +------> | store |
-//!  main: reload, port changed --------------^    ^ "there are demands"    |  |
-//!             +--------+                  +---------------+  snapshots    |  | demands
-//!  QP1 -----> | qp1    | ---- requests -> | Administrator | <-------------+  |
+//!  main: reload, port changed --------------^    ^ "there are changes"    |  |
+//!             +--------+                  +---------------+  snapshots    |  | SA changes
+//!  QP1 -----> | qp1    | ---- requests -> | SubnetAdmin   | <-------------+  |
 //!      <----- | sa x N | <--------------- | (locks)       | -----------------+
 //!             +--------+                  +---------------+
-//!             +---------+  snapshots             |
-//!  QP1 <----> | perfmgr | <----------------------+
+//!             +---------+
+//!  QP1 <----> | perfmgr | <--- the published snapshot
 //!             +---------+
 //! ```
 //!
-//! Whichever thread feeds the control also sends what that releases, so a reply refills the window without a hand-off.
+//! The thread that feeds `Control` also sends the SMPs that result, so a reply refills the window without a hand-off.
 //! With `-d1` there is no sweep thread: the qp0 thread polls the sweep between datagrams, and the qp1 thread answers.
 //! The watchdog thread does no other work, and ends the session when the sweep or any of these threads has stalled.
 
@@ -41,14 +41,14 @@ use weft_state::thread::spawn;
 use crate::StartError;
 use crate::events::Events;
 use crate::port_choice::ChosenPort;
-use crate::session::counters::Counters;
-use crate::session::loops::{LONGEST_WAIT, Shared, wait_for};
+use crate::session::counters::CounterReader;
+use crate::session::loops::{LONGEST_WAIT, SessionState, wait_for};
 use crate::session::observer::Observer;
-use crate::session::runtime::LiveHost;
+use crate::session::runtime::LiveRuntime;
 use crate::session::sa_server::worker_count;
 
-pub enum Ending {
-    /// The work of `-o`.
+pub enum SessionEnd {
+    /// The single sweep of `-o` is done.
     Done,
     PortLost(PortError),
     Stalled,
@@ -56,12 +56,12 @@ pub enum Ending {
 
 /// Dropping it stops the threads and closes the port.
 pub struct Session {
-    shared: Arc<Shared>,
-    endings: Receiver<Ending>,
+    shared: Arc<SessionState>,
+    endings: Receiver<SessionEnd>,
     threads: Vec<JoinHandle<()>>,
-    /// In the state that the control last heard of.
+    /// The local port, in the state that `Control` was last told of.
     port: LocalPort,
-    /// These two wait here while the control is locked, since the main thread must stay free to end a stuck manager.
+    /// A reload and an order wait here while `Control` is locked, because the main thread must stay free to end a stuck SM.
     reloaded: Option<Arc<Configuration>>,
     order: Option<Order>,
     watchdog_steps: u64,
@@ -75,11 +75,11 @@ impl Session {
         duty: Duty,
         store: &Arc<Store>,
         events: &Events,
-        counters: Option<&Arc<Counters>>,
+        counters: Option<&Arc<CounterReader>>,
     ) -> Result<Self, StartError> {
         let on_smi = |cause| StartError::Port { port: port.smi.clone(), cause };
         let on_gsi = |cause| StartError::Port { port: port.gsi.clone(), cause };
-        // IsSM comes last, because others send to us as soon as they see it.
+        // IsSM is set last, because other SMs start sending to this port as soon as they see it.
         let smi = transport.open(&port.smi, QueuePair::Smi).map_err(on_smi)?;
         let gsi = transport.open(&port.gsi, QueuePair::Gsi).map_err(on_gsi)?;
         let performance = counters.and_then(|_| {
@@ -89,9 +89,9 @@ impl Session {
         let is_sm = transport.claim_is_sm(&port.smi).map_err(on_smi)?;
 
         let (settings, events) = (&configuration.settings, events.clone());
-        let host = LiveHost::new(transport.clone(), port.smi.clone(), smi, is_sm, settings, store.clone(), events);
+        let runtime = LiveRuntime::new(transport.clone(), port.smi.clone(), smi, is_sm, settings, store.clone(), events);
         let (parker, (sender, endings)) = (Parker::new(), channel::bounded(1));
-        let shared = Arc::new(Shared::new(host, gsi, performance, parker.unparker().clone(), sender));
+        let shared = Arc::new(SessionState::new(runtime, gsi, performance, parker.unparker().clone(), sender));
         let mut session = Self {
             shared,
             endings,
@@ -103,13 +103,13 @@ impl Session {
         };
 
         let configuration = configuration.clone();
-        session.spawn_administration(configuration.settings.single_thread)?;
+        session.spawn_sa(configuration.settings.single_thread)?;
         if configuration.settings.single_thread {
             session.spawn("qp0", move |shared| {
                 shared.sweep(configuration, duty, |wait| shared.receive_between_polls(wait))
             })?;
         } else {
-            session.spawn("qp0", Shared::receive_until_stopped)?;
+            session.spawn("qp0", SessionState::receive_until_stopped)?;
             session.spawn("sweep", move |shared| {
                 shared.sweep(configuration, duty, |wait| {
                     parker.park_timeout(wait);
@@ -118,22 +118,22 @@ impl Session {
             })?;
         }
         if let Some(mut events) = transport.events(&port.gsi) {
-            // Polling goes on if the events fail.
+            // A failure of the port events does not end the session: the main thread still polls the port's state.
             session.spawn("events", move |shared| shared.forward_events(events.as_mut()).or(Ok(())))?;
         }
         if let Some(counters) = counters.cloned() {
             session.spawn("perfmgr", move |shared| shared.read_counters(&counters))?;
         }
-        session.spawn("watchdog", Shared::watch)?;
+        session.spawn("watchdog", SessionState::watch)?;
         Ok(session)
     }
 
-    pub fn endings(&self) -> Receiver<Ending> {
+    pub fn endings(&self) -> Receiver<SessionEnd> {
         self.endings.clone()
     }
 
     pub fn reload(&mut self, configuration: Arc<Configuration>) {
-        self.shared.host.administrator.reconfigure(&configuration.settings);
+        self.shared.runtime.subnet_admin.reconfigure(&configuration.settings);
         self.reloaded = Some(configuration);
         self.deliver();
     }
@@ -143,19 +143,19 @@ impl Session {
         self.deliver();
     }
 
-    /// Tries to hand the control what is waiting for it.
+    /// Gives `Control` the waiting reload and order, unless `Control` is stuck.
     pub fn deliver(&mut self) {
         if self.reloaded.is_some() || self.order.is_some() {
-            self.shared.host.try_control(|control, now| {
+            self.shared.runtime.try_control(|control, now| {
                 self.reloaded.take().into_iter().for_each(|configuration| control.reload(configuration, now));
                 self.order.take().into_iter().for_each(|order| control.order(order, now));
             });
         }
     }
 
-    /// Whether the watchdog has made a round since the last call. While it runs, it ends a session that is stuck.
+    /// Whether the watchdog thread has run since the last call. As long as it runs, it will end a stuck session.
     pub fn is_watched(&mut self) -> bool {
-        let steps = self.shared.watchdog_pulse.steps();
+        let steps = self.shared.watchdog_heartbeat.steps();
         std::mem::replace(&mut self.watchdog_steps, steps) != steps
     }
 
@@ -163,58 +163,58 @@ impl Session {
         Observer(Arc::downgrade(&self.shared))
     }
 
-    /// One line for the service manager.
+    /// The status line for systemd.
     pub fn status(&self) -> Option<String> {
-        let own = self.shared.host.try_control(|control, _| control.sm_info())?;
+        let own = self.shared.runtime.try_control(|control, _| control.sm_info())?;
         let link = if self.port.state.is_up() { "" } else { ", which has no link" };
         Some(format!("{} with priority {} on {}{link}", own.state(), own.priority(), self.port))
     }
 
     pub fn poll_port(&mut self, transport: &dyn Transport) {
         let Some(state) = transport.state(&self.port) else { return };
-        if self.port.state != state && self.shared.host.try_control(Control::local_port_changed).is_some() {
+        if self.port.state != state && self.shared.runtime.try_control(Control::local_port_changed).is_some() {
             self.port.state = state;
         }
     }
 
     pub fn is_inactive(&self) -> Option<bool> {
-        self.shared.host.try_control(|control, _| control.is_inactive())
+        self.shared.runtime.try_control(|control, _| control.is_inactive())
     }
 
-    /// Hands the subnet over, if this is its master, and then closes the port.
+    /// Hands the subnet over, if this SM is master, and then closes the port.
     pub fn leave(self) {
-        let host = &self.shared.host;
-        host.try_control(Control::resign);
-        wait_for(|| host.try_control(|control, _| control.has_left()).unwrap_or(true));
+        let runtime = &self.shared.runtime;
+        runtime.try_control(Control::resign);
+        wait_for(|| runtime.try_control(|control, _| control.has_left()).unwrap_or(true));
     }
 
-    fn spawn_administration(&mut self, single_thread: bool) -> Result<(), StartError> {
+    fn spawn_sa(&mut self, single_thread: bool) -> Result<(), StartError> {
         if single_thread {
             return self.spawn("qp1", |shared| {
-                shared.repeat_with(&shared.pulses.qp1, || shared.desk().receive_and_serve(LONGEST_WAIT))
+                shared.repeat_with(&shared.heartbeats.qp1, || shared.sa_server().receive_and_serve(LONGEST_WAIT))
             });
         }
-        let (bell, rung) = channel::bounded(worker_count());
-        for rung in std::iter::repeat_n(rung, worker_count()) {
+        let (wakeup, wakeups) = channel::bounded(worker_count());
+        for wakeups in std::iter::repeat_n(wakeups, worker_count()) {
             self.spawn("sa", move |shared| {
-                shared.desk().work(&rung, || shared.is_stopping());
+                shared.sa_server().work(&wakeups, || shared.is_stopping());
                 Ok(())
             })?;
         }
         self.spawn("qp1", move |shared| {
-            shared.repeat_with(&shared.pulses.qp1, || shared.desk().receive(LONGEST_WAIT, &bell))
+            shared.repeat_with(&shared.heartbeats.qp1, || shared.sa_server().receive(LONGEST_WAIT, &wakeup))
         })
     }
 
     fn spawn(
         &mut self,
         name: &str,
-        work: impl FnOnce(&Shared) -> Result<(), PortError> + Send + 'static,
+        work: impl FnOnce(&SessionState) -> Result<(), PortError> + Send + 'static,
     ) -> Result<(), StartError> {
         let shared = self.shared.clone();
         self.threads.push(spawn(name, move || {
             if let Err(cause) = work(&shared) {
-                shared.end(Ending::PortLost(cause));
+                shared.end(SessionEnd::PortLost(cause));
             }
         })?);
         Ok(())
@@ -223,11 +223,11 @@ impl Session {
 
 impl Drop for Session {
     fn drop(&mut self) {
-        // First, so that no peer waits for the answer of a manager that still seems to be there.
-        self.shared.host.release_is_sm();
+        // Clear IsSM first, so that no other SM waits for an answer from this one.
+        self.shared.runtime.release_is_sm();
         self.shared.stop();
-        self.shared.host.try_control(|control, _| control.withdraw());
-        self.shared.drain(|| self.threads.iter().all(JoinHandle::is_finished));
+        self.shared.runtime.try_control(|control, _| control.withdraw());
+        self.shared.receive_last_replies(|| self.threads.iter().all(JoinHandle::is_finished));
         let (ended, stuck): (Vec<_>, Vec<_>) = self.threads.drain(..).partition(JoinHandle::is_finished);
         ended.into_iter().for_each(|thread| _ = thread.join());
         if stuck.is_empty() {

@@ -1,4 +1,4 @@
-//! The manager's host on a real clock: the control behind a lock, which any thread may feed.
+//! The SM's runtime on the real clock: `Control` behind a lock, which any thread may take to feed it.
 
 use std::future::poll_fn;
 use std::path::PathBuf;
@@ -23,36 +23,36 @@ use weft_subnet::{Administration, Snapshot};
 
 use crate::events::Events;
 
-/// Nobody holds the control for this long, unless it is stuck.
-const LOCK_PATIENCE: Duration = Duration::from_millis(500);
+/// No thread holds `Control`'s lock for this long, unless it is stuck.
+const LOCK_TIMEOUT: Duration = Duration::from_millis(500);
 
 enum IsSm {
     Held {
         _claim: IsSmClaim,
     },
-    /// The port would not take it again.
+    /// Setting IsSM again has failed.
     Lost,
-    /// For good: the manager is leaving.
+    /// The SM is leaving, and must not set IsSM again.
     Released,
 }
 
-pub struct LiveHost {
-    // First, so that IsSM is cleared before the descriptor closes.
+pub struct LiveRuntime {
+    // This field comes first, so that IsSM is cleared before the descriptor closes.
     is_sm: Mutex<IsSm>,
     pub smi: Box<dyn MadQueue>,
     control: Mutex<Control>,
-    pub administrator: Arc<Administrator>,
+    pub subnet_admin: Arc<Administrator>,
     sa_db_file: Option<PathBuf>,
     started: Instant,
     transport: Arc<dyn Transport>,
     port: LocalPort,
     pub store: Arc<Store>,
     pub events: Events,
-    /// Cloned by each computation that is under way.
+    /// Each running computation holds a clone, so the reference count shows whether any runs.
     computing: Arc<()>,
 }
 
-impl LiveHost {
+impl LiveRuntime {
     pub fn new(
         transport: Arc<dyn Transport>,
         port: LocalPort,
@@ -64,11 +64,11 @@ impl LiveHost {
     ) -> Self {
         let (is_sm, control) =
             (Mutex::new(IsSm::Held { _claim: is_sm }), Mutex::new(Control::new(port.guid, settings)));
-        let (administrator, started) = (Arc::new(Administrator::new(settings)), Instant::now());
-        let dumped = administrator.clone();
+        let (subnet_admin, started) = (Arc::new(Administrator::new(settings)), Instant::now());
+        let dumped = subnet_admin.clone();
         store.follow(Arc::new(move || dumped.take_dump(Moment::START + started.elapsed())));
         let (sa_db_file, computing) = (settings.sa_db_file.clone(), Arc::default());
-        Self { is_sm, smi, control, administrator, sa_db_file, started, transport, port, store, events, computing }
+        Self { is_sm, smi, control, subnet_admin, sa_db_file, started, transport, port, store, events, computing }
     }
 
     /// Acts on the deadlines that have passed, and returns the time to the next one, or `longest`.
@@ -91,17 +91,17 @@ impl LiveHost {
         Moment::START + self.started.elapsed()
     }
 
-    /// [`Host::control`] for the threads that must be able to end a manager that is stuck.
+    /// Like `control`, but gives up after a timeout. For the threads that must be able to end a stuck SM.
     pub fn try_control<R>(&self, act: impl FnOnce(&mut Control, Moment) -> R) -> Option<R> {
-        Some(self.act_and_send(self.control.try_lock_for(LOCK_PATIENCE)?, act))
+        Some(self.act_and_send(self.control.try_lock_for(LOCK_TIMEOUT)?, act))
     }
 
     fn act_and_send<R>(&self, mut control: MutexGuard<'_, Control>, act: impl FnOnce(&mut Control, Moment) -> R) -> R {
         let before = control.standing();
         let result = act(&mut control, self.now());
-        // Under the lock, so that changes of role keep their order.
+        // Record events under the lock, so that changes of role keep their order.
         let after = control.standing();
-        self.events.note_manager(before, after);
+        self.events.note_sm_status(before, after);
         if before.policy_revision != after.policy_revision {
             self.events.note_policy(control.policy_differences());
         }
@@ -117,12 +117,12 @@ impl LiveHost {
     }
 }
 
-impl Host for LiveHost {
+impl Host for LiveRuntime {
     fn control<R>(&self, act: impl FnOnce(&mut Control, Moment) -> R) -> R {
         self.act_and_send(self.control.lock(), act)
     }
 
-    /// On a thread of its own, so that neither `-d1` nor a stop has to wait for it.
+    /// Runs the job on a thread of its own, so that neither `-d1` nor a stop has to wait for it.
     async fn compute<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
         let _under_way = self.computing.clone();
         let slot: Arc<Mutex<(Option<T>, Option<Waker>)>> = Arc::default();
@@ -133,7 +133,7 @@ impl Host for LiveHost {
             *slot = Some(result);
             waker.take().into_iter().for_each(Waker::wake);
         };
-        spawn("compute", work).expect("a manager that cannot start a thread must make way for a standby");
+        spawn("compute", work).expect("an SM that cannot start a thread must make way for a standby");
         poll_fn(|context| {
             let (result, waker) = &mut *slot.lock();
             *waker = Some(context.waker().clone());
@@ -160,9 +160,9 @@ impl Host for LiveHost {
         self.store.change_keys(changes);
     }
 
-    async fn store_m_key(&self, port: Guid, key: Key, patience: Duration) -> Result<(), String> {
+    async fn store_m_key(&self, port: Guid, key: Key, timeout: Duration) -> Result<(), String> {
         let store = self.store.clone();
-        self.compute(move || store.store_m_key(port, key, patience)).await
+        self.compute(move || store.store_m_key(port, key, timeout)).await
     }
 
     async fn stored_policy(&self) -> LoadedParts {
@@ -186,12 +186,12 @@ impl Host for LiveHost {
     async fn restore_registrations(&self) {
         let (Some(path), store) = (self.sa_db_file.clone(), self.store.clone()) else { return };
         if let Some(dump) = self.compute(move || store.sa_dump(&path)).await {
-            self.administrator.restore(dump, self.now());
+            self.subnet_admin.restore(dump, self.now());
         }
     }
 
     fn administration(&self) -> &impl Administration {
-        &*self.administrator
+        &*self.subnet_admin
     }
 
     fn publish(&self, snapshot: Snapshot) {

@@ -1,7 +1,7 @@
-//! The subnet administrator's threads: one that receives, and workers.
+//! The SA's threads: one that receives, and several workers.
 //!
-//! To wake a worker costs more than to find a path. So the receiving thread answers such queries itself, but only
-//! as long as it keeps emptying the kernel's queue, which is neither fair nor short.
+//! Waking a worker costs more than finding a path, so the receiving thread answers single path queries itself. It does
+//! so only while it can keep the kernel's queue empty, because that queue is long and not fair between hosts.
 
 use std::time::Duration;
 
@@ -12,11 +12,11 @@ use weft_routing::Progress;
 use weft_sa::Served;
 use weft_sm::{Control, Host};
 
-use crate::session::runtime::LiveHost;
+use crate::session::runtime::LiveRuntime;
 
-/// How many requests are taken in before the next is answered.
+/// The most requests that are received before the next one is answered.
 const RECEIVED_PER_ANSWER: usize = 64;
-/// How many the receiving thread answers before it must find the kernel's queue empty again.
+/// The most queries that the receiving thread answers before it must empty the kernel's queue again.
 const BRIEF_ANSWERS: usize = 8;
 const MOST_WORKERS: usize = 4;
 
@@ -25,94 +25,94 @@ pub fn worker_count() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from).clamp(2, MOST_WORKERS)
 }
 
-pub struct Desk<'a> {
-    pub host: &'a LiveHost,
+pub struct SaServer<'a> {
+    pub runtime: &'a LiveRuntime,
     pub gsi: &'a dyn MadQueue,
     /// Advances with each answer, and whenever no request is waiting.
-    pub pulse: &'a Progress,
+    pub heartbeat: &'a Progress,
 }
 
-impl Desk<'_> {
-    /// Waits up to `longest` for a request. It leaves to the workers whatever is not brief, and all of a flood.
-    pub fn receive(&self, longest: Duration, bell: &Sender<()>) -> Result<(), PortError> {
-        let administrator = &self.host.administrator;
-        let has_own_work = administrator.has_work() && administrator.has_brief_work(self.host.now());
+impl SaServer<'_> {
+    /// Waits up to `longest` for a request, and answers it if it is brief. Other requests, and floods, go to the workers.
+    pub fn receive(&self, longest: Duration, wakeup: &Sender<()>) -> Result<(), PortError> {
+        let subnet_admin = &self.runtime.subnet_admin;
+        let has_own_work = subnet_admin.has_work() && subnet_admin.has_brief_work(self.runtime.now());
         if !has_own_work {
-            self.ring(bell);
+            self.wake_workers(wakeup);
         }
-        if !self.take_in_all(self.tick(if has_own_work { Duration::ZERO } else { longest }))? {
-            self.ring(bell);
+        if !self.receive_batch(self.tick(if has_own_work { Duration::ZERO } else { longest }))? {
+            self.wake_workers(wakeup);
             return Ok(());
         }
         for _ in 0..BRIEF_ANSWERS {
-            let Some(served) = administrator.serve_brief(self.host.now()) else { break };
-            self.pulse.advance();
+            let Some(served) = subnet_admin.serve_brief(self.runtime.now()) else { break };
+            self.heartbeat.advance();
             self.deliver(served);
-            if !administrator.has_work() && !self.take_in(self.tick(longest))? {
+            if !subnet_admin.has_work() && !self.receive_one(self.tick(longest))? {
                 break;
             }
         }
         Ok(())
     }
 
-    /// Returns when the thread that rings the bell has ended.
-    pub fn work(&self, bell: &Receiver<()>, is_stopping: impl Fn() -> bool) {
-        while bell.recv().is_ok() {
+    /// A worker's loop. Returns when the receiving thread has ended.
+    pub fn work(&self, wakeup: &Receiver<()>, is_stopping: impl Fn() -> bool) {
+        while wakeup.recv().is_ok() {
             while !is_stopping() && self.serve() {}
         }
     }
 
     /// One step of `-d1`. Requests still pass through the queue, which drops repeats and is fair.
     pub fn receive_and_serve(&self, longest: Duration) -> Result<(), PortError> {
-        self.take_in_all(self.tick(if self.host.administrator.has_work() { Duration::ZERO } else { longest }))?;
+        self.receive_batch(self.tick(if self.runtime.subnet_admin.has_work() { Duration::ZERO } else { longest }))?;
         self.serve();
         Ok(())
     }
 
     /// Sends the Reports that are due, and returns the time to the next deadline, or `longest`.
     fn tick(&self, longest: Duration) -> Duration {
-        let (administrator, now) = (&self.host.administrator, self.host.now());
-        administrator.tick(now).iter().for_each(|report| self.send(report));
-        administrator.next_deadline().map_or(longest, |deadline| longest.min(deadline - now))
+        let (subnet_admin, now) = (&self.runtime.subnet_admin, self.runtime.now());
+        subnet_admin.tick(now).iter().for_each(|report| self.send(report));
+        subnet_admin.next_deadline().map_or(longest, |deadline| longest.min(deadline - now))
     }
 
-    /// Wakes a worker for each request that one could take.
-    fn ring(&self, bell: &Sender<()>) {
-        match self.host.administrator.ready_count() {
-            0 => self.pulse.advance(),
-            // If the channel is full, every worker is about to look.
-            ready => (0..ready.min(MOST_WORKERS)).for_each(|_| _ = bell.try_send(())),
+    /// Wakes one worker for each request that is ready.
+    fn wake_workers(&self, wakeup: &Sender<()>) {
+        match self.runtime.subnet_admin.ready_count() {
+            0 => self.heartbeat.advance(),
+            // A full channel means that every worker already has a wakeup pending.
+            ready => (0..ready.min(MOST_WORKERS)).for_each(|_| _ = wakeup.try_send(())),
         }
     }
 
-    /// Waits only for the first. Returns whether the kernel's queue ran empty.
-    fn take_in_all(&self, mut wait: Duration) -> Result<bool, PortError> {
+    /// Receives a batch, waiting only for its first request. Returns whether the kernel's queue ran empty.
+    fn receive_batch(&self, mut wait: Duration) -> Result<bool, PortError> {
         for _ in 0..RECEIVED_PER_ANSWER {
-            if !self.take_in(std::mem::take(&mut wait))? {
+            if !self.receive_one(std::mem::take(&mut wait))? {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
-    fn take_in(&self, wait: Duration) -> Result<bool, PortError> {
+    fn receive_one(&self, wait: Duration) -> Result<bool, PortError> {
         let incoming = self.gsi.receive(wait)?;
-        Ok(incoming.inspect(|incoming| self.host.administrator.receive(incoming, self.host.now())).is_some())
+        Ok(incoming.inspect(|incoming| self.runtime.subnet_admin.receive(incoming, self.runtime.now())).is_some())
     }
 
     fn serve(&self) -> bool {
-        self.pulse.advance();
-        self.host.administrator.serve(self.host.now()).map(|served| self.deliver(served)).is_some()
+        self.heartbeat.advance();
+        self.runtime.subnet_admin.serve(self.runtime.now()).map(|served| self.deliver(served)).is_some()
     }
 
     fn deliver(&self, Served { reply, has_demands }: Served) {
         if has_demands {
-            self.host.control(Control::note_demands);
+            self.runtime.control(Control::note_demands);
         }
         reply.inspect(|reply| self.send(reply));
     }
 
-    /// The kernel refuses a table that is still on its way from the first time that it was asked for.
+    /// A failure is expected: the kernel refuses a table while it still sends the answer to an earlier try of the request.
     fn send(&self, datagram: &Outgoing) {
         if let Err(cause) = self.gsi.send(datagram) {
             debug!("Cannot send an SA datagram to LID {}: {cause}", datagram.to.lid);

@@ -6,28 +6,28 @@ use crossbeam::channel::Sender;
 use tracing::{error, info, warn};
 use weft_api::commands::reload::Reloaded;
 use weft_sm::{Configuration, Order, Origin};
-use weft_state::configuration::Configured;
+use weft_state::configuration::LoadedConfiguration;
 use weft_state::store;
 
 use super::Daemon;
-use crate::handle::{Adjustment, Asker};
-use crate::reloads::{Outcome, Reading};
+use crate::handle::{Adjustment, Requester};
+use crate::reloads::{ReloadOutcome, ReloadedFiles};
 
 impl Daemon {
-    pub(super) fn begin_reload(&mut self, waiter: Option<Sender<Outcome>>) {
+    pub(super) fn begin_reload(&mut self, waiter: Option<Sender<ReloadOutcome>>) {
         info!("Reloading the configuration");
-        self.site.notifier.reloading();
+        self.environment.notifier.reloading();
         self.reloads.request(waiter);
     }
 
     /// All of the new configuration takes effect, or none of it. A heavy sweep follows either way.
-    pub(super) fn finish_reload(&mut self, reading: Reading) {
+    pub(super) fn finish_reload(&mut self, reading: ReloadedFiles) {
         let outcome = match reading {
-            Ok((Configured { configuration, notices }, changes)) => {
+            Ok((LoadedConfiguration { configuration, notices }, changes)) => {
                 let new: Vec<_> = notices.iter().filter(|notice| !self.notices.contains(notice)).cloned().collect();
                 new.iter().for_each(|notice| warn!("{notice}"));
                 changes.iter().for_each(|change| info!("{change}"));
-                self.chronicler.events().note_reload(&changes);
+                self.event_thread.events().note_reload(&changes);
                 self.notices = notices;
                 self.adopt(configuration);
                 self.reconfigure_session();
@@ -35,16 +35,16 @@ impl Daemon {
             }
             Err(cause) => {
                 error!(target: "system", code = cause.code().unwrap_or("8003"), "Keeping the settings in force: {cause}");
-                self.chronicler.events().note_refused_reload();
+                self.event_thread.events().note_refused_reload();
                 self.order(Order::HeavySweep);
                 Err(cause.to_string())
             }
         };
-        self.site.notifier.ready();
+        self.environment.notifier.ready();
         self.reloads.finish(&outcome);
     }
 
-    pub(super) fn adjust(&mut self, adjustment: Adjustment, asker: Asker) {
+    pub(super) fn adjust(&mut self, adjustment: Adjustment, requester: Requester) {
         let mut configuration = Configuration { origin: Origin::Memory, ..Configuration::clone(&self.configuration) };
         let was_sweeping = self.is_sweeping;
         match adjustment {
@@ -56,8 +56,8 @@ impl Daemon {
         if self.is_sweeping != was_sweeping {
             changes.push(format!("sweeps turned {}", if self.is_sweeping { "on" } else { "off" }));
         }
-        // As system lines, which no log level hides.
-        changes.iter().for_each(|change| info!(target: "system", "From {asker}: {change}"));
+        // Log these as system lines, which no log mask hides.
+        changes.iter().for_each(|change| info!(target: "system", "From {requester}: {change}"));
         self.adopt(configuration);
         if !changes.is_empty() && !matches!(adjustment, Adjustment::LogMask(_)) {
             self.reconfigure_session();
@@ -65,19 +65,19 @@ impl Daemon {
         if let (Adjustment::Priority(priority), Some(session)) = (adjustment, &self.session)
             && changes.is_empty()
         {
-            // A new priority does this by itself.
-            info!(target: "system", "From {asker}: sm_priority stays {priority}");
+            // Repeating the priority ends standing aside after a handover, as a new priority does.
+            info!(target: "system", "From {requester}: sm_priority stays {priority}");
             session.observer().step_forward();
         }
     }
 
-    pub(super) fn take_order(&mut self, order: Order, asker: Asker) {
+    pub(super) fn take_order(&mut self, order: Order, requester: Requester) {
         let work = match order {
             Order::LightSweep => "a light sweep",
             Order::HeavySweep => "a heavy sweep",
             Order::Reroute => "route afresh",
         };
-        info!("From {asker}: {work}");
+        info!("From {requester}: {work}");
         self.order(order);
     }
 
@@ -85,7 +85,7 @@ impl Daemon {
         self.session.iter_mut().for_each(|session| session.order(order));
     }
 
-    /// The configuration as the manager is to see it.
+    /// The configuration to give the SM, with the console's `sweep off` applied.
     pub(super) fn for_session(&self) -> Configuration {
         let mut configuration = Configuration::clone(&self.configuration);
         if !self.is_sweeping {
@@ -98,7 +98,7 @@ impl Daemon {
         let settings = &configuration.settings;
         self.log.reconfigure(settings.log_flags, settings.log_max_size, settings.log_prefix.clone());
         self.store.reconfigure(store::Options::new(settings));
-        // This wakes the manager, even if its port is away.
+        // Turning sm_inactive off must also activate an SM whose port is away.
         self.was_inactive.take_if(|_| self.configuration.settings.sm_inactive && !settings.sm_inactive);
         self.configuration = Arc::new(configuration);
     }

@@ -17,12 +17,12 @@ use weft_mad::Guid;
 use weft_mad::transport::PortError;
 use weft_reports::status::DaemonState;
 use weft_sm::{Configuration, Duty, Order, Origin};
-use weft_state::configuration::Configured;
+use weft_state::configuration::LoadedConfiguration;
 use weft_state::store;
 use weft_state::store::Store;
 use weft_state::thread::spawn;
 
-use crate::events::Chronicler;
+use crate::events::EventThread;
 use crate::handle::{Call, View};
 use crate::log::{Log, LogOptions};
 use crate::port_choice::ChosenPort;
@@ -31,15 +31,15 @@ use crate::reloads::Reloads;
 use crate::servers::console::Console;
 use crate::servers::metrics::MetricsEndpoint;
 use crate::servers::socket::ControlSocket;
-use crate::session::{Ending, Session};
-use crate::{Site, StartError};
+use crate::session::{SessionEnd, Session};
+use crate::{Environment, StartError};
 
-/// How often we look at the local port's state, or for a device that is away.
+/// How often the main thread reads the local port's state, or looks for a device that is away.
 const PORT_POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// How long an exit waits for the files, and then for the log.
-const FLUSH_PATIENCE: Duration = Duration::from_secs(5);
+const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
 use crate::handle::Handle;
-use crate::session::counters::Counters;
+use crate::session::counters::CounterReader;
 use crate::session::loops;
 
 /// Why the daemon has ended.
@@ -53,24 +53,24 @@ pub enum Exit {
 pub struct Daemon {
     invocation: Arc<Invocation>,
     configuration: Arc<Configuration>,
-    /// Those that the log already has.
+    /// The configuration's notices that are already in the log.
     notices: Vec<String>,
     log: Log,
     store: Arc<Store>,
-    chronicler: Chronicler,
-    counters: Option<Arc<Counters>>,
+    event_thread: EventThread,
+    counters: Option<Arc<CounterReader>>,
     port_guid: Guid,
-    /// As the kernel last called the port.
+    /// The kernel's last name for the port.
     device: String,
     /// No port was named and none has had a link yet, as at boot while the links train.
     is_choice_open: bool,
-    /// As the election was when the port was last lost, since an SMInfo Set may have overridden the setting.
+    /// Whether the SM was NOTACTIVE when it last lost its port. An SMInfo Set may have overridden `sm_inactive`.
     was_inactive: Option<bool>,
     /// `None` while the device is away.
     session: Option<Session>,
-    /// How the port was last lost.
+    /// Why the port was last lost.
     loss: Option<String>,
-    /// Why the port could not be taken back, as the log last gave it.
+    /// Why the port could not be reopened, as last logged.
     refusal: Option<String>,
     /// False after the console's `sweep off`.
     is_sweeping: bool,
@@ -80,19 +80,19 @@ pub struct Daemon {
     socket: Option<ControlSocket>,
     console: Option<Console>,
     metrics: Option<MetricsEndpoint>,
-    site: Site,
+    environment: Environment,
 }
 
 impl Daemon {
     /// Takes the port and starts to manage its subnet.
-    pub fn start(invocation: &Invocation, configured: Configured, mut site: Site) -> Result<Self, StartError> {
-        let Configured { configuration, notices } = configured;
+    pub fn start(invocation: &Invocation, configured: LoadedConfiguration, mut environment: Environment) -> Result<Self, StartError> {
+        let LoadedConfiguration { configuration, notices } = configured;
         let configuration = Arc::new(configuration);
         let settings = &configuration.settings;
-        let ports = site.transport.ports().map_err(|cause| StartError::NoHardware(cause.to_string()))?;
+        let ports = environment.transport.ports().map_err(|cause| StartError::NoHardware(cause.to_string()))?;
         let port = ChosenPort::choose(&ports, settings.guid)?;
-        let placements = site.place_outputs(invocation, settings);
-        let log = Log::start(log_options(settings, &site))?;
+        let placements = environment.place_outputs(invocation, settings);
+        let log = Log::start(log_options(settings, &environment))?;
 
         let started = with_default(&log.dispatch(), || {
             info!(target: "system", "{VERSION}");
@@ -102,14 +102,14 @@ impl Daemon {
             for other in port.others(&ports) {
                 info!("{other} has a link too. If it is in another subnet, run a second weftsm with -g {}", other.guid);
             }
-            let store = Store::start(&site.state_folder, &site.dump_folder, store::Options::new(settings))
+            let store = Store::start(&environment.state_folder, &environment.dump_folder, store::Options::new(settings))
                 .map_err(StartError::from);
             let (handle, calls) = Handle::new();
-            let chronicler = Chronicler::start().map_err(StartError::from).inspect_err(log_failed_start)?;
+            let event_thread = EventThread::start().map_err(StartError::from).inspect_err(log_failed_start)?;
             let mut daemon = Self {
                 store: Arc::new(store.inspect_err(log_failed_start)?),
-                counters: Counters::new(settings, chronicler.events()),
-                chronicler,
+                counters: CounterReader::new(settings, event_thread.events()),
+                event_thread,
                 invocation: Arc::new(invocation.clone()),
                 configuration: configuration.clone(),
                 notices,
@@ -128,7 +128,7 @@ impl Daemon {
                 socket: None,
                 console: None,
                 metrics: None,
-                site,
+                environment,
             };
             daemon.attach(port).inspect_err(log_failed_start)?;
             daemon.open_socket();
@@ -136,7 +136,7 @@ impl Daemon {
             daemon.metrics = settings.metrics_listen.and_then(|at| MetricsEndpoint::open(at, daemon.handle.clone()));
             Ok(daemon)
         });
-        started.inspect_err(|_| log.flush(FLUSH_PATIENCE))
+        started.inspect_err(|_| log.flush(FLUSH_TIMEOUT))
     }
 
     pub fn log(&self) -> &Log {
@@ -145,22 +145,22 @@ impl Daemon {
 
     pub fn run(mut self, signals: &Receiver<Signal>) -> Exit {
         let exit = with_default(&self.log.dispatch(), || {
-            self.site.notifier.ready();
+            self.environment.notifier.ready();
             let exit = self.supervise(signals);
-            self.site.notifier.stopping();
-            // Callers hear at once that the daemon is stopping.
+            self.environment.notifier.stopping();
+            // Dropping the channels tells waiting callers at once that the daemon is stopping.
             (self.calls, self.reloads) = (channel::never(), Reloads::default());
-            // A successor wants these as soon as the port is free. The socket's folder may be on a server that hangs.
+            // Close the listeners now, for the next daemon, and on another thread, since the socket's file server may hang.
             let listeners = (self.socket.take(), self.console.take(), self.metrics.take());
             let closing = spawn("close", || drop(listeners));
             self.session.take().into_iter().for_each(Session::leave);
             loops::wait_for(|| closing.iter().all(JoinHandle::is_finished));
-            self.store.flush(FLUSH_PATIENCE);
-            self.site.notifier.close();
+            self.store.flush(FLUSH_TIMEOUT);
+            self.environment.notifier.close();
             info!(target: "system", "Exiting SM");
             exit
         });
-        self.log.flush(FLUSH_PATIENCE);
+        self.log.flush(FLUSH_TIMEOUT);
         exit
     }
 
@@ -178,9 +178,9 @@ impl Daemon {
                     Ok(Signal::Stop) | Err(_) => return Exit::AsAsked,
                 },
                 recv(endings) -> ending => match ending {
-                    Ok(Ending::PortLost(cause)) => self.detach(&cause),
-                    Ok(Ending::Stalled) => return Exit::Stalled,
-                    Ok(Ending::Done) | Err(_) => return Exit::AsAsked,
+                    Ok(SessionEnd::PortLost(cause)) => self.detach(&cause),
+                    Ok(SessionEnd::Stalled) => return Exit::Stalled,
+                    Ok(SessionEnd::Done) | Err(_) => return Exit::AsAsked,
                 },
                 recv(calls) -> call => self.answer(call.expect("the daemon keeps a handle")),
                 recv(readings) -> reading => self.finish_reload(reading.expect("a reader reports, or aborts")),
@@ -196,8 +196,8 @@ impl Daemon {
     fn answer(&mut self, call: Call) {
         match call {
             Call::Reload(waiter) => self.begin_reload(Some(waiter)),
-            Call::Adjust(adjustment, asker) => self.adjust(adjustment, asker),
-            Call::Order(order, asker) => self.take_order(order, asker),
+            Call::Adjust(adjustment, requester) => self.adjust(adjustment, requester),
+            Call::Order(order, requester) => self.take_order(order, requester),
             Call::View(caller) => {
                 let state = DaemonState {
                     configuration: self.configuration.clone(),
@@ -211,16 +211,16 @@ impl Daemon {
                     state,
                     invocation: self.invocation.clone(),
                     counters: self.counters.clone(),
-                    events: self.chronicler.events().clone(),
+                    events: self.event_thread.events().clone(),
                     observer: self.session.as_ref().map(Session::observer).unwrap_or_default(),
                 });
             }
         }
     }
 
-    /// The session's watchdog tells a slow manager from a stuck one. systemd's covers that watchdog, and this thread.
+    /// Pings systemd's watchdog, which thereby covers this thread and our own watchdog. Ours detects a stuck SM.
     fn report_health(&mut self) {
-        let notifier = &mut self.site.notifier;
+        let notifier = &mut self.environment.notifier;
         if !notifier.is_heard() {
             return;
         }
@@ -238,12 +238,12 @@ impl Daemon {
         let mut configuration = self.for_session();
         // After a driver reload, new LIDs would cut the connections of all other hosts.
         configuration.settings.reassign_lids &= !self.store.has_had_lids();
-        // A driver reload is no operator's start, so it must not apply files that a takeover has left aside.
+        // A driver reload is not a start by the operator, so it must not apply files that a takeover did not apply.
         configuration.origin = if self.store.has_had_lids() { Origin::Memory } else { Origin::Files };
         configuration.settings.sm_inactive = self.was_inactive.unwrap_or(configuration.settings.sm_inactive);
         let (guid, device) = (port.smi.guid, format!("{} port {}", port.smi.device, port.smi.number));
-        let (configuration, events) = (Arc::new(configuration), self.chronicler.events());
-        let (transport, counters) = (&self.site.transport, self.counters.as_ref());
+        let (configuration, events) = (Arc::new(configuration), self.event_thread.events());
+        let (transport, counters) = (&self.environment.transport, self.counters.as_ref());
         self.session = Some(Session::start(transport, port, &configuration, duty, &self.store, events, counters)?);
         self.device = device;
         if std::mem::replace(&mut self.port_guid, guid) != guid {
@@ -253,27 +253,27 @@ impl Daemon {
     }
 
     fn open_socket(&mut self) {
-        self.socket = ControlSocket::open(&self.site.socket_folder, self.port_guid, self.handle.clone());
+        self.socket = ControlSocket::open(&self.environment.socket_folder, self.port_guid, self.handle.clone());
     }
 
     fn detach(&mut self, cause: &PortError) {
         warn!(target: "system", "Lost the port with GUID {}: {cause}. Waiting for it to return", self.port_guid);
         self.loss = Some(cause.to_string());
         self.was_inactive = self.session.take().and_then(|session| session.is_inactive());
-        self.chronicler.events().note_new_role();
-        let message = format!("The manager has lost its port with GUID {}: {cause}", self.port_guid);
-        self.chronicler.events().record(Event::new(EventKind::PortLost, message));
+        self.event_thread.events().note_new_role();
+        let message = format!("The SM has lost its port with GUID {}: {cause}", self.port_guid);
+        self.event_thread.events().record(Event::new(EventKind::PortLost, message));
     }
 
     fn poll_port(&mut self) {
         if self.is_choice_open || self.session.is_none() {
             self.seek_port();
         }
-        self.session.iter_mut().for_each(|session| session.poll_port(self.site.transport.as_ref()));
+        self.session.iter_mut().for_each(|session| session.poll_port(self.environment.transport.as_ref()));
     }
 
     fn seek_port(&mut self) {
-        let ports = self.site.transport.ports().unwrap_or_default();
+        let ports = self.environment.transport.ports().unwrap_or_default();
         if self.is_choice_open
             && let Some(linked) = ChosenPort::choose(&ports, None).ok().filter(|port| port.smi.state.is_up())
         {
@@ -304,14 +304,14 @@ fn log_failed_start(cause: &StartError) {
     error!(code = cause.code().unwrap_or("8001"), "{cause}");
 }
 
-fn log_options(settings: &Settings, site: &Site) -> LogOptions {
+fn log_options(settings: &Settings, environment: &Environment) -> LogOptions {
     LogOptions {
-        destination: site.log.clone(),
+        destination: environment.log.clone(),
         mask: settings.log_flags,
         erase: !settings.accum_log_file,
         max_size: settings.log_max_size,
         prefix: settings.log_prefix.clone(),
         echo_system: !settings.daemon,
-        syslog: site.uses_syslog,
+        syslog: environment.uses_syslog,
     }
 }

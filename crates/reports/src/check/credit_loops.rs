@@ -1,4 +1,4 @@
-//! Routes that can deadlock. Only an engine that the administrator has named may make them.
+//! Finds routes that can deadlock. Only an engine that the operator has named can produce them.
 
 use weft_api::finding::{Finding, FindingKind};
 use weft_fabric::SwitchGraph;

@@ -1,4 +1,4 @@
-//! Cables that this manager saw go down, and the nodes that went with them.
+//! Finds the cables that this SM saw go down, and the nodes that went with them.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -17,7 +17,7 @@ use crate::events::wording::statement;
 pub fn find(subnet: &Snapshot, lost: &[Arc<LostCable>]) -> Vec<Finding> {
     let topology = &subnet.topology;
     let left_out = BTreeSet::from_iter(subnet.left_out.iter().map(|link| link.gate));
-    // One that is left out has its own finding, and one that has just come back may still be on the list.
+    // A failed link has a finding of its own, and a cable that has just come back may still be listed as lost.
     let is_taken = |port: PortRef| left_out.contains(&port) || topology.peer(port).is_some();
     let lost = lost.iter().map(|cable| &**cable).filter(|cable| !is_drained(subnet, cable));
     let mut lost =
@@ -42,7 +42,7 @@ pub fn find(subnet: &Snapshot, lost: &[Arc<LostCable>]) -> Vec<Finding> {
     findings
 }
 
-/// The cables of missing switches that hung together.
+/// Removes and returns the cables of one group of missing switches that were connected to each other.
 fn take_part<'a>(
     topology: &Topology,
     by_switch: &mut BTreeMap<Guid, Vec<&'a LostCable>>,
@@ -55,7 +55,7 @@ fn take_part<'a>(
     Some(cables)
 }
 
-/// `None` if all the cables that led to them are left out.
+/// One finding for a group of missing switches. `None` if only failed links lead to the group.
 fn of_switches(topology: &Topology, cables: &[&LostCable]) -> Option<Finding> {
     let outer = Vec::from_iter(cables.iter().filter(|it| it.link.ends.iter().any(|end| port(topology, end).is_some())));
     let last = outer.iter().max_by_key(|cable| cable.since)?;
@@ -68,7 +68,7 @@ fn of_switches(topology: &Topology, cables: &[&LostCable]) -> Option<Finding> {
     let message = format!(
         "{}, with {} and {} such as {}",
         statement("switch", &switches, switches.len(), &format!("missing {}", last.since_text())),
-        counted(hosts, "host"),
+        counted(hosts, "HCA"),
         counted(outer.len(), "outer cable"),
         outer[0].link.cable(None),
     );
@@ -76,7 +76,7 @@ fn of_switches(topology: &Topology, cables: &[&LostCable]) -> Option<Finding> {
     Some(FindingKind::MissingNode.critical(message, ports))
 }
 
-/// What is drained is meant to be pulled or switched off.
+/// A drained switch or cable is expected to go away, so its absence is no fault.
 fn is_drained(subnet: &Snapshot, cable: &LostCable) -> bool {
     let mut drained = subnet.kept_out.drains.values().flat_map(Drain::ends).map(|end| end.at);
     drained.any(|PortKey { guid: switch, number: port }| {

@@ -1,7 +1,7 @@
 //! `check`: what is wrong with the fabric. Each kind of evidence has a file.
 
 mod credit_loops;
-mod kept_out;
+mod excluded;
 mod link_errors;
 mod missing;
 mod other_subnets;
@@ -40,7 +40,7 @@ pub fn of_subnet(subnet: &Snapshot, evidence: Evidence) -> Vec<Finding> {
     let names = &Names::new(&subnet.topology);
     let mut findings = of_links(names);
     findings.extend(missing::find(subnet, &evidence.lost_cables));
-    findings.extend(kept_out::find(subnet, names));
+    findings.extend(excluded::find(subnet, names));
     if let Some(report) = &evidence.counters {
         findings.extend(link_errors::find(report, names));
     }

@@ -1,6 +1,6 @@
 //! Hosts that have a port here and another in a second subnet with our prefix.
 //!
-//! A bond over the two loses contact with every host whose bond has chosen the other side, and no manager can help it.
+//! A bond over the two ports loses contact with every host whose bond has chosen the other subnet. No SM can fix that.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -15,9 +15,9 @@ use weft_text::first_of;
 
 use crate::naming::Names;
 
-const ADAPTERS_LISTED: usize = 4;
+const HCAS_LISTED: usize = 4;
 
-/// Where an adapter's port leads that is not cabled to this subnet. It prints as a predicate.
+/// The state of an HCA port that has no link into this subnet. `Display` completes the sentence "the port ...".
 #[derive(Clone, Copy)]
 pub enum SpareLink {
     Down,
@@ -27,7 +27,7 @@ pub enum SpareLink {
         prefix: SubnetPrefix,
         lid: Lid,
     },
-    /// It may be behind a link of ours that is left out.
+    /// The port may be behind one of this subnet's failed links.
     Unclear,
 }
 
@@ -52,7 +52,7 @@ impl fmt::Display for SpareLink {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Down => write!(f, "is down"),
-            Self::Unmanaged => write!(f, "has a link to another fabric, and no manager there has made it Active"),
+            Self::Unmanaged => write!(f, "has a link to another fabric, and no SM there has made it Active"),
             Self::OtherPrefix(prefix) => write!(f, "is Active in another subnet, which has the prefix {prefix}"),
             Self::SamePrefix { prefix, lid } => write!(
                 f,
@@ -74,8 +74,8 @@ pub fn find(
     let mut unread = Vec::from_iter(unread.into_iter().filter_map(|guid| topology.find(guid)));
     if !unread.is_empty() {
         names.sort(&mut unread);
-        let list = first_of(unread.iter().map(|&id| names.name(id)), unread.len(), ADAPTERS_LISTED);
-        let message = format!("the other ports of {list} were not read, since some of these adapters do not answer");
+        let list = first_of(unread.iter().map(|&id| names.name(id)), unread.len(), HCAS_LISTED);
+        let message = format!("the other ports of {list} were not read, since some of these HCAs do not answer");
         findings.push(FindingKind::SilentNode.warning(message, []));
     }
     for spare in ports {
@@ -93,23 +93,23 @@ pub fn find(
         findings.push(kind.warning(format!("{} {link}", names.port(port)), [names.port(port)]));
     }
     for &(gid, requester) in unknown_gids {
-        let Some((twin, requester)) = twin_of(subnet, gid, &read).zip(topology.end_port_with(requester)) else {
+        let Some((sibling, requester)) = sibling_port_of(subnet, gid, &read).zip(topology.end_port_with(requester)) else {
             continue;
         };
-        let (twin, requester) = (names.port(twin), names.port(requester));
+        let (sibling, requester) = (names.port(sibling), names.port(requester));
         let message = format!(
-            "{requester} has asked for a path to {gid}, which no port here has had. Its GUID is next to that of {twin}, \
+            "{requester} has asked for a path to {gid}, which no port here has had. Its GUID is next to that of {sibling}, \
              so it may be a second port of that host, in another subnet with the same prefix"
         );
-        findings.push(FindingKind::OtherSubnet.warning(message, [twin]));
+        findings.push(FindingKind::OtherSubnet.warning(message, [sibling]));
     }
     findings
 }
 
-/// Newer adapters show each port as a node of its own, so the second cannot be read through the first.
-fn twin_of(subnet: &Snapshot, gid: Gid, read: &BTreeSet<PortRef>) -> Option<PortRef> {
+/// Guesses the sibling port by its GUID. Newer HCAs show each port as a node, so one cannot be read through the other.
+fn sibling_port_of(subnet: &Snapshot, gid: Gid, read: &BTreeSet<PortRef>) -> Option<PortRef> {
     let topology = &subnet.topology;
     let mut hosts = topology.end_ports().filter(|port| !topology.node(port.node).is_switch());
-    let twin = hosts.find(|&port| topology.port(port).guid.0.abs_diff(gid.guid().0) == 1)?;
-    topology.spare_sibling(twin, gid.guid()).is_none_or(|spare| !read.contains(&spare)).then_some(twin)
+    let sibling = hosts.find(|&port| topology.port(port).guid.0.abs_diff(gid.guid().0) == 1)?;
+    topology.spare_sibling(sibling, gid.guid()).is_none_or(|spare| !read.contains(&spare)).then_some(sibling)
 }

@@ -15,7 +15,7 @@ pub fn find(subnet: &Snapshot, names: &Names<'_>) -> Vec<Finding> {
             let message = format!("partition {label} has {limited} limited members and no full one, so none can talk");
             findings.push(FindingKind::Partition.warning(message, []));
         }
-        // Any other absent GUID may be that of a host which is switched off.
+        // Report only node GUIDs listed by mistake: any other absent GUID may belong to a host that is switched off.
         for (guid, node) in members.absent.iter().filter_map(|&guid| Some((guid, topology.find(guid)?))) {
             let Some(port) = topology.end_ports_of(node).next() else { continue };
             let (name, port_guid) = (names.port(port), topology.port(port).guid);

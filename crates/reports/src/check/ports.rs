@@ -1,4 +1,4 @@
-//! Links that are up and carry no traffic: those left out, and those that are not Active.
+//! Finds links that are up but carry no traffic: failed links, and links that are not Active.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,29 +10,29 @@ use weft_text::listed;
 
 use crate::naming::Names;
 
-const GATES_LISTED: usize = 4;
+const PORTS_LISTED: usize = 4;
 
 pub fn find(subnet: &Snapshot, names: &Names<'_>) -> Vec<Finding> {
     left_out(subnet, names).chain(not_active(subnet, names)).collect()
 }
 
-/// A switch that is left out has many links, and is one finding if it can be told that they are its own.
+/// A failed switch has many failed links. They make one finding if the switch's GUID is known.
 fn left_out(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Finding> {
-    let mut culprits: BTreeMap<Result<Guid, PortRef>, Vec<&LeftOut>> = BTreeMap::new();
+    let mut by_node: BTreeMap<Result<Guid, PortRef>, Vec<&LeftOut>> = BTreeMap::new();
     for link in &subnet.left_out {
-        culprits.entry(guid_of(link).ok_or(link.gate)).or_default().push(link);
+        by_node.entry(guid_of(link).ok_or(link.gate)).or_default().push(link);
     }
-    culprits.into_values().map(|links| {
+    by_node.into_values().map(|links| {
         let LeftOut { culprit, cause, .. } = links[0];
         let kind = match cause {
             Cause::Silent(_) | Cause::Locked(_) => FindingKind::SilentNode,
             Cause::Duplicate { .. } => FindingKind::DuplicateGuid,
             _ => FindingKind::LeftOut,
         };
-        let gates = Vec::from_iter(links.iter().map(|link| names.port(link.gate)));
-        let places = listed(&gates, GATES_LISTED);
+        let ports = Vec::from_iter(links.iter().map(|link| names.port(link.gate)));
+        let places = listed(&ports, PORTS_LISTED);
         let culprit = culprit.map_or("the node".into(), |it| it.to_string());
-        kind.critical(format!("{culprit} behind {places} {cause}"), gates)
+        kind.critical(format!("{culprit} behind {places} {cause}"), ports)
     })
 }
 
@@ -52,7 +52,7 @@ fn not_active(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Find
     })
 }
 
-/// That of the node behind the link.
+/// The GUID of the node behind the link, if known.
 fn guid_of(link: &LeftOut) -> Option<Guid> {
     match &link.cause {
         Cause::Duplicate { guid, .. } => Some(*guid),

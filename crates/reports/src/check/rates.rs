@@ -8,11 +8,12 @@ use weft_mad::{LinkRate, LinkSpeed, LinkWidth};
 
 use crate::naming::Names;
 
-/// A link is judged by what its ends have enabled, and by its like on the same switches. Hosts of several generations
-/// share a switch by design, so a host's link is compared only if it is 1x, or if a file gave no more than its rate.
+/// Compares each link with what its ends have enabled, and with similar links on the same switches. HCAs of several
+/// generations may share a switch, so an HCA's link is compared with others only if it is 1x, or if its enabled rates
+/// are unknown, as in a topology file.
 pub fn of_links(names: &Names<'_>) -> Vec<Finding> {
     let topology = names.topology;
-    let usual = Usual::new(topology);
+    let medians = MedianRates::new(topology);
     let links = names
         .sorted_links()
         .into_iter()
@@ -21,8 +22,8 @@ pub fn of_links(names: &Names<'_>) -> Vec<Finding> {
         let rate = topology.rate(one);
         let is_better = |better: &LinkRate| better.megabits() > rate.megabits();
         let enabled = best_enabled(topology, one, other);
-        let is_compared = is_trunk(topology, one) || enabled.is_none() || rate.width == LinkWidth::X1;
-        let (better, reason) = match (enabled.filter(is_better), usual.at_both(one, other).filter(is_better)) {
+        let is_compared = topology.is_isl(one) || enabled.is_none() || rate.width == LinkWidth::X1;
+        let (better, reason) = match (enabled.filter(is_better), medians.at_both(one, other).filter(is_better)) {
             (Some(better), _) => (better, "both ends have enabled"),
             (None, Some(better)) if is_compared => (better, "most links beside it run at"),
             _ => return None,
@@ -33,10 +34,6 @@ pub fn of_links(names: &Names<'_>) -> Vec<Finding> {
         Some(kind.warning(format!("{} <-> {} runs at {rate}, and {reason} {better}", ends[0], ends[1]), ends))
     });
     findings.collect()
-}
-
-fn is_trunk(topology: &Topology, port: PortRef) -> bool {
-    [Some(port), topology.peer(port)].iter().flatten().all(|end| topology.node(end.node).is_switch())
 }
 
 fn best_enabled(topology: &Topology, one: PortRef, other: PortRef) -> Option<LinkRate> {
@@ -51,29 +48,29 @@ fn best_of<T: Ord>(one: Vec<T>, other: &[T]) -> Option<T> {
     one.into_iter().filter(|value| other.contains(value)).max()
 }
 
-/// The rate of at least half of a switch's trunks, and that of at least half of its hosts' links.
-struct Usual<'a> {
+/// The median rate of each switch's ISLs, and of its links to HCAs.
+struct MedianRates<'a> {
     topology: &'a Topology,
-    /// By the switch's index, and whether it is for trunks.
+    /// The key is the switch's index, and whether the rate is that of its ISLs.
     rates: BTreeMap<(usize, bool), LinkRate>,
 }
 
-impl<'a> Usual<'a> {
+impl<'a> MedianRates<'a> {
     fn new(topology: &'a Topology) -> Self {
         let mut rates = BTreeMap::new();
-        for ((id, _), of_trunks) in topology.switches().flat_map(|switch| [(switch, false), (switch, true)]) {
-            let ports = topology.links_of(id).map(|(port, _)| port).filter(|&it| is_trunk(topology, it) == of_trunks);
+        for ((id, _), of_isls) in topology.switches().flat_map(|switch| [(switch, false), (switch, true)]) {
+            let ports = topology.links_of(id).map(|(port, _)| port).filter(|&it| topology.is_isl(it) == of_isls);
             let mut found: Vec<LinkRate> = ports.map(|port| topology.rate(port)).collect();
             found.sort_by_key(|rate| -> (u32, LinkSpeed) { (rate.megabits(), rate.speed) });
-            rates.extend(found.get(found.len() / 2).map(|&median| ((id.index(), of_trunks), median)));
+            rates.extend(found.get(found.len() / 2).map(|&median| ((id.index(), of_isls), median)));
         }
         Self { topology, rates }
     }
 
-    /// The lower of the two, so that the trunks of an older switch are no fault.
+    /// The lower of the two ends' medians, so that an ISL to an older switch is no fault.
     fn at_both(&self, one: PortRef, other: PortRef) -> Option<LinkRate> {
-        let of_trunks = is_trunk(self.topology, one);
-        let rates = [one, other].into_iter().filter_map(|end| self.rates.get(&(end.node.index(), of_trunks)));
+        let of_isls = self.topology.is_isl(one);
+        let rates = [one, other].into_iter().filter_map(|end| self.rates.get(&(end.node.index(), of_isls)));
         rates.copied().min_by_key(|rate| rate.megabits())
     }
 }

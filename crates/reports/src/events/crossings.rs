@@ -1,12 +1,12 @@
-//! The hosts to which routes cross a trunk.
+//! Finds the HCAs whose routes cross an ISL.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use weft_fabric::{ForwardingTables, NodeId, PortRef, Topology};
 use weft_mad::{Guid, Lid, PortNum};
 
-/// For each of `exits`, the hosts that some host's route reaches by it. It costs a look at each host for each switch of
-/// `exits`, which is less than routing around them has cost.
+/// For each egress port, the HCAs that a route from another HCA reaches through it. This looks up each HCA in each of
+/// these switches, which costs less than the rerouting did.
 pub fn hosts_behind(
     topology: &Topology,
     tables: &ForwardingTables,
@@ -24,7 +24,7 @@ pub fn hosts_behind(
         let Some(table) = tables.find(topology.node(switch).guid()) else { continue };
         for &(lid, host) in &hosts {
             let behind = found.get_mut(&switch.port(tables.port(table, lid)));
-            behind.filter(|_| is_fed(topology, tables, switch, lid)).into_iter().for_each(|behind| {
+            behind.filter(|_| is_reached(topology, tables, switch, lid)).into_iter().for_each(|behind| {
                 behind.push(topology.node(host).guid());
             });
         }
@@ -32,8 +32,8 @@ pub fn hosts_behind(
     found
 }
 
-/// Whether a host's packets for `lid` come to the switch. A spine has an entry for every host, and most carry nothing.
-fn is_fed(topology: &Topology, tables: &ForwardingTables, switch: NodeId, lid: Lid) -> bool {
+/// Whether any HCA's packets for `lid` reach the switch. Most LFT entries of a spine carry no traffic.
+fn is_reached(topology: &Topology, tables: &ForwardingTables, switch: NodeId, lid: Lid) -> bool {
     let exit = |id: NodeId| tables.find(topology.node(id).guid()).map_or(PortNum::NONE, |it| tables.port(it, lid));
     let (mut upstream, mut seen) = (vec![switch], BTreeSet::from([switch]));
     while let Some(switch) = upstream.pop() {

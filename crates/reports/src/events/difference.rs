@@ -1,5 +1,6 @@
 //! How two topologies differ. Only the nodes that they do not share are looked at.
 
+use weft_fabric::PortKey;
 use std::collections::{BTreeMap, BTreeSet};
 
 use weft_api::event::Cable;
@@ -7,7 +8,7 @@ use weft_api::names::PortName;
 use weft_fabric::{PortRef, Topology};
 use weft_mad::{Guid, LinkRate};
 
-use super::lost::{Socket, socket};
+use super::lost::key_of;
 use crate::naming::Names;
 
 #[derive(Clone, Debug)]
@@ -16,7 +17,7 @@ pub struct End {
     pub is_switch: bool,
 }
 
-/// A cable as it was last seen. A host's end comes first, and otherwise the lower GUID.
+/// A cable as it was last seen. An HCA's end comes first, and otherwise the end with the lower GUID.
 #[derive(Clone, Debug)]
 pub struct Link {
     pub ends: [End; 2],
@@ -29,8 +30,8 @@ impl Link {
         Self { ends: ends.map(end), rate: rate(names.topology, ends) }
     }
 
-    pub fn sockets(&self) -> [Socket; 2] {
-        self.ends.each_ref().map(|end| socket(&end.name))
+    pub fn ports(&self) -> [PortKey; 2] {
+        self.ends.each_ref().map(|end| key_of(&end.name))
     }
 
     pub fn cable(&self, former_rate: Option<LinkRate>) -> Cable {
@@ -46,14 +47,14 @@ impl Link {
 pub struct Unshared<'a> {
     pub topology: &'a Topology,
     nodes: BTreeSet<Guid>,
-    cables: BTreeMap<[Socket; 2], [PortRef; 2]>,
+    cables: BTreeMap<[PortKey; 2], [PortRef; 2]>,
 }
 
 impl<'a> Unshared<'a> {
     pub fn of(topology: &'a Topology, other: &Topology) -> Self {
         let ids = Vec::from_iter(topology.unshared_nodes(other).filter(|&id| topology.get(id).is_some()));
         let cables = ids.iter().flat_map(|&id| topology.links_of(id)).filter_map(|(port, _)| ends(topology, port));
-        let cables = cables.map(|ends| (ends.map(|port| socket_of(topology, port)), ends)).collect();
+        let cables = cables.map(|ends| (ends.map(|port| PortKey::of(topology, port)), ends)).collect();
         Self { topology, nodes: ids.iter().map(|&id| topology.node(id).guid()).collect(), cables }
     }
 
@@ -62,29 +63,25 @@ impl<'a> Unshared<'a> {
     }
 
     pub fn cables_not_in(&self, other: &Self) -> impl Iterator<Item = [PortRef; 2]> {
-        self.cables.iter().filter(|(sockets, _)| !other.cables.contains_key(*sockets)).map(|(_, &ends)| ends)
+        self.cables.iter().filter(|(ports, _)| !other.cables.contains_key(*ports)).map(|(_, &ends)| ends)
     }
 
     /// The cables that had another rate in `earlier`, each with that rate.
     pub fn retrained(&self, earlier: &Self) -> impl Iterator<Item = ([PortRef; 2], LinkRate)> {
-        let former = |sockets| earlier.cables.get(sockets).map(|&ends| rate(earlier.topology, ends));
-        let kept = self.cables.iter().filter_map(move |(sockets, &ends)| Some((ends, former(sockets)?)));
+        let former = |ports| earlier.cables.get(ports).map(|&ends| rate(earlier.topology, ends));
+        let kept = self.cables.iter().filter_map(move |(ports, &ends)| Some((ends, former(ports)?)));
         kept.filter(|&(ends, former)| rate(self.topology, ends) != former)
     }
 }
 
-pub fn socket_of(topology: &Topology, port: PortRef) -> Socket {
-    (topology.node(port.node).guid(), port.number.0)
-}
-
-/// Those of the cable in `port`, in the order of a [`Link`].
+/// The ends of the cable in `port`, ordered as in a [`Link`].
 pub fn ends(topology: &Topology, port: PortRef) -> Option<[PortRef; 2]> {
     let mut ends = [port, topology.peer(port)?];
-    ends.sort_by_key(|&end| (topology.node(end.node).is_switch(), socket_of(topology, end)));
+    ends.sort_by_key(|&end| (topology.node(end.node).is_switch(), PortKey::of(topology, end)));
     Some(ends)
 }
 
-/// The ends may have been read at different times, or one may not tell its extended speed.
+/// The lower of the ends' rates, since they may have been read at different times, or one may hide its extended speed.
 fn rate(topology: &Topology, [one, other]: [PortRef; 2]) -> LinkRate {
     std::cmp::min_by_key(topology.rate(one), topology.rate(other), |rate| rate.megabits())
 }

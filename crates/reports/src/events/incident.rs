@@ -1,20 +1,20 @@
-//! Cables that have gone the same way at about the same time, until they are told as events.
+//! Collects the cables that went down, or came up, at about the same time, and groups them into events.
 
+use weft_fabric::PortKey;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use jiff::Timestamp;
-use weft_api::event::{Cable, Event, EventKind, Gravity};
+use weft_api::event::{Cable, Event, EventKind, EventSeverity};
 use weft_api::names::NodeName;
 use weft_mad::{Guid, LinkRate};
 use weft_text::natural_key;
 
 use super::difference::{End, Link};
-use super::lost::Socket;
 use super::wording;
 
-/// More hosts or cables than this at once have a common cause, and are one event.
-const MOST_APART: usize = 3;
+/// More HCAs or cables than this at once probably have a common cause, and make one event.
+const MAX_SEPARATE_EVENTS: usize = 3;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Direction {
@@ -22,7 +22,7 @@ pub enum Direction {
     Up,
 }
 
-/// By the clock that never steps, and by the one that people read.
+/// A time on the monotonic clock and on the wall clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Time {
     pub instant: Instant,
@@ -33,11 +33,11 @@ pub struct Time {
 pub struct Change {
     pub link: Link,
     pub time: Time,
-    /// Of a cable that has come back.
+    /// The earlier rate of a cable that has come back.
     pub former_rate: Option<LinkRate>,
-    /// Of one that has been left out.
+    /// Why the link failed, if it is up but unusable.
     pub cause: Option<String>,
-    /// Of a trunk that has gone down: by end, the hosts that routes reached by leaving there.
+    /// For each end of an ISL that went down, the HCAs that routes reached through that end.
     pub crossings: Option<[Vec<Guid>; 2]>,
 }
 
@@ -55,16 +55,16 @@ impl Change {
     }
 
     fn touches(&self, nodes: &BTreeSet<Guid>) -> bool {
-        self.link.sockets().iter().any(|(node, _)| nodes.contains(node))
+        self.link.ports().iter().any(|port| nodes.contains(&port.guid))
     }
 }
 
-/// A switch's changes may come in several sweeps, so what belongs together is decided only when it is told.
+/// Changes that may belong together. Grouping waits for the report, since a switch's changes may span several sweeps.
 #[derive(Debug)]
 pub struct Incident {
     direction: Direction,
     pub changes: Vec<Change>,
-    /// Those that have gone, or come, with all their cables.
+    /// The nodes that have gone or come, with all their cables.
     nodes: BTreeSet<Guid>,
 }
 
@@ -82,7 +82,7 @@ impl Incident {
         self.add(other.changes, other.nodes);
     }
 
-    /// Its first change and its last.
+    /// The times of the first and the last change.
     pub fn span(&self) -> Option<(Instant, Instant)> {
         let instants = self.changes.iter().map(|change| change.time.instant);
         instants.clone().min().zip(instants.max())
@@ -98,27 +98,27 @@ impl Incident {
         self.take(|change| change.touches(&switches))
     }
 
-    /// Takes out what has happened at these ports, and all that belongs to it.
-    pub fn take_at(&mut self, sockets: &BTreeSet<Socket>) -> Self {
-        let is_struck = |change: &Change| change.link.sockets().iter().any(|socket| sockets.contains(socket));
+    /// Takes out the changes at these ports, and the other changes of the same nodes.
+    pub fn take_at(&mut self, ports: &BTreeSet<PortKey>) -> Self {
+        let is_at_ports = |change: &Change| change.link.ports().iter().any(|port| ports.contains(port));
         let mut switches = self.take_switches();
-        let mut taken = self.take(is_struck);
-        let heir = if switches.changes.iter().any(is_struck) { &mut taken } else { &mut *self };
-        heir.add(switches.changes.drain(..), switches.nodes);
+        let mut taken = self.take(is_at_ports);
+        let successor = if switches.changes.iter().any(is_at_ports) { &mut taken } else { &mut *self };
+        successor.add(switches.changes.drain(..), switches.nodes);
         taken
     }
 
-    /// With the other cables of the nodes that have gone or come with them.
+    /// Takes out the wanted changes, and the other cables of the nodes that went or came with them.
     fn take(&mut self, is_wanted: impl Fn(&Change) -> bool) -> Self {
         let mut changes = Vec::from_iter(self.changes.extract_if(.., |change| is_wanted(change)));
-        let ends = changes.iter().flat_map(|change| change.link.sockets());
-        let nodes = ends.filter_map(|(node, _)| self.nodes.take(&node)).collect();
+        let ends = changes.iter().flat_map(|change| change.link.ports());
+        let nodes = ends.filter_map(|port| self.nodes.take(&port.guid)).collect();
         changes.extend(self.changes.extract_if(.., |change| change.touches(&nodes)));
         Self { direction: self.direction, changes, nodes }
     }
 
     /// `still_down` counts the cables that these switches lack.
-    pub fn tell(mut self, still_down: impl Fn(&BTreeSet<Guid>) -> usize) -> Vec<Event> {
+    pub fn report(mut self, still_down: impl Fn(&BTreeSet<Guid>) -> usize) -> Vec<Event> {
         let [of_switch, of_host, of_cable] = match self.direction {
             Direction::Down => [EventKind::SwitchDown, EventKind::HostDown, EventKind::CableDown],
             Direction::Up => [EventKind::SwitchUp, EventKind::HostUp, EventKind::CableUp],
@@ -129,12 +129,12 @@ impl Incident {
 
         let hosts = self.nodes.clone();
         let mut of_hosts = self.take(|change| change.touches(&hosts));
-        for &host in hosts.iter().filter(|_| hosts.len() <= MOST_APART) {
+        for &host in hosts.iter().filter(|_| hosts.len() <= MAX_SEPARATE_EVENTS) {
             events.extend(of_hosts.take(|change| change.touches(&[host].into())).into_event(of_host, 0));
         }
         events.extend(of_hosts.into_event(of_host, 0));
 
-        if self.changes.len() <= MOST_APART {
+        if self.changes.len() <= MAX_SEPARATE_EVENTS {
             let alone = |change| Self { changes: vec![change], ..Self::new(self.direction) };
             events.extend(self.changes.drain(..).filter_map(|change| alone(change).into_event(of_cable, 0)));
         }
@@ -152,7 +152,7 @@ impl Incident {
 
     fn into_event(mut self, kind: EventKind, still_down: usize) -> Option<Event> {
         let time = self.changes.iter().map(|change| change.time).min()?.timestamp;
-        // The cables to the rest of the fabric tell where to look, so no bound on the list may cost those.
+        // Sort the cables to the rest of the fabric first: they show where to look, and the list may be cut short.
         let mut changes = std::mem::take(&mut self.changes);
         changes.sort_by_cached_key(|Change { link, .. }| {
             (link.ends.iter().all(|end| self.is_whole(end)), natural_key(&link.ends[0].name.to_string()))
@@ -172,12 +172,12 @@ impl Incident {
         (event.time, event.rerouted_host_count) = (time, self.rerouted_host_count());
         event.message = wording::of_incident(&event, &self.changes, still_down);
         if still_down > 0 || self.changes.iter().any(Change::is_slower) {
-            event.severity = event.severity.max(Gravity::Warning);
+            event.severity = event.severity.max(EventSeverity::Warning);
         }
         Some(event)
     }
 
-    /// What left a switch that is gone came from its own hosts, or has been counted where it went in.
+    /// Ends on a lost switch are skipped: their traffic came from its own HCAs, or was counted where it entered the switch.
     fn rerouted_host_count(&self) -> Option<usize> {
         let trunks = self.changes.iter().filter_map(|it| Some(it.link.ends.iter().zip(it.crossings.as_ref()?)));
         trunks.clone().next()?.next()?;

@@ -9,8 +9,8 @@ use super::wording::some_of;
 use crate::link_errors::ErringLink;
 use crate::naming::Names;
 
-/// More at once have a common cause, such as a failing switch.
-const MOST_APART: usize = 3;
+/// More links than this at once probably have a common cause, such as a failing switch, and make one event.
+const MAX_SEPARATE_EVENTS: usize = 3;
 
 pub fn events(report: &Report, topology: &Topology) -> Vec<Event> {
     if report.onsets.is_empty() {
@@ -19,7 +19,7 @@ pub fn events(report: &Report, topology: &Topology) -> Vec<Event> {
     let names = Names::new(topology);
     let links = report.onsets.iter().filter_map(|&end| ErringLink::at(end, report, &names, Counter::is_link_error));
     let links = Vec::from_iter(links);
-    let links_per_event = if links.len() > MOST_APART { links.len() } else { 1 };
+    let links_per_event = if links.len() > MAX_SEPARATE_EVENTS { links.len() } else { 1 };
     links.chunks(links_per_event).map(event).collect()
 }
 

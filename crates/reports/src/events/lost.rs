@@ -1,5 +1,7 @@
 //! The cables that went down and have not come back.
 
+use weft_mad::PortNum;
+use weft_fabric::PortKey;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -10,7 +12,7 @@ use weft_mad::{Guid, LinkRate};
 
 use super::difference::{End, Link};
 
-/// More cables than this are not remembered. It takes a switch that keeps changing its GUID to get here.
+/// The most lost cables that are remembered. Only a switch that keeps changing its GUID would exceed this.
 const MOST_LOST: usize = 100_000;
 
 #[derive(Debug)]
@@ -20,48 +22,47 @@ pub struct LostCable {
 }
 
 impl LostCable {
-    /// As `since 2026-03-07 09:12:40`.
+    /// For example, `since 2026-03-07 09:12:40`.
     pub fn since_text(&self) -> String {
         format!("since {}", self.since.to_zoned(TimeZone::system()).strftime("%F %T"))
     }
 }
 
-/// A port, by what outlasts its node's place in a topology.
-pub type Socket = (Guid, u8);
-
-pub fn socket(port: &PortName) -> Socket {
-    (port.node_guid.0, port.port)
+/// The key of a port that is known by name.
+pub fn key_of(port: &PortName) -> PortKey {
+PortKey { guid: port.node_guid.0, number: PortNum(port.port) }
 }
 
-/// Each under both of its ends.
+/// Each lost cable is stored under both of its ends.
 #[derive(Default)]
-pub struct LostCables(BTreeMap<Socket, Arc<LostCable>>);
+pub struct LostCables(BTreeMap<PortKey, Arc<LostCable>>);
 
 impl LostCables {
     pub fn add(&mut self, link: Link, since: Timestamp) {
         if self.0.len() < 2 * MOST_LOST {
             let lost = Arc::new(LostCable { link, since });
-            self.0.extend(lost.link.sockets().map(|socket| (socket, lost.clone())));
+            self.0.extend(lost.link.ports().map(|port| (port, lost.clone())));
         }
     }
 
-    /// Any cable in one of its ports takes the place of a lost one. Returns the rate that it had, if it is the same.
+    /// Forgets the lost cables at either port of `link`. If `link` is one of them, returns its former rate.
     pub fn replace_with(&mut self, link: &Link) -> Option<LinkRate> {
         let mut former_rate = None;
-        for socket in link.sockets() {
-            let Some(lost) = self.0.remove(&socket) else { continue };
-            lost.link.sockets().iter().for_each(|end| _ = self.0.remove(end));
-            former_rate = former_rate.or((lost.link.sockets() == link.sockets()).then_some(lost.link.rate));
+        for port in link.ports() {
+            let Some(lost) = self.0.remove(&port) else { continue };
+            lost.link.ports().iter().for_each(|end| _ = self.0.remove(end));
+            former_rate = former_rate.or((lost.link.ports() == link.ports()).then_some(lost.link.rate));
         }
         former_rate
     }
 
     pub fn of_node(&self, node: Guid) -> impl Iterator<Item = &LostCable> {
-        self.0.range((node, 0)..=(node, u8::MAX)).map(|(_, lost)| &**lost)
+        let key = |number| PortKey { guid: node, number: PortNum(number) };
+self.0.range(key(0)..=key(u8::MAX)).map(|(_, lost)| &**lost)
     }
 
     pub fn all(&self) -> Vec<Arc<LostCable>> {
-        let is_first = |socket, [first, _]: &[End; 2]| socket == self::socket(&first.name);
-        self.0.iter().filter(|&(&socket, lost)| is_first(socket, &lost.link.ends)).map(|(_, it)| it.clone()).collect()
+        let is_first = |port, [first, _]: &[End; 2]| port == key_of(&first.name);
+        self.0.iter().filter(|&(&port, lost)| is_first(port, &lost.link.ends)).map(|(_, it)| it.clone()).collect()
     }
 }

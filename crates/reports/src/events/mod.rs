@@ -1,10 +1,10 @@
 //! Derives events from successive snapshots, one event for each incident.
 
-pub mod chronicle;
+pub mod detector;
 mod crossings;
 pub mod difference;
 pub mod incident;
-mod kept_out;
+mod excluded;
 pub mod link_errors;
 pub mod lost;
 #[cfg(test)]

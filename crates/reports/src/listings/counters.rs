@@ -1,10 +1,10 @@
-//! `counters`: what the performance manager has read, and the names that every command gives the counters.
+//! `weft counters`: what the performance manager has read.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use weft_api::commands::counters::{AgentProblem, CounterList, Counters, PortCounters, counter_name};
+use weft_api::commands::counters::{PmaProblem, CounterList, Counters, PortCounters, counter_name};
 use weft_api::names::{GuidText, PortName};
 use weft_api::protocol::{Refusal, RefusalKind, Request};
 use weft_fabric::{PortKey, Topology};
@@ -27,10 +27,10 @@ pub fn list(
 ) -> Result<CounterList, Refusal> {
     let names = Names::new(topology);
     let wanted = request.name.as_deref().map(|text| names.find(text)).transpose()?;
-    let is_wanted = |key: PortKey, is_agent: bool| {
+    let is_wanted = |key: PortKey, is_pma: bool| {
         let fits = |&named: &Named| match named {
             Named::Node(node) => topology.node(node).guid() == key.guid,
-            Named::Port(port) if is_agent => PortKey::of(topology, topology.end_port_of(port)) == key,
+            Named::Port(port) if is_pma => PortKey::of(topology, topology.end_port_of(port)) == key,
             // A switch's LID or port GUID stands for all its ports.
             Named::Port(port) if port.number.0 == 0 => topology.node(port.node).guid() == key.guid,
             Named::Port(port) => PortKey::of(topology, port) == key,
@@ -60,7 +60,7 @@ pub fn list(
     ports.sort_by_cached_key(|it| (natural_key(&it.port.node), it.port.port));
     let troubles = report.troubles.iter().filter(|&(&key, _)| is_wanted(key, true));
     let problems = troubles.filter_map(|(key, trouble)| {
-        Some(AgentProblem { port: names.port(key.find(topology)?), problem: trouble.to_string() })
+        Some(PmaProblem { port: names.port(key.find(topology)?), problem: trouble.to_string() })
     });
     Ok(CounterList {
         readings: report.round,

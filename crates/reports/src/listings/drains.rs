@@ -1,8 +1,8 @@
-//! `drained`: what is drained or held down, whether or not it is on the fabric.
+//! `weft drain`: lists what is drained or held down, whether or not it is on the fabric.
 
 use std::fmt;
 
-use weft_api::commands::drain::{Cause, Condition, HoldDownEntry, KeptOutEntry};
+use weft_api::commands::drain::{ExclusionCause, ExclusionState, HoldDownEntry, ExclusionEntry};
 use weft_api::names::{NodeName, PortName};
 use weft_api::protocol::{Refusal, Request};
 use weft_fabric::{PortKey, PortRef, Topology};
@@ -13,21 +13,21 @@ use weft_text::natural_key;
 
 use crate::naming::Names;
 
-/// Each with the ports that it applies to.
-pub fn entries(subnet: &Snapshot, now: Moment) -> Vec<(KeptOutEntry, Vec<PortKey>)> {
+/// Every drain and hold-down, each with the ports that it applies to.
+pub fn entries(subnet: &Snapshot, now: Moment) -> Vec<(ExclusionEntry, Vec<PortKey>)> {
     let (topology, kept_out) = (with_absent_switches(subnet), &subnet.kept_out);
     let names = Names::new(&topology);
     let name = |at: PortKey| find_port(&topology, at).map(|port| names.port(port));
     let condition = |trunks: &[&KeptTrunk], is_present: bool| match () {
-        () if trunks.iter().any(|trunk| trunk.usage == Usage::Hosts) => Condition::Needed,
-        () if trunks.is_empty() && !is_present => Condition::Absent,
-        () if kept_out.is_moving => Condition::Moving,
-        () => Condition::Idle,
+        () if trunks.iter().any(|trunk| trunk.usage == Usage::Hosts) => ExclusionState::Needed,
+        () if trunks.is_empty() && !is_present => ExclusionState::Absent,
+        () if kept_out.is_moving => ExclusionState::Moving,
+        () => ExclusionState::Idle,
     };
     let of_drain = |drain: &Drain| {
         let trunks = Vec::from_iter(kept_out.trunks.iter().filter(|trunk| drain.covers(trunk)));
         let switch = topology.find(drain.port.at.guid).filter(|_| drain.is_of_switch()).map(|id| names.node(id));
-        // A cable between two ports of one switch is no trunk, and no route takes it.
+        // No route uses a cable between two ports of one switch, so it is never among the excluded ISLs.
         let is_loop = |port: PortRef| subnet.topology.peer(port).is_some_and(|far| far.node == port.node);
         let is_present = find_port(&subnet.topology, drain.port.at).is_some_and(|it| switch.is_some() || is_loop(it));
         let mut ports = Vec::from_iter(drain.ends().map(|end| end.at));
@@ -36,7 +36,7 @@ pub fn entries(subnet: &Snapshot, now: Moment) -> Vec<(KeptOutEntry, Vec<PortKey
         }
         let ends = ports.iter().filter(|_| switch.is_none()).filter_map(|&at| name(at)).collect();
         let condition = condition(&trunks, is_present);
-        (KeptOutEntry { switch, ends, cause: Cause::Drained, condition, hold_down: None }, ports)
+        (ExclusionEntry { switch, ends, cause: ExclusionCause::Drained, condition, hold_down: None }, ports)
     };
     let of_hold_down = |&HoldDown { ends, flaps, length, until }: &HoldDown| {
         let ports = ends.map(|end| end.at);
@@ -44,7 +44,7 @@ pub fn entries(subnet: &Snapshot, now: Moment) -> Vec<(KeptOutEntry, Vec<PortKey
         let (length_seconds, remaining_seconds) = (length.as_secs(), (until - now).as_secs());
         let hold_down = Some(HoldDownEntry { flaps, length_seconds, remaining_seconds });
         let ends = ports.into_iter().filter_map(name).collect();
-        (KeptOutEntry { switch: None, ends, cause: Cause::Flapping, condition, hold_down }, ports.into())
+        (ExclusionEntry { switch: None, ends, cause: ExclusionCause::Flapping, condition, hold_down }, ports.into())
     };
     let mut entries = Vec::from_iter(kept_out.drains.values().map(of_drain));
     entries.extend(kept_out.hold_downs.iter().map(of_hold_down));
@@ -52,7 +52,7 @@ pub fn entries(subnet: &Snapshot, now: Moment) -> Vec<(KeptOutEntry, Vec<PortKey
     entries
 }
 
-/// Those that a drain or hold-down names stand in it without cables, so that they can be named like any other.
+/// Adds the absent switches that a drain or hold-down names, without cables, so that their names can be looked up.
 pub fn with_absent_switches(Snapshot { topology, kept_out, .. }: &Snapshot) -> Topology {
     let mut topology = topology.clone();
     let held_down = kept_out.hold_downs.iter().flat_map(|hold_down| hold_down.ends);

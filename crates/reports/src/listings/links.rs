@@ -10,7 +10,7 @@ use weft_subnet::Snapshot;
 
 use crate::naming::Names;
 
-/// Each cable once. A node that is named shows its empty ports too.
+/// Lists each link once. If the request names a node, its empty ports are listed too.
 pub fn list(subnet: &Snapshot, request: &Links) -> Result<LinkList, Refusal> {
     let (topology, names) = (&subnet.topology, Names::new(&subnet.topology));
     let named = request.name.as_deref().map(|text| names.find(text)).transpose()?;
@@ -29,7 +29,7 @@ fn describe(subnet: &Snapshot, names: &Names<'_>, port: PortRef) -> LinkEntry {
     let topology = &subnet.topology;
     let (info, far) = (&topology.port(port).info, topology.peer(port));
     let state = far.map_or(info.state(), |far| info.state().min(topology.port(far).info.state()));
-    // What is left of an adapter's port without a cable is out of date: it cannot be reached.
+    // The PortInfo of an uncabled HCA port is stale, because no SMP can reach that port.
     let is_known = far.is_some() || topology.node(port.node).is_switch();
     let rate = (is_known && state.is_up()).then(|| topology.rate(port));
     let left_out = subnet.left_out.iter().find(|left_out| left_out.gate == port);

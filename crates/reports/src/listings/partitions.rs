@@ -14,12 +14,12 @@ use crate::naming::Names;
 
 const MOST_LISTED: usize = 10;
 
-/// With a member's name, the lists show that member alone.
+/// If the request names a member, each partition lists that member alone.
 pub fn list(subnet: &Snapshot, request: &Partitions) -> Result<PartitionList, Refusal> {
     let (names, defined) = (Names::new(&subnet.topology), &subnet.policy.partitions);
     let mut partitions = members(subnet, &names);
     let is_called = |pkey: PKey, text: &str| {
-        let number = text.strip_prefix("0x").and_then(|digits| u16::from_str_radix(digits, 16).ok());
+        let number = weft_text::parse_hex(text).and_then(|number| u16::try_from(number).ok());
         defined.name(pkey) == Some(text) || number.is_some_and(|number| PKey(number).partition() == pkey.partition())
     };
     match request.name.as_deref() {
@@ -60,7 +60,7 @@ pub struct Members {
     pub absent: BTreeSet<Guid>,
 }
 
-/// As the ports' tables have them, by a limited member's key. A port with both keys counts as a full member.
+/// The members according to the ports' P_Key tables, by limited P_Key. A port with both keys counts as a full member.
 pub fn members(subnet: &Snapshot, names: &Names<'_>) -> BTreeMap<PKey, Members> {
     let (topology, defined) = (&subnet.topology, &subnet.policy.partitions);
     let mut partitions: BTreeMap<PKey, Members> = defined.pkeys().map(|pkey| (pkey, Members::default())).collect();
@@ -82,7 +82,7 @@ pub fn members(subnet: &Snapshot, names: &Names<'_>) -> BTreeMap<PKey, Members> 
     partitions
 }
 
-/// As a sentence names it: `storage (0x0010)`.
+/// A partition's name for messages: `storage (0x0010)`.
 pub fn label(subnet: &Snapshot, pkey: PKey) -> String {
     let pkey = PKey(pkey.partition());
     subnet.policy.partitions.name(pkey).map_or_else(|| pkey.to_string(), |name| format!("{name} ({pkey})"))

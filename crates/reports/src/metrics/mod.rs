@@ -1,20 +1,54 @@
-//! The metrics, for `weft metrics` and the HTTP endpoint. `docs/metrics.md` lists them, and a test keeps it true.
+//! The metrics, for `weft metrics` and the HTTP endpoint. `docs/reference/metrics.md` is generated from them.
 
-mod manager;
+mod sm;
 mod ports;
 
 use weft_api::exposition::Exposition;
 
-use crate::status::Figures;
+use crate::status::StatusInputs;
 
-/// Each declares all its metrics in every role, and leaves out the samples that it does not know.
-const SOURCES: &[fn(&Figures, &mut Exposition)] =
-    &[manager::of_role, manager::of_subnet, manager::of_sweeps, manager::of_traffic, ports::of_counters];
+/// Each source declares all its metrics in every role, and omits the samples that it does not know.
+const SOURCES: &[fn(&StatusInputs, &mut Exposition)] =
+    &[sm::of_role, sm::of_subnet, sm::of_sweeps, sm::of_traffic, ports::of_counters];
 
-pub fn collect(figures: &Figures) -> Exposition {
+pub fn collect(inputs: &StatusInputs) -> Exposition {
     let mut exposition = Exposition::default();
     for source in SOURCES {
-        source(figures, &mut exposition);
+        source(inputs, &mut exposition);
     }
     exposition
+}
+
+#[cfg(test)]
+mod tests {
+    use weft_mad::Guid;
+
+    use super::*;
+    use crate::status::DaemonState;
+
+    const INTRODUCTION: &str = "# Metrics
+
+<!-- Generated from crates/reports/src/metrics by `UPDATE_EXPECT=1 cargo test -p weft-reports`. -->
+
+A metric has no sample while the SM does not know its value: only a master counts nodes, and an SM whose port is away has
+no sweeps. Counters restart with the process. All but `weftsm_reloads_total` also restart when the port returns.
+
+Only a master with `--perfmgr` has samples for `weftsm_perfmgr_*` and `weftsm_port_*`. Each port that has had a link adds
+six series.
+
+";
+
+    #[test]
+    fn the_manual_lists_the_metrics_that_the_code_declares() {
+        let daemon = DaemonState {
+            configuration: Default::default(),
+            is_sweeping: true,
+            port_guid: Guid(1),
+            device: String::new(),
+            absence: None,
+            reloads: Default::default(),
+        };
+        let table = collect(&StatusInputs { daemon, sm: None, subnet: None, counters: None }).to_markdown();
+        expect_test::expect_file!["../../../../docs/reference/metrics.md"].assert_eq(&format!("{INTRODUCTION}{table}"));
+    }
 }

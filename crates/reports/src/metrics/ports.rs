@@ -7,8 +7,9 @@ use weft_mad::pm::Counter;
 use weft_perfmgr::PortRecord;
 
 use crate::listings::counters::in_units;
-use crate::status::Figures;
+use crate::status::StatusInputs;
 
+const PORT_LABELS: [&str; 3] = ["node", "node_guid", "port"];
 const TRAFFIC: [(Counter, &str); 5] = [
     (Counter::PortXmitData, "Bytes that the port has sent"),
     (Counter::PortRcvData, "Bytes that the port has received"),
@@ -17,41 +18,41 @@ const TRAFFIC: [(Counter, &str); 5] = [
     (Counter::PortXmitWait, "Ticks in which the port had data and could not send it"),
 ];
 
-pub fn of_counters(figures: &Figures, out: &mut Exposition) {
-    let names = figures.names();
-    let reading = figures.counters.as_ref().filter(|(report, _)| names.is_some() && report.round > 0);
+pub fn of_counters(inputs: &StatusInputs, out: &mut Exposition) {
+    let names = inputs.names();
+    let reading = inputs.counters.as_ref().filter(|(report, _)| names.is_some() && report.round > 0);
     let report = reading.map(|(report, _)| report);
-    out.counter("perfmgr_readings_total", "Readings of all ports' counters")
+    out.counter("perfmgr_readings_total", &[], "Readings of all ports' counters")
         .add(&[], report.as_ref().map(|report| report.round));
-    out.gauge("perfmgr_last_reading_age_seconds", "How long ago the last reading ended")
+    out.gauge("perfmgr_last_reading_age_seconds", &[], "How long ago the last reading ended")
         .add(&[], reading.map(|&(_, age)| age));
-    out.gauge("perfmgr_agents_failing", "Performance agents that the last reading could not use")
+    out.gauge("perfmgr_agents_failing", &[], "PMAs whose counters the last reading could not read or clear")
         .add(&[], report.as_ref().map(|report| report.troubles.len()));
 
     let records = report.iter().flat_map(|report| &report.ports);
     let ports: Vec<(PortName, Labels, &PortRecord)> = Vec::from_iter(records.filter_map(|(key, record)| {
         let name = names.as_ref().and_then(|names| Some(names.port(key.find(names.topology)?)))?;
-        let labels = Labels::new(&[("node", &name.node), ("node_guid", &name.node_guid), ("port", &name.port)]);
+        let labels = Labels::new(&PORT_LABELS, &[&name.node, &name.node_guid, &name.port]);
         Some((name, labels, &**record))
     }));
     for (counter, help) in TRAFFIC {
-        let metric = out.counter(&format!("port_{}_total", counter_name(counter)), help);
+        let metric = out.counter(&format!("port_{}_total", counter_name(counter)), &PORT_LABELS, help);
         for (_, labels, record) in &ports {
             let tally = record.tallies[counter];
             metric.add_with(labels, tally.is_known().then(|| in_units(counter, tally.total)));
         }
     }
-    // It is there from zero, so that Prometheus sees a link's first errors as a rise.
-    let sums = out.counter("port_link_errors_total", "Errors that point to the port's cable or its two ends");
+    // This sum is exported even while zero, so that Prometheus sees a link's first errors as a rise.
+    let sums = out.counter("port_link_errors_total", &PORT_LABELS, "The sum of the counters that point to a fault of the link or its two ends");
     for (_, labels, record) in &ports {
         let totals = record.known().filter(|(counter, _)| counter.is_link_error()).map(|(_, tally)| tally.total);
         sums.add_with(labels, totals.reduce(u64::saturating_add));
     }
-    let errors = out.counter("port_errors_total", "Each error counter of the port that is not zero");
+    let errors = out.counter("port_errors_total", &["node", "node_guid", "port", "counter"], "Each error counter of the port that is not zero");
     for (PortName { node, node_guid, port }, _, record) in &ports {
         for (counter, tally) in record.known().filter(|(counter, tally)| counter.is_error() && tally.total > 0) {
             let counter = counter_name(counter);
-            errors.add(&[("node", node), ("node_guid", node_guid), ("port", port), ("counter", &counter)], tally.total);
+            errors.add(&[node, node_guid, port, &counter], tally.total);
         }
     }
 }

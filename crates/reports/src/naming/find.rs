@@ -11,7 +11,7 @@ use weft_text::{listed, natural_key};
 
 use super::Names;
 
-/// No name is longer, even with every byte escaped and a GUID after it. It bounds the search for the nearest.
+/// Room for a description with every byte escaped, and a GUID. The limit bounds the search for similar names.
 const LONGEST_NAME: usize = 300;
 const NEAREST_LISTED: usize = 5;
 const CHOICES_LISTED: usize = 10;
@@ -55,7 +55,7 @@ impl From<NameError> for Refusal {
 }
 
 impl Names<'_> {
-    /// One or more, since a host may have several adapters.
+    /// Returns at least one match. A host name matches each of that host's HCAs.
     pub fn find(&self, text: &str) -> Result<Vec<Named>, NameError> {
         let text = text.trim();
         if text.len() > LONGEST_NAME {
@@ -69,7 +69,7 @@ impl Names<'_> {
         let ports =
             nodes.iter().filter_map(|id| port.filter(|&it| self.topology.node(*id).has_port(it)).map(|it| id.port(it)));
         let mut found = Vec::from_iter(ports.map(Named::Port));
-        // A description may end as a port does, but must not hide that port.
+        // Try the whole text as a name only now, so that a description like `leaf1:8` cannot hide port 8 of leaf1.
         if found.is_empty() {
             found = self.find_whole(text);
         }
@@ -88,8 +88,7 @@ impl Names<'_> {
         self.only(text, self.find(text)?)
     }
 
-    /// A port that has, or would have, an address: a switch's own, or an adapter's. That may be without a cable, if the
-    /// text gives its number.
+    /// Finds an end port: port 0 of a switch, or an HCA port. An uncabled HCA port is found only by its number.
     pub fn find_end_port(&self, text: &str) -> Result<PortRef, NameError> {
         let end_ports = |named| match named {
             Named::Node(id) => self.topology.end_ports_of(id).collect(),
@@ -126,7 +125,7 @@ impl Names<'_> {
 
     fn find_address(&self, text: &str) -> Option<Named> {
         let topology = self.topology;
-        // An adapter's node GUID is often that of its first port, too.
+        // An HCA's node GUID is often also the GUID of its first port.
         let port = |is_wanted: &dyn Fn(PortRef) -> bool| {
             let port = topology.end_ports().find(|&port| is_wanted(port))?;
             Some(if topology.node(port.node).is_switch() { Named::Node(port.node) } else { Named::Port(port) })
@@ -179,7 +178,7 @@ fn split_port(text: &str) -> Option<(&str, PortNum)> {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Address {
-    /// From the brackets after a shared name, or after a port in the log, where it may be a port GUID.
+    /// A GUID in brackets after a name. In the log, that may also be a port GUID.
     Node(Guid),
     Guid(Guid),
     Gid(Gid),
@@ -194,7 +193,7 @@ impl Address {
         if let Ok(address) = text.parse::<Ipv6Addr>() {
             return Some(Self::Gid(Gid(address.octets())));
         }
-        // As in sysfs, with or without its colons, and as the diagnostic tools print it.
+        // Accept a GUID as sysfs prints it, with or without colons, and as the diagnostic tools do.
         let digits = text.replace(':', "");
         let is_hexadecimal = digits.len() == GUID_DIGITS || text.starts_with("0x") && digits == text;
         match parse_guid(&digits).ok().filter(|_| is_hexadecimal) {
@@ -212,7 +211,7 @@ mod tests {
 
     use super::*;
 
-    /// Two switches with one description, a host with two adapters, and one with two ports. LIDs count from 1.
+    /// Two switches with one description, a host with two HCAs, and an HCA with two ports. LIDs count from 1.
     fn fabric() -> Topology {
         let mut builder = Builder::default();
         let switches = ["Quantum", "Quantum", "MF0;core:7"].map(|name| builder.switch(name, 8));

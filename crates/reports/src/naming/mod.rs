@@ -1,39 +1,39 @@
 //! What the operator calls nodes and ports. Every name that `weft` prints can be given back to it.
 
-mod bearers;
+mod name_counts;
 mod find;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 use std::fmt;
 
-pub use bearers::Bearers;
+pub use name_counts::NameCounts;
 pub use find::{Address, NameError, Named};
 use weft_api::names::{GuidText, NodeName, PortName};
 use weft_fabric::{NodeId, PortRef, Topology};
 use weft_mad::Guid;
 use weft_text::natural_key;
 
-/// The names of one topology. Making it costs a look at each node.
+/// The names of one topology's nodes. [`Names::new`] looks at every node.
 pub struct Names<'a> {
     pub topology: &'a Topology,
-    bearers: Cow<'a, Bearers>,
+    name_counts: Cow<'a, NameCounts>,
 }
 
 impl<'a> Names<'a> {
     pub fn new(topology: &'a Topology) -> Self {
-        let mut bearers = Bearers::default();
-        bearers.follow(&Topology::default(), topology);
-        Self { topology, bearers: Cow::Owned(bearers) }
+        let mut name_counts = NameCounts::default();
+        name_counts.follow(&Topology::default(), topology);
+        Self { topology, name_counts: Cow::Owned(name_counts) }
     }
 
-    /// From the node name map, or else the description, as one harmless line. Unmanaged switches all have the same
-    /// description, so a shared one is followed by the GUID, as is one that would be read as something else.
+    /// The name from the node name map, or else the description, made safe to print. The GUID follows a name that is
+    /// shared, as those of unmanaged switches are, or that could be read as an address or a port.
     pub fn name(&self, id: NodeId) -> String {
         let node = self.topology.node(id);
         match node.name().to_string().trim() {
             "" => node.guid().to_string(),
-            name if self.bearers.is_shared(node) || find::is_misleading(name) => format!("{name} ({})", node.guid()),
+            name if self.name_counts.is_shared(node) || find::is_misleading(name) => format!("{name} ({})", node.guid()),
             name => name.into(),
         }
     }
@@ -47,7 +47,7 @@ impl<'a> Names<'a> {
         PortName { node, node_guid, port: port.number.0 }
     }
 
-    /// Switches first, and then by name, with `H2` before `H10`.
+    /// Sorts switches first, and then by name, with `H2` before `H10`.
     pub fn sort(&self, nodes: &mut [NodeId]) {
         nodes.sort_by_cached_key(|&id| (!self.topology.node(id).is_switch(), natural_key(&self.name(id))));
     }
@@ -58,7 +58,7 @@ impl<'a> Names<'a> {
         nodes
     }
 
-    /// Each cable once, from the end that sorts first.
+    /// Each link once, starting from the end that sorts first.
     pub fn sorted_links(&self) -> Vec<(PortRef, PortRef)> {
         let mut listed = BTreeSet::new();
         let links = self.sorted_nodes().into_iter().flat_map(|id| self.topology.links_of(id));

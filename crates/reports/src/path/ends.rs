@@ -1,4 +1,4 @@
-//! Finds an end of a path, also one that is down or elsewhere, which the topology does not have.
+//! Finds an end of a path, including a port that is down or in another subnet, and so not in the topology.
 
 use std::sync::Arc;
 
@@ -16,9 +16,9 @@ use crate::naming::{Address, NameError, Named, Names};
 /// Reads the HCA ports that have no link into this subnet. That costs SMPs, so it is called only when needed.
 pub type ReadSparePorts<'a> = &'a dyn Fn() -> Result<Vec<SparePort>, Refusal>;
 
-pub enum End {
+pub enum PathEnd {
     Here(Gid),
-    /// A router may lead to it.
+    /// A GID outside this subnet, which a router may lead to.
     Foreign(Gid),
     Unusable(Obstacle),
 }
@@ -27,16 +27,16 @@ pub struct Locator<'a> {
     pub read_spare_ports: ReadSparePorts<'a>,
     pub subnet: &'a Snapshot,
     pub names: Names<'a>,
-    pub administrator: &'a Administrator,
+    pub subnet_admin: &'a Administrator,
 }
 
 impl Locator<'_> {
-    pub fn find(&self, text: &str) -> Result<End, Refusal> {
+    pub fn find(&self, text: &str) -> Result<PathEnd, Refusal> {
         if let Ok(Named::Port(port)) = self.names.find_one(text)
             && self.subnet.topology.end_port_of(port) != port
             && !self.subnet.topology.port(port).info.state().is_up()
         {
-            return Ok(End::Unusable(ObstacleKind::PortDown.because(format!("{} is down", self.names.port(port)))));
+            return Ok(PathEnd::Unusable(ObstacleKind::PortDown.because(format!("{} is down", self.names.port(port)))));
         }
         let unknown = match self.names.find_end_port(text) {
             Ok(port) => return self.examine(port),
@@ -44,7 +44,7 @@ impl Locator<'_> {
             Err(other) => return Err(other.into()),
         };
         if let Some(message) = self.explain_departure(text) {
-            return Ok(End::Unusable(ObstacleKind::PortDown.because(message)));
+            return Ok(PathEnd::Unusable(ObstacleKind::PortDown.because(message)));
         }
         let gid = match Address::parse(text.trim()) {
             Some(Address::Gid(gid)) if !gid.is_multicast() => gid,
@@ -52,10 +52,10 @@ impl Locator<'_> {
             _ => return Err(unknown.into()),
         };
         let is_local = gid == self.gid(gid.guid());
-        match (self.administrator.owner_of_alias(gid.guid()), self.spare_port_with(gid.guid())) {
-            (Some(owner), _) if is_local => Ok(End::Here(self.gid(owner))),
+        match (self.subnet_admin.owner_of_alias(gid.guid()), self.spare_port_with(gid.guid())) {
+            (Some(owner), _) if is_local => Ok(PathEnd::Here(self.gid(owner))),
             (_, Some(spare)) if is_local => self.examine(spare),
-            _ if text.parse::<std::net::Ipv6Addr>().is_ok() => Ok(End::Foreign(gid)),
+            _ if text.parse::<std::net::Ipv6Addr>().is_ok() => Ok(PathEnd::Foreign(gid)),
             _ => Err(unknown.into()),
         }
     }
@@ -69,12 +69,12 @@ impl Locator<'_> {
         topology.end_ports().find_map(|port| topology.spare_sibling(port, guid))
     }
 
-    fn examine(&self, port: PortRef) -> Result<End, Refusal> {
+    fn examine(&self, port: PortRef) -> Result<PathEnd, Refusal> {
         let (topology, name) = (&self.subnet.topology, self.names.port(port));
-        let down = |message| Ok(End::Unusable(ObstacleKind::PortDown.because(message)));
+        let down = |message| Ok(PathEnd::Unusable(ObstacleKind::PortDown.because(message)));
         if topology.end_ports_of(port.node).any(|cabled| cabled == port) {
             return match topology.port(port).info.lids().filter(|_| !self.subnet.misaddressed.contains(&port)) {
-                Some(_) => Ok(End::Here(self.gid(topology.port(port).guid))),
+                Some(_) => Ok(PathEnd::Here(self.gid(topology.port(port).guid))),
                 None => down(format!("{name} has not taken its LID")),
             };
         }
@@ -84,13 +84,13 @@ impl Locator<'_> {
             spares.iter().find(|it| (it.node_guid, it.number) == (topology.node(port.node).guid(), port.number));
         match spare.map(|spare| SpareLink::of(self.subnet, spare)) {
             Some(SpareLink::Down) => down(format!("{name} is down")),
-            None => down(format!("{name} is not cabled to this subnet, and its adapter does not tell its state")),
-            Some(link) => Ok(End::Unusable(ObstacleKind::OtherSubnet.because(format!("{name} {link}")))),
+            None => down(format!("{name} is not cabled to this subnet, and its HCA does not tell its state")),
+            Some(link) => Ok(PathEnd::Unusable(ObstacleKind::OtherSubnet.because(format!("{name} {link}")))),
         }
     }
 
     fn explain_departure(&self, text: &str) -> Option<String> {
-        let recalled = recall(&self.subnet.topology, &self.administrator.departures());
+        let recalled = recall(&self.subnet.topology, &self.subnet_admin.departures());
         let names = Names::new(&recalled);
         let found = names.find(text).ok()?;
         let port = recalled.end_ports().find(|&port| found.iter().any(|named| named.covers(port)))?;
@@ -109,7 +109,7 @@ impl Locator<'_> {
     }
 }
 
-/// The topology with the ports that have left, each where it last was.
+/// The topology plus the ports that have left, each cabled where it last was.
 fn recall(present: &Topology, departures: &[Departure]) -> Topology {
     let mut topology = present.clone();
     let mut cables = Vec::new();

@@ -1,10 +1,10 @@
-//! `path`: the way from one port to another, or why there is none.
+//! `weft path`: the path from one port to another, or why there is none.
 
 mod ends;
 
 pub use ends::ReadSparePorts;
-use ends::{End, Locator};
-use weft_api::commands::path::{Hop, Obstacle, ObstacleKind, Path, Record, Way};
+use ends::{PathEnd, Locator};
+use weft_api::commands::path::{Hop, Obstacle, ObstacleKind, Path, Record, PathResult};
 use weft_api::names::PortName;
 use weft_api::protocol::{Refusal, RefusalKind, Request};
 use weft_fabric::PortRef;
@@ -17,32 +17,32 @@ use weft_text::listed;
 use crate::listings::partitions::label;
 use crate::naming::Names;
 
-/// A sentence lists no more of a port's partitions.
+/// The most partitions of one port that a message lists.
 const PARTITIONS_LISTED: usize = 8;
 
 pub fn find(
     subnet: &Snapshot,
-    administrator: &Administrator,
+    subnet_admin: &Administrator,
     read_spare_ports: ReadSparePorts<'_>,
     request: &Path,
-) -> Result<Way, Refusal> {
-    let locator = Locator { read_spare_ports, subnet, names: Names::new(&subnet.topology), administrator };
+) -> Result<PathResult, Refusal> {
+    let locator = Locator { read_spare_ports, subnet, names: Names::new(&subnet.topology), subnet_admin };
     let (source, destination) = match (locator.find(&request.from)?, locator.find(&request.to)?) {
-        (End::Unusable(obstacle), _) | (_, End::Unusable(obstacle)) => return Ok(obstacle.into()),
-        (End::Foreign(gid), _) => {
-            let message = format!("no port of this subnet has the GID {gid}, so this manager cannot tell");
+        (PathEnd::Unusable(obstacle), _) | (_, PathEnd::Unusable(obstacle)) => return Ok(obstacle.into()),
+        (PathEnd::Foreign(gid), _) => {
+            let message = format!("no port of this subnet has the GID {gid}, so this SM cannot tell");
             return Ok(ObstacleKind::OtherSubnet.because(message).into());
         }
-        (End::Here(source), End::Here(gid) | End::Foreign(gid)) => (source, gid),
+        (PathEnd::Here(source), PathEnd::Here(gid) | PathEnd::Foreign(gid)) => (source, gid),
     };
-    let traced = locator.administrator.trace(source.guid(), destination, request.pkey.map(PKey));
+    let traced = locator.subnet_admin.trace(source.guid(), destination, request.pkey.map(PKey));
     let (subnet, trace) = traced.ok_or_else(|| RefusalKind::Unavailable.because("the subnet has just changed"))?;
     let ends: Vec<PortRef> =
         [source, destination].into_iter().filter_map(|gid| subnet.topology.end_port_with(gid.guid())).collect();
     Ok(describe(&subnet, &ends, request.pkey.map(PKey), trace))
 }
 
-fn describe(subnet: &Snapshot, ends: &[PortRef], asked: Option<PKey>, Trace { exits, outcome }: Trace) -> Way {
+fn describe(subnet: &Snapshot, ends: &[PortRef], asked: Option<PKey>, Trace { exits, outcome }: Trace) -> PathResult {
     let (topology, names) = (&subnet.topology, Names::new(&subnet.topology));
     let cables: Vec<(PortRef, PortRef)> = exits.iter().filter_map(|&exit| Some((exit, topology.peer(exit)?))).collect();
     let hop = |&(from, to)| Hop { from: names.port(from), to: names.port(to), rate: topology.rate(from).to_string() };
@@ -57,8 +57,8 @@ fn describe(subnet: &Snapshot, ends: &[PortRef], asked: Option<PKey>, Trace { ex
         (Err(cause), _) => Err(explain(subnet, &names, ends, asked, cables.last().map(|&(_, last)| last), cause)),
     };
     match outcome {
-        Ok(record) => Way { hops, record: Some(record), obstacle: None },
-        Err(obstacle) => Way { hops, ..obstacle.into() },
+        Ok(record) => PathResult { hops, record: Some(record), obstacle: None },
+        Err(obstacle) => PathResult { hops, ..obstacle.into() },
     }
 }
 

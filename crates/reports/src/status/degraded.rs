@@ -1,4 +1,4 @@
-//! What is not as it should be, as far as the manager knows without a look at each link.
+//! Lists the degraded conditions that the SM knows of without examining each link.
 
 use std::fmt;
 use std::time::Duration;
@@ -11,48 +11,48 @@ use weft_sm::{Health, OtherManager, Overview, PortFault};
 use weft_subnet::kept_out::{NamedPort, Reason, find_port};
 use weft_subnet::{LeftOut, Snapshot};
 
-use super::{Figures, name_of};
+use super::{StatusInputs, name_of};
 use crate::naming::Names;
 
-/// A drop counts for this long.
+/// How long a dropped SA request counts as a degradation.
 const RECENT: Duration = Duration::from_secs(60);
-/// A sweep is stuck in retries when it has both this many passes and this age. A large fabric needs time, but few passes.
+/// A sweep is reported once it has both this many passes and this age: a large fabric needs time, but few passes.
 const MANY_PASSES: u32 = 10;
 const LONG: Duration = Duration::from_secs(10);
 
 #[derive(Default)]
 struct List(Vec<Degradation>);
 
-impl Figures {
-    /// The gravest first. The cause of a refused reload may quote a private file, and so is not among them.
+impl StatusInputs {
+    /// The most severe first. The cause of a refused reload is omitted, because it may quote a private file.
     pub fn degradations(&self, names: Option<&Names<'_>>) -> Vec<Degradation> {
         use DegradationKind::*;
-        let (view, mut list) = (&self.view, List::default());
-        match (&self.seen, &view.absence) {
-            (Some(seen), _) => {
-                list.add_of_own_state(&seen.overview);
-                list.add_of_others(&seen.overview, names);
-                list.add_of_sweeps(&seen.overview);
-                for difference in &seen.overview.policy_differences {
+        let (daemon, mut list) = (&self.daemon, List::default());
+        match (&self.sm, &daemon.absence) {
+            (Some(sm), _) => {
+                list.add_of_own_state(&sm.overview);
+                list.add_of_others(&sm.overview, names);
+                list.add_of_sweeps(&sm.overview);
+                for difference in &sm.overview.policy_differences {
                     let kind = if difference.outcome == Outcome::MKeyNotStored { MKeyNotStored } else { PolicyDiffers };
                     list.add(kind, &difference.message);
                 }
-                let age = seen.administration.last_drop.map(|last| seen.overview.now - last);
+                let age = sm.sa_statistics.last_drop.map(|last| sm.overview.now - last);
                 if let Some(age) = age.filter(|&age| age < RECENT) {
                     list.add(SaDrops, format!("The SA has dropped requests under load, last {} s ago", age.as_secs()));
                 }
             }
             (None, Some(cause)) => list.add(PortAway, format!("The port is away: {cause}")),
-            (None, None) => list.add(Stuck, "The manager does not answer; its watchdog ends it if that lasts"),
+            (None, None) => list.add(Stuck, "The SM does not answer; its watchdog ends it if that lasts"),
         }
         if let Some((subnet, names)) = self.subnet.as_ref().zip(names) {
             list.add_of_links(subnet, names);
         }
-        if view.reloads.refusal.is_some() {
+        if daemon.reloads.refusal.is_some() {
             list.add(ReloadRefused, "The last reload was refused, so the files are not in force");
         }
-        let settings = &view.configuration.settings;
-        if !view.is_sweeping {
+        let settings = &daemon.configuration.settings;
+        if !daemon.is_sweeping {
             list.add(SweepsOff, "Sweeps are turned off, until `sweep on` at the console");
         } else if settings.sweep_interval.is_none() && !settings.sweep_on_trap {
             list.add(SweepsOff, "Sweeps are turned off: sweep_interval is 0, and sweep_on_trap is FALSE");
@@ -71,14 +71,14 @@ impl List {
         use DegradationKind::*;
         match overview.health {
             Health::Well => {}
-            Health::Unfit => self.add(Stuck, "Every sweep fails on the manager's own port"),
+            Health::Unfit => self.add(Stuck, "Every sweep fails on the SM's own port"),
             Health::Ailing => {
                 self.add(Stuck, format!("The sweep makes no progress while {}", overview.sweeps.phase.activity()));
             }
-            Health::Stalled => self.add(Stuck, "The manager has stalled, and is about to exit"),
+            Health::Stalled => self.add(Stuck, "The SM has stalled, and is about to exit"),
         }
         match (overview.state, overview.port_fault) {
-            (SmState::NotActive, _) => self.add(NotActive, "This manager is not active, and would not take over"),
+            (SmState::NotActive, _) => self.add(NotActive, "This SM is not active, and would not take over"),
             (_, Some(PortFault::Down)) => self.add(PortDown, "The port has no link"),
             (_, Some(PortFault::Silent)) => self.add(PortDown, "The port does not answer SMPs"),
             (_, Some(PortFault::NeighborUnusable)) => self.add(PortDown, "The node behind the port cannot be read"),
@@ -106,9 +106,9 @@ impl List {
                 self.add(SecondMaster, format!("A second master is on {name}"));
             }
             if standing.is_allowed && !standing.is_responsive {
-                self.add(ManagerSilent, format!("The manager on {name} shows no life"));
+                self.add(ManagerSilent, format!("The SM on {name} shows no life"));
             } else if standing.is_allowed && !standing.shares_key {
-                self.add(ManagerKey, format!("The manager on {name} has another SM_Key"));
+                self.add(ManagerKey, format!("The SM on {name} has another SM_Key"));
             }
         }
     }
@@ -140,10 +140,10 @@ impl List {
         let name = |at| find_port(&subnet.topology, at).map(|port| names.port(port));
         for trunk in subnet.kept_out.trunks.iter().filter(|trunk| trunk.reason == Reason::Flapping) {
             if let [Some(one), Some(other)] = trunk.ends.map(name) {
-                self.add(DegradationKind::TrunkHeldDown, format!("The trunk {one} <-> {other} is {trunk}"));
+                self.add(DegradationKind::TrunkHeldDown, format!("The ISL {one} <-> {other} is {trunk}"));
             }
         }
-        // What is drained may well be switched off, and then has the name that it had.
+        // A drained switch may be switched off, and is then called by its last known name.
         let node = |port: NamedPort| name(port.at).map_or_else(|| port.name.to_string(), |it| it.node);
         for drain in subnet.kept_out.drains.values() {
             let ends: Vec<String> = drain.ends().map(|end| format!("{}:{}", node(end), end.at.number)).collect();

@@ -1,4 +1,4 @@
-//! All that `status` and the metrics are made from, taken at one time and in any role.
+//! The inputs of `weft status` and of the metrics, gathered at one time and in any role.
 
 mod degraded;
 pub mod report;
@@ -16,11 +16,11 @@ use weft_subnet::Snapshot;
 
 use super::naming::Names;
 
-pub struct Figures {
-    pub view: DaemonState,
-    /// `None` while the port is away, or the manager is stuck.
-    pub seen: Option<Observation>,
-    /// `None` unless this manager is master and has routed the subnet.
+pub struct StatusInputs {
+    pub daemon: DaemonState,
+    /// `None` while the port is away, or the SM is stuck.
+    pub sm: Option<SmObservation>,
+    /// `None` unless this SM is master and has routed the subnet.
     pub subnet: Option<Snapshot>,
     /// The last reading of the counters, and its age. `None` without `perfmgr`.
     pub counters: Option<(Arc<Report>, Duration)>,
@@ -48,21 +48,21 @@ pub struct ReloadHistory {
     pub refusal: Option<String>,
 }
 
-pub struct Observation {
+pub struct SmObservation {
     pub own: SmInfo,
     pub peers: Vec<SmInfo>,
     pub overview: Overview,
     pub received: u64,
-    pub administration: weft_sa::Statistics,
+    pub sa_statistics: weft_sa::Statistics,
 }
 
-impl Figures {
+impl StatusInputs {
     pub fn overview(&self) -> Option<&Overview> {
-        self.seen.as_ref().map(|seen| &seen.overview)
+        self.sm.as_ref().map(|sm| &sm.overview)
     }
 
     pub fn role(&self) -> Role {
-        let unseen = if self.view.absence.is_some() { Role::PortAway } else { Role::Unknown };
+        let unseen = if self.daemon.absence.is_some() { Role::PortAway } else { Role::Unknown };
         self.overview().map_or(unseen, |overview| Role::of(Some(overview.state)))
     }
 

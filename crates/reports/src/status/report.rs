@@ -1,6 +1,6 @@
-//! `status`: what this manager is doing and why, in any role.
+//! `status`: what this SM is doing and why, in any role.
 
-use weft_api::commands::status::{ManagerEntry, PhaseEntry, Role, RoutingEntry, StatusReport, SweepEntry};
+use weft_api::commands::status::{SmEntry, PhaseEntry, Role, RoutingEntry, StatusReport, SweepEntry};
 use weft_api::degradation::{Degradation, DegradationKind};
 use weft_api::names::{GuidText, PortName};
 use weft_api::protocol::{Refusal, Request};
@@ -10,17 +10,17 @@ use weft_sm::{Depth, ManagerPort, OtherManager, RoutingVerdict, SweepRecord};
 use weft_text::natural_key;
 
 use crate::naming::Names;
-use crate::status::{Figures, name_of};
+use crate::status::{StatusInputs, name_of};
 
-pub fn status_report(figures: &Figures) -> StatusReport {
-    let (view, overview, names) = (&figures.view, figures.overview(), figures.names());
+pub fn status_report(inputs: &StatusInputs) -> StatusReport {
+    let (daemon, overview, names) = (&inputs.daemon, inputs.overview(), inputs.names());
     let (names, own_port) = (names.as_ref(), overview.and_then(|it| it.own_port));
-    let others = overview.iter().flat_map(|it| &it.others).map(|other| manager_entry(other, names));
-    let mut other_managers: Vec<ManagerEntry> = others.collect();
+    let others = overview.iter().flat_map(|it| &it.others).map(|other| sm_entry(other, names));
+    let mut other_managers: Vec<SmEntry> = others.collect();
     other_managers.sort_by_cached_key(|it| (it.role != Role::Master, natural_key(&it.port.node)));
-    let unseen = || match view.absence {
-        Some(_) => format!("Waiting for the port with GUID {} to return", view.port_guid),
-        None => "The manager is stuck".into(),
+    let unseen = || match daemon.absence {
+        Some(_) => format!("Waiting for the port with GUID {} to return", daemon.port_guid),
+        None => "The SM is stuck".into(),
     };
     let current_sweep = overview.and_then(|it| {
         let phase = Some(it.sweeps.phase.name().into());
@@ -28,14 +28,14 @@ pub fn status_report(figures: &Figures) -> StatusReport {
     });
     StatusReport {
         release: env!("CARGO_PKG_VERSION").into(),
-        device: view.device.clone(),
-        port_guid: GuidText(view.port_guid),
+        device: daemon.device.clone(),
+        port_guid: GuidText(daemon.port_guid),
         port: own_port.map(|port| name_of(&port, names)),
         lid: own_port.as_ref().and_then(lid_of),
-        role: figures.role(),
+        role: inputs.role(),
         reason: overview.map_or_else(unseen, |it| it.reason.clone()),
         role_age_seconds: overview.map(|it| (it.now - it.since).as_secs_f64()),
-        priority: view.configuration.settings.sm_priority.0,
+        priority: daemon.configuration.settings.sm_priority.0,
         standing_aside: overview.is_some_and(|it| it.is_aside),
         other_managers,
         routing: overview.and_then(|it| it.routing.clone()).map(routing_entry),
@@ -43,15 +43,15 @@ pub fn status_report(figures: &Figures) -> StatusReport {
         last_sweep: overview.and_then(|it| Some(sweep_entry(it.sweeps.last()?, it.now))),
         last_heavy_sweep: overview.and_then(|it| Some(sweep_entry(&it.sweeps.ended.get(&Depth::Heavy)?.last, it.now))),
         outstanding_mads: overview.map(|it| it.outstanding),
-        degraded: figures.degradations(names),
+        degraded: inputs.degradations(names),
     }
 }
 
-pub fn manager_entry(
+pub fn sm_entry(
     OtherManager { port, state, priority, standing }: &OtherManager,
     names: Option<&Names<'_>>,
-) -> ManagerEntry {
-    ManagerEntry {
+) -> SmEntry {
+    SmEntry {
         port: name_of(port, names),
         port_guid: GuidText(port.guid),
         lid: lid_of(port),

@@ -221,7 +221,7 @@ impl Dispatcher {
     fn back_off(&mut self, id: u32, now: Moment) {
         let Some(mut transaction) = self.transactions.remove(&id) else { return };
         let request = &transaction.request;
-        let tries = if request.tries == Tries::Configured { u32::from(self.retries) + 1 } else { 1 };
+        let tries = if request.tries == Tries::LoadedConfiguration { u32::from(self.retries) + 1 } else { 1 };
         let limit = self.timeout_of(request) * tries;
         let busy_for = now - *transaction.busy_since.get_or_insert(now);
         if busy_for < limit && !self.lanes.stays_busy(request.node) {
@@ -229,7 +229,7 @@ impl Dispatcher {
             self.backing_off.insert((now + backoff, id), transaction);
         } else {
             debug!("Still busy for {} (modifier {:#x}) on path {}", request.attribute, request.modifier, request.path);
-            if request.tries == Tries::Configured {
+            if request.tries == Tries::LoadedConfiguration {
                 self.lanes.set_stays_busy(request.node, true);
             }
             self.finish(&transaction, Err(Failure::Busy));
@@ -275,7 +275,7 @@ impl Dispatcher {
         let retries_left = match request.tries {
             Tries::One => 0,
             Tries::Eager => EAGER_MILLISECONDS.len() as u8,
-            Tries::Configured => self.retries,
+            Tries::LoadedConfiguration => self.retries,
         };
         let first_sent_in = self.window.generation();
         Some(Transaction {

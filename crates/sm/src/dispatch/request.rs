@@ -46,7 +46,7 @@ pub enum Tries {
     One,
     /// One, after several that are given only milliseconds. For a program that may be just starting.
     Eager,
-    Configured,
+    LoadedConfiguration,
 }
 
 /// The submitter's name for a request.

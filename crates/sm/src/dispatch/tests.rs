@@ -23,7 +23,7 @@ fn request(ticket: usize, node: u8) -> Request {
         method: Method::Get,
         payload: [0; 64],
         m_key: Key::NONE,
-        tries: Tries::Configured,
+        tries: Tries::LoadedConfiguration,
     }
 }
 
@@ -227,7 +227,7 @@ fn answer_busy_until(dispatcher: &mut Dispatcher, end: Moment) -> (Duration, usi
 
 #[test]
 fn busy_is_retried_with_backoff_for_as_long_as_silence_and_is_no_loss() {
-    for (tries, limit, smps) in [(Tries::Configured, 800, 14), (Tries::One, 200, 8), (Tries::Eager, 200, 8)] {
+    for (tries, limit, smps) in [(Tries::LoadedConfiguration, 800, 14), (Tries::One, 200, 8), (Tries::Eager, 200, 8)] {
         let limit = Duration::from_millis(limit);
         for (busy_for, outcome) in [(limit, Ok([7; 64])), (Duration::MAX, Err(Failure::Busy))] {
             let mut dispatcher = dispatcher(Setting::Adaptive);

@@ -1,4 +1,4 @@
-//! The one copy of a state file that is kept in memory, and how it merges with what others have done to the file.
+//! The in-memory copy of a state file, and how it merges with changes that other processes made to the file.
 
 use std::collections::BTreeSet;
 
@@ -9,13 +9,13 @@ use super::state_file::{Digest, Loaded};
 pub struct Contents<F: Format> {
     /// The file as it was last read or written, with the changes since.
     pub entries: Entries<F>,
-    /// That of the file as it was then.
+    /// The file's digest when it was last read or written.
     pub digest: Option<Digest>,
-    /// The entries that this process has never set. It does not put those back into a file that has lost them.
-    foreign: BTreeSet<F::Subject>,
-    /// Set or removed since the last write. These win over the file.
-    unwritten: BTreeSet<F::Subject>,
-    /// Ours, which the file has lost. They do not count until the next write puts them back.
+    /// The entries that this process has never set. They are not restored if they vanish from the file.
+    foreign: BTreeSet<F::EntryKey>,
+    /// The entries set or removed since the last write. They override the file's.
+    unwritten: BTreeSet<F::EntryKey>,
+    /// Our entries that have vanished from the file. They are not in `entries` until the next write restores them.
     lost: Entries<F>,
 }
 
@@ -25,22 +25,22 @@ impl<F: Format> Contents<F> {
     }
 
     pub fn change(&mut self, changes: Changes<F>) {
-        let note = |(subject, _): &(F::Subject, _)| {
-            self.foreign.remove(subject);
-            self.lost.remove(subject);
-            self.unwritten.insert(*subject);
+        let note = |(key, _): &(F::EntryKey, _)| {
+            self.foreign.remove(key);
+            self.lost.remove(key);
+            self.unwritten.insert(*key);
         };
         F::apply(&mut self.entries, changes.into_iter().inspect(note));
     }
 
-    /// The file wins, except where a change is on its way into it.
+    /// Takes the file's entries, except where a change of ours is still unwritten.
     pub fn merge(&mut self, Loaded { mut entries, digest }: Loaded<F>) {
         let mut ours = std::mem::take(&mut self.entries);
-        ours.retain(|subject, _| !self.foreign.contains(subject));
+        ours.retain(|key, _| !self.foreign.contains(key));
         ours.extend(std::mem::take(&mut self.lost));
-        F::apply(&mut entries, self.unwritten.iter().map(|subject| (*subject, ours.get(subject).copied())));
-        self.foreign = entries.keys().filter(|subject| !ours.contains_key(subject)).copied().collect();
-        ours.retain(|subject, _| !entries.contains_key(subject) && !self.unwritten.contains(subject));
+        F::apply(&mut entries, self.unwritten.iter().map(|key| (*key, ours.get(key).copied())));
+        self.foreign = entries.keys().filter(|key| !ours.contains_key(key)).copied().collect();
+        ours.retain(|key, _| !entries.contains_key(key) && !self.unwritten.contains(key));
         let all = entries.keys().copied().collect();
         F::drop_outdated(&mut entries, all);
         (self.entries, self.digest, self.lost) = (entries, Some(digest), ours);
@@ -48,7 +48,7 @@ impl<F: Format> Contents<F> {
 
     pub fn restore_lost(&mut self) {
         let lost = std::mem::take(&mut self.lost);
-        F::apply(&mut self.entries, lost.into_iter().map(|(subject, value)| (subject, Some(value))));
+        F::apply(&mut self.entries, lost.into_iter().map(|(key, value)| (key, Some(value))));
     }
 
     pub fn note_written(&mut self, digest: Digest) {

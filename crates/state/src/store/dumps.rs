@@ -8,37 +8,37 @@ use weft_mad::Lid;
 use weft_routing::dump;
 use weft_subnet::Snapshot;
 
-use super::files::{Readers, renew};
+use super::files::{Readers, replace_if_changed};
 use crate::inputs;
 
-/// Which files follow each sweep.
+/// Which dump files are written after each sweep.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Dumps {
-    /// Job launchers read it, so it does not depend on the log mask.
+    /// Only `opensm-ftree-ca-order.dump`. Job launchers read it, so it is written whatever the log mask.
     ShiftOrder,
     All,
 }
 
-/// As much of a snapshot as its files need. Whatever waits here, the sweep has to copy before it can change it.
-pub(super) enum Subject {
+/// Only as much of a snapshot as the files need, because the sweep must copy whatever is still shared before a change.
+pub(super) enum DumpInput {
     ShiftOrder(Topology, Vec<Lid>),
     All(Box<Snapshot>),
 }
 
 impl Dumps {
-    pub(super) fn subject(self, snapshot: Snapshot) -> Option<Subject> {
+    pub(super) fn input(self, snapshot: Snapshot) -> Option<DumpInput> {
         match self {
-            Self::All => Some(Subject::All(snapshot.into())),
+            Self::All => Some(DumpInput::All(snapshot.into())),
             Self::ShiftOrder if snapshot.routes.shift_order.is_empty() => None,
-            Self::ShiftOrder => Some(Subject::ShiftOrder(snapshot.topology, snapshot.routes.shift_order.clone())),
+            Self::ShiftOrder => Some(DumpInput::ShiftOrder(snapshot.topology, snapshot.routes.shift_order.clone())),
         }
     }
 }
 
 type Dump<'a> = &'a dyn Fn(&mut &mut dyn Write) -> io::Result<()>;
 
-impl Subject {
-    /// Only the files that differ are touched. One that routing reads, as with `-U`, stays and is reported as an error.
+impl DumpInput {
+    /// Rewrites only the files that differ. A file that routing reads, as with `-U`, is left alone and reported as an error.
     pub fn write(&self, folder: &Path) -> io::Result<()> {
         let (topology, order, routing_inputs) = match self {
             Self::ShiftOrder(topology, order) => (topology, order, &[][..]),
@@ -51,7 +51,7 @@ impl Subject {
                 refusal = Some(io::Error::other(cause));
                 return Ok(());
             }
-            renew(&path, Readers::All, false, |mut out| dump(&mut out))
+            replace_if_changed(&path, Readers::All, false, |mut out| dump(&mut out))
         };
         if !order.is_empty() {
             write("opensm-ftree-ca-order.dump", &|out| dump::ca_order(topology, order, out))?;

@@ -1,4 +1,4 @@
-//! Reads with a bound, and writes that a crash cannot leave half done.
+//! Reads files up to a size limit, and replaces them atomically.
 
 use std::fmt::Display;
 use std::fs::File;
@@ -14,15 +14,15 @@ const PRIVATE_MODE: u32 = 0o600;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Readers {
-    /// Or those that the site has chosen, by the mode of the file that is replaced.
+    /// Everyone may read the file, unless the site has given the existing file another mode.
     All,
-    /// The file holds keys.
+    /// Only the owner may read the file, because it holds keys.
     Owner,
 }
 
 impl Readers {
-    /// For a file that stays as it is. OpenSM lets everyone read its keys.
-    pub fn shut_out_others(self, path: &Path) -> io::Result<()> {
+    /// Makes an existing key file private. OpenSM leaves its key files readable by everyone.
+    pub fn make_private(self, path: &Path) -> io::Result<()> {
         let is_open = || path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o077 != 0);
         if self == Self::Owner && is_open() {
             std::fs::set_permissions(path, PermissionsExt::from_mode(PRIVATE_MODE))?;
@@ -33,32 +33,36 @@ impl Readers {
 
 pub fn read_at_most(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
-    read_in_pieces(path, limit, |piece| bytes.extend_from_slice(piece))?;
-    Ok(bytes)
+    let mut file = open_at_most(path, limit)?;
+    file.read_to_end(&mut bytes)?;
+    if file.limit() == 0 { Err(too_large(limit)) } else { Ok(bytes) }
 }
 
-/// Each piece but the last ends with a line feed.
+/// Passes the decoded text to `take` in pieces. Each piece but the last ends with a line feed.
 pub fn read_in_pieces(path: &Path, limit: u64, mut take: impl FnMut(&[u8])) -> io::Result<()> {
-    let too_large = || Err(io::Error::other(format!("the file is larger than the limit of {} MiB", limit >> 20)));
-    let file = File::open(path)?;
-    if file.metadata()?.len() > limit {
-        return too_large();
-    }
-    let (mut rest, mut piece) = (BufReader::new(file).take(limit + 1), Vec::new());
-    while rest.by_ref().take(PIECE_BYTES).read_to_end(&mut piece)? > 0 {
-        rest.read_until(b'\n', &mut piece)?;
-        // A pipe or a device does not tell its size.
-        if rest.limit() == 0 {
-            return too_large();
-        }
+    let mut file = open_at_most(path, limit)?;
+    let mut text = BufReader::new(weft_text::decoder(&mut file));
+    let mut piece = Vec::new();
+    while text.by_ref().take(PIECE_BYTES).read_to_end(&mut piece)? > 0 {
+        text.read_until(b'\n', &mut piece)?;
         take(&piece);
         piece.clear();
     }
-    Ok(())
+    if file.limit() == 0 { Err(too_large(limit)) } else { Ok(()) }
+}
+
+/// A pipe or a device does not tell its size, so the reader also stops one byte past the limit.
+fn open_at_most(path: &Path, limit: u64) -> io::Result<io::Take<File>> {
+    let file = File::open(path)?;
+    if file.metadata()?.len() > limit { Err(too_large(limit)) } else { Ok(file.take(limit + 1)) }
+}
+
+fn too_large(limit: u64) -> io::Error {
+    io::Error::other(format!("the file is larger than the limit of {} MiB", limit >> 20))
 }
 
 /// [`replace`], unless the file has these contents already. `write` is called up to twice.
-pub fn renew(
+pub fn replace_if_changed(
     path: &Path,
     readers: Readers,
     syncs: bool,
@@ -67,7 +71,7 @@ pub fn renew(
     let mut is_current = || -> io::Result<bool> {
         let mut comparison = Comparison(BufReader::new(File::open(path)?));
         write(&mut comparison)?;
-        readers.shut_out_others(path)?;
+        readers.make_private(path)?;
         Ok(comparison.0.fill_buf()?.is_empty())
     };
     if path.is_file() && is_current().unwrap_or(false) {
@@ -77,7 +81,7 @@ pub fn renew(
     }
 }
 
-/// Fails at the first write that differs from the file.
+/// A writer that compares with a file, and fails at the first difference.
 struct Comparison(BufReader<File>);
 
 impl Write for Comparison {
@@ -110,7 +114,7 @@ pub fn replace(
         Readers::All => path.metadata().map_or(PermissionsExt::from_mode(0o644), |old| old.permissions()),
         Readers::Owner => PermissionsExt::from_mode(PRIVATE_MODE),
     };
-    // The error names the temporary file, whose random name would make each failure look like a new one.
+    // Keep only the error's kind: its text has the temporary file's random name, so each failure would look new.
     let draft = tempfile::Builder::new().prefix(".weftsm-").permissions(permissions).tempfile_in(folder);
     let draft = draft.map_err(|cause| io::Error::from(cause.kind()))?;
     let mut writer = BufWriter::new(draft.as_file());
@@ -136,10 +140,10 @@ pub fn log_damage(path: &Path, first: &[(usize, impl Display)], count: usize) {
 
 /// Why the last write to a file failed, if it did.
 #[derive(Default)]
-pub struct Fault(pub Option<String>);
+pub struct WriteFault(pub Option<String>);
 
-impl Fault {
-    /// One line for each change of condition. Returns whether the write worked.
+impl WriteFault {
+    /// Logs a line when writes begin to fail, fail for another reason, or work again. Returns whether the write worked.
     pub fn report(&mut self, path: &Path, outcome: io::Result<()>) -> bool {
         let fault = outcome.err().map(|cause| cause.to_string());
         match &fault {
@@ -165,7 +169,7 @@ mod tests {
         let inode = || path.metadata().ok().map(|it| it.ino());
         let is_replaced = |text: &str| {
             let before = inode();
-            renew(&path, Readers::All, false, |out| out.write_all(text.as_bytes())).unwrap();
+            replace_if_changed(&path, Readers::All, false, |out| out.write_all(text.as_bytes())).unwrap();
             assert_eq!(std::fs::read_to_string(&path).unwrap(), text);
             inode() != before
         };

@@ -14,23 +14,23 @@ use weft_subnet::kept_out::Drain;
 
 use super::files::Readers;
 
-pub type Entries<F> = BTreeMap<<F as Format>::Subject, <F as Format>::Value>;
+pub type Entries<F> = BTreeMap<<F as Format>::EntryKey, <F as Format>::Value>;
 /// Entries to set, or with `None` to remove.
-pub type Changes<F> = BTreeMap<<F as Format>::Subject, Option<<F as Format>::Value>>;
+pub type Changes<F> = BTreeMap<<F as Format>::EntryKey, Option<<F as Format>::Value>>;
 
 pub trait Format: Clone + 'static {
-    type Subject: Copy + Ord + Send + Sync;
+    type EntryKey: Copy + Ord + Send + Sync;
     type Value: Copy + PartialEq + Send + Sync;
 
     const FILE_NAME: &str;
     /// What the log calls the values.
     const VALUES: &str;
     const READERS: Readers = Readers::All;
-    /// The first line of a format of our own, which has its version.
+    /// The first line of a format of our own, which carries the format's version.
     const HEADING: Option<&str> = None;
-    /// Whether our entries go back into a file that has lost them. If not, whoever removed them meant it.
+    /// Whether our entries are restored if they vanish from the file. If not, their removal counts as deliberate.
     const RESTORES_LOST: bool = true;
-    /// Whether a file that lacks our last change is worse than none.
+    /// Whether an outdated file is worse than an empty one. If so, a failed write empties the file.
     const MISLEADS_IF_OLD: bool = false;
 
     /// Also returns the lines that were skipped, numbered from 1.
@@ -38,28 +38,28 @@ pub trait Format: Clone + 'static {
 
     fn format(entries: Entries<Self>) -> String;
 
-    /// The subject whose entry must lead back, in a file whose entries come in pairs.
-    fn partner(_: Self::Value) -> Option<Self::Subject> {
+    /// For a file whose entries come in pairs, the key of the entry that must point back.
+    fn partner(_: Self::Value) -> Option<Self::EntryKey> {
         None
     }
 
-    /// Drops those of `suspects` whose partner now leads elsewhere. OpenSM logs an error for such an entry.
-    fn drop_outdated(entries: &mut Entries<Self>, suspects: Vec<Self::Subject>) {
-        let partner = |subject: Self::Subject| Self::partner(*entries.get(&subject)?);
+    /// Removes each of `suspects` whose partner now points elsewhere. OpenSM logs an error for such an entry.
+    fn drop_outdated(entries: &mut Entries<Self>, suspects: Vec<Self::EntryKey>) {
+        let partner = |key: Self::EntryKey| Self::partner(*entries.get(&key)?);
         let mut outdated = suspects;
-        outdated.retain(|&subject| partner(subject).and_then(partner).is_some_and(|back| back != subject));
-        outdated.iter().for_each(|subject| _ = entries.remove(subject));
+        outdated.retain(|&key| partner(key).and_then(partner).is_some_and(|back| back != key));
+        outdated.iter().for_each(|key| _ = entries.remove(key));
     }
 
-    /// It looks only at the entries that change, and at their former partners.
-    fn apply(entries: &mut Entries<Self>, changes: impl IntoIterator<Item = (Self::Subject, Option<Self::Value>)>) {
+    /// Applies changes, checking only the changed entries and their former partners.
+    fn apply(entries: &mut Entries<Self>, changes: impl IntoIterator<Item = (Self::EntryKey, Option<Self::Value>)>) {
         let mut suspects = Vec::new();
-        for (subject, value) in changes {
+        for (key, value) in changes {
             let former = match value {
-                Some(value) => entries.insert(subject, value),
-                None => entries.remove(&subject),
+                Some(value) => entries.insert(key, value),
+                None => entries.remove(&key),
             };
-            suspects.extend(value.and_then(Self::partner).map(|_| subject));
+            suspects.extend(value.and_then(Self::partner).map(|_| key));
             suspects.extend(former.and_then(Self::partner));
         }
         Self::drop_outdated(entries, suspects);
@@ -70,7 +70,7 @@ pub trait Format: Clone + 'static {
 pub struct Guid2Lid;
 
 impl Format for Guid2Lid {
-    type Subject = Guid;
+    type EntryKey = Guid;
     type Value = LidRange;
 
     const FILE_NAME: &str = "guid2lid";
@@ -90,7 +90,7 @@ impl Format for Guid2Lid {
 pub struct Guid2MKey;
 
 impl Format for Guid2MKey {
-    type Subject = Guid;
+    type EntryKey = Guid;
     type Value = Key;
 
     const FILE_NAME: &str = "guid2mkey";
@@ -110,7 +110,7 @@ impl Format for Guid2MKey {
 pub struct Neighbors;
 
 impl Format for Neighbors {
-    type Subject = CableEnd;
+    type EntryKey = CableEnd;
     type Value = CableEnd;
 
     const FILE_NAME: &str = "neighbors";
@@ -133,7 +133,7 @@ impl Format for Neighbors {
 pub struct DrainFile;
 
 impl Format for DrainFile {
-    type Subject = PortKey;
+    type EntryKey = PortKey;
     type Value = Drain;
 
     const FILE_NAME: &str = "weftsm-drains";
@@ -154,14 +154,14 @@ impl Format for DrainFile {
 pub struct PolicyFile;
 
 impl Format for PolicyFile {
-    type Subject = (Guid, Part);
+    type EntryKey = (Guid, Part);
     type Value = LoadedPart;
 
     const FILE_NAME: &str = "weftsm-policy";
     const VALUES: &str = "edits";
     const READERS: Readers = Readers::Owner;
     const HEADING: Option<&str> = Some(edits::HEADING);
-    /// After a restart, files that were loaded long ago would count as a new edit.
+    /// With an outdated file, a restart would take configuration files that were loaded long ago for a new edit.
     const MISLEADS_IF_OLD: bool = true;
 
     fn parse(bytes: &[u8]) -> (Entries<Self>, Vec<(usize, impl Display)>) {

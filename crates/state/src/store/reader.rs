@@ -8,18 +8,18 @@ use parking_lot::Mutex;
 
 use crate::thread::spawn;
 
-/// At most one of its threads hangs at a time.
+/// Runs each read on a thread, and starts no second thread while one hangs.
 #[derive(Default)]
-pub struct Reader {
+pub struct TimedReader {
     /// The thread that is reading holds a clone.
     token: Mutex<Arc<()>>,
 }
 
-impl Reader {
-    /// `None` if `read` takes longer than `patience`, or if an earlier one has not ended.
+impl TimedReader {
+    /// `None` if `read` takes longer than `timeout`, or if an earlier one has not ended.
     pub fn wait_for<T: Send + 'static>(
         &self,
-        patience: Duration,
+        timeout: Duration,
         read: impl FnOnce() -> T + Send + 'static,
     ) -> Option<T> {
         let token = Some(self.token.lock()).filter(|token| Arc::strong_count(token) == 1)?.clone();
@@ -30,6 +30,6 @@ impl Reader {
             _ = sender.send(contents);
         };
         spawn("load", work).ok()?;
-        outcome.recv_timeout(patience).ok()
+        outcome.recv_timeout(timeout).ok()
     }
 }

@@ -1,4 +1,4 @@
-//! `opensm-sa.dump`. It has a thread of its own, so that a large one never keeps the state files waiting.
+//! Writes `opensm-sa.dump` on a thread of its own, so that a large dump never delays the state files.
 
 use std::io;
 use std::path::{Path, PathBuf};
@@ -10,8 +10,8 @@ use parking_lot::Mutex;
 use tracing::{error, info, warn};
 use weft_sa::Dump;
 
-use super::files::{Fault, Readers, log_damage, read_at_most, replace};
-use super::reader::Reader;
+use super::files::{WriteFault, Readers, log_damage, read_at_most, replace};
+use super::reader::TimedReader;
 use crate::thread::spawn;
 
 const FILE_NAME: &str = "opensm-sa.dump";
@@ -19,7 +19,7 @@ const FILE_NAME: &str = "opensm-sa.dump";
 const MAX_BYTES: u64 = 256 << 20;
 const READ_PATIENCE: Duration = Duration::from_secs(2);
 const SHORTEST_PAUSE: Duration = Duration::from_secs(1);
-/// A pause is this many times as long as the dump before it took, within its limits.
+/// After a dump, the thread pauses this many times as long as the dump took, within the limits above.
 const PAUSE_FACTOR: u32 = 10;
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
@@ -27,38 +27,38 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 pub type Registrations = Arc<dyn Fn() -> Option<Dump> + Send + Sync>;
 
 #[derive(Clone)]
-struct Orders {
+struct DumpSettings {
     registrations: Registrations,
     syncs: bool,
 }
 
 pub struct SaDump {
     path: PathBuf,
-    orders: Arc<Mutex<Orders>>,
-    /// Each brings the channel for its answer. The thread ends when this is dropped.
+    settings: Arc<Mutex<DumpSettings>>,
+    /// Flush requests, each with the channel for its answer. The thread ends when this sender is dropped.
     flushes: Sender<Sender<()>>,
-    reader: Reader,
+    reader: TimedReader,
 }
 
 impl SaDump {
     pub fn start(folder: &Path, syncs: bool) -> io::Result<Self> {
-        let orders = Arc::new(Mutex::new(Orders { registrations: Arc::new(|| None), syncs }));
+        let settings = Arc::new(Mutex::new(DumpSettings { registrations: Arc::new(|| None), syncs }));
         let (flushes, requests) = channel::bounded(1);
-        let this = Self { path: folder.join(FILE_NAME), orders: orders.clone(), flushes, reader: Reader::default() };
+        let this = Self { path: folder.join(FILE_NAME), settings: settings.clone(), flushes, reader: TimedReader::default() };
         let path = this.path.clone();
-        spawn("sa-dump", move || write_until_closed(&path, &orders, &requests))?;
+        spawn("sa-dump", move || write_until_closed(&path, &settings, &requests))?;
         Ok(this)
     }
 
     pub fn follow(&self, registrations: Registrations) {
-        self.orders.lock().registrations = registrations;
+        self.settings.lock().registrations = registrations;
     }
 
     pub fn set_syncs(&self, syncs: bool) {
-        self.orders.lock().syncs = syncs;
+        self.settings.lock().syncs = syncs;
     }
 
-    /// Waits for one try at what is unwritten.
+    /// Waits for one attempt to write any unwritten dump.
     pub fn flush(&self, deadline: Instant) {
         let (sender, done) = channel::bounded(1);
         if self.flushes.send_deadline(sender, deadline).is_err() || done.recv_deadline(deadline).is_err() {
@@ -66,7 +66,7 @@ impl SaDump {
         }
     }
 
-    /// Whatever can be read. Hosts register again anyway, so nothing here stops the manager.
+    /// Returns whatever can be read. No error stops the SM, since hosts register again anyway.
     pub fn load(&self, path: &Path) -> Option<Dump> {
         let (owned, name) = (path.to_owned(), path.display());
         let read = self.reader.wait_for(READ_PATIENCE, move || read_at_most(&owned, MAX_BYTES));
@@ -86,14 +86,14 @@ impl SaDump {
     }
 }
 
-fn write_until_closed(path: &Path, orders: &Mutex<Orders>, flushes: &Receiver<Sender<()>>) {
-    let (mut unwritten, mut fault, mut pause) = (None, Fault::default(), SHORTEST_PAUSE);
+fn write_until_closed(path: &Path, settings: &Mutex<DumpSettings>, flushes: &Receiver<Sender<()>>) {
+    let (mut unwritten, mut fault, mut pause) = (None, WriteFault::default(), SHORTEST_PAUSE);
     loop {
         let flush = flushes.recv_timeout(pause);
         if matches!(flush, Err(RecvTimeoutError::Disconnected)) {
             return;
         }
-        let (start, Orders { registrations, syncs }) = (Instant::now(), orders.lock().clone());
+        let (start, DumpSettings { registrations, syncs }) = (Instant::now(), settings.lock().clone());
         unwritten = registrations().map(|dump| (dump, unix_time())).or(unwritten);
         unwritten.take_if(|(dump, taken)| {
             fault.report(path, replace(path, Readers::Owner, syncs, |out| dump.write(out, *taken)))

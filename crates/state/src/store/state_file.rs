@@ -1,4 +1,4 @@
-//! A file of the state folder on the disk. It is read and written in pieces, so its text is never in memory whole.
+//! One file of the state folder. It is read and written in pieces, so that its whole text is never in memory.
 
 use std::fs::File;
 use std::hash::{DefaultHasher, Hasher};
@@ -8,14 +8,14 @@ use std::path::{Path, PathBuf};
 
 use tracing::{error, warn};
 
-use super::files::{DAMAGED_LINES_NAMED, log_damage, read_in_pieces, renew};
+use super::files::{DAMAGED_LINES_NAMED, log_damage, read_in_pieces, replace_if_changed};
 use super::formats::{Entries, Format};
 
 /// Room for well over a million entries.
 const MAX_BYTES: u64 = 64 << 20;
 const ENTRIES_PER_PIECE: usize = 512;
 
-/// Tells whether someone else has changed a file, which its size and time do not always show.
+/// A hash of the file's text. It shows changes by other processes that the file's size and time may hide.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Digest(u64);
 
@@ -26,7 +26,7 @@ pub struct Loaded<F: Format> {
 
 /// The first of the lines that were skipped, and how many there were.
 #[derive(Default)]
-struct Damages {
+struct DamagedLines {
     first: Vec<(usize, String)>,
     count: usize,
 }
@@ -46,26 +46,26 @@ impl<F: Format> StateFile<F> {
         &self.path
     }
 
-    /// Whatever can be read. The log names the rest.
+    /// Returns the entries that can be read, and logs the damaged lines.
     pub fn load(&self) -> Option<Loaded<F>> {
         let (path, parsed) = (self.path.display(), self.parse());
         let (loaded, damages) =
             parsed.inspect_err(|cause| error!(code = "8006", "Cannot read {path}: {cause}")).ok()?;
-        if let Err(cause) = F::READERS.shut_out_others(&self.path) {
+        if let Err(cause) = F::READERS.make_private(&self.path) {
             warn!("Other users can read {path}, and its mode cannot be changed: {cause}");
         }
         log_damage(&self.path, &damages.first, damages.count);
         Some(loaded)
     }
 
-    /// As [`Self::load`], without a word in the log.
+    /// As [`Self::load`], but logs nothing.
     pub fn entries(&self) -> io::Result<Entries<F>> {
         Ok(self.parse()?.0.entries)
     }
 
-    /// Keeps other managers from writing until the result is dropped.
+    /// Keeps other SMs from writing until the result is dropped.
     pub fn lock(&self) -> io::Result<File> {
-        // The lock is the folder's, since the file itself is replaced. Some network file systems offer none.
+        // Lock the folder, because the file itself is replaced. A failure is ignored: some file servers offer no locks.
         File::open(&self.folder).inspect(|folder| _ = folder.lock())
     }
 
@@ -74,17 +74,17 @@ impl<F: Format> StateFile<F> {
         Ok(if Some(self.read(|_| {})?) == known { None } else { Some(self.parse()?.0) })
     }
 
-    /// A file that has these entries already is not touched.
+    /// Writes the entries, unless the file already has exactly these.
     pub fn write(&self, entries: &Entries<F>, syncs: bool) -> io::Result<Digest> {
         let mut hasher = DefaultHasher::new();
-        renew(&self.path, F::READERS, syncs, |out| {
+        replace_if_changed(&self.path, F::READERS, syncs, |out| {
             hasher = DefaultHasher::new();
             let mut put = |piece: String| {
                 hasher.write(piece.as_bytes());
                 out.write_all(piece.as_bytes())
             };
             F::HEADING.into_iter().try_for_each(|heading| put(format!("{heading}\n")))?;
-            let mut rest = entries.iter().map(|(&subject, &value)| (subject, value));
+            let mut rest = entries.iter().map(|(&key, &value)| (key, value));
             while rest.len() > 0 {
                 put(F::format(rest.by_ref().take(ENTRIES_PER_PIECE).collect()))?;
             }
@@ -93,14 +93,13 @@ impl<F: Format> StateFile<F> {
         Ok(Digest(hasher.finish()))
     }
 
-    fn parse(&self) -> io::Result<(Loaded<F>, Damages)> {
-        let (mut entries, mut damages, mut lines_before) = (Entries::<F>::new(), Damages::default(), 0);
+    fn parse(&self) -> io::Result<(Loaded<F>, DamagedLines)> {
+        let (mut entries, mut damages, mut lines_before) = (Entries::<F>::new(), DamagedLines::default(), 0);
         let (mut unseen_heading, mut wrong_heading) = (F::HEADING, None);
         let digest = self.read(|mut piece| {
             if let Some(heading) = unseen_heading.take() {
                 let first_line = piece.split(|byte| b"\r\n".contains(byte)).next().unwrap_or_default();
-                let found = String::from_utf8_lossy(first_line);
-                wrong_heading = (found.trim_start_matches('\u{feff}').trim() != heading).then_some(heading);
+                wrong_heading = (first_line.trim_ascii() != heading.as_bytes()).then_some(heading);
                 piece = &piece[first_line.len()..];
             }
             let (more, damaged) = F::parse(piece);
@@ -132,7 +131,7 @@ impl<F: Format> StateFile<F> {
     }
 }
 
-/// A line ends with LF, CR or both.
+/// Counts the line endings: LF, CR or CRLF.
 fn line_ends(text: &[u8]) -> usize {
     text.iter().filter(|byte| b"\r\n".contains(byte)).count() - text.windows(2).filter(|pair| pair == b"\r\n").count()
 }

@@ -1,53 +1,53 @@
-//! Carries a command out, and writes its answer.
+//! Runs a console command, and writes its answer.
 
 use std::io::{self, Write};
 
 use weft_config::{LogMask, Settings};
 use weft_text::escape;
 
-use super::command::{Command, Query};
+use super::command::{ConsoleCommand, Query};
 use super::{Access, balance, nodes, perfmgr, port_status, status};
-use crate::handle::{Adjustment, Asker, Handle, Unanswered, View};
+use crate::handle::{Adjustment, Requester, Handle, Unanswered, View};
 use crate::program_name::VERSION_AS_OPENSM;
 
-pub(super) fn answer(out: &mut impl Write, command: Command, access: Access, daemon: &Handle) -> io::Result<()> {
+pub(super) fn answer(out: &mut impl Write, command: ConsoleCommand, access: Access, daemon: &Handle) -> io::Result<()> {
     obey(out, command, access, daemon).unwrap_or_else(|cause| writeln!(out, "Not done: {cause}"))
 }
 
-fn obey(out: &mut impl Write, command: Command, access: Access, daemon: &Handle) -> Result<io::Result<()>, Unanswered> {
+fn obey(out: &mut impl Write, command: ConsoleCommand, access: Access, daemon: &Handle) -> Result<io::Result<()>, Unanswered> {
     Ok(match command {
-        Command::Say(text) => write!(out, "{text}"),
-        Command::Quit => writeln!(out, "quit does not close the local console; Ctrl-C stops the manager"),
-        Command::LogLevel(None) => {
+        ConsoleCommand::Say(text) => write!(out, "{text}"),
+        ConsoleCommand::Quit => writeln!(out, "quit does not close the local console; Ctrl-C stops the SM"),
+        ConsoleCommand::LogLevel(None) => {
             let mask = daemon.view()?.state.configuration.settings.log_flags | LogMask::SYSTEM;
             writeln!(out, "Current log level is {:#x}", mask.bits())
         }
-        Command::LogLevel(Some(mask)) => {
-            daemon.adjust(Adjustment::LogMask(mask), Asker::Console)?;
+        ConsoleCommand::LogLevel(Some(mask)) => {
+            daemon.adjust(Adjustment::LogMask(mask), Requester::Console)?;
             writeln!(out, "Setting log level to {:#x}", mask.bits())
         }
-        Command::Priority(None) => {
+        ConsoleCommand::Priority(None) => {
             writeln!(out, "Current sm-priority is {}", daemon.view()?.state.configuration.settings.sm_priority)
         }
-        Command::Priority(Some(priority)) => {
-            daemon.adjust(Adjustment::Priority(priority), Asker::Console)?;
+        ConsoleCommand::Priority(Some(priority)) => {
+            daemon.adjust(Adjustment::Priority(priority), Requester::Console)?;
             writeln!(out, "Setting sm-priority to {priority}")
         }
-        Command::Order(order) => daemon.order(order, Asker::Console).map(Ok)?,
-        Command::Sweep(is_on) => daemon.adjust(Adjustment::Sweeping(is_on), Asker::Console).map(Ok)?,
-        Command::Status => status::write(out, &daemon.view()?),
-        Command::StatusLoop => {
+        ConsoleCommand::Order(order) => daemon.order(order, Requester::Console).map(Ok)?,
+        ConsoleCommand::Sweep(is_on) => daemon.adjust(Adjustment::Sweeping(is_on), Requester::Console).map(Ok)?,
+        ConsoleCommand::Status => status::write(out, &daemon.view()?),
+        ConsoleCommand::StatusLoop => {
             let view = daemon.view()?;
             writeln!(out, "Looping on status command...").and_then(|()| status::write(out, &view))
         }
-        Command::CounterStatus => perfmgr::write_status(out, &daemon.view()?),
-        Command::ReadCounters => perfmgr::sweep(out, &daemon.view()?),
-        Command::DumpConf => write_settings(out, &daemon.view()?.state.configuration.settings),
-        Command::Version => writeln!(out, "{VERSION_AS_OPENSM}"),
-        Command::Query(Query::PortGuids { file: Some(_), .. }) if access == Access::Loopback => {
+        ConsoleCommand::CounterStatus => perfmgr::write_status(out, &daemon.view()?),
+        ConsoleCommand::ReadCounters => perfmgr::sweep(out, &daemon.view()?),
+        ConsoleCommand::DumpConf => write_settings(out, &daemon.view()?.state.configuration.settings),
+        ConsoleCommand::Version => writeln!(out, "{VERSION_AS_OPENSM}"),
+        ConsoleCommand::Query(Query::PortGuids { file: Some(_), .. }) if access == Access::Loopback => {
             writeln!(out, "The loopback console has no login, so it writes no file; leave out `file` and its name")
         }
-        Command::Query(query) => look_up(out, query, &daemon.view()?),
+        ConsoleCommand::Query(query) => look_up(out, query, &daemon.view()?),
     })
 }
 
@@ -58,7 +58,7 @@ fn look_up(out: &mut impl Write, query: Query, view: &View) -> io::Result<()> {
     match query {
         Query::Lid(lid) => nodes::write_port(out, subnet, lid),
         Query::PortStatus(node_type) => port_status::write(out, subnet, node_type),
-        Query::SwitchBalance { is_verbose, switch } => balance::write_trunks(out, subnet, switch, is_verbose),
+        Query::SwitchBalance { is_verbose, switch } => balance::write_isls(out, subnet, switch, is_verbose),
         Query::LidBalance(switch) => balance::write_lids(out, subnet, switch),
         Query::PortGuids { file, patterns } => nodes::write_port_guids(out, subnet, &patterns, file.as_deref()),
     }

@@ -1,4 +1,4 @@
-//! `switchbalance` and `lidbalance`: how evenly each switch's table spreads the LIDs of adapters and routers.
+//! `switchbalance` and `lidbalance`: how evenly each switch's LFT spreads the LIDs of HCAs and routers.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -9,8 +9,8 @@ use weft_subnet::Snapshot;
 
 use super::nodes::name;
 
-/// Compares the numbers of LIDs that leave by each cable to another switch.
-pub fn write_trunks(out: &mut impl Write, subnet: &Snapshot, only: Option<Guid>, is_verbose: bool) -> io::Result<()> {
+/// Compares the numbers of LIDs that leave through each ISL.
+pub fn write_isls(out: &mut impl Write, subnet: &Snapshot, only: Option<Guid>, is_verbose: bool) -> io::Result<()> {
     let (topology, hosts) = (&subnet.topology, hosts(subnet));
     let Some(switches) = switches(subnet, only) else { return writeln!(out, "guid not found") };
     for (switch, table) in switches {
@@ -28,7 +28,7 @@ pub fn write_trunks(out: &mut impl Write, subnet: &Snapshot, only: Option<Guid>,
     Ok(())
 }
 
-/// Compares, for each port with several LIDs, the numbers that leave by each exit and for each neighbour.
+/// For each port with several LIDs, compares how many of them leave through each egress port and to each neighbour.
 pub fn write_lids(out: &mut impl Write, subnet: &Snapshot, only: Option<Guid>) -> io::Result<()> {
     let (topology, mut hosts) = (&subnet.topology, hosts(subnet));
     let Some(switches) = switches(subnet, only) else { return writeln!(out, "switchguid not found") };
@@ -69,7 +69,7 @@ fn label(subnet: &Snapshot, node: NodeId) -> String {
     format!("{} ({})", subnet.topology.node(node).guid(), name(subnet, node))
 }
 
-/// `None` if one is named that has no table.
+/// `None` if `only` names a switch that has no LFT.
 fn switches(subnet: &Snapshot, only: Option<Guid>) -> Option<Vec<(NodeId, SwitchId)>> {
     let wanted = subnet.topology.switches().filter(|(_, node)| only.is_none_or(|guid| guid == node.guid()));
     let found: Vec<_> = wanted.filter_map(|(id, node)| Some((id, subnet.tables.find(node.guid())?))).collect();

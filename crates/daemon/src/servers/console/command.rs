@@ -8,11 +8,11 @@ pub const LONGEST_LINE: usize = 1024;
 const MAX_PATTERNS: usize = 32;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Command {
-    /// Nothing to do but to say this.
+pub enum ConsoleCommand {
+    /// The command only prints this text.
     Say(String),
     Quit,
-    /// Without a value, these two show the one in force.
+    /// Without a value, `LogLevel` and `Priority` show the value in force.
     LogLevel(Option<LogMask>),
     Priority(Option<Priority>),
     Order(Order),
@@ -39,8 +39,8 @@ pub enum Query {
 struct Entry {
     syntax: &'static str,
     details: &'static [&'static str],
-    /// From the words after the name. The error is the line that precedes the help.
-    parse: fn(&[&str]) -> Result<Command, String>,
+    /// Parses the words after the command's name. The error is printed above the command's help.
+    parse: fn(&[&str]) -> Result<ConsoleCommand, String>,
 }
 
 impl Entry {
@@ -54,17 +54,17 @@ impl Entry {
     }
 }
 
-/// Like OpenSM, each ignores the words that it has no use for. Its messages for a bad value begin as OpenSM's do.
+/// As in OpenSM, each command ignores extra words, and its message for a bad value begins as OpenSM's does.
 static ENTRIES: [Entry; 19] = [
     Entry {
         syntax: "help [<command>]",
         details: &[],
         parse: |words| {
             let about = |name: &&str| Entry::named(name).map_or_else(|| not_found(name), Entry::help);
-            Ok(Command::Say(words.first().map_or_else(overview, about)))
+            Ok(ConsoleCommand::Say(words.first().map_or_else(overview, about)))
         },
     },
-    Entry { syntax: "quit", details: &["Closes a loopback connection."], parse: |_| Ok(Command::Quit) },
+    Entry { syntax: "quit", details: &["Closes a loopback connection."], parse: |_| Ok(ConsoleCommand::Quit) },
     Entry {
         syntax: "loglevel [<log-level>]",
         details: &[
@@ -73,7 +73,7 @@ static ENTRIES: [Entry; 19] = [
         ],
         parse: |words| {
             let mask = |number| u8::try_from(number).ok().map(LogMask::from_bits_retain);
-            optional(words, mask, "log level", "; must be between 0 and 0xff").map(Command::LogLevel)
+            optional(words, mask, "log level", "; must be between 0 and 0xff").map(ConsoleCommand::LogLevel)
         },
     },
     Entry {
@@ -83,37 +83,37 @@ static ENTRIES: [Entry; 19] = [
     },
     Entry {
         syntax: "priority [<sm-priority>]",
-        details: &["Shows this manager's priority, or sets it until the next reload."],
+        details: &["Shows this SM's priority, or sets it until the next reload."],
         parse: |words| {
             let priority = |number| (number <= 15).then_some(Priority(number as u8));
-            optional(words, priority, "sm-priority", "; must be between 0 and 15").map(Command::Priority)
+            optional(words, priority, "sm-priority", "; must be between 0 and 15").map(ConsoleCommand::Priority)
         },
     },
     Entry {
         syntax: "resweep [heavy|light]",
         details: &["Starts a sweep. A heavy one reads every node, port and cable."],
         parse: |words| match words {
-            ["heavy", ..] => Ok(Command::Order(Order::HeavySweep)),
-            ["light", ..] => Ok(Command::Order(Order::LightSweep)),
+            ["heavy", ..] => Ok(ConsoleCommand::Order(Order::HeavySweep)),
+            ["light", ..] => Ok(ConsoleCommand::Order(Order::LightSweep)),
             _ => Err("Invalid resweep command".into()),
         },
     },
     Entry {
         syntax: "reroute",
         details: &["Routes every destination afresh, without regard to the routes in use."],
-        parse: |_| Ok(Command::Order(Order::Reroute)),
+        parse: |_| Ok(ConsoleCommand::Order(Order::Reroute)),
     },
     Entry {
         syntax: "sweep [on|off]",
         details: &["With off, neither the timer nor a trap starts a sweep."],
-        parse: |words| is_on(words, "sweep").map(Command::Sweep),
+        parse: |words| is_on(words, "sweep").map(ConsoleCommand::Sweep),
     },
     Entry {
         syntax: "status [loop]",
-        details: &["Shows the state, the counters and the other managers. With loop, until you type q."],
+        details: &["Shows the state, the counters and the other SMs. With loop, until you type q."],
         parse: |words| match words {
-            [] => Ok(Command::Status),
-            ["loop", ..] => Ok(Command::StatusLoop),
+            [] => Ok(ConsoleCommand::Status),
+            ["loop", ..] => Ok(ConsoleCommand::StatusLoop),
             _ => Err("Invalid status command".into()),
         },
     },
@@ -121,7 +121,7 @@ static ENTRIES: [Entry; 19] = [
         syntax: "logflush [on|off]",
         details: &["Always on."],
         parse: |words| match is_on(words, "logflush")? {
-            true => Ok(Command::Say(String::new())),
+            true => Ok(ConsoleCommand::Say(String::new())),
             false => say("weftsm always writes each line of the log at once"),
         },
     },
@@ -130,7 +130,7 @@ static ENTRIES: [Entry; 19] = [
         details: &["Shows the port that has this LID."],
         parse: |words| {
             let lid = optional(words, |number| u16::try_from(number).ok().map(Lid), "lid", "")?;
-            lid.map(|lid| Command::Query(Query::Lid(lid))).ok_or("no LID specified".into())
+            lid.map(|lid| ConsoleCommand::Query(Query::Lid(lid))).ok_or("no LID specified".into())
         },
     },
     Entry {
@@ -143,40 +143,40 @@ static ENTRIES: [Entry; 19] = [
                 "router" => Ok(NodeType::Router),
                 _ => Err("Node type not understood"),
             });
-            Ok(Command::Query(Query::PortStatus(node_type.transpose()?)))
+            Ok(ConsoleCommand::Query(Query::PortStatus(node_type.transpose()?)))
         },
     },
     Entry {
         syntax: "switchbalance [verbose] [guid]",
-        details: &["Shows the switches whose trunks carry unequal numbers of hosts' LIDs. With verbose, all."],
+        details: &["Shows the switches whose ISLs carry unequal numbers of HCA LIDs. With verbose, all."],
         parse: |words| {
             let rest = words.strip_prefix(&["verbose"]);
             let switch = optional(rest.unwrap_or(words), guid, "guid", "")?;
-            Ok(Command::Query(Query::SwitchBalance { is_verbose: rest.is_some(), switch }))
+            Ok(ConsoleCommand::Query(Query::SwitchBalance { is_verbose: rest.is_some(), switch }))
         },
     },
     Entry {
         syntax: "lidbalance [switchguid]",
         details: &["Shows where the LIDs of one port are spread unequally over a switch's ports or neighbours."],
-        parse: |words| optional(words, guid, "switchguid", "").map(|switch| Command::Query(Query::LidBalance(switch))),
+        parse: |words| optional(words, guid, "switchguid", "").map(|switch| ConsoleCommand::Query(Query::LidBalance(switch))),
     },
     Entry {
         syntax: "dump_conf",
         details: &["Shows the settings in force, without the keys."],
-        parse: |_| Ok(Command::DumpConf),
+        parse: |_| Ok(ConsoleCommand::DumpConf),
     },
     Entry {
         syntax: "update_desc",
         details: &["Reads every node's description again, in a heavy sweep."],
-        parse: |_| Ok(Command::Order(Order::HeavySweep)),
+        parse: |_| Ok(ConsoleCommand::Order(Order::HeavySweep)),
     },
-    Entry { syntax: "version", details: &[], parse: |_| Ok(Command::Version) },
+    Entry { syntax: "version", details: &[], parse: |_| Ok(ConsoleCommand::Version) },
     Entry {
         syntax: "perfmgr(pm) [sweep]",
         details: &["Shows the state of the performance manager. With sweep, reads the counters now."],
         parse: |words| match words {
-            [] => Ok(Command::CounterStatus),
-            ["sweep", ..] => Ok(Command::ReadCounters),
+            [] => Ok(ConsoleCommand::CounterStatus),
+            ["sweep", ..] => Ok(ConsoleCommand::ReadCounters),
             _ => Err("weftsm lacks this: `weft counters` shows the counters, and the settings decide the rest".into()),
         },
     },
@@ -188,9 +188,9 @@ static ENTRIES: [Entry; 19] = [
 ];
 
 /// `None` for an empty line. The error is the text to show.
-pub fn parse(line: &[u8]) -> Result<Option<Command>, String> {
-    let text = String::from_utf8_lossy(line);
-    let words: Vec<&str> = text.trim_start_matches('\u{feff}').split_ascii_whitespace().collect();
+pub fn parse(line: &[u8]) -> Result<Option<ConsoleCommand>, String> {
+    let text = weft_text::decode(line);
+    let words: Vec<&str> = text.split_ascii_whitespace().collect();
     let Some((name, arguments)) = words.split_first() else { return Ok(None) };
     let entry = Entry::named(name).ok_or_else(|| not_found(name))?;
     (entry.parse)(arguments).map(Some).map_err(|mistake| format!("{mistake}\n{}", entry.help()))
@@ -212,8 +212,8 @@ fn not_found(name: &str) -> String {
     format!("{} : Command not found\n\n{}", name.escape_default(), overview())
 }
 
-fn say(text: &str) -> Result<Command, String> {
-    Ok(Command::Say(format!("{text}\n")))
+fn say(text: &str) -> Result<ConsoleCommand, String> {
+    Ok(ConsoleCommand::Say(format!("{text}\n")))
 }
 
 fn is_on(words: &[&str], name: &str) -> Result<bool, String> {
@@ -227,16 +227,16 @@ fn is_on(words: &[&str], name: &str) -> Result<bool, String> {
 /// The first word, if there is one, as a decimal number, or a hexadecimal one after `0x` or `x`.
 fn optional<T>(words: &[&str], check: fn(u64) -> Option<T>, what: &str, advice: &str) -> Result<Option<T>, String> {
     let Some(word) = words.first() else { return Ok(None) };
-    let digits = ["0x", "0X", "x"].iter().find_map(|prefix| word.strip_prefix(prefix));
-    let number = digits.map_or_else(|| word.parse(), |digits| u64::from_str_radix(digits, 16));
-    number.ok().and_then(check).map(Some).ok_or_else(|| format!("Invalid {what} {}{advice}", word.escape_default()))
+    let digits = weft_text::strip_hex_prefix(word).or(word.strip_prefix('x'));
+    let number = digits.map_or_else(|| word.parse().ok(), |digits| weft_text::parse_digits(digits, 16));
+    number.and_then(check).map(Some).ok_or_else(|| format!("Invalid {what} {}{advice}", word.escape_default()))
 }
 
 fn guid(number: u64) -> Option<Guid> {
     (number != 0).then_some(Guid(number))
 }
 
-fn port_guids(words: &[&str]) -> Result<Command, String> {
+fn port_guids(words: &[&str]) -> Result<ConsoleCommand, String> {
     let (mut file, mut patterns) = (None, Vec::new());
     let mut words = words.iter().map(|&word| word.to_owned());
     while let Some(word) = words.next() {
@@ -248,7 +248,7 @@ fn port_guids(words: &[&str]) -> Result<Command, String> {
     }
     match patterns.len() {
         0 => Err("No valid expression provided".into()),
-        1..=MAX_PATTERNS => Ok(Command::Query(Query::PortGuids { file, patterns })),
+        1..=MAX_PATTERNS => Ok(ConsoleCommand::Query(Query::PortGuids { file, patterns })),
         _ => Err(format!("More than {MAX_PATTERNS} expressions")),
     }
 }

@@ -3,7 +3,7 @@
 mod answer;
 mod balance;
 mod command;
-mod dialogue;
+mod connection;
 mod nodes;
 mod perfmgr;
 mod port_status;
@@ -14,12 +14,12 @@ use std::io::{self, Write};
 use std::net::{Ipv4Addr, TcpListener};
 use std::os::fd::AsFd;
 
-use dialogue::Dialogue;
+use connection::Connection;
 use tracing::{error, info, warn};
 use weft_config::Settings;
 use weft_state::thread::spawn;
 
-use super::acceptor::{Acceptor, Seats};
+use super::acceptor::{Acceptor, Slots};
 use crate::handle::Handle;
 
 const MAX_CLIENTS: usize = 8;
@@ -39,7 +39,7 @@ pub struct Console {
 }
 
 impl Console {
-    /// The manager runs without one if it must, so a failure is only logged.
+    /// A failure is only logged, because the SM can run without a console.
     pub fn open(settings: &Settings, daemon: Handle) -> Option<Self> {
         let opened = match settings.console {
             weft_config::Console::Off => return None,
@@ -62,22 +62,22 @@ impl Console {
 fn read_standard_input(daemon: Handle) -> io::Result<()> {
     let input = File::from(io::stdin().as_fd().try_clone_to_owned()?);
     let output = File::from(io::stdout().as_fd().try_clone_to_owned()?);
-    let converse = move || match Dialogue::new(&input, &output, Access::Local, &daemon).hold() {
+    let serve_client = move || match Connection::new(&input, &output, Access::Local, &daemon).hold() {
         Ok(()) => info!("The console is closed: its input has ended"),
         Err(cause) => warn!("The console is closed: {cause}"),
     };
-    spawn("console", converse).map(drop)
+    spawn("console", serve_client).map(drop)
 }
 
 fn listen(port: u16, daemon: Handle) -> io::Result<Acceptor> {
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port))
         .map_err(|cause| io::Error::other(format!("cannot listen on port {port}: {cause}")))?;
     info!("Console listening on port {}", listener.local_addr()?.port());
-    let seats = Seats::new(MAX_CLIENTS);
+    let slots = Slots::new(MAX_CLIENTS);
     Acceptor::start("console", listener.into(), move |client| {
         let daemon = daemon.clone();
-        let converse = move |client: &File, _: &_| Dialogue::new(client, client, Access::Loopback, &daemon).hold();
-        if let Some(mut client) = seats.serve(client, converse) {
+        let serve_client = move |client: &File, _: &_| Connection::new(client, client, Access::Loopback, &daemon).hold();
+        if let Some(mut client) = slots.serve(client, serve_client) {
             _ = client.write_all(format!("The console has {MAX_CLIENTS} connections already\n").as_bytes());
         }
     })

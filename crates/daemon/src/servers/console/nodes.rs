@@ -8,10 +8,10 @@ use weft_mad::{Guid, Lid, NodeType, PortNum, PortState};
 use weft_subnet::Snapshot;
 use weft_text::escape;
 
-/// In bytes, once compiled. The time for a match is in proportion to it.
+/// The largest compiled pattern, in bytes. The time for a match grows with this size.
 const LARGEST_PATTERN: usize = 16 << 10;
 
-/// From the node name map, or else the node's description. Either is one harmless line.
+/// The name from the node name map, or else the description, made safe to print.
 pub fn name(subnet: &Snapshot, node: NodeId) -> String {
     let node = subnet.topology.node(node);
     subnet.policy.node_names.0.get(&node.guid()).map_or_else(|| node.description.to_string(), |name| escape(name))
@@ -41,7 +41,7 @@ pub fn write_port(out: &mut impl Write, subnet: &Snapshot, lid: Lid) -> io::Resu
     writeln!(out, "   Num Ports           : {}", node.info.port_count())?;
     for number in node.is_switch().then_some(PortNum::MANAGEMENT).into_iter().chain(node.external_ports()) {
         let state = topology.port(port.node.port(number)).info.state();
-        // A switch's base port 0 has no state to speak of.
+        // The state of a switch's base port 0 has no meaning.
         let is_held_back = number != PortNum::MANAGEMENT && state.is_up() && state != PortState::Active;
         writeln!(out, "   Port {number} health       : {}", if is_held_back { "ERROR" } else { "OK" })?;
     }

@@ -10,7 +10,7 @@ use weft_subnet::Snapshot;
 
 use super::nodes::{name, type_name};
 
-/// In the order of the report.
+/// Listed in the order in which the report shows them.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Issue {
     Disabled,
@@ -39,7 +39,7 @@ pub fn write(out: &mut impl Write, subnet: &Snapshot, only: Option<NodeType>) ->
     let nodes = || topology.nodes().filter(|(_, node)| only.is_none_or(|wanted| wanted == node.info.node_type()));
     let ports = nodes().flat_map(|(id, node)| node.external_ports().map(move |number| id.port(number)));
     let state = |port: PortRef| topology.port(port).info.state();
-    // An adapter's port that leads elsewhere, or nowhere, has never been read.
+    // An HCA port without a link into this subnet has never been read.
     let ports: Vec<PortRef> = ports.filter(|&port| state(port) != PortState::NoChange).collect();
     let rates: Vec<_> = ports.iter().filter(|&&port| state(port).is_up()).map(|&port| topology.rate(port)).collect();
 

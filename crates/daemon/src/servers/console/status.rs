@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use weft_mad::{SmInfo, SmState};
-use weft_reports::status::Observation;
+use weft_reports::status::SmObservation;
 
 use crate::handle::View;
 use crate::program_name::VERSION_AS_OPENSM;
@@ -22,8 +22,8 @@ pub fn write(out: &mut impl Write, view: &View) -> io::Result<()> {
     ] {
         writeln!(out, "   {label:20} : {value}")?;
     }
-    let Some(Observation { own, peers, overview, received, administration: sa }) = observation else {
-        return writeln!(out, "\n   The port with GUID {} is away, or the manager is stuck\n", view.state.port_guid);
+    let Some(SmObservation { own, peers, overview, received, sa_statistics: sa }) = observation else {
+        return writeln!(out, "\n   The port with GUID {} is away, or the SM is stuck\n", view.state.port_guid);
     };
     let (outstanding, management) = (overview.outstanding, overview.statistics);
     let dropped = sa.repeats + sa.stale + sa.overflowed;

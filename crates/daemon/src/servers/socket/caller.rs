@@ -20,23 +20,23 @@ use weft_sm::OtherManager;
 use weft_sm::inquiry::{Inquiry, Recipient};
 use weft_subnet::Snapshot;
 
-use crate::handle::{Asker, Handle, Unanswered, View};
-use crate::servers::acceptor::{Seat, Seats};
+use crate::handle::{Requester, Handle, Unanswered, View};
+use crate::servers::acceptor::{Slot, Slots};
 
-/// How often a thread that waits for the daemon looks whether its client is still there.
+/// How often a thread that waits for the daemon checks whether its client is still connected.
 const CLIENT_POLL_INTERVAL: Duration = Duration::from_millis(200);
-/// Of each [`Standing`].
+/// The limit applies to each [`ClientRole`] separately.
 pub const MAX_FOLLOWERS: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Standing {
+pub enum ClientRole {
     Owner,
-    Stranger,
+    OtherUser,
 }
 
-impl Standing {
+impl ClientRole {
     pub fn of(client: Option<Uid>, daemon: Uid) -> Self {
-        if client.is_some_and(|user| user.is_root() || user == daemon) { Self::Owner } else { Self::Stranger }
+        if client.is_some_and(|user| user.is_root() || user == daemon) { Self::Owner } else { Self::OtherUser }
     }
 
     pub fn permit(self, request: &impl Request) -> Result<(), Refusal> {
@@ -49,31 +49,31 @@ impl Standing {
 
 pub struct Caller<'a> {
     pub daemon: &'a Handle,
-    pub asker: Asker,
+    pub requester: Requester,
     pub(super) client: &'a File,
-    pub(super) standing: Standing,
-    pub(super) seat: &'a Seat,
-    pub(super) followers: &'a Seats,
+    pub(super) role: ClientRole,
+    pub(super) slot: &'a Slot,
+    pub(super) followers: &'a Slots,
 }
 
 impl Caller<'_> {
     pub fn is_owner(&self) -> bool {
-        self.standing == Standing::Owner
+        self.role == ClientRole::Owner
     }
 
     pub fn view(&self) -> Result<View, Refusal> {
         Ok(self.daemon.view()?)
     }
 
-    /// The subnet as of the last pass, or why this manager does not know it.
+    /// The subnet as of the last pass, or why this SM does not know it.
     pub fn subnet(&self) -> Result<Snapshot, Refusal> {
         let view = self.view()?;
-        view.observer.snapshot().ok_or_else(|| RefusalKind::NotMaster.because(explain_ignorance(&view)))
+        view.observer.snapshot().ok_or_else(|| RefusalKind::NotMaster.because(why_no_snapshot(&view)))
     }
 
-    /// That of a master.
-    pub fn administrator(&self) -> Result<Arc<Administrator>, Refusal> {
-        Ok(self.view()?.observer.administrator().ok_or(Unanswered)?)
+    /// The SA, for questions about its registry. Fails while the port is away.
+    pub fn subnet_admin(&self) -> Result<Arc<Administrator>, Refusal> {
+        Ok(self.view()?.observer.subnet_admin().ok_or(Unanswered)?)
     }
 
     /// Puts a question to the master's sweep, and waits for its answer.
@@ -83,7 +83,7 @@ impl Caller<'_> {
         self.wait(&answer).map_err(|unanswered| self.subnet().err().unwrap_or(unanswered))
     }
 
-    /// Waits for as long as the client does.
+    /// Waits for the outcome until the client hangs up.
     pub fn wait<T>(&self, outcome: &Receiver<T>) -> Result<T, Refusal> {
         loop {
             match outcome.recv_timeout(CLIENT_POLL_INTERVAL) {
@@ -102,17 +102,17 @@ impl Caller<'_> {
         _ = protocol::send(self.client, &Reply { progress: Some(activity.to_string()), ..Reply::default() });
     }
 
-    /// For a stream without an end. The client gives up its seat for one that no other command needs, and so may take
-    /// as long as it likes to read.
+    /// Prepares for an endless stream. The client moves to a follower's slot, which no other command needs, so it may
+    /// read as slowly as it likes.
     pub fn become_follower(&self) -> Result<(), Refusal> {
-        if !self.seat.move_to(self.followers) {
+        if !self.slot.move_to(self.followers) {
             let cause = format!("the daemon has {MAX_FOLLOWERS} followers already");
             return Err(RefusalKind::Unavailable.because(cause));
         }
         set_socket_timeout(self.client, Timeout::Send, None).map_err(|cause| RefusalKind::Unavailable.because(cause))
     }
 
-    /// One item of a stream. It fails if the client has gone, or takes no more.
+    /// Sends one item of a stream. Fails if the client has gone or has stopped reading.
     pub fn send_part(&self, part: &impl Serialize) -> Result<(), Refusal> {
         let reply = Reply { part: Some(encode(part)?), ..Reply::default() };
         protocol::send(self.client, &reply).map_err(|cause| RefusalKind::Unavailable.because(cause))
@@ -123,9 +123,9 @@ pub fn encode(value: &impl Serialize) -> Result<Box<RawValue>, Refusal> {
     to_raw_value(value).map_err(|cause| RefusalKind::Unavailable.because(format_args!("cannot write JSON: {cause}")))
 }
 
-fn explain_ignorance(view: &View) -> String {
+fn why_no_snapshot(view: &View) -> String {
     let Some(seen) = view.observer.observe() else {
-        return format!("the port with GUID {} is away, or the manager is stuck", view.state.port_guid);
+        return format!("the port with GUID {} is away, or the SM is stuck", view.state.port_guid);
     };
     let master = seen.overview.others.iter().find(|other| Some(other.port.guid) == seen.overview.master);
     match (seen.own.state(), master) {
@@ -133,7 +133,7 @@ fn explain_ignorance(view: &View) -> String {
         (_, Some(OtherManager { port, .. })) => {
             format!("only the master knows that, and it is on {} (GUID {})", name_of(port, None), port.guid)
         }
-        (_, None) => "only a master knows that, and this manager is not one; `weft status` says why".into(),
+        (_, None) => "only a master knows that, and this SM is not one; `weft status` says why".into(),
     }
 }
 
@@ -147,10 +147,10 @@ mod tests {
     #[test]
     fn anyone_may_ask_and_only_root_and_the_daemons_user_may_reload() {
         let standings = [Some(0), Some(1000), Some(1001), None]
-            .map(|client: Option<u32>| Standing::of(client.map(Uid::from_raw), Uid::from_raw(1000)));
-        let refusals = standings.map(|standing| standing.permit(&Reload {}).err().map(|refusal| refusal.kind));
+            .map(|client: Option<u32>| ClientRole::of(client.map(Uid::from_raw), Uid::from_raw(1000)));
+        let refusals = standings.map(|role| role.permit(&Reload {}).err().map(|refusal| refusal.kind));
         let forbidden = Some(RefusalKind::Forbidden);
         assert_eq!(refusals, [None, None, forbidden, forbidden]);
-        assert!(standings.iter().all(|standing| standing.permit(&Nodes { name: None }).is_ok()));
+        assert!(standings.iter().all(|role| role.permit(&Nodes { name: None }).is_ok()));
     }
 }

@@ -15,20 +15,20 @@ use rustix::net::sockopt::socket_peercred;
 use rustix::process::geteuid;
 use serde_json::value::RawValue;
 use tracing::{error, info};
-use weft_api::protocol::{Heading, Refusal, RefusalKind, Reply};
-use weft_api::socket_lines::{Input, Lines};
+use weft_api::protocol::{CommandName, Refusal, RefusalKind, Reply};
+use weft_api::socket_lines::{Input, SocketLines};
 use weft_api::{protocol, socket_path};
 use weft_mad::Guid;
 
-use crate::handle::{Asker, Handle};
-use crate::servers::acceptor::{Acceptor, Seat, Seats};
-use crate::servers::socket::caller::{Caller, MAX_FOLLOWERS, Standing};
+use crate::handle::{Requester, Handle};
+use crate::servers::acceptor::{Acceptor, Slot, Slots};
+use crate::servers::socket::caller::{Caller, MAX_FOLLOWERS, ClientRole};
 use crate::servers::socket::commands::HANDLERS;
 
-/// Of each [`Standing`], so that other users cannot crowd root out.
+/// The limit applies to each [`ClientRole`] separately, so that other users cannot lock root out.
 const MAX_CLIENTS: usize = 8;
 const LONGEST_REQUEST: usize = 4096;
-const REQUEST_PATIENCE: Duration = Duration::from_secs(5);
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Dropping it removes the socket.
 pub struct ControlSocket {
@@ -38,7 +38,7 @@ pub struct ControlSocket {
 }
 
 impl ControlSocket {
-    /// The manager runs without one if it must, so a failure is only logged.
+    /// A failure is only logged, because the SM can run without the socket.
     pub fn open(folder: &Path, port: Guid, daemon: Handle) -> Option<Self> {
         let path = socket_path::path_of(folder, port);
         let folder = DirBuilder::new().recursive(true).mode(0o755).create(folder);
@@ -53,20 +53,20 @@ impl ControlSocket {
     fn listen(path: &Path, daemon: Handle) -> io::Result<Self> {
         remove_if_stale(path)?;
         let listener = UnixListener::bind(path)?;
-        // What a client may do follows from its user.
+        // Any user may connect. Permissions are checked for each request, by the client's user ID.
         fs::set_permissions(path, Permissions::from_mode(0o666))?;
-        let [owners, strangers] = [(); 2].map(|()| (Seats::new(MAX_CLIENTS), Arc::new(Seats::new(MAX_FOLLOWERS))));
+        let [owners, other_users] = [(); 2].map(|()| (Slots::new(MAX_CLIENTS), Arc::new(Slots::new(MAX_FOLLOWERS))));
         let admit = move |client: File| {
             let peer = socket_peercred(&client).ok();
-            let (standing, asker) = (Standing::of(peer.map(|peer| peer.uid), geteuid()), Asker::Process(peer));
-            let (seats, followers) = if standing == Standing::Owner { &owners } else { &strangers };
+            let (role, requester) = (ClientRole::of(peer.map(|peer| peer.uid), geteuid()), Requester::Process(peer));
+            let (slots, followers) = if role == ClientRole::Owner { &owners } else { &other_users };
             let (daemon, followers) = (daemon.clone(), followers.clone());
-            let talk = move |client: &File, seat: &Seat| {
-                converse(&Caller { daemon: &daemon, asker, client, standing, seat, followers: &followers })
+            let talk = move |client: &File, slot: &Slot| {
+                serve_client(&Caller { daemon: &daemon, requester, client, role, slot, followers: &followers })
             };
-            if let Some(client) = seats.serve(client, talk) {
+            if let Some(client) = slots.serve(client, talk) {
                 let cause = format!("the daemon has {MAX_CLIENTS} clients already");
-                _ = conclude(&client, Err(RefusalKind::Unavailable.because(cause)));
+                _ = send_outcome(&client, Err(RefusalKind::Unavailable.because(cause)));
             }
         };
         let inode = fs::symlink_metadata(path)?.ino();
@@ -94,25 +94,25 @@ fn remove_if_stale(path: &Path) -> io::Result<()> {
     }
 }
 
-fn converse(caller: &Caller<'_>) -> io::Result<()> {
+fn serve_client(caller: &Caller<'_>) -> io::Result<()> {
     let bad = |cause: String| Err(RefusalKind::BadRequest.because(cause));
-    let outcome = match Lines::new(caller.client, LONGEST_REQUEST).next(REQUEST_PATIENCE)? {
+    let outcome = match SocketLines::new(caller.client, LONGEST_REQUEST).next(REQUEST_TIMEOUT)? {
         Input::Line(line) => answer(&line, caller),
         Input::TooLong => bad(format!("the request is longer than {LONGEST_REQUEST} bytes")),
-        Input::Silence => bad(format!("no request came within {} s", REQUEST_PATIENCE.as_secs())),
+        Input::Timeout => bad(format!("no request came within {} s", REQUEST_TIMEOUT.as_secs())),
         Input::End => return Ok(()),
     };
-    conclude(caller.client, outcome)
+    send_outcome(caller.client, outcome)
 }
 
 fn answer(line: &[u8], caller: &Caller<'_>) -> Result<Box<RawValue>, Refusal> {
-    let Heading { command } = protocol::decode(line)?;
+    let CommandName { command } = protocol::decode(line)?;
     let handler = HANDLERS.iter().find(|handler| handler.command == command);
     let unknown = || RefusalKind::BadRequest.because(format_args!("this daemon has no command {command:?}"));
     (handler.ok_or_else(unknown)?.run)(line, caller)
 }
 
-fn conclude(client: &File, outcome: Result<Box<RawValue>, Refusal>) -> io::Result<()> {
+fn send_outcome(client: &File, outcome: Result<Box<RawValue>, Refusal>) -> io::Result<()> {
     let reply = match outcome {
         Ok(result) => Reply { result: Some(result), ..Reply::default() },
         Err(refusal) => Reply { error: Some(refusal), ..Reply::default() },

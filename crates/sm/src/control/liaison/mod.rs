@@ -300,7 +300,7 @@ impl Liaison {
             // The payload shows the state that the order is sent from, which we have left by now.
             Errand::Order(control) => {
                 let state = if control == SmControl::Acknowledge { SmState::Standby } else { SmState::Master };
-                (Method::Set, control.code(), *own.set_state(state), Tries::Configured)
+                (Method::Set, control.code(), *own.set_state(state), Tries::LoadedConfiguration)
             }
         };
         let (attribute, payload) = (AttributeId::SmInfo, payload.payload());

@@ -135,7 +135,7 @@ impl<H: Host> Wire<'_, H> {
                 modifier: 0,
                 payload: [0; PAYLOAD_SIZE],
                 m_key,
-                tries: Tries::Configured,
+                tries: Tries::LoadedConfiguration,
             };
             self.submit(vec![(Ticket(0), request)]);
             if let (_, Ok(reply)) = self.completions().await.pop()? {

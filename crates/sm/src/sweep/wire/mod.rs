@@ -192,7 +192,7 @@ impl<'h, H: Host> Wire<'h, H> {
             let is_lossy = self.host.control(|control, _| control.is_lossy()) || self.is_key_changing();
             for ((index, target), rerouted) in unanswered.into_iter().zip(targets).zip(rerouted) {
                 let may_be_loss =
-                    round.answering.contains(&target) || is_lossy && tries(known, target) == Tries::Configured;
+                    round.answering.contains(&target) || is_lossy && tries(known, target) == Tries::LoadedConfiguration;
                 match pending[index] {
                     item if rerouted => {
                         tried.forget(target);
@@ -228,7 +228,7 @@ impl<'h, H: Host> Wire<'h, H> {
 
     /// Finds the switches at which the paths to `targets` break, so that new paths avoid them.
     async fn check_paths(&self, known: &mut Known, targets: &[Target]) {
-        let suspicious = targets.iter().filter(|&&target| tries(known, target) == Tries::Configured);
+        let suspicious = targets.iter().filter(|&&target| tries(known, target) == Tries::LoadedConfiguration);
         let upstream = suspicious.flat_map(|&target| known.switches_before(target));
         let nearest_first: BTreeSet<_> = upstream.map(|switch| (known.distance(switch), switch)).collect();
         let asked: Vec<PortRef> =

@@ -71,6 +71,6 @@ impl<A: Attribute> Query<A> {
 pub(super) fn tries(known: &Known, target: Target) -> Tries {
     match target {
         Target::Behind(gate) if known.troubles.is_left_out(gate) => Tries::One,
-        _ => Tries::Configured,
+        _ => Tries::LoadedConfiguration,
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crossbeam::channel;
 use serde::{Deserialize, Serialize};
-use weft_api::commands::drain::{Cause, Condition, Drain, DrainOutcome, Drained, KeptOutEntry, KeptOutList, Undrain};
+use weft_api::commands::drain::{ExclusionCause, ExclusionState, Drain, DrainOutcome, Drained, ExclusionEntry, ExclusionList, Undrain};
 use weft_api::protocol::{Refusal, RefusalKind, Request};
 use weft_fabric::{PortKey, PortRef};
 use weft_mad::{Moment, PortNum};
@@ -25,35 +25,35 @@ const DISK_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Command for Drain {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
-        carry_out(caller, Action::Drain, &self.name)
+        drain_or_undrain(caller, Action::Drain, &self.name)
     }
 }
 
 impl Command for Undrain {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
-        carry_out(caller, Action::Undrain, &self.name)
+        drain_or_undrain(caller, Action::Undrain, &self.name)
     }
 }
 
 impl Command for Drained {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
-        Ok(KeptOutList { kept_out: entries(caller)?.into_iter().map(|(entry, _)| entry).collect() })
+        Ok(ExclusionList { kept_out: entries(caller)?.into_iter().map(|(entry, _)| entry).collect() })
     }
 }
 
-fn entries(caller: &Caller<'_>) -> Result<Vec<(KeptOutEntry, Vec<PortKey>)>, Refusal> {
+fn entries(caller: &Caller<'_>) -> Result<Vec<(ExclusionEntry, Vec<PortKey>)>, Refusal> {
     let subnet = caller.subnet()?;
     let now = caller.view()?.observer.now().unwrap_or(Moment::START);
     Ok(weft_reports::listings::drains::entries(&subnet, now))
 }
 
-fn carry_out(caller: &Caller<'_>, action: Action, name: &str) -> Result<DrainOutcome, Refusal> {
+fn drain_or_undrain(caller: &Caller<'_>, action: Action, name: &str) -> Result<DrainOutcome, Refusal> {
     let (topology, observer) = (with_absent_switches(&caller.subnet()?), caller.view()?.observer);
     let names = Names::new(&topology);
     let (port, label) = target(&names, name)?;
     let (sender, stages) = channel::unbounded();
     observer.order_drain(DrainOrder { action, port, tell: Arc::new(move |stage| sender.send(stage).is_ok()) });
-    let interrupted = "the manager gave up its role before the switches held the new tables; see `weft drain`";
+    let interrupted = "the SM gave up its role before the switches held the new tables; see `weft drain`";
     let changed = loop {
         match caller.wait(&stages).map_err(|_| RefusalKind::Unavailable.because(interrupted))? {
             Stage::Routing => caller.progress("Routing"),
@@ -63,14 +63,14 @@ fn carry_out(caller: &Caller<'_>, action: Action, name: &str) -> Result<DrainOut
         }
     };
     let all = entries(caller)?;
-    let is_last_resort = |entry: &&KeptOutEntry| entry.cause == Cause::Flapping && entry.condition == Condition::Needed;
+    let is_last_resort = |entry: &&ExclusionEntry| entry.cause == ExclusionCause::Flapping && entry.condition == ExclusionState::Needed;
     let resorts = all.iter().map(|(entry, _)| entry).filter(is_last_resort);
     let mut warnings = Vec::from_iter(resorts.map(|entry| format!("hosts depend on {entry}, which is flapping")));
     let verdict = observer.observe().and_then(|seen| seen.overview.routing).unwrap_or_default();
     warnings.extend(verdict.failures.into_iter().chain(verdict.credit_loop));
     let is_empty = |port: PortRef| port.number != PortNum::MANAGEMENT && topology.peer(port).is_none();
     if action == Action::Drain && find_port(&topology, port).is_some_and(is_empty) {
-        warnings.push(format!("{label} has no link; any trunk that comes up there will be drained"));
+        warnings.push(format!("{label} has no link; any ISL that comes up there will be drained"));
     }
     let unwritten = observer.unwritten_drains(DISK_TIMEOUT);
     warnings.extend(unwritten.map(|path| format!("{} is not written yet, so a restart may undo this", path.display())));
@@ -78,7 +78,7 @@ fn carry_out(caller: &Caller<'_>, action: Action, name: &str) -> Result<DrainOut
     Ok(DrainOutcome { changed, kept_out, warnings })
 }
 
-/// With what to call it.
+/// The port to drain, and its name for messages. Port 0 stands for a whole switch.
 fn target(names: &Names<'_>, name: &str) -> Result<(PortKey, String), Refusal> {
     let (port, label): (PortRef, _) = match names.find_one(name)? {
         Named::Node(id) => (id.port(PortNum::MANAGEMENT), names.name(id)),
@@ -86,7 +86,7 @@ fn target(names: &Names<'_>, name: &str) -> Result<(PortKey, String), Refusal> {
     };
     if !names.topology.node(port.node).is_switch() {
         let why = "only a switch, or a cable between two, can be drained";
-        return Err(RefusalKind::Refused.because(format_args!("{label} is a host, which would be cut off: {why}")));
+        return Err(RefusalKind::Refused.because(format_args!("{label} is an HCA, which would be cut off: {why}")));
     }
     Ok((PortKey::of(names.topology, port), label))
 }

@@ -17,12 +17,12 @@ impl Command for ListEvents {
         }
         caller.become_follower()?;
         while !caller.has_hung_up() {
-            let (news, bell) = events.after(sequence);
+            let (news, wakeup) = events.after(sequence);
             for event in news {
                 caller.send_part(&*event)?;
                 sequence = event.sequence;
             }
-            _ = caller.wait(&bell.ok_or_else(|| RefusalKind::Unavailable.because("the daemon has stopped"))?);
+            _ = caller.wait(&wakeup.ok_or_else(|| RefusalKind::Unavailable.because("the daemon has stopped"))?);
         }
         Err(Unanswered.into())
     }

@@ -3,29 +3,29 @@
 use serde::{Deserialize, Serialize};
 use tracing::info;
 use weft_api::commands::handover::{HandedOver, Handover};
-use weft_api::commands::status::ManagerEntry;
+use weft_api::commands::status::SmEntry;
 use weft_api::protocol::{Refusal, RefusalKind, Request};
 use weft_election::{Obstacle, Unfitness};
 use weft_fabric::Topology;
 use weft_mad::{Guid, NodeInfo, NodeType, PortNum, SmState};
 use weft_reports::naming::{Named, Names};
 use weft_reports::status::name_of;
-use weft_reports::status::report::manager_entry;
+use weft_reports::status::report::sm_entry;
 use weft_sm::{ManagerPort, Overview};
 use weft_text::{counted, listed};
 
 use super::Command;
-use super::watching::{Watching, unreachable_manager};
+use super::poller::{MasterPoller, sm_unreachable};
 use crate::servers::socket::caller::Caller;
 
-/// Every host of a cluster may run a manager by mistake.
-const MANAGERS_LISTED: usize = 10;
+/// The most SMs that a message lists. By mistake, every host of a cluster may run one.
+const SMS_LISTED: usize = 10;
 
 impl Command for Handover {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
-        let watching = Watching::master(caller)?;
-        // A master that cannot route has no snapshot, and is one that the operator wants to be rid of.
-        let subnet = watching.observer.snapshot();
+        let poller = MasterPoller::master(caller)?;
+        // A master that cannot route has no snapshot, and must still be able to hand over.
+        let subnet = poller.observer.snapshot();
         let names = subnet.as_ref().map(|subnet| Names::new(&subnet.topology));
         let drains = subnet.as_ref().map_or(0, |subnet| subnet.kept_out.drains.len());
         if drains > 0 && !self.despite_drains {
@@ -35,33 +35,33 @@ impl Command for Handover {
                 counted(drains, "drain")
             )));
         }
-        let named = self.manager.map(|text| find_manager(&text, names.as_ref(), &watching.first)).transpose()?;
+        let named = self.manager.map(|text| find_sm(&text, names.as_ref(), &poller.first)).transpose()?;
         let name = |guid: Guid| {
-            let other = watching.first.others.iter().find(|other| other.port.guid == guid);
+            let other = poller.first.others.iter().find(|other| other.port.guid == guid);
             other.map_or(guid.to_string(), |other| name_of(&other.port, names.as_ref()).to_string())
         };
 
-        info!(target: "system", "From {}: hand the subnet over", caller.asker);
-        let heir = watching.observer.step_aside(named).ok_or_else(unreachable_manager)?.map_err(|obstacle| {
+        info!(target: "system", "From {}: hand the subnet over", caller.requester);
+        let successor = poller.observer.step_aside(named).ok_or_else(sm_unreachable)?.map_err(|obstacle| {
             let cause = explain(obstacle, name);
             info!("Not handing over: {cause}");
             RefusalKind::Refused.because(cause)
         })?;
         let outcome = |seen: &Overview| match seen.others.iter().find(|other| Some(other.port.guid) == seen.master) {
-            Some(master) if master.port.guid == heir => Ok(Some(manager_entry(master, names.as_ref()))),
+            Some(master) if master.port.guid == successor => Ok(Some(sm_entry(master, names.as_ref()))),
             Some(master) => {
                 Err(RefusalKind::NotMaster.because(format!("{} has taken the subnet instead", name(master.port.guid))))
             }
             None if seen.state == SmState::Standby => Ok(None),
             None => Err(RefusalKind::Refused.because(format!("the handover has failed. {}", seen.reason))),
         };
-        watching.until(outcome, |_| format!("Waiting for {} to lead", name(heir))).map(|master| HandedOver { master })
+        poller.until(outcome, |_| format!("Waiting for {} to lead", name(successor))).map(|master| HandedOver { master })
     }
 }
 
-/// A host may have several ports, of which only those with a manager count.
-fn find_manager(text: &str, names: Option<&Names<'_>>, seen: &Overview) -> Result<Guid, Refusal> {
-    let managers = only_managers(seen);
+/// Finds the port GUID of the SM that `text` names. Of a host's ports, only those with an SM count.
+fn find_sm(text: &str, names: Option<&Names<'_>>, seen: &Overview) -> Result<Guid, Refusal> {
+    let managers = topology_of_sms(seen);
     let named_in = names.map_or(&managers, |names| names.topology);
     let ports = Names::new(named_in).find(text)?.into_iter().flat_map(|named| match named {
         Named::Node(node) => named_in.end_ports_of(node).collect(),
@@ -69,18 +69,18 @@ fn find_manager(text: &str, names: Option<&Names<'_>>, seen: &Overview) -> Resul
     });
     let guids: Vec<Guid> = ports.map(|port| named_in.port(port).guid).collect();
     let (found, rest): (Vec<_>, Vec<_>) = seen.others.iter().map(|it| it.port).partition(|it| guids.contains(&it.guid));
-    let list = |ports: &[_]| listed(&Vec::from_iter(ports.iter().map(|it| name_of(it, names))), MANAGERS_LISTED);
+    let list = |ports: &[_]| listed(&Vec::from_iter(ports.iter().map(|it| name_of(it, names))), SMS_LISTED);
     let cause = match found[..] {
         [only] => return Ok(only.guid),
-        [] if rest.is_empty() => format!("no other manager runs on {text:?}, or anywhere in the subnet"),
-        [] => format!("no other manager runs on {text:?}; the others are on {}", list(&rest)),
+        [] if rest.is_empty() => format!("no other SM runs on {text:?}, or anywhere in the subnet"),
+        [] => format!("no other SM runs on {text:?}; the others are on {}", list(&rest)),
         _ => format!("{text:?} may be any of {}", list(&found)),
     };
     Err(RefusalKind::BadName.because(cause))
 }
 
-/// Something to find names in, for a master that has no snapshot. Each manager's port stands as a node of its own.
-fn only_managers(seen: &Overview) -> Topology {
+/// A topology with one node for each other SM's port, so that a master without a snapshot can look up their names.
+fn topology_of_sms(seen: &Overview) -> Topology {
     let mut topology = Topology::default();
     for ManagerPort { guid, lid, node_name, .. } in seen.others.iter().map(|other| other.port) {
         let mut info = NodeInfo::default();
@@ -99,7 +99,7 @@ fn explain(obstacle: Obstacle, name: impl Fn(Guid) -> String) -> String {
         let fault = match unfitness {
             Unfitness::NotAllowed => "is not in allowed_sm_guids".into(),
             Unfitness::OtherKey => "has another SM_Key".into(),
-            Unfitness::Silent => "shows no life".into(),
+            Unfitness::Silent => "does not respond".into(),
             Unfitness::NotStandby => "is not a standby".into(),
             Unfitness::OutrankedBy(better) => {
                 format!("would pass the subnet on to {}, which outranks it", name(better))
@@ -111,12 +111,12 @@ fn explain(obstacle: Obstacle, name: impl Fn(Guid) -> String) -> String {
         format!("{} {fault}", name(guid))
     };
     match obstacle {
-        Obstacle::NotMaster => "this manager is no longer master".into(),
+        Obstacle::NotMaster => "this SM is no longer master".into(),
         Obstacle::SecondMaster => "a second master has yet to step down".into(),
-        Obstacle::Unknown(guid) => format!("the manager on {} has gone", name(guid)),
-        Obstacle::Unfit(all) if all.is_empty() => "no other manager is known".into(),
+        Obstacle::Unknown(guid) => format!("the SM on {} has gone", name(guid)),
+        Obstacle::Unfit(all) if all.is_empty() => "no other SM is known".into(),
         Obstacle::Unfit(all) => {
-            format!("no standby is fit: {}", listed(&Vec::from_iter(all.into_iter().map(describe)), MANAGERS_LISTED))
+            format!("no standby is fit: {}", listed(&Vec::from_iter(all.into_iter().map(describe)), SMS_LISTED))
         }
     }
 }

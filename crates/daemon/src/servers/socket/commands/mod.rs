@@ -6,7 +6,7 @@ mod handover;
 mod queries;
 mod settings;
 mod sweep;
-mod watching;
+mod poller;
 
 use serde_json::value::RawValue;
 use weft_api::commands as api;
@@ -31,7 +31,7 @@ impl Handler {
             command: R::COMMAND,
             run: |line, caller| {
                 let request: R = protocol::parse(line)?;
-                caller.standing.permit(&request)?;
+                caller.role.permit(&request)?;
                 encode(&request.answer(caller).map_err(|refusal| explain_absence(caller, refusal))?)
             },
         }

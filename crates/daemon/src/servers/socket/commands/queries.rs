@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use weft_api::commands::check::{Check, Examined};
+use weft_api::commands::check::{Check, CheckResult};
 use weft_api::commands::counters::Counters;
 use weft_api::commands::groups::Groups;
 use weft_api::commands::links::Links;
@@ -27,16 +27,16 @@ use weft_subnet::Snapshot;
 use super::Command;
 use crate::servers::socket::caller::Caller;
 
-const FIRST_READING_PATIENCE: Duration = Duration::from_secs(30);
+const FIRST_READING_TIMEOUT: Duration = Duration::from_secs(30);
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
 impl Command for Status {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
-        let figures = caller.view()?.figures();
-        let mut report = status_report(&figures);
-        // It may quote a file that others cannot read.
-        if let Some(cause) = figures.view.reloads.refusal.as_ref().filter(|_| caller.is_owner()) {
+        let inputs = caller.view()?.inputs();
+        let mut report = status_report(&inputs);
+        // The cause of a refused reload may quote a file that other users cannot read.
+        if let Some(cause) = inputs.daemon.reloads.refusal.as_ref().filter(|_| caller.is_owner()) {
             let refusals = report.degraded.iter_mut().filter(|it| it.kind == DegradationKind::ReloadRefused);
             refusals.for_each(|it| it.message += &format!(": {cause}"));
         }
@@ -46,7 +46,7 @@ impl Command for Status {
 
 impl Command for Metrics {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
-        Ok(metrics::collect(&caller.view()?.figures()))
+        Ok(metrics::collect(&caller.view()?.inputs()))
     }
 }
 
@@ -70,7 +70,7 @@ impl Command for Partitions {
 
 impl Command for Groups {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
-        listings::groups::list(&caller.subnet()?.topology, caller.administrator()?.groups(), &self)
+        listings::groups::list(&caller.subnet()?.topology, caller.subnet_admin()?.groups(), &self)
     }
 }
 
@@ -97,8 +97,8 @@ impl Command for Counters {
 impl Command for Path {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         let subnet = caller.subnet()?;
-        let administrator = caller.administrator()?;
-        path::find(&subnet, &administrator, &|| Ok(read_spare_ports(caller)?.ports), &self)
+        let subnet_admin = caller.subnet_admin()?;
+        path::find(&subnet, &subnet_admin, &|| Ok(read_spare_ports(caller)?.ports), &self)
     }
 }
 
@@ -106,7 +106,7 @@ impl Command for Check {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         let subnet = caller.subnet()?;
         let topology = &subnet.topology;
-        Ok(Examined {
+        Ok(CheckResult {
             nodes: topology.node_count(),
             links: topology.links().count() / 2,
             findings: findings(caller, &subnet)?,
@@ -143,7 +143,7 @@ fn read_spare_ports(caller: &Caller<'_>) -> Result<SpareReading, Refusal> {
 
 fn await_report(
     caller: &Caller<'_>,
-    counters: &crate::session::counters::Counters,
+    counters: &crate::session::counters::CounterReader,
 ) -> Result<(Snapshot, Arc<Report>), Refusal> {
     let began = Instant::now();
     loop {
@@ -151,7 +151,7 @@ fn await_report(
         if report.round > 0 {
             return Ok((subnet, report));
         }
-        if began.elapsed() > FIRST_READING_PATIENCE || caller.has_hung_up() {
+        if began.elapsed() > FIRST_READING_TIMEOUT || caller.has_hung_up() {
             return Err(RefusalKind::Unavailable.because("the daemon has not read the counters yet; see its log"));
         }
         caller.progress("Reading the counters for the first time");

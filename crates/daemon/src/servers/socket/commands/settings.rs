@@ -3,14 +3,14 @@
 use std::sync::Arc;
 
 use weft_api::commands::log_level::{LEVELS, Level, LevelInForce, LogLevel};
-use weft_api::commands::plan::{DifferencePlan, Plan, Planned};
+use weft_api::commands::plan::{DifferencePlan, Plan, PlanResult};
 use weft_api::commands::priority::{HIGHEST_PRIORITY, Priority, PriorityInForce};
 use weft_api::commands::reload::Reload;
 use weft_api::protocol::{Refusal, RefusalKind};
 use weft_config::LogMask;
 use weft_reports::plan::fabric_plan;
 use weft_sm::inquiry::Inquiry;
-use weft_state::configuration::Configured;
+use weft_state::configuration::LoadedConfiguration;
 
 use super::Command;
 use crate::handle::Adjustment;
@@ -29,7 +29,7 @@ impl Command for Priority {
         match self.priority {
             None => Ok(PriorityInForce { priority: before, previous_priority: None }),
             Some(wanted @ ..=HIGHEST_PRIORITY) => {
-                caller.daemon.adjust(Adjustment::Priority(weft_mad::Priority(wanted)), caller.asker)?;
+                caller.daemon.adjust(Adjustment::Priority(weft_mad::Priority(wanted)), caller.requester)?;
                 Ok(PriorityInForce { priority: in_force()?, previous_priority: Some(before) })
             }
             Some(_) => Err(RefusalKind::BadRequest.because(format_args!("a priority is {HIGHEST_PRIORITY} at most"))),
@@ -45,7 +45,7 @@ impl Command for LogLevel {
                 Level::Mask(bits) => LogMask::from_bits_retain(bits),
                 Level::Lines(bits) => LogMask::from_bits_retain(bits) | in_force()? & LogMask::ROUTING,
             };
-            caller.daemon.adjust(Adjustment::LogMask(mask), caller.asker)?;
+            caller.daemon.adjust(Adjustment::LogMask(mask), caller.requester)?;
         }
         let mask = in_force()?;
         let levels = LEVELS.iter().filter(|(_, bit)| mask.contains(*bit)).map(|(name, _)| name.to_string());
@@ -62,18 +62,18 @@ impl Command for Plan {
         }
         let view = caller.view()?;
         caller.progress("Reading the files");
-        let (Configured { configuration, notices }, changes) =
-            Configured::reload(&view.invocation, &view.state.configuration)
+        let (LoadedConfiguration { configuration, notices }, changes) =
+            LoadedConfiguration::reload(&view.invocation, &view.state.configuration)
                 .map_err(|cause| RefusalKind::Refused.because(format_args!("a reload would be refused: {cause}")))?;
         let differences = view.observer.observe().into_iter().flat_map(|seen| seen.overview.policy_differences);
         let differences =
             differences.map(|it| DifferencePlan { part: it.part.name().into(), message: it.message }).collect();
         if caller.subnet().is_err() {
-            return Ok(Planned { changes, notices, differences, fabric: None });
+            return Ok(PlanResult { changes, notices, differences, fabric: None });
         }
         caller.progress("Waiting for the sweep");
         let forecast = caller.inquire(|recipient| Inquiry::Reload(Arc::new(configuration), recipient))?;
         caller.progress("Routing");
-        Ok(Planned { changes, notices, differences, fabric: Some(fabric_plan(forecast)) })
+        Ok(PlanResult { changes, notices, differences, fabric: Some(fabric_plan(forecast)) })
     }
 }

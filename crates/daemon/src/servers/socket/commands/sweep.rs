@@ -9,26 +9,26 @@ use weft_reports::status::report::sweep_entry;
 use weft_sm::Order;
 
 use super::Command;
-use super::watching::Watching;
+use super::poller::MasterPoller;
 use crate::servers::socket::caller::Caller;
 
 impl Command for Sweep {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
-        let watching = Watching::master(caller)?;
-        let earlier_orders = watching.first.sweeps.orders_given;
+        let poller = MasterPoller::master(caller)?;
+        let earlier_orders = poller.first.sweeps.orders_given;
         let order = match self.kind {
             SweepKind::Light => Order::LightSweep,
             SweepKind::Heavy => Order::HeavySweep,
             SweepKind::Reroute => Order::Reroute,
         };
-        caller.daemon.order(order, caller.asker)?;
-        // Calls take effect in order, so the manager has ours by the time that this one returns, unless it is stuck.
+        caller.daemon.order(order, caller.requester)?;
+        // Calls take effect in order, so the SM has the order once this second call returns, unless the SM is stuck.
         caller.view()?;
         let mut own_number = None;
-        watching.until(
+        poller.until(
             |seen| {
                 if seen.state != SmState::Master {
-                    let cause = format!("this manager ceased to be master before the sweep ended. {}", seen.reason);
+                    let cause = format!("this SM ceased to be master before the sweep ended. {}", seen.reason);
                     return Err(RefusalKind::NotMaster.because(cause));
                 }
                 let sweeps = &seen.sweeps;

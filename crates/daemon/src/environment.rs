@@ -21,11 +21,11 @@ use crate::StartError;
 use crate::log::Destination;
 use crate::process::Notifier;
 
-pub struct Site {
+pub struct Environment {
     pub transport: Arc<dyn Transport>,
     pub state_folder: PathBuf,
     pub socket_folder: PathBuf,
-    /// These two hold unless [`Self::place_outputs`] takes others from the settings.
+    /// The dump folder and the log are defaults, which [`Self::place_outputs`] may replace from the settings.
     pub dump_folder: PathBuf,
     pub log: Destination,
     /// The fabric is simulated, so the paths in a configuration file may be those of a real SM on this host.
@@ -35,11 +35,11 @@ pub struct Site {
     _temporary: Option<TempDir>,
 }
 
-impl Site {
+impl Environment {
     /// On this host's devices, or on those that `weft sim run` puts in their place.
     pub fn real() -> Result<Self, StartError> {
         let rehearsal_folder = folder_in(FOLDER_VARIABLE);
-        let folder = |usual: &str| rehearsal_folder.clone().unwrap_or(usual.into());
+        let folder = |medians: &str| rehearsal_folder.clone().unwrap_or(medians.into());
         Ok(Self {
             transport: Arc::new(Umad::load().map_err(|cause| StartError::NoHardware(cause.to_string()))?),
             state_folder: folder_in("OSM_CACHE_DIR").unwrap_or(folder("/var/cache/opensm")),
@@ -70,7 +70,7 @@ impl Site {
         })
     }
 
-    /// The manager runs on the node that has the port `guid`, or where the file was made, or on the first adapter.
+    /// The SM runs on the node with the port `guid`, or else where the topology file was made, or else on the first HCA.
     pub fn simulated(fabric: &Simulate, guid: Option<Guid>) -> Result<Self, StartError> {
         let (topology, origin) = match fabric {
             Simulate::Demo => (shapes::fat_tree2(DEMO_RADIX), None),
@@ -81,9 +81,9 @@ impl Site {
         let node = named.or(origin).or(first.map(|port| port.node));
         let node =
             node.ok_or_else(|| StartError::PortChoice("the topology has no switch and no cabled port".into()))?;
-        let site = Self::temporary(Arc::new(LiveFabric::start(Simulator::new(topology, 0), 1).transport(node)))?;
-        let socket_folder = socket_path::chosen_folder().unwrap_or(site.socket_folder);
-        Ok(Self { socket_folder, is_rehearsal: true, notifier: Notifier::from_environment()?, ..site })
+        let environment = Self::temporary(Arc::new(LiveFabric::start(Simulator::new(topology, 0), 1).transport(node)))?;
+        let socket_folder = socket_path::chosen_folder().unwrap_or(environment.socket_folder);
+        Ok(Self { socket_folder, is_rehearsal: true, notifier: Notifier::from_environment()?, ..environment })
     }
 
     /// Takes the log and the dump folder from the settings, but in a rehearsal only from flags. Returns lines that

@@ -1,14 +1,14 @@
-//! One user's time at the console: the prompt, a line, its answer.
+//! One user's connection to the console: prompts, reads a line and answers it.
 
 use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::time::Duration;
 
-use weft_api::socket_lines::{Input, Lines};
+use weft_api::socket_lines::{Input, SocketLines};
 
 use super::Access;
 use super::answer::answer;
-use super::command::{self, Command, LONGEST_LINE};
+use super::command::{self, ConsoleCommand, LONGEST_LINE};
 use crate::handle::Handle;
 
 const PROMPT: &str = "OpenSM $ ";
@@ -16,8 +16,8 @@ const PROMPT: &str = "OpenSM $ ";
 const IDLE_LIMIT: Duration = Duration::from_secs(600);
 const LOOP_INTERVAL: Duration = Duration::from_secs(3);
 
-pub struct Dialogue<'a> {
-    input: Lines<'a>,
+pub struct Connection<'a> {
+    input: SocketLines<'a>,
     output: BufWriter<&'a File>,
     access: Access,
     daemon: &'a Handle,
@@ -25,9 +25,9 @@ pub struct Dialogue<'a> {
     is_looping: bool,
 }
 
-impl<'a> Dialogue<'a> {
+impl<'a> Connection<'a> {
     pub(super) fn new(input: &'a File, output: &'a File, access: Access, daemon: &'a Handle) -> Self {
-        let (input, output) = (Lines::new(input, LONGEST_LINE), BufWriter::new(output));
+        let (input, output) = (SocketLines::new(input, LONGEST_LINE), BufWriter::new(output));
         Self { input, output, access, daemon, is_looping: false }
     }
 
@@ -43,22 +43,22 @@ impl<'a> Dialogue<'a> {
         }
     }
 
-    /// Returns whether there is to be another.
+    /// Handles one line, and returns whether to read another.
     fn take_turn(&mut self) -> io::Result<bool> {
         let is_local = self.access == Access::Local;
-        let patience = match self.access {
+        let timeout = match self.access {
             _ if self.is_looping => LOOP_INTERVAL,
             Access::Local => Duration::MAX,
             Access::Loopback => IDLE_LIMIT,
         };
-        match self.input.next(patience)? {
+        match self.input.next(timeout)? {
             Input::End => return Ok(false),
-            Input::Silence if self.is_looping => self.answer(Command::Status)?,
-            Input::Silence => {
+            Input::Timeout if self.is_looping => self.answer(ConsoleCommand::Status)?,
+            Input::Timeout => {
                 writeln!(self.output, "\nClosing the console after {} s without a command", IDLE_LIMIT.as_secs())?;
                 return Ok(false);
             }
-            // It may be the start of a request in another protocol, whose later lines must not be obeyed.
+            // A long line may start a request in another protocol, whose later lines must not be run as commands.
             Input::TooLong => {
                 writeln!(self.output, "The line is longer than {LONGEST_LINE} bytes")?;
                 return Ok(is_local);
@@ -66,9 +66,9 @@ impl<'a> Dialogue<'a> {
             Input::Line(line) if !is_local && command::is_of_another_protocol(&line) => return Ok(false),
             Input::Line(line) if self.is_looping => self.is_looping = line.trim_ascii() != b"q",
             Input::Line(line) => match command::parse(&line) {
-                Ok(Some(Command::Quit)) if !is_local => return Ok(false),
+                Ok(Some(ConsoleCommand::Quit)) if !is_local => return Ok(false),
                 Ok(Some(command)) => {
-                    self.is_looping = command == Command::StatusLoop;
+                    self.is_looping = command == ConsoleCommand::StatusLoop;
                     self.answer(command)?;
                 }
                 Ok(None) => {}
@@ -81,7 +81,7 @@ impl<'a> Dialogue<'a> {
         Ok(true)
     }
 
-    fn answer(&mut self, command: Command) -> io::Result<()> {
+    fn answer(&mut self, command: ConsoleCommand) -> io::Result<()> {
         answer(&mut self.output, command, self.access, self.daemon)
     }
 }

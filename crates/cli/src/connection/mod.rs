@@ -1,4 +1,4 @@
-//! What the commands that ask the daemon share: their options, the question, and the printing of the answer.
+//! The options and helpers of every command that talks to the daemon.
 
 mod search;
 
@@ -19,7 +19,7 @@ use super::{Failure, print};
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
-pub struct Asking {
+pub struct DaemonOptions {
     /// The daemon on the port with this GUID, if there are several
     #[arg(short, long, value_name = "GUID", value_parser = parse_guid)]
     guid: Option<Guid>,
@@ -31,12 +31,12 @@ pub struct Asking {
     timeout: u64,
 }
 
-impl Asking {
+impl DaemonOptions {
     pub fn ask<R: Request>(&self, request: &R) -> Result<R::Answer, Failure> {
         self.ask_of(self.daemon()?, request).map_err(failure)
     }
 
-    /// Hands each part of a stream to `take`, until that has had enough or the daemon ends it. There is no timeout.
+    /// Passes each part of a stream to `take`, until `take` breaks or the daemon ends the stream. There is no timeout.
     pub fn follow<P: DeserializeOwned>(
         &self,
         request: &impl Request,
@@ -56,12 +56,12 @@ impl Asking {
         }
     }
 
-    /// As JSON, or else as `text` has it.
+    /// Prints the answer as JSON with `--json`, and otherwise as `text` formats it.
     pub fn show<T: Serialize>(&self, answer: &T, text: impl FnOnce(&T) -> String) -> Result<(), Failure> {
         print(&if self.json { serde_json::to_string_pretty(answer)? + "\n" } else { text(answer) })
     }
 
-    /// One or more.
+    /// The running daemons. Fails if there is none.
     pub fn daemons(&self) -> Result<Vec<Daemon>, Failure> {
         search::daemons(self.guid)
     }

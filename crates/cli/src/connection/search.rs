@@ -14,7 +14,7 @@ pub struct Daemon {
     pub client: Client,
 }
 
-/// One or more. A simulation counts only where no other daemon runs.
+/// Fails if no daemon runs. Daemons under `--simulate` are used only if no other is found.
 pub fn daemons(wanted: Option<Guid>) -> Result<Vec<Daemon>, Failure> {
     let mut folder = socket_path::folder();
     let mut found = running_in(&folder, wanted)?;

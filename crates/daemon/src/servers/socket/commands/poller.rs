@@ -1,4 +1,4 @@
-//! Follows a master while it carries out an order. It asks again and again, so the manager keeps no list of waiters.
+//! Polls a master while it carries out an order. Polling spares the SM a list of waiting clients.
 
 use std::time::Duration;
 
@@ -11,18 +11,18 @@ use crate::handle::Unanswered;
 use crate::servers::socket::caller::Caller;
 use crate::session::observer::Observer;
 
-/// The pause between two looks doubles from the first to the second.
+/// The pause between polls doubles from the shortest to the longest.
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 
-pub struct Watching<'a> {
+pub struct MasterPoller<'a> {
     caller: &'a Caller<'a>,
     pub observer: Observer,
     pub first: Overview,
 }
 
-impl<'a> Watching<'a> {
-    /// Refuses unless this manager is master.
+impl<'a> MasterPoller<'a> {
+    /// Refuses unless this SM is master.
     pub fn master(caller: &'a Caller<'a>) -> Result<Self, Refusal> {
         let observer = caller.view()?.observer;
         let first = look(&observer)?;
@@ -30,25 +30,25 @@ impl<'a> Watching<'a> {
         let cause = match master.map(|master| name_of(&master.port, None)) {
             _ if first.state == SmState::Master => return Ok(Self { caller, observer, first }),
             Some(master) => format!("only the master can do that, and it is on {master}"),
-            None => "only a master can do that, and this manager is not one; `weft status` says why".into(),
+            None => "only a master can do that, and this SM is not one; `weft status` says why".into(),
         };
         Err(RefusalKind::NotMaster.because(cause))
     }
 
-    /// Waits for an outcome for as long as the client does, and tells it each new activity.
+    /// Polls until there is an outcome or the client hangs up, and sends the client each new activity.
     pub fn until<T>(
         &self,
         mut outcome: impl FnMut(&Overview) -> Result<Option<T>, Refusal>,
         activity: impl Fn(&Overview) -> String,
     ) -> Result<T, Refusal> {
-        let (mut pause, mut told) = (SHORTEST_PAUSE, String::new());
+        let (mut pause, mut reported) = (SHORTEST_PAUSE, String::new());
         while !self.caller.has_hung_up() {
             let seen = look(&self.observer)?;
             if let Some(outcome) = outcome(&seen)? {
                 return Ok(outcome);
             }
-            if std::mem::replace(&mut told, activity(&seen)) != told {
-                self.caller.progress(&told);
+            if std::mem::replace(&mut reported, activity(&seen)) != reported {
+                self.caller.progress(&reported);
             }
             std::thread::sleep(pause);
             pause = LONGEST_PAUSE.min(pause * 2);
@@ -57,10 +57,10 @@ impl<'a> Watching<'a> {
     }
 }
 
-pub fn unreachable_manager() -> Refusal {
-    RefusalKind::Unavailable.because("the port is away, or the manager is stuck or stopping; `weft status` says which")
+pub fn sm_unreachable() -> Refusal {
+    RefusalKind::Unavailable.because("the port is away, or the SM is stuck or stopping; `weft status` says which")
 }
 
 fn look(observer: &Observer) -> Result<Overview, Refusal> {
-    observer.observe().map(|seen| seen.overview).ok_or_else(unreachable_manager)
+    observer.observe().map(|seen| seen.overview).ok_or_else(sm_unreachable)
 }

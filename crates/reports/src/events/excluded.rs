@@ -1,4 +1,4 @@
-//! Events for the trunks that work, but are kept out of the routes or let back in.
+//! Events for drains and hold-downs that begin or end.
 
 use weft_api::event::{Cable, Event, EventKind};
 use weft_api::names::{GuidText, NodeName, PortName};
@@ -9,7 +9,7 @@ use weft_text::counted;
 use super::wording::statement;
 use crate::naming::Names;
 
-/// At most one of each kind for the switches, and one for the cables.
+/// Gives at most one event of each kind for switches, and one for cables.
 pub fn compare(names: &Names<'_>, old: &KeptOut, new: &KeptOut) -> Vec<Event> {
     let mut events = Vec::new();
     for (kind, state, with, without) in
@@ -35,7 +35,7 @@ pub fn compare(names: &Names<'_>, old: &KeptOut, new: &KeptOut) -> Vec<Event> {
     events
 }
 
-/// One that is prolonged is no news: the flap that does so has its own events.
+/// A prolonged hold-down counts as the same, since the flap that prolonged it has its own events.
 fn is_same(one: &HoldDown, other: &HoldDown) -> bool {
     one.ends.map(|end| end.at) == other.ends.map(|end| end.at)
 }
@@ -59,7 +59,7 @@ fn cable(names: &Names<'_>, ends: impl IntoIterator<Item = NamedPort>) -> Cable 
     Cable::between(ends.into_iter().map(|end| name(names, end)))
 }
 
-/// A switch that is away has the name that it had.
+/// An absent switch is called by its last known name.
 fn name(names: &Names<'_>, NamedPort { at, name }: NamedPort) -> PortName {
     let node = names.topology.find(at.guid).map_or_else(|| name.to_string(), |id| names.name(id));
     let PortNum(port) = at.number;

@@ -1,5 +1,6 @@
-//! Turns the subnet as of each `SUBNET UP` into events. It reads no clock: it is told the time, and tells when it is due.
+//! Compares the snapshots of successive `SUBNET UP`s and derives events. The caller supplies the time.
 
+use weft_fabric::PortKey;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -13,18 +14,18 @@ use weft_subnet::kept_out::KeptOut;
 use weft_text::counted;
 
 use super::crossings::hosts_behind;
-use super::difference::{Link, Unshared, socket_of};
+use super::difference::{Link, Unshared};
 use super::incident::{Change, Direction, Incident, Time};
-use super::lost::{LostCables, Socket};
-use super::{kept_out, wording};
-use crate::naming::{Bearers, Names};
+use super::lost::LostCables;
+use super::{excluded, wording};
+use crate::naming::{NameCounts, Names};
 
-/// An incident is over after the first of these without a change, and is told after the second in any case.
+/// An incident is reported after the first duration without a change, or after the second at the latest.
 pub const USUAL_WAIT: (Duration, Duration) = (Duration::from_secs(1), Duration::from_secs(10));
-/// The same while a switch that has come may yet get more links, since each trains in its own time.
+/// The longer waits for a switch that has come up, whose links each take their own time to train.
 pub const TRAINING_WAIT: (Duration, Duration) = (Duration::from_secs(15), Duration::from_secs(60));
 
-/// What is needed of a snapshot.
+/// The parts of a snapshot that events are derived from.
 #[derive(Default)]
 pub struct Subnet {
     pub topology: Topology,
@@ -33,10 +34,10 @@ pub struct Subnet {
     pub kept_out: Arc<KeptOut>,
 }
 
-pub struct Chronicle {
-    /// `None` before the first term as master. It outlasts a term, so that the next finds what changed in between.
+pub struct EventDetector {
+    /// `None` before the first term as master. Kept between terms, so that the next term reports what changed meanwhile.
     last: Option<Subnet>,
-    bearers: Bearers,
+    name_counts: NameCounts,
     /// Whether the subnet has been up since the role last changed.
     is_up: bool,
     lost: Arc<Mutex<LostCables>>,
@@ -45,18 +46,18 @@ pub struct Chronicle {
     last_busy: Option<Instant>,
 }
 
-impl Chronicle {
+impl EventDetector {
     pub fn new(lost: Arc<Mutex<LostCables>>) -> Self {
         let (down, up) = (Incident::new(Direction::Down), Incident::new(Direction::Up));
-        Self { last: None, bearers: Bearers::default(), is_up: false, lost, down, up, last_busy: None }
+        Self { last: None, name_counts: NameCounts::default(), is_up: false, lost, down, up, last_busy: None }
     }
 
-    /// Another master may write other tables.
+    /// Forgets the LFTs, because another master may rewrite them.
     pub fn note_new_role(&mut self) -> Vec<Event> {
         self.is_up = false;
         self.last.iter_mut().for_each(|last| last.tables = None);
         let incidents = [Direction::Down, Direction::Up].map(|it| std::mem::replace(self.open(it), Incident::new(it)));
-        self.tell(incidents)
+        self.report(incidents)
     }
 
     pub fn compare(&mut self, subnet: Subnet, time: Time) -> Vec<Event> {
@@ -65,14 +66,14 @@ impl Chronicle {
         let (old, new) =
             (Unshared::of(&last.topology, &subnet.topology), Unshared::of(&subnet.topology, &last.topology));
         let mut gone = self.gone(&last, old.cables_not_in(&new).collect(), time);
-        self.bearers.follow(&last.topology, &subnet.topology);
-        let names = self.bearers.names(&subnet.topology);
+        self.name_counts.follow(&last.topology, &subnet.topology);
+        let names = self.name_counts.names(&subnet.topology);
         let come = new.cables_not_in(&old).filter(|_| !is_first).map(|ends| Change::new(Link::new(&names, ends), time));
         let mut come = Vec::from_iter(come);
 
         events.extend((!std::mem::replace(&mut self.is_up, true)).then(|| subnet_up(&subnet.topology)));
         events.extend(left_out(&names, &last, &subnet, &mut gone));
-        events.extend(kept_out::compare(&names, &last.kept_out, &subnet.kept_out));
+        events.extend(excluded::compare(&names, &last.kept_out, &subnet.kept_out));
         let retrained = new
             .retrained(&old)
             .map(|(ends, former)| Change { former_rate: Some(former), ..Change::new(Link::new(&names, ends), time) });
@@ -83,16 +84,16 @@ impl Chronicle {
         gone.iter().for_each(|change| lost.add(change.link.clone(), time.timestamp));
         come.iter_mut().for_each(|change| change.former_rate = lost.replace_with(&change.link));
         drop(lost);
-        // What a change undoes is told first, so that a link that flaps loses none of its events.
-        let undone = self.up.take_at(&sockets(&gone));
+        // Report an open incident before the change that undoes it, so that a flapping link loses none of its events.
+        let undone = self.up.take_at(&ports(&gone));
         self.down.add(gone, old.nodes_not_in(&new));
-        let redone = self.down.take_at(&sockets(&come));
+        let redone = self.down.take_at(&ports(&come));
         self.up.add(come, new.nodes_not_in(&old).filter(|_| !is_first));
         self.last = Some(subnet);
-        [self.tell([undone, redone]), events].concat()
+        [self.report([undone, redone]), events].concat()
     }
 
-    /// The sweep is at work, and may be about to find more of an incident.
+    /// Notes that a sweep is running, which may yet find more changes of the same incident.
     pub fn note_busy(&mut self, now: Instant) {
         self.last_busy = Some(now);
     }
@@ -120,7 +121,7 @@ impl Chronicle {
                 _ => self.open(direction).join(incident),
             }
         }
-        self.tell(over)
+        self.report(over)
     }
 
     fn end_of(&self, incident: &Incident, (quiet, longest): (Duration, Duration)) -> Option<Instant> {
@@ -133,7 +134,7 @@ impl Chronicle {
         if direction == Direction::Down { &mut self.down } else { &mut self.up }
     }
 
-    /// The switches that have come, if they lack cables that they had, or are new.
+    /// Takes out the switches that have come up and may get more links: new ones, and those that lack former cables.
     fn take_training(&mut self) -> Incident {
         let switches = self.up.take_switches();
         let is_new = switches.changes.iter().all(|change| change.former_rate.is_none());
@@ -146,18 +147,18 @@ impl Chronicle {
 
     fn still_down(&self, switches: &BTreeSet<Guid>) -> usize {
         let lost = self.lost.lock();
-        BTreeSet::from_iter(switches.iter().flat_map(|&it| lost.of_node(it)).map(|it| it.link.sockets())).len()
+        BTreeSet::from_iter(switches.iter().flat_map(|&it| lost.of_node(it)).map(|it| it.link.ports())).len()
     }
 
-    fn tell(&self, incidents: impl IntoIterator<Item = Incident>) -> Vec<Event> {
-        let tell = |incident: Incident| incident.tell(|switches| self.still_down(switches));
-        let mut events = Vec::from_iter(incidents.into_iter().flat_map(tell));
+    fn report(&self, incidents: impl IntoIterator<Item = Incident>) -> Vec<Event> {
+        let report = |incident: Incident| incident.report(|switches| self.still_down(switches));
+        let mut events = Vec::from_iter(incidents.into_iter().flat_map(report));
         events.sort_by_key(|event| event.time);
         events
     }
 
     fn gone(&self, last: &Subnet, cables: Vec<[PortRef; 2]>, time: Time) -> Vec<Change> {
-        let (topology, names) = (&last.topology, self.bearers.names(&last.topology));
+        let (topology, names) = (&last.topology, self.name_counts.names(&last.topology));
         let trunks = cables.iter().filter(|[first, _]| topology.node(first.node).is_switch()).flatten().copied();
         let mut behind = last.tables.as_ref().map(|tables| hosts_behind(topology, tables, trunks)).unwrap_or_default();
         let change = |ends: [PortRef; 2]| {
@@ -168,26 +169,26 @@ impl Chronicle {
     }
 }
 
-fn sockets(changes: &[Change]) -> BTreeSet<Socket> {
-    changes.iter().flat_map(|change| change.link.sockets()).collect()
+fn ports(changes: &[Change]) -> BTreeSet<PortKey> {
+    changes.iter().flat_map(|change| change.link.ports()).collect()
 }
 
 fn subnet_up(topology: &Topology) -> Event {
     let switch_count = topology.switches().count();
     let host_count = topology.node_count() - switch_count;
     let message =
-        format!("The subnet is up, with {} and {}", counted(switch_count, "switch"), counted(host_count, "host"));
+        format!("The subnet is up, with {} and {}", counted(switch_count, "switch"), counted(host_count, "HCA"));
     Event { switch_count, host_count, ..Event::new(EventKind::SubnetUp, message) }
 }
 
-/// One event for each cause. A link that was in use has an event as it goes down, which is given the cause instead.
+/// One event for each cause of new failed links. A link that was in use gets the cause added to its "down" event instead.
 fn left_out(names: &Names<'_>, last: &Subnet, subnet: &Subnet, gone: &mut [Change]) -> Vec<Event> {
-    let key = |subnet: &Subnet, link: &LeftOut| (socket_of(&subnet.topology, link.gate), link.cause.code());
-    let told = BTreeSet::from_iter(last.left_out.iter().map(|link| key(last, link)));
-    let new = subnet.left_out.iter().filter(|link| !told.contains(&key(subnet, link)));
+    let key = |subnet: &Subnet, link: &LeftOut| (PortKey::of(&subnet.topology, link.gate), link.cause.code());
+    let reported = BTreeSet::from_iter(last.left_out.iter().map(|link| key(last, link)));
+    let new = subnet.left_out.iter().filter(|link| !reported.contains(&key(subnet, link)));
     let mut new = BTreeMap::from_iter(new.map(|link| (key(subnet, link).0, link)));
     for change in gone {
-        let [one, other] = change.link.sockets().map(|socket| new.remove(&socket));
+        let [one, other] = change.link.ports().map(|port| new.remove(&port));
         change.cause = one.or(other).map(|link| format!("it {}", link.cause));
     }
     let mut by_cause: BTreeMap<String, Vec<Cable>> = BTreeMap::new();
@@ -204,7 +205,7 @@ fn left_out(names: &Names<'_>, last: &Subnet, subnet: &Subnet, gone: &mut [Chang
     by_cause.into_values().map(event).collect()
 }
 
-/// Of links that were not seen down.
+/// Events for links whose rate changed without their being seen down.
 fn new_rates(changes: impl Iterator<Item = Change>) -> impl Iterator<Item = Event> {
     let (slower, faster): (Vec<_>, Vec<_>) = changes.partition(Change::is_slower);
     let kinds = [(EventKind::LinkSlower, slower), (EventKind::LinkFaster, faster)];

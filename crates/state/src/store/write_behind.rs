@@ -1,6 +1,6 @@
-//! A state file as the sweep sees it: changes are taken at once, and written later.
+//! A state file with write-behind: changes apply in memory at once, and another thread writes them later.
 //!
-//! The managers of several subnets may share the file, so each changes only its own entries.
+//! The SMs of several subnets may share the file, so each changes only its own entries.
 
 use std::fs::File;
 use std::io;
@@ -12,26 +12,26 @@ use parking_lot::{Mutex, MutexGuard};
 use tracing::warn;
 
 use super::contents::Contents;
-use super::files::Fault;
+use super::files::WriteFault;
 use super::formats::{Changes, Entries, Format};
-use super::reader::Reader;
+use super::reader::TimedReader;
 use super::state_file::{Loaded, StateFile};
 
 const LOAD_PATIENCE: Duration = Duration::from_millis(500);
 
-pub struct Ledger<F: Format> {
+pub struct WriteBehindFile<F: Format> {
     file: StateFile<F>,
-    reader: Reader,
-    /// Never held while the disk is waited for.
+    reader: TimedReader,
+    /// This lock is never held during disk I/O.
     memory: Mutex<Memory<F>>,
-    /// How the last write went. It is never held while the disk is waited for.
-    fault: Mutex<Fault>,
+    /// The outcome of the last write. This lock is never held during disk I/O.
+    fault: Mutex<WriteFault>,
 }
 
 struct Memory<F: Format> {
-    /// Those that the writing thread has yet to take. They merge as they wait, so there is at most one for each entry.
+    /// Changes that the writing thread has not taken yet. They merge, so there is at most one for each entry.
     changes: Changes<F>,
-    /// The writing thread shares it while it writes.
+    /// Shared with the writing thread while it writes.
     contents: Arc<Contents<F>>,
     /// Whether the file was ever read, or an entry changed.
     is_in_use: bool,
@@ -45,33 +45,33 @@ impl<F: Format> Memory<F> {
     }
 }
 
-impl<F: Format> Ledger<F> {
+impl<F: Format> WriteBehindFile<F> {
     pub fn new(folder: &Path) -> Arc<Self> {
         let memory = Mutex::new(Memory { changes: [].into(), contents: Arc::default(), is_in_use: false, version: 0 });
-        Arc::new(Self { file: StateFile::new(folder), reader: Reader::default(), memory, fault: Mutex::default() })
+        Arc::new(Self { file: StateFile::new(folder), reader: TimedReader::default(), memory, fault: Mutex::default() })
     }
 
-    /// The file's entries, and those that are on their way into it.
+    /// The file's entries, with the unwritten changes applied.
     ///
-    /// A manager that has seen the subnet does not wait long for the file: its server may be behind that very subnet.
+    /// Once the file has been used, the wait for it is short: its file server may be reachable only through this subnet.
     pub fn entries(self: &Arc<Self>) -> Entries<F> {
         let Memory { is_in_use, version, .. } = *self.memory.lock();
         let loaded = if is_in_use { self.load_briefly() } else { self.file.load() };
         let memory = &mut *self.memory.lock();
-        // What the writing thread has found or written meanwhile may be newer than what was loaded.
+        // Discard what was loaded if the writing thread has meanwhile read or written something newer.
         if let Some(loaded) = loaded.filter(|_| memory.version == version) {
             memory.contents().merge(loaded);
             memory.is_in_use = true;
         }
         let mut entries = memory.contents.entries.clone();
-        F::apply(&mut entries, memory.changes.iter().map(|(&subject, &value)| (subject, value)));
+        F::apply(&mut entries, memory.changes.iter().map(|(&key, &value)| (key, value)));
         entries
     }
 
-    /// Without the changes that are on their way. Empty if the file cannot be read in time.
+    /// The file's entries without the unwritten changes. Empty if the file cannot be read in time.
     pub fn on_disk(self: &Arc<Self>) -> Entries<F> {
-        let ledger = self.clone();
-        self.reader.wait_for(LOAD_PATIENCE, move || ledger.file.entries().ok()).flatten().unwrap_or_default()
+        let file = self.clone();
+        self.reader.wait_for(LOAD_PATIENCE, move || file.file.entries().ok()).flatten().unwrap_or_default()
     }
 
     /// Why the last write failed, if it did.
@@ -89,7 +89,7 @@ impl<F: Format> Ledger<F> {
         }
     }
 
-    /// Takes in what others have written, and puts back what the file has lost of ours.
+    /// Merges what other processes have written, restores our vanished entries, and writes the file.
     fn write(&self, syncs: bool) -> io::Result<()> {
         let _lock = self.file.lock()?;
         let known = self.memory.lock().contents.digest;
@@ -104,7 +104,7 @@ impl<F: Format> Ledger<F> {
         let digest = MutexGuard::unlocked(&mut memory, move || {
             self.file.write(&contents.entries, syncs).inspect_err(|_| {
                 if F::MISLEADS_IF_OLD {
-                    // Emptying a file takes no space.
+                    // Truncating works even on a full disk.
                     _ = File::options().write(true).truncate(true).open(self.path());
                 }
             })
@@ -115,25 +115,25 @@ impl<F: Format> Ledger<F> {
     }
 
     fn load_briefly(self: &Arc<Self>) -> Option<Loaded<F>> {
-        let ledger = self.clone();
-        self.reader.wait_for(LOAD_PATIENCE, move || ledger.file.load()).unwrap_or_else(|| {
+        let file = self.clone();
+        self.reader.wait_for(LOAD_PATIENCE, move || file.file.load()).unwrap_or_else(|| {
             warn!("Gave up waiting for {}: using the {} that this process has seen", self.path().display(), F::VALUES);
             None
         })
     }
 }
 
-/// What the writing thread needs of a ledger, whatever its format.
+/// What the writing thread needs of a state file, whatever its format.
 pub trait WriteBehind {
     fn path(&self) -> &Path;
 
     fn is_behind(&self) -> bool;
 
-    /// One try. What could not be written stays for the next.
-    fn catch_up(&self, syncs: bool);
+    /// Tries once to write. Changes that could not be written are kept for the next try.
+    fn write_if_behind(&self, syncs: bool);
 }
 
-impl<F: Format> WriteBehind for Ledger<F> {
+impl<F: Format> WriteBehind for WriteBehindFile<F> {
     fn path(&self) -> &Path {
         self.file.path()
     }
@@ -143,7 +143,7 @@ impl<F: Format> WriteBehind for Ledger<F> {
         !memory.changes.is_empty() || memory.contents.is_behind()
     }
 
-    fn catch_up(&self, syncs: bool) {
+    fn write_if_behind(&self, syncs: bool) {
         if self.is_behind() {
             let mut memory = self.memory.lock();
             let changes = std::mem::take(&mut memory.changes);
@@ -177,27 +177,27 @@ mod tests {
         [(Guid(guid), LidRange::new(Lid(lid), Lmc(0)))].into()
     }
 
-    fn write<F: Format>(ledger: &Ledger<F>, changes: Changes<F>) {
-        ledger.change(changes);
-        ledger.catch_up(false);
-        assert!(!ledger.is_behind());
+    fn write<F: Format>(file: &WriteBehindFile<F>, changes: Changes<F>) {
+        file.change(changes);
+        file.write_if_behind(false);
+        assert!(!file.is_behind());
     }
 
-    /// As a process that starts now finds them.
+    /// The entries that a newly started process would find.
     fn stored(folder: &Path) -> Vec<(u64, u16)> {
-        Ledger::<Guid2Lid>::new(folder).entries().into_iter().map(|(guid, lids)| (guid.0, lids.base().0)).collect()
+        WriteBehindFile::<Guid2Lid>::new(folder).entries().into_iter().map(|(guid, lids)| (guid.0, lids.base().0)).collect()
     }
 
     #[test]
     fn a_moved_cable_leaves_nothing_behind_whether_or_not_it_was_written_first() {
         for is_written_first in [false, true] {
             let folder = tempfile::tempdir().unwrap();
-            let ledger = Ledger::<Neighbors>::new(folder.path());
-            ledger.change(cable(1, 2));
-            is_written_first.then(|| ledger.catch_up(false));
-            ledger.change(cable(1, 3));
-            ledger.catch_up(false);
-            let text = std::fs::read_to_string(ledger.path()).unwrap().replace("0x000000000000000", "");
+            let file = WriteBehindFile::<Neighbors>::new(folder.path());
+            file.change(cable(1, 2));
+            is_written_first.then(|| file.write_if_behind(false));
+            file.change(cable(1, 3));
+            file.write_if_behind(false);
+            let text = std::fs::read_to_string(file.path()).unwrap().replace("0x000000000000000", "");
             assert_eq!(text, "1:1 3:1\n\n3:1 1:1\n\n");
         }
     }
@@ -206,33 +206,33 @@ mod tests {
     fn changes_wait_for_a_disk_that_fails_and_count_meanwhile() {
         let parent = tempfile::tempdir().unwrap();
         let folder = parent.path().join("away");
-        let ledger = Ledger::<Guid2MKey>::new(&folder);
-        ledger.change([(Guid(1), Some(Key(7)))].into());
-        ledger.catch_up(false);
-        assert!(ledger.is_behind());
-        assert_eq!(ledger.entries(), [(Guid(1), Key(7))].into());
+        let file = WriteBehindFile::<Guid2MKey>::new(&folder);
+        file.change([(Guid(1), Some(Key(7)))].into());
+        file.write_if_behind(false);
+        assert!(file.is_behind());
+        assert_eq!(file.entries(), [(Guid(1), Key(7))].into());
 
         std::fs::create_dir(&folder).unwrap();
-        ledger.catch_up(false);
-        assert!(!ledger.is_behind());
-        assert_eq!(Ledger::<Guid2MKey>::new(&folder).entries(), [(Guid(1), Key(7))].into());
+        file.write_if_behind(false);
+        assert!(!file.is_behind());
+        assert_eq!(WriteBehindFile::<Guid2MKey>::new(&folder).entries(), [(Guid(1), Key(7))].into());
     }
 
     #[test]
     fn a_file_that_hangs_is_waited_for_only_the_first_time() {
         let folder = tempfile::tempdir().unwrap();
-        let ledger = Ledger::<Guid2MKey>::new(folder.path());
-        std::fs::write(ledger.path(), "0x1 0x7\n").unwrap();
-        let entries = ledger.entries();
-        std::fs::remove_file(ledger.path()).unwrap();
-        assert!(Command::new("mkfifo").arg(ledger.path()).status().unwrap().success());
-        assert_eq!([ledger.entries(), ledger.entries(), entries], [(); 3].map(|()| [(Guid(1), Key(7))].into()));
+        let file = WriteBehindFile::<Guid2MKey>::new(folder.path());
+        std::fs::write(file.path(), "0x1 0x7\n").unwrap();
+        let entries = file.entries();
+        std::fs::remove_file(file.path()).unwrap();
+        assert!(Command::new("mkfifo").arg(file.path()).status().unwrap().success());
+        assert_eq!([file.entries(), file.entries(), entries], [(); 3].map(|()| [(Guid(1), Key(7))].into()));
     }
 
     #[test]
     fn a_cable_that_another_manager_has_moved_does_not_come_back() {
         let folder = tempfile::tempdir().unwrap();
-        let [ours, theirs] = [(); 2].map(|()| Ledger::<Neighbors>::new(folder.path()));
+        let [ours, theirs] = [(); 2].map(|()| WriteBehindFile::<Neighbors>::new(folder.path()));
         write(&ours, cable(1, 2));
         write(&theirs, cable(1, 3));
         write(&ours, cable(4, 5));
@@ -244,9 +244,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         std::thread::scope(|scope| {
             for subnet in [1000, 2000] {
-                let ledger = Ledger::new(folder.path());
+                let file = WriteBehindFile::new(folder.path());
                 scope.spawn(move || {
-                    (1..=50).for_each(|lid| write::<Guid2Lid>(&ledger, entry(subnet + u64::from(lid), lid)))
+                    (1..=50).for_each(|lid| write::<Guid2Lid>(&file, entry(subnet + u64::from(lid), lid)))
                 });
             }
         });
@@ -258,12 +258,12 @@ mod tests {
     fn a_deleted_file_comes_back_with_our_entries_and_without_those_of_others() {
         for is_read_between in [false, true] {
             let folder = tempfile::tempdir().unwrap();
-            let ledger = Ledger::<Guid2Lid>::new(folder.path());
-            std::fs::write(ledger.path(), "0x6 0x6 0x6\n").unwrap();
-            write(&ledger, entry(7, 1));
-            std::fs::remove_file(ledger.path()).unwrap();
-            assert!(!is_read_between || ledger.entries().is_empty());
-            write(&ledger, entry(8, 2));
+            let file = WriteBehindFile::<Guid2Lid>::new(folder.path());
+            std::fs::write(file.path(), "0x6 0x6 0x6\n").unwrap();
+            write(&file, entry(7, 1));
+            std::fs::remove_file(file.path()).unwrap();
+            assert!(!is_read_between || file.entries().is_empty());
+            write(&file, entry(8, 2));
             assert_eq!(stored(folder.path()), [(7, 1), (8, 2)]);
         }
     }
@@ -271,35 +271,35 @@ mod tests {
     #[test]
     fn an_edit_of_the_file_stands_unless_a_change_comes_after_it() {
         let folder = tempfile::tempdir().unwrap();
-        let ledger = Ledger::<Guid2Lid>::new(folder.path());
-        (1..=3).for_each(|lid| write(&ledger, entry(lid.into(), lid)));
-        std::fs::write(ledger.path(), "0x1 0x11 0x11\n0x2 0x12 0x12\n0x3 0x13 0x13\n").unwrap();
-        ledger.change(entry(2, 2));
-        write(&ledger, [(Guid(3), None)].into());
+        let file = WriteBehindFile::<Guid2Lid>::new(folder.path());
+        (1..=3).for_each(|lid| write(&file, entry(lid.into(), lid)));
+        std::fs::write(file.path(), "0x1 0x11 0x11\n0x2 0x12 0x12\n0x3 0x13 0x13\n").unwrap();
+        file.change(entry(2, 2));
+        write(&file, [(Guid(3), None)].into());
         assert_eq!(stored(folder.path()), [(1, 0x11), (2, 2)]);
     }
 
     #[test]
     fn a_change_that_changes_no_entry_touches_no_file() {
         let folder = tempfile::tempdir().unwrap();
-        let ledger = Ledger::<Guid2Lid>::new(folder.path());
-        write(&ledger, entry(1, 1));
-        let inode = ledger.path().metadata().unwrap().ino();
-        for (ledger, changes) in [(&ledger, entry(1, 1)), (&Ledger::new(folder.path()), [(Guid(2), None)].into())] {
-            write(ledger, changes);
-            assert_eq!(ledger.path().metadata().unwrap().ino(), inode);
+        let file = WriteBehindFile::<Guid2Lid>::new(folder.path());
+        write(&file, entry(1, 1));
+        let inode = file.path().metadata().unwrap().ino();
+        for (file, changes) in [(&file, entry(1, 1)), (&WriteBehindFile::new(folder.path()), [(Guid(2), None)].into())] {
+            write(file, changes);
+            assert_eq!(file.path().metadata().unwrap().ino(), inode);
         }
     }
 
     #[test]
     fn a_file_that_cannot_be_read_is_not_overwritten() {
         let (folder, length) = (tempfile::tempdir().unwrap(), (64 << 20) + 1);
-        let ledger = Ledger::<Guid2Lid>::new(folder.path());
-        File::create(ledger.path()).unwrap().set_len(length).unwrap();
-        ledger.change(entry(1, 1));
-        ledger.catch_up(false);
-        assert_eq!(ledger.write(false).unwrap_err().to_string(), "the file is larger than the limit of 64 MiB");
-        assert_eq!((ledger.path().metadata().unwrap().len(), ledger.is_behind()), (length, true));
+        let file = WriteBehindFile::<Guid2Lid>::new(folder.path());
+        File::create(file.path()).unwrap().set_len(length).unwrap();
+        file.change(entry(1, 1));
+        file.write_if_behind(false);
+        assert_eq!(file.write(false).unwrap_err().to_string(), "the file is larger than the limit of 64 MiB");
+        assert_eq!((file.path().metadata().unwrap().len(), file.is_behind()), (length, true));
     }
 
     fn drain(switch: u64, is_drained: bool) -> Changes<DrainFile> {
@@ -311,43 +311,43 @@ mod tests {
     #[test]
     fn two_managers_keep_each_others_drains_and_undrains() {
         let folder = tempfile::tempdir().unwrap();
-        let [ours, theirs, later] = [(); 3].map(|()| Ledger::<DrainFile>::new(folder.path()));
+        let [ours, theirs, later] = [(); 3].map(|()| WriteBehindFile::<DrainFile>::new(folder.path()));
         write(&ours, drain(1, true));
         write(&theirs, drain(2, true));
         write(&theirs, drain(1, false));
         write(&ours, drain(3, true));
-        assert!([ours, later].iter().all(|ledger| ledger.entries().keys().map(|at| at.guid.0).eq([2, 3])));
+        assert!([ours, later].iter().all(|file| file.entries().keys().map(|at| at.guid.0).eq([2, 3])));
     }
 
     #[test]
     fn drains_of_another_version_are_neither_read_nor_overwritten() {
         let folder = tempfile::tempdir().unwrap();
-        let ledger = Ledger::<DrainFile>::new(folder.path());
+        let file = WriteBehindFile::<DrainFile>::new(folder.path());
         let text = |heading: &str| format!("{heading}0x1:1 \"a\" 0x9\n");
         for heading in ["weftsm-drains 1\n", "\u{feff}weftsm-drains 1 \r\n", "weftsm-drains 1\r"] {
-            std::fs::write(ledger.path(), text(heading)).unwrap();
-            assert_eq!(ledger.file.load().unwrap().entries.len(), 1, "{heading:?}");
+            std::fs::write(file.path(), text(heading)).unwrap();
+            assert_eq!(file.file.load().unwrap().entries.len(), 1, "{heading:?}");
         }
         for heading in ["weftsm-drains 2\n", "weftsm-drains 10\n", ""] {
-            std::fs::write(ledger.path(), text(heading)).unwrap();
-            assert!(ledger.file.load().is_none());
-            ledger.change(drain(2, true));
-            ledger.catch_up(false);
-            assert!(ledger.is_behind() && std::fs::read_to_string(ledger.path()).unwrap() == text(heading));
+            std::fs::write(file.path(), text(heading)).unwrap();
+            assert!(file.file.load().is_none());
+            file.change(drain(2, true));
+            file.write_if_behind(false);
+            assert!(file.is_behind() && std::fs::read_to_string(file.path()).unwrap() == text(heading));
         }
     }
 
     #[test]
     fn guid2mkey_is_private_after_whatever_touches_it() {
         let folder = tempfile::tempdir().unwrap();
-        let ledger = Ledger::<Guid2MKey>::new(folder.path());
-        let set = |key| write(&ledger, [(Guid(1), Some(Key(key)))].into());
+        let file = WriteBehindFile::<Guid2MKey>::new(folder.path());
+        let set = |key| write(&file, [(Guid(1), Some(Key(key)))].into());
         let (create, repeat, change, load) =
-            (|| set(1), || set(1), || set(2), || assert!(ledger.file.load().is_some()));
+            (|| set(1), || set(1), || set(2), || assert!(file.file.load().is_some()));
         for touch in [&create as &dyn Fn(), &repeat, &change, &load] {
             touch();
-            assert_eq!(ledger.path().metadata().unwrap().permissions().mode() & 0o777, 0o600);
-            std::fs::set_permissions(ledger.path(), PermissionsExt::from_mode(0o644)).unwrap();
+            assert_eq!(file.path().metadata().unwrap().permissions().mode() & 0o777, 0o600);
+            std::fs::set_permissions(file.path(), PermissionsExt::from_mode(0o644)).unwrap();
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Trunks that flap, and those that carry traffic in spite of a drain. A drain that holds is no fault.
+//! Finds ISLs that flap, and ISLs that carry traffic despite a drain. A drain that works is no fault.
 
 use weft_api::finding::{Finding, FindingKind};
 use weft_subnet::Snapshot;

@@ -1,4 +1,4 @@
-//! How many nodes bear each name.
+//! Counts the nodes that have each name, to find the names that are shared.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -9,10 +9,10 @@ use weft_mad::{NodeDescription, Payload};
 use super::Names;
 
 #[derive(Clone, Default)]
-pub struct Bearers(HashMap<Payload, usize>);
+pub struct NameCounts(HashMap<Payload, usize>);
 
-impl Bearers {
-    /// From those of `old` to those of `new`, at the cost of the nodes that they do not share.
+impl NameCounts {
+    /// Updates the counts from `old` to `new`, looking only at the nodes that the two do not share.
     pub fn follow(&mut self, old: &Topology, new: &Topology) {
         for id in new.unshared_nodes(old) {
             new.get(id).into_iter().for_each(|node| *self.0.entry(key(node)).or_default() += 1);
@@ -23,9 +23,9 @@ impl Bearers {
         }
     }
 
-    /// `topology` is the one last followed.
+    /// `topology` must be the last one given to [`Self::follow`].
     pub fn names<'a>(&'a self, topology: &'a Topology) -> Names<'a> {
-        Names { topology, bearers: Cow::Borrowed(self) }
+        Names { topology, name_counts: Cow::Borrowed(self) }
     }
 
     pub(super) fn is_shared(&self, node: &Node) -> bool {
@@ -33,7 +33,7 @@ impl Bearers {
     }
 }
 
-/// Its name without the blanks around it, and whatever follows its end.
+/// The node's name without surrounding blanks, and without any bytes after its terminating NUL.
 fn key(node: &Node) -> Payload {
     let name = node.name();
     let (text, mut key) = (name.bytes().trim_ascii(), NodeDescription::default().0);
