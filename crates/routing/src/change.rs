@@ -1,4 +1,4 @@
-//! Which LIDs a change touches, so that the work for the others need not be done again.
+//! Finds the LIDs and LFT entries that a change touches, so that the work for the others need not be done again.
 
 use std::fmt;
 use std::sync::Arc;
@@ -10,15 +10,15 @@ use crate::channels::Channels;
 
 /// Tables, and the channels that their ports lead to.
 pub type Routed<'a> = (&'a Channels, &'a ForwardingTables);
-/// One block of one switch, and a word of some of its LIDs.
-type Cell = (BlockNum, SwitchId, u64);
+/// An LFT block of one switch, and a bit mask of some of its LIDs.
+type BlockMask = (BlockNum, SwitchId, u64);
 
-/// A set of LIDs, with one word for each row of the tables.
+/// A set of LIDs, with one 64-bit word for each LFT block.
 #[derive(Clone, Debug, Default)]
-pub struct Columns(Vec<u64>);
+pub struct LidSet(Vec<u64>);
 
-impl Columns {
-    /// The LIDs that have another entry on some switch. The tables must have the same switches.
+impl LidSet {
+    /// The LIDs whose entries differ on some switch. Both sets of tables must have the same switches.
     pub fn differing(one: &ForwardingTables, other: &ForwardingTables) -> Self {
         Self::of_cells(differing_cells(one, other))
     }
@@ -28,9 +28,11 @@ impl Columns {
         touched_cells(before, after).map(Self::of_cells)
     }
 
-    fn of_cells(cells: impl Iterator<Item = Cell>) -> Self {
+    fn of_cells(cells: impl Iterator<Item = BlockMask>) -> Self {
         let mut columns = Self::default();
-        cells.for_each(|(block, _, lids)| columns.add(block, lids));
+        for (block, _, lids) in cells {
+            columns.add(block, lids);
+        }
         columns
     }
 
@@ -56,7 +58,7 @@ impl Columns {
         (0..self.0.len() as u16).flat_map(|block| self.in_block(BlockNum(block)))
     }
 
-    /// How many of their entries differ between two sets of tables of one shape.
+    /// How many entries for these LIDs differ between two sets of tables of the same shape.
     pub fn count_differences(&self, one: &ForwardingTables, other: &ForwardingTables) -> usize {
         differing_cells(one, other).map(|(block, _, lids)| (lids & self.word(block)).count_ones() as usize).sum()
     }
@@ -66,13 +68,15 @@ impl Columns {
     }
 }
 
-impl Extend<Lid> for Columns {
+impl Extend<Lid> for LidSet {
     fn extend<I: IntoIterator<Item = Lid>>(&mut self, lids: I) {
-        lids.into_iter().for_each(|lid| self.insert(lid));
+        for lid in lids {
+            self.insert(lid);
+        }
     }
 }
 
-impl FromIterator<Lid> for Columns {
+impl FromIterator<Lid> for LidSet {
     fn from_iter<I: IntoIterator<Item = Lid>>(lids: I) -> Self {
         let mut columns = Self::default();
         columns.extend(lids);
@@ -80,7 +84,7 @@ impl FromIterator<Lid> for Columns {
     }
 }
 
-/// Where two sets of tables of one shape differ.
+/// The entries that differ between two sets of tables of the same shape.
 pub fn changed_entries<'a>(
     one: &'a ForwardingTables,
     other: &'a ForwardingTables,
@@ -88,12 +92,13 @@ pub fn changed_entries<'a>(
     differing_cells(one, other).flat_map(entries_of)
 }
 
-/// Those, and the entries whose port has lost or gained a trunk, some of them twice. `None` if the switches differ.
+/// The [`changed_entries`], and the entries whose port has lost or gained an ISL. An entry may occur twice.
+/// `None` if the switches differ.
 pub fn touched_entries<'a>(before: Routed<'a>, after: Routed<'a>) -> Option<impl Iterator<Item = (SwitchId, Lid)>> {
     Some(touched_cells(before, after)?.flat_map(entries_of))
 }
 
-fn touched_cells<'a>(before: Routed<'a>, after: Routed<'a>) -> Option<impl Iterator<Item = Cell>> {
+fn touched_cells<'a>(before: Routed<'a>, after: Routed<'a>) -> Option<impl Iterator<Item = BlockMask>> {
     let only_in = |(one, other): (&'a Channels, &'a Channels)| {
         let counterparts = one.counterparts(other);
         one.all().filter(move |&it| counterparts[it].is_none()).map(|it| (one.from(it), one.port[it]))
@@ -106,12 +111,12 @@ fn touched_cells<'a>(before: Routed<'a>, after: Routed<'a>) -> Option<impl Itera
     before.1.has_switches_of(after.1).then(|| differing_cells(before.1, after.1).chain(ports.flat_map(naming)))
 }
 
-fn entries_of((block, switch, lids): Cell) -> impl Iterator<Item = (SwitchId, Lid)> {
+fn entries_of((block, switch, lids): BlockMask) -> impl Iterator<Item = (SwitchId, Lid)> {
     lids_in(block, lids).map(move |lid| (switch, lid))
 }
 
-/// Each with the word of the LIDs whose entries differ.
-fn differing_cells<'a>(one: &'a ForwardingTables, other: &'a ForwardingTables) -> impl Iterator<Item = Cell> + 'a {
+/// The blocks that differ, each with the mask of the LIDs whose entries differ.
+fn differing_cells<'a>(one: &'a ForwardingTables, other: &'a ForwardingTables) -> impl Iterator<Item = BlockMask> + 'a {
     one.blocks().zip(other.blocks()).flat_map(move |(block, _)| {
         let lids = move |at: SwitchId| differing_lids(&one.row(block)[at.index()], &other.row(block)[at.index()]);
         one.differences(other, block).map(move |switch| (block, switch, lids(switch)))
@@ -140,10 +145,10 @@ pub fn ones(mut word: u64) -> impl Iterator<Item = usize> {
     })
 }
 
-/// Work that is kept for the next time. It is no part of a result, so any two are equal.
-pub struct Memo<T>(Option<Arc<T>>);
+/// Work that is kept for the next run. It is no part of a result, so any two values compare equal.
+pub struct Cached<T>(Option<Arc<T>>);
 
-impl<T> Memo<T> {
+impl<T> Cached<T> {
     pub(crate) fn new(work: T) -> Self {
         Self(Some(Arc::new(work)))
     }
@@ -153,28 +158,28 @@ impl<T> Memo<T> {
     }
 }
 
-impl<T> Default for Memo<T> {
+impl<T> Default for Cached<T> {
     fn default() -> Self {
         Self(None)
     }
 }
 
-impl<T> Clone for Memo<T> {
+impl<T> Clone for Cached<T> {
     fn clone(&self) -> Self {
         Self(self.0.clone())
     }
 }
 
-impl<T> PartialEq for Memo<T> {
+impl<T> PartialEq for Cached<T> {
     fn eq(&self, _: &Self) -> bool {
         true
     }
 }
 
-impl<T> Eq for Memo<T> {}
+impl<T> Eq for Cached<T> {}
 
-impl<T> fmt::Debug for Memo<T> {
+impl<T> fmt::Debug for Cached<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("Memo")
+        f.write_str("Cached")
     }
 }

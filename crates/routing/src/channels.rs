@@ -1,4 +1,4 @@
-//! The trunks as one dense array of one-way channels, and the turns from one to the next.
+//! The ISLs as a dense array of one-way channels, and the turns from one channel to the next.
 
 use std::cmp::Reverse;
 use std::marker::PhantomData;
@@ -7,7 +7,7 @@ use std::ops::{Index, IndexMut, Range};
 use weft_fabric::{ForwardingTables, SwitchGraph, SwitchId, Trunk};
 use weft_mad::{Lid, PortNum};
 
-/// One direction of a trunk.
+/// One direction of an ISL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Channel(u32);
 
@@ -79,7 +79,7 @@ impl<K: Numbered, T> IndexMut<K> for Per<K, T> {
     }
 }
 
-/// A run of the values of a [`PerTurn`].
+/// A contiguous range of the values of a [`PerTurn`].
 pub struct SomeTurns<'a, T> {
     first: usize,
     values: &'a mut [T],
@@ -92,13 +92,13 @@ impl<T> SomeTurns<'_, T> {
     }
 }
 
-/// The routes to one LID: each switch's exit, or `None` where it has none yet and at the last switch.
-pub type Exits = [Option<Channel>];
+/// The routes to one LID: each switch's egress channel. `None` where there is no route yet, and at the last switch.
+pub type Egresses = [Option<Channel>];
 
-/// A rate is this divided by its slowness, to within 4% at the highest rate.
-const SLOWNESS_SCALE: u32 = 1 << 26;
+/// The inverse rate is this divided by the rate in Mb/s. Rounding costs at most 4%, at the highest rate.
+const INVERSE_RATE_SCALE: u32 = 1 << 26;
 
-/// Where a port has no trunk. An `Option` would double what following a route has to keep in the cache.
+/// Marks a port without an ISL. An `Option` would double the cache footprint of following a route.
 const NO_CHANNEL: Channel = Channel(u32::MAX);
 
 #[derive(Clone, PartialEq)]
@@ -106,17 +106,17 @@ pub struct Channels {
     pub to: PerChannel<SwitchId>,
     from: PerChannel<SwitchId>,
     pub port: PerChannel<PortNum>,
-    /// The other direction of the same trunk.
+    /// The other direction of the same ISL.
     pub reverse: PerChannel<Channel>,
-    /// The inverse of the rate.
-    pub slowness: PerChannel<u32>,
-    /// The first of the channels that join the same two switches.
-    pub bundle: PerChannel<Channel>,
+    /// Proportional to the inverse of the rate.
+    pub inverse_rate: PerChannel<u32>,
+    /// The first of the parallel channels that join the same two switches.
+    pub first_parallel: PerChannel<Channel>,
     by_switch: Vec<Range<u32>>,
     /// For each switch, `port_count` entries.
     by_port: Vec<Channel>,
     port_count: usize,
-    /// Adding the number of a channel that can follow gives the number of the turn.
+    /// A turn's number is the offset of its first channel plus the number of its second.
     turn_offsets: PerChannel<u32>,
     turn_count: u32,
 }
@@ -126,38 +126,40 @@ impl Channels {
         Self::ordered_by(graph, |_, _| ())
     }
 
-    /// The first channel of a switch wins a tie. After `key` they go by rate and by neighbour, so that all leaves agree
-    /// on a spine however they are cabled.
+    /// Sorts each switch's channels by `key`, then by rate and by neighbour. The first channel wins a tie in routing,
+    /// so all leaves agree on a spine however they are cabled.
     pub fn ordered_by<K: Ord>(graph: &SwitchGraph, key: impl Fn(SwitchId, &Trunk) -> K) -> Self {
-        let (mut trunks, mut bundle, mut by_switch) = (Vec::new(), Vec::new(), Vec::new());
-        let last_trunks = graph.switches().filter_map(|switch| graph.trunks(switch).last());
-        let port_count = last_trunks.map(|trunk| trunk.port.index() + 1).max().unwrap_or(0);
+        let mut isls = Vec::new();
+        let mut first_parallel = Vec::new();
+        let mut by_switch = Vec::new();
+        let last_isls = graph.switches().filter_map(|switch| graph.trunks(switch).last());
+        let port_count = last_isls.map(|isl| isl.port.index() + 1).max().unwrap_or(0);
         let mut by_port = vec![NO_CHANNEL; graph.switch_count() * port_count];
         for switch in graph.switches() {
             let mut own = graph.trunks(switch).to_vec();
-            own.sort_by_key(|trunk| (key(switch, trunk), Reverse(trunk.megabits), trunk.to));
-            let first = trunks.len() as u32;
-            for (channel, trunk) in (first..).map(Channel).zip(&own) {
-                by_port[switch.index() * port_count + trunk.port.index()] = channel;
-                bundle.push(Channel(first + own.iter().take_while(|other| other.to != trunk.to).count() as u32));
+            own.sort_by_key(|isl| (key(switch, isl), Reverse(isl.megabits), isl.to));
+            let first = isls.len() as u32;
+            for (channel, isl) in (first..).map(Channel).zip(&own) {
+                by_port[switch.index() * port_count + isl.port.index()] = channel;
+                first_parallel.push(Channel(first + own.iter().take_while(|other| other.to != isl.to).count() as u32));
             }
-            trunks.append(&mut own);
-            by_switch.push(first..trunks.len() as u32);
+            isls.append(&mut own);
+            by_switch.push(first..isls.len() as u32);
         }
         let mut turn_count = 0_u32;
-        let turn_offsets = PerChannel::from_iter(trunks.iter().map(|trunk| {
-            let following = &by_switch[trunk.to.index()];
+        let turn_offsets = PerChannel::from_iter(isls.iter().map(|isl| {
+            let following = &by_switch[isl.to.index()];
             turn_count += following.len() as u32;
             turn_count.wrapping_sub(following.end)
         }));
-        let reverse = |trunk: &Trunk| by_port[trunk.to.index() * port_count + trunk.to_port.index()];
+        let reverse = |isl: &Trunk| by_port[isl.to.index() * port_count + isl.to_port.index()];
         Self {
-            to: trunks.iter().map(|trunk| trunk.to).collect(),
+            to: isls.iter().map(|isl| isl.to).collect(),
             from: graph.switches().flat_map(|switch| graph.trunks(switch).iter().map(move |_| switch)).collect(),
-            port: trunks.iter().map(|trunk| trunk.port).collect(),
-            reverse: trunks.iter().map(reverse).collect(),
-            slowness: trunks.iter().map(|trunk| SLOWNESS_SCALE / trunk.megabits).collect(),
-            bundle: bundle.into_iter().collect(),
+            port: isls.iter().map(|isl| isl.port).collect(),
+            reverse: isls.iter().map(reverse).collect(),
+            inverse_rate: isls.iter().map(|isl| INVERSE_RATE_SCALE / isl.megabits).collect(),
+            first_parallel: first_parallel.into_iter().collect(),
             by_switch,
             by_port,
             port_count,
@@ -188,7 +190,7 @@ impl Channels {
         self.by_switch[switch.index()].clone().map(Channel)
     }
 
-    /// The values of those channels.
+    /// The values of the channels that leave `switch`.
     #[inline]
     pub fn leaving_in<'a, T>(&self, values: &'a PerChannel<T>, switch: SwitchId) -> &'a [T] {
         let Range { start, end } = self.by_switch[switch.index()];
@@ -207,7 +209,8 @@ impl Channels {
         channel.filter(|&channel| channel != NO_CHANNEL)
     }
 
-    /// For each channel, the one in `other` that leaves the same port for the same switch. Both have the same switches.
+    /// For each channel, the one in `other` with the same port and the same two switches. Both graphs must have the
+    /// same switches.
     pub fn counterparts(&self, other: &Self) -> PerChannel<Option<Channel>> {
         let counterpart =
             |it| other.at_port(self.from(it), self.port[it]).filter(|&same| other.to[same] == self.to[it]);
@@ -216,8 +219,8 @@ impl Channels {
 
     /// The channels that a packet for `lid` takes from `switch` on. A loop is cut short.
     pub fn walk(&self, tables: &ForwardingTables, switch: SwitchId, lid: Lid) -> impl Iterator<Item = Channel> {
-        let exit = move |switch| self.at_port(switch, tables.port(switch, lid));
-        std::iter::successors(exit(switch), move |&channel| exit(self.to[channel])).take(self.switch_count())
+        let egress = move |switch| self.at_port(switch, tables.port(switch, lid));
+        std::iter::successors(egress(switch), move |&channel| egress(self.to[channel])).take(self.switch_count())
     }
 
     /// `to` must leave the switch that `from` enters.
@@ -232,9 +235,11 @@ impl Channels {
 
     /// For each switch, the values of the turns that begin with a channel that leaves it.
     pub fn turns_by_switch<'a, T>(&self, values: &'a mut PerTurn<T>) -> Vec<SomeTurns<'a, T>> {
-        let (mut rest, mut end) = (&mut values.0[..], 0);
+        let mut rest = &mut values.0[..];
+        let mut end = 0;
         let part = |switch| {
-            let (first, count) = (end, self.leaving(switch).map(|it| self.leaving(self.to[it]).len()).sum());
+            let first = end;
+            let count = self.leaving(switch).map(|it| self.leaving(self.to[it]).len()).sum();
             end += count;
             SomeTurns { first, values: rest.split_off_mut(..count).expect("the values are for these channels") }
         };

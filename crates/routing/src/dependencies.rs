@@ -1,24 +1,25 @@
 //! A channel dependency graph that never has a cycle.
 //!
-//! A packet that holds one channel and waits for the next makes a *turn*. The graph keeps the channels in an order that
-//! all its turns follow. A turn that agrees with the order costs nothing to add. For any other, only the channels
-//! between its two ends are searched and reordered (Pearce and Kelly, 2006).
+//! A packet that holds one channel and waits for the next makes a *turn*, which is an edge of the graph. The graph
+//! keeps its channels in topological order. A turn that agrees with the order costs nothing to add. For any other,
+//! only the channels between its two ends are searched and reordered (Pearce and Kelly, 2006).
 
 use crate::channels::{Channel, Channels, PerChannel, PerTurn};
 
 /// Less than a second's work.
 const STEP_LIMIT: u64 = 100_000_000;
 
-pub struct Dependencies<'a> {
+pub struct DependencyGraph<'a> {
     channels: &'a Channels,
     uses: PerTurn<u32>,
-    /// The era in which a turn was last found to close a cycle.
-    refusals: PerTurn<u8>,
-    /// Ends when a turn is given up, since that may have been on the cycle.
-    era: u8,
-    places: PerChannel<u32>,
+    /// For each turn, the generation in which it was last found to close a cycle.
+    cyclic_in: PerTurn<u8>,
+    /// Advances when a turn is removed, since that turn may have been on the cycle.
+    generation: u8,
+    /// Each channel's position in the topological order.
+    positions: PerChannel<u32>,
     seen: PerChannel<bool>,
-    /// The turns that searches have looked at: a measure of time that is the same on every machine.
+    /// The number of turns that searches have looked at: a measure of time that is the same on every machine.
     steps: u64,
     step_limit: u64,
 }
@@ -29,20 +30,34 @@ enum Direction {
     Backwards,
 }
 
-impl<'a> Dependencies<'a> {
-    /// Without turns. Those that follow `order`, which has every channel once, are quick to add.
+impl<'a> DependencyGraph<'a> {
+    /// A graph without turns. `order` has every channel once, and turns that follow it are quick to add.
     pub fn in_order(channels: &'a Channels, order: impl IntoIterator<Item = Channel>) -> Self {
-        let mut places = channels.each(0);
-        order.into_iter().zip(0..).for_each(|(channel, place)| places[channel] = place);
-        let (uses, refusals) = (channels.each_turn(0), channels.each_turn(0));
-        Self { channels, uses, refusals, era: 1, places, seen: channels.each(false), steps: 0, step_limit: u64::MAX }
+        let mut positions = channels.each(0);
+        for (channel, position) in order.into_iter().zip(0..) {
+            positions[channel] = position;
+        }
+        let uses = channels.each_turn(0);
+        let cyclic_in = channels.each_turn(0);
+        Self {
+            channels,
+            uses,
+            cyclic_in,
+            generation: 1,
+            positions,
+            seen: channels.each(false),
+            steps: 0,
+            step_limit: u64::MAX,
+        }
     }
 
-    /// With one use of each turn that is `used`. All of them follow `order`.
+    /// A graph with one use of each `used` turn. All of those must follow `order`.
     pub fn of_turns(channels: &'a Channels, order: &[Channel], used: &PerTurn<bool>) -> Self {
         let mut dependencies = Self::in_order(channels, order.iter().copied());
         let made = channels.turns().filter(|&(from, to)| used[channels.turn(from, to)]);
-        made.for_each(|(from, to)| _ = dependencies.permit(from, to));
+        for (from, to) in made {
+            dependencies.ensure(from, to);
+        }
         dependencies
     }
 
@@ -53,28 +68,30 @@ impl<'a> Dependencies<'a> {
 
     /// Whether the turn is known to close a cycle.
     #[inline]
-    pub fn has_refused(&self, from: Channel, to: Channel) -> bool {
-        self.refusals[self.channels.turn(from, to)] == self.era
+    pub fn is_known_cyclic(&self, from: Channel, to: Channel) -> bool {
+        self.cyclic_in[self.channels.turn(from, to)] == self.generation
     }
 
     /// Adds one use of the turn, unless that would close a cycle. `to` must leave the switch that `from` enters.
     #[inline]
-    pub fn admit(&mut self, from: Channel, to: Channel) -> bool {
+    pub fn try_add(&mut self, from: Channel, to: Channel) -> bool {
         let turn = self.channels.turn(from, to);
-        if self.places[from] > self.places[to]
-            && (self.has_refused(from, to) || self.steps > self.step_limit || !self.reorder(from, to))
-        {
-            self.refusals[turn] = self.era;
-            return false;
+        if self.positions[from] > self.positions[to] {
+            let may_search = !self.is_known_cyclic(from, to) && self.steps <= self.step_limit;
+            let fits = may_search && self.reorder(from, to);
+            if !fits {
+                self.cyclic_in[turn] = self.generation;
+                return false;
+            }
         }
         self.uses[turn] = self.uses[turn].saturating_add(1);
         true
     }
 
-    /// Adds the turn if it is not there, for callers that never release one.
+    /// As [`Self::try_add`], but adds no use to a turn that is present. For callers that never release a turn.
     #[inline]
-    pub fn permit(&mut self, from: Channel, to: Channel) -> bool {
-        self.has(from, to) || self.admit(from, to)
+    pub fn ensure(&mut self, from: Channel, to: Channel) -> bool {
+        self.has(from, to) || self.try_add(from, to)
     }
 
     /// After [`STEP_LIMIT`] more steps, every turn that goes against the order is refused without a search.
@@ -82,45 +99,51 @@ impl<'a> Dependencies<'a> {
         self.step_limit = self.steps + STEP_LIMIT;
     }
 
-    /// Takes back one use that was admitted.
+    /// Takes back one use of a turn.
     pub fn release(&mut self, from: Channel, to: Channel) {
         let turn = self.channels.turn(from, to);
         self.uses[turn] -= 1;
         if self.uses[turn] == 0 {
-            self.era = self.era.checked_add(1).unwrap_or_else(|| {
-                self.refusals.fill(0);
+            self.generation = self.generation.checked_add(1).unwrap_or_else(|| {
+                self.cyclic_in.fill(0);
                 1
             });
         }
     }
 
-    /// The channels, each before all that it waits for.
+    /// The channels in topological order: each comes before all that it waits for.
     pub fn order(&self) -> Vec<Channel> {
         let mut order = Vec::from_iter(self.channels.all());
-        order.sort_unstable_by_key(|&channel| self.places[channel]);
+        order.sort_unstable_by_key(|&channel| self.positions[channel]);
         order
     }
 
     /// Puts `from` and all that leads to it before `to` and all that follows it, unless `to` leads to `from`.
     fn reorder(&mut self, from: Channel, to: Channel) -> bool {
         let Some(mut later) = self.between(to, from, Direction::Forwards) else { return false };
-        let mut earlier = self.between(from, to, Direction::Backwards).expect("no path forwards is none backwards");
-        earlier.sort_unstable_by_key(|&channel| self.places[channel]);
-        later.sort_unstable_by_key(|&channel| self.places[channel]);
+        let mut earlier =
+            self.between(from, to, Direction::Backwards).expect("without a path forwards there is none backwards");
+        earlier.sort_unstable_by_key(|&channel| self.positions[channel]);
+        later.sort_unstable_by_key(|&channel| self.positions[channel]);
         earlier.append(&mut later);
-        let mut places = Vec::from_iter(earlier.iter().map(|&channel| self.places[channel]));
-        places.sort_unstable();
-        earlier.into_iter().zip(places).for_each(|(channel, place)| self.places[channel] = place);
+        let mut positions = Vec::from_iter(earlier.iter().map(|&channel| self.positions[channel]));
+        positions.sort_unstable();
+        for (channel, position) in earlier.into_iter().zip(positions) {
+            self.positions[channel] = position;
+        }
         true
     }
 
-    /// What `start` reaches without passing the place of `end`, or `None` if it reaches `end`.
+    /// The channels that `start` reaches without passing the position of `end`. `None` if it reaches `end`.
     fn between(&mut self, start: Channel, end: Channel, direction: Direction) -> Option<Vec<Channel>> {
         let channels = self.channels;
-        let span = self.places[start].min(self.places[end])..=self.places[start].max(self.places[end]);
-        let (mut found, mut visited) = (vec![start], 0);
+        let span = self.positions[start].min(self.positions[end])..=self.positions[start].max(self.positions[end]);
+        let mut found = vec![start];
+        let mut visited = 0;
         self.seen[start] = true;
-        while let Some(&at) = found.get(visited).filter(|_| !self.seen[end]) {
+        while !self.seen[end]
+            && let Some(&at) = found.get(visited)
+        {
             visited += 1;
             let neighbours = channels.leaving(match direction {
                 Direction::Forwards => channels.to[at],
@@ -132,13 +155,16 @@ impl<'a> Dependencies<'a> {
                     Direction::Forwards => (neighbour, self.has(at, neighbour)),
                     Direction::Backwards => (channels.reverse[neighbour], self.has(channels.reverse[neighbour], at)),
                 };
-                if is_turn && span.contains(&self.places[next]) && !std::mem::replace(&mut self.seen[next], true) {
+                if is_turn && span.contains(&self.positions[next]) && !self.seen[next] {
+                    self.seen[next] = true;
                     found.push(next);
                 }
             }
         }
         let is_apart = !self.seen[end];
-        found.iter().for_each(|&channel| self.seen[channel] = false);
+        for &channel in found.iter() {
+            self.seen[channel] = false;
+        }
         is_apart.then_some(found)
     }
 }
@@ -162,7 +188,9 @@ mod tests {
     #[test]
     fn a_turn_is_refused_exactly_when_it_would_close_a_cycle() {
         let channels = Channels::new(&SwitchGraph::new(&shapes::torus(&[3, 2], 0)));
-        let (mut graph, mut turns, mut refused) = (Dependencies::in_order(&channels, channels.all()), Vec::new(), 0);
+        let mut graph = DependencyGraph::in_order(&channels, channels.all());
+        let mut turns = Vec::new();
+        let mut refused = 0;
         let mut random = rand_pcg::Pcg64Mcg::seed_from_u64(1);
         for _ in 0..5000 {
             if turns.len() > 40 {
@@ -173,9 +201,11 @@ mod tests {
             let from = channels.all().choose(&mut random).unwrap();
             let to = channels.leaving(channels.to[from]).choose(&mut random).unwrap();
             let closes_cycle = reaches(&turns, to, from);
-            assert_eq!(graph.admit(from, to), !closes_cycle);
+            assert_eq!(graph.try_add(from, to), !closes_cycle);
             refused += usize::from(closes_cycle);
-            turns.extend((!closes_cycle).then_some((from, to)));
+            if !closes_cycle {
+                turns.push((from, to));
+            }
         }
         assert!((500..4500).contains(&refused), "{refused}");
     }

@@ -1,4 +1,4 @@
-//! The engines by name, and the parts that each is made of.
+//! The routing engines by name, and the algorithms that each one runs.
 
 use std::fmt;
 use std::str::FromStr;
@@ -7,7 +7,7 @@ use weft_fabric::{ForwardingTables, SwitchId};
 
 use crate::files::LidMatrix;
 use crate::shortest::{self, Balance, TurnRule};
-use crate::{DestinationKind, Problem, Routes, RoutingError, auto, files, lanes, ranks};
+use crate::{DestinationKind, Problem, Routes, RoutingError, auto, files, layering, ranks};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Engine {
@@ -17,7 +17,7 @@ pub enum Engine {
     MinHop,
     /// Paths that never turn from down to up, and so form no credit loop.
     UpDown,
-    /// The same, where up is away from the hosts.
+    /// Up/Down, where up is away from the hosts.
     DownUp,
     /// The optimal routes of a fat tree. Refuses any other fabric.
     FatTree,
@@ -25,13 +25,13 @@ pub enum Engine {
     DimensionOrder,
     /// Shortest paths, balanced over the whole fabric.
     Sssp,
-    /// The same, with each pair of LIDs on a lane where it closes no credit loop.
+    /// [`Self::Sssp`], with each pair of LIDs on a VL where it closes no credit loop.
     Dfsssp,
-    /// The same for pairs of switches, whose LIDs are all routed alike.
+    /// Shortest paths, with each pair of switches on such a VL. All LIDs of a switch are routed alike.
     Lash,
-    /// Balanced paths of any length that form no credit loop on one lane.
+    /// Balanced paths of any length that form no credit loop on a single VL.
     Nue,
-    /// The tables in a file, or balanced routes by the hop counts in one.
+    /// The LFTs from a file, or balanced routes by the hop counts in a LID matrix file.
     File,
 }
 
@@ -50,7 +50,7 @@ impl Engine {
         Self::File,
     ];
 
-    /// As in OpenSM's `-R`.
+    /// The name that OpenSM's `-R` takes.
     pub fn name(self) -> &'static str {
         match self {
             Self::Auto => "auto",
@@ -67,8 +67,8 @@ impl Engine {
         }
     }
 
-    /// Whether it chooses the service level of each path.
-    pub fn layers(self) -> bool {
+    /// Whether the engine chooses the SL of each path.
+    pub fn assigns_sls(self) -> bool {
         matches!(self, Self::Dfsssp | Self::Lash)
     }
 }
@@ -94,14 +94,14 @@ impl FromStr for Engine {
 /// Routes every destination from every switch, and keeps what it can of the previous routes. Nothing is verified.
 pub fn route(engine: Engine, problem: &Problem) -> Result<Routes, RoutingError> {
     problem.validate()?;
-    let (options, unheeded) = problem.options.heeded_by(engine);
-    // Another engine's routes are judged like those that are found on the fabric.
+    let (options, ignored_keys) = problem.options.used_by(engine);
+    // Another engine's routes are treated like routes that were found on the fabric.
     let Routes { tables, tree, engine: former, .. } = problem.previous;
     let found = Routes { tables: tables.clone(), tree: tree.clone(), ..Routes::default() };
     let previous = if *former == Some(engine) { problem.previous } else { &found };
     let mut routes = run(engine, &Problem { options: &options, previous, ..*problem })?;
-    routes.remarks.extend(unheeded.iter().map(|key| format!("{key} has no effect with the engine {engine}")));
-    routes.warnings.extend(options.strangers(problem.graph, problem.destinations));
+    routes.remarks.extend(ignored_keys.iter().map(|key| format!("{key} has no effect with the engine {engine}")));
+    routes.warnings.extend(options.unknown_guid_warnings(problem.graph, problem.destinations));
     Ok(Routes { engine: Some(engine), ..routes })
 }
 
@@ -109,10 +109,10 @@ fn run(engine: Engine, problem: &Problem) -> Result<Routes, RoutingError> {
     if problem.graph.switch_count() == 0 {
         return Ok(Routes { tables: ForwardingTables::empty(problem.graph, problem.top), ..Routes::default() });
     }
-    let minhop = |problem: &Problem| shortest::route(problem, &TurnRule::Any, Balance::InTurn, Vec::new());
+    let minhop = |problem: &Problem| shortest::route(problem, &TurnRule::Any, Balance::Greedy, Vec::new());
     let sssp = |problem: &Problem| shortest::route(problem, &TurnRule::Any, Balance::Global, Vec::new());
     let ranked =
-        |ranks: Vec<_>, remarks| shortest::route(problem, &TurnRule::UpThenDown(&ranks), Balance::InTurn, remarks);
+        |ranks: Vec<_>, remarks| shortest::route(problem, &TurnRule::UpThenDown(&ranks), Balance::Greedy, remarks);
     Ok(match engine {
         Engine::Auto => auto::auto(problem),
         Engine::MinHop => minhop(problem),
@@ -122,10 +122,10 @@ fn run(engine: Engine, problem: &Problem) -> Result<Routes, RoutingError> {
         }
         Engine::DownUp => ranked(ranks::above_hosts(problem), Vec::new()),
         Engine::FatTree => auto::fat_tree(problem)?,
-        Engine::DimensionOrder => shortest::route(problem, &TurnRule::FirstDimension, Balance::InTurn, Vec::new()),
+        Engine::DimensionOrder => shortest::route(problem, &TurnRule::FirstDimension, Balance::Greedy, Vec::new()),
         Engine::Sssp => sssp(problem),
-        Engine::Dfsssp => lanes::by_lid(problem, sssp)?,
-        Engine::Lash => lanes::by_switch(problem, minhop)?,
+        Engine::Dfsssp => layering::by_lid(problem, sssp)?,
+        Engine::Lash => layering::by_switch(problem, minhop)?,
         Engine::Nue => auto::nue(problem),
         Engine::File => match &problem.options.lid_matrix {
             Some(matrix) => by_matrix(problem, matrix),
@@ -146,7 +146,7 @@ fn by_matrix(problem: &Problem, matrix: &LidMatrix) -> Routes {
         let guid = problem.graph.guids()[switch.index()];
         own_ports[target.index()].map(|target| matrix.best_ports(guid, target)).unwrap_or_default()
     };
-    shortest::route(problem, &TurnRule::Listed(&ports), Balance::InTurn, Vec::new())
+    shortest::route(problem, &TurnRule::Listed(&ports), Balance::Greedy, Vec::new())
 }
 
 #[cfg(test)]

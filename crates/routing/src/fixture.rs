@@ -8,7 +8,7 @@ use weft_mad::{Lid, LidRange, Lmc};
 use crate::channels::Channels;
 use crate::{Destination, Options, Problem, Progress, Rebalancing, Routes};
 
-/// The end ports get LIDs in the order of their GUIDs. Those with the `absent` ones are left out.
+/// Gives the end ports LIDs in the order of their GUIDs, and omits the ports whose LIDs are `absent`.
 pub fn with_problem<T>(topology: &Topology, absent: &[Lid], act: impl FnOnce(&Problem, &Channels) -> T) -> T {
     let graph = &SwitchGraph::new(topology);
     let ports = topology.end_ports().zip((1..).map(Lid)).filter(|(_, lid)| !absent.contains(lid));
@@ -17,7 +17,7 @@ pub fn with_problem<T>(topology: &Topology, absent: &[Lid], act: impl FnOnce(&Pr
         graph,
         destinations: &Vec::from_iter(ports.filter_map(destination)),
         top: Lid(topology.end_ports().count() as u16),
-        lanes: 1,
+        vl_count: 1,
         previous: &Routes::default(),
         options: &Options::default(),
         rebalancing: Rebalancing::Allowed,
@@ -26,10 +26,10 @@ pub fn with_problem<T>(topology: &Topology, absent: &[Lid], act: impl FnOnce(&Pr
     act(&problem, &Channels::new(graph))
 }
 
-/// Now and then without one trunk, or with one that leads elsewhere.
+/// A copy that sometimes lacks one ISL, or has one that leads elsewhere.
 pub fn recabled(whole: &Topology, random: &mut impl Rng) -> Topology {
-    let is_trunk = |ends: &(_, _)| whole.end_port_of(ends.0) != ends.0 && whole.end_port_of(ends.1) != ends.1;
-    let [one, other] = [(); 2].map(|()| whole.links().filter(is_trunk).choose(random).expect("there are trunks"));
+    let is_isl = |ends: &(_, _)| whole.end_port_of(ends.0) != ends.0 && whole.end_port_of(ends.1) != ends.1;
+    let [one, other] = [(); 2].map(|()| whole.links().filter(is_isl).choose(random).expect("there are ISLs"));
     let mut topology = whole.clone();
     match random.random_range(0..4) {
         0 => _ = topology.disconnect(one.0),

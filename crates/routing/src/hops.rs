@@ -6,7 +6,7 @@ use weft_fabric::{SwitchGraph, SwitchId};
 
 pub const UNREACHED: u16 = u16::MAX;
 
-/// For each switch, the number of trunks to the nearest of `starts`.
+/// For each switch, the number of ISLs to the nearest of `starts`.
 pub fn hops_from(graph: &SwitchGraph, starts: impl IntoIterator<Item = SwitchId>) -> Vec<u16> {
     let mut hops = vec![UNREACHED; graph.switch_count()];
     let mut queue = VecDeque::from_iter(starts);
@@ -14,10 +14,10 @@ pub fn hops_from(graph: &SwitchGraph, starts: impl IntoIterator<Item = SwitchId>
         hops[start.index()] = 0;
     }
     while let Some(switch) = queue.pop_front() {
-        for trunk in graph.trunks(switch) {
-            if hops[trunk.to.index()] == UNREACHED {
-                hops[trunk.to.index()] = hops[switch.index()] + 1;
-                queue.push_back(trunk.to);
+        for isl in graph.trunks(switch) {
+            if hops[isl.to.index()] == UNREACHED {
+                hops[isl.to.index()] = hops[switch.index()] + 1;
+                queue.push_back(isl.to);
             }
         }
     }

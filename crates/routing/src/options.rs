@@ -1,4 +1,4 @@
-//! What the administrator asks of routing. Switches go by their node GUID, and end ports by their port GUID.
+//! The operator's routing options. Switches are named by their node GUID, and end ports by their port GUID.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::num::{NonZeroU8, NonZeroU32};
@@ -12,14 +12,14 @@ use crate::files::{LidMatrix, TableFile};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Options {
-    /// Tried in order.
+    /// The engines to try, in order.
     pub engines: Vec<Engine>,
     pub fallback: Fallback,
-    /// If none is on the fabric, the engine finds its own.
+    /// The root switches. If none is on the fabric, the engine finds its own.
     pub roots: Vec<Guid>,
     pub compute_nodes: BTreeSet<Guid>,
     pub io_nodes: BTreeSet<Guid>,
-    /// They stand in for the GUIDs in deciding which end of a trunk is up, between switches of one level.
+    /// These IDs replace the GUIDs in deciding which end of an ISL is up, between switches of the same level.
     pub ids: BTreeMap<Guid, u64>,
     /// These end ports are routed first, in this order.
     pub routing_order: Vec<Guid>,
@@ -31,8 +31,8 @@ pub struct Options {
     pub ignored_ports: BTreeSet<(Guid, PortNum)>,
     pub port_shifting: bool,
     pub scatter: Option<Scatter>,
-    /// The lowest lane that `lash` puts routes on.
-    pub first_lane: u8,
+    /// The lowest VL that `lash` puts routes on.
+    pub first_vl: u8,
     /// What the engine `file` loads.
     pub tables_file: Option<Arc<TableFile>>,
     /// The hop counts that the engine `file` routes by, if it has no tables to load.
@@ -51,8 +51,8 @@ pub enum Fallback {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Scatter {
     pub seed: NonZeroU32,
-    /// Not for the ports in [`Options::routing_order`].
-    pub spares_ordered: bool,
+    /// Whether the ports in [`Options::routing_order`] are exempt from scattering.
+    pub skips_ordered: bool,
 }
 
 impl Options {
@@ -60,11 +60,14 @@ impl Options {
         Self { engines: vec![engine], ..Self::default() }
     }
 
-    /// A root may also be named by its port GUID, or by an adapter that is cabled to it.
+    /// Resolves `roots` to switch node GUIDs. A root may also be named by its port GUID, or by an HCA cabled to it.
     pub fn with_roots_on(&self, topology: &Topology) -> Self {
         let named = BTreeSet::from_iter(self.roots.iter().copied());
         let mut switches = BTreeMap::new();
-        for port in topology.end_ports().take_while(|_| !named.is_empty()) {
+        if named.is_empty() {
+            return self.clone();
+        }
+        for port in topology.end_ports() {
             let switch = topology.node(topology.peer(port).unwrap_or(port).node).guid();
             for guid in [topology.port(port).guid, topology.node(port.node).guid()] {
                 if named.contains(&guid) {

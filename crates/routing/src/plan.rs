@@ -1,6 +1,6 @@
-//! Tries the engines in turn, and lets the verifier judge what each makes.
+//! Tries the configured engines in turn, and has the verifier check the routes of each.
 
-use crate::change::Memo;
+use crate::change::Cached;
 use crate::verify::verify_since;
 use crate::{Engine, Fallback, Flaw, Problem, Routes, RoutingError, route};
 
@@ -12,24 +12,25 @@ pub struct Attempt {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Outcome {
-    Sound(Routes),
-    /// The routes have this credit loop, but the administrator named the engine.
-    Obeyed(Routes, Flaw),
+    Verified(Routes),
+    /// The routes have this credit loop, but are used because the operator named the engine.
+    AcceptedWithLoop(Routes, Flaw),
+    /// The engine cannot route this fabric.
     Refused(RoutingError),
-    /// The routes must not be written.
+    /// The routes failed verification, and must not be written.
     Rejected(Flaw),
 }
 
 impl Outcome {
     pub fn routes(&self) -> Option<&Routes> {
         match self {
-            Self::Sound(routes) | Self::Obeyed(routes, _) => Some(routes),
+            Self::Verified(routes) | Self::AcceptedWithLoop(routes, _) => Some(routes),
             Self::Refused(_) | Self::Rejected(_) => None,
         }
     }
 }
 
-/// Ends with the first attempt whose routes may be written, if there is one.
+/// The list ends with the first attempt whose routes may be written, if there is one.
 pub fn plan(problem: &Problem) -> Vec<Attempt> {
     plan_with(problem, route)
 }
@@ -37,29 +38,35 @@ pub fn plan(problem: &Problem) -> Vec<Attempt> {
 fn plan_with(problem: &Problem, route: impl Fn(Engine, &Problem) -> Result<Routes, RoutingError>) -> Vec<Attempt> {
     let named = &problem.options.engines;
     let last = (named.is_empty() || problem.options.fallback == Fallback::Auto).then_some(Engine::Auto);
-    let (mut attempts, mut tried) = (Vec::<Attempt>::new(), Vec::new());
-    let mut attempt = |engine, problem: &Problem, is_named: bool| {
-        if attempts.last().is_some_and(|attempt| attempt.outcome.routes().is_some()) {
-            return false;
-        }
-        let verified = |routes| (verify_since(problem, &routes, problem.previous.proof.get()), routes);
-        let outcome = match route(engine, problem).map(verified) {
+    let attempt = |engine, problem: &Problem, is_named: bool| {
+        let outcome = match route(engine, problem) {
             Err(error) => Outcome::Refused(error),
-            Ok((Ok(proof), routes)) => Outcome::Sound(Routes { proof: Memo::new(proof), ..routes }),
-            Ok((Err(flaw), routes)) if is_named && flaw.is_credit_loop() => Outcome::Obeyed(routes, flaw),
-            Ok((Err(flaw), _)) => Outcome::Rejected(flaw),
+            Ok(routes) => match verify_since(problem, &routes, problem.previous.verified.get()) {
+                Ok(verified) => Outcome::Verified(Routes { verified: Cached::new(verified), ..routes }),
+                Err(flaw) if is_named && flaw.is_credit_loop() => Outcome::AcceptedWithLoop(routes, flaw),
+                Err(flaw) => Outcome::Rejected(flaw),
+            },
         };
-        let is_rejected = matches!(outcome, Outcome::Rejected(_));
-        attempts.push(Attempt { engine, outcome });
-        is_rejected
+        Attempt { engine, outcome }
     };
+    let mut attempts = Vec::<Attempt>::new();
+    let mut tried = Vec::new();
     for engine in named.iter().copied().chain(last) {
-        if !tried.contains(&engine) && attempt(engine, problem, engine != Engine::Auto) && engine == Engine::Auto {
-            // With nothing that could have led auto astray.
-            let (previous, options) = (&Routes::default(), &Default::default());
-            attempt(Engine::UpDown, &Problem { previous, options, ..*problem }, false);
+        if tried.contains(&engine) {
+            continue;
         }
         tried.push(engine);
+        let first = attempt(engine, problem, engine != Engine::Auto);
+        let auto_failed = engine == Engine::Auto && matches!(first.outcome, Outcome::Rejected(_));
+        attempts.push(first);
+        if auto_failed {
+            // Drop the previous routes and the options, since either may have caused the fault in `auto`.
+            let plain = Problem { previous: &Routes::default(), options: &Default::default(), ..*problem };
+            attempts.push(attempt(Engine::UpDown, &plain, false));
+        }
+        if attempts.last().is_some_and(|attempt| attempt.outcome.routes().is_some()) {
+            break;
+        }
     }
     attempts
 }
@@ -72,7 +79,7 @@ mod tests {
     use crate::Options;
     use crate::fixture::with_problem;
 
-    /// On a ring, where `auto` makes the routes of `minhop` if it `is_faulty`.
+    /// The outcomes on a ring. If `is_faulty`, `auto` returns the routes of `minhop`.
     fn outcomes(engines: &[Engine], fallback: Fallback, is_faulty: bool) -> Vec<String> {
         let options = &Options { engines: engines.into(), fallback, ..Options::default() };
         let stand_in = |engine| if is_faulty && engine == Engine::Auto { Engine::MinHop } else { engine };
@@ -86,18 +93,18 @@ mod tests {
     #[test]
     fn engines_are_tried_in_order_and_auto_last() {
         use Engine::*;
-        assert_eq!(outcomes(&[], Fallback::None, false), ["auto sound"]);
-        assert_eq!(outcomes(&[FatTree, UpDown, Nue], Fallback::Auto, false), ["ftree refused", "updn sound"]);
+        assert_eq!(outcomes(&[], Fallback::None, false), ["auto verified"]);
+        assert_eq!(outcomes(&[FatTree, UpDown, Nue], Fallback::Auto, false), ["ftree refused", "updn verified"]);
         let refusals = ["ftree refused", "lash refused"];
         assert_eq!(outcomes(&[FatTree, Lash, FatTree], Fallback::None, false), refusals);
-        assert_eq!(outcomes(&[FatTree, Lash], Fallback::Auto, false), [&refusals[..], &["auto sound"]].concat());
+        assert_eq!(outcomes(&[FatTree, Lash], Fallback::Auto, false), [&refusals[..], &["auto verified"]].concat());
     }
 
     #[test]
     fn a_credit_loop_is_written_only_for_an_engine_that_was_named() {
-        assert_eq!(outcomes(&[Engine::MinHop], Fallback::Auto, false), ["minhop obeyed"]);
+        assert_eq!(outcomes(&[Engine::MinHop], Fallback::Auto, false), ["minhop acceptedwithloop"]);
         for named in [&[][..], &[Engine::Auto]] {
-            assert_eq!(outcomes(named, Fallback::None, true), ["auto rejected", "updn sound"]);
+            assert_eq!(outcomes(named, Fallback::None, true), ["auto rejected", "updn verified"]);
         }
     }
 }

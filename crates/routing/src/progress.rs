@@ -1,4 +1,4 @@
-//! A sign of life from a long computation, by which a watchdog tells slow from stuck.
+//! A progress counter for long computations, by which a watchdog tells slow from stuck.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -8,7 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 pub struct Progress(Arc<AtomicU64>);
 
 impl Progress {
-    /// Only from a loop that is sure to end, and at least once in each second of work.
+    /// Call this only from a loop that is sure to end, and at least once in each second of work.
     pub fn advance(&self) {
         self.0.fetch_add(1, Ordering::Relaxed);
     }

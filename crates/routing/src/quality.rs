@@ -1,4 +1,4 @@
-//! How well a set of tables carries the traffic between adapters.
+//! Measures how well a set of LFTs carries the traffic between HCA ports.
 
 use std::collections::BTreeMap;
 
@@ -13,13 +13,13 @@ use crate::{Destination, DestinationKind, Problem};
 /// Pairings are drawn until they have this many flows, which gives the bandwidth to about 0.002.
 const FLOWS_SAMPLED: usize = 40_000;
 
-/// Every adapter counts, aggregation nodes too. Rates do not.
+/// Every HCA port counts, also those of aggregation nodes. Link rates are ignored.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Quality {
-    /// The trunks that a route crosses.
-    pub mean_trunks: f64,
-    pub most_trunks: usize,
-    /// The routes on the busiest trunk, in one direction.
+    /// The mean number of ISLs that a route crosses.
+    pub mean_isls: f64,
+    pub max_isls: usize,
+    /// The routes on the busiest ISL, in one direction.
     pub busiest: u64,
     /// Effective bisection bandwidth, from 0 to 1: a flow's mean share of its busiest link, under random pairings.
     pub bandwidth: f64,
@@ -28,57 +28,68 @@ pub struct Quality {
 /// A route that does not arrive counts as far as it goes.
 pub fn measure(problem: &Problem, tables: &ForwardingTables) -> Quality {
     let channels = Channels::new(problem.graph);
-    let adapters = adapters(problem.destinations);
-    let (loads, most_trunks) = count_routes(&channels, tables, &adapters);
-    let lids: usize = adapters.iter().map(|adapter| adapter.lids.lids().count()).sum();
+    let hcas = hcas(problem.destinations);
+    let (loads, max_isls) = count_routes(&channels, tables, &hcas);
+    let lids: usize = hcas.iter().map(|hca| hca.lids.lids().count()).sum();
     Quality {
-        mean_trunks: loads.values().sum::<u64>() as f64 / (lids * adapters.len().saturating_sub(1)).max(1) as f64,
-        most_trunks,
+        mean_isls: loads.values().sum::<u64>() as f64 / (lids * hcas.len().saturating_sub(1)).max(1) as f64,
+        max_isls,
         busiest: loads.values().copied().max().unwrap_or(0),
-        bandwidth: bandwidth(&channels, tables, adapters),
+        bandwidth: bandwidth(&channels, tables, hcas),
     }
 }
 
-/// The routes that leave by each end of each trunk.
+/// The number of routes that leave by each end of each ISL.
 pub fn loads(graph: &SwitchGraph, destinations: &[Destination], tables: &ForwardingTables) -> BTreeMap<PortRef, u64> {
     let channels = Channels::new(graph);
-    let (loads, _) = count_routes(&channels, tables, &adapters(destinations));
-    let ends = graph.switches().flat_map(|switch| graph.trunks(switch).iter().map(move |trunk| (switch, trunk.port)));
+    let (loads, _) = count_routes(&channels, tables, &hcas(destinations));
+    let ends = graph.switches().flat_map(|switch| graph.trunks(switch).iter().map(move |isl| (switch, isl.port)));
     ends.filter_map(|(at, port)| Some((graph.node(at).port(port), loads[channels.at_port(at, port)?]))).collect()
 }
 
-fn adapters(destinations: &[Destination]) -> Vec<&Destination> {
-    let mut adapters = Vec::from_iter(destinations.iter().filter(|it| it.kind != DestinationKind::Switch));
-    adapters.sort_by_key(|adapter| (adapter.guid, adapter.lids));
-    adapters
+fn hcas(destinations: &[Destination]) -> Vec<&Destination> {
+    let mut hcas = Vec::from_iter(destinations.iter().filter(|it| it.kind != DestinationKind::Switch));
+    hcas.sort_by_key(|hca| (hca.guid, hca.lids));
+    hcas
 }
 
-/// On each channel. Also returns the most trunks that a route crosses.
-fn count_routes(channels: &Channels, tables: &ForwardingTables, adapters: &[&Destination]) -> (PerChannel<u64>, usize) {
+/// Returns the number of routes on each channel, and the most ISLs that a route crosses.
+fn count_routes(channels: &Channels, tables: &ForwardingTables, hcas: &[&Destination]) -> (PerChannel<u64>, usize) {
     let mut senders = vec![0; channels.switch_count()];
-    adapters.iter().for_each(|adapter| senders[adapter.switch.index()] += 1);
-    let (mut loads, mut most_trunks) = (channels.each(0_u64), 0);
-    for lid in adapters.iter().flat_map(|adapter| adapter.lids.lids()) {
+    for hca in hcas.iter() {
+        senders[hca.switch.index()] += 1;
+    }
+    let mut loads = channels.each(0_u64);
+    let mut max_isls = 0;
+    for lid in hcas.iter().flat_map(|hca| hca.lids.lids()) {
         for from in channels.switches().filter(|from| senders[from.index()] > 0) {
-            let crossed = channels.walk(tables, from, lid).map(|channel| loads[channel] += senders[from.index()]);
-            most_trunks = most_trunks.max(crossed.count());
+            let mut crossed = 0;
+            for channel in channels.walk(tables, from, lid) {
+                loads[channel] += senders[from.index()];
+                crossed += 1;
+            }
+            max_isls = max_isls.max(crossed);
         }
     }
-    (loads, most_trunks)
+    (loads, max_isls)
 }
 
-fn bandwidth(channels: &Channels, tables: &ForwardingTables, mut adapters: Vec<&Destination>) -> f64 {
-    let pairs = adapters.len() / 2;
+fn bandwidth(channels: &Channels, tables: &ForwardingTables, mut hcas: Vec<&Destination>) -> f64 {
+    let pairs = hcas.len() / 2;
     if pairs == 0 {
         return 1.0;
     }
-    let (mut random, mut flows, mut shares) = (Pcg64Mcg::seed_from_u64(1), channels.each(0_u32), 0.0);
+    let mut random = Pcg64Mcg::seed_from_u64(1);
+    let mut flows = channels.each(0_u32);
+    let mut shares = 0.0;
     let pairings = FLOWS_SAMPLED.div_ceil(pairs);
     for _ in 0..pairings {
-        adapters.shuffle(&mut random);
-        let routes = adapters.chunks_exact(2).map(|pair| channels.walk(tables, pair[0].switch, pair[1].lids.base()));
+        hcas.shuffle(&mut random);
+        let routes = hcas.chunks_exact(2).map(|pair| channels.walk(tables, pair[0].switch, pair[1].lids.base()));
         flows.fill(0);
-        routes.clone().flatten().for_each(|channel| flows[channel] += 1);
+        for channel in routes.clone().flatten() {
+            flows[channel] += 1;
+        }
         let sharers = routes.map(|route| route.map(|channel| flows[channel]).max().unwrap_or(1));
         shares += sharers.map(|sharers| 1.0 / f64::from(sharers)).sum::<f64>();
     }

@@ -1,19 +1,18 @@
-//! Which end of each trunk is up.
+//! Ranks the switches for Up/Down routing, which decides which end of each ISL is up.
 
 use std::collections::{BTreeSet, VecDeque};
 
 use weft_fabric::{SwitchGraph, SwitchId};
 
-use crate::fat_tree::tiers;
 use crate::hops::hops_from;
 use crate::multicast::SpanningTree;
-use crate::{DestinationKind, Problem, Progress};
+use crate::{DestinationKind, Problem, Progress, tiers};
 
 /// A switch's place in a total order. The lower number is up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Rank(pub u32);
 
-/// For `updn`: from the roots down.
+/// The ranks for `updn`: from the roots down.
 pub fn below_roots(problem: &Problem, remarks: &mut Vec<String>) -> Vec<Rank> {
     let levels = tree_levels(problem, remarks).unwrap_or_else(|| {
         let levels = hops_from(problem.graph, central_switch(problem));
@@ -23,7 +22,7 @@ pub fn below_roots(problem: &Problem, remarks: &mut Vec<String>) -> Vec<Rank> {
     by_level_and_id(problem, &levels)
 }
 
-/// For `dnup`: from the hosts up.
+/// The ranks for `dnup`: from the hosts up.
 pub fn above_hosts(problem: &Problem) -> Vec<Rank> {
     let hosts = problem.destinations.iter().filter(|destination| destination.kind == DestinationKind::Host);
     let heights = hops_from(problem.graph, BTreeSet::from_iter(hosts.map(|host| host.switch)));
@@ -58,7 +57,8 @@ fn levels_below_named_roots(problem: &Problem) -> Option<Vec<u16>> {
     (!roots.is_empty()).then(|| hops_from(problem.graph, roots))
 }
 
-/// By the distance to the farthest switch. A finer measure would move the root, and most routes, for any lost cable.
+/// The switch whose farthest switch is nearest. With a finer measure, any lost link would move the root and most
+/// routes.
 fn central_switch(Problem { graph, progress, .. }: &Problem) -> Option<SwitchId> {
     let switches = graph.switches().inspect(|_| progress.advance());
     switches.min_by_key(|&switch| hops_from(graph, [switch]).into_iter().max())
@@ -72,11 +72,11 @@ fn by_level_and_id(problem: &Problem, levels: &[u16]) -> Vec<Rank> {
     under_one_apex(problem.graph, levels, id, problem.progress)
 }
 
-/// Ranks by level and then by `id`, but only ever a switch that touches a ranked one. Each but the first then has a
-/// neighbour above it, so every pair of switches is joined by a path that climbs and then descends.
+/// Ranks by level and then by `id`, but always picks a neighbour of a ranked switch. Every switch but the first then
+/// has a neighbour above it, so every pair of switches is joined by a path that climbs and then descends.
 ///
-/// The first root is the apex, and the other roots hang below the first switch that leads to them, the *pivot*. Paths
-/// through that switch, which by level go down and up again, descend or climb all the way. They join the roots.
+/// The first root is the *apex*. The other roots are ranked below the first switch that leads to them, the *pivot*.
+/// A path between two roots through the pivot goes down and up by level, but is legal by rank.
 pub fn under_one_apex<K: Ord + Copy>(
     graph: &SwitchGraph,
     levels: &[u16],
@@ -88,19 +88,19 @@ pub fn under_one_apex<K: Ord + Copy>(
     let mut next_rank = 0;
     let mut touching = BTreeSet::from_iter(graph.switches().map(keyed).min());
     while let Some((.., pivot)) = touching.pop_first() {
-        // All that is above the pivot follows tier by tier, or the pivot's own hosts could use only some of it.
-        let mut cone = VecDeque::from([pivot]);
-        while let Some(switch) = cone.pop_front() {
+        // Rank everything above the pivot next, tier by tier, or the pivot's own hosts could use only some of it.
+        let mut ancestors = VecDeque::from([pivot]);
+        while let Some(switch) = ancestors.pop_front() {
             if ranks[switch.index()].is_some() {
                 continue;
             }
             ranks[switch.index()] = Some(Rank(next_rank));
             next_rank += 1;
             progress.advance();
-            let unranked = graph.trunks(switch).iter().filter(|trunk| ranks[trunk.to.index()].is_none());
-            for key @ (level, _, neighbour) in BTreeSet::from_iter(unranked.map(|trunk| keyed(trunk.to))) {
+            let unranked = graph.trunks(switch).iter().filter(|isl| ranks[isl.to.index()].is_none());
+            for key @ (level, _, neighbour) in BTreeSet::from_iter(unranked.map(|isl| keyed(isl.to))) {
                 if level < levels[switch.index()] {
-                    cone.push_back(neighbour);
+                    ancestors.push_back(neighbour);
                 } else {
                     touching.insert(key);
                 }

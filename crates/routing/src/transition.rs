@@ -1,4 +1,4 @@
-//! Leads from one set of tables to another in rounds, so that no packet loops while the writes land.
+//! Leads from one set of LFTs to another in rounds, so that no packet loops while the writes take effect.
 
 use weft_fabric::{ForwardingTables, SwitchGraph, SwitchId};
 use weft_mad::{BlockNum, ForwardingBlock, Lid, PortNum};
@@ -12,7 +12,7 @@ pub struct Transition<'a> {
     pub held: &'a ForwardingTables,
     /// Free of forwarding loops.
     pub planned: &'a ForwardingTables,
-    /// By switch. The others keep what they hold.
+    /// For each switch, whether it is written. The others keep what they hold.
     pub may_change: &'a [bool],
     pub progress: &'a Progress,
 }
@@ -25,20 +25,25 @@ impl Transition<'_> {
     /// transition has no more rounds than the longest planned route has switches, even if the held tables loop.
     pub fn next_round(&self) -> ForwardingTables {
         let mut next = self.planned.clone();
-        let mut search = Search { marks: vec![(Lid::UNASSIGNED, false); self.graph.switch_count()], path: Vec::new() };
+        let mut search =
+            LoopSearch { marks: vec![(Lid::UNASSIGNED, false); self.graph.switch_count()], path: Vec::new() };
         for block in self.planned.blocks() {
-            let (held, planned) = (self.held.row(block), self.planned.row(block));
+            let held = self.held.row(block);
+            let planned = self.planned.row(block);
             let (changing, fixed): (Vec<_>, Vec<_>) =
                 self.planned.differences(self.held, block).partition(|switch| self.may_change[switch.index()]);
-            fixed.iter().for_each(|switch| next.row_mut(block)[switch.index()] = held[switch.index()]);
-            // Any mix is then a part of the plan, as at a cold start.
+            for switch in fixed.iter() {
+                next.row_mut(block)[switch.index()] = held[switch.index()];
+            }
+            // With empty blocks on the switches, as at a cold start, any mix is a part of the plan.
             if changing.iter().chain(&fixed).all(|switch| held[switch.index()] == ForwardingBlock::EMPTY) {
                 continue;
             }
             for lid in self.lids_in_force(block) {
                 self.progress.advance();
                 for &switch in &changing {
-                    let (old, new) = (held[switch.index()].port(lid), planned[switch.index()].port(lid));
+                    let old = held[switch.index()].port(lid);
+                    let new = planned[switch.index()].port(lid);
                     if old != new && self.neighbour(switch, new).is_some_and(|to| search.may_loop(self, to, lid)) {
                         next.set_port(switch, lid, old);
                     }
@@ -53,27 +58,28 @@ impl Transition<'_> {
     }
 
     fn neighbour(&self, switch: SwitchId, port: PortNum) -> Option<SwitchId> {
-        let trunks = self.graph.trunks(switch);
-        trunks.binary_search_by_key(&port, |trunk| trunk.port).ok().map(|at| trunks[at].to)
+        let isls = self.graph.trunks(switch);
+        isls.binary_search_by_key(&port, |isl| isl.port).ok().map(|at| isls[at].to)
     }
 
     /// Where `switch` may send a packet for `lid` while the writes land.
     fn next_hops(&self, switch: SwitchId, lid: Lid) -> [Option<SwitchId>; 2] {
-        let (old, new) = (self.held.port(switch, lid), self.planned.port(switch, lid));
+        let old = self.held.port(switch, lid);
+        let new = self.planned.port(switch, lid);
         let changes = old != new && self.may_change[switch.index()];
         [self.neighbour(switch, old), changes.then(|| self.neighbour(switch, new)).flatten()]
     }
 }
 
-/// Depth first, passing each switch once for each LID.
-struct Search {
-    /// By switch: the LID that last came here, and whether all its ways from here are known to end.
+/// A depth-first search for a forwarding loop, which visits each switch once for each LID.
+struct LoopSearch {
+    /// For each switch: the LID that last visited it, and whether all its paths from there are known to end.
     marks: Vec<(Lid, bool)>,
     /// Each switch with the next hops that are still to be tried.
     path: Vec<(SwitchId, [Option<SwitchId>; 2])>,
 }
 
-impl Search {
+impl LoopSearch {
     fn may_loop(&mut self, transition: &Transition, start: SwitchId, lid: Lid) -> bool {
         self.path.clear();
         let mut next = Some(start);
@@ -84,7 +90,7 @@ impl Search {
                         self.marks[switch.index()] = (lid, false);
                         self.path.push((switch, transition.next_hops(switch, lid)));
                     }
-                    // It is on this path, or was on one that led to a loop.
+                    // The switch is on this path, or was on one that led to a loop.
                     (_, false) => return true,
                     (_, true) => {}
                 }

@@ -1,88 +1,104 @@
-//! Routes from nothing. Which turns to allow matters more than any single route, so the routes negotiate for them.
+//! Computes deadlock-free routes from scratch. The set of allowed turns matters more than any single route, so it is
+//! chosen over several rounds.
 //!
-//! Each round allows the turns that carried most traffic in the rounds before, as far as they close no cycle, and then
-//! routes again. At first a route may make a forbidden turn for a fine, and so bid for it. The fine rises, and in the
-//! last rounds there is no such choice.
+//! Each round allows the turns that carried most traffic in earlier rounds, unless they close a cycle, and then routes
+//! again. In the *penalty rounds* a route may make a forbidden turn at a rising penalty, which raises the demand for
+//! that turn. In the final *strict rounds* it may not.
 
-use super::paths::{AcyclicPaths, TARIFF};
+use super::paths::{AcyclicPaths, COST_WEIGHTS};
 pub use super::schedule::Effort;
-use super::schedule::{BIDDING_ROUNDS, Schedule, Start};
+use super::schedule::{PENALTY_ROUNDS, Schedule, Start};
 use super::{order, turns};
 use crate::Problem;
-use crate::basis::Routing;
 use crate::channels::Channels;
+use crate::history::ScoredRoutes;
 use crate::hops::hops_from;
 use crate::multicast::SpanningTree;
-use crate::parallel::in_shares;
+use crate::parallel::in_chunks;
 use crate::ranks::{self, Rank};
 use crate::search::tasks::{self, Task};
-use crate::search::{Freedom, Search};
+use crate::search::{Reroute, Search};
 use crate::shortest::{ShortestPaths, TurnRule};
 
-/// In hops.
-const PRICE_OF_A_NEW_TURN: f64 = 0.05;
+/// The cost, in hops, of adding a turn to the dependency graph.
+const NEW_TURN_COST: f64 = 0.05;
 /// The share of the demand for a turn that the next round remembers.
-const MEMORY: f32 = 0.3;
+const DEMAND_DECAY: f32 = 0.3;
 
-/// The best of as many negotiations as there is time for.
-pub fn route(problem: &Problem, channels: &Channels, effort: Effort) -> Routing {
+/// Runs as many schedules as the work budget allows, and returns the best routes.
+pub fn route(problem: &Problem, channels: &Channels, effort: Effort) -> ScoredRoutes {
     let tree = problem.central_tree(&SpanningTree::default());
     let radius = hops_from(problem.graph, tree.root_in(problem.graph)).into_iter().max().unwrap_or(0);
-    let (tasks, ranks) = (tasks::in_order(problem, |switch| switch), ranks::below_root_of(problem, &tree));
+    let tasks = tasks::in_order(problem, |switch| switch);
+    let ranks = ranks::below_root_of(problem, &tree);
     let schedules = Schedule::all(tasks.len() * channels.all().len(), radius, effort);
-    let negotiation = Negotiation { problem, channels, tasks, tree, ranks };
-    let entries = negotiation.tasks.len() * channels.switch_count();
-    let run = |schedules: &[Schedule]| Vec::from_iter(schedules.iter().map(|schedule| negotiation.run(schedule)));
-    in_shares(&schedules, entries * BIDDING_ROUNDS, run)
+    let selection = TurnSelection { problem, channels, tasks, tree, ranks };
+    let entries = selection.tasks.len() * channels.switch_count();
+    let run = |schedules: &[Schedule]| Vec::from_iter(schedules.iter().map(|schedule| selection.run(schedule)));
+    in_chunks(&schedules, entries * PENALTY_ROUNDS, run)
         .into_iter()
         .flatten()
-        .reduce(Routing::or_better)
+        .reduce(ScoredRoutes::or_better)
         .expect("there is a schedule")
 }
 
-struct Negotiation<'a> {
+/// The inputs that all schedules share.
+struct TurnSelection<'a> {
     problem: &'a Problem<'a>,
     channels: &'a Channels,
     tasks: Vec<Task>,
     tree: SpanningTree,
-    /// From the tree's root down.
+    /// Ranked from the root of `tree` down.
     ranks: Vec<Rank>,
 }
 
-impl Negotiation<'_> {
-    fn run(&self, schedule: &Schedule) -> Routing {
+impl TurnSelection<'_> {
+    fn run(&self, schedule: &Schedule) -> ScoredRoutes {
         let &Self { problem, channels, ref tasks, ref tree, ref ranks } = self;
         let rule = match schedule.start {
             Start::ShortestPaths => TurnRule::Any,
             Start::UpDown => TurnRule::UpThenDown(ranks),
         };
         let mut search = Search::new(problem, channels);
-        search.route(&mut ShortestPaths::new(problem, channels, &rule), tasks, Freedom::None);
-        let snapshot = |search: &Search| Routing {
+        search.route(&mut ShortestPaths::new(problem, channels, &rule), tasks, Reroute::Broken);
+        let snapshot = |search: &Search| ScoredRoutes {
             tables: search.tables.clone(),
             tree: tree.clone(),
             congestion: search.congestion(),
-            census: None,
+            counts: None,
         };
         let mut best = (schedule.start == Start::UpDown).then(|| snapshot(&search));
 
-        let bidders = &Vec::from_iter(tasks.iter().copied().step_by(schedule.stride));
-        let (escape, mut order) = (tree.channels(problem.graph, channels), order::up_then_down(channels, ranks));
-        let (mut demand, mut routed) = (None, if schedule.fines.is_empty() { tasks } else { bidders });
-        for fine in schedule.fines.iter().copied().map(Some).chain(std::iter::repeat_n(None, schedule.strict)) {
+        let sampled_lids = &Vec::from_iter(tasks.iter().copied().step_by(schedule.stride));
+        let escape = tree.channels(problem.graph, channels);
+        let mut order = order::up_then_down(channels, ranks);
+        let mut demand = None;
+        let mut routed = if schedule.turn_penalties.is_empty() { tasks } else { sampled_lids };
+        let penalty_rounds = schedule.turn_penalties.iter().copied().map(Some);
+        let strict_rounds = std::iter::repeat_n(None, schedule.strict_rounds);
+        for turn_penalty in penalty_rounds.chain(strict_rounds) {
             let demand = demand.get_or_insert_with(|| channels.each_turn(0.0));
-            channels.turns().for_each(|(from, to)| demand[channels.turn(from, to)] *= MEMORY);
+            for (from, to) in channels.turns() {
+                demand[channels.turn(from, to)] *= DEMAND_DECAY;
+            }
             turns::add_demand(&search, routed, demand);
             let dependencies = turns::by_demand(&search, order, &escape, demand);
-            let mut paths = AcyclicPaths::new(channels, dependencies, escape.clone(), &|_, _| PRICE_OF_A_NEW_TURN);
-            (paths.fine, routed) = (fine, if fine.is_some() { bidders } else { tasks });
-            search.set_tariff(TARIFF);
-            search.route(&mut paths, routed, Freedom::Any);
-            if fine.is_none() {
-                for group in tasks.chunk_by(Task::is_beside).filter(|_| schedule.levels) {
-                    search.level(&mut paths, group, None);
+            let mut paths = AcyclicPaths::new(channels, dependencies, escape.clone(), &|_, _| NEW_TURN_COST);
+            paths.turn_penalty = turn_penalty;
+            routed = if turn_penalty.is_some() { sampled_lids } else { tasks };
+            search.set_cost_weights(COST_WEIGHTS);
+            search.route(&mut paths, routed, Reroute::All);
+            if turn_penalty.is_none() {
+                if schedule.reduces_peaks {
+                    for group in tasks.chunk_by(Task::is_same_group) {
+                        search.reduce_peaks(&mut paths, group, None);
+                    }
                 }
-                best = best.into_iter().chain([snapshot(&search)]).reduce(Routing::or_better);
+                let routes = snapshot(&search);
+                best = Some(match best {
+                    Some(best) => best.or_better(routes),
+                    None => routes,
+                });
             }
             order = paths.dependencies.order();
         }

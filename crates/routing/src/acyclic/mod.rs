@@ -1,13 +1,13 @@
-//! The search within an acyclic channel dependency graph, after the idea of Nue (Domke, Hoefler and Matsuoka, 2016).
+//! Routing within an acyclic channel dependency graph, after the idea of Nue (Domke, Hoefler and Matsuoka, 2016).
 //!
-//! It needs no turn rule and one virtual lane. The turns of one spanning tree are always among the dependencies. That
-//! tree carries multicast, and is the way of escape for a switch that finds no other.
+//! This needs no turn rule and only one VL. The graph always contains the turns of one spanning tree, the *escape
+//! tree*. That tree carries multicast, and is the last resort for a switch that finds no other route.
 
+mod dead_end;
 mod escape;
 pub mod fresh;
-mod impasse;
-pub mod mend;
 pub mod order;
 mod paths;
+pub mod repair;
 mod schedule;
 mod turns;

@@ -1,18 +1,23 @@
-//! Orders of the channels. A turn that follows the order cannot close a cycle, so it is admitted without a search.
+//! Topological orders of the channels. A turn that follows the order cannot close a cycle, so it needs no search.
 
 use crate::channels::{Channel, Channels, PerTurn};
 use crate::ranks::Rank;
 
-/// One that all the turns follow. `None` if they form a cycle.
+/// An order that all `used` turns follow. `None` if they form a cycle.
 pub fn of_turns(channels: &Channels, used: &PerTurn<bool>) -> Option<Vec<Channel>> {
     let mut awaiting = channels.each(0_u32);
-    channels.turns().for_each(|(from, to)| awaiting[to] += u32::from(used[channels.turn(from, to)]));
-    let (mut order, mut visited) = (Vec::from_iter(channels.all().filter(|&channel| awaiting[channel] == 0)), 0);
+    for (from, to) in channels.turns() {
+        awaiting[to] += u32::from(used[channels.turn(from, to)]);
+    }
+    let mut order = Vec::from_iter(channels.all().filter(|&channel| awaiting[channel] == 0));
+    let mut visited = 0;
     while let Some(&from) = order.get(visited) {
         visited += 1;
         for to in channels.leaving(channels.to[from]).filter(|&to| used[channels.turn(from, to)]) {
             awaiting[to] -= 1;
-            order.extend((awaiting[to] == 0).then_some(to));
+            if awaiting[to] == 0 {
+                order.push(to);
+            }
         }
     }
     (order.len() == channels.all().len()).then_some(order)

@@ -1,15 +1,15 @@
-//! How many negotiations a fabric gets, and how many rounds each has. Work is counted, not timed, so that the routes
-//! are the same on every machine.
+//! How many schedules of turn selection a fabric gets, and how many rounds each has. Work is counted, not timed, so
+//! that the routes are the same on every machine.
 
-/// LIDs times channels: what one round costs. This much takes about a second.
+/// The budget, which takes about a second. One round costs LIDs times channels.
 const WORK: usize = 20_000_000;
-/// Above this, even one round would hold up the fabric for too long.
-const MOST_WORK: usize = 500_000_000;
-pub const BIDDING_ROUNDS: usize = 16;
+/// If a round costs more than this, even one would hold up the fabric for too long.
+const MAX_ROUND_WORK: usize = 500_000_000;
+pub const PENALTY_ROUNDS: usize = 16;
 const STRICT_ROUNDS: usize = 4;
 
-/// Each with its first fine in hops, and its last in radii of the fabric. No one of them is best on all fabrics.
-const OPENINGS: [(Start, f64, f64); 6] = [
+/// The initial routes, the first penalty in hops, and the last in radii of the fabric. No variant wins on all fabrics.
+const VARIANTS: [(Start, f64, f64); 6] = [
     (Start::ShortestPaths, 0.1, 2.0),
     (Start::UpDown, 0.5, 2.0),
     (Start::ShortestPaths, 0.3, 1.0),
@@ -20,12 +20,12 @@ const OPENINGS: [(Start, f64, f64); 6] = [
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Effort {
-    /// Enough to judge other routes by.
+    /// Enough to compare other routes with.
     Quick,
     Thorough,
 }
 
-/// The routes that make the first demand for turns.
+/// The initial routes, which give the first demand for turns.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Start {
     ShortestPaths,
@@ -34,43 +34,53 @@ pub enum Start {
 
 pub struct Schedule {
     pub start: Start,
-    /// In hops, for each round of bidding.
-    pub fines: Vec<f64>,
-    /// Only one LID in this many bids.
+    /// For each penalty round, the cost of a forbidden turn in hops.
+    pub turn_penalties: Vec<f64>,
+    /// The penalty rounds route only one LID in this many.
     pub stride: usize,
-    pub strict: usize,
-    /// Whether the peaks are levelled after each strict round.
-    pub levels: bool,
+    /// The number of strict rounds.
+    pub strict_rounds: usize,
+    /// Whether peak loads are reduced after each strict round.
+    pub reduces_peaks: bool,
 }
 
 impl Schedule {
     /// `radius` is in hops.
     pub fn all(work_of_a_round: usize, radius: u16, effort: Effort) -> Vec<Self> {
         let rounds = WORK / work_of_a_round.max(1);
-        let plain = Self { start: Start::UpDown, fines: Vec::new(), stride: 1, strict: 0, levels: false };
-        if work_of_a_round > MOST_WORK {
+        let plain = Self {
+            start: Start::UpDown,
+            turn_penalties: Vec::new(),
+            stride: 1,
+            strict_rounds: 0,
+            reduces_peaks: false,
+        };
+        if work_of_a_round > MAX_ROUND_WORK {
             return vec![plain];
         }
-        if effort == Effort::Quick && rounds < BIDDING_ROUNDS + STRICT_ROUNDS {
-            return vec![Self { start: Start::ShortestPaths, fines: Vec::new(), strict: 1, ..plain }, plain];
+        if effort == Effort::Quick && rounds < PENALTY_ROUNDS + STRICT_ROUNDS {
+            return vec![
+                Self { start: Start::ShortestPaths, turn_penalties: Vec::new(), strict_rounds: 1, ..plain },
+                plain,
+            ];
         }
-        // The last fines must outweigh the longest detour, or the strict rounds find turns that nobody has bid for.
+        // The last penalties must outweigh the longest detour, or the strict rounds need turns that had no demand.
         let full = |(start, first, last): (Start, f64, f64)| Self {
             start,
-            fines: rising(first, last * f64::from(radius)).collect(),
+            turn_penalties: rising(first, last * f64::from(radius)).collect(),
             stride: 1,
-            strict: STRICT_ROUNDS,
-            levels: true,
+            strict_rounds: STRICT_ROUNDS,
+            reduces_peaks: true,
         };
-        let count = (rounds / (BIDDING_ROUNDS + STRICT_ROUNDS)).max(if rounds >= STRICT_ROUNDS { 2 } else { 1 });
+        let count = (rounds / (PENALTY_ROUNDS + STRICT_ROUNDS)).max(if rounds >= STRICT_ROUNDS { 2 } else { 1 });
         let count = if effort == Effort::Quick { 1 } else { count };
-        let mut all = Vec::from_iter(OPENINGS.into_iter().take(count).map(full));
-        if rounds < BIDDING_ROUNDS {
-            // The bidding may always cost as much as two strict rounds.
+        let mut all = Vec::from_iter(VARIANTS.into_iter().take(count).map(full));
+        if rounds < PENALTY_ROUNDS {
+            // The penalty rounds together may always cost as much as two strict rounds.
             for schedule in &mut all {
-                schedule.fines = schedule.fines.iter().copied().skip(1).step_by(2).collect();
-                schedule.stride = schedule.fines.len().div_ceil(rounds.max(2));
-                schedule.strict = (rounds / 4).max(1);
+                schedule.turn_penalties = schedule.turn_penalties.iter().copied().skip(1).step_by(2).collect();
+                schedule.stride = schedule.turn_penalties.len().div_ceil(rounds.max(2));
+                schedule.strict_rounds = (rounds / 4).max(1);
             }
             all.push(plain);
         }
@@ -78,8 +88,8 @@ impl Schedule {
     }
 }
 
-/// By a constant factor. Square roots, unlike powers, are exact on every machine.
+/// A geometric series up to `last`. It uses square roots, which unlike powers are exact on every machine.
 fn rising(first: f64, last: f64) -> impl Iterator<Item = f64> {
-    let factor = (0..BIDDING_ROUNDS.ilog2()).fold(last.max(first) / first, |factor, _| factor.sqrt());
-    std::iter::successors(Some(first * factor), move |fine| Some(fine * factor)).take(BIDDING_ROUNDS)
+    let factor = (0..PENALTY_ROUNDS.ilog2()).fold(last.max(first) / first, |factor, _| factor.sqrt());
+    std::iter::successors(Some(first * factor), move |turn_penalty| Some(turn_penalty * factor)).take(PENALTY_ROUNDS)
 }

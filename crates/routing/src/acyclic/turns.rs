@@ -3,12 +3,12 @@
 use std::cmp::Reverse;
 
 use crate::channels::{Channel, Channels, PerChannel, PerTurn};
-use crate::dependencies::Dependencies;
+use crate::dependencies::DependencyGraph;
 use crate::search::column::Column;
-use crate::search::tasks::{ADAPTER_WEIGHT, Class, Task};
-use crate::search::{Search, Traffic};
+use crate::search::tasks::{DestinationClass, HCA_WEIGHT, Task};
+use crate::search::{LoadKind, Search};
 
-/// Those from one trunk of a tree to another.
+/// The turns from one ISL of a spanning tree to another.
 pub fn of_tree(channels: &Channels, tree: &PerChannel<bool>) -> Vec<(Channel, Channel)> {
     let onward = |from| channels.leaving(channels.to[from]).filter(move |&to| tree[to] && to != channels.reverse[from]);
     channels.all().filter(|&from| tree[from]).flat_map(|from| onward(from).map(move |to| (from, to))).collect()
@@ -19,34 +19,34 @@ pub fn add_demand(search: &Search, tasks: &[Task], demand: &mut PerTurn<f32>) {
     let channels = search.channels;
     for task in tasks {
         search.problem.progress.advance();
-        let column = Column::read(&search.tables, channels, task.destination.switch, task.lid, |_| true);
-        let passing = search.loads(Traffic::Adapters).passing(&column);
-        let weight = if task.class == Class::Switch { 1 } else { ADAPTER_WEIGHT.into() };
+        let column = Column::read(&search.tables, channels, task.destination.switch, task.lid);
+        let passing = search.loads(LoadKind::Hcas).passing(&column);
+        let weight = if task.class == DestinationClass::Switch { 1 } else { HCA_WEIGHT.into() };
         for (from, to) in column.turns(channels) {
             demand[channels.turn(from, to)] += (passing[channels.from(from).index()] * weight) as f32;
         }
     }
 }
 
-/// Adds the turns of the tree, and then each that is in demand and closes no cycle, the most wanted first.
+/// A graph of the tree's turns, and then of every other turn that closes no cycle, in order of falling demand.
 pub fn by_demand<'a>(
     search: &Search<'a>,
     order: Vec<Channel>,
     tree: &PerChannel<bool>,
     demand: &PerTurn<f32>,
-) -> Dependencies<'a> {
+) -> DependencyGraph<'a> {
     let channels = search.channels;
-    let mut dependencies = Dependencies::in_order(channels, order);
+    let mut dependencies = DependencyGraph::in_order(channels, order);
     for (from, to) in of_tree(channels, tree) {
         search.problem.progress.advance();
-        assert!(dependencies.permit(from, to), "a tree has no cycle");
+        assert!(dependencies.ensure(from, to), "a tree has no cycle");
     }
     dependencies.limit_steps();
     let mut wanted = Vec::from_iter(channels.turns().filter(|&(from, to)| demand[channels.turn(from, to)] > 0.0));
     wanted.sort_by_key(|&(from, to)| Reverse(demand[channels.turn(from, to)].to_bits()));
     for (from, to) in wanted {
         search.problem.progress.advance();
-        dependencies.permit(from, to);
+        dependencies.ensure(from, to);
     }
     dependencies
 }

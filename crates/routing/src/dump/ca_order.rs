@@ -1,4 +1,4 @@
-//! `opensm-ftree-ca-order.dump`: the order in which to give ranks to the hosts of a fat tree.
+//! `opensm-ftree-ca-order.dump`: the order in which to give MPI ranks to the HCA ports of a fat tree.
 
 use std::io::{self, Write};
 
@@ -7,7 +7,7 @@ use weft_mad::Lid;
 
 use super::ports_by_lid;
 
-/// A LID that no port has becomes a placeholder, so that the hosts after it keep their ranks.
+/// A LID that no port has becomes a placeholder, so that the ports after it keep their ranks.
 pub fn ca_order(topology: &Topology, order: &[Lid], out: &mut impl Write) -> io::Result<()> {
     let ports = ports_by_lid(topology, Lid::MAX_UNICAST);
     for lid in order {

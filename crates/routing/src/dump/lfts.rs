@@ -1,4 +1,4 @@
-//! `opensm-lfts.dump`: the linear tables, for `-R file -U`.
+//! `opensm-lfts.dump`: the LFTs, for `-R file -U`.
 
 use std::io::{self, Write};
 
@@ -7,12 +7,13 @@ use weft_mad::{Lid, NodeType, PortNum};
 
 use super::ports_by_lid;
 
-/// Leaves out entries that name no port of their switch, for which OpenSM would refuse the file.
+/// Omits entries whose port the switch does not have, since OpenSM would refuse the file.
 pub fn lfts(topology: &Topology, tables: &ForwardingTables, out: &mut impl Write) -> io::Result<()> {
     let top = tables.top();
     let owners = Vec::from_iter(ports_by_lid(topology, top).into_iter().map(|port| owner(topology, port)));
     for (id, node) in topology.switches() {
-        let (guid, own_lid) = (node.guid(), topology.port(id.port(PortNum::MANAGEMENT)).info.lid());
+        let guid = node.guid();
+        let own_lid = topology.port(id.port(PortNum::MANAGEMENT)).info.lid();
         writeln!(out, "Unicast lids [0-{top}] of switch Lid {own_lid} guid {guid} ('{}'):", node.name())?;
         let switch = tables.find(guid);
         for lid in (1..=top.0).map(Lid) {

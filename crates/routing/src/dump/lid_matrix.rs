@@ -9,7 +9,7 @@ use crate::hops::hops_from;
 
 const NO_PATH: u8 = 0xff;
 
-/// For each switch and each switch's LID, the hops of the shortest path through each port. Port 0 has the least.
+/// For each switch and each switch's LID, the hops of the shortest path through each port. Port 0 has the minimum.
 pub fn lid_matrix(topology: &Topology, out: &mut impl Write) -> io::Result<()> {
     let graph = SwitchGraph::new(topology);
     let capped = |hops: u16| u8::try_from(hops).unwrap_or(NO_PATH);
@@ -25,8 +25,8 @@ pub fn lid_matrix(topology: &Topology, out: &mut impl Write) -> io::Result<()> {
         let mut hops = vec![NO_PATH; usize::from(node.info.port_count()) + 1];
         for (target, distances) in targets.iter().filter(|(_, distances)| distances[switch.index()] != NO_PATH) {
             hops[0] = distances[switch.index()];
-            for trunk in graph.trunks(switch) {
-                hops[trunk.port.index()] = distances[trunk.to.index()].saturating_add(1);
+            for isl in graph.trunks(switch) {
+                hops[isl.port.index()] = distances[isl.to.index()].saturating_add(1);
             }
             write!(out, "{:#06x}:", target.info.lid().0)?;
             hops.iter().try_for_each(|count| write!(out, " {count:02x}"))?;

@@ -1,11 +1,11 @@
-//! `opensm.mcfdbs`: the multicast tables.
+//! `opensm.mcfdbs`: the MFTs.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
 use weft_fabric::{MulticastTables, Topology};
 
-/// Writes `opensm.mcfdbs`: the exits for each MLID, on each switch that has any.
+/// Writes the egress ports for each MLID, on each switch that has any.
 pub fn multicast_fdbs(topology: &Topology, tables: &MulticastTables, out: &mut impl Write) -> io::Result<()> {
     let mut by_switch = BTreeMap::<_, Vec<_>>::new();
     for (mlid, tree) in tables.trees() {

@@ -1,16 +1,16 @@
-//! `opensm-subnet.lst`: the cables.
+//! `opensm-subnet.lst`: the links.
 
 use std::io::{self, Write};
 
 use weft_fabric::{PortRef, Topology};
 use weft_mad::{NodeDescription, NodeType, PortState};
 
-/// Writes `opensm-subnet.lst`: every cable, once from each end.
-pub fn subnet_list(topology: &Topology, manager: PortRef, out: &mut impl Write) -> io::Result<()> {
+/// Writes every link, once from each end.
+pub fn subnet_list(topology: &Topology, sm_port: PortRef, out: &mut impl Write) -> io::Result<()> {
     for (port, peer) in topology.links() {
         // OpenSM pads the vendor differently at the two ends.
         for (end, vendor_digits) in [(port, 6), (peer, 8)] {
-            write_link_end(topology, end, manager, vendor_digits, out)?;
+            write_link_end(topology, end, sm_port, vendor_digits, out)?;
         }
         let rate = topology.rate(port);
         let width = rate.width.lanes().map_or("??".into(), |lanes| format!("{lanes}x"));
@@ -28,11 +28,12 @@ pub fn subnet_list(topology: &Topology, manager: PortRef, out: &mut impl Write) 
 fn write_link_end(
     topology: &Topology,
     port: PortRef,
-    manager: PortRef,
+    sm_port: PortRef,
     vendor_digits: usize,
     out: &mut impl Write,
 ) -> io::Result<()> {
-    let (node, end_port) = (topology.node(port.node), topology.end_port_of(port));
+    let node = topology.node(port.node);
+    let end_port = topology.end_port_of(port);
     let kind = match node.info.node_type() {
         NodeType::Switch => "SW",
         NodeType::ChannelAdapter => "CA",
@@ -43,7 +44,7 @@ fn write_link_end(
         out,
         "{{ {kind}{} Ports:{:02X} SystemGUID:{:016x} NodeGUID:{:016x} PortGUID:{:016x} \
          VenID:{:0vendor_digits$X} DevID:{:04X} Rev:{:08X} {{{}}} LID:{:04X} PN:{:02X} }} ",
-        if end_port == topology.end_port_of(manager) { "-SM" } else { "" },
+        if end_port == topology.end_port_of(sm_port) { "-SM" } else { "" },
         node.info.port_count(),
         node.info.system_image_guid().0,
         node.guid().0,
@@ -57,7 +58,7 @@ fn write_link_end(
     )
 }
 
-/// Also escapes braces, and a trailing space, for which `ibdmchk` would drop the line.
+/// Escapes braces and a trailing space, for which `ibdmchk` would drop the line.
 fn between_braces(description: NodeDescription) -> String {
     let text = description.to_string().replace('{', r"\x7b").replace('}', r"\x7d");
     text.strip_suffix(' ').map(|rest| format!(r"{rest}\x20")).unwrap_or(text)

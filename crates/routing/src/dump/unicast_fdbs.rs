@@ -1,4 +1,4 @@
-//! `opensm.fdbs`: the linear tables, for `ibdmchk`.
+//! `opensm.fdbs`: the LFTs, for `ibdmchk`.
 
 use std::io::{self, Write};
 
@@ -8,7 +8,7 @@ use weft_mad::{Lid, PortNum};
 use super::ports_by_lid;
 use crate::hops::hops_from;
 
-/// Writes `opensm.fdbs`: each switch's exit for each LID, the length of that route, and whether a shorter path exists.
+/// Writes each switch's egress port for each LID, the length of that route, and whether a shorter path exists.
 pub fn unicast_fdbs(topology: &Topology, tables: &ForwardingTables, out: &mut impl Write) -> io::Result<()> {
     let graph = SwitchGraph::new(topology);
     let tables = tables.reshaped(&graph, tables.top());
@@ -24,17 +24,18 @@ pub fn unicast_fdbs(topology: &Topology, tables: &ForwardingTables, out: &mut im
                 writeln!(out, "UNREACHABLE")?;
                 continue;
             };
-            let Some(trunks) = trunks_crossed(&graph, &tables, switch, lid, owner) else {
+            let Some(isls) = isls_crossed(&graph, &tables, switch, lid, owner) else {
                 writeln!(out, "{:03}  : HOPS UNKNOWN", port.0)?;
                 continue;
             };
-            let host_link = usize::from(owner.exit != PortNum::MANAGEMENT);
-            let (taken, least) = (trunks + host_link, usize::from(hops[owner.switch.index()]) + host_link);
+            let host_link = usize::from(owner.egress != PortNum::MANAGEMENT);
+            let taken = isls + host_link;
+            let least = usize::from(hops[owner.switch.index()]) + host_link;
             write!(out, "{:03}  : {taken:02}   : ", port.0)?;
             if taken == least {
                 writeln!(out, "yes")?;
             } else {
-                let best = first_ports.get_or_insert_with(|| shortest_exits(&graph, &hops))[owner.switch.index()];
+                let best = first_ports.get_or_insert_with(|| shortest_first_ports(&graph, &hops))[owner.switch.index()];
                 writeln!(out, "No {least} hop path possible via port {best}!")?;
             }
         }
@@ -46,19 +47,19 @@ pub fn unicast_fdbs(topology: &Topology, tables: &ForwardingTables, out: &mut im
 #[derive(Clone, Copy)]
 struct Owner {
     switch: SwitchId,
-    exit: PortNum,
+    egress: PortNum,
 }
 
 fn lid_owners(topology: &Topology, graph: &SwitchGraph, top: Lid) -> Vec<Option<Owner>> {
     let owner = |port| {
         let last = topology.peer(port).unwrap_or(port);
-        graph.find(topology.node(last.node).guid()).map(|switch| Owner { switch, exit: last.number })
+        graph.find(topology.node(last.node).guid()).map(|switch| Owner { switch, egress: last.number })
     };
     ports_by_lid(topology, top).into_iter().map(|port| port.and_then(owner)).collect()
 }
 
 /// `None` if the route loops or ends elsewhere.
-fn trunks_crossed(
+fn isls_crossed(
     graph: &SwitchGraph,
     tables: &ForwardingTables,
     mut switch: SwitchId,
@@ -68,22 +69,23 @@ fn trunks_crossed(
     for crossed in 0..graph.switch_count() {
         let port = tables.port(switch, lid);
         if switch == owner.switch {
-            return (port == owner.exit).then_some(crossed);
+            return (port == owner.egress).then_some(crossed);
         }
-        switch = graph.trunks(switch).iter().find(|trunk| trunk.port == port)?.to;
+        switch = graph.trunks(switch).iter().find(|isl| isl.port == port)?.to;
     }
     None
 }
 
 /// For each switch, the first port of a shortest path to it from the switch that `hops` are counted from.
-fn shortest_exits(graph: &SwitchGraph, hops: &[u16]) -> Vec<PortNum> {
+fn shortest_first_ports(graph: &SwitchGraph, hops: &[u16]) -> Vec<PortNum> {
     let mut nearest_first: Vec<_> = graph.switches().collect();
     nearest_first.sort_by_key(|switch| hops[switch.index()]);
-    let mut exits = vec![PortNum::NONE; hops.len()];
+    let mut egresses = vec![PortNum::NONE; hops.len()];
     for switch in nearest_first {
-        if let Some(back) = graph.trunks(switch).iter().find(|trunk| hops[trunk.to.index()] < hops[switch.index()]) {
-            exits[switch.index()] = if hops[back.to.index()] == 0 { back.to_port } else { exits[back.to.index()] };
+        if let Some(back) = graph.trunks(switch).iter().find(|isl| hops[isl.to.index()] < hops[switch.index()]) {
+            egresses[switch.index()] =
+                if hops[back.to.index()] == 0 { back.to_port } else { egresses[back.to.index()] };
         }
     }
-    exits
+    egresses
 }

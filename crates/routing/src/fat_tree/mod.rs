@@ -1,12 +1,11 @@
-//! The tree router. Each LID gets a path of its own down from the top tier, and all routes to it make for that path.
+//! Fat-tree routing. Each LID gets a dedicated path down from the top tier, and all routes to it head for that path.
 //!
-//! On a whole tree, hosts that follow each other get different trunks on every tier, so no two flows of a shift pattern
-//! share one. On any other, the routes are then balanced again, with the traffic of all the others in view.
+//! On a regular tree, consecutive host ports get different ISLs on every tier, so no two flows of a shift pattern
+//! share an ISL. On any other tree, each LID is then routed again with the traffic of all the others in view.
 
-mod bound;
-mod descent;
-mod mirror;
-pub mod tiers;
+mod down_path;
+mod lower_bound;
+mod regular;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
@@ -14,29 +13,29 @@ use std::collections::BTreeMap;
 use weft_fabric::SwitchId;
 use weft_mad::Lid;
 
-use self::descent::Descents;
-use self::mirror::Mirror;
-use crate::Problem;
-use crate::basis::Routing;
-use crate::census::Census;
-use crate::change::Columns;
+use self::down_path::DownPaths;
+use self::regular::RegularRouter;
+use crate::change::LidSet;
 use crate::channels::{Channel, Channels};
+use crate::history::ScoredRoutes;
+use crate::load_counts::LoadCounts;
 use crate::multicast::SpanningTree;
 use crate::ranks::{self, Rank};
-use crate::search::tasks::{self, Class, Task};
-use crate::search::{Paths, Search};
-use crate::shortest::{ShortestPaths, TurnRule, Ways};
+use crate::search::tasks::{self, DestinationClass, Task};
+use crate::search::{AllowedPaths, Search};
+use crate::shortest::{NextHops, ShortestPaths, TurnRule};
+use crate::{Problem, tiers};
 
 /// More than any load, and small enough that sums with it stay exact.
-const REWARD_FOR_THE_DESCENT: f64 = (1_u64 << 46) as f64;
+const DOWN_PATH_REWARD: f64 = (1_u64 << 46) as f64;
 
-/// A few trunks within a tier add little capacity, and as short cuts they would draw the traffic of whole pods...
+/// A few ISLs within a tier add little capacity, and as short cuts they would draw the traffic of whole pods...
 const FEW_SIDEWAYS_PERCENT: usize = 2;
-/// ...so each counts as more hops than any way over the top tier has.
+/// ...so each counts as more hops than any path over the top tier has.
 const SIDEWAYS_HOPS: u8 = 16;
 
 pub struct FatTree {
-    /// Below the top tier.
+    /// For each switch, its distance below the top tier.
     levels: Vec<u16>,
     pub ranks: Vec<Rank>,
     pub tasks: Vec<Task>,
@@ -45,12 +44,14 @@ pub struct FatTree {
 impl FatTree {
     /// `None` if the fabric is not a tree, and no roots are named.
     pub fn recognise(problem: &Problem, remarks: &mut Vec<String>) -> Option<Self> {
-        let (graph, hosts) = (problem.graph, problem.host_counts());
+        let graph = problem.graph;
+        let hosts = problem.host_port_counts();
         let levels = ranks::tree_levels(problem, remarks)?;
-        // The pivot carries all traffic between the upper switches, and a trunk that it lacks needs a second pivot.
+        // The pivot (see `ranks::under_one_apex`) carries all traffic between the upper switches. Prefer a switch with
+        // many ISLs, since each ISL that it lacks needs a second pivot.
         let fitness = |switch: SwitchId| (Reverse(graph.trunks(switch).len()), hosts[switch.index()]);
         let ranks = ranks::under_one_apex(graph, &levels, fitness, problem.progress);
-        let ancestors = descent::first_ancestors(graph, &levels);
+        let ancestors = down_path::first_ancestors(graph, &levels);
         let tasks = tasks::in_order(problem, |switch| &ancestors[switch.index()]);
         Some(Self { levels, ranks, tasks })
     }
@@ -60,7 +61,7 @@ impl FatTree {
     }
 
     /// Whether the turn is from down to up.
-    pub fn is_valley(&self, channels: &Channels, from: Channel, to: Channel) -> bool {
+    pub fn is_down_up_turn(&self, channels: &Channels, from: Channel, to: Channel) -> bool {
         let [before, at, after] =
             [channels.from(from), channels.to[from], channels.to[to]].map(|it| self.levels[it.index()]);
         before < at && after < at
@@ -71,13 +72,13 @@ impl FatTree {
     }
 
     pub fn shift_order(&self) -> Vec<Lid> {
-        let computing = self.tasks.iter().filter(|task| (task.class, task.offset()) == (Class::Compute, 0));
+        let computing = self.tasks.iter().filter(|task| (task.class, task.offset()) == (DestinationClass::Compute, 0));
         computing.map(|task| task.lid).collect()
     }
 
-    /// Whether the tiers alone join the hosts: few trunks run within a tier, and some root is above nearly all hosts.
+    /// Whether tree routing alone suffices: few ISLs run within a tier, and some root is above nearly all hosts.
     pub fn is_plain(&self, problem: &Problem, channels: &Channels) -> bool {
-        let hosts = problem.host_counts();
+        let hosts = problem.host_port_counts();
         let is_above_most = |root: SwitchId| {
             problem.progress.advance();
             let below: u32 = tiers::below(problem.graph, &self.levels, root).iter().map(|it| hosts[it.index()]).sum();
@@ -96,74 +97,83 @@ impl FatTree {
         sideways.count() * 100 <= channels.all().len() * FEW_SIDEWAYS_PERCENT
     }
 
-    pub fn route(&self, problem: &Problem, channels: &Channels) -> Routing {
-        let (rule, shuns_sideways) = (TurnRule::UpThenDown(&self.ranks), self.has_few_sideways(channels));
-        let length = |it| if shuns_sideways && self.is_sideways(channels, it) { SIDEWAYS_HOPS } else { 1 };
-        let (is_whole, tree) =
-            (self.is_whole(problem, channels), self.spanning_tree(problem, channels, &SpanningTree::default()));
-        let ways = || Ways::new(channels, &rule, channels.all().map(length).collect());
-        if let Some(mirror) = is_whole.then(|| Mirror::new(self, problem, channels)).flatten() {
-            let tables = mirror.tables(ways);
-            let census = Census::take(problem, channels, &tables, None);
-            return Routing::new(Search::resume(problem, channels, tables, &census), tree, Some(census));
+    pub fn route(&self, problem: &Problem, channels: &Channels) -> ScoredRoutes {
+        let rule = TurnRule::UpThenDown(&self.ranks);
+        let avoids_sideways = self.has_few_sideways(channels);
+        let length = |it| if avoids_sideways && self.is_sideways(channels, it) { SIDEWAYS_HOPS } else { 1 };
+        let is_regular = self.is_regular(problem, channels);
+        let tree = self.spanning_tree(problem, channels, &SpanningTree::default());
+        let next_hops = || NextHops::new(channels, &rule, channels.all().map(length).collect());
+        if is_regular && let Some(router) = RegularRouter::new(self, problem, channels) {
+            let tables = router.tables(next_hops);
+            let counts = LoadCounts::new(problem, channels, &tables, None);
+            return ScoredRoutes::new(Search::resume(problem, channels, tables, &counts.loads), tree, Some(counts));
         }
         let mut paths = ShortestPaths::with_lengths(problem, channels, &rule, length);
         let mut search = Search::new(problem, channels);
-        for group in self.tasks.chunk_by(Task::is_beside) {
-            search.clear_tariff();
-            let mut descents = Descents::new(problem.graph, channels, &self.levels);
+        for group in self.tasks.chunk_by(Task::is_same_group) {
+            search.clear_cost_weights();
+            let mut down_paths = DownPaths::new(problem.graph, channels, &self.levels);
             for task in group {
-                let descent = if task.is_host() { descents.next(task) } else { Vec::new() };
-                route_by(&mut search, &mut paths, task, &descent, REWARD_FOR_THE_DESCENT);
+                let down_path = if task.is_host() { down_paths.next(task) } else { Vec::new() };
+                route_by(&mut search, &mut paths, task, &down_path, DOWN_PATH_REWARD);
             }
-            if !is_whole || !descents.are_even() {
+            if !is_regular || !down_paths.are_even() {
                 search.refine(&mut paths, group, 1);
             }
         }
-        search.part_idle(&mut paths, &self.tasks);
-        Routing::new(search, tree, None)
+        search.separate_idle_siblings(&mut paths, &self.tasks);
+        ScoredRoutes::new(search, tree, None)
     }
 
-    /// Routes the hosts that have no route at all, down paths that the others leave free. The `reward` for taking such a
-    /// path is in typical loads.
-    pub fn seat_newcomers(&self, search: &mut Search, paths: &mut impl Paths, unfinished: &[Task], reward: f64) {
-        let (graph, channels) = (search.problem.graph, search.channels);
+    /// Routes the host LIDs that have no route at all, along down paths that the others leave free. `reward` is the
+    /// cost reduction for taking such a path, in typical loads.
+    pub fn route_new_hosts(
+        &self,
+        search: &mut Search,
+        paths: &mut impl AllowedPaths,
+        unfinished: &[Task],
+        reward: f64,
+    ) {
+        let graph = search.problem.graph;
+        let channels = search.channels;
         let is_new =
             |task: &&Task| channels.switches().all(|it| channels.walk(&search.tables, it, task.lid).next().is_none());
-        let new = Columns::from_iter(unfinished.iter().filter(is_new).map(|task| task.lid));
-        for group in self.tasks.chunk_by(Task::is_beside).filter(|group| group[0].is_host()) {
-            let (newcomers, seated): (Vec<&Task>, Vec<&Task>) = group.iter().partition(|task| new.contains(task.lid));
-            if newcomers.is_empty() {
+        let new = LidSet::from_iter(unfinished.iter().filter(is_new).map(|task| task.lid));
+        for group in self.tasks.chunk_by(Task::is_same_group).filter(|group| group[0].is_host()) {
+            let (new_tasks, routed): (Vec<&Task>, Vec<&Task>) = group.iter().partition(|task| new.contains(task.lid));
+            if new_tasks.is_empty() {
                 continue;
             }
-            let mut descents = Descents::new(graph, channels, &self.levels);
-            for task in seated {
+            let mut down_paths = DownPaths::new(graph, channels, &self.levels);
+            for task in routed {
                 search.problem.progress.advance();
-                descents.note(&search.tables, task);
+                down_paths.count_existing(&search.tables, task);
             }
-            for task in newcomers {
-                route_by(search, paths, task, &descents.next(task), reward);
-                search.part_idle(paths, std::slice::from_ref(task));
+            for task in new_tasks {
+                route_by(search, paths, task, &down_paths.next(task), reward);
+                search.separate_idle_siblings(paths, std::slice::from_ref(task));
             }
         }
     }
 
-    /// Whether the switches of each tier are all alike, in their hosts and their trunks.
-    fn is_whole(&self, problem: &Problem, channels: &Channels) -> bool {
-        let (hosts, mut models) = (problem.host_counts(), BTreeMap::new());
+    /// Whether the switches of each tier are all alike, in their host ports and their ISLs.
+    fn is_regular(&self, problem: &Problem, channels: &Channels) -> bool {
+        let hosts = problem.host_port_counts();
+        let mut models = BTreeMap::new();
         self.has_few_sideways(channels)
             && channels.switches().all(|switch| {
-                let trunks = channels.leaving(switch).filter(|&it| !self.is_sideways(channels, it));
-                let trunks = trunks.map(|it| (self.levels[channels.to[it].index()], channels.slowness[it]));
-                let mut shape = (hosts[switch.index()], Vec::from_iter(trunks));
+                let isls = channels.leaving(switch).filter(|&it| !self.is_sideways(channels, it));
+                let isls = isls.map(|it| (self.levels[channels.to[it].index()], channels.inverse_rate[it]));
+                let mut shape = (hosts[switch.index()], Vec::from_iter(isls));
                 shape.1.sort_unstable();
                 *models.entry(self.levels[switch.index()]).or_insert_with(|| shape.clone()) == shape
             })
     }
 }
 
-fn route_by(search: &mut Search, paths: &mut impl Paths, task: &Task, descent: &[Channel], reward: f64) {
-    search.set_tolls(descent, -reward);
+fn route_by(search: &mut Search, paths: &mut impl AllowedPaths, task: &Task, down_path: &[Channel], reward: f64) {
+    search.set_link_penalties(down_path, -reward);
     search.route_through_idle(paths, task);
-    search.set_tolls(descent, 0.0);
+    search.set_link_penalties(down_path, 0.0);
 }

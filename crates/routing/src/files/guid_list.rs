@@ -7,11 +7,15 @@ use weft_mad::Guid;
 
 use super::lines::{FileError, MAX_LIST_MEBIBYTES, read_lines};
 
-/// One GUID a line, written as a C integer. Words after it are ignored, and a GUID that comes again keeps its place.
+/// One GUID a line, written as a C integer. Words after it are ignored, and a repeated GUID keeps its first position.
 pub fn read_guid_list(source: impl Read) -> Result<Vec<Guid>, FileError> {
-    let (mut guids, mut seen) = (Vec::new(), BTreeSet::new());
+    let mut guids = Vec::new();
+    let mut seen = BTreeSet::new();
     read_lines(source, MAX_LIST_MEBIBYTES, |mut line| {
-        guids.extend(Some(line.guid()?).filter(|&guid| seen.insert(guid)));
+        let guid = line.guid()?;
+        if seen.insert(guid) {
+            guids.push(guid);
+        }
         Ok(())
     })?;
     Ok(guids)

@@ -1,11 +1,11 @@
-//! From the bytes of a file, however it was saved, to its lines, words and numbers.
+//! Splits a routing file into lines and words, within limits on its size, and names the line that is bad.
 
 use std::borrow::Cow;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 use std::str::SplitWhitespace;
 
-use encoding_rs_io::DecodeReaderBytesBuilder;
 use weft_mad::Guid;
+use weft_text::{LineReader, parse_integer};
 
 pub(super) const MAX_LIST_MEBIBYTES: u64 = 16;
 /// The tables of the largest subnet are about 14 GiB of text. They are never in memory as text.
@@ -28,18 +28,18 @@ pub enum FileError {
     BadLine { number: u64, text: String, expected: Expected },
 }
 
-/// Has at least one word.
+/// A line with at least one word.
 pub(super) struct Line<'a> {
-    /// With its comment.
+    /// The whole line, with its comment.
     pub text: &'a str,
-    /// Those before the comment.
+    /// The words before the comment.
     pub words: SplitWhitespace<'a>,
 }
 
 impl Line<'_> {
     /// The next word, as a C integer.
     pub fn number(&mut self) -> Option<u64> {
-        self.words.next().and_then(c_integer)
+        self.words.next().and_then(parse_integer)
     }
 
     pub fn guid(&mut self) -> Result<Guid, Expected> {
@@ -53,67 +53,25 @@ pub(super) fn read_lines(
     max_mebibytes: u64,
     mut take: impl FnMut(Line) -> Result<(), Expected>,
 ) -> Result<(), FileError> {
-    let mut reader = BufReader::new(DecodeReaderBytesBuilder::new().utf8_passthru(true).build(source));
-    let (mut bytes, mut size, mut number) = (Vec::new(), 0, 0);
-    while let Some(length) = next_line(&mut reader, &mut bytes)? {
-        (size, number) = (size + length as u64, number + 1);
-        if size > max_mebibytes << 20 {
-            return Err(FileError::TooLarge(max_mebibytes));
-        }
-        // Bytes of another encoding are harmless in a comment or a name.
-        let text = String::from_utf8_lossy(&bytes);
-        // Files that were joined have a byte-order mark in the middle.
-        let text = text.trim_start_matches('\u{feff}').trim();
+    let mut reader = LineReader::new(source, MAX_LINE_BYTES);
+    let mut number = 0;
+    while let Some(line) = reader.next_line()? {
+        number += 1;
+        let text = line.trim();
         let content = text.split_once('#').map_or(text, |(content, _)| content);
         let outcome = match content {
-            _ if bytes.len() > MAX_LINE_BYTES => Err(format!("a line of at most {MAX_LINE_BYTES} bytes").into()),
+            _ if line.len() > MAX_LINE_BYTES => Err(format!("a line of at most {MAX_LINE_BYTES} bytes").into()),
             "" => Ok(()),
             _ => take(Line { text, words: content.split_whitespace() }),
         };
         if let Err(expected) = outcome {
             return Err(FileError::BadLine { number, text: text.chars().take(QUOTED_LENGTH).collect(), expected });
         }
+        if reader.bytes_read() > max_mebibytes << 20 {
+            return Err(FileError::TooLarge(max_mebibytes));
+        }
     }
     Ok(())
-}
-
-/// Reads up to LF, CRLF or CR, or until the line is too long. Returns the length with the ending.
-fn next_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<Option<usize>> {
-    line.clear();
-    while line.len() <= MAX_LINE_BYTES {
-        let chunk = reader.fill_buf()?;
-        if chunk.is_empty() {
-            break;
-        }
-        let length = chunk.iter().position(|byte| matches!(byte, b'\n' | b'\r')).unwrap_or(chunk.len());
-        let ending = chunk.get(length).copied();
-        line.extend_from_slice(&chunk[..length]);
-        reader.consume(length + usize::from(ending.is_some()));
-        if let Some(ending) = ending {
-            let is_pair = ending == b'\r' && reader.fill_buf()?.starts_with(b"\n");
-            reader.consume(is_pair.into());
-            return Ok(Some(line.len() + 1 + usize::from(is_pair)));
-        }
-    }
-    Ok(Some(line.len()).filter(|&length| length > 0))
-}
-
-/// Hexadecimal after `0x`, octal after `0`, and otherwise decimal.
-pub(super) fn c_integer(word: &str) -> Option<u64> {
-    match word.as_bytes() {
-        [b'0', b'x' | b'X', ..] => hexadecimal(word),
-        [b'0', ..] => digits(word, 8),
-        _ => digits(word, 10),
-    }
-}
-
-/// With its `0x`.
-pub(super) fn hexadecimal(word: &str) -> Option<u64> {
-    digits(word.strip_prefix("0x").or_else(|| word.strip_prefix("0X"))?, 16)
-}
-
-pub(super) fn digits(word: &str, radix: u32) -> Option<u64> {
-    u64::from_str_radix(word, radix).ok().filter(|_| !word.starts_with('+'))
 }
 
 #[cfg(test)]

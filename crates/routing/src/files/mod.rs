@@ -3,10 +3,10 @@
 mod guid_list;
 mod lid_matrix;
 mod lines;
-mod sheet;
-mod strangers;
+mod parsed_dump;
 mod switch_lists;
 mod table_file;
+mod unknown_guids;
 
 pub use guid_list::read_guid_list;
 pub use lid_matrix::LidMatrix;

@@ -5,8 +5,9 @@ use std::io::Read;
 use std::num::NonZeroU8;
 
 use weft_mad::{Guid, PortNum};
+use weft_text::parse_integer;
 
-use super::lines::{Expected, FileError, Line, MAX_LIST_MEBIBYTES, c_integer, read_lines};
+use super::lines::{Expected, FileError, Line, MAX_LIST_MEBIBYTES, read_lines};
 
 /// `GUID ID`. The last line for a switch counts.
 pub fn read_ids(source: impl Read) -> Result<BTreeMap<Guid, u64>, FileError> {
@@ -31,7 +32,8 @@ pub fn read_hop_weights(source: impl Read) -> Result<BTreeMap<(Guid, PortNum), N
 pub fn read_port_orders(source: impl Read) -> Result<BTreeMap<Guid, Vec<PortNum>>, FileError> {
     let mut orders = BTreeMap::new();
     read_lines(source, MAX_LIST_MEBIBYTES, |mut line| {
-        let (switch, mut order) = (line.guid()?, Vec::new());
+        let switch = line.guid()?;
+        let mut order = Vec::new();
         for word in line.words {
             let port = external_port(word).ok_or("ports from 1 to 254 after the GUID, between spaces")?;
             if order.contains(&port) {
@@ -47,7 +49,7 @@ pub fn read_port_orders(source: impl Read) -> Result<BTreeMap<Guid, Vec<PortNum>
     Ok(orders)
 }
 
-/// A name may follow an entry. A number may not, since whoever wrote it expects it to count.
+/// A name may follow an entry. A further number is refused, since whoever wrote it expects it to have an effect.
 fn read_entries<T, C: Default + Extend<T>>(
     source: impl Read,
     entry: impl Fn(&mut Line) -> Result<T, Expected>,
@@ -55,7 +57,7 @@ fn read_entries<T, C: Default + Extend<T>>(
     let mut entries = C::default();
     read_lines(source, MAX_LIST_MEBIBYTES, |mut line| {
         entries.extend([entry(&mut line)?]);
-        let surplus = line.words.next().filter(|word| c_integer(word).is_some());
+        let surplus = line.words.next().filter(|word| parse_integer(word).is_some());
         surplus.map_or(Ok(()), |word| Err(format!("the entry to end before {word:.20}").into()))
     })?;
     Ok(entries)
@@ -66,7 +68,7 @@ fn switch_port(line: &mut Line) -> Result<(Guid, PortNum), Expected> {
 }
 
 fn external_port(word: &str) -> Option<PortNum> {
-    let port = PortNum(c_integer(word)?.try_into().ok()?);
+    let port = PortNum(parse_integer(word)?.try_into().ok()?);
     (port != PortNum::MANAGEMENT && port != PortNum::NONE).then_some(port)
 }
 

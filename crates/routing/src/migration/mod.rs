@@ -1,28 +1,28 @@
-//! Leads from one set of routes that works to another, so that no credit loop forms while the writes land.
+//! Leads from one set of working routes to another, so that no credit loop forms while the LFTs are written.
 //!
-//! Old and new routes can wait for each other's credits although neither set has a loop. So a step takes only the
-//! entries whose turns fit beside all that are still made.
+//! Old and new routes can wait for each other's credits although neither set has a loop. So a step changes only the
+//! entries whose new turns close no cycle with the turns that are still in use.
 
 mod turns;
 
 use std::collections::BTreeSet;
 
-use turns::{Turn, Turns};
+use turns::{ActiveTurns, ChannelPair};
 use weft_fabric::{ForwardingTables, SwitchGraph, SwitchId};
 use weft_mad::{BlockNum, Lid, PortNum};
 
-use crate::change::{Columns, changed_entries};
+use crate::change::{LidSet, changed_entries};
 use crate::channels::{Channel, Channels};
 use crate::multicast::SpanningTree;
 use crate::search::column;
 use crate::{Destination, DestinationKind, Progress, Routes};
 
-/// After this many, what still waits is treated as stuck.
+/// After this many rounds, the entries that still wait are treated as stuck.
 const MAX_ROUNDS: usize = 32;
 
 #[derive(Clone, Copy)]
 pub struct Migration<'a> {
-    /// With the trunks of both sets of routes.
+    /// Has the ISLs of both sets of routes.
     pub graph: &'a SwitchGraph,
     pub destinations: &'a [Destination],
     /// What the switches hold. The tables have the shape of the planned ones.
@@ -32,30 +32,41 @@ pub struct Migration<'a> {
     pub progress: &'a Progress,
 }
 
-/// Its writes may land in any order, but all before those of the next.
+/// The writes of a step may take effect in any order, but all before those of the next step.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Step {
+pub enum MigrationStep {
     Tables(ForwardingTables),
-    /// Old branches must go before new ones come.
+    /// Old branches must be removed before new ones are added.
     Tree(SpanningTree),
 }
 
 type Entry = (SwitchId, Lid);
 
 impl Migration<'_> {
-    /// They end at the plan. `None` unless both sets of routes are free of credit loops on one lane.
+    /// The steps up to the planned routes. `None` unless both sets of routes are free of credit loops on a single VL.
     ///
-    /// If nothing fits, something gives way and drops its packets until its turn comes: first the waiting entries for
-    /// switches, then the branches that the tree is to lose, and last the waiting entries for hosts.
-    pub fn steps(&self) -> Option<Vec<Step>> {
-        self.planned.proof.get().filter(|_| self.planned.levels.is_plain())?;
+    /// If no entry can move, routes are removed and their packets dropped until the new ones fit: first the waiting
+    /// entries for switches, then the branches that the multicast tree is to lose, and last the waiting entries for
+    /// HCAs.
+    pub fn steps(&self) -> Option<Vec<MigrationStep>> {
+        if self.planned.verified.get().is_none() || !self.planned.path_sls.is_sl0_only() {
+            return None;
+        }
         let channels = &Channels::new(self.graph);
         let mut state = State::new(self, channels)?;
         let of_switches = self.destinations.iter().filter(|it| it.kind == DestinationKind::Switch);
-        let of_switches = Columns::from_iter(of_switches.flat_map(|it| it.lids.lids()));
+        let of_switches = LidSet::from_iter(of_switches.flat_map(|it| it.lids.lids()));
 
         let mut rounds = 0..MAX_ROUNDS;
-        let mut advance = |state: &mut State| while rounds.next().is_some() && state.move_tree() | state.round() {};
+        let mut advance = |state: &mut State| {
+            for _ in rounds.by_ref() {
+                let tree_moved = state.move_tree();
+                let entries_moved = state.round();
+                if !tree_moved && !entries_moved {
+                    break;
+                }
+            }
+        };
         advance(&mut state);
         state.clear(|lid| of_switches.contains(lid));
         advance(&mut state);
@@ -64,10 +75,10 @@ impl Migration<'_> {
         state.clear(|_| true);
         // All that is left of the old routes is a part of the new ones.
         if !state.waiting.is_empty() {
-            state.steps.push(Step::Tables(self.planned.tables.clone()));
+            state.steps.push(MigrationStep::Tables(self.planned.tables.clone()));
         }
         if state.tree != self.planned.tree {
-            state.steps.push(Step::Tree(self.planned.tree.clone()));
+            state.steps.push(MigrationStep::Tree(self.planned.tree.clone()));
         }
         Some(state.steps)
     }
@@ -79,10 +90,11 @@ struct State<'a> {
     channels: &'a Channels,
     tables: ForwardingTables,
     tree: SpanningTree,
-    turns: Turns<'a>,
-    /// Those nearest to their destination first, since the others lead through them.
+    turns: ActiveTurns<'a>,
+    /// The entries that have yet to change. Those nearest to their destination come first: the others lead through
+    /// them.
     waiting: Vec<Entry>,
-    steps: Vec<Step>,
+    steps: Vec<MigrationStep>,
 }
 
 impl<'a> State<'a> {
@@ -91,10 +103,11 @@ impl<'a> State<'a> {
         let is_in_force = |lid: Lid| lid.is_unicast() && lid <= held.top();
         let unicast = held.blocks().flat_map(BlockNum::lids).filter(|&lid| is_in_force(lid)).flat_map(|lid| {
             progress.advance();
-            let exits = column::exits(held, channels, lid);
-            (0..exits.len()).filter_map(move |at| Some((exits[at]?, exits[channels.to[exits[at]?].index()]?)))
+            let egresses = column::egresses(held, channels, lid);
+            (0..egresses.len())
+                .filter_map(move |at| Some((egresses[at]?, egresses[channels.to[egresses[at]?].index()]?)))
         });
-        let turns = Turns::new(channels, unicast.chain(tree_turns(graph, channels, held_tree)))?;
+        let turns = ActiveTurns::new(channels, unicast.chain(tree_turns(graph, channels, held_tree)))?;
         let mut waiting = Vec::from_iter(changed_entries(held, &planned.tables).filter(|&(_, lid)| is_in_force(lid)));
         waiting.sort_by_cached_key(|&(switch, lid)| channels.walk(&planned.tables, switch, lid).count());
         Some(Self { migration, channels, tables: held.clone(), tree: held_tree.clone(), turns, waiting, steps: vec![] })
@@ -102,12 +115,14 @@ impl<'a> State<'a> {
 
     /// Returns whether any entry could move.
     fn round(&mut self) -> bool {
-        let (planned, mut next) = (&self.migration.planned.tables, self.tables.clone());
-        let (mut moved, mut mixed) = (Vec::new(), Vec::new());
+        let planned = &self.migration.planned.tables;
+        let mut next = self.tables.clone();
+        let mut moved = Vec::new();
+        let mut mixed = Vec::new();
         for entry @ (switch, lid) in std::mem::take(&mut self.waiting) {
             self.migration.progress.advance();
-            let exit = self.exit(planned, entry);
-            let turns = exit.map(|exit| self.turns_by(exit, lid, &next)).unwrap_or_default();
+            let egress = self.egress(planned, entry);
+            let turns = egress.map(|egress| self.turns_by(egress, lid, &next)).unwrap_or_default();
             if self.turns.add_all(&turns) {
                 next.set_port(switch, lid, planned.port(switch, lid));
                 moved.push(entry);
@@ -117,57 +132,65 @@ impl<'a> State<'a> {
             }
         }
         self.write(next, &moved);
-        mixed.into_iter().for_each(|turn| self.turns.remove(turn));
+        for turn in mixed {
+            self.turns.remove(turn);
+        }
         !moved.is_empty()
     }
 
-    /// The turns onto and off a new exit, whichever writes of its round have landed.
-    fn turns_by(&self, exit: Channel, lid: Lid, next: &ForwardingTables) -> Vec<Turn> {
-        let exits_of = |switch| [&self.tables, next].map(|tables| self.exit(tables, (switch, lid)));
-        let inlets = self.channels.entering(self.channels.from(exit));
-        let inlets = inlets.filter(|&inlet| exits_of(self.channels.from(inlet)).contains(&Some(inlet)));
-        let onward = exits_of(self.channels.to[exit]).into_iter().flatten();
-        inlets.map(|inlet| (inlet, exit)).chain(onward.map(|onward| (exit, onward))).collect()
+    /// The turns onto and off a new egress, for any subset of the round's writes.
+    fn turns_by(&self, egress: Channel, lid: Lid, next: &ForwardingTables) -> Vec<ChannelPair> {
+        let egresses_of = |switch| [&self.tables, next].map(|tables| self.egress(tables, (switch, lid)));
+        let ingresses = self.channels.entering(self.channels.from(egress));
+        let ingresses = ingresses.filter(|&ingress| egresses_of(self.channels.from(ingress)).contains(&Some(ingress)));
+        let onward = egresses_of(self.channels.to[egress]).into_iter().flatten();
+        ingresses.map(|ingress| (ingress, egress)).chain(onward.map(|onward| (egress, onward))).collect()
     }
 
     /// Empties the waiting entries of these LIDs.
     fn clear(&mut self, includes: impl Fn(Lid) -> bool) {
-        let is_due = |&entry: &Entry| includes(entry.1) && self.exit(&self.tables, entry).is_some();
-        let (cleared, mut next) = (Vec::from_iter(self.waiting.iter().copied().filter(is_due)), self.tables.clone());
-        cleared.iter().for_each(|&(switch, lid)| next.set_port(switch, lid, PortNum::NONE));
+        let is_due = |&entry: &Entry| includes(entry.1) && self.egress(&self.tables, entry).is_some();
+        let cleared = Vec::from_iter(self.waiting.iter().copied().filter(is_due));
+        let mut next = self.tables.clone();
+        for &(switch, lid) in cleared.iter() {
+            next.set_port(switch, lid, PortNum::NONE);
+        }
         self.write(next, &cleared);
     }
 
-    /// Takes a step to tables that differ in these entries, and whose turns are all there already.
+    /// Adds a step to `next`, which differs in `entries`. The turns of `next` must be in the graph already.
     fn write(&mut self, next: ForwardingTables, entries: &[Entry]) {
         let mut affected = BTreeSet::from_iter(entries.iter().copied());
         for &(switch, lid) in entries {
-            let inlets = self.channels.entering(switch).map(|inlet| (inlet, (self.channels.from(inlet), lid)));
-            affected.extend(inlets.filter(|&(inlet, entry)| self.exit(&next, entry) == Some(inlet)).map(|it| it.1));
+            let ingresses = self.channels.entering(switch).map(|ingress| (ingress, (self.channels.from(ingress), lid)));
+            affected.extend(
+                ingresses.filter(|&(ingress, entry)| self.egress(&next, entry) == Some(ingress)).map(|it| it.1),
+            );
         }
         let turn = |tables, entry @ (_, lid): Entry| {
-            let exit = self.exit(tables, entry)?;
-            Some((exit, self.exit(tables, (self.channels.to[exit], lid))?))
+            let egress = self.egress(tables, entry)?;
+            Some((egress, self.egress(tables, (self.channels.to[egress], lid))?))
         };
         let [old, new] = [&self.tables, &next].map(|it| Vec::from_iter(affected.iter().filter_map(|&at| turn(it, at))));
         self.turns.add_all(&new);
-        old.into_iter().for_each(|turn| self.turns.remove(turn));
+        for turn in old {
+            self.turns.remove(turn);
+        }
         if !entries.is_empty() {
-            self.steps.push(Step::Tables(next.clone()));
+            self.steps.push(MigrationStep::Tables(next.clone()));
             self.tables = next;
         }
     }
 
-    /// Returns whether it has moved now.
+    /// Changes to the planned multicast tree if its turns fit. Returns whether the tree changed.
     fn move_tree(&mut self) -> bool {
         self.replace_tree(self.migration.planned.tree.clone())
     }
 
+    /// Removes the branches that the planned multicast tree does not have.
     fn cut_tree(&mut self) {
         let stays = self.migration.planned.tree.ports();
-        self.replace_tree(
-            self.tree.restricted(self.migration.graph, |at, trunk| stays[at.index()].contains(trunk.port)),
-        );
+        self.replace_tree(self.tree.restricted(self.migration.graph, |at, isl| stays[at.index()].contains(isl.port)));
     }
 
     fn replace_tree(&mut self, tree: SpanningTree) -> bool {
@@ -175,23 +198,25 @@ impl<'a> State<'a> {
             return false;
         }
         let [old, new] = [&self.tree, &tree].map(|it| tree_turns(self.migration.graph, self.channels, it));
-        old.iter().for_each(|&turn| self.turns.remove(turn));
+        for &turn in old.iter() {
+            self.turns.remove(turn);
+        }
         if !self.turns.add_all(&new) {
             self.turns.add_all(&old);
             return false;
         }
-        self.steps.push(Step::Tree(tree.clone()));
+        self.steps.push(MigrationStep::Tree(tree.clone()));
         self.tree = tree;
         true
     }
 
-    fn exit(&self, tables: &ForwardingTables, (switch, lid): Entry) -> Option<Channel> {
+    fn egress(&self, tables: &ForwardingTables, (switch, lid): Entry) -> Option<Channel> {
         self.channels.at_port(switch, tables.port(switch, lid))
     }
 }
 
-/// Some group may send from any trunk of the tree to any other.
-fn tree_turns(graph: &SwitchGraph, channels: &Channels, tree: &SpanningTree) -> Vec<Turn> {
+/// All turns between the ISLs of the tree, since some group may use any of them.
+fn tree_turns(graph: &SwitchGraph, channels: &Channels, tree: &SpanningTree) -> Vec<ChannelPair> {
     let is_on_tree = tree.channels(graph, channels);
     let turns = channels.all().filter(|&from| is_on_tree[from]).flat_map(|from| {
         channels.leaving(channels.to[from]).filter(move |&to| to != channels.reverse[from]).map(move |to| (from, to))

@@ -1,38 +1,45 @@
-//! The turns that are made at some moment, which never form a cycle.
+//! The turns that are in use at one moment of a migration, which never form a cycle.
 
 use crate::acyclic::order;
 use crate::channels::{Channel, Channels, PerTurn};
-use crate::dependencies::Dependencies;
+use crate::dependencies::DependencyGraph;
 
-pub type Turn = (Channel, Channel);
+pub type ChannelPair = (Channel, Channel);
 
-pub struct Turns<'a> {
+pub struct ActiveTurns<'a> {
     channels: &'a Channels,
-    /// Has each turn once.
-    dependencies: Dependencies<'a>,
+    /// Has one use of each turn whose count is not zero.
+    dependencies: DependencyGraph<'a>,
     counts: PerTurn<u32>,
 }
 
-impl<'a> Turns<'a> {
-    /// `None` if they do form one.
-    pub fn new(channels: &'a Channels, made: impl Iterator<Item = Turn>) -> Option<Self> {
+impl<'a> ActiveTurns<'a> {
+    /// `None` if the turns form a cycle.
+    pub fn new(channels: &'a Channels, made: impl Iterator<Item = ChannelPair>) -> Option<Self> {
         let mut counts = channels.each_turn(0);
-        made.for_each(|(from, to)| counts[channels.turn(from, to)] += 1);
+        for (from, to) in made {
+            counts[channels.turn(from, to)] += 1;
+        }
         let used = PerTurn::from_iter(counts.values().map(|&count| count > 0));
-        let dependencies = Dependencies::of_turns(channels, &order::of_turns(channels, &used)?, &used);
+        let dependencies = DependencyGraph::of_turns(channels, &order::of_turns(channels, &used)?, &used);
         Some(Self { channels, dependencies, counts })
     }
 
-    /// Adds none, and returns false, if they would close a cycle.
-    pub fn add_all(&mut self, turns: &[Turn]) -> bool {
-        let added = turns.iter().take_while(|&&turn| self.add(turn)).count();
-        if added < turns.len() {
-            turns[..added].iter().for_each(|&turn| self.remove(turn));
+    /// Adds all the turns, or returns false and adds none if they would close a cycle.
+    pub fn add_all(&mut self, turns: &[ChannelPair]) -> bool {
+        for (added, &turn) in turns.iter().enumerate() {
+            let fits = self.add(turn);
+            if !fits {
+                for &turn in &turns[..added] {
+                    self.remove(turn);
+                }
+                return false;
+            }
         }
-        added == turns.len()
+        true
     }
 
-    pub fn remove(&mut self, (from, to): Turn) {
+    pub fn remove(&mut self, (from, to): ChannelPair) {
         let count = &mut self.counts[self.channels.turn(from, to)];
         *count -= 1;
         if *count == 0 {
@@ -40,8 +47,8 @@ impl<'a> Turns<'a> {
         }
     }
 
-    fn add(&mut self, (from, to): Turn) -> bool {
-        let fits = self.dependencies.permit(from, to);
+    fn add(&mut self, (from, to): ChannelPair) -> bool {
+        let fits = self.dependencies.ensure(from, to);
         self.counts[self.channels.turn(from, to)] += u32::from(fits);
         fits
     }

@@ -1,35 +1,35 @@
 //! Multicast routing: one spanning tree, of which each group uses the part between its members.
 
-mod centre;
-mod follow;
-mod inherit;
-mod part;
+mod component;
+mod constrained;
 mod prune;
+mod root;
+mod takeover;
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-pub(crate) use follow::Detours;
-use part::{Link, Part};
+use component::{Component, Link};
+pub(crate) use constrained::Detours;
 pub use prune::Member;
 use weft_fabric::{PortSet, SwitchGraph, SwitchId, Trunk};
 use weft_mad::{Guid, PortNum};
 
-/// One spanning tree for each connected part of the graph. Every group's tree is a part of it, so no mix of groups can
-/// loop.
+/// One spanning tree for each connected component of the graph. Every group's tree is a subtree of it, so no mix of
+/// groups can loop.
 ///
-/// Two are equal when every switch has the same trunk to its parent. Cheap to clone.
+/// Two values are equal when every switch has the same ISL to its parent. Cheap to clone.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SpanningTree {
     /// Sorted, and so indexed by [`SwitchId`].
     guids: Arc<[Guid]>,
-    places: Arc<[Place]>,
+    nodes: Arc<[TreeNode]>,
 }
 
 /// Where a switch is in its tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Place {
+struct TreeNode {
     root: SwitchId,
     depth: u16,
     uplink: Option<Uplink>,
@@ -43,9 +43,10 @@ struct Uplink {
 }
 
 impl SpanningTree {
-    /// Grows each tree breadth-first from a centre of the switches that have hosts, and keeps what it can of `previous`.
+    /// Grows each tree breadth-first from a centre of the switches that have hosts, and keeps what it can of
+    /// `previous`.
     ///
-    /// `is_usable(switch, trunk)` says whether that end of a trunk may carry multicast; both ends must. `has_hosts` is
+    /// `is_usable(switch, isl)` says whether that end of an ISL may carry multicast; both ends must. `has_hosts` is
     /// indexed by [`SwitchId`].
     pub fn new(
         graph: &SwitchGraph,
@@ -53,26 +54,26 @@ impl SpanningTree {
         has_hosts: &[bool],
         previous: &Self,
     ) -> Self {
-        let mut places = Vec::from_iter(graph.switches().map(|root| Place { root, depth: 0, uplink: None }));
-        for part in Part::split(graph, is_usable) {
-            let guids = Vec::from_iter(part.switches.iter().map(|switch| graph.guids()[switch.index()]));
-            let targets = Vec::from_iter((0..guids.len()).filter(|&at| has_hosts[part.switches[at].index()]));
-            let root = centre::choose(&part, &targets, previous.main_root(&guids));
+        let mut nodes = Vec::from_iter(graph.switches().map(|root| TreeNode { root, depth: 0, uplink: None }));
+        for component in Component::split(graph, is_usable) {
+            let guids = Vec::from_iter(component.switches.iter().map(|switch| graph.guids()[switch.index()]));
+            let targets = Vec::from_iter((0..guids.len()).filter(|&at| has_hosts[component.switches[at].index()]));
+            let root = root::choose(&component, &targets, previous.main_root(&guids));
             let was_uplink = |at: usize, link: &Link| previous.has_uplink(guids[at], link, guids[link.to]);
-            grow(&part, root, was_uplink, &mut places);
+            grow(&component, root, was_uplink, &mut nodes);
         }
-        Self { guids: graph.guids().clone(), places: places.into() }
+        Self { guids: graph.guids().clone(), nodes: nodes.into() }
     }
 
     /// The switch at the top of the tree that `switch` is in. Both are node GUIDs.
     pub fn root_of(&self, switch: Guid) -> Option<Guid> {
-        self.find(switch).map(|switch| self.guid(self.place(switch).root))
+        self.find(switch).map(|switch| self.guid(self.node(switch).root))
     }
 
-    /// For each switch of the graph that it was made for, the ports whose trunks are on the tree.
+    /// For each switch of the graph that the tree was made for, the ports whose ISLs are on the tree.
     pub fn ports(&self) -> Vec<PortSet> {
-        let mut ports = vec![PortSet::default(); self.places.len()];
-        for (switch, up) in self.places.iter().enumerate().filter_map(|(at, place)| Some((at, place.uplink?))) {
+        let mut ports = vec![PortSet::default(); self.nodes.len()];
+        for (switch, up) in self.nodes.iter().enumerate().filter_map(|(at, node)| Some((at, node.uplink?))) {
             ports[switch].insert(up.port);
             ports[up.parent.index()].insert(up.parent_port);
         }
@@ -87,12 +88,12 @@ impl SpanningTree {
         self.guids[switch.index()]
     }
 
-    fn place(&self, switch: SwitchId) -> Place {
-        self.places[switch.index()]
+    fn node(&self, switch: SwitchId) -> TreeNode {
+        self.nodes[switch.index()]
     }
 
-    /// The index of the root among the sorted `switches` that has most of them below it. A spine that is coming up is
-    /// a tree of its own at first, and must not take over the tree that it joins.
+    /// The index, in the sorted `switches`, of the root that has most of them below it. A spine that is coming up is a
+    /// tree of its own at first, and must not take over the tree that it joins.
     fn main_root(&self, switches: &[Guid]) -> Option<usize> {
         let mut sizes = BTreeMap::<usize, usize>::new();
         for root in switches.iter().filter_map(|&switch| switches.binary_search(&self.root_of(switch)?).ok()) {
@@ -102,27 +103,30 @@ impl SpanningTree {
     }
 
     fn has_uplink(&self, switch: Guid, link: &Link, parent: Guid) -> bool {
-        let uplink = self.find(switch).and_then(|switch| self.place(switch).uplink);
+        let uplink = self.find(switch).and_then(|switch| self.node(switch).uplink);
         uplink.is_some_and(|up| (up.port, self.guid(up.parent), up.parent_port) == (link.port, parent, link.to_port))
     }
 }
 
-/// Gives each switch of `part` an uplink that is on a shortest way to `root`.
-fn grow(part: &Part, root: usize, was_uplink: impl Fn(usize, &Link) -> bool, places: &mut [Place]) {
-    let distances = part.distances_from(root);
+/// Gives each switch of `component` an uplink that is on a shortest path to `root`.
+fn grow(component: &Component, root: usize, was_uplink: impl Fn(usize, &Link) -> bool, nodes: &mut [TreeNode]) {
+    let distances = component.distances_from(root);
     let mut nearest_first = Vec::from_iter(0..distances.len());
     nearest_first.sort_by_key(|&at| distances[at].hops);
-    // The rate of the slowest trunk between each switch and the root.
+    // The rate of the slowest ISL between each switch and the root.
     let mut rates = vec![u32::MAX; distances.len()];
     for at in nearest_first {
         let depth = distances[at].hops;
         let rate_by = |link: &Link| rates[link.to].min(link.megabits);
-        let ways = part.links[at].iter().filter(|link| distances[link.to].hops < depth);
-        let way =
-            ways.max_by_key(|link| (was_uplink(at, link), rate_by(link), link.megabits, Reverse((link.to, link.port))));
-        rates[at] = way.map_or(u32::MAX, rate_by);
-        let uplink =
-            way.map(|link| Uplink { port: link.port, parent: part.switches[link.to], parent_port: link.to_port });
-        places[part.switches[at].index()] = Place { root: part.switches[root], depth, uplink };
+        let uplinks = component.links[at].iter().filter(|link| distances[link.to].hops < depth);
+        let best_uplink = uplinks
+            .max_by_key(|link| (was_uplink(at, link), rate_by(link), link.megabits, Reverse((link.to, link.port))));
+        rates[at] = best_uplink.map_or(u32::MAX, rate_by);
+        let uplink = best_uplink.map(|link| Uplink {
+            port: link.port,
+            parent: component.switches[link.to],
+            parent_port: link.to_port,
+        });
+        nodes[component.switches[at].index()] = TreeNode { root: component.switches[root], depth, uplink };
     }
 }

@@ -32,16 +32,16 @@ impl AddAssign for Count {
     }
 }
 
-/// The members on and below a switch, and its exits so far.
+/// The members on and below a switch, and its egress ports so far.
 #[derive(Default)]
 struct Branch {
     count: Count,
-    exits: PortSet,
+    egresses: PortSet,
 }
 
 impl SpanningTree {
-    /// The least entries with which a packet from any member reaches every other that receives, once. A receiver has
-    /// its own port even if it is alone. Members on switches that the tree does not know are skipped.
+    /// The fewest MFT entries that deliver one copy of a packet from any member to every other that receives. A
+    /// receiver has its own port even if it is alone. Members on switches that the tree does not know are skipped.
     ///
     /// Only the switches between the members are visited.
     pub fn prune(&self, members: impl IntoIterator<Item = Member>) -> MulticastTree {
@@ -49,31 +49,34 @@ impl SpanningTree {
         let mut by_depth = BTreeMap::<(u16, SwitchId), Branch>::new();
         for member in members {
             let Some(switch) = self.find(member.switch) else { continue };
-            let (place, count) = (self.place(switch), Count { members: 1, receivers: member.receives.into() });
-            *totals_by_root.entry(place.root).or_default() += count;
-            let branch = by_depth.entry((place.depth, switch)).or_default();
+            let node = self.node(switch);
+            let count = Count { members: 1, receivers: member.receives.into() };
+            *totals_by_root.entry(node.root).or_default() += count;
+            let branch = by_depth.entry((node.depth, switch)).or_default();
             branch.count += count;
             if member.receives {
-                branch.exits.insert(member.port);
+                branch.egresses.insert(member.port);
             }
         }
 
-        // A trunk gets an entry in each direction that leads from a member to a receiver.
+        // An ISL gets an entry in each direction that leads from a member to a receiver.
         let mut entries = Vec::new();
-        while let Some(((depth, switch), Branch { count, mut exits })) = by_depth.pop_last() {
-            let place = self.place(switch);
-            let total = totals_by_root[&place.root];
-            if let Some(uplink) = place.uplink.filter(|_| count.members < total.members) {
+        while let Some(((depth, switch), Branch { count, mut egresses })) = by_depth.pop_last() {
+            let node = self.node(switch);
+            let total = totals_by_root[&node.root];
+            if count.members < total.members
+                && let Some(uplink) = node.uplink
+            {
                 let parent = by_depth.entry((depth - 1, uplink.parent)).or_default();
                 parent.count += count;
                 if count.receivers > 0 {
-                    parent.exits.insert(uplink.parent_port);
+                    parent.egresses.insert(uplink.parent_port);
                 }
                 if count.receivers < total.receivers {
-                    exits.insert(uplink.port);
+                    egresses.insert(uplink.port);
                 }
             }
-            entries.push((self.guid(switch), exits));
+            entries.push((self.guid(switch), egresses));
         }
         entries.into_iter().collect()
     }

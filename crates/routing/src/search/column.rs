@@ -1,4 +1,4 @@
-//! The entries of all switches for one LID. Reading and writing them stays within one row of the tables.
+//! The LFT entries of all switches for one LID. Reading and writing them stays within one row of the tables.
 
 use weft_fabric::{ForwardingTables, SwitchId};
 use weft_mad::{BlockNum, Lid, PortNum};
@@ -7,34 +7,39 @@ use crate::channels::{Channel, Channels};
 
 #[derive(Clone, Debug)]
 pub struct Column {
+    /// The last switch on the routes.
     pub target: SwitchId,
-    /// `None` where there is no route yet, and at the target.
-    pub exits: Vec<Option<Channel>>,
+    /// Each switch's egress. `None` where there is no route yet, and at the target.
+    pub egresses: Vec<Option<Channel>>,
     /// The switches whose routes reach the target, each after the one that it leads to.
     pub arriving: Vec<SwitchId>,
 }
 
 impl Column {
     pub fn empty(channels: &Channels, target: SwitchId) -> Self {
-        Self { target, exits: vec![None; channels.switch_count()], arriving: Vec::new() }
+        Self { target, egresses: vec![None; channels.switch_count()], arriving: Vec::new() }
     }
 
-    /// Without the entries that `may_stay` rejects.
-    pub fn read(
+    pub fn read(tables: &ForwardingTables, channels: &Channels, target: SwitchId, lid: Lid) -> Self {
+        Self::read_filtered(tables, channels, target, lid, |_| true)
+    }
+
+    /// Reads the entries for `lid`, without those that `may_stay` rejects.
+    pub fn read_filtered(
         tables: &ForwardingTables,
         channels: &Channels,
         target: SwitchId,
         lid: Lid,
         may_stay: impl Fn(Channel) -> bool,
     ) -> Self {
-        let exit = |switch, port| channels.at_port(switch, port).filter(|&exit| may_stay(exit));
-        let mut exits = tables.row(BlockNum::of(lid)).column(lid, exit);
-        exits[target.index()] = None;
-        Self::of(channels, target, exits)
+        let egress = |switch, port| channels.at_port(switch, port).filter(|&egress| may_stay(egress));
+        let mut egresses = tables.row(BlockNum::of(lid)).column(lid, egress);
+        egresses[target.index()] = None;
+        Self::of(channels, target, egresses)
     }
 
-    pub fn of(channels: &Channels, target: SwitchId, exits: Vec<Option<Channel>>) -> Self {
-        let mut column = Self { target, exits, arriving: Vec::new() };
+    pub fn of(channels: &Channels, target: SwitchId, egresses: Vec<Option<Channel>>) -> Self {
+        let mut column = Self { target, egresses, arriving: Vec::new() };
         column.follow(channels);
         column
     }
@@ -42,87 +47,95 @@ impl Column {
     /// `last_hop` is the entry at the target.
     pub fn write(&self, tables: &mut ForwardingTables, channels: &Channels, lid: Lid, last_hop: PortNum) {
         let mut ports =
-            Vec::from_iter(self.exits.iter().map(|exit| exit.map_or(PortNum::NONE, |it| channels.port[it])));
+            Vec::from_iter(self.egresses.iter().map(|egress| egress.map_or(PortNum::NONE, |it| channels.port[it])));
         ports[self.target.index()] = last_hop;
         tables.set_column(lid, &ports);
     }
 
-    pub fn is_whole(&self) -> bool {
-        self.arriving.len() + 1 == self.exits.len()
+    /// Whether every switch reaches the target.
+    pub fn is_complete(&self) -> bool {
+        self.arriving.len() + 1 == self.egresses.len()
     }
 
-    /// The arriving switches with their exits, nearest first.
+    /// The arriving switches with their egress channels, nearest first.
     #[inline]
     pub fn routes(&self) -> impl DoubleEndedIterator<Item = (SwitchId, Channel)> + Clone {
-        self.arriving.iter().map(|&switch| (switch, self.exits[switch.index()].expect("it arrives by its exit")))
+        self.arriving
+            .iter()
+            .map(|&switch| (switch, self.egresses[switch.index()].expect("an arriving switch has an egress")))
     }
 
     /// The channels from `first` on, which must not lead into a loop.
     #[inline]
     pub fn route(&self, channels: &Channels, first: Channel) -> impl Iterator<Item = Channel> {
-        std::iter::successors(Some(first), |&channel| self.exits[channels.to[channel].index()])
+        std::iter::successors(Some(first), |&channel| self.egresses[channels.to[channel].index()])
     }
 
-    /// Whether the switch before `exit` could take it without making a loop.
-    pub fn leads_away(&self, channels: &Channels, exit: Channel) -> bool {
-        self.route(channels, exit).all(|on| channels.to[on] != channels.from(exit))
+    /// Whether the switch that `egress` leaves could use it without forming a forwarding loop.
+    pub fn leads_away(&self, channels: &Channels, egress: Channel) -> bool {
+        self.route(channels, egress).all(|on| channels.to[on] != channels.from(egress))
     }
 
     /// The turns that the arriving routes make.
     #[inline]
     pub fn turns(&self, channels: &Channels) -> impl Iterator<Item = (Channel, Channel)> {
-        self.routes().filter_map(|(_, exit)| Some((exit, self.exits[channels.to[exit].index()]?)))
+        self.routes().filter_map(|(_, egress)| Some((egress, self.egresses[channels.to[egress].index()]?)))
     }
 
     /// For each switch, whether it arrives or is the target.
     pub fn arrivals(&self) -> Vec<bool> {
-        let mut arrives = vec![false; self.exits.len()];
-        self.arriving.iter().chain([&self.target]).for_each(|switch| arrives[switch.index()] = true);
+        let mut arrives = vec![false; self.egresses.len()];
+        for switch in self.arriving.iter().chain([&self.target]) {
+            arrives[switch.index()] = true;
+        }
         arrives
     }
 
-    /// Takes the switches that `is_cut` names, and those behind them, off the list of the arriving. Their exits stay.
+    /// Removes from `arriving` the switches that `is_cut` names, and those that route through them. `egresses` is kept.
     pub fn cut(&mut self, channels: &Channels, mut is_cut: impl FnMut(SwitchId, &[Option<Channel>]) -> bool) {
-        let (exits, mut arrives) = (&self.exits, vec![false; self.exits.len()]);
+        let egresses = &self.egresses;
+        let mut arrives = vec![false; self.egresses.len()];
         arrives[self.target.index()] = true;
         self.arriving.retain(|&switch| {
-            let leads_on = exits[switch.index()].is_some_and(|exit| arrives[channels.to[exit].index()]);
-            arrives[switch.index()] = leads_on && !is_cut(switch, exits);
+            let leads_on = egresses[switch.index()].is_some_and(|egress| arrives[channels.to[egress].index()]);
+            arrives[switch.index()] = leads_on && !is_cut(switch, egresses);
             arrives[switch.index()]
         });
     }
 
-    /// Finds out afresh which switches arrive.
+    /// Recomputes `arriving` from `egresses`.
     pub fn follow(&mut self, channels: &Channels) {
         #[derive(Clone, Copy, PartialEq)]
-        enum Fate {
+        enum Status {
             Unknown,
             Arrives,
             Lost,
         }
-        // A switch without an exit leads to itself.
-        let leads_to = |(at, exit): (usize, &Option<Channel>)| exit.map_or(SwitchId(at as u16), |it| channels.to[it]);
-        let next = Vec::from_iter(self.exits.iter().enumerate().map(leads_to));
-        let (mut fates, mut trail) = (vec![Fate::Unknown; next.len()], Vec::new());
-        fates[self.target.index()] = Fate::Arrives;
+        // A switch without an egress leads to itself.
+        let leads_to =
+            |(at, egress): (usize, &Option<Channel>)| egress.map_or(SwitchId(at as u16), |it| channels.to[it]);
+        let next = Vec::from_iter(self.egresses.iter().enumerate().map(leads_to));
+        let mut statuses = vec![Status::Unknown; next.len()];
+        let mut trail = Vec::new();
+        statuses[self.target.index()] = Status::Arrives;
         let mut arriving = Vec::with_capacity(next.len());
         for (start, &first) in next.iter().enumerate() {
             let mut at = SwitchId(start as u16);
-            if (fates[start], fates[first.index()]) == (Fate::Unknown, Fate::Arrives) {
-                fates[start] = Fate::Arrives;
+            if (statuses[start], statuses[first.index()]) == (Status::Unknown, Status::Arrives) {
+                statuses[start] = Status::Arrives;
                 arriving.push(at);
                 continue;
             }
-            // A trail counts as lost until it has arrived, which also ends one that loops.
-            while fates[at.index()] == Fate::Unknown {
-                fates[at.index()] = Fate::Lost;
+            // A trail counts as lost until it has arrived, which also ends a trail that loops.
+            while statuses[at.index()] == Status::Unknown {
+                statuses[at.index()] = Status::Lost;
                 trail.push(at);
                 at = next[at.index()];
             }
-            let arrives = fates[at.index()] == Fate::Arrives;
+            let arrives = statuses[at.index()] == Status::Arrives;
             while let Some(switch) = trail.pop() {
                 if arrives {
-                    fates[switch.index()] = Fate::Arrives;
+                    statuses[switch.index()] = Status::Arrives;
                     arriving.push(switch);
                 }
             }
@@ -131,8 +144,8 @@ impl Column {
     }
 }
 
-/// For each switch, the trunk that its entry for `lid` names.
+/// For each switch, the channel that its LFT entry for `lid` selects.
 #[inline]
-pub fn exits(tables: &ForwardingTables, channels: &Channels, lid: Lid) -> Vec<Option<Channel>> {
+pub fn egresses(tables: &ForwardingTables, channels: &Channels, lid: Lid) -> Vec<Option<Channel>> {
     tables.row(BlockNum::of(lid)).column(lid, |switch, port| channels.at_port(switch, port))
 }

@@ -1,7 +1,7 @@
-//! The traffic on each channel when every port sends to every LID, and the price of adding to it.
+//! The traffic on each channel when every port sends to every LID, and the cost of adding to it.
 //!
-//! Two flows to one port never run at once for long, since its own link is the limit. So a LID's routes pay only for
-//! the traffic of the other LIDs, and do best to keep together. That is what the optimal routes of a fat tree do.
+//! Two flows to one port never run at once for long, since that port's link is the limit. So the cost of a LID's routes
+//! counts only the traffic of other LIDs, and its own routes tend to merge, as the optimal routes of a fat tree do.
 
 use weft_fabric::{ForwardingTables, SwitchId};
 use weft_mad::Lid;
@@ -9,29 +9,29 @@ use weft_mad::Lid;
 use super::column::Column;
 use crate::channels::{Channel, Channels, PerChannel};
 
-/// An account of traffic.
+/// The kinds of traffic whose loads are counted separately.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Traffic {
-    /// From hosts to hosts. Nothing else can skew their routes.
+pub enum LoadKind {
+    /// From hosts to hosts. Counted alone, so that no other traffic skews their routes.
     Hosts,
-    /// From every port to every adapter, for the entries that carry no traffic between hosts.
-    Adapters,
-    /// From every port to the switches, whose LIDs are spread among themselves.
+    /// From every port to every HCA port. This balances the entries that carry no traffic between hosts.
+    Hcas,
+    /// From every port to the switches, whose LIDs are balanced among themselves.
     Switches,
 }
 
-impl Traffic {
-    pub const ALL: [Self; 3] = [Self::Hosts, Self::Adapters, Self::Switches];
+impl LoadKind {
+    pub const ALL: [Self; 3] = [Self::Hosts, Self::Hcas, Self::Switches];
 }
 
 /// What a channel costs besides its load.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct Tariff {
-    /// For the hop itself, in typical loads.
+pub struct CostWeights {
+    /// The cost of a hop, in typical loads.
     pub hop: f64,
-    /// In hops: for each trunk that a route shares with that to another LID of the port.
+    /// The cost, in hops, of each ISL that a route shares with the route to another LID of the same port.
     pub overlap: f64,
-    /// How much dearer than its load a channel with the typical load is. It grows with the square of the load.
+    /// The relative surcharge on a channel that has the typical load. It grows with the square of the load.
     pub steepness: f64,
 }
 
@@ -49,45 +49,45 @@ pub struct Loads<'a> {
     /// What each switch's ports send to a LID.
     sent: Vec<u64>,
     /// The fastest rate divided by the channel's. Zero if its traffic is not to count.
-    scarcity: PerChannel<f64>,
+    rate_factor: PerChannel<f64>,
     loads: PerChannel<u64>,
-    tolls: PerChannel<f64>,
-    prices: PerChannel<f64>,
-    tariff: Tariff,
+    link_penalties: PerChannel<f64>,
+    costs: PerChannel<f64>,
+    cost_weights: CostWeights,
     typical: f64,
 }
 
 impl<'a> Loads<'a> {
     pub fn new(channels: &'a Channels, sent: Vec<u64>, is_ignored: impl Fn(Channel) -> bool) -> Self {
-        let fastest = f64::from(channels.slowness.values().copied().min().unwrap_or(1));
-        let scarcity =
-            |channel| if is_ignored(channel) { 0.0 } else { f64::from(channels.slowness[channel]) / fastest };
+        let fastest = f64::from(channels.inverse_rate.values().copied().min().unwrap_or(1));
+        let rate_factor =
+            |channel| if is_ignored(channel) { 0.0 } else { f64::from(channels.inverse_rate[channel]) / fastest };
         Self {
             channels,
             sent,
-            scarcity: channels.all().map(scarcity).collect(),
+            rate_factor: channels.all().map(rate_factor).collect(),
             loads: channels.each(0),
-            tolls: channels.each(0.0),
-            prices: channels.each(0.0),
-            tariff: Tariff::default(),
+            link_penalties: channels.each(0.0),
+            costs: channels.each(0.0),
+            cost_weights: CostWeights::default(),
             typical: 1.0,
         }
     }
 
-    pub fn prices(&self) -> &PerChannel<f64> {
-        &self.prices
+    pub fn costs(&self) -> &PerChannel<f64> {
+        &self.costs
     }
 
     pub fn sent(&self, switch: SwitchId) -> u64 {
         self.sent[switch.index()]
     }
 
-    pub fn tariff(&self) -> Tariff {
-        self.tariff
+    pub fn cost_weights(&self) -> CostWeights {
+        self.cost_weights
     }
 
-    pub fn hop_price(&self) -> f64 {
-        self.tariff.hop * self.typical
+    pub fn hop_cost(&self) -> f64 {
+        self.cost_weights.hop * self.typical
     }
 
     /// The mean load that a route meets.
@@ -97,34 +97,40 @@ impl<'a> Loads<'a> {
         squares / total.max(1.0)
     }
 
-    /// Takes the typical load from the present ones.
-    pub fn set_tariff(&mut self, tariff: Tariff) {
+    /// Also takes the typical load from the present loads.
+    pub fn set_cost_weights(&mut self, cost_weights: CostWeights) {
         let least = self.sent.iter().copied().max().unwrap_or(0).max(1) as f64;
-        (self.tariff, self.typical) = (tariff, self.typical_now().max(least));
-        self.channels.all().for_each(|channel| self.reprice(channel));
+        self.cost_weights = cost_weights;
+        self.typical = self.typical_now().max(least);
+        for channel in self.channels.all() {
+            self.update_cost(channel);
+        }
     }
 
-    /// Prices are the loads again, and the typical load is 1.
-    pub fn clear_tariff(&mut self) {
-        (self.tariff, self.typical) = (Tariff::default(), 1.0);
-        self.channels.all().for_each(|channel| self.reprice(channel));
+    /// Makes each channel's cost equal to its load again, and the typical load 1.
+    pub fn clear_cost_weights(&mut self) {
+        self.cost_weights = CostWeights::default();
+        self.typical = 1.0;
+        for channel in self.channels.all() {
+            self.update_cost(channel);
+        }
     }
 
-    /// In typical loads.
-    pub fn set_toll(&mut self, channel: Channel, toll: f64) {
-        self.tolls[channel] = toll;
-        self.reprice(channel);
+    /// `penalty` is in typical loads.
+    pub fn set_link_penalty(&mut self, channel: Channel, penalty: f64) {
+        self.link_penalties[channel] = penalty;
+        self.update_cost(channel);
     }
 
-    /// Divided by the rate.
+    /// The channel's traffic, divided by its relative rate.
     #[inline]
     pub fn load(&self, channel: Channel) -> f64 {
-        self.loads[channel] as f64 * self.scarcity[channel]
+        self.loads[channel] as f64 * self.rate_factor[channel]
     }
 
     #[inline]
-    pub fn scarcity(&self, channel: Channel) -> f64 {
-        self.scarcity[channel]
+    pub fn rate_factor(&self, channel: Channel) -> f64 {
+        self.rate_factor[channel]
     }
 
     pub fn congestion(&self) -> Congestion {
@@ -138,28 +144,32 @@ impl<'a> Loads<'a> {
     /// For each switch, the traffic to the column's LID that passes it.
     pub fn passing(&self, column: &Column) -> Vec<u64> {
         let mut passing = self.sent.clone();
-        for (switch, exit) in column.routes().rev() {
-            passing[self.channels.to[exit].index()] += passing[switch.index()];
+        for (switch, egress) in column.routes().rev() {
+            passing[self.channels.to[egress].index()] += passing[switch.index()];
         }
         passing
     }
 
     /// Whether any traffic to `lid` passes the switch. The routes must not loop.
     pub fn passes(&self, tables: &ForwardingTables, lid: Lid, switch: SwitchId) -> bool {
-        let (channels, mut pending) = (self.channels, vec![switch]);
+        let channels = self.channels;
+        let mut pending = vec![switch];
         while let Some(near) = pending.pop() {
             if self.sent[near.index()] > 0 {
                 return true;
             }
-            let inlets = channels.entering(near).filter(|&it| tables.port(channels.from(it), lid) == channels.port[it]);
-            pending.extend(inlets.map(|inlet| channels.from(inlet)));
+            let ingresses =
+                channels.entering(near).filter(|&it| tables.port(channels.from(it), lid) == channels.port[it]);
+            pending.extend(ingresses.map(|ingress| channels.from(ingress)));
         }
         false
     }
 
     pub fn replace(&mut self, loads: PerChannel<u64>) {
         self.loads = loads;
-        self.channels.all().for_each(|channel| self.reprice(channel));
+        for channel in self.channels.all() {
+            self.update_cost(channel);
+        }
     }
 
     pub fn add(&mut self, column: &Column) {
@@ -170,40 +180,40 @@ impl<'a> Loads<'a> {
         self.change(column, |load, traffic| load - traffic);
     }
 
-    /// For each arriving switch, the price of its route.
-    pub fn route_prices(&self, column: &Column) -> Vec<f64> {
-        route_prices(self.channels, &self.prices, column)
+    /// For each arriving switch, the cost of its route.
+    pub fn route_costs(&self, column: &Column) -> Vec<f64> {
+        route_costs(self.channels, &self.costs, column)
     }
 
-    /// What all senders pay together.
-    pub fn bill(&self, column: &Column) -> f64 {
-        self.route_prices(column).into_iter().zip(&self.sent).map(|(price, &sent)| price * sent as f64).sum()
+    /// The cost of the column's routes, summed over all senders.
+    pub fn total_cost(&self, column: &Column) -> f64 {
+        self.route_costs(column).into_iter().zip(&self.sent).map(|(cost, &sent)| cost * sent as f64).sum()
     }
 
     fn change(&mut self, column: &Column, change: impl Fn(u64, u64) -> u64) {
         let mut passing = self.sent.clone();
-        for (switch, exit) in column.routes().rev() {
+        for (switch, egress) in column.routes().rev() {
             if let traffic @ 1.. = passing[switch.index()] {
-                passing[self.channels.to[exit].index()] += traffic;
-                self.loads[exit] = change(self.loads[exit], traffic);
-                self.reprice(exit);
+                passing[self.channels.to[egress].index()] += traffic;
+                self.loads[egress] = change(self.loads[egress], traffic);
+                self.update_cost(egress);
             }
         }
     }
 
     #[inline]
-    fn reprice(&mut self, channel: Channel) {
+    fn update_cost(&mut self, channel: Channel) {
         let load = self.load(channel);
         let relative = load / self.typical;
-        self.prices[channel] = (self.tolls[channel] + self.tariff.hop) * self.typical
-            + load * (1.0 + self.tariff.steepness * relative * relative);
+        self.costs[channel] = (self.link_penalties[channel] + self.cost_weights.hop) * self.typical
+            + load * (1.0 + self.cost_weights.steepness * relative * relative);
     }
 }
 
-pub fn route_prices(channels: &Channels, prices: &PerChannel<f64>, column: &Column) -> Vec<f64> {
-    let mut sums = vec![0.0; column.exits.len()];
-    for (switch, exit) in column.routes() {
-        sums[switch.index()] = prices[exit] + sums[channels.to[exit].index()];
+pub fn route_costs(channels: &Channels, costs: &PerChannel<f64>, column: &Column) -> Vec<f64> {
+    let mut sums = vec![0.0; column.egresses.len()];
+    for (switch, egress) in column.routes() {
+        sums[switch.index()] = costs[egress] + sums[channels.to[egress].index()];
     }
     sums
 }

@@ -1,52 +1,53 @@
-//! The balanced search: each LID in turn takes the cheapest of the [`Paths`] that an engine allows.
+//! The load-balancing search: each LID in turn takes the cheapest of the [`AllowedPaths`] that an engine allows.
 //!
-//! An engine puts its steps together: it keeps the previous entries that it can, fills the rest, and feeds new trunks.
-//! For fresh tables, it may then route every LID again, now that the traffic of all the others is known.
+//! An engine combines the steps: it keeps the previous entries that it can, fills in the rest, and moves routes onto
+//! new ISLs. For fresh tables it may then route every LID again, now that the traffic of all the others is known.
 
+mod allowed_paths;
 pub mod column;
-mod feed;
-mod level;
 mod loads;
-mod part;
+mod new_links;
+mod peaks;
+mod separate;
 mod siblings;
-pub mod strays;
 pub mod tasks;
-mod terms;
+pub mod unused_lids;
 
 use weft_fabric::ForwardingTables;
 use weft_mad::Lid;
 
+pub use self::allowed_paths::{AllowedPaths, SearchContext};
 use self::column::Column;
-pub use self::loads::{Congestion, Loads, Tariff, Traffic};
+pub use self::loads::{Congestion, CostWeights, LoadKind, Loads};
+pub use self::new_links::NewLinks;
 use self::siblings::Siblings;
 use self::tasks::Task;
-pub use self::terms::{Paths, Terms};
-use crate::census::Census;
-use crate::change::Columns;
-use crate::channels::{Channel, Channels};
+use crate::change::LidSet;
+use crate::channels::{Channel, Channels, PerChannel};
 use crate::{Destination, Problem};
 
 pub struct Search<'a> {
     pub problem: &'a Problem<'a>,
     pub channels: &'a Channels,
     pub tables: ForwardingTables,
-    /// By [`Traffic`].
-    accounts: [Loads<'a>; 3],
+    /// Indexed by [`LoadKind`].
+    loads_by_kind: [Loads<'a>; 3],
     siblings: Siblings<'a>,
 }
 
-/// Which entries of a LID may change, besides those that do not arrive.
+/// Which entries of a LID are routed again.
 #[derive(Clone, Copy)]
-pub enum Freedom {
-    None,
-    Any,
+pub enum Reroute {
+    /// Only those whose routes do not arrive.
+    Broken,
+    All,
 }
 
 impl<'a> Search<'a> {
-    /// Without routes.
+    /// A search with empty tables.
     pub fn new(problem: &'a Problem<'a>, channels: &'a Channels) -> Self {
         let senders = tasks::senders(problem);
-        let sent = |traffic| senders.iter().map(|sent| sent.by_account([1; 3])[traffic as usize]).collect();
+        let sent = |kind| senders.iter().map(|sent| sent.by_kind([1; 3])[kind as usize]).collect();
         let is_ignored = |channel| {
             let switch = problem.graph.guids()[channels.from(channel).index()];
             problem.options.ignored_ports.contains(&(switch, channels.port[channel]))
@@ -55,138 +56,168 @@ impl<'a> Search<'a> {
             problem,
             channels,
             tables: ForwardingTables::empty(problem.graph, problem.top),
-            accounts: Traffic::ALL.map(|traffic| Loads::new(channels, sent(traffic), is_ignored)),
+            loads_by_kind: LoadKind::ALL.map(|kind| Loads::new(channels, sent(kind), is_ignored)),
             siblings: Siblings::new(channels),
         }
     }
 
-    /// With the routes of `tables`, of which this is the census.
-    pub fn resume(problem: &'a Problem<'a>, channels: &'a Channels, tables: ForwardingTables, census: &Census) -> Self {
+    /// A search that starts from `tables`. `counted` is their load on each channel, indexed by [`LoadKind`].
+    pub fn resume(
+        problem: &'a Problem<'a>,
+        channels: &'a Channels,
+        tables: ForwardingTables,
+        counted: &PerChannel<[u64; 3]>,
+    ) -> Self {
         let mut search = Self { tables, ..Self::new(problem, channels) };
-        for (account, loads) in search.accounts.iter_mut().enumerate() {
-            loads.replace(census.loads.values().map(|loads| loads[account]).collect());
+        for (kind, loads) in search.loads_by_kind.iter_mut().enumerate() {
+            loads.replace(counted.values().map(|loads| loads[kind]).collect());
         }
         search
     }
 
-    /// Drops what `paths` does not allow of the routes to the `suspects`. Returns the tasks that then lack routes.
-    pub fn keep(&mut self, paths: &mut impl Paths, tasks: &[Task], census: &Census, suspects: &Columns) -> Vec<Task> {
+    /// Drops the routes to `lids_to_check` that `paths` does not allow. Returns the tasks that need routing: those
+    /// that lost routes here, and those whose LID `is_broken`.
+    pub fn keep(
+        &mut self,
+        paths: &mut impl AllowedPaths,
+        tasks: &[Task],
+        lids_to_check: &LidSet,
+        is_broken: impl Fn(Lid) -> bool,
+    ) -> Vec<Task> {
         let mut unfinished = Vec::new();
         for task in tasks {
             self.problem.progress.advance();
-            let Destination { switch, exit, .. } = task.destination;
-            self.tables.set_port(switch, task.lid, exit);
-            let kept = suspects.contains(task.lid).then(|| paths.read(&self.tables, switch, task.lid));
-            let cut = kept.filter(|kept| !kept.is_whole());
+            let Destination { switch, egress, .. } = task.destination;
+            self.tables.set_port(switch, task.lid, egress);
+            let kept = lids_to_check.contains(task.lid).then(|| paths.read(&self.tables, switch, task.lid));
+            let cut = kept.filter(|kept| !kept.is_complete());
             if let Some(kept) = &cut {
-                self.take(paths, task, Freedom::Any);
+                self.take(paths, task, Reroute::All);
                 self.put(task, kept);
             }
-            unfinished.extend((cut.is_some() || census.is_broken(task.lid)).then_some(*task));
+            if cut.is_some() || is_broken(task.lid) {
+                unfinished.push(*task);
+            }
         }
         unfinished
     }
 
-    pub fn loads(&self, traffic: Traffic) -> &Loads<'a> {
-        &self.accounts[traffic as usize]
+    pub fn loads(&self, kind: LoadKind) -> &Loads<'a> {
+        &self.loads_by_kind[kind as usize]
     }
 
-    pub fn set_tolls(&mut self, channels: &[Channel], toll: f64) {
+    pub fn set_link_penalties(&mut self, channels: &[Channel], penalty: f64) {
         for &channel in channels {
-            self.accounts.iter_mut().for_each(|loads| loads.set_toll(channel, toll));
+            for loads in &mut self.loads_by_kind {
+                loads.set_link_penalty(channel, penalty);
+            }
         }
     }
 
-    pub fn set_tariff(&mut self, tariff: Tariff) {
-        self.accounts.iter_mut().for_each(|loads| loads.set_tariff(tariff));
+    pub fn set_cost_weights(&mut self, cost_weights: CostWeights) {
+        for loads in &mut self.loads_by_kind {
+            loads.set_cost_weights(cost_weights);
+        }
     }
 
-    pub fn clear_tariff(&mut self) {
-        self.accounts.iter_mut().for_each(Loads::clear_tariff);
+    pub fn clear_cost_weights(&mut self) {
+        for loads in &mut self.loads_by_kind {
+            loads.clear_cost_weights();
+        }
     }
 
     pub fn congestion(&self) -> Congestion {
-        self.loads(Traffic::Hosts).congestion()
+        self.loads(LoadKind::Hosts).congestion()
     }
 
-    pub fn route(&mut self, paths: &mut impl Paths, tasks: &[Task], freedom: Freedom) {
+    pub fn route(&mut self, paths: &mut impl AllowedPaths, tasks: &[Task], reroute: Reroute) {
         for task in tasks {
-            let present = self.take(paths, task, freedom);
-            // A port's first LID gets the best routes, and the others keep away from it.
-            self.note_siblings(task, |other| matches!(freedom, Freedom::None) || other < task.lid);
-            let chosen = self.choose(paths, task, &present, freedom);
+            let present = self.take(paths, task, reroute);
+            // A port's first LID gets the best routes, and its other LIDs avoid them.
+            self.note_siblings(task, |other| matches!(reroute, Reroute::Broken) || other < task.lid);
+            let chosen = self.choose(paths, task, &present, reroute);
 
             self.put(task, &chosen);
         }
     }
 
     /// Routes the tasks again, each with the traffic of all the others in view. They must be of one class.
-    pub fn refine(&mut self, paths: &mut impl Paths, tasks: &[Task], passes: usize) {
+    pub fn refine(&mut self, paths: &mut impl AllowedPaths, tasks: &[Task], passes: usize) {
         for _ in 0..passes {
-            self.set_tariff(Tariff { steepness: 0.5, ..Tariff::default() });
-            self.route(paths, tasks, Freedom::Any);
+            self.set_cost_weights(CostWeights { steepness: 0.5, ..CostWeights::default() });
+            self.route(paths, tasks, Reroute::All);
         }
-        self.level(paths, tasks, None);
+        self.reduce_peaks(paths, tasks, None);
     }
 
-    /// Routes what is missing, and evens out those entries.
-    pub fn fill(&mut self, paths: &mut impl Paths, unfinished: &[Task]) {
-        for group in unfinished.chunk_by(Task::is_beside) {
+    /// Routes what is missing, and balances those entries.
+    pub fn fill(&mut self, paths: &mut impl AllowedPaths, unfinished: &[Task]) {
+        for group in unfinished.chunk_by(Task::is_same_group) {
             let before = self.tables.clone();
-            self.route(paths, group, Freedom::None);
+            self.route(paths, group, Reroute::Broken);
             let channels = self.channels;
-            self.part(paths, group, |_, task| {
-                Column::read(&before, channels, task.destination.switch, task.lid, |_| true).arrivals()
+            self.separate_siblings(paths, group, |_, task| {
+                Column::read(&before, channels, task.destination.switch, task.lid).arrivals()
             });
-            self.level(paths, group, Some(&before));
+            self.reduce_peaks(paths, group, Some(&before));
         }
     }
 
     /// Takes the LID's traffic off the channels, to route it again.
-    fn take(&mut self, paths: &mut impl Paths, task: &Task, freedom: Freedom) -> Column {
+    fn take(&mut self, paths: &mut impl AllowedPaths, task: &Task, reroute: Reroute) -> Column {
         self.problem.progress.advance();
-        let column = match freedom {
-            Freedom::None => paths.read(&self.tables, task.destination.switch, task.lid),
-            Freedom::Any => Column::read(&self.tables, self.channels, task.destination.switch, task.lid, |_| true),
+        let column = match reroute {
+            Reroute::Broken => paths.read(&self.tables, task.destination.switch, task.lid),
+            Reroute::All => Column::read(&self.tables, self.channels, task.destination.switch, task.lid),
         };
-        task.accounts().iter().for_each(|&traffic| self.accounts[traffic as usize].remove(&column));
+        for &kind in task.load_kinds() {
+            self.loads_by_kind[kind as usize].remove(&column);
+        }
         column
     }
 
     fn note_siblings(&mut self, task: &Task, counts: impl Fn(Lid) -> bool) {
         let others = task.destination.lids.lids().filter(|&lid| lid != task.lid && counts(lid));
-        self.siblings.replace(others.map(|lid| column::exits(&self.tables, self.channels, lid)).collect());
+        self.siblings.replace(others.map(|lid| column::egresses(&self.tables, self.channels, lid)).collect());
     }
 
-    /// To move single entries of a LID that has all its routes.
-    fn take_whole(&mut self, paths: &mut impl Paths, task: &Task) -> Column {
+    /// As [`Self::take`], for moving single entries of a LID that has all its routes.
+    fn take_with_siblings(&mut self, paths: &mut impl AllowedPaths, task: &Task) -> Column {
         self.note_siblings(task, |_| true);
-        self.take(paths, task, Freedom::Any)
+        self.take(paths, task, Reroute::All)
     }
 
+    /// Writes the LID's routes to the tables, and adds its traffic to the channels.
     fn put(&mut self, task: &Task, column: &Column) {
-        column.write(&mut self.tables, self.channels, task.lid, task.destination.exit);
-        task.accounts().iter().for_each(|&traffic| self.accounts[traffic as usize].add(column));
+        column.write(&mut self.tables, self.channels, task.lid, task.destination.egress);
+        for &kind in task.load_kinds() {
+            self.loads_by_kind[kind as usize].add(column);
+        }
     }
 
-    fn choose(&self, paths: &mut impl Paths, task: &Task, present: &Column, freedom: Freedom) -> Column {
-        let (start, former) = match freedom {
-            Freedom::None => (present.clone(), None),
-            Freedom::Any => (Column::empty(self.channels, present.target), Some(&present.exits[..])),
+    fn choose(&self, paths: &mut impl AllowedPaths, task: &Task, present: &Column, reroute: Reroute) -> Column {
+        let (start, former) = match reroute {
+            Reroute::Broken => (present.clone(), None),
+            Reroute::All => (Column::empty(self.channels, present.target), Some(&present.egresses[..])),
         };
-        let (mut column, was_settled) = (start.clone(), start.arrivals());
-        let mut served: Option<&Loads> = None;
-        for loads in task.accounts().iter().map(|&traffic| self.loads(traffic)) {
-            // Entries that add nothing to an account would all win the same tie in it, so the next chooses them again.
-            if let Some(passing) = served.replace(loads).map(|served| served.passing(&column)) {
+        let mut column = start.clone();
+        let was_settled = start.arrivals();
+        let mut earlier: Option<&Loads> = None;
+        for loads in task.load_kinds().iter().map(|&kind| self.loads(kind)) {
+            // Entries that carry no traffic of one kind would all win the same tie, so the next kind chooses them
+            // again.
+            if let Some(earlier) = earlier {
+                let passing = earlier.passing(&column);
                 let is_open = |switch: usize| passing[switch] == 0 && !was_settled[switch];
                 column.cut(self.channels, |switch, _| is_open(switch.index()));
                 for switch in (0..passing.len()).filter(|&switch| is_open(switch)) {
-                    column.exits[switch] = start.exits[switch];
+                    column.egresses[switch] = start.egresses[switch];
                 }
             }
-            if !column.is_whole() {
-                paths.complete(&mut column, &Terms { loads, siblings: &self.siblings, ties: task.ties, former });
+            earlier = Some(loads);
+            if !column.is_complete() {
+                let context = SearchContext { loads, siblings: &self.siblings, ties: task.ties, former };
+                paths.complete(&mut column, &context);
             }
         }
         column

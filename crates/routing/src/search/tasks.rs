@@ -1,4 +1,4 @@
-//! The order in which LIDs are routed, and what each counts for.
+//! The order in which LIDs are routed, and how much traffic each one stands for.
 
 use std::collections::BTreeMap;
 use std::ops::AddAssign;
@@ -6,25 +6,25 @@ use std::ops::AddAssign;
 use weft_fabric::SwitchId;
 use weft_mad::Lid;
 
-use super::loads::Traffic;
-use super::terms::Ties;
+use super::allowed_paths::Ties;
+use super::loads::LoadKind;
 use crate::{Destination, DestinationKind, Problem};
 
-/// How much more an adapter sends and receives than a switch's own port.
-pub const ADAPTER_WEIGHT: u32 = 16;
+/// How much more an HCA port sends and receives than a switch's port 0.
+pub const HCA_WEIGHT: u32 = 16;
 
 /// One LID to route.
 #[derive(Clone, Copy)]
 pub struct Task {
     pub destination: Destination,
     pub lid: Lid,
-    pub class: Class,
+    pub class: DestinationClass,
     pub ties: Ties,
 }
 
 /// Each class is balanced before the next is routed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Class {
+pub enum DestinationClass {
     Compute,
     Io,
     OtherHost,
@@ -33,89 +33,92 @@ pub enum Class {
     Switch,
 }
 
-impl Class {
-    /// The accounts that the traffic to a LID counts in. It is balanced in the first, and its other entries in the last.
-    pub fn accounts(self) -> &'static [Traffic] {
+impl DestinationClass {
+    /// The loads that the traffic to a LID counts in. The first balances the entries that carry such traffic, and the
+    /// last balances the other entries.
+    pub fn load_kinds(self) -> &'static [LoadKind] {
         match self {
-            Self::Compute | Self::Io | Self::OtherHost => &[Traffic::Hosts, Traffic::Adapters],
-            Self::Uncounted => &[Traffic::Adapters],
-            Self::Switch => &[Traffic::Switches],
+            Self::Compute | Self::Io | Self::OtherHost => &[LoadKind::Hosts, LoadKind::Hcas],
+            Self::Uncounted => &[LoadKind::Hcas],
+            Self::Switch => &[LoadKind::Switches],
         }
     }
 
-    /// By [`Traffic`]: 1 for those accounts, and 0 for the others.
+    /// Indexed by [`LoadKind`]: 1 for each of [`Self::load_kinds`], and 0 for the others.
     pub fn weights(self) -> [u32; 3] {
-        Traffic::ALL.map(|traffic| self.accounts().contains(&traffic).into())
+        LoadKind::ALL.map(|traffic| self.load_kinds().contains(&traffic).into())
     }
 }
 
-/// What some ports send to a LID.
+/// The traffic that some ports send to each LID.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Sent {
+pub struct OfferedLoad {
     by_hosts: u32,
     by_all: u32,
 }
 
-impl Sent {
-    /// By [`Traffic`].
+impl OfferedLoad {
+    /// The weights and the result are indexed by [`LoadKind`].
     #[inline]
-    pub fn by_account(self, [hosts, adapters, switches]: [u32; 3]) -> [u64; 3] {
-        [self.by_hosts * hosts, self.by_all * adapters, self.by_all * switches].map(u64::from)
+    pub fn by_kind(self, [hosts, hcas, switches]: [u32; 3]) -> [u64; 3] {
+        [self.by_hosts * hosts, self.by_all * hcas, self.by_all * switches].map(u64::from)
     }
 }
 
-impl AddAssign for Sent {
+impl AddAssign for OfferedLoad {
     #[inline]
     fn add_assign(&mut self, other: Self) {
         *self = Self { by_hosts: self.by_hosts + other.by_hosts, by_all: self.by_all + other.by_all };
     }
 }
 
-/// By switch.
-pub fn senders(problem: &Problem) -> Vec<Sent> {
-    let mut senders = vec![Sent { by_hosts: 0, by_all: 1 }; problem.graph.switch_count()];
-    for adapter in problem.destinations.iter().filter(|destination| destination.kind != DestinationKind::Switch) {
-        let is_host = class_of(problem, adapter) <= Class::OtherHost;
-        senders[adapter.switch.index()] += Sent { by_hosts: is_host.into(), by_all: ADAPTER_WEIGHT };
+/// For each switch, the traffic that its ports send to each LID.
+pub fn senders(problem: &Problem) -> Vec<OfferedLoad> {
+    let mut senders = vec![OfferedLoad { by_hosts: 0, by_all: 1 }; problem.graph.switch_count()];
+    for hca in problem.destinations.iter().filter(|destination| destination.kind != DestinationKind::Switch) {
+        let is_host = class_of(problem, hca) <= DestinationClass::OtherHost;
+        senders[hca.switch.index()] += OfferedLoad { by_hosts: is_host.into(), by_all: HCA_WEIGHT };
     }
     senders
 }
 
 impl Task {
     pub fn is_host(&self) -> bool {
-        self.class <= Class::OtherHost
+        self.class <= DestinationClass::OtherHost
     }
 
-    /// The LID's place among those of its port.
+    /// The LID's offset from the base LID of its port.
     pub fn offset(&self) -> usize {
         self.lid.index() - self.destination.lids.base().index()
     }
 
-    pub fn accounts(&self) -> &'static [Traffic] {
-        self.class.accounts()
+    pub fn load_kinds(&self) -> &'static [LoadKind] {
+        self.class.load_kinds()
     }
 
-    pub fn is_beside(&self, other: &Self) -> bool {
+    /// Whether the two tasks are balanced together.
+    pub fn is_same_group(&self, other: &Self) -> bool {
         (self.class, self.offset()) == (other.class, other.offset())
     }
 }
 
-pub fn class_of(problem: &Problem, destination: &Destination) -> Class {
-    let (options, gate) = (problem.options, (problem.graph.guids()[destination.switch.index()], destination.exit));
+pub fn class_of(problem: &Problem, destination: &Destination) -> DestinationClass {
+    let options = problem.options;
+    let last_hop = (problem.graph.guids()[destination.switch.index()], destination.egress);
     match destination.kind {
-        DestinationKind::Switch => Class::Switch,
-        DestinationKind::Aggregation => Class::Uncounted,
-        DestinationKind::Host if options.ignored_ports.contains(&gate) => Class::Uncounted,
-        DestinationKind::Host if options.compute_nodes.contains(&destination.guid) => Class::Compute,
-        DestinationKind::Host if options.io_nodes.contains(&destination.guid) => Class::Io,
-        DestinationKind::Host if options.compute_nodes.is_empty() => Class::Compute,
-        DestinationKind::Host => Class::OtherHost,
+        DestinationKind::Switch => DestinationClass::Switch,
+        DestinationKind::Aggregation => DestinationClass::Uncounted,
+        DestinationKind::Host if options.ignored_ports.contains(&last_hop) => DestinationClass::Uncounted,
+        DestinationKind::Host if options.compute_nodes.contains(&destination.guid) => DestinationClass::Compute,
+        DestinationKind::Host if options.io_nodes.contains(&destination.guid) => DestinationClass::Io,
+        DestinationKind::Host if options.compute_nodes.is_empty() => DestinationClass::Compute,
+        DestinationKind::Host => DestinationClass::OtherHost,
     }
 }
 
-/// The first LIDs of all ports of a class, then the second, and so on: most programs use only the first, so these must
-/// be balanced by themselves. After the routing order, ports go by the `place` of their switch, since those of one
-/// switch balance best when they are routed together.
+/// Orders the tasks: the first LIDs of all ports of a class, then the second, and so on. Most programs use only the
+/// first LIDs, so those must be balanced by themselves. Ports that are not in the routing order are sorted by the
+/// `place` of their switch, since the ports of one switch balance best when they are routed together.
 pub fn in_order<K: Ord>(problem: &Problem, place: impl Fn(SwitchId) -> K) -> Vec<Task> {
     let options = problem.options;
     let ordered = BTreeMap::from_iter(options.routing_order.iter().enumerate().rev().map(|(at, &guid)| (guid, at)));
@@ -125,14 +128,14 @@ pub fn in_order<K: Ord>(problem: &Problem, place: impl Fn(SwitchId) -> K) -> Vec
         tasks.extend(destination.lids.lids().map(|lid| Task { destination, lid, class, ties: Ties::First }));
     }
     tasks.sort_by_cached_key(|task| {
-        let Destination { guid, switch, exit, .. } = task.destination;
-        (task.class, task.offset(), ordered.get(&guid).copied().unwrap_or(usize::MAX), place(switch), exit, task.lid)
+        let Destination { guid, switch, egress, .. } = task.destination;
+        (task.class, task.offset(), ordered.get(&guid).copied().unwrap_or(usize::MAX), place(switch), egress, task.lid)
     });
     let by_switch = tasks.chunk_by_mut(|one, other| one.destination.switch == other.destination.switch);
     for (switches_before, neighbours) in by_switch.enumerate() {
         for task in neighbours {
             let is_ordered = ordered.contains_key(&task.destination.guid);
-            task.ties = match options.scatter.filter(|scatter| !(scatter.spares_ordered && is_ordered)) {
+            task.ties = match options.scatter.filter(|scatter| !(scatter.skips_ordered && is_ordered)) {
                 Some(scatter) => Ties::Scattered(u64::from(scatter.seed.get()) << 16 | u64::from(task.lid.0)),
                 None if options.port_shifting => Ties::From(switches_before),
                 None => Ties::First,

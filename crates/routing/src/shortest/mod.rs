@@ -1,44 +1,45 @@
 //! The engines that take the shortest paths that a turn rule allows.
 
+mod next_hops;
 mod paths;
 mod rule;
-mod ways;
 
 use weft_fabric::{SwitchId, Trunk};
 
+pub use self::next_hops::NextHops;
 pub use self::paths::ShortestPaths;
-pub use self::rule::{Statute, TurnRule};
-pub use self::ways::Ways;
-use crate::basis::{self, Growth, Method, Routing, Standing};
-use crate::change::Memo;
+pub use self::rule::TurnRule;
+use crate::change::Cached;
 use crate::channels::Channels;
+use crate::history::{self, PathRules, PreviousRoutes, RouteBuilder, ScoredRoutes};
 use crate::search::tasks::{self, Task};
-use crate::search::{Freedom, Search, strays};
+use crate::search::{NewLinks, Reroute, Search, unused_lids};
 use crate::{Problem, Routes};
 
-/// More gain next to nothing.
+/// More passes gain next to nothing.
 const GLOBAL_PASSES: usize = 2;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Balance {
-    /// Each LID sees those that were routed before it.
-    InTurn,
-    /// Then each is routed again, seeing all the others.
+    /// Each LID sees the traffic of the LIDs that were routed before it.
+    Greedy,
+    /// After that, each LID is routed again and sees the traffic of all the others.
     Global,
 }
 
 pub fn route(problem: &Problem, rule: &TurnRule, balance: Balance, remarks: Vec<String>) -> Routes {
-    let place = |switch: SwitchId, trunk: &Trunk| {
+    let place = |switch: SwitchId, isl: &Trunk| {
         let listed = problem.options.port_orders.get(&problem.graph.guids()[switch.index()]);
-        let place = listed.and_then(|ports| ports.iter().position(|&port| port == trunk.port));
+        let place = listed.and_then(|ports| ports.iter().position(|&port| port == isl.port));
         let goes_by_port = listed.is_some() || matches!(rule, TurnRule::FirstDimension);
-        (place.unwrap_or(usize::MAX), goes_by_port.then_some(trunk.port))
+        (place.unwrap_or(usize::MAX), goes_by_port.then_some(isl.port))
     };
     let channels = &Channels::ordered_by(problem.graph, place);
     let tasks = tasks::in_order(problem, |switch| switch);
-    let mut routes = basis::settle(problem, channels, &Shortest { problem, channels, rule, balance, tasks }, remarks);
-    if let (Some(basis), Some(statute)) = (&mut routes.basis, Statute::of(problem, rule)) {
-        basis.statute = Memo::new(statute);
+    let mut routes =
+        history::keep_or_replace(problem, channels, &Shortest { problem, channels, rule, balance, tasks }, remarks);
+    if let (Some(history), Some(path_rules)) = (&mut routes.history, PathRules::of(problem, rule)) {
+        history.path_rules = Cached::new(path_rules);
     }
     routes
 }
@@ -51,30 +52,31 @@ struct Shortest<'a> {
     tasks: Vec<Task>,
 }
 
-impl Method for Shortest<'_> {
-    fn fresh(&self) -> Routing {
+impl RouteBuilder for Shortest<'_> {
+    fn fresh(&self) -> ScoredRoutes {
         let &Self { problem, channels, rule, .. } = self;
-        let (mut search, mut paths) = (Search::new(problem, channels), ShortestPaths::new(problem, channels, rule));
-        for group in self.tasks.chunk_by(Task::is_beside) {
-            search.route(&mut paths, group, Freedom::None);
+        let mut search = Search::new(problem, channels);
+        let mut paths = ShortestPaths::new(problem, channels, rule);
+        for group in self.tasks.chunk_by(Task::is_same_group) {
+            search.route(&mut paths, group, Reroute::Broken);
             if self.balance == Balance::Global {
                 search.refine(&mut paths, group, GLOBAL_PASSES);
             }
         }
-        Routing::new(search, rule.spanning_tree(problem, channels, &problem.previous.tree), None)
+        ScoredRoutes::new(search, rule.spanning_tree(problem, channels, &problem.previous.tree), None)
     }
 
-    fn mend(&self, Standing { mut tables, tree }: Standing, growth: &Growth) -> Routing {
+    fn repair(&self, PreviousRoutes { mut tables, tree }: PreviousRoutes, new_links: &NewLinks) -> ScoredRoutes {
         let &Self { problem, channels, rule, .. } = self;
-        strays::clear(problem, channels, &mut tables, |from, to| rule.may_turn(channels, from, to));
+        unused_lids::clear(problem, channels, &mut tables, |from, to| rule.may_turn(channels, from, to));
         let mut paths = ShortestPaths::new(problem, channels, rule);
-        let census = basis::census(problem, channels, &tables);
+        let counts = history::load_counts(problem, channels, &tables);
         let all = || self.tasks.iter().map(|task| task.lid).collect();
-        let suspects = if Statute::still_holds(problem, rule) { census.counted.clone() } else { all() };
-        let mut search = Search::resume(problem, channels, tables, &census);
-        let unfinished = search.keep(&mut paths, &self.tasks, &census, &suspects);
+        let lids_to_check = if PathRules::still_holds(problem, rule) { counts.counted.clone() } else { all() };
+        let mut search = Search::resume(problem, channels, tables, &counts.loads);
+        let unfinished = search.keep(&mut paths, &self.tasks, &lids_to_check, |lid| counts.is_broken(lid));
         search.fill(&mut paths, &unfinished);
-        search.feed(&mut paths, &self.tasks, growth);
-        Routing::new(search, rule.spanning_tree(problem, channels, &tree), Some(census))
+        search.use_new_links(&mut paths, &self.tasks, new_links);
+        ScoredRoutes::new(search, rule.spanning_tree(problem, channels, &tree), Some(counts))
     }
 }

@@ -1,19 +1,19 @@
-//! Chooses among the ways: at each switch, the one that starts the cheapest route.
+//! Chooses at each switch, among the allowed next hops, the one that starts the cheapest route.
 
 use weft_fabric::{ForwardingTables, SwitchId};
 use weft_mad::Lid;
 
+use super::next_hops::{NextHop, NextHops};
 use super::rule::TurnRule;
-use super::ways::{Way, Ways};
 use crate::channels::{Channel, Channels};
 use crate::search::column::Column;
-use crate::search::{Paths, Terms};
+use crate::search::{AllowedPaths, SearchContext};
 use crate::{Problem, Rebalancing};
 
 pub struct ShortestPaths<'a> {
     channels: &'a Channels,
     rule: &'a TurnRule<'a>,
-    ways: Ways<'a>,
+    next_hops: NextHops<'a>,
     /// Routes of any length stay, if all of them to a LID obey the rule.
     keeps_detours: bool,
 }
@@ -37,63 +37,65 @@ impl<'a> ShortestPaths<'a> {
         Self {
             channels,
             rule,
-            ways: Ways::new(channels, rule, channels.all().map(length).collect()),
+            next_hops: NextHops::new(channels, rule, channels.all().map(length).collect()),
             keeps_detours: problem.rebalancing == Rebalancing::Deferred && matches!(rule, TurnRule::UpThenDown(_)),
         }
     }
 
-    /// Less is better in the results of `crowding`, which comes before the price.
-    fn complete_by<C: PartialOrd>(&self, column: &mut Column, terms: &Terms, crowding: impl Fn(Channel) -> C) {
-        let prices = terms.loads.prices();
-        let mut sums = vec![0.0; column.exits.len()];
-        for &switch in self.ways.sources() {
-            let exit = *column.exits[switch.index()].get_or_insert_with(|| {
-                let ways = self.ways.of(switch);
-                let (before, after) = ways.split_at(terms.ties.start(switch, ways.len()));
-                let merit = |way: &Way| (crowding(way.channel), prices[way.channel] + sums[way.to.index()]);
-                let former = terms.former.and_then(|former| former[switch.index()]);
-                let first = former.map_or(after[0], |channel| Way { channel, to: self.channels.to[channel] });
+    /// Completes the column. The least result of `sharing` wins, and the cost decides a tie.
+    fn complete_by<C: PartialOrd>(&self, column: &mut Column, context: &SearchContext, sharing: impl Fn(Channel) -> C) {
+        let costs = context.loads.costs();
+        let mut sums = vec![0.0; column.egresses.len()];
+        for &switch in self.next_hops.sources() {
+            let egress = *column.egresses[switch.index()].get_or_insert_with(|| {
+                let next_hops = self.next_hops.of(switch);
+                let (before, after) = next_hops.split_at(context.ties.start(switch, next_hops.len()));
+                let merit = |next_hop: &NextHop| {
+                    (sharing(next_hop.channel), costs[next_hop.channel] + sums[next_hop.to.index()])
+                };
+                let former = context.former.and_then(|former| former[switch.index()]);
+                let first = former.map_or(after[0], |channel| NextHop { channel, to: self.channels.to[channel] });
                 let mut best = (merit(&first), first.channel);
-                for way in after.iter().chain(before) {
-                    if merit(way) < best.0 {
-                        best = (merit(way), way.channel);
+                for next_hop in after.iter().chain(before) {
+                    if merit(next_hop) < best.0 {
+                        best = (merit(next_hop), next_hop.channel);
                     }
                 }
                 best.1
             });
-            let next = self.channels.to[exit].index();
-            sums[switch.index()] = prices[exit] + sums[next];
+            let next = self.channels.to[egress].index();
+            sums[switch.index()] = costs[egress] + sums[next];
         }
-        column.arriving = self.ways.sources().to_vec();
+        column.arriving = self.next_hops.sources().to_vec();
     }
 }
 
-impl Paths for ShortestPaths<'_> {
+impl AllowedPaths for ShortestPaths<'_> {
     fn read(&mut self, tables: &ForwardingTables, target: SwitchId, lid: Lid) -> Column {
         if self.keeps_detours {
-            let found = Column::read(tables, self.channels, target, lid, |_| true);
-            if found.is_whole()
+            let found = Column::read(tables, self.channels, target, lid);
+            if found.is_complete()
                 && found.turns(self.channels).all(|(from, to)| self.rule.may_turn(self.channels, from, to))
             {
                 return found;
             }
         }
-        self.ways.aim_at(target);
-        Column::read(tables, self.channels, target, lid, |exit| self.ways.allows(exit))
+        self.next_hops.set_target(target);
+        Column::read_filtered(tables, self.channels, target, lid, |egress| self.next_hops.allows(egress))
     }
 
-    fn complete(&mut self, column: &mut Column, terms: &Terms) {
-        self.ways.aim_at(column.target);
-        // A copy without the look-ups is faster, and nearly every fabric has LMC 0.
-        if terms.siblings.is_empty() {
-            self.complete_by(column, terms, |_| ());
+    fn complete(&mut self, column: &mut Column, context: &SearchContext) {
+        self.next_hops.set_target(column.target);
+        // Nearly every fabric has LMC 0, and gets an instance of `complete_by` without the look-ups, which is faster.
+        if context.siblings.is_empty() {
+            self.complete_by(column, context, |_| ());
         } else {
-            self.complete_by(column, terms, |channel| terms.siblings.crowding(channel));
+            self.complete_by(column, context, |channel| context.siblings.sharing(channel));
         }
     }
 
-    fn diverts(&mut self, column: &Column, _: SwitchId, exit: Channel) -> bool {
-        self.ways.aim_at(column.target);
-        self.ways.allows(exit)
+    fn try_divert(&mut self, column: &Column, _: SwitchId, egress: Channel) -> bool {
+        self.next_hops.set_target(column.target);
+        self.next_hops.allows(egress)
     }
 }

@@ -2,10 +2,11 @@
 
 use weft_fabric::{PortSet, SwitchId};
 
+use crate::Problem;
 use crate::channels::{Channel, Channels};
+use crate::history::PathRules;
 use crate::multicast::{Detours, SpanningTree};
 use crate::ranks::Rank;
-use crate::{Options, Problem, Rebalancing};
 
 pub enum TurnRule<'a> {
     Any,
@@ -13,7 +14,7 @@ pub enum TurnRule<'a> {
     UpThenDown(&'a [Rank]),
     /// Only towards the neighbour behind the first channel that is on a shortest path.
     FirstDimension,
-    /// For a switch and a target, the ports that are to count as the shortest ways.
+    /// For a switch and a target, the ports that count as being on a shortest path.
     Listed(&'a (dyn Fn(SwitchId, SwitchId) -> PortSet + Sync)),
 }
 
@@ -28,26 +29,19 @@ impl TurnRule<'_> {
         !self.descends(channels.from(from), at) || self.descends(at, channels.to[to])
     }
 
-    /// A tree for multicast. Under ranks its packets too climb and then descend, since each parent is above its child.
+    /// A tree for multicast. Under Up/Down its packets too climb and then descend, since each parent is above its
+    /// child.
     pub fn spanning_tree(&self, problem: &Problem, channels: &Channels, previous: &SpanningTree) -> SpanningTree {
         let Self::UpThenDown(ranks) = self else { return problem.central_tree(previous) };
         let apex = channels.switches().min_by_key(|switch| ranks[switch.index()]).expect("there is a switch");
         let climbs = |uplink, _: &_| self.descends(channels.to[uplink], channels.from(uplink));
-        let tree = SpanningTree::following((problem.graph, channels), apex, (previous, Detours::Go), climbs);
+        let tree = SpanningTree::grow_constrained(problem.graph, channels, apex, previous, Detours::Shorten, climbs);
         tree.expect("every switch but the apex has a neighbour above it")
     }
 }
 
-/// All that decides which paths are allowed, apart from the trunks.
-#[derive(PartialEq)]
-pub struct Statute {
-    ranks: Vec<Rank>,
-    options: Options,
-    rebalancing: Rebalancing,
-}
-
-impl Statute {
-    /// `None` for a list, which goes by LIDs that may change.
+impl PathRules {
+    /// `None` for [`TurnRule::Listed`], which depends on LIDs that may change.
     pub fn of(problem: &Problem, rule: &TurnRule) -> Option<Self> {
         let ranks = match rule {
             TurnRule::Any | TurnRule::FirstDimension => Vec::new(),
@@ -57,11 +51,11 @@ impl Statute {
         Some(Self { ranks, options: problem.options.clone(), rebalancing: problem.rebalancing })
     }
 
-    /// Whether the previous routes are still allowed wherever they still arrive. A lost trunk makes no path shorter.
+    /// Whether the previous routes are still allowed wherever they still arrive. Losing an ISL makes no path shorter.
     pub fn still_holds(problem: &Problem, rule: &TurnRule) -> bool {
-        problem.previous.basis.as_ref().is_some_and(|basis| {
-            basis.statute.get().is_some_and(|statute| Some(statute) == Self::of(problem, rule).as_ref())
-                && basis.has_all_trunks_of(problem.graph)
+        problem.previous.history.as_ref().is_some_and(|history| {
+            history.path_rules.get().is_some_and(|path_rules| Some(path_rules) == Self::of(problem, rule).as_ref())
+                && history.has_all_isls_of(problem.graph)
         })
     }
 }

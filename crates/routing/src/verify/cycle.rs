@@ -1,13 +1,13 @@
-//! Finds a short cycle among the turns of a lane.
+//! Finds a short cycle in the channel dependency graph of a VL.
 
 use std::collections::VecDeque;
 use std::iter::successors;
 
-use super::turns::Lane;
+use super::turns::VlTurns;
 use crate::Progress;
 use crate::channels::{Channel, Channels};
 
-/// The searches for a shorter cycle than the first.
+/// How many searches look for a shorter cycle than the first.
 const RETRIES: usize = 8;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -17,19 +17,20 @@ enum Mark {
     Clear,
 }
 
-pub fn find(channels: &Channels, lane: &Lane, progress: &Progress) -> Option<Vec<Channel>> {
+pub fn find(channels: &Channels, vl: &VlTurns, progress: &Progress) -> Option<Vec<Channel>> {
     let shortest_through = |channel| {
         progress.advance();
-        shortest_through(channels, lane, channel)
+        shortest_through(channels, vl, channel)
     };
     progress.advance();
-    let first = shortest_through(channel_on_cycle(channels, lane)?)?;
+    let first = shortest_through(channel_on_cycle(channels, vl)?)?;
     first.iter().step_by(first.len().div_ceil(RETRIES)).copied().filter_map(shortest_through).min_by_key(Vec::len)
 }
 
-/// Depth first.
-fn channel_on_cycle(channels: &Channels, lane: &Lane) -> Option<Channel> {
-    let (mut marks, mut path) = (channels.each(Mark::New), Vec::new());
+/// Finds a channel that is on some cycle, depth first.
+fn channel_on_cycle(channels: &Channels, vl: &VlTurns) -> Option<Channel> {
+    let mut marks = channels.each(Mark::New);
+    let mut path = Vec::new();
     let mut starts = channels.all();
     loop {
         let next = match path.last_mut() {
@@ -46,7 +47,7 @@ fn channel_on_cycle(channels: &Channels, lane: &Lane) -> Option<Channel> {
         match marks[next] {
             Mark::New => {
                 marks[next] = Mark::OnPath;
-                path.push((next, lane.awaited_by(next)));
+                path.push((next, vl.awaited_by(next)));
             }
             Mark::OnPath => return Some(next),
             Mark::Clear => {}
@@ -54,11 +55,12 @@ fn channel_on_cycle(channels: &Channels, lane: &Lane) -> Option<Channel> {
     }
 }
 
-/// Breadth first.
-fn shortest_through(channels: &Channels, lane: &Lane, start: Channel) -> Option<Vec<Channel>> {
-    let (mut before, mut queue) = (channels.each(None), VecDeque::from([start]));
+/// Finds the shortest cycle through `start`, breadth first.
+fn shortest_through(channels: &Channels, vl: &VlTurns, start: Channel) -> Option<Vec<Channel>> {
+    let mut before = channels.each(None);
+    let mut queue = VecDeque::from([start]);
     while let Some(channel) = queue.pop_front() {
-        for next in lane.awaited_by(channel) {
+        for next in vl.awaited_by(channel) {
             if next == start {
                 let mut cycle = Vec::from_iter(successors(Some(channel), |&channel| before[channel]));
                 cycle.reverse();

@@ -1,4 +1,4 @@
-//! What can be wrong with a set of tables.
+//! What can be wrong with a set of LFTs.
 
 use std::fmt;
 
@@ -14,12 +14,12 @@ const PORTS_SHOWN: usize = 8;
 pub enum Flaw {
     #[error("switch {switch} has no route to LID {lid}")]
     Hole { switch: Guid, lid: Lid },
-    #[error("switch {} sends LID {lid} to port {}, which does not lead to it", .exit.guid, .exit.number)]
-    WrongExit { exit: PortKey, lid: Lid },
+    #[error("switch {} sends LID {lid} to port {}, which does not lead to it", .egress.guid, .egress.number)]
+    WrongEgress { egress: PortKey, lid: Lid },
     #[error("packets for LID {lid} loop through {cycle}")]
     ForwardingLoop { lid: Lid, cycle: Cycle },
-    #[error("{traffic} form a credit loop on VL {lane} through {cycle}")]
-    CreditLoop { lane: u8, traffic: Traffic, cycle: Cycle },
+    #[error("{traffic} form a credit loop on VL {vl} through {cycle}")]
+    CreditLoop { vl: u8, traffic: Traffic, cycle: Cycle },
 }
 
 impl Flaw {
@@ -29,11 +29,11 @@ impl Flaw {
     }
 }
 
-/// The least traffic that forms a credit loop. Each includes those before it.
+/// The least traffic that forms a credit loop. Each variant includes those before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Traffic {
-    /// The routes between adapters.
-    Adapters,
+    /// The routes between HCA ports.
+    Hcas,
     /// The routes from and to the switches' own LIDs.
     Switches,
     Multicast,
@@ -42,25 +42,25 @@ pub enum Traffic {
 impl fmt::Display for Traffic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(match self {
-            Self::Adapters => "routes between adapters",
+            Self::Hcas => "routes between HCAs",
             Self::Switches => "routes that include those from and to switches",
             Self::Multicast => "unicast and multicast together",
         })
     }
 }
 
-/// Exits, of which each leads to the switch of the next, and the last to that of the first.
+/// Egress ports, of which each leads to the switch of the next, and the last to that of the first.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cycle(pub Vec<PortKey>);
 
 impl Cycle {
     /// Starts at the lowest port, so that one cycle always reads the same.
     pub(super) fn of(graph: &SwitchGraph, channels: &Channels, cycle: impl IntoIterator<Item = Channel>) -> Self {
-        let exit = |it| PortKey { guid: graph.guids()[channels.from(it).index()], number: channels.port[it] };
-        let mut exits = Vec::from_iter(cycle.into_iter().map(exit));
-        let lowest = (0..exits.len()).min_by_key(|&at| exits[at]).unwrap_or(0);
-        exits.rotate_left(lowest);
-        Self(exits)
+        let egress = |it| PortKey { guid: graph.guids()[channels.from(it).index()], number: channels.port[it] };
+        let mut egresses = Vec::from_iter(cycle.into_iter().map(egress));
+        let lowest = (0..egresses.len()).min_by_key(|&at| egresses[at]).unwrap_or(0);
+        egresses.rotate_left(lowest);
+        Self(egresses)
     }
 }
 

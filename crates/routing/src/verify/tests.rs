@@ -1,3 +1,5 @@
+//! Holds incremental verification against verification from scratch.
+
 use std::collections::BTreeSet;
 use std::mem::discriminant;
 
@@ -10,32 +12,38 @@ use super::*;
 use crate::fixture::{recabled, with_problem};
 use crate::{Engine, route};
 
-fn spoil(problem: &Problem, routes: &mut Routes, random: &mut impl Rng) {
-    let (switch, lid) = (problem.graph.switches().choose(random).unwrap(), Lid(random.random_range(1..=problem.top.0)));
-    let trunk = problem.graph.trunks(switch).choose(random).filter(|_| random.random_bool(0.9));
-    routes.tables.set_port(switch, lid, trunk.map_or(PortNum::NONE, |trunk| trunk.port));
+fn corrupt(problem: &Problem, routes: &mut Routes, random: &mut impl Rng) {
+    let switch = problem.graph.switches().choose(random).unwrap();
+    let lid = Lid(random.random_range(1..=problem.top.0));
+    let isl = problem.graph.trunks(switch).choose(random).filter(|_| random.random_bool(0.9));
+    routes.tables.set_port(switch, lid, isl.map_or(PortNum::NONE, |isl| isl.port));
 }
 
 #[test]
-fn the_verdict_on_the_changes_is_that_on_the_whole() {
-    let (mut random, mut flaws, mut shortcuts) = (Pcg64Mcg::seed_from_u64(1), Vec::new(), 0);
+fn incremental_verification_agrees_with_full_verification() {
+    let mut random = Pcg64Mcg::seed_from_u64(1);
+    let mut flaws = Vec::new();
+    let mut shortcuts = 0;
     for whole in [shapes::fat_tree3(6), shapes::torus(&[4, 4], 2)] {
-        let (mut sound, mut proof) = (Routes::default(), None);
+        let mut sound = Routes::default();
+        let mut verified = None;
         for _ in 0..400 {
             let absent = [Lid(random.random_range(1..30))];
             with_problem(&recabled(&whole, &mut random), &absent, |problem, _| {
-                // The old routes on the new fabric, or mended ones.
+                // The old routes on the new fabric, or repaired ones.
                 let mut routes = sound.clone();
-                if proof.is_none() || random.random_bool(0.7) {
+                if verified.is_none() || random.random_bool(0.7) {
                     routes = route(Engine::Auto, &Problem { previous: &sound, ..*problem }).unwrap();
                 }
-                (0..random.random_range(0..3)).for_each(|_| spoil(problem, &mut routes, &mut random));
+                for _ in 0..random.random_range(0..3) {
+                    corrupt(problem, &mut routes, &mut random);
+                }
                 let start = problem.progress.steps();
-                let verdict = verify_since(problem, &routes, proof.as_ref());
+                let verdict = verify_since(problem, &routes, verified.as_ref());
                 shortcuts += usize::from(problem.progress.steps() - start < u64::from(problem.top.0) / 2);
-                assert_eq!(verdict.as_ref().err(), verify(problem, &routes).as_ref().err());
+                assert_eq!(verdict.as_ref().err(), verify(problem.graph, problem.destinations, &routes).as_ref().err());
                 match verdict {
-                    Ok(new) => (sound, proof) = (routes, Some(new)),
+                    Ok(new) => (sound, verified) = (routes, Some(new)),
                     Err(flaw) => flaws.push(format!("{:?}", discriminant(&flaw))),
                 }
             });

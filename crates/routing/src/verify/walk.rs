@@ -1,33 +1,33 @@
-//! Follows the routes to the LIDs of one row of the tables.
+//! Follows the routes to the LIDs of one LFT block.
 //!
-//! Ports are looked up and turns noted switch by switch, and routes are followed LID by LID. Either stays in the cache.
+//! Ports are looked up and turns noted switch by switch, and routes are followed LID by LID. Both fit in the CPU cache.
 
 use std::iter::successors;
 
 use weft_fabric::{PortKey, Row, SwitchGraph, SwitchId};
 use weft_mad::{Lid, PAYLOAD_SIZE, PortNum};
 
-use super::turns::Turns;
-use super::{Cycle, Flaw, Lanes, Owner};
+use super::turns::TurnsByVl;
+use super::{Cycle, Flaw, Owner, VlMask};
 use crate::channels::Channels;
 
 /// What one switch does with the packets for one LID.
 #[derive(Clone, Copy, Default)]
 struct Step {
     port: PortNum,
-    /// `None` unless the port has a trunk.
+    /// `None` unless the port has an ISL.
     next: Option<SwitchId>,
-    /// The lanes on which packets turn from `port` to the trunk at port `onward` of the next switch.
-    lanes: Lanes,
+    /// The VLs on which packets turn from `port` to the ISL at port `onward` of the next switch.
+    vls: VlMask,
     onward: PortNum,
 }
 
 pub struct Walk<'a> {
     graph: &'a SwitchGraph,
     channels: &'a Channels,
-    /// For each LID of the row, by switch.
+    /// For each LID of the block, the step of each switch.
     steps: [Vec<Step>; PAYLOAD_SIZE],
-    /// By switch, the start of the first walk that came there.
+    /// For each switch, the start of the first walk that came there.
     visitors: Vec<Option<SwitchId>>,
 }
 
@@ -37,9 +37,11 @@ impl<'a> Walk<'a> {
         Self { graph, channels, steps, visitors: vec![None; graph.switch_count()] }
     }
 
-    /// The `lids` are all of this row.
+    /// Reads the entries for `lids`, which must all be in this row's block.
     pub fn read(&mut self, row: &Row, lids: &[Lid]) {
-        lids.iter().for_each(|&lid| self.steps[column(lid)].resize(self.graph.switch_count(), Step::default()));
+        for &lid in lids.iter() {
+            self.steps[column(lid)].resize(self.graph.switch_count(), Step::default());
+        }
         for (switch, block) in self.graph.switches().zip(row.iter()) {
             for &lid in lids {
                 let port = block.port(lid);
@@ -49,17 +51,18 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// All packets arrive if only the last switch lets go of them, and none loops.
+    /// Checks for holes and loops. All packets arrive if only the last switch sends them off the ISLs, and none loops.
     pub fn check(&mut self, lid: Lid, owner: Option<Owner>) -> Result<(), Flaw> {
-        let is_astray = |&(switch, step): &(SwitchId, &Step)| {
-            owner
-                .is_some_and(|owner| if switch == owner.switch { step.port != owner.exit } else { step.next.is_none() })
+        let is_misrouted = |&(switch, step): &(SwitchId, &Step)| {
+            owner.is_some_and(
+                |owner| if switch == owner.switch { step.port != owner.egress } else { step.next.is_none() },
+            )
         };
-        if let Some((switch, step)) = self.graph.switches().zip(&self.steps[column(lid)]).find(is_astray) {
+        if let Some((switch, step)) = self.graph.switches().zip(&self.steps[column(lid)]).find(is_misrouted) {
             let switch = self.graph.guids()[switch.index()];
             return Err(match step.port {
                 PortNum::NONE => Flaw::Hole { switch, lid },
-                port => Flaw::WrongExit { exit: PortKey { guid: switch, number: port }, lid },
+                port => Flaw::WrongEgress { egress: PortKey { guid: switch, number: port }, lid },
             });
         }
         match self.switch_on_loop(lid) {
@@ -68,16 +71,16 @@ impl<'a> Walk<'a> {
         }
     }
 
-    /// Sends packets for `lid` from each switch on its `lanes`. A step is taken once for each lane at most.
-    pub fn carry(&mut self, lid: Lid, lanes: &[Lanes]) {
+    /// Sends packets for `lid` from each switch on its `vls`. Each step is taken at most once for each VL.
+    pub fn carry(&mut self, lid: Lid, vls: &[VlMask]) {
         let steps = &mut self.steps[column(lid)][..];
-        for (mut at, mut lanes) in lanes.iter().copied().enumerate() {
-            while lanes & !steps[at].lanes != 0
+        for (mut at, mut vls) in vls.iter().copied().enumerate() {
+            while vls & !steps[at].vls != 0
                 && let Some(next) = steps[at].next
                 && let Step { port: onward, next: Some(_), .. } = steps[next.index()]
             {
-                lanes &= !steps[at].lanes;
-                steps[at].lanes |= lanes;
+                vls &= !steps[at].vls;
+                steps[at].vls |= vls;
                 steps[at].onward = onward;
                 at = next.index();
             }
@@ -85,18 +88,19 @@ impl<'a> Walk<'a> {
     }
 
     /// Adds the turns of the packets that were carried.
-    pub fn note_turns(&self, lids: &[Lid], turns: &mut Turns) {
+    pub fn note_turns(&self, lids: &[Lid], turns: &mut TurnsByVl) {
         for switch in self.graph.switches() {
-            for step in lids.iter().map(|&lid| self.steps[column(lid)][switch.index()]).filter(|step| step.lanes != 0) {
+            for step in lids.iter().map(|&lid| self.steps[column(lid)][switch.index()]).filter(|step| step.vls != 0) {
                 if let Some(channel) = self.channels.at_port(switch, step.port) {
-                    turns.add(step.lanes, channel, step.onward);
+                    turns.add(step.vls, channel, step.onward);
                 }
             }
         }
     }
 
     fn switch_on_loop(&mut self, lid: Lid) -> Option<SwitchId> {
-        let (steps, visitors) = (&self.steps[column(lid)][..], &mut self.visitors[..]);
+        let steps = &self.steps[column(lid)][..];
+        let visitors = &mut self.visitors[..];
         visitors.fill(None);
         for start in self.graph.switches() {
             let mut at = start;
@@ -115,8 +119,8 @@ impl<'a> Walk<'a> {
     fn cycle_from(&self, start: SwitchId, lid: Lid) -> Cycle {
         let step = |switch: SwitchId| self.steps[column(lid)][switch.index()];
         let switches = successors(Some(start), |&switch| step(switch).next.filter(|&next| next != start));
-        let trunks = switches.filter_map(|switch| self.channels.at_port(switch, step(switch).port));
-        Cycle::of(self.graph, self.channels, trunks)
+        let isls = switches.filter_map(|switch| self.channels.at_port(switch, step(switch).port));
+        Cycle::of(self.graph, self.channels, isls)
     }
 }
 

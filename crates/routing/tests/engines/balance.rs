@@ -1,4 +1,4 @@
-//! How evenly fresh tables load the trunks.
+//! How evenly fresh tables load the ISLs.
 
 use std::collections::BTreeSet;
 
@@ -10,7 +10,7 @@ use weft_routing::{Destination, Engine, Routes, quality};
 use crate::checker::{assert_sound, busiest, host_loads, path};
 use crate::subnet::Subnet;
 
-/// Two switches with `hosts` each, joined on their lowest ports by one trunk of each speed.
+/// Two switches with `hosts` HCAs each, joined on their lowest ports by one ISL of each speed.
 pub fn switch_pair(speeds: &[LinkSpeed], hosts: u8) -> Topology {
     let mut builder = Builder::default();
     let switches = ["S0", "S1"].map(|name| builder.switch(name, 100));
@@ -25,8 +25,8 @@ pub fn switch_pair(speeds: &[LinkSpeed], hosts: u8) -> Topology {
 }
 
 #[test]
-fn no_trunk_of_a_fat_tree_carries_more_than_it_must() {
-    // A leaf has as many uplinks as hosts, so one carries at least one host's routes to all other leaves.
+fn no_isl_of_a_fat_tree_carries_more_than_it_must() {
+    // A leaf has as many uplinks as hosts, so each uplink carries at least one host's routes to all other leaves.
     for (topology, least) in [(fat_tree2(12), 72 - 6), (fat_tree3(4), 16 - 2), (fat_tree3(8), 128 - 4)] {
         let subnet = Subnet::new(topology, 0);
         for engine in crate::BALANCED {
@@ -42,7 +42,7 @@ fn hosts_that_arrive_one_by_one_are_balanced_too() {
     let full = Subnet::new(fat_tree2(8), 0);
     for engine in crate::BALANCED {
         let mut subnet = full.clone();
-        subnet.destinations.retain(|destination| destination.exit == PortNum::MANAGEMENT);
+        subnet.destinations.retain(|destination| destination.egress == PortNum::MANAGEMENT);
         let mut routes = Routes::default();
         for &host in full.hosts() {
             subnet.destinations.push(host);
@@ -55,7 +55,7 @@ fn hosts_that_arrive_one_by_one_are_balanced_too() {
 #[test]
 fn load_follows_the_link_rate() {
     let subnet = Subnet::new(switch_pair(&[LinkSpeed::Edr, LinkSpeed::Ndr], 20), 0);
-    for engine in crate::ONE_LANE.into_iter().filter(|&engine| engine != Engine::FatTree) {
+    for engine in crate::SINGLE_VL.into_iter().filter(|&engine| engine != Engine::FatTree) {
         let loads = host_loads(&subnet, &subnet.route(engine));
         assert_eq!([1, 2].map(|port| loads[&(SwitchId(0), PortNum(port))]), [4 * 20, 16 * 20]);
     }
@@ -83,22 +83,22 @@ fn four_lids_leave_a_leaf_by_its_four_uplinks() {
     }
 }
 
-/// The trunks that both LIDs of a port take, summed over all pairs of hosts.
-fn shared_trunks(topology: Topology, engine: Engine) -> usize {
+/// The ISLs that both LIDs of a port take, summed over all pairs of hosts.
+fn shared_isls(topology: Topology, engine: Engine) -> usize {
     let subnet = Subnet::new(topology, 1);
     let tables = subnet.route(engine);
     let shared = |(from, to): (&Destination, &Destination)| {
         let [one, other] = [to.lids.base(), to.lids.last()].map(|lid| path(&subnet, &tables, from.switch, lid));
-        one.iter().filter(|trunk| other.contains(trunk)).count()
+        one.iter().filter(|isl| other.contains(isl)).count()
     };
     subnet.hosts().flat_map(|from| subnet.hosts().map(move |to| (from, to))).map(shared).sum()
 }
 
 #[test]
-fn the_lids_of_a_port_share_no_trunk_of_a_tree_and_fewer_elsewhere_than_under_updn() {
-    assert_eq!(shared_trunks(fat_tree3(4), Engine::Auto), 0);
+fn the_lids_of_a_port_share_no_isl_of_a_tree_and_fewer_elsewhere_than_under_updn() {
+    assert_eq!(shared_isls(fat_tree3(4), Engine::Auto), 0);
     for topology in [torus(&[5, 5], 1), dragonfly(4, 2, 1), irregular(30, 1, 1)] {
-        let [auto, updn] = [Engine::Auto, Engine::UpDown].map(|engine| shared_trunks(topology.clone(), engine));
+        let [auto, updn] = [Engine::Auto, Engine::UpDown].map(|engine| shared_isls(topology.clone(), engine));
         assert!(auto * 10 < updn * 7, "{auto} against {updn}");
     }
 }

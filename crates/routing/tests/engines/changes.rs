@@ -15,15 +15,15 @@ fn trees() -> impl Iterator<Item = (Subnet, Engine)> {
 }
 
 #[test]
-fn a_lost_trunk_of_a_tree_moves_only_the_routes_that_crossed_it() {
+fn a_lost_isl_of_a_tree_moves_only_the_routes_that_crossed_it() {
     for (subnet, engine) in trees() {
         let before = subnet.fresh(engine);
-        for cable in subnet.trunk_cables() {
+        for cable in subnet.isls() {
             let after = subnet.without(cable).follow(engine, &before);
             for (switch, lid) in subnet.moved(&before.tables, &after.tables) {
                 let between_hosts = subnet.hosts().any(|host| host.switch == switch)
                     && subnet.hosts().any(|host| host.lids.contains(lid));
-                // A loss can change their ranks, and so the way between two spines.
+                // A lost ISL can change the ranks of these engines, and so the route between two spines.
                 let is_excused = matches!(engine, Engine::UpDown | Engine::DownUp) && !between_hosts;
                 let crossed = crosses(&subnet, &before.tables, (switch, lid), cable);
                 assert!(crossed || is_excused, "{engine} moved LID {lid} at {switch:?} for {cable:?}");
@@ -33,11 +33,12 @@ fn a_lost_trunk_of_a_tree_moves_only_the_routes_that_crossed_it() {
 }
 
 #[test]
-fn off_trees_a_lost_trunk_moves_few_other_routes() {
+fn off_trees_a_lost_isl_moves_few_other_routes() {
     for topology in [torus(&[5, 5], 1), dragonfly(4, 2, 1)] {
         let subnet = Subnet::new(topology, 0);
-        let (before, mut others) = (subnet.fresh(Engine::Auto), 0);
-        for cable in subnet.trunk_cables() {
+        let before = subnet.fresh(Engine::Auto);
+        let mut others = 0;
+        for cable in subnet.isls() {
             let rest = subnet.without(cable);
             let after = rest.follow(Engine::Auto, &before);
             assert_sound(&rest, Engine::Auto, &after);
@@ -45,14 +46,15 @@ fn off_trees_a_lost_trunk_moves_few_other_routes() {
             others += moved.filter(|&entry| !crosses(&subnet, &before.tables, entry, cable)).count();
         }
         let entries = subnet.lids().count() * subnet.graph.switch_count();
-        assert!(others * 100 < entries * subnet.trunk_cables().len(), "{others} for {entries} entries");
+        assert!(others * 100 < entries * subnet.isls().len(), "{others} for {entries} entries");
     }
 }
 
 #[test]
-fn when_all_trunks_are_back_so_are_all_routes() {
+fn when_all_isls_are_back_so_are_all_routes() {
     for (subnet, engine) in trees().chain([(Subnet::new(torus(&[5, 4], 2), 0), Engine::Auto)]) {
-        let (cables, whole) = (subnet.trunk_cables(), subnet.fresh(engine));
+        let cables = subnet.isls();
+        let whole = subnet.fresh(engine);
         for (&one, &other) in cables.iter().zip(cables.iter().rev().skip(1)).step_by(7) {
             let history =
                 [subnet.without(one), subnet.without(one).without(other), subnet.without(other), subnet.clone()];
@@ -65,7 +67,8 @@ fn when_all_trunks_are_back_so_are_all_routes() {
 #[test]
 fn when_all_switches_are_back_so_are_all_routes_although_their_tables_are_lost() {
     for (subnet, engine) in trees().filter(|(subnet, _)| subnet.graph.switch_count() > 20) {
-        let (guids, whole) = (subnet.graph.guids(), subnet.fresh(engine));
+        let guids = subnet.graph.guids();
+        let whole = subnet.fresh(engine);
         for (one, other) in [(1, 44), (20, 30), (44, 37)].map(|(one, other)| (guids[one], guids[other])) {
             let [first, second] = [one, other].map(|guid| subnet.without_switch(guid));
             let history = [first.clone(), first.without_switch(other), second, subnet.clone()];
@@ -77,22 +80,24 @@ fn when_all_switches_are_back_so_are_all_routes_although_their_tables_are_lost()
     }
 }
 
-/// Within a quarter of what fresh tables give it, in both directions.
+/// Asserts that the ISL's load is within a quarter of what fresh tables give it, in both directions.
 fn assert_gets_its_share(subnet: &Subnet, engine: Engine, cable: Cable, before: &Routes) {
     let after = subnet.follow(engine, before);
     assert_sound(subnet, engine, &after);
-    let (loads, shares) = (host_loads(subnet, &after.tables), host_loads(subnet, &subnet.route(engine)));
+    let loads = host_loads(subnet, &after.tables);
+    let shares = host_loads(subnet, &subnet.route(engine));
     for end in [cable.0, cable.1] {
         let channel = (subnet.graph.find(subnet.topology.node(end.node).guid()).unwrap(), end.number);
-        let (load, share) = (loads[&channel], shares[&channel]);
+        let load = loads[&channel];
+        let share = shares[&channel];
         assert!(load.abs_diff(share) * 4 <= share, "{engine}: {channel:?} has {load} for {share}");
     }
 }
 
 #[test]
-fn a_trunk_that_was_lost_under_another_manager_gets_its_share_back() {
+fn an_isl_that_was_lost_under_another_sm_gets_its_share_back() {
     for (subnet, engine) in trees() {
-        for cable in subnet.trunk_cables().into_iter().step_by(5) {
+        for cable in subnet.isls().into_iter().step_by(5) {
             let rest = subnet.without(cable);
             let found = Routes { tables: rest.follow(engine, &subnet.fresh(engine)).tables, ..Routes::default() };
             assert_gets_its_share(&subnet, engine, cable, &rest.follow(engine, &found));
@@ -101,11 +106,11 @@ fn a_trunk_that_was_lost_under_another_manager_gets_its_share_back() {
 }
 
 #[test]
-fn a_new_trunk_gets_its_share() {
+fn a_new_isl_gets_its_share() {
     for (subnet, engine) in trees() {
-        // On three tiers it may take an exchange of two routes, unless they were made by the tree router.
+        // On three tiers, a fair share may need two routes to be exchanged, unless `ftree` made them.
         if subnet.graph.switch_count() == 12 || matches!(engine, Engine::Auto | Engine::FatTree) {
-            for cable in subnet.trunk_cables().into_iter().step_by(3) {
+            for cable in subnet.isls().into_iter().step_by(3) {
                 assert_gets_its_share(&subnet, engine, cable, &subnet.without(cable).fresh(engine));
             }
         }
@@ -113,9 +118,9 @@ fn a_new_trunk_gets_its_share() {
 }
 
 #[test]
-fn a_new_parallel_trunk_takes_its_share_and_no_more() {
+fn a_new_parallel_isl_takes_its_share_and_no_more() {
     let subnet = Subnet::new(switch_pair(&[LinkSpeed::Hdr; 3], 12), 0);
-    for engine in crate::ONE_LANE.into_iter().filter(|&engine| engine != Engine::FatTree) {
+    for engine in crate::SINGLE_VL.into_iter().filter(|&engine| engine != Engine::FatTree) {
         let before = subnet.without(subnet.cable(0, 1)).fresh(engine);
         let after = subnet.follow(engine, &before).tables;
         assert_eq!((busiest(&subnet, &after), subnet.moved(&before.tables, &after).len()), (4 * 12, 2 * 4), "{engine}");
@@ -125,7 +130,7 @@ fn a_new_parallel_trunk_takes_its_share_and_no_more() {
 #[test]
 fn a_new_host_on_a_tree_moves_no_other_route() {
     for (mut subnet, engine) in trees().filter(|&(_, engine)| engine != Engine::DownUp) {
-        subnet.destinations.retain(|host| host.switch != SwitchId(1) || host.exit == PortNum::MANAGEMENT);
+        subnet.destinations.retain(|host| host.switch != SwitchId(1) || host.egress == PortNum::MANAGEMENT);
         let before = subnet.fresh(engine);
         // A full leaf, an empty one and the top tier.
         for switch in [0, 1, subnet.graph.switch_count() as u16 - 1] {
@@ -141,7 +146,7 @@ fn a_new_host_on_a_tree_moves_no_other_route() {
 fn routes_that_were_made_for_a_few_misplaced_hosts_are_replaced_when_the_rest_have_come() {
     let full = Subnet::new(fat_tree3(6), 0);
     let mut subnet = full.clone();
-    subnet.destinations.retain(|host| host.exit == PortNum::MANAGEMENT);
+    subnet.destinations.retain(|host| host.egress == PortNum::MANAGEMENT);
     subnet.add(SwitchId(20), PortNum(99), 0);
     let early = subnet.fresh(Engine::Auto);
     subnet.destinations.extend(full.hosts());
@@ -151,12 +156,12 @@ fn routes_that_were_made_for_a_few_misplaced_hosts_are_replaced_when_the_rest_ha
 }
 
 #[test]
-fn a_trunk_that_slows_keeps_a_share_that_fits_its_rate_and_gets_the_rest_back() {
+fn an_isl_that_slows_keeps_a_share_that_fits_its_rate_and_gets_the_rest_back() {
     let [fast, slow] =
         [LinkSpeed::Ndr, LinkSpeed::Edr].map(|it| Subnet::new(switch_pair(&[it, LinkSpeed::Ndr], 20), 0));
-    for engine in crate::ONE_LANE.into_iter().filter(|&engine| engine != Engine::FatTree) {
+    for engine in crate::SINGLE_VL.into_iter().filter(|&engine| engine != Engine::FatTree) {
         let whole = fast.fresh(engine);
-        // It retrains unseen, or is seen to be down first.
+        // The link either retrains unseen, or is first seen to be down.
         for before in [whole.clone(), fast.without(fast.cable(0, 1)).follow(engine, &whole)] {
             let after = slow.follow(engine, &before);
             let loads = host_loads(&slow, &after.tables);

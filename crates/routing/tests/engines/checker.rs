@@ -1,4 +1,4 @@
-//! Judges tables by following them. It shares no code with the engines.
+//! Checks LFTs by following them. It shares no code with the engines.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,21 +8,22 @@ use weft_routing::{Engine, Routes};
 
 use crate::subnet::{Cable, Subnet};
 
-/// A trunk in one direction.
+/// An ISL in one direction.
 pub type Channel = (SwitchId, PortNum);
 
-/// The trunks from `from` to `lid`. Panics unless the route arrives.
+/// The ISLs from `from` to `lid`. Panics unless the route arrives.
 pub fn path(subnet: &Subnet, tables: &ForwardingTables, from: SwitchId, lid: Lid) -> Vec<(SwitchId, Trunk)> {
     let destination = subnet.destinations.iter().find(|destination| destination.lids.contains(lid)).unwrap();
-    let (mut at, mut path) = (from, Vec::new());
+    let mut at = from;
+    let mut path = Vec::new();
     while at != destination.switch {
-        let trunk = subnet.graph.trunks(at).iter().find(|trunk| trunk.port == tables.port(at, lid));
-        let trunk = *trunk.unwrap_or_else(|| panic!("LID {lid} is lost at {at:?}"));
-        path.push((at, trunk));
+        let isl = subnet.graph.trunks(at).iter().find(|isl| isl.port == tables.port(at, lid));
+        let isl = *isl.unwrap_or_else(|| panic!("LID {lid} is lost at {at:?}"));
+        path.push((at, isl));
         assert!(path.len() < subnet.graph.switch_count(), "LID {lid} loops from {from:?}");
-        at = trunk.to;
+        at = isl.to;
     }
-    assert_eq!(tables.port(at, lid), destination.exit, "the last entry for LID {lid}");
+    assert_eq!(tables.port(at, lid), destination.egress, "the last entry for LID {lid}");
     path
 }
 
@@ -32,16 +33,18 @@ pub fn all_paths(subnet: &Subnet, tables: &ForwardingTables) -> Vec<Vec<(SwitchI
 }
 
 pub fn crosses(subnet: &Subnet, tables: &ForwardingTables, (from, lid): (SwitchId, Lid), cable: Cable) -> bool {
-    let mut exits =
-        path(subnet, tables, from, lid).into_iter().map(|(at, trunk)| subnet.graph.node(at).port(trunk.port));
-    exits.any(|exit| exit == cable.0 || exit == cable.1)
+    let mut egresses =
+        path(subnet, tables, from, lid).into_iter().map(|(at, isl)| subnet.graph.node(at).port(isl.port));
+    egresses.any(|egress| egress == cable.0 || egress == cable.1)
 }
 
 pub fn distances(subnet: &Subnet, from: SwitchId) -> BTreeMap<SwitchId, usize> {
-    let (mut distances, mut ring, mut distance) = (BTreeMap::new(), BTreeSet::from([from]), 0);
+    let mut distances = BTreeMap::new();
+    let mut ring = BTreeSet::from([from]);
+    let mut distance = 0;
     while !ring.is_empty() {
         distances.extend(ring.iter().map(|&switch| (switch, distance)));
-        let neighbours = ring.iter().flat_map(|&switch| subnet.graph.trunks(switch)).map(|trunk| trunk.to);
+        let neighbours = ring.iter().flat_map(|&switch| subnet.graph.trunks(switch)).map(|isl| isl.to);
         ring = neighbours.filter(|switch| !distances.contains_key(switch)).collect();
         distance += 1;
     }
@@ -53,9 +56,9 @@ pub fn has_credit_loop(subnet: &Subnet, routes: &Routes) -> bool {
     let mut waits: BTreeSet<(Channel, Channel)> = BTreeSet::new();
     let tree = routes.tree.ports();
     for (switch, ports) in subnet.graph.switches().zip(&tree) {
-        for trunk in subnet.graph.trunks(switch).iter().filter(|trunk| ports.contains(trunk.port)) {
-            let onward = tree[trunk.to.index()].iter().filter(|&port| port != trunk.to_port);
-            waits.extend(onward.map(|port| ((switch, trunk.port), (trunk.to, port))));
+        for isl in subnet.graph.trunks(switch).iter().filter(|isl| ports.contains(isl.port)) {
+            let onward = tree[isl.to.index()].iter().filter(|&port| port != isl.to_port);
+            waits.extend(onward.map(|port| ((switch, isl.port), (isl.to, port))));
         }
     }
     for path in all_paths(subnet, &routes.tables) {
@@ -70,15 +73,15 @@ pub fn has_credit_loop(subnet: &Subnet, routes: &Routes) -> bool {
     }
 }
 
-/// The number of routes from a host to a host's LID on each channel, the idle ones too.
+/// The number of routes from a host to a host's LID on each channel, including the channels without any.
 pub fn host_loads(subnet: &Subnet, tables: &ForwardingTables) -> BTreeMap<Channel, usize> {
-    let idle = |switch| subnet.graph.trunks(switch).iter().map(move |trunk| ((switch, trunk.port), 0));
+    let idle = |switch| subnet.graph.trunks(switch).iter().map(move |isl| ((switch, isl.port), 0));
     let mut loads: BTreeMap<_, _> = subnet.graph.switches().flat_map(idle).collect();
     for switch in subnet.graph.switches() {
         let senders = subnet.hosts().filter(|host| host.switch == switch).count();
         for lid in subnet.hosts().flat_map(|host| host.lids.lids()) {
-            for (at, trunk) in path(subnet, tables, switch, lid) {
-                *loads.entry((at, trunk.port)).or_default() += senders;
+            for (at, isl) in path(subnet, tables, switch, lid) {
+                *loads.entry((at, isl.port)).or_default() += senders;
             }
         }
     }
@@ -97,7 +100,7 @@ pub fn assert_sound(subnet: &Subnet, engine: Engine, routes: &Routes) {
     let lids: BTreeSet<_> = subnet.lids().map(|(lid, _)| lid).collect();
     for block in tables.blocks() {
         for lid in (0..64).map(|offset| Lid(block.0 * 64 + offset)).filter(|lid| !lids.contains(lid)) {
-            assert!(tables.row(block).iter().all(|cell| cell.port(lid) == PortNum::NONE), "stray LID {lid}");
+            assert!(tables.row(block).iter().all(|cell| cell.port(lid) == PortNum::NONE), "unused LID {lid}");
         }
     }
     match engine {

@@ -17,7 +17,7 @@ fn taken_over(subnet: &Subnet, engine: Engine, found: &ForwardingTables) -> Rout
     deferred(subnet).try_route(engine, found).unwrap()
 }
 
-/// The routes to the first `count` hosts all cross the first spine.
+/// Tables in which the routes to the first `count` hosts all cross the first spine.
 fn lopsided(subnet: &Subnet, count: usize) -> ForwardingTables {
     let mut tables = subnet.route(Engine::UpDown);
     for host in subnet.hosts().take(count) {
@@ -46,12 +46,13 @@ fn tables_that_are_a_little_uneven_stay_and_only_a_missing_entry_is_filled() {
         assert_eq!(routes.tables, found);
         assert_eq!(routes.remarks.last().unwrap(), "The routes found on the fabric are kept");
 
-        let (switch, lid) = (SwitchId(3), first_host_on(&subnet, 0));
+        let switch = SwitchId(3);
+        let lid = first_host_on(&subnet, 0);
         found.set_port(switch, lid, PortNum::NONE);
-        let mended = taken_over(&subnet, engine, &found);
-        assert_eq!(subnet.moved(&found, &mended.tables), [(switch, lid)]);
-        assert!(mended.remarks.last().unwrap().ends_with("are kept. Entries that had to change: 1"));
-        assert_sound(&subnet, engine, &mended);
+        let repaired = taken_over(&subnet, engine, &found);
+        assert_eq!(subnet.moved(&found, &repaired.tables), [(switch, lid)]);
+        assert!(repaired.remarks.last().unwrap().ends_with("are kept. Entries that had to change: 1"));
+        assert_sound(&subnet, engine, &repaired);
     }
 }
 
@@ -62,7 +63,7 @@ fn tables_that_leave_spines_idle_are_replaced() {
         let routes = taken_over(&subnet, engine, &lopsided(&subnet, 32));
         assert_eq!(routes.tables, subnet.route(engine));
         let verdict =
-            "are replaced: fresh ones are clearly better balanced, with a load of 28 on the busiest trunk against 112";
+            "are replaced: fresh ones are clearly better balanced, with a load of 28 on the busiest ISL against 112";
         assert!(routes.remarks.last().unwrap().ends_with(verdict), "{:?}", routes.remarks);
     }
 }
@@ -100,18 +101,19 @@ fn routes_with_a_credit_loop_do_not_stay() {
 
 #[test]
 fn routes_to_an_unused_lid_stay_unless_they_loop_or_reach_a_port() {
-    for engine in crate::ONE_LANE {
+    for engine in crate::SINGLE_VL {
         let whole = Subnet::new(fat_tree2(8), 0);
-        let (found, lid) = (whole.route(engine), first_host_on(&whole, 0));
+        let found = whole.route(engine);
+        let lid = first_host_on(&whole, 0);
         let mut subnet = deferred(&whole);
         subnet.destinations.retain(|host| !host.lids.contains(lid));
         assert_eq!(subnet.reroute(engine, &found), found);
 
-        let other_host = subnet.hosts().find(|host| host.switch == SwitchId(0)).unwrap().exit;
-        for exit in [whole.cable(0, 8).0.number, other_host] {
-            let mut spoiled = found.clone();
-            spoiled.set_port(SwitchId(0), lid, exit);
-            assert_sound(&subnet, engine, &taken_over(&subnet, engine, &spoiled));
+        let other_host = subnet.hosts().find(|host| host.switch == SwitchId(0)).unwrap().egress;
+        for egress in [whole.cable(0, 8).0.number, other_host] {
+            let mut corrupted = found.clone();
+            corrupted.set_port(SwitchId(0), lid, egress);
+            assert_sound(&subnet, engine, &taken_over(&subnet, engine, &corrupted));
         }
     }
 }

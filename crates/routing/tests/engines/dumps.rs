@@ -8,7 +8,7 @@ use weft_routing::{Engine, dump};
 use crate::subnet::Subnet;
 
 #[test]
-fn a_cable_is_listed_from_both_ends_whatever_its_host_is_called() {
+fn a_link_is_listed_from_both_ends_whatever_its_host_is_called() {
     let mut topology = Subnet::new(torus(&[1], 1), 0).topology;
     let (switch, host) = topology.links().next().unwrap();
     topology.node_mut(host.node).description = NodeDescription::new("a} {b\n ");

@@ -1,4 +1,4 @@
-//! The engines that use one lane, judged by a checker of their own. Those that layer or load have other tests.
+//! The engines that use one VL, checked by code of the tests' own. The layering engines and `file` have other tests.
 
 mod balance;
 mod changes;
@@ -15,6 +15,6 @@ mod trees;
 
 use weft_routing::Engine::{self, *};
 
-const ONE_LANE: [Engine; 8] = [Auto, MinHop, UpDown, DownUp, FatTree, DimensionOrder, Sssp, Nue];
-/// Those that use all of a fat tree.
+const SINGLE_VL: [Engine; 8] = [Auto, MinHop, UpDown, DownUp, FatTree, DimensionOrder, Sssp, Nue];
+/// The engines that use all ISLs of a fat tree.
 const BALANCED: [Engine; 6] = [Auto, MinHop, UpDown, DownUp, FatTree, Sssp];

@@ -1,4 +1,4 @@
-//! The sign of life that a watchdog follows.
+//! The progress counter that a watchdog follows.
 
 use weft_fabric::ForwardingTables;
 use weft_fabric::shapes::{fat_tree2, torus};
@@ -17,7 +17,7 @@ fn each_lid_is_a_step_when_it_is_routed_and_another_when_it_is_checked() {
     for (radix, lmc) in [(4, 0), (12, 0), (12, 3)] {
         for rebalancing in [Rebalancing::Allowed, Rebalancing::Deferred] {
             let subnet = Subnet { rebalancing, ..Subnet::new(fat_tree2(radix), lmc) };
-            for engine in crate::ONE_LANE {
+            for engine in crate::SINGLE_VL {
                 assert!(steps(&subnet, engine, &ForwardingTables::default()) >= subnet.lids().count());
                 assert!(steps(&subnet, engine, &subnet.route(engine)) >= 2 * subnet.lids().count());
             }

@@ -47,7 +47,7 @@ fn subnets() -> impl Strategy<Value = Subnet> {
 }
 
 fn engines() -> impl Strategy<Value = Engine> {
-    select(&crate::ONE_LANE[..])
+    select(&crate::SINGLE_VL[..])
 }
 
 /// `ftree` takes any fabric whose roots are named.
@@ -60,37 +60,37 @@ fn cases() -> impl Strategy<Value = (Subnet, Engine)> {
     })
 }
 
-/// The subnet without one of its trunks, unless that splits it.
+/// The subnet without one of its ISLs, unless that splits it.
 fn damaged(subnet: &Subnet, which: Index) -> Option<(Subnet, Cable)> {
-    let cables = subnet.trunk_cables();
+    let cables = subnet.isls();
     let cable = *(!cables.is_empty()).then(|| which.get(&cables))?;
     let rest = subnet.without(cable);
     (distances(&rest, SwitchId(0)).len() == rest.graph.switch_count()).then_some((rest, cable))
 }
 
-fn assert_settled(subnet: &Subnet, engine: Engine, routes: &Routes) {
+fn assert_stable(subnet: &Subnet, engine: Engine, routes: &Routes) {
     assert_sound(subnet, engine, routes);
-    let verdict = verify(&subnet.problem(routes), routes);
+    let verdict = verify(&subnet.graph, &subnet.destinations, routes);
     assert_eq!(verdict.is_err(), has_credit_loop(subnet, routes), "{verdict:?}");
-    let (tables, again) = (&routes.tables, subnet.follow(engine, routes));
+    let tables = &routes.tables;
+    let again = subnet.follow(engine, routes);
     assert_eq!(subnet.moved(tables, &again.tables), []);
     assert_eq!(again.tree.ports(), routes.tree.ports());
     assert!(tables.blocks().all(|block| std::ptr::eq(tables.row(block), again.tables.row(block))), "a row was copied");
 }
 
-/// As many ports and neighbours as the shortest paths offer, up to the number of LIDs.
+/// Asserts that a port's LIDs use as many ports and neighbours as the shortest paths offer, up to the number of LIDs.
 fn assert_lids_apart(subnet: &Subnet, tables: &ForwardingTables) {
     for host in subnet.hosts() {
         let distances = distances(subnet, host.switch);
         for switch in subnet.graph.switches() {
-            let offered = subnet.graph.trunks(switch).iter().filter(|trunk| distances[&trunk.to] < distances[&switch]);
-            let taken =
-                offered.clone().filter(|trunk| host.lids.lids().any(|lid| tables.port(switch, lid) == trunk.port));
+            let offered = subnet.graph.trunks(switch).iter().filter(|isl| distances[&isl.to] < distances[&switch]);
+            let taken = offered.clone().filter(|isl| host.lids.lids().any(|lid| tables.port(switch, lid) == isl.port));
             let lids = host.lids.lids().count();
             assert_eq!(taken.clone().count(), offered.clone().count().min(lids));
             assert_eq!(
-                BTreeSet::from_iter(taken.map(|trunk| trunk.to)).len(),
-                BTreeSet::from_iter(offered.map(|trunk| trunk.to)).len().min(lids)
+                BTreeSet::from_iter(taken.map(|isl| isl.to)).len(),
+                BTreeSet::from_iter(offered.map(|isl| isl.to)).len().min(lids)
             );
         }
     }
@@ -100,19 +100,19 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn tables_are_sound_and_settled_through_failures_and_repairs(
+    fn tables_are_sound_and_stable_through_failures_and_repairs(
         (subnet, engine) in cases(), failures in vec(any::<Index>(), 0..5),
     ) {
         let mut history = vec![subnet];
         for failure in failures {
             history.extend(damaged(history.last().unwrap(), failure).map(|(rest, _)| rest));
         }
-        // From the whole fabric, and from one whose trunks have never been there.
+        // Start once from the whole fabric, and once from the fabric that has never had the failed ISLs.
         for start in [0, history.len() - 1] {
             let mut routes = Routes::default();
             for subnet in history[start..].iter().chain(history.iter().rev().skip(1)) {
                 routes = subnet.follow(engine, &routes);
-                assert_settled(subnet, engine, &routes);
+                assert_stable(subnet, engine, &routes);
                 if engine == Engine::MinHop {
                     assert_lids_apart(subnet, &routes.tables);
                 }
@@ -122,7 +122,8 @@ proptest! {
 
     #[test]
     fn a_new_master_keeps_the_fresh_routes_of_the_last((subnet, engine) in cases()) {
-        let (tables, standby) = (subnet.route(engine), Subnet { rebalancing: Rebalancing::Deferred, ..subnet });
+        let tables = subnet.route(engine);
+        let standby = Subnet { rebalancing: Rebalancing::Deferred, ..subnet };
         prop_assert_eq!(standby.moved(&tables, &standby.reroute(engine, &tables)), []);
     }
 
@@ -137,17 +138,21 @@ proptest! {
             // Mostly ports that exist, which make loops and detours.
             *offset.get_mut(&mut row[switch.index(subnet.graph.switch_count())].0) = if port < 224 { port % 8 } else { port };
         }
-        assert_settled(&subnet, engine, &subnet.try_route(engine, &previous).unwrap());
+        assert_stable(&subnet, engine, &subnet.try_route(engine, &previous).unwrap());
 
         // Entries for unused LIDs may stay, and the checker allows none.
         let unused = (0..=subnet.top.0).map(Lid).filter(|&lid| subnet.lids().all(|(used, _)| used != lid));
-        unused.for_each(|lid| subnet.graph.switches().for_each(|switch| previous.set_port(switch, lid, PortNum::NONE)));
+for lid in unused {
+for switch in subnet.graph.switches() {
+previous.set_port(switch, lid, PortNum::NONE);
+}
+}
         let deferred = Subnet { rebalancing: Rebalancing::Deferred, ..subnet };
-        assert_settled(&deferred, engine, &deferred.try_route(engine, &previous).unwrap());
+        assert_stable(&deferred, engine, &deferred.try_route(engine, &previous).unwrap());
     }
 
     #[test]
-    fn the_order_of_destinations_is_of_no_account((subnet, engine) in cases(), turn in any::<Index>()) {
+    fn the_order_of_destinations_does_not_matter((subnet, engine) in cases(), turn in any::<Index>()) {
         let mut shuffled = subnet.clone();
         shuffled.destinations.rotate_left(turn.index(subnet.destinations.len()));
         shuffled.destinations.reverse();
@@ -161,18 +166,18 @@ proptest! {
         subnet.options.roots = vec![subnet.graph.guids()[root.index()]];
         let levels = distances(&subnet, root);
         for path in all_paths(&subnet, &subnet.route(Engine::UpDown)) {
-            prop_assert!(path.iter().map(|&(at, trunk)| (levels[&at], at) < (levels[&trunk.to], trunk.to)).is_sorted());
+            prop_assert!(path.iter().map(|&(at, isl)| (levels[&at], at) < (levels[&isl.to], isl.to)).is_sorted());
         }
     }
 
     #[test]
-    fn a_host_that_is_away_changes_only_its_last_entries((subnet, engine) in cases(), which in any::<Index>()) {
+    fn an_absent_host_changes_only_its_last_entries((subnet, engine) in cases(), which in any::<Index>()) {
         prop_assume!(subnet.hosts().count() > 0);
         let host = *subnet.hosts().nth(which.index(subnet.hosts().count())).unwrap();
-        let mut away = subnet.clone();
-        away.destinations.iter_mut().find(|destination| **destination == host).unwrap().exit = PortNum::NONE;
+        let mut absent = subnet.clone();
+        absent.destinations.iter_mut().find(|destination| **destination == host).unwrap().egress = PortNum::NONE;
         let before = subnet.fresh(engine);
-        let after = away.follow(engine, &before);
+        let after = absent.follow(engine, &before);
         let last_entries = Vec::from_iter(host.lids.lids().map(|lid| (host.switch, lid)));
         prop_assert_eq!(subnet.moved(&before.tables, &after.tables), last_entries);
         prop_assert_eq!(subnet.follow(engine, &after).tables, before.tables);
@@ -184,7 +189,7 @@ proptest! {
         grown.add(SwitchId(at.index(subnet.graph.switch_count()) as u16), PortNum(80), 0);
         let before = subnet.fresh(engine);
         let after = grown.follow(engine, &before);
-        assert_settled(&grown, engine, &after);
+        assert_stable(&grown, engine, &after);
         // Ranks that do not come from named roots depend on where the hosts are.
         if engine != Engine::DownUp && (engine != Engine::UpDown || !subnet.options.roots.is_empty()) {
             prop_assert_eq!(subnet.moved(&before.tables, &after.tables), []);
@@ -192,7 +197,7 @@ proptest! {
     }
 
     #[test]
-    fn a_lost_trunk_moves_only_the_shortest_paths_that_crossed_it(
+    fn a_lost_isl_moves_only_the_shortest_paths_that_crossed_it(
         mut subnet in subnets(), failures in vec(any::<Index>(), 1..5),
         engine in select(&[Engine::MinHop, Engine::Sssp][..]),
     ) {
@@ -203,7 +208,8 @@ proptest! {
             for entry in subnet.moved(&routes.tables, &after.tables) {
                 prop_assert!(crosses(&subnet, &routes.tables, entry, cable), "{entry:?} moved");
             }
-            (subnet, routes) = (rest, after);
+            subnet = rest;
+            routes = after;
         }
     }
 }

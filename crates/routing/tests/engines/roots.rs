@@ -22,8 +22,8 @@ fn a_ragged_tree_has_its_top_tier_for_roots() {
         subnet = subnet.without(subnet.cable(lower, upper));
     }
     // A pod with one host on each leaf, an empty leaf, and hosts on a spine and a core.
-    subnet.destinations.retain(|host| !(15..18).contains(&host.switch.0) || host.exit <= PortNum(1));
-    subnet.destinations.retain(|host| host.switch.0 != 7 || host.exit == PortNum::MANAGEMENT);
+    subnet.destinations.retain(|host| !(15..18).contains(&host.switch.0) || host.egress <= PortNum(1));
+    subnet.destinations.retain(|host| host.switch.0 != 7 || host.egress == PortNum::MANAGEMENT);
     for switch in [20, 20, 20, 20, 44] {
         subnet.add(SwitchId(switch), PortNum(99), 0);
     }
@@ -58,7 +58,7 @@ fn any_other_fabric_has_a_central_root() {
 }
 
 #[test]
-fn named_roots_are_obeyed_and_absent_ones_reported() {
+fn named_roots_are_used_and_absent_ones_reported() {
     let absent = "root_guid_file names node GUIDs that no switch on the fabric has: 0x0000000000000007";
     let mut subnet = Subnet::new(fat_tree2(8), 0);
     subnet.options.roots = vec![Guid(7)];
@@ -70,7 +70,7 @@ fn named_roots_are_obeyed_and_absent_ones_reported() {
 #[test]
 fn a_fabric_needs_no_switch() {
     let subnet = Subnet { top: Lid(2), ..Subnet::new(Topology::default(), 0) };
-    for engine in crate::ONE_LANE {
+    for engine in crate::SINGLE_VL {
         assert_eq!(subnet.route(engine), ForwardingTables::empty(&subnet.graph, Lid(2)));
     }
 }
@@ -79,7 +79,8 @@ fn a_fabric_needs_no_switch() {
 fn an_impossible_problem_is_refused() {
     let ring = Subnet::new(torus(&[3], 0), 0);
     let split = ring.without(ring.cable(0, 2)).without(ring.cable(1, 2));
-    let (mut doubled, mut misplaced) = (ring.clone(), ring.clone());
+    let mut doubled = ring.clone();
+    let mut misplaced = ring.clone();
     doubled.destinations.push(ring.destinations[1]);
     misplaced.add(SwitchId(3), PortNum(1), 0);
     for (subnet, error) in [

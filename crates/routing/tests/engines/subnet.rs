@@ -42,10 +42,10 @@ impl Subnet {
     }
 
     /// Adds a destination with the next free LIDs.
-    pub fn add(&mut self, switch: SwitchId, exit: PortNum, lmc: u8) -> LidRange {
+    pub fn add(&mut self, switch: SwitchId, egress: PortNum, lmc: u8) -> LidRange {
         let lids = LidRange::new(Lid((self.top.0 + 1).next_multiple_of(1 << lmc)), Lmc(lmc)).unwrap();
-        let kind = if exit == PortNum::MANAGEMENT { DestinationKind::Switch } else { DestinationKind::Host };
-        self.destinations.push(Destination { guid: Guid(lids.base().0.into()), lids, switch, exit, kind });
+        let kind = if egress == PortNum::MANAGEMENT { DestinationKind::Switch } else { DestinationKind::Host };
+        self.destinations.push(Destination { guid: Guid(lids.base().0.into()), lids, switch, egress, kind });
         self.top = lids.last();
         lids
     }
@@ -60,11 +60,11 @@ impl Subnet {
 
     /// The first cable between two switches.
     pub fn cable(&self, one: u16, other: u16) -> Cable {
-        let trunk = self.graph.trunks(SwitchId(one)).iter().find(|trunk| trunk.to == SwitchId(other)).unwrap();
-        (self.graph.node(SwitchId(one)).port(trunk.port), self.graph.node(trunk.to).port(trunk.to_port))
+        let isl = self.graph.trunks(SwitchId(one)).iter().find(|isl| isl.to == SwitchId(other)).unwrap();
+        (self.graph.node(SwitchId(one)).port(isl.port), self.graph.node(isl.to).port(isl.to_port))
     }
 
-    pub fn trunk_cables(&self) -> Vec<Cable> {
+    pub fn isls(&self) -> Vec<Cable> {
         let is_switch = |port: PortRef| self.topology.node(port.node).is_switch();
         self.topology.links().filter(|&(one, other)| one < other && is_switch(one) && is_switch(other)).collect()
     }
@@ -75,7 +75,7 @@ impl Subnet {
         Self { graph: SwitchGraph::new(&topology), topology, ..self.clone() }
     }
 
-    /// Its hosts go with it.
+    /// Removes the switch and its hosts.
     pub fn without_switch(&self, guid: Guid) -> Self {
         let mut topology = self.topology.clone();
         topology.remove_node(topology.find(guid).unwrap());
@@ -96,7 +96,7 @@ impl Subnet {
 
     pub fn problem<'a>(&'a self, previous: &'a Routes) -> Problem<'a> {
         let Self { graph, destinations, options, top, rebalancing, progress, .. } = self;
-        Problem { graph, destinations, top: *top, lanes: 8, previous, options, rebalancing: *rebalancing, progress }
+        Problem { graph, destinations, top: *top, vl_count: 8, previous, options, rebalancing: *rebalancing, progress }
     }
 
     pub fn try_route(&self, engine: Engine, previous: &ForwardingTables) -> Result<Routes, RoutingError> {
@@ -107,12 +107,12 @@ impl Subnet {
         self.follow(engine, &Routes::default())
     }
 
-    /// After a change, by the manager that made `previous`.
+    /// Routes again after a change, as the SM that made `previous` does.
     pub fn follow(&self, engine: Engine, previous: &Routes) -> Routes {
         route(engine, &self.problem(previous)).unwrap()
     }
 
-    /// By a manager that finds `previous` on the fabric.
+    /// Routes as an SM does that finds `previous` on the fabric.
     pub fn reroute(&self, engine: Engine, previous: &ForwardingTables) -> ForwardingTables {
         self.try_route(engine, previous).unwrap().tables
     }

@@ -15,16 +15,18 @@ fn on_threads<T: Send>(count: usize, work: impl FnOnce() -> T + Send) -> T {
 #[test]
 fn routes_and_verdicts_do_not_depend_on_the_number_of_threads() {
     let whole = Subnet::new(fat_tree3(14), 0);
-    let rest = whole.without(whole.trunk_cables()[0]);
+    let rest = whole.without(whole.isls()[0]);
     let outcomes = [1, 3, 8].map(|threads| {
         on_threads(threads, || {
             let fresh = whole.fresh(Engine::Auto);
-            let mut mended = rest.follow(Engine::Auto, &fresh);
-            assert_eq!(verify(&rest.problem(&fresh), &mended), Ok(()));
-            [whole.top, Lid(400)].into_iter().for_each(|lid| mended.tables.set_port(SwitchId(200), lid, PortNum::NONE));
+            let mut repaired = rest.follow(Engine::Auto, &fresh);
+            assert_eq!(verify(&rest.graph, &rest.destinations, &repaired), Ok(()));
+            for lid in [whole.top, Lid(400)] {
+                repaired.tables.set_port(SwitchId(200), lid, PortNum::NONE);
+            }
             let hole = Flaw::Hole { switch: whole.graph.guids()[200], lid: Lid(400) };
-            assert_eq!(verify(&rest.problem(&fresh), &mended), Err(hole));
-            (fresh.tables, mended.tables)
+            assert_eq!(verify(&rest.graph, &rest.destinations, &repaired), Err(hole));
+            (fresh.tables, repaired.tables)
         })
     });
     assert!(outcomes.iter().all(|outcome| *outcome == outcomes[0]));

@@ -14,12 +14,14 @@ use crate::subnet::{Cable, Subnet};
 
 /// The same fabric with other GUIDs, and every cable on other ports.
 fn scrambled(topology: &Topology, seed: u64) -> Topology {
-    let (mut random, mut builder) = (rand_pcg::Pcg64Mcg::seed_from_u64(seed), Builder::default());
+    let mut random = rand_pcg::Pcg64Mcg::seed_from_u64(seed);
+    let mut builder = Builder::default();
     let mut nodes = Vec::from_iter(topology.nodes());
     nodes.shuffle(&mut random);
     let mut copies = vec![None; topology.slot_count()];
     for (id, node) in nodes {
-        let (count, mut ports) = (node.info.port_count(), Vec::from_iter(node.external_ports()));
+        let count = node.info.port_count();
+        let mut ports = Vec::from_iter(node.external_ports());
         ports.shuffle(&mut random);
         let copy = if node.is_switch() { builder.switch("switch", count) } else { builder.adapter("host", count) };
         copies[id.index()] = Some((copy, ports));
@@ -81,15 +83,15 @@ fn shifts_with_contention(subnet: &Subnet, routes: &Routes) -> usize {
     let switch_of = |lid| subnet.hosts().find(|host| host.lids.contains(lid)).unwrap().switch;
     let contends = |&shift: &usize| {
         let flows = (0..order.len()).map(|at| (switch_of(order[at]), order[(at + shift) % order.len()]));
-        let mut trunks = flows.flat_map(|(from, to)| path(subnet, &routes.tables, from, to));
+        let mut isls = flows.flat_map(|(from, to)| path(subnet, &routes.tables, from, to));
         let mut taken = BTreeSet::new();
-        !trunks.all(|(switch, trunk)| taken.insert((switch, trunk.port)))
+        !isls.all(|(switch, isl)| taken.insert((switch, isl.port)))
     };
     (1..order.len()).filter(contends).count()
 }
 
 #[test]
-fn no_two_flows_of_a_shift_share_a_trunk_of_a_whole_tree_however_it_is_cabled() {
+fn no_two_flows_of_a_shift_share_an_isl_of_a_whole_tree_however_it_is_cabled() {
     for topology in [fat_tree2(12), fat_tree3(6), doubled_cores()] {
         for (seed, lmc) in [(1, 0), (2, 0), (3, 1)] {
             let subnet = Subnet::new(scrambled(&topology, seed), lmc);
@@ -104,14 +106,14 @@ fn no_two_flows_of_a_shift_share_a_trunk_of_a_whole_tree_however_it_is_cabled() 
 }
 
 #[test]
-fn a_damaged_tree_is_still_a_tree_and_its_busiest_trunk_is_near_the_least_possible() {
+fn a_damaged_tree_is_still_a_tree_and_its_busiest_isl_is_near_the_least_possible() {
     for (whole, tiers, uplinks) in [(fat_tree2(16), 2, 8), (fat_tree3(8), 3, 4)] {
         for (seed, share) in (0..8).map(|seed| (seed, 0.01 * (seed + 1) as f64)) {
             let subnet = Subnet::new(damaged(whole.clone(), share, seed), 0);
             let routes = subnet.fresh(Engine::Auto);
             assert_sound(&subnet, Engine::Auto, &routes);
             assert!(routes.remarks[0].contains(&format!("a tree of {tiers} tiers")), "{:?}", routes.remarks);
-            // All routes to a leaf's hosts come down its trunks.
+            // All routes to a leaf's hosts come down its ISLs.
             let fewest = subnet.hosts().map(|host| subnet.graph.trunks(host.switch).len()).min().unwrap();
             let least = (subnet.hosts().count() - uplinks) * uplinks / fewest;
             let rivals = [Engine::MinHop, Engine::UpDown].map(|engine| busiest(&subnet, &subnet.route(engine)));
@@ -137,7 +139,7 @@ fn aggregation_nodes_do_not_skew_the_hosts() {
             let [with, without] = [routes.tables, bare.route(engine)].map(|tables| host_loads(&bare, &tables));
             // Where routes are chosen a second time, the entries that no host used the first time can decide a tie.
             let squares = |loads: &BTreeMap<_, usize>| loads.values().map(|load| load * load).sum::<usize>();
-            let is_revised = engine == Engine::Sssp || !matches!(bare.trunk_cables().len(), 32 | 108);
+            let is_revised = engine == Engine::Sssp || !matches!(bare.isls().len(), 32 | 108);
             assert!(
                 with == without || is_revised && squares(&with).abs_diff(squares(&without)) * 100 < squares(&without),
                 "{engine}"
@@ -149,13 +151,13 @@ fn aggregation_nodes_do_not_skew_the_hosts() {
 #[test]
 fn an_aggregation_node_is_known_by_its_device_or_its_name() {
     let mut topology = fat_tree2(4);
-    let adapters = Vec::from_iter(topology.end_ports().filter(|&port| topology.peer(port).is_some()));
-    topology.node_mut(adapters[0].node).description = NodeDescription::new("Mellanox Technologies Aggregation Node");
-    topology.node_mut(adapters[1].node).info.set_vendor_id(0x02c9).set_device_id(0xcf09);
+    let hcas = Vec::from_iter(topology.end_ports().filter(|&port| topology.peer(port).is_some()));
+    topology.node_mut(hcas[0].node).description = NodeDescription::new("Mellanox Technologies Aggregation Node");
+    topology.node_mut(hcas[1].node).info.set_vendor_id(0x02c9).set_device_id(0xcf09);
     let subnet = Subnet::new(topology, 0);
     let lids = subnet.destinations[0].lids;
     let kind = |&port| weft_routing::Destination::of(&subnet.topology, &subnet.graph, port, lids).unwrap().kind;
-    let kinds = Vec::from_iter(adapters[..3].iter().map(kind));
+    let kinds = Vec::from_iter(hcas[..3].iter().map(kind));
     assert_eq!(kinds, [DestinationKind::Aggregation, DestinationKind::Aggregation, DestinationKind::Host]);
 }
 
@@ -221,12 +223,14 @@ fn a_tree_is_known_before_its_hosts_have_booted() {
 
 #[test]
 fn a_switch_with_hosts_that_hangs_on_two_leaves_uses_both() {
-    let with_annex = two_tiers((16, 8), 1, 8, |builder, leaves| {
-        let annex = builder.switch("annex", 36);
-        add_hosts(builder, annex, 4);
-        (0..2).for_each(|at| builder.cable(annex.port(PortNum(at as u8 + 1)), leaves[at].port(PortNum(41))));
+    let with_sub_leaf = two_tiers((16, 8), 1, 8, |builder, leaves| {
+        let sub_leaf = builder.switch("sub-leaf", 36);
+        add_hosts(builder, sub_leaf, 4);
+        for (port, leaf) in (1..=2).zip(leaves) {
+            builder.cable(sub_leaf.port(PortNum(port)), leaf.port(PortNum(41)));
+        }
     });
-    let subnet = Subnet::new(with_annex, 0);
+    let subnet = Subnet::new(with_sub_leaf, 0);
     let routes = subnet.fresh(Engine::Auto);
     assert_sound(&subnet, Engine::Auto, &routes);
     assert_eq!(busiest(&subnet, &routes.tables), 4 * 128 / 2);
@@ -266,10 +270,12 @@ fn each_lid_of_a_port_is_routed_as_well_as_the_first() {
 #[test]
 fn a_tree_whose_pods_are_not_cabled_alike_is_still_well_balanced() {
     let whole = Subnet::new(fat_tree3(8), 0);
-    // Two spines of one pod trade a core, so every switch still has the trunks that its tier has.
+    // Two spines of one pod trade a core, so every switch still has the ISLs that its tier has.
     let is_to_core = |&(_, far): &Cable| whole.graph.find(whole.topology.node(far.node).guid()) >= Some(SwitchId(64));
-    let cables = Vec::from_iter(whole.trunk_cables().into_iter().filter(is_to_core));
-    let (one, other, mut topology) = (cables[0], cables[4], whole.topology.clone());
+    let cables = Vec::from_iter(whole.isls().into_iter().filter(is_to_core));
+    let one = cables[0];
+    let other = cables[4];
+    let mut topology = whole.topology.clone();
     topology.connect(one.0, other.1);
     topology.connect(other.0, one.1);
     let subnet = Subnet::new(topology, 0);

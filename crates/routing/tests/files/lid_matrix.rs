@@ -15,7 +15,7 @@ fn ring() -> (Subnet, String) {
     (subnet, text)
 }
 
-/// From the first switch to each.
+/// The best ports from the first switch to each switch.
 fn best_ports(subnet: &Subnet, text: &str) -> String {
     let matrix = LidMatrix::read(text.as_bytes()).unwrap();
     let sets = subnet.destinations[..4].iter().map(|target| matrix.best_ports(subnet.graph.guids()[0], target));
@@ -47,7 +47,7 @@ fn a_switch_is_found_by_its_guid_if_the_file_has_any() {
 }
 
 #[test]
-fn any_port_can_be_the_best_and_ff_is_no_way() {
+fn any_port_can_be_the_best_and_ff_means_no_path() {
     let far = "0a ".repeat(253);
     let text = format!("Switch: guid 0x0200000000010000\n0x2: 09 {far} 09\n0x3 ff ff ff\n0x4:ff 10 0x0f 11");
     assert_eq!(best_ports(&ring().0, &text), "[{}, {254}, {}, {2}]");

@@ -1,11 +1,11 @@
 //! The dumps that the engine `file` loads, and the warnings about all routing files.
 
 mod lid_matrix;
-mod strangers;
 #[allow(dead_code)]
 #[path = "../engines/subnet.rs"]
 mod subnet;
 mod tables;
+mod unknown_guids;
 
 use subnet::Subnet;
 use weft_fabric::Topology;
@@ -31,7 +31,7 @@ fn swap_lids(subnet: &mut Subnet, one: usize, other: usize) {
     std::mem::swap(&mut one.lids, &mut other.lids);
 }
 
-/// As `dump_fts -n` leaves them out.
+/// The dump without its port GUIDs, as `dump_fts -n` prints it.
 fn without_guids(dump: &str) -> String {
     dump.lines().flat_map(|line| [line.split('#').next().unwrap(), "\n"]).collect()
 }

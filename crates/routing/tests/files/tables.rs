@@ -27,9 +27,10 @@ fn with_file(subnet: &Subnet, text: &str) -> Subnet {
 }
 
 fn load(subnet: &Subnet, text: &str) -> Result<ForwardingTables, Flaw> {
-    let (subnet, previous) = (with_file(subnet, text), Routes::default());
+    let subnet = with_file(subnet, text);
+    let previous = Routes::default();
     let routes = route(Engine::File, &subnet.problem(&previous)).unwrap();
-    match verify(&subnet.problem(&previous), &routes) {
+    match verify(&subnet.graph, &subnet.destinations, &routes) {
         Err(flaw) if !flaw.is_credit_loop() => Err(flaw),
         _ => Ok(routes.tables),
     }
@@ -96,21 +97,22 @@ fn routes_follow_a_port_to_its_new_lids() {
     for ((old, _), (new, _)) in before.lids().zip(after.lids()) {
         assert_eq!(column(&after, &loaded, new), column(&before, &tables, old));
     }
-    assert!(matches!(load(&after, &without_guids(&text)), Err(Flaw::WrongExit { .. })));
+    assert!(matches!(load(&after, &without_guids(&text)), Err(Flaw::WrongEgress { .. })));
 }
 
 #[test]
 fn a_smaller_lmc_takes_the_first_routes_and_a_larger_leaves_holes() {
     let [(narrow, _, narrow_text), (wide, tables, wide_text)] = [0, 2].map(|lmc| dumped(named(torus(&[4], 1), lmc)));
     let loaded = load(&narrow, &wide_text).unwrap();
-    let (last, former) = (narrow.destinations[7].lids.base(), wide.destinations[7].lids.base());
+    let last = narrow.destinations[7].lids.base();
+    let former = wide.destinations[7].lids.base();
     assert_eq!(column(&narrow, &loaded, last), column(&wide, &tables, former));
     // The first host had LID 5, whose low bits are those of its LID 9.
     assert!(matches!(load(&wide, &narrow_text), Err(Flaw::Hole { lid: Lid(8), .. })));
 }
 
 #[test]
-fn a_new_adapter_has_the_routes_of_its_lid_only_if_their_port_has_gone() {
+fn a_new_hca_has_the_routes_of_its_lid_only_if_their_port_has_gone() {
     let (mut subnet, tables, text) = triangle();
     subnet.destinations[3].guid = Guid(0xabc);
     assert_eq!(load(&subnet, &text).unwrap(), tables);
@@ -119,11 +121,12 @@ fn a_new_adapter_has_the_routes_of_its_lid_only_if_their_port_has_gone() {
 }
 
 #[test]
-fn a_host_that_is_away_never_spoils_the_file() {
+fn an_absent_host_never_invalidates_the_file() {
     let (mut subnet, tables, text) = dumped(named(torus(&[5], 1), 0));
-    subnet.destinations[5].exit = PortNum::NONE;
-    // One was last seen on another switch than in the file, and one is not in the file.
-    (subnet.destinations[6].exit, subnet.destinations[6].switch) = (PortNum::NONE, SwitchId(3));
+    subnet.destinations[5].egress = PortNum::NONE;
+    // One absent HCA was last seen on another switch than in the file, and one is not in the file.
+    subnet.destinations[6].egress = PortNum::NONE;
+    subnet.destinations[6].switch = SwitchId(3);
     let unknown = subnet.add(SwitchId(2), PortNum::NONE, 0).base();
     let loaded = load(&subnet, &text).unwrap();
     for (lid, like, last_switch) in [(Lid(6), Lid(6), 0), (Lid(7), Lid(4), 3), (unknown, Lid(3), 2)] {
@@ -134,7 +137,7 @@ fn a_host_that_is_away_never_spoils_the_file() {
 }
 
 #[test]
-fn the_entries_of_a_port_that_is_not_on_the_fabric_are_left_out() {
+fn the_entries_of_a_port_that_is_not_on_the_fabric_are_omitted() {
     let (mut subnet, tables, text) = triangle();
     subnet.destinations.remove(4);
     let loaded = with_file(&subnet, &text).reroute(Engine::File, &tables);
@@ -187,7 +190,7 @@ fn a_bad_line_says_what_was_expected() {
 }
 
 #[test]
-fn the_shift_order_keeps_the_place_of_a_host_that_is_away() {
+fn the_shift_order_keeps_the_place_of_an_absent_host() {
     let (subnet, ..) = triangle();
     let text = written(|out| dump::ca_order(&subnet.topology, &[6, 9, 0xffff, 4].map(Lid), out));
     assert_eq!(text, "0x0006\tH2\n0xFFFF\tDUMMY\n0xFFFF\tDUMMY\n0x0004\tH0\n");

@@ -9,7 +9,7 @@ use weft_routing::multicast::{Member, SpanningTree};
 #[derive(Clone, Debug)]
 pub struct Fabric {
     pub topology: Topology,
-    /// Ends of trunks that may not carry multicast.
+    /// Ends of ISLs that may not carry multicast.
     pub unusable: BTreeSet<PortRef>,
 }
 
@@ -20,7 +20,7 @@ impl Fabric {
 
     pub fn span(&self, previous: &SpanningTree) -> SpanningTree {
         let graph = SwitchGraph::new(&self.topology);
-        let is_usable = |switch: SwitchId, trunk: &Trunk| !self.unusable.contains(&graph.node(switch).port(trunk.port));
+        let is_usable = |switch: SwitchId, isl: &Trunk| !self.unusable.contains(&graph.node(switch).port(isl.port));
         let has_hosts = Vec::from_iter(graph.switches().map(|switch| self.has_hosts(graph.node(switch))));
         SpanningTree::new(&graph, is_usable, &has_hosts, previous)
     }
@@ -47,10 +47,10 @@ impl Fabric {
         self.topology.links().filter(|&(_, peer)| !self.is_switch(peer)).map(|(port, _)| port).collect()
     }
 
-    /// Every trunk, once from each end.
-    pub fn trunk_ports(&self) -> Vec<PortRef> {
-        let trunks = self.topology.links().filter(|&(port, peer)| self.is_switch(port) && self.is_switch(peer));
-        trunks.map(|(port, _)| port).collect()
+    /// Every ISL, once from each end.
+    pub fn isl_ports(&self) -> Vec<PortRef> {
+        let isls = self.topology.links().filter(|&(port, peer)| self.is_switch(port) && self.is_switch(peer));
+        isls.map(|(port, _)| port).collect()
     }
 
     pub fn own_ports(&self) -> Vec<PortRef> {
@@ -71,9 +71,10 @@ impl Fabric {
         tree.iter().flat_map(|(guid, ports)| ports.iter().map(move |port| node(guid).port(port))).collect()
     }
 
-    /// The number of usable trunks to each switch that `start` can reach.
+    /// The number of usable ISLs to each switch that `start` can reach.
     pub fn hops(&self, start: NodeId) -> BTreeMap<NodeId, usize> {
-        let (mut hops, mut queue) = (BTreeMap::from([(start, 0)]), VecDeque::from([start]));
+        let mut hops = BTreeMap::from([(start, 0)]);
+        let mut queue = VecDeque::from([start]);
         while let Some(switch) = queue.pop_front() {
             for (port, peer) in self.topology.links_of(switch) {
                 if self.is_switch(peer) && self.is_usable(port, peer) && !hops.contains_key(&peer.node) {
@@ -85,19 +86,21 @@ impl Fabric {
         hops
     }
 
-    /// The ports by which a packet that enters at `sender` leaves the fabric, each with the trunks that it crossed.
-    /// Panics if it crosses an unusable trunk or comes to a switch twice.
+    /// The ports by which a packet that enters at `sender` leaves the fabric, each with the ISLs that it crossed.
+    /// Panics if it crosses an unusable ISL or comes to a switch twice.
     pub fn flood(&self, entries: &BTreeSet<PortRef>, sender: PortRef) -> BTreeMap<PortRef, usize> {
-        let (mut delivered, mut visited, mut arrivals) = (BTreeMap::new(), BTreeSet::new(), vec![(sender, 0)]);
+        let mut delivered = BTreeMap::new();
+        let mut visited = BTreeSet::new();
+        let mut arrivals = vec![(sender, 0)];
         while let Some((arrival, crossed)) = arrivals.pop() {
             assert!(visited.insert(arrival.node), "a second copy came to {arrival:?}");
-            let exits = entries.range(arrival.node.port(PortNum(0))..=arrival.node.port(PortNum(u8::MAX)));
-            for &exit in exits.filter(|&&exit| exit != arrival) {
-                if let Some(peer) = self.topology.peer(exit).filter(|&peer| self.is_switch(peer)) {
-                    assert!(self.is_usable(exit, peer), "the trunk at {exit:?} is not usable");
+            let egresses = entries.range(arrival.node.port(PortNum(0))..=arrival.node.port(PortNum(u8::MAX)));
+            for &egress in egresses.filter(|&&egress| egress != arrival) {
+                if let Some(peer) = self.topology.peer(egress).filter(|&peer| self.is_switch(peer)) {
+                    assert!(self.is_usable(egress, peer), "the ISL at {egress:?} is not usable");
                     arrivals.push((peer, crossed + 1));
                 } else {
-                    delivered.insert(exit, crossed);
+                    delivered.insert(egress, crossed);
                 }
             }
         }

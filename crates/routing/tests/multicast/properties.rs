@@ -40,20 +40,20 @@ fn fabrics() -> impl Strategy<Value = Fabric> {
     let shapes = select(vec![fat_tree2(8), fat_tree3(4), torus(&[4, 3, 2], 1), torus(&[9], 2)]);
     (prop_oneof![2 => random_graphs(), 1 => shapes], vec(any::<Index>(), 0..6)).prop_map(|(topology, unusable)| {
         let mut fabric = Fabric::new(topology);
-        let trunks = fabric.trunk_ports();
-        fabric.unusable = unusable.iter().filter(|_| !trunks.is_empty()).map(|which| *which.get(&trunks)).collect();
+        let isls = fabric.isl_ports();
+        fabric.unusable = unusable.iter().filter(|_| !isls.is_empty()).map(|which| *which.get(&isls)).collect();
         fabric
     })
 }
 
 /// For each member, the other ports that its packets should come out of.
-fn audiences(fabric: &Fabric, members: &[(PortRef, bool)]) -> BTreeMap<PortRef, BTreeSet<PortRef>> {
-    let audience = |sender: PortRef| {
+fn receivers_by_sender(fabric: &Fabric, members: &[(PortRef, bool)]) -> BTreeMap<PortRef, BTreeSet<PortRef>> {
+    let receivers = |sender: PortRef| {
         let reached = fabric.hops(sender.node);
         let others = members.iter().filter(|&&(port, receives)| receives && port != sender);
         others.map(|&(port, _)| port).filter(|port| reached.contains_key(&port.node)).collect()
     };
-    members.iter().map(|&(sender, _)| (sender, audience(sender))).collect()
+    members.iter().map(|&(sender, _)| (sender, receivers(sender))).collect()
 }
 
 fn assert_central_and_breadth_first(fabric: &Fabric, tree: &SpanningTree) {
@@ -80,29 +80,30 @@ proptest! {
     ) {
         let ports = [fabric.host_ports(), fabric.own_ports()].concat();
         let members = Vec::from_iter(joins.iter().map(|(which, receives)| (*which.get(&ports), *receives)));
-        let stranger = Member { switch: Guid(1), port: PortNum(1), receives: true };
+        let unknown = Member { switch: Guid(1), port: PortNum(1), receives: true };
         let joined = members.iter().map(|&(port, receives)| fabric.member(port, receives));
-        let entries = fabric.entries(&fabric.first_span().prune(joined.chain([stranger])));
+        let entries = fabric.entries(&fabric.first_span().prune(joined.chain([unknown])));
 
-        let audiences = audiences(&fabric, &members);
+        let receivers_by_sender = receivers_by_sender(&fabric, &members);
         let delivers = |entries: &BTreeSet<PortRef>| {
-            audiences.iter().all(|(&sender, audience)| fabric.flood(entries, sender).keys().eq(audience))
+            receivers_by_sender.iter().all(|(&sender, receivers)| fabric.flood(entries, sender).keys().eq(receivers))
         };
         prop_assert!(delivers(&entries));
         let spare = entries.iter().filter(|&&entry| delivers(&(&entries - &BTreeSet::from([entry]))));
-        let lone = members.iter().filter(|(port, receives)| *receives && !audiences.values().any(|to| to.contains(port)));
+        let has_sender = |port| receivers_by_sender.values().any(|to| to.contains(port));
+        let lone = members.iter().filter(|(port, receives)| *receives && !has_sender(port));
         prop_assert_eq!(BTreeSet::from_iter(spare), BTreeSet::from_iter(lone.map(|(port, _)| port)));
     }
 
     #[test]
-    fn the_tree_stays_central_and_settled_through_failures_and_repairs(
+    fn the_tree_stays_central_and_stable_through_failures_and_repairs(
         mut fabric in fabrics(),
         flaps in vec(any::<Index>(), 1..5),
     ) {
         let mut tree = fabric.first_span();
         assert_central_and_breadth_first(&fabric, &tree);
-        let trunks = fabric.trunk_ports();
-        for port in flaps.iter().filter(|_| !trunks.is_empty()).map(|which| *which.get(&trunks)) {
+        let isls = fabric.isl_ports();
+        for port in flaps.iter().filter(|_| !isls.is_empty()).map(|which| *which.get(&isls)) {
             fabric.unusable = &fabric.unusable ^ &BTreeSet::from([port]);
             tree = fabric.span(&tree);
             assert_central_and_breadth_first(&fabric, &tree);
@@ -111,10 +112,10 @@ proptest! {
     }
 
     #[test]
-    fn a_lost_trunk_off_the_tree_changes_nothing(fabric in fabrics()) {
+    fn a_lost_isl_off_the_tree_changes_nothing(fabric in fabrics()) {
         let tree = fabric.first_span();
         let used = fabric.group(&tree, &fabric.own_ports());
-        for port in fabric.trunk_ports().into_iter().filter(|port| !used.contains(port)) {
+        for port in fabric.isl_ports().into_iter().filter(|port| !used.contains(port)) {
             let mut damaged = fabric.clone();
             damaged.topology.disconnect(port);
             prop_assert_eq!(&damaged.span(&tree), &tree);

@@ -68,11 +68,11 @@ fn a_lost_spine_is_replaced_and_does_not_take_the_tree_back() {
 }
 
 #[test]
-fn a_restored_trunk_does_not_take_its_branch_back() {
+fn a_restored_isl_does_not_take_its_branch_back() {
     let whole = Fabric::new(torus(&[4, 4], 1));
     let first = whole.first_span();
     let mut damaged = whole.clone();
-    // The switch at (1, 1) has two shortest ways to the root at (0, 0).
+    // The switch at (1, 1) has two shortest paths to the root at (0, 0).
     let uplinks = [PortNum(3), PortNum(5)].map(|port| whole.switches()[5].port(port));
     damaged.unusable.extend(uplinks.into_iter().filter(|port| broadcast(&whole, &first).contains(port)));
     let second = damaged.span(&first);
@@ -85,10 +85,11 @@ fn hosts_that_leave_and_return_move_no_entry_of_the_others() {
     let whole = Fabric::new(fat_tree3(4));
     // Without the first two cores, the root is one that the order of GUIDs would not choose.
     let cores = &whole.switches()[16..18];
-    let unusable = whole.trunk_ports().into_iter().filter(|port| cores.contains(&port.node)).collect();
+    let unusable = whole.isl_ports().into_iter().filter(|port| cores.contains(&port.node)).collect();
     let first = whole.span(&Fabric { unusable, ..whole.clone() }.first_span());
 
-    let (mut fabric, mut tree) = (whole.clone(), first.clone());
+    let mut fabric = whole.clone();
+    let mut tree = first.clone();
     let mut hosts = whole.host_ports();
     while let Some(port) = hosts.pop() {
         fabric.topology.disconnect(port);
@@ -101,13 +102,13 @@ fn hosts_that_leave_and_return_move_no_entry_of_the_others() {
 }
 
 #[test]
-fn the_faster_of_parallel_trunks_is_taken() {
+fn the_faster_of_parallel_isls_is_taken() {
     let fabric = cabled(2, &[0, 1], &[(0, 1, LinkSpeed::Sdr), (0, 1, LinkSpeed::Hdr), (0, 1, LinkSpeed::Hdr)]);
     assert_eq!(broadcast_cables(&fabric), [2].into());
 }
 
 #[test]
-fn a_spine_with_a_slow_trunk_is_not_the_root() {
+fn a_spine_with_a_slow_isl_is_not_the_root() {
     let cables = [3, 4].map(|spine| [0, 1, 2].map(|leaf| (leaf, spine, LinkSpeed::Hdr)));
     for slow in 0..3 {
         let mut cables = cables;
@@ -117,7 +118,7 @@ fn a_spine_with_a_slow_trunk_is_not_the_root() {
 }
 
 #[test]
-fn a_fast_trunk_that_leads_to_a_slow_one_is_not_taken() {
+fn a_fast_isl_that_leads_to_a_slow_one_is_not_taken() {
     use LinkSpeed::{Edr, Hdr, Sdr};
     // Switch 0 is the centre. Switch 3 reaches it through 1 or 2.
     let cables = [(3, 1, Hdr), (1, 0, Sdr), (3, 2, Edr), (2, 0, Edr), (0, 4, Hdr), (4, 5, Hdr)];
@@ -125,7 +126,7 @@ fn a_fast_trunk_that_leads_to_a_slow_one_is_not_taken() {
 }
 
 #[test]
-fn a_torus_that_exhausts_the_search_is_spanned_and_settled() {
+fn a_torus_that_exhausts_the_search_is_spanned_and_stable() {
     let fabric = Fabric::new(torus(&[8, 8, 8], 1));
     let tree = fabric.first_span();
     assert_eq!(broadcast(&fabric, &tree).len(), 512 + 2 * 511);

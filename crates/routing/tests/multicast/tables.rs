@@ -1,4 +1,4 @@
-//! The tables that hold the trees, and their dump.
+//! The MFTs that hold the groups' trees, and their dump.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -42,9 +42,11 @@ proptest! {
 
     #[test]
     fn replacing_a_tree_names_exactly_the_cells_that_differ(steps in vec((select(&MLIDS[..]), entries()), 1..12)) {
-        let (mut tables, mut groups) = (MulticastTables::default(), BTreeMap::new());
+        let mut tables = MulticastTables::default();
+        let mut groups = BTreeMap::new();
         for (mlid, entries) in steps {
-            let (snapshot, before) = (tables.clone(), cells(&groups));
+            let snapshot = tables.clone();
+            let before = cells(&groups);
             let changed = tables.replace(mlid, tree(&entries));
             groups.insert(mlid, entries);
             let after = cells(&groups);

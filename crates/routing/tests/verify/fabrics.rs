@@ -10,16 +10,17 @@ use weft_routing::DestinationKind;
 
 use crate::subnet::Subnet;
 
-pub struct Dice(pub Pcg64Mcg);
+pub struct Generator(pub Pcg64Mcg);
 
-impl Dice {
+impl Generator {
     pub fn new(seed: u64) -> Self {
         Self(Pcg64Mcg::seed_from_u64(seed))
     }
 
-    /// A tree with further cables, on ports of any number. Some hosts are away, and some LIDs are not in use.
+    /// A tree with further cables, on ports of any number. Some hosts are absent, and some LIDs are not in use.
     pub fn subnet(&mut self, most_switches: usize) -> Subnet {
-        let (random, mut builder) = (&mut self.0, Builder::default());
+        let random = &mut self.0;
+        let mut builder = Builder::default();
         let count = random.random_range(1..=most_switches);
         let mut free_ports = Vec::from_iter((0..count).map(|_| {
             let switch = builder.switch("switch", 254);
@@ -42,7 +43,7 @@ impl Dice {
         subnet.top.0 += random.random_range(0..3);
         for host in subnet.destinations.iter_mut().filter(|it| it.kind == DestinationKind::Host) {
             if random.random_ratio(1, 8) {
-                host.exit = PortNum::NONE;
+                host.egress = PortNum::NONE;
             }
         }
         subnet
@@ -50,30 +51,31 @@ impl Dice {
 
     /// The routes to each LID are a spanning tree of their own, either of shortest paths or of any.
     pub fn tables(&mut self, subnet: &Subnet) -> ForwardingTables {
-        let (mut tables, is_shortest) = (ForwardingTables::empty(&subnet.graph, subnet.top), self.0.random_ratio(2, 3));
+        let mut tables = ForwardingTables::empty(&subnet.graph, subnet.top);
+        let is_shortest = self.0.random_ratio(2, 3);
         for (lid, destination) in subnet.lids() {
-            tables.set_port(destination.switch, lid, destination.exit);
-            let (mut reached, mut frontier) =
-                (vec![destination.switch], subnet.graph.trunks(destination.switch).to_vec());
+            tables.set_port(destination.switch, lid, destination.egress);
+            let mut reached = vec![destination.switch];
+            let mut frontier = subnet.graph.trunks(destination.switch).to_vec();
             while !frontier.is_empty() {
-                let trunk = frontier.remove(if is_shortest { 0 } else { self.0.random_range(0..frontier.len()) });
-                if !reached.contains(&trunk.to) {
-                    reached.push(trunk.to);
-                    tables.set_port(trunk.to, lid, trunk.to_port);
-                    frontier.extend(subnet.graph.trunks(trunk.to));
+                let isl = frontier.remove(if is_shortest { 0 } else { self.0.random_range(0..frontier.len()) });
+                if !reached.contains(&isl.to) {
+                    reached.push(isl.to);
+                    tables.set_port(isl.to, lid, isl.to_port);
+                    frontier.extend(subnet.graph.trunks(isl.to));
                 }
             }
         }
         tables
     }
 
-    /// Sets one entry at random, mostly to a trunk.
-    pub fn spoil(&mut self, subnet: &Subnet, tables: &mut ForwardingTables) {
+    /// Sets one entry at random, mostly to an ISL.
+    pub fn corrupt(&mut self, subnet: &Subnet, tables: &mut ForwardingTables) {
         let switch = SwitchId(self.0.random_range(0..subnet.graph.switch_count() as u16));
         let port = match (self.0.random_range(0..6), subnet.graph.trunks(switch).choose(&mut self.0)) {
             (0, _) | (_, None) => PortNum::NONE,
             (1, _) => PortNum(self.0.random()),
-            (_, Some(trunk)) => trunk.port,
+            (_, Some(isl)) => isl.port,
         };
         tables.set_port(switch, Lid(self.0.random_range(1..=subnet.top.0)), port);
     }

@@ -8,7 +8,7 @@ use weft_mad::Lid;
 use weft_routing::{Engine, Transition};
 
 use crate::brute_force::{loops, trace};
-use crate::fabrics::Dice;
+use crate::fabrics::Generator;
 use crate::subnet::Subnet;
 
 fn next_round(
@@ -46,10 +46,13 @@ fn assert_safe(subnet: &Subnet, old: &ForwardingTables, new: &ForwardingTables) 
 }
 
 /// The held tables may have holes and loops.
-fn random_case(dice: &mut Dice, spoiled: usize) -> (Subnet, ForwardingTables, ForwardingTables) {
-    let subnet = dice.subnet(8);
-    let (mut held, planned) = (dice.tables(&subnet), dice.tables(&subnet));
-    (0..spoiled).for_each(|_| dice.spoil(&subnet, &mut held));
+fn random_case(generator: &mut Generator, corrupted: usize) -> (Subnet, ForwardingTables, ForwardingTables) {
+    let subnet = generator.subnet(8);
+    let mut held = generator.tables(&subnet);
+    let planned = generator.tables(&subnet);
+    for _ in 0..corrupted {
+        generator.corrupt(&subnet, &mut held);
+    }
     (subnet, held, planned)
 }
 
@@ -57,10 +60,12 @@ proptest! {
     #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Default::default() })]
 
     #[test]
-    fn rounds_are_safe_and_few_and_end_at_the_plan(seed: u64, spoiled in 0..20_usize) {
-        let (subnet, held, planned) = random_case(&mut Dice::new(seed), spoiled);
+    fn rounds_are_safe_and_few_and_end_at_the_plan(seed: u64, corrupted in 0..20_usize) {
+        let (subnet, held, planned) = random_case(&mut Generator::new(seed), corrupted);
         let states = [vec![held.clone()], rounds(&subnet, &held, &planned)].concat();
-        states.windows(2).for_each(|pair| assert_safe(&subnet, &pair[0], &pair[1]));
+for pair in states.windows(2) {
+assert_safe(&subnet, &pair[0], &pair[1]);
+}
         assert_eq!(states.last(), Some(&planned));
 
         let lids = (1..=subnet.top.0).map(Lid);
@@ -71,12 +76,14 @@ proptest! {
     }
 
     #[test]
-    fn a_round_for_some_switches_is_safe_and_leaves_the_others(seed: u64, spoiled in 0..20_usize) {
-        let mut dice = Dice::new(seed);
-        let (subnet, mut held, planned) = random_case(&mut dice, spoiled);
-        let may_change = Vec::from_iter(subnet.graph.switches().map(|_| dice.0.random()));
-        for switch in subnet.graph.switches().filter(|_| dice.0.random()) {
-            held.blocks().for_each(|block| held.row_mut(block)[switch.index()] = weft_mad::ForwardingBlock::EMPTY);
+    fn a_round_for_some_switches_is_safe_and_leaves_the_others(seed: u64, corrupted in 0..20_usize) {
+        let mut generator = Generator::new(seed);
+        let (subnet, mut held, planned) = random_case(&mut generator, corrupted);
+        let may_change = Vec::from_iter(subnet.graph.switches().map(|_| generator.0.random()));
+        for switch in subnet.graph.switches().filter(|_| generator.0.random()) {
+for block in held.blocks() {
+held.row_mut(block)[switch.index()] = weft_mad::ForwardingBlock::EMPTY;
+}
         }
         let next = next_round(&subnet, &held, &planned, &may_change);
         assert_safe(&subnet, &held, &next);
@@ -87,7 +94,8 @@ proptest! {
 #[test]
 fn routes_that_turn_round_on_a_ring_need_several_rounds() {
     let ring = Subnet::new(shapes::torus(&[8], 1), 0);
-    let (held, cut) = (ring.route(Engine::MinHop), ring.without(ring.cable(0, 1)));
+    let held = ring.route(Engine::MinHop);
+    let cut = ring.without(ring.cable(0, 1));
     let planned = cut.reroute(Engine::MinHop, &held);
     assert!(cut.lids().any(|(lid, _)| some_mix_loops(&cut, &held, &planned, lid)));
     assert!((2..=4).contains(&rounds(&cut, &held, &planned).len()));
@@ -97,8 +105,9 @@ fn routes_that_turn_round_on_a_ring_need_several_rounds() {
 fn a_change_of_spine_takes_one_round_that_shares_the_rows_of_the_plan() {
     let tree = Subnet::new(shapes::fat_tree2(12), 0);
     let held = tree.route(Engine::MinHop);
-    let (leaf, host) = (SwitchId(0), tree.hosts().last().unwrap().lids.base());
-    let other_uplink = tree.graph.trunks(leaf).iter().find(|trunk| trunk.port != held.port(leaf, host)).unwrap();
+    let leaf = SwitchId(0);
+    let host = tree.hosts().last().unwrap().lids.base();
+    let other_uplink = tree.graph.trunks(leaf).iter().find(|isl| isl.port != held.port(leaf, host)).unwrap();
     let mut planned = held.clone();
     planned.set_port(leaf, host, other_uplink.port);
 

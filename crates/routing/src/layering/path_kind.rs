@@ -1,0 +1,82 @@
+//! The kinds of shortest paths that are layered. The more alike the paths are, the fewer VLs they need.
+
+use weft_fabric::ForwardingTables;
+
+use super::path_sls::{EndpointId, Endpoints};
+use super::representatives;
+use crate::hops::hops_from;
+use crate::{Destination, DestinationKind, Problem, Routes};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PathKind {
+    /// Balanced for each LID.
+    PerLid,
+    /// Balanced for each HCA LID. The switches' own LIDs, which take little traffic, go by the lowest port.
+    PerHostLid,
+    /// Balanced for each switch, whose LIDs are routed alike.
+    PerSwitch,
+    /// Each switch takes its lowest port on a shortest path. On a uniformly cabled torus, that is dimension order.
+    LowestPort,
+}
+
+impl PathKind {
+    pub fn description(self) -> &'static str {
+        match self {
+            Self::PerLid => "each LID has routes of its own",
+            Self::PerHostLid => "routes to the switches' own LIDs are not balanced",
+            Self::PerSwitch => "all LIDs of a switch are routed alike",
+            Self::LowestPort => "routes are not balanced",
+        }
+    }
+
+    pub fn route(self, problem: &Problem, search: &dyn Fn(&Problem) -> Routes) -> (Routes, Endpoints) {
+        let mut endpoints = Endpoints::new(problem.graph.switch_count(), problem.top);
+        if matches!(self, Self::PerLid | Self::PerHostLid) {
+            let mut routes = search(problem);
+            let mut destinations = problem.destinations.to_vec();
+            destinations.sort_unstable_by_key(|destination| destination.lids);
+            for destination in &destinations {
+                for lid in destination.lids.lids() {
+                    endpoints.add(destination.switch, lid);
+                }
+                if self == Self::PerHostLid && destination.kind == DestinationKind::Switch {
+                    take_lowest_ports(problem, destination, &mut routes.tables);
+                }
+            }
+            return (routes, endpoints);
+        }
+        let representatives = representatives::choose(problem);
+        let mut routes = search(&Problem { destinations: &representatives, ..*problem });
+        for representative in &representatives {
+            endpoints.add(representative.switch, representative.lids.base());
+            if self == Self::LowestPort {
+                take_lowest_ports(problem, representative, &mut routes.tables);
+            }
+        }
+        for &Destination { lids, switch, .. } in problem.destinations {
+            for lid in lids.lids() {
+                endpoints.route_as(lid, EndpointId { switch, index_on_switch: 0 });
+            }
+        }
+        (
+            Routes { tables: representatives::copy_routes(problem, &representatives, &routes.tables), ..routes },
+            endpoints,
+        )
+    }
+}
+
+fn take_lowest_ports(
+    Problem { graph, progress, .. }: &Problem,
+    destination: &Destination,
+    tables: &mut ForwardingTables,
+) {
+    progress.advance();
+    let hops = hops_from(graph, [destination.switch]);
+    for switch in graph.switches() {
+        if let Some(isl) = graph.trunks(switch).iter().find(|isl| hops[isl.to.index()] < hops[switch.index()]) {
+            for lid in destination.lids.lids() {
+                tables.set_port(switch, lid, isl.port);
+            }
+        }
+    }
+}

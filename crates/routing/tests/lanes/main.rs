@@ -1,8 +1,0 @@
-//! The engines that layer routes onto virtual lanes.
-
-mod checker;
-mod properties;
-mod shapes;
-#[allow(dead_code)]
-#[path = "../engines/subnet.rs"]
-mod subnet;
