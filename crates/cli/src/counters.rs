@@ -1,6 +1,6 @@
 //! `weft counters`.
 
-use weft_api::commands::counters::{CounterList, Counters, PortCounters, counter_name};
+use weft_api::commands::counters::{CounterList, CountersRequest, PortCounters, counter_name};
 use weft_mad::pm::Counter;
 use weft_text::escape;
 
@@ -23,7 +23,7 @@ pub struct CountersArguments {
 }
 
 pub fn run(CountersArguments { name, errors, connection }: CountersArguments) -> Result<(), Failure> {
-    connection.show(&connection.ask(&Counters { name, only_errors: errors })?, table)
+    connection.show(&connection.ask(&CountersRequest { name, only_errors: errors })?, table)
 }
 
 fn table(list: &CounterList) -> String {

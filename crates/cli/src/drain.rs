@@ -2,7 +2,7 @@
 
 use std::io::{self, Write};
 
-use weft_api::commands::drain::{ExclusionCause, ExclusionState, Drain, DrainOutcome, Drained, ExclusionEntry, Undrain};
+use weft_api::commands::drain::{ExclusionCause, ExclusionState, DrainRequest, DrainOutcome, DrainListRequest, ExclusionEntry, UndrainRequest};
 use weft_text::escape;
 
 use super::Failure;
@@ -31,8 +31,8 @@ pub struct UndrainArguments {
 }
 
 pub fn drain(DrainArguments { name, connection }: DrainArguments) -> Result<(), Failure> {
-    let Some(name) = name else { return connection.show(&connection.ask(&Drained {})?, |list| table(&list.kept_out)) };
-    let outcome = connection.ask(&Drain { name })?;
+    let Some(name) = name else { return connection.show(&connection.ask(&DrainListRequest {})?, |list| table(&list.kept_out)) };
+    let outcome = connection.ask(&DrainRequest { name })?;
     show(&connection, &outcome, "")?;
     // The drain was accepted, but another link has failed since and made this one necessary.
     match outcome.kept_out.iter().find(|entry| entry.cause == ExclusionCause::Drained && entry.condition == ExclusionState::Needed) {
@@ -42,7 +42,7 @@ pub fn drain(DrainArguments { name, connection }: DrainArguments) -> Result<(), 
 }
 
 pub fn undrain(UndrainArguments { name, connection }: UndrainArguments) -> Result<(), Failure> {
-    let outcome = connection.ask(&Undrain { name })?;
+    let outcome = connection.ask(&UndrainRequest { name })?;
     let summary = match (outcome.changed, outcome.kept_out.is_empty()) {
         (true, true) => "Routes may use it again.\n",
         (false, true) => "It was neither drained nor held down.\n",

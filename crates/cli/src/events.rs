@@ -4,7 +4,7 @@ use std::io::{self, Write};
 use std::ops::ControlFlow;
 
 use jiff::tz::TimeZone;
-use weft_api::commands::events::{EventList, ListEvents};
+use weft_api::commands::events::{EventList, EventsRequest};
 use weft_api::event::{Event, EventSeverity};
 use weft_text::escape;
 
@@ -25,7 +25,7 @@ pub struct EventsArguments {
 }
 
 pub fn run(EventsArguments { follow, after, connection }: EventsArguments) -> Result<(), Failure> {
-    let request = ListEvents { after, follows: follow };
+    let request = EventsRequest { after, follows: follow };
     let heading = columns(["No.", "Time", "Severity", "Event"]);
     if !follow {
         let table = |list: &EventList| [heading].into_iter().chain(list.events.iter().map(row)).collect();

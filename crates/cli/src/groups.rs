@@ -1,6 +1,6 @@
 //! `weft groups`.
 
-use weft_api::commands::groups::{GroupList, Groups};
+use weft_api::commands::groups::{GroupList, GroupsRequest};
 
 use super::Failure;
 use super::connection::DaemonOptions;
@@ -19,7 +19,7 @@ pub struct GroupsArguments {
 }
 
 pub fn run(GroupsArguments { name, members, connection }: GroupsArguments) -> Result<(), Failure> {
-    connection.show(&connection.ask(&Groups { name })?, if members { member_table } else { table })
+    connection.show(&connection.ask(&GroupsRequest { name })?, if members { member_table } else { table })
 }
 
 fn table(GroupList { groups }: &GroupList) -> String {

@@ -1,6 +1,6 @@
 //! `weft handover`.
 
-use weft_api::commands::handover::{HandedOver, Handover};
+use weft_api::commands::handover::{HandedOver, HandoverRequest};
 use weft_text::escape;
 
 use super::Failure;
@@ -22,7 +22,7 @@ pub struct HandoverArguments {
 }
 
 pub fn run(HandoverArguments { manager, despite_drains, connection }: HandoverArguments) -> Result<(), Failure> {
-    connection.show(&connection.ask(&Handover { manager, despite_drains })?, |HandedOver { master }| {
+    connection.show(&connection.ask(&HandoverRequest { manager, despite_drains })?, |HandedOver { master }| {
         format!("The master is now on {}. This SM stands aside\n", escape(&master.port.to_string()))
     })
 }

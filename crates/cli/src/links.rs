@@ -1,6 +1,6 @@
 //! `weft links`.
 
-use weft_api::commands::links::{LinkList, Links};
+use weft_api::commands::links::{LinkList, LinksRequest};
 
 use super::Failure;
 use super::connection::DaemonOptions;
@@ -16,7 +16,7 @@ pub struct LinksArguments {
 }
 
 pub fn run(LinksArguments { name, connection }: LinksArguments) -> Result<(), Failure> {
-    connection.show(&connection.ask(&Links { name })?, table)
+    connection.show(&connection.ask(&LinksRequest { name })?, table)
 }
 
 fn table(LinkList { links }: &LinkList) -> String {

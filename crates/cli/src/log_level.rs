@@ -1,6 +1,6 @@
 //! `weft log-level`.
 
-use weft_api::commands::log_level::{LEVELS, Level, LevelInForce, LogLevel};
+use weft_api::commands::log_level::{LEVELS, Level, LevelInForce, LogLevelRequest};
 use weft_text::escape;
 
 use super::Failure;
@@ -17,7 +17,7 @@ pub struct LogLevelArguments {
 }
 
 pub fn run(LogLevelArguments { level, connection }: LogLevelArguments) -> Result<(), Failure> {
-    connection.show(&connection.ask(&LogLevel { level })?, |LevelInForce { mask, levels, dump_files }| {
+    connection.show(&connection.ask(&LogLevelRequest { level })?, |LevelInForce { mask, levels, dump_files }| {
         let levels = if levels.is_empty() { "only changes of state".into() } else { escape(&levels.join(", ")) };
         format!("{mask:#04x}: {levels}{}\n", if *dump_files { "; dump files are written" } else { "" })
     })

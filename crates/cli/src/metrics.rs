@@ -1,6 +1,6 @@
 //! `weft metrics`.
 
-use weft_api::commands::metrics::Metrics;
+use weft_api::commands::metrics::MetricsRequest;
 
 use super::Failure;
 use super::connection::DaemonOptions;
@@ -15,5 +15,5 @@ pub struct MetricsArguments {
 }
 
 pub fn run(MetricsArguments { connection }: &MetricsArguments) -> Result<(), Failure> {
-    connection.show(&connection.ask(&Metrics {})?, ToString::to_string)
+    connection.show(&connection.ask(&MetricsRequest {})?, ToString::to_string)
 }

@@ -1,6 +1,6 @@
 //! `weft nodes`.
 
-use weft_api::commands::nodes::{NodeKind, NodeList, Nodes};
+use weft_api::commands::nodes::{NodeKind, NodeList, NodesRequest};
 
 use super::Failure;
 use super::connection::DaemonOptions;
@@ -16,7 +16,7 @@ pub struct NodesArguments {
 }
 
 pub fn run(NodesArguments { name, connection }: NodesArguments) -> Result<(), Failure> {
-    connection.show(&connection.ask(&Nodes { name })?, table)
+    connection.show(&connection.ask(&NodesRequest { name })?, table)
 }
 
 fn table(NodeList { nodes }: &NodeList) -> String {

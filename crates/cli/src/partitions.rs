@@ -1,6 +1,6 @@
 //! `weft partitions`.
 
-use weft_api::commands::partitions::{PartitionList, Partitions};
+use weft_api::commands::partitions::{PartitionList, PartitionsRequest};
 
 use super::Failure;
 use super::connection::DaemonOptions;
@@ -20,7 +20,7 @@ pub struct PartitionsArguments {
 
 pub fn run(PartitionsArguments { name, members, connection }: PartitionsArguments) -> Result<(), Failure> {
     let text = if members || name.is_some() { member_table } else { table };
-    connection.show(&connection.ask(&Partitions { name })?, text)
+    connection.show(&connection.ask(&PartitionsRequest { name })?, text)
 }
 
 fn table(PartitionList { partitions }: &PartitionList) -> String {

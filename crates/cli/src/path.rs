@@ -1,6 +1,6 @@
 //! `weft path`.
 
-use weft_api::commands::path::{Path, Record, PathResult};
+use weft_api::commands::path::{PathRequest, Record, PathResult};
 use weft_text::escape;
 
 use super::Failure;
@@ -27,7 +27,7 @@ pub struct PathArguments {
 }
 
 pub fn run(PathArguments { from, to, pkey, connection }: PathArguments) -> Result<(), Failure> {
-    let way = connection.ask(&Path { from, to, pkey })?;
+    let way = connection.ask(&PathRequest { from, to, pkey })?;
     connection.show(&way, text)?;
     if way.record.is_some() { Ok(()) } else { Err(Failure::silent(NO_PATH)) }
 }

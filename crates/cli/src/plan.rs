@@ -1,6 +1,6 @@
 //! `weft plan`.
 
-use weft_api::commands::plan::{FabricPlan, FieldPlan, PKeyPlan, Plan, PlanResult, PortPlan, RoutePlan};
+use weft_api::commands::plan::{FabricPlan, FieldPlan, PKeyPlan, PlanRequest, PlanResult, PortPlan, RoutePlan};
 use weft_api::names::PortName;
 use weft_text::{counted, escape, listed};
 
@@ -22,7 +22,7 @@ pub struct PlanArguments {
 }
 
 pub fn run(PlanArguments { connection }: &PlanArguments) -> Result<(), Failure> {
-    connection.show(&connection.ask(&Plan {})?, text)
+    connection.show(&connection.ask(&PlanRequest {})?, text)
 }
 
 fn text(PlanResult { changes, notices, differences, fabric }: &PlanResult) -> String {

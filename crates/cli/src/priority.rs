@@ -1,6 +1,6 @@
 //! `weft priority`.
 
-use weft_api::commands::priority::{HIGHEST_PRIORITY, Priority, PriorityInForce};
+use weft_api::commands::priority::{HIGHEST_PRIORITY, PriorityRequest, PriorityInForce};
 
 use super::Failure;
 use super::connection::DaemonOptions;
@@ -23,5 +23,5 @@ pub fn run(PriorityArguments { priority, connection }: PriorityArguments) -> Res
         Some(previous) => format!("The priority was {previous}, and is {priority} until the next reload\n"),
         None => format!("{priority}\n"),
     };
-    connection.show(&connection.ask(&Priority { priority })?, text)
+    connection.show(&connection.ask(&PriorityRequest { priority })?, text)
 }

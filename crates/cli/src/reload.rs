@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 use weft_api::client::ClientError;
-use weft_api::commands::reload::{Reload, Reloaded};
+use weft_api::commands::reload::{ReloadRequest, Reloaded};
 use weft_api::names::GuidText;
 use weft_mad::Guid;
 use weft_text::escape;
@@ -33,7 +33,7 @@ pub fn run(ReloadArguments { connection }: &ReloadArguments) -> Result<(), Failu
     let (mut outcomes, mut failures) = (Vec::new(), Vec::new());
     for daemon in connection.daemons()? {
         let port = daemon.port;
-        match connection.ask_of(daemon, &Reload {}) {
+        match connection.ask_of(daemon, &ReloadRequest {}) {
             Ok(reloaded) if connection.json => outcomes.push(Outcome { port_guid: GuidText(port), reloaded }),
             Ok(reloaded) => print(&report(port, &reloaded))?,
             Err(ClientError::Refused(cause)) => failures.push(format!("{port}: not reloaded: {cause}")),

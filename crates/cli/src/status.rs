@@ -1,6 +1,6 @@
 //! `weft status`.
 
-use weft_api::commands::status::{SmEntry, Status, StatusReport, SweepEntry};
+use weft_api::commands::status::{SmEntry, StatusRequest, StatusReport, SweepEntry};
 use weft_api::degradation::Degradation;
 use weft_text::escape;
 
@@ -23,7 +23,7 @@ pub struct StatusArguments {
 }
 
 pub fn run(StatusArguments { connection }: &StatusArguments) -> Result<(), Failure> {
-    let report = connection.ask(&Status {})?;
+    let report = connection.ask(&StatusRequest {})?;
     connection.show(&report, |it| [summary(it), managers(&it.other_managers), degraded(&it.degraded)].join("\n"))?;
     if report.degraded.is_empty() { Ok(()) } else { Err(Failure::silent(DEGRADED)) }
 }

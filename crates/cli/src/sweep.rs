@@ -1,6 +1,6 @@
 //! `weft sweep`.
 
-use weft_api::commands::sweep::{Sweep, SweepKind};
+use weft_api::commands::sweep::{SweepRequest, SweepKind};
 use weft_text::escape;
 
 use super::Failure;
@@ -19,7 +19,7 @@ pub struct SweepArguments {
 }
 
 pub fn run(SweepArguments { kind, connection }: SweepArguments) -> Result<(), Failure> {
-    connection.show(&connection.ask(&Sweep { kind })?, |it| {
+    connection.show(&connection.ask(&SweepRequest { kind })?, |it| {
         escape(&format!("A {} sweep took {}: {}", it.kind, span(it.duration_seconds), describe_phases(&it.phases)))
             + "\n"
     })

@@ -1,6 +1,6 @@
 //! `weft topology`.
 
-use weft_api::commands::topology::Topology;
+use weft_api::commands::topology::TopologyRequest;
 
 use super::Failure;
 use super::connection::DaemonOptions;
@@ -15,5 +15,5 @@ pub struct TopologyArguments {
 }
 
 pub fn run(TopologyArguments { connection }: &TopologyArguments) -> Result<(), Failure> {
-    connection.show(&connection.ask(&Topology {})?, |file| file.text.clone())
+    connection.show(&connection.ask(&TopologyRequest {})?, |file| file.text.clone())
 }

@@ -43,8 +43,8 @@ pub fn redirected(subnet: &Snapshot, agent: Lid, info: &PmClassPortInfo) -> Resu
 
 /// Where routes are layered, any level but the pair's own could close a credit loop.
 fn to(subnet: &Snapshot, lid: Lid, queue_pair_number: u32, pkey_index: u16, level: ServiceLevel) -> Address {
-    let (levels, own) = (&subnet.routes.levels, subnet.topology.port(subnet.manager).info.lid());
-    let service_level = if levels.is_layered() { levels.level(own, lid) } else { level };
+    let (levels, own) = (&subnet.routes.path_sls, subnet.topology.port(subnet.manager).info.lid());
+    let service_level = if levels.is_layered() { levels.sl(own, lid) } else { level };
     Address { lid, queue_pair_number, service_level, pkey_index, ..Address::default() }
 }
 

@@ -42,8 +42,8 @@ pub fn routing_options(settings: &Settings, mut reader: RoutingFiles<'_>) -> Res
         hop_weights: reader.read(&settings.hop_weights_file, files::read_hop_weights)?.unwrap_or_default(),
         ignored_ports: reader.read(&settings.port_prof_ignore_file, files::read_ignored_ports)?.unwrap_or_default(),
         port_shifting: settings.port_shifting,
-        scatter: NonZeroU32::new(settings.scatter_ports).map(|seed| Scatter { seed, spares_ordered }),
-        first_lane: settings.lash_start_vl,
+        scatter: NonZeroU32::new(settings.scatter_ports).map(|seed| Scatter { seed, skips_ordered: spares_ordered }),
+        first_vl: settings.lash_start_vl,
         tables_file: reader.read(&settings.lfts_file, TableFile::read)?.map(Arc::new),
         lid_matrix: reader.read(&settings.lid_matrix_dump_file, LidMatrix::read)?.map(Arc::new),
     })

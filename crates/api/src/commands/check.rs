@@ -6,7 +6,7 @@ use crate::finding::Finding;
 use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
-pub struct Check {
+pub struct CheckRequest {
     /// `--expect` needs the topology, because only the client reads the file of expected cables.
     #[serde(default)]
     pub wants_topology: bool,
@@ -20,7 +20,7 @@ pub struct CheckResult {
     pub topology: Option<String>,
 }
 
-impl Request for Check {
+impl Request for CheckRequest {
     const COMMAND: &'static str = "check";
     type Answer = CheckResult;
 

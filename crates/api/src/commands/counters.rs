@@ -11,7 +11,7 @@ use crate::names::PortName;
 use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
-pub struct Counters {
+pub struct CountersRequest {
     pub name: Option<String>,
     pub only_errors: bool,
 }
@@ -49,7 +49,7 @@ pub struct PmaProblem {
     pub problem: String,
 }
 
-impl Request for Counters {
+impl Request for CountersRequest {
     const COMMAND: &'static str = "counters";
     type Answer = CounterList;
 

@@ -9,12 +9,12 @@ use crate::names::{NodeName, PortName};
 use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
-pub struct Drain {
+pub struct DrainRequest {
     pub name: String,
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Undrain {
+pub struct UndrainRequest {
     pub name: String,
 }
 
@@ -27,7 +27,7 @@ pub struct DrainOutcome {
     pub warnings: Vec<String>,
 }
 
-impl Request for Drain {
+impl Request for DrainRequest {
     const COMMAND: &'static str = "drain";
     type Answer = DrainOutcome;
 
@@ -36,7 +36,7 @@ impl Request for Drain {
     }
 }
 
-impl Request for Undrain {
+impl Request for UndrainRequest {
     const COMMAND: &'static str = "undrain";
     type Answer = DrainOutcome;
 
@@ -46,7 +46,7 @@ impl Request for Undrain {
 }
 
 #[derive(Serialize, Deserialize)]
-pub struct Drained {}
+pub struct DrainListRequest {}
 
 #[derive(Serialize, Deserialize)]
 pub struct ExclusionList {
@@ -91,7 +91,7 @@ pub enum ExclusionState {
     Absent,
 }
 
-impl Request for Drained {
+impl Request for DrainListRequest {
     const COMMAND: &'static str = "drained";
     type Answer = ExclusionList;
 

@@ -6,7 +6,7 @@ use crate::event::Event;
 use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
-pub struct ListEvents {
+pub struct EventsRequest {
     /// The sequence number of the last event that the client has.
     pub after: u64,
     pub follows: bool,
@@ -17,7 +17,7 @@ pub struct EventList {
     pub events: Vec<Event>,
 }
 
-impl Request for ListEvents {
+impl Request for EventsRequest {
     const COMMAND: &'static str = "events";
     type Answer = EventList;
 

@@ -8,7 +8,7 @@ use crate::names::PortName;
 use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
-pub struct Groups {
+pub struct GroupsRequest {
     /// An MGID, an MLID, or a member.
     pub name: Option<String>,
 }
@@ -40,7 +40,7 @@ pub struct Member {
     pub receives: bool,
 }
 
-impl Request for Groups {
+impl Request for GroupsRequest {
     const COMMAND: &'static str = "groups";
     type Answer = GroupList;
 

@@ -6,7 +6,7 @@ use crate::commands::status::SmEntry;
 use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
-pub struct Handover {
+pub struct HandoverRequest {
     pub manager: Option<String>,
     #[serde(default)]
     pub despite_drains: bool,
@@ -17,7 +17,7 @@ pub struct HandedOver {
     pub master: SmEntry,
 }
 
-impl Request for Handover {
+impl Request for HandoverRequest {
     const COMMAND: &'static str = "handover";
     type Answer = HandedOver;
 

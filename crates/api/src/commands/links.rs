@@ -8,7 +8,7 @@ use crate::names::PortName;
 use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
-pub struct Links {
+pub struct LinksRequest {
     pub name: Option<String>,
 }
 
@@ -32,7 +32,7 @@ pub struct LinkEntry {
     pub note: Option<String>,
 }
 
-impl Request for Links {
+impl Request for LinksRequest {
     const COMMAND: &'static str = "links";
     type Answer = LinkList;
 

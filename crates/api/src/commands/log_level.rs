@@ -6,7 +6,7 @@ use weft_config::LogMask;
 use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
-pub struct LogLevel {
+pub struct LogLevelRequest {
     pub level: Option<Level>,
 }
 
@@ -27,7 +27,7 @@ pub struct LevelInForce {
     pub dump_files: bool,
 }
 
-impl Request for LogLevel {
+impl Request for LogLevelRequest {
     const COMMAND: &'static str = "log-level";
     type Answer = LevelInForce;
 

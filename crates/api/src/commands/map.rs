@@ -11,7 +11,7 @@ use crate::names::{GuidText, PortName};
 use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
-pub struct Map {}
+pub struct MapRequest {}
 
 #[derive(Serialize, Deserialize)]
 pub struct MapData {
@@ -57,7 +57,7 @@ pub struct MapLinkEnd {
     pub routes: Option<u64>,
 }
 
-impl Request for Map {
+impl Request for MapRequest {
     const COMMAND: &'static str = "map";
     type Answer = MapData;
 

@@ -6,9 +6,9 @@ use crate::exposition::Exposition;
 use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
-pub struct Metrics {}
+pub struct MetricsRequest {}
 
-impl Request for Metrics {
+impl Request for MetricsRequest {
     const COMMAND: &'static str = "metrics";
     type Answer = Exposition;
 

@@ -7,7 +7,7 @@ use crate::names::{GuidText, PortName};
 use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
-pub struct Nodes {
+pub struct NodesRequest {
     pub name: Option<String>,
 }
 
@@ -48,7 +48,7 @@ pub struct EndPortEntry {
     pub cabled_to: Option<PortName>,
 }
 
-impl Request for Nodes {
+impl Request for NodesRequest {
     const COMMAND: &'static str = "nodes";
     type Answer = NodeList;
 

@@ -8,7 +8,7 @@ use crate::names::{GuidText, PortName};
 use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
-pub struct Partitions {
+pub struct PartitionsRequest {
     /// A partition's name or P_Key, or a member.
     pub name: Option<String>,
 }
@@ -29,7 +29,7 @@ pub struct PartitionEntry {
     pub absent: Vec<GuidText>,
 }
 
-impl Request for Partitions {
+impl Request for PartitionsRequest {
     const COMMAND: &'static str = "partitions";
     type Answer = PartitionList;
 

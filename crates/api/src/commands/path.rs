@@ -6,7 +6,7 @@ use crate::names::PortName;
 use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
-pub struct Path {
+pub struct PathRequest {
     pub from: String,
     pub to: String,
     pub pkey: Option<u16>,
@@ -58,7 +58,7 @@ pub enum ObstacleKind {
     QosPolicy,
 }
 
-impl Request for Path {
+impl Request for PathRequest {
     const COMMAND: &'static str = "path";
     type Answer = PathResult;
 

@@ -9,7 +9,7 @@ use crate::names::{NodeName, PortName};
 use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
-pub struct Plan {}
+pub struct PlanRequest {}
 
 #[derive(Serialize, Deserialize)]
 pub struct PlanResult {
@@ -82,7 +82,7 @@ pub struct SwitchPlan {
     pub changed_entries: usize,
 }
 
-impl Request for Plan {
+impl Request for PlanRequest {
     const COMMAND: &'static str = "plan";
     type Answer = PlanResult;
 

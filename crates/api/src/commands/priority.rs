@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
-pub struct Priority {
+pub struct PriorityRequest {
     pub priority: Option<u8>,
 }
 
@@ -17,7 +17,7 @@ pub struct PriorityInForce {
     pub previous_priority: Option<u8>,
 }
 
-impl Request for Priority {
+impl Request for PriorityRequest {
     const COMMAND: &'static str = "priority";
     type Answer = PriorityInForce;
 

@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
-pub struct Reload {}
+pub struct ReloadRequest {}
 
 /// The lines that the reload has put in the log.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -14,7 +14,7 @@ pub struct Reloaded {
     pub notices: Vec<String>,
 }
 
-impl Request for Reload {
+impl Request for ReloadRequest {
     const COMMAND: &'static str = "reload";
     type Answer = Reloaded;
 

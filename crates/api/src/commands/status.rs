@@ -10,7 +10,7 @@ use crate::names::{GuidText, PortName};
 use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
-pub struct Status {}
+pub struct StatusRequest {}
 
 /// A field is `None` if the SM does not know it in its present role, or not yet.
 #[derive(Serialize, Deserialize)]
@@ -76,7 +76,7 @@ pub struct PhaseEntry {
     pub seconds: f64,
 }
 
-impl Request for Status {
+impl Request for StatusRequest {
     const COMMAND: &'static str = "status";
     type Answer = StatusReport;
 

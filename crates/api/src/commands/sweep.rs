@@ -6,7 +6,7 @@ use crate::commands::status::SweepEntry;
 use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
-pub struct Sweep {
+pub struct SweepRequest {
     pub kind: SweepKind,
 }
 
@@ -21,7 +21,7 @@ pub enum SweepKind {
     Reroute,
 }
 
-impl Request for Sweep {
+impl Request for SweepRequest {
     const COMMAND: &'static str = "sweep";
     type Answer = SweepEntry;
 

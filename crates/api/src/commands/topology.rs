@@ -5,14 +5,14 @@ use serde::{Deserialize, Serialize};
 use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
-pub struct Topology {}
+pub struct TopologyRequest {}
 
 #[derive(Serialize, Deserialize)]
 pub struct TopologyFile {
     pub text: String,
 }
 
-impl Request for Topology {
+impl Request for TopologyRequest {
     const COMMAND: &'static str = "topology";
     type Answer = TopologyFile;
 

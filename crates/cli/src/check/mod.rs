@@ -5,7 +5,7 @@ mod cabling;
 use std::path::PathBuf;
 
 use serde::Serialize;
-use weft_api::commands::check::{Check, CheckResult};
+use weft_api::commands::check::{CheckRequest, CheckResult};
 use weft_api::finding::{Finding, FindingKind, Severity};
 use weft_fabric::ibnetdiscover;
 use weft_state::topology_file::read_topology;
@@ -60,7 +60,7 @@ pub fn run(arguments: CheckArguments) -> Result<(), Failure> {
 
 fn examine(CheckArguments { expect, ignore, connection }: &CheckArguments) -> Result<Report, Failure> {
     let expected = expect.as_deref().map(read_topology).transpose()?;
-    let CheckResult { nodes, links, mut findings, topology } = connection.ask(&Check { wants_topology: expect.is_some() })?;
+    let CheckResult { nodes, links, mut findings, topology } = connection.ask(&CheckRequest { wants_topology: expect.is_some() })?;
     if let Some(((expected, _), found)) = expected.zip(topology) {
         // With `--expect`, the file decides what is missing, not the daemon's memory.
         findings.retain(|finding| ![FindingKind::MissingNode, FindingKind::MissingCable].contains(&finding.kind));

@@ -3,12 +3,12 @@
 use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use weft_api::commands::map::{MapData, Map};
+use weft_api::commands::map::{MapData, MapRequest};
 use weft_fabric::SwitchGraph;
 use weft_reports::check;
 use weft_reports::map::MapInput;
 use weft_reports::naming::Names;
-use weft_routing::{Engine, MAX_LANES, Options, Problem, Rebalancing, plan};
+use weft_routing::{Engine, MAX_VLS, Options, Problem, Rebalancing, plan};
 use weft_state::inputs;
 use weft_text::escape;
 
@@ -55,7 +55,7 @@ pub fn run(MapArguments { fabric, output, engine, connection }: MapArguments) ->
     }
     let map_data = match fabric {
         Some(fabric) => offline(&fabric, engine)?,
-        None => connection.ask(&Map {})?,
+        None => connection.ask(&MapRequest {})?,
     };
     let text = if connection.json { serde_json::to_string_pretty(&map_data)? + "\n" } else { page(&map_data)? };
     let Some(path) = output else { return print(&text) };
@@ -72,7 +72,7 @@ fn offline(argument: &Path, engine: Option<Engine>) -> Result<MapData, Failure> 
         graph,
         destinations: &destinations,
         top: destinations.iter().map(|destination| destination.lids.last()).max().unwrap_or_default(),
-        lanes: MAX_LANES,
+        vl_count: MAX_VLS,
         previous: &Default::default(),
         options: &Options { engines: engine.into_iter().collect(), ..Options::default() },
         rebalancing: Rebalancing::Allowed,

@@ -12,7 +12,7 @@ use trial::Trial;
 use weft_config::{Loaded, Settings};
 use weft_fabric::SwitchGraph;
 use weft_mad::Lmc;
-use weft_routing::{Engine, MAX_LANES, Options, Problem, Progress, Rebalancing, Routes};
+use weft_routing::{Engine, MAX_VLS, Options, Problem, Progress, Rebalancing, Routes};
 use weft_state::routing_options::{RoutingFiles, routing_options};
 
 use super::progress::Activity;
@@ -30,8 +30,8 @@ pub struct RouteArguments {
     #[arg(short, long, value_parser = value_parser!(u8).range(..=i64::from(Lmc::MAX.0)))]
     lmc: Option<u8>,
     /// How many data VLs the ISLs have
-    #[arg(long, value_name = "N", default_value_t = MAX_LANES)]
-    #[arg(value_parser = value_parser!(u8).range(1..=i64::from(MAX_LANES)))]
+    #[arg(long, value_name = "N", default_value_t = MAX_VLS)]
+    #[arg(value_parser = value_parser!(u8).range(1..=i64::from(MAX_VLS)))]
     lanes: u8,
     /// Take every routing option from this opensm.conf or YAML file
     #[arg(short = 'F', long, value_name = "FILE")]
@@ -71,7 +71,7 @@ pub fn run(arguments: &RouteArguments) -> Result<(), Failure> {
         graph: &graph,
         destinations: &destinations,
         top: destinations.iter().map(|destination| destination.lids.last()).max().unwrap_or_default(),
-        lanes: arguments.lanes,
+        vl_count: arguments.lanes,
         previous: &Routes::default(),
         options: &options.with_roots_on(&topology),
         rebalancing: Rebalancing::Allowed,

@@ -31,8 +31,8 @@ pub fn json(trials: impl Iterator<Item = Trial>) -> Result<Vec<Trial>, Failure> 
             "engine": trial.engine.name(),
             "verdict": trial.verdict(),
             "reason": trial.reason(),
-            "mean_hops": trial.quality.map(|quality| quality.mean_trunks),
-            "most_hops": trial.quality.map(|quality| quality.most_trunks),
+            "mean_hops": trial.quality.map(|quality| quality.mean_isls),
+            "most_hops": trial.quality.map(|quality| quality.max_isls),
             "busiest_link": trial.quality.map(|quality| quality.busiest),
             "bandwidth": trial.quality.map(|quality| quality.bandwidth),
             "seconds": trial.time.as_secs_f64(),
@@ -44,7 +44,7 @@ pub fn json(trials: impl Iterator<Item = Trial>) -> Result<Vec<Trial>, Failure> 
 
 fn summary(&Problem { graph, destinations, .. }: &Problem, lids: LidSource) -> String {
     let hca_ports = destinations.iter().filter(|destination| destination.kind != DestinationKind::Switch).count();
-    let isls = graph.switches().map(|switch| graph.isls(switch).len()).sum::<usize>() / 2;
+    let isls = graph.switches().map(|switch| graph.trunks(switch).len()).sum::<usize>() / 2;
     let count: usize = destinations.iter().map(|destination| destination.lids.lids().count()).sum();
     let source = match lids {
         LidSource::File => "from the file",
@@ -58,8 +58,8 @@ fn row(trial: &Trial) -> String {
     line([
         trial.engine.to_string(),
         trial.verdict().into(),
-        figure(|quality| format!("{:.2}", quality.mean_trunks)),
-        figure(|quality| quality.most_trunks.to_string()),
+        figure(|quality| format!("{:.2}", quality.mean_isls)),
+        figure(|quality| quality.max_isls.to_string()),
         figure(|quality| quality.busiest.to_string()),
         figure(|quality| format!("{:.3}", quality.bandwidth)),
         format!("{:.3}", trial.time.as_secs_f64()),

@@ -27,7 +27,7 @@ impl Trial {
         let (routes, time) = (route(engine, problem), start.elapsed());
         match routes {
             Ok(routes) => {
-                let flaw = verify(problem, &routes).err();
+                let flaw = verify(problem.graph, problem.destinations, &routes).err();
                 let quality = flaw.as_ref().is_none_or(Flaw::is_credit_loop).then(|| measure(problem, &routes.tables));
                 Self {
                     engine,
@@ -49,7 +49,7 @@ impl Trial {
     pub fn verdict(&self) -> &'static str {
         match self.verdict {
             Verdict::Sound => "sound",
-            Verdict::Flawed(Flaw::CreditLoop { traffic: Traffic::Adapters, .. }) => "credit-loop",
+            Verdict::Flawed(Flaw::CreditLoop { traffic: Traffic::Hcas, .. }) => "credit-loop",
             Verdict::Flawed(Flaw::CreditLoop { traffic: Traffic::Switches, .. }) => "switch-credit-loop",
             Verdict::Flawed(Flaw::CreditLoop { traffic: Traffic::Multicast, .. }) => "multicast-credit-loop",
             Verdict::Flawed(_) => "broken",

@@ -12,25 +12,15 @@ const PORTS_LISTED: usize = 8;
 
 pub fn find(subnet: &Snapshot, names: &Names<'_>) -> Option<Finding> {
     let Snapshot { topology, routes, .. } = subnet;
-    if routes.proof.get().is_some() || routes.engine.is_none() {
+    if routes.verified.get().is_some() || routes.engine.is_none() {
         return None;
     }
     let graph = &SwitchGraph::new(topology);
-    let problem = Problem {
-        graph,
-        destinations: &subnet.destinations(graph),
-        top: routes.tables.top(),
-        lanes: 1,
-        previous: &Routes::default(),
-        options: &Options::default(),
-        rebalancing: Rebalancing::Deferred,
-        progress: &Progress::default(),
-    };
-    let Err(Flaw::CreditLoop { lane, traffic, cycle }) = verify(&problem, routes) else { return None };
+        let Err(Flaw::CreditLoop { vl: lane, traffic, cycle }) = verify(graph, &subnet.destinations(graph), routes) else { return None };
     let exits = cycle.0.iter().filter_map(|exit| Some(names.port(topology.find(exit.guid)?.port(exit.number))));
     let exits = Vec::from_iter(exits);
     let list = listed(&exits, PORTS_LISTED);
     let message = format!("{traffic} form a credit loop on VL {lane} through {list}; those of the engine auto do not");
-    let report = if traffic == Traffic::Adapters { FindingKind::critical } else { FindingKind::warning };
+    let report = if traffic == Traffic::Hcas { FindingKind::critical } else { FindingKind::warning };
     Some(report(FindingKind::CreditLoop, message, exits))
 }

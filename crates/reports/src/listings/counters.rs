@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use weft_api::commands::counters::{PmaProblem, CounterList, Counters, PortCounters, counter_name};
+use weft_api::commands::counters::{PmaProblem, CounterList, CountersRequest, PortCounters, counter_name};
 use weft_api::names::{GuidText, PortName};
 use weft_api::protocol::{Refusal, RefusalKind, Request};
 use weft_fabric::{PortKey, Topology};
@@ -23,7 +23,7 @@ pub fn list(
     report: &Report,
     interval: Duration,
     now: Moment,
-    request: &Counters,
+    request: &CountersRequest,
 ) -> Result<CounterList, Refusal> {
     let names = Names::new(topology);
     let wanted = request.name.as_deref().map(|text| names.find(text)).transpose()?;

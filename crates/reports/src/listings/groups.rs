@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use weft_api::commands::groups::{GroupEntry, GroupList, Groups, Member};
+use weft_api::commands::groups::{GroupEntry, GroupList, GroupsRequest, Member};
 use weft_api::names::PortName;
 use weft_api::protocol::{Refusal, RefusalKind, Request};
 use weft_fabric::{PortRef, Topology};
@@ -12,7 +12,7 @@ use weft_text::natural_key;
 
 use crate::naming::{Address, Names};
 
-pub fn list(topology: &Topology, mut groups: Vec<GroupListing>, request: &Groups) -> Result<GroupList, Refusal> {
+pub fn list(topology: &Topology, mut groups: Vec<GroupListing>, request: &GroupsRequest) -> Result<GroupList, Refusal> {
     let names = Names::new(topology);
     let ports: BTreeMap<Guid, PortRef> = topology.end_ports().map(|at| (topology.port(at).guid, at)).collect();
     match request.name.as_deref().map(|text| (text, Address::parse(text))) {

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use weft_api::commands::links::{LinkEntry, LinkList, Links};
+use weft_api::commands::links::{LinkEntry, LinkList, LinksRequest};
 use weft_api::names::PortName;
 use weft_api::protocol::{Refusal, Request};
 use weft_fabric::PortRef;
@@ -11,7 +11,7 @@ use weft_subnet::Snapshot;
 use crate::naming::Names;
 
 /// Lists each link once. If the request names a node, its empty ports are listed too.
-pub fn list(subnet: &Snapshot, request: &Links) -> Result<LinkList, Refusal> {
+pub fn list(subnet: &Snapshot, request: &LinksRequest) -> Result<LinkList, Refusal> {
     let (topology, names) = (&subnet.topology, Names::new(&subnet.topology));
     let named = request.name.as_deref().map(|text| names.find(text)).transpose()?;
     let is_wanted = |port: &PortRef| match &named {

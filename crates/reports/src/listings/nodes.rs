@@ -1,6 +1,6 @@
 //! `nodes`: the nodes of the subnet, with the ports that have addresses.
 
-use weft_api::commands::nodes::{EndPortEntry, NodeEntry, NodeKind, NodeList, Nodes};
+use weft_api::commands::nodes::{EndPortEntry, NodeEntry, NodeKind, NodeList, NodesRequest};
 use weft_api::names::{GuidText, PortName};
 use weft_api::protocol::{Refusal, Request};
 use weft_fabric::{NodeId, PortRef};
@@ -9,7 +9,7 @@ use weft_subnet::Snapshot;
 
 use crate::naming::Names;
 
-pub fn list(subnet: &Snapshot, request: &Nodes) -> Result<NodeList, Refusal> {
+pub fn list(subnet: &Snapshot, request: &NodesRequest) -> Result<NodeList, Refusal> {
     let names = Names::new(&subnet.topology);
     let nodes = names.select(request.name.as_deref())?;
     Ok(NodeList { nodes: nodes.into_iter().map(|id| describe(subnet, &names, id)).collect() })

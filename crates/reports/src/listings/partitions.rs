@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use weft_api::commands::partitions::{PartitionEntry, PartitionList, Partitions};
+use weft_api::commands::partitions::{PartitionEntry, PartitionList, PartitionsRequest};
 use weft_api::names::{GuidText, PortName};
 use weft_api::protocol::{Refusal, Request};
 use weft_fabric::PortRef;
@@ -15,7 +15,7 @@ use crate::naming::Names;
 const MOST_LISTED: usize = 10;
 
 /// If the request names a member, each partition lists that member alone.
-pub fn list(subnet: &Snapshot, request: &Partitions) -> Result<PartitionList, Refusal> {
+pub fn list(subnet: &Snapshot, request: &PartitionsRequest) -> Result<PartitionList, Refusal> {
     let (names, defined) = (Names::new(&subnet.topology), &subnet.policy.partitions);
     let mut partitions = members(subnet, &names);
     let is_called = |pkey: PKey, text: &str| {

@@ -4,7 +4,7 @@ mod ends;
 
 pub use ends::ReadSparePorts;
 use ends::{PathEnd, Locator};
-use weft_api::commands::path::{Hop, Obstacle, ObstacleKind, Path, Record, PathResult};
+use weft_api::commands::path::{Hop, Obstacle, ObstacleKind, PathRequest, Record, PathResult};
 use weft_api::names::PortName;
 use weft_api::protocol::{Refusal, RefusalKind, Request};
 use weft_fabric::PortRef;
@@ -24,7 +24,7 @@ pub fn find(
     subnet: &Snapshot,
     subnet_admin: &Administrator,
     read_spare_ports: ReadSparePorts<'_>,
-    request: &Path,
+    request: &PathRequest,
 ) -> Result<PathResult, Refusal> {
     let locator = Locator { read_spare_ports, subnet, names: Names::new(&subnet.topology), subnet_admin };
     let (source, destination) = match (locator.find(&request.from)?, locator.find(&request.to)?) {

@@ -110,10 +110,10 @@ impl<'a> PathFinder<'a> {
         grant: Grant<'_>,
         way: Way,
     ) -> Result<ServiceLevel, Option<Obstacle>> {
-        let levels = &self.context.subnet.snapshot.routes.levels;
+        let levels = &self.context.subnet.snapshot.routes.path_sls;
         let asked = self.query.given(Component::ServiceLevel, PathRecord::service_level);
         if levels.is_layered() {
-            return Some(levels.level(slid, dlid)).filter(|&own| asked.is_none_or(|asked| asked == own)).ok_or(None);
+            return Some(levels.sl(slid, dlid)).filter(|&own| asked.is_none_or(|asked| asked == own)).ok_or(None);
         }
         let level = asked.unwrap_or(grant.service_level);
         if grant.terms.is_some() && level != grant.service_level {

@@ -139,18 +139,18 @@ fn why_no_snapshot(view: &View) -> String {
 
 #[cfg(test)]
 mod tests {
-    use weft_api::commands::nodes::Nodes;
-    use weft_api::commands::reload::Reload;
+    use weft_api::commands::nodes::NodesRequest;
+    use weft_api::commands::reload::ReloadRequest;
 
     use super::*;
 
     #[test]
     fn anyone_may_ask_and_only_root_and_the_daemons_user_may_reload() {
-        let standings = [Some(0), Some(1000), Some(1001), None]
+        let roles = [Some(0), Some(1000), Some(1001), None]
             .map(|client: Option<u32>| ClientRole::of(client.map(Uid::from_raw), Uid::from_raw(1000)));
-        let refusals = standings.map(|role| role.permit(&Reload {}).err().map(|refusal| refusal.kind));
+        let refusals = roles.map(|role| role.permit(&ReloadRequest {}).err().map(|refusal| refusal.kind));
         let forbidden = Some(RefusalKind::Forbidden);
         assert_eq!(refusals, [None, None, forbidden, forbidden]);
-        assert!(standings.iter().all(|role| role.permit(&Nodes { name: None }).is_ok()));
+        assert!(roles.iter().all(|role| role.permit(&NodesRequest { name: None }).is_ok()));
     }
 }

@@ -100,7 +100,7 @@ pub struct Demand<'s> {
 
 impl<'s> Demand<'s> {
     pub fn new(settings: &'s Settings, plan: &Plan) -> Self {
-        Self { settings, is_layered: plan.router.routes().levels.is_layered() }
+        Self { settings, is_layered: plan.router.routes().path_sls.is_layered() }
     }
 
     /// `None` for a port that keeps those that it has.

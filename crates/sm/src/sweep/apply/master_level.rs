@@ -23,22 +23,22 @@ pub struct MasterLevels {
 impl MasterLevels {
     pub fn new(plan: &Plan, Configuration { settings, routing, .. }: &Configuration) -> Self {
         let (routes, &Settings { sm_sl: configured, .. }) = (plan.router.routes(), settings);
-        let is_undecided = routes.tables.blocks().next().is_none() && routing.engines.iter().any(|it| it.layers());
+        let is_undecided = routes.tables.blocks().next().is_none() && routing.engines.iter().any(|it| it.assigns_sls());
         Self { routes, routings: plan.router.routings(), is_undecided, configured }
     }
 
     /// `None` until the port has been routed. It keeps its level until then.
     pub fn of(&self, known: &Known, plan: &Plan, end_port: PortRef) -> Option<ServiceLevel> {
-        if !self.routes.levels.is_layered() {
+        if !self.routes.path_sls.is_layered() {
             return (!self.is_undecided).then_some(self.configured);
         }
         let lid = |port| Some(plan.lids.lids_of(known.topology.port(port).guid)?.base());
-        self.routes.levels.chosen(lid(end_port)?, lid(known.root)?)
+        self.routes.path_sls.chosen(lid(end_port)?, lid(known.root)?)
     }
 
     /// Puts in doubt the ports that need another level than they did `before`. Returns whether there are any.
     pub fn doubt_changes(&self, before: &Self, known: &mut Known, plan: &Plan) -> bool {
-        let is_uniform = |levels: &Self| !levels.routes.levels.is_layered() && !levels.is_undecided;
+        let is_uniform = |levels: &Self| !levels.routes.path_sls.is_layered() && !levels.is_undecided;
         if self.routings == before.routings || is_uniform(self) && is_uniform(before) {
             return false;
         }

@@ -3,7 +3,7 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use weft_routing::{Migration, Step};
+use weft_routing::{Migration, MigrationStep};
 
 use super::Plan;
 use super::forward::Switches;
@@ -39,8 +39,8 @@ pub async fn migrate(
     for (step, number) in steps.into_iter().zip(1..) {
         known.drain_orders.tell(&Stage::Writing { step: number, steps: count });
         let has_landed = match step {
-            Step::Tables(tables) => switches.write_round(wire, known, &tables, &Vec::from_iter(switches.all())).await,
-            Step::Tree(tree) => {
+            MigrationStep::Tables(tables) => switches.write_round(wire, known, &tables, &Vec::from_iter(switches.all())).await,
+            MigrationStep::Tree(tree) => {
                 plan.errands.follow_routes(tree);
                 plan.errands.doubt_trees();
                 plan.errands.meet_demands(wire, known, &wire.configuration.settings).await;

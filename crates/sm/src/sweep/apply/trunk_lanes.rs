@@ -2,7 +2,7 @@
 
 use weft_fabric::PortRef;
 use weft_mad::{CapabilityMask, VirtualLanes};
-use weft_routing::MAX_LANES;
+use weft_routing::MAX_VLS;
 
 use super::ports::link_sizes;
 use crate::Configuration;
@@ -19,20 +19,20 @@ impl TrunkLanes {
         let lanes = |port| usable_lanes(known, port);
         if known.unconfigured.iter().any(|&port| known.is_trunk(port)) {
             let configured = trunks(known).map(|(port, _)| port).filter(|port| !known.unconfigured.contains(port));
-            return configured.map(lanes).min().unwrap_or(MAX_LANES);
+            return configured.map(lanes).min().unwrap_or(MAX_VLS);
         }
         self.0.refresh(&known.topology, (), |end_port| {
             let ports = known.topology.links_of(end_port.node).map(|(port, _)| port);
             ports.filter(|&port| known.is_trunk(port)).map(lanes).min()
         });
-        self.0.facts().copied().min().unwrap_or(MAX_LANES)
+        self.0.facts().copied().min().unwrap_or(MAX_VLS)
     }
 }
 
 /// How many every trunk will have, if each takes its parameters.
 pub fn expected_trunk_lanes(known: &Known, configuration: &Configuration) -> u8 {
     let lanes = |(port, _)| usable_of(known, port, link_sizes(known, port, configuration).1);
-    trunks(known).map(lanes).min().unwrap_or(MAX_LANES)
+    trunks(known).map(lanes).min().unwrap_or(MAX_VLS)
 }
 
 /// The operational lanes that a level can be mapped to, and that the arbitration table has room for.
@@ -45,9 +45,9 @@ pub fn can_map(known: &Known, port: PortRef) -> bool {
 }
 
 fn usable_of(known: &Known, port: PortRef, operational: VirtualLanes) -> u8 {
-    let served = Some(known.info(port).vl_arbitration_low_cap()).filter(|&entries| entries > 0).unwrap_or(MAX_LANES);
+    let served = Some(known.info(port).vl_arbitration_low_cap()).filter(|&entries| entries > 0).unwrap_or(MAX_VLS);
     // An adapter that cannot map chooses among all its lanes by itself, so all must be served.
-    if known.is_trunk(port) && !can_map(known, port) { 1 } else { operational.count().min(MAX_LANES).min(served) }
+    if known.is_trunk(port) && !can_map(known, port) { 1 } else { operational.count().min(MAX_VLS).min(served) }
 }
 
 fn trunks(known: &Known) -> impl Iterator<Item = (PortRef, PortRef)> {

@@ -92,7 +92,7 @@ fn span(known: &Known, graph: &SwitchGraph, routed: &SpanningTree, previous: Opt
             let shortest = SpanningTree::new(graph, is_usable, &has_hosts, previous);
             // A switch at the end of a branch, such as a drained one, comes and goes without moving any group.
             let rest = (!routed.has_switches_of(graph)).then(|| previous.restricted(graph, is_usable));
-            rest.filter(|rest| rest.part_count() == shortest.part_count()).unwrap_or(shortest)
+            rest.filter(|rest| rest.component_count() == shortest.component_count()).unwrap_or(shortest)
         }
         None => match known.tables.multicast.contents.largest_tree() {
             Some(largest) => SpanningTree::resembling(graph, is_usable, &has_hosts, largest),

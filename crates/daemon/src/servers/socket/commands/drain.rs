@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use crossbeam::channel;
 use serde::{Deserialize, Serialize};
-use weft_api::commands::drain::{ExclusionCause, ExclusionState, Drain, DrainOutcome, Drained, ExclusionEntry, ExclusionList, Undrain};
+use weft_api::commands::drain::{ExclusionCause, ExclusionState, DrainRequest, DrainOutcome, DrainListRequest, ExclusionEntry, ExclusionList, UndrainRequest};
 use weft_api::protocol::{Refusal, RefusalKind, Request};
 use weft_fabric::{PortKey, PortRef};
 use weft_mad::{Moment, PortNum};
@@ -23,19 +23,19 @@ const HOSTS_NAMED: usize = 50;
 /// How long a drain waits for its file to be written.
 const DISK_TIMEOUT: Duration = Duration::from_secs(5);
 
-impl Command for Drain {
+impl Command for DrainRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         drain_or_undrain(caller, Action::Drain, &self.name)
     }
 }
 
-impl Command for Undrain {
+impl Command for UndrainRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         drain_or_undrain(caller, Action::Undrain, &self.name)
     }
 }
 
-impl Command for Drained {
+impl Command for DrainListRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         Ok(ExclusionList { kept_out: entries(caller)?.into_iter().map(|(entry, _)| entry).collect() })
     }

@@ -1,7 +1,7 @@
 //! `events`: the journal, and for a follower each new event as a part of a stream.
 
 use serde::{Deserialize, Serialize};
-use weft_api::commands::events::{EventList, ListEvents};
+use weft_api::commands::events::{EventList, EventsRequest};
 use weft_api::event::Event;
 use weft_api::protocol::{Refusal, RefusalKind, Request};
 
@@ -9,7 +9,7 @@ use super::Command;
 use crate::handle::Unanswered;
 use crate::servers::socket::caller::Caller;
 
-impl Command for ListEvents {
+impl Command for EventsRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         let (events, mut sequence) = (caller.view()?.events, self.after);
         if !self.follows {

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use tracing::info;
-use weft_api::commands::handover::{HandedOver, Handover};
+use weft_api::commands::handover::{HandedOver, HandoverRequest};
 use weft_api::commands::status::SmEntry;
 use weft_api::protocol::{Refusal, RefusalKind, Request};
 use weft_election::{Obstacle, Unfitness};
@@ -21,7 +21,7 @@ use crate::servers::socket::caller::Caller;
 /// The most SMs that a message lists. By mistake, every host of a cluster may run one.
 const SMS_LISTED: usize = 10;
 
-impl Command for Handover {
+impl Command for HandoverRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         let poller = MasterPoller::master(caller)?;
         // A master that cannot route has no snapshot, and must still be able to hand over.

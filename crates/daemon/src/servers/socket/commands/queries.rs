@@ -3,17 +3,17 @@
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use weft_api::commands::check::{Check, CheckResult};
-use weft_api::commands::counters::Counters;
-use weft_api::commands::groups::Groups;
-use weft_api::commands::links::Links;
-use weft_api::commands::map::Map;
-use weft_api::commands::metrics::Metrics;
-use weft_api::commands::nodes::Nodes;
-use weft_api::commands::partitions::Partitions;
-use weft_api::commands::path::Path;
-use weft_api::commands::status::Status;
-use weft_api::commands::topology::{Topology, TopologyFile};
+use weft_api::commands::check::{CheckRequest, CheckResult};
+use weft_api::commands::counters::CountersRequest;
+use weft_api::commands::groups::GroupsRequest;
+use weft_api::commands::links::LinksRequest;
+use weft_api::commands::map::MapRequest;
+use weft_api::commands::metrics::MetricsRequest;
+use weft_api::commands::nodes::NodesRequest;
+use weft_api::commands::partitions::PartitionsRequest;
+use weft_api::commands::path::PathRequest;
+use weft_api::commands::status::StatusRequest;
+use weft_api::commands::topology::{TopologyRequest, TopologyFile};
 use weft_api::degradation::DegradationKind;
 use weft_api::finding::Finding;
 use weft_api::protocol::{Refusal, RefusalKind};
@@ -31,7 +31,7 @@ const FIRST_READING_TIMEOUT: Duration = Duration::from_secs(30);
 
 const POLL_INTERVAL: Duration = Duration::from_millis(50);
 
-impl Command for Status {
+impl Command for StatusRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         let inputs = caller.view()?.inputs();
         let mut report = status_report(&inputs);
@@ -44,37 +44,37 @@ impl Command for Status {
     }
 }
 
-impl Command for Metrics {
+impl Command for MetricsRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         Ok(metrics::collect(&caller.view()?.inputs()))
     }
 }
 
-impl Command for Nodes {
+impl Command for NodesRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         listings::nodes::list(&caller.subnet()?, &self)
     }
 }
 
-impl Command for Links {
+impl Command for LinksRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         listings::links::list(&caller.subnet()?, &self)
     }
 }
 
-impl Command for Partitions {
+impl Command for PartitionsRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         listings::partitions::list(&caller.subnet()?, &self)
     }
 }
 
-impl Command for Groups {
+impl Command for GroupsRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         listings::groups::list(&caller.subnet()?.topology, caller.subnet_admin()?.groups(), &self)
     }
 }
 
-impl Command for Topology {
+impl Command for TopologyRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         let subnet = caller.subnet()?;
         let (node, port) = (subnet.topology.node(subnet.manager.node), subnet.topology.port(subnet.manager));
@@ -83,7 +83,7 @@ impl Command for Topology {
     }
 }
 
-impl Command for Counters {
+impl Command for CountersRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         let view = caller.view()?;
         let off = || RefusalKind::Unavailable.because("the daemon reads no counters; start it with --perfmgr");
@@ -94,7 +94,7 @@ impl Command for Counters {
     }
 }
 
-impl Command for Path {
+impl Command for PathRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         let subnet = caller.subnet()?;
         let subnet_admin = caller.subnet_admin()?;
@@ -102,7 +102,7 @@ impl Command for Path {
     }
 }
 
-impl Command for Check {
+impl Command for CheckRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         let subnet = caller.subnet()?;
         let topology = &subnet.topology;
@@ -115,7 +115,7 @@ impl Command for Check {
     }
 }
 
-impl Command for Map {
+impl Command for MapRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         let subnet = caller.subnet()?;
         let findings = findings(caller, &subnet)?;

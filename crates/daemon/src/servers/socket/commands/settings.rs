@@ -2,10 +2,10 @@
 
 use std::sync::Arc;
 
-use weft_api::commands::log_level::{LEVELS, Level, LevelInForce, LogLevel};
-use weft_api::commands::plan::{DifferencePlan, Plan, PlanResult};
-use weft_api::commands::priority::{HIGHEST_PRIORITY, Priority, PriorityInForce};
-use weft_api::commands::reload::Reload;
+use weft_api::commands::log_level::{LEVELS, Level, LevelInForce, LogLevelRequest};
+use weft_api::commands::plan::{DifferencePlan, PlanRequest, PlanResult};
+use weft_api::commands::priority::{HIGHEST_PRIORITY, PriorityRequest, PriorityInForce};
+use weft_api::commands::reload::ReloadRequest;
 use weft_api::protocol::{Refusal, RefusalKind};
 use weft_config::LogMask;
 use weft_reports::plan::fabric_plan;
@@ -16,13 +16,13 @@ use super::Command;
 use crate::handle::Adjustment;
 use crate::servers::socket::caller::Caller;
 
-impl Command for Reload {
+impl Command for ReloadRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         caller.wait(&caller.daemon.reload()?)?.map_err(|cause| RefusalKind::Refused.because(cause))
     }
 }
 
-impl Command for Priority {
+impl Command for PriorityRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         let in_force = || caller.view().map(|view| view.state.configuration.settings.sm_priority.0);
         let before = in_force()?;
@@ -37,7 +37,7 @@ impl Command for Priority {
     }
 }
 
-impl Command for LogLevel {
+impl Command for LogLevelRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         let in_force = || caller.view().map(|view| view.state.configuration.settings.log_flags);
         if let Some(level) = self.level {
@@ -53,7 +53,7 @@ impl Command for LogLevel {
     }
 }
 
-impl Command for Plan {
+impl Command for PlanRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         if !caller.is_owner() {
             return Err(

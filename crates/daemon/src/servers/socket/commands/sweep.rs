@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use weft_api::commands::status::SweepEntry;
-use weft_api::commands::sweep::{Sweep, SweepKind};
+use weft_api::commands::sweep::{SweepRequest, SweepKind};
 use weft_api::protocol::{Refusal, RefusalKind, Request};
 use weft_mad::SmState;
 use weft_reports::status::report::sweep_entry;
@@ -12,7 +12,7 @@ use super::Command;
 use super::poller::MasterPoller;
 use crate::servers::socket::caller::Caller;
 
-impl Command for Sweep {
+impl Command for SweepRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         let poller = MasterPoller::master(caller)?;
         let earlier_orders = poller.first.sweeps.orders_given;

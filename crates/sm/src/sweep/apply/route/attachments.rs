@@ -44,7 +44,7 @@ impl Attachments {
     ) -> Arc<Vec<Destination>> {
         let changes = self.present.refresh(&known.topology, lids.grants(), |port| {
             let guid = known.topology.port(port).guid;
-            let Destination { lids, switch, exit, kind, .. } =
+            let Destination { lids, switch, egress: exit, kind, .. } =
                 Destination::of(&known.topology, graph, port, lids.lids_of(guid)?)?;
             Some((guid, Attachment { lids, switch: graph.guids()[switch.index()], port: exit, kind }))
         });
@@ -74,7 +74,7 @@ impl Attachments {
         self.away.retain(|_, away| away.lids.last() <= limit && taken.claim(away.lids));
         let ports = self.present.facts().copied().chain(self.away.iter().map(|(&guid, &away)| (guid, away)));
         let mut destinations = Vec::from_iter(ports.filter_map(|(guid, Attachment { lids, switch, port, kind })| {
-            Some(Destination { guid, lids, switch: graph.find(switch)?, exit: port, kind })
+            Some(Destination { guid, lids, switch: graph.find(switch)?, egress: port, kind })
         }));
         destinations.sort_unstable_by_key(|destination| destination.lids);
         destinations

@@ -61,10 +61,10 @@ fn judge(named: &[Engine], attempts: &[Attempt], mut tell: impl FnMut(Gravity, S
             verdict.remarks.extend(routes.warnings.iter().map(|line| say(Gravity::Warning, line.clone(), "")));
         }
         match outcome {
-            Outcome::Sound(_) => {}
-            Outcome::Obeyed(_, flaw) => {
+            Outcome::Verified(_) => {}
+            Outcome::AcceptedWithLoop(_, flaw) => {
                 let is_between_hosts =
-                    matches!(flaw, Flaw::CreditLoop { traffic: weft_routing::Traffic::Adapters, .. });
+                    matches!(flaw, Flaw::CreditLoop { traffic: weft_routing::Traffic::Hcas, .. });
                 let risk = if is_between_hosts {
                     "can deadlock"
                 } else {

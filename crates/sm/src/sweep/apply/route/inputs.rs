@@ -48,8 +48,8 @@ impl Inputs {
     }
 
     fn with_exit(&self, destination: Destination) -> Destination {
-        let exit = if self.dead_ends.contains(&destination.lids) { PortNum::NONE } else { destination.exit };
-        Destination { exit, ..destination }
+        let exit = if self.dead_ends.contains(&destination.lids) { PortNum::NONE } else { destination.egress };
+        Destination { egress: exit, ..destination }
     }
 }
 
@@ -69,6 +69,6 @@ impl Job {
         let Inputs { ref graph, top, lanes, ref options, rebalancing, .. } = *self.inputs;
         let destinations = &Vec::from_iter(self.inputs.destinations.iter().map(|&it| self.inputs.with_exit(it)));
         let previous = &self.previous;
-        weft_routing::plan(&Problem { graph, destinations, top, lanes, previous, options, rebalancing, progress })
+        weft_routing::plan(&Problem { graph, destinations, top, vl_count: lanes, previous, options, rebalancing, progress })
     }
 }

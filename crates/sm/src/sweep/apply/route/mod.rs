@@ -103,7 +103,7 @@ impl Router {
             Some((routed, routes, _)) if !self.is_outdated && routed.has_ports_of(inputs) => {
                 let tables = &mut Arc::make_mut(routes).tables;
                 for port in inputs.new_exits(routed) {
-                    port.lids.lids().for_each(|lid| tables.set_port(port.switch, lid, port.exit));
+                    port.lids.lids().for_each(|lid| tables.set_port(port.switch, lid, port.egress));
                 }
                 *routed = inputs.clone();
             }
@@ -149,7 +149,7 @@ impl Router {
         let Some((routed, routes, engine)) = &self.last else {
             let mut tree = multicast.spanning_tree.clone().unwrap_or_default();
             if let Some(found) = multicast.contents.largest_tree() {
-                tree = tree.with_trunks_of(&inputs.graph, found);
+                tree = tree.with_isls_of(&inputs.graph, found);
             }
             return Routes {
                 tables: if self.ignores_found { Default::default() } else { tables },
@@ -157,10 +157,10 @@ impl Router {
                 ..Routes::default()
             };
         };
-        if routed.options.engines != inputs.options.engines || !routed.named.agree_for(&inputs.named, *engine) {
+        if routed.options.engines != inputs.options.engines || !routed.named.is_equivalent_for(&inputs.named, *engine) {
             Routes { tree: routes.tree.clone(), ..Routes::default() }
         } else {
-            Routes { tables, basis: routes.basis.clone().filter(|_| !self.has_found_more), ..Routes::clone(routes) }
+            Routes { tables, history: routes.history.clone().filter(|_| !self.has_found_more), ..Routes::clone(routes) }
         }
     }
 
