@@ -7,13 +7,12 @@ use tempfile::TempDir;
 use weft_api::socket_path;
 use weft_api::socket_path::folder_in;
 use weft_config::{Invocation, Settings, Simulate};
-use weft_fabric::{NodeId, Topology, ibnetdiscover, shapes};
+use weft_fabric::shapes;
 use weft_mad::Guid;
 use weft_mad::transport::Transport;
 use weft_sim::{LiveFabric, Simulator};
 use weft_sim_protocol::FOLDER_VARIABLE;
 use weft_state::error::StateError;
-use weft_state::store::read_at_most;
 use weft_state::topology_file::{DEMO_RADIX, read_topology};
 use weft_umad::Umad;
 

@@ -1,12 +1,8 @@
 //! Why the daemon could not start.
 
-use std::fmt::Display;
 use std::io;
-use std::path::{Path, PathBuf};
 
-use weft_config::ConfigError;
 use weft_mad::transport::{LocalPort, PortError};
-use weft_routing::UnknownEngine;
 use weft_state::error::StateError;
 
 use crate::log::LogError;

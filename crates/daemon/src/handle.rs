@@ -8,9 +8,9 @@ use crossbeam::channel::{self, Receiver, Sender};
 use rustix::net::UCred;
 use weft_api::protocol::{Refusal, RefusalKind};
 use weft_config::{Invocation, LogMask};
-use weft_mad::{Guid, Priority};
-use weft_reports::status::{DaemonState, StatusInputs, ReloadHistory};
-use weft_sm::{Configuration, Order};
+use weft_mad::Priority;
+use weft_reports::status::{DaemonState, StatusInputs};
+use weft_sm::Order;
 
 use super::reloads::ReloadOutcome;
 use crate::events::Events;

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use weft_api::protocol::{Refusal, RefusalKind};
 use weft_fabric::Topology;
 use weft_mad::{NodeDescription, NodeInfo, NodeType, PortNum};
 

@@ -7,14 +7,13 @@ use jiff::Timestamp;
 use weft_api::commands::map::{MapData, MapEndPort, MapLinkEnd, MapLink, MapNode};
 use weft_api::commands::nodes::NodeKind;
 use weft_api::finding::Finding;
-use weft_api::names::{GuidText, PortName};
-use weft_api::protocol::{Refusal, Request};
+use weft_api::names::GuidText;
 use weft_fabric::{ForwardingTables, NodeId, PortRef, SwitchGraph, Topology};
 use weft_mad::{Guid, Lid, LidRange, Lmc};
 use weft_routing::{Destination, quality};
 use weft_subnet::Snapshot;
 
-use super::{absent, check};
+use super::absent;
 use crate::events::lost::LostCable;
 use crate::naming::Names;
 

@@ -1,16 +1,12 @@
 //! `weft plan`: what a reload would change on the fabric.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use weft_api::commands::plan::{FabricPlan, FieldPlan, PKeyPlan, PortPlan, RoutePlan, SwitchPlan};
-use weft_api::names::{NodeName, PortName};
-use weft_api::protocol::{Refusal, RefusalKind, Request};
 use weft_fabric::{PortRef, SwitchGraph};
 use weft_mad::PKey;
 use weft_routing::changed_entries;
 use weft_sm::forecast::{FieldChange, Forecast, PKeyChange, PortChange, Rerouting};
-use weft_sm::inquiry::Inquiry;
 use weft_text::natural_key;
 
 use crate::naming::Names;

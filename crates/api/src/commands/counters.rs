@@ -1,8 +1,6 @@
 //! `weft counters`: the ports' counters, and the names that every command gives them.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use weft_mad::pm::Counter;

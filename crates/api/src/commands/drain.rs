@@ -1,7 +1,6 @@
 //! `weft drain` and `weft undrain`, and the list of drains and hold-downs.
 
 use std::fmt;
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 

@@ -1,6 +1,5 @@
 //! `weft groups`: the multicast groups and their members.
 
-use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 

@@ -1,6 +1,5 @@
 //! `weft links`: the links of the subnet.
 
-use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
 

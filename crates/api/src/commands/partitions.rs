@@ -1,6 +1,5 @@
 //! `weft partitions`: which ports hold which P_Keys.
 
-use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 

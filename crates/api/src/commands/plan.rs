@@ -1,7 +1,5 @@
 //! `weft plan`: what a reload would change.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 

@@ -12,7 +12,7 @@ use clap::{Args, Subcommand};
 use weft_sim::serve::{Client, SocketPath};
 use weft_sim_protocol::SOCKET_VARIABLE;
 
-use super::{Failure, parse_percent, print};
+use super::{Failure, print};
 
 /// Rehearse on a simulated fabric, with weftsm, OpenSM and the diagnostic tools
 #[derive(Args)]

@@ -6,12 +6,12 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use weft_election::Obstacle;
-use weft_mad::{Gid, Guid, Moment, SmInfo};
+use weft_mad::{Gid, Guid, Moment};
 use weft_reports::status::SmObservation;
 use weft_sa::Administrator;
 use weft_sm::inquiry::Inquiry;
 use weft_sm::kept_out::DrainOrder;
-use weft_sm::{Control, Overview};
+use weft_sm::Control;
 use weft_subnet::Snapshot;
 
 use super::loops::SessionState;

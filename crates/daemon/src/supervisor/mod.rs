@@ -2,14 +2,13 @@
 
 mod changes;
 
-use std::io;
 use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::Duration;
 
 use crossbeam::channel::{self, Receiver, select};
 use tracing::dispatcher::with_default;
-use tracing::{Dispatch, error, info, warn};
+use tracing::{error, info, warn};
 use weft_api::VERSION;
 use weft_api::event::{Event, EventKind};
 use weft_config::{Invocation, Settings};

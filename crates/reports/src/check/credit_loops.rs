@@ -2,7 +2,7 @@
 
 use weft_api::finding::{Finding, FindingKind};
 use weft_fabric::SwitchGraph;
-use weft_routing::{Flaw, Options, Problem, Progress, Rebalancing, Routes, Traffic, verify};
+use weft_routing::{Flaw, Traffic, verify};
 use weft_subnet::Snapshot;
 use weft_text::listed;
 

@@ -14,8 +14,6 @@ use std::sync::Arc;
 pub use other_subnets::SpareLink;
 pub use rates::of_links;
 use weft_api::finding::Finding;
-use weft_api::protocol::{Refusal, Request};
-use weft_fabric::ibnetdiscover;
 use weft_mad::{Gid, Guid};
 use weft_perfmgr::Report;
 use weft_sm::inquiry::SpareReading;

@@ -6,10 +6,9 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use weft_api::finding::{Finding, FindingKind};
-use weft_api::protocol::Refusal;
 use weft_fabric::PortRef;
 use weft_mad::{Gid, Guid, Lid, PortState, SubnetPrefix};
-use weft_sm::inquiry::{Inquiry, SparePort, SpareReading};
+use weft_sm::inquiry::{SparePort, SpareReading};
 use weft_subnet::Snapshot;
 use weft_text::first_of;
 

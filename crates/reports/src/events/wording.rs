@@ -1,6 +1,6 @@
 //! The one-line message of each event.
 
-use std::fmt::{self, Display};
+use std::fmt::Display;
 
 use weft_api::event::{Cable, Event, EventKind};
 use weft_mad::SmState;

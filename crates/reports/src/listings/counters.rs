@@ -1,17 +1,15 @@
 //! `weft counters`: what the performance manager has read.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use weft_api::commands::counters::{PmaProblem, CounterList, CountersRequest, PortCounters, counter_name};
 use weft_api::names::{GuidText, PortName};
-use weft_api::protocol::{Refusal, RefusalKind, Request};
+use weft_api::protocol::Refusal;
 use weft_fabric::{PortKey, Topology};
 use weft_mad::Moment;
 use weft_mad::pm::Counter;
 use weft_perfmgr::{PortRecord, Report};
-use weft_subnet::Snapshot;
 use weft_text::natural_key;
 
 use crate::naming::{Named, Names};

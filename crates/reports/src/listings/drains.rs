@@ -1,10 +1,7 @@
 //! `weft drain`: lists what is drained or held down, whether or not it is on the fabric.
 
-use std::fmt;
 
 use weft_api::commands::drain::{ExclusionCause, ExclusionState, HoldDownEntry, ExclusionEntry};
-use weft_api::names::{NodeName, PortName};
-use weft_api::protocol::{Refusal, Request};
 use weft_fabric::{PortKey, PortRef, Topology};
 use weft_mad::{Moment, NodeInfo, NodeType, PortNum};
 use weft_subnet::Snapshot;

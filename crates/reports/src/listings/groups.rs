@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use weft_api::commands::groups::{GroupEntry, GroupList, GroupsRequest, Member};
-use weft_api::names::PortName;
-use weft_api::protocol::{Refusal, RefusalKind, Request};
+use weft_api::protocol::{Refusal, RefusalKind};
 use weft_fabric::{PortRef, Topology};
 use weft_mad::{Gid, Guid, Lid};
 use weft_sa::GroupListing;

@@ -3,8 +3,7 @@
 use std::collections::BTreeSet;
 
 use weft_api::commands::links::{LinkEntry, LinkList, LinksRequest};
-use weft_api::names::PortName;
-use weft_api::protocol::{Refusal, Request};
+use weft_api::protocol::Refusal;
 use weft_fabric::PortRef;
 use weft_subnet::Snapshot;
 

@@ -1,10 +1,10 @@
 //! `nodes`: the nodes of the subnet, with the ports that have addresses.
 
 use weft_api::commands::nodes::{EndPortEntry, NodeEntry, NodeKind, NodeList, NodesRequest};
-use weft_api::names::{GuidText, PortName};
-use weft_api::protocol::{Refusal, Request};
+use weft_api::names::GuidText;
+use weft_api::protocol::Refusal;
 use weft_fabric::{NodeId, PortRef};
-use weft_mad::{Gid, NodeType};
+use weft_mad::Gid;
 use weft_subnet::Snapshot;
 
 use crate::naming::Names;

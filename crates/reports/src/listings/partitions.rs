@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use weft_api::commands::partitions::{PartitionEntry, PartitionList, PartitionsRequest};
-use weft_api::names::{GuidText, PortName};
-use weft_api::protocol::{Refusal, Request};
+use weft_api::names::GuidText;
+use weft_api::protocol::Refusal;
 use weft_fabric::PortRef;
 use weft_mad::{Guid, PKey};
 use weft_subnet::Snapshot;

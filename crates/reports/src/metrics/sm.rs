@@ -1,6 +1,6 @@
 //! The metrics of the SM and the SA.
 
-use weft_api::commands::status::{SmEntry, Role};
+use weft_api::commands::status::Role;
 use weft_api::degradation::DegradationKind;
 use weft_api::exposition::Exposition;
 use weft_mad::{NodeType, PortState};

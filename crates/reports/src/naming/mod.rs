@@ -5,13 +5,11 @@ mod find;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
-use std::fmt;
 
 pub use name_counts::NameCounts;
 pub use find::{Address, NameError, Named};
 use weft_api::names::{GuidText, NodeName, PortName};
 use weft_fabric::{NodeId, PortRef, Topology};
-use weft_mad::Guid;
 use weft_text::natural_key;
 
 /// The names of one topology's nodes. [`Names::new`] looks at every node.

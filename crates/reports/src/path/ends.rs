@@ -1,6 +1,5 @@
 //! Finds an end of a path, including a port that is down or in another subnet, and so not in the topology.
 
-use std::sync::Arc;
 
 use weft_api::commands::path::{Obstacle, ObstacleKind};
 use weft_api::protocol::Refusal;

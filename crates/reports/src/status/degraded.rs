@@ -1,6 +1,5 @@
 //! Lists the degraded conditions that the SM knows of without examining each link.
 
-use std::fmt;
 use std::time::Duration;
 
 use weft_api::degradation::{Degradation, DegradationKind};

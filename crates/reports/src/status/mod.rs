@@ -3,13 +3,12 @@
 mod degraded;
 pub mod report;
 
-use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
 use weft_api::commands::status::Role;
 use weft_api::names::{GuidText, PortName};
-use weft_mad::{Guid, SmInfo, SmState};
+use weft_mad::{Guid, SmInfo};
 use weft_perfmgr::Report;
 use weft_sm::{Configuration, ManagerPort, Overview};
 use weft_subnet::Snapshot;

@@ -1,9 +1,7 @@
 //! `status`: what this SM is doing and why, in any role.
 
 use weft_api::commands::status::{SmEntry, PhaseEntry, Role, RoutingEntry, StatusReport, SweepEntry};
-use weft_api::degradation::{Degradation, DegradationKind};
-use weft_api::names::{GuidText, PortName};
-use weft_api::protocol::{Refusal, Request};
+use weft_api::names::GuidText;
 use weft_election::Make;
 use weft_mad::Moment;
 use weft_sm::{Depth, ManagerPort, OtherManager, RoutingVerdict, SweepRecord};

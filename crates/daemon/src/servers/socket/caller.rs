@@ -13,7 +13,6 @@ use serde_json::value::{RawValue, to_raw_value};
 use weft_api::protocol;
 use weft_api::protocol::{Refusal, RefusalKind, Reply, Request};
 use weft_mad::SmState;
-use weft_reports::absent::explain_absence;
 use weft_reports::status::name_of;
 use weft_sa::Administrator;
 use weft_sm::OtherManager;

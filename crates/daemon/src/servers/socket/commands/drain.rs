@@ -4,9 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam::channel;
-use serde::{Deserialize, Serialize};
 use weft_api::commands::drain::{ExclusionCause, ExclusionState, DrainRequest, DrainOutcome, DrainListRequest, ExclusionEntry, ExclusionList, UndrainRequest};
-use weft_api::protocol::{Refusal, RefusalKind, Request};
+use weft_api::protocol::{Refusal, RefusalKind};
 use weft_fabric::{PortKey, PortRef};
 use weft_mad::{Moment, PortNum};
 use weft_reports::listings::drains::with_absent_switches;

@@ -1,9 +1,8 @@
 //! `events`: the journal, and for a follower each new event as a part of a stream.
 
-use serde::{Deserialize, Serialize};
 use weft_api::commands::events::{EventList, EventsRequest};
 use weft_api::event::Event;
-use weft_api::protocol::{Refusal, RefusalKind, Request};
+use weft_api::protocol::{Refusal, RefusalKind};
 
 use super::Command;
 use crate::handle::Unanswered;

@@ -1,10 +1,8 @@
 //! `handover`: the master gives the subnet to a standby, and stands aside.
 
-use serde::{Deserialize, Serialize};
 use tracing::info;
 use weft_api::commands::handover::{HandedOver, HandoverRequest};
-use weft_api::commands::status::SmEntry;
-use weft_api::protocol::{Refusal, RefusalKind, Request};
+use weft_api::protocol::{Refusal, RefusalKind};
 use weft_election::{Obstacle, Unfitness};
 use weft_fabric::Topology;
 use weft_mad::{Guid, NodeInfo, NodeType, PortNum, SmState};

@@ -1,9 +1,7 @@
 //! `sweep`: orders one, and follows it to its end.
 
-use serde::{Deserialize, Serialize};
-use weft_api::commands::status::SweepEntry;
 use weft_api::commands::sweep::{SweepRequest, SweepKind};
-use weft_api::protocol::{Refusal, RefusalKind, Request};
+use weft_api::protocol::{Refusal, RefusalKind};
 use weft_mad::SmState;
 use weft_reports::status::report::sweep_entry;
 use weft_sm::Order;
