@@ -1,8 +1,8 @@
-//! A short stand-in for a text that is too long or too secret to store.
+//! A short hash of a text that is too long or too secret to store.
 
 use sha2::{Digest as _, Sha256};
 
-/// The first 64 bits of SHA-256, so it is the same in every release.
+/// The first 64 bits of SHA-256. Digests are stored, so the function must be the same in every release.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Digest(pub u64);
 

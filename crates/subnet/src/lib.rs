@@ -1,14 +1,14 @@
 //! What the SM publishes about the subnet, and what the SA asks of it. Readers depend on this crate, not on `sm`.
 
-mod administration;
-mod cause;
 mod digest;
-pub mod kept_out;
+pub mod excluded;
+mod failure_cause;
+mod sa_link;
 mod snapshot;
 
-pub use administration::{
-    Administration, Demands, GroupMember, GroupQuery, MasterGroups, Reading, Readings, proof_of_sm_key,
-};
-pub use cause::Cause;
 pub use digest::Digest;
-pub use snapshot::{LeftOut, Snapshot};
+pub use failure_cause::FailureCause;
+pub use sa_link::{
+    BlockRequest, BlockResults, GroupMember, GroupQuery, MasterGroups, SaChanges, SaLink, proof_of_sm_key,
+};
+pub use snapshot::{FailedLink, Snapshot};

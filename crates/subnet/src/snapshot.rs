@@ -8,51 +8,52 @@ use weft_fabric::{ForwardingTables, MulticastTables, PortLabel, PortRef, SwitchG
 use weft_mad::{Lmc, SmInfo, SubnetPrefix};
 use weft_routing::{Destination, Routes};
 
-use crate::kept_out::KeptOut;
-use crate::{Cause, Digest};
+use crate::excluded::ExcludedLinks;
+use crate::{Digest, FailureCause};
 
-/// The subnet as the sweep knows it.
+/// An immutable copy of what the sweep knows about the subnet.
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub topology: Topology,
-    pub tables: ForwardingTables,
-    pub multicast: MulticastTables,
-    /// As last planned. `tables` is what the switches hold.
+    pub lfts: ForwardingTables,
+    pub mfts: MulticastTables,
+    /// The routes as last computed. `lfts` is what the switches hold.
     pub routes: Arc<Routes>,
-    /// The one that the ports' P_Keys follow.
+    /// The policy that the ports' P_Key tables follow.
     pub policy: Arc<Policy>,
-    /// See [`MasterGroups::digest`].
+    /// See [`crate::MasterGroups::digest`].
     pub partitions_digest: Option<Digest>,
-    /// These two are as in force, which after a takeover may not be as in the settings.
+    /// The prefix and the LMC are those in force, which after a takeover may differ from the settings.
     pub subnet_prefix: SubnetPrefix,
     pub lmc: Lmc,
-    /// The manager's own end port.
-    pub manager: PortRef,
-    /// Every manager as it last answered, this one included.
-    pub managers: Vec<SmInfo>,
-    /// End ports that have not taken their LIDs, and may show another port's.
+    /// The SM's own end port.
+    pub sm_port: PortRef,
+    /// The last SMInfo of every SM, this one included.
+    pub sm_infos: Vec<SmInfo>,
+    /// End ports that have not accepted their assigned LIDs, and may show the LID of another port.
     pub misaddressed: BTreeSet<PortRef>,
-    pub left_out: Vec<LeftOut>,
-    /// The trunks that are drained or held down. Unlike those left out, they are Active and in the topology.
-    pub kept_out: Arc<KeptOut>,
+    pub failed_links: Vec<FailedLink>,
+    /// The ISLs that are drained or held down. Unlike failed links, they are Active and in the topology.
+    pub excluded_links: Arc<ExcludedLinks>,
 }
 
 impl Snapshot {
     /// The end ports that have their LIDs, as the routing code takes them.
     pub fn destinations(&self, graph: &SwitchGraph) -> Vec<Destination> {
-        let (topology, addressed) = (&self.topology, |port: &PortRef| !self.misaddressed.contains(port));
+        let topology = &self.topology;
+        let addressed = |port: &PortRef| !self.misaddressed.contains(port);
         let destination = |port| Destination::of(topology, graph, port, topology.port(port).info.lids()?);
         topology.end_ports().filter(addressed).filter_map(destination).collect()
     }
 }
 
-/// A link that is up, behind which something keeps failing. The topology has no cable there.
+/// A link that is up, but whose remote node keeps failing. The topology does not contain the link.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LeftOut {
-    /// Our end of it.
-    pub gate: PortRef,
-    /// The far end as the log names it, if it ever told us its name.
-    pub culprit: Option<PortLabel>,
-    /// It reads as a predicate: "does not answer NodeInfo".
-    pub cause: Cause,
+pub struct FailedLink {
+    /// The port at the SM's side of the link.
+    pub egress_port: PortRef,
+    /// The remote port as the log names it, if its node ever gave its name.
+    pub remote_name: Option<PortLabel>,
+    /// `Display` gives a predicate, such as "does not answer NodeInfo".
+    pub cause: FailureCause,
 }
