@@ -1,94 +1,96 @@
-//! What the election is told, and what it asks for. Peers are named by their port GUIDs.
+//! The inputs and outputs of the election. Peers are named by their port GUIDs.
 
 use weft_mad::{Guid, Priority, SmControl, SmState};
 
-use super::{Beats, Rules};
+use super::{ElectionConfig, Ticks};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Event {
-    /// One [`super::BEAT`] has passed.
-    Beat,
-    /// A manager that the sweep was asked to look at is not where it was.
-    Displaced,
-    /// The sweep starts to look at the whole fabric.
-    SurveyBegun,
-    /// Every other port with IsSM that the sweep can reach, and whether a node that it cannot read may hold a master.
-    Sighted {
-        managers: Vec<Sighting>,
-        hides_master: bool,
+    /// One [`super::TICK`] has passed.
+    Tick,
+    /// An SM whose port the sweep was asked to check is not where it was.
+    PeerMoved,
+    /// The sweep starts to discover the whole fabric.
+    DiscoveryBegun,
+    /// Every other port with IsSM that the sweep can reach, and whether an unreadable node may hold a master.
+    SmsDiscovered {
+        sms: Vec<DiscoveredSm>,
+        has_hidden_master: bool,
     },
-    /// Follows the survey's [`Event::Sighted`].
-    SurveyEnded,
+    /// Follows the [`Event::SmsDiscovered`] of the discovery.
+    DiscoveryEnded,
     /// Each [`Action::Poll`] has exactly one outcome, unless its peer is forgotten first.
-    Polled(Guid, Poll),
+    Polled(Guid, PollOutcome),
     /// The outcome of a HANDOVER.
-    Replied(Guid, Reply),
-    /// Another weftsm has polled us, and says that it is in this state.
-    Greeted {
+    Replied(Guid, HandoverReply),
+    /// Another weftsm has polled us, and says that it is in `state`.
+    PolledByPeer {
         guid: Guid,
         state: SmState,
     },
-    /// An SMInfo Set that [`super::Election::judge`] has let through.
-    Ordered {
+    /// An SMInfo Set that [`super::Election::check_set`] has accepted.
+    SetReceived {
         sender: Guid,
         control: SmControl,
     },
-    /// The process has not run for so long that a peer may have given it up.
+    /// The process has not run for so long that a peer may have timed it out.
     Paused,
     /// A long computation or a short pause has ended, in which a peer may have taken over unnoticed.
-    Returned,
-    /// The local port leads nowhere.
+    Resumed,
+    /// The SM's own port has no usable link.
     LinkLost,
-    Reconfigured(Rules),
-    /// The operator wants this standby to lead. It counts only if [`super::Election::choose_heir`] agrees.
+    Reconfigured(ElectionConfig),
+    /// The operator wants this standby to be master. Ignored unless [`super::Election::choose_successor`] agrees.
     SteppedAside(Guid),
-    /// The operator wants the priority to count again.
+    /// The operator wants this SM's priority to count again.
     SteppedForward,
     /// The process is about to end.
     Resigned,
 }
 
+/// A port with IsSM, as the sweep found it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Sighting {
+pub struct DiscoveredSm {
     pub guid: Guid,
-    /// Its port has itself as the master's address.
-    pub names_itself: bool,
-    /// It is to be asked before anything is decided or written.
-    pub is_doubted: bool,
-    /// Earlier polls took another path, so their failure says nothing.
+    /// The port's PortInfo:MasterSMLID is its own LID.
+    pub claims_master: bool,
+    /// The peer must be polled before anything is decided or written.
+    pub is_stale: bool,
+    /// Earlier polls took another path, so their failure says nothing about the peer.
     pub is_rerouted: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Poll {
-    Answered(Answer),
-    /// As the kernel does on behalf of a manager that has gone.
+pub enum PollOutcome {
+    Answered(PollResponse),
+    /// A bad status, which the kernel returns on behalf of an SM that has exited.
     Refused,
     Unanswered,
 }
 
+/// What a peer's SMInfo says.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Answer {
+pub struct PollResponse {
     pub state: SmState,
     pub priority: Priority,
-    pub make: Make,
+    pub implementation: Implementation,
     pub shares_key: bool,
-    /// It has handed over by order, and ranks last. Only another weftsm can say so.
+    /// The peer has handed over at the operator's request, and ranks last. Only another weftsm can say so.
     pub is_aside: bool,
-    /// Its ActCount differs from that of its last answer.
+    /// The peer's ActCount differs from that of its last response.
     pub has_advanced: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Make {
-    /// It always answers, and its ActCount shows its health.
+pub enum Implementation {
+    /// A weftsm always responds, and its ActCount shows its health.
     Weftsm,
-    /// It may be silent while it routes, and slow to notice anything.
+    /// Another SM, such as OpenSM, may not respond while it routes, and may be slow to notice a change.
     Other,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Reply {
+pub enum HandoverReply {
     Accepted,
     Refused,
     Unanswered,
@@ -99,47 +101,47 @@ pub enum Action {
     /// One SMInfo Get, without resends.
     Poll(Guid),
     /// An SMInfo Set, with the configured resends.
-    Order(Guid, SmControl),
-    /// Trap 144, which makes a master of another make look at us.
-    Nudge(Guid),
-    /// The sweep is to see whether this port can be reached and has IsSM.
-    LookAt(Guid),
-    /// A master that the sweep has not found can reach us.
-    SeekRival(Guid),
-    Tell(News),
-    /// The state has changed, for the reason just told.
-    Announce(SmState),
+    SendSet(Guid, SmControl),
+    /// Trap 144 makes a master of another implementation read our SMInfo.
+    SendTrap144(Guid),
+    /// Asks the sweep whether this port can be reached and has IsSM.
+    CheckPort(Guid),
+    /// Asks the sweep to find a master that has polled us but is not in the topology.
+    FindMaster(Guid),
+    Log(ElectionNotice),
+    /// The state has changed, for the reason in the preceding [`Action::Log`].
+    LogState(SmState),
 }
 
-/// What the log is to say.
+/// An event of the election that the log reports.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum News {
-    Follows(Guid),
+pub enum ElectionNotice {
+    StandsByFor(Guid),
     /// There is no master, and this peer is better than we are.
     Defers(Guid),
-    MasterLost(Guid, Loss),
-    /// Its port names itself as master.
-    MasterSilent(Guid),
+    MasterLost(Guid, MasterLoss),
+    /// The peer's port claims to be master, but the peer does not answer SMInfo.
+    MasterNotResponding(Guid),
     MasterHidden,
     TakesOver {
-        passed_over: Option<Guid>,
+        skipped: Option<Guid>,
     },
-    Contested(Guid),
-    ContestOutlasted,
-    ContestEnded,
+    SecondMasterFound(Guid),
+    SecondMasterTimedOut,
+    SecondMasterGone,
     YieldsTo(Guid),
     HandsOver(Guid),
-    /// By the operator's order.
+    /// A handover at the operator's request.
     StepsAside(Guid),
     StepsForward,
-    /// It has sent HANDOVER while we are discovering.
-    Offered(Guid),
+    /// The peer has sent HANDOVER while we are discovering.
+    HandoverReceived(Guid),
     Resumes {
-        heir: Guid,
-        disgrace: Option<Beats>,
+        successor: Guid,
+        backoff: Option<Ticks>,
     },
     Leaves {
-        heir: Option<Guid>,
+        successor: Option<Guid>,
     },
     Obeys {
         sender: Guid,
@@ -149,20 +151,24 @@ pub enum News {
     LinkLost,
 }
 
-impl News {
+impl ElectionNotice {
     pub fn shows_other_master(self) -> bool {
-        matches!(self, Self::Follows(_) | Self::Offered(_) | Self::Obeys { control: SmControl::Handover, .. })
+        matches!(
+            self,
+            Self::StandsByFor(_) | Self::HandoverReceived(_) | Self::Obeys { control: SmControl::Handover, .. }
+        )
     }
 }
 
+/// Why a standby no longer follows its master.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Loss {
-    /// The sweep finds no IsSM there, or no way there.
+pub enum MasterLoss {
+    /// The sweep finds no path to the port, or the port has no IsSM.
     Vanished,
-    /// No manager is behind its port.
+    /// No SM runs on the port.
     Exited,
-    Silent,
-    /// It answers, but its ActCount stands still.
+    NotResponding,
+    /// The master responds, but its ActCount does not advance.
     Stuck,
     SteppedDown,
     Disallowed,

@@ -1,116 +1,118 @@
-//! The SMInfo state machine: who is master, and when that changes.
+//! The SMInfo state machine (IBA volume 1; the attribute is in section 14.2.5.13): which SM is master, and when that
+//! changes.
 //!
-//! It knows nothing of MADs, paths or clocks. Events update what it believes of its peers, and after each one it decides
-//! afresh from those beliefs, so no lost or repeated message can leave it waiting. Time is counted in beats, which a
-//! paused process does not get.
+//! The election knows nothing of MADs, paths or clocks. Each event updates what is known of the peers, and the election
+//! then decides afresh from that knowledge, so no lost or repeated message can leave it waiting. Time is counted in
+//! ticks, which a paused process does not get.
 //!
 //! ```text
-//! events     what goes in and what comes out
-//! updates    what each event changes in the beliefs
-//! orders     the table of state and SMInfo Set
-//! decisions  the table of state and what the peers are
-//! aside      a handover by the operator's order
-//! disgrace   the peers that are passed over
-//! peer       what is believed of one peer, and when to ask it again
-//! rules      ranks and timers
-//! standing   what an operator is told
+//! events        the inputs and outputs
+//! handle_event  what each event changes
+//! transitions   the table of roles: when to become master or standby
+//! handover/     when a master hands over, and to which successor
+//! sm_info_set   what an SMInfo Set does in each state
+//! peer          what is known of one other SM, and when to poll it
+//! config        ranks and timers
+//! status        what the operator is told
 //! ```
 
-mod aside;
-mod decisions;
-mod disgrace;
+mod config;
 mod events;
-mod orders;
+mod handle_event;
+mod handover;
 mod peer;
-mod rules;
-mod standing;
-mod updates;
+mod sm_info_set;
+mod status;
+mod transitions;
 
 use std::collections::BTreeMap;
 
-pub use aside::{Obstacle, Unfitness};
-use disgrace::Disgraced;
-pub use events::{Action, Answer, Event, Loss, Make, News, Poll, Reply, Sighting};
-pub use orders::Refusal;
-use peer::{Pace, Peer, Stance};
-pub use rules::{BEAT, Beats, Rank, Rules, Timers};
-pub use standing::{Hindrance, PeerStanding};
+pub use config::{ElectionConfig, Rank, TICK, Ticks, Timers};
+pub use events::{
+    Action, DiscoveredSm, ElectionNotice, Event, HandoverReply, Implementation, MasterLoss, PollOutcome, PollResponse,
+};
+use handover::HandoverBackoff;
+pub use handover::{HandoverError, Ineligibility};
+use peer::{Peer, PeerClass, PollRate};
+pub use sm_info_set::SetRefusal;
+pub use status::{Blocker, PeerStatus};
 use weft_mad::{Guid, SmState};
 
+/// SMInfo:SMState in more detail. [`Election::state`] maps each role to the standard's four states.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum Role {
     NotActive,
     Discovering,
-    /// Without a master, it is about to look for one.
+    /// A standby without a master is about to look for one.
     Standby {
         master: Option<Guid>,
     },
-    /// A standby for a better manager that is expected to become master.
+    /// A standby for a better SM that is expected to become master.
     Deferring {
-        contender: Guid,
+        candidate: Guid,
     },
     Master {
-        is_contested: bool,
+        has_second_master: bool,
     },
-    /// A standby to its peers, but its term lasts until the heir is seen as master.
+    /// Peers see a standby, but the term lasts until the successor is seen as master.
     HandingOver {
-        heir: Guid,
-        reply: Option<Reply>,
-        /// The heir was still discovering, and may yet end as a standby.
+        successor: Guid,
+        reply: Option<HandoverReply>,
+        /// The successor was still discovering, and may yet become a standby.
         is_early: bool,
     },
-    /// On its way out of the process. It has left when an heir has accepted, or the time of uptake is over.
+    /// The process is exiting. It may end once a successor has accepted, or the handover has timed out.
     Leaving {
-        heir: Option<Guid>,
+        successor: Option<Guid>,
     },
 }
 
-/// How far the sweep's picture of the fabric can be trusted. Nobody becomes master on an old one.
+/// How current the sweep's view of the fabric is. An SM becomes master only on a fresh view.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 enum View {
-    SurveyDue,
-    Surveying,
+    DiscoveryDue,
+    InDiscovery,
     Fresh,
     Aged,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Election {
-    rules: Rules,
+    config: ElectionConfig,
     role: Role,
-    /// It has handed over by order, and ranks last until it is master again.
+    /// This SM has handed over at the operator's request, and ranks last until it is master again.
     is_aside: bool,
     view: View,
     peers: BTreeMap<Guid, Peer>,
-    /// How long the role has waited for a peer: a better standby to take over, a rival to step down, an heir to lead.
-    waited: Beats,
+    /// How long this role has waited for a better standby or a successor to take over, or a second master to step down.
+    waited: Ticks,
     /// How long a master has seemed to be on a node that cannot be read.
-    hidden: Option<Beats>,
-    disgraced: Disgraced,
-    until_nudge: Beats,
+    hidden: Option<Ticks>,
+    handover_backoff: HandoverBackoff,
+    until_trap_144: Ticks,
     actions: Vec<Action>,
 }
 
 impl Election {
-    pub fn new(rules: Rules) -> Self {
+    pub fn new(config: ElectionConfig) -> Self {
         Self {
-            role: if rules.is_inactive { Role::NotActive } else { Role::Discovering },
-            rules,
+            role: if config.is_inactive { Role::NotActive } else { Role::Discovering },
+            config,
             is_aside: false,
-            view: View::SurveyDue,
+            view: View::DiscoveryDue,
             peers: BTreeMap::new(),
-            waited: Beats::ZERO,
+            waited: Ticks::ZERO,
             hidden: None,
-            disgraced: Disgraced::default(),
-            until_nudge: Beats::ZERO,
+            handover_backoff: HandoverBackoff::default(),
+            until_trap_144: Ticks::ZERO,
             actions: Vec::new(),
         }
     }
 
-    /// As SMInfo shows it.
+    /// The value of SMInfo:SMState.
     pub fn state(&self) -> SmState {
         match self.role {
-            // Nobody must hand the subnet back to a manager that is leaving.
+            // No peer must hand the subnet back to an SM that is exiting.
             Role::NotActive | Role::Leaving { .. } => SmState::NotActive,
             Role::Discovering => SmState::Discovering,
             Role::Standby { .. } | Role::Deferring { .. } | Role::HandingOver { .. } => SmState::Standby,
@@ -118,28 +120,31 @@ impl Election {
         }
     }
 
-    /// Whether hosts' registrations with this manager still count.
-    pub fn is_in_office(&self) -> bool {
+    /// Whether this SM's term as master lasts, so that hosts' registrations with its SA still count.
+    pub fn is_in_term(&self) -> bool {
         matches!(self.role, Role::Master { .. } | Role::HandingOver { .. })
     }
 
     pub fn may_write(&self) -> bool {
-        let Role::Master { is_contested } = self.role else { return false };
-        let is_outwaiting = is_contested && self.waited < self.rules.timers.patience;
-        matches!(self.view, View::Fresh | View::Aged) && !self.is_asking() && !is_outwaiting && !self.suspects_hidden()
+        let Role::Master { has_second_master } = self.role else { return false };
+        let awaits_second_master = has_second_master && self.waited < self.config.timers.peer_timeout;
+        matches!(self.view, View::Fresh | View::Aged)
+            && !self.has_stale_peers()
+            && !awaits_second_master
+            && !self.suspects_hidden()
     }
 
-    pub fn is_survey_due(&self) -> bool {
-        self.view == View::SurveyDue && self.state() != SmState::NotActive
+    pub fn is_discovery_due(&self) -> bool {
+        self.view == View::DiscoveryDue && self.state() != SmState::NotActive
     }
 
-    /// Whether a peer that is in doubt has yet to answer, or to fail to.
-    pub fn is_asking(&self) -> bool {
+    /// Whether a stale peer has yet to respond to its polls, or to miss them all.
+    pub fn has_stale_peers(&self) -> bool {
         self.state() != SmState::NotActive
-            && self.peers.iter().any(|(&guid, it)| it.is_in_doubt() && self.rules.allows(guid))
+            && self.peers.iter().any(|(&guid, it)| it.is_stale() && self.config.allows(guid))
     }
 
-    /// The master that this manager stands by for.
+    /// The master that this SM is a standby for.
     pub fn master(&self) -> Option<Guid> {
         if let Role::Standby { master } = self.role { master } else { None }
     }
@@ -153,11 +158,11 @@ impl Election {
     }
 
     pub fn rank(&self) -> Rank {
-        self.rules.rank.with_aside(self.is_aside)
+        self.config.rank.with_aside(self.is_aside)
     }
 
     pub fn has_left(&self) -> bool {
-        self.role == Role::Leaving { heir: None }
+        self.role == Role::Leaving { successor: None }
     }
 
     pub fn is_inactive(&self) -> bool {
@@ -165,7 +170,7 @@ impl Election {
     }
 
     pub fn has_peers(&self) -> bool {
-        self.peers.keys().any(|&guid| self.rules.allows(guid))
+        self.peers.keys().any(|&guid| self.config.allows(guid))
     }
 
     pub fn knows(&self, peer: Guid) -> bool {
@@ -173,11 +178,11 @@ impl Election {
     }
 
     pub fn allows(&self, peer: Guid) -> bool {
-        self.rules.allows(peer)
+        self.config.allows(peer)
     }
 
     pub fn timers(&self) -> &Timers {
-        &self.rules.timers
+        &self.config.timers
     }
 
     fn send_polls(&mut self) {
@@ -186,54 +191,63 @@ impl Election {
         }
         let due: Vec<Guid> = self.peers.iter().filter(|(_, peer)| peer.is_poll_due()).map(|(&guid, _)| guid).collect();
         for guid in due {
-            let pace = self.pace(guid);
-            self.peers.entry(guid).and_modify(|peer| peer.start_poll(pace, &self.rules.timers));
+            let poll_rate = self.poll_rate(guid);
+            self.peers.entry(guid).and_modify(|peer| peer.start_poll(poll_rate, &self.config.timers));
             self.actions.push(Action::Poll(guid));
         }
     }
 
-    fn pace(&self, guid: Guid) -> Pace {
-        let is_awaited =
-            matches!(self.role, Role::HandingOver { heir: it, .. } | Role::Deferring { contender: it } if it == guid);
-        let is_given_up = self.peers.get(&guid).is_none_or(|peer| peer.is_given_up(&self.rules.timers));
+    fn poll_rate(&self, guid: Guid) -> PollRate {
+        let is_awaited = match self.role {
+            Role::HandingOver { successor, .. } => successor == guid,
+            Role::Deferring { candidate } => candidate == guid,
+            _ => false,
+        };
+        let has_timed_out = self.peers.get(&guid).is_none_or(|peer| peer.has_timed_out(&self.config.timers));
         match () {
-            () if is_given_up || !self.rules.allows(guid) || self.state() == SmState::NotActive => Pace::Slow,
-            () if is_awaited || self.stance(guid) == Stance::Master => Pace::Watchful,
-            () => Pace::Easy,
+            () if has_timed_out || !self.config.allows(guid) || self.state() == SmState::NotActive => PollRate::Slow,
+            () if is_awaited || self.class(guid) == PeerClass::Master => PollRate::Fast,
+            () => PollRate::Normal,
         }
     }
 
-    fn stance(&self, guid: Guid) -> Stance {
-        let Some(peer) = self.peers.get(&guid).filter(|_| self.rules.allows(guid)) else { return Stance::Nobody };
-        match peer.stance(&self.rules.timers) {
-            stance if peer.shares_key() => stance,
-            // We start no fight with a master that has another key, but nor do we give way to it.
-            Stance::Master if !self.is_in_office() => Stance::Master,
-            _ => Stance::Nobody,
+    fn class(&self, guid: Guid) -> PeerClass {
+        let Some(peer) = self.peers.get(&guid) else { return PeerClass::Ignored };
+        if !self.config.allows(guid) {
+            return PeerClass::Ignored;
+        }
+        match peer.class(&self.config.timers) {
+            class if peer.shares_key() => class,
+            // We do not take over from a master with another SM_Key, but as master we do not yield to it either.
+            PeerClass::Master if !self.is_in_term() => PeerClass::Master,
+            _ => PeerClass::Ignored,
         }
     }
 
     fn suspects_hidden(&self) -> bool {
-        self.hidden.is_some_and(|hidden| hidden < self.rules.timers.patience)
+        self.hidden.is_some_and(|hidden| hidden < self.config.timers.peer_timeout)
     }
 
-    fn doubt(&mut self, guid: Guid) {
-        self.peers.entry(guid).and_modify(|peer| peer.doubt(&self.rules.timers));
+    fn mark_stale(&mut self, guid: Guid) {
+        self.peers.entry(guid).and_modify(|peer| peer.mark_stale(&self.config.timers));
     }
 
-    fn enter(&mut self, role: Role, reason: News) {
+    fn enter(&mut self, role: Role, reason: ElectionNotice) {
         let before = self.state();
-        self.is_aside &= !matches!(role, Role::Master { .. });
-        if std::mem::replace(&mut self.role, role) != role {
-            self.tell(reason);
+        if matches!(role, Role::Master { .. }) {
+            self.is_aside = false;
+        }
+        if self.role != role {
+            self.role = role;
+            self.log(reason);
         }
         if self.state() != before {
-            self.waited = Beats::ZERO;
-            self.actions.push(Action::Announce(self.state()));
+            self.waited = Ticks::ZERO;
+            self.actions.push(Action::LogState(self.state()));
         }
     }
 
-    fn tell(&mut self, news: News) {
-        self.actions.push(Action::Tell(news));
+    fn log(&mut self, notice: ElectionNotice) {
+        self.actions.push(Action::Log(notice));
     }
 }

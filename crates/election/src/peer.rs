@@ -1,167 +1,177 @@
-//! What is believed of another manager, and when to ask it again. It has one poll in flight at most.
+//! What is known of another SM, and when to poll its SMInfo again. At most one poll per peer is in flight.
 
 use weft_mad::{Guid, Priority, SmState};
 
-use super::{Answer, Beats, Loss, Make, Poll, Rank, Sighting, Timers};
+use super::{DiscoveredSm, Implementation, MasterLoss, PollOutcome, PollResponse, Rank, Ticks, Timers};
 
-/// What a peer counts as. The order is that in which a leaving master offers it the subnet.
+/// What a peer counts as in the election. An exiting master offers the subnet to the greatest class first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Stance {
-    Nobody,
-    /// A standby, or still discovering.
-    Contender,
+pub enum PeerClass {
+    Ignored,
+    /// A standby, or an SM that is still discovering.
+    Candidate,
     Master,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Pace {
-    Watchful,
-    Easy,
+pub enum PollRate {
+    Fast,
+    Normal,
     Slow,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-enum Flight {
+enum PollInFlight {
     #[default]
     None,
     Current,
-    /// Sent before something changed that its answer may not show.
+    /// The poll was sent before a change that its response may not show.
     Outdated,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Peer {
-    /// Its last answer, unless a refusal has come since.
-    answer: Option<Answer>,
-    is_sighted: bool,
-    names_itself: bool,
-    /// Its port has come to name itself as master, and it has not answered since.
+    /// The peer's last SMInfo, unless a poll has been refused since.
+    answer: Option<PollResponse>,
+    is_discovered: bool,
+    claims_master: bool,
+    /// The peer's port has begun to claim that it is master, and the peer has not responded since.
     is_presumed_master: bool,
+    /// The last poll got no response.
     is_silent: bool,
-    was_offered_subnet: bool,
-    /// Polls in a row without a sign of life, and the time since the first of them.
+    was_sent_handover: bool,
+    /// The polls in a row that got no response or, from a weftsm, the same ActCount. Then the time since the first.
     misses: u8,
-    lifeless: Beats,
-    /// The polls that it gets before a decision is made without it.
+    unresponsive_for: Ticks,
+    /// The polls that a stale peer still gets before a decision is made without it. Zero if the peer is not stale.
     tries_left: u8,
-    flight: Flight,
-    until_poll: Beats,
+    in_flight: PollInFlight,
+    until_poll: Ticks,
 }
 
 impl Peer {
-    pub fn sight(&mut self, sighting: &Sighting, timers: &Timers) {
-        let is_new = !std::mem::replace(&mut self.is_sighted, true);
-        let has_claimed = sighting.names_itself && !self.names_itself;
-        self.names_itself = sighting.names_itself;
+    pub fn note_discovery(&mut self, discovered_sm: &DiscoveredSm, timers: &Timers) {
+        let is_new = !self.is_discovered;
+        self.is_discovered = true;
+        let has_claimed = discovered_sm.claims_master && !self.claims_master;
+        self.claims_master = discovered_sm.claims_master;
         self.is_presumed_master =
-            sighting.names_itself && (self.is_presumed_master || has_claimed && !self.says(SmState::Master));
-        if is_new || has_claimed || sighting.is_rerouted && self.is_silent {
-            self.doubt(timers);
-        } else if sighting.is_doubted {
-            self.doubt_unless_silent(timers);
+            discovered_sm.claims_master && (self.is_presumed_master || has_claimed && !self.reports(SmState::Master));
+        if is_new || has_claimed || discovered_sm.is_rerouted && self.is_silent {
+            self.mark_stale(timers);
+        } else if discovered_sm.is_stale {
+            self.mark_stale_if_responsive(timers);
         }
     }
 
-    pub fn doubt(&mut self, timers: &Timers) {
+    pub fn mark_stale(&mut self, timers: &Timers) {
         self.tries_left = timers.tries;
-        if self.flight == Flight::Current {
-            self.flight = Flight::Outdated;
+        if self.in_flight == PollInFlight::Current {
+            self.in_flight = PollInFlight::Outdated;
         }
     }
 
-    /// Waiting for a peer that has had its tries would hold up every sweep.
-    pub fn doubt_unless_silent(&mut self, timers: &Timers) {
+    /// Skips a peer that has missed all its tries: waiting for it would hold up every sweep.
+    pub fn mark_stale_if_responsive(&mut self, timers: &Timers) {
         if self.is_responsive(timers) {
-            self.doubt(timers);
+            self.mark_stale(timers);
         }
     }
 
-    /// It has sent HANDOVER, which says more than its last answer or its port do.
+    /// The peer has sent HANDOVER, which overrides its last SMInfo and its port's MasterSMLID.
     pub fn step_down(&mut self, timers: &Timers) {
-        self.answer.iter_mut().for_each(|answer| answer.state = SmState::Standby);
+        if let Some(answer) = &mut self.answer {
+            answer.state = SmState::Standby;
+        }
         self.is_presumed_master = false;
-        self.doubt(timers);
+        self.mark_stale(timers);
     }
 
-    pub fn give_up_if_silent(&mut self, timers: &Timers) {
+    pub fn time_out_if_silent(&mut self, timers: &Timers) {
         if self.is_silent && !self.is_responsive(timers) {
-            (self.misses, self.lifeless) = (timers.misses, timers.patience);
+            self.misses = timers.misses;
+            self.unresponsive_for = timers.peer_timeout;
         }
     }
 
-    pub fn greet(&mut self, state: SmState) {
-        if !self.says(state) || self.misses > 0 {
-            self.until_poll = self.until_poll.min(Beats::ONE);
+    pub fn note_poll_from(&mut self, state: SmState) {
+        if !self.reports(state) || self.misses > 0 {
+            self.until_poll = self.until_poll.min(Ticks::ONE);
         }
     }
 
-    pub fn beat(&mut self, timers: &Timers) {
+    pub fn tick(&mut self, timers: &Timers) {
         self.until_poll.count_down();
         if self.misses > 0 {
-            self.lifeless.advance_to(timers.patience);
+            self.unresponsive_for.advance_to(timers.peer_timeout);
         }
     }
 
     pub fn is_poll_due(&self) -> bool {
-        self.flight == Flight::None && (self.until_poll == Beats::ZERO || self.is_in_doubt())
+        self.in_flight == PollInFlight::None && (self.until_poll == Ticks::ZERO || self.is_stale())
     }
 
-    pub fn start_poll(&mut self, pace: Pace, timers: &Timers) {
-        self.flight = Flight::Current;
-        self.until_poll = match pace {
-            Pace::Watchful if self.misses < timers.misses => Beats::ONE,
-            // Each poll waits in the queue of a busy manager, which has to work through them.
-            Pace::Watchful | Pace::Easy => timers.easy_interval,
-            Pace::Slow => timers.slow_interval,
+    pub fn start_poll(&mut self, poll_rate: PollRate, timers: &Timers) {
+        self.in_flight = PollInFlight::Current;
+        self.until_poll = match poll_rate {
+            PollRate::Fast if self.misses < timers.misses => Ticks::ONE,
+            // Poll less often: each poll waits in the queue of a busy SM, which has to work through them all.
+            PollRate::Fast | PollRate::Normal => timers.normal_interval,
+            PollRate::Slow => timers.slow_interval,
         };
     }
 
-    pub fn take_poll(&mut self, poll: Poll, timers: &Timers) {
-        // Silence counts even so. A peer that is put in doubt during each poll would otherwise never be given up.
-        let is_current = std::mem::take(&mut self.flight) == Flight::Current;
-        if !is_current && poll != Poll::Unanswered {
+    pub fn on_poll_outcome(&mut self, poll: PollOutcome, timers: &Timers) {
+        // An outdated poll still counts as a miss. Otherwise a peer marked stale during each poll would never time out.
+        let is_current = std::mem::take(&mut self.in_flight) == PollInFlight::Current;
+        if !is_current && poll != PollOutcome::Unanswered {
             return;
         }
-        self.is_silent = poll == Poll::Unanswered;
-        let shows_life = match poll {
-            Poll::Answered(answer) => answer.has_advanced || answer.make == Make::Other,
-            Poll::Refused => true,
-            Poll::Unanswered => false,
+        self.is_silent = poll == PollOutcome::Unanswered;
+        let is_alive = match poll {
+            PollOutcome::Answered(answer) => answer.has_advanced || answer.implementation == Implementation::Other,
+            PollOutcome::Refused => true,
+            PollOutcome::Unanswered => false,
         };
-        if shows_life {
+        if is_alive {
             if self.misses > 0 {
-                self.until_poll = self.until_poll.min(Beats::ONE);
+                self.until_poll = self.until_poll.min(Ticks::ONE);
             }
-            (self.misses, self.lifeless) = (0, Beats::ZERO);
+            self.misses = 0;
+            self.unresponsive_for = Ticks::ZERO;
         } else {
             self.misses = self.misses.saturating_add(1).min(timers.misses.max(timers.tries));
         }
-        (self.answer, self.is_presumed_master, self.tries_left) = match poll {
-            Poll::Answered(answer) => (Some(answer), false, 0),
-            Poll::Refused => (None, false, 0),
-            Poll::Unanswered => {
-                (self.answer, self.is_presumed_master, self.tries_left.saturating_sub(is_current.into()))
-            }
+        self.answer = match poll {
+            PollOutcome::Answered(answer) => Some(answer),
+            PollOutcome::Refused => None,
+            PollOutcome::Unanswered => self.answer,
         };
-    }
-
-    pub fn stance(&self, timers: &Timers) -> Stance {
-        let contends = self.says(SmState::Standby) || self.says(SmState::Discovering);
-        match () {
-            () if self.is_given_up(timers) => Stance::Nobody,
-            () if self.is_presumed_master || self.says(SmState::Master) => Stance::Master,
-            () if contends && self.is_responsive(timers) => Stance::Contender,
-            () => Stance::Nobody,
+        if poll != PollOutcome::Unanswered {
+            self.is_presumed_master = false;
+            self.tries_left = 0;
+        } else if is_current {
+            self.tries_left = self.tries_left.saturating_sub(1);
         }
     }
 
-    /// Why it is no longer master, given that it is not.
-    pub fn loss(&self, timers: &Timers) -> Loss {
+    pub fn class(&self, timers: &Timers) -> PeerClass {
+        let is_candidate = self.reports(SmState::Standby) || self.reports(SmState::Discovering);
+        match () {
+            () if self.has_timed_out(timers) => PeerClass::Ignored,
+            () if self.is_presumed_master || self.reports(SmState::Master) => PeerClass::Master,
+            () if is_candidate && self.is_responsive(timers) => PeerClass::Candidate,
+            () => PeerClass::Ignored,
+        }
+    }
+
+    /// Why the peer is no longer master. The caller has found that it is not.
+    pub fn loss(&self, timers: &Timers) -> MasterLoss {
         match self.answer {
-            _ if self.is_silent => Loss::Silent,
-            None => Loss::Exited,
-            Some(_) if !self.is_responsive(timers) => Loss::Stuck,
-            Some(_) => Loss::SteppedDown,
+            _ if self.is_silent => MasterLoss::NotResponding,
+            None => MasterLoss::Exited,
+            Some(_) if !self.is_responsive(timers) => MasterLoss::Stuck,
+            Some(_) => MasterLoss::SteppedDown,
         }
     }
 
@@ -177,32 +187,32 @@ impl Peer {
         self.answer.is_some()
     }
 
-    pub fn make(&self) -> Make {
-        self.answer.map_or(Make::Other, |answer| answer.make)
+    pub fn implementation(&self) -> Implementation {
+        self.answer.map_or(Implementation::Other, |answer| answer.implementation)
     }
 
-    pub fn says(&self, state: SmState) -> bool {
+    pub fn reports(&self, state: SmState) -> bool {
         self.answer.is_some_and(|answer| answer.state == state)
     }
 
-    /// It is in this state and well, by its last poll, and nothing has put that in doubt.
-    pub fn is_surely(&self, state: SmState) -> bool {
-        self.says(state) && self.misses == 0 && !self.is_in_doubt()
+    /// Whether the last poll showed the peer healthy and in `state`, and the peer has not become stale since.
+    pub fn is_confirmed(&self, state: SmState) -> bool {
+        self.reports(state) && self.misses == 0 && !self.is_stale()
     }
 
-    /// OpenSM offers the subnet to a manager that is still discovering, and expects the same. Another weftsm gets it as
+    /// OpenSM hands over to an SM that is still discovering, and expects the same. Another weftsm gets HANDOVER only as
     /// a standby, when it can take over at once.
     pub fn awaits_handover(&self) -> bool {
-        let is_new = self.make() == Make::Other && !self.was_offered_subnet;
-        self.is_surely(SmState::Standby) || is_new && self.is_surely(SmState::Discovering)
+        let is_new = self.implementation() == Implementation::Other && !self.was_sent_handover;
+        self.is_confirmed(SmState::Standby) || is_new && self.is_confirmed(SmState::Discovering)
     }
 
-    pub fn note_offer(&mut self) {
-        self.was_offered_subnet = true;
+    pub fn note_handover_sent(&mut self) {
+        self.was_sent_handover = true;
     }
 
     pub fn answers_as_master(&self) -> bool {
-        self.says(SmState::Master) && !self.is_silent
+        self.reports(SmState::Master) && !self.is_silent
     }
 
     pub fn shares_key(&self) -> bool {
@@ -213,7 +223,7 @@ impl Peer {
         self.is_silent
     }
 
-    pub fn is_in_doubt(&self) -> bool {
+    pub fn is_stale(&self) -> bool {
         self.tries_left > 0
     }
 
@@ -221,8 +231,9 @@ impl Peer {
         self.misses < timers.tries
     }
 
-    pub fn is_given_up(&self, timers: &Timers) -> bool {
-        let allowance = if self.make() == Make::Weftsm { timers.trust } else { timers.patience };
-        self.misses >= timers.misses && self.lifeless >= allowance
+    pub fn has_timed_out(&self, timers: &Timers) -> bool {
+        let timeout =
+            if self.implementation() == Implementation::Weftsm { timers.weftsm_timeout } else { timers.peer_timeout };
+        self.misses >= timers.misses && self.unresponsive_for >= timeout
     }
 }

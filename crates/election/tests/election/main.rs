@@ -1,49 +1,49 @@
-//! stateright explores the election of three managers, with a bounded number of faults at any points.
+//! Model-checks the election of three SMs with stateright, with a bounded number of faults at any points.
 //!
-//! Every order of events with every pair of faults is too much. So one search tries every order without faults, and
-//! another keeps a fixed order, from which each departure is one of its faults. `WEFTSM_FAULTS=N` allows it more.
+//! Every order of events with every pair of faults is too many states. One search therefore tries every order without
+//! faults. Another keeps a fixed order, and counts each departure from it as a fault. `WEFTSM_FAULTS=N` allows N.
 
 mod subnet;
 
 use std::collections::BTreeSet;
 
 use stateright::{Checker, Model, Property};
-use subnet::{Id, MANAGERS, Message, Order, Subnet};
-use weft_election::{Election, Event, Poll, Reply};
+use subnet::{Id, Message, SM_COUNT, SmInfoSet, Subnet};
+use weft_election::{Election, Event, HandoverReply, PollOutcome};
 use weft_mad::SmState;
 
-/// The beats after the last fault or repair by which the election must have ended.
+/// The election must have settled this many ticks after the last fault or repair.
 const RECOVERY: u8 = 6;
-/// More orders than this between two beats would be managers passing the subnet round without end.
-const ORDERS_PER_BEAT: u8 = 16;
+/// More SMInfo Sets than this between two ticks mean that the SMs pass the subnet round without end.
+const SETS_PER_TICK: u8 = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-enum Lane {
+enum Channel {
     Sweep(Id),
-    /// What the first asks of the second, and the answers.
+    /// The requests of the first SM to the second, and their responses.
     Exchange(Id, Id),
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 struct State {
     subnet: Subnet,
-    /// A second copy of an order. It may arrive at any time, or never.
-    echo: Option<Order>,
-    /// Until the next beat, what happens in these may come before or after anything else.
-    unordered: BTreeSet<Lane>,
+    /// A second copy of an SMInfo Set. The copy may arrive at any time, or never.
+    duplicate: Option<SmInfoSet>,
+    /// Until the next tick, the steps of these channels may come before or after any other step.
+    unordered: BTreeSet<Channel>,
     faults_left: u8,
-    calm_beats: u8,
-    orders: u8,
+    calm_ticks: u8,
+    sets: u8,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Step {
-    /// Time passes only when all that can happen has, unless by [`Fault::Delay`].
-    Beat,
+    /// Time passes only when no other step is possible, except by [`Fault::Delay`].
+    Tick,
     Sweep(Id),
-    /// By its place in the list.
+    /// Delivers the message with this index.
     Deliver(usize),
-    /// The peer is asked only now, and its answer comes at once.
+    /// The poll reaches the peer only now, and the response comes at once.
     DeliverLate(usize),
     Fault(Fault),
     Repair(Repair),
@@ -53,26 +53,26 @@ enum Step {
 enum Fault {
     Lose(usize),
     Repeat(usize),
-    /// The sender of an order gives up, but the order is still on its way.
-    Strand(usize),
-    Reorder(Lane),
+    /// The sender of a Set times out, but the Set is still in flight.
+    TimeOut(usize),
+    Reorder(Channel),
     Delay,
     Kill(Id),
     Stop(Id),
     Pause(Id),
     CutOff(Id),
     Promote(Id),
-    /// By the operator's order, from the first to the second.
+    /// The operator asks the first SM to hand over to the second.
     HandOver(Id, Id),
 }
 
-/// None of them need ever happen. In the fixed order, only the echo can come while other things are under way.
+/// No repair has to happen. In the fixed order, only the duplicate Set can arrive while other steps are pending.
 #[derive(Clone, Copy, Debug, PartialEq)]
 enum Repair {
     Start(Id),
     Resume(Id),
     Rejoin,
-    DeliverEcho,
+    DeliverDuplicate,
 }
 
 impl State {
@@ -80,42 +80,50 @@ impl State {
         match message {
             Message::Poll { from, to, early } => self.subnet.handle(from, Event::Polled(to.guid(), early)),
             Message::Reply { from, to, reply } => self.subnet.handle(to, Event::Replied(from.guid(), reply)),
-            Message::Order(order) => {
-                self.orders += 1;
-                let reply = self.subnet.give_order(order);
-                self.subnet.reply_to(order, reply);
+            Message::SmInfoSet(set) => {
+                self.sets += 1;
+                let reply = self.subnet.deliver_set(set);
+                self.subnet.reply_to(set, reply);
             }
         }
     }
 
-    fn beat(&mut self) {
-        Id::all().for_each(|id| self.subnet.handle(id, Event::Beat));
+    fn tick(&mut self) {
+        for id in Id::all() {
+            self.subnet.handle(id, Event::Tick);
+        }
         self.unordered.clear();
-        (self.calm_beats, self.orders) = (RECOVERY.min(self.calm_beats + 1), 0);
+        self.calm_ticks = RECOVERY.min(self.calm_ticks + 1);
+        self.sets = 0;
     }
 
-    fn suffer(&mut self, fault: Fault) -> Option<()> {
+    /// Returns `None` if the fault is not possible in this state.
+    fn inject(&mut self, fault: Fault) -> Option<()> {
         match fault {
             Fault::Lose(index) => match self.subnet.messages.remove(index) {
-                Message::Poll { from, to, .. } => self.deliver(Message::Poll { from, to, early: Poll::Unanswered }),
-                Message::Reply { from, to, .. } => self.deliver(Message::Reply { from, to, reply: Reply::Unanswered }),
-                Message::Order(order) => self.subnet.reply_to(order, Reply::Unanswered),
+                Message::Poll { from, to, .. } => {
+                    self.deliver(Message::Poll { from, to, early: PollOutcome::Unanswered })
+                }
+                Message::Reply { from, to, .. } => {
+                    self.deliver(Message::Reply { from, to, reply: HandoverReply::Unanswered })
+                }
+                Message::SmInfoSet(set) => self.subnet.reply_to(set, HandoverReply::Unanswered),
             },
-            Fault::Repeat(index) | Fault::Strand(index) => {
-                let Message::Order(order) = self.subnet.messages[index] else { return None };
-                self.echo.replace(order).is_none().then_some(())?;
-                if fault == Fault::Strand(index) {
-                    self.suffer(Fault::Lose(index))?;
+            Fault::Repeat(index) | Fault::TimeOut(index) => {
+                let Message::SmInfoSet(set) = self.subnet.messages[index] else { return None };
+                self.duplicate.replace(set).is_none().then_some(())?;
+                if fault == Fault::TimeOut(index) {
+                    self.inject(Fault::Lose(index))?;
                 }
             }
-            Fault::Reorder(lane) => self.unordered.insert(lane).then_some(())?,
-            Fault::Delay => self.beat(),
+            Fault::Reorder(channel) => self.unordered.insert(channel).then_some(())?,
+            Fault::Delay => self.tick(),
             Fault::Kill(id) => self.subnet.kill(id),
             Fault::Stop(id) => self.subnet.handle(id, Event::Resigned),
             Fault::Pause(id) => self.subnet.set_paused(id, true),
             Fault::CutOff(id) => self.subnet.cut_off.replace(id).is_none().then_some(())?,
             Fault::Promote(id) => self.subnet.promote(id),
-            Fault::HandOver(id, heir) => self.subnet.hand_over(id, heir)?,
+            Fault::HandOver(id, successor) => self.subnet.hand_over(id, successor)?,
         }
         Some(())
     }
@@ -125,30 +133,37 @@ impl State {
             Repair::Start(id) => self.subnet.start(id),
             Repair::Resume(id) => self.subnet.set_paused(id, false),
             Repair::Rejoin => self.subnet.cut_off = None,
-            Repair::DeliverEcho => self.echo.take().into_iter().for_each(|order| _ = self.subnet.give_order(order)),
+            Repair::DeliverDuplicate => {
+                if let Some(set) = self.duplicate.take() {
+                    self.subnet.deliver_set(set);
+                }
+            }
         }
     }
 
-    /// In each part of the fabric, the best manager that runs is master and writes, and the others stand by for it.
+    /// Whether, in each part of the fabric, the best running SM is master and writes, and the others are its standbys.
     fn is_settled(&self) -> bool {
-        let awake = Id::all().filter_map(|id| Some((id, self.subnet.awake(id)?)));
-        awake.clone().all(|(id, election)| {
-            let part = awake.clone().filter(|&(other, _)| self.subnet.are_joined(id, other));
+        let running = Id::all().filter_map(|id| Some((id, self.subnet.running(id)?)));
+        running.clone().all(|(id, election)| {
+            let part = running.clone().filter(|&(other, _)| self.subnet.are_joined(id, other));
             match part.max_by_key(|(_, other)| other.rank()).map(|(best, _)| best).filter(|&best| best != id) {
                 None => election.state() == SmState::Master && election.may_write(),
-                Some(best) => election.master() == Some(best.guid()) && !election.is_in_office(),
+                Some(best) => election.master() == Some(best.guid()) && !election.is_in_term(),
             }
         })
     }
 
     fn masters(&self) -> usize {
-        Id::all().filter_map(|id| self.subnet.awake(id)).filter(|election| election.state() == SmState::Master).count()
+        Id::all()
+            .filter_map(|id| self.subnet.running(id))
+            .filter(|election| election.state() == SmState::Master)
+            .count()
     }
 }
 
 struct Elections {
     tries_every_order: bool,
-    foreigner: Option<Id>,
+    other_implementation: Option<Id>,
     faults: u8,
 }
 
@@ -156,14 +171,23 @@ impl Model for Elections {
     type State = State;
     type Action = Step;
 
-    /// One starts with the others, or at any later time, or never.
+    /// Two SMs start together. The third starts with them, at any later time, or never.
     fn init_states(&self) -> Vec<State> {
         let without = |latecomer: usize| {
-            let mut subnet = Subnet::new(self.foreigner);
-            Id::all().filter(|id| id.0 != latecomer).for_each(|id| subnet.start(id));
-            State { subnet, echo: None, unordered: BTreeSet::new(), faults_left: self.faults, calm_beats: 0, orders: 0 }
+            let mut subnet = Subnet::new(self.other_implementation);
+            for id in Id::all().filter(|id| id.0 != latecomer) {
+                subnet.start(id);
+            }
+            State {
+                subnet,
+                duplicate: None,
+                unordered: BTreeSet::new(),
+                faults_left: self.faults,
+                calm_ticks: 0,
+                sets: 0,
+            }
         };
-        (0..MANAGERS).map(without).collect()
+        (0..SM_COUNT).map(without).collect()
     }
 
     fn actions(&self, state: &State, steps: &mut Vec<Step>) {
@@ -171,11 +195,12 @@ impl Model for Elections {
         let arriving = (0..subnet.messages.len()).filter(|&index| subnet.can_arrive(&subnet.messages[index]));
         let deliveries = arriving.map(|index| {
             let (asker, asked) = subnet.messages[index].parties();
-            (Lane::Exchange(asker, asked), Step::Deliver(index))
+            (Channel::Exchange(asker, asked), Step::Deliver(index))
         });
-        let sweeps = Id::all().filter(|&id| subnet.has_sweep_work(id)).map(|id| (Lane::Sweep(id), Step::Sweep(id)));
-        let (free, ordered): (Vec<_>, Vec<_>) =
-            deliveries.chain(sweeps).partition(|(lane, _)| self.tries_every_order || state.unordered.contains(lane));
+        let sweeps = Id::all().filter(|&id| subnet.has_sweep_work(id)).map(|id| (Channel::Sweep(id), Step::Sweep(id)));
+        let (free, ordered): (Vec<_>, Vec<_>) = deliveries
+            .chain(sweeps)
+            .partition(|(channel, _)| self.tries_every_order || state.unordered.contains(channel));
         for &(_, step) in free.iter().chain(ordered.first()) {
             steps.push(step);
             if let Step::Deliver(index) = step {
@@ -183,7 +208,7 @@ impl Model for Elections {
             }
         }
         let is_idle = steps.is_empty();
-        steps.extend(is_idle.then_some(Step::Beat));
+        steps.extend(is_idle.then_some(Step::Tick));
 
         let repairs = Id::all().filter_map(|id| match &subnet.processes[id.0] {
             None => Some(Repair::Start(id)),
@@ -191,24 +216,24 @@ impl Model for Elections {
         });
         let repairs =
             repairs.chain(subnet.cut_off.map(|_| Repair::Rejoin)).filter(|_| is_idle || self.tries_every_order);
-        steps.extend(repairs.chain(state.echo.map(|_| Repair::DeliverEcho)).map(Step::Repair));
+        steps.extend(repairs.chain(state.duplicate.map(|_| Repair::DeliverDuplicate)).map(Step::Repair));
 
         if state.faults_left > 0 {
-            // A fault of a message or a lane makes no difference before its turn.
-            let of_turn = free.iter().chain(ordered.first()).flat_map(|&(lane, step)| {
+            // A fault of a message or a channel makes no difference before its turn.
+            let of_turn = free.iter().chain(ordered.first()).flat_map(|&(channel, step)| {
                 let of_message = if let Step::Deliver(index) = step {
-                    Some([Fault::Lose, Fault::Repeat, Fault::Strand].map(|it| it(index)))
+                    Some([Fault::Lose, Fault::Repeat, Fault::TimeOut].map(|it| it(index)))
                 } else {
                     None
                 };
-                of_message.into_iter().flatten().chain([Fault::Reorder(lane)])
+                of_message.into_iter().flatten().chain([Fault::Reorder(channel)])
             });
-            let of_managers = Id::all().filter(|&id| subnet.awake(id).is_some()).flat_map(|id| {
-                let heirs = Id::all().filter(move |_| subnet.awake(id).is_some_and(Election::is_in_office));
+            let sm_faults = Id::all().filter(|&id| subnet.running(id).is_some()).flat_map(|id| {
+                let successors = Id::all().filter(move |_| subnet.running(id).is_some_and(Election::is_in_term));
                 let faults = [Fault::Kill, Fault::Stop, Fault::Pause, Fault::CutOff, Fault::Promote].map(|it| it(id));
-                faults.into_iter().chain(heirs.map(move |heir| Fault::HandOver(id, heir)))
+                faults.into_iter().chain(successors.map(move |successor| Fault::HandOver(id, successor)))
             });
-            steps.extend(of_turn.chain(of_managers).chain((!is_idle).then_some(Fault::Delay)).map(Step::Fault));
+            steps.extend(of_turn.chain(sm_faults).chain((!is_idle).then_some(Fault::Delay)).map(Step::Fault));
         }
     }
 
@@ -226,19 +251,20 @@ impl Model for Elections {
         };
         let mut next = state.clone();
         match step {
-            Step::Beat => next.beat(),
+            Step::Tick => next.tick(),
             Step::Sweep(id) => next.subnet.sweep(id),
             Step::Deliver(index) | Step::DeliverLate(index) => {
                 next.subnet.messages.remove(index);
                 next.deliver(delivery?);
             }
             Step::Fault(fault) => {
-                next.suffer(fault)?;
-                (next.faults_left, next.calm_beats) = (state.faults_left - 1, 0);
+                next.inject(fault)?;
+                next.faults_left = state.faults_left - 1;
+                next.calm_ticks = 0;
             }
             Step::Repair(repair) => {
                 next.repair(repair);
-                next.calm_beats = 0;
+                next.calm_ticks = 0;
             }
         }
         Some(next)
@@ -247,15 +273,15 @@ impl Model for Elections {
     fn properties(&self) -> Vec<Property<Self>> {
         vec![
             Property::always("once faults end, the best is the one master", |_, state: &State| {
-                state.calm_beats < RECOVERY || state.is_settled()
+                state.calm_ticks < RECOVERY || state.is_settled()
             }),
-            Property::always("orders come to an end", |_, state: &State| state.orders < ORDERS_PER_BEAT),
+            Property::always("SMInfo Sets come to an end", |_, state: &State| state.sets < SETS_PER_TICK),
             Property::sometimes("faults end", |_, state: &State| {
-                state.faults_left == 0 && state.calm_beats == RECOVERY
+                state.faults_left == 0 && state.calm_ticks == RECOVERY
             }),
-            Property::sometimes("an heir keeps the subnet", |elections: &Self, state: &State| {
-                let is_aside = |id| state.subnet.awake(id).is_some_and(Election::is_aside);
-                elections.faults == 0 || state.calm_beats == RECOVERY && Id::all().any(is_aside)
+            Property::sometimes("a successor keeps the subnet", |elections: &Self, state: &State| {
+                let is_aside = |id| state.subnet.running(id).is_some_and(Election::is_aside);
+                elections.faults == 0 || state.calm_ticks == RECOVERY && Id::all().any(is_aside)
             }),
             Property::sometimes("two masters meet", |_, state: &State| {
                 state.subnet.cut_off.is_none() && state.masters() > 1
@@ -272,14 +298,14 @@ fn check(elections: Elections) {
 
 #[test]
 fn in_any_order_of_events_the_best_becomes_the_one_master() {
-    check(Elections { tries_every_order: true, foreigner: None, faults: 0 });
+    check(Elections { tries_every_order: true, other_implementation: None, faults: 0 });
 }
 
 #[test]
 fn once_faults_end_the_best_is_the_one_master() {
     let faults = std::env::var("WEFTSM_FAULTS").map_or(2, |faults| faults.parse().unwrap());
-    check(Elections { tries_every_order: false, foreigner: None, faults });
-    for foreigner in Id::all().map(Some) {
-        check(Elections { tries_every_order: false, foreigner, faults: faults - 1 });
+    check(Elections { tries_every_order: false, other_implementation: None, faults });
+    for other_implementation in Id::all().map(Some) {
+        check(Elections { tries_every_order: false, other_implementation, faults: faults - 1 });
     }
 }

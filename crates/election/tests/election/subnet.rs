@@ -1,34 +1,37 @@
-//! Three real elections, and what stands between them: messages in no order, and a sweep's view of the ports.
+//! A model of a subnet with three real elections: unordered messages between them, and each sweep's view of the ports.
 //!
-//! It keeps the promises that the control makes to the election, and no others. Each poll and each HANDOVER has one
-//! outcome at its sender, while the receiver may see an order never, or again at any later time.
+//! The model gives only the guarantees that `Control` gives the election. Each poll and each HANDOVER has one outcome
+//! at its sender, while the receiver may never see a Set, or may see it again at any later time.
 
-use weft_election::{Action, Answer, Beats, Election, Event, Make, Poll, Rank, Reply, Rules, Sighting, Timers};
+use weft_election::{
+    Action, DiscoveredSm, Election, ElectionConfig, Event, HandoverReply, Implementation, PollOutcome, PollResponse,
+    Rank, Ticks, Timers,
+};
 use weft_mad::{Guid, Priority, SmControl, SmState};
 
-pub const MANAGERS: usize = 3;
+pub const SM_COUNT: usize = 3;
 
-/// The shortest at which each timer still runs out in its turn. One lost poll counts for as much as four real ones.
+/// The shortest values at which the timers still expire in their order. One lost poll stands for four real ones.
 const TIMERS: Timers = Timers {
-    trust: Beats(1),
-    patience: Beats(2),
+    weftsm_timeout: Ticks(1),
+    peer_timeout: Ticks(2),
     misses: 2,
     tries: 1,
-    deference: Beats(1),
-    uptake: Beats(1),
-    disgrace: Beats(2),
-    disgrace_doublings: 0,
-    easy_interval: Beats(1),
-    slow_interval: Beats(1),
+    deferral: Ticks(1),
+    handover_timeout: Ticks(1),
+    backoff: Ticks(2),
+    backoff_doublings: 0,
+    normal_interval: Ticks(1),
+    slow_interval: Ticks(1),
 };
 
-/// The lower has the lower GUID, and so wins a tie.
+/// The lower ID has the lower GUID, and so wins a tie.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id(pub usize);
 
 impl Id {
     pub fn all() -> impl Iterator<Item = Self> + Clone {
-        (0..MANAGERS).map(Self)
+        (0..SM_COUNT).map(Self)
     }
 
     pub fn guid(self) -> Guid {
@@ -42,22 +45,22 @@ impl Id {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Message {
-    /// With the outcome that it has if the peer is asked at once, and only the answer takes time.
+    /// `early` is the outcome if the poll reaches the peer at once, and only the response takes time.
     Poll {
         from: Id,
         to: Id,
-        early: Poll,
+        early: PollOutcome,
     },
-    Order(Order),
+    SmInfoSet(SmInfoSet),
     Reply {
         from: Id,
         to: Id,
-        reply: Reply,
+        reply: HandoverReply,
     },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Order {
+pub struct SmInfoSet {
     from: Id,
     to: Id,
     control: SmControl,
@@ -68,54 +71,54 @@ impl Message {
     fn sort_key(&self) -> (Id, Id, u32) {
         match *self {
             Self::Poll { from, to, .. } => (from, to, 0),
-            Self::Order(Order { from, to, control }) => (from, to, control.code()),
+            Self::SmInfoSet(SmInfoSet { from, to, control }) => (from, to, control.code()),
             Self::Reply { from, to, reply } => (to, from, 10 + reply as u32),
         }
     }
 
-    /// The manager that waits for its outcome, and the one that it asks.
+    /// The SM that waits for the message's outcome, and the SM that it asks.
     pub fn parties(&self) -> (Id, Id) {
         let (asker, asked, _) = self.sort_key();
         (asker, asked)
     }
 }
 
-/// For each other port with IsSM that can be reached, whether it names itself as master.
-type View = [Option<bool>; MANAGERS];
+/// For each other reachable port with IsSM, whether that port claims to be master.
+type View = [Option<bool>; SM_COUNT];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Process {
     pub election: Election,
     pub is_paused: bool,
-    is_surveying: bool,
+    is_discovering: bool,
     view: View,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Subnet {
-    pub processes: [Option<Process>; MANAGERS],
-    priorities: [Priority; MANAGERS],
-    names_itself: [bool; MANAGERS],
-    /// It has a part of the fabric to itself.
+    pub processes: [Option<Process>; SM_COUNT],
+    priorities: [Priority; SM_COUNT],
+    claims_master: [bool; SM_COUNT],
+    /// This SM is alone in its part of the fabric.
     pub cut_off: Option<Id>,
     pub messages: Vec<Message>,
-    /// The others take it for a manager of another make.
-    foreigner: Option<Id>,
+    /// The other SMs take this one for another implementation.
+    other_implementation: Option<Id>,
 }
 
 impl Subnet {
-    pub fn new(foreigner: Option<Id>) -> Self {
+    pub fn new(other_implementation: Option<Id>) -> Self {
         Self {
-            foreigner,
-            processes: [const { None }; MANAGERS],
-            priorities: [Priority(0); MANAGERS],
-            names_itself: [false; MANAGERS],
+            other_implementation,
+            processes: [const { None }; SM_COUNT],
+            priorities: [Priority(0); SM_COUNT],
+            claims_master: [false; SM_COUNT],
             cut_off: None,
             messages: Vec::new(),
         }
     }
 
-    pub fn awake(&self, id: Id) -> Option<&Election> {
+    pub fn running(&self, id: Id) -> Option<&Election> {
         self.processes[id.0].as_ref().filter(|process| !process.is_paused).map(|process| &process.election)
     }
 
@@ -124,56 +127,65 @@ impl Subnet {
     }
 
     pub fn start(&mut self, id: Id) {
-        let election = Election::new(self.rules(id));
+        let election = Election::new(self.config(id));
         self.processes[id.0] =
-            Some(Process { election, is_paused: false, is_surveying: false, view: [None; MANAGERS] });
+            Some(Process { election, is_paused: false, is_discovering: false, view: [None; SM_COUNT] });
     }
 
-    /// Its orders are already on the wire.
+    /// The Sets that the SM has sent stay in flight.
     pub fn kill(&mut self, id: Id) {
         self.processes[id.0] = None;
-        self.messages.retain(|message| matches!(message, Message::Order(_)) || message.parties().0 != id);
+        self.messages.retain(|message| matches!(message, Message::SmInfoSet(_)) || message.parties().0 != id);
     }
 
     pub fn set_paused(&mut self, id: Id, is_paused: bool) {
-        self.processes[id.0].iter_mut().for_each(|process| process.is_paused = is_paused);
+        if let Some(process) = &mut self.processes[id.0] {
+            process.is_paused = is_paused;
+        }
         self.handle(id, Event::Paused);
     }
 
     pub fn promote(&mut self, id: Id) {
         self.priorities[id.0] = Priority(self.priorities.iter().map(|priority| priority.0 + 1).max().unwrap_or(0));
-        self.handle(id, Event::Reconfigured(self.rules(id)));
+        self.handle(id, Event::Reconfigured(self.config(id)));
     }
 
-    /// The operator's order, if it is one that would be taken. A manager of another make takes none.
-    pub fn hand_over(&mut self, id: Id, heir: Id) -> Option<()> {
-        self.awake(id).filter(|_| self.foreigner != Some(id))?.choose_heir(Some(heir.guid())).ok()?;
-        self.handle(id, Event::SteppedAside(heir.guid()));
+    /// The operator's handover, or `None` if it would be refused. Only a weftsm has that command.
+    pub fn hand_over(&mut self, id: Id, successor: Id) -> Option<()> {
+        if self.other_implementation == Some(id) {
+            return None;
+        }
+        self.running(id)?.choose_successor(Some(successor.guid())).ok()?;
+        self.handle(id, Event::SteppedAside(successor.guid()));
         Some(())
     }
 
-    /// Whether its sweep has a survey to begin or end, or a change to find.
+    /// Whether the SM's sweep has a discovery to begin or end, or a change to find.
     pub fn has_sweep_work(&self, id: Id) -> bool {
-        let has_work = |it: &Process| it.is_surveying || it.election.is_survey_due() || it.view != self.view_from(id);
-        self.awake(id).is_some_and(|election| election.state() != SmState::NotActive)
+        let has_work =
+            |it: &Process| it.is_discovering || it.election.is_discovery_due() || it.view != self.view_from(id);
+        self.running(id).is_some_and(|election| election.state() != SmState::NotActive)
             && self.processes[id.0].as_ref().is_some_and(has_work)
     }
 
     pub fn sweep(&mut self, id: Id) {
         let view = self.view_from(id);
         let Some(process) = &mut self.processes[id.0] else { return };
-        let was_surveying = std::mem::take(&mut process.is_surveying);
-        if !was_surveying && process.election.is_survey_due() {
-            process.is_surveying = true;
-            return self.handle(id, Event::SurveyBegun);
+        let was_discovering = std::mem::take(&mut process.is_discovering);
+        if !was_discovering && process.election.is_discovery_due() {
+            process.is_discovering = true;
+            return self.handle(id, Event::DiscoveryBegun);
         }
         process.view = view;
-        let sighting = |peer: Id| {
-            Some(Sighting { guid: peer.guid(), names_itself: view[peer.0]?, is_doubted: false, is_rerouted: false })
+        let discovered_sm = |peer: Id| {
+            Some(DiscoveredSm { guid: peer.guid(), claims_master: view[peer.0]?, is_stale: false, is_rerouted: false })
         };
-        self.handle(id, Event::Sighted { managers: Id::all().filter_map(sighting).collect(), hides_master: false });
-        if was_surveying {
-            self.handle(id, Event::SurveyEnded);
+        self.handle(
+            id,
+            Event::SmsDiscovered { sms: Id::all().filter_map(discovered_sm).collect(), has_hidden_master: false },
+        );
+        if was_discovering {
+            self.handle(id, Event::DiscoveryEnded);
         }
         // A poll of a peer that is forgotten has no outcome.
         let election = self.processes[id.0].as_ref().map(|process| &process.election);
@@ -182,20 +194,24 @@ impl Subnet {
             .retain(|message| !matches!(*message, Message::Poll { from, to, .. } if from == id && is_void(to)));
     }
 
-    /// An outcome waits in the queue of a paused manager.
+    /// An outcome waits in the queue of a paused SM.
     pub fn can_arrive(&self, message: &Message) -> bool {
-        matches!(message, Message::Order(_)) || self.awake(message.parties().0).is_some()
+        matches!(message, Message::SmInfoSet(_)) || self.running(message.parties().0).is_some()
     }
 
-    pub fn poll(&self, from: Id, to: Id) -> Poll {
+    pub fn poll(&self, from: Id, to: Id) -> PollOutcome {
         match &self.processes[to.0] {
-            _ if !self.are_joined(from, to) => Poll::Unanswered,
-            None => Poll::Refused,
-            Some(process) if process.is_paused => Poll::Unanswered,
-            Some(process) => Poll::Answered(Answer {
+            _ if !self.are_joined(from, to) => PollOutcome::Unanswered,
+            None => PollOutcome::Refused,
+            Some(process) if process.is_paused => PollOutcome::Unanswered,
+            Some(process) => PollOutcome::Answered(PollResponse {
                 state: process.election.state(),
                 priority: self.priorities[to.0],
-                make: if self.foreigner == Some(to) { Make::Other } else { Make::Weftsm },
+                implementation: if self.other_implementation == Some(to) {
+                    Implementation::Other
+                } else {
+                    Implementation::Weftsm
+                },
                 shares_key: true,
                 is_aside: process.election.is_aside(),
                 has_advanced: true,
@@ -203,43 +219,49 @@ impl Subnet {
         }
     }
 
-    /// Returns what the receiver makes of it.
-    pub fn give_order(&mut self, Order { from, to, control }: Order) -> Reply {
+    /// Returns the receiver's reply.
+    pub fn deliver_set(&mut self, SmInfoSet { from, to, control }: SmInfoSet) -> HandoverReply {
         let sender_state = if control == SmControl::Acknowledge { SmState::Standby } else { SmState::Master };
-        match self.awake(to).filter(|_| self.are_joined(from, to)) {
-            None => Reply::Unanswered,
-            Some(election) if election.judge(from.guid(), sender_state, control).is_err() => Reply::Refused,
+        match self.running(to).filter(|_| self.are_joined(from, to)) {
+            None => HandoverReply::Unanswered,
+            Some(election) if election.check_set(from.guid(), sender_state, control).is_err() => HandoverReply::Refused,
             Some(_) => {
-                self.handle(to, Event::Ordered { sender: from.guid(), control });
-                Reply::Accepted
+                self.handle(to, Event::SetReceived { sender: from.guid(), control });
+                HandoverReply::Accepted
             }
         }
     }
 
-    pub fn reply_to(&mut self, order: Order, reply: Reply) {
-        if order.control == SmControl::Handover && self.processes[order.from.0].is_some() {
-            self.post(Message::Reply { from: order.to, to: order.from, reply });
+    pub fn reply_to(&mut self, set: SmInfoSet, reply: HandoverReply) {
+        if set.control == SmControl::Handover && self.processes[set.from.0].is_some() {
+            self.post(Message::Reply { from: set.to, to: set.from, reply });
         }
     }
 
     pub fn handle(&mut self, id: Id, event: Event) {
         let Some(process) = self.processes[id.0].as_mut().filter(|process| !process.is_paused) else { return };
         let actions = process.election.handle(event);
-        let (may_write, has_left) = (process.election.may_write(), process.election.has_left());
+        let may_write = process.election.may_write();
+        let has_left = process.election.has_left();
         for action in actions {
             match action {
                 Action::Poll(to) => {
                     self.post(Message::Poll { from: id, to: Id::of(to), early: self.poll(id, Id::of(to)) })
                 }
-                Action::Order(to, control) => self.post(Message::Order(Order { from: id, to: Id::of(to), control })),
-                // The sweep here finds each change unasked, and no manager of another make needs a trap.
-                Action::LookAt(_) | Action::SeekRival(_) | Action::Nudge(_) | Action::Tell(_) | Action::Announce(_) => {
+                Action::SendSet(to, control) => {
+                    self.post(Message::SmInfoSet(SmInfoSet { from: id, to: Id::of(to), control }))
                 }
+                // The model's sweep finds each change by itself, and none of its SMs needs a trap.
+                Action::CheckPort(_)
+                | Action::FindMaster(_)
+                | Action::SendTrap144(_)
+                | Action::Log(_)
+                | Action::LogState(_) => {}
             }
         }
-        for port in Id::all().filter(|_| may_write) {
-            if self.are_joined(id, port) {
-                self.names_itself[port.0] = port == id;
+        for port in Id::all() {
+            if may_write && self.are_joined(id, port) {
+                self.claims_master[port.0] = port == id;
             }
         }
         if has_left {
@@ -254,11 +276,11 @@ impl Subnet {
 
     fn view_from(&self, id: Id) -> View {
         let is_seen = |peer: usize| peer != id.0 && self.processes[peer].is_some() && self.are_joined(id, Id(peer));
-        std::array::from_fn(|peer| is_seen(peer).then_some(self.names_itself[peer]))
+        std::array::from_fn(|peer| is_seen(peer).then_some(self.claims_master[peer]))
     }
 
-    fn rules(&self, id: Id) -> Rules {
+    fn config(&self, id: Id) -> ElectionConfig {
         let rank = Rank::new(self.priorities[id.0], id.guid());
-        Rules { rank, allowed: Vec::new(), ignores_others: false, is_inactive: false, timers: TIMERS }
+        ElectionConfig { rank, allowed: Vec::new(), ignores_others: false, is_inactive: false, timers: TIMERS }
     }
 }
