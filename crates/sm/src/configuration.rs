@@ -1,11 +1,15 @@
-//! Everything that the administrator's flags and files tell the manager.
+//! The SM's whole configuration: the operator's flags and files, and what a master inherits from the fabric.
 
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use weft_config::{Policy, Settings};
+use weft_fabric::PortKey;
+use weft_mad::{Guid, Mtu, VirtualLanes};
 use weft_routing::Options;
+use weft_subnet::Digest;
 
-use crate::fabric_policy::Inherited;
+use crate::keys::Protection;
 
 #[derive(Clone, Debug, Default)]
 pub struct Configuration {
@@ -13,7 +17,7 @@ pub struct Configuration {
     pub policy: Arc<Policy>,
     pub routing: Options,
     pub origin: Origin,
-    /// The keys whose values in the files are no longer those of `settings`, since only a restart changes them.
+    /// The keys whose values in the files differ from those in `settings`, because only a restart changes them.
     pub awaiting_restart: Vec<&'static str>,
     /// Empty, except in the configuration that a master derives from its files and the fabric.
     pub inherited: Arc<Inherited>,
@@ -21,9 +25,29 @@ pub struct Configuration {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Origin {
-    /// The operator has just had the files read, by a start or a reload.
+    /// The files have just been read, at a start or a reload.
     #[default]
     Files,
-    /// They were read earlier: a command has adjusted a setting, or the port is back after a driver reload.
+    /// The files were read earlier: a command has changed a setting, or the port is back after a driver reload.
     Memory,
+}
+
+/// The values that single ports and links keep, where they differ from the settings in force.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Inherited {
+    /// Keyed by port GUID.
+    pub(crate) protections: BTreeMap<Guid, Protection>,
+    /// Keyed by the end that the sweep names the link by. The key holds a port GUID, not a node GUID.
+    pub(crate) links: BTreeMap<PortKey, LinkLimits>,
+    /// The operator has asked for `max_op_vls`, so applying it may restart an Active link.
+    pub(crate) may_change_vls: bool,
+    /// See [`weft_subnet::MasterGroups::digest`].
+    pub(crate) partitions_digest: Option<Digest>,
+}
+
+/// A field is `None` if the link runs at the most that it supports.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct LinkLimits {
+    pub mtu: Option<Mtu>,
+    pub vls: Option<VirtualLanes>,
 }

@@ -1,11 +1,10 @@
-//! What a reload would change on the fabric.
+//! What a reload would change on the fabric, as `weft plan` reports it.
 
 use weft_fabric::{ForwardingTables, PortRef, Topology};
 use weft_mad::PKey;
-use weft_routing::{Progress, Routes};
+use weft_routing::Routes;
 
-use crate::RoutingVerdict;
-use crate::sweep::{Job, verdict_of};
+use crate::routing_verdict::RoutingVerdict;
 
 pub struct Forecast {
     pub topology: Topology,
@@ -18,39 +17,37 @@ pub struct Forecast {
 pub struct PortChange {
     pub port: PortRef,
     pub fields: Vec<FieldChange>,
-    /// An adapter takes a new MTU or lane count only as its link trains.
+    /// An HCA takes a new MTU or number of VLs only when its link trains.
     pub restarts_link: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FieldChange {
-    /// As in the standard.
+    /// The field's name in the standard.
     pub name: &'static str,
-    /// Before and after. `None` for a key, which is secret, and for a table.
+    /// The values before and after. `None` for a key, which is secret, and for a table.
     pub values: Option<(String, String)>,
 }
 
-/// Of an end port. The switch port that faces it follows.
+/// A change of an end port's P_Keys. The switch port that faces it changes too.
 pub struct PKeyChange {
     pub port: PortRef,
     pub before: Vec<PKey>,
     pub after: Vec<PKey>,
-    /// The first key that its table has no room for.
-    pub left_out: Option<PKey>,
+    /// The first P_Key that the port's table has no room for.
+    pub first_dropped: Option<PKey>,
 }
 
-/// Routing may take long, so the sweep leaves it to whoever has asked.
+/// A routing that has not been computed yet. It may take long, so the sweep leaves it to the caller.
 pub struct Rerouting {
-    pub(crate) job: Job,
-    /// What the switches hold.
-    pub tables: ForwardingTables,
+    pub(crate) job: Box<dyn Fn() -> (RoutingVerdict, Option<Routes>) + Send + Sync>,
+    /// The LFTs that the switches hold now.
+    pub lfts: ForwardingTables,
 }
 
 impl Rerouting {
-    /// There are no routes if no engine can make them.
+    /// The routes are `None` if no engine can route the fabric.
     pub fn compute(&self) -> (RoutingVerdict, Option<Routes>) {
-        let attempts = self.job.run(&Progress::default());
-        let routes = attempts.last().and_then(|attempt| attempt.outcome.routes().cloned());
-        (verdict_of(self.job.engines(), &attempts), routes)
+        (self.job)()
     }
 }

@@ -1,28 +1,30 @@
 //! The subnet manager's logic, free of clocks, threads and I/O.
 //!
-//! [`Control`] is a state machine that a host feeds with datagrams and time. [`manage`] is the sweep: a future that
-//! talks to `Control` through the same [`Host`]. The daemon and the simulated tests differ only in their host.
+//! [`Control`] is a state machine that a [`Runtime`] feeds with MADs and time. [`manage`] is the sweep: a future that
+//! talks to `Control` through the same runtime. The daemon and the simulated tests differ only in their runtime.
 
-mod agenda;
 mod configuration;
 mod control;
 mod dispatch;
+pub mod drains;
 pub mod fabric_policy;
 pub mod forecast;
-mod host;
-pub mod inquiry;
-pub mod kept_out;
 pub mod keys;
 pub mod lids;
+mod routing_verdict;
+mod runtime;
 mod state_file;
 mod sweep;
+pub mod sweep_query;
+mod sweep_triggers;
 mod traps;
 
-pub use agenda::Order;
 pub use configuration::{Configuration, Origin};
 pub use control::{
-    Control, Depth, Health, Journal, ManagerPort, OtherManager, Overview, Phase, PortFault, RoutingVerdict, STALL,
-    Standing, Statistics, SweepRecord, Tally,
+    Control, Health, OtherSm, Overview, Phase, PortFault, STALL, SmPort, SmStatus, Statistics, SweepDepth,
+    SweepHistory, SweepRecord, SweepTally,
 };
-pub use host::Host;
+pub use routing_verdict::RoutingVerdict;
+pub use runtime::Runtime;
 pub use sweep::{Duty, manage};
+pub use sweep_triggers::SweepRequest;

@@ -1,44 +1,47 @@
-//! What an operator is told of the manager. It holds no key.
+//! The SM's state as status and the metrics report it. An overview holds no M_Key or SM_Key.
 
-use weft_election::{Hindrance, PeerStanding};
+use std::sync::atomic::Ordering;
+
+use weft_election::{Blocker, PeerStatus};
 use weft_fabric::Topology;
 use weft_mad::{Guid, Lid, Moment, NodeDescription, PortNum, Priority, SmState};
-use weft_routing::Engine;
 
-use super::{Control, Health, Journal, Statistics};
+use super::{Control, Health, Statistics, SweepHistory};
 use crate::fabric_policy::Difference;
+use crate::routing_verdict::RoutingVerdict;
 
 #[derive(Clone, Debug)]
 pub struct Overview {
     pub now: Moment,
     pub state: SmState,
-    /// When it took that state.
+    /// When the SM entered `state`.
     pub since: Moment,
-    /// The sentence that the log gave for it.
+    /// The sentence that the log gave for `state`.
     pub reason: String,
-    /// It has handed over by order, and ranks last.
+    /// The SM has handed over at the operator's request, and ranks last.
     pub is_aside: bool,
-    /// The one that it stands by for.
+    /// The master that this SM is a standby for.
     pub master: Option<Guid>,
-    pub hindrance: Option<Hindrance>,
-    /// Once a survey has found it.
-    pub own_port: Option<ManagerPort>,
-    pub others: Vec<OtherManager>,
+    pub blocker: Option<Blocker>,
+    /// `None` until a discovery has read the SM's own port.
+    pub own_port: Option<SmPort>,
+    pub others: Vec<OtherSm>,
     pub health: Health,
     pub port_fault: Option<PortFault>,
     /// Whether a sweep of this term as master has ended.
     pub is_subnet_up: bool,
-    /// Of this term as master.
+    /// The last routing in this term as master.
     pub routing: Option<RoutingVerdict>,
     pub policy_differences: Vec<Difference>,
-    pub sweeps: Journal,
+    pub sweeps: SweepHistory,
+    /// The value of [`Control::outstanding`].
     pub outstanding: usize,
     pub statistics: Statistics,
 }
 
-/// Where a manager runs.
+/// The port that an SM runs on.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct ManagerPort {
+pub struct SmPort {
     pub node_name: NodeDescription,
     pub node_guid: Guid,
     pub number: PortNum,
@@ -47,38 +50,25 @@ pub struct ManagerPort {
 }
 
 #[derive(Clone, Debug)]
-pub struct OtherManager {
-    pub port: ManagerPort,
-    /// As it last answered.
+pub struct OtherSm {
+    pub port: SmPort,
+    /// The state and the priority are from the SM's last SMInfo.
     pub state: Option<SmState>,
     pub priority: Option<Priority>,
-    pub standing: PeerStanding,
+    pub status: PeerStatus,
 }
 
-/// Why the manager's port leads nowhere.
+/// Why the SM cannot reach the subnet through its own port.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PortFault {
-    Silent,
+    NotResponding,
     Down,
     NeighborUnusable,
 }
 
-/// The outcome of the last routing, in the log's words.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct RoutingVerdict {
-    /// `None` if no engine can route the fabric.
-    pub engine: Option<Engine>,
-    pub reason: &'static str,
-    /// Why each engine before it was passed over.
-    pub failures: Vec<String>,
-    pub credit_loop: Option<String>,
-    /// What the engine has to say of its work.
-    pub remarks: Vec<String>,
-}
-
-/// What the sweep has told of its term as master.
+/// What the sweep has reported in the current term as master.
 #[derive(Debug, Default)]
-pub(super) struct Term {
+pub(super) struct TermState {
     pub topology: Topology,
     pub is_subnet_up: bool,
     pub routing: Option<RoutingVerdict>,
@@ -86,25 +76,29 @@ pub(super) struct Term {
 
 impl Control {
     pub fn overview(&self, now: Moment) -> Overview {
-        let (election, mut sweeps) = (self.election(), self.journal.clone());
+        let election = self.election();
+        let mut sweeps = self.history.clone();
         sweeps.catch_up(now);
         Overview {
             now,
             state: election.state(),
-            since: self.liaison.since,
-            reason: self.liaison.reason().to_owned(),
+            since: self.sm_info_agent.since,
+            reason: self.sm_info_agent.reason().to_owned(),
             is_aside: election.is_aside(),
             master: election.master(),
-            hindrance: election.hindrance(),
-            own_port: self.liaison.place.map(|place| ManagerPort { lid: self.liaison.own_port.lid, ..place }),
-            others: self.liaison.others(),
+            blocker: election.blocker(),
+            own_port: self
+                .sm_info_agent
+                .location
+                .map(|location| SmPort { lid: self.sm_info_agent.own_port.lid, ..location }),
+            others: self.sm_info_agent.others(),
             health: self.watchdog.health(),
             port_fault: self.port_fault,
             is_subnet_up: self.term.is_subnet_up,
             routing: self.term.routing.clone(),
             policy_differences: self.policy_differences.clone(),
             sweeps,
-            outstanding: self.count_outstanding(),
+            outstanding: self.outstanding.load(Ordering::Relaxed),
             statistics: self.statistics,
         }
     }

@@ -1,6 +1,6 @@
-//! The steps of a sweep, by which the watchdog blames it and the journal times it.
+//! The phases of a sweep. The watchdog names the phase that is stuck, and the sweep history times each one.
 
-/// In the order of a pass.
+/// The variants are in the order of a pass.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Phase {
     ReadingKeys,
@@ -10,7 +10,7 @@ pub enum Phase {
     Routing,
     Activating,
     Administering,
-    /// For events, or for the time to try again.
+    /// Waiting for events, or for the time to retry.
     #[default]
     Waiting,
 }
@@ -21,7 +21,7 @@ impl Phase {
         [ReadingKeys, Observing, ReadingLids, Addressing, Routing, Activating, Administering, Waiting]
     };
 
-    /// As JSON and metrics have it.
+    /// The spelling in JSON and metrics.
     pub fn name(self) -> &'static str {
         match self {
             Self::ReadingKeys => "reading_keys",
@@ -35,7 +35,7 @@ impl Phase {
         }
     }
 
-    /// Can follow "while".
+    /// Completes "while ..." in a message.
     pub fn activity(self) -> &'static str {
         match self {
             Self::ReadingKeys => "reading guid2mkey",
@@ -44,7 +44,7 @@ impl Phase {
             Self::Addressing => "configuring ports",
             Self::Routing => "routing",
             Self::Activating => "activating links",
-            Self::Administering => "working for the subnet administrator",
+            Self::Administering => "working for the SA",
             Self::Waiting => "taking up new events",
         }
     }

@@ -1,30 +1,30 @@
-//! Tells a sweep that is slow from one that is stuck.
+//! Distinguishes a slow sweep from a stuck one.
 //!
-//! It counts beats and not seconds, so a pause of the whole process is no stall.
+//! The watchdog counts ticks and not seconds, so a pause of the whole process is not a stall.
 
 use std::time::Duration;
 
-use weft_election::Beats;
+use weft_election::Ticks;
 use weft_routing::Progress;
 
 use super::Phase;
 
-/// From here on ActCount stands still, so that a standby starts to count.
+/// After this long without progress, ActCount stops advancing, so that a standby's timeout starts to run.
 pub const GRACE: Duration = Duration::from_secs(3);
-const AILING: Beats = Beats::of(GRACE);
-/// How long any part of the manager may make no progress before the process gives up.
+const GRACE_TICKS: Ticks = Ticks::of(GRACE);
+/// How long any part of the SM may make no progress before the process exits.
 pub const STALL: Duration = Duration::from_secs(10);
-const STALLED: Beats = Beats::of(STALL);
+const STALL_TICKS: Ticks = Ticks::of(STALL);
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Health {
     #[default]
-    Well,
-    /// The sweep runs, but fails on its own port. ActCount stands still, and it goes on trying.
-    Unfit,
-    /// The sweep does not run. ActCount stands still, and nothing is written.
-    Ailing,
-    /// For good.
+    Healthy,
+    /// The sweep runs, but fails on the SM's own port. ActCount stops, and the sweep keeps trying.
+    OwnPortFailing,
+    /// The sweep does not run. ActCount stops, and nothing is written.
+    NoProgress,
+    /// The SM has resigned and will exit. This state is final.
     Stalled,
 }
 
@@ -32,9 +32,9 @@ pub enum Health {
 pub struct Watchdog {
     progress: Progress,
     steps_seen: u64,
-    motionless: Beats,
-    /// For how long every pass has failed on the manager's own port.
-    unfit: Option<Beats>,
+    without_progress: Ticks,
+    /// For how long every pass has failed on the SM's own port.
+    own_port_failing: Option<Ticks>,
     health: Health,
     phase: Phase,
 }
@@ -53,38 +53,43 @@ impl Watchdog {
         self.note_step();
     }
 
-    pub fn set_unfit(&mut self, is_unfit: bool) {
-        self.unfit = is_unfit.then(|| self.unfit.unwrap_or(AILING));
+    pub fn set_own_port_failing(&mut self, is_failing: bool) {
+        self.own_port_failing = is_failing.then(|| self.own_port_failing.unwrap_or(GRACE_TICKS));
     }
 
     /// Returns why the sweep counts as stalled, if it does.
-    pub fn beat(&mut self, is_waiting: bool, has_peers: bool) -> Option<String> {
+    pub fn tick(&mut self, is_waiting: bool, has_peers: bool) -> Option<String> {
         if self.health == Health::Stalled {
             return None;
         }
         let steps = self.progress.steps();
-        if std::mem::replace(&mut self.steps_seen, steps) != steps || is_waiting {
-            self.motionless = Beats::ZERO;
+        let has_advanced = steps != self.steps_seen;
+        self.steps_seen = steps;
+        if has_advanced || is_waiting {
+            self.without_progress = Ticks::ZERO;
         } else {
-            self.motionless.advance_to(STALLED);
+            self.without_progress.advance_to(STALL_TICKS);
         }
-        // A manager that is alone makes way for nobody by leaving.
-        self.unfit.iter_mut().filter(|_| has_peers).for_each(|unfit| unfit.advance_to(STALLED));
+        // An SM without peers keeps trying: no other SM could take over if it exited.
+        if has_peers && let Some(own_port_failing) = &mut self.own_port_failing {
+            own_port_failing.advance_to(STALL_TICKS);
+        }
         self.health = match () {
-            () if self.motionless >= AILING => Health::Ailing,
-            () if self.unfit.is_some() => Health::Unfit,
-            () => Health::Well,
+            () if self.without_progress >= GRACE_TICKS => Health::NoProgress,
+            () if self.own_port_failing.is_some() => Health::OwnPortFailing,
+            () => Health::Healthy,
         };
-        let (seconds, activity) = (STALL.as_secs(), self.phase.activity());
-        if self.unfit == Some(STALLED) {
-            return Some(format!("every sweep for {seconds} s has failed on the manager's own port"));
+        let seconds = STALL.as_secs();
+        let activity = self.phase.activity();
+        if self.own_port_failing == Some(STALL_TICKS) {
+            return Some(format!("every sweep for {seconds} s has failed on the SM's own port"));
         }
-        (self.motionless == STALLED).then(|| format!("the sweep has made no progress for {seconds} s while {activity}"))
+        (self.without_progress == STALL_TICKS)
+            .then(|| format!("the sweep has made no progress for {seconds} s while {activity}"))
     }
 
-    /// Returns whether that is news.
-    pub fn declare_stall(&mut self) -> bool {
-        std::mem::replace(&mut self.health, Health::Stalled) != Health::Stalled
+    pub fn declare_stall(&mut self) {
+        self.health = Health::Stalled;
     }
 
     pub fn health(&self) -> Health {

@@ -6,7 +6,7 @@
 //! A request that is answered "busy" stays outstanding but leaves the window, and is sent again after a backoff. It
 //! keeps its place among its node's SMPs in flight, so only that node waits.
 
-mod lanes;
+mod node_queues;
 mod request;
 #[cfg(test)]
 mod tests;
@@ -15,7 +15,7 @@ mod window;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use lanes::Lanes;
+use node_queues::NodeQueues;
 pub use request::{Failure, Outcome, Request, Series, Ticket, Tries};
 use tracing::debug;
 use weft_config::Settings;
@@ -30,7 +30,7 @@ const PAUSE: Duration = Duration::from_millis(20);
 /// After "busy", a request waits as long as the node has been busy so far, within these limits.
 const SHORTEST_BUSY_BACKOFF: Duration = Duration::from_millis(5);
 const LONGEST_BUSY_BACKOFF: Duration = Duration::from_millis(100);
-/// The timeouts of the first tries of [`Tries::Eager`], the last first.
+/// The timeouts of the short tries of [`Tries::Eager`], in reverse order.
 const EAGER_MILLISECONDS: [u64; 7] = [32, 16, 8, 4, 2, 1, 1];
 /// A node may leave bit 31 of PortInfo's modifier out of its reply.
 const ECHOED_MODIFIER_BITS: u32 = u32::MAX >> 1;
@@ -43,7 +43,7 @@ struct Transaction {
     retries_left: u8,
     first_sent_in: Generation,
     resent: bool,
-    /// When it was first answered "busy".
+    /// When the request was first answered "busy".
     busy_since: Option<Moment>,
 }
 
@@ -53,8 +53,8 @@ pub struct Dispatcher {
     long_timeout: Duration,
     retries: u8,
     window: Window,
-    lanes: Lanes,
-    /// By the half of the transaction ID that the kernel leaves alone.
+    queues: NodeQueues,
+    /// Keyed by the half of the transaction ID that the kernel leaves alone.
     transactions: BTreeMap<u32, Transaction>,
     /// The requests that were answered "busy", by the end of their backoff and their last ID.
     backing_off: BTreeMap<(Moment, u32), Transaction>,
@@ -71,7 +71,7 @@ impl Dispatcher {
             long_timeout: settings.long_transaction_timeout.max(settings.transaction_timeout),
             retries: settings.transaction_retries,
             window: Window::new(window),
-            lanes: Lanes::default(),
+            queues: NodeQueues::default(),
             transactions: BTreeMap::new(),
             backing_off: BTreeMap::new(),
             last_id: series as u32,
@@ -85,20 +85,20 @@ impl Dispatcher {
         self.window.reconfigure(settings.max_wire_smps);
     }
 
-    /// The submitter bounds the queue, by how many tickets it leaves open.
+    /// The queue has no limit of its own: the submitter bounds how many tickets it leaves open.
     pub fn submit(&mut self, ticket: Ticket, request: Request, now: Moment) {
-        self.lanes.push(ticket, request);
+        self.queues.push(ticket, request);
         self.refill(now);
     }
 
-    /// While writes are not allowed, a Set whose turn or whose resend comes is declined.
+    /// While writes are not allowed, a Set is declined when it is due to be sent or resent.
     pub fn allow_writes(&mut self, allows_writes: bool) {
         self.allows_writes = allows_writes;
     }
 
     /// Forgets every request, without an outcome for any.
     pub fn abandon(&mut self) {
-        self.lanes = Lanes::default();
+        self.queues = NodeQueues::default();
         self.transactions.clear();
         self.backing_off.clear();
         self.completed.clear();
@@ -111,7 +111,7 @@ impl Dispatcher {
 
     /// Completes every request that has not been sent yet.
     pub fn withdraw(&mut self) {
-        for ticket in self.lanes.withdraw() {
+        for ticket in self.queues.withdraw() {
             self.decline(ticket);
         }
     }
@@ -131,7 +131,7 @@ impl Dispatcher {
             Some(generation) => self.window.lost(generation),
             None => self.window.answered(),
         }
-        self.lanes.set_stays_busy(node, false);
+        self.queues.set_stays_busy(node, false);
         let outcome = match header.status() {
             Status::OK => Ok(smp.payload()),
             status => Err(Failure::Refused(status)),
@@ -143,7 +143,7 @@ impl Dispatcher {
     /// The kernel gave up on a send. Returns whether it was one of our requests.
     pub fn timed_out(&mut self, header: &MadHeader, now: Moment) -> bool {
         let Some((id, _)) = self.matching(header) else { return false };
-        // The same ID again, so that a slow node's answer to the first try still counts.
+        // Reuse the ID, so that a slow node's response to the first try still counts.
         self.retry(id, id, now);
         true
     }
@@ -157,7 +157,7 @@ impl Dispatcher {
     pub fn tick(&mut self, now: Moment) {
         let overdue = self.transactions.iter().filter(|(_, transaction)| transaction.deadline <= now);
         for id in overdue.map(|(&id, _)| id).collect::<Vec<_>>() {
-            // A new ID, because the kernel refuses one that it may still be waiting on.
+            // Use a new ID, because the kernel refuses one that it may still be waiting on.
             let new_id = self.unused_id();
             self.retry(id, new_id, now);
         }
@@ -188,7 +188,7 @@ impl Dispatcher {
     }
 
     pub fn is_idle(&self) -> bool {
-        self.transactions.is_empty() && self.backing_off.is_empty() && self.lanes.waiting() == 0
+        self.transactions.is_empty() && self.backing_off.is_empty() && self.queues.waiting() == 0
     }
 
     pub fn outstanding(&self) -> usize {
@@ -216,21 +216,21 @@ impl Dispatcher {
         }
     }
 
-    /// Retries for as long as all the request's tries would have waited for a silent node. The requests that were
-    /// queued behind it have waited as long, so they then fail at their first "busy".
+    /// Retries a "busy" request for as long as all its tries would have waited for a silent node. The requests queued
+    /// behind it have then waited as long, so they fail at their first "busy".
     fn back_off(&mut self, id: u32, now: Moment) {
         let Some(mut transaction) = self.transactions.remove(&id) else { return };
         let request = &transaction.request;
         let tries = if request.tries == Tries::Configured { u32::from(self.retries) + 1 } else { 1 };
         let limit = self.timeout_of(request) * tries;
         let busy_for = now - *transaction.busy_since.get_or_insert(now);
-        if busy_for < limit && !self.lanes.stays_busy(request.node) {
+        if busy_for < limit && !self.queues.stays_busy(request.node) {
             let backoff = busy_for.clamp(SHORTEST_BUSY_BACKOFF, LONGEST_BUSY_BACKOFF).min(limit - busy_for);
             self.backing_off.insert((now + backoff, id), transaction);
         } else {
             debug!("Still busy for {} (modifier {:#x}) on path {}", request.attribute, request.modifier, request.path);
             if request.tries == Tries::Configured {
-                self.lanes.set_stays_busy(request.node, true);
+                self.queues.set_stays_busy(request.node, true);
             }
             self.finish(&transaction, Err(Failure::Busy));
         }
@@ -245,7 +245,7 @@ impl Dispatcher {
     }
 
     fn finish(&mut self, transaction: &Transaction, outcome: Outcome) {
-        self.lanes.finish(transaction.request.node, transaction.resent && outcome.is_ok());
+        self.queues.finish(transaction.request.node, transaction.resent && outcome.is_ok());
         self.completed.push((transaction.ticket, outcome));
     }
 
@@ -271,7 +271,7 @@ impl Dispatcher {
         if let Some(due) = self.backing_off.first_entry().filter(|first| first.key().0 <= now) {
             return Some(due.remove());
         }
-        let (ticket, request) = self.lanes.pop()?;
+        let (ticket, request) = self.queues.pop()?;
         let retries_left = match request.tries {
             Tries::One => 0,
             Tries::Eager => EAGER_MILLISECONDS.len() as u8,

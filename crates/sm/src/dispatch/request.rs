@@ -1,4 +1,4 @@
-//! What goes into the dispatcher and what comes out.
+//! The dispatcher's requests and their outcomes.
 
 use weft_mad::{AttributeId, DirectedPath, Guid, Key, MadHeader, Method, Payload, SlToVlTable, Status};
 
@@ -27,7 +27,7 @@ impl Request {
     }
 }
 
-/// Which dispatcher a transaction belongs to. It is the lowest bit of the ID.
+/// Which dispatcher a transaction belongs to. The value is the lowest bit of the transaction ID.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Series {
     Sweep = 0,
@@ -42,14 +42,14 @@ impl Series {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Tries {
-    /// For a node that has been silent before.
+    /// No retry, for a node that has failed to respond before.
     One,
-    /// One, after several that are given only milliseconds. For a program that may be just starting.
+    /// Several tries of a few milliseconds, and then one full try. Meant for an SM that may be just starting.
     Eager,
     Configured,
 }
 
-/// The submitter's name for a request.
+/// The submitter's identifier for a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Ticket(pub usize);
 
@@ -61,7 +61,7 @@ pub enum Failure {
     Busy,
     /// Any other bad status.
     Refused(Status),
-    /// Taken back, through no fault of the node. An earlier try of a Set may have taken effect.
+    /// The SM took the request back, through no fault of the node. An earlier try of a Set may have taken effect.
     Withdrawn,
 }
 

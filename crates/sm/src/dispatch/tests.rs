@@ -1,3 +1,5 @@
+//! Tests of the dispatcher's window, retries and count of outstanding MADs.
+
 use std::num::NonZeroU32;
 
 use proptest::prelude::*;
@@ -33,7 +35,9 @@ fn submit(dispatcher: &mut Dispatcher, ticket: usize, node: u8, now: Moment) {
 
 fn busy_with(window: Setting, requests: usize) -> Dispatcher {
     let mut dispatcher = dispatcher(window);
-    (0..requests).for_each(|ticket| submit(&mut dispatcher, ticket, ticket as u8, NOW));
+    for ticket in 0..requests {
+        submit(&mut dispatcher, ticket, ticket as u8, NOW);
+    }
     dispatcher
 }
 
@@ -81,7 +85,9 @@ fn a_fixed_window_neither_grows_nor_shrinks() {
 #[test]
 fn one_node_gets_two_smps_at_a_time_and_does_not_block_others() {
     let mut dispatcher = dispatcher(Setting::Unlimited);
-    (0..10).for_each(|ticket| submit(&mut dispatcher, ticket, 1, NOW));
+    for ticket in 0..10 {
+        submit(&mut dispatcher, ticket, 1, NOW);
+    }
     submit(&mut dispatcher, 10, 2, NOW);
     let tickets: Vec<_> = sent(&mut dispatcher).iter().map(|smp| smp.header().modifier()).collect();
     assert_eq!(tickets, [0, 1, 10]);
@@ -122,7 +128,7 @@ fn a_reply_about_something_else_completes_nothing() {
 #[derive(Clone, Debug)]
 enum Event {
     Submit(u8),
-    /// These name any SMP that was ever sent, so they may be late or repeated.
+    /// This event and the next two name any SMP that was ever sent, so they may be late or repeated.
     Reply(prop::sample::Index, Status),
     Timeout(prop::sample::Index),
     SendFailure(prop::sample::Index),
@@ -147,8 +153,10 @@ proptest! {
 
     #[test]
     fn no_order_of_events_leaves_the_outstanding_count_wrong(events in prop::collection::vec(event(), 0..300)) {
-        let (mut dispatcher, mut now) = (dispatcher(Setting::Adaptive), NOW);
-        let (mut history, mut completions) = (Vec::<Smp>::new(), Vec::<u32>::new());
+        let mut dispatcher = dispatcher(Setting::Adaptive);
+        let mut now = NOW;
+        let mut history = Vec::<Smp>::new();
+        let mut completions = Vec::<u32>::new();
         let mut events = events.into_iter();
         let mut busy_answers = 0;
         // After the events, only time passes.
@@ -172,7 +180,9 @@ proptest! {
                 Event::SendFailure(which) => dispatcher.send_failed(&which.get(&history).header(), now),
             }
             history.extend(sent(&mut dispatcher));
-            dispatcher.take_completed().iter().for_each(|(ticket, _)| completions[ticket.0] += 1);
+            for (ticket, _) in dispatcher.take_completed() {
+                completions[ticket.0] += 1;
+            }
 
             let on_the_wire: BTreeMap<u32, DirectedPath> = history
                 .iter()
@@ -194,7 +204,8 @@ proptest! {
 fn an_eager_request_is_repeated_within_milliseconds_and_then_gets_the_whole_timeout() {
     let mut dispatcher = dispatcher(Setting::Adaptive);
     dispatcher.submit(Ticket(0), Request { tries: Tries::Eager, ..request(0, 1) }, NOW);
-    let (mut now, mut sent_at) = (NOW, Vec::new());
+    let mut now = NOW;
+    let mut sent_at = Vec::new();
     while let Some(deadline) = dispatcher.next_deadline() {
         sent_at.extend(sent(&mut dispatcher).iter().map(|_| (now - NOW).as_millis()));
         now = deadline;
@@ -242,7 +253,9 @@ fn busy_is_retried_with_backoff_for_as_long_as_silence_and_is_no_loss() {
 #[test]
 fn a_node_that_stays_busy_costs_one_wait_for_all_its_requests() {
     let mut dispatcher = dispatcher(Setting::Adaptive);
-    (0..50).for_each(|ticket| submit(&mut dispatcher, ticket, 1, NOW));
+    for ticket in 0..50 {
+        submit(&mut dispatcher, ticket, 1, NOW);
+    }
     assert_eq!(answer_busy_until(&mut dispatcher, NOW + Duration::MAX).0, Duration::from_millis(800));
     assert_eq!(dispatcher.take_completed().len(), 50);
 }

@@ -2,9 +2,9 @@
 
 use weft_config::Window as Setting;
 
-/// What OpenSM sends to every fabric, and so the size that is known to be safe.
+/// OpenSM's default window, which is therefore known to be safe on every fabric.
 const SMALLEST: usize = 4;
-/// What NVIDIA's configuration of its SM allows.
+/// The window that NVIDIA's configuration of its SM allows.
 const LARGEST: usize = 32;
 /// Stands in for "unlimited", and keeps below the 512 receive buffers of a queue pair.
 const CEILING: usize = 256;
@@ -12,7 +12,7 @@ const CEILING: usize = 256;
 /// How many answers at the first try it takes to forget a loss.
 const LOSS_MEMORY: usize = 100;
 
-/// Tells the losses of one burst from those after the window has already shrunk for it.
+/// Counts the times that the window has shrunk, so that the losses of one burst shrink it only once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Generation(u32);
 
@@ -56,7 +56,7 @@ impl Window {
         self.answers_to_forget_loss > 0
     }
 
-    /// Grows by one for each full window that is answered at the first try.
+    /// Counts a response to a first try. The window grows by one for each full window of such responses.
     pub fn answered(&mut self) {
         self.answers_to_forget_loss = self.answers_to_forget_loss.saturating_sub(1);
         self.answers_at_this_size += 1;
@@ -66,7 +66,7 @@ impl Window {
         }
     }
 
-    /// Halves, once for all that was first sent in one generation.
+    /// Counts a loss. The window halves once for all the requests that were first sent in one generation.
     pub fn lost(&mut self, sent_in: Generation) {
         self.answers_at_this_size = 0;
         self.answers_to_forget_loss = LOSS_MEMORY;

@@ -8,22 +8,22 @@ use super::part::Value;
 use super::partitions::GroupDifference;
 use super::{FabricPolicy, Part, Role};
 
-/// Of one port's P_Keys.
+/// A message lists at most this many P_Keys of a port.
 const MOST_LISTED: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Difference {
     pub part: Part,
-    pub outcome: Outcome,
-    /// It holds no key, since any user may read it.
+    pub outcome: DifferenceOutcome,
+    /// Any user may read the message, so it never holds an M_Key.
     pub message: String,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Outcome {
+pub enum DifferenceOutcome {
     /// This master keeps what it found.
     Kept,
-    /// This standby would keep it.
+    /// This standby would keep the fabric's value at a takeover.
     KeptAtTakeover,
     /// This standby would apply its files, which have been edited.
     AppliedAtTakeover,
@@ -32,16 +32,16 @@ pub enum Outcome {
 }
 
 impl Difference {
-    /// The counts in a message change as ports are read, which is no news.
-    pub fn is_news_after(&self, earlier: &[Self]) -> bool {
+    /// Ignores the message, because the counts in it change as ports are read.
+    pub fn is_new_since(&self, earlier: &[Self]) -> bool {
         earlier.iter().all(|old| (old.part, old.outcome) != (self.part, self.outcome))
     }
 }
 
 pub fn log_changes(before: &[Difference], after: &[Difference]) {
-    for Difference { outcome, message, .. } in after.iter().filter(|it| it.is_news_after(before)) {
+    for Difference { outcome, message, .. } in after.iter().filter(|it| it.is_new_since(before)) {
         match outcome {
-            Outcome::MKeyNotStored => error!(target: "system", code = "8113", "{message}"),
+            DifferenceOutcome::MKeyNotStored => error!(target: "system", code = "8113", "{message}"),
             _ => warn!(target: "system", "{message}"),
         }
     }
@@ -58,17 +58,17 @@ impl FabricPolicy {
                 _ => self.describe_value(part).or_else(|| self.describe_exceptions(part, &name)),
             }?;
             let outcome = match role {
-                Role::Master if part == Part::MKey && self.store_failure.is_some() => Outcome::MKeyNotStored,
-                Role::Master => Outcome::Kept,
-                Role::Standby if self.edits.is_pending(part) => Outcome::AppliedAtTakeover,
-                Role::Standby => Outcome::KeptAtTakeover,
+                Role::Master if part == Part::MKey && self.store_failure.is_some() => DifferenceOutcome::MKeyNotStored,
+                Role::Master => DifferenceOutcome::Kept,
+                Role::Standby if self.edits.is_pending(part) => DifferenceOutcome::AppliedAtTakeover,
+                Role::Standby => DifferenceOutcome::KeptAtTakeover,
             };
             Some(Difference { part, outcome, message: self.message(part, outcome, &detail) })
         };
         Part::ALL.into_iter().filter_map(difference).collect()
     }
 
-    fn message(&self, part: Part, outcome: Outcome, detail: &str) -> String {
+    fn message(&self, part: Part, outcome: DifferenceOutcome, detail: &str) -> String {
         let subject = match part {
             Part::Partitions => "partitions",
             Part::Enforcement => "partition enforcement",
@@ -88,22 +88,22 @@ impl FabricPolicy {
             _ => format!("give this SM the fabric's {}", part.name()),
         };
         match outcome {
-            Outcome::Kept if part.is_given(&self.files) && !part.awaits_restart(&self.files) => format!(
+            DifferenceOutcome::Kept if part.is_given(&self.files) && !part.awaits_restart(&self.files) => format!(
                 "Keeping the {subject} found on the fabric: {detail}. To agree, {to_keep} and {load}. \
                  To change the fabric, reload with the files as they are; weft plan shows the effect"
             ),
-            Outcome::Kept => {
+            DifferenceOutcome::Kept => {
                 format!("Keeping the {subject} found on the fabric: {detail}. To agree, {to_keep} and {load}")
             }
-            Outcome::KeptAtTakeover => format!(
+            DifferenceOutcome::KeptAtTakeover => format!(
                 "{takeover} only after an edit or a reload, and this SM's files differ: \
                  {detail}. To agree, {to_keep} and {load}"
             ),
-            Outcome::AppliedAtTakeover => format!(
+            DifferenceOutcome::AppliedAtTakeover => format!(
                 "{takeover}, since this SM has loaded an edit: {detail}. \
                  Make the same edit on the master, or undo it here"
             ),
-            Outcome::MKeyNotStored => format!(
+            DifferenceOutcome::MKeyNotStored => format!(
                 "No port gets the new M_Key until it is stored: {}. The ports keep their protection. \
                  Free or repair the state folder; this SM tries again by itself",
                 self.store_failure.as_deref().unwrap_or_default()
@@ -129,7 +129,7 @@ impl FabricPolicy {
             Part::MKey => (self.inherited.protections.keys().copied().collect(), "has an M_Key of its own"),
             Part::Vls => {
                 let narrow = self.inherited.links.iter().filter(|(_, limits)| limits.vls.is_some());
-                (narrow.map(|(end, _)| end.port_guid).collect(), "has a link with fewer VLs than it could run")
+                (narrow.map(|(end, _)| end.guid).collect(), "has a link with fewer VLs than it could run")
             }
             _ => return None,
         };
@@ -178,7 +178,7 @@ fn list(PortKeys { keys, first }: &PortKeys) -> String {
     words.join(" ")
 }
 
-/// In the words of partitions.conf.
+/// A group's values, in the syntax of partitions.conf.
 fn values(group: &PartitionGroup) -> String {
     let PartitionGroup { pkey, qkey, mtu, rate, sl, traffic_class, flow_label, .. } = group;
     format!(

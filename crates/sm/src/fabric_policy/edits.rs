@@ -12,22 +12,22 @@ use weft_mad::{Guid, Key};
 use weft_subnet::Digest;
 
 use super::Part;
-use crate::Configuration;
+use crate::configuration::Configuration;
 use crate::keys::SPARE_KEYS;
 use crate::state_file::{self, guid, number};
 
 /// The first line, with the version of the format.
 pub const HEADING: &str = "weftsm-policy 1";
 
-/// By the SM's port GUID.
+/// Keyed by the SM's port GUID and the part.
 pub type LoadedParts = BTreeMap<(Guid, Part), LoadedPart>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LoadedPart {
     files: Digest,
     edit: Option<Edit>,
-    /// The latest first, and only for [`Part::MKey`]. A port that missed a change still has one of them, and a node
-    /// with a duplicate GUID may have taken over its entry in `guid2mkey`.
+    /// Only for [`Part::MKey`], the latest first. A port that missed a change still has one of these keys, and a node
+    /// with a duplicate GUID may have overwritten that port's entry in `guid2mkey`.
     former_m_keys: [Key; SPARE_KEYS],
 }
 
@@ -42,11 +42,11 @@ impl LoadedPart {
 /// Each field is `None` until it is known, and while the edit is being written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Edit {
-    /// What the files said before, so that undoing the edit is not another one.
+    /// What the files said before, so that undoing the edit does not count as another edit.
     was: Option<Digest>,
     /// What the ports had when the edit was loaded.
     fabric: Option<Digest>,
-    /// What the master said was in force then.
+    /// What the master said was in force when the edit was loaded.
     master: Option<Digest>,
 }
 
@@ -56,7 +56,7 @@ impl Edit {
     }
 }
 
-/// Those of one SM.
+/// The loaded parts and pending edits of one SM.
 #[derive(Clone, Debug)]
 pub(super) struct Edits {
     own_port: Guid,
@@ -71,7 +71,7 @@ impl Edits {
         Self { own_port, saved: parts.clone(), parts }
     }
 
-    /// Returns whether the part differs from the last load. The first load ever is no edit.
+    /// Returns whether the part differs from the last load. The first load ever is not an edit.
     pub fn load(&mut self, part: Part, files: &Configuration) -> bool {
         let digest = part.digest(files);
         let loaded = self.parts.entry(part).or_insert(LoadedPart {
@@ -94,7 +94,7 @@ impl Edits {
 
     /// Ends an edit if another master has changed the fabric since it was loaded: that change is the newer one.
     ///
-    /// The `master`'s word counts where there is one, since `fabric` also changes when a port goes away.
+    /// The `master` digest decides if there is one, because the `fabric` digest also changes when a port goes away.
     pub fn compare_with_fabric(&mut self, part: Part, fabric: Option<Digest>, master: Option<Digest>) {
         let Some(LoadedPart { files, edit: slot, .. }) = self.parts.get_mut(&part) else { return };
         let Some(edit) = slot else { return };
@@ -102,8 +102,11 @@ impl Edits {
             Some((then, now)) => now != then && now != *files,
             None => master != Some(*files) && edit.fabric.zip(fabric).is_some_and(|(then, now)| now != then),
         };
-        (edit.fabric, edit.master) = (fabric.or(edit.fabric), master.or(edit.master));
-        slot.take_if(|_| has_changed);
+        edit.fabric = fabric.or(edit.fabric);
+        edit.master = master.or(edit.master);
+        if has_changed {
+            *slot = None;
+        }
     }
 
     /// The part stays pending while it is written, so that a restart finishes what was cut short.
@@ -137,11 +140,11 @@ impl Edits {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[error("expected a port GUID, a part of the policy and a digest, and perhaps `edited` or `former` with their values")]
-pub struct Damage;
+pub struct PolicyLineError;
 
-/// Takes any run of whole lines after the heading.
-pub fn parse(bytes: &[u8]) -> state_file::Parsed<(Guid, Part), LoadedPart, Damage> {
-    state_file::parse_entries(bytes, |line| entry(line).ok_or(Damage))
+/// Parses any run of whole lines after the heading.
+pub fn parse(bytes: &[u8]) -> state_file::Parsed<(Guid, Part), LoadedPart, PolicyLineError> {
+    state_file::parse_entries(bytes, |line| entry(line).ok_or(PolicyLineError))
 }
 
 pub fn format(parts: &LoadedParts) -> String {
@@ -161,7 +164,9 @@ pub fn format(parts: &LoadedParts) -> String {
 
 fn entry(line: &str) -> Option<((Guid, Part), LoadedPart)> {
     let mut words = line.split_whitespace().peekable();
-    let (port, name, files) = (guid(words.next()?)?, words.next()?, Digest(number(words.next()?)?));
+    let port = guid(words.next()?)?;
+    let name = words.next()?;
+    let files = Digest(number(words.next()?)?);
     let part = Part::ALL.into_iter().find(|part| part.name() == name)?;
     let mut edit = words.next_if_eq(&"edited").map(|_| Edit::default());
     for (name, digest) in edit.iter_mut().flat_map(Edit::fields) {
@@ -186,7 +191,7 @@ mod tests {
 
     use super::*;
 
-    /// As version 1 wrote it for the files of the test below.
+    /// What version 1 of the format holds for the files of the test below.
     const VERSION_1: &str = "0x0000000000000009 partitions 0x7fc58a86536c69e0\n\
                              0x0000000000000009 part_enforce 0x582967534d0f909d\n\
                              0x0000000000000009 m_key 0x17b157168718730c\n\

@@ -1,7 +1,7 @@
 //! The policy in force on the fabric, and when an SM's own files replace it.
 //!
-//! A takeover changes who is master and nothing else. So a master starts from the policy that it finds, and a
-//! [`Part`] of its files replaces that only if the files give the part, and one of these holds:
+//! A takeover changes which SM is master and nothing else. A master therefore starts from the policy that it finds. A
+//! [`Part`] of its files replaces that policy only if the files set the part, and one of these holds:
 //!
 //! - The operator has reloaded this master.
 //! - This SM was started while there was no other.
@@ -18,41 +18,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 pub(crate) use differences::log_changes;
-pub use differences::{Difference, Outcome};
+pub use differences::{Difference, DifferenceOutcome};
 use edits::{Edits, LoadedParts};
 pub use part::Part;
 pub(crate) use part::Value;
 use partitions::FoundPartitions;
 pub(crate) use partitions::FoundTable;
 use weft_config::{PartitionGroup, Policy};
-use weft_mad::{Guid, Key, Lid, Mtu, VirtualLanes};
-use weft_subnet::{Digest, MasterGroups};
+use weft_fabric::PortKey;
+use weft_mad::{Guid, Key, Lid};
+use weft_subnet::MasterGroups;
 
-use crate::Configuration;
-use crate::keys::{CableEnd, Protection};
+use crate::configuration::Configuration;
+pub use crate::configuration::Inherited;
+pub(crate) use crate::configuration::LinkLimits;
+use crate::keys::Protection;
 
-/// Of each map in [`Inherited`]: a full subnet, and as many ports that are away.
+/// The limit of each map in [`Inherited`]: a full subnet, and as many absent ports.
 const MAX_EXCEPTIONS: usize = 2 * Lid::MAX_UNICAST.0 as usize;
-
-/// What single ports and links keep, where they differ from the settings in force.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Inherited {
-    /// By port GUID.
-    pub(crate) protections: BTreeMap<Guid, Protection>,
-    /// By the end of the link that [`crate::sweep`] names it by.
-    pub(crate) links: BTreeMap<CableEnd, LinkLimits>,
-    /// `max_op_vls` is the operator's order, so it may restart an Active link.
-    pub(crate) may_change_vls: bool,
-    /// See [`MasterGroups::digest`].
-    pub(crate) partitions_digest: Option<Digest>,
-}
-
-/// Each is `None` where the link runs the most that it can.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub(crate) struct LinkLimits {
-    pub mtu: Option<Mtu>,
-    pub vls: Option<VirtualLanes>,
-}
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -65,17 +48,17 @@ pub(crate) struct FabricPolicy {
     files: Arc<Configuration>,
     edits: Edits,
     /// The parts of the files that the operator has asked this master for, and that are not in force yet.
-    orders: BTreeSet<Part>,
-    /// The parts that are in force by order, so that nothing found later replaces them.
-    carried_out: BTreeSet<Part>,
-    /// As found, or as this master has set them. A fabric that is not running has none.
+    requested: BTreeSet<Part>,
+    /// The parts that are in force by request. Nothing that is found on the fabric later replaces them.
+    applied: BTreeSet<Part>,
+    /// The values as found, or as this master has set them. A fabric that is not running has none.
     values: BTreeMap<Part, Value>,
-    /// Empty once the files' partitions are in force by order.
+    /// Empty once the files' partitions are in force by request.
     partitions: FoundPartitions,
-    /// Every running port has been read since the partitions were last edited.
+    /// The P_Key table of every running port has been read since the partitions were last edited.
     has_all_tables: bool,
     inherited: Inherited,
-    /// Why the M_Key of the files is not on the disk.
+    /// Why the files' M_Key could not be stored on the disk.
     store_failure: Option<String>,
 }
 
@@ -84,8 +67,8 @@ impl FabricPolicy {
         let mut policy = Self {
             files: files.clone(),
             edits: Edits::new(own_port, stored),
-            orders: BTreeSet::new(),
-            carried_out: BTreeSet::new(),
+            requested: BTreeSet::new(),
+            applied: BTreeSet::new(),
             values: BTreeMap::new(),
             partitions: FoundPartitions::default(),
             has_all_tables: false,
@@ -102,16 +85,17 @@ impl FabricPolicy {
 
     pub fn load(&mut self, files: Arc<Configuration>) {
         for part in Part::ALL {
-            if self.edits.load(part, &files) && part == Part::Partitions {
+            let is_edited = self.edits.load(part, &files);
+            if is_edited && part == Part::Partitions {
                 self.has_all_tables = false;
             }
         }
         self.partitions.compare_with(&files);
-        self.orders.retain(|part| part.is_given(&files));
+        self.requested.retain(|part| part.is_given(&files));
         self.files = files;
     }
 
-    /// For `weftsm-policy`.
+    /// The entries to merge into `weftsm-policy`.
     pub fn take_unsaved(&mut self) -> LoadedParts {
         self.edits.take_unsaved()
     }
@@ -128,7 +112,7 @@ impl FabricPolicy {
     }
 
     pub fn note_value(&mut self, part: Part, value: Value) {
-        if self.carried_out.contains(&part) {
+        if self.applied.contains(&part) {
             return;
         }
         self.set_value(part, value);
@@ -138,8 +122,11 @@ impl FabricPolicy {
         }
     }
 
-    pub fn note_link(&mut self, end: CableEnd, mut limits: LinkLimits) {
-        limits.vls.take_if(|_| self.carried_out.contains(&Part::Vls));
+    /// `end` holds a port GUID, not a node GUID.
+    pub fn note_link(&mut self, end: PortKey, mut limits: LinkLimits) {
+        if self.applied.contains(&Part::Vls) {
+            limits.vls = None;
+        }
         let links = &mut self.inherited.links;
         if limits == LinkLimits::default() {
             links.remove(&end);
@@ -148,7 +135,7 @@ impl FabricPolicy {
         }
     }
 
-    /// Whether a port that has this protection, and not the subnet's, is to keep it.
+    /// Whether a port keeps the M_Key protection that it was `found` with, which differs from the subnet's.
     pub fn keeps_protection(&self, port: Guid, found: Protection) -> bool {
         let in_force = self.values.get(&Part::MKey).copied();
         let is_from_files = Part::MKey.is_given(&self.files) && in_force == Value::of(Part::MKey, &self.files.settings);
@@ -163,8 +150,8 @@ impl FabricPolicy {
         }
     }
 
-    /// Whether this table would change what is known of the port, or differ from the files.
-    pub fn is_surprising(&self, port: Guid, table: &FoundTable) -> bool {
+    /// Whether these P_Keys differ from the port's last known ones or, for a new port, from the files.
+    pub fn is_unexpected_table(&self, port: Guid, table: &FoundTable) -> bool {
         self.partitions.table(port).map_or_else(|| !table.matches(port, &self.files), |old| old.keys != table.keys)
     }
 
@@ -185,17 +172,19 @@ impl FabricPolicy {
         !self.has_all_tables
     }
 
-    /// If [`Self::wants_all_tables`], these must be those of every running port.
+    /// If [`Self::wants_all_tables`], `tables` must cover every running port.
     pub fn note_tables(&mut self, tables: Vec<(Guid, FoundTable)>) {
         if !self.has_all_tables {
             self.partitions.expire();
         }
         for (port, table) in tables {
-            if self.partitions.note_table(port, table, &self.files) {
+            let was_changed_by_master = self.partitions.note_table(port, table, &self.files);
+            if was_changed_by_master {
                 self.edits.end(Part::Partitions);
             }
         }
-        let is_first_reading = !std::mem::replace(&mut self.has_all_tables, true);
+        let is_first_reading = !self.has_all_tables;
+        self.has_all_tables = true;
         if self.edits.is_pending(Part::Partitions) {
             let fabric = is_first_reading.then(|| self.partitions.digest());
             self.edits.compare_with_fabric(Part::Partitions, fabric, self.partitions.master_digest());
@@ -206,7 +195,8 @@ impl FabricPolicy {
     }
 
     pub fn note_groups(&mut self, groups: Arc<MasterGroups>) {
-        if self.partitions.note_groups(groups, &self.files) && self.has_all_tables {
+        let was_changed_by_master = self.partitions.note_groups(groups, &self.files);
+        if was_changed_by_master && self.has_all_tables {
             self.edits.end(Part::Partitions);
         }
     }
@@ -215,44 +205,46 @@ impl FabricPolicy {
         self.partitions.groups_to_ask_for(&self.files)
     }
 
-    /// For a reload on the master, and for a start with no other SM.
-    pub fn order_files(&mut self) {
+    /// Requests every part that the files set. Called at a reload on the master, and at a start with no other SM.
+    pub fn request_files(&mut self) {
         let given =
             Part::ALL.into_iter().filter(|part| part.is_given(&self.files) && !part.awaits_restart(&self.files));
-        self.orders.extend(given);
-        // No setting names the MTU, so this is the only way back to the largest one. It holds once a link trains.
-        self.inherited.links.values_mut().for_each(|limits| limits.mtu = None);
+        self.requested.extend(given);
+        // No setting names the MTU, so only this restores the largest one. It takes effect when a link next trains.
+        for limits in self.inherited.links.values_mut() {
+            limits.mtu = None;
+        }
     }
 
-    /// At a takeover. The files also give what the fabric does not have yet.
-    pub fn order_edits(&mut self) {
+    /// Requests the edited parts, and the parts that the fabric does not have yet. Called at a takeover.
+    pub fn request_edits(&mut self) {
         let is_unset = |part| part != Part::Partitions && !self.values.contains_key(&part);
-        self.orders.extend(Part::ALL.into_iter().filter(|&part| self.edits.is_pending(part) || is_unset(part)));
+        self.requested.extend(Part::ALL.into_iter().filter(|&part| self.edits.is_pending(part) || is_unset(part)));
     }
 
-    /// Whether the files' part is in force by order, or is about to be.
-    pub fn is_ordered(&self, part: Part) -> bool {
-        self.orders.contains(&part) || self.carried_out.contains(&part)
+    /// Whether the files' part is in force by request, or is about to be.
+    pub fn is_requested(&self, part: Part) -> bool {
+        self.requested.contains(&part) || self.applied.contains(&part)
     }
 
-    /// The M_Key that has to be stored before the orders are carried out.
+    /// The M_Key that has to be stored before the requested parts are applied.
     pub fn new_m_key(&self) -> Option<Key> {
         let in_force = self.values.get(&Part::MKey).map_or(Key::NONE, |value| value.m_key());
-        Some(self.files.settings.m_key())
-            .filter(|key| self.orders.contains(&Part::MKey) && ![Key::NONE, in_force].contains(key))
+        let key = self.files.settings.m_key();
+        (self.requested.contains(&Part::MKey) && ![Key::NONE, in_force].contains(&key)).then_some(key)
     }
 
-    /// Puts the ordered parts in force. After a `store_failure` of [`Self::new_m_key`], that order goes on waiting.
+    /// Puts the requested parts in force, and returns whether there were any.
     ///
-    /// Returns whether there were any.
-    pub fn carry_out_orders(&mut self, store_failure: Option<String>) -> bool {
+    /// After a `store_failure` of [`Self::new_m_key`], the request for the M_Key keeps waiting.
+    pub fn apply_requested(&mut self, store_failure: Option<String>) -> bool {
         self.store_failure = store_failure;
         if self.store_failure.is_some() {
             self.values.entry(Part::MKey).or_insert(Value::MKey(Protection::default()));
             self.edits.begin_writing(Part::MKey);
         }
         let waits = |part: &Part| *part == Part::MKey && self.store_failure.is_some();
-        let parts: Vec<Part> = self.orders.extract_if(.., |part| !waits(part)).collect();
+        let parts: Vec<Part> = self.requested.extract_if(.., |part| !waits(part)).collect();
         for &part in &parts {
             if let Some(value) = Value::of(part, &self.files.settings) {
                 self.set_value(part, value);
@@ -260,7 +252,7 @@ impl FabricPolicy {
             if part.is_given(&self.files) {
                 self.edits.begin_writing(part);
                 self.drop_exceptions(part);
-                self.carried_out.insert(part);
+                self.applied.insert(part);
             }
         }
         !parts.is_empty()
@@ -271,36 +263,38 @@ impl FabricPolicy {
             Part::Partitions => self.partitions.forget(),
             Part::MKey => self.inherited.protections.clear(),
             Part::Vls => {
-                self.inherited.links.values_mut().for_each(|limits| limits.vls = None);
+                for limits in self.inherited.links.values_mut() {
+                    limits.vls = None;
+                }
                 self.inherited.may_change_vls = true;
             }
             Part::Enforcement | Part::SubnetPrefix | Part::Lmc => {}
         }
     }
 
-    /// The fabric has all that this master has put in force.
+    /// Notes that the fabric has all that this master has put in force.
     pub fn note_written(&mut self) {
-        for part in Part::ALL.into_iter().filter(|part| !self.orders.contains(part)) {
+        for part in Part::ALL.into_iter().filter(|part| !self.requested.contains(part)) {
             self.edits.end(part);
         }
     }
 
-    /// Another master has been at work, so this SM's orders are over, and the fabric has to be read again.
+    /// Another master has been at work, so this SM's requests lapse, and the fabric has to be read again.
     pub fn note_other_master(&mut self) {
-        self.orders.clear();
-        self.carried_out.clear();
+        self.requested.clear();
+        self.applied.clear();
         self.store_failure = None;
         self.has_all_tables = false;
         self.inherited.may_change_vls = false;
         self.inherited.protections.clear();
     }
 
-    /// What a master runs with: the files, with the policy in force in place of theirs.
+    /// The configuration that a master runs with: its files, with their policy replaced by the one in force.
     pub fn configuration(&self) -> Arc<Configuration> {
         let mut configuration = Configuration::clone(&self.files);
         for (&part, value) in &self.values {
             if !value.is_set_by(part, &self.files.settings) {
-                value.put_in(&mut configuration.settings);
+                value.apply_to(&mut configuration.settings);
             }
         }
         if !self.follows_files() {
@@ -318,8 +312,8 @@ impl FabricPolicy {
     pub fn after_reload(&self, files: Arc<Configuration>) -> Arc<Configuration> {
         let mut next = self.clone();
         next.load(files);
-        next.order_files();
-        next.carry_out_orders(None);
+        next.request_files();
+        next.apply_requested(None);
         next.configuration()
     }
 }

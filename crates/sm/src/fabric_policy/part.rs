@@ -1,4 +1,4 @@
-//! The parts of the policy. Each is compared, kept or applied on its own, so an edit of one leaves the others alone.
+//! The parts of the policy. Each part is compared, kept or applied on its own, so an edit of one leaves the rest alone.
 
 use std::fmt;
 
@@ -6,7 +6,7 @@ use weft_config::{PartitionEnforcement, PartitionGroup, Settings};
 use weft_mad::{Key, Lmc, SubnetPrefix, VirtualLanes};
 use weft_subnet::Digest;
 
-use crate::Configuration;
+use crate::configuration::Configuration;
 use crate::keys::{HIDES_KEY, Protection};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,7 +24,7 @@ impl Part {
     pub const ALL: [Self; 6] =
         [Self::Partitions, Self::Enforcement, Self::MKey, Self::SubnetPrefix, Self::Lmc, Self::Vls];
 
-    /// As JSON and `weftsm-policy` have it.
+    /// The spelling in JSON and in `weftsm-policy`.
     pub fn name(self) -> &'static str {
         match self {
             Self::Partitions => "partitions",
@@ -53,7 +53,8 @@ impl Part {
         files.awaiting_restart.iter().any(|&key| key == self.name() || self == Self::Lmc && key == "lmc_esp0")
     }
 
-    /// Of what the files say. A change of the texts would make every upgrade look like an edit.
+    /// The digest of what the files say about this part. Digests are stored, so the hashed texts must never change:
+    /// an upgrade would look like an edit.
     pub(super) fn digest(self, files: &Configuration) -> Digest {
         if !self.is_given(files) {
             return Digest::of("");
@@ -62,7 +63,7 @@ impl Part {
     }
 }
 
-/// Of the P_Keys and groups that these files give, also where they have no partition file.
+/// The digest of the P_Keys and groups that the files give, even if there is no partition file.
 pub(super) fn partitions_digest(Configuration { settings, policy, .. }: &Configuration) -> Digest {
     let mut text = policy.partitions.canonical_members(settings.allow_both_pkeys);
     let mut groups = policy.partitions.groups_under(settings);
@@ -79,7 +80,7 @@ pub(super) fn partitions_digest(Configuration { settings, policy, .. }: &Configu
 pub enum Value {
     Enforcement(PartitionEnforcement),
     MKey(Protection),
-    /// The ports show protection level 1 and no key. They hide one, unless OpenSM wrote the level alone.
+    /// The ports show protection level 1 and no M_Key. They hide a key, unless OpenSM wrote only the level.
     HiddenMKey,
     SubnetPrefix(SubnetPrefix),
     Lmc {
@@ -109,13 +110,13 @@ impl Value {
         }
     }
 
-    pub fn put_in(self, settings: &mut Settings) {
+    pub fn apply_to(self, settings: &mut Settings) {
         match self {
             Self::Enforcement(directions) => {
                 settings.no_partition_enforcement = false;
                 settings.part_enforce = directions;
             }
-            Self::MKey(protection) => protection.put_in(settings),
+            Self::MKey(protection) => protection.apply_to(settings),
             Self::HiddenMKey => {}
             Self::SubnetPrefix(prefix) => settings.subnet_prefix = Some(prefix),
             Self::Lmc { lmc, on_port0 } => {
@@ -144,7 +145,7 @@ impl Value {
     }
 }
 
-/// In the words of opensm.conf, and without any key.
+/// Uses the syntax of opensm.conf, and never shows an M_Key.
 impl fmt::Display for Value {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {

@@ -1,4 +1,4 @@
-//! The P_Keys and multicast groups that were found on the fabric, beside those of the files.
+//! The P_Keys and multicast groups that were found on the fabric, and how they compare with the files.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -8,9 +8,9 @@ use weft_mad::{Gid, Guid, Lid, NodeType, PKey};
 use weft_subnet::{Digest, MasterGroups};
 
 use super::part::partitions_digest;
-use crate::Configuration;
+use crate::configuration::Configuration;
 
-/// Room for a full subnet, and as many ports that are away. Beyond it, only the ports of the next reading count.
+/// Room for a full subnet, and as many absent ports. Beyond this limit, only the ports of the next reading count.
 const MAX_PORTS: usize = 2 * Lid::MAX_UNICAST.0 as usize;
 
 /// The P_Keys of one end port.
@@ -18,20 +18,21 @@ const MAX_PORTS: usize = 2 * Lid::MAX_UNICAST.0 as usize;
 pub struct FoundTable {
     pub keys: Arc<PortKeys>,
     pub node_type: NodeType,
-    /// An SM runs or last ran there, so the port may hold what `SELF` gives.
+    /// An SM runs or last ran on the port, so the port may hold the P_Keys that `SELF` gives.
     pub has_sm: bool,
-    /// It is the master's port, and so a full member of the default partition whatever it was before.
+    /// The port is the master's, and so is a full member of the default partition whatever it was before.
     pub is_master: bool,
+    /// The P_Key table has no free entry.
     pub is_full: bool,
 }
 
 #[derive(Clone, Debug)]
 struct Entry {
     table: FoundTable,
-    /// It was read since the last edit. An older table serves a port that returns, but is not compared.
+    /// The table was read since the last edit. An older table is kept for a port that returns, but is not compared.
     is_current: bool,
     matches_files: bool,
-    /// It is no full member of the default partition, or was none until it became master.
+    /// The port is not a full member of the default partition, or was not until its SM became master.
     is_limited: bool,
 }
 
@@ -67,15 +68,15 @@ impl FoundTable {
         let plain = self.wanted(port_guid, false, files);
         let of_master = if self.has_sm { self.wanted(port_guid, true, files) } else { plain.clone() };
         let holds = |key: &PKey| self.keys.keys.contains(key);
-        let leader = |keys: &PortKeys| keys.first.map(PKey::as_full).filter(|&key| key != PKey::DEFAULT_FULL);
+        let index0_key = |keys: &PortKeys| keys.first.map(PKey::as_full).filter(|&key| key != PKey::DEFAULT_FULL);
         let mut in_both = plain.keys.iter().filter(|key| of_master.keys.contains(key));
         self.keys.keys.iter().all(|key| plain.keys.contains(key) || of_master.keys.contains(key))
             && (self.is_full || in_both.all(holds))
-            && [leader(&plain), leader(&of_master)].contains(&leader(&self.keys))
+            && [index0_key(&plain), index0_key(&of_master)].contains(&index0_key(&self.keys))
     }
 
-    pub(super) fn wanted(&self, port_guid: Guid, is_manager: bool, files: &Configuration) -> PortKeys {
-        let candidate = Candidate { port_guid, node_type: self.node_type, is_manager };
+    pub(super) fn wanted(&self, port_guid: Guid, is_sm: bool, files: &Configuration) -> PortKeys {
+        let candidate = Candidate { port_guid, node_type: self.node_type, is_manager: is_sm };
         files.policy.partitions.keys_of(candidate, files.settings.allow_both_pkeys)
     }
 }
@@ -85,7 +86,7 @@ impl FoundPartitions {
         self.ports.get(&port).map(|entry| &entry.table)
     }
 
-    /// Returns whether a master has changed the port's P_Keys to others than the files give.
+    /// Returns whether a master has changed the port's P_Keys to values that the files do not give.
     pub fn note_table(&mut self, port: Guid, table: FoundTable, files: &Configuration) -> bool {
         if self.ports.len() >= MAX_PORTS {
             self.ports.retain(|_, entry| entry.is_current);
@@ -93,7 +94,7 @@ impl FoundPartitions {
         }
         let matches_files = table.matches(port, files);
         let old = self.ports.get(&port);
-        // What `SELF` gives moves with the master.
+        // Ignore the ports of SMs: the P_Keys that `SELF` gives move with the master.
         let has_changed =
             old.is_some_and(|old| old.is_current && old.table.keys != table.keys && !old.table.has_sm && !table.has_sm);
         let was_limited = table.is_master && old.is_some_and(|old| old.is_limited);
@@ -102,7 +103,7 @@ impl FoundPartitions {
         has_changed && !matches_files
     }
 
-    /// Returns whether a master has changed a group to other values than the files give.
+    /// Returns whether a master has changed a group to values that the files do not give.
     pub fn note_groups(&mut self, groups: Arc<MasterGroups>, files: &Configuration) -> bool {
         if !groups.is_answered || groups == self.groups {
             return false;
@@ -110,7 +111,9 @@ impl FoundPartitions {
         let old = std::mem::replace(&mut self.groups, groups);
         if self.master_digest() != old.digest && self.master_digest() == self.files_digest {
             // The master now has our partitions, so a port that differed has been changed, or will be when it returns.
-            self.ports.values_mut().for_each(|entry| entry.is_current &= entry.matches_files);
+            for entry in self.ports.values_mut() {
+                entry.is_current &= entry.matches_files;
+            }
         }
         let was_known = |mgid| old.groups.contains_key(mgid) || old.absent.contains(mgid) || old.is_complete;
         let differences = self.group_differences(files);
@@ -124,12 +127,14 @@ impl FoundPartitions {
         }
     }
 
-    /// The tables that have been read are older than the files.
+    /// Marks every table that has been read as older than the files.
     pub fn expire(&mut self) {
-        self.ports.values_mut().for_each(|entry| entry.is_current = false);
+        for entry in self.ports.values_mut() {
+            entry.is_current = false;
+        }
     }
 
-    /// The files are in force by order.
+    /// Forgets what was found, because the files' partitions are now in force by request.
     pub fn forget(&mut self) {
         *self = Self { files_digest: self.files_digest, ..Self::default() };
     }
@@ -138,12 +143,12 @@ impl FoundPartitions {
         self.groups.digest
     }
 
-    /// Of the files that the partitions in force come from, if that is known.
+    /// The digest of the files that the partitions in force come from, if it is known.
     pub fn digest_in_force(&self, files: &Configuration) -> Option<Digest> {
         if self.match_files(files) { self.files_digest } else { self.master_digest().filter(|_| self.master_differs()) }
     }
 
-    /// It shows a difference in ports that are away, which no table does.
+    /// Whether the master's digest differs from ours. Only the digest can show a difference in absent ports.
     pub fn master_differs(&self) -> bool {
         self.master_digest().is_some_and(|digest| Some(digest) != self.files_digest)
     }
@@ -161,14 +166,14 @@ impl FoundPartitions {
         let MasterGroups { groups, absent, is_complete, .. } = &*self.groups;
         let wanted = files.policy.partitions.groups_under(&files.settings);
         let wanted: BTreeMap<Gid, PartitionGroup> = wanted.into_iter().map(|group| (group.mgid, group)).collect();
-        // Among OpenSM's other groups, those of its file look like those that hosts have made.
+        // Apart from broadcast groups, OpenSM's configured groups cannot be told from those that hosts have created.
         let of_file = groups.values().filter(|group| *is_complete || group.is_broadcast()).map(|group| &group.mgid);
         let known = wanted.keys().filter(|mgid| groups.contains_key(mgid) || absent.contains(mgid));
         let mgids: BTreeSet<Gid> = of_file.chain(known).copied().collect();
         let pair =
             |mgid| GroupDifference { mgid, found: groups.get(&mgid).copied(), wanted: wanted.get(&mgid).copied() };
         let mut differences = Vec::from_iter(mgids.into_iter().map(pair).filter(|it| it.found != it.wanted));
-        // OpenSM makes no group for a partition whose members are all away.
+        // OpenSM creates no group for a partition whose members are all absent.
         if !is_complete && differences.iter().any(|it| it.found.is_none()) {
             let held = pkeys_of(self.ports.values().filter(|entry| entry.is_current));
             differences.retain(|it| it.found.is_some() || it.wanted.is_some_and(|group| held.contains(&group.pkey)));
@@ -180,7 +185,8 @@ impl FoundPartitions {
         !self.master_differs() && self.differing_ports().next().is_none() && self.group_differences(files).is_empty()
     }
 
-    /// It leaves out the ports that have only what all have, so that most hosts can come and go without changing it.
+    /// Skips the ports that have only the P_Keys common to all, so that most hosts can come and go without changing
+    /// the digest. The digest is stored, so the hashed text must never change.
     pub fn digest(&self) -> Digest {
         let ports = || self.ports.iter().filter(|(_, entry)| entry.is_current && !entry.table.has_sm);
         let common = PortKeys::common_to(ports().map(|(_, entry)| &*entry.table.keys));
@@ -205,8 +211,8 @@ impl FoundPartitions {
         groups
     }
 
-    /// Where the former master has not told its groups, a partition gets those of the files. If the files lack the
-    /// partition, it gets a broadcast group, without which IPoIB would stop.
+    /// The partitions that a new master keeps. If the former master has not reported a partition's groups, the files
+    /// supply them. If the files lack the partition too, it gets a broadcast group, without which IPoIB would stop.
     pub fn inherit(&self, files: &Configuration) -> Partitions {
         let MasterGroups { groups: told, absent, .. } = &*self.groups;
         let defined = &files.policy.partitions;
@@ -222,7 +228,7 @@ impl FoundPartitions {
     }
 }
 
-/// As full members' keys.
+/// Every partition that these ports are in, and the default one, as full-membership P_Keys.
 fn pkeys_of<'a>(entries: impl Iterator<Item = &'a Entry>) -> BTreeSet<PKey> {
     let held = entries.flat_map(|entry| &entry.table.keys.keys);
     held.map(|key| key.as_full()).chain([PKey::DEFAULT_FULL]).collect()

@@ -1,22 +1,17 @@
-//! What `guid2mkey` and `neighbors` hold. A port's key is needed before the port can be asked who it is.
+//! The contents of `guid2mkey` and `neighbors`. The SM needs a port's M_Key before it can ask the port for its GUID.
 
 use std::collections::BTreeMap;
 
-use weft_mad::{Guid, Key, PortNum};
-
-/// All ports of a switch have the GUID of its port 0.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct CableEnd {
-    pub port_guid: Guid,
-    pub number: PortNum,
-}
+use weft_fabric::PortKey;
+use weft_mad::{Guid, Key};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct KeyCache {
-    /// By port GUID.
+    /// Keyed by port GUID.
     pub m_keys: BTreeMap<Guid, Key>,
-    /// Each cable from both of its ends.
-    pub neighbors: BTreeMap<CableEnd, CableEnd>,
+    /// Each link, from both of its ends. These keys hold port GUIDs, not node GUIDs, as in OpenSM's file. All ports of
+    /// a switch have the GUID of its port 0.
+    pub neighbors: BTreeMap<PortKey, PortKey>,
 }
 
 impl KeyCache {
@@ -27,14 +22,18 @@ impl KeyCache {
     /// Takes in newer entries.
     pub fn merge(&mut self, newer: &Self) {
         self.m_keys.extend(&newer.m_keys);
-        newer.neighbors.iter().for_each(|(&end, &far)| self.set_neighbor(end, far));
+        for (&end, &remote) in &newer.neighbors {
+            self.set_neighbor(end, remote);
+        }
     }
 
-    /// A cable that has moved is forgotten at the end that it left.
-    pub(super) fn set_neighbor(&mut self, end: CableEnd, far: CableEnd) {
-        let left = self.neighbors.insert(end, far).filter(|&left| left != far);
-        if let Some(left) = left.filter(|left| self.neighbors.get(left) == Some(&end)) {
-            self.neighbors.remove(&left);
+    /// If a cable has moved, the entry of its former remote end is removed.
+    pub(super) fn set_neighbor(&mut self, end: PortKey, remote: PortKey) {
+        if let Some(former) = self.neighbors.insert(end, remote)
+            && former != remote
+            && self.neighbors.get(&former) == Some(&end)
+        {
+            self.neighbors.remove(&former);
         }
     }
 }

@@ -1,51 +1,57 @@
 //! `guid2mkey` and `neighbors`, in OpenSM's format: two words on each line, and a blank line after.
+//!
+//! Every [`PortKey`] here holds a port GUID, not a node GUID.
 
 use std::collections::BTreeMap;
 
+use weft_fabric::PortKey;
 use weft_mad::{Guid, Key, PortNum};
 
-use super::CableEnd;
 use crate::state_file::{self, guid, number};
 
-/// It never holds the line's text, which may have a key in it.
+/// The error never holds the line's text, which may contain an M_Key.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Damage {
+pub enum KeyLineError {
     #[error("expected a port GUID and an M_Key")]
     MKey,
-    #[error("expected the two ends of a cable, each as GUID:PORT with a port from 1 to 254")]
-    Cable,
+    #[error("expected the two ends of a link, each as GUID:PORT with a port from 1 to 254")]
+    Link,
 }
 
-pub type Parsed<K, V> = state_file::Parsed<K, V, Damage>;
+pub type ParsedKeyFile<K, V> = state_file::Parsed<K, V, KeyLineError>;
 
-pub fn parse_m_keys(bytes: &[u8]) -> Parsed<Guid, Key> {
-    parse_pairs(bytes, Damage::MKey, |port, key| Some((guid(port)?, Key(number(key)?))))
+pub fn parse_m_keys(bytes: &[u8]) -> ParsedKeyFile<Guid, Key> {
+    parse_pairs(bytes, KeyLineError::MKey, |port, key| Some((guid(port)?, Key(number(key)?))))
 }
 
-pub fn parse_neighbors(bytes: &[u8]) -> Parsed<CableEnd, CableEnd> {
-    parse_pairs(bytes, Damage::Cable, |near, far| Some((cable_end(near)?, cable_end(far)?)))
+pub fn parse_neighbors(bytes: &[u8]) -> ParsedKeyFile<PortKey, PortKey> {
+    parse_pairs(bytes, KeyLineError::Link, |local, remote| Some((link_end(local)?, link_end(remote)?)))
 }
 
 pub fn format_m_keys(m_keys: &BTreeMap<Guid, Key>) -> String {
     m_keys.iter().map(|(port, key)| format!("{port} {:#018x}\n\n", key.0)).collect()
 }
 
-pub fn format_neighbors(neighbors: &BTreeMap<CableEnd, CableEnd>) -> String {
-    let word = |end: &CableEnd| format!("{}:{}", end.port_guid, end.number.0);
-    neighbors.iter().map(|(near, far)| format!("{} {}\n\n", word(near), word(far))).collect()
+pub fn format_neighbors(neighbors: &BTreeMap<PortKey, PortKey>) -> String {
+    let word = |end: &PortKey| format!("{}:{}", end.guid, end.number.0);
+    neighbors.iter().map(|(local, remote)| format!("{} {}\n\n", word(local), word(remote))).collect()
 }
 
-fn parse_pairs<K: Ord, V>(bytes: &[u8], damage: Damage, entry: impl Fn(&str, &str) -> Option<(K, V)>) -> Parsed<K, V> {
+fn parse_pairs<K: Ord, V>(
+    bytes: &[u8],
+    error: KeyLineError,
+    entry: impl Fn(&str, &str) -> Option<(K, V)>,
+) -> ParsedKeyFile<K, V> {
     state_file::parse_entries(bytes, |line| match line.split_whitespace().take(3).collect::<Vec<_>>()[..] {
-        [first, second] => entry(first, second).ok_or(damage),
-        _ => Err(damage),
+        [first, second] => entry(first, second).ok_or(error),
+        _ => Err(error),
     })
 }
 
-fn cable_end(word: &str) -> Option<CableEnd> {
+fn link_end(word: &str) -> Option<PortKey> {
     let (port_guid, port) = word.split_once(':')?;
     let port = u8::try_from(number(port)?).ok().filter(|port| (1..u8::MAX).contains(port))?;
-    Some(CableEnd { port_guid: guid(port_guid)?, number: PortNum(port) })
+    Some(PortKey { guid: guid(port_guid)?, number: PortNum(port) })
 }
 
 #[cfg(test)]
@@ -63,7 +69,7 @@ mod tests {
         assert_eq!((format_m_keys(&m_keys).as_str(), damaged.len()), (M_KEYS, 0));
 
         let (neighbors, damaged) = parse_neighbors(NEIGHBORS.as_bytes());
-        assert_eq!(neighbors[&CableEnd { port_guid: Guid(0x10_0001), number: PortNum(1) }].number, PortNum(36));
+        assert_eq!(neighbors[&PortKey { guid: Guid(0x10_0001), number: PortNum(1) }].number, PortNum(36));
         assert_eq!((format_neighbors(&neighbors).as_str(), damaged.len()), (NEIGHBORS, 0));
     }
 
@@ -80,11 +86,11 @@ mod tests {
         let (m_keys, damaged) = parse_m_keys(&bytes);
         assert_eq!(
             (format_m_keys(&m_keys).as_str(), damaged),
-            (M_KEYS, [1, 2, 3, 4, 9].map(|it| (it, Damage::MKey)).into())
+            (M_KEYS, [1, 2, 3, 4, 9].map(|it| (it, KeyLineError::MKey)).into())
         );
 
         let (neighbors, damaged) = parse_neighbors(format!("5:0 6:1\n5:1 6:255\n5:1 6\n{NEIGHBORS}").as_bytes());
         assert_eq!(format_neighbors(&neighbors), NEIGHBORS);
-        assert_eq!(damaged, [1, 2, 3].map(|line| (line, Damage::Cable)));
+        assert_eq!(damaged, [1, 2, 3].map(|line| (line, KeyLineError::Link)));
     }
 }

@@ -1,12 +1,12 @@
-//! M_Keys: which one each port has.
+//! M_Keys: which key each port has, how the keys are stored, and the check of SMInfo requests against our own.
 
 mod cache;
 pub mod files;
-mod lock;
+mod keyring;
+mod m_key_check;
 mod protection;
-mod ring;
 
-pub use cache::{CableEnd, KeyCache};
-pub(crate) use lock::{Access, Guard, Lock};
+pub use cache::KeyCache;
+pub(crate) use keyring::{Keyring, SPARE_KEYS};
+pub(crate) use m_key_check::{Access, MKeyCheck, OwnProtection};
 pub(crate) use protection::{HIDES_KEY, Protection, shown_key};
-pub(crate) use ring::{Keyring, SPARE_KEYS};

@@ -5,10 +5,11 @@ use std::time::Duration;
 use weft_config::Settings;
 use weft_mad::{Key, PortInfo};
 
-/// At this level a port answers a Get without its key, and shows 0 for the key. Above it, it does not answer.
+/// At this protection level a port answers a Get that lacks its M_Key, and shows 0 for the key. At higher levels it
+/// does not answer.
 pub const HIDES_KEY: u8 = 1;
 
-/// What the settings want of every end port.
+/// The M_Key, protection level and lease period of an end port.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Protection {
     pub key: Key,
@@ -17,7 +18,7 @@ pub struct Protection {
 }
 
 impl Protection {
-    /// Without a key, a level would only make ports look as if they hid one.
+    /// Ignores the level if there is no key, because it would only make ports look as if they hid one.
     pub fn new(settings: &Settings) -> Self {
         match settings.m_key() {
             Key::NONE => Self::default(),
@@ -25,7 +26,7 @@ impl Protection {
         }
     }
 
-    /// That of an end port that gave this answer to a Get. `None` if it may be hiding a key.
+    /// The protection that an end port's PortInfo shows. `None` if the port may be hiding a key.
     pub fn shown_in(info: &PortInfo) -> Option<Self> {
         let lease = Some(Duration::from_secs(info.m_key_lease_period().into())).filter(|lease| !lease.is_zero());
         Some(match shown_key(info)? {
@@ -34,7 +35,7 @@ impl Protection {
         })
     }
 
-    pub fn put_in(self, settings: &mut Settings) {
+    pub fn apply_to(self, settings: &mut Settings) {
         settings.m_key = Some(self.key);
         settings.m_key_protection_level = self.level;
         settings.m_key_lease_period = self.lease;
@@ -48,14 +49,14 @@ impl Protection {
         self.lease.map_or(0, |lease| lease.as_secs().try_into().unwrap_or(u16::MAX))
     }
 
-    /// A wrong key starts the lease, at whose end the port shows its key to all. Any SMP of ours stops it, and the
-    /// trap that tells of it may be lost, so every port must hear from us this often.
+    /// How often every port must get an SMP from us. A wrong key starts the lease, at whose end the port shows its key
+    /// to all. Any SMP of ours stops the lease, but we cannot wait for the Bad M_Key trap, which may be lost.
     pub fn renewal_interval(self) -> Option<Duration> {
         self.lease.filter(|_| self.level > 0).map(|lease| lease / 2)
     }
 }
 
-/// The key of an end port that gave this answer to a Get. `None` if it may be hiding one.
+/// The M_Key that an end port's PortInfo shows. `None` if the port may be hiding one.
 pub fn shown_key(info: &PortInfo) -> Option<Key> {
     (info.m_key() != Key::NONE || info.m_key_protection() != HIDES_KEY).then(|| info.m_key())
 }

@@ -1,21 +1,26 @@
+//! Tests of LID assignment.
+
+use std::collections::BTreeMap;
+
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
+use weft_mad::{Guid, Lid, LidRange, Lmc};
 
 use super::*;
 
 impl LidManager {
-    /// Every other port has departed.
-    fn assign_only(&mut self, applicants: &[Applicant], limit: Lid) -> LidChanges {
-        self.assign(applicants, &Vec::from_iter(self.held.keys().copied()), limit)
+    /// Assigns as if every other port had departed.
+    fn assign_only(&mut self, requests: &[LidRequest], limit: Lid) -> LidChanges {
+        self.assign(requests, &Vec::from_iter(self.assigned.keys().copied()), limit)
     }
 }
 
-fn idle(guid: u64, found: u16) -> Applicant {
-    Applicant { guid: Guid(guid), lmc: Lmc(0), found: Lid(found), in_use: false }
+fn idle(guid: u64, found: u16) -> LidRequest {
+    LidRequest { guid: Guid(guid), lmc: Lmc(0), found: Lid(found), in_use: false }
 }
 
-fn active(guid: u64, found: u16) -> Applicant {
-    Applicant { in_use: true, ..idle(guid, found) }
+fn active(guid: u64, found: u16) -> LidRequest {
+    LidRequest { in_use: true, ..idle(guid, found) }
 }
 
 fn manager(file: &[(u64, u16)], precedence: Precedence) -> LidManager {
@@ -23,15 +28,16 @@ fn manager(file: &[(u64, u16)], precedence: Precedence) -> LidManager {
     LidManager::new(LidCache(entries.collect()), precedence)
 }
 
-/// Base LIDs, with 0 for none.
-fn assign(manager: &mut LidManager, applicants: &[Applicant], limit: u16) -> Vec<u16> {
-    manager.assign_only(applicants, Lid(limit));
-    applicants.iter().map(|applicant| manager.lids_of(applicant.guid).map_or(0, |lids| lids.base().0)).collect()
+/// Returns the base LIDs, with 0 for none.
+fn assign(manager: &mut LidManager, requests: &[LidRequest], limit: u16) -> Vec<u16> {
+    manager.assign_only(requests, Lid(limit));
+    requests.iter().map(|request| manager.lids_of(request.guid).map_or(0, |lids| lids.base().0)).collect()
 }
 
 #[test]
 fn the_fabric_outranks_the_file_unless_told_otherwise() {
-    let (file, ports) = ([(1, 10), (2, 11)], [active(1, 20), idle(2, 0), idle(3, 30)]);
+    let file = [(1, 10), (2, 11)];
+    let ports = [active(1, 20), idle(2, 0), idle(3, 30)];
     assert_eq!(assign(&mut manager(&file, Precedence::Fabric), &ports, 99), [20, 11, 30]);
     assert_eq!(assign(&mut manager(&file, Precedence::File), &ports, 99), [10, 11, 30]);
     assert_eq!(assign(&mut manager(&file, Precedence::Neither), &ports, 99), [1, 2, 3]);
@@ -73,8 +79,8 @@ fn entries_of_ports_never_seen_are_not_removed() {
 
 #[test]
 fn a_subnet_holds_49151_lids() {
-    let applicants: Vec<_> = (1..=49_152).map(|guid| idle(guid, 0)).collect();
-    let lids = assign(&mut manager(&[], Precedence::Fabric), &applicants, 0xffff);
+    let requests: Vec<_> = (1..=49_152).map(|guid| idle(guid, 0)).collect();
+    let lids = assign(&mut manager(&[], Precedence::Fabric), &requests, 0xffff);
     assert_eq!(lids[49_150..], [0xbfff, 0]);
 }
 
@@ -88,16 +94,17 @@ proptest! {
         let mut manager = manager(&[(1, 8), (2, 8), (3, 9)], Precedence::Fabric);
         let mut before = BTreeMap::new();
         for ports in rounds {
-            let applicant = |(&guid, &(found, in_use))| Applicant { lmc: Lmc(guid as u8 % 3), in_use, ..idle(guid, found) };
-            let applicants: Vec<_> = ports.iter().map(applicant).collect();
-            manager.assign_only(&applicants, Lid(1000));
+            let request =
+                |(&guid, &(found, in_use))| LidRequest { lmc: Lmc(guid as u8 % 3), in_use, ..idle(guid, found) };
+            let requests: Vec<_> = ports.iter().map(request).collect();
+            manager.assign_only(&requests, Lid(1000));
             let mut taken = LidSet::default();
-            for Applicant { guid, lmc, .. } in applicants {
+            for LidRequest { guid, lmc, .. } in requests {
                 let lids = manager.lids_of(guid).unwrap();
                 prop_assert!(lids.lmc() == lmc && taken.claim(lids));
                 prop_assert!(before.get(&guid).is_none_or(|&earlier| earlier == lids));
             }
-            before = manager.held.clone();
+            before = manager.assigned.clone();
         }
     }
 }

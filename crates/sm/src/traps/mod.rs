@@ -1,33 +1,33 @@
-//! What a trap asks of the sweep, and its line in the log. Only the logging is ever limited.
+//! What each trap makes the sweep read, and its line in the log. Only the logging is rate-limited.
 
-mod babblers;
-mod rejections;
-mod violation;
+mod babbling_ports;
+mod bad_m_key;
+mod repress_limit;
 
 use std::time::Duration;
 
-pub use babblers::Babblers;
-pub use rejections::Rejections;
+pub use babbling_ports::BabblingPorts;
+pub use repress_limit::RepressLimit;
 use tracing::{info, warn};
 use weft_fabric::Topology;
 use weft_mad::{Lid, Moment, Notice, TransactionId, TrapNumber};
 
-use crate::agenda::Look;
+use crate::sweep_triggers::ReadDepth;
 
 const LOG_PERIOD: Duration = Duration::from_secs(10);
 const LINES_PER_PERIOD: u32 = 20;
 
-/// How closely to look at the trap's source, if at all.
-pub fn look_for(notice: &Notice) -> Option<Look> {
+/// How much the sweep must read of the trap's source, if anything.
+pub fn read_depth_for(notice: &Notice) -> Option<ReadDepth> {
     match notice.trap_number() {
         _ if !notice.is_generic() => None,
-        TrapNumber::LinkStateChange => Some(Look::Ports),
-        TrapNumber::LocalChange | TrapNumber::SystemImageGuidChange => Some(Look::Full),
+        TrapNumber::LinkStateChange => Some(ReadDepth::Ports),
+        TrapNumber::LocalChange | TrapNumber::SystemImageGuidChange => Some(ReadDepth::Full),
         _ => None,
     }
 }
 
-fn tells_of_link_errors(notice: &Notice) -> bool {
+fn reports_link_errors(notice: &Notice) -> bool {
     use TrapNumber::{BufferOverrun, FlowControlWatchdog, LinkIntegrity};
     notice.is_generic() && matches!(notice.trap_number(), LinkIntegrity | BufferOverrun | FlowControlWatchdog)
 }
@@ -55,7 +55,9 @@ impl TrapLog {
         if self.received > LINES_PER_PERIOD {
             return;
         }
-        let (kind, number, producer) = (notice.notice_type().code(), notice.trap_number(), notice.producer());
+        let kind = notice.notice_type().code();
+        let number = notice.trap_number();
+        let producer = notice.producer();
         let origin = format!("from LID:{source} TID:{transaction}");
         if !notice.is_generic() {
             return info!(
@@ -71,9 +73,9 @@ impl TrapLog {
             producer.code(),
         );
         match number {
-            _ if tells_of_link_errors(notice) => warn!("{line} Port:{}", notice.port_number()),
-            TrapNumber::BadMKey => warn!("{line}: {}", violation::describe(notice, source, topology)),
-            _ if look_for(notice).is_some() => info!("{line}"),
+            _ if reports_link_errors(notice) => warn!("{line} Port:{}", notice.port_number()),
+            TrapNumber::BadMKey => warn!("{line}: {}", bad_m_key::describe(notice, source, topology)),
+            _ if read_depth_for(notice).is_some() => info!("{line}"),
             _ => warn!("{line}"),
         }
     }
@@ -84,7 +86,9 @@ impl TrapLog {
         }
         let unlogged = std::mem::take(&mut self.received).saturating_sub(LINES_PER_PERIOD);
         if unlogged > 0 {
-            info!("{unlogged} more traps in {} s were handled but not logged", LOG_PERIOD.as_secs());
+            let verb = if unlogged == 1 { "was" } else { "were" };
+            let traps = weft_text::counted(unlogged, "more trap");
+            info!("{traps} in {} s {verb} handled but not logged", LOG_PERIOD.as_secs());
         }
     }
 

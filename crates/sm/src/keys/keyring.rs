@@ -1,45 +1,46 @@
-//! Which key to send to a port, and which to try next. A wrong one costs a timeout, so the first choice matters.
+//! Which M_Key to send to a port, and which to try next. A wrong key costs a timeout, so the first choice matters.
 
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
 use weft_config::Settings;
+use weft_fabric::PortKey;
 use weft_mad::{Guid, Key, Lid};
 
-use super::{CableEnd, KeyCache};
+use super::KeyCache;
 
-/// How many keys besides `m_key` are tried on any port: of those that were configured before, and of the stored ones.
+/// Besides `m_key`, any port is tried with this many formerly configured keys, and this many stored ones.
 pub const SPARE_KEYS: usize = 2;
-/// Room for a full subnet, and as many ports that are away.
+/// Room for a full subnet, and as many absent ports.
 const MAX_PORTS: usize = 2 * Lid::MAX_UNICAST.0 as usize;
 
-/// As many as fit in the largest `neighbors` that is read.
-const MAX_CABLE_ENDS: usize = 1_000_000;
+/// The number of entries that fit in the largest `neighbors` file that is read.
+const MAX_LINK_ENDS: usize = 1_000_000;
 
 #[derive(Debug, Default)]
 pub struct Keyring {
     own_port: Guid,
     configured: Key,
-    /// The latest first.
+    /// The former values of `m_key`, the latest first.
     formerly_configured: Vec<Key>,
-    /// That of our own port, and then the most common.
+    /// From `guid2mkey`: the key of our own port, and then the most common keys.
     commonly_stored: Vec<Key>,
-    /// Those that the subnet had before this process started.
+    /// The keys that the subnet had before this process started.
     formerly_stored: Vec<Key>,
     looks_up: bool,
     stored: KeyCache,
     unsaved: KeyCache,
-    /// What each port last showed or answered to.
+    /// The key that each port last showed or responded to.
     working: BTreeMap<Guid, Key>,
-    /// A key of ours that has worked where the first choice did not. What is stored is then likely to be out of date.
-    rescuer: Option<Key>,
-    /// Most subnets have no key at all, and their SMPs need no search for one.
-    has_met_key: bool,
+    /// A key of ours that has worked where the first choice did not. The stored keys are then likely to be stale.
+    fallback: Option<Key>,
+    /// Most subnets have no M_Key at all, and their SMPs need no search for one.
+    has_seen_key: bool,
 }
 
 impl Keyring {
     pub fn new(own_port: Guid, formerly_stored: Vec<Key>) -> Self {
-        Self { own_port, has_met_key: !formerly_stored.is_empty(), formerly_stored, ..Self::default() }
+        Self { own_port, has_seen_key: !formerly_stored.is_empty(), formerly_stored, ..Self::default() }
     }
 
     pub fn reconfigure(&mut self, settings: &Settings) {
@@ -50,14 +51,16 @@ impl Keyring {
             self.formerly_configured.truncate(SPARE_KEYS);
         }
         self.looks_up = settings.m_key_lookup;
-        self.has_met_key |= settings.m_key() != Key::NONE;
+        self.has_seen_key |= settings.m_key() != Key::NONE;
     }
 
     pub fn load(&mut self, mut stored: KeyCache) {
         stored.merge(&self.unsaved);
         let mut counts = BTreeMap::<u64, usize>::new();
-        stored.m_keys.values().filter(|&&key| key != Key::NONE).for_each(|key| *counts.entry(key.0).or_default() += 1);
-        self.has_met_key |= !counts.is_empty();
+        for key in stored.m_keys.values().filter(|&&key| key != Key::NONE) {
+            *counts.entry(key.0).or_default() += 1;
+        }
+        self.has_seen_key |= !counts.is_empty();
         let mut keys: Vec<_> = counts.into_iter().collect();
         let own = stored.m_keys.get(&self.own_port).map(|key| key.0);
         keys.retain(|&(key, count)| count > 1 || Some(key) == own);
@@ -71,14 +74,14 @@ impl Keyring {
         std::mem::take(&mut self.unsaved)
     }
 
-    /// The port GUID that was last found at the far end of this cable.
-    pub fn neighbor(&self, end: CableEnd) -> Option<Guid> {
-        self.stored.neighbors.get(&end).map(|far| far.port_guid)
+    /// The port GUID that was last found at the remote end of a link. `end` holds a port GUID too.
+    pub fn neighbor(&self, end: PortKey) -> Option<Guid> {
+        self.stored.neighbors.get(&end).map(|remote| remote.guid)
     }
 
-    /// Otherwise every port's only candidate is [`Key::NONE`].
+    /// If false, the only candidate for every port is [`Key::NONE`].
     pub fn has_keys(&self) -> bool {
-        self.has_met_key
+        self.has_seen_key
     }
 
     /// The keys to try, in order. There is at least one.
@@ -96,36 +99,36 @@ impl Keyring {
         self.preferences(port).next().unwrap_or(Key::NONE)
     }
 
-    /// A key may come twice. A port without one takes any, so it gets the configured one: the Set that installs that
-    /// key can then be sent twice.
+    /// The keys to try, in order, perhaps with repeats. A port without an M_Key accepts any, so it gets the configured
+    /// key: the Set that installs that key can then safely be resent.
     pub fn preferences(&self, port: Option<Guid>) -> impl Iterator<Item = Key> {
         let of_port = move |keys: &BTreeMap<Guid, Key>| port.and_then(|guid| keys.get(&guid).copied());
         let working = of_port(&self.working).map(|key| if key == Key::NONE { self.configured } else { key });
         let stored = self.looks_up.then_some(&self.stored.m_keys).into_iter().filter_map(of_port);
-        working.into_iter().chain(self.rescuer).chain(stored).chain(self.shared_keys()).filter(|&key| key != Key::NONE)
+        working.into_iter().chain(self.fallback).chain(stored).chain(self.shared_keys()).filter(|&key| key != Key::NONE)
     }
 
-    /// Our own port has another key than `m_key`, so the master may change the subnet's key at any moment.
+    /// Whether our own port has another key than `m_key`, so that the master may change the subnet's key at any moment.
     pub fn expects_new_key(&self) -> bool {
         let is_other = |own: &Key| ![Key::NONE, self.configured].contains(own);
         self.configured != Key::NONE && self.working.get(&self.own_port).is_some_and(is_other)
     }
 
-    /// The port has answered to `key`, after it had ignored the first choice.
-    pub fn note_rescue(&mut self, port: Guid, key: Key, is_key_changing: bool) {
-        // One key serves a subnet, so the master that has changed our port's has changed the others' too. A host
-        // that insists on an old key proves nothing of the kind, unless the change may still be under way.
-        let speaks_for_all = port == self.own_port || is_key_changing;
-        if let Some(&former) = self.working.get(&port).filter(|_| speaks_for_all) {
+    /// Notes that the port has responded to `key` after it ignored the first choice.
+    pub fn note_fallback(&mut self, port: Guid, key: Key, is_key_changing: bool) {
+        // A subnet has one M_Key, so a master that has changed our port's key has changed the others too. Another
+        // port's key says nothing about the rest, since a host may insist on an old key, unless a change is under way.
+        let applies_to_all = port == self.own_port || is_key_changing;
+        if applies_to_all && let Some(&former) = self.working.get(&port) {
             self.working.retain(|_, working| ![former, Key::NONE].contains(working));
         }
-        if speaks_for_all || key == self.configured {
-            self.rescuer = Some(key);
+        if applies_to_all || key == self.configured {
+            self.fallback = Some(key);
         }
         self.note_working(port, key);
     }
 
-    /// The port has shown this key, or has accepted it in a Set.
+    /// Notes that the port has shown this key, or has accepted it in a Set.
     pub fn note_key(&mut self, port: Guid, key: Key) {
         let is_ours = key == Key::NONE || self.shared_keys().any(|shared| shared == key);
         if !self.looks_up && !is_ours {
@@ -143,9 +146,10 @@ impl Keyring {
         }
     }
 
-    pub fn note_cable(&mut self, one: CableEnd, other: CableEnd) {
+    /// Both ends hold port GUIDs, not node GUIDs.
+    pub fn note_link(&mut self, one: PortKey, other: PortKey) {
         let leads_to = |from, to| self.stored.neighbors.get(from) == Some(to);
-        let has_room = self.stored.neighbors.len() < MAX_CABLE_ENDS;
+        let has_room = self.stored.neighbors.len() < MAX_LINK_ENDS;
         if has_room && !(leads_to(&one, &other) && leads_to(&other, &one)) {
             for cache in [&mut self.stored, &mut self.unsaved] {
                 cache.set_neighbor(one, other);
@@ -158,11 +162,12 @@ impl Keyring {
         if self.working.len() >= MAX_PORTS {
             self.working.clear();
         }
-        self.has_met_key |= key != Key::NONE;
+        self.has_seen_key |= key != Key::NONE;
         self.working.insert(port, key);
     }
 
-    /// A key that one port has shown is not among them, or any host could have us try keys of its choice.
+    /// The keys to try on any port. A key that only one port has shown is not among them, or any host could make us
+    /// try keys of its choice.
     fn shared_keys(&self) -> impl Iterator<Item = Key> {
         let stored = self.commonly_stored.iter().chain(&self.formerly_stored).filter(|_| self.looks_up);
         [&self.configured].into_iter().chain(&self.formerly_configured).chain(stored).copied()

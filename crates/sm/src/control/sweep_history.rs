@@ -1,6 +1,6 @@
 //! Records the sweeps: why each began, and where its time went.
 //!
-//! A sweep lasts until a pass leaves nothing to do. Whatever comes up before that joins it.
+//! A sweep lasts until a pass leaves nothing to do. Any event before that becomes part of the same sweep.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -9,18 +9,18 @@ use weft_mad::Moment;
 
 use super::Phase;
 
-/// Each includes the ones before it.
+/// Each depth includes the ones before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Depth {
+pub enum SweepDepth {
     Targeted,
     Light,
     Heavy,
 }
 
-impl Depth {
+impl SweepDepth {
     pub const ALL: [Self; 3] = [Self::Targeted, Self::Light, Self::Heavy];
 
-    /// As JSON and metrics have it.
+    /// The spelling in JSON and metrics.
     pub fn name(self) -> &'static str {
         match self {
             Self::Targeted => "targeted",
@@ -40,15 +40,15 @@ impl Depth {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SweepRecord {
-    pub depth: Depth,
-    /// Of the first of its deepest passes, in the log's words.
+    pub depth: SweepDepth,
+    /// The cause of the first of the sweep's deepest passes, in the log's words.
     pub cause: &'static str,
     pub began: Moment,
     pub passes: u32,
-    /// They add up to its duration.
+    /// The time in each phase. The sum is the sweep's duration.
     pub phases: BTreeMap<Phase, Duration>,
-    /// It carries out this many of the operator's orders, counted from the manager's start.
-    pub orders: u64,
+    /// How many operator requests since the SM's start are done once this sweep ends.
+    pub requests: u64,
 }
 
 impl SweepRecord {
@@ -56,7 +56,7 @@ impl SweepRecord {
         self.phases.values().sum()
     }
 
-    /// Or the present, while it is under way.
+    /// When the sweep ended, or the present time while it is running.
     pub fn ended(&self) -> Moment {
         self.began + self.duration()
     }
@@ -64,44 +64,46 @@ impl SweepRecord {
 
 /// The sweeps of one depth that have ended.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Tally {
+pub struct SweepTally {
     pub count: u64,
     pub last: SweepRecord,
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Journal {
+pub struct SweepHistory {
     pub current: Option<SweepRecord>,
     /// What the sweep is doing, or did last.
     pub phase: Phase,
-    pub ended: BTreeMap<Depth, Tally>,
+    pub ended: BTreeMap<SweepDepth, SweepTally>,
     /// The time of all sweeps, including those that were dropped.
     pub phase_totals: BTreeMap<Phase, Duration>,
-    pub orders_given: u64,
-    /// The last sweep to have carried out an order.
-    pub last_ordered: Option<SweepRecord>,
-    orders_taken: u64,
-    last_depth: Option<Depth>,
+    pub requests_made: u64,
+    /// The last sweep that carried out an operator request.
+    pub last_requested: Option<SweepRecord>,
+    requests_taken: u64,
+    last_depth: Option<SweepDepth>,
 }
 
-impl Journal {
+impl SweepHistory {
     pub fn last(&self) -> Option<&SweepRecord> {
         self.ended.get(&self.last_depth?).map(|tally| &tally.last)
     }
 
-    /// The next pass carries out all orders so far.
-    pub(super) fn take_orders(&mut self) {
-        self.orders_taken = self.orders_given;
+    /// Notes that the next pass carries out all requests so far.
+    pub(super) fn take_requests(&mut self) {
+        self.requests_taken = self.requests_made;
     }
 
-    pub(super) fn begin_pass(&mut self, depth: Depth, cause: &'static str, now: Moment) {
+    pub(super) fn begin_pass(&mut self, depth: SweepDepth, cause: &'static str, now: Moment) {
         self.enter(Phase::Observing, now);
-        let fresh = || SweepRecord { depth, cause, began: now, passes: 0, phases: BTreeMap::new(), orders: 0 };
+        let fresh = || SweepRecord { depth, cause, began: now, passes: 0, phases: BTreeMap::new(), requests: 0 };
         let sweep = self.current.get_or_insert_with(fresh);
         if depth > sweep.depth {
-            (sweep.depth, sweep.cause) = (depth, cause);
+            sweep.depth = depth;
+            sweep.cause = cause;
         }
-        (sweep.passes, sweep.orders) = (sweep.passes.saturating_add(1), self.orders_taken);
+        sweep.passes = sweep.passes.saturating_add(1);
+        sweep.requests = self.requests_taken;
     }
 
     pub(super) fn enter(&mut self, phase: Phase, now: Moment) {
@@ -109,7 +111,7 @@ impl Journal {
         self.phase = phase;
     }
 
-    /// Gives the present phase the time that has passed.
+    /// Adds the time since the last call to the current phase.
     pub(super) fn catch_up(&mut self, now: Moment) {
         let Some(sweep) = &mut self.current else { return };
         let spent = now - sweep.ended();
@@ -120,12 +122,12 @@ impl Journal {
     pub(super) fn end(&mut self, now: Moment) {
         self.catch_up(now);
         let Some(last) = self.current.take() else { return };
-        if last.orders > self.last_ordered.as_ref().map_or(0, |ordered| ordered.orders) {
-            self.last_ordered = Some(last.clone());
+        if last.requests > self.last_requested.as_ref().map_or(0, |requested| requested.requests) {
+            self.last_requested = Some(last.clone());
         }
         let count = self.ended.get(&last.depth).map_or(0, |tally| tally.count) + 1;
         self.last_depth = Some(last.depth);
-        self.ended.insert(last.depth, Tally { count, last });
+        self.ended.insert(last.depth, SweepTally { count, last });
     }
 }
 
@@ -139,35 +141,35 @@ mod tests {
 
     #[test]
     fn a_sweep_has_the_time_of_all_its_passes_and_the_cause_of_the_deepest() {
-        let mut journal = Journal::default();
-        journal.enter(Phase::Waiting, at(1));
-        journal.begin_pass(Depth::Targeted, "trap", at(10));
-        journal.enter(Phase::Routing, at(11));
-        journal.enter(Phase::Waiting, at(13));
-        journal.begin_pass(Depth::Heavy, "reload", at(17));
-        journal.begin_pass(Depth::Targeted, "retry", at(18));
-        journal.end(at(19));
+        let mut history = SweepHistory::default();
+        history.enter(Phase::Waiting, at(1));
+        history.begin_pass(SweepDepth::Targeted, "trap", at(10));
+        history.enter(Phase::Routing, at(11));
+        history.enter(Phase::Waiting, at(13));
+        history.begin_pass(SweepDepth::Heavy, "reload", at(17));
+        history.begin_pass(SweepDepth::Targeted, "retry", at(18));
+        history.end(at(19));
 
-        let last = journal.last().unwrap();
-        assert_eq!((last.depth, last.cause, last.passes, last.ended()), (Depth::Heavy, "reload", 3, at(19)));
+        let last = history.last().unwrap();
+        assert_eq!((last.depth, last.cause, last.passes, last.ended()), (SweepDepth::Heavy, "reload", 3, at(19)));
         let seconds: Vec<_> = last.phases.iter().map(|(&phase, time)| (phase, time.as_secs())).collect();
         assert_eq!(seconds, [(Phase::Observing, 3), (Phase::Routing, 2), (Phase::Waiting, 4)]);
-        assert_eq!(journal.phase_totals, last.phases);
+        assert_eq!(history.phase_totals, last.phases);
     }
 
     #[test]
-    fn an_order_is_not_carried_out_by_the_sweep_that_it_finds_under_way() {
-        let mut journal = Journal::default();
-        journal.begin_pass(Depth::Heavy, "timer", at(1));
-        journal.orders_given += 1;
-        journal.end(at(2));
-        assert_eq!(journal.last_ordered, None);
+    fn a_request_is_not_carried_out_by_a_sweep_that_is_already_running() {
+        let mut history = SweepHistory::default();
+        history.begin_pass(SweepDepth::Heavy, "timer", at(1));
+        history.requests_made += 1;
+        history.end(at(2));
+        assert_eq!(history.last_requested, None);
 
-        journal.take_orders();
+        history.take_requests();
         for (cause, second) in [("operator", 3), ("timer", 5)] {
-            journal.begin_pass(Depth::Light, cause, at(second));
-            journal.end(at(second + 1));
+            history.begin_pass(SweepDepth::Light, cause, at(second));
+            history.end(at(second + 1));
         }
-        assert_eq!(journal.last_ordered.map(|sweep| (sweep.cause, sweep.orders)), Some(("operator", 1)));
+        assert_eq!(history.last_requested.map(|sweep| (sweep.cause, sweep.requests)), Some(("operator", 1)));
     }
 }

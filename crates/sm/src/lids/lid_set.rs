@@ -2,7 +2,7 @@
 
 use weft_mad::{Lid, LidRange, Lmc};
 
-/// A bit for each.
+/// A bitmap with one bit for each unicast LID.
 #[derive(Debug)]
 pub struct LidSet(Vec<u64>);
 
@@ -27,10 +27,12 @@ impl LidSet {
     }
 
     pub fn remove(&mut self, lids: LidRange) {
-        bits(lids).for_each(|(word, bit)| self.0[word] &= !bit);
+        for (word, bit) in bits(lids) {
+            self.0[word] &= !bit;
+        }
     }
 
-    /// Adds `lids` if none of them is in the set yet.
+    /// Adds `lids` if none of them is in the set yet, and returns whether it did.
     pub fn claim(&mut self, lids: LidRange) -> bool {
         let free = !self.overlaps(lids);
         if free {
@@ -39,15 +41,19 @@ impl LidSet {
         free
     }
 
-    fn insert(&mut self, lids: LidRange) {
-        bits(lids).for_each(|(word, bit)| self.0[word] |= bit);
+    pub fn insert(&mut self, lids: LidRange) {
+        for (word, bit) in bits(lids) {
+            self.0[word] |= bit;
+        }
     }
 }
 
 impl FromIterator<LidRange> for LidSet {
     fn from_iter<T: IntoIterator<Item = LidRange>>(ranges: T) -> Self {
         let mut set = Self::default();
-        ranges.into_iter().for_each(|lids| set.insert(lids));
+        for lids in ranges {
+            set.insert(lids);
+        }
         set
     }
 }

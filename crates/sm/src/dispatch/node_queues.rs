@@ -1,4 +1,4 @@
-//! The requests that wait, in a lane for each node, so that a slow node holds up only its own.
+//! The requests that wait to be sent, in one queue per node, so that a slow node holds up only its own requests.
 
 use std::collections::btree_map::Entry;
 use std::collections::{BTreeMap, VecDeque};
@@ -7,11 +7,11 @@ use weft_mad::Guid;
 
 use super::{Request, Ticket};
 
-/// A management agent may have room for very few SMPs.
+/// An SMA may have room for very few SMPs.
 pub const IN_FLIGHT_PER_NODE: usize = 2;
 
 #[derive(Debug, Default)]
-struct Lane {
+struct NodeQueue {
     waiting: VecDeque<(Ticket, Request)>,
     in_flight: usize,
     /// A request has used up its time on "busy", and the node has given no other answer since.
@@ -21,82 +21,82 @@ struct Lane {
     is_slow: bool,
 }
 
-impl Lane {
+impl NodeQueue {
     fn is_ready(&self) -> bool {
         !self.waiting.is_empty() && self.in_flight < if self.is_slow { 1 } else { IN_FLIGHT_PER_NODE }
     }
 }
 
 #[derive(Debug, Default)]
-pub struct Lanes {
-    lanes: BTreeMap<Guid, Lane>,
-    /// Exactly the lanes that are ready, served in turn.
+pub struct NodeQueues {
+    queues: BTreeMap<Guid, NodeQueue>,
+    /// Exactly the nodes whose queues are ready, served round-robin.
     ready: VecDeque<Guid>,
     waiting: usize,
 }
 
-impl Lanes {
+impl NodeQueues {
     pub fn waiting(&self) -> usize {
         self.waiting
     }
 
     pub fn push(&mut self, ticket: Ticket, request: Request) {
         self.waiting += 1;
-        self.change(request.node, |lane| lane.waiting.push_back((ticket, request)));
+        self.change(request.node, |queue| queue.waiting.push_back((ticket, request)));
     }
 
     /// The request counts as in flight until [`Self::finish`].
     pub fn pop(&mut self) -> Option<(Ticket, Request)> {
         let node = self.ready.pop_front()?;
-        let lane = self.lanes.get_mut(&node)?;
-        let next = lane.waiting.pop_front()?;
-        lane.in_flight += 1;
+        let queue = self.queues.get_mut(&node)?;
+        let next = queue.waiting.pop_front()?;
+        queue.in_flight += 1;
         self.waiting -= 1;
-        if lane.is_ready() {
+        if queue.is_ready() {
             self.ready.push_back(node);
         }
         Some(next)
     }
 
     pub fn finish(&mut self, node: Guid, was_answered_late: bool) {
-        self.change(node, |lane| {
-            lane.in_flight -= 1;
-            lane.is_slow |= was_answered_late;
+        self.change(node, |queue| {
+            queue.in_flight -= 1;
+            queue.is_slow |= was_answered_late;
         });
     }
 
     pub fn stays_busy(&self, node: Guid) -> bool {
-        self.lanes.get(&node).is_some_and(|lane| lane.stays_busy)
+        self.queues.get(&node).is_some_and(|queue| queue.stays_busy)
     }
 
-    /// The mark ends when the node has no request left.
+    /// The flag is cleared when the node has no request left.
     pub fn set_stays_busy(&mut self, node: Guid, stays_busy: bool) {
-        if let Some(lane) = self.lanes.get_mut(&node) {
-            lane.stays_busy = stays_busy;
+        if let Some(queue) = self.queues.get_mut(&node) {
+            queue.stays_busy = stays_busy;
         }
     }
 
-    /// Empties every lane.
+    /// Empties every queue, and returns the tickets of the requests.
     pub fn withdraw(&mut self) -> Vec<Ticket> {
-        let waiting = self.lanes.values_mut().flat_map(|lane| lane.waiting.drain(..));
+        let waiting = self.queues.values_mut().flat_map(|queue| queue.waiting.drain(..));
         let tickets = waiting.map(|(ticket, _)| ticket).collect();
-        self.lanes.retain(|_, lane| lane.in_flight > 0);
+        self.queues.retain(|_, queue| queue.in_flight > 0);
         self.ready.clear();
         self.waiting = 0;
         tickets
     }
 
-    fn change(&mut self, node: Guid, change: impl FnOnce(&mut Lane)) {
-        let mut entry = match self.lanes.entry(node) {
+    fn change(&mut self, node: Guid, change: impl FnOnce(&mut NodeQueue)) {
+        let mut entry = match self.queues.entry(node) {
             Entry::Occupied(entry) => entry,
-            Entry::Vacant(entry) => entry.insert_entry(Lane::default()),
+            Entry::Vacant(entry) => entry.insert_entry(NodeQueue::default()),
         };
-        let lane = entry.get_mut();
-        let was_ready = lane.is_ready();
-        change(lane);
-        if lane.is_ready() && !was_ready {
+        let queue = entry.get_mut();
+        let was_ready = queue.is_ready();
+        change(queue);
+        if queue.is_ready() && !was_ready {
             self.ready.push_back(node);
-        } else if lane.waiting.is_empty() && lane.in_flight == 0 {
+        } else if queue.waiting.is_empty() && queue.in_flight == 0 {
             entry.remove();
         }
     }

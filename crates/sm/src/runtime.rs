@@ -3,19 +3,20 @@
 use std::time::Duration;
 
 use weft_mad::{Guid, Key, Moment};
-use weft_subnet::kept_out::{DrainChanges, Drains};
-use weft_subnet::{Administration, Snapshot};
+use weft_subnet::excluded::{DrainChanges, Drains};
+use weft_subnet::{SaLink, Snapshot};
 
-use crate::Control;
+use crate::control::Control;
 use crate::fabric_policy::edits::LoadedParts;
 use crate::keys::KeyCache;
 use crate::lids::{LidCache, LidChanges};
 
-pub trait Host {
-    /// Gives `act` the control and the time, and afterwards sends what [`Control::take_outgoing`] returns.
+/// The daemon implements this with threads and files, and the simulated tests with a virtual clock.
+pub trait Runtime {
+    /// Calls `act` with the [`Control`] and the time, and then sends what [`Control::take_outgoing`] returns.
     fn control<R>(&self, act: impl FnOnce(&mut Control, Moment) -> R) -> R;
 
-    /// Runs a long computation without holding up the control.
+    /// Runs a long computation without holding up the [`Control`].
     fn compute<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> impl Future<Output = T>;
 
     /// The contents of `guid2lid`.
@@ -30,8 +31,8 @@ pub trait Host {
     /// Merges these entries into `guid2mkey` and `neighbors` without waiting for the disk.
     fn store_keys(&self, changes: KeyCache);
 
-    /// Makes `key` the port's entry in `guid2mkey`, and waits up to `patience` until the file on the disk has that key.
-    fn store_m_key(&self, port: Guid, key: Key, patience: Duration) -> impl Future<Output = Result<(), String>>;
+    /// Makes `key` the port's entry in `guid2mkey`, and waits up to `timeout` until the file on the disk has that key.
+    fn store_m_key(&self, port: Guid, key: Key, timeout: Duration) -> impl Future<Output = Result<(), String>>;
 
     /// The contents of `weftsm-policy`.
     fn stored_policy(&self) -> impl Future<Output = LoadedParts>;
@@ -45,10 +46,10 @@ pub trait Host {
     /// Updates `weftsm-drains` without waiting for the disk.
     fn store_drains(&self, changes: DrainChanges);
 
-    /// Gives the administrator the dump that `sa_db_file` names, if any. Called at the start of each term as master.
+    /// Gives the SA the dump that `sa_db_file` names, if any. Called at the start of each term as master.
     fn restore_registrations(&self) -> impl Future<Output = ()>;
 
-    fn administration(&self) -> &impl Administration;
+    fn sa_link(&self) -> &impl SaLink;
 
     /// Called just before each `SUBNET UP`.
     fn publish(&self, snapshot: Snapshot);

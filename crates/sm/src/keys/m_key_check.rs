@@ -1,4 +1,4 @@
-//! The M_Key check on SMInfo. The port hands that attribute to us unchecked.
+//! The M_Key check on SMInfo requests. The port's SMA passes that attribute to the SM unchecked.
 
 use std::time::Duration;
 
@@ -8,20 +8,20 @@ use weft_mad::{Key, Moment, PortInfo};
 
 use super::protection::{HIDES_KEY, shown_key};
 
-/// After a change of key, other managers may poll with the old one for this long, until they have seen the change.
+/// After a change of M_Key, other SMs may poll with the old key for this long, until they have seen the change.
 const GRACE: Duration = Duration::from_secs(60);
 
-/// The protection of the manager's own port, as last read.
+/// The M_Key protection of the SM's own port, as last read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Lock {
-    /// `None` if the port hides it from us.
+pub struct OwnProtection {
+    /// `None` if the port hides its M_Key from us.
     key: Option<Key>,
     level: u8,
-    /// The master may have given it to the port since.
+    /// The `m_key` of our settings. The master may have given it to the port since the last read.
     configured: Key,
 }
 
-impl Lock {
+impl OwnProtection {
     pub fn of(own: &PortInfo, settings: &Settings) -> Self {
         // OpenSM writes the level even without a key, and such a port looks as if it hid one.
         let has_level_only = settings.m_key() == Key::NONE && settings.m_key_protection_level == HIDES_KEY;
@@ -29,7 +29,7 @@ impl Lock {
         Self { key, level: own.m_key_protection(), configured: settings.m_key() }
     }
 
-    /// Of a port that has not been read, as it never is if it has another key at level 2.
+    /// The protection to assume until the port is read. A port with another key at level 2 can never be read.
     fn assumed(settings: &Settings) -> Self {
         Self { key: Some(settings.m_key()), level: settings.m_key_protection_level, configured: settings.m_key() }
     }
@@ -48,44 +48,44 @@ pub enum Access {
 }
 
 #[derive(Debug)]
-pub struct Guard {
-    lock: Lock,
+pub struct MKeyCheck {
+    protection: OwnProtection,
     was_read: bool,
     former: Option<(Key, Moment)>,
 }
 
-impl Guard {
+impl MKeyCheck {
     pub fn new(settings: &Settings) -> Self {
-        Self { lock: Lock::assumed(settings), was_read: false, former: None }
+        Self { protection: OwnProtection::assumed(settings), was_read: false, former: None }
     }
 
-    pub fn update(&mut self, lock: Lock, now: Moment) {
-        let before = std::mem::replace(&mut self.lock, lock).key;
-        match (before, lock.key) {
-            _ if before == lock.key => {}
+    pub fn update(&mut self, protection: OwnProtection, now: Moment) {
+        let before = std::mem::replace(&mut self.protection, protection).key;
+        match (before, protection.key) {
+            _ if before == protection.key => {}
             (_, None) => error!(
                 target: "system",
                 code = "8110",
-                "The manager's own port hides its M_Key from every key that we hold. If it has one, this manager \
-                 cannot manage the subnet: check m_key"
+                "The SM's own port hides its M_Key from every key that we hold. If it has one, this SM cannot manage \
+                 the subnet: check m_key"
             ),
-            (None, Some(_)) => info!("The manager's own port no longer hides its M_Key"),
+            (None, Some(_)) => info!("The SM's own port no longer hides its M_Key"),
             (Some(former), Some(_)) => self.former = self.was_read.then_some((former, now + GRACE)),
         }
         self.was_read = true;
     }
 
-    /// That of our own port, and so that of every port that we have configured.
+    /// The M_Key of our own port, and so of every port that we have configured.
     pub fn key(&self) -> Key {
-        self.lock.key.unwrap_or_default()
+        self.protection.key.unwrap_or_default()
     }
 
     pub fn is_locked_out(&self) -> bool {
-        self.lock.is_hidden()
+        self.protection.is_hidden()
     }
 
     pub fn access(&self, offered: Key, now: Moment) -> Access {
-        let Lock { key, level, configured } = self.lock;
+        let OwnProtection { key, level, configured } = self.protection;
         let is_configured = offered == configured && configured != Key::NONE;
         if key.is_some_and(|key| [Key::NONE, offered].contains(&key) || is_configured) {
             return Access::Write;

@@ -1,27 +1,27 @@
-//! What a host can watch at every call, for it costs next to nothing.
+//! A summary of the SM's state that is cheap enough for the runtime to read after every call.
 
 use weft_mad::{Guid, SmState};
 
 use super::Control;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Standing {
+pub struct SmStatus {
     pub state: SmState,
-    /// The port of the master that this manager stands by for.
+    /// The port GUID of the master that this SM is a standby for.
     pub master: Option<Guid>,
-    /// The sweep is doing anything but wait for something to happen.
+    /// The sweep is not waiting for its next trigger.
     pub is_sweeping: bool,
     /// Changes with [`Control::policy_differences`].
     pub policy_revision: u64,
 }
 
 impl Control {
-    pub fn standing(&self) -> Standing {
+    pub fn status(&self) -> SmStatus {
         let election = self.election();
-        Standing {
+        SmStatus {
             state: election.state(),
             master: election.master(),
-            is_sweeping: !self.sweep.is_at_rest(),
+            is_sweeping: !self.sweep.is_idle(),
             policy_revision: self.policy_revision,
         }
     }

@@ -1,4 +1,4 @@
-//! `weftsm-drains`: a line for each drain, with its port, the far end if that is known, and the manager.
+//! The format of `weftsm-drains`: a line for each drain, with its port, the remote end if known, and the SM's GUID.
 //!
 //! ```text
 //! 0x0002c90300f00d00:36 "leaf-1" 0x0002c90300f00e00:1 "spine\x202" 0x0002c90300a1b2c3
@@ -6,7 +6,7 @@
 
 use weft_fabric::PortKey;
 use weft_mad::{NodeDescription, PortNum};
-use weft_subnet::kept_out::{Drain, Drains, NamedPort};
+use weft_subnet::excluded::{Drain, Drains, NamedPort};
 
 use crate::state_file::{self, guid, number};
 
@@ -14,37 +14,39 @@ use crate::state_file::{self, guid, number};
 pub const HEADING: &str = "weftsm-drains 1";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("expected GUID:PORT and a name in quotes for one end or both, and then the manager's port GUID")]
-pub struct Damage;
+#[error("expected GUID:PORT and a name in quotes for one end or both, and then the SM's port GUID")]
+pub struct DrainLineError;
 
-/// Takes any run of whole lines after the heading.
-pub fn parse(bytes: &[u8]) -> state_file::Parsed<PortKey, Drain, Damage> {
-    state_file::parse_entries(bytes, |line| drain(line).map(|drain| (drain.port.at, drain)).ok_or(Damage))
+/// Parses any run of whole lines after the heading.
+pub fn parse(bytes: &[u8]) -> state_file::Parsed<PortKey, Drain, DrainLineError> {
+    state_file::parse_entries(bytes, |line| drain(line).map(|drain| (drain.port.key, drain)).ok_or(DrainLineError))
 }
 
 pub fn format(drains: &Drains) -> String {
-    let end = |NamedPort { at, name }| {
+    let end = |NamedPort { key, name }| {
         let word = name.to_string().replace(' ', r"\x20").replace('#', r"\x23");
-        format!("{}:{} \"{word}\" ", at.guid, at.number.0)
+        format!("{}:{} \"{word}\" ", key.guid, key.number.0)
     };
-    drains.values().map(|drain| format!("{}{}\n", String::from_iter(drain.ends().map(end)), drain.manager)).collect()
+    drains.values().map(|drain| format!("{}{}\n", String::from_iter(drain.ends().map(end)), drain.sm_guid)).collect()
 }
 
 fn drain(line: &str) -> Option<Drain> {
-    let (port, far, manager) = match line.split_whitespace().take(6).collect::<Vec<_>>()[..] {
-        [at, name, manager] => (end(at, name)?, None, manager),
-        [at, name, far_at, far_name, manager] => (end(at, name)?, Some(end(far_at, far_name)?), manager),
+    let (port, remote, sm_guid) = match line.split_whitespace().take(6).collect::<Vec<_>>()[..] {
+        [key, name, sm_guid] => (end(key, name)?, None, sm_guid),
+        [key, name, remote_key, remote_name, sm_guid] => {
+            (end(key, name)?, Some(end(remote_key, remote_name)?), sm_guid)
+        }
         _ => return None,
     };
-    let drain = Drain { port, far, manager: guid(manager)? };
-    let is_cable = || drain.ends().all(|end| end.at.number != PortNum::MANAGEMENT);
-    (far.is_none() || is_cable()).then_some(drain)
+    let drain = Drain { port, remote, sm_guid: guid(sm_guid)? };
+    let is_link = || drain.ends().all(|end| end.key.number != PortNum::MANAGEMENT);
+    (remote.is_none() || is_link()).then_some(drain)
 }
 
-fn end(at: &str, name: &str) -> Option<NamedPort> {
-    let (switch, port) = at.split_once(':')?;
-    let at = PortKey { guid: guid(switch)?, number: PortNum(number(port)?.try_into().ok()?) };
-    Some(NamedPort { at, name: unescape(name.strip_prefix('"')?.strip_suffix('"')?)? })
+fn end(key: &str, name: &str) -> Option<NamedPort> {
+    let (switch, port) = key.split_once(':')?;
+    let key = PortKey { guid: guid(switch)?, number: PortNum(number(port)?.try_into().ok()?) };
+    Some(NamedPort { key, name: unescape(name.strip_prefix('"')?.strip_suffix('"')?)? })
 }
 
 fn unescape(word: &str) -> Option<NodeDescription> {
@@ -52,11 +54,15 @@ fn unescape(word: &str) -> Option<NodeDescription> {
     let mut bytes = Vec::from(runs.next()?);
     for run in runs {
         let (digits, rest) = run.split_at_checked(2)?;
-        bytes.push(u8::from_str_radix(digits, 16).ok().filter(|&byte| byte != 0)?);
+        let byte = u8::try_from(weft_text::parse_digits(digits, 16)?).ok()?;
+        bytes.push(byte);
         bytes.extend(rest.bytes());
     }
+    if bytes.contains(&0) {
+        return None;
+    }
     let mut name = NodeDescription::default();
-    name.0.get_mut(..bytes.len()).filter(|_| !bytes.contains(&0))?.copy_from_slice(&bytes);
+    name.0.get_mut(..bytes.len())?.copy_from_slice(&bytes);
     Some(name)
 }
 

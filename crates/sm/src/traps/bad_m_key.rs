@@ -1,4 +1,4 @@
-//! Names the two ports in a Bad M_Key trap. The port that sent the wrong key is the one to look at.
+//! Names the two ports in a Bad M_Key trap. The operator needs to find the port that sent the wrong key.
 
 use weft_fabric::{PortRef, Topology};
 use weft_mad::{Lid, Notice, PortNum};
@@ -12,7 +12,7 @@ pub fn describe(notice: &Notice, source: Lid, topology: &Topology) -> String {
     } else if let Some(port) = find_lid(topology, source).and_then(|port| follow_return_path(topology, port, notice)) {
         topology.name(port).to_string()
     } else {
-        format!("a port that is {} hops away by directed route", notice.hop_count())
+        format!("a port that is {} away by directed route", weft_text::counted(notice.hop_count(), "hop"))
     };
     format!("{sender} sent {}({}) to {}", notice.offending_method(), notice.offending_attribute(), name(source))
 }

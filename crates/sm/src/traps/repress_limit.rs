@@ -1,20 +1,20 @@
-//! A port that rejects the key of a TrapRepress says so in a trap. Repressing each of those would never end.
+//! Breaks a loop of traps: a port that rejects the M_Key of a TrapRepress reports that in a new trap.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
 
 use weft_mad::{Key, Lid, Method, Moment, Notice, TrapNumber};
 
-/// A port repeats its trap, and may have got our key since. So each gets one more try in this time.
+/// A port repeats its trap, and may have got our M_Key since, so each port gets one more TrapRepress per period.
 const PERIOD: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Default)]
-pub struct Rejections {
+pub struct RepressLimit {
     period_end: Moment,
     tried: BTreeSet<Lid>,
 }
 
-impl Rejections {
+impl RepressLimit {
     pub fn may_repress(&mut self, notice: &Notice, source: Lid, m_key: Key, now: Moment) -> bool {
         if now >= self.period_end {
             *self = Self { period_end: now + PERIOD, tried: BTreeSet::new() };

@@ -5,16 +5,16 @@ use std::fmt;
 
 use weft_mad::{Guid, Lid, LidRange, Lmc};
 
-use crate::state_file::parse_entries;
+use crate::state_file::{self, parse_entries};
 
-/// Entries to set, or with `None` to remove. All others stay, since they may belong to another subnet's manager.
+/// Entries to set, or with `None` to remove. All others stay, because they may belong to another subnet's SM.
 pub type LidChanges = BTreeMap<Guid, Option<LidRange>>;
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct LidCache(pub BTreeMap<Guid, LidRange>);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
-pub enum Damage {
+pub enum LidLineError {
     #[error("expected a port GUID, a first LID and a last LID")]
     Syntax,
     #[error("the LIDs are not an aligned range of 1, 2, 4 ... 128 between 1 and 0xbfff")]
@@ -23,7 +23,7 @@ pub enum Damage {
 
 impl LidCache {
     /// Also returns the lines that were skipped, numbered from 1.
-    pub fn parse(bytes: &[u8]) -> (Self, Vec<(usize, Damage)>) {
+    pub fn parse(bytes: &[u8]) -> (Self, Vec<(usize, LidLineError)>) {
         let (entries, damaged) = parse_entries(bytes, parse_entry);
         (Self(entries), damaged)
     }
@@ -38,16 +38,12 @@ impl LidCache {
     }
 }
 
-fn parse_entry(line: &str) -> Result<(Guid, LidRange), Damage> {
-    let number = |word: &str| match word.split_at_checked(2) {
-        Some(("0x" | "0X", digits)) => u64::from_str_radix(digits, 16).ok(),
-        _ => word.parse().ok(),
-    };
-    let numbers: Option<Vec<u64>> = line.split_whitespace().take(4).map(number).collect();
-    let Some(&[guid @ 1..=u64::MAX, first, last]) = numbers.as_deref() else { return Err(Damage::Syntax) };
-    let base = Lid(first.try_into().map_err(|_| Damage::Range)?);
+fn parse_entry(line: &str) -> Result<(Guid, LidRange), LidLineError> {
+    let numbers: Option<Vec<u64>> = line.split_whitespace().take(4).map(state_file::number).collect();
+    let Some(&[guid @ 1..=u64::MAX, first, last]) = numbers.as_deref() else { return Err(LidLineError::Syntax) };
+    let base = Lid(first.try_into().map_err(|_| LidLineError::Range)?);
     let mut ranges = (0..=Lmc::MAX.0).filter_map(|lmc| LidRange::new(base, Lmc(lmc)));
-    let lids = ranges.find(|lids| u64::from(lids.last().0) == last).ok_or(Damage::Range)?;
+    let lids = ranges.find(|lids| u64::from(lids.last().0) == last).ok_or(LidLineError::Range)?;
     Ok((Guid(guid), lids))
 }
 
@@ -78,10 +74,27 @@ mod tests {
     }
 
     #[test]
+    fn utf16_reads_like_utf8() {
+        let text = format!("\u{feff}{}", CLEAN.replace('\n', "\r\n"));
+        for to_bytes in [u16::to_le_bytes, u16::to_be_bytes] {
+            let bytes = Vec::from_iter(text.encode_utf16().flat_map(to_bytes));
+            assert_eq!(LidCache::parse(&bytes), LidCache::parse(CLEAN.as_bytes()));
+        }
+    }
+
+    #[test]
+    fn a_leading_zero_means_octal() {
+        assert_eq!(LidCache::parse(b"011 010 010").0.to_string(), "0x0000000000000009 0x0008 0x0008\n\n");
+    }
+
+    #[test]
     fn damage_costs_only_its_own_lines() {
         let bytes = [b"\xff\0\0\n0x5 0x3 0x4\n0x6 0xc000 0xc000\n", CLEAN.as_bytes(), b"0x7 0x00"].concat();
         let (cache, damaged) = LidCache::parse(&bytes);
         assert_eq!(cache.to_string(), CLEAN);
-        assert_eq!(damaged, [(1, Damage::Syntax), (2, Damage::Range), (3, Damage::Range), (8, Damage::Syntax)]);
+        assert_eq!(
+            damaged,
+            [(1, LidLineError::Syntax), (2, LidLineError::Range), (3, LidLineError::Range), (8, LidLineError::Syntax)]
+        );
     }
 }

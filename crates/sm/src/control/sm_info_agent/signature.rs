@@ -1,0 +1,52 @@
+//! How one weftsm recognizes another: by a signature in the SMP's data, beyond the end of SMInfo.
+//!
+//! Only a poll with the request signature gets the response signature, so other programs see the zeros that the
+//! standard asks for. The two signatures differ, so an SM that echoes a request is not mistaken for a weftsm. Other
+//! releases rely on both.
+//!
+//! The byte before the response signature holds flags. Unknown bits are ignored.
+
+use weft_mad::{PAYLOAD_SIZE, SmInfo};
+
+const SIGNATURE: usize = PAYLOAD_SIZE - 8;
+const FLAGS: usize = SIGNATURE - 1;
+/// The SM has handed over at the operator's request, and ranks last.
+const ASIDE: u8 = 1;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Signature {
+    Request,
+    Response,
+}
+
+impl Signature {
+    fn word(self) -> &'static [u8; 8] {
+        match self {
+            Self::Request => b"weftsm?\0",
+            Self::Response => b"weftsm!\0",
+        }
+    }
+
+    pub fn put_on(self, mut info: SmInfo) -> SmInfo {
+        info.0[SIGNATURE..].copy_from_slice(self.word());
+        info
+    }
+
+    pub fn is_on(self, info: &SmInfo) -> bool {
+        info.0[SIGNATURE..] == *self.word()
+    }
+
+    pub fn answer(mut info: SmInfo, is_aside: bool) -> SmInfo {
+        info.0[FLAGS] = if is_aside { ASIDE } else { 0 };
+        Self::Response.put_on(info)
+    }
+
+    pub fn shows_aside(info: &SmInfo) -> bool {
+        Self::Response.is_on(info) && info.0[FLAGS] & ASIDE != 0
+    }
+
+    pub fn removed_from(mut info: SmInfo) -> SmInfo {
+        info.0[FLAGS..].fill(0);
+        info
+    }
+}

@@ -1,0 +1,8 @@
+//! Why ISLs get excluded from routing: the operator's drain requests, the file of drains, and link flaps.
+
+pub mod file;
+mod flaps;
+mod request;
+
+pub(crate) use flaps::FlapDetector;
+pub use request::{DrainAction, DrainRefusal, DrainRequest, DrainStage};
