@@ -6,14 +6,14 @@ use weft_fabric::PortRef;
 use weft_mad::{Moment, PortState};
 use weft_subnet::Administration;
 
-use super::apply::{Plan, apply, review_trunks};
+use super::program::{Plan, apply, review_trunks};
 use super::backoff::Backoff;
-use super::errands::take_readings;
-use super::inquiries::Inquiries;
-use super::known::Known;
-use super::light::LightSweeps;
-use super::observe::observe;
-use super::peers::{self, Scope};
+use super::multicast::take_readings;
+use super::operator_queries::Inquiries;
+use super::model::Known;
+use super::light_sweep::LightSweeps;
+use super::discover::observe;
+use super::remote_sms::{self, Scope};
 use super::{Duty, Sweep};
 use crate::agenda::{Agenda, Look, Order};
 use crate::control::{Depth, GRACE, Phase};
@@ -148,7 +148,7 @@ impl<H: Host> Sweep<'_, H> {
         if known.needs_writes {
             known.doubt_managers();
         }
-        peers::consult(&self.wire, known, scope).await;
+        remote_sms::consult(&self.wire, known, scope).await;
         if !self.wire.election(Election::may_write) {
             known.disown();
             known.end_pass();

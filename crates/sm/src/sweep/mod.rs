@@ -4,33 +4,33 @@
 //! doubt when it starts. The sweep decides nothing about mastership: it tells the election what it sees, and does the
 //! work of whichever role that gives it.
 
-mod apply;
+mod program;
 mod backoff;
-mod discovery;
-mod errands;
-mod inquiries;
-mod known;
-mod light;
+mod survey;
+mod multicast;
+mod operator_queries;
+mod model;
+mod light_sweep;
 mod master;
-mod observe;
-mod peers;
+mod discover;
+mod remote_sms;
 mod policy;
 mod standby;
-mod watch;
-mod wire;
+mod change_tracking;
+mod smp_client;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
 use std::time::Duration;
 
-pub(crate) use apply::{Job, verdict_of};
+pub(crate) use program::{Job, verdict_of};
 use master::Interruption;
 use policy::PolicyTracker;
 use tracing::debug;
 use weft_election::Event;
 use weft_mad::Moment;
 use weft_subnet::Administration;
-use wire::{Wire, until_deposed};
+use smp_client::{Wire, until_deposed};
 
 use crate::agenda::Agenda;
 use crate::control::{Depth, PortFault};

@@ -10,11 +10,11 @@ use weft_election::{Election, Event};
 use weft_fabric::PortRef;
 use weft_mad::{Guid, Lid, PortNum, SmState};
 
-use super::apply::read_own_pkeys;
-use super::known::Known;
-use super::observe::observe;
-use super::peers::{self, Scope};
-use super::wire::Target;
+use super::program::read_own_pkeys;
+use super::model::Known;
+use super::discover::observe;
+use super::remote_sms::{self, Scope};
+use super::smp_client::Target;
 use super::{Duty, Sweep};
 use crate::Host;
 use crate::agenda::{Agenda, Look};
@@ -91,7 +91,7 @@ impl<H: Host> Sweep<'_, H> {
     /// Only a survey can tell a master that has gone from one whose cable has, since our picture may be old.
     async fn check_managers(&self, known: &mut Known, agenda: &Agenda) {
         for &guid in &agenda.managers {
-            if !self.wire.election(Election::is_survey_due) && !peers::is_in_place(&self.wire, known, guid).await {
+            if !self.wire.election(Election::is_survey_due) && !remote_sms::is_in_place(&self.wire, known, guid).await {
                 return self.wire.report(Event::Displaced);
             }
         }
@@ -132,7 +132,7 @@ impl<H: Host> Sweep<'_, H> {
             return;
         }
         self.keep_is_sm(known);
-        peers::consult(&self.wire, known, Scope::Pass).await;
+        remote_sms::consult(&self.wire, known, Scope::Pass).await;
         self.record_lids(known, patrol);
         read_own_pkeys(&self.wire, known).await;
         if self.master_port(Some(known)).is_some() && !self.wire.election(Election::is_survey_due) {

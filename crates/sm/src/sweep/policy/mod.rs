@@ -1,9 +1,9 @@
 //! Reads the policy that is in force on the fabric, and keeps the sweep's configuration in line with
 //! [`FabricPolicy`].
 
-mod tables;
+mod pkey_tables;
 mod takeover;
-mod values;
+mod subnet_settings;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -16,8 +16,8 @@ use weft_mad::{AttributeId, Guid, Moment, PKey, PortInfo, PortState};
 use weft_subnet::{Administration, Cause, GroupQuery, MasterGroups, proof_of_sm_key};
 
 use super::Sweep;
-use super::apply::{Plan, read_own_pkeys};
-use super::known::Known;
+use super::program::{Plan, read_own_pkeys};
+use super::model::Known;
 use crate::fabric_policy::{FabricPolicy, Role};
 use crate::keys::Protection;
 use crate::{Configuration, Host, Origin};
@@ -153,14 +153,14 @@ impl<H: Host> Sweep<'_, H> {
     /// Part of a standby's patrol, which has just read the PortInfo of `visited`.
     pub(super) async fn follow_policy(&mut self, known: &mut Known, visited: &[Guid]) {
         self.tracker.note_other_master();
-        let running = values::running_ports(known);
+        let running = subnet_settings::running_ports(known);
         let policy = &mut self.tracker.policy;
         let mut ports = Vec::from_iter(visited.iter().filter_map(|&guid| known.find_port(guid)));
-        ports.retain(|&port| values::is_running(known, port));
+        ports.retain(|&port| subnet_settings::is_running(known, port));
         let ports = if policy.wants_all_tables() { &running } else { &ports };
-        values::note_values(policy, known, &running);
+        subnet_settings::note_values(policy, known, &running);
         policy.note_groups(self.wire.host().administration().master_groups());
-        tables::note_tables(&self.wire, known, policy, ports, values::master_lid(known, &running)).await;
+        pkey_tables::note_tables(&self.wire, known, policy, ports, subnet_settings::master_lid(known, &running)).await;
         self.tracker.groups_to_ask_for = policy.groups_to_ask_for().into();
         self.report_differences(Role::Standby, known);
     }

@@ -8,11 +8,11 @@ use weft_fabric::PortRef;
 use weft_mad::{Guid, Lid};
 use weft_subnet::Administration;
 
-use super::{Stage, tables, values};
+use super::{Stage, pkey_tables, subnet_settings};
 use crate::Host;
 use crate::fabric_policy::Part;
 use crate::sweep::Sweep;
-use crate::sweep::known::Known;
+use crate::sweep::model::Known;
 
 /// Beyond this many, absent ports are forgotten.
 const MAX_SEEN: usize = 2 * Lid::MAX_UNICAST.0 as usize;
@@ -33,8 +33,8 @@ struct Found {
 
 impl Found {
     fn among(known: &Known, ports: impl Iterator<Item = PortRef>) -> Self {
-        let (running, mut idle): (Vec<_>, Vec<_>) = ports.partition(|&port| values::is_running(known, port));
-        idle.retain(|&port| values::is_idle(known, port));
+        let (running, mut idle): (Vec<_>, Vec<_>) = ports.partition(|&port| subnet_settings::is_running(known, port));
+        idle.retain(|&port| subnet_settings::is_idle(known, port));
         Self { running, idle }
     }
 
@@ -49,7 +49,7 @@ impl<H: Host> Sweep<'_, H> {
     /// Returns the ports whose P_Key tables it has read.
     pub(super) async fn take_over_policy(&mut self, known: &mut Known) -> BTreeSet<PortRef> {
         let found = Found::among(known, known.topology.end_ports());
-        let former_master = values::master_lid(known, &found.voters());
+        let former_master = subnet_settings::master_lid(known, &found.voters());
         let is_alone =
             !self.wire.election(Election::has_peers) && !self.wire.host().control(|it, _| it.has_met_master());
         let tracker = &mut self.tracker;
@@ -63,7 +63,7 @@ impl<H: Host> Sweep<'_, H> {
         }
         let is_whole = known.is_settled() && known.troubles.left_out_count() == 0;
         tracker.arrivals = Arrivals { seen: BTreeSet::new(), unread_of: former_master.filter(|_| !is_whole) };
-        values::note_values(&mut tracker.policy, known, &found.voters());
+        subnet_settings::note_values(&mut tracker.policy, known, &found.voters());
         tracker.policy.note_groups(self.wire.host().administration().master_groups());
         if std::mem::take(&mut tracker.is_fresh_start) && is_alone {
             tracker.policy.order_files();
@@ -83,7 +83,7 @@ impl<H: Host> Sweep<'_, H> {
         let found = Found::among(known, candidates.iter().copied().filter(|&port| self.is_arrival(known, port)));
         let (mut ports, mut read) = (Vec::new(), BTreeSet::new());
         let voters = found.voters();
-        if let Some(former_master) = values::master_lid(known, &voters) {
+        if let Some(former_master) = subnet_settings::master_lid(known, &voters) {
             let is_led = |&port: &PortRef| self.is_seen(known, port) && !self.is_arrival(known, port);
             let mut led = Vec::from_iter(known.topology.end_ports().filter(is_led));
             let is_majority = voters.len() > led.len();
@@ -96,7 +96,7 @@ impl<H: Host> Sweep<'_, H> {
             if !is_majority && !was_open {
                 let is_unread = |port| Some(known.info(port).master_sm_lid()) == self.tracker.arrivals.unread_of;
                 ports.retain(|&port| {
-                    !self.is_seen(known, port) && (is_unread(port) || !values::is_running(known, port))
+                    !self.is_seen(known, port) && (is_unread(port) || !subnet_settings::is_running(known, port))
                 });
             }
             if !ports.is_empty() {
@@ -106,7 +106,7 @@ impl<H: Host> Sweep<'_, H> {
             // The files no longer speak for the ports that we lead, so their tables must. But a fabric with partitions
             // does not inherit the full memberships that we gave out for want of a file.
             if followed_files && !self.tracker.policy.follows_files() && !(was_open && is_majority) {
-                led.retain(|&port| values::is_running(known, port));
+                led.retain(|&port| subnet_settings::is_running(known, port));
                 let own_lid = known.info(known.root).lid();
                 read.extend(self.keep_tables(known, &led, Some(own_lid)).await);
             }
@@ -127,7 +127,7 @@ impl<H: Host> Sweep<'_, H> {
         if known.managers.iter().any(is_master) {
             self.tracker.policy.note_other_master();
         }
-        values::note_values(&mut self.tracker.policy, known, &voters);
+        subnet_settings::note_values(&mut self.tracker.policy, known, &voters);
         self.tracker.is_outdated = true;
     }
 
@@ -137,9 +137,9 @@ impl<H: Host> Sweep<'_, H> {
         let is_seen = self.is_seen(known, port);
         if known.unclaimed.contains(&switch) {
             !is_seen
-                || known.info(port).master_sm_lid() != known.info(known.root).lid() && values::is_running(known, port)
+                || known.info(port).master_sm_lid() != known.info(known.root).lid() && subnet_settings::is_running(known, port)
         } else {
-            !is_seen && values::is_running(known, port)
+            !is_seen && subnet_settings::is_running(known, port)
         }
     }
 
@@ -153,7 +153,7 @@ impl<H: Host> Sweep<'_, H> {
         if policy.is_ordered(Part::Partitions) {
             return Vec::new();
         }
-        let former_master = values::master_lid(known, &found.voters());
+        let former_master = subnet_settings::master_lid(known, &found.voters());
         let counts = |&&port: &&PortRef| {
             (!policy.has_partition_file() || found.idle.len() > found.running.len())
                 && !policy.knows_table(known.topology.port(port).guid)
@@ -166,7 +166,7 @@ impl<H: Host> Sweep<'_, H> {
         if self.tracker.policy.is_ordered(Part::Partitions) {
             return BTreeSet::new();
         }
-        tables::note_tables(&self.wire, known, &mut self.tracker.policy, ports, master).await
+        pkey_tables::note_tables(&self.wire, known, &mut self.tracker.policy, ports, master).await
     }
 
     /// Those of `wanted` that could not be read are looked at again.
