@@ -1,4 +1,4 @@
-//! How long unfinished work waits.
+//! Delays the next pass when a pass leaves work undone.
 
 use std::time::Duration;
 
@@ -12,7 +12,7 @@ pub struct Backoff {
 impl Backoff {
     const SHORTEST: Duration = Duration::from_millis(10);
     const LONGEST: Duration = Duration::from_secs(1);
-    /// Long enough for an Active link that fails at once in every pass to use up its grace period and be left out.
+    /// Long enough for an Active link that fails at once in every pass to use up its grace period and count as failed.
     const LIMIT: Duration = Duration::from_secs(3);
 
     pub fn next_delay(&mut self) -> Duration {

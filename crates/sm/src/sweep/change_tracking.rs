@@ -1,79 +1,86 @@
-//! How a phase finds the nodes that have changed since it last ran, so that its work is in proportion to them.
+//! Finds the nodes that have changed since a phase last ran, so that the phase works only on those.
 
 use std::collections::BTreeMap;
 
 use weft_fabric::{NodeId, PortRef, Revision, Topology};
 use weft_mad::PortNum;
 
-/// How far a phase has followed the topology. `Terms` is whatever else its work depends on.
+/// The topology revision that a phase has processed. `CacheKey` is whatever else the phase's work depends on.
 #[derive(Debug)]
-pub struct Bookmark<Terms = ()>(Option<(Revision, Terms)>);
+pub struct ChangeCursor<CacheKey = ()>(Option<(Revision, CacheKey)>);
 
-impl<Terms> Default for Bookmark<Terms> {
+impl<CacheKey> Default for ChangeCursor<CacheKey> {
     fn default() -> Self {
         Self(None)
     }
 }
 
-impl<Terms: PartialEq> Bookmark<Terms> {
-    /// The nodes that have changed since the last call, or all if the terms have. Those that were removed count too.
-    pub fn advance(&mut self, topology: &Topology, terms: Terms) -> Vec<NodeId> {
-        let seen = self.0.take().filter(|(_, former)| *former == terms).map(|(seen, _)| seen).unwrap_or_default();
-        self.0 = Some((topology.revision(), terms));
+impl<CacheKey: PartialEq> ChangeCursor<CacheKey> {
+    /// Returns the nodes that have changed or been removed since the last call, or all nodes if the key has changed.
+    pub fn advance(&mut self, topology: &Topology, cache_key: CacheKey) -> Vec<NodeId> {
+        let seen = match self.0.take() {
+            Some((seen, former)) if former == cache_key => seen,
+            _ => Revision::default(),
+        };
+        self.0 = Some((topology.revision(), cache_key));
         topology.changed_since(seen).collect()
     }
 }
 
-/// What a phase cares about in each end port.
+/// Caches one value for each end port, and reports the values that change.
 #[derive(Debug)]
-pub struct Watch<Facts, Terms = ()> {
-    bookmark: Bookmark<Terms>,
-    facts: BTreeMap<PortRef, Facts>,
+pub struct PortCache<Value, CacheKey = ()> {
+    cursor: ChangeCursor<CacheKey>,
+    values: BTreeMap<PortRef, Value>,
 }
 
-/// A port whose facts have changed is in both lists.
-pub struct Changes<Facts> {
-    pub old: Vec<Facts>,
-    pub new: Vec<Facts>,
+/// A port whose value has changed is in both lists.
+pub struct CacheChanges<Value> {
+    pub old: Vec<Value>,
+    pub new: Vec<Value>,
 }
 
-impl<Facts> Changes<Facts> {
+impl<Value> CacheChanges<Value> {
     pub fn is_empty(&self) -> bool {
         self.old.is_empty() && self.new.is_empty()
     }
 }
 
-impl<Facts, Terms> Default for Watch<Facts, Terms> {
+impl<Value, CacheKey> Default for PortCache<Value, CacheKey> {
     fn default() -> Self {
-        Self { bookmark: Bookmark::default(), facts: BTreeMap::new() }
+        Self { cursor: ChangeCursor::default(), values: BTreeMap::new() }
     }
 }
 
-impl<Facts: Clone + PartialEq, Terms: PartialEq> Watch<Facts, Terms> {
-    /// `facts_of` may depend only on the port's own node, on which nodes are cabled to it, and on the terms.
+impl<Value: Clone + PartialEq, CacheKey: PartialEq> PortCache<Value, CacheKey> {
+    /// `value_of` may depend only on the port's own node, on which nodes are linked to it, and on the key.
     pub fn refresh(
         &mut self,
         topology: &Topology,
-        terms: Terms,
-        facts_of: impl Fn(PortRef) -> Option<Facts>,
-    ) -> Changes<Facts> {
-        let (mut changes, mut present) = (Changes { old: Vec::new(), new: Vec::new() }, Vec::new());
-        for node in self.bookmark.advance(topology, terms) {
-            present.extend(topology.end_ports_of(node).filter_map(|port| Some((port, facts_of(port)?))));
-            let is_outdated = |port: &PortRef, old: &mut Facts| {
+        cache_key: CacheKey,
+        value_of: impl Fn(PortRef) -> Option<Value>,
+    ) -> CacheChanges<Value> {
+        let mut changes = CacheChanges { old: Vec::new(), new: Vec::new() };
+        let mut present = Vec::new();
+        for node in self.cursor.advance(topology, cache_key) {
+            present.extend(topology.end_ports_of(node).filter_map(|port| Some((port, value_of(port)?))));
+            // An unchanged value stays in the cache, and is removed from `present` so that it is not reported as new.
+            let is_outdated = |port: &PortRef, old: &mut Value| {
                 let same = present.iter().position(|(at, new)| at == port && new == old);
-                same.map(|at| present.remove(at)).is_none()
+                let Some(index) = same else { return true };
+                present.remove(index);
+                false
             };
             let ports = node.port(PortNum::MANAGEMENT)..=node.port(PortNum::NONE);
-            changes.old.extend(self.facts.extract_if(ports, is_outdated).map(|(_, old)| old));
+            changes.old.extend(self.values.extract_if(ports, is_outdated).map(|(_, old)| old));
             changes.new.extend(present.iter().map(|(_, new)| new.clone()));
-            self.facts.extend(present.drain(..));
+            self.values.extend(present.drain(..));
         }
         changes
     }
 
-    /// As of the last refresh.
-    pub fn facts(&self) -> impl ExactSizeIterator<Item = &Facts> {
-        self.facts.values()
+    /// The values as of the last refresh.
+    pub fn values(&self) -> impl ExactSizeIterator<Item = &Value> {
+        self.values.values()
     }
 }

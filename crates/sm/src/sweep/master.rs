@@ -1,4 +1,4 @@
-//! The master's loop: turn events into doubts, and make passes until none is left.
+//! The master's loop: marks what events have made stale, and runs passes until no work is left.
 
 use tracing::{debug, info};
 use weft_election::{Election, Event};
@@ -6,258 +6,282 @@ use weft_fabric::PortRef;
 use weft_mad::{Moment, PortState};
 use weft_subnet::Administration;
 
-use super::program::{Plan, apply, review_trunks};
 use super::backoff::Backoff;
-use super::multicast::take_readings;
-use super::operator_queries::Inquiries;
-use super::model::Known;
+use super::context::{RunMode, Sweep};
+use super::discover::discover;
 use super::light_sweep::LightSweeps;
-use super::discover::observe;
-use super::remote_sms::{self, Scope};
-use super::{Duty, Sweep};
+use super::model::SubnetModel;
+use super::operator_queries::OperatorQueries;
+use super::program::{MasterState, program_subnet, update_excluded_links};
+use super::remote_sms::{self, SmCheckScope};
+use super::sa_reads::read_tables_for_sa;
 use crate::agenda::{Agenda, Look, Order};
 use crate::control::{Depth, GRACE, Phase};
 use crate::lids::Precedence;
 use crate::{Control, Host};
 
-pub enum Interruption {
+/// Why the master's loop has ended.
+pub enum MasterExit {
     Done,
-    /// Whatever happened while the link was down, we did not see.
+    /// The SM has missed whatever happened while its own link was down.
     OwnLinkLost,
-    /// Another master has been at work, so hosts have registered with that one.
-    Usurped,
+    /// Another master has configured our port, so the hosts have registered with that master.
+    OtherMasterSeen,
 }
 
 impl<H: Host> Sweep<'_, H> {
-    /// One term as master.
-    pub(super) async fn rule(&mut self, earlier: Option<Known>) -> Interruption {
-        self.wire.host().control(|control, now| control.begin_pass(Depth::Heavy, "election", now));
-        let known = match earlier {
-            Some(known) if !self.wire.election(Election::is_survey_due) => Some(known),
+    /// Runs one term as master.
+    pub(super) async fn run_master(&mut self, earlier: Option<SubnetModel>) -> MasterExit {
+        self.client.runtime().control(|control, now| control.begin_pass(Depth::Heavy, "election", now));
+        let model = match earlier {
+            Some(model) if !self.client.election(Election::is_survey_due) => Some(model),
             earlier => self.survey(earlier).await,
         };
-        let Some(mut known) = known else { return Interruption::OwnLinkLost };
-        if self.wire.host().control(|control, _| control.has_met_master()) && std::mem::take(&mut self.reassigns_lids) {
+        let Some(mut model) = model else { return MasterExit::OwnLinkLost };
+        if self.client.runtime().control(|control, _| control.has_met_master()) && self.reassigns_lids {
+            self.reassigns_lids = false;
             info!("reassign_lids does not apply: the subnet has been running under another master");
         }
-        let precedence =
-            match (std::mem::take(&mut self.reassigns_lids), self.wire.configuration.settings.honor_guid2lid_file) {
-                (true, _) => Precedence::Neither,
-                (false, true) => Precedence::File,
-                (false, false) => Precedence::Fabric,
-            };
-        self.wire.begin(Phase::Administering);
-        known.restore_drains(self.wire.host().stored_drains().await);
-        self.wire.host().restore_registrations().await;
-        let mut plan = Plan::new(self.wire.stored_lids().await, precedence, self.wire.configuration.policy.clone());
-        self.lead(&mut known, &mut plan).await
+        let reassigns_lids = std::mem::take(&mut self.reassigns_lids);
+        let precedence = match (reassigns_lids, self.client.configuration.settings.honor_guid2lid_file) {
+            (true, _) => Precedence::Neither,
+            (false, true) => Precedence::File,
+            (false, false) => Precedence::Fabric,
+        };
+        self.client.begin_phase(Phase::Administering);
+        model.restore_drains(self.client.runtime().stored_drains().await);
+        self.client.runtime().restore_registrations().await;
+        let mut master =
+            MasterState::new(self.client.stored_lids().await, precedence, self.client.configuration.policy.clone());
+        self.master_loop(&mut model, &mut master).await
     }
 
-    async fn lead(&mut self, known: &mut Known, plan: &mut Plan) -> Interruption {
-        let (mut backoff, mut depth) = (Backoff::default(), Depth::Heavy);
-        let (mut last_timed, mut light_sweeps) = (self.wire.now(), LightSweeps::default());
-        let (mut notices, mut failing_since, mut last_renewed) = (Vec::new(), None, last_timed);
-        let mut inquiries = Inquiries::default();
+    async fn master_loop(&mut self, model: &mut SubnetModel, master: &mut MasterState) -> MasterExit {
+        let mut backoff = Backoff::default();
+        let mut depth = Depth::Heavy;
+        let mut sweep_timer_start = self.client.now();
+        let mut light_sweeps = LightSweeps::default();
+        let mut notices = Vec::new();
+        let mut failing_since = None;
+        let mut last_renewed = sweep_timer_start;
+        let mut queries = OperatorQueries::default();
         loop {
-            if let Some(interruption) = self.pass(known, plan, &mut light_sweeps, &backoff).await {
-                return interruption;
+            if let Some(exit) = self.pass(model, master, &mut light_sweeps, &backoff).await {
+                return exit;
             }
-            self.judge_own_port(known, &mut failing_since);
-            known.report_left_out();
-            self.wire.host().administration().forward(notices);
-            let is_finished = known.is_settled() && !known.needs_writes;
+            self.check_own_port(model, &mut failing_since);
+            model.report_failed_links();
+            self.client.runtime().administration().forward(notices);
+            let is_finished = model.is_settled() && !model.needs_writes;
             let retry = if is_finished {
                 debug!("{} COMPLETE", depth.landmark());
-                self.wire.save_keys();
-                self.note_policy_written();
-                // First, so that whoever has read `SUBNET UP` is told the same.
-                self.wire.host().control(Control::end_sweep);
-                plan.announce(&self.wire, known);
-                if self.duty == Duty::Once {
-                    return Interruption::Done;
+                self.client.save_keys();
+                self.policy_tracker.note_policy_written(&self.client);
+                // End the sweep before logging `SUBNET UP`, so that a status query after that line agrees with it.
+                self.client.runtime().control(Control::end_sweep);
+                master.announce(&self.client, model);
+                if self.run_mode == RunMode::Once {
+                    return MasterExit::Done;
                 }
                 backoff = Backoff::default();
-                known.troubles.next_due().into_iter().chain(plan.errands.next_due()).chain(known.next_release()).min()
+                let deadlines = [model.failures.next_due(), master.multicast.next_due(), model.next_hold_down_end()];
+                deadlines.into_iter().flatten().min()
             } else {
-                Some(self.wire.now() + backoff.next_delay())
+                Some(self.client.now() + backoff.next_delay())
             };
 
-            inquiries.answer(&self.wire, known, plan, &self.tracker.policy).await;
-            let timer = self.wire.configuration.settings.sweep_interval.map(|interval| last_timed + interval);
-            let renewal = known.protection.renewal_interval().map(|interval| last_renewed + interval);
-            let until = [retry, timer, renewal, self.tracker.next_due()].into_iter().flatten().min();
-            let agenda = if is_finished { self.next_agenda(until).await } else { self.next_events(until).await };
-            let reason;
-            (depth, reason) = self.take_up(&agenda, timer, known);
-            if agenda.order == Some(Order::Reroute) {
-                plan.route_afresh();
+            queries.answer(&self.client, model, master, &self.policy_tracker.policy).await;
+            let timer = self.client.configuration.settings.sweep_interval.map(|interval| sweep_timer_start + interval);
+            let renewal = model.protection.renewal_interval().map(|interval| last_renewed + interval);
+            let until = [retry, timer, renewal, self.policy_tracker.next_due()].into_iter().flatten().min();
+            let triggers =
+                if is_finished { self.next_triggers(until).await } else { self.next_triggers_in_backoff(until).await };
+            let (next_depth, reason) = self.apply_triggers(&triggers, timer, model);
+            depth = next_depth;
+            if triggers.order == Some(Order::Reroute) {
+                master.route_afresh();
             }
-            if renewal.is_some_and(|renewal| renewal <= self.wire.now()) {
-                known.glance_at_everything();
-                last_renewed = self.wire.now();
+            if renewal.is_some_and(|renewal| renewal <= self.client.now()) {
+                model.mark_all_for_quick_read();
+                last_renewed = self.client.now();
             }
-            notices = agenda.notices;
+            notices = triggers.notices;
             self.begin_pass(depth, reason);
             match depth {
                 Depth::Targeted => continue,
-                Depth::Light => light_sweeps.start_next(known),
-                Depth::Heavy => known.doubt_everything(),
+                Depth::Light => light_sweeps.start_next(model),
+                Depth::Heavy => model.mark_all_stale(),
             }
-            last_timed = self.wire.now();
+            sweep_timer_start = self.client.now();
         }
     }
 
-    /// A master that cannot read or set its own port leads nobody, however busy it is.
-    fn judge_own_port(&self, known: &Known, failing_since: &mut Option<Moment>) {
-        let now = self.wire.now();
-        if known.own_port_failed() {
+    /// Reports the SM as unfit if its own port keeps failing. Such a master manages nothing, however busy it is.
+    fn check_own_port(&self, model: &SubnetModel, failing_since: &mut Option<Moment>) {
+        let now = self.client.now();
+        if model.own_port_failed() {
             failing_since.get_or_insert(now);
-        } else if self.wire.election(Election::may_write) {
+        } else if self.client.election(Election::may_write) {
             *failing_since = None;
         }
-        let is_unfit = known.own_port_failed() && failing_since.is_some_and(|since| now - since >= GRACE);
+        let is_unfit = model.own_port_failed() && failing_since.is_some_and(|since| now - since >= GRACE);
         if is_unfit || failing_since.is_none() {
-            self.wire.host().control(|control, _| control.set_unfit(is_unfit));
+            self.client.runtime().control(|control, _| control.set_unfit(is_unfit));
         }
     }
 
-    /// A pass counts against the nodes that fail in it, so the administrator's work must not hasten the next one.
-    async fn next_events(&mut self, until: Option<Moment>) -> Agenda {
+    /// Ignores SA wake-ups during backoff: each extra pass would add a failure to an unresponsive node.
+    async fn next_triggers_in_backoff(&mut self, until: Option<Moment>) -> Agenda {
         let mut earlier = Agenda::default();
         loop {
-            let agenda = self.next_agenda(until).await;
-            agenda.notices.iter().for_each(|&notice| earlier.note_notice(notice));
-            if agenda.has_events() || until.is_some_and(|until| until <= self.wire.now()) {
-                return Agenda { notices: earlier.notices, ..agenda };
+            let triggers = self.next_triggers(until).await;
+            for &notice in &triggers.notices {
+                earlier.note_notice(notice);
+            }
+            if triggers.has_events() || until.is_some_and(|until| until <= self.client.now()) {
+                return Agenda { notices: earlier.notices, ..triggers };
             }
         }
     }
 
+    /// One pass: discovers what is stale, checks the other SMs, programs the subnet, and does the SA's work.
     async fn pass(
         &mut self,
-        known: &mut Known,
-        plan: &mut Plan,
+        model: &mut SubnetModel,
+        master: &mut MasterState,
         light_sweeps: &mut LightSweeps,
         backoff: &Backoff,
-    ) -> Option<Interruption> {
-        let scope = self.heed_election(known);
-        if let Some(interruption) = self.observe_as_master(known).await {
-            return Some(interruption);
+    ) -> Option<MasterExit> {
+        let scope = self.begin_survey_if_due(model);
+        if let Some(exit) = self.discover_as_master(model).await {
+            return Some(exit);
         }
         // Whatever changed the fabric may have cut us off for long enough to be replaced.
-        if known.needs_writes {
-            known.doubt_managers();
+        if model.needs_writes {
+            model.mark_sms_stale();
         }
-        remote_sms::consult(&self.wire, known, scope).await;
-        if !self.wire.election(Election::may_write) {
-            known.disown();
-            known.end_pass();
+        remote_sms::check_sms(&self.client, model, scope).await;
+        if !self.client.election(Election::may_write) {
+            model.unclaim_switches();
+            model.end_pass();
             return None;
         }
-        review_trunks(&self.wire, known);
-        light_sweeps.audit_tables(&self.wire, known).await;
-        // What could not be read may hold the master of the switches that have just joined.
-        let may_hide_a_master = !known.unclaimed.is_empty() && !known.troubles.are_settled() && !backoff.is_at_limit();
+        update_excluded_links(&self.client, model);
+        light_sweeps.audit_tables(&self.client, model).await;
+        // A part that could not be read may hold the master of the switches that have just joined.
+        let may_hide_a_master = !model.unclaimed.is_empty() && !model.failures.are_settled() && !backoff.is_at_limit();
         if !may_hide_a_master {
-            self.settle_policy(known, plan).await;
+            self.policy_tracker.settle_policy(&mut self.client, model, master).await;
         }
-        if known.needs_writes && !may_hide_a_master {
-            apply(&self.wire, known, plan, &self.wire.configuration).await;
+        if model.needs_writes && !may_hide_a_master {
+            program_subnet(&self.client, model, master, &self.client.configuration).await;
         }
-        self.wire.begin(Phase::Administering);
-        if known.unclaimed.is_empty() && !known.is_isolated() {
-            // The first update can end memberships, and the second shows the trees.
-            plan.update_administration(&self.wire, known);
-            plan.errands.run(&self.wire, known, &self.wire.configuration.settings).await;
-            plan.update_administration(&self.wire, known);
-            take_readings(&self.wire, known).await;
+        self.client.begin_phase(Phase::Administering);
+        if model.unclaimed.is_empty() && !model.is_isolated() {
+            // The first update can end memberships of ports that have gone. The second gives the SA the new trees.
+            master.update_sa(&self.client, model);
+            master.multicast.expire_inherited_trees(self.client.now());
+            master.apply_sa_changes(&self.client, model).await;
+            master.update_sa(&self.client, model);
+            read_tables_for_sa(&self.client, model).await;
         }
-        known.end_pass();
+        model.end_pass();
         None
     }
 
     /// Makes the coming pass a survey, if the election wants one.
-    fn heed_election(&self, known: &mut Known) -> Scope {
-        if !self.wire.election(Election::may_write) {
-            known.disown();
+    fn begin_survey_if_due(&self, model: &mut SubnetModel) -> SmCheckScope {
+        if !self.client.election(Election::may_write) {
+            model.unclaim_switches();
         }
-        if !self.wire.election(Election::is_survey_due) {
-            return Scope::Pass;
+        if !self.client.election(Election::is_survey_due) {
+            return SmCheckScope::Pass;
         }
         self.begin_pass(Depth::Heavy, "election");
-        self.wire.report(Event::SurveyBegun);
-        known.doubt_everything();
-        known.tables.forget_all();
-        Scope::Survey
+        self.client.report(Event::SurveyBegun);
+        model.mark_all_stale();
+        model.tables.forget_all();
+        SmCheckScope::Survey
     }
 
-    async fn observe_as_master(&self, known: &mut Known) -> Option<Interruption> {
-        let own_state = |known: &Known| known.info(known.root).state();
-        let was_active = own_state(known) == PortState::Active && !known.is_switch(known.root);
-        let (named_us, reads_own_port) = (known.names_itself(known.root), known.looks.contains_key(&known.root));
-        known.begin_pass(self.wire.now());
-        observe(&self.wire, known).await;
-        if known.is_isolated() || was_active && own_state(known) != PortState::Active {
-            return Some(Interruption::OwnLinkLost);
+    async fn discover_as_master(&self, model: &mut SubnetModel) -> Option<MasterExit> {
+        let own_state = |model: &SubnetModel| model.info(model.own_port).state();
+        let was_active = own_state(model) == PortState::Active && !model.is_switch(model.own_port);
+        let was_own_master = model.is_own_master(model.own_port);
+        let reads_own_port = model.stale_ports.contains_key(&model.own_port);
+        model.begin_pass(self.client.now());
+        discover(&self.client, model).await;
+        if model.is_isolated() || was_active && own_state(model) != PortState::Active {
+            return Some(MasterExit::OwnLinkLost);
         }
-        if named_us && !known.names_itself(known.root) {
-            let lid = known.info(known.root).master_sm_lid();
-            info!("Starting afresh: this manager's own port has been given LID {lid} as the master's");
-            return Some(Interruption::Usurped);
+        if was_own_master && !model.is_own_master(model.own_port) {
+            let lid = model.info(model.own_port).master_sm_lid();
+            info!("Starting afresh: this SM's own port has been given LID {lid} as the master's");
+            return Some(MasterExit::OtherMasterSeen);
         }
         if reads_own_port {
-            self.keep_is_sm(known);
+            self.ensure_is_sm(model);
         }
         None
     }
 
-    /// Notes what the agenda's events put in doubt. Returns how much more to look at, and why.
-    fn take_up(&self, agenda: &Agenda, timer: Option<Moment>, known: &mut Known) -> (Depth, &'static str) {
-        let sources: Vec<(PortRef, Look)> = trap_sources(agenda, known);
-        sources.iter().for_each(|&(port, look)| known.look(port, look));
-        note_babblers(agenda, &sources, known);
-        known.drain_orders.new.extend_from_slice(&agenda.drain_orders);
-        if agenda.reloaded.is_some() {
-            known.set_overruled(false);
+    /// Marks what the triggers make stale. Returns the kind of sweep to run, and the reason.
+    fn apply_triggers(
+        &self,
+        triggers: &Agenda,
+        timer: Option<Moment>,
+        model: &mut SubnetModel,
+    ) -> (Depth, &'static str) {
+        let sources: Vec<(PortRef, Look)> = trap_sources(triggers, model);
+        for &(port, depth) in &sources {
+            model.mark_stale(port, depth);
         }
-        if agenda.local_port_changed {
-            known.look(known.root, Look::Ports);
-            known.doubt_managers();
+        note_babbling_ports(triggers, &sources, model);
+        model.drain_orders.new.extend_from_slice(&triggers.drain_orders);
+        if triggers.reloaded.is_some() {
+            model.set_exclusion_suspended(false);
         }
-        let managers = agenda.managers.iter().chain(&agenda.rival).filter_map(|&guid| known.find_port(guid));
-        managers.collect::<Vec<_>>().into_iter().for_each(|port| known.look(port, Look::Ports));
-        let has_unknown_rival = agenda.rival.is_some_and(|guid| known.find_port(guid).is_none());
-        let timer_expired = timer.is_some_and(|timer| timer <= self.wire.now());
+        if triggers.local_port_changed {
+            model.mark_stale(model.own_port, Look::Ports);
+            model.mark_sms_stale();
+        }
+        for &guid in triggers.managers.iter().chain(&triggers.rival) {
+            if let Some(port) = model.find_port(guid) {
+                model.mark_stale(port, Look::Ports);
+            }
+        }
+        let has_unknown_master = triggers.rival.is_some_and(|guid| model.find_port(guid).is_none());
+        let timer_expired = timer.is_some_and(|timer| timer <= self.client.now());
         match () {
-            () if agenda.reloaded.is_some() => (Depth::Heavy, "reload"),
-            () if agenda.order >= Some(Order::HeavySweep) => (Depth::Heavy, "operator"),
-            () if timer_expired && self.wire.configuration.settings.force_heavy_sweep => (Depth::Heavy, "timer"),
+            () if triggers.reloaded.is_some() => (Depth::Heavy, "reload"),
+            () if triggers.order >= Some(Order::HeavySweep) => (Depth::Heavy, "operator"),
+            () if timer_expired && self.client.configuration.settings.force_heavy_sweep => (Depth::Heavy, "timer"),
             () if timer_expired => (Depth::Light, "timer"),
-            () if agenda.order.is_some() => (Depth::Light, "operator"),
-            () if sources.len() < agenda.trapped.len() => (Depth::Light, "trap from an unknown LID"),
-            () if has_unknown_rival => (Depth::Light, "poll from an unknown master"),
+            () if triggers.order.is_some() => (Depth::Light, "operator"),
+            () if sources.len() < triggers.trapped.len() => (Depth::Light, "trap from an unknown LID"),
+            () if has_unknown_master => (Depth::Light, "poll from an unknown master"),
             () if !sources.is_empty() => (Depth::Targeted, "trap"),
-            () if !agenda.drain_orders.is_empty() => (Depth::Targeted, "operator"),
-            () if agenda.local_port_changed => (Depth::Targeted, "local port event"),
-            () if agenda.has_events() => (Depth::Targeted, "election"),
-            () if !agenda.is_empty() => (Depth::Targeted, "subnet administration"),
+            () if !triggers.drain_orders.is_empty() => (Depth::Targeted, "operator"),
+            () if triggers.local_port_changed => (Depth::Targeted, "local port event"),
+            () if triggers.has_events() => (Depth::Targeted, "election"),
+            () if !triggers.is_empty() => (Depth::Targeted, "subnet administration"),
             () => (Depth::Targeted, "retry"),
         }
     }
 }
 
-fn trap_sources(agenda: &Agenda, known: &Known) -> Vec<(PortRef, Look)> {
-    agenda.trapped.iter().flat_map(|(&lid, &look)| known.find_lid(lid).map(move |port| (port, look))).collect()
+fn trap_sources(triggers: &Agenda, model: &SubnetModel) -> Vec<(PortRef, Look)> {
+    triggers.trapped.iter().flat_map(|(&lid, &depth)| model.find_lid(lid).map(move |port| (port, depth))).collect()
 }
 
-/// An adapter speaks only for the port that has the LID.
-fn note_babblers(agenda: &Agenda, sources: &[(PortRef, Look)], known: &mut Known) {
-    for &(lid, number) in &agenda.babblers {
-        let Some(&(source, _)) = sources.iter().find(|&&(port, _)| known.info(port).lid() == lid) else { continue };
-        let port = if known.is_switch(source) { source.node.port(number) } else { source };
-        if known.topology.node(port.node).has_port(port.number) {
-            known.babbling.insert(port);
-            known.needs_writes = true;
+/// A switch can report any of its ports as babbling. An HCA's trap counts only for the port that has the LID.
+fn note_babbling_ports(triggers: &Agenda, sources: &[(PortRef, Look)], model: &mut SubnetModel) {
+    for &(lid, number) in &triggers.babblers {
+        let Some(&(source, _)) = sources.iter().find(|&&(port, _)| model.info(port).lid() == lid) else { continue };
+        let port = if model.is_switch(source) { source.node.port(number) } else { source };
+        if model.topology.node(port.node).has_port(port.number) {
+            model.babbling.insert(port);
+            model.needs_writes = true;
         }
     }
 }

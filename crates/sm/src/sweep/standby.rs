@@ -1,7 +1,6 @@
-//! The sweep of a manager that is not master: it looks where the election asks, and patrols the fabric in between.
+//! The loop of an SM that is not master: it surveys when the election asks, and polls the fabric in between.
 //!
-//! Traps go only to the master. The patrol is how a standby learns the LIDs and the policy that it gives out, and the
-//! nodes that hang.
+//! Traps go only to the master. Polling is how a standby learns the master's LIDs and policy, and which nodes hang.
 
 use std::ops::ControlFlow;
 use std::time::Duration;
@@ -10,27 +9,26 @@ use weft_election::{Election, Event};
 use weft_fabric::PortRef;
 use weft_mad::{Guid, Lid, PortNum, SmState};
 
+use super::context::{RunMode, Sweep};
+use super::discover::discover;
+use super::model::{SubnetModel, Target};
 use super::program::read_own_pkeys;
-use super::model::Known;
-use super::discover::observe;
-use super::remote_sms::{self, Scope};
-use super::smp_client::Target;
-use super::{Duty, Sweep};
+use super::remote_sms::{self, SmCheckScope};
 use crate::Host;
 use crate::agenda::{Agenda, Look};
 use crate::control::Epoch;
 use crate::lids::{LidCache, LidManager, Precedence};
 
-/// Between surveys, while the local port leads nowhere.
+/// The pause between surveys while the SM's own port leads nowhere.
 const RETRY_INTERVAL: Duration = Duration::from_millis(500);
-const PATROL_INTERVAL: Duration = Duration::from_secs(1);
-/// A round of the fabric takes this many patrols, or more if that would exceed the next limit.
-const PATROLS_PER_ROUND: usize = 10;
-const SWITCHES_PER_PATROL: usize = 8;
-/// Hosts that the master has yet to address are read at every patrol, up to this many.
-const NEWCOMERS_PER_PATROL: usize = 256;
+const POLL_INTERVAL: Duration = Duration::from_secs(1);
+/// Covering the whole fabric takes this many polls, or more if one would exceed [`SWITCHES_PER_POLL`].
+const POLLS_PER_ROUND: usize = 10;
+const SWITCHES_PER_POLL: usize = 8;
+/// HCA ports that the master has not given a LID yet are read at every poll, up to this many.
+const NEW_PORTS_PER_POLL: usize = 256;
 
-struct Patrol {
+struct FabricPoll {
     switches_visited: usize,
     lids: LidManager,
     /// With `-x`, the entries of `guid2lid` outrank the fabric, and are left as they are.
@@ -38,45 +36,47 @@ struct Patrol {
 }
 
 impl<H: Host> Sweep<'_, H> {
-    /// Returns the term that has begun, and what is known of the fabric. It breaks when the work of `-o` is done.
-    pub(super) async fn await_office(&mut self) -> ControlFlow<(), (Epoch, Option<Known>)> {
-        let (host, mut known, mut patrol) = (self.wire.host(), None, None);
-        let mut next_patrol = self.wire.now();
+    /// Waits until this SM is master, and returns the new term and the model. Returns `Break` when `-o` is done.
+    pub(super) async fn run_standby(&mut self) -> ControlFlow<(), (Epoch, Option<SubnetModel>)> {
+        let runtime = self.client.runtime();
+        let mut model = None;
+        let mut fabric_poll = None;
+        let mut next_poll = self.client.now();
         loop {
-            let (epoch, state) = host.control(|control, _| (control.epoch(), control.election().state()));
-            let master = self.master_port(known.as_ref());
-            self.ask_for_groups(known.as_ref(), master);
+            let (epoch, state) = runtime.control(|control, _| (control.epoch(), control.election().state()));
+            let master = self.master_port(model.as_ref());
+            self.policy_tracker.ask_for_groups(&self.client, model.as_ref(), master);
             if let Some(epoch) = epoch {
-                return ControlFlow::Continue((epoch, known));
+                return ControlFlow::Continue((epoch, model));
             }
 
-            match (state, &mut known) {
-                (SmState::Standby, _) if self.duty == Duty::Once => return ControlFlow::Break(()),
+            match (state, &mut model) {
+                (SmState::Standby, _) if self.run_mode == RunMode::Once => return ControlFlow::Break(()),
                 (SmState::NotActive, _) => {
-                    known = None;
+                    model = None;
                     self.read_own_port().await;
-                    self.next_agenda(Some(self.wire.now() + PATROL_INTERVAL)).await;
+                    self.next_triggers(Some(self.client.now() + POLL_INTERVAL)).await;
                 }
-                (_, Some(known)) if !self.wire.election(Election::is_survey_due) && !known.is_isolated() => {
-                    if next_patrol <= self.wire.now() {
-                        let patrol = match &mut patrol {
-                            Some(patrol) => patrol,
-                            None => patrol.insert(self.start_patrol().await),
+                (_, Some(model)) if !self.client.election(Election::is_survey_due) && !model.is_isolated() => {
+                    if next_poll <= self.client.now() {
+                        let fabric_poll = match &mut fabric_poll {
+                            Some(fabric_poll) => fabric_poll,
+                            None => fabric_poll.insert(self.start_polling().await),
                         };
-                        self.patrol(known, patrol, master).await;
-                        next_patrol = self.wire.now() + PATROL_INTERVAL;
+                        self.poll_fabric(model, fabric_poll, master).await;
+                        next_poll = self.client.now() + POLL_INTERVAL;
                         continue;
                     }
-                    let agenda = self.next_agenda(Some(next_patrol)).await;
-                    if agenda.local_port_changed {
-                        next_patrol = self.wire.now();
+                    let triggers = self.next_triggers(Some(next_poll)).await;
+                    if triggers.local_port_changed {
+                        next_poll = self.client.now();
                     }
-                    self.check_managers(known, &agenda).await;
+                    self.check_remote_sms(model, &triggers).await;
                 }
                 _ => {
-                    known = self.survey(known).await;
-                    host.control(|control, now| control.end_survey(self.port_fault, now));
-                    if known.is_none() {
+                    model = self.survey(model).await;
+                    runtime.control(|control, now| control.end_survey(self.port_fault, now));
+                    if model.is_none() {
                         self.pause(RETRY_INTERVAL).await;
                     }
                 }
@@ -84,84 +84,95 @@ impl<H: Host> Sweep<'_, H> {
         }
     }
 
-    fn master_port(&self, known: Option<&Known>) -> Option<PortRef> {
-        known?.find_port(self.wire.election(Election::master)?)
+    fn master_port(&self, model: Option<&SubnetModel>) -> Option<PortRef> {
+        model?.find_port(self.client.election(Election::master)?)
     }
 
-    /// Only a survey can tell a master that has gone from one whose cable has, since our picture may be old.
-    async fn check_managers(&self, known: &mut Known, agenda: &Agenda) {
-        for &guid in &agenda.managers {
-            if !self.wire.election(Election::is_survey_due) && !remote_sms::is_in_place(&self.wire, known, guid).await {
-                return self.wire.report(Event::Displaced);
+    /// Asks for a survey if an SM is no longer where we knew it. Our model may be old, so only a survey can tell a
+    /// master that has gone from one whose link has gone.
+    async fn check_remote_sms(&self, model: &mut SubnetModel, triggers: &Agenda) {
+        for &guid in &triggers.managers {
+            if !self.client.election(Election::is_survey_due)
+                && !remote_sms::is_still_there(&self.client, model, guid).await
+            {
+                return self.client.report(Event::Displaced);
             }
         }
     }
 
-    async fn start_patrol(&self) -> Patrol {
-        let honors_file = self.wire.configuration.settings.honor_guid2lid_file;
-        let honored = if honors_file { self.wire.stored_lids().await } else { LidCache::default() };
-        Patrol { switches_visited: 0, lids: LidManager::new(LidCache::default(), Precedence::Fabric), honored }
+    async fn start_polling(&self) -> FabricPoll {
+        let honors_file = self.client.configuration.settings.honor_guid2lid_file;
+        let honored = if honors_file { self.client.stored_lids().await } else { LidCache::default() };
+        FabricPoll { switches_visited: 0, lids: LidManager::new(LidCache::default(), Precedence::Fabric), honored }
     }
 
-    async fn patrol(&mut self, known: &mut Known, patrol: &mut Patrol, master: Option<PortRef>) {
-        known.refresh_paths();
-        let switches: Vec<PortRef> = known.topology.switches().map(|(id, _)| id.port(PortNum::MANAGEMENT)).collect();
-        let share = switches.len().div_ceil(PATROLS_PER_ROUND).min(SWITCHES_PER_PATROL);
-        // The first patrol follows a survey, which has read everything.
-        if master.is_some() && patrol.switches_visited > 0 && self.tracker.wants_all_tables() {
-            known.doubt_everything();
+    async fn poll_fabric(&mut self, model: &mut SubnetModel, fabric_poll: &mut FabricPoll, master: Option<PortRef>) {
+        model.refresh_paths();
+        let switches: Vec<PortRef> = model.topology.switches().map(|(id, _)| id.port(PortNum::MANAGEMENT)).collect();
+        let share = switches.len().div_ceil(POLLS_PER_ROUND).min(SWITCHES_PER_POLL);
+        // The first poll follows a survey, which has read everything.
+        if master.is_some() && fabric_poll.switches_visited > 0 && self.policy_tracker.wants_all_tables() {
+            model.mark_all_stale();
         }
-        let mut visited = vec![known.root];
-        for &switch in switches.iter().cycle().skip(patrol.switches_visited % switches.len().max(1)).take(share) {
-            look_along_path(known, switch, Look::Full);
-            let hosts = known.topology.links_of(switch.node).map(|(_, far)| far).filter(|&far| !known.is_switch(far));
-            visited.extend(hosts.chain([switch]));
+        let mut visited = vec![model.own_port];
+        for &switch in switches.iter().cycle().skip(fabric_poll.switches_visited % switches.len().max(1)).take(share) {
+            mark_path_stale(model, switch, Look::Full);
+            let hca_ports =
+                model.topology.links_of(switch.node).map(|(_, far)| far).filter(|&far| !model.is_switch(far));
+            visited.extend(hca_ports.chain([switch]));
         }
-        visited.iter().for_each(|&port| known.look(port, Look::Glance));
-        patrol.switches_visited = patrol.switches_visited.wrapping_add(share);
-        let is_newcomer = |&port: &PortRef| !known.is_switch(port) && !is_addressed(known, port, master);
-        let newcomers: Vec<_> = known.topology.end_ports().filter(is_newcomer).take(NEWCOMERS_PER_PATROL).collect();
-        newcomers.iter().for_each(|&host| look_along_path(known, host, Look::Glance));
-        let visited: Vec<Guid> = visited.iter().chain(&newcomers).map(|&port| known.topology.port(port).guid).collect();
-        known.look(known.root, Look::Ports);
+        for &port in &visited {
+            model.mark_stale(port, Look::Glance);
+        }
+        fabric_poll.switches_visited = fabric_poll.switches_visited.wrapping_add(share);
+        let is_new_port = |&port: &PortRef| !model.is_switch(port) && !is_addressed(model, port, master);
+        let new_ports: Vec<_> = model.topology.end_ports().filter(is_new_port).take(NEW_PORTS_PER_POLL).collect();
+        for &hca_port in &new_ports {
+            mark_path_stale(model, hca_port, Look::Glance);
+        }
+        let visited: Vec<Guid> = visited.iter().chain(&new_ports).map(|&port| model.topology.port(port).guid).collect();
+        model.mark_stale(model.own_port, Look::Ports);
 
-        known.begin_pass(self.wire.now());
-        observe(&self.wire, known).await;
-        known.end_pass();
-        if known.is_isolated() {
+        model.begin_pass(self.client.now());
+        discover(&self.client, model).await;
+        model.end_pass();
+        if model.is_isolated() {
             return;
         }
-        self.keep_is_sm(known);
-        remote_sms::consult(&self.wire, known, Scope::Pass).await;
-        self.record_lids(known, patrol);
-        read_own_pkeys(&self.wire, known).await;
-        if self.master_port(Some(known)).is_some() && !self.wire.election(Election::is_survey_due) {
-            self.follow_policy(known, &visited).await;
+        self.ensure_is_sm(model);
+        remote_sms::check_sms(&self.client, model, SmCheckScope::Pass).await;
+        self.record_lids(model, fabric_poll);
+        read_own_pkeys(&self.client, model).await;
+        if self.master_port(Some(model)).is_some() && !self.client.election(Election::is_survey_due) {
+            self.policy_tracker.follow_policy(&self.client, model, &visited).await;
         }
     }
 
-    fn record_lids(&self, known: &Known, patrol: &mut Patrol) {
-        let master = self.master_port(Some(known));
-        let addressed = known.topology.end_ports().filter(|&port| is_addressed(known, port, master));
-        let found = addressed.filter_map(|port| Some((known.topology.port(port).guid, known.info(port).lids()?)));
-        let changes = patrol.lids.witness(found.filter(|(guid, _)| !patrol.honored.0.contains_key(guid)));
+    fn record_lids(&self, model: &SubnetModel, fabric_poll: &mut FabricPoll) {
+        let master = self.master_port(Some(model));
+        let addressed = model.topology.end_ports().filter(|&port| is_addressed(model, port, master));
+        let found = addressed.filter_map(|port| Some((model.topology.port(port).guid, model.info(port).lids()?)));
+        let changes = fabric_poll.lids.witness(found.filter(|(guid, _)| !fabric_poll.honored.0.contains_key(guid)));
         if !changes.is_empty() {
-            self.wire.host().store_lids(changes);
+            self.client.runtime().store_lids(changes);
         }
     }
 }
 
-/// The switches on the way show a broken link before it costs a timeout, during which no takeover could start.
-fn look_along_path(known: &mut Known, end_port: PortRef, look: Look) {
-    known.switches_before(Target::Node(end_port)).into_iter().for_each(|switch| known.look(switch, Look::Glance));
-    known.look(end_port, look);
+/// Also marks the switches on the path.
+/// Those switches show a broken link before it costs a timeout, which would delay a takeover.
+fn mark_path_stale(model: &mut SubnetModel, end_port: PortRef, depth: Look) {
+    for switch in model.switches_before(Target::Node(end_port)) {
+        model.mark_stale(switch, Look::Glance);
+    }
+    model.mark_stale(end_port, depth);
 }
 
-fn master_lid(known: &Known, master: Option<PortRef>) -> Option<Lid> {
-    master.filter(|&port| known.names_itself(port)).map(|port| known.info(port).lid())
+fn master_lid(model: &SubnetModel, master: Option<PortRef>) -> Option<Lid> {
+    master.filter(|&port| model.is_own_master(port)).map(|port| model.info(port).lid())
 }
 
-/// Any other LID may be a leftover from another subnet.
-fn is_addressed(known: &Known, end_port: PortRef, master: Option<PortRef>) -> bool {
-    master_lid(known, master) == Some(known.info(end_port).master_sm_lid())
+/// Whether the current master has given the port its LID. Any other LID may be a leftover from another subnet.
+fn is_addressed(model: &SubnetModel, end_port: PortRef, master: Option<PortRef>) -> bool {
+    master_lid(model, master) == Some(model.info(end_port).master_sm_lid())
 }

@@ -1,101 +1,151 @@
-//! The survey: a look at the whole fabric, writing nothing, on which the election can decide who is master.
+//! The survey: a read-only discovery of the whole fabric, from which the election decides who is master.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use tracing::{info, warn};
 use weft_election::Event;
-use weft_mad::{Key, NodeInfo, PortInfo};
+use weft_fabric::PortRef;
+use weft_mad::{Key, NodeInfo, PortInfo, PortState};
+use weft_subnet::{Administration, MasterGroups};
 
-use super::Sweep;
 use super::backoff::Backoff;
-use super::model::Known;
-use super::discover::{is_plausible, observe};
-use super::remote_sms::{self, Scope};
+use super::context::Sweep;
+use super::discover::discover;
+use super::model::{SubnetModel, is_plausible};
+use super::program::read_own_pkeys;
+use super::remote_sms::{self, SmCheckScope};
+use super::smp_client::SmpOp;
 use crate::Host;
 use crate::control::{Depth, PortFault};
 use crate::keys::Lock;
 
-/// How long a manager whose port hides its M_Key waits before it looks for the master.
-const HEAD_START: Duration = Duration::from_secs(10);
+/// How long an SM whose own port hides its M_Key waits before it looks for the master.
+const HIDDEN_KEY_DELAY: Duration = Duration::from_secs(10);
+/// How long an SM that has just started waits for the master's multicast groups, before it can be handed the subnet.
+const GROUPS_TIMEOUT: Duration = Duration::from_millis(600);
+const TIMEOUT_PER_GROUP: Duration = Duration::from_millis(10);
+const MAX_GROUPS_TIMEOUT: Duration = Duration::from_secs(5);
+const GROUPS_POLL_INTERVAL: Duration = Duration::from_millis(2);
 
 impl<H: Host> Sweep<'_, H> {
-    /// Everything that can be reached, or `None` while the local port leads nowhere.
+    /// Discovers everything that can be reached. Returns `None` while the SM's own port leads nowhere.
     ///
-    /// Nothing of `earlier` is believed. It only spares the nodes that were left out a full round of timeouts.
-    pub(super) async fn survey(&mut self, earlier: Option<Known>) -> Option<Known> {
-        if earlier.as_ref().is_some_and(|known| self.should_let_others_lead(known)) {
-            self.pause(HEAD_START).await;
+    /// Everything in `earlier` is read again. That model only saves a full round of timeouts on its failed links.
+    pub(super) async fn survey(&mut self, earlier: Option<SubnetModel>) -> Option<SubnetModel> {
+        if earlier.as_ref().is_some_and(|model| self.should_wait_for_other_sm(model)) {
+            self.pause(HIDDEN_KEY_DELAY).await;
         }
-        self.wire.report(Event::SurveyBegun);
+        self.client.report(Event::SurveyBegun);
         if self.port_fault == Some(PortFault::Silent) {
-            // The key that the port wants may have been copied here since.
-            self.wire.load_keys().await;
+            // The M_Key that the port wants may have been copied to this machine since the last try.
+            self.client.load_keys().await;
         }
-        let known = match earlier {
-            Some(known) => Some(known),
+        let model = match earlier {
+            Some(model) => Some(model),
             None => self.local_node_alone().await,
         };
-        let Some(mut known) = known else { return self.note_port_fault(PortFault::Silent, None) };
+        let Some(mut model) = model else { return self.note_port_fault(PortFault::Silent, None) };
         self.begin_pass(Depth::Heavy, "discovery");
-        known.doubt_everything();
-        known.troubles.retry_all();
+        model.mark_all_stale();
+        model.failures.retry_all();
         let mut backoff = Backoff::default();
         loop {
-            known.begin_pass(self.wire.now());
-            observe(&self.wire, &mut known).await;
-            known.end_pass();
-            if !known.is_readable(known.root) {
+            model.begin_pass(self.client.now());
+            discover(&self.client, &mut model).await;
+            model.end_pass();
+            if !model.is_readable(model.own_port) {
                 return self.note_port_fault(PortFault::Silent, None);
             }
-            if !known.root_link_is_up() {
+            if !model.own_link_is_up() {
                 return self.note_port_fault(PortFault::Down, None);
             }
-            if self.port_fault.take_if(|fault| *fault == PortFault::Down).is_some() {
+            if self.port_fault == Some(PortFault::Down) {
+                self.port_fault = None;
                 info!(target: "system", "SM port is up");
             }
-            // A part that was missed could hold a master, unless it has failed often enough to be left out.
-            if known.is_settled() || backoff.is_at_limit() {
+            // A part that was missed could hold a master, so retry until its links count as failed.
+            if model.is_settled() || backoff.is_at_limit() {
                 break;
             }
             self.pause(backoff.next_delay()).await;
         }
-        if known.is_isolated() {
-            return self.note_port_fault(PortFault::NeighborUnusable, Some(&mut known));
+        if model.is_isolated() {
+            return self.note_port_fault(PortFault::NeighborUnusable, Some(&mut model));
         }
         self.port_fault = None;
-        self.keep_is_sm(&known);
-        self.await_groups(&mut known).await;
-        remote_sms::consult(&self.wire, &mut known, Scope::Survey).await;
-        Some(known)
+        self.ensure_is_sm(&model);
+        self.await_groups(&mut model).await;
+        remote_sms::check_sms(&self.client, &mut model, SmCheckScope::Survey).await;
+        Some(model)
     }
 
-    /// It cannot be sure that it is locked out until it has tried to write, and so it does try in the end.
-    fn should_let_others_lead(&self, known: &Known) -> bool {
-        Lock::of(known.info(known.root), &self.wire.configuration.settings).is_hidden() && known.managers.len() > 1
+    /// Whether our port hides its M_Key and another SM exists. We only delay, because only a failed Set proves a
+    /// lockout.
+    fn should_wait_for_other_sm(&self, model: &SubnetModel) -> bool {
+        Lock::of(model.info(model.own_port), &self.client.configuration.settings).is_hidden()
+            && model.sm_ports.len() > 1
     }
 
-    /// A manager that is not active surveys nothing, but must still demand its port's M_Key.
+    /// Reads only the SM's own port. An inactive SM makes no survey, but must still enforce that port's M_Key.
     pub(super) async fn read_own_port(&self) {
-        let Some(mut known) = self.local_node_alone().await else { return };
-        let root = [known.root];
-        let absorb = |known: &mut Known, _, answer: Result<PortInfo, _>| {
-            if let Ok(own) = answer.map(|info| remote_sms::own_port(&self.wire, known, &info)) {
-                self.wire.host().control(|control, now| control.set_own_port(own, now));
+        let Some(mut model) = self.local_node_alone().await else { return };
+        let ports = [model.own_port];
+        let on_reply = |model: &mut SubnetModel, _, answer: Result<PortInfo, _>| {
+            if let Ok(own) = answer.map(|info| remote_sms::own_port_status(&self.client, model, &info)) {
+                self.client.runtime().control(|control, now| control.set_own_port(own, now));
             }
         };
-        self.wire.exchange(&mut known, root, Known::get_port_info, absorb).await;
+        self.client.send(&mut model, ports, SmpOp::get_port_info, on_reply).await;
     }
 
-    async fn local_node_alone(&self) -> Option<Known> {
-        self.wire.local_node().await.filter(is_local_node).and_then(Known::new)
+    /// Fetches the master's multicast groups before the first survey ends. A master hands over as soon as a better SM
+    /// stands by, and then no longer answers for its groups.
+    async fn await_groups(&mut self, model: &mut SubnetModel) {
+        let is_master = |&port: &PortRef| {
+            port != model.own_port && model.info(port).lid() == model.info(model.own_port).master_sm_lid()
+        };
+        let master = model.sm_ports.iter().copied().find(is_master).filter(|&port| model.is_own_master(port));
+        let is_first = !self.has_asked_for_groups;
+        self.has_asked_for_groups = true;
+        if !is_first || master.is_none() || model.info(model.own_port).state() != PortState::Active {
+            return;
+        }
+        read_own_pkeys(&self.client, model).await;
+        // OpenSM has to be asked for each group by MGID, and only the ports' P_Keys show which groups there may be.
+        let groups = self.query_groups(model, master).await;
+        if groups.is_some_and(|groups| !groups.is_complete) {
+            self.policy_tracker.follow_policy(&self.client, model, &[]).await;
+            self.query_groups(model, master).await;
+        }
     }
 
-    fn note_port_fault(&mut self, fault: PortFault, known: Option<&mut Known>) -> Option<Known> {
-        if self.port_fault.replace(fault) != Some(fault) {
-            match (fault, known) {
-                (_, Some(known)) => known.report_left_out(),
+    /// Returns `None` if the master does not answer in time.
+    async fn query_groups(&mut self, model: &SubnetModel, master: Option<PortRef>) -> Option<Arc<MasterGroups>> {
+        self.policy_tracker.ask_for_groups(&self.client, Some(model), master);
+        let timeout = GROUPS_TIMEOUT + TIMEOUT_PER_GROUP * self.policy_tracker.group_count() as u32;
+        let deadline = self.client.now() + timeout.min(MAX_GROUPS_TIMEOUT);
+        while self.client.now() < deadline {
+            self.pause(GROUPS_POLL_INTERVAL).await;
+            let groups = self.client.runtime().administration().master_groups();
+            if groups.is_answered {
+                return Some(groups);
+            }
+        }
+        None
+    }
+
+    async fn local_node_alone(&self) -> Option<SubnetModel> {
+        self.client.local_node().await.filter(is_local_node).and_then(SubnetModel::new)
+    }
+
+    fn note_port_fault(&mut self, fault: PortFault, model: Option<&mut SubnetModel>) -> Option<SubnetModel> {
+        if self.port_fault != Some(fault) {
+            self.port_fault = Some(fault);
+            match (fault, model) {
+                (_, Some(model)) => model.report_failed_links(),
                 (PortFault::Down, _) => warn!(target: "system", "SM port is down"),
-                _ if self.wire.keyring().first_choice(None) == Key::NONE => {
+                _ if self.client.keyring().first_choice(None) == Key::NONE => {
                     warn!(target: "system", "The local port does not answer SMPs; waiting for it");
                 }
                 _ => {
@@ -103,20 +153,20 @@ impl<H: Host> Sweep<'_, H> {
                 }
             }
         }
-        self.wire.report(Event::LinkLost);
+        self.client.report(Event::LinkLost);
         None
     }
 
-    /// Other managers find us by IsSM, and a port that was reset may have lost it.
-    pub(super) fn keep_is_sm(&self, known: &Known) {
-        if !known.has_manager(known.root) {
-            self.wire.host().restore_is_sm();
+    /// Sets IsSM again if our port has lost it in a reset. Other SMs find us by that bit.
+    pub(super) fn ensure_is_sm(&self, model: &SubnetModel) {
+        if !model.has_sm(model.own_port) {
+            self.client.runtime().restore_is_sm();
         }
     }
 }
 
 fn is_local_node(info: &NodeInfo) -> bool {
-    // A switch is asked through port 0, which no cable can lead to.
+    // A local switch answers through port 0, which would be invalid for a node behind a link.
     let mut as_if_cabled = *info;
     as_if_cabled.set_local_port(info.local_port().max(weft_mad::PortNum(1)));
     is_plausible(&as_if_cabled)

@@ -1,4 +1,4 @@
-//! Resolves the doubts in [`Known`], and the further ones that the answers raise.
+//! Discovery: reads the stale parts of the model, and whatever the replies show to be stale too.
 //!
 //! The nearest nodes come first, so that a path is confirmed or repaired before anything beyond relies on it.
 
@@ -7,13 +7,12 @@ mod read_nodes;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use probe::is_plausible;
 pub use read_nodes::clear_port_state_change;
 use weft_fabric::PortRef;
 use weft_mad::NodeInfo;
 
-use super::model::Known;
-use super::smp_client::Wire;
+use super::model::SubnetModel;
+use super::smp_client::SmpClient;
 use crate::Host;
 use crate::agenda::Look;
 use crate::control::Phase;
@@ -21,65 +20,71 @@ use crate::control::Phase;
 /// A node that keeps changing waits for the next pass, so that it cannot hold up the writes for all others.
 const VISITS_PER_PASS: u8 = 3;
 
-/// What one observation has seen so far.
+/// What one discovery has seen so far.
 #[derive(Default)]
-struct Walk {
+struct Discovery {
     visits: BTreeMap<PortRef, u8>,
-    /// Both ends of each cable that a probe went through.
+    /// Both ends of each link that a probe went through.
     confirmed: BTreeSet<PortRef>,
     /// End ports that a probe has just identified.
     identified: BTreeSet<PortRef>,
-    /// Gates that seem to lead to a port of a known node, which has yet to agree. Otherwise its GUID is a duplicate.
+    /// Egress ports that seem to lead to a known node. If the node's side does not confirm, its GUID is a duplicate.
     claims: BTreeMap<PortRef, (PortRef, NodeInfo)>,
 }
 
-impl Walk {
+impl Discovery {
     fn may_visit(&self, end_port: PortRef) -> bool {
         self.visits.get(&end_port).is_none_or(|&visits| visits < VISITS_PER_PASS)
     }
 
-    fn take_nearest(&mut self, known: &mut Known) -> BTreeMap<PortRef, Look> {
-        known.refresh_paths();
-        let allowed = known.looks.iter().filter(|&(&port, _)| self.may_visit(port));
+    fn take_nearest(&mut self, model: &mut SubnetModel) -> BTreeMap<PortRef, Look> {
+        model.refresh_paths();
+        let allowed = model.stale_ports.iter().filter(|&(&port, _)| self.may_visit(port));
         let reachable: Vec<_> =
-            allowed.filter_map(|(&port, &look)| Some((known.distance(port)?, port, look))).collect();
+            allowed.filter_map(|(&port, &depth)| Some((model.distance(port)?, port, depth))).collect();
         let nearest = reachable.iter().map(|&(distance, ..)| distance).min();
-        let level = reachable.into_iter().filter(|&(distance, ..)| Some(distance) == nearest);
-        let level: BTreeMap<_, _> = level.map(|(_, port, look)| (port, look)).collect();
-        for port in level.keys() {
-            known.looks.remove(port);
+        let nearest_ports = reachable.into_iter().filter(|&(distance, ..)| Some(distance) == nearest);
+        let nearest_ports: BTreeMap<_, _> = nearest_ports.map(|(_, port, depth)| (port, depth)).collect();
+        for port in nearest_ports.keys() {
+            model.stale_ports.remove(port);
             *self.visits.entry(*port).or_default() += 1;
         }
-        level
+        nearest_ports
     }
 
-    /// The gates to probe whose own node is not in doubt.
-    fn take_gates(&self, known: &mut Known) -> Vec<PortRef> {
-        known.refresh_paths();
-        let is_ready = |&gate: &PortRef| {
-            !known.looks.contains_key(&known.topology.end_port_of(gate))
-                && !known.troubles.failed_in_this_pass(gate)
-                && known.distance(gate).is_some()
+    /// Takes the egress ports to probe whose own node is not stale.
+    fn take_ports_to_probe(&self, model: &mut SubnetModel) -> Vec<PortRef> {
+        model.refresh_paths();
+        let is_ready = |&egress_port: &PortRef| {
+            !model.stale_ports.contains_key(&model.topology.end_port_of(egress_port))
+                && !model.failures.failed_in_this_pass(egress_port)
+                && model.distance(egress_port).is_some()
         };
-        let mut gates: Vec<PortRef> = known.unprobed.iter().copied().filter(is_ready).collect();
-        gates.iter().for_each(|gate| _ = known.unprobed.remove(gate));
-        gates.retain(|gate| known.info(*gate).state().is_up() && !self.confirmed.contains(gate));
-        gates
+        let mut egress_ports: Vec<PortRef> = model.unprobed.iter().copied().filter(is_ready).collect();
+        for egress_port in &egress_ports {
+            model.unprobed.remove(egress_port);
+        }
+        egress_ports
+            .retain(|egress_port| model.info(*egress_port).state().is_up() && !self.confirmed.contains(egress_port));
+        egress_ports
     }
 }
 
-pub async fn observe(wire: &Wire<'_, impl Host>, known: &mut Known) {
-    wire.begin(Phase::Observing);
-    known.take_protection(&wire.configuration);
-    let mut walk = Walk::default();
+pub async fn discover(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) {
+    client.begin_phase(Phase::Observing);
+    model.take_protection(&client.configuration);
+    let mut discovery = Discovery::default();
     loop {
-        let level = walk.take_nearest(known);
-        read_nodes::visit(wire, known, &mut walk, &level).await;
-        let gates = walk.take_gates(known);
-        if level.is_empty() && gates.is_empty() && !probe::settle_claims(known, &mut walk) {
-            break;
+        let nearest_ports = discovery.take_nearest(model);
+        read_nodes::read_nodes(client, model, &mut discovery, &nearest_ports).await;
+        let egress_ports = discovery.take_ports_to_probe(model);
+        if nearest_ports.is_empty() && egress_ports.is_empty() {
+            let has_more_work = probe::settle_claims(model, &mut discovery);
+            if !has_more_work {
+                break;
+            }
         }
-        probe::probe(wire, known, &mut walk, gates).await;
+        probe::probe(client, model, &mut discovery, egress_ports).await;
     }
-    known.give_up_cables();
+    model.drop_failing_links();
 }

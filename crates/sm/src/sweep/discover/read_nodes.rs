@@ -1,4 +1,4 @@
-//! Reads the nodes that are in doubt.
+//! Reads NodeInfo, NodeDescription, SwitchInfo and PortInfo of the stale nodes.
 
 use std::collections::BTreeMap;
 
@@ -6,168 +6,189 @@ use weft_fabric::PortRef;
 use weft_mad::{AttributeId, NodeDescription, NodeInfo, PortInfo, PortInfoModifier, PortState, SwitchInfo};
 use weft_subnet::Cause;
 
-use super::Walk;
+use super::Discovery;
 use crate::Host;
 use crate::agenda::Look;
 use crate::dispatch::Failure;
-use crate::sweep::model::Known;
-use crate::sweep::smp_client::{Query, Target, Wire};
+use crate::sweep::model::{SubnetModel, Target};
+use crate::sweep::smp_client::{SmpClient, SmpOp};
 
-pub async fn visit(wire: &Wire<'_, impl Host>, known: &mut Known, walk: &mut Walk, level: &BTreeMap<PortRef, Look>) {
-    let at_least = |depth: Look| level.iter().filter(move |&(_, &look)| look >= depth).map(|(&port, _)| port);
-    let get = |_: &Known, port: PortRef| Query::get(port, 0);
+pub async fn read_nodes(
+    client: &SmpClient<'_, impl Host>,
+    model: &mut SubnetModel,
+    discovery: &mut Discovery,
+    nearest_ports: &BTreeMap<PortRef, Look>,
+) {
+    let at_least = |least: Look| nearest_ports.iter().filter(move |&(_, &depth)| depth >= least).map(|(&port, _)| port);
+    let get = |_: &SubnetModel, port: PortRef| SmpOp::get(port, 0);
 
-    let strangers: Vec<_> = at_least(Look::Ports).filter(|port| !walk.identified.remove(port)).collect();
-    wire.demand(known, strangers, get, check_identity).await;
+    let mut unidentified = Vec::new();
+    for port in at_least(Look::Ports) {
+        let was_identified = discovery.identified.remove(&port);
+        if !was_identified {
+            unidentified.push(port);
+        }
+    }
+    client.send_required(model, unidentified, get, check_identity).await;
 
-    // A node can work without a name. The audit asks again.
-    let describe = |known: &mut Known, port: PortRef, answer: Result<NodeDescription, _>| {
-        let node = known.topology.node(port.node);
+    // A node can work without a description, so a failed read is ignored. The audit asks again.
+    let describe = |model: &mut SubnetModel, port: PortRef, answer: Result<NodeDescription, _>| {
+        let node = model.topology.node(port.node);
         let description = answer.unwrap_or(node.description);
-        let mapped_name = wire.configuration.policy.node_names.0.get(&node.guid()).map(|it| NodeDescription::new(it));
-        // A heavy sweep would otherwise copy every node.
+        let mapped_name = client.configuration.policy.node_names.0.get(&node.guid()).map(|it| NodeDescription::new(it));
+        // Change the node only if it differs, or a heavy sweep would copy every node that a snapshot shares.
         if (description, mapped_name) != (node.description, node.mapped_name) {
-            let node = known.topology.node_mut(port.node);
-            (node.description, node.mapped_name) = (description, mapped_name);
+            let node = model.topology.node_mut(port.node);
+            node.description = description;
+            node.mapped_name = mapped_name;
         }
     };
-    wire.exchange(known, at_least(Look::Full), |_, port| Query::get(port, 0), describe).await;
+    client.send(model, at_least(Look::Full), |_, port| SmpOp::get(port, 0), describe).await;
 
-    let switches: Vec<_> = at_least(Look::Glance).filter(|&port| known.is_switch(port)).collect();
-    wire.demand(
-        known,
-        switches,
-        |_, port| Query::get(port, 0),
-        |known, port, info| {
-            absorb_switch_info(known, port, info, level[&port]);
-        },
-    )
-    .await;
+    let switches: Vec<_> = at_least(Look::Glance).filter(|&port| model.is_switch(port)).collect();
+    client
+        .send_required(
+            model,
+            switches,
+            |_, port| SmpOp::get(port, 0),
+            |model, port, info| {
+                handle_switch_info(model, port, info, nearest_ports[&port]);
+            },
+        )
+        .await;
 
-    // Cleared before the ports are read, so that a change from here on sets it again.
-    let switches: Vec<_> = at_least(Look::Ports).filter(|&port| known.is_switch(port)).collect();
-    let ours: Vec<_> = switches.iter().copied().filter(|port| !known.unclaimed.contains(&port.node)).collect();
-    clear_port_state_change(wire, known, ours).await;
+    // Clear PortStateChange before the ports are read, so that a change from here on sets it again.
+    let switches: Vec<_> = at_least(Look::Ports).filter(|&port| model.is_switch(port)).collect();
+    let ours: Vec<_> = switches.iter().copied().filter(|port| !model.unclaimed.contains(&port.node)).collect();
+    clear_port_state_change(client, model, ours).await;
 
     // The end port comes first, because it tells whether to ask for extended speeds.
-    let end_ports = level.iter().filter(|&(&port, &look)| look >= Look::Ports || !known.is_switch(port));
-    let end_ports: Vec<_> = end_ports.map(|(&port, _)| (port, known.likely_modifier(port))).collect();
-    let mut absorb = |known: &mut Known, port: PortRef, info: PortInfo| {
-        absorb_port_info(known, walk, port, info, level[&known.topology.end_port_of(port)]);
+    let end_ports = nearest_ports.iter().filter(|&(&port, &depth)| depth >= Look::Ports || !model.is_switch(port));
+    let end_ports: Vec<_> = end_ports.map(|(&port, _)| (port, model.likely_modifier(port))).collect();
+    let mut on_reply = |model: &mut SubnetModel, port: PortRef, info: PortInfo| {
+        handle_port_info(model, discovery, port, info, nearest_ports[&model.topology.end_port_of(port)]);
     };
-    let read = |_: &Known, (port, asked): (PortRef, PortInfoModifier)| Query::get(port, asked.bits());
-    wire.exchange(known, end_ports.iter().copied(), read, |known, (port, asked), answer| match answer {
-        Ok(info) => absorb(known, port, info),
-        Err(Failure::Refused(_)) if asked != known.port_info_modifier(port) => {}
-        Err(failure) => known.failed(Target::Node(port), AttributeId::PortInfo, failure),
-    })
-    .await;
-    known.note_models(end_ports.iter().map(|&(port, _)| port));
-    let asked_wrongly = end_ports.iter().filter(|&&(port, asked)| asked != known.port_info_modifier(port));
+    let read = |_: &SubnetModel, (port, asked): (PortRef, PortInfoModifier)| SmpOp::get(port, asked.bits());
+    client
+        .send(model, end_ports.iter().copied(), read, |model, (port, asked), answer| match answer {
+            Ok(info) => on_reply(model, port, info),
+            Err(Failure::Refused(_)) if asked != model.port_info_modifier(port) => {}
+            Err(failure) => model.handle_smp_failure(Target::Node(port), AttributeId::PortInfo, failure),
+        })
+        .await;
+    model.note_hca_types(end_ports.iter().map(|&(port, _)| port));
+    let asked_wrongly = end_ports.iter().filter(|&&(port, asked)| asked != model.port_info_modifier(port));
     let mut ports: Vec<_> = asked_wrongly.map(|&(port, _)| port).collect();
     for switch in switches {
-        ports.extend(known.topology.node(switch.node).external_ports().map(|number| switch.node.port(number)));
+        ports.extend(model.topology.node(switch.node).external_ports().map(|number| switch.node.port(number)));
     }
-    wire.demand(known, ports, Known::get_port_info, &mut absorb).await;
+    client.send_required(model, ports, SmpOp::get_port_info, &mut on_reply).await;
 
-    for (&port, &look) in level {
-        if known.looks.contains_key(&port) {
-            known.look(port, look);
+    for (&port, &depth) in nearest_ports {
+        if model.stale_ports.contains_key(&port) {
+            model.mark_stale(port, depth);
         } else {
-            known.unread.remove(&port);
+            model.unread.remove(&port);
         }
-        if look == Look::Full {
-            known.unkeyed.insert(port);
-            known.needs_writes = true;
+        if depth == Look::Full {
+            model.pkeys_due.insert(port);
+            model.needs_writes = true;
         }
     }
 }
 
 /// Clears PortStateChange on those of `switches` where we saw it set.
-pub async fn clear_port_state_change(wire: &Wire<'_, impl Host>, known: &mut Known, mut switches: Vec<PortRef>) {
-    switches.retain(|port| known.topology.node(port.node).switch_info.port_state_change());
-    let clear = |known: &Known, port: PortRef| {
-        let mut info = known.topology.node(port.node).switch_info;
-        Query::set(port, 0, *info.unchanged().set_port_state_change(true))
+pub async fn clear_port_state_change(
+    client: &SmpClient<'_, impl Host>,
+    model: &mut SubnetModel,
+    mut switches: Vec<PortRef>,
+) {
+    switches.retain(|port| model.topology.node(port.node).switch_info.port_state_change());
+    let clear = |model: &SubnetModel, port: PortRef| {
+        let mut info = model.topology.node(port.node).switch_info;
+        SmpOp::set(port, 0, *info.unchanged().set_port_state_change(true))
     };
-    wire.demand(known, switches, clear, |known, port, info| known.topology.node_mut(port.node).switch_info = info)
+    client
+        .send_required(model, switches, clear, |model, port, info| {
+            model.topology.node_mut(port.node).switch_info = info
+        })
         .await;
 }
 
-fn check_identity(known: &mut Known, port: PortRef, info: NodeInfo) {
-    let expected = known.topology.node(port.node).info;
-    if info.node_guid() != expected.node_guid() || info.port_guid() != known.topology.port(port).guid {
-        known.blame_node(port, Cause::Misplaced);
+fn check_identity(model: &mut SubnetModel, port: PortRef, info: NodeInfo) {
+    let expected = model.topology.node(port.node).info;
+    if info.node_guid() != expected.node_guid() || info.port_guid() != model.topology.port(port).guid {
+        model.record_node_failure(port, Cause::Misplaced);
     } else if info.system_image_guid() != expected.system_image_guid() {
-        known.topology.node_mut(port.node).info.set_system_image_guid(info.system_image_guid());
+        model.topology.node_mut(port.node).info.set_system_image_guid(info.system_image_guid());
     }
 }
 
-fn absorb_switch_info(known: &mut Known, port: PortRef, info: SwitchInfo, look: Look) {
-    let node = known.topology.node(port.node);
+fn handle_switch_info(model: &mut SubnetModel, port: PortRef, info: SwitchInfo, depth: Look) {
+    let node = model.topology.node(port.node);
     if info.top_in_force() != node.switch_info.top_in_force() {
-        known.tables.forget(node.guid());
-        known.needs_writes = true;
-        if look == Look::Glance {
-            known.look(port, Look::Ports);
+        model.tables.forget(node.guid());
+        model.needs_writes = true;
+        if depth == Look::Glance {
+            model.mark_stale(port, Look::Ports);
         }
     }
     if info.port_state_change() {
-        known.troubles.hasten(port.node);
-        if look == Look::Glance {
-            known.look(port, Look::Ports);
+        model.failures.retry_soon(port.node);
+        if depth == Look::Glance {
+            model.mark_stale(port, Look::Ports);
         }
     }
-    if known.topology.node(port.node).switch_info != info {
-        known.topology.node_mut(port.node).switch_info = info;
+    if model.topology.node(port.node).switch_info != info {
+        model.topology.node_mut(port.node).switch_info = info;
     }
 }
 
-fn absorb_port_info(known: &mut Known, walk: &mut Walk, port: PortRef, info: PortInfo, look: Look) {
-    let before = *known.info(port);
-    known.note_link_state(port, info.state());
-    known.store_info(port, info);
-    let has_drifted = parameters(&before) != parameters(known.info(port));
-    known.needs_writes |= has_drifted || info.state() != before.state();
+fn handle_port_info(model: &mut SubnetModel, discovery: &mut Discovery, port: PortRef, info: PortInfo, depth: Look) {
+    let before = *model.info(port);
+    model.note_link_state(port, info.state());
+    model.store_info(port, info);
+    let has_drifted = parameters(&before) != parameters(model.info(port));
+    model.needs_writes |= has_drifted || info.state() != before.state();
 
-    let is_end_port = known.is_end_port(port);
-    if is_end_port && known.has_manager(port) {
-        known.unasked.insert(port);
+    let is_end_port = model.is_end_port(port);
+    if is_end_port && model.has_sm(port) {
+        model.stale_sms.insert(port);
     }
-    // It may have rebooted.
+    // A port with another LID may have rebooted, and lost its P_Keys.
     if is_end_port && info.lid() != before.lid() {
-        known.unkeyed.insert(port);
+        model.pkeys_due.insert(port);
     }
-    if known.is_in_use(port) && (has_drifted || look == Look::Full || info.state() == PortState::Init) {
-        known.unconfigured.insert(port);
+    if model.is_in_use(port) && (has_drifted || depth == Look::Full || info.state() == PortState::Init) {
+        model.port_info_due.insert(port);
     }
     if info.state() == PortState::Init {
-        known.forget_lane_tables(port);
+        model.forget_vl_tables(port);
     }
-    if info.state() == PortState::Init && !known.is_switch(port) {
-        known.unregistered.insert(port);
+    if info.state() == PortState::Init && !model.is_switch(port) {
+        model.reregister_due.insert(port);
     }
-    // An adapter's port that has been reset is news to its switch too.
-    let was_reset = is_end_port && look < Look::Full && info.state() < before.state();
-    if let Some(gate) = known.topology.peer(port).filter(|_| was_reset) {
-        known.look(gate, Look::Ports);
+    // If an HCA port has been reset, the switch port that faces it has changed too.
+    let was_reset = is_end_port && depth < Look::Full && info.state() < before.state();
+    if was_reset && let Some(egress_port) = model.topology.peer(port) {
+        model.mark_stale(egress_port, Look::Ports);
     }
-    if !known.is_gate(port) {
+    if !model.is_egress_port(port) {
         return;
     }
     if !info.state().is_up() {
-        known.cut(port);
-        known.troubles.clear(port);
-        known.unprobed.remove(&port);
+        model.remove_link(port);
+        model.failures.clear(port);
+        model.unprobed.remove(&port);
         return;
     }
     if info.state() < before.state() {
-        walk.confirmed.remove(&port);
+        discovery.confirmed.remove(&port);
     }
-    // A cable cannot be moved without its ports passing through Init, and only we take them further.
-    let is_trusted = known.topology.peer(port).is_some() && info.state() == PortState::Active && look < Look::Full;
-    if !is_trusted && !walk.confirmed.contains(&port) && !known.troubles.is_left_out(port) {
-        known.unprobed.insert(port);
+    // A cable cannot be moved without its ports passing through Init, and only we raise them from there.
+    let is_trusted = model.topology.peer(port).is_some() && info.state() == PortState::Active && depth < Look::Full;
+    if !is_trusted && !discovery.confirmed.contains(&port) && !model.failures.is_failed_link(port) {
+        model.unprobed.insert(port);
     }
 }
 

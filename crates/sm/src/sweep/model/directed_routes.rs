@@ -1,45 +1,53 @@
-//! The shortest directed route to every node, over the cables that we know.
+//! Finds the shortest directed route to every node, over the known links.
 
 use std::collections::VecDeque;
 
 use weft_fabric::{PortRef, Topology};
 use weft_mad::DirectedPath;
 
-use super::Known;
-use crate::sweep::smp_client::Target;
+use super::SubnetModel;
+
+/// The destination of an SMP.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Target {
+    /// The node that owns this port, by a known path.
+    Node(PortRef),
+    /// Whatever is at the far end of this port's link.
+    Behind(PortRef),
+}
 
 #[derive(Clone, Copy, Debug)]
-struct Reach {
+struct SwitchRoute {
     path: DirectedPath,
-    /// The gate of the last hop.
+    /// The egress port of the last hop.
     via: Option<PortRef>,
 }
 
 #[derive(Debug)]
-pub struct Paths {
-    root: PortRef,
-    /// By node. Only switches have entries: any other port is one hop beyond its peer.
-    switches: Vec<Option<Reach>>,
+pub struct DirectedRoutes {
+    own_port: PortRef,
+    /// Indexed by node. Only switches have entries: any other port is one hop beyond its peer.
+    switches: Vec<Option<SwitchRoute>>,
 }
 
-impl Paths {
-    pub fn new(topology: &Topology, root: PortRef, is_open: impl Fn(PortRef) -> bool) -> Self {
-        let mut paths = Self { root, switches: vec![None; topology.slot_count()] };
-        let mut gates = VecDeque::new();
-        if topology.node(root.node).is_switch() {
-            paths.switches[root.node.index()] = Some(Reach { path: DirectedPath::LOCAL, via: None });
-            gates.extend(topology.links_of(root.node));
+impl DirectedRoutes {
+    pub fn new(topology: &Topology, own_port: PortRef, is_open: impl Fn(PortRef) -> bool) -> Self {
+        let mut paths = Self { own_port, switches: vec![None; topology.slot_count()] };
+        let mut egress_ports = VecDeque::new();
+        if topology.node(own_port.node).is_switch() {
+            paths.switches[own_port.node.index()] = Some(SwitchRoute { path: DirectedPath::LOCAL, via: None });
+            egress_ports.extend(topology.links_of(own_port.node));
         } else {
-            gates.extend(topology.peer(root).map(|far| (root, far)));
+            egress_ports.extend(topology.peer(own_port).map(|far| (own_port, far)));
         }
-        while let Some((gate, far)) = gates.pop_front() {
+        while let Some((egress_port, far)) = egress_ports.pop_front() {
             if paths.switches[far.node.index()].is_none()
                 && topology.node(far.node).is_switch()
-                && is_open(gate)
-                && let Some(path) = paths.to(topology, Target::Behind(gate))
+                && is_open(egress_port)
+                && let Some(path) = paths.to(topology, Target::Behind(egress_port))
             {
-                paths.switches[far.node.index()] = Some(Reach { path, via: Some(gate) });
-                gates.extend(topology.links_of(far.node));
+                paths.switches[far.node.index()] = Some(SwitchRoute { path, via: Some(egress_port) });
+                egress_ports.extend(topology.links_of(far.node));
             }
         }
         paths
@@ -47,70 +55,77 @@ impl Paths {
 
     pub fn to(&self, topology: &Topology, target: Target) -> Option<DirectedPath> {
         match target {
-            Target::Node(port) if port == self.root => Some(DirectedPath::LOCAL),
-            Target::Node(port) if topology.node(port.node).is_switch() => Some(self.reach(port)?.path),
+            Target::Node(port) if port == self.own_port => Some(DirectedPath::LOCAL),
+            Target::Node(port) if topology.node(port.node).is_switch() => Some(self.route_to(port)?.path),
             Target::Node(port) => self.to(topology, Target::Behind(topology.peer(port)?)),
-            Target::Behind(gate) if gate == self.root => DirectedPath::LOCAL.then(gate.number),
-            Target::Behind(gate) => self.reach(gate)?.path.then(gate.number),
+            Target::Behind(egress_port) if egress_port == self.own_port => DirectedPath::LOCAL.then(egress_port.number),
+            Target::Behind(egress_port) => self.route_to(egress_port)?.path.then(egress_port.number),
         }
     }
 
-    fn reach(&self, switch: PortRef) -> Option<&Reach> {
+    fn route_to(&self, switch: PortRef) -> Option<&SwitchRoute> {
         self.switches.get(switch.node.index())?.as_ref()
     }
 }
 
-impl Known {
-    /// Follows the changes of cables and suspects. Until then, a batch that is under way keeps its paths.
+impl SubnetModel {
+    /// Recomputes the paths if links have changed or nodes have failed. Until then, a running batch keeps its paths.
     pub fn refresh_paths(&mut self) {
-        if std::mem::take(&mut self.paths_are_stale) {
-            self.paths = Paths::new(&self.topology, self.root, |gate| self.is_open(gate));
+        if self.paths_are_stale {
+            self.paths_are_stale = false;
+            self.paths = DirectedRoutes::new(&self.topology, self.own_port, |egress_port| self.is_open(egress_port));
         }
     }
 
-    /// `None` if the target, or every way to it, has failed in this pass.
+    /// `None` if the target, or every path to it, has failed in this pass.
     pub fn path(&self, target: Target) -> Option<DirectedPath> {
-        let is_sound = match target {
-            Target::Node(port) => !self.suspects.contains_key(&self.topology.end_port_of(port)),
+        let is_healthy = match target {
+            Target::Node(port) => !self.failed_end_ports.contains_key(&self.topology.end_port_of(port)),
             Target::Behind(_) => true,
         };
-        let last_gate_is_open = self.last_gate(target).is_none_or(|gate| self.is_open(gate));
-        self.paths.to(&self.topology, target).filter(|_| is_sound && last_gate_is_open)
+        let is_last_hop_open = self.last_egress_port(target).is_none_or(|egress_port| self.is_open(egress_port));
+        if is_healthy && is_last_hop_open { self.paths.to(&self.topology, target) } else { None }
     }
 
-    /// Whether any known cables lead to `port`, sound or not.
+    /// Whether any known links lead to `port`, even failing ones.
     pub fn is_reachable(&self, port: PortRef) -> bool {
         self.distance(port).is_some()
-            || Paths::new(&self.topology, self.root, |_| true).to(&self.topology, Target::Node(port)).is_some()
+            || DirectedRoutes::new(&self.topology, self.own_port, |_| true)
+                .to(&self.topology, Target::Node(port))
+                .is_some()
     }
 
     pub fn distance(&self, port: PortRef) -> Option<u8> {
         self.path(Target::Node(port)).map(|path| path.hop_count())
     }
 
-    /// The gate by which SMPs leave for their last hop.
-    pub fn last_gate(&self, target: Target) -> Option<PortRef> {
+    /// The egress port of the last hop to `target`.
+    pub fn last_egress_port(&self, target: Target) -> Option<PortRef> {
         match target {
-            Target::Behind(gate) => Some(gate),
-            Target::Node(port) if port == self.root => None,
-            Target::Node(port) if self.is_switch(port) => self.paths.reach(port)?.via,
+            Target::Behind(egress_port) => Some(egress_port),
+            Target::Node(port) if port == self.own_port => None,
+            Target::Node(port) if self.is_switch(port) => self.paths.route_to(port)?.via,
             Target::Node(port) => self.topology.peer(port),
         }
     }
 
-    /// The gates that SMPs for `target` leave by, the last first.
-    pub fn gates_to(&self, target: Target) -> Vec<PortRef> {
-        let gates = std::iter::successors(self.last_gate(target), |&gate| self.last_gate(Target::Node(gate)));
-        gates.take(DirectedPath::MAX_HOPS).collect()
+    /// The egress ports on the path to `target`, the last hop first.
+    pub fn egress_ports_to(&self, target: Target) -> Vec<PortRef> {
+        let egress_ports = std::iter::successors(self.last_egress_port(target), |&egress_port| {
+            self.last_egress_port(Target::Node(egress_port))
+        });
+        egress_ports.take(DirectedPath::MAX_HOPS).collect()
     }
 
-    /// The end ports of the switches that SMPs for `target` pass through, apart from the manager's own.
+    /// The end ports of the switches that SMPs for `target` pass through, apart from the SM's own switch.
     pub fn switches_before(&self, target: Target) -> Vec<PortRef> {
-        let end_ports = self.gates_to(target).into_iter().map(|gate| self.topology.end_port_of(gate));
-        end_ports.filter(|&port| port != self.root).collect()
+        let end_ports =
+            self.egress_ports_to(target).into_iter().map(|egress_port| self.topology.end_port_of(egress_port));
+        end_ports.filter(|&port| port != self.own_port).collect()
     }
 
-    fn is_open(&self, gate: PortRef) -> bool {
-        !self.troubles.failed_in_this_pass(gate) && !self.suspects.contains_key(&self.topology.end_port_of(gate))
+    fn is_open(&self, egress_port: PortRef) -> bool {
+        !self.failures.failed_in_this_pass(egress_port)
+            && !self.failed_end_ports.contains_key(&self.topology.end_port_of(egress_port))
     }
 }

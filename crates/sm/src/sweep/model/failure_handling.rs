@@ -1,48 +1,47 @@
-//! What follows from a failure: another look at once, then a cut cable, then a line in the log.
+//! Handles failed SMPs. The node is read again at once; if it keeps failing, its link is dropped and then logged.
 
 use tracing::{error, info, warn};
 use weft_fabric::PortRef;
 use weft_mad::{AttributeId, Key, Moment, PortState, Status};
 use weft_subnet::Cause;
 
-use super::Known;
+use super::{SubnetModel, Target};
 use crate::agenda::Look;
 use crate::dispatch::Failure;
 use crate::keys::shown_key;
-use crate::sweep::smp_client::Target;
 
-impl Known {
+impl SubnetModel {
     pub fn begin_pass(&mut self, now: Moment) {
         self.pass_start = now;
         self.now = now;
-        self.paths_are_stale |= !self.suspects.is_empty() || self.troubles.any_failed_in_this_pass();
-        self.suspects.clear();
-        for gate in self.troubles.begin_pass(now) {
-            if self.topology.peer(gate).is_none() {
-                self.unprobed.insert(gate);
-                if !self.troubles.is_left_out(gate) {
-                    self.look(gate, Look::Ports);
+        self.paths_are_stale |= !self.failed_end_ports.is_empty() || self.failures.any_failed_in_this_pass();
+        self.failed_end_ports.clear();
+        for egress_port in self.failures.begin_pass(now) {
+            if self.topology.peer(egress_port).is_none() {
+                self.unprobed.insert(egress_port);
+                if !self.failures.is_failed_link(egress_port) {
+                    self.mark_stale(egress_port, Look::Ports);
                 }
             }
         }
     }
 
     pub fn end_pass(&mut self) {
-        for gate in self.troubles.end_pass(|gate| self.topology.peer(gate).is_some()) {
-            info!("No longer left out: what is behind {}", self.topology.name(gate));
-            self.has_news = true;
+        for egress_port in self.failures.end_pass(|egress_port| self.topology.peer(egress_port).is_some()) {
+            info!("No longer left out: what is behind {}", self.topology.name(egress_port));
+            self.subnet_up_due = true;
         }
-        if !self.suspects.contains_key(&self.root) {
-            self.root_fault = None;
+        if !self.failed_end_ports.contains_key(&self.own_port) {
+            self.own_port_fault = None;
         }
     }
 
-    /// In the last pass.
+    /// Whether the SM's own port failed in the last pass.
     pub fn own_port_failed(&self) -> bool {
-        self.root_fault.is_some()
+        self.own_port_fault.is_some()
     }
 
-    pub fn failed(&mut self, target: Target, attribute: AttributeId, failure: Failure) {
+    pub fn handle_smp_failure(&mut self, target: Target, attribute: AttributeId, failure: Failure) {
         let cause = match failure {
             Failure::NoAnswer if matches!(target, Target::Node(port) if self.has_foreign_m_key(port)) => {
                 Some(Cause::Locked(attribute))
@@ -53,57 +52,61 @@ impl Known {
             Failure::Withdrawn => None,
         };
         match (target, cause) {
-            // One port that refuses must not cost its whole switch.
+            // One port that refuses a request must not take its whole switch out of the subnet.
             (Target::Node(port), Some(cause))
-                if matches!(failure, Failure::Refused(_)) && self.is_switch(port) && self.is_gate(port) =>
+                if matches!(failure, Failure::Refused(_)) && self.is_switch(port) && self.is_egress_port(port) =>
             {
                 match self.topology.peer(port) {
-                    Some(_) => self.blame_cable(port, cause),
-                    None => self.strike(port, &cause),
+                    Some(_) => self.record_link_failure(port, cause),
+                    None => self.record_failure(port, &cause),
                 }
             }
-            (Target::Node(port), Some(cause)) => self.blame_node(port, cause),
-            (Target::Behind(gate), Some(cause)) => self.blame_cable(gate, cause),
-            (Target::Node(port), None) => self.look(port, Look::Ports),
-            (Target::Behind(gate), None) if self.troubles.is_left_out(gate) => {}
-            (Target::Behind(gate), None) => _ = self.unprobed.insert(gate),
+            (Target::Node(port), Some(cause)) => self.record_node_failure(port, cause),
+            (Target::Behind(egress_port), Some(cause)) => self.record_link_failure(egress_port, cause),
+            (Target::Node(port), None) => self.mark_stale(port, Look::Ports),
+            (Target::Behind(egress_port), None) if self.failures.is_failed_link(egress_port) => {}
+            (Target::Behind(egress_port), None) => _ = self.unprobed.insert(egress_port),
         }
     }
 
-    /// Blames the end port of `port`. Whatever was written to it is unknown until it has been read again.
-    pub fn blame_node(&mut self, port: PortRef, cause: Cause) {
+    /// Records a failure of the end port of `port`. What was written to it is unknown until it has been read again.
+    pub fn record_node_failure(&mut self, port: PortRef, cause: Cause) {
         let end_port = self.topology.end_port_of(port);
-        self.look(end_port, Look::Ports);
-        // The cable of the last hop is as likely to have failed as the node.
-        if let Some(gate) = self.last_gate(Target::Node(end_port)).filter(|&gate| !self.troubles.is_left_out(gate)) {
-            self.look(gate, Look::Ports);
+        self.mark_stale(end_port, Look::Ports);
+        // The link of the last hop is as likely to have failed as the node.
+        if let Some(egress_port) = self
+            .last_egress_port(Target::Node(end_port))
+            .filter(|&egress_port| !self.failures.is_failed_link(egress_port))
+        {
+            self.mark_stale(egress_port, Look::Ports);
         }
-        self.suspects.insert(end_port, cause.clone());
+        self.failed_end_ports.insert(end_port, cause.clone());
         self.paths_are_stale = true;
-        if end_port == self.root {
-            if self.root_fault.replace(cause.code()) != Some(cause.code()) {
-                error!(code = cause.code(), "The manager's own port, {}, {cause}", self.topology.name(end_port));
+        if end_port == self.own_port {
+            if self.own_port_fault != Some(cause.code()) {
+                self.own_port_fault = Some(cause.code());
+                error!(code = cause.code(), "The SM's own port, {}, {cause}", self.topology.name(end_port));
             }
             return;
         }
-        for (_, gate) in self.cables_of(end_port) {
-            self.strike(gate, &cause);
+        for (_, egress_port) in self.links_of_end_port(end_port) {
+            self.record_failure(egress_port, &cause);
         }
     }
 
-    /// The switch has lost this attribute, and so its tables too.
-    pub fn blame_reboot(&mut self, switch: PortRef, attribute: AttributeId) {
+    /// Records that a switch has lost this attribute, and therefore its tables too.
+    pub fn record_reboot(&mut self, switch: PortRef, attribute: AttributeId) {
         self.tables.forget(self.topology.node(switch.node).guid());
-        self.blame_node(switch, Cause::Forgets(attribute));
+        self.record_node_failure(switch, Cause::Forgets(attribute));
     }
 
-    /// Blames one cable of a node that is otherwise sound. `port` is the end at which the failure showed.
-    pub fn blame_cable(&mut self, port: PortRef, cause: Cause) {
+    /// Records a failure of one link of a node that otherwise works. `port` is the end at which the failure showed.
+    pub fn record_link_failure(&mut self, port: PortRef, cause: Cause) {
         for end in [Some(port), self.topology.peer(port)].into_iter().flatten() {
-            self.strike(end, &cause);
-            if !self.troubles.is_left_out(end) {
-                self.look(end, Look::Ports);
-                if self.is_gate(end) {
+            self.record_failure(end, &cause);
+            if !self.failures.is_failed_link(end) {
+                self.mark_stale(end, Look::Ports);
+                if self.is_egress_port(end) {
                     self.unprobed.insert(end);
                 }
             }
@@ -111,17 +114,17 @@ impl Known {
         self.paths_are_stale = true;
     }
 
-    /// Why the node of `port`, or the cable of that gate, is in trouble.
+    /// Why the node of `port`, or else the link of `port`, is failing.
     pub fn fault_of(&self, port: PortRef) -> Option<&Cause> {
-        self.suspects.get(&self.topology.end_port_of(port)).or(self.troubles.cause(port))
+        self.failed_end_ports.get(&self.topology.end_port_of(port)).or(self.failures.cause(port))
     }
 
-    fn strike(&mut self, port: PortRef, cause: &Cause) {
-        if self.is_gate(port) {
+    fn record_failure(&mut self, port: PortRef, cause: &Cause) {
+        if self.is_egress_port(port) {
             let named = self.topology.peer(port).filter(|&far| self.is_described(far));
-            let culprit = named.map(|far| self.topology.name(far));
+            let remote_name = named.map(|far| self.topology.name(far));
             let active_at = (self.info(port).state() == PortState::Active).then_some(self.now);
-            self.troubles.strike(port, cause.clone(), culprit, self.pass_start, active_at);
+            self.failures.record_failure(port, cause.clone(), remote_name, self.pass_start, active_at);
         }
     }
 
@@ -134,31 +137,32 @@ impl Known {
         !self.topology.node(port.node).description.bytes().is_empty()
     }
 
-    /// Cuts the cables that have failed too often, and prunes. Returns whether it cut any.
-    pub fn give_up_cables(&mut self) -> bool {
+    /// Drops the links that have failed too often, and prunes what is then unreachable. Returns whether it dropped any.
+    pub fn drop_failing_links(&mut self) -> bool {
         let mut any = false;
-        for gate in self.troubles.to_cut() {
-            let Some(far) = self.topology.peer(gate) else { continue };
-            if self.info(gate).state() == PortState::Active && !self.troubles.is_left_out(gate) {
-                warn!("Link given up: {} <-> {}", self.topology.name(gate), self.topology.name(far));
+        for egress_port in self.failures.links_to_drop() {
+            let Some(far) = self.topology.peer(egress_port) else { continue };
+            if self.info(egress_port).state() == PortState::Active && !self.failures.is_failed_link(egress_port) {
+                warn!("Link given up: {} <-> {}", self.topology.name(egress_port), self.topology.name(far));
             }
-            self.disconnect(gate);
+            self.disconnect(egress_port);
             any = true;
         }
         self.prune();
         any
     }
 
-    pub fn report_left_out(&mut self) {
-        for (gate, trouble) in self.troubles.take_unreported() {
-            let (cause, gate) = (&trouble.cause, self.topology.name(gate));
-            let culprit = trouble.culprit.map_or("the node".into(), |it| it.to_string());
+    pub fn report_failed_links(&mut self) {
+        for (egress_port, failure) in self.failures.take_unreported() {
+            let cause = &failure.cause;
+            let egress_port = self.topology.name(egress_port);
+            let remote_name = failure.remote_name.map_or("the node".into(), |it| it.to_string());
             if matches!(cause, Cause::Duplicate { .. }) {
-                error!(target: "system", code = cause.code(), "Found duplicated node GUID. Left out: {culprit} behind {gate} {cause}");
+                error!(target: "system", code = cause.code(), "Found duplicated node GUID. Left out: {remote_name} behind {egress_port} {cause}");
             } else {
-                error!(code = cause.code(), "Left out: {culprit} behind {gate} {cause}");
+                error!(code = cause.code(), "Left out: {remote_name} behind {egress_port} {cause}");
             }
-            self.has_news = true;
+            self.subnet_up_due = true;
         }
     }
 }

@@ -1,4 +1,4 @@
-//! What the switches' multicast tables hold. A cell is as planned, or due to be written.
+//! Caches the switches' MFTs. Each cell (one block for 16 ports) is either as planned, or due to be written.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,79 +6,84 @@ use weft_fabric::{MulticastTables, MulticastTree, Node, NodeId};
 use weft_mad::{Guid, Lid, MulticastBlock, MulticastCell};
 use weft_routing::multicast::SpanningTree;
 
-use super::Known;
+use super::SubnetModel;
 
-impl Known {
-    /// Those of [`KnownMulticast::unsettled`] that are on the fabric.
-    pub fn unsettled_switches(&self) -> Vec<NodeId> {
-        let nodes = self.tables.multicast.unsettled.iter().filter_map(|&guid| self.topology.find(guid));
+impl SubnetModel {
+    /// The switches in [`MftCache::dirty`] that are on the fabric.
+    pub fn dirty_mft_switches(&self) -> Vec<NodeId> {
+        let nodes = self.tables.mfts.dirty.iter().filter_map(|&guid| self.topology.find(guid));
         nodes.filter(|&id| self.topology.node(id).is_switch()).collect()
     }
 }
 
 #[derive(Debug, Default)]
-pub struct KnownMulticast {
+pub struct MftCache {
     pub contents: MulticastTables,
     /// `None` until the first trees are planned.
     pub spanning_tree: Option<SpanningTree>,
-    /// Up to the highest that a tree has used. Lowering it would gain nothing.
+    /// The number of blocks up to the highest MLID that a tree has used. Lowering it would gain nothing.
     blocks_in_use: u16,
-    switches: BTreeMap<Guid, SwitchState>,
-    /// The switches that may have cells or a top to be written.
-    pub unsettled: BTreeSet<Guid>,
+    switches: BTreeMap<Guid, MftState>,
+    /// The switches that may have cells or a MulticastFDBTop to be written.
+    pub dirty: BTreeSet<Guid>,
 }
 
 #[derive(Debug, Default)]
-struct SwitchState {
+struct MftState {
     /// The blocks below this are written or due. The others may hold anything.
     covered_blocks: u16,
     due: BTreeSet<MulticastCell>,
-    standing: Standing,
-    /// The MulticastFDBTop that it would not take.
+    support: MftSupport,
+    /// The MulticastFDBTop that the switch would not take.
     refused_top: Option<Lid>,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-enum Standing {
+enum MftSupport {
     #[default]
     Accepts,
     Refuses,
-    /// It has refused its table, and is being given it again.
-    OnTrial,
+    /// The switch has refused its MFT, and is being given it again.
+    Retrying,
 }
 
-impl KnownMulticast {
+impl MftCache {
     pub fn forget(&mut self, switch: Guid) {
-        self.unsettled.extend(self.switches.remove(&switch).map(|_| switch));
+        let state = self.switches.remove(&switch);
+        if state.is_some() {
+            self.dirty.insert(switch);
+        }
     }
 
     pub fn forget_all(&mut self) {
-        self.unsettled.extend(std::mem::take(&mut self.switches).into_keys());
+        self.dirty.extend(std::mem::take(&mut self.switches).into_keys());
     }
 
     /// Starts again from what was read. A switch counts as unwritten until [`Self::note_read`].
     pub fn restart(&mut self, contents: MulticastTables, blocks_in_use: u16) {
         self.forget_all();
-        (self.contents, self.spanning_tree) = (contents, None);
+        self.contents = contents;
+        self.spanning_tree = None;
         self.blocks_in_use = self.blocks_in_use.max(blocks_in_use);
     }
 
-    /// Of the cells in use, those that were not read as the contents have them are due.
+    /// Notes what was read from a switch. A cell in use becomes due unless it was read and matches `contents`.
     pub fn note_read(&mut self, switch: &Node, read: impl Fn(MulticastCell) -> Option<MulticastBlock>) {
         let covered_blocks = self.block_count(switch);
         let cells = (0..covered_blocks).flat_map(|block| MulticastCell::across(block, switch.info.port_count()));
         let due = cells.filter(|&cell| read(cell) != Some(self.contents.block(switch.guid(), cell))).collect();
-        self.switches.insert(switch.guid(), SwitchState { covered_blocks, due, ..SwitchState::default() });
-        self.unsettled.insert(switch.guid());
+        self.switches.insert(switch.guid(), MftState { covered_blocks, due, ..MftState::default() });
+        self.dirty.insert(switch.guid());
     }
 
-    pub fn adopt(&mut self, mlid: Lid, tree: MulticastTree) {
+    pub fn set_tree(&mut self, mlid: Lid, tree: MulticastTree) {
         for (switch, cell) in self.contents.replace(mlid, tree) {
-            self.doubt(switch, cell);
+            self.mark_due(switch, cell);
         }
     }
 
-    /// Any host can send to an MLID in use, so every switch must know its block, on the tree or not.
+    /// Notes that an MLID is in use.
+    /// Any host can send to it, so its block is written on every switch, on the tree or not.
     pub fn use_mlid(&mut self, mlid: Lid) {
         self.blocks_in_use = self.blocks_in_use.max(MulticastBlock::number_of(mlid) + 1);
     }
@@ -87,7 +92,7 @@ impl KnownMulticast {
         self.blocks_in_use
     }
 
-    /// How many blocks of this switch's table are in use.
+    /// How many blocks of this switch's MFT are in use.
     pub fn block_count(&self, switch: &Node) -> u16 {
         switch.switch_info.multicast_fdb_cap().div_ceil(MulticastBlock::MLIDS).min(self.blocks_in_use)
     }
@@ -100,52 +105,53 @@ impl KnownMulticast {
         state.due.iter().copied()
     }
 
-    fn doubt(&mut self, switch: Guid, cell: MulticastCell) {
+    fn mark_due(&mut self, switch: Guid, cell: MulticastCell) {
         if let Some(state) = self.switches.get_mut(&switch).filter(|state| cell.block < state.covered_blocks) {
             state.due.insert(cell);
-            self.unsettled.insert(switch);
+            self.dirty.insert(switch);
         }
     }
 
-    /// Returns whether a switch that had refused has now taken its whole table.
+    /// Returns whether a switch that had refused its MFT has now taken all of it.
     pub fn note_written(&mut self, switch: Guid, cell: MulticastCell) -> bool {
         let Some(state) = self.switches.get_mut(&switch) else { return false };
         state.due.remove(&cell);
-        let has_recovered = state.standing == Standing::OnTrial && state.due.is_empty();
+        let has_recovered = state.support == MftSupport::Retrying && state.due.is_empty();
         if has_recovered {
-            state.standing = Standing::Accepts;
+            state.support = MftSupport::Accepts;
         }
         has_recovered
     }
 
     pub fn retry_if_refused(&mut self, switch: Guid) {
-        if let Some(state) = self.switches.get_mut(&switch).filter(|state| state.standing == Standing::Refuses) {
-            (state.standing, state.covered_blocks) = (Standing::OnTrial, 0);
-            self.unsettled.insert(switch);
+        if let Some(state) = self.switches.get_mut(&switch).filter(|state| state.support == MftSupport::Refuses) {
+            state.support = MftSupport::Retrying;
+            state.covered_blocks = 0;
+            self.dirty.insert(switch);
         }
     }
 
-    pub fn is_certain(&self, switch: Guid, cell: MulticastCell) -> bool {
-        let state = self.switches.get(&switch).filter(|state| state.standing == Standing::Accepts);
+    pub fn is_cell_known(&self, switch: Guid, cell: MulticastCell) -> bool {
+        let state = self.switches.get(&switch).filter(|state| state.support == MftSupport::Accepts);
         state.is_some_and(|state| cell.block < state.covered_blocks && !state.due.contains(&cell))
     }
 
-    /// Returns whether this is news.
+    /// Returns whether the switch had been accepting its MFT until now.
     pub fn note_refusal(&mut self, switch: Guid, cell: MulticastCell) -> bool {
         let Some(state) = self.switches.get_mut(&switch) else { return false };
         state.due.remove(&cell);
-        std::mem::replace(&mut state.standing, Standing::Refuses) == Standing::Accepts
+        std::mem::replace(&mut state.support, MftSupport::Refuses) == MftSupport::Accepts
     }
 
     /// Whether trees may pass through this switch.
     pub fn can_forward(&self, switch: &Node) -> bool {
         switch.switch_info.multicast_fdb_cap() > 0
-            && self.switches.get(&switch.guid()).is_none_or(|it| it.standing == Standing::Accepts)
+            && self.switches.get(&switch.guid()).is_none_or(|it| it.support == MftSupport::Accepts)
     }
 
-    /// Those that trees avoid because they have refused their tables.
+    /// The switches that trees avoid because they have refused their MFTs.
     pub fn refusing(&self) -> Vec<Guid> {
-        self.switches.iter().filter(|(_, it)| it.standing != Standing::Accepts).map(|(&guid, _)| guid).collect()
+        self.switches.iter().filter(|(_, it)| it.support != MftSupport::Accepts).map(|(&guid, _)| guid).collect()
     }
 
     pub fn refused_top(&self, switch: Guid) -> Option<Lid> {

@@ -1,204 +1,211 @@
-//! What the sweep knows of the fabric, and what it doubts. The sets of doubts are its lists of work.
+//! The sweep's model of the subnet: what it has read, and work lists of what is stale or still to be written.
 //!
-//! A *gate* is a port that SMPs can leave by: a switch's external port, or the manager's own.
+//! An *egress port* here is a port that SMPs can leave by: a switch's external port, or the SM's own HCA port.
 
-mod failure_handling;
-mod topology_changes;
-mod drains;
-mod link_exclusion;
-mod vl_cache;
-mod links;
-mod extended_speeds;
-mod mft_cache;
 mod directed_routes;
-mod table_cache;
+mod drains;
+mod extended_speeds;
+mod failure_handling;
+mod link_exclusion;
+mod links;
+mod mft_cache;
 mod port_failures;
+mod table_cache;
+mod topology_changes;
+mod vl_cache;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use directed_routes::DirectedRoutes;
+pub use directed_routes::Target;
 use drains::DrainOrders;
-use link_exclusion::Keeper;
-pub use vl_cache::{LaneMaps, LaneTables};
+use extended_speeds::ExtendedSpeedHcas;
+use link_exclusion::LinkExclusion;
 pub use links::Link;
-use links::Links;
-use extended_speeds::Models;
-use directed_routes::Paths;
-pub use table_cache::KnownTables;
-pub use port_failures::Troubles;
+use links::LinkViews;
+pub use port_failures::PortFailures;
+pub use table_cache::TableCache;
+pub use vl_cache::{SlToVlMaps, VlTables};
 use weft_config::{Candidate, PortKind};
 use weft_fabric::{NodeId, PortRef, Topology};
 use weft_mad::{
-    CapabilityMask, Guid, Lid, Lmc, Moment, NodeInfo, PKeyBlock, PortInfo, PortInfoModifier, PortNum, PortState,
+    CapabilityMask, Guid, Lid, Lmc, Moment, NodeInfo, NodeType, PKeyBlock, PortInfo, PortInfoModifier, PortNum,
+    PortState,
 };
 use weft_subnet::Cause;
 
-use super::smp_client::Query;
 use crate::Configuration;
 use crate::agenda::Look;
 use crate::fabric_policy::Inherited;
 use crate::keys::{CableEnd, Protection};
 
-/// Its switches report room for P_Keys that their external ports do not have.
+/// This vendor's switches report room for P_Keys that their external ports do not have.
 const IBM_EHCA_VENDOR: u32 = 0x5076;
 
+/// What the sweep has read from the subnet, and its work lists. The other files of this folder add methods to it.
 #[derive(Debug)]
-pub struct Known {
+pub struct SubnetModel {
     pub topology: Topology,
-    /// The manager's own end port.
-    pub root: PortRef,
-    pub tables: KnownTables,
-    pub troubles: Troubles,
+    /// The SM's own end port.
+    pub own_port: PortRef,
+    pub tables: TableCache,
+    pub failures: PortFailures,
     pub drain_orders: DrainOrders,
-    /// What a Set of an end port's PortInfo carries, unless the port keeps its own.
+    /// The M_Key fields for a Set of an end port's PortInfo, unless the port keeps inherited ones.
     pub protection: Protection,
     inherited: Arc<Inherited>,
     /// The end ports that have IsSM.
-    pub managers: BTreeSet<PortRef>,
+    pub sm_ports: BTreeSet<PortRef>,
 
-    /// End ports to examine.
-    pub looks: BTreeMap<PortRef, Look>,
-    /// Gates to look behind.
+    /// End ports to read again, and how thoroughly.
+    pub stale_ports: BTreeMap<PortRef, Look>,
+    /// Egress ports whose far end must be probed with NodeInfo.
     pub unprobed: BTreeSet<PortRef>,
-    /// End ports that were found but not yet read whole. Nothing is planned for them.
+    /// End ports that were discovered but not yet read completely. Nothing is planned for them.
     pub unread: BTreeSet<PortRef>,
-    /// End ports that may have a manager whose state we do not know.
-    pub unasked: BTreeSet<PortRef>,
+    /// End ports that may have an SM whose state we do not know.
+    pub stale_sms: BTreeSet<PortRef>,
     /// Switches that may still belong to another master, and so must not be written to.
     pub unclaimed: BTreeSet<NodeId>,
     /// Ports whose P_Key tables have not been checked.
-    pub unkeyed: BTreeSet<PortRef>,
+    pub pkeys_due: BTreeSet<PortRef>,
     /// Switch ports that cannot hold the P_Keys of the port that they face.
     pub unenforceable: BTreeSet<PortRef>,
-    /// Switch ports whose link is still Active, with the end port that was behind each until it was given up.
-    pub lost_hosts: BTreeMap<PortRef, Candidate>,
+    /// Switch ports whose link is still Active although we dropped it, each with the HCA port that was behind it.
+    pub lost_hcas: BTreeMap<PortRef, Candidate>,
     /// Ports that have sent too many traps about their link.
     pub babbling: BTreeSet<PortRef>,
-    /// Ports whose parameters have not been checked. Those of other ports are not compared again, because not every
-    /// node reads back what it was given.
-    pub unconfigured: BTreeSet<PortRef>,
-    /// End ports that we have not told to register again.
-    pub unregistered: BTreeSet<PortRef>,
+    /// Ports whose PortInfo has not been compared with the wanted one. Other ports are not compared again, because not
+    /// every node reads back what it was given.
+    pub port_info_due: BTreeSet<PortRef>,
+    /// End ports that are still to get ClientReregister.
+    pub reregister_due: BTreeSet<PortRef>,
 
-    /// The fabric may differ from the plan.
+    /// The fabric may differ from its wanted state.
     pub needs_writes: bool,
-    /// Something happened that the next `SUBNET UP` concludes.
-    pub has_news: bool,
+    /// Something has happened, so `SUBNET UP` is logged once the sweep is complete.
+    pub subnet_up_due: bool,
     /// When the last SMPs completed, or the pass began.
     pub now: Moment,
 
     /// End ports that failed in this pass. They get no more SMPs in it, and none pass through them.
-    suspects: BTreeMap<PortRef, Cause>,
-    paths: Paths,
+    failed_end_ports: BTreeMap<PortRef, Cause>,
+    paths: DirectedRoutes,
     paths_are_stale: bool,
-    /// The nodes that have lost a cable since the last search for what can no longer be reached.
-    loosened: BTreeSet<NodeId>,
-    /// Whether one of those cables could carry SMPs to a switch.
+    /// The nodes that have lost a link since the last [`Self::prune`].
+    prune_candidates: BTreeSet<NodeId>,
+    /// Whether one of those links could carry SMPs to a switch.
     may_have_orphans: bool,
     by_port_guid: BTreeMap<Guid, PortRef>,
-    /// Port GUIDs, by the LID that the port shows. Several may show the same.
+    /// Port GUIDs, by the LID that the port shows. Several ports may show the same LID.
     by_lid: BTreeSet<(Lid, Guid)>,
-    links: Links,
-    keeper: Keeper,
-    models: Models,
-    /// The code of the fault of our own port that the log last gave.
-    root_fault: Option<&'static str>,
+    links: LinkViews,
+    exclusion: LinkExclusion,
+    extended_speed_hcas: ExtendedSpeedHcas,
+    /// The ERR code that was last logged for the SM's own port.
+    own_port_fault: Option<&'static str>,
     pass_start: Moment,
 }
 
-impl Known {
-    /// How far into a partition table we look.
+impl SubnetModel {
+    /// How many slots of a P_Key table we use at most.
     pub const MAX_PKEY_SLOTS: usize = 512;
 
     pub fn new(local_node: NodeInfo) -> Option<Self> {
         let mut topology = Topology::default();
         let node = topology.add_node(local_node)?;
-        let root = topology.end_port_of(node.port(local_node.local_port()));
-        if !topology.node(node).has_port(root.number) {
+        let own_port = topology.end_port_of(node.port(local_node.local_port()));
+        if !topology.node(node).has_port(own_port.number) {
             return None;
         }
-        let mut known = Self {
-            paths: Paths::new(&topology, root, |_| true),
+        let mut model = Self {
+            paths: DirectedRoutes::new(&topology, own_port, |_| true),
             topology,
-            root,
-            tables: KnownTables::default(),
-            troubles: Troubles::default(),
+            own_port,
+            tables: TableCache::default(),
+            failures: PortFailures::default(),
             drain_orders: DrainOrders::default(),
             protection: Protection::default(),
             inherited: Arc::default(),
-            managers: BTreeSet::new(),
-            looks: BTreeMap::new(),
+            sm_ports: BTreeSet::new(),
+            stale_ports: BTreeMap::new(),
             unprobed: BTreeSet::new(),
             unread: BTreeSet::new(),
-            unasked: BTreeSet::new(),
+            stale_sms: BTreeSet::new(),
             unclaimed: BTreeSet::new(),
-            unkeyed: BTreeSet::new(),
+            pkeys_due: BTreeSet::new(),
             unenforceable: BTreeSet::new(),
-            lost_hosts: BTreeMap::new(),
+            lost_hcas: BTreeMap::new(),
             babbling: BTreeSet::new(),
-            unconfigured: BTreeSet::new(),
-            unregistered: BTreeSet::new(),
+            port_info_due: BTreeSet::new(),
+            reregister_due: BTreeSet::new(),
             needs_writes: true,
-            has_news: true,
+            subnet_up_due: true,
             now: Moment::START,
-            suspects: BTreeMap::new(),
+            failed_end_ports: BTreeMap::new(),
             paths_are_stale: true,
-            loosened: BTreeSet::new(),
+            prune_candidates: BTreeSet::new(),
             may_have_orphans: false,
             by_port_guid: BTreeMap::new(),
             by_lid: BTreeSet::new(),
-            links: Links::default(),
-            keeper: Keeper::default(),
-            models: Models::default(),
-            root_fault: None,
+            links: LinkViews::default(),
+            exclusion: LinkExclusion::default(),
+            extended_speed_hcas: ExtendedSpeedHcas::default(),
+            own_port_fault: None,
             pass_start: Moment::START,
         };
-        known.admit(root, local_node.port_guid());
-        Some(known)
+        model.add_end_port(own_port, local_node.port_guid());
+        Some(model)
     }
 
-    pub fn look(&mut self, port: PortRef, look: Look) {
-        let noted = self.looks.entry(self.topology.end_port_of(port)).or_insert(look);
-        *noted = look.max(*noted);
+    /// Queues the end port of `port` to be read again, at least this thoroughly.
+    pub fn mark_stale(&mut self, port: PortRef, depth: Look) {
+        let noted = self.stale_ports.entry(self.topology.end_port_of(port)).or_insert(depth);
+        *noted = depth.max(*noted);
     }
 
-    /// With our own, also while its cable is given up: unlike a host, it is not admitted anew when that returns.
+    /// All end ports, plus the SM's own port even when its link is down, because that port is never rediscovered.
     pub fn end_ports(&self) -> BTreeSet<PortRef> {
-        self.topology.end_ports().chain([self.root]).collect()
+        self.topology.end_ports().chain([self.own_port]).collect()
     }
 
     /// Starts a heavy sweep.
-    pub fn doubt_everything(&mut self) {
-        self.looks.extend(self.end_ports().into_iter().map(|port| (port, Look::Full)));
-        self.tables.doubt_settings();
-        (self.needs_writes, self.has_news) = (true, true);
+    pub fn mark_all_stale(&mut self) {
+        self.stale_ports.extend(self.end_ports().into_iter().map(|port| (port, Look::Full)));
+        self.tables.mark_switch_info_stale();
+        self.needs_writes = true;
+        self.subnet_up_due = true;
     }
 
-    pub fn glance_at_everything(&mut self) {
-        self.end_ports().into_iter().for_each(|port| _ = self.looks.entry(port).or_insert(Look::Glance));
+    /// Queues the cheapest read for every end port that has none queued.
+    pub fn mark_all_for_quick_read(&mut self) {
+        for port in self.end_ports() {
+            self.stale_ports.entry(port).or_insert(Look::Glance);
+        }
     }
 
-    pub fn doubt_managers(&mut self) {
-        self.unasked.clone_from(&self.managers);
+    pub fn mark_sms_stale(&mut self) {
+        self.stale_sms.clone_from(&self.sm_ports);
     }
 
-    /// Another master may be writing to any switch.
-    pub fn disown(&mut self) {
+    /// Stops writes to all switches, since another master may be writing to any of them.
+    pub fn unclaim_switches(&mut self) {
         self.unclaimed.extend(self.topology.switches().map(|(id, _)| id));
         self.needs_writes = true;
     }
 
-    /// Nothing is left to look at, and all that failed has either recovered or been left out.
+    /// Whether nothing is left to read, and every failing link has either recovered or been declared failed.
     pub fn is_settled(&self) -> bool {
-        self.looks.is_empty() && self.unprobed.is_empty() && self.troubles.are_settled()
+        self.stale_ports.is_empty() && self.unprobed.is_empty() && self.failures.are_settled()
     }
 
-    pub fn has_manager(&self, end_port: PortRef) -> bool {
-        self.managers.contains(&end_port)
+    pub fn has_sm(&self, end_port: PortRef) -> bool {
+        self.sm_ports.contains(&end_port)
     }
 
-    /// Whether the port has its own address as the master's.
-    pub fn names_itself(&self, end_port: PortRef) -> bool {
+    /// Whether the port's MasterSMLID is its own LID.
+    pub fn is_own_master(&self, end_port: PortRef) -> bool {
         let info = self.info(end_port);
         info.lid().is_unicast() && info.master_sm_lid() == info.lid()
     }
@@ -216,41 +223,43 @@ impl Known {
     }
 
     pub fn candidate(&self, end_port: PortRef) -> Candidate {
-        let (port_guid, node) = (self.topology.port(end_port).guid, self.topology.node(end_port.node));
-        Candidate { port_guid, node_type: node.info.node_type(), is_manager: end_port == self.root }
+        let port_guid = self.topology.port(end_port).guid;
+        let node = self.topology.node(end_port.node);
+        Candidate { port_guid, node_type: node.info.node_type(), is_manager: end_port == self.own_port }
     }
 
-    /// A switch port with an Active link to a host that is not in the topology. Only such ports ever enforce P_Keys.
-    pub fn faces_lost_host(&self, port: PortRef) -> bool {
+    /// Whether this switch port has an Active link to an HCA that is not in the topology. Only ports that face HCAs
+    /// ever enforce P_Keys, so enforcement also shows that an HCA was there.
+    pub fn faces_lost_hca(&self, port: PortRef) -> bool {
         let info = self.info(port);
-        let had_host = self.lost_hosts.contains_key(&port) || info.enforces_inbound() || info.enforces_outbound();
-        had_host && info.state() == PortState::Active && !self.is_end_port(port) && self.topology.peer(port).is_none()
+        let had_hca = self.lost_hcas.contains_key(&port) || info.enforces_inbound() || info.enforces_outbound();
+        had_hca && info.state() == PortState::Active && !self.is_end_port(port) && self.topology.peer(port).is_none()
     }
 
-    /// Whether we write its parameters.
+    /// Whether we write the port's PortInfo.
     pub fn is_in_use(&self, port: PortRef) -> bool {
-        self.is_end_port(port) || self.topology.peer(port).is_some() || self.faces_lost_host(port)
+        self.is_end_port(port) || self.topology.peer(port).is_some() || self.faces_lost_hca(port)
     }
 
     pub fn cable_end(&self, port: PortRef) -> CableEnd {
         CableEnd { port_guid: self.topology.port(self.topology.end_port_of(port)).guid, number: port.number }
     }
 
-    pub fn is_gate(&self, port: PortRef) -> bool {
-        if self.is_switch(port) { port.number != PortNum::MANAGEMENT } else { port == self.root }
+    pub fn is_egress_port(&self, port: PortRef) -> bool {
+        if self.is_switch(port) { port.number != PortNum::MANAGEMENT } else { port == self.own_port }
     }
 
     pub fn is_readable(&self, end_port: PortRef) -> bool {
-        !self.unread.contains(&end_port) && !self.suspects.contains_key(&end_port)
+        !self.unread.contains(&end_port) && !self.failed_end_ports.contains_key(&end_port)
     }
 
-    pub fn root_link_is_up(&self) -> bool {
-        self.is_switch(self.root) || self.info(self.root).state().is_up()
+    pub fn own_link_is_up(&self) -> bool {
+        self.is_switch(self.own_port) || self.info(self.own_port).state().is_up()
     }
 
-    /// The manager is on an adapter that leads to no usable node.
+    /// Whether the SM is on an HCA port that leads to no usable node.
     pub fn is_isolated(&self) -> bool {
-        !self.is_switch(self.root) && self.topology.peer(self.root).is_none()
+        !self.is_switch(self.own_port) && self.topology.peer(self.own_port).is_none()
     }
 
     pub fn info(&self, port: PortRef) -> &PortInfo {
@@ -258,7 +267,7 @@ impl Known {
     }
 
     pub fn store_info(&mut self, port: PortRef, mut info: PortInfo) {
-        // An order that a reply may echo, and no part of the port's state.
+        // ClientReregister is a command bit that a GetResp may echo. Do not store it.
         info.set_client_reregister(false);
         if self.is_base_port0(port) {
             info.set_lmc(Lmc(0));
@@ -273,33 +282,35 @@ impl Known {
                     .set_extended_speeds2_enabled(read.extended_speeds2_enabled());
             }
         }
-        // Both ends' parameters follow from these.
+        // The NeighborMTU and OperationalVLs of both ends depend on these capabilities.
         let caps = |info: &PortInfo| (info.mtu_cap(), info.vl_cap());
-        if let Some(far) = self.topology.peer(port).filter(|_| caps(self.info(port)) != caps(&info)) {
-            self.unconfigured.extend([port, far]);
+        if caps(self.info(port)) != caps(&info)
+            && let Some(far) = self.topology.peer(port)
+        {
+            self.port_info_due.extend([port, far]);
             self.needs_writes = true;
         }
-        // While we took it to be down or at another address, the administrator may have dropped its registrations.
+        // While we believed the port to be down or at another LID, the SA may have dropped its registrations.
         let before = self.info(port);
         let was_running =
             matches!(before.state(), PortState::Armed | PortState::Active) && before.lids() == info.lids();
         if !self.is_switch(port) && !was_running && info.state() == PortState::Active {
-            self.unregistered.insert(port);
-            self.unconfigured.insert(port);
+            self.reregister_due.insert(port);
+            self.port_info_due.insert(port);
             self.needs_writes = true;
         }
         if self.is_end_port(port) && info.capabilities().contains(CapabilityMask::IS_SM) {
-            self.managers.insert(port);
+            self.sm_ports.insert(port);
             if self.has_taken_our_lid(port, &info) {
-                self.unregistered.extend(self.end_ports());
-                self.unconfigured.extend(self.end_ports());
+                self.reregister_due.extend(self.end_ports());
+                self.port_info_due.extend(self.end_ports());
                 self.needs_writes = true;
             }
         } else {
-            self.managers.remove(&port);
+            self.sm_ports.remove(&port);
         }
         if info.state() != PortState::Active {
-            self.lost_hosts.remove(&port);
+            self.lost_hcas.remove(&port);
         }
         if self.is_end_port(port) && self.info(port).lid() != info.lid() {
             let guid = self.topology.port(port).guid;
@@ -311,10 +322,10 @@ impl Known {
         }
     }
 
-    /// A port that we knew has become master under our LID, so no port shows which of us it has registered with.
+    /// Whether a known port has become master with our LID. No port then shows which SM it has registered with.
     fn has_taken_our_lid(&self, port: PortRef, info: &PortInfo) -> bool {
-        let our_lid = self.info(self.root).lid();
-        let has_changed = port != self.root && !self.unread.contains(&port) && self.info(port).lid() != info.lid();
+        let our_lid = self.info(self.own_port).lid();
+        let has_changed = port != self.own_port && !self.unread.contains(&port) && self.info(port).lid() != info.lid();
         has_changed && our_lid.is_unicast() && [info.lid(), info.master_sm_lid()] == [our_lid; 2]
     }
 
@@ -332,13 +343,9 @@ impl Known {
         PKeyBlock::modifier(if self.is_switch(port) { port.number } else { PortNum(0) }, block as u16)
     }
 
-    /// Such a port has no usable state or LMC.
+    /// Whether this is a base switch port 0, which has no usable state or LMC.
     pub fn is_base_port0(&self, port: PortRef) -> bool {
         port.number == PortNum::MANAGEMENT && !self.topology.node(port.node).switch_info.enhanced_port0()
-    }
-
-    pub fn get_port_info(&self, port: PortRef) -> Query<PortInfo> {
-        Query::get(port, self.port_info_modifier(port).bits())
     }
 
     pub fn take_protection(&mut self, configuration: &Configuration) {
@@ -350,19 +357,19 @@ impl Known {
         self.inherited.protections.get(&self.topology.port(end_port).guid).copied().unwrap_or(self.protection)
     }
 
-    /// The key is never taken from one reading, since one garbled reply would then lock us out of the port.
-    pub fn set_port_info(&self, port: PortRef, mut info: PortInfo) -> Query<PortInfo> {
-        if self.is_end_port(port) { self.protection_of(port) } else { Protection::default() }.fill(&mut info);
-        let mut modifier = self.port_info_modifier(port);
-        // A base port 0 has no speeds to set. OpenSM reads it with bit 31, but never writes it so.
-        modifier.extended_speeds &= !self.is_base_port0(port);
-        Query::set(port, modifier.bits(), info)
-    }
-
     pub fn port_info_modifier(&self, port: PortRef) -> PortInfoModifier {
         let capabilities = self.info(self.topology.end_port_of(port)).capabilities();
         PortInfoModifier { port: port.number, extended_speeds: capabilities.contains(CapabilityMask::EXTENDED_SPEEDS) }
     }
+}
+
+/// Whether a node behind a link could have sent this NodeInfo.
+pub fn is_plausible(info: &NodeInfo) -> bool {
+    !matches!(info.node_type(), NodeType::Other(_))
+        && info.node_guid() != Guid(0)
+        && info.port_guid() != Guid(0)
+        && info.port_count() < PortNum::NONE.0
+        && (1..=info.port_count()).contains(&info.local_port().0)
 }
 
 #[cfg(test)]
@@ -372,12 +379,12 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_heavy_sweep_reads_our_own_port_even_while_it_has_no_cable() {
+    fn a_heavy_sweep_reads_our_own_port_even_while_it_has_no_link() {
         let topology = shapes::fat_tree2(4);
-        let (_, host) = topology.nodes().find(|(_, node)| !node.is_switch()).unwrap();
-        let mut known = Known::new(*{ host.info }.set_local_port(PortNum(1))).unwrap();
-        known.looks.clear();
-        known.doubt_everything();
-        assert_eq!(Vec::from_iter(known.looks), [(known.root, Look::Full)]);
+        let (_, hca_port) = topology.nodes().find(|(_, node)| !node.is_switch()).unwrap();
+        let mut model = SubnetModel::new(*{ hca_port.info }.set_local_port(PortNum(1))).unwrap();
+        model.stale_ports.clear();
+        model.mark_all_stale();
+        assert_eq!(Vec::from_iter(model.stale_ports), [(model.own_port, Look::Full)]);
     }
 }

@@ -1,6 +1,7 @@
-//! The gates behind which something keeps failing. A gate gets one strike for each pass in a row in which it fails.
+//! Counts, for each egress port, the consecutive passes in which its link or the node behind it has failed.
 //!
-//! Passes can follow each other within microseconds, so an Active link gets its second strike only after a grace period.
+//! Passes can follow each other within microseconds, so the second failure of an Active link counts only after a grace
+//! period.
 
 use std::collections::BTreeMap;
 use std::time::Duration;
@@ -9,22 +10,23 @@ use weft_fabric::{NodeId, PortLabel, PortRef};
 use weft_mad::{AttributeId, Moment, Status};
 use weft_subnet::{Cause, LeftOut};
 
-/// At this many strikes the cable is forgotten, so that routes avoid it and it is probed like a new one.
-const STRIKES_TO_CUT: u8 = 2;
-/// At this many it no longer holds back `SUBNET UP`, and is tried only now and then.
-const STRIKES_TO_LEAVE_OUT: u8 = 3;
-/// The grace period of an Active link, from its first failure. It is about as long as two passes wait for a silent node.
+/// After this many failures the link is dropped from the topology, so routes avoid it and it is probed like a new one.
+const FAILURES_TO_DROP_LINK: u8 = 2;
+/// After this many failures the link is a *failed link*: it no longer delays `SUBNET UP`, and is retried only rarely.
+const FAILURES_TO_FAIL_LINK: u8 = 3;
+/// The grace period of an Active link, from its first failure.
+/// Two passes wait about this long for a silent node.
 const GRACE: Duration = Duration::from_secs(2);
 /// A busy node is alive, and forwards as before.
 const BUSY_GRACE: Duration = Duration::from_secs(5);
-/// A silent node's timeouts are its grace. This much is for short timeouts, and for sends that fail at once.
+/// A silent node's timeouts already act as a grace period. This one covers short timeouts, and sends that fail at once.
 const SILENT_GRACE: Duration = Duration::from_millis(750);
 const SHORTEST_WAIT: Duration = Duration::from_secs(1);
-/// Each try at a silent port costs a timeout, which other work has to wait for.
-const LEFT_OUT_TRIED_PER_PASS: usize = 4;
+/// Each retry of a silent port costs a timeout, which other work has to wait for.
+const FAILED_LINK_RETRIES_PER_PASS: usize = 4;
 
-/// A limit was reached, which trying again at once cannot change.
-fn is_certain(cause: &Cause) -> bool {
+/// Whether the cause is a hard limit, which an immediate retry cannot change.
+fn is_permanent(cause: &Cause) -> bool {
     matches!(cause, Cause::TooFar | Cause::TableTooSmall { .. } | Cause::NoLid { .. })
 }
 
@@ -36,7 +38,8 @@ fn grace(cause: &Cause) -> Duration {
     }
 }
 
-/// A failed probe disturbs nothing. A node that fails later has been let in by then, and may have drawn routes.
+/// A failed probe disturbs nothing, so it is retried often. A node that fails later has joined the subnet by then, and
+/// may have attracted routes.
 fn longest_wait(cause: &Cause) -> Duration {
     let fails_its_probe = matches!(
         cause,
@@ -48,153 +51,180 @@ fn longest_wait(cause: &Cause) -> Duration {
 }
 
 #[derive(Clone, Debug)]
-pub struct Trouble {
+pub struct PortFailure {
     pub cause: Cause,
-    /// The name of what is behind the gate, if it ever told us.
-    pub culprit: Option<PortLabel>,
-    strikes: u8,
+    /// The name of the node behind the port, if that node ever gave its description.
+    pub remote_name: Option<PortLabel>,
+    consecutive_failures: u8,
     /// The first failure while the link was Active.
     failing_since: Option<Moment>,
     failed_in_this_pass: bool,
     last_tried: Moment,
     wait: Duration,
-    /// The next pass tries it, whatever its turn.
+    /// The next pass retries the port, whether or not its wait is over.
     is_urgent: bool,
-    /// The cause that the log last gave.
-    reported: Option<&'static str>,
+    /// The ERR code that was last logged.
+    logged_code: Option<&'static str>,
 }
 
-impl Trouble {
-    fn is_left_out(&self) -> bool {
-        self.strikes >= STRIKES_TO_LEAVE_OUT
+impl PortFailure {
+    fn is_failed_link(&self) -> bool {
+        self.consecutive_failures >= FAILURES_TO_FAIL_LINK
     }
 }
 
 #[derive(Debug, Default)]
-pub struct Troubles(BTreeMap<PortRef, Trouble>);
+pub struct PortFailures(BTreeMap<PortRef, PortFailure>);
 
-impl Troubles {
-    /// `active_at` is the time of the failure, if the gate's link is Active.
-    pub fn strike(
+impl PortFailures {
+    /// Counts at most one failure per pass. `active_at` is the time of the failure, if the port's link is Active.
+    pub fn record_failure(
         &mut self,
-        gate: PortRef,
+        egress_port: PortRef,
         cause: Cause,
-        culprit: Option<PortLabel>,
+        remote_name: Option<PortLabel>,
         pass_start: Moment,
         active_at: Option<Moment>,
     ) {
-        let trouble = self.0.entry(gate).or_insert_with(|| Trouble {
+        let failure = self.0.entry(egress_port).or_insert_with(|| PortFailure {
             cause: cause.clone(),
-            culprit: None,
-            strikes: 0,
+            remote_name: None,
+            consecutive_failures: 0,
             failing_since: None,
             failed_in_this_pass: false,
             last_tried: pass_start,
             wait: Duration::ZERO,
             is_urgent: false,
-            reported: None,
+            logged_code: None,
         });
-        if std::mem::replace(&mut trouble.failed_in_this_pass, true) {
+        if failure.failed_in_this_pass {
             return;
         }
-        trouble.failing_since = trouble.failing_since.or(active_at);
-        let is_in_grace = active_at.zip(trouble.failing_since).is_some_and(|(now, since)| now - since < grace(&cause));
-        if is_certain(&cause) {
-            trouble.strikes = STRIKES_TO_LEAVE_OUT;
-        } else if !is_in_grace || trouble.strikes + 1 != STRIKES_TO_CUT {
-            trouble.strikes = STRIKES_TO_LEAVE_OUT.min(trouble.strikes + 1);
+        failure.failed_in_this_pass = true;
+        failure.failing_since = failure.failing_since.or(active_at);
+        let is_in_grace = active_at.zip(failure.failing_since).is_some_and(|(now, since)| now - since < grace(&cause));
+        if is_permanent(&cause) {
+            failure.consecutive_failures = FAILURES_TO_FAIL_LINK;
+        } else if !is_in_grace || failure.consecutive_failures + 1 != FAILURES_TO_DROP_LINK {
+            failure.consecutive_failures = FAILURES_TO_FAIL_LINK.min(failure.consecutive_failures + 1);
         }
-        if trouble.is_left_out() {
-            trouble.wait = (trouble.wait * 2).clamp(SHORTEST_WAIT, longest_wait(&cause));
+        if failure.is_failed_link() {
+            failure.wait = (failure.wait * 2).clamp(SHORTEST_WAIT, longest_wait(&cause));
         }
-        trouble.culprit = culprit.or(trouble.culprit.take());
-        (trouble.cause, trouble.last_tried) = (cause, pass_start);
+        failure.remote_name = remote_name.or(failure.remote_name.take());
+        failure.cause = cause;
+        failure.last_tried = pass_start;
     }
 
-    /// Returns the gates to try again.
+    /// Returns the ports to retry in this pass.
     pub fn begin_pass(&mut self, now: Moment) -> Vec<PortRef> {
-        self.0.values_mut().for_each(|trouble| trouble.failed_in_this_pass = false);
-        let (mut left_out, unsettled): (Vec<_>, Vec<_>) =
-            self.0.iter_mut().partition(|(_, trouble)| trouble.is_left_out());
-        left_out.retain(|(_, trouble)| trouble.is_urgent || trouble.last_tried + trouble.wait <= now);
-        left_out.sort_by_key(|(_, trouble)| (!trouble.is_urgent, trouble.last_tried + trouble.wait));
-        left_out.truncate(left_out.iter().filter(|(_, it)| it.is_urgent).count().max(LEFT_OUT_TRIED_PER_PASS));
-        left_out.iter_mut().for_each(|(_, trouble)| (trouble.last_tried, trouble.is_urgent) = (now, false));
-        left_out.into_iter().chain(unsettled).map(|(&gate, _)| gate).collect()
+        for failure in self.0.values_mut() {
+            failure.failed_in_this_pass = false;
+        }
+        let (mut failed_links, failing): (Vec<_>, Vec<_>) =
+            self.0.iter_mut().partition(|(_, failure)| failure.is_failed_link());
+        failed_links.retain(|(_, failure)| failure.is_urgent || failure.last_tried + failure.wait <= now);
+        failed_links.sort_by_key(|(_, failure)| (!failure.is_urgent, failure.last_tried + failure.wait));
+        failed_links
+            .truncate(failed_links.iter().filter(|(_, it)| it.is_urgent).count().max(FAILED_LINK_RETRIES_PER_PASS));
+        for (_, failure) in &mut failed_links {
+            failure.last_tried = now;
+            failure.is_urgent = false;
+        }
+        failed_links.into_iter().chain(failing).map(|(&egress_port, _)| egress_port).collect()
     }
 
-    /// Clears the gates that did not fail, and returns those of them that the log had called left out.
-    pub fn end_pass(&mut self, is_cabled: impl Fn(PortRef) -> bool) -> Vec<PortRef> {
-        let recovered = |&gate: &PortRef, trouble: &mut Trouble| {
-            !trouble.failed_in_this_pass && (!trouble.is_left_out() || is_cabled(gate))
+    /// Forgets the ports that have recovered. Returns those of them that had been logged as failed links.
+    pub fn end_pass(&mut self, is_linked: impl Fn(PortRef) -> bool) -> Vec<PortRef> {
+        let recovered = |&egress_port: &PortRef, failure: &mut PortFailure| {
+            !failure.failed_in_this_pass && (!failure.is_failed_link() || is_linked(egress_port))
         };
-        self.0.extract_if(.., recovered).filter_map(|(gate, trouble)| trouble.reported.and(Some(gate))).collect()
+        self.0
+            .extract_if(.., recovered)
+            .filter_map(|(egress_port, failure)| failure.logged_code.and(Some(egress_port)))
+            .collect()
     }
 
     pub fn retry_all(&mut self) {
-        self.0.values_mut().filter(|trouble| trouble.is_left_out()).for_each(|trouble| trouble.is_urgent = true);
+        for failure in self.0.values_mut().filter(|failure| failure.is_failed_link()) {
+            failure.is_urgent = true;
+        }
     }
 
-    /// A link of this switch changed, and it may be one that was left out.
-    pub fn hasten(&mut self, switch: NodeId) {
-        let of_switch = self.0.iter_mut().filter(|(gate, _)| gate.node == switch);
-        of_switch.for_each(|(_, trouble)| trouble.wait = trouble.wait.min(SHORTEST_WAIT));
+    /// Shortens the waits on a switch where a link has changed, since that may be one of its failed links.
+    pub fn retry_soon(&mut self, switch: NodeId) {
+        let of_switch = self.0.iter_mut().filter(|(egress_port, _)| egress_port.node == switch);
+        for (_, failure) in of_switch {
+            failure.wait = failure.wait.min(SHORTEST_WAIT);
+        }
     }
 
-    pub fn clear(&mut self, gate: PortRef) {
-        self.0.remove(&gate);
+    pub fn clear(&mut self, egress_port: PortRef) {
+        self.0.remove(&egress_port);
     }
 
-    pub fn cause(&self, gate: PortRef) -> Option<&Cause> {
-        self.0.get(&gate).map(|trouble| &trouble.cause)
+    pub fn cause(&self, egress_port: PortRef) -> Option<&Cause> {
+        self.0.get(&egress_port).map(|failure| &failure.cause)
     }
 
-    pub fn failed_in_this_pass(&self, gate: PortRef) -> bool {
-        self.0.get(&gate).is_some_and(|trouble| trouble.failed_in_this_pass)
+    pub fn failed_in_this_pass(&self, egress_port: PortRef) -> bool {
+        self.0.get(&egress_port).is_some_and(|failure| failure.failed_in_this_pass)
     }
 
     pub fn any_failed_in_this_pass(&self) -> bool {
-        self.0.values().any(|trouble| trouble.failed_in_this_pass)
+        self.0.values().any(|failure| failure.failed_in_this_pass)
     }
 
-    pub fn is_left_out(&self, gate: PortRef) -> bool {
-        self.0.get(&gate).is_some_and(Trouble::is_left_out)
+    pub fn is_failed_link(&self, egress_port: PortRef) -> bool {
+        self.0.get(&egress_port).is_some_and(PortFailure::is_failed_link)
     }
 
     pub fn are_settled(&self) -> bool {
-        self.0.values().all(Trouble::is_left_out)
+        self.0.values().all(PortFailure::is_failed_link)
     }
 
-    pub fn left_out_count(&self) -> usize {
-        self.0.values().filter(|trouble| trouble.is_left_out()).count()
+    pub fn failed_link_count(&self) -> usize {
+        self.0.values().filter(|failure| failure.is_failed_link()).count()
     }
 
-    pub fn left_out(&self) -> impl Iterator<Item = LeftOut> {
-        let left_out = self.0.iter().filter(|(_, trouble)| trouble.is_left_out());
-        left_out.map(|(&gate, it)| LeftOut { gate, culprit: it.culprit, cause: it.cause.clone() })
+    pub fn failed_links(&self) -> impl Iterator<Item = LeftOut> {
+        let failed_links = self.0.iter().filter(|(_, failure)| failure.is_failed_link());
+        failed_links.map(|(&egress_port, it)| LeftOut {
+            gate: egress_port,
+            culprit: it.remote_name,
+            cause: it.cause.clone(),
+        })
     }
 
-    pub fn left_out_but_alive(&self) -> impl Iterator<Item = PortRef> {
-        let is_alive = |trouble: &Trouble| trouble.cause != Cause::Silent(AttributeId::NodeInfo);
-        self.0.iter().filter(move |(_, trouble)| trouble.is_left_out() && is_alive(trouble)).map(|(&gate, _)| gate)
+    pub fn failed_links_that_respond(&self) -> impl Iterator<Item = PortRef> {
+        let is_alive = |failure: &PortFailure| failure.cause != Cause::Silent(AttributeId::NodeInfo);
+        self.0
+            .iter()
+            .filter(move |(_, failure)| failure.is_failed_link() && is_alive(failure))
+            .map(|(&egress_port, _)| egress_port)
     }
 
     pub fn next_due(&self) -> Option<Moment> {
-        self.0.values().map(|trouble| trouble.last_tried + trouble.wait).min()
+        self.0.values().map(|failure| failure.last_tried + failure.wait).min()
     }
 
-    pub fn to_cut(&self) -> Vec<PortRef> {
-        let hopeless = |trouble: &Trouble| trouble.failed_in_this_pass && trouble.strikes >= STRIKES_TO_CUT;
-        self.0.iter().filter(|(_, trouble)| hopeless(trouble)).map(|(&gate, _)| gate).collect()
+    pub fn links_to_drop(&self) -> Vec<PortRef> {
+        let must_drop = |failure: &PortFailure| {
+            failure.failed_in_this_pass && failure.consecutive_failures >= FAILURES_TO_DROP_LINK
+        };
+        self.0.iter().filter(|(_, failure)| must_drop(failure)).map(|(&egress_port, _)| egress_port).collect()
     }
 
-    /// The gates that are left out, each once for every kind of cause in a row.
-    pub fn take_unreported(&mut self) -> Vec<(PortRef, Trouble)> {
-        let left_out = self.0.iter_mut().filter(|(_, trouble)| trouble.is_left_out());
-        let unreported = left_out.filter_map(|(&gate, trouble)| {
-            let code = trouble.cause.code();
-            (trouble.reported.replace(code) != Some(code)).then(|| (gate, trouble.clone()))
-        });
-        unreported.collect()
+    /// Returns the failed links that have not been logged with their current ERR code, and marks them as logged.
+    pub fn take_unreported(&mut self) -> Vec<(PortRef, PortFailure)> {
+        let mut unreported = Vec::new();
+        for (&egress_port, failure) in &mut self.0 {
+            let code = failure.cause.code();
+            if failure.is_failed_link() && failure.logged_code != Some(code) {
+                failure.logged_code = Some(code);
+                unreported.push((egress_port, failure.clone()));
+            }
+        }
+        unreported
     }
 }

@@ -1,16 +1,16 @@
-//! What the switches' forwarding tables hold. A block is right, wrong or unknown.
+//! Caches the switches' LFTs, block by block, and holds the MFT and VL caches beside them.
 
 use std::sync::Arc;
 
 use weft_fabric::{ForwardingTables, NodeId, SwitchGraph, SwitchId};
 use weft_mad::{BlockNum, Guid, Lid, PortState};
 
-use super::Known;
-use super::vl_cache::KnownLanes;
-use super::mft_cache::KnownMulticast;
+use super::SubnetModel;
+use super::mft_cache::MftCache;
+use super::vl_cache::VlCache;
 
-impl Known {
-    /// Some manager has brought the switch up since it last booted. The tables of any other may hold anything.
+impl SubnetModel {
+    /// Whether an SM has brought the switch up since it last booted. Otherwise its tables may hold anything.
     pub fn is_running(&self, switch: NodeId) -> bool {
         self.topology.node(switch).switch_info.top_in_force().is_some()
             && self.topology.links_of(switch).any(|(port, _)| self.info(port).state() == PortState::Active)
@@ -18,88 +18,90 @@ impl Known {
 }
 
 #[derive(Debug, Default)]
-pub struct KnownTables {
-    pub multicast: KnownMulticast,
-    pub lanes: KnownLanes,
-    /// Where a block is unknown, this has what it last held, which keeps routes stable over a reboot.
-    pub contents: ForwardingTables,
-    /// The switches of `contents`, and what is known of each.
+pub struct TableCache {
+    pub mfts: MftCache,
+    pub vls: VlCache,
+    /// An unknown block keeps the contents that it last had, which keeps routes stable over a reboot.
+    pub lfts: ForwardingTables,
+    /// The switches in `lfts`, in the same order as `lft_states`.
     guids: Arc<[Guid]>,
-    standings: Vec<Standing>,
+    lft_states: Vec<LftState>,
 }
 
 #[derive(Debug, Default)]
-struct Standing {
-    /// By block: whether the contents are what the switch holds. Missing entries are unknown.
-    certain: Vec<bool>,
-    certain_count: usize,
-    /// It was given a whole table, and has not been forgotten since.
+struct LftState {
+    /// By block: whether the cache matches the switch. Missing entries are unknown.
+    known_blocks: Vec<bool>,
+    known_count: usize,
+    /// The switch was given a whole LFT, and has not been forgotten since.
     is_programmed: bool,
 }
 
-impl KnownTables {
-    /// A [`SwitchId`] is one of this graph from here on.
+impl TableCache {
+    /// Resizes the LFTs for `graph` and `top`. From here on, a [`SwitchId`] refers to this graph.
     pub fn reshape(&mut self, graph: &SwitchGraph, top: Lid) {
-        let is_shaped = self.contents.blocks().next().is_some();
-        if is_shaped && (&self.guids, self.contents.top()) == (graph.guids(), top) {
+        let is_shaped = self.lfts.blocks().next().is_some();
+        if is_shaped && (&self.guids, self.lfts.top()) == (graph.guids(), top) {
             return;
         }
-        let mut former = std::mem::take(&mut self.standings);
+        let mut former = std::mem::take(&mut self.lft_states);
         for &guid in graph.guids().iter() {
-            let mut standing =
-                self.contents.find(guid).map(|it| std::mem::take(&mut former[it.index()])).unwrap_or_default();
-            standing.certain.truncate(BlockNum::of(top).index() + 1);
-            standing.certain_count = standing.certain.iter().filter(|&&certain| certain).count();
-            self.standings.push(standing);
+            let mut state = self.lfts.find(guid).map(|it| std::mem::take(&mut former[it.index()])).unwrap_or_default();
+            state.known_blocks.truncate(BlockNum::of(top).index() + 1);
+            state.known_count = state.known_blocks.iter().filter(|&&is_known| is_known).count();
+            self.lft_states.push(state);
         }
-        (self.contents, self.guids) = (self.contents.reshaped(graph, top), graph.guids().clone());
+        self.lfts = self.lfts.reshaped(graph, top);
+        self.guids = graph.guids().clone();
     }
 
     pub fn forget(&mut self, node: Guid) {
-        self.multicast.forget(node);
-        self.lanes.forget(node);
-        if let Some(switch) = self.contents.find(node) {
-            self.standings[switch.index()] = Standing::default();
+        self.mfts.forget(node);
+        self.vls.forget(node);
+        if let Some(switch) = self.lfts.find(node) {
+            self.lft_states[switch.index()] = LftState::default();
         }
     }
 
     pub fn forget_all(&mut self) {
-        self.multicast.forget_all();
-        self.lanes.forget_all();
-        self.standings.fill_with(Standing::default);
+        self.mfts.forget_all();
+        self.vls.forget_all();
+        self.lft_states.fill_with(LftState::default);
     }
 
-    /// Has every switch's SwitchInfo compared with the settings again.
-    pub fn doubt_settings(&mut self) {
-        self.standings.iter_mut().for_each(|standing| standing.is_programmed = false);
-    }
-
-    pub fn is_all_certain(&self, switch: SwitchId) -> bool {
-        self.standings[switch.index()].certain_count > BlockNum::of(self.contents.top()).index()
-    }
-
-    pub fn is_certain(&self, switch: SwitchId, block: BlockNum) -> bool {
-        self.standings[switch.index()].certain.get(block.index()) == Some(&true)
-    }
-
-    pub fn set_certain(&mut self, switch: SwitchId, block: BlockNum, is_certain: bool) {
-        let Standing { certain, certain_count, .. } = &mut self.standings[switch.index()];
-        if certain.len() <= block.index() {
-            certain.resize(BlockNum::of(self.contents.top()).max(block).index() + 1, false);
+    /// Makes the next pass compare every switch's SwitchInfo with the settings again.
+    pub fn mark_switch_info_stale(&mut self) {
+        for state in &mut self.lft_states {
+            state.is_programmed = false;
         }
-        let was_certain = std::mem::replace(&mut certain[block.index()], is_certain);
-        *certain_count = *certain_count + usize::from(is_certain) - usize::from(was_certain);
+    }
+
+    pub fn is_lft_known(&self, switch: SwitchId) -> bool {
+        self.lft_states[switch.index()].known_count > BlockNum::of(self.lfts.top()).index()
+    }
+
+    pub fn is_block_known(&self, switch: SwitchId, block: BlockNum) -> bool {
+        self.lft_states[switch.index()].known_blocks.get(block.index()) == Some(&true)
+    }
+
+    pub fn set_block_known(&mut self, switch: SwitchId, block: BlockNum, is_known: bool) {
+        let LftState { known_blocks, known_count, .. } = &mut self.lft_states[switch.index()];
+        if known_blocks.len() <= block.index() {
+            known_blocks.resize(BlockNum::of(self.lfts.top()).max(block).index() + 1, false);
+        }
+        let was_known = std::mem::replace(&mut known_blocks[block.index()], is_known);
+        *known_count = *known_count + usize::from(is_known) - usize::from(was_known);
     }
 
     pub fn find_programmed(&self, node: Guid) -> Option<SwitchId> {
-        self.contents.find(node).filter(|&switch| self.is_programmed(switch))
+        self.lfts.find(node).filter(|&switch| self.is_programmed(switch))
     }
 
     pub fn is_programmed(&self, switch: SwitchId) -> bool {
-        self.standings[switch.index()].is_programmed
+        self.lft_states[switch.index()].is_programmed
     }
 
     pub fn set_programmed(&mut self, switch: SwitchId, is_programmed: bool) {
-        self.standings[switch.index()].is_programmed = is_programmed;
+        self.lft_states[switch.index()].is_programmed = is_programmed;
     }
 }

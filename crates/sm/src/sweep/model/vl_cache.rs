@@ -1,4 +1,4 @@
-//! What the ports' SL-to-VL and arbitration tables hold. Those of a port are right, wrong or unknown together.
+//! Caches the ports' SL-to-VL and VL arbitration tables. The tables of one port are known or unknown together.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -6,41 +6,41 @@ use std::sync::Arc;
 use weft_fabric::PortRef;
 use weft_mad::{Guid, PortNum, SlToVlTable, VlArbitrationBlock};
 
-use super::Known;
+use super::SubnetModel;
 
-/// The tables of the packets that leave by one port. `None` for a table that the port lacks.
+/// The tables for the packets that leave by one port. `None` for a table that the port lacks.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LaneTables {
-    pub maps: Option<LaneMaps>,
+pub struct VlTables {
+    pub maps: Option<SlToVlMaps>,
     /// Blocks 1 to 4.
     pub arbitration: [Option<VlArbitrationBlock>; 4],
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct LaneMaps {
-    /// For the packets that the node itself sends.
+pub struct SlToVlMaps {
+    /// The table for packets that the node itself sends.
     pub own: SlToVlTable,
-    /// For those that came in by any external port.
+    /// The table for packets that came in by any external port.
     pub forwarded: SlToVlTable,
 }
 
-impl LaneMaps {
+impl SlToVlMaps {
     pub fn alike(map: SlToVlTable) -> Self {
         Self { own: map, forwarded: map }
     }
 }
 
 #[derive(Debug, Default)]
-pub struct KnownLanes {
-    /// By node GUID. Missing ports are unknown.
-    held: BTreeMap<(Guid, PortNum), Arc<LaneTables>>,
-    /// The ports that the last plan wanted other tables for, and that do not have them yet.
+pub struct VlCache {
+    /// By node GUID and port number. Missing ports are unknown.
+    held: BTreeMap<(Guid, PortNum), Arc<VlTables>>,
+    /// The ports that need other tables, and have not got them yet.
     pub due: BTreeSet<PortRef>,
-    /// The nodes on which tables have become unknown since the last plan.
+    /// The nodes with tables that have become unknown since VL tables were last programmed.
     pub forgotten: BTreeSet<Guid>,
 }
 
-impl KnownLanes {
+impl VlCache {
     pub fn forget(&mut self, node: Guid) {
         while let Some((&port, _)) = self.held.range((node, PortNum::MANAGEMENT)..=(node, PortNum::NONE)).next() {
             self.held.remove(&port);
@@ -53,24 +53,24 @@ impl KnownLanes {
     }
 }
 
-impl Known {
-    pub fn lane_tables(&self, port: PortRef) -> Option<&Arc<LaneTables>> {
-        self.tables.lanes.held.get(&self.lane_key(port))
+impl SubnetModel {
+    pub fn vl_tables(&self, port: PortRef) -> Option<&Arc<VlTables>> {
+        self.tables.vls.held.get(&self.vl_cache_key(port))
     }
 
-    pub fn store_lane_tables(&mut self, port: PortRef, tables: Arc<LaneTables>) {
-        self.tables.lanes.held.insert(self.lane_key(port), tables);
-        self.tables.lanes.due.remove(&port);
+    pub fn store_vl_tables(&mut self, port: PortRef, tables: Arc<VlTables>) {
+        self.tables.vls.held.insert(self.vl_cache_key(port), tables);
+        self.tables.vls.due.remove(&port);
     }
 
-    pub fn forget_lane_tables(&mut self, port: PortRef) {
-        let key @ (node, _) = self.lane_key(port);
-        if self.tables.lanes.held.remove(&key).is_some() {
-            self.tables.lanes.forgotten.insert(node);
+    pub fn forget_vl_tables(&mut self, port: PortRef) {
+        let key @ (node, _) = self.vl_cache_key(port);
+        if self.tables.vls.held.remove(&key).is_some() {
+            self.tables.vls.forgotten.insert(node);
         }
     }
 
-    fn lane_key(&self, port: PortRef) -> (Guid, PortNum) {
+    fn vl_cache_key(&self, port: PortRef) -> (Guid, PortNum) {
         (self.topology.node(port.node).guid(), port.number)
     }
 }

@@ -1,4 +1,4 @@
-//! A multicast tree that was found in the switches, which serves its group while the hosts join again.
+//! Multicast trees that were found in the MFTs at a takeover. Each serves its group while the hosts join again.
 
 use std::collections::BTreeSet;
 
@@ -7,26 +7,28 @@ use weft_mad::{Guid, PortNum, PortState};
 use weft_routing::multicast::Member;
 use weft_subnet::GroupMember;
 
-use crate::sweep::model::Known;
+use crate::sweep::model::SubnetModel;
 
 #[derive(Debug)]
-pub struct Inheritance {
-    /// As it was found. `None` once one of our own has had to replace it.
+pub struct InheritedTree {
+    /// The tree as it was found. `None` once we have had to replace it with our own.
     pub tree: Option<MulticastTree>,
-    /// The ports that it led to, which are provisional members.
+    /// The ports that the tree led to. They count as members for the time being.
     pub receivers: Vec<GroupMember>,
-    /// A send-only member leaves no entry of its own, so any host on these switches may be one.
+    /// A send-only member has no MFT entry, so any HCA on these switches may be one.
     senders: Vec<Guid>,
 }
 
-impl Inheritance {
-    /// Any host on an `unread` switch may have been a member. One that was not drops what it gets.
-    pub fn new(known: &Known, tree: MulticastTree, unread: &BTreeSet<NodeId>) -> Self {
-        let unseen = unread.iter().flat_map(|&switch| known.topology.links_of(switch)).map(|(exit, _)| exit);
-        let end_ports = exits(known, &tree).chain(unseen).filter_map(|exit| receiver_at(known, exit));
-        let receivers = end_ports.map(|port| GroupMember { port_guid: known.topology.port(port).guid, receives: true });
-        let has_hosts = |&switch: &NodeId| known.topology.links_of(switch).any(|(_, far)| !known.is_switch(far));
-        let senders = switches(known, &tree).filter(has_hosts).map(|switch| known.topology.node(switch).guid());
+impl InheritedTree {
+    /// Every HCA on an `unread` switch counts as a member, since it may have been one. A non-member drops the packets.
+    pub fn new(model: &SubnetModel, tree: MulticastTree, unread: &BTreeSet<NodeId>) -> Self {
+        let unseen =
+            unread.iter().flat_map(|&switch| model.topology.links_of(switch)).map(|(egress_port, _)| egress_port);
+        let end_ports =
+            egress_ports(model, &tree).chain(unseen).filter_map(|egress_port| receiver_at(model, egress_port));
+        let receivers = end_ports.map(|port| GroupMember { port_guid: model.topology.port(port).guid, receives: true });
+        let has_hcas = |&switch: &NodeId| model.topology.links_of(switch).any(|(_, far)| !model.is_switch(far));
+        let senders = switches(model, &tree).filter(has_hcas).map(|switch| model.topology.node(switch).guid());
         Self { receivers: receivers.collect(), senders: senders.collect(), tree: Some(tree) }
     }
 
@@ -35,70 +37,84 @@ impl Inheritance {
     }
 }
 
-/// Whether a sound `tree` does all that this member needs.
+/// Whether a sound `tree` already serves this member.
 pub fn covers(tree: &MulticastTree, member: &Member) -> bool {
-    let exits = tree.ports(member.switch);
-    if member.receives { exits.contains(member.port) } else { !exits.is_empty() }
+    let egress_ports = tree.ports(member.switch);
+    if member.receives { egress_ports.contains(member.port) } else { !egress_ports.is_empty() }
 }
 
-/// Its trunks are in use and form no loop, and a packet from any of its switches reaches all its receivers. An exit
-/// that leads to nothing does no harm.
-pub fn is_sound(known: &Known, tree: &MulticastTree) -> bool {
-    let far_switch = |exit| known.topology.peer(exit).filter(|&far| known.is_switch(far));
-    let trunks = Vec::from_iter(exits(known, tree).filter_map(|exit| Some((exit, far_switch(exit)?))));
+/// Whether the tree's ISLs are usable and form no loop, and a packet from any of its switches reaches all receivers.
+/// An egress port that leads nowhere does no harm.
+pub fn is_sound(model: &SubnetModel, tree: &MulticastTree) -> bool {
+    let far_switch = |egress_port| model.topology.peer(egress_port).filter(|&far| model.is_switch(far));
+    let isls = Vec::from_iter(
+        egress_ports(model, tree).filter_map(|egress_port| Some((egress_port, far_switch(egress_port)?))),
+    );
     let receiving =
-        BTreeSet::from_iter(exits(known, tree).filter(|&it| receiver_at(known, it).is_some()).map(|it| it.node));
-    let dead_end = || exits(known, tree).find(|&exit| far_switch(exit).is_none()).map(|exit| exit.node);
+        BTreeSet::from_iter(egress_ports(model, tree).filter(|&it| receiver_at(model, it).is_some()).map(|it| it.node));
+    let dead_end = || {
+        egress_ports(model, tree)
+            .find(|&egress_port| far_switch(egress_port).is_none())
+            .map(|egress_port| egress_port.node)
+    };
     let Some(hub) = receiving.first().copied().or_else(dead_end) else { return false };
 
     // On a tree, whatever reaches the hub also reaches all that the hub does.
-    let from_hub = reached(hub, trunks.iter().map(|(near, far)| (near.node, far.node)).collect());
-    let to_hub = reached(hub, trunks.iter().map(|(near, far)| (far.node, near.node)).collect());
-    let cables = BTreeSet::from_iter(trunks.iter().map(|&(near, far)| near.min(far)));
-    let touched = BTreeSet::from_iter(switches(known, tree).chain(trunks.iter().map(|(_, far)| far.node)));
-    trunks.iter().all(|&(near, far)| takes_new_trees(known, near) && takes_new_trees(known, far))
+    let from_hub = reached(hub, isls.iter().map(|(near, far)| (near.node, far.node)).collect());
+    let to_hub = reached(hub, isls.iter().map(|(near, far)| (far.node, near.node)).collect());
+    let links = BTreeSet::from_iter(isls.iter().map(|&(near, far)| near.min(far)));
+    let touched = BTreeSet::from_iter(switches(model, tree).chain(isls.iter().map(|(_, far)| far.node)));
+    isls.iter().all(|&(near, far)| takes_new_trees(model, near) && takes_new_trees(model, far))
         && receiving.is_subset(&from_hub)
-        && switches(known, tree).all(|switch| to_hub.contains(&switch))
-        && cables.len() < touched.len()
+        && switches(model, tree).all(|switch| to_hub.contains(&switch))
+        && links.len() < touched.len()
 }
 
-/// Only an Active trunk does, so that a tree never moves to one that drops its packets.
-pub fn carries_multicast(known: &Known, trunk_end: PortRef) -> bool {
-    known.info(trunk_end).state() == PortState::Active
-        && known.tables.multicast.can_forward(known.topology.node(trunk_end.node))
+/// Whether an ISL can carry multicast. It must be Active, so that a tree never moves to a link that drops packets.
+pub fn carries_multicast(model: &SubnetModel, isl_end: PortRef) -> bool {
+    model.info(isl_end).state() == PortState::Active && model.tables.mfts.can_forward(model.topology.node(isl_end.node))
 }
 
-/// One that is kept out carries the routed tree only until routing has replaced that.
-pub fn takes_new_trees(known: &Known, trunk_end: PortRef) -> bool {
-    carries_multicast(known, trunk_end) && !known.is_kept_out(trunk_end)
+/// Whether a new tree may use an ISL. An excluded ISL only carries the routed tree until routing replaces that tree.
+pub fn takes_new_trees(model: &SubnetModel, isl_end: PortRef) -> bool {
+    carries_multicast(model, isl_end) && !model.is_excluded(isl_end)
 }
 
 fn reached(start: NodeId, mut steps: Vec<(NodeId, NodeId)>) -> BTreeSet<NodeId> {
     steps.sort_unstable();
-    let (mut found, mut pending) = (BTreeSet::from([start]), vec![start]);
+    let mut found = BTreeSet::from([start]);
+    let mut pending = vec![start];
     while let Some(at) = pending.pop() {
         let onward = steps[steps.partition_point(|&(from, _)| from < at)..].iter().take_while(|&&(from, _)| from == at);
-        pending.extend(onward.map(|&(_, to)| to).filter(|&to| found.insert(to)));
+        for &(_, to) in onward {
+            let is_new = found.insert(to);
+            if is_new {
+                pending.push(to);
+            }
+        }
     }
     found
 }
 
-/// Those that are still on the fabric.
-fn switches(known: &Known, tree: &MulticastTree) -> impl Iterator<Item = NodeId> {
-    tree.iter().filter_map(|(guid, _)| known.topology.find(guid)).filter(|&id| known.topology.node(id).is_switch())
+/// The tree's switches that are still on the fabric.
+fn switches(model: &SubnetModel, tree: &MulticastTree) -> impl Iterator<Item = NodeId> {
+    tree.iter().filter_map(|(guid, _)| model.topology.find(guid)).filter(|&id| model.topology.node(id).is_switch())
 }
 
-fn exits(known: &Known, tree: &MulticastTree) -> impl Iterator<Item = PortRef> {
-    switches(known, tree).flat_map(|id| {
-        let switch = known.topology.node(id);
+fn egress_ports(model: &SubnetModel, tree: &MulticastTree) -> impl Iterator<Item = PortRef> {
+    switches(model, tree).flat_map(|id| {
+        let switch = model.topology.node(id);
         tree.ports(switch.guid()).iter().filter(|&number| switch.has_port(number)).map(move |number| id.port(number))
     })
 }
 
-/// A host whose link has restarted has left its groups.
-fn receiver_at(known: &Known, exit: PortRef) -> Option<PortRef> {
-    if exit.number == PortNum::MANAGEMENT {
-        return Some(exit);
+/// The end port that an MFT entry delivers to. An HCA whose link has restarted has left its groups.
+fn receiver_at(model: &SubnetModel, egress_port: PortRef) -> Option<PortRef> {
+    if egress_port.number == PortNum::MANAGEMENT {
+        return Some(egress_port);
     }
-    known.topology.peer(exit).filter(|&far| !known.is_switch(far) && known.info(far).state() == PortState::Active)
+    model
+        .topology
+        .peer(egress_port)
+        .filter(|&far| !model.is_switch(far) && model.info(far).state() == PortState::Active)
 }

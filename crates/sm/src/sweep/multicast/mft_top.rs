@@ -1,4 +1,4 @@
-//! MulticastFDBTop, above which a switch drops multicast packets whatever its table holds.
+//! Sets MulticastFDBTop. A switch drops packets for MLIDs above it, whatever its MFT holds.
 
 use tracing::warn;
 use weft_config::Settings;
@@ -8,52 +8,55 @@ use weft_mad::{Attribute, CapabilityMask, Lid, MulticastCell, PortNum, SwitchInf
 use crate::Host;
 use crate::agenda::Look;
 use crate::dispatch::Failure;
-use crate::sweep::model::Known;
-use crate::sweep::smp_client::{Query, Target, Wire};
+use crate::sweep::model::{SubnetModel, Target};
+use crate::sweep::smp_client::{SmpClient, SmpOp};
 
-pub async fn raise(wire: &Wire<'_, impl Host>, known: &mut Known, settings: &Settings) {
-    let switches = known.unsettled_switches().into_iter().map(|id| id.port(PortNum::MANAGEMENT));
-    let due: Vec<_> = switches.filter_map(|switch| Some((switch, due_top(known, switch, settings)?))).collect();
+pub async fn write_tops(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel, settings: &Settings) {
+    let switches = model.dirty_mft_switches().into_iter().map(|id| id.port(PortNum::MANAGEMENT));
+    let due: Vec<_> = switches.filter_map(|switch| Some((switch, due_top(model, switch, settings)?))).collect();
 
-    // Writing SwitchInfo from memory would hide a reboot that has happened since it was read.
+    // Read SwitchInfo first. Writing the cached copy would hide a reboot that has happened since it was read.
     let mut writes = Vec::new();
-    let read = |_: &Known, (switch, _): (PortRef, Lid)| Query::get(switch, 0);
-    wire.demand(known, due, read, |known, (switch, top), mut info: SwitchInfo| {
-        if info.top_in_force() == known.topology.node(switch.node).switch_info.top_in_force() {
-            writes.push((switch, *info.unchanged().set_multicast_fdb_top(top)));
-        } else {
-            known.look(switch, Look::Ports);
-        }
-    })
-    .await;
-
-    let write = |_: &Known, (switch, info): (PortRef, SwitchInfo)| Query::set(switch, 0, info);
-    wire.exchange(known, writes, write, |known, (switch, written), answer| match answer {
-        Ok(reply) if reply.multicast_fdb_top() == written.multicast_fdb_top() => {
-            known.topology.node_mut(switch.node).switch_info.set_multicast_fdb_top(reply.multicast_fdb_top());
-        }
-        // Some switches claim the capability and lack it.
-        Ok(_) | Err(Failure::Refused(_)) => {
-            let guid = known.topology.node(switch.node).guid();
-            if known.tables.multicast.refused_top(guid).is_none() {
-                warn!("{} does not take a MulticastFDBTop, and goes on without", known.topology.name(switch));
+    let read = |_: &SubnetModel, (switch, _): (PortRef, Lid)| SmpOp::get(switch, 0);
+    client
+        .send_required(model, due, read, |model, (switch, top), mut info: SwitchInfo| {
+            if info.top_in_force() == model.topology.node(switch.node).switch_info.top_in_force() {
+                writes.push((switch, *info.unchanged().set_multicast_fdb_top(top)));
+            } else {
+                model.mark_stale(switch, Look::Ports);
             }
-            known.tables.multicast.note_refused_top(guid, written.multicast_fdb_top());
-        }
-        Err(failure) => known.failed(Target::Node(switch), SwitchInfo::ID, failure),
-    })
-    .await;
+        })
+        .await;
+
+    let write = |_: &SubnetModel, (switch, info): (PortRef, SwitchInfo)| SmpOp::set(switch, 0, info);
+    client
+        .send(model, writes, write, |model, (switch, written), answer| match answer {
+            Ok(reply) if reply.multicast_fdb_top() == written.multicast_fdb_top() => {
+                model.topology.node_mut(switch.node).switch_info.set_multicast_fdb_top(reply.multicast_fdb_top());
+            }
+            // Some switches claim the capability and lack it.
+            Ok(_) | Err(Failure::Refused(_)) => {
+                let guid = model.topology.node(switch.node).guid();
+                if model.tables.mfts.refused_top(guid).is_none() {
+                    warn!("{} does not take a MulticastFDBTop, and goes on without", model.topology.name(switch));
+                }
+                model.tables.mfts.note_refused_top(guid, written.multicast_fdb_top());
+            }
+            Err(failure) => model.handle_smp_failure(Target::Node(switch), SwitchInfo::ID, failure),
+        })
+        .await;
 }
 
-/// The end of the last block in use, once that is written. Zero turns the limit off.
-pub fn due_top(known: &Known, switch: PortRef, settings: &Settings) -> Option<Lid> {
-    let (node, multicast) = (known.topology.node(switch.node), &known.tables.multicast);
-    let last = MulticastCell { block: multicast.block_count(node).checked_sub(1)?, position: 0 };
+/// The MulticastFDBTop to write, if any: the end of the last block in use, once that is written. Zero means no limit.
+pub fn due_top(model: &SubnetModel, switch: PortRef, settings: &Settings) -> Option<Lid> {
+    let node = model.topology.node(switch.node);
+    let mfts = &model.tables.mfts;
+    let last = MulticastCell { block: mfts.block_count(node).checked_sub(1)?, position: 0 };
     let highest = Lid(Lid::MAX_UNICAST.0.saturating_add(node.switch_info.multicast_fdb_cap()));
     let top = if settings.use_mfttop { last.last_mlid().min(highest) } else { Lid::UNASSIGNED };
-    let is_due = known.info(switch).capabilities().contains(CapabilityMask::MULTICAST_FDB_TOP)
+    let is_due = model.info(switch).capabilities().contains(CapabilityMask::MULTICAST_FDB_TOP)
         && node.switch_info.multicast_fdb_top() != top
-        && multicast.is_certain(node.guid(), last)
-        && multicast.refused_top(node.guid()) != Some(top);
+        && mfts.is_cell_known(node.guid(), last)
+        && mfts.refused_top(node.guid()) != Some(top);
     is_due.then_some(top)
 }

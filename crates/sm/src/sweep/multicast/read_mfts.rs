@@ -1,4 +1,4 @@
-//! Reads the multicast tables that another manager, or an earlier term, has left in force.
+//! Reads the MFTs that another SM, or an earlier term of this one, has left in the switches.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
@@ -9,111 +9,123 @@ use weft_subnet::Administration;
 
 use crate::Host;
 use crate::dispatch::Failure;
-use crate::sweep::model::Known;
-use crate::sweep::smp_client::{Query, Target, Wire};
+use crate::sweep::model::{SubnetModel, Target};
+use crate::sweep::smp_client::{SmpClient, SmpOp};
 
-/// A switch itself joins a few groups at most, where junk names its port 0 in every other entry.
+/// Tells junk from real entries. A switch itself joins only a few groups, but junk sets port 0 in every other entry.
 const MOST_OWN_GROUPS_PER_BLOCK: usize = 8;
 
 #[derive(Default)]
-struct Table {
-    /// A MulticastFDBTop that some manager has set, and so has written the blocks below.
+struct FoundMft {
+    /// The MulticastFDBTop, if an SM has set one. That SM has then also written the blocks below it.
     top: Option<Lid>,
-    /// The blocks from here on are not in force, or are not believed.
+    /// The first block that is not in force, or is not trusted.
     end: u16,
-    /// A read has failed, so it may have had entries that we do not see.
+    /// A read has failed, so the MFT may have entries that we do not see.
     is_partial: bool,
     cells: BTreeMap<MulticastCell, MulticastBlock>,
 }
 
-/// One batch reads the switches that have a top. The others are read up to the broadcast groups, and on until a block
-/// has no entry on any of them, in batches that double, and so in ten at most.
+/// One batch reads all switches that have a MulticastFDBTop. The others are read up to the broadcast groups, and then
+/// until a block is empty on all of them. The batches double in size, so there are ten at most.
 ///
-/// Returns the running switches that could not be read whole.
-pub async fn read_tables(wire: &Wire<'_, impl Host>, known: &mut Known) -> BTreeSet<NodeId> {
-    let running = known.topology.switches().map(|(id, _)| id).filter(|&id| known.is_running(id));
-    let mut tables: BTreeMap<NodeId, Table> = running.map(|id| (id, Table::unread(known, id))).collect();
+/// Returns the running switches that could not be read completely.
+pub async fn read_mfts(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) -> BTreeSet<NodeId> {
+    let running = model.topology.switches().map(|(id, _)| id).filter(|&id| model.is_running(id));
+    let mut tables: BTreeMap<NodeId, FoundMft> = running.map(|id| (id, FoundMft::unread(model, id))).collect();
     let below_tops = tables.values().filter(|table| table.top.is_some()).map(|table| table.end).max().unwrap_or(0);
-    let former_mlid = wire.host().administration().highest_former_mlid().filter(|_| !tables.is_empty());
+    let former_mlid = if tables.is_empty() { None } else { client.runtime().administration().highest_former_mlid() };
     let mut blocks_in_use = below_tops.max(former_mlid.map_or(0, |mlid| MulticastBlock::number_of(mlid) + 1));
     let mut batch = 0..blocks_in_use + 2;
     while !batch.is_empty() {
-        read_batch(wire, known, &mut tables, batch.clone()).await;
+        read_batch(client, model, &mut tables, batch.clone()).await;
         while tables.values().any(|table| table.has_entries(blocks_in_use)) {
             blocks_in_use += 1;
         }
-        batch = batch.end..if blocks_in_use < batch.end { batch.end } else { 2 * batch.end };
+        let next_end = if blocks_in_use < batch.end { batch.end } else { 2 * batch.end };
+        batch = batch.end..next_end;
     }
 
-    let mut exits: BTreeMap<Lid, Vec<(Guid, PortSet)>> = BTreeMap::new();
+    let mut egress_ports: BTreeMap<Lid, Vec<(Guid, PortSet)>> = BTreeMap::new();
     for (&id, table) in &mut tables {
-        // The first block out of use was found empty, and need not be cleared.
-        table.distrust_from(blocks_in_use + 1);
-        let switch = known.topology.node(id);
+        // Keep the first unused block too: it was found empty, and so need not be cleared later.
+        table.discard_from(blocks_in_use + 1);
+        let switch = model.topology.node(id);
         let mut by_mlid: BTreeMap<Lid, PortSet> = BTreeMap::new();
         let entries = table.entries().filter(|&(_, port)| switch.has_port(port));
-        entries.for_each(|(mlid, port)| by_mlid.entry(mlid).or_default().insert(port));
-        by_mlid.into_iter().for_each(|(mlid, ports)| exits.entry(mlid).or_default().push((switch.guid(), ports)));
+        for (mlid, port) in entries {
+            by_mlid.entry(mlid).or_default().insert(port);
+        }
+        for (mlid, ports) in by_mlid {
+            egress_ports.entry(mlid).or_default().push((switch.guid(), ports));
+        }
     }
     let mut contents = MulticastTables::default();
-    exits.into_iter().for_each(|(mlid, exits)| _ = contents.replace(mlid, exits.into_iter().collect()));
-    known.tables.multicast.restart(contents, blocks_in_use);
+    for (mlid, egress_ports) in egress_ports {
+        contents.replace(mlid, egress_ports.into_iter().collect());
+    }
+    model.tables.mfts.restart(contents, blocks_in_use);
     for (&id, table) in &tables {
-        known.tables.multicast.note_read(known.topology.node(id), |cell| table.cells.get(&cell).copied());
+        model.tables.mfts.note_read(model.topology.node(id), |cell| table.cells.get(&cell).copied());
     }
     tables.into_iter().filter(|(_, table)| table.is_partial).map(|(id, _)| id).collect()
 }
 
 async fn read_batch(
-    wire: &Wire<'_, impl Host>,
-    known: &mut Known,
-    tables: &mut BTreeMap<NodeId, Table>,
+    client: &SmpClient<'_, impl Host>,
+    model: &mut SubnetModel,
+    tables: &mut BTreeMap<NodeId, FoundMft>,
     blocks: Range<u16>,
 ) {
     let mut cells: Vec<(MulticastCell, NodeId)> = Vec::new();
     for (&id, table) in tables.iter() {
-        let port_count = known.topology.node(id).info.port_count();
+        let port_count = model.topology.node(id).info.port_count();
         let across =
             (blocks.start..blocks.end.min(table.end)).flat_map(|block| MulticastCell::across(block, port_count));
         cells.extend(across.map(|cell| (cell, id)));
     }
-    // By cell first, which spreads the batch over the switches.
+    // Sorting by cell first spreads the batch over the switches.
     cells.sort_unstable();
-    let read = |_: &Known, (cell, switch): (MulticastCell, NodeId)| {
-        Query::get(switch.port(PortNum::MANAGEMENT), cell.modifier())
+    let read = |_: &SubnetModel, (cell, switch): (MulticastCell, NodeId)| {
+        SmpOp::get(switch.port(PortNum::MANAGEMENT), cell.modifier())
     };
-    wire.exchange(known, cells, read, |known, (cell, switch), answer| {
-        let table = tables.entry(switch).or_default();
-        table.is_partial |= answer.is_err();
-        match answer {
-            Ok(_) if cell.block >= table.end => {}
-            Ok(contents) if table.top.is_some() || is_plausible(cell, &contents) => {
-                _ = table.cells.insert(cell, contents)
+    client
+        .send(model, cells, read, |model, (cell, switch), answer| {
+            let table = tables.entry(switch).or_default();
+            table.is_partial |= answer.is_err();
+            match answer {
+                Ok(_) if cell.block >= table.end => {}
+                Ok(contents) if table.top.is_some() || is_plausible(cell, &contents) => {
+                    _ = table.cells.insert(cell, contents)
+                }
+                Ok(_) | Err(Failure::Refused(_)) => table.discard_from(cell.block),
+                // Recording the failure saves a second timeout in this pass, on the write that would follow.
+                Err(failure) => {
+                    table.discard_from(cell.block);
+                    model.handle_smp_failure(
+                        Target::Node(switch.port(PortNum::MANAGEMENT)),
+                        MulticastBlock::ID,
+                        failure,
+                    );
+                }
             }
-            Ok(_) | Err(Failure::Refused(_)) => table.distrust_from(cell.block),
-            // The blame spares this pass a second timeout, for the write that would follow.
-            Err(failure) => {
-                table.distrust_from(cell.block);
-                known.failed(Target::Node(switch.port(PortNum::MANAGEMENT)), MulticastBlock::ID, failure);
-            }
-        }
-    })
-    .await;
+        })
+        .await;
 }
 
-impl Table {
-    fn unread(known: &Known, switch: NodeId) -> Self {
-        let info = &known.topology.node(switch).switch_info;
+impl FoundMft {
+    fn unread(model: &SubnetModel, switch: NodeId) -> Self {
+        let info = &model.topology.node(switch).switch_info;
         let has_top =
-            known.info(switch.port(PortNum::MANAGEMENT)).capabilities().contains(CapabilityMask::MULTICAST_FDB_TOP);
+            model.info(switch.port(PortNum::MANAGEMENT)).capabilities().contains(CapabilityMask::MULTICAST_FDB_TOP);
         let highest = Lid(Lid::MAX_UNICAST.0.saturating_add(info.multicast_fdb_cap())).min(Lid::MAX_MULTICAST);
-        // Zero limits nothing, and so says nothing of what was written.
+        // A top of zero turns the limit off, and so says nothing about what was written.
         let top = Some(info.multicast_fdb_top()).filter(|top| has_top && (Lid::MAX_UNICAST..=highest).contains(top));
         let end = (top.unwrap_or(highest).0 - Lid::MAX_UNICAST.0).div_ceil(MulticastBlock::MLIDS);
         Self { top, end, ..Self::default() }
     }
 
-    fn distrust_from(&mut self, block: u16) {
+    fn discard_from(&mut self, block: u16) {
         self.end = self.end.min(block);
         self.cells.split_off(&MulticastCell { block, position: 0 });
     }
@@ -123,7 +135,7 @@ impl Table {
         from_block.take_while(|(cell, _)| cell.block == block).any(|(_, &contents)| contents != MulticastBlock::EMPTY)
     }
 
-    /// Those that are in force.
+    /// The entries that are in force, as MLID and egress port.
     fn entries(&self) -> impl Iterator<Item = (Lid, PortNum)> {
         self.cells.iter().flat_map(move |(&cell, contents)| {
             let in_force =
@@ -140,7 +152,7 @@ fn mlids(cell: MulticastCell) -> impl Iterator<Item = Lid> {
     (cell.first_mlid().0..=cell.last_mlid().0).map(Lid)
 }
 
-/// The first cell of a block speaks for the others.
+/// Whether the cell does not look like junk. Only the first cell of a block has port 0, so it decides for the block.
 fn is_plausible(cell: MulticastCell, contents: &MulticastBlock) -> bool {
     cell.position > 0 || mlids(cell).filter(|&mlid| contents.mask(mlid) & 1 == 1).count() <= MOST_OWN_GROUPS_PER_BLOCK
 }

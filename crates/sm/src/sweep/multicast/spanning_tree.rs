@@ -1,4 +1,4 @@
-//! Keeps the spanning tree true to the trunks, and tells which groups a new one touches.
+//! Updates the multicast spanning tree when ISLs change, and finds the groups that the change affects.
 
 use std::sync::Arc;
 
@@ -7,100 +7,110 @@ use weft_mad::{Guid, PortNum};
 use weft_routing::multicast::SpanningTree;
 
 use super::inherited_trees::{carries_multicast, takes_new_trees};
-use crate::sweep::model::Known;
-use crate::sweep::change_tracking::Watch;
+use crate::sweep::change_tracking::PortCache;
+use crate::sweep::model::SubnetModel;
 
-/// What the last spanning tree was made from.
+/// Remembers the inputs of the last spanning tree.
 #[derive(Debug, Default)]
-pub struct Spanner {
-    /// Of each switch: the trunks that can carry multicast, and whether it has hosts.
-    switches: Watch<(PortSet, bool), Vec<Guid>>,
+pub struct SpanningTreeTracker {
+    /// For each switch: the ISLs that can carry multicast, and whether it has HCAs.
+    switches: PortCache<(PortSet, bool), Vec<Guid>>,
     graph: Arc<SwitchGraph>,
     routed_graph: Arc<SwitchGraph>,
     routed: SpanningTree,
 }
 
 /// The groups whose trees a change of the spanning tree can alter.
-pub enum Touched {
+pub enum AffectedGroups {
     All,
-    /// Those that use one of these exits, by node GUID. A tree has only one way between two members, so the others stay.
+    /// The groups that use one of these egress ports, given by switch GUID. A tree has only one path between two
+    /// members, so other groups keep their trees.
     Through(Vec<(Guid, PortNum)>),
 }
 
-impl Touched {
+impl AffectedGroups {
     pub fn includes(&self, tree: &MulticastTree) -> bool {
         match self {
             Self::All => true,
-            Self::Through(exits) => exits.iter().any(|&(switch, port)| tree.ports(switch).contains(port)),
+            Self::Through(egress_ports) => egress_ports.iter().any(|&(switch, port)| tree.ports(switch).contains(port)),
         }
     }
 }
 
-impl Spanner {
-    /// The spanning tree that is to replace the known one, unless that stands.
-    pub fn follow(&mut self, known: &mut Known, routed: &SpanningTree) -> Option<(SpanningTree, Touched)> {
-        let former_graph = std::mem::replace(&mut self.graph, known.switch_graph());
-        let former_routed_graph = std::mem::replace(&mut self.routed_graph, known.routed_graph());
-        let has_same_trunks =
+impl SpanningTreeTracker {
+    /// Returns the new spanning tree and the groups that it affects, or `None` if the current tree still holds.
+    pub fn update(&mut self, model: &mut SubnetModel, routed: &SpanningTree) -> Option<(SpanningTree, AffectedGroups)> {
+        let former_graph = std::mem::replace(&mut self.graph, model.switch_graph());
+        let former_routed_graph = std::mem::replace(&mut self.routed_graph, model.routed_graph());
+        let has_same_isls =
             Arc::ptr_eq(&former_graph, &self.graph) && Arc::ptr_eq(&former_routed_graph, &self.routed_graph);
-        let changes = self.switches.refresh(&known.topology, known.tables.multicast.refusing(), |port: PortRef| {
-            let ends = known.topology.links_of(port.node).map(|(near, _)| near);
-            let usable = ends.filter(|&near| known.is_trunk(near) && carries_multicast(known, near));
-            known.is_switch(port).then(|| (usable.map(|near| near.number).collect(), has_hosts(known, port.node)))
+        let changes = self.switches.refresh(&model.topology, model.tables.mfts.refusing(), |port: PortRef| {
+            let ends = model.topology.links_of(port.node).map(|(near, _)| near);
+            let usable = ends.filter(|&near| model.topology.is_isl(near) && carries_multicast(model, near));
+            model.is_switch(port).then(|| (usable.map(|near| near.number).collect(), has_hcas(model, port.node)))
         });
-        let has_new_routes = std::mem::replace(&mut self.routed, routed.clone()) != *routed;
-        let previous = known.tables.multicast.spanning_tree.as_ref();
-        if previous.is_some() && changes.is_empty() && !has_new_routes && has_same_trunks {
+        let has_new_routes = self.routed != *routed;
+        self.routed = routed.clone();
+        let previous = model.tables.mfts.spanning_tree.as_ref();
+        if previous.is_some() && changes.is_empty() && !has_new_routes && has_same_isls {
             return None;
         }
-        let tree = span(known, &self.graph, routed, previous);
-        let touched = match previous {
+        let tree = choose_spanning_tree(model, &self.graph, routed, previous);
+        let affected = match previous {
             Some(previous) if *previous == tree => return None,
-            Some(previous) => touched((previous, &former_graph), (&tree, &self.graph)),
-            None => Touched::All,
+            Some(previous) => affected_groups((previous, &former_graph), (&tree, &self.graph)),
+            None => AffectedGroups::All,
         };
-        Some((tree, touched))
+        Some((tree, affected))
     }
 }
 
-fn touched((old, old_graph): (&SpanningTree, &SwitchGraph), (new, graph): (&SpanningTree, &SwitchGraph)) -> Touched {
-    // Members that were apart may now reach each other, which their tree does not show.
+fn affected_groups(
+    (old, old_graph): (&SpanningTree, &SwitchGraph),
+    (new, graph): (&SpanningTree, &SwitchGraph),
+) -> AffectedGroups {
+    // Members that were partitioned from each other may now be connected, and their tree would not show that.
     let was_whole = graph.guids().windows(2).all(|pair| old.root_of(pair[0]) == old.root_of(pair[1]));
     if old_graph.guids() != graph.guids() || !was_whole {
-        return Touched::All;
+        return AffectedGroups::All;
     }
-    let mut exits = Vec::new();
+    let mut egress_ports = Vec::new();
     for ((switch, before), after) in graph.switches().zip(old.ports()).zip(new.ports()) {
-        let stays = |trunk: &Trunk| after.contains(trunk.port) && graph.trunks(switch).contains(trunk);
-        let lost = old_graph.trunks(switch).iter().filter(|trunk| before.contains(trunk.port) && !stays(trunk));
-        exits.extend(lost.map(|trunk| (graph.guids()[switch.index()], trunk.port)));
+        let stays = |isl: &Trunk| after.contains(isl.port) && graph.trunks(switch).contains(isl);
+        let lost = old_graph.trunks(switch).iter().filter(|isl| before.contains(isl.port) && !stays(isl));
+        egress_ports.extend(lost.map(|isl| (graph.guids()[switch.index()], isl.port)));
     }
-    Touched::Through(exits)
+    AffectedGroups::Through(egress_ports)
 }
 
-/// The first one follows the largest tree that was found, so that our own trees differ little from those.
-fn span(known: &Known, graph: &SwitchGraph, routed: &SpanningTree, previous: Option<&SpanningTree>) -> SpanningTree {
-    let end = |switch: SwitchId, trunk: &Trunk| graph.node(switch).port(trunk.port);
-    if routed.fits(graph, |switch, trunk| carries_multicast(known, end(switch, trunk))) {
+/// The first spanning tree follows the largest tree found in the MFTs, so that our trees differ little from those.
+fn choose_spanning_tree(
+    model: &SubnetModel,
+    graph: &SwitchGraph,
+    routed: &SpanningTree,
+    previous: Option<&SpanningTree>,
+) -> SpanningTree {
+    let end = |switch: SwitchId, isl: &Trunk| graph.node(switch).port(isl.port);
+    if routed.fits(graph, |switch, isl| carries_multicast(model, end(switch, isl))) {
         return routed.clone();
     }
-    let is_usable = |switch: SwitchId, trunk: &Trunk| takes_new_trees(known, end(switch, trunk));
-    let has_hosts: Vec<bool> = graph.switches().map(|switch| has_hosts(known, graph.node(switch))).collect();
+    let is_usable = |switch: SwitchId, isl: &Trunk| takes_new_trees(model, end(switch, isl));
+    let has_hcas: Vec<bool> = graph.switches().map(|switch| has_hcas(model, graph.node(switch))).collect();
 
     match previous {
         Some(previous) => {
-            let shortest = SpanningTree::new(graph, is_usable, &has_hosts, previous);
+            let shortest = SpanningTree::new(graph, is_usable, &has_hcas, previous);
             // A switch at the end of a branch, such as a drained one, comes and goes without moving any group.
             let rest = (!routed.has_switches_of(graph)).then(|| previous.restricted(graph, is_usable));
             rest.filter(|rest| rest.part_count() == shortest.part_count()).unwrap_or(shortest)
         }
-        None => match known.tables.multicast.contents.largest_tree() {
-            Some(largest) => SpanningTree::resembling(graph, is_usable, &has_hosts, largest),
-            None => SpanningTree::new(graph, is_usable, &has_hosts, &SpanningTree::default()),
+        None => match model.tables.mfts.contents.largest_tree() {
+            Some(largest) => SpanningTree::resembling(graph, is_usable, &has_hcas, largest),
+            None => SpanningTree::new(graph, is_usable, &has_hcas, &SpanningTree::default()),
         },
     }
 }
 
-fn has_hosts(known: &Known, switch: NodeId) -> bool {
-    known.topology.links_of(switch).any(|(_, far)| !known.is_switch(far))
+fn has_hcas(model: &SubnetModel, switch: NodeId) -> bool {
+    model.topology.links_of(switch).any(|(_, far)| !model.is_switch(far))
 }

@@ -1,4 +1,4 @@
-//! Plans the multicast trees: those whose members have changed or moved, and those that a new spanning tree touches.
+//! Plans the multicast trees of groups whose members have changed or moved, or that a new spanning tree affects.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
@@ -8,51 +8,56 @@ use weft_mad::{Guid, Lid, Moment, PortNum};
 use weft_routing::multicast::{Member, SpanningTree};
 use weft_subnet::GroupMember;
 
-use super::inherited_trees::{Inheritance, covers, is_sound};
-use super::spanning_tree::Spanner;
-use crate::sweep::model::Known;
-use crate::sweep::change_tracking::Watch;
+use super::inherited_trees::{InheritedTree, covers, is_sound};
+use super::spanning_tree::SpanningTreeTracker;
+use crate::sweep::change_tracking::PortCache;
+use crate::sweep::model::SubnetModel;
 
-/// How long hosts have to join again, before the trees that were found make way for those of the real members.
+/// How long hosts have to join again, before the inherited trees are replaced by trees of the real members.
 const GRACE: Duration = Duration::from_secs(30);
 
-/// A switch's node GUID, and its port.
-type Place = (Guid, PortNum);
+/// Where an end port attaches: a switch's node GUID, and a port of that switch.
+type AttachPoint = (Guid, PortNum);
 
 #[derive(Debug, Default)]
-pub struct Trees {
-    inherited: BTreeMap<Lid, Inheritance>,
+pub struct TreePlanner {
+    inherited: BTreeMap<Lid, InheritedTree>,
     end_of_grace: Option<Moment>,
-    /// To be planned again, whether or not their members change.
+    /// The groups to plan again, whether or not their members change.
     outdated: BTreeSet<Lid>,
     members: BTreeMap<Lid, Vec<GroupMember>>,
-    /// Where the trees take each member's port to be. `None` is out of reach.
-    places: BTreeMap<Guid, Option<Place>>,
-    end_ports: Watch<(Guid, Place)>,
-    spanner: Spanner,
-    is_in_doubt: bool,
-    /// The spanning tree that suits the unicast routes. While a trunk of it is not Active, another stands in.
+    /// Where the trees assume each member's port to be, by port GUID. `None` means unreachable.
+    attach_points: BTreeMap<Guid, Option<AttachPoint>>,
+    end_ports: PortCache<(Guid, AttachPoint)>,
+    spanning_tracker: SpanningTreeTracker,
+    is_stale: bool,
+    /// The spanning tree that suits the unicast routes. Another tree is used while one of its ISLs is not Active.
     pub routed: SpanningTree,
-    /// Planned, but not yet given to the switches.
-    pub unadopted: BTreeMap<Lid, MulticastTree>,
+    /// The trees that are planned but not yet written.
+    pub unwritten: BTreeMap<Lid, MulticastTree>,
 }
 
-impl Trees {
-    pub fn doubt(&mut self) {
-        self.is_in_doubt = true;
+impl TreePlanner {
+    pub fn mark_stale(&mut self) {
+        self.is_stale = true;
     }
 
-    /// Takes on the trees that have just been read from the switches.
-    pub fn inherit(&mut self, known: &Known, unread: &BTreeSet<NodeId>) {
-        let found = known.tables.multicast.contents.trees();
-        self.inherited = found.map(|(mlid, tree)| (mlid, Inheritance::new(known, tree.clone(), unread))).collect();
+    /// Adopts the trees that have just been read from the MFTs.
+    pub fn inherit(&mut self, model: &SubnetModel, unread: &BTreeSet<NodeId>) {
+        let found = model.tables.mfts.contents.trees();
+        self.inherited = found.map(|(mlid, tree)| (mlid, InheritedTree::new(model, tree.clone(), unread))).collect();
         self.end_of_grace = None;
-        self.outdated.extend(std::mem::take(&mut self.unadopted).into_keys());
+        self.outdated.extend(std::mem::take(&mut self.unwritten).into_keys());
     }
 
-    /// The grace begins at the first call after [`Self::inherit`]: by then the fabric is routed, and joins are answered.
-    pub fn keep_time(&mut self, now: Moment) {
-        if !self.inherited.is_empty() && *self.end_of_grace.get_or_insert(now + GRACE) <= now {
+    /// The grace period begins at the first call after [`Self::inherit`], when the fabric is routed and joins are
+    /// answered.
+    pub fn expire_inherited(&mut self, now: Moment) {
+        if self.inherited.is_empty() {
+            return;
+        }
+        let end_of_grace = *self.end_of_grace.get_or_insert(now + GRACE);
+        if end_of_grace <= now {
             self.outdated.extend(std::mem::take(&mut self.inherited).into_keys());
             self.end_of_grace = None;
         }
@@ -62,66 +67,74 @@ impl Trees {
         self.end_of_grace
     }
 
-    pub fn plan(&mut self, known: &mut Known, changes: BTreeMap<Lid, Vec<GroupMember>>) {
+    pub fn plan(&mut self, model: &mut SubnetModel, changes: BTreeMap<Lid, Vec<GroupMember>>) {
         let mut mlids = std::mem::take(&mut self.outdated);
         mlids.extend(changes.keys());
         self.members.extend(changes);
-        mlids.extend(self.groups_with_moved_members(known));
-        if std::mem::take(&mut self.is_in_doubt) || known.tables.multicast.spanning_tree.is_none() {
-            for (&mlid, inheritance) in &mut self.inherited {
-                // The steps of a move allow only for the spanning tree.
-                inheritance.tree.take_if(|tree| known.kept_out().is_moving || !is_sound(known, tree));
+        mlids.extend(self.groups_with_moved_members(model));
+        let was_stale = std::mem::take(&mut self.is_stale);
+        if was_stale || model.tables.mfts.spanning_tree.is_none() {
+            for (&mlid, inherited) in &mut self.inherited {
+                // The steps of a route migration are checked only against the spanning tree, so inherited trees must
+                // go.
+                inherited.tree.take_if(|tree| model.excluded_links().is_moving || !is_sound(model, tree));
                 mlids.insert(mlid);
             }
-            if let Some((spanning_tree, touched)) = self.spanner.follow(known, &self.routed) {
-                let multicast = &mut known.tables.multicast;
-                let tree = |mlid| self.unadopted.get(&mlid).cloned().unwrap_or_else(|| multicast.contents.tree(mlid));
-                mlids.extend(self.members.keys().filter(|&&mlid| touched.includes(&tree(mlid))));
-                multicast.spanning_tree = Some(spanning_tree);
+            if let Some((spanning_tree, affected)) = self.spanning_tracker.update(model, &self.routed) {
+                let mfts = &mut model.tables.mfts;
+                let tree = |mlid| self.unwritten.get(&mlid).cloned().unwrap_or_else(|| mfts.contents.tree(mlid));
+                mlids.extend(self.members.keys().filter(|&&mlid| affected.includes(&tree(mlid))));
+                mfts.spanning_tree = Some(spanning_tree);
             }
         }
-        let spanning_tree = known.tables.multicast.spanning_tree.clone().unwrap_or_default();
+        let spanning_tree = model.tables.mfts.spanning_tree.clone().unwrap_or_default();
         for mlid in mlids {
             let members = self.members.get(&mlid).map_or(&[][..], Vec::as_slice);
-            let mut inheritance = self.inherited.get_mut(&mlid);
-            let provisional = inheritance.iter().flat_map(|inheritance| &inheritance.receivers);
-            let placed = members.iter().chain(provisional).filter_map(|&GroupMember { port_guid, receives }| {
-                let (switch, port) = (*self.places.entry(port_guid).or_insert_with(|| place(known, port_guid)))?;
+            let mut inherited = self.inherited.get_mut(&mlid);
+            let provisional = inherited.iter().flat_map(|inherited| &inherited.receivers);
+            let attached = members.iter().chain(provisional).filter_map(|&GroupMember { port_guid, receives }| {
+                let (switch, port) =
+                    (*self.attach_points.entry(port_guid).or_insert_with(|| attach_point(model, port_guid)))?;
                 Some(Member { switch, port, receives })
             });
-            let placed: Vec<Member> = placed.chain(inheritance.iter().flat_map(|it| it.senders())).collect();
-            let stands = inheritance.as_mut().is_some_and(|inheritance| {
-                inheritance.tree.take_if(|tree| !placed.iter().all(|member| covers(tree, member)));
-                inheritance.tree.is_some()
-            });
-            if !stands {
-                self.unadopted.insert(mlid, spanning_tree.prune(placed));
+            let attached: Vec<Member> = attached.chain(inherited.iter().flat_map(|it| it.senders())).collect();
+            let mut keeps_inherited_tree = false;
+            if let Some(inherited) = &mut inherited {
+                inherited.tree.take_if(|tree| !attached.iter().all(|member| covers(tree, member)));
+                keeps_inherited_tree = inherited.tree.is_some();
+            }
+            if !keeps_inherited_tree {
+                self.unwritten.insert(mlid, spanning_tree.prune(attached));
             }
             if members.is_empty() {
                 self.members.remove(&mlid);
             }
-            known.tables.multicast.use_mlid(mlid);
+            model.tables.mfts.use_mlid(mlid);
         }
     }
 
-    fn groups_with_moved_members(&mut self, known: &Known) -> Vec<Lid> {
-        let facts = |port| Some((known.topology.port(port).guid, place_of(known, port)?));
-        let changes = self.end_ports.refresh(&known.topology, (), facts);
+    fn groups_with_moved_members(&mut self, model: &SubnetModel) -> Vec<Lid> {
+        let values = |port| Some((model.topology.port(port).guid, attach_point_of(model, port)?));
+        let changes = self.end_ports.refresh(&model.topology, (), values);
         let mut moved: BTreeSet<Guid> = changes.old.iter().chain(&changes.new).map(|&(guid, _)| guid).collect();
-        moved.retain(|guid| self.places.get(guid).is_some_and(|&former| former != place(known, *guid)));
-        moved.iter().for_each(|guid| _ = self.places.remove(guid));
+        moved.retain(|guid| self.attach_points.get(guid).is_some_and(|&former| former != attach_point(model, *guid)));
+        if moved.is_empty() {
+            return Vec::new();
+        }
+        for guid in &moved {
+            self.attach_points.remove(guid);
+        }
         let has_moved = |member: &GroupMember| moved.contains(&member.port_guid);
-        let groups = self.members.iter().take_while(|_| !moved.is_empty());
-        groups.filter(|(_, members)| members.iter().any(has_moved)).map(|(&mlid, _)| mlid).collect()
+        self.members.iter().filter(|(_, members)| members.iter().any(has_moved)).map(|(&mlid, _)| mlid).collect()
     }
 }
 
-fn place(known: &Known, port_guid: Guid) -> Option<Place> {
-    place_of(known, known.find_port(port_guid)?)
+fn attach_point(model: &SubnetModel, port_guid: Guid) -> Option<AttachPoint> {
+    attach_point_of(model, model.find_port(port_guid)?)
 }
 
-fn place_of(known: &Known, end_port: PortRef) -> Option<Place> {
-    let on_switch = if known.is_switch(end_port) { end_port } else { known.topology.peer(end_port)? };
-    let switch = Some(known.topology.node(on_switch.node)).filter(|node| node.is_switch())?;
+fn attach_point_of(model: &SubnetModel, end_port: PortRef) -> Option<AttachPoint> {
+    let on_switch = if model.is_switch(end_port) { end_port } else { model.topology.peer(end_port)? };
+    let switch = Some(model.topology.node(on_switch.node)).filter(|node| node.is_switch())?;
     Some((switch.guid(), on_switch.number))
 }

@@ -1,4 +1,4 @@
-//! Brings the multicast forwarding tables into line with the trees.
+//! Writes the multicast trees to the switches' MFTs.
 
 use std::collections::BTreeMap;
 
@@ -8,55 +8,73 @@ use weft_mad::{Attribute, Lid, MulticastBlock, MulticastCell, PortNum};
 
 use crate::Host;
 use crate::dispatch::Failure;
-use crate::sweep::model::Known;
-use crate::sweep::smp_client::{Query, Target, Wire};
+use crate::sweep::model::{SubnetModel, Target};
+use crate::sweep::smp_client::{SmpClient, SmpOp};
 
-/// Old branches go before new ones come, since a mix of two trees can hold a loop, and a loop multiplies its packets.
-pub async fn program(wire: &Wire<'_, impl Host>, known: &mut Known, unadopted: &mut BTreeMap<Lid, MulticastTree>) {
-    let multicast = &mut known.tables.multicast;
-    for (&mlid, tree) in unadopted.iter() {
-        multicast.adopt(mlid, multicast.contents.tree(mlid).intersection(tree));
+/// Removes old branches before it adds new ones: a mix of two trees can hold a loop, and a loop multiplies packets.
+pub async fn write_trees(
+    client: &SmpClient<'_, impl Host>,
+    model: &mut SubnetModel,
+    unwritten: &mut BTreeMap<Lid, MulticastTree>,
+) {
+    let mfts = &mut model.tables.mfts;
+    for (&mlid, tree) in unwritten.iter() {
+        mfts.set_tree(mlid, mfts.contents.tree(mlid).intersection(tree));
     }
-    if write_due_cells(wire, known).await && !unadopted.is_empty() {
-        std::mem::take(unadopted).into_iter().for_each(|(mlid, tree)| known.tables.multicast.adopt(mlid, tree));
-        write_due_cells(wire, known).await;
+    let are_old_branches_gone = write_due_cells(client, model).await;
+    if are_old_branches_gone && !unwritten.is_empty() {
+        for (mlid, tree) in std::mem::take(unwritten) {
+            model.tables.mfts.set_tree(mlid, tree);
+        }
+        write_due_cells(client, model).await;
     }
 }
 
-/// Returns whether none is left. Otherwise another pass follows.
-async fn write_due_cells(wire: &Wire<'_, impl Host>, known: &mut Known) -> bool {
+/// Returns whether no cell is still due. Otherwise another pass follows.
+async fn write_due_cells(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) -> bool {
     let mut cells: Vec<(MulticastCell, NodeId)> = Vec::new();
-    for id in known.unsettled_switches() {
-        cells.extend(known.tables.multicast.due_cells(known.topology.node(id)).map(|cell| (cell, id)));
+    for id in model.dirty_mft_switches() {
+        cells.extend(model.tables.mfts.due_cells(model.topology.node(id)).map(|cell| (cell, id)));
     }
-    // By cell first, which spreads the batch over the switches.
+    // Sorting by cell first spreads the batch over the switches.
     cells.sort_unstable();
-    let write = |known: &Known, (cell, switch): (MulticastCell, NodeId)| {
-        let contents = known.tables.multicast.contents.block(known.topology.node(switch).guid(), cell);
-        Query::set(switch.port(PortNum::MANAGEMENT), cell.modifier(), contents)
+    let write = |model: &SubnetModel, (cell, switch): (MulticastCell, NodeId)| {
+        let contents = model.tables.mfts.contents.block(model.topology.node(switch).guid(), cell);
+        SmpOp::set(switch.port(PortNum::MANAGEMENT), cell.modifier(), contents)
     };
     let mut is_whole = true;
-    wire.exchange(known, cells, write, |known, (cell, switch), answer| {
-        let (guid, end_port) = (known.topology.node(switch).guid(), switch.port(PortNum::MANAGEMENT));
-        let name = known.topology.name(end_port);
-        match answer {
-            Ok(_) if known.tables.multicast.note_written(guid, cell) => {
-                info!("Multicast can pass {name} again");
-                known.needs_writes = true;
+    client
+        .send(model, cells, write, |model, (cell, switch), answer| {
+            let guid = model.topology.node(switch).guid();
+            let end_port = switch.port(PortNum::MANAGEMENT);
+            let name = model.topology.name(end_port);
+            match answer {
+                Ok(_) => {
+                    let has_recovered = model.tables.mfts.note_written(guid, cell);
+                    if has_recovered {
+                        info!("Multicast can pass {name} again");
+                        model.needs_writes = true;
+                    }
+                }
+                // The switch's unicast routes may still work, so it stays in the subnet.
+                Err(Failure::Refused(status)) => {
+                    let is_first_refusal = model.tables.mfts.note_refusal(guid, cell);
+                    if is_first_refusal {
+                        error!(
+                            code = "8108",
+                            "No multicast will pass {name}: it refuses its MFT ({})",
+                            status.meaning()
+                        );
+                        model.needs_writes = true;
+                    }
+                }
+                Err(failure) => {
+                    is_whole = false;
+                    model.handle_smp_failure(Target::Node(end_port), MulticastBlock::ID, failure);
+                }
             }
-            // Its unicast routes may be sound, so it stays in the subnet.
-            Err(Failure::Refused(status)) if known.tables.multicast.note_refusal(guid, cell) => {
-                error!(code = "8108", "No multicast will pass {name}: it refuses its table ({})", status.meaning());
-                known.needs_writes = true;
-            }
-            Ok(_) | Err(Failure::Refused(_)) => {}
-            Err(failure) => {
-                is_whole = false;
-                known.failed(Target::Node(end_port), MulticastBlock::ID, failure);
-            }
-        }
-    })
-    .await;
-    known.needs_writes |= !is_whole;
+        })
+        .await;
+    model.needs_writes |= !is_whole;
     is_whole
 }

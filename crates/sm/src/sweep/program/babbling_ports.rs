@@ -6,35 +6,45 @@ use weft_mad::{PhysicalState, PortInfo, PortState};
 
 use crate::Host;
 use crate::agenda::Look;
-use crate::sweep::model::Known;
-use crate::sweep::smp_client::Wire;
+use crate::sweep::model::SubnetModel;
+use crate::sweep::smp_client::{SmpClient, SmpOp};
 
-pub async fn disable_babblers(wire: &Wire<'_, impl Host>, known: &mut Known) {
-    known.refresh_paths();
-    for babbler in std::mem::take(&mut known.babbling) {
-        let Some(far) = known.topology.peer(babbler) else { continue };
-        let name = known.topology.name(babbler);
-        if [babbler, far].contains(&known.root) {
-            error!(code = "3811", "{name} is babbling, and stays enabled: its link is the manager's own");
+pub async fn disable_babbling_ports(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) {
+    model.refresh_paths();
+    for babbling_port in std::mem::take(&mut model.babbling) {
+        let Some(far) = model.topology.peer(babbling_port) else { continue };
+        let name = model.topology.name(babbling_port);
+        if [babbling_port, far].contains(&model.own_port) {
+            error!(code = "3811", "{name} is babbling, and stays enabled: its link is the SM's own");
             continue;
         }
-        // At the nearer end, which can still answer, and can be reached to enable it again.
-        let gates = [babbler, far].into_iter().filter(|&end| known.is_gate(end));
-        let Some(gate) = gates.min_by_key(|&end| known.distance(end).unwrap_or(u8::MAX)) else { continue };
-        let disable = |known: &Known, gate: PortRef| {
-            let mut info = known.info(gate).unchanged();
-            known.set_port_info(gate, *info.set_state(PortState::Down).set_physical_state(PhysicalState::Disabled))
+        // Disable the end that is nearer to the SM. That end can still answer, and can be reached to enable it again.
+        let egress_ports = [babbling_port, far].into_iter().filter(|&end| model.is_egress_port(end));
+        let Some(egress_port) = egress_ports.min_by_key(|&end| model.distance(end).unwrap_or(u8::MAX)) else {
+            continue;
         };
-        wire.exchange(known, [gate], disable, |known, gate, answer: Result<PortInfo, _>| {
-            let gate_name = known.topology.name(gate);
-            match answer {
-                Ok(_) => {
-                    error!(code = "8111", "Disabled {gate_name}, since {name} is babbling. ibportstate enables it")
+        let disable = |model: &SubnetModel, egress_port: PortRef| {
+            let mut info = model.info(egress_port).unchanged();
+            SmpOp::set_port_info(
+                model,
+                egress_port,
+                *info.set_state(PortState::Down).set_physical_state(PhysicalState::Disabled),
+            )
+        };
+        client
+            .send(model, [egress_port], disable, |model, egress_port, answer: Result<PortInfo, _>| {
+                let egress_name = model.topology.name(egress_port);
+                match answer {
+                    Ok(_) => {
+                        error!(
+                            code = "8111",
+                            "Disabled {egress_name}, since {name} is babbling. ibportstate enables it"
+                        )
+                    }
+                    Err(_) => error!(code = "3811", "{name} is babbling, and {egress_name} could not be disabled"),
                 }
-                Err(_) => error!(code = "3811", "{name} is babbling, and {gate_name} could not be disabled"),
-            }
-            known.look(gate, Look::Ports);
-        })
-        .await;
+                model.mark_stale(egress_port, Look::Ports);
+            })
+            .await;
     }
 }

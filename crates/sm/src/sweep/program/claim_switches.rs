@@ -1,30 +1,34 @@
-//! The first write to a switch, now that it is known to have no other master: clearing PortStateChange.
+//! Clears PortStateChange on new switches. This first write to a switch waits until no other master can own it.
 
 use weft_fabric::PortRef;
 use weft_mad::{PortInfo, PortNum, PortState};
 
 use crate::Host;
 use crate::agenda::Look;
-use crate::sweep::model::Known;
 use crate::sweep::discover::clear_port_state_change;
-use crate::sweep::smp_client::Wire;
+use crate::sweep::model::SubnetModel;
+use crate::sweep::smp_client::{SmpClient, SmpOp};
 
-pub async fn claim_switches(wire: &Wire<'_, impl Host>, known: &mut Known) {
-    let mut switches = std::mem::take(&mut known.unclaimed);
-    // Their traps have not been coming to us, so a change since they were read shows only in PortStateChange.
-    switches.iter().for_each(|switch| known.look(switch.port(PortNum::MANAGEMENT), Look::Glance));
-    switches.retain(|&switch| known.topology.node(switch).switch_info.port_state_change());
-    clear_port_state_change(wire, known, switches.iter().map(|switch| switch.port(PortNum::MANAGEMENT)).collect())
+pub async fn claim_switches(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) {
+    let mut switches = std::mem::take(&mut model.unclaimed);
+    // These switches have not been sending traps to us, so only PortStateChange shows a change since they were read.
+    for switch in &switches {
+        model.mark_stale(switch.port(PortNum::MANAGEMENT), Look::Glance);
+    }
+    switches.retain(|&switch| model.topology.node(switch).switch_info.port_state_change());
+    clear_port_state_change(client, model, switches.iter().map(|switch| switch.port(PortNum::MANAGEMENT)).collect())
         .await;
 
-    // That erased any change since the ports were read. Ports in Init are about to be written, which shows their state.
+    // Clearing the bit hid any change since the ports were read, so read them again. Ports in Init need no read: they
+    // are about to be written, and the reply shows their state.
     let ports =
-        switches.iter().flat_map(|&switch| known.topology.node(switch).external_ports().map(move |n| switch.port(n)));
-    let unwatched: Vec<PortRef> = ports.filter(|&port| known.info(port).state() != PortState::Init).collect();
-    wire.demand(known, unwatched, Known::get_port_info, |known, port, info: PortInfo| {
-        if info.state() != known.info(port).state() {
-            known.look(port, Look::Ports);
-        }
-    })
-    .await;
+        switches.iter().flat_map(|&switch| model.topology.node(switch).external_ports().map(move |n| switch.port(n)));
+    let unwatched: Vec<PortRef> = ports.filter(|&port| model.info(port).state() != PortState::Init).collect();
+    client
+        .send_required(model, unwatched, SmpOp::get_port_info, |model, port, info: PortInfo| {
+            if info.state() != model.info(port).state() {
+                model.mark_stale(port, Look::Ports);
+            }
+        })
+        .await;
 }

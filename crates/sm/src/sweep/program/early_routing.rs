@@ -1,39 +1,42 @@
-//! The first routing of a term takes longest, so it starts before the ports are written, on what they should become.
+//! Starts the first routing of a term while the ports are still being written, because that routing takes longest.
+//!
+//! The job assumes that every port will take its new parameters.
 
 use weft_mad::{Lid, PortNum};
 
-use super::routing::Job;
-use super::isl_vls::expected_trunk_lanes;
-use super::{Plan, lfts};
-use crate::sweep::model::Known;
-use crate::sweep::smp_client::Wire;
+use super::isl_vls::expected_isl_vls;
+use super::routing::RoutingJob;
+use super::{MasterState, lfts};
+use crate::sweep::model::SubnetModel;
+use crate::sweep::smp_client::SmpClient;
 use crate::{Configuration, Host};
 
-/// Reads the tables that routing starts from, and writes nothing.
-pub async fn prepare(
-    wire: &Wire<'_, impl Host>,
-    known: &mut Known,
-    plan: &mut Plan,
+/// Reads the LFTs and MFTs that routing starts from, and writes nothing. Returns the job, if it can start now.
+pub async fn prepare_job(
+    client: &SmpClient<'_, impl Host>,
+    model: &mut SubnetModel,
+    master: &mut MasterState,
     configuration: &Configuration,
     limit: Lid,
-) -> Option<Job> {
-    if !plan.router.is_fresh() || needs_writes_first(known, plan) {
+) -> Option<RoutingJob> {
+    if !master.router.is_fresh() || needs_writes_first(model, master) {
         return None;
     }
-    plan.errands.prepare(wire, known, &configuration.settings).await;
-    let lanes = expected_trunk_lanes(known, configuration);
-    let inputs = plan.router.inputs(known, &plan.lids, configuration, limit, lanes);
-    lfts::read_tables(wire, known, &inputs).await;
+    master.multicast.prepare_for_routing(client, model, &configuration.settings).await;
+    let vl_count = expected_isl_vls(model, configuration);
+    let inputs = master.router.inputs(model, &master.lids, configuration, limit, vl_count);
+    lfts::read_lfts(client, model, &inputs).await;
     // After a failure the inputs are likely to change.
-    (!known.troubles.any_failed_in_this_pass() || known.troubles.are_settled()).then(|| plan.router.job(&inputs, known))
+    (!model.failures.any_failed_in_this_pass() || model.failures.are_settled())
+        .then(|| master.router.job(&inputs, model))
 }
 
-/// The tables of a switch are believed only if they were read after it got its LID. And until it has our M_Key, its
-/// traps cannot be repressed.
-fn needs_writes_first(known: &Known, plan: &Plan) -> bool {
-    known.topology.switches().filter(|(_, switch)| switch.switch_info.top_in_force().is_some()).any(|(id, _)| {
-        let port = known.topology.port(id.port(PortNum::MANAGEMENT));
-        plan.lids.lids_of(port.guid).map(|lids| lids.base()) != Some(port.info.lid())
-            || known.has_foreign_m_key(id.port(PortNum::MANAGEMENT))
+/// Whether a routed switch still needs its LID or our M_Key. Its tables are trusted only if they were read after it
+/// got its LID, and its traps cannot be repressed until it has our M_Key.
+fn needs_writes_first(model: &SubnetModel, master: &MasterState) -> bool {
+    model.topology.switches().filter(|(_, switch)| switch.switch_info.top_in_force().is_some()).any(|(id, _)| {
+        let port = model.topology.port(id.port(PortNum::MANAGEMENT));
+        master.lids.lids_of(port.guid).map(|lids| lids.base()) != Some(port.info.lid())
+            || model.has_foreign_m_key(id.port(PortNum::MANAGEMENT))
     })
 }

@@ -1,22 +1,22 @@
-//! Asks each phase what it would write under another configuration. Nothing here changes the plan or the fabric.
+//! Works out what a reload would write: PortInfo, VL tables, P_Keys and routes. Changes no state and sends no SMP.
 
 use weft_fabric::PortRef;
 use weft_mad::{PortInfo, PortState};
 
-use super::Plan;
+use super::MasterState;
+use super::isl_vls::expected_isl_vls;
 use super::lids::lmc;
-use super::vl_tables::Demand;
-use super::master_sm_sl::MasterLevels;
+use super::master_sm_sl::MasterSmSls;
 use super::pkeys::in_use;
-use super::port_info::Wanted;
-use super::isl_vls::expected_trunk_lanes;
+use super::port_info::WantedPortInfo;
+use super::vl_tables::VlRequirements;
 use crate::Configuration;
 use crate::forecast::{FieldChange, Forecast, PKeyChange, PortChange, Rerouting};
-use crate::sweep::model::Known;
+use crate::sweep::model::SubnetModel;
 
 type Field = (&'static str, fn(&PortInfo) -> String);
 
-/// Those of PortInfo that a reload can change, other than the M_Key.
+/// The PortInfo fields that a reload can change, other than the M_Key.
 const FIELDS: [Field; 17] = [
     ("GidPrefix", |it| format!("{:#018x}", it.subnet_prefix().0)),
     ("LMC", |it| it.lmc().0.to_string()),
@@ -37,61 +37,71 @@ const FIELDS: [Field; 17] = [
     ("LinkSpeedExtEnabled", |it| it.extended_speeds_enabled().to_string()),
 ];
 
-pub fn forecast(known: &mut Known, plan: &Plan, in_force: &Configuration, next: &Configuration) -> Forecast {
-    let lanes = expected_trunk_lanes(known, next);
-    let has_other_lanes = lanes != expected_trunk_lanes(known, in_force);
-    let job = plan.router.job_after_reload(known, &next.routing, has_other_lanes.then_some(lanes));
+pub fn forecast(
+    model: &mut SubnetModel,
+    master: &MasterState,
+    in_force: &Configuration,
+    next: &Configuration,
+) -> Forecast {
+    let vl_count = expected_isl_vls(model, next);
+    let has_other_vls = vl_count != expected_isl_vls(model, in_force);
+    let job = master.router.job_after_reload(model, &next.routing, has_other_vls.then_some(vl_count));
     Forecast {
-        topology: known.topology.clone(),
-        ports: port_changes(known, plan, [in_force, next]),
-        pkeys: known.topology.end_ports().filter_map(|port| pkey_change(known, plan, next, port)).collect(),
-        rerouting: job.map(|job| Rerouting { job, tables: known.tables.contents.clone() }),
+        topology: model.topology.clone(),
+        ports: port_changes(model, master, [in_force, next]),
+        pkeys: model.topology.end_ports().filter_map(|port| pkey_change(model, master, next, port)).collect(),
+        rerouting: job.map(|job| Rerouting { job, tables: model.tables.lfts.clone() }),
     }
 }
 
-/// What is wanted under the one is compared with what is wanted under the other, so a field that a port does not read
-/// back is no change.
-fn port_changes(known: &Known, plan: &Plan, configurations: [&Configuration; 2]) -> Vec<PortChange> {
-    let levels = configurations.map(|configuration| MasterLevels::new(plan, configuration));
-    let master_lid = known.info(known.root).lid();
-    let wanted = [0, 1].map(|at| Wanted { plan, configuration: configurations[at], levels: &levels[at], master_lid });
-    let port_info = |wanted: &Wanted<'_>, port| {
-        let mut info = wanted.port_info(known, port);
-        if known.is_end_port(port) {
-            info.set_lmc(lmc(known, port, &wanted.configuration.settings));
+/// Compares the wanted PortInfo under the old configuration with that under the new one. A field that a port merely
+/// fails to read back therefore does not count as a change.
+fn port_changes(model: &SubnetModel, master: &MasterState, configurations: [&Configuration; 2]) -> Vec<PortChange> {
+    let sls = configurations.map(|configuration| MasterSmSls::new(master, configuration));
+    let master_lid = model.info(model.own_port).lid();
+    let wanted =
+        [0, 1].map(|at| WantedPortInfo { master, configuration: configurations[at], sls: &sls[at], master_lid });
+    let port_info = |wanted: &WantedPortInfo<'_>, port| {
+        let mut info = wanted.port_info(model, port);
+        if model.is_end_port(port) {
+            info.set_lmc(lmc(model, port, &wanted.configuration.settings));
         }
         info
     };
-    let demands = configurations.map(|configuration| Demand::new(&configuration.settings, plan));
+    let both_requirements = configurations.map(|configuration| VlRequirements::new(&configuration.settings, master));
     let change = |port: PortRef| {
-        let (present, [old, new]) = (known.info(port), wanted.each_ref().map(|it| port_info(it, port)));
+        let present = model.info(port);
+        let [old, new] = wanted.each_ref().map(|it| port_info(it, port));
         let changed = FIELDS.iter().filter(|(_, read)| read(&old) != read(&new) && read(present) != read(&new));
         let changed = changed.map(|&(name, read)| FieldChange { name, values: Some((read(present), read(&new))) });
-        let [old_tables, new_tables] = demands.map(|demand| demand.tables_of(known, port));
-        let has_other_lanes = old.operational_vls() != new.operational_vls();
+        let [old_tables, new_tables] = both_requirements.map(|requirements| requirements.tables_of(model, port));
+        let has_other_vls = old.operational_vls() != new.operational_vls();
         let hidden = [
             ("M_Key", old.m_key() != new.m_key()),
             (
                 "SLtoVLMappingTable and VLArbitrationTable",
-                new_tables.is_some() && (has_other_lanes || old_tables != new_tables),
+                new_tables.is_some() && (has_other_vls || old_tables != new_tables),
             ),
         ];
-        let hidden = hidden.into_iter().filter(|it| it.1).map(|(name, _)| FieldChange { name, values: None });
+        let hidden = hidden.into_iter().filter(|&(_, has_changed)| has_changed);
+        let hidden = hidden.map(|(name, _)| FieldChange { name, values: None });
         let fields = Vec::from_iter(hidden.chain(changed));
         (!fields.is_empty()).then(|| PortChange { port, fields, restarts_link: new.state() == PortState::Down })
     };
-    let topology = &known.topology;
-    let gates = topology.switches().flat_map(|(id, node)| node.external_ports().map(move |number| id.port(number)));
-    topology.end_ports().chain(gates.filter(|&port| known.is_in_use(port))).filter_map(change).collect()
+    let topology = &model.topology;
+    let switch_ports =
+        topology.switches().flat_map(|(id, node)| node.external_ports().map(move |number| id.port(number)));
+    topology.end_ports().chain(switch_ports.filter(|&port| model.is_in_use(port))).filter_map(change).collect()
 }
 
-fn pkey_change(known: &Known, plan: &Plan, next: &Configuration, port: PortRef) -> Option<PKeyChange> {
-    let (table, left_out) = plan.partitioner.end_port_table(next, known, port);
-    let (before, after) = (&*known.topology.port(port).pkeys, in_use(&table));
-    (before != after || left_out.is_some()).then(|| PKeyChange {
+fn pkey_change(model: &SubnetModel, master: &MasterState, next: &Configuration, port: PortRef) -> Option<PKeyChange> {
+    let (table, first_omitted) = master.pkeys.end_port_table(next, model, port);
+    let before = &*model.topology.port(port).pkeys;
+    let after = in_use(&table);
+    (before != after || first_omitted.is_some()).then(|| PKeyChange {
         port,
         before: before.into(),
         after: after.into(),
-        left_out,
+        left_out: first_omitted,
     })
 }

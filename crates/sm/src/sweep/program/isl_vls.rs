@@ -1,4 +1,4 @@
-//! How many lanes routing can count on.
+//! Counts the VLs that routing can rely on for every ISL.
 
 use weft_fabric::PortRef;
 use weft_mad::{CapabilityMask, VirtualLanes};
@@ -6,51 +6,55 @@ use weft_routing::MAX_LANES;
 
 use super::port_info::link_sizes;
 use crate::Configuration;
-use crate::sweep::model::Known;
-use crate::sweep::change_tracking::Watch;
+use crate::sweep::change_tracking::PortCache;
+use crate::sweep::model::SubnetModel;
 
-/// The fewest on the trunks of each switch.
+/// For each switch, the lowest VL count among its ISLs.
 #[derive(Debug, Default)]
-pub struct TrunkLanes(Watch<u8>);
+pub struct IslVls(PortCache<u8>);
 
-impl TrunkLanes {
-    /// How many every trunk has. One whose parameters are still to be written counts once they are.
-    pub fn fewest(&mut self, known: &Known) -> u8 {
-        let lanes = |port| usable_lanes(known, port);
-        if known.unconfigured.iter().any(|&port| known.is_trunk(port)) {
-            let configured = trunks(known).map(|(port, _)| port).filter(|port| !known.unconfigured.contains(port));
-            return configured.map(lanes).min().unwrap_or(MAX_LANES);
+impl IslVls {
+    /// The number of VLs that every ISL has. An ISL does not count while its PortInfo is still to be written.
+    pub fn fewest(&mut self, model: &SubnetModel) -> u8 {
+        let vl_count = |port| usable_vls(model, port);
+        if model.port_info_due.iter().any(|&port| model.topology.is_isl(port)) {
+            let configured = isls(model).map(|(port, _)| port).filter(|port| !model.port_info_due.contains(port));
+            return configured.map(vl_count).min().unwrap_or(MAX_LANES);
         }
-        self.0.refresh(&known.topology, (), |end_port| {
-            let ports = known.topology.links_of(end_port.node).map(|(port, _)| port);
-            ports.filter(|&port| known.is_trunk(port)).map(lanes).min()
+        self.0.refresh(&model.topology, (), |end_port| {
+            let ports = model.topology.links_of(end_port.node).map(|(port, _)| port);
+            ports.filter(|&port| model.topology.is_isl(port)).map(vl_count).min()
         });
-        self.0.facts().copied().min().unwrap_or(MAX_LANES)
+        self.0.values().copied().min().unwrap_or(MAX_LANES)
     }
 }
 
-/// How many every trunk will have, if each takes its parameters.
-pub fn expected_trunk_lanes(known: &Known, configuration: &Configuration) -> u8 {
-    let lanes = |(port, _)| usable_of(known, port, link_sizes(known, port, configuration).1);
-    trunks(known).map(lanes).min().unwrap_or(MAX_LANES)
+/// The number of VLs that every ISL will have, if each port accepts its PortInfo.
+pub fn expected_isl_vls(model: &SubnetModel, configuration: &Configuration) -> u8 {
+    let vl_count = |(port, _)| usable_of(model, port, link_sizes(model, port, configuration).1);
+    isls(model).map(vl_count).min().unwrap_or(MAX_LANES)
 }
 
-/// The operational lanes that a level can be mapped to, and that the arbitration table has room for.
-pub fn usable_lanes(known: &Known, port: PortRef) -> u8 {
-    usable_of(known, port, known.info(port).operational_vls())
+/// The number of operational VLs that an SL can be mapped to, and that the arbitration table has room for.
+pub fn usable_vls(model: &SubnetModel, port: PortRef) -> u8 {
+    usable_of(model, port, model.info(port).operational_vls())
 }
 
-pub fn can_map(known: &Known, port: PortRef) -> bool {
-    known.info(known.topology.end_port_of(port)).capabilities().contains(CapabilityMask::SL_MAPPING)
+pub fn has_sl_mapping(model: &SubnetModel, port: PortRef) -> bool {
+    model.info(model.topology.end_port_of(port)).capabilities().contains(CapabilityMask::SL_MAPPING)
 }
 
-fn usable_of(known: &Known, port: PortRef, operational: VirtualLanes) -> u8 {
-    let served = Some(known.info(port).vl_arbitration_low_cap()).filter(|&entries| entries > 0).unwrap_or(MAX_LANES);
-    // An adapter that cannot map chooses among all its lanes by itself, so all must be served.
-    if known.is_trunk(port) && !can_map(known, port) { 1 } else { operational.count().min(MAX_LANES).min(served) }
+fn usable_of(model: &SubnetModel, port: PortRef, operational: VirtualLanes) -> u8 {
+    let served = Some(model.info(port).vl_arbitration_low_cap()).filter(|&entries| entries > 0).unwrap_or(MAX_LANES);
+    // An HCA without SL mapping chooses among all its VLs by itself, so all of them must be served.
+    if model.topology.is_isl(port) && !has_sl_mapping(model, port) {
+        1
+    } else {
+        operational.count().min(MAX_LANES).min(served)
+    }
 }
 
-fn trunks(known: &Known) -> impl Iterator<Item = (PortRef, PortRef)> {
-    let links = known.topology.switches().flat_map(|(id, _)| known.topology.links_of(id));
-    links.filter(|&(_, far)| known.is_switch(far))
+fn isls(model: &SubnetModel) -> impl Iterator<Item = (PortRef, PortRef)> {
+    let links = model.topology.switches().flat_map(|(id, _)| model.topology.links_of(id));
+    links.filter(|&(_, far)| model.is_switch(far))
 }

@@ -1,4 +1,4 @@
-//! Decides each end port's LIDs, within what the switches can forward.
+//! Assigns LIDs to end ports, within the LFT capacity of the switches. `port_info.rs` writes them to the ports.
 
 use std::collections::BTreeSet;
 
@@ -9,88 +9,89 @@ use weft_subnet::Cause;
 
 use crate::Host;
 use crate::lids::{Applicant, LidManager};
-use crate::sweep::model::Known;
-use crate::sweep::change_tracking::Watch;
+use crate::sweep::change_tracking::PortCache;
+use crate::sweep::model::SubnetModel;
 
-/// Follows the end ports, so that only those that come or go are put to the LID manager.
+/// Tracks the end ports, so that only the ports that come or go are passed to the [`LidManager`].
 #[derive(Debug, Default)]
-pub struct Addresser {
-    ports: Watch<(Guid, Lmc), (Lmc, bool)>,
-    /// How many LIDs they need together.
-    demand: usize,
+pub struct LidAssigner {
+    ports: PortCache<(Guid, Lmc), (Lmc, bool)>,
+    /// How many LIDs the end ports need together.
+    lids_needed: usize,
     /// Each switch, with the highest LID that it can forward.
-    capacities: Watch<(PortRef, Lid)>,
-    /// The GUIDs of those that have come, gone or got no LIDs.
+    capacities: PortCache<(PortRef, Lid)>,
+    /// The GUIDs of the end ports that have appeared, disappeared or got no LIDs.
     due: BTreeSet<Guid>,
     limit: Lid,
 }
 
-impl Addresser {
-    /// Leaves out what does not fit, so that every end port that remains has LIDs. Returns the highest usable LID.
+impl LidAssigner {
+    /// Drops the nodes that do not fit, so that every remaining end port has LIDs. Returns the highest usable LID.
     pub fn assign_lids(
         &mut self,
-        host: &impl Host,
-        known: &mut Known,
+        runtime: &impl Host,
+        model: &mut SubnetModel,
         lids: &mut LidManager,
         settings: &Settings,
     ) -> Lid {
-        self.follow(known, settings);
-        self.leave_out_small_switches(known, lids);
-        self.follow(known, settings);
-        let limit = self.capacities.facts().map(|&(_, highest)| highest).min().unwrap_or(Lid::MAX_UNICAST);
-        if std::mem::replace(&mut self.limit, limit) != limit {
-            self.due.extend(self.ports.facts().map(|&(guid, _)| guid));
+        self.refresh(model, settings);
+        self.drop_small_switches(model, lids);
+        self.refresh(model, settings);
+        let limit = self.capacities.values().map(|&(_, highest)| highest).min().unwrap_or(Lid::MAX_UNICAST);
+        if self.limit != limit {
+            self.limit = limit;
+            self.due.extend(self.ports.values().map(|&(guid, _)| guid));
         }
         let due = Vec::from_iter(std::mem::take(&mut self.due));
 
-        // If LIDs run out, we need one most, and then the switches, nearest first.
-        known.refresh_paths();
-        let mut ports: Vec<PortRef> = due.iter().filter_map(|&guid| known.find_port(guid)).collect();
-        ports.retain(|&port| port != known.root || !known.is_isolated());
-        let is_tight = self.demand > limit.index();
+        // If LIDs run out, the SM's own port comes first, and then the switches, nearest first.
+        model.refresh_paths();
+        let mut ports: Vec<PortRef> = due.iter().filter_map(|&guid| model.find_port(guid)).collect();
+        ports.retain(|&port| port != model.own_port || !model.is_isolated());
+        let are_lids_short = self.lids_needed > limit.index();
         ports.sort_by_cached_key(|&port| {
-            let need = (port != known.root, is_tight.then(|| (!known.is_switch(port), known.distance(port))));
-            (need, known.topology.node(port.node).guid(), port.number)
+            let need = (port != model.own_port, are_lids_short.then(|| (!model.is_switch(port), model.distance(port))));
+            (need, model.topology.node(port.node).guid(), port.number)
         });
-        let applicants: Vec<Applicant> = ports.iter().map(|&port| applicant(known, port, settings)).collect();
+        let applicants: Vec<Applicant> = ports.iter().map(|&port| applicant(model, port, settings)).collect();
         let changes = lids.assign(&applicants, &due, limit);
         if !changes.is_empty() {
-            host.store_lids(changes);
+            runtime.store_lids(changes);
         }
         for (port, applicant) in ports.into_iter().zip(applicants) {
             match lids.lids_of(applicant.guid) {
                 None => {
                     self.due.insert(applicant.guid);
-                    known.blame_node(port, Cause::NoLid { limit });
+                    model.record_node_failure(port, Cause::NoLid { limit });
                 }
-                granted if granted != known.info(port).lids() => _ = known.unconfigured.insert(port),
+                granted if granted != model.info(port).lids() => _ = model.port_info_due.insert(port),
                 Some(_) => {}
             }
         }
-        known.give_up_cables();
+        model.drop_failing_links();
         limit
     }
 
-    fn follow(&mut self, known: &Known, settings: &Settings) {
-        let capacity = |port| known.is_switch(port).then(|| (port, highest_forwarded(known.topology.node(port.node))));
-        self.capacities.refresh(&known.topology, (), capacity);
-        let facts = |port| Some((known.topology.port(port).guid, lmc(known, port, settings)));
-        let changes = self.ports.refresh(&known.topology, (settings.lmc(), settings.lmc_esp0), facts);
+    fn refresh(&mut self, model: &SubnetModel, settings: &Settings) {
+        let capacity = |port| model.is_switch(port).then(|| (port, highest_forwarded(model.topology.node(port.node))));
+        self.capacities.refresh(&model.topology, (), capacity);
+        let values = |port| Some((model.topology.port(port).guid, lmc(model, port, settings)));
+        let changes = self.ports.refresh(&model.topology, (settings.lmc(), settings.lmc_esp0), values);
         let count = |ports: &[(Guid, Lmc)]| ports.iter().map(|(_, lmc)| usize::from(lmc.lid_count())).sum::<usize>();
-        self.demand = self.demand + count(&changes.new) - count(&changes.old);
+        self.lids_needed = self.lids_needed + count(&changes.new) - count(&changes.old);
         self.due.extend(changes.old.iter().chain(&changes.new).map(|&(guid, _)| guid));
     }
 
-    /// One switch with a small table must not renumber the subnet, or cap its size.
-    fn leave_out_small_switches(&self, known: &mut Known, lids: &LidManager) {
-        let Some(best) = self.capacities.facts().map(|&(_, highest)| highest).max() else { return };
-        let needed = Lid(self.demand.min(best.index()) as u16).max(lids.highest_held());
-        for &(switch, highest) in self.capacities.facts() {
-            if highest < needed && switch.node != known.root.node {
-                known.blame_node(switch, Cause::TableTooSmall { highest, needed });
+    /// Drops switches whose LFT is too small: one such switch must not renumber the subnet, or cap its size.
+    fn drop_small_switches(&self, model: &mut SubnetModel, lids: &LidManager) {
+        let Some(best) = self.capacities.values().map(|&(_, highest)| highest).max() else { return };
+        let needed = Lid(self.lids_needed.min(best.index()) as u16).max(lids.highest_held());
+        for &(switch, highest) in self.capacities.values() {
+            if highest < needed && switch.node != model.own_port.node {
+                model.record_node_failure(switch, Cause::TableTooSmall { highest, needed });
             }
         }
-        known.give_up_cables();
+        model.drop_failing_links();
     }
 }
 
@@ -98,18 +99,19 @@ fn highest_forwarded(switch: &Node) -> Lid {
     Lid(switch.switch_info.linear_fdb_cap().saturating_sub(1)).min(Lid::MAX_UNICAST)
 }
 
-pub fn lmc(known: &Known, port: PortRef, settings: &Settings) -> Lmc {
-    let takes_lmc = !known.is_switch(port) || settings.lmc_esp0 && !known.is_base_port0(port);
+pub fn lmc(model: &SubnetModel, port: PortRef, settings: &Settings) -> Lmc {
+    let takes_lmc = !model.is_switch(port) || settings.lmc_esp0 && !model.is_base_port0(port);
     if takes_lmc { settings.lmc() } else { Lmc(0) }
 }
 
-fn applicant(known: &Known, port: PortRef, settings: &Settings) -> Applicant {
-    // A switch's port 0 reads Active even after a reboot, so its cables tell.
-    let mut cabled = known.topology.links_of(port.node).filter(|&(own, _)| known.topology.end_port_of(own) == port);
+fn applicant(model: &SubnetModel, port: PortRef, settings: &Settings) -> Applicant {
+    // A switch's port 0 reads Active even after a reboot, so only its external ports show whether its LID is in use.
+    let mut linked_ports =
+        model.topology.links_of(port.node).filter(|&(own, _)| model.topology.end_port_of(own) == port);
     Applicant {
-        guid: known.topology.port(port).guid,
-        lmc: lmc(known, port, settings),
-        found: known.info(port).lid(),
-        in_use: cabled.any(|(own, _)| known.info(own).state() == PortState::Active),
+        guid: model.topology.port(port).guid,
+        lmc: lmc(model, port, settings),
+        found: model.info(port).lid(),
+        in_use: linked_ports.any(|(own, _)| model.info(own).state() == PortState::Active),
     }
 }

@@ -1,10 +1,10 @@
-//! The widths and speeds that a link may train to. A change holds from the next time that it trains.
+//! Chooses the widths and speeds that a link may train to. A change takes effect the next time the link trains.
 
 use weft_config::Settings;
 use weft_fabric::PortRef;
 use weft_mad::{CapabilityMask, CapabilityMask2, LinkWidth, PortInfo};
 
-use crate::sweep::model::Known;
+use crate::sweep::model::SubnetModel;
 
 const NO_CHANGE: u8 = 0;
 const ALL_WIDTHS: u8 = 255;
@@ -12,10 +12,15 @@ const ALL_SPEEDS: u8 = 15;
 const ALL_EXTENDED_SPEEDS: u8 = 31;
 const NO_EXTENDED_SPEEDS: u8 = PortInfo::NO_EXTENDED_SPEEDS;
 
-pub fn fill_enabled_rates(known: &Known, settings: &Settings, (port, far): (PortRef, PortRef), info: &mut PortInfo) {
-    let now = known.info(port);
-    // A value with the bit for 2x is only for ports that have 2x, as in OpenSM. So older ports stay as they were set.
-    let end_port = known.info(known.topology.end_port_of(port));
+pub fn fill_enabled_rates(
+    model: &SubnetModel,
+    settings: &Settings,
+    (port, far): (PortRef, PortRef),
+    info: &mut PortInfo,
+) {
+    let now = model.info(port);
+    // As in OpenSM, a value with the 2x bit applies only to ports that support 2x. Older ports keep their setting.
+    let end_port = model.info(model.topology.end_port_of(port));
     let has_2x = end_port.capabilities().contains(CapabilityMask::CAPABILITY_MASK2)
         && end_port.capabilities2().contains(CapabilityMask2::WIDTH_2X);
     let widths =
@@ -23,7 +28,7 @@ pub fn fill_enabled_rates(known: &Known, settings: &Settings, (port, far): (Port
     info.set_widths_enabled(code(widths, ALL_WIDTHS, now.widths_enabled(), now.widths_supported()));
     info.set_speeds_enabled(code(settings.force_link_speed, ALL_SPEEDS, now.speeds_enabled(), now.speeds_supported()));
 
-    let capabilities = |port| known.info(known.topology.end_port_of(port)).capabilities();
+    let capabilities = |port| model.info(model.topology.end_port_of(port)).capabilities();
     if (capabilities(port) & capabilities(far)).contains(CapabilityMask::EXTENDED_SPEEDS) {
         let enabled = now.extended_speeds_enabled();
         info.set_extended_speeds_enabled(match settings.force_link_speed_ext {
@@ -34,7 +39,7 @@ pub fn fill_enabled_rates(known: &Known, settings: &Settings, (port, far): (Port
     }
 }
 
-/// What to write. A port would refuse the whole Set for a bit that it does not support.
+/// The value for one `Link*Enabled` field. Unsupported bits are masked, or the port would refuse the whole Set.
 fn code(forced: u8, all: u8, enabled: u8, supported: u8) -> u8 {
     match forced & supported {
         wanted if wanted == enabled || wanted == 0 || enabled == all && forced == all => NO_CHANGE,

@@ -1,4 +1,4 @@
-//! MasterSMSL, on which a port talks to the master. Where routes are layered, it must be the level of that path.
+//! Chooses MasterSMSL, the SL on which a port talks to the master. With layered routes it must be the SL of that path.
 
 use std::sync::Arc;
 
@@ -7,12 +7,12 @@ use weft_fabric::PortRef;
 use weft_mad::{PortState, ServiceLevel};
 use weft_routing::Routes;
 
-use super::Plan;
+use super::MasterState;
 use crate::Configuration;
-use crate::sweep::model::Known;
+use crate::sweep::model::SubnetModel;
 
-/// The levels that follow from the routes as they are now planned.
-pub struct MasterLevels {
+/// The MasterSMSL of each end port, for the routes as they are now planned.
+pub struct MasterSmSls {
     routes: Arc<Routes>,
     routings: u64,
     /// The term has no routes yet, and they may turn out to be layered.
@@ -20,38 +20,40 @@ pub struct MasterLevels {
     configured: ServiceLevel,
 }
 
-impl MasterLevels {
-    pub fn new(plan: &Plan, Configuration { settings, routing, .. }: &Configuration) -> Self {
-        let (routes, &Settings { sm_sl: configured, .. }) = (plan.router.routes(), settings);
+impl MasterSmSls {
+    pub fn new(master: &MasterState, Configuration { settings, routing, .. }: &Configuration) -> Self {
+        let routes = master.router.routes();
+        let Settings { sm_sl: configured, .. } = *settings;
         let is_undecided = routes.tables.blocks().next().is_none() && routing.engines.iter().any(|it| it.layers());
-        Self { routes, routings: plan.router.routings(), is_undecided, configured }
+        Self { routes, routings: master.router.routings(), is_undecided, configured }
     }
 
-    /// `None` until the port has been routed. It keeps its level until then.
-    pub fn of(&self, known: &Known, plan: &Plan, end_port: PortRef) -> Option<ServiceLevel> {
+    /// `None` until the port has been routed. The port keeps its current SL until then.
+    pub fn of(&self, model: &SubnetModel, master: &MasterState, end_port: PortRef) -> Option<ServiceLevel> {
         if !self.routes.levels.is_layered() {
             return (!self.is_undecided).then_some(self.configured);
         }
-        let lid = |port| Some(plan.lids.lids_of(known.topology.port(port).guid)?.base());
-        self.routes.levels.chosen(lid(end_port)?, lid(known.root)?)
+        let lid = |port| Some(master.lids.lids_of(model.topology.port(port).guid)?.base());
+        self.routes.levels.chosen(lid(end_port)?, lid(model.own_port)?)
     }
 
-    /// Puts in doubt the ports that need another level than they did `before`. Returns whether there are any.
-    pub fn doubt_changes(&self, before: &Self, known: &mut Known, plan: &Plan) -> bool {
-        let is_uniform = |levels: &Self| !levels.routes.levels.is_layered() && !levels.is_undecided;
+    /// Queues a PortInfo write for the ports that need another SL than they did `before`.
+    /// Returns whether there are any.
+    pub fn queue_changes(&self, before: &Self, model: &mut SubnetModel, master: &MasterState) -> bool {
+        let is_uniform = |sls: &Self| !sls.routes.levels.is_layered() && !sls.is_undecided;
         if self.routings == before.routings || is_uniform(self) && is_uniform(before) {
             return false;
         }
         let has_changed = |&port: &PortRef| {
-            let level = self.of(known, plan, port);
-            level != before.of(known, plan, port) && level.is_some_and(|it| it != known.info(port).master_sm_sl())
+            let sl = self.of(model, master, port);
+            sl != before.of(model, master, port) && sl.is_some_and(|it| it != model.info(port).master_sm_sl())
         };
-        let changed: Vec<PortRef> = known.topology.end_ports().filter(has_changed).collect();
+        let changed: Vec<PortRef> = model.topology.end_ports().filter(has_changed).collect();
         for &port in &changed {
-            known.unconfigured.insert(port);
-            // A running host notices the new level in no other way.
-            if known.info(port).state() == PortState::Active {
-                known.unregistered.insert(port);
+            model.port_info_due.insert(port);
+            // Only ClientReregister makes a running host notice the new SL.
+            if model.info(port).state() == PortState::Active {
+                model.reregister_due.insert(port);
             }
         }
         !changed.is_empty()

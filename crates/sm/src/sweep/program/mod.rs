@@ -1,205 +1,234 @@
-//! Writes the difference between the fabric and the plan, one phase after another.
+//! Programs the subnet: writes whatever differs between the fabric and its wanted state. [`program_subnet`] has the
+//! order of the phases.
 //!
-//! A phase skips what has failed earlier in the pass, and leaves it in the lists of work for the next one.
+//! A phase skips what has failed earlier in the pass, and leaves it in the model's work lists for the next pass.
 
 mod activate_ports;
-mod lids;
-mod subnet_up;
 mod babbling_ports;
 mod claim_switches;
+mod early_routing;
 mod fdr10;
 mod forecast;
+mod isl_vls;
 mod lfts;
-mod early_routing;
-mod vl_tables;
+mod lids;
+mod link_rates;
 mod master_sm_sl;
-mod route_migration;
 mod pkeys;
 mod port_info;
-mod link_rates;
+mod route_migration;
 mod routing;
-mod isl_vls;
+mod subnet_up;
+mod vl_tables;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use lids::Addresser;
-use subnet_up::Roll;
 pub use forecast::forecast;
-use master_sm_sl::MasterLevels;
-use pkeys::Partitioner;
-pub use pkeys::{is_enforcing, is_filter, read_own_pkeys, read_tables};
+use isl_vls::IslVls;
+use lids::LidAssigner;
+use master_sm_sl::MasterSmSls;
+use pkeys::PKeyManager;
+pub use pkeys::{is_enforcing, read_own_pkeys, read_pkey_tables, should_enforce};
 use port_info::Retraining;
 use routing::Router;
-pub use routing::{Job, verdict_of};
-use isl_vls::TrunkLanes;
+pub use routing::{RoutingJob, verdict_of};
+use subnet_up::PortPresenceLog;
 use weft_config::Policy;
 use weft_fabric::PortRef;
 use weft_mad::{Guid, Lid, SubnetPrefix};
 use weft_subnet::kept_out::DrainChanges;
-use weft_subnet::{Administration, Digest, Snapshot};
+use weft_subnet::{Administration, Demands, Digest, Snapshot};
 
-use super::multicast::Errands;
-use super::model::Known;
-use super::change_tracking::Bookmark;
-use super::smp_client::Wire;
+use super::alias_guids::AliasGuidWriter;
+use super::change_tracking::ChangeCursor;
+use super::model::SubnetModel;
+use super::multicast::MulticastManager;
+use super::smp_client::SmpClient;
 use crate::control::Phase;
 use crate::lids::{LidCache, LidManager, Precedence};
 use crate::{Configuration, Host};
 
-/// What a master has decided. It lasts as long as the term.
+/// The master's decisions, such as LIDs, routes and multicast trees. They last for one term.
 #[derive(Debug)]
-pub struct Plan {
+pub struct MasterState {
     lids: LidManager,
-    addresser: Addresser,
-    /// The end ports' addresses have been checked against this LID of the master and this prefix.
-    addresses: Bookmark<(Lid, SubnetPrefix)>,
-    /// The lanes' tables have been checked, after this many reloads, and for layered routes or not.
-    lane_tables: Bookmark<(u64, bool)>,
-    trunk_lanes: TrunkLanes,
+    lid_assigner: LidAssigner,
+    /// The nodes whose addresses have been checked against this master LID and subnet prefix.
+    addresses: ChangeCursor<(Lid, SubnetPrefix)>,
+    /// The nodes whose VL tables have been checked. The key is the reload count, and whether routes are layered.
+    vl_tables: ChangeCursor<(u64, bool)>,
+    isl_vls: IslVls,
     router: Router,
-    roll: Roll,
-    partitioner: Partitioner,
-    /// As last applied.
+    port_log: PortPresenceLog,
+    pkeys: PKeyManager,
+    /// The policy that was last applied.
     policy: Arc<Policy>,
     partitions_digest: Option<Digest>,
-    pub errands: Errands,
-    /// The adapter ports whose links we have restarted for new parameters.
+    pub multicast: MulticastManager,
+    alias_guids: AliasGuidWriter,
+    /// The HCA ports whose links we have restarted for a new MTU or VL count, by port GUID.
     retrained: BTreeMap<Guid, Retraining>,
 }
 
-impl Plan {
+impl MasterState {
     pub fn new(stored: LidCache, precedence: Precedence, policy: Arc<Policy>) -> Self {
         Self {
             lids: LidManager::new(stored, precedence),
-            addresser: Addresser::default(),
-            addresses: Bookmark::default(),
-            lane_tables: Bookmark::default(),
-            trunk_lanes: TrunkLanes::default(),
+            lid_assigner: LidAssigner::default(),
+            addresses: ChangeCursor::default(),
+            vl_tables: ChangeCursor::default(),
+            isl_vls: IslVls::default(),
             router: if precedence == Precedence::Neither { Router::starting_afresh() } else { Router::default() },
-            roll: Roll::default(),
-            partitioner: Partitioner::default(),
+            port_log: PortPresenceLog::default(),
+            pkeys: PKeyManager::default(),
             policy,
             partitions_digest: None,
-            errands: Errands::default(),
+            multicast: MulticastManager::default(),
+            alias_guids: AliasGuidWriter::default(),
             retrained: BTreeMap::new(),
         }
     }
 
-    /// These ports' P_Key tables have been read in this pass.
+    /// Notes the ports whose P_Key tables have been read in this pass.
     pub fn note_pkeys_read(&mut self, ports: BTreeSet<PortRef>) {
-        self.partitioner.just_read = ports;
+        self.pkeys.just_read = ports;
     }
 
     pub fn route_afresh(&mut self) {
         self.router = Router::starting_afresh();
     }
 
-    /// The fabric is as planned.
-    pub fn announce(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known) {
-        if known.kept_out().is_moving {
-            known.set_moving(false);
-            self.update_administration(wire, known);
+    /// Called once the fabric has its wanted state. Publishes a snapshot and logs `SUBNET UP` if anything happened.
+    pub fn announce(&mut self, client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) {
+        if model.excluded_links().is_moving {
+            model.set_migrating(false);
+            self.update_sa(client, model);
         }
-        if std::mem::take(&mut known.has_news) {
-            self.roll.call(known);
-            wire.host().publish(self.snapshot(wire, known));
-            subnet_up::subnet_up(known);
+        if model.subnet_up_due {
+            model.subnet_up_due = false;
+            self.port_log.log_changes(model);
+            client.runtime().publish(self.snapshot(client, model));
+            subnet_up::log_subnet_up(model);
         }
-        known.drain_orders.conclude();
+        model.drain_orders.conclude();
     }
 
-    pub fn update_administration(&self, wire: &Wire<'_, impl Host>, known: &Known) {
-        wire.host().control(|control, _| control.note_topology(known.topology.clone()));
-        wire.host().administration().update(self.snapshot(wire, known));
+    /// Takes the SA's new multicast memberships and alias GUIDs, and writes the MFTs and GUIDInfo blocks that are due.
+    pub async fn apply_sa_changes(&mut self, client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) {
+        let settings = &client.configuration.settings;
+        self.multicast.read_existing_trees(client, model, settings).await;
+        let Demands { members, guid_blocks } = client.runtime().administration().take_demands();
+        self.multicast.program_mfts(client, model, settings, members).await;
+        self.alias_guids.write(client, model, guid_blocks).await;
     }
 
-    fn snapshot(&self, wire: &Wire<'_, impl Host>, known: &Known) -> Snapshot {
-        let topology = &known.topology;
-        let is_misaddressed = |&port: &PortRef| known.info(port).lids() != self.lids.lids_of(topology.port(port).guid);
-        let (own, others) = wire.host().control(|control, _| (control.sm_info(), control.peers()));
+    pub fn update_sa(&self, client: &SmpClient<'_, impl Host>, model: &SubnetModel) {
+        client.runtime().control(|control, _| control.note_topology(model.topology.clone()));
+        client.runtime().administration().update(self.snapshot(client, model));
+    }
+
+    fn snapshot(&self, client: &SmpClient<'_, impl Host>, model: &SubnetModel) -> Snapshot {
+        let topology = &model.topology;
+        let is_misaddressed = |&port: &PortRef| model.info(port).lids() != self.lids.lids_of(topology.port(port).guid);
+        let (own, others) = client.runtime().control(|control, _| (control.sm_info(), control.peers()));
         Snapshot {
             topology: topology.clone(),
-            tables: known.tables.contents.clone(),
-            multicast: known.tables.multicast.contents.clone(),
+            tables: model.tables.lfts.clone(),
+            multicast: model.tables.mfts.contents.clone(),
             routes: self.router.routes(),
             policy: self.policy.clone(),
             partitions_digest: self.partitions_digest,
-            subnet_prefix: wire.configuration.settings.subnet_prefix(),
-            lmc: wire.configuration.settings.lmc(),
-            manager: known.root,
+            subnet_prefix: client.configuration.settings.subnet_prefix(),
+            lmc: client.configuration.settings.lmc(),
+            manager: model.own_port,
             managers: [own].into_iter().chain(others).collect(),
-            misaddressed: known.unconfigured.iter().copied().filter(is_misaddressed).collect(),
-            left_out: known.troubles.left_out().collect(),
-            kept_out: known.kept_out().clone(),
+            misaddressed: model.port_info_due.iter().copied().filter(is_misaddressed).collect(),
+            left_out: model.failures.failed_links().collect(),
+            kept_out: model.excluded_links().clone(),
         }
     }
 }
 
-pub async fn apply(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Plan, configuration: &Configuration) {
+/// Assigns LIDs, writes P_Keys and PortInfo, routes, writes VL tables and LFTs, and activates the ports.
+pub async fn program_subnet(
+    client: &SmpClient<'_, impl Host>,
+    model: &mut SubnetModel,
+    master: &mut MasterState,
+    configuration: &Configuration,
+) {
     let settings = &configuration.settings;
-    known.needs_writes = false;
-    wire.begin(Phase::Addressing);
-    claim_switches::claim_switches(wire, known).await;
-    babbling_ports::disable_babblers(wire, known).await;
-    let limit = plan.addresser.assign_lids(wire.host(), known, &mut plan.lids, settings);
-    if known.is_isolated() {
+    model.needs_writes = false;
+    client.begin_phase(Phase::Addressing);
+    claim_switches::claim_switches(client, model).await;
+    babbling_ports::disable_babbling_ports(client, model).await;
+    let limit = master.lid_assigner.assign_lids(client.runtime(), model, &mut master.lids, settings);
+    if model.is_isolated() {
         return;
     }
-    plan.policy = configuration.policy.clone();
-    plan.partitions_digest = configuration.inherited.partitions_digest;
-    let levels = MasterLevels::new(plan, configuration);
-    let is_connected = match early_routing::prepare(wire, known, plan, configuration, limit).await {
+    master.policy = configuration.policy.clone();
+    master.partitions_digest = configuration.inherited.partitions_digest;
+    let sls = MasterSmSls::new(master, configuration);
+    let is_connected = match early_routing::prepare_job(client, model, master, configuration, limit).await {
         Some(job) => {
-            let (running, work) = (job.clone(), prepare_ports(wire, known, plan, &levels));
-            let (attempts, is_connected) = wire.compute_during(move |progress| running.run(progress), work).await;
-            plan.router.note_head_start(job, attempts);
+            let running = job.clone();
+            let work = prepare_ports(client, model, master, &sls);
+            let (attempts, is_connected) = client.compute_during(move |progress| running.run(progress), work).await;
+            master.router.note_early_result(job, attempts);
             is_connected
         }
-        None => prepare_ports(wire, known, plan, &levels).await,
+        None => prepare_ports(client, model, master, &sls).await,
     };
     if !is_connected {
         return;
     }
-    lfts::program_switches(wire, known, plan, configuration, limit).await;
-    let routed_levels = MasterLevels::new(plan, configuration);
-    if routed_levels.doubt_changes(&levels, known, plan) {
-        port_info::configure_ports(wire, known, plan, &routed_levels).await;
+    lfts::program_lfts(client, model, master, configuration, limit).await;
+    let routed_sls = MasterSmSls::new(master, configuration);
+    let any_sl_changed = routed_sls.queue_changes(&sls, model, master);
+    if any_sl_changed {
+        port_info::configure_ports(client, model, master, &routed_sls).await;
     }
-    wire.begin(Phase::Activating);
-    // A host asks as soon as its port is Active, so the administrator must know it by then.
-    plan.update_administration(wire, known);
-    activate_ports::activate_links(wire, known, plan, activate_ports::Links::All).await;
-    plan.errands.doubt_trees();
-    known.give_up_cables();
-    known.routed_graph();
-    known.needs_writes |= !known.is_settled();
+    client.begin_phase(Phase::Activating);
+    // A host queries the SA as soon as its port is Active, so the SA must know the port by then.
+    master.update_sa(client, model);
+    activate_ports::activate_links(client, model, master, activate_ports::LinkSelection::All).await;
+    master.multicast.mark_trees_stale();
+    model.drop_failing_links();
+    // Called for its side effect: it updates the excluded links for the links that were just dropped.
+    model.routed_graph();
+    model.needs_writes |= !model.is_settled();
 }
 
-/// Decides which trunks to keep out of the routes, from what has just been observed.
-pub fn review_trunks(wire: &Wire<'_, impl Host>, known: &mut Known) {
-    known.review_flaps(&wire.configuration.settings);
-    known.routed_graph();
-    store_drains(wire, known.follow_drain_orders());
+/// Decides which ISLs to exclude from the routes, from what has just been discovered.
+pub fn update_excluded_links(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) {
+    model.review_flaps(&client.configuration.settings);
+    model.routed_graph();
+    store_drains(client, model.apply_drain_orders());
 }
 
-fn store_drains(wire: &Wire<'_, impl Host>, changes: DrainChanges) {
+fn store_drains(client: &SmpClient<'_, impl Host>, changes: DrainChanges) {
     if !changes.is_empty() {
-        wire.host().store_drains(changes);
+        client.runtime().store_drains(changes);
     }
 }
 
-/// The writes that do not wait for routes. Returns whether the manager still has a link.
-async fn prepare_ports(wire: &Wire<'_, impl Host>, known: &mut Known, plan: &mut Plan, levels: &MasterLevels) -> bool {
-    plan.partitioner.program(wire, known).await;
-    fdr10::configure_fdr10(wire, known).await;
-    port_info::configure_ports(wire, known, plan, levels).await;
-    if known.give_up_cables() && known.is_isolated() {
+/// Makes the writes that do not depend on routes. Returns whether the SM's own port still has a link.
+async fn prepare_ports(
+    client: &SmpClient<'_, impl Host>,
+    model: &mut SubnetModel,
+    master: &mut MasterState,
+    sls: &MasterSmSls,
+) -> bool {
+    master.pkeys.program(client, model).await;
+    fdr10::configure_fdr10(client, model).await;
+    port_info::configure_ports(client, model, master, sls).await;
+    let any_dropped = model.drop_failing_links();
+    if any_dropped && model.is_isolated() {
         return false;
     }
-    // Multicast is mended first, since routing may take long.
-    plan.errands.doubt_trees();
-    plan.errands.meet_demands(wire, known, &wire.configuration.settings).await;
-    wire.begin(Phase::Routing);
+    // Repair multicast first, since unicast routing may take long.
+    master.multicast.mark_trees_stale();
+    master.apply_sa_changes(client, model).await;
+    client.begin_phase(Phase::Routing);
     true
 }

@@ -1,53 +1,58 @@
-//! Moves routes off trunks that still work, or back onto them, in steps that form no credit loop.
+//! Moves routes off ISLs that still work, or back onto them, in steps that form no credit loop.
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
 use weft_routing::{Migration, Step};
 
-use super::Plan;
-use super::lfts::Switches;
-use super::routing::Inputs;
+use super::MasterState;
+use super::lfts::LftWriter;
+use super::routing::RoutingInputs;
 use crate::Host;
 use crate::kept_out::Stage;
-use crate::sweep::model::Known;
-use crate::sweep::smp_client::Wire;
+use crate::sweep::model::SubnetModel;
+use crate::sweep::smp_client::SmpClient;
 
-/// It breaks if nothing else may be written before the next pass, which goes on from what the switches then hold.
+/// Returns `Break` if nothing else may be written in this pass. The next pass resumes from what the switches hold.
 ///
-/// It does nothing while a switch or trunk is coming up. Those need their routes more urgently.
-pub async fn migrate(
-    wire: &Wire<'_, impl Host>,
-    known: &mut Known,
-    plan: &mut Plan,
-    (switches, inputs): (&Switches<'_>, &Arc<Inputs>),
+/// Does nothing while a switch or ISL is coming up, because those need their routes more urgently.
+pub async fn migrate_routes(
+    client: &SmpClient<'_, impl Host>,
+    model: &mut SubnetModel,
+    master: &mut MasterState,
+    writer: &LftWriter<'_>,
+    inputs: &Arc<RoutingInputs>,
 ) -> ControlFlow<()> {
-    if !switches.are_all_known(known) || !plan.errands.are_trees_written(known) {
-        return if known.troubles.are_settled() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
+    if !writer.are_all_lfts_known(model) || !master.multicast.are_trees_written(model) {
+        return if model.failures.are_settled() { ControlFlow::Continue(()) } else { ControlFlow::Break(()) };
     }
-    if known.has_new_trunk() {
+    if model.has_new_isl() {
         return ControlFlow::Continue(());
     }
-    let (graph, inputs, planned) = (known.switch_graph(), inputs.clone(), plan.router.routes());
-    let (held, tree) = (known.tables.contents.clone(), known.tables.multicast.spanning_tree.clone());
-    let steps = wire.compute(move |progress| {
-        let (destinations, held_tree) = (&inputs.destinations, &tree.unwrap_or_default());
+    let graph = model.switch_graph();
+    let inputs = inputs.clone();
+    let planned = master.router.routes();
+    let held = model.tables.lfts.clone();
+    let tree = model.tables.mfts.spanning_tree.clone();
+    let steps = client.compute(move |progress| {
+        let destinations = &inputs.destinations;
+        let held_tree = &tree.unwrap_or_default();
         Migration { graph: &graph, destinations, held: &held, held_tree, planned: &planned, progress }.steps()
     });
     let steps = steps.await.unwrap_or_default();
     let count = steps.len();
     for (step, number) in steps.into_iter().zip(1..) {
-        known.drain_orders.tell(&Stage::Writing { step: number, steps: count });
-        let has_landed = match step {
-            Step::Tables(tables) => switches.write_round(wire, known, &tables, &Vec::from_iter(switches.all())).await,
+        model.drain_orders.tell(&Stage::Writing { step: number, steps: count });
+        let is_written = match step {
+            Step::Tables(tables) => writer.write_round(client, model, &tables, &Vec::from_iter(writer.all())).await,
             Step::Tree(tree) => {
-                plan.errands.follow_routes(tree);
-                plan.errands.doubt_trees();
-                plan.errands.meet_demands(wire, known, &wire.configuration.settings).await;
-                plan.errands.are_trees_written(known)
+                master.multicast.follow_routes(tree);
+                master.multicast.mark_trees_stale();
+                master.apply_sa_changes(client, model).await;
+                master.multicast.are_trees_written(model)
             }
         };
-        if !has_landed {
+        if !is_written {
             return ControlFlow::Break(());
         }
     }

@@ -1,33 +1,35 @@
-//! Tells the log which ports came and went, and that the subnet is up.
+//! Logs `SUBNET UP`, and the end ports that were discovered or removed since the last one.
 
 use std::collections::BTreeMap;
 
 use tracing::{info, warn};
 use weft_mad::{Guid, LidRange, NodeDescription};
 
-use crate::sweep::model::Known;
-use crate::sweep::change_tracking::Watch;
+use crate::sweep::change_tracking::PortCache;
+use crate::sweep::model::SubnetModel;
 
 /// The end ports as of the last `SUBNET UP`.
 #[derive(Debug, Default)]
-pub struct Roll(Watch<(Guid, (LidRange, NodeDescription))>);
+pub struct PortPresenceLog(PortCache<(Guid, (LidRange, NodeDescription))>);
 
-impl Roll {
-    /// The first sweep of a term finds everything new, which is not worth a line each.
+impl PortPresenceLog {
+    /// False until the first `SUBNET UP` of a term. The first sweep finds every port new, and logs none of them.
     pub fn has_begun(&self) -> bool {
-        self.0.facts().len() > 0
+        self.0.values().len() > 0
     }
 
-    pub fn call(&mut self, known: &Known) {
-        let (topology, has_begun) = (&known.topology, self.has_begun());
+    pub fn log_changes(&mut self, model: &SubnetModel) {
+        let topology = &model.topology;
+        let has_begun = self.has_begun();
         let changes = self.0.refresh(topology, (), |port| {
-            Some((topology.port(port).guid, (known.info(port).lids()?, topology.node(port.node).name())))
+            Some((topology.port(port).guid, (model.info(port).lids()?, topology.node(port.node).name())))
         });
         if !has_begun {
             return;
         }
-        let (former, present) = (BTreeMap::from_iter(changes.old), BTreeMap::from_iter(changes.new));
-        // The spacing of these two lines differs as it does in OpenSM, whose readers match on it.
+        let former = BTreeMap::from_iter(changes.old);
+        let present = BTreeMap::from_iter(changes.new);
+        // The spacing of these two lines differs as it does in OpenSM, because log parsers match on it.
         for (guid, (lids, name)) in former.iter().filter(|(guid, _)| !present.contains_key(guid)) {
             info!("Removed port with GUID:{guid} LID range [{}, {}] of node:{name}", lids.base(), lids.last());
         }
@@ -37,8 +39,8 @@ impl Roll {
     }
 }
 
-pub fn subnet_up(known: &Known) {
-    match known.troubles.left_out_count() {
+pub fn log_subnet_up(model: &SubnetModel) {
+    match model.failures.failed_link_count() {
         0 => {}
         count => warn!("Links left out of the subnet, as named above: {count}"),
     }

@@ -1,26 +1,19 @@
-//! One SMP as a phase states it: whom it is for, and not how it gets there.
+//! Describes one Get or Set: its target, modifier and payload. The client adds the directed route and the M_Key.
 
 use weft_fabric::PortRef;
-use weft_mad::{Attribute, AttributeId, Key, Method, PAYLOAD_SIZE, PortInfoModifier, PortNum};
+use weft_mad::{Attribute, AttributeId, Key, Method, PAYLOAD_SIZE, PortInfo, PortInfoModifier, PortNum};
 
 use crate::dispatch::{Request, Tries};
-use crate::sweep::model::Known;
+use crate::keys::Protection;
+use crate::sweep::model::{SubnetModel, Target};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Target {
-    /// The node that owns this port, by a path that we know.
-    Node(PortRef),
-    /// Whatever is at the far end of this port's cable.
-    Behind(PortRef),
-}
-
-pub struct Query<A> {
+pub struct SmpOp<A> {
     pub(super) target: Target,
     modifier: u32,
     pub(super) payload: Option<A>,
 }
 
-impl<A> Query<A> {
+impl<A> SmpOp<A> {
     pub fn get(port: PortRef, modifier: u32) -> Self {
         Self { target: Target::Node(port), modifier, payload: None }
     }
@@ -29,21 +22,37 @@ impl<A> Query<A> {
         Self { target: Target::Node(port), modifier, payload: Some(value) }
     }
 
-    pub fn probe(gate: PortRef) -> Self {
-        Self { target: Target::Behind(gate), modifier: 0, payload: None }
+    pub fn probe(egress_port: PortRef) -> Self {
+        Self { target: Target::Behind(egress_port), modifier: 0, payload: None }
     }
 }
 
-impl<A: Attribute> Query<A> {
-    pub(super) fn request(&self, known: &Known, m_key: Key, tries: Tries) -> Option<Request> {
+impl SmpOp<PortInfo> {
+    pub fn get_port_info(model: &SubnetModel, port: PortRef) -> Self {
+        Self::get(port, model.port_info_modifier(port).bits())
+    }
+
+    /// Overwrites the M_Key fields of `info`. A key copied from one garbled reply would lock us out of the port.
+    pub fn set_port_info(model: &SubnetModel, port: PortRef, mut info: PortInfo) -> Self {
+        let protection = if model.is_end_port(port) { model.protection_of(port) } else { Protection::default() };
+        protection.fill(&mut info);
+        let mut modifier = model.port_info_modifier(port);
+        // A base port 0 has no speeds to set. OpenSM sets bit 31 in a Get for that port, but never in a Set.
+        modifier.extended_speeds &= !model.is_base_port0(port);
+        Self::set(port, modifier.bits(), info)
+    }
+}
+
+impl<A: Attribute> SmpOp<A> {
+    pub(super) fn request(&self, model: &SubnetModel, m_key: Key, tries: Tries) -> Option<Request> {
         let port = match self.target {
             Target::Node(port) => port,
-            // An unknown node counts as the switch before it.
-            Target::Behind(gate) => known.topology.peer(gate).unwrap_or(gate),
+            // An SMP to an unknown node counts against the switch before it.
+            Target::Behind(egress_port) => model.topology.peer(egress_port).unwrap_or(egress_port),
         };
         Some(Request {
-            node: known.topology.node(port.node).guid(),
-            path: known.path(self.target)?,
+            node: model.topology.node(port.node).guid(),
+            path: model.path(self.target)?,
             method: if self.payload.is_some() { Method::Set } else { Method::Get },
             attribute: A::ID,
             modifier: self.modifier,
@@ -53,24 +62,25 @@ impl<A: Attribute> Query<A> {
         })
     }
 
-    /// An adapter also tells of its other ports, which have their own M_Keys. To it, 0 is the port that was asked.
+    /// Whether this is the PortInfo of `port` itself. An HCA also answers for its other ports, which have their own
+    /// M_Keys. Port number 0 means the HCA port that received the SMP.
     pub(super) fn is_port_info_of(&self, port: PortRef) -> bool {
         let named = PortInfoModifier::from_bits(self.modifier).port;
         A::ID == AttributeId::PortInfo && [port.number, PortNum::MANAGEMENT].contains(&named)
     }
 
-    /// The target, with all ports of a switch counted as one.
-    pub(super) fn agent(&self, known: &Known) -> Target {
+    /// The SMA that answers: the target, with all ports of a switch counted as one.
+    pub(super) fn sma(&self, model: &SubnetModel) -> Target {
         match self.target {
-            Target::Node(port) => Target::Node(known.topology.end_port_of(port)),
+            Target::Node(port) => Target::Node(model.topology.end_port_of(port)),
             behind => behind,
         }
     }
 }
 
-pub(super) fn tries(known: &Known, target: Target) -> Tries {
+pub(super) fn tries(model: &SubnetModel, target: Target) -> Tries {
     match target {
-        Target::Behind(gate) if known.troubles.is_left_out(gate) => Tries::One,
+        Target::Behind(egress_port) if model.failures.is_failed_link(egress_port) => Tries::One,
         _ => Tries::Configured,
     }
 }

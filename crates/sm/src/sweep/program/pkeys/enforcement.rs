@@ -1,4 +1,4 @@
-//! The switch ports that check the P_Keys of a host's packets.
+//! Partition enforcement: decides which switch ports check the P_Keys of an HCA's packets, and in which directions.
 
 use weft_config::{PartitionEnforcement, Settings};
 use weft_fabric::PortRef;
@@ -6,55 +6,61 @@ use weft_mad::PKey;
 
 use super::keys_of;
 use crate::Host;
-use crate::sweep::model::Known;
-use crate::sweep::smp_client::Wire;
+use crate::sweep::model::SubnetModel;
+use crate::sweep::smp_client::SmpClient;
 
 pub fn is_wanted(settings: &Settings) -> bool {
     !settings.no_partition_enforcement && settings.part_enforce != PartitionEnforcement::Off
 }
 
-/// A host that has stopped answering SMPs keeps its link, and must not keep its partitions that way.
-pub fn is_filter(known: &Known, settings: &Settings, gate: PortRef) -> bool {
-    let faces_host = known.topology.peer(gate).is_some_and(|far| !known.is_switch(far)) || known.faces_lost_host(gate);
-    is_wanted(settings) && faces_host && !known.is_end_port(gate) && known.pkey_slots(gate) > 0
+/// Whether this switch port should enforce partitions. That includes a port whose HCA has stopped answering SMPs: the
+/// HCA still has its link, and must not keep its partitions by staying silent.
+pub fn should_enforce(model: &SubnetModel, settings: &Settings, switch_port: PortRef) -> bool {
+    let faces_hca =
+        model.topology.peer(switch_port).is_some_and(|far| !model.is_switch(far)) || model.faces_lost_hca(switch_port);
+    is_wanted(settings) && faces_hca && !model.is_end_port(switch_port) && model.pkey_slots(switch_port) > 0
 }
 
-pub fn is_enforcing(known: &Known, gate: PortRef) -> bool {
-    known.info(gate).enforces_inbound() || known.info(gate).enforces_outbound()
+pub fn is_enforcing(model: &SubnetModel, switch_port: PortRef) -> bool {
+    model.info(switch_port).enforces_inbound() || model.info(switch_port).enforces_outbound()
 }
 
-/// Whether a switch port is to check what it receives, and what it sends. `None` until it has its table.
-pub fn enforcement(known: &Known, settings: &Settings, gate: PortRef) -> Option<(bool, bool)> {
+/// Whether a switch port should enforce inbound, and outbound. `None` until the port has its P_Key table.
+pub fn wanted_enforcement(model: &SubnetModel, settings: &Settings, switch_port: PortRef) -> Option<(bool, bool)> {
     use PartitionEnforcement::{Both, Inbound, Outbound};
-    let is_on = is_filter(known, settings, gate) && !known.unenforceable.contains(&gate);
+    let is_on = should_enforce(model, settings, switch_port) && !model.unenforceable.contains(&switch_port);
     let is_in = |directions: [PartitionEnforcement; 2]| is_on && directions.contains(&settings.part_enforce);
-    (!known.unkeyed.contains(&gate)).then(|| (is_in([Both, Inbound]), is_in([Both, Outbound])))
+    (!model.pkeys_due.contains(&switch_port)).then(|| (is_in([Both, Inbound]), is_in([Both, Outbound])))
 }
 
-/// A switch port's table is checked with that of the end port behind it, and with its switch's, in case that is silent.
-pub fn doubt(wire: &Wire<'_, impl Host>, known: &mut Known) {
-    let mut gates = Vec::new();
-    for &port in known.unkeyed.iter().filter(|&&port| known.is_end_port(port)) {
-        if known.is_switch(port) {
-            gates.extend(known.topology.node(port.node).external_ports().map(|number| port.node.port(number)));
+/// Adds switch ports to the P_Key tables that are due. A switch port is checked together with the end port behind it,
+/// and also together with its switch's port 0, in case that end port does not answer.
+pub fn add_due_switch_ports(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) {
+    let mut switch_ports = Vec::new();
+    for &port in model.pkeys_due.iter().filter(|&&port| model.is_end_port(port)) {
+        if model.is_switch(port) {
+            switch_ports.extend(model.topology.node(port.node).external_ports().map(|number| port.node.port(number)));
         }
-        gates.extend(known.topology.peer(port));
+        switch_ports.extend(model.topology.peer(port));
     }
-    let (settings, mut ports) = (&wire.configuration.settings, std::mem::take(&mut known.unkeyed));
-    ports.extend(gates);
-    ports.retain(|&port| known.is_end_port(port) || is_filter(known, settings, port));
-    known.unkeyed = ports;
+    let settings = &client.configuration.settings;
+    let mut ports = std::mem::take(&mut model.pkeys_due);
+    ports.extend(switch_ports);
+    ports.retain(|&port| model.is_end_port(port) || should_enforce(model, settings, port));
+    model.pkeys_due = ports;
 }
 
-/// Nothing confirms who is there now, so it can only lose rights.
-pub fn keys_of_lost_host(wire: &Wire<'_, impl Host>, known: &Known, gate: PortRef) -> Vec<PKey> {
-    let held = known.topology.port(gate).pkeys.iter().copied();
-    let Some(granted) = known.lost_hosts.get(&gate).map(|&host| keys_of(&wire.configuration, host).keys) else {
-        let partitions = &wire.configuration.policy.partitions;
+/// The keys for a switch port whose HCA no longer answers. Nothing confirms who is there, so rights can only shrink.
+pub fn keys_of_lost_hca(client: &SmpClient<'_, impl Host>, model: &SubnetModel, switch_port: PortRef) -> Vec<PKey> {
+    let held = model.topology.port(switch_port).pkeys.iter().copied();
+    let Some(granted) =
+        model.lost_hcas.get(&switch_port).map(|&hca_port| keys_of(&client.configuration, hca_port).keys)
+    else {
+        let partitions = &client.configuration.policy.partitions;
         let has_no_file = partitions.is_open() || partitions.is_inherited();
         return held.filter(|&key| has_no_file || partitions.service_level(key).is_some()).collect();
     };
-    if !is_enforcing(known, gate) {
+    if !is_enforcing(model, switch_port) {
         return granted;
     }
     let lesser = |key: PKey| {
@@ -64,18 +70,18 @@ pub fn keys_of_lost_host(wire: &Wire<'_, impl Host>, known: &Known, gate: PortRe
     held.filter_map(lesser).collect()
 }
 
-/// Returns whether that is news. The audit tries again.
-pub fn give_up(wire: &Wire<'_, impl Host>, known: &mut Known, gate: PortRef) -> bool {
-    let is_news = known.unenforceable.insert(gate);
-    finish(wire, known, gate);
-    is_news
+/// Stops enforcing on a switch port until the audit tries again. Returns whether the port was not given up already.
+pub fn give_up(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel, switch_port: PortRef) -> bool {
+    let has_changed = model.unenforceable.insert(switch_port);
+    finish(client, model, switch_port);
+    has_changed
 }
 
-/// The table of this port, of whichever kind, needs no more work.
-pub fn finish(wire: &Wire<'_, impl Host>, known: &mut Known, port: PortRef) {
-    known.unkeyed.remove(&port);
-    let present = (known.info(port).enforces_inbound(), known.info(port).enforces_outbound());
-    if !known.is_end_port(port) && enforcement(known, &wire.configuration.settings, port) != Some(present) {
-        known.unconfigured.insert(port);
+/// Marks the P_Key table of any port as done. A switch port then gets a PortInfo write if its enforcement must change.
+pub fn finish(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel, port: PortRef) {
+    model.pkeys_due.remove(&port);
+    let present = (model.info(port).enforces_inbound(), model.info(port).enforces_outbound());
+    if !model.is_end_port(port) && wanted_enforcement(model, &client.configuration.settings, port) != Some(present) {
+        model.port_info_due.insert(port);
     }
 }

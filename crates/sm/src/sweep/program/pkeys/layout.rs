@@ -1,4 +1,4 @@
-//! Which slot of a table each P_Key takes. Queue pairs hold indexes, so a key stays where it is.
+//! Chooses the slot of each P_Key in a port's table. Queue pairs refer to keys by index, so a key keeps its slot.
 
 use weft_config::PortKeys;
 use weft_mad::PKey;
@@ -7,31 +7,35 @@ const EMPTY: PKey = PKey(0);
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Layout {
-    /// Up to the last slot in use.
+    /// The table up to the last slot in use.
     pub table: Vec<PKey>,
-    /// For lack of room.
-    pub left_out: Vec<PKey>,
+    /// The keys that the table has no room for.
+    pub omitted: Vec<PKey>,
 }
 
 /// Lays out an end port's table of `slots` slots. `history` has the last key that each slot has held.
 ///
-/// Only the first slot is ever taken from a key: IPoIB's parent interface follows it, so the policy decides it.
+/// Only slot 0 is ever taken from a key: IPoIB's parent interface uses that slot, so the policy decides its key.
 pub fn end_port_layout(wanted: &PortKeys, history: &[PKey], slots: usize) -> Layout {
     let default = [PKey::DEFAULT_FULL, PKey::DEFAULT_LIMITED].into_iter().find(|key| wanted.keys.contains(key));
     // OpenSM leaves the first slot empty for some limited members, and there is nothing to gain from filling it.
     let is_left_empty = history.first() == Some(&EMPTY) && default.is_some_and(|key| history.contains(&key));
-    let first = wanted.first.or(default.filter(|_| !is_left_empty));
+    let first = if is_left_empty { wanted.first } else { wanted.first.or(default) };
 
     let mut by_need = wanted.keys.clone();
     let was_held = |key: PKey| history.iter().any(|held| held.partition() == key.partition());
-    // Without the default key, the port could not reach the subnet administrator.
+    // The default key comes first: without it, the port could not reach the SA.
     by_need.sort_by_cached_key(|&key| (Some(key) != default, Some(key) != first, !was_held(key)));
-    let left_out = by_need.split_off(slots.min(by_need.len()));
+    let omitted = by_need.split_off(slots.min(by_need.len()));
     let mut unplaced: Vec<PKey> = wanted.keys.iter().copied().filter(|key| by_need.contains(key)).collect();
 
     let mut table = vec![EMPTY; slots];
     let mut place = |slot_for: &dyn Fn(&[PKey], PKey) -> Option<usize>| {
-        unplaced.retain(|&key| slot_for(&table, key).map(|slot| table[slot] = key).is_none());
+        unplaced.retain(|&key| {
+            let Some(slot) = slot_for(&table, key) else { return true };
+            table[slot] = key;
+            false
+        });
     };
     let former_slot = |table: &[PKey], is_match: &dyn Fn(PKey) -> bool| {
         table.iter().zip(history).position(|(&now, &before)| now == EMPTY && is_match(before))
@@ -42,19 +46,19 @@ pub fn end_port_layout(wanted: &PortKeys, history: &[PKey], slots: usize) -> Lay
     // A slot that another partition has had comes last, since a queue pair may still point to it.
     place(&|table, _| (in_use(history).len()..slots).find(|&slot| table[slot] == EMPTY));
     place(&|table, _| table.iter().position(|&now| now == EMPTY));
-    Layout { table: in_use(&table).into(), left_out }
+    Layout { table: in_use(&table).into(), omitted }
 }
 
-/// The table of the switch port that faces an end port with these keys. Nothing holds its indexes.
-pub fn filter_table(keys: &[PKey]) -> Vec<PKey> {
+/// The table of the switch port that faces an end port with these keys. No queue pair refers to its indexes.
+pub fn switch_port_table(keys: &[PKey]) -> Vec<PKey> {
     let is_needed = |key: &PKey| key.partition() != 0 && (key.is_full() || !keys.contains(&key.as_full()));
     keys.iter().copied().filter(is_needed).collect()
 }
 
-/// `history`, after the port has been found with `table` or has been given it.
-pub fn remembered(history: &[PKey], table: &[PKey]) -> Vec<PKey> {
+/// Returns `history` updated for a port that was found with `table`, or has been given it.
+pub fn updated_history(history: &[PKey], table: &[PKey]) -> Vec<PKey> {
     let at = |keys: &[PKey], slot: usize| keys.get(slot).copied().filter(|key| key.partition() != 0);
-    // A slot's former key must not draw that partition away from the slot where it is now.
+    // A key that has moved loses its claim to its former slot, or the next layout would move it back.
     let is_gone = |former: &PKey| table.iter().all(|key| key.partition() != former.partition());
     let slots = 0..history.len().max(table.len());
     slots
@@ -64,7 +68,7 @@ pub fn remembered(history: &[PKey], table: &[PKey]) -> Vec<PKey> {
         .collect()
 }
 
-/// In a history: a slot that has been used, and that no key has a claim to. It is no valid key.
+/// Marks a slot in a history that has been used, but that no key has a claim to. The value is not a valid P_Key.
 const USED: PKey = PKey(0x8000);
 
 pub fn in_use(keys: &[PKey]) -> &[PKey] {
@@ -84,7 +88,7 @@ mod tests {
         let wanted = PortKeys { keys: keys(wanted), first: first.map(PKey) };
         let layout = end_port_layout(&wanted, &keys(history), slots);
         assert_eq!(layout.table, keys(table));
-        assert!(wanted.keys.iter().all(|key| layout.table.contains(key) != layout.left_out.contains(key)));
+        assert!(wanted.keys.iter().all(|key| layout.table.contains(key) != layout.omitted.contains(key)));
     }
 
     #[test]
@@ -123,13 +127,13 @@ mod tests {
 
     #[test]
     fn a_key_that_has_moved_has_no_claim_to_its_old_slot() {
-        let history = remembered(&keys(&[0xffff, 0x8005, 0x8006]), &keys(&[0xffff, 0, 0, 0x8005]));
+        let history = updated_history(&keys(&[0xffff, 0x8005, 0x8006]), &keys(&[0xffff, 0, 0, 0x8005]));
         let wanted = PortKeys { keys: keys(&[0x8005, 0x8006, 0x8007, 0xffff]), first: None };
         assert_eq!(end_port_layout(&wanted, &history, 8).table, keys(&[0xffff, 0, 0x8006, 0x8005, 0x8007]));
     }
 
     #[test]
     fn a_switch_port_needs_no_gaps_and_no_limited_key_beside_the_full_one() {
-        assert_eq!(filter_table(&keys(&[0x7fff, 0, 0x0005, 0x8005])), keys(&[0x7fff, 0x8005]));
+        assert_eq!(switch_port_table(&keys(&[0x7fff, 0, 0x0005, 0x8005])), keys(&[0x7fff, 0x8005]));
     }
 }

@@ -1,5 +1,5 @@
-//! Brings the P_Key tables into line with the partitions: those of end ports, and those of the switch ports that face
-//! them, by which a switch filters what a host sends and receives.
+//! Writes the P_Key tables of end ports, and of the switch ports that face them. A switch uses the latter to filter
+//! what an HCA sends and receives.
 
 mod enforcement;
 mod layout;
@@ -8,19 +8,19 @@ mod unknown_partitions;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use enforcement::{enforcement, is_enforcing, is_filter};
+pub use enforcement::{is_enforcing, should_enforce, wanted_enforcement};
 pub use layout::in_use;
-use layout::{end_port_layout, filter_table, remembered};
+use layout::{end_port_layout, switch_port_table, updated_history};
 pub use own_port::read_own_pkeys;
-use unknown_partitions::Strays;
 use tracing::{error, warn};
+use unknown_partitions::UnknownPartitions;
 use weft_config::{Candidate, PortKeys};
 use weft_fabric::{Port, PortRef};
 use weft_mad::{AttributeId, Guid, Lid, PKey, PKeyBlock, PortState};
 
 use crate::dispatch::Failure;
-use crate::sweep::model::Known;
-use crate::sweep::smp_client::{Query, Target, Wire};
+use crate::sweep::model::{SubnetModel, Target};
+use crate::sweep::smp_client::{SmpClient, SmpOp};
 use crate::{Configuration, Host};
 
 /// Beyond this many, the histories of absent ports are forgotten.
@@ -29,111 +29,124 @@ const MAX_HISTORIES: usize = 2 * Lid::MAX_UNICAST.0 as usize;
 type Tables = BTreeMap<PortRef, Vec<PKey>>;
 
 #[derive(Debug, Default)]
-pub struct Partitioner {
+pub struct PKeyManager {
     /// By port GUID: the last key in each slot. A key that comes back, as after a reboot, gets its slot again.
     histories: BTreeMap<Guid, Box<[PKey]>>,
-    /// Their tables have been read in this pass, which spares the next [`Self::program`] a second reading.
+    /// The ports whose tables were read in this pass. The next [`Self::program`] does not read them again.
     pub just_read: BTreeSet<PortRef>,
-    strays: Strays,
+    unknown: UnknownPartitions,
     has_reported_unfiltered: bool,
 }
 
-impl Partitioner {
-    pub async fn program(&mut self, wire: &Wire<'_, impl Host>, known: &mut Known) {
-        enforcement::doubt(wire, known);
-        self.report_unfiltered(wire, known);
+impl PKeyManager {
+    pub async fn program(&mut self, client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) {
+        enforcement::add_due_switch_ports(client, model);
+        self.report_unfiltered(client, model);
         let just_read = std::mem::take(&mut self.just_read);
-        let (mut read, unread): (Vec<_>, Vec<_>) = known.unkeyed.iter().partition(|port| just_read.contains(port));
-        read.extend(
-            read_tables(wire, known, unread, |known, port, failure| note_failure(wire, known, port, failure)).await,
-        );
-        let (end_ports, gates): (Vec<_>, Vec<_>) = read.into_iter().partition(|&port| known.is_end_port(port));
-        self.strays.report(known, &wire.configuration.policy.partitions, end_ports.iter().copied());
+        let (mut read, unread): (Vec<_>, Vec<_>) = model.pkeys_due.iter().partition(|port| just_read.contains(port));
+        let on_failure = |model: &mut SubnetModel, port, failure| note_failure(client, model, port, failure);
+        read.extend(read_pkey_tables(client, model, unread, on_failure).await);
+        let (end_ports, switch_ports): (Vec<_>, Vec<_>) = read.into_iter().partition(|&port| model.is_end_port(port));
+        self.unknown.report(model, &client.configuration.policy.partitions, end_ports.iter().copied());
 
-        let (mut wanted, mut too_small) = (Tables::new(), Vec::new());
+        let mut wanted = Tables::new();
+        let mut too_small = Vec::new();
         for port in end_ports {
-            let (table, left_out) = self.end_port_table(&wire.configuration, known, port);
-            too_small.extend(left_out.map(|key| (port, key)));
-            self.remember(known, port, &table);
+            let (table, omitted) = self.end_port_table(&client.configuration, model, port);
+            if let Some(key) = omitted {
+                too_small.push((port, key));
+            }
+            self.remember(model, port, &table);
             wanted.insert(port, table);
         }
         if let Some(&(port, key)) = too_small.first() {
-            let (name, count) = (known.topology.name(port), too_small.len());
+            let name = model.topology.name(port);
+            let count = too_small.len();
             error!(code = "0512", "The P_Key table of {name} has no room for {key}. Ports with that fault: {count}");
         }
         let mut unenforced = Vec::new();
-        for gate in gates {
-            let of_end_port = known.topology.peer(gate).and_then(|port| wanted.get(&port)).filter(|it| !it.is_empty());
-            let table = filter_table(&of_end_port.cloned().unwrap_or_else(|| self.keys_behind(wire, known, gate)));
-            if table.len() <= known.pkey_slots(gate) {
-                wanted.insert(gate, table);
-            } else if enforcement::give_up(wire, known, gate) {
-                unenforced.push(gate);
+        for switch_port in switch_ports {
+            let of_end_port =
+                model.topology.peer(switch_port).and_then(|port| wanted.get(&port)).filter(|it| !it.is_empty());
+            let table = switch_port_table(
+                &of_end_port.cloned().unwrap_or_else(|| self.keys_behind(client, model, switch_port)),
+            );
+            if table.len() <= model.pkey_slots(switch_port) {
+                wanted.insert(switch_port, table);
+            } else {
+                let is_newly_given_up = enforcement::give_up(client, model, switch_port);
+                if is_newly_given_up {
+                    unenforced.push(switch_port);
+                }
             }
         }
-        if let Some(&gate) = unenforced.first() {
-            let (name, count) = (known.topology.name(gate), unenforced.len());
+        if let Some(&switch_port) = unenforced.first() {
+            let name = model.topology.name(switch_port);
+            let count = unenforced.len();
             error!(
                 code = "0507",
                 "{name} has no room for the P_Keys of the port behind it, and enforces none. Ports with that fault: {count}"
             );
         }
-        write_tables(wire, known, wanted).await;
+        write_pkey_tables(client, model, wanted).await;
     }
 
-    fn report_unfiltered(&mut self, wire: &Wire<'_, impl Host>, known: &Known) {
-        let Configuration { settings, policy, .. } = &*wire.configuration;
-        let hosts = known.unkeyed.iter().filter(|&&port| !known.is_switch(port));
-        let mut gates = hosts.filter_map(|&host| known.topology.peer(host)).filter(|&gate| known.is_switch(gate));
+    fn report_unfiltered(&mut self, client: &SmpClient<'_, impl Host>, model: &SubnetModel) {
+        let Configuration { settings, policy, .. } = &*client.configuration;
+        let hca_ports = model.pkeys_due.iter().filter(|&&port| !model.is_switch(port));
+        let mut switch_ports = hca_ports
+            .filter_map(|&hca_port| model.topology.peer(hca_port))
+            .filter(|&switch_port| model.is_switch(switch_port));
         if !self.has_reported_unfiltered
             && !policy.partitions.is_open()
             && enforcement::is_wanted(settings)
-            && let Some(gate) = gates.find(|&gate| known.pkey_slots(gate) == 0)
+            && let Some(switch_port) = switch_ports.find(|&switch_port| model.pkey_slots(switch_port) == 0)
         {
-            warn!("Some switches cannot enforce partitions, such as that of {}", known.topology.name(gate));
+            warn!("Some switches cannot enforce partitions, such as that of {}", model.topology.name(switch_port));
             self.has_reported_unfiltered = true;
         }
     }
 
-    /// Also returns the first key that does not fit.
+    /// Returns the wanted table of an end port, and the first key that does not fit.
     pub fn end_port_table(
         &self,
         configuration: &Configuration,
-        known: &Known,
+        model: &SubnetModel,
         port: PortRef,
     ) -> (Vec<PKey>, Option<PKey>) {
         let keeps_indexes = configuration.settings.keep_pkey_indexes;
-        let history = if keeps_indexes { self.history(known, port) } else { Vec::new() };
-        let layout = end_port_layout(&keys_of(configuration, known.candidate(port)), &history, known.pkey_slots(port));
-        (layout.table, layout.left_out.first().copied().filter(|_| known.pkey_slots(port) > 0))
+        let history = if keeps_indexes { self.history(model, port) } else { Vec::new() };
+        let layout = end_port_layout(&keys_of(configuration, model.candidate(port)), &history, model.pkey_slots(port));
+        let first_omitted = if model.pkey_slots(port) > 0 { layout.omitted.first().copied() } else { None };
+        (layout.table, first_omitted)
     }
 
-    /// It follows the policy, and not what the host has taken: a host that refuses its keys is filtered all the same.
-    fn keys_behind(&self, wire: &Wire<'_, impl Host>, known: &Known, gate: PortRef) -> Vec<PKey> {
-        match known.topology.peer(gate) {
-            Some(port) if known.pkey_slots(port) > 0 => self.end_port_table(&wire.configuration, known, port).0,
-            Some(port) => keys_of(&wire.configuration, known.candidate(port)).keys,
-            None => enforcement::keys_of_lost_host(wire, known, gate),
+    /// The keys that the policy gives the HCA behind a switch port. An HCA that refuses them is filtered all the same.
+    fn keys_behind(&self, client: &SmpClient<'_, impl Host>, model: &SubnetModel, switch_port: PortRef) -> Vec<PKey> {
+        match model.topology.peer(switch_port) {
+            Some(port) if model.pkey_slots(port) > 0 => self.end_port_table(&client.configuration, model, port).0,
+            Some(port) => keys_of(&client.configuration, model.candidate(port)).keys,
+            None => enforcement::keys_of_lost_hca(client, model, switch_port),
         }
     }
 
-    fn history(&self, known: &Known, port: PortRef) -> Vec<PKey> {
-        let Port { guid, info, pkeys, .. } = known.topology.port(port);
+    fn history(&self, model: &SubnetModel, port: PortRef) -> Vec<PKey> {
+        let Port { guid, info, pkeys, .. } = model.topology.port(port);
         match self.histories.get(guid) {
-            // It may have rebooted, and then holds only what it starts with.
+            // The port may have rebooted, and its table then shows only the power-on default.
             Some(history) if info.state() < PortState::Active => history.to_vec(),
-            history => remembered(history.map_or(&[], |history| history), pkeys),
+            history => updated_history(history.map_or(&[], |history| history), pkeys),
         }
     }
 
-    fn remember(&mut self, known: &Known, port: PortRef, table: &[PKey]) {
-        self.strays.note_given(table);
-        let history = remembered(&self.history(known, port), table);
+    fn remember(&mut self, model: &SubnetModel, port: PortRef, table: &[PKey]) {
+        self.unknown.note_given(table);
+        let history = updated_history(&self.history(model, port), table);
         if history.len() > 1 {
             if self.histories.len() >= MAX_HISTORIES {
-                self.histories.retain(|&guid, _| known.find_port(guid).is_some());
+                self.histories.retain(|&guid, _| model.find_port(guid).is_some());
             }
-            self.histories.insert(known.topology.port(port).guid, history.into());
+            self.histories.insert(model.topology.port(port).guid, history.into());
         }
     }
 }
@@ -142,85 +155,93 @@ fn keys_of(Configuration { settings, policy, .. }: &Configuration, candidate: Ca
     policy.partitions.keys_of(candidate, settings.allow_both_pkeys)
 }
 
-/// Returns the ports whose tables were read whole.
-pub async fn read_tables(
-    wire: &Wire<'_, impl Host>,
-    known: &mut Known,
+/// Reads the P_Key tables of `ports` into the model. Returns the ports whose tables were read completely.
+pub async fn read_pkey_tables(
+    client: &SmpClient<'_, impl Host>,
+    model: &mut SubnetModel,
     ports: Vec<PortRef>,
-    fail: impl Fn(&mut Known, PortRef, Failure),
+    fail: impl Fn(&mut SubnetModel, PortRef, Failure),
 ) -> Vec<PortRef> {
     let mut tables: Tables = ports.into_iter().map(|port| (port, Vec::new())).collect();
-    for (block, start) in (0..Known::MAX_PKEY_SLOTS).step_by(PKeyBlock::SLOTS).enumerate() {
-        let ports: Vec<PortRef> = tables.keys().copied().filter(|&port| start < known.pkey_slots(port)).collect();
+    for (block, start) in (0..SubnetModel::MAX_PKEY_SLOTS).step_by(PKeyBlock::SLOTS).enumerate() {
+        let ports: Vec<PortRef> = tables.keys().copied().filter(|&port| start < model.pkey_slots(port)).collect();
         if ports.is_empty() {
             break;
         }
-        let read = |known: &Known, port| Query::get(port, known.pkey_modifier(port, block));
-        wire.exchange(known, ports, read, |known, port, answer: Result<PKeyBlock, _>| match answer {
-            Ok(contents) => {
-                // Most blocks are empty, and take no memory.
-                let keys = contents.keys();
-                let used = in_use(&keys[..PKeyBlock::SLOTS.min(known.pkey_slots(port) - start)]);
-                if let Some(table) = tables.get_mut(&port).filter(|_| !used.is_empty()) {
-                    table.resize(start, PKey(0));
-                    table.extend(used);
+        let read = |model: &SubnetModel, port| SmpOp::get(port, model.pkey_modifier(port, block));
+        client
+            .send(model, ports, read, |model, port, answer: Result<PKeyBlock, _>| match answer {
+                Ok(contents) => {
+                    // Most blocks are empty. Storing only the used part saves memory.
+                    let keys = contents.keys();
+                    let used = in_use(&keys[..PKeyBlock::SLOTS.min(model.pkey_slots(port) - start)]);
+                    if !used.is_empty()
+                        && let Some(table) = tables.get_mut(&port)
+                    {
+                        table.resize(start, PKey(0));
+                        table.extend(used);
+                    }
                 }
-            }
-            Err(failure) => {
-                tables.remove(&port);
-                fail(known, port, failure);
-            }
-        })
-        .await;
+                Err(failure) => {
+                    tables.remove(&port);
+                    fail(model, port, failure);
+                }
+            })
+            .await;
     }
-    tables.iter().for_each(|(&port, keys)| store(known, port, keys));
+    for (&port, keys) in &tables {
+        store(model, port, keys);
+    }
     tables.into_keys().collect()
 }
 
-/// Writes the blocks that differ. A port stays in doubt unless it takes them all.
-async fn write_tables(wire: &Wire<'_, impl Host>, known: &mut Known, mut wanted: Tables) {
+/// Writes the blocks that differ. A port's table stays due unless the port accepts all of them.
+async fn write_pkey_tables(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel, mut wanted: Tables) {
     let mut writes = Vec::new();
     for (&port, table) in &wanted {
-        let held = &known.topology.port(port).pkeys;
+        let held = &model.topology.port(port).pkeys;
         let blocks =
             (0..held.len().max(table.len()).div_ceil(PKeyBlock::SLOTS)).map(|it| (it, PKeyBlock::of_table(table, it)));
         let differing = blocks.filter(|&(block, contents)| contents != PKeyBlock::of_table(held, block));
         writes.extend(differing.map(|(block, contents)| (port, block, contents)));
     }
-    let write = |known: &Known, (port, block, contents)| Query::set(port, known.pkey_modifier(port, block), contents);
-    wire.exchange(known, writes, write, |known, (port, ..), answer| {
-        if let Err(failure) = answer
-            && wanted.remove(&port).is_some()
-        {
-            note_failure(wire, known, port, failure);
-        }
-    })
-    .await;
+    let write =
+        |model: &SubnetModel, (port, block, contents)| SmpOp::set(port, model.pkey_modifier(port, block), contents);
+    client
+        .send(model, writes, write, |model, (port, ..), answer| {
+            let Err(failure) = answer else { return };
+            let is_first_failure = wanted.remove(&port).is_some();
+            if is_first_failure {
+                note_failure(client, model, port, failure);
+            }
+        })
+        .await;
     for (port, table) in wanted {
-        store(known, port, &table);
-        known.unenforceable.remove(&port);
-        enforcement::finish(wire, known, port);
+        store(model, port, &table);
+        model.unenforceable.remove(&port);
+        enforcement::finish(client, model, port);
     }
 }
 
-/// A switch that has never filtered is better used without, than left out with all its hosts.
-fn note_failure(wire: &Wire<'_, impl Host>, known: &mut Known, port: PortRef, failure: Failure) {
+/// A switch port that refuses its table and is not enforcing stays in use unenforced. That beats losing its HCA.
+fn note_failure(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel, port: PortRef, failure: Failure) {
     match failure {
-        Failure::Refused(status) if !known.is_end_port(port) && !enforcement::is_enforcing(known, port) => {
-            if enforcement::give_up(wire, known, port) {
-                let name = known.topology.name(port);
+        Failure::Refused(status) if !model.is_end_port(port) && !enforcement::is_enforcing(model, port) => {
+            let is_newly_given_up = enforcement::give_up(client, model, port);
+            if is_newly_given_up {
+                let name = model.topology.name(port);
                 error!(
                     code = "0507",
                     "{name} refuses its P_Key table with status {status}, and enforces no partitions"
                 );
             }
         }
-        failure => known.failed(Target::Node(port), AttributeId::PKeyTable, failure),
+        failure => model.handle_smp_failure(Target::Node(port), AttributeId::PKeyTable, failure),
     }
 }
 
-fn store(known: &mut Known, port: PortRef, keys: &[PKey]) {
-    if *known.topology.port(port).pkeys != *in_use(keys) {
-        known.topology.port_mut(port).pkeys = in_use(keys).into();
+fn store(model: &mut SubnetModel, port: PortRef, keys: &[PKey]) {
+    if *model.topology.port(port).pkeys != *in_use(keys) {
+        model.topology.port_mut(port).pkeys = in_use(keys).into();
     }
 }

@@ -1,4 +1,4 @@
-//! The ports to route to: those on the fabric, and the hosts that are away.
+//! Lists the destinations to route to: the end ports on the fabric, and the HCA ports that are absent for now.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -8,8 +8,8 @@ use weft_mad::{Guid, Lid, LidRange, PortNum, PortState};
 use weft_routing::{Destination, DestinationKind};
 
 use crate::lids::{LidManager, LidSet};
-use crate::sweep::model::Known;
-use crate::sweep::change_tracking::Watch;
+use crate::sweep::change_tracking::PortCache;
+use crate::sweep::model::SubnetModel;
 
 /// Where an end port is, or last was.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -20,59 +20,63 @@ struct Attachment {
     kind: DestinationKind,
 }
 
-/// The switches, the highest usable LID and [`LidManager::grants`].
-type Terms = (Arc<[Guid]>, Lid, u64);
+/// The switches, the highest usable LID and [`LidManager::grants`]. A change in any of them outdates the list.
+type CacheKey = (Arc<[Guid]>, Lid, u64);
 
-/// A host that is away keeps its routes up to its last switch, so that its reboot costs two table writes.
+/// An absent HCA port keeps its routes up to its last switch, so that a host's reboot costs only two LFT writes.
 #[derive(Debug, Default)]
-pub struct Attachments {
-    present: Watch<(Guid, Attachment), u64>,
+pub struct DestinationTracker {
+    present: PortCache<(Guid, Attachment), u64>,
     /// By port GUID.
-    away: BTreeMap<Guid, Attachment>,
-    terms: Terms,
+    absent: BTreeMap<Guid, Attachment>,
+    cache_key: CacheKey,
     destinations: Arc<Vec<Destination>>,
 }
 
-impl Attachments {
-    /// In the order of their LIDs, and as if no host were away. So it is the same list after a reboot.
+impl DestinationTracker {
+    /// Sorted by LID, with absent HCA ports included. The list is therefore the same before and after a host's reboot.
     pub fn destinations(
         &mut self,
-        known: &Known,
+        model: &SubnetModel,
         lids: &LidManager,
         graph: &SwitchGraph,
         limit: Lid,
     ) -> Arc<Vec<Destination>> {
-        let changes = self.present.refresh(&known.topology, lids.grants(), |port| {
-            let guid = known.topology.port(port).guid;
-            let Destination { lids, switch, exit, kind, .. } =
-                Destination::of(&known.topology, graph, port, lids.lids_of(guid)?)?;
-            Some((guid, Attachment { lids, switch: graph.guids()[switch.index()], port: exit, kind }))
+        let changes = self.present.refresh(&model.topology, lids.grants(), |port| {
+            let guid = model.topology.port(port).guid;
+            let Destination { lids, switch, exit: egress_port, kind, .. } =
+                Destination::of(&model.topology, graph, port, lids.lids_of(guid)?)?;
+            Some((guid, Attachment { lids, switch: graph.guids()[switch.index()], port: egress_port, kind }))
         });
-        self.away.extend(changes.old.into_iter().filter(|(_, it)| it.kind != DestinationKind::Switch));
-        let terms = (graph.guids().clone(), limit, lids.grants());
-        let mut is_outdated = self.terms != terms;
+        self.absent.extend(changes.old.into_iter().filter(|(_, it)| it.kind != DestinationKind::Switch));
+        let cache_key = (graph.guids().clone(), limit, lids.grants());
+        let mut is_outdated = self.cache_key != cache_key;
         for (guid, attachment) in changes.new {
-            is_outdated |= self.away.remove(&guid) != Some(attachment);
+            let former = self.absent.remove(&guid);
+            is_outdated |= former != Some(attachment);
         }
         if is_outdated {
-            (self.destinations, self.terms) = (Arc::new(self.list(graph, limit)), terms);
+            self.destinations = Arc::new(self.list(graph, limit));
+            self.cache_key = cache_key;
         }
         self.destinations.clone()
     }
 
     /// The LIDs whose routes end at their last switch.
-    pub fn dead_ends(&self, known: &Known, graph: &SwitchGraph) -> BTreeSet<LidRange> {
-        let is_dead_end = |away: &&Attachment| {
-            graph.find(away.switch).is_some_and(|it| !carries_unmanaged_traffic(known, graph.node(it).port(away.port)))
+    pub fn dead_ends(&self, model: &SubnetModel, graph: &SwitchGraph) -> BTreeSet<LidRange> {
+        let is_dead_end = |absent: &&Attachment| {
+            graph
+                .find(absent.switch)
+                .is_some_and(|it| !carries_unmanaged_traffic(model, graph.node(it).port(absent.port)))
         };
-        self.away.values().filter(is_dead_end).map(|away| away.lids).collect()
+        self.absent.values().filter(is_dead_end).map(|absent| absent.lids).collect()
     }
 
-    /// Forgets the hosts whose LIDs are no longer free.
+    /// Builds the list, and forgets the absent ports whose LIDs are no longer free.
     fn list(&mut self, graph: &SwitchGraph, limit: Lid) -> Vec<Destination> {
-        let mut taken: LidSet = self.present.facts().map(|(_, present)| present.lids).collect();
-        self.away.retain(|_, away| away.lids.last() <= limit && taken.claim(away.lids));
-        let ports = self.present.facts().copied().chain(self.away.iter().map(|(&guid, &away)| (guid, away)));
+        let mut taken: LidSet = self.present.values().map(|(_, present)| present.lids).collect();
+        self.absent.retain(|_, absent| absent.lids.last() <= limit && taken.claim(absent.lids));
+        let ports = self.present.values().copied().chain(self.absent.iter().map(|(&guid, &absent)| (guid, absent)));
         let mut destinations = Vec::from_iter(ports.filter_map(|(guid, Attachment { lids, switch, port, kind })| {
             Some(Destination { guid, lids, switch: graph.find(switch)?, exit: port, kind })
         }));
@@ -81,9 +85,9 @@ impl Attachments {
     }
 }
 
-/// A host whose management agent hangs may still be doing useful work.
-fn carries_unmanaged_traffic(known: &Known, gate: PortRef) -> bool {
-    known.topology.node(gate.node).has_port(gate.number)
-        && known.topology.peer(gate).is_none()
-        && known.info(gate).state() == PortState::Active
+/// Whether the link is Active though its far end is unknown. A host whose SMA hangs may still be doing useful work.
+fn carries_unmanaged_traffic(model: &SubnetModel, egress_port: PortRef) -> bool {
+    model.topology.node(egress_port.node).has_port(egress_port.number)
+        && model.topology.peer(egress_port).is_none()
+        && model.info(egress_port).state() == PortState::Active
 }

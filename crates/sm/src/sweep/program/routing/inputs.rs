@@ -7,68 +7,80 @@ use weft_fabric::SwitchGraph;
 use weft_mad::{Lid, LidRange, PortNum};
 use weft_routing::{Attempt, Destination, Engine, Options, Problem, Progress, Rebalancing, Routes};
 
-/// The large parts are shared with the last inputs unless they differ, which makes a comparison cheap.
+/// The large parts are shared with the previous inputs unless they differ, which makes a comparison cheap.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Inputs {
+pub struct RoutingInputs {
     pub graph: Arc<SwitchGraph>,
     pub top: Lid,
-    pub(super) lanes: u8,
-    /// In the order of their LIDs, each with the exit that it has when it is there.
+    pub(super) vl_count: u8,
+    /// Sorted by LID. An absent port is listed with the egress port that it had.
     pub destinations: Arc<Vec<Destination>>,
-    /// Those of them that have no exit now.
+    /// The LIDs of the destinations that have no egress port now.
     pub(super) dead_ends: BTreeSet<LidRange>,
-    /// As configured, and with the roots as they are found on this fabric.
-    pub(super) named: Options,
+    /// The options as configured.
+    pub(super) configured: Options,
+    /// The options with their root switches resolved on this fabric.
     pub(super) options: Options,
     pub(super) rebalancing: Rebalancing,
 }
 
-impl Inputs {
-    /// Whether the two differ at most in which hosts are away. That changes only the last entry of their routes.
-    pub(super) fn has_ports_of(&self, other: &Self) -> bool {
-        (self.top, self.lanes, self.rebalancing) == (other.top, other.lanes, other.rebalancing)
-            && self.has_shape_of(other)
+impl RoutingInputs {
+    /// Whether the two differ at most in which HCA ports are absent. That changes only the last hop of their routes.
+    pub(super) fn has_same_destinations(&self, other: &Self) -> bool {
+        (self.top, self.vl_count, self.rebalancing) == (other.top, other.vl_count, other.rebalancing)
+            && self.has_same_graph(other)
             && self.destinations == other.destinations
     }
 
-    /// Whether the two differ at most in their hosts.
-    pub(super) fn has_shape_of(&self, other: &Self) -> bool {
-        let (graph, others) = (&self.graph, &other.graph);
-        let has_same_trunks = || graph.switches().all(|switch| graph.trunks(switch) == others.trunks(switch));
+    /// Whether the two have the same options, switches and ISLs.
+    pub(super) fn has_same_graph(&self, other: &Self) -> bool {
+        let graph = &self.graph;
+        let others = &other.graph;
+        let has_same_isls = || graph.switches().all(|switch| graph.trunks(switch) == others.trunks(switch));
         self.options == other.options
-            && (Arc::ptr_eq(graph, others) || graph.guids() == others.guids() && has_same_trunks())
+            && (Arc::ptr_eq(graph, others) || graph.guids() == others.guids() && has_same_isls())
     }
 
-    /// The hosts that have come or gone since `earlier`, which has the same ports.
-    pub(super) fn new_exits<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = Destination> {
+    /// The destinations that have come or gone since `earlier`, which must list the same ones.
+    pub(super) fn changed_destinations<'a>(&'a self, earlier: &'a Self) -> impl Iterator<Item = Destination> {
         self.dead_ends.symmetric_difference(&earlier.dead_ends).filter_map(|lids| {
             let at = self.destinations.binary_search_by_key(lids, |destination| destination.lids).ok()?;
-            Some(self.with_exit(self.destinations[at]))
+            Some(self.with_current_egress(self.destinations[at]))
         })
     }
 
-    fn with_exit(&self, destination: Destination) -> Destination {
-        let exit = if self.dead_ends.contains(&destination.lids) { PortNum::NONE } else { destination.exit };
-        Destination { exit, ..destination }
+    fn with_current_egress(&self, destination: Destination) -> Destination {
+        let egress_port = if self.dead_ends.contains(&destination.lids) { PortNum::NONE } else { destination.exit };
+        Destination { exit: egress_port, ..destination }
     }
 }
 
-/// One computation. Equal jobs have the same result.
+/// One run of the routing engines. Equal jobs have the same result.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Job {
-    pub(super) inputs: Arc<Inputs>,
+pub struct RoutingJob {
+    pub(super) inputs: Arc<RoutingInputs>,
     pub(super) previous: Arc<Routes>,
 }
 
-impl Job {
+impl RoutingJob {
     pub fn engines(&self) -> &[Engine] {
         &self.inputs.options.engines
     }
 
     pub fn run(&self, progress: &Progress) -> Vec<Attempt> {
-        let Inputs { ref graph, top, lanes, ref options, rebalancing, .. } = *self.inputs;
-        let destinations = &Vec::from_iter(self.inputs.destinations.iter().map(|&it| self.inputs.with_exit(it)));
+        let RoutingInputs { ref graph, top, vl_count, ref options, rebalancing, .. } = *self.inputs;
+        let destinations =
+            &Vec::from_iter(self.inputs.destinations.iter().map(|&it| self.inputs.with_current_egress(it)));
         let previous = &self.previous;
-        weft_routing::plan(&Problem { graph, destinations, top, lanes, previous, options, rebalancing, progress })
+        weft_routing::plan(&Problem {
+            graph,
+            destinations,
+            top,
+            lanes: vl_count,
+            previous,
+            options,
+            rebalancing,
+            progress,
+        })
     }
 }

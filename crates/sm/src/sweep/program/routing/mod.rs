@@ -1,8 +1,8 @@
-//! Puts the routing problem to the configured engines.
+//! Runs the configured routing engines when their inputs change, and keeps the resulting routes.
 
 mod destinations;
-mod verdict;
 mod inputs;
+mod verdict;
 
 use std::sync::Arc;
 
@@ -10,128 +10,145 @@ use weft_fabric::ForwardingTables;
 use weft_mad::Lid;
 use weft_routing::{Attempt, Engine, Options, Rebalancing, Routes};
 
-use self::destinations::Attachments;
-use self::verdict::Explanation;
+use self::destinations::DestinationTracker;
+pub use self::inputs::{RoutingInputs, RoutingJob};
+use self::verdict::VerdictLog;
 pub use self::verdict::verdict_of;
-pub use self::inputs::{Inputs, Job};
 use crate::lids::LidManager;
-use crate::sweep::model::Known;
-use crate::sweep::smp_client::Wire;
+use crate::sweep::model::SubnetModel;
+use crate::sweep::smp_client::SmpClient;
 use crate::{Configuration, Host};
 
 #[derive(Debug, Default)]
 pub struct Router {
-    attachments: Attachments,
-    last: Option<(Arc<Inputs>, Arc<Routes>, Engine)>,
-    /// The last that were put to the engines, whether or not any could route them.
-    latest: Option<Arc<Inputs>>,
+    destination_tracker: DestinationTracker,
+    /// The last routing that succeeded.
+    last: Option<(Arc<RoutingInputs>, Arc<Routes>, Engine)>,
+    /// The inputs that were last given to the engines, whether or not any engine could route them.
+    latest: Option<Arc<RoutingInputs>>,
     /// How often `last` has been computed.
     routings: u64,
-    /// What was computed while the ports were written.
-    head_start: Option<(Job, Vec<Attempt>)>,
+    /// The routing that ran while the ports were being written.
+    early_result: Option<(RoutingJob, Vec<Attempt>)>,
     is_outdated: bool,
     /// The switches hold routes that the last routing has not seen.
-    has_found_more: bool,
-    ignores_found: bool,
-    explanation: Explanation,
+    has_read_more_blocks: bool,
+    ignores_existing_routes: bool,
+    verdict_log: VerdictLog,
 }
 
 impl Router {
-    /// The routes on the fabric are of no use to a master that gives out all LIDs anew.
+    /// Ignores the routes on the fabric. They are of no use to a master that reassigns all LIDs.
     pub fn starting_afresh() -> Self {
-        Self { ignores_found: true, ..Self::default() }
+        Self { ignores_existing_routes: true, ..Self::default() }
     }
 
-    /// `lanes` is how many every trunk has.
+    /// `vl_count` is the number of VLs that every ISL has.
     pub fn inputs(
         &mut self,
-        known: &mut Known,
+        model: &mut SubnetModel,
         lids: &LidManager,
         configuration: &Configuration,
         limit: Lid,
-        lanes: u8,
-    ) -> Arc<Inputs> {
-        let graph = known.routed_graph();
-        let destinations = self.attachments.destinations(known, lids, &graph, limit);
-        let dead_ends = self.attachments.dead_ends(known, &graph);
+        vl_count: u8,
+    ) -> Arc<RoutingInputs> {
+        let graph = model.routed_graph();
+        let destinations = self.destination_tracker.destinations(model, lids, &graph, limit);
+        let dead_ends = self.destination_tracker.dead_ends(model, &graph);
         let highest = destinations.last().map(|destination| destination.lids.last()).unwrap_or_default();
-        // Lowering the top would cost a write to every switch, and gain nothing.
+        // Lowering LinearFDBTop would cost a write to every switch, and gain nothing.
         let last = self.last.as_ref().map(|(inputs, ..)| inputs);
-        let former_top = last.map_or_else(|| found_top(known), |last| last.top).max(known.tables.contents.top());
+        let former_top = last.map_or_else(|| lowest_running_top(model), |last| last.top).max(model.tables.lfts.top());
         let top = highest.max(former_top.min(limit));
-        let options = configuration.routing.with_roots_on(&known.topology);
-        let named = configuration.routing.clone();
+        let options = configuration.routing.with_roots_on(&model.topology);
+        let configured = configuration.routing.clone();
         let rebalancing = Rebalancing::Allowed;
-        self.with_rebalancing(Inputs { graph, top, lanes, destinations, dead_ends, named, options, rebalancing }, known)
+        self.with_rebalancing(
+            RoutingInputs { graph, top, vl_count, destinations, dead_ends, configured, options, rebalancing },
+            model,
+        )
     }
 
-    /// The routing that would follow a reload, if any. `lanes` is `None` if the trunks keep theirs.
-    pub fn job_after_reload(&self, known: &mut Known, named: &Options, lanes: Option<u8>) -> Option<Job> {
+    /// The routing that would follow a reload, if any. `vl_count` is `None` if the ISLs keep their VL count.
+    pub fn job_after_reload(
+        &self,
+        model: &mut SubnetModel,
+        configured: &Options,
+        vl_count: Option<u8>,
+    ) -> Option<RoutingJob> {
         let latest = self.latest.as_deref()?;
-        let (options, lanes) = (named.with_roots_on(&known.topology), lanes.unwrap_or(latest.lanes));
-        let inputs = self.with_rebalancing(Inputs { named: named.clone(), options, lanes, ..latest.clone() }, known);
-        (!inputs.has_ports_of(latest)).then(|| self.job(&inputs, known))
+        let options = configured.with_roots_on(&model.topology);
+        let vl_count = vl_count.unwrap_or(latest.vl_count);
+        let inputs = self.with_rebalancing(
+            RoutingInputs { configured: configured.clone(), options, vl_count, ..latest.clone() },
+            model,
+        );
+        (!inputs.has_same_destinations(latest)).then(|| self.job(&inputs, model))
     }
 
-    /// The routes that a term begins with carry traffic, so they stay until the switches or trunks change.
-    fn with_rebalancing(&self, inputs: Inputs, known: &mut Known) -> Arc<Inputs> {
-        let is_as_found = |last: &Arc<Inputs>| last.rebalancing == Rebalancing::Deferred && last.has_shape_of(&inputs);
-        let is_deferred = self.last.as_ref().is_none_or(|(last, ..)| is_as_found(last)) && !known.has_new_trunk();
-        Arc::new(Inputs {
+    /// Defers rebalancing until a switch or ISL changes, because the routes found at the start of a term carry traffic.
+    fn with_rebalancing(&self, inputs: RoutingInputs, model: &mut SubnetModel) -> Arc<RoutingInputs> {
+        let is_as_found =
+            |last: &Arc<RoutingInputs>| last.rebalancing == Rebalancing::Deferred && last.has_same_graph(&inputs);
+        let is_deferred = self.last.as_ref().is_none_or(|(last, ..)| is_as_found(last)) && !model.has_new_isl();
+        Arc::new(RoutingInputs {
             rebalancing: if is_deferred { Rebalancing::Deferred } else { Rebalancing::Allowed },
             ..inputs
         })
     }
 
-    /// Blocks have been read from the switches. Routes that were made without them would replace what they hold.
+    /// Notes that LFT blocks have been read. Routes that were computed without those blocks would overwrite them.
     pub fn note_reading(&mut self) {
-        self.has_found_more |=
+        self.has_read_more_blocks |=
             self.last.as_ref().is_some_and(|(inputs, ..)| inputs.rebalancing == Rebalancing::Deferred);
     }
 
     /// `None` if no engine can route the fabric.
-    pub async fn tables(
+    pub async fn route(
         &mut self,
-        wire: &Wire<'_, impl Host>,
-        inputs: &Arc<Inputs>,
-        known: &Known,
+        client: &SmpClient<'_, impl Host>,
+        inputs: &Arc<RoutingInputs>,
+        model: &SubnetModel,
     ) -> Option<(ForwardingTables, Engine)> {
-        self.is_outdated |= self.has_found_more;
+        self.is_outdated |= self.has_read_more_blocks;
         self.latest = Some(inputs.clone());
         match &mut self.last {
             Some((routed, ..)) if !self.is_outdated && routed == inputs => *routed = inputs.clone(),
-            Some((routed, routes, _)) if !self.is_outdated && routed.has_ports_of(inputs) => {
+            Some((routed, routes, _)) if !self.is_outdated && routed.has_same_destinations(inputs) => {
                 let tables = &mut Arc::make_mut(routes).tables;
-                for port in inputs.new_exits(routed) {
-                    port.lids.lids().for_each(|lid| tables.set_port(port.switch, lid, port.exit));
+                for port in inputs.changed_destinations(routed) {
+                    for lid in port.lids.lids() {
+                        tables.set_port(port.switch, lid, port.exit);
+                    }
                 }
                 *routed = inputs.clone();
             }
             _ => {
                 self.is_outdated = true;
-                let job = self.job(inputs, known);
-                let attempts = match self.head_start.take().filter(|(foreseen, _)| *foreseen == job) {
+                let job = self.job(inputs, model);
+                let attempts = match self.early_result.take().filter(|(foreseen, _)| *foreseen == job) {
                     Some((_, attempts)) => attempts,
-                    None => wire.compute(move |progress| job.run(progress)).await,
+                    None => client.compute(move |progress| job.run(progress)).await,
                 };
-                let verdict = self.explanation.update(&inputs.options.engines, &attempts);
-                wire.host().control(|control, _| control.note_routing(verdict));
+                let verdict = self.verdict_log.update(&inputs.options.engines, &attempts);
+                client.runtime().control(|control, _| control.note_routing(verdict));
                 let attempt = attempts.last()?;
                 self.last = Some((inputs.clone(), Arc::new(attempt.outcome.routes()?.clone()), attempt.engine));
-                (self.is_outdated, self.has_found_more) = (false, false);
+                self.is_outdated = false;
+                self.has_read_more_blocks = false;
                 self.routings += 1;
             }
         }
         self.last.as_ref().map(|(_, routes, engine)| (routes.tables.clone(), *engine))
     }
 
-    pub fn job(&self, inputs: &Arc<Inputs>, known: &Known) -> Job {
-        Job { inputs: inputs.clone(), previous: Arc::new(self.previous(inputs, known)) }
+    pub fn job(&self, inputs: &Arc<RoutingInputs>, model: &SubnetModel) -> RoutingJob {
+        RoutingJob { inputs: inputs.clone(), previous: Arc::new(self.previous(inputs, model)) }
     }
 
-    /// The next routing uses the attempts, if its job is the same.
-    pub fn note_head_start(&mut self, job: Job, attempts: Vec<Attempt>) {
-        self.head_start = Some((job, attempts));
+    /// Stores the result of early routing. The next routing uses it if its job is the same.
+    pub fn note_early_result(&mut self, job: RoutingJob, attempts: Vec<Attempt>) {
+        self.early_result = Some((job, attempts));
     }
 
     /// Whether no routes have been made or tried yet.
@@ -143,35 +160,38 @@ impl Router {
         self.routings
     }
 
-    /// What the engine starts from: the switches' tables, unless the administrator has asked for other routes.
-    fn previous(&self, inputs: &Inputs, known: &Known) -> Routes {
-        let (tables, multicast) = (known.tables.contents.clone(), &known.tables.multicast);
+    /// The routes that the engine starts from: the switches' LFTs, unless the operator has changed the routing options.
+    fn previous(&self, inputs: &RoutingInputs, model: &SubnetModel) -> Routes {
+        let tables = model.tables.lfts.clone();
+        let mfts = &model.tables.mfts;
         let Some((routed, routes, engine)) = &self.last else {
-            let mut tree = multicast.spanning_tree.clone().unwrap_or_default();
-            if let Some(found) = multicast.contents.largest_tree() {
+            let mut tree = mfts.spanning_tree.clone().unwrap_or_default();
+            if let Some(found) = mfts.contents.largest_tree() {
                 tree = tree.with_trunks_of(&inputs.graph, found);
             }
             return Routes {
-                tables: if self.ignores_found { Default::default() } else { tables },
+                tables: if self.ignores_existing_routes { Default::default() } else { tables },
                 tree,
                 ..Routes::default()
             };
         };
-        if routed.options.engines != inputs.options.engines || !routed.named.agree_for(&inputs.named, *engine) {
+        if routed.options.engines != inputs.options.engines || !routed.configured.agree_for(&inputs.configured, *engine)
+        {
             Routes { tree: routes.tree.clone(), ..Routes::default() }
         } else {
-            Routes { tables, basis: routes.basis.clone().filter(|_| !self.has_found_more), ..Routes::clone(routes) }
+            let basis = if self.has_read_more_blocks { None } else { routes.basis.clone() };
+            Routes { tables, basis, ..Routes::clone(routes) }
         }
     }
 
-    /// The last that were planned. Empty before the first.
+    /// The routes that were last computed. Empty before the first routing.
     pub fn routes(&self) -> Arc<Routes> {
         self.last.as_ref().map(|(_, routes, _)| routes.clone()).unwrap_or_default()
     }
 }
 
-/// The lowest among the running switches, so that one with a wild top does not enlarge every table.
-fn found_top(known: &Known) -> Lid {
-    let running = known.topology.switches().filter(|&(switch, _)| known.is_running(switch));
+/// The lowest LinearFDBTop among the running switches, so that one wild value does not enlarge every LFT.
+fn lowest_running_top(model: &SubnetModel) -> Lid {
+    let running = model.topology.switches().filter(|&(switch, _)| model.is_running(switch));
     running.map(|(_, switch)| switch.switch_info.linear_fdb_top()).min().unwrap_or_default()
 }

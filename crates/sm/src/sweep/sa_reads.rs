@@ -1,0 +1,40 @@
+//! Reads the P_Key, SL-to-VL and VL arbitration tables that a host has asked the SA for.
+
+use weft_mad::{Attribute, PKeyBlock, SlToVlTable, VlArbitrationBlock};
+use weft_subnet::{Administration, Reading, Readings};
+
+use super::model::SubnetModel;
+use super::smp_client::{SmpClient, SmpOp};
+use crate::Host;
+use crate::dispatch::Failure;
+
+/// Makes the reads for one SA query. They come last in a pass, so that no query delays a route.
+pub async fn read_tables_for_sa(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) {
+    let administration = client.runtime().administration();
+    let wanted = administration.next_readings();
+    if !wanted.is_empty() {
+        let mut results = Readings::new();
+        read::<PKeyBlock>(client, model, &wanted, &mut results).await;
+        read::<SlToVlTable>(client, model, &wanted, &mut results).await;
+        read::<VlArbitrationBlock>(client, model, &wanted, &mut results).await;
+        administration.deliver(results);
+    }
+}
+
+async fn read<A: Attribute>(
+    client: &SmpClient<'_, impl Host>,
+    model: &mut SubnetModel,
+    wanted: &[Reading],
+    results: &mut Readings,
+) {
+    let of_kind = wanted.iter().filter(|reading| reading.attribute == A::ID);
+    let reads: Vec<_> = of_kind.filter_map(|&reading| Some((model.find_port(reading.port_guid)?, reading))).collect();
+    let op = |_: &SubnetModel, (port, reading): (_, Reading)| SmpOp::<A>::get(port, reading.modifier);
+    client
+        .send_best_effort(model, &reads, op, |_, (_, reading), answer| match answer {
+            Ok(table) => _ = results.insert(reading, Some(table.payload())),
+            Err(Failure::Refused(_)) => _ = results.insert(reading, None),
+            Err(_) => {}
+        })
+        .await;
+}
