@@ -1,0 +1,168 @@
+//! Handles failed SMPs. The node is read again at once; if it keeps failing, its link is dropped and then logged.
+
+use tracing::{error, info, warn};
+use weft_fabric::PortRef;
+use weft_mad::{AttributeId, Key, Moment, PortState, Status};
+use weft_subnet::Cause;
+
+use super::{SubnetModel, Target};
+use crate::agenda::Look;
+use crate::dispatch::Failure;
+use crate::keys::shown_key;
+
+impl SubnetModel {
+    pub fn begin_pass(&mut self, now: Moment) {
+        self.pass_start = now;
+        self.now = now;
+        self.paths_are_stale |= !self.failed_end_ports.is_empty() || self.failures.any_failed_in_this_pass();
+        self.failed_end_ports.clear();
+        for egress_port in self.failures.begin_pass(now) {
+            if self.topology.peer(egress_port).is_none() {
+                self.unprobed.insert(egress_port);
+                if !self.failures.is_failed_link(egress_port) {
+                    self.mark_stale(egress_port, Look::Ports);
+                }
+            }
+        }
+    }
+
+    pub fn end_pass(&mut self) {
+        for egress_port in self.failures.end_pass(|egress_port| self.topology.peer(egress_port).is_some()) {
+            info!("No longer left out: what is behind {}", self.topology.name(egress_port));
+            self.subnet_up_due = true;
+        }
+        if !self.failed_end_ports.contains_key(&self.own_port) {
+            self.own_port_fault = None;
+        }
+    }
+
+    /// Whether the SM's own port failed in the last pass.
+    pub fn own_port_failed(&self) -> bool {
+        self.own_port_fault.is_some()
+    }
+
+    pub fn handle_smp_failure(&mut self, target: Target, attribute: AttributeId, failure: Failure) {
+        let cause = match failure {
+            Failure::NoAnswer if matches!(target, Target::Node(port) if self.has_foreign_m_key(port)) => {
+                Some(Cause::Locked(attribute))
+            }
+            Failure::NoAnswer => Some(Cause::Silent(attribute)),
+            Failure::Busy => Some(Cause::Refuses(attribute, Status::BUSY)),
+            Failure::Refused(status) => Some(Cause::Refuses(attribute, status)),
+            Failure::Withdrawn => None,
+        };
+        match (target, cause) {
+            // One port that refuses a request must not take its whole switch out of the subnet.
+            (Target::Node(port), Some(cause))
+                if matches!(failure, Failure::Refused(_)) && self.is_switch(port) && self.is_egress_port(port) =>
+            {
+                match self.topology.peer(port) {
+                    Some(_) => self.record_link_failure(port, cause),
+                    None => self.record_failure(port, &cause),
+                }
+            }
+            (Target::Node(port), Some(cause)) => self.record_node_failure(port, cause),
+            (Target::Behind(egress_port), Some(cause)) => self.record_link_failure(egress_port, cause),
+            (Target::Node(port), None) => self.mark_stale(port, Look::Ports),
+            (Target::Behind(egress_port), None) if self.failures.is_failed_link(egress_port) => {}
+            (Target::Behind(egress_port), None) => _ = self.unprobed.insert(egress_port),
+        }
+    }
+
+    /// Records a failure of the end port of `port`. What was written to it is unknown until it has been read again.
+    pub fn record_node_failure(&mut self, port: PortRef, cause: Cause) {
+        let end_port = self.topology.end_port_of(port);
+        self.mark_stale(end_port, Look::Ports);
+        // The link of the last hop is as likely to have failed as the node.
+        if let Some(egress_port) = self
+            .last_egress_port(Target::Node(end_port))
+            .filter(|&egress_port| !self.failures.is_failed_link(egress_port))
+        {
+            self.mark_stale(egress_port, Look::Ports);
+        }
+        self.failed_end_ports.insert(end_port, cause.clone());
+        self.paths_are_stale = true;
+        if end_port == self.own_port {
+            if self.own_port_fault != Some(cause.code()) {
+                self.own_port_fault = Some(cause.code());
+                error!(code = cause.code(), "The SM's own port, {}, {cause}", self.topology.name(end_port));
+            }
+            return;
+        }
+        for (_, egress_port) in self.links_of_end_port(end_port) {
+            self.record_failure(egress_port, &cause);
+        }
+    }
+
+    /// Records that a switch has lost this attribute, and therefore its tables too.
+    pub fn record_reboot(&mut self, switch: PortRef, attribute: AttributeId) {
+        self.tables.forget(self.topology.node(switch.node).guid());
+        self.record_node_failure(switch, Cause::Forgets(attribute));
+    }
+
+    /// Records a failure of one link of a node that otherwise works. `port` is the end at which the failure showed.
+    pub fn record_link_failure(&mut self, port: PortRef, cause: Cause) {
+        for end in [Some(port), self.topology.peer(port)].into_iter().flatten() {
+            self.record_failure(end, &cause);
+            if !self.failures.is_failed_link(end) {
+                self.mark_stale(end, Look::Ports);
+                if self.is_egress_port(end) {
+                    self.unprobed.insert(end);
+                }
+            }
+        }
+        self.paths_are_stale = true;
+    }
+
+    /// Why the node of `port`, or else the link of `port`, is failing.
+    pub fn fault_of(&self, port: PortRef) -> Option<&Cause> {
+        self.failed_end_ports.get(&self.topology.end_port_of(port)).or(self.failures.cause(port))
+    }
+
+    fn record_failure(&mut self, port: PortRef, cause: &Cause) {
+        if self.is_egress_port(port) {
+            let named = self.topology.peer(port).filter(|&far| self.is_described(far));
+            let remote_name = named.map(|far| self.topology.name(far));
+            let active_at = (self.info(port).state() == PortState::Active).then_some(self.now);
+            self.failures.record_failure(port, cause.clone(), remote_name, self.pass_start, active_at);
+        }
+    }
+
+    pub fn has_foreign_m_key(&self, port: PortRef) -> bool {
+        let shown = shown_key(self.info(self.topology.end_port_of(port)));
+        shown.is_none_or(|key| ![Key::NONE, self.protection_of(self.topology.end_port_of(port)).key].contains(&key))
+    }
+
+    pub fn is_described(&self, port: PortRef) -> bool {
+        !self.topology.node(port.node).description.bytes().is_empty()
+    }
+
+    /// Drops the links that have failed too often, and prunes what is then unreachable. Returns whether it dropped any.
+    pub fn drop_failing_links(&mut self) -> bool {
+        let mut any = false;
+        for egress_port in self.failures.links_to_drop() {
+            let Some(far) = self.topology.peer(egress_port) else { continue };
+            if self.info(egress_port).state() == PortState::Active && !self.failures.is_failed_link(egress_port) {
+                warn!("Link given up: {} <-> {}", self.topology.name(egress_port), self.topology.name(far));
+            }
+            self.disconnect(egress_port);
+            any = true;
+        }
+        self.prune();
+        any
+    }
+
+    pub fn report_failed_links(&mut self) {
+        for (egress_port, failure) in self.failures.take_unreported() {
+            let cause = &failure.cause;
+            let egress_port = self.topology.name(egress_port);
+            let remote_name = failure.remote_name.map_or("the node".into(), |it| it.to_string());
+            if matches!(cause, Cause::Duplicate { .. }) {
+                error!(target: "system", code = cause.code(), "Found duplicated node GUID. Left out: {remote_name} behind {egress_port} {cause}");
+            } else {
+                error!(code = cause.code(), "Left out: {remote_name} behind {egress_port} {cause}");
+            }
+            self.subnet_up_due = true;
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! Recomputes which ISLs are excluded from routing when the topology, the drains or the flap hold-downs change.
+
+use std::sync::Arc;
+
+use tracing::{info, warn};
+use weft_config::Settings;
+use weft_fabric::{PortKey, PortRef, SwitchGraph};
+use weft_mad::{Moment, PortState};
+use weft_subnet::kept_out::{Drain, Drains, KeptOut, KeptTrunk, NamedPort, Usage, find_port, is_host};
+
+use super::SubnetModel;
+use crate::kept_out::Flaps;
+use crate::sweep::change_tracking::PortCache;
+
+#[derive(Debug, Default)]
+pub struct LinkExclusion {
+    pub(super) flaps: Flaps,
+    /// Drains that other SMs stored for switches that we have not seen. Those switches are probably in other subnets.
+    foreign_drains: Drains,
+    excluded_links: Arc<KeptOut>,
+    /// The graph that the exclusions were computed for.
+    graph: Arc<SwitchGraph>,
+    /// For each switch, whether it has HCAs.
+    has_hcas_cache: PortCache<bool>,
+    /// No engine could route without the excluded ISLs, so all of them are in use until something changes.
+    is_suspended: bool,
+    /// `graph` without the excluded ISLs.
+    routed: Arc<SwitchGraph>,
+}
+
+impl SubnetModel {
+    /// Loads the stored drains at the start of a term.
+    pub fn restore_drains(&mut self, stored: Drains) {
+        self.exclusion = LinkExclusion { foreign_drains: stored, ..LinkExclusion::default() };
+        self.recompute_exclusions();
+    }
+
+    /// The excluded links as of the last [`Self::routed_graph`].
+    pub fn excluded_links(&self) -> &Arc<KeptOut> {
+        &self.exclusion.excluded_links
+    }
+
+    pub fn is_excluded(&self, port: PortRef) -> bool {
+        self.excluded_links().excludes(&self.topology, port)
+    }
+
+    /// The switches, and the ISLs that routes may use. Returns the same `Arc` until those change.
+    pub fn routed_graph(&mut self) -> Arc<SwitchGraph> {
+        let have_hcas_moved = self.have_hcas_moved();
+        if have_hcas_moved || !Arc::ptr_eq(&self.switch_graph(), &self.exclusion.graph) {
+            self.recompute_exclusions();
+        }
+        self.exclusion.routed.clone()
+    }
+
+    /// With `true`, lets the routes use every ISL. With `false`, the engines try again without the excluded ones.
+    pub fn set_exclusion_suspended(&mut self, is_suspended: bool) {
+        if self.exclusion.is_suspended != is_suspended {
+            self.exclusion.is_suspended = is_suspended;
+            self.recompute_exclusions();
+        }
+    }
+
+    /// Counts a flap if the port, just read with this state, belonged to an Active link and is no longer Active.
+    pub fn note_link_state(&mut self, port: PortRef, state: PortState) {
+        let was_active = |far| self.lowest_state((port, far)) == PortState::Active;
+        if state < PortState::Active && self.topology.peer(port).is_some_and(was_active) {
+            self.exclusion.flaps.note_loss(&self.topology, port);
+        }
+    }
+
+    /// Begins and ends hold-downs.
+    pub fn review_flaps(&mut self, settings: &Settings) {
+        let must_migrate = self.exclusion.flaps.review(&self.topology, settings, self.pass_start);
+        if must_migrate {
+            self.set_migrating(true);
+        }
+        if !self.exclusion.flaps.hold_downs().eq(&self.excluded_links().hold_downs) {
+            self.recompute_exclusions();
+        }
+    }
+
+    pub fn next_hold_down_end(&self) -> Option<Moment> {
+        self.exclusion.flaps.hold_downs().map(|hold_down| hold_down.until).min()
+    }
+
+    pub fn set_migrating(&mut self, is_moving: bool) {
+        Arc::make_mut(&mut self.exclusion.excluded_links).is_moving = is_moving;
+        self.needs_writes |= is_moving;
+        self.subnet_up_due |= is_moving;
+    }
+
+    /// The links that would be excluded with these drains.
+    pub(super) fn exclusions_for(&self, drains: Drains) -> KeptOut {
+        let hold_downs = Vec::from_iter(self.exclusion.flaps.hold_downs().copied());
+        KeptOut {
+            is_moving: self.excluded_links().is_moving,
+            ..KeptOut::new(&self.topology, self.own_port, drains, hold_downs)
+        }
+    }
+
+    /// Whether a switch has gained its first HCA or lost its last. Checked only while an excluded ISL is still needed.
+    fn have_hcas_moved(&mut self) -> bool {
+        let topology = &self.topology;
+        let has_hcas = |port: PortRef| {
+            let switch = Some(port.node).filter(|&id| topology.node(id).is_switch())?;
+            Some(topology.links_of(switch).any(|(_, far)| is_host(topology, far)))
+        };
+        self.exclusion.excluded_links.trunks.iter().any(|isl| isl.usage != Usage::Nothing)
+            && !self.exclusion.has_hcas_cache.refresh(topology, (), has_hcas).is_empty()
+    }
+
+    fn recompute_exclusions(&mut self) {
+        let topology = &self.topology;
+        let mut drains = self.excluded_links().drains.clone();
+        let is_here = |end: NamedPort| find_port(topology, end.at).is_some();
+        let is_ours = |drain: &Drain| drain.manager == topology.port(self.own_port).guid || drain.ends().any(is_here);
+        for (port, drain) in self.exclusion.foreign_drains.extract_if(.., |_, drain| is_ours(drain)) {
+            info!("Still drained: {drain}");
+            drains.insert(port, drain);
+        }
+        self.apply_exclusions(drains);
+    }
+
+    pub(super) fn apply_exclusions(&mut self, drains: Drains) {
+        let graph = self.switch_graph();
+        let mut chosen = self.exclusions_for(drains);
+        let KeptOut { drains, hold_downs, .. } = &*self.exclusion.excluded_links;
+        self.exclusion.is_suspended &=
+            Arc::ptr_eq(&graph, &self.exclusion.graph) && (drains, hold_downs) == (&chosen.drains, &chosen.hold_downs);
+        if self.exclusion.is_suspended {
+            for isl in &mut chosen.trunks {
+                isl.usage = Usage::Hosts;
+            }
+        }
+        self.report_links_in_use(&chosen);
+        let routed = if chosen.trunks.is_empty() { graph.clone() } else { Arc::new(chosen.graph(&self.topology)) };
+        let exclusion = &mut self.exclusion;
+        // An ISL that comes or goes while it is excluded must not look like a change to routing.
+        if chosen.trunks.is_empty() || routed != exclusion.routed {
+            exclusion.routed = routed;
+        }
+        self.needs_writes |= Arc::ptr_eq(&graph, &exclusion.graph) && chosen.trunks != exclusion.excluded_links.trunks;
+        exclusion.excluded_links = Arc::new(chosen);
+        exclusion.graph = graph;
+        // Refresh the cache of switches with HCAs, since the new exclusions already allow for them.
+        self.have_hcas_moved();
+    }
+
+    fn report_links_in_use(&self, chosen: &KeptOut) {
+        let name = |isl: &KeptTrunk| {
+            let end = |at: PortKey| find_port(&self.topology, at).map(|port| NamedPort::of(&self.topology, port));
+            Some(format!("{} <-> {}", end(isl.ends[0])?, end(isl.ends[1])?))
+        };
+        let was_needed = |isl: &KeptTrunk| {
+            let former = &self.excluded_links().trunks;
+            former.binary_search_by_key(&isl.ends, |it| it.ends).is_ok_and(|at| former[at].usage == Usage::Hosts)
+        };
+        let changed = chosen.trunks.iter().filter(|&isl| (isl.usage == Usage::Hosts) != was_needed(isl));
+        for (&KeptTrunk { reason, usage, .. }, link) in changed.filter_map(|isl| Some((isl, name(isl)?))) {
+            match usage {
+                Usage::Hosts => warn!("Link in use although it is {reason}, since hosts have no other way: {link}"),
+                _ => info!("Hosts no longer need the link that is {reason}: {link}"),
+            }
+        }
+    }
+}

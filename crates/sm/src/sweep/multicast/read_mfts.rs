@@ -1,0 +1,158 @@
+//! Reads the MFTs that another SM, or an earlier term of this one, has left in the switches.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::Range;
+
+use weft_fabric::{MulticastTables, NodeId, PortSet};
+use weft_mad::{Attribute, CapabilityMask, Guid, Lid, MulticastBlock, MulticastCell, PortNum};
+use weft_subnet::Administration;
+
+use crate::Host;
+use crate::dispatch::Failure;
+use crate::sweep::model::{SubnetModel, Target};
+use crate::sweep::smp_client::{SmpClient, SmpOp};
+
+/// Tells junk from real entries. A switch itself joins only a few groups, but junk sets port 0 in every other entry.
+const MOST_OWN_GROUPS_PER_BLOCK: usize = 8;
+
+#[derive(Default)]
+struct FoundMft {
+    /// The MulticastFDBTop, if an SM has set one. That SM has then also written the blocks below it.
+    top: Option<Lid>,
+    /// The first block that is not in force, or is not trusted.
+    end: u16,
+    /// A read has failed, so the MFT may have entries that we do not see.
+    is_partial: bool,
+    cells: BTreeMap<MulticastCell, MulticastBlock>,
+}
+
+/// One batch reads all switches that have a MulticastFDBTop. The others are read up to the broadcast groups, and then
+/// until a block is empty on all of them. The batches double in size, so there are ten at most.
+///
+/// Returns the running switches that could not be read completely.
+pub async fn read_mfts(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) -> BTreeSet<NodeId> {
+    let running = model.topology.switches().map(|(id, _)| id).filter(|&id| model.is_running(id));
+    let mut tables: BTreeMap<NodeId, FoundMft> = running.map(|id| (id, FoundMft::unread(model, id))).collect();
+    let below_tops = tables.values().filter(|table| table.top.is_some()).map(|table| table.end).max().unwrap_or(0);
+    let former_mlid = if tables.is_empty() { None } else { client.runtime().administration().highest_former_mlid() };
+    let mut blocks_in_use = below_tops.max(former_mlid.map_or(0, |mlid| MulticastBlock::number_of(mlid) + 1));
+    let mut batch = 0..blocks_in_use + 2;
+    while !batch.is_empty() {
+        read_batch(client, model, &mut tables, batch.clone()).await;
+        while tables.values().any(|table| table.has_entries(blocks_in_use)) {
+            blocks_in_use += 1;
+        }
+        let next_end = if blocks_in_use < batch.end { batch.end } else { 2 * batch.end };
+        batch = batch.end..next_end;
+    }
+
+    let mut egress_ports: BTreeMap<Lid, Vec<(Guid, PortSet)>> = BTreeMap::new();
+    for (&id, table) in &mut tables {
+        // Keep the first unused block too: it was found empty, and so need not be cleared later.
+        table.discard_from(blocks_in_use + 1);
+        let switch = model.topology.node(id);
+        let mut by_mlid: BTreeMap<Lid, PortSet> = BTreeMap::new();
+        let entries = table.entries().filter(|&(_, port)| switch.has_port(port));
+        for (mlid, port) in entries {
+            by_mlid.entry(mlid).or_default().insert(port);
+        }
+        for (mlid, ports) in by_mlid {
+            egress_ports.entry(mlid).or_default().push((switch.guid(), ports));
+        }
+    }
+    let mut contents = MulticastTables::default();
+    for (mlid, egress_ports) in egress_ports {
+        contents.replace(mlid, egress_ports.into_iter().collect());
+    }
+    model.tables.mfts.restart(contents, blocks_in_use);
+    for (&id, table) in &tables {
+        model.tables.mfts.note_read(model.topology.node(id), |cell| table.cells.get(&cell).copied());
+    }
+    tables.into_iter().filter(|(_, table)| table.is_partial).map(|(id, _)| id).collect()
+}
+
+async fn read_batch(
+    client: &SmpClient<'_, impl Host>,
+    model: &mut SubnetModel,
+    tables: &mut BTreeMap<NodeId, FoundMft>,
+    blocks: Range<u16>,
+) {
+    let mut cells: Vec<(MulticastCell, NodeId)> = Vec::new();
+    for (&id, table) in tables.iter() {
+        let port_count = model.topology.node(id).info.port_count();
+        let across =
+            (blocks.start..blocks.end.min(table.end)).flat_map(|block| MulticastCell::across(block, port_count));
+        cells.extend(across.map(|cell| (cell, id)));
+    }
+    // Sorting by cell first spreads the batch over the switches.
+    cells.sort_unstable();
+    let read = |_: &SubnetModel, (cell, switch): (MulticastCell, NodeId)| {
+        SmpOp::get(switch.port(PortNum::MANAGEMENT), cell.modifier())
+    };
+    client
+        .send(model, cells, read, |model, (cell, switch), answer| {
+            let table = tables.entry(switch).or_default();
+            table.is_partial |= answer.is_err();
+            match answer {
+                Ok(_) if cell.block >= table.end => {}
+                Ok(contents) if table.top.is_some() || is_plausible(cell, &contents) => {
+                    _ = table.cells.insert(cell, contents)
+                }
+                Ok(_) | Err(Failure::Refused(_)) => table.discard_from(cell.block),
+                // Recording the failure saves a second timeout in this pass, on the write that would follow.
+                Err(failure) => {
+                    table.discard_from(cell.block);
+                    model.handle_smp_failure(
+                        Target::Node(switch.port(PortNum::MANAGEMENT)),
+                        MulticastBlock::ID,
+                        failure,
+                    );
+                }
+            }
+        })
+        .await;
+}
+
+impl FoundMft {
+    fn unread(model: &SubnetModel, switch: NodeId) -> Self {
+        let info = &model.topology.node(switch).switch_info;
+        let has_top =
+            model.info(switch.port(PortNum::MANAGEMENT)).capabilities().contains(CapabilityMask::MULTICAST_FDB_TOP);
+        let highest = Lid(Lid::MAX_UNICAST.0.saturating_add(info.multicast_fdb_cap())).min(Lid::MAX_MULTICAST);
+        // A top of zero turns the limit off, and so says nothing about what was written.
+        let top = Some(info.multicast_fdb_top()).filter(|top| has_top && (Lid::MAX_UNICAST..=highest).contains(top));
+        let end = (top.unwrap_or(highest).0 - Lid::MAX_UNICAST.0).div_ceil(MulticastBlock::MLIDS);
+        Self { top, end, ..Self::default() }
+    }
+
+    fn discard_from(&mut self, block: u16) {
+        self.end = self.end.min(block);
+        self.cells.split_off(&MulticastCell { block, position: 0 });
+    }
+
+    fn has_entries(&self, block: u16) -> bool {
+        let from_block = self.cells.range(MulticastCell { block, position: 0 }..);
+        from_block.take_while(|(cell, _)| cell.block == block).any(|(_, &contents)| contents != MulticastBlock::EMPTY)
+    }
+
+    /// The entries that are in force, as MLID and egress port.
+    fn entries(&self) -> impl Iterator<Item = (Lid, PortNum)> {
+        self.cells.iter().flat_map(move |(&cell, contents)| {
+            let in_force =
+                mlids(cell).filter(|&mlid| contents.mask(mlid) != 0 && self.top.is_none_or(|top| mlid <= top));
+            in_force.flat_map(move |mlid| {
+                let bits = (0..MulticastCell::PORTS).filter(move |bit| contents.mask(mlid) >> bit & 1 == 1);
+                bits.map(move |bit| (mlid, PortNum(cell.position * MulticastCell::PORTS + bit)))
+            })
+        })
+    }
+}
+
+fn mlids(cell: MulticastCell) -> impl Iterator<Item = Lid> {
+    (cell.first_mlid().0..=cell.last_mlid().0).map(Lid)
+}
+
+/// Whether the cell does not look like junk. Only the first cell of a block has port 0, so it decides for the block.
+fn is_plausible(cell: MulticastCell, contents: &MulticastBlock) -> bool {
+    cell.position > 0 || mlids(cell).filter(|&mlid| contents.mask(mlid) & 1 == 1).count() <= MOST_OWN_GROUPS_PER_BLOCK
+}

@@ -1,0 +1,165 @@
+//! Puts an M_Key on each SMP, and learns from the answers which one each port has.
+
+use std::cell::Ref;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::time::Duration;
+
+use weft_fabric::PortRef;
+use weft_mad::{Attribute, AttributeId, DirectedPath, Guid, Key, Method, NodeInfo, PAYLOAD_SIZE, Payload, PortInfo};
+
+use super::{SmpClient, SmpOp};
+use crate::control::Phase;
+use crate::dispatch::{Request, Ticket, Tries};
+use crate::keys::{CableEnd, Keyring, shown_key};
+use crate::sweep::model::{SubnetModel, Target, is_plausible};
+use crate::{Configuration, Host};
+
+/// How long after its own port has got a new key a standby still allows for ports with the old one.
+const KEY_CHANGE_TIME: Duration = Duration::from_secs(60);
+
+/// The M_Keys that have failed during one [`SmpClient::send`], by [`SmpOp::sma`].
+#[derive(Debug, Default)]
+pub struct TriedKeys(BTreeMap<Target, Vec<Key>>);
+
+impl TriedKeys {
+    pub fn forget(&mut self, sma: Target) {
+        self.0.remove(&sma);
+    }
+
+    fn contains(&self, sma: Target, key: Key) -> bool {
+        self.0.get(&sma).is_some_and(|keys| keys.contains(&key))
+    }
+}
+
+impl<H: Host> SmpClient<'_, H> {
+    pub fn keyring(&self) -> Ref<'_, Keyring> {
+        self.keyring.borrow()
+    }
+
+    pub fn reconfigure(&mut self, configuration: Arc<Configuration>) {
+        self.keyring.get_mut().reconfigure(&configuration.settings);
+        self.configuration = configuration;
+        self.reloads += 1;
+    }
+
+    /// Whether another master may be changing the M_Key now. Each SMP with the wrong key would raise a trap, so a
+    /// standby then keeps only one SMP in flight, and tries the other key before it resends.
+    pub(super) fn is_key_changing(&self) -> bool {
+        if self.epoch.is_some() || !self.keyring().has_keys() {
+            return false;
+        }
+        let now = self.now();
+        if self.keyring().expects_new_key() {
+            self.key_change_ends.set(now + KEY_CHANGE_TIME);
+        }
+        now < self.key_change_ends.get() && self.election(|election| election.master().is_some())
+    }
+
+    pub async fn load_keys(&self) {
+        self.begin_phase(Phase::ReadingKeys);
+        let stored = self.runtime.stored_keys().await;
+        self.keyring.borrow_mut().load(stored);
+    }
+
+    pub fn save_keys(&self) {
+        let changes = self.keyring.borrow_mut().take_unsaved();
+        if !changes.is_empty() {
+            self.runtime.store_keys(changes);
+        }
+    }
+
+    /// Stores the M_Key in force under our own port's GUID in `guid2mkey`, even while that port still has the former
+    /// key.
+    pub fn save_key_ahead(&self, model: &SubnetModel) {
+        if model.protection.key != Key::NONE {
+            self.keyring.borrow_mut().store(model.cable_end(model.own_port).port_guid, model.protection.key);
+        }
+        self.save_keys();
+    }
+
+    pub(super) fn key_for(&self, model: &SubnetModel, sma: Target, tried: &TriedKeys) -> Key {
+        let keyring = self.keyring();
+        if !keyring.has_keys() {
+            return Key::NONE;
+        }
+        let port = self.port_guid(model, sma);
+        let untried = keyring.preferences(port).find(|&key| !tried.contains(sma, key));
+        untried.unwrap_or_else(|| keyring.first_choice(port))
+    }
+
+    /// Notes that `key` has failed. Returns whether there is another key to try.
+    pub(super) fn has_other_key(&self, model: &SubnetModel, sma: Target, key: Key, tried: &mut TriedKeys) -> bool {
+        if !tried.contains(sma, key) {
+            tried.0.entry(sma).or_default().push(key);
+        }
+        !tried.contains(sma, self.key_for(model, sma, tried))
+    }
+
+    /// Learns from the reply to `op`, which carried `key`. Returns whether the reply hides the port's M_Key.
+    pub(super) fn learn_key<A: Attribute>(&self, model: &SubnetModel, op: &SmpOp<A>, key: Key, reply: Payload) -> bool {
+        let used_fallback_key = key != self.key_for(model, op.target, &TriedKeys::default());
+        let is_key_changing = used_fallback_key && self.is_key_changing();
+        let mut keyring = self.keyring.borrow_mut();
+        let (port_guid, shown) = match op.target {
+            Target::Behind(egress_port) => {
+                let Some(far) = Some(NodeInfo::from_payload(reply)).filter(is_plausible) else { return false };
+                let far = CableEnd { port_guid: far.port_guid(), number: far.local_port() };
+                keyring.note_cable(model.cable_end(egress_port), far);
+                (far.port_guid, None)
+            }
+            Target::Node(port) if model.is_end_port(port) && op.is_port_info_of(port) => {
+                let written = op.payload.as_ref().map(|info| PortInfo::from_payload(info.payload()).m_key());
+                let Some(shown) = written.or(shown_key(&PortInfo::from_payload(reply))) else { return true };
+                (model.cable_end(port).port_guid, Some(shown))
+            }
+            Target::Node(port) => (model.cable_end(port).port_guid, None),
+        };
+        // A Set that changes the key is ignored when it is resent with the old one.
+        // A fallback key that works for such a Set therefore says nothing about other ports.
+        if used_fallback_key && (op.payload.is_none() || shown.is_none()) {
+            keyring.note_rescue(port_guid, key, is_key_changing);
+        }
+        if let Some(shown) = shown {
+            keyring.note_key(port_guid, shown);
+        }
+        false
+    }
+
+    pub async fn local_node(&self) -> Option<NodeInfo> {
+        let own_guid = self.runtime.control(|control, _| control.sm_info().guid());
+        let keys = self.keyring().candidates(Some(own_guid));
+        for (turn, m_key) in keys.into_iter().enumerate() {
+            let request = Request {
+                node: Guid(0),
+                path: DirectedPath::LOCAL,
+                method: Method::Get,
+                attribute: AttributeId::NodeInfo,
+                modifier: 0,
+                payload: [0; PAYLOAD_SIZE],
+                m_key,
+                tries: Tries::LoadedConfiguration,
+            };
+            self.submit(vec![(Ticket(0), request)]);
+            if let (_, Ok(reply)) = self.completions().await.pop()? {
+                if turn > 0 {
+                    self.keyring.borrow_mut().note_rescue(own_guid, m_key, false);
+                }
+                return Some(NodeInfo::from_payload(reply));
+            }
+        }
+        None
+    }
+
+    fn port_guid(&self, model: &SubnetModel, target: Target) -> Option<Guid> {
+        let guid_of = |port: PortRef| model.cable_end(port).port_guid;
+        match target {
+            Target::Node(port) => Some(guid_of(port)),
+            Target::Behind(egress_port) => model
+                .topology
+                .peer(egress_port)
+                .map(guid_of)
+                .or_else(|| self.keyring().neighbor(model.cable_end(egress_port))),
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! The survey: a read-only discovery of the whole fabric, from which the election decides who is master.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use tracing::{info, warn};
+use weft_election::Event;
+use weft_fabric::PortRef;
+use weft_mad::{Key, NodeInfo, PortInfo, PortState};
+use weft_subnet::{Administration, MasterGroups};
+
+use super::backoff::Backoff;
+use super::context::Sweep;
+use super::discover::discover;
+use super::model::{SubnetModel, is_plausible};
+use super::program::read_own_pkeys;
+use super::remote_sms::{self, SmCheckScope};
+use super::smp_client::SmpOp;
+use crate::Host;
+use crate::control::{Depth, PortFault};
+use crate::keys::Lock;
+
+/// How long an SM whose own port hides its M_Key waits before it looks for the master.
+const HIDDEN_KEY_DELAY: Duration = Duration::from_secs(10);
+/// How long an SM that has just started waits for the master's multicast groups, before it can be handed the subnet.
+const GROUPS_TIMEOUT: Duration = Duration::from_millis(600);
+const TIMEOUT_PER_GROUP: Duration = Duration::from_millis(10);
+const MAX_GROUPS_TIMEOUT: Duration = Duration::from_secs(5);
+const GROUPS_POLL_INTERVAL: Duration = Duration::from_millis(2);
+
+impl<H: Host> Sweep<'_, H> {
+    /// Discovers everything that can be reached. Returns `None` while the SM's own port leads nowhere.
+    ///
+    /// Everything in `earlier` is read again. That model only saves a full round of timeouts on its failed links.
+    pub(super) async fn survey(&mut self, earlier: Option<SubnetModel>) -> Option<SubnetModel> {
+        if earlier.as_ref().is_some_and(|model| self.should_wait_for_other_sm(model)) {
+            self.pause(HIDDEN_KEY_DELAY).await;
+        }
+        self.client.report(Event::SurveyBegun);
+        if self.port_fault == Some(PortFault::Silent) {
+            // The M_Key that the port wants may have been copied to this machine since the last try.
+            self.client.load_keys().await;
+        }
+        let model = match earlier {
+            Some(model) => Some(model),
+            None => self.local_node_alone().await,
+        };
+        let Some(mut model) = model else { return self.note_port_fault(PortFault::Silent, None) };
+        self.begin_pass(Depth::Heavy, "discovery");
+        model.mark_all_stale();
+        model.failures.retry_all();
+        let mut backoff = Backoff::default();
+        loop {
+            model.begin_pass(self.client.now());
+            discover(&self.client, &mut model).await;
+            model.end_pass();
+            if !model.is_readable(model.own_port) {
+                return self.note_port_fault(PortFault::Silent, None);
+            }
+            if !model.own_link_is_up() {
+                return self.note_port_fault(PortFault::Down, None);
+            }
+            if self.port_fault == Some(PortFault::Down) {
+                self.port_fault = None;
+                info!(target: "system", "SM port is up");
+            }
+            // A part that was missed could hold a master, so retry until its links count as failed.
+            if model.is_settled() || backoff.is_at_limit() {
+                break;
+            }
+            self.pause(backoff.next_delay()).await;
+        }
+        if model.is_isolated() {
+            return self.note_port_fault(PortFault::NeighborUnusable, Some(&mut model));
+        }
+        self.port_fault = None;
+        self.ensure_is_sm(&model);
+        self.await_groups(&mut model).await;
+        remote_sms::check_sms(&self.client, &mut model, SmCheckScope::Survey).await;
+        Some(model)
+    }
+
+    /// Whether our port hides its M_Key and another SM exists. We only delay, because only a failed Set proves a
+    /// lockout.
+    fn should_wait_for_other_sm(&self, model: &SubnetModel) -> bool {
+        Lock::of(model.info(model.own_port), &self.client.configuration.settings).is_hidden()
+            && model.sm_ports.len() > 1
+    }
+
+    /// Reads only the SM's own port. An inactive SM makes no survey, but must still enforce that port's M_Key.
+    pub(super) async fn read_own_port(&self) {
+        let Some(mut model) = self.local_node_alone().await else { return };
+        let ports = [model.own_port];
+        let on_reply = |model: &mut SubnetModel, _, answer: Result<PortInfo, _>| {
+            if let Ok(own) = answer.map(|info| remote_sms::own_port_status(&self.client, model, &info)) {
+                self.client.runtime().control(|control, now| control.set_own_port(own, now));
+            }
+        };
+        self.client.send(&mut model, ports, SmpOp::get_port_info, on_reply).await;
+    }
+
+    /// Fetches the master's multicast groups before the first survey ends. A master hands over as soon as a better SM
+    /// stands by, and then no longer answers for its groups.
+    async fn await_groups(&mut self, model: &mut SubnetModel) {
+        let is_master = |&port: &PortRef| {
+            port != model.own_port && model.info(port).lid() == model.info(model.own_port).master_sm_lid()
+        };
+        let master = model.sm_ports.iter().copied().find(is_master).filter(|&port| model.is_own_master(port));
+        let is_first = !self.has_asked_for_groups;
+        self.has_asked_for_groups = true;
+        if !is_first || master.is_none() || model.info(model.own_port).state() != PortState::Active {
+            return;
+        }
+        read_own_pkeys(&self.client, model).await;
+        // OpenSM has to be asked for each group by MGID, and only the ports' P_Keys show which groups there may be.
+        let groups = self.query_groups(model, master).await;
+        if groups.is_some_and(|groups| !groups.is_complete) {
+            self.policy_tracker.follow_policy(&self.client, model, &[]).await;
+            self.query_groups(model, master).await;
+        }
+    }
+
+    /// Returns `None` if the master does not answer in time.
+    async fn query_groups(&mut self, model: &SubnetModel, master: Option<PortRef>) -> Option<Arc<MasterGroups>> {
+        self.policy_tracker.ask_for_groups(&self.client, Some(model), master);
+        let timeout = GROUPS_TIMEOUT + TIMEOUT_PER_GROUP * self.policy_tracker.group_count() as u32;
+        let deadline = self.client.now() + timeout.min(MAX_GROUPS_TIMEOUT);
+        while self.client.now() < deadline {
+            self.pause(GROUPS_POLL_INTERVAL).await;
+            let groups = self.client.runtime().administration().master_groups();
+            if groups.is_answered {
+                return Some(groups);
+            }
+        }
+        None
+    }
+
+    async fn local_node_alone(&self) -> Option<SubnetModel> {
+        self.client.local_node().await.filter(is_local_node).and_then(SubnetModel::new)
+    }
+
+    fn note_port_fault(&mut self, fault: PortFault, model: Option<&mut SubnetModel>) -> Option<SubnetModel> {
+        if self.port_fault != Some(fault) {
+            self.port_fault = Some(fault);
+            match (fault, model) {
+                (_, Some(model)) => model.report_failed_links(),
+                (PortFault::Down, _) => warn!(target: "system", "SM port is down"),
+                _ if self.client.keyring().first_choice(None) == Key::NONE => {
+                    warn!(target: "system", "The local port does not answer SMPs; waiting for it");
+                }
+                _ => {
+                    warn!(target: "system", "The local port does not answer SMPs, with any M_Key that we hold; waiting for it")
+                }
+            }
+        }
+        self.client.report(Event::LinkLost);
+        None
+    }
+
+    /// Sets IsSM again if our port has lost it in a reset. Other SMs find us by that bit.
+    pub(super) fn ensure_is_sm(&self, model: &SubnetModel) {
+        if !model.has_sm(model.own_port) {
+            self.client.runtime().restore_is_sm();
+        }
+    }
+}
+
+fn is_local_node(info: &NodeInfo) -> bool {
+    // A local switch answers through port 0, which would be invalid for a node behind a link.
+    let mut as_if_cabled = *info;
+    as_if_cabled.set_local_port(info.local_port().max(weft_mad::PortNum(1)));
+    is_plausible(&as_if_cabled)
+}
