@@ -9,7 +9,7 @@ use weft_routing::{Engine, Options};
 use weft_sim::{Faults, Simulator, Verdict};
 use weft_sm::Configuration;
 
-use crate::world::{AT_ONCE, SECOND, World};
+use crate::harness::{AT_ONCE, SECOND, World};
 
 fn lmc(bits: u8) -> Settings {
     Settings { lmc: Some(Lmc(bits)), ..Settings::default() }
@@ -25,7 +25,7 @@ fn every_shape_comes_up_with_every_engine_and_nothing_is_refused() {
             let counters = world.fabric().counters();
             assert_eq!((counters.refused_sets, counters.refused_sends), (0, 0));
             world.run_for(AT_ONCE);
-            assert_eq!(world.managers[0].outstanding(), 0);
+            assert_eq!(world.sms[0].outstanding(), 0);
         }
     }
 }
@@ -35,7 +35,7 @@ fn the_log_says_who_is_master_and_which_engine_routes_and_why() {
     let mut world = World::small();
     world.start("H0", Settings::default());
     world.run_for(60 * SECOND);
-    let guid = world.managers[0].host.control.borrow().sm_info().guid();
+    let guid = world.sms[0].runtime.control.borrow().sm_info().guid();
     assert_eq!(
         world.log().lines(),
         [
@@ -54,24 +54,24 @@ fn the_log_says_who_is_master_and_which_engine_routes_and_why() {
 }
 
 #[test]
-fn the_manager_runs_on_a_base_or_an_enhanced_switch_port() {
+fn the_sm_runs_on_a_base_or_an_enhanced_switch_port() {
     for enhanced in [false, true] {
         let mut world = World::small();
         for switch in ["S8", "S3"] {
-            world.with_node(switch, |fabric, id| {
-                fabric.edit_node(id, |node| _ = node.switch_info.set_enhanced_port0(enhanced))
-            });
+            world.edit_node(switch, |node| _ = node.switch_info.set_enhanced_port0(enhanced));
         }
         world.start("S8", Settings { lmc_esp0: true, ..lmc(1) });
         world.expect_up(SECOND, &[]);
-        assert_eq!(world.info("S3", 0).lmc(), Lmc(enhanced.into()));
+        assert_eq!(world.port_info("S3", 0).lmc(), Lmc(enhanced.into()));
     }
 }
 
 #[test]
-fn both_ports_of_an_adapter_and_looped_cables_come_up() {
+fn both_ports_of_an_hca_and_looped_cables_come_up() {
     let mut builder = Builder::default();
-    let (switch, own, other) = (builder.switch("S0", 8), builder.adapter("H0", 2), builder.adapter("H1", 2));
+    let switch = builder.switch("S0", 8);
+    let own = builder.adapter("H0", 2);
+    let other = builder.adapter("H1", 2);
     for (number, (host, port)) in (1..).zip([(own, 1), (own, 2), (other, 2), (other, 1), (switch, 8)]) {
         builder.cable(switch.port(PortNum(number)), host.port(PortNum(port)));
     }
@@ -91,11 +91,11 @@ fn the_true_rate_is_known_after_the_first_sweep_from_sdr_to_xdr() {
         builder.cable_at(switch.port(PortNum(number)), host.port(PortNum(1)), LinkRate { width: LinkWidth::X4, speed });
     }
     let mut world = World::new(builder.finish(), 1);
-    // The second manager finds the ports Active, and so learns the rates from reads alone.
+    // The second SM finds the ports Active, and so learns the rates from Gets alone.
     for _ in 0..2 {
         world.start("SDR", Settings::default());
         world.expect_up(SECOND, &[]);
-        let seen = world.kill(0).host.snapshot.take().unwrap().topology;
+        let seen = world.kill(0).runtime.snapshot.take().unwrap().topology;
         assert_eq!(seen.links().count(), 16);
         for (port, far) in seen.links().filter(|(port, _)| !seen.node(port.node).is_switch()) {
             let expected = format!("4x{}", seen.node(port.node).description);
@@ -107,7 +107,7 @@ fn the_true_rate_is_known_after_the_first_sweep_from_sdr_to_xdr() {
 #[test]
 fn link_parameters_follow_the_weaker_end_and_the_settings() {
     let mut world = World::small();
-    world.with_port("H5", 1, |fabric, port| fabric.edit_port(port, |info| _ = info.set_mtu_cap(Mtu(3))));
+    world.edit_port("H5", 1, |info| _ = info.set_mtu_cap(Mtu(3)));
     let subnet_prefix = SubnetPrefix(0xfe80_0000_0000_0007);
     world.start(
         "H0",
@@ -119,14 +119,16 @@ fn link_parameters_follow_the_weaker_end_and_the_settings() {
         },
     );
     world.expect_up(SECOND, &[]);
-    let (host, leaf, trunk) = (world.info("H5", 1), world.info("S1", 2), world.info("S1", 5));
+    let host = world.port_info("H5", 1);
+    let leaf = world.port_info("S1", 2);
+    let isl = world.port_info("S1", 5);
     assert_eq!((host.neighbor_mtu(), leaf.neighbor_mtu()), (Mtu(3), Mtu(3)));
-    assert_eq!([host, leaf, trunk].map(|port| port.operational_vls()), [VirtualLanes(2); 3]);
+    assert_eq!([host, leaf, isl].map(|port| port.operational_vls()), [VirtualLanes(2); 3]);
     assert_eq!(
         (host.subnet_prefix(), host.master_sm_sl(), host.subnet_timeout()),
         (subnet_prefix, ServiceLevel(3), 18)
     );
-    assert_eq!((leaf.head_of_queue_life(), trunk.head_of_queue_life(), trunk.vl_stall_count()), (16, 18, 7));
+    assert_eq!((leaf.head_of_queue_life(), isl.head_of_queue_life(), isl.vl_stall_count()), (16, 18, 7));
     world.with_node("S1", |fabric, id| assert_eq!(fabric.topology().node(id).switch_info.life_time(), 18));
 }
 
@@ -135,7 +137,8 @@ fn a_restart_elsewhere_keeps_the_lids_and_writes_no_route() {
     let mut world = World::new(shapes::fat_tree3(6), 1);
     world.start("H0", lmc(2));
     world.expect_up(SECOND, &[]);
-    let (lids, writes) = (world.lids(), world.fabric().counters().lft_writes);
+    let lids = world.lids();
+    let writes = world.fabric().counters().lft_writes;
     world.kill(0);
     world.start("H30", lmc(2));
     world.expect_up(SECOND, &[]);
@@ -147,7 +150,7 @@ fn guid2lid_gives_the_same_lids_after_a_power_cycle() {
     let mut before = World::running();
     let mut after = World::small();
     after.start("H30", Settings::default());
-    after.managers[0].host.guid2lid.swap(&before.kill(0).host.guid2lid);
+    after.sms[0].runtime.guid2lid.swap(&before.kill(0).runtime.guid2lid);
     after.expect_up(SECOND, &[]);
     assert_eq!(after.lids(), before.lids());
 }
@@ -157,7 +160,7 @@ fn conflicting_lids_are_resolved_and_reassignment_starts_afresh() {
     for (reassign_lids, kept) in [(false, 1), (true, 0)] {
         let mut world = World::small();
         for host in ["H3", "H9", "H20"] {
-            world.with_port(host, 1, |fabric, port| fabric.edit_port(port, |info| _ = info.set_lid(Lid(500))));
+            world.edit_port(host, 1, |info| _ = info.set_lid(Lid(500)));
         }
         world.start("H0", Settings { reassign_lids, ..Settings::default() });
         world.expect_up(SECOND, &[]);
@@ -177,7 +180,7 @@ fn a_lossy_fabric_comes_up_whole() {
 }
 
 #[test]
-fn agents_with_room_for_two_smps_drop_none_at_any_window() {
+fn smas_with_room_for_two_smps_drop_none_at_any_window() {
     for max_wire_smps in [Window::Adaptive, Window::Unlimited] {
         let mut world = World::new(shapes::torus(&[5], 6), 1);
         world.fabric().set_faults(Faults { vl15_buffer: Some(2), ..Faults::default() });
@@ -188,7 +191,7 @@ fn agents_with_room_for_two_smps_drop_none_at_any_window() {
 }
 
 #[test]
-fn agents_with_room_for_one_smp_still_come_up() {
+fn smas_with_room_for_one_smp_still_come_up() {
     let mut world = World::small();
     world.fabric().set_faults(Faults { vl15_buffer: Some(1), ..Faults::default() });
     world.start("H0", Settings::default());

@@ -1,4 +1,4 @@
-//! Nodes that are silent, misbehave or share a GUID. Each is named and left out, and the rest comes up.
+//! Nodes that are silent, misbehave or share a GUID. The SM names each, marks its links failed, and brings up the rest.
 
 use weft_config::Settings;
 use weft_mad::transport::{Address, Incoming};
@@ -6,7 +6,7 @@ use weft_mad::{AttributeId, DirectedPath, Key, Method, PortState, Smp, Status, T
 use weft_sim::{Behaviour, Simulator, Verdict};
 use weft_sm::Host;
 
-use crate::world::{AT_ONCE, SECOND, World};
+use crate::harness::{AT_ONCE, SECOND, World};
 
 const FAULTS: [Behaviour; 5] = [
     Behaviour::Silent,
@@ -16,29 +16,26 @@ const FAULTS: [Behaviour; 5] = [
     Behaviour::Garbles,
 ];
 
-fn behave(world: &World, name: &str, behaviour: Behaviour) {
-    world.with_node(name, |fabric, node| fabric.set_behaviour(node, behaviour));
-}
-
 #[test]
-fn a_faulty_host_is_named_once_by_its_neighbours_port_and_let_in_when_it_recovers() {
+fn a_faulty_hca_is_logged_once_by_its_neighbours_port_and_comes_up_when_it_recovers() {
     for fault in FAULTS {
         let mut world = World::small();
-        behave(&world, "H9", fault);
+        world.set_behaviour("H9", fault);
         world.start("H0", Settings::default());
         world.expect_up(5 * SECOND, &["H9"]);
         assert_eq!(world.log().count("Left out"), 1, "{fault:?}: {:#?}", world.log().lines());
         world.run_for(1000 * SECOND);
-        let (errors, ups) = (world.log().matching("ERR"), world.log().count("SUBNET UP"));
+        let errors = world.log().matching("ERR");
+        let ups = world.log().count("SUBNET UP");
         assert!(
             errors.len() == 1 && errors[0].contains(r#"behind "S2" port 2"#) && ups == 1,
             "{:#?}",
             world.log().lines()
         );
         assert!(!errors[0].to_lowercase().contains("key") || fault == Behaviour::Ignores(AttributeId::PKeyTable));
-        assert_eq!(world.info("H9", 1).state(), PortState::Init);
+        assert_eq!(world.port_info("H9", 1).state(), PortState::Init);
 
-        behave(&world, "H9", Behaviour::Normal);
+        world.set_behaviour("H9", Behaviour::Normal);
         world.expect_up(301 * SECOND, &[]);
         assert_eq!(world.log().count("No longer left out"), 1);
     }
@@ -49,11 +46,11 @@ fn a_faulty_spine_is_routed_around() {
     let of_switches = [AttributeId::SwitchInfo, AttributeId::LinearForwardingTable].map(Behaviour::Ignores);
     for fault in FAULTS.into_iter().chain(of_switches) {
         let mut world = World::small();
-        behave(&world, "S8", fault);
+        world.set_behaviour("S8", fault);
         world.start("H0", Settings::default());
         world.expect_up(20 * SECOND, &["S8"]);
         assert_eq!(world.log().count("Left out"), 8, "{fault:?}: {:#?}", world.log().lines());
-        // The tries at letting it in must never draw routes to it.
+        // The retries of the failed links must never draw routes to the spine.
         for _ in 0..2000 {
             world.run_for(AT_ONCE);
             world.assert_up(&["S8"]);
@@ -64,18 +61,18 @@ fn a_faulty_spine_is_routed_around() {
 #[test]
 fn a_spine_that_hangs_is_routed_around_until_it_recovers() {
     let mut world = World::running();
-    behave(&world, "S8", Behaviour::Silent);
+    world.set_behaviour("S8", Behaviour::Silent);
     world.expect_up(20 * SECOND, &["S8"]);
     assert_eq!(world.log().count("Removed port"), 1, "{:#?}", world.log().lines());
-    behave(&world, "S8", Behaviour::Normal);
+    world.set_behaviour("S8", Behaviour::Normal);
     world.run_for(11 * SECOND);
     world.assert_up(&[]);
 }
 
 #[test]
-fn a_host_whose_agent_hangs_keeps_its_route() {
+fn an_hca_whose_sma_hangs_keeps_its_route() {
     let mut world = World::running();
-    behave(&world, "H9", Behaviour::Silent);
+    world.set_behaviour("H9", Behaviour::Silent);
     world.reload(Default::default());
     world.expect_up(5 * SECOND, &["H9"]);
     assert_eq!(world.log().count(r#"Left out: "H9" port 1"#), 1);
@@ -83,10 +80,12 @@ fn a_host_whose_agent_hangs_keeps_its_route() {
 }
 
 #[test]
-fn many_silent_hosts_hardly_delay_a_sound_one() {
+fn many_silent_hcas_hardly_delay_a_working_one() {
     let mut world = World::small();
     let silent: Vec<String> = (10..32).map(|host| format!("H{host}")).collect();
-    silent.iter().for_each(|host| behave(&world, host, Behaviour::Silent));
+    for host in &silent {
+        world.set_behaviour(host, Behaviour::Silent);
+    }
     let silent: Vec<&str> = silent.iter().map(String::as_str).collect();
     world.start("H0", Settings::default());
     world.expect_up(15 * SECOND, &silent);
@@ -98,7 +97,7 @@ fn many_silent_hosts_hardly_delay_a_sound_one() {
 }
 
 #[test]
-fn a_duplicate_guid_is_left_out_and_the_node_that_was_there_first_stays() {
+fn a_duplicate_guid_is_marked_failed_and_the_node_that_was_there_first_stays() {
     for (impostor, victim, cut_off) in
         [("H5", "H20", &["H5"][..]), ("S1", "S5", &["S1"]), ("S9", "S8", &["S9"]), ("H5", "S8", &["H5"])]
     {
@@ -114,7 +113,7 @@ fn a_duplicate_guid_is_left_out_and_the_node_that_was_there_first_stays() {
         let is_right =
             |line: &String| line.starts_with("ERR 0D01: Found duplicated node GUID.") && line.contains(victim);
         assert!(!errors.is_empty() && errors.iter().all(is_right), "{impostor}: {:#?}", world.log().lines());
-        assert_eq!(world.info(impostor, 1).state(), PortState::Init);
+        assert_eq!(world.port_info(impostor, 1).state(), PortState::Init);
     }
 }
 
@@ -143,23 +142,21 @@ fn malformed_and_unexpected_mads_are_counted_and_dropped() {
         unasked.0.to_vec(),
         request.0.to_vec(),
     ];
-    let before = world.managers[0].host.control.borrow().statistics();
+    let before = world.sms[0].runtime.control.borrow().statistics();
     for mad in mads {
         let incoming = Incoming::Mad { from: Address::directed(), mad };
-        world.managers[0].host.control(|control, now| control.receive(&incoming, now));
+        world.sms[0].runtime.control(|control, now| control.receive(&incoming, now));
     }
     world.run_for(AT_ONCE);
-    let after = world.managers[0].host.control.borrow().statistics();
+    let after = world.sms[0].runtime.control.borrow().statistics();
     assert_eq!((after.malformed, after.unexpected - before.unexpected, after.sent), (4, 2, before.sent));
 }
 
 #[test]
-fn an_m_key_is_blamed_only_where_a_port_shows_one() {
+fn an_m_key_is_given_as_the_cause_only_where_a_port_shows_one() {
     let mut world = World::small();
-    world.with_port("H9", 1, |fabric, port| {
-        fabric.edit_port(port, |info| _ = info.set_m_key(Key(0x5ec2e7)).set_m_key_protection(1))
-    });
-    behave(&world, "H20", Behaviour::Silent);
+    world.edit_port("H9", 1, |info| _ = info.set_m_key(Key(0x5ec2e7)).set_m_key_protection(1));
+    world.set_behaviour("H20", Behaviour::Silent);
     world.start("H0", Settings { m_key: Some(Key(7)), ..Settings::default() });
     world.expect_up(10 * SECOND, &["H9", "H20"]);
     let lines = world.log().matching("M_Key");
@@ -170,10 +167,10 @@ fn an_m_key_is_blamed_only_where_a_port_shows_one() {
 #[test]
 fn a_switch_without_a_description_works_and_is_asked_again() {
     let mut world = World::small();
-    behave(&world, "S1", Behaviour::Ignores(AttributeId::NodeDescription));
+    world.set_behaviour("S1", Behaviour::Ignores(AttributeId::NodeDescription));
     world.start("H0", Settings::default());
     world.expect_up(3 * SECOND, &[]);
-    behave(&world, "S1", Behaviour::Normal);
+    world.set_behaviour("S1", Behaviour::Normal);
     world.run_for(130 * SECOND);
     world.with_node("H5", Simulator::power_off);
     world.expect_up(AT_ONCE, &[]);
@@ -181,7 +178,7 @@ fn a_switch_without_a_description_works_and_is_asked_again() {
 }
 
 #[test]
-fn one_port_that_refuses_costs_only_its_own_cable() {
+fn one_port_that_refuses_costs_only_its_own_link() {
     for method in [Method::Get, Method::Set] {
         let mut world = World::small();
         let leaf = world.node("S0");
@@ -199,9 +196,9 @@ fn one_port_that_refuses_costs_only_its_own_cable() {
 }
 
 #[test]
-fn a_running_spine_that_stops_taking_tables_is_left_out_once_and_draws_no_routes() {
+fn a_running_spine_that_stops_taking_tables_is_marked_failed_once_and_draws_no_routes() {
     let mut world = World::running();
-    behave(&world, "S9", Behaviour::Ignores(AttributeId::LinearForwardingTable));
+    world.set_behaviour("S9", Behaviour::Ignores(AttributeId::LinearForwardingTable));
     world.with_port("S3", 6, Simulator::unplug);
     world.expect_up(20 * SECOND, &["S9"]);
     world.log().clear();

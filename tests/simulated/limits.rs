@@ -1,22 +1,22 @@
-//! Fabrics beyond what InfiniBand, or their own switches, can hold.
+//! Fabrics that exceed InfiniBand's limits, or the capacity of their switches' LFTs.
 
 use weft_config::Settings;
 use weft_fabric::shapes;
 use weft_mad::{Lmc, PortState};
 use weft_sim::Simulator;
 
-use crate::world::{SECOND, World};
+use crate::harness::{SECOND, World};
 
-fn limit_table(world: &World, name: &str, entries: u16) {
-    world.with_node(name, |fabric, id| fabric.edit_node(id, |node| _ = node.switch_info.set_linear_fdb_cap(entries)));
+fn limit_lft(world: &World, name: &str, entries: u16) {
+    world.edit_node(name, |node| _ = node.switch_info.set_linear_fdb_cap(entries));
 }
 
 fn active_hosts(world: &World, hosts: usize) -> usize {
-    (0..hosts).filter(|host| world.info(&format!("H{host}"), 1).state() == PortState::Active).count()
+    (0..hosts).filter(|host| world.port_info(&format!("H{host}"), 1).state() == PortState::Active).count()
 }
 
 #[test]
-fn what_is_beyond_63_hops_is_left_out() {
+fn what_is_beyond_63_hops_is_marked_failed() {
     for cut_while_running in [false, true] {
         let mut world = World::new(shapes::torus(&[70], 1), 1);
         world.start("H0", Settings::default());
@@ -37,18 +37,20 @@ fn what_is_beyond_63_hops_is_left_out() {
 }
 
 #[test]
-fn a_switch_whose_table_is_too_small_is_left_out_and_caps_nothing() {
+fn a_switch_whose_lft_is_too_small_is_marked_failed_and_limits_no_other() {
     let mut world = World::small();
-    limit_table(&world, "S9", 16);
+    limit_lft(&world, "S9", 16);
     world.start("H0", Settings::default());
     world.expect_up(SECOND, &["S9"]);
     assert_eq!(world.log().count("forwards LIDs only up to 15, and the subnet needs 44"), 8);
 }
 
 #[test]
-fn ports_beyond_the_capacity_of_the_tables_are_left_out() {
+fn ports_beyond_the_capacity_of_the_lfts_get_no_lid() {
     let mut world = World::small();
-    (0..12).for_each(|switch| limit_table(&world, &format!("S{switch}"), 40));
+    for switch in 0..12 {
+        limit_lft(&world, &format!("S{switch}"), 40);
+    }
     world.start("H0", Settings::default());
     world.run_for(1000 * SECOND);
     assert_eq!((active_hosts(&world, 32), world.log().count("SUBNET UP")), (27, 1));
@@ -56,7 +58,7 @@ fn ports_beyond_the_capacity_of_the_tables_are_left_out() {
 }
 
 #[test]
-fn ports_beyond_49151_lids_are_left_out() {
+fn ports_beyond_49151_lids_get_no_lid() {
     let mut world = World::new(shapes::torus(&[2], 200), 1);
     world.start("H0", Settings { lmc: Some(Lmc(7)), ..Settings::default() });
     world.run_for(10 * SECOND);

@@ -1,22 +1,20 @@
-//! The manager's logic on the simulated fabric, in virtual time. A seed replays any run.
+//! The SM's logic on the simulated fabric, in virtual time. A seed replays any run.
 
-mod administration;
 mod bring_up;
-mod busy;
+mod busy_smas;
 mod chaos;
-mod costs;
-mod counters;
-mod events;
+mod election;
+mod excluded_links;
+mod fabric_changes;
 mod faulty_nodes;
-mod ipoib;
+mod harness;
+mod lft_write_order;
 mod limits;
-mod maintenance;
-mod managers;
 mod multicast;
+mod perfmgr;
 mod policy;
 mod races;
-mod recorder;
 mod routing;
+mod sa;
+mod smp_counts;
 mod takeover;
-mod world;
-mod write_order;

@@ -1,4 +1,4 @@
-//! Multicast trees through changes of the fabric, and the administrator under a storm.
+//! Multicast trees through changes of the fabric, and the SA under a storm of requests.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,26 +11,21 @@ use weft_sa::limits;
 use weft_sim::Verdict;
 use weft_sm::Configuration;
 
-use crate::ipoib::{Hosts, broadcast_mgid, ipv4_mgid};
-use crate::world::{AT_ONCE, SECOND, World};
+use crate::harness::ipoib::{IpoibHosts, broadcast_mgid, ipv4_mgid};
+use crate::harness::{AT_ONCE, SECOND, World, isl_ends};
 
 const TICK: Duration = Duration::from_millis(5);
 
-/// Every host is in the broadcast group and in one of three others.
-fn joined(mut world: World) -> (World, Hosts) {
+/// Starts an SM on H0, and has every host join the broadcast group and one of three others.
+fn joined(mut world: World) -> (World, IpoibHosts) {
     world.start("H0", Settings::default());
-    let mut hosts = Hosts::everywhere(&world, |rank| vec![ipv4_mgid(rank % 3)]);
+    let mut hosts = IpoibHosts::everywhere(&world, |rank| vec![ipv4_mgid(rank % 3)]);
     hosts.run_for(&mut world, SECOND, TICK);
-    assert_delivers(&world, &hosts);
+    hosts.assert_multicast_works(&world);
     (world, hosts)
 }
 
-#[track_caller]
-fn assert_delivers(world: &World, hosts: &Hosts) {
-    assert_eq!(hosts.verdict(world, world.managers.last().unwrap().host.port), Ok(()), "{:#?}", world.log().lines());
-}
-
-/// The switches without hosts that the broadcast group's tree passes.
+/// The switches without HCAs that are on the broadcast group's tree.
 fn spines_in_use(world: &World) -> Vec<NodeId> {
     let fabric = world.fabric();
     let topology = fabric.topology();
@@ -46,28 +41,28 @@ fn the_trees_move_off_each_spine_that_fails_and_no_host_has_to_join_again() {
     for _ in 0..3 {
         let [spine] = spines_in_use(&world)[..] else { panic!("a tree on two tiers needs one spine") };
         world.fabric().power_off(spine);
-        // The neighbours tell of it, so no SMP has to time out.
+        // The spine's neighbours send traps, so no SMP has to time out.
         world.expect_up(AT_ONCE, &[]);
-        assert_delivers(&world, &hosts);
+        hosts.assert_multicast_works(&world);
         // Traps that came during the pass start another, whose SMPs would be lost with the next spine.
         world.run_for(AT_ONCE);
     }
 }
 
 #[test]
-fn hosts_are_answered_and_trees_are_mended_while_routing_takes_long() {
+fn hosts_are_answered_and_trees_are_repaired_while_routing_takes_long() {
     let (mut world, mut hosts) = joined(World::small());
-    world.managers[0].host.hold_computation();
+    world.sms[0].runtime.hold_routing();
     let spine = spines_in_use(&world)[0];
     world.fabric().power_off(spine);
     world.run_for(SECOND);
-    assert!(world.verdict(&[]).is_err(), "the routes still lead to the dead spine");
-    assert_delivers(&world, &hosts);
+    assert!(world.check_up(&[]).is_err(), "the routes still lead to the dead spine");
+    hosts.assert_multicast_works(&world);
 
     hosts.ask_for_path(&world, world.port("H1", 1), world.port("H2", 1));
     hosts.run_for(&mut world, AT_ONCE, TICK);
     assert_eq!(hosts.paths_found, 1);
-    world.managers[0].host.finish_computation();
+    world.sms[0].runtime.finish_routing();
     world.expect_up(AT_ONCE, &[]);
 }
 
@@ -75,16 +70,16 @@ fn hosts_are_answered_and_trees_are_mended_while_routing_takes_long() {
 fn hosts_that_trade_cables_during_discovery_are_told_apart_by_the_audit() {
     let mut world = World::small();
     world.start("H0", Settings::default());
-    // The hosts of S0 are known by then, and nothing has been written.
+    // By this point the SM has discovered the HCAs on S0, and has written nothing.
     assert!(world.run_until(SECOND, |world| world.fabric().counters().gets > 100));
     assert_eq!(world.fabric().counters().sets, 0);
     let [first, second, third, fourth] =
         [("H1", 1), ("S0", 3), ("H2", 1), ("S0", 2)].map(|(name, at)| world.port(name, at));
     world.fabric().connect(first, second);
     world.fabric().connect(third, fourth);
-    let mut hosts = Hosts::everywhere(&world, |_| Vec::new());
+    let mut hosts = IpoibHosts::everywhere(&world, |_| Vec::new());
     hosts.run_for(&mut world, 150 * SECOND, AT_ONCE);
-    assert_delivers(&world, &hosts);
+    hosts.assert_multicast_works(&world);
 }
 
 #[test]
@@ -96,7 +91,7 @@ fn a_pkey_that_another_tool_took_away_is_found_by_the_audit() {
 }
 
 #[test]
-fn a_change_away_from_the_trees_writes_no_multicast_table() {
+fn a_change_away_from_the_trees_writes_no_mft() {
     let (mut world, hosts) = joined(World::small());
     let unused = ["S8", "S9"].into_iter().find(|&name| !spines_in_use(&world).contains(&world.node(name))).unwrap();
     let writes = world.fabric().counters().mft_writes;
@@ -106,7 +101,7 @@ fn a_change_away_from_the_trees_writes_no_multicast_table() {
     world.expect_up(SECOND, &[]);
     world.run_for(700 * SECOND);
     assert_eq!(world.fabric().counters().mft_writes, writes);
-    assert_delivers(&world, &hosts);
+    hosts.assert_multicast_works(&world);
 }
 
 #[test]
@@ -115,40 +110,36 @@ fn a_rebooted_switch_gets_its_entries_back() {
     for switch in [spines_in_use(&world)[0], world.node("S3")] {
         world.fabric().reboot(switch);
         hosts.run_for(&mut world, 2 * SECOND, TICK);
-        assert_delivers(&world, &hosts);
+        hosts.assert_multicast_works(&world);
     }
 }
 
 #[test]
 fn no_packet_is_multiplied_while_the_trees_of_a_torus_move() {
     let (mut world, hosts) = joined(World::new(shapes::torus(&[4, 4], 1), 1));
-    let trunks: Vec<_> = {
-        let fabric = world.fabric();
-        let is_switch = |id| fabric.topology().node(id).is_switch();
-        fabric
-            .topology()
-            .links()
-            .filter(|(one, other)| one < other && is_switch(one.node) && is_switch(other.node))
-            .collect()
-    };
-    let (senders, writes) = (hosts.ports(), world.fabric().counters().mft_writes);
+    let mut isls = isl_ends(world.fabric().topology());
+    isls.retain(|(one, other)| one < other);
+    let senders = hosts.ports();
+    let writes = world.fabric().counters().mft_writes;
     let check = |world: &World| {
-        senders.iter().for_each(|&sender| _ = world.fabric().multicast_reach(sender, Lid::MIN_MULTICAST).unwrap());
+        for &sender in &senders {
+            _ = world.fabric().multicast_reach(sender, Lid::MIN_MULTICAST).unwrap();
+        }
         false
     };
-    for (port, _) in trunks {
+    for (port, _) in isls {
         world.fabric().unplug(port);
         world.run_until(SECOND, check);
-        assert_delivers(&world, &hosts);
+        hosts.assert_multicast_works(&world);
         world.fabric().plug(port);
         world.run_until(SECOND, check);
-        assert_delivers(&world, &hosts);
+        hosts.assert_multicast_works(&world);
     }
     assert!(world.fabric().counters().mft_writes > writes + 100);
 }
 
 #[test]
-fn a_switch_that_refuses_its_multicast_table_is_named_and_avoided_but_keeps_its_routes() {
+fn a_switch_that_refuses_its_mft_is_named_and_avoided_but_keeps_its_routes() {
     let world = World::small();
     let refusing = world.node("S8");
     world.fabric().set_tap(move |delivery| {
@@ -159,17 +150,18 @@ fn a_switch_that_refuses_its_multicast_table_is_named_and_avoided_but_keeps_its_
     world.run_for(300 * SECOND);
     world.assert_up(&[]);
     assert_eq!(world.log().count("ERR 8108: No multicast will pass \"S8\""), 1, "{:#?}", world.log().lines());
-    assert_delivers(&world, &hosts);
+    hosts.assert_multicast_works(&world);
 
     world.fabric().set_tap(|_| Verdict::Deliver);
     assert!(world.run_until(300 * SECOND, |world| world.log().count("Multicast can pass \"S8\"") == 1));
 }
 
 #[test]
-fn a_lost_write_to_a_multicast_table_is_made_again() {
+fn a_lost_write_to_an_mft_is_made_again() {
     let mut world = World::small();
     let losses = Arc::new(Mutex::new(0..20));
-    let (leaf, left) = (world.node("S5"), losses.clone());
+    let leaf = world.node("S5");
+    let left = losses.clone();
     world.fabric().set_tap(move |delivery| {
         let header = delivery.smp.header();
         let has_entries = header.method() == Method::Set && delivery.smp.payload() != [0; 64];
@@ -177,10 +169,10 @@ fn a_lost_write_to_a_multicast_table_is_made_again() {
         if is_target && has_entries && left.lock().next().is_some() { Verdict::DropRequest } else { Verdict::Deliver }
     });
     world.start("H0", Settings::default());
-    let mut hosts = Hosts::everywhere(&world, |_| Vec::new());
+    let mut hosts = IpoibHosts::everywhere(&world, |_| Vec::new());
     hosts.run_for(&mut world, 60 * SECOND, AT_ONCE);
     assert!(losses.lock().is_empty());
-    assert_delivers(&world, &hosts);
+    hosts.assert_multicast_works(&world);
 }
 
 #[test]
@@ -196,7 +188,7 @@ fn a_host_whose_link_was_to_restart_but_did_not_is_told_to_join_again() {
     let settings = Settings { max_op_vls: Some(VirtualLanes::ONE), ..Settings::default() };
     world.reload(Configuration { settings, ..Configuration::default() });
     hosts.run_for(&mut world, 20 * SECOND, TICK);
-    assert_delivers(&world, &hosts);
+    hosts.assert_multicast_works(&world);
 }
 
 #[test]
@@ -229,7 +221,7 @@ fn a_port_that_at_first_seems_unable_to_register_again_is_told_to_once_it_can() 
 }
 
 #[test]
-fn hosts_join_again_after_the_manager_restarts() {
+fn hosts_join_again_after_the_sm_restarts() {
     let (mut world, mut hosts) = joined(World::small());
     world.kill(0);
     world.start("H9", Settings::default());
@@ -238,9 +230,9 @@ fn hosts_join_again_after_the_manager_restarts() {
         let reached = world.fabric().multicast_reach(hosts.ports()[rank % 3], hosts.mlid(ipv4_mgid(rank % 3)).unwrap());
         assert!(reached.unwrap().contains(&port));
     }
-    // Until the inherited trees end, an MLID also reaches the members of the group that had it before.
+    // Until the inherited trees expire, an MLID also reaches the members of the group that had it before.
     world.run_for(30 * SECOND);
-    assert_delivers(&world, &hosts);
+    hosts.assert_multicast_works(&world);
 }
 
 #[test]
@@ -249,16 +241,17 @@ fn four_thousand_hosts_join_and_ask_for_paths_at_once_while_a_spine_fails() {
     let mut world = World::new(shapes::fat_tree2(90), 1);
     world.start("H0", Settings::default());
     world.expect_up(60 * SECOND, &[]);
-    // Slow enough for the queue to fill, and for every host to resend several times.
-    world.managers[0].service_time = Duration::from_micros(12);
+    // The SA is slow enough for its queue to fill, and for every host to resend several times.
+    world.sms[0].service_time = Duration::from_micros(12);
 
-    let mut hosts = Hosts::everywhere(&world, |_| Vec::new());
+    let mut hosts = IpoibHosts::everywhere(&world, |_| Vec::new());
     let ports = hosts.ports();
     assert!(ports.len() > 4000);
     hosts.step(&mut world.fabric());
     for (rank, &from) in ports.iter().enumerate() {
-        (1..=PATHS_PER_HOST)
-            .for_each(|step| hosts.ask_for_path(&world, from, ports[(rank + 331 * step) % ports.len()]));
+        for step in 1..=PATHS_PER_HOST {
+            hosts.ask_for_path(&world, from, ports[(rank + 331 * step) % ports.len()]);
+        }
     }
     hosts.run_for(&mut world, 4 * TICK, TICK);
     assert!(hosts.mlid(broadcast_mgid()).is_some() && hosts.paths_found < ports.len(), "the storm has only begun");
@@ -266,13 +259,13 @@ fn four_thousand_hosts_join_and_ask_for_paths_at_once_while_a_spine_fails() {
     world.fabric().power_off(spine);
 
     world.expect_up(SECOND, &[]);
-    assert!(world.managers[0].host.administrator.has_work(), "the new routes did not wait for the queue");
+    assert!(world.sms[0].runtime.sa.has_work(), "the new routes did not wait for the queue");
     hosts.run_for(&mut world, 3 * SECOND, AT_ONCE);
     assert!(hosts.is_idle());
     assert_eq!((hosts.failures, hosts.paths_found), (0, ports.len() * PATHS_PER_HOST));
-    assert_delivers(&world, &hosts);
+    hosts.assert_multicast_works(&world);
 
-    let statistics = world.managers[0].host.administrator.statistics();
+    let statistics = world.sms[0].runtime.sa.statistics();
     assert!(statistics.repeats > 0 && statistics.overflowed > 0, "{statistics:?}");
     assert!(statistics.longest_queue <= limits::QUEUED + ports.len(), "{statistics:?}");
 }

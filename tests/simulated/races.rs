@@ -1,4 +1,4 @@
-//! Events that strike in the middle of a sweep.
+//! Events that happen in the middle of a sweep.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -8,7 +8,7 @@ use weft_fabric::{NodeId, shapes};
 use weft_mad::{AttributeId, Lid, Method, PortInfo, PortNum, PortState};
 use weft_sim::{Faults, Simulator, Verdict};
 
-use crate::world::{AT_ONCE, SECOND, World};
+use crate::harness::{AT_ONCE, SECOND, World};
 
 /// Reboots `switch` just before the `nth` SMP that it gets from now on. Returns the count of those SMPs.
 fn reboot_at(world: &World, switch: NodeId, nth: usize) -> Arc<AtomicUsize> {
@@ -27,9 +27,9 @@ fn is_active_without_routes(world: &World, switch: NodeId) -> bool {
     let topology = fabric.topology();
     let is_active = topology.links_of(switch).any(|(port, _)| topology.port(port).info.state() == PortState::Active);
     let has_route = |lid| {
-        let exit = fabric.forwarding_entry(switch, Lid(lid));
-        exit == PortNum::MANAGEMENT
-            || topology.node(switch).has_port(exit) && topology.peer(switch.port(exit)).is_some()
+        let egress = fabric.forwarding_entry(switch, Lid(lid));
+        egress == PortNum::MANAGEMENT
+            || topology.node(switch).has_port(egress) && topology.peer(switch.port(egress)).is_some()
     };
     is_active && !(1..=topology.end_ports().count() as u16).all(has_route)
 }
@@ -38,7 +38,7 @@ fn is_active_without_routes(world: &World, switch: NodeId) -> bool {
 fn a_switch_that_reboots_at_any_point_of_a_sweep_is_reprogrammed_before_it_goes_active() {
     for (name, is_restart) in [("S2", false), ("S20", false), ("S2", true)] {
         for nth in 0.. {
-            // Its tables have two blocks, so a reboot can fall between them.
+            // The switch's LFT has two blocks, so a reboot can fall between them.
             let mut world = World::new(shapes::fat_tree3(6), 1);
             if is_restart {
                 world.start("H30", Settings::default());
@@ -62,7 +62,8 @@ fn a_switch_that_reboots_at_any_point_of_a_sweep_is_reprogrammed_before_it_goes_
     }
 }
 
-/// Its tables are read before it is told of the new master, and that Set gives a rebooted switch its LID again.
+/// The switch's tables are read before the Set that names the new master, and that Set gives a rebooted switch its LID
+/// back.
 #[test]
 fn a_reboot_during_a_takeover_is_not_hidden_by_the_new_address_and_the_new_top() {
     for nth in 0.. {
@@ -78,7 +79,7 @@ fn a_reboot_during_a_takeover_is_not_hidden_by_the_new_address_and_the_new_top()
         world.run_for(5 * SECOND);
         world.fabric().set_tap(|_| Verdict::Deliver);
         world.run_for(12 * SECOND);
-        assert_eq!((world.verdict(&[]), world.log().count("is not as we wrote it")), (Ok(()), 0), "at SMP {nth}");
+        assert_eq!((world.check_up(&[]), world.log().count("is not as we wrote it")), (Ok(()), 0), "at SMP {nth}");
         if seen.load(Ordering::Relaxed) <= nth {
             break;
         }
@@ -89,8 +90,10 @@ fn a_reboot_during_a_takeover_is_not_hidden_by_the_new_address_and_the_new_top()
 fn a_lid_written_without_an_answer_is_read_again_and_never_left_duplicated() {
     for verdict in [Verdict::DropRequest, Verdict::DropResponse] {
         let mut world = World::running();
-        let (host, stale) = (world.node("H9"), world.info("H5", 1).lid());
-        let (mut drops, reads_after) = (4, Arc::new(AtomicUsize::new(0)));
+        let host = world.node("H9");
+        let stale = world.port_info("H5", 1).lid();
+        let mut drops = 4;
+        let reads_after = Arc::new(AtomicUsize::new(0));
         let reads = reads_after.clone();
         world.fabric().set_tap(move |delivery| {
             let header = delivery.smp.header();
@@ -106,9 +109,9 @@ fn a_lid_written_without_an_answer_is_read_again_and_never_left_duplicated() {
             Verdict::Deliver
         });
         world.with_node("H9", Simulator::reboot);
-        world.with_port("H9", 1, |fabric, port| fabric.edit_port(port, |info: &mut PortInfo| _ = info.set_lid(stale)));
+        world.edit_port("H9", 1, |info: &mut PortInfo| _ = info.set_lid(stale));
         let is_active_and_stale = |info: PortInfo| info.state() == PortState::Active && info.lid() == stale;
-        assert!(!world.run_until(SECOND, |world| is_active_and_stale(world.info("H9", 1))));
+        assert!(!world.run_until(SECOND, |world| is_active_and_stale(world.port_info("H9", 1))));
         world.assert_up(&[]);
         assert!(reads_after.load(Ordering::Relaxed) > 0);
     }
@@ -133,7 +136,7 @@ fn a_port_that_flaps_without_pause_does_not_starve_its_neighbours() {
         world.with_node("H8", Simulator::reboot);
         world.run_for(AT_ONCE / 1000);
     }
-    assert_eq!(world.info("H9", 1).state(), PortState::Active);
+    assert_eq!(world.port_info("H9", 1).state(), PortState::Active);
     world.run_for(5 * SECOND);
     world.assert_up(&[]);
 }

@@ -1,4 +1,4 @@
-//! The default routes, as the switches hold them.
+//! The routes of the default engine, as the switches hold them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -8,12 +8,13 @@ use weft_mad::{Lid, PortNum};
 use weft_routing::{Engine, Options};
 use weft_sm::Configuration;
 
-use crate::ipoib::Hosts;
-use crate::world::{AT_ONCE, SECOND, World};
+use crate::harness::ipoib::IpoibHosts;
+use crate::harness::{AT_ONCE, SECOND, World, has_cycle, isl_ends};
 
-/// A tree of three tiers in which every switch has a host, so that multicast reaches the spines and the cores.
+/// A tree of three tiers in which every switch has an HCA, so that multicast reaches the spines and the cores.
 fn tree_with_hosts_everywhere() -> Topology {
-    let (tree, mut text) = (shapes::fat_tree3(6), String::new());
+    let tree = shapes::fat_tree3(6);
+    let mut text = String::new();
     for (id, switch) in tree.nodes() {
         let (kind, ports) = if switch.is_switch() { ("Switch", 7) } else { ("Hca", 1) };
         let name = switch.description;
@@ -33,16 +34,12 @@ fn fabrics() -> [Topology; 3] {
     [tree_with_hosts_everywhere(), shapes::torus(&[5, 4], 1), shapes::dragonfly(3, 1, 2)]
 }
 
-fn trunk_ends(topology: &Topology) -> Vec<(PortRef, PortRef)> {
-    let is_switch = |port: PortRef| topology.node(port.node).is_switch();
-    topology.links().filter(|&(near, far)| is_switch(near) && is_switch(far)).collect()
-}
-
-/// Among the routes to every LID and the tree of the broadcast group.
+/// Whether the routes to every LID and the tree of the broadcast group form a credit loop.
 fn has_credit_loop(world: &World) -> bool {
-    let (lids, fabric) = (world.lids(), world.fabric());
+    let lids = world.lids();
+    let fabric = world.fabric();
     let mut waits = BTreeSet::new();
-    for (near, far) in trunk_ends(fabric.topology()) {
+    for (near, far) in isl_ends(fabric.topology()) {
         let crossing = lids.values().filter(|&&lid| fabric.forwarding_entry(near.node, lid) == near.number);
         waits.extend(crossing.map(|&lid| (near, far.node.port(fabric.forwarding_entry(far.node, lid)))));
         if fabric.multicast_ports(near.node, Lid::MIN_MULTICAST).contains(&near.number) {
@@ -51,40 +48,36 @@ fn has_credit_loop(world: &World) -> bool {
             waits.extend(onward.map(|port| (near, far.node.port(port))));
         }
     }
-    loop {
-        let (waiting, count) = (BTreeSet::from_iter(waits.iter().map(|&(port, _)| port)), waits.len());
-        waits.retain(|(_, awaited)| waiting.contains(awaited));
-        if waits.len() == count {
-            return count > 0;
-        }
-    }
+    has_cycle(waits)
 }
 
 fn entries(world: &World) -> BTreeMap<(PortRef, Lid), PortNum> {
-    let (lids, fabric) = (world.lids(), world.fabric());
+    let lids = world.lids();
+    let fabric = world.fabric();
     let switches = fabric.topology().switches().map(|(id, _)| id.port(PortNum::MANAGEMENT));
     let cells = switches.flat_map(|switch| lids.values().map(move |&lid| (switch, lid)));
     cells.map(|(switch, lid)| ((switch, lid), fabric.forwarding_entry(switch.node, lid))).collect()
 }
 
-fn joined(topology: Topology, engine: Engine) -> (World, Hosts) {
+fn joined(topology: Topology, engine: Engine) -> (World, IpoibHosts) {
     let mut world = World::new(topology, 1);
     world.start_with("H0", Configuration { routing: Options::with_engine(engine), ..Configuration::default() });
-    let mut hosts = Hosts::everywhere(&world, |_| Vec::new());
+    let mut hosts = IpoibHosts::everywhere(&world, |_| Vec::new());
     hosts.run_for(&mut world, 2 * SECOND, AT_ONCE);
     (world, hosts)
 }
 
 #[test]
-fn unicast_and_multicast_form_no_credit_loop_as_trunks_go_and_return() {
+fn unicast_and_multicast_form_no_credit_loop_as_isls_go_and_return() {
     for topology in fabrics() {
         assert!(has_credit_loop(&joined(topology.clone(), Engine::MinHop).0));
         let (mut world, mut hosts) = joined(topology.clone(), Engine::Auto);
-        let (whole, ends) = (entries(&world), trunk_ends(&topology));
+        let whole = entries(&world);
+        let ends = isl_ends(&topology);
         let mut settle = |world: &mut World| {
             hosts.run_for(world, 11 * SECOND, AT_ONCE);
             world.assert_up(&[]);
-            assert_eq!(hosts.verdict(world, world.managers[0].host.port), Ok(()));
+            hosts.assert_multicast_works(world);
             assert!(!has_credit_loop(world));
         };
         for first in (0..ends.len() / 2).step_by(ends.len() / 8) {
@@ -100,7 +93,7 @@ fn unicast_and_multicast_form_no_credit_loop_as_trunks_go_and_return() {
             let moved = entries(&world).into_iter().filter(|(cell, port)| whole[cell] != *port).count();
             assert_eq!(moved, 0, "{:#?}", world.log().lines());
         }
-        assert_eq!(world.log().count("verifier"), 0);
+        assert_eq!(world.log().count("ERR 8109"), 0, "the routes of auto failed the verifier");
     }
 }
 
@@ -111,7 +104,7 @@ fn a_restart_on_a_damaged_fabric_keeps_the_routes_and_the_trees() {
         let on_tree = |&(port, _): &(PortRef, PortRef)| {
             world.fabric().multicast_ports(port.node, Lid::MIN_MULTICAST).contains(&port.number)
         };
-        let (lost, _) = trunk_ends(&topology).into_iter().rfind(on_tree).unwrap();
+        let (lost, _) = isl_ends(&topology).into_iter().rfind(on_tree).unwrap();
         world.fabric().unplug(lost);
         hosts.run_for(&mut world, 11 * SECOND, AT_ONCE);
         let before = world.fabric().counters();
@@ -126,13 +119,13 @@ fn a_restart_on_a_damaged_fabric_keeps_the_routes_and_the_trees() {
 }
 
 #[test]
-fn the_routes_do_not_depend_on_where_the_manager_sits() {
+fn the_routes_do_not_depend_on_where_the_sm_sits() {
     for topology in fabrics() {
-        let [first, others @ ..] = ["H0", "H7", "S3"].map(|home| {
+        let [first, others @ ..] = ["H0", "H7", "S3"].map(|sm_node| {
             let mut world = World::new(topology.clone(), 1);
-            world.start(home, Settings::default());
+            world.start(sm_node, Settings::default());
             world.expect_up(SECOND, &[]);
-            // The manager's own port takes the first LID, so the LIDs themselves differ.
+            // The SM's own port takes the first LID, so the LIDs differ. Compare by GUID.
             let owners = BTreeMap::from_iter(world.lids().into_iter().map(|(guid, lid)| (lid, guid)));
             BTreeMap::from_iter(entries(&world).into_iter().map(|((switch, lid), port)| ((switch, owners[&lid]), port)))
         });

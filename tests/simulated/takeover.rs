@@ -1,9 +1,7 @@
 //! A new master disturbs nothing that works: multicast trees, MLIDs, routes, LIDs and P_Keys.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use parking_lot::Mutex;
 use weft_config::{PartitionGroup, Settings};
 use weft_fabric::{Node, PortRef, Topology, shapes};
 use weft_mad::sa::{McMemberRecord, Record, SaHeader};
@@ -18,8 +16,8 @@ use weft_sim::{Behaviour, Simulator, Verdict};
 use weft_sm::Configuration;
 use weft_subnet::{Administration, GroupQuery};
 
-use crate::ipoib::{Hosts, broadcast_mgid, ipv4_mgid};
-use crate::world::{AT_ONCE, SECOND, World};
+use crate::harness::ipoib::{IpoibHosts, broadcast_mgid, ipv4_mgid};
+use crate::harness::{AT_ONCE, SECOND, World};
 
 const TICK: Duration = Duration::from_millis(20);
 const TAKEOVER: Duration = Duration::from_secs(20);
@@ -35,9 +33,9 @@ fn start(world: &mut World, name: &str, configuration: &Configuration) {
 }
 
 /// A master and a standby, and every host in the broadcast group and in `groups` others.
-fn joined(topology: Topology, groups: usize, prepare: impl FnOnce(&World, &mut Hosts)) -> (World, Hosts) {
+fn joined(topology: Topology, groups: usize, prepare: impl FnOnce(&World, &mut IpoibHosts)) -> (World, IpoibHosts) {
     let mut world = World::new(topology, 1);
-    let mut hosts = Hosts::everywhere(&world, |_| (0..groups).map(ipv4_mgid).collect());
+    let mut hosts = IpoibHosts::everywhere(&world, |_| (0..groups).map(ipv4_mgid).collect());
     prepare(&world, &mut hosts);
     start(&mut world, MASTER, &Configuration::default());
     hosts.run_for(&mut world, 2 * SECOND, TICK);
@@ -46,7 +44,7 @@ fn joined(topology: Topology, groups: usize, prepare: impl FnOnce(&World, &mut H
     (world, hosts)
 }
 
-fn small_tree() -> (World, Hosts) {
+fn small_tree() -> (World, IpoibHosts) {
     joined(shapes::fat_tree2(8), 0, |_, _| {})
 }
 
@@ -55,14 +53,16 @@ fn take_over(world: &mut World) {
     world.expect_up(TAKEOVER, &[]);
 }
 
-/// Runs the hosts and the managers, and calls `check` after every event.
-fn watch(world: &mut World, hosts: &mut Hosts, duration: Duration, mut check: impl FnMut(&World)) {
-    let (end, mut last_sets) = (world.now() + duration, None);
+/// Runs the hosts and the SMs, and calls `check` at the start and after every Set.
+fn watch(world: &mut World, hosts: &mut IpoibHosts, duration: Duration, mut check: impl FnMut(&World)) {
+    let end = world.now() + duration;
+    let mut last_sets = None;
     while world.now() < end {
         hosts.step(&mut world.fabric());
         world.run_until(TICK, |world| {
             let sets = Some(world.fabric().counters().sets);
-            if std::mem::replace(&mut last_sets, sets) != sets {
+            if sets != last_sets {
+                last_sets = sets;
                 check(world);
             }
             false
@@ -79,31 +79,23 @@ fn assert_reaches(world: &World, senders: &[PortRef], mlid: Lid, receivers: &[Po
     }
 }
 
-#[track_caller]
-fn assert_delivers(world: &World, hosts: &Hosts) {
-    assert_eq!(hosts.verdict(world, world.managers[0].host.port), Ok(()), "{:#?}", world.log().lines());
+/// Returns a function that counts the SMPs of a method and attribute that have been delivered since this call.
+fn smp_counter(world: &World) -> impl Fn(Method, AttributeId) -> usize + use<> {
+    let smps = world.record_smps();
+    move |method, attribute| smps.lock().iter().filter(|smp| smp.method == method && smp.attribute == attribute).count()
 }
 
-/// Counts the SMPs from now on.
-fn tally(world: &World) -> impl Fn(Method, AttributeId) -> usize + use<> {
-    let seen: Arc<Mutex<Vec<(Method, AttributeId)>>> = Arc::default();
-    let log = seen.clone();
-    world.fabric().set_tap(move |delivery| {
-        log.lock().push((delivery.smp.header().method(), delivery.smp.header().attribute()));
-        Verdict::Deliver
-    });
-    move |method, attribute| seen.lock().iter().filter(|&&it| it == (method, attribute)).count()
-}
-
-fn remove_multicast_tops(world: &World, _: &mut Hosts) {
+fn remove_multicast_tops(world: &World, _: &mut IpoibHosts) {
     let switches: Vec<_> = world.fabric().topology().switches().map(|(id, _)| id.port(PortNum::MANAGEMENT)).collect();
     let remove =
         |info: &mut PortInfo| _ = info.set_capabilities(info.capabilities() - CapabilityMask::MULTICAST_FDB_TOP);
-    switches.into_iter().for_each(|switch| world.fabric().edit_port(switch, remove));
+    for switch in switches {
+        world.fabric().edit_port(switch, remove);
+    }
 }
 
 /// Switches that have a MulticastFDBTop, and switches that lack it.
-const SWITCH_KINDS: [fn(&World, &mut Hosts); 2] = [|_, _| {}, remove_multicast_tops];
+const SWITCH_KINDS: [fn(&World, &mut IpoibHosts); 2] = [|_, _| {}, remove_multicast_tops];
 
 #[test]
 fn no_table_is_written_when_all_hosts_join_again() {
@@ -111,23 +103,24 @@ fn no_table_is_written_when_all_hosts_join_again() {
         for prepare in SWITCH_KINDS {
             // The groups fill three blocks.
             let (mut world, mut hosts) = joined(topology.clone(), 70, prepare);
-            // The trees that a history leaves are not those that a new master would choose.
-            let trunks: Vec<_> = topology.links().filter(|(one, other)| one < other).map(|(port, _)| port).collect();
-            let is_trunk = |&port: &PortRef| topology.node(topology.peer(port).unwrap().node).is_switch();
-            for port in trunks.into_iter().filter(is_trunk).step_by(3).take(4) {
+            // After links have come and gone, the trees differ from those that a new master would choose.
+            let links: Vec<_> = topology.links().filter(|(one, other)| one < other).map(|(port, _)| port).collect();
+            let leads_to_switch = |&port: &PortRef| topology.node(topology.peer(port).unwrap().node).is_switch();
+            for port in links.into_iter().filter(leads_to_switch).step_by(3).take(4) {
                 for event in [Simulator::unplug, Simulator::plug] {
                     event(&mut world.fabric(), port);
                     hosts.run_for(&mut world, SECOND, TICK);
                 }
             }
-            assert_delivers(&world, &hosts);
-            let (count, ports) = (tally(&world), hosts.ports());
+            hosts.assert_multicast_works(&world);
+            let count = smp_counter(&world);
+            let ports = hosts.ports();
             world.kill(0);
             watch(&mut world, &mut hosts, TAKEOVER + 2 * GRACE, |world| {
                 assert_reaches(world, &ports[..2], BROADCAST, &ports);
             });
-            assert!(world.managers[0].host.administrator.statistics().answered as usize >= 71 * ports.len());
-            assert_delivers(&world, &hosts);
+            assert!(world.sms[0].runtime.sa.statistics().answered as usize >= 71 * ports.len());
+            hosts.assert_multicast_works(&world);
             let written =
                 [AttributeId::MulticastForwardingTable, AttributeId::LinearForwardingTable, AttributeId::SwitchInfo];
             assert_eq!(written.map(|attribute| count(Method::Set, attribute)), [0; 3]);
@@ -136,12 +129,12 @@ fn no_table_is_written_when_all_hosts_join_again() {
 }
 
 #[test]
-fn a_cold_start_reads_no_multicast_table_and_a_restart_few() {
+fn a_cold_start_reads_no_mft_and_a_restart_few() {
     for (prepare, blocks) in SWITCH_KINDS.into_iter().zip([1, 2]) {
         let mut world = World::small();
-        let mut hosts = Hosts::everywhere(&world, |_| Vec::new());
+        let mut hosts = IpoibHosts::everywhere(&world, |_| Vec::new());
         prepare(&world, &mut hosts);
-        let count = tally(&world);
+        let count = smp_counter(&world);
         world.start(MASTER, Settings::default());
         hosts.run_for(&mut world, SECOND, TICK);
         assert_eq!(count(Method::Get, AttributeId::MulticastForwardingTable), 0);
@@ -158,10 +151,14 @@ fn a_cold_start_reads_no_multicast_table_and_a_restart_few() {
 #[test]
 fn a_host_that_does_not_join_again_is_served_until_the_grace_ends() {
     let (mut world, mut hosts) = joined(shapes::fat_tree2(8), 0, |world, hosts| {
-        (28..32).for_each(|number| hosts.only_send(world.port(&format!("H{number}"), 1)));
+        for number in 28..32 {
+            hosts.only_send(world.port(&format!("H{number}"), 1));
+        }
     });
     let [sender, receiver, other] = ["H30", "H9", "H1"].map(|name| world.port(name, 1));
-    (28..32).for_each(|number| hosts.silence(world.port(&format!("H{number}"), 1)));
+    for number in 28..32 {
+        hosts.silence(world.port(&format!("H{number}"), 1));
+    }
     hosts.silence(receiver);
     take_over(&mut world);
     let writes = world.fabric().counters().mft_writes;
@@ -173,7 +170,7 @@ fn a_host_that_does_not_join_again_is_served_until_the_grace_ends() {
     let members = hosts.ports();
     watch(&mut world, &mut hosts, SECOND + AT_ONCE, |world| assert_reaches(world, &[other], BROADCAST, &members));
     assert_eq!(world.fabric().multicast_reach(sender, BROADCAST), Ok(Vec::new()));
-    assert_delivers(&world, &hosts);
+    hosts.assert_multicast_works(&world);
 }
 
 #[test]
@@ -181,9 +178,11 @@ fn a_newcomer_joins_an_inherited_tree_without_a_gap_for_the_others() {
     let newcomer = |world: &World| world.port("H8", 1);
     let (mut world, former) = joined(shapes::torus(&[3, 3], 1), 0, |world, hosts| hosts.silence(newcomer(world)));
     take_over(&mut world);
-    let mut hosts = Hosts::everywhere(&world, |_| Vec::new());
+    let mut hosts = IpoibHosts::everywhere(&world, |_| Vec::new());
     let members = former.ports();
-    members.iter().for_each(|&port| hosts.silence(port));
+    for &port in &members {
+        hosts.silence(port);
+    }
     watch(&mut world, &mut hosts, SECOND, |world| assert_reaches(world, &members, BROADCAST, &members));
     assert_reaches(&world, &members, BROADCAST, &[newcomer(&world)]);
 }
@@ -193,11 +192,8 @@ fn an_inherited_tree_that_breaks_is_rebuilt_for_hosts_that_have_not_joined_again
     for breaks_first in [true, false] {
         let (mut world, hosts) = small_tree();
         let is_used = |name: &&str| {
-            !{
-                let id = world.node(name);
-                world.fabric().multicast_ports(id, BROADCAST)
-            }
-            .is_empty()
+            let switch = world.node(name);
+            !world.fabric().multicast_ports(switch, BROADCAST).is_empty()
         };
         let spine = ["S8", "S9", "S10", "S11"].into_iter().find(is_used).unwrap();
         if breaks_first {
@@ -214,13 +210,14 @@ fn an_inherited_tree_that_breaks_is_rebuilt_for_hosts_that_have_not_joined_again
 #[test]
 fn an_inherited_tree_with_a_loop_is_replaced() {
     let (mut world, hosts) = joined(shapes::torus(&[4], 2), 0, |world, _| world.with_port("S0", 3, Simulator::unplug));
-    // The other three trunks are on the tree. Its entries for two hosts now name the ends of a fourth.
+    // The other three ISLs are on the tree. Two MFT entries that led to HCAs now name the ends of a fourth ISL.
     world.kill(0);
-    let (one, other) = (world.port("S1", 1), world.port("S3", 1));
+    let one = world.port("S1", 1);
+    let other = world.port("S3", 1);
     let cut_off = [one, other].map(|port| world.fabric().topology().peer(port).unwrap());
     world.fabric().connect(one, other);
     let members: Vec<_> = hosts.ports().into_iter().filter(|port| !cut_off.contains(port)).collect();
-    let mut silent = Hosts::default();
+    let mut silent = IpoibHosts::default();
     watch(&mut world, &mut silent, TAKEOVER, |world| {
         _ = world.fabric().multicast_reach(members[0], BROADCAST).unwrap()
     });
@@ -229,22 +226,26 @@ fn an_inherited_tree_with_a_loop_is_replaced() {
 }
 
 #[test]
-fn provisional_members_outlast_a_doubt_of_all_tables() {
+fn inherited_members_stay_when_all_tables_are_marked_stale() {
     let (mut world, hosts) = small_tree();
     take_over(&mut world);
-    // Two trunks trade ends unseen, so any write may have gone astray.
-    let (one, other) = (world.port("S0", 7), world.port("S4", 8));
+    // Two ISLs swap ends unseen, so any write may have gone to the wrong switch.
+    let one = world.port("S0", 7);
+    let other = world.port("S4", 8);
     let [one_far, other_far] = [one, other].map(|port| world.fabric().topology().peer(port).unwrap());
     world.fabric().connect(one, other_far);
     world.fabric().connect(other, one_far);
-    let (count, ports) = (tally(&world), hosts.ports());
-    watch(&mut world, &mut Hosts::default(), GRACE / 2, |world| assert_reaches(world, &ports[..2], BROADCAST, &ports));
+    let count = smp_counter(&world);
+    let ports = hosts.ports();
+    watch(&mut world, &mut IpoibHosts::default(), GRACE / 2, |world| {
+        assert_reaches(world, &ports[..2], BROADCAST, &ports)
+    });
     world.assert_up(&[]);
     assert!(count(Method::Set, AttributeId::MulticastForwardingTable) >= 12);
 }
 
 #[test]
-fn the_junk_in_a_rebooted_switch_is_not_believed() {
+fn the_junk_in_the_mft_of_a_rebooted_switch_is_not_inherited() {
     let (mut world, hosts) = small_tree();
     world.kill(0);
     world.with_node("S7", Simulator::reboot);
@@ -262,25 +263,25 @@ fn the_junk_in_a_rebooted_switch_is_not_believed() {
 #[test]
 fn an_inherited_mlid_may_go_to_another_group() {
     let mut world = World::small();
-    let mut former = Hosts::everywhere(&world, |rank| vec![ipv4_mgid(rank % 3)]);
+    let mut former = IpoibHosts::everywhere(&world, |rank| vec![ipv4_mgid(rank % 3)]);
     start(&mut world, MASTER, &Configuration::default());
     former.run_for(&mut world, SECOND, TICK);
     start(&mut world, STANDBY, &Configuration::default());
-    let (mlid, old_members) =
-        (former.mlid(ipv4_mgid(0)).unwrap(), Vec::from_iter(former.ports().into_iter().step_by(3)));
+    let mlid = former.mlid(ipv4_mgid(0)).unwrap();
+    let old_members = Vec::from_iter(former.ports().into_iter().step_by(3));
     take_over(&mut world);
 
-    let mut hosts = Hosts::everywhere(&world, |rank| vec![ipv4_mgid(10 + rank / 8)]);
+    let mut hosts = IpoibHosts::everywhere(&world, |rank| vec![ipv4_mgid(10 + rank / 8)]);
     watch(&mut world, &mut hosts, SECOND, |world| assert_reaches(world, &old_members, mlid, &old_members));
-    let heir = (0..4).find(|&nth| hosts.mlid(ipv4_mgid(10 + nth)) == Some(mlid)).unwrap();
-    let new_members = &hosts.ports()[8 * heir..][..8];
+    let successor = (0..4).find(|&nth| hosts.mlid(ipv4_mgid(10 + nth)) == Some(mlid)).unwrap();
+    let new_members = &hosts.ports()[8 * successor..][..8];
     assert_reaches(&world, new_members, mlid, new_members);
     hosts.run_for(&mut world, GRACE, AT_ONCE);
-    assert_delivers(&world, &hosts);
+    hosts.assert_multicast_works(&world);
 }
 
 #[test]
-fn a_switch_whose_multicast_table_cannot_be_read_keeps_its_members_and_costs_one_timeout() {
+fn a_switch_whose_mft_cannot_be_read_keeps_its_members_and_costs_one_timeout() {
     let duration = |verdict: Verdict| {
         let (mut world, mut hosts) = small_tree();
         let leaf = world.node("S6");
@@ -289,12 +290,13 @@ fn a_switch_whose_multicast_table_cannot_be_read_keeps_its_members_and_costs_one
             let is_read = (header.method(), header.attribute()) == (Method::Get, AttributeId::MulticastForwardingTable);
             if is_read && delivery.at.node == leaf { verdict } else { Verdict::Deliver }
         });
-        let (began, routes) = (world.now(), world.fabric().counters().lft_writes);
+        let began = world.now();
+        let routes = world.fabric().counters().lft_writes;
         take_over(&mut world);
         let duration = world.now() - began;
         assert_reaches(&world, &hosts.ports(), BROADCAST, &hosts.ports());
         hosts.run_for(&mut world, SECOND, TICK);
-        assert_delivers(&world, &hosts);
+        hosts.assert_multicast_works(&world);
         assert_eq!(world.fabric().counters().lft_writes, routes);
         duration
     };
@@ -303,9 +305,7 @@ fn a_switch_whose_multicast_table_cannot_be_read_keeps_its_members_and_costs_one
     assert!(duration(Verdict::DropRequest) < usual + SECOND);
 
     let (mut world, _) = small_tree();
-    world.with_node("S11", |fabric, node| {
-        fabric.set_behaviour(node, Behaviour::Ignores(AttributeId::MulticastForwardingTable))
-    });
+    world.set_behaviour("S11", Behaviour::Ignores(AttributeId::MulticastForwardingTable));
     world.kill(0);
     world.expect_up(TAKEOVER, &["S11"]);
 }
@@ -315,38 +315,38 @@ fn query_of(lid: Lid) -> Option<GroupQuery> {
     Some(GroupQuery { master: Address { lid, ..Address::default() }, proof: Default::default(), groups })
 }
 
-/// What a master's administrator would say to `question`.
-fn answer(question: &Outgoing, edit: impl FnOnce(&mut Address, &mut SaHeader, &mut McMemberRecord)) -> Incoming {
-    let (header, data) = SaHeader::decode(&question.mad).unwrap();
-    let (mut from, mut header, mut group) =
-        (question.to, header.response(Status::OK), McMemberRecord::from_bytes(data));
+/// Builds the reply that a master's SA would give to `query`, and lets `edit` change it.
+fn answer(query: &Outgoing, edit: impl FnOnce(&mut Address, &mut SaHeader, &mut McMemberRecord)) -> Incoming {
+    let (header, data) = SaHeader::decode(&query.mad).unwrap();
+    let mut from = query.to;
+    let mut header = header.response(Status::OK);
+    let mut group = McMemberRecord::from_bytes(data);
     edit(&mut from, &mut header, &mut group);
     Incoming::Mad { from, mad: header.single_mad(group.bytes()) }
 }
 
-/// Starts a manager that has heard these answers as a standby, and returns the MLIDs that it gives three groups.
+/// Starts an SM that got the edited reply as a standby, and returns the MLIDs that it gives three groups.
 fn mlids_after(table_size: u16, edit: impl FnOnce(&mut Address, &mut SaHeader, &mut McMemberRecord)) -> [u16; 3] {
     let mut world = World::small();
-    world.with_node("S9", |fabric, id| {
-        fabric.edit_node(id, |node| _ = node.switch_info.set_multicast_fdb_cap(table_size))
-    });
+    world.edit_node("S9", |node| _ = node.switch_info.set_multicast_fdb_cap(table_size));
     start(&mut world, MASTER, &Configuration::default());
-    teach(&world.managers[0].host.administrator, edit);
-    let mut hosts = Hosts::everywhere(&world, |_| vec![ipv4_mgid(0), ipv4_mgid(1)]);
+    learn_mlid_as_standby(&world.sms[0].runtime.sa, edit);
+    let mut hosts = IpoibHosts::everywhere(&world, |_| vec![ipv4_mgid(0), ipv4_mgid(1)]);
     hosts.run_for(&mut world, SECOND, TICK);
-    assert_delivers(&world, &hosts);
+    hosts.assert_multicast_works(&world);
     [broadcast_mgid(), ipv4_mgid(0), ipv4_mgid(1)].map(|mgid| hosts.mlid(mgid).unwrap().0)
 }
 
-fn teach(administrator: &Administrator, edit: impl FnOnce(&mut Address, &mut SaHeader, &mut McMemberRecord)) {
-    administrator.stand_by(query_of(Lid(7)));
-    // The list gets no answer, so the next question is for the group.
-    assert_eq!(administrator.tick(Moment::START).len(), 1);
-    let questions = administrator.tick(Moment::START + SECOND);
+/// Has the SA query a master as a standby would, and get the reply that `edit` makes.
+fn learn_mlid_as_standby(sa: &Administrator, edit: impl FnOnce(&mut Address, &mut SaHeader, &mut McMemberRecord)) {
+    sa.stand_by(query_of(Lid(7)));
+    // The query for all groups gets no reply, so the next query is for the broadcast group alone.
+    assert_eq!(sa.tick(Moment::START).len(), 1);
+    let queries = sa.tick(Moment::START + SECOND);
     // The handover overtakes the answer.
-    administrator.stand_by(None);
-    administrator.receive(&answer(&questions[0], edit), Moment::START);
-    administrator.resign();
+    sa.stand_by(None);
+    sa.receive(&answer(&queries[0], edit), Moment::START);
+    sa.resign();
 }
 
 #[test]
@@ -371,26 +371,27 @@ fn the_former_mlid_is_kept_if_the_answer_is_valid_and_the_switches_can_forward_i
 
 #[test]
 fn a_standby_asks_at_once_then_soon_if_unanswered_and_otherwise_every_ten_seconds() {
-    let (administrator, start) = (Administrator::new(&Settings::default()), Moment::START + SECOND);
-    assert_eq!(administrator.next_deadline(), None);
-    administrator.stand_by(query_of(Lid(7)));
-    assert_eq!(administrator.tick(start).len(), 1);
-    administrator.stand_by(query_of(Lid(7)));
-    assert_eq!((administrator.tick(start), administrator.next_deadline()), (vec![], Some(start + SECOND / 2)));
+    let sa = Administrator::new(&Settings::default());
+    let start = Moment::START + SECOND;
+    assert_eq!(sa.next_deadline(), None);
+    sa.stand_by(query_of(Lid(7)));
+    assert_eq!(sa.tick(start).len(), 1);
+    sa.stand_by(query_of(Lid(7)));
+    assert_eq!((sa.tick(start), sa.next_deadline()), (vec![], Some(start + SECOND / 2)));
 
     let again = start + SECOND / 2;
-    administrator.receive(&answer(&administrator.tick(again)[0], |_, _, group| _ = group.set_mlid(BROADCAST)), again);
-    // The list was not answered in that round.
-    assert_eq!(administrator.next_deadline(), Some(again + SECOND / 2));
+    sa.receive(&answer(&sa.tick(again)[0], |_, _, group| _ = group.set_mlid(BROADCAST)), again);
+    // The query for all groups got no reply in that round.
+    assert_eq!(sa.next_deadline(), Some(again + SECOND / 2));
     let again = again + SECOND / 2;
     let list =
         |_: &mut _, _: &mut _, group: &mut McMemberRecord| _ = group.set_mgid(broadcast_mgid()).set_mlid(BROADCAST);
-    administrator.receive(&answer(&administrator.tick(again)[0], list), again);
-    assert_eq!(administrator.next_deadline(), Some(again + 10 * SECOND));
-    administrator.stand_by(query_of(Lid(8)));
-    assert_eq!(administrator.tick(again)[0].to.lid, Lid(8));
-    administrator.stand_by(None);
-    assert_eq!(administrator.next_deadline(), None);
+    sa.receive(&answer(&sa.tick(again)[0], list), again);
+    assert_eq!(sa.next_deadline(), Some(again + 10 * SECOND));
+    sa.stand_by(query_of(Lid(8)));
+    assert_eq!(sa.tick(again)[0].to.lid, Lid(8));
+    sa.stand_by(None);
+    assert_eq!(sa.next_deadline(), None);
 }
 
 #[test]
@@ -400,28 +401,30 @@ fn the_broadcast_group_keeps_its_mlid_and_its_tree_from_master_to_master() {
         let mut world = World::small();
         for number in 0..12 {
             let resize = |node: &mut Node| _ = node.switch_info.set_multicast_fdb_cap(1024);
-            world.with_node(&format!("S{number}"), |fabric, id| fabric.edit_node(id, resize));
+            world.edit_node(&format!("S{number}"), resize);
         }
-        let mut hosts = Hosts::everywhere(&world, |_| Vec::new());
+        let mut hosts = IpoibHosts::everywhere(&world, |_| Vec::new());
         prepare(&world, &mut hosts);
         start(&mut world, MASTER, &Configuration::default());
-        teach(&world.managers[0].host.administrator, |_, _, group| _ = group.set_mlid(mlid));
+        learn_mlid_as_standby(&world.sms[0].runtime.sa, |_, _, group| _ = group.set_mlid(mlid));
         hosts.run_for(&mut world, SECOND, TICK);
         start(&mut world, STANDBY, &Configuration::default());
         hosts.run_for(&mut world, 2 * SECOND, TICK);
-        let (ports, writes) = (hosts.ports(), world.fabric().counters().mft_writes);
+        let ports = hosts.ports();
+        let writes = world.fabric().counters().mft_writes;
         world.kill(0);
         watch(&mut world, &mut hosts, TAKEOVER + 2 * GRACE, |world| assert_reaches(world, &ports[..2], mlid, &ports));
-        assert!(world.managers[0].host.administrator.statistics().answered as usize >= ports.len());
+        assert!(world.sms[0].runtime.sa.statistics().answered as usize >= ports.len());
         assert_eq!(hosts.mlid(broadcast_mgid()), Some(mlid));
         assert_eq!(world.fabric().counters().mft_writes, writes);
-        assert_delivers(&world, &hosts);
+        hosts.assert_multicast_works(&world);
     }
 }
 
 /// The master routes by `updn` with `options`, and the standby by `engine`.
-fn routed_otherwise(lmc: Lmc, options: impl Fn(&World) -> Options, engine: Engine) -> (World, Configuration) {
-    let (mut world, settings) = (World::small(), Settings { lmc: Some(lmc), ..Settings::default() });
+fn routed_by_updn(lmc: Lmc, options: impl Fn(&World) -> Options, engine: Engine) -> (World, Configuration) {
+    let mut world = World::small();
+    let settings = Settings { lmc: Some(lmc), ..Settings::default() };
     let routing = Options { engines: vec![Engine::UpDown], ..options(&world) };
     start(&mut world, MASTER, &Configuration { settings: settings.clone(), routing, ..Configuration::default() });
     world.expect_up(SECOND, &[]);
@@ -431,7 +434,7 @@ fn routed_otherwise(lmc: Lmc, options: impl Fn(&World) -> Options, engine: Engin
     (world, standby)
 }
 
-/// Routes that are as good as fresh ones, but not the same.
+/// Options for routes that are as good as the default ones, but not the same.
 fn shifted(_: &World) -> Options {
     Options { port_shifting: true, ..Options::default() }
 }
@@ -442,8 +445,9 @@ fn another_engines_routes_stay_if_they_are_good() {
     for (lmc, engine) in
         [Auto, FatTree, Nue, MinHop, UpDown, Sssp].into_iter().flat_map(|it| [(Lmc(0), it), (Lmc(2), it)])
     {
-        let (mut world, configuration) = routed_otherwise(lmc, shifted, engine);
-        let (lids, writes) = (world.lids(), world.fabric().counters().lft_writes);
+        let (mut world, configuration) = routed_by_updn(lmc, shifted, engine);
+        let lids = world.lids();
+        let writes = world.fabric().counters().lft_writes;
         take_over(&mut world);
         assert_eq!(world.log().count("The routes found on the fabric are kept"), 1);
         world.reload(configuration.clone());
@@ -455,7 +459,7 @@ fn another_engines_routes_stay_if_they_are_good() {
         world.expect_up(SECOND, &[]);
         assert_eq!(world.fabric().counters().lft_writes, writes + 1);
 
-        // A change of the options that the engine heeds asks for fresh routes.
+        // Changing an option that the engine uses calls for fresh routes.
         let routing = Options { routing_order: vec![Guid(1)], ..configuration.routing };
         world.reload(Configuration { routing, ..configuration });
         world.expect_up(SECOND, &[]);
@@ -470,10 +474,10 @@ fn routes_that_leave_three_spines_idle_are_replaced() {
         Options { roots: vec![world.fabric().topology().node(spine).guid()], ..Options::default() }
     };
     for engine in [Engine::Auto, Engine::MinHop, Engine::UpDown] {
-        let (mut world, _) = routed_otherwise(Lmc(0), one_root, engine);
+        let (mut world, _) = routed_by_updn(Lmc(0), one_root, engine);
         let leaf = world.node("S0");
         let uses_last_spine = |world: &World| {
-            let hosts = (4..32).map(|number| world.info(&format!("H{number}"), 1).lid());
+            let hosts = (4..32).map(|number| world.port_info(&format!("H{number}"), 1).lid());
             hosts.into_iter().any(|lid| world.fabric().forwarding_entry(leaf, lid) == PortNum(8))
         };
         assert!(!uses_last_spine(&world));
@@ -484,9 +488,10 @@ fn routes_that_leave_three_spines_idle_are_replaced() {
 }
 
 #[test]
-fn a_lost_read_of_a_linear_table_moves_no_route() {
-    let (mut world, _) = routed_otherwise(Lmc(0), shifted, Engine::Auto);
-    let (leaf, mut losses) = (world.node("S6"), 0..4);
+fn a_lost_read_of_an_lft_moves_no_route() {
+    let (mut world, _) = routed_by_updn(Lmc(0), shifted, Engine::Auto);
+    let leaf = world.node("S6");
+    let mut losses = 0..4;
     world.fabric().set_tap(move |delivery| {
         let is_table = delivery.smp.header().attribute() == AttributeId::LinearForwardingTable;
         if is_table && delivery.at.node == leaf && losses.next().is_some() {
@@ -503,13 +508,13 @@ fn a_lost_read_of_a_linear_table_moves_no_route() {
 #[test]
 fn a_host_that_is_away_during_the_takeover_costs_no_write_and_finds_its_routes_again() {
     let (mut world, _) = small_tree();
-    let ports = Hosts::everywhere(&world, |_| Vec::new()).ports();
+    let ports = IpoibHosts::everywhere(&world, |_| Vec::new()).ports();
     let lid_of = |&port: &PortRef| world.fabric().topology().port(port).info.lid();
     let highest = ports.into_iter().max_by_key(lid_of).unwrap();
     assert_eq!(Some(lid_of(&highest)), world.lids().into_values().max());
     world.fabric().unplug(highest);
     world.expect_up(SECOND, &[]);
-    let count = tally(&world);
+    let count = smp_counter(&world);
     take_over(&mut world);
     assert_eq!([AttributeId::LinearForwardingTable, AttributeId::SwitchInfo].map(|it| count(Method::Set, it)), [0, 0]);
 
@@ -521,7 +526,8 @@ fn a_host_that_is_away_during_the_takeover_costs_no_write_and_finds_its_routes_a
 #[test]
 fn pkeys_keep_their_indexes_and_ports_their_lids() {
     let mut world = World::small();
-    let (port, keys) = (world.port("H9", 1), [PKey(0x8005), PKey(0), PKey(0x7fff), PKey(0x0006)]);
+    let port = world.port("H9", 1);
+    let keys = [PKey(0x8005), PKey(0), PKey(0x7fff), PKey(0x0006)];
     world.fabric().set_pkeys(port, &keys);
     let rules = "Default=0x7fff : ALL=full, <H9>=limited; a=5, indx0 : <H9>=full; b=6 : <H9>;";
     let configuration = world.partitioned(Settings::default(), rules);
@@ -529,7 +535,8 @@ fn pkeys_keep_their_indexes_and_ports_their_lids() {
         start(&mut world, name, &configuration);
         world.run_for(2 * SECOND);
     }
-    let (lids, count) = (world.lids(), tally(&world));
+    let lids = world.lids();
+    let count = smp_counter(&world);
     take_over(&mut world);
     assert_eq!((world.lids(), count(Method::Set, AttributeId::PKeyTable)), (lids, 0));
     assert_eq!(world.fabric().pkeys(port), keys);
@@ -539,12 +546,12 @@ fn pkeys_keep_their_indexes_and_ports_their_lids() {
 fn routing_advances_the_progress_that_the_watchdog_follows() {
     let mut world = World::small();
     world.start(MASTER, Settings::default());
-    let host = world.managers[0].host.clone();
-    let progress = host.control.borrow().progress();
-    host.hold_computation();
+    let runtime = world.sms[0].runtime.clone();
+    let progress = runtime.control.borrow().progress();
+    runtime.hold_routing();
     world.run_for(AT_ONCE);
     let before = progress.steps();
-    host.finish_computation();
+    runtime.finish_routing();
     // No time passes, so no SMP is answered.
     world.run_for(Duration::ZERO);
     assert!((progress.steps() - before) as usize >= world.lids().len());

@@ -1,4 +1,4 @@
-//! One manager on a fabric whose cables move, and whose nodes reboot and misbehave.
+//! One SM on a fabric whose cables move, and whose nodes reboot and misbehave.
 
 use std::time::Duration;
 
@@ -12,21 +12,26 @@ use weft_routing::{Engine, Options};
 use weft_sim::{Behaviour, Faults};
 use weft_sm::Configuration;
 
-use super::{BUSY_TIMES, HOST_TICK, try_each_seed};
-use crate::ipoib::{Hosts, ipv4_mgid};
-use crate::world::{SECOND, World};
+use super::{BUSY_TIMES, HOST_TICK};
+use crate::harness::ipoib::{IpoibHosts, ipv4_mgid};
+use crate::harness::{SECOND, World, sharded_test};
 
-/// Returns the node that it made an impostor, if any.
-fn strike(
+/// The SM logs this code when the routes of `auto` fail the verifier.
+const UNSOUND_ROUTES: &str = "ERR 8109";
+
+/// Injects one random fault or repair. If that gives a node another node's GUID, returns the node.
+fn inject(
     world: &mut World,
-    home: &str,
+    sm_node: &str,
     random: &mut Pcg64,
     nodes: &[NodeId],
     ports: &[PortRef],
     configuration: &mut Configuration,
 ) -> Option<NodeId> {
-    let (node, other) = (*nodes.choose(random).unwrap(), *nodes.choose(random).unwrap());
-    let (port, other_port) = (*ports.choose(random).unwrap(), *ports.choose(random).unwrap());
+    let node = *nodes.choose(random).unwrap();
+    let other = *nodes.choose(random).unwrap();
+    let port = *ports.choose(random).unwrap();
+    let other_port = *ports.choose(random).unwrap();
     let misbehaviours = [
         Behaviour::Silent,
         Behaviour::RefusesSets,
@@ -53,15 +58,15 @@ fn strike(
         }
         10 => {
             if configuration.settings.m_key() != Key::NONE {
-                *configuration = guarded(world, configuration.clone());
+                *configuration = with_next_keys(world, configuration.clone());
             }
             world.reload(configuration.clone());
         }
         11 => {
             let former = world.kill(0);
-            world.start_with(home, configuration.clone());
-            world.managers[0].host.keys.swap(&former.host.keys);
-            world.managers[0].host.policy.swap(&former.host.policy);
+            world.start_with(sm_node, configuration.clone());
+            world.sms[0].runtime.keys.swap(&former.runtime.keys);
+            world.sms[0].runtime.policy.swap(&former.runtime.policy);
         }
         12 => world.fabric().set_busy(node, *BUSY_TIMES.choose(random).unwrap()),
         _ => {}
@@ -69,16 +74,17 @@ fn strike(
     None
 }
 
-/// With QoS, and with the other of two M_Keys and of two partitions.
-fn guarded(world: &World, Configuration { settings, routing, .. }: Configuration) -> Configuration {
+/// Turns QoS on, and alternates between two M_Keys. All HCAs are in a partition whose P_Key equals the M_Key.
+fn with_next_keys(world: &World, Configuration { settings, routing, .. }: Configuration) -> Configuration {
     let turn = settings.m_key().0 % 2 + 1;
     let rules = format!("Default=0x7fff, ipoib : ALL=full; p={turn} : ALL_CAS=full;");
     Configuration { routing, ..world.partitioned(Settings { m_key: Some(Key(turn)), qos: true, ..settings }, &rules) }
 }
 
-/// Of the ports that the manager can reach.
-fn check_guards(world: &World, settings: &Settings) -> Result<(), String> {
-    let (fabric, seen) = (world.fabric(), world.managers[0].host.snapshot.borrow());
+/// Checks the M_Key, the P_Keys and partition enforcement of every end port that the SM can reach.
+fn check_keys(world: &World, settings: &Settings) -> Result<(), String> {
+    let fabric = world.fabric();
+    let seen = world.sms[0].runtime.snapshot.borrow();
     let topology = fabric.topology();
     let is_reached = |&port: &PortRef| {
         let guid = topology.port(port).guid;
@@ -86,12 +92,13 @@ fn check_guards(world: &World, settings: &Settings) -> Result<(), String> {
     };
     for port in topology.end_ports().filter(is_reached) {
         let is_host = !topology.node(port.node).is_switch();
-        let gate = topology.peer(port).filter(|gate| topology.node(gate.node).is_switch());
+        let switch_port = topology.peer(port).filter(|switch_port| topology.node(switch_port.node).is_switch());
         let own = (is_host && settings.m_key() != Key::NONE).then_some(PKey(settings.m_key().0 as u16).as_full());
         let has_pkeys = |port| {
             fabric.pkeys(port).into_iter().filter(|key| key.0 != 0).eq([PKey::DEFAULT_FULL].into_iter().chain(own))
         };
-        let is_filtered = gate.is_none_or(|gate| has_pkeys(gate) && topology.port(gate).info.enforces_inbound());
+        let is_filtered = switch_port
+            .is_none_or(|switch_port| has_pkeys(switch_port) && topology.port(switch_port).info.enforces_inbound());
         if topology.port(port).info.m_key() != settings.m_key() || !has_pkeys(port) || !is_filtered {
             return Err(format!("{} has wrong keys", topology.name(port)));
         }
@@ -107,8 +114,8 @@ fn run(seed: u64) -> Result<(), String> {
         _ => shapes::torus(&[3, 3], 1),
     };
     let mut world = World::new(topology.clone(), seed);
-    let home = if random.random_bool(0.2) { "S1" } else { "H0" };
-    let nodes: Vec<NodeId> = topology.nodes().map(|(id, _)| id).filter(|&id| id != world.node(home)).collect();
+    let sm_node = if random.random_bool(0.2) { "S1" } else { "H0" };
+    let nodes: Vec<NodeId> = topology.nodes().map(|(id, _)| id).filter(|&id| id != world.node(sm_node)).collect();
     let ports: Vec<PortRef> = topology.links().map(|(port, _)| port).collect();
     let m_key_protection_level = (seed / 6 % 3) as u8;
     let settings =
@@ -119,7 +126,7 @@ fn run(seed: u64) -> Result<(), String> {
         ..Configuration::default()
     };
     if seed % 2 == 1 {
-        configuration = guarded(&world, configuration);
+        configuration = with_next_keys(&world, configuration);
     }
     world.fabric().set_faults(Faults {
         loss: *[0.0, 0.02, 0.2].choose(&mut random).unwrap(),
@@ -129,49 +136,44 @@ fn run(seed: u64) -> Result<(), String> {
         trap_loss: *[0.0, 0.5].choose(&mut random).unwrap(),
         vl15_buffer: None,
     });
-    world.start_with(home, configuration.clone());
-    // The groups fill more than one block of the multicast tables.
-    let mut hosts = Hosts::everywhere(&world, |rank| (0..5).map(|nth| ipv4_mgid(rank / 2 * 5 + nth)).collect());
-    let mut impostors = Vec::new();
+    world.start_with(sm_node, configuration.clone());
+    // The groups fill more than one MFT block.
+    let mut hosts = IpoibHosts::everywhere(&world, |rank| (0..5).map(|nth| ipv4_mgid(rank / 2 * 5 + nth)).collect());
+    let mut duplicates = Vec::new();
     for _ in 0..random.random_range(1..40) {
         let longest = *[100, 5_000, 500_000, 15_000_000].choose(&mut random).unwrap();
         hosts.run_for(&mut world, Duration::from_micros(random.random_range(0..longest)), HOST_TICK);
-        impostors.extend(strike(&mut world, home, &mut random, &nodes, &ports, &mut configuration));
+        duplicates.extend(inject(&mut world, sm_node, &mut random, &nodes, &ports, &mut configuration));
     }
 
     world.fabric().set_faults(Faults::default());
-    nodes.iter().for_each(|&node| world.fabric().set_behaviour(node, Behaviour::Normal));
-    for node in impostors {
+    for &node in &nodes {
+        world.fabric().set_behaviour(node, Behaviour::Normal);
+    }
+    for node in duplicates {
         world.fabric().impersonate(node, node);
         world.fabric().reboot(node);
     }
-    let own = world.port(home, 1);
-    if !world.info(home, 1).state().is_up() {
-        let gate = world.port("S0", 1);
-        world.fabric().reboot(gate.node);
-        world.fabric().connect(own, gate);
+    let own = world.port(sm_node, 1);
+    if !world.port_info(sm_node, 1).state().is_up() {
+        let switch_port = world.port("S0", 1);
+        world.fabric().reboot(switch_port.node);
+        world.fabric().connect(own, switch_port);
     }
     hosts.run_for(&mut world, 400 * SECOND, HOST_TICK);
-    if world.log().count("failed the verifier") > 0 {
+    if world.log().count(UNSOUND_ROUTES) > 0 {
         return Err(format!("auto made unsound routes: {:#?}", world.log().lines()));
     }
-    let verdict = world.verdict(&[]).and_then(|()| hosts.verdict(&world, world.managers[0].host.port));
-    let verdict = verdict.and_then(|()| check_guards(&world, &configuration.settings));
+    let verdict = world.check_up(&[]).and_then(|()| hosts.check_multicast(&world, world.sms[0].runtime.port));
+    let verdict = verdict.and_then(|()| check_keys(&world, &configuration.settings));
     verdict.map_err(|fault| format!("{fault}: {:#?}", world.log().lines()))?;
 
     world.log().clear();
     let sets = world.fabric().counters().sets;
     world.run_for(60 * SECOND);
     let is_quiet = world.fabric().counters().sets == sets && world.log().lines().is_empty();
-    let is_idle = world.run_until(SECOND, |world| world.managers[0].outstanding() == 0);
-    if is_quiet && is_idle {
-        Ok(())
-    } else {
-        Err(format!("the manager does not come to rest: {:#?}", world.log().lines()))
-    }
+    let is_idle = world.run_until(SECOND, |world| world.sms[0].outstanding() == 0);
+    if is_quiet && is_idle { Ok(()) } else { Err(format!("the SM does not come to rest: {:#?}", world.log().lines())) }
 }
 
-#[test]
-fn the_fabric_recovers_from_any_sequence_of_faults() {
-    try_each_seed(300, run);
-}
+sharded_test!(the_fabric_recovers_from_any_sequence_of_faults, 300, run);

@@ -1,4 +1,4 @@
-//! A manager that has followed a run of events, one change at a time, must see what a new one sees.
+//! An SM that has followed a run of events, one change at a time, must see the subnet as a new SM sees it.
 
 use std::collections::BTreeSet;
 use std::time::Duration;
@@ -14,28 +14,28 @@ use weft_sim::{Faults, Simulator};
 use weft_sm::Configuration;
 use weft_subnet::Snapshot;
 
-use super::try_each_seed;
-use crate::administration::bench::Bench;
-use crate::administration::layout::{GET_TABLE, LID, NODE};
-use crate::administration::messages::{Request, table};
-use crate::world::SECOND;
+use crate::harness::sa::SaWorld;
+use crate::harness::sa::layout::{GET_TABLE, LID, NODE};
+use crate::harness::sa::messages::{Request, get_table};
+use crate::harness::{SECOND, sharded_test};
 
-/// What can be struck: all but the manager's host, its switch and the cable between them.
+/// What a fault may hit: everything but the SM's HCA, its switch and the link between them.
 struct Targets {
     nodes: Vec<NodeId>,
     ports: Vec<PortRef>,
 }
 
 impl Targets {
-    fn new(bench: &Bench) -> Self {
-        let (own, fabric) = (bench.at("H0"), bench.fabric());
+    fn new(world: &SaWorld) -> Self {
+        let own = world.end_port("H0");
+        let fabric = world.fabric();
         let spared = [own, fabric.topology().peer(own).unwrap()];
         let nodes = fabric.topology().nodes().map(|(id, _)| id).filter(|&id| spared.iter().all(|it| it.node != id));
         let ports = fabric.topology().links().map(|(port, _)| port).filter(|port| !spared.contains(port));
         Self { nodes: nodes.collect(), ports: ports.collect() }
     }
 
-    fn strike(&self, fabric: &mut Simulator, random: &mut Pcg64) {
+    fn inject(&self, fabric: &mut Simulator, random: &mut Pcg64) {
         let node = *self.nodes.choose(random).unwrap();
         let [one, other] = [(); 2].map(|()| *self.ports.choose(random).unwrap());
         match (random.random_range(0..10), [one, other].map(|port| fabric.topology().peer(port))) {
@@ -53,37 +53,40 @@ impl Targets {
     }
 }
 
-/// As lines that do not depend on the order of discovery.
+/// Describes the subnet in lines that do not depend on the order of discovery.
 fn describe(Snapshot { topology, .. }: &Snapshot) -> BTreeSet<String> {
     let mut lines = BTreeSet::new();
     for (near, far) in topology.links() {
-        let (info, rate) = (topology.port(near).info, topology.rate(near));
+        let info = topology.port(near).info;
+        let rate = topology.rate(near);
         let link = (info.state(), info.neighbor_mtu(), info.operational_vls());
         lines.insert(format!("{} to {} at {rate}: {link:?}", topology.name(near), topology.name(far)));
     }
     for at in topology.end_ports() {
-        let (name, port) = (topology.name(at), topology.port(at));
+        let name = topology.name(at);
+        let port = topology.port(at);
         lines.insert(format!("{name} is {} with {:?} and {:?}", port.guid, port.info.lids(), port.pkeys));
     }
     lines
 }
 
-/// The administrator's list of all nodes, and its answer for each LID.
-fn records(bench: &Bench, top: Lid) -> BTreeSet<String> {
-    let by_lid = (1..=top.0).map(|lid| table(NODE).with(LID, lid.into()));
-    let ask = |request: Request| bench.ask_instantly("H0", request.method(GET_TABLE)).records();
-    let answers = [table(NODE)].into_iter().chain(by_lid).map(ask).enumerate();
-    // The LID and the port GUID. The rest tells through which port the node was first seen.
+/// The SA's table of all NodeRecords, and its answer for each LID.
+fn records(world: &SaWorld, top: Lid) -> BTreeSet<String> {
+    let by_lid = (1..=top.0).map(|lid| get_table(NODE).with(LID, lid.into()));
+    let ask = |request: Request| world.query_instantly("H0", request.method(GET_TABLE)).records();
+    let answers = [get_table(NODE)].into_iter().chain(by_lid).map(ask).enumerate();
+    // Keep only the LID and the port GUID. The other fields depend on the port through which the node was first seen.
     let name = |record: &[u8]| [&record[..2], &record[24..32]].concat();
     answers
         .map(|(lid, found)| format!("query {lid}: {:x?}", Vec::from_iter(found.iter().map(|it| name(&it.0)))))
         .collect()
 }
 
-/// A new manager would read these entries, and might then choose others.
+/// Checks that the switches hold the snapshot's LFTs. This must precede the new SM, which might choose other routes.
 fn check_tables(fabric: &Simulator, Snapshot { topology, tables, .. }: &Snapshot) -> Result<(), String> {
     for (_, switch) in topology.switches() {
-        let (node, column) = (fabric.topology().find(switch.guid()).unwrap(), tables.find(switch.guid()).unwrap());
+        let node = fabric.topology().find(switch.guid()).unwrap();
+        let column = tables.find(switch.guid()).unwrap();
         let mut lids = (1..=tables.top().0).map(Lid);
         if let Some(lid) = lids.find(|&lid| tables.port(column, lid) != fabric.forwarding_entry(node, lid)) {
             return Err(format!("{} has another entry for LID {lid}", switch.name()));
@@ -116,50 +119,50 @@ fn verify_tables(Snapshot { topology, tables, routes, .. }: &Snapshot) -> Result
 
 fn compare(what: &str, followed: BTreeSet<String>, fresh: &BTreeSet<String>) -> Result<(), String> {
     let differences = Vec::from_iter(followed.symmetric_difference(fresh));
-    if differences.is_empty() { Ok(()) } else { Err(format!("{what} differ from a new manager's: {differences:#?}")) }
+    if differences.is_empty() { Ok(()) } else { Err(format!("{what} differ from a new SM's: {differences:#?}")) }
 }
 
 fn run(seed: u64) -> Result<(), String> {
     let mut random = Pcg64::seed_from_u64(seed);
-    let bench = Bench::unmanaged(match seed % 3 {
+    let world = SaWorld::without_sm(match seed % 3 {
         0 => shapes::fat_tree2(6),
         1 => shapes::fat_tree3(4),
         _ => shapes::torus(&[3, 3], 2),
     });
-    let targets = Targets::new(&bench);
-    // These may be added later.
-    targets.nodes.choose_multiple(&mut random, 3).for_each(|&node| bench.fabric().power_off(node));
+    let targets = Targets::new(&world);
+    // Start without three nodes, which a later reboot may add.
+    for &node in targets.nodes.choose_multiple(&mut random, 3) {
+        world.fabric().power_off(node);
+    }
     let mut settings =
         Settings { lmc: Some(Lmc(random.random_range(0..2))), qos: seed % 4 == 1, ..Settings::default() };
-    let mut bench = bench.up(settings.clone());
+    let mut world = world.brought_up(settings.clone());
     for _ in 0..random.random_range(1..30) {
-        targets.strike(&mut bench.fabric(), &mut random);
+        targets.inject(&mut world.fabric(), &mut random);
         if random.random_bool(0.05) {
             settings.qos = !settings.qos;
-            bench.reload(Configuration { settings: settings.clone(), ..Configuration::default() });
+            world.reload(Configuration { settings: settings.clone(), ..Configuration::default() });
         }
         let longest = *[1, 200, 100_000, 12_000_000].choose(&mut random).unwrap();
-        bench.run_for(Duration::from_micros(random.random_range(0..longest)));
+        world.run_for(Duration::from_micros(random.random_range(0..longest)));
     }
-    bench.run_for(60 * SECOND);
-    bench.verdict(&[])?;
+    world.run_for(60 * SECOND);
+    world.check_up(&[])?;
 
-    let host = &bench.managers[0].host;
-    let (published, served) = (host.snapshot.take().unwrap(), host.administrator.snapshot().unwrap());
+    let runtime = &world.sms[0].runtime;
+    let published = runtime.snapshot.take().unwrap();
+    let served = runtime.sa.snapshot().unwrap();
     verify_tables(&published)?;
-    check_tables(&bench.fabric(), &published)?;
-    check_tables(&bench.fabric(), &served)?;
-    let answers = records(&bench, published.tables.top());
-    bench.kill(0);
-    bench.start("H0", settings);
-    bench.expect_up(10 * SECOND, &[]);
-    let fresh = describe(&bench.managers[0].host.snapshot.take().unwrap());
+    check_tables(&world.fabric(), &published)?;
+    check_tables(&world.fabric(), &served)?;
+    let answers = records(&world, published.tables.top());
+    world.kill(0);
+    world.start("H0", settings);
+    world.expect_up(10 * SECOND, &[]);
+    let fresh = describe(&world.sms[0].runtime.snapshot.take().unwrap());
     compare("the published ports", describe(&published), &fresh)?;
-    compare("the administrator's ports", describe(&served), &fresh)?;
-    compare("the node records", answers, &records(&bench, published.tables.top()))
+    compare("the SA's ports", describe(&served), &fresh)?;
+    compare("the node records", answers, &records(&world, published.tables.top()))
 }
 
-#[test]
-fn after_any_sequence_of_events_the_view_is_that_of_a_full_sweep() {
-    try_each_seed(100, run);
-}
+sharded_test!(after_any_sequence_of_events_the_view_is_that_of_a_full_sweep, 100, run);

@@ -9,32 +9,31 @@ use weft_mad::{AttributeId, DirectedPath, Key, Method, PortNum, SmState, Smp, Tr
 use weft_sim::{Behaviour, Faults, Simulator, Verdict};
 use weft_sm::Configuration;
 
-use super::configuration;
-use crate::world::{AT_ONCE, SECOND, World};
+use crate::harness::{AT_ONCE, SECOND, World, configuration};
 
 const OLD: u64 = 0x01d5ec2e7;
 const NEW: u64 = 0x2e35ec2e7;
 
-fn keyed(key: u64, level: u8, more: &str) -> Configuration {
+fn with_m_key(key: u64, level: u8, more: &str) -> Configuration {
     configuration(&format!("m_key {key:#x}; m_key_protection_level {level}; {more}"))
 }
 
 impl World {
     fn protected(key: u64, level: u8, more: &str) -> Self {
         let mut world = Self::small();
-        world.bring_up(keyed(key, level, more));
+        world.bring_up(with_m_key(key, level, more));
         world
     }
 
-    /// With a standby on H30.
+    /// A protected subnet with a standby on H30.
     fn protected_pair(level: u8) -> Self {
         let mut world = Self::protected(OLD, level, "sm_priority 9");
-        world.start_with("H30", keyed(OLD, level, ""));
+        world.start_with("H30", with_m_key(OLD, level, ""));
         world.run_for(3 * SECOND);
         world
     }
 
-    /// The different keys and levels of the end ports.
+    /// The distinct pairs of M_Key and protection level among the end ports.
     pub(super) fn protections(&self) -> Vec<(u64, u8)> {
         let fabric = self.fabric();
         let infos = fabric.topology().end_ports().map(|port| fabric.topology().port(port).info);
@@ -46,14 +45,10 @@ impl World {
         fabric.topology().end_ports().map(|port| u64::from(fabric.topology().port(port).info.m_key_violations())).sum()
     }
 
-    fn states(&self) -> Vec<SmState> {
-        self.managers.iter().map(|manager| manager.state()).collect()
-    }
-
-    /// The only manager ends, and starts again with other settings.
+    /// Kills the first SM, and restarts it with another configuration and an empty log.
     pub(super) fn restart_with(&mut self, configuration: Configuration) {
-        self.managers[0].kill();
-        self.managers[0].configuration = configuration;
+        self.sms[0].kill();
+        self.sms[0].configuration = configuration;
         self.log().clear();
         self.restart(0);
     }
@@ -71,7 +66,7 @@ fn every_end_port_gets_the_key_and_events_cost_no_violation() {
         world.with_port("S3", 5, Simulator::unplug);
         world.expect_up(AT_ONCE, &[]);
         assert_eq!((world.protections(), world.violations()), (vec![(OLD, level)], 0));
-        assert_eq!(world.info("H9", 1).m_key_lease_period(), 60);
+        assert_eq!(world.port_info("H9", 1).m_key_lease_period(), 60);
         let counters = world.fabric().counters();
         assert!(counters.traps_repressed > 0 && counters.refused_sets == 0);
         assert_eq!(world.log().count("5ec2e7") + world.log().count("ERR"), 0);
@@ -81,7 +76,7 @@ fn every_end_port_gets_the_key_and_events_cost_no_violation() {
 #[test]
 fn the_keys_and_both_ends_of_each_cable_are_stored() {
     let world = World::protected(OLD, 2, "");
-    let stored = world.managers[0].host.keys.borrow();
+    let stored = world.sms[0].runtime.keys.borrow();
     assert!(stored.m_keys.len() == 44 && stored.m_keys.values().all(|&key| key == Key(OLD)));
     assert_eq!(stored.neighbors.len(), world.fabric().topology().links().count());
     assert!(stored.neighbors.iter().all(|(end, far)| stored.neighbors[far] == *end));
@@ -92,7 +87,7 @@ fn a_reload_sets_changes_and_removes_the_key_without_a_timeout() {
     for level in 0..=3 {
         let mut world = World::running();
         for (key, wanted) in [(OLD, level), (NEW, level), (OLD, level), (0, 0)] {
-            world.reload_and_settle(keyed(key, level, ""));
+            world.reload_and_settle(with_m_key(key, level, ""));
             assert_eq!((world.protections(), world.violations()), (vec![(key, wanted)], 0));
         }
         assert_eq!(world.log().count("Changing the M_Key of 44 ports"), 2);
@@ -104,7 +99,7 @@ fn a_reload_sets_changes_and_removes_the_key_without_a_timeout() {
 fn a_restart_with_another_key_finds_the_old_one_in_the_files_without_a_timeout() {
     for level in 0..=3 {
         let mut world = World::protected(OLD, level, "");
-        world.restart_with(keyed(NEW, level, ""));
+        world.restart_with(with_m_key(NEW, level, ""));
         world.expect_up(AT_ONCE, &[]);
         assert_eq!((world.protections(), world.violations()), (vec![(NEW, level)], 0));
     }
@@ -114,14 +109,14 @@ fn a_restart_with_another_key_finds_the_old_one_in_the_files_without_a_timeout()
 fn a_restart_needs_no_files_and_outlives_stale_ones() {
     for level in 0..=3 {
         let mut world = World::protected(OLD, level, "");
-        let stale = world.managers[0].host.keys.borrow().clone();
-        world.reload_and_settle(keyed(NEW, level, ""));
-        for (files, patience) in [(Default::default(), AT_ONCE), (stale, 2 * SECOND)] {
-            world.managers[0].host.keys.replace(files);
-            world.restart_with(keyed(NEW, level, ""));
-            world.expect_up(patience, &[]);
+        let stale = world.sms[0].runtime.keys.borrow().clone();
+        world.reload_and_settle(with_m_key(NEW, level, ""));
+        for (files, timeout) in [(Default::default(), AT_ONCE), (stale, 2 * SECOND)] {
+            world.sms[0].runtime.keys.replace(files);
+            world.restart_with(with_m_key(NEW, level, ""));
+            world.expect_up(timeout, &[]);
             assert_eq!(world.protections(), [(NEW, level)]);
-            assert!(world.managers[0].host.keys.borrow().m_keys.values().all(|&key| key == Key(NEW)));
+            assert!(world.sms[0].runtime.keys.borrow().m_keys.values().all(|&key| key == Key(NEW)));
         }
     }
 }
@@ -136,11 +131,11 @@ fn a_change_of_key_that_was_cut_short_is_finished_or_undone_by_the_next_start() 
             sets += usize::from(delivery.smp.header().method() == Method::Set);
             if sets > ports_done { Verdict::DropRequest } else { Verdict::Deliver }
         });
-        world.reload(keyed(NEW, level, ""));
+        world.reload(with_m_key(NEW, level, ""));
         world.run_for(AT_ONCE);
         assert_eq!(world.protections().len(), 2);
         world.fabric().set_tap(|_| Verdict::Deliver);
-        world.restart_with(keyed(key, level, ""));
+        world.restart_with(with_m_key(key, level, ""));
         world.expect_up(30 * SECOND, &[]);
         assert_eq!(world.protections(), [(key, level)]);
     }
@@ -149,10 +144,11 @@ fn a_change_of_key_that_was_cut_short_is_finished_or_undone_by_the_next_start() 
 #[test]
 fn a_change_of_key_survives_lost_smps() {
     for seed in 0..12 {
-        let (mut world, level) = (World::new(shapes::fat_tree2(8), seed), seed as u8 % 4);
-        world.bring_up(keyed(OLD, level, ""));
+        let mut world = World::new(shapes::fat_tree2(8), seed);
+        let level = seed as u8 % 4;
+        world.bring_up(with_m_key(OLD, level, ""));
         world.fabric().set_faults(Faults { loss: 0.05, ..Faults::default() });
-        world.reload(keyed(NEW, level, ""));
+        world.reload(with_m_key(NEW, level, ""));
         world.expect_up(120 * SECOND, &[]);
         assert_eq!(world.protections(), [(NEW, level)], "seed {seed}");
     }
@@ -161,11 +157,11 @@ fn a_change_of_key_survives_lost_smps() {
 #[test]
 fn a_key_that_a_port_shows_is_used_only_with_m_key_lookup() {
     let mut world = World::small();
-    world.with_port("H9", 1, |fabric, port| fabric.edit_port(port, |info| _ = info.set_m_key(Key(OLD))));
-    world.start_with("H0", keyed(NEW, 0, "m_key_lookup FALSE"));
+    world.edit_port("H9", 1, |info| _ = info.set_m_key(Key(OLD)));
+    world.start_with("H0", with_m_key(NEW, 0, "m_key_lookup FALSE"));
     world.expect_up(10 * SECOND, &["H9"]);
     assert_eq!(world.log().count(r#"ERR 8107: Left out: "H9""#), 1);
-    world.restart_with(keyed(NEW, 0, ""));
+    world.restart_with(with_m_key(NEW, 0, ""));
     world.expect_up(AT_ONCE, &[]);
     assert_eq!(world.protections(), [(NEW, 0)]);
 }
@@ -174,15 +170,13 @@ fn a_key_that_a_port_shows_is_used_only_with_m_key_lookup() {
 fn a_port_with_a_lost_key_is_taken_back_when_its_lease_ends() {
     for level in [1, 2] {
         let mut world = World::small();
-        world.with_port("H9", 1, |fabric, port| {
-            fabric.edit_port(port, |info| {
-                _ = info.set_m_key(Key(OLD)).set_m_key_protection(level).set_m_key_lease_period(30)
-            });
+        world.edit_port("H9", 1, |info| {
+            _ = info.set_m_key(Key(OLD)).set_m_key_protection(level).set_m_key_lease_period(30)
         });
-        world.start_with("H0", keyed(NEW, level, ""));
+        world.start_with("H0", with_m_key(NEW, level, ""));
         world.expect_up(10 * SECOND, &["H9"]);
         assert_eq!(world.log().count("M_Key that we do not hold"), usize::from(level == 1));
-        assert!(world.run_until(90 * SECOND, |world| world.verdict(&[]).is_ok()));
+        assert!(world.run_until(90 * SECOND, |world| world.check_up(&[]).is_ok()));
         assert_eq!(world.protections(), [(NEW, level)]);
     }
 }
@@ -191,14 +185,14 @@ fn a_port_with_a_lost_key_is_taken_back_when_its_lease_ends() {
 fn every_port_hears_from_the_master_within_its_lease_even_without_sweeps() {
     let mut world = World::protected(OLD, 2, "m_key_lease_period 4; sweep_interval 0");
     for _ in 0..3 {
-        assert!(world.cost(|world| world.run_for(3 * SECOND)) >= 44);
+        assert!(world.count_smps(|world| world.run_for(3 * SECOND)) >= 44);
     }
-    world.reload_and_settle(keyed(OLD, 2, "sweep_interval 0"));
-    assert_eq!(world.cost(|world| world.run_for(20 * SECOND)), 0);
+    world.reload_and_settle(with_m_key(OLD, 2, "sweep_interval 0"));
+    assert_eq!(world.count_smps(|world| world.run_for(20 * SECOND)), 0);
 }
 
 #[test]
-fn a_port_that_rejects_our_repress_is_not_answered_without_end() {
+fn a_port_that_rejects_our_trap_repress_is_not_answered_without_end() {
     let mut world = World::protected(OLD, 2, "");
     world.with_port("H9", 1, |fabric, port| {
         fabric.edit_port(port, |info| _ = info.set_m_key(Key(NEW)));
@@ -207,7 +201,7 @@ fn a_port_that_rejects_our_repress_is_not_answered_without_end() {
     world.run_for(5 * SECOND);
     assert!((1..20).contains(&world.violations()), "{}", world.violations());
 
-    world.with_port("H9", 1, |fabric, port| fabric.edit_port(port, |info| _ = info.set_m_key(Key(OLD))));
+    world.edit_port("H9", 1, |info| _ = info.set_m_key(Key(OLD)));
     world.run_for(30 * SECOND);
     assert!(world.log().count("Bad M_Key") > 0);
     world.log().clear();
@@ -219,12 +213,12 @@ fn a_port_that_rejects_our_repress_is_not_answered_without_end() {
 fn protection_survives_a_failover_and_the_handover_back() {
     for level in 0..=3 {
         let mut world = World::protected_pair(level);
-        assert_eq!(world.states(), [SmState::Master, SmState::Standby]);
-        world.managers[0].kill();
-        assert!(world.run_until(SECOND, |world| world.managers[1].host.published.get() > 0));
+        assert_eq!(world.sm_states(), [SmState::Master, SmState::Standby]);
+        world.sms[0].kill();
+        assert!(world.run_until(SECOND, |world| world.sms[1].runtime.subnet_up_count.get() > 0));
         world.restart(0);
         world.expect_up(SECOND, &[]);
-        assert_eq!(world.states(), [SmState::Master, SmState::Standby]);
+        assert_eq!(world.sm_states(), [SmState::Master, SmState::Standby]);
         assert_eq!((world.protections(), world.violations()), (vec![(OLD, level)], 0));
     }
 }
@@ -233,11 +227,11 @@ fn protection_survives_a_failover_and_the_handover_back() {
 fn a_change_of_key_on_the_standby_and_then_the_master_causes_no_failover() {
     for level in 0..=3 {
         let mut world = World::protected_pair(level);
-        world.managers[1].reload(keyed(NEW, level, ""));
+        world.sms[1].reload(with_m_key(NEW, level, ""));
         world.run_for(5 * SECOND);
-        world.reload_and_settle(keyed(NEW, level, "sm_priority 9"));
+        world.reload_and_settle(with_m_key(NEW, level, "sm_priority 9"));
         world.run_for(120 * SECOND);
-        assert_eq!(world.managers[1].log.count("Entering"), 2, "{:#?}", world.managers[1].log.lines());
+        assert_eq!(world.sms[1].log.count("Entering"), 2, "{:#?}", world.sms[1].log.lines());
         assert_eq!(world.log().count("Entering"), 2);
         world.kill(0);
         world.expect_up(SECOND, &[]);
@@ -249,10 +243,10 @@ fn a_change_of_key_on_the_standby_and_then_the_master_causes_no_failover() {
 fn a_standby_without_the_key_leaves_the_master_alone_and_says_why() {
     for (level, reason) in [(1, "ERR 8110"), (2, "does not answer SMPs, with any M_Key that we hold")] {
         let mut world = World::protected(OLD, level, "");
-        world.start_with("H30", keyed(NEW, level, "sm_priority 9"));
+        world.start_with("H30", with_m_key(NEW, level, "sm_priority 9"));
         world.run_for(120 * SECOND);
-        assert_eq!(world.managers[1].log.count(reason), 1, "{:#?}", world.managers[1].log.lines());
-        assert_eq!((world.managers[1].log.count("MASTER state"), world.log().count("Entering")), (0, 2));
+        assert_eq!(world.sms[1].log.count(reason), 1, "{:#?}", world.sms[1].log.lines());
+        assert_eq!((world.sms[1].log.count("MASTER state"), world.log().count("Entering")), (0, 2));
         let sets = world.sets_during(|world| {
             world.with_node("H9", Simulator::reboot);
             world.expect_up(SECOND, &[]);
@@ -264,21 +258,22 @@ fn a_standby_without_the_key_leaves_the_master_alone_and_says_why() {
 #[test]
 fn a_standby_without_the_key_does_not_delay_one_that_has_it() {
     let mut world = World::protected(OLD, 1, "sm_priority 9");
-    world.start_with("H20", keyed(OLD, 1, "sm_priority 1"));
-    world.start_with("H30", keyed(NEW, 1, "sm_priority 5"));
+    world.start_with("H20", with_m_key(OLD, 1, "sm_priority 1"));
+    world.start_with("H30", with_m_key(NEW, 1, "sm_priority 5"));
     world.run_for(10 * SECOND);
     world.kill(0);
     world.expect_up(SECOND, &[]);
     world.run_for(60 * SECOND);
-    assert_eq!(world.managers[1].log.count("Entering MASTER"), 0);
+    assert_eq!(world.sms[1].log.count("Entering MASTER"), 0);
 }
 
 #[test]
-fn a_manager_that_cannot_read_its_own_port_still_demands_a_key_for_sm_info() {
+fn an_sm_that_cannot_read_its_own_port_still_demands_a_key_for_sm_info() {
     let mut world = World::protected(OLD, 2, "");
-    world.start_with("H30", keyed(NEW, 2, ""));
+    world.start_with("H30", with_m_key(NEW, 2, ""));
     world.run_for(10 * SECOND);
-    let (port, to) = (world.port("H9", 1), Address::smi(world.info("H30", 1).lid()));
+    let port = world.port("H9", 1);
+    let to = Address::smi(world.port_info("H30", 1).lid());
     let tool = world.fabric().open_client(port, QueuePair::Smi).unwrap();
     for (key, is_answered) in [(0, false), (NEW, true)] {
         let request = *Smp::lid_routed(Method::Get, AttributeId::SmInfo, 0, TransactionId(key)).set_m_key(Key(key));
@@ -292,9 +287,9 @@ fn a_manager_that_cannot_read_its_own_port_still_demands_a_key_for_sm_info() {
 fn a_host_that_insists_on_the_former_key_costs_no_other_port_a_wrong_one() {
     for level in [1, 2] {
         let mut world = World::protected_pair(level);
-        world.managers[1].reload(keyed(NEW, level, ""));
+        world.sms[1].reload(with_m_key(NEW, level, ""));
         world.run_for(5 * SECOND);
-        world.reload_and_settle(keyed(NEW, level, "sm_priority 9"));
+        world.reload_and_settle(with_m_key(NEW, level, "sm_priority 9"));
         world.run_for(70 * SECOND);
         let before = world.violations();
         world.with_port("H9", 1, |fabric, port| {
@@ -302,8 +297,8 @@ fn a_host_that_insists_on_the_former_key_costs_no_other_port_a_wrong_one() {
             fabric.set_behaviour(port.node, Behaviour::RefusesSets);
         });
         world.run_for(150 * SECOND);
-        assert_eq!(world.violations() - u64::from(world.info("H9", 1).m_key_violations()), before);
-        assert_eq!(world.managers[1].log.count("ERR"), 0);
+        assert_eq!(world.violations() - u64::from(world.port_info("H9", 1).m_key_violations()), before);
+        assert_eq!(world.sms[1].log.count("ERR"), 0);
     }
 }
 
@@ -314,14 +309,14 @@ fn a_key_that_one_host_has_shown_is_sent_to_no_other() {
         fabric.edit_port(port, |info| _ = info.set_m_key(Key(OLD)));
         fabric.set_behaviour(port.node, Behaviour::RefusesSets);
     });
-    world.start_with("H0", keyed(NEW, 2, ""));
+    world.start_with("H0", with_m_key(NEW, 2, ""));
     world.run_for(20 * SECOND);
     let silent = world.node("H13");
     world.fabric().set_tap(move |delivery| {
         assert!(delivery.at.node != silent || delivery.smp.m_key() == Key(NEW));
         if delivery.at.node == silent { Verdict::DropRequest } else { Verdict::Deliver }
     });
-    world.reload(keyed(NEW, 2, ""));
+    world.reload(with_m_key(NEW, 2, ""));
     world.run_for(20 * SECOND);
     assert_eq!(world.log().count(r#"Left out: "H13""#), 1);
 }
@@ -330,33 +325,32 @@ fn a_key_that_one_host_has_shown_is_sent_to_no_other() {
 fn no_port_gets_a_key_before_it_is_stored() {
     for (former, wanted) in [(0, 0), (OLD, 2)] {
         let mut world = World::protected(former, 2, "");
-        world.managers[0].host.disk_is_full.set(true);
-        world.reload_and_settle(keyed(NEW, 2, ""));
+        world.sms[0].runtime.disk_is_full.set(true);
+        world.reload_and_settle(with_m_key(NEW, 2, ""));
         world.with_node("H9", Simulator::reboot);
         world.expect_up(SECOND, &[]);
         world.run_for(30 * SECOND);
         assert_eq!((world.protections(), world.log().count("ERR 8113")), (vec![(former, wanted)], 1));
 
-        world.managers[0].host.disk_is_full.set(false);
-        let is_stored =
-            |world: &World| world.managers[0].host.keys.borrow().m_keys.values().any(|&key| key == Key(NEW));
+        world.sms[0].runtime.disk_is_full.set(false);
+        let is_stored = |world: &World| world.sms[0].runtime.keys.borrow().m_keys.values().any(|&key| key == Key(NEW));
         world.run_until(10 * SECOND, |world| {
             assert!(is_stored(world) || world.protections() == [(former, wanted)]);
             false
         });
         assert_eq!((world.protections(), world.violations()), (vec![(NEW, 2)], 0));
-        assert_eq!(world.managers[0].host.control.borrow().policy_differences(), []);
+        assert_eq!(world.sms[0].runtime.control.borrow().policy_differences(), []);
     }
 }
 
 #[test]
 fn a_fabric_comes_up_without_its_key_while_the_disk_is_full() {
     let mut world = World::small();
-    world.start_with("H0", keyed(NEW, 2, ""));
-    world.managers[0].host.disk_is_full.set(true);
+    world.start_with("H0", with_m_key(NEW, 2, ""));
+    world.sms[0].runtime.disk_is_full.set(true);
     world.expect_up(SECOND, &[]);
     assert_eq!(world.protections(), [(0, 0)]);
-    world.managers[0].host.disk_is_full.set(false);
+    world.sms[0].runtime.disk_is_full.set(false);
     world.expect_up(10 * SECOND, &[]);
     assert_eq!(world.protections(), [(NEW, 2)]);
 }
@@ -366,23 +360,23 @@ fn a_change_of_key_raises_next_to_no_traps_wherever_it_meets_the_standbys_patrol
     let mut counts = Vec::new();
     for offset in (0..24).map(|step| Duration::from_micros(250 * step)) {
         let mut world = World::new(shapes::fat_tree2(16), 1);
-        world.bring_up(keyed(OLD, 2, "sm_priority 9"));
-        world.start_with("H100", keyed(OLD, 2, ""));
+        world.bring_up(with_m_key(OLD, 2, "sm_priority 9"));
+        world.start_with("H100", with_m_key(OLD, 2, ""));
         world.run_for(3 * SECOND);
-        world.managers[1].reload(keyed(NEW, 2, ""));
+        world.sms[1].reload(with_m_key(NEW, 2, ""));
         world.run_for(2 * SECOND);
         // The master's sweep is held just before its first Set, until the standby's patrol is under way.
-        world.managers[0].reload(keyed(NEW, 2, "sm_priority 9"));
+        world.sms[0].reload(with_m_key(NEW, 2, "sm_priority 9"));
         assert!(world.run_until(SECOND, |world| world.log().count("Changing the M_Key") > 0));
-        world.managers[0].sweep_is_stuck = true;
+        world.sms[0].sweep_is_stuck = true;
         world.run_for(AT_ONCE);
         let gets = world.fabric().counters().gets;
         assert!(world.run_until(2 * SECOND, |world| world.fabric().counters().gets > gets));
         world.run_for(offset / 10);
-        world.managers[0].sweep_is_stuck = false;
+        world.sms[0].sweep_is_stuck = false;
         world.run_for(20 * SECOND);
-        assert_eq!((world.protections(), world.states()), (vec![(NEW, 2)], vec![SmState::Master, SmState::Standby]));
-        assert_eq!(world.managers[1].log.count("ERR"), 0);
+        assert_eq!((world.protections(), world.sm_states()), (vec![(NEW, 2)], vec![SmState::Master, SmState::Standby]));
+        assert_eq!(world.sms[1].log.count("ERR"), 0);
         counts.push(world.violations());
     }
     assert!(counts.iter().all(|&count| count <= 4), "{counts:?}");
@@ -391,9 +385,10 @@ fn a_change_of_key_raises_next_to_no_traps_wherever_it_meets_the_standbys_patrol
 #[test]
 fn a_logged_violation_names_its_sender_by_lid_or_by_directed_route() {
     let mut world = World::protected(OLD, 2, "");
-    let (port, target) = (world.port("H9", 1), Address::smi(world.info("H30", 1).lid()));
+    let port = world.port("H9", 1);
+    let target = Address::smi(world.port_info("H30", 1).lid());
     let tool = world.fabric().open_client(port, QueuePair::Smi).unwrap();
-    let path = [1, 5].into_iter().try_fold(DirectedPath::LOCAL, |path, exit| path.then(PortNum(exit))).unwrap();
+    let path = [1, 5].into_iter().try_fold(DirectedPath::LOCAL, |path, egress| path.then(PortNum(egress))).unwrap();
     for (to, request, name) in [
         (target, Smp::lid_routed(Method::Get, AttributeId::NodeInfo, 0, TransactionId(1)), "H30"),
         (Address::directed(), Smp::directed(&path, Method::Get, AttributeId::NodeInfo, 0, TransactionId(2)), "S8"),
@@ -413,19 +408,20 @@ fn a_port_that_missed_a_key_change_is_not_locked_out_by_a_duplicate_of_its_guid(
     let with_key = |key: u64| configuration(&format!("m_key {key}; m_key_protection_level 1; m_key_lease_period 0"));
     let mut world = World::small();
     world.bring_up(with_key(1));
-    let (victim, duplicate) = (world.node("H9"), world.node("H20"));
+    let victim = world.node("H9");
+    let duplicate = world.node("H20");
     world.fabric().set_behaviour(victim, Behaviour::Silent);
-    world.managers[0].reload(with_key(2));
+    world.sms[0].reload(with_key(2));
     world.run_for(20 * SECOND);
     for identity in [victim, duplicate] {
         world.fabric().impersonate(duplicate, identity);
         world.fabric().reboot(duplicate);
         world.run_for(20 * SECOND);
     }
-    world.managers[0].kill();
+    world.sms[0].kill();
     world.fabric().set_behaviour(victim, Behaviour::Normal);
     world.restart(0);
     world.run_for(20 * SECOND);
-    assert_eq!(world.info("H9", 1).m_key(), Key(2), "{:#?}", world.log().matching("ERR"));
+    assert_eq!(world.port_info("H9", 1).m_key(), Key(2), "{:#?}", world.log().matching("ERR"));
     world.assert_up(&[]);
 }

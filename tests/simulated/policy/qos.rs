@@ -1,24 +1,23 @@
-//! SL-to-VL and arbitration tables from the `qos_*` settings. Trunks run 8 lanes, and the links of hosts 4.
+//! SL2VL and VLArbitration tables from the `qos_*` settings. ISLs run 8 VLs, and the links of HCAs 4.
 
 use weft_mad::{AttributeId, PortNum};
 use weft_routing::{Engine, Options};
 use weft_sim::{Simulator, Verdict};
 use weft_sm::Configuration;
 
-use super::configuration;
-use crate::world::{SECOND, World};
+use crate::harness::{SECOND, World, configuration};
 
 const SITE: &str = "qos TRUE; qos_high_limit 6; qos_ca_high_limit 2; qos_vlarb_high 0:4,5:64; qos_vlarb_low 1:64,2:128; \
                     qos_swe_vlarb_low 0:32,1:32; qos_sl2vl 0,1,2,3,4,5,6,7,0,1,2,3,4,5,6,15; qos_ca_sl2vl 1,0";
 
 impl World {
-    fn map(&self, entry: u8, name: &str, exit: u8) -> u64 {
-        let port = self.port(name, exit);
-        u64::from_be_bytes(self.fabric().lane_map(PortNum(entry), port))
+    fn sl2vl(&self, ingress: u8, name: &str, egress: u8) -> u64 {
+        let port = self.port(name, egress);
+        u64::from_be_bytes(self.fabric().lane_map(PortNum(ingress), port))
     }
 
-    /// The first two entries at low and at high priority, as lane and weight.
-    fn turns(&self, name: &str, number: u8) -> [[u8; 4]; 2] {
+    /// The first two VLArbitration entries at low and at high priority, as VL and weight.
+    fn arbitration_entries(&self, name: &str, number: u8) -> [[u8; 4]; 2] {
         let port = self.port(name, number);
         let blocks = self.fabric().arbitration(port);
         [0, 2].map(|block| blocks[block][..4].try_into().unwrap())
@@ -26,16 +25,16 @@ impl World {
 
     #[track_caller]
     fn assert_site_tables(&self) {
-        assert_eq!([self.map(1, "S1", 5), self.map(8, "S1", 5)], [0x0123_4567_0123_456f; 2]);
-        assert_eq!([self.map(5, "S1", 2), self.map(0, "H5", 1)], [0x0123_0123_0123_012f, 0x1000_0000_0000_0000]);
-        assert_eq!(self.turns("S1", 5), [[0, 32, 1, 32], [0, 4, 5, 64]]);
-        assert_eq!(self.turns("H5", 1), [[1, 64, 2, 128], [0, 4, 1, 64]]);
-        assert_eq!([self.info("S1", 5).vl_high_limit(), self.info("H5", 1).vl_high_limit()], [6, 2]);
+        assert_eq!([self.sl2vl(1, "S1", 5), self.sl2vl(8, "S1", 5)], [0x0123_4567_0123_456f; 2]);
+        assert_eq!([self.sl2vl(5, "S1", 2), self.sl2vl(0, "H5", 1)], [0x0123_0123_0123_012f, 0x1000_0000_0000_0000]);
+        assert_eq!(self.arbitration_entries("S1", 5), [[0, 32, 1, 32], [0, 4, 5, 64]]);
+        assert_eq!(self.arbitration_entries("H5", 1), [[1, 64, 2, 128], [0, 4, 1, 64]]);
+        assert_eq!([self.port_info("S1", 5).vl_high_limit(), self.port_info("H5", 1).vl_high_limit()], [6, 2]);
     }
 }
 
 #[test]
-fn each_kind_of_port_gets_its_own_settings_folded_onto_its_lanes() {
+fn each_kind_of_port_gets_its_own_settings_folded_onto_its_vls() {
     let mut world = World::small();
     world.bring_up(configuration(SITE));
     world.assert_site_tables();
@@ -63,21 +62,24 @@ fn the_settings_count_only_with_qos() {
     let sets = world.sets_during(|world| world.bring_up(configuration(&format!("{SITE}; qos FALSE"))));
     let tables = [AttributeId::SlToVlTable, AttributeId::VlArbitrationTable];
     assert!(sets.iter().all(|(_, attribute, _)| !tables.contains(attribute)));
-    assert_eq!(world.info("S1", 5).vl_high_limit(), 0);
+    assert_eq!(world.port_info("S1", 5).vl_high_limit(), 0);
 }
 
 #[test]
-fn layered_routes_keep_their_lanes_and_no_lane_starves() {
+fn layered_routes_keep_their_vls_and_no_vl_starves() {
     let layered = |lines| Configuration { routing: Options::with_engine(Engine::Dfsssp), ..configuration(lines) };
     let mut world = World::small();
     world.bring_up(layered(SITE));
-    assert_eq!((world.map(1, "S1", 5), world.turns("S1", 5)), (0x0123_4567_0123_4567, [[0, 64, 1, 64], [0; 4]]));
+    assert_eq!(
+        (world.sl2vl(1, "S1", 5), world.arbitration_entries("S1", 5)),
+        (0x0123_4567_0123_4567, [[0, 64, 1, 64], [0; 4]])
+    );
     world.reload_and_settle(layered("qos TRUE"));
-    assert_eq!(world.turns("S1", 5), [[0, 0, 1, 4], [0, 4, 1, 0]]);
+    assert_eq!(world.arbitration_entries("S1", 5), [[0, 0, 1, 4], [0, 4, 1, 0]]);
 }
 
 #[test]
-fn a_switch_that_refuses_its_maps_is_used_as_it_is() {
+fn a_switch_that_refuses_its_sl2vl_tables_is_used_as_it_is() {
     for (more, warnings) in [("", 8), ("suppress_sl2vl_mad_status_errors TRUE", 0)] {
         let mut world = World::small();
         let switch = world.node("S1");

@@ -4,50 +4,50 @@ use weft_mad::{Key, Lmc, Priority, SmState, VirtualLanes};
 use weft_sim::Simulator;
 use weft_sm::fabric_policy::{Outcome, Part};
 
-use super::{LAB, MOVED, SITE, WITHOUT_H9, pair, settings};
-use crate::world::{AT_ONCE, SECOND};
+use super::{LAB, MOVED, SITE, WITHOUT_H9, master_and_standby};
+use crate::harness::{AT_ONCE, SECOND, settings};
 
 #[test]
 fn editing_the_files_of_both_and_restarting_them_in_either_order_applies_the_edit() {
     let edited = SITE.replace("lmc 1", "lmc 2").replace("0x5ec2e7", "0x77").replace("vls 2", "vls 1");
     for order in [[0, 1], [1, 0]] {
-        let mut world = pair((SITE, LAB), (SITE, LAB));
+        let mut world = master_and_standby((SITE, LAB), (SITE, LAB));
         for index in order {
-            world.restart_on(index, (&edited, MOVED));
+            world.restart_with_files(index, (&edited, MOVED));
         }
         world.run_for(15 * SECOND);
         world.assert_up(&[]);
-        let info = world.info("H5", 1);
+        let info = world.port_info("H5", 1);
         assert_eq!((info.m_key(), info.lmc(), info.operational_vls()), (Key(0x77), Lmc(2), VirtualLanes::ONE));
-        assert_eq!(world.keys("H5"), [0x7fff, 0x8020].into());
-        assert_eq!([world.differences(0), world.differences(1)], [[]; 2]);
+        assert_eq!(world.pkey_set("H5"), [0x7fff, 0x8020].into());
+        assert_eq!([world.policy_differences(0), world.policy_differences(1)], [[]; 2]);
     }
 }
 
 #[test]
 fn an_edit_on_a_standby_applies_at_its_takeover_even_after_a_restart_but_only_to_the_part_that_was_edited() {
     for restarts in [false, true] {
-        let mut world = pair((SITE, LAB), ("lmc 0", LAB));
-        world.load(1, ("lmc 0", MOVED));
+        let mut world = master_and_standby((SITE, LAB), ("lmc 0", LAB));
+        world.reload_files(1, ("lmc 0", MOVED));
         if restarts {
-            world.restart_on(1, ("lmc 0", MOVED));
+            world.restart_with_files(1, ("lmc 0", MOVED));
         }
-        assert_eq!(world.differences(1)[0], (Part::Partitions, Outcome::AppliedAtTakeover));
+        assert_eq!(world.policy_differences(1)[0], (Part::Partitions, Outcome::AppliedAtTakeover));
         world.fail_over();
-        assert_eq!((world.keys("H5"), world.info("H5", 1).lmc()), ([0x7fff, 0x8020].into(), Lmc(1)));
+        assert_eq!((world.pkey_set("H5"), world.port_info("H5", 1).lmc()), ([0x7fff, 0x8020].into(), Lmc(1)));
     }
 }
 
 #[test]
 fn an_edit_on_a_standby_lapses_when_the_master_changes_that_part_afterwards() {
     for (is_away, pause) in [(false, AT_ONCE), (false, 20 * SECOND), (true, SECOND)] {
-        let mut world = pair(("m_key 1", LAB), ("m_key 1", LAB));
-        world.load(1, ("m_key 2", MOVED));
+        let mut world = master_and_standby(("m_key 1", LAB), ("m_key 1", LAB));
+        world.reload_files(1, ("m_key 2", MOVED));
         if is_away {
-            world.managers[1].kill();
+            world.sms[1].kill();
         }
         let files = world.partitioned(settings("m_key 3; sm_priority 9"), WITHOUT_H9);
-        world.managers[0].reload(files);
+        world.sms[0].reload(files);
         world.run_for(pause);
         if is_away {
             world.restart(1);
@@ -61,23 +61,23 @@ fn an_edit_on_a_standby_lapses_when_the_master_changes_that_part_afterwards() {
 
 #[test]
 fn a_new_priority_is_no_edit_of_the_policy() {
-    let mut world = pair(("", LAB), ("", MOVED));
-    let mut files = world.managers[1].configuration.clone();
+    let mut world = master_and_standby(("", LAB), ("", MOVED));
+    let mut files = world.sms[1].configuration.clone();
     files.settings.sm_priority = Priority(14);
-    world.managers[1].reload(files);
+    world.sms[1].reload(files);
     world.run_for(15 * SECOND);
-    assert_eq!((world.managers[1].state(), world.keys("H5")), (SmState::Master, [0x7fff, 0x8010].into()));
+    assert_eq!((world.sms[1].state(), world.pkey_set("H5")), (SmState::Master, [0x7fff, 0x8010].into()));
 }
 
 #[test]
 fn undoing_an_edit_is_no_edit() {
     for restarts in [false, true] {
-        let mut world = pair(("m_key 1", WITHOUT_H9), ("m_key 2", LAB));
-        world.load(1, ("m_key 3", MOVED));
+        let mut world = master_and_standby(("m_key 1", WITHOUT_H9), ("m_key 2", LAB));
+        world.reload_files(1, ("m_key 3", MOVED));
         if restarts {
-            world.restart_on(1, ("m_key 2", LAB))
+            world.restart_with_files(1, ("m_key 2", LAB))
         } else {
-            world.load(1, ("m_key 2", LAB))
+            world.reload_files(1, ("m_key 2", LAB))
         }
         let before = world.policy();
         world.fail_over();
@@ -87,34 +87,34 @@ fn undoing_an_edit_is_no_edit() {
 
 #[test]
 fn an_edit_outlasts_a_restart_during_which_a_tenants_host_went_off() {
-    let mut world = pair(("", LAB), ("", LAB));
-    world.load(1, ("", MOVED));
+    let mut world = master_and_standby(("", LAB), ("", LAB));
+    world.reload_files(1, ("", MOVED));
     world.with_node("H9", Simulator::power_off);
-    world.restart_on(1, ("", MOVED));
+    world.restart_with_files(1, ("", MOVED));
     world.fail_over();
-    assert_eq!(world.keys("H5"), [0x7fff, 0x8020].into());
+    assert_eq!(world.pkey_set("H5"), [0x7fff, 0x8020].into());
 }
 
 #[test]
 fn an_edit_outlasts_a_takeover_by_another_sm() {
     let rules = "Default=0x7fff, ipoib : ALL=limited, SELF=full; lab=0x10 : SELF=full, <H5>=full;";
-    let mut world = pair(("", rules), ("", rules));
+    let mut world = master_and_standby(("", rules), ("", rules));
     world.start_with("H20", world.files(0, ("", rules)));
     world.run_for(3 * SECOND);
-    world.load(2, ("", MOVED));
+    world.reload_files(2, ("", MOVED));
     world.fail_over();
     world.run_for(15 * SECOND);
     world.fail_over();
-    assert_eq!(world.keys("H5"), [0x7fff, 0x8020].into());
+    assert_eq!(world.pkey_set("H5"), [0x7fff, 0x8020].into());
 }
 
 #[test]
 fn a_standby_agrees_once_the_master_has_the_same_edit_though_the_edited_host_is_off() {
-    let mut world = pair(("", LAB), ("", LAB));
-    world.load(1, ("", WITHOUT_H9));
-    assert_eq!(world.differences(1), [(Part::Partitions, Outcome::AppliedAtTakeover)]);
+    let mut world = master_and_standby(("", LAB), ("", LAB));
+    world.reload_files(1, ("", WITHOUT_H9));
+    assert_eq!(world.policy_differences(1), [(Part::Partitions, Outcome::AppliedAtTakeover)]);
     world.with_node("H9", Simulator::power_off);
-    world.load(0, ("", WITHOUT_H9));
+    world.reload_files(0, ("", WITHOUT_H9));
     world.run_for(2 * SECOND);
-    assert_eq!(world.differences(1), []);
+    assert_eq!(world.policy_differences(1), []);
 }

@@ -1,0 +1,279 @@
+//! Two to four SMs through kills, pauses, stalled sweeps, splits, merges, reboots and loss.
+
+mod faults;
+mod fencing;
+
+use std::collections::BTreeMap;
+use std::fmt::Write;
+use std::time::Duration;
+
+use faults::{Fault, FaultScope, random_priority};
+use fencing::FenceCheck;
+use rand::seq::IndexedRandom;
+use rand::{Rng, SeedableRng};
+use rand_pcg::Pcg64;
+use weft_config::Settings;
+use weft_election::Rank;
+use weft_fabric::{PortRef, Topology, shapes};
+use weft_mad::{Guid, Key, Lid, Moment, SmState};
+use weft_sim::{Behaviour, Faults};
+use weft_sm::Configuration;
+
+use super::HOST_TICK;
+use crate::harness::ipoib::IpoibHosts;
+use crate::harness::{SECOND, SmProcess, World, sharded_test};
+
+/// Time for one master to have a working subnet: a periodic sweep, a stall after it, and a retry of the failed links.
+const SECONDS_TO_RECOVER: u32 = 35;
+/// Extra time if an SM stays paused, since the other SMs cannot tell it from a busy OpenSM.
+const SECONDS_FOR_PAUSED_SM: u32 = 60;
+/// Extra time for stale tables: until the periodic sweeps have audited every switch, or two grace periods have ended.
+const SECONDS_TO_REPAIR_TABLES: u32 = 60;
+/// Time for the best SM to become master. It may first have to wait out a handover backoff.
+const SECONDS_TO_SETTLE: u32 = 300;
+/// How long the subnet must then stay right: past a periodic sweep, and in some runs past the inherited trees' grace.
+const SECONDS_TO_HOLD: [u32; 2] = [11, 45];
+
+type Outcome = Result<(), String>;
+
+struct ChaosRun {
+    world: World,
+    hosts: IpoibHosts,
+    topology: Topology,
+    random: Pcg64,
+    /// With [`FaultScope::Processes`], the LIDs and the number of LFT writes. Neither may change.
+    fixed_lids_and_writes: Option<(BTreeMap<Guid, Lid>, u64)>,
+    fence_check: FenceCheck,
+    /// A switch has refused its table, has rebooted and may show junk to a new master, or may get a delayed Set after a
+    /// newer one. Only an audit or the end of the inherited trees' grace period repairs that, and both take time.
+    may_have_stale_tables: bool,
+    /// The faults and the SMs' logs, in order of time.
+    history: String,
+}
+
+impl ChaosRun {
+    fn new(seed: u64) -> Self {
+        let mut random = Pcg64::seed_from_u64(seed);
+        let topology = match seed % 3 {
+            0 => shapes::fat_tree2(4),
+            1 => shapes::torus(&[4], 1),
+            _ => shapes::torus(&[3], 2),
+        };
+        let mut world = World::new(topology.clone(), seed);
+        let on_switches_too = random.random_bool(0.2);
+        let can_host_sm = |port: &PortRef| on_switches_too || !topology.node(port.node).is_switch();
+        let sm_ports: Vec<PortRef> = topology.end_ports().filter(can_host_sm).collect();
+        let count = random.random_range(2..=4);
+        let m_key = Key(seed / 6 % 2);
+        let m_key_protection_level = (seed / 12 % 3) as u8;
+        let shared = Settings { m_key: Some(m_key), m_key_protection_level, ..Settings::default() };
+        for port in sm_ports.choose_multiple(&mut random, count).copied().collect::<Vec<_>>() {
+            let settings = Settings { sm_priority: random_priority(&mut random), ..shared.clone() };
+            world.start_on(port, Configuration { settings, ..Configuration::default() });
+        }
+        for sm in &mut world.sms {
+            sm.raises_sm_change_event = seed % 2 == 1;
+        }
+        let hosts = IpoibHosts::everywhere(&world, |_| Vec::new());
+        Self {
+            world,
+            hosts,
+            topology,
+            random,
+            fixed_lids_and_writes: None,
+            fence_check: FenceCheck::new(count),
+            may_have_stale_tables: false,
+            history: String::new(),
+        }
+    }
+
+    fn inject_faults(&mut self) -> Outcome {
+        let scope = if self.random.random_bool(0.3) { FaultScope::Processes } else { FaultScope::Everything };
+        if scope == FaultScope::Processes {
+            self.run_for(SECOND)?;
+            self.fixed_lids_and_writes = Some(self.addresses_and_routes());
+        } else {
+            let loss = *[0.0, 0.05, 0.3].choose(&mut self.random).unwrap();
+            let delay = *[0.0, 0.05].choose(&mut self.random).unwrap();
+            self.may_have_stale_tables = delay > 0.0;
+            self.world.fabric().set_faults(Faults {
+                loss,
+                duplication: 0.02,
+                delay,
+                max_delay: Duration::from_millis(500),
+                trap_loss: *[0.0, 0.5].choose(&mut self.random).unwrap(),
+                vl15_buffer: None,
+            });
+        }
+        for _ in 0..self.random.random_range(1..16) {
+            self.wait_a_while()?;
+            let fault = Fault::choose(&mut self.random, &self.world, &self.topology, scope);
+            self.inject(fault);
+        }
+        self.wait_a_while()
+    }
+
+    /// Waits a random time. Half of the waits end as soon as an SM changes state, since that is where the races are.
+    fn wait_a_while(&mut self) -> Outcome {
+        let longest = *[300, 10_000, 400_000, 4_000_000, 4_000_000, 12_000_000].choose(&mut self.random).unwrap();
+        let duration = Duration::from_micros(self.random.random_range(0..longest));
+        let states: Vec<SmState> = self.world.sms.iter().map(SmProcess::state).collect();
+        let awaits_change = self.random.random();
+        self.run_until(duration, |world| {
+            awaits_change && !world.sms.iter().map(SmProcess::state).eq(states.iter().copied())
+        })
+    }
+
+    /// Repairs the fabric. Some SMs stay dead, paused or stuck for good, and the others must do without them.
+    fn end_faults(&mut self) {
+        self.world.fabric().set_faults(Faults::default());
+        for (node, _) in self.topology.nodes() {
+            self.world.fabric().set_behaviour(node, Behaviour::Normal);
+            self.world.fabric().set_busy(node, Duration::ZERO);
+        }
+        self.inject(Fault::PlugAll);
+        let survivor = self.random.random_range(0..self.world.sms.len());
+        for index in 0..self.world.sms.len() {
+            self.world.sms[index].runtime.finish_routing();
+            if index == survivor || self.random.random_bool(0.6) {
+                self.inject(Fault::Revive(index));
+            }
+        }
+    }
+
+    fn recover(&mut self) -> Outcome {
+        let hold = SECONDS_TO_HOLD[usize::from(self.random.random_bool(0.1))];
+        let stays_paused = self.world.sms.iter().any(|sm| sm.is_paused && !sm.has_exited);
+        let recovery = SECONDS_TO_RECOVER
+            + u32::from(stays_paused) * SECONDS_FOR_PAUSED_SM
+            + u32::from(self.may_have_stale_tables) * SECONDS_TO_REPAIR_TABLES;
+        let mut seconds = 0;
+        let mut held = 0;
+        let mut has_worked = false;
+        while held <= hold {
+            let running: Vec<usize> = self.running_sms().map(|(index, _)| index).collect();
+            let history_start = self.history.len();
+            self.run_for(SECOND)?;
+            seconds += 1;
+            let keeps_states = !self.history[history_start..].contains("Entering");
+            // Restart an SM that has exited after a stall or a pending stop, as a service manager would.
+            for index in running {
+                if self.world.sms[index].has_exited {
+                    self.inject(Fault::Revive(index));
+                }
+            }
+            let works = self.check_subnet();
+            has_worked |= works.is_ok();
+            let verdict = works.and_then(|()| self.check_sm_states());
+            let verdict = if verdict.is_ok() && !keeps_states { Err("SM states still change".into()) } else { verdict };
+            let limit = if has_worked { SECONDS_TO_SETTLE } else { recovery };
+            match verdict {
+                Ok(()) => held += 1,
+                Err(failure) if seconds > limit => return Err(failure),
+                // `SUBNET UP` excuses a relapse: a port whose failed link is back gets ClientReregister.
+                Err(failure) if held > 1 && !self.history[history_start..].contains("SUBNET UP") => {
+                    return Err(format!("the subnet was right, but then {failure}"));
+                }
+                Err(_) => held = 0,
+            }
+        }
+        // Polls of a paused SM wait for their timeout, so each SM only has to be idle at some moment of its own.
+        for index in self.running_sms().map(|(index, _)| index).collect::<Vec<_>>() {
+            if !self.world.run_until(5 * SECOND, |world| world.sms[index].outstanding() == 0) {
+                return Err(format!("SM {index} always has a MAD outstanding"));
+            }
+        }
+        Ok(())
+    }
+
+    fn running_sms(&self) -> impl Iterator<Item = (usize, &SmProcess)> {
+        self.world.sms.iter().enumerate().filter(|(_, sm)| sm.is_running())
+    }
+
+    /// Checks for one master, all ports Active, unique LIDs, complete routes and a working broadcast group.
+    fn check_subnet(&self) -> Outcome {
+        let masters: Vec<_> = self.running_sms().filter(|(_, sm)| sm.state() == SmState::Master).collect();
+        let [(_, master)] = masters[..] else { return Err(format!("there are {} masters", masters.len())) };
+        self.world.fabric().check_up(master.runtime.port, &[])?;
+        self.hosts.check_multicast(&self.world, master.runtime.port)
+    }
+
+    fn check_sm_states(&self) -> Outcome {
+        let rank =
+            |sm: &SmProcess| Rank::new(sm.configuration.settings.sm_priority, self.topology.port(sm.runtime.port).guid);
+        let best = self.running_sms().map(|(_, sm)| rank(sm)).max();
+        for (index, sm) in self.running_sms() {
+            if sm.sweep_is_stuck {
+                return Err(format!("SM {index} is stuck, and has not exited"));
+            }
+            let expected = if Some(rank(sm)) == best { SmState::Master } else { SmState::Standby };
+            let state = sm.state();
+            if state != expected {
+                return Err(format!("SM {index} is {state}, and should be {expected}"));
+            }
+        }
+        Ok(())
+    }
+
+    fn addresses_and_routes(&self) -> (BTreeMap<Guid, Lid>, u64) {
+        let lft_writes = self.world.fabric().counters().lft_writes;
+        (self.world.lids(), lft_writes)
+    }
+
+    fn inject(&mut self, fault: Fault) {
+        self.record(format_args!("{fault:?}"));
+        if let Fault::SetBehaviour(node, Behaviour::RefusesSets) | Fault::Reboot(node) = fault {
+            self.may_have_stale_tables |= self.topology.node(node).is_switch();
+        }
+        fault.apply(&mut self.world, &self.topology);
+        self.fence_check.find_stale_writer(&self.world);
+    }
+
+    fn run_for(&mut self, duration: Duration) -> Outcome {
+        self.run_until(duration, |_| false)
+    }
+
+    fn run_until(&mut self, limit: Duration, is_done: impl Fn(&World) -> bool) -> Outcome {
+        let end = self.world.now() + limit;
+        let is_fenced = self.fixed_lids_and_writes.is_some();
+        while self.world.now() < end && !is_done(&self.world) {
+            let mut stale_writer = None;
+            self.world.run_until(HOST_TICK.min(end - self.world.now()), |world| {
+                if is_fenced && stale_writer.is_none() {
+                    stale_writer = self.fence_check.find_stale_writer(world);
+                }
+                is_done(world)
+            });
+            self.hosts.step(&mut self.world.fabric());
+            for index in 0..self.world.sms.len() {
+                let log = self.world.sms[index].log.clone();
+                for line in log.lines() {
+                    self.record(format_args!("    {index}: {line}"));
+                }
+                log.clear();
+            }
+            if let Some(index) = stale_writer {
+                return Err(format!("SM {index} wrote to the subnet of a master that had replaced it"));
+            }
+            if self.fixed_lids_and_writes.as_ref().is_some_and(|before| *before != self.addresses_and_routes()) {
+                return Err("a change of master has changed LIDs or routes".into());
+            }
+        }
+        Ok(())
+    }
+
+    fn record(&mut self, line: std::fmt::Arguments<'_>) {
+        writeln!(self.history, "{:8.3} {line}", (self.world.now() - Moment::START).as_secs_f64()).unwrap();
+    }
+}
+
+fn run(seed: u64) -> Outcome {
+    let mut chaos_run = ChaosRun::new(seed);
+    let verdict = chaos_run.inject_faults().and_then(|()| {
+        chaos_run.end_faults();
+        chaos_run.recover()
+    });
+    verdict.map_err(|failure| format!("{failure}\n{}", chaos_run.history))
+}
+
+sharded_test!(the_best_sm_ends_as_the_one_master_of_a_working_subnet, 300, run);

@@ -1,0 +1,91 @@
+//! ISLs that are excluded from the routes: drained, or held down for flapping.
+
+mod drains;
+mod flapping;
+mod rerouting;
+mod switch_tables;
+
+use std::sync::{Arc, mpsc};
+
+use weft_config::Settings;
+use weft_fabric::{PortKey, PortRef, Topology};
+use weft_sm::Host;
+use weft_sm::kept_out::{Action, DrainOrder, Refusal, Stage};
+use weft_subnet::kept_out::KeptOut;
+
+use crate::harness::ipoib::{IpoibHosts, ipv4_mgid};
+use crate::harness::{AT_ONCE, SECOND, World};
+
+/// An SM on H0, and hosts that have each joined the broadcast group and one of two others.
+fn joined(topology: Topology, seed: u64, settings: Settings) -> (World, IpoibHosts) {
+    let mut world = World::new(topology, seed);
+    world.start("H0", settings);
+    world.expect_up(SECOND, &[]);
+    let mut hosts = IpoibHosts::everywhere(&world, |rank| vec![ipv4_mgid(rank % 2)]);
+    hosts.run_for(&mut world, SECOND, AT_ONCE);
+    world.log().clear();
+    (world, hosts)
+}
+
+impl World {
+    /// Sends the first SM a drain or an undrain, and calls `watch` after every event until that ends. Port 0 stands for
+    /// the whole switch.
+    #[track_caller]
+    fn request_drain(
+        &mut self,
+        action: Action,
+        port: PortRef,
+        mut watch: impl FnMut(&Self),
+    ) -> Result<bool, Vec<String>> {
+        let port = PortKey::of(self.fabric().topology(), port);
+        let (sender, stages) = mpsc::channel();
+        let order = DrainOrder { action, port, tell: Arc::new(move |stage| sender.send(stage).is_ok()) };
+        self.sms[0].runtime.control(|control, now| control.order_drain(order, now));
+        let mut outcome = None;
+        self.run_until(60 * SECOND, |world| {
+            watch(world);
+            outcome = stages.try_iter().find_map(|stage| match stage {
+                Stage::Done { has_changed } => Some(Ok(has_changed)),
+                Stage::Refused(Refusal::Absent | Refusal::Unroutable) => Some(Err(Vec::new())),
+                Stage::Refused(Refusal::CutsOff(hosts)) => {
+                    Some(Err(Vec::from_iter(hosts.iter().map(|host| host.name.to_string()))))
+                }
+                Stage::Routing | Stage::Writing { .. } => None,
+            });
+            outcome.is_some()
+        });
+        let outcome = outcome.unwrap_or_else(|| panic!("the drain does not end: {:#?}", self.log().lines()));
+        outcome.map_err(|mut hosts| {
+            hosts.sort();
+            hosts
+        })
+    }
+
+    /// Returns whether the drain changed anything, or else the hosts that it would cut off.
+    #[track_caller]
+    fn drain(&mut self, switch: &str, number: u8) -> Result<bool, Vec<String>> {
+        self.request_drain(Action::Drain, self.port(switch, number), |_| {})
+    }
+
+    #[track_caller]
+    fn undrain(&mut self, switch: &str, number: u8) -> bool {
+        self.request_drain(Action::Undrain, self.port(switch, number), |_| {}).unwrap()
+    }
+
+    fn excluded_links(&self) -> Arc<KeptOut> {
+        self.sms[0].runtime.sa.snapshot().unwrap().kept_out
+    }
+
+    /// Whether any LFT or MFT entry at either end names the link at this port.
+    fn routes_use_link(&self, switch: &str, number: u8) -> bool {
+        let port = self.port(switch, number);
+        switch_tables::is_in_tables(&self.fabric(), port)
+    }
+
+    /// Asserts that every host reaches every other, by unicast and in its multicast groups.
+    #[track_caller]
+    fn assert_all_reachable(&self, hosts: &IpoibHosts) {
+        self.assert_up(&[]);
+        hosts.assert_multicast_works(self);
+    }
+}

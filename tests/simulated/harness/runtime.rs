@@ -1,0 +1,230 @@
+//! What the daemon provides to an SM, on the simulated fabric and its clock.
+
+use std::cell::{Cell, RefCell};
+use std::future::poll_fn;
+use std::rc::Rc;
+use std::sync::Arc;
+use std::task::{Poll, Waker};
+use std::time::Duration;
+
+use weft_config::Settings;
+use weft_fabric::PortRef;
+use weft_mad::transport::{PortError, QueuePair};
+use weft_mad::{AttributeId, Guid, Key, Lid, MadHeader, Method, Moment, PortState};
+use weft_sa::{Administrator, Served};
+use weft_sim::{Descriptor, Simulator};
+use weft_sm::fabric_policy::edits::LoadedParts;
+use weft_sm::keys::KeyCache;
+use weft_sm::lids::{LidCache, LidChanges};
+use weft_sm::{Configuration, Control, Host};
+use weft_subnet::kept_out::{DrainChanges, Drains};
+use weft_subnet::{Administration, Snapshot};
+
+/// The state and the MasterSMLID of the SM's port.
+pub(super) type PortView = (PortState, Lid);
+
+pub struct SimulatedRuntime {
+    simulator: Rc<RefCell<Simulator>>,
+    pub port: PortRef,
+    smi: Descriptor,
+    gsi: Descriptor,
+    pub sa: Administrator,
+    pub control: RefCell<Control>,
+    pub guid2lid: RefCell<LidCache>,
+    pub keys: RefCell<KeyCache>,
+    /// While this is set, writes to `guid2mkey` are lost.
+    pub disk_is_full: Cell<bool>,
+    pub policy: RefCell<LoadedParts>,
+    pub drains: RefCell<Drains>,
+    pub snapshot: RefCell<Option<Snapshot>>,
+    /// How often the SM has reported `SUBNET UP`.
+    pub subnet_up_count: Cell<usize>,
+    /// When the SM last sent a Set other than SMInfo.
+    pub last_write: Cell<Option<Moment>>,
+    /// How many routing jobs the SM has begun.
+    pub routing_jobs: Cell<usize>,
+    held_routing: RefCell<Option<Waker>>,
+}
+
+impl SimulatedRuntime {
+    /// Opens the port and sets IsSM.
+    pub(super) fn open(simulator: &Rc<RefCell<Simulator>>, port: PortRef, settings: &Settings) -> Self {
+        let mut fabric = simulator.borrow_mut();
+        let smi = fabric.open(port, QueuePair::Smi).unwrap();
+        let gsi = fabric.open(port, QueuePair::Gsi).unwrap();
+        fabric.set_is_sm(port, true).unwrap();
+        Self {
+            simulator: simulator.clone(),
+            port,
+            smi,
+            gsi,
+            sa: Administrator::new(settings),
+            control: RefCell::new(Control::new(fabric.topology().port(port).guid, settings)),
+            guid2lid: RefCell::default(),
+            keys: RefCell::default(),
+            disk_is_full: Cell::new(false),
+            policy: RefCell::default(),
+            drains: RefCell::default(),
+            snapshot: RefCell::default(),
+            subnet_up_count: Cell::new(0),
+            last_write: Cell::default(),
+            routing_jobs: Cell::new(0),
+            held_routing: RefCell::default(),
+        }
+    }
+
+    pub(super) fn close(&self) {
+        let mut fabric = self.simulator.borrow_mut();
+        // After a server has gone down its descriptors are dead, and its port may have a new SM.
+        if fabric.receive(self.smi).is_ok() {
+            fabric.set_is_sm(self.port, false).unwrap();
+            fabric.close(self.smi);
+            fabric.close(self.gsi);
+        }
+    }
+
+    pub(super) fn receive_smps(&self) -> Result<(), PortError> {
+        let receive = || self.simulator.borrow_mut().receive(self.smi);
+        while let Some(incoming) = receive()? {
+            self.control(|control, now| control.receive(&incoming, now));
+        }
+        Ok(())
+    }
+
+    pub(super) fn port_view(&self) -> PortView {
+        let info = self.simulator.borrow().topology().port(self.port).info;
+        (info.state(), info.master_sm_lid())
+    }
+
+    pub(super) fn is_routing_held(&self) -> bool {
+        self.held_routing.borrow().is_some()
+    }
+
+    /// Makes routing last until [`Self::finish_routing`]. The job shows progress all the while.
+    pub fn hold_routing(&self) {
+        self.held_routing.borrow_mut().get_or_insert_with(|| Waker::noop().clone());
+    }
+
+    pub fn finish_routing(&self) {
+        if let Some(waker) = self.held_routing.take() {
+            waker.wake();
+        }
+    }
+
+    pub(super) fn reload(&self, configuration: Configuration) {
+        self.sa.reconfigure(&configuration.settings);
+        self.control(|control, now| control.reload(Arc::new(configuration), now));
+    }
+
+    /// Receives SA requests, and answers as many as `service_time` allows by now.
+    pub(super) fn serve_sa_requests(&self, service_time: Duration, busy_until: &mut Moment) {
+        let now = self.simulator.borrow().now();
+        let receive = || self.simulator.borrow_mut().receive(self.gsi).unwrap();
+        while let Some(incoming) = receive() {
+            self.sa.receive(&incoming, now);
+        }
+        let mut outgoing = self.sa.tick(now);
+        while *busy_until <= now
+            && let Some(Served { reply, has_demands }) = self.sa.serve_brief(now).or_else(|| self.sa.serve(now))
+        {
+            *busy_until = now + service_time;
+            outgoing.extend(reply);
+            if has_demands {
+                self.control(Control::note_demands);
+            }
+        }
+        // As in the daemon, a refused send is routine: the same table may still be in transfer.
+        for datagram in &outgoing {
+            _ = self.simulator.borrow_mut().send(self.gsi, datagram);
+        }
+    }
+}
+
+impl Host for SimulatedRuntime {
+    fn control<R>(&self, act: impl FnOnce(&mut Control, Moment) -> R) -> R {
+        let mut control = self.control.borrow_mut();
+        let mut simulator = self.simulator.borrow_mut();
+        let result = act(&mut control, simulator.now());
+        for datagram in control.take_outgoing() {
+            let header = MadHeader::decode(&datagram.mad).unwrap();
+            if header.method() == Method::Set && header.attribute() != AttributeId::SmInfo {
+                self.last_write.set(Some(simulator.now()));
+            }
+            if let Err(cause) = simulator.send(self.smi, &datagram) {
+                control.send_failed(&datagram, &cause, simulator.now());
+            }
+        }
+        result
+    }
+
+    async fn compute<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
+        self.routing_jobs.set(self.routing_jobs.get() + 1);
+        poll_fn(|context| match &mut *self.held_routing.borrow_mut() {
+            Some(waker) => {
+                waker.clone_from(context.waker());
+                Poll::Pending
+            }
+            None => Poll::Ready(()),
+        })
+        .await;
+        job()
+    }
+
+    async fn stored_lids(&self) -> LidCache {
+        self.guid2lid.borrow().clone()
+    }
+
+    fn store_lids(&self, changes: LidChanges) {
+        self.guid2lid.borrow_mut().apply(&changes);
+    }
+
+    async fn stored_keys(&self) -> KeyCache {
+        self.keys.borrow().clone()
+    }
+
+    fn store_keys(&self, changes: KeyCache) {
+        if !self.disk_is_full.get() {
+            self.keys.borrow_mut().merge(&changes);
+        }
+    }
+
+    async fn store_m_key(&self, port: Guid, key: Key, _: Duration) -> Result<(), String> {
+        self.store_keys(KeyCache { m_keys: [(port, key)].into(), ..KeyCache::default() });
+        let is_stored = self.keys.borrow().m_keys.values().any(|&stored| stored == key);
+        if is_stored { Ok(()) } else { Err("the disk is full".to_owned()) }
+    }
+
+    async fn stored_policy(&self) -> LoadedParts {
+        self.policy.borrow().clone()
+    }
+
+    fn store_policy(&self, changes: LoadedParts) {
+        self.policy.borrow_mut().extend(changes);
+    }
+
+    async fn stored_drains(&self) -> Drains {
+        self.drains.borrow().clone()
+    }
+
+    fn store_drains(&self, changes: DrainChanges) {
+        let mut drains = self.drains.borrow_mut();
+        drains.retain(|port, _| !changes.contains_key(port));
+        drains.extend(changes.into_iter().filter_map(|(port, drain)| Some((port, drain?))));
+    }
+
+    /// Does nothing, because a test gives the SA its dump directly.
+    async fn restore_registrations(&self) {}
+
+    fn administration(&self) -> &impl Administration {
+        &self.sa
+    }
+
+    fn publish(&self, snapshot: Snapshot) {
+        self.snapshot.replace(Some(snapshot));
+        self.subnet_up_count.set(self.subnet_up_count.get() + 1);
+    }
+
+    fn restore_is_sm(&self) {
+        panic!("a simulated port keeps IsSM for as long as it has its descriptors");
+    }
+}

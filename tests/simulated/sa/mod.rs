@@ -1,0 +1,21 @@
+//! The SA, queried as a host would query it.
+
+mod access_control;
+mod alias_guids;
+mod component_masks;
+mod dump_and_restore;
+mod fabric_records;
+mod fabrics;
+mod framing;
+mod layered_routing;
+mod multicast_groups;
+mod multicast_trees;
+mod overload;
+mod partition_groups;
+mod path_records;
+mod prefix_routes;
+mod qos_policy;
+mod real_clients;
+mod reported_faults;
+mod service_records;
+mod subscriptions;
