@@ -4,7 +4,7 @@
 
 use libfuzzer_sys::fuzz_target;
 use weft_mad::{Guid, Key, PortNum};
-use weft_sm::keys::CableEnd;
+use weft_fabric::PortKey;
 use weft_sm::keys::files::{format_m_keys, format_neighbors, parse_m_keys, parse_neighbors};
 
 fuzz_target!(|bytes: &[u8]| {
@@ -15,7 +15,7 @@ fuzz_target!(|bytes: &[u8]| {
     assert_eq!(parse_m_keys(format_m_keys(&m_keys).as_bytes()), (m_keys, Vec::new()));
 
     let (neighbors, _) = parse_neighbors(&bytes);
-    let end = |guid, number| CableEnd { port_guid: Guid(guid), number: PortNum(number) };
+    let end = |guid, number| PortKey { guid: Guid(guid), number: PortNum(number) };
     assert_eq!(neighbors[&end(0x1234, 1)], end(0x5678, 2));
     assert_eq!(parse_neighbors(format_neighbors(&neighbors).as_bytes()), (neighbors, Vec::new()));
 });

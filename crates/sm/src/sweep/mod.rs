@@ -32,7 +32,6 @@ pub use context::RunMode;
 use context::Sweep;
 use master::MasterExit;
 use policy::PolicyTracker;
-pub(crate) use program::{RoutingJob, verdict_of};
 use smp_client::{SmpClient, until_term_ends};
 use weft_election::Event;
 use weft_subnet::Administration;

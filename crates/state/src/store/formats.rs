@@ -8,7 +8,7 @@ use weft_mad::{Guid, Key, LidRange};
 use weft_sm::fabric_policy::Part;
 use weft_sm::fabric_policy::edits::{self, LoadedPart};
 use weft_sm::kept_out;
-use weft_sm::keys::{CableEnd, files};
+use weft_sm::keys::files;
 use weft_sm::lids::LidCache;
 use weft_subnet::kept_out::Drain;
 
@@ -110,8 +110,8 @@ impl Format for Guid2MKey {
 pub struct Neighbors;
 
 impl Format for Neighbors {
-    type EntryKey = CableEnd;
-    type Value = CableEnd;
+    type EntryKey = PortKey;
+    type Value = PortKey;
 
     const FILE_NAME: &str = "neighbors";
     const VALUES: &str = "cables";
@@ -124,7 +124,7 @@ impl Format for Neighbors {
         files::format_neighbors(&entries)
     }
 
-    fn partner(far: CableEnd) -> Option<CableEnd> {
+    fn partner(far: PortKey) -> Option<PortKey> {
         Some(far)
     }
 }

@@ -162,14 +162,14 @@ mod tests {
 
     use weft_fabric::PortKey;
     use weft_mad::{Guid, Key, Lid, LidRange, Lmc, PortNum};
-    use weft_sm::keys::CableEnd;
+    use weft_fabric::PortKey;
     use weft_subnet::kept_out::{Drain, NamedPort};
 
     use super::super::formats::{DrainFile, Guid2Lid, Guid2MKey, Neighbors};
     use super::*;
 
     fn cable(one: u64, other: u64) -> Changes<Neighbors> {
-        let [one, other] = [one, other].map(|guid| CableEnd { port_guid: Guid(guid), number: PortNum(1) });
+        let [one, other] = [one, other].map(|guid| PortKey { guid: Guid(guid), number: PortNum(1) });
         [(one, Some(other)), (other, Some(one))].into()
     }
 

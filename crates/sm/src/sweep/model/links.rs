@@ -7,7 +7,7 @@ use weft_fabric::{NodeId, PortRef, SwitchGraph};
 use weft_mad::{Guid, Mtu, PortNum, PortState, VirtualLanes};
 
 use super::SubnetModel;
-use crate::keys::CableEnd;
+use weft_fabric::PortKey;
 use crate::sweep::change_tracking::{ChangeCursor, PortCache};
 
 pub type Link = (PortRef, PortRef);
@@ -81,7 +81,7 @@ impl SubnetModel {
 
     /// Identifies a link by one end, the same from both sides. The HCA's end is preferred, so that the name follows an
     /// HCA that moves to another switch port.
-    pub fn link_name(&self, port: PortRef) -> CableEnd {
+    pub fn link_name(&self, port: PortRef) -> PortKey {
         let named = |port| (self.is_switch(port), self.cable_end(port));
         named(port).min(named(self.topology.peer(port).unwrap_or(port))).1
     }

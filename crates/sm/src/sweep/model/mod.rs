@@ -38,7 +38,8 @@ use weft_subnet::Cause;
 use crate::Configuration;
 use crate::agenda::Look;
 use crate::fabric_policy::Inherited;
-use crate::keys::{CableEnd, Protection};
+use weft_fabric::PortKey;
+use crate::keys::Protection;
 
 /// This vendor's switches report room for P_Keys that their external ports do not have.
 const IBM_EHCA_VENDOR: u32 = 0x5076;
@@ -241,8 +242,8 @@ impl SubnetModel {
         self.is_end_port(port) || self.topology.peer(port).is_some() || self.faces_lost_hca(port)
     }
 
-    pub fn cable_end(&self, port: PortRef) -> CableEnd {
-        CableEnd { port_guid: self.topology.port(self.topology.end_port_of(port)).guid, number: port.number }
+    pub fn cable_end(&self, port: PortRef) -> PortKey {
+        PortKey { guid: self.topology.port(self.topology.end_port_of(port)).guid, number: port.number }
     }
 
     pub fn is_egress_port(&self, port: PortRef) -> bool {

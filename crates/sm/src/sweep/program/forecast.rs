@@ -11,6 +11,9 @@ use super::pkeys::in_use;
 use super::port_info::WantedPortInfo;
 use super::vl_tables::VlRequirements;
 use crate::Configuration;
+use weft_routing::{Progress, Routes};
+use super::routing::{RoutingJob, verdict_of};
+use crate::RoutingVerdict;
 use crate::forecast::{FieldChange, Forecast, PKeyChange, PortChange, Rerouting};
 use crate::sweep::model::SubnetModel;
 
@@ -50,7 +53,7 @@ pub fn forecast(
         topology: model.topology.clone(),
         ports: port_changes(model, master, [in_force, next]),
         pkeys: model.topology.end_ports().filter_map(|port| pkey_change(model, master, next, port)).collect(),
-        rerouting: job.map(|job| Rerouting { job, tables: model.tables.lfts.clone() }),
+        rerouting: job.map(|job| Rerouting { job: Box::new(move || compute_routes(&job)), lfts: model.tables.lfts.clone() }),
     }
 }
 
@@ -104,4 +107,10 @@ fn pkey_change(model: &SubnetModel, master: &MasterState, next: &Configuration, 
         after: after.into(),
         left_out: first_omitted,
     })
+}
+
+fn compute_routes(job: &RoutingJob) -> (RoutingVerdict, Option<Routes>) {
+    let attempts = job.run(&Progress::default());
+    let routes = attempts.last().and_then(|attempt| attempt.outcome.routes().cloned());
+    (verdict_of(job.engines(), &attempts), routes)
 }

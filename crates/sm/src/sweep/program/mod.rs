@@ -32,7 +32,7 @@ use pkeys::PKeyManager;
 pub use pkeys::{is_enforcing, read_own_pkeys, read_pkey_tables, should_enforce};
 use port_info::Retraining;
 use routing::Router;
-pub use routing::{RoutingJob, verdict_of};
+
 use subnet_up::PortPresenceLog;
 use weft_config::Policy;
 use weft_fabric::PortRef;

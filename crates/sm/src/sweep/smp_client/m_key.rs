@@ -11,7 +11,9 @@ use weft_mad::{Attribute, AttributeId, DirectedPath, Guid, Key, Method, NodeInfo
 use super::{SmpClient, SmpOp};
 use crate::control::Phase;
 use crate::dispatch::{Request, Ticket, Tries};
-use crate::keys::{CableEnd, Keyring, shown_key};
+use weft_fabric::PortKey;
+use crate::keys::Keyring;
+use crate::keys::shown_key;
 use crate::sweep::model::{SubnetModel, Target, is_plausible};
 use crate::{Configuration, Host};
 
@@ -104,7 +106,7 @@ impl<H: Host> SmpClient<'_, H> {
         let (port_guid, shown) = match op.target {
             Target::Behind(egress_port) => {
                 let Some(far) = Some(NodeInfo::from_payload(reply)).filter(is_plausible) else { return false };
-                let far = CableEnd { port_guid: far.port_guid(), number: far.local_port() };
+                let far = PortKey { guid: far.port_guid(), number: far.local_port() };
                 keyring.note_cable(model.cable_end(egress_port), far);
                 (far.port_guid, None)
             }
