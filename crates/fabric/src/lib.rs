@@ -1,14 +1,14 @@
-//! The topology of a subnet and its forwarding tables.
+//! The topology of a subnet, and the linear and multicast forwarding tables (LFTs and MFTs) of its switches.
 
 pub mod ibnetdiscover;
+mod lfts;
 pub mod lookup;
-mod multicast;
+mod mfts;
 pub mod shapes;
 mod switch_graph;
-mod tables;
 mod topology;
 
-pub use multicast::{MulticastTables, MulticastTree, PortSet};
-pub use switch_graph::{SwitchGraph, SwitchId, Trunk};
-pub use tables::{ForwardingTables, Row};
+pub use lfts::{LftRow, Lfts};
+pub use mfts::{Mfts, MulticastTree, PortSet};
+pub use switch_graph::{Isl, SwitchGraph, SwitchId};
 pub use topology::{Node, NodeId, Port, PortKey, PortLabel, PortRef, Revision, Topology};

@@ -2,8 +2,11 @@
 
 use crate::{Node, NodeId, Topology};
 
-/// By the first rule that any node meets: the name as it is, the name or description in any case, and the host name
-/// that either begins with, with or without its domain.
+/// Returns the nodes that match the first of these rules that any node matches:
+///
+/// 1. `text` is the node's name.
+/// 2. `text` is the node's name or description, ignoring case.
+/// 3. `text` is the host name in the node's name or description, with or without its domain.
 pub fn nodes_called(topology: &Topology, text: &str) -> Vec<NodeId> {
     let labels = |node: &Node| [node.name(), node.description].map(|label| label.to_string().trim().to_owned());
     let is_host = |label: &String| {
@@ -23,14 +26,15 @@ pub fn nodes_called(topology: &Topology, text: &str) -> Vec<NodeId> {
     rules.into_iter().map(meeting).find(|found| !found.is_empty() && !text.is_empty()).unwrap_or_default()
 }
 
-/// How far a typing mistake is from a name, for a list of the nearest. A part of a name is as good as all of it.
+/// The edit distance from `typed` to a name, for suggesting the closest names. A substring has distance 0.
 pub fn distance(typed: &str, name: &str) -> u64 {
-    let (typed, name) = (typed.to_lowercase(), name.to_lowercase());
+    let typed = typed.to_lowercase();
+    let name = name.to_lowercase();
     let edits = [&name, host_name(&name)].map(|whole| strsim::osa_distance(&typed, whole) as u64);
     if name.contains(&typed) { 0 } else { edits[0].min(edits[1]) }
 }
 
-/// Of `node7 mlx5_0`, or of a managed switch's `MF0;leaf3:MQM8700/U1`.
+/// The host name in a description: `node7` in `node7 mlx5_0`, or `leaf3` in `MF0;leaf3:MQM8700/U1`.
 fn host_name(label: &str) -> &str {
     let of_switch =
         label.split_once(';').filter(|(maker, _)| maker.get(..2).is_some_and(|it| it.eq_ignore_ascii_case("MF")));

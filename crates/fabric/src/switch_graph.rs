@@ -1,4 +1,4 @@
-//! The switches of a topology and the trunks between them, in the dense form that routing works on.
+//! The switches of a topology and their inter-switch links (ISLs), in the dense form that routing works on.
 
 use std::sync::Arc;
 
@@ -6,7 +6,7 @@ use weft_mad::{Guid, PortNum};
 
 use crate::{NodeId, PortRef, Topology};
 
-/// A switch's rank by GUID among the switches of one graph, or of the tables made for it.
+/// A switch's index, in GUID order, among the switches of one graph and of the LFTs made for that graph.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct SwitchId(pub u16);
 
@@ -16,9 +16,9 @@ impl SwitchId {
     }
 }
 
-/// A cable to another switch, seen from one end.
+/// An inter-switch link, seen from one end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Trunk {
+pub struct Isl {
     pub port: PortNum,
     pub to: SwitchId,
     pub to_port: PortNum,
@@ -30,33 +30,33 @@ pub struct SwitchGraph {
     guids: Arc<[Guid]>,
     nodes: Vec<NodeId>,
     port_counts: Vec<u8>,
-    trunks: Vec<Vec<Trunk>>,
+    isls: Vec<Vec<Isl>>,
 }
 
 impl SwitchGraph {
-    /// Leaves out cables from a switch to itself, which no route can use.
+    /// Omits links from a switch to itself, which no route can use.
     pub fn new(topology: &Topology) -> Self {
         let nodes: Vec<NodeId> = topology.switches().map(|(id, _)| id).collect();
         let mut ranks = vec![None; topology.slot_count()];
         for (rank, node) in (0..=u16::MAX).zip(&nodes) {
             ranks[node.index()] = Some(SwitchId(rank));
         }
-        let trunks_of = |&node: &NodeId| {
-            let trunks = topology.links_of(node).filter(|(_, peer)| peer.node != node).filter_map(|(port, peer)| {
+        let isls_of = |&node: &NodeId| {
+            let isls = topology.links_of(node).filter(|(_, peer)| peer.node != node).filter_map(|(port, peer)| {
                 let to = ranks[peer.node.index()]?;
-                Some(Trunk { port: port.number, to, to_port: peer.number, megabits: topology.rate(port).megabits() })
+                Some(Isl { port: port.number, to, to_port: peer.number, megabits: topology.rate(port).megabits() })
             });
-            trunks.collect()
+            isls.collect()
         };
         let guids = nodes.iter().map(|&node| topology.node(node).guid()).collect();
         let port_counts = nodes.iter().map(|&node| topology.node(node).info.port_count()).collect();
-        Self { guids, port_counts, trunks: nodes.iter().map(trunks_of).collect(), nodes }
+        Self { guids, port_counts, isls: nodes.iter().map(isls_of).collect(), nodes }
     }
 
-    /// The same switches with fewer trunks. `is_left_out` must say the same of both ends of a trunk.
-    pub fn without(mut self, is_left_out: impl Fn(PortRef) -> bool) -> Self {
-        for (node, trunks) in self.nodes.iter().zip(&mut self.trunks) {
-            trunks.retain(|trunk| !is_left_out(node.port(trunk.port)));
+    /// The same switches with fewer ISLs. `is_omitted` must give the same result for both ends of an ISL.
+    pub fn without(mut self, is_omitted: impl Fn(PortRef) -> bool) -> Self {
+        for (node, isls) in self.nodes.iter().zip(&mut self.isls) {
+            isls.retain(|isl| !is_omitted(node.port(isl.port)));
         }
         self
     }
@@ -69,7 +69,7 @@ impl SwitchGraph {
         (0..=u16::MAX).take(self.nodes.len()).map(SwitchId)
     }
 
-    /// Sorted, and so indexed by [`SwitchId`].
+    /// The switches' node GUIDs, sorted, and so indexed by [`SwitchId`].
     pub fn guids(&self) -> &Arc<[Guid]> {
         &self.guids
     }
@@ -86,9 +86,9 @@ impl SwitchGraph {
         self.port_counts[switch.index()]
     }
 
-    /// In the order of their ports.
-    pub fn trunks(&self, switch: SwitchId) -> &[Trunk] {
-        &self.trunks[switch.index()]
+    /// The switch's ISLs, sorted by port.
+    pub fn isls(&self, switch: SwitchId) -> &[Isl] {
+        &self.isls[switch.index()]
     }
 }
 

@@ -15,11 +15,11 @@ impl Scope {
 }
 
 wire_enum! {
-    /// The second word of an MGID, which tells who made it up.
+    /// The second 16-bit word of an MGID, which tells who assigned it.
     Signature(u16) {
         Ipv4 = 0x401b,
         Ipv6 = 0x601b,
-        Administrator = 0xa01b,
+        Sa = 0xa01b,
     }
 }
 
@@ -62,12 +62,12 @@ impl Gid {
         self.0[0] == 0xff
     }
 
-    /// Of an MGID.
+    /// The scope of an MGID.
     pub fn scope(self) -> Scope {
         Scope(self.0[1] & 0xf)
     }
 
-    /// Of an MGID.
+    /// The signature of an MGID.
     pub fn signature(self) -> Signature {
         Signature::from_code(u16::from_be_bytes([self.0[2], self.0[3]]))
     }

@@ -1,4 +1,4 @@
-//! The 24 bytes that every MAD starts with.
+//! The common MAD header: the 24 bytes that every MAD starts with.
 
 use std::fmt;
 
@@ -7,6 +7,7 @@ pub const HEADER_SIZE: usize = 24;
 pub const BASE_VERSION: u8 = 1;
 
 wire_enum! {
+    /// MgmtClass (IBA 13.4.4).
     ManagementClass(u8) {
         LidRouted = 0x01,
         SubnetAdministration = 0x03,
@@ -23,6 +24,7 @@ impl ManagementClass {
 }
 
 wire_enum! {
+    /// The common methods (IBA 13.4.5), and those of the SA (IBA 15.2.2).
     Method(u8) {
         Get = 0x01,
         Set = 0x02,
@@ -49,7 +51,7 @@ impl Method {
 }
 
 wire_enum! {
-    /// The attributes of the subnet management classes.
+    /// The attributes of the subnet management classes (IBA 14.2.5).
     AttributeId(u16) {
         Notice = 0x02,
         NodeDescription = 0x10,
@@ -68,7 +70,7 @@ wire_enum! {
 }
 
 wire_newtype! {
-    /// The status of a response, without the direction bit of a directed route.
+    /// The status of a response (IBA 13.4.7), without the direction bit of a directed route.
     Status(u16), "{:#06x}"
 }
 
@@ -112,7 +114,7 @@ wire_struct! {
         class, set_class: ManagementClass = [1, 0], 8;
         class_version, set_class_version: u8 = [2, 0], 8;
         method, set_method: Method = [3, 0], 8;
-        /// The D bit of a directed route: set on the way back.
+        /// The D bit of a directed route, which is set in a response.
         returning, set_returning: bool = [4, 0], 1;
         status, set_status: Status = [4, 1], 15;
         hop_pointer, set_hop_pointer: u8 = [6, 0], 8;

@@ -34,10 +34,10 @@ wire_newtype! {
 }
 wire_newtype! {
     /// A service level, from 0 to 15.
-    ServiceLevel(u8), "{}"
+    Sl(u8), "{}"
 }
 wire_newtype! {
-    /// A manager's rank in an election, from 0 to 15. The highest wins.
+    /// An SM's priority in an election, from 0 to 15. The highest wins.
     Priority(u8), "{}"
 }
 
@@ -71,7 +71,7 @@ impl Lmc {
 
 impl PortNum {
     pub const MANAGEMENT: Self = Self(0);
-    /// In a forwarding table: drop the packet.
+    /// In an LFT, this port drops the packet.
     pub const NONE: Self = Self(0xff);
 
     pub fn index(self) -> usize {
@@ -103,7 +103,7 @@ impl PKey {
 }
 
 impl QKey {
-    /// That of QP1.
+    /// The well-known Q_Key of QP1 (IBA 15.4.2).
     pub const GSI: Self = Self(0x8001_0000);
 }
 

@@ -3,7 +3,7 @@
 use std::fmt;
 
 wire_enum! {
-    /// Ordered as a port passes through them.
+    /// PortInfo:PortState, in the order in which a port passes through the states.
     PortState(u8) {
         /// Only in a Set.
         NoChange = 0,
@@ -22,6 +22,7 @@ impl PortState {
 }
 
 wire_enum! {
+    /// PortInfo:PortPhysicalState.
     PhysicalState(u8) {
         /// Only in a Set.
         NoChange = 0,
@@ -50,11 +51,11 @@ impl Mtu {
 }
 
 wire_newtype! {
-    /// Codes 1 to 5 stand for 1, 2, 4, 8 and 15 data lanes. In a Set, 0 changes nothing.
-    VirtualLanes(u8), "{}"
+    /// VLCap or OperationalVLs. Codes 1 to 5 stand for 1, 2, 4, 8 and 15 data VLs. In a Set, 0 changes nothing.
+    VlCount(u8), "{}"
 }
 
-impl VirtualLanes {
+impl VlCount {
     pub const ONE: Self = Self(1);
     pub const FIFTEEN: Self = Self(5);
 
@@ -128,7 +129,7 @@ impl LinkRate {
     }
 }
 
-/// As `ibnetdiscover` prints it: `4xHDR`.
+/// Prints as `ibnetdiscover` does: `4xHDR`.
 impl fmt::Display for LinkRate {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.width.lanes() {

@@ -2,14 +2,10 @@
 
 use crate::{
     Attribute, AttributeId, BASE_VERSION, DecodeError, DirectedPath, HEADER_SIZE, Key, Lid, MAD_SIZE, MadHeader,
-    ManagementClass, Method, PortNum, Status, TransactionId,
+    ManagementClass, Method, Payload, PortNum, Status, TransactionId,
 };
 
 pub const SMP_CLASS_VERSION: u8 = 1;
-pub const PAYLOAD_SIZE: usize = 64;
-
-/// The attribute that an SMP carries.
-pub type Payload = [u8; PAYLOAD_SIZE];
 
 const PAYLOAD: usize = 64;
 const INITIAL_PATH: usize = 128;
@@ -63,13 +59,13 @@ impl Smp {
             header.set_class(ManagementClass::DirectedRoute).set_hop_count(path.hop_count());
         });
         smp.set_dr_slid(Lid::PERMISSIVE).set_dr_dlid(Lid::PERMISSIVE);
-        for (slot, exit) in smp.0[INITIAL_PATH + 1..].iter_mut().zip(path.exits()) {
-            *slot = exit.0;
+        for (slot, egress) in smp.0[INITIAL_PATH + 1..].iter_mut().zip(path.egress_ports()) {
+            *slot = egress.0;
         }
         smp
     }
 
-    /// The answer to this request. Both paths and the hop pointer stay as they came, as the kernel requires.
+    /// The response to this request. Both paths and the hop pointer stay as they came, as the kernel requires.
     pub fn response(&self, status: Status, payload: &Payload) -> Self {
         let mut response = *self;
         response.edit_header(|header| {
@@ -79,7 +75,7 @@ impl Smp {
         response
     }
 
-    /// The TrapRepress for this trap. It needs the M_Key of the port that raised it.
+    /// The TrapRepress for this trap. `m_key` is the M_Key of the port that raised the trap.
     pub fn repress(&self, m_key: Key) -> Self {
         let mut repress = *self;
         repress.edit_header(|header| {
@@ -116,18 +112,18 @@ impl Smp {
         A::from_payload(self.payload())
     }
 
-    /// The exit port of each hop, from the requester outwards.
+    /// The egress port of each hop, from the requester outwards.
     pub fn initial_path(&self) -> DirectedPath {
         self.path_at(INITIAL_PATH)
     }
 
-    /// The entry port of each hop, from the requester outwards.
+    /// The ingress port of each hop, from the requester outwards.
     pub fn return_path(&self) -> DirectedPath {
         self.path_at(RETURN_PATH)
     }
 
     pub fn set_return_path(&mut self, entries: &DirectedPath) -> &mut Self {
-        for (slot, entry) in self.0[RETURN_PATH + 1..].iter_mut().zip(entries.exits()) {
+        for (slot, entry) in self.0[RETURN_PATH + 1..].iter_mut().zip(entries.egress_ports()) {
             *slot = entry.0;
         }
         self

@@ -1,9 +1,9 @@
-//! What the manager needs from a local port. The kernel's driver and the simulator both provide it.
+//! What the SM needs from a local port. The kernel's driver and the simulator both provide it.
 
 use std::fmt;
 use std::time::Duration;
 
-use crate::{Guid, Lid, PortNum, PortState, ServiceLevel};
+use crate::{Guid, Lid, PortNum, PortState, Sl};
 
 /// The InfiniBand devices of one host.
 pub trait Transport: Send + Sync {
@@ -16,16 +16,16 @@ pub trait Transport: Send + Sync {
         self.ports().ok()?.into_iter().find(is_it).map(|port| port.state)
     }
 
-    /// Opens a descriptor of its own for one queue pair, and registers for the requests that a manager answers there.
+    /// Opens a new descriptor for one queue pair, and registers for the requests that an SM answers there.
     fn open(&self, port: &LocalPort, queue_pair: QueuePair) -> Result<Box<dyn MadQueue>, PortError>;
 
-    /// Opens a descriptor of its own on QP1 that asks performance management agents, and gets only their answers.
+    /// Opens a new descriptor on QP1 that sends requests to PMAs, and receives only their responses.
     fn open_performance(&self, port: &LocalPort) -> Result<Box<dyn MadQueue>, PortError>;
 
-    /// Sets IsSM on the port until the result is dropped. Fails at once if another manager holds it.
+    /// Sets IsSM on the port until the result is dropped. Fails at once if another SM holds it.
     fn claim_is_sm(&self, port: &LocalPort) -> Result<IsSmClaim, PortError>;
 
-    /// The port's asynchronous events. `None` where there are none to be had, which leaves polling [`Self::state`].
+    /// The port's asynchronous events. `None` if they are unavailable, in which case poll [`Self::state`].
     fn events(&self, port: &LocalPort) -> Option<Box<dyn PortEvents>>;
 }
 
@@ -35,12 +35,12 @@ pub type IsSmClaim = Box<dyn Send + Sync>;
 pub trait MadQueue: Send + Sync {
     fn send(&self, datagram: &Outgoing) -> Result<(), PortError>;
 
-    /// `None` if nothing came. It may return before `timeout`.
+    /// `None` if nothing arrived. The call may return before `timeout`.
     fn receive(&self, timeout: Duration) -> Result<Option<Incoming>, PortError>;
 }
 
 pub trait PortEvents: Send {
-    /// Whether the port's state, LID or manager changed within `timeout`.
+    /// Whether the port's state, LID or master SM changed within `timeout`.
     fn wait(&mut self, timeout: Duration) -> Result<bool, PortError>;
 }
 
@@ -65,7 +65,7 @@ pub struct LocalPort {
     pub guid: Guid,
     pub link_layer: LinkLayer,
     pub state: PortState,
-    /// A multi-plane adapter has QP0 on one device and QP1 on another, under one port GUID.
+    /// A multi-plane HCA has QP0 on one device and QP1 on another, under one port GUID.
     pub has_smi: bool,
     pub has_gsi: bool,
 }
@@ -81,7 +81,7 @@ impl fmt::Display for LocalPort {
 pub struct Address {
     pub lid: Lid,
     pub queue_pair_number: u32,
-    pub service_level: ServiceLevel,
+    pub service_level: Sl,
     pub path_bits: u8,
     pub pkey_index: u16,
     pub global_route: Option<GlobalRoute>,
@@ -110,9 +110,9 @@ pub struct GlobalRoute {
 pub struct Outgoing {
     pub to: Address,
     pub mad: Vec<u8>,
-    /// How long the kernel waits for the response. It must be zero for a response, and more for a request.
+    /// How long the kernel waits for the response. Must be zero when sending a response, and nonzero for a request.
     pub timeout: Duration,
-    /// How often the kernel sends again.
+    /// How many times the kernel resends.
     pub retries: u8,
 }
 
@@ -128,7 +128,7 @@ pub enum Incoming {
     },
 }
 
-/// The texts are causes in words; the caller names the device and port.
+/// Each message gives only the cause. The caller names the device and the port.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum PortError {
     /// The host has no InfiniBand support: no library, or no driver.

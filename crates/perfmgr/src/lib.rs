@@ -1,26 +1,27 @@
-//! The performance manager, free of clocks, threads and I/O. It reads every port's counters in rounds.
+//! The performance manager, free of clocks, threads and I/O. It reads every port's counters in rounds, from the
+//! performance management agent (PMA) of each switch and HCA port.
 //!
 //! ```text
-//! manager    what a host program feeds: when a round is due, and what follows it
-//! round      the agents that are still to be asked, and the window of MADs
-//! visit      the questions to one agent, one at a time
-//! reach      the LID, P_Key and SL that lead to an agent
-//! report     what is known of each port
-//! tally      one counter's total, through clears and saturation
-//! onsets     the links that have begun to show errors
-//! narration  the log's lines
+//! scheduler        the entry point: starts each round, and publishes its report
+//! round            one round: the PMAs still to be read, and the window of outstanding MADs
+//! pma_reader       reads and clears the counters of one PMA
+//! pma_address      the LID, P_Key and SL that lead to a PMA
+//! report           the counters of each port, and the faults of each PMA
+//! counter_total    one counter's total, across clears and saturation
+//! new_link_errors  finds the links that have begun to show errors
+//! log              the log lines
 //! ```
 
-mod manager;
-mod narration;
-mod onsets;
-mod reach;
+mod counter_total;
+mod log;
+mod new_link_errors;
+mod pma_address;
+mod pma_reader;
 mod report;
 mod round;
-mod tally;
-mod visit;
+mod scheduler;
 
-pub use manager::PerformanceManager;
-pub use report::{PortRecord, Report, Trouble};
+pub use counter_total::CounterTotal;
+pub use report::{CounterReport, PmaFault, PortRecord};
 pub use round::{LARGEST_WINDOW, window};
-pub use tally::Tally;
+pub use scheduler::PerformanceManager;

@@ -1,4 +1,5 @@
-//! One reading of every agent, through a window of MADs. An agent has one MAD at a time, so a slow one holds one slot.
+//! One round over all PMAs, with a window of outstanding MADs. Each PMA gets one MAD at a time, so a slow PMA holds
+//! only one slot of the window.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -10,43 +11,44 @@ use weft_mad::transport::{Incoming, Outgoing};
 use weft_mad::{MadHeader, Method, Moment, NodeType, Status, TransactionId};
 use weft_subnet::Snapshot;
 
-use crate::visit::{Next, Visit};
-use crate::{Report, Trouble, narration, reach};
+use crate::pma_reader::{Next, PmaReader};
+use crate::{CounterReport, PmaFault, log, pma_address};
 
-/// The answers share the 512 receive buffers of QP1 with the SA's requests.
+/// The window is capped because the responses share QP1's 512 receive buffers with the SA's requests.
 pub const LARGEST_WINDOW: usize = 64;
-/// How far our deadline is behind the kernel's, which reports nothing when a send fails after it was accepted.
+/// Our deadline is this much later than the kernel's. We need our own, because the kernel reports nothing if a send
+/// fails after it was accepted.
 const DEADLINE_MARGIN: Duration = Duration::from_millis(50);
-/// A round ends only with its last visit, so no agent may draw that out.
-const LONGEST_VISIT: Duration = Duration::from_secs(60);
+/// The time limit for one PMA, because a round does not end until its last PMA is done.
+const PMA_TIME_LIMIT: Duration = Duration::from_secs(60);
 const BUSY_PAUSE: Duration = Duration::from_millis(20);
 
-/// How many MADs may be on their way at once.
+/// How many MADs may be outstanding at once.
 pub fn window(settings: &Settings) -> usize {
     LARGEST_WINDOW.min(settings.perfmgr_max_outstanding_queries as usize)
 }
 
-/// What outlasts a round.
+/// The state that is kept from one round to the next.
 pub struct Context {
     pub settings: Settings,
-    /// As far as the round under way has come.
-    pub report: Report,
+    /// The report that the current round is filling in.
+    pub report: CounterReport,
     pub last_transaction: u32,
     pub outgoing: Vec<Outgoing>,
 }
 
 enum Awaited {
-    Answer,
+    Response,
     EndOfPause,
 }
 
 pub struct Round {
-    /// It is renewed as the round goes on, so that a LID which has passed to another port is not asked.
+    /// Refreshed during the round, so that no request goes to a LID that has passed to another port.
     pub subnet: Snapshot,
     pub began_at: Moment,
-    unvisited: VecDeque<PortKey>,
-    /// By the half of the transaction ID that the kernel leaves alone.
-    visits: BTreeMap<u32, (Visit, Awaited, Moment)>,
+    unread: VecDeque<PortKey>,
+    /// Keyed by the half of the TID that the kernel leaves alone.
+    readers: BTreeMap<u32, (PmaReader, Awaited, Moment)>,
 }
 
 impl Round {
@@ -55,118 +57,121 @@ impl Round {
         let is_wanted = |port: &PortRef| {
             !settings.perfmgr_ignore_cas || topology.node(port.node).info.node_type() != NodeType::ChannelAdapter
         };
-        let mut agents: Vec<_> = topology.end_ports().filter(is_wanted).map(|it| PortKey::of(topology, it)).collect();
-        agents.sort_by_key(|&agent| was_silent(report, agent));
-        Self { subnet, began_at: now, unvisited: agents.into(), visits: BTreeMap::new() }
+        let mut pmas: Vec<_> = topology.end_ports().filter(is_wanted).map(|it| PortKey::of(topology, it)).collect();
+        pmas.sort_by_key(|&pma| was_not_responding(report, pma));
+        Self { subnet, began_at: now, unread: pmas.into(), readers: BTreeMap::new() }
     }
 
     pub fn is_over(&self) -> bool {
-        self.unvisited.is_empty() && self.visits.is_empty()
+        self.unread.is_empty() && self.readers.is_empty()
     }
 
     pub fn outstanding(&self) -> usize {
-        self.visits.len()
+        self.readers.len()
     }
 
     pub fn next_deadline(&self) -> Option<Moment> {
-        self.visits.values().map(|&(_, _, deadline)| deadline).min()
+        self.readers.values().map(|&(_, _, deadline)| deadline).min()
     }
 
     /// Acts on the deadlines that have passed.
     pub fn expire(&mut self, context: &mut Context, now: Moment) {
-        let overdue: Vec<_> = self.visits.extract_if(.., |_, (_, _, deadline)| *deadline <= now).collect();
-        for (_, (mut visit, awaited, _)) in overdue {
+        let overdue: Vec<_> = self.readers.extract_if(.., |_, (_, _, deadline)| *deadline <= now).collect();
+        for (_, (mut reader, awaited, _)) in overdue {
             let next = match awaited {
-                Awaited::Answer => visit.give_up(Trouble::Silent),
-                Awaited::EndOfPause => Next::Ask,
+                Awaited::Response => reader.give_up(PmaFault::NotResponding),
+                Awaited::EndOfPause => Next::Send,
             };
-            self.proceed(visit, next, context, now);
+            self.proceed(reader, next, context, now);
         }
     }
 
     pub fn fill_window(&mut self, context: &mut Context, now: Moment) {
-        while self.visits.len() < window(&context.settings)
-            && let Some(agent) = self.unvisited.pop_front()
+        while self.readers.len() < window(&context.settings)
+            && let Some(pma) = self.unread.pop_front()
         {
-            self.begin_visit(agent, context, now);
+            self.start_reader(pma, context, now);
         }
     }
 
-    /// What fits no question is dropped, and the question's deadline then ends the visit.
+    /// Drops a MAD that matches no outstanding request. The request's deadline then ends the reading of its PMA.
     pub fn receive(&mut self, incoming: &Incoming, context: &mut Context, now: Moment) -> Option<()> {
         let (Incoming::Mad { mad, .. } | Incoming::TimedOut { mad }) = incoming;
         let header = MadHeader::decode(mad).ok()?;
         let id = header.transaction().sender_half();
-        let (visit, Awaited::Answer, _) = self.visits.get_mut(&id)? else { return None };
+        let (reader, Awaited::Response, _) = self.readers.get_mut(&id)? else { return None };
         let next = match incoming {
-            Incoming::TimedOut { .. } => visit.give_up(Trouble::Silent),
-            Incoming::Mad { from, .. } if from.lid != visit.to.lid || header.method() != Method::GetResp => {
+            Incoming::TimedOut { .. } => reader.give_up(PmaFault::NotResponding),
+            Incoming::Mad { from, .. } if from.lid != reader.to.lid || header.method() != Method::GetResp => {
                 return None;
             }
             Incoming::Mad { .. } if header.status().0 & Status::REDIRECT.0 != 0 => {
-                visit.follow(&PmMad::decode(mad)?.class_port_info(), &self.subnet, &context.settings)
+                reader.follow_redirect(&PmMad::decode(mad)?.class_port_info(), &self.subnet, &context.settings)
             }
             Incoming::Mad { .. } => {
-                let answer = PmMad::decode(mad).filter(|it| it.attribute() == visit.question().attribute())?;
-                visit.take_answer(&answer, &mut context.report, now)
+                let response = PmMad::decode(mad).filter(|it| it.attribute() == reader.request().attribute())?;
+                reader.handle_response(&response, &mut context.report, now)
             }
         };
-        let (visit, ..) = self.visits.remove(&id)?;
-        self.proceed(visit, next, context, now);
+        let (reader, ..) = self.readers.remove(&id)?;
+        self.proceed(reader, next, context, now);
         Some(())
     }
 
-    fn begin_visit(&mut self, agent: PortKey, context: &mut Context, now: Moment) {
-        let Some(port) = self.listening(agent) else { return };
-        match reach::address(&self.subnet, port) {
+    fn start_reader(&mut self, pma: PortKey, context: &mut Context, now: Moment) {
+        let Some(port) = self.listening(pma) else { return };
+        match pma_address::address(&self.subnet, port) {
             Ok(to) => {
-                let Some(visit) = Visit::new(&self.subnet, port, to, &context.report, &context.settings, now) else {
+                let Some(reader) = PmaReader::new(&self.subnet, port, to, &context.report, &context.settings, now)
+                else {
                     return;
                 };
-                // One that was silent gets a single try, until it answers.
-                let retries = if was_silent(&context.report, agent) { 0 } else { context.settings.transaction_retries };
-                self.ask(visit, retries, context, now);
+                // A PMA that did not respond last time gets a single try, until it responds again.
+                let retries =
+                    if was_not_responding(&context.report, pma) { 0 } else { context.settings.transaction_retries };
+                self.send(reader, retries, context, now);
             }
-            Err(trouble) => self.conclude(agent, Some(trouble), &mut context.report),
+            Err(fault) => self.record_fault(pma, Some(fault), &mut context.report),
         }
     }
 
-    fn proceed(&mut self, visit: Visit, next: Next, context: &mut Context, now: Moment) {
+    fn proceed(&mut self, reader: PmaReader, next: Next, context: &mut Context, now: Moment) {
         match next {
-            Next::Ask | Next::AskAfterPause if now - visit.began_at > LONGEST_VISIT => {
-                self.conclude(visit.agent, Some(Trouble::Slow), &mut context.report);
+            Next::Send | Next::SendAfterPause if now - reader.began_at > PMA_TIME_LIMIT => {
+                self.record_fault(reader.pma, Some(PmaFault::TooSlow), &mut context.report);
             }
-            Next::Ask => self.ask(visit, context.settings.transaction_retries, context, now),
-            Next::AskAfterPause => {
-                _ = self.visits.insert(context.new_id(), (visit, Awaited::EndOfPause, now + BUSY_PAUSE))
+            Next::Send => self.send(reader, context.settings.transaction_retries, context, now),
+            Next::SendAfterPause => {
+                self.readers.insert(context.new_id(), (reader, Awaited::EndOfPause, now + BUSY_PAUSE));
             }
-            Next::Leave => self.conclude(visit.agent, visit.trouble, &mut context.report),
+            Next::Done => self.record_fault(reader.pma, reader.fault, &mut context.report),
         }
     }
 
-    /// The kernel does the retries, under one ID, so that a slow answer to the first try still counts.
-    fn ask(&mut self, visit: Visit, retries: u8, context: &mut Context, now: Moment) {
-        let (id, timeout) = (context.new_id(), context.settings.transaction_timeout);
-        let mad = visit.question().set_transaction(TransactionId(id.into())).0.to_vec();
-        context.outgoing.push(Outgoing { to: visit.to, mad, timeout, retries });
+    /// The kernel retries with the same TID, so that a slow response to the first try still counts.
+    fn send(&mut self, reader: PmaReader, retries: u8, context: &mut Context, now: Moment) {
+        let id = context.new_id();
+        let timeout = context.settings.transaction_timeout;
+        let mad = reader.request().set_transaction(TransactionId(id.into())).0.to_vec();
+        context.outgoing.push(Outgoing { to: reader.to, mad, timeout, retries });
         let deadline = now + timeout.saturating_mul(u32::from(retries) + 1) + DEADLINE_MARGIN;
-        self.visits.insert(id, (visit, Awaited::Answer, deadline));
+        self.readers.insert(id, (reader, Awaited::Response, deadline));
     }
 
-    fn conclude(&self, agent: PortKey, trouble: Option<Trouble>, report: &mut Report) {
-        // The sweep has already told of a port that went away during its visit.
-        let Some(port) = self.listening(agent) else { return };
-        let before = match trouble {
-            Some(trouble) => report.troubles.insert(agent, trouble),
-            None => report.troubles.remove(&agent),
+    fn record_fault(&self, pma: PortKey, fault: Option<PmaFault>, report: &mut CounterReport) {
+        // If the port went away while it was being read, the sweep has already logged that.
+        let Some(port) = self.listening(pma) else { return };
+        let before = match fault {
+            Some(fault) => report.pma_faults.insert(pma, fault),
+            None => report.pma_faults.remove(&pma),
         };
-        if before != trouble {
-            narration::tell_of_agent(&self.subnet.topology, port, trouble);
+        if before != fault {
+            log::pma_fault_changed(&self.subnet.topology, port, fault);
         }
     }
 
-    fn listening(&self, agent: PortKey) -> Option<PortRef> {
-        agent.find(&self.subnet.topology).filter(|&port| reach::is_listening(&self.subnet, port))
+    fn listening(&self, pma: PortKey) -> Option<PortRef> {
+        pma.find(&self.subnet.topology).filter(|&port| pma_address::is_listening(&self.subnet, port))
     }
 }
 
@@ -177,6 +182,6 @@ impl Context {
     }
 }
 
-fn was_silent(report: &Report, agent: PortKey) -> bool {
-    report.troubles.get(&agent) == Some(&Trouble::Silent)
+fn was_not_responding(report: &CounterReport, pma: PortKey) -> bool {
+    report.pma_faults.get(&pma) == Some(&PmaFault::NotResponding)
 }

@@ -1,37 +1,35 @@
 //! The subnet administrator (SA), free of clocks, threads and I/O.
 //!
+//! A multicast join is handled in `multicast/join.rs`, and a path query in `paths/query.rs`. Each module below uses
+//! only those that come after it.
+//!
 //! ```text
-//! administrator  what a host program feeds, and what the sweep and the operator talk to
-//! queue          requests that wait, in a lane for each port
-//! records        one file for each record: which candidates there are, and who may see or change them
-//! paths          path records, found by walking the forwarding tables
-//! multicast      joins and leaves, and the groups that partitions keep
-//! query, table   matching by component mask, and the answer that it fills
-//! subnet         the sweep's last snapshot, with indexes
-//! registry       what hosts have registered: groups, services, aliases and subscriptions
-//! dump           the registry as `opensm-sa.dump` holds it
-//! standby        what a standby asks the master's administrator
+//! admin      the entry point: queues requests and dispatches them by method and attribute
+//! multicast  MCMemberRecord: join, leave and query
+//! paths      PathRecord and MultiPathRecord, found by walking the LFTs
+//! records    every other attribute, one to a file
+//! request    what all handlers share: the request's context, component matching, and building the reply
+//! dump       writes and restores `opensm-sa.dump`
+//! standby    a standby SM's queries for the master's multicast groups
+//! registry   what hosts have registered: groups, services, alias GUIDs and subscriptions
+//! subnet     the sweep's last snapshot, indexed by LID and GUID
+//! refusal    an error status with its cause
+//! limits     every bound on what hosts can make the SA hold or do
 //! ```
 
-mod administrator;
-mod complaints;
-mod context;
+mod admin;
 mod dump;
 pub mod limits;
 mod multicast;
-mod pace;
 mod paths;
-mod query;
-mod queue;
-mod readings;
 mod records;
 mod refusal;
 mod registry;
+mod request;
 mod standby;
 mod subnet;
-mod table;
 
-pub use administrator::{Administrator, GroupListing, Served, Statistics};
-pub use dump::{Damage, Damages, Dump};
-pub use paths::{NoPath, Trace};
-pub use registry::Departure;
+pub use admin::{GroupListing, Served, Statistics, SubnetAdmin};
+pub use dump::{Dump, DumpErrors, DumpLineError};
+pub use paths::{NoPath, PathTrace};
+pub use registry::DepartedPort;

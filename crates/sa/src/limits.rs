@@ -1,60 +1,61 @@
-//! Every bound on what hosts can make the administrator hold or do.
+//! Every bound on what hosts can make the SA hold or do.
 
 use std::time::Duration;
 
-/// A query that could fill more than this is refused before any of it is built.
+/// A query whose reply could exceed this is refused before any record is built.
 pub const ANSWER_BYTES: usize = 32 << 20;
-/// Tables beyond these rates are dropped. A burst can have the bytes of [`TABLE_BURST`] at once.
+/// Tables beyond these rates are dropped. A burst may send [`TABLE_BURST`]'s worth of bytes at once.
 pub const TABLE_BYTES_PER_SECOND_PER_PORT: usize = 16 << 20;
 pub const TABLE_BYTES_PER_SECOND: usize = 64 << 20;
 pub const TABLE_BURST: Duration = Duration::from_secs(4);
 /// The longest request: a MultiPathRecord with 255 GIDs at each end.
 pub const REQUEST_BYTES: usize = 56 + 24 + 2 * 255 * 16;
 
-/// Counted in MADs of 256 bytes. Beyond the total, each port still has room for one.
+/// Queue lengths, in MADs of 256 bytes. When the total is reached, each port can still queue one MAD.
 pub const QUEUED_PER_PORT: usize = 256;
 pub const QUEUED: usize = 32_768;
 
-/// The thread that receives answers a path query itself if that has no more pairs of LIDs, and no more ports wait.
-pub const BRIEF_LID_PAIRS: usize = 16;
-pub const BRIEF_QUEUE_PORTS: usize = 32;
+/// The receiving thread answers a path query itself if the query has at most this many pairs of LIDs, and at most this
+/// many ports have requests queued.
+pub const INLINE_LID_PAIRS: usize = 16;
+pub const INLINE_QUEUE_PORTS: usize = 32;
 
-/// The most SMPs that one query can have the sweep send, and the most queries that wait for that.
+/// The most SMPs that one query can make the sweep send, and the most queries that can wait for such SMPs.
 pub const READINGS_PER_QUERY: usize = 16_384;
 pub const QUERIES_AWAITING_READINGS: usize = 16;
 
 /// An IPv6 host joins a group for each neighbour that it looks up.
 pub const MEMBERSHIPS_PER_PORT: usize = 16_384;
-/// Without the memberships of the partitions' broadcast groups, which are always granted.
+/// Joins of the partitions' broadcast groups are granted even beyond the limits on memberships.
 pub const MEMBERSHIPS: usize = 2 << 20;
-/// Nor can one port create more groups than half of the subnet's MLIDs.
+/// A port also cannot create more groups than half the number of the subnet's MLIDs.
 pub const GROUPS_PER_PORT: usize = 4096;
 /// Groups can outnumber MLIDs by sharing them.
 pub const GROUPS: usize = 65_536;
 
-/// Recent kernels let an SA agent wait for this many responses, and queue its further requests in order.
+/// Recent kernels let an SA's MAD agent wait for this many responses, and queue its further requests in order.
 pub const REQUESTS_IN_FLIGHT: usize = 16;
 
-/// A standby learns the MLIDs of this many of the partitions' groups, in the order of the file.
-pub const GROUPS_FOLLOWED: usize = 4096;
-pub const QUESTIONS_AT_ONCE: usize = REQUESTS_IN_FLIGHT;
+/// A standby learns the MLIDs of this many of the partitions' groups, in the order of the partition file.
+pub const STANDBY_GROUPS: usize = 4096;
+pub const STANDBY_QUERIES_AT_ONCE: usize = REQUESTS_IN_FLIGHT;
 
 pub const SERVICES_PER_PORT: usize = 1024;
 pub const SERVICES: usize = 131_072;
 
-/// Each port also has its GUIDCap.
+/// Each port's aliases are also limited by its GUIDCap.
 pub const ALIASES: usize = 1 << 20;
 
-/// At either limit, a subscription that has stopped answering makes way.
+/// At either limit, a new subscription replaces one whose subscriber has stopped responding.
 pub const SUBSCRIPTIONS_PER_PORT: usize = 256;
 pub const SUBSCRIPTIONS: usize = 262_144;
-/// How far a slow subscriber can fall behind.
+/// How many notices a slow subscriber can fall behind.
 pub const NOTICES_KEPT: usize = 65_536;
-/// Reports with the full timeout and retries. Subscribers that have stopped answering get none while half of either
-/// limit is in use.
+/// Reports in flight with the full timeout and retries. Subscribers that have stopped responding get none while half of
+/// either limit is in use.
 pub const FULL_REPORTS_PER_PORT: usize = 2;
 pub const FULL_REPORTS: usize = REQUESTS_IN_FLIGHT / 2;
-/// Beyond those, a Report gets one quick try, so that dead subscribers cannot hold all of the kernel's places for long.
+/// Further Reports get one quick try, so that dead subscribers cannot hold all of [`REQUESTS_IN_FLIGHT`] for long.
 pub const QUICK_REPORTS_PER_PORT: usize = 1;
 pub const QUICK_REPORTS: usize = REQUESTS_IN_FLIGHT - FULL_REPORTS;
 pub const QUICK_REPORT_TIMEOUT: Duration = Duration::from_millis(20);

@@ -5,27 +5,27 @@ use weft_mad::{Gid, Status};
 #[derive(Debug)]
 pub struct Refusal {
     pub status: Status,
-    /// In words that follow a colon.
+    /// A clause for the log, where it follows a colon.
     pub cause: String,
-    /// Set where an administrator would want to know.
-    pub complaint: Option<Complaint>,
+    /// Set if the operator would want to know. Other refusals are logged only at debug level.
+    pub log_topic: Option<LogTopic>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Complaint {
+pub enum LogTopic {
     Join {
         mgid: Gid,
     },
     Path {
         dgid: Gid,
     },
-    /// Of a service, a subscription or an alias, or of any size.
+    /// Any other request that is forbidden or exceeds a limit.
     Other,
 }
 
 impl Refusal {
     pub fn new(status: Status, cause: impl Into<String>) -> Self {
-        Self { status, cause: cause.into(), complaint: None }
+        Self { status, cause: cause.into(), log_topic: None }
     }
 
     pub fn invalid(cause: impl Into<String>) -> Self {
@@ -37,15 +37,15 @@ impl Refusal {
     }
 
     pub fn no_resources(cause: impl Into<String>) -> Self {
-        Self::new(Status::NO_RESOURCES, cause).with(Complaint::Other)
+        Self::new(Status::NO_RESOURCES, cause).logged_as(LogTopic::Other)
     }
 
     pub fn denied(cause: impl Into<String>) -> Self {
-        Self::new(Status::REQUEST_DENIED, cause).with(Complaint::Other)
+        Self::new(Status::REQUEST_DENIED, cause).logged_as(LogTopic::Other)
     }
 
     #[must_use]
-    pub fn with(self, complaint: Complaint) -> Self {
-        Self { complaint: Some(complaint), ..self }
+    pub fn logged_as(self, log_topic: LogTopic) -> Self {
+        Self { log_topic: Some(log_topic), ..self }
     }
 }

@@ -1,8 +1,8 @@
-//! A standby asks the master's SA for the partitions' groups, to keep their values and MLIDs when it takes over.
+//! A standby SM polls the master's SA for the partitions' groups, to keep their values and MLIDs when it takes over.
 //!
-//! A round begins with a GetTable. A weftsm master answers it with exactly those groups, which ends the round, and
-//! puts the digest of its partitions in the ComponentMask. Any other master lists the groups that our port can see, and
-//! is then asked for each of the rest.
+//! A round begins with a GetTable. A weftsm master responds with exactly those groups, which ends the round, and puts
+//! the digest of its partitions in the ComponentMask. Any other master lists the groups that our port can see, and we
+//! then query each remaining group.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
@@ -15,74 +15,75 @@ use weft_mad::transport::Outgoing;
 use weft_mad::{Gid, Lid, ManagementClass, Method, Moment, Signature, Status, TransactionId};
 use weft_subnet::{Digest, GroupQuery, MasterGroups};
 
-use crate::limits::{GROUPS_FOLLOWED, QUESTIONS_AT_ONCE};
+use crate::limits::{STANDBY_GROUPS, STANDBY_QUERIES_AT_ONCE};
 
-/// From the last question of one round to the first of the next.
+/// The time from the last query of one round to the first query of the next.
 const INTERVAL: Duration = Duration::from_secs(10);
-/// The same, for a master that needs only one question.
+/// Replaces [`INTERVAL`] for a weftsm master, which needs only one query.
 const SHORT_INTERVAL: Duration = Duration::from_secs(2);
-/// While a question is unanswered, as it is until the master has made our port Active.
+/// The interval while a query is unanswered, as all are until the master has made our port Active.
 const RETRY_INTERVAL: Duration = Duration::from_millis(500);
-/// Between the batches of a round.
+/// The time between the batches of a round.
 const PAUSE: Duration = Duration::from_millis(50);
-/// The kernel has given up on one question before the next is sent.
+/// Shorter than [`RETRY_INTERVAL`], so that the kernel has given up on a query before the next is sent.
 const TIMEOUT: Duration = Duration::from_millis(400);
 
-/// The modifier of a table that has exactly the partitions' groups. The count shows a table that was cut short.
+/// The AttributeModifier of a table that has exactly the partitions' groups. The count reveals a truncated table.
 pub fn complete_list_modifier(count: usize) -> u32 {
     0x5746_0000 | count as u32
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Question {
+enum Poll {
     List,
-    /// Without the SA_Key, since with it the answer has a record for each member, and does not fit a Get.
+    /// Sent without the SA_Key, because a trusted query returns a record for each member, and a Get allows only one.
     Group(Gid),
     /// OpenSM hides the groups of partitions that our port is not in, but not the paths to them.
     PathTo(Gid),
 }
 
 #[derive(Debug, Default)]
-pub struct Standby {
+pub struct MasterGroupPoller {
     query: Option<GroupQuery>,
-    /// The groups of the last query.
-    assumed: BTreeMap<Gid, PartitionGroup>,
+    /// The groups that `query` expects the master to have.
+    expected_groups: BTreeMap<Gid, PartitionGroup>,
     /// When this master was last asked.
-    asked: Option<Moment>,
-    /// What is left of the round.
-    unasked: VecDeque<Question>,
-    /// By the master that was asked and the transaction: those of the last batch. They outlast the standby, since a
-    /// handover can overtake an answer.
-    unanswered: BTreeMap<(Lid, u32), Question>,
-    /// The next round is to come soon: this one has lost an answer, or has one that needs confirming.
+    last_sent: Option<Moment>,
+    /// The queries of this round that have not been sent yet.
+    unsent: VecDeque<Poll>,
+    /// The last batch's open queries, keyed by the master's LID and the TID. They are kept when this SM stops being a
+    /// standby, because a handover can overtake a response.
+    unanswered: BTreeMap<(Lid, u32), Poll>,
+    /// This round lost a response, or got one that needs confirming, so the next round comes soon.
     has_gaps: bool,
-    /// A master that has yet to see us as an SM hides groups, so one denial proves nothing.
+    /// A master that has not yet seen us as an SM hides groups, so one denial proves nothing.
     denied_once: BTreeSet<Gid>,
     last_transaction: u32,
     learned: Arc<MasterGroups>,
     mlids: BTreeMap<Gid, Lid>,
 }
 
-impl Standby {
+impl MasterGroupPoller {
     pub fn follow(&mut self, query: Option<GroupQuery>) {
         let query = query.filter(|query| query.master.lid.is_unicast());
         if query == self.query {
             return;
         }
         if let Some(query) = &query {
-            let assumed =
-                BTreeMap::from_iter(query.groups.iter().take(GROUPS_FOLLOWED).map(|&group| (group.mgid, group)));
-            if !self.learned.is_complete && assumed.keys().any(|mgid| !self.assumed.contains_key(mgid)) {
+            let expected_groups =
+                BTreeMap::from_iter(query.groups.iter().take(STANDBY_GROUPS).map(|&group| (group.mgid, group)));
+            if !self.learned.is_complete && expected_groups.keys().any(|mgid| !self.expected_groups.contains_key(mgid))
+            {
                 Arc::make_mut(&mut self.learned).is_answered = false;
             }
-            self.assumed = assumed;
+            self.expected_groups = expected_groups;
         }
         self.query = query;
-        self.asked = None;
-        self.unasked.clear();
+        self.last_sent = None;
+        self.unsent.clear();
     }
 
-    /// As a master last gave them.
+    /// The MLIDs that a master last reported.
     pub fn mlids(&self) -> &BTreeMap<Gid, Lid> {
         &self.mlids
     }
@@ -91,69 +92,71 @@ impl Standby {
         self.learned.clone()
     }
 
-    /// This SM has been master, so the values that others gave are out of date.
+    /// Called after a term as master, when the values that earlier masters reported are out of date.
     pub fn forget_groups(&mut self) {
         self.learned = Arc::default();
         self.denied_once.clear();
     }
 
     pub fn next_deadline(&self) -> Option<Moment> {
-        let pause = match (self.unanswered.is_empty(), self.unasked.is_empty()) {
+        let pause = match (self.unanswered.is_empty(), self.unsent.is_empty()) {
             (true, false) => PAUSE,
             (true, true) if self.learned.is_complete => SHORT_INTERVAL,
             (true, true) if !self.has_gaps => INTERVAL,
             _ => RETRY_INTERVAL,
         };
-        self.query.as_ref().map(|_| self.asked.map_or(Moment::START, |asked| asked + pause))
+        self.query.as_ref().map(|_| self.last_sent.map_or(Moment::START, |last_sent| last_sent + pause))
     }
 
-    pub fn due_questions(&mut self, settings: &Settings, now: Moment) -> Vec<Outgoing> {
+    pub fn due_queries(&mut self, settings: &Settings, now: Moment) -> Vec<Outgoing> {
         let is_due = self.next_deadline().is_some_and(|deadline| deadline <= now);
-        let Some(GroupQuery { master: to, proof, .. }) = self.query.clone().filter(|_| is_due) else {
+        if !is_due {
             return Vec::new();
-        };
-        self.asked = Some(now);
-        self.has_gaps |= !std::mem::take(&mut self.unanswered).is_empty();
-        let mut count = self.unasked.len().min(QUESTIONS_AT_ONCE);
+        }
+        let Some(GroupQuery { master: to, proof, .. }) = self.query else { return Vec::new() };
+        self.last_sent = Some(now);
+        self.has_gaps |= !self.unanswered.is_empty();
+        self.unanswered.clear();
+        let mut count = self.unsent.len().min(STANDBY_QUERIES_AT_ONCE);
         if count == 0 && !settings.disable_multicast {
             self.has_gaps = false;
-            self.unasked.push_back(Question::List);
-            self.unasked.extend(self.assumed.keys().copied().map(Question::Group));
+            self.unsent.push_back(Poll::List);
+            self.unsent.extend(self.expected_groups.keys().copied().map(Poll::Group));
             count = 1;
         }
-        let ask = |question: Question| {
-            // Downwards, away from those of Reports: the kernel refuses a transaction that is in flight.
+        let ask = |poll: Poll| {
+            // Count down, away from the TIDs of Reports: the kernel refuses a TID that is already in flight.
             self.last_transaction = self.last_transaction.wrapping_sub(1);
-            self.unanswered.insert((to.lid, self.last_transaction), question);
-            let mad = question.mad(TransactionId(self.last_transaction.into()), proof);
+            self.unanswered.insert((to.lid, self.last_transaction), poll);
+            let mad = poll.mad(TransactionId(self.last_transaction.into()), proof);
             Outgoing { to, mad, timeout: TIMEOUT, retries: 0 }
         };
-        self.unasked.drain(..count).map(ask).collect()
+        self.unsent.drain(..count).map(ask).collect()
     }
 
-    /// A refusal is an answer too, and leaves what was learned before.
-    pub fn take_answer(&mut self, from: Lid, mad: &[u8]) {
+    /// An error status also counts as a response, and leaves what was learned before.
+    pub fn handle_response(&mut self, from: Lid, mad: &[u8]) {
         let Ok((header, data)) = SaHeader::decode(mad) else { return };
         let common = header.common();
         if common.class() != ManagementClass::SubnetAdministration || common.status() == Status::BUSY {
             return;
         }
         let key = (from, common.transaction().sender_half());
-        let Some(&question) = self.unanswered.get(&key) else { return };
-        let expected = if matches!(question, Question::PathTo(_)) { PathRecord::ID } else { McMemberRecord::ID };
+        let Some(&poll) = self.unanswered.get(&key) else { return };
+        let expected = if matches!(poll, Poll::PathTo(_)) { PathRecord::ID } else { McMemberRecord::ID };
         if header.attribute() != expected {
             return;
         }
         self.unanswered.remove(&key);
-        match (question, common.status()) {
-            (Question::List, Status::OK) => self.take_list(&header, data),
-            (Question::Group(mgid), Status::OK) => self.learn(mgid, &McMemberRecord::from_bytes(data)),
-            (Question::Group(mgid), Status::NO_RECORDS) => self.unasked.push_back(Question::PathTo(mgid)),
-            (Question::PathTo(mgid), Status::OK) => self.take_path(mgid, &PathRecord::from_bytes(data)),
-            (Question::PathTo(mgid), Status::NO_RECORDS) => self.note_denial(mgid),
+        match (poll, common.status()) {
+            (Poll::List, Status::OK) => self.take_list(&header, data),
+            (Poll::Group(mgid), Status::OK) => self.learn(mgid, &McMemberRecord::from_bytes(data)),
+            (Poll::Group(mgid), Status::NO_RECORDS) => self.unsent.push_back(Poll::PathTo(mgid)),
+            (Poll::PathTo(mgid), Status::OK) => self.take_path(mgid, &PathRecord::from_bytes(data)),
+            (Poll::PathTo(mgid), Status::NO_RECORDS) => self.note_denial(mgid),
             _ => {}
         }
-        if self.unanswered.is_empty() && self.unasked.is_empty() && !self.learned.is_answered {
+        if self.unanswered.is_empty() && self.unsent.is_empty() && !self.learned.is_answered {
             Arc::make_mut(&mut self.learned).is_answered = true;
         }
     }
@@ -163,18 +166,20 @@ impl Standby {
         let mut records: Vec<McMemberRecord> = records.filter(|record| record.mlid().is_multicast()).collect();
         let is_complete = header.common().modifier() == complete_list_modifier(records.len());
         if !is_complete {
-            // Hosts make IP groups from their broadcast group's values, and the SA makes up the MGIDs of others.
-            let is_lasting = |mgid: Gid| mgid.ipoib_pkey().is_none() && mgid.signature() != Signature::Administrator;
+            // Skip transient groups: the IP groups that hosts create from the broadcast group, and those whose MGID
+            // the SA assigned.
+            let is_lasting = |mgid: Gid| mgid.ipoib_pkey().is_none() && mgid.signature() != Signature::Sa;
             records.retain(|record| {
                 is_lasting(record.mgid())
                     || group_of(record).is_broadcast()
-                    || self.assumed.contains_key(&record.mgid())
+                    || self.expected_groups.contains_key(&record.mgid())
             });
-            records.truncate(GROUPS_FOLLOWED);
+            records.truncate(STANDBY_GROUPS);
         }
         let listed: BTreeSet<Gid> = records.iter().map(McMemberRecord::mgid).collect();
-        let is_still_asked = |mgid: &Gid| !is_complete && !listed.contains(mgid) && self.assumed.contains_key(mgid);
-        self.unasked.retain(|question| matches!(question, Question::Group(mgid) if is_still_asked(mgid)));
+        let is_still_asked =
+            |mgid: &Gid| !is_complete && !listed.contains(mgid) && self.expected_groups.contains_key(mgid);
+        self.unsent.retain(|poll| matches!(poll, Poll::Group(mgid) if is_still_asked(mgid)));
         self.mlids.retain(|mgid, _| listed.contains(mgid) || is_still_asked(mgid));
         self.denied_once.retain(is_still_asked);
         let learned = Arc::make_mut(&mut self.learned);
@@ -183,18 +188,18 @@ impl Standby {
         learned.is_complete = is_complete;
         learned.digest = Some(Digest(header.mask().0)).filter(|digest| is_complete && digest.0 != 0);
         if is_complete {
-            learned.absent.extend(self.assumed.keys());
+            learned.absent.extend(self.expected_groups.keys());
         }
         for record in &records {
             self.learn(record.mgid(), record);
         }
     }
 
-    /// A path has every value of its group but the Q_Key.
+    /// Learns a group from the path to it, which has all of the group's values but the Q_Key.
     fn take_path(&mut self, mgid: Gid, path: &PathRecord) {
-        let Some(assumed) = self.assumed.get(&mgid) else { return };
+        let Some(expected_groups) = self.expected_groups.get(&mgid) else { return };
         let mut record = McMemberRecord::default();
-        record.set_mgid(path.dgid()).set_mlid(path.dlid()).set_pkey(path.pkey()).set_q_key(assumed.qkey);
+        record.set_mgid(path.dgid()).set_mlid(path.dlid()).set_pkey(path.pkey()).set_q_key(expected_groups.qkey);
         record.set_mtu(path.mtu()).set_rate(path.rate()).set_service_level(path.service_level());
         self.learn(mgid, record.set_traffic_class(path.traffic_class()).set_flow_label(path.flow_label()));
     }
@@ -238,7 +243,7 @@ fn group_of(record: &McMemberRecord) -> PartitionGroup {
     }
 }
 
-impl Question {
+impl Poll {
     fn mad(self, transaction: TransactionId, proof: Gid) -> Vec<u8> {
         match self {
             // The mask leaves the PortGID out, so other masters ignore the proof.

@@ -1,11 +1,11 @@
-//! Gathers the lines into nodes, and joins their cables once every name is known.
+//! Gathers the parsed lines into nodes, and adds the links once every node's name is known.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use weft_mad::{Guid, LinkRate, PortNum};
 
 use super::error::{Cause, Excerpt};
-use super::lines::{self, DEFAULT_RATE, Fact, Line, NodeLine, PortLine};
+use super::lines::{self, DEFAULT_RATE, Line, NodeLine, NodeProperty, PortLine};
 use super::{MAX_NODES, MAX_PORTS, ParseError, Parsed};
 use crate::shapes::Builder;
 use crate::{NodeId, PortRef, Topology};
@@ -13,15 +13,15 @@ use crate::{NodeId, PortRef, Topology};
 #[derive(Default)]
 pub struct Records<'a> {
     nodes: Vec<Record<'a>>,
-    /// For the next node.
-    facts: Facts,
+    /// The `key=value` lines since the last node, which apply to the next node.
+    properties: NodeProperties,
     origin: Option<(Guid, Guid)>,
     ports_declared: usize,
     ports_listed: usize,
 }
 
 #[derive(Default)]
-struct Facts {
+struct NodeProperties {
     vendor: u32,
     device: u16,
     system_image: Option<Guid>,
@@ -31,14 +31,14 @@ struct Facts {
 
 struct Record<'a> {
     line: usize,
-    facts: Facts,
+    properties: NodeProperties,
     node: NodeLine<'a>,
-    /// With their line numbers.
+    /// Each port with its line number.
     ports: Vec<(usize, PortLine<'a>)>,
 }
 
-/// Seen from one of its ends.
-struct Cable {
+/// A link, seen from one of its ends.
+struct Link {
     line: usize,
     peer: PortRef,
     rate: Option<LinkRate>,
@@ -56,15 +56,18 @@ impl<'a> Records<'a> {
             }
             Line::Unknown(_) | Line::Ignored => {}
             Line::Origin { node, port } => self.origin = Some((node, port)),
-            Line::Fact(Fact::Vendor(vendor)) => self.facts.vendor = vendor,
-            Line::Fact(Fact::Device(device)) => self.facts.device = device,
-            Line::Fact(Fact::SystemImage(guid)) => self.facts.system_image = Some(guid),
-            Line::Fact(Fact::Guids { node, port0 }) => (self.facts.guid, self.facts.port0_guid) = (Some(node), port0),
+            Line::NodeProperty(NodeProperty::Vendor(vendor)) => self.properties.vendor = vendor,
+            Line::NodeProperty(NodeProperty::Device(device)) => self.properties.device = device,
+            Line::NodeProperty(NodeProperty::SystemImage(guid)) => self.properties.system_image = Some(guid),
+            Line::NodeProperty(NodeProperty::Guids { node, port0 }) => {
+                self.properties.guid = Some(node);
+                self.properties.port0_guid = port0;
+            }
             Line::Node(node) => {
-                let mut facts = std::mem::take(&mut self.facts);
-                facts.guid = facts.guid.or_else(|| lines::guid_in_name(node.name));
+                let mut properties = std::mem::take(&mut self.properties);
+                properties.guid = properties.guid.or_else(|| lines::guid_in_name(node.name));
                 self.ports_declared += usize::from(node.port_count);
-                self.nodes.push(Record { line: number, facts, node, ports: Vec::new() });
+                self.nodes.push(Record { line: number, properties, node, ports: Vec::new() });
             }
             Line::Port(port) => {
                 self.nodes.last_mut().ok_or(Cause::PortWithoutNode)?.ports.push((number, port));
@@ -86,20 +89,20 @@ impl<'a> Records<'a> {
         }
         let mut builder = Builder::default();
         let names = self.add_nodes(&mut builder)?;
-        let mut cables = BTreeMap::new();
+        let mut links = BTreeMap::new();
         for record in &self.nodes {
             for (line, port) in &record.ports {
                 let listed = ListedPort { line: *line, name: record.node.name, port };
-                listed.add(&mut builder.topology, &names, &mut cables).map_err(|cause| cause.at(*line))?;
+                listed.add(&mut builder.topology, &names, &mut links).map_err(|cause| cause.at(*line))?;
             }
         }
-        for (&port, cable) in cables.iter().filter(|&(&port, cable)| port < cable.peer) {
-            let rates = [cable.rate, cables[&cable.peer].rate].into_iter().flatten();
-            builder.cable_at(port, cable.peer, rates.min_by_key(|rate| rate.megabits()).unwrap_or(DEFAULT_RATE));
+        for (&port, link) in links.iter().filter(|&(&port, link)| port < link.peer) {
+            let rates = [link.rate, links[&link.peer].rate].into_iter().flatten();
+            builder.cable_at(port, link.peer, rates.min_by_key(|rate| rate.megabits()).unwrap_or(DEFAULT_RATE));
         }
         let mut topology = builder.finish();
         for &(id, _) in names.values() {
-            name_first_port(&mut topology, id);
+            set_first_port_in_node_info(&mut topology, id);
         }
         let origin = self.origin.and_then(|(node, port)| {
             let node = topology.find(node)?;
@@ -109,15 +112,15 @@ impl<'a> Records<'a> {
     }
 
     fn add_nodes(&self, builder: &mut Builder) -> Result<Names<'a>, ParseError> {
-        let given: BTreeSet<Guid> = self.nodes.iter().filter_map(|record| record.facts.guid).collect();
+        let given: BTreeSet<Guid> = self.nodes.iter().filter_map(|record| record.properties.guid).collect();
         let mut names = Names::new();
-        for Record { line, facts, node: declared, .. } in &self.nodes {
-            let mut guid = facts.guid.unwrap_or_else(|| builder.fresh_guid());
-            while facts.guid.is_none() && given.contains(&guid) {
+        for Record { line, properties, node: declared, .. } in &self.nodes {
+            let mut guid = properties.guid.unwrap_or_else(|| builder.fresh_guid());
+            while properties.guid.is_none() && given.contains(&guid) {
                 guid = builder.fresh_guid();
             }
             let Some(id) = builder.node(declared.node_type, guid, declared.port_count) else {
-                let first = self.nodes.iter().find(|other| other.facts.guid == Some(guid));
+                let first = self.nodes.iter().find(|other| other.properties.guid == Some(guid));
                 return Err(Cause::RepeatedGuid { guid, first: first.map_or(*line, |first| first.line) }.at(*line));
             };
             if let Some((_, first)) = names.insert(declared.name, (id, *line)) {
@@ -125,12 +128,12 @@ impl<'a> Records<'a> {
             }
             let node = builder.topology.node_mut(id);
             node.description = declared.description;
-            node.info.set_vendor_id(facts.vendor).set_device_id(facts.device);
-            node.info.set_system_image_guid(facts.system_image.unwrap_or(guid));
+            node.info.set_vendor_id(properties.vendor).set_device_id(properties.device);
+            node.info.set_system_image_guid(properties.system_image.unwrap_or(guid));
             if node.is_switch() {
                 node.switch_info.set_enhanced_port0(declared.enhanced_port0);
                 let port0 = builder.topology.port_mut(id.port(PortNum::MANAGEMENT));
-                port0.guid = facts.port0_guid.unwrap_or(guid);
+                port0.guid = properties.port0_guid.unwrap_or(guid);
                 port0.info.set_lid(declared.address.0).set_lmc(declared.address.1);
             }
         }
@@ -140,13 +143,13 @@ impl<'a> Records<'a> {
 
 struct ListedPort<'a> {
     line: usize,
-    /// Of its own node.
+    /// The name of the port's own node.
     name: &'a [u8],
     port: &'a PortLine<'a>,
 }
 
 impl ListedPort<'_> {
-    fn add(&self, topology: &mut Topology, names: &Names, cables: &mut BTreeMap<PortRef, Cable>) -> Result<(), Cause> {
+    fn add(&self, topology: &mut Topology, names: &Names, links: &mut BTreeMap<PortRef, Link>) -> Result<(), Cause> {
         let listed = self.port;
         let own = resolve(topology, names, self.name, listed.own.number)?;
         let peer = resolve(topology, names, listed.peer_name, listed.peer.number)?;
@@ -156,12 +159,12 @@ impl ListedPort<'_> {
         for (name, end, other, guid) in
             [(self.name, own, peer, listed.own.guid), (listed.peer_name, peer, own, listed.peer.guid)]
         {
-            let cable = cables.entry(end).or_insert(Cable { line: self.line, peer: other, rate: None });
-            if cable.peer != other {
-                return Err(Cause::SecondCable { name: Excerpt::of(name), port: end.number, first: cable.line });
+            let link = links.entry(end).or_insert(Link { line: self.line, peer: other, rate: None });
+            if link.peer != other {
+                return Err(Cause::SecondLink { name: Excerpt::of(name), port: end.number, first: link.line });
             }
             if end == own {
-                cable.rate = listed.rate;
+                link.rate = listed.rate;
             }
             if let Some(guid) = guid.filter(|_| !topology.node(end.node).is_switch()) {
                 topology.port_mut(end).guid = guid;
@@ -184,10 +187,10 @@ fn resolve(topology: &Topology, names: &Names, name: &[u8], port: PortNum) -> Re
     }
 }
 
-/// Makes the NodeInfo that of the node's first end port.
-fn name_first_port(topology: &mut Topology, node: NodeId) {
-    let first_cabled = topology.links_of(node).next().map(|(port, _)| port);
-    let port = topology.end_port_of(first_cabled.unwrap_or(node.port(PortNum(1))));
+/// Sets PortGUID and LocalPortNum in the NodeInfo to those of the node's first end port.
+fn set_first_port_in_node_info(topology: &mut Topology, node: NodeId) {
+    let first_linked = topology.links_of(node).next().map(|(port, _)| port);
+    let port = topology.end_port_of(first_linked.unwrap_or(node.port(PortNum(1))));
     let guid = topology.port(port).guid;
     topology.node_mut(node).info.set_port_guid(guid).set_local_port(port.number);
 }

@@ -14,7 +14,7 @@ pub struct ParseError {
 }
 
 impl ParseError {
-    /// From 1. `None` for a fault of the file as a whole.
+    /// The line number, from 1. `None` for an error in the file as a whole.
     pub fn line(&self) -> Option<usize> {
         self.line
     }
@@ -54,7 +54,7 @@ pub(super) enum Cause {
     #[error("port {0} is cabled to itself")]
     PortToItself(PortNum),
     #[error("port {port} of {name} already has another cable, from line {first}")]
-    SecondCable { name: Excerpt, port: PortNum, first: usize },
+    SecondLink { name: Excerpt, port: PortNum, first: usize },
 }
 
 impl Cause {
@@ -74,7 +74,9 @@ pub(super) struct Excerpt(Box<NodeDescription>);
 impl Excerpt {
     pub fn of(text: &[u8]) -> Self {
         let mut bytes = [0; PAYLOAD_SIZE];
-        bytes.iter_mut().zip(text).for_each(|(slot, &byte)| *slot = if byte == b'"' { b'\'' } else { byte });
+        for (slot, &byte) in bytes.iter_mut().zip(text) {
+            *slot = if byte == b'"' { b'\'' } else { byte };
+        }
         Self(Box::new(NodeDescription(bytes)))
     }
 }

@@ -1,8 +1,9 @@
-//! The grammar of one line. Much of what `ibnetdiscover` knows is in its comments, so those are read too.
+//! The grammar of one line. `ibnetdiscover` puts descriptions, LIDs and rates in comments, so those are parsed too.
 
 use weft_mad::{Guid, Lid, LinkRate, LinkSpeed, LinkWidth, Lmc, NodeDescription, NodeType, PortNum};
+use weft_text::parse_digits;
 use winnow::Parser;
-use winnow::ascii::{Caseless, alpha1, dec_uint, digit1, hex_uint, space0, space1};
+use winnow::ascii::{Caseless, alpha1, digit1, hex_digit1, space0, space1};
 use winnow::combinator::{alt, delimited, eof, opt, peek, preceded, repeat, separated_pair, terminated};
 use winnow::error::EmptyError;
 use winnow::token::{any, one_of, rest, take, take_till};
@@ -10,20 +11,20 @@ use winnow::token::{any, one_of, rest, take, take_till};
 use super::error::{Cause, Excerpt};
 
 pub const DEFAULT_RATE: LinkRate = LinkRate { width: LinkWidth::X4, speed: LinkSpeed::Sdr };
-/// How the lines begin that the tool prints among the records: its warnings, and the headings of `--grouping`.
-const ASIDES: [&str; 6] = ["ibwarn:", "ibnetdiscover:", "src/", "Chassis ", "Hostname:", "Non-Chassis Nodes"];
+/// The prefixes of other lines that `ibnetdiscover` prints: its warnings, and the headings of `--grouping`.
+const IGNORED_PREFIXES: [&str; 6] = ["ibwarn:", "ibnetdiscover:", "src/", "Chassis ", "Hostname:", "Non-Chassis Nodes"];
 
 pub enum Line<'a> {
     Ignored,
     Unknown(&'a [u8]),
     Origin { node: Guid, port: Guid },
-    Fact(Fact),
+    NodeProperty(NodeProperty),
     Node(NodeLine<'a>),
     Port(PortLine<'a>),
 }
 
-/// About the next node.
-pub enum Fact {
+/// A `key=value` line, which applies to the next node.
+pub enum NodeProperty {
     Vendor(u32),
     Device(u16),
     SystemImage(Guid),
@@ -40,15 +41,15 @@ pub struct NodeLine<'a> {
 }
 
 pub struct PortLine<'a> {
-    pub own: CableEnd,
+    pub own: LinkEnd,
     pub peer_name: &'a [u8],
-    pub peer: CableEnd,
+    pub peer: LinkEnd,
     pub address: (Lid, Lmc),
     pub rate: Option<LinkRate>,
 }
 
 #[derive(Clone, Copy)]
-pub struct CableEnd {
+pub struct LinkEnd {
     pub number: PortNum,
     pub guid: Option<Guid>,
 }
@@ -65,8 +66,9 @@ pub fn parse(line: &[u8]) -> Result<Line<'_>, Cause> {
     } else if let Some(node_type) = attempt(input, terminated(node_type, space1)) {
         node_line(node_type, input).map(Line::Node)
     } else if let Some(key) = attempt(input, terminated(alpha1, (space0, '='))) {
-        Ok(fact(key, input)?.map_or(Line::Unknown(line), Line::Fact))
-    } else if matches!(line, [] | [b'#', ..]) || ASIDES.iter().any(|start| line.starts_with(start.as_bytes())) {
+        Ok(property(key, input)?.map_or(Line::Unknown(line), Line::NodeProperty))
+    } else if matches!(line, [] | [b'#', ..]) || IGNORED_PREFIXES.iter().any(|start| line.starts_with(start.as_bytes()))
+    {
         Ok(Line::Ignored)
     } else {
         Ok(Line::Unknown(line))
@@ -93,7 +95,17 @@ fn expect<'a, T>(
 }
 
 fn hexadecimal(input: &mut &[u8]) -> Step<u64> {
-    preceded(opt(Caseless("0x")), hex_uint).parse_next(input)
+    preceded(opt(Caseless("0x")), hex_digits).parse_next(input)
+}
+
+/// Takes no more digits than fit in `T`, counting leading zeros.
+fn hex_digits<T: TryFrom<u64>>(input: &mut &[u8]) -> Step<T> {
+    let digits = hex_digit1.verify(|digits: &[u8]| digits.len() <= 2 * size_of::<T>());
+    digits.verify_map(|digits| integer(digits, 16)).parse_next(input)
+}
+
+fn integer<T: TryFrom<u64>>(digits: &[u8], radix: u32) -> Option<T> {
+    parse_digits(str::from_utf8(digits).ok()?, radix)?.try_into().ok()
 }
 
 fn guid(input: &mut &[u8]) -> Step<Guid> {
@@ -101,8 +113,8 @@ fn guid(input: &mut &[u8]) -> Step<Guid> {
 }
 
 /// Leading zeros are allowed.
-fn decimal<T: std::str::FromStr>(input: &mut &[u8]) -> Step<T> {
-    digit1.parse_to().parse_next(input)
+fn decimal<T: TryFrom<u64>>(input: &mut &[u8]) -> Step<T> {
+    digit1.verify_map(|digits| integer(digits, 10)).parse_next(input)
 }
 
 fn name<'a>(input: &mut &'a [u8]) -> Step<&'a [u8]> {
@@ -124,24 +136,24 @@ fn node_type(input: &mut &[u8]) -> Step<NodeType> {
 }
 
 /// `None` for an unknown key.
-fn fact(key: &[u8], input: &mut &[u8]) -> Result<Option<Fact>, Cause> {
+fn property(key: &[u8], input: &mut &[u8]) -> Result<Option<NodeProperty>, Cause> {
     const GUID: &str = "a GUID of up to 16 hexadecimal digits";
-    let fact = match &*key.to_ascii_lowercase() {
+    let property = match &*key.to_ascii_lowercase() {
         b"vendid" => {
             let vendor = hexadecimal.verify(|&id| id < 1 << 24);
-            Fact::Vendor(expect(input, "a vendor ID of up to 6 hexadecimal digits", vendor)? as u32)
+            NodeProperty::Vendor(expect(input, "a vendor ID of up to 6 hexadecimal digits", vendor)? as u32)
         }
         b"devid" => {
             let device = hexadecimal.verify_map(|id| id.try_into().ok());
-            Fact::Device(expect(input, "a device ID of up to 4 hexadecimal digits", device)?)
+            NodeProperty::Device(expect(input, "a device ID of up to 4 hexadecimal digits", device)?)
         }
-        b"sysimgguid" => Fact::SystemImage(expect(input, GUID, guid)?),
+        b"sysimgguid" => NodeProperty::SystemImage(expect(input, GUID, guid)?),
         b"switchguid" | b"caguid" | b"rtguid" => {
-            Fact::Guids { node: expect(input, GUID, guid)?, port0: attempt(input, delimited('(', guid, ')')) }
+            NodeProperty::Guids { node: expect(input, GUID, guid)?, port0: attempt(input, delimited('(', guid, ')')) }
         }
         _ => return Ok(None),
     };
-    Comment::parse(input).map(|_| Some(fact))
+    Comment::parse(input).map(|_| Some(property))
 }
 
 fn node_line<'a>(node_type: NodeType, input: &mut &'a [u8]) -> Result<NodeLine<'a>, Cause> {
@@ -159,9 +171,9 @@ fn node_line<'a>(node_type: NodeType, input: &mut &'a [u8]) -> Result<NodeLine<'
 }
 
 fn port_line<'a>(input: &mut &'a [u8]) -> Result<PortLine<'a>, Cause> {
-    let own = cable_end(input)?;
+    let own = link_end(input)?;
     let peer_name = expect(input, "the peer's name in double quotes", name)?;
-    let peer = cable_end(input)?;
+    let peer = link_end(input)?;
     let rate_of_masks = rate_of_masks(input);
     let comment = Comment::parse(input)?;
     let rate = words(comment.after).find_map(rate).transpose()?.or(rate_of_masks);
@@ -169,18 +181,18 @@ fn port_line<'a>(input: &mut &'a [u8]) -> Result<PortLine<'a>, Cause> {
 }
 
 /// `[3]`, then perhaps the number on the chassis as `[ext 7]`, then perhaps `(port GUID)`.
-fn cable_end(input: &mut &[u8]) -> Result<CableEnd, Cause> {
+fn link_end(input: &mut &[u8]) -> Result<LinkEnd, Cause> {
     let number =
         expect(input, "a port number in brackets, such as [1]", delimited(('[', space0), decimal, (space0, ']')))?;
     attempt(input, ("[ext", space1, digit1, ']'));
-    Ok(CableEnd { number: PortNum(number), guid: attempt(input, delimited('(', guid, ')')) })
+    Ok(LinkEnd { number: PortNum(number), guid: attempt(input, delimited('(', guid, ')')) })
 }
 
-/// ibsim's masks of enabled widths, speeds and extended speeds, such as `w=1 s=2`. The best of each counts.
+/// Parses ibsim's masks of enabled widths, speeds and extended speeds, such as `w=1 s=2`, and takes the best of each.
 fn rate_of_masks(input: &mut &[u8]) -> Option<LinkRate> {
     let best = |speeds: &[LinkSpeed], mask: u8| speeds.get(mask.checked_ilog2()? as usize).copied();
     let mut found = None;
-    while let Some((key, mask)) = attempt(input, separated_pair(one_of(b"wse"), '=', dec_uint::<_, u8, _>)) {
+    while let Some((key, mask)) = attempt(input, separated_pair(one_of(b"wse"), '=', decimal::<u8>)) {
         let rate = found.get_or_insert(DEFAULT_RATE);
         let (plain, extended) = LinkSpeed::ALL.split_at(LinkSpeed::Fdr as usize);
         match key {
@@ -209,7 +221,7 @@ fn rate(word: &[u8]) -> Option<Result<LinkRate, Cause>> {
 fn address(text: &[u8]) -> Result<(Lid, Lmc), Cause> {
     let number_after = |key: &[u8], expected, max: u16| {
         let value = words(text).skip_while(|&word| word != key).nth(1).filter(|word| word[0].is_ascii_digit());
-        let number = alt((preceded("0x", hex_uint), decimal)).verify(|&number: &u16| number <= max);
+        let number = alt((preceded("0x", hex_digits), decimal)).verify(|&number: &u16| number <= max);
         value.map_or(Ok(0), |mut word| expect(&mut word, expected, number))
     };
     let lid = number_after(b"lid", "a LID from 0 to 65535", u16::MAX)?;
@@ -217,12 +229,14 @@ fn address(text: &[u8]) -> Result<(Lid, Lmc), Cause> {
     Ok((Lid(lid), Lmc(lmc as u8)))
 }
 
-/// Undoes the `\xNN` with which we write awkward bytes.
+/// Undoes the `\xNN` escapes that we write for bytes that are not plain text.
 fn description(mut text: &[u8]) -> NodeDescription {
-    let escaped = preceded("\\x", take(2usize).and_then(terminated(hex_uint::<_, u8, EmptyError>, eof)));
-    let bytes: Vec<u8> = repeat(.., alt((escaped, any))).parse_next(&mut text).unwrap_or_default();
+    let escaped = preceded("\\x", take(2usize).verify_map(|digits| integer::<u8>(digits, 16)));
+    let bytes: Step<Vec<u8>> = repeat(.., alt((escaped, any))).parse_next(&mut text);
     let mut description = NodeDescription::default();
-    description.0.iter_mut().zip(bytes).for_each(|(slot, byte)| *slot = byte);
+    for (slot, byte) in description.0.iter_mut().zip(bytes.unwrap_or_default()) {
+        *slot = byte;
+    }
     description
 }
 
@@ -230,9 +244,10 @@ fn words(text: &[u8]) -> impl Iterator<Item = &[u8]> {
     text.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty())
 }
 
-/// A host chooses the quoted text, which may hold quotes itself and must not be taken for a LID or a rate.
+/// A comment, split at its quoted description. A host chooses that text, so it may hold quotes itself, and must not be
+/// taken for a LID or a rate.
 struct Comment<'a> {
-    /// The whole comment if nothing is quoted, as is `after`.
+    /// If nothing is quoted, `before` and `after` are both the whole comment.
     before: &'a [u8],
     quoted: Option<&'a [u8]>,
     after: &'a [u8],

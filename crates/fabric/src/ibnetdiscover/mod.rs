@@ -16,8 +16,6 @@ mod lines;
 mod tests;
 mod write;
 
-use std::borrow::Cow;
-
 use assemble::Records;
 use error::Cause;
 pub use error::ParseError;
@@ -30,7 +28,7 @@ use crate::{PortRef, Topology};
 pub const MAX_FILE_SIZE: usize = 128 << 20;
 /// Each node needs a LID.
 pub const MAX_NODES: usize = Lid::MAX_UNICAST.0 as usize;
-/// Of all nodes together, cabled or not.
+/// The limit on the ports of all nodes together, with or without links.
 pub const MAX_PORTS: usize = 2_000_000;
 
 #[derive(Clone, Debug)]
@@ -40,28 +38,16 @@ pub struct Parsed {
     pub origin: Option<PortRef>,
 }
 
-/// What the file does not give is made up: GUIDs, descriptions from the nodes' names, and a rate of 4xSDR. A cable need
-/// be listed at only one end. Text before the first node is skipped, and so are the tool's own warnings.
+/// Fills in what the file omits: GUIDs, descriptions from the nodes' names, and a rate of 4xSDR. A link need be listed
+/// at only one end. Text before the first node is skipped, and so are `ibnetdiscover`'s own warnings.
 pub fn parse(bytes: &[u8]) -> Result<Parsed, ParseError> {
     if bytes.len() > MAX_FILE_SIZE {
         return Err(Cause::TooLarge.in_file());
     }
-    let text = without_byte_order_mark(bytes);
-    let line_end = if text.contains(&b'\n') { b'\n' } else { b'\r' };
+    let text = weft_text::decode(bytes);
     let mut records = Records::default();
-    for (number, line) in (1..).zip(text.split(|&byte| byte == line_end)) {
-        lines::parse(line).and_then(|line| records.add(number, line)).map_err(|cause| cause.at(number))?;
+    for (number, line) in (1..).zip(weft_text::lines(&text)) {
+        lines::parse(line.as_bytes()).and_then(|line| records.add(number, line)).map_err(|cause| cause.at(number))?;
     }
     records.assemble()
-}
-
-/// Windows shells save a command's output as UTF-16.
-fn without_byte_order_mark(bytes: &[u8]) -> Cow<'_, [u8]> {
-    let (text, unit): (_, fn([u8; 2]) -> u16) = match bytes {
-        [0xff, 0xfe, text @ ..] => (text, u16::from_le_bytes),
-        [0xfe, 0xff, text @ ..] => (text, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, text @ ..] | text => return Cow::Borrowed(text),
-    };
-    let units: Vec<u16> = text.as_chunks().0.iter().copied().map(unit).collect();
-    Cow::Owned(String::from_utf16_lossy(&units).into_bytes())
 }

@@ -1,3 +1,5 @@
+//! Tests of parsing and writing topology files.
+
 use weft_mad::{Guid, LinkRate, LinkSpeed, LinkWidth, Lmc, NodeDescription, PortNum};
 
 use super::*;
@@ -52,7 +54,7 @@ fn the_long_form_gives_guids_lids_and_rates() {
 }
 
 #[test]
-fn the_short_form_needs_only_names_and_one_end_of_each_cable() {
+fn the_short_form_needs_only_names_and_one_end_of_each_link() {
     let text = "Hca 2 \"H0\"\n[1] \"S0\"[1]\n[2] \"S0\"[2] w=1 s=3\nSwitch 4 \"S0\" # a lid is missing\n[1] \"H0\"[1]";
     let Parsed { topology, origin } = parse(text.as_bytes()).unwrap();
     assert_eq!(origin, None);
@@ -153,10 +155,22 @@ fn what_is_written_reads_back_the_same() {
 }
 
 #[test]
+fn every_byte_of_a_description_survives_writing_and_parsing() {
+    let mut topology = shapes::back_to_back();
+    let id = port(&topology, "H0", 1).node;
+    for byte in 1..=u8::MAX {
+        let mut description = NodeDescription::new("nœud ? \u{feff}");
+        description.0[6] = byte;
+        topology.node_mut(id).description = description;
+        let copy = parse(write(&topology).as_bytes()).unwrap().topology;
+        assert_eq!(copy.node(id).description, description);
+    }
+}
+
+#[test]
 fn only_a_unique_plain_description_becomes_a_name() {
     let mut builder = Builder::default();
-    let [one, other, ..] =
-        ["H0", "twin", "twin", "two words", "H-0000000000000001"].map(|name| builder.adapter(name, 1));
+    let [one, other, ..] = ["H0", "twin", "twin", "two words", "H-0000000000000001"].map(|name| builder.hca(name, 1));
     builder.cable_at(
         one.port(PortNum(1)),
         other.port(PortNum(1)),

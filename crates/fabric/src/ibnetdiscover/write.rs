@@ -8,20 +8,20 @@ use weft_mad::{NodeDescription, NodeType, PortNum};
 use super::lines::guid_in_name;
 use crate::{Node, NodeId, PortRef, Topology};
 
-/// With these two, a line stays within the 255 bytes that ibsim reads.
+/// These two limits keep a line within the 255 bytes that ibsim reads.
 const MAX_NAME_LENGTH: usize = 32;
 const MAX_ESCAPED_LENGTH: usize = 128;
 
-/// A node whose description is one plain word that no other node has, such as `H0`, is named by it, so that ibsim's
-/// console knows it by that word. Others are named as `ibnetdiscover` does: `S-0002c90300000100`.
+/// A node's description becomes its name if it is one plain, unique word such as `H0`, so that ibsim's console knows
+/// the node by that word. Other nodes are named as `ibnetdiscover` names them: `S-0002c90300000100`.
 pub fn write(topology: &Topology) -> String {
-    let mut bearers = BTreeMap::new();
+    let mut description_counts = BTreeMap::new();
     for (_, node) in topology.nodes() {
-        *bearers.entry(node.description.bytes()).or_insert(0usize) += 1;
+        *description_counts.entry(node.description.bytes()).or_insert(0usize) += 1;
     }
     let mut labels = vec![Label::default(); topology.slot_count()];
     for (id, node) in topology.nodes() {
-        labels[id.index()] = Label::of(node, bearers[node.description.bytes()] == 1);
+        labels[id.index()] = Label::of(node, description_counts[node.description.bytes()] == 1);
     }
     File { topology, labels }.to_string()
 }
@@ -40,13 +40,13 @@ impl Label {
         let name = if is_unique && is_word && guid_in_name(text).is_none() {
             node.description.to_string()
         } else {
-            format!("{}-{:016x}", Words::of(node).initial, node.guid().0)
+            format!("{}-{:016x}", TypeKeywords::of(node).initial, node.guid().0)
         };
         Self { name, description: escaped(node.description) }
     }
 }
 
-/// A description with very many escapes loses its end.
+/// Cuts the end off a description that would be too long once escaped.
 fn escaped(mut description: NodeDescription) -> String {
     loop {
         // ibsim takes any `=` on a port's line for an option.
@@ -59,13 +59,13 @@ fn escaped(mut description: NodeDescription) -> String {
 }
 
 /// What the format calls a type of node.
-struct Words {
+struct TypeKeywords {
     record: &'static str,
     guid_key: &'static str,
     initial: char,
 }
 
-impl Words {
+impl TypeKeywords {
     fn of(node: &Node) -> Self {
         let (record, guid_key, initial) = match node.info.node_type() {
             NodeType::Switch => ("Switch", "switchguid", 'S'),
@@ -78,7 +78,7 @@ impl Words {
 
 struct File<'a> {
     topology: &'a Topology,
-    /// By [`NodeId::index`].
+    /// Indexed by [`NodeId::index`].
     labels: Vec<Label>,
 }
 
@@ -96,7 +96,9 @@ impl fmt::Display for File<'_> {
 
 impl File<'_> {
     fn node(&self, f: &mut fmt::Formatter<'_>, id: NodeId, node: &Node) -> fmt::Result {
-        let (info, words, Label { name, description }) = (&node.info, Words::of(node), &self.labels[id.index()]);
+        let info = &node.info;
+        let words = TypeKeywords::of(node);
+        let Label { name, description } = &self.labels[id.index()];
         let port0 = node.is_switch().then(|| self.topology.port(id.port(PortNum::MANAGEMENT)));
         writeln!(f, "vendid={:#x}\ndevid={:#x}", info.vendor_id(), info.device_id())?;
         write!(f, "sysimgguid={:#x}\n{}={:#x}", info.system_image_guid().0, words.guid_key, node.guid().0)?;
@@ -114,7 +116,7 @@ impl File<'_> {
     fn port(&self, f: &mut fmt::Formatter<'_>, port: PortRef, peer: PortRef) -> fmt::Result {
         let topology = self.topology;
         let Label { name, description } = &self.labels[peer.node.index()];
-        write!(f, "{}\t\"{name}\"{}\t\t# ", self.cable_end(port), self.cable_end(peer))?;
+        write!(f, "{}\t\"{name}\"{}\t\t# ", self.link_end(port), self.link_end(peer))?;
         if !topology.node(port.node).is_switch() {
             let info = &topology.port(port).info;
             write!(f, "lid {} lmc {} ", info.lid(), info.lmc())?;
@@ -123,7 +125,7 @@ impl File<'_> {
         writeln!(f, "\"{description}\" lid {peer_lid} {}", topology.rate(port))
     }
 
-    fn cable_end(&self, port: PortRef) -> impl fmt::Display {
+    fn link_end(&self, port: PortRef) -> impl fmt::Display {
         fmt::from_fn(move |f| {
             write!(f, "[{}]", port.number)?;
             if self.topology.node(port.node).is_switch() {

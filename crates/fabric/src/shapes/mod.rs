@@ -1,4 +1,4 @@
-//! Fabrics of common shapes, and a builder for any other. Hosts are named H0, H1, ... and switches S0, S1, ...
+//! Fabrics of common shapes, and a builder for any other. HCAs are named H0, H1, ... and switches S0, S1, ...
 //!
 //! No port has a LID. GUIDs rise in the order in which nodes are added.
 
@@ -6,16 +6,16 @@ mod dragonfly;
 mod random;
 
 pub use dragonfly::dragonfly;
-pub use random::{IRREGULAR_TRUNKS, damaged, irregular};
+pub use random::{IRREGULAR_ISLS, damaged, irregular};
 use weft_mad::{
     BASE_VERSION, Guid, LinkRate, LinkSpeed, LinkWidth, NodeDescription, NodeInfo, NodeType, PortNum, SMP_CLASS_VERSION,
 };
 
 use crate::{NodeId, PortRef, Topology};
 
-/// Locally administered, so that it is no vendor's.
+/// A locally administered GUID, so that it belongs to no vendor.
 const FIRST_GUID: u64 = 0x0200_0000_0001_0000;
-/// Leaves room for the GUID of every port behind that of its node.
+/// Leaves room for the port GUIDs after each node GUID.
 const GUID_STRIDE: u64 = 0x100;
 const DEFAULT_RATE: LinkRate = LinkRate { width: LinkWidth::X4, speed: LinkSpeed::Hdr };
 
@@ -31,11 +31,11 @@ impl Builder {
     }
 
     /// A port's GUID is the node's plus the port number.
-    pub fn adapter(&mut self, name: impl AsRef<str>, ports: u8) -> NodeId {
+    pub fn hca(&mut self, name: impl AsRef<str>, ports: u8) -> NodeId {
         self.named(NodeType::ChannelAdapter, name.as_ref(), ports)
     }
 
-    /// A 4xHDR link.
+    /// Connects two ports at 4xHDR.
     pub fn cable(&mut self, one: PortRef, other: PortRef) {
         self.cable_at(one, other, DEFAULT_RATE);
     }
@@ -88,16 +88,17 @@ impl Builder {
         (0..count).map(|number| self.switch(format!("S{number}"), ports)).collect()
     }
 
-    /// Hosts take the lowest ports of each switch.
-    fn attach_hosts(&mut self, switches: &[NodeId], per_switch: usize) {
+    /// HCAs take the lowest ports of each switch.
+    fn attach_hcas(&mut self, switches: &[NodeId], per_switch: usize) {
         for number in 0..switches.len() * per_switch {
-            let host = self.adapter(format!("H{number}"), 1);
-            self.cable(nth_port(host, 0), nth_port(switches[number / per_switch], number % per_switch));
+            let hca = self.hca(format!("H{number}"), 1);
+            self.cable(nth_port(hca, 0), nth_port(switches[number / per_switch], number % per_switch));
         }
     }
 
-    /// Joins each of `lower`, by its upper half of ports, to each of `upper`, by its lowest ports.
-    fn join_levels(&mut self, lower: impl IntoIterator<Item = NodeId>, upper: &[NodeId]) {
+    /// Links every switch in `lower` to every switch in `upper`. The lower switches use the upper half of their ports,
+    /// and the upper switches their lowest ports.
+    fn link_tiers(&mut self, lower: impl IntoIterator<Item = NodeId>, upper: &[NodeId]) {
         for (down, below) in lower.into_iter().enumerate() {
             for (up, &above) in upper.iter().enumerate() {
                 self.cable(nth_port(below, upper.len() + up), nth_port(above, down));
@@ -110,47 +111,50 @@ fn nth_port(node: NodeId, index: usize) -> PortRef {
     node.port(PortNum(index as u8 + 1))
 }
 
-/// `radix` leaves, numbered before their `radix / 2` spines, with `radix / 2` hosts each.
+/// A two-tier fat tree: `radix` leaves with `radix / 2` HCAs each, numbered before the `radix / 2` spines.
 pub fn fat_tree2(radix: u8) -> Topology {
     let half = usize::from(radix / 2);
     let mut builder = Builder::default();
     let switches = builder.switches(3 * half, radix);
     let (leaves, spines) = switches.split_at(2 * half);
-    builder.attach_hosts(leaves, half);
-    builder.join_levels(leaves.iter().copied(), spines);
+    builder.attach_hcas(leaves, half);
+    builder.link_tiers(leaves.iter().copied(), spines);
     builder.finish()
 }
 
-/// `radix` pods with `radix³ / 4` hosts in all. The leaves are numbered first, then the spines, then the cores.
+/// A three-tier fat tree: `radix` pods with `radix³ / 4` HCAs in all. Leaves are numbered first, cores last.
 pub fn fat_tree3(radix: u8) -> Topology {
     let half = usize::from(radix / 2);
-    let per_level = 2 * half * half;
+    let per_tier = 2 * half * half;
     let mut builder = Builder::default();
-    let switches = builder.switches(2 * per_level + half * half, radix);
-    let (leaves, upper) = switches.split_at(per_level);
-    let (spines, cores) = upper.split_at(per_level);
-    builder.attach_hosts(leaves, half);
+    let switches = builder.switches(2 * per_tier + half * half, radix);
+    let (leaves, upper) = switches.split_at(per_tier);
+    let (spines, cores) = upper.split_at(per_tier);
+    builder.attach_hcas(leaves, half);
     for (pod_leaves, pod_spines) in leaves.chunks(half).zip(spines.chunks(half)) {
-        builder.join_levels(pod_leaves.iter().copied(), pod_spines);
+        builder.link_tiers(pod_leaves.iter().copied(), pod_spines);
     }
     for (position, group) in cores.chunks(half).enumerate() {
-        builder.join_levels(spines.iter().copied().skip(position).step_by(half), group);
+        builder.link_tiers(spines.iter().copied().skip(position).step_by(half), group);
     }
     builder.finish()
 }
 
-/// The first dimension varies fastest in the switches' numbers. After the hosts' ports, each dimension has one port
-/// to the next switch and one to the previous, so a dimension of 2 has double cables. A dimension of 1 has none.
-pub fn torus(dimensions: &[usize], hosts_per_switch: u8) -> Topology {
-    let hosts = usize::from(hosts_per_switch);
-    let ports = u8::try_from(hosts + 2 * dimensions.len()).expect("the hosts and dimensions fit on one switch");
+/// The first dimension varies fastest in the switches' numbers. After the HCAs' ports, each dimension has one port
+/// to the next switch and one to the previous, so a dimension of 2 has double links. A dimension of 1 has none.
+pub fn torus(dimensions: &[usize], hcas_per_switch: u8) -> Topology {
+    let hcas = usize::from(hcas_per_switch);
+    let ports = u8::try_from(hcas + 2 * dimensions.len()).expect("the HCAs and dimensions fit on one switch");
     let mut builder = Builder::default();
     let switches = builder.switches(dimensions.iter().product(), ports);
-    builder.attach_hosts(&switches, hosts);
+    builder.attach_hcas(&switches, hcas);
     let mut stride = 1;
     for (dimension, &size) in dimensions.iter().enumerate() {
-        let forwards = hosts + 2 * dimension;
-        for (number, &switch) in switches.iter().enumerate().filter(|_| size > 1) {
+        if size == 1 {
+            continue;
+        }
+        let forwards = hcas + 2 * dimension;
+        for (number, &switch) in switches.iter().enumerate() {
             let position = number / stride % size;
             let next = number - position * stride + (position + 1) % size * stride;
             builder.cable(nth_port(switch, forwards), nth_port(switches[next], forwards + 1));
@@ -160,10 +164,10 @@ pub fn torus(dimensions: &[usize], hosts_per_switch: u8) -> Topology {
     builder.finish()
 }
 
-/// Two hosts and one cable.
+/// Two HCAs and one link.
 pub fn back_to_back() -> Topology {
     let mut builder = Builder::default();
-    let [one, other] = ["H0", "H1"].map(|name| builder.adapter(name, 1));
+    let [one, other] = ["H0", "H1"].map(|name| builder.hca(name, 1));
     builder.cable(nth_port(one, 0), nth_port(other, 0));
     builder.finish()
 }
@@ -179,7 +183,7 @@ mod tests {
     }
 
     #[test]
-    fn a_leaf_has_its_hosts_below_its_spines() {
+    fn a_leaf_has_its_hcas_below_its_spines() {
         let tree = fat_tree2(8);
         assert_eq!(neighbours(&tree, "S1"), "H4 H5 H6 H7 S8 S9 S10 S11");
         assert_eq!(neighbours(&tree, "S11"), "S0 S1 S2 S3 S4 S5 S6 S7");

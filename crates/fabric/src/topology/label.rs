@@ -6,7 +6,8 @@ use weft_mad::{Guid, NodeDescription, PortNum};
 
 use super::{PortRef, Topology};
 
-/// It prints as `"node7" port 1 (0x0002c90300001235)`.
+/// Prints as `"node7" port 1 (0x0002c90300001235)`. A managed switch is printed by its
+/// [short name](NodeDescription::short_name), or in full with the alternate flag, `{:#}`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PortLabel {
     pub node_guid: Guid,
@@ -29,7 +30,8 @@ impl Topology {
 
 impl fmt::Display for PortLabel {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "\"{}\" port {}", self.name, self.number)?;
+        let name = if f.alternate() { self.name } else { self.name.short_name() };
+        write!(f, "\"{name}\" port {}", self.number)?;
         self.shown_guid.map_or(Ok(()), |guid| write!(f, " ({guid})"))
     }
 }

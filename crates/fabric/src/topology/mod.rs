@@ -1,6 +1,6 @@
-//! Nodes, ports and the cables between them.
+//! Nodes, ports and the links between them.
 
-mod directory;
+mod guid_index;
 mod label;
 mod port_key;
 mod slots;
@@ -9,14 +9,14 @@ mod tests;
 
 use std::sync::Arc;
 
-use directory::Directory;
+use guid_index::GuidIndex;
 pub use label::PortLabel;
 pub use port_key::PortKey;
 pub use slots::Revision;
 use slots::Slots;
 use weft_mad::{Guid, LinkRate, NodeDescription, NodeInfo, NodeType, PKey, PortInfo, PortNum, SwitchInfo};
 
-/// A node's place in a [`Topology`]. It holds until the node is removed, and is then given to another.
+/// A node's index in a [`Topology`]. The ID is valid until the node is removed, and may then be reused.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct NodeId(u32);
 
@@ -38,24 +38,24 @@ pub struct PortRef {
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Port {
-    /// Zero on a switch's external ports, and on an adapter's ports that were never reached.
+    /// Zero on a switch's external ports, and on HCA ports that were never reached.
     pub guid: Guid,
     pub info: PortInfo,
-    /// The partition table, up to the last slot in use.
+    /// The P_Key table, up to the last slot in use.
     pub pkeys: Arc<[PKey]>,
     peer: Option<PortRef>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Node {
-    /// Its port GUID and local port are those of whichever port the node was first seen through.
+    /// PortGUID and LocalPortNum are those of the port through which the node was first seen.
     pub info: NodeInfo,
     pub description: NodeDescription,
-    /// From the node name map. Hosts never see it.
+    /// The name from the node name map. Hosts never see it.
     pub mapped_name: Option<NodeDescription>,
     /// All zero unless the node is a switch.
     pub switch_info: SwitchInfo,
-    /// By port number. Only a switch uses entry 0.
+    /// Indexed by port number. Only a switch uses entry 0.
     ports: Vec<Port>,
 }
 
@@ -64,7 +64,7 @@ impl Node {
         self.info.node_guid()
     }
 
-    /// What the log and the dump files call it.
+    /// The name from the node name map, or else the full description.
     pub fn name(&self) -> NodeDescription {
         self.mapped_name.unwrap_or(self.description)
     }
@@ -83,20 +83,20 @@ impl Node {
     }
 }
 
-/// Cloning is cheap and shares the nodes. A change copies only the node that it touches, and leaves a mark by which
-/// [`Self::changed_since`] finds it.
+/// Cloning is cheap and shares the nodes. A change copies only the node that it touches, and is recorded for
+/// [`Self::changed_since`].
 ///
 /// Methods that take a [`NodeId`] or [`PortRef`] panic unless it exists, so check numbers from outside with
 /// [`Node::has_port`].
 #[derive(Clone, Debug, Default)]
 pub struct Topology {
     slots: Slots,
-    by_guid: Directory,
-    switches: Directory,
+    by_guid: GuidIndex,
+    switches: GuidIndex,
 }
 
 impl Topology {
-    /// Adds a node without cables. `None` if its GUID is taken.
+    /// Adds a node without links. `None` if its GUID is taken.
     pub fn add_node(&mut self, info: NodeInfo) -> Option<NodeId> {
         if self.find(info.node_guid()).is_some() {
             return None;
@@ -127,7 +127,7 @@ impl Topology {
         self.slots.remove(id);
     }
 
-    /// Joins two ports, and frees whatever they were joined to.
+    /// Links two ports, after removing any links that they had.
     pub fn connect(&mut self, one: PortRef, other: PortRef) {
         self.disconnect(one);
         self.disconnect(other);
@@ -168,7 +168,7 @@ impl Topology {
         &mut self.node_mut(port.node).ports[port.number.index()]
     }
 
-    /// Whether the port has an inter-switch link (ISL): a cable with a switch at both ends.
+    /// Whether the port has an inter-switch link (ISL): a link with a switch at both ends.
     pub fn is_isl(&self, port: PortRef) -> bool {
         let is_switch = |end: PortRef| self.node(end.node).is_switch();
         is_switch(port) && self.peer(port).is_some_and(is_switch)
@@ -182,12 +182,12 @@ impl Topology {
         self.slots.revision()
     }
 
-    /// The nodes that may have been added, changed or removed. A cable changes both of its nodes.
+    /// The nodes that may have been added, changed or removed. A change of a link changes both of its nodes.
     pub fn changed_since(&self, earlier: Revision) -> impl Iterator<Item = NodeId> {
         self.slots.changed_since(earlier)
     }
 
-    /// The same between two topologies of any history. It is quick if one is a clone of the other.
+    /// Like [`Self::changed_since`], between any two topologies. This is quick if one is a clone of the other.
     pub fn unshared_nodes(&self, other: &Self) -> impl Iterator<Item = NodeId> {
         self.slots.unshared(&other.slots)
     }
@@ -201,7 +201,7 @@ impl Topology {
         self.slots.count()
     }
 
-    /// In the order of their GUIDs, so that nothing depends on the order of discovery.
+    /// All nodes, sorted by GUID, so that nothing depends on the order of discovery.
     pub fn nodes(&self) -> impl Iterator<Item = (NodeId, &Node)> {
         self.by_guid.ids().map(|id| (id, self.node(id)))
     }
@@ -210,13 +210,13 @@ impl Topology {
         self.switches.ids().map(|id| (id, self.node(id)))
     }
 
-    /// A node's cabled ports, each with its peer.
+    /// The node's linked ports, each with its peer.
     pub fn links_of(&self, id: NodeId) -> impl Iterator<Item = (PortRef, PortRef)> {
         let ports = self.node(id).ports.iter().enumerate();
         ports.filter_map(move |(number, port)| Some((id.port(PortNum(number as u8)), port.peer?)))
     }
 
-    /// Every cable, once from each end.
+    /// Every link, once from each end.
     pub fn links(&self) -> impl Iterator<Item = (PortRef, PortRef)> {
         self.by_guid.ids().flat_map(|id| self.links_of(id))
     }
@@ -226,31 +226,32 @@ impl Topology {
         if self.node(port.node).is_switch() { port.node.port(PortNum::MANAGEMENT) } else { port }
     }
 
-    /// The ports that take a LID: port 0 of each switch, and each cabled port of other nodes.
+    /// The ports that take a LID: port 0 of each switch, and each linked port of other nodes.
     pub fn end_ports(&self) -> impl Iterator<Item = PortRef> {
         self.by_guid.ids().flat_map(|id| self.end_ports_of(id))
     }
 
-    /// None, if the node has been removed.
+    /// The node's end ports. Empty if the node has been removed.
     pub fn end_ports_of(&self, id: NodeId) -> impl Iterator<Item = PortRef> {
         let is_switch = self.get(id).map(Node::is_switch);
         let own = (is_switch == Some(true)).then(|| id.port(PortNum::MANAGEMENT));
-        let cabled = (is_switch == Some(false)).then(|| self.links_of(id).map(|(port, _)| port));
-        own.into_iter().chain(cabled.into_iter().flatten())
+        let linked = (is_switch == Some(false)).then(|| self.links_of(id).map(|(port, _)| port));
+        own.into_iter().chain(linked.into_iter().flatten())
     }
 
-    /// It looks at each end port.
+    /// Finds an end port by its GUID, with a linear search.
     pub fn end_port_with(&self, guid: Guid) -> Option<PortRef> {
         self.end_ports().find(|&port| self.port(port).guid == guid)
     }
 
-    /// The uncabled port of the same adapter that seems to have `guid`. Adapters number their ports' GUIDs in a row, and
-    /// that of a port which is cabled elsewhere cannot be read.
-    pub fn spare_sibling(&self, port: PortRef, guid: Guid) -> Option<PortRef> {
+    /// The unlinked port of the same HCA that seems to have `guid`. This is a guess, because the GUID of a port in
+    /// another subnet cannot be read. HCAs number their port GUIDs consecutively.
+    pub fn unlinked_sibling(&self, port: PortRef, guid: Guid) -> Option<PortRef> {
         let step = [1, -1]
             .into_iter()
             .find(|&step: &i8| self.port(port).guid.0.checked_add_signed(step.into()) == Some(guid.0))?;
-        let (node, sibling) = (self.node(port.node), port.node.port(PortNum(port.number.0.checked_add_signed(step)?)));
+        let node = self.node(port.node);
+        let sibling = port.node.port(PortNum(port.number.0.checked_add_signed(step)?));
         (!node.is_switch() && node.has_port(sibling.number) && self.peer(sibling).is_none()).then_some(sibling)
     }
 

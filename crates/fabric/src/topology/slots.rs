@@ -1,4 +1,4 @@
-//! The nodes by their IDs, in chunks that clones share, and that tell where the changes are.
+//! Stores the nodes by ID, in chunks that clones share. Each chunk records when its nodes last changed.
 
 use std::sync::Arc;
 
@@ -18,7 +18,7 @@ struct Chunk {
 
 #[derive(Clone, Debug, Default)]
 pub struct Slots {
-    /// Each with its last change.
+    /// Each chunk with the revision of its last change.
     chunks: Vec<(Arc<Chunk>, Revision)>,
     count: usize,
     free: Vec<NodeId>,
@@ -78,7 +78,8 @@ impl Slots {
         self.revision.0 += 1;
         let (chunk, changed) = &mut self.chunks[id.index() / CHUNK];
         let chunk = Arc::make_mut(chunk);
-        (*changed, chunk.changed[id.index() % CHUNK]) = (self.revision, self.revision);
+        *changed = self.revision;
+        chunk.changed[id.index() % CHUNK] = self.revision;
         &mut chunk.nodes[id.index() % CHUNK]
     }
 }

@@ -1,3 +1,5 @@
+//! Tests of change tracking and of port labels.
+
 use std::collections::{BTreeMap, BTreeSet};
 
 use rand::{Rng, SeedableRng};
@@ -6,11 +8,26 @@ use rand_pcg::Pcg64;
 use super::*;
 
 #[test]
+fn a_label_has_a_managed_switchs_short_name_unless_asked_for_the_full_one() {
+    let mut builder = crate::shapes::Builder::default();
+    let switch = builder.switch("MF0;leaf01:MQM9700/U1", 8);
+    let topology = builder.finish();
+    let label = topology.name(switch.port(PortNum(3)));
+    assert_eq!(format!("{label}"), r#""leaf01" port 3 (0x0200000000010000)"#);
+    assert_eq!(format!("{label:#}"), r#""MF0;leaf01:MQM9700/U1" port 3 (0x0200000000010000)"#);
+    assert_eq!(topology.node(switch).name().to_string(), "MF0;leaf01:MQM9700/U1");
+}
+
+#[test]
 fn the_changed_nodes_are_listed_and_clones_keep_what_they_had() {
-    let (mut topology, mut model, mut random) = (Topology::default(), BTreeMap::new(), Pcg64::seed_from_u64(1));
+    let mut topology = Topology::default();
+    let mut model = BTreeMap::new();
+    let mut random = Pcg64::seed_from_u64(1);
     let listing = |topology: &Topology| Vec::from_iter(topology.nodes().map(|(id, node)| (node.guid(), id)));
     for round in 0..60 {
-        let (earlier, listed, mut touched) = (topology.clone(), listing(&topology), BTreeSet::new());
+        let earlier = topology.clone();
+        let listed = listing(&topology);
+        let mut touched = BTreeSet::new();
         for _ in 0..random.random_range(0..200) {
             let guid = Guid(random.random_range(1..1500));
             let node_type = if guid.0.is_multiple_of(3) { NodeType::Switch } else { NodeType::Router };

@@ -1,4 +1,4 @@
-//! Mellanox's ExtendedPortInfo, which holds the speed FDR10. The modifier is the port.
+//! Mellanox's ExtendedPortInfo, a vendor attribute that holds the speed FDR10. The modifier is the port.
 
 use crate::{NodeInfo, PAYLOAD_SIZE};
 
@@ -6,7 +6,7 @@ const BULL: u32 = 0x119f;
 
 wire_struct! {
     ExtendedPortInfo[PAYLOAD_SIZE] {
-        /// A Set changes nothing without it.
+        /// A Set changes nothing unless this bit is set.
         state_change_enable, set_state_change_enable: bool = [3, 7], 1;
         supports_fdr10, set_supports_fdr10: bool = [7, 7], 1;
         enables_fdr10, set_enables_fdr10: bool = [11, 7], 1;
@@ -14,7 +14,7 @@ wire_struct! {
 }
 
 impl ExtendedPortInfo {
-    /// No capability bit tells, and another vendor's device may give the attribute's number another meaning.
+    /// Goes by the device ID: no capability bit announces the attribute, and other vendors may reuse its number.
     pub fn exists_on(node: &NodeInfo) -> bool {
         match node.device_id() {
             // SwitchX to Quantum.

@@ -1,4 +1,4 @@
-//! GUIDInfo. The modifier is the block number.
+//! The GUIDInfo attribute (IBA 14.2.5). The modifier is the block number.
 
 use crate::{Guid, PAYLOAD_SIZE, Payload};
 

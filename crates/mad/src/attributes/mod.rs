@@ -1,9 +1,9 @@
-//! The attributes that SMPs carry, one to a file.
+//! The attributes that SMPs carry (IBA 14.2.5).
 
 mod extended_port_info;
 mod guid_info;
-mod linear_forwarding;
-mod multicast_forwarding;
+mod lft;
+mod mft;
 mod node_description;
 mod node_info;
 mod notice;
@@ -11,12 +11,12 @@ mod pkey_table;
 mod port_info;
 mod sm_info;
 mod switch_info;
-mod virtual_lanes;
+mod vl_tables;
 
 pub use extended_port_info::*;
 pub use guid_info::*;
-pub use linear_forwarding::*;
-pub use multicast_forwarding::*;
+pub use lft::*;
+pub use mft::*;
 pub use node_description::*;
 pub use node_info::*;
 pub use notice::*;
@@ -24,9 +24,14 @@ pub use pkey_table::*;
 pub use port_info::*;
 pub use sm_info::*;
 pub use switch_info::*;
-pub use virtual_lanes::*;
+pub use vl_tables::*;
 
-use crate::{AttributeId, Payload};
+use crate::AttributeId;
+
+pub const PAYLOAD_SIZE: usize = 64;
+
+/// The bytes of the attribute that an SMP carries.
+pub type Payload = [u8; PAYLOAD_SIZE];
 
 pub trait Attribute: Sized {
     const ID: AttributeId;
@@ -54,9 +59,9 @@ macro_rules! attributes {
 
 attributes! {
     ExtendedPortInfo = ExtendedPortInfo,
-    ForwardingBlock = LinearForwardingTable,
+    LftBlock = LinearForwardingTable,
     GuidBlock = GuidInfo,
-    MulticastBlock = MulticastForwardingTable,
+    MftBlock = MulticastForwardingTable,
     NodeDescription = NodeDescription,
     NodeInfo = NodeInfo,
     Notice = Notice,

@@ -1,4 +1,4 @@
-//! NodeInfo, as seen through the port that the request came in by.
+//! The NodeInfo attribute (IBA 14.2.5.3). PortGUID and LocalPortNum are those of the port that the request came in by.
 
 use crate::{Guid, PAYLOAD_SIZE, PortNum};
 

@@ -1,6 +1,6 @@
-//! Notice: the payload of a trap.
+//! The Notice attribute (IBA 13.4.8): the payload of a trap.
 
-use crate::{AttributeId, CapabilityMask, Gid, Key, Lid, Method, PAYLOAD_SIZE, PortNum, ServiceLevel};
+use crate::{AttributeId, CapabilityMask, Gid, Key, Lid, Method, PAYLOAD_SIZE, PortNum, Sl};
 
 wire_enum! {
     TrapNumber(u16) {
@@ -22,7 +22,7 @@ wire_enum! {
 }
 
 impl TrapNumber {
-    /// These can show a key, so only trusted subscribers get them.
+    /// These traps can reveal a key, so only trusted subscribers get them.
     pub fn is_key_violation(self) -> bool {
         matches!(self, Self::BadMKey | Self::BadPKey | Self::BadQKey | Self::BadSwitchPKey)
     }
@@ -78,9 +78,9 @@ wire_flags! {
 }
 
 wire_struct! {
-    /// The details from byte 10 on differ by trap, so their fields overlap.
+    /// DataDetails, from byte 10 on, differs by trap, so the fields there overlap.
     Notice[PAYLOAD_SIZE] {
-        /// Otherwise a vendor's, whose producer and number mean other things.
+        /// Clear in a vendor's notice, where the producer and the trap number mean other things.
         is_generic, set_is_generic: bool = [0, 0], 1;
         notice_type, set_notice_type: NoticeType = [0, 1], 7;
         producer, set_producer: Producer = [1, 0], 24;
@@ -115,7 +115,7 @@ wire_struct! {
         /// Traps 257 and 258, as are the fields down to `target_gid`.
         target_lid, set_target_lid: Lid = [14, 0], 16;
         offending_key, set_offending_key: u32 = [16, 0], 32;
-        service_level, set_service_level: ServiceLevel = [20, 0], 4;
+        service_level, set_service_level: Sl = [20, 0], 4;
         offender_queue_pair, set_offender_queue_pair: u32 = [21, 0], 24;
         target_queue_pair, set_target_queue_pair: u32 = [25, 0], 24;
         offender_gid, set_offender_gid: Gid = [28, 0], 128;

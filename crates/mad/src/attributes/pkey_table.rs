@@ -1,8 +1,8 @@
-//! P_KeyTable. The modifier is the block number, with a switch's external port in its upper half.
+//! The P_KeyTable attribute (IBA 14.2.5.7). The modifier is the block number, and a switch's port in its upper half.
 
 use crate::{PAYLOAD_SIZE, PKey, Payload, PortNum};
 
-/// 32 slots of a port's partition table.
+/// 32 slots of a port's P_Key table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PKeyBlock(pub Payload);
 
@@ -13,7 +13,7 @@ impl PKeyBlock {
         Self(std::array::from_fn(|byte| keys[byte / 2].0.to_be_bytes()[byte % 2]))
     }
 
-    /// One block of a table, whose missing slots are empty.
+    /// One block of the table `keys`. Slots beyond the end of `keys` are empty.
     pub fn of_table(keys: &[PKey], block: usize) -> Self {
         Self::from_keys(std::array::from_fn(|slot| keys.get(block * Self::SLOTS + slot).copied().unwrap_or_default()))
     }

@@ -1,8 +1,8 @@
-//! PortInfo. On a switch, the addresses, the keys and both capability masks belong to port 0 alone.
+//! The PortInfo attribute (IBA 14.2.5.6). On a switch, only port 0 has addresses, keys and capability masks.
 
 use crate::{
-    Key, Lid, LidRange, LinkRate, LinkSpeed, LinkWidth, Lmc, Mtu, PAYLOAD_SIZE, PhysicalState, PortNum, PortState,
-    ServiceLevel, SubnetPrefix, VirtualLanes,
+    Key, Lid, LidRange, LinkRate, LinkSpeed, LinkWidth, Lmc, Mtu, PAYLOAD_SIZE, PhysicalState, PortNum, PortState, Sl,
+    SubnetPrefix, VlCount,
 };
 
 wire_flags! {
@@ -69,15 +69,15 @@ wire_struct! {
         speed_active, set_speed_active: u8 = [35, 0], 4;
         speeds_enabled, set_speeds_enabled: u8 = [35, 4], 4;
         neighbor_mtu, set_neighbor_mtu: Mtu = [36, 0], 4;
-        master_sm_sl, set_master_sm_sl: ServiceLevel = [36, 4], 4;
-        vl_cap, set_vl_cap: VirtualLanes = [37, 0], 4;
+        master_sm_sl, set_master_sm_sl: Sl = [36, 4], 4;
+        vl_cap, set_vl_cap: VlCount = [37, 0], 4;
         vl_high_limit, set_vl_high_limit: u8 = [38, 0], 8;
         vl_arbitration_high_cap, set_vl_arbitration_high_cap: u8 = [39, 0], 8;
         vl_arbitration_low_cap, set_vl_arbitration_low_cap: u8 = [40, 0], 8;
         mtu_cap, set_mtu_cap: Mtu = [41, 4], 4;
         vl_stall_count, set_vl_stall_count: u8 = [42, 0], 3;
         head_of_queue_life, set_head_of_queue_life: u8 = [42, 3], 5;
-        operational_vls, set_operational_vls: VirtualLanes = [43, 0], 4;
+        operational_vls, set_operational_vls: VlCount = [43, 0], 4;
         enforces_inbound, set_enforces_inbound: bool = [43, 4], 1;
         enforces_outbound, set_enforces_outbound: bool = [43, 5], 1;
         m_key_violations, set_m_key_violations: u16 = [44, 0], 16;
@@ -101,19 +101,19 @@ wire_struct! {
 }
 
 impl PortInfo {
-    /// The value of LinkSpeedExtEnabled that is no mask, and enables none.
+    /// The value of LinkSpeedExtEnabled that disables all extended speeds. It is not a mask.
     pub const NO_EXTENDED_SPEEDS: u8 = 30;
 
     pub fn lids(&self) -> Option<LidRange> {
         LidRange::new(self.lid(), self.lmc())
     }
 
-    /// Some ports report 0, or a reserved code.
+    /// MTUCap, clamped to the valid codes, because some ports report 0 or a reserved code.
     pub fn valid_mtu_cap(&self) -> Mtu {
         self.mtu_cap().clamp(Mtu::BYTES_256, Mtu::BYTES_4096)
     }
 
-    /// The start of a Set that changes nothing. Echoing a reply would be refused, or would repeat an action.
+    /// Turns a response into a Set that changes nothing. Echoing it as it is would be refused, or repeat an action.
     pub fn unchanged(mut self) -> Self {
         self.set_state(PortState::NoChange).set_client_reregister(false);
         self.set_physical_state(PhysicalState::NoChange).set_link_down_default_state(PhysicalState::NoChange);
@@ -122,7 +122,7 @@ impl PortInfo {
         self
     }
 
-    /// The rate in force. `end_port` holds the capability masks: port 0 on a switch, otherwise this port.
+    /// The active rate. `end_port` holds the capability masks: port 0 on a switch, otherwise this port.
     pub fn rate(&self, end_port: &Self) -> LinkRate {
         let capabilities = end_port.capabilities();
         let extended = capabilities.contains(CapabilityMask::EXTENDED_SPEEDS);
@@ -141,7 +141,7 @@ impl PortInfo {
         LinkRate { width: self.width_active(), speed }
     }
 
-    /// Those that the link may train to, slowest first.
+    /// The speeds that the link may train to, slowest first.
     pub fn enabled_speeds(&self, end_port: &Self) -> Vec<LinkSpeed> {
         let extends = end_port.capabilities().contains(CapabilityMask::EXTENDED_SPEEDS)
             && self.extended_speeds_enabled() != Self::NO_EXTENDED_SPEEDS;

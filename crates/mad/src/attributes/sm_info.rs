@@ -1,4 +1,4 @@
-//! SMInfo: how managers see each other. The modifier of a Set is an [`SmControl`].
+//! The SMInfo attribute (IBA 14.2.5.13), by which SMs poll each other. The modifier of a Set is an [`SmControl`].
 
 use crate::{Guid, Key, PAYLOAD_SIZE, Priority};
 

@@ -1,6 +1,6 @@
-//! ClassPortInfo: what an agent supports. With the status REDIRECT, it says where the agent wants to be asked.
+//! The PMA's ClassPortInfo attribute (IBA 13.4.8): its capabilities or, with the status REDIRECT, its other address.
 
-use crate::{Lid, PKey, QKey, ServiceLevel};
+use crate::{Lid, PKey, QKey, Sl};
 
 wire_flags! {
     PmCapabilities(u16) {
@@ -23,7 +23,7 @@ wire_struct! {
         class_version, set_class_version: u8 = [1, 0], 8;
         capabilities, set_capabilities: PmCapabilities = [2, 0], 16;
         capabilities2, set_capabilities2: PmCapabilities2 = [4, 0], 27;
-        redirect_service_level, set_redirect_service_level: ServiceLevel = [25, 0], 4;
+        redirect_service_level, set_redirect_service_level: Sl = [25, 0], 4;
         /// Zero if only a GID is given.
         redirect_lid, set_redirect_lid: Lid = [28, 0], 16;
         redirect_pkey, set_redirect_pkey: PKey = [30, 0], 16;

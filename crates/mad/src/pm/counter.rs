@@ -5,7 +5,7 @@ use std::ops::{Index, IndexMut};
 
 macro_rules! counters {
     ($($(#[$doc:meta])* $name:ident,)*) => {
-        /// Named as in the standard, and as `perfquery` prints them.
+        /// A port counter, named as in the standard and as `perfquery` prints it.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         pub enum Counter {
             $($(#[$doc])* $name,)*
@@ -32,7 +32,7 @@ counters! {
     VL15Dropped,
     /// In ticks, whose length depends on the device.
     PortXmitWait,
-    /// These two count words of four bytes.
+    /// PortXmitData and PortRcvData count words of four bytes.
     PortXmitData,
     PortRcvData,
     PortXmitPkts,
@@ -48,7 +48,7 @@ impl Counter {
         self <= Self::VL15Dropped
     }
 
-    /// Whether it blames the port's own link. The other errors also rise when a host reboots, or for a fault elsewhere.
+    /// Whether the counter points to the port's own link. Other errors also rise for a reboot or a fault elsewhere.
     pub fn is_link_error(self) -> bool {
         matches!(
             self,

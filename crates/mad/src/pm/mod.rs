@@ -1,4 +1,4 @@
-//! The performance management class: what a manager asks a port's performance management agent (PMA).
+//! The performance management class: the MADs that go to a port's performance management agent (PMA).
 
 mod class_port_info;
 mod counter;

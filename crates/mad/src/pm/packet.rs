@@ -1,4 +1,4 @@
-//! The MAD of the class, and where its two attributes of counters keep each.
+//! The performance management MAD, and the layouts of PortCounters (IBA 16.1.3) and PortCountersExtended (IBA 16.1.4).
 
 use super::{Counter, PmCapabilities, PmCapabilities2, PmClassPortInfo};
 use crate::{BASE_VERSION, MAD_SIZE, MadHeader, ManagementClass, Method, PortNum, Status, TransactionId, wire};
@@ -25,26 +25,26 @@ wire_struct! {
     }
 }
 
-/// A counter's place in an attribute, in bits.
+/// A counter's position in an attribute, in bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct CounterField {
     pub attribute: PmAttribute,
     offset: u16,
     width: u8,
-    /// Of its bit in CounterSelect or CounterSelect2.
+    /// The offset of the counter's bit in CounterSelect or CounterSelect2.
     select: u8,
 }
 
 impl CounterField {
-    /// Where the counter sticks.
+    /// The value at which the counter saturates.
     pub fn maximum(self) -> u64 {
         u64::MAX >> (64 - self.width)
     }
 }
 
 impl PmAttribute {
-    /// `None` if the attribute lacks this counter at an agent with these capabilities.
-    pub fn field(self, counter: Counter, agent: &PmClassPortInfo) -> Option<CounterField> {
+    /// `None` if the attribute lacks this counter on a PMA with these capabilities.
+    pub fn field(self, counter: Counter, pma: &PmClassPortInfo) -> Option<CounterField> {
         use Counter::*;
 
         // The offset, width and select bit in PortCounters; the offset and select bit in PortCountersExtended.
@@ -71,9 +71,9 @@ impl PmAttribute {
             PortMulticastXmitPkts => (None, (448, 25)),
             PortMulticastRcvPkts => (None, (512, 24)),
         };
-        let has = |any| agent.capabilities().intersects(any);
+        let has = |any| pma.capabilities().intersects(any);
         let is_extended = has(PmCapabilities::EXTENDED_WIDTH | PmCapabilities::EXTENDED_WIDTH_NO_IETF)
-            && (counter > PortXmitWait || agent.capabilities2().contains(PmCapabilities2::ADDITIONAL_EXTENDED))
+            && (counter > PortXmitWait || pma.capabilities2().contains(PmCapabilities2::ADDITIONAL_EXTENDED))
             && (narrow.is_some() || has(PmCapabilities::EXTENDED_WIDTH));
         let (offset, width, select) = match self {
             _ if counter == PortXmitWait && !has(PmCapabilities::XMIT_WAIT) => return None,
@@ -86,7 +86,7 @@ impl PmAttribute {
 }
 
 impl PmMad {
-    /// `None` if it is cut short, or of another class.
+    /// `None` if the MAD is truncated, or of another class.
     pub fn decode(mad: &[u8]) -> Option<Self> {
         mad.first_chunk().copied().map(Self).filter(|it| it.header().class() == ManagementClass::PerformanceManagement)
     }
@@ -98,7 +98,7 @@ impl PmMad {
         *Self::default().set_header(header).set_attribute(attribute)
     }
 
-    /// The answer to this request, with no data yet.
+    /// The response to this request, with no data yet.
     pub fn response(&self, status: Status) -> Self {
         *Self::default().set_header(*self.header().set_method(Method::GetResp).set_status(status))
     }

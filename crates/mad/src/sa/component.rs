@@ -37,7 +37,7 @@ pub enum Rule {
     Equal,
     /// Reserved, or a selector, or an instruction rather than a property.
     Ignored,
-    /// These three go by the selector in the component before them.
+    /// `Mtu`, `Rate` and `Lifetime` are compared by the selector in the preceding component.
     Mtu,
     Rate,
     Lifetime,
@@ -74,7 +74,7 @@ pub trait Record: Copy + Default + std::fmt::Debug {
     type Component: Component;
 
     const ID: SaAttribute;
-    /// With its padding: the stride in a table.
+    /// The size with padding, which is the stride in a table.
     const SIZE: usize;
     const LAYOUT: &[Layout];
 
@@ -84,7 +84,8 @@ pub trait Record: Copy + Default + std::fmt::Debug {
 }
 
 pub(super) const fn sum_of_first(widths: &[usize], count: usize) -> usize {
-    let (mut sum, mut index) = (0, 0);
+    let mut sum = 0;
+    let mut index = 0;
     while index < count {
         sum += widths[index];
         index += 1;

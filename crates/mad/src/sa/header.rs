@@ -1,4 +1,4 @@
-//! The 56 bytes before the records of an SA MAD.
+//! The SA header: the 56 bytes before the records of an SA MAD.
 
 use super::{ComponentMask, Record};
 use crate::{
@@ -9,6 +9,7 @@ pub const SA_CLASS_VERSION: u8 = 2;
 pub const SA_HEADER_SIZE: usize = 56;
 
 wire_enum! {
+    /// The attributes of the SA class (IBA 15.2.5).
     SaAttribute(u16) {
         ClassPortInfo = 0x01,
         ReportedNotice = 0x02,
@@ -17,8 +18,8 @@ wire_enum! {
         PortInfoRecord = 0x12,
         SlToVlRecord = 0x13,
         SwitchInfoRecord = 0x14,
-        LinearForwardingRecord = 0x15,
-        MulticastForwardingRecord = 0x17,
+        LftRecord = 0x15,
+        MftRecord = 0x17,
         SmInfoRecord = 0x18,
         LinkRecord = 0x20,
         GuidInfoRecord = 0x30,
@@ -72,7 +73,7 @@ impl SaHeader {
         *Self::default().set_common(common).set_attribute(R::ID).set_mask(mask)
     }
 
-    /// The start of the answer to this request: without its key and its RMPP header.
+    /// The header of the response to this request. It has neither the request's SA_Key nor its RMPP header.
     pub fn response(&self, status: Status) -> Self {
         let mut common = self.common();
         let method = match common.method() {

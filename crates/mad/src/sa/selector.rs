@@ -27,7 +27,7 @@ impl Selector {
 }
 
 wire_newtype! {
-    /// A packet may be under way for 4.096 us * 2^N.
+    /// PacketLifeTime: a packet may be in transit for 4.096 us * 2^N.
     Lifetime(u8), "{}"
 }
 
@@ -36,17 +36,17 @@ impl Lifetime {
 }
 
 impl Mtu {
-    /// From the smallest up.
+    /// All valid MTUs, smallest first.
     pub fn all() -> impl DoubleEndedIterator<Item = Self> {
         (Self::BYTES_256.0..=Self::BYTES_4096.0).map(Self)
     }
 }
 
-/// A rate code. The codes are in no order, so these compare by the data that a link of that rate carries.
+/// A rate code. The codes are in no order, so rates compare by their data rate.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Rate(pub u8);
 
-/// Each code with its nominal megabits, by data rate: the speeds up to QDR lose a fifth of theirs to line coding.
+/// Each code with its nominal megabits, sorted by data rate. The speeds up to QDR lose a fifth to line coding.
 const RATES: [(u8, u32); 24] = [
     (2, 2_500),
     (5, 5_000),
@@ -80,7 +80,7 @@ impl Rate {
     pub const GBPS_300: Self = Self(18);
     pub const GBPS_1600: Self = Self(25);
 
-    /// From the slowest up.
+    /// All valid rates, slowest first.
     pub fn all() -> impl DoubleEndedIterator<Item = Self> {
         RATES.iter().map(|&(code, _)| Self(code))
     }
@@ -95,7 +95,7 @@ impl Rate {
         self.rank().map(|rank| RATES[rank].1)
     }
 
-    /// Whether the driver of an end port can be taken to know this code. One that does not refuses the whole path.
+    /// Whether the end port's driver can be assumed to know this code. A driver refuses a path with an unknown rate.
     pub fn is_known_to(self, end_port: &PortInfo) -> bool {
         use CapabilityMask2 as Has;
         let first = end_port.capabilities();
@@ -107,12 +107,12 @@ impl Rate {
             20 => has(Has::WIDTH_2X | Has::SPEED_HDR),
             21 | 22 => has(Has::SPEED_HDR | Has::SPEED_NDR),
             23 => has(Has::SPEED_NDR | Has::SPEED_XDR),
-            // No capability tells of these, and Linux 6.12 refuses them.
+            // No capability bit announces the remaining codes, and Linux 6.12 refuses them.
             _ => false,
         }
     }
 
-    /// This rate if it is acceptable. Otherwise the fastest acceptable one that is slower, by its name too.
+    /// This rate if it is acceptable. Otherwise the fastest acceptable rate that is lower, in data and in nominal rate.
     pub fn lowered_to(self, is_acceptable: impl Fn(Self) -> bool) -> Self {
         if is_acceptable(self) {
             return self;

@@ -15,8 +15,8 @@ fn spelled(mask: u8, names: &[&str]) -> String {
     set.map(|(_, &name)| name).collect::<Vec<_>>().join(" or ")
 }
 
-fn spelled_lanes(lanes: VirtualLanes) -> String {
-    format!("VL0-{}", (1 << (lanes.0 - 1)) - 1)
+fn spelled_vls(vls: VlCount) -> String {
+    format!("VL0-{}", (1 << (vls.0 - 1)) - 1)
 }
 
 #[test]
@@ -71,14 +71,14 @@ fn port_info() {
         capture.assert_field("LinkSpeedActive", spelled(info.speed_active(), &SPEEDS));
         capture.assert_field("NeighborMTU", info.neighbor_mtu().bytes().unwrap());
         capture.assert_field("SMSL", info.master_sm_sl());
-        capture.assert_field("VLCap", spelled_lanes(info.vl_cap()));
+        capture.assert_field("VLCap", spelled_vls(info.vl_cap()));
         capture.assert_field("VLHighLimit", info.vl_high_limit());
         capture.assert_field("VLArbHighCap", info.vl_arbitration_high_cap());
         capture.assert_field("VLArbLowCap", info.vl_arbitration_low_cap());
         capture.assert_field("MtuCap", info.mtu_cap().bytes().unwrap());
         capture.assert_field("VLStallCount", info.vl_stall_count());
         capture.assert_field("HoqLife", info.head_of_queue_life());
-        capture.assert_field("OperVLs", spelled_lanes(info.operational_vls()));
+        capture.assert_field("OperVLs", spelled_vls(info.operational_vls()));
         capture.assert_field("PartEnforceInb", u8::from(info.enforces_inbound()));
         capture.assert_field("PartEnforceOutb", u8::from(info.enforces_outbound()));
         capture.assert_field("MkeyViolations", info.m_key_violations());
@@ -126,7 +126,7 @@ fn extended_speeds() {
 }
 
 #[test]
-fn the_rate_is_that_of_the_cable() {
+fn the_rate_is_that_of_the_link() {
     for (name, rate) in [("port_info_ddr", "1xDDR"), ("port_info_edr", "4xEDR"), ("port_info_hdr", "4xHDR")] {
         let info: PortInfo = Capture::load(name).attribute();
         assert_eq!(info.rate(&info).to_string(), rate);
@@ -164,7 +164,7 @@ fn pkey_table() {
 #[test]
 fn forwarding_block() {
     let capture = Capture::load("forwarding_block");
-    let block: ForwardingBlock = capture.attribute();
+    let block: LftBlock = capture.attribute();
     let routed = (0..64).map(Lid).filter(|&lid| block.port(lid) != PortNum::NONE);
     let rows: Vec<String> = routed.map(|lid| format!("{:#06x} {:03}\n", lid.0, block.port(lid).0)).collect();
     capture.assert_printed(&format!("Info\n{}{} valid lids dumped", rows.concat(), rows.len()));

@@ -8,14 +8,14 @@ use crate::capture::Capture;
 const DELIVERED: usize = 224;
 const RETURN_PATH: usize = 192;
 
-fn path(exits: &[u8]) -> DirectedPath {
-    DirectedPath::from_exits(exits.iter().copied().map(PortNum)).unwrap()
+fn path(egress_ports: &[u8]) -> DirectedPath {
+    DirectedPath::from_egress_ports(egress_ports.iter().copied().map(PortNum)).unwrap()
 }
 
 #[test]
 fn a_directed_request() {
     let port = |number| PortInfoModifier { port: PortNum(number), extended_speeds: false }.bits();
-    for (name, exits, attribute, modifier) in [
+    for (name, egress_ports, attribute, modifier) in [
         ("node_info_switch", &[1, 7][..], AttributeId::NodeInfo, 0),
         ("node_description", &[1, 7], AttributeId::NodeDescription, 0),
         ("switch_info", &[1, 7], AttributeId::SwitchInfo, 0),
@@ -25,7 +25,7 @@ fn a_directed_request() {
         ("port_info_hdr", &[], AttributeId::PortInfo, port(1)),
     ] {
         let theirs = Capture::load(name).request;
-        let ours = Smp::directed(&path(exits), Method::Get, attribute, modifier, theirs.header().transaction());
+        let ours = Smp::directed(&path(egress_ports), Method::Get, attribute, modifier, theirs.header().transaction());
         assert_eq!(ours.0, theirs.0, "{name}");
     }
 }

@@ -36,7 +36,7 @@ fn a_path_record() {
     path.set_service_id(0x0102_0304_0506_0708).set_dgid(FIRST_GID).set_sgid(SECOND_GID);
     path.set_dlid(Lid(0x1112)).set_slid(Lid(0x1314)).set_raw_traffic(true).set_flow_label(0x1_5161).set_hop_limit(0x17);
     path.set_traffic_class(0x18).set_reversible(true).set_path_count(0x19).set_pkey(PKey(0x2122));
-    path.set_qos_class(0x232).set_service_level(ServiceLevel(4)).set_preference(0x25);
+    path.set_qos_class(0x232).set_service_level(Sl(4)).set_preference(0x25);
     path.set_mtu_selector(Selector::Exactly).set_mtu(Mtu(5)).set_rate_selector(Selector::LessThan).set_rate(Rate(23));
     path.set_lifetime_selector(Selector::Best).set_lifetime(Lifetime(18));
     assert_eq!(path.bytes(), bytes("0102030405060708 A B 1112 1314 81516117 18 99 2122 2324 85 57 d2 25 000000000000"));
@@ -60,7 +60,7 @@ fn a_member_record() {
     member.set_mtu_selector(Selector::Exactly).set_mtu(Mtu(4)).set_traffic_class(6).set_pkey(PKey(0x8007));
     member.set_rate_selector(Selector::LessThan).set_rate(Rate(3));
     member.set_lifetime_selector(Selector::Best).set_lifetime(Lifetime(18));
-    member.set_service_level(ServiceLevel(9)).set_flow_label(0x1_1121).set_hop_limit(0x13).set_scope(Scope(5));
+    member.set_service_level(Sl(9)).set_flow_label(0x1_1121).set_hop_limit(0x13).set_scope(Scope(5));
     member.set_join_state(JoinState::SEND_ONLY_FULL_MEMBER | JoinState::NON_MEMBER).set_proxy_join(true);
     assert_eq!(member.bytes(), bytes("A B 01020304 c005 84 06 8007 43 d2 91112113 5a 80 000000000000"));
 }
@@ -76,13 +76,23 @@ fn a_service_record() {
 
 #[test]
 fn inform_info_alone_and_in_its_record() {
-    let mut wish = InformInfo::default();
-    wish.set_gid(SECOND_GID).set_first_lid(Lid(0x0102)).set_last_lid(Lid(0x0304)).set_is_generic(true).set_subscribe(2);
-    wish.set_notice_type(3).set_trap_number(TrapNumber::GidInService).set_queue_pair(0x11_1213).set_response_time(0x14);
-    wish.set_producer(Producer::ClassManager);
+    let mut inform_info = InformInfo::default();
+    inform_info
+        .set_gid(SECOND_GID)
+        .set_first_lid(Lid(0x0102))
+        .set_last_lid(Lid(0x0304))
+        .set_is_generic(true)
+        .set_subscribe(2);
+    inform_info
+        .set_notice_type(3)
+        .set_trap_number(TrapNumber::GidInService)
+        .set_queue_pair(0x11_1213)
+        .set_response_time(0x14);
+    inform_info.set_producer(Producer::ClassManager);
     let expected = "B 0102 0304 0000 01 02 0003 0040 111213 14 00 000004 00000000";
-    assert_eq!(wish.bytes(), bytes(expected));
-    let record = *InformInfoRecord::default().set_subscriber_gid(FIRST_GID).set_number(0x2122).set_inform_info(wish);
+    assert_eq!(inform_info.bytes(), bytes(expected));
+    let record =
+        *InformInfoRecord::default().set_subscriber_gid(FIRST_GID).set_number(0x2122).set_inform_info(inform_info);
     assert_eq!(record.bytes(), bytes(&format!("A 2122 000000000000 {expected}")));
 }
 

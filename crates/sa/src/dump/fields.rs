@@ -1,12 +1,14 @@
-//! The words of a line. Each kind of line is a table of fields, which stand for a run of big-endian bytes.
+//! The `name=0x..` fields of a dump line. Each kind of line has a list of fields, which maps to big-endian bytes.
 
 use std::io::{self, Write};
 
-use super::Damage;
+use weft_text::parse_hex;
 
-/// Its name, its size in bytes, and the least number of digits that OpenSM writes.
+use super::DumpLineError;
+
+/// A field's name, its size in bytes, and the least number of digits that OpenSM writes.
 ///
-/// A field of 16 bytes is written as two numbers. The words before the last of a name are only written.
+/// A field of 16 bytes is written as two numbers. If a name has several words, only the last is matched when reading.
 pub struct Field(&'static str, usize, usize);
 
 const fn pair(name: &'static str) -> Field {
@@ -78,7 +80,7 @@ pub const SERVICE_BEFORE_NAME: &[Field] =
 pub const SERVICE_AFTER_NAME: &[Field] =
     &[pair("data8"), pair("data16"), pair("data32"), pair("data64"), bare("modified_time", 4), bare("lease_period", 4)];
 
-/// These two are ours. They end a line, where OpenSM does not look.
+/// These two fields are weftsm's own. They come at the end of a line, where OpenSM does not look.
 pub const TRUSTED: &[Field] = &[bare("trusted", 1)];
 pub const OWNER: &[Field] = &[padded("owner", 8)];
 
@@ -98,25 +100,25 @@ pub fn write(out: &mut impl Write, fields: &[Field], parts: &[&[u8]]) -> io::Res
 pub struct Values(std::vec::IntoIter<u8>);
 
 impl Values {
-    /// As in OpenSM, the fields come in their order, and other words between them are passed over.
-    pub fn read(line: &[u8], fields: &[Field]) -> Result<Self, Damage> {
-        let words = line.split(u8::is_ascii_whitespace).filter_map(|word| str::from_utf8(word).ok());
-        let mut words = words.filter_map(|word| word.split_once('='));
+    /// As in OpenSM, the fields must come in order, and other words between them are skipped.
+    pub fn read(line: &str, fields: &[Field]) -> Result<Self, DumpLineError> {
+        let mut words = line.split_ascii_whitespace().filter_map(|word| word.split_once('='));
         let mut bytes = Vec::with_capacity(line.len() / 2);
         for &Field(name, size, _) in fields {
             let name = name.rsplit(' ').next().unwrap_or(name);
-            let (_, value) = words.find(|(found, _)| found.eq_ignore_ascii_case(name)).ok_or(Damage::Missing(name))?;
+            let (_, value) =
+                words.find(|(found, _)| found.eq_ignore_ascii_case(name)).ok_or(DumpLineError::Missing(name))?;
             let start = bytes.len();
             for number in value.split(':') {
-                let number = hexadecimal(number).ok_or(Damage::Invalid(name))?.to_be_bytes();
+                let number = parse_hex(number).ok_or(DumpLineError::Invalid(name))?.to_be_bytes();
                 let (excess, kept) = number.split_at(8 - size.min(8));
                 if excess.iter().any(|&byte| byte != 0) {
-                    return Err(Damage::Invalid(name));
+                    return Err(DumpLineError::Invalid(name));
                 }
                 bytes.extend(kept);
             }
             if bytes.len() - start != size {
-                return Err(Damage::Invalid(name));
+                return Err(DumpLineError::Invalid(name));
             }
         }
         Ok(Self(bytes.into_iter()))
@@ -141,8 +143,4 @@ impl Values {
     pub fn u64(&mut self) -> u64 {
         u64::from_be_bytes(self.bytes())
     }
-}
-
-fn hexadecimal(word: &str) -> Option<u64> {
-    u64::from_str_radix(word.strip_prefix("0x").or(word.strip_prefix("0X"))?, 16).ok()
 }

@@ -1,10 +1,10 @@
-//! What hosts have registered, as `opensm-sa.dump` holds it.
+//! The SA dump, `opensm-sa.dump`: the groups, services, aliases and subscriptions that hosts have registered.
 //!
 //! ```text
-//! text     the file's lines, and the records that they stand for
-//! fields   the `name=0x..` words of each kind of line
-//! capture  from the registry
-//! restore  into the registry, with the checks that a host's request would get
+//! text     writes and parses the file's lines
+//! fields   the `name=0x..` fields of each kind of line
+//! capture  copies the registry into a dump
+//! restore  loads a dump into the registry, with the checks that a host's request would get
 //! ```
 
 mod capture;
@@ -12,49 +12,49 @@ mod fields;
 mod restore;
 mod text;
 
-pub(crate) use restore::Backup;
-pub use text::{Damage, Damages};
+pub(crate) use restore::LoadedDump;
+pub use text::{DumpErrors, DumpLineError};
 use weft_mad::sa::{GuidInfoRecord, InformInfoRecord, JoinState, McMemberRecord, ServiceRecord};
 use weft_mad::transport::Address;
 use weft_mad::{Gid, Guid};
 
-/// It has ServiceKeys in it, so it is not for a log.
+/// A dump holds ServiceKeys, so never log one.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Dump {
-    /// By the GUID of their port.
+    /// Each GUIDInfo block, with the GUID of its port.
     aliases: Vec<(Guid, GuidInfoRecord)>,
-    groups: Vec<Group>,
-    subscriptions: Vec<Subscription>,
-    services: Vec<Service>,
+    groups: Vec<GroupEntry>,
+    subscriptions: Vec<SubscriptionEntry>,
+    services: Vec<ServiceEntry>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-struct Group {
-    /// Without a PortGID or a JoinState.
+struct GroupEntry {
+    /// PortGID and JoinState are zero.
     record: McMemberRecord,
     is_permanent: bool,
-    members: Vec<Member>,
+    members: Vec<MemberEntry>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Member {
+struct MemberEntry {
     gid: Gid,
     state: JoinState,
     is_by_proxy: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Subscription {
+struct SubscriptionEntry {
     record: InformInfoRecord,
     address: Address,
     is_trusted: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-struct Service {
+struct ServiceEntry {
     record: ServiceRecord,
     /// In seconds, or [`ServiceRecord::ENDLESS_LEASE`].
     lease_left: u32,
-    /// Where the ServiceGID does not tell.
+    /// The port that registered the service, if that is not the port in the ServiceGID.
     owner: Option<Guid>,
 }

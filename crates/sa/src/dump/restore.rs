@@ -1,4 +1,4 @@
-//! A dump may be old, so only what a host could register now is taken from it.
+//! Loads a dump into the registry. A dump may be old, so only what a host could register now is restored.
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -8,17 +8,16 @@ use weft_config::Settings;
 use weft_mad::sa::McMemberRecord;
 use weft_mad::{Gid, Guid, GuidBlock, Lid, Moment};
 
-use super::{Dump, Group, Member, Service, Subscription};
+use super::{Dump, GroupEntry, MemberEntry, ServiceEntry, SubscriptionEntry};
 use crate::limits::{ALIASES, GROUPS};
-use crate::multicast::{broadcast_of, has_same_values};
-use crate::registry::{self, Membership, Registry, Services};
+use crate::registry::{self, Membership, Registry, Services, broadcast_of, has_same_values};
 use crate::subnet::{EndPort, Subnet};
 
-/// A dump that waits for the first subnet of a term.
+/// A dump that has been read, and waits for the first subnet of a term.
 #[derive(Debug)]
-pub struct Backup {
+pub struct LoadedDump {
     pub dump: Dump,
-    /// Its leases count from here.
+    /// When the dump was read. Service leases count from here.
     pub loaded: Moment,
 }
 
@@ -47,17 +46,20 @@ struct Restorer<'a> {
     settings: &'a Settings,
 }
 
-impl Backup {
+impl LoadedDump {
     pub fn mlids(&self) -> impl Iterator<Item = (Gid, Lid)> {
         self.dump.groups.iter().map(|group| (group.record.mgid(), group.record.mlid()))
     }
 
-    /// The partitions' groups have their MLIDs from [`Self::mlids`] by now.
+    /// The partitions' groups must already have their MLIDs from [`Self::mlids`].
     pub fn restore(&self, registry: &mut Registry, subnet: &Subnet, settings: &Settings) {
         let Dump { aliases, groups, subscriptions, services } = &self.dump;
-        let [mut alias_count, mut member_count, mut subscription_count, mut service_count]: [Count; 4] =
-            Default::default();
-        let wanted = BTreeMap::from_iter(registry.partition_groups.wanted().iter().map(|group| (group.mgid(), *group)));
+        let mut alias_count = Count::default();
+        let mut member_count = Count::default();
+        let mut subscription_count = Count::default();
+        let mut service_count = Count::default();
+        let defined =
+            BTreeMap::from_iter(registry.partition_groups.defined().iter().map(|group| (group.mgid(), *group)));
         let mut restorer = Restorer { registry, subnet, settings };
 
         for (port, record) in aliases {
@@ -67,29 +69,34 @@ impl Backup {
             }
         }
 
-        // The members of such a group hold values that no longer apply, and so do those of its IPoIB link.
-        let is_redefined = |it: &McMemberRecord| wanted.get(&it.mgid()).is_some_and(|now| !has_same_values(it, now));
+        // If the partition file now gives a group other values, its members hold outdated ones. So do the members of
+        // the other groups of its IPoIB link.
+        let is_redefined = |it: &McMemberRecord| defined.get(&it.mgid()).is_some_and(|now| !has_same_values(it, now));
         let redefined = BTreeMap::from_iter(groups.iter().map(|it| (it.record.mgid(), is_redefined(&it.record))));
         for group in groups {
             let mgid = group.record.mgid();
             let is_outdated =
                 [Some(mgid), broadcast_of(mgid)].iter().flatten().any(|it| redefined.get(it) == Some(&true));
-            let is_open = !is_outdated && restorer.group(group, wanted.contains_key(&mgid)).is_some();
-            // A group ends unless it has a member that sustains it.
-            let (sustaining, others): (Vec<&Member>, Vec<_>) =
+            let is_open = !is_outdated && restorer.group(group, defined.contains_key(&mgid)).is_some();
+            // Full members go first, because a group without one is deleted.
+            let (sustaining, others): (Vec<&MemberEntry>, Vec<_>) =
                 group.members.iter().partition(|it| it.state.sustains_group());
             for members in [sustaining, others] {
-                members
-                    .into_iter()
-                    .for_each(|it| member_count.add(is_open.then(|| restorer.member(mgid, it)).flatten()));
-                restorer.registry.groups.delete_if_deserted(mgid);
+                for member in members {
+                    member_count.add(if is_open { restorer.member(mgid, member) } else { None });
+                }
+                restorer.registry.groups.delete_if_unused(mgid);
             }
         }
-        // To subscribers, none of that is news.
-        restorer.registry.groups.take_news();
+        // Subscribers already know these groups, so discard the notices.
+        restorer.registry.groups.take_notices();
 
-        subscriptions.iter().for_each(|subscription| subscription_count.add(restorer.subscription(subscription)));
-        services.iter().for_each(|service| service_count.add(restorer.service(service, self.loaded)));
+        for subscription in subscriptions {
+            subscription_count.add(restorer.subscription(subscription));
+        }
+        for service in services {
+            service_count.add(restorer.service(service, self.loaded));
+        }
         info!(
             "Restored {member_count} memberships, {service_count} services, {subscription_count} subscriptions \
              and {alias_count} aliases"
@@ -98,9 +105,9 @@ impl Backup {
 }
 
 impl Restorer<'_> {
-    /// Not a port whose link has restarted, since its host has forgotten what it had registered.
+    /// Drops a port whose link has restarted, because its host has forgotten what it had registered.
     fn running(&self, port: Option<EndPort>) -> Option<EndPort> {
-        port.filter(|&port| !self.subnet.is_reset(port))
+        port.filter(|&port| !self.subnet.has_link_restarted(port))
     }
 
     fn alias(&mut self, port: Guid, index: usize, alias: Guid) -> Option<()> {
@@ -111,20 +118,20 @@ impl Restorer<'_> {
         (is_free && has_room).then(|| self.registry.aliases.insert(port, index, alias))
     }
 
-    /// `None` unless the group is there afterwards, as its members know it.
-    fn group(&mut self, Group { record, .. }: &Group, is_wanted: bool) -> Option<()> {
+    /// Returns `None` unless the group now exists with the MLID and values in the dump.
+    fn group(&mut self, GroupEntry { record, .. }: &GroupEntry, is_defined: bool) -> Option<()> {
         let groups = &mut self.registry.groups;
         if let Some(present) = groups.get(record.mgid()) {
             return (present.record.mlid() == record.mlid() && has_same_values(&present.record, record)).then_some(());
         }
-        // Only hosts' groups of one partition share an MLID.
+        // Groups may share an MLID only if hosts created them in the same partition.
         let is_free =
             groups.on(record.mlid()).next().is_none_or(|it| !it.is_permanent && it.record.pkey() == record.pkey());
         let has_room = record.mlid() <= self.subnet.highest_mlid() && groups.count() < GROUPS;
-        (is_free && has_room && !is_wanted && !self.settings.disable_multicast).then(|| groups.create(*record, None))
+        (is_free && has_room && !is_defined && !self.settings.disable_multicast).then(|| groups.create(*record, None))
     }
 
-    fn member(&mut self, mgid: Gid, member: &Member) -> Option<()> {
+    fn member(&mut self, mgid: Gid, member: &MemberEntry) -> Option<()> {
         let port = self.running(self.registry.find_port(self.subnet, member.gid.guid()))?;
         let groups = &mut self.registry.groups;
         let group = groups.get(mgid).filter(|group| self.subnet.is_member(port, group.record.pkey()))?;
@@ -138,14 +145,18 @@ impl Restorer<'_> {
         Some(())
     }
 
-    fn subscription(&mut self, &Subscription { record, address, is_trusted }: &Subscription) -> Option<()> {
+    fn subscription(&mut self, &SubscriptionEntry { record, address, is_trusted }: &SubscriptionEntry) -> Option<()> {
         let port = self.registry.find_port(self.subnet, record.subscriber_gid().guid());
         let port = if self.settings.drop_event_subscriptions { self.running(port) } else { port }?;
-        let subscription = registry::Subscription { wish: record.inform_info(), address, is_trusted };
+        let subscription = registry::Subscription { inform_info: record.inform_info(), address, is_trusted };
         self.registry.subscriptions.add(port.guid, subscription).ok()
     }
 
-    fn service(&mut self, &Service { mut record, lease_left, owner }: &Service, loaded: Moment) -> Option<()> {
+    fn service(
+        &mut self,
+        &ServiceEntry { mut record, lease_left, owner }: &ServiceEntry,
+        loaded: Moment,
+    ) -> Option<()> {
         let gid = record.gid();
         let holder = self.registry.find_port(self.subnet, gid.guid()).filter(|_| !gid.is_multicast());
         let owner = match holder.or_else(|| self.subnet.by_guid(owner?)) {
@@ -154,6 +165,9 @@ impl Restorer<'_> {
                 (gid.is_multicast() && owner.is_none_or(|it| it == Services::NO_OWNER)).then_some(Services::NO_OWNER)?
             }
         };
-        (lease_left > 0).then(|| self.registry.services.set(*record.set_lease(lease_left), owner, loaded).ok())?
+        if lease_left == 0 {
+            return None;
+        }
+        self.registry.services.set(*record.set_lease(lease_left), owner, loaded).ok()
     }
 }

@@ -1,4 +1,6 @@
-//! OpenSM's format: a record on each line, and a blank line after. A group's members follow its line.
+//! Writes and parses OpenSM's dump format: one record to a line, then a blank line. Members follow their group.
+//!
+//! We escape the bytes of a service name that are not plain text, so our own dumps are always valid UTF-8.
 
 use std::fmt;
 use std::io::{self, Write};
@@ -7,10 +9,10 @@ use weft_mad::sa::{
     GuidInfoRecord, InformInfo, InformInfoRecord, JoinState, McMemberRecord, Record, Selector, ServiceRecord,
 };
 use weft_mad::transport::Address;
-use weft_mad::{Gid, Guid, GuidBlock, Lid, NodeDescription, PKey, QKey, ServiceLevel};
+use weft_mad::{Gid, Guid, GuidBlock, Lid, NodeDescription, PKey, QKey, Sl};
 
 use super::fields::{self, Values, write};
-use super::{Dump, Group, Member, Service, Subscription};
+use super::{Dump, GroupEntry, MemberEntry, ServiceEntry, SubscriptionEntry};
 
 const GUID_INFO: &str = "GUIDInfo Record:";
 const GROUP: &str = "MC Group";
@@ -21,18 +23,18 @@ const PERMANENT: &str = "(well known)";
 
 /// How much of an MCMemberRecord comes before ProxyJoin.
 const GROUP_BYTES: usize = 49;
-const DAMAGES_KEPT: usize = 100;
+const ERRORS_KEPT: usize = 100;
 
-/// It never holds the line's text, which may have a ServiceKey in it.
+/// Why a line was skipped. The error never holds the line's text, which may contain a ServiceKey.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Damage {
+pub enum DumpLineError {
     Unknown,
     Missing(&'static str),
     Invalid(&'static str),
     MemberWithoutGroup,
 }
 
-impl fmt::Display for Damage {
+impl fmt::Display for DumpLineError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Self::Unknown => {
@@ -40,21 +42,21 @@ impl fmt::Display for Damage {
             }
             Self::Missing(name) => write!(f, "the record has no {name}="),
             Self::Invalid(name) => write!(f, "the record's {name} is not valid"),
-            Self::MemberWithoutGroup => f.write_str("the member does not follow a sound group"),
+            Self::MemberWithoutGroup => f.write_str("the member does not follow a valid group"),
         }
     }
 }
 
 /// The lines that were skipped.
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct Damages {
-    /// Numbered from 1.
-    pub first: Vec<(usize, Damage)>,
+pub struct DumpErrors {
+    /// The first 100 errors, each with its line number, from 1.
+    pub first: Vec<(usize, DumpLineError)>,
     pub count: usize,
 }
 
 impl Dump {
-    /// Leases go by the calendar, since they run on while no manager does. `unix_time` is when the dump was taken.
+    /// `unix_time` is when the dump was taken. Leases use the wall clock, because they keep running while no SM does.
     pub fn write(&self, out: &mut impl Write, unix_time: u32) -> io::Result<()> {
         for (port, record) in &self.aliases {
             out.write_all(GUID_INFO.as_bytes())?;
@@ -67,58 +69,62 @@ impl Dump {
         self.services.iter().try_for_each(|service| service.write(out, unix_time))
     }
 
-    /// A damaged line costs only its own record, and a damaged group its members.
-    pub fn parse(bytes: &[u8], unix_time: u32) -> (Self, Damages) {
-        let (mut dump, mut damages, mut is_in_group) = (Self::default(), Damages::default(), false);
-        let lines = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).split(|&byte| byte == b'\n');
-        for (line, number) in lines.map(<[u8]>::trim_ascii).zip(1..) {
-            if !matches!(line, [] | [b'#', ..])
-                && let Err(damage) = dump.add(line, unix_time, &mut is_in_group)
-            {
-                damages.count += 1;
-                damages.first.extend((damages.count <= DAMAGES_KEPT).then_some((number, damage)));
+    /// Skips each invalid line, and the members of an invalid group.
+    pub fn parse(bytes: &[u8], unix_time: u32) -> (Self, DumpErrors) {
+        let mut dump = Self::default();
+        let mut errors = DumpErrors::default();
+        let mut is_in_group = false;
+        let text = weft_text::decode(bytes);
+        for (line, number) in weft_text::lines(&text).map(str::trim_ascii).zip(1..) {
+            if line.is_empty() || line.starts_with('#') {
+                continue;
+            }
+            if let Err(error) = dump.add(line, unix_time, &mut is_in_group) {
+                errors.count += 1;
+                if errors.count <= ERRORS_KEPT {
+                    errors.first.push((number, error));
+                }
             }
         }
-        (dump, damages)
+        (dump, errors)
     }
 
-    fn add(&mut self, line: &[u8], unix_time: u32, is_in_group: &mut bool) -> Result<(), Damage> {
+    fn add(&mut self, line: &str, unix_time: u32, is_in_group: &mut bool) -> Result<(), DumpLineError> {
         let opens_with = |title: &str| {
-            let mut words = line.split(u8::is_ascii_whitespace).filter(|word| !word.is_empty());
-            title
-                .split(' ')
-                .all(|expected| words.next().is_some_and(|word| word.eq_ignore_ascii_case(expected.as_bytes())))
+            let mut words = line.split_ascii_whitespace();
+            title.split(' ').all(|expected| words.next().is_some_and(|word| word.eq_ignore_ascii_case(expected)))
         };
         if opens_with(MEMBER) {
-            let group = self.groups.last_mut().filter(|_| *is_in_group).ok_or(Damage::MemberWithoutGroup)?;
-            group.members.push(Member::read(line)?);
+            let group = self.groups.last_mut().filter(|_| *is_in_group).ok_or(DumpLineError::MemberWithoutGroup)?;
+            group.members.push(MemberEntry::read(line)?);
             return Ok(());
         }
         *is_in_group = false;
         if opens_with(GROUP) {
-            self.groups.push(Group::read(line)?);
+            self.groups.push(GroupEntry::read(line)?);
             *is_in_group = true;
         } else if opens_with(SUBSCRIPTION) {
-            self.subscriptions.push(Subscription::read(line)?);
+            self.subscriptions.push(SubscriptionEntry::read(line)?);
         } else if opens_with(SERVICE) {
-            self.services.push(Service::read(line, unix_time)?);
+            self.services.push(ServiceEntry::read(line, unix_time)?);
         } else if opens_with(GUID_INFO) {
-            let (mut values, mut record) = (Values::read(line, fields::GUID_INFO)?, GuidInfoRecord::default());
+            let mut values = Values::read(line, fields::GUID_INFO)?;
+            let mut record = GuidInfoRecord::default();
             let port = Guid(values.u64());
             record.set_lid(Lid(values.u16())).set_block(values.byte()).set_table(GuidBlock(values.bytes()));
             self.aliases.push((port, record));
         } else {
-            return Err(Damage::Unknown);
+            return Err(DumpLineError::Unknown);
         }
         Ok(())
     }
 }
 
-impl Group {
+impl GroupEntry {
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
         let mark = if self.is_permanent { format!(" {PERMANENT}") } else { String::new() };
         write!(out, "{GROUP} {:#06x} {mark}:", self.record.mlid().0)?;
-        // OpenSM keeps the record of the join that made the group.
+        // OpenSM dumps the record of the join that created the group, so it has a JoinState.
         let record = *self.record.clone().set_join_state(JoinState::FULL_MEMBER);
         write(out, fields::GROUP, &[&record.bytes()[..GROUP_BYTES], &[0]])?;
         out.write_all(b"\n\n")?;
@@ -131,10 +137,11 @@ impl Group {
         Ok(())
     }
 
-    fn read(line: &[u8]) -> Result<Self, Damage> {
+    fn read(line: &str) -> Result<Self, DumpLineError> {
         let mut record = McMemberRecord::default();
         record.0[..GROUP_BYTES].copy_from_slice(&Values::read(line, fields::GROUP)?.bytes::<GROUP_BYTES>());
-        let (scope, pkey) = (record.mgid().scope(), record.pkey().as_full());
+        let scope = record.mgid().scope();
+        let pkey = record.pkey().as_full();
         record.set_port_gid(Gid::ZERO).set_join_state(JoinState::empty()).set_scope(scope);
         record.set_mtu_selector(Selector::Exactly).set_rate_selector(Selector::Exactly);
         record.set_lifetime_selector(Selector::Exactly).set_pkey(pkey);
@@ -146,31 +153,33 @@ impl Group {
             ("rate", record.rate().megabits().is_some()),
         ];
         match checks.into_iter().find(|&(_, is_valid)| !is_valid) {
-            Some((name, _)) => Err(Damage::Invalid(name)),
-            None => Ok(Self { record, is_permanent: find(line, PERMANENT).next().is_some(), members: Vec::new() }),
+            Some((name, _)) => Err(DumpLineError::Invalid(name)),
+            None => Ok(Self { record, is_permanent: line.contains(PERMANENT), members: Vec::new() }),
         }
     }
 }
 
-impl Member {
-    fn read(line: &[u8]) -> Result<Self, Damage> {
+impl MemberEntry {
+    fn read(line: &str) -> Result<Self, DumpLineError> {
         let mut values = Values::read(line, fields::MEMBER)?;
-        let (gid, state) = (Gid(values.bytes()), JoinState::from_bits_retain(values.byte() & 0xf));
+        let gid = Gid(values.bytes());
+        let state = JoinState::from_bits_retain(values.byte() & 0xf);
         let member = Self { gid, state, is_by_proxy: values.byte() != 0 };
-        if state.is_empty() { Err(Damage::Invalid("scope_state")) } else { Ok(member) }
+        if state.is_empty() { Err(DumpLineError::Invalid("scope_state")) } else { Ok(member) }
     }
 }
 
-impl Subscription {
+impl SubscriptionEntry {
     fn write(&self, out: &mut impl Write) -> io::Result<()> {
-        let (record, wish, address) = (&self.record, self.record.inform_info().0, &self.address);
+        let Self { record, address, .. } = self;
+        let inform_info = record.inform_info().0;
         out.write_all(SUBSCRIPTION.as_bytes())?;
         let parts: [&[u8]; _] = [
             &record.subscriber_gid().0,
             &record.number().to_be_bytes(),
-            // Without the reserved word between these.
-            &wish[..20],
-            &wish[22..36],
+            // The dump omits InformInfo's reserved bytes 20 and 21.
+            &inform_info[..20],
+            &inform_info[22..36],
             &address.lid.0.to_be_bytes(),
             &[address.path_bits, 0],
             &address.queue_pair_number.to_be_bytes(),
@@ -185,15 +194,20 @@ impl Subscription {
         out.write_all(b"\n\n")
     }
 
-    fn read(line: &[u8]) -> Result<Self, Damage> {
-        let (mut values, mut record) = (Values::read(line, fields::SUBSCRIPTION)?, InformInfoRecord::default());
+    fn read(line: &str) -> Result<Self, DumpLineError> {
+        let mut values = Values::read(line, fields::SUBSCRIPTION)?;
+        let mut record = InformInfoRecord::default();
         record.set_subscriber_gid(Gid(values.bytes())).set_number(values.u16());
-        let wish = [&values.bytes::<20>()[..], &[0; 2], &values.bytes::<14>()].concat();
-        record.set_inform_info(InformInfo::from_bytes(&wish));
-        let (lid, [path_bits, _rate], queue_pair_number) = (Lid(values.u16()), values.bytes(), values.u32());
-        let (_q_key, pkey_index, service_level) = (values.u32(), values.u16(), ServiceLevel(values.byte() & 0xf));
+        let inform_info = [&values.bytes::<20>()[..], &[0; 2], &values.bytes::<14>()].concat();
+        record.set_inform_info(InformInfo::from_bytes(&inform_info));
+        let lid = Lid(values.u16());
+        let [path_bits, _rate] = values.bytes();
+        let queue_pair_number = values.u32();
+        let _q_key = values.u32();
+        let pkey_index = values.u16();
+        let service_level = Sl(values.byte() & 0xf);
         if !(1..1 << 24).contains(&queue_pair_number) {
-            return Err(Damage::Invalid("remote_qp"));
+            return Err(DumpLineError::Invalid("remote_qp"));
         }
         let address = Address { lid, queue_pair_number, service_level, path_bits, pkey_index, global_route: None };
         let is_trusted = Values::read(line, fields::TRUSTED).is_ok_and(|mut values| values.byte() == 1);
@@ -201,14 +215,15 @@ impl Subscription {
     }
 }
 
-impl Service {
+impl ServiceEntry {
     fn write(&self, out: &mut impl Write, unix_time: u32) -> io::Result<()> {
         let record = &self.record;
         out.write_all(SERVICE.as_bytes())?;
-        let (id, pkey, lease) =
-            (record.id().to_be_bytes(), record.pkey().0.to_be_bytes(), record.lease().to_be_bytes());
+        let id = record.id().to_be_bytes();
+        let pkey = record.pkey().0.to_be_bytes();
+        let lease = record.lease().to_be_bytes();
         write(out, fields::SERVICE_BEFORE_NAME, &[&id, &record.gid().0, &pkey, &lease, &record.key()])?;
-        // OpenSM stops at a quote or after 63 bytes, and then searches for the next field.
+        // OpenSM ends the name at a quote or after 63 bytes, and then searches for `data8=`. So escape both.
         let name = record.name().to_string().replace('\'', r"\x27").replace("data8=", r"data8\x3d");
         write!(out, " name='{name}'")?;
         write(
@@ -222,19 +237,19 @@ impl Service {
         out.write_all(b"\n\n")
     }
 
-    fn read(line: &[u8], unix_time: u32) -> Result<Self, Damage> {
-        const OPENING: &str = "name='";
+    fn read(line: &str, unix_time: u32) -> Result<Self, DumpLineError> {
+        let (before, rest) = line.split_once("name='").ok_or(DumpLineError::Missing("name"))?;
         // OpenSM escapes nothing, so its names end at the last quote.
-        let opening = find(line, OPENING).next().ok_or(Damage::Missing("name"))?;
-        let (before, rest) = (&line[..opening], &line[opening + OPENING.len()..]);
-        let (name, after) = rest.split_at(find(rest, "'").next_back().ok_or(Damage::Invalid("name"))?);
+        let (name, after) = rest.rsplit_once('\'').ok_or(DumpLineError::Invalid("name"))?;
 
-        let (mut values, mut record) = (Values::read(before, fields::SERVICE_BEFORE_NAME)?, ServiceRecord::default());
+        let mut values = Values::read(before, fields::SERVICE_BEFORE_NAME)?;
+        let mut record = ServiceRecord::default();
         record.set_id(values.u64()).set_gid(Gid(values.bytes())).set_pkey(PKey(values.u16()));
-        record.set_lease(values.u32()).set_key(values.bytes()).set_name(unescape(name));
+        record.set_lease(values.u32()).set_key(values.bytes()).set_name(unescape(name.as_bytes()));
         let mut values = Values::read(after, fields::SERVICE_AFTER_NAME)?;
         record.set_data(values.bytes());
-        let (modified, period) = (values.u32(), values.u32());
+        let modified = values.u32();
+        let period = values.u32();
         let lease_left = match record.lease() {
             ServiceRecord::ENDLESS_LEASE => ServiceRecord::ENDLESS_LEASE,
             lease => period.min(lease).saturating_sub(unix_time.saturating_sub(modified)),
@@ -244,16 +259,13 @@ impl Service {
     }
 }
 
-fn find(line: &[u8], text: &str) -> impl DoubleEndedIterator<Item = usize> {
-    line.windows(text.len()).enumerate().filter(move |(_, window)| *window == text.as_bytes()).map(|(at, _)| at)
-}
-
+/// Undoes the `\xNN` escapes in a service name.
 fn unescape(mut text: &[u8]) -> NodeDescription {
     let mut name = NodeDescription::default();
     for byte in &mut name.0 {
         let digits = text.strip_prefix(br"\x").and_then(|rest| str::from_utf8(rest.get(..2)?).ok());
-        (*byte, text) = match (digits.and_then(|digits| u8::from_str_radix(digits, 16).ok()), text) {
-            (Some(escaped), _) => (escaped, &text[4..]),
+        (*byte, text) = match (digits.and_then(|digits| weft_text::parse_digits(digits, 16)), text) {
+            (Some(escaped), _) => (escaped as u8, &text[4..]),
             (None, [plain, rest @ ..]) => (*plain, rest),
             (None, []) => break,
         };
@@ -262,4 +274,23 @@ fn unescape(mut text: &[u8]) -> NodeDescription {
         }
     }
     name
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_byte_of_a_service_name_survives_the_dump() {
+        for byte in 1..=u8::MAX {
+            let mut name = NodeDescription::new("nœud ? \u{feff}");
+            name.0[6] = byte;
+            let record = *ServiceRecord::default().set_name(name).set_lease(ServiceRecord::ENDLESS_LEASE);
+            let service = ServiceEntry { record, lease_left: ServiceRecord::ENDLESS_LEASE, owner: None };
+            let dump = Dump { services: vec![service], ..Dump::default() };
+            let mut text = Vec::new();
+            dump.write(&mut text, 0).unwrap();
+            assert_eq!(Dump::parse(&text, 0), (dump, DumpErrors::default()), "{byte:#x}");
+        }
+    }
 }

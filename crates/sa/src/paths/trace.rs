@@ -1,4 +1,4 @@
-//! One path for the operator: the record that a host would get and the hops that its packets take, or why there is none.
+//! Traces one path for the operator: the record that a host would get and its hops, or why there is no path.
 
 use weft_config::Settings;
 use weft_fabric::PortRef;
@@ -6,29 +6,30 @@ use weft_mad::sa::{ComponentMask, PathComponent, PathRecord, Record, SaHeader};
 use weft_mad::transport::Address;
 use weft_mad::{Gid, Method, Moment, PKey, TransactionId};
 
-use super::drops::Drops;
-use super::walk::follow;
-use super::{PathFinder, Side, ends};
-use crate::context::Context;
+use super::dropped_sls::DroppedSls;
+use super::endpoints::{Side, endpoints};
+use super::finder::PathFinder;
+use super::lft_walk::follow;
 use crate::registry::Registry;
+use crate::request::context::Context;
 use crate::subnet::{EndPort, Subnet};
 
 #[derive(Clone, Debug)]
-pub struct Trace {
-    /// The ports that a packet leaves by, as far as it comes.
-    pub exits: Vec<PortRef>,
+pub struct PathTrace {
+    /// The egress port of each hop, as far as a packet gets.
+    pub egress_ports: Vec<PortRef>,
     pub outcome: Result<PathRecord, NoPath>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum NoPath {
-    /// No port here has the GID, and no router leads to it. With the words that the log would have.
-    Elsewhere(String),
+    /// No port here has the GID, and no router leads to it. Holds the cause as the log would give it.
+    UnknownGid(String),
     NoSharedPartition,
-    /// In each of these partitions, which are all that the two share.
+    /// Both ports are limited members of every partition that they share. Holds those partitions.
     BothLimited(Vec<PKey>),
     NoRoute,
-    /// What in the QoS configuration rules it out.
+    /// The QoS configuration rules the path out, for this reason.
     Policy(String),
 }
 
@@ -39,8 +40,9 @@ pub fn trace(
     source: EndPort,
     destination: Gid,
     pkey: Option<PKey>,
-) -> Trace {
-    let (mut template, mut exits) = (PathRecord::default(), Vec::new());
+) -> PathTrace {
+    let mut template = PathRecord::default();
+    let mut egress_ports = Vec::new();
     let mask = ComponentMask::of(pkey.map(|_| PathComponent::PKey));
     let context = Context {
         subnet,
@@ -53,8 +55,8 @@ pub fn trace(
         data: template.set_pkey(pkey.unwrap_or_default()).bytes(),
         readings: None,
     };
-    let outcome = find(&context, registry, destination, pkey, &mut exits);
-    Trace { exits, outcome }
+    let outcome = find(&context, registry, destination, pkey, &mut egress_ports);
+    PathTrace { egress_ports, outcome }
 }
 
 fn find(
@@ -62,25 +64,30 @@ fn find(
     registry: &Registry,
     gid: Gid,
     pkey: Option<PKey>,
-    exits: &mut Vec<PortRef>,
+    egress_ports: &mut Vec<PortRef>,
 ) -> Result<PathRecord, NoPath> {
-    let (subnet, source) = (context.subnet, context.requester);
-    if let Some(destination) = registry.find_port(subnet, gid.guid()).filter(|_| subnet.is_local(gid)) {
+    let subnet = context.subnet;
+    let source = context.requester;
+    if subnet.is_local(gid)
+        && let Some(destination) = registry.find_port(subnet, gid.guid())
+    {
         check_partitions(subnet, source, destination, pkey)?;
     }
     let end = |side, gid| {
-        let found = ends(context, registry, side, Some(gid), None);
-        found.map_err(|refusal| NoPath::Elsewhere(refusal.cause))?.pop().ok_or(NoPath::NoRoute)
+        let found = endpoints(context, registry, side, Some(gid), None);
+        found.map_err(|refusal| NoPath::UnknownGid(refusal.cause))?.pop().ok_or(NoPath::NoRoute)
     };
-    let (from, to) = (end(Side::Source, subnet.gid(source.guid))?, end(Side::Destination, gid)?);
+    let from = end(Side::Source, subnet.gid(source.guid))?;
+    let to = end(Side::Destination, gid)?;
     check_partitions(subnet, source, to.port, pkey)?;
 
     let finder = PathFinder::new(context, context.query()).map_err(|refusal| NoPath::Policy(refusal.cause))?;
     let path = finder.between(from, to).next();
     let dlid = path.map_or(to.port.lid(), |path| path.dlid());
-    let arrives = follow(subnet, &Drops::default(), source, to.port, dlid, |exit| exits.push(exit)).is_some();
-    path.ok_or_else(|| match finder.obstacle() {
-        Some(obstacle) => NoPath::Policy(obstacle.to_string()),
+    let arrives =
+        follow(subnet, &DroppedSls::default(), source, to.port, dlid, |egress| egress_ports.push(egress)).is_some();
+    path.ok_or_else(|| match finder.denial() {
+        Some(denial) => NoPath::Policy(denial.to_string()),
         None if arrives => NoPath::Policy("no MTU, rate or P_Key suits both the links and the policy".into()),
         None => NoPath::NoRoute,
     })

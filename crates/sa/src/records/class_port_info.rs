@@ -1,16 +1,16 @@
-//! ClassPortInfo.
+//! Answers Get(ClassPortInfo) with the SA's capabilities.
 
 use std::time::Duration;
 
 use weft_mad::sa::{ClassPortInfo, SA_CLASS_VERSION, SaCapabilities, SaCapabilities2};
 use weft_mad::{BASE_VERSION, QKey};
 
-use crate::context::Context;
-use crate::table::Outcome;
+use crate::request::context::Context;
+use crate::request::reply::HandlerResult;
 
 const LONGEST_RESPONSE_TIME: u8 = 31;
 
-pub fn query(context: &Context<'_>) -> Outcome {
+pub fn query(context: &Context<'_>) -> HandlerResult {
     let settings = context.settings;
     let mut first = SaCapabilities::NOTICES | SaCapabilities::MULTI_PATH | SaCapabilities::CAPABILITY_MATCH;
     first.set(SaCapabilities::MULTICAST, !settings.disable_multicast);

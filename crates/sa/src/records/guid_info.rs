@@ -1,36 +1,37 @@
-//! GUIDInfoRecord: a port's GUID table, in which hosts register aliases.
+//! Answers queries for GUIDInfoRecord, and sets and deletes alias GUIDs.
 
 use weft_mad::sa::{GuidInfoComponent as Component, GuidInfoRecord};
 use weft_mad::{Guid, GuidBlock};
 
-use super::narrowed;
-use crate::context::Context;
+use super::matching_values;
 use crate::limits::ALIASES;
 use crate::refusal::Refusal;
 use crate::registry::Registry;
+use crate::request::context::Context;
+use crate::request::reply::{self, HandlerResult};
 use crate::subnet::{EndPort, Subnet};
-use crate::table::{self, Outcome};
 
-/// The OUI of the OpenIB Alliance, under which managers make up aliases.
+/// The OUI of the OpenIB Alliance, under which SMs assign alias GUIDs.
 const ASSIGNED_OUI: u64 = 0x00_1405;
 
-pub fn query(context: &Context<'_>, registry: &Registry) -> Outcome {
+pub fn query(context: &Context<'_>, registry: &Registry) -> HandlerResult {
     let mut query = context.query::<GuidInfoRecord>();
     let ports = context.visible_ports(query.take(Component::Lid, GuidInfoRecord::lid));
     let given_block = query.given(Component::Block, GuidInfoRecord::block);
-    let blocks_of = |port| narrowed(0..block_count(context.subnet, port), given_block);
+    let blocks_of = |port| matching_values(0..block_count(context.subnet, port), given_block);
     let records =
         ports.iter().flat_map(|&port| blocks_of(port).into_iter().map(move |block| record(registry, port, block)));
-    table::select(context, &query, ports.iter().map(|&port| blocks_of(port).len()).sum(), records)
+    reply::select(context, &query, ports.iter().map(|&port| blocks_of(port).len()).sum(), records)
 }
 
-/// A zero in the request asks us for an alias. A zero in the reply says that the one asked for is taken.
-pub fn set(context: &Context<'_>, registry: &mut Registry) -> Outcome {
+/// A zero GUID in the request asks the SA to assign an alias. A zero in the reply means that the alias is taken.
+pub fn set(context: &Context<'_>, registry: &mut Registry) -> HandlerResult {
     let Change { port, block, slots } = Change::requested(context)?;
-    let wishes = GuidInfoRecord::table(&context.query().template).guids();
-    let wish = |index: usize| Some(wishes[index % GuidBlock::SLOTS]).filter(|&guid| guid != Guid(0));
-    let replaced =
-        slots.iter().filter(|&&index| wish(index).is_some_and(|it| registry.aliases.at(port.guid, index) != Some(it)));
+    let requested_guids = GuidInfoRecord::table(&context.query().template).guids();
+    let requested = |index: usize| Some(requested_guids[index % GuidBlock::SLOTS]).filter(|&guid| guid != Guid(0));
+    let replaced = slots
+        .iter()
+        .filter(|&&index| requested(index).is_some_and(|it| registry.aliases.at(port.guid, index) != Some(it)));
     check_unused(registry, port, replaced.copied())?;
     let added = slots.iter().filter(|&&index| registry.aliases.at(port.guid, index).is_none()).count();
     if registry.aliases.count() + added > ALIASES {
@@ -40,9 +41,9 @@ pub fn set(context: &Context<'_>, registry: &mut Registry) -> Outcome {
     let mut refused = Vec::new();
     for index in slots {
         let is_free = |guid| registry.find_port(context.subnet, guid).is_none() && !registry.has_departed(guid);
-        let alias = match (wish(index), registry.aliases.at(port.guid, index)) {
-            (wish, Some(present)) if wish.is_none_or(|wish| wish == present) => continue,
-            (Some(wish), _) => Some(wish).filter(|&wish| is_free(wish)),
+        let alias = match (requested(index), registry.aliases.at(port.guid, index)) {
+            (requested, Some(present)) if requested.is_none_or(|requested| requested == present) => continue,
+            (Some(requested), _) => Some(requested).filter(|&requested| is_free(requested)),
             (None, _) => assigned_aliases(context, port, index).find(|&guid| is_free(guid)),
         };
         match alias {
@@ -52,15 +53,19 @@ pub fn set(context: &Context<'_>, registry: &mut Registry) -> Outcome {
     }
     let mut reply = record(registry, port, block);
     let mut guids = reply.table().guids();
-    refused.into_iter().for_each(|slot| guids[slot] = Guid(0));
+    for slot in refused {
+        guids[slot] = Guid(0);
+    }
     Ok(context.reply(reply.set_table(GuidBlock::from_guids(guids))))
 }
 
-pub fn delete(context: &Context<'_>, registry: &mut Registry) -> Outcome {
+pub fn delete(context: &Context<'_>, registry: &mut Registry) -> HandlerResult {
     let Change { port, block, slots } = Change::requested(context)?;
     check_unused(registry, port, slots.iter().copied())?;
     for index in slots {
-        registry.aliases.at(port.guid, index).and_then(|alias| registry.aliases.remove(alias));
+        if let Some(alias) = registry.aliases.at(port.guid, index) {
+            registry.aliases.remove(alias);
+        }
     }
     Ok(context.reply(&record(registry, port, block)))
 }
@@ -68,7 +73,7 @@ pub fn delete(context: &Context<'_>, registry: &mut Registry) -> Outcome {
 struct Change {
     port: EndPort,
     block: u8,
-    /// Places in the whole table. Those beyond the port's GUIDCap are left out.
+    /// Indexes into the port's whole GUID table, without those beyond its GUIDCap.
     slots: Vec<usize>,
 }
 
@@ -76,7 +81,8 @@ impl Change {
     fn requested(context: &Context<'_>) -> Result<Self, Refusal> {
         let query = context.query::<GuidInfoRecord>();
         query.require([Component::Lid, Component::Block])?;
-        let (lid, block) = (query.template.lid(), query.template.block());
+        let lid = query.template.lid();
+        let block = query.template.block();
         let port = context.subnet.by_lid(lid).filter(|&port| context.can_see(port));
         let port = port.ok_or_else(|| Refusal::no_records(format!("no port in its partitions has LID {lid}")))?;
         if !context.may_act_for(port) {
@@ -100,7 +106,8 @@ fn check_unused(registry: &Registry, port: EndPort, slots: impl Iterator<Item = 
     }
 }
 
-/// The first choice depends on the port and the slot alone, so a guest keeps its address over a failover.
+/// The candidates for an assigned alias. The first depends only on the port and the slot, so a guest keeps its
+/// address across a failover.
 fn assigned_aliases(context: &Context<'_>, port: EndPort, index: usize) -> impl Iterator<Item = Guid> + use<> {
     const SPREAD: u64 = 0x9e37_79b9_7f4a_7c15;
     let head = ASSIGNED_OUI << 40 | u64::from(context.settings.sm_assigned_guid) << 32;

@@ -1,12 +1,13 @@
-//! LinkRecord.
+//! Answers queries for LinkRecord.
 
 use weft_mad::sa::{LinkComponent, LinkRecord};
 
-use crate::context::Context;
-use crate::table::{self, Outcome};
+use crate::request::context::Context;
+use crate::request::reply::{self, HandlerResult};
 
-pub fn query(context: &Context<'_>) -> Outcome {
-    let (subnet, mut query) = (context.subnet, context.query::<LinkRecord>());
+pub fn query(context: &Context<'_>) -> HandlerResult {
+    let subnet = context.subnet;
+    let mut query = context.query::<LinkRecord>();
     let sources = context.visible_ports(query.take(LinkComponent::FromLid, LinkRecord::source_lid));
     let target_lid = query.take(LinkComponent::ToLid, LinkRecord::target_lid);
     let ports = || sources.iter().flat_map(|&source| subnet.ports_of(source).map(move |port| (source, port)));
@@ -18,5 +19,5 @@ pub fn query(context: &Context<'_>) -> Outcome {
         record.set_target_lid(target.lid()).set_target_port(far.number);
         target_lid.is_none_or(|lid| target.lids.contains(lid)).then_some(record)
     });
-    table::select(context, &query, ports().count(), records)
+    reply::select(context, &query, ports().count(), records)
 }

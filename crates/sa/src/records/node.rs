@@ -1,12 +1,13 @@
-//! NodeRecord.
+//! Answers queries for NodeRecord.
 
 use weft_mad::sa::{NodeComponent, NodeRecord};
 
-use crate::context::Context;
-use crate::table::{self, Outcome};
+use crate::request::context::Context;
+use crate::request::reply::{self, HandlerResult};
 
-pub fn query(context: &Context<'_>) -> Outcome {
-    let (subnet, mut query) = (context.subnet, context.query::<NodeRecord>());
+pub fn query(context: &Context<'_>) -> HandlerResult {
+    let subnet = context.subnet;
+    let mut query = context.query::<NodeRecord>();
     let of_guid = query.given(NodeComponent::PortGuid, NodeRecord::port_guid).and_then(|guid| subnet.by_guid(guid));
     let ports =
         context.visible_ports(query.take(NodeComponent::Lid, NodeRecord::lid).or(of_guid.map(|port| port.lid())));
@@ -15,5 +16,5 @@ pub fn query(context: &Context<'_>) -> Outcome {
         let info = *node.info.clone().set_port_guid(port.guid).set_local_port(port.at.number);
         *NodeRecord::default().set_lid(port.lid()).set_node_info(info).set_description(node.description)
     });
-    table::select(context, &query, ports.len(), records)
+    reply::select(context, &query, ports.len(), records)
 }

@@ -1,21 +1,22 @@
-//! P_KeyTableRecord. A switch's external ports are read for each query.
+//! Answers queries for P_KeyTableRecord. The tables of a switch's external ports are read for each query.
 
 use weft_fabric::PortRef;
 use weft_mad::PKeyBlock;
 use weft_mad::sa::{PKeyTableComponent, PKeyTableRecord};
 
 use super::numbered_ports;
-use crate::context::Context;
-use crate::readings::{self, Source};
 use crate::refusal::Refusal;
+use crate::request::context::Context;
+use crate::request::port_reads::{self, Source};
+use crate::request::reply::HandlerResult;
 use crate::subnet::EndPort;
-use crate::table::Outcome;
 
-pub fn query(context: &Context<'_>) -> Outcome {
+pub fn query(context: &Context<'_>) -> HandlerResult {
     if !context.is_trusted {
         return Err(Refusal::invalid("it lacks the SA_Key"));
     }
-    let (subnet, mut query) = (context.subnet, context.query::<PKeyTableRecord>());
+    let subnet = context.subnet;
+    let mut query = context.query::<PKeyTableRecord>();
     let end_ports = context.visible_ports(query.take(PKeyTableComponent::Lid, PKeyTableRecord::lid));
     let ports = numbered_ports(subnet, &end_ports, query.take(PKeyTableComponent::Port, PKeyTableRecord::port));
     let given_block = query.given(PKeyTableComponent::Block, PKeyTableRecord::block);
@@ -33,5 +34,5 @@ pub fn query(context: &Context<'_>) -> Outcome {
         })
     };
     let count = ports.iter().map(|port| blocks_of(port).len()).sum();
-    readings::select(context, &query, count, ports.iter().flat_map(blocks_of), PKeyTableRecord::set_table)
+    port_reads::select(context, &query, count, ports.iter().flat_map(blocks_of), PKeyTableRecord::set_table)
 }

@@ -1,29 +1,31 @@
-//! PortInfoRecord.
+//! Answers queries for PortInfoRecord.
 
 use weft_fabric::PortRef;
 use weft_mad::sa::{PortInfoComponent, PortInfoOptions, PortInfoRecord};
 use weft_mad::{Key, LinkSpeed};
 
-use crate::context::Context;
+use crate::request::context::Context;
+use crate::request::reply::{self, HandlerResult};
 use crate::subnet::EndPort;
-use crate::table::{self, Outcome};
 
 /// QDR, in the three speed fields that every client knows.
 const QDR: u8 = 4;
 
-pub fn query(context: &Context<'_>) -> Outcome {
-    let (subnet, mut query) = (context.subnet, context.query::<PortInfoRecord>());
+pub fn query(context: &Context<'_>) -> HandlerResult {
+    let subnet = context.subnet;
+    let mut query = context.query::<PortInfoRecord>();
     let end_ports = context.visible_ports(query.take(PortInfoComponent::EndPortLid, PortInfoRecord::lid));
     let options = query.given(PortInfoComponent::Options, PortInfoRecord::options).unwrap_or_default();
     let ports = || end_ports.iter().flat_map(|&end_port| subnet.ports_of(end_port).map(move |port| (end_port, port)));
     let record = |(end_port, port): (EndPort, PortRef)| {
         let mut info = subnet.topology().port(port).info;
-        // Hidden before the match, which would otherwise confirm a guess.
+        // Hide the M_Key before matching, or a match would confirm a guessed key.
         if !context.is_trusted || context.settings.has_public_sa_key() {
             info.set_m_key(Key::NONE);
         }
         if !options.contains(PortInfoOptions::EXTENDED_SPEEDS) && subnet.topology().rate(port).speed > LinkSpeed::Qdr {
-            let (supported, enabled) = (info.speeds_supported(), info.speeds_enabled());
+            let supported = info.speeds_supported();
+            let enabled = info.speeds_enabled();
             info.set_speeds_supported(supported | QDR).set_speeds_enabled(enabled | QDR).set_speed_active(QDR);
         }
         *PortInfoRecord::default()
@@ -32,5 +34,5 @@ pub fn query(context: &Context<'_>) -> Outcome {
             .set_options(options)
             .set_port_info(info)
     };
-    table::select(context, &query, ports().count(), ports().map(record))
+    reply::select(context, &query, ports().count(), ports().map(record))
 }

@@ -1,27 +1,27 @@
-//! ServiceRecord.
+//! Registers and deletes services, and answers queries for ServiceRecord.
 
 use weft_mad::sa::{ServiceComponent as Component, ServiceRecord};
 use weft_mad::{Guid, Method, PKey, Status};
 
-use crate::context::Context;
 use crate::refusal::Refusal;
-use crate::registry::{Registry, ServiceKey, Services};
-use crate::table::{self, Outcome};
+use crate::registry::{Registry, ServiceIdentity, Services};
+use crate::request::context::Context;
+use crate::request::reply::{self, HandlerResult};
 
-pub fn query(context: &Context<'_>, registry: &Registry) -> Outcome {
+pub fn query(context: &Context<'_>, registry: &Registry) -> HandlerResult {
     let query = context.query::<ServiceRecord>();
     let is_visible = |record: &ServiceRecord| context.subnet.is_member(context.requester, record.pkey());
     let records = registry.services.all(context.now).filter(|record| is_visible(record) && query.matches(record));
-    table::answer(context, registry.services.count(), records.map(|record| shown(context, record)))
+    reply::answer(context, registry.services.count(), records.map(|record| shown(context, record)))
 }
 
-pub fn set(context: &Context<'_>, registry: &mut Registry) -> Outcome {
+pub fn set(context: &Context<'_>, registry: &mut Registry) -> HandlerResult {
     let record = requested(context, registry)?;
     let gid = record.gid();
     let port = match registry.find_port(context.subnet, gid.guid()) {
         _ if gid.is_multicast() => context.requester,
         Some(port) if context.may_act_for(port) => port,
-        Some(port) => return Err(not_its_own(port.guid)),
+        Some(port) => return Err(refuse_other_port(port.guid)),
         None => return Err(Refusal::new(Status::INVALID_GID, format!("no port has its ServiceGID {gid}"))),
     };
     if !context.subnet.is_member(port, record.pkey()) {
@@ -31,13 +31,13 @@ pub fn set(context: &Context<'_>, registry: &mut Registry) -> Outcome {
     Ok(context.reply(&shown(context, record)))
 }
 
-pub fn delete(context: &Context<'_>, registry: &mut Registry) -> Outcome {
-    let key = ServiceKey::of(&requested(context, registry)?);
+pub fn delete(context: &Context<'_>, registry: &mut Registry) -> HandlerResult {
+    let key = ServiceIdentity::of(&requested(context, registry)?);
     let record = registry.services.remove(key).ok_or_else(|| Refusal::no_records("there is no such service"))?;
     Ok(context.reply(&shown(context, record)))
 }
 
-/// The record with its defaults filled in, if the requester may change what is registered under its key.
+/// Returns the request's record with its defaults filled in, if the requester may change that service.
 fn requested(context: &Context<'_>, registry: &mut Registry) -> Result<ServiceRecord, Refusal> {
     let query = context.query::<ServiceRecord>();
     if context.method() == Method::Set {
@@ -53,16 +53,17 @@ fn requested(context: &Context<'_>, registry: &mut Registry) -> Result<ServiceRe
     }
     registry.services.expire(context.now);
     // An alias can move to another port, and takes its services along.
-    let holder = registry.find_port(context.subnet, record.gid().guid()).filter(|_| !record.gid().is_multicast());
-    match registry.services.owner(ServiceKey::of(&record)).map(|owner| holder.map_or(owner, |port| port.guid)) {
+    let holder =
+        if record.gid().is_multicast() { None } else { registry.find_port(context.subnet, record.gid().guid()) };
+    match registry.services.owner(ServiceIdentity::of(&record)).map(|owner| holder.map_or(owner, |port| port.guid)) {
         Some(owner) if ![context.requester.guid, Services::NO_OWNER].contains(&owner) && !context.is_trusted => {
-            Err(not_its_own(owner))
+            Err(refuse_other_port(owner))
         }
         _ => Ok(record),
     }
 }
 
-fn not_its_own(owner: Guid) -> Refusal {
+fn refuse_other_port(owner: Guid) -> Refusal {
     Refusal::denied(format!("the service belongs to the port with GUID {owner}, and it lacks the SA_Key"))
 }
 

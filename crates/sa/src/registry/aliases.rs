@@ -1,10 +1,10 @@
-//! Alias GUIDs, by which the virtual functions of an adapter have GIDs of their own.
+//! Alias GUIDs, which give the virtual functions of an HCA their own GIDs.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use weft_mad::{Guid, GuidBlock};
 
-/// A port's GUID, and a place in its GUID table.
+/// A port's GUID, and an index into its GUID table.
 type Slot = (Guid, usize);
 
 #[derive(Debug, Default)]
@@ -32,7 +32,7 @@ impl Aliases {
         self.by_slot.range((port, 0)..=(port, usize::MAX)).map(|(_, &alias)| alias)
     }
 
-    /// Those that have an alias in them, and the first of each such port, which has its own GUID.
+    /// The GUIDInfo blocks that hold an alias, plus block 0 of the same ports, which holds the port's own GUID.
     pub fn blocks(&self) -> BTreeSet<(Guid, u8)> {
         self.by_slot.keys().copied().flat_map(|slot| [(slot.0, 0), block_of(slot)]).collect()
     }
@@ -44,7 +44,7 @@ impl Aliases {
         }))
     }
 
-    /// The alias is not in use, and takes the place of any that the slot has.
+    /// Replaces any alias in the slot. The new alias must not be in use.
     pub fn insert(&mut self, port: Guid, index: usize, alias: Guid) {
         if let Some(replaced) = self.by_slot.insert((port, index), alias) {
             self.by_alias.remove(&replaced);
@@ -53,7 +53,7 @@ impl Aliases {
         self.note_change((port, index));
     }
 
-    /// Returns the port that had it.
+    /// Returns the port that had the alias.
     pub fn remove(&mut self, alias: Guid) -> Option<Guid> {
         let (port, index) = self.by_alias.remove(&alias)?;
         self.by_slot.remove(&(port, index));
@@ -62,7 +62,9 @@ impl Aliases {
     }
 
     pub fn remove_port(&mut self, port: Guid) {
-        self.of_port(port).collect::<Vec<_>>().into_iter().for_each(|alias| _ = self.remove(alias));
+        for alias in self.of_port(port).collect::<Vec<_>>() {
+            self.remove(alias);
+        }
     }
 
     pub fn has_changes(&self) -> bool {

@@ -1,18 +1,17 @@
-//! Multicast groups, their members and their MLIDs. Whether a request may change them is decided elsewhere.
+//! Stores multicast groups, their members and their MLIDs. The `multicast` module decides who may change them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use tracing::debug;
-use weft_mad::sa::{JoinState, McMemberRecord};
+use weft_mad::sa::{JoinState, McMemberRecord, Selector};
 use weft_mad::{Gid, Guid, Lid, PKey, TransactionId, TrapNumber};
 use weft_subnet::GroupMember;
 
-use super::tally::Tally;
+use super::quota::PortQuota;
 use crate::limits::{GROUPS, GROUPS_PER_PORT, MEMBERSHIPS, MEMBERSHIPS_PER_PORT};
-use crate::multicast::broadcast_of;
 use crate::refusal::Refusal;
 
-/// The request that made a group. A resend of it must find that group, even if the MGID was left to us.
+/// The request that created a group. A resend of that request must find the group, even if the SA chose the MGID.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Creator {
     pub port: Guid,
@@ -21,37 +20,49 @@ pub struct Creator {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Membership {
-    /// The port's own GUID, also where the member is an alias.
+    /// The port's own GUID, even if the member is an alias.
     pub port: Guid,
     pub state: JoinState,
-    /// The other port that asked for it, and that it counts against.
+    /// The port that joined on the member's behalf. The membership counts against that port's limit.
     pub proxy: Option<Guid>,
 }
 
 impl Membership {
-    fn payer(&self) -> Guid {
+    fn charged_port(&self) -> Guid {
         self.proxy.unwrap_or(self.port)
     }
 }
 
 #[derive(Debug)]
 pub struct Group {
-    /// Without a PortGID or a JoinState.
+    /// PortGID and JoinState are zero.
     pub record: McMemberRecord,
     /// `None` for a group that came from the partitions or from a dump.
     pub creator: Option<Creator>,
-    /// A partition keeps it, also when it is empty.
+    /// The partition file defines the group, so it exists even without members.
     pub is_permanent: bool,
-    /// By the GUID in their PortGID.
+    /// Keyed by the GUID in each member's PortGID.
     pub members: BTreeMap<Guid, Membership>,
     sustaining_members: usize,
 }
 
 impl Group {
-    /// No limit on memberships keeps a host off its IPoIB link.
+    /// Whether this is a partition's broadcast group. The limits on memberships must not keep a host off IPoIB.
     pub fn is_always_open(&self) -> bool {
         self.is_permanent && broadcast_of(self.record.mgid()) == Some(self.record.mgid())
     }
+}
+
+/// The broadcast MGID of the IPoIB link that `mgid` belongs to.
+pub fn broadcast_of(mgid: Gid) -> Option<Gid> {
+    mgid.ipoib_pkey().map(|pkey| Gid::ipoib_broadcast(mgid.scope(), pkey))
+}
+
+/// A group's record with only the MGID, the scope and the selectors set.
+pub fn blank_group(mgid: Gid) -> McMemberRecord {
+    let mut group = McMemberRecord::default();
+    group.set_mtu_selector(Selector::Exactly).set_rate_selector(Selector::Exactly);
+    *group.set_lifetime_selector(Selector::Exactly).set_mgid(mgid).set_scope(mgid.scope())
 }
 
 #[derive(Debug, Default)]
@@ -62,10 +73,10 @@ pub struct Groups {
     freed: BTreeSet<Lid>,
     /// Each port's groups, with the GUID under which it is a member.
     by_port: BTreeSet<(Guid, Gid, Guid)>,
-    created: Tally,
-    memberships: Tally,
+    created: PortQuota,
+    memberships: PortQuota,
     changed: BTreeSet<Lid>,
-    news: Vec<(TrapNumber, McMemberRecord)>,
+    pending_notices: Vec<(TrapNumber, McMemberRecord)>,
     pub(super) is_dirty: bool,
 }
 
@@ -96,50 +107,54 @@ impl Groups {
         self.by_mlid.keys().next_back().copied().unwrap_or_default()
     }
 
-    /// The lowest, so that the switches need few blocks.
+    /// The lowest free MLID, so that the MFTs need few blocks.
     pub fn free_mlid(&self, highest: Lid) -> Option<Lid> {
         Some(self.freed.first().copied().unwrap_or(self.first_never_used())).filter(|&mlid| mlid <= highest)
     }
 
     pub fn check_room_for_group(&self, creator: Guid, highest_mlid: Lid) -> Result<(), Refusal> {
         let half_of_mlids = usize::from(highest_mlid.0 - Lid::MAX_UNICAST.0).div_ceil(2);
-        self.created.check_room(creator, "groups of its making", GROUPS_PER_PORT.min(half_of_mlids), GROUPS)
+        self.created.check_room(creator, "groups that it created", GROUPS_PER_PORT.min(half_of_mlids), GROUPS)
     }
 
     pub fn check_room_for(&self, membership: &Membership) -> Result<(), Refusal> {
-        self.memberships.check_room(membership.payer(), "memberships", MEMBERSHIPS_PER_PORT, MEMBERSHIPS)
+        self.memberships.check_room(membership.charged_port(), "memberships", MEMBERSHIPS_PER_PORT, MEMBERSHIPS)
     }
 
     /// The group keeps its MLID.
     pub fn set_values(&mut self, record: &McMemberRecord) {
         if let Some(group) = self.by_mgid.get_mut(&record.mgid()) {
             let record = *record.clone().set_mlid(group.record.mlid());
-            self.is_dirty |= std::mem::replace(&mut group.record, record) != record;
+            self.is_dirty |= group.record != record;
+            group.record = record;
         }
     }
 
-    /// One that is no longer permanent ends as a host's group does.
+    /// A group that is no longer permanent is deleted once it has no full member, like any other.
     pub fn set_permanent(&mut self, mgid: Gid, is_permanent: bool) {
         if let Some(group) = self.by_mgid.get_mut(&mgid) {
-            self.is_dirty |= std::mem::replace(&mut group.is_permanent, is_permanent) != is_permanent;
-            self.delete_if_deserted(mgid);
+            self.is_dirty |= group.is_permanent != is_permanent;
+            group.is_permanent = is_permanent;
+            self.delete_if_unused(mgid);
         }
     }
 
-    /// The record's MLID is a multicast LID, which may be another group's.
+    /// The record's MLID must be a multicast LID. Another group may have it too.
     pub fn create(&mut self, record: McMemberRecord, creator: Option<Creator>) {
         debug!("Created the multicast group {} with MLID {:#x}", record.mgid(), record.mlid().0);
         self.freed.extend((self.first_never_used().0..record.mlid().0).map(Lid));
         self.freed.remove(&record.mlid());
         self.by_mlid.entry(record.mlid()).or_default().insert(record.mgid());
-        creator.inspect(|creator| self.created.add(creator.port));
+        if let Some(creator) = creator {
+            self.created.add(creator.port);
+        }
         let group = Group { record, creator, is_permanent: false, members: BTreeMap::new(), sustaining_members: 0 };
         self.by_mgid.insert(record.mgid(), group);
         self.is_dirty = true;
-        self.news.push((TrapNumber::GroupCreated, record));
+        self.pending_notices.push((TrapNumber::GroupCreated, record));
     }
 
-    /// An empty JoinState ends the membership, and perhaps the group.
+    /// An empty JoinState ends the membership, and deletes the group if that was its last full member.
     pub fn set_membership(&mut self, mgid: Gid, member: Guid, membership: Membership) {
         let Some(group) = self.by_mgid.get_mut(&mgid) else { return };
         let after = Some(membership).filter(|membership| !membership.state.is_empty());
@@ -150,21 +165,21 @@ impl Groups {
         if let Some(before) = before {
             group.sustaining_members -= usize::from(before.state.sustains_group());
             self.by_port.remove(&(before.port, mgid, member));
-            self.memberships.remove(before.payer());
+            self.memberships.remove(before.charged_port());
         }
         if let Some(after) = after {
             group.sustaining_members += usize::from(after.state.sustains_group());
             self.by_port.insert((after.port, mgid, member));
-            self.memberships.add(after.payer());
+            self.memberships.add(after.charged_port());
         }
         if before.map(|it| it.state.receives()) != after.map(|it| it.state.receives()) {
             self.changed.insert(group.record.mlid());
         }
         self.is_dirty |= before != after;
-        self.delete_if_deserted(mgid);
+        self.delete_if_unused(mgid);
     }
 
-    pub fn delete_if_deserted(&mut self, mgid: Gid) {
+    pub fn delete_if_unused(&mut self, mgid: Gid) {
         if self.get(mgid).is_some_and(|group| group.sustaining_members == 0 && !group.is_permanent) {
             self.delete(mgid);
         }
@@ -201,8 +216,8 @@ impl Groups {
         changed.into_iter().map(|mlid| (mlid, members_of(mlid))).collect()
     }
 
-    pub fn take_news(&mut self) -> Vec<(TrapNumber, McMemberRecord)> {
-        std::mem::take(&mut self.news)
+    pub fn take_notices(&mut self) -> Vec<(TrapNumber, McMemberRecord)> {
+        std::mem::take(&mut self.pending_notices)
     }
 
     fn first_never_used(&self) -> Lid {
@@ -221,9 +236,11 @@ impl Groups {
         debug!("Deleted the multicast group {mgid}");
         for (member, membership) in members {
             self.by_port.remove(&(membership.port, mgid, member));
-            self.memberships.remove(membership.payer());
+            self.memberships.remove(membership.charged_port());
         }
-        creator.inspect(|creator| self.created.remove(creator.port));
+        if let Some(creator) = creator {
+            self.created.remove(creator.port);
+        }
         let sharing = self.by_mlid.entry(record.mlid()).or_default();
         sharing.remove(&mgid);
         if sharing.is_empty() {
@@ -232,6 +249,6 @@ impl Groups {
         }
         self.changed.insert(record.mlid());
         self.is_dirty = true;
-        self.news.push((TrapNumber::GroupDeleted, record));
+        self.pending_notices.push((TrapNumber::GroupDeleted, record));
     }
 }

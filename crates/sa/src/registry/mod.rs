@@ -1,30 +1,30 @@
-//! What hosts have registered. It lasts as long as the term as master: hosts register again with the next one,
-//! which may also start from a dump.
+//! What hosts have registered with the SA. The registry lasts for one term as master. Hosts register again with the
+//! next master, which may also start from a dump.
 
 mod aliases;
-mod departures;
+mod departed_port;
 mod groups;
 mod notices;
+mod partition_groups;
+mod quota;
 mod services;
 mod subscriptions;
-mod tally;
 
 use std::collections::BTreeMap;
 
 pub use aliases::Aliases;
-pub use departures::Departure;
-pub use groups::{Creator, Group, Groups, Membership};
+pub use departed_port::DepartedPort;
+pub use groups::{Creator, Group, Groups, Membership, blank_group, broadcast_of};
 use notices::Event;
-pub use services::{ServiceKey, Services};
+pub use partition_groups::{PartitionGroups, has_same_values};
+pub use services::{ServiceIdentity, Services};
 pub use subscriptions::{Subscription, Subscriptions};
 use tracing::warn;
 use weft_config::Settings;
 use weft_mad::transport::Outgoing;
 use weft_mad::{Gid, Guid, Lid, Moment, Notice, TrapNumber};
 
-use crate::dump::Backup;
 use crate::limits::DEPARTED_PORTS;
-use crate::multicast::PartitionGroups;
 use crate::subnet::{EndPort, Subnet};
 
 #[derive(Debug, Default)]
@@ -34,8 +34,8 @@ pub struct Registry {
     pub services: Services,
     pub aliases: Aliases,
     pub subscriptions: Subscriptions,
-    /// The ports that were here in this term, and are not now.
-    departed: BTreeMap<Guid, Departure>,
+    /// The ports that have left the subnet during this term.
+    departed: BTreeMap<Guid, DepartedPort>,
 }
 
 impl Registry {
@@ -48,40 +48,44 @@ impl Registry {
         self.departed.contains_key(&guid)
     }
 
-    pub fn departures(&self) -> impl Iterator<Item = &Departure> {
+    pub fn departed_ports(&self) -> impl Iterator<Item = &DepartedPort> {
         self.departed.values()
     }
 
-    pub fn has_demands(&self) -> bool {
+    pub fn has_changes(&self) -> bool {
         self.groups.has_changes() || self.aliases.has_changes()
     }
 
-    /// Whether it has changed since the last [`Self::mark_clean`].
+    /// Whether the registry has changed since the last [`Self::mark_clean`].
     pub fn is_dirty(&self) -> bool {
         self.groups.is_dirty || self.services.is_dirty || self.aliases.is_dirty || self.subscriptions.is_dirty
     }
 
     pub fn mark_clean(&mut self) {
-        (self.groups.is_dirty, self.services.is_dirty) = (false, false);
-        (self.aliases.is_dirty, self.subscriptions.is_dirty) = (false, false);
+        self.groups.is_dirty = false;
+        self.services.is_dirty = false;
+        self.aliases.is_dirty = false;
+        self.subscriptions.is_dirty = false;
     }
 
-    /// With the first subnet of a term. `former_mlids` are those that the last master gave the partitions' groups.
+    /// Starts a term with its first subnet. The partitions' groups keep the MLIDs that the last master gave them
+    /// (`former_mlids`), or else those in the dump. `restore_dump` runs once those groups exist.
     pub fn begin(
         &mut self,
         subnet: &Subnet,
         settings: &Settings,
         former_mlids: BTreeMap<Gid, Lid>,
-        backup: Option<Backup>,
+        mut dumped_mlids: BTreeMap<Gid, Lid>,
+        restore_dump: impl FnOnce(&mut Self),
     ) {
         self.partition_groups.redefine(&subnet.snapshot.policy.partitions, settings, &mut self.groups);
-        // What a master has said is newer than a dump.
-        let dumped_mlids = backup.iter().flat_map(Backup::mlids).filter(|(mgid, _)| !former_mlids.contains_key(mgid));
-        for mlids in [&former_mlids, &dumped_mlids.collect()] {
+        // The last master's MLIDs are newer than the dump's.
+        dumped_mlids.retain(|mgid, _| !former_mlids.contains_key(mgid));
+        for mlids in [&former_mlids, &dumped_mlids] {
             self.partition_groups.inherit(mlids, subnet.highest_mlid(), &mut self.groups);
         }
-        backup.inspect(|backup| backup.restore(self, subnet, settings));
-        self.partition_groups.settle(subnet.highest_mlid(), &mut self.groups);
+        restore_dump(self);
+        self.partition_groups.apply(subnet.highest_mlid(), &mut self.groups);
         self.announce_groups(subnet);
         // Even an empty registry replaces the dump of an earlier term.
         self.groups.is_dirty = true;
@@ -103,18 +107,20 @@ impl Registry {
             );
         }
         if self.partition_groups.redefine(&subnet.snapshot.policy.partitions, settings, &mut self.groups) {
-            self.partition_groups.settle(subnet.highest_mlid(), &mut self.groups);
+            self.partition_groups.apply(subnet.highest_mlid(), &mut self.groups);
         }
         self.announce_groups(subnet);
     }
 
     pub fn forward(&mut self, subnet: &Subnet, notices: Vec<Notice>) {
-        notices.into_iter().filter_map(|it| Event::trap(subnet, it)).for_each(|event| self.subscriptions.post(event));
+        for event in notices.into_iter().filter_map(|notice| Event::trap(subnet, notice)) {
+            self.subscriptions.post(event);
+        }
     }
 
     /// Raises the notices for the groups that have been created or deleted.
     pub fn announce_groups(&mut self, subnet: &Subnet) {
-        for (number, record) in self.groups.take_news() {
+        for (number, record) in self.groups.take_notices() {
             self.subscriptions.post(Event::group(subnet, number, &record));
         }
     }
@@ -135,7 +141,7 @@ impl Registry {
                 self.subscriptions.post(Event::port(previous, TrapNumber::GidOutOfService, port));
             }
             // Services stay, since their owners may never register them again.
-            if present.is_none_or(|port| subnet.is_reset(port)) {
+            if present.is_none_or(|port| subnet.has_link_restarted(port)) {
                 self.groups.remove_port(port.guid);
                 self.aliases.remove_port(port.guid);
                 if settings.drop_event_subscriptions {
@@ -143,7 +149,7 @@ impl Registry {
                 }
             }
             if present.is_none() {
-                self.departed.insert(port.guid, Departure::new(previous.topology(), port.at));
+                self.departed.insert(port.guid, DepartedPort::new(previous.topology(), port.at));
             }
             if self.departed.len() > DEPARTED_PORTS {
                 self.departed.pop_first();
@@ -151,12 +157,13 @@ impl Registry {
         }
     }
 
-    /// Subscriptions need nothing here: what a subscriber may see is checked for each notice.
+    /// Removes memberships and services from partitions that their ports have lost. Subscriptions stay, because what a
+    /// subscriber may see is checked for each notice.
     fn note_lost_partitions(&mut self, previous: &Subnet, subnet: &Subnet) {
-        // The table of a port that has just come up may not be written yet, so it is judged once it runs.
+        // A port that has just come up may not have its P_Key table yet, so check it only once it is Armed.
         let mut changed = BTreeMap::new();
-        for port in subnet.changed_ports(subnet).filter(|&port| !subnet.is_reset(port)) {
-            let before = previous.by_guid(port.guid).filter(|&before| !previous.is_reset(before));
+        for port in subnet.changed_ports(subnet).filter(|&port| !subnet.has_link_restarted(port)) {
+            let before = previous.by_guid(port.guid).filter(|&before| !previous.has_link_restarted(before));
             if before.is_none_or(|before| previous.pkeys(before) != subnet.pkeys(port)) {
                 self.groups.remove_from_partitions(port.guid, |pkey| !subnet.is_member(port, pkey));
                 changed.insert(port.guid, port);
@@ -173,7 +180,7 @@ impl Registry {
             let before = previous.by_guid(port.guid);
             if before.is_none() {
                 self.departed.remove(&port.guid);
-                // A port's own GUID outranks another's alias.
+                // If the new port's GUID is in use as an alias, the alias is removed.
                 if let Some(owner) = self.aliases.remove(port.guid) {
                     self.groups.remove_member(owner, port.guid);
                 }

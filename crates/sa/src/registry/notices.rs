@@ -1,4 +1,4 @@
-//! The events that subscribers can be told of, and who is told.
+//! The events that the SA reports, and which subscribers get each one.
 
 use std::sync::Arc;
 
@@ -10,9 +10,9 @@ use crate::subnet::{EndPort, Subnet};
 #[derive(Debug)]
 pub struct Event {
     pub report: ReportedNotice,
-    /// The port or group that it is about.
+    /// The port or group that the event is about.
     subject: (Gid, Lid),
-    /// The subject's keys. A subscriber must be able to reach one of them.
+    /// The subject's P_Keys. A subscriber must be able to reach one of them.
     pkeys: Arc<[PKey]>,
 }
 
@@ -27,44 +27,46 @@ impl Event {
         Self::own(subnet, number, (group.mgid(), group.mlid()), [group.pkey().as_full()].into())
     }
 
-    /// `None` from an unknown port, and for a trap that poses as one of ours.
+    /// Returns `None` for a trap from an unknown port, and for traps 64 to 67, which only the SM may raise.
     pub fn trap(subnet: &Subnet, mut notice: Notice) -> Option<Self> {
-        // The key that a port rejects is often the subnet's former or next one.
+        // Hide the rejected M_Key, which is often the subnet's former or next one.
         if notice.is_generic() && notice.trap_number() == TrapNumber::BadMKey {
             notice.set_offending_m_key(Key::NONE);
         }
         let ours = TrapNumber::GidInService..=TrapNumber::GroupDeleted;
-        let issuer = subnet
-            .by_lid(notice.issuer_lid())
-            .filter(|_| !(notice.is_generic() && ours.contains(&notice.trap_number())))?;
+        if notice.is_generic() && ours.contains(&notice.trap_number()) {
+            return None;
+        }
+        let issuer = subnet.by_lid(notice.issuer_lid())?;
         let gid = subnet.gid(issuer.guid);
         let report = *ReportedNotice::default().set_notice(notice).set_issuer_gid(gid);
         Some(Self { report, subject: (gid, issuer.lid()), pkeys: subnet.pkeys(issuer).into() })
     }
 
     fn own(subnet: &Subnet, number: TrapNumber, subject: (Gid, Lid), pkeys: Arc<[PKey]>) -> Self {
-        let (mut notice, mut report) = (Notice::default(), ReportedNotice::default());
+        let mut notice = Notice::default();
+        let mut report = ReportedNotice::default();
         notice.set_is_generic(true).set_notice_type(NoticeType::SubnetManagement);
         notice.set_producer(Producer::ClassManager).set_trap_number(number).set_gid(subject.0);
-        if let Some(manager) = subnet.manager() {
-            notice.set_issuer_lid(manager.lid());
-            report.set_issuer_gid(subnet.gid(manager.guid));
+        if let Some(sm_port) = subnet.sm_port() {
+            notice.set_issuer_lid(sm_port.lid());
+            report.set_issuer_gid(subnet.gid(sm_port.guid));
         }
         Self { report: *report.set_notice(notice), subject, pkeys }
     }
 
-    pub fn is_wanted_by(&self, wish: &InformInfo) -> bool {
+    pub fn is_wanted_by(&self, inform_info: &InformInfo) -> bool {
         let notice = self.report.notice();
-        let is_named = |(gid, lid): (Gid, Lid)| match (wish.gid(), wish.first_lid()) {
+        let is_named = |(gid, lid): (Gid, Lid)| match (inform_info.gid(), inform_info.first_lid()) {
             (Gid::ZERO, Lid::PERMISSIVE) => true,
-            (Gid::ZERO, first) => (first..=wish.last_lid().max(first)).contains(&lid),
+            (Gid::ZERO, first) => (first..=inform_info.last_lid().max(first)).contains(&lid),
             (wanted, _) if gid.is_multicast() => wanted == gid,
             (wanted, _) => wanted.guid() == gid.guid(),
         };
-        wish.is_generic() == notice.is_generic()
-            && [InformInfo::ANY_TYPE, notice.notice_type().code().into()].contains(&wish.notice_type())
-            && [InformInfo::ANY_TRAP, notice.trap_number()].contains(&wish.trap_number())
-            && [InformInfo::ANY_PRODUCER, notice.producer()].contains(&wish.producer())
+        inform_info.is_generic() == notice.is_generic()
+            && [InformInfo::ANY_TYPE, notice.notice_type().code().into()].contains(&inform_info.notice_type())
+            && [InformInfo::ANY_TRAP, notice.trap_number()].contains(&inform_info.trap_number())
+            && [InformInfo::ANY_PRODUCER, notice.producer()].contains(&inform_info.producer())
             && (is_named(self.subject) || is_named((self.report.issuer_gid(), notice.issuer_lid())))
     }
 

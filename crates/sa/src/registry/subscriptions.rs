@@ -1,11 +1,11 @@
 //! Subscriptions to notices, and the Reports that they get.
 //!
-//! Events go into one log, and each subscription has its place in it. It gets one Report at a time, so that "out of
-//! service" cannot overtake "in service", and a subscriber that is slow or dead costs no memory.
+//! Events go into one log, and each subscription has a position in it, so a slow or dead subscriber costs no memory. A
+//! subscription gets one Report at a time, so that "out of service" cannot overtake "in service".
 //!
-//! The kernel has few places for requests, and a dead subscriber's Report holds one until its last timeout. So only half
-//! of them take Reports with the full timeout. The others take one quick try, and a Report that misses it waits for a
-//! full place.
+//! The kernel has few slots for requests in flight, and a Report to a dead subscriber holds one until its last timeout.
+//! So only half of the slots take Reports with the full timeout. The others take one quick try, and a Report that is
+//! not answered in that time waits for a full slot.
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
@@ -15,9 +15,10 @@ use weft_config::Settings;
 use weft_mad::sa::{ComponentMask, InformInfo, Record, ReportedNotice, SaHeader};
 use weft_mad::transport::{Address, Outgoing};
 use weft_mad::{Guid, Method, Moment, TransactionId, TrapNumber};
+use weft_text::counted;
 
 use super::notices::Event;
-use super::tally::Tally;
+use super::quota::PortQuota;
 use crate::limits::{
     FULL_REPORTS, FULL_REPORTS_PER_PORT, NOTICES_KEPT, QUICK_REPORT_TIMEOUT, QUICK_REPORTS, QUICK_REPORTS_PER_PORT,
     SUBSCRIPTIONS, SUBSCRIPTIONS_PER_PORT,
@@ -25,9 +26,9 @@ use crate::limits::{
 use crate::refusal::Refusal;
 use crate::subnet::Subnet;
 
-/// We wait no longer for one answer than 4.096 us * 2^this, about 4 s, whatever the subscriber asks.
+/// Caps the subscriber's RespTimeValue: 4.096 us * 2^20 is about 4 s.
 const LONGEST_RESPONSE_TIME: u8 = 20;
-/// How long after the kernel's last timeout we stop waiting for its word.
+/// How long after the last timeout we give up on a Report, if the kernel has reported nothing.
 const GRACE: Duration = Duration::from_secs(1);
 
 /// The subscriber's port GUID, and the number of its InformInfoRecord.
@@ -35,8 +36,8 @@ type Key = (Guid, u16);
 
 #[derive(Clone, Copy, Debug)]
 pub struct Subscription {
-    pub wish: InformInfo,
-    /// Its LID is looked up anew for each Report.
+    pub inform_info: InformInfo,
+    /// The LID in this address is not used: the port's current LID is looked up for each Report.
     pub address: Address,
     pub is_trusted: bool,
 }
@@ -46,81 +47,83 @@ struct Entry {
     subscription: Subscription,
     /// The serial number of the next event to look at.
     next: u64,
-    in_flight: Option<Flight>,
-    health: Health,
-    /// The Report that missed its quick try. It is sent again with the same TID, so the subscriber can tell a repeat.
-    missed: Option<Flight>,
+    in_flight: Option<PendingReport>,
+    responsiveness: Responsiveness,
+    /// The Report whose quick try timed out. It is resent with the same TID, so the subscriber can recognize a repeat.
+    missed: Option<PendingReport>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Health {
-    Answering,
-    /// Its last Report missed its quick try.
+enum Responsiveness {
+    Responding,
+    /// The quick try of the last Report timed out.
     Late,
-    /// Its last Report got no answer, or its port was away.
-    Silent,
+    /// The last Report got no response, or the subscriber's port was absent.
+    NotResponding,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Place {
+enum SlotKind {
     Full,
     Quick,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Flight {
+struct PendingReport {
     transaction: u32,
-    /// The serial number of its event.
+    /// The serial number of the Report's event.
     serial: u64,
-    place: Place,
+    slot: SlotKind,
     deadline: Moment,
 }
 
-/// Those that answer go first, and of them those that are furthest behind.
+/// Sorts subscribers that respond first, and among them those that are furthest behind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-struct Turn {
-    health: Health,
+struct SendOrder {
+    responsiveness: Responsiveness,
     next: u64,
     key: Key,
 }
 
-impl Turn {
-    /// How many places of this kind may be in use, in all and by the subscriber's port, for it to get one more.
-    fn limits(self, place: Place) -> (usize, usize) {
-        match (place, self.health) {
-            (Place::Full, Health::Answering | Health::Late) => (FULL_REPORTS, FULL_REPORTS_PER_PORT),
-            (Place::Full, Health::Silent) => (FULL_REPORTS / 2, FULL_REPORTS_PER_PORT / 2),
-            (Place::Quick, Health::Answering) => (QUICK_REPORTS, QUICK_REPORTS_PER_PORT),
-            (Place::Quick, Health::Late | Health::Silent) => (0, 0),
+impl SendOrder {
+    /// The subscriber gets a slot of this kind only while fewer than these are in use: in total, and by its port.
+    fn limits(self, slot: SlotKind) -> (usize, usize) {
+        match (slot, self.responsiveness) {
+            (SlotKind::Full, Responsiveness::Responding | Responsiveness::Late) => {
+                (FULL_REPORTS, FULL_REPORTS_PER_PORT)
+            }
+            (SlotKind::Full, Responsiveness::NotResponding) => (FULL_REPORTS / 2, FULL_REPORTS_PER_PORT / 2),
+            (SlotKind::Quick, Responsiveness::Responding) => (QUICK_REPORTS, QUICK_REPORTS_PER_PORT),
+            (SlotKind::Quick, Responsiveness::Late | Responsiveness::NotResponding) => (0, 0),
         }
     }
 }
 
 impl Entry {
-    fn turn(&self, key: Key) -> Turn {
-        Turn { health: self.health, next: self.next, key }
+    fn send_order(&self, key: Key) -> SendOrder {
+        SendOrder { responsiveness: self.responsiveness, next: self.next, key }
     }
 
-    fn is_silent(&self) -> bool {
-        self.health == Health::Silent
+    fn is_not_responding(&self) -> bool {
+        self.responsiveness == Responsiveness::NotResponding
     }
 }
 
 #[derive(Debug, Default)]
 pub struct Subscriptions {
     entries: BTreeMap<Key, Entry>,
-    tally: Tally,
+    quota: PortQuota,
     events: VecDeque<Event>,
     /// The serial number of the first of `events`.
     first: u64,
-    /// An entry is in one of these four.
+    /// Each entry is in exactly one of `up_to_date`, `behind`, `held` and `in_flight`.
     up_to_date: BTreeSet<(TrapNumber, Key)>,
-    behind: BTreeSet<Turn>,
-    /// Behind, while its port has all the Reports that it may.
+    behind: BTreeSet<SendOrder>,
+    /// Entries that are behind, but whose port has reached its limit of Reports in flight.
     held: BTreeSet<Key>,
     in_flight: BTreeMap<u32, Key>,
-    /// By [`Place`].
-    places: [Tally; 2],
+    /// The slots in use, indexed by [`SlotKind`].
+    slots: [PortQuota; 2],
     deadlines: BTreeSet<(Moment, u32)>,
     last_transaction: u32,
     pub(super) is_dirty: bool,
@@ -138,37 +141,49 @@ impl Subscriptions {
     /// Subscribing again changes nothing but the address.
     pub fn add(&mut self, port: Guid, subscription: Subscription) -> Result<(), Refusal> {
         self.is_dirty = true;
-        if let Some(key) = self.find(port, &subscription.wish)
+        if let Some(key) = self.find(port, &subscription.inform_info)
             && let Some(entry) = self.entries.get_mut(&key)
         {
-            let is_behind = self.behind.remove(&entry.turn(key));
+            let is_behind = self.behind.remove(&entry.send_order(key));
             entry.subscription = subscription;
-            entry.health = Health::Answering;
-            self.behind.extend(is_behind.then(|| entry.turn(key)));
+            entry.responsiveness = Responsiveness::Responding;
+            if is_behind {
+                self.behind.insert(entry.send_order(key));
+            }
             return Ok(());
         }
-        if let Err(refusal) = self.tally.check_room(port, "subscriptions", SUBSCRIPTIONS_PER_PORT, SUBSCRIPTIONS) {
-            let own = self.of_port(port).find(|(_, entry)| entry.is_silent());
-            let any = || self.entries.iter().find(|(_, entry)| entry.is_silent());
-            let has_own_room = self.tally.of(port) < SUBSCRIPTIONS_PER_PORT;
-            let (&silent, _) = own.or_else(|| has_own_room.then(any)?).ok_or(refusal)?;
-            self.remove(silent);
+        if let Err(refusal) = self.quota.check_room(port, "subscriptions", SUBSCRIPTIONS_PER_PORT, SUBSCRIPTIONS) {
+            let own = self.of_port(port).find(|(_, entry)| entry.is_not_responding());
+            let any = || self.entries.iter().find(|(_, entry)| entry.is_not_responding());
+            let has_own_room = self.quota.of(port) < SUBSCRIPTIONS_PER_PORT;
+            let (&not_responding, _) = own.or_else(|| has_own_room.then(any)?).ok_or(refusal)?;
+            self.remove(not_responding);
         }
         let number = (0..).find(|&number| !self.entries.contains_key(&(port, number))).unwrap_or_default();
-        let entry = Entry { subscription, next: self.end(), in_flight: None, health: Health::Answering, missed: None };
+        let entry = Entry {
+            subscription,
+            next: self.end(),
+            in_flight: None,
+            responsiveness: Responsiveness::Responding,
+            missed: None,
+        };
         self.entries.insert((port, number), entry);
-        self.up_to_date.insert((subscription.wish.trap_number(), (port, number)));
-        self.tally.add(port);
+        self.up_to_date.insert((subscription.inform_info.trap_number(), (port, number)));
+        self.quota.add(port);
         Ok(())
     }
 
     /// Returns whether there was such a subscription.
-    pub fn cancel(&mut self, port: Guid, wish: &InformInfo) -> bool {
-        self.find(port, wish).map(|key| self.remove(key)).is_some()
+    pub fn cancel(&mut self, port: Guid, inform_info: &InformInfo) -> bool {
+        let Some(key) = self.find(port, inform_info) else { return false };
+        self.remove(key);
+        true
     }
 
     pub fn remove_port(&mut self, port: Guid) {
-        self.of_port(port).map(|(&key, _)| key).collect::<Vec<_>>().into_iter().for_each(|key| self.remove(key));
+        for key in self.of_port(port).map(|(&key, _)| key).collect::<Vec<_>>() {
+            self.remove(key);
+        }
     }
 
     pub fn post(&mut self, event: Event) {
@@ -178,7 +193,7 @@ impl Subscriptions {
             for (_, key) in self.up_to_date.extract_if(of_number, |_| true) {
                 let Some(entry) = self.entries.get_mut(&key) else { continue };
                 entry.next = serial;
-                self.behind.insert(entry.turn(key));
+                self.behind.insert(entry.send_order(key));
             }
         }
         if self.up_to_date.len() == self.entries.len() {
@@ -192,31 +207,30 @@ impl Subscriptions {
     }
 
     pub fn finish_report(&mut self, transaction: TransactionId) {
-        self.land(transaction.sender_half(), false);
+        self.end_report(transaction.sender_half(), false);
     }
 
     pub fn give_up_report(&mut self, transaction: TransactionId) {
-        self.land(transaction.sender_half(), true);
+        self.end_report(transaction.sender_half(), true);
     }
 
     pub fn due_reports(&mut self, subnet: &Subnet, settings: &Settings, now: Moment) -> Vec<Outgoing> {
         while let Some(&(_, transaction)) = self.deadlines.first().filter(|(deadline, _)| *deadline <= now) {
-            self.land(transaction, true);
+            self.end_report(transaction, true);
         }
         let mut reports = Vec::new();
         while self.can_send()
-            && let Some(turn @ Turn { key, .. }) = self.behind.pop_first()
+            && let Some(send_order @ SendOrder { key, .. }) = self.behind.pop_first()
         {
-            let port_has_room = |&place: &Place| self.places[place as usize].of(key.0) < turn.limits(place).1;
-            let Some(place) = self.free_places(turn).find(port_has_room) else {
+            let port_has_room = |&slot: &SlotKind| self.slots[slot as usize].of(key.0) < send_order.limits(slot).1;
+            let Some(slot) = self.free_slots(send_order).find(port_has_room) else {
                 self.held.insert(key);
                 continue;
             };
-            if let Some(report) = self.next_report(key, place, subnet, settings, now) {
+            if let Some(report) = self.next_report(key, slot, subnet, settings, now) {
                 reports.push(report);
-            } else {
-                self.up_to_date
-                    .extend(self.entries.get(&key).map(|entry| (entry.subscription.wish.trap_number(), key)));
+            } else if let Some(entry) = self.entries.get(&key) {
+                self.up_to_date.insert((entry.subscription.inform_info.trap_number(), key));
             }
         }
         if self.up_to_date.len() == self.entries.len() {
@@ -231,12 +245,12 @@ impl Subscriptions {
     }
 
     fn can_send(&self) -> bool {
-        self.behind.first().is_some_and(|&turn| self.free_places(turn).next().is_some())
+        self.behind.first().is_some_and(|&send_order| self.free_slots(send_order).next().is_some())
     }
 
-    fn free_places(&self, turn: Turn) -> impl Iterator<Item = Place> + use<> {
-        let is_free = |&place: &Place| self.places[place as usize].total() < turn.limits(place).0;
-        [Place::Full, Place::Quick].map(|place| Some(place).filter(is_free)).into_iter().flatten()
+    fn free_slots(&self, send_order: SendOrder) -> impl Iterator<Item = SlotKind> + use<> {
+        let is_free = |&slot: &SlotKind| self.slots[slot as usize].total() < send_order.limits(slot).0;
+        [SlotKind::Full, SlotKind::Quick].map(|slot| Some(slot).filter(is_free)).into_iter().flatten()
     }
 
     fn end(&self) -> u64 {
@@ -247,51 +261,56 @@ impl Subscriptions {
         self.entries.range((port, 0)..=(port, u16::MAX))
     }
 
-    fn find(&self, port: Guid, wish: &InformInfo) -> Option<Key> {
+    fn find(&self, port: Guid, inform_info: &InformInfo) -> Option<Key> {
         let identity = |it: &InformInfo| {
             let sources = (it.gid(), it.first_lid(), it.last_lid());
             (sources, it.is_generic(), it.notice_type(), it.trap_number(), it.producer(), it.queue_pair())
         };
-        self.of_port(port).find(|(_, entry)| identity(&entry.subscription.wish) == identity(wish)).map(|(&key, _)| key)
+        self.of_port(port)
+            .find(|(_, entry)| identity(&entry.subscription.inform_info) == identity(inform_info))
+            .map(|(&key, _)| key)
     }
 
     fn remove(&mut self, key: Key) {
-        if let Some(flight) = self.entries.get(&key).and_then(|entry| entry.in_flight) {
-            self.land(flight.transaction, false);
+        if let Some(report) = self.entries.get(&key).and_then(|entry| entry.in_flight) {
+            self.end_report(report.transaction, false);
         }
         let Some(entry) = self.entries.remove(&key) else { return };
-        self.behind.remove(&entry.turn(key));
+        self.behind.remove(&entry.send_order(key));
         self.held.remove(&key);
-        self.up_to_date.remove(&(entry.subscription.wish.trap_number(), key));
-        self.tally.remove(key.0);
+        self.up_to_date.remove(&(entry.subscription.inform_info.trap_number(), key));
+        self.quota.remove(key.0);
         self.is_dirty = true;
     }
 
-    fn land(&mut self, transaction: u32, is_unanswered: bool) {
+    /// Ends a Report in flight, frees its slot, and lets the port's subscriptions send again.
+    fn end_report(&mut self, transaction: u32, is_unanswered: bool) {
         let Some(key @ (port, _)) = self.in_flight.remove(&transaction) else { return };
         let Some(entry) = self.entries.get_mut(&key) else { return };
-        let Some(flight) = entry.in_flight.take() else { return };
-        self.deadlines.remove(&(flight.deadline, transaction));
-        self.places[flight.place as usize].remove(port);
+        let Some(report) = entry.in_flight.take() else { return };
+        self.deadlines.remove(&(report.deadline, transaction));
+        self.slots[report.slot as usize].remove(port);
         if !is_unanswered {
-            entry.health = Health::Answering;
-        } else if flight.place == Place::Quick {
-            entry.health = Health::Late;
-            entry.next = flight.serial;
-            entry.missed = Some(flight);
-        } else if !entry.is_silent() {
+            entry.responsiveness = Responsiveness::Responding;
+        } else if report.slot == SlotKind::Quick {
+            entry.responsiveness = Responsiveness::Late;
+            entry.next = report.serial;
+            entry.missed = Some(report);
+        } else if !entry.is_not_responding() {
             debug!("A subscriber on the port with GUID {port} does not answer its Reports");
-            entry.health = Health::Silent;
+            entry.responsiveness = Responsiveness::NotResponding;
         }
         for key in self.held.extract_if((port, 0)..=(port, u16::MAX), |_| true).chain([key]) {
-            self.behind.extend(self.entries.get(&key).map(|entry| entry.turn(key)));
+            if let Some(entry) = self.entries.get(&key) {
+                self.behind.insert(entry.send_order(key));
+            }
         }
     }
 
     fn next_report(
         &mut self,
         key: Key,
-        place: Place,
+        slot: SlotKind,
         subnet: &Subnet,
         settings: &Settings,
         now: Moment,
@@ -300,30 +319,31 @@ impl Subscriptions {
         let entry = self.entries.get_mut(&key)?;
         let start = std::mem::replace(&mut entry.next, end);
         let Some(port) = subnet.by_guid(key.0) else {
-            entry.health = Health::Silent;
+            entry.responsiveness = Responsiveness::NotResponding;
             return None;
         };
-        if start < self.first && !entry.is_silent() {
-            warn!("A subscriber on {} is too slow, and has missed {} notices", subnet.name(port), self.first - start);
+        if start < self.first && !entry.is_not_responding() {
+            let missed = counted(self.first - start, "notice");
+            warn!("A subscriber on {} is too slow, and has missed {missed}", subnet.name(port));
         }
-        let Subscription { wish, address, is_trusted } = entry.subscription;
+        let Subscription { inform_info, address, is_trusted } = entry.subscription;
         let mut unseen = (start.max(self.first)..).zip(self.events.range(start.saturating_sub(self.first) as usize..));
-        let (serial, event) =
-            unseen.find(|(_, event)| event.is_wanted_by(&wish) && event.is_visible_to(subnet, port, is_trusted))?;
+        let (serial, event) = unseen
+            .find(|(_, event)| event.is_wanted_by(&inform_info) && event.is_visible_to(subnet, port, is_trusted))?;
         entry.next = serial + 1;
 
         self.last_transaction = self.last_transaction.wrapping_add(1);
         let missed = entry.missed.take().filter(|missed| missed.serial == serial);
         let transaction = missed.map_or(self.last_transaction, |missed| missed.transaction);
-        let response_time = Duration::from_nanos(4096 << wish.response_time().min(LONGEST_RESPONSE_TIME));
-        let (timeout, retries) = match place {
-            Place::Full => (settings.transaction_timeout.max(response_time), settings.transaction_retries),
-            Place::Quick => (QUICK_REPORT_TIMEOUT, 0),
+        let response_time = Duration::from_nanos(4096 << inform_info.response_time().min(LONGEST_RESPONSE_TIME));
+        let (timeout, retries) = match slot {
+            SlotKind::Full => (settings.transaction_timeout.max(response_time), settings.transaction_retries),
+            SlotKind::Quick => (QUICK_REPORT_TIMEOUT, 0),
         };
         let deadline = now + timeout * (u32::from(retries) + 1) + GRACE;
-        entry.in_flight = Some(Flight { transaction, serial, place, deadline });
+        entry.in_flight = Some(PendingReport { transaction, serial, slot, deadline });
         self.in_flight.insert(transaction, key);
-        self.places[place as usize].add(key.0);
+        self.slots[slot as usize].add(key.0);
         self.deadlines.insert((deadline, transaction));
         let header =
             SaHeader::request::<ReportedNotice>(Method::Report, TransactionId(transaction.into()), ComponentMask(0));

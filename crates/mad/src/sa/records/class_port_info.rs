@@ -1,4 +1,4 @@
-//! ClassPortInfo: what the administrator supports.
+//! The SA's ClassPortInfo attribute (IBA 13.4.8): what the SA supports.
 
 wire_flags! {
     SaCapabilities(u16) {

@@ -1,11 +1,11 @@
-//! InformInfo, which subscribes to notices, and InformInfoRecord, which lists a subscription.
+//! InformInfo (IBA 13.4.8), which subscribes to notices, and InformInfoRecord (IBA 15.2.5), which lists a subscription.
 
 use crate::{Gid, Lid, Producer, TrapNumber};
 
 sa_record! {
-    /// All ones in the first LID, the type, the trap number or the producer stand for any.
+    /// A value of all ones in the first LID, the type, the trap number or the producer is a wildcard.
     InformInfo[40] of InformInfoComponent {
-        /// Unless it is zero, it takes the place of the range of LIDs.
+        /// A GID other than zero replaces the range of LIDs.
         Gid: 128 => gid, set_gid: Gid;
         FirstLid: 16 => first_lid, set_first_lid: Lid;
         /// Zero for a range of one.

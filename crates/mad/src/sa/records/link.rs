@@ -1,4 +1,4 @@
-//! LinkRecord: one for each direction of each cable.
+//! LinkRecord (IBA 15.2.5): one record for each direction of each link.
 
 use crate::{Lid, PortNum};
 

@@ -1,7 +1,7 @@
-//! MCMemberRecord: a multicast group, and one port's membership of it.
+//! MCMemberRecord (IBA 15.2.5): a multicast group, and one port's membership of it.
 
 use crate::sa::{Lifetime, Rate, Selector};
-use crate::{Gid, Lid, Mtu, PKey, QKey, Scope, ServiceLevel};
+use crate::{Gid, Lid, Mtu, PKey, QKey, Scope, Sl};
 
 wire_flags! {
     JoinState(u8) {
@@ -13,7 +13,7 @@ wire_flags! {
 }
 
 impl JoinState {
-    /// Such a member can create a group, and the group ends with the last of them.
+    /// Whether this is a full member, which can create a group. A group is deleted when its last full member leaves.
     pub fn sustains_group(self) -> bool {
         self.intersects(Self::FULL_MEMBER | Self::SEND_ONLY_FULL_MEMBER)
     }
@@ -37,7 +37,7 @@ sa_record! {
         Rate: 6 by Rate => rate, set_rate: Rate;
         LifetimeSelector: 2 by Ignored => lifetime_selector, set_lifetime_selector: Selector;
         Lifetime: 6 by Lifetime => lifetime, set_lifetime: Lifetime;
-        ServiceLevel: 4 => service_level, set_service_level: ServiceLevel;
+        ServiceLevel: 4 => service_level, set_service_level: Sl;
         FlowLabel: 20 => flow_label, set_flow_label: u32;
         HopLimit: 8 => hop_limit, set_hop_limit: u8;
         Scope: 4 => scope, set_scope: Scope;

@@ -1,4 +1,4 @@
-//! The attributes of the class, each with its components in the order of their mask bits.
+//! The attributes of the SA class (IBA 15.2.5), each with its components in the order of their mask bits.
 
 mod class_port_info;
 mod inform_info;

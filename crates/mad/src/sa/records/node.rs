@@ -1,4 +1,4 @@
-//! NodeRecord: one for each end port.
+//! NodeRecord (IBA 15.2.5): one record for each end port.
 
 use crate::{Guid, Lid, NodeDescription, NodeInfo};
 

@@ -1,10 +1,10 @@
-//! PathRecord, and MultiPathRecord, which asks for paths between two lists of GIDs.
+//! PathRecord, and MultiPathRecord, which asks for paths between two lists of GIDs (IBA 15.2.5).
 
 use crate::sa::{ComponentMask, Lifetime, Rate, Record, Selector};
-use crate::{Gid, Lid, Mtu, PKey, ServiceLevel};
+use crate::{Gid, Lid, Mtu, PKey, Sl};
 
 sa_record! {
-    /// The service ID, the QoS class and the traffic class are for a policy to choose by, and filter nothing.
+    /// ServiceID, QoSClass and TClass are inputs to the QoS policy, and do not filter records.
     PathRecord[64] of PathComponent {
         ServiceIdHigh: 8 by Ignored;
         ServiceIdLow: 56 by Ignored;
@@ -17,13 +17,13 @@ sa_record! {
         FlowLabel: 20 => flow_label, set_flow_label: u32;
         HopLimit: 8 => hop_limit, set_hop_limit: u8;
         TrafficClass: 8 by Ignored => traffic_class, set_traffic_class: u8;
-        /// Clear in a request, it means either.
+        /// If this is clear in a request, the path may be reversible or not.
         Reversible: 1 by Ignored => reversible, set_reversible: bool;
         /// The most paths to return for each pair of ports.
         PathCount: 7 by Ignored => path_count, set_path_count: u8;
         PKey: 16 by Partition => pkey, set_pkey: PKey;
         QosClass: 12 by Ignored => qos_class, set_qos_class: u16;
-        ServiceLevel: 4 => service_level, set_service_level: ServiceLevel;
+        ServiceLevel: 4 => service_level, set_service_level: Sl;
         MtuSelector: 2 by Ignored => mtu_selector, set_mtu_selector: Selector;
         Mtu: 6 by Mtu => mtu, set_mtu: Mtu;
         RateSelector: 2 by Ignored => rate_selector, set_rate_selector: Selector;
@@ -37,7 +37,7 @@ sa_record! {
 }
 
 sa_record! {
-    /// The source GIDs follow it, and then the destination GIDs.
+    /// The source GIDs follow this record, and then the destination GIDs.
     MultiPathRecord[24] of MultiPathComponent {
         RawTraffic: 1;
         Reserved1: 3;
@@ -66,9 +66,10 @@ sa_record! {
 }
 
 impl MultiPathRecord {
-    /// The same demands on a path, as a path query without ends. Both records have them in one order.
+    /// Converts the request to a PathRecord query without GIDs. Both records have the shared components in one order.
     pub fn as_path_query(&self, mask: ComponentMask) -> (PathRecord, ComponentMask) {
-        let (start, end) = (PathComponent::RawTraffic, MultiPathComponent::ServiceIdHigh);
+        let start = PathComponent::RawTraffic;
+        let end = MultiPathComponent::ServiceIdHigh;
         let mut path = PathRecord::default();
         path.0[start.offset() / 8..][..end.offset() / 8].copy_from_slice(&self.bytes()[..end.offset() / 8]);
         path.set_service_id(u64::from(self.service_id_high()) << 56 | self.service_id_low());

@@ -1,4 +1,4 @@
-//! PortInfoRecord: one for each port, a switch's external ones included.
+//! PortInfoRecord (IBA 15.2.5): one record for each port, including a switch's external ports.
 
 use crate::{Lid, PortInfo, PortNum};
 

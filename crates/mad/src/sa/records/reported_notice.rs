@@ -1,4 +1,4 @@
-//! Notice as a Report carries it: a trap's 64 bytes, and the GID of its issuer.
+//! The Notice attribute (IBA 13.4.8) as a Report carries it: a trap's 64 bytes, and the GID of its issuer.
 
 use crate::{Gid, Notice};
 

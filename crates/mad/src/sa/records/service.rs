@@ -1,4 +1,4 @@
-//! ServiceRecord: a service that a port offers. Its ID, GID and P_Key identify it.
+//! ServiceRecord (IBA 15.2.5): a service that a port offers. Its ID, GID and P_Key identify it.
 
 use crate::{Gid, NodeDescription, PKey};
 
@@ -11,7 +11,7 @@ sa_record! {
         /// In seconds.
         Lease: 32 => lease, set_lease: u32;
         Key: 128 => key, set_key: [u8; 16];
-        /// Text from a host, with the size and the dangers of a node's description.
+        /// Untrusted text from a host, of the same size as a NodeDescription.
         Name: 512 by Text => name, set_name: NodeDescription;
         Byte0: 8; Byte1: 8; Byte2: 8; Byte3: 8; Byte4: 8; Byte5: 8; Byte6: 8; Byte7: 8;
         Byte8: 8; Byte9: 8; Byte10: 8; Byte11: 8; Byte12: 8; Byte13: 8; Byte14: 8; Byte15: 8;

@@ -1,4 +1,4 @@
-//! SMInfoRecord: one for each manager.
+//! SMInfoRecord (IBA 15.2.5): one record for each SM.
 
 use crate::{Lid, SmInfo};
 

@@ -1,4 +1,4 @@
-//! SwitchInfoRecord.
+//! SwitchInfoRecord (IBA 15.2.5): one record for each switch.
 
 use crate::{Lid, SwitchInfo};
 

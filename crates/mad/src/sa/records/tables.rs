@@ -1,31 +1,31 @@
 //! The records that each hold one block of a port's or a switch's table.
 
-use crate::{
-    BlockNum, ForwardingBlock, GuidBlock, Lid, MulticastBlock, PKeyBlock, PortNum, SlToVlTable, VlArbitrationBlock,
-};
+use crate::{BlockNum, GuidBlock, LftBlock, Lid, MftBlock, PKeyBlock, PortNum, SlToVlTable, VlArbitrationBlock};
 
 sa_record! {
-    LinearForwardingRecord[72] of LinearForwardingComponent {
+    /// LinearForwardingTableRecord (IBA 15.2.5.6).
+    LftRecord[72] of LftComponent {
         Lid: 16 => lid, set_lid: Lid;
         Block: 16 => block, set_block: BlockNum;
         Reserved: 32 by Ignored;
-        Table: 512 => table, set_table: ForwardingBlock;
+        Table: 512 => table, set_table: LftBlock;
     }
 }
 
 sa_record! {
-    MulticastForwardingRecord[72] of MulticastForwardingComponent {
+    /// MulticastForwardingTableRecord (IBA 15.2.5.8).
+    MftRecord[72] of MftComponent {
         Lid: 16 => lid, set_lid: Lid;
         Position: 4 => position, set_position: u8;
         Reserved1: 3 by Ignored;
         Block: 9 => block, set_block: u16;
         Reserved2: 32 by Ignored;
-        Table: 512 => table, set_table: MulticastBlock;
+        Table: 512 => table, set_table: MftBlock;
     }
 }
 
 sa_record! {
-    /// Both port numbers are zero on an adapter.
+    /// SLtoVLMappingTableRecord (IBA 15.2.5). Both port numbers are zero on an HCA.
     SlToVlRecord[16] of SlToVlComponent {
         Lid: 16 => lid, set_lid: Lid;
         InputPort: 8 => input_port, set_input_port: PortNum;
@@ -36,6 +36,7 @@ sa_record! {
 }
 
 sa_record! {
+    /// VLArbitrationTableRecord (IBA 15.2.5).
     VlArbitrationRecord[72] of VlArbitrationComponent {
         Lid: 16 => lid, set_lid: Lid;
         Port: 8 => port, set_port: PortNum;
@@ -46,6 +47,7 @@ sa_record! {
 }
 
 sa_record! {
+    /// P_KeyTableRecord (IBA 15.2.5).
     PKeyTableRecord[72] of PKeyTableComponent {
         Lid: 16 => lid, set_lid: Lid;
         Block: 16 => block, set_block: u16;
@@ -56,6 +58,7 @@ sa_record! {
 }
 
 sa_record! {
+    /// GUIDInfoRecord (IBA 15.2.5).
     GuidInfoRecord[72] of GuidInfoComponent {
         Lid: 16 => lid, set_lid: Lid;
         Block: 8 => block, set_block: u8;

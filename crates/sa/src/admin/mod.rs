@@ -1,0 +1,455 @@
+//! The SA's entry point: it queues requests, has them answered, and exchanges state with the sweep.
+//!
+//! The daemon feeds [`SubnetAdmin::receive`] from QP1, has its workers call [`SubnetAdmin::serve`], and calls
+//! [`SubnetAdmin::tick`] at [`SubnetAdmin::next_deadline`] and after anything that may have raised a notice. The
+//! receiving thread can answer most path queries itself with [`SubnetAdmin::serve_inline`]. Any number of threads may
+//! call these at once.
+
+mod dispatch;
+mod inspection;
+mod parked;
+mod queue;
+mod refusal_log;
+mod table_rate_limit;
+
+use std::sync::Arc;
+use std::time::Duration;
+
+pub use inspection::GroupListing;
+use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
+use tracing::{debug, trace};
+use weft_config::{LogMask, Settings};
+use weft_mad::sa::{SA_CLASS_VERSION, SaHeader};
+use weft_mad::transport::{Address, Incoming, Outgoing};
+use weft_mad::{BASE_VERSION, Key, Lid, MadHeader, ManagementClass, Method, Moment, Notice, Status};
+use weft_subnet::{Administration, Demands, GroupQuery, MasterGroups, Reading, Readings, Snapshot};
+
+use self::parked::ParkedQueries;
+use self::queue::{Admission, Job, Queue, Request};
+use self::refusal_log::RefusalLog;
+use self::table_rate_limit::TableRateLimit;
+use crate::dump::{Dump, LoadedDump};
+use crate::limits::{INLINE_QUEUE_PORTS, REQUEST_BYTES};
+use crate::paths;
+use crate::refusal::Refusal;
+use crate::registry::Registry;
+use crate::request::context::{Answer, Context};
+use crate::request::reply;
+use crate::request::reply::HandlerResult;
+use crate::standby::MasterGroupPoller;
+use crate::subnet::Subnet;
+
+/// How many times the kernel resends an RMPP segment.
+const RMPP_RETRIES: u8 = 3;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Statistics {
+    /// Requests that were answered with a record, a table or an error.
+    pub answered: u64,
+    /// Requests dropped because an identical one was queued or being answered.
+    pub repeats: u64,
+    /// Requests dropped after waiting for `max_msg_fifo_timeout`.
+    pub stale: u64,
+    /// Requests dropped because the queue was full, or because their table exceeded the rate limit.
+    pub overflowed: u64,
+    /// When a request was last dropped as stale or in an overflow.
+    pub last_drop: Option<Moment>,
+    /// Requests dropped for being malformed, having a wrong SA_Key, or coming from an unknown LID.
+    pub ignored: u64,
+    /// The largest number of MADs that were queued at once.
+    pub longest_queue: usize,
+}
+
+#[derive(Debug)]
+#[must_use]
+pub struct Served {
+    pub reply: Option<Outgoing>,
+    /// The caller must wake the sweep, which has SA changes to apply or port tables to read.
+    pub has_sweep_work: bool,
+}
+
+/// The settings and the subnet that requests are answered from.
+#[derive(Clone, Debug)]
+struct View {
+    settings: Arc<Settings>,
+    /// `None` unless this SM is master and has routed the subnet.
+    subnet: Option<Arc<Subnet>>,
+}
+
+impl View {
+    /// Looks only at the next job, so that no job overtakes another. A long queue is left to the workers.
+    fn has_inline_job(&self, queue: &Queue, registry: &Registry, now: Moment) -> bool {
+        let next = queue.next(now, self.settings.max_msg_fifo_timeout).zip(self.subnet.as_deref());
+        queue.ready_ports() <= INLINE_QUEUE_PORTS
+            && next.is_some_and(|(request, subnet)| {
+                paths::query::is_small_query(&request.header, &request.data, subnet, registry)
+            })
+    }
+
+    fn wants_dumps(&self) -> bool {
+        self.settings.sa_db_dump || self.settings.log_flags.contains(LogMask::VERBOSE)
+    }
+}
+
+#[derive(Debug)]
+pub struct SubnetAdmin {
+    /// Lock this before `view`. It is held while the subnet is replaced, so no Set or Delete uses an outdated subnet.
+    registry: RwLock<Registry>,
+    view: RwLock<View>,
+    queue: Mutex<Queue>,
+    parked: Mutex<ParkedQueries>,
+    /// Lock this last. The poller's state is kept from one term as master to the next.
+    standby: Mutex<MasterGroupPoller>,
+    loaded_dump: Mutex<Option<LoadedDump>>,
+    /// The final state of the last term, if it has changes that were never dumped.
+    undumped_term: Mutex<Option<(Registry, Arc<Subnet>)>>,
+    table_rate_limit: Mutex<TableRateLimit>,
+    refusal_log: Mutex<RefusalLog>,
+    statistics: Mutex<Statistics>,
+}
+
+impl SubnetAdmin {
+    pub fn new(settings: &Settings) -> Self {
+        Self {
+            registry: RwLock::default(),
+            view: RwLock::new(View { settings: Arc::new(settings.clone()), subnet: None }),
+            queue: Mutex::default(),
+            parked: Mutex::default(),
+            standby: Mutex::default(),
+            loaded_dump: Mutex::default(),
+            undumped_term: Mutex::default(),
+            table_rate_limit: Mutex::default(),
+            refusal_log: Mutex::default(),
+            statistics: Mutex::default(),
+        }
+    }
+
+    pub fn reconfigure(&self, settings: &Settings) {
+        self.view.write().settings = Arc::new(settings.clone());
+    }
+
+    /// Takes a MAD or a timeout from QP1. A request is only queued, so this never waits for a worker.
+    pub fn receive(&self, incoming: &Incoming, now: Moment) {
+        let (Incoming::Mad { mad, .. } | Incoming::TimedOut { mad }) = incoming;
+        let Ok(header) = MadHeader::decode(mad) else { return self.ignore(format_args!("it is too short")) };
+        match (incoming, header.method()) {
+            (Incoming::TimedOut { .. }, Method::Report) => {
+                self.registry.write().subscriptions.give_up_report(header.transaction());
+            }
+            (Incoming::Mad { .. }, Method::ReportResp) => {
+                self.registry.write().subscriptions.finish_report(header.transaction());
+            }
+            (Incoming::Mad { from, .. }, Method::GetResp | Method::GetTableResp) => {
+                self.standby.lock().handle_response(from.lid, mad)
+            }
+            (Incoming::Mad { from, .. }, method) if !method.is_response() => self.enqueue(*from, mad, now),
+            // For example, the timeout of a table whose requester has gone.
+            _ => {}
+        }
+    }
+
+    pub fn has_work(&self) -> bool {
+        self.ready_count() > 0
+    }
+
+    /// How many workers could each answer a request now.
+    pub fn ready_count(&self) -> usize {
+        if self.view.read().subnet.is_some() { self.queue.lock().ready_ports() } else { 0 }
+    }
+
+    /// Answers the next request. Requests stay queued until there is a subnet, because the kernel's SA clients treat
+    /// any error as final.
+    pub fn serve(&self, now: Moment) -> Option<Served> {
+        let view = self.view.read().clone();
+        view.subnet.as_ref()?;
+        let job = self.queue.lock().pop(now, view.settings.max_msg_fifo_timeout)?;
+        let (answer, has_changes) = if matches!(job.request.header.common().method(), Method::Set | Method::Delete) {
+            let mut registry = self.registry.write();
+            let view = self.view.read().clone();
+            (self.answer(&job, &view, now, |context| dispatch::change(context, &mut registry)), registry.has_changes())
+        } else {
+            (self.answer(&job, &view, now, |context| dispatch::query(context, &self.registry)), false)
+        };
+        let reply = self.finish_job(job, answer, now);
+        Some(Served { reply, has_sweep_work: has_changes || self.parked.lock().is_waiting() })
+    }
+
+    /// Whether [`Self::serve_inline`] would answer.
+    pub fn has_inline_work(&self, now: Moment) -> bool {
+        let Some(registry) = self.registry.try_read() else { return false };
+        let view = self.view.read();
+        let queue = self.queue.lock();
+        view.has_inline_job(&queue, &registry, now)
+    }
+
+    /// Like [`Self::serve`], but only for a path query that is quicker to answer than to hand to a worker. Returns
+    /// `None` rather than wait for the registry's lock.
+    pub fn serve_inline(&self, now: Moment) -> Option<Served> {
+        let registry = self.registry.try_read()?;
+        let view = self.view.read();
+        let mut queue = self.queue.lock();
+        if !view.has_inline_job(&queue, &registry, now) {
+            return None;
+        }
+        let job = queue.pop(now, None)?;
+        drop(queue);
+        let answer = self.answer(&job, &view, now, |context| paths::query::query(context, registry));
+        drop(view);
+        Some(Served { reply: self.finish_job(job, answer, now), has_sweep_work: false })
+    }
+
+    /// Expires service leases, and returns the Reports and the standby's queries that are due.
+    #[must_use]
+    pub fn tick(&self, now: Moment) -> Vec<Outgoing> {
+        self.refusal_log.lock().tick(now);
+        let settings = self.view.read().settings.clone();
+        let mut due = self.standby.lock().due_queries(&settings, now);
+        if self.registry_deadline().is_some_and(|deadline| deadline <= now) {
+            let mut registry = self.registry.write();
+            let subnet = self.view.read().subnet.clone();
+            if let Some(subnet) = subnet {
+                due.extend(registry.tick(&subnet, &settings, now));
+            }
+        }
+        due
+    }
+
+    pub fn next_deadline(&self) -> Option<Moment> {
+        let registry = self.registry_deadline();
+        let standby = self.standby.lock().next_deadline();
+        [registry, standby, self.refusal_log.lock().next_deadline()].into_iter().flatten().min()
+    }
+
+    /// The subnet that requests are answered from. `None` unless this SM is master and has routed it.
+    pub fn snapshot(&self) -> Option<Snapshot> {
+        self.view.read().subnet.as_ref().map(|subnet| subnet.snapshot.clone())
+    }
+
+    /// Returns a dump of the registry, if the settings ask for dumps and the registry has changed since the last one.
+    ///
+    /// The last changes of a term that has just ended are returned too, so that an exit loses nothing.
+    pub fn take_dump(&self, now: Moment) -> Option<Dump> {
+        if !self.view.read().wants_dumps() {
+            return None;
+        }
+        let mut registry = self.registry.write();
+        let ended_term = self.undumped_term.lock().take();
+        let subnet = self.view.read().subnet.clone();
+        if let Some(subnet) = subnet
+            && registry.is_dirty()
+        {
+            registry.mark_clean();
+            return Some(Dump::of(&RwLockWriteGuard::downgrade(registry), &subnet, now));
+        }
+        drop(registry);
+        ended_term.map(|(registry, subnet)| Dump::of(&registry, &subnet, now))
+    }
+
+    /// Makes the term that is beginning start from `dump`, which was read at `now`.
+    pub fn restore(&self, dump: Dump, now: Moment) {
+        *self.loaded_dump.lock() = Some(LoadedDump { dump, loaded: now });
+    }
+
+    pub fn statistics(&self) -> Statistics {
+        let statistics = *self.statistics.lock();
+        let queue = self.queue.lock();
+        Statistics {
+            stale: queue.dropped_as_stale,
+            last_drop: statistics.last_drop.max(queue.last_stale),
+            ..statistics
+        }
+    }
+
+    /// `None` while a worker holds the registry: the receiving thread must not block, and it asks again soon.
+    fn registry_deadline(&self) -> Option<Moment> {
+        self.registry.try_read()?.next_deadline()
+    }
+
+    fn enqueue(&self, from: Address, mad: &[u8], now: Moment) {
+        // Keep one byte beyond the limit, so that `check_framing` can tell that the request is too long.
+        let (header, data) = match SaHeader::decode(&mad[..mad.len().min(REQUEST_BYTES + 1)]) {
+            Ok(parts) => parts,
+            Err(cause) => return self.ignore(format_args!("from LID {}: {cause}", from.lid)),
+        };
+        trace!(target: "frames", "Received {}({}) from LID {}", header.common().method(), header.attribute(), from.lid);
+        let view = self.view.read();
+        if header.common().class() != ManagementClass::SubnetAdministration {
+            return self.ignore(format_args!("from LID {}: it has another class", from.lid));
+        } else if ![Key::NONE, view.settings.sa_key].contains(&header.sa_key()) {
+            return self.ignore(format_args!("from LID {}: it has a wrong SA_Key", from.lid));
+        }
+        let port_lid =
+            view.subnet.as_ref().and_then(|subnet| subnet.by_lid(from.lid)).map_or(from.lid, |port| port.lid());
+        drop(view);
+        let request = Arc::new(Request { header, from, data: data.into() });
+        self.push(Job { port_lid, request, last_received: now, readings: None });
+    }
+
+    fn push(&self, job: Job) {
+        let received = job.last_received;
+        let mut queue = self.queue.lock();
+        let admission = queue.push(job);
+        let mad_count = queue.mad_count();
+        drop(queue);
+        match admission {
+            Admission::Queued => {
+                let longest = &mut self.statistics.lock().longest_queue;
+                *longest = mad_count.max(*longest);
+            }
+            Admission::Repeat => self.statistics.lock().repeats += 1,
+            Admission::Full => self.note_overflow(received),
+        }
+    }
+
+    /// Turns the answer into a reply, or parks the job, and lets the port's next request be served.
+    fn finish_job(&self, job: Job, answer: Option<Answer>, now: Moment) -> Option<Outgoing> {
+        let port_lid = job.port_lid;
+        let to = job.request.from;
+        let reply = match answer {
+            Some(Answer::Reply(mad)) => self.admit_reply(port_lid, to, mad, now),
+            Some(Answer::AfterReadings(readings)) => {
+                self.parked.lock().push(job, readings);
+                None
+            }
+            None => None,
+        };
+        self.queue.lock().finish(port_lid);
+        reply
+    }
+
+    /// Returns `None` if the reply is a table that exceeds the rate limit.
+    fn admit_reply(&self, port_lid: Lid, to: Address, mad: Vec<u8>, now: Moment) -> Option<Outgoing> {
+        let is_table = SaHeader::decode(&mad).is_ok_and(|(header, _)| header.rmpp_active());
+        if is_table && !self.table_rate_limit.lock().admits(port_lid, mad.len(), now) {
+            self.note_overflow(now);
+            return None;
+        }
+        self.statistics.lock().answered += 1;
+        Some(Outgoing { to, mad, timeout: Duration::ZERO, retries: if is_table { RMPP_RETRIES } else { 0 } })
+    }
+
+    fn note_overflow(&self, now: Moment) {
+        self.statistics.lock().overflowed += 1;
+        self.statistics.lock().last_drop = Some(now);
+        self.refusal_log.lock().note_overflow(now);
+    }
+
+    fn ignore(&self, cause: std::fmt::Arguments<'_>) {
+        debug!("Dropped an SA request {cause}");
+        self.statistics.lock().ignored += 1;
+    }
+
+    /// Returns `None` if the sweep has not found the requester yet. The requester will resend.
+    fn answer(
+        &self,
+        job: &Job,
+        view: &View,
+        now: Moment,
+        handle: impl FnOnce(&Context<'_>) -> HandlerResult,
+    ) -> Option<Answer> {
+        let Request { header, from, data } = &*job.request;
+        let settings = &*view.settings;
+        let subnet = view.subnet.as_deref()?;
+        let Some(requester) = subnet.by_lid(from.lid) else {
+            self.ignore(format_args!("from LID {}: no port has that LID", from.lid));
+            return None;
+        };
+        let is_trusted = header.sa_key() != Key::NONE && header.sa_key() == settings.sa_key;
+        let readings = job.readings.as_ref();
+        let context =
+            Context { subnet, settings, now, from: *from, requester, is_trusted, header: *header, data, readings };
+        Some(check_framing(&context).and_then(|()| handle(&context)).unwrap_or_else(|refusal| {
+            self.refusal_log.lock().record(&context, &refusal);
+            Answer::Reply(match (refusal.status, context.method()) {
+                (Status::NO_RECORDS, Method::GetTable | Method::GetMulti) => reply::empty(header),
+                (status, _) => header.response(status).single_mad(data),
+            })
+        }))
+    }
+}
+
+fn check_framing(Context { header, data, .. }: &Context<'_>) -> Result<(), Refusal> {
+    if (header.common().base_version(), header.common().class_version()) != (BASE_VERSION, SA_CLASS_VERSION) {
+        Err(Refusal::new(Status::BAD_VERSION, "its version is not supported"))
+    } else if header.0.len() + data.len() > REQUEST_BYTES {
+        Err(Refusal::invalid(format!("it is longer than {REQUEST_BYTES} bytes")))
+    } else {
+        Ok(())
+    }
+}
+
+impl Administration for SubnetAdmin {
+    fn update(&self, snapshot: Snapshot) {
+        let View { settings, subnet: previous } = self.view.read().clone();
+        let subnet = Arc::new(Subnet::new(snapshot, previous.as_deref()));
+        let mut registry = self.registry.write();
+        match previous {
+            Some(previous) => registry.update(&previous, &subnet, &settings),
+            None => {
+                let former_mlids = self.standby.lock().mlids().clone();
+                let loaded_dump = self.loaded_dump.lock().take();
+                let dumped_mlids = loaded_dump.iter().flat_map(LoadedDump::mlids).collect();
+                registry.begin(&subnet, &settings, former_mlids, dumped_mlids, |registry| {
+                    if let Some(loaded_dump) = &loaded_dump {
+                        loaded_dump.restore(registry, &subnet, &settings);
+                    }
+                });
+            }
+        }
+        self.view.write().subnet = Some(subnet);
+    }
+
+    fn forward(&self, notices: Vec<Notice>) {
+        let subnet = self.view.read().subnet.clone();
+        if let Some(subnet) = subnet
+            && !notices.is_empty()
+        {
+            self.registry.write().forward(&subnet, notices);
+        }
+    }
+
+    fn take_demands(&self) -> Demands {
+        let mut registry = self.registry.write();
+        Demands { members: registry.groups.take_changes(), guid_blocks: registry.aliases.take_changes() }
+    }
+
+    fn next_readings(&self) -> Vec<Reading> {
+        self.parked.lock().start_next()
+    }
+
+    fn deliver(&self, readings: Readings) {
+        let job = self.parked.lock().finish(readings);
+        if let Some(job) = job {
+            self.push(job);
+        }
+    }
+
+    fn stand_by(&self, query: Option<GroupQuery>) {
+        self.standby.lock().follow(query);
+    }
+
+    fn master_groups(&self) -> Arc<MasterGroups> {
+        self.standby.lock().groups()
+    }
+
+    fn highest_former_mlid(&self) -> Option<Lid> {
+        let dumped = self.loaded_dump.lock().iter().flat_map(LoadedDump::mlids).map(|(_, mlid)| mlid).max();
+        self.standby.lock().mlids().values().copied().max().max(dumped)
+    }
+
+    fn resign(&self) {
+        let mut registry = self.registry.write();
+        let ended = std::mem::take(&mut *registry);
+        let subnet = self.view.write().subnet.take();
+        if let Some(subnet) = subnet
+            && ended.is_dirty()
+            && self.view.read().wants_dumps()
+        {
+            *self.undumped_term.lock() = Some((ended, subnet));
+        }
+        *self.loaded_dump.lock() = None;
+        self.standby.lock().forget_groups();
+        self.queue.lock().clear();
+        *self.parked.lock() = ParkedQueries::default();
+    }
+}

@@ -1,0 +1,27 @@
+//! What the SA remembers of a port that has left the subnet.
+
+use weft_fabric::{PortRef, Topology};
+use weft_mad::{Guid, NodeDescription, NodeInfo, PortInfo, PortNum};
+
+#[derive(Clone, Debug)]
+pub struct DepartedPort {
+    /// PortGUID and LocalPortNum are those of the port that has left.
+    pub node: NodeInfo,
+    pub name: NodeDescription,
+    pub info: PortInfo,
+    /// The node GUID and port number at the far end of the port's link. `None` for a switch.
+    pub peer: Option<(Guid, PortNum)>,
+}
+
+impl DepartedPort {
+    pub fn new(topology: &Topology, at: PortRef) -> Self {
+        let node = topology.node(at.node);
+        let port = topology.port(at);
+        Self {
+            node: *{ node.info }.set_port_guid(port.guid).set_local_port(at.number),
+            name: node.name(),
+            info: port.info,
+            peer: topology.peer(at).map(|far| (topology.node(far.node).guid(), far.number)),
+        }
+    }
+}

@@ -1,0 +1,258 @@
+//! The sweep's last snapshot, with the indexes that queries need.
+
+mod qos_rules;
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::sync::Arc;
+
+pub use qos_rules::QosRules;
+use weft_fabric::{Node, NodeId, PortRef, Topology};
+use weft_mad::sa::Rate;
+use weft_mad::{Gid, Guid, Lid, LidRange, Mtu, NodeType, PKey, PortInfo, PortState, SubnetPrefix};
+use weft_subnet::Snapshot;
+
+/// A port that has an address.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct EndPort {
+    pub at: PortRef,
+    pub guid: Guid,
+    pub lids: LidRange,
+}
+
+impl EndPort {
+    pub fn lid(self) -> Lid {
+        self.lids.base()
+    }
+}
+
+/// The highest MTU and rate that a link or a path can carry.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Capacity {
+    pub mtu: Mtu,
+    pub rate: Rate,
+}
+
+impl Capacity {
+    #[must_use]
+    pub fn within(self, other: Self) -> Self {
+        Self { mtu: self.mtu.min(other.mtu), rate: self.rate.min(other.rate) }
+    }
+}
+
+#[derive(Debug)]
+pub struct Subnet {
+    pub snapshot: Snapshot,
+    pub prefix: SubnetPrefix,
+    index: Arc<Index>,
+    /// The sorted GUIDs of the end ports that may have changed, arrived or left since the previous subnet.
+    changed: Vec<Guid>,
+    highest_mlid: Lid,
+    rules: Option<Arc<QosRules>>,
+}
+
+#[derive(Debug, Default)]
+struct Index {
+    /// Sorted by GUID.
+    end_ports: Vec<EndPort>,
+    /// Indexes into `end_ports`.
+    by_lid: Vec<Option<u16>>,
+    routers: Vec<EndPort>,
+}
+
+/// The end ports of some nodes, sorted by GUID.
+#[derive(Default, PartialEq)]
+struct Listing {
+    end_ports: Vec<EndPort>,
+    routers: Vec<EndPort>,
+}
+
+impl Listing {
+    fn new(Snapshot { topology, misaddressed, .. }: &Snapshot, nodes: &BTreeSet<NodeId>) -> Self {
+        let addressed = nodes.iter().flat_map(|&id| topology.end_ports_of(id)).filter(|it| !misaddressed.contains(it));
+        let describe = |at| Some(EndPort { at, guid: topology.port(at).guid, lids: topology.port(at).info.lids()? });
+        let mut end_ports: Vec<EndPort> = addressed.filter_map(describe).collect();
+        end_ports.sort_unstable_by_key(|port| port.guid);
+        let is_router = |port: &EndPort| topology.node(port.at.node).info.node_type() == NodeType::Router;
+        Self { routers: end_ports.iter().copied().filter(is_router).collect(), end_ports }
+    }
+}
+
+impl Index {
+    /// Replaces the ports in `old` with those in `new`. This reads no node, and so costs little more than a copy.
+    fn replacing(&self, old: &Listing, new: &Listing) -> Self {
+        let replace = |ports: &[EndPort], new: &[EndPort]| {
+            let stays = |port: &&EndPort| old.end_ports.binary_search_by_key(&port.guid, |it| it.guid).is_err();
+            let mut replaced = Vec::with_capacity(ports.len() + new.len());
+            replaced.extend(ports.iter().filter(stays).chain(new).copied());
+            replaced
+        };
+        let mut end_ports = replace(&self.end_ports, &new.end_ports);
+        let mut routers = replace(&self.routers, &new.routers);
+        // The stable sort only has to merge two sorted runs.
+        end_ports.sort_by_key(|port| port.guid);
+        routers.sort_by_key(|port| port.guid.0.swap_bytes());
+        let mut by_lid = vec![None; end_ports.iter().map(|port| port.lids.last().index() + 1).max().unwrap_or(0)];
+        for (place, port) in (0..=u16::MAX).zip(&end_ports) {
+            by_lid[port.lid().index()..=port.lids.last().index()].fill(Some(place));
+        }
+        Self { end_ports, by_lid, routers }
+    }
+}
+
+fn changed_nodes(snapshot: &Snapshot, previous: Option<&Snapshot>) -> BTreeSet<NodeId> {
+    let Some(previous) = previous else { return snapshot.topology.nodes().map(|(id, _)| id).collect() };
+    let readdressed = snapshot.misaddressed.symmetric_difference(&previous.misaddressed).map(|port| port.node);
+    snapshot.topology.unshared_nodes(&previous.topology).chain(readdressed).collect()
+}
+
+fn highest_mlid(topology: &Topology) -> Lid {
+    let table_sizes = topology.switches().map(|(_, switch)| switch.switch_info.multicast_fdb_cap());
+    let smallest = table_sizes.filter(|&size| size > 0).min().unwrap_or(u16::MAX);
+    Lid(Lid::MAX_UNICAST.0.saturating_add(smallest)).min(Lid::MAX_MULTICAST)
+}
+
+impl Subnet {
+    pub fn new(snapshot: Snapshot, previous: Option<&Self>) -> Self {
+        let nodes = changed_nodes(&snapshot, previous.map(|it| &it.snapshot));
+        let old = previous.map(|it| Listing::new(&it.snapshot, &nodes)).unwrap_or_default();
+        let new = Listing::new(&snapshot, &nodes);
+        let mut index = previous.map(|it| it.index.clone()).unwrap_or_default();
+        if old != new {
+            index = Arc::new(index.replacing(&old, &new));
+        }
+        let mut changed: Vec<Guid> = old.end_ports.iter().chain(&new.end_ports).map(|port| port.guid).collect();
+        changed.sort();
+        changed.dedup();
+        let table_size = |topology: &Topology, id| topology.get(id).map_or(0, |it| it.switch_info.multicast_fdb_cap());
+        let has_same_tables =
+            |it: &&Self| nodes.iter().all(|&id| table_size(it.topology(), id) == table_size(&snapshot.topology, id));
+        let unchanged = previous.filter(has_same_tables);
+        let highest_mlid = unchanged.map_or_else(|| highest_mlid(&snapshot.topology), Self::highest_mlid);
+        let rules = match previous.filter(|it| Arc::ptr_eq(&it.snapshot.policy, &snapshot.policy)) {
+            Some(previous) if nodes.is_empty() => previous.rules.clone(),
+            previous => {
+                QosRules::new(&snapshot.policy, index.end_ports.len(), previous.and_then(Self::rules)).map(Arc::new)
+            }
+        };
+        Self { prefix: snapshot.subnet_prefix, snapshot, index, changed, highest_mlid, rules }
+    }
+
+    /// This subnet's end ports that may have changed between `later` and the subnet before it.
+    pub fn changed_ports(&self, later: &Self) -> impl Iterator<Item = EndPort> {
+        later.changed.iter().filter_map(|&guid| self.by_guid(guid))
+    }
+
+    pub fn topology(&self) -> &Topology {
+        &self.snapshot.topology
+    }
+
+    pub fn end_ports(&self) -> &[EndPort] {
+        &self.index.end_ports
+    }
+
+    pub fn by_lid(&self, lid: Lid) -> Option<EndPort> {
+        self.index.by_lid.get(lid.index())?.map(|place| self.end_ports()[usize::from(place)])
+    }
+
+    pub fn by_guid(&self, guid: Guid) -> Option<EndPort> {
+        self.index_of(guid).map(|place| self.end_ports()[place])
+    }
+
+    /// The port's index in [`Self::end_ports`].
+    pub fn index_of(&self, guid: Guid) -> Option<usize> {
+        self.end_ports().binary_search_by_key(&guid, |port| port.guid).ok()
+    }
+
+    /// The router ports, in the order in which OpenSM on a little-endian host prefers them: by GUID, low byte first.
+    pub fn routers(&self) -> &[EndPort] {
+        &self.index.routers
+    }
+
+    /// The rules of the QoS policy, if there is one.
+    pub fn rules(&self) -> Option<&QosRules> {
+        self.rules.as_deref()
+    }
+
+    /// The end port that `port` belongs to.
+    pub fn owner_of(&self, port: PortRef) -> Option<EndPort> {
+        self.by_guid(self.topology().port(self.topology().end_port_of(port)).guid)
+    }
+
+    pub fn sm_port(&self) -> Option<EndPort> {
+        self.owner_of(self.snapshot.manager)
+    }
+
+    /// The highest MLID that every switch can forward.
+    pub fn highest_mlid(&self) -> Lid {
+        self.highest_mlid
+    }
+
+    pub fn gid(&self, guid: Guid) -> Gid {
+        Gid::new(self.prefix, guid)
+    }
+
+    /// Whether the GID has this subnet's prefix, or the link-local prefix, which is valid in every subnet.
+    pub fn is_local(&self, gid: Gid) -> bool {
+        [self.prefix, SubnetPrefix::LINK_LOCAL].contains(&gid.prefix())
+    }
+
+    pub fn node(&self, port: EndPort) -> &Node {
+        self.topology().node(port.at.node)
+    }
+
+    pub fn info(&self, port: EndPort) -> &PortInfo {
+        &self.topology().port(port.at).info
+    }
+
+    pub fn name(&self, port: EndPort) -> impl fmt::Display + use<> {
+        self.topology().name(port.at)
+    }
+
+    /// The end port itself, and after a switch's port 0 its external ports.
+    pub fn ports_of(&self, port: EndPort) -> impl Iterator<Item = PortRef> + use<> {
+        let external = self.node(port).is_switch().then(|| self.node(port).external_ports());
+        [port.at].into_iter().chain(external.into_iter().flatten().map(move |number| port.at.node.port(number)))
+    }
+
+    pub fn is_in_service(&self, port: EndPort) -> bool {
+        let is_active = |port: PortRef| self.topology().port(port).info.state() == PortState::Active;
+        // A switch's port 0 may read Active at any time, so look at the switch's links instead.
+        let mut linked = self.ports_of(port).filter(|&port| self.topology().peer(port).is_some());
+        linked.any(is_active)
+    }
+
+    /// Whether the port's link has just come up, in which case its host has forgotten what it had registered.
+    pub fn has_link_restarted(&self, port: EndPort) -> bool {
+        !self.node(port).is_switch() && self.info(port).state() < PortState::Armed
+    }
+
+    /// The lower of the capacities of the port and of its peer.
+    pub fn capacity(&self, port: PortRef) -> Capacity {
+        let topology = self.topology();
+        let of = |port| Capacity { mtu: topology.port(port).info.valid_mtu_cap(), rate: Rate::of(topology.rate(port)) };
+        topology.peer(port).map_or(of(port), |far| of(port).within(of(far)))
+    }
+
+    /// A port without a P_Key table checks nothing, and sends the default P_Key.
+    pub fn pkeys(&self, port: EndPort) -> &[PKey] {
+        match self.node(port).info.partition_cap() {
+            0 => &[PKey::DEFAULT_FULL],
+            _ => &self.topology().port(port.at).pkeys,
+        }
+    }
+
+    /// Whether the port is a full or a limited member of the partition.
+    pub fn is_member(&self, port: EndPort, pkey: PKey) -> bool {
+        self.pkeys(port).iter().any(|own| own.admits(pkey.as_full()))
+    }
+
+    /// The P_Keys with which `port` can reach a port that has `others`.
+    pub fn usable_pkeys(&self, port: EndPort, others: &[PKey]) -> impl Iterator<Item = PKey> {
+        self.pkeys(port).iter().copied().filter(|own| others.iter().any(|&other| own.admits(other)))
+    }
+
+    pub fn can_see(&self, viewer: EndPort, port: EndPort) -> bool {
+        viewer == port || self.usable_pkeys(viewer, self.pkeys(port)).next().is_some()
+    }
+}
