@@ -1,6 +1,6 @@
 //! What the `qos_*` settings want of one port.
 
-use weft_mad::{NodeType, PortInfo, PortNum, ServiceLevel, SlToVlTable, VlArbitrationBlock};
+use weft_mad::{NodeType, PortInfo, PortNum, Sl, SlToVlTable, VlArbitrationBlock};
 
 use crate::{Settings, VlWeight};
 
@@ -79,8 +79,8 @@ impl<'s> QosTables<'s> {
         }
     }
 
-    pub fn dropped_levels(&self) -> impl Iterator<Item = ServiceLevel> {
-        (0..).zip(self.map).filter(|&(_, &lane)| lane == MANAGEMENT_LANE).map(|(level, _)| ServiceLevel(level))
+    pub fn dropped_levels(&self) -> impl Iterator<Item = Sl> {
+        (0..).zip(self.map).filter(|&(_, &lane)| lane == MANAGEMENT_LANE).map(|(level, _)| Sl(level))
     }
 
     pub fn map(&self, port: &PortInfo) -> SlToVlTable {

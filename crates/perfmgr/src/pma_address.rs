@@ -46,15 +46,15 @@ pub fn redirected(subnet: &Snapshot, pma: Lid, info: &PmClassPortInfo) -> Result
 
 /// If the routing engine assigns SLs, any SL but the pair's own could close a credit loop.
 fn to(subnet: &Snapshot, lid: Lid, queue_pair_number: u32, pkey_index: u16, sl: Sl) -> Address {
-    let sls = &subnet.routes.levels;
-    let sm_lid = subnet.topology.port(subnet.manager).info.lid();
-    let service_level = if sls.is_layered() { sls.level(sm_lid, lid) } else { sl };
+    let sls = &subnet.routes.path_sls;
+    let sm_lid = subnet.topology.port(subnet.sm_port).info.lid();
+    let service_level = if sls.is_layered() { sls.sl(sm_lid, lid) } else { sl };
     Address { lid, queue_pair_number, service_level, pkey_index, ..Address::default() }
 }
 
 /// The index of a fitting P_Key in the SM port's table. Prefers the default partition, and then full membership.
 fn sm_pkey_index(subnet: &Snapshot, fits: impl Fn(PKey) -> bool) -> Option<u16> {
-    let slots = (0..=u16::MAX).zip(subnet.topology.port(subnet.manager).pkeys.iter().copied());
+    let slots = (0..=u16::MAX).zip(subnet.topology.port(subnet.sm_port).pkeys.iter().copied());
     let best = slots.filter(|&(_, key)| fits(key)).max_by_key(|(_, key)| (key.partition(), key.is_full()));
     best.map(|(index, _)| index)
 }

@@ -105,7 +105,7 @@ impl PerformanceManager {
         if self.snapshot_due_at <= now && (self.round.is_some() || self.due_at <= now) {
             self.snapshot_due_at = now + SNAPSHOT_INTERVAL;
             // While our own link is down, every other node would seem to have left.
-            match subnet().filter(|subnet| pma_address::is_listening(subnet, subnet.manager)) {
+            match subnet().filter(|subnet| pma_address::is_listening(subnet, subnet.sm_port)) {
                 Some(subnet) => self.use_snapshot(subnet, now),
                 None => self.resign(),
             }

@@ -3,13 +3,13 @@
 use std::fmt;
 use std::sync::Arc;
 
-use weft_fabric::{ForwardingTables, SwitchId};
-use weft_mad::{BlockNum, ForwardingBlock, Lid, PAYLOAD_SIZE, PortNum};
+use weft_fabric::{Lfts, SwitchId};
+use weft_mad::{BlockNum, LftBlock, Lid, PAYLOAD_SIZE, PortNum};
 
 use crate::channels::Channels;
 
 /// Tables, and the channels that their ports lead to.
-pub type Routed<'a> = (&'a Channels, &'a ForwardingTables);
+pub type Routed<'a> = (&'a Channels, &'a Lfts);
 /// An LFT block of one switch, and a bit mask of some of its LIDs.
 type BlockMask = (BlockNum, SwitchId, u64);
 
@@ -19,7 +19,7 @@ pub struct LidSet(Vec<u64>);
 
 impl LidSet {
     /// The LIDs whose entries differ on some switch. Both sets of tables must have the same switches.
-    pub fn differing(one: &ForwardingTables, other: &ForwardingTables) -> Self {
+    pub fn differing(one: &Lfts, other: &Lfts) -> Self {
         Self::of_cells(differing_cells(one, other))
     }
 
@@ -59,7 +59,7 @@ impl LidSet {
     }
 
     /// How many entries for these LIDs differ between two sets of tables of the same shape.
-    pub fn count_differences(&self, one: &ForwardingTables, other: &ForwardingTables) -> usize {
+    pub fn count_differences(&self, one: &Lfts, other: &Lfts) -> usize {
         differing_cells(one, other).map(|(block, _, lids)| (lids & self.word(block)).count_ones() as usize).sum()
     }
 
@@ -86,8 +86,8 @@ impl FromIterator<Lid> for LidSet {
 
 /// The entries that differ between two sets of tables of the same shape.
 pub fn changed_entries<'a>(
-    one: &'a ForwardingTables,
-    other: &'a ForwardingTables,
+    one: &'a Lfts,
+    other: &'a Lfts,
 ) -> impl Iterator<Item = (SwitchId, Lid)> + 'a {
     differing_cells(one, other).flat_map(entries_of)
 }
@@ -104,7 +104,7 @@ fn touched_cells<'a>(before: Routed<'a>, after: Routed<'a>) -> Option<impl Itera
         one.all().filter(move |&it| counterparts[it].is_none()).map(|it| (one.from(it), one.port[it]))
     };
     let naming = move |(switch, port): (SwitchId, PortNum)| {
-        let lids = move |block| !differing_lids(&after.1.row(block)[switch.index()], &ForwardingBlock([port.0; _]));
+        let lids = move |block| !differing_lids(&after.1.row(block)[switch.index()], &LftBlock([port.0; _]));
         after.1.blocks().map(move |block| (block, switch, lids(block)))
     };
     let ports = [(before.0, after.0), (after.0, before.0)].into_iter().flat_map(only_in);
@@ -116,7 +116,7 @@ fn entries_of((block, switch, lids): BlockMask) -> impl Iterator<Item = (SwitchI
 }
 
 /// The blocks that differ, each with the mask of the LIDs whose entries differ.
-fn differing_cells<'a>(one: &'a ForwardingTables, other: &'a ForwardingTables) -> impl Iterator<Item = BlockMask> + 'a {
+fn differing_cells<'a>(one: &'a Lfts, other: &'a Lfts) -> impl Iterator<Item = BlockMask> + 'a {
     one.blocks().zip(other.blocks()).flat_map(move |(block, _)| {
         let lids = move |at: SwitchId| differing_lids(&one.row(block)[at.index()], &other.row(block)[at.index()]);
         one.differences(other, block).map(move |switch| (block, switch, lids(switch)))
@@ -131,7 +131,7 @@ fn bit(lid: Lid) -> u64 {
     1 << (lid.index() % PAYLOAD_SIZE)
 }
 
-fn differing_lids(one: &ForwardingBlock, other: &ForwardingBlock) -> u64 {
+fn differing_lids(one: &LftBlock, other: &LftBlock) -> u64 {
     (0..PAYLOAD_SIZE).fold(0, |lids, at| lids | u64::from(one.0[at] != other.0[at]) << at)
 }
 

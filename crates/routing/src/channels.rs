@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut, Range};
 
-use weft_fabric::{ForwardingTables, SwitchGraph, SwitchId, Trunk};
+use weft_fabric::{Lfts, SwitchGraph, SwitchId, Isl};
 use weft_mad::{Lid, PortNum};
 
 /// One direction of an ISL.
@@ -128,15 +128,15 @@ impl Channels {
 
     /// Sorts each switch's channels by `key`, then by rate and by neighbour. The first channel wins a tie in routing,
     /// so all leaves agree on a spine however they are cabled.
-    pub fn ordered_by<K: Ord>(graph: &SwitchGraph, key: impl Fn(SwitchId, &Trunk) -> K) -> Self {
+    pub fn ordered_by<K: Ord>(graph: &SwitchGraph, key: impl Fn(SwitchId, &Isl) -> K) -> Self {
         let mut isls = Vec::new();
         let mut first_parallel = Vec::new();
         let mut by_switch = Vec::new();
-        let last_isls = graph.switches().filter_map(|switch| graph.trunks(switch).last());
+        let last_isls = graph.switches().filter_map(|switch| graph.isls(switch).last());
         let port_count = last_isls.map(|isl| isl.port.index() + 1).max().unwrap_or(0);
         let mut by_port = vec![NO_CHANNEL; graph.switch_count() * port_count];
         for switch in graph.switches() {
-            let mut own = graph.trunks(switch).to_vec();
+            let mut own = graph.isls(switch).to_vec();
             own.sort_by_key(|isl| (key(switch, isl), Reverse(isl.megabits), isl.to));
             let first = isls.len() as u32;
             for (channel, isl) in (first..).map(Channel).zip(&own) {
@@ -152,10 +152,10 @@ impl Channels {
             turn_count += following.len() as u32;
             turn_count.wrapping_sub(following.end)
         }));
-        let reverse = |isl: &Trunk| by_port[isl.to.index() * port_count + isl.to_port.index()];
+        let reverse = |isl: &Isl| by_port[isl.to.index() * port_count + isl.to_port.index()];
         Self {
             to: isls.iter().map(|isl| isl.to).collect(),
-            from: graph.switches().flat_map(|switch| graph.trunks(switch).iter().map(move |_| switch)).collect(),
+            from: graph.switches().flat_map(|switch| graph.isls(switch).iter().map(move |_| switch)).collect(),
             port: isls.iter().map(|isl| isl.port).collect(),
             reverse: isls.iter().map(reverse).collect(),
             inverse_rate: isls.iter().map(|isl| INVERSE_RATE_SCALE / isl.megabits).collect(),
@@ -218,7 +218,7 @@ impl Channels {
     }
 
     /// The channels that a packet for `lid` takes from `switch` on. A loop is cut short.
-    pub fn walk(&self, tables: &ForwardingTables, switch: SwitchId, lid: Lid) -> impl Iterator<Item = Channel> {
+    pub fn walk(&self, tables: &Lfts, switch: SwitchId, lid: Lid) -> impl Iterator<Item = Channel> {
         let egress = move |switch| self.at_port(switch, tables.port(switch, lid));
         std::iter::successors(egress(switch), move |&channel| egress(self.to[channel])).take(self.switch_count())
     }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::str::FromStr;
 
-use weft_fabric::{ForwardingTables, SwitchId};
+use weft_fabric::{Lfts, SwitchId};
 
 use crate::files::LidMatrix;
 use crate::shortest::{self, Balance, TurnRule};
@@ -107,7 +107,7 @@ pub fn route(engine: Engine, problem: &Problem) -> Result<Routes, RoutingError> 
 
 fn run(engine: Engine, problem: &Problem) -> Result<Routes, RoutingError> {
     if problem.graph.switch_count() == 0 {
-        return Ok(Routes { tables: ForwardingTables::empty(problem.graph, problem.top), ..Routes::default() });
+        return Ok(Routes { tables: Lfts::empty(problem.graph, problem.top), ..Routes::default() });
     }
     let minhop = |problem: &Problem| shortest::route(problem, &TurnRule::Any, Balance::Greedy, Vec::new());
     let sssp = |problem: &Problem| shortest::route(problem, &TurnRule::Any, Balance::Global, Vec::new());

@@ -14,7 +14,7 @@ pub fn hops_from(graph: &SwitchGraph, starts: impl IntoIterator<Item = SwitchId>
         hops[start.index()] = 0;
     }
     while let Some(switch) = queue.pop_front() {
-        for isl in graph.trunks(switch) {
+        for isl in graph.isls(switch) {
             if hops[isl.to.index()] == UNREACHED {
                 hops[isl.to.index()] = hops[switch.index()] + 1;
                 queue.push_back(isl.to);

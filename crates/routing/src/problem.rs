@@ -1,6 +1,6 @@
 //! What an engine is given, and what it returns.
 
-use weft_fabric::{ForwardingTables, Node, PortRef, SwitchGraph, SwitchId, Topology};
+use weft_fabric::{Lfts, Node, PortRef, SwitchGraph, SwitchId, Topology};
 use weft_mad::{Guid, Lid, LidRange, PortNum};
 
 use crate::change::Cached;
@@ -87,7 +87,7 @@ pub struct Problem<'a> {
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Routes {
     /// Shares its unchanged parts with the previous tables.
-    pub tables: ForwardingTables,
+    pub tables: Lfts,
     /// The tree that multicast should take, to form no credit loop with the tables.
     pub tree: SpanningTree,
     pub path_sls: PathSls,

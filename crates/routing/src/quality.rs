@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_pcg::Pcg64Mcg;
-use weft_fabric::{ForwardingTables, PortRef, SwitchGraph};
+use weft_fabric::{Lfts, PortRef, SwitchGraph};
 
 use crate::channels::{Channels, PerChannel};
 use crate::{Destination, DestinationKind, Problem};
@@ -26,7 +26,7 @@ pub struct Quality {
 }
 
 /// A route that does not arrive counts as far as it goes.
-pub fn measure(problem: &Problem, tables: &ForwardingTables) -> Quality {
+pub fn measure(problem: &Problem, tables: &Lfts) -> Quality {
     let channels = Channels::new(problem.graph);
     let hcas = hcas(problem.destinations);
     let (loads, max_isls) = count_routes(&channels, tables, &hcas);
@@ -40,10 +40,10 @@ pub fn measure(problem: &Problem, tables: &ForwardingTables) -> Quality {
 }
 
 /// The number of routes that leave by each end of each ISL.
-pub fn loads(graph: &SwitchGraph, destinations: &[Destination], tables: &ForwardingTables) -> BTreeMap<PortRef, u64> {
+pub fn loads(graph: &SwitchGraph, destinations: &[Destination], tables: &Lfts) -> BTreeMap<PortRef, u64> {
     let channels = Channels::new(graph);
     let (loads, _) = count_routes(&channels, tables, &hcas(destinations));
-    let ends = graph.switches().flat_map(|switch| graph.trunks(switch).iter().map(move |isl| (switch, isl.port)));
+    let ends = graph.switches().flat_map(|switch| graph.isls(switch).iter().map(move |isl| (switch, isl.port)));
     ends.filter_map(|(at, port)| Some((graph.node(at).port(port), loads[channels.at_port(at, port)?]))).collect()
 }
 
@@ -54,7 +54,7 @@ fn hcas(destinations: &[Destination]) -> Vec<&Destination> {
 }
 
 /// Returns the number of routes on each channel, and the most ISLs that a route crosses.
-fn count_routes(channels: &Channels, tables: &ForwardingTables, hcas: &[&Destination]) -> (PerChannel<u64>, usize) {
+fn count_routes(channels: &Channels, tables: &Lfts, hcas: &[&Destination]) -> (PerChannel<u64>, usize) {
     let mut senders = vec![0; channels.switch_count()];
     for hca in hcas.iter() {
         senders[hca.switch.index()] += 1;
@@ -74,7 +74,7 @@ fn count_routes(channels: &Channels, tables: &ForwardingTables, hcas: &[&Destina
     (loads, max_isls)
 }
 
-fn bandwidth(channels: &Channels, tables: &ForwardingTables, mut hcas: Vec<&Destination>) -> f64 {
+fn bandwidth(channels: &Channels, tables: &Lfts, mut hcas: Vec<&Destination>) -> f64 {
     let pairs = hcas.len() / 2;
     if pairs == 0 {
         return 1.0;

@@ -97,7 +97,7 @@ pub fn under_one_apex<K: Ord + Copy>(
             ranks[switch.index()] = Some(Rank(next_rank));
             next_rank += 1;
             progress.advance();
-            let unranked = graph.trunks(switch).iter().filter(|isl| ranks[isl.to.index()].is_none());
+            let unranked = graph.isls(switch).iter().filter(|isl| ranks[isl.to.index()].is_none());
             for key @ (level, _, neighbour) in BTreeSet::from_iter(unranked.map(|isl| keyed(isl.to))) {
                 if level < levels[switch.index()] {
                     ancestors.push_back(neighbour);

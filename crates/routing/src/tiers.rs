@@ -37,7 +37,7 @@ pub fn tiers(graph: &SwitchGraph, destinations: &[Destination]) -> Option<Vec<u1
 pub fn levels(problem: &Problem) -> Option<Vec<u16>> {
     let Problem { graph, progress, .. } = *problem;
     let host_port_counts = &leaf_weights(problem);
-    let neighbours = graph.switches().map(|switch| graph.trunks(switch).iter().map(|isl| isl.to).collect());
+    let neighbours = graph.switches().map(|switch| graph.isls(switch).iter().map(|isl| isl.to).collect());
     let detector = TierDetector {
         graph,
         host_port_counts,
@@ -64,7 +64,7 @@ pub fn below(graph: &SwitchGraph, levels: &[u16], root: SwitchId) -> Vec<SwitchI
     let mut visited = 0;
     while let Some(&switch) = found.get(visited) {
         let lower =
-            graph.trunks(switch).iter().map(|it| it.to).filter(|to| levels[to.index()] > levels[switch.index()]);
+            graph.isls(switch).iter().map(|it| it.to).filter(|to| levels[to.index()] > levels[switch.index()]);
         for to in lower {
             if !is_found[to.index()] {
                 is_found[to.index()] = true;
@@ -90,7 +90,7 @@ fn leaf_weights(problem: &Problem) -> Vec<u32> {
 }
 
 fn spare_ports(graph: &SwitchGraph, switch: SwitchId) -> u32 {
-    u32::from(graph.port_count(switch)) - graph.trunks(switch).len() as u32
+    u32::from(graph.port_count(switch)) - graph.isls(switch).len() as u32
 }
 
 struct TierDetector<'a> {

@@ -1,7 +1,7 @@
 //! Leads from one set of LFTs to another in rounds, so that no packet loops while the writes take effect.
 
-use weft_fabric::{ForwardingTables, SwitchGraph, SwitchId};
-use weft_mad::{BlockNum, ForwardingBlock, Lid, PortNum};
+use weft_fabric::{Lfts, SwitchGraph, SwitchId};
+use weft_mad::{BlockNum, LftBlock, Lid, PortNum};
 
 use crate::Progress;
 
@@ -9,9 +9,9 @@ use crate::Progress;
 pub struct Transition<'a> {
     pub graph: &'a SwitchGraph,
     /// What the switches hold. Both sets of tables have the shape of the graph, and the same top.
-    pub held: &'a ForwardingTables,
+    pub held: &'a Lfts,
     /// Free of forwarding loops.
-    pub planned: &'a ForwardingTables,
+    pub planned: &'a Lfts,
     /// For each switch, whether it is written. The others keep what they hold.
     pub may_change: &'a [bool],
     pub progress: &'a Progress,
@@ -23,7 +23,7 @@ impl Transition<'_> {
     /// An entry waits while some mix of held and planned entries loops beyond its planned port. If none does, the
     /// result is the plan. An entry with a finished route beyond it never waits, so if all switches may change, a
     /// transition has no more rounds than the longest planned route has switches, even if the held tables loop.
-    pub fn next_round(&self) -> ForwardingTables {
+    pub fn next_round(&self) -> Lfts {
         let mut next = self.planned.clone();
         let mut search =
             LoopSearch { marks: vec![(Lid::UNASSIGNED, false); self.graph.switch_count()], path: Vec::new() };
@@ -36,7 +36,7 @@ impl Transition<'_> {
                 next.row_mut(block)[switch.index()] = held[switch.index()];
             }
             // With empty blocks on the switches, as at a cold start, any mix is a part of the plan.
-            if changing.iter().chain(&fixed).all(|switch| held[switch.index()] == ForwardingBlock::EMPTY) {
+            if changing.iter().chain(&fixed).all(|switch| held[switch.index()] == LftBlock::EMPTY) {
                 continue;
             }
             for lid in self.lids_in_force(block) {
@@ -58,7 +58,7 @@ impl Transition<'_> {
     }
 
     fn neighbour(&self, switch: SwitchId, port: PortNum) -> Option<SwitchId> {
-        let isls = self.graph.trunks(switch);
+        let isls = self.graph.isls(switch);
         isls.binary_search_by_key(&port, |isl| isl.port).ok().map(|at| isls[at].to)
     }
 

@@ -1,7 +1,7 @@
 //! One MAD on its way, with what its transport headers would say.
 
 use weft_mad::transport::QueuePair;
-use weft_mad::{AttributeId, Gid, Lid, MAD_SIZE, MadHeader, ManagementClass, Method, PKey, ServiceLevel, Smp};
+use weft_mad::{AttributeId, Gid, Lid, MAD_SIZE, MadHeader, ManagementClass, Method, PKey, Sl, Smp};
 
 pub type Mad = [u8; MAD_SIZE];
 
@@ -12,7 +12,7 @@ pub struct Packet {
     pub destination: Lid,
     /// At the destination.
     pub queue_pair_number: u32,
-    pub service_level: ServiceLevel,
+    pub service_level: Sl,
     /// QP0 does not check it.
     pub pkey: PKey,
     pub global: Option<GlobalRouteHeader>,

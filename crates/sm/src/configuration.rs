@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use weft_config::{Policy, Settings};
 use weft_fabric::PortKey;
-use weft_mad::{Guid, Mtu, VirtualLanes};
+use weft_mad::{Guid, Mtu, VlCount};
 use weft_routing::Options;
 use weft_subnet::Digest;
 
@@ -49,5 +49,5 @@ pub struct Inherited {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct LinkLimits {
     pub mtu: Option<Mtu>,
-    pub vls: Option<VirtualLanes>,
+    pub vls: Option<VlCount>,
 }

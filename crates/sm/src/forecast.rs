@@ -1,6 +1,6 @@
 //! What a reload would change on the fabric, as `weft plan` reports it.
 
-use weft_fabric::{ForwardingTables, PortRef, Topology};
+use weft_fabric::{Lfts, PortRef, Topology};
 use weft_mad::PKey;
 use weft_routing::Routes;
 
@@ -42,7 +42,7 @@ pub struct PKeyChange {
 pub struct Rerouting {
     pub(crate) job: Box<dyn Fn() -> (RoutingVerdict, Option<Routes>) + Send + Sync>,
     /// The LFTs that the switches hold now.
-    pub lfts: ForwardingTables,
+    pub lfts: Lfts,
 }
 
 impl Rerouting {

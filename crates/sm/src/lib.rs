@@ -26,5 +26,5 @@ pub use control::{
 };
 pub use routing_verdict::RoutingVerdict;
 pub use runtime::Runtime;
-pub use sweep::{Duty, manage};
+pub use sweep::{RunMode, manage};
 pub use sweep_triggers::SweepRequest;

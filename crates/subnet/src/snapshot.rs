@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use weft_config::Policy;
-use weft_fabric::{ForwardingTables, MulticastTables, PortLabel, PortRef, SwitchGraph, Topology};
+use weft_fabric::{Lfts, Mfts, PortLabel, PortRef, SwitchGraph, Topology};
 use weft_mad::{Lmc, SmInfo, SubnetPrefix};
 use weft_routing::{Destination, Routes};
 
@@ -15,8 +15,8 @@ use crate::{Digest, FailureCause};
 #[derive(Clone, Debug)]
 pub struct Snapshot {
     pub topology: Topology,
-    pub lfts: ForwardingTables,
-    pub mfts: MulticastTables,
+    pub lfts: Lfts,
+    pub mfts: Mfts,
     /// The routes as last computed. `lfts` is what the switches hold.
     pub routes: Arc<Routes>,
     /// The policy that the ports' P_Key tables follow.

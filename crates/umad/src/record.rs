@@ -5,7 +5,7 @@ use std::ffi::c_void;
 use std::mem::offset_of;
 
 use weft_mad::transport::{Address, GlobalRoute};
-use weft_mad::{Lid, ServiceLevel};
+use weft_mad::{Lid, Sl};
 
 /// The well-known Q_Key of QP1.
 const GSI_Q_KEY: u32 = 0x8001_0000;
@@ -82,7 +82,7 @@ impl Header {
         Address {
             lid: Lid(u16::from_be_bytes(self.lid)),
             queue_pair_number: u32::from_be_bytes(self.qpn),
-            service_level: ServiceLevel(self.sl),
+            service_level: Sl(self.sl),
             path_bits: self.path_bits,
             pkey_index: self.pkey_index,
             global_route: (self.grh_present != 0).then_some(GlobalRoute {
@@ -141,7 +141,7 @@ mod tests {
         let address = Address {
             lid: Lid(0x0304),
             queue_pair_number: 0x0102,
-            service_level: ServiceLevel(5),
+            service_level: Sl(5),
             path_bits: 6,
             pkey_index: 0x0d0e,
             global_route: Some(route),

@@ -215,7 +215,7 @@ impl Host for SimulatedRuntime {
     /// Does nothing, because a test gives the SA its dump directly.
     async fn restore_registrations(&self) {}
 
-    fn administration(&self) -> &impl Administration {
+    fn sa_link(&self) -> &impl Administration {
         &self.sa
     }
 

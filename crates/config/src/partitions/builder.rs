@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use weft_mad::{Guid, NodeType, PKey, ServiceLevel};
+use weft_mad::{Guid, NodeType, PKey, Sl};
 
 use super::members::table_order;
 use super::rule::{Membership, Ports, Rule};
@@ -62,7 +62,7 @@ impl Builder {
         }
 
         let partition = self.partitions.by_key.entry(rule.pkey).or_default();
-        if partition.sl != ServiceLevel(0) && partition.sl != rule.flags.sl {
+        if partition.sl != Sl(0) && partition.sl != rule.flags.sl {
             remark(format!(
                 "the partition's sl is that of its last definition: {}, not {}",
                 rule.flags.sl, partition.sl

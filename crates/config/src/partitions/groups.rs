@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use weft_mad::sa::Rate;
-use weft_mad::{Gid, Mtu, PKey, QKey, Scope, ServiceLevel, Signature};
+use weft_mad::{Gid, Mtu, PKey, QKey, Scope, Sl, Signature};
 
 use super::rule::{GroupFlags, Rule};
 
@@ -20,7 +20,7 @@ pub struct PartitionGroup {
     pub mtu: Mtu,
     pub rate: Rate,
     /// As written. It counts only with `qos`.
-    pub sl: ServiceLevel,
+    pub sl: Sl,
     pub traffic_class: u8,
     pub flow_label: u32,
 }
@@ -112,7 +112,7 @@ fn refusal(mgid: Gid, flags: &GroupFlags, rule: &Rule) -> Option<&'static str> {
 fn reserved(mgid: Gid) -> Option<&'static str> {
     if mgid.ipoib_pkey().is_none() && mgid.0[1] & 0xe0 != 0 {
         Some("it must start with ff0 or ff1")
-    } else if mgid.signature() == Signature::Administrator && mgid.scope() == Scope::LINK_LOCAL {
+    } else if mgid.signature() == Signature::Sa && mgid.scope() == Scope::LINK_LOCAL {
         Some("link-local groups with the signature a01b are the SA's own")
     } else {
         None

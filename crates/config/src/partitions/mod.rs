@@ -20,7 +20,7 @@ use inherited::InheritedMembers;
 use members::Members;
 pub use members::{Candidate, PortKeys};
 use rule::Rule;
-use weft_mad::{Guid, NodeType, PKey, ServiceLevel};
+use weft_mad::{Guid, NodeType, PKey, Sl};
 
 use crate::Settings;
 
@@ -43,7 +43,7 @@ pub struct Partitions {
 struct Partition {
     /// That of its first rule.
     name: Option<String>,
-    sl: ServiceLevel,
+    sl: Sl,
     has_members: bool,
 }
 
@@ -83,7 +83,7 @@ impl Partitions {
         let mut groups = if settings.disable_multicast { Vec::new() } else { self.groups() };
         for group in groups.iter_mut().filter(|_| !self.is_inherited()) {
             group.rate = group.rate.lowered_to(|rate| rate.0 <= settings.max_rate_enum);
-            group.sl = if settings.qos { group.sl } else { ServiceLevel(0) };
+            group.sl = if settings.qos { group.sl } else { Sl(0) };
         }
         groups
     }
@@ -113,7 +113,7 @@ impl Partitions {
     }
 
     /// That of the partition, as written. `None` if there is no such partition.
-    pub fn service_level(&self, pkey: PKey) -> Option<ServiceLevel> {
+    pub fn service_level(&self, pkey: PKey) -> Option<Sl> {
         self.find(pkey).map(|partition| partition.sl)
     }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use weft_mad::sa::Rate;
-use weft_mad::{Gid, Guid, Mtu, PKey, QKey, Scope, ServiceLevel};
+use weft_mad::{Gid, Guid, Mtu, PKey, QKey, Scope, Sl};
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Rule {
@@ -69,7 +69,7 @@ impl Membership {
 pub(crate) struct GroupFlags {
     pub(crate) mtu: Mtu,
     pub(crate) rate: Rate,
-    pub(crate) sl: ServiceLevel,
+    pub(crate) sl: Sl,
     /// There is a group for each. With none, it is link-local.
     pub(crate) scopes: BTreeSet<Scope>,
     /// With zero, an IP group gets IPoIB's usual one.
@@ -92,7 +92,7 @@ impl Default for GroupFlags {
         Self {
             mtu: Mtu::BYTES_2048,
             rate: Rate::GBPS_10,
-            sl: ServiceLevel(0),
+            sl: Sl(0),
             scopes: BTreeSet::new(),
             qkey: QKey(0),
             traffic_class: 0,

@@ -3,7 +3,7 @@
 use std::net::Ipv6Addr;
 use std::ops::RangeInclusive;
 
-use weft_mad::{Gid, Guid, PKey, QKey, Scope, ServiceLevel};
+use weft_mad::{Gid, Guid, PKey, QKey, Scope, Sl};
 
 use crate::error::quoted;
 use crate::partitions::rule::{GroupFlags, Membership, Ports};
@@ -100,7 +100,7 @@ impl GroupFlag {
             Self::Rate => {
                 flags.rate = code.and_then(units::rate_of_code).ok_or_else(|| no_code(units::rate_codes()))?
             }
-            Self::Sl => flags.sl = ServiceLevel(number(name, text, 0..=15)? as u8),
+            Self::Sl => flags.sl = Sl(number(name, text, 0..=15)? as u8),
             Self::Scope => {
                 let scope = number(name, text, 1..=15).map_err(|it| it + " (2 is link-local, 5 site-local, 14 global)");
                 flags.scopes.insert(Scope(scope? as u8));

@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
 use weft_mad::sa::{Lifetime, Rate};
-use weft_mad::{Mtu, NodeType, PKey, PortNum, ServiceLevel};
+use weft_mad::{Mtu, NodeType, PKey, PortNum, Sl};
 
 use super::QosPolicy;
 use super::model::{DEFAULT_LEVEL, Level, PortGroup, UlpRule};
@@ -24,7 +24,7 @@ const ISER_PORT: u64 = 3260;
 /// What a level gives to a path.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Terms {
-    pub service_level: ServiceLevel,
+    pub service_level: Sl,
     pub mtu_limit: Option<Mtu>,
     pub rate_limit: Option<Rate>,
     pub lifetime: Option<Lifetime>,
@@ -149,7 +149,7 @@ impl Matcher {
 
     fn add_ulp_rule(&mut self, rule: &UlpRule) {
         let level = self.levels.len();
-        self.levels.push(Terms { service_level: ServiceLevel(rule.sl.0), ..Terms::default() });
+        self.levels.push(Terms { service_level: Sl(rule.sl.0), ..Terms::default() });
         let services = |base: u64, first_port: u64, last_port: u64| match rule.port_num.is_empty() {
             true => Ranges::from_iter([Range::new(base + first_port, base + last_port)]),
             false => rule.port_num.shifted(base),
@@ -187,7 +187,7 @@ fn places<'a>(names: impl Iterator<Item = &'a Name>) -> BTreeMap<String, usize> 
 impl Terms {
     fn new(level: &Level) -> Self {
         Self {
-            service_level: ServiceLevel(level.sl.0),
+            service_level: Sl(level.sl.0),
             mtu_limit: level.mtu_limit.map(|limit| limit.0),
             rate_limit: level.rate_limit.map(|limit| limit.0),
             lifetime: level.packet_life.map(|code| Lifetime(code.0)),

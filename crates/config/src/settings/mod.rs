@@ -9,7 +9,7 @@ pub(crate) use flag::{FILE, Flag, Gives, Radix};
 pub(crate) use row::{Applies, Effect, Row};
 pub(crate) use table::ROWS;
 pub use table::Settings;
-use weft_mad::{Key, Lmc, SubnetPrefix, VirtualLanes};
+use weft_mad::{Key, Lmc, SubnetPrefix, VlCount};
 
 use crate::DEFAULT_SA_KEY;
 
@@ -30,8 +30,8 @@ impl Settings {
         self.lmc.unwrap_or(Lmc(0))
     }
 
-    pub fn max_op_vls(&self) -> VirtualLanes {
-        self.max_op_vls.unwrap_or(VirtualLanes::FIFTEEN)
+    pub fn max_op_vls(&self) -> VlCount {
+        self.max_op_vls.unwrap_or(VlCount::FIFTEEN)
     }
 
     /// With the values that a fabric gets at a cold start in place of the unset keys that a running fabric would decide.

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use weft_mad::VirtualLanes;
+use weft_mad::VlCount;
 
 use super::tree::{Fault, Node, Value};
 use super::write::{Item, indented, spell};
@@ -81,8 +81,8 @@ fn conf_spelling(form: Form, node: &Node) -> Option<Vec<String>> {
             time.is_multiple_of(unit).then_some(time / unit)?.to_string()
         }
         (Form::Megabytes, Value::Text(text)) => parse_quantity(text, &SIZE_UNITS)?.to_string(),
-        (Form::Lanes, _) => (1..=VirtualLanes::FIFTEEN.0)
-            .find(|&code| Some(VirtualLanes(code).count().into()) == number(node))?
+        (Form::Lanes, _) => (1..=VlCount::FIFTEEN.0)
+            .find(|&code| Some(VlCount(code).count().into()) == number(node))?
             .to_string(),
         (Form::RateCode, Value::Text(text)) => {
             units::parse_rate(text).map(|rate| rate.0.into()).or(number(node))?.to_string()
@@ -153,7 +153,7 @@ fn item(row: &Row, settings: &Settings) -> Item {
         Form::Text => Item::text(text),
         Form::Time(unit) => Item::plain(spell_quantity(number * unit.as_micros() as u64, &TIME_UNITS)),
         Form::Megabytes => Item::plain(spell_quantity(number, &SIZE_UNITS)),
-        Form::Lanes => Item::plain(VirtualLanes(number as u8).count()),
+        Form::Lanes => Item::plain(VlCount(number as u8).count()),
         Form::RateCode => Item::plain(units::rate_of_code(number).map_or(text.clone(), units::rate_name)),
         Form::Numbers => Item::List(text.split(',').map(Item::plain).collect()),
         Form::Texts => Item::List(text.split(',').map(Item::text).collect()),

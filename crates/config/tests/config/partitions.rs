@@ -2,7 +2,7 @@ use std::path::Path;
 
 use weft_config::{Candidate, ConfigError, PartitionGroup, Partitions, Source};
 use weft_mad::sa::Rate;
-use weft_mad::{Guid, Mtu, NodeType, PKey, QKey, ServiceLevel};
+use weft_mad::{Guid, Mtu, NodeType, PKey, QKey, Sl};
 
 pub(crate) fn try_parse(text: &str) -> Result<(Partitions, Vec<String>), ConfigError> {
     let mut notices = Vec::new();
@@ -135,10 +135,10 @@ fn layout_is_free_after_the_colon() {
 #[test]
 fn the_last_definition_gives_the_sl_and_the_first_gives_a_group() {
     let text = "a=1,ipoib,sl=3,mtu=5: ALL;\na=1,ipoib: ALL;";
-    assert_eq!(parse(text).service_level(PKey(0x8001)), Some(ServiceLevel(0)));
+    assert_eq!(parse(text).service_level(PKey(0x8001)), Some(Sl(0)));
     assert_eq!(parse(text).service_level(PKey(2)), None);
     let [group] = parse(text).groups()[..] else { panic!() };
-    assert_eq!((group.sl, group.mtu), (ServiceLevel(3), Mtu::BYTES_4096));
+    assert_eq!((group.sl, group.mtu), (Sl(3), Mtu::BYTES_4096));
     assert_eq!(notices(text).len(), 2);
 }
 

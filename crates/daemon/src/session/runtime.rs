@@ -190,7 +190,7 @@ impl Host for LiveRuntime {
         }
     }
 
-    fn administration(&self) -> &impl Administration {
+    fn sa_link(&self) -> &impl Administration {
         &*self.subnet_admin
     }
 

@@ -6,7 +6,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use weft_fabric::{ForwardingTables, SwitchId};
+use weft_fabric::{Lfts, SwitchId};
 use weft_mad::Lid;
 
 use crate::channels::{Channel, Channels, PerChannel};
@@ -165,7 +165,7 @@ impl<'a> Reached<'a> {
 
 impl AllowedPaths for AcyclicPaths<'_> {
     /// Clears the egress before each turn that is not in the dependency graph.
-    fn read(&mut self, tables: &ForwardingTables, target: SwitchId, lid: Lid) -> Column {
+    fn read(&mut self, tables: &Lfts, target: SwitchId, lid: Lid) -> Column {
         let mut column = Column::read(tables, self.channels, target, lid);
         let is_unknown = |&(from, to): &(Channel, Channel)| !self.dependencies.has(from, to);
         let unknown = Vec::from_iter(column.turns(self.channels).filter(is_unknown));

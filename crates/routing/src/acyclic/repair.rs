@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use weft_fabric::{ForwardingTables, SwitchId};
+use weft_fabric::{Lfts, SwitchId};
 use weft_mad::PortNum;
 
 use super::escape::fit_tree;
@@ -73,7 +73,7 @@ fn clear_shortened(
     problem: &Problem,
     channels: &Channels,
     tasks: &[Task],
-    tables: &mut ForwardingTables,
+    tables: &mut Lfts,
     new: &[Channel],
 ) {
     for task in tasks {

@@ -2,13 +2,13 @@
 
 use std::io::{self, Write};
 
-use weft_fabric::{ForwardingTables, PortRef, Topology};
+use weft_fabric::{Lfts, PortRef, Topology};
 use weft_mad::{Lid, NodeType, PortNum};
 
 use super::ports_by_lid;
 
 /// Omits entries whose port the switch does not have, since OpenSM would refuse the file.
-pub fn lfts(topology: &Topology, tables: &ForwardingTables, out: &mut impl Write) -> io::Result<()> {
+pub fn lfts(topology: &Topology, tables: &Lfts, out: &mut impl Write) -> io::Result<()> {
     let top = tables.top();
     let owners = Vec::from_iter(ports_by_lid(topology, top).into_iter().map(|port| owner(topology, port)));
     for (id, node) in topology.switches() {

@@ -25,7 +25,7 @@ pub fn lid_matrix(topology: &Topology, out: &mut impl Write) -> io::Result<()> {
         let mut hops = vec![NO_PATH; usize::from(node.info.port_count()) + 1];
         for (target, distances) in targets.iter().filter(|(_, distances)| distances[switch.index()] != NO_PATH) {
             hops[0] = distances[switch.index()];
-            for isl in graph.trunks(switch) {
+            for isl in graph.isls(switch) {
                 hops[isl.port.index()] = distances[isl.to.index()].saturating_add(1);
             }
             write!(out, "{:#06x}:", target.info.lid().0)?;

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::io::{self, Write};
 
-use weft_fabric::{MulticastTables, Topology};
+use weft_fabric::{Mfts, Topology};
 
 /// Writes the egress ports for each MLID, on each switch that has any.
-pub fn multicast_fdbs(topology: &Topology, tables: &MulticastTables, out: &mut impl Write) -> io::Result<()> {
+pub fn multicast_fdbs(topology: &Topology, tables: &Mfts, out: &mut impl Write) -> io::Result<()> {
     let mut by_switch = BTreeMap::<_, Vec<_>>::new();
     for (mlid, tree) in tables.trees() {
         for (switch, _) in tree.iter() {

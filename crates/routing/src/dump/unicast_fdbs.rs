@@ -2,14 +2,14 @@
 
 use std::io::{self, Write};
 
-use weft_fabric::{ForwardingTables, SwitchGraph, SwitchId, Topology};
+use weft_fabric::{Lfts, SwitchGraph, SwitchId, Topology};
 use weft_mad::{Lid, PortNum};
 
 use super::ports_by_lid;
 use crate::hops::hops_from;
 
 /// Writes each switch's egress port for each LID, the length of that route, and whether a shorter path exists.
-pub fn unicast_fdbs(topology: &Topology, tables: &ForwardingTables, out: &mut impl Write) -> io::Result<()> {
+pub fn unicast_fdbs(topology: &Topology, tables: &Lfts, out: &mut impl Write) -> io::Result<()> {
     let graph = SwitchGraph::new(topology);
     let tables = tables.reshaped(&graph, tables.top());
     let owners = lid_owners(topology, &graph, tables.top());
@@ -61,7 +61,7 @@ fn lid_owners(topology: &Topology, graph: &SwitchGraph, top: Lid) -> Vec<Option<
 /// `None` if the route loops or ends elsewhere.
 fn isls_crossed(
     graph: &SwitchGraph,
-    tables: &ForwardingTables,
+    tables: &Lfts,
     mut switch: SwitchId,
     lid: Lid,
     owner: Owner,
@@ -71,7 +71,7 @@ fn isls_crossed(
         if switch == owner.switch {
             return (port == owner.egress).then_some(crossed);
         }
-        switch = graph.trunks(switch).iter().find(|isl| isl.port == port)?.to;
+        switch = graph.isls(switch).iter().find(|isl| isl.port == port)?.to;
     }
     None
 }
@@ -82,7 +82,7 @@ fn shortest_first_ports(graph: &SwitchGraph, hops: &[u16]) -> Vec<PortNum> {
     nearest_first.sort_by_key(|switch| hops[switch.index()]);
     let mut egresses = vec![PortNum::NONE; hops.len()];
     for switch in nearest_first {
-        if let Some(back) = graph.trunks(switch).iter().find(|isl| hops[isl.to.index()] < hops[switch.index()]) {
+        if let Some(back) = graph.isls(switch).iter().find(|isl| hops[isl.to.index()] < hops[switch.index()]) {
             egresses[switch.index()] =
                 if hops[back.to.index()] == 0 { back.to_port } else { egresses[back.to.index()] };
         }

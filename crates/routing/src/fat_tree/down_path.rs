@@ -1,6 +1,6 @@
 //! Gives each host LID a path down from the top tier, over the ISLs that have the fewest such paths so far.
 
-use weft_fabric::{ForwardingTables, SwitchGraph, SwitchId};
+use weft_fabric::{Lfts, SwitchGraph, SwitchId};
 
 use crate::channels::{Channel, Channels, PerChannel};
 use crate::search::tasks::Task;
@@ -26,7 +26,7 @@ pub fn first_on_each_tier(graph: &SwitchGraph, levels: &[u16]) -> Vec<Vec<Switch
     let mut firsts: Vec<Vec<SwitchId>> = vec![Vec::new(); levels.len()];
     for switch in top_down {
         let mut own: Vec<SwitchId> = Vec::new();
-        for parent in graph.trunks(switch).iter().filter(|isl| levels[isl.to.index()] < levels[switch.index()]) {
+        for parent in graph.isls(switch).iter().filter(|isl| levels[isl.to.index()] < levels[switch.index()]) {
             for (tier, &first) in firsts[parent.to.index()].iter().enumerate().take(MAX_TIERS) {
                 match own.get_mut(tier) {
                     Some(least) => *least = first.min(*least),
@@ -72,7 +72,7 @@ impl<'a> DownPaths<'a> {
     }
 
     /// Counts the down path of a LID that is already routed: the one that most of the sample leaves take.
-    pub fn count_existing(&mut self, tables: &ForwardingTables, task: &Task) {
+    pub fn count_existing(&mut self, tables: &Lfts, task: &Task) {
         let channels = self.channels;
         let mut at = task.destination.switch;
         let crossed = self.sample_leaves.iter().flat_map(|&leaf| channels.walk(tables, leaf, task.lid));

@@ -49,7 +49,7 @@ impl FatTree {
         let levels = ranks::tree_levels(problem, remarks)?;
         // The pivot (see `ranks::under_one_apex`) carries all traffic between the upper switches. Prefer a switch with
         // many ISLs, since each ISL that it lacks needs a second pivot.
-        let fitness = |switch: SwitchId| (Reverse(graph.trunks(switch).len()), hosts[switch.index()]);
+        let fitness = |switch: SwitchId| (Reverse(graph.isls(switch).len()), hosts[switch.index()]);
         let ranks = ranks::under_one_apex(graph, &levels, fitness, problem.progress);
         let ancestors = down_path::first_ancestors(graph, &levels);
         let tasks = tasks::in_order(problem, |switch| &ancestors[switch.index()]);

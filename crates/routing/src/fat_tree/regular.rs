@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 
-use weft_fabric::{ForwardingTables, SwitchId};
+use weft_fabric::{Lfts, SwitchId};
 use weft_mad::{BlockNum, Lid, PortNum};
 
 use super::FatTree;
@@ -79,8 +79,8 @@ impl<'a> RegularRouter<'a> {
         Some(router)
     }
 
-    pub fn tables<'w>(&self, new_next_hops: impl Fn() -> NextHops<'w> + Sync) -> ForwardingTables {
-        let mut tables = ForwardingTables::empty(self.problem.graph, self.problem.top);
+    pub fn tables<'w>(&self, new_next_hops: impl Fn() -> NextHops<'w> + Sync) -> Lfts {
+        let mut tables = Lfts::empty(self.problem.graph, self.problem.top);
         let switches = self.levels.len();
         let mut rows = tables.rows_mut();
         for batch in self.plans.chunks(LIDS_PER_BATCH.max(ENTRIES_PER_BATCH / switches)) {

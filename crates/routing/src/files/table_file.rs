@@ -3,8 +3,8 @@
 use std::collections::BTreeSet;
 use std::io::Read;
 
-use weft_fabric::ForwardingTables;
-use weft_mad::{ForwardingBlock, Guid, PortNum};
+use weft_fabric::Lfts;
+use weft_mad::{LftBlock, Guid, PortNum};
 use weft_text::parse_digits;
 
 use super::lines::{Expected, FileError, Line, MAX_DUMP_MEBIBYTES, read_lines};
@@ -41,7 +41,7 @@ fn take_line(dump: &mut ParsedDump, mut line: Line) -> Result<(), Expected> {
 }
 
 /// The file's entries for the LIDs in use, and no others. Holes and loops are left for the verifier to find.
-pub(crate) fn loaded_tables(problem: &Problem) -> Result<ForwardingTables, RoutingError> {
+pub(crate) fn loaded_tables(problem: &Problem) -> Result<Lfts, RoutingError> {
     let TableFile(dump) = problem.options.tables_file.as_deref().ok_or(RoutingError::NoTableFile)?;
     let row_of = |&switch: &Guid| dump.row(switch).ok_or(RoutingError::NoTableInFile(switch));
     let rows: Vec<_> = problem.graph.guids().iter().map(row_of).collect::<Result<_, _>>()?;
@@ -52,7 +52,7 @@ pub(crate) fn loaded_tables(problem: &Problem) -> Result<ForwardingTables, Routi
         problem.progress.advance();
         let used = Vec::from_iter(block.lids().filter_map(|lid| Some((lid, (*slots.get(lid.index())?)?))));
         for (switch, row) in problem.graph.switches().zip(&rows) {
-            let mut entries = ForwardingBlock::EMPTY;
+            let mut entries = LftBlock::EMPTY;
             for &(lid, slot) in &used {
                 entries.set_port(lid, entry(row, slot));
             }
@@ -81,7 +81,7 @@ fn slots_by_lid(dump: &ParsedDump, rows: &[&SwitchRow], problem: &Problem) -> Ve
     for destination @ &Destination { lids, switch, egress, .. } in problem.destinations {
         let ends_there = |&slot: &LidSlot| {
             let port = entry(rows[switch.index()], slot);
-            port != PortNum::NONE && problem.graph.trunks(switch).iter().all(|isl| isl.port != port)
+            port != PortNum::NONE && problem.graph.isls(switch).iter().all(|isl| isl.port != port)
         };
         for lid in lids.lids() {
             let slot = slot_of(destination, lid);

@@ -28,7 +28,7 @@ impl Options {
         let switch_ports = |key, named: Vec<(Guid, PortNum)>| {
             let is_unlinked = |&(guid, port): &(Guid, PortNum)| {
                 graph.find(guid).is_some_and(|switch| {
-                    !egresses.contains(&(switch, port)) && graph.trunks(switch).iter().all(|isl| isl.port != port)
+                    !egresses.contains(&(switch, port)) && graph.isls(switch).iter().all(|isl| isl.port != port)
                 })
             };
             let unlinked = named.iter().copied().filter(is_unlinked).collect();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use weft_fabric::{ForwardingTables, SwitchGraph, SwitchId, Trunk};
+use weft_fabric::{Lfts, SwitchGraph, SwitchId, Isl};
 use weft_mad::PortNum;
 
 use crate::Problem;
@@ -10,19 +10,19 @@ use crate::channels::{Channel, Channels};
 use crate::search::column::{self, Column};
 
 /// The rate that an ISL of `graph` has in `other`, if it is there too.
-fn megabits_in(other: &SwitchGraph, (graph, switch): (&SwitchGraph, SwitchId), isl: &Trunk) -> Option<u32> {
-    let isls = other.trunks(other.find(graph.guids()[switch.index()])?);
+fn megabits_in(other: &SwitchGraph, (graph, switch): (&SwitchGraph, SwitchId), isl: &Isl) -> Option<u32> {
+    let isls = other.isls(other.find(graph.guids()[switch.index()])?);
     let same = isls[isls.binary_search_by_key(&isl.port, |it| it.port).ok()?];
     (other.guids()[same.to.index()] == graph.guids()[isl.to.index()]).then_some(same.megabits)
 }
 
 /// Whether `other` has the ISL too, at the same rate or a higher one.
-fn is_in(other: &SwitchGraph, from: (&SwitchGraph, SwitchId), isl: &Trunk) -> bool {
+fn is_in(other: &SwitchGraph, from: (&SwitchGraph, SwitchId), isl: &Isl) -> bool {
     megabits_in(other, from, isl) >= Some(isl.megabits)
 }
 
 /// Clears the routes over each ISL that was faster in `before`, so that the ISL gets a share that fits its new rate.
-pub fn clear_slowed(problem: &Problem, channels: &Channels, before: &SwitchGraph, tables: &mut ForwardingTables) {
+pub fn clear_slowed(problem: &Problem, channels: &Channels, before: &SwitchGraph, tables: &mut Lfts) {
     let graph = problem.graph;
     let slowed = channels_where(graph, channels, |at, isl| megabits_in(before, (graph, at), isl) > Some(isl.megabits));
     if slowed.is_empty() {
@@ -44,7 +44,7 @@ pub fn clear_slowed(problem: &Problem, channels: &Channels, before: &SwitchGraph
 
 /// Whether `other` has every ISL of `graph`, and none is slower there.
 pub fn are_all_in(other: &SwitchGraph, graph: &SwitchGraph) -> bool {
-    graph.switches().all(|switch| graph.trunks(switch).iter().all(|isl| is_in(other, (graph, switch), isl)))
+    graph.switches().all(|switch| graph.isls(switch).iter().all(|isl| is_in(other, (graph, switch), isl)))
 }
 
 /// The channels of `graph` that are missing or slower in `other`.
@@ -55,15 +55,15 @@ pub fn not_in(other: &SwitchGraph, graph: &SwitchGraph, channels: &Channels) -> 
 fn channels_where(
     graph: &SwitchGraph,
     channels: &Channels,
-    holds: impl Fn(SwitchId, &Trunk) -> bool,
+    holds: impl Fn(SwitchId, &Isl) -> bool,
 ) -> BTreeSet<Channel> {
-    let isls = graph.switches().flat_map(|switch| graph.trunks(switch).iter().map(move |isl| (switch, isl)));
+    let isls = graph.switches().flat_map(|switch| graph.isls(switch).iter().map(move |isl| (switch, isl)));
     let chosen = isls.filter(|&(switch, isl)| holds(switch, isl));
     chosen.filter_map(|(switch, isl)| channels.at_port(switch, isl.port)).collect()
 }
 
 /// The channels of the ISLs that no LFT entry uses in either direction.
-pub fn idle(problem: &Problem, channels: &Channels, tables: &ForwardingTables) -> Vec<Channel> {
+pub fn idle(problem: &Problem, channels: &Channels, tables: &Lfts) -> Vec<Channel> {
     let mut is_used = channels.each(false);
     for lid in problem.destinations.iter().flat_map(|destination| destination.lids.lids()) {
         problem.progress.advance();

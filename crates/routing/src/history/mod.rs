@@ -5,7 +5,7 @@ mod pre_failure;
 
 use std::sync::Arc;
 
-use weft_fabric::{ForwardingTables, SwitchGraph};
+use weft_fabric::{Lfts, SwitchGraph};
 
 use self::pre_failure::PreFailureRoutes;
 use crate::change::{Cached, LidSet};
@@ -46,13 +46,13 @@ pub(crate) struct PathRules {
 
 /// The routes that a repair starts from.
 pub struct PreviousRoutes {
-    pub tables: ForwardingTables,
+    pub tables: Lfts,
     pub tree: SpanningTree,
 }
 
 /// Routes, with the congestion by which they are compared with others.
 pub struct ScoredRoutes {
-    pub tables: ForwardingTables,
+    pub tables: Lfts,
     pub tree: SpanningTree,
     pub congestion: Congestion,
     /// The counts for these tables, or for those that they were repaired from.
@@ -99,7 +99,7 @@ pub fn keep_or_replace(
         counts: Cached::default(),
         path_rules: Cached::default(),
     };
-    let is_empty = !previous.differs_from(&ForwardingTables::empty(problem.graph, problem.top));
+    let is_empty = !previous.differs_from(&Lfts::empty(problem.graph, problem.top));
     let mut start = PreviousRoutes { tables: previous.clone(), tree: problem.previous.tree.clone() };
     let routing = match &problem.previous.history {
         _ if is_empty => builder.fresh(),
@@ -145,7 +145,7 @@ pub fn keep_or_replace(
 }
 
 /// The load counts of `tables`, updated from those of the previous routes if there are any.
-pub fn load_counts(problem: &Problem, channels: &Channels, tables: &ForwardingTables) -> LoadCounts {
+pub fn load_counts(problem: &Problem, channels: &Channels, tables: &Lfts) -> LoadCounts {
     let earlier = problem.previous.history.as_ref().and_then(|history| history.counts.get());
     LoadCounts::new(problem, channels, tables, earlier.cloned())
 }
@@ -201,12 +201,12 @@ enum Decision {
 fn repair_or_replace(
     problem: &Problem,
     builder: &impl RouteBuilder,
-    previous: &ForwardingTables,
+    previous: &Lfts,
     repair: impl FnOnce() -> ScoredRoutes,
 ) -> (ScoredRoutes, Decision) {
     let lids = LidSet::from_iter(problem.destinations.iter().flat_map(|destination| destination.lids.lids()));
     let entries = lids.iter().count() * problem.graph.switch_count();
-    let missing = entries - lids.count_differences(previous, &ForwardingTables::empty(problem.graph, problem.top));
+    let missing = entries - lids.count_differences(previous, &Lfts::empty(problem.graph, problem.top));
     let half = entries / 2;
     let replace_unusable = || (builder.fresh(), Decision::Replaced("most entries are missing or unsafe".into()));
     if missing > half {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use weft_fabric::{ForwardingTables, SwitchGraph};
+use weft_fabric::{Lfts, SwitchGraph};
 use weft_mad::{BlockNum, PortNum};
 
 use crate::Problem;
@@ -17,16 +17,16 @@ pub struct PreFailureRoutes {
     pub graph: Arc<SwitchGraph>,
     pub tree: SpanningTree,
     /// LFTs for `graph`, with only the entries that have changed since. Empty blocks take no memory.
-    entries: ForwardingTables,
+    entries: Lfts,
 }
 
 impl PreFailureRoutes {
     pub fn new(graph: Arc<SwitchGraph>, tree: SpanningTree) -> Self {
-        Self { entries: ForwardingTables::default(), graph, tree }
+        Self { entries: Lfts::default(), graph, tree }
     }
 
     /// Saves the whole LFT of each switch that `problem` lacks. `last` is the latest tables that had those switches.
-    pub fn note_departures(&mut self, problem: &Problem, last: &ForwardingTables) {
+    pub fn note_departures(&mut self, problem: &Problem, last: &Lfts) {
         self.entries = self.entries.reshaped(&self.graph, problem.top);
         let departed =
             self.graph.switches().zip(self.graph.guids().iter()).filter(|(_, it)| problem.graph.find(**it).is_none());
@@ -41,7 +41,7 @@ impl PreFailureRoutes {
     }
 
     /// Saves the first value of each entry that changes from `before` to `after`, and forgets it once it is back.
-    pub fn note_moves(&mut self, problem: &Problem, before: &ForwardingTables, after: &ForwardingTables) {
+    pub fn note_moves(&mut self, problem: &Problem, before: &Lfts, after: &Lfts) {
         for (switch, lid) in changed_entries(before, after) {
             let Some(at) = self.graph.find(problem.graph.guids()[switch.index()]) else { continue };
             match self.entries.port(at, lid) {
@@ -53,8 +53,8 @@ impl PreFailureRoutes {
     }
 
     /// Restores every route that works again. Returns the LIDs whose routes could not all be restored.
-    pub fn restore(&self, problem: &Problem, channels: &Channels, tables: &mut ForwardingTables) -> LidSet {
-        let displaced = LidSet::differing(&self.entries, &ForwardingTables::empty(&self.graph, problem.top));
+    pub fn restore(&self, problem: &Problem, channels: &Channels, tables: &mut Lfts) -> LidSet {
+        let displaced = LidSet::differing(&self.entries, &Lfts::empty(&self.graph, problem.top));
         let places = Vec::from_iter(problem.graph.guids().iter().map(|&guid| self.graph.find(guid)));
         let mut still_displaced = LidSet::default();
         for destination in problem.destinations {

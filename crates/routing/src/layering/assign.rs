@@ -1,6 +1,6 @@
 //! Gives each pair of endpoints a VL: its previous one if the routes still fit there, or else the first where they do.
 
-use weft_fabric::{ForwardingTables, SwitchId};
+use weft_fabric::{Lfts, SwitchId};
 
 use super::pair_routes::PairRoutes;
 use super::path_sls::{SwitchPair, VlAssignment, VlMatrix};
@@ -14,14 +14,14 @@ use crate::multicast::SpanningTree;
 #[derive(Clone, Copy)]
 enum Reuse<'a> {
     /// The pairs whose routes are the same as in these tables. They fitted together then, so they go first.
-    Unmoved(&'a ForwardingTables),
+    Unmoved(&'a Lfts),
     Any,
 }
 
 pub struct VlAssigner<'a> {
     problem: &'a Problem<'a>,
     channels: &'a Channels,
-    tables: &'a ForwardingTables,
+    tables: &'a Lfts,
     /// Indexed by [`SwitchId`].
     has_hosts: &'a [bool],
     /// The initial order of the channels in each VL's dependency graph.
@@ -42,7 +42,7 @@ impl<'a> VlAssigner<'a> {
     pub fn new(
         problem: &'a Problem<'a>,
         channels: &'a Channels,
-        tables: &'a ForwardingTables,
+        tables: &'a Lfts,
         tree: &SpanningTree,
         has_hosts: &'a [bool],
         assignment: VlAssignment,

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use weft_fabric::{ForwardingTables, SwitchId};
+use weft_fabric::{Lfts, SwitchId};
 use weft_mad::Lid;
 
 use super::path_sls::SwitchPair;
@@ -25,7 +25,7 @@ pub struct PairRoutes {
 }
 
 impl PairRoutes {
-    pub fn trace(&mut self, channels: &Channels, tables: &ForwardingTables, endpoints: &[Vec<Lid>], pair: SwitchPair) {
+    pub fn trace(&mut self, channels: &Channels, tables: &Lfts, endpoints: &[Vec<Lid>], pair: SwitchPair) {
         self.turns.clear();
         self.routes.clear();
         self.rows = endpoints[pair.0.index()].len();

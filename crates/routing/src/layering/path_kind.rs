@@ -1,6 +1,6 @@
 //! The kinds of shortest paths that are layered. The more alike the paths are, the fewer VLs they need.
 
-use weft_fabric::ForwardingTables;
+use weft_fabric::Lfts;
 
 use super::path_sls::{EndpointId, Endpoints};
 use super::representatives;
@@ -68,12 +68,12 @@ impl PathKind {
 fn take_lowest_ports(
     Problem { graph, progress, .. }: &Problem,
     destination: &Destination,
-    tables: &mut ForwardingTables,
+    tables: &mut Lfts,
 ) {
     progress.advance();
     let hops = hops_from(graph, [destination.switch]);
     for switch in graph.switches() {
-        if let Some(isl) = graph.trunks(switch).iter().find(|isl| hops[isl.to.index()] < hops[switch.index()]) {
+        if let Some(isl) = graph.isls(switch).iter().find(|isl| hops[isl.to.index()] < hops[switch.index()]) {
             for lid in destination.lids.lids() {
                 tables.set_port(switch, lid, isl.port);
             }

@@ -5,7 +5,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use weft_fabric::SwitchId;
-use weft_mad::{Guid, Lid, ServiceLevel};
+use weft_mad::{Guid, Lid, Sl};
 
 use super::PathKinds;
 
@@ -33,13 +33,13 @@ impl PathSls {
     }
 
     /// The SL that the engine chose, which is the same in both directions. `None` unless both LIDs were layered.
-    pub fn chosen(&self, source: Lid, destination: Lid) -> Option<ServiceLevel> {
-        self.0.as_ref()?.vl(source, destination).map(ServiceLevel)
+    pub fn chosen(&self, source: Lid, destination: Lid) -> Option<Sl> {
+        self.0.as_ref()?.vl(source, destination).map(Sl)
     }
 
     /// As [`Self::chosen`], or else the lowest SL in use.
-    pub fn sl(&self, source: Lid, destination: Lid) -> ServiceLevel {
-        self.chosen(source, destination).unwrap_or(ServiceLevel(self.vl_mask().trailing_zeros() as u8))
+    pub fn sl(&self, source: Lid, destination: Lid) -> Sl {
+        self.chosen(source, destination).unwrap_or(Sl(self.vl_mask().trailing_zeros() as u8))
     }
 
     /// Fills in, for each [`SwitchId`], the mask of the VLs on which the ports at that switch send to `lid`.

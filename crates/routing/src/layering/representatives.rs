@@ -1,7 +1,7 @@
 //! Routes all LIDs of a switch alike, by routing one representative LID and copying its entries.
 
-use weft_fabric::ForwardingTables;
-use weft_mad::{ForwardingBlock, LidRange, Lmc};
+use weft_fabric::Lfts;
+use weft_mad::{LftBlock, LidRange, Lmc};
 
 use crate::{Destination, DestinationKind, Problem};
 
@@ -25,7 +25,7 @@ pub fn choose(problem: &Problem) -> Vec<Destination> {
 }
 
 /// Gives every destination the routes of its representative in `routed`. Unused LIDs keep their entries from `routed`.
-pub fn copy_routes(problem: &Problem, representatives: &[Destination], routed: &ForwardingTables) -> ForwardingTables {
+pub fn copy_routes(problem: &Problem, representatives: &[Destination], routed: &Lfts) -> Lfts {
     let mut owners = vec![None; problem.top.index() + 1];
     for destination in problem.destinations {
         let at = representatives.partition_point(|representative| representative.switch < destination.switch);
@@ -36,7 +36,7 @@ pub fn copy_routes(problem: &Problem, representatives: &[Destination], routed: &
     let mut tables = problem.previous.tables.reshaped(problem.graph, problem.top);
     for block in routed.blocks() {
         problem.progress.advance();
-        let mut row: Vec<ForwardingBlock> = routed.row(block).iter().copied().collect();
+        let mut row: Vec<LftBlock> = routed.row(block).iter().copied().collect();
         for lid in block.lids() {
             let Some(&Some((destination, representative))) = owners.get(lid.index()) else { continue };
             for (switch, cell) in problem.graph.switches().zip(&mut row) {

@@ -8,7 +8,7 @@ mod turns;
 
 use std::ops::{AddAssign, SubAssign};
 
-use weft_fabric::{ForwardingTables, SwitchId};
+use weft_fabric::{Lfts, SwitchId};
 use weft_mad::Lid;
 
 use crate::Problem;
@@ -21,7 +21,7 @@ use crate::search::tasks::{self, DestinationClass, OfferedLoad};
 #[derive(Clone)]
 struct Inputs {
     channels: Channels,
-    tables: ForwardingTables,
+    tables: Lfts,
     /// For each switch, the traffic that its ports send to each LID.
     senders: Vec<OfferedLoad>,
     /// For each LID, its last switch and its class.
@@ -29,7 +29,7 @@ struct Inputs {
 }
 
 impl Inputs {
-    fn new(problem: &Problem, channels: &Channels, tables: &ForwardingTables) -> Self {
+    fn new(problem: &Problem, channels: &Channels, tables: &Lfts) -> Self {
         let mut targets = vec![None; problem.top.index() + 1];
         for destination in problem.destinations {
             let target = Some((destination.switch, tasks::class_of(problem, destination)));
@@ -90,7 +90,7 @@ pub struct LoadCounts {
 
 impl LoadCounts {
     /// `earlier` only saves work: the result does not depend on it, and it may be for any tables and fabric.
-    pub fn new(problem: &Problem, channels: &Channels, tables: &ForwardingTables, earlier: Option<Self>) -> Self {
+    pub fn new(problem: &Problem, channels: &Channels, tables: &Lfts, earlier: Option<Self>) -> Self {
         let inputs = Inputs::new(problem, channels, tables);
         earlier.and_then(|earlier| earlier.update(problem, &inputs)).unwrap_or_else(|| {
             let loads = channels.each([0; 3]);
@@ -110,7 +110,7 @@ impl LoadCounts {
         self.inputs.lids().filter(|&lid| self.is_broken(lid))
     }
 
-    pub fn tables(&self) -> &ForwardingTables {
+    pub fn tables(&self) -> &Lfts {
         &self.inputs.tables
     }
 

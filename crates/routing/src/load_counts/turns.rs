@@ -1,6 +1,6 @@
 //! Counts the turns switch by switch, since the counts of all switches do not fit in the CPU cache.
 
-use weft_fabric::{Row, SwitchId};
+use weft_fabric::{LftRow, SwitchId};
 use weft_mad::Lid;
 
 use super::{Inputs, Sign};
@@ -58,7 +58,7 @@ impl Tally {
         Self { switch, egresses, onward: vec![[0; PORTS]; channels.leaving(switch).len()] }
     }
 
-    fn add(&mut self, row: &Row, lids: &[Lid]) {
+    fn add(&mut self, row: &LftRow, lids: &[Lid]) {
         let cell = &row[self.switch.index()];
         for &lid in lids {
             if let Some((place, next)) = self.egresses[cell.port(lid).index()] {

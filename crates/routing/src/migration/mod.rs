@@ -8,7 +8,7 @@ mod turns;
 use std::collections::BTreeSet;
 
 use turns::{ActiveTurns, ChannelPair};
-use weft_fabric::{ForwardingTables, SwitchGraph, SwitchId};
+use weft_fabric::{Lfts, SwitchGraph, SwitchId};
 use weft_mad::{BlockNum, Lid, PortNum};
 
 use crate::change::{LidSet, changed_entries};
@@ -26,7 +26,7 @@ pub struct Migration<'a> {
     pub graph: &'a SwitchGraph,
     pub destinations: &'a [Destination],
     /// What the switches hold. The tables have the shape of the planned ones.
-    pub held: &'a ForwardingTables,
+    pub held: &'a Lfts,
     pub held_tree: &'a SpanningTree,
     pub planned: &'a Routes,
     pub progress: &'a Progress,
@@ -35,7 +35,7 @@ pub struct Migration<'a> {
 /// The writes of a step may take effect in any order, but all before those of the next step.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum MigrationStep {
-    Tables(ForwardingTables),
+    Tables(Lfts),
     /// Old branches must be removed before new ones are added.
     Tree(SpanningTree),
 }
@@ -88,7 +88,7 @@ impl Migration<'_> {
 struct State<'a> {
     migration: &'a Migration<'a>,
     channels: &'a Channels,
-    tables: ForwardingTables,
+    tables: Lfts,
     tree: SpanningTree,
     turns: ActiveTurns<'a>,
     /// The entries that have yet to change. Those nearest to their destination come first: the others lead through
@@ -139,7 +139,7 @@ impl<'a> State<'a> {
     }
 
     /// The turns onto and off a new egress, for any subset of the round's writes.
-    fn turns_by(&self, egress: Channel, lid: Lid, next: &ForwardingTables) -> Vec<ChannelPair> {
+    fn turns_by(&self, egress: Channel, lid: Lid, next: &Lfts) -> Vec<ChannelPair> {
         let egresses_of = |switch| [&self.tables, next].map(|tables| self.egress(tables, (switch, lid)));
         let ingresses = self.channels.entering(self.channels.from(egress));
         let ingresses = ingresses.filter(|&ingress| egresses_of(self.channels.from(ingress)).contains(&Some(ingress)));
@@ -159,7 +159,7 @@ impl<'a> State<'a> {
     }
 
     /// Adds a step to `next`, which differs in `entries`. The turns of `next` must be in the graph already.
-    fn write(&mut self, next: ForwardingTables, entries: &[Entry]) {
+    fn write(&mut self, next: Lfts, entries: &[Entry]) {
         let mut affected = BTreeSet::from_iter(entries.iter().copied());
         for &(switch, lid) in entries {
             let ingresses = self.channels.entering(switch).map(|ingress| (ingress, (self.channels.from(ingress), lid)));
@@ -210,7 +210,7 @@ impl<'a> State<'a> {
         true
     }
 
-    fn egress(&self, tables: &ForwardingTables, (switch, lid): Entry) -> Option<Channel> {
+    fn egress(&self, tables: &Lfts, (switch, lid): Entry) -> Option<Channel> {
         self.channels.at_port(switch, tables.port(switch, lid))
     }
 }

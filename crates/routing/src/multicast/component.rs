@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use weft_fabric::{SwitchGraph, SwitchId, Trunk};
+use weft_fabric::{SwitchGraph, SwitchId, Isl};
 use weft_mad::PortNum;
 
 use crate::hops::UNREACHED;
@@ -36,7 +36,7 @@ impl Distance {
 }
 
 impl Component {
-    pub fn split(graph: &SwitchGraph, is_usable: impl Fn(SwitchId, &Trunk) -> bool) -> Vec<Self> {
+    pub fn split(graph: &SwitchGraph, is_usable: impl Fn(SwitchId, &Isl) -> bool) -> Vec<Self> {
         let usable = Vec::from_iter(graph.switches().map(|switch| usable_isls(graph, switch, &is_usable)));
         let mut is_taken = vec![false; usable.len()];
         let mut components = Vec::new();
@@ -57,9 +57,9 @@ impl Component {
         components
     }
 
-    fn new(mut switches: Vec<SwitchId>, usable: &[Vec<Trunk>]) -> Self {
+    fn new(mut switches: Vec<SwitchId>, usable: &[Vec<Isl>]) -> Self {
         switches.sort_unstable();
-        let link = |&Trunk { port, to, to_port, megabits }: &Trunk| {
+        let link = |&Isl { port, to, to_port, megabits }: &Isl| {
             let to = switches.partition_point(|&switch| switch < to);
             Link { port, to, to_port, megabits }
         };
@@ -89,12 +89,12 @@ impl Component {
 }
 
 /// The ISLs that both ends can use, at the lower of the rates that the ends report.
-fn usable_isls(graph: &SwitchGraph, switch: SwitchId, is_usable: impl Fn(SwitchId, &Trunk) -> bool) -> Vec<Trunk> {
-    let usable = |isl: &Trunk| {
-        let far_isls = graph.trunks(isl.to);
+fn usable_isls(graph: &SwitchGraph, switch: SwitchId, is_usable: impl Fn(SwitchId, &Isl) -> bool) -> Vec<Isl> {
+    let usable = |isl: &Isl| {
+        let far_isls = graph.isls(isl.to);
         let back = &far_isls[far_isls.binary_search_by_key(&isl.to_port, |back| back.port).ok()?];
         let megabits = isl.megabits.min(back.megabits);
-        (is_usable(switch, isl) && is_usable(isl.to, back)).then_some(Trunk { megabits, ..*isl })
+        (is_usable(switch, isl) && is_usable(isl.to, back)).then_some(Isl { megabits, ..*isl })
     };
-    graph.trunks(switch).iter().filter_map(usable).collect()
+    graph.isls(switch).iter().filter_map(usable).collect()
 }

@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use weft_fabric::{MulticastTree, SwitchGraph, SwitchId, Trunk};
+use weft_fabric::{MulticastTree, SwitchGraph, SwitchId, Isl};
 
 use super::{SpanningTree, TreeNode, Uplink};
 use crate::channels::{Channel, Channels, PerChannel};
@@ -56,7 +56,7 @@ impl SpanningTree {
 
     /// A tree from the same root that prefers the ISLs of `found`, however long the paths become.
     pub fn with_isls_of(&self, graph: &SwitchGraph, found: &MulticastTree) -> Self {
-        let is_found = |switch: SwitchId, isl: &Trunk| {
+        let is_found = |switch: SwitchId, isl: &Isl| {
             let ports = |switch: SwitchId| found.ports(graph.guids()[switch.index()]);
             ports(switch).contains(isl.port) || ports(isl.to).contains(isl.to_port)
         };
@@ -72,9 +72,9 @@ impl SpanningTree {
     }
 
     /// Whether the tree spans the graph, using only ISLs that are usable at both ends.
-    pub fn fits(&self, graph: &SwitchGraph, is_usable: impl Fn(SwitchId, &Trunk) -> bool) -> bool {
+    pub fn fits(&self, graph: &SwitchGraph, is_usable: impl Fn(SwitchId, &Isl) -> bool) -> bool {
         let usable = |switch: SwitchId, port, to| {
-            graph.trunks(switch).iter().any(|it| (it.port, it.to) == (port, to) && is_usable(switch, it))
+            graph.isls(switch).iter().any(|it| (it.port, it.to) == (port, to) && is_usable(switch, it))
         };
         self.has_switches_of(graph)
             && graph.switches().all(|switch| {
@@ -85,10 +85,10 @@ impl SpanningTree {
     }
 
     /// The forest that remains of the tree with only the ISLs that are usable at both ends.
-    pub fn restricted(&self, graph: &SwitchGraph, is_usable: impl Fn(SwitchId, &Trunk) -> bool) -> Self {
+    pub fn restricted(&self, graph: &SwitchGraph, is_usable: impl Fn(SwitchId, &Isl) -> bool) -> Self {
         let channels = &Channels::new(graph);
         let is_on_tree = self.channels(graph, channels);
-        let stays = |switch, isl: &Trunk| {
+        let stays = |switch, isl: &Isl| {
             channels.at_port(switch, isl.port).is_some_and(|it| is_on_tree[it]) && is_usable(switch, isl)
         };
         Self::new(graph, stays, &vec![false; graph.switch_count()], self)

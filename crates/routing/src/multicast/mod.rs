@@ -13,7 +13,7 @@ use std::sync::Arc;
 use component::{Component, Link};
 pub(crate) use constrained::Detours;
 pub use prune::Member;
-use weft_fabric::{PortSet, SwitchGraph, SwitchId, Trunk};
+use weft_fabric::{PortSet, SwitchGraph, SwitchId, Isl};
 use weft_mad::{Guid, PortNum};
 
 /// One spanning tree for each connected component of the graph. Every group's tree is a subtree of it, so no mix of
@@ -50,7 +50,7 @@ impl SpanningTree {
     /// indexed by [`SwitchId`].
     pub fn new(
         graph: &SwitchGraph,
-        is_usable: impl Fn(SwitchId, &Trunk) -> bool,
+        is_usable: impl Fn(SwitchId, &Isl) -> bool,
         has_hosts: &[bool],
         previous: &Self,
     ) -> Self {

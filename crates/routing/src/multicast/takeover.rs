@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use weft_fabric::{MulticastTree, SwitchGraph, SwitchId, Trunk};
+use weft_fabric::{MulticastTree, SwitchGraph, SwitchId, Isl};
 
 use super::component::{Component, Distance, Link};
 use super::{SpanningTree, TreeNode, grow, root};
@@ -14,7 +14,7 @@ impl SpanningTree {
     /// A tree that [`Self::new`] would keep, with as many of the ISLs of `found` as possible.
     pub fn resembling(
         graph: &SwitchGraph,
-        is_usable: impl Fn(SwitchId, &Trunk) -> bool,
+        is_usable: impl Fn(SwitchId, &Isl) -> bool,
         has_hosts: &[bool],
         found: &MulticastTree,
     ) -> Self {
@@ -22,7 +22,7 @@ impl SpanningTree {
         let is_found = |switch: SwitchId, port, to: SwitchId, to_port| {
             egresses[switch.index()].contains(port) || egresses[to.index()].contains(to_port)
         };
-        let is_on_found = |switch, isl: &Trunk| is_found(switch, isl.port, isl.to, isl.to_port);
+        let is_on_found = |switch, isl: &Isl| is_found(switch, isl.port, isl.to, isl.to_port);
         let found_tree = Self::new(graph, is_on_found, has_hosts, &Self::default());
 
         let mut nodes = Vec::from_iter(graph.switches().map(|root| TreeNode { root, depth: 0, uplink: None }));

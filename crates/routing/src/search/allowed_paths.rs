@@ -1,6 +1,6 @@
 //! The interface between the search and an engine's set of allowed paths.
 
-use weft_fabric::{ForwardingTables, SwitchId};
+use weft_fabric::{Lfts, SwitchId};
 use weft_mad::Lid;
 
 use super::column::Column;
@@ -11,7 +11,7 @@ use crate::channels::{Channel, Egresses};
 /// The routes that an engine allows.
 pub trait AllowedPaths {
     /// Reads the entries for `lid`, without those that the engine does not allow.
-    fn read(&mut self, tables: &ForwardingTables, target: SwitchId, lid: Lid) -> Column;
+    fn read(&mut self, tables: &Lfts, target: SwitchId, lid: Lid) -> Column;
 
     /// Gives each switch that does not arrive its cheapest route. Other switches change only if that is needed.
     fn complete(&mut self, column: &mut Column, context: &SearchContext);

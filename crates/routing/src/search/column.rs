@@ -1,6 +1,6 @@
 //! The LFT entries of all switches for one LID. Reading and writing them stays within one row of the tables.
 
-use weft_fabric::{ForwardingTables, SwitchId};
+use weft_fabric::{Lfts, SwitchId};
 use weft_mad::{BlockNum, Lid, PortNum};
 
 use crate::channels::{Channel, Channels};
@@ -20,13 +20,13 @@ impl Column {
         Self { target, egresses: vec![None; channels.switch_count()], arriving: Vec::new() }
     }
 
-    pub fn read(tables: &ForwardingTables, channels: &Channels, target: SwitchId, lid: Lid) -> Self {
+    pub fn read(tables: &Lfts, channels: &Channels, target: SwitchId, lid: Lid) -> Self {
         Self::read_filtered(tables, channels, target, lid, |_| true)
     }
 
     /// Reads the entries for `lid`, without those that `may_stay` rejects.
     pub fn read_filtered(
-        tables: &ForwardingTables,
+        tables: &Lfts,
         channels: &Channels,
         target: SwitchId,
         lid: Lid,
@@ -45,7 +45,7 @@ impl Column {
     }
 
     /// `last_hop` is the entry at the target.
-    pub fn write(&self, tables: &mut ForwardingTables, channels: &Channels, lid: Lid, last_hop: PortNum) {
+    pub fn write(&self, tables: &mut Lfts, channels: &Channels, lid: Lid, last_hop: PortNum) {
         let mut ports =
             Vec::from_iter(self.egresses.iter().map(|egress| egress.map_or(PortNum::NONE, |it| channels.port[it])));
         ports[self.target.index()] = last_hop;
@@ -146,6 +146,6 @@ impl Column {
 
 /// For each switch, the channel that its LFT entry for `lid` selects.
 #[inline]
-pub fn egresses(tables: &ForwardingTables, channels: &Channels, lid: Lid) -> Vec<Option<Channel>> {
+pub fn egresses(tables: &Lfts, channels: &Channels, lid: Lid) -> Vec<Option<Channel>> {
     tables.row(BlockNum::of(lid)).column(lid, |switch, port| channels.at_port(switch, port))
 }

@@ -3,7 +3,7 @@
 //! Two flows to one port never run at once for long, since that port's link is the limit. So the cost of a LID's routes
 //! counts only the traffic of other LIDs, and its own routes tend to merge, as the optimal routes of a fat tree do.
 
-use weft_fabric::{ForwardingTables, SwitchId};
+use weft_fabric::{Lfts, SwitchId};
 use weft_mad::Lid;
 
 use super::column::Column;
@@ -151,7 +151,7 @@ impl<'a> Loads<'a> {
     }
 
     /// Whether any traffic to `lid` passes the switch. The routes must not loop.
-    pub fn passes(&self, tables: &ForwardingTables, lid: Lid, switch: SwitchId) -> bool {
+    pub fn passes(&self, tables: &Lfts, lid: Lid, switch: SwitchId) -> bool {
         let channels = self.channels;
         let mut pending = vec![switch];
         while let Some(near) = pending.pop() {

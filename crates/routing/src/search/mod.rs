@@ -13,7 +13,7 @@ mod siblings;
 pub mod tasks;
 pub mod unused_lids;
 
-use weft_fabric::ForwardingTables;
+use weft_fabric::Lfts;
 use weft_mad::Lid;
 
 pub use self::allowed_paths::{AllowedPaths, SearchContext};
@@ -29,7 +29,7 @@ use crate::{Destination, Problem};
 pub struct Search<'a> {
     pub problem: &'a Problem<'a>,
     pub channels: &'a Channels,
-    pub tables: ForwardingTables,
+    pub tables: Lfts,
     /// Indexed by [`LoadKind`].
     loads_by_kind: [Loads<'a>; 3],
     siblings: Siblings<'a>,
@@ -55,7 +55,7 @@ impl<'a> Search<'a> {
         Self {
             problem,
             channels,
-            tables: ForwardingTables::empty(problem.graph, problem.top),
+            tables: Lfts::empty(problem.graph, problem.top),
             loads_by_kind: LoadKind::ALL.map(|kind| Loads::new(channels, sent(kind), is_ignored)),
             siblings: Siblings::new(channels),
         }
@@ -65,7 +65,7 @@ impl<'a> Search<'a> {
     pub fn resume(
         problem: &'a Problem<'a>,
         channels: &'a Channels,
-        tables: ForwardingTables,
+        tables: Lfts,
         counted: &PerChannel<[u64; 3]>,
     ) -> Self {
         let mut search = Self { tables, ..Self::new(problem, channels) };

@@ -5,7 +5,7 @@
 
 use std::ops::Range;
 
-use weft_fabric::{ForwardingTables, SwitchId};
+use weft_fabric::{Lfts, SwitchId};
 use weft_mad::{BlockNum, Lid};
 
 use super::column::{self, Column};
@@ -23,7 +23,7 @@ const MAX_ROUNDS: usize = 8;
 
 impl Search<'_> {
     /// The tasks must be of one class. If `before` is given, only the entries that differ from it may move.
-    pub fn reduce_peaks(&mut self, paths: &mut impl AllowedPaths, tasks: &[Task], before: Option<&ForwardingTables>) {
+    pub fn reduce_peaks(&mut self, paths: &mut impl AllowedPaths, tasks: &[Task], before: Option<&Lfts>) {
         let Some(kind) = tasks.first().map(|task| task.load_kinds()[0]) else { return };
         let change = before.map(|before| (before, self.tables.clone()));
         for _ in 0..MAX_ROUNDS {
@@ -77,7 +77,7 @@ impl Search<'_> {
 }
 
 /// The switches whose entry for `lid` differs, in rising order.
-fn changed_switches(before: &ForwardingTables, after: &ForwardingTables, lid: Lid) -> Vec<SwitchId> {
+fn changed_switches(before: &Lfts, after: &Lfts, lid: Lid) -> Vec<SwitchId> {
     after.differences(before, BlockNum::of(lid)).filter(|&it| after.port(it, lid) != before.port(it, lid)).collect()
 }
 

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use weft_fabric::ForwardingTables;
-use weft_mad::{BlockNum, ForwardingBlock, Lid, PAYLOAD_SIZE, PortNum};
+use weft_fabric::Lfts;
+use weft_mad::{BlockNum, LftBlock, Lid, PAYLOAD_SIZE, PortNum};
 
 use super::column;
 use crate::channels::{Channel, Channels};
@@ -14,12 +14,12 @@ use crate::{Problem, Rebalancing};
 pub fn clear(
     problem: &Problem,
     channels: &Channels,
-    tables: &mut ForwardingTables,
+    tables: &mut Lfts,
     mut may_turn: impl FnMut(Channel, Channel) -> bool,
 ) {
     let last_hops = problem.destinations.iter().map(|destination| (destination.switch, destination.egress));
     let last_hops = BTreeSet::from_iter(last_hops.filter(|&(_, egress)| egress != PortNum::NONE));
-    let mut is_harmless = |tables: &ForwardingTables, lid| {
+    let mut is_harmless = |tables: &Lfts, lid| {
         let mut ports = channels.switches().map(|switch| (switch, tables.port(switch, lid)));
         let egresses = column::egresses(tables, channels, lid);
         let mut turns =
@@ -29,7 +29,7 @@ pub fn clear(
             && turns.all(|(from, to)| may_turn(from, to))
     };
     // PortNum::NONE is all ones, so OR-ing with a mask clears the unused LIDs and leaves the rest.
-    let mut masks = vec![ForwardingBlock::EMPTY; tables.blocks().count()];
+    let mut masks = vec![LftBlock::EMPTY; tables.blocks().count()];
     for lid in problem.destinations.iter().flat_map(|destination| destination.lids.lids()) {
         masks[BlockNum::of(lid).index()].set_port(lid, PortNum(0));
     }
@@ -42,7 +42,7 @@ pub fn clear(
                 mask.set_port(lid, PortNum(0));
             }
         }
-        let cleared = |block: &ForwardingBlock| ForwardingBlock(std::array::from_fn(|at| block.0[at] | mask.0[at]));
+        let cleared = |block: &LftBlock| LftBlock(std::array::from_fn(|at| block.0[at] | mask.0[at]));
         if mask.0 == [0; PAYLOAD_SIZE] {
             continue;
         }

@@ -4,7 +4,7 @@ mod next_hops;
 mod paths;
 mod rule;
 
-use weft_fabric::{SwitchId, Trunk};
+use weft_fabric::{SwitchId, Isl};
 
 pub use self::next_hops::NextHops;
 pub use self::paths::ShortestPaths;
@@ -28,7 +28,7 @@ pub enum Balance {
 }
 
 pub fn route(problem: &Problem, rule: &TurnRule, balance: Balance, remarks: Vec<String>) -> Routes {
-    let place = |switch: SwitchId, isl: &Trunk| {
+    let place = |switch: SwitchId, isl: &Isl| {
         let listed = problem.options.port_orders.get(&problem.graph.guids()[switch.index()]);
         let place = listed.and_then(|ports| ports.iter().position(|&port| port == isl.port));
         let goes_by_port = listed.is_some() || matches!(rule, TurnRule::FirstDimension);

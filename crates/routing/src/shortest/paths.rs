@@ -1,6 +1,6 @@
 //! Chooses at each switch, among the allowed next hops, the one that starts the cheapest route.
 
-use weft_fabric::{ForwardingTables, SwitchId};
+use weft_fabric::{Lfts, SwitchId};
 use weft_mad::Lid;
 
 use super::next_hops::{NextHop, NextHops};
@@ -71,7 +71,7 @@ impl<'a> ShortestPaths<'a> {
 }
 
 impl AllowedPaths for ShortestPaths<'_> {
-    fn read(&mut self, tables: &ForwardingTables, target: SwitchId, lid: Lid) -> Column {
+    fn read(&mut self, tables: &Lfts, target: SwitchId, lid: Lid) -> Column {
         if self.keeps_detours {
             let found = Column::read(tables, self.channels, target, lid);
             if found.is_complete()

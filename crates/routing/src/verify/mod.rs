@@ -10,7 +10,7 @@ use std::sync::Arc;
 pub use flaw::{Cycle, Flaw, Traffic};
 use turns::TurnsByVl;
 use walk::Walk;
-use weft_fabric::{ForwardingTables, SwitchGraph, SwitchId};
+use weft_fabric::{Lfts, SwitchGraph, SwitchId};
 use weft_mad::{BlockNum, Lid, PortNum};
 
 use crate::change::LidSet;
@@ -35,7 +35,7 @@ pub fn verify(graph: &SwitchGraph, destinations: &[Destination], routes: &Routes
 
 /// LFTs that passed verification, with everything that the result depended on.
 pub struct VerifiedState {
-    tables: ForwardingTables,
+    tables: Lfts,
     owners: Vec<Option<Owner>>,
     path_sls: PathSls,
     /// The turns of the unicast routes, and perhaps some that only earlier routes made.
@@ -86,7 +86,7 @@ struct Verifier<'a> {
     progress: &'a Progress,
     routes: &'a Routes,
     channels: Arc<Channels>,
-    tables: ForwardingTables,
+    tables: Lfts,
     owners: Vec<Option<Owner>>,
 }
 

@@ -15,7 +15,7 @@ use crate::{Engine, route};
 fn corrupt(problem: &Problem, routes: &mut Routes, random: &mut impl Rng) {
     let switch = problem.graph.switches().choose(random).unwrap();
     let lid = Lid(random.random_range(1..=problem.top.0));
-    let isl = problem.graph.trunks(switch).choose(random).filter(|_| random.random_bool(0.9));
+    let isl = problem.graph.isls(switch).choose(random).filter(|_| random.random_bool(0.9));
     routes.tables.set_port(switch, lid, isl.map_or(PortNum::NONE, |isl| isl.port));
 }
 

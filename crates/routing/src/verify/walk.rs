@@ -4,7 +4,7 @@
 
 use std::iter::successors;
 
-use weft_fabric::{PortKey, Row, SwitchGraph, SwitchId};
+use weft_fabric::{PortKey, LftRow, SwitchGraph, SwitchId};
 use weft_mad::{Lid, PAYLOAD_SIZE, PortNum};
 
 use super::turns::TurnsByVl;
@@ -38,7 +38,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Reads the entries for `lids`, which must all be in this row's block.
-    pub fn read(&mut self, row: &Row, lids: &[Lid]) {
+    pub fn read(&mut self, row: &LftRow, lids: &[Lid]) {
         for &lid in lids.iter() {
             self.steps[column(lid)].resize(self.graph.switch_count(), Step::default());
         }

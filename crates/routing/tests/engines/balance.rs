@@ -18,7 +18,7 @@ pub fn switch_pair(speeds: &[LinkSpeed], hosts: u8) -> Topology {
         builder.cable_at(switches[0].port(port), switches[1].port(port), LinkRate { width: LinkWidth::X4, speed });
     }
     for port in switches.iter().flat_map(|switch| (0..hosts).map(|number| switch.port(PortNum(100 - number)))) {
-        let host = builder.adapter("host", 1);
+        let host = builder.hca("host", 1);
         builder.cable(host.port(PortNum(1)), port);
     }
     builder.finish()

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use weft_fabric::{ForwardingTables, SwitchId, Trunk};
+use weft_fabric::{Lfts, SwitchId, Isl};
 use weft_mad::{Lid, PortNum};
 use weft_routing::{Engine, Routes};
 
@@ -12,12 +12,12 @@ use crate::subnet::{Cable, Subnet};
 pub type Channel = (SwitchId, PortNum);
 
 /// The ISLs from `from` to `lid`. Panics unless the route arrives.
-pub fn path(subnet: &Subnet, tables: &ForwardingTables, from: SwitchId, lid: Lid) -> Vec<(SwitchId, Trunk)> {
+pub fn path(subnet: &Subnet, tables: &Lfts, from: SwitchId, lid: Lid) -> Vec<(SwitchId, Isl)> {
     let destination = subnet.destinations.iter().find(|destination| destination.lids.contains(lid)).unwrap();
     let mut at = from;
     let mut path = Vec::new();
     while at != destination.switch {
-        let isl = subnet.graph.trunks(at).iter().find(|isl| isl.port == tables.port(at, lid));
+        let isl = subnet.graph.isls(at).iter().find(|isl| isl.port == tables.port(at, lid));
         let isl = *isl.unwrap_or_else(|| panic!("LID {lid} is lost at {at:?}"));
         path.push((at, isl));
         assert!(path.len() < subnet.graph.switch_count(), "LID {lid} loops from {from:?}");
@@ -27,12 +27,12 @@ pub fn path(subnet: &Subnet, tables: &ForwardingTables, from: SwitchId, lid: Lid
     path
 }
 
-pub fn all_paths(subnet: &Subnet, tables: &ForwardingTables) -> Vec<Vec<(SwitchId, Trunk)>> {
+pub fn all_paths(subnet: &Subnet, tables: &Lfts) -> Vec<Vec<(SwitchId, Isl)>> {
     let paths_to = |(lid, _)| subnet.graph.switches().map(move |from| path(subnet, tables, from, lid));
     subnet.lids().flat_map(paths_to).collect()
 }
 
-pub fn crosses(subnet: &Subnet, tables: &ForwardingTables, (from, lid): (SwitchId, Lid), cable: Cable) -> bool {
+pub fn crosses(subnet: &Subnet, tables: &Lfts, (from, lid): (SwitchId, Lid), cable: Cable) -> bool {
     let mut egresses =
         path(subnet, tables, from, lid).into_iter().map(|(at, isl)| subnet.graph.node(at).port(isl.port));
     egresses.any(|egress| egress == cable.0 || egress == cable.1)
@@ -44,7 +44,7 @@ pub fn distances(subnet: &Subnet, from: SwitchId) -> BTreeMap<SwitchId, usize> {
     let mut distance = 0;
     while !ring.is_empty() {
         distances.extend(ring.iter().map(|&switch| (switch, distance)));
-        let neighbours = ring.iter().flat_map(|&switch| subnet.graph.trunks(switch)).map(|isl| isl.to);
+        let neighbours = ring.iter().flat_map(|&switch| subnet.graph.isls(switch)).map(|isl| isl.to);
         ring = neighbours.filter(|switch| !distances.contains_key(switch)).collect();
         distance += 1;
     }
@@ -56,7 +56,7 @@ pub fn has_credit_loop(subnet: &Subnet, routes: &Routes) -> bool {
     let mut waits: BTreeSet<(Channel, Channel)> = BTreeSet::new();
     let tree = routes.tree.ports();
     for (switch, ports) in subnet.graph.switches().zip(&tree) {
-        for isl in subnet.graph.trunks(switch).iter().filter(|isl| ports.contains(isl.port)) {
+        for isl in subnet.graph.isls(switch).iter().filter(|isl| ports.contains(isl.port)) {
             let onward = tree[isl.to.index()].iter().filter(|&port| port != isl.to_port);
             waits.extend(onward.map(|port| ((switch, isl.port), (isl.to, port))));
         }
@@ -74,8 +74,8 @@ pub fn has_credit_loop(subnet: &Subnet, routes: &Routes) -> bool {
 }
 
 /// The number of routes from a host to a host's LID on each channel, including the channels without any.
-pub fn host_loads(subnet: &Subnet, tables: &ForwardingTables) -> BTreeMap<Channel, usize> {
-    let idle = |switch| subnet.graph.trunks(switch).iter().map(move |isl| ((switch, isl.port), 0));
+pub fn host_loads(subnet: &Subnet, tables: &Lfts) -> BTreeMap<Channel, usize> {
+    let idle = |switch| subnet.graph.isls(switch).iter().map(move |isl| ((switch, isl.port), 0));
     let mut loads: BTreeMap<_, _> = subnet.graph.switches().flat_map(idle).collect();
     for switch in subnet.graph.switches() {
         let senders = subnet.hosts().filter(|host| host.switch == switch).count();
@@ -88,7 +88,7 @@ pub fn host_loads(subnet: &Subnet, tables: &ForwardingTables) -> BTreeMap<Channe
     loads
 }
 
-pub fn busiest(subnet: &Subnet, tables: &ForwardingTables) -> usize {
+pub fn busiest(subnet: &Subnet, tables: &Lfts) -> usize {
     host_loads(subnet, tables).into_values().max().unwrap()
 }
 

@@ -1,7 +1,7 @@
 //! What becomes of the tables that a new master finds.
 
 use weft_fabric::shapes::{fat_tree2, fat_tree3, torus};
-use weft_fabric::{ForwardingTables, SwitchId};
+use weft_fabric::{Lfts, SwitchId};
 use weft_mad::{Lid, PortNum};
 use weft_routing::{Engine, Rebalancing, Routes};
 
@@ -13,12 +13,12 @@ fn deferred(subnet: &Subnet) -> Subnet {
 }
 
 /// What a new master makes of the tables.
-fn taken_over(subnet: &Subnet, engine: Engine, found: &ForwardingTables) -> Routes {
+fn taken_over(subnet: &Subnet, engine: Engine, found: &Lfts) -> Routes {
     deferred(subnet).try_route(engine, found).unwrap()
 }
 
 /// Tables in which the routes to the first `count` hosts all cross the first spine.
-fn lopsided(subnet: &Subnet, count: usize) -> ForwardingTables {
+fn lopsided(subnet: &Subnet, count: usize) -> Lfts {
     let mut tables = subnet.route(Engine::UpDown);
     for host in subnet.hosts().take(count) {
         for leaf in (0..8).map(SwitchId).filter(|&leaf| leaf != host.switch).take(count) {

@@ -1,12 +1,12 @@
 //! The progress counter that a watchdog follows.
 
-use weft_fabric::ForwardingTables;
+use weft_fabric::Lfts;
 use weft_fabric::shapes::{fat_tree2, torus};
 use weft_routing::{Engine, Rebalancing};
 
 use crate::subnet::Subnet;
 
-fn steps(subnet: &Subnet, engine: Engine, previous: &ForwardingTables) -> usize {
+fn steps(subnet: &Subnet, engine: Engine, previous: &Lfts) -> usize {
     let before = subnet.progress.steps();
     subnet.reroute(engine, previous);
     (subnet.progress.steps() - before) as usize
@@ -18,7 +18,7 @@ fn each_lid_is_a_step_when_it_is_routed_and_another_when_it_is_checked() {
         for rebalancing in [Rebalancing::Allowed, Rebalancing::Deferred] {
             let subnet = Subnet { rebalancing, ..Subnet::new(fat_tree2(radix), lmc) };
             for engine in crate::SINGLE_VL {
-                assert!(steps(&subnet, engine, &ForwardingTables::default()) >= subnet.lids().count());
+                assert!(steps(&subnet, engine, &Lfts::default()) >= subnet.lids().count());
                 assert!(steps(&subnet, engine, &subnet.route(engine)) >= 2 * subnet.lids().count());
             }
         }
@@ -30,6 +30,6 @@ fn each_switch_is_a_step_in_each_phase_of_finding_the_roots() {
     // Without hosts there are no leaves, so the phases are the neighbours, the centre and the ranks.
     let subnet = Subnet { destinations: Vec::new(), ..Subnet::new(torus(&[6, 6], 0), 0) };
     let [minhop, updn] =
-        [Engine::MinHop, Engine::UpDown].map(|engine| steps(&subnet, engine, &ForwardingTables::default()));
+        [Engine::MinHop, Engine::UpDown].map(|engine| steps(&subnet, engine, &Lfts::default()));
     assert_eq!(updn - minhop, 3 * 36);
 }

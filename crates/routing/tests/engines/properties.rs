@@ -7,7 +7,7 @@ use proptest::prelude::*;
 use proptest::sample::{Index, select};
 use proptest::test_runner::RngSeed;
 use weft_fabric::shapes::Builder;
-use weft_fabric::{ForwardingTables, SwitchId};
+use weft_fabric::{Lfts, SwitchId};
 use weft_mad::{BlockNum, Lid, LinkRate, LinkSpeed, LinkWidth, PortNum};
 use weft_routing::{Engine, Rebalancing, Routes, verify};
 
@@ -36,7 +36,7 @@ fn subnets() -> impl Strategy<Value = Subnet> {
                 builder.cable_at(free_port(one), free_port(other), LinkRate { width: LinkWidth::X4, speed });
             }
             for at in switches.iter().enumerate().flat_map(|(at, &(_, _, hosts))| std::iter::repeat_n(at, hosts)) {
-                let host = builder.adapter("host", 1);
+                let host = builder.hca("host", 1);
                 builder.cable(host.port(PortNum(1)), free_port(at));
             }
             let mut subnet = Subnet::new(builder.finish(), lmc);
@@ -80,11 +80,11 @@ fn assert_stable(subnet: &Subnet, engine: Engine, routes: &Routes) {
 }
 
 /// Asserts that a port's LIDs use as many ports and neighbours as the shortest paths offer, up to the number of LIDs.
-fn assert_lids_apart(subnet: &Subnet, tables: &ForwardingTables) {
+fn assert_lids_apart(subnet: &Subnet, tables: &Lfts) {
     for host in subnet.hosts() {
         let distances = distances(subnet, host.switch);
         for switch in subnet.graph.switches() {
-            let offered = subnet.graph.trunks(switch).iter().filter(|isl| distances[&isl.to] < distances[&switch]);
+            let offered = subnet.graph.isls(switch).iter().filter(|isl| distances[&isl.to] < distances[&switch]);
             let taken = offered.clone().filter(|isl| host.lids.lids().any(|lid| tables.port(switch, lid) == isl.port));
             let lids = host.lids.lids().count();
             assert_eq!(taken.clone().count(), offered.clone().count().min(lids));

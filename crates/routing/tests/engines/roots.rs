@@ -1,7 +1,7 @@
 //! The roots of updn, and the problems that no engine takes.
 
 use weft_fabric::shapes::{fat_tree2, fat_tree3, torus};
-use weft_fabric::{ForwardingTables, SwitchId, Topology};
+use weft_fabric::{Lfts, SwitchId, Topology};
 use weft_mad::{Guid, Lid, PortNum};
 use weft_routing::{Engine, RoutingError};
 
@@ -9,7 +9,7 @@ use crate::checker::{assert_sound, distances, path};
 use crate::subnet::Subnet;
 
 fn remarks(subnet: &Subnet) -> Vec<String> {
-    let routes = subnet.try_route(Engine::UpDown, &ForwardingTables::default()).unwrap();
+    let routes = subnet.try_route(Engine::UpDown, &Lfts::default()).unwrap();
     assert_sound(subnet, Engine::UpDown, &routes);
     [routes.warnings, routes.remarks].concat()
 }
@@ -71,7 +71,7 @@ fn named_roots_are_used_and_absent_ones_reported() {
 fn a_fabric_needs_no_switch() {
     let subnet = Subnet { top: Lid(2), ..Subnet::new(Topology::default(), 0) };
     for engine in crate::SINGLE_VL {
-        assert_eq!(subnet.route(engine), ForwardingTables::empty(&subnet.graph, Lid(2)));
+        assert_eq!(subnet.route(engine), Lfts::empty(&subnet.graph, Lid(2)));
     }
 }
 
@@ -89,14 +89,14 @@ fn an_impossible_problem_is_refused() {
         (misplaced, RoutingError::UnknownSwitch(Lid(4))),
         (Subnet { top: Lid(2), ..ring.clone() }, RoutingError::LidAboveTop { lid: Lid(3), top: Lid(2) }),
     ] {
-        assert_eq!(subnet.try_route(Engine::UpDown, &ForwardingTables::default()), Err(error));
+        assert_eq!(subnet.try_route(Engine::UpDown, &Lfts::default()), Err(error));
     }
 }
 
 #[test]
 fn ftree_refuses_a_torus_unless_its_roots_are_named() {
     let subnet = Subnet::new(torus(&[4, 4], 2), 0);
-    assert_eq!(subnet.try_route(Engine::FatTree, &ForwardingTables::default()), Err(RoutingError::NotATree));
+    assert_eq!(subnet.try_route(Engine::FatTree, &Lfts::default()), Err(RoutingError::NotATree));
     let rooted = subnet.with_roots(&subnet.graph.guids()[..2]);
     assert_sound(&rooted, Engine::FatTree, &rooted.fresh(Engine::FatTree));
 }

@@ -1,6 +1,6 @@
 //! A topology with LIDs, which tests can change and route.
 
-use weft_fabric::{ForwardingTables, PortRef, SwitchGraph, SwitchId, Topology};
+use weft_fabric::{Lfts, PortRef, SwitchGraph, SwitchId, Topology};
 use weft_mad::{Guid, Lid, LidRange, Lmc, PortNum};
 use weft_routing::{
     Destination, DestinationKind, Engine, Options, Problem, Progress, Rebalancing, Routes, RoutingError, route,
@@ -60,7 +60,7 @@ impl Subnet {
 
     /// The first cable between two switches.
     pub fn cable(&self, one: u16, other: u16) -> Cable {
-        let isl = self.graph.trunks(SwitchId(one)).iter().find(|isl| isl.to == SwitchId(other)).unwrap();
+        let isl = self.graph.isls(SwitchId(one)).iter().find(|isl| isl.to == SwitchId(other)).unwrap();
         (self.graph.node(SwitchId(one)).port(isl.port), self.graph.node(isl.to).port(isl.to_port))
     }
 
@@ -99,7 +99,7 @@ impl Subnet {
         Problem { graph, destinations, top: *top, vl_count: 8, previous, options, rebalancing: *rebalancing, progress }
     }
 
-    pub fn try_route(&self, engine: Engine, previous: &ForwardingTables) -> Result<Routes, RoutingError> {
+    pub fn try_route(&self, engine: Engine, previous: &Lfts) -> Result<Routes, RoutingError> {
         route(engine, &self.problem(&Routes { tables: previous.reshaped(&self.graph, self.top), ..Routes::default() }))
     }
 
@@ -113,16 +113,16 @@ impl Subnet {
     }
 
     /// Routes as an SM does that finds `previous` on the fabric.
-    pub fn reroute(&self, engine: Engine, previous: &ForwardingTables) -> ForwardingTables {
+    pub fn reroute(&self, engine: Engine, previous: &Lfts) -> Lfts {
         self.try_route(engine, previous).unwrap().tables
     }
 
-    pub fn route(&self, engine: Engine) -> ForwardingTables {
-        self.reroute(engine, &ForwardingTables::default())
+    pub fn route(&self, engine: Engine) -> Lfts {
+        self.reroute(engine, &Lfts::default())
     }
 
     /// The entries for this subnet's LIDs that differ.
-    pub fn moved(&self, old: &ForwardingTables, new: &ForwardingTables) -> Vec<(SwitchId, Lid)> {
+    pub fn moved(&self, old: &Lfts, new: &Lfts) -> Vec<(SwitchId, Lid)> {
         let entries = self.lids().flat_map(|(lid, _)| self.graph.switches().map(move |switch| (switch, lid)));
         entries.filter(|&(switch, lid)| old.port(switch, lid) != new.port(switch, lid)).collect()
     }

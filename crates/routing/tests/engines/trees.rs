@@ -23,7 +23,7 @@ fn scrambled(topology: &Topology, seed: u64) -> Topology {
         let count = node.info.port_count();
         let mut ports = Vec::from_iter(node.external_ports());
         ports.shuffle(&mut random);
-        let copy = if node.is_switch() { builder.switch("switch", count) } else { builder.adapter("host", count) };
+        let copy = if node.is_switch() { builder.switch("switch", count) } else { builder.hca("host", count) };
         copies[id.index()] = Some((copy, ports));
     }
     for ends in topology.links().filter(|(one, other)| one < other) {
@@ -44,7 +44,7 @@ fn doubled_cores() -> Topology {
         let [leaves, spines] = [(); 2].map(|()| [(); 4].map(|()| builder.switch("switch", 8)));
         for (one, other) in (0..4).flat_map(|one| (0..4).map(move |other| (one, other))) {
             let [near, far] = [one, other].map(|it| PortNum(it as u8 + 1));
-            let host = builder.adapter("host", 1);
+            let host = builder.hca("host", 1);
             builder.cable(host.port(PortNum(1)), leaves[one].port(far));
             builder.cable(leaves[one].port(PortNum(far.0 + 4)), spines[other].port(near));
             let core = cores[2 * one + other / 2].port(PortNum(2 * pod + far.0 % 2 + 1));
@@ -72,7 +72,7 @@ fn two_tiers((leaves, spines): (u8, u8), cables: u8, hosts: u8, extend: impl Fn(
 
 fn add_hosts(builder: &mut Builder, switch: NodeId, count: u8) {
     for port in 21..21 + count {
-        let host = builder.adapter("host", 1);
+        let host = builder.hca("host", 1);
         builder.cable(host.port(PortNum(1)), switch.port(PortNum(port)));
     }
 }
@@ -114,7 +114,7 @@ fn a_damaged_tree_is_still_a_tree_and_its_busiest_isl_is_near_the_least_possible
             assert_sound(&subnet, Engine::Auto, &routes);
             assert!(routes.remarks[0].contains(&format!("a tree of {tiers} tiers")), "{:?}", routes.remarks);
             // All routes to a leaf's hosts come down its ISLs.
-            let fewest = subnet.hosts().map(|host| subnet.graph.trunks(host.switch).len()).min().unwrap();
+            let fewest = subnet.hosts().map(|host| subnet.graph.isls(host.switch).len()).min().unwrap();
             let least = (subnet.hosts().count() - uplinks) * uplinks / fewest;
             let rivals = [Engine::MinHop, Engine::UpDown].map(|engine| busiest(&subnet, &subnet.route(engine)));
             let busiest = busiest(&subnet, &routes.tables);
@@ -190,7 +190,7 @@ fn a_slow_spine_carries_traffic_in_proportion_to_its_rate() {
             );
         }
         for port in 5..15 {
-            let host = builder.adapter("host", 1);
+            let host = builder.hca("host", 1);
             builder.cable(host.port(PortNum(1)), leaf.port(PortNum(port)));
         }
     }

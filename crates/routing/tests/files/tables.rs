@@ -1,7 +1,7 @@
 //! `opensm-lfts.dump`, and what the engine `file` makes of it.
 
 use weft_fabric::shapes::{fat_tree3, torus};
-use weft_fabric::{ForwardingTables, SwitchId};
+use weft_fabric::{Lfts, SwitchId};
 use weft_mad::{Guid, Lid, NodeDescription, PortNum};
 use weft_routing::files::TableFile;
 use weft_routing::{Engine, Flaw, Routes, RoutingError, dump, route, verify};
@@ -10,11 +10,11 @@ use crate::subnet::Subnet;
 use crate::{named, swap_lids, without_guids, written};
 
 /// The switches have the LIDs 1 to 3, and their hosts 4 to 6.
-fn triangle() -> (Subnet, ForwardingTables, String) {
+fn triangle() -> (Subnet, Lfts, String) {
     dumped(named(torus(&[3], 1), 0))
 }
 
-fn dumped(subnet: Subnet) -> (Subnet, ForwardingTables, String) {
+fn dumped(subnet: Subnet) -> (Subnet, Lfts, String) {
     let tables = subnet.route(Engine::UpDown);
     let text = written(|out| dump::lfts(&subnet.topology, &tables, out));
     (subnet, tables, text)
@@ -26,7 +26,7 @@ fn with_file(subnet: &Subnet, text: &str) -> Subnet {
     subnet
 }
 
-fn load(subnet: &Subnet, text: &str) -> Result<ForwardingTables, Flaw> {
+fn load(subnet: &Subnet, text: &str) -> Result<Lfts, Flaw> {
     let subnet = with_file(subnet, text);
     let previous = Routes::default();
     let routes = route(Engine::File, &subnet.problem(&previous)).unwrap();
@@ -36,7 +36,7 @@ fn load(subnet: &Subnet, text: &str) -> Result<ForwardingTables, Flaw> {
     }
 }
 
-fn column(subnet: &Subnet, tables: &ForwardingTables, lid: Lid) -> Vec<u8> {
+fn column(subnet: &Subnet, tables: &Lfts, lid: Lid) -> Vec<u8> {
     subnet.graph.switches().map(|switch| tables.port(switch, lid).0).collect()
 }
 
@@ -159,7 +159,7 @@ fn later_lines_win_and_their_holes_and_loops_reach_the_verifier() {
 #[test]
 fn the_engine_needs_a_table_for_every_switch() {
     let (subnet, _, text) = triangle();
-    let none = ForwardingTables::default();
+    let none = Lfts::default();
     assert_eq!(subnet.try_route(Engine::File, &none), Err(RoutingError::NoTableFile));
     let partial = with_file(&subnet, &text[..text.rfind("Unicast").unwrap()]);
     assert_eq!(partial.try_route(Engine::File, &none), Err(RoutingError::NoTableInFile(subnet.graph.guids()[2])));

@@ -22,7 +22,7 @@ pub fn path(subnet: &Subnet, routes: &Routes, mut at: SwitchId, lid: Lid, destin
     while at != destination.switch {
         let port = routes.tables.port(at, lid);
         hops.push((at, port));
-        at = subnet.graph.trunks(at).iter().find(|isl| isl.port == port).expect("a route ends early").to;
+        at = subnet.graph.isls(at).iter().find(|isl| isl.port == port).expect("a route ends early").to;
         assert!(hops.len() < subnet.graph.switch_count(), "LID {lid} loops");
     }
     assert_eq!(routes.tables.port(at, lid), destination.egress);
@@ -34,7 +34,7 @@ pub fn distances(subnet: &Subnet, start: SwitchId) -> BTreeMap<SwitchId, usize> 
     let mut ring = BTreeSet::from([start]);
     for distance in 0..subnet.graph.switch_count() {
         distances.extend(ring.iter().map(|&switch| (switch, distance)));
-        let next = ring.iter().flat_map(|&switch| subnet.graph.trunks(switch)).map(|isl| isl.to);
+        let next = ring.iter().flat_map(|&switch| subnet.graph.isls(switch)).map(|isl| isl.to);
         ring = next.filter(|switch| !distances.contains_key(switch)).collect();
     }
     distances
@@ -52,7 +52,7 @@ pub fn has_credit_loop(subnet: &Subnet, routes: &Routes, vl_of: impl Fn(Lid, Lid
     let ports = routes.tree.ports();
     assert_eq!(ports.iter().map(|ports| ports.iter().count()).sum::<usize>(), 2 * (ports.len() - 1));
     for switch in subnet.graph.switches() {
-        for isl in subnet.graph.trunks(switch).iter().filter(|isl| ports[switch.index()].contains(isl.port)) {
+        for isl in subnet.graph.isls(switch).iter().filter(|isl| ports[switch.index()].contains(isl.port)) {
             let onwards = ports[isl.to.index()].iter().filter(|&port| port != isl.to_port);
             turns.extend(onwards.map(|port| (0, (switch, isl.port), (isl.to, port))));
         }

@@ -29,7 +29,7 @@ fn subnets() -> impl Strategy<Value = Subnet> {
             builder.cable(free_port(one), free_port(other));
         }
         for at in hosts.iter().enumerate().flat_map(|(at, &hosts)| std::iter::repeat_n(at, hosts)) {
-            let host = builder.adapter("host", 1);
+            let host = builder.hca("host", 1);
             builder.cable(host.port(PortNum(1)), free_port(at));
         }
         Subnet::new(builder.finish(), lmc)

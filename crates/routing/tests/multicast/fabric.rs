@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use weft_fabric::{MulticastTree, NodeId, PortRef, SwitchGraph, SwitchId, Topology, Trunk};
+use weft_fabric::{MulticastTree, NodeId, PortRef, SwitchGraph, SwitchId, Topology, Isl};
 use weft_mad::{Guid, PortNum};
 use weft_routing::multicast::{Member, SpanningTree};
 
@@ -20,7 +20,7 @@ impl Fabric {
 
     pub fn span(&self, previous: &SpanningTree) -> SpanningTree {
         let graph = SwitchGraph::new(&self.topology);
-        let is_usable = |switch: SwitchId, isl: &Trunk| !self.unusable.contains(&graph.node(switch).port(isl.port));
+        let is_usable = |switch: SwitchId, isl: &Isl| !self.unusable.contains(&graph.node(switch).port(isl.port));
         let has_hosts = Vec::from_iter(graph.switches().map(|switch| self.has_hosts(graph.node(switch))));
         SpanningTree::new(&graph, is_usable, &has_hosts, previous)
     }

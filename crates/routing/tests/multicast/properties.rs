@@ -29,7 +29,7 @@ fn random_graphs() -> impl Strategy<Value = Topology> {
             builder.cable_at(one, other, LinkRate { width: LinkWidth::X4, speed });
         }
         for at in hosts.iter().enumerate().flat_map(|(at, &count)| std::iter::repeat_n(at, count)) {
-            let host = builder.adapter("host", 1);
+            let host = builder.hca("host", 1);
             builder.cable(host.port(PortNum(1)), free_port(at));
         }
         builder.finish()

@@ -33,7 +33,7 @@ fn cabled(switch_count: usize, with_hosts: &[usize], cables: &[(usize, usize, Li
         );
     }
     for &at in with_hosts {
-        let host = builder.adapter("host", 1);
+        let host = builder.hca("host", 1);
         builder.cable(host.port(PortNum(1)), switches[at].port(PortNum(36)));
     }
     Fabric::new(builder.finish())

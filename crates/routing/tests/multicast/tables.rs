@@ -6,8 +6,8 @@ use proptest::collection::vec;
 use proptest::prelude::*;
 use proptest::sample::select;
 use weft_fabric::shapes::torus;
-use weft_fabric::{MulticastTables, MulticastTree, PortSet};
-use weft_mad::{Guid, Lid, MulticastBlock, MulticastCell, PortNum};
+use weft_fabric::{Mfts, MulticastTree, PortSet};
+use weft_mad::{Guid, Lid, MftBlock, MftCell, PortNum};
 use weft_routing::dump;
 
 const MLIDS: [Lid; 4] = [Lid(0xc000), Lid(0xc01f), Lid(0xc020), Lid(0xfffe)];
@@ -24,14 +24,14 @@ fn tree(entries: &Entries) -> MulticastTree {
 }
 
 /// The cells that are not empty, laid out from the standard's description.
-fn cells(groups: &BTreeMap<Lid, Entries>) -> BTreeMap<(Guid, MulticastCell), MulticastBlock> {
+fn cells(groups: &BTreeMap<Lid, Entries>) -> BTreeMap<(Guid, MftCell), MftBlock> {
     let mut cells = BTreeMap::new();
     for (mlid, entries) in groups {
         let offset = mlid.0 - 0xc000;
         for &(switch, port) in entries {
-            let cell = MulticastCell { block: offset / 32, position: port / 16 };
+            let cell = MftCell { block: offset / 32, position: port / 16 };
             let byte = usize::from(offset % 32) * 2 + usize::from(port % 16 < 8);
-            cells.entry((switch, cell)).or_insert(MulticastBlock::EMPTY).0[byte] |= 1 << (port % 8);
+            cells.entry((switch, cell)).or_insert(MftBlock::EMPTY).0[byte] |= 1 << (port % 8);
         }
     }
     cells
@@ -42,7 +42,7 @@ proptest! {
 
     #[test]
     fn replacing_a_tree_names_exactly_the_cells_that_differ(steps in vec((select(&MLIDS[..]), entries()), 1..12)) {
-        let mut tables = MulticastTables::default();
+        let mut tables = Mfts::default();
         let mut groups = BTreeMap::new();
         for (mlid, entries) in steps {
             let snapshot = tables.clone();
@@ -56,7 +56,7 @@ proptest! {
             prop_assert_eq!(changed, Vec::from_iter(differing));
             for (tables, expected) in [(&snapshot, &before), (&tables, &after)] {
                 for key @ &(switch, cell) in &all {
-                    prop_assert_eq!(&tables.block(switch, cell), expected.get(key).unwrap_or(&MulticastBlock::EMPTY));
+                    prop_assert_eq!(&tables.block(switch, cell), expected.get(key).unwrap_or(&MftBlock::EMPTY));
                 }
             }
             let used = groups.iter().filter(|(_, entries)| !entries.is_empty());
@@ -77,7 +77,7 @@ proptest! {
 
 #[test]
 fn a_lid_outside_the_multicast_range_changes_nothing() {
-    let mut tables = MulticastTables::default();
+    let mut tables = Mfts::default();
     for lid in [Lid(0), Lid(0xbfff), Lid(0xffff)] {
         assert_eq!(tables.replace(lid, tree(&[(Guid(1), 1)].into())), []);
     }
@@ -88,7 +88,7 @@ fn a_lid_outside_the_multicast_range_changes_nothing() {
 fn the_dump_lists_the_switches_that_have_entries_and_are_on_the_fabric() {
     let topology = torus(&[3], 20);
     let guids = Vec::from_iter(topology.switches().map(|(_, node)| node.guid()));
-    let mut tables = MulticastTables::default();
+    let mut tables = Mfts::default();
     tables.replace(Lid(0xc02a), tree(&[(guids[0], 3), (Guid(1), 1)].into()));
     tables.replace(Lid(0xc000), tree(&[(guids[0], 0), (guids[0], 22), (guids[2], 10)].into()));
     let mut text = Vec::new();

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use weft_fabric::{ForwardingTables, SwitchGraph, SwitchId};
+use weft_fabric::{Lfts, SwitchGraph, SwitchId};
 use weft_mad::{Lid, PortNum};
 use weft_routing::{DestinationKind, Routes, Traffic};
 
@@ -14,22 +14,22 @@ pub type Egress = (SwitchId, PortNum);
 pub type Wait = (u8, Egress, Egress);
 
 pub fn neighbour(graph: &SwitchGraph, (switch, port): Egress) -> Option<SwitchId> {
-    graph.trunks(switch).iter().find(|isl| isl.port == port).map(|isl| isl.to)
+    graph.isls(switch).iter().find(|isl| isl.port == port).map(|isl| isl.to)
 }
 
 /// The egress ports that a packet takes, including the one by which it leaves the ISLs. `None` if it loops.
-pub fn trace(graph: &SwitchGraph, tables: &ForwardingTables, from: SwitchId, lid: Lid) -> Option<Vec<Egress>> {
+pub fn trace(graph: &SwitchGraph, tables: &Lfts, from: SwitchId, lid: Lid) -> Option<Vec<Egress>> {
     let egress = |switch| (switch, tables.port(switch, lid));
     let egresses = std::iter::successors(Some(egress(from)), |&last| neighbour(graph, last).map(egress));
     Some(Vec::from_iter(egresses.take(graph.switch_count() + 1)))
         .filter(|egresses| egresses.len() <= graph.switch_count())
 }
 
-pub fn loops(graph: &SwitchGraph, tables: &ForwardingTables, lid: Lid) -> bool {
+pub fn loops(graph: &SwitchGraph, tables: &Lfts, lid: Lid) -> bool {
     graph.switches().any(|from| trace(graph, tables, from, lid).is_none())
 }
 
-pub fn delivers(subnet: &Subnet, tables: &ForwardingTables) -> bool {
+pub fn delivers(subnet: &Subnet, tables: &Lfts) -> bool {
     let graph = &subnet.graph;
     let end = |from, lid| trace(graph, tables, from, lid)?.pop();
     (1..=subnet.top.0).all(|lid| !loops(graph, tables, Lid(lid)))
@@ -50,7 +50,7 @@ pub fn waits(subnet: &Subnet, routes: &Routes, traffic: Traffic) -> BTreeSet<Wai
         }
     }
     for (switch, ports) in subnet.graph.switches().zip(routes.tree.ports()).filter(|_| traffic == Traffic::Multicast) {
-        for source in subnet.graph.trunks(switch).iter().filter(|isl| ports.contains(isl.port)) {
+        for source in subnet.graph.isls(switch).iter().filter(|isl| ports.contains(isl.port)) {
             let others = ports.iter().filter(|&port| port != source.port);
             waits.extend(others.map(|port| (0, (source.to, source.to_port), (switch, port))));
         }

@@ -4,7 +4,7 @@ use rand::seq::{IndexedRandom, SliceRandom};
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use weft_fabric::shapes::Builder;
-use weft_fabric::{ForwardingTables, SwitchId};
+use weft_fabric::{Lfts, SwitchId};
 use weft_mad::{Lid, PortNum};
 use weft_routing::DestinationKind;
 
@@ -36,7 +36,7 @@ impl Generator {
             builder.cable(free_port(random.random_range(0..count)), free_port(random.random_range(0..count)));
         }
         for _ in 0..random.random_range(0..=2 * count) {
-            let host = builder.adapter("host", 1);
+            let host = builder.hca("host", 1);
             builder.cable(host.port(PortNum(1)), free_port(random.random_range(0..count)));
         }
         let mut subnet = Subnet::new(builder.finish(), random.random_range(0..3));
@@ -50,19 +50,19 @@ impl Generator {
     }
 
     /// The routes to each LID are a spanning tree of their own, either of shortest paths or of any.
-    pub fn tables(&mut self, subnet: &Subnet) -> ForwardingTables {
-        let mut tables = ForwardingTables::empty(&subnet.graph, subnet.top);
+    pub fn tables(&mut self, subnet: &Subnet) -> Lfts {
+        let mut tables = Lfts::empty(&subnet.graph, subnet.top);
         let is_shortest = self.0.random_ratio(2, 3);
         for (lid, destination) in subnet.lids() {
             tables.set_port(destination.switch, lid, destination.egress);
             let mut reached = vec![destination.switch];
-            let mut frontier = subnet.graph.trunks(destination.switch).to_vec();
+            let mut frontier = subnet.graph.isls(destination.switch).to_vec();
             while !frontier.is_empty() {
                 let isl = frontier.remove(if is_shortest { 0 } else { self.0.random_range(0..frontier.len()) });
                 if !reached.contains(&isl.to) {
                     reached.push(isl.to);
                     tables.set_port(isl.to, lid, isl.to_port);
-                    frontier.extend(subnet.graph.trunks(isl.to));
+                    frontier.extend(subnet.graph.isls(isl.to));
                 }
             }
         }
@@ -70,9 +70,9 @@ impl Generator {
     }
 
     /// Sets one entry at random, mostly to an ISL.
-    pub fn corrupt(&mut self, subnet: &Subnet, tables: &mut ForwardingTables) {
+    pub fn corrupt(&mut self, subnet: &Subnet, tables: &mut Lfts) {
         let switch = SwitchId(self.0.random_range(0..subnet.graph.switch_count() as u16));
-        let port = match (self.0.random_range(0..6), subnet.graph.trunks(switch).choose(&mut self.0)) {
+        let port = match (self.0.random_range(0..6), subnet.graph.isls(switch).choose(&mut self.0)) {
             (0, _) | (_, None) => PortNum::NONE,
             (1, _) => PortNum(self.0.random()),
             (_, Some(isl)) => isl.port,

@@ -6,7 +6,7 @@ use std::collections::BTreeMap;
 use proptest::prelude::*;
 use proptest::test_runner::{RngSeed, TestRunner};
 use rand::Rng;
-use weft_fabric::{ForwardingTables, PortKey, SwitchId, shapes};
+use weft_fabric::{Lfts, PortKey, SwitchId, shapes};
 use weft_mad::{Lid, PortNum};
 use weft_routing::multicast::SpanningTree;
 use weft_routing::{Cycle, Engine, Flaw, Routes, Traffic, verify};
@@ -19,7 +19,7 @@ fn verdict(subnet: &Subnet, routes: &Routes) -> Result<(), Flaw> {
     verify(&subnet.graph, &subnet.destinations, routes)
 }
 
-fn flaw_message(subnet: &Subnet, tables: &ForwardingTables) -> String {
+fn flaw_message(subnet: &Subnet, tables: &Lfts) -> String {
     verdict(subnet, &Routes { tables: tables.clone(), ..Routes::default() }).unwrap_err().to_string()
 }
 
@@ -108,7 +108,7 @@ fn the_verifier_agrees_with_brute_force_on_each_vl() {
         let mut generator = Generator::new(seed);
         let subnet = Subnet::new(shapes::irregular(14, 1, seed), (seed % 2) as u8);
         let engine = if seed % 4 < 2 { Engine::Dfsssp } else { Engine::Lash };
-        let mut routes = subnet.try_route(engine, &ForwardingTables::default()).unwrap();
+        let mut routes = subnet.try_route(engine, &Lfts::default()).unwrap();
         assert_eq!(assert_agreement(&subnet, &routes), "sound");
         let on_one_vl = Routes { path_sls: Default::default(), ..routes.clone() };
         saved_by_vls += usize::from(verdict(&subnet, &on_one_vl).is_err());
@@ -133,9 +133,9 @@ fn the_verifier_agrees_with_brute_force_on_each_vl() {
 }
 
 /// Every packet goes the same way round. On each switch, port 1 has the host, 2 the next switch and 3 the previous.
-fn one_way_ring(size: usize) -> (Subnet, ForwardingTables) {
+fn one_way_ring(size: usize) -> (Subnet, Lfts) {
     let ring = Subnet::new(shapes::torus(&[size], 1), 0);
-    let mut tables = ForwardingTables::empty(&ring.graph, ring.top);
+    let mut tables = Lfts::empty(&ring.graph, ring.top);
     for (lid, owner) in ring.lids() {
         for switch in ring.graph.switches() {
             tables.set_port(switch, lid, if switch == owner.switch { owner.egress } else { PortNum(2) });
@@ -186,7 +186,7 @@ fn a_lid_without_a_port_may_go_anywhere_but_in_circles() {
 #[test]
 fn tables_that_are_too_small_have_holes() {
     let (ring, tables) = one_way_ring(3);
-    assert_eq!(flaw_message(&ring, &ForwardingTables::default()), "switch 0x0200000000010000 has no route to LID 1");
+    assert_eq!(flaw_message(&ring, &Lfts::default()), "switch 0x0200000000010000 has no route to LID 1");
     let too_small = tables.reshaped(&ring.graph, Lid(5));
     assert_eq!(flaw_message(&ring, &too_small), "switch 0x0200000000010000 has no route to LID 6");
 }

@@ -3,7 +3,7 @@
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 use rand::Rng;
-use weft_fabric::{ForwardingTables, SwitchId, shapes};
+use weft_fabric::{Lfts, SwitchId, shapes};
 use weft_mad::Lid;
 use weft_routing::{Engine, Transition};
 
@@ -13,22 +13,22 @@ use crate::subnet::Subnet;
 
 fn next_round(
     subnet: &Subnet,
-    held: &ForwardingTables,
-    planned: &ForwardingTables,
+    held: &Lfts,
+    planned: &Lfts,
     may_change: &[bool],
-) -> ForwardingTables {
+) -> Lfts {
     Transition { graph: &subnet.graph, held, planned, may_change, progress: &subnet.progress }.next_round()
 }
 
 /// The tables after each round, up to the last that changes anything.
-fn rounds(subnet: &Subnet, held: &ForwardingTables, planned: &ForwardingTables) -> Vec<ForwardingTables> {
+fn rounds(subnet: &Subnet, held: &Lfts, planned: &Lfts) -> Vec<Lfts> {
     let all = vec![true; subnet.graph.switch_count()];
-    let next = |held: &ForwardingTables| Some(next_round(subnet, held, planned, &all)).filter(|next| next != held);
+    let next = |held: &Lfts| Some(next_round(subnet, held, planned, &all)).filter(|next| next != held);
     std::iter::successors(next(held), next).collect()
 }
 
 /// Tries every subset of the switches whose entries differ.
-fn some_mix_loops(subnet: &Subnet, old: &ForwardingTables, new: &ForwardingTables, lid: Lid) -> bool {
+fn some_mix_loops(subnet: &Subnet, old: &Lfts, new: &Lfts, lid: Lid) -> bool {
     let changing = Vec::from_iter(subnet.graph.switches().filter(|&it| old.port(it, lid) != new.port(it, lid)));
     let mut mix = old.clone();
     (0..1_u32 << changing.len()).any(|subset| {
@@ -39,14 +39,14 @@ fn some_mix_loops(subnet: &Subnet, old: &ForwardingTables, new: &ForwardingTable
     })
 }
 
-fn assert_safe(subnet: &Subnet, old: &ForwardingTables, new: &ForwardingTables) {
+fn assert_safe(subnet: &Subnet, old: &Lfts, new: &Lfts) {
     for lid in (1..=subnet.top.0).map(Lid).filter(|&lid| !loops(&subnet.graph, old, lid)) {
         assert!(!some_mix_loops(subnet, old, new, lid), "LID {lid}");
     }
 }
 
 /// The held tables may have holes and loops.
-fn random_case(generator: &mut Generator, corrupted: usize) -> (Subnet, ForwardingTables, ForwardingTables) {
+fn random_case(generator: &mut Generator, corrupted: usize) -> (Subnet, Lfts, Lfts) {
     let subnet = generator.subnet(8);
     let mut held = generator.tables(&subnet);
     let planned = generator.tables(&subnet);
@@ -82,7 +82,7 @@ assert_safe(&subnet, &pair[0], &pair[1]);
         let may_change = Vec::from_iter(subnet.graph.switches().map(|_| generator.0.random()));
         for switch in subnet.graph.switches().filter(|_| generator.0.random()) {
 for block in held.blocks() {
-held.row_mut(block)[switch.index()] = weft_mad::ForwardingBlock::EMPTY;
+held.row_mut(block)[switch.index()] = weft_mad::LftBlock::EMPTY;
 }
         }
         let next = next_round(&subnet, &held, &planned, &may_change);
@@ -107,7 +107,7 @@ fn a_change_of_spine_takes_one_round_that_shares_the_rows_of_the_plan() {
     let held = tree.route(Engine::MinHop);
     let leaf = SwitchId(0);
     let host = tree.hosts().last().unwrap().lids.base();
-    let other_uplink = tree.graph.trunks(leaf).iter().find(|isl| isl.port != held.port(leaf, host)).unwrap();
+    let other_uplink = tree.graph.isls(leaf).iter().find(|isl| isl.port != held.port(leaf, host)).unwrap();
     let mut planned = held.clone();
     planned.set_port(leaf, host, other_uplink.port);
 

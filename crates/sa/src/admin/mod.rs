@@ -22,7 +22,7 @@ use weft_config::{LogMask, Settings};
 use weft_mad::sa::{SA_CLASS_VERSION, SaHeader};
 use weft_mad::transport::{Address, Incoming, Outgoing};
 use weft_mad::{BASE_VERSION, Key, Lid, MadHeader, ManagementClass, Method, Moment, Notice, Status};
-use weft_subnet::{Administration, Demands, GroupQuery, MasterGroups, Reading, Readings, Snapshot};
+use weft_subnet::{SaLink, SaChanges, GroupQuery, MasterGroups, BlockRequest, BlockResults, Snapshot};
 
 use self::parked::ParkedQueries;
 use self::queue::{Admission, Job, Queue, Request};
@@ -378,7 +378,7 @@ fn check_framing(Context { header, data, .. }: &Context<'_>) -> Result<(), Refus
     }
 }
 
-impl Administration for SubnetAdmin {
+impl SaLink for SubnetAdmin {
     fn update(&self, snapshot: Snapshot) {
         let View { settings, subnet: previous } = self.view.read().clone();
         let subnet = Arc::new(Subnet::new(snapshot, previous.as_deref()));
@@ -399,7 +399,7 @@ impl Administration for SubnetAdmin {
         self.view.write().subnet = Some(subnet);
     }
 
-    fn forward(&self, notices: Vec<Notice>) {
+    fn forward_notices(&self, notices: Vec<Notice>) {
         let subnet = self.view.read().subnet.clone();
         if let Some(subnet) = subnet
             && !notices.is_empty()
@@ -408,16 +408,16 @@ impl Administration for SubnetAdmin {
         }
     }
 
-    fn take_demands(&self) -> Demands {
+    fn take_changes(&self) -> SaChanges {
         let mut registry = self.registry.write();
-        Demands { members: registry.groups.take_changes(), guid_blocks: registry.aliases.take_changes() }
+        SaChanges { members: registry.groups.take_changes(), guid_blocks: registry.aliases.take_changes() }
     }
 
-    fn next_readings(&self) -> Vec<Reading> {
+    fn next_block_requests(&self) -> Vec<BlockRequest> {
         self.parked.lock().start_next()
     }
 
-    fn deliver(&self, readings: Readings) {
+    fn deliver_blocks(&self, readings: BlockResults) {
         let job = self.parked.lock().finish(readings);
         if let Some(job) = job {
             self.push(job);

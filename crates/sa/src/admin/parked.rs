@@ -2,20 +2,20 @@
 
 use std::collections::VecDeque;
 
-use weft_subnet::{Reading, Readings};
+use weft_subnet::{BlockRequest, BlockResults};
 
 use super::queue::Job;
 use crate::limits::QUERIES_AWAITING_READINGS;
 
 #[derive(Debug, Default)]
 pub struct ParkedQueries {
-    waiting: VecDeque<(Job, Vec<Reading>)>,
+    waiting: VecDeque<(Job, Vec<BlockRequest>)>,
     being_read: Option<Job>,
 }
 
 impl ParkedQueries {
     /// A port can park only one query. A second one is dropped, and its resend gets another chance.
-    pub fn push(&mut self, job: Job, readings: Vec<Reading>) {
+    pub fn push(&mut self, job: Job, readings: Vec<BlockRequest>) {
         let has_room = self.waiting.len() < QUERIES_AWAITING_READINGS;
         let mut jobs = self.waiting.iter_mut().map(|(job, _)| job).chain(&mut self.being_read);
         match jobs.find(|parked| parked.port_lid == job.port_lid) {
@@ -30,13 +30,13 @@ impl ParkedQueries {
         self.being_read.is_none() && !self.waiting.is_empty()
     }
 
-    pub fn start_next(&mut self) -> Vec<Reading> {
+    pub fn start_next(&mut self) -> Vec<BlockRequest> {
         let (job, readings) = self.waiting.pop_front().unzip();
         self.being_read = job;
         readings.unwrap_or_default()
     }
 
-    pub fn finish(&mut self, readings: Readings) -> Option<Job> {
+    pub fn finish(&mut self, readings: BlockResults) -> Option<Job> {
         self.being_read.take().map(|job| Job { readings: Some(readings), ..job })
     }
 }

@@ -8,7 +8,7 @@ use std::time::Duration;
 use weft_mad::sa::{SA_HEADER_SIZE, SaHeader};
 use weft_mad::transport::Address;
 use weft_mad::{Lid, MAD_SIZE, Moment};
-use weft_subnet::Readings;
+use weft_subnet::BlockResults;
 
 use crate::limits::{QUEUED, QUEUED_PER_PORT};
 
@@ -34,7 +34,7 @@ pub struct Job {
     pub request: Arc<Request>,
     /// When the request, or its latest resend, arrived.
     pub last_received: Moment,
-    pub readings: Option<Readings>,
+    pub readings: Option<BlockResults>,
 }
 
 impl Job {
@@ -237,7 +237,7 @@ mod tests {
 
     #[test]
     fn readings_are_never_lost_to_a_resend() {
-        let with_readings = || Job { readings: Some(Readings::new()), ..job(1, 1) };
+        let with_readings = || Job { readings: Some(BlockResults::new()), ..job(1, 1) };
         let mut queue = queue_of([(1, 1)]);
         queue.push(with_readings());
         queue.push(job(1, 1));

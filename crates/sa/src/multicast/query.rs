@@ -68,5 +68,5 @@ fn list_partition_groups(context: &Context<'_>, registry: &Registry) -> HandlerR
 /// Whether the requester is another SM that has our SM_Key, and so could become master.
 fn is_peer(Context { subnet, settings, requester, .. }: &Context<'_>) -> bool {
     let is_requester = |info: &SmInfo| info.guid() == requester.guid && info.sm_key() == settings.sm_key;
-    subnet.sm_port() != Some(*requester) && subnet.snapshot.managers.iter().any(is_requester)
+    subnet.sm_port() != Some(*requester) && subnet.snapshot.sm_infos.iter().any(is_requester)
 }

@@ -112,10 +112,10 @@ impl<'a> PathFinder<'a> {
 
     /// If the routing engine assigns SLs, any SL but the pair's own could close a credit loop, and so has no path.
     fn service_level(&self, (slid, dlid): (Lid, Lid), qos: PathQos<'_>, route: Route) -> Result<Sl, Option<QosDenial>> {
-        let levels = &self.context.subnet.snapshot.routes.levels;
+        let levels = &self.context.subnet.snapshot.routes.path_sls;
         let asked = self.query.given(Component::ServiceLevel, PathRecord::service_level);
         if levels.is_layered() {
-            return Some(levels.level(slid, dlid)).filter(|&own| asked.is_none_or(|asked| asked == own)).ok_or(None);
+            return Some(levels.sl(slid, dlid)).filter(|&own| asked.is_none_or(|asked| asked == own)).ok_or(None);
         }
         let sl = asked.unwrap_or(qos.service_level);
         if qos.qos_level.is_some() && sl != qos.service_level {

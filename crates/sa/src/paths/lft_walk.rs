@@ -37,7 +37,7 @@ pub fn follow(
     mut on_egress: impl FnMut(PortRef),
 ) -> Option<Route> {
     let topology = subnet.topology();
-    let lfts = &subnet.snapshot.tables;
+    let lfts = &subnet.snapshot.lfts;
     let mut route =
         Route { capacity: subnet.capacity(source.at), dropped: dropped_sls.at(subnet, source.at.number, source.at) };
     if source == destination {

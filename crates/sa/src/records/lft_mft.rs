@@ -9,7 +9,7 @@ use crate::request::reply::{self, HandlerResult};
 use crate::subnet::EndPort;
 
 pub fn query_lft(context: &Context<'_>) -> HandlerResult {
-    let tables = &context.subnet.snapshot.tables;
+    let tables = &context.subnet.snapshot.lfts;
     let mut query = context.query::<LftRecord>();
     let switches = context.visible_switches(query.take(LftComponent::Lid, LftRecord::lid));
     let blocks = &matching_values(tables.blocks(), query.given(LftComponent::Block, LftRecord::block));
@@ -23,7 +23,7 @@ pub fn query_lft(context: &Context<'_>) -> HandlerResult {
 
 /// Returns the MFT blocks up to the last one that has a multicast tree.
 pub fn query_mft(context: &Context<'_>) -> HandlerResult {
-    let tables = &context.subnet.snapshot.multicast;
+    let tables = &context.subnet.snapshot.mfts;
     let mut query = context.query::<MftRecord>();
     let switches = context.visible_switches(query.take(MftComponent::Lid, MftRecord::lid));
     let in_use = tables.trees().last().map_or(0, |(mlid, _)| MftBlock::number_of(mlid) + 1);

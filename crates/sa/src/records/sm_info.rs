@@ -7,7 +7,7 @@ use crate::request::context::Context;
 use crate::request::reply::{self, HandlerResult};
 
 pub fn query(context: &Context<'_>) -> HandlerResult {
-    let sms = &context.subnet.snapshot.managers;
+    let sms = &context.subnet.snapshot.sm_infos;
     let mut query = context.query::<SmInfoRecord>();
     let lid = query.take(SmInfoComponent::Lid, SmInfoRecord::lid);
     let records = sms.iter().copied().filter_map(|mut info| {

@@ -4,7 +4,7 @@ use weft_config::Settings;
 use weft_mad::sa::{Rate, Record, SaHeader};
 use weft_mad::transport::Address;
 use weft_mad::{Lid, Method, Moment, Status};
-use weft_subnet::{Reading, Readings};
+use weft_subnet::{BlockRequest, BlockResults};
 
 use crate::request::matching::Query;
 use crate::subnet::{EndPort, Subnet};
@@ -12,7 +12,7 @@ use crate::subnet::{EndPort, Subnet};
 pub enum Answer {
     Reply(Vec<u8>),
     /// The request must be handled again once the sweep has read these tables from the ports.
-    AfterReadings(Vec<Reading>),
+    AfterReadings(Vec<BlockRequest>),
 }
 
 pub struct Context<'a> {
@@ -25,7 +25,7 @@ pub struct Context<'a> {
     pub is_trusted: bool,
     pub header: SaHeader,
     pub data: &'a [u8],
-    pub readings: Option<&'a Readings>,
+    pub readings: Option<&'a BlockResults>,
 }
 
 impl Context<'_> {

@@ -4,7 +4,7 @@
 
 use weft_mad::sa::Record;
 use weft_mad::{Attribute, Guid};
-use weft_subnet::{Reading, Readings};
+use weft_subnet::{BlockRequest, BlockResults};
 
 use crate::limits::READINGS_PER_QUERY;
 use crate::refusal::Refusal;
@@ -26,13 +26,13 @@ pub fn select<R: Record, A: Attribute>(
     candidates: impl Iterator<Item = (R, Source<A>)> + Clone,
     fill: fn(&mut R, A) -> &mut R,
 ) -> HandlerResult {
-    let reading = |guid, modifier| Reading { port_guid: guid, attribute: A::ID, modifier };
+    let reading = |guid, modifier| BlockRequest { port_guid: guid, attribute: A::ID, modifier };
     let wanted = candidates.clone().filter_map(|(_, source)| match source {
         Source::Known(_) => None,
         Source::Port { guid, modifier } => Some(reading(guid, modifier)),
     });
-    let wanted: Vec<Reading> = wanted.take(READINGS_PER_QUERY + 1).collect();
-    let none = Readings::new();
+    let wanted: Vec<BlockRequest> = wanted.take(READINGS_PER_QUERY + 1).collect();
+    let none = BlockResults::new();
     let readings = match context.readings {
         _ if wanted.len() > READINGS_PER_QUERY => {
             return Err(Refusal::no_resources(format!("it needs more than {READINGS_PER_QUERY} SMPs; ask by LID")));

@@ -180,7 +180,7 @@ impl Subnet {
     }
 
     pub fn sm_port(&self) -> Option<EndPort> {
-        self.owner_of(self.snapshot.manager)
+        self.owner_of(self.snapshot.sm_port)
     }
 
     /// The highest MLID that every switch can forward.

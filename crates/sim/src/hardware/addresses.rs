@@ -2,7 +2,7 @@
 
 use weft_fabric::PortRef;
 use weft_mad::transport::{Address, GlobalRoute, QueuePair};
-use weft_mad::{Gid, Guid, Lid, PKey, ServiceLevel};
+use weft_mad::{Gid, Guid, Lid, PKey, Sl};
 
 use super::Hardware;
 use crate::kernel::Departure;
@@ -45,7 +45,7 @@ impl Hardware {
                 flow_label: route.flow_label & 0xf_ffff,
             }),
         };
-        let service_level = ServiceLevel(to.service_level.0 & 0xf);
+        let service_level = Sl(to.service_level.0 & 0xf);
         let Address { lid: destination, queue_pair_number, .. } = to;
         Some(Box::new(Packet { mad, source, destination, queue_pair_number, service_level, pkey, global }))
     }

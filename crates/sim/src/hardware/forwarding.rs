@@ -2,7 +2,7 @@
 
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
-use weft_mad::{BlockNum, ForwardingBlock, Lid, PortNum};
+use weft_mad::{BlockNum, LftBlock, Lid, PortNum};
 
 /// Doubling would waste a quarter of the memory of a full subnet's tables.
 const GROWTH_IN_BLOCKS: usize = 32;
@@ -10,7 +10,7 @@ const GROWTH_IN_BLOCKS: usize = 32;
 #[derive(Default)]
 pub struct ForwardingTable {
     /// Up to the highest block ever written.
-    blocks: Vec<ForwardingBlock>,
+    blocks: Vec<LftBlock>,
     junk_seed: u64,
     port_count: u8,
 }
@@ -29,11 +29,11 @@ impl ForwardingTable {
         self.blocks.get(number.index()).map_or_else(|| self.junk(number).port(lid), |block| block.port(lid))
     }
 
-    pub fn block(&self, number: BlockNum) -> ForwardingBlock {
+    pub fn block(&self, number: BlockNum) -> LftBlock {
         self.blocks.get(number.index()).copied().unwrap_or_else(|| self.junk(number))
     }
 
-    pub fn set_block(&mut self, number: BlockNum, block: ForwardingBlock) {
+    pub fn set_block(&mut self, number: BlockNum, block: LftBlock) {
         if let Some(slot) = self.blocks.get_mut(number.index()) {
             *slot = block;
             return;
@@ -46,10 +46,10 @@ impl ForwardingTable {
     }
 
     /// Ports that exist, so that the junk cannot be told from routes.
-    fn junk(&self, number: BlockNum) -> ForwardingBlock {
+    fn junk(&self, number: BlockNum) -> LftBlock {
         let mut random = Pcg64Mcg::seed_from_u64(self.junk_seed ^ u64::from(number.0) << 48);
-        let mut block = ForwardingBlock::EMPTY;
+        let mut block = LftBlock::EMPTY;
         random.fill(&mut block.0);
-        ForwardingBlock(block.0.map(|byte| 1 + byte % self.port_count.max(1)))
+        LftBlock(block.0.map(|byte| 1 + byte % self.port_count.max(1)))
     }
 }

@@ -1,7 +1,7 @@
 //! A port's SL-to-VL and VL arbitration tables. They take memory only once they are written.
 
 use weft_fabric::PortRef;
-use weft_mad::{PAYLOAD_SIZE, Payload, PortNum, ServiceLevel};
+use weft_mad::{PAYLOAD_SIZE, Payload, PortNum, Sl};
 
 use super::Hardware;
 
@@ -29,7 +29,7 @@ impl Hardware {
         self.memory_mut(exit).lane_maps[entry.index()] = map;
     }
 
-    pub(super) fn has_lane_for(&self, entry: PortNum, exit: PortRef, level: ServiceLevel) -> bool {
+    pub(super) fn has_lane_for(&self, entry: PortNum, exit: PortRef, level: Sl) -> bool {
         let entry = if self.topology.node(exit.node).is_switch() { entry } else { PortNum::MANAGEMENT };
         let pair = self.lane_map(entry, exit)[usize::from(level.0 / 2)];
         (if level.0.is_multiple_of(2) { pair >> 4 } else { pair & 0xf }) != MANAGEMENT_LANE

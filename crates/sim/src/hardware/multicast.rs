@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet};
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use weft_fabric::{NodeId, PortRef};
-use weft_mad::{Lid, MulticastBlock, MulticastCell, PortNum, PortState};
+use weft_mad::{Lid, MftBlock, MftCell, PortNum, PortState};
 
 use super::Hardware;
 
 #[derive(Default)]
 pub struct MulticastTable {
-    written: BTreeMap<MulticastCell, MulticastBlock>,
+    written: BTreeMap<MftCell, MftBlock>,
     junk_seed: u64,
     port_count: u8,
 }
@@ -25,30 +25,30 @@ impl MulticastTable {
         self.written.clear();
     }
 
-    pub fn block(&self, cell: MulticastCell) -> MulticastBlock {
+    pub fn block(&self, cell: MftCell) -> MftBlock {
         self.written.get(&cell).copied().unwrap_or_else(|| {
-            let mut junk = MulticastBlock::EMPTY;
+            let mut junk = MftBlock::EMPTY;
             Pcg64Mcg::seed_from_u64(self.junk_seed ^ u64::from(cell.modifier()) << 32).fill(&mut junk.0);
             self.without_missing_ports(cell, junk)
         })
     }
 
-    pub fn set_block(&mut self, cell: MulticastCell, block: MulticastBlock) {
+    pub fn set_block(&mut self, cell: MftCell, block: MftBlock) {
         self.written.insert(cell, self.without_missing_ports(cell, block));
     }
 
     fn ports(&self, mlid: Lid) -> impl Iterator<Item = PortNum> {
-        MulticastCell::across(MulticastBlock::number_of(mlid), self.port_count).flat_map(move |cell| {
+        MftCell::across(MftBlock::number_of(mlid), self.port_count).flat_map(move |cell| {
             let mask = self.block(cell).mask(mlid);
-            let bits = (0..MulticastCell::PORTS).filter(move |bit| mask >> bit & 1 == 1);
-            bits.map(move |bit| PortNum(cell.position * MulticastCell::PORTS + bit))
+            let bits = (0..MftCell::PORTS).filter(move |bit| mask >> bit & 1 == 1);
+            bits.map(move |bit| PortNum(cell.position * MftCell::PORTS + bit))
         })
     }
 
-    fn without_missing_ports(&self, cell: MulticastCell, block: MulticastBlock) -> MulticastBlock {
-        let last_bit = (self.port_count - cell.position * MulticastCell::PORTS).min(MulticastCell::PORTS - 1);
-        let present = (u16::MAX >> (MulticastCell::PORTS - 1 - last_bit)).to_be_bytes();
-        MulticastBlock(std::array::from_fn(|byte| block.0[byte] & present[byte % 2]))
+    fn without_missing_ports(&self, cell: MftCell, block: MftBlock) -> MftBlock {
+        let last_bit = (self.port_count - cell.position * MftCell::PORTS).min(MftCell::PORTS - 1);
+        let present = (u16::MAX >> (MftCell::PORTS - 1 - last_bit)).to_be_bytes();
+        MftBlock(std::array::from_fn(|byte| block.0[byte] & present[byte % 2]))
     }
 }
 

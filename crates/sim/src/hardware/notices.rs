@@ -44,7 +44,7 @@ impl Hardware {
                 let mut kept = [0; 30];
                 let path = smp.return_path();
                 // As in an SMP, the first hop is in the second byte.
-                kept[1..].iter_mut().zip(path.exits()).for_each(|(slot, entry)| *slot = entry.0);
+                kept[1..].iter_mut().zip(path.egress_ports()).for_each(|(slot, entry)| *slot = entry.0);
                 let hops = path.hop_count().min(kept.len() as u8 - 1);
                 notice.set_is_directed(true).set_dr_slid(smp.dr_slid()).set_return_path(kept);
                 notice.set_hop_count(hops).set_is_path_truncated(hops < path.hop_count());

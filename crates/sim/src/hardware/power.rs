@@ -2,15 +2,15 @@
 
 use weft_fabric::{NodeId, PortRef};
 use weft_mad::{
-    CapabilityMask, Key, Lid, Lmc, Moment, Mtu, PhysicalState, PortNum, PortState, ServiceLevel, SubnetPrefix,
-    VirtualLanes,
+    CapabilityMask, Key, Lid, Lmc, Moment, Mtu, PhysicalState, PortNum, PortState, Sl, SubnetPrefix,
+    VlCount,
 };
 
 use super::{ForwardingTable, Hardware, MulticastTable, PortMemory};
 
 /// These differ, as they do in practice, so that a manager must make the ends of a link agree.
-const SWITCH_LANES: VirtualLanes = VirtualLanes(4);
-const ADAPTER_LANES: VirtualLanes = VirtualLanes(3);
+const SWITCH_LANES: VlCount = VlCount(4);
+const ADAPTER_LANES: VlCount = VlCount(3);
 const LINEAR_FDB_CAP: u16 = Lid::MAX_UNICAST.0 + 1;
 const MULTICAST_FDB_CAP: u16 = Lid::MAX_MULTICAST.0 - Lid::MAX_UNICAST.0;
 const PARTITION_CAP: u16 = 32;
@@ -48,7 +48,7 @@ impl Hardware {
             if info.mtu_cap() == Mtu::default() {
                 info.set_mtu_cap(Mtu::BYTES_4096);
             }
-            if info.vl_cap() == VirtualLanes::default() {
+            if info.vl_cap() == VlCount::default() {
                 info.set_vl_cap(if is_switch { SWITCH_LANES } else { ADAPTER_LANES });
             }
             if (info.vl_arbitration_low_cap(), info.vl_arbitration_high_cap()) == (0, 0) {
@@ -139,7 +139,7 @@ impl Hardware {
         info.set_state(PortState::Down).set_physical_state(PhysicalState::Polling);
         info.set_link_down_default_state(PhysicalState::Polling);
         info.set_subnet_prefix(prefix).set_lid(Lid::UNASSIGNED).set_lmc(Lmc(0));
-        info.set_master_sm_lid(Lid::UNASSIGNED).set_master_sm_sl(ServiceLevel(0)).set_subnet_timeout(0);
+        info.set_master_sm_lid(Lid::UNASSIGNED).set_master_sm_sl(Sl(0)).set_subnet_timeout(0);
         info.set_m_key(Key::NONE).set_m_key_protection(0).set_m_key_lease_period(0);
         info.set_m_key_violations(0).set_p_key_violations(0).set_q_key_violations(0);
         info.set_capabilities(info.capabilities() - CapabilityMask::IS_SM);

@@ -40,9 +40,9 @@ impl Hardware {
         };
 
         let (entry, hop_pointer) = if header.returning() {
-            (self.follow(first.entry, smp.return_path().exits().iter().rev())?.0, 0)
+            (self.follow(first.entry, smp.return_path().egress_ports().iter().rev())?.0, 0)
         } else {
-            let (entry, entries) = self.follow(first.entry, smp.initial_path().exits().iter())?;
+            let (entry, entries) = self.follow(first.entry, smp.initial_path().egress_ports().iter())?;
             smp.set_return_path(&entries);
             (entry, header.hop_count() + 1)
         };

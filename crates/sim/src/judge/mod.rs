@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::fmt::Display;
 
 use weft_fabric::{NodeId, PortRef};
-use weft_mad::{Lid, PKey, PortNum, PortState, VirtualLanes};
+use weft_mad::{Lid, PKey, PortNum, PortState, VlCount};
 
 use crate::hardware::Hardware;
 
@@ -69,7 +69,7 @@ impl<'a> Subnet<'a> {
             return self.fault(port, format_args!("has MTU code {mtu}, with a cap of {cap} and {other} at its peer"));
         }
         let (lanes, cap, other) = (ours.operational_vls(), ours.vl_cap(), theirs.operational_vls());
-        if lanes != other || !(VirtualLanes::ONE..=cap).contains(&lanes) {
+        if lanes != other || !(VlCount::ONE..=cap).contains(&lanes) {
             return self.fault(port, format_args!("has VL code {lanes}, with a cap of {cap} and {other} at its peer"));
         }
         Ok(())

@@ -31,9 +31,9 @@ pub fn directed_route(smp: &Smp, own_port: PortNum) -> Result<(), KernelError> {
         return invalid(format!("the hop count of {hops} is beyond {}", DirectedPath::MAX_HOPS));
     }
     let (hop_pointer, first_exit) = if header.returning() {
-        (hops + 1, smp.return_path().exits().last().copied())
+        (hops + 1, smp.return_path().egress_ports().last().copied())
     } else {
-        (0, smp.initial_path().exits().first().copied())
+        (0, smp.initial_path().egress_ports().first().copied())
     };
     if header.hop_pointer() != hop_pointer {
         return invalid(format!("the hop pointer is {}, not {hop_pointer}", header.hop_pointer()));

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use rustix::io::Errno;
 use weft_mad::transport::{Address, GlobalRoute, Incoming, Outgoing, QueuePair};
-use weft_mad::{Lid, ManagementClass, ServiceLevel};
+use weft_mad::{Lid, ManagementClass, Sl};
 
 use crate::{AgentId, Record, Registration, Rmpp};
 
@@ -63,7 +63,7 @@ impl HeaderForm {
         let to = Address {
             lid: Lid(u16::from_be_bytes(field(header, at::LID))),
             queue_pair_number: u32::from_be_bytes(field(header, at::QUEUE_PAIR)),
-            service_level: ServiceLevel(header[at::SERVICE_LEVEL]),
+            service_level: Sl(header[at::SERVICE_LEVEL]),
             path_bits: header[at::PATH_BITS],
             pkey_index: u16::from_ne_bytes(field(header, at::PKEY_INDEX)),
             global_route: (header[at::GRH_PRESENT] != 0).then(|| GlobalRoute {

@@ -4,7 +4,7 @@ use rand::Rng;
 use weft_fabric::PortRef;
 use weft_mad::{
     CapabilityMask, Key, Method, PhysicalState, PortInfo, PortInfoModifier, PortNum, PortState, Smp, Status,
-    VirtualLanes,
+    VlCount,
 };
 
 use super::m_key::HIDES_KEY;
@@ -143,7 +143,7 @@ impl Update<'_> {
         let (now, wanted) = (self.info, self.wanted);
         let mtu = Some(wanted.neighbor_mtu()).filter(|&mtu| mtu.bytes().is_some() && mtu <= now.mtu_cap());
         self.take(PortInfo::set_neighbor_mtu, mtu);
-        if wanted.operational_vls() != VirtualLanes::default() {
+        if wanted.operational_vls() != VlCount::default() {
             self.take(PortInfo::set_operational_vls, Some(wanted.operational_vls()).filter(|&vls| vls <= now.vl_cap()));
         }
         match wanted.link_down_default_state() {

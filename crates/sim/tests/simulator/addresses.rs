@@ -43,11 +43,11 @@ fn a_reply_must_go_to_the_lid_that_asked() {
     let mut info: SwitchInfo = bench.read(&[1], 0);
     bench.write(&[1], 0, info.set_linear_fdb_top(Lid(33)));
     [32, 33].into_iter().for_each(|lid| bench.set_entry(&[1], Lid(lid), PortNum(2)));
-    let address = Address { path_bits: 1, service_level: ServiceLevel(5), ..gsi(bench.info("H0", 1).lid()) };
+    let address = Address { path_bits: 1, service_level: Sl(5), ..gsi(bench.info("H0", 1).lid()) };
     let mut sa = Sa { bench, server, client, address };
 
     let (from, mad) = only_mad(sa.ask(&query(address, Method::Get, 1)));
-    assert_eq!(from, Address { service_level: ServiceLevel(5), ..gsi(Lid(33)) });
+    assert_eq!(from, Address { service_level: Sl(5), ..gsi(Lid(33)) });
     assert_eq!(sa.reply(&answer(Address { lid: Lid(32), ..from }, &mad)), []);
     assert_eq!(sa.reply(&answer(Address { queue_pair_number: 2, ..from }, &mad)), []);
     assert_eq!(only_mad(sa.reply(&answer(from, &mad))).0, address);

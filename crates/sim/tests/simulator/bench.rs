@@ -14,7 +14,7 @@ pub const A_MOMENT: Duration = Duration::from_millis(1);
 pub const EXTENDED_SPEEDS: u32 = 1 << 31;
 
 pub fn path(exits: &[u8]) -> DirectedPath {
-    DirectedPath::from_exits(exits.iter().copied().map(PortNum)).unwrap()
+    DirectedPath::from_egress_ports(exits.iter().copied().map(PortNum)).unwrap()
 }
 
 pub fn get(exits: &[u8], attribute: AttributeId, modifier: u32) -> Smp {
@@ -140,7 +140,7 @@ impl Bench {
 
     pub fn set_entry(&mut self, exits: &[u8], lid: Lid, exit: PortNum) {
         let number = BlockNum::of(lid).0.into();
-        let mut block: ForwardingBlock = self.read(exits, number);
+        let mut block: LftBlock = self.read(exits, number);
         block.set_port(lid, exit);
         self.write(exits, number, &block);
     }
@@ -169,7 +169,7 @@ impl Bench {
         for state in [PortState::Armed, PortState::Active] {
             for (port, _) in topology.links() {
                 let status = self.change_port(exits_to(port), port.number.0, |info| {
-                    info.set_neighbor_mtu(Mtu::BYTES_2048).set_operational_vls(VirtualLanes::ONE).set_state(state)
+                    info.set_neighbor_mtu(Mtu::BYTES_2048).set_operational_vls(VlCount::ONE).set_state(state)
                 });
                 assert_eq!(status, Status::OK);
             }

@@ -101,8 +101,8 @@ fn the_tap_decides_what_becomes_of_a_set() {
                 Verdict::Deliver
             }
         });
-        assert_eq!(bench.ask(&set(&[1, 3], 0, &ForwardingBlock::EMPTY)).is_some(), answered);
-        assert_eq!(bench.read::<ForwardingBlock>(&[1, 3], 0) == ForwardingBlock::EMPTY, applied);
+        assert_eq!(bench.ask(&set(&[1, 3], 0, &LftBlock::EMPTY)).is_some(), answered);
+        assert_eq!(bench.read::<LftBlock>(&[1, 3], 0) == LftBlock::EMPTY, applied);
         assert_eq!(bench.info("S4", 0).lid().is_unicast(), keeps_lid);
     }
 }

@@ -48,7 +48,7 @@ fn a_service_level_on_lane_15_is_dropped() {
         let mut sa = Sa::new(Rmpp::Kernel);
         assert_eq!(fill(&mut sa.bench, exits, MAP, modifier, 0x0f), Status::OK);
         let arrivals = [0, 1].map(|level| {
-            sa.ask(&query(Address { service_level: ServiceLevel(level), ..sa.address }, Method::Get, level.into()))
+            sa.ask(&query(Address { service_level: Sl(level), ..sa.address }, Method::Get, level.into()))
                 .len()
         });
         assert_eq!(arrivals, [1, 0]);

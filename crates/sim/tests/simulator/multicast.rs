@@ -10,9 +10,9 @@ const S4: &[u8] = &[1, 3];
 const S5: &[u8] = &[1, 4];
 
 fn program(bench: &mut Bench, exits: &[u8], mask: u16) {
-    let mut block = MulticastBlock::EMPTY;
+    let mut block = MftBlock::EMPTY;
     block.set_mask(GROUP, mask);
-    bench.write(exits, MulticastCell::of(GROUP, PortNum(0)).modifier(), &block);
+    bench.write(exits, MftCell::of(GROUP, PortNum(0)).modifier(), &block);
 }
 
 fn set_top(bench: &mut Bench, top: u16) -> Status {
@@ -26,15 +26,15 @@ fn each_position_holds_sixteen_ports_and_junk_until_it_is_written() {
     let switch = bench.node("S0");
     let junk = bench.sim.multicast_ports(switch, GROUP);
     assert!(!junk.is_empty() && junk.iter().all(|port| port.0 <= 36));
-    for (cell, mask) in MulticastCell::across(1, 36).zip([0x8001, 0x0002, 0xfff0]) {
-        let mut block = MulticastBlock::EMPTY;
+    for (cell, mask) in MftCell::across(1, 36).zip([0x8001, 0x0002, 0xfff0]) {
+        let mut block = MftBlock::EMPTY;
         block.set_mask(GROUP, mask);
         bench.write(S0, cell.modifier(), &block);
     }
     assert_eq!(bench.sim.multicast_ports(switch, GROUP), [0, 15, 17, 36].map(PortNum));
-    assert_eq!(bench.read::<MulticastBlock>(S0, 2 << 28 | 1).mask(GROUP), 0x0010);
-    assert_eq!(bench.status(&set(S0, 3 << 28 | 1, &MulticastBlock::EMPTY)), Status::INVALID_FIELD);
-    assert_eq!(bench.status(&set(&[], 1, &MulticastBlock::EMPTY)), Status::UNSUPPORTED_ATTRIBUTE);
+    assert_eq!(bench.read::<MftBlock>(S0, 2 << 28 | 1).mask(GROUP), 0x0010);
+    assert_eq!(bench.status(&set(S0, 3 << 28 | 1, &MftBlock::EMPTY)), Status::INVALID_FIELD);
+    assert_eq!(bench.status(&set(&[], 1, &MftBlock::EMPTY)), Status::UNSUPPORTED_ATTRIBUTE);
     bench.sim.reboot(switch);
     assert_eq!((bench.sim.multicast_ports(switch, GROUP), bench.sim.counters().mft_writes), (junk, 5));
 }
@@ -49,7 +49,7 @@ fn the_capacity_and_the_top_limit_the_table() {
     }
     bench.sim.edit_node(switch, |node| _ = node.switch_info.set_multicast_fdb_cap(32));
     assert_eq!(bench.sim.multicast_ports(switch, GROUP), []);
-    assert_eq!(bench.status(&set(S0, 1, &MulticastBlock::EMPTY)), Status::INVALID_FIELD);
+    assert_eq!(bench.status(&set(S0, 1, &MftBlock::EMPTY)), Status::INVALID_FIELD);
     let statuses = [0xc020, 5, 0xc01f].map(|top| set_top(&mut bench, top));
     assert_eq!(statuses, [Status::INVALID_FIELD, Status::INVALID_FIELD, Status::OK]);
 

@@ -48,7 +48,7 @@ fn each_invalid_field_is_refused_and_never_stored() {
         |info| info.set_master_sm_lid(Lid(0)),
         |info| info.set_neighbor_mtu(Mtu(0)),
         |info| info.set_neighbor_mtu(Mtu::BYTES_4096),
-        |info| info.set_operational_vls(VirtualLanes::FIFTEEN),
+        |info| info.set_operational_vls(VlCount::FIFTEEN),
         |info| info.set_widths_enabled(LinkWidth::X12.code()),
         |info| info.set_speeds_enabled(8),
         |info| info.set_extended_speeds_enabled(8),
@@ -96,7 +96,7 @@ fn only_an_enhanced_port_0_has_a_state_and_an_lmc() {
 #[test]
 fn a_set_for_the_sibling_port_is_answered_but_not_applied() {
     let mut builder = Builder::default();
-    let (switch, host) = (builder.switch("S", 2), builder.adapter("H", 2));
+    let (switch, host) = (builder.switch("S", 2), builder.hca("H", 2));
     for number in [1, 2].map(PortNum) {
         builder.cable(switch.port(number), host.port(number));
     }

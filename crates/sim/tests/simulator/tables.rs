@@ -5,12 +5,12 @@ use crate::bench::*;
 #[test]
 fn blocks_hold_junk_until_written_and_again_after_a_reboot() {
     let mut bench = Bench::tree();
-    let junk: ForwardingBlock = bench.read(&[1], 1);
+    let junk: LftBlock = bench.read(&[1], 1);
     assert!(junk.0.iter().all(|exit| (1..=4).contains(exit)));
-    bench.write(&[1], 2, &ForwardingBlock::EMPTY);
-    assert_eq!([1, 2].map(|number| bench.read::<ForwardingBlock>(&[1], number)), [junk, ForwardingBlock::EMPTY]);
+    bench.write(&[1], 2, &LftBlock::EMPTY);
+    assert_eq!([1, 2].map(|number| bench.read::<LftBlock>(&[1], number)), [junk, LftBlock::EMPTY]);
     bench.sim.reboot(bench.node("S0"));
-    assert_ne!(bench.read::<ForwardingBlock>(&[1], 2), ForwardingBlock::EMPTY);
+    assert_ne!(bench.read::<LftBlock>(&[1], 2), LftBlock::EMPTY);
     assert_eq!(bench.sim.counters().lft_writes, 1);
 }
 
@@ -20,7 +20,7 @@ fn the_top_and_the_blocks_must_fit_the_capacity() {
     bench.sim.edit_node(bench.node("S0"), |node| _ = node.switch_info.set_linear_fdb_cap(128));
     let mut info: SwitchInfo = bench.read(&[1], 0);
     let tops = [127, 128].map(|top| bench.status(&set(&[1], 0, info.set_linear_fdb_top(Lid(top)))));
-    let blocks = [1, 2].map(|number| bench.status(&set(&[1], number, &ForwardingBlock::EMPTY)));
+    let blocks = [1, 2].map(|number| bench.status(&set(&[1], number, &LftBlock::EMPTY)));
     assert_eq!([tops, blocks], [[Status::OK, Status::INVALID_FIELD]; 2]);
 }
 

@@ -229,7 +229,7 @@ impl Dispatcher {
             self.backing_off.insert((now + backoff, id), transaction);
         } else {
             debug!("Still busy for {} (modifier {:#x}) on path {}", request.attribute, request.modifier, request.path);
-            if request.tries == Tries::Configured {
+            if request.tries == Tries::LoadedConfiguration {
                 self.queues.set_stays_busy(request.node, true);
             }
             self.finish(&transaction, Err(Failure::Busy));

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use weft_config::{PartitionEnforcement, PartitionGroup, Settings};
-use weft_mad::{Key, Lmc, SubnetPrefix, VirtualLanes};
+use weft_mad::{Key, Lmc, SubnetPrefix, VlCount};
 use weft_subnet::Digest;
 
 use crate::configuration::Configuration;
@@ -87,7 +87,7 @@ pub enum Value {
         lmc: Lmc,
         on_port0: bool,
     },
-    Vls(VirtualLanes),
+    Vls(VlCount),
 }
 
 impl Value {

@@ -7,7 +7,7 @@ use weft_mad::{Attribute, Guid, GuidBlock};
 
 use super::model::{SubnetModel, Target};
 use super::smp_client::{SmpClient, SmpOp};
-use crate::Host;
+use crate::Runtime;
 use crate::dispatch::Failure;
 
 /// GUIDInfo blocks, by port GUID and block number.
@@ -20,7 +20,7 @@ pub struct AliasGuidWriter {
 }
 
 impl AliasGuidWriter {
-    pub async fn write(&mut self, client: &SmpClient<'_, impl Host>, model: &mut SubnetModel, changed: GuidBlocks) {
+    pub async fn write(&mut self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, changed: GuidBlocks) {
         self.unwritten.extend(changed);
         let blocks = std::mem::take(&mut self.unwritten).into_iter();
         let writes: Vec<_> =

@@ -7,9 +7,9 @@ use weft_mad::Moment;
 
 use super::policy::PolicyTracker;
 use super::smp_client::SmpClient;
-use crate::Host;
-use crate::agenda::Agenda;
-use crate::control::{Depth, PortFault};
+use crate::Runtime;
+use crate::sweep_triggers::SweepTriggers;
+use crate::control::{SweepDepth, PortFault};
 
 const MIN_RESTART_INTERVAL: Duration = Duration::from_secs(5);
 
@@ -33,14 +33,14 @@ pub struct Sweep<'h, H> {
     pub has_asked_for_groups: bool,
 }
 
-impl<H: Host> Sweep<'_, H> {
-    pub fn begin_pass(&self, depth: Depth, cause: &'static str) {
+impl<H: Runtime> Sweep<'_, H> {
+    pub fn begin_pass(&self, depth: SweepDepth, cause: &'static str) {
         debug!("INITIATING {}: {cause}", depth.landmark());
         self.client.runtime().control(|control, now| control.begin_pass(depth, cause, now));
     }
 
     /// Waits for something to happen, or for `until`. A reloaded configuration is loaded at once.
-    pub async fn next_triggers(&mut self, until: Option<Moment>) -> Agenda {
+    pub async fn next_triggers(&mut self, until: Option<Moment>) -> SweepTriggers {
         self.client.save_keys();
         let triggers = self.client.wait_for_triggers(until).await;
         if let Some(configuration) = &triggers.reloaded {

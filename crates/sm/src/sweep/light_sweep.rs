@@ -4,13 +4,13 @@
 
 use tracing::warn;
 use weft_fabric::PortRef;
-use weft_mad::{BlockNum, ForwardingBlock, Guid, MulticastBlock, MulticastCell, PKeyBlock, PortNum};
+use weft_mad::{BlockNum, LftBlock, Guid, MftBlock, MftCell, PKeyBlock, PortNum};
 
 use super::model::SubnetModel;
 use super::program::should_enforce;
 use super::smp_client::{SmpClient, SmpOp};
-use crate::Host;
-use crate::agenda::Look;
+use crate::Runtime;
+use crate::sweep_triggers::ReadDepth;
 
 /// Every port is read once in this many light sweeps, or sooner in a fabric of fewer switches.
 const SWEEPS_PER_PORT_AUDIT: usize = 60;
@@ -33,15 +33,15 @@ impl LightSweeps {
         let period = switches.len().clamp(1, SWEEPS_PER_PORT_AUDIT);
         let audited: Vec<PortRef> = switches.iter().copied().skip(self.count % period).step_by(period).collect();
         for &switch in &switches {
-            model.mark_stale(switch, Look::Glance);
+            model.mark_stale(switch, ReadDepth::ChangeBit);
         }
-        let depth_for = |model: &SubnetModel, port, usual| if model.is_described(port) { usual } else { Look::Full };
+        let depth_for = |model: &SubnetModel, port, usual| if model.is_described(port) { usual } else { ReadDepth::Full };
         for &switch in &audited {
-            model.mark_stale(switch, depth_for(model, switch, Look::Ports));
+            model.mark_stale(switch, depth_for(model, switch, ReadDepth::Ports));
             let neighbors: Vec<PortRef> = model.topology.links_of(switch.node).map(|(_, far)| far).collect();
             for neighbor in neighbors {
                 // Two HCAs that swap cables while their links are in Init leave no other trace.
-                let usual = if model.is_switch(neighbor) { Look::Glance } else { Look::Ports };
+                let usual = if model.is_switch(neighbor) { ReadDepth::ChangeBit } else { ReadDepth::Ports };
                 model.mark_stale(neighbor, depth_for(model, neighbor, usual));
             }
         }
@@ -49,23 +49,23 @@ impl LightSweeps {
         if switches.is_empty()
             && let Some(neighbor) = model.topology.peer(model.own_port)
         {
-            model.mark_stale(neighbor, Look::Ports);
+            model.mark_stale(neighbor, ReadDepth::Ports);
         }
-        model.mark_stale(model.own_port, Look::Glance);
+        model.mark_stale(model.own_port, ReadDepth::ChangeBit);
         model.mark_sms_stale();
         self.unaudited = audited.iter().map(|switch| model.topology.node(switch.node).guid()).collect();
         self.turn = self.count / period;
     }
 
     /// Called after discovery, so that the directed routes are up to date.
-    pub async fn audit_tables(&mut self, client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) {
+    pub async fn audit_tables(&mut self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
         let switches = std::mem::take(&mut self.unaudited);
         self.audit_lfts(client, model, &switches).await;
         self.audit_mfts(client, model, &switches).await;
         self.audit_pkeys(client, model, &switches).await;
     }
 
-    async fn audit_lfts(&self, client: &SmpClient<'_, impl Host>, model: &mut SubnetModel, switches: &[Guid]) {
+    async fn audit_lfts(&self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, switches: &[Guid]) {
         let blocks = model.tables.lfts.blocks();
         let share = (BLOCKS_PER_AUDIT / switches.len().max(1)).min(blocks.clone().count());
         let blocks = blocks.clone().cycle().skip(self.turn * share % blocks.count().max(1)).take(share);
@@ -75,7 +75,7 @@ impl LightSweeps {
             present.flat_map(|node| blocks.clone().map(move |block| (node.port(PortNum::MANAGEMENT), block))).collect();
         let read = |_: &SubnetModel, (switch, block): (PortRef, BlockNum)| SmpOp::get(switch, block.0.into());
         client
-            .send_required(model, cells, read, |model, (switch, block), contents: ForwardingBlock| {
+            .send_required(model, cells, read, |model, (switch, block), contents: LftBlock| {
                 let guid = model.topology.node(switch.node).guid();
                 let tables = &model.tables.lfts;
                 let Some(column) = tables.find(guid).filter(|&it| model.tables.is_block_known(it, block)) else {
@@ -93,20 +93,20 @@ impl LightSweeps {
     }
 
     /// Reads one MFT block of each switch. The switch's next audit reads the next block.
-    async fn audit_mfts(&self, client: &SmpClient<'_, impl Host>, model: &mut SubnetModel, switches: &[Guid]) {
-        let mut cells: Vec<(PortRef, MulticastCell)> = Vec::new();
+    async fn audit_mfts(&self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, switches: &[Guid]) {
+        let mut cells: Vec<(PortRef, MftCell)> = Vec::new();
         for id in switches.iter().filter_map(|&guid| model.topology.find(guid)) {
             let node = model.topology.node(id);
             let mfts = &mut model.tables.mfts;
             mfts.retry_if_refused(node.guid());
             let block = self.turn % usize::from(mfts.block_count(node).max(1));
-            let across = MulticastCell::across(block as u16, node.info.port_count());
+            let across = MftCell::across(block as u16, node.info.port_count());
             let known_cells = across.filter(|&cell| mfts.is_cell_known(node.guid(), cell));
             cells.extend(known_cells.map(|cell| (id.port(PortNum::MANAGEMENT), cell)));
         }
-        let read = |_: &SubnetModel, (switch, cell): (PortRef, MulticastCell)| SmpOp::get(switch, cell.modifier());
+        let read = |_: &SubnetModel, (switch, cell): (PortRef, MftCell)| SmpOp::get(switch, cell.modifier());
         client
-            .send_best_effort(model, &cells, read, |model, (switch, cell), answer: Result<MulticastBlock, _>| {
+            .send_best_effort(model, &cells, read, |model, (switch, cell), answer: Result<MftBlock, _>| {
                 let guid = model.topology.node(switch.node).guid();
                 if answer.is_ok_and(|contents| contents != model.tables.mfts.contents.block(guid, cell)) {
                     warn!("The MFT of {} is not as we wrote it; repairing it", model.topology.name(switch));
@@ -118,7 +118,7 @@ impl LightSweeps {
 
     /// Reads one P_Key block of each switch, its HCA ports and the ports facing them.
     /// The SA checks requests by these keys.
-    async fn audit_pkeys(&self, client: &SmpClient<'_, impl Host>, model: &mut SubnetModel, switches: &[Guid]) {
+    async fn audit_pkeys(&self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, switches: &[Guid]) {
         let mut ports: Vec<PortRef> = Vec::new();
         for id in switches.iter().filter_map(|&guid| model.topology.find(guid)) {
             for (switch_port, hca_port) in model.topology.links_of(id).filter(|&(_, far)| !model.is_switch(far)) {

@@ -4,7 +4,7 @@ use tracing::{debug, info};
 use weft_election::{Election, Event};
 use weft_fabric::PortRef;
 use weft_mad::{Moment, PortState};
-use weft_subnet::Administration;
+use weft_subnet::SaLink;
 
 use super::backoff::Backoff;
 use super::context::{RunMode, Sweep};
@@ -15,10 +15,10 @@ use super::operator_queries::OperatorQueries;
 use super::program::{MasterState, program_subnet, update_excluded_links};
 use super::remote_sms::{self, SmCheckScope};
 use super::sa_reads::read_tables_for_sa;
-use crate::agenda::{Agenda, Look, Order};
-use crate::control::{Depth, GRACE, Phase};
+use crate::sweep_triggers::{SweepTriggers, ReadDepth, SweepRequest};
+use crate::control::{SweepDepth, GRACE, Phase};
 use crate::lids::Precedence;
-use crate::{Control, Host};
+use crate::{Control, Runtime};
 
 /// Why the master's loop has ended.
 pub enum MasterExit {
@@ -29,16 +29,16 @@ pub enum MasterExit {
     OtherMasterSeen,
 }
 
-impl<H: Host> Sweep<'_, H> {
+impl<H: Runtime> Sweep<'_, H> {
     /// Runs one term as master.
     pub(super) async fn run_master(&mut self, earlier: Option<SubnetModel>) -> MasterExit {
-        self.client.runtime().control(|control, now| control.begin_pass(Depth::Heavy, "election", now));
+        self.client.runtime().control(|control, now| control.begin_pass(SweepDepth::Heavy, "election", now));
         let model = match earlier {
-            Some(model) if !self.client.election(Election::is_survey_due) => Some(model),
+            Some(model) if !self.client.election(Election::is_discovery_due) => Some(model),
             earlier => self.survey(earlier).await,
         };
         let Some(mut model) = model else { return MasterExit::OwnLinkLost };
-        if self.client.runtime().control(|control, _| control.has_met_master()) && self.reassigns_lids {
+        if self.client.runtime().control(|control, _| control.has_seen_other_master()) && self.reassigns_lids {
             self.reassigns_lids = false;
             info!("reassign_lids does not apply: the subnet has been running under another master");
         }
@@ -58,7 +58,7 @@ impl<H: Host> Sweep<'_, H> {
 
     async fn master_loop(&mut self, model: &mut SubnetModel, master: &mut MasterState) -> MasterExit {
         let mut backoff = Backoff::default();
-        let mut depth = Depth::Heavy;
+        let mut depth = SweepDepth::Heavy;
         let mut sweep_timer_start = self.client.now();
         let mut light_sweeps = LightSweeps::default();
         let mut notices = Vec::new();
@@ -71,7 +71,7 @@ impl<H: Host> Sweep<'_, H> {
             }
             self.check_own_port(model, &mut failing_since);
             model.report_failed_links();
-            self.client.runtime().administration().forward(notices);
+            self.client.runtime().sa_link().forward_notices(notices);
             let is_finished = model.is_settled() && !model.needs_writes;
             let retry = if is_finished {
                 debug!("{} COMPLETE", depth.landmark());
@@ -98,7 +98,7 @@ impl<H: Host> Sweep<'_, H> {
                 if is_finished { self.next_triggers(until).await } else { self.next_triggers_in_backoff(until).await };
             let (next_depth, reason) = self.apply_triggers(&triggers, timer, model);
             depth = next_depth;
-            if triggers.order == Some(Order::Reroute) {
+            if triggers.request == Some(SweepRequest::Reroute) {
                 master.route_afresh();
             }
             if renewal.is_some_and(|renewal| renewal <= self.client.now()) {
@@ -108,9 +108,9 @@ impl<H: Host> Sweep<'_, H> {
             notices = triggers.notices;
             self.begin_pass(depth, reason);
             match depth {
-                Depth::Targeted => continue,
-                Depth::Light => light_sweeps.start_next(model),
-                Depth::Heavy => model.mark_all_stale(),
+                SweepDepth::Targeted => continue,
+                SweepDepth::Light => light_sweeps.start_next(model),
+                SweepDepth::Heavy => model.mark_all_stale(),
             }
             sweep_timer_start = self.client.now();
         }
@@ -126,20 +126,20 @@ impl<H: Host> Sweep<'_, H> {
         }
         let is_unfit = model.own_port_failed() && failing_since.is_some_and(|since| now - since >= GRACE);
         if is_unfit || failing_since.is_none() {
-            self.client.runtime().control(|control, _| control.set_unfit(is_unfit));
+            self.client.runtime().control(|control, _| control.set_own_port_failing(is_unfit));
         }
     }
 
     /// Ignores SA wake-ups during backoff: each extra pass would add a failure to an unresponsive node.
-    async fn next_triggers_in_backoff(&mut self, until: Option<Moment>) -> Agenda {
-        let mut earlier = Agenda::default();
+    async fn next_triggers_in_backoff(&mut self, until: Option<Moment>) -> SweepTriggers {
+        let mut earlier = SweepTriggers::default();
         loop {
             let triggers = self.next_triggers(until).await;
             for &notice in &triggers.notices {
                 earlier.note_notice(notice);
             }
             if triggers.has_events() || until.is_some_and(|until| until <= self.client.now()) {
-                return Agenda { notices: earlier.notices, ..triggers };
+                return SweepTriggers { notices: earlier.notices, ..triggers };
             }
         }
     }
@@ -194,11 +194,11 @@ impl<H: Host> Sweep<'_, H> {
         if !self.client.election(Election::may_write) {
             model.unclaim_switches();
         }
-        if !self.client.election(Election::is_survey_due) {
+        if !self.client.election(Election::is_discovery_due) {
             return SmCheckScope::Pass;
         }
-        self.begin_pass(Depth::Heavy, "election");
-        self.client.report(Event::SurveyBegun);
+        self.begin_pass(SweepDepth::Heavy, "election");
+        self.client.report(Event::DiscoveryBegun);
         model.mark_all_stale();
         model.tables.forget_all();
         SmCheckScope::Survey
@@ -228,55 +228,55 @@ impl<H: Host> Sweep<'_, H> {
     /// Marks what the triggers make stale. Returns the kind of sweep to run, and the reason.
     fn apply_triggers(
         &self,
-        triggers: &Agenda,
+        triggers: &SweepTriggers,
         timer: Option<Moment>,
         model: &mut SubnetModel,
-    ) -> (Depth, &'static str) {
-        let sources: Vec<(PortRef, Look)> = trap_sources(triggers, model);
+    ) -> (SweepDepth, &'static str) {
+        let sources: Vec<(PortRef, ReadDepth)> = trap_sources(triggers, model);
         for &(port, depth) in &sources {
             model.mark_stale(port, depth);
         }
         note_babbling_ports(triggers, &sources, model);
-        model.drain_orders.new.extend_from_slice(&triggers.drain_orders);
+        model.drain_orders.new.extend_from_slice(&triggers.drain_requests);
         if triggers.reloaded.is_some() {
             model.set_exclusion_suspended(false);
         }
         if triggers.local_port_changed {
-            model.mark_stale(model.own_port, Look::Ports);
+            model.mark_stale(model.own_port, ReadDepth::Ports);
             model.mark_sms_stale();
         }
-        for &guid in triggers.managers.iter().chain(&triggers.rival) {
+        for &guid in triggers.sm_ports.iter().chain(&triggers.other_master) {
             if let Some(port) = model.find_port(guid) {
-                model.mark_stale(port, Look::Ports);
+                model.mark_stale(port, ReadDepth::Ports);
             }
         }
-        let has_unknown_master = triggers.rival.is_some_and(|guid| model.find_port(guid).is_none());
+        let has_unknown_master = triggers.other_master.is_some_and(|guid| model.find_port(guid).is_none());
         let timer_expired = timer.is_some_and(|timer| timer <= self.client.now());
         match () {
-            () if triggers.reloaded.is_some() => (Depth::Heavy, "reload"),
-            () if triggers.order >= Some(Order::HeavySweep) => (Depth::Heavy, "operator"),
-            () if timer_expired && self.client.configuration.settings.force_heavy_sweep => (Depth::Heavy, "timer"),
-            () if timer_expired => (Depth::Light, "timer"),
-            () if triggers.order.is_some() => (Depth::Light, "operator"),
-            () if sources.len() < triggers.trapped.len() => (Depth::Light, "trap from an unknown LID"),
-            () if has_unknown_master => (Depth::Light, "poll from an unknown master"),
-            () if !sources.is_empty() => (Depth::Targeted, "trap"),
-            () if !triggers.drain_orders.is_empty() => (Depth::Targeted, "operator"),
-            () if triggers.local_port_changed => (Depth::Targeted, "local port event"),
-            () if triggers.has_events() => (Depth::Targeted, "election"),
-            () if !triggers.is_empty() => (Depth::Targeted, "subnet administration"),
-            () => (Depth::Targeted, "retry"),
+            () if triggers.reloaded.is_some() => (SweepDepth::Heavy, "reload"),
+            () if triggers.request >= Some(SweepRequest::HeavySweep) => (SweepDepth::Heavy, "operator"),
+            () if timer_expired && self.client.configuration.settings.force_heavy_sweep => (SweepDepth::Heavy, "timer"),
+            () if timer_expired => (SweepDepth::Light, "timer"),
+            () if triggers.request.is_some() => (SweepDepth::Light, "operator"),
+            () if sources.len() < triggers.trap_sources.len() => (SweepDepth::Light, "trap from an unknown LID"),
+            () if has_unknown_master => (SweepDepth::Light, "poll from an unknown master"),
+            () if !sources.is_empty() => (SweepDepth::Targeted, "trap"),
+            () if !triggers.drain_requests.is_empty() => (SweepDepth::Targeted, "operator"),
+            () if triggers.local_port_changed => (SweepDepth::Targeted, "local port event"),
+            () if triggers.has_events() => (SweepDepth::Targeted, "election"),
+            () if !triggers.is_empty() => (SweepDepth::Targeted, "subnet administration"),
+            () => (SweepDepth::Targeted, "retry"),
         }
     }
 }
 
-fn trap_sources(triggers: &Agenda, model: &SubnetModel) -> Vec<(PortRef, Look)> {
-    triggers.trapped.iter().flat_map(|(&lid, &depth)| model.find_lid(lid).map(move |port| (port, depth))).collect()
+fn trap_sources(triggers: &SweepTriggers, model: &SubnetModel) -> Vec<(PortRef, ReadDepth)> {
+    triggers.trap_sources.iter().flat_map(|(&lid, &depth)| model.find_lid(lid).map(move |port| (port, depth))).collect()
 }
 
 /// A switch can report any of its ports as babbling. An HCA's trap counts only for the port that has the LID.
-fn note_babbling_ports(triggers: &Agenda, sources: &[(PortRef, Look)], model: &mut SubnetModel) {
-    for &(lid, number) in &triggers.babblers {
+fn note_babbling_ports(triggers: &SweepTriggers, sources: &[(PortRef, ReadDepth)], model: &mut SubnetModel) {
+    for &(lid, number) in &triggers.babbling_ports {
         let Some(&(source, _)) = sources.iter().find(|&&(port, _)| model.info(port).lid() == lid) else { continue };
         let port = if model.is_switch(source) { source.node.port(number) } else { source };
         if model.topology.node(port.node).has_port(port.number) {

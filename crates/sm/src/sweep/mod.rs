@@ -34,12 +34,12 @@ use master::MasterExit;
 use policy::PolicyTracker;
 use smp_client::{SmpClient, until_term_ends};
 use weft_election::Event;
-use weft_subnet::Administration;
+use weft_subnet::SaLink;
 
-use crate::{Configuration, Host};
+use crate::{Configuration, Runtime};
 
 /// Manages the subnet behind the runtime's port.
-pub async fn manage(runtime: &impl Host, configuration: Arc<Configuration>, run_mode: RunMode) {
+pub async fn manage(runtime: &impl Runtime, configuration: Arc<Configuration>, run_mode: RunMode) {
     let reassigns_lids = configuration.settings.reassign_lids;
     let policy_tracker = PolicyTracker::start(runtime, configuration.clone()).await;
     let client = SmpClient::new(runtime, configuration, policy_tracker.policy.former_m_keys()).await;
@@ -61,6 +61,6 @@ pub async fn manage(runtime: &impl Host, configuration: Arc<Configuration>, run_
             None => {}
         }
         sweep.policy_tracker.end_term(&mut sweep.client);
-        runtime.administration().resign();
+        runtime.sa_link().resign();
     }
 }

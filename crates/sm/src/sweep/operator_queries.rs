@@ -9,9 +9,9 @@ use weft_mad::{Moment, PortInfo, PortInfoModifier};
 use super::model::SubnetModel;
 use super::program::{MasterState, forecast};
 use super::smp_client::{SmpClient, SmpOp};
-use crate::Host;
+use crate::Runtime;
 use crate::fabric_policy::FabricPolicy;
-use crate::inquiry::{Inquiry, SparePort, SpareReading};
+use crate::sweep_query::{SweepQuery, SparePort, SparePortReport};
 
 /// Any user may ask, so a reading is cached for this long.
 const READING_LIFETIME: Duration = Duration::from_secs(5);
@@ -23,28 +23,28 @@ const MAX_SPARE_PORTS: usize = 7;
 #[derive(Debug, Default)]
 pub struct OperatorQueries {
     /// The cached reading, with the time at which it expires.
-    spare_ports: Option<(Moment, SpareReading)>,
+    spare_ports: Option<(Moment, SparePortReport)>,
 }
 
 impl OperatorQueries {
     pub async fn answer(
         &mut self,
-        client: &SmpClient<'_, impl Host>,
+        client: &SmpClient<'_, impl Runtime>,
         model: &mut SubnetModel,
         master: &MasterState,
         policy: &FabricPolicy,
     ) {
-        for query in client.runtime().control(|control, _| control.take_inquiries()) {
+        for query in client.runtime().control(|control, _| control.take_queries()) {
             match query {
-                Inquiry::SparePorts(reply) => reply.0(self.spare_ports(client, model).await),
-                Inquiry::Reload(next, reply) => {
+                SweepQuery::SparePorts(reply) => reply.0(self.spare_ports(client, model).await),
+                SweepQuery::Reload(next, reply) => {
                     reply.0(forecast(model, master, &client.configuration, &policy.after_reload(next)))
                 }
             }
         }
     }
 
-    async fn spare_ports(&mut self, client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) -> SpareReading {
+    async fn spare_ports(&mut self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) -> SparePortReport {
         if let Some((expiry, reading)) = &self.spare_ports
             && client.now() < *expiry
         {
@@ -67,7 +67,7 @@ impl OperatorQueries {
             .await;
         let lifetime = if unread.is_empty() { READING_LIFETIME } else { SLOW_READING_LIFETIME };
         let unread = unread.iter().map(|spare| model.topology.node(spare.node).guid()).collect();
-        let reading = SpareReading { ports, unread };
+        let reading = SparePortReport { ports, unread };
         self.spare_ports = Some((client.now() + lifetime, reading.clone()));
         reading
     }

@@ -4,13 +4,13 @@ use std::collections::BTreeSet;
 
 use weft_election::Event;
 use weft_fabric::PortRef;
-use weft_mad::{BlockNum, CapabilityMask, ForwardingBlock, Guid, Lid, NodeInfo, PortInfo, PortState, Producer};
+use weft_mad::{BlockNum, CapabilityMask, LftBlock, Guid, Lid, NodeInfo, PortInfo, PortState, Producer};
 
 use super::model::{SubnetModel, Target};
 use super::smp_client::{SmpClient, SmpOp};
-use crate::Host;
-use crate::control::{Contact, ManagerPort, OwnPort, Roster};
-use crate::keys::Lock;
+use crate::Runtime;
+use crate::control::{RemoteSmPort, SmPort, OwnPort, SmPortReport};
+use crate::keys::OwnProtection;
 
 /// The ports' MasterSMLIDs name one master, or a few after subnets were joined.
 const MAX_ABSENT_MASTERS: usize = 8;
@@ -24,21 +24,21 @@ pub enum SmCheckScope {
 }
 
 /// Reports the SMs to the election. Returns when the stale ones have answered its SMInfo polls, or have failed to.
-pub async fn check_sms(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel, scope: SmCheckScope) {
+pub async fn check_sms(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, scope: SmCheckScope) {
     model.refresh_paths();
     let hides_master = !model.unclaimed.is_empty() && is_master_behind_failed_link(client, model).await;
     let stale_sms = std::mem::take(&mut model.stale_sms);
     let others = model.sm_ports.iter().filter(|&&port| port != model.own_port);
-    let roster = Roster {
+    let roster = SmPortReport {
         own_port: own_port_status(client, model, model.info(model.own_port)),
-        own_place: sm_location(model, model.own_port),
+        own_location: sm_location(model, model.own_port),
         others: others.map(|&port| contact(client, model, port, stale_sms.contains(&port))).collect(),
-        hides_master,
+        has_hidden_master: hides_master,
         is_reachable: &|guid| model.find_port(guid).is_some(),
     };
-    client.runtime().control(|control, now| control.report_roster(roster, now));
+    client.runtime().control(|control, now| control.report_sm_ports(roster, now));
     if scope == SmCheckScope::Survey {
-        client.report(Event::SurveyEnded);
+        client.report(Event::DiscoveryEnded);
     }
     client.wait_for_sm_polls().await;
 }
@@ -46,7 +46,7 @@ pub async fn check_sms(client: &SmpClient<'_, impl Host>, model: &mut SubnetMode
 /// Whether the port with this GUID is still at the end of its path, and has IsSM.
 ///
 /// Checks hop by hop: the switch before a broken link reports it at once, while asking the port would cost a timeout.
-pub async fn is_still_there(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel, guid: Guid) -> bool {
+pub async fn is_still_there(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, guid: Guid) -> bool {
     model.refresh_paths();
     let Some(port) = model.find_port(guid) else { return false };
     for egress_port in model.egress_ports_to(Target::Node(port)).into_iter().rev() {
@@ -60,20 +60,20 @@ pub async fn is_still_there(client: &SmpClient<'_, impl Host>, model: &mut Subne
         && client.try_get(model, |model| SmpOp::get_port_info(model, port)).await.is_some_and(has_is_sm)
 }
 
-pub fn own_port_status(client: &SmpClient<'_, impl Host>, model: &SubnetModel, own: &PortInfo) -> OwnPort {
+pub fn own_port_status(client: &SmpClient<'_, impl Runtime>, model: &SubnetModel, own: &PortInfo) -> OwnPort {
     OwnPort {
         lid: own.lid(),
         producer: Producer::from_code(model.topology.node(model.own_port.node).info.node_type().code().into()),
         capabilities: own.capabilities(),
-        lock: Lock::of(own, &client.configuration.settings),
+        protection: OwnProtection::of(own, &client.configuration.settings),
         has_master: own.state() == PortState::Active && own.master_sm_lid() != own.lid(),
     }
 }
 
-fn sm_location(model: &SubnetModel, port: PortRef) -> ManagerPort {
+fn sm_location(model: &SubnetModel, port: PortRef) -> SmPort {
     let node = model.topology.node(port.node);
     let guid = model.topology.port(port).guid;
-    ManagerPort {
+    SmPort {
         node_name: node.name(),
         node_guid: node.guid(),
         number: port.number,
@@ -82,19 +82,19 @@ fn sm_location(model: &SubnetModel, port: PortRef) -> ManagerPort {
     }
 }
 
-fn contact(client: &SmpClient<'_, impl Host>, model: &SubnetModel, port: PortRef, is_stale: bool) -> Contact {
-    Contact {
+fn contact(client: &SmpClient<'_, impl Runtime>, model: &SubnetModel, port: PortRef, is_stale: bool) -> RemoteSmPort {
+    RemoteSmPort {
         port: sm_location(model, port),
         name: model.topology.name(port).to_string(),
         path: model.path(Target::Node(port)),
         m_key: client.keyring().first_choice(Some(model.topology.port(port).guid)),
-        names_itself: model.is_own_master(port),
-        is_doubted: is_stale,
+        claims_master: model.is_own_master(port),
+        is_stale: is_stale,
     }
 }
 
 /// Whether the ports name a master that we have not found, and its LID is routed over a failed link to a live node.
-async fn is_master_behind_failed_link(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) -> bool {
+async fn is_master_behind_failed_link(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) -> bool {
     let egress_ports: Vec<PortRef> = model
         .failures
         .failed_links_that_respond()
@@ -114,7 +114,7 @@ async fn is_master_behind_failed_link(client: &SmpClient<'_, impl Host>, model: 
                 return true;
             }
             let block =
-                client.try_get(model, |_| SmpOp::<ForwardingBlock>::get(egress_port, BlockNum::of(lid).0.into())).await;
+                client.try_get(model, |_| SmpOp::<LftBlock>::get(egress_port, BlockNum::of(lid).0.into())).await;
             if block.is_none_or(|block| block.port(lid) == egress_port.number) {
                 return true;
             }

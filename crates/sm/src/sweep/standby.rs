@@ -14,8 +14,8 @@ use super::discover::discover;
 use super::model::{SubnetModel, Target};
 use super::program::read_own_pkeys;
 use super::remote_sms::{self, SmCheckScope};
-use crate::Host;
-use crate::agenda::{Agenda, Look};
+use crate::Runtime;
+use crate::sweep_triggers::{SweepTriggers, ReadDepth};
 use crate::control::Epoch;
 use crate::lids::{LidCache, LidManager, Precedence};
 
@@ -35,7 +35,7 @@ struct FabricPoll {
     honored: LidCache,
 }
 
-impl<H: Host> Sweep<'_, H> {
+impl<H: Runtime> Sweep<'_, H> {
     /// Waits until this SM is master, and returns the new term and the model. Returns `Break` when `-o` is done.
     pub(super) async fn run_standby(&mut self) -> ControlFlow<(), (Epoch, Option<SubnetModel>)> {
         let runtime = self.client.runtime();
@@ -57,7 +57,7 @@ impl<H: Host> Sweep<'_, H> {
                     self.read_own_port().await;
                     self.next_triggers(Some(self.client.now() + POLL_INTERVAL)).await;
                 }
-                (_, Some(model)) if !self.client.election(Election::is_survey_due) && !model.is_isolated() => {
+                (_, Some(model)) if !self.client.election(Election::is_discovery_due) && !model.is_isolated() => {
                     if next_poll <= self.client.now() {
                         let fabric_poll = match &mut fabric_poll {
                             Some(fabric_poll) => fabric_poll,
@@ -75,7 +75,7 @@ impl<H: Host> Sweep<'_, H> {
                 }
                 _ => {
                     model = self.survey(model).await;
-                    runtime.control(|control, now| control.end_survey(self.port_fault, now));
+                    runtime.control(|control, now| control.end_discovery(self.port_fault, now));
                     if model.is_none() {
                         self.pause(RETRY_INTERVAL).await;
                     }
@@ -90,12 +90,12 @@ impl<H: Host> Sweep<'_, H> {
 
     /// Asks for a survey if an SM is no longer where we knew it. Our model may be old, so only a survey can tell a
     /// master that has gone from one whose link has gone.
-    async fn check_remote_sms(&self, model: &mut SubnetModel, triggers: &Agenda) {
-        for &guid in &triggers.managers {
-            if !self.client.election(Election::is_survey_due)
+    async fn check_remote_sms(&self, model: &mut SubnetModel, triggers: &SweepTriggers) {
+        for &guid in &triggers.sm_ports {
+            if !self.client.election(Election::is_discovery_due)
                 && !remote_sms::is_still_there(&self.client, model, guid).await
             {
-                return self.client.report(Event::Displaced);
+                return self.client.report(Event::PeerMoved);
             }
         }
     }
@@ -116,22 +116,22 @@ impl<H: Host> Sweep<'_, H> {
         }
         let mut visited = vec![model.own_port];
         for &switch in switches.iter().cycle().skip(fabric_poll.switches_visited % switches.len().max(1)).take(share) {
-            mark_path_stale(model, switch, Look::Full);
+            mark_path_stale(model, switch, ReadDepth::Full);
             let hca_ports =
                 model.topology.links_of(switch.node).map(|(_, far)| far).filter(|&far| !model.is_switch(far));
             visited.extend(hca_ports.chain([switch]));
         }
         for &port in &visited {
-            model.mark_stale(port, Look::Glance);
+            model.mark_stale(port, ReadDepth::ChangeBit);
         }
         fabric_poll.switches_visited = fabric_poll.switches_visited.wrapping_add(share);
         let is_new_port = |&port: &PortRef| !model.is_switch(port) && !is_addressed(model, port, master);
         let new_ports: Vec<_> = model.topology.end_ports().filter(is_new_port).take(NEW_PORTS_PER_POLL).collect();
         for &hca_port in &new_ports {
-            mark_path_stale(model, hca_port, Look::Glance);
+            mark_path_stale(model, hca_port, ReadDepth::ChangeBit);
         }
         let visited: Vec<Guid> = visited.iter().chain(&new_ports).map(|&port| model.topology.port(port).guid).collect();
-        model.mark_stale(model.own_port, Look::Ports);
+        model.mark_stale(model.own_port, ReadDepth::Ports);
 
         model.begin_pass(self.client.now());
         discover(&self.client, model).await;
@@ -143,7 +143,7 @@ impl<H: Host> Sweep<'_, H> {
         remote_sms::check_sms(&self.client, model, SmCheckScope::Pass).await;
         self.record_lids(model, fabric_poll);
         read_own_pkeys(&self.client, model).await;
-        if self.master_port(Some(model)).is_some() && !self.client.election(Election::is_survey_due) {
+        if self.master_port(Some(model)).is_some() && !self.client.election(Election::is_discovery_due) {
             self.policy_tracker.follow_policy(&self.client, model, &visited).await;
         }
     }
@@ -152,7 +152,7 @@ impl<H: Host> Sweep<'_, H> {
         let master = self.master_port(Some(model));
         let addressed = model.topology.end_ports().filter(|&port| is_addressed(model, port, master));
         let found = addressed.filter_map(|port| Some((model.topology.port(port).guid, model.info(port).lids()?)));
-        let changes = fabric_poll.lids.witness(found.filter(|(guid, _)| !fabric_poll.honored.0.contains_key(guid)));
+        let changes = fabric_poll.lids.adopt(found.filter(|(guid, _)| !fabric_poll.honored.0.contains_key(guid)));
         if !changes.is_empty() {
             self.client.runtime().store_lids(changes);
         }
@@ -161,9 +161,9 @@ impl<H: Host> Sweep<'_, H> {
 
 /// Also marks the switches on the path.
 /// Those switches show a broken link before it costs a timeout, which would delay a takeover.
-fn mark_path_stale(model: &mut SubnetModel, end_port: PortRef, depth: Look) {
+fn mark_path_stale(model: &mut SubnetModel, end_port: PortRef, depth: ReadDepth) {
     for switch in model.switches_before(Target::Node(end_port)) {
-        model.mark_stale(switch, Look::Glance);
+        model.mark_stale(switch, ReadDepth::ChangeBit);
     }
     model.mark_stale(end_port, depth);
 }

@@ -7,7 +7,7 @@ use tracing::{info, warn};
 use weft_election::Event;
 use weft_fabric::PortRef;
 use weft_mad::{Key, NodeInfo, PortInfo, PortState};
-use weft_subnet::{Administration, MasterGroups};
+use weft_subnet::{SaLink, MasterGroups};
 
 use super::backoff::Backoff;
 use super::context::Sweep;
@@ -16,9 +16,9 @@ use super::model::{SubnetModel, is_plausible};
 use super::program::read_own_pkeys;
 use super::remote_sms::{self, SmCheckScope};
 use super::smp_client::SmpOp;
-use crate::Host;
-use crate::control::{Depth, PortFault};
-use crate::keys::Lock;
+use crate::Runtime;
+use crate::control::{SweepDepth, PortFault};
+use crate::keys::OwnProtection;
 
 /// How long an SM whose own port hides its M_Key waits before it looks for the master.
 const HIDDEN_KEY_DELAY: Duration = Duration::from_secs(10);
@@ -28,7 +28,7 @@ const TIMEOUT_PER_GROUP: Duration = Duration::from_millis(10);
 const MAX_GROUPS_TIMEOUT: Duration = Duration::from_secs(5);
 const GROUPS_POLL_INTERVAL: Duration = Duration::from_millis(2);
 
-impl<H: Host> Sweep<'_, H> {
+impl<H: Runtime> Sweep<'_, H> {
     /// Discovers everything that can be reached. Returns `None` while the SM's own port leads nowhere.
     ///
     /// Everything in `earlier` is read again. That model only saves a full round of timeouts on its failed links.
@@ -36,8 +36,8 @@ impl<H: Host> Sweep<'_, H> {
         if earlier.as_ref().is_some_and(|model| self.should_wait_for_other_sm(model)) {
             self.pause(HIDDEN_KEY_DELAY).await;
         }
-        self.client.report(Event::SurveyBegun);
-        if self.port_fault == Some(PortFault::Silent) {
+        self.client.report(Event::DiscoveryBegun);
+        if self.port_fault == Some(PortFault::NotResponding) {
             // The M_Key that the port wants may have been copied to this machine since the last try.
             self.client.load_keys().await;
         }
@@ -45,8 +45,8 @@ impl<H: Host> Sweep<'_, H> {
             Some(model) => Some(model),
             None => self.local_node_alone().await,
         };
-        let Some(mut model) = model else { return self.note_port_fault(PortFault::Silent, None) };
-        self.begin_pass(Depth::Heavy, "discovery");
+        let Some(mut model) = model else { return self.note_port_fault(PortFault::NotResponding, None) };
+        self.begin_pass(SweepDepth::Heavy, "discovery");
         model.mark_all_stale();
         model.failures.retry_all();
         let mut backoff = Backoff::default();
@@ -55,7 +55,7 @@ impl<H: Host> Sweep<'_, H> {
             discover(&self.client, &mut model).await;
             model.end_pass();
             if !model.is_readable(model.own_port) {
-                return self.note_port_fault(PortFault::Silent, None);
+                return self.note_port_fault(PortFault::NotResponding, None);
             }
             if !model.own_link_is_up() {
                 return self.note_port_fault(PortFault::Down, None);
@@ -83,7 +83,7 @@ impl<H: Host> Sweep<'_, H> {
     /// Whether our port hides its M_Key and another SM exists. We only delay, because only a failed Set proves a
     /// lockout.
     fn should_wait_for_other_sm(&self, model: &SubnetModel) -> bool {
-        Lock::of(model.info(model.own_port), &self.client.configuration.settings).is_hidden()
+        OwnProtection::of(model.info(model.own_port), &self.client.configuration.settings).is_hidden()
             && model.sm_ports.len() > 1
     }
 
@@ -127,7 +127,7 @@ impl<H: Host> Sweep<'_, H> {
         let deadline = self.client.now() + timeout.min(MAX_GROUPS_TIMEOUT);
         while self.client.now() < deadline {
             self.pause(GROUPS_POLL_INTERVAL).await;
-            let groups = self.client.runtime().administration().master_groups();
+            let groups = self.client.runtime().sa_link().master_groups();
             if groups.is_answered {
                 return Some(groups);
             }

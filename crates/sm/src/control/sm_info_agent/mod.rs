@@ -316,7 +316,7 @@ impl SmInfoAgent {
             // The payload shows the state that this control is sent from, although we have left that state by now.
             SmInfoRequest::Set(control) => {
                 let state = if control == SmControl::Acknowledge { SmState::Standby } else { SmState::Master };
-                (Method::Set, control.code(), *own.set_state(state), Tries::Configured)
+                (Method::Set, control.code(), *own.set_state(state), Tries::LoadedConfiguration)
             }
         };
         let attribute = AttributeId::SmInfo;

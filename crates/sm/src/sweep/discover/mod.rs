@@ -13,8 +13,8 @@ use weft_mad::NodeInfo;
 
 use super::model::SubnetModel;
 use super::smp_client::SmpClient;
-use crate::Host;
-use crate::agenda::Look;
+use crate::Runtime;
+use crate::sweep_triggers::ReadDepth;
 use crate::control::Phase;
 
 /// A node that keeps changing waits for the next pass, so that it cannot hold up the writes for all others.
@@ -37,7 +37,7 @@ impl Discovery {
         self.visits.get(&end_port).is_none_or(|&visits| visits < VISITS_PER_PASS)
     }
 
-    fn take_nearest(&mut self, model: &mut SubnetModel) -> BTreeMap<PortRef, Look> {
+    fn take_nearest(&mut self, model: &mut SubnetModel) -> BTreeMap<PortRef, ReadDepth> {
         model.refresh_paths();
         let allowed = model.stale_ports.iter().filter(|&(&port, _)| self.may_visit(port));
         let reachable: Vec<_> =
@@ -70,7 +70,7 @@ impl Discovery {
     }
 }
 
-pub async fn discover(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) {
+pub async fn discover(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
     client.begin_phase(Phase::Observing);
     model.take_protection(&client.configuration);
     let mut discovery = Discovery::default();

@@ -4,16 +4,16 @@ use std::cmp::Reverse;
 
 use weft_fabric::PortRef;
 use weft_mad::{DirectedPath, Guid, NodeInfo, PortNum, PortState};
-use weft_subnet::Cause;
+use weft_subnet::FailureCause;
 
 use super::Discovery;
-use crate::Host;
-use crate::agenda::Look;
+use crate::Runtime;
+use crate::sweep_triggers::ReadDepth;
 use crate::sweep::model::{SubnetModel, is_plausible};
 use crate::sweep::smp_client::{SmpClient, SmpOp};
 
 pub async fn probe(
-    client: &SmpClient<'_, impl Host>,
+    client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     discovery: &mut Discovery,
     egress_ports: Vec<PortRef>,
@@ -22,7 +22,7 @@ pub async fn probe(
         |&egress_port: &PortRef| model.distance(egress_port).map(usize::from) == Some(DirectedPath::MAX_HOPS);
     let (at_limit, mut egress_ports): (Vec<_>, Vec<_>) = egress_ports.into_iter().partition(is_at_limit);
     for egress_port in at_limit {
-        model.record_link_failure(egress_port, Cause::TooFar);
+        model.record_link_failure(egress_port, FailureCause::TooManyHops);
     }
 
     // The same port number of many switches tends to lead to one node, so each switch starts at a different port.
@@ -52,7 +52,7 @@ pub async fn probe(
 
 fn resolve(model: &mut SubnetModel, discovery: &mut Discovery, egress_port: PortRef, info: NodeInfo) {
     if !is_plausible(&info) {
-        return model.record_link_failure(egress_port, Cause::Implausible);
+        return model.record_link_failure(egress_port, FailureCause::InvalidNodeInfo);
     }
     let far = model.topology.find(info.node_guid()).map(|node| node.port(info.local_port()));
     let former = model.topology.peer(egress_port);
@@ -98,7 +98,7 @@ fn confirm(model: &mut SubnetModel, discovery: &mut Discovery, egress_port: Port
     discovery.confirmed.insert(egress_port);
     // The link has been down, so the far node may have rebooted.
     if is_new && model.info(egress_port).state() != PortState::Active {
-        model.mark_stale(far, if model.is_switch(far) { Look::Ports } else { Look::Full });
+        model.mark_stale(far, if model.is_switch(far) { ReadDepth::Ports } else { ReadDepth::Full });
         model.needs_writes = true;
     }
     if model.stale_ports.contains_key(&model.topology.end_port_of(far)) && !model.is_switch(far) {
@@ -144,7 +144,7 @@ fn probe_other_side(model: &mut SubnetModel, discovery: &Discovery, claimed: Por
         !discovery.confirmed.contains(egress_port) && !discovery.claims.contains_key(egress_port)
     };
     if let Some(egress_port) = other_side.filter(is_unprobed).filter(|&egress_port| model.is_egress_port(egress_port)) {
-        model.mark_stale(egress_port, Look::Ports);
+        model.mark_stale(egress_port, ReadDepth::Ports);
         model.unprobed.insert(egress_port);
     }
 }
@@ -159,7 +159,7 @@ pub fn settle_claims(model: &mut SubnetModel, discovery: &mut Discovery) -> bool
             // The node has moved here, so none of its other links can be trusted.
             add_link(model, discovery, egress_port, far, &info);
             if is_switch {
-                model.mark_stale(far, Look::Full);
+                model.mark_stale(far, ReadDepth::Full);
             }
             return true;
         } else if let Some(cause) = other_side.and_then(|other_side| model.fault_of(other_side)).cloned() {
@@ -176,12 +176,12 @@ pub fn settle_claims(model: &mut SubnetModel, discovery: &mut Discovery) -> bool
 fn record_duplicate_guid(model: &mut SubnetModel, egress_port: PortRef, guid: Guid, holder: PortRef) {
     // The holder may have gone without our noticing.
     if model.is_switch(holder) || model.topology.peer(holder).is_some() {
-        model.mark_stale(holder, Look::Ports);
+        model.mark_stale(holder, ReadDepth::Ports);
     }
     let name = model.topology.name(model.topology.end_port_of(holder));
     let holder = match model.topology.peer(holder) {
         Some(neighbor) if !model.is_switch(holder) => format!("{name} behind {}", model.topology.name(neighbor)),
         _ => name.to_string(),
     };
-    model.record_link_failure(egress_port, Cause::Duplicate { guid, holder });
+    model.record_link_failure(egress_port, FailureCause::DuplicateGuid { guid, holder });
 }

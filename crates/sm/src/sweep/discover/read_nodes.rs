@@ -4,26 +4,26 @@ use std::collections::BTreeMap;
 
 use weft_fabric::PortRef;
 use weft_mad::{AttributeId, NodeDescription, NodeInfo, PortInfo, PortInfoModifier, PortState, SwitchInfo};
-use weft_subnet::Cause;
+use weft_subnet::FailureCause;
 
 use super::Discovery;
-use crate::Host;
-use crate::agenda::Look;
+use crate::Runtime;
+use crate::sweep_triggers::ReadDepth;
 use crate::dispatch::Failure;
 use crate::sweep::model::{SubnetModel, Target};
 use crate::sweep::smp_client::{SmpClient, SmpOp};
 
 pub async fn read_nodes(
-    client: &SmpClient<'_, impl Host>,
+    client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     discovery: &mut Discovery,
-    nearest_ports: &BTreeMap<PortRef, Look>,
+    nearest_ports: &BTreeMap<PortRef, ReadDepth>,
 ) {
-    let at_least = |least: Look| nearest_ports.iter().filter(move |&(_, &depth)| depth >= least).map(|(&port, _)| port);
+    let at_least = |least: ReadDepth| nearest_ports.iter().filter(move |&(_, &depth)| depth >= least).map(|(&port, _)| port);
     let get = |_: &SubnetModel, port: PortRef| SmpOp::get(port, 0);
 
     let mut unidentified = Vec::new();
-    for port in at_least(Look::Ports) {
+    for port in at_least(ReadDepth::Ports) {
         let was_identified = discovery.identified.remove(&port);
         if !was_identified {
             unidentified.push(port);
@@ -43,9 +43,9 @@ pub async fn read_nodes(
             node.mapped_name = mapped_name;
         }
     };
-    client.send(model, at_least(Look::Full), |_, port| SmpOp::get(port, 0), describe).await;
+    client.send(model, at_least(ReadDepth::Full), |_, port| SmpOp::get(port, 0), describe).await;
 
-    let switches: Vec<_> = at_least(Look::Glance).filter(|&port| model.is_switch(port)).collect();
+    let switches: Vec<_> = at_least(ReadDepth::ChangeBit).filter(|&port| model.is_switch(port)).collect();
     client
         .send_required(
             model,
@@ -58,12 +58,12 @@ pub async fn read_nodes(
         .await;
 
     // Clear PortStateChange before the ports are read, so that a change from here on sets it again.
-    let switches: Vec<_> = at_least(Look::Ports).filter(|&port| model.is_switch(port)).collect();
+    let switches: Vec<_> = at_least(ReadDepth::Ports).filter(|&port| model.is_switch(port)).collect();
     let ours: Vec<_> = switches.iter().copied().filter(|port| !model.unclaimed.contains(&port.node)).collect();
     clear_port_state_change(client, model, ours).await;
 
     // The end port comes first, because it tells whether to ask for extended speeds.
-    let end_ports = nearest_ports.iter().filter(|&(&port, &depth)| depth >= Look::Ports || !model.is_switch(port));
+    let end_ports = nearest_ports.iter().filter(|&(&port, &depth)| depth >= ReadDepth::Ports || !model.is_switch(port));
     let end_ports: Vec<_> = end_ports.map(|(&port, _)| (port, model.likely_modifier(port))).collect();
     let mut on_reply = |model: &mut SubnetModel, port: PortRef, info: PortInfo| {
         handle_port_info(model, discovery, port, info, nearest_ports[&model.topology.end_port_of(port)]);
@@ -90,7 +90,7 @@ pub async fn read_nodes(
         } else {
             model.unread.remove(&port);
         }
-        if depth == Look::Full {
+        if depth == ReadDepth::Full {
             model.pkeys_due.insert(port);
             model.needs_writes = true;
         }
@@ -99,7 +99,7 @@ pub async fn read_nodes(
 
 /// Clears PortStateChange on those of `switches` where we saw it set.
 pub async fn clear_port_state_change(
-    client: &SmpClient<'_, impl Host>,
+    client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     mut switches: Vec<PortRef>,
 ) {
@@ -118,25 +118,25 @@ pub async fn clear_port_state_change(
 fn check_identity(model: &mut SubnetModel, port: PortRef, info: NodeInfo) {
     let expected = model.topology.node(port.node).info;
     if info.node_guid() != expected.node_guid() || info.port_guid() != model.topology.port(port).guid {
-        model.record_node_failure(port, Cause::Misplaced);
+        model.record_node_failure(port, FailureCause::IdentityChanged);
     } else if info.system_image_guid() != expected.system_image_guid() {
         model.topology.node_mut(port.node).info.set_system_image_guid(info.system_image_guid());
     }
 }
 
-fn handle_switch_info(model: &mut SubnetModel, port: PortRef, info: SwitchInfo, depth: Look) {
+fn handle_switch_info(model: &mut SubnetModel, port: PortRef, info: SwitchInfo, depth: ReadDepth) {
     let node = model.topology.node(port.node);
     if info.top_in_force() != node.switch_info.top_in_force() {
         model.tables.forget(node.guid());
         model.needs_writes = true;
-        if depth == Look::Glance {
-            model.mark_stale(port, Look::Ports);
+        if depth == ReadDepth::ChangeBit {
+            model.mark_stale(port, ReadDepth::Ports);
         }
     }
     if info.port_state_change() {
         model.failures.retry_soon(port.node);
-        if depth == Look::Glance {
-            model.mark_stale(port, Look::Ports);
+        if depth == ReadDepth::ChangeBit {
+            model.mark_stale(port, ReadDepth::Ports);
         }
     }
     if model.topology.node(port.node).switch_info != info {
@@ -144,7 +144,7 @@ fn handle_switch_info(model: &mut SubnetModel, port: PortRef, info: SwitchInfo, 
     }
 }
 
-fn handle_port_info(model: &mut SubnetModel, discovery: &mut Discovery, port: PortRef, info: PortInfo, depth: Look) {
+fn handle_port_info(model: &mut SubnetModel, discovery: &mut Discovery, port: PortRef, info: PortInfo, depth: ReadDepth) {
     let before = *model.info(port);
     model.note_link_state(port, info.state());
     model.store_info(port, info);
@@ -159,7 +159,7 @@ fn handle_port_info(model: &mut SubnetModel, discovery: &mut Discovery, port: Po
     if is_end_port && info.lid() != before.lid() {
         model.pkeys_due.insert(port);
     }
-    if model.is_in_use(port) && (has_drifted || depth == Look::Full || info.state() == PortState::Init) {
+    if model.is_in_use(port) && (has_drifted || depth == ReadDepth::Full || info.state() == PortState::Init) {
         model.port_info_due.insert(port);
     }
     if info.state() == PortState::Init {
@@ -169,9 +169,9 @@ fn handle_port_info(model: &mut SubnetModel, discovery: &mut Discovery, port: Po
         model.reregister_due.insert(port);
     }
     // If an HCA port has been reset, the switch port that faces it has changed too.
-    let was_reset = is_end_port && depth < Look::Full && info.state() < before.state();
+    let was_reset = is_end_port && depth < ReadDepth::Full && info.state() < before.state();
     if was_reset && let Some(egress_port) = model.topology.peer(port) {
-        model.mark_stale(egress_port, Look::Ports);
+        model.mark_stale(egress_port, ReadDepth::Ports);
     }
     if !model.is_egress_port(port) {
         return;
@@ -186,7 +186,7 @@ fn handle_port_info(model: &mut SubnetModel, discovery: &mut Discovery, port: Po
         discovery.confirmed.remove(&port);
     }
     // A cable cannot be moved without its ports passing through Init, and only we raise them from there.
-    let is_trusted = model.topology.peer(port).is_some() && info.state() == PortState::Active && depth < Look::Full;
+    let is_trusted = model.topology.peer(port).is_some() && info.state() == PortState::Active && depth < ReadDepth::Full;
     if !is_trusted && !discovery.confirmed.contains(&port) && !model.failures.is_failed_link(port) {
         model.unprobed.insert(port);
     }

@@ -3,10 +3,10 @@
 use tracing::{error, info, warn};
 use weft_fabric::PortRef;
 use weft_mad::{AttributeId, Key, Moment, PortState, Status};
-use weft_subnet::Cause;
+use weft_subnet::FailureCause;
 
 use super::{SubnetModel, Target};
-use crate::agenda::Look;
+use crate::sweep_triggers::ReadDepth;
 use crate::dispatch::Failure;
 use crate::keys::shown_key;
 
@@ -20,7 +20,7 @@ impl SubnetModel {
             if self.topology.peer(egress_port).is_none() {
                 self.unprobed.insert(egress_port);
                 if !self.failures.is_failed_link(egress_port) {
-                    self.mark_stale(egress_port, Look::Ports);
+                    self.mark_stale(egress_port, ReadDepth::Ports);
                 }
             }
         }
@@ -44,11 +44,11 @@ impl SubnetModel {
     pub fn handle_smp_failure(&mut self, target: Target, attribute: AttributeId, failure: Failure) {
         let cause = match failure {
             Failure::NoAnswer if matches!(target, Target::Node(port) if self.has_foreign_m_key(port)) => {
-                Some(Cause::Locked(attribute))
+                Some(FailureCause::UnknownMKey(attribute))
             }
-            Failure::NoAnswer => Some(Cause::Silent(attribute)),
-            Failure::Busy => Some(Cause::Refuses(attribute, Status::BUSY)),
-            Failure::Refused(status) => Some(Cause::Refuses(attribute, status)),
+            Failure::NoAnswer => Some(FailureCause::NotResponding(attribute)),
+            Failure::Busy => Some(FailureCause::Refuses(attribute, Status::BUSY)),
+            Failure::Refused(status) => Some(FailureCause::Refuses(attribute, status)),
             Failure::Withdrawn => None,
         };
         match (target, cause) {
@@ -63,22 +63,22 @@ impl SubnetModel {
             }
             (Target::Node(port), Some(cause)) => self.record_node_failure(port, cause),
             (Target::Behind(egress_port), Some(cause)) => self.record_link_failure(egress_port, cause),
-            (Target::Node(port), None) => self.mark_stale(port, Look::Ports),
+            (Target::Node(port), None) => self.mark_stale(port, ReadDepth::Ports),
             (Target::Behind(egress_port), None) if self.failures.is_failed_link(egress_port) => {}
             (Target::Behind(egress_port), None) => _ = self.unprobed.insert(egress_port),
         }
     }
 
     /// Records a failure of the end port of `port`. What was written to it is unknown until it has been read again.
-    pub fn record_node_failure(&mut self, port: PortRef, cause: Cause) {
+    pub fn record_node_failure(&mut self, port: PortRef, cause: FailureCause) {
         let end_port = self.topology.end_port_of(port);
-        self.mark_stale(end_port, Look::Ports);
+        self.mark_stale(end_port, ReadDepth::Ports);
         // The link of the last hop is as likely to have failed as the node.
         if let Some(egress_port) = self
             .last_egress_port(Target::Node(end_port))
             .filter(|&egress_port| !self.failures.is_failed_link(egress_port))
         {
-            self.mark_stale(egress_port, Look::Ports);
+            self.mark_stale(egress_port, ReadDepth::Ports);
         }
         self.failed_end_ports.insert(end_port, cause.clone());
         self.paths_are_stale = true;
@@ -97,15 +97,15 @@ impl SubnetModel {
     /// Records that a switch has lost this attribute, and therefore its tables too.
     pub fn record_reboot(&mut self, switch: PortRef, attribute: AttributeId) {
         self.tables.forget(self.topology.node(switch.node).guid());
-        self.record_node_failure(switch, Cause::Forgets(attribute));
+        self.record_node_failure(switch, FailureCause::IgnoresSet(attribute));
     }
 
     /// Records a failure of one link of a node that otherwise works. `port` is the end at which the failure showed.
-    pub fn record_link_failure(&mut self, port: PortRef, cause: Cause) {
+    pub fn record_link_failure(&mut self, port: PortRef, cause: FailureCause) {
         for end in [Some(port), self.topology.peer(port)].into_iter().flatten() {
             self.record_failure(end, &cause);
             if !self.failures.is_failed_link(end) {
-                self.mark_stale(end, Look::Ports);
+                self.mark_stale(end, ReadDepth::Ports);
                 if self.is_egress_port(end) {
                     self.unprobed.insert(end);
                 }
@@ -115,11 +115,11 @@ impl SubnetModel {
     }
 
     /// Why the node of `port`, or else the link of `port`, is failing.
-    pub fn fault_of(&self, port: PortRef) -> Option<&Cause> {
+    pub fn fault_of(&self, port: PortRef) -> Option<&FailureCause> {
         self.failed_end_ports.get(&self.topology.end_port_of(port)).or(self.failures.cause(port))
     }
 
-    fn record_failure(&mut self, port: PortRef, cause: &Cause) {
+    fn record_failure(&mut self, port: PortRef, cause: &FailureCause) {
         if self.is_egress_port(port) {
             let named = self.topology.peer(port).filter(|&far| self.is_described(far));
             let remote_name = named.map(|far| self.topology.name(far));
@@ -157,7 +157,7 @@ impl SubnetModel {
             let cause = &failure.cause;
             let egress_port = self.topology.name(egress_port);
             let remote_name = failure.remote_name.map_or("the node".into(), |it| it.to_string());
-            if matches!(cause, Cause::Duplicate { .. }) {
+            if matches!(cause, FailureCause::DuplicateGuid { .. }) {
                 error!(target: "system", code = cause.code(), "Found duplicated node GUID. Left out: {remote_name} behind {egress_port} {cause}");
             } else {
                 error!(code = cause.code(), "Left out: {remote_name} behind {egress_port} {cause}");

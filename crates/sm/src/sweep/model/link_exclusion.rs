@@ -6,18 +6,18 @@ use tracing::{info, warn};
 use weft_config::Settings;
 use weft_fabric::{PortKey, PortRef, SwitchGraph};
 use weft_mad::{Moment, PortState};
-use weft_subnet::kept_out::{Drain, Drains, KeptOut, KeptTrunk, NamedPort, Usage, find_port, is_host};
+use weft_subnet::excluded::{Drain, Drains, ExcludedLinks, ExcludedIsl, NamedPort, IslUsage, find_switch_port, is_hca_port};
 
 use super::SubnetModel;
-use crate::kept_out::Flaps;
+use crate::drains::FlapDetector;
 use crate::sweep::change_tracking::PortCache;
 
 #[derive(Debug, Default)]
 pub struct LinkExclusion {
-    pub(super) flaps: Flaps,
+    pub(super) flaps: FlapDetector,
     /// Drains that other SMs stored for switches that we have not seen. Those switches are probably in other subnets.
     foreign_drains: Drains,
-    excluded_links: Arc<KeptOut>,
+    excluded_links: Arc<ExcludedLinks>,
     /// The graph that the exclusions were computed for.
     graph: Arc<SwitchGraph>,
     /// For each switch, whether it has HCAs.
@@ -36,7 +36,7 @@ impl SubnetModel {
     }
 
     /// The excluded links as of the last [`Self::routed_graph`].
-    pub fn excluded_links(&self) -> &Arc<KeptOut> {
+    pub fn excluded_links(&self) -> &Arc<ExcludedLinks> {
         &self.exclusion.excluded_links
     }
 
@@ -85,17 +85,17 @@ impl SubnetModel {
     }
 
     pub fn set_migrating(&mut self, is_moving: bool) {
-        Arc::make_mut(&mut self.exclusion.excluded_links).is_moving = is_moving;
+        Arc::make_mut(&mut self.exclusion.excluded_links).is_rerouting = is_moving;
         self.needs_writes |= is_moving;
         self.subnet_up_due |= is_moving;
     }
 
     /// The links that would be excluded with these drains.
-    pub(super) fn exclusions_for(&self, drains: Drains) -> KeptOut {
+    pub(super) fn exclusions_for(&self, drains: Drains) -> ExcludedLinks {
         let hold_downs = Vec::from_iter(self.exclusion.flaps.hold_downs().copied());
-        KeptOut {
-            is_moving: self.excluded_links().is_moving,
-            ..KeptOut::new(&self.topology, self.own_port, drains, hold_downs)
+        ExcludedLinks {
+            is_rerouting: self.excluded_links().is_rerouting,
+            ..ExcludedLinks::new(&self.topology, self.own_port, drains, hold_downs)
         }
     }
 
@@ -104,17 +104,17 @@ impl SubnetModel {
         let topology = &self.topology;
         let has_hcas = |port: PortRef| {
             let switch = Some(port.node).filter(|&id| topology.node(id).is_switch())?;
-            Some(topology.links_of(switch).any(|(_, far)| is_host(topology, far)))
+            Some(topology.links_of(switch).any(|(_, far)| is_hca_port(topology, far)))
         };
-        self.exclusion.excluded_links.trunks.iter().any(|isl| isl.usage != Usage::Nothing)
+        self.exclusion.excluded_links.isls.iter().any(|isl| isl.usage != IslUsage::Unused)
             && !self.exclusion.has_hcas_cache.refresh(topology, (), has_hcas).is_empty()
     }
 
     fn recompute_exclusions(&mut self) {
         let topology = &self.topology;
         let mut drains = self.excluded_links().drains.clone();
-        let is_here = |end: NamedPort| find_port(topology, end.at).is_some();
-        let is_ours = |drain: &Drain| drain.manager == topology.port(self.own_port).guid || drain.ends().any(is_here);
+        let is_here = |end: NamedPort| find_switch_port(topology, end.key).is_some();
+        let is_ours = |drain: &Drain| drain.sm_guid == topology.port(self.own_port).guid || drain.ends().any(is_here);
         for (port, drain) in self.exclusion.foreign_drains.extract_if(.., |_, drain| is_ours(drain)) {
             info!("Still drained: {drain}");
             drains.insert(port, drain);
@@ -125,41 +125,41 @@ impl SubnetModel {
     pub(super) fn apply_exclusions(&mut self, drains: Drains) {
         let graph = self.switch_graph();
         let mut chosen = self.exclusions_for(drains);
-        let KeptOut { drains, hold_downs, .. } = &*self.exclusion.excluded_links;
+        let ExcludedLinks { drains, hold_downs, .. } = &*self.exclusion.excluded_links;
         self.exclusion.is_suspended &=
             Arc::ptr_eq(&graph, &self.exclusion.graph) && (drains, hold_downs) == (&chosen.drains, &chosen.hold_downs);
         if self.exclusion.is_suspended {
-            for isl in &mut chosen.trunks {
-                isl.usage = Usage::Hosts;
+            for isl in &mut chosen.isls {
+                isl.usage = IslUsage::Hosts;
             }
         }
         self.report_links_in_use(&chosen);
-        let routed = if chosen.trunks.is_empty() { graph.clone() } else { Arc::new(chosen.graph(&self.topology)) };
+        let routed = if chosen.isls.is_empty() { graph.clone() } else { Arc::new(chosen.graph(&self.topology)) };
         let exclusion = &mut self.exclusion;
         // An ISL that comes or goes while it is excluded must not look like a change to routing.
-        if chosen.trunks.is_empty() || routed != exclusion.routed {
+        if chosen.isls.is_empty() || routed != exclusion.routed {
             exclusion.routed = routed;
         }
-        self.needs_writes |= Arc::ptr_eq(&graph, &exclusion.graph) && chosen.trunks != exclusion.excluded_links.trunks;
+        self.needs_writes |= Arc::ptr_eq(&graph, &exclusion.graph) && chosen.isls != exclusion.excluded_links.isls;
         exclusion.excluded_links = Arc::new(chosen);
         exclusion.graph = graph;
         // Refresh the cache of switches with HCAs, since the new exclusions already allow for them.
         self.have_hcas_moved();
     }
 
-    fn report_links_in_use(&self, chosen: &KeptOut) {
-        let name = |isl: &KeptTrunk| {
-            let end = |at: PortKey| find_port(&self.topology, at).map(|port| NamedPort::of(&self.topology, port));
+    fn report_links_in_use(&self, chosen: &ExcludedLinks) {
+        let name = |isl: &ExcludedIsl| {
+            let end = |at: PortKey| find_switch_port(&self.topology, at).map(|port| NamedPort::of(&self.topology, port));
             Some(format!("{} <-> {}", end(isl.ends[0])?, end(isl.ends[1])?))
         };
-        let was_needed = |isl: &KeptTrunk| {
-            let former = &self.excluded_links().trunks;
-            former.binary_search_by_key(&isl.ends, |it| it.ends).is_ok_and(|at| former[at].usage == Usage::Hosts)
+        let was_needed = |isl: &ExcludedIsl| {
+            let former = &self.excluded_links().isls;
+            former.binary_search_by_key(&isl.ends, |it| it.ends).is_ok_and(|at| former[at].usage == IslUsage::Hosts)
         };
-        let changed = chosen.trunks.iter().filter(|&isl| (isl.usage == Usage::Hosts) != was_needed(isl));
-        for (&KeptTrunk { reason, usage, .. }, link) in changed.filter_map(|isl| Some((isl, name(isl)?))) {
+        let changed = chosen.isls.iter().filter(|&isl| (isl.usage == IslUsage::Hosts) != was_needed(isl));
+        for (&ExcludedIsl { reason, usage, .. }, link) in changed.filter_map(|isl| Some((isl, name(isl)?))) {
             match usage {
-                Usage::Hosts => warn!("Link in use although it is {reason}, since hosts have no other way: {link}"),
+                IslUsage::Hosts => warn!("Link in use although it is {reason}, since hosts have no other way: {link}"),
                 _ => info!("Hosts no longer need the link that is {reason}: {link}"),
             }
         }

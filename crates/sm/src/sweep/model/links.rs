@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use weft_fabric::{NodeId, PortRef, SwitchGraph};
-use weft_mad::{Guid, Mtu, PortNum, PortState, VirtualLanes};
+use weft_mad::{Guid, Mtu, PortNum, PortState, VlCount};
 
 use super::SubnetModel;
 use weft_fabric::PortKey;
@@ -72,10 +72,10 @@ impl SubnetModel {
     }
 
     /// The largest MTU and VL count that both ends of this port's link support.
-    pub fn link_capacity(&self, port: PortRef) -> Option<(Mtu, VirtualLanes)> {
+    pub fn link_capacity(&self, port: PortRef) -> Option<(Mtu, VlCount)> {
         let near = self.info(port);
         let far = self.info(self.topology.peer(port)?);
-        let vls = near.vl_cap().min(far.vl_cap()).clamp(VirtualLanes::ONE, VirtualLanes::FIFTEEN);
+        let vls = near.vl_cap().min(far.vl_cap()).clamp(VlCount::ONE, VlCount::FIFTEEN);
         Some((near.valid_mtu_cap().min(far.valid_mtu_cap()), vls))
     }
 

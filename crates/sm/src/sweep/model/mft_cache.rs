@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use weft_fabric::{MulticastTables, MulticastTree, Node, NodeId};
-use weft_mad::{Guid, Lid, MulticastBlock, MulticastCell};
+use weft_fabric::{Mfts, MulticastTree, Node, NodeId};
+use weft_mad::{Guid, Lid, MftBlock, MftCell};
 use weft_routing::multicast::SpanningTree;
 
 use super::SubnetModel;
@@ -18,7 +18,7 @@ impl SubnetModel {
 
 #[derive(Debug, Default)]
 pub struct MftCache {
-    pub contents: MulticastTables,
+    pub contents: Mfts,
     /// `None` until the first trees are planned.
     pub spanning_tree: Option<SpanningTree>,
     /// The number of blocks up to the highest MLID that a tree has used. Lowering it would gain nothing.
@@ -32,7 +32,7 @@ pub struct MftCache {
 struct MftState {
     /// The blocks below this are written or due. The others may hold anything.
     covered_blocks: u16,
-    due: BTreeSet<MulticastCell>,
+    due: BTreeSet<MftCell>,
     support: MftSupport,
     /// The MulticastFDBTop that the switch would not take.
     refused_top: Option<Lid>,
@@ -60,7 +60,7 @@ impl MftCache {
     }
 
     /// Starts again from what was read. A switch counts as unwritten until [`Self::note_read`].
-    pub fn restart(&mut self, contents: MulticastTables, blocks_in_use: u16) {
+    pub fn restart(&mut self, contents: Mfts, blocks_in_use: u16) {
         self.forget_all();
         self.contents = contents;
         self.spanning_tree = None;
@@ -68,9 +68,9 @@ impl MftCache {
     }
 
     /// Notes what was read from a switch. A cell in use becomes due unless it was read and matches `contents`.
-    pub fn note_read(&mut self, switch: &Node, read: impl Fn(MulticastCell) -> Option<MulticastBlock>) {
+    pub fn note_read(&mut self, switch: &Node, read: impl Fn(MftCell) -> Option<MftBlock>) {
         let covered_blocks = self.block_count(switch);
-        let cells = (0..covered_blocks).flat_map(|block| MulticastCell::across(block, switch.info.port_count()));
+        let cells = (0..covered_blocks).flat_map(|block| MftCell::across(block, switch.info.port_count()));
         let due = cells.filter(|&cell| read(cell) != Some(self.contents.block(switch.guid(), cell))).collect();
         self.switches.insert(switch.guid(), MftState { covered_blocks, due, ..MftState::default() });
         self.dirty.insert(switch.guid());
@@ -85,7 +85,7 @@ impl MftCache {
     /// Notes that an MLID is in use.
     /// Any host can send to it, so its block is written on every switch, on the tree or not.
     pub fn use_mlid(&mut self, mlid: Lid) {
-        self.blocks_in_use = self.blocks_in_use.max(MulticastBlock::number_of(mlid) + 1);
+        self.blocks_in_use = self.blocks_in_use.max(MftBlock::number_of(mlid) + 1);
     }
 
     pub fn blocks_in_use(&self) -> u16 {
@@ -94,18 +94,18 @@ impl MftCache {
 
     /// How many blocks of this switch's MFT are in use.
     pub fn block_count(&self, switch: &Node) -> u16 {
-        switch.switch_info.multicast_fdb_cap().div_ceil(MulticastBlock::MLIDS).min(self.blocks_in_use)
+        switch.switch_info.multicast_fdb_cap().div_ceil(MftBlock::MLIDS).min(self.blocks_in_use)
     }
 
-    pub fn due_cells(&mut self, switch: &Node) -> impl Iterator<Item = MulticastCell> {
+    pub fn due_cells(&mut self, switch: &Node) -> impl Iterator<Item = MftCell> {
         let count = self.block_count(switch);
         let state = self.switches.entry(switch.guid()).or_default();
         let uncovered = std::mem::replace(&mut state.covered_blocks, count)..count;
-        state.due.extend(uncovered.flat_map(|block| MulticastCell::across(block, switch.info.port_count())));
+        state.due.extend(uncovered.flat_map(|block| MftCell::across(block, switch.info.port_count())));
         state.due.iter().copied()
     }
 
-    fn mark_due(&mut self, switch: Guid, cell: MulticastCell) {
+    fn mark_due(&mut self, switch: Guid, cell: MftCell) {
         if let Some(state) = self.switches.get_mut(&switch).filter(|state| cell.block < state.covered_blocks) {
             state.due.insert(cell);
             self.dirty.insert(switch);
@@ -113,7 +113,7 @@ impl MftCache {
     }
 
     /// Returns whether a switch that had refused its MFT has now taken all of it.
-    pub fn note_written(&mut self, switch: Guid, cell: MulticastCell) -> bool {
+    pub fn note_written(&mut self, switch: Guid, cell: MftCell) -> bool {
         let Some(state) = self.switches.get_mut(&switch) else { return false };
         state.due.remove(&cell);
         let has_recovered = state.support == MftSupport::Retrying && state.due.is_empty();
@@ -131,13 +131,13 @@ impl MftCache {
         }
     }
 
-    pub fn is_cell_known(&self, switch: Guid, cell: MulticastCell) -> bool {
+    pub fn is_cell_known(&self, switch: Guid, cell: MftCell) -> bool {
         let state = self.switches.get(&switch).filter(|state| state.support == MftSupport::Accepts);
         state.is_some_and(|state| cell.block < state.covered_blocks && !state.due.contains(&cell))
     }
 
     /// Returns whether the switch had been accepting its MFT until now.
-    pub fn note_refusal(&mut self, switch: Guid, cell: MulticastCell) -> bool {
+    pub fn note_refusal(&mut self, switch: Guid, cell: MftCell) -> bool {
         let Some(state) = self.switches.get_mut(&switch) else { return false };
         state.due.remove(&cell);
         std::mem::replace(&mut state.support, MftSupport::Refuses) == MftSupport::Accepts

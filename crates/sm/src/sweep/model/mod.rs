@@ -33,10 +33,10 @@ use weft_mad::{
     CapabilityMask, Guid, Lid, Lmc, Moment, NodeInfo, NodeType, PKeyBlock, PortInfo, PortInfoModifier, PortNum,
     PortState,
 };
-use weft_subnet::Cause;
+use weft_subnet::FailureCause;
 
 use crate::Configuration;
-use crate::agenda::Look;
+use crate::sweep_triggers::ReadDepth;
 use crate::fabric_policy::Inherited;
 use weft_fabric::PortKey;
 use crate::keys::Protection;
@@ -60,7 +60,7 @@ pub struct SubnetModel {
     pub sm_ports: BTreeSet<PortRef>,
 
     /// End ports to read again, and how thoroughly.
-    pub stale_ports: BTreeMap<PortRef, Look>,
+    pub stale_ports: BTreeMap<PortRef, ReadDepth>,
     /// Egress ports whose far end must be probed with NodeInfo.
     pub unprobed: BTreeSet<PortRef>,
     /// End ports that were discovered but not yet read completely. Nothing is planned for them.
@@ -91,7 +91,7 @@ pub struct SubnetModel {
     pub now: Moment,
 
     /// End ports that failed in this pass. They get no more SMPs in it, and none pass through them.
-    failed_end_ports: BTreeMap<PortRef, Cause>,
+    failed_end_ports: BTreeMap<PortRef, FailureCause>,
     paths: DirectedRoutes,
     paths_are_stale: bool,
     /// The nodes that have lost a link since the last [`Self::prune`].
@@ -161,7 +161,7 @@ impl SubnetModel {
     }
 
     /// Queues the end port of `port` to be read again, at least this thoroughly.
-    pub fn mark_stale(&mut self, port: PortRef, depth: Look) {
+    pub fn mark_stale(&mut self, port: PortRef, depth: ReadDepth) {
         let noted = self.stale_ports.entry(self.topology.end_port_of(port)).or_insert(depth);
         *noted = depth.max(*noted);
     }
@@ -173,7 +173,7 @@ impl SubnetModel {
 
     /// Starts a heavy sweep.
     pub fn mark_all_stale(&mut self) {
-        self.stale_ports.extend(self.end_ports().into_iter().map(|port| (port, Look::Full)));
+        self.stale_ports.extend(self.end_ports().into_iter().map(|port| (port, ReadDepth::Full)));
         self.tables.mark_switch_info_stale();
         self.needs_writes = true;
         self.subnet_up_due = true;
@@ -182,7 +182,7 @@ impl SubnetModel {
     /// Queues the cheapest read for every end port that has none queued.
     pub fn mark_all_for_quick_read(&mut self) {
         for port in self.end_ports() {
-            self.stale_ports.entry(port).or_insert(Look::Glance);
+            self.stale_ports.entry(port).or_insert(ReadDepth::ChangeBit);
         }
     }
 
@@ -386,6 +386,6 @@ mod tests {
         let mut model = SubnetModel::new(*{ hca_port.info }.set_local_port(PortNum(1))).unwrap();
         model.stale_ports.clear();
         model.mark_all_stale();
-        assert_eq!(Vec::from_iter(model.stale_ports), [(model.own_port, Look::Full)]);
+        assert_eq!(Vec::from_iter(model.stale_ports), [(model.own_port, ReadDepth::Full)]);
     }
 }

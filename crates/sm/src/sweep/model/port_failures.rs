@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use weft_fabric::{NodeId, PortLabel, PortRef};
 use weft_mad::{AttributeId, Moment, Status};
-use weft_subnet::{Cause, LeftOut};
+use weft_subnet::{FailureCause, FailedLink};
 
 /// After this many failures the link is dropped from the topology, so routes avoid it and it is probed like a new one.
 const FAILURES_TO_DROP_LINK: u8 = 2;
@@ -26,33 +26,33 @@ const SHORTEST_WAIT: Duration = Duration::from_secs(1);
 const FAILED_LINK_RETRIES_PER_PASS: usize = 4;
 
 /// Whether the cause is a hard limit, which an immediate retry cannot change.
-fn is_permanent(cause: &Cause) -> bool {
-    matches!(cause, Cause::TooFar | Cause::TableTooSmall { .. } | Cause::NoLid { .. })
+fn is_permanent(cause: &FailureCause) -> bool {
+    matches!(cause, FailureCause::TooManyHops | FailureCause::LftTooSmall { .. } | FailureCause::NoLid { .. })
 }
 
-fn grace(cause: &Cause) -> Duration {
+fn grace(cause: &FailureCause) -> Duration {
     match cause {
-        Cause::Silent(_) | Cause::Locked(_) => SILENT_GRACE,
-        Cause::Refuses(_, Status::BUSY) => BUSY_GRACE,
+        FailureCause::NotResponding(_) | FailureCause::UnknownMKey(_) => SILENT_GRACE,
+        FailureCause::Refuses(_, Status::BUSY) => BUSY_GRACE,
         _ => GRACE,
     }
 }
 
 /// A failed probe disturbs nothing, so it is retried often. A node that fails later has joined the subnet by then, and
 /// may have attracted routes.
-fn longest_wait(cause: &Cause) -> Duration {
+fn longest_wait(cause: &FailureCause) -> Duration {
     let fails_its_probe = matches!(
         cause,
-        Cause::Silent(AttributeId::NodeInfo)
-            | Cause::Refuses(AttributeId::NodeInfo, Status::BUSY)
-            | Cause::Duplicate { .. }
+        FailureCause::NotResponding(AttributeId::NodeInfo)
+            | FailureCause::Refuses(AttributeId::NodeInfo, Status::BUSY)
+            | FailureCause::DuplicateGuid { .. }
     );
     Duration::from_secs(if fails_its_probe { 10 } else { 300 })
 }
 
 #[derive(Clone, Debug)]
 pub struct PortFailure {
-    pub cause: Cause,
+    pub cause: FailureCause,
     /// The name of the node behind the port, if that node ever gave its description.
     pub remote_name: Option<PortLabel>,
     consecutive_failures: u8,
@@ -81,7 +81,7 @@ impl PortFailures {
     pub fn record_failure(
         &mut self,
         egress_port: PortRef,
-        cause: Cause,
+        cause: FailureCause,
         remote_name: Option<PortLabel>,
         pass_start: Moment,
         active_at: Option<Moment>,
@@ -163,7 +163,7 @@ impl PortFailures {
         self.0.remove(&egress_port);
     }
 
-    pub fn cause(&self, egress_port: PortRef) -> Option<&Cause> {
+    pub fn cause(&self, egress_port: PortRef) -> Option<&FailureCause> {
         self.0.get(&egress_port).map(|failure| &failure.cause)
     }
 
@@ -187,17 +187,17 @@ impl PortFailures {
         self.0.values().filter(|failure| failure.is_failed_link()).count()
     }
 
-    pub fn failed_links(&self) -> impl Iterator<Item = LeftOut> {
+    pub fn failed_links(&self) -> impl Iterator<Item = FailedLink> {
         let failed_links = self.0.iter().filter(|(_, failure)| failure.is_failed_link());
-        failed_links.map(|(&egress_port, it)| LeftOut {
-            gate: egress_port,
-            culprit: it.remote_name,
+        failed_links.map(|(&egress_port, it)| FailedLink {
+            egress_port: egress_port,
+            remote_name: it.remote_name,
             cause: it.cause.clone(),
         })
     }
 
     pub fn failed_links_that_respond(&self) -> impl Iterator<Item = PortRef> {
-        let is_alive = |failure: &PortFailure| failure.cause != Cause::Silent(AttributeId::NodeInfo);
+        let is_alive = |failure: &PortFailure| failure.cause != FailureCause::NotResponding(AttributeId::NodeInfo);
         self.0
             .iter()
             .filter(move |(_, failure)| failure.is_failed_link() && is_alive(failure))

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use weft_fabric::{ForwardingTables, NodeId, SwitchGraph, SwitchId};
+use weft_fabric::{Lfts, NodeId, SwitchGraph, SwitchId};
 use weft_mad::{BlockNum, Guid, Lid, PortState};
 
 use super::SubnetModel;
@@ -22,7 +22,7 @@ pub struct TableCache {
     pub mfts: MftCache,
     pub vls: VlCache,
     /// An unknown block keeps the contents that it last had, which keeps routes stable over a reboot.
-    pub lfts: ForwardingTables,
+    pub lfts: Lfts,
     /// The switches in `lfts`, in the same order as `lft_states`.
     guids: Arc<[Guid]>,
     lft_states: Vec<LftState>,

@@ -6,7 +6,7 @@ use weft_mad::{DirectedPath, Guid, Lid, PortInfo, PortNum, PortState};
 
 use super::directed_routes::DirectedRoutes;
 use super::{SubnetModel, Target};
-use crate::agenda::Look;
+use crate::sweep_triggers::ReadDepth;
 
 impl SubnetModel {
     /// Adds an end port that has just been discovered.
@@ -23,7 +23,7 @@ impl SubnetModel {
         self.by_lid.insert((Lid::UNASSIGNED, guid));
         self.sm_ports.remove(&end_port);
         self.unread.insert(end_port);
-        self.mark_stale(end_port, Look::Full);
+        self.mark_stale(end_port, ReadDepth::Full);
         self.reregister_due.insert(end_port);
         if self.is_switch(end_port) {
             self.unclaimed.insert(end_port.node);
@@ -62,13 +62,13 @@ impl SubnetModel {
         }
         self.disconnect(port);
         if self.is_egress_port(far) {
-            self.mark_stale(far, Look::Ports);
+            self.mark_stale(far, ReadDepth::Ports);
             // If the far switch has died, its neighbors report that at once, while asking the switch would cost a
             // timeout.
             let neighbors = self.topology.links_of(far.node).map(|(_, neighbor)| neighbor);
             let switches: Vec<PortRef> = neighbors.filter(|&neighbor| self.is_switch(neighbor)).collect();
             for switch in switches {
-                self.mark_stale(switch, Look::Glance);
+                self.mark_stale(switch, ReadDepth::ChangeBit);
             }
         }
     }

@@ -3,15 +3,15 @@
 use tracing::warn;
 use weft_config::Settings;
 use weft_fabric::PortRef;
-use weft_mad::{Attribute, CapabilityMask, Lid, MulticastCell, PortNum, SwitchInfo};
+use weft_mad::{Attribute, CapabilityMask, Lid, MftCell, PortNum, SwitchInfo};
 
-use crate::Host;
-use crate::agenda::Look;
+use crate::Runtime;
+use crate::sweep_triggers::ReadDepth;
 use crate::dispatch::Failure;
 use crate::sweep::model::{SubnetModel, Target};
 use crate::sweep::smp_client::{SmpClient, SmpOp};
 
-pub async fn write_tops(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel, settings: &Settings) {
+pub async fn write_tops(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, settings: &Settings) {
     let switches = model.dirty_mft_switches().into_iter().map(|id| id.port(PortNum::MANAGEMENT));
     let due: Vec<_> = switches.filter_map(|switch| Some((switch, due_top(model, switch, settings)?))).collect();
 
@@ -23,7 +23,7 @@ pub async fn write_tops(client: &SmpClient<'_, impl Host>, model: &mut SubnetMod
             if info.top_in_force() == model.topology.node(switch.node).switch_info.top_in_force() {
                 writes.push((switch, *info.unchanged().set_multicast_fdb_top(top)));
             } else {
-                model.mark_stale(switch, Look::Ports);
+                model.mark_stale(switch, ReadDepth::Ports);
             }
         })
         .await;
@@ -51,7 +51,7 @@ pub async fn write_tops(client: &SmpClient<'_, impl Host>, model: &mut SubnetMod
 pub fn due_top(model: &SubnetModel, switch: PortRef, settings: &Settings) -> Option<Lid> {
     let node = model.topology.node(switch.node);
     let mfts = &model.tables.mfts;
-    let last = MulticastCell { block: mfts.block_count(node).checked_sub(1)?, position: 0 };
+    let last = MftCell { block: mfts.block_count(node).checked_sub(1)?, position: 0 };
     let highest = Lid(Lid::MAX_UNICAST.0.saturating_add(node.switch_info.multicast_fdb_cap()));
     let top = if settings.use_mfttop { last.last_mlid().min(highest) } else { Lid::UNASSIGNED };
     let is_due = model.info(switch).capabilities().contains(CapabilityMask::MULTICAST_FDB_TOP)

@@ -18,7 +18,7 @@ use weft_subnet::GroupMember;
 use super::change_tracking::ChangeCursor;
 use super::model::SubnetModel;
 use super::smp_client::SmpClient;
-use crate::Host;
+use crate::Runtime;
 
 /// The multicast state of one term as master.
 #[derive(Debug, Default)]
@@ -57,7 +57,7 @@ impl MulticastManager {
     /// Finds the trees that routing starts from, and writes nothing.
     pub async fn prepare_for_routing(
         &mut self,
-        client: &SmpClient<'_, impl Host>,
+        client: &SmpClient<'_, impl Runtime>,
         model: &mut SubnetModel,
         settings: &Settings,
     ) {
@@ -69,7 +69,7 @@ impl MulticastManager {
     /// Plans the trees, with new `members` for some groups, and writes the MFT blocks and MulticastFDBTops that differ.
     pub async fn program_mfts(
         &mut self,
-        client: &SmpClient<'_, impl Host>,
+        client: &SmpClient<'_, impl Runtime>,
         model: &mut SubnetModel,
         settings: &Settings,
         members: BTreeMap<Lid, Vec<GroupMember>>,
@@ -92,7 +92,7 @@ impl MulticastManager {
     /// Reads the MFTs at the start of a term, and whenever the fabric has been discovered afresh.
     pub async fn read_existing_trees(
         &mut self,
-        client: &SmpClient<'_, impl Host>,
+        client: &SmpClient<'_, impl Runtime>,
         model: &mut SubnetModel,
         settings: &Settings,
     ) {

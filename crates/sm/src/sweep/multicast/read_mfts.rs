@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use weft_fabric::{MulticastTables, NodeId, PortSet};
-use weft_mad::{Attribute, CapabilityMask, Guid, Lid, MulticastBlock, MulticastCell, PortNum};
-use weft_subnet::Administration;
+use weft_fabric::{Mfts, NodeId, PortSet};
+use weft_mad::{Attribute, CapabilityMask, Guid, Lid, MftBlock, MftCell, PortNum};
+use weft_subnet::SaLink;
 
-use crate::Host;
+use crate::Runtime;
 use crate::dispatch::Failure;
 use crate::sweep::model::{SubnetModel, Target};
 use crate::sweep::smp_client::{SmpClient, SmpOp};
@@ -23,19 +23,19 @@ struct FoundMft {
     end: u16,
     /// A read has failed, so the MFT may have entries that we do not see.
     is_partial: bool,
-    cells: BTreeMap<MulticastCell, MulticastBlock>,
+    cells: BTreeMap<MftCell, MftBlock>,
 }
 
 /// One batch reads all switches that have a MulticastFDBTop. The others are read up to the broadcast groups, and then
 /// until a block is empty on all of them. The batches double in size, so there are ten at most.
 ///
 /// Returns the running switches that could not be read completely.
-pub async fn read_mfts(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) -> BTreeSet<NodeId> {
+pub async fn read_mfts(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) -> BTreeSet<NodeId> {
     let running = model.topology.switches().map(|(id, _)| id).filter(|&id| model.is_running(id));
     let mut tables: BTreeMap<NodeId, FoundMft> = running.map(|id| (id, FoundMft::unread(model, id))).collect();
     let below_tops = tables.values().filter(|table| table.top.is_some()).map(|table| table.end).max().unwrap_or(0);
-    let former_mlid = if tables.is_empty() { None } else { client.runtime().administration().highest_former_mlid() };
-    let mut blocks_in_use = below_tops.max(former_mlid.map_or(0, |mlid| MulticastBlock::number_of(mlid) + 1));
+    let former_mlid = if tables.is_empty() { None } else { client.runtime().sa_link().highest_former_mlid() };
+    let mut blocks_in_use = below_tops.max(former_mlid.map_or(0, |mlid| MftBlock::number_of(mlid) + 1));
     let mut batch = 0..blocks_in_use + 2;
     while !batch.is_empty() {
         read_batch(client, model, &mut tables, batch.clone()).await;
@@ -60,7 +60,7 @@ pub async fn read_mfts(client: &SmpClient<'_, impl Host>, model: &mut SubnetMode
             egress_ports.entry(mlid).or_default().push((switch.guid(), ports));
         }
     }
-    let mut contents = MulticastTables::default();
+    let mut contents = Mfts::default();
     for (mlid, egress_ports) in egress_ports {
         contents.replace(mlid, egress_ports.into_iter().collect());
     }
@@ -72,21 +72,21 @@ pub async fn read_mfts(client: &SmpClient<'_, impl Host>, model: &mut SubnetMode
 }
 
 async fn read_batch(
-    client: &SmpClient<'_, impl Host>,
+    client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     tables: &mut BTreeMap<NodeId, FoundMft>,
     blocks: Range<u16>,
 ) {
-    let mut cells: Vec<(MulticastCell, NodeId)> = Vec::new();
+    let mut cells: Vec<(MftCell, NodeId)> = Vec::new();
     for (&id, table) in tables.iter() {
         let port_count = model.topology.node(id).info.port_count();
         let across =
-            (blocks.start..blocks.end.min(table.end)).flat_map(|block| MulticastCell::across(block, port_count));
+            (blocks.start..blocks.end.min(table.end)).flat_map(|block| MftCell::across(block, port_count));
         cells.extend(across.map(|cell| (cell, id)));
     }
     // Sorting by cell first spreads the batch over the switches.
     cells.sort_unstable();
-    let read = |_: &SubnetModel, (cell, switch): (MulticastCell, NodeId)| {
+    let read = |_: &SubnetModel, (cell, switch): (MftCell, NodeId)| {
         SmpOp::get(switch.port(PortNum::MANAGEMENT), cell.modifier())
     };
     client
@@ -104,7 +104,7 @@ async fn read_batch(
                     table.discard_from(cell.block);
                     model.handle_smp_failure(
                         Target::Node(switch.port(PortNum::MANAGEMENT)),
-                        MulticastBlock::ID,
+                        MftBlock::ID,
                         failure,
                     );
                 }
@@ -121,18 +121,18 @@ impl FoundMft {
         let highest = Lid(Lid::MAX_UNICAST.0.saturating_add(info.multicast_fdb_cap())).min(Lid::MAX_MULTICAST);
         // A top of zero turns the limit off, and so says nothing about what was written.
         let top = Some(info.multicast_fdb_top()).filter(|top| has_top && (Lid::MAX_UNICAST..=highest).contains(top));
-        let end = (top.unwrap_or(highest).0 - Lid::MAX_UNICAST.0).div_ceil(MulticastBlock::MLIDS);
+        let end = (top.unwrap_or(highest).0 - Lid::MAX_UNICAST.0).div_ceil(MftBlock::MLIDS);
         Self { top, end, ..Self::default() }
     }
 
     fn discard_from(&mut self, block: u16) {
         self.end = self.end.min(block);
-        self.cells.split_off(&MulticastCell { block, position: 0 });
+        self.cells.split_off(&MftCell { block, position: 0 });
     }
 
     fn has_entries(&self, block: u16) -> bool {
-        let from_block = self.cells.range(MulticastCell { block, position: 0 }..);
-        from_block.take_while(|(cell, _)| cell.block == block).any(|(_, &contents)| contents != MulticastBlock::EMPTY)
+        let from_block = self.cells.range(MftCell { block, position: 0 }..);
+        from_block.take_while(|(cell, _)| cell.block == block).any(|(_, &contents)| contents != MftBlock::EMPTY)
     }
 
     /// The entries that are in force, as MLID and egress port.
@@ -141,18 +141,18 @@ impl FoundMft {
             let in_force =
                 mlids(cell).filter(|&mlid| contents.mask(mlid) != 0 && self.top.is_none_or(|top| mlid <= top));
             in_force.flat_map(move |mlid| {
-                let bits = (0..MulticastCell::PORTS).filter(move |bit| contents.mask(mlid) >> bit & 1 == 1);
-                bits.map(move |bit| (mlid, PortNum(cell.position * MulticastCell::PORTS + bit)))
+                let bits = (0..MftCell::PORTS).filter(move |bit| contents.mask(mlid) >> bit & 1 == 1);
+                bits.map(move |bit| (mlid, PortNum(cell.position * MftCell::PORTS + bit)))
             })
         })
     }
 }
 
-fn mlids(cell: MulticastCell) -> impl Iterator<Item = Lid> {
+fn mlids(cell: MftCell) -> impl Iterator<Item = Lid> {
     (cell.first_mlid().0..=cell.last_mlid().0).map(Lid)
 }
 
 /// Whether the cell does not look like junk. Only the first cell of a block has port 0, so it decides for the block.
-fn is_plausible(cell: MulticastCell, contents: &MulticastBlock) -> bool {
+fn is_plausible(cell: MftCell, contents: &MftBlock) -> bool {
     cell.position > 0 || mlids(cell).filter(|&mlid| contents.mask(mlid) & 1 == 1).count() <= MOST_OWN_GROUPS_PER_BLOCK
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use weft_fabric::{MulticastTree, NodeId, PortRef, PortSet, SwitchGraph, SwitchId, Trunk};
+use weft_fabric::{MulticastTree, NodeId, PortRef, PortSet, SwitchGraph, SwitchId, Isl};
 use weft_mad::{Guid, PortNum};
 use weft_routing::multicast::SpanningTree;
 
@@ -76,8 +76,8 @@ fn affected_groups(
     }
     let mut egress_ports = Vec::new();
     for ((switch, before), after) in graph.switches().zip(old.ports()).zip(new.ports()) {
-        let stays = |isl: &Trunk| after.contains(isl.port) && graph.trunks(switch).contains(isl);
-        let lost = old_graph.trunks(switch).iter().filter(|isl| before.contains(isl.port) && !stays(isl));
+        let stays = |isl: &Isl| after.contains(isl.port) && graph.isls(switch).contains(isl);
+        let lost = old_graph.isls(switch).iter().filter(|isl| before.contains(isl.port) && !stays(isl));
         egress_ports.extend(lost.map(|isl| (graph.guids()[switch.index()], isl.port)));
     }
     AffectedGroups::Through(egress_ports)
@@ -90,11 +90,11 @@ fn choose_spanning_tree(
     routed: &SpanningTree,
     previous: Option<&SpanningTree>,
 ) -> SpanningTree {
-    let end = |switch: SwitchId, isl: &Trunk| graph.node(switch).port(isl.port);
+    let end = |switch: SwitchId, isl: &Isl| graph.node(switch).port(isl.port);
     if routed.fits(graph, |switch, isl| carries_multicast(model, end(switch, isl))) {
         return routed.clone();
     }
-    let is_usable = |switch: SwitchId, isl: &Trunk| takes_new_trees(model, end(switch, isl));
+    let is_usable = |switch: SwitchId, isl: &Isl| takes_new_trees(model, end(switch, isl));
     let has_hcas: Vec<bool> = graph.switches().map(|switch| has_hcas(model, graph.node(switch))).collect();
 
     match previous {
@@ -102,7 +102,7 @@ fn choose_spanning_tree(
             let shortest = SpanningTree::new(graph, is_usable, &has_hcas, previous);
             // A switch at the end of a branch, such as a drained one, comes and goes without moving any group.
             let rest = (!routed.has_switches_of(graph)).then(|| previous.restricted(graph, is_usable));
-            rest.filter(|rest| rest.part_count() == shortest.part_count()).unwrap_or(shortest)
+            rest.filter(|rest| rest.component_count() == shortest.component_count()).unwrap_or(shortest)
         }
         None => match model.tables.mfts.contents.largest_tree() {
             Some(largest) => SpanningTree::resembling(graph, is_usable, &has_hcas, largest),

@@ -77,7 +77,7 @@ impl TreePlanner {
             for (&mlid, inherited) in &mut self.inherited {
                 // The steps of a route migration are checked only against the spanning tree, so inherited trees must
                 // go.
-                inherited.tree.take_if(|tree| model.excluded_links().is_moving || !is_sound(model, tree));
+                inherited.tree.take_if(|tree| model.excluded_links().is_rerouting || !is_sound(model, tree));
                 mlids.insert(mlid);
             }
             if let Some((spanning_tree, affected)) = self.spanning_tracker.update(model, &self.routed) {

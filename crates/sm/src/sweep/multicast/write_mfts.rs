@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 
 use tracing::{error, info};
 use weft_fabric::{MulticastTree, NodeId};
-use weft_mad::{Attribute, Lid, MulticastBlock, MulticastCell, PortNum};
+use weft_mad::{Attribute, Lid, MftBlock, MftCell, PortNum};
 
-use crate::Host;
+use crate::Runtime;
 use crate::dispatch::Failure;
 use crate::sweep::model::{SubnetModel, Target};
 use crate::sweep::smp_client::{SmpClient, SmpOp};
 
 /// Removes old branches before it adds new ones: a mix of two trees can hold a loop, and a loop multiplies packets.
 pub async fn write_trees(
-    client: &SmpClient<'_, impl Host>,
+    client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     unwritten: &mut BTreeMap<Lid, MulticastTree>,
 ) {
@@ -31,14 +31,14 @@ pub async fn write_trees(
 }
 
 /// Returns whether no cell is still due. Otherwise another pass follows.
-async fn write_due_cells(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) -> bool {
-    let mut cells: Vec<(MulticastCell, NodeId)> = Vec::new();
+async fn write_due_cells(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) -> bool {
+    let mut cells: Vec<(MftCell, NodeId)> = Vec::new();
     for id in model.dirty_mft_switches() {
         cells.extend(model.tables.mfts.due_cells(model.topology.node(id)).map(|cell| (cell, id)));
     }
     // Sorting by cell first spreads the batch over the switches.
     cells.sort_unstable();
-    let write = |model: &SubnetModel, (cell, switch): (MulticastCell, NodeId)| {
+    let write = |model: &SubnetModel, (cell, switch): (MftCell, NodeId)| {
         let contents = model.tables.mfts.contents.block(model.topology.node(switch).guid(), cell);
         SmpOp::set(switch.port(PortNum::MANAGEMENT), cell.modifier(), contents)
     };
@@ -70,7 +70,7 @@ async fn write_due_cells(client: &SmpClient<'_, impl Host>, model: &mut SubnetMo
                 }
                 Err(failure) => {
                     is_whole = false;
-                    model.handle_smp_failure(Target::Node(end_port), MulticastBlock::ID, failure);
+                    model.handle_smp_failure(Target::Node(end_port), MftBlock::ID, failure);
                 }
             }
         })

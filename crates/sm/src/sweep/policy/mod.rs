@@ -13,14 +13,14 @@ use weft_config::PartitionGroup;
 use weft_fabric::PortRef;
 use weft_mad::transport::Address;
 use weft_mad::{AttributeId, Guid, Moment, PKey, PortInfo};
-use weft_subnet::{Administration, Cause, GroupQuery, proof_of_sm_key};
+use weft_subnet::{SaLink, FailureCause, GroupQuery, proof_of_sm_key};
 
 use super::model::SubnetModel;
 use super::program::MasterState;
 use super::smp_client::{SmpClient, SmpOp};
 use crate::fabric_policy::{FabricPolicy, Role};
 use crate::keys::Protection;
-use crate::{Configuration, Host, Origin};
+use crate::{Configuration, Runtime, Origin};
 
 /// How long the first try waits for `guid2mkey` to be written. It is less than the watchdog allows.
 const STORE_TIMEOUT: Duration = Duration::from_secs(2);
@@ -51,7 +51,7 @@ enum PolicyStage {
 }
 
 impl PolicyTracker {
-    pub async fn start(runtime: &impl Host, files: Arc<Configuration>) -> Self {
+    pub async fn start(runtime: &impl Runtime, files: Arc<Configuration>) -> Self {
         let own_port = runtime.control(|control, _| control.sm_info().guid());
         let is_fresh_start = files.origin == Origin::Files;
         let mut policy = FabricPolicy::new(own_port, files, &runtime.stored_policy().await);
@@ -91,16 +91,16 @@ impl PolicyTracker {
 
     pub fn load_files(
         &mut self,
-        client: &mut SmpClient<'_, impl Host>,
+        client: &mut SmpClient<'_, impl Runtime>,
         files: Arc<Configuration>,
         is_reload_on_master: bool,
     ) {
         self.policy.load(files);
         if is_reload_on_master {
-            self.policy.order_files();
+            self.policy.request_files();
         } else if self.stage == PolicyStage::Master {
             // The files were read just before the takeover, and reach the sweep only now.
-            self.policy.order_edits();
+            self.policy.request_edits();
         }
         self.groups_to_ask_for = self.policy.groups_to_ask_for().into();
         self.store_retry = None;
@@ -109,7 +109,7 @@ impl PolicyTracker {
         self.use_policy(client);
     }
 
-    pub fn end_term(&mut self, client: &mut SmpClient<'_, impl Host>) {
+    pub fn end_term(&mut self, client: &mut SmpClient<'_, impl Runtime>) {
         if self.stage == PolicyStage::Master {
             self.stage = PolicyStage::Interrupted;
             self.store_retry = None;
@@ -118,7 +118,7 @@ impl PolicyTracker {
     }
 
     /// Called once the fabric has its wanted state.
-    pub fn note_policy_written(&mut self, client: &SmpClient<'_, impl Host>) {
+    pub fn note_policy_written(&mut self, client: &SmpClient<'_, impl Runtime>) {
         if self.stage == PolicyStage::Master {
             self.policy.note_written();
             save(client.runtime(), &mut self.policy);
@@ -128,7 +128,7 @@ impl PolicyTracker {
     /// Decides the policy to write. Called before the writes of each pass of a master.
     pub async fn settle_policy(
         &mut self,
-        client: &mut SmpClient<'_, impl Host>,
+        client: &mut SmpClient<'_, impl Runtime>,
         model: &mut SubnetModel,
         master: &mut MasterState,
     ) {
@@ -141,7 +141,7 @@ impl PolicyTracker {
 
         let was_waiting = self.store_retry.is_some();
         let store_failure = self.store_new_m_key(client, model).await;
-        let has_changed = self.policy.carry_out_orders(store_failure);
+        let has_changed = self.policy.apply_requested(store_failure);
         if has_changed {
             self.is_outdated = true;
             if was_waiting {
@@ -162,7 +162,7 @@ impl PolicyTracker {
     /// Learns the master's policy on a standby, which has just read the PortInfo of `visited`.
     pub async fn follow_policy(
         &mut self,
-        client: &SmpClient<'_, impl Host>,
+        client: &SmpClient<'_, impl Runtime>,
         model: &mut SubnetModel,
         visited: &[Guid],
     ) {
@@ -173,7 +173,7 @@ impl PolicyTracker {
         ports.retain(|&port| subnet_settings::is_running(model, port));
         let ports = if policy.wants_all_tables() { &running } else { &ports };
         subnet_settings::note_settings(policy, model, &running);
-        policy.note_groups(client.runtime().administration().master_groups());
+        policy.note_groups(client.runtime().sa_link().master_groups());
         pkey_tables::read_pkeys_in_force(client, model, policy, ports, subnet_settings::master_lid(model, &running))
             .await;
         self.groups_to_ask_for = policy.groups_to_ask_for().into();
@@ -183,7 +183,7 @@ impl PolicyTracker {
     /// Makes our SA ask the master on this port for its multicast groups.
     pub fn ask_for_groups(
         &self,
-        client: &SmpClient<'_, impl Host>,
+        client: &SmpClient<'_, impl Runtime>,
         model: Option<&SubnetModel>,
         master: Option<PortRef>,
     ) {
@@ -199,12 +199,12 @@ impl PolicyTracker {
                 groups: self.groups_to_ask_for.clone(),
             }
         });
-        client.runtime().administration().stand_by(query);
+        client.runtime().sa_link().stand_by(query);
     }
 
     /// Stores a new M_Key before any port gets it: a key lost in a crash would lock every SM out of those ports.
     /// Returns why the key is not stored, if it is not.
-    async fn store_new_m_key(&mut self, client: &SmpClient<'_, impl Host>, model: &SubnetModel) -> Option<String> {
+    async fn store_new_m_key(&mut self, client: &SmpClient<'_, impl Runtime>, model: &SubnetModel) -> Option<String> {
         let last_try = self.store_retry.take();
         let key = self.policy.new_m_key()?;
         self.store_retry = match last_try {
@@ -221,7 +221,7 @@ impl PolicyTracker {
 
     /// Notes the ports that keep an M_Key of their own. Each such key is read twice before it is written back, since
     /// one garbled reply would lock us out of the port.
-    async fn keep_other_m_keys(&mut self, client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) {
+    async fn keep_other_m_keys(&mut self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
         let other_key = |model: &SubnetModel, policy: &FabricPolicy, port, info: &PortInfo| {
             Protection::shown_in(info).filter(|&found| policy.keeps_protection(model.topology.port(port).guid, found))
         };
@@ -235,19 +235,19 @@ impl PolicyTracker {
                         self.policy.note_protection(model.topology.port(port).guid, found);
                         self.is_outdated = true;
                     }
-                    Some(_) => model.record_node_failure(port, Cause::Forgets(AttributeId::PortInfo)),
+                    Some(_) => model.record_node_failure(port, FailureCause::IgnoresSet(AttributeId::PortInfo)),
                     None => {}
                 }
             })
             .await;
     }
 
-    fn use_policy(&self, client: &mut SmpClient<'_, impl Host>) {
+    fn use_policy(&self, client: &mut SmpClient<'_, impl Runtime>) {
         let is_master = self.stage == PolicyStage::Master;
         client.reconfigure(if is_master { self.policy.configuration() } else { self.policy.files().clone() });
     }
 
-    fn report_differences(&mut self, client: &SmpClient<'_, impl Host>, role: Role, model: &SubnetModel) {
+    fn report_differences(&mut self, client: &SmpClient<'_, impl Runtime>, role: Role, model: &SubnetModel) {
         let name = |guid| match model.find_port(guid) {
             Some(port) => model.topology.name(port).to_string(),
             None => format!("the absent port {guid}"),
@@ -258,7 +258,7 @@ impl PolicyTracker {
     }
 }
 
-fn save(runtime: &impl Host, policy: &mut FabricPolicy) {
+fn save(runtime: &impl Runtime, policy: &mut FabricPolicy) {
     let changes = policy.take_unsaved();
     if !changes.is_empty() {
         runtime.store_policy(changes);

@@ -8,7 +8,7 @@ use weft_fabric::PortRef;
 use weft_mad::{AttributeId, Guid, Lid, PKey, PortInfo};
 
 use super::subnet_settings;
-use crate::Host;
+use crate::Runtime;
 use crate::dispatch::Failure;
 use crate::fabric_policy::{FabricPolicy, FoundTable};
 use crate::sweep::model::{SubnetModel, Target};
@@ -17,7 +17,7 @@ use crate::sweep::smp_client::{SmpClient, SmpOp};
 
 /// Gives `policy` the tables of these ports. Returns every port whose table was read, switch ports included.
 pub async fn read_pkeys_in_force(
-    client: &SmpClient<'_, impl Host>,
+    client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     policy: &mut FabricPolicy,
     end_ports: &[PortRef],
@@ -63,7 +63,7 @@ pub async fn read_pkeys_in_force(
     }
 
     // A node that has just rebooted holds the full default key, which no master gave it. PortInfo shows the reboot.
-    if tables.iter().any(|(&port, table)| policy.is_surprising(guid(model, port), table)) {
+    if tables.iter().any(|(&port, table)| policy.is_unexpected_table(guid(model, port), table)) {
         let ports: Vec<PortRef> = tables.keys().copied().collect();
         client
             .send(model, ports, SmpOp::get_port_info, |model, port, answer: Result<PortInfo, _>| {

@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use weft_config::{PartitionEnforcement, Settings};
 use weft_fabric::PortRef;
-use weft_mad::{Lid, Lmc, PortState, VirtualLanes};
+use weft_mad::{Lid, Lmc, PortState, VlCount};
 
 use crate::fabric_policy::{FabricPolicy, LinkLimits, Part, Value};
 use crate::keys::Protection;
@@ -74,12 +74,12 @@ fn active_links(model: &SubnetModel) -> impl Iterator<Item = PortRef> {
     let links =
         model.topology.links().filter(|&(near, far)| (model.is_switch(near), near) > (model.is_switch(far), far));
     let active = links.filter(|&link| model.lowest_state(link) == PortState::Active).map(|(near, _)| near);
-    active.filter(|&port| model.info(port).operational_vls() >= VirtualLanes::ONE)
+    active.filter(|&port| model.info(port).operational_vls() >= VlCount::ONE)
 }
 
 /// The `max_op_vls` that explains the links' OperationalVLs. If several values do, the configured one is preferred.
-fn find_vls(model: &SubnetModel, links: &[PortRef], settings: &Settings) -> Option<VirtualLanes> {
-    let found = |port| model.info(port).operational_vls().min(VirtualLanes::FIFTEEN);
+fn find_vls(model: &SubnetModel, links: &[PortRef], settings: &Settings) -> Option<VlCount> {
+    let found = |port| model.info(port).operational_vls().min(VlCount::FIFTEEN);
     let highest = links.iter().map(|&port| found(port)).max()?;
     let could_run = links.iter().filter_map(|&port| Some(model.link_capacity(port)?.1)).max()?;
     let configured = settings.max_op_vls();
@@ -88,7 +88,7 @@ fn find_vls(model: &SubnetModel, links: &[PortRef], settings: &Settings) -> Opti
     } else if configured >= highest {
         configured
     } else {
-        VirtualLanes::FIFTEEN
+        VlCount::FIFTEEN
     })
 }
 

@@ -6,10 +6,10 @@ use std::collections::BTreeSet;
 use weft_election::Election;
 use weft_fabric::PortRef;
 use weft_mad::{Guid, Lid};
-use weft_subnet::Administration;
+use weft_subnet::SaLink;
 
 use super::{PolicyStage, PolicyTracker, pkey_tables, subnet_settings};
-use crate::Host;
+use crate::Runtime;
 use crate::fabric_policy::Part;
 use crate::sweep::model::SubnetModel;
 use crate::sweep::smp_client::SmpClient;
@@ -52,33 +52,33 @@ impl PolicyTracker {
     /// Reads the policy at the start of a term. Returns the ports whose P_Key tables were read.
     pub(super) async fn take_over_policy(
         &mut self,
-        client: &SmpClient<'_, impl Host>,
+        client: &SmpClient<'_, impl Runtime>,
         model: &mut SubnetModel,
     ) -> BTreeSet<PortRef> {
         let found = ForeignPorts::among(model, model.topology.end_ports());
         let former_master = subnet_settings::master_lid(model, &found.voters());
-        let is_alone = !client.election(Election::has_peers) && !client.runtime().control(|it, _| it.has_met_master());
+        let is_alone = !client.election(Election::has_peers) && !client.runtime().control(|it, _| it.has_seen_other_master());
         if former_master.is_some_and(|lid| lid != model.info(model.own_port).lid()) {
             self.note_other_master();
         }
         self.is_outdated = true;
         let former_stage = std::mem::replace(&mut self.stage, PolicyStage::Master);
         if former_stage == PolicyStage::Interrupted {
-            self.policy.order_edits();
+            self.policy.request_edits();
             return self.read_arrivals(client, model).await;
         }
         let is_whole = model.is_settled() && model.failures.failed_link_count() == 0;
         let unread_of = if is_whole { None } else { former_master };
         self.arrivals = Arrivals { seen: BTreeSet::new(), unread_of };
         subnet_settings::note_settings(&mut self.policy, model, &found.voters());
-        self.policy.note_groups(client.runtime().administration().master_groups());
+        self.policy.note_groups(client.runtime().sa_link().master_groups());
         let is_fresh_start = std::mem::take(&mut self.is_fresh_start);
         if is_fresh_start && is_alone {
-            self.policy.order_files();
+            self.policy.request_files();
         }
         let ports = self.ports_to_inherit(model, &found);
         let read = self.inherit_pkey_tables(client, model, &ports, former_master).await;
-        self.policy.order_edits();
+        self.policy.request_edits();
         self.note_seen(model, model.topology.end_ports(), &ports, &read);
         read
     }
@@ -89,7 +89,7 @@ impl PolicyTracker {
     /// Returns the ports whose P_Key tables were read.
     pub(super) async fn read_arrivals(
         &mut self,
-        client: &SmpClient<'_, impl Host>,
+        client: &SmpClient<'_, impl Runtime>,
         model: &mut SubnetModel,
     ) -> BTreeSet<PortRef> {
         let candidates = Vec::from_iter(model.pkeys_due.iter().copied().filter(|&port| model.is_end_port(port)));
@@ -126,7 +126,7 @@ impl PolicyTracker {
                 read.extend(self.inherit_pkey_tables(client, model, &managed, Some(own_lid)).await);
             }
             if is_majority {
-                self.policy.order_edits();
+                self.policy.request_edits();
                 model.pkeys_due.extend(model.end_ports());
                 model.port_info_due.extend(model.end_ports());
             }
@@ -167,7 +167,7 @@ impl PolicyTracker {
     /// The ports whose P_Key tables are inherited. An idle port counts only if no better source has its keys.
     fn ports_to_inherit(&self, model: &SubnetModel, found: &ForeignPorts) -> Vec<PortRef> {
         let policy = &self.policy;
-        if policy.is_ordered(Part::Partitions) {
+        if policy.is_requested(Part::Partitions) {
             return Vec::new();
         }
         let former_master = subnet_settings::master_lid(model, &found.voters());
@@ -181,12 +181,12 @@ impl PolicyTracker {
 
     async fn inherit_pkey_tables(
         &mut self,
-        client: &SmpClient<'_, impl Host>,
+        client: &SmpClient<'_, impl Runtime>,
         model: &mut SubnetModel,
         ports: &[PortRef],
         master: Option<Lid>,
     ) -> BTreeSet<PortRef> {
-        if self.policy.is_ordered(Part::Partitions) {
+        if self.policy.is_requested(Part::Partitions) {
             return BTreeSet::new();
         }
         pkey_tables::read_pkeys_in_force(client, model, &mut self.policy, ports, master).await

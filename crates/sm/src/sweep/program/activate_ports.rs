@@ -5,11 +5,11 @@ use std::collections::BTreeSet;
 use tracing::{debug, info};
 use weft_fabric::PortRef;
 use weft_mad::{AttributeId, PortInfo, PortNum, PortState, Status, SwitchInfo};
-use weft_subnet::Cause;
+use weft_subnet::FailureCause;
 
 use super::MasterState;
-use crate::Host;
-use crate::agenda::Look;
+use crate::Runtime;
+use crate::sweep_triggers::ReadDepth;
 use crate::dispatch::Failure;
 use crate::sweep::model::{Link, SubnetModel, Target};
 use crate::sweep::smp_client::{SmpClient, SmpOp};
@@ -25,7 +25,7 @@ pub enum LinkSelection {
 }
 
 pub async fn activate_links(
-    client: &SmpClient<'_, impl Host>,
+    client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     master: &mut MasterState,
     selection: LinkSelection,
@@ -94,7 +94,7 @@ fn ready_ports(model: &SubnetModel, links: &[Link], at_least: PortState) -> Vec<
 }
 
 async fn raise_state(
-    client: &SmpClient<'_, impl Host>,
+    client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     master: &MasterState,
     links: &[Link],
@@ -114,7 +114,7 @@ async fn raise_state(
     }
 }
 
-async fn set_states(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel, ports: &[PortRef], state: PortState) {
+async fn set_states(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, ports: &[PortRef], state: PortState) {
     let write =
         |model: &SubnetModel, port| SmpOp::set_port_info(model, port, *model.info(port).unchanged().set_state(state));
     let mut unconfirmed = Vec::new();
@@ -135,12 +135,12 @@ async fn set_states(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel, 
                 model.store_info(port, info);
             } else if info.state() < model.info(port).state() {
                 // The link was reset in the meantime. That is a link event, not a failure.
-                model.mark_stale(port, Look::Ports);
-                model.mark_stale(model.topology.peer(port).unwrap_or(port), Look::Ports);
+                model.mark_stale(port, ReadDepth::Ports);
+                model.mark_stale(model.topology.peer(port).unwrap_or(port), ReadDepth::Ports);
             } else {
                 let attribute = AttributeId::PortInfo;
                 let cause =
-                    if status == Status::OK { Cause::Forgets(attribute) } else { Cause::Refuses(attribute, status) };
+                    if status == Status::OK { FailureCause::IgnoresSet(attribute) } else { FailureCause::Refuses(attribute, status) };
                 match model.topology.peer(port) {
                     Some(_) => model.record_link_failure(port, cause),
                     None => model.record_node_failure(port, cause),
@@ -152,7 +152,7 @@ async fn set_states(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel, 
 
 /// A switch that rebooted after it got its tables has lost its LID or its LinearFDBTop. A switch that reboots after
 /// this check has its ports in Init, and those refuse to go Active.
-async fn check_for_reboots(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel, links: &[Link]) {
+async fn check_for_reboots(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, links: &[Link]) {
     let ports = ready_ports(model, links, PortState::Armed).into_iter().filter(|&port| model.is_switch(port));
     let switches: BTreeSet<PortRef> = ports.map(|port| model.topology.end_port_of(port)).collect();
     client
@@ -173,7 +173,7 @@ async fn check_for_reboots(client: &SmpClient<'_, impl Host>, model: &mut Subnet
                     model.record_reboot(switch, AttributeId::SwitchInfo);
                 } else if info.port_state_change() {
                     // A cable may have moved since it was probed. Once the link is Active, the move would go unnoticed.
-                    model.mark_stale(switch, Look::Full);
+                    model.mark_stale(switch, ReadDepth::Full);
                     changed_switches.insert(switch.node);
                 }
             },

@@ -4,12 +4,12 @@ use tracing::error;
 use weft_fabric::PortRef;
 use weft_mad::{PhysicalState, PortInfo, PortState};
 
-use crate::Host;
-use crate::agenda::Look;
+use crate::Runtime;
+use crate::sweep_triggers::ReadDepth;
 use crate::sweep::model::SubnetModel;
 use crate::sweep::smp_client::{SmpClient, SmpOp};
 
-pub async fn disable_babbling_ports(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) {
+pub async fn disable_babbling_ports(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
     model.refresh_paths();
     for babbling_port in std::mem::take(&mut model.babbling) {
         let Some(far) = model.topology.peer(babbling_port) else { continue };
@@ -43,7 +43,7 @@ pub async fn disable_babbling_ports(client: &SmpClient<'_, impl Host>, model: &m
                     }
                     Err(_) => error!(code = "3811", "{name} is babbling, and {egress_name} could not be disabled"),
                 }
-                model.mark_stale(egress_port, Look::Ports);
+                model.mark_stale(egress_port, ReadDepth::Ports);
             })
             .await;
     }

@@ -3,17 +3,17 @@
 use weft_fabric::PortRef;
 use weft_mad::{PortInfo, PortNum, PortState};
 
-use crate::Host;
-use crate::agenda::Look;
+use crate::Runtime;
+use crate::sweep_triggers::ReadDepth;
 use crate::sweep::discover::clear_port_state_change;
 use crate::sweep::model::SubnetModel;
 use crate::sweep::smp_client::{SmpClient, SmpOp};
 
-pub async fn claim_switches(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) {
+pub async fn claim_switches(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
     let mut switches = std::mem::take(&mut model.unclaimed);
     // These switches have not been sending traps to us, so only PortStateChange shows a change since they were read.
     for switch in &switches {
-        model.mark_stale(switch.port(PortNum::MANAGEMENT), Look::Glance);
+        model.mark_stale(switch.port(PortNum::MANAGEMENT), ReadDepth::ChangeBit);
     }
     switches.retain(|&switch| model.topology.node(switch).switch_info.port_state_change());
     clear_port_state_change(client, model, switches.iter().map(|switch| switch.port(PortNum::MANAGEMENT)).collect())
@@ -27,7 +27,7 @@ pub async fn claim_switches(client: &SmpClient<'_, impl Host>, model: &mut Subne
     client
         .send_required(model, unwatched, SmpOp::get_port_info, |model, port, info: PortInfo| {
             if info.state() != model.info(port).state() {
-                model.mark_stale(port, Look::Ports);
+                model.mark_stale(port, ReadDepth::Ports);
             }
         })
         .await;

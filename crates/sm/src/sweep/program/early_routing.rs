@@ -9,11 +9,11 @@ use super::routing::RoutingJob;
 use super::{MasterState, lfts};
 use crate::sweep::model::SubnetModel;
 use crate::sweep::smp_client::SmpClient;
-use crate::{Configuration, Host};
+use crate::{Configuration, Runtime};
 
 /// Reads the LFTs and MFTs that routing starts from, and writes nothing. Returns the job, if it can start now.
 pub async fn prepare_job(
-    client: &SmpClient<'_, impl Host>,
+    client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     master: &mut MasterState,
     configuration: &Configuration,

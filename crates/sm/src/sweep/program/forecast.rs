@@ -105,7 +105,7 @@ fn pkey_change(model: &SubnetModel, master: &MasterState, next: &Configuration, 
         port,
         before: before.into(),
         after: after.into(),
-        left_out: first_omitted,
+        first_dropped: first_omitted,
     })
 }
 

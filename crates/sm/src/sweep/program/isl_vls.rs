@@ -1,8 +1,8 @@
 //! Counts the VLs that routing can rely on for every ISL.
 
 use weft_fabric::PortRef;
-use weft_mad::{CapabilityMask, VirtualLanes};
-use weft_routing::MAX_LANES;
+use weft_mad::{CapabilityMask, VlCount};
+use weft_routing::MAX_VLS;
 
 use super::port_info::link_sizes;
 use crate::Configuration;
@@ -19,20 +19,20 @@ impl IslVls {
         let vl_count = |port| usable_vls(model, port);
         if model.port_info_due.iter().any(|&port| model.topology.is_isl(port)) {
             let configured = isls(model).map(|(port, _)| port).filter(|port| !model.port_info_due.contains(port));
-            return configured.map(vl_count).min().unwrap_or(MAX_LANES);
+            return configured.map(vl_count).min().unwrap_or(MAX_VLS);
         }
         self.0.refresh(&model.topology, (), |end_port| {
             let ports = model.topology.links_of(end_port.node).map(|(port, _)| port);
             ports.filter(|&port| model.topology.is_isl(port)).map(vl_count).min()
         });
-        self.0.values().copied().min().unwrap_or(MAX_LANES)
+        self.0.values().copied().min().unwrap_or(MAX_VLS)
     }
 }
 
 /// The number of VLs that every ISL will have, if each port accepts its PortInfo.
 pub fn expected_isl_vls(model: &SubnetModel, configuration: &Configuration) -> u8 {
     let vl_count = |(port, _)| usable_of(model, port, link_sizes(model, port, configuration).1);
-    isls(model).map(vl_count).min().unwrap_or(MAX_LANES)
+    isls(model).map(vl_count).min().unwrap_or(MAX_VLS)
 }
 
 /// The number of operational VLs that an SL can be mapped to, and that the arbitration table has room for.
@@ -44,13 +44,13 @@ pub fn has_sl_mapping(model: &SubnetModel, port: PortRef) -> bool {
     model.info(model.topology.end_port_of(port)).capabilities().contains(CapabilityMask::SL_MAPPING)
 }
 
-fn usable_of(model: &SubnetModel, port: PortRef, operational: VirtualLanes) -> u8 {
-    let served = Some(model.info(port).vl_arbitration_low_cap()).filter(|&entries| entries > 0).unwrap_or(MAX_LANES);
+fn usable_of(model: &SubnetModel, port: PortRef, operational: VlCount) -> u8 {
+    let served = Some(model.info(port).vl_arbitration_low_cap()).filter(|&entries| entries > 0).unwrap_or(MAX_VLS);
     // An HCA without SL mapping chooses among all its VLs by itself, so all of them must be served.
     if model.topology.is_isl(port) && !has_sl_mapping(model, port) {
         1
     } else {
-        operational.count().min(MAX_LANES).min(served)
+        operational.count().min(MAX_VLS).min(served)
     }
 }
 

@@ -5,10 +5,10 @@ use std::sync::Arc;
 
 use tracing::info;
 use weft_config::Settings;
-use weft_fabric::{ForwardingTables, PortRef, SwitchGraph, SwitchId};
-use weft_mad::{Attribute, AttributeId, BlockNum, ForwardingBlock, Lid, PortNum, SwitchInfo};
+use weft_fabric::{Lfts, PortRef, SwitchGraph, SwitchId};
+use weft_mad::{Attribute, AttributeId, BlockNum, LftBlock, Lid, PortNum, SwitchInfo};
 use weft_routing::Transition;
-use weft_subnet::Cause;
+use weft_subnet::FailureCause;
 
 use super::activate_ports::{LinkSelection, activate_links, has_failed_isl};
 use super::route_migration::migrate_routes;
@@ -18,14 +18,14 @@ use super::{MasterState, store_drains};
 use crate::dispatch::Failure;
 use crate::sweep::model::{SubnetModel, Target};
 use crate::sweep::smp_client::{SmpClient, SmpOp};
-use crate::{Configuration, Host};
+use crate::{Configuration, Runtime};
 
 /// One LFT block of one switch. It sorts by block first, which spreads a batch of SMPs over the switches.
 type SwitchBlock = (BlockNum, SwitchId);
 
 /// Resizes the cached LFTs for `inputs`, and reads the unknown blocks. Returns whether any block differs from its
 /// cached contents.
-pub async fn read_lfts(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel, inputs: &RoutingInputs) -> bool {
+pub async fn read_lfts(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, inputs: &RoutingInputs) -> bool {
     model.tables.reshape(&inputs.graph, inputs.top);
     let writer = LftWriter { graph: &inputs.graph, top: inputs.top, settings: &client.configuration.settings };
     writer.read_unknown_blocks(client, model).await
@@ -33,7 +33,7 @@ pub async fn read_lfts(client: &SmpClient<'_, impl Host>, model: &mut SubnetMode
 
 /// Computes the routes and writes the LFTs. New switches and ISLs are made ready before any route leads to them.
 pub async fn program_lfts(
-    client: &SmpClient<'_, impl Host>,
+    client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     master: &mut MasterState,
     configuration: &Configuration,
@@ -48,7 +48,7 @@ pub async fn program_lfts(
 
 /// Returns `Break` if the MFTs must not yet move to the new spanning tree.
 async fn write_routes(
-    client: &SmpClient<'_, impl Host>,
+    client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     master: &mut MasterState,
     configuration: &Configuration,
@@ -71,9 +71,9 @@ async fn write_routes(
     let (working, new): (Vec<_>, Vec<_>) = writer.all().partition(|&it| model.tables.is_programmed(it));
     let has_changed = tables.differs_from(&model.tables.lfts) || !new.is_empty();
     if !has_vl_tables {
-        return if model.excluded_links().is_moving { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
+        return if model.excluded_links().is_rerouting { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
     }
-    if model.excluded_links().is_moving {
+    if model.excluded_links().is_rerouting {
         migrate_routes(client, model, master, &writer, &inputs).await?;
     }
 
@@ -130,7 +130,7 @@ impl LftWriter<'_> {
 
     /// Reading before writing keeps the routes that are in use.
     /// Blocks above LinearFDBTop route nothing and are skipped.
-    async fn read_unknown_blocks(&self, client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) -> bool {
+    async fn read_unknown_blocks(&self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) -> bool {
         let mut differs = false;
         let may_route =
             |&it: &SwitchId| !model.tables.is_lft_known(it) && self.info(model, it).top_in_force().is_some();
@@ -148,7 +148,7 @@ impl LftWriter<'_> {
                 }
                 Err(Failure::Refused(_)) => {}
                 Err(failure) => {
-                    model.handle_smp_failure(Target::Node(self.end_port(switch)), ForwardingBlock::ID, failure)
+                    model.handle_smp_failure(Target::Node(self.end_port(switch)), LftBlock::ID, failure)
                 }
             })
             .await;
@@ -159,9 +159,9 @@ impl LftWriter<'_> {
     /// writes in rounds, so that no packet can loop.
     async fn program(
         &self,
-        client: &SmpClient<'_, impl Host>,
+        client: &SmpClient<'_, impl Runtime>,
         model: &mut SubnetModel,
-        planned: &ForwardingTables,
+        planned: &Lfts,
         switches: &[SwitchId],
     ) {
         if switches.is_empty() {
@@ -187,7 +187,7 @@ impl LftWriter<'_> {
     /// The cached LFTs, with the entries that route nothing cleared: those above LinearFDBTop, and all of a new switch
     /// without traffic.
     /// An entry that is held back for a later round then drops its packets, and junk never takes effect.
-    fn entries_in_force(&self, model: &SubnetModel) -> ForwardingTables {
+    fn entries_in_force(&self, model: &SubnetModel) -> Lfts {
         let mut tables = model.tables.lfts.clone();
         for switch in self.all() {
             let is_in_use = model.tables.is_programmed(switch) || model.is_running(self.graph.node(switch));
@@ -197,7 +197,7 @@ impl LftWriter<'_> {
                 continue;
             }
             for block in tables.blocks().skip(BlockNum::of(top).index()) {
-                if tables.row(block)[switch.index()] != ForwardingBlock::EMPTY {
+                if tables.row(block)[switch.index()] != LftBlock::EMPTY {
                     let idle = block.lids().filter(|&lid| top < lid && lid <= self.top);
                     for lid in idle {
                         tables.set_port(switch, lid, PortNum::NONE);
@@ -210,11 +210,11 @@ impl LftWriter<'_> {
 
     async fn next_round(
         &self,
-        client: &SmpClient<'_, impl Host>,
-        held: &ForwardingTables,
-        planned: &ForwardingTables,
+        client: &SmpClient<'_, impl Runtime>,
+        held: &Lfts,
+        planned: &Lfts,
         switches: &[SwitchId],
-    ) -> ForwardingTables {
+    ) -> Lfts {
         if !planned.differs_from(held) {
             return planned.clone();
         }
@@ -239,9 +239,9 @@ impl LftWriter<'_> {
     /// cannot be read either, later rounds allow for both the former and the planned contents.
     pub async fn write_round(
         &self,
-        client: &SmpClient<'_, impl Host>,
+        client: &SmpClient<'_, impl Runtime>,
         model: &mut SubnetModel,
-        round: &ForwardingTables,
+        round: &Lfts,
         switches: &[SwitchId],
     ) -> bool {
         let former = std::mem::replace(&mut model.tables.lfts, round.clone());
@@ -270,7 +270,7 @@ impl LftWriter<'_> {
     /// Sets LinearFDBTop and LifeTimeValue. The top is raised only over written blocks, since others may hold anything.
     async fn write_switch_info(
         &self,
-        client: &SmpClient<'_, impl Host>,
+        client: &SmpClient<'_, impl Runtime>,
         model: &mut SubnetModel,
         switches: &[SwitchId],
     ) {
@@ -307,7 +307,7 @@ impl LftWriter<'_> {
             .send_required(model, due, write, |model, switch, reply: SwitchInfo| {
                 model.topology.node_mut(self.graph.node(switch)).switch_info = reply;
                 if reply.linear_fdb_top() != self.top {
-                    model.record_node_failure(self.end_port(switch), Cause::Forgets(AttributeId::SwitchInfo));
+                    model.record_node_failure(self.end_port(switch), FailureCause::IgnoresSet(AttributeId::SwitchInfo));
                 }
             })
             .await;

@@ -5,10 +5,10 @@ use std::collections::BTreeSet;
 use weft_config::Settings;
 use weft_fabric::{Node, PortRef};
 use weft_mad::{Guid, Lid, Lmc, PortState};
-use weft_subnet::Cause;
+use weft_subnet::FailureCause;
 
-use crate::Host;
-use crate::lids::{Applicant, LidManager};
+use crate::Runtime;
+use crate::lids::{LidRequest, LidManager};
 use crate::sweep::change_tracking::PortCache;
 use crate::sweep::model::SubnetModel;
 
@@ -29,7 +29,7 @@ impl LidAssigner {
     /// Drops the nodes that do not fit, so that every remaining end port has LIDs. Returns the highest usable LID.
     pub fn assign_lids(
         &mut self,
-        runtime: &impl Host,
+        runtime: &impl Runtime,
         model: &mut SubnetModel,
         lids: &mut LidManager,
         settings: &Settings,
@@ -53,7 +53,7 @@ impl LidAssigner {
             let need = (port != model.own_port, are_lids_short.then(|| (!model.is_switch(port), model.distance(port))));
             (need, model.topology.node(port.node).guid(), port.number)
         });
-        let applicants: Vec<Applicant> = ports.iter().map(|&port| applicant(model, port, settings)).collect();
+        let applicants: Vec<LidRequest> = ports.iter().map(|&port| applicant(model, port, settings)).collect();
         let changes = lids.assign(&applicants, &due, limit);
         if !changes.is_empty() {
             runtime.store_lids(changes);
@@ -62,7 +62,7 @@ impl LidAssigner {
             match lids.lids_of(applicant.guid) {
                 None => {
                     self.due.insert(applicant.guid);
-                    model.record_node_failure(port, Cause::NoLid { limit });
+                    model.record_node_failure(port, FailureCause::NoLid { limit });
                 }
                 granted if granted != model.info(port).lids() => _ = model.port_info_due.insert(port),
                 Some(_) => {}
@@ -85,10 +85,10 @@ impl LidAssigner {
     /// Drops switches whose LFT is too small: one such switch must not renumber the subnet, or cap its size.
     fn drop_small_switches(&self, model: &mut SubnetModel, lids: &LidManager) {
         let Some(best) = self.capacities.values().map(|&(_, highest)| highest).max() else { return };
-        let needed = Lid(self.lids_needed.min(best.index()) as u16).max(lids.highest_held());
+        let needed = Lid(self.lids_needed.min(best.index()) as u16).max(lids.highest_assigned());
         for &(switch, highest) in self.capacities.values() {
             if highest < needed && switch.node != model.own_port.node {
-                model.record_node_failure(switch, Cause::TableTooSmall { highest, needed });
+                model.record_node_failure(switch, FailureCause::LftTooSmall { highest, needed });
             }
         }
         model.drop_failing_links();
@@ -104,11 +104,11 @@ pub fn lmc(model: &SubnetModel, port: PortRef, settings: &Settings) -> Lmc {
     if takes_lmc { settings.lmc() } else { Lmc(0) }
 }
 
-fn applicant(model: &SubnetModel, port: PortRef, settings: &Settings) -> Applicant {
+fn applicant(model: &SubnetModel, port: PortRef, settings: &Settings) -> LidRequest {
     // A switch's port 0 reads Active even after a reboot, so only its external ports show whether its LID is in use.
     let mut linked_ports =
         model.topology.links_of(port.node).filter(|&(own, _)| model.topology.end_port_of(own) == port);
-    Applicant {
+    LidRequest {
         guid: model.topology.port(port).guid,
         lmc: lmc(model, port, settings),
         found: model.info(port).lid(),

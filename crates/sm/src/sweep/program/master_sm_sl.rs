@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use weft_config::Settings;
 use weft_fabric::PortRef;
-use weft_mad::{PortState, ServiceLevel};
+use weft_mad::{PortState, Sl};
 use weft_routing::Routes;
 
 use super::MasterState;
@@ -17,30 +17,30 @@ pub struct MasterSmSls {
     routings: u64,
     /// The term has no routes yet, and they may turn out to be layered.
     is_undecided: bool,
-    configured: ServiceLevel,
+    configured: Sl,
 }
 
 impl MasterSmSls {
     pub fn new(master: &MasterState, Configuration { settings, routing, .. }: &Configuration) -> Self {
         let routes = master.router.routes();
         let Settings { sm_sl: configured, .. } = *settings;
-        let is_undecided = routes.tables.blocks().next().is_none() && routing.engines.iter().any(|it| it.layers());
+        let is_undecided = routes.tables.blocks().next().is_none() && routing.engines.iter().any(|it| it.assigns_sls());
         Self { routes, routings: master.router.routings(), is_undecided, configured }
     }
 
     /// `None` until the port has been routed. The port keeps its current SL until then.
-    pub fn of(&self, model: &SubnetModel, master: &MasterState, end_port: PortRef) -> Option<ServiceLevel> {
-        if !self.routes.levels.is_layered() {
+    pub fn of(&self, model: &SubnetModel, master: &MasterState, end_port: PortRef) -> Option<Sl> {
+        if !self.routes.path_sls.is_layered() {
             return (!self.is_undecided).then_some(self.configured);
         }
         let lid = |port| Some(master.lids.lids_of(model.topology.port(port).guid)?.base());
-        self.routes.levels.chosen(lid(end_port)?, lid(model.own_port)?)
+        self.routes.path_sls.chosen(lid(end_port)?, lid(model.own_port)?)
     }
 
     /// Queues a PortInfo write for the ports that need another SL than they did `before`.
     /// Returns whether there are any.
     pub fn queue_changes(&self, before: &Self, model: &mut SubnetModel, master: &MasterState) -> bool {
-        let is_uniform = |sls: &Self| !sls.routes.levels.is_layered() && !sls.is_undecided;
+        let is_uniform = |sls: &Self| !sls.routes.path_sls.is_layered() && !sls.is_undecided;
         if self.routings == before.routings || is_uniform(self) && is_uniform(before) {
             return false;
         }

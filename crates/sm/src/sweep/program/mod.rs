@@ -37,8 +37,8 @@ use subnet_up::PortPresenceLog;
 use weft_config::Policy;
 use weft_fabric::PortRef;
 use weft_mad::{Guid, Lid, SubnetPrefix};
-use weft_subnet::kept_out::DrainChanges;
-use weft_subnet::{Administration, Demands, Digest, Snapshot};
+use weft_subnet::excluded::DrainChanges;
+use weft_subnet::{SaLink, SaChanges, Digest, Snapshot};
 
 use super::alias_guids::AliasGuidWriter;
 use super::change_tracking::ChangeCursor;
@@ -47,7 +47,7 @@ use super::multicast::MulticastManager;
 use super::smp_client::SmpClient;
 use crate::control::Phase;
 use crate::lids::{LidCache, LidManager, Precedence};
-use crate::{Configuration, Host};
+use crate::{Configuration, Runtime};
 
 /// The master's decisions, such as LIDs, routes and multicast trees. They last for one term.
 #[derive(Debug)]
@@ -100,8 +100,8 @@ impl MasterState {
     }
 
     /// Called once the fabric has its wanted state. Publishes a snapshot and logs `SUBNET UP` if anything happened.
-    pub fn announce(&mut self, client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) {
-        if model.excluded_links().is_moving {
+    pub fn announce(&mut self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
+        if model.excluded_links().is_rerouting {
             model.set_migrating(false);
             self.update_sa(client, model);
         }
@@ -115,44 +115,44 @@ impl MasterState {
     }
 
     /// Takes the SA's new multicast memberships and alias GUIDs, and writes the MFTs and GUIDInfo blocks that are due.
-    pub async fn apply_sa_changes(&mut self, client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) {
+    pub async fn apply_sa_changes(&mut self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
         let settings = &client.configuration.settings;
         self.multicast.read_existing_trees(client, model, settings).await;
-        let Demands { members, guid_blocks } = client.runtime().administration().take_demands();
+        let SaChanges { members, guid_blocks } = client.runtime().sa_link().take_changes();
         self.multicast.program_mfts(client, model, settings, members).await;
         self.alias_guids.write(client, model, guid_blocks).await;
     }
 
-    pub fn update_sa(&self, client: &SmpClient<'_, impl Host>, model: &SubnetModel) {
+    pub fn update_sa(&self, client: &SmpClient<'_, impl Runtime>, model: &SubnetModel) {
         client.runtime().control(|control, _| control.note_topology(model.topology.clone()));
-        client.runtime().administration().update(self.snapshot(client, model));
+        client.runtime().sa_link().update(self.snapshot(client, model));
     }
 
-    fn snapshot(&self, client: &SmpClient<'_, impl Host>, model: &SubnetModel) -> Snapshot {
+    fn snapshot(&self, client: &SmpClient<'_, impl Runtime>, model: &SubnetModel) -> Snapshot {
         let topology = &model.topology;
         let is_misaddressed = |&port: &PortRef| model.info(port).lids() != self.lids.lids_of(topology.port(port).guid);
         let (own, others) = client.runtime().control(|control, _| (control.sm_info(), control.peers()));
         Snapshot {
             topology: topology.clone(),
-            tables: model.tables.lfts.clone(),
-            multicast: model.tables.mfts.contents.clone(),
+            lfts: model.tables.lfts.clone(),
+            mfts: model.tables.mfts.contents.clone(),
             routes: self.router.routes(),
             policy: self.policy.clone(),
             partitions_digest: self.partitions_digest,
             subnet_prefix: client.configuration.settings.subnet_prefix(),
             lmc: client.configuration.settings.lmc(),
-            manager: model.own_port,
-            managers: [own].into_iter().chain(others).collect(),
+            sm_port: model.own_port,
+            sm_infos: [own].into_iter().chain(others).collect(),
             misaddressed: model.port_info_due.iter().copied().filter(is_misaddressed).collect(),
-            left_out: model.failures.failed_links().collect(),
-            kept_out: model.excluded_links().clone(),
+            failed_links: model.failures.failed_links().collect(),
+            excluded_links: model.excluded_links().clone(),
         }
     }
 }
 
 /// Assigns LIDs, writes P_Keys and PortInfo, routes, writes VL tables and LFTs, and activates the ports.
 pub async fn program_subnet(
-    client: &SmpClient<'_, impl Host>,
+    client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     master: &mut MasterState,
     configuration: &Configuration,
@@ -200,13 +200,13 @@ pub async fn program_subnet(
 }
 
 /// Decides which ISLs to exclude from the routes, from what has just been discovered.
-pub fn update_excluded_links(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) {
+pub fn update_excluded_links(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
     model.review_flaps(&client.configuration.settings);
     model.routed_graph();
     store_drains(client, model.apply_drain_orders());
 }
 
-fn store_drains(client: &SmpClient<'_, impl Host>, changes: DrainChanges) {
+fn store_drains(client: &SmpClient<'_, impl Runtime>, changes: DrainChanges) {
     if !changes.is_empty() {
         client.runtime().store_drains(changes);
     }
@@ -214,7 +214,7 @@ fn store_drains(client: &SmpClient<'_, impl Host>, changes: DrainChanges) {
 
 /// Makes the writes that do not depend on routes. Returns whether the SM's own port still has a link.
 async fn prepare_ports(
-    client: &SmpClient<'_, impl Host>,
+    client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     master: &mut MasterState,
     sls: &MasterSmSls,

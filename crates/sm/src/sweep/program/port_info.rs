@@ -7,9 +7,9 @@ use weft_config::QosTables;
 use weft_fabric::PortRef;
 use weft_mad::{
     AttributeId, CapabilityMask, Key, Lid, Lmc, Mtu, NodeType, PhysicalState, PortInfo, PortState, SubnetPrefix,
-    VirtualLanes,
+    VlCount,
 };
-use weft_subnet::Cause;
+use weft_subnet::FailureCause;
 use weft_text::counted;
 
 use super::MasterState;
@@ -21,20 +21,20 @@ use crate::keys::Protection;
 use crate::sweep::model::{SubnetModel, Target};
 use crate::sweep::remote_sms::own_port_status;
 use crate::sweep::smp_client::{SmpClient, SmpOp};
-use crate::{Configuration, Host};
+use crate::{Configuration, Runtime};
 
 /// The fields of an end port that must read back as they were written.
 fn address(info: &PortInfo) -> (Lid, Lmc, Lid, SubnetPrefix) {
     (info.lid(), info.lmc(), info.master_sm_lid(), info.subnet_prefix())
 }
 
-fn sizes(info: &PortInfo) -> (Mtu, VirtualLanes) {
+fn sizes(info: &PortInfo) -> (Mtu, VlCount) {
     (info.neighbor_mtu(), info.operational_vls())
 }
 
 #[derive(Clone, Copy, Debug)]
 pub struct Retraining {
-    sizes: (Mtu, VirtualLanes),
+    sizes: (Mtu, VlCount),
     /// The link has gone Active since.
     pub is_finished: bool,
     /// False if the Set that restarted the link, or only its reply, was lost.
@@ -42,7 +42,7 @@ pub struct Retraining {
 }
 
 pub async fn configure_ports(
-    client: &SmpClient<'_, impl Host>,
+    client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     master: &mut MasterState,
     sls: &MasterSmSls,
@@ -116,7 +116,7 @@ pub async fn configure_ports(
                 let Some(written) = written else { return };
                 if address(model.info(port)) != address(&written) {
                     model.port_info_due.insert(port);
-                    return model.record_node_failure(port, Cause::Forgets(AttributeId::PortInfo));
+                    return model.record_node_failure(port, FailureCause::IgnoresSet(AttributeId::PortInfo));
                 }
                 if port == model.own_port {
                     let own = own_port_status(client, model, model.info(port));
@@ -201,7 +201,7 @@ impl WantedPortInfo<'_> {
             None if !is_end_port || model.is_base_port0(port) => {}
             None => {
                 let vl_count =
-                    present.vl_cap().clamp(VirtualLanes::ONE, VirtualLanes::FIFTEEN).min(settings.max_op_vls());
+                    present.vl_cap().clamp(VlCount::ONE, VlCount::FIFTEEN).min(settings.max_op_vls());
                 info.set_neighbor_mtu(present.valid_mtu_cap()).set_operational_vls(vl_count);
             }
         }
@@ -247,7 +247,7 @@ impl WantedPortInfo<'_> {
 
 /// The NeighborMTU and OperationalVLs for this end of a link. An Active link keeps its current values, unless the
 /// operator has asked for another VL count.
-pub fn link_sizes(model: &SubnetModel, port: PortRef, configuration: &Configuration) -> (Mtu, VirtualLanes) {
+pub fn link_sizes(model: &SubnetModel, port: PortRef, configuration: &Configuration) -> (Mtu, VlCount) {
     let Configuration { settings, inherited, .. } = configuration;
     let far = model.topology.peer(port).unwrap_or(port);
     let near_sizes = sizes(model.info(port));
@@ -262,7 +262,7 @@ pub fn link_sizes(model: &SubnetModel, port: PortRef, configuration: &Configurat
         _ => limits.mtu.map_or(largest_mtu, |limit| limit.min(largest_mtu)),
     };
     let vls = match near_sizes.1.min(far_sizes.1) {
-        vls if keeps && !inherited.may_change_vls && (VirtualLanes::ONE..=most_vls).contains(&vls) => vls,
+        vls if keeps && !inherited.may_change_vls && (VlCount::ONE..=most_vls).contains(&vls) => vls,
         _ => limits.vls.unwrap_or(settings.max_op_vls()).min(most_vls),
     };
     (mtu, vls)

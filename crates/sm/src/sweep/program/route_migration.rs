@@ -3,13 +3,13 @@
 use std::ops::ControlFlow;
 use std::sync::Arc;
 
-use weft_routing::{Migration, Step};
+use weft_routing::{Migration, MigrationStep};
 
 use super::MasterState;
 use super::lfts::LftWriter;
 use super::routing::RoutingInputs;
-use crate::Host;
-use crate::kept_out::Stage;
+use crate::Runtime;
+use crate::drains::DrainStage;
 use crate::sweep::model::SubnetModel;
 use crate::sweep::smp_client::SmpClient;
 
@@ -17,7 +17,7 @@ use crate::sweep::smp_client::SmpClient;
 ///
 /// Does nothing while a switch or ISL is coming up, because those need their routes more urgently.
 pub async fn migrate_routes(
-    client: &SmpClient<'_, impl Host>,
+    client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     master: &mut MasterState,
     writer: &LftWriter<'_>,
@@ -42,10 +42,10 @@ pub async fn migrate_routes(
     let steps = steps.await.unwrap_or_default();
     let count = steps.len();
     for (step, number) in steps.into_iter().zip(1..) {
-        model.drain_orders.tell(&Stage::Writing { step: number, steps: count });
+        model.drain_orders.tell(&DrainStage::Writing { step: number, steps: count });
         let is_written = match step {
-            Step::Tables(tables) => writer.write_round(client, model, &tables, &Vec::from_iter(writer.all())).await,
-            Step::Tree(tree) => {
+            MigrationStep::Tables(tables) => writer.write_round(client, model, &tables, &Vec::from_iter(writer.all())).await,
+            MigrationStep::Tree(tree) => {
                 master.multicast.follow_routes(tree);
                 master.multicast.mark_trees_stale();
                 master.apply_sa_changes(client, model).await;

@@ -13,7 +13,7 @@ use weft_mad::{Attribute, PortNum, PortState, SlToVlTable, VlArbitrationBlock};
 
 use super::MasterState;
 use super::isl_vls::{has_sl_mapping, usable_vls};
-use crate::Host;
+use crate::Runtime;
 use crate::dispatch::Failure;
 use crate::sweep::model::{SlToVlMaps, SubnetModel, Target, VlTables};
 use crate::sweep::smp_client::{SmpClient, SmpOp};
@@ -23,7 +23,7 @@ const WEIGHT: u8 = 64;
 
 /// Returns whether every Active ISL has the tables that the routes need. A link without its tables is not activated.
 pub async fn program_vl_tables(
-    client: &SmpClient<'_, impl Host>,
+    client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     master: &mut MasterState,
 ) -> bool {
@@ -71,7 +71,7 @@ pub async fn program_vl_tables(
 
 /// Each item is a modifier, a port and a table. Returns the ports that must be written again.
 async fn write<A: Attribute + Copy>(
-    client: &SmpClient<'_, impl Host>,
+    client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     requirements: VlRequirements<'_>,
     mut items: Vec<(u32, PortRef, &A)>,
@@ -115,7 +115,7 @@ pub struct VlRequirements<'s> {
 
 impl<'s> VlRequirements<'s> {
     pub fn new(settings: &'s Settings, master: &MasterState) -> Self {
-        Self { settings, is_layered: master.router.routes().levels.is_layered() }
+        Self { settings, is_layered: master.router.routes().path_sls.is_layered() }
     }
 
     /// `None` for a port that keeps its current tables.

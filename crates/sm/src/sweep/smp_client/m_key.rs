@@ -15,7 +15,7 @@ use weft_fabric::PortKey;
 use crate::keys::Keyring;
 use crate::keys::shown_key;
 use crate::sweep::model::{SubnetModel, Target, is_plausible};
-use crate::{Configuration, Host};
+use crate::{Configuration, Runtime};
 
 /// How long after its own port has got a new key a standby still allows for ports with the old one.
 const KEY_CHANGE_TIME: Duration = Duration::from_secs(60);
@@ -34,7 +34,7 @@ impl TriedKeys {
     }
 }
 
-impl<H: Host> SmpClient<'_, H> {
+impl<H: Runtime> SmpClient<'_, H> {
     pub fn keyring(&self) -> Ref<'_, Keyring> {
         self.keyring.borrow()
     }
@@ -75,7 +75,7 @@ impl<H: Host> SmpClient<'_, H> {
     /// key.
     pub fn save_key_ahead(&self, model: &SubnetModel) {
         if model.protection.key != Key::NONE {
-            self.keyring.borrow_mut().store(model.cable_end(model.own_port).port_guid, model.protection.key);
+            self.keyring.borrow_mut().store(model.cable_end(model.own_port).guid, model.protection.key);
         }
         self.save_keys();
     }
@@ -107,20 +107,20 @@ impl<H: Host> SmpClient<'_, H> {
             Target::Behind(egress_port) => {
                 let Some(far) = Some(NodeInfo::from_payload(reply)).filter(is_plausible) else { return false };
                 let far = PortKey { guid: far.port_guid(), number: far.local_port() };
-                keyring.note_cable(model.cable_end(egress_port), far);
-                (far.port_guid, None)
+                keyring.note_link(model.cable_end(egress_port), far);
+                (far.guid, None)
             }
             Target::Node(port) if model.is_end_port(port) && op.is_port_info_of(port) => {
                 let written = op.payload.as_ref().map(|info| PortInfo::from_payload(info.payload()).m_key());
                 let Some(shown) = written.or(shown_key(&PortInfo::from_payload(reply))) else { return true };
-                (model.cable_end(port).port_guid, Some(shown))
+                (model.cable_end(port).guid, Some(shown))
             }
-            Target::Node(port) => (model.cable_end(port).port_guid, None),
+            Target::Node(port) => (model.cable_end(port).guid, None),
         };
         // A Set that changes the key is ignored when it is resent with the old one.
         // A fallback key that works for such a Set therefore says nothing about other ports.
         if used_fallback_key && (op.payload.is_none() || shown.is_none()) {
-            keyring.note_rescue(port_guid, key, is_key_changing);
+            keyring.note_fallback(port_guid, key, is_key_changing);
         }
         if let Some(shown) = shown {
             keyring.note_key(port_guid, shown);
@@ -145,7 +145,7 @@ impl<H: Host> SmpClient<'_, H> {
             self.submit(vec![(Ticket(0), request)]);
             if let (_, Ok(reply)) = self.completions().await.pop()? {
                 if turn > 0 {
-                    self.keyring.borrow_mut().note_rescue(own_guid, m_key, false);
+                    self.keyring.borrow_mut().note_fallback(own_guid, m_key, false);
                 }
                 return Some(NodeInfo::from_payload(reply));
             }
@@ -154,7 +154,7 @@ impl<H: Host> SmpClient<'_, H> {
     }
 
     fn port_guid(&self, model: &SubnetModel, target: Target) -> Option<Guid> {
-        let guid_of = |port: PortRef| model.cable_end(port).port_guid;
+        let guid_of = |port: PortRef| model.cable_end(port).guid;
         match target {
             Target::Node(port) => Some(guid_of(port)),
             Target::Behind(egress_port) => model

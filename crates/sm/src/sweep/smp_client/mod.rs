@@ -14,19 +14,19 @@ use m_key::TriedKeys;
 pub use operation::SmpOp;
 use operation::tries;
 use slab::Slab;
-use weft_election::{BEAT, Election, Event};
+use weft_election::{TICK, Election, Event};
 use weft_fabric::PortRef;
 use weft_mad::{Attribute, AttributeId, Key, Moment, NodeInfo};
 use weft_routing::Progress;
-use weft_subnet::Cause;
+use weft_subnet::FailureCause;
 
 use super::model::{SubnetModel, Target};
-use crate::agenda::Agenda;
+use crate::sweep_triggers::SweepTriggers;
 use crate::control::{Epoch, Phase};
 use crate::dispatch::{Failure, Outcome, Request, Ticket, Tries};
 use crate::keys::Keyring;
 use crate::lids::LidCache;
-use crate::{Configuration, Host};
+use crate::{Configuration, Runtime};
 
 /// Bounds the dispatcher's queue: at most this many requests are submitted and not yet collected.
 const OPEN_TICKETS: usize = 2048;
@@ -59,7 +59,7 @@ pub struct SmpClient<'h, H> {
     key_change_ends: Cell<Moment>,
 }
 
-impl<'h, H: Host> SmpClient<'h, H> {
+impl<'h, H: Runtime> SmpClient<'h, H> {
     pub async fn new(runtime: &'h H, configuration: Arc<Configuration>, former_m_keys: Vec<Key>) -> Self {
         let keyring = RefCell::new(Keyring::new(runtime.control(|control, _| control.sm_info().guid()), former_m_keys));
         let mut client = Self {
@@ -93,7 +93,7 @@ impl<'h, H: Host> SmpClient<'h, H> {
     }
 
     pub fn report(&self, event: Event) {
-        self.runtime.control(|control, now| control.report(event, now));
+        self.runtime.control(|control, now| control.report_event(event, now));
     }
 
     /// Names the current phase, for the watchdog's report of a stall and for the sweep's timings.
@@ -127,22 +127,22 @@ impl<'h, H: Host> SmpClient<'h, H> {
             Poll::Ready(result) => result,
             Poll::Pending => computation.await,
         };
-        if self.now() - start >= BEAT {
-            self.report(Event::Returned);
+        if self.now() - start >= TICK {
+            self.report(Event::Resumed);
             self.wait_for_sm_polls().await;
         }
         (result, done)
     }
 
     /// Waits until something triggers a sweep, or for `until`.
-    pub async fn wait_for_triggers(&self, until: Option<Moment>) -> Agenda {
+    pub async fn wait_for_triggers(&self, until: Option<Moment>) -> SweepTriggers {
         self.begin_phase(Phase::Waiting);
-        poll_fn(|context| self.runtime.control(|control, now| control.poll_agenda(until, context, now))).await
+        poll_fn(|context| self.runtime.control(|control, now| control.poll_triggers(until, context, now))).await
     }
 
     /// Waits until the election has polled the stale SMs.
     pub async fn wait_for_sm_polls(&self) {
-        poll_fn(|context| self.runtime.control(|control, now| control.poll_answers(context, now))).await;
+        poll_fn(|context| self.runtime.control(|control, now| control.poll_peer_responses(context, now))).await;
     }
 
     /// Like [`Self::send`], for requests that a healthy node never fails. A failure is recorded against the node.
@@ -197,7 +197,7 @@ impl<'h, H: Host> SmpClient<'h, H> {
             let is_lossy = self.runtime.control(|control, _| control.is_lossy()) || self.is_key_changing();
             for ((index, target), rerouted) in unanswered.into_iter().zip(targets).zip(rerouted) {
                 let may_be_loss =
-                    round.answering.contains(&target) || is_lossy && tries(model, target) == Tries::Configured;
+                    round.answering.contains(&target) || is_lossy && tries(model, target) == Tries::LoadedConfiguration;
                 match pending[index] {
                     item if rerouted => {
                         tried.forget(target);
@@ -237,7 +237,7 @@ impl<'h, H: Host> SmpClient<'h, H> {
 
     /// Finds the switches at which the paths to `targets` break, so that new paths avoid them.
     async fn check_paths(&self, model: &mut SubnetModel, targets: &[Target]) {
-        let suspicious = targets.iter().filter(|&&target| tries(model, target) == Tries::Configured);
+        let suspicious = targets.iter().filter(|&&target| tries(model, target) == Tries::LoadedConfiguration);
         let upstream = suspicious.flat_map(|&target| model.switches_before(target));
         let nearest_first: BTreeSet<_> = upstream.map(|switch| (model.distance(switch), switch)).collect();
         let asked: Vec<PortRef> =
@@ -249,7 +249,7 @@ impl<'h, H: Host> SmpClient<'h, H> {
         let is_first =
             |&&switch: &&PortRef| !model.switches_before(Target::Node(switch)).iter().any(|it| silent.contains(it));
         for switch in silent.iter().filter(is_first).copied().collect::<Vec<_>>() {
-            model.record_node_failure(switch, Cause::Silent(AttributeId::NodeInfo));
+            model.record_node_failure(switch, FailureCause::NotResponding(AttributeId::NodeInfo));
         }
         model.refresh_paths();
     }
@@ -342,7 +342,7 @@ impl<'h, H: Host> SmpClient<'h, H> {
 }
 
 /// Runs `work` to its end. If the term ends first, drops `work` wherever it is and returns `None`.
-pub async fn until_term_ends<T>(runtime: &impl Host, epoch: Epoch, work: impl Future<Output = T>) -> Option<T> {
+pub async fn until_term_ends<T>(runtime: &impl Runtime, epoch: Epoch, work: impl Future<Output = T>) -> Option<T> {
     let mut work = pin!(work);
     let outcome = poll_fn(|context| match runtime.control(|control, _| control.poll_end_of_term(epoch, context)) {
         Poll::Ready(()) => Poll::Ready(None),

@@ -81,6 +81,6 @@ impl<A: Attribute> SmpOp<A> {
 pub(super) fn tries(model: &SubnetModel, target: Target) -> Tries {
     match target {
         Target::Behind(egress_port) if model.failures.is_failed_link(egress_port) => Tries::One,
-        _ => Tries::Configured,
+        _ => Tries::LoadedConfiguration,
     }
 }

@@ -5,7 +5,7 @@ use weft_fabric::PortRef;
 use weft_mad::PKey;
 
 use super::keys_of;
-use crate::Host;
+use crate::Runtime;
 use crate::sweep::model::SubnetModel;
 use crate::sweep::smp_client::SmpClient;
 
@@ -35,7 +35,7 @@ pub fn wanted_enforcement(model: &SubnetModel, settings: &Settings, switch_port:
 
 /// Adds switch ports to the P_Key tables that are due. A switch port is checked together with the end port behind it,
 /// and also together with its switch's port 0, in case that end port does not answer.
-pub fn add_due_switch_ports(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) {
+pub fn add_due_switch_ports(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
     let mut switch_ports = Vec::new();
     for &port in model.pkeys_due.iter().filter(|&&port| model.is_end_port(port)) {
         if model.is_switch(port) {
@@ -51,7 +51,7 @@ pub fn add_due_switch_ports(client: &SmpClient<'_, impl Host>, model: &mut Subne
 }
 
 /// The keys for a switch port whose HCA no longer answers. Nothing confirms who is there, so rights can only shrink.
-pub fn keys_of_lost_hca(client: &SmpClient<'_, impl Host>, model: &SubnetModel, switch_port: PortRef) -> Vec<PKey> {
+pub fn keys_of_lost_hca(client: &SmpClient<'_, impl Runtime>, model: &SubnetModel, switch_port: PortRef) -> Vec<PKey> {
     let held = model.topology.port(switch_port).pkeys.iter().copied();
     let Some(granted) =
         model.lost_hcas.get(&switch_port).map(|&hca_port| keys_of(&client.configuration, hca_port).keys)
@@ -71,14 +71,14 @@ pub fn keys_of_lost_hca(client: &SmpClient<'_, impl Host>, model: &SubnetModel, 
 }
 
 /// Stops enforcing on a switch port until the audit tries again. Returns whether the port was not given up already.
-pub fn give_up(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel, switch_port: PortRef) -> bool {
+pub fn give_up(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, switch_port: PortRef) -> bool {
     let has_changed = model.unenforceable.insert(switch_port);
     finish(client, model, switch_port);
     has_changed
 }
 
 /// Marks the P_Key table of any port as done. A switch port then gets a PortInfo write if its enforcement must change.
-pub fn finish(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel, port: PortRef) {
+pub fn finish(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, port: PortRef) {
     model.pkeys_due.remove(&port);
     let present = (model.info(port).enforces_inbound(), model.info(port).enforces_outbound());
     if !model.is_end_port(port) && wanted_enforcement(model, &client.configuration.settings, port) != Some(present) {

@@ -21,7 +21,7 @@ use weft_mad::{AttributeId, Guid, Lid, PKey, PKeyBlock, PortState};
 use crate::dispatch::Failure;
 use crate::sweep::model::{SubnetModel, Target};
 use crate::sweep::smp_client::{SmpClient, SmpOp};
-use crate::{Configuration, Host};
+use crate::{Configuration, Runtime};
 
 /// Beyond this many, the histories of absent ports are forgotten.
 const MAX_HISTORIES: usize = 2 * Lid::MAX_UNICAST.0 as usize;
@@ -39,7 +39,7 @@ pub struct PKeyManager {
 }
 
 impl PKeyManager {
-    pub async fn program(&mut self, client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) {
+    pub async fn program(&mut self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
         enforcement::add_due_switch_ports(client, model);
         self.report_unfiltered(client, model);
         let just_read = std::mem::take(&mut self.just_read);
@@ -91,7 +91,7 @@ impl PKeyManager {
         write_pkey_tables(client, model, wanted).await;
     }
 
-    fn report_unfiltered(&mut self, client: &SmpClient<'_, impl Host>, model: &SubnetModel) {
+    fn report_unfiltered(&mut self, client: &SmpClient<'_, impl Runtime>, model: &SubnetModel) {
         let Configuration { settings, policy, .. } = &*client.configuration;
         let hca_ports = model.pkeys_due.iter().filter(|&&port| !model.is_switch(port));
         let mut switch_ports = hca_ports
@@ -122,7 +122,7 @@ impl PKeyManager {
     }
 
     /// The keys that the policy gives the HCA behind a switch port. An HCA that refuses them is filtered all the same.
-    fn keys_behind(&self, client: &SmpClient<'_, impl Host>, model: &SubnetModel, switch_port: PortRef) -> Vec<PKey> {
+    fn keys_behind(&self, client: &SmpClient<'_, impl Runtime>, model: &SubnetModel, switch_port: PortRef) -> Vec<PKey> {
         match model.topology.peer(switch_port) {
             Some(port) if model.pkey_slots(port) > 0 => self.end_port_table(&client.configuration, model, port).0,
             Some(port) => keys_of(&client.configuration, model.candidate(port)).keys,
@@ -157,7 +157,7 @@ fn keys_of(Configuration { settings, policy, .. }: &Configuration, candidate: Ca
 
 /// Reads the P_Key tables of `ports` into the model. Returns the ports whose tables were read completely.
 pub async fn read_pkey_tables(
-    client: &SmpClient<'_, impl Host>,
+    client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     ports: Vec<PortRef>,
     fail: impl Fn(&mut SubnetModel, PortRef, Failure),
@@ -196,7 +196,7 @@ pub async fn read_pkey_tables(
 }
 
 /// Writes the blocks that differ. A port's table stays due unless the port accepts all of them.
-async fn write_pkey_tables(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel, mut wanted: Tables) {
+async fn write_pkey_tables(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, mut wanted: Tables) {
     let mut writes = Vec::new();
     for (&port, table) in &wanted {
         let held = &model.topology.port(port).pkeys;
@@ -224,7 +224,7 @@ async fn write_pkey_tables(client: &SmpClient<'_, impl Host>, model: &mut Subnet
 }
 
 /// A switch port that refuses its table and is not enforcing stays in use unenforced. That beats losing its HCA.
-fn note_failure(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel, port: PortRef, failure: Failure) {
+fn note_failure(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, port: PortRef, failure: Failure) {
     match failure {
         Failure::Refused(status) if !model.is_end_port(port) && !enforcement::is_enforcing(model, port) => {
             let is_newly_given_up = enforcement::give_up(client, model, port);

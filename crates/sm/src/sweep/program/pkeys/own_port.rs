@@ -3,12 +3,12 @@
 use weft_mad::{PKey, PKeyBlock};
 
 use super::store;
-use crate::Host;
+use crate::Runtime;
 use crate::sweep::model::SubnetModel;
 use crate::sweep::smp_client::{SmpClient, SmpOp};
 
 /// Reads only as far as the block that holds the default partition's key.
-pub async fn read_own_pkeys(client: &SmpClient<'_, impl Host>, model: &mut SubnetModel) {
+pub async fn read_own_pkeys(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
     let own_port = model.own_port;
     let mut keys = Vec::new();
     while keys.len() < model.pkey_slots(own_port) && !keys.iter().any(|key: &PKey| key.as_full() == PKey::DEFAULT_FULL)

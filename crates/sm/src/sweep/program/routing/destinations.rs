@@ -42,14 +42,14 @@ impl DestinationTracker {
         graph: &SwitchGraph,
         limit: Lid,
     ) -> Arc<Vec<Destination>> {
-        let changes = self.present.refresh(&model.topology, lids.grants(), |port| {
+        let changes = self.present.refresh(&model.topology, lids.change_count(), |port| {
             let guid = model.topology.port(port).guid;
-            let Destination { lids, switch, exit: egress_port, kind, .. } =
+            let Destination { lids, switch, egress: egress_port, kind, .. } =
                 Destination::of(&model.topology, graph, port, lids.lids_of(guid)?)?;
             Some((guid, Attachment { lids, switch: graph.guids()[switch.index()], port: egress_port, kind }))
         });
         self.absent.extend(changes.old.into_iter().filter(|(_, it)| it.kind != DestinationKind::Switch));
-        let cache_key = (graph.guids().clone(), limit, lids.grants());
+        let cache_key = (graph.guids().clone(), limit, lids.change_count());
         let mut is_outdated = self.cache_key != cache_key;
         for (guid, attachment) in changes.new {
             let former = self.absent.remove(&guid);
@@ -78,7 +78,7 @@ impl DestinationTracker {
         self.absent.retain(|_, absent| absent.lids.last() <= limit && taken.claim(absent.lids));
         let ports = self.present.values().copied().chain(self.absent.iter().map(|(&guid, &absent)| (guid, absent)));
         let mut destinations = Vec::from_iter(ports.filter_map(|(guid, Attachment { lids, switch, port, kind })| {
-            Some(Destination { guid, lids, switch: graph.find(switch)?, exit: port, kind })
+            Some(Destination { guid, lids, switch: graph.find(switch)?, egress: port, kind })
         }));
         destinations.sort_unstable_by_key(|destination| destination.lids);
         destinations

@@ -36,7 +36,7 @@ impl RoutingInputs {
     pub(super) fn has_same_graph(&self, other: &Self) -> bool {
         let graph = &self.graph;
         let others = &other.graph;
-        let has_same_isls = || graph.switches().all(|switch| graph.trunks(switch) == others.trunks(switch));
+        let has_same_isls = || graph.switches().all(|switch| graph.isls(switch) == others.isls(switch));
         self.options == other.options
             && (Arc::ptr_eq(graph, others) || graph.guids() == others.guids() && has_same_isls())
     }
@@ -50,8 +50,8 @@ impl RoutingInputs {
     }
 
     fn with_current_egress(&self, destination: Destination) -> Destination {
-        let egress_port = if self.dead_ends.contains(&destination.lids) { PortNum::NONE } else { destination.exit };
-        Destination { exit: egress_port, ..destination }
+        let egress_port = if self.dead_ends.contains(&destination.lids) { PortNum::NONE } else { destination.egress };
+        Destination { egress: egress_port, ..destination }
     }
 }
 
@@ -76,7 +76,7 @@ impl RoutingJob {
             graph,
             destinations,
             top,
-            lanes: vl_count,
+            vl_count: vl_count,
             previous,
             options,
             rebalancing,

@@ -6,7 +6,7 @@ mod verdict;
 
 use std::sync::Arc;
 
-use weft_fabric::ForwardingTables;
+use weft_fabric::Lfts;
 use weft_mad::Lid;
 use weft_routing::{Attempt, Engine, Options, Rebalancing, Routes};
 
@@ -17,7 +17,7 @@ pub use self::verdict::verdict_of;
 use crate::lids::LidManager;
 use crate::sweep::model::SubnetModel;
 use crate::sweep::smp_client::SmpClient;
-use crate::{Configuration, Host};
+use crate::{Configuration, Runtime};
 
 #[derive(Debug, Default)]
 pub struct Router {
@@ -106,10 +106,10 @@ impl Router {
     /// `None` if no engine can route the fabric.
     pub async fn route(
         &mut self,
-        client: &SmpClient<'_, impl Host>,
+        client: &SmpClient<'_, impl Runtime>,
         inputs: &Arc<RoutingInputs>,
         model: &SubnetModel,
-    ) -> Option<(ForwardingTables, Engine)> {
+    ) -> Option<(Lfts, Engine)> {
         self.is_outdated |= self.has_read_more_blocks;
         self.latest = Some(inputs.clone());
         match &mut self.last {
@@ -118,7 +118,7 @@ impl Router {
                 let tables = &mut Arc::make_mut(routes).tables;
                 for port in inputs.changed_destinations(routed) {
                     for lid in port.lids.lids() {
-                        tables.set_port(port.switch, lid, port.exit);
+                        tables.set_port(port.switch, lid, port.egress);
                     }
                 }
                 *routed = inputs.clone();
@@ -167,7 +167,7 @@ impl Router {
         let Some((routed, routes, engine)) = &self.last else {
             let mut tree = mfts.spanning_tree.clone().unwrap_or_default();
             if let Some(found) = mfts.contents.largest_tree() {
-                tree = tree.with_trunks_of(&inputs.graph, found);
+                tree = tree.with_isls_of(&inputs.graph, found);
             }
             return Routes {
                 tables: if self.ignores_existing_routes { Default::default() } else { tables },
@@ -175,12 +175,12 @@ impl Router {
                 ..Routes::default()
             };
         };
-        if routed.options.engines != inputs.options.engines || !routed.configured.agree_for(&inputs.configured, *engine)
+        if routed.options.engines != inputs.options.engines || !routed.configured.is_equivalent_for(&inputs.configured, *engine)
         {
             Routes { tree: routes.tree.clone(), ..Routes::default() }
         } else {
-            let basis = if self.has_read_more_blocks { None } else { routes.basis.clone() };
-            Routes { tables, basis, ..Routes::clone(routes) }
+            let basis = if self.has_read_more_blocks { None } else { routes.history.clone() };
+            Routes { tables, history: basis, ..Routes::clone(routes) }
         }
     }
 

@@ -70,9 +70,9 @@ fn build_verdict(
             }
         }
         match outcome {
-            Outcome::Sound(_) => {}
-            Outcome::Obeyed(_, flaw) => {
-                let is_between_hcas = matches!(flaw, Flaw::CreditLoop { traffic: weft_routing::Traffic::Adapters, .. });
+            Outcome::Verified(_) => {}
+            Outcome::AcceptedWithLoop(_, flaw) => {
+                let is_between_hcas = matches!(flaw, Flaw::CreditLoop { traffic: weft_routing::Traffic::Hcas, .. });
                 let risk = if is_between_hcas {
                     "can deadlock"
                 } else {
