@@ -1,4 +1,4 @@
-//! What has happened since the simulator started.
+//! Counts of the MADs that the simulator has handled since it started.
 
 /// SMInfo bypasses the SMAs, and is not counted.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -7,16 +7,16 @@ pub struct Counters {
     pub gets: u64,
     /// Sets that reached an SMA, applied or not.
     pub sets: u64,
-    /// Those of `sets` that were for a linear forwarding table.
+    /// The part of `sets` that wrote LFT blocks.
     pub lft_writes: u64,
-    /// Those of `sets` that were for a multicast forwarding table.
+    /// The part of `sets` that wrote MFT blocks.
     pub mft_writes: u64,
-    /// Sets with an error status, with a wrong M_Key, or aimed at an adapter's sibling port.
+    /// Sets with an error status, with a wrong M_Key, or aimed at another port of the same HCA.
     pub refused_sets: u64,
-    /// Without repeats. A port that knows no manager raises none.
+    /// Repeats are not counted. A port without a MasterSMLID raises no trap.
     pub traps_raised: u64,
     pub traps_repressed: u64,
-    /// Gets and Sets that reached the port of a performance management agent, answered or not.
+    /// Gets and Sets that reached the port of a PMA, answered or not.
     pub pma_gets: u64,
     pub pma_sets: u64,
     pub vl15_drops: u64,

@@ -3,21 +3,22 @@
 //! ```text
 //! serve      the simulator on the real clock, behind a socket
 //! live       the simulator on the real clock, as a `Transport`
-//! simulator  virtual time, faults and staged events; carries packets between the layers below
-//! kernel     what ib_umad does on a host: descriptors, agents, transactions, RMPP
-//! sma        each node's subnet management agent
-//! pma        each node's performance management agent
-//! hardware   nodes, links and tables, and where a packet ends up
-//! judge      whether a manager has done its job
+//! simulator  virtual time and injected faults; carries packets between the layers below
+//! checker    whether an SM has brought the subnet up
+//! kernel     what ib_umad does on a host: descriptors, MAD agents, transactions, RMPP
+//! sma        each node's subnet management agent (SMA)
+//! pma        each node's performance management agent (PMA)
+//! hardware   nodes, links and tables, and packet forwarding
 //! ```
 //!
 //! Only `serve` and `live` read a clock, so a seed replays a run exactly.
 
-mod agenda;
+mod checker;
 mod counters;
+mod events;
 mod faults;
 mod hardware;
-mod judge;
+mod ids;
 mod kernel;
 mod live;
 mod packet;
@@ -27,8 +28,8 @@ mod simulator;
 mod sma;
 
 pub use counters::Counters;
-pub use faults::{Behaviour, Delivery, Faults, Verdict};
-pub use kernel::{AgentId, Descriptor, KernelError, MAX_MESSAGE_SIZE, Record, Registration, Rmpp};
+pub use faults::{Behaviour, Delivery, Faults, PmaConfig, PmaFault, Verdict};
+pub use ids::{AgentId, Descriptor};
+pub use kernel::{KernelError, MAX_MESSAGE_SIZE, Registration, Rmpp, UmadRecord};
 pub use live::LiveFabric;
-pub use pma::{AgentFault, PerformanceAgent};
 pub use simulator::Simulator;

@@ -1,6 +1,6 @@
-//! The simulator on the real clock, for a manager with real threads.
+//! The simulator on the real clock, for an SM with real threads.
 //!
-//! No thread of its own runs it: whoever takes the lock first brings it up to date.
+//! The simulator has no thread of its own: whichever thread takes the lock advances it to the present.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -14,7 +14,7 @@ use weft_mad::transport::{
 
 use crate::{Descriptor, Simulator};
 
-/// A receiver skips ahead to a packet that is due this soon, since sleeping would take far longer than the wire.
+/// A receiver skips ahead to a packet that is due this soon, because a sleep would take far longer than the wire.
 const SKIPPED_LATENCY: Duration = Duration::from_millis(1);
 
 #[derive(Clone)]
@@ -22,7 +22,7 @@ pub struct LiveFabric(Arc<Shared>);
 
 struct Shared {
     running: Mutex<Running>,
-    /// Something may have arrived, or the next event may be sooner than a receiver thinks.
+    /// Signalled when a MAD may have arrived, or the next event may be sooner than a receiver expects.
     changed: Condvar,
     speed: u32,
 }
@@ -51,12 +51,13 @@ impl LiveFabric {
 
     /// The devices that a program on `node` sees.
     pub fn transport(&self, node: NodeId) -> impl Transport + use<> {
-        Host { fabric: self.clone(), node }
+        LiveTransport { fabric: self.clone(), node }
     }
 
     fn catch_up(&self, running: &mut Running) {
         let now = Instant::now();
-        let passed = (now - std::mem::replace(&mut running.updated, now)).saturating_mul(self.0.speed);
+        let passed = (now - running.updated).saturating_mul(self.0.speed);
+        running.updated = now;
         let moment = running.simulator.now() + passed;
         self.advance(&mut running.simulator, moment);
     }
@@ -92,12 +93,12 @@ impl LiveFabric {
     }
 }
 
-struct Host {
+struct LiveTransport {
     fabric: LiveFabric,
     node: NodeId,
 }
 
-impl Transport for Host {
+impl Transport for LiveTransport {
     fn ports(&self) -> Result<Vec<LocalPort>, PortError> {
         Ok(self.fabric.with(|simulator| simulator.local_ports(self.node)))
     }
@@ -148,7 +149,7 @@ impl Drop for Queue {
 struct Claim {
     fabric: LiveFabric,
     port: PortRef,
-    /// A claim from before a reboot must not end one that was made since.
+    /// The node's boot count. Dropping a claim from before a reboot must not clear a newer claim.
     boot: u64,
 }
 
@@ -156,7 +157,7 @@ impl Drop for Claim {
     fn drop(&mut self) {
         self.fabric.with(|simulator| {
             if simulator.boots(self.port.node) == self.boot {
-                // It fails only without power, and then the bit is clear already.
+                // The call fails only without power, and then IsSM is already clear.
                 _ = simulator.set_is_sm(self.port, false);
             }
         });

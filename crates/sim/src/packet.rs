@@ -1,19 +1,28 @@
-//! One MAD on its way, with what its transport headers would say.
+//! A MAD in flight, with the fields of its transport headers.
 
-use weft_mad::transport::QueuePair;
+use weft_fabric::PortRef;
+use weft_mad::transport::{Address, QueuePair};
 use weft_mad::{AttributeId, Gid, Lid, MAD_SIZE, MadHeader, ManagementClass, Method, PKey, ServiceLevel, Smp};
 
 pub type Mad = [u8; MAD_SIZE];
+
+/// A MAD that the kernel hands to a port.
+pub struct OutboundMad {
+    pub port: PortRef,
+    pub queue_pair: QueuePair,
+    pub to: Address,
+    pub mad: Mad,
+}
 
 #[derive(Clone, Debug)]
 pub struct Packet {
     pub mad: Mad,
     pub source: Lid,
     pub destination: Lid,
-    /// At the destination.
+    /// The destination QP.
     pub queue_pair_number: u32,
     pub service_level: ServiceLevel,
-    /// QP0 does not check it.
+    /// QP0 does not check the P_Key.
     pub pkey: PKey,
     pub global: Option<GlobalRouteHeader>,
 }
@@ -37,6 +46,14 @@ pub fn queue_pair_of(class: ManagementClass) -> QueuePair {
     if class.is_subnet_management() { QueuePair::Smi } else { QueuePair::Gsi }
 }
 
+/// The first 256 bytes of `written`, padded with zeros if it is shorter.
+pub fn padded(written: &[u8]) -> Mad {
+    let mut mad = [0; MAD_SIZE];
+    let length = written.len().min(MAD_SIZE);
+    mad[..length].copy_from_slice(&written[..length]);
+    mad
+}
+
 pub fn header_of(mad: &Mad) -> MadHeader {
     MadHeader(std::array::from_fn(|index| mad[index]))
 }
@@ -46,7 +63,7 @@ pub fn lid_routed_ends(smp: &Smp) -> (Lid, Lid) {
     if smp.header().returning() { (smp.dr_dlid(), smp.dr_slid()) } else { (smp.dr_slid(), smp.dr_dlid()) }
 }
 
-/// A directed route that leads nowhere else, which the driver handles without the wire.
+/// Whether this is a directed-route SMP of zero hops, which the driver handles without sending it.
 pub fn is_local(mad: &Mad) -> bool {
     let header = header_of(mad);
     header.class() == ManagementClass::DirectedRoute
@@ -80,7 +97,7 @@ impl Packet {
         is_local(&self.mad)
     }
 
-    /// SMInfo and traps are for a manager.
+    /// SMInfo and traps go to an SM, not to the SMA.
     pub fn is_sma_request(&self) -> bool {
         let header = self.header();
         let is_request = !header.method().is_response() && header.method() != Method::Trap;
@@ -91,7 +108,7 @@ impl Packet {
         is_pma_request(&self.mad)
     }
 
-    /// Carries an agent's answer back to the sender.
+    /// The packet that carries the response `mad` back to this packet's sender.
     pub fn reply(&self, mad: Mad) -> Box<Self> {
         let queue_pair_number = queue_pair_number(self.queue_pair());
         let global = self.global.map(|it| GlobalRouteHeader { source: it.destination, destination: it.source, ..it });

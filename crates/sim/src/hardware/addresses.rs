@@ -5,12 +5,13 @@ use weft_mad::transport::{Address, GlobalRoute, QueuePair};
 use weft_mad::{Gid, Guid, Lid, PKey, ServiceLevel};
 
 use super::Hardware;
-use crate::kernel::Departure;
-use crate::packet::{GlobalRouteHeader, Packet, header_of, is_pma_request, queue_pair_number, queue_pair_of};
+use crate::packet::{
+    GlobalRouteHeader, OutboundMad, Packet, header_of, is_pma_request, queue_pair_number, queue_pair_of,
+};
 
-/// Stands for whichever port runs the SA.
+/// The well-known GUID that addresses whichever port runs the SA.
 const SA_WELL_KNOWN_GUID: Guid = Guid(0x0200_0000_0000_0002);
-/// The kernel reports this whatever the packet had, so that a reply is sure to get back.
+/// The kernel reports this hop limit for every received packet, so that a reply can always get back.
 const REPLY_HOP_LIMIT: u8 = 0xff;
 
 impl Hardware {
@@ -21,8 +22,8 @@ impl Hardware {
     }
 
     /// `None` if the packet is lost at once: a wrong queue pair for its class, or an index beyond a table.
-    pub fn packet_for(&self, &Departure { port, queue_pair, to, mad }: &Departure) -> Option<Box<Packet>> {
-        // Only a performance management agent may listen on another queue pair.
+    pub fn packet_for(&self, &OutboundMad { port, queue_pair, to, mad }: &OutboundMad) -> Option<Box<Packet>> {
+        // Only a PMA may listen on another queue pair.
         let may_be_heard = to.queue_pair_number == queue_pair_number(queue_pair) || is_pma_request(&mad);
         if queue_pair != queue_pair_of(header_of(&mad).class()) || !may_be_heard {
             return None;
@@ -50,7 +51,7 @@ impl Hardware {
         Some(Box::new(Packet { mad, source, destination, queue_pair_number, service_level, pkey, global }))
     }
 
-    /// The sender as the end port `port` reports it. `None` if the port drops the packet for its P_Key or its GID.
+    /// The sender's address as the end port `port` reports it. `None` if the P_Key or the GID check drops the packet.
     pub fn admit(&mut self, port: PortRef, packet: &Packet) -> Option<Address> {
         let pkey_index = match packet.queue_pair() {
             QueuePair::Smi => Some(0),

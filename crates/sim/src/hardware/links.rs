@@ -6,7 +6,7 @@ use weft_mad::{LinkRate, LinkSpeed, LinkWidth, PhysicalState, PortInfo, PortStat
 
 use super::Hardware;
 
-/// Between two ports of which neither has ever had a link.
+/// The rate of a link between two ports that have never had a link.
 const FALLBACK_RATE: LinkRate = LinkRate { width: LinkWidth::X4, speed: LinkSpeed::Sdr };
 
 impl Hardware {
@@ -41,7 +41,7 @@ impl Hardware {
         self.train_link(port);
     }
 
-    /// At this end only.
+    /// Takes only this end of the link down.
     pub(super) fn drop_link(&mut self, port: PortRef) {
         if self.info(port).state().is_up() {
             self.info_mut(port).set_state(PortState::Down).set_physical_state(PhysicalState::Polling);
@@ -67,7 +67,7 @@ impl Hardware {
             run_at(info, rate);
             let end_port = self.topology.end_port_of(end);
             let info = self.info_mut(end_port).declare_rate(rate);
-            // A switch's port 0 has no link of its own, and shows the rate of the first one.
+            // A switch's port 0 has no link of its own, and shows the rate of the switch's first link.
             if info.width_active().lanes().is_none() {
                 run_at(info, rate);
             }
@@ -76,7 +76,7 @@ impl Hardware {
     }
 }
 
-/// A port supports the rate that it runs at, and every slower speed.
+/// Sets the active rate. The port then also supports that rate and every slower speed.
 fn run_at(info: &mut PortInfo, rate: LinkRate) {
     let up_to = |bit: u8| (2 * bit).saturating_sub(1);
     let before = *info.set_rate(rate);

@@ -1,32 +1,33 @@
-//! The state of every node. What a [`Topology`] has room for is kept there, and the rest in a [`Device`].
+//! The state of every node. The [`Topology`] holds the attributes that it has fields for, and a [`Device`] the rest.
 
 mod addresses;
-mod forwarding;
-mod lanes;
+mod lft;
 mod links;
-mod multicast;
+mod mft;
 mod notices;
+mod port_counters;
 mod power;
 mod routes;
+mod vl_tables;
 
 use std::collections::BTreeSet;
 
-pub use forwarding::ForwardingTable;
-use lanes::{Arbitration, LaneMap};
-use multicast::MulticastTable;
+pub use lft::Lft;
+use mft::Mft;
+use port_counters::PortCounters;
+use vl_tables::{SlToVlMap, VlArbitration};
 use weft_fabric::{NodeId, PortRef, Topology};
 use weft_mad::{Guid, Lid, Moment, Notice, PKey, PortInfo, PortNum};
 
-use crate::pma::Counts;
-use crate::{Behaviour, PerformanceAgent};
+use crate::faults::{Behaviour, PmaConfig};
 
 pub struct Hardware {
     pub topology: Topology,
-    /// By [`NodeId::index`].
+    /// Indexed by [`NodeId::index`].
     devices: Vec<Device>,
-    /// What end ports have to report, until the simulator turns it into traps.
+    /// Notices from end ports that the simulator has not yet turned into traps.
     pub notices: Vec<(PortRef, Notice)>,
-    /// The end ports that got ClientReregister, until a test asks for them.
+    /// The end ports that got ClientReregister since a test last asked.
     pub reregistered: BTreeSet<PortRef>,
     pub always_shows_extended_speeds: bool,
 }
@@ -36,35 +37,36 @@ pub struct Device {
     pub powered: bool,
     pub boots: u64,
     pub behaviour: Behaviour,
-    pub performance_agent: PerformanceAgent,
+    pub pma_config: PmaConfig,
     pub impersonates: Option<NodeId>,
-    /// When the SMA will have handled all that it holds.
+    /// When the SMA will have handled every SMP in its queue.
     pub queue_empty_at: Moment,
-    /// Until then, every SMP for the node is answered with "busy".
+    /// Until this time, the node answers every SMP with "busy".
     pub busy_until: Moment,
-    pub forwarding: ForwardingTable,
-    pub multicast: MulticastTable,
-    /// By port number.
+    pub lft: Lft,
+    pub mft: Mft,
+    /// Indexed by port number.
     ports: Vec<PortMemory>,
 }
 
+/// The state of a port that is not in its PortInfo.
 #[derive(Clone, Default)]
 pub struct PortMemory {
     /// `None` until the table is first written.
     pub pkeys: Option<Box<[PKey]>>,
     /// The GUID table from slot 1 on, as far as it was written.
     pub aliases: Box<[Guid]>,
-    /// By entry port. Empty until the table is first written.
-    lane_maps: Box<[LaneMap]>,
+    /// Indexed by ingress port. Empty until an SL-to-VL table is first written.
+    sl_to_vl_tables: Box<[SlToVlMap]>,
     /// `None` until the table is first written.
-    pub arbitration: Option<Box<Arbitration>>,
+    pub vl_arbitration: Option<Box<VlArbitration>>,
     /// Set while an M_Key lease is running out.
     pub lease_ends: Option<Moment>,
-    /// `None` unless the port supports FDR10. No link runs at that speed.
+    /// `None` unless the port supports FDR10. No simulated link runs at that speed.
     pub enables_fdr10: Option<bool>,
     /// `None` until something is counted.
-    pub counts: Option<Box<Counts>>,
-    /// Where the cable led that was pulled from this port.
+    pub counts: Option<Box<PortCounters>>,
+    /// The far end of the cable that was last pulled from this port.
     former_peer: Option<PortRef>,
 }
 
@@ -113,14 +115,14 @@ impl Hardware {
         &mut self.topology.port_mut(port).info
     }
 
-    /// With port 0 on a switch.
+    /// All ports of the node, including port 0 of a switch.
     pub fn ports(&self, id: NodeId) -> impl Iterator<Item = PortRef> + use<> {
         let node = self.topology.node(id);
         let management = node.is_switch().then_some(PortNum::MANAGEMENT);
         management.into_iter().chain(node.external_ports()).map(move |number| id.port(number))
     }
 
-    /// Cabled or not.
+    /// The node's end ports, with or without a link.
     pub fn end_ports(&self, node: NodeId) -> Vec<PortRef> {
         self.ports(node).filter(|&port| self.is_end_port(port)).collect()
     }
@@ -133,8 +135,8 @@ impl Hardware {
         port.number == PortNum::MANAGEMENT && !self.topology.node(port.node).switch_info.enhanced_port0()
     }
 
-    /// Hardware masks the path bits, whether or not its LID is aligned.
-    pub fn answers_to(&self, end_port: PortRef, lid: Lid) -> bool {
+    /// Whether `lid` addresses the port. Hardware masks the path bits even if the base LID is not aligned.
+    pub fn has_lid(&self, end_port: PortRef, lid: Lid) -> bool {
         let info = self.info(end_port);
         lid.is_unicast() && lid.0 >> info.lmc().0 == info.lid().0 >> info.lmc().0
     }
@@ -161,16 +163,16 @@ impl Hardware {
             .into()
     }
 
-    /// Up to the last slot in use.
+    /// The P_Key table, up to the last slot in use.
     pub fn pkeys(&self, port: PortRef) -> &[PKey] {
         let keys = self.memory(port).pkeys.as_deref().unwrap_or(&[PKey::DEFAULT_FULL]);
         let keys = &keys[..keys.len().min(self.pkey_capacity(port))];
         &keys[..keys.iter().rposition(|key| key.0 != 0).map_or(0, |last| last + 1)]
     }
 
-    /// The entry in force: none above LinearFDBTop.
-    pub fn forwarding_entry(&self, switch: NodeId, lid: Lid) -> PortNum {
+    /// The egress port for `lid`, or [`PortNum::NONE`] above LinearFDBTop.
+    pub fn lft_entry(&self, switch: NodeId, lid: Lid) -> PortNum {
         let top = self.topology.node(switch).switch_info.top_in_force();
-        if top.is_some_and(|top| lid <= top) { self.device(switch).forwarding.port(lid) } else { PortNum::NONE }
+        if top.is_some_and(|top| lid <= top) { self.device(switch).lft.port(lid) } else { PortNum::NONE }
     }
 }

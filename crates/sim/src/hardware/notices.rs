@@ -1,4 +1,4 @@
-//! What a node tells its manager unasked.
+//! The notices that a node sends to the SM as traps.
 
 use weft_fabric::{NodeId, PortRef};
 use weft_mad::{CapabilityMask, LocalChanges, Notice, NoticeType, PortNum, Producer, TrapNumber};
@@ -8,7 +8,7 @@ use crate::Behaviour;
 use crate::packet::{Packet, queue_pair_number};
 
 impl Hardware {
-    /// Only a switch notes that a link came or went.
+    /// Only a switch sets PortStateChange and raises trap 128.
     pub(super) fn report_link_change(&mut self, node: NodeId) {
         if self.topology.node(node).is_switch() {
             self.topology.node_mut(node).switch_info.set_port_state_change(true);
@@ -24,7 +24,7 @@ impl Hardware {
         });
     }
 
-    /// Without `changes`, it is the capability mask that changed.
+    /// Raises trap 144. Empty `changes` mean that the CapabilityMask changed.
     pub fn report_local_change(&mut self, end_port: PortRef, changes: LocalChanges) {
         let capabilities = self.info(end_port).capabilities();
         if capabilities.contains(CapabilityMask::CAPABILITY_MASK_NOTICE) {
@@ -36,7 +36,8 @@ impl Hardware {
     }
 
     pub fn report_bad_m_key(&mut self, end_port: PortRef, request: &Packet) {
-        let (smp, header) = (request.smp(), request.header());
+        let smp = request.smp();
+        let header = request.header();
         self.report(end_port, NoticeType::Security, TrapNumber::BadMKey, |notice| {
             notice.set_offender_lid(request.source).set_offending_m_key(smp.m_key());
             notice.set_offending_method(header.method()).set_offending_attribute(header.attribute());
@@ -44,7 +45,9 @@ impl Hardware {
                 let mut kept = [0; 30];
                 let path = smp.return_path();
                 // As in an SMP, the first hop is in the second byte.
-                kept[1..].iter_mut().zip(path.exits()).for_each(|(slot, entry)| *slot = entry.0);
+                for (slot, port) in kept[1..].iter_mut().zip(path.exits()) {
+                    *slot = port.0;
+                }
                 let hops = path.hop_count().min(kept.len() as u8 - 1);
                 notice.set_is_directed(true).set_dr_slid(smp.dr_slid()).set_return_path(kept);
                 notice.set_hop_count(hops).set_is_path_truncated(hops < path.hop_count());

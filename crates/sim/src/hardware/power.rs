@@ -1,4 +1,4 @@
-//! What a node is built with, and what it forgets without power.
+//! A node's built-in capabilities, and the state that it loses at power-off.
 
 use weft_fabric::{NodeId, PortRef};
 use weft_mad::{
@@ -6,15 +6,15 @@ use weft_mad::{
     VirtualLanes,
 };
 
-use super::{ForwardingTable, Hardware, MulticastTable, PortMemory};
+use super::{Hardware, Lft, Mft, PortMemory};
 
-/// These differ, as they do in practice, so that a manager must make the ends of a link agree.
-const SWITCH_LANES: VirtualLanes = VirtualLanes(4);
-const ADAPTER_LANES: VirtualLanes = VirtualLanes(3);
+/// Switches and HCAs differ in VLCap, as real ones do, so that an SM must make the ends of a link agree.
+const SWITCH_VL_CAP: VirtualLanes = VirtualLanes(4);
+const HCA_VL_CAP: VirtualLanes = VirtualLanes(3);
 const LINEAR_FDB_CAP: u16 = Lid::MAX_UNICAST.0 + 1;
 const MULTICAST_FDB_CAP: u16 = Lid::MAX_MULTICAST.0 - Lid::MAX_UNICAST.0;
 const PARTITION_CAP: u16 = 32;
-const ADAPTER_GUID_CAP: u8 = 32;
+const HCA_GUID_CAP: u8 = 32;
 const ARBITRATION_CAP: u8 = 8;
 const END_PORT_CAPABILITIES: CapabilityMask = CapabilityMask::TRAP
     .union(CapabilityMask::SL_MAPPING)
@@ -22,10 +22,12 @@ const END_PORT_CAPABILITIES: CapabilityMask = CapabilityMask::TRAP
     .union(CapabilityMask::CAPABILITY_MASK_NOTICE);
 
 impl Hardware {
-    /// Gives a node the capabilities that its topology leaves at zero. It is then off, but has its LIDs.
+    /// Fills in the capabilities that the topology leaves at zero. The node is left powered off, but keeps its LIDs.
     pub(super) fn install(&mut self, id: NodeId, seed: u64) {
         let node = self.topology.node_mut(id);
-        let (is_switch, port_count, guid) = (node.is_switch(), node.info.port_count(), node.guid());
+        let is_switch = node.is_switch();
+        let port_count = node.info.port_count();
+        let guid = node.guid();
         if node.info.partition_cap() == 0 {
             node.info.set_partition_cap(PARTITION_CAP);
         }
@@ -37,8 +39,8 @@ impl Hardware {
             node.switch_info.set_multicast_fdb_cap(MULTICAST_FDB_CAP).set_optimized_sl_to_vl(true);
         }
         let device = self.device_mut(id);
-        device.multicast = MulticastTable::new(!seed ^ guid.0, port_count);
-        device.forwarding = ForwardingTable::new(seed ^ guid.0, port_count);
+        device.mft = Mft::new(!seed ^ guid.0, port_count);
+        device.lft = Lft::new(seed ^ guid.0, port_count);
         device.ports = vec![PortMemory::default(); usize::from(port_count) + 1];
 
         let mut addresses = Vec::new();
@@ -49,13 +51,13 @@ impl Hardware {
                 info.set_mtu_cap(Mtu::BYTES_4096);
             }
             if info.vl_cap() == VirtualLanes::default() {
-                info.set_vl_cap(if is_switch { SWITCH_LANES } else { ADAPTER_LANES });
+                info.set_vl_cap(if is_switch { SWITCH_VL_CAP } else { HCA_VL_CAP });
             }
             if (info.vl_arbitration_low_cap(), info.vl_arbitration_high_cap()) == (0, 0) {
                 info.set_vl_arbitration_low_cap(ARBITRATION_CAP).set_vl_arbitration_high_cap(ARBITRATION_CAP);
             }
             if is_end_port && info.guid_cap() == 0 {
-                info.set_guid_cap(if is_switch { 1 } else { ADAPTER_GUID_CAP });
+                info.set_guid_cap(if is_switch { 1 } else { HCA_GUID_CAP });
             }
             if is_end_port {
                 let mut capabilities = info.capabilities() | END_PORT_CAPABILITIES;
@@ -65,7 +67,7 @@ impl Hardware {
                 addresses.push((port, info.lid(), info.lmc()));
             }
         }
-        self.forget(id);
+        self.reset_node(id);
         for (port, lid, lmc) in addresses {
             self.info_mut(port).set_lid(lid).set_lmc(lmc);
         }
@@ -74,7 +76,7 @@ impl Hardware {
     pub fn power_off(&mut self, node: NodeId) {
         self.device_mut(node).powered = false;
         self.device_mut(node).busy_until = Moment::START;
-        self.forget(node);
+        self.reset_node(node);
         for port in self.ports(node) {
             if let Some(peer) = self.topology.peer(port) {
                 self.drop_link(peer);
@@ -95,7 +97,7 @@ impl Hardware {
         }
     }
 
-    /// An enhanced port 0 waits for a manager like any other port. A base one reads Active from the start.
+    /// An enhanced port 0 waits in Init for an SM, like any other port. A base port 0 is Active from the start.
     pub fn start_port0(&mut self, switch: NodeId) {
         if !self.topology.node(switch).is_switch() || !self.device(switch).powered {
             return;
@@ -110,7 +112,7 @@ impl Hardware {
         }
     }
 
-    /// No port runs beyond its capabilities, even if they were lowered just now.
+    /// Lowers each port's MTU and VLs to its capabilities, which a test may just have changed.
     pub fn keep_within_capabilities(&mut self, node: NodeId) {
         for port in self.ports(node) {
             let info = self.info_mut(port);
@@ -119,18 +121,18 @@ impl Hardware {
         }
     }
 
-    fn forget(&mut self, node: NodeId) {
-        self.device_mut(node).forwarding.forget();
-        self.device_mut(node).multicast.forget();
+    fn reset_node(&mut self, node: NodeId) {
+        self.device_mut(node).lft.clear();
+        self.device_mut(node).mft.clear();
         let switch = &mut self.topology.node_mut(node).switch_info;
         switch.set_linear_fdb_top(Lid::UNASSIGNED).set_multicast_fdb_top(Lid::UNASSIGNED);
         switch.set_default_port(PortNum::MANAGEMENT).set_life_time(0).set_port_state_change(false);
         for port in self.ports(node) {
-            self.forget_port(port);
+            self.reset_port(port);
         }
     }
 
-    fn forget_port(&mut self, port: PortRef) {
+    fn reset_port(&mut self, port: PortRef) {
         let memory = self.memory_mut(port);
         *memory = PortMemory { former_peer: memory.former_peer, ..PortMemory::default() };
 

@@ -1,4 +1,4 @@
-//! Agents: a descriptor's claims on a class and on some of its methods.
+//! MAD agents: a descriptor's registrations for a management class and some of its methods.
 
 use weft_mad::pm::PM_CLASS_VERSION;
 use weft_mad::transport::QueuePair;
@@ -8,23 +8,19 @@ use super::{KernelError, class, invalid};
 use crate::packet::{Mad, header_of, queue_pair_number, queue_pair_of};
 
 /// Get, Set, Trap and TrapRepress.
-const MANAGER_SMP_METHODS: u128 = 0xa6;
+const SM_SMP_METHODS: u128 = 0xa6;
 /// Get, Set, GetTable, GetMulti and Delete.
-const MANAGER_SA_METHODS: u128 = 0x34_0006;
+const SM_SA_METHODS: u128 = 0x34_0006;
 const SA_CLASS_VERSION: u8 = 2;
-/// The highest that the kernel's tables have room for, apart from the directed-route class.
+/// The highest class that the kernel's tables have room for, apart from the directed-route class.
 const MAX_CLASS: u8 = 0x4f;
 const MAX_CLASS_VERSION: u8 = 0x82;
 const MAX_OUI: u32 = 0xff_ffff;
 
-/// The `id` of an `ib_user_mad` header: the lowest that was free in its descriptor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct AgentId(pub u32);
-
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Registration {
     pub queue_pair: QueuePair,
-    /// Code 0 claims no requests. An agent can send any class, whichever it names here.
+    /// Class 0 receives no requests. An agent can send any class, whichever it registered for.
     pub class: ManagementClass,
     pub class_version: u8,
     /// Bit N stands for the requests with method N.
@@ -34,7 +30,7 @@ pub struct Registration {
     pub rmpp: Rmpp,
 }
 
-/// Who splits and joins long messages.
+/// Who segments and reassembles long messages.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rmpp {
     /// Nobody, so the program sees the first segment of a long message and no more.
@@ -46,8 +42,8 @@ pub enum Rmpp {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Role {
-    Manager,
+pub enum AgentRole {
+    Sm,
     /// Gets only the responses to its own requests.
     Client,
 }
@@ -62,14 +58,14 @@ impl Registration {
         rmpp: Rmpp::Off,
     };
 
-    pub(crate) fn all_for(queue_pair: QueuePair, role: Role) -> impl Iterator<Item = Self> {
+    pub(crate) fn all_for(queue_pair: QueuePair, role: AgentRole) -> impl Iterator<Item = Self> {
         use ManagementClass::{DirectedRoute, LidRouted, SubnetAdministration};
 
         let (classes, class_version, methods, rmpp): (&[_], _, _, _) = match queue_pair {
-            QueuePair::Smi => (&[LidRouted, DirectedRoute], SMP_CLASS_VERSION, MANAGER_SMP_METHODS, Rmpp::Off),
-            QueuePair::Gsi => (&[SubnetAdministration], SA_CLASS_VERSION, MANAGER_SA_METHODS, Rmpp::Kernel),
+            QueuePair::Smi => (&[LidRouted, DirectedRoute], SMP_CLASS_VERSION, SM_SMP_METHODS, Rmpp::Off),
+            QueuePair::Gsi => (&[SubnetAdministration], SA_CLASS_VERSION, SM_SA_METHODS, Rmpp::Kernel),
         };
-        let methods = if role == Role::Manager { methods } else { 0 };
+        let methods = if role == AgentRole::Sm { methods } else { 0 };
         classes.iter().map(move |&class| Self { queue_pair, class, class_version, methods, oui: 0, rmpp })
     }
 

@@ -6,7 +6,7 @@ use crate::packet::Mad;
 
 const OUI_OFFSET: usize = 37;
 
-/// Whether the class is one of those that vendors share, and tell apart by an OUI.
+/// Whether this is a vendor class that several vendors share, each with its OUI.
 pub fn has_oui(class: ManagementClass) -> bool {
     (0x30..=0x4f).contains(&class.code())
 }

@@ -10,42 +10,30 @@ mod send;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-pub use agent::{AgentId, Registration, Rmpp, Role};
+pub use agent::{AgentRole, Registration, Rmpp};
 pub use error::{KernelError, invalid};
-pub use receive::Arrival;
+pub use receive::InboundMad;
 pub use rmpp::MAX_MESSAGE_SIZE;
-pub use send::SendKey;
 use send::{PreparedSend, WaitingSend};
 use weft_fabric::{NodeId, PortRef};
-use weft_mad::transport::{Address, Incoming, QueuePair};
+use weft_mad::transport::{Address, Incoming};
 use weft_mad::{ManagementClass, PortNum};
 
-use crate::agenda::Agenda;
-use crate::packet::Mad;
+use crate::events::EventQueue;
+use crate::ids::{AgentId, Descriptor, SendKey};
+use crate::packet::{Mad, OutboundMad};
 
-/// A descriptor drops what comes while it holds this many unread records.
+/// A descriptor drops new records while it holds this many unread ones.
 const MAX_UNREAD: usize = 200_000;
 const MAX_AGENTS: u32 = 32;
 
-/// An open umad device. Its number is never used again.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Descriptor(u32);
-
-/// What one `read` gives.
+/// What one `read` of a umad descriptor returns.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Record {
+pub struct UmadRecord {
     pub agent: AgentId,
     pub incoming: Incoming,
-    /// Where a send that timed out was going.
+    /// The destination of a send that timed out.
     pub to: Option<Address>,
-}
-
-/// A MAD that the kernel hands to a port.
-pub struct Departure {
-    pub port: PortRef,
-    pub queue_pair: QueuePair,
-    pub to: Address,
-    pub mad: Mad,
 }
 
 #[derive(Clone, Copy)]
@@ -53,14 +41,14 @@ struct Agent {
     port: PortRef,
     descriptor: Descriptor,
     id: AgentId,
-    /// Goes into the TID of each request, and leads the response back. It is never used again.
-    upper_half: u32,
+    /// The upper 32 bits of the TID of each request, by which the response finds its agent. Never reused.
+    hi_tid: u32,
     registration: Registration,
 }
 
 impl Agent {
-    fn departure(&self, to: Address, mad: Mad) -> Departure {
-        Departure { port: self.port, queue_pair: self.registration.queue_pair, to, mad }
+    fn outbound(&self, to: Address, mad: Mad) -> OutboundMad {
+        OutboundMad { port: self.port, queue_pair: self.registration.queue_pair, to, mad }
     }
 }
 
@@ -70,17 +58,17 @@ struct OpenFile {
     waiting: BTreeMap<SendKey, WaitingSend>,
     /// The SA requests beyond their agent's limit, oldest first.
     backlog: VecDeque<PreparedSend>,
-    unread: VecDeque<Record>,
+    unread: VecDeque<UmadRecord>,
 }
 
 #[derive(Default)]
 pub struct Kernel {
     files: BTreeMap<Descriptor, OpenFile>,
     by_port: BTreeSet<(PortRef, Descriptor)>,
-    by_upper_half: BTreeMap<u32, Agent>,
+    by_hi_tid: BTreeMap<u32, Agent>,
     readable: BTreeSet<Descriptor>,
     reassembly: rmpp::Reassembly,
-    /// As older kernels do, it sends every SA request at once.
+    /// Sends every SA request at once, as older kernels do.
     pub lacks_flow_control: bool,
     opened: u32,
     registered: u32,
@@ -102,19 +90,21 @@ impl Kernel {
         descriptor
     }
 
-    pub fn close(&mut self, descriptor: Descriptor, agenda: &mut Agenda) {
+    pub fn close(&mut self, descriptor: Descriptor, events: &mut EventQueue) {
         self.readable.remove(&descriptor);
         let Some(file) = self.files.remove(&descriptor) else { return };
         self.by_port.remove(&(file.port, descriptor));
         for agent in file.agents {
-            self.by_upper_half.remove(&agent.upper_half);
+            self.by_hi_tid.remove(&agent.hi_tid);
         }
-        file.waiting.values().for_each(|send| agenda.cancel(send.timer));
+        for send in file.waiting.values() {
+            events.cancel(send.timer);
+        }
     }
 
-    pub fn remove_device(&mut self, node: NodeId, agenda: &mut Agenda) {
+    pub fn remove_device(&mut self, node: NodeId, events: &mut EventQueue) {
         for descriptor in self.descriptors_on(node.port(PortNum(0)), node.port(PortNum(u8::MAX))).collect::<Vec<_>>() {
-            self.close(descriptor, agenda);
+            self.close(descriptor, events);
             self.readable.insert(descriptor);
         }
     }
@@ -125,29 +115,34 @@ impl Kernel {
         let id = (0..MAX_AGENTS).map(AgentId).find(is_free).ok_or(KernelError::TooManyAgents)?;
         registration.check()?;
         if self.agents_on(port).any(|other| other.registration.overlaps(&registration)) {
-            return invalid("another manager has registered for the same requests");
+            return invalid("another SM has registered for the same requests");
         }
         self.registered += 1;
-        let agent = Agent { port, descriptor, id, upper_half: self.registered, registration };
+        let agent = Agent { port, descriptor, id, hi_tid: self.registered, registration };
         self.file_mut(descriptor)?.agents.push(agent);
-        self.by_upper_half.insert(agent.upper_half, agent);
+        self.by_hi_tid.insert(agent.hi_tid, agent);
         Ok(id)
     }
 
-    /// The agent's sends end without a record. The records that it has been given can still be read.
-    pub fn unregister(&mut self, descriptor: Descriptor, id: AgentId, agenda: &mut Agenda) -> Result<(), KernelError> {
-        let upper_half = self.agent(descriptor, id)?.upper_half;
-        self.by_upper_half.remove(&upper_half);
+    /// Cancels the agent's sends without a timeout record. Records that are already queued can still be read.
+    pub fn unregister(
+        &mut self,
+        descriptor: Descriptor,
+        id: AgentId,
+        events: &mut EventQueue,
+    ) -> Result<(), KernelError> {
+        let hi_tid = self.agent(descriptor, id)?.hi_tid;
+        self.by_hi_tid.remove(&hi_tid);
         let file = self.file_mut(descriptor)?;
         file.agents.retain(|agent| agent.id != id);
         file.backlog.retain(|send| send.agent.id != id);
         for (_, send) in file.waiting.extract_if(.., |_, send| send.agent.id == id) {
-            agenda.cancel(send.timer);
+            events.cancel(send.timer);
         }
         Ok(())
     }
 
-    pub fn read(&mut self, descriptor: Descriptor) -> Result<Option<Record>, KernelError> {
+    pub fn read(&mut self, descriptor: Descriptor) -> Result<Option<UmadRecord>, KernelError> {
         Ok(self.file_mut(descriptor)?.unread.pop_front())
     }
 
@@ -168,7 +163,7 @@ impl Kernel {
 
     fn queue(&mut self, agent: &Agent, incoming: Incoming, to: Option<Address>) {
         if let Some(file) = self.files.get_mut(&agent.descriptor).filter(|file| file.unread.len() < MAX_UNREAD) {
-            file.unread.push_back(Record { agent: agent.id, incoming, to });
+            file.unread.push_back(UmadRecord { agent: agent.id, incoming, to });
             self.readable.insert(agent.descriptor);
         }
     }

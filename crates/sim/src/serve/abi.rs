@@ -6,7 +6,7 @@ use rustix::io::Errno;
 use weft_mad::transport::{Address, GlobalRoute, Incoming, Outgoing, QueuePair};
 use weft_mad::{Lid, ManagementClass, ServiceLevel};
 
-use crate::{AgentId, Record, Registration, Rmpp};
+use crate::{AgentId, Registration, Rmpp, UmadRecord};
 
 pub const VERSION: u32 = 5;
 /// `IB_USER_MAD_USER_RMPP`, the only flag of a registration.
@@ -44,7 +44,7 @@ mod at {
     pub const PKEY_INDEX: usize = 56;
 }
 
-/// Zeros beyond the end, which is what the old header means by its lack of a P_Key index.
+/// Reads zeros beyond the end of `bytes`, so the old header, which has no P_Key index, gives index 0.
 fn field<const N: usize>(bytes: &[u8], offset: usize) -> [u8; N] {
     bytes.get(offset..).and_then(<[u8]>::first_chunk).copied().unwrap_or([0; N])
 }
@@ -79,7 +79,7 @@ impl HeaderForm {
         Some((AgentId(native_u32(header, at::AGENT)), Outgoing { to, mad: mad.to_vec(), timeout, retries }))
     }
 
-    pub fn encode(self, record: &Record) -> Vec<u8> {
+    pub fn encode(self, record: &UmadRecord) -> Vec<u8> {
         let (status, address, mad) = match &record.incoming {
             Incoming::Mad { from, mad } => (0, *from, mad),
             Incoming::TimedOut { mad } => (Errno::TIMEDOUT.raw_os_error(), record.to.unwrap_or_default(), mad),
@@ -103,9 +103,9 @@ impl HeaderForm {
 }
 
 pub enum Ioctl {
-    /// The header that the descriptor gets if this is its first registration, unless it has asked for the larger.
+    /// A first registration switches the descriptor to this header form, unless `EnablePKey` came before it.
     Register(Registration, HeaderForm),
-    /// With the argument as the kernel hands it back: holding the flags that it knows.
+    /// Holds the argument as the kernel hands it back, with the flags that the kernel supports.
     UnknownFlags(Vec<u8>),
     Unregister(AgentId),
     EnablePKey,
@@ -134,7 +134,8 @@ impl Ioctl {
             (ENABLE_PKEY, 0) => Ok(Self::EnablePKey),
             (REGISTER_AGENT2, 40) => {
                 let queue_pair = queue_pair_of(native_u32(argument, 4))?;
-                let (flags, oui) = (native_u32(argument, 12), native_u32(argument, 32));
+                let flags = native_u32(argument, 12);
+                let oui = native_u32(argument, 32);
                 if flags & !USER_RMPP != 0 {
                     return Ok(Self::UnknownFlags([&argument[..12], &USER_RMPP.to_ne_bytes()].concat()));
                 }
@@ -142,7 +143,8 @@ impl Ioctl {
                 if class != 0 && oui >> 24 != 0 {
                     return Err(Errno::INVAL);
                 }
-                let (class, methods) = (ManagementClass::from_code(class), methods_at(argument, 16));
+                let class = ManagementClass::from_code(class);
+                let methods = methods_at(argument, 16);
                 let rmpp = rmpp_of(argument[36], flags)?;
                 let registration = Registration { queue_pair, class, class_version, methods, oui, rmpp };
                 Ok(Self::Register(registration, HeaderForm::WithPKeyIndex))

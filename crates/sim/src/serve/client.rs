@@ -3,7 +3,7 @@
 use rustix::io::Errno;
 use weft_sim_protocol::{Connection, Host, Request, socket};
 
-use super::command::{Command, Fault};
+use super::command::{Command, FaultCommand};
 use super::{ServeError, SocketPath};
 
 pub struct Client {
@@ -12,10 +12,10 @@ pub struct Client {
 }
 
 impl Client {
-    pub fn connect(place: &SocketPath) -> Result<Self, ServeError> {
-        let path = place.path();
+    pub fn connect(socket_path: &SocketPath) -> Result<Self, ServeError> {
+        let path = socket_path.path();
         match socket().and_then(|socket| Connection::new(socket, path)) {
-            Ok(connection) => Ok(Self { connection, socket: place.clone() }),
+            Ok(connection) => Ok(Self { connection, socket: socket_path.clone() }),
             Err(Errno::NOENT | Errno::CONNREFUSED) => Err(ServeError::NoServer(path.into())),
             Err(Errno::ACCESS) => Err(ServeError::OtherUser(path.into())),
             Err(cause) => Err(ServeError::at(path)(cause)),
@@ -24,19 +24,19 @@ impl Client {
 
     /// `name` is a GUID, a description, or the first word of one.
     pub fn locate(&self, name: &str, port: Option<u8>) -> Result<Host, ServeError> {
-        Host::parse(&self.ask(&Command::Locate { name: name.to_owned(), port })?).ok_or_else(|| self.hung_up())
+        Host::parse(&self.call(&Command::Locate { name: name.to_owned(), port })?).ok_or_else(|| self.hung_up())
     }
 
     pub fn show(&self) -> Result<String, ServeError> {
-        self.ask(&Command::Show)
+        self.call(&Command::Show)
     }
 
-    /// It has taken effect on return.
-    pub fn stage(&self, fault: Fault) -> Result<(), ServeError> {
-        self.ask(&Command::Stage(fault)).map(drop)
+    /// Returns once the fault has taken effect.
+    pub fn inject(&self, fault: FaultCommand) -> Result<(), ServeError> {
+        self.call(&Command::Inject(fault)).map(drop)
     }
 
-    fn ask(&self, command: &Command) -> Result<String, ServeError> {
+    fn call(&self, command: &Command) -> Result<String, ServeError> {
         let reply = self.connection.call(&Request::Command(&command.encode())).map_err(|_| self.hung_up())?;
         let text = String::from_utf8_lossy(&reply.bytes).into_owned();
         if reply.error.is_none() { Ok(text) } else { Err(ServeError::Refused(text)) }

@@ -1,4 +1,4 @@
-//! What the operator can ask of a running server. On the socket a command is words with NULs between them.
+//! The operator's commands to a running server. On the socket, a command is NUL-separated words.
 
 use std::time::Duration;
 
@@ -8,9 +8,9 @@ use weft_mad::pm::Counter;
 use super::names;
 use crate::{Behaviour, Faults, Simulator};
 
-/// Nodes are named as the operator wrote them.
+/// A fault to inject, or its repair. Nodes are named as the operator typed them.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Fault {
+pub enum FaultCommand {
     /// `NAME:PORT`, or `NAME` for all of the node's cables.
     Unplug(String),
     Plug(String),
@@ -29,7 +29,7 @@ pub enum Fault {
         counter: Counter,
         events: u64,
     },
-    /// From 0 to 1.
+    /// The probability, from 0 to 1, that a MAD is lost.
     Loss(f64),
 }
 
@@ -41,7 +41,7 @@ pub enum Command {
         port: Option<u8>,
     },
     Show,
-    Stage(Fault),
+    Inject(FaultCommand),
 }
 
 impl Command {
@@ -50,16 +50,18 @@ impl Command {
             Self::Locate { name, port: None } => format!("locate\0{name}"),
             Self::Locate { name, port: Some(port) } => format!("locate\0{name}\0{port}"),
             Self::Show => "show".to_owned(),
-            Self::Stage(Fault::Unplug(target)) => format!("unplug\0{target}"),
-            Self::Stage(Fault::Plug(target)) => format!("plug\0{target}"),
-            Self::Stage(Fault::PowerOff(name)) => format!("power-off\0{name}"),
-            Self::Stage(Fault::PowerOn(name)) => format!("power-on\0{name}"),
-            Self::Stage(Fault::Reboot(name)) => format!("reboot\0{name}"),
-            Self::Stage(Fault::Mute(name)) => format!("mute\0{name}"),
-            Self::Stage(Fault::Unmute(name)) => format!("unmute\0{name}"),
-            Self::Stage(Fault::Busy { name, milliseconds }) => format!("busy\0{milliseconds}\0{name}"),
-            Self::Stage(Fault::Count { target, counter, events }) => format!("count\0{counter}\0{events}\0{target}"),
-            Self::Stage(Fault::Loss(share)) => format!("loss\0{share}"),
+            Self::Inject(FaultCommand::Unplug(target)) => format!("unplug\0{target}"),
+            Self::Inject(FaultCommand::Plug(target)) => format!("plug\0{target}"),
+            Self::Inject(FaultCommand::PowerOff(name)) => format!("power-off\0{name}"),
+            Self::Inject(FaultCommand::PowerOn(name)) => format!("power-on\0{name}"),
+            Self::Inject(FaultCommand::Reboot(name)) => format!("reboot\0{name}"),
+            Self::Inject(FaultCommand::Mute(name)) => format!("mute\0{name}"),
+            Self::Inject(FaultCommand::Unmute(name)) => format!("unmute\0{name}"),
+            Self::Inject(FaultCommand::Busy { name, milliseconds }) => format!("busy\0{milliseconds}\0{name}"),
+            Self::Inject(FaultCommand::Count { target, counter, events }) => {
+                format!("count\0{counter}\0{events}\0{target}")
+            }
+            Self::Inject(FaultCommand::Loss(share)) => format!("loss\0{share}"),
         }
         .into_bytes()
     }
@@ -68,32 +70,36 @@ impl Command {
         let words: Vec<&str> = str::from_utf8(bytes).ok()?.splitn(4, '\0').collect();
         Some(match words[..] {
             ["locate", name] => Self::Locate { name: name.into(), port: None },
-            ["locate", name, port] => Self::Locate { name: name.into(), port: Some(port.parse().ok()?) },
+            ["locate", name, port] => Self::Locate { name: name.into(), port: Some(parse_decimal(port)?) },
             ["show"] => Self::Show,
-            ["unplug", target] => Self::Stage(Fault::Unplug(target.into())),
-            ["plug", target] => Self::Stage(Fault::Plug(target.into())),
-            ["power-off", name] => Self::Stage(Fault::PowerOff(name.into())),
-            ["power-on", name] => Self::Stage(Fault::PowerOn(name.into())),
-            ["reboot", name] => Self::Stage(Fault::Reboot(name.into())),
-            ["mute", name] => Self::Stage(Fault::Mute(name.into())),
-            ["unmute", name] => Self::Stage(Fault::Unmute(name.into())),
+            ["unplug", target] => Self::Inject(FaultCommand::Unplug(target.into())),
+            ["plug", target] => Self::Inject(FaultCommand::Plug(target.into())),
+            ["power-off", name] => Self::Inject(FaultCommand::PowerOff(name.into())),
+            ["power-on", name] => Self::Inject(FaultCommand::PowerOn(name.into())),
+            ["reboot", name] => Self::Inject(FaultCommand::Reboot(name.into())),
+            ["mute", name] => Self::Inject(FaultCommand::Mute(name.into())),
+            ["unmute", name] => Self::Inject(FaultCommand::Unmute(name.into())),
             ["busy", milliseconds, name] => {
-                Self::Stage(Fault::Busy { name: name.into(), milliseconds: milliseconds.parse().ok()? })
+                Self::Inject(FaultCommand::Busy { name: name.into(), milliseconds: parse_decimal(milliseconds)? })
             }
-            ["count", counter, events, target] => Self::Stage(Fault::Count {
+            ["count", counter, events, target] => Self::Inject(FaultCommand::Count {
                 target: target.into(),
                 counter: Counter::ALL.into_iter().find(|it| it.to_string() == counter)?,
-                events: events.parse().ok()?,
+                events: parse_decimal(events)?,
             }),
-            ["loss", share] => Self::Stage(Fault::Loss(share.parse().ok()?)),
+            ["loss", share] => Self::Inject(FaultCommand::Loss(share.parse().ok()?)),
             _ => return None,
         })
     }
 }
 
-impl Fault {
-    /// Returns the node whose device it has removed, if it has.
-    pub(super) fn stage(&self, simulator: &mut Simulator) -> Result<Option<NodeId>, String> {
+fn parse_decimal<T: TryFrom<u64>>(word: &str) -> Option<T> {
+    weft_text::parse_digits(word, 10)?.try_into().ok()
+}
+
+impl FaultCommand {
+    /// Returns the node whose device the fault removed, if any.
+    pub(super) fn inject(&self, simulator: &mut Simulator) -> Result<Option<NodeId>, String> {
         let node = |name: &str| names::node(simulator.topology(), name);
         match self {
             Self::Unplug(target) => {
@@ -122,8 +128,9 @@ impl Fault {
                 simulator.set_busy(node(name)?, Duration::from_millis((*milliseconds).into()))
             }
             Self::Count { target, counter, events } => {
-                let ports = names::cable_ends(simulator.topology(), target)?;
-                ports.into_iter().for_each(|port| simulator.count(port, *counter, *events));
+                for port in names::cable_ends(simulator.topology(), target)? {
+                    simulator.count(port, *counter, *events);
+                }
             }
             Self::Loss(share) => simulator.set_faults(Faults { loss: *share, ..Faults::default() }),
         }
@@ -131,7 +138,7 @@ impl Fault {
     }
 }
 
-/// Whether any cable came or went.
+/// Returns whether any cable was plugged or pulled.
 fn change_cables(simulator: &mut Simulator, target: &str, change: fn(&mut Simulator, PortRef)) -> Result<bool, String> {
     let mut has_changed = false;
     for port in names::cable_ends(simulator.topology(), target)? {

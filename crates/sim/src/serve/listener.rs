@@ -1,4 +1,4 @@
-//! The server's socket, and the folder beside it. Both are for their owner alone.
+//! The server's socket, and the folder beside it. Only their owner has access to either.
 
 use std::fs::{self, DirBuilder, File, Permissions, TryLockError};
 use std::io::ErrorKind;
@@ -14,10 +14,10 @@ use weft_sim_protocol::{Host, socket};
 use super::ServeError;
 
 const MAX_PATH_LENGTH: usize = 107;
-/// The kernel lowers it to its own limit.
+/// The kernel lowers the backlog to its own limit.
 const BACKLOG: i32 = 4096;
 
-/// Absolute, since programs change their working folder.
+/// The path is absolute, because programs change their working folder.
 #[derive(Clone, Debug)]
 pub struct SocketPath(PathBuf);
 
@@ -27,8 +27,8 @@ impl SocketPath {
         if path.as_os_str().len() > MAX_PATH_LENGTH { Err(ServeError::PathTooLong(path)) } else { Ok(Self(path)) }
     }
 
-    /// In a folder of this user's, which it creates.
-    pub fn usual() -> Result<Self, ServeError> {
+    /// The default path, in a private folder of this user's. Creates the folder.
+    pub fn default_for_user() -> Result<Self, ServeError> {
         // After `su`, the variable may still name the former user's folder.
         let runtime = std::env::var_os("XDG_RUNTIME_DIR").map(PathBuf::from).filter(|folder| is_private(folder));
         let folder = match runtime {
@@ -43,7 +43,7 @@ impl SocketPath {
         &self.0
     }
 
-    /// A folder for what programs on `host` would keep in /var, created if need be. It outlasts the server.
+    /// Creates the folder for what programs on `host` would keep in /var. The folder outlasts the server.
     pub fn host_folder(&self, host: Host) -> Result<PathBuf, ServeError> {
         let folder = self.folder().join(format!("{:#018x}", host.node_guid));
         fs::create_dir_all(&folder).map_err(ServeError::at(&folder))?;
@@ -68,17 +68,18 @@ fn create_private(folder: &Path) -> Result<(), ServeError> {
     }
 }
 
-/// Removes its files when it is dropped.
+/// Removes the socket and the sysfs trees when dropped.
 pub struct Listener {
     pub socket: OwnedFd,
     path: SocketPath,
-    /// Of two servers that start at once, only one may take the other's socket for a stale one.
+    /// Keeps two servers that start at once from each removing the other's socket as stale.
     _lock: File,
 }
 
 impl Listener {
-    pub fn bind(place: SocketPath) -> Result<Self, ServeError> {
-        let (path, folder) = (place.path(), place.folder());
+    pub fn bind(socket_path: SocketPath) -> Result<Self, ServeError> {
+        let path = socket_path.path();
+        let folder = socket_path.folder();
         let failed = ServeError::at::<Errno>(path);
         let address = SocketAddrUnix::new(path).map_err(&failed)?;
         match fs::symlink_metadata(path) {
@@ -100,7 +101,7 @@ impl Listener {
 
         let socket = new_socket().map_err(&failed)?;
         net::bind(&socket, &address).map_err(&failed)?;
-        let listener = Self { socket, path: place.clone(), _lock: lock };
+        let listener = Self { socket, path: socket_path.clone(), _lock: lock };
         _ = fs::remove_dir_all(listener.sysfs_folder());
         // Nobody can connect before `listen`.
         fs::set_permissions(path, Permissions::from_mode(0o600)).map_err(ServeError::at(path))?;
@@ -121,7 +122,7 @@ impl Drop for Listener {
     fn drop(&mut self) {
         _ = fs::remove_file(self.path());
         _ = fs::remove_dir_all(self.sysfs_folder());
-        // Only what is empty goes: dumps and LID caches stay for the operator.
+        // Only empty folders are removed: dumps and LID caches stay for the operator.
         for host in fs::read_dir(self.path.folder()).into_iter().flatten().flatten() {
             _ = fs::remove_dir(host.path());
         }

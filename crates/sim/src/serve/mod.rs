@@ -7,7 +7,7 @@
 //! devices   open umad and issm files
 //! abi       the structures of ib_umad
 //! sysfs     each host's /sys/class/infiniband, as real files
-//! command   what the operator can ask, with `names` and `show`
+//! command   the operator's commands, helped by `names` and `show`
 //! client    the operator's end
 //! ```
 
@@ -24,7 +24,7 @@ mod show;
 mod sysfs;
 
 pub use client::Client;
-pub use command::Fault;
+pub use command::FaultCommand;
 pub use error::ServeError;
 pub use listener::SocketPath;
 pub use server::Server;
@@ -34,7 +34,7 @@ use weft_sim_protocol::Host;
 
 use crate::Simulator;
 
-/// The ports that a program on `host` sees. The place of each is the N of its `umadN` and `issmN`.
+/// The ports that a program on `host` sees. A port's index is the N of its `umadN` and `issmN`.
 fn visible_ports(simulator: &Simulator, host: Host) -> Vec<(weft_fabric::PortRef, LocalPort)> {
     let Some(node) = simulator.topology().find(Guid(host.node_guid)) else { return Vec::new() };
     let is_visible = |port: &LocalPort| host.only_port.is_none_or(|only| only == port.number.0);

@@ -1,17 +1,17 @@
-//! From what the operator types to nodes and ports. Errors are sentences for the operator.
+//! Resolves the names that the operator types to nodes and ports. Errors are sentences for the operator.
 
 use weft_fabric::lookup::{distance, nodes_called};
 use weft_fabric::{Node, NodeId, PortRef, Topology};
 use weft_mad::{Guid, PAYLOAD_SIZE, PortNum};
 use weft_sim_protocol::Host;
+use weft_text::{parse_digits, parse_hex};
 
 /// The most nodes that an error lists.
 const MAX_LISTED: usize = 5;
 
-/// By the GUID of the node or one of its ports, cabled or not, or else by its name.
+/// Finds a node by its GUID, by the GUID of one of its ports (with or without a link), or else by its name.
 pub fn node(topology: &Topology, name: &str) -> Result<NodeId, String> {
-    let guid = name.strip_prefix("0x").and_then(|digits| u64::from_str_radix(digits, 16).ok());
-    let guid = guid.filter(|&guid| guid != 0).map(Guid);
+    let guid = parse_hex(name).filter(|&guid| guid != 0).map(Guid);
     if let Some(id) = guid.and_then(|guid| topology.find(guid)) {
         return Ok(id);
     }
@@ -27,7 +27,8 @@ pub fn node(topology: &Topology, name: &str) -> Result<NodeId, String> {
         [] => Err(format!("no node is named {name:?}; the nearest are {}", list(nearest(topology, name, guid)))),
         [id] => Ok(id),
         _ => {
-            let (count, list) = (found.len(), list(found.into_iter().map(|id| topology.node(id))));
+            let count = found.len();
+            let list = list(found.into_iter().map(|id| topology.node(id)));
             Err(format!("{name:?} fits {count} nodes; give a whole description or a GUID, as in {list}"))
         }
     }
@@ -46,13 +47,14 @@ pub fn host(topology: &Topology, name: &str, only_port: Option<u8>) -> Result<Ho
 
 /// `NAME:PORT`, or `NAME` for every port that can take a cable. A description may itself hold a colon.
 pub fn cable_ends(topology: &Topology, target: &str) -> Result<Vec<PortRef>, String> {
-    let with_port = target.rsplit_once(':').filter(|(_, digits)| digits.parse::<u64>().is_ok());
+    let with_port = target.rsplit_once(':').filter(|(_, digits)| parse_digits(digits, 10).is_some());
     match (node(topology, target), with_port) {
         (Ok(id), _) => Ok(topology.node(id).external_ports().map(|number| id.port(number)).collect()),
         (Err(error), None) => Err(error),
         (Err(_), Some((name, digits))) => {
             let id = node(topology, name)?;
-            let number = topology.node(id).external_ports().find(|number| digits.parse() == Ok(number.0));
+            let wanted = parse_digits(digits, 10);
+            let number = topology.node(id).external_ports().find(|number| wanted == Some(number.0.into()));
             Ok(vec![id.port(number.ok_or_else(|| no_such_port(topology.node(id), digits))?)])
         }
     }

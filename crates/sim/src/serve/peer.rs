@@ -1,4 +1,4 @@
-//! One connection. It holds one request or one reply at most, and no call on it blocks.
+//! One client connection. It buffers at most one request or one reply, and no call on it blocks.
 
 use std::os::fd::OwnedFd;
 
@@ -9,10 +9,10 @@ use rustix::net::{self, RecvFlags, SendFlags, Shutdown};
 use rustix::process::Pid;
 use weft_sim_protocol::FileId;
 
-/// Enough for a request with one MAD. The buffer doubles for a longer one, as its bytes come.
-const FIRST_ROOM: usize = 512;
+/// Enough for a request with one MAD. For a longer request, the buffer doubles as the bytes arrive.
+const INITIAL_BUFFER_SIZE: usize = 512;
 
-/// Also its mark in epoll's events.
+/// Also identifies the connection in epoll's events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PeerId(pub u64);
 
@@ -20,7 +20,7 @@ pub struct Peer {
     id: PeerId,
     socket: OwnedFd,
     pub process: Pid,
-    /// The device file that the connection has become. Nothing more is read from it then.
+    /// The device file that the connection has become. The server reads nothing more from such a connection.
     pub file: Option<FileId>,
     pub input: Vec<u8>,
     output: Vec<u8>,
@@ -35,9 +35,9 @@ impl Peer {
         Ok(Self { id, socket, process, file: None, input: Vec::new(), output: Vec::new(), sent: 0, watched })
     }
 
-    /// Adds to `input`. An error is the end of the connection.
+    /// Appends to `input`. An error ends the connection.
     pub fn receive(&mut self) -> Result<()> {
-        self.input.reserve(FIRST_ROOM);
+        self.input.reserve(INITIAL_BUFFER_SIZE);
         match net::recv(&self.socket, spare_capacity(&mut self.input), RecvFlags::DONTWAIT) {
             Ok((0, _)) => Err(Errno::CONNRESET),
             Ok(_) | Err(Errno::AGAIN | Errno::INTR) => Ok(()),
@@ -49,7 +49,7 @@ impl Peer {
         self.output.extend_from_slice(bytes);
     }
 
-    /// Whether everything has gone out.
+    /// Returns whether all output has been sent.
     pub fn flush(&mut self) -> bool {
         while self.sent < self.output.len() {
             match net::send(&self.socket, &self.output[self.sent..], SendFlags::DONTWAIT | SendFlags::NOSIGNAL) {
@@ -63,25 +63,27 @@ impl Peer {
         }
         self.sent = 0;
         self.output.clear();
-        self.output.shrink_to(FIRST_ROOM);
+        self.output.shrink_to(INITIAL_BUFFER_SIZE);
         true
     }
 
-    /// Asks for the one event that lets it go on. A hang-up is always reported.
+    /// Registers with epoll for the one event that the connection waits for. A hang-up is always reported.
     pub fn watch(&mut self, epoll: &OwnedFd) {
         let wanted = match (self.output.is_empty(), self.file) {
             (false, _) => EventFlags::OUT,
             (true, None) => EventFlags::IN,
             (true, Some(_)) => EventFlags::empty(),
         };
-        if std::mem::replace(&mut self.watched, wanted) != wanted
-            && epoll::modify(epoll, &self.socket, EventData::new_u64(self.id.0), wanted).is_err()
-        {
+        if self.watched == wanted {
+            return;
+        }
+        self.watched = wanted;
+        if epoll::modify(epoll, &self.socket, EventData::new_u64(self.id.0), wanted).is_err() {
             self.hang_up();
         }
     }
 
-    /// The next round then finds it ended, as if the client had closed it.
+    /// The next round of the server's loop then sees a hang-up, as if the client had closed the connection.
     fn hang_up(&self) {
         _ = net::shutdown(&self.socket, Shutdown::Both);
     }

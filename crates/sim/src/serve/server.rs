@@ -14,8 +14,8 @@ use weft_mad::Moment;
 use weft_sim_protocol::{FileId, Reply, Request};
 
 use super::abi::Ioctl;
-use super::command::{Command, Fault};
-use super::devices::{Devices, File, Kind, Opening, Umad};
+use super::command::{Command, FaultCommand};
+use super::devices::{DeviceFile, Devices, FileKind, OpenRequest, UmadFile};
 use super::listener::Listener;
 use super::peer::{Peer, PeerId};
 use super::show::show;
@@ -23,11 +23,11 @@ use super::sysfs::Sysfs;
 use super::{ServeError, SocketPath, names};
 use crate::Simulator;
 
-/// Each open device file is one, and so is each thread that has made a call.
+/// Each open device file takes a connection, and so does each thread that has made a call.
 const MAX_CONNECTIONS: u64 = 16_384;
-/// Of the process's descriptors, those that are kept back from connections.
+/// File descriptors of the process that are not used for connections.
 const SPARE_DESCRIPTORS: u64 = 32;
-/// Packets may run this far ahead of the real clock, since sleeping would take far longer than the wire.
+/// Packets may run this far ahead of the real clock, because a sleep would take far longer than the wire.
 const MAX_LEAD: Duration = Duration::from_millis(1);
 
 const STOP: PeerId = PeerId(0);
@@ -35,7 +35,7 @@ const LISTENER: PeerId = PeerId(1);
 
 pub struct Server {
     simulator: Simulator,
-    /// One instant on both clocks.
+    /// The same instant on the real and on the simulated clock.
     epoch: (Instant, Moment),
     listener: Listener,
     epoll: OwnedFd,
@@ -43,15 +43,15 @@ pub struct Server {
     max_peers: usize,
     last_peer: PeerId,
     /// The peers that may have something to send at the end of this round.
-    stirred: Vec<PeerId>,
+    to_flush: Vec<PeerId>,
     devices: Devices,
     sysfs: Sysfs,
-    /// The MADs that programs have sent. One that RMPP cuts into segments counts once.
+    /// How many MADs programs have sent. An RMPP message counts once.
     written: u64,
 }
 
 impl Server {
-    /// Clients can connect once it has returned. It raises the process's limit on descriptors as far as it may.
+    /// Clients can connect once this returns. Raises the process's limit on file descriptors to the hard limit.
     pub fn bind(simulator: Simulator, socket: &SocketPath) -> Result<Self, ServeError> {
         let maximum = getrlimit(Resource::Nofile).maximum;
         _ = setrlimit(Resource::Nofile, Rlimit { current: maximum, maximum });
@@ -64,7 +64,7 @@ impl Server {
             peers: BTreeMap::new(),
             max_peers: descriptors.saturating_sub(SPARE_DESCRIPTORS).min(MAX_CONNECTIONS) as usize,
             last_peer: LISTENER,
-            stirred: Vec::new(),
+            to_flush: Vec::new(),
             devices: Devices::default(),
             sysfs: Sysfs::at(listener.sysfs_folder()),
             written: 0,
@@ -87,7 +87,7 @@ impl Server {
                 Ok(_) | Err(Errno::INTR) => self.advance(),
                 Err(error) => return Err(error),
             }
-            // A program that closes a file expects its next call to find it closed.
+            // Handle hang-ups first: a program that closes a file expects its next call to find it closed.
             let has_ended = |flags: EventFlags| flags.intersects(EventFlags::HUP | EventFlags::ERR);
             events.sort_by_key(|event| !has_ended(event.flags));
             for Event { flags, data, .. } in events.drain(..) {
@@ -96,7 +96,7 @@ impl Server {
                     LISTENER => self.accept(),
                     id if has_ended(flags) => self.end(id),
                     id if flags.contains(EventFlags::IN) => self.receive(id),
-                    id => self.stirred.push(id),
+                    id => self.to_flush.push(id),
                 }
             }
             self.advance();
@@ -139,7 +139,7 @@ impl Server {
         }
     }
 
-    /// One request at most, so that every client has its turn.
+    /// Handles at most one request, so that no client starves the others.
     fn receive(&mut self, id: PeerId) {
         let Some(peer) = self.peers.get_mut(&id) else { return };
         if peer.receive().is_err() {
@@ -149,7 +149,7 @@ impl Server {
         match Request::decode(&input) {
             Ok(None) => peer.input = input,
             Ok(Some(request)) => {
-                self.stirred.push(id);
+                self.to_flush.push(id);
                 if let Some(reply) = self.answer(id, request) {
                     self.reply(id, &reply);
                 }
@@ -161,7 +161,7 @@ impl Server {
     fn reply(&mut self, id: PeerId, reply: &Reply) {
         if let Some(peer) = self.peers.get_mut(&id) {
             peer.queue(&reply.encode());
-            self.stirred.push(id);
+            self.to_flush.push(id);
         }
     }
 
@@ -172,31 +172,35 @@ impl Server {
                 Ok(root) => Reply::success(root.into_os_string().into_vec()),
                 Err(cause) => Errno::from_io_error(&cause).unwrap_or(Errno::IO).into(),
             },
-            Request::Open { host, name, file, waits } => return self.open(&Opening { peer, file, host, name, waits }),
+            Request::Open { host, name, file, blocking } => {
+                return self.open(&OpenRequest { peer, file, host, name, blocking });
+            }
             Request::Write { file, record } => {
                 let reply = self.on_umad(file, Errno::INVAL, |umad, simulator| umad.write(simulator, record).into());
                 self.written += u64::from(reply.error.is_none());
                 reply
             }
-            Request::Read { file, room } => self.on_umad(file, Errno::INVAL, |umad, _| umad.read_long(room)),
+            Request::Read { file, buffer_size } => {
+                self.on_umad(file, Errno::INVAL, |umad, _| umad.read_long(buffer_size))
+            }
             Request::Ioctl { file, number, .. } if self.devices.get_mut(file).is_none() => {
                 Ioctl::error_without_device(number).into()
             }
             Request::Ioctl { file, number, argument } => self.on_umad(file, Errno::NOTTY, |umad, simulator| {
                 umad.ioctl(simulator, number, argument).unwrap_or_else(Reply::from)
             }),
-            Request::Command(words) => match self.obey(words) {
+            Request::Command(words) => match self.run_command(words) {
                 Ok(text) => Reply::success(text),
                 Err(text) => Reply::failure(Errno::INVAL, text),
             },
         })
     }
 
-    fn open(&mut self, opening: &Opening) -> Option<Reply> {
-        match self.devices.open(&mut self.simulator, opening) {
+    fn open(&mut self, request: &OpenRequest) -> Option<Reply> {
+        match self.devices.open(&mut self.simulator, request) {
             Ok(kind) => {
-                self.peers.get_mut(&opening.peer)?.file = Some(opening.file);
-                (!matches!(kind, Kind::AwaitsIsSm)).then(Reply::default)
+                self.peers.get_mut(&request.peer)?.file = Some(request.file);
+                (!matches!(kind, FileKind::AwaitsIsSm)).then(Reply::default)
             }
             Err(error) => Some(error.into()),
         }
@@ -206,11 +210,11 @@ impl Server {
         &mut self,
         file: FileId,
         on_issm: Errno,
-        call: impl FnOnce(&mut Umad, &mut Simulator) -> Reply,
+        call: impl FnOnce(&mut UmadFile, &mut Simulator) -> Reply,
     ) -> Reply {
         match self.devices.get_mut(file) {
-            Some(File { kind: Kind::Umad(umad), peer, .. }) => {
-                self.stirred.push(*peer);
+            Some(DeviceFile { kind: FileKind::UmadFile(umad), peer, .. }) => {
+                self.to_flush.push(*peer);
                 call(umad, &mut self.simulator)
             }
             Some(_) => on_issm.into(),
@@ -218,20 +222,20 @@ impl Server {
         }
     }
 
-    fn obey(&mut self, words: &[u8]) -> Result<String, String> {
+    fn run_command(&mut self, words: &[u8]) -> Result<String, String> {
         match Command::decode(words).ok_or("the simulator does not know this command; is it another version?")? {
             Command::Locate { name, port } => Ok(names::host(self.simulator.topology(), &name, port)?.to_string()),
             Command::Show => {
-                let process_of = |file: &File| Some(self.peers.get(&file.peer)?.process);
+                let process_of = |file: &DeviceFile| Some(self.peers.get(&file.peer)?.process);
                 let files = self.devices.files().filter_map(|file| Some((file, process_of(file)?)));
                 Ok(show(&self.simulator, files, self.written))
             }
-            Command::Stage(fault) => self.stage(&fault).map(|()| String::new()),
+            Command::Inject(fault) => self.inject(&fault).map(|()| String::new()),
         }
     }
 
-    fn stage(&mut self, fault: &Fault) -> Result<(), String> {
-        if let Some(removed) = fault.stage(&mut self.simulator)? {
+    fn inject(&mut self, fault: &FaultCommand) -> Result<(), String> {
+        if let Some(removed) = fault.inject(&mut self.simulator)? {
             for peer in self.devices.forget_node(removed) {
                 self.peers.remove(&peer);
             }
@@ -239,18 +243,18 @@ impl Server {
         Ok(())
     }
 
-    /// Records go out before replies: a caller wakes once, and finds the answer to its write already there.
+    /// Sends records before replies, so that a caller wakes once and finds the response to its write already there.
     fn send_all(&mut self) {
         let readable = self.simulator.take_readable();
-        self.stirred.extend(readable.into_iter().filter_map(|descriptor| self.devices.peer_of(descriptor)));
-        self.stirred.sort_unstable_by_key(|id| (self.peers.get(id).is_none_or(|peer| peer.file.is_none()), *id));
-        self.stirred.dedup();
-        for id in self.stirred.drain(..) {
+        self.to_flush.extend(readable.into_iter().filter_map(|descriptor| self.devices.peer_of(descriptor)));
+        self.to_flush.sort_unstable_by_key(|id| (self.peers.get(id).is_none_or(|peer| peer.file.is_none()), *id));
+        self.to_flush.dedup();
+        for id in self.to_flush.drain(..) {
             let Some(peer) = self.peers.get_mut(&id) else { continue };
             let mut file = peer.file.and_then(|file| self.devices.get_mut(file));
             // What a slow reader's socket cannot take stays in the simulator's bounded queue.
             while peer.flush()
-                && let Some(File { kind: Kind::Umad(umad), .. }) = &mut file
+                && let Some(DeviceFile { kind: FileKind::UmadFile(umad), .. }) = &mut file
                 && let Some(slot) = umad.next_slot(&mut self.simulator)
             {
                 peer.queue(&slot);

@@ -6,31 +6,35 @@ use std::fmt::Write;
 use rustix::process::Pid;
 use weft_fabric::{NodeId, PortRef};
 use weft_mad::{Guid, PortNum};
+use weft_text::counted;
 
-use super::devices::{File, Kind};
+use super::devices::{DeviceFile, FileKind};
 use crate::{Behaviour, Counters, Simulator};
 
-pub fn show<'a>(simulator: &Simulator, files: impl Iterator<Item = (&'a File, Pid)>, written: u64) -> String {
+pub fn show<'a>(simulator: &Simulator, files: impl Iterator<Item = (&'a DeviceFile, Pid)>, written: u64) -> String {
     let topology = simulator.topology();
     let mut text = format!("{:<18} {:>4} {:>5} {:>6} {:<6} NODE\n", "PORT GUID", "PORT", "LID", "SM LID", "STATE");
     for (id, node) in topology.nodes() {
         let numbers: Vec<PortNum> =
             if node.is_switch() { vec![PortNum::MANAGEMENT] } else { node.external_ports().collect() };
-        let (is_off, notes) = (simulator.local_ports(id).is_empty(), notes(simulator, id));
+        let is_off = simulator.local_ports(id).is_empty();
+        let notes = notes(simulator, id);
         for number in numbers {
             let port = topology.port(id.port(number));
             let state = if is_off { "Off".to_owned() } else { port.info.state().to_string() };
-            let (guid, lid, sm_lid, name) =
-                (port.guid, port.info.lid().0, port.info.master_sm_lid().0, node.description);
+            let guid = port.guid;
+            let lid = port.info.lid().0;
+            let sm_lid = port.info.master_sm_lid().0;
+            let name = node.description;
             _ = writeln!(text, "{guid} {:>4} {lid:>5} {sm_lid:>6} {state:<6} \"{name}\"{notes}", number.0);
         }
     }
 
-    let describe = |(file, process): (&File, Pid)| -> (Guid, PortRef, i32, &str) {
+    let describe = |(file, process): (&DeviceFile, Pid)| -> (Guid, PortRef, i32, &str) {
         let holds = match file.kind {
-            Kind::Umad(_) => "has umad open",
-            Kind::IsSm => "holds issm",
-            Kind::AwaitsIsSm => "waits for issm",
+            FileKind::UmadFile(_) => "has umad open",
+            FileKind::IsSm => "holds issm",
+            FileKind::AwaitsIsSm => "waits for issm",
         };
         (topology.node(file.port.node).guid(), file.port, process.as_raw_pid(), holds)
     };
@@ -44,17 +48,21 @@ pub fn show<'a>(simulator: &Simulator, files: impl Iterator<Item = (&'a File, Pi
 
     let Counters { gets, sets, refused_sets, refused_sends, traps_raised, traps_repressed, .. } = simulator.counters();
     _ = writeln!(text, "\nMADs from programs: {written} sent, {refused_sends} refused by the kernel");
-    _ = writeln!(text, "SMPs at nodes: {gets} Gets, {sets} Sets, {refused_sets} Sets refused");
+    let gets = counted(gets, "Get");
+    let sets = counted(sets, "Set");
+    let refused_sets = counted(refused_sets, "Set");
+    _ = writeln!(text, "SMPs at nodes: {gets}, {sets}, {refused_sets} refused");
     _ = writeln!(text, "Traps: {traps_raised} raised, {traps_repressed} repressed");
     _ = writeln!(text, "Loss: {}%", (simulator.faults().loss * 100.0) as f32);
     text
 }
 
 fn notes(simulator: &Simulator, id: NodeId) -> String {
-    let (topology, mut notes) = (simulator.topology(), String::new());
+    let topology = simulator.topology();
+    let mut notes = String::new();
     if topology.node(id).is_switch() {
         let links_up = topology.links_of(id).filter(|&(port, _)| topology.port(port).info.state().is_up()).count();
-        _ = write!(notes, ", switch with {links_up} of {} links up", topology.node(id).info.port_count());
+        _ = write!(notes, ", switch with {links_up} of {} up", counted(topology.node(id).info.port_count(), "link"));
     }
     if simulator.behaviour(id) == Behaviour::Silent {
         notes += ", muted";

@@ -1,5 +1,5 @@
-//! What each host has in `/sys/class` and `/dev/infiniband`, as real files that are brought up to date before each
-//! look at them. The preload library only has to change paths, and libc's own functions do the rest.
+//! Each host's `/sys/class` and `/dev/infiniband`, as real files that are refreshed before every access. The preload
+//! library then only has to rewrite paths, and libc's own functions do the rest.
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -12,26 +12,26 @@ use weft_sim_protocol::{Host, MARKER_FILE};
 use super::{abi, visible_ports};
 use crate::Simulator;
 
-/// A tree has a file for each slot of the P_Key table, so only those of the hosts that looked last are kept.
+/// A tree has a file for each P_Key slot, so only the most recently used trees are kept.
 const MAX_TREES: usize = 128;
 const DEVICES: &str = "sys/class/infiniband";
 const DEVICE_FILES: &str = "sys/class/infiniband_mad";
 
-/// By their paths from the root.
+/// File contents by path, relative to the root.
 type Files = BTreeMap<String, Vec<u8>>;
 
 pub struct Sysfs {
     folder: PathBuf,
     trees: BTreeMap<Host, Tree>,
-    looks: u64,
+    accesses: u64,
 }
 
 struct Tree {
     ports: Vec<PortView>,
-    last_look: u64,
+    last_access: u64,
 }
 
-/// All that a port's files are made from.
+/// The values from which a port's files are rendered.
 #[derive(PartialEq)]
 struct PortView {
     node: NodeInfo,
@@ -44,13 +44,14 @@ struct PortView {
 
 impl Sysfs {
     pub fn at(folder: PathBuf) -> Self {
-        Self { folder, trees: BTreeMap::new(), looks: 0 }
+        Self { folder, trees: BTreeMap::new(), accesses: 0 }
     }
 
     /// Returns the folder that stands for the host's `/`.
     pub fn refresh(&mut self, simulator: &Simulator, host: Host) -> io::Result<PathBuf> {
-        let (root, ports) = (self.root(host), view(simulator, host));
-        // After an error the tree is unknown, and the next look starts afresh.
+        let root = self.root(host);
+        let ports = view(simulator, host);
+        // Remove the tree's entry first: after an error its files are unknown, and the next access starts afresh.
         let old = self.trees.remove(&host).map(|tree| tree.ports);
         match old {
             Some(old) if old == ports => {}
@@ -61,10 +62,10 @@ impl Sysfs {
                 write_changes(&root, &Files::new(), &render(&ports))?;
             }
         }
-        self.looks += 1;
-        self.trees.insert(host, Tree { ports, last_look: self.looks });
+        self.accesses += 1;
+        self.trees.insert(host, Tree { ports, last_access: self.accesses });
         if self.trees.len() > MAX_TREES
-            && let Some((&oldest, _)) = self.trees.iter().min_by_key(|(_, tree)| tree.last_look)
+            && let Some((&oldest, _)) = self.trees.iter().min_by_key(|(_, tree)| tree.last_access)
         {
             self.trees.remove(&oldest);
             _ = fs::remove_dir_all(self.root(oldest));
@@ -95,7 +96,7 @@ fn write_changes(root: &Path, old: &Files, new: &Files) -> io::Result<()> {
     for (name, content) in new.iter().filter(|&(name, content)| old.get(name) != Some(content)) {
         let path = root.join(name);
         if old.contains_key(name) {
-            // A program may be reading it.
+            // Replace the file atomically, because a program may be reading it.
             fs::write(&draft, content)?;
             fs::rename(&draft, path)?;
         } else if fs::write(&path, content).is_err() {
@@ -123,7 +124,7 @@ fn render(ports: &[PortView]) -> Files {
         for kind in ["umad"].into_iter().chain(port.local.has_smi.then_some("issm")) {
             add(format!("{DEVICE_FILES}/{kind}{index}/ibdev"), device.as_bytes());
             add(format!("{DEVICE_FILES}/{kind}{index}/port"), number.to_string().as_bytes());
-            // For listings only: opening it goes to the server.
+            // This file only appears in listings. The server handles an `open` of it.
             add(format!("dev/infiniband/{kind}{index}"), b"");
         }
     }

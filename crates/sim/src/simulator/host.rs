@@ -1,17 +1,17 @@
-//! What a manager or a test does on an end port, without naming agents.
+//! Opens an end port and sends MADs from it, for an SM or a test that does not manage MAD agents itself.
 
 use weft_fabric::{NodeId, PortRef};
 use weft_mad::transport::{Incoming, LinkLayer, LocalPort, Outgoing, PortError, QueuePair};
 use weft_mad::{CapabilityMask, LocalChanges, MadHeader};
 
 use super::Simulator;
-use crate::kernel::{Role, invalid};
+use crate::kernel::{AgentRole, invalid};
 use crate::{Descriptor, KernelError, Registration};
 
 const DEVICE_NAME: &str = "sim0";
 
 impl Simulator {
-    /// Port 0 of a switch, or every port of another node. None without power.
+    /// Port 0 of a switch, or every port of another node. Empty while the node is powered off.
     pub fn local_ports(&self, node: NodeId) -> Vec<LocalPort> {
         let ports = self.hardware.end_ports(node).into_iter().filter(|_| self.hardware.device(node).powered);
         let describe = |port: PortRef| LocalPort {
@@ -26,17 +26,17 @@ impl Simulator {
         ports.map(describe).collect()
     }
 
-    /// Registers for the requests that a manager answers, which only one descriptor of a port can do.
+    /// Registers for the requests that an SM answers. Only one descriptor on a port can do so.
     pub fn open(&mut self, port: PortRef, queue_pair: QueuePair) -> Result<Descriptor, PortError> {
-        self.open_with(port, Registration::all_for(queue_pair, Role::Manager))
+        self.open_with(port, Registration::all_for(queue_pair, AgentRole::Sm))
     }
 
-    /// Registers for no requests, as a diagnostic tool does, and so works beside a manager.
+    /// Registers for no requests, as a diagnostic tool does, and so works beside an SM.
     pub fn open_client(&mut self, port: PortRef, queue_pair: QueuePair) -> Result<Descriptor, PortError> {
-        self.open_with(port, Registration::all_for(queue_pair, Role::Client))
+        self.open_with(port, Registration::all_for(queue_pair, AgentRole::Client))
     }
 
-    /// As [`Self::open_client`], to ask performance management agents.
+    /// Like [`Self::open_client`], but for queries to PMAs.
     pub fn open_performance(&mut self, port: PortRef) -> Result<Descriptor, PortError> {
         self.open_with(port, [Registration::PERFORMANCE_CLIENT].into_iter())
     }
@@ -60,10 +60,10 @@ impl Simulator {
         self.check_present(port)?;
         let capabilities = self.hardware.info(port).capabilities();
         match (capabilities.contains(CapabilityMask::IS_SM), is_sm) {
-            (true, true) => return Err(PortError::Refused("another manager holds the port".to_owned())),
+            (true, true) => return Err(PortError::Refused("another SM holds the port".to_owned())),
             (false, true) if !self.has_smi(port) => return Err(KernelError::NoQueuePair.into()),
             (false, false) => {}
-            _ => self.stage(|hardware| {
+            _ => self.change_hardware(|hardware| {
                 hardware.info_mut(port).set_capabilities(capabilities ^ CapabilityMask::IS_SM);
                 hardware.report_local_change(port, LocalChanges::empty());
             }),

@@ -1,10 +1,10 @@
-//! The fabric as a whole: its clock, and what a test can see of it.
+//! The `Simulator` type: its clock, and the state that a test can inspect.
 
+mod delivery;
 mod host;
-mod staging;
+mod injection;
 mod traps;
 mod umad;
-mod wire;
 
 use std::time::Duration;
 
@@ -14,16 +14,16 @@ use traps::Traps;
 use weft_fabric::{NodeId, PortRef, Topology};
 use weft_mad::{Guid, Lid, Moment, PKey, PortNum};
 
-use crate::agenda::{Agenda, Event};
+use crate::events::{Event, EventQueue};
 use crate::hardware::Hardware;
 use crate::kernel::Kernel;
-use crate::{Counters, Delivery, Faults, Verdict, judge};
+use crate::{Counters, Delivery, Faults, Verdict, checker};
 
 type Tap = Box<dyn FnMut(&Delivery) -> Verdict + Send>;
 
-/// Nodes and ports are named as in the topology that it was made from. Naming one that does not exist panics.
+/// Nodes and ports have the IDs of the topology that the simulator was made from. An unknown ID panics.
 pub struct Simulator {
-    agenda: Agenda,
+    events: EventQueue,
     hardware: Hardware,
     kernel: Kernel,
     traps: Traps,
@@ -34,12 +34,12 @@ pub struct Simulator {
 }
 
 impl Simulator {
-    /// A fabric without a manager: every link is in Init and no table is written, but ports keep their LIDs.
+    /// A fabric that no SM has configured: every link is in Init and no table is written, but ports keep their LIDs.
     ///
     /// Capabilities that `topology` leaves at zero become those of a present-day device.
     pub fn new(topology: Topology, seed: u64) -> Self {
         Self {
-            agenda: Agenda::default(),
+            events: EventQueue::default(),
             hardware: Hardware::new(topology, seed),
             kernel: Kernel::default(),
             traps: Traps::default(),
@@ -51,66 +51,66 @@ impl Simulator {
     }
 
     pub fn now(&self) -> Moment {
-        self.agenda.now()
+        self.events.now()
     }
 
-    /// `None` when nothing is under way. A trap that nobody represses is under way for ever.
+    /// `None` when no event is pending. A trap that nobody represses stays pending for ever.
     pub fn next_event_at(&self) -> Option<Moment> {
-        self.agenda.next_at()
+        self.events.next_at()
     }
 
-    /// Runs everything that is due by then. Time never goes back.
+    /// Runs every event that is due by `moment`. Time never goes back.
     pub fn advance_to(&mut self, moment: Moment) {
-        while let Some(event) = self.agenda.step_towards(moment) {
+        while let Some(event) = self.events.step_towards(moment) {
             match event {
-                Event::Arrival(entry, packet) => self.arrive(entry, packet),
-                Event::SmaTurn(entry, packet) => self.take_sma_turn(entry, &packet),
+                Event::Arrival(ingress, packet) => self.arrive(ingress, packet),
+                Event::SmaReady(ingress, packet) => self.process_in_sma(ingress, &packet),
                 Event::SendTimeout(key) => {
-                    let departures = self.kernel.time_out(key, &mut self.agenda);
-                    self.post(&departures);
+                    let outbound_mads = self.kernel.time_out(key, &mut self.events);
+                    self.send_mads(&outbound_mads);
                 }
-                Event::BacklogTurn(descriptor, agent) => {
-                    let departures = self.kernel.send_backlog(descriptor, agent, &mut self.agenda);
-                    self.post(&departures);
+                Event::BacklogReady(descriptor, agent) => {
+                    let outbound_mads = self.kernel.send_backlog(descriptor, agent, &mut self.events);
+                    self.send_mads(&outbound_mads);
                 }
                 Event::TrapRepeat(node, transaction) => self.send_trap(node, transaction),
             }
         }
     }
 
-    /// The node with this description. Of several, that with the lowest GUID.
+    /// The node with this description. If several have it, the one with the lowest GUID.
     pub fn find(&self, description: &str) -> Option<NodeId> {
         self.topology().nodes().find(|(_, node)| node.description.bytes() == description.as_bytes()).map(|(id, _)| id)
     }
 
-    /// The truth as it is now. A node without power keeps its cables, and their ports are Down.
+    /// The fabric's real state. A node without power keeps its cables, and their ports are Down.
     pub fn topology(&self) -> &Topology {
         &self.hardware.topology
     }
 
     /// [`PortNum::NONE`] above LinearFDBTop, and junk in a block that was never written.
-    pub fn forwarding_entry(&self, switch: NodeId, lid: Lid) -> PortNum {
-        self.hardware.forwarding_entry(switch, lid)
+    pub fn lft_entry(&self, switch: NodeId, lid: Lid) -> PortNum {
+        self.hardware.lft_entry(switch, lid)
     }
 
-    /// Four bits for each service level. `entry` is port 0 unless the node is a switch.
-    pub fn lane_map(&self, entry: PortNum, exit: PortRef) -> [u8; 8] {
-        self.hardware.lane_map(entry, exit)
+    /// The SL-to-VL table, with four bits for each SL. `ingress` is port 0 unless the node is a switch.
+    pub fn sl_to_vl(&self, ingress: PortNum, egress: PortRef) -> [u8; 8] {
+        self.hardware.sl_to_vl(ingress, egress)
     }
 
-    /// Low priority in two blocks, then high priority in two.
-    pub fn arbitration(&self, port: PortRef) -> [[u8; 64]; 4] {
-        self.hardware.arbitration(port)
+    /// The VL arbitration table: two low-priority blocks, then two high-priority blocks.
+    pub fn vl_arbitration(&self, port: PortRef) -> [[u8; 64]; 4] {
+        self.hardware.vl_arbitration(port)
     }
 
-    /// None beyond MulticastFDBCap or MulticastFDBTop, and junk in a block that was never written.
-    pub fn multicast_ports(&self, switch: NodeId, mlid: Lid) -> Vec<PortNum> {
-        self.hardware.multicast_ports(switch, mlid)
+    /// The MFT entry: empty beyond MulticastFDBCap or MulticastFDBTop, and junk in a block that was never written.
+    pub fn mft_ports(&self, switch: NodeId, mlid: Lid) -> Vec<PortNum> {
+        self.hardware.mft_ports(switch, mlid)
     }
 
-    /// The end ports, sorted, that get a packet which the end port `sender` sends to `mlid`. P_Keys play no part.
+    /// The sorted end ports that receive a packet from the end port `sender` to `mlid`. P_Keys are ignored.
     ///
-    /// The error names a switch that would get it twice.
+    /// The error names a switch that would receive the packet twice.
     pub fn multicast_reach(&self, sender: PortRef, mlid: Lid) -> Result<Vec<PortRef>, String> {
         self.hardware.flood(sender, mlid)
     }
@@ -120,7 +120,7 @@ impl Simulator {
         std::mem::take(&mut self.hardware.reregistered).into_iter().collect()
     }
 
-    /// The port's partition table, up to the last slot in use.
+    /// The port's P_Key table, up to the last slot in use.
     pub fn pkeys(&self, port: PortRef) -> Vec<PKey> {
         self.hardware.pkeys(port).to_vec()
     }
@@ -140,15 +140,15 @@ impl Simulator {
         self.counters
     }
 
-    /// Whether the subnet of the end port `manager` is fit to carry traffic. The error names the first fault.
+    /// Checks that the subnet around `sm_port` can carry traffic. The error names the first fault.
     ///
-    /// The subnet ends at the nodes in `left_out` and at those without power, and no route may pass them.
-    pub fn check_up(&self, manager: PortRef, left_out: &[NodeId]) -> Result<(), String> {
-        judge::check_up(&self.hardware, manager, left_out)
+    /// The subnet ends at the nodes in `excluded` and at those without power, and no route may pass them.
+    pub fn check_subnet_up(&self, sm_port: PortRef, excluded: &[NodeId]) -> Result<(), String> {
+        checker::check_subnet_up(&self.hardware, sm_port, excluded)
     }
 
     pub(crate) fn next_packet_within(&self, horizon: Duration) -> Option<Moment> {
-        self.agenda.next_packet_within(horizon)
+        self.events.next_packet_within(horizon)
     }
 
     pub(crate) fn faults(&self) -> &Faults {
@@ -163,7 +163,7 @@ impl Simulator {
         self.hardware.device(node).boots
     }
 
-    fn happens(&mut self, probability: f64) -> bool {
+    fn chance(&mut self, probability: f64) -> bool {
         probability > 0.0 && self.random.random::<f64>() < probability
     }
 }

@@ -1,4 +1,4 @@
-//! Traps, which a node repeats until its manager represses them.
+//! Traps, which a node repeats until the SM represses them.
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -9,11 +9,11 @@ use weft_mad::{AttributeId, Method, Notice, NoticeType, PKey, Smp, TransactionId
 
 use super::Simulator;
 use crate::Behaviour;
-use crate::agenda::{Agenda, Event, Ticket};
+use crate::events::{Event, EventId, EventQueue};
 use crate::packet::Packet;
 
 const REPEAT_INTERVAL: Duration = Duration::from_secs(1);
-/// With this many unrepressed traps, a node gives up its oldest for a new one.
+/// A node with this many unrepressed traps drops its oldest for a new one.
 const MAX_PER_NODE: usize = 256;
 
 type TrapKey = (NodeId, TransactionId);
@@ -27,7 +27,7 @@ pub struct Traps {
 struct Trap {
     port: PortRef,
     notice: Notice,
-    repeat: Ticket,
+    repeat: EventId,
 }
 
 fn keys_of(node: NodeId) -> RangeInclusive<TrapKey> {
@@ -35,18 +35,20 @@ fn keys_of(node: NodeId) -> RangeInclusive<TrapKey> {
 }
 
 impl Traps {
-    /// Whether there was such a trap.
-    pub fn forget(&mut self, key: TrapKey, agenda: &mut Agenda) -> bool {
-        self.unrepressed.remove(&key).inspect(|trap| agenda.cancel(trap.repeat)).is_some()
+    /// Returns whether the trap existed.
+    pub fn forget(&mut self, key: TrapKey, events: &mut EventQueue) -> bool {
+        let Some(trap) = self.unrepressed.remove(&key) else { return false };
+        events.cancel(trap.repeat);
+        true
     }
 
-    pub fn forget_node(&mut self, node: NodeId, agenda: &mut Agenda) {
+    pub fn forget_node(&mut self, node: NodeId, events: &mut EventQueue) {
         for (_, trap) in self.unrepressed.extract_if(keys_of(node), |_, _| true) {
-            agenda.cancel(trap.repeat);
+            events.cancel(trap.repeat);
         }
     }
 
-    fn add(&mut self, port: PortRef, notice: Notice, agenda: &mut Agenda) {
+    fn add(&mut self, port: PortRef, notice: Notice, events: &mut EventQueue) {
         // A port reports one violation of each kind at a time. A TrapRepress with a wrong key is a violation itself,
         // and would otherwise set off an endless exchange.
         let is_repeat = |trap: &Trap| trap.port == port && trap.notice.trap_number() == notice.trap_number();
@@ -56,11 +58,11 @@ impl Traps {
             return;
         }
         if let Some((&oldest, _)) = self.unrepressed.range(keys_of(port.node)).nth_back(MAX_PER_NODE - 1) {
-            self.forget(oldest, agenda);
+            self.forget(oldest, events);
         }
         self.raised += 1;
         let transaction = TransactionId(self.raised);
-        let repeat = agenda.schedule(Duration::ZERO, Event::TrapRepeat(port.node, transaction));
+        let repeat = events.schedule(Duration::ZERO, Event::TrapRepeat(port.node, transaction));
         self.unrepressed.insert((port.node, transaction), Trap { port, notice, repeat });
     }
 }
@@ -69,17 +71,18 @@ impl Simulator {
     pub(super) fn raise_traps(&mut self) {
         for (port, notice) in std::mem::take(&mut self.hardware.notices) {
             self.counters.traps_raised += 1;
-            if !self.happens(self.faults.trap_loss) {
-                self.traps.add(port, notice, &mut self.agenda);
+            if !self.chance(self.faults.trap_loss) {
+                self.traps.add(port, notice, &mut self.events);
             }
         }
     }
 
-    /// Each repeat goes to the manager that the port knows by then.
+    /// Each repeat goes to the port's current MasterSMLID.
     pub(super) fn send_trap(&mut self, node: NodeId, transaction: TransactionId) {
         let Some(trap) = self.traps.unrepressed.get_mut(&(node, transaction)) else { return };
-        trap.repeat = self.agenda.schedule(REPEAT_INTERVAL, Event::TrapRepeat(node, transaction));
-        let (port, info) = (trap.port, self.hardware.info(trap.port));
+        trap.repeat = self.events.schedule(REPEAT_INTERVAL, Event::TrapRepeat(node, transaction));
+        let port = trap.port;
+        let info = self.hardware.info(port);
         let packet = Packet {
             queue_pair_number: 0,
             mad: Smp::lid_routed(Method::Trap, AttributeId::Notice, 0, transaction).set_payload(&trap.notice.0).0,

@@ -5,10 +5,10 @@ use weft_mad::CapabilityMask;
 use weft_mad::transport::{Outgoing, QueuePair};
 
 use super::Simulator;
-use super::wire::Unanswered;
+use super::delivery::Unanswered;
 use crate::kernel::invalid;
 use crate::packet::is_local;
-use crate::{AgentId, Descriptor, KernelError, Record, Registration};
+use crate::{AgentId, Descriptor, KernelError, Registration, UmadRecord};
 
 impl Simulator {
     /// The descriptor has no agents yet.
@@ -18,7 +18,7 @@ impl Simulator {
     }
 
     pub fn close(&mut self, descriptor: Descriptor) {
-        self.kernel.close(descriptor, &mut self.agenda);
+        self.kernel.close(descriptor, &mut self.events);
     }
 
     pub fn register(&mut self, descriptor: Descriptor, registration: Registration) -> Result<AgentId, KernelError> {
@@ -29,7 +29,7 @@ impl Simulator {
     }
 
     pub fn unregister(&mut self, descriptor: Descriptor, agent: AgentId) -> Result<(), KernelError> {
-        self.kernel.unregister(descriptor, agent, &mut self.agenda)
+        self.kernel.unregister(descriptor, agent, &mut self.events)
     }
 
     /// Whatever comes of it can be read only after time has advanced.
@@ -41,7 +41,7 @@ impl Simulator {
     }
 
     /// Never blocks.
-    pub fn read(&mut self, descriptor: Descriptor) -> Result<Option<Record>, KernelError> {
+    pub fn read(&mut self, descriptor: Descriptor) -> Result<Option<UmadRecord>, KernelError> {
         self.kernel.read(descriptor)
     }
 
@@ -77,15 +77,15 @@ impl Simulator {
         {
             return invalid(format!("the port has no GID at index {}", route.local_gid_index));
         }
-        let departures = self.kernel.write(descriptor, agent, outgoing, &mut self.agenda)?;
-        let local = departures.first().filter(|first| is_local(&first.mad));
+        let outbound_mads = self.kernel.write(descriptor, agent, outgoing, &mut self.events)?;
+        let local = outbound_mads.first().filter(|first| is_local(&first.mad));
         let local = local.and_then(|first| self.hardware.packet_for(first));
         let Some(mut packet) = local.filter(|packet| packet.is_sma_request()) else {
-            self.post(&departures);
+            self.send_mads(&outbound_mads);
             return Ok(());
         };
         // The driver asks its own SMA inside the call, and no timer runs.
-        match self.hardware.route(port, &mut packet).map(|route| self.ask_sma(route.entry, &packet)) {
+        match self.hardware.route(port, &mut packet).map(|route| self.ask_sma(route.ingress, &packet)) {
             Some(Ok(()) | Err(Unanswered::Dropped)) => Ok(()),
             Some(Err(Unanswered::Ignored)) | None => invalid("the driver got no answer from its own port"),
         }

@@ -1,4 +1,4 @@
-//! GUIDInfo.
+//! Gets and Sets of GUIDInfo.
 
 use weft_mad::{Guid, GuidBlock, Status};
 
@@ -10,9 +10,10 @@ impl Sma<'_> {
         Ok(GuidBlock::from_guids(std::array::from_fn(|_| guids.next().unwrap_or_default())))
     }
 
-    /// What is written to the port GUID's slot, or to those beyond GUIDCap, is dropped.
+    /// Writes to the port GUID's slot, and to slots beyond GUIDCap, are ignored.
     pub(super) fn set_guid_block(&mut self, modifier: u32, block: &GuidBlock) -> Result<(), Status> {
-        let (port, first_slot) = (self.end_port(), self.first_guid_slot(modifier)?);
+        let port = self.end_port();
+        let first_slot = self.first_guid_slot(modifier)?;
         let mut guids: Vec<Guid> = self.hardware.guid_slots(port).collect();
         guids.resize(guids.len().max(first_slot + GuidBlock::SLOTS), Guid::default());
         guids[first_slot..][..GuidBlock::SLOTS].copy_from_slice(&block.guids());

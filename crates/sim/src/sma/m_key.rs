@@ -7,9 +7,9 @@ use weft_mad::{Key, Method};
 use super::Sma;
 use crate::packet::Packet;
 
-/// From this protection level on, a Get without the key is not shown the key.
+/// From this protection level on, a Get without the right M_Key reads the M_Key as zero.
 pub const HIDES_KEY: u8 = 1;
-/// From this level on, it is not answered.
+/// From this protection level on, a Get without the right M_Key is dropped.
 const DROPS_GETS: u8 = 2;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -22,7 +22,8 @@ impl Sma<'_> {
     pub(super) fn check_m_key(&mut self, request: &Packet) -> Access {
         let smp = request.smp();
         let port = self.end_port();
-        if self.hardware.memory_mut(port).lease_ends.take_if(|end| *end <= self.now).is_some() {
+        if self.hardware.memory(port).lease_ends.is_some_and(|end| end <= self.now) {
+            self.hardware.memory_mut(port).lease_ends = None;
             self.hardware.info_mut(port).set_m_key_protection(0);
         }
         let info = *self.hardware.info(port);

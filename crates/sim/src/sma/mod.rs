@@ -1,12 +1,12 @@
 //! The subnet management agent (SMA) of a node: it answers Gets and Sets from the node's state.
 
 mod guid_info;
-mod lanes;
 mod m_key;
 mod pkey_table;
 mod port_info;
 mod switch;
 mod vendor;
+mod vl_tables;
 
 use m_key::Access;
 use rand::Rng;
@@ -21,14 +21,14 @@ use crate::hardware::Hardware;
 use crate::packet::Packet;
 use crate::{Behaviour, Counters};
 
-/// An SMA for the length of one SMP.
+/// A node's SMA, borrowed for the handling of one SMP.
 pub struct Sma<'a> {
     pub hardware: &'a mut Hardware,
     pub counters: &'a mut Counters,
     pub random: &'a mut Pcg64Mcg,
     pub now: Moment,
-    /// The port that the SMP came in by.
-    pub entry: PortRef,
+    /// The port on which the SMP arrived.
+    pub ingress: PortRef,
 }
 
 impl Sma<'_> {
@@ -42,7 +42,7 @@ impl Sma<'_> {
         self.counters.lft_writes += u64::from(is_set && header.attribute() == AttributeId::LinearForwardingTable);
         self.counters.mft_writes += u64::from(is_set && header.attribute() == AttributeId::MulticastForwardingTable);
 
-        let behaviour = self.hardware.device(self.entry.node).behaviour;
+        let behaviour = self.hardware.device(self.ingress.node).behaviour;
         if behaviour.ignores(header.attribute()) {
             return None;
         }
@@ -57,7 +57,7 @@ impl Sma<'_> {
             Method::Set => self.set(request),
             _ => Err(Status::UNSUPPORTED_METHOD),
         };
-        // A Set is answered with the value now in force, refused or not.
+        // The response to a Set carries the current value, even if the Set was refused.
         let value = self.get(request);
         let status = outcome.and(value).err().unwrap_or(Status::OK);
         self.counters.refused_sets += u64::from(is_set && status != Status::OK);
@@ -69,23 +69,23 @@ impl Sma<'_> {
     }
 
     pub fn accepts_repress(&mut self, repress: &Packet) -> bool {
-        !self.hardware.device(self.entry.node).behaviour.ignores(repress.header().attribute())
+        !self.hardware.device(self.ingress.node).behaviour.ignores(repress.header().attribute())
             && self.check_m_key(repress) == Access::Granted
     }
 
     fn get(&self, request: &Smp) -> Result<Payload, Status> {
         let header = request.header();
         match header.attribute() {
-            AttributeId::NodeDescription => Ok(self.hardware.topology.node(self.entry.node).description.0),
+            AttributeId::NodeDescription => Ok(self.hardware.topology.node(self.ingress.node).description.0),
             AttributeId::NodeInfo => Ok(self.node_info().0),
             AttributeId::PortInfo => Ok(self.port_info(request)?.0),
             AttributeId::PKeyTable => Ok(self.pkey_block(header.modifier())?.0),
             AttributeId::SwitchInfo => Ok(self.switch_info()?.0),
-            AttributeId::LinearForwardingTable => Ok(self.forwarding_block(header.modifier())?.0),
-            AttributeId::MulticastForwardingTable => Ok(self.multicast_block(header.modifier())?.0),
+            AttributeId::LinearForwardingTable => Ok(self.lft_block(header.modifier())?.0),
+            AttributeId::MulticastForwardingTable => Ok(self.mft_block(header.modifier())?.0),
             AttributeId::GuidInfo => Ok(self.guid_block(header.modifier())?.0),
-            AttributeId::SlToVlTable => self.lane_map(header.modifier()),
-            AttributeId::VlArbitrationTable => self.arbitration_block(header.modifier()),
+            AttributeId::SlToVlTable => self.sl_to_vl(header.modifier()),
+            AttributeId::VlArbitrationTable => self.vl_arbitration_block(header.modifier()),
             AttributeId::ExtendedPortInfo => Ok(self.extended_port_info(header.modifier())?.0),
             _ => Err(Status::UNSUPPORTED_ATTRIBUTE),
         }
@@ -97,33 +97,33 @@ impl Sma<'_> {
             AttributeId::PortInfo => self.set_port_info(header.modifier(), &request.attribute()),
             AttributeId::PKeyTable => self.set_pkey_block(header.modifier(), &request.attribute()),
             AttributeId::SwitchInfo => self.set_switch_info(&request.attribute()),
-            AttributeId::LinearForwardingTable => self.set_forwarding_block(header.modifier(), request.attribute()),
-            AttributeId::MulticastForwardingTable => self.set_multicast_block(header.modifier(), request.attribute()),
+            AttributeId::LinearForwardingTable => self.set_lft_block(header.modifier(), request.attribute()),
+            AttributeId::MulticastForwardingTable => self.set_mft_block(header.modifier(), request.attribute()),
             AttributeId::GuidInfo => self.set_guid_block(header.modifier(), &request.attribute()),
-            AttributeId::SlToVlTable => self.set_lane_map(header.modifier(), &request.payload()),
-            AttributeId::VlArbitrationTable => self.set_arbitration_block(header.modifier(), &request.payload()),
+            AttributeId::SlToVlTable => self.set_sl_to_vl(header.modifier(), &request.payload()),
+            AttributeId::VlArbitrationTable => self.set_vl_arbitration_block(header.modifier(), &request.payload()),
             AttributeId::ExtendedPortInfo => self.set_extended_port_info(header.modifier(), &request.attribute()),
             _ => Err(Status::UNSUPPORTED_ATTRIBUTE),
         }
     }
 
     fn node_info(&self) -> NodeInfo {
-        let (node_guid, port_guid) = self.hardware.reported_guids(self.entry);
-        let mut info = self.hardware.topology.node(self.entry.node).info;
-        *info.set_node_guid(node_guid).set_port_guid(port_guid).set_local_port(self.entry.number)
+        let (node_guid, port_guid) = self.hardware.reported_guids(self.ingress);
+        let mut info = self.hardware.topology.node(self.ingress.node).info;
+        *info.set_node_guid(node_guid).set_port_guid(port_guid).set_local_port(self.ingress.number)
     }
 
-    /// The port whose table is meant. Only a switch heeds the number in a modifier.
+    /// The port whose table a modifier selects. Only a switch uses the port number in a modifier.
     fn table_owner(&self, number: u8) -> Result<PortRef, Status> {
         if !self.is_switch() {
-            return Ok(self.entry);
+            return Ok(self.ingress);
         }
-        require(self.hardware.topology.node(self.entry.node).has_port(PortNum(number)))?;
-        Ok(self.entry.node.port(PortNum(number)))
+        require(self.hardware.topology.node(self.ingress.node).has_port(PortNum(number)))?;
+        Ok(self.ingress.node.port(PortNum(number)))
     }
 
     fn end_port(&self) -> PortRef {
-        self.hardware.topology.end_port_of(self.entry)
+        self.hardware.topology.end_port_of(self.ingress)
     }
 
     fn has_capability(&self, capability: CapabilityMask) -> bool {
@@ -131,7 +131,7 @@ impl Sma<'_> {
     }
 
     fn is_switch(&self) -> bool {
-        self.hardware.topology.node(self.entry.node).is_switch()
+        self.hardware.topology.node(self.ingress.node).is_switch()
     }
 }
 

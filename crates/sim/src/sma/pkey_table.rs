@@ -1,4 +1,4 @@
-//! P_KeyTable.
+//! Gets and Sets of P_KeyTable.
 
 use weft_fabric::PortRef;
 use weft_mad::{PKey, PKeyBlock, Status};

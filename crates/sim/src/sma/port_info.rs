@@ -14,13 +14,13 @@ impl Sma<'_> {
     pub(super) fn port_info(&self, request: &Smp) -> Result<PortInfo, Status> {
         let modifier = PortInfoModifier::from_bits(request.header().modifier());
         let mut info = *self.hardware.info(self.port_named(modifier)?);
-        info.set_local_port(self.entry.number);
+        info.set_local_port(self.ingress.number);
         if !modifier.extended_speeds && !self.hardware.always_shows_extended_speeds {
             info.set_extended_speed_active(0).set_extended_speeds_supported(0).set_extended_speeds_enabled(0);
             info.set_extended_speed2_active(0).set_extended_speeds2_supported(0).set_extended_speeds2_enabled(0);
         }
         if request.header().method() == Method::Set {
-            // Some firmware echoes the bit, which catches a manager that writes a reply back.
+            // Some firmware echoes ClientReregister. Doing so here catches an SM that writes a response back.
             let capable = info.capabilities().contains(CapabilityMask::CLIENT_REREGISTRATION);
             info.set_client_reregister(capable && request.attribute::<PortInfo>().client_reregister());
         } else if request.m_key() != info.m_key() && info.m_key_protection() >= HIDES_KEY {
@@ -32,8 +32,8 @@ impl Sma<'_> {
     pub(super) fn set_port_info(&mut self, modifier: u32, wanted: &PortInfo) -> Result<(), Status> {
         let modifier = PortInfoModifier::from_bits(modifier);
         let port = self.port_named(modifier)?;
-        if !self.is_switch() && port != self.entry {
-            // An adapter answers a Set for its sibling port as it would a Get.
+        if !self.is_switch() && port != self.ingress {
+            // An HCA answers a Set for another of its ports as if it were a Get.
             self.counters.refused_sets += 1;
             return Ok(());
         }
@@ -60,13 +60,13 @@ impl Sma<'_> {
         Ok(())
     }
 
-    /// To an adapter, port 0 means the port that the request came in by.
+    /// On an HCA, port 0 means the port on which the request arrived.
     fn port_named(&self, modifier: PortInfoModifier) -> Result<PortRef, Status> {
         if !self.is_switch() && modifier.port == PortNum::MANAGEMENT {
-            return Ok(self.entry);
+            return Ok(self.ingress);
         }
-        require(self.hardware.topology.node(self.entry.node).has_port(modifier.port))?;
-        Ok(self.entry.node.port(modifier.port))
+        require(self.hardware.topology.node(self.ingress.node).has_port(modifier.port))?;
+        Ok(self.ingress.node.port(modifier.port))
     }
 
     fn allows_states(&self, port: PortRef, wanted: &PortInfo) -> bool {
@@ -100,7 +100,7 @@ impl Sma<'_> {
     }
 }
 
-/// Takes the valid fields of a Set into `info`, and notes whether all were valid.
+/// Copies the valid fields of a Set into `info`, and records whether all were valid.
 struct Update<'a> {
     info: PortInfo,
     wanted: &'a PortInfo,
@@ -108,7 +108,7 @@ struct Update<'a> {
 }
 
 impl Update<'_> {
-    fn take<T>(&mut self, set: fn(&mut PortInfo, T) -> &mut PortInfo, valid_value: Option<T>) {
+    fn apply<T>(&mut self, set: fn(&mut PortInfo, T) -> &mut PortInfo, valid_value: Option<T>) {
         match valid_value {
             Some(value) => _ = set(&mut self.info, value),
             None => self.valid = false,
@@ -117,8 +117,8 @@ impl Update<'_> {
 
     fn addresses_and_keys(&mut self, has_lmc: bool) {
         let wanted = self.wanted;
-        self.take(PortInfo::set_lid, Some(wanted.lid()).filter(|lid| lid.is_unicast()));
-        self.take(PortInfo::set_master_sm_lid, Some(wanted.master_sm_lid()).filter(|lid| lid.is_unicast()));
+        self.apply(PortInfo::set_lid, Some(wanted.lid()).filter(|lid| lid.is_unicast()));
+        self.apply(PortInfo::set_master_sm_lid, Some(wanted.master_sm_lid()).filter(|lid| lid.is_unicast()));
         let info = &mut self.info;
         if has_lmc {
             info.set_lmc(wanted.lmc());
@@ -134,17 +134,20 @@ impl Update<'_> {
     }
 
     fn switch_port_settings(&mut self) {
-        let (info, wanted) = (&mut self.info, self.wanted);
+        let info = &mut self.info;
+        let wanted = self.wanted;
         info.set_vl_stall_count(wanted.vl_stall_count()).set_head_of_queue_life(wanted.head_of_queue_life());
         info.set_enforces_inbound(wanted.enforces_inbound()).set_enforces_outbound(wanted.enforces_outbound());
     }
 
     fn link_settings(&mut self) {
-        let (now, wanted) = (self.info, self.wanted);
-        let mtu = Some(wanted.neighbor_mtu()).filter(|&mtu| mtu.bytes().is_some() && mtu <= now.mtu_cap());
-        self.take(PortInfo::set_neighbor_mtu, mtu);
+        let before = self.info;
+        let wanted = self.wanted;
+        let mtu = Some(wanted.neighbor_mtu()).filter(|&mtu| mtu.bytes().is_some() && mtu <= before.mtu_cap());
+        self.apply(PortInfo::set_neighbor_mtu, mtu);
         if wanted.operational_vls() != VirtualLanes::default() {
-            self.take(PortInfo::set_operational_vls, Some(wanted.operational_vls()).filter(|&vls| vls <= now.vl_cap()));
+            let vls = Some(wanted.operational_vls()).filter(|&vls| vls <= before.vl_cap());
+            self.apply(PortInfo::set_operational_vls, vls);
         }
         match wanted.link_down_default_state() {
             PhysicalState::NoChange => {}
@@ -156,23 +159,24 @@ impl Update<'_> {
     }
 
     fn enabled_rates(&mut self, with_extended_speeds: bool) {
-        let (now, wanted) = (self.info, self.wanted);
-        let widths = enabled(wanted.widths_enabled(), now.widths_enabled(), now.widths_supported(), WIDTHS);
-        self.take(PortInfo::set_widths_enabled, widths);
-        let speeds = enabled(wanted.speeds_enabled(), now.speeds_enabled(), now.speeds_supported(), SPEEDS);
-        self.take(PortInfo::set_speeds_enabled, speeds);
+        let before = self.info;
+        let wanted = self.wanted;
+        let widths = enabled(wanted.widths_enabled(), before.widths_enabled(), before.widths_supported(), WIDTHS);
+        self.apply(PortInfo::set_widths_enabled, widths);
+        let speeds = enabled(wanted.speeds_enabled(), before.speeds_enabled(), before.speeds_supported(), SPEEDS);
+        self.apply(PortInfo::set_speeds_enabled, speeds);
         if with_extended_speeds {
-            let (current, supported) = (now.extended_speeds_enabled(), now.extended_speeds_supported());
+            let (current, supported) = (before.extended_speeds_enabled(), before.extended_speeds_supported());
             let speeds = enabled(wanted.extended_speeds_enabled(), current, supported, EXTENDED_SPEEDS);
-            self.take(PortInfo::set_extended_speeds_enabled, speeds);
-            let (current, supported) = (now.extended_speeds2_enabled(), now.extended_speeds2_supported());
+            self.apply(PortInfo::set_extended_speeds_enabled, speeds);
+            let (current, supported) = (before.extended_speeds2_enabled(), before.extended_speeds2_supported());
             let speeds = enabled(wanted.extended_speeds2_enabled(), current, supported, EXTENDED_SPEEDS2);
-            self.take(PortInfo::set_extended_speeds2_enabled, speeds);
+            self.apply(PortInfo::set_extended_speeds2_enabled, speeds);
         }
     }
 }
 
-/// The values of an "enabled" field that are no masks.
+/// The values of a LinkWidthEnabled or LinkSpeedEnabled field that are not bit masks.
 struct SpecialCodes {
     all_supported: u8,
     none: Option<u8>,
@@ -183,7 +187,7 @@ const SPEEDS: SpecialCodes = SpecialCodes { all_supported: 15, none: None };
 const EXTENDED_SPEEDS: SpecialCodes = SpecialCodes { all_supported: 31, none: Some(30) };
 const EXTENDED_SPEEDS2: SpecialCodes = SpecialCodes { all_supported: 7, none: Some(6) };
 
-/// The mask in force after a Set. `None` if it asks for something unsupported.
+/// The enabled mask after a Set. `None` if the Set asks for something unsupported.
 fn enabled(written: u8, current: u8, supported: u8, codes: SpecialCodes) -> Option<u8> {
     match written {
         0 => Some(current),

@@ -1,9 +1,11 @@
+//! The registration of MAD agents, and which agent receives which MAD.
+
 use weft_fabric::shapes;
 use weft_mad::transport::{Incoming, Outgoing, QueuePair};
 use weft_mad::*;
-use weft_sim::{AgentId, KernelError, Record, Registration, Rmpp, Simulator};
+use weft_sim::{AgentId, KernelError, Registration, Rmpp, Simulator, UmadRecord};
 
-use crate::bench::*;
+use crate::harness::*;
 use crate::sa::*;
 
 fn class(code: u8) -> Registration {
@@ -16,7 +18,7 @@ fn is_invalid<T>(outcome: Result<T, KernelError>, cause: &str) -> bool {
 
 #[test]
 fn registrations_are_checked() {
-    let Bench { mut sim, own, .. } = Bench::tree();
+    let Harness { mut sim, own, .. } = Harness::tree();
     let descriptor = sim.open_device(own).unwrap();
     let directed = Registration { queue_pair: QueuePair::Smi, class_version: 1, ..class(0x81) };
     for (registration, cause) in [
@@ -38,7 +40,7 @@ fn registrations_are_checked() {
 
 #[test]
 fn an_agent_gets_the_lowest_of_32_ids() {
-    let Bench { mut sim, own, .. } = Bench::tree();
+    let Harness { mut sim, own, .. } = Harness::tree();
     let descriptor = sim.open_device(own).unwrap();
     for id in 0..32 {
         assert_eq!(sim.register(descriptor, SA_CLIENT), Ok(AgentId(id)));
@@ -52,18 +54,18 @@ fn an_agent_gets_the_lowest_of_32_ids() {
 
 #[test]
 fn agents_of_one_descriptor_have_their_own_transactions() {
-    let Sa { mut bench, server, client, address } = Sa::new(Rmpp::Kernel);
-    let [send_only, leaving] = [0, 3].map(|code| bench.sim.register(client, class(code)).unwrap());
+    let Sa { mut harness, server, client, address } = Sa::new(Rmpp::Kernel);
+    let [send_only, leaving] = [0, 3].map(|code| harness.sim.register(client, class(code)).unwrap());
     for agent in [AgentId(0), send_only, leaving] {
-        bench.sim.write(client, agent, &query(address, Method::Get, 1)).unwrap();
+        harness.sim.write(client, agent, &query(address, Method::Get, 1)).unwrap();
     }
-    bench.sim.unregister(client, leaving).unwrap();
-    for request in &bench.collect(server, A_MOMENT)[1..] {
+    harness.sim.unregister(client, leaving).unwrap();
+    for request in &harness.collect(server, SHORT_WAIT)[1..] {
         let (from, mad) = only_mad(vec![request.clone()]);
-        bench.sim.send(server, &answer(from, &mad)).unwrap();
+        harness.sim.send(server, &answer(from, &mad)).unwrap();
     }
-    bench.wait(2 * TIMEOUT);
-    let records: Vec<Record> = std::iter::from_fn(|| bench.sim.read(client).unwrap()).collect();
+    harness.wait(2 * TIMEOUT);
+    let records: Vec<UmadRecord> = std::iter::from_fn(|| harness.sim.read(client).unwrap()).collect();
     let summary =
         records.iter().map(|record| (record.agent, record.to, matches!(record.incoming, Incoming::Mad { .. })));
     assert_eq!(Vec::from_iter(summary), [(send_only, None, true), (AgentId(0), Some(address), false)]);
@@ -73,44 +75,44 @@ fn agents_of_one_descriptor_have_their_own_transactions() {
 fn an_agent_sends_only_what_its_queue_pair_and_its_rmpp_allow() {
     let mut sa = Sa::new(Rmpp::Kernel);
     let smp = request(&get(&[1], AttributeId::NodeInfo, 0));
-    assert!(is_invalid(sa.bench.sim.write(sa.client, AgentId(0), &smp), "agent with RMPP"));
-    let without_rmpp = sa.bench.sim.register(sa.client, class(3)).unwrap();
-    sa.bench.sim.write(sa.client, without_rmpp, &smp).unwrap();
-    assert!(matches!(sa.bench.collect(sa.client, TIMEOUT)[..], [Incoming::TimedOut { .. }]));
+    assert!(is_invalid(sa.harness.sim.write(sa.client, AgentId(0), &smp), "agent with RMPP"));
+    let without_rmpp = sa.harness.sim.register(sa.client, class(3)).unwrap();
+    sa.harness.sim.write(sa.client, without_rmpp, &smp).unwrap();
+    assert!(matches!(sa.harness.collect(sa.client, TIMEOUT)[..], [Incoming::TimedOut { .. }]));
 }
 
 #[test]
 fn vendors_share_a_class_by_oui() {
-    let Sa { mut bench, server, client, address } = Sa::new(Rmpp::Off);
+    let Sa { mut harness, server, client, address } = Sa::new(Rmpp::Off);
     let vendor = |oui| Registration { oui, methods: 1 << 1, ..class(0x32) };
-    let agents = [0x1405, 0x02c9].map(|oui| bench.sim.register(server, vendor(oui)).unwrap());
-    assert!(is_invalid(bench.sim.register(server, vendor(0x1405)), "same requests"));
+    let agents = [0x1405, 0x02c9].map(|oui| harness.sim.register(server, vendor(oui)).unwrap());
+    assert!(is_invalid(harness.sim.register(server, vendor(0x1405)), "same requests"));
     for (transaction, oui) in [(1, [0, 2, 0xc9]), (2, [0, 0, 1])] {
         let mut ping = query(address, Method::Get, transaction);
         ping.mad[1] = 0x32;
         ping.mad[37..40].copy_from_slice(&oui);
-        bench.sim.write(client, AgentId(0), &ping).unwrap();
+        harness.sim.write(client, AgentId(0), &ping).unwrap();
     }
-    let refusal = MadHeader::decode(&only_mad(bench.collect(client, A_MOMENT)).1).unwrap();
+    let refusal = MadHeader::decode(&only_mad(harness.collect(client, SHORT_WAIT)).1).unwrap();
     assert_eq!((refusal.transaction().sender_half(), refusal.status()), (2, Status::UNSUPPORTED_ATTRIBUTE));
-    assert_eq!(bench.sim.read(server).unwrap().map(|record| record.agent), Some(agents[1]));
-    assert_eq!(bench.sim.read(server), Ok(None));
+    assert_eq!(harness.sim.read(server).unwrap().map(|record| record.agent), Some(agents[1]));
+    assert_eq!(harness.sim.read(server), Ok(None));
 }
 
 #[test]
 fn a_descriptor_is_named_once_for_its_records_or_its_lost_device() {
-    let Sa { mut bench, server, client, address } = Sa::new(Rmpp::Kernel);
-    bench.sim.take_readable();
+    let Sa { mut harness, server, client, address } = Sa::new(Rmpp::Kernel);
+    harness.sim.take_readable();
     for transaction in 1..=3 {
-        bench.sim.send(client, &query(address, Method::Get, transaction)).unwrap();
+        harness.sim.send(client, &query(address, Method::Get, transaction)).unwrap();
     }
-    bench.wait(A_MOMENT);
-    assert_eq!([bench.sim.take_readable(), bench.sim.take_readable()], [vec![server], vec![]]);
-    let closed = bench.sim.open_device(bench.port("H7", 1)).unwrap();
-    bench.sim.power_off(bench.node("H7"));
-    bench.sim.close(closed);
-    assert_eq!(bench.sim.take_readable(), [client]);
-    assert_eq!(bench.sim.register(client, SA_CLIENT), Err(KernelError::DeviceGone));
+    harness.wait(SHORT_WAIT);
+    assert_eq!([harness.sim.take_readable(), harness.sim.take_readable()], [vec![server], vec![]]);
+    let closed = harness.sim.open_device(harness.port("H7", 1)).unwrap();
+    harness.sim.power_off(harness.node("H7"));
+    harness.sim.close(closed);
+    assert_eq!(harness.sim.take_readable(), [client]);
+    assert_eq!(harness.sim.register(client, SA_CLIENT), Err(KernelError::DeviceGone));
 }
 
 #[test]

@@ -1,3 +1,5 @@
+//! The simulator on the real clock, with several threads.
+
 use std::thread;
 use std::time::Duration;
 
@@ -6,10 +8,10 @@ use weft_mad::transport::{Incoming, MadQueue, Outgoing, PortError, QueuePair, Tr
 use weft_mad::*;
 use weft_sim::{LiveFabric, Simulator};
 
-use crate::bench::*;
+use crate::harness::*;
 
 /// No test waits this long unless a wake-up is missed.
-const PATIENCE: Duration = Duration::from_secs(60);
+const LONG_TIMEOUT: Duration = Duration::from_secs(60);
 
 fn start(speed: u32) -> (LiveFabric, [NodeId; 2]) {
     let simulator = Simulator::new(shapes::fat_tree2(4), 1);
@@ -29,8 +31,8 @@ fn a_reply_needs_no_waiting_and_a_timeout_follows_the_fast_clock() {
     queue.send(&request(&get(&[1], AttributeId::NodeInfo, 0))).unwrap();
     assert!(matches!(queue.receive(Duration::ZERO), Ok(Some(Incoming::Mad { .. }))));
     assert_eq!(queue.receive(Duration::ZERO), Ok(None));
-    queue.send(&Outgoing { timeout: 10 * PATIENCE, ..request(&get(&[1, 9], AttributeId::NodeInfo, 0)) }).unwrap();
-    assert!(matches!(queue.receive(PATIENCE), Ok(Some(Incoming::TimedOut { .. }))));
+    queue.send(&Outgoing { timeout: 10 * LONG_TIMEOUT, ..request(&get(&[1, 9], AttributeId::NodeInfo, 0)) }).unwrap();
+    assert!(matches!(queue.receive(LONG_TIMEOUT), Ok(Some(Incoming::TimedOut { .. }))));
 }
 
 #[test]
@@ -39,7 +41,7 @@ fn a_waiting_receiver_wakes_for_requests_and_for_the_loss_of_its_device() {
     let (queue, peer_queue) = (open(&fabric, host), open(&fabric, peer));
     let responder = thread::spawn(move || {
         loop {
-            match peer_queue.receive(PATIENCE) {
+            match peer_queue.receive(LONG_TIMEOUT) {
                 Ok(incoming) => {
                     let (from, asked) = received(&incoming.unwrap());
                     peer_queue.send(&response(from, &asked.response(Status::OK, &[7; PAYLOAD_SIZE]))).unwrap();
@@ -49,8 +51,8 @@ fn a_waiting_receiver_wakes_for_requests_and_for_the_loss_of_its_device() {
         }
     });
     for _ in 0..200 {
-        queue.send(&Outgoing { timeout: PATIENCE, ..request(&get(&[1, 2], AttributeId::SmInfo, 0)) }).unwrap();
-        assert_eq!(received(&queue.receive(PATIENCE).unwrap().unwrap()).1.payload(), [7; PAYLOAD_SIZE]);
+        queue.send(&Outgoing { timeout: LONG_TIMEOUT, ..request(&get(&[1, 2], AttributeId::SmInfo, 0)) }).unwrap();
+        assert_eq!(received(&queue.receive(LONG_TIMEOUT).unwrap().unwrap()).1.payload(), [7; PAYLOAD_SIZE]);
     }
     fabric.with(|simulator| simulator.power_off(peer));
     assert_eq!(responder.join().unwrap(), PortError::DeviceGone);

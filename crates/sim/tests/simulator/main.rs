@@ -1,12 +1,11 @@
-//! The simulator, seen as a manager sees it.
+//! Tests of the simulator through the MADs that an SM would send.
 
 mod addresses;
 mod agents;
-mod bench;
+mod checker;
 mod faults;
-mod judge;
+mod harness;
 mod kernel;
-mod lanes;
 mod live;
 mod multicast;
 mod port_info;
@@ -14,3 +13,4 @@ mod rmpp;
 mod sa;
 mod tables;
 mod traps;
+mod vl_tables;

@@ -1,10 +1,12 @@
+//! Sets of PortInfo: the port state machine, the field checks and the M_Key.
+
 use std::time::Duration;
 
 use weft_fabric::shapes::{self, Builder};
 use weft_mad::transport::PortError;
 use weft_mad::*;
 
-use crate::bench::*;
+use crate::harness::*;
 
 type Edit = fn(&mut PortInfo) -> &mut PortInfo;
 
@@ -15,7 +17,7 @@ fn addressed(info: &mut PortInfo) -> &mut PortInfo {
 #[test]
 fn a_port_goes_active_one_step_at_a_time_and_with_its_peer() {
     use PortState::{Active, Armed, Down, Init};
-    let mut bench = Bench::tree();
+    let mut harness = Harness::tree();
     let (leaf, spine) = ((&[1][..], 3), (&[1, 3][..], 1));
     for ((exits, number), state, expected) in [
         (leaf, Init, Status::INVALID_FIELD),
@@ -28,18 +30,18 @@ fn a_port_goes_active_one_step_at_a_time_and_with_its_peer() {
         (leaf, Active, Status::INVALID_FIELD),
         (leaf, Down, Status::OK),
     ] {
-        assert_eq!(bench.change_port(exits, number, |info| info.set_state(state)), expected, "{exits:?} to {state}");
+        assert_eq!(harness.change_port(exits, number, |info| info.set_state(state)), expected, "{exits:?} to {state}");
     }
-    assert_eq!([bench.info("S0", 3).state(), bench.info("S4", 1).state()], [Init; 2]);
-    assert_eq!(bench.sim.counters().refused_sets, 5);
+    assert_eq!([harness.info("S0", 3).state(), harness.info("S4", 1).state()], [Init; 2]);
+    assert_eq!(harness.sim.counters().refused_sets, 5);
 }
 
 #[test]
 fn each_invalid_field_is_refused_and_never_stored() {
-    let mut bench = Bench::tree();
-    assert_eq!(bench.change_port(&[1, 2], 1, addressed), Status::OK);
-    bench.sim.edit_port(bench.port("H1", 1), |info| _ = info.set_mtu_cap(Mtu::BYTES_2048));
-    let before = bench.info("H1", 1);
+    let mut harness = Harness::tree();
+    assert_eq!(harness.change_port(&[1, 2], 1, addressed), Status::OK);
+    harness.sim.edit_port(harness.port("H1", 1), |info| _ = info.set_mtu_cap(Mtu::BYTES_2048));
+    let before = harness.info("H1", 1);
     let edits: [Edit; 11] = [
         |info| info.set_physical_state(PhysicalState::LinkUp),
         |info| info.set_link_down_default_state(PhysicalState::Disabled),
@@ -54,43 +56,43 @@ fn each_invalid_field_is_refused_and_never_stored() {
         |info| info.set_extended_speeds_enabled(8),
     ];
     for (number, edit) in edits.into_iter().enumerate() {
-        assert_eq!(bench.change_port(&[1, 2], 1, edit), Status::INVALID_FIELD, "edit {number}");
-        assert_eq!(bench.info("H1", 1), before);
+        assert_eq!(harness.change_port(&[1, 2], 1, edit), Status::INVALID_FIELD, "edit {number}");
+        assert_eq!(harness.info("H1", 1), before);
     }
-    assert_eq!(bench.status(&get(&[1], AttributeId::PortInfo, 5)), Status::INVALID_FIELD);
+    assert_eq!(harness.status(&get(&[1], AttributeId::PortInfo, 5)), Status::INVALID_FIELD);
 }
 
 #[test]
 fn a_refused_set_is_sometimes_partly_applied() {
-    let mut bench = Bench::tree();
+    let mut harness = Harness::tree();
     let applied = (1..=20).map(Lid).filter(|&lid| {
-        bench.change_port(&[1, 2], 1, |info| addressed(info).set_lid(lid).set_state(PortState::Init));
-        bench.info("H1", 1).lid() == lid
+        harness.change_port(&[1, 2], 1, |info| addressed(info).set_lid(lid).set_state(PortState::Init));
+        harness.info("H1", 1).lid() == lid
     });
     assert!((1..20).contains(&applied.count()));
 }
 
 #[test]
 fn extended_speeds_show_only_with_modifier_bit_31() {
-    let mut bench = Bench::tree();
-    let port0 = bench.read(&[1], 0);
-    let speeds = [3, 3 | EXTENDED_SPEEDS].map(|modifier| bench.read::<PortInfo>(&[1], modifier).rate(&port0).speed);
+    let mut harness = Harness::tree();
+    let port0 = harness.read(&[1], 0);
+    let speeds = [3, 3 | EXTENDED_SPEEDS].map(|modifier| harness.read::<PortInfo>(&[1], modifier).rate(&port0).speed);
     assert_eq!(speeds, [LinkSpeed::Qdr, LinkSpeed::Hdr]);
 }
 
 #[test]
 fn only_an_enhanced_port_0_has_a_state_and_an_lmc() {
-    let mut bench = Bench::tree();
+    let mut harness = Harness::tree();
     let arm: Edit = |info| addressed(info).set_state(PortState::Armed);
     let with_lmc: Edit = |info| addressed(info).set_lmc(Lmc(2));
-    assert_eq!([arm, with_lmc].map(|edit| bench.change_port(&[1], 0, edit)), [Status::INVALID_FIELD, Status::OK]);
-    assert_eq!((bench.info("S0", 0).state(), bench.info("S0", 0).lmc()), (PortState::Active, Lmc(0)));
+    assert_eq!([arm, with_lmc].map(|edit| harness.change_port(&[1], 0, edit)), [Status::INVALID_FIELD, Status::OK]);
+    assert_eq!((harness.info("S0", 0).state(), harness.info("S0", 0).lmc()), (PortState::Active, Lmc(0)));
 
-    bench.sim.edit_node(bench.node("S0"), |node| _ = node.switch_info.set_enhanced_port0(true));
-    assert_eq!([arm, with_lmc].map(|edit| bench.change_port(&[1], 0, edit)), [Status::OK; 2]);
-    assert_eq!((bench.info("S0", 0).state(), bench.info("S0", 0).lmc()), (PortState::Armed, Lmc(2)));
-    assert_eq!(bench.change_port(&[1], 2, addressed), Status::OK);
-    assert_eq!(bench.info("S0", 2).lid(), Lid::UNASSIGNED);
+    harness.sim.edit_node(harness.node("S0"), |node| _ = node.switch_info.set_enhanced_port0(true));
+    assert_eq!([arm, with_lmc].map(|edit| harness.change_port(&[1], 0, edit)), [Status::OK; 2]);
+    assert_eq!((harness.info("S0", 0).state(), harness.info("S0", 0).lmc()), (PortState::Armed, Lmc(2)));
+    assert_eq!(harness.change_port(&[1], 2, addressed), Status::OK);
+    assert_eq!(harness.info("S0", 2).lid(), Lid::UNASSIGNED);
 }
 
 #[test]
@@ -100,50 +102,51 @@ fn a_set_for_the_sibling_port_is_answered_but_not_applied() {
     for number in [1, 2].map(PortNum) {
         builder.cable(switch.port(number), host.port(number));
     }
-    let mut bench = Bench::on(builder.finish(), "H", 1);
-    assert_eq!(bench.change_port(&[], 2, addressed), Status::OK);
-    assert_eq!(bench.info("H", 2).lid(), Lid::UNASSIGNED);
-    assert_eq!(bench.change_port(&[1, 2], 2, addressed), Status::OK);
-    assert_eq!(bench.info("H", 2).lid(), Lid(8));
-    assert_eq!(bench.read::<NodeInfo>(&[1, 2], 0).port_guid(), bench.sim.local_ports(host)[1].guid);
+    let mut harness = Harness::on(builder.finish(), "H", 1);
+    assert_eq!(harness.change_port(&[], 2, addressed), Status::OK);
+    assert_eq!(harness.info("H", 2).lid(), Lid::UNASSIGNED);
+    assert_eq!(harness.change_port(&[1, 2], 2, addressed), Status::OK);
+    assert_eq!(harness.info("H", 2).lid(), Lid(8));
+    assert_eq!(harness.read::<NodeInfo>(&[1, 2], 0).port_guid(), harness.sim.local_ports(host)[1].guid);
 }
 
 #[test]
 fn a_disabled_port_stays_down_and_sends_no_reply() {
-    let mut bench = Bench::tree();
-    let mut info = bench.read::<PortInfo>(&[1, 3], 1).unchanged();
-    assert!(bench.ask(&set(&[1, 3], 1, info.set_physical_state(PhysicalState::Disabled))).is_none());
-    bench.sim.reboot(bench.node("S0"));
-    assert_eq!(bench.info("S0", 3).state(), PortState::Down);
-    bench.write(&[1, 4, 2, 3], 1, info.set_physical_state(PhysicalState::Polling));
-    assert_eq!(bench.info("S0", 3).state(), PortState::Init);
+    let mut harness = Harness::tree();
+    let mut info = harness.read::<PortInfo>(&[1, 3], 1).unchanged();
+    assert!(harness.ask(&set(&[1, 3], 1, info.set_physical_state(PhysicalState::Disabled))).is_none());
+    harness.sim.reboot(harness.node("S0"));
+    assert_eq!(harness.info("S0", 3).state(), PortState::Down);
+    harness.write(&[1, 4, 2, 3], 1, info.set_physical_state(PhysicalState::Polling));
+    assert_eq!(harness.info("S0", 3).state(), PortState::Init);
 }
 
 #[test]
 fn the_m_key_guards_by_level_until_its_lease_runs_out() {
-    let mut bench = Bench::tree();
-    let (host, key) = (bench.port("H1", 1), Key(7));
+    let mut harness = Harness::tree();
+    let host = harness.port("H1", 1);
+    let key = Key(7);
     let read = get(&[1, 2], AttributeId::PortInfo, 0);
-    bench.change_port(&[1, 2], 1, |info| addressed(info).set_m_key(key).set_m_key_lease_period(5));
-    let seen_key = |bench: &mut Bench, smp: &Smp| Some(bench.ask(smp)?.attribute::<PortInfo>().m_key());
+    harness.change_port(&[1, 2], 1, |info| addressed(info).set_m_key(key).set_m_key_lease_period(5));
+    let seen_key = |harness: &mut Harness, smp: &Smp| Some(harness.ask(smp)?.attribute::<PortInfo>().m_key());
     for (level, shown) in [(0, Some(key)), (1, Some(Key::NONE)), (2, None)] {
-        bench.sim.edit_port(host, |info| _ = info.set_m_key_protection(level));
-        assert_eq!(seen_key(&mut bench, &read), shown);
+        harness.sim.edit_port(host, |info| _ = info.set_m_key_protection(level));
+        assert_eq!(seen_key(&mut harness, &read), shown);
     }
-    assert_eq!(seen_key(&mut bench, read.clone().set_m_key(key)), Some(key));
-    bench.wait(Duration::from_secs(6));
-    assert_eq!(seen_key(&mut bench, &read), None, "the right key stopped the lease");
-    bench.wait(Duration::from_secs(6));
-    assert_eq!(seen_key(&mut bench, &read), Some(key));
-    assert!(bench.ask(&set(&[1, 2], 0, &bench.info("H1", 1).unchanged())).is_none());
-    assert_eq!(bench.info("H1", 1).m_key_violations(), 3);
+    assert_eq!(seen_key(&mut harness, read.clone().set_m_key(key)), Some(key));
+    harness.wait(Duration::from_secs(6));
+    assert_eq!(seen_key(&mut harness, &read), None, "the right key stopped the lease");
+    harness.wait(Duration::from_secs(6));
+    assert_eq!(seen_key(&mut harness, &read), Some(key));
+    assert!(harness.ask(&set(&[1, 2], 0, &harness.info("H1", 1).unchanged())).is_none());
+    assert_eq!(harness.info("H1", 1).m_key_violations(), 3);
 }
 
 #[test]
 fn a_wrong_m_key_for_the_own_port_fails_the_send() {
-    let mut bench = Bench::tree();
-    bench.change_port(&[], 1, |info| addressed(info).set_m_key(Key(7)).set_m_key_protection(2));
-    assert!(matches!(bench.send(&request(&get(&[], AttributeId::NodeInfo, 0))), Err(PortError::Refused(_))));
+    let mut harness = Harness::tree();
+    harness.change_port(&[], 1, |info| addressed(info).set_m_key(Key(7)).set_m_key_protection(2));
+    assert!(matches!(harness.send(&request(&get(&[], AttributeId::NodeInfo, 0))), Err(PortError::Refused(_))));
 }
 
 #[test]
@@ -151,20 +154,20 @@ fn a_reboot_loses_the_initial_lid_and_keeps_the_capabilities() {
     let mut topology = shapes::back_to_back();
     let port = topology.end_ports().last().unwrap();
     topology.port_mut(port).info.set_lid(Lid(9)).set_mtu_cap(Mtu::BYTES_2048);
-    let mut bench = Bench::on(topology, "H0", 1);
-    assert_eq!(bench.read::<PortInfo>(&[1], 0).lid(), Lid(9));
-    bench.sim.reboot(port.node);
-    let info: PortInfo = bench.read(&[1], 0);
+    let mut harness = Harness::on(topology, "H0", 1);
+    assert_eq!(harness.read::<PortInfo>(&[1], 0).lid(), Lid(9));
+    harness.sim.reboot(port.node);
+    let info: PortInfo = harness.read(&[1], 0);
     assert_eq!((info.lid(), info.mtu_cap(), info.state()), (Lid::UNASSIGNED, Mtu::BYTES_2048, PortState::Init));
 }
 
 #[test]
-fn only_an_accepted_set_makes_an_adapter_reregister() {
-    let mut bench = Bench::tree_up();
+fn only_an_accepted_set_makes_an_hca_reregister() {
+    let mut harness = Harness::tree_up();
     for (exits, number) in [(&[1, 2][..], 1), (&[1, 2], 1), (&[1], 0), (&[1], 2)] {
-        assert_eq!(bench.change_port(exits, number, |info| info.set_client_reregister(true)), Status::OK);
+        assert_eq!(harness.change_port(exits, number, |info| info.set_client_reregister(true)), Status::OK);
     }
-    assert_ne!(bench.change_port(&[], 1, |info| info.set_client_reregister(true).set_lid(Lid(0))), Status::OK);
-    assert_eq!(bench.sim.take_reregistrations(), [bench.port("H1", 1)]);
-    assert_eq!(bench.sim.take_reregistrations(), []);
+    assert_ne!(harness.change_port(&[], 1, |info| info.set_client_reregister(true).set_lid(Lid(0))), Status::OK);
+    assert_eq!(harness.sim.take_reregistrations(), [harness.port("H1", 1)]);
+    assert_eq!(harness.sim.take_reregistrations(), []);
 }

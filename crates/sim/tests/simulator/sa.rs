@@ -6,7 +6,7 @@ use weft_mad::transport::{Address, Incoming, Outgoing, QueuePair};
 use weft_mad::*;
 use weft_sim::{Descriptor, Registration, Rmpp};
 
-use crate::bench::*;
+use crate::harness::*;
 
 pub const SECOND: Duration = Duration::from_secs(1);
 pub const SA_HEADERS: usize = 56;
@@ -56,7 +56,7 @@ pub fn only_mad(records: Vec<Incoming>) -> (Address, Vec<u8>) {
 }
 
 pub struct Sa {
-    pub bench: Bench,
+    pub harness: Harness,
     pub server: Descriptor,
     pub client: Descriptor,
     pub address: Address,
@@ -64,26 +64,26 @@ pub struct Sa {
 
 impl Sa {
     pub fn new(client_rmpp: Rmpp) -> Self {
-        let mut bench = Bench::tree_up();
-        let server = bench.sim.open(bench.own, QueuePair::Gsi).unwrap();
-        let client = bench.sim.open_device(bench.port("H7", 1)).unwrap();
-        bench.sim.register(client, Registration { rmpp: client_rmpp, ..SA_CLIENT }).unwrap();
-        Self { address: gsi(bench.info("H0", 1).lid()), bench, server, client }
+        let mut harness = Harness::tree_up();
+        let server = harness.sim.open(harness.own, QueuePair::Gsi).unwrap();
+        let client = harness.sim.open_device(harness.port("H7", 1)).unwrap();
+        harness.sim.register(client, Registration { rmpp: client_rmpp, ..SA_CLIENT }).unwrap();
+        Self { address: gsi(harness.info("H0", 1).lid()), harness, server, client }
     }
 
-    /// What the SA gets of it.
+    /// Sends from the client, and returns what the SA receives.
     pub fn ask(&mut self, outgoing: &Outgoing) -> Vec<Incoming> {
-        self.bench.sim.send(self.client, outgoing).unwrap();
-        self.bench.collect(self.server, A_MOMENT)
+        self.harness.sim.send(self.client, outgoing).unwrap();
+        self.harness.collect(self.server, SHORT_WAIT)
     }
 
-    /// What the client gets of it.
+    /// Sends from the SA, and returns what the client receives.
     pub fn reply(&mut self, outgoing: &Outgoing) -> Vec<Incoming> {
-        self.bench.sim.send(self.server, outgoing).unwrap();
-        self.bench.collect(self.client, A_MOMENT)
+        self.harness.sim.send(self.server, outgoing).unwrap();
+        self.harness.collect(self.client, SHORT_WAIT)
     }
 
-    /// Asks for a table with much patience, and makes the reply without sending it.
+    /// Sends a GetTable with a long timeout, and builds the response without sending it.
     pub fn table(&mut self, transaction: u64, length: usize) -> Outgoing {
         let request = Outgoing { timeout: 1000 * SECOND, ..query(self.address, Method::GetTable, transaction) };
         let (from, mad) = only_mad(self.ask(&request));
@@ -96,15 +96,17 @@ fn an_sa_agent_has_16_requests_in_flight_and_the_rest_wait_in_order() {
     let mut sa = Sa::new(Rmpp::Kernel);
     let address = sa.address;
     let request = |transaction| query(address, Method::Get, transaction);
-    (0..19).for_each(|transaction| sa.bench.sim.send(sa.client, &request(transaction)).unwrap());
-    let first = sa.bench.collect(sa.server, A_MOMENT);
+    for transaction in 0..19 {
+        sa.harness.sim.send(sa.client, &request(transaction)).unwrap();
+    }
+    let first = sa.harness.collect(sa.server, SHORT_WAIT);
     assert_eq!(first.len(), 16);
-    assert!(sa.bench.sim.send(sa.client, &request(18)).is_err(), "its TID is in use");
+    assert!(sa.harness.sim.send(sa.client, &request(18)).is_err(), "its TID is in use");
     assert_eq!(sa.ask(&Outgoing { timeout: Duration::ZERO, ..request(19) }).len(), 1, "it expects no response");
 
     let (from, mad) = only_mad(first[..1].to_vec());
     sa.reply(&answer(from, &mad));
-    let (_, next) = only_mad(sa.bench.collect(sa.server, A_MOMENT));
+    let (_, next) = only_mad(sa.harness.collect(sa.server, SHORT_WAIT));
     assert_eq!(MadHeader::decode(&next).unwrap().transaction().sender_half(), 16);
-    assert_eq!(sa.bench.collect(sa.server, TIMEOUT).len(), 2);
+    assert_eq!(sa.harness.collect(sa.server, TIMEOUT).len(), 2);
 }

@@ -6,18 +6,18 @@ mod transfer;
 use std::ops::Range;
 
 pub use reassembly::Reassembly;
-pub use transfer::{Progress, Transfer};
+pub use transfer::{Transfer, TransferProgress};
 use weft_mad::{HEADER_SIZE, MAD_SIZE, Method};
 
-use super::{checks, class};
-use crate::packet::{Mad, header_of};
+use super::class;
+use crate::packet::{Mad, header_of, padded};
 
 /// The longest message that RMPP carries here, with its headers. Linux has no limit but its memory.
 pub const MAX_MESSAGE_SIZE: usize = 64 << 20;
 /// Where the RMPP header lies in a MAD.
 pub const HEADER: Range<usize> = HEADER_SIZE..HEADER_SIZE + 12;
 
-/// What one segment adds to a PayloadLength. The class's own header counts each time.
+/// What one segment adds to PayloadLength. The class's own header counts in every segment.
 const SEGMENT_PAYLOAD: usize = MAD_SIZE - HEADER.end;
 const VERSION: u8 = 1;
 const ACTIVE: u8 = 1;
@@ -25,7 +25,7 @@ const FIRST: u8 = 2;
 const LAST: u8 = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Kind {
+pub enum SegmentType {
     Data = 1,
     Ack = 2,
     Stop = 3,
@@ -34,7 +34,7 @@ pub enum Kind {
 
 /// The RMPPStatus of an abort.
 #[derive(Clone, Copy)]
-pub enum Fault {
+pub enum AbortStatus {
     InconsistentFirst = 120,
     BadKind = 121,
     WindowTooSmall = 122,
@@ -55,7 +55,7 @@ struct Header {
 }
 
 impl Header {
-    fn new(kind: Kind, segment: u32, extent: u32) -> Self {
+    fn new(kind: SegmentType, segment: u32, extent: u32) -> Self {
         Self { version: VERSION, kind: kind as u8, flags: ACTIVE, status: 0, segment, extent }
     }
 
@@ -70,11 +70,11 @@ impl Header {
         mad[HEADER].copy_from_slice([first, self.segment.to_be_bytes(), self.extent.to_be_bytes()].as_flattened());
     }
 
-    /// The MAD that carries this header back to the sender of `received`, and so has the opposite method.
+    /// Builds the MAD that carries this header back to the sender of `received`, with the response bit inverted.
     fn in_answer_to(&self, received: &Mad) -> Mad {
         let mut header = header_of(received);
         header.set_method(Method::from_code(header.method().code() ^ 0x80));
-        let mut answer = checks::padded(&received[..class::data_offset(header.class())]);
+        let mut answer = padded(&received[..class::data_offset(header.class())]);
         answer[..HEADER_SIZE].copy_from_slice(&header.0);
         self.write(&mut answer);
         answer
@@ -85,15 +85,15 @@ pub fn is_active(mad: &Mad) -> bool {
     class::has_rmpp(header_of(mad).class()) && Header::of(mad).flags & ACTIVE != 0
 }
 
-pub fn kind(mad: &Mad) -> Result<Kind, Fault> {
+pub fn kind(mad: &Mad) -> Result<SegmentType, AbortStatus> {
     let header = Header::of(mad);
     if header.version != VERSION {
-        return Err(Fault::UnsupportedVersion);
+        return Err(AbortStatus::UnsupportedVersion);
     }
-    let mut kinds = [Kind::Data, Kind::Ack, Kind::Stop, Kind::Abort].into_iter();
-    kinds.find(|&kind| kind as u8 == header.kind).ok_or(Fault::BadKind)
+    let mut kinds = [SegmentType::Data, SegmentType::Ack, SegmentType::Stop, SegmentType::Abort].into_iter();
+    kinds.find(|&kind| kind as u8 == header.kind).ok_or(AbortStatus::BadKind)
 }
 
-pub fn abort(received: &Mad, fault: Fault) -> Mad {
-    Header { status: fault as u8, ..Header::new(Kind::Abort, 0, 0) }.in_answer_to(received)
+pub fn abort(received: &Mad, fault: AbortStatus) -> Mad {
+    Header { status: fault as u8, ..Header::new(SegmentType::Abort, 0, 0) }.in_answer_to(received)
 }

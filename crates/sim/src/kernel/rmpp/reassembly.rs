@@ -5,18 +5,18 @@ use std::time::Duration;
 
 use weft_mad::{Lid, MAD_SIZE, ManagementClass, Method, Moment, TransactionId};
 
-use super::{FIRST, Fault, HEADER, Header, Kind, LAST, MAX_MESSAGE_SIZE, SEGMENT_PAYLOAD, abort};
+use super::{AbortStatus, FIRST, HEADER, Header, LAST, MAX_MESSAGE_SIZE, SEGMENT_PAYLOAD, SegmentType, abort};
 use crate::kernel::class;
 use crate::packet::{Mad, header_of};
 
 /// How many segments the sender may send between two acknowledgements.
 const WINDOW: u32 = 64;
-/// From the first segment to the last.
+/// The longest time from the first segment to the last.
 const TIME_LIMIT: Duration = Duration::from_secs(40);
-/// For this long after a message is complete, another with its TID counts as a repeat.
+/// For this long after a message is complete, another message with its TID counts as a repeat.
 const LINGER: Duration = Duration::from_secs(10);
 
-/// The receiving agent's upper TID half, the sender, and what its header says.
+/// The receiving agent's upper TID half, the sender's LID, and the message's TID, class and method.
 type Key = (u32, Lid, TransactionId, ManagementClass, Method);
 
 #[derive(Default)]
@@ -27,10 +27,10 @@ pub struct Reassembly {
 
 #[derive(Default)]
 struct Message {
-    /// The headers of the first segment, and the data of all that are joined.
+    /// The headers of the first segment, then the data of all segments that have arrived in order.
     bytes: Vec<u8>,
     joined: u32,
-    /// Segments that overtook another.
+    /// Segments that arrived out of order.
     early: BTreeMap<u32, Mad>,
     acknowledged: u32,
     window_last: u32,
@@ -39,15 +39,16 @@ struct Message {
 }
 
 impl Reassembly {
-    /// The answer to the sender of `segment`, if one is due, and the message, if this completes it.
+    /// Returns the reply to the sender of `segment`, if one is due, and the message, if this segment completes it.
     pub fn add(&mut self, agent: u32, sender: Lid, segment: &Mad, now: Moment) -> (Option<Mad>, Option<Vec<u8>>) {
         self.forget_expired(now);
-        let (common, header) = (header_of(segment), Header::of(segment));
+        let common = header_of(segment);
+        let header = Header::of(segment);
         if header.status != 0 {
-            return (Some(abort(segment, Fault::IllegalStatus)), None);
+            return (Some(abort(segment, AbortStatus::IllegalStatus)), None);
         }
         if (header.segment == 1) != (header.flags & FIRST != 0) {
-            return (Some(abort(segment, Fault::InconsistentFirst)), None);
+            return (Some(abort(segment, AbortStatus::InconsistentFirst)), None);
         }
         let key = (agent, sender, common.transaction(), common.class(), common.method());
         if header.segment == 1 && !self.messages.contains_key(&key) {
@@ -65,9 +66,10 @@ impl Reassembly {
         if message.bytes.len() > MAX_MESSAGE_SIZE {
             self.expiries.remove(&(message.expires, key));
             self.messages.remove(&key);
-            (Some(abort(segment, Fault::Unspecified)), None)
+            (Some(abort(segment, AbortStatus::Unspecified)), None)
         } else if message.is_complete {
-            self.expiries.remove(&(std::mem::replace(&mut message.expires, now + LINGER), key));
+            self.expiries.remove(&(message.expires, key));
+            message.expires = now + LINGER;
             self.expiries.insert((message.expires, key));
             message.early = BTreeMap::new();
             (Some(message.acknowledge(segment)), Some(std::mem::take(&mut message.bytes)))
@@ -100,13 +102,14 @@ impl Message {
             self.is_complete = header.flags & LAST != 0;
             let is_short = self.is_complete && (header.extent as usize) < SEGMENT_PAYLOAD;
             let end = if is_short { (HEADER.end + header.extent as usize).max(data_offset) } else { MAD_SIZE };
-            self.bytes.extend_from_slice(&next[if self.joined == 0 { 0 } else { data_offset }..end]);
+            let start = if self.joined == 0 { 0 } else { data_offset };
+            self.bytes.extend_from_slice(&next[start..end]);
             self.joined += 1;
         }
     }
 
     fn acknowledge(&mut self, segment: &Mad) -> Mad {
         self.acknowledged = self.joined;
-        Header::new(Kind::Ack, self.joined, self.window_last).in_answer_to(segment)
+        Header::new(SegmentType::Ack, self.joined, self.window_last).in_answer_to(segment)
     }
 }

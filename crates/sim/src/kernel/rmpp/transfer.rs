@@ -2,9 +2,9 @@
 
 use weft_mad::{HEADER_SIZE, MAD_SIZE, MadHeader};
 
-use super::{FIRST, Fault, Header, Kind, LAST, SEGMENT_PAYLOAD};
-use crate::kernel::{checks, class};
-use crate::packet::Mad;
+use super::{AbortStatus, FIRST, Header, LAST, SEGMENT_PAYLOAD, SegmentType};
+use crate::kernel::class;
+use crate::packet::{Mad, padded};
 
 /// Segments are numbered from 1.
 pub struct Transfer {
@@ -15,12 +15,12 @@ pub struct Transfer {
     window_last: u32,
 }
 
-pub enum Progress {
+pub enum TransferProgress {
     None,
     Made,
-    /// By the receiver.
+    /// The receiver sent a stop or an abort.
     Stopped,
-    Violated(Fault),
+    Violated(AbortStatus),
 }
 
 impl Transfer {
@@ -46,24 +46,25 @@ impl Transfer {
     }
 
     /// `control` is an acknowledgement, a stop or an abort.
-    pub fn steer(&mut self, control: &Mad) -> Progress {
+    pub fn handle_control(&mut self, control: &Mad) -> TransferProgress {
         let Header { kind, status, segment, extent: window_last, .. } = Header::of(control);
         let before = (self.acknowledged, self.window_last);
         if self.is_complete() {
-            Progress::None
-        } else if kind != Kind::Ack as u8 {
-            Progress::Stopped
+            TransferProgress::None
+        } else if kind != SegmentType::Ack as u8 {
+            TransferProgress::Stopped
         } else if status != 0 {
-            Progress::Violated(Fault::IllegalStatus)
+            TransferProgress::Violated(AbortStatus::IllegalStatus)
         } else if window_last < segment {
-            Progress::Violated(Fault::WindowTooSmall)
+            TransferProgress::Violated(AbortStatus::WindowTooSmall)
         } else if segment > self.segment_count().min(self.window_last) {
-            Progress::Violated(Fault::SegmentTooBig)
+            TransferProgress::Violated(AbortStatus::SegmentTooBig)
         } else if segment < self.acknowledged || window_last < self.window_last || (segment, window_last) == before {
-            Progress::None
+            TransferProgress::None
         } else {
-            (self.acknowledged, self.window_last) = (segment, window_last);
-            Progress::Made
+            self.acknowledged = segment;
+            self.window_last = window_last;
+            TransferProgress::Made
         }
     }
 
@@ -74,13 +75,14 @@ impl Transfer {
 
     fn segment(&self, number: u32) -> Mad {
         let (headers, data) = self.message.split_at(self.data_offset);
-        let (room, count) = (MAD_SIZE - self.data_offset, self.segment_count() as usize);
+        let room = MAD_SIZE - self.data_offset;
+        let count = self.segment_count() as usize;
         let part = data.chunks(room).nth(number as usize - 1).unwrap_or_default();
-        let mut mad = checks::padded(headers);
+        let mut mad = padded(headers);
         mad[self.data_offset..][..part.len()].copy_from_slice(part);
 
         let padding = count * room - data.len();
-        let mut header = Header::new(Kind::Data, number, 0);
+        let mut header = Header::new(SegmentType::Data, number, 0);
         if number == 1 {
             header.flags |= FIRST;
             header.extent = (count * SEGMENT_PAYLOAD - padding) as u32;

@@ -5,7 +5,7 @@ mod umad;
 use std::collections::{BTreeMap, VecDeque};
 
 use rustix::io::Errno;
-pub use umad::Umad;
+pub use umad::UmadFile;
 use weft_fabric::{NodeId, PortRef};
 use weft_sim_protocol::{FileId, Host};
 
@@ -13,38 +13,38 @@ use super::peer::PeerId;
 use super::visible_ports;
 use crate::{Descriptor, Simulator};
 
-pub struct File {
+pub struct DeviceFile {
     pub peer: PeerId,
     pub port: PortRef,
-    pub kind: Kind,
+    pub kind: FileKind,
 }
 
-pub enum Kind {
-    Umad(Umad),
+pub enum FileKind {
+    UmadFile(UmadFile),
     IsSm,
-    /// A blocking open of an issm device that another holds.
+    /// A blocking open of an issm device that another program holds.
     AwaitsIsSm,
 }
 
 #[derive(Default)]
 pub struct Devices {
-    files: BTreeMap<FileId, File>,
+    files: BTreeMap<FileId, DeviceFile>,
     by_descriptor: BTreeMap<Descriptor, FileId>,
-    /// For each port, the holder of its issm device and then those who wait for it.
+    /// For each port, the file that holds its issm device, then the files that wait for it.
     claims: BTreeMap<PortRef, VecDeque<FileId>>,
 }
 
-pub struct Opening<'a> {
+pub struct OpenRequest<'a> {
     pub peer: PeerId,
     pub file: FileId,
     pub host: Host,
     pub name: &'a [u8],
-    pub waits: bool,
+    pub blocking: bool,
 }
 
 impl Devices {
-    pub fn open(&mut self, simulator: &mut Simulator, opening: &Opening) -> Result<&Kind, Errno> {
-        let Opening { peer, file, host, name, waits } = *opening;
+    pub fn open(&mut self, simulator: &mut Simulator, request: &OpenRequest) -> Result<&FileKind, Errno> {
+        let OpenRequest { peer, file, host, name, blocking } = *request;
         let (kind, number) = name.split_at_checked(4).ok_or(Errno::NOENT)?;
         let mut ports = visible_ports(simulator, host).into_iter().enumerate();
         let (_, (port, local)) = ports.find(|(index, _)| index.to_string().as_bytes() == number).ok_or(Errno::NOENT)?;
@@ -55,44 +55,44 @@ impl Devices {
             b"umad" => {
                 let descriptor = simulator.open_device(port).map_err(|_| Errno::NXIO)?;
                 self.by_descriptor.insert(descriptor, file);
-                Kind::Umad(Umad::new(descriptor))
+                FileKind::UmadFile(UmadFile::new(descriptor))
             }
             b"issm" if local.has_smi => {
                 let is_held = self.claims.contains_key(&port);
-                match (is_held, waits) {
+                match (is_held, blocking) {
                     (false, _) => simulator.set_is_sm(port, true).map_err(|_| Errno::NXIO)?,
                     (true, false) => return Err(Errno::AGAIN),
                     (true, true) => {}
                 }
                 self.claims.entry(port).or_default().push_back(file);
-                if is_held { Kind::AwaitsIsSm } else { Kind::IsSm }
+                if is_held { FileKind::AwaitsIsSm } else { FileKind::IsSm }
             }
             _ => return Err(Errno::NOENT),
         };
-        Ok(&self.files.entry(file).or_insert(File { peer, port, kind }).kind)
+        Ok(&self.files.entry(file).or_insert(DeviceFile { peer, port, kind }).kind)
     }
 
     /// Returns the peer whose blocking open succeeds now, if there is one.
     pub fn close(&mut self, simulator: &mut Simulator, id: FileId) -> Option<PeerId> {
-        let File { port, kind, .. } = self.files.remove(&id)?;
-        if let Kind::Umad(umad) = kind {
+        let DeviceFile { port, kind, .. } = self.files.remove(&id)?;
+        if let FileKind::UmadFile(umad) = kind {
             self.by_descriptor.remove(&umad.descriptor);
             simulator.close(umad.descriptor);
             return None;
         }
         let claims = self.claims.get_mut(&port)?;
         claims.retain(|&claim| claim != id);
-        if matches!(kind, Kind::AwaitsIsSm) {
+        if matches!(kind, FileKind::AwaitsIsSm) {
             return None;
         }
-        // These fail only without power, and a node that loses it loses its files.
+        // `set_is_sm` fails only without power, and a node that loses power loses its files too.
         _ = simulator.set_is_sm(port, false);
         let Some(next) = claims.front().and_then(|next| self.files.get_mut(next)) else {
             self.claims.remove(&port);
             return None;
         };
         _ = simulator.set_is_sm(port, true);
-        next.kind = Kind::IsSm;
+        next.kind = FileKind::IsSm;
         Some(next.peer)
     }
 
@@ -104,7 +104,7 @@ impl Devices {
         peers
     }
 
-    pub fn get_mut(&mut self, id: FileId) -> Option<&mut File> {
+    pub fn get_mut(&mut self, id: FileId) -> Option<&mut DeviceFile> {
         self.files.get_mut(&id)
     }
 
@@ -112,7 +112,7 @@ impl Devices {
         Some(self.files.get(self.by_descriptor.get(&descriptor)?)?.peer)
     }
 
-    pub fn files(&self) -> impl Iterator<Item = &File> {
+    pub fn files(&self) -> impl Iterator<Item = &DeviceFile> {
         self.files.values()
     }
 }

@@ -11,10 +11,10 @@ use crate::{AgentId, Descriptor, KernelError, Registration, Simulator};
 
 const MAX_AGENTS: u32 = 32;
 
-pub struct Umad {
+pub struct UmadFile {
     pub descriptor: Descriptor,
     header: HeaderForm,
-    /// The header is settled from then on.
+    /// The first registration fixes the header form.
     has_registered: bool,
     agents: BTreeSet<u32>,
     /// The next record, if it is too long for a slot.
@@ -22,7 +22,7 @@ pub struct Umad {
     is_long_announced: bool,
 }
 
-impl Umad {
+impl UmadFile {
     pub fn new(descriptor: Descriptor) -> Self {
         Self {
             descriptor,
@@ -58,22 +58,23 @@ impl Umad {
     ) -> Result<AgentId, Errno> {
         let agent = simulator.register(self.descriptor, registration).map_err(errno)?;
         self.agents.insert(agent.0);
-        if !std::mem::replace(&mut self.has_registered, true) && self.header == HeaderForm::Old {
+        if !self.has_registered && self.header == HeaderForm::Old {
             self.header = header;
         }
+        self.has_registered = true;
         Ok(agent)
     }
 
     pub fn write(&self, simulator: &mut Simulator, record: &[u8]) -> Result<(), Errno> {
         let (agent, outgoing) = self.header.decode(record).ok_or(Errno::INVAL)?;
-        // The kernel cannot tell an agent that was never there from one that went with its device.
+        // The kernel cannot tell an agent that never existed from one that was removed with its device.
         if agent.0 < MAX_AGENTS && !self.agents.contains(&agent.0) {
             return Err(Errno::IO);
         }
         simulator.write(self.descriptor, agent, &outgoing).map_err(errno)
     }
 
-    /// What to send on the file's connection next.
+    /// The next slot to send on the file's connection.
     pub fn next_slot(&mut self, simulator: &mut Simulator) -> Option<[u8; Slot::SIZE]> {
         if self.long.is_none() {
             let record = self.header.encode(&simulator.read(self.descriptor).ok()??);
@@ -82,18 +83,22 @@ impl Umad {
                 slot => return Some(slot.encode()),
             }
         }
-        (!std::mem::replace(&mut self.is_long_announced, true)).then(|| Slot::Long.encode())
+        if self.is_long_announced {
+            return None;
+        }
+        self.is_long_announced = true;
+        Some(Slot::Long.encode())
     }
 
-    /// The reader has taken the announcement, so a record that stays is announced again.
-    pub fn read_long(&mut self, room: u64) -> Reply {
+    /// The reader has consumed the `Slot::Long`, so a record that does not fit must be announced again.
+    pub fn read_long(&mut self, buffer_size: u64) -> Reply {
         self.is_long_announced = false;
-        if let Some(record) = self.long.take_if(|record| record.len() as u64 <= room) {
+        if let Some(record) = self.long.take_if(|record| record.len() as u64 <= buffer_size) {
             return Reply::success(record);
         }
         let first_mad = self.header.size() + MAD_SIZE;
         match &self.long {
-            Some(record) if room >= first_mad as u64 => Reply::failure(Errno::NOSPC, &record[..first_mad]),
+            Some(record) if buffer_size >= first_mad as u64 => Reply::failure(Errno::NOSPC, &record[..first_mad]),
             Some(_) => Errno::INVAL.into(),
             None => Errno::AGAIN.into(),
         }

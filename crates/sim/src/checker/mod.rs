@@ -1,4 +1,4 @@
-//! Decides from the hardware's state alone whether a subnet is up. It shares no logic with any manager.
+//! Checks from the hardware's state alone whether a subnet is up. The check shares no logic with any SM.
 
 mod routes;
 
@@ -10,40 +10,42 @@ use weft_mad::{Lid, PKey, PortNum, PortState, VirtualLanes};
 
 use crate::hardware::Hardware;
 
-pub fn check_up(hardware: &Hardware, manager: PortRef, left_out: &[NodeId]) -> Result<(), String> {
-    let subnet = Subnet::around(hardware, manager, left_out);
+pub fn check_subnet_up(hardware: &Hardware, sm_port: PortRef, excluded: &[NodeId]) -> Result<(), String> {
+    let subnet = Subnet::around(hardware, sm_port, excluded);
     for &(port, peer) in &subnet.links {
         subnet.check_link(port, peer)?;
     }
     let owners = subnet.lid_owners()?;
     for &port in &subnet.end_ports {
-        subnet.check_end_port(port, manager)?;
+        subnet.check_end_port(port, sm_port)?;
     }
     routes::check(&subnet, &owners)
 }
 
-/// All that cables join to the manager. Adapters do not forward, so their ports belong to it one by one.
+/// Everything that is linked to the SM's port. HCAs do not forward, so each HCA port needs its own link to belong.
 struct Subnet<'a> {
     hardware: &'a Hardware,
     end_ports: Vec<PortRef>,
-    /// Each once from each end.
+    /// Every link appears twice, once from each end.
     links: Vec<(PortRef, PortRef)>,
 }
 
 impl<'a> Subnet<'a> {
-    fn around(hardware: &'a Hardware, manager: PortRef, left_out: &[NodeId]) -> Self {
+    fn around(hardware: &'a Hardware, sm_port: PortRef, excluded: &[NodeId]) -> Self {
         let topology = &hardware.topology;
-        let mut subnet = Self { hardware, end_ports: vec![manager], links: Vec::new() };
-        let mut seen = BTreeSet::from([manager]);
+        let mut subnet = Self { hardware, end_ports: vec![sm_port], links: Vec::new() };
+        let mut seen = BTreeSet::from([sm_port]);
         let mut next = 0;
         while let Some(&end_port) = subnet.end_ports.get(next) {
             next += 1;
             for (port, peer) in topology.links_of(end_port.node) {
-                let is_present = hardware.device(peer.node).powered && !left_out.contains(&peer.node);
+                let is_present = hardware.device(peer.node).powered && !excluded.contains(&peer.node);
                 if is_present && topology.end_port_of(port) == end_port {
                     subnet.links.push((port, peer));
                     let found = topology.end_port_of(peer);
-                    subnet.end_ports.extend(seen.insert(found).then_some(found));
+                    if seen.insert(found) {
+                        subnet.end_ports.push(found);
+                    }
                 }
             }
         }
@@ -63,14 +65,19 @@ impl<'a> Subnet<'a> {
 
     fn check_link(&self, port: PortRef, peer: PortRef) -> Result<(), String> {
         self.check_active(port)?;
-        let (ours, theirs) = (self.hardware.info(port), self.hardware.info(peer));
-        let (mtu, cap, other) = (ours.neighbor_mtu(), ours.mtu_cap(), theirs.neighbor_mtu());
+        let ours = self.hardware.info(port);
+        let theirs = self.hardware.info(peer);
+        let mtu = ours.neighbor_mtu();
+        let cap = ours.mtu_cap();
+        let other = theirs.neighbor_mtu();
         if mtu != other || mtu > cap || mtu.bytes().is_none() {
             return self.fault(port, format_args!("has MTU code {mtu}, with a cap of {cap} and {other} at its peer"));
         }
-        let (lanes, cap, other) = (ours.operational_vls(), ours.vl_cap(), theirs.operational_vls());
-        if lanes != other || !(VirtualLanes::ONE..=cap).contains(&lanes) {
-            return self.fault(port, format_args!("has VL code {lanes}, with a cap of {cap} and {other} at its peer"));
+        let vls = ours.operational_vls();
+        let cap = ours.vl_cap();
+        let other = theirs.operational_vls();
+        if vls != other || !(VirtualLanes::ONE..=cap).contains(&vls) {
+            return self.fault(port, format_args!("has VL code {vls}, with a cap of {cap} and {other} at its peer"));
         }
         Ok(())
     }
@@ -93,16 +100,17 @@ impl<'a> Subnet<'a> {
         Ok(owners)
     }
 
-    fn check_end_port(&self, port: PortRef, manager: PortRef) -> Result<(), String> {
+    fn check_end_port(&self, port: PortRef, sm_port: PortRef) -> Result<(), String> {
         if port.number == PortNum::MANAGEMENT || !self.hardware.device(port.node).powered {
             self.check_active(port)?;
         }
-        let (named, expected) = (self.hardware.info(port).master_sm_lid(), self.hardware.info(manager).lid());
+        let named = self.hardware.info(port).master_sm_lid();
+        let expected = self.hardware.info(sm_port).lid();
         if named != expected {
-            return self.fault(port, format_args!("names LID {named} as its manager, not {expected}"));
+            return self.fault(port, format_args!("names LID {named} as its SM, not {expected}"));
         }
-        // Limited members can talk only to a full one.
-        let suffices = |&key: &PKey| key == PKey::DEFAULT_FULL || key == PKey::DEFAULT_LIMITED && port != manager;
+        // Limited members can talk only to a full member, so the SM's port must be one.
+        let suffices = |&key: &PKey| key == PKey::DEFAULT_FULL || key == PKey::DEFAULT_LIMITED && port != sm_port;
         if !self.hardware.pkeys(port).iter().any(suffices) {
             return self.fault(port, "lacks the default P_Key");
         }

@@ -1,4 +1,4 @@
-//! A simulator with one open descriptor, and just enough of a manager to bring a fabric up through it.
+//! A simulator with one open descriptor, and just enough of an SM to bring a fabric up through it.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Duration;
@@ -10,7 +10,7 @@ use weft_sim::{Descriptor, Simulator};
 
 pub const TIMEOUT: Duration = Duration::from_millis(100);
 /// Longer than any round trip, and shorter than any timer.
-pub const A_MOMENT: Duration = Duration::from_millis(1);
+pub const SHORT_WAIT: Duration = Duration::from_millis(1);
 pub const EXTENDED_SPEEDS: u32 = 1 << 31;
 
 pub fn path(exits: &[u8]) -> DirectedPath {
@@ -40,22 +40,22 @@ pub fn received(incoming: &Incoming) -> (Address, Smp) {
     }
 }
 
-pub struct Bench {
+pub struct Harness {
     pub sim: Simulator,
     pub own: PortRef,
     pub descriptor: Descriptor,
 }
 
-impl Bench {
+impl Harness {
     /// H0 and H1 are on ports 1 and 2 of S0, H2 and H3 on S1, and so on. Ports 3 and 4 lead to S4 and S5.
     pub fn tree() -> Self {
         Self::on(shapes::fat_tree2(4), "H0", 1)
     }
 
     pub fn tree_up() -> Self {
-        let mut bench = Self::tree();
-        bench.bring_up();
-        bench
+        let mut harness = Self::tree();
+        harness.bring_up();
+        harness
     }
 
     pub fn on(topology: Topology, name: &str, number: u8) -> Self {
@@ -91,7 +91,7 @@ impl Bench {
         self.collect(self.descriptor, time)
     }
 
-    /// `None` for a timeout. Traps are passed over.
+    /// `None` for a timeout. Traps are skipped.
     pub fn exchange(&mut self, outgoing: &Outgoing) -> Option<Smp> {
         self.send(outgoing).unwrap();
         loop {
@@ -138,10 +138,10 @@ impl Bench {
         self.status(&set(exits, modifier, edit(&mut info)))
     }
 
-    pub fn set_entry(&mut self, exits: &[u8], lid: Lid, exit: PortNum) {
+    pub fn set_lft_entry(&mut self, exits: &[u8], lid: Lid, egress: PortNum) {
         let number = BlockNum::of(lid).0.into();
         let mut block: ForwardingBlock = self.read(exits, number);
-        block.set_port(lid, exit);
+        block.set_port(lid, egress);
         self.write(exits, number, &block);
     }
 
@@ -150,14 +150,14 @@ impl Bench {
         let routes = shortest_routes(&topology, self.own);
         let exits_to = |port: PortRef| &routes[&topology.end_port_of(port)].exits;
         let lids: BTreeMap<PortRef, Lid> = topology.end_ports().zip((1..).map(Lid)).collect();
-        let manager = lids[&self.own];
+        let sm_lid = lids[&self.own];
         for (&port, &lid) in &lids {
             let status =
-                self.change_port(exits_to(port), port.number.0, |info| info.set_lid(lid).set_master_sm_lid(manager));
+                self.change_port(exits_to(port), port.number.0, |info| info.set_lid(lid).set_master_sm_lid(sm_lid));
             assert_eq!(status, Status::OK);
             for (switch, route) in shortest_routes(&topology, port) {
                 if switch.number == PortNum::MANAGEMENT {
-                    self.set_entry(exits_to(switch), lid, route.entry);
+                    self.set_lft_entry(exits_to(switch), lid, route.ingress);
                 }
             }
         }
@@ -179,19 +179,19 @@ impl Bench {
 
 struct Route {
     exits: Vec<u8>,
-    entry: PortNum,
+    ingress: PortNum,
 }
 
-/// To each end port.
+/// The shortest directed route to each end port.
 fn shortest_routes(topology: &Topology, from: PortRef) -> BTreeMap<PortRef, Route> {
-    let mut routes = BTreeMap::from([(from, Route { exits: Vec::new(), entry: from.number })]);
+    let mut routes = BTreeMap::from([(from, Route { exits: Vec::new(), ingress: from.number })]);
     let mut queue = VecDeque::from([from]);
     while let Some(at) = queue.pop_front() {
         for (port, peer) in topology.links_of(at.node).filter(|&(port, _)| topology.end_port_of(port) == at) {
             let exits = [&routes[&at].exits[..], &[port.number.0]].concat();
             routes.entry(topology.end_port_of(peer)).or_insert_with(|| {
                 queue.push_back(topology.end_port_of(peer));
-                Route { exits, entry: peer.number }
+                Route { exits, ingress: peer.number }
             });
         }
     }

@@ -1,4 +1,4 @@
-//! A switch's multicast forwarding table, which holds junk wherever it was never written, and the flood through them.
+//! A switch's MFT, which holds junk wherever it was never written, and multicast forwarding through the MFTs.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -10,18 +10,18 @@ use weft_mad::{Lid, MulticastBlock, MulticastCell, PortNum, PortState};
 use super::Hardware;
 
 #[derive(Default)]
-pub struct MulticastTable {
+pub struct Mft {
     written: BTreeMap<MulticastCell, MulticastBlock>,
     junk_seed: u64,
     port_count: u8,
 }
 
-impl MulticastTable {
+impl Mft {
     pub fn new(junk_seed: u64, port_count: u8) -> Self {
         Self { written: BTreeMap::new(), junk_seed, port_count }
     }
 
-    pub fn forget(&mut self) {
+    pub fn clear(&mut self) {
         self.written.clear();
     }
 
@@ -53,41 +53,43 @@ impl MulticastTable {
 }
 
 impl Hardware {
-    /// The entry in force: none beyond MulticastFDBCap or MulticastFDBTop. A top of zero sets no limit.
-    pub fn multicast_ports(&self, switch: NodeId, mlid: Lid) -> Vec<PortNum> {
+    /// The egress ports for `mlid`: none beyond MulticastFDBCap or MulticastFDBTop. A top of zero sets no limit.
+    pub fn mft_ports(&self, switch: NodeId, mlid: Lid) -> Vec<PortNum> {
         let info = &self.topology.node(switch).switch_info;
         let is_in_force = mlid.is_multicast()
             && mlid.0 - Lid::MIN_MULTICAST.0 < info.multicast_fdb_cap()
             && (mlid <= info.multicast_fdb_top() || info.multicast_fdb_top() == Lid::UNASSIGNED);
-        if is_in_force { self.device(switch).multicast.ports(mlid).collect() } else { Vec::new() }
+        if is_in_force { self.device(switch).mft.ports(mlid).collect() } else { Vec::new() }
     }
 
     pub fn flood(&self, sender: PortRef, mlid: Lid) -> Result<Vec<PortRef>, String> {
         if !mlid.is_multicast() {
             return Err(format!("{:#06x} is not a multicast LID", mlid.0));
         }
-        let (mut reached, mut passed) = (Vec::new(), BTreeSet::new());
-        let mut entries = Vec::from_iter(self.beyond(sender));
-        while let Some(entry) = entries.pop() {
-            if !self.topology.node(entry.node).is_switch() {
-                reached.push(entry);
+        let mut reached = Vec::new();
+        let mut visited_switches = BTreeSet::new();
+        let mut pending = Vec::from_iter(self.next_ingress(sender));
+        while let Some(ingress) = pending.pop() {
+            if !self.topology.node(ingress.node).is_switch() {
+                reached.push(ingress);
                 continue;
             }
-            if !passed.insert(entry.node) {
-                let port = self.topology.name(entry);
-                return Err(format!("{port} gets a packet for MLID {:#06x} that its switch has had already", mlid.0));
+            let is_first_visit = visited_switches.insert(ingress.node);
+            if !is_first_visit {
+                let port = self.topology.name(ingress);
+                return Err(format!("{port} gets a packet for MLID {:#06x} that its switch already forwarded", mlid.0));
             }
-            for exit in self.multicast_ports(entry.node, mlid).into_iter().filter(|&exit| exit != entry.number) {
-                let receivers = if exit == PortNum::MANAGEMENT { &mut reached } else { &mut entries };
-                receivers.extend(self.beyond(entry.node.port(exit)));
+            for egress in self.mft_ports(ingress.node, mlid).into_iter().filter(|&egress| egress != ingress.number) {
+                let receivers = if egress == PortNum::MANAGEMENT { &mut reached } else { &mut pending };
+                receivers.extend(self.next_ingress(ingress.node.port(egress)));
             }
         }
         reached.sort();
         Ok(reached)
     }
 
-    /// Where a data packet that leaves `port` comes in. Port 0 joins a switch to its own end port.
-    fn beyond(&self, port: PortRef) -> Option<PortRef> {
+    /// The port at which a data packet from `port` arrives. Port 0 joins a switch to its own end port.
+    fn next_ingress(&self, port: PortRef) -> Option<PortRef> {
         let far = if port.number == PortNum::MANAGEMENT { port } else { self.topology.peer(port)? };
         [port, far].iter().all(|&end| self.info(end).state() == PortState::Active).then_some(far)
     }

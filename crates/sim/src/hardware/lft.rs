@@ -1,26 +1,26 @@
-//! A switch's linear forwarding table, which holds junk wherever it was never written.
+//! A switch's LFT, which holds junk wherever it was never written.
 
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use weft_mad::{BlockNum, ForwardingBlock, Lid, PortNum};
 
-/// Doubling would waste a quarter of the memory of a full subnet's tables.
+/// The LFT grows in fixed steps, because doubling would waste a quarter of the memory on a full subnet.
 const GROWTH_IN_BLOCKS: usize = 32;
 
 #[derive(Default)]
-pub struct ForwardingTable {
-    /// Up to the highest block ever written.
+pub struct Lft {
+    /// The blocks up to the highest that was ever written.
     blocks: Vec<ForwardingBlock>,
     junk_seed: u64,
     port_count: u8,
 }
 
-impl ForwardingTable {
+impl Lft {
     pub fn new(junk_seed: u64, port_count: u8) -> Self {
         Self { blocks: Vec::new(), junk_seed, port_count }
     }
 
-    pub fn forget(&mut self) {
+    pub fn clear(&mut self) {
         self.blocks = Vec::new();
     }
 
@@ -45,7 +45,7 @@ impl ForwardingTable {
         self.blocks.push(block);
     }
 
-    /// Ports that exist, so that the junk cannot be told from routes.
+    /// The junk names only ports that exist, so that it looks like real routes.
     fn junk(&self, number: BlockNum) -> ForwardingBlock {
         let mut random = Pcg64Mcg::seed_from_u64(self.junk_seed ^ u64::from(number.0) << 48);
         let mut block = ForwardingBlock::EMPTY;

@@ -1,4 +1,4 @@
-//! What a test can do to the fabric. Each event takes effect at once.
+//! The changes and faults that a test can inject into the fabric. Each takes effect at once.
 
 use std::time::Duration;
 
@@ -8,16 +8,16 @@ use weft_mad::{LocalChanges, NodeDescription, PKey, PortInfo, PortNum};
 
 use super::Simulator;
 use crate::hardware::Hardware;
-use crate::{Behaviour, Delivery, Faults, PerformanceAgent, Verdict};
+use crate::{Behaviour, Delivery, Faults, PmaConfig, Verdict};
 
 impl Simulator {
-    /// Nodes otherwise hide them unless PortInfo is asked for with modifier bit 31. Few real ones do, and OpenSM up to
-    /// 3.3.24 would take every link for QDR.
+    /// By default, nodes show extended speeds only if the PortInfo modifier has bit 31. Few real nodes hide them so,
+    /// and OpenSM up to 3.3.24 would take every link for QDR.
     pub fn always_show_extended_speeds(&mut self) {
         self.hardware.always_shows_extended_speeds = true;
     }
 
-    /// An SA agent otherwise has at most 16 requests in flight. Older kernels have no such limit.
+    /// By default, an SA agent has at most 16 requests in flight. Older kernels have no such limit.
     pub fn lift_sa_request_limit(&mut self) {
         self.kernel.lacks_flow_control = true;
     }
@@ -26,34 +26,34 @@ impl Simulator {
         self.faults = faults;
     }
 
-    /// `tap` decides the fate of each request that an SMA is about to handle. SMInfo and traps are not among them.
+    /// `tap` sees each request before an SMA handles it, and may drop or refuse it. SMInfo and traps bypass the tap.
     pub fn set_tap(&mut self, tap: impl FnMut(&Delivery) -> Verdict + Send + 'static) {
         self.tap = Some(Box::new(tap));
     }
 
     pub fn unplug(&mut self, port: PortRef) {
-        self.stage(|hardware| hardware.unplug(port));
+        self.change_hardware(|hardware| hardware.unplug(port));
     }
 
     /// Puts back the cable that was pulled from `port`, or from its far end.
     pub fn plug(&mut self, port: PortRef) {
-        self.stage(|hardware| hardware.plug(port));
+        self.change_hardware(|hardware| hardware.plug(port));
     }
 
     /// Pulls any cables from the two ports and joins them, at the lower of the rates that they last ran at.
     pub fn connect(&mut self, one: PortRef, other: PortRef) {
-        self.stage(|hardware| hardware.connect(one, other));
+        self.change_hardware(|hardware| hardware.connect(one, other));
     }
 
-    /// The node forgets all that a manager wrote, and its descriptors die. Unloading a driver does the same.
+    /// The node loses all that an SM wrote, and its open descriptors fail. Unloading a driver does the same.
     pub fn power_off(&mut self, node: NodeId) {
-        self.kernel.remove_device(node, &mut self.agenda);
-        self.traps.forget_node(node, &mut self.agenda);
-        self.stage(|hardware| hardware.power_off(node));
+        self.kernel.remove_device(node, &mut self.events);
+        self.traps.forget_node(node, &mut self.events);
+        self.change_hardware(|hardware| hardware.power_off(node));
     }
 
     pub fn power_on(&mut self, node: NodeId) {
-        self.stage(|hardware| hardware.power_on(node));
+        self.change_hardware(|hardware| hardware.power_on(node));
     }
 
     pub fn reboot(&mut self, node: NodeId) {
@@ -62,7 +62,7 @@ impl Simulator {
     }
 
     pub fn set_description(&mut self, node: NodeId, description: NodeDescription) {
-        self.stage(|hardware| {
+        self.change_hardware(|hardware| {
             hardware.topology.node_mut(node).description = description;
             for port in hardware.end_ports(node) {
                 hardware.report_local_change(port, LocalChanges::NODE_DESCRIPTION);
@@ -74,13 +74,13 @@ impl Simulator {
         self.hardware.device_mut(node).behaviour = behaviour;
     }
 
-    /// For `duration`, or until it loses power, the node answers every Get and Set on QP0 with "busy", and applies none.
-    /// It still passes directed routes on.
+    /// For `duration`, or until power-off, the node answers every Get and Set on QP0 with "busy", and applies none.
+    /// The node still forwards directed-route SMPs.
     pub fn set_busy(&mut self, node: NodeId, duration: Duration) {
         self.hardware.device_mut(node).busy_until = self.now() + duration;
     }
 
-    /// `node` reports the node and port GUIDs of `victim`, until it is told to impersonate itself.
+    /// `node` reports the node and port GUIDs of `victim`. Pass `node` as the victim to end this.
     pub fn impersonate(&mut self, node: NodeId, victim: NodeId) {
         self.hardware.device_mut(node).impersonates = Some(victim);
     }
@@ -96,13 +96,13 @@ impl Simulator {
         self.hardware.keep_within_capabilities(id);
     }
 
-    /// As [`Self::edit_node`], for one port.
+    /// Like [`Self::edit_node`], for one port.
     pub fn edit_port(&mut self, port: PortRef, edit: impl FnOnce(&mut PortInfo)) {
         edit(self.hardware.info_mut(port));
         self.hardware.keep_within_capabilities(port.node);
     }
 
-    /// Replaces the port's partition table as a manager would. Keys beyond its capacity do not count.
+    /// Replaces the port's P_Key table, as an SM would. Keys beyond the table's capacity are ignored.
     pub fn set_pkeys(&mut self, port: PortRef, keys: &[PKey]) {
         self.hardware.memory_mut(port).pkeys = Some(keys.into());
     }
@@ -114,29 +114,30 @@ impl Simulator {
 
     /// The port's node reports errors on its link, with trap 129.
     pub fn report_link_errors(&mut self, port: PortRef) {
-        self.stage(|hardware| hardware.report_link_errors(port));
+        self.change_hardware(|hardware| hardware.report_link_errors(port));
     }
 
-    pub fn set_performance_agent(&mut self, node: NodeId, agent: PerformanceAgent) {
-        self.hardware.device_mut(node).performance_agent = agent;
+    pub fn set_pma_config(&mut self, node: NodeId, agent: PmaConfig) {
+        self.hardware.device_mut(node).pma_config = agent;
     }
 
-    /// The port counts errors or traffic. By itself it counts only the times that its link goes down.
+    /// Adds `events` to a port counter. On its own, a port increments only LinkDownedCounter.
     pub fn count(&mut self, port: PortRef, counter: Counter, events: u64) {
         self.hardware.count(port, counter, events);
     }
 
-    /// As a tool on another host would.
+    /// Clears a port counter, as a tool on another host would.
     pub fn clear_count(&mut self, port: PortRef, counter: Counter) {
         self.hardware.clear_count(port, counter);
     }
 
-    /// Replaces, as a manager would, the SL-to-VL table of the packets that go from `entry` to `exit`.
-    pub fn set_lane_map(&mut self, entry: PortNum, exit: PortRef, map: [u8; 8]) {
-        self.hardware.set_lane_map(entry, exit, map);
+    /// Replaces the SL-to-VL table for packets from `ingress` to `egress`, as an SM would.
+    pub fn set_sl_to_vl(&mut self, ingress: PortNum, egress: PortRef, map: [u8; 8]) {
+        self.hardware.set_sl_to_vl(ingress, egress, map);
     }
 
-    pub(super) fn stage(&mut self, event: impl FnOnce(&mut Hardware)) {
+    /// Applies a change, and raises the traps that it causes.
+    pub(super) fn change_hardware(&mut self, event: impl FnOnce(&mut Hardware)) {
         event(&mut self.hardware);
         self.raise_traps();
     }

@@ -1,11 +1,11 @@
-//! Follows every LID from every switch. Routes to one LID merge, so each switch is asked once per LID.
+//! Follows every LID from every switch. Routes to one LID merge, so each LFT entry is read only once.
 
 use weft_fabric::{NodeId, PortRef};
 use weft_mad::{Lid, PortNum};
 
 use super::Subnet;
 
-/// Where an exit port leads.
+/// Where an egress port leads.
 #[derive(Clone, Copy)]
 enum Next {
     /// Out of the subnet, or nowhere at all.
@@ -16,13 +16,13 @@ enum Next {
 
 struct Switch {
     node: NodeId,
-    /// By port number.
-    exits: Vec<Next>,
+    /// Indexed by port number.
+    next_by_port: Vec<Next>,
 }
 
 pub(super) fn check(subnet: &Subnet, owners: &[Option<PortRef>]) -> Result<(), String> {
     let switches = switches_of(subnet);
-    // For each switch, the last walk through it: the LID, and the switch that it began at.
+    // For each switch, the last walk through it: the LID, and the switch at which the walk began.
     let mut walked = vec![(Lid::UNASSIGNED, 0); switches.len()];
     for (lid, owner) in (0..).map(Lid).zip(owners).filter_map(|(lid, &owner)| Some((lid, owner?))) {
         for start in 0..switches.len() {
@@ -30,8 +30,8 @@ pub(super) fn check(subnet: &Subnet, owners: &[Option<PortRef>]) -> Result<(), S
             while walked[at].0 != lid {
                 walked[at] = (lid, start);
                 let switch = &switches[at];
-                let exit = subnet.hardware.forwarding_entry(switch.node, lid);
-                let fault = match switch.exits.get(exit.index()).copied().unwrap_or(Next::Nothing) {
+                let egress = subnet.hardware.lft_entry(switch.node, lid);
+                let fault = match switch.next_by_port.get(egress.index()).copied().unwrap_or(Next::Nothing) {
                     Next::EndPort(port) if port == owner => break,
                     Next::EndPort(_) => "to the wrong end port",
                     Next::Nothing => "nowhere",
@@ -42,7 +42,7 @@ pub(super) fn check(subnet: &Subnet, owners: &[Option<PortRef>]) -> Result<(), S
                     }
                 };
                 let owner = subnet.hardware.topology.name(owner);
-                return subnet.fault(switch.node.port(exit), format_args!("leads LID {lid} of {owner} {fault}"));
+                return subnet.fault(switch.node.port(egress), format_args!("leads LID {lid} of {owner} {fault}"));
             }
         }
     }
@@ -54,15 +54,15 @@ fn switches_of(subnet: &Subnet) -> Vec<Switch> {
     let mut switches = Vec::new();
     let mut index_of = vec![None; topology.slot_count()];
     for &port in subnet.end_ports.iter().filter(|port| port.number == PortNum::MANAGEMENT) {
-        let mut exits = vec![Next::Nothing; usize::from(topology.node(port.node).info.port_count()) + 1];
-        exits[PortNum::MANAGEMENT.index()] = Next::EndPort(port);
+        let mut next_by_port = vec![Next::Nothing; usize::from(topology.node(port.node).info.port_count()) + 1];
+        next_by_port[PortNum::MANAGEMENT.index()] = Next::EndPort(port);
         index_of[port.node.index()] = Some(switches.len() as u32);
-        switches.push(Switch { node: port.node, exits });
+        switches.push(Switch { node: port.node, next_by_port });
     }
     for &(port, peer) in &subnet.links {
         if let Some(index) = index_of[port.node.index()] {
             let next = index_of[peer.node.index()].map_or(Next::EndPort(peer), Next::Switch);
-            switches[index as usize].exits[port.number.index()] = next;
+            switches[index as usize].next_by_port[port.number.index()] = next;
         }
     }
     switches
