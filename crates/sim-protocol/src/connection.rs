@@ -1,5 +1,5 @@
-//! The client's end. It calls the kernel directly, so that the preload library neither meets its own replacements nor
-//! has a thread cancelled in the middle of a request.
+//! The client's end of the socket. It makes system calls directly, so that the preload library does not call its own
+//! libc replacements, and no thread is cancelled in the middle of a request.
 
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::path::Path;
@@ -36,7 +36,7 @@ impl Connection {
         while !rest.is_empty() {
             match retry_on_intr(|| net::send(&self.0, rest, SendFlags::NOSIGNAL)) {
                 Ok(count) => rest = &rest[count..],
-                // A server that turns a client away says why before it closes.
+                // A server that refuses a client sends the reason before it closes, so go on to read the reply.
                 Err(Errno::PIPE) => break,
                 Err(error) => return Err(error),
             }
@@ -44,15 +44,15 @@ impl Connection {
         Ok(())
     }
 
-    /// Returns when [`Self::receive`] would not have to wait, or with EINTR.
+    /// Blocks until a reply is ready for [`Self::receive`]. A signal ends the wait with EINTR.
     pub fn wait(&self) -> Result<()> {
         net::recv(&self.0, &mut [0], RecvFlags::PEEK).map(drop)
     }
 
     pub fn receive(&self) -> Result<Reply> {
-        let mut head = [0; Reply::HEAD_SIZE];
-        self.fill(&mut head)?;
-        let mut reply = Reply::announced_by(head).ok_or(Errno::PROTO)?;
+        let mut header = [0; Reply::HEADER_SIZE];
+        self.fill(&mut header)?;
+        let mut reply = Reply::from_header(header).ok_or(Errno::PROTO)?;
         self.fill(&mut reply.bytes)?;
         Ok(reply)
     }

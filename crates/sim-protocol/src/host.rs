@@ -1,4 +1,4 @@
-//! Where in the fabric a program runs.
+//! The simulated node on which a program runs.
 
 use std::fmt;
 

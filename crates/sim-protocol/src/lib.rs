@@ -1,9 +1,9 @@
-//! What a served simulator and its clients say to each other, over a Unix stream socket.
+//! The protocol between a served simulator and its clients, over a Unix stream socket.
 //!
 //! A client sends a [`Request`] and waits for its [`Reply`]. After a successful [`Request::Open`] the connection is the
-//! program's device file: the server sends [`Slot`]s on it, and calls about it come on other connections.
+//! program's device file: the server sends [`Slot`]s on it, and calls on that file use other connections.
 //!
-//! Both ends are built together and run on one machine, so numbers are in its byte order.
+//! Both ends are built together and run on one machine, so numbers are in native byte order.
 
 mod connection;
 mod host;
@@ -14,7 +14,7 @@ mod slot;
 pub use connection::{Connection, socket};
 pub use host::Host;
 pub use reply::Reply;
-pub use request::{FileId, Garbled, MAX_REQUEST_BYTES, Request};
+pub use request::{FileId, MAX_REQUEST_BYTES, MalformedRequest, Request};
 pub use slot::Slot;
 
 /// The environment variable with the path of the server's socket.

@@ -1,4 +1,4 @@
-//! From the server to a client: an errno, a count of bytes, and the bytes.
+//! A reply from the server: an errno, a length, and that many bytes.
 
 use rustix::io::Errno;
 
@@ -9,7 +9,7 @@ pub struct Reply {
 }
 
 impl Reply {
-    pub(crate) const HEAD_SIZE: usize = 8;
+    pub(crate) const HEADER_SIZE: usize = 8;
 
     pub fn success(bytes: impl Into<Vec<u8>>) -> Self {
         Self { error: None, bytes: bytes.into() }
@@ -28,11 +28,11 @@ impl Reply {
         [&errno.to_ne_bytes()[..], &(self.bytes.len() as u32).to_ne_bytes(), &self.bytes].concat()
     }
 
-    /// The reply that starts with `head`, with zeros in place of its bytes. `None` if no server would send it.
-    pub(crate) fn announced_by(head: [u8; Self::HEAD_SIZE]) -> Option<Self> {
+    /// Decodes a header into a reply whose bytes are still zero. `None` if the header is invalid.
+    pub(crate) fn from_header(header: [u8; Self::HEADER_SIZE]) -> Option<Self> {
         const MAX_ERRNO: u32 = 4095;
         const MAX_BYTES: u32 = 1 << 30;
-        let [errno, length] = std::array::from_fn(|index| u32::from_ne_bytes(head.as_chunks().0[index]));
+        let [errno, length] = std::array::from_fn(|index| u32::from_ne_bytes(header.as_chunks().0[index]));
         (errno <= MAX_ERRNO && length <= MAX_BYTES).then(|| Self {
             error: (errno != 0).then(|| Errno::from_raw_os_error(errno.cast_signed())),
             bytes: vec![0; length as usize],

@@ -1,22 +1,22 @@
 //! What the server sends on an open umad file, so that the file is readable exactly while a record waits.
 
-/// Slots have one size and are small, so the kernel moves each one whole although the socket is a stream.
+/// Slots are small and of one size, so the kernel moves each slot whole although the socket is a stream.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Slot<'a> {
     Record(&'a [u8]),
-    /// The next record needs a [`crate::Request::Read`]. Nothing follows until that has come.
+    /// The next record is too long for a slot. The server sends nothing more until a [`crate::Request::Read`].
     Long,
 }
 
 const LONG: u16 = u16::MAX;
 
 impl<'a> Slot<'a> {
-    /// The larger header of ib_umad, and one MAD.
-    pub const ROOM: usize = 64 + 256;
-    pub const SIZE: usize = size_of::<u16>() + Slot::ROOM;
+    /// Room for the larger header of ib_umad and one MAD.
+    pub const CAPACITY: usize = 64 + 256;
+    pub const SIZE: usize = size_of::<u16>() + Slot::CAPACITY;
 
     pub fn holding(record: &'a [u8]) -> Self {
-        if record.len() <= Self::ROOM { Self::Record(record) } else { Self::Long }
+        if record.len() <= Self::CAPACITY { Self::Record(record) } else { Self::Long }
     }
 
     pub fn encode(self) -> [u8; Slot::SIZE] {
@@ -25,8 +25,8 @@ impl<'a> Slot<'a> {
             Self::Long => (LONG, &[][..]),
         };
         let mut bytes = [0; Slot::SIZE];
-        let (head, rest) = bytes.split_at_mut(size_of::<u16>());
-        head.copy_from_slice(&length.to_ne_bytes());
+        let (header, rest) = bytes.split_at_mut(size_of::<u16>());
+        header.copy_from_slice(&length.to_ne_bytes());
         rest[..record.len()].copy_from_slice(record);
         bytes
     }

@@ -1,7 +1,7 @@
 //! Open umad and issm files.
 //!
-//! Each is a connection to the server, bound to an abstract address that holds its [`FileId`]. The kernel thus tells
-//! which descriptors are ours, in whatever process and under whatever number they turn up.
+//! Each file is a connection to the server, bound to an abstract address that holds its [`FileId`]. So `getsockname`
+//! identifies our descriptors in any process and under any number.
 
 use std::ffi::{c_int, c_void};
 use std::mem::MaybeUninit;
@@ -17,28 +17,29 @@ use weft_sim_protocol::{FileId, MAX_REQUEST_BYTES, Reply, Request, Slot, socket}
 use crate::server;
 
 const ADDRESS_PREFIX: &[u8] = b"weft-sim-file:";
-/// The smaller header of ib_umad.
+/// The size of the smaller header of ib_umad.
 const MIN_READ: usize = 56;
 
 pub fn open(name: &[u8], flags: c_int) -> Result<OwnedFd> {
     let mut id = [0; size_of::<u64>()];
     getrandom(&mut id, GetRandomFlags::empty())?;
-    let (file, waits) = (FileId(u64::from_ne_bytes(id)), flags & libc::O_NONBLOCK == 0);
+    let file = FileId(u64::from_ne_bytes(id));
+    let blocking = flags & libc::O_NONBLOCK == 0;
     let socket = socket()?;
-    // In text, since /proc/net/unix shows it to every program that lists sockets.
+    // The ID is written as text, because /proc/net/unix shows the address to every program that lists sockets.
     let address = [ADDRESS_PREFIX, format!("{:016x}", file.0).as_bytes()].concat();
     net::bind(&socket, &SocketAddrUnix::new_abstract_name(&address)?)?;
 
     let connection = server::connect(socket).map_err(|_| Errno::NOENT)?;
-    connection.send(&Request::Open { host: server::host()?, name, file, waits })?;
-    if waits && connection.wait() == Err(Errno::INTR) {
+    connection.send(&Request::Open { host: server::host()?, name, file, blocking })?;
+    if blocking && connection.wait() == Err(Errno::INTR) {
         return Err(Errno::INTR);
     }
     connection.receive().map_err(|_| Errno::NXIO)?.into_result()?;
 
     // The server never reads this byte, and a socket whose peer closes with unread input reports POLLERR.
     net::send(&connection, &[0], SendFlags::NOSIGNAL).map_err(|_| Errno::NXIO)?;
-    if !waits {
+    if !blocking {
         rustix::fs::fcntl_setfl(&connection, OFlags::NONBLOCK)?;
     }
     if flags & libc::O_CLOEXEC == 0 {
@@ -54,8 +55,8 @@ pub struct Device {
 }
 
 impl Device {
-    /// `None` for any other descriptor. It leaves errno alone.
-    pub fn behind(fd: c_int) -> Option<Self> {
+    /// `None` unless `fd` is a simulated device file. Leaves errno unchanged.
+    pub fn from_fd(fd: c_int) -> Option<Self> {
         let address = SocketAddrUnix::try_from(net::getsockname(borrow(fd)?).ok()?).ok()?;
         let id = str::from_utf8(address.abstract_name()?.strip_prefix(ADDRESS_PREFIX)?).ok()?;
         Some(Self { fd, file: FileId(u64::from_str_radix(id, 16).ok()?) })
@@ -82,7 +83,7 @@ impl Device {
         // A record that does not fit must stay first in the queue.
         let is_too_long = |slot| matches!(slot, Slot::Record(record) if record.len() > buffer.len());
         if buffer.len() < MIN_READ
-            || buffer.len() < Slot::ROOM && is_too_long(Slot::decode(&self.next_slot(libc::MSG_PEEK)?))
+            || buffer.len() < Slot::CAPACITY && is_too_long(Slot::decode(&self.next_slot(libc::MSG_PEEK)?))
         {
             return Err(Errno::INVAL);
         }
@@ -94,7 +95,7 @@ impl Device {
 
     /// With ENOSPC, the start of the record is copied too.
     fn read_long(self, buffer: &mut [MaybeUninit<u8>]) -> Result<usize> {
-        let Reply { error, bytes } = call(&Request::Read { file: self.file, room: buffer.len() as u64 });
+        let Reply { error, bytes } = call(&Request::Read { file: self.file, buffer_size: buffer.len() as u64 });
         let count = copy(&bytes, buffer)?;
         error.map_or(Ok(count), Err)
     }
@@ -110,19 +111,19 @@ impl Device {
         }
     }
 
-    /// Asked before each read, which would return old records and then clear POLLERR.
+    /// Checked before each read, because a read would return old records and then clear POLLERR.
     fn is_gone(self) -> bool {
         let watch = |fd| [PollFd::from_borrowed_fd(fd, PollFlags::empty())];
         borrow(self.fd).is_none_or(|fd| poll(&mut watch(fd), Some(&Timespec::default())) == Ok(1))
     }
 }
 
-/// To the program, a server that has gone is a device that has gone.
+/// A server that has stopped looks to the program like a removed device.
 fn call(request: &Request) -> Reply {
     server::call(request).unwrap_or(Errno::IO.into())
 }
 
-/// Through libc, so that a thread can be cancelled here as it can in `read`. No caller may own anything meanwhile.
+/// Calls libc's `recv`, so that a thread can be cancelled here as in `read`. Callers must hold nothing to drop.
 fn receive(fd: c_int, buffer: &mut [u8], flags: c_int) -> isize {
     let next = next!(recv(c_int, *mut c_void, usize, c_int) -> isize);
     // SAFETY: the buffer is writable for the length given.
@@ -130,7 +131,7 @@ fn receive(fd: c_int, buffer: &mut [u8], flags: c_int) -> isize {
 }
 
 fn borrow<'a>(fd: c_int) -> Option<BorrowedFd<'a>> {
-    // SAFETY: it is used only during the program's own call on it, and the kernel refuses one that is not open.
+    // SAFETY: the descriptor is used only during the program's own call on it, and the kernel refuses a closed one.
     (fd >= 0).then(|| unsafe { BorrowedFd::borrow_raw(fd) })
 }
 

@@ -1,11 +1,11 @@
 //! A library for `LD_PRELOAD` that puts a program on a host of a served simulator.
 //!
-//! It only carries calls to the server, which decides what the kernel would do.
+//! The library only forwards calls to the server, which decides what the kernel would do.
 //!
 //! ```text
-//! entry           the functions of libc that it replaces
-//! next            the originals
-//! paths           which paths belong to InfiniBand, and where the server keeps their stand-ins
+//! entry           the libc functions that the library replaces
+//! next            the original functions
+//! paths           which paths belong to InfiniBand, and where the server keeps their simulated copies
 //! opensm_outputs  where OpenSM's log and dumps go
 //! device          umad and issm files: each is a socket, so poll, dup, fork, exec and close need no help
 //! server          a connection for each thread's calls

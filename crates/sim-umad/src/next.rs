@@ -1,4 +1,4 @@
-//! The functions that the replacements hide, and their way of reporting errors.
+//! Looks up the original libc functions, and reports errors as they do.
 
 use std::ffi::{CStr, c_int, c_void};
 use std::sync::atomic::{AtomicPtr, Ordering};
@@ -25,7 +25,7 @@ macro_rules! next {
     }};
 }
 
-/// It takes no lock, since a fork or a signal may come at any time.
+/// Takes no lock, because a fork or a signal may come at any time.
 pub fn look_up(cache: &AtomicPtr<c_void>, name: &str) -> *mut c_void {
     if cache.load(Ordering::Relaxed).is_null()
         && let Ok(name) = CStr::from_bytes_with_nul(name.as_bytes())

@@ -1,6 +1,6 @@
 //! Moves the files that OpenSM writes into the simulated host's folder, unless its command line names them.
 //!
-//! Its default log and the paths in its `opensm.conf` belong to the real SM. Other programs are left alone: weftsm
+//! OpenSM's default log and the paths in `opensm.conf` belong to the real SM. Other programs are left alone: weftsm
 //! places its own files, and a shell writes where it is told.
 
 use std::ffi::{CStr, OsStr, c_char};
@@ -54,10 +54,10 @@ fn is_allowed(path: &Path) -> bool {
     let mut places = named_outputs(&Vec::from_iter(command_line.split(|&byte| byte == 0)));
     places.extend(SM_FOLDER_VARIABLES.into_iter().filter_map(std::env::var_os).map(PathBuf::from));
     places.extend(["/dev/null", "/dev/stdout", "/dev/stderr"].map(PathBuf::from));
-    let is_within = |place: &PathBuf| {
-        path.strip_prefix(place).is_ok_and(|rest| rest.components().all(|it| matches!(it, Component::Normal(_))))
+    let is_within = |environment: &PathBuf| {
+        path.strip_prefix(environment).is_ok_and(|rest| rest.components().all(|it| matches!(it, Component::Normal(_))))
     };
-    places.iter().filter(|place| !place.as_os_str().is_empty()).any(is_within)
+    places.iter().filter(|environment| !environment.as_os_str().is_empty()).any(is_within)
 }
 
 /// The values of the flags that name an output, in the forms `-f X`, `-ef X`, `-fX`, `--log_file=X` and `-log_f X`.
@@ -73,7 +73,9 @@ fn named_outputs(words: &[&[u8]]) -> Vec<PathBuf> {
         } else if !word.starts_with(b"--") {
             for short in SHORT_OUTPUT_FLAGS {
                 values.extend(flag.strip_prefix(short));
-                values.extend(next.filter(|_| flag.ends_with(short)));
+                if flag.ends_with(short) {
+                    values.extend(next);
+                }
             }
         }
     }

@@ -1,4 +1,4 @@
-//! The paths of InfiniBand devices. None of them ever reaches this machine's own, with or without a server.
+//! Redirects the paths of InfiniBand devices. This machine's own devices are never reached, even without a server.
 
 use std::ffi::{CStr, c_char};
 use std::mem::MaybeUninit;
@@ -10,17 +10,17 @@ use crate::server;
 
 const KEYWORD: &[u8] = b"infiniband";
 const DEVICE_FILES: &[u8] = b"/dev/infiniband/";
-/// Also the start of `infiniband_mad`, `infiniband_verbs` and the like.
+/// These prefixes also match `infiniband_mad`, `infiniband_verbs` and the like.
 const PREFIXES: [&[u8]; 2] = [b"/sys/class/infiniband", b"/dev/infiniband"];
 
-/// Room for a path, on the stack: a thread that is cancelled in the call that follows then has nothing to free.
+/// A path buffer on the stack, so that a thread that is cancelled in the following call has nothing to free.
 pub type Buffer = MaybeUninit<[u8; libc::PATH_MAX as usize]>;
 
 /// An absolute path of InfiniBand, without `.`, `..` or doubled slashes.
 pub struct SimulatedPath(Vec<u8>);
 
 impl SimulatedPath {
-    /// `None`, for nearly all without allocating, if the path is none of ours.
+    /// `None` unless this is an InfiniBand path. Nearly all other paths are rejected without allocating.
     ///
     /// # Safety
     /// `path` is null or a C string.
@@ -46,8 +46,8 @@ impl SimulatedPath {
         self.0.strip_prefix(DEVICE_FILES)
     }
 
-    /// The file that stands for this one, as the host is now.
-    pub fn stand_in(self, buffer: &mut Buffer) -> Result<*const c_char> {
+    /// The path of the server's copy of this file, refreshed to the host's current state.
+    pub fn redirect(self, buffer: &mut Buffer) -> Result<*const c_char> {
         let root = server::call(&Request::Sysfs(server::host()?)).map_err(|_| Errno::NOENT)?.into_result()?;
         store(&[&root[..], &self.0].concat(), buffer)
     }

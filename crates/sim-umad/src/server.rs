@@ -11,18 +11,18 @@ use rustix::process::{Pid, getpid};
 use weft_sim_protocol::{Connection, HOST_VARIABLE, Host, Reply, Request, SOCKET_VARIABLE, socket};
 
 thread_local! {
-    /// Empty during a call, so that a signal handler makes another.
-    static IDLE: Cell<Option<Kept>> = const { Cell::new(None) };
+    /// Empty during a call, so that a signal handler opens a connection of its own.
+    static IDLE: Cell<Option<CachedConnection>> = const { Cell::new(None) };
 }
 
-/// A connection that stays open behind the program's back, which may fork, or close it and use its number again.
-struct Kept {
+/// A connection that the program does not know about. The program may fork, or close it and reuse its number.
+struct CachedConnection {
     connection: ManuallyDrop<Connection>,
     process: Pid,
     identity: (u64, u64),
 }
 
-impl Kept {
+impl CachedConnection {
     fn new() -> Result<Self> {
         let connection = connect(socket()?)?;
         Ok(Self { identity: identity(&connection)?, process: getpid(), connection: ManuallyDrop::new(connection) })
@@ -34,16 +34,16 @@ impl Kept {
 
     fn call(self, request: &Request) -> Result<Reply> {
         let reply = self.connection.call(request)?;
-        // A thread that is ending has no place to keep it.
+        // A thread that is ending has no thread-local storage left for the connection.
         _ = IDLE.try_with(|idle| idle.set(Some(self)));
         Ok(reply)
     }
 }
 
-impl Drop for Kept {
+impl Drop for CachedConnection {
     fn drop(&mut self) {
         if self.is_open() {
-            // SAFETY: this is its only drop.
+            // SAFETY: the connection is dropped only here.
             unsafe { ManuallyDrop::drop(&mut self.connection) };
         }
     }
@@ -54,22 +54,28 @@ fn identity(connection: &Connection) -> Result<(u64, u64)> {
 }
 
 pub fn call(request: &Request) -> Result<Reply> {
-    let kept = IDLE.try_with(Cell::take).ok().flatten().filter(|kept| kept.process == getpid() && kept.is_open());
-    // A kept connection fails when its server has gone, and there may be a new one.
-    kept.and_then(|kept| kept.call(request).ok()).map_or_else(|| Kept::new()?.call(request), Ok)
+    let cached =
+        IDLE.try_with(Cell::take).ok().flatten().filter(|cached| cached.process == getpid() && cached.is_open());
+    // A cached connection fails when its server has stopped, and a new server may have started since.
+    if let Some(cached) = cached
+        && let Ok(reply) = cached.call(request)
+    {
+        return Ok(reply);
+    }
+    CachedConnection::new()?.call(request)
 }
 
 pub fn connect(socket: OwnedFd) -> Result<Connection> {
-    Connection::new(socket, &place()?.1)
+    Connection::new(socket, &environment()?.1)
 }
 
 pub fn host() -> Result<Host> {
-    Ok(place()?.0)
+    Ok(environment()?.0)
 }
 
-/// Read once, so that it outlasts a program's changes to its environment.
-fn place() -> Result<&'static (Host, PathBuf)> {
-    static PLACE: OnceLock<Option<(Host, PathBuf)>> = OnceLock::new();
+/// The host and the server's socket. They are read once, because the program may change its environment later.
+fn environment() -> Result<&'static (Host, PathBuf)> {
+    static ENVIRONMENT: OnceLock<Option<(Host, PathBuf)>> = OnceLock::new();
     let read = || Some((Host::parse(&std::env::var(HOST_VARIABLE).ok()?)?, std::env::var_os(SOCKET_VARIABLE)?.into()));
-    PLACE.get_or_init(read).as_ref().ok_or(Errno::NOENT)
+    ENVIRONMENT.get_or_init(read).as_ref().ok_or(Errno::NOENT)
 }

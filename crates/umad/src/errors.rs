@@ -1,4 +1,4 @@
-//! What the kernel's error numbers mean for each operation, in words that an operator can act on.
+//! Turns the kernel's errno for each operation into a message that an operator can act on.
 
 use std::io;
 use std::path::Path;
@@ -6,7 +6,7 @@ use std::path::Path;
 use weft_mad::ManagementClass;
 use weft_mad::transport::PortError;
 
-/// Opening `umadN` or `issmN`.
+/// Explains a failure to open `umadN` or `issmN`.
 pub fn open(path: &Path, error: &io::Error) -> PortError {
     let path = path.display();
     PortError::Refused(match error.raw_os_error() {
@@ -51,7 +51,7 @@ pub fn send(error: &io::Error) -> PortError {
     })
 }
 
-/// Reading a MAD or an event.
+/// Explains a failure to read a MAD or an event.
 pub fn receive(error: &io::Error) -> PortError {
     match error.raw_os_error() {
         Some(libc::EIO | libc::ENODEV) => PortError::DeviceGone,

@@ -10,7 +10,7 @@ use rdma_sys::{ibv_async_event, ibv_context, ibv_event_type};
 use weft_mad::PortNum;
 use weft_mad::transport::{LocalPort, PortError, PortEvents};
 
-use crate::cause;
+use crate::errors;
 use crate::os::{self, Readiness};
 
 const DEVICE_FATAL: u32 = ibv_event_type::IBV_EVENT_DEVICE_FATAL as u32;
@@ -23,7 +23,7 @@ const PORT_CHANGES: [u32; 4] = [
 
 const _: () = assert!(size_of::<ibv_event_type>() == size_of::<u32>());
 
-/// Some drivers cannot unload while this is open, so drop it once the device is gone.
+/// Some drivers cannot unload while a verbs context is open, so drop this once the device is gone.
 pub struct VerbsEvents {
     context: NonNull<ibv_context>,
     port: PortNum,
@@ -47,7 +47,7 @@ impl VerbsEvents {
         unsafe { self.context.as_ref().async_fd }
     }
 
-    /// The next event's type, and its port if it is about one.
+    /// Reads the next event. Returns its type and, for a port event, the port number.
     fn next(&mut self) -> io::Result<(u32, c_int)> {
         let mut storage = MaybeUninit::<ibv_async_event>::zeroed();
         let event = storage.as_mut_ptr();
@@ -66,13 +66,13 @@ impl VerbsEvents {
 
 impl PortEvents for VerbsEvents {
     fn wait(&mut self, timeout: Duration) -> Result<bool, PortError> {
-        match os::wait_for_input(self.fd(), timeout).map_err(|error| cause::receive(&error))? {
+        match os::wait_for_input(self.fd(), timeout).map_err(|error| errors::receive(&error))? {
             Readiness::Idle => Ok(false),
             Readiness::Broken => Err(PortError::DeviceGone),
             Readiness::Readable => match self.next() {
                 Ok((event, event_port)) => is_change(self.port, event, event_port),
-                Err(error) if cause::is_transient(&error) => Ok(false),
-                Err(error) => Err(cause::receive(&error)),
+                Err(error) if errors::is_transient(&error) => Ok(false),
+                Err(error) => Err(errors::receive(&error)),
             },
         }
     }

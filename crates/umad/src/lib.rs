@@ -1,11 +1,11 @@
 //! The local InfiniBand port, through libibumad.
 //!
-//! All of it also runs under ibsim's preload library, which replaces only some of libc (see `os`). That library crashes
-//! on a MAD that no descriptor is registered for, so open both queue pairs before claiming IsSM, and close them last.
+//! This crate also runs under ibsim's preload library, which replaces only some of libc (see `os`). ibsim's library
+//! crashes on a MAD that no descriptor is registered for, so open both QPs before claiming IsSM, and close them last.
 
 #![allow(unsafe_code)]
 
-mod cause;
+mod errors;
 #[cfg(feature = "verbs-events")]
 mod events;
 mod library;
@@ -18,7 +18,7 @@ use std::sync::Arc;
 
 use library::Library;
 use os::Fd;
-use queue::{PERFORMANCE_AGENTS, Queue, Registration, manager_agents};
+use queue::{PERFORMANCE_AGENTS, Queue, Registration, sm_agents};
 use sysfs::{DeviceFile, Sysfs};
 use weft_mad::PortState;
 use weft_mad::transport::{IsSmClaim, LocalPort, MadQueue, PortError, PortEvents, QueuePair, Transport};
@@ -30,14 +30,14 @@ pub struct Umad {
 }
 
 impl Umad {
-    /// Loads libibumad. It touches no device yet.
+    /// Loads libibumad, without opening any device.
     pub fn load() -> Result<Self, PortError> {
         Ok(Self { library: Arc::new(Library::load(library::SONAME)?), sysfs: Sysfs::at("/sys/class") })
     }
 
     fn open_queue(&self, port: &LocalPort, agents: &[Registration]) -> Result<Box<dyn MadQueue>, PortError> {
         let path = self.sysfs.device_file(port, DeviceFile::Umad)?;
-        let descriptor = self.library.open_port(port).map_err(|error| cause::open(&path, &error))?;
+        let descriptor = self.library.open_port(port).map_err(|error| errors::open(&path, &error))?;
         Ok(Box::new(Queue::register(descriptor, agents)?))
     }
 }
@@ -52,7 +52,7 @@ impl Transport for Umad {
     }
 
     fn open(&self, port: &LocalPort, queue_pair: QueuePair) -> Result<Box<dyn MadQueue>, PortError> {
-        self.open_queue(port, manager_agents(queue_pair))
+        self.open_queue(port, sm_agents(queue_pair))
     }
 
     fn open_performance(&self, port: &LocalPort) -> Result<Box<dyn MadQueue>, PortError> {
@@ -61,8 +61,8 @@ impl Transport for Umad {
 
     fn claim_is_sm(&self, port: &LocalPort) -> Result<IsSmClaim, PortError> {
         let path = self.sysfs.device_file(port, DeviceFile::IsSm)?;
-        // Without O_NONBLOCK the open would wait for the present holder to leave.
-        let claim = Fd::open(&path, libc::O_RDWR | libc::O_NONBLOCK).map_err(|error| cause::open(&path, &error))?;
+        // Without O_NONBLOCK, the open would block until the current holder closes the file.
+        let claim = Fd::open(&path, libc::O_RDWR | libc::O_NONBLOCK).map_err(|error| errors::open(&path, &error))?;
         Ok(Box::new(claim))
     }
 

@@ -10,7 +10,7 @@ use std::time::Duration;
 use weft_mad::transport::{LocalPort, PortError};
 
 use crate::os::{self, Readiness};
-use crate::queue::{AgentId, Descriptor, Read, Registration};
+use crate::queue::{AgentId, Descriptor, ReadOutcome, Registration};
 use crate::record::{Header, Record};
 
 pub const SONAME: &str = "libibumad.so.3";
@@ -96,7 +96,7 @@ impl Library {
         }
         let open = OpenPort { library: Arc::clone(self), fd, agents: Vec::new() };
         os::close_on_exec(fd);
-        // SAFETY: it takes nothing. Its result is settled only now that a port is open.
+        // SAFETY: `umad_size` takes no argument. Its result is final only once a port is open.
         if unsafe { (self.size)() } != size_of::<Header>() {
             return Err(io::Error::other("the kernel's ib_umad is too old: it lacks P_Key indices"));
         }
@@ -138,7 +138,7 @@ impl Descriptor for OpenPort {
         // SAFETY: the record holds a header of `umad_size()` bytes and then `length` more.
         let result =
             unsafe { (self.library.send)(self.fd, agent.0, record.as_mut_ptr(), length, timeout, retries.into()) };
-        // The result is -EIO whatever went wrong.
+        // `umad_send` returns -EIO for every failure, so the cause is in errno.
         if result < 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
     }
 
@@ -146,14 +146,14 @@ impl Descriptor for OpenPort {
         os::wait_for_input(self.fd, timeout)
     }
 
-    fn read(&self, record: &mut Record) -> io::Result<Read> {
+    fn read(&self, record: &mut Record) -> io::Result<ReadOutcome> {
         let mut length = c_int::try_from(record.mad().len()).map_err(io::Error::other)?;
         // SAFETY: the record has room for a header of `umad_size()` bytes and then `length` more.
         let result = unsafe { (self.library.recv)(self.fd, record.as_mut_ptr(), &mut length, 0) };
         let error = io::Error::last_os_error();
         match usize::try_from(length) {
-            Ok(length) if result >= 0 => Ok(Read::Complete(length)),
-            Ok(length) if error.raw_os_error() == Some(libc::ENOSPC) => Ok(Read::NeedsRoom(length)),
+            Ok(length) if result >= 0 => Ok(ReadOutcome::Complete(length)),
+            Ok(length) if error.raw_os_error() == Some(libc::ENOSPC) => Ok(ReadOutcome::BufferTooSmall(length)),
             _ => Err(error),
         }
     }

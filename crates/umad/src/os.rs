@@ -78,7 +78,7 @@ pub fn clear_errno() {
     unsafe { *libc::__errno_location() = 0 };
 }
 
-/// Rounds up, since zero means something else than a short wait.
+/// Rounds up, because a timeout of zero has a special meaning.
 pub fn milliseconds(duration: Duration) -> c_int {
     duration.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(c_int::MAX)
 }

@@ -1,4 +1,4 @@
-//! What one read or write of a umad descriptor moves: a header, then the MAD.
+//! The buffer for one read or write of a umad descriptor: a header, then the MAD.
 
 use std::collections::TryReserveError;
 use std::ffi::c_void;

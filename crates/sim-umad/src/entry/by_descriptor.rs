@@ -1,4 +1,4 @@
-//! Functions that take or make a descriptor.
+//! Replacements for the libc functions that take or create a descriptor.
 
 use std::ffi::{c_int, c_ulong, c_void};
 use std::slice;
@@ -8,14 +8,14 @@ use rustix::io::Errno;
 use crate::device::Device;
 use crate::next::fail;
 
-/// In bits 8 to 15 of an ioctl's request.
+/// The type field of ib_umad's ioctls, in bits 8 to 15 of the request.
 const IB_IOCTL_MAGIC: u8 = 0x1b;
 /// The size of the argument starts at bit 16, and has at least this many bits on every architecture.
 const IOCTL_SIZE_MASK: c_ulong = 0x1fff;
 
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn read(fd: c_int, buffer: *mut c_void, count: usize) -> isize {
-    let Some(device) = Device::behind(fd) else {
+    let Some(device) = Device::from_fd(fd) else {
         let next = next!(read(c_int, *mut c_void, usize) -> isize);
         // SAFETY: the arguments are the caller's.
         return unsafe { next(fd, buffer, count) };
@@ -41,7 +41,7 @@ unsafe extern "C-unwind" fn __read_chk(fd: c_int, buffer: *mut c_void, count: us
 
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn write(fd: c_int, buffer: *const c_void, count: usize) -> isize {
-    let Some(device) = Device::behind(fd) else {
+    let Some(device) = Device::from_fd(fd) else {
         let next = next!(write(c_int, *const c_void, usize) -> isize);
         // SAFETY: the arguments are the caller's.
         return unsafe { next(fd, buffer, count) };
@@ -56,7 +56,7 @@ unsafe extern "C-unwind" fn write(fd: c_int, buffer: *const c_void, count: usize
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_void) -> c_int {
     let [number, magic, ..] = request.to_le_bytes();
-    let Some(device) = (magic == IB_IOCTL_MAGIC).then(|| Device::behind(fd)).flatten() else {
+    let Some(device) = (magic == IB_IOCTL_MAGIC).then(|| Device::from_fd(fd)).flatten() else {
         let next = next!(ioctl(c_int, c_ulong, ...) -> c_int);
         // SAFETY: the arguments are the caller's.
         return unsafe { next(fd, request, argument) };
@@ -74,7 +74,7 @@ unsafe extern "C-unwind" fn ioctl(fd: c_int, request: c_ulong, argument: *mut c_
     reply.error.map_or(0, fail)
 }
 
-/// libibverbs would find this machine's devices through netlink. Without it, it looks in sysfs.
+/// Refuses RDMA netlink, through which libibverbs would find this machine's devices. It then falls back to sysfs.
 #[unsafe(no_mangle)]
 unsafe extern "C-unwind" fn socket(family: c_int, kind: c_int, protocol: c_int) -> c_int {
     if (family, protocol) == (libc::AF_NETLINK, libc::NETLINK_RDMA) {

@@ -1,4 +1,4 @@
-//! Functions that take a path.
+//! Replacements for the libc functions that take a path.
 
 use std::ffi::{CStr, c_char, c_int, c_uint, c_void};
 use std::os::fd::IntoRawFd;
@@ -10,10 +10,10 @@ use crate::paths::{Buffer, SimulatedPath};
 use crate::{device, opensm_outputs};
 
 type Path = *const c_char;
-/// To something that only the original looks into.
+/// An argument that is only passed on to the original function.
 type Pointer = *mut c_void;
 
-/// Replaces functions by ones that call the original on the stand-in of a simulated path.
+/// Defines replacements that redirect a simulated path to the server's copy, and then call the original function.
 macro_rules! redirect {
     ($([$($name:ident),+] $parameters:tt $path:ident -> $outcome:ty;)*) => {
         $($(redirect!(@one $name $parameters $path $outcome);)+)*
@@ -25,7 +25,7 @@ macro_rules! redirect {
             let mut buffer = Buffer::uninit();
             // SAFETY: libc demands a C string.
             let path = unsafe { SimulatedPath::recognise($path) };
-            match path.map_or(Ok($path), |path| path.stand_in(&mut buffer)) {
+            match path.map_or(Ok($path), |path| path.redirect(&mut buffer)) {
                 // SAFETY: the arguments are the caller's, but for a path that outlives the call.
                 Ok($path) => unsafe { next($($parameter),*) },
                 Err(error) => fail(error),
@@ -47,7 +47,7 @@ redirect! {
     [getxattr, lgetxattr] (path: Path, name: Pointer, value: Pointer, size: usize) path -> isize;
 }
 
-/// Replaces functions that change files by ones that keep OpenSM in its folder. The last list has the paths.
+/// Defines replacements that keep OpenSM's file changes inside its folder. A row's last list names its paths.
 macro_rules! change {
     ($($name:ident ($($parameter:ident: $type:ty),*) [$($path:ident),+];)*) => {$(
         #[unsafe(no_mangle)]
@@ -98,17 +98,17 @@ unsafe fn path_of_stream(path: Path, mode: &CStr, buffer: &mut Buffer) -> Result
     let writes = mode.to_bytes().iter().any(|letter| b"wa+".contains(letter));
     // SAFETY: as the caller promises.
     match unsafe { SimulatedPath::recognise(path) } {
-        Some(simulated) => simulated.stand_in(buffer),
+        Some(simulated) => simulated.redirect(buffer),
         // SAFETY: as the caller promises.
         None if writes => unsafe { opensm_outputs::redirect(path, buffer) },
         None => Ok(path),
     }
 }
 
-/// Replaces the ways to open a file. The last list of each row is the parameters as libc declares them.
+/// Defines replacements for the `open` family. A row's last list has the parameters as libc declares them.
 ///
 /// Rust cannot define a variadic function. Linux's calling conventions pass `mode` as they pass a fixed parameter, and
-/// the original ignores it unless the flags call for one.
+/// the original function ignores `mode` unless the flags call for it.
 macro_rules! open {
     ($([$($name:ident),+] $parameters:tt $path:ident $flags:ident $original:tt;)*) => {
         $($(open!(@one $name $parameters $path $flags $original);)+)*
@@ -137,7 +137,7 @@ open! {
 }
 
 enum Opening {
-    /// The original has yet to open it.
+    /// A path that the original function must still open.
     File(Path),
     Device(c_int),
 }
@@ -151,7 +151,7 @@ unsafe fn begin_opening(path: Path, flags: c_int, buffer: &mut Buffer) -> Result
         Some(simulated) => match simulated.device_name() {
             Some(name) => device::open(name, flags).map(|fd| Opening::Device(fd.into_raw_fd())),
             None if writes => Err(Errno::ACCESS),
-            None => simulated.stand_in(buffer).map(Opening::File),
+            None => simulated.redirect(buffer).map(Opening::File),
         },
         // SAFETY: as the caller promises.
         None if writes => unsafe { opensm_outputs::redirect(path, buffer) }.map(Opening::File),

@@ -1,4 +1,4 @@
-//! The functions of libc that this library replaces. Their callers promise what libc demands of the arguments.
+//! The libc functions that this library replaces. Their callers must meet libc's requirements on the arguments.
 
 mod by_descriptor;
 mod by_path;

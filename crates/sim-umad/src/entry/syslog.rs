@@ -1,6 +1,6 @@
-//! The syslog functions, which do nothing: monitoring must not take a rehearsal's messages for the real SM's.
+//! Discards syslog messages, so that monitoring does not mistake a simulated SM's messages for the real SM's.
 //!
-//! They read no argument, so they need not declare any.
+//! The replacements read no argument, so they declare none.
 
 macro_rules! discard {
     ($($name:ident),+) => {$(

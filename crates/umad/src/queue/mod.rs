@@ -1,4 +1,4 @@
-//! One queue pair of a port: its agents, and the MADs that pass through them.
+//! One queue pair of a port: its MAD agents, and the MADs that pass through them.
 
 use std::ffi::c_int;
 use std::io;
@@ -8,7 +8,7 @@ use weft_mad::pm::PM_CLASS_VERSION;
 use weft_mad::transport::{Incoming, MadQueue, Outgoing, PortError, QueuePair};
 use weft_mad::{MAD_SIZE, MadHeader, ManagementClass, SMP_CLASS_VERSION};
 
-use crate::cause;
+use crate::errors;
 use crate::os::Readiness;
 use crate::record::{Header, Record};
 
@@ -27,7 +27,7 @@ pub struct Registration {
     pub class: ManagementClass,
     pub class_version: u8,
     pub rmpp_version: u8,
-    /// One bit for each request that we answer. Responses find their agent by transaction ID.
+    /// One bit for each request method that the agent receives. Responses find their agent by transaction ID.
     pub methods: u64,
 }
 
@@ -42,7 +42,7 @@ const GSI_AGENTS: &[Registration] = &[Registration {
     rmpp_version: 1,
     methods: SA_METHODS,
 }];
-/// It answers no request, so the port's own agent and `perfquery` work beside it.
+/// This agent receives no requests, so the port's own PMA and `perfquery` work beside it.
 pub const PERFORMANCE_AGENTS: &[Registration] = &[Registration {
     class: ManagementClass::PerformanceManagement,
     class_version: PM_CLASS_VERSION,
@@ -50,7 +50,7 @@ pub const PERFORMANCE_AGENTS: &[Registration] = &[Registration {
     methods: 0,
 }];
 
-pub fn manager_agents(queue_pair: QueuePair) -> &'static [Registration] {
+pub fn sm_agents(queue_pair: QueuePair) -> &'static [Registration] {
     match queue_pair {
         QueuePair::Smi => SMI_AGENTS,
         QueuePair::Gsi => GSI_AGENTS,
@@ -61,10 +61,10 @@ pub fn manager_agents(queue_pair: QueuePair) -> &'static [Registration] {
 pub struct AgentId(pub c_int);
 
 /// The outcome of a read, with the length of the MAD.
-pub enum Read {
+pub enum ReadOutcome {
     Complete(usize),
     /// The MAD stays first in the queue.
-    NeedsRoom(usize),
+    BufferTooSmall(usize),
 }
 
 /// The calls on an open `umadN`. Errors carry the kernel's errno.
@@ -73,7 +73,7 @@ pub trait Descriptor: Send + Sync {
     fn write(&self, agent: AgentId, record: &mut Record, timeout: Duration, retries: u8) -> io::Result<()>;
     fn wait(&self, timeout: Duration) -> io::Result<Readiness>;
     /// Never blocks.
-    fn read(&self, record: &mut Record) -> io::Result<Read>;
+    fn read(&self, record: &mut Record) -> io::Result<ReadOutcome>;
     /// Whether the device file is deleted. Older kernels give no other sign that the device was removed: they refuse
     /// each write as invalid and leave a reader waiting.
     fn is_unlinked(&self) -> bool;
@@ -89,7 +89,7 @@ impl<D: Descriptor> Queue<D> {
         let mut agents = Vec::new();
         for registration in registrations {
             let class = registration.class;
-            agents.push((class, descriptor.register(registration).map_err(|error| cause::register(class, &error))?));
+            agents.push((class, descriptor.register(registration).map_err(|error| errors::register(class, &error))?));
         }
         Ok(Self { descriptor, agents })
     }
@@ -102,17 +102,17 @@ impl<D: Descriptor> Queue<D> {
         }
     }
 
-    /// Takes the first MAD of the queue. The kernel cannot skip one, so even one that we drop is read in full.
-    fn take(&self) -> Result<Option<Incoming>, PortError> {
-        let mut room = MAD_SIZE;
+    /// Reads the first MAD of the queue. The kernel cannot skip a MAD, so even one that we drop is read in full.
+    fn read_next(&self) -> Result<Option<Incoming>, PortError> {
+        let mut buffer_size = MAD_SIZE;
         // The first read of a long MAD only tells its length.
         for _ in 0..2 {
-            let mut record = allocate(room)?;
+            let mut record = allocate(buffer_size)?;
             match self.descriptor.read(&mut record) {
-                Ok(Read::Complete(length)) => return Ok(incoming(record, length.min(room))),
-                Ok(Read::NeedsRoom(length)) => room = length,
-                Err(error) if cause::is_transient(&error) => break,
-                Err(error) => return Err(cause::receive(&error)),
+                Ok(ReadOutcome::Complete(length)) => return Ok(incoming(record, length.min(buffer_size))),
+                Ok(ReadOutcome::BufferTooSmall(length)) => buffer_size = length,
+                Err(error) if errors::is_transient(&error) => break,
+                Err(error) => return Err(errors::receive(&error)),
             }
         }
         Ok(None)
@@ -127,13 +127,13 @@ impl<D: Descriptor> MadQueue for Queue<D> {
         record.mad().copy_from_slice(&datagram.mad);
         self.descriptor
             .write(agent, &mut record, datagram.timeout, datagram.retries)
-            .map_err(|error| if self.descriptor.is_unlinked() { PortError::DeviceGone } else { cause::send(&error) })
+            .map_err(|error| if self.descriptor.is_unlinked() { PortError::DeviceGone } else { errors::send(&error) })
     }
 
     fn receive(&self, timeout: Duration) -> Result<Option<Incoming>, PortError> {
-        match self.descriptor.wait(timeout).map_err(|error| cause::receive(&error))? {
-            Readiness::Readable => self.take(),
-            // A busy receiver asks without a wait after each burst, and is spared the system call.
+        match self.descriptor.wait(timeout).map_err(|error| errors::receive(&error))? {
+            Readiness::Readable => self.read_next(),
+            // A busy receiver polls with a zero timeout after each burst, so skip the extra system call for it.
             Readiness::Idle if timeout.is_zero() || !self.descriptor.is_unlinked() => Ok(None),
             Readiness::Idle | Readiness::Broken => Err(PortError::DeviceGone),
         }

@@ -1,3 +1,5 @@
+//! Tests of `Queue` against a mock of ib_umad.
+
 use std::collections::VecDeque;
 
 use parking_lot::Mutex;
@@ -52,15 +54,15 @@ impl Descriptor for Kernel {
         })
     }
 
-    fn read(&self, record: &mut Record) -> io::Result<Read> {
+    fn read(&self, record: &mut Record) -> io::Result<ReadOutcome> {
         self.check()?;
         let mut queued = self.queued.lock();
         let Some((header, mad)) = queued.pop_front_if(|(_, mad)| mad.len() <= record.mad().len()) else {
-            return Ok(Read::NeedsRoom(queued[0].1.len()));
+            return Ok(ReadOutcome::BufferTooSmall(queued[0].1.len()));
         };
         *record.header() = header;
         record.mad()[..mad.len()].copy_from_slice(&mad);
-        Ok(Read::Complete(mad.len()))
+        Ok(ReadOutcome::Complete(mad.len()))
     }
 
     fn is_unlinked(&self) -> bool {
@@ -69,7 +71,7 @@ impl Descriptor for Kernel {
 }
 
 fn open(queue_pair: QueuePair) -> Queue<Kernel> {
-    Queue::register(Kernel::default(), manager_agents(queue_pair)).unwrap()
+    Queue::register(Kernel::default(), sm_agents(queue_pair)).unwrap()
 }
 
 fn sender() -> Address {

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 
 use weft_mad::transport::{LinkLayer, LocalPort, PortError};
 use weft_mad::{Guid, PortNum, PortState};
+use weft_text::{parse_digits, parse_hex};
 
 use crate::os::Fd;
 
@@ -17,7 +18,7 @@ mod tests;
 const DEVICE_FILES: &str = "/dev/infiniband";
 /// No attribute is longer than a page.
 const MAX_ATTRIBUTE_LENGTH: u64 = 4096;
-/// In CapabilityMask. The main device of a multi-plane adapter sets it.
+/// IsSMDisabled in CapabilityMask. The main device of a multi-plane HCA sets this bit.
 const IS_SM_DISABLED: u32 = 0x400;
 
 /// The two files that ib_umad makes for a port.
@@ -61,7 +62,7 @@ impl Sysfs {
         let mut ports = Vec::new();
         for device in devices {
             let names = list(&self.devices.join(&device).join("ports"))?.unwrap_or_default();
-            let mut numbers: Vec<u8> = names.iter().filter_map(|name| name.parse().ok()).collect();
+            let mut numbers: Vec<u8> = names.iter().filter_map(|name| parse_u8(name)).collect();
             numbers.sort_unstable();
             for number in numbers {
                 ports.extend(skip_if_unreadable(self.port(&device, PortNum(number)))?);
@@ -73,12 +74,12 @@ impl Sysfs {
         Ok(ports)
     }
 
-    /// One file, where [`Self::ports`] reads several for each port of the host.
+    /// Reads a single file, whereas [`Self::ports`] reads several for each port of the host.
     pub fn state(&self, port: &LocalPort) -> Option<PortState> {
         attribute(&self.port_folder(&port.device, port.number), "state", parse_state).ok()
     }
 
-    /// The number in the name changes whenever the driver reloads, so it is looked up for each open.
+    /// The N of `umadN` or `issmN` changes whenever the driver reloads, so it is looked up for each open.
     pub fn device_file(&self, port: &LocalPort, kind: DeviceFile) -> Result<PathBuf, PortError> {
         if list(&self.port_folder(&port.device, port.number))?.is_none() {
             return Err(PortError::DeviceGone);
@@ -102,7 +103,7 @@ impl Sysfs {
         let link_layer = match attribute(&folder, "link_layer", |text| Some(matches!(text, "InfiniBand" | "IB"))) {
             Ok(true) => LinkLayer::InfiniBand,
             Ok(false) => LinkLayer::Ethernet,
-            // The file is younger than InfiniBand.
+            // Kernels that support only InfiniBand have no `link_layer` file.
             Err(error) if error.kind() == io::ErrorKind::NotFound => LinkLayer::InfiniBand,
             Err(error) => return Err(error),
         };
@@ -132,7 +133,7 @@ impl Sysfs {
             };
             let folder = self.device_files.join(&name);
             let entry = attribute(&folder, "ibdev", |text| Some(text.to_owned())).and_then(|device| {
-                let port = PortNum(attribute(&folder, "port", |text| text.parse().ok())?);
+                let port = PortNum(attribute(&folder, "port", parse_u8)?);
                 Ok(DeviceFileEntry { name, kind, device, port })
             });
             entries.extend(skip_if_unreadable(entry)?);
@@ -144,11 +145,12 @@ impl Sysfs {
 fn assign_queue_pairs(ports: &mut [LocalPort], entries: &[DeviceFileEntry]) {
     for port in ports.iter_mut() {
         let has = |kind| entries.iter().any(|entry| entry.is(kind, port));
-        let (has_umad, has_issm) = (has(DeviceFile::Umad), has(DeviceFile::IsSm));
+        let has_umad = has(DeviceFile::Umad);
+        let has_issm = has(DeviceFile::IsSm);
         port.has_smi &= has_umad && has_issm;
         port.has_gsi &= has_umad;
     }
-    // A multi-plane adapter keeps QP1 on its main device. The ports that share that GUID have only QP0.
+    // A multi-plane HCA keeps QP1 on its main device. The ports that share that GUID have only QP0.
     let main_ports: Vec<Guid> =
         ports.iter().filter(|port| port.has_gsi && !port.has_smi).map(|port| port.guid).collect();
     for port in ports.iter_mut().filter(|port| port.has_smi && main_ports.contains(&port.guid)) {
@@ -156,7 +158,8 @@ fn assign_queue_pairs(ports: &mut [LocalPort], entries: &[DeviceFileEntry]) {
     }
 }
 
-/// A device that is vanishing or broken must not hide the others. A lack of resources says nothing about the device.
+/// Skips a vanishing or broken device, so that it does not hide the others. Running out of descriptors or memory is
+/// not the device's fault, and stays an error.
 fn skip_if_unreadable<T>(result: io::Result<T>) -> Result<Option<T>, PortError> {
     match result {
         Err(error) if matches!(error.raw_os_error(), Some(libc::EMFILE | libc::ENFILE | libc::ENOMEM)) => {
@@ -187,17 +190,21 @@ fn attribute<T>(folder: &Path, name: &str, parse: impl FnOnce(&str) -> Option<T>
     parse(text.trim()).ok_or_else(|| io::ErrorKind::InvalidData.into())
 }
 
+fn parse_u8(text: &str) -> Option<u8> {
+    parse_digits(text, 10)?.try_into().ok()
+}
+
 /// `4: ACTIVE`
 fn parse_state(text: &str) -> Option<PortState> {
     /// An active port that is recovering from a link error.
     const ACTIVE_DEFER: u8 = 5;
-    let code = text.split(':').next()?.parse().ok()?;
+    let code = parse_u8(text.split(':').next()?)?;
     Some(if code == ACTIVE_DEFER { PortState::Active } else { PortState::from_code(code) })
 }
 
 /// `0xa651e848`
 fn parse_mask(text: &str) -> Option<u32> {
-    u32::from_str_radix(text.strip_prefix("0x")?, 16).ok()
+    parse_hex(text)?.try_into().ok()
 }
 
 /// The lower half of `fe80:0000:0000:0000:0002:c903:0001:0203`.

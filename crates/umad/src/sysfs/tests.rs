@@ -1,3 +1,5 @@
+//! Tests of `Sysfs` against folders that imitate `/sys/class`.
+
 use std::fs;
 
 use tempfile::TempDir;
@@ -76,7 +78,7 @@ fn an_ethernet_port_is_listed_without_a_gid_or_ib_umad() {
 }
 
 #[test]
-fn a_multi_plane_adapter_splits_its_queue_pairs() {
+fn a_multi_plane_hca_splits_its_queue_pairs() {
     let host = Host::new();
     host.add_port("mlx5_0", 1, 1, &["umad0", "issm0"]);
     host.write("infiniband/mlx5_0/ports/1/link_layer", "InfiniBand");
@@ -99,8 +101,11 @@ fn a_half_removed_device_hides_no_other() {
 #[test]
 fn one_port_is_followed_until_its_device_goes() {
     let host = Host::new();
-    (1..=2).for_each(|number| host.add_port("mlx4_0", number, number.into(), &["umad0"]));
-    let (sysfs, ports) = (host.sysfs(), host.sysfs().ports().unwrap());
+    for number in 1..=2 {
+        host.add_port("mlx4_0", number, number.into(), &["umad0"]);
+    }
+    let sysfs = host.sysfs();
+    let ports = sysfs.ports().unwrap();
     host.write("infiniband/mlx4_0/ports/2/state", "1: DOWN");
     assert_eq!([sysfs.state(&ports[0]), sysfs.state(&ports[1])], [Some(PortState::Init), Some(PortState::Down)]);
     fs::remove_dir_all(host.0.path().join("infiniband/mlx4_0")).unwrap();
