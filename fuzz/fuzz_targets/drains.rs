@@ -1,4 +1,4 @@
-//! Whatever is read of `weftsm-drains` is written so that it reads back the same.
+//! Whatever is read from `weftsm-drains` reads back the same after it is written.
 
 #![no_main]
 

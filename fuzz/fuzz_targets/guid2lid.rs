@@ -1,4 +1,4 @@
-//! Damage in `guid2lid` costs only its own lines, and what was read is written without any.
+//! Damage in `guid2lid` loses only the damaged lines, and what was read is written back undamaged.
 
 #![no_main]
 

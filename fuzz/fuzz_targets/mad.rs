@@ -1,4 +1,4 @@
-//! Any datagram on QP0 is decoded or refused, and the manager sends nothing but a sound response to it.
+//! Any datagram on QP0 is decoded or refused, and the SM sends nothing but a valid response to it.
 
 #![no_main]
 
@@ -28,7 +28,7 @@ fuzz_target!(|bytes: &[u8]| {
         assert!(outgoing.len() <= 1);
         for datagram in outgoing {
             let (request, response) = (decoded.unwrap().header(), Smp::decode(&datagram.mad).unwrap().header());
-            // Two managers that answered responses would never stop.
+            // Two SMs that answered responses would never stop.
             assert!(!request.method().is_response() && response.method().is_response());
             assert_eq!(response.transaction(), request.transaction());
         }
@@ -44,8 +44,9 @@ fn read_every_field(smp: &Smp) {
 
     let (node, port, switch) =
         (smp.attribute::<NodeInfo>(), smp.attribute::<PortInfo>(), smp.attribute::<SwitchInfo>());
-    let (notice, manager) = (smp.attribute::<Notice>(), smp.attribute::<SmInfo>());
-    black_box(format!("{node:?} {port:?} {switch:?} {notice:?} {manager:?} {}", port.rate(&port)));
+    let notice = smp.attribute::<Notice>();
+    let sm_info = smp.attribute::<SmInfo>();
+    black_box(format!("{node:?} {port:?} {switch:?} {notice:?} {sm_info:?} {}", port.rate(&port)));
     black_box((port.unchanged(), port.rate(&port).megabits(), port.mtu_cap().bytes(), port.lids().map(LidRange::last)));
     black_box((switch.top_in_force(), notice.trap_number().meaning(), PortInfoModifier::from_bits(header.modifier())));
     black_box(smp.attribute::<ForwardingBlock>().port(smp.dr_dlid()));

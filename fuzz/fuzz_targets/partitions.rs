@@ -1,4 +1,4 @@
-//! A partitions.conf gives messages of one line each, and partitions that keep the manager and survive YAML.
+//! A partitions.conf gives one-line messages, and partitions that include the SM and survive a trip through YAML.
 
 #![no_main]
 
@@ -13,8 +13,8 @@ fuzz_target!(|bytes: &[u8]| {
     let mut messages = Vec::new();
     match Partitions::parse(source, &mut messages) {
         Ok(partitions) => {
-            let manager = Candidate { port_guid: Guid(1), node_type: NodeType::ChannelAdapter, is_manager: true };
-            assert!(partitions.keys_of(manager, true).keys.contains(&PKey::DEFAULT_FULL));
+            let sm_port = Candidate { port_guid: Guid(1), node_type: NodeType::ChannelAdapter, is_manager: true };
+            assert!(partitions.keys_of(sm_port, true).keys.contains(&PKey::DEFAULT_FULL));
             let policy = Policy { partitions, ..Policy::default() };
             messages.extend(Policy::default().changes_to(&policy));
             let yaml = to_yaml(&Settings::default(), &policy, &[], Shown::ToReadBack);

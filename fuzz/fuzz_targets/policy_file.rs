@@ -1,4 +1,4 @@
-//! Whatever is read of `weftsm-policy` is written so that it reads back the same.
+//! Whatever is read from `weftsm-policy` reads back the same after it is written.
 
 #![no_main]
 

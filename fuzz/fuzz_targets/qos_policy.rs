@@ -1,4 +1,4 @@
-//! A qos-policy.conf gives messages of one line each, and a policy that has a level for every path.
+//! A qos-policy.conf gives one-line messages, and a policy that has a QoS level for every path.
 
 #![no_main]
 

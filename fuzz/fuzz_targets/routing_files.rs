@@ -16,7 +16,7 @@ const TOPOLOGY: &str = "switchguid=0x200000\nSwitch 4 \"L0\"\n[1] \"H0\"[1]\n[2]
     caguid=0x100000\nHca 1 \"H0\"\n[1] \"L0\"[1]\n\ncaguid=0x100002\nHca 1 \"H1\"\n[1] \"L0\"[2]\n";
 const TOP: Lid = Lid(70);
 
-/// The last host is away.
+/// The last HCA is absent.
 static SUBNET: LazyLock<(SwitchGraph, Vec<Destination>)> = LazyLock::new(|| {
     let topology = ibnetdiscover::parse(TOPOLOGY.as_bytes()).unwrap().topology;
     let graph = SwitchGraph::new(&topology);

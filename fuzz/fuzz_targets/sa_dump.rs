@@ -1,4 +1,4 @@
-//! Damage in `opensm-sa.dump` costs only its own lines, what was read is written without any, and any dump restores.
+//! Damage in `opensm-sa.dump` loses only the damaged lines, the rest is written back undamaged, and any dump restores.
 
 #![no_main]
 
@@ -31,12 +31,12 @@ fuzz_target!(|bytes: &[u8]| {
     let (dump, _) = Dump::parse(bytes, UNIX_TIME);
     assert_round_trip(&dump);
 
-    let administrator = Administrator::new(&Settings { sa_db_dump: true, ..Settings::default() });
+    let sa = Administrator::new(&Settings { sa_db_dump: true, ..Settings::default() });
     let mut hosts = [Presence::Active; Fabric::HOSTS];
-    hosts[Fabric::HOSTS - 2..].copy_from_slice(&[Presence::Rebooted, Presence::Away]);
-    administrator.restore(dump, Moment::START);
-    administrator.update(FABRIC.snapshot(&hosts));
-    _ = administrator.take_demands();
-    _ = administrator.tick(Moment::START);
-    assert_round_trip(&administrator.take_dump(Moment::START).unwrap());
+    hosts[Fabric::HOSTS - 2..].copy_from_slice(&[Presence::Rebooted, Presence::Absent]);
+    sa.restore(dump, Moment::START);
+    sa.update(FABRIC.snapshot(&hosts));
+    _ = sa.take_demands();
+    _ = sa.tick(Moment::START);
+    assert_round_trip(&sa.take_dump(Moment::START).unwrap());
 });

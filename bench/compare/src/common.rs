@@ -1,4 +1,4 @@
-//! Stands in for `tests/common`, with the patience for a large fabric and a poll that is fine enough to time by.
+//! Replaces `tests/common`, with a timeout long enough for a large fabric and polls fine enough for timing.
 
 #[path = "../../../tests/common/log.rs"]
 mod log;
@@ -13,7 +13,7 @@ pub use process::Process;
 pub const WEFTSM: &str = "weftsm";
 pub const WEFT: &str = "weft";
 
-const PATIENCE: Duration = Duration::from_secs(1800);
+const TIMEOUT: Duration = Duration::from_secs(1800);
 const SHORTEST_PAUSE: Duration = Duration::from_micros(500);
 
 /// Polls until `probe` gives something. The pauses are 0.2% of the wait so far, to leave the cores to what is measured.
@@ -21,7 +21,7 @@ pub fn eventually<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
     let start = Instant::now();
     loop {
         match (probe(), start.elapsed()) {
-            (None, waited) if waited < PATIENCE => std::thread::sleep(SHORTEST_PAUSE.max(waited / 500)),
+            (None, waited) if waited < TIMEOUT => std::thread::sleep(SHORTEST_PAUSE.max(waited / 500)),
             (found, _) => return found,
         }
     }

@@ -1,7 +1,7 @@
-//! The benchmark behind `bench/run`. It starts the `weftsm`, `weft` and `opensm` that `PATH` leads to.
+//! The benchmark behind `bench/run`. It starts the `weftsm`, `weft` and `opensm` that it finds in `PATH`.
 //!
 //! ```text
-//! sections       what is done to a manager, and which figures come of it
+//! sections       the scenarios that an SM is put through, and their figures
 //! probe          this program again, on a host of the simulated fabric
 //! meter          what the kernel has counted for another process
 //! report         medians and tables
@@ -29,10 +29,10 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
-use sections::{administration, lifecycle, scale, wire};
+use sections::{lifecycle, sa, scale, wire};
 use weft_fabric::Topology;
 
-const USUAL_FABRIC: &str = "tree3:24";
+const DEFAULT_FABRIC: &str = "tree3:24";
 const FULL_SUBNET: &str = "tree3:56";
 
 /// Measures weftsm beside OpenSM on simulated fabrics
@@ -54,7 +54,7 @@ struct CommandLine {
     #[arg(long, value_name = "N", default_value = "30")]
     seconds: NonZero<u64>,
     /// For `routing`: the fabrics, of which the first is the base for the growth
-    #[arg(long, value_name = "FABRIC", num_args = 1.., default_values = [USUAL_FABRIC, "tree3:36", FULL_SUBNET])]
+    #[arg(long, value_name = "FABRIC", num_args = 1.., default_values = [DEFAULT_FABRIC, "tree3:36", FULL_SUBNET])]
     series: Vec<String>,
     #[command(subcommand)]
     probe: Option<probe::Task>,
@@ -62,7 +62,7 @@ struct CommandLine {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Section {
-    /// On ibsim: a cold start, a host's reboot, a lost trunk and a restart
+    /// On ibsim: a cold start, a host's reboot, a lost ISL and a restart
     Lifecycle,
     /// On ibsim: a cold start with a window of 64, and the rate of a bare MAD loop
     Wire,
@@ -87,13 +87,14 @@ fn main() -> ExitCode {
 
 impl CommandLine {
     fn measure(&self, section: Section) -> Result<(), String> {
-        let (runs, fabric) = (self.runs.get(), |default| Fabric::load(self.fabric.as_deref().unwrap_or(default)));
+        let runs = self.runs.get();
+        let fabric = |default| Fabric::load(self.fabric.as_deref().unwrap_or(default));
         match section {
-            Section::Lifecycle => lifecycle::report(&fabric(USUAL_FABRIC)?, runs)?,
-            Section::Wire => wire::report(&fabric(USUAL_FABRIC)?, runs),
-            Section::Paths => administration::report_paths(&fabric(USUAL_FABRIC)?, runs, self.queries.get()),
+            Section::Lifecycle => lifecycle::report(&fabric(DEFAULT_FABRIC)?, runs)?,
+            Section::Wire => wire::report(&fabric(DEFAULT_FABRIC)?, runs),
+            Section::Paths => sa::report_paths(&fabric(DEFAULT_FABRIC)?, runs, self.queries.get()),
             Section::Idle => {
-                administration::report_idle(&fabric(USUAL_FABRIC)?, runs, Duration::from_secs(self.seconds.get()));
+                sa::report_idle(&fabric(DEFAULT_FABRIC)?, runs, Duration::from_secs(self.seconds.get()));
             }
             Section::Subnet => scale::report_subnet(&fabric(FULL_SUBNET)?, runs),
             Section::Routing => {
@@ -105,21 +106,21 @@ impl CommandLine {
     }
 }
 
-/// The manager runs on H0, and the probes on H1.
+/// The SM runs on H0, and the probes on H1.
 struct Fabric {
     name: String,
     topology: Topology,
 }
 
 impl Fabric {
-    const MANAGER: &str = "H0";
-    const PROBE: &str = "H1";
+    const SM_HOST: &str = "H0";
+    const PROBE_HOST: &str = "H1";
 
     fn load(name: &str) -> Result<Self, String> {
         let topology = weftsm::weft::load_fabric(Path::new(name))?;
         let has = |host| probe::find(&topology, host).is_some();
-        if !has(Self::MANAGER) || !has(Self::PROBE) || topology.switches().next().is_none() {
-            return Err(format!("{name}: the benchmark needs a switch, and hosts that are called H0 and H1"));
+        if !has(Self::SM_HOST) || !has(Self::PROBE_HOST) || topology.switches().next().is_none() {
+            return Err(format!("{name}: the benchmark needs a switch, and HCAs that are called H0 and H1"));
         }
         Ok(Self { name: name.into(), topology })
     }

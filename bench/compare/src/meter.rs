@@ -1,4 +1,4 @@
-//! What the kernel has counted for another process. Nothing here relies on what a manager says of itself.
+//! What the kernel has counted for another process. Nothing here relies on what an SM reports about itself.
 
 use std::time::{Duration, Instant};
 
@@ -6,14 +6,15 @@ use crate::common::{Process, eventually};
 
 /// A MAD and its addresses, as ibsim reads them from a client.
 const IBSIM_FRAME_BYTES: u64 = 288;
-/// A manager is at rest once it has sent nothing for this long, and has used less than this share of a core.
-const REST: Duration = Duration::from_secs(1);
-const RESTING_LOAD: f64 = 0.02;
+/// An SM is idle once it has sent nothing for this long, and has used less than `IDLE_LOAD` of a core.
+const IDLE_TIME: Duration = Duration::from_secs(1);
+const IDLE_LOAD: f64 = 0.02;
 
-/// Of all threads. Unlike `/proc`, this clock counts in nanoseconds and keeps the time of threads that have ended.
+/// The CPU time of all threads. Unlike `/proc`, this clock counts nanoseconds and includes threads that have ended.
 #[allow(unsafe_code)]
 pub fn cpu_time(process: &Process) -> Duration {
-    let (mut clock, mut time) = (0, libc::timespec { tv_sec: 0, tv_nsec: 0 });
+    let mut clock = 0;
+    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: each call writes only to the variable that it is given.
     let is_read = unsafe {
         libc::clock_getcpuclockid(process.pid().as_raw_pid(), &mut clock) == 0
@@ -23,19 +24,20 @@ pub fn cpu_time(process: &Process) -> Duration {
     Duration::new(time.tv_sec as u64, time.tv_nsec as u32)
 }
 
-/// The share of one core that it uses in the coming `time`.
+/// The share of one core that the process uses during the next `time`.
 pub fn load(process: &Process, time: Duration) -> f64 {
-    let (start, before) = (Instant::now(), cpu_time(process));
+    let start = Instant::now();
+    let before = cpu_time(process);
     std::thread::sleep(time);
     (cpu_time(process) - before).div_duration_f64(start.elapsed())
 }
 
-/// A manager still writes files after `SUBNET UP`.
-pub fn await_rest(manager: &Process) {
-    eventually(|| (load(manager, REST) < RESTING_LOAD).then_some(())).expect("the manager comes to rest");
+/// Waits for the SM to become idle, because it still writes files after `SUBNET UP`.
+pub fn wait_until_idle(sm_process: &Process) {
+    eventually(|| (load(sm_process, IDLE_TIME) < IDLE_LOAD).then_some(())).expect("the SM becomes idle");
 }
 
-/// The most that was resident at once.
+/// The peak resident memory.
 pub fn peak_mib(process: &Process) -> f64 {
     counter(process, "status", "VmHWM:") as f64 / 1024.0
 }
@@ -47,14 +49,14 @@ fn counter(process: &Process, file: &str, label: &str) -> u64 {
     number.unwrap_or_else(|| panic!("no {label} in {path}: has the process ended?"))
 }
 
-/// The MADs that ibsim's clients send from its start on.
+/// Counts the MADs that ibsim's clients send after [`Traffic::start`].
 pub struct Traffic {
     start: Instant,
     bytes_before: u64,
 }
 
 pub struct Reaction {
-    /// Up to its last MAD.
+    /// The time until the last MAD.
     pub time: Duration,
     pub mads: u64,
 }
@@ -68,22 +70,24 @@ impl Traffic {
         self.start.elapsed()
     }
 
-    /// A manager that routes sends nothing for a while, so its CPU time must stand still too.
-    pub fn until_rest(&self, ibsim: &Process, manager: &Process) -> Reaction {
+    /// An SM sends nothing while it computes routes, so it is idle only once its CPU time stands still too.
+    pub fn until_idle(&self, ibsim: &Process, sm_process: &Process) -> Reaction {
         let mut reaction = Reaction { time: Duration::ZERO, mads: 0 };
-        let (mut still_since, mut cpu) = (Instant::now(), cpu_time(manager));
-        let rest = eventually(|| {
+        let mut still_since = Instant::now();
+        let mut cpu = cpu_time(sm_process);
+        let idle = eventually(|| {
             let mads = (counter(ibsim, "io", "rchar:") - self.bytes_before) / IBSIM_FRAME_BYTES;
             let has_sent = mads > reaction.mads;
             if has_sent {
                 reaction = Reaction { time: self.elapsed(), mads };
             }
-            if has_sent || cpu_time(manager) - cpu > REST.mul_f64(RESTING_LOAD) {
-                (still_since, cpu) = (Instant::now(), cpu_time(manager));
+            if has_sent || cpu_time(sm_process) - cpu > IDLE_TIME.mul_f64(IDLE_LOAD) {
+                still_since = Instant::now();
+                cpu = cpu_time(sm_process);
             }
-            (still_since.elapsed() >= REST).then_some(())
+            (still_since.elapsed() >= IDLE_TIME).then_some(())
         });
-        rest.expect("the manager comes to rest");
+        idle.expect("the SM becomes idle");
         reaction
     }
 }

@@ -41,7 +41,7 @@ impl Figures {
     }
 }
 
-/// Prints both managers' medians, and returns weftsm's. They take turns, so that a drift of the machine hits both.
+/// Prints both SMs' medians, and returns weftsm's. The SMs take turns, so that a drift of the machine affects both.
 pub fn compare(title: &str, fabric: &Fabric, runs: usize, run: impl Fn(Sm) -> Figures) -> Figures {
     let announced = |sm, number| {
         eprintln!("{title}: {sm:?}, run {number} of {runs}");
@@ -71,7 +71,7 @@ pub fn print_table<'a>(title: &str, headings: &[&str], rows: impl Iterator<Item 
     println!();
 }
 
-/// A count in full, and anything else with at least three digits.
+/// Prints an integer in full, and any other value with at least three significant digits.
 fn show(value: f64) -> String {
     if !value.is_finite() {
         return "-".into();

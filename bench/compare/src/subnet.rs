@@ -1,4 +1,4 @@
-//! A fabric as the routing engines see it, without a manager.
+//! A fabric as the routing engines see it, without an SM.
 
 use weft_fabric::{SwitchGraph, Topology};
 use weft_mad::{Lid, LidRange, Lmc};
@@ -6,7 +6,7 @@ use weft_routing::{Destination, Options, Problem, Progress, Rebalancing, Routes}
 
 pub struct Subnet {
     pub graph: SwitchGraph,
-    /// With one LID each from 1 up, in the order of [`Topology::end_ports`].
+    /// Each end port has one LID, from 1 up, in the order of [`Topology::end_ports`].
     pub destinations: Vec<Destination>,
     options: Options,
     progress: Progress,
@@ -24,7 +24,7 @@ impl Subnet {
         self.destinations.last().map_or(Lid::UNASSIGNED, |last| last.lids.last())
     }
 
-    /// With the default settings.
+    /// The routing problem with the default settings.
     pub fn problem<'a>(&'a self, previous: &'a Routes) -> Problem<'a> {
         let Self { graph, destinations, options, progress } = self;
         let rebalancing = Rebalancing::Allowed;

@@ -1,4 +1,4 @@
-//! Every section on a tiny fabric. Only counts are judged, never times.
+//! Runs every section on a tiny fabric. Only counts are checked, never times.
 
 use std::path::Path;
 use std::process::Command;
@@ -8,7 +8,7 @@ const BENCH: &str = env!("CARGO_BIN_EXE_weft-bench");
 struct Report(String);
 
 impl Report {
-    /// On 6 switches and 8 hosts.
+    /// Runs the benchmark on 6 switches and 8 HCAs.
     fn of(arguments: &str) -> Self {
         let programs = Path::new(BENCH).parent().unwrap();
         assert!(programs.join("weftsm").exists(), "weftsm is not built: run cargo test --workspace");
@@ -40,7 +40,7 @@ fn the_lifecycle_counts_mads_and_entries() {
     for name in ["Cold start, MADs", "Restart, MADs"] {
         report.assert_both(name, 14.0);
     }
-    for name in ["Host down, MADs", "Host back, MADs", "Trunk lost, MADs", "Trunk lost, entries moved"] {
+    for name in ["Host down, MADs", "Host back, MADs", "ISL lost, MADs", "ISL lost, entries moved"] {
         report.assert_both(name, 1.0);
     }
     assert_eq!(report.row("Restart, entries rewritten")[0], 0.0);
@@ -53,6 +53,6 @@ fn the_other_sections_run() {
     report.assert_both("CPU for each query, 16 at a time, µs", 0.0);
     report.assert_both("Share of a core, %", 0.0);
     assert_eq!(report.row("Window of 64, MADs/s").len(), 1);
-    assert_eq!(report.row("On weft sim: the manager's peak memory, MiB").len(), 1);
+    assert_eq!(report.row("On weft sim: the SM's peak memory, MiB").len(), 1);
     assert_eq!([&report.row("tree2:4")[..2], &report.row("tree3:4")[..2]], [[6.0, 14.0], [20.0, 36.0]]);
 }

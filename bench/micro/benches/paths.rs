@@ -19,21 +19,22 @@ use crate::subnet::Subnet;
 pub fn measure(criterion: &mut Criterion) {
     let prepared = LazyCell::new(prepare);
     criterion.bench_function("tree3:24/path record", |bencher| {
-        let (administrator, queries) = &*prepared;
+        let (sa, queries) = &*prepared;
         let mut queries = queries.iter().cycle();
         bencher.iter(|| {
-            administrator.receive(queries.next().unwrap(), Moment::START);
-            let reply = administrator.serve(Moment::START).and_then(|served| served.reply).unwrap();
+            sa.receive(queries.next().unwrap(), Moment::START);
+            let reply = sa.serve(Moment::START).and_then(|served| served.reply).unwrap();
             assert_eq!(MadHeader::decode(&reply.mad).unwrap().status(), Status::OK);
         });
     });
 }
 
-/// Each host asks for the path to the one that is half the fabric away.
+/// Each HCA port asks for the path to the port that is half the fabric away.
 fn prepare() -> (Administrator, Vec<Incoming>) {
-    let (settings, (snapshot, mut hosts)) = (Settings::default(), subnet_up());
-    let administrator = Administrator::new(&settings);
-    administrator.update(snapshot);
+    let settings = Settings::default();
+    let (snapshot, mut hosts) = subnet_up();
+    let sa = Administrator::new(&settings);
+    sa.update(snapshot);
     hosts.retain(|host| host.kind == DestinationKind::Host);
     let mask = ComponentMask::of([PathComponent::Sgid, PathComponent::Dgid]);
     let header = SaHeader::request::<PathRecord>(Method::Get, TransactionId(1), mask);
@@ -42,13 +43,14 @@ fn prepare() -> (Administrator, Vec<Incoming>) {
         let from = Address { lid: source.lids.base(), queue_pair_number: 1, ..Address::default() };
         Incoming::Mad { from, mad: header.single_mad(PathRecord::default().set_sgid(sgid).set_dgid(dgid).bytes()) }
     };
-    (administrator, hosts.iter().zip(hosts.iter().cycle().skip(hosts.len() / 2)).map(query).collect())
+    (sa, hosts.iter().zip(hosts.iter().cycle().skip(hosts.len() / 2)).map(query).collect())
 }
 
-/// As a sweep would leave it.
+/// The subnet as a sweep would leave it.
 fn subnet_up() -> (Snapshot, Vec<Destination>) {
     let mut topology = shapes::fat_tree3(24);
-    let (subnet, end_ports) = (Subnet::new(&topology), Vec::from_iter(topology.end_ports()));
+    let subnet = Subnet::new(&topology);
+    let end_ports = Vec::from_iter(topology.end_ports());
     for at in Vec::from_iter(topology.links().map(|(port, _)| port).chain(end_ports.iter().copied())) {
         topology.port_mut(at).info.set_state(PortState::Active).set_mtu_cap(Mtu::BYTES_4096);
     }

@@ -1,4 +1,4 @@
-//! Routing and verification. The throughput is in table entries: switches times LIDs.
+//! Routing and verification. The throughput is in LFT entries: switches times LIDs.
 
 use criterion::{Criterion, SamplingMode, Throughput};
 use weft_fabric::{Topology, shapes};
@@ -13,10 +13,11 @@ pub fn measure(criterion: &mut Criterion) {
         ("dragonfly:8,4+4", shapes::dragonfly(8, 4, 4)),
     ];
     for (name, topology) in fabrics {
-        let (whole, damaged, none) =
-            (Subnet::new(&topology), Subnet::new(&without_a_trunk(topology)), Routes::default());
+        let whole = Subnet::new(&topology);
+        let damaged = Subnet::new(&without_an_isl(topology));
+        let none = Routes::default();
         let fresh = whole.problem(&none);
-        // Only if a filter leaves a benchmark that needs them.
+        // The routes are computed only if the filter selects a benchmark that needs them.
         let routes = std::cell::LazyCell::new(|| planned(&fresh));
         let mut group = criterion.benchmark_group(name);
         group.sample_size(10).sampling_mode(SamplingMode::Flat);
@@ -26,7 +27,7 @@ pub fn measure(criterion: &mut Criterion) {
             let routes = &*routes;
             bencher.iter(|| verify(&fresh, routes).unwrap());
         });
-        group.bench_function("plan after a lost trunk", |bencher| {
+        group.bench_function("plan after a lost ISL", |bencher| {
             let problem = damaged.problem(&routes);
             bencher.iter(|| plan(&problem));
         });
@@ -37,9 +38,9 @@ pub fn planned(problem: &Problem) -> Routes {
     plan(problem).last().and_then(|attempt| attempt.outcome.routes()).expect("the fabric can be routed").clone()
 }
 
-fn without_a_trunk(mut topology: Topology) -> Topology {
-    let trunks = topology.links().filter(|ends| [ends.0, ends.1].iter().all(|end| topology.node(end.node).is_switch()));
-    let (port, _) = trunks.last().expect("the fabric has a trunk");
+fn without_an_isl(mut topology: Topology) -> Topology {
+    let isls = topology.links().filter(|ends| [ends.0, ends.1].iter().all(|end| topology.node(end.node).is_switch()));
+    let (port, _) = isls.last().expect("the fabric has an ISL");
     topology.disconnect(port);
     topology
 }

@@ -1,4 +1,4 @@
-//! All that is registered, as the manager's own port sees it with the SA_Key.
+//! Everything that is registered with the SA, as the SM's own port sees it with the SA_Key.
 
 use std::collections::BTreeSet;
 
@@ -25,13 +25,13 @@ impl Dump {
         slots.filter(|&(_, guid)| guid != Guid(0))
     }
 
-    /// The port that has this GUID as its own or as an alias.
+    /// The port that has `guid` as its port GUID or as an alias.
     pub fn holder(&self, ports: &[Port], guid: Guid) -> Option<Port> {
         let lid = self.aliases().find(|&(_, alias)| alias == guid).map(|(lid, _)| lid);
         ports.iter().copied().find(|port| lid.map_or(port.guid == guid, |lid| port.lid == lid))
     }
 
-    /// Each MLID with each of its ports, and whether that receives.
+    /// Each MLID with each of its member ports, and whether that port receives.
     pub fn forwarding(&self, ports: &[Port]) -> BTreeSet<(Lid, Guid, bool)> {
         let entry = |member: &McMemberRecord| {
             let port = self.holder(ports, member.port_gid().guid()).expect("a member is a port or an alias");
@@ -40,8 +40,8 @@ impl Dump {
         self.members.iter().map(entry).collect()
     }
 
-    /// What an untrusted request from `sender` has made of `self` is `after`. `named` has the groups that the
-    /// administrator has named for it, in which it may add and remove another port as a proxy.
+    /// Asserts that an untrusted request from `sender`, which turned `self` into `after`, changed only its own records.
+    /// `named` has the groups whose MGID the SA assigned for `sender`, in which it may act as a proxy for other ports.
     pub fn assert_only_own_changes(&self, after: &Self, ports: &[Port], sender: Port, named: &[Gid]) {
         let is_foreign = |gid: Gid| self.holder(ports, gid.guid()).is_some_and(|port| port != sender);
         for member in changed(&self.members, &after.members).filter(|member| is_foreign(member.port_gid())) {

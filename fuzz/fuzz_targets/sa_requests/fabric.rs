@@ -1,4 +1,4 @@
-//! A small routed subnet, in place of a sweep's.
+//! A small routed subnet, which replaces the result of a sweep.
 
 use weft_fabric::{MulticastTables, PortRef, SwitchGraph, shapes};
 use weft_mad::{Guid, Lid, Lmc, Mtu, PKey, PortNum, PortState, SmInfo};
@@ -6,7 +6,7 @@ use weft_routing::{Destination, DestinationKind, Engine, Options, Problem, Progr
 use weft_subnet::Snapshot;
 
 pub const PARTITION: PKey = PKey(0x8001);
-/// Few enough to run out.
+/// The number of MLIDs is small, so that the fuzzer can exhaust them.
 const MLIDS: u16 = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,12 +20,12 @@ pub struct Port {
 pub enum Presence {
     Active,
     Rebooted,
-    Away,
+    Absent,
 }
 
 pub struct Fabric {
     whole: Snapshot,
-    /// The manager's comes first, and is in every partition. Then come the other hosts, and then the switches.
+    /// The SM's port comes first, and is in every partition. The other HCA ports follow, and then the switches.
     pub ports: Vec<Port>,
 }
 
@@ -40,9 +40,11 @@ impl Fabric {
         for port in topology.links().map(|(port, _)| port).chain(end_ports.clone()).collect::<Vec<_>>() {
             topology.port_mut(port).info.set_state(PortState::Active).set_mtu_cap(Mtu::BYTES_4096);
         }
-        let (mut ports, mut destinations) = (Vec::new(), Vec::new());
+        let mut ports = Vec::new();
+        let mut destinations = Vec::new();
         for (number, at) in (1..).zip(end_ports) {
-            let (last, lid) = (topology.peer(at).unwrap_or(at), Lid(2 * number));
+            let last = topology.peer(at).unwrap_or(at);
+            let lid = Lid(2 * number);
             let kind = if last == at { DestinationKind::Switch } else { DestinationKind::Host };
             if kind == DestinationKind::Switch {
                 topology.node_mut(at.node).switch_info.set_multicast_fdb_cap(MLIDS).set_partition_enforcement_cap(32);
@@ -67,8 +69,10 @@ impl Fabric {
             ports.push(Port { at, guid: port.guid, lid });
         }
         let top = Lid(2 * ports.len() as u16);
-        let (previous, options) = (&Routes::default(), &Options::default());
-        let (rebalancing, progress) = (Rebalancing::Allowed, &Progress::default());
+        let previous = &Routes::default();
+        let options = &Options::default();
+        let rebalancing = Rebalancing::Allowed;
+        let progress = &Progress::default();
         let problem = Problem {
             graph: &graph,
             destinations: &destinations,
@@ -103,7 +107,7 @@ impl Fabric {
             match presence {
                 Presence::Active => {}
                 Presence::Rebooted => _ = snapshot.topology.port_mut(port.at).info.set_state(PortState::Init),
-                Presence::Away => snapshot.topology.remove_node(port.at.node),
+                Presence::Absent => snapshot.topology.remove_node(port.at.node),
             }
         }
         snapshot

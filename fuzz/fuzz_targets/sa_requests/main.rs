@@ -1,5 +1,5 @@
-//! Any sequence of SA requests, while time passes and ports come and go. Each gets one sound reply at most, a refusal
-//! changes nothing, and a port without the SA_Key changes only what is its own.
+//! Any sequence of SA requests, while time passes and ports come and go. Each request gets at most one valid reply, a
+//! refusal changes nothing, and a port without the SA_Key changes only its own records.
 
 #![no_main]
 
@@ -23,7 +23,7 @@ use weft_subnet::GroupMember;
 
 use dump::Dump;
 use fabric::{Fabric, Port, Presence};
-use requests::Maker;
+use requests::RequestBuilder;
 
 const SA_KEY: Key = Key(1);
 const MAX_STEPS: usize = 100;
@@ -31,7 +31,8 @@ const MAX_STEPS: usize = 100;
 static FABRIC: LazyLock<Fabric> = LazyLock::new(Fabric::new);
 
 fuzz_target!(|bytes: &[u8]| {
-    let (mut input, mut run) = (Unstructured::new(bytes), Run::new());
+    let mut input = Unstructured::new(bytes);
+    let mut run = Run::new();
     for _ in 0..MAX_STEPS {
         if input.is_empty() || run.step(&mut input).is_err() {
             break;
@@ -40,13 +41,13 @@ fuzz_target!(|bytes: &[u8]| {
 });
 
 struct Run {
-    administrator: Administrator,
+    sa: Administrator,
     now: Moment,
     hosts: [Presence; Fabric::HOSTS],
     dump: Dump,
-    /// What the sweep has been told.
+    /// The multicast members that the SA has reported to the sweep.
     members: BTreeMap<Lid, Vec<GroupMember>>,
-    /// The groups that the administrator has named, by the port that asked.
+    /// The groups whose MGID the SA assigned, by the port that asked.
     named: BTreeMap<Guid, Vec<Gid>>,
     unanswered_reports: Vec<Outgoing>,
 }
@@ -54,7 +55,7 @@ struct Run {
 impl Run {
     fn new() -> Self {
         let mut run = Self {
-            administrator: Administrator::new(&Settings { sa_key: SA_KEY, ..Settings::default() }),
+            sa: Administrator::new(&Settings { sa_key: SA_KEY, ..Settings::default() }),
             now: Moment::START,
             hosts: [Presence::Active; Fabric::HOSTS],
             dump: Dump::default(),
@@ -62,7 +63,7 @@ impl Run {
             named: BTreeMap::new(),
             unanswered_reports: Vec::new(),
         };
-        run.administrator.update(FABRIC.snapshot(&run.hosts));
+        run.sa.update(FABRIC.snapshot(&run.hosts));
         run.dump = run.read_dump();
         run
     }
@@ -72,43 +73,41 @@ impl Run {
             0..0xd0 => self.request(input)?,
             0xd0..0xe0 => self.now = self.now + Duration::from_millis(input.arbitrary::<u16>()?.into()),
             0xe0..0xf0 => {
-                let presence = *input.choose(&[Presence::Away, Presence::Active, Presence::Rebooted])?;
+                let presence = *input.choose(&[Presence::Absent, Presence::Active, Presence::Rebooted])?;
                 self.hosts[input.int_in_range(1..=Fabric::HOSTS - 1)?] = presence;
-                self.administrator.update(FABRIC.snapshot(&self.hosts));
+                self.sa.update(FABRIC.snapshot(&self.hosts));
             }
             0xf0..0xf8 => self.end_reports(input)?,
             0xf8..0xfc => {
                 let mut notice = Notice(input.arbitrary::<[u8; 8]>()?.repeat(8).try_into().unwrap());
-                self.administrator.forward(vec![*notice.set_issuer_lid(input.choose(&FABRIC.ports)?.lid)]);
+                self.sa.forward(vec![*notice.set_issuer_lid(input.choose(&FABRIC.ports)?.lid)]);
             }
             0xfc..=0xff => self.reconfigure(input)?,
         }
-        self.do_errands();
+        self.apply_sa_changes();
         self.dump = self.read_dump();
         let told =
             self.members.iter().flat_map(|(&mlid, all)| all.iter().map(move |it| (mlid, it.port_guid, it.receives)));
         assert_eq!(told.collect::<BTreeSet<_>>(), self.dump.forwarding(&FABRIC.ports));
 
-        let reports = self.administrator.tick(self.now);
+        let reports = self.sa.tick(self.now);
         assert!(reports.iter().all(|report| report.mad.len() == MAD_SIZE && !report.timeout.is_zero()));
         self.unanswered_reports.extend(reports);
-        assert!(
-            self.administrator.next_deadline().is_none_or(|deadline| deadline > self.now),
-            "time would stand still"
-        );
+        assert!(self.sa.next_deadline().is_none_or(|deadline| deadline > self.now), "time would stand still");
         Ok(())
     }
 
     fn request(&mut self, input: &mut Unstructured) -> Result<()> {
         let sender = *input.choose(&FABRIC.ports)?;
-        let (mgids, aliases) =
-            (self.dump.groups.iter().map(|it| it.mgid()), self.dump.aliases().map(|(_, alias)| alias));
-        let mad = Maker { input, sender, ports: &FABRIC.ports, mgids: mgids.collect(), aliases: aliases.collect() }
-            .request(SA_KEY)?;
+        let mgids = self.dump.groups.iter().map(|it| it.mgid());
+        let aliases = self.dump.aliases().map(|(_, alias)| alias);
+        let mad =
+            RequestBuilder { input, sender, ports: &FABRIC.ports, mgids: mgids.collect(), aliases: aliases.collect() }
+                .request(SA_KEY)?;
         let from = Address { queue_pair_number: input.int_in_range(1..=2)?, ..address(sender) };
 
         let mut replies = self.exchange(from, mad.clone());
-        let has_demands = self.do_errands();
+        let has_changes = self.apply_sa_changes();
         replies.extend(self.serve());
         assert!(replies.len() <= 1);
         let after = self.read_dump();
@@ -116,7 +115,7 @@ impl Run {
         let request =
             SaHeader::decode(&mad).ok().filter(|(it, _)| matches!(it.common().method(), Method::Set | Method::Delete));
         let (Some(reply), Some((header, data))) = (success, request) else {
-            assert_eq!((&after, has_demands), (&self.dump, false));
+            assert_eq!((&after, has_changes), (&self.dump, false));
             return Ok(());
         };
         let named = self.named.entry(sender.guid).or_default();
@@ -132,7 +131,7 @@ impl Run {
     fn end_reports(&mut self, input: &mut Unstructured) -> Result<()> {
         for Outgoing { to, mut mad, .. } in std::mem::take(&mut self.unanswered_reports) {
             if input.arbitrary()? {
-                self.administrator.receive(&Incoming::TimedOut { mad }, self.now);
+                self.sa.receive(&Incoming::TimedOut { mad }, self.now);
             } else {
                 mad[3] = Method::ReportResp.code();
                 assert_eq!(self.exchange(to, mad), []);
@@ -142,7 +141,7 @@ impl Run {
     }
 
     fn reconfigure(&mut self, input: &mut Unstructured) -> Result<()> {
-        self.administrator.reconfigure(&Settings {
+        self.sa.reconfigure(&Settings {
             sa_key: SA_KEY,
             consolidate_ipv6_snm_req: input.arbitrary()?,
             drop_event_subscriptions: input.arbitrary()?,
@@ -152,32 +151,32 @@ impl Run {
             ..Settings::default()
         });
         if input.int_in_range(0..=7)? == 7 {
-            self.administrator.resign();
+            self.sa.resign();
             self.members.clear();
         }
-        self.administrator.update(FABRIC.snapshot(&self.hosts));
+        self.sa.update(FABRIC.snapshot(&self.hosts));
         Ok(())
     }
 
-    /// Does as the sweep would. Returns whether there was anything to write.
-    fn do_errands(&mut self) -> bool {
-        let demands = self.administrator.take_demands();
-        let readings = self.administrator.next_readings();
+    /// Takes the SA's changes as the sweep would. Returns whether there was anything to write.
+    fn apply_sa_changes(&mut self) -> bool {
+        let changes = self.sa.take_demands();
+        let readings = self.sa.next_readings();
         if !readings.is_empty() {
-            self.administrator.deliver(readings.iter().map(|&it| (it, Some([0; PAYLOAD_SIZE]))).collect());
+            self.sa.deliver(readings.iter().map(|&it| (it, Some([0; PAYLOAD_SIZE]))).collect());
         }
-        let has_writes = !demands.members.is_empty() || !demands.guid_blocks.is_empty();
-        self.members.extend(demands.members);
+        let has_writes = !changes.members.is_empty() || !changes.guid_blocks.is_empty();
+        self.members.extend(changes.members);
         has_writes
     }
 
     fn exchange(&self, from: Address, mad: Vec<u8>) -> Vec<Outgoing> {
-        self.administrator.receive(&Incoming::Mad { from, mad }, self.now);
+        self.sa.receive(&Incoming::Mad { from, mad }, self.now);
         self.serve()
     }
 
     fn serve(&self) -> Vec<Outgoing> {
-        std::iter::from_fn(|| self.administrator.serve(self.now)).filter_map(|served| served.reply).collect()
+        std::iter::from_fn(|| self.sa.serve(self.now)).filter_map(|served| served.reply).collect()
     }
 
     fn read_dump(&self) -> Dump {
@@ -205,9 +204,10 @@ fn address(port: Port) -> Address {
 }
 
 fn check_reply(from: Address, request: &[u8], reply: &Outgoing) -> Status {
-    let (request, (header, data)) = (MadHeader::decode(request).unwrap(), SaHeader::decode(&reply.mad).unwrap());
+    let request = MadHeader::decode(request).unwrap();
+    let (header, data) = SaHeader::decode(&reply.mad).unwrap();
     let response = header.common();
-    // Two managers that answered responses would never stop.
+    // Two SMs that answered responses would never stop.
     assert!(!request.method().is_response() && response.method().is_response());
     assert_eq!((response.transaction(), response.class()), (request.transaction(), request.class()));
     assert_eq!((reply.to, reply.timeout, header.sa_key()), (from, Duration::ZERO, Key::NONE));

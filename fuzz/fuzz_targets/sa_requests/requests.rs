@@ -1,4 +1,4 @@
-//! Makes requests from the fuzzer's bytes. Their values come from small pools, so that most are valid and many meet.
+//! Builds SA requests from the fuzzer's bytes. Values come from small pools, so that most are valid and many collide.
 
 use libfuzzer_sys::arbitrary::{Result, Unstructured};
 use weft_mad::sa::*;
@@ -19,16 +19,16 @@ const MGIDS: [u128; 7] = [
     0xff12_601b_ffff_0000_0000_0001_ff00_0002,
 ];
 
-pub struct Maker<'a, 'b> {
+pub struct RequestBuilder<'a, 'b> {
     pub input: &'a mut Unstructured<'b>,
     pub sender: Port,
     pub ports: &'a [Port],
-    /// The groups and the aliases that exist, among them those that the administrator has named.
+    /// The groups and the aliases that exist, including those that the SA has assigned.
     pub mgids: Vec<Gid>,
     pub aliases: Vec<Guid>,
 }
 
-impl Maker<'_, '_> {
+impl RequestBuilder<'_, '_> {
     pub fn request(&mut self, sa_key: Key) -> Result<Vec<u8>> {
         let change = *self.input.choose(&[Method::Set, Method::Set, Method::Delete])?;
         let (method, attribute, mask, data) = match self.input.int_in_range(0..=8)? {
@@ -114,7 +114,7 @@ impl Maker<'_, '_> {
         Ok((self.read_method()?, attribute, mask, data))
     }
 
-    /// Never once the input is used up.
+    /// Always false once the input is used up.
     fn is_rare(&mut self) -> Result<bool> {
         Ok(self.input.arbitrary::<u8>()? >= 0xe0)
     }

@@ -1,4 +1,4 @@
-//! This program again, attached to a host of the simulated fabric. It speaks through libibumad, as a manager does.
+//! This program again, attached to a host of the simulated fabric. The probe uses libibumad, as an SM does.
 
 mod paths;
 mod switches;
@@ -13,7 +13,7 @@ pub use switches::TABLES_FILE;
 use weft_fabric::{NodeId, Topology, ibnetdiscover};
 use window::Port;
 
-/// The cables that the probe may use, in its working folder.
+/// A topology file in the probe's working folder, with the links that the probe may use.
 const MAP_FILE: &str = "map";
 
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
@@ -23,10 +23,10 @@ pub enum Task {
     /// Prints how many SMPs are answered in a second
     #[command(hide = true)]
     Rate { window: usize },
-    /// Saves the switches' linear forwarding tables
+    /// Saves the switches' LFTs
     #[command(hide = true)]
     Tables,
-    /// Asks for paths to every host in turn
+    /// Asks for paths to every HCA port in turn
     #[command(hide = true)]
     Paths { window: usize, count: usize },
     /// Asks for a path until a line comes on standard input, and prints the longest wait in seconds
@@ -39,7 +39,8 @@ pub enum Task {
 
 impl Task {
     pub fn run(&self) -> Outcome {
-        let (port, map) = (Port::open()?, ibnetdiscover::parse(&std::fs::read(MAP_FILE)?)?.topology);
+        let port = Port::open()?;
+        let map = ibnetdiscover::parse(&std::fs::read(MAP_FILE)?)?.topology;
         match *self {
             Self::Rate { window } => println!("{}", switches::rate(&port, &map, window)?),
             Self::Tables => switches::save_tables(&port, &map)?,
@@ -51,13 +52,13 @@ impl Task {
     }
 }
 
-/// Readies a host's folder for probes, and returns the program to start there.
+/// Prepares a host's folder for probes, and returns the program to start there.
 pub fn install(folder: &Path, map: &Topology) -> String {
     std::fs::write(folder.join(MAP_FILE), ibnetdiscover::write(map)).unwrap();
     std::env::current_exe().unwrap().display().to_string()
 }
 
-/// The last line of a probe's output.
+/// The number on the last line of a probe's output.
 pub fn figure(output: &str) -> f64 {
     output.lines().last().and_then(|line| line.parse().ok()).unwrap_or_else(|| panic!("no figure in {output:?}"))
 }

@@ -1,4 +1,4 @@
-//! PathRecord queries to the master's administrator.
+//! PathRecord queries to the master's SA.
 
 use std::time::{Duration, Instant};
 
@@ -10,7 +10,7 @@ use weft_mad::{DirectedPath, Gid, Guid, MadHeader, Method, PKey, PortInfo, Statu
 use super::window::{exchange, request};
 use super::{Outcome, Port};
 
-/// Printed once the probe is at its work.
+/// Printed once the probe has started its work.
 pub const READY: &str = "ready";
 const PAUSE: Duration = Duration::from_millis(1);
 /// How long an answer is awaited before the next query goes out.
@@ -18,14 +18,16 @@ const RESEND: Duration = Duration::from_millis(100);
 
 pub fn ask_all(port: &Port, map: &Topology, window: usize, count: usize) -> Outcome {
     let hosts = map.end_ports().filter(|host| !map.node(host.node).is_switch());
-    let (hosts, query) = (Vec::from_iter(hosts.map(|host| map.port(host).guid)), queries(port)?);
+    let hosts = Vec::from_iter(hosts.map(|host| map.port(host).guid));
+    let query = queries(port)?;
     let requests = hosts.iter().cycle().take(count).zip(1..).map(|(&host, id)| query(host, TransactionId(id)));
     exchange(&*port.gsi, window, requests, |_| Ok(()))
 }
 
-/// The longest time from asking until a path comes. It ends only on an answer, so the last silence counts in full.
+/// The longest wait for a PathRecord. The probe stops only after a response, so the last wait counts in full.
 pub fn longest_silence(port: &Port) -> Outcome<Duration> {
-    let (query, mut ids) = (queries(port)?, (1..).map(TransactionId));
+    let query = queries(port)?;
+    let mut ids = (1..).map(TransactionId);
     let mut wait_for_path = || -> Outcome<Duration> {
         let start = Instant::now();
         for id in ids.by_ref() {
@@ -35,14 +37,15 @@ pub fn longest_silence(port: &Port) -> Outcome<Duration> {
                 _ => std::thread::sleep(PAUSE),
             }
         }
-        // The answers to the queries that were sent again.
+        // Drain the responses to queries that were resent.
         let waited = start.elapsed();
         while waited >= RESEND && port.gsi.receive(10 * PAUSE)?.is_some() {}
         Ok(waited)
     };
     wait_for_path()?;
     println!("{READY}");
-    let (stop, mut longest) = (std::thread::spawn(|| std::io::stdin().lines().next()), Duration::ZERO);
+    let stop = std::thread::spawn(|| std::io::stdin().lines().next());
+    let mut longest = Duration::ZERO;
     while !stop.is_finished() {
         longest = longest.max(wait_for_path()?);
         std::thread::sleep(PAUSE);
@@ -50,7 +53,7 @@ pub fn longest_silence(port: &Port) -> Outcome<Duration> {
     Ok(longest)
 }
 
-/// Takes an administrator's place, and sends each request back as its answer. No manager can do with less.
+/// Takes the SA's place, and sends each request back as its response. No SA can cost less than this.
 pub fn echo(port: &Port) -> Outcome {
     println!("{READY}");
     loop {

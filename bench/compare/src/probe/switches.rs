@@ -1,4 +1,4 @@
-//! SMPs to the switches. They go by directed route, so they need no manager.
+//! SMPs to the switches. Directed routes are used, so no SM has to run.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
@@ -9,14 +9,15 @@ use weft_mad::{BlockNum, DirectedPath, ForwardingBlock, Lid, SwitchInfo};
 use super::{Outcome, Port, find};
 use crate::Fabric;
 
-/// One byte for each entry, by LID and then by switch, so that the files of two tops compare.
+/// One byte for each LFT entry, by LID and then by switch, so that files with different LinearFDBTops compare.
 pub const TABLES_FILE: &str = "tables";
 const READING_WINDOW: usize = 32;
-/// For the rate, each switch is asked this often.
+/// How often each switch is queried to measure the rate.
 const ROUNDS: usize = 100;
 
 pub fn rate(port: &Port, map: &Topology, window: usize) -> Outcome<f64> {
-    let (paths, start) = (paths_to_switches(map)?, Instant::now());
+    let paths = paths_to_switches(map)?;
+    let start = Instant::now();
     let targets = paths.iter().cycle().take(ROUNDS * paths.len()).map(|&path| (path, 0));
     Ok(port.get::<ForwardingBlock>(window, targets)?.len() as f64 / start.elapsed().as_secs_f64())
 }
@@ -32,16 +33,17 @@ pub fn save_tables(port: &Port, map: &Topology) -> Outcome {
     Ok(std::fs::write(TABLES_FILE, Vec::from_iter((1..=top.0).map(Lid).flat_map(entries)))?)
 }
 
-/// The shortest ones, in the order of the map's nodes.
+/// The shortest directed route to each switch, in the order of the topology's nodes.
 fn paths_to_switches(map: &Topology) -> Outcome<Vec<DirectedPath>> {
-    let home = find(map, Fabric::PROBE).ok_or("the probe's host is not on the map")?;
-    let (mut paths, mut frontier) = (BTreeMap::<NodeId, _>::new(), VecDeque::from([(home, DirectedPath::LOCAL)]));
+    let home = find(map, Fabric::PROBE_HOST).ok_or("the probe's host is not on the map")?;
+    let mut paths = BTreeMap::<NodeId, _>::new();
+    let mut frontier = VecDeque::from([(home, DirectedPath::LOCAL)]);
     while let Some((node, path)) = frontier.pop_front() {
-        for (exit, entry) in map.links_of(node) {
-            if map.node(entry.node).is_switch() && !paths.contains_key(&entry.node) {
-                let path = path.then(exit.number).ok_or("a switch is too far for a directed route")?;
-                paths.insert(entry.node, path);
-                frontier.push_back((entry.node, path));
+        for (egress, ingress) in map.links_of(node) {
+            if map.node(ingress.node).is_switch() && !paths.contains_key(&ingress.node) {
+                let path = path.then(egress.number).ok_or("a switch is too far for a directed route")?;
+                paths.insert(ingress.node, path);
+                frontier.push_back((ingress.node, path));
             }
         }
     }

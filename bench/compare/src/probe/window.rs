@@ -17,7 +17,7 @@ pub struct Port {
 }
 
 impl Port {
-    /// Only a simulator's device will do.
+    /// Opens only a simulator's device, never a real one.
     pub fn open() -> Outcome<Self> {
         let umad = Umad::load()?;
         let local = umad.ports()?.into_iter().find(|port| ["ibsim0", "sim0"].contains(&port.device.as_str()));
@@ -48,7 +48,7 @@ pub fn request(to: Address, mad: Vec<u8>) -> Outgoing {
     Outgoing { to, mad, timeout: TIMEOUT, retries: 0 }
 }
 
-/// Every request must succeed, or the figure would be that of other work.
+/// Every request must succeed, or the figure would measure different work.
 pub fn exchange(
     queue: &dyn MadQueue,
     window: usize,

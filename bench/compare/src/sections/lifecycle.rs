@@ -1,4 +1,4 @@
-//! A manager's day on ibsim: a cold start, a host's reboot, a trunk that fails and returns, and a restart.
+//! An SM's life cycle on ibsim: a cold start, a host's reboot, an ISL that fails and returns, and a restart.
 
 use std::io::Write;
 use std::time::Duration;
@@ -14,27 +14,27 @@ use crate::served::Sm;
 use crate::{Fabric, probe};
 
 pub fn report(fabric: &Fabric, runs: usize) -> Result<(), String> {
-    let victims = Victims::choose(&fabric.topology);
-    let victims = victims.ok_or_else(|| format!("{}: the lifecycle needs a trunk and a third host", fabric.name))?;
-    compare("Lifecycle", fabric, runs, |sm| Run::new(fabric, victims.trunk).measure(sm, victims));
+    let links = FailingLinks::choose(&fabric.topology);
+    let links = links.ok_or_else(|| format!("{}: the lifecycle needs an ISL and a third HCA", fabric.name))?;
+    compare("Lifecycle", fabric, runs, |sm| Run::new(fabric, links.isl).measure(sm, links));
     Ok(())
 }
 
-/// Each by the port that ibsim's console is given.
+/// The HCA link and the ISL that will fail, each named by the port that ibsim's console is given.
 #[derive(Clone, Copy)]
-struct Victims {
+struct FailingLinks {
     host: PortRef,
-    trunk: PortRef,
+    isl: PortRef,
 }
 
-impl Victims {
-    /// The last of each kind, which in the built-in shapes are far from the manager.
+impl FailingLinks {
+    /// Chooses the last HCA port and the last ISL, which in the built-in shapes are far from the SM.
     fn choose(topology: &Topology) -> Option<Self> {
         let is_switch = |port: PortRef| topology.node(port.node).is_switch();
-        let taken = [Fabric::MANAGER, Fabric::PROBE].map(|host| probe::find(topology, host));
+        let taken = [Fabric::SM_HOST, Fabric::PROBE_HOST].map(|host| probe::find(topology, host));
         let host = topology.end_ports().filter(|&port| !is_switch(port) && !taken.contains(&Some(port.node))).last()?;
-        let (trunk, _) = topology.links().filter(|&(port, peer)| is_switch(port) && is_switch(peer)).last()?;
-        Some(Self { host, trunk })
+        let (isl, _) = topology.links().filter(|&(port, peer)| is_switch(port) && is_switch(peer)).last()?;
+        Some(Self { host, isl })
     }
 }
 
@@ -45,29 +45,30 @@ struct Run {
 }
 
 impl Run {
-    fn new(fabric: &Fabric, trunk: PortRef) -> Self {
-        let (bench, mut map) = (Bench::new(fabric.topology.clone()), fabric.topology.clone());
-        map.disconnect(trunk);
-        Self { probe: probe::install(&bench.folder_of(Fabric::PROBE), &map), bench, figures: Figures::default() }
+    fn new(fabric: &Fabric, isl: PortRef) -> Self {
+        let bench = Bench::new(fabric.topology.clone());
+        let mut map = fabric.topology.clone();
+        map.disconnect(isl);
+        Self { probe: probe::install(&bench.folder_of(Fabric::PROBE_HOST), &map), bench, figures: Figures::default() }
     }
 
-    fn measure(mut self, sm: Sm, victims: Victims) -> Figures {
-        let [host, trunk] = [victims.host, victims.trunk].map(|port| self.console_name(port));
-        let manager = start(&self.bench, sm, "", "Cold start", &mut self.figures);
-        self.strike(&manager, "Host down", &format!("Clear {host}"));
-        self.strike(&manager, "Host back", &format!("ReLink {host}"));
+    fn measure(mut self, sm: Sm, links: FailingLinks) -> Figures {
+        let [host, isl] = [links.host, links.isl].map(|port| self.console_name(port));
+        let sm_process = start(&self.bench, sm, "", "Cold start", &mut self.figures);
+        self.inject(&sm_process, "Host down", &format!("Clear {host}"));
+        self.inject(&sm_process, "Host back", &format!("ReLink {host}"));
 
         let tables = self.tables();
-        let reroute = self.strike(&manager, "Trunk lost", &format!("Unlink {trunk}"));
-        self.figures.count("Trunk lost, entries moved", differences(&tables, &self.tables()));
-        let silence = self.silence_after(&format!("ReLink {trunk}"), reroute);
+        let reroute = self.inject(&sm_process, "ISL lost", &format!("Unlink {isl}"));
+        self.figures.count("ISL lost, entries moved", differences(&tables, &self.tables()));
+        let silence = self.silence_after(&format!("ReLink {isl}"), reroute);
         self.figures.add("Longest SA silence, s", silence);
-        Traffic::start(&self.bench.ibsim).until_rest(&self.bench.ibsim, &manager);
-        self.figures.add("Peak memory, MiB", peak_mib(&manager));
+        Traffic::start(&self.bench.ibsim).until_idle(&self.bench.ibsim, &sm_process);
+        self.figures.add("Peak memory, MiB", peak_mib(&sm_process));
 
         let tables = self.tables();
-        manager.stop();
-        let _manager = start(&self.bench, sm, "", "Restart", &mut self.figures);
+        sm_process.stop();
+        let _sm_process = start(&self.bench, sm, "", "Restart", &mut self.figures);
         self.figures.count("Restart, entries rewritten", differences(&tables, &self.tables()));
         self.figures
     }
@@ -77,19 +78,19 @@ impl Run {
         format!("\"{}\"[{}]", self.bench.topology.node(port.node).description, port.number)
     }
 
-    fn strike(&mut self, manager: &Process, name: &str, command: &str) -> Duration {
+    fn inject(&mut self, sm_process: &Process, name: &str, command: &str) -> Duration {
         let traffic = Traffic::start(&self.bench.ibsim);
         self.bench.console(command);
-        let reaction = traffic.until_rest(&self.bench.ibsim, manager);
-        assert!(reaction.mads > 0, "the manager did not react to {command}");
+        let reaction = traffic.until_idle(&self.bench.ibsim, sm_process);
+        assert!(reaction.mads > 0, "the SM did not react to {command}");
         self.figures.time(name, reaction.time);
         self.figures.count(format!("{name}, MADs"), reaction.mads);
         reaction.time
     }
 
-    /// The queries hide the end of the manager's own MADs, so they go on for well longer than a `reroute` has taken.
+    /// The probe's queries hide when the SM's own MADs end, so the probe runs much longer than `reroute` took.
     fn silence_after(&mut self, command: &str, reroute: Duration) -> f64 {
-        let mut probe = self.bench.attach(Fabric::PROBE, &self.probe, "silence");
+        let mut probe = self.bench.attach(Fabric::PROBE_HOST, &self.probe, "silence");
         probe.stdout().expect(probe::READY);
         self.bench.console(command);
         std::thread::sleep(3 * reroute.max(Duration::from_millis(300)));
@@ -98,8 +99,8 @@ impl Run {
     }
 
     fn tables(&self) -> Vec<u8> {
-        self.bench.attach(Fabric::PROBE, &self.probe, "tables").finish().success();
-        std::fs::read(self.bench.folder_of(Fabric::PROBE).join(probe::TABLES_FILE)).unwrap()
+        self.bench.attach(Fabric::PROBE_HOST, &self.probe, "tables").finish().success();
+        std::fs::read(self.bench.folder_of(Fabric::PROBE_HOST).join(probe::TABLES_FILE)).unwrap()
     }
 }
 

@@ -1,7 +1,7 @@
-//! What is done to a manager, and which figures come of it.
+//! The scenarios that an SM is put through, and their figures.
 
-pub mod administration;
 pub mod lifecycle;
+pub mod sa;
 pub mod scale;
 mod start;
 pub mod wire;

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::common::Process;
-use crate::meter::{await_rest, cpu_time, load};
+use crate::meter::{cpu_time, load, wait_until_idle};
 use crate::report::{Figures, compare};
 use crate::served::{Bench, Sm};
 use crate::{Fabric, probe};
@@ -11,23 +11,25 @@ use crate::{Fabric, probe};
 /// A host that waits for each answer, and one that does not.
 const WINDOWS: [usize; 2] = [1, 16];
 
-/// Much of a query's cost is that of receiving and sending. An echo in the manager's place tells how much.
+/// Much of a query's cost is receiving and sending. An echo in the SA's place measures that part.
 pub fn report_paths(fabric: &Fabric, runs: usize, queries: usize) {
     compare("Path records", fabric, runs, |sm| {
-        let ((bench, master), mut figures) = (master_at_rest(fabric, sm), Figures::default());
+        let (bench, master) = idle_master(fabric, sm);
+        let mut figures = Figures::default();
         let probe = |host| {
             let mut command = bench.on(host);
             command.arg(probe::install(&bench.folder_of(host), &fabric.topology));
             command
         };
         let microseconds_each = |server: &Process, window: usize| {
-            let (mut command, before) = (probe(Fabric::PROBE), cpu_time(server));
+            let mut command = probe(Fabric::PROBE_HOST);
+            let before = cpu_time(server);
             Process::start(command.arg("paths").args([window, queries].map(|it| it.to_string()))).finish().success();
             (cpu_time(server) - before).as_secs_f64() * 1e6 / queries as f64
         };
         let costs = WINDOWS.map(|window| microseconds_each(&master, window));
         drop(master);
-        let echo = Process::start(probe(Fabric::MANAGER).arg("echo"));
+        let echo = Process::start(probe(Fabric::SM_HOST).arg("echo"));
         echo.stdout().expect(probe::READY);
         for (window, cost) in WINDOWS.into_iter().zip(costs) {
             let floor = microseconds_each(&echo, window);
@@ -41,15 +43,16 @@ pub fn report_paths(fabric: &Fabric, runs: usize, queries: usize) {
 
 pub fn report_idle(fabric: &Fabric, runs: usize, time: Duration) {
     compare("Idle master", fabric, runs, |sm| {
-        let ((_bench, master), mut figures) = (master_at_rest(fabric, sm), Figures::default());
+        let (_bench, master) = idle_master(fabric, sm);
+        let mut figures = Figures::default();
         figures.add("Share of a core, %", 100.0 * load(&master, time));
         figures
     });
 }
 
-fn master_at_rest(fabric: &Fabric, sm: Sm) -> (Bench, Process) {
+fn idle_master(fabric: &Fabric, sm: Sm) -> (Bench, Process) {
     let bench = Bench::new(&fabric.topology);
-    let master = bench.bring_up(sm, Fabric::MANAGER, "").process;
-    await_rest(&master);
+    let master = bench.bring_up(sm, Fabric::SM_HOST, "").process;
+    wait_until_idle(&master);
     (bench, master)
 }

@@ -1,4 +1,4 @@
-//! A manager's start on ibsim.
+//! An SM's start on ibsim.
 
 use crate::Fabric;
 use crate::common::Process;
@@ -7,19 +7,20 @@ use crate::meter::{Traffic, cpu_time};
 use crate::report::Figures;
 use crate::served::Sm;
 
-/// So that no periodic sweep falls into a measurement.
+/// A long sweep interval keeps periodic sweeps out of the measurements.
 const RARE_SWEEPS: &str = "-s 3600";
 
-/// The time runs until `SUBNET UP`, and the MADs and the CPU time count until the manager rests.
+/// The time runs until `SUBNET UP`. The MADs and the CPU time count until the SM is idle.
 pub fn start(bench: &Bench, sm: Sm, flags: &str, name: &str, figures: &mut Figures) -> Process {
-    let (flags, traffic) = (format!("{RARE_SWEEPS} {flags}"), Traffic::start(&bench.ibsim));
-    let mut manager = match sm {
-        Sm::Weftsm => bench.weftsm(Fabric::MANAGER, &flags),
-        Sm::OpenSm => bench.opensm(Fabric::MANAGER, &flags),
+    let flags = format!("{RARE_SWEEPS} {flags}");
+    let traffic = Traffic::start(&bench.ibsim);
+    let mut started = match sm {
+        Sm::Weftsm => bench.weftsm(Fabric::SM_HOST, &flags),
+        Sm::OpenSm => bench.opensm(Fabric::SM_HOST, &flags),
     };
-    manager.log.expect("SUBNET UP");
+    started.log.expect("SUBNET UP");
     figures.time(name, traffic.elapsed());
-    figures.count(format!("{name}, MADs"), traffic.until_rest(&bench.ibsim, &manager.process).mads);
-    figures.time(&format!("{name}, CPU"), cpu_time(&manager.process));
-    manager.process
+    figures.count(format!("{name}, MADs"), traffic.until_idle(&bench.ibsim, &started.process).mads);
+    figures.time(&format!("{name}, CPU"), cpu_time(&started.process));
+    started.process
 }

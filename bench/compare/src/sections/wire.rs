@@ -11,18 +11,20 @@ const NAME: &str = "Cold start with -n 64";
 
 pub fn report(fabric: &Fabric, runs: usize) {
     let ours = compare("Wide window", fabric, runs, |sm| {
-        let (bench, mut figures) = (Bench::new(fabric.topology.clone()), Figures::default());
+        let bench = Bench::new(fabric.topology.clone());
+        let mut figures = Figures::default();
         let flags = if sm == Sm::OpenSm { "-R ftree -A -n 64" } else { "-n 64" };
         start(&bench, sm, flags, NAME, &mut figures);
         figures
     });
     let mads = ours.get(&format!("{NAME}, MADs"));
     let bench = Bench::new(fabric.topology.clone());
-    let probe = probe::install(&bench.folder_of(Fabric::PROBE), &fabric.topology);
+    let probe = probe::install(&bench.folder_of(Fabric::PROBE_HOST), &fabric.topology);
     let run = |_| {
-        let (mut figures, mut best) = (Figures::default(), 0.0);
+        let mut figures = Figures::default();
+        let mut best = 0.0;
         for window in WINDOWS {
-            let output = bench.attach(Fabric::PROBE, &probe, &format!("rate {window}")).finish().success();
+            let output = bench.attach(Fabric::PROBE_HOST, &probe, &format!("rate {window}")).finish().success();
             let rate = probe::figure(&output);
             figures.add(format!("Window of {window}, MADs/s"), rate);
             best = rate.max(best);
