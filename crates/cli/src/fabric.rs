@@ -72,7 +72,7 @@ fn irregular(text: &str) -> Result<Topology, String> {
     let (numbers, hosts) = split_hosts(text)?;
     let numbers = numbers.split_once(',').and_then(|(switches, seed)| above_zero(switches).zip(seed.parse().ok()));
     let (switches, seed) = numbers.ok_or("an irregular fabric takes its switches and a seed, as in irregular:64,1")?;
-    check_size("an irregular fabric", switches, hosts, shapes::IRREGULAR_TRUNKS.into())?;
+    check_size("an irregular fabric", switches, hosts, shapes::IRREGULAR_ISLS.into())?;
     Ok(shapes::irregular(switches, hosts, seed))
 }
 

@@ -10,7 +10,7 @@ use weft_api::protocol::{Refusal, RefusalKind};
 use weft_config::{Invocation, LogMask};
 use weft_mad::Priority;
 use weft_reports::status::{DaemonState, StatusInputs};
-use weft_sm::Order;
+use weft_sm::SweepRequest;
 
 use super::reloads::ReloadOutcome;
 use crate::events::Events;
@@ -23,7 +23,7 @@ use crate::session::counters::CounterReader;
 pub enum Call {
     Reload(Sender<ReloadOutcome>),
     Adjust(Adjustment, Requester),
-    Order(Order, Requester),
+    Order(SweepRequest, Requester),
     View(Sender<View>),
 }
 
@@ -100,7 +100,7 @@ impl Handle {
         self.call(Call::Adjust(adjustment, requester))
     }
 
-    pub fn order(&self, order: Order, requester: Requester) -> Result<(), Unanswered> {
+    pub fn order(&self, order: SweepRequest, requester: Requester) -> Result<(), Unanswered> {
         self.call(Call::Order(order, requester))
     }
 

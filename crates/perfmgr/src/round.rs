@@ -44,7 +44,7 @@ enum Awaited {
 
 pub struct Round {
     /// Refreshed during the round, so that no request goes to a LID that has passed to another port.
-    pub subnet: Snapshot,
+    pub subnet: Arc<Snapshot>,
     pub began_at: Moment,
     unread: VecDeque<PortKey>,
     /// Keyed by the half of the TID that the kernel leaves alone.
@@ -52,7 +52,7 @@ pub struct Round {
 }
 
 impl Round {
-    pub fn new(subnet: Snapshot, Context { settings, report, .. }: &Context, now: Moment) -> Self {
+    pub fn new(subnet: Arc<Snapshot>, Context { settings, report, .. }: &Context, now: Moment) -> Self {
         let topology = &subnet.topology;
         let is_wanted = |port: &PortRef| {
             !settings.perfmgr_ignore_cas || topology.node(port.node).info.node_type() != NodeType::ChannelAdapter

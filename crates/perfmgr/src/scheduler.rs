@@ -101,7 +101,7 @@ impl PerformanceManager {
 
     /// `subnet` returns the last snapshot, or `None` unless this SM is master.
     #[must_use]
-    pub fn tick(&mut self, now: Moment, subnet: impl FnOnce() -> Option<Snapshot>) -> Vec<Outgoing> {
+    pub fn tick(&mut self, now: Moment, subnet: impl FnOnce() -> Option<Arc<Snapshot>>) -> Vec<Outgoing> {
         if self.snapshot_due_at <= now && (self.round.is_some() || self.due_at <= now) {
             self.snapshot_due_at = now + SNAPSHOT_INTERVAL;
             // While our own link is down, every other node would seem to have left.
@@ -132,7 +132,7 @@ impl PerformanceManager {
         }
     }
 
-    fn use_snapshot(&mut self, subnet: Snapshot, now: Moment) {
+    fn use_snapshot(&mut self, subnet: Arc<Snapshot>, now: Moment) {
         if self.state == State::Idle {
             self.state = State::Settling { until: now + SETTLING_TIME };
         }

@@ -6,7 +6,7 @@ use weft_api::commands::counters::counter_name;
 use weft_api::names::PortName;
 use weft_fabric::PortKey;
 use weft_mad::pm::Counter;
-use weft_perfmgr::Report;
+use weft_perfmgr::CounterReport;
 
 use super::naming::Names;
 
@@ -19,7 +19,7 @@ pub struct ErringLink {
 
 impl ErringLink {
     /// Lists each link once, even if counters rose at both ends.
-    pub fn all(report: &Report, names: &Names<'_>, is_wanted: fn(Counter) -> bool) -> Vec<Self> {
+    pub fn all(report: &CounterReport, names: &Names<'_>, is_wanted: fn(Counter) -> bool) -> Vec<Self> {
         let mut far_ends = BTreeSet::new();
         let links =
             report.current().filter(|(_, record)| record.risen(is_wanted).next().is_some()).filter(|(key, _)| {
@@ -30,7 +30,7 @@ impl ErringLink {
     }
 
     /// `None` if the port's node has left.
-    pub fn at(port: PortKey, report: &Report, names: &Names<'_>, is_wanted: fn(Counter) -> bool) -> Option<Self> {
+    pub fn at(port: PortKey, report: &CounterReport, names: &Names<'_>, is_wanted: fn(Counter) -> bool) -> Option<Self> {
         let keys = [port].into_iter().chain(port.peer(names.topology));
         let ends: Vec<_> = keys.map(|key| Some((key, names.port(key.find(names.topology)?)))).collect::<Option<_>>()?;
         let counts = ends.iter().filter_map(|(key, name)| {

@@ -8,7 +8,7 @@ use weft_api::commands::map::{MapData, MapEndPort, MapLinkEnd, MapLink, MapNode}
 use weft_api::commands::nodes::NodeKind;
 use weft_api::finding::Finding;
 use weft_api::names::GuidText;
-use weft_fabric::{ForwardingTables, NodeId, PortRef, SwitchGraph, Topology};
+use weft_fabric::{Lfts, NodeId, PortRef, SwitchGraph, Topology};
 use weft_mad::{Guid, Lid, LidRange, Lmc};
 use weft_routing::{Destination, quality};
 use weft_subnet::Snapshot;
@@ -24,10 +24,10 @@ pub fn of_subnet(subnet: &Snapshot, lost: &[Arc<LostCable>], findings: Vec<Findi
     let input = MapInput {
         topology,
         whole: &absent::restore(topology, lost),
-        routes: Some((&subnet.tables, &destinations)),
-        managers: subnet.managers.iter().map(|manager| manager.guid()).collect(),
+        routes: Some((&subnet.lfts, &destinations)),
+        managers: subnet.sm_infos.iter().map(|manager| manager.guid()).collect(),
     };
-    let title = format!("The subnet of {}", names.port(subnet.manager));
+    let title = format!("The subnet of {}", names.port(subnet.sm_port));
     input.map_data(title, subnet.routes.engine.map(|engine| engine.to_string()), findings)
 }
 
@@ -36,7 +36,7 @@ pub struct MapInput<'a> {
     pub topology: &'a Topology,
     /// `topology` plus the missing nodes and cables. Each node has the same ID in both.
     pub whole: &'a Topology,
-    pub routes: Option<(&'a ForwardingTables, &'a [Destination])>,
+    pub routes: Option<(&'a Lfts, &'a [Destination])>,
     pub managers: Vec<Guid>,
 }
 

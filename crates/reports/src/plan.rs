@@ -33,7 +33,7 @@ fn port_plan(PortChange { port, fields, restarts_link }: PortChange, names: &Nam
     PortPlan { port: names.port(port), fields: fields.collect(), restarts_link }
 }
 
-fn pkey_plan(PKeyChange { port, before, after, left_out }: &PKeyChange, names: &Names<'_>) -> PKeyPlan {
+fn pkey_plan(PKeyChange { port, before, after, first_dropped: left_out }: &PKeyChange, names: &Names<'_>) -> PKeyPlan {
     let indexes = |table: &[PKey]| -> BTreeMap<PKey, usize> {
         table.iter().copied().zip(0..).filter(|(key, _)| key.partition() != 0).collect()
     };
@@ -55,7 +55,7 @@ fn route_plan(rerouting: &Rerouting, names: &Names<'_>) -> RoutePlan {
     let (verdict, routes) = rerouting.compute();
     let (graph, mut lids, mut by_switch) = (SwitchGraph::new(names.topology), BTreeSet::new(), BTreeMap::new());
     if let Some(routes) = routes {
-        let [old, new] = [&rerouting.tables, &routes.tables].map(|it| it.reshaped(&graph, routes.tables.top()));
+        let [old, new] = [&rerouting.lfts, &routes.tables].map(|it| it.reshaped(&graph, routes.tables.top()));
         for (switch, lid) in changed_entries(&old, &new) {
             lids.insert(lid);
             *by_switch.entry(graph.node(switch)).or_default() += 1;

@@ -2,7 +2,7 @@
 
 use weft_fabric::PortRef;
 use weft_mad::transport::{Address, QueuePair};
-use weft_mad::{AttributeId, Gid, Lid, MAD_SIZE, MadHeader, ManagementClass, Method, PKey, ServiceLevel, Smp};
+use weft_mad::{AttributeId, Gid, Lid, MAD_SIZE, MadHeader, ManagementClass, Method, PKey, Sl, Smp};
 
 pub type Mad = [u8; MAD_SIZE];
 
@@ -21,7 +21,7 @@ pub struct Packet {
     pub destination: Lid,
     /// The destination QP.
     pub queue_pair_number: u32,
-    pub service_level: ServiceLevel,
+    pub service_level: Sl,
     /// QP0 does not check the P_Key.
     pub pkey: PKey,
     pub global: Option<GlobalRouteHeader>,

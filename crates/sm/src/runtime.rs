@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use weft_mad::{Guid, Key, Moment};
 use weft_subnet::excluded::{DrainChanges, Drains};
-use weft_subnet::{SaLink, Snapshot};
+use weft_subnet::SaLink;
+use weft_subnet::PublishedSnapshot;
 
 use crate::control::Control;
 use crate::fabric_policy::edits::LoadedParts;
@@ -51,8 +52,11 @@ pub trait Runtime {
 
     fn sa_link(&self) -> &impl SaLink;
 
-    /// Called just before each `SUBNET UP`.
-    fn publish(&self, snapshot: Snapshot);
+    /// Where the sweep publishes each snapshot.
+    fn published(&self) -> &PublishedSnapshot;
+
+    /// Called just before each `SUBNET UP`, when the published snapshot shows the finished subnet.
+    fn note_subnet_up(&self);
 
     /// Claims IsSM again, because the local port was found without it.
     fn restore_is_sm(&self);

@@ -165,7 +165,7 @@ mod tests {
             tables_file: Some(TableFile::read(tables.as_bytes()).unwrap().into()),
             lid_matrix: Some(LidMatrix::read(matrix.as_bytes()).unwrap().into()),
             port_shifting: true,
-            scatter: Some(Scatter { seed: NonZeroU32::MIN, spares_ordered: true }),
+            scatter: Some(Scatter { seed: NonZeroU32::MIN, skips_ordered: true }),
             ..Options::default()
         };
         assert_eq!(read(&settings), (expected, vec![]));

@@ -11,4 +11,4 @@ pub use failure_cause::FailureCause;
 pub use sa_link::{
     BlockRequest, BlockResults, GroupMember, GroupQuery, MasterGroups, SaChanges, SaLink, proof_of_sm_key,
 };
-pub use snapshot::{FailedLink, Snapshot};
+pub use snapshot::{FailedLink, PublishedSnapshot, Snapshot};

@@ -13,7 +13,7 @@ use crate::{Digest, Snapshot};
 pub trait SaLink {
     /// Gives the SA a new snapshot, before any link goes Active and after every pass. No call may be skipped: a port
     /// that any snapshot shows in Init has lost its registrations.
-    fn update(&self, snapshot: Snapshot);
+    fn update(&self, snapshot: Arc<Snapshot>);
 
     /// Forwards the traps that led to the last update to their InformInfo subscribers.
     fn forward_notices(&self, notices: Vec<Notice>);

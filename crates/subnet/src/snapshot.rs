@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
+use parking_lot::RwLock;
 use weft_config::Policy;
 use weft_fabric::{Lfts, Mfts, PortLabel, PortRef, SwitchGraph, Topology};
 use weft_mad::{Lmc, SmInfo, SubnetPrefix};
@@ -35,6 +36,22 @@ pub struct Snapshot {
     pub failed_links: Vec<FailedLink>,
     /// The ISLs that are drained or held down. Unlike failed links, they are Active and in the topology.
     pub excluded_links: Arc<ExcludedLinks>,
+}
+
+/// The one place from which the latest snapshot is read. The SA answers from the same snapshot.
+#[derive(Debug, Default)]
+pub struct PublishedSnapshot(RwLock<Option<Arc<Snapshot>>>);
+
+impl PublishedSnapshot {
+    /// `None` unless this SM is master and has routed the subnet.
+    pub fn get(&self) -> Option<Arc<Snapshot>> {
+        self.0.read().clone()
+    }
+
+    pub fn set(&self, snapshot: Option<Arc<Snapshot>>) {
+        // The old snapshot is freed after the lock is released, so that no reader waits for that.
+        let _previous = std::mem::replace(&mut *self.0.write(), snapshot);
+    }
 }
 
 impl Snapshot {

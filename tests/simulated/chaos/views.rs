@@ -151,7 +151,7 @@ fn run(seed: u64) -> Result<(), String> {
 
     let runtime = &world.sms[0].runtime;
     let published = runtime.snapshot.take().unwrap();
-    let served = runtime.sa.snapshot().unwrap();
+    let served = runtime.published.get().unwrap();
     verify_tables(&published)?;
     check_tables(&world.fabric(), &published)?;
     check_tables(&world.fabric(), &served)?;

@@ -73,7 +73,7 @@ impl World {
     }
 
     fn excluded_links(&self) -> Arc<KeptOut> {
-        self.sms[0].runtime.sa.snapshot().unwrap().kept_out
+        self.sms[0].runtime.published.get().unwrap().kept_out
     }
 
     /// Whether any LFT or MFT entry at either end names the link at this port.

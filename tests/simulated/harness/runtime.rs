@@ -17,6 +17,7 @@ use weft_sm::fabric_policy::edits::LoadedParts;
 use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
 use weft_sm::{Configuration, Control, Host};
+use weft_subnet::PublishedSnapshot;
 use weft_subnet::kept_out::{DrainChanges, Drains};
 use weft_subnet::{Administration, Snapshot};
 
@@ -36,6 +37,7 @@ pub struct SimulatedRuntime {
     pub disk_is_full: Cell<bool>,
     pub policy: RefCell<LoadedParts>,
     pub drains: RefCell<Drains>,
+    pub published: PublishedSnapshot,
     pub snapshot: RefCell<Option<Snapshot>>,
     /// How often the SM has reported `SUBNET UP`.
     pub subnet_up_count: Cell<usize>,
@@ -65,6 +67,7 @@ impl SimulatedRuntime {
             disk_is_full: Cell::new(false),
             policy: RefCell::default(),
             drains: RefCell::default(),
+            published: PublishedSnapshot::default(),
             snapshot: RefCell::default(),
             subnet_up_count: Cell::new(0),
             last_write: Cell::default(),
@@ -219,8 +222,12 @@ impl Host for SimulatedRuntime {
         &self.sa
     }
 
-    fn publish(&self, snapshot: Snapshot) {
-        self.snapshot.replace(Some(snapshot));
+    fn published(&self) -> &PublishedSnapshot {
+&self.published
+}
+
+fn note_subnet_up(&self) {
+self.snapshot.replace(Some(Snapshot::clone(&self.published.get().expect("a snapshot precedes SUBNET UP"))));
         self.subnet_up_count.set(self.subnet_up_count.get() + 1);
     }
 

@@ -70,13 +70,13 @@ impl PerfMgrWorld {
             let deadline = perfmgr.next_deadline();
             world.run_until(deadline.min(end) - world.now(), |world| {
                 let mut fabric = world.fabric();
-                let sa = &world.sms[0].runtime.sa;
+                let published = &world.sms[0].runtime.published;
                 let now = fabric.now();
                 let outgoing = with_default(&dispatch, || {
                     while let Some(incoming) = fabric.receive(*descriptor).unwrap() {
                         perfmgr.receive(&incoming, now);
                     }
-                    perfmgr.tick(now, || sa.snapshot())
+                    perfmgr.tick(now, || published.get())
                 });
                 for datagram in &outgoing {
                     fabric.send(*descriptor, datagram).unwrap();

@@ -154,7 +154,7 @@ fn layered_routes_decide_the_sl() {
     layered.routing.engines = [Engine::Lash].into();
     let mut world = PerfMgrWorld::on(World::new(shapes::torus(&[5, 5], 1), 1), "H19", layered);
     assert_eq!(world.run_round().current().count(), 25 * 6);
-    let routes = world.sms[0].runtime.sa.snapshot().unwrap().routes;
+    let routes = world.sms[0].runtime.published.get().unwrap().routes;
     let own = world.port_info("H19", 1).lid();
     assert!(world.sent.iter().all(|it| it.to.service_level == routes.levels.level(own, it.to.lid)));
     assert!(world.sent.iter().any(|it| it.to.service_level != ServiceLevel(0)));

@@ -110,7 +110,7 @@ fn a_dump_comes_only_after_a_change_and_also_at_the_end_of_a_term() {
     }
     world.query_record("H7", register_service(0xabcdef, gid));
     world.with_port("H0", 1, Simulator::unplug);
-    assert!(world.run_until(30 * SECOND, |world| world.sms[0].runtime.sa.snapshot().is_none()));
+    assert!(world.run_until(30 * SECOND, |world| world.sms[0].runtime.published.get().is_none()));
     assert!(take_text(&world).unwrap().contains("id=0x0000000000abcdef"));
     assert_eq!(take_text(&world), None);
 }

@@ -44,7 +44,7 @@ pub fn json(trials: impl Iterator<Item = Trial>) -> Result<Vec<Trial>, Failure> 
 
 fn summary(&Problem { graph, destinations, .. }: &Problem, lids: LidSource) -> String {
     let hca_ports = destinations.iter().filter(|destination| destination.kind != DestinationKind::Switch).count();
-    let isls = graph.switches().map(|switch| graph.trunks(switch).len()).sum::<usize>() / 2;
+    let isls = graph.switches().map(|switch| graph.isls(switch).len()).sum::<usize>() / 2;
     let count: usize = destinations.iter().map(|destination| destination.lids.lids().count()).sum();
     let source = match lids {
         LidSource::File => "from the file",

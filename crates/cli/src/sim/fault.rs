@@ -2,7 +2,7 @@
 
 use clap::Subcommand;
 use weft_mad::pm::Counter;
-use weft_sim::serve::Fault;
+use weft_sim::serve::FaultCommand;
 
 use crate::parse_percent;
 
@@ -48,7 +48,7 @@ pub enum Command {
     },
 }
 
-impl From<Command> for Fault {
+impl From<Command> for FaultCommand {
     fn from(command: Command) -> Self {
         match command {
             Command::Unplug { target } => Self::Unplug(target),

@@ -42,12 +42,12 @@ pub fn run(arguments: SimArguments) -> Result<(), Failure> {
     let from_environment = || std::env::var_os(SOCKET_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
     let socket = match arguments.socket.or_else(from_environment) {
         Some(path) => SocketPath::new(&path)?,
-        None => SocketPath::usual()?,
+        None => SocketPath::default_for_user()?,
     };
     match arguments.command {
         Command::Serve(arguments) => serve::run(&socket, &arguments),
         Command::Run(arguments) => Err(run::run(&socket, &arguments)),
-        Command::Fault(command) => Ok(Client::connect(&socket)?.stage(command.into())?),
+        Command::Fault(command) => Ok(Client::connect(&socket)?.inject(command.into())?),
         Command::Show => print(&Client::connect(&socket)?.show()?),
         Command::CheckPreload => preload::check_from_inside(),
     }

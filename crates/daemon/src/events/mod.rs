@@ -24,7 +24,7 @@ use parking_lot::Mutex;
 use weft_api::event::{Event, EventKind};
 use weft_fabric::Topology;
 use weft_reports::events::lost::{LostCable, LostCables};
-use weft_sm::Standing;
+use weft_sm::SmStatus;
 use weft_sm::fabric_policy::Difference;
 use weft_state::thread::spawn;
 use weft_subnet::Snapshot;
@@ -130,13 +130,13 @@ impl Events {
     }
 
     pub fn note_subnet(&self, snapshot: &Snapshot) {
-        let Snapshot { topology, tables, left_out, kept_out, .. } = snapshot;
+        let Snapshot { topology, lfts: tables, failed_links: left_out, excluded_links: kept_out, .. } = snapshot;
         let (left_out, kept_out) = (left_out.clone(), kept_out.clone());
         let subnet = Subnet { topology: topology.clone(), tables: Some(tables.clone()), left_out, kept_out };
         self.send(Input::Subnet(Box::new(subnet), Time { instant: Instant::now(), timestamp: Timestamp::now() }));
     }
 
-    pub fn note_counters(&self, report: &weft_perfmgr::Report, topology: &Topology) {
+    pub fn note_counters(&self, report: &weft_perfmgr::CounterReport, topology: &Topology) {
         for event in link_errors::events(report, topology) {
             self.record(event);
         }
@@ -147,7 +147,7 @@ impl Events {
     }
 
     /// Called after every use of `Control`, so this must be cheap unless the role has changed.
-    pub fn note_sm_status(&self, before: Standing, after: Standing) {
+    pub fn note_sm_status(&self, before: SmStatus, after: SmStatus) {
         if before.is_sweeping != after.is_sweeping {
             self.0.is_sweeping.store(after.is_sweeping, Ordering::Relaxed);
         }

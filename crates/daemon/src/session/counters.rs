@@ -10,7 +10,7 @@ use tracing::debug;
 use weft_config::Settings;
 use weft_mad::Moment;
 use weft_mad::transport::{Incoming, MadQueue, PortError};
-use weft_perfmgr::{LARGEST_WINDOW, PerformanceManager, Report};
+use weft_perfmgr::{LARGEST_WINDOW, PerformanceManager, CounterReport};
 use weft_subnet::Snapshot;
 
 use super::loops::LONGEST_WAIT;
@@ -33,7 +33,7 @@ impl CounterReader {
         settings.perfmgr.then(new).map(Arc::new)
     }
 
-    pub fn report(&self) -> Arc<Report> {
+    pub fn report(&self) -> Arc<CounterReport> {
         self.manager.lock().report()
     }
 
@@ -43,7 +43,7 @@ impl CounterReader {
     }
 
     pub fn hasten(&self) {
-        self.manager.lock().hasten();
+        self.manager.lock().request_round();
     }
 
     /// The present time, on the clock that the report uses.
@@ -56,7 +56,7 @@ impl CounterReader {
     }
 
     /// Waits for answers or for a deadline, and sends what follows.
-    pub(super) fn step(&self, queue: &dyn MadQueue, subnet: impl Fn() -> Option<Snapshot>) -> Result<(), PortError> {
+    pub(super) fn step(&self, queue: &dyn MadQueue, subnet: impl Fn() -> Option<Arc<Snapshot>>) -> Result<(), PortError> {
         let mut wait: Duration = LONGEST_WAIT.min(self.manager.lock().next_deadline() - self.now());
         // Receive all waiting answers before the tick, so that a delay of this thread does not make a PMA seem silent.
         let next = || queue.receive(std::mem::take(&mut wait)).transpose();
@@ -65,7 +65,7 @@ impl CounterReader {
             let (mut manager, now) = (self.manager.lock(), self.now());
             answers.iter().for_each(|answer| manager.receive(answer, now));
             manager.note_sweep(self.events.is_sweeping(), now);
-            (manager.tick(now, subnet), manager.take_ended())
+            (manager.tick(now, subnet), manager.take_finished_round())
         };
         ended.into_iter().for_each(|(report, topology)| self.events.note_counters(&report, &topology));
         for datagram in outgoing {

@@ -11,7 +11,7 @@ use crossbeam::sync::Unparker;
 use tracing::{error, info};
 use weft_mad::transport::{Incoming, MadQueue, PortError, PortEvents};
 use weft_routing::Progress;
-use weft_sm::{Configuration, Control, Duty, Host, Statistics, manage};
+use weft_sm::{Configuration, Control, RunMode, Runtime, Statistics, manage};
 
 use super::counters::CounterReader;
 use crate::session::SessionEnd;
@@ -148,7 +148,7 @@ impl SessionState {
     pub fn sweep(
         &self,
         configuration: Arc<Configuration>,
-        duty: Duty,
+        duty: RunMode,
         wait: impl Fn(Duration) -> Result<(), PortError>,
     ) -> Result<(), PortError> {
         let waker = Waker::from(self.sweep_waker.clone());
@@ -180,7 +180,7 @@ impl SessionState {
 
     pub fn read_counters(&self, counters: &CounterReader) -> Result<(), PortError> {
         let Some(queue) = &self.performance else { return Ok(()) };
-        let outcome = self.repeat(|| counters.step(queue.as_ref(), || self.runtime.subnet_admin.snapshot()));
+        let outcome = self.repeat(|| counters.step(queue.as_ref(), || self.runtime.published.get()));
         counters.resign();
         outcome
     }

@@ -34,7 +34,7 @@ use crossbeam::channel::{self, Receiver};
 use crossbeam::sync::Parker;
 use tracing::{error, warn};
 use weft_mad::transport::{LocalPort, PortError, QueuePair, Transport};
-use weft_sm::{Configuration, Control, Duty, Order};
+use weft_sm::{Configuration, Control, RunMode, SweepRequest};
 use weft_state::store::Store;
 use weft_state::thread::spawn;
 
@@ -63,7 +63,7 @@ pub struct Session {
     port: LocalPort,
     /// A reload and an order wait here while `Control` is locked, because the main thread must stay free to end a stuck SM.
     reloaded: Option<Arc<Configuration>>,
-    order: Option<Order>,
+    order: Option<SweepRequest>,
     watchdog_steps: u64,
 }
 
@@ -72,7 +72,7 @@ impl Session {
         transport: &Arc<dyn Transport>,
         port: ChosenPort,
         configuration: &Arc<Configuration>,
-        duty: Duty,
+        duty: RunMode,
         store: &Arc<Store>,
         events: &Events,
         counters: Option<&Arc<CounterReader>>,
@@ -138,7 +138,7 @@ impl Session {
         self.deliver();
     }
 
-    pub fn order(&mut self, order: Order) {
+    pub fn order(&mut self, order: SweepRequest) {
         self.order = self.order.max(Some(order));
         self.deliver();
     }
@@ -148,7 +148,7 @@ impl Session {
         if self.reloaded.is_some() || self.order.is_some() {
             self.shared.runtime.try_control(|control, now| {
                 self.reloaded.take().into_iter().for_each(|configuration| control.reload(configuration, now));
-                self.order.take().into_iter().for_each(|order| control.order(order, now));
+                self.order.take().into_iter().for_each(|order| control.request_sweep(order, now));
             });
         }
     }

@@ -5,12 +5,12 @@ use std::sync::atomic::Ordering;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use weft_election::Obstacle;
+use weft_election::HandoverError;
 use weft_mad::{Gid, Guid, Moment};
 use weft_reports::status::SmObservation;
-use weft_sa::Administrator;
-use weft_sm::inquiry::Inquiry;
-use weft_sm::kept_out::DrainOrder;
+use weft_sa::SubnetAdmin;
+use weft_sm::sweep_query::SweepQuery;
+use weft_sm::drains::DrainRequest;
 use weft_sm::Control;
 use weft_subnet::Snapshot;
 
@@ -34,7 +34,7 @@ impl Observer {
     }
 
     /// [`Control::step_aside`]. `None` while the port is away, or the SM is stuck.
-    pub fn step_aside(&self, successor: Option<Guid>) -> Option<Result<Guid, Obstacle>> {
+    pub fn step_aside(&self, successor: Option<Guid>) -> Option<Result<Guid, HandoverError>> {
         self.0.upgrade()?.runtime.try_control(|control, now| control.step_aside(successor, now))
     }
 
@@ -43,14 +43,14 @@ impl Observer {
     }
 
     /// `None` unless this SM is master and has routed the subnet.
-    pub fn snapshot(&self) -> Option<Snapshot> {
-        self.0.upgrade()?.runtime.subnet_admin.snapshot()
+    pub fn snapshot(&self) -> Option<Arc<Snapshot>> {
+        self.0.upgrade()?.runtime.published.get()
     }
 
     /// The order is dropped while the port is away, or the SM is stuck.
-    pub fn order_drain(&self, order: DrainOrder) {
+    pub fn order_drain(&self, order: DrainRequest) {
         if let Some(shared) = self.0.upgrade() {
-            shared.runtime.try_control(|control, now| control.order_drain(order, now));
+            shared.runtime.try_control(|control, now| control.request_drain(order, now));
         }
     }
 
@@ -66,16 +66,16 @@ impl Observer {
     }
 
     /// `None` while the port is away.
-    pub fn subnet_admin(&self) -> Option<Arc<Administrator>> {
+    pub fn subnet_admin(&self) -> Option<Arc<SubnetAdmin>> {
         Some(self.0.upgrade()?.runtime.subnet_admin.clone())
     }
 
     /// The query is dropped while the port is away, or the SM is stuck.
-    pub fn inquire(&self, inquiry: Inquiry) {
-        self.0.upgrade().and_then(|shared| shared.runtime.try_control(|control, now| control.inquire(inquiry, now)));
+    pub fn inquire(&self, inquiry: SweepQuery) {
+        self.0.upgrade().and_then(|shared| shared.runtime.try_control(|control, now| control.query_sweep(inquiry, now)));
     }
 
     pub fn sought_strangers(&self) -> Vec<(Gid, Guid)> {
-        self.0.upgrade().map(|shared| shared.runtime.subnet_admin.sought_strangers(shared.runtime.now())).unwrap_or_default()
+        self.0.upgrade().map(|shared| shared.runtime.subnet_admin.requested_unknown_gids(shared.runtime.now())).unwrap_or_default()
     }
 }

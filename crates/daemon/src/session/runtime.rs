@@ -11,15 +11,16 @@ use tracing::error;
 use weft_config::Settings;
 use weft_mad::transport::{IsSmClaim, LocalPort, MadQueue, Transport};
 use weft_mad::{Guid, Key, Moment};
-use weft_sa::Administrator;
+use weft_sa::SubnetAdmin;
 use weft_sm::fabric_policy::edits::LoadedParts;
 use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
-use weft_sm::{Control, Host};
+use weft_sm::{Control, Runtime};
 use weft_state::store::Store;
 use weft_state::thread::spawn;
-use weft_subnet::kept_out::{DrainChanges, Drains};
-use weft_subnet::{Administration, Snapshot};
+use weft_subnet::excluded::{DrainChanges, Drains};
+use weft_subnet::SaLink;
+use weft_subnet::PublishedSnapshot;
 
 use crate::events::Events;
 
@@ -41,7 +42,8 @@ pub struct LiveRuntime {
     is_sm: Mutex<IsSm>,
     pub smi: Box<dyn MadQueue>,
     control: Mutex<Control>,
-    pub subnet_admin: Arc<Administrator>,
+    pub subnet_admin: Arc<SubnetAdmin>,
+    pub published: PublishedSnapshot,
     sa_db_file: Option<PathBuf>,
     started: Instant,
     transport: Arc<dyn Transport>,
@@ -64,11 +66,11 @@ impl LiveRuntime {
     ) -> Self {
         let (is_sm, control) =
             (Mutex::new(IsSm::Held { _claim: is_sm }), Mutex::new(Control::new(port.guid, settings)));
-        let (subnet_admin, started) = (Arc::new(Administrator::new(settings)), Instant::now());
+        let (subnet_admin, started) = (Arc::new(SubnetAdmin::new(settings)), Instant::now());
         let dumped = subnet_admin.clone();
         store.follow(Arc::new(move || dumped.take_dump(Moment::START + started.elapsed())));
         let (sa_db_file, computing) = (settings.sa_db_file.clone(), Arc::default());
-        Self { is_sm, smi, control, subnet_admin, sa_db_file, started, transport, port, store, events, computing }
+        Self { is_sm, smi, control, subnet_admin, published: PublishedSnapshot::default(), sa_db_file, started, transport, port, store, events, computing }
     }
 
     /// Acts on the deadlines that have passed, and returns the time to the next one, or `longest`.
@@ -97,10 +99,10 @@ impl LiveRuntime {
     }
 
     fn act_and_send<R>(&self, mut control: MutexGuard<'_, Control>, act: impl FnOnce(&mut Control, Moment) -> R) -> R {
-        let before = control.standing();
+        let before = control.status();
         let result = act(&mut control, self.now());
         // Record events under the lock, so that changes of role keep their order.
-        let after = control.standing();
+        let after = control.status();
         self.events.note_sm_status(before, after);
         if before.policy_revision != after.policy_revision {
             self.events.note_policy(control.policy_differences());
@@ -117,7 +119,7 @@ impl LiveRuntime {
     }
 }
 
-impl Host for LiveRuntime {
+impl Runtime for LiveRuntime {
     fn control<R>(&self, act: impl FnOnce(&mut Control, Moment) -> R) -> R {
         self.act_and_send(self.control.lock(), act)
     }
@@ -190,13 +192,19 @@ impl Host for LiveRuntime {
         }
     }
 
-    fn sa_link(&self) -> &impl Administration {
+    fn sa_link(&self) -> &impl SaLink {
         &*self.subnet_admin
     }
 
-    fn publish(&self, snapshot: Snapshot) {
+    fn published(&self) -> &PublishedSnapshot {
+&self.published
+}
+
+fn note_subnet_up(&self) {
+if let Some(snapshot) = self.published.get() {
         self.events.note_subnet(&snapshot);
         self.store.dump(snapshot);
+}
     }
 
     fn restore_is_sm(&self) {

@@ -10,7 +10,7 @@ use tracing::debug;
 use weft_mad::transport::{MadQueue, Outgoing, PortError};
 use weft_routing::Progress;
 use weft_sa::Served;
-use weft_sm::{Control, Host};
+use weft_sm::{Control, Runtime};
 
 use crate::session::runtime::LiveRuntime;
 
@@ -36,7 +36,7 @@ impl SaServer<'_> {
     /// Waits up to `longest` for a request, and answers it if it is brief. Other requests, and floods, go to the workers.
     pub fn receive(&self, longest: Duration, wakeup: &Sender<()>) -> Result<(), PortError> {
         let subnet_admin = &self.runtime.subnet_admin;
-        let has_own_work = subnet_admin.has_work() && subnet_admin.has_brief_work(self.runtime.now());
+        let has_own_work = subnet_admin.has_work() && subnet_admin.has_inline_work(self.runtime.now());
         if !has_own_work {
             self.wake_workers(wakeup);
         }
@@ -45,7 +45,7 @@ impl SaServer<'_> {
             return Ok(());
         }
         for _ in 0..BRIEF_ANSWERS {
-            let Some(served) = subnet_admin.serve_brief(self.runtime.now()) else { break };
+            let Some(served) = subnet_admin.serve_inline(self.runtime.now()) else { break };
             self.heartbeat.advance();
             self.deliver(served);
             if !subnet_admin.has_work() && !self.receive_one(self.tick(longest))? {
@@ -105,9 +105,9 @@ impl SaServer<'_> {
         self.runtime.subnet_admin.serve(self.runtime.now()).map(|served| self.deliver(served)).is_some()
     }
 
-    fn deliver(&self, Served { reply, has_demands }: Served) {
+    fn deliver(&self, Served { reply, has_sweep_work: has_demands }: Served) {
         if has_demands {
-            self.runtime.control(Control::note_demands);
+            self.runtime.control(Control::note_sa_changes);
         }
         reply.inspect(|reply| self.send(reply));
     }

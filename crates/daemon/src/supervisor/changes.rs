@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crossbeam::channel::Sender;
 use tracing::{error, info, warn};
 use weft_api::commands::reload::Reloaded;
-use weft_sm::{Configuration, Order, Origin};
+use weft_sm::{Configuration, SweepRequest, Origin};
 use weft_state::configuration::LoadedConfiguration;
 use weft_state::store;
 
@@ -36,7 +36,7 @@ impl Daemon {
             Err(cause) => {
                 error!(target: "system", code = cause.code().unwrap_or("8003"), "Keeping the settings in force: {cause}");
                 self.event_thread.events().note_refused_reload();
-                self.order(Order::HeavySweep);
+                self.order(SweepRequest::HeavySweep);
                 Err(cause.to_string())
             }
         };
@@ -71,17 +71,17 @@ impl Daemon {
         }
     }
 
-    pub(super) fn take_order(&mut self, order: Order, requester: Requester) {
+    pub(super) fn take_order(&mut self, order: SweepRequest, requester: Requester) {
         let work = match order {
-            Order::LightSweep => "a light sweep",
-            Order::HeavySweep => "a heavy sweep",
-            Order::Reroute => "route afresh",
+            SweepRequest::LightSweep => "a light sweep",
+            SweepRequest::HeavySweep => "a heavy sweep",
+            SweepRequest::Reroute => "route afresh",
         };
         info!("From {requester}: {work}");
         self.order(order);
     }
 
-    pub(super) fn order(&mut self, order: Order) {
+    pub(super) fn order(&mut self, order: SweepRequest) {
         self.session.iter_mut().for_each(|session| session.order(order));
     }
 

@@ -15,7 +15,7 @@ use weft_config::{Invocation, Settings};
 use weft_mad::Guid;
 use weft_mad::transport::PortError;
 use weft_reports::status::DaemonState;
-use weft_sm::{Configuration, Duty, Order, Origin};
+use weft_sm::{Configuration, RunMode, SweepRequest, Origin};
 use weft_state::configuration::LoadedConfiguration;
 use weft_state::store;
 use weft_state::store::Store;
@@ -172,7 +172,7 @@ impl Daemon {
             select! {
                 recv(signals) -> signal => match signal {
                     Ok(Signal::Reload) => self.begin_reload(None),
-                    Ok(Signal::Sweep) => self.order(Order::HeavySweep),
+                    Ok(Signal::Sweep) => self.order(SweepRequest::HeavySweep),
                     Ok(Signal::ReopenLog) => self.log.reopen(),
                     Ok(Signal::Stop) | Err(_) => return Exit::AsAsked,
                 },
@@ -233,7 +233,7 @@ impl Daemon {
     }
 
     fn attach(&mut self, port: ChosenPort) -> Result<(), StartError> {
-        let duty = if self.invocation.once { Duty::Once } else { Duty::Forever };
+        let duty = if self.invocation.once { RunMode::Once } else { RunMode::Forever };
         let mut configuration = self.for_session();
         // After a driver reload, new LIDs would cut the connections of all other hosts.
         configuration.settings.reassign_lids &= !self.store.has_had_lids();

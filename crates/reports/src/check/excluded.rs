@@ -2,18 +2,18 @@
 
 use weft_api::finding::{Finding, FindingKind};
 use weft_subnet::Snapshot;
-use weft_subnet::kept_out::{Reason, Usage, find_port};
+use weft_subnet::excluded::{ExclusionReason, IslUsage, find_switch_port};
 
 use crate::naming::Names;
 
 pub fn find(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Finding> {
-    subnet.kept_out.trunks.iter().filter_map(|trunk| {
+    subnet.excluded_links.isls.iter().filter_map(|trunk| {
         let kind = match (trunk.reason, trunk.usage) {
-            (Reason::Flapping, _) => FindingKind::FlappingLink,
-            (_, Usage::Hosts) => FindingKind::DrainedInUse,
+            (ExclusionReason::Flapping, _) => FindingKind::FlappingLink,
+            (_, IslUsage::Hosts) => FindingKind::DrainedInUse,
             _ => return None,
         };
-        let [one, other] = trunk.ends.map(|end| find_port(&subnet.topology, end).map(|port| names.port(port)));
+        let [one, other] = trunk.ends.map(|end| find_switch_port(&subnet.topology, end).map(|port| names.port(port)));
         let ends = [one?, other?];
         Some(kind.warning(format!("{} <-> {} is {trunk}", ends[0], ends[1]), ends))
     })

@@ -7,7 +7,7 @@ use weft_api::finding::{Finding, FindingKind};
 use weft_fabric::{PortKey, PortRef, Topology};
 use weft_mad::{Guid, PortNum};
 use weft_subnet::Snapshot;
-use weft_subnet::kept_out::Drain;
+use weft_subnet::excluded::Drain;
 use weft_text::{counted, natural_key};
 
 use crate::events::difference::End;
@@ -16,7 +16,7 @@ use crate::events::wording::statement;
 
 pub fn find(subnet: &Snapshot, lost: &[Arc<LostCable>]) -> Vec<Finding> {
     let topology = &subnet.topology;
-    let left_out = BTreeSet::from_iter(subnet.left_out.iter().map(|link| link.gate));
+    let left_out = BTreeSet::from_iter(subnet.failed_links.iter().map(|link| link.egress_port));
     // A failed link has a finding of its own, and a cable that has just come back may still be listed as lost.
     let is_taken = |port: PortRef| left_out.contains(&port) || topology.peer(port).is_some();
     let lost = lost.iter().map(|cable| &**cable).filter(|cable| !is_drained(subnet, cable));
@@ -78,7 +78,7 @@ fn of_switches(topology: &Topology, cables: &[&LostCable]) -> Option<Finding> {
 
 /// A drained switch or cable is expected to go away, so its absence is no fault.
 fn is_drained(subnet: &Snapshot, cable: &LostCable) -> bool {
-    let mut drained = subnet.kept_out.drains.values().flat_map(Drain::ends).map(|end| end.at);
+    let mut drained = subnet.excluded_links.drains.values().flat_map(Drain::ends).map(|end| end.key);
     drained.any(|PortKey { guid: switch, number: port }| {
         let is_there = |End { name, .. }: &End| {
             name.node_guid.0 == switch && [PortNum::MANAGEMENT, PortNum(name.port)].contains(&port)

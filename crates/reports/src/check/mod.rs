@@ -15,8 +15,8 @@ pub use other_subnets::SpareLink;
 pub use rates::of_links;
 use weft_api::finding::Finding;
 use weft_mad::{Gid, Guid};
-use weft_perfmgr::Report;
-use weft_sm::inquiry::SpareReading;
+use weft_perfmgr::CounterReport;
+use weft_sm::sweep_query::SparePortReport;
 use weft_subnet::Snapshot;
 
 use crate::events::lost::LostCable;
@@ -26,9 +26,9 @@ use crate::naming::Names;
 pub struct Evidence {
     pub lost_cables: Vec<Arc<LostCable>>,
     /// `None` without `perfmgr`.
-    pub counters: Option<Arc<Report>>,
+    pub counters: Option<Arc<CounterReport>>,
     /// The HCAs' ports that have no link into this subnet.
-    pub spare_ports: SpareReading,
+    pub spare_ports: SparePortReport,
     /// GIDs that no port here has had, each with the port GUID of the host that last asked for a path to it.
     pub unknown_gids: Vec<(Gid, Guid)>,
 }

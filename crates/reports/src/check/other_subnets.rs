@@ -8,7 +8,7 @@ use std::fmt;
 use weft_api::finding::{Finding, FindingKind};
 use weft_fabric::PortRef;
 use weft_mad::{Gid, Guid, Lid, PortState, SubnetPrefix};
-use weft_sm::inquiry::{SparePort, SpareReading};
+use weft_sm::sweep_query::{SparePort, SparePortReport};
 use weft_subnet::Snapshot;
 use weft_text::first_of;
 
@@ -33,13 +33,13 @@ pub enum SpareLink {
 impl SpareLink {
     pub fn of(subnet: &Snapshot, SparePort { node_guid, info, .. }: &SparePort) -> Self {
         let topology = &subnet.topology;
-        let own = &topology.port(subnet.manager).info;
+        let own = &topology.port(subnet.sm_port).info;
         let names_our_lid = info.master_sm_lid() == own.lid() && info.subnet_prefix() == own.subnet_prefix();
-        let is_left_out = subnet.left_out.iter().any(|link| link.culprit.is_some_and(|it| it.node_guid == *node_guid));
+        let is_left_out = subnet.failed_links.iter().any(|link| link.remote_name.is_some_and(|it| it.node_guid == *node_guid));
         match info.state() {
             state if !state.is_up() => Self::Down,
             _ if is_left_out && names_our_lid => Self::Unclear,
-            PortState::Init if subnet.left_out.is_empty() => Self::Unmanaged,
+            PortState::Init if subnet.failed_links.is_empty() => Self::Unmanaged,
             PortState::Init => Self::Unclear,
             _ if info.subnet_prefix() != own.subnet_prefix() => Self::OtherPrefix(info.subnet_prefix()),
             _ => Self::SamePrefix { prefix: own.subnet_prefix(), lid: info.lid() },
@@ -65,7 +65,7 @@ impl fmt::Display for SpareLink {
 pub fn find(
     subnet: &Snapshot,
     names: &Names<'_>,
-    SpareReading { ports, unread }: SpareReading,
+    SparePortReport { ports, unread }: SparePortReport,
     unknown_gids: &[(Gid, Guid)],
 ) -> Vec<Finding> {
     let (topology, mut findings, mut read) = (&subnet.topology, Vec::new(), BTreeSet::new());
@@ -110,5 +110,5 @@ fn sibling_port_of(subnet: &Snapshot, gid: Gid, read: &BTreeSet<PortRef>) -> Opt
     let topology = &subnet.topology;
     let mut hosts = topology.end_ports().filter(|port| !topology.node(port.node).is_switch());
     let sibling = hosts.find(|&port| topology.port(port).guid.0.abs_diff(gid.guid().0) == 1)?;
-    topology.spare_sibling(sibling, gid.guid()).is_none_or(|spare| !read.contains(&spare)).then_some(sibling)
+    topology.unlinked_sibling(sibling, gid.guid()).is_none_or(|spare| !read.contains(&spare)).then_some(sibling)
 }

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use weft_api::finding::{Finding, FindingKind};
 use weft_fabric::PortRef;
 use weft_mad::{Guid, PortState};
-use weft_subnet::{Cause, LeftOut, Snapshot};
+use weft_subnet::{FailureCause, FailedLink, Snapshot};
 use weft_text::listed;
 
 use crate::naming::Names;
@@ -18,18 +18,18 @@ pub fn find(subnet: &Snapshot, names: &Names<'_>) -> Vec<Finding> {
 
 /// A failed switch has many failed links. They make one finding if the switch's GUID is known.
 fn left_out(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Finding> {
-    let mut by_node: BTreeMap<Result<Guid, PortRef>, Vec<&LeftOut>> = BTreeMap::new();
-    for link in &subnet.left_out {
-        by_node.entry(guid_of(link).ok_or(link.gate)).or_default().push(link);
+    let mut by_node: BTreeMap<Result<Guid, PortRef>, Vec<&FailedLink>> = BTreeMap::new();
+    for link in &subnet.failed_links {
+        by_node.entry(guid_of(link).ok_or(link.egress_port)).or_default().push(link);
     }
     by_node.into_values().map(|links| {
-        let LeftOut { culprit, cause, .. } = links[0];
+        let FailedLink { remote_name: culprit, cause, .. } = links[0];
         let kind = match cause {
-            Cause::Silent(_) | Cause::Locked(_) => FindingKind::SilentNode,
-            Cause::Duplicate { .. } => FindingKind::DuplicateGuid,
+            FailureCause::NotResponding(_) | FailureCause::UnknownMKey(_) => FindingKind::SilentNode,
+            FailureCause::DuplicateGuid { .. } => FindingKind::DuplicateGuid,
             _ => FindingKind::LeftOut,
         };
-        let ports = Vec::from_iter(links.iter().map(|link| names.port(link.gate)));
+        let ports = Vec::from_iter(links.iter().map(|link| names.port(link.egress_port)));
         let places = listed(&ports, PORTS_LISTED);
         let culprit = culprit.map_or("the node".into(), |it| it.to_string());
         kind.critical(format!("{culprit} behind {places} {cause}"), ports)
@@ -41,7 +41,7 @@ fn not_active(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Find
     let state = |port: PortRef| topology.port(port).info.state();
     let cabled = names.sorted_links().into_iter().map(|(one, other)| vec![one, other]);
     let switch_ports = topology.switches().flat_map(|(id, node)| node.external_ports().map(move |it| id.port(it)));
-    let left_out: BTreeSet<PortRef> = subnet.left_out.iter().map(|link| link.gate).collect();
+    let left_out: BTreeSet<PortRef> = subnet.failed_links.iter().map(|link| link.egress_port).collect();
     let unexplored = switch_ports
         .filter(move |&port| topology.peer(port).is_none() && state(port).is_up() && !left_out.contains(&port));
     cabled.chain(unexplored.map(|port| vec![port])).filter_map(move |ends| {
@@ -53,9 +53,9 @@ fn not_active(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Find
 }
 
 /// The GUID of the node behind the link, if known.
-fn guid_of(link: &LeftOut) -> Option<Guid> {
+fn guid_of(link: &FailedLink) -> Option<Guid> {
     match &link.cause {
-        Cause::Duplicate { guid, .. } => Some(*guid),
-        _ => link.culprit.map(|it| it.node_guid),
+        FailureCause::DuplicateGuid { guid, .. } => Some(*guid),
+        _ => link.remote_name.map(|it| it.node_guid),
     }
 }

@@ -2,14 +2,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use weft_fabric::{ForwardingTables, NodeId, PortRef, Topology};
+use weft_fabric::{Lfts, NodeId, PortRef, Topology};
 use weft_mad::{Guid, Lid, PortNum};
 
 /// For each egress port, the HCAs that a route from another HCA reaches through it. This looks up each HCA in each of
 /// these switches, which costs less than the rerouting did.
 pub fn hosts_behind(
     topology: &Topology,
-    tables: &ForwardingTables,
+    tables: &Lfts,
     exits: impl Iterator<Item = PortRef>,
 ) -> BTreeMap<PortRef, Vec<Guid>> {
     let mut found: BTreeMap<PortRef, Vec<Guid>> = exits.map(|exit| (exit, Vec::new())).collect();
@@ -33,7 +33,7 @@ pub fn hosts_behind(
 }
 
 /// Whether any HCA's packets for `lid` reach the switch. Most LFT entries of a spine carry no traffic.
-fn is_reached(topology: &Topology, tables: &ForwardingTables, switch: NodeId, lid: Lid) -> bool {
+fn is_reached(topology: &Topology, tables: &Lfts, switch: NodeId, lid: Lid) -> bool {
     let exit = |id: NodeId| tables.find(topology.node(id).guid()).map_or(PortNum::NONE, |it| tables.port(it, lid));
     let (mut upstream, mut seen) = (vec![switch], BTreeSet::from([switch]));
     while let Some(switch) = upstream.pop() {

@@ -7,10 +7,10 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use weft_api::event::{Cable, Event, EventKind};
-use weft_fabric::{ForwardingTables, PortRef, Topology};
+use weft_fabric::{Lfts, PortRef, Topology};
 use weft_mad::Guid;
-use weft_subnet::LeftOut;
-use weft_subnet::kept_out::KeptOut;
+use weft_subnet::FailedLink;
+use weft_subnet::excluded::ExcludedLinks;
 use weft_text::counted;
 
 use super::crossings::hosts_behind;
@@ -29,9 +29,9 @@ pub const TRAINING_WAIT: (Duration, Duration) = (Duration::from_secs(15), Durati
 #[derive(Default)]
 pub struct Subnet {
     pub topology: Topology,
-    pub tables: Option<ForwardingTables>,
-    pub left_out: Vec<LeftOut>,
-    pub kept_out: Arc<KeptOut>,
+    pub tables: Option<Lfts>,
+    pub left_out: Vec<FailedLink>,
+    pub kept_out: Arc<ExcludedLinks>,
 }
 
 pub struct EventDetector {
@@ -183,7 +183,7 @@ fn subnet_up(topology: &Topology) -> Event {
 
 /// One event for each cause of new failed links. A link that was in use gets the cause added to its "down" event instead.
 fn left_out(names: &Names<'_>, last: &Subnet, subnet: &Subnet, gone: &mut [Change]) -> Vec<Event> {
-    let key = |subnet: &Subnet, link: &LeftOut| (PortKey::of(&subnet.topology, link.gate), link.cause.code());
+    let key = |subnet: &Subnet, link: &FailedLink| (PortKey::of(&subnet.topology, link.egress_port), link.cause.code());
     let reported = BTreeSet::from_iter(last.left_out.iter().map(|link| key(last, link)));
     let new = subnet.left_out.iter().filter(|link| !reported.contains(&key(subnet, link)));
     let mut new = BTreeMap::from_iter(new.map(|link| (key(subnet, link).0, link)));
@@ -193,8 +193,8 @@ fn left_out(names: &Names<'_>, last: &Subnet, subnet: &Subnet, gone: &mut [Chang
     }
     let mut by_cause: BTreeMap<String, Vec<Cable>> = BTreeMap::new();
     for link in new.into_values() {
-        let cause = format!("{} {}", link.culprit.map_or("the node behind it".into(), |it| it.to_string()), link.cause);
-        let cable = Cable { cause: Some(cause), ..Cable::between([names.port(link.gate)]) };
+        let cause = format!("{} {}", link.remote_name.map_or("the node behind it".into(), |it| it.to_string()), link.cause);
+        let cable = Cable { cause: Some(cause), ..Cable::between([names.port(link.egress_port)]) };
         by_cause.entry(link.cause.to_string()).or_default().push(cable);
     }
     let event = |cables: Vec<Cable>| {

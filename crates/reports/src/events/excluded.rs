@@ -3,20 +3,20 @@
 use weft_api::event::{Cable, Event, EventKind};
 use weft_api::names::{GuidText, NodeName, PortName};
 use weft_mad::PortNum;
-use weft_subnet::kept_out::{Drain, HoldDown, KeptOut, NamedPort, Usage, find_port};
+use weft_subnet::excluded::{Drain, HoldDown, ExcludedLinks, NamedPort, IslUsage, find_switch_port};
 use weft_text::counted;
 
 use super::wording::statement;
 use crate::naming::Names;
 
 /// Gives at most one event of each kind for switches, and one for cables.
-pub fn compare(names: &Names<'_>, old: &KeptOut, new: &KeptOut) -> Vec<Event> {
+pub fn compare(names: &Names<'_>, old: &ExcludedLinks, new: &ExcludedLinks) -> Vec<Event> {
     let mut events = Vec::new();
     for (kind, state, with, without) in
         [(EventKind::Drained, "drained", new, old), (EventKind::Undrained, "no longer drained", old, new)]
     {
         let drains = with.drains.iter().filter(|(port, _)| !without.drains.contains_key(port)).map(|(_, drain)| drain);
-        let (switches, cables): (Vec<&Drain>, Vec<_>) = drains.partition(|drain| drain.is_of_switch());
+        let (switches, cables): (Vec<&Drain>, Vec<_>) = drains.partition(|drain| drain.is_switch_drain());
         let switches = switches.iter().map(|drain| name(names, drain.port));
         let switches = Vec::from_iter(switches.map(|PortName { node, node_guid, .. }| NodeName { node, node_guid }));
         if !switches.is_empty() {
@@ -37,14 +37,14 @@ pub fn compare(names: &Names<'_>, old: &KeptOut, new: &KeptOut) -> Vec<Event> {
 
 /// A prolonged hold-down counts as the same, since the flap that prolonged it has its own events.
 fn is_same(one: &HoldDown, other: &HoldDown) -> bool {
-    one.ends.map(|end| end.at) == other.ends.map(|end| end.at)
+    one.ends.map(|end| end.key) == other.ends.map(|end| end.key)
 }
 
-fn explain(names: &Names<'_>, kept_out: &KeptOut, hold: &HoldDown) -> String {
-    let trunk = find_port(names.topology, hold.ends[0].at).and_then(|port| kept_out.at(names.topology, port));
+fn explain(names: &Names<'_>, kept_out: &ExcludedLinks, hold: &HoldDown) -> String {
+    let trunk = find_switch_port(names.topology, hold.ends[0].key).and_then(|port| kept_out.isl_at(names.topology, port));
     let flaps = counted(hold.flaps as usize, "time");
     match trunk.map(|trunk| trunk.usage) {
-        Some(Usage::Hosts) => format!("it has gone down {flaps}, but routes still use it, or hosts would be cut off"),
+        Some(IslUsage::Hosts) => format!("it has gone down {flaps}, but routes still use it, or hosts would be cut off"),
         _ => format!("it has gone down {flaps}, so routes avoid it for {} s", hold.length.as_secs()),
     }
 }
@@ -60,7 +60,7 @@ fn cable(names: &Names<'_>, ends: impl IntoIterator<Item = NamedPort>) -> Cable 
 }
 
 /// An absent switch is called by its last known name.
-fn name(names: &Names<'_>, NamedPort { at, name }: NamedPort) -> PortName {
+fn name(names: &Names<'_>, NamedPort { key: at, name }: NamedPort) -> PortName {
     let node = names.topology.find(at.guid).map_or_else(|| name.to_string(), |id| names.name(id));
     let PortNum(port) = at.number;
     PortName { node, node_guid: GuidText(at.guid), port }

@@ -3,7 +3,7 @@
 use weft_api::event::{Cable, Event, EventKind};
 use weft_fabric::Topology;
 use weft_mad::pm::Counter;
-use weft_perfmgr::Report;
+use weft_perfmgr::CounterReport;
 
 use super::wording::some_of;
 use crate::link_errors::ErringLink;
@@ -12,12 +12,12 @@ use crate::naming::Names;
 /// More links than this at once probably have a common cause, such as a failing switch, and make one event.
 const MAX_SEPARATE_EVENTS: usize = 3;
 
-pub fn events(report: &Report, topology: &Topology) -> Vec<Event> {
-    if report.onsets.is_empty() {
+pub fn events(report: &CounterReport, topology: &Topology) -> Vec<Event> {
+    if report.new_link_errors.is_empty() {
         return Vec::new();
     }
     let names = Names::new(topology);
-    let links = report.onsets.iter().filter_map(|&end| ErringLink::at(end, report, &names, Counter::is_link_error));
+    let links = report.new_link_errors.iter().filter_map(|&end| ErringLink::at(end, report, &names, Counter::is_link_error));
     let links = Vec::from_iter(links);
     let links_per_event = if links.len() > MAX_SEPARATE_EVENTS { links.len() } else { 1 };
     links.chunks(links_per_event).map(event).collect()

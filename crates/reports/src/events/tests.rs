@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use weft_api::event::{Event, EventKind, EventSeverity};
 use weft_fabric::{NodeId, PortRef, Topology, shapes};
 use weft_mad::{AttributeId, LinkRate, LinkSpeed, LinkWidth, PortNum};
-use weft_subnet::{Cause, LeftOut};
+use weft_subnet::{FailureCause, FailedLink};
 
 use super::detector::{TRAINING_WAIT, USUAL_WAIT};
 use super::detector::{EventDetector, Subnet};
@@ -20,7 +20,7 @@ const SOON: Duration = Duration::from_millis(300);
 struct Scenario {
     whole: Topology,
     topology: Topology,
-    left_out: Vec<LeftOut>,
+    left_out: Vec<FailedLink>,
     detector: EventDetector,
     lost: Arc<Mutex<LostCables>>,
     time: Time,
@@ -240,11 +240,11 @@ fn a_link_that_is_left_out_is_told_once_with_its_cause() {
     let mut scenario = Scenario::new(shapes::fat_tree2(4));
     let gate = scenario.node("S0").port(PortNum(2));
     scenario.unplug(&[gate]);
-    scenario.left_out = vec![LeftOut { gate, culprit: None, cause: Cause::Silent(AttributeId::NodeInfo) }];
+    scenario.left_out = vec![FailedLink { egress_port: gate, remote_name: None, cause: FailureCause::NotResponding(AttributeId::NodeInfo) }];
     scenario.sweep();
     scenario.sweep();
     assert_eq!(scenario.messages(), ["HCA H1 is down, on H1:1 <-> S0:2; left out: it does not answer NodeInfo"]);
-    scenario.left_out[0].cause = Cause::Implausible;
+    scenario.left_out[0].cause = FailureCause::InvalidNodeInfo;
     scenario.sweep();
     assert_eq!(scenario.messages(), ["Link S0:2 is left out; the node behind it answers with an impossible NodeInfo"]);
 }

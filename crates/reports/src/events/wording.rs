@@ -4,7 +4,7 @@ use std::fmt::Display;
 
 use weft_api::event::{Cable, Event, EventKind};
 use weft_mad::SmState;
-use weft_sm::Standing;
+use weft_sm::SmStatus;
 use weft_text::{counted, first_of};
 
 use super::incident::Change;
@@ -41,7 +41,7 @@ pub fn of_reload(changes: &[String], forgotten: usize) -> String {
     clauses.join("; ")
 }
 
-pub fn of_sm_status(before: Standing, after: Standing) -> Option<Event> {
+pub fn of_sm_status(before: SmStatus, after: SmStatus) -> Option<Event> {
     let is_new_role = before.state != after.state;
     let master = after.master.filter(|_| is_new_role || before.master != after.master);
     let role = |state| match state {

@@ -9,7 +9,7 @@ use weft_api::protocol::Refusal;
 use weft_fabric::{PortKey, Topology};
 use weft_mad::Moment;
 use weft_mad::pm::Counter;
-use weft_perfmgr::{PortRecord, Report};
+use weft_perfmgr::{PortRecord, CounterReport};
 use weft_text::natural_key;
 
 use crate::naming::{Named, Names};
@@ -18,7 +18,7 @@ const BYTES_PER_WORD: u64 = 4;
 
 pub fn list(
     topology: &Topology,
-    report: &Report,
+    report: &CounterReport,
     interval: Duration,
     now: Moment,
     request: &CountersRequest,
@@ -56,7 +56,7 @@ pub fn list(
     };
     let mut ports: Vec<PortCounters> = shown.map(describe).collect();
     ports.sort_by_cached_key(|it| (natural_key(&it.port.node), it.port.port));
-    let troubles = report.troubles.iter().filter(|&(&key, _)| is_wanted(key, true));
+    let troubles = report.pma_faults.iter().filter(|&(&key, _)| is_wanted(key, true));
     let problems = troubles.filter_map(|(key, trouble)| {
         Some(PmaProblem { port: names.port(key.find(topology)?), problem: trouble.to_string() })
     });

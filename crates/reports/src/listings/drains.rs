@@ -5,29 +5,29 @@ use weft_api::commands::drain::{ExclusionCause, ExclusionState, HoldDownEntry, E
 use weft_fabric::{PortKey, PortRef, Topology};
 use weft_mad::{Moment, NodeInfo, NodeType, PortNum};
 use weft_subnet::Snapshot;
-use weft_subnet::kept_out::{Drain, HoldDown, KeptTrunk, Usage, find_port};
+use weft_subnet::excluded::{Drain, HoldDown, ExcludedIsl, IslUsage, find_switch_port};
 use weft_text::natural_key;
 
 use crate::naming::Names;
 
 /// Every drain and hold-down, each with the ports that it applies to.
 pub fn entries(subnet: &Snapshot, now: Moment) -> Vec<(ExclusionEntry, Vec<PortKey>)> {
-    let (topology, kept_out) = (with_absent_switches(subnet), &subnet.kept_out);
+    let (topology, kept_out) = (with_absent_switches(subnet), &subnet.excluded_links);
     let names = Names::new(&topology);
-    let name = |at: PortKey| find_port(&topology, at).map(|port| names.port(port));
-    let condition = |trunks: &[&KeptTrunk], is_present: bool| match () {
-        () if trunks.iter().any(|trunk| trunk.usage == Usage::Hosts) => ExclusionState::Needed,
+    let name = |at: PortKey| find_switch_port(&topology, at).map(|port| names.port(port));
+    let condition = |trunks: &[&ExcludedIsl], is_present: bool| match () {
+        () if trunks.iter().any(|trunk| trunk.usage == IslUsage::Hosts) => ExclusionState::Needed,
         () if trunks.is_empty() && !is_present => ExclusionState::Absent,
-        () if kept_out.is_moving => ExclusionState::Moving,
+        () if kept_out.is_rerouting => ExclusionState::Moving,
         () => ExclusionState::Idle,
     };
     let of_drain = |drain: &Drain| {
-        let trunks = Vec::from_iter(kept_out.trunks.iter().filter(|trunk| drain.covers(trunk)));
-        let switch = topology.find(drain.port.at.guid).filter(|_| drain.is_of_switch()).map(|id| names.node(id));
+        let trunks = Vec::from_iter(kept_out.isls.iter().filter(|trunk| drain.covers(trunk)));
+        let switch = topology.find(drain.port.key.guid).filter(|_| drain.is_switch_drain()).map(|id| names.node(id));
         // No route uses a cable between two ports of one switch, so it is never among the excluded ISLs.
         let is_loop = |port: PortRef| subnet.topology.peer(port).is_some_and(|far| far.node == port.node);
-        let is_present = find_port(&subnet.topology, drain.port.at).is_some_and(|it| switch.is_some() || is_loop(it));
-        let mut ports = Vec::from_iter(drain.ends().map(|end| end.at));
+        let is_present = find_switch_port(&subnet.topology, drain.port.key).is_some_and(|it| switch.is_some() || is_loop(it));
+        let mut ports = Vec::from_iter(drain.ends().map(|end| end.key));
         for end in trunks.iter().flat_map(|trunk| trunk.ends) {
             ports.extend((!ports.contains(&end)).then_some(end));
         }
@@ -36,8 +36,8 @@ pub fn entries(subnet: &Snapshot, now: Moment) -> Vec<(ExclusionEntry, Vec<PortK
         (ExclusionEntry { switch, ends, cause: ExclusionCause::Drained, condition, hold_down: None }, ports)
     };
     let of_hold_down = |&HoldDown { ends, flaps, length, until }: &HoldDown| {
-        let ports = ends.map(|end| end.at);
-        let condition = condition(&Vec::from_iter(kept_out.trunks.iter().filter(|trunk| trunk.ends == ports)), false);
+        let ports = ends.map(|end| end.key);
+        let condition = condition(&Vec::from_iter(kept_out.isls.iter().filter(|trunk| trunk.ends == ports)), false);
         let (length_seconds, remaining_seconds) = (length.as_secs(), (until - now).as_secs());
         let hold_down = Some(HoldDownEntry { flaps, length_seconds, remaining_seconds });
         let ends = ports.into_iter().filter_map(name).collect();
@@ -50,15 +50,15 @@ pub fn entries(subnet: &Snapshot, now: Moment) -> Vec<(ExclusionEntry, Vec<PortK
 }
 
 /// Adds the absent switches that a drain or hold-down names, without cables, so that their names can be looked up.
-pub fn with_absent_switches(Snapshot { topology, kept_out, .. }: &Snapshot) -> Topology {
+pub fn with_absent_switches(Snapshot { topology, excluded_links: kept_out, .. }: &Snapshot) -> Topology {
     let mut topology = topology.clone();
     let held_down = kept_out.hold_downs.iter().flat_map(|hold_down| hold_down.ends);
     for end in kept_out.drains.values().flat_map(Drain::ends).chain(held_down) {
         let mut info = NodeInfo::default();
-        info.set_node_type(NodeType::Switch).set_node_guid(end.at.guid).set_port_count(PortNum::NONE.0 - 1);
+        info.set_node_type(NodeType::Switch).set_node_guid(end.key.guid).set_port_count(PortNum::NONE.0 - 1);
         if let Some(id) = topology.add_node(info) {
             topology.node_mut(id).description = end.name;
-            topology.port_mut(id.port(PortNum::MANAGEMENT)).guid = end.at.guid;
+            topology.port_mut(id.port(PortNum::MANAGEMENT)).guid = end.key.guid;
         }
     }
     topology

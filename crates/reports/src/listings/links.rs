@@ -31,7 +31,7 @@ fn describe(subnet: &Snapshot, names: &Names<'_>, port: PortRef) -> LinkEntry {
     // The PortInfo of an uncabled HCA port is stale, because no SMP can reach that port.
     let is_known = far.is_some() || topology.node(port.node).is_switch();
     let rate = (is_known && state.is_up()).then(|| topology.rate(port));
-    let left_out = subnet.left_out.iter().find(|left_out| left_out.gate == port);
+    let left_out = subnet.failed_links.iter().find(|left_out| left_out.egress_port == port);
     LinkEntry {
         from: names.port(port),
         to: far.map(|far| names.port(far)),
@@ -41,7 +41,7 @@ fn describe(subnet: &Snapshot, names: &Names<'_>, port: PortRef) -> LinkEntry {
         mtu_bytes: rate.and(info.neighbor_mtu().bytes()),
         note: match left_out {
             Some(left_out) => Some(format!("left out: the far end {}", left_out.cause)),
-            None if is_known => subnet.kept_out.at(topology, port).map(ToString::to_string),
+            None if is_known => subnet.excluded_links.isl_at(topology, port).map(ToString::to_string),
             None => Some("not cabled to this subnet".into()),
         },
     }

@@ -27,7 +27,7 @@ pub fn of_counters(inputs: &StatusInputs, out: &mut Exposition) {
     out.gauge("perfmgr_last_reading_age_seconds", &[], "How long ago the last reading ended")
         .add(&[], reading.map(|&(_, age)| age));
     out.gauge("perfmgr_agents_failing", &[], "PMAs whose counters the last reading could not read or clear")
-        .add(&[], report.as_ref().map(|report| report.troubles.len()));
+        .add(&[], report.as_ref().map(|report| report.pma_faults.len()));
 
     let records = report.iter().flat_map(|report| &report.ports);
     let ports: Vec<(PortName, Labels, &PortRecord)> = Vec::from_iter(records.filter_map(|(key, record)| {
@@ -38,7 +38,7 @@ pub fn of_counters(inputs: &StatusInputs, out: &mut Exposition) {
     for (counter, help) in TRAFFIC {
         let metric = out.counter(&format!("port_{}_total", counter_name(counter)), &PORT_LABELS, help);
         for (_, labels, record) in &ports {
-            let tally = record.tallies[counter];
+            let tally = record.counters[counter];
             metric.add_with(labels, tally.is_known().then(|| in_units(counter, tally.total)));
         }
     }

@@ -4,7 +4,7 @@ use weft_api::commands::status::Role;
 use weft_api::degradation::DegradationKind;
 use weft_api::exposition::Exposition;
 use weft_mad::{NodeType, PortState};
-use weft_sm::{Depth, Phase, SweepRecord};
+use weft_sm::{SweepDepth, Phase, SweepRecord};
 
 use crate::status::StatusInputs;
 use crate::status::report::sm_entry;
@@ -54,7 +54,7 @@ pub fn of_subnet(inputs: &StatusInputs, out: &mut Exposition) {
 
 pub fn of_sweeps(inputs: &StatusInputs, out: &mut Exposition) {
     let overview = inputs.overview();
-    let tallies = Depth::ALL.map(|depth| (depth.name(), overview.and_then(|it| it.sweeps.ended.get(&depth))));
+    let tallies = SweepDepth::ALL.map(|depth| (depth.name(), overview.and_then(|it| it.sweeps.ended.get(&depth))));
     out.counter("sweeps_total", &["kind"], "Sweeps that have ended: targeted, light or heavy")
         .add_each(tallies.map(|(kind, tally)| (kind, overview.map(|_| tally.map_or(0, |it| it.count)))));
     out.gauge("last_sweep_duration_seconds", &["kind"], "How long the last sweep of each kind took")

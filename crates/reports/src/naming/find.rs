@@ -215,7 +215,7 @@ mod tests {
     fn fabric() -> Topology {
         let mut builder = Builder::default();
         let switches = ["Quantum", "Quantum", "MF0;core:7"].map(|name| builder.switch(name, 8));
-        let hosts = ["node1.lab mlx5_0", "node1.lab mlx5_1", "node2 HCA-1", "2"].map(|name| builder.adapter(name, 2));
+        let hosts = ["node1.lab mlx5_0", "node1.lab mlx5_1", "node2 HCA-1", "2"].map(|name| builder.hca(name, 2));
         (1..).zip(hosts).for_each(|(port, host)| builder.cable(switches[0].port(PortNum(port)), host.port(PortNum(1))));
         builder.cable(switches[1].port(PortNum(1)), hosts[2].port(PortNum(2)));
         let mut topology = builder.finish();
@@ -260,7 +260,7 @@ mod tests {
     #[test]
     fn a_description_cannot_hide_a_switchs_port() {
         let mut builder = Builder::default();
-        let (switch, host) = (builder.switch("MF0;leaf1:MQM8700/U1", 8), builder.adapter("leaf1:8", 1));
+        let (switch, host) = (builder.switch("MF0;leaf1:MQM8700/U1", 8), builder.hca("leaf1:8", 1));
         builder.cable(switch.port(PortNum(1)), host.port(PortNum(1)));
         let topology = builder.finish();
         let names = Names::new(&topology);

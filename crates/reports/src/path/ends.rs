@@ -5,8 +5,8 @@ use weft_api::commands::path::{Obstacle, ObstacleKind};
 use weft_api::protocol::Refusal;
 use weft_fabric::{PortRef, Topology};
 use weft_mad::{Gid, Guid, PortState};
-use weft_sa::{Administrator, Departure};
-use weft_sm::inquiry::SparePort;
+use weft_sa::{SubnetAdmin, DepartedPort};
+use weft_sm::sweep_query::SparePort;
 use weft_subnet::Snapshot;
 
 use crate::check::SpareLink;
@@ -26,7 +26,7 @@ pub struct Locator<'a> {
     pub read_spare_ports: ReadSparePorts<'a>,
     pub subnet: &'a Snapshot,
     pub names: Names<'a>,
-    pub subnet_admin: &'a Administrator,
+    pub subnet_admin: &'a SubnetAdmin,
 }
 
 impl Locator<'_> {
@@ -60,12 +60,12 @@ impl Locator<'_> {
     }
 
     fn gid(&self, guid: Guid) -> Gid {
-        Gid::new(self.subnet.topology.port(self.subnet.manager).info.subnet_prefix(), guid)
+        Gid::new(self.subnet.topology.port(self.subnet.sm_port).info.subnet_prefix(), guid)
     }
 
     fn spare_port_with(&self, guid: Guid) -> Option<PortRef> {
         let topology = &self.subnet.topology;
-        topology.end_ports().find_map(|port| topology.spare_sibling(port, guid))
+        topology.end_ports().find_map(|port| topology.unlinked_sibling(port, guid))
     }
 
     fn examine(&self, port: PortRef) -> Result<PathEnd, Refusal> {
@@ -89,7 +89,7 @@ impl Locator<'_> {
     }
 
     fn explain_departure(&self, text: &str) -> Option<String> {
-        let recalled = recall(&self.subnet.topology, &self.subnet_admin.departures());
+        let recalled = recall(&self.subnet.topology, &self.subnet_admin.departed_ports());
         let names = Names::new(&recalled);
         let found = names.find(text).ok()?;
         let port = recalled.end_ports().find(|&port| found.iter().any(|named| named.covers(port)))?;
@@ -97,7 +97,7 @@ impl Locator<'_> {
             return Some(format!("{} has left the subnet", names.name(port.node)));
         };
         let gate = self.subnet.topology.find(recalled.node(far.node).guid()).map(|id| id.port(far.number));
-        let left_out = self.subnet.left_out.iter().find(|left_out| Some(left_out.gate) == gate);
+        let left_out = self.subnet.failed_links.iter().find(|left_out| Some(left_out.egress_port) == gate);
         let (port, far) = (names.port(port), names.port(far));
         Some(match (left_out, gate.map(|gate| self.subnet.topology.port(gate).info.state())) {
             (Some(left_out), _) => format!("{port}, behind {far}, is left out: it {}", left_out.cause),
@@ -109,7 +109,7 @@ impl Locator<'_> {
 }
 
 /// The topology plus the ports that have left, each cabled where it last was.
-fn recall(present: &Topology, departures: &[Departure]) -> Topology {
+fn recall(present: &Topology, departures: &[DepartedPort]) -> Topology {
     let mut topology = present.clone();
     let mut cables = Vec::new();
     for departure in departures {
@@ -121,7 +121,7 @@ fn recall(present: &Topology, departures: &[Departure]) -> Topology {
             topology.node_mut(id).description = departure.name;
             let port = topology.port_mut(at);
             (port.guid, port.info) = (departure.node.port_guid(), departure.info);
-            cables.extend(departure.cabled_to.map(|far| (at, far)));
+            cables.extend(departure.peer.map(|far| (at, far)));
         }
     }
     for (port, (far_guid, number)) in cables {

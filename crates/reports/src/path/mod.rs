@@ -9,7 +9,7 @@ use weft_api::protocol::{Refusal, RefusalKind};
 use weft_fabric::PortRef;
 use weft_mad::sa::PathRecord;
 use weft_mad::{PKey, PortState};
-use weft_sa::{Administrator, NoPath, Trace};
+use weft_sa::{SubnetAdmin, NoPath, PathTrace};
 use weft_subnet::Snapshot;
 use weft_text::listed;
 
@@ -21,7 +21,7 @@ const PARTITIONS_LISTED: usize = 8;
 
 pub fn find(
     subnet: &Snapshot,
-    subnet_admin: &Administrator,
+    subnet_admin: &SubnetAdmin,
     read_spare_ports: ReadSparePorts<'_>,
     request: &PathRequest,
 ) -> Result<PathResult, Refusal> {
@@ -41,7 +41,7 @@ pub fn find(
     Ok(describe(&subnet, &ends, request.pkey.map(PKey), trace))
 }
 
-fn describe(subnet: &Snapshot, ends: &[PortRef], asked: Option<PKey>, Trace { exits, outcome }: Trace) -> PathResult {
+fn describe(subnet: &Snapshot, ends: &[PortRef], asked: Option<PKey>, PathTrace { egress_ports: exits, outcome }: PathTrace) -> PathResult {
     let (topology, names) = (&subnet.topology, Names::new(&subnet.topology));
     let cables: Vec<(PortRef, PortRef)> = exits.iter().filter_map(|&exit| Some((exit, topology.peer(exit)?))).collect();
     let hop = |&(from, to)| Hop { from: names.port(from), to: names.port(to), rate: topology.rate(from).to_string() };
@@ -87,7 +87,7 @@ fn explain(
         Vec::from_iter(ends.iter().map(of_port)).join("; ")
     };
     match cause {
-        NoPath::Elsewhere(cause) => ObstacleKind::OtherSubnet.because(cause),
+        NoPath::UnknownGid(cause) => ObstacleKind::OtherSubnet.because(cause),
         NoPath::Policy(cause) => ObstacleKind::QosPolicy.because(cause),
         NoPath::NoSharedPartition => {
             let which = asked.map_or("no partition".into(), |pkey| format!("no membership of {}", label(subnet, pkey)));

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use weft_api::degradation::{Degradation, DegradationKind};
-use weft_election::Hindrance;
+use weft_election::Blocker;
 use weft_mad::SmState;
-use weft_sm::fabric_policy::Outcome;
-use weft_sm::{Health, OtherManager, Overview, PortFault};
-use weft_subnet::kept_out::{NamedPort, Reason, find_port};
-use weft_subnet::{LeftOut, Snapshot};
+use weft_sm::fabric_policy::DifferenceOutcome;
+use weft_sm::{Health, OtherSm, Overview, PortFault};
+use weft_subnet::excluded::{NamedPort, ExclusionReason, find_switch_port};
+use weft_subnet::{FailedLink, Snapshot};
 
 use super::{StatusInputs, name_of};
 use crate::naming::Names;
@@ -33,7 +33,7 @@ impl StatusInputs {
                 list.add_of_others(&sm.overview, names);
                 list.add_of_sweeps(&sm.overview);
                 for difference in &sm.overview.policy_differences {
-                    let kind = if difference.outcome == Outcome::MKeyNotStored { MKeyNotStored } else { PolicyDiffers };
+                    let kind = if difference.outcome == DifferenceOutcome::MKeyNotStored { MKeyNotStored } else { PolicyDiffers };
                     list.add(kind, &difference.message);
                 }
                 let age = sm.sa_statistics.last_drop.map(|last| sm.overview.now - last);
@@ -69,9 +69,9 @@ impl List {
     fn add_of_own_state(&mut self, overview: &Overview) {
         use DegradationKind::*;
         match overview.health {
-            Health::Well => {}
-            Health::Unfit => self.add(Stuck, "Every sweep fails on the SM's own port"),
-            Health::Ailing => {
+            Health::Healthy => {}
+            Health::OwnPortFailing => self.add(Stuck, "Every sweep fails on the SM's own port"),
+            Health::NoProgress => {
                 self.add(Stuck, format!("The sweep makes no progress while {}", overview.sweeps.phase.activity()));
             }
             Health::Stalled => self.add(Stuck, "The SM has stalled, and is about to exit"),
@@ -79,12 +79,12 @@ impl List {
         match (overview.state, overview.port_fault) {
             (SmState::NotActive, _) => self.add(NotActive, "This SM is not active, and would not take over"),
             (_, Some(PortFault::Down)) => self.add(PortDown, "The port has no link"),
-            (_, Some(PortFault::Silent)) => self.add(PortDown, "The port does not answer SMPs"),
+            (_, Some(PortFault::NotResponding)) => self.add(PortDown, "The port does not answer SMPs"),
             (_, Some(PortFault::NeighborUnusable)) => self.add(PortDown, "The node behind the port cannot be read"),
             (SmState::Master, _) if !overview.is_subnet_up => self.add(NotUp, "The first sweep has not ended"),
             (SmState::Master, _) => {}
             _ if overview.master.is_some() => {}
-            _ if overview.hindrance.is_some() => {
+            _ if overview.blocker.is_some() => {
                 self.add(NoMaster, "There seems to be a master, but it does not answer")
             }
             _ => self.add(NoMaster, "No master is known"),
@@ -94,14 +94,14 @@ impl List {
     fn add_of_others(&mut self, overview: &Overview, names: Option<&Names<'_>>) {
         use DegradationKind::*;
         let is_master = overview.state == SmState::Master;
-        if is_master && overview.hindrance == Some(Hindrance::HiddenMaster) {
+        if is_master && overview.blocker == Some(Blocker::HiddenMaster) {
             self.add(SecondMaster, "Another master seems to be on a node that cannot be read");
         }
-        for OtherManager { port, state, standing, .. } in &overview.others {
+        for OtherSm { port, state, status: standing, .. } in &overview.others {
             let name = name_of(port, names);
             let leads = *state == Some(SmState::Master) && standing.is_responsive;
             let is_second = is_master || overview.master.is_some_and(|master| master != port.guid);
-            if is_second && (leads || overview.hindrance == Some(Hindrance::Rival(port.guid))) {
+            if is_second && (leads || overview.blocker == Some(Blocker::OtherMaster(port.guid))) {
                 self.add(SecondMaster, format!("A second master is on {name}"));
             }
             if standing.is_allowed && !standing.is_responsive {
@@ -132,22 +132,22 @@ impl List {
     }
 
     fn add_of_links(&mut self, subnet: &Snapshot, names: &Names<'_>) {
-        for LeftOut { gate, culprit, cause } in &subnet.left_out {
+        for FailedLink { egress_port: gate, remote_name: culprit, cause } in &subnet.failed_links {
             let (culprit, gate) = (culprit.map_or("the node".into(), |it| it.to_string()), names.port(*gate));
             self.add(DegradationKind::LinkLeftOut, format!("Left out: {culprit} behind {gate} {cause}"));
         }
-        let name = |at| find_port(&subnet.topology, at).map(|port| names.port(port));
-        for trunk in subnet.kept_out.trunks.iter().filter(|trunk| trunk.reason == Reason::Flapping) {
+        let name = |at| find_switch_port(&subnet.topology, at).map(|port| names.port(port));
+        for trunk in subnet.excluded_links.isls.iter().filter(|trunk| trunk.reason == ExclusionReason::Flapping) {
             if let [Some(one), Some(other)] = trunk.ends.map(name) {
                 self.add(DegradationKind::TrunkHeldDown, format!("The ISL {one} <-> {other} is {trunk}"));
             }
         }
         // A drained switch may be switched off, and is then called by its last known name.
-        let node = |port: NamedPort| name(port.at).map_or_else(|| port.name.to_string(), |it| it.node);
-        for drain in subnet.kept_out.drains.values() {
-            let ends: Vec<String> = drain.ends().map(|end| format!("{}:{}", node(end), end.at.number)).collect();
+        let node = |port: NamedPort| name(port.key).map_or_else(|| port.name.to_string(), |it| it.node);
+        for drain in subnet.excluded_links.drains.values() {
+            let ends: Vec<String> = drain.ends().map(|end| format!("{}:{}", node(end), end.key.number)).collect();
             let (kind, what) =
-                if drain.is_of_switch() { ("switch", node(drain.port)) } else { ("cable", ends.join(" <-> ")) };
+                if drain.is_switch_drain() { ("switch", node(drain.port)) } else { ("cable", ends.join(" <-> ")) };
             self.add(DegradationKind::Drained, format!("The {kind} {what} is drained"));
         }
     }

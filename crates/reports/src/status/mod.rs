@@ -9,8 +9,8 @@ use std::time::Duration;
 use weft_api::commands::status::Role;
 use weft_api::names::{GuidText, PortName};
 use weft_mad::{Guid, SmInfo};
-use weft_perfmgr::Report;
-use weft_sm::{Configuration, ManagerPort, Overview};
+use weft_perfmgr::CounterReport;
+use weft_sm::{Configuration, SmPort, Overview};
 use weft_subnet::Snapshot;
 
 use super::naming::Names;
@@ -20,9 +20,9 @@ pub struct StatusInputs {
     /// `None` while the port is away, or the SM is stuck.
     pub sm: Option<SmObservation>,
     /// `None` unless this SM is master and has routed the subnet.
-    pub subnet: Option<Snapshot>,
+    pub subnet: Option<Arc<Snapshot>>,
     /// The last reading of the counters, and its age. `None` without `perfmgr`.
-    pub counters: Option<(Arc<Report>, Duration)>,
+    pub counters: Option<(Arc<CounterReport>, Duration)>,
 }
 
 /// What the daemon's main thread knows.
@@ -71,7 +71,7 @@ impl StatusInputs {
 }
 
 /// Only a master has `names`, and so knows which names are shared.
-pub fn name_of(port: &ManagerPort, names: Option<&Names<'_>>) -> PortName {
+pub fn name_of(port: &SmPort, names: Option<&Names<'_>>) -> PortName {
     let in_subnet = names.and_then(|names| Some(names.name(names.topology.find(port.node_guid)?)));
     let own = Some(port.node_name.to_string().trim().to_owned()).filter(|name| !name.is_empty());
     let node = in_subnet.or(own).unwrap_or_else(|| port.node_guid.to_string());

@@ -2,9 +2,9 @@
 
 use weft_api::commands::status::{SmEntry, PhaseEntry, Role, RoutingEntry, StatusReport, SweepEntry};
 use weft_api::names::GuidText;
-use weft_election::Make;
+use weft_election::Implementation;
 use weft_mad::Moment;
-use weft_sm::{Depth, ManagerPort, OtherManager, RoutingVerdict, SweepRecord};
+use weft_sm::{SweepDepth, SmPort, OtherSm, RoutingVerdict, SweepRecord};
 use weft_text::natural_key;
 
 use crate::naming::Names;
@@ -39,14 +39,14 @@ pub fn status_report(inputs: &StatusInputs) -> StatusReport {
         routing: overview.and_then(|it| it.routing.clone()).map(routing_entry),
         current_sweep,
         last_sweep: overview.and_then(|it| Some(sweep_entry(it.sweeps.last()?, it.now))),
-        last_heavy_sweep: overview.and_then(|it| Some(sweep_entry(&it.sweeps.ended.get(&Depth::Heavy)?.last, it.now))),
+        last_heavy_sweep: overview.and_then(|it| Some(sweep_entry(&it.sweeps.ended.get(&SweepDepth::Heavy)?.last, it.now))),
         outstanding_mads: overview.map(|it| it.outstanding),
         degraded: inputs.degradations(names),
     }
 }
 
 pub fn sm_entry(
-    OtherManager { port, state, priority, standing }: &OtherManager,
+    OtherSm { port, state, priority, status: standing }: &OtherSm,
     names: Option<&Names<'_>>,
 ) -> SmEntry {
     SmEntry {
@@ -55,7 +55,7 @@ pub fn sm_entry(
         lid: lid_of(port),
         role: Role::of(*state),
         priority: priority.map(|priority| priority.0),
-        is_weftsm: standing.make == Some(Make::Weftsm),
+        is_weftsm: standing.implementation == Some(Implementation::Weftsm),
         answering: state.is_some() && standing.is_responsive,
         allowed: standing.is_allowed,
         standing_aside: standing.is_aside,
@@ -80,6 +80,6 @@ pub fn sweep_entry(sweep: &SweepRecord, now: Moment) -> SweepEntry {
     }
 }
 
-fn lid_of(port: &ManagerPort) -> Option<u16> {
+fn lid_of(port: &SmPort) -> Option<u16> {
     port.lid.is_unicast().then_some(port.lid.0)
 }

@@ -1,5 +1,7 @@
 //! The SA's read-only queries for the operator. None of them holds a lock for longer than an SA query does.
 
+use std::sync::Arc;
+
 use weft_mad::sa::{JoinState, McMemberRecord};
 use weft_mad::{Gid, Guid, Moment, PKey};
 use weft_subnet::Snapshot;
@@ -52,7 +54,7 @@ impl SubnetAdmin {
 
     /// What the port with the GUID `source` would get for a path query, and the snapshot that the answer refers to.
     /// `None` if there is no subnet, or that port has no address in it.
-    pub fn trace(&self, source: Guid, destination: Gid, pkey: Option<PKey>) -> Option<(Snapshot, PathTrace)> {
+    pub fn trace(&self, source: Guid, destination: Gid, pkey: Option<PKey>) -> Option<(Arc<Snapshot>, PathTrace)> {
         let registry = self.registry.read();
         let view = self.view.read().clone();
         let subnet = view.subnet.as_deref()?;

@@ -220,11 +220,6 @@ impl SubnetAdmin {
         [registry, standby, self.refusal_log.lock().next_deadline()].into_iter().flatten().min()
     }
 
-    /// The subnet that requests are answered from. `None` unless this SM is master and has routed it.
-    pub fn snapshot(&self) -> Option<Snapshot> {
-        self.view.read().subnet.as_ref().map(|subnet| subnet.snapshot.clone())
-    }
-
     /// Returns a dump of the registry, if the settings ask for dumps and the registry has changed since the last one.
     ///
     /// The last changes of a term that has just ended are returned too, so that an exit loses nothing.
@@ -379,7 +374,7 @@ fn check_framing(Context { header, data, .. }: &Context<'_>) -> Result<(), Refus
 }
 
 impl SaLink for SubnetAdmin {
-    fn update(&self, snapshot: Snapshot) {
+    fn update(&self, snapshot: Arc<Snapshot>) {
         let View { settings, subnet: previous } = self.view.read().clone();
         let subnet = Arc::new(Subnet::new(snapshot, previous.as_deref()));
         let mut registry = self.registry.write();

@@ -42,7 +42,7 @@ impl Capacity {
 
 #[derive(Debug)]
 pub struct Subnet {
-    pub snapshot: Snapshot,
+    pub snapshot: Arc<Snapshot>,
     pub prefix: SubnetPrefix,
     index: Arc<Index>,
     /// The sorted GUIDs of the end ports that may have changed, arrived or left since the previous subnet.
@@ -113,8 +113,8 @@ fn highest_mlid(topology: &Topology) -> Lid {
 }
 
 impl Subnet {
-    pub fn new(snapshot: Snapshot, previous: Option<&Self>) -> Self {
-        let nodes = changed_nodes(&snapshot, previous.map(|it| &it.snapshot));
+    pub fn new(snapshot: Arc<Snapshot>, previous: Option<&Self>) -> Self {
+        let nodes = changed_nodes(&snapshot, previous.map(|it| &*it.snapshot));
         let old = previous.map(|it| Listing::new(&it.snapshot, &nodes)).unwrap_or_default();
         let new = Listing::new(&snapshot, &nodes);
         let mut index = previous.map(|it| it.index.clone()).unwrap_or_default();

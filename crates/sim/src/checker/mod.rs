@@ -76,7 +76,7 @@ impl<'a> Subnet<'a> {
         let vls = ours.operational_vls();
         let cap = ours.vl_cap();
         let other = theirs.operational_vls();
-        if vls != other || !(VirtualLanes::ONE..=cap).contains(&vls) {
+        if vls != other || !(VlCount::ONE..=cap).contains(&vls) {
             return self.fault(port, format_args!("has VL code {vls}, with a cap of {cap} and {other} at its peer"));
         }
         Ok(())

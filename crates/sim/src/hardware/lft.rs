@@ -10,7 +10,7 @@ const GROWTH_IN_BLOCKS: usize = 32;
 #[derive(Default)]
 pub struct Lft {
     /// The blocks up to the highest that was ever written.
-    blocks: Vec<ForwardingBlock>,
+    blocks: Vec<LftBlock>,
     junk_seed: u64,
     port_count: u8,
 }
@@ -46,7 +46,7 @@ impl Lft {
     }
 
     /// The junk names only ports that exist, so that it looks like real routes.
-    fn junk(&self, number: BlockNum) -> ForwardingBlock {
+    fn junk(&self, number: BlockNum) -> LftBlock {
         let mut random = Pcg64Mcg::seed_from_u64(self.junk_seed ^ u64::from(number.0) << 48);
         let mut block = LftBlock::EMPTY;
         random.fill(&mut block.0);

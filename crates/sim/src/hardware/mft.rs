@@ -11,7 +11,7 @@ use super::Hardware;
 
 #[derive(Default)]
 pub struct Mft {
-    written: BTreeMap<MulticastCell, MulticastBlock>,
+    written: BTreeMap<MftCell, MftBlock>,
     junk_seed: u64,
     port_count: u8,
 }

@@ -45,7 +45,7 @@ impl Hardware {
                 let mut kept = [0; 30];
                 let path = smp.return_path();
                 // As in an SMP, the first hop is in the second byte.
-                for (slot, port) in kept[1..].iter_mut().zip(path.exits()) {
+                for (slot, port) in kept[1..].iter_mut().zip(path.egress_ports()) {
                     *slot = port.0;
                 }
                 let hops = path.hop_count().min(kept.len() as u8 - 1);

@@ -9,8 +9,8 @@ use weft_mad::{
 use super::{Hardware, Lft, Mft, PortMemory};
 
 /// Switches and HCAs differ in VLCap, as real ones do, so that an SM must make the ends of a link agree.
-const SWITCH_VL_CAP: VirtualLanes = VirtualLanes(4);
-const HCA_VL_CAP: VirtualLanes = VirtualLanes(3);
+const SWITCH_VL_CAP: VlCount = VlCount(4);
+const HCA_VL_CAP: VlCount = VlCount(3);
 const LINEAR_FDB_CAP: u16 = Lid::MAX_UNICAST.0 + 1;
 const MULTICAST_FDB_CAP: u16 = Lid::MAX_MULTICAST.0 - Lid::MAX_UNICAST.0;
 const PARTITION_CAP: u16 = 32;
@@ -50,7 +50,7 @@ impl Hardware {
             if info.mtu_cap() == Mtu::default() {
                 info.set_mtu_cap(Mtu::BYTES_4096);
             }
-            if info.vl_cap() == VirtualLanes::default() {
+            if info.vl_cap() == VlCount::default() {
                 info.set_vl_cap(if is_switch { SWITCH_VL_CAP } else { HCA_VL_CAP });
             }
             if (info.vl_arbitration_low_cap(), info.vl_arbitration_high_cap()) == (0, 0) {

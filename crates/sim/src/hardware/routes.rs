@@ -42,9 +42,9 @@ impl Hardware {
         };
 
         let (ingress, hop_pointer) = if header.returning() {
-            (self.follow(first.ingress, smp.return_path().exits().iter().rev())?.0, 0)
+            (self.follow(first.ingress, smp.return_path().egress_ports().iter().rev())?.0, 0)
         } else {
-            let (ingress, return_path) = self.follow(first.ingress, smp.initial_path().exits().iter())?;
+            let (ingress, return_path) = self.follow(first.ingress, smp.initial_path().egress_ports().iter())?;
             smp.set_return_path(&return_path);
             (ingress, header.hop_count() + 1)
         };

@@ -1,7 +1,7 @@
 //! A port's SL-to-VL and VL arbitration tables. They take memory only once they are written.
 
 use weft_fabric::PortRef;
-use weft_mad::{PAYLOAD_SIZE, Payload, PortNum, ServiceLevel};
+use weft_mad::{PAYLOAD_SIZE, Payload, PortNum, Sl};
 
 use super::Hardware;
 
@@ -33,7 +33,7 @@ impl Hardware {
         self.memory_mut(egress).sl_to_vl_tables[ingress.index()] = map;
     }
 
-    pub(super) fn has_data_vl_for(&self, ingress: PortNum, egress: PortRef, sl: ServiceLevel) -> bool {
+    pub(super) fn has_data_vl_for(&self, ingress: PortNum, egress: PortRef, sl: Sl) -> bool {
         let ingress = if self.topology.node(egress.node).is_switch() { ingress } else { PortNum::MANAGEMENT };
         let pair = self.sl_to_vl(ingress, egress)[usize::from(sl.0 / 2)];
         let vl = if sl.0.is_multiple_of(2) { pair >> 4 } else { pair & 0xf };

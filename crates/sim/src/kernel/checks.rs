@@ -24,7 +24,7 @@ pub fn directed_route(smp: &Smp, own_port: PortNum) -> Result<(), KernelError> {
         return invalid(format!("the hop count of {hops} is beyond {}", DirectedPath::MAX_HOPS));
     }
     let (hop_pointer, first_egress) = if header.returning() {
-        (hops + 1, smp.return_path().exits().last().copied())
+        (hops + 1, smp.return_path().egress_ports().last().copied())
     } else {
         (0, smp.initial_path().egress_ports().first().copied())
     };

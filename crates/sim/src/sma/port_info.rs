@@ -145,7 +145,7 @@ impl Update<'_> {
         let wanted = self.wanted;
         let mtu = Some(wanted.neighbor_mtu()).filter(|&mtu| mtu.bytes().is_some() && mtu <= before.mtu_cap());
         self.apply(PortInfo::set_neighbor_mtu, mtu);
-        if wanted.operational_vls() != VirtualLanes::default() {
+        if wanted.operational_vls() != VlCount::default() {
             let vls = Some(wanted.operational_vls()).filter(|&vls| vls <= before.vl_cap());
             self.apply(PortInfo::set_operational_vls, vls);
         }

@@ -18,7 +18,7 @@ impl Sma<'_> {
         require(top.0 < info.linear_fdb_cap() || top == info.linear_fdb_top())?;
         if self.has_capability(CapabilityMask::MULTICAST_FDB_TOP) {
             let top = wanted.multicast_fdb_top();
-            let fits = top > Lid::MAX_UNICAST && MulticastBlock::number_of(top) < mft_block_count(&info);
+            let fits = top > Lid::MAX_UNICAST && MftBlock::number_of(top) < mft_block_count(&info);
             require(fits || [Lid::UNASSIGNED, Lid::MAX_UNICAST, info.multicast_fdb_top()].contains(&top))?;
             info.set_multicast_fdb_top(top);
         }
@@ -28,31 +28,31 @@ impl Sma<'_> {
         Ok(())
     }
 
-    pub(super) fn lft_block(&self, modifier: u32) -> Result<ForwardingBlock, Status> {
+    pub(super) fn lft_block(&self, modifier: u32) -> Result<LftBlock, Status> {
         Ok(self.hardware.device(self.ingress.node).lft.block(self.lft_block_number(modifier)?))
     }
 
-    pub(super) fn set_lft_block(&mut self, modifier: u32, block: ForwardingBlock) -> Result<(), Status> {
+    pub(super) fn set_lft_block(&mut self, modifier: u32, block: LftBlock) -> Result<(), Status> {
         let number = self.lft_block_number(modifier)?;
         self.hardware.device_mut(self.ingress.node).lft.set_block(number, block);
         Ok(())
     }
 
-    pub(super) fn mft_block(&self, modifier: u32) -> Result<MulticastBlock, Status> {
+    pub(super) fn mft_block(&self, modifier: u32) -> Result<MftBlock, Status> {
         Ok(self.hardware.device(self.ingress.node).mft.block(self.mft_cell(modifier)?))
     }
 
-    pub(super) fn set_mft_block(&mut self, modifier: u32, block: MulticastBlock) -> Result<(), Status> {
+    pub(super) fn set_mft_block(&mut self, modifier: u32, block: MftBlock) -> Result<(), Status> {
         let cell = self.mft_cell(modifier)?;
         self.hardware.device_mut(self.ingress.node).mft.set_block(cell, block);
         Ok(())
     }
 
-    fn mft_cell(&self, modifier: u32) -> Result<MulticastCell, Status> {
-        let cell = MulticastCell::from_modifier(modifier);
+    fn mft_cell(&self, modifier: u32) -> Result<MftCell, Status> {
+        let cell = MftCell::from_modifier(modifier);
         let port_count = self.hardware.topology.node(self.ingress.node).info.port_count();
         require(cell.block < mft_block_count(&self.switch_info()?))?;
-        require(cell.position <= port_count / MulticastCell::PORTS)?;
+        require(cell.position <= port_count / MftCell::PORTS)?;
         Ok(cell)
     }
 
@@ -63,5 +63,5 @@ impl Sma<'_> {
 }
 
 fn mft_block_count(info: &SwitchInfo) -> u16 {
-    info.multicast_fdb_cap().div_ceil(MulticastBlock::MLIDS)
+    info.multicast_fdb_cap().div_ceil(MftBlock::MLIDS)
 }

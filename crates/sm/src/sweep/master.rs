@@ -179,10 +179,10 @@ impl<H: Runtime> Sweep<'_, H> {
         self.client.begin_phase(Phase::Administering);
         if model.unclaimed.is_empty() && !model.is_isolated() {
             // The first update can end memberships of ports that have gone. The second gives the SA the new trees.
-            master.update_sa(&self.client, model);
+            master.publish_snapshot(&self.client, model);
             master.multicast.expire_inherited_trees(self.client.now());
             master.apply_sa_changes(&self.client, model).await;
-            master.update_sa(&self.client, model);
+            master.publish_snapshot(&self.client, model);
             read_tables_for_sa(&self.client, model).await;
         }
         model.end_pass();

@@ -61,6 +61,7 @@ pub async fn manage(runtime: &impl Runtime, configuration: Arc<Configuration>, r
             None => {}
         }
         sweep.policy_tracker.end_term(&mut sweep.client);
-        runtime.sa_link().resign();
+        runtime.published().set(None);
+runtime.sa_link().resign();
     }
 }

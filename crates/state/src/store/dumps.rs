@@ -1,6 +1,7 @@
 //! OpenSM's dump files.
 
 use std::io::{self, Write};
+use std::sync::Arc;
 use std::path::Path;
 
 use weft_fabric::Topology;
@@ -22,15 +23,15 @@ pub enum Dumps {
 /// Only as much of a snapshot as the files need, because the sweep must copy whatever is still shared before a change.
 pub(super) enum DumpInput {
     ShiftOrder(Topology, Vec<Lid>),
-    All(Box<Snapshot>),
+    All(Arc<Snapshot>),
 }
 
 impl Dumps {
-    pub(super) fn input(self, snapshot: Snapshot) -> Option<DumpInput> {
+    pub(super) fn input(self, snapshot: Arc<Snapshot>) -> Option<DumpInput> {
         match self {
-            Self::All => Some(DumpInput::All(snapshot.into())),
+            Self::All => Some(DumpInput::All(snapshot)),
             Self::ShiftOrder if snapshot.routes.shift_order.is_empty() => None,
-            Self::ShiftOrder => Some(DumpInput::ShiftOrder(snapshot.topology, snapshot.routes.shift_order.clone())),
+            Self::ShiftOrder => Some(DumpInput::ShiftOrder(snapshot.topology.clone(), snapshot.routes.shift_order.clone())),
         }
     }
 }
@@ -57,7 +58,7 @@ impl DumpInput {
             write("opensm-ftree-ca-order.dump", &|out| dump::ca_order(topology, order, out))?;
         }
         if let Self::All(snapshot) = self {
-            let Snapshot { tables, multicast, manager, .. } = &**snapshot;
+            let Snapshot { lfts: tables, mfts: multicast, sm_port: manager, .. } = &**snapshot;
             write("opensm-subnet.lst", &|out| dump::subnet_list(topology, *manager, out))?;
             write("opensm-lid-matrix.dump", &|out| dump::lid_matrix(topology, out))?;
             write("opensm-lfts.dump", &|out| dump::lfts(topology, tables, out))?;

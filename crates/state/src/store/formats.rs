@@ -7,10 +7,10 @@ use weft_fabric::PortKey;
 use weft_mad::{Guid, Key, LidRange};
 use weft_sm::fabric_policy::Part;
 use weft_sm::fabric_policy::edits::{self, LoadedPart};
-use weft_sm::kept_out;
+use weft_sm::drains;
 use weft_sm::keys::files;
 use weft_sm::lids::LidCache;
-use weft_subnet::kept_out::Drain;
+use weft_subnet::excluded::Drain;
 
 use super::files::Readers;
 
@@ -138,15 +138,15 @@ impl Format for DrainFile {
 
     const FILE_NAME: &str = "weftsm-drains";
     const VALUES: &str = "drains";
-    const HEADING: Option<&str> = Some(kept_out::file::HEADING);
+    const HEADING: Option<&str> = Some(drains::file::HEADING);
     const RESTORES_LOST: bool = false;
 
     fn parse(bytes: &[u8]) -> (Entries<Self>, Vec<(usize, impl Display)>) {
-        kept_out::file::parse(bytes)
+        drains::file::parse(bytes)
     }
 
     fn format(entries: Entries<Self>) -> String {
-        kept_out::file::format(&entries)
+        drains::file::format(&entries)
     }
 }
 

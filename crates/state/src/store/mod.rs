@@ -29,7 +29,7 @@ use weft_sm::fabric_policy::edits::LoadedParts;
 use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
 use weft_subnet::Snapshot;
-use weft_subnet::kept_out::{DrainChanges, Drains};
+use weft_subnet::excluded::{DrainChanges, Drains};
 
 use crate::error::StateError;
 use crate::thread::spawn;
@@ -189,7 +189,7 @@ impl Store {
         self.0.pending.lock().has_had_lids
     }
 
-    pub fn dump(&self, snapshot: Snapshot) {
+    pub fn dump(&self, snapshot: Arc<Snapshot>) {
         self.add(|pending| pending.dump = pending.options.dumps.input(snapshot));
     }
 

@@ -160,10 +160,9 @@ mod tests {
     use std::os::unix::fs::{MetadataExt, PermissionsExt};
     use std::process::Command;
 
-    use weft_fabric::PortKey;
     use weft_mad::{Guid, Key, Lid, LidRange, Lmc, PortNum};
     use weft_fabric::PortKey;
-    use weft_subnet::kept_out::{Drain, NamedPort};
+    use weft_subnet::excluded::{Drain, NamedPort};
 
     use super::super::formats::{DrainFile, Guid2Lid, Guid2MKey, Neighbors};
     use super::*;
@@ -236,7 +235,7 @@ mod tests {
         write(&ours, cable(1, 2));
         write(&theirs, cable(1, 3));
         write(&ours, cable(4, 5));
-        assert!(theirs.entries().keys().map(|end| end.port_guid.0).eq([1, 3, 4, 5]));
+        assert!(theirs.entries().keys().map(|end| end.guid.0).eq([1, 3, 4, 5]));
     }
 
     #[test]
@@ -304,7 +303,7 @@ mod tests {
 
     fn drain(switch: u64, is_drained: bool) -> Changes<DrainFile> {
         let at = PortKey { guid: Guid(switch), number: PortNum(1) };
-        let drain = Drain { port: NamedPort { at, name: Default::default() }, far: None, manager: Guid(9) };
+        let drain = Drain { port: NamedPort { key: at, name: Default::default() }, remote: None, sm_guid: Guid(9) };
         [(at, is_drained.then_some(drain))].into()
     }
 

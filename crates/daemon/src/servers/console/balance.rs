@@ -17,7 +17,7 @@ pub fn write_isls(out: &mut impl Write, subnet: &Snapshot, only: Option<Guid>, i
         let trunks = topology.links_of(switch).filter(|(_, peer)| topology.node(peer.node).is_switch());
         let mut loads: BTreeMap<PortNum, usize> = trunks.map(|(port, _)| (port.number, 0)).collect();
         for lid in hosts.iter().flat_map(|(_, lids)| lids.lids()) {
-            loads.entry(subnet.tables.port(table, lid)).and_modify(|load| *load += 1);
+            loads.entry(subnet.lfts.port(table, lid)).and_modify(|load| *load += 1);
         }
         let verdict = if is_uneven(&loads) { "Unbalanced " } else { "" };
         if is_verbose || is_uneven(&loads) {
@@ -38,7 +38,7 @@ pub fn write_lids(out: &mut impl Write, subnet: &Snapshot, only: Option<Guid>) -
             topology.links_of(switch).map(|(port, peer)| (port.number, peer.node)).collect();
         for &(host, lids) in &hosts {
             let (mut by_exit, mut by_neighbor) = (BTreeMap::new(), BTreeMap::new());
-            let exits = lids.lids().filter_map(|lid| neighbors.get_key_value(&subnet.tables.port(table, lid)));
+            let exits = lids.lids().filter_map(|lid| neighbors.get_key_value(&subnet.lfts.port(table, lid)));
             for (&exit, &neighbor) in exits {
                 *by_exit.entry(exit).or_default() += 1;
                 *by_neighbor.entry(neighbor).or_default() += 1;
@@ -72,7 +72,7 @@ fn label(subnet: &Snapshot, node: NodeId) -> String {
 /// `None` if `only` names a switch that has no LFT.
 fn switches(subnet: &Snapshot, only: Option<Guid>) -> Option<Vec<(NodeId, SwitchId)>> {
     let wanted = subnet.topology.switches().filter(|(_, node)| only.is_none_or(|guid| guid == node.guid()));
-    let found: Vec<_> = wanted.filter_map(|(id, node)| Some((id, subnet.tables.find(node.guid())?))).collect();
+    let found: Vec<_> = wanted.filter_map(|(id, node)| Some((id, subnet.lfts.find(node.guid())?))).collect();
     (only.is_none() || !found.is_empty()).then_some(found)
 }
 

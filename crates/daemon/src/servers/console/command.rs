@@ -2,7 +2,7 @@
 
 use weft_config::LogMask;
 use weft_mad::{Guid, Lid, NodeType, Priority};
-use weft_sm::Order;
+use weft_sm::SweepRequest;
 
 pub const LONGEST_LINE: usize = 1024;
 const MAX_PATTERNS: usize = 32;
@@ -15,7 +15,7 @@ pub enum ConsoleCommand {
     /// Without a value, `LogLevel` and `Priority` show the value in force.
     LogLevel(Option<LogMask>),
     Priority(Option<Priority>),
-    Order(Order),
+    Order(SweepRequest),
     Sweep(bool),
     Status,
     StatusLoop,
@@ -93,15 +93,15 @@ static ENTRIES: [Entry; 19] = [
         syntax: "resweep [heavy|light]",
         details: &["Starts a sweep. A heavy one reads every node, port and cable."],
         parse: |words| match words {
-            ["heavy", ..] => Ok(ConsoleCommand::Order(Order::HeavySweep)),
-            ["light", ..] => Ok(ConsoleCommand::Order(Order::LightSweep)),
+            ["heavy", ..] => Ok(ConsoleCommand::Order(SweepRequest::HeavySweep)),
+            ["light", ..] => Ok(ConsoleCommand::Order(SweepRequest::LightSweep)),
             _ => Err("Invalid resweep command".into()),
         },
     },
     Entry {
         syntax: "reroute",
         details: &["Routes every destination afresh, without regard to the routes in use."],
-        parse: |_| Ok(ConsoleCommand::Order(Order::Reroute)),
+        parse: |_| Ok(ConsoleCommand::Order(SweepRequest::Reroute)),
     },
     Entry {
         syntax: "sweep [on|off]",
@@ -168,7 +168,7 @@ static ENTRIES: [Entry; 19] = [
     Entry {
         syntax: "update_desc",
         details: &["Reads every node's description again, in a heavy sweep."],
-        parse: |_| Ok(ConsoleCommand::Order(Order::HeavySweep)),
+        parse: |_| Ok(ConsoleCommand::Order(SweepRequest::HeavySweep)),
     },
     Entry { syntax: "version", details: &[], parse: |_| Ok(ConsoleCommand::Version) },
     Entry {

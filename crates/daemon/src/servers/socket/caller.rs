@@ -14,9 +14,9 @@ use weft_api::protocol;
 use weft_api::protocol::{Refusal, RefusalKind, Reply, Request};
 use weft_mad::SmState;
 use weft_reports::status::name_of;
-use weft_sa::Administrator;
-use weft_sm::OtherManager;
-use weft_sm::inquiry::{Inquiry, Recipient};
+use weft_sa::SubnetAdmin;
+use weft_sm::OtherSm;
+use weft_sm::sweep_query::{SweepQuery, QueryCallback};
 use weft_subnet::Snapshot;
 
 use crate::handle::{Requester, Handle, Unanswered, View};
@@ -65,20 +65,20 @@ impl Caller<'_> {
     }
 
     /// The subnet as of the last pass, or why this SM does not know it.
-    pub fn subnet(&self) -> Result<Snapshot, Refusal> {
+    pub fn subnet(&self) -> Result<Arc<Snapshot>, Refusal> {
         let view = self.view()?;
         view.observer.snapshot().ok_or_else(|| RefusalKind::NotMaster.because(why_no_snapshot(&view)))
     }
 
     /// The SA, for questions about its registry. Fails while the port is away.
-    pub fn subnet_admin(&self) -> Result<Arc<Administrator>, Refusal> {
+    pub fn subnet_admin(&self) -> Result<Arc<SubnetAdmin>, Refusal> {
         Ok(self.view()?.observer.subnet_admin().ok_or(Unanswered)?)
     }
 
     /// Puts a question to the master's sweep, and waits for its answer.
-    pub fn inquire<T: Send + 'static>(&self, inquiry: impl FnOnce(Recipient<T>) -> Inquiry) -> Result<T, Refusal> {
+    pub fn inquire<T: Send + 'static>(&self, inquiry: impl FnOnce(QueryCallback<T>) -> SweepQuery) -> Result<T, Refusal> {
         let (sender, answer) = crossbeam::channel::bounded(1);
-        self.view()?.observer.inquire(inquiry(Recipient(Box::new(move |value| _ = sender.try_send(value)))));
+        self.view()?.observer.inquire(inquiry(QueryCallback(Box::new(move |value| _ = sender.try_send(value)))));
         self.wait(&answer).map_err(|unanswered| self.subnet().err().unwrap_or(unanswered))
     }
 
@@ -129,7 +129,7 @@ fn why_no_snapshot(view: &View) -> String {
     let master = seen.overview.others.iter().find(|other| Some(other.port.guid) == seen.overview.master);
     match (seen.own.state(), master) {
         (SmState::Master, _) => "this master has not routed the subnet yet".into(),
-        (_, Some(OtherManager { port, .. })) => {
+        (_, Some(OtherSm { port, .. })) => {
             format!("only the master knows that, and it is on {} (GUID {})", name_of(port, None), port.guid)
         }
         (_, None) => "only a master knows that, and this SM is not one; `weft status` says why".into(),

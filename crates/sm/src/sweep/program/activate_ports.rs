@@ -109,7 +109,7 @@ async fn raise_state(
         set_states(client, model, batch, state).await;
         // ISLs are activated earlier in the pass, when the SA must not see the new state yet.
         if batch.len() == PORTS_PER_SNAPSHOT && selection == LinkSelection::All {
-            master.update_sa(client, model);
+            master.publish_snapshot(client, model);
         }
     }
 }

@@ -99,16 +99,16 @@ impl MasterState {
         self.router = Router::starting_afresh();
     }
 
-    /// Called once the fabric has its wanted state. Publishes a snapshot and logs `SUBNET UP` if anything happened.
+    /// Called once the fabric has its wanted state. Logs `SUBNET UP` if anything happened.
     pub fn announce(&mut self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
         if model.excluded_links().is_rerouting {
             model.set_migrating(false);
-            self.update_sa(client, model);
+            self.publish_snapshot(client, model);
         }
         if model.subnet_up_due {
             model.subnet_up_due = false;
             self.port_log.log_changes(model);
-            client.runtime().publish(self.snapshot(client, model));
+            client.runtime().note_subnet_up();
             subnet_up::log_subnet_up(model);
         }
         model.drain_orders.conclude();
@@ -123,9 +123,12 @@ impl MasterState {
         self.alias_guids.write(client, model, guid_blocks).await;
     }
 
-    pub fn update_sa(&self, client: &SmpClient<'_, impl Runtime>, model: &SubnetModel) {
+    /// Gives the SA a new snapshot, and publishes the same one for every other reader.
+    pub fn publish_snapshot(&self, client: &SmpClient<'_, impl Runtime>, model: &SubnetModel) {
         client.runtime().control(|control, _| control.note_topology(model.topology.clone()));
-        client.runtime().sa_link().update(self.snapshot(client, model));
+        let snapshot = Arc::new(self.snapshot(client, model));
+client.runtime().sa_link().update(snapshot.clone());
+client.runtime().published().set(Some(snapshot));
     }
 
     fn snapshot(&self, client: &SmpClient<'_, impl Runtime>, model: &SubnetModel) -> Snapshot {
@@ -190,7 +193,7 @@ pub async fn program_subnet(
     }
     client.begin_phase(Phase::Activating);
     // A host queries the SA as soon as its port is Active, so the SA must know the port by then.
-    master.update_sa(client, model);
+    master.publish_snapshot(client, model);
     activate_ports::activate_links(client, model, master, activate_ports::LinkSelection::All).await;
     master.multicast.mark_trees_stale();
     model.drop_failing_links();

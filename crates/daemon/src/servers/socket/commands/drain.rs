@@ -10,9 +10,9 @@ use weft_fabric::{PortKey, PortRef};
 use weft_mad::{Moment, PortNum};
 use weft_reports::listings::drains::with_absent_switches;
 use weft_reports::naming::{Named, Names};
-use weft_sm::kept_out;
-use weft_sm::kept_out::{Action, DrainOrder, Stage};
-use weft_subnet::kept_out::find_port;
+use weft_sm::drains;
+use weft_sm::drains::{DrainAction, DrainStage};
+use weft_subnet::excluded::find_switch_port;
 use weft_text::{listed, natural_key};
 
 use super::Command;
@@ -24,13 +24,13 @@ const DISK_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Command for DrainRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
-        drain_or_undrain(caller, Action::Drain, &self.name)
+        drain_or_undrain(caller, DrainAction::Drain, &self.name)
     }
 }
 
 impl Command for UndrainRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
-        drain_or_undrain(caller, Action::Undrain, &self.name)
+        drain_or_undrain(caller, DrainAction::Undrain, &self.name)
     }
 }
 
@@ -46,19 +46,19 @@ fn entries(caller: &Caller<'_>) -> Result<Vec<(ExclusionEntry, Vec<PortKey>)>, R
     Ok(weft_reports::listings::drains::entries(&subnet, now))
 }
 
-fn drain_or_undrain(caller: &Caller<'_>, action: Action, name: &str) -> Result<DrainOutcome, Refusal> {
+fn drain_or_undrain(caller: &Caller<'_>, action: DrainAction, name: &str) -> Result<DrainOutcome, Refusal> {
     let (topology, observer) = (with_absent_switches(&caller.subnet()?), caller.view()?.observer);
     let names = Names::new(&topology);
     let (port, label) = target(&names, name)?;
     let (sender, stages) = channel::unbounded();
-    observer.order_drain(DrainOrder { action, port, tell: Arc::new(move |stage| sender.send(stage).is_ok()) });
+    observer.order_drain(drains::DrainRequest { action, port, report: Arc::new(move |stage| sender.send(stage).is_ok()) });
     let interrupted = "the SM gave up its role before the switches held the new tables; see `weft drain`";
     let changed = loop {
         match caller.wait(&stages).map_err(|_| RefusalKind::Unavailable.because(interrupted))? {
-            Stage::Routing => caller.progress("Routing"),
-            Stage::Writing { step, steps } => caller.progress(format!("Writing the tables: step {step} of {steps}")),
-            Stage::Done { has_changed } => break has_changed,
-            Stage::Refused(refusal) => return Err(RefusalKind::Refused.because(explain(&names, &label, refusal))),
+            DrainStage::Routing => caller.progress("Routing"),
+            DrainStage::Writing { step, steps } => caller.progress(format!("Writing the tables: step {step} of {steps}")),
+            DrainStage::Done { has_changed } => break has_changed,
+            DrainStage::Refused(refusal) => return Err(RefusalKind::Refused.because(explain(&names, &label, refusal))),
         }
     };
     let all = entries(caller)?;
@@ -68,7 +68,7 @@ fn drain_or_undrain(caller: &Caller<'_>, action: Action, name: &str) -> Result<D
     let verdict = observer.observe().and_then(|seen| seen.overview.routing).unwrap_or_default();
     warnings.extend(verdict.failures.into_iter().chain(verdict.credit_loop));
     let is_empty = |port: PortRef| port.number != PortNum::MANAGEMENT && topology.peer(port).is_none();
-    if action == Action::Drain && find_port(&topology, port).is_some_and(is_empty) {
+    if action == DrainAction::Drain && find_switch_port(&topology, port).is_some_and(is_empty) {
         warnings.push(format!("{label} has no link; any ISL that comes up there will be drained"));
     }
     let unwritten = observer.unwritten_drains(DISK_TIMEOUT);
@@ -90,17 +90,17 @@ fn target(names: &Names<'_>, name: &str) -> Result<(PortKey, String), Refusal> {
     Ok((PortKey::of(names.topology, port), label))
 }
 
-fn explain(names: &Names<'_>, label: &str, refusal: kept_out::Refusal) -> String {
+fn explain(names: &Names<'_>, label: &str, refusal: drains::DrainRefusal) -> String {
     let hosts = match refusal {
-        kept_out::Refusal::CutsOff(hosts) => hosts,
-        kept_out::Refusal::Absent => return format!("{label} is not on the fabric"),
-        kept_out::Refusal::Unroutable => {
+        drains::DrainRefusal::CutsOff(hosts) => hosts,
+        drains::DrainRefusal::Absent => return format!("{label} is not on the fabric"),
+        drains::DrainRefusal::Unroutable => {
             return format!("no engine that is configured can route without {label}; the log says why");
         }
     };
-    let name = |host: weft_subnet::kept_out::NamedPort| {
-        let node = names.topology.find(host.at.guid).map_or(host.name.to_string(), |id| names.name(id));
-        format!("{node}:{}", host.at.number)
+    let name = |host: weft_subnet::excluded::NamedPort| {
+        let node = names.topology.find(host.key.guid).map_or(host.name.to_string(), |id| names.name(id));
+        format!("{node}:{}", host.key.number)
     };
     let mut hosts = Vec::from_iter(hosts.into_iter().map(name));
     hosts.sort_by_cached_key(|host| natural_key(host));

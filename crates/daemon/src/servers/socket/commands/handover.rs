@@ -3,13 +3,13 @@
 use tracing::info;
 use weft_api::commands::handover::{HandedOver, HandoverRequest};
 use weft_api::protocol::{Refusal, RefusalKind};
-use weft_election::{Obstacle, Unfitness};
+use weft_election::{HandoverError, Ineligibility};
 use weft_fabric::Topology;
 use weft_mad::{Guid, NodeInfo, NodeType, PortNum, SmState};
 use weft_reports::naming::{Named, Names};
 use weft_reports::status::name_of;
 use weft_reports::status::report::sm_entry;
-use weft_sm::{ManagerPort, Overview};
+use weft_sm::{SmPort, Overview};
 use weft_text::{counted, listed};
 
 use super::Command;
@@ -25,7 +25,7 @@ impl Command for HandoverRequest {
         // A master that cannot route has no snapshot, and must still be able to hand over.
         let subnet = poller.observer.snapshot();
         let names = subnet.as_ref().map(|subnet| Names::new(&subnet.topology));
-        let drains = subnet.as_ref().map_or(0, |subnet| subnet.kept_out.drains.len());
+        let drains = subnet.as_ref().map_or(0, |subnet| subnet.excluded_links.drains.len());
         if drains > 0 && !self.despite_drains {
             return Err(RefusalKind::Refused.because(format_args!(
                 "`weft drain` lists {}, which the next master honours only if it is a weftsm with the same state \
@@ -80,7 +80,7 @@ fn find_sm(text: &str, names: Option<&Names<'_>>, seen: &Overview) -> Result<Gui
 /// A topology with one node for each other SM's port, so that a master without a snapshot can look up their names.
 fn topology_of_sms(seen: &Overview) -> Topology {
     let mut topology = Topology::default();
-    for ManagerPort { guid, lid, node_name, .. } in seen.others.iter().map(|other| other.port) {
+    for SmPort { guid, lid, node_name, .. } in seen.others.iter().map(|other| other.port) {
         let mut info = NodeInfo::default();
         if let Some(id) = topology.add_node(*info.set_node_type(NodeType::Switch).set_node_guid(guid)) {
             topology.node_mut(id).description = node_name;
@@ -92,28 +92,28 @@ fn topology_of_sms(seen: &Overview) -> Topology {
     topology
 }
 
-fn explain(obstacle: Obstacle, name: impl Fn(Guid) -> String) -> String {
-    let describe = |(guid, unfitness): (Guid, Unfitness)| {
+fn explain(obstacle: HandoverError, name: impl Fn(Guid) -> String) -> String {
+    let describe = |(guid, unfitness): (Guid, Ineligibility)| {
         let fault = match unfitness {
-            Unfitness::NotAllowed => "is not in allowed_sm_guids".into(),
-            Unfitness::OtherKey => "has another SM_Key".into(),
-            Unfitness::Silent => "does not respond".into(),
-            Unfitness::NotStandby => "is not a standby".into(),
-            Unfitness::OutrankedBy(better) => {
+            Ineligibility::NotAllowed => "is not in allowed_sm_guids".into(),
+            Ineligibility::OtherKey => "has another SM_Key".into(),
+            Ineligibility::NotResponding => "does not respond".into(),
+            Ineligibility::NotStandby => "is not a standby".into(),
+            Ineligibility::OutrankedBy(better) => {
                 format!("would pass the subnet on to {}, which outranks it", name(better))
             }
-            Unfitness::WouldHandBack => {
+            Ineligibility::WouldHandBack => {
                 "is no weftsm, and would hand the subnet straight back unless its priority is above 0".into()
             }
         };
         format!("{} {fault}", name(guid))
     };
     match obstacle {
-        Obstacle::NotMaster => "this SM is no longer master".into(),
-        Obstacle::SecondMaster => "a second master has yet to step down".into(),
-        Obstacle::Unknown(guid) => format!("the SM on {} has gone", name(guid)),
-        Obstacle::Unfit(all) if all.is_empty() => "no other SM is known".into(),
-        Obstacle::Unfit(all) => {
+        HandoverError::NotMaster => "this SM is no longer master".into(),
+        HandoverError::SecondMaster => "a second master has yet to step down".into(),
+        HandoverError::UnknownSm(guid) => format!("the SM on {} has gone", name(guid)),
+        HandoverError::NoneEligible(all) if all.is_empty() => "no other SM is known".into(),
+        HandoverError::NoneEligible(all) => {
             format!("no standby is fit: {}", listed(&Vec::from_iter(all.into_iter().map(describe)), SMS_LISTED))
         }
     }

@@ -18,10 +18,10 @@ use weft_api::degradation::DegradationKind;
 use weft_api::finding::Finding;
 use weft_api::protocol::{Refusal, RefusalKind};
 use weft_fabric::ibnetdiscover;
-use weft_perfmgr::Report;
+use weft_perfmgr::CounterReport;
 use weft_reports::status::report::status_report;
 use weft_reports::{check, listings, map, metrics, path};
-use weft_sm::inquiry::{Inquiry, SpareReading};
+use weft_sm::sweep_query::{SweepQuery, SparePortReport};
 use weft_subnet::Snapshot;
 
 use super::Command;
@@ -77,7 +77,7 @@ impl Command for GroupsRequest {
 impl Command for TopologyRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         let subnet = caller.subnet()?;
-        let (node, port) = (subnet.topology.node(subnet.manager.node), subnet.topology.port(subnet.manager));
+        let (node, port) = (subnet.topology.node(subnet.sm_port.node), subnet.topology.port(subnet.sm_port));
         let origin = format!("# Initiated from node {:016x} port {:016x}", node.guid().0, port.guid.0);
         Ok(TopologyFile { text: format!("#\n{origin}\n\n{}", ibnetdiscover::write(&subnet.topology)) })
     }
@@ -136,15 +136,15 @@ fn findings(caller: &Caller<'_>, subnet: &Snapshot) -> Result<Vec<Finding>, Refu
     Ok(check::of_subnet(subnet, evidence))
 }
 
-fn read_spare_ports(caller: &Caller<'_>) -> Result<SpareReading, Refusal> {
+fn read_spare_ports(caller: &Caller<'_>) -> Result<SparePortReport, Refusal> {
     caller.progress("Reading the HCAs' other ports");
-    caller.inquire(Inquiry::SparePorts)
+    caller.inquire(SweepQuery::SparePorts)
 }
 
 fn await_report(
     caller: &Caller<'_>,
     counters: &crate::session::counters::CounterReader,
-) -> Result<(Snapshot, Arc<Report>), Refusal> {
+) -> Result<(Arc<Snapshot>, Arc<CounterReport>), Refusal> {
     let began = Instant::now();
     loop {
         let (subnet, report) = (caller.subnet()?, counters.report());

@@ -9,7 +9,7 @@ use weft_api::commands::reload::ReloadRequest;
 use weft_api::protocol::{Refusal, RefusalKind};
 use weft_config::LogMask;
 use weft_reports::plan::fabric_plan;
-use weft_sm::inquiry::Inquiry;
+use weft_sm::sweep_query::SweepQuery;
 use weft_state::configuration::LoadedConfiguration;
 
 use super::Command;
@@ -72,7 +72,7 @@ impl Command for PlanRequest {
             return Ok(PlanResult { changes, notices, differences, fabric: None });
         }
         caller.progress("Waiting for the sweep");
-        let forecast = caller.inquire(|recipient| Inquiry::Reload(Arc::new(configuration), recipient))?;
+        let forecast = caller.inquire(|recipient| SweepQuery::Reload(Arc::new(configuration), recipient))?;
         caller.progress("Routing");
         Ok(PlanResult { changes, notices, differences, fabric: Some(fabric_plan(forecast)) })
     }

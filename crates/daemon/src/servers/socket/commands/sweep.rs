@@ -4,7 +4,6 @@ use weft_api::commands::sweep::{SweepRequest, SweepKind};
 use weft_api::protocol::{Refusal, RefusalKind};
 use weft_mad::SmState;
 use weft_reports::status::report::sweep_entry;
-use weft_sm::Order;
 
 use super::Command;
 use super::poller::MasterPoller;
@@ -13,11 +12,11 @@ use crate::servers::socket::caller::Caller;
 impl Command for SweepRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         let poller = MasterPoller::master(caller)?;
-        let earlier_orders = poller.first.sweeps.orders_given;
+        let earlier_orders = poller.first.sweeps.requests_made;
         let order = match self.kind {
-            SweepKind::Light => Order::LightSweep,
-            SweepKind::Heavy => Order::HeavySweep,
-            SweepKind::Reroute => Order::Reroute,
+            SweepKind::Light => weft_sm::SweepRequest::LightSweep,
+            SweepKind::Heavy => weft_sm::SweepRequest::HeavySweep,
+            SweepKind::Reroute => weft_sm::SweepRequest::Reroute,
         };
         caller.daemon.order(order, caller.requester)?;
         // Calls take effect in order, so the SM has the order once this second call returns, unless the SM is stuck.
@@ -30,9 +29,9 @@ impl Command for SweepRequest {
                     return Err(RefusalKind::NotMaster.because(cause));
                 }
                 let sweeps = &seen.sweeps;
-                own_number = own_number.or(Some(sweeps.orders_given).filter(|&given| given > earlier_orders));
+                own_number = own_number.or(Some(sweeps.requests_made).filter(|&given| given > earlier_orders));
                 let done =
-                    sweeps.last_ordered.as_ref().filter(|sweep| own_number.is_some_and(|own| sweep.orders >= own));
+                    sweeps.last_requested.as_ref().filter(|sweep| own_number.is_some_and(|own| sweep.requests >= own));
                 Ok(done.map(|sweep| sweep_entry(sweep, seen.now)))
             },
             |seen| match &seen.sweeps.current {
