@@ -1,4 +1,4 @@
-//! A weftsm that `-B` has detached, which is known only by its pid file.
+//! A weftsm that `-B` has detached, and that a test knows only by its pid file.
 
 use std::path::PathBuf;
 
@@ -7,7 +7,7 @@ use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open, pidfd_s
 
 use super::eventually;
 
-/// Make it before the start, so that a failing test leaves no daemon behind.
+/// Create this before starting the daemon, so that a failing test leaves no daemon behind.
 pub struct Background {
     pid_file: PathBuf,
 }
@@ -21,11 +21,11 @@ impl Background {
         Pid::from_raw(std::fs::read_to_string(&self.pid_file).ok()?.trim_end().parse().ok()?)
     }
 
-    /// SIGTERM must make it remove its pid file and exit.
+    /// Sends SIGTERM, and asserts that the daemon removes its pid file and exits.
     #[track_caller]
     pub fn stop(self) {
         let pid = self.pid().expect("the pid file holds a process ID");
-        // It is not our child, so its exit shows only as this descriptor becoming readable.
+        // The daemon is not our child, so its exit shows only as this descriptor becoming readable.
         let process = pidfd_open(pid, PidfdFlags::empty()).unwrap();
         let has_exited = || poll(&mut [PollFd::new(&process, PollFlags::IN)], Some(&Timespec::default())) == Ok(1);
         pidfd_send_signal(&process, Signal::TERM).unwrap();

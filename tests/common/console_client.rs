@@ -1,10 +1,11 @@
-//! A connection to a daemon's loopback console, for the suites that include this file.
+//! A connection to a daemon's loopback console.
 
 use std::io::{Read, Write};
 use std::net::{Ipv4Addr, TcpStream};
-use std::time::Duration;
 
-/// The kernel picks the port.
+use super::TIMEOUT;
+
+/// With port 0, the kernel picks a free port.
 pub const FLAGS: [&str; 2] = ["--console=loopback", "--console-port=0"];
 pub const LISTENING: &str = "Console listening on port ";
 pub const PROMPT: &str = "OpenSM $ ";
@@ -12,11 +13,11 @@ pub const PROMPT: &str = "OpenSM $ ";
 pub struct ConsoleClient(pub TcpStream);
 
 impl ConsoleClient {
-    /// To the port that the daemon's log names. Nothing has been read yet.
+    /// Connects to the port that the daemon's log names, and reads nothing yet.
     pub fn connect(log: &str) -> Self {
         let port = log.split_once(LISTENING).unwrap().1.lines().next().unwrap().parse().unwrap();
         let stream = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).unwrap();
-        stream.set_read_timeout(Some(Duration::from_secs(90))).unwrap();
+        stream.set_read_timeout(Some(TIMEOUT)).unwrap();
         Self(stream)
     }
 
@@ -31,9 +32,10 @@ impl ConsoleClient {
         self.read_until(PROMPT)
     }
 
-    /// What comes before `end`, or before the connection closes.
+    /// Returns the text that comes before `end`, or before the connection closes.
     pub fn read_until(&mut self, end: &str) -> String {
-        let (mut text, mut byte) = (Vec::new(), [0]);
+        let mut text = Vec::new();
+        let mut byte = [0];
         while !text.ends_with(end.as_bytes()) {
             match self.0.read(&mut byte).map_err(|cause| cause.kind()) {
                 Ok(0) | Err(std::io::ErrorKind::ConnectionReset) => break,

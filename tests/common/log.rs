@@ -1,4 +1,4 @@
-//! Follows a file that another process writes, as `tail -f` does.
+//! Follows a log that another process or thread writes, as `tail -f` does.
 
 use std::path::PathBuf;
 
@@ -15,13 +15,31 @@ impl Log {
         Self { path: path.into(), seen: 0 }
     }
 
-    /// Empty until the file exists.
+    /// The whole log, which is empty until the file exists.
     pub fn text(&self) -> String {
         String::from_utf8_lossy(&std::fs::read(&self.path).unwrap_or_default()).into_owned()
     }
 
     pub fn count(&self, wanted: &str) -> usize {
         self.text().matches(wanted).count()
+    }
+
+    /// The lines that have an ERR code.
+    pub fn errors(&self) -> Vec<String> {
+        self.text().lines().filter(|line| line.contains("ERR ")).map(str::to_owned).collect()
+    }
+
+    /// Waits until the whole log holds `wanted` at least `count` times.
+    #[track_caller]
+    pub fn wait_for_line(&self, wanted: &str, count: usize) {
+        self.wait_until(wanted, || self.count(wanted) >= count);
+    }
+
+    /// Waits for any condition, and shows the log if the wait times out.
+    #[track_caller]
+    pub fn wait_until(&self, what: &str, mut is_true: impl FnMut() -> bool) {
+        let outcome = eventually(|| is_true().then_some(()));
+        assert!(outcome.is_some(), "still waiting for {what}:\n{}", self.text());
     }
 
     /// Waits for `wanted` to appear after whatever was last expected.

@@ -7,7 +7,7 @@ use tempfile::NamedTempFile;
 
 use super::{Log, eventually};
 
-/// Its output goes to files, which never fill up as pipes do.
+/// The output goes to files, because a pipe would fill up and block the process.
 pub struct Process {
     child: Child,
     command: String,
@@ -37,8 +37,7 @@ impl Process {
         Self { child, command: format!("{command:?}"), stdout, stderr }
     }
 
-    /// It stays open until the process is killed, because ibsim spins at the end of its input.
-    #[allow(dead_code, reason = "only ibsim reads its input")]
+    /// Standard input stays open until the process is killed, because ibsim spins at the end of its input.
     pub fn stdin(&mut self) -> &mut ChildStdin {
         self.child.stdin.as_mut().unwrap()
     }
@@ -55,6 +54,10 @@ impl Process {
         kill_process(self.pid(), signal).unwrap();
     }
 
+    pub fn has_exited(&mut self) -> bool {
+        self.child.try_wait().unwrap().is_some()
+    }
+
     #[track_caller]
     pub fn finish(mut self) -> Finished {
         let status = eventually(|| self.child.try_wait().unwrap());
@@ -62,11 +65,18 @@ impl Process {
         Finished { status, stdout: self.stdout().text(), stderr: self.stderr_text() }
     }
 
-    /// SIGTERM must end it with status 0.
+    /// Sends SIGTERM, and asserts that the process exits with status 0.
     #[track_caller]
     pub fn stop(self) {
         self.signal(Signal::TERM);
         self.finish().success();
+    }
+
+    /// Sends SIGKILL, and waits for the exit.
+    #[track_caller]
+    pub fn kill(self) {
+        self.signal(Signal::KILL);
+        self.finish();
     }
 
     fn stderr_text(&self) -> String {
@@ -86,18 +96,29 @@ impl Drop for Process {
 }
 
 impl Finished {
-    /// Returns the standard output.
+    /// Asserts status 0, and returns the standard output.
     #[track_caller]
     pub fn success(self) -> String {
         assert!(self.status.success(), "{}\n{}{}", self.status, self.stdout, self.stderr);
         self.stdout
     }
 
-    /// The start failed with `status` and one line, which holds each of `parts`.
+    /// Asserts that `weftsm` failed with `status` and one line, which holds each of `parts`.
     #[track_caller]
-    pub fn assert_refused(&self, status: i32, parts: &[&str]) {
+    pub fn assert_weftsm_refused(&self, status: i32, parts: &[&str]) {
+        self.assert_one_line_error("weftsm: ", status, parts);
+    }
+
+    /// Asserts that `weft` failed with status 1 and one line, which holds each of `parts`.
+    #[track_caller]
+    pub fn assert_weft_refused(&self, parts: &[&str]) {
+        self.assert_one_line_error("weft: ", 1, parts);
+    }
+
+    #[track_caller]
+    fn assert_one_line_error(&self, prefix: &str, status: i32, parts: &[&str]) {
         assert_eq!(self.status.code(), Some(status), "{self:?}");
-        assert!(self.stderr.starts_with("weftsm: ") && self.stderr.lines().count() == 1, "{self:?}");
+        assert!(self.stderr.starts_with(prefix) && self.stderr.lines().count() == 1, "{self:?}");
         assert!(parts.iter().all(|part| self.stderr.contains(part)), "expected {parts:?} in {self:?}");
     }
 }

@@ -1,137 +1,121 @@
-//! Two daemons on one fabric. It runs at the speed of the real clock, since they judge each other by timeouts.
+//! Two daemons on one fabric, which runs on the real clock because the daemons judge each other by timeouts.
 
 use std::sync::Arc;
 
 use crossbeam::channel;
-use weft_fabric::{PortRef, shapes};
-use weft_mad::{CapabilityMask, PortNum};
+use weft_mad::CapabilityMask;
 use weftsm::Exit;
 use weftsm::process::Signal;
 
-use crate::snare::{Place, Snared};
-use crate::{Bench, Running};
+use crate::fabric::ThreadedFabric;
+use crate::hanging_transport::{HangPoint, HangingTransport};
 
-impl Bench {
-    pub fn in_real_time() -> Self {
-        Self::with_speed(shapes::fat_tree2(4), 1)
-    }
-
-    pub fn first_port(&self, host: &str) -> PortRef {
-        self.node(host).port(PortNum(1))
-    }
-
-    fn has_is_sm(&self, host: &str) -> bool {
-        let port = self.first_port(host);
-        self.fabric.with(|fabric| fabric.topology().port(port).info.capabilities().contains(CapabilityMask::IS_SM))
-    }
-}
-
-impl Running {
-    fn exit(&mut self) -> Exit {
-        self.wait_for("the exit", || self.thread.as_ref().unwrap().is_finished());
-        self.thread.take().unwrap().join().unwrap()
-    }
+fn has_is_sm(fabric: &ThreadedFabric, host: &str) -> bool {
+    let port = fabric.port(host, 1);
+    fabric.with(|sim| sim.topology().port(port).info.capabilities().contains(CapabilityMask::IS_SM))
 }
 
 #[test]
-fn a_better_newcomer_is_handed_the_subnet_and_hands_it_back_before_it_exits() {
+fn a_new_sm_of_higher_priority_is_handed_the_subnet_and_hands_it_back_before_it_exits() {
     for threads in ["-d2", "-d1"] {
-        let bench = Bench::in_real_time();
-        let lesser = bench.start("H0", &["-p", "1", threads]).unwrap();
-        lesser.wait_for_line("SUBNET UP", 1);
-        let mut better = bench.start("H5", &["-p", "9", threads]).unwrap();
-        better.wait_for_line("has handed over", 1);
-        better.wait_for_line("SUBNET UP", 1);
-        bench.wait_until_up(bench.first_port("H5"), &better);
-        lesser.wait_for_line("Standing by for the MASTER manager", 1);
+        let fabric = ThreadedFabric::in_real_time();
+        let lower = fabric.bring_up("H0", &["-p", "1", threads]);
+        let mut higher = fabric.start("H5", &["-p", "9", threads]).unwrap();
+        higher.log.wait_for_line("has handed over", 1);
+        higher.log.wait_for_line("SUBNET UP", 1);
+        fabric.wait_until_up(fabric.port("H5", 1), &higher);
+        lower.log.wait_for_line("Standing by for the MASTER manager", 1);
 
-        better.signals.send(Signal::Stop).unwrap();
-        assert_eq!(better.exit(), Exit::AsAsked);
-        let log = better.log();
+        higher.signals.send(Signal::Stop).unwrap();
+        assert_eq!(higher.wait_for_exit(), Exit::AsAsked);
+        let log = higher.log.text();
         assert!(
             log.split_once("this manager is leaving").is_some_and(|(_, rest)| rest.contains("Exiting SM")),
             "{log}"
         );
-        assert!(!bench.has_is_sm("H5"));
-        lesser.wait_for_line("has handed over", 1);
-        bench.wait_until_up(bench.first_port("H0"), &lesser);
+        assert!(!has_is_sm(&fabric, "H5"));
+        lower.log.wait_for_line("has handed over", 1);
+        fabric.wait_until_up(fabric.port("H0", 1), &lower);
     }
 }
 
 #[test]
-fn a_standby_leads_while_the_driver_of_the_master_is_unloaded() {
-    let bench = Bench::in_real_time();
-    let master = bench.start("H0", &["-p", "9"]).unwrap();
-    master.wait_for_line("SUBNET UP", 1);
-    let (server, standby) = (bench.node("H0"), bench.start("H5", &["-p", "1"]).unwrap());
-    standby.wait_for_line("Entering STANDBY state", 1);
-    bench.fabric.with(|fabric| fabric.power_off(server));
-    standby.wait_for_line("no path leads to its port", 1);
-    bench.wait_until_up(bench.first_port("H5"), &standby);
-    bench.fabric.with(|fabric| fabric.power_on(server));
-    master.wait_for_line("has handed over", 1);
-    bench.wait_until_up(bench.first_port("H0"), &master);
+fn a_standby_is_master_while_the_driver_of_the_master_is_unloaded() {
+    let fabric = ThreadedFabric::in_real_time();
+    let master = fabric.bring_up("H0", &["-p", "9"]);
+    let sm_node = fabric.node("H0");
+    let standby = fabric.start("H5", &["-p", "1"]).unwrap();
+    standby.log.wait_for_line("Entering STANDBY state", 1);
+    fabric.with(|sim| sim.power_off(sm_node));
+    standby.log.wait_for_line("no path leads to its port", 1);
+    fabric.wait_until_up(fabric.port("H5", 1), &standby);
+    fabric.with(|sim| sim.power_on(sm_node));
+    master.log.wait_for_line("has handed over", 1);
+    fabric.wait_until_up(fabric.port("H0", 1), &master);
 }
 
 #[test]
 fn a_daemon_whose_only_thread_hangs_is_replaced_says_why_and_ends_as_stalled() {
-    let (bench, (setter, snares)) = (Bench::in_real_time(), channel::bounded(1));
-    let transport =
-        Arc::new(Snared { inner: bench.fabric.transport(bench.node("H0")), place: Place::ReceivingSmps, snares });
-    let mut master = bench.start_on(transport, &["-p", "9", "-d1"]).unwrap();
-    master.wait_for_line("SUBNET UP", 1);
-    let standby = bench.start("H5", &["-p", "1"]).unwrap();
-    standby.wait_for_line("Entering STANDBY state", 1);
+    let fabric = ThreadedFabric::in_real_time();
+    let (hang_sender, hangs) = channel::bounded(1);
+    let transport = Arc::new(HangingTransport {
+        inner: fabric.live.transport(fabric.node("H0")),
+        hang_point: HangPoint::ReceivingSmps,
+        hangs,
+    });
+    let mut master = fabric.start_on(transport, &["-p", "9", "-d1"]).unwrap();
+    master.log.wait_for_line("SUBNET UP", 1);
+    let standby = fabric.start("H5", &["-p", "1"]).unwrap();
+    standby.log.wait_for_line("Entering STANDBY state", 1);
 
-    // A sweep that has work when the thread hangs would be blamed instead.
-    master.wait_for("a master at rest", || {
+    // Wait until no sweep runs. Otherwise the log would name the sweep as stalled, and not the receiving thread.
+    master.wait_until("a master at rest", || {
         let status = master.json(&["status"]);
         status["other_managers"][0]["role"] == "standby" && status["current_sweep"].is_null()
     });
-    let (_held_to_the_end, snare) = channel::bounded(0);
-    setter.send(snare).unwrap();
-    standby.wait_for_line("its port has IsSM, but it has stopped answering", 1);
-    assert_eq!(master.exit(), Exit::Stalled);
-    let log = master.log();
+    let (_held_to_the_end, hang) = channel::bounded(0);
+    hang_sender.send(hang).unwrap();
+    standby.log.wait_for_line("its port has IsSM, but it has stopped answering", 1);
+    assert_eq!(master.wait_for_exit(), Exit::Stalled);
+    let log = master.log.text();
     assert_eq!(
         log.matches("ERR 8301: Stalled: a thread has made no progress for 10 s while receiving SMPs").count(),
         1,
         "{log}"
     );
-    assert!(!bench.has_is_sm("H0"));
-    bench.wait_until_up(bench.first_port("H5"), &standby);
+    assert!(!has_is_sm(&fabric, "H0"));
+    fabric.wait_until_up(fabric.port("H5", 1), &standby);
 }
 
 #[test]
-fn a_manager_that_was_woken_stays_awake_through_a_driver_reload() {
-    let bench = Bench::in_real_time();
-    let conf = bench.folder.path().join("conf");
-    std::fs::write(&conf, "sm_inactive TRUE\n").unwrap();
-    let master = bench.start("H0", &["-F", conf.to_str().unwrap()]).unwrap();
-    master.wait_for_line("Entering NOTACTIVE state", 1);
-    std::fs::write(&conf, "sm_inactive FALSE\n").unwrap();
+fn an_sm_that_was_woken_stays_awake_through_a_driver_reload() {
+    let fabric = ThreadedFabric::in_real_time();
+    let conf = fabric.sandbox.write("conf", "sm_inactive TRUE\n");
+    let master = fabric.start("H0", &["-F", &conf]).unwrap();
+    master.log.wait_for_line("Entering NOTACTIVE state", 1);
+    fabric.sandbox.write("conf", "sm_inactive FALSE\n");
     master.signals.send(Signal::Reload).unwrap();
-    master.wait_for_line("SUBNET UP", 1);
-    // The setting is back in force, as it stays when an SMInfo Set wakes the manager.
-    std::fs::write(&conf, "sm_inactive TRUE\n").unwrap();
+    master.log.wait_for_line("SUBNET UP", 1);
+    // Put sm_inactive back in force. It also stays in force when an SMInfo Set wakes the SM.
+    fabric.sandbox.write("conf", "sm_inactive TRUE\n");
     master.signals.send(Signal::Reload).unwrap();
-    master.wait_for_line("SUBNET UP", 2);
-    let server = bench.node("H0");
-    bench.fabric.with(|fabric| fabric.reboot(server));
-    master.wait_for_line("Entering MASTER state", 2);
+    master.log.wait_for_line("SUBNET UP", 2);
+    let sm_node = fabric.node("H0");
+    fabric.with(|sim| sim.reboot(sm_node));
+    master.log.wait_for_line("Entering MASTER state", 2);
 }
 
 #[test]
-fn a_reload_wakes_an_inactive_manager_whose_port_is_away() {
-    let bench = Bench::in_real_time();
-    let (server, conf) = (bench.node("H0"), bench.folder.path().join("conf"));
-    std::fs::write(&conf, "sm_inactive TRUE\n").unwrap();
-    let manager = bench.start("H0", &["-F", conf.to_str().unwrap()]).unwrap();
-    bench.fabric.with(|fabric| fabric.power_off(server));
-    manager.wait_for_line("Lost the port", 1);
-    std::fs::write(&conf, "sm_inactive FALSE\n").unwrap();
-    manager.signals.send(Signal::Reload).unwrap();
-    manager.wait_for_line("sm_inactive changed", 1);
-    bench.fabric.with(|fabric| fabric.power_on(server));
-    manager.wait_for_line("SUBNET UP", 1);
+fn a_reload_wakes_an_inactive_sm_whose_port_is_away() {
+    let fabric = ThreadedFabric::in_real_time();
+    let sm_node = fabric.node("H0");
+    let conf = fabric.sandbox.write("conf", "sm_inactive TRUE\n");
+    let daemon = fabric.start("H0", &["-F", &conf]).unwrap();
+    fabric.with(|sim| sim.power_off(sm_node));
+    daemon.log.wait_for_line("Lost the port", 1);
+    fabric.sandbox.write("conf", "sm_inactive FALSE\n");
+    daemon.signals.send(Signal::Reload).unwrap();
+    daemon.log.wait_for_line("sm_inactive changed", 1);
+    fabric.with(|sim| sim.power_on(sm_node));
+    daemon.log.wait_for_line("SUBNET UP", 1);
 }

@@ -8,38 +8,39 @@ use weft_mad::transport::{
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Place {
-    /// Of the local ports.
-    Listing,
+pub enum HangPoint {
+    /// In `Transport::ports`.
+    ListingPorts,
     ReceivingSmps,
 }
 
-/// A thread that finds a snare in this place hangs until the snare's sender is dropped.
-pub struct Snared<T> {
+/// A thread that reaches `hang_point` takes a receiver from `hangs`, if one is waiting there. The thread then hangs
+/// until that receiver's sender is dropped.
+pub struct HangingTransport<T> {
     pub inner: T,
-    pub place: Place,
-    pub snares: Receiver<Receiver<()>>,
+    pub hang_point: HangPoint,
+    pub hangs: Receiver<Receiver<()>>,
 }
 
-impl<T> Snared<T> {
-    fn pass(&self, place: Place) {
-        if place == self.place
-            && let Ok(snare) = self.snares.try_recv()
+impl<T> HangingTransport<T> {
+    fn hang_if_asked(&self, hang_point: HangPoint) {
+        if hang_point == self.hang_point
+            && let Ok(hang) = self.hangs.try_recv()
         {
-            _ = snare.recv();
+            _ = hang.recv();
         }
     }
 }
 
-impl<T: Transport> Transport for Snared<T> {
+impl<T: Transport> Transport for HangingTransport<T> {
     fn ports(&self) -> Result<Vec<LocalPort>, PortError> {
-        self.pass(Place::Listing);
+        self.hang_if_asked(HangPoint::ListingPorts);
         self.inner.ports()
     }
 
     fn open(&self, port: &LocalPort, queue_pair: QueuePair) -> Result<Box<dyn MadQueue>, PortError> {
-        let snares = if queue_pair == QueuePair::Smi { self.snares.clone() } else { channel::never() };
-        Ok(Box::new(Snared { inner: self.inner.open(port, queue_pair)?, place: self.place, snares }))
+        let hangs = if queue_pair == QueuePair::Smi { self.hangs.clone() } else { channel::never() };
+        Ok(Box::new(HangingTransport { inner: self.inner.open(port, queue_pair)?, hang_point: self.hang_point, hangs }))
     }
 
     fn open_performance(&self, port: &LocalPort) -> Result<Box<dyn MadQueue>, PortError> {
@@ -55,13 +56,13 @@ impl<T: Transport> Transport for Snared<T> {
     }
 }
 
-impl MadQueue for Snared<Box<dyn MadQueue>> {
+impl MadQueue for HangingTransport<Box<dyn MadQueue>> {
     fn send(&self, datagram: &Outgoing) -> Result<(), PortError> {
         self.inner.send(datagram)
     }
 
     fn receive(&self, timeout: Duration) -> Result<Option<Incoming>, PortError> {
-        self.pass(Place::ReceivingSmps);
+        self.hang_if_asked(HangPoint::ReceivingSmps);
         self.inner.receive(timeout)
     }
 }

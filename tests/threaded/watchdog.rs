@@ -1,4 +1,4 @@
-//! When the service manager's watchdog is pinged.
+//! When the daemon pings systemd's watchdog, and when it stops.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -7,58 +7,67 @@ use crossbeam::channel::{self, Receiver};
 use weftsm::Site;
 use weftsm::process::Notifier;
 
-use crate::snare::{Place, Snared};
-use crate::{Bench, PATIENCE, Running};
+use crate::common::TIMEOUT;
+use crate::daemon::TestDaemon;
+use crate::fabric::ThreadedFabric;
+use crate::hanging_transport::{HangPoint, HangingTransport};
 
 const PING: &str = "WATCHDOG=1";
 
-impl Bench {
-    /// With a ping at every turn.
-    fn start_supervised(&self, mut site: Site, flags: &[&str]) -> (Running, Receiver<String>) {
+impl ThreadedFabric {
+    /// Starts a daemon whose watchdog interval is zero, so that it pings at every turn of its main loop.
+    fn start_supervised(&self, mut environment: Site, flags: &[&str]) -> (TestDaemon, Receiver<String>) {
         let (sender, messages) = channel::unbounded();
         let deliver = move |message: &str| sender.send(message.to_owned()).map_err(std::io::Error::other);
-        site.notifier = Notifier::start(Some(Duration::ZERO), deliver).unwrap();
-        (self.start_at(site, flags).unwrap(), messages)
+        environment.notifier = Notifier::start(Some(Duration::ZERO), deliver).unwrap();
+        (self.start_in(environment, flags).unwrap(), messages)
     }
 }
 
+/// Waits for a message that begins with each of `starts`, in order.
 #[track_caller]
-fn expect(messages: &Receiver<String>, start: &str) {
-    let deadline = std::time::Instant::now() + PATIENCE;
-    while !messages.recv_deadline(deadline).expect(start).starts_with(start) {}
+fn expect(messages: &Receiver<String>, starts: &[&str]) {
+    let deadline = std::time::Instant::now() + TIMEOUT;
+    for start in starts {
+        while !messages.recv_deadline(deadline).expect(start).starts_with(start) {}
+    }
 }
 
 #[test]
 fn a_standby_is_ready_and_pings_go_on_while_its_port_is_away() {
-    let bench = Bench::in_real_time();
-    let master = bench.start("H0", &["-p", "9"]).unwrap();
-    master.wait_for_line("SUBNET UP", 1);
-    let server = bench.node("H5");
-    let site = Site::temporary(Arc::new(bench.fabric.transport(server))).unwrap();
-    let (_standby, messages) = bench.start_supervised(site, &[]);
-    ["READY=1", "STATUS=Standby with priority 0", PING].iter().for_each(|start| expect(&messages, start));
-    bench.fabric.with(|fabric| fabric.power_off(server));
-    ["STATUS=Waiting for the port with GUID", PING, PING].iter().for_each(|start| expect(&messages, start));
-    bench.fabric.with(|fabric| fabric.power_on(server));
-    ["STATUS=Standby", PING].iter().for_each(|start| expect(&messages, start));
+    let fabric = ThreadedFabric::in_real_time();
+    let _master = fabric.bring_up("H0", &["-p", "9"]);
+    let sm_node = fabric.node("H5");
+    let environment = Site::temporary(Arc::new(fabric.live.transport(sm_node))).unwrap();
+    let (_standby, messages) = fabric.start_supervised(environment, &[]);
+    expect(&messages, &["READY=1", "STATUS=Standby with priority 0", PING]);
+    fabric.with(|sim| sim.power_off(sm_node));
+    expect(&messages, &["STATUS=Waiting for the port with GUID", PING, PING]);
+    fabric.with(|sim| sim.power_on(sm_node));
+    expect(&messages, &["STATUS=Standby", PING]);
 }
 
-/// Nothing in the process watches that thread, and without it no stall would end the process.
+/// Only systemd can notice that the main thread hangs, because the main thread is what ends a stalled process.
 #[test]
 fn pings_stop_while_the_main_thread_hangs_in_the_driver() {
-    let (bench, (setter, snares)) = (Bench::in_real_time(), channel::bounded(0));
-    let transport = Snared { inner: bench.fabric.transport(bench.node("H0")), place: Place::Listing, snares };
-    let site = Site::temporary(Arc::new(transport)).unwrap();
-    let (daemon, messages) = bench.start_supervised(site, &["-s", "1", "-D", "7"]);
-    expect(&messages, PING);
+    let fabric = ThreadedFabric::in_real_time();
+    let (hang_sender, hangs) = channel::bounded(0);
+    let transport = HangingTransport {
+        inner: fabric.live.transport(fabric.node("H0")),
+        hang_point: HangPoint::ListingPorts,
+        hangs,
+    };
+    let environment = Site::temporary(Arc::new(transport)).unwrap();
+    let (daemon, messages) = fabric.start_supervised(environment, &["-s", "1", "-D", "7"]);
+    expect(&messages, &[PING]);
 
-    let (held, snare) = channel::bounded(0);
-    setter.send(snare).unwrap();
-    let sweeps = daemon.log().matches("SWEEP: timer").count();
-    daemon.wait_for_line("SWEEP: timer", sweeps + 2);
+    let (held, hang) = channel::bounded(0);
+    hang_sender.send(hang).unwrap();
+    let sweeps = daemon.log.count("SWEEP: timer");
+    daemon.log.wait_for_line("SWEEP: timer", sweeps + 2);
     messages.try_iter().for_each(drop);
-    daemon.wait_for_line("SWEEP: timer", sweeps + 3);
+    daemon.log.wait_for_line("SWEEP: timer", sweeps + 3);
     assert!(messages.is_empty());
     drop(held);
-    expect(&messages, PING);
+    expect(&messages, &[PING]);
 }

@@ -1,16 +1,15 @@
-//! The performance manager on ibsim's agents, with `perfquery` as the other reader.
-
-#[path = "../common/perfquery.rs"]
-mod perfquery;
+//! The performance manager on ibsim's PMAs, compared with `perfquery`.
 
 use serde_json::Value;
 use weft_fabric::shapes;
 use weft_mad::pm::Counter::{self, *};
 
-use crate::bench::Bench;
-use crate::common::eventually;
+use super::fabric::IbsimFabric;
+use crate::common::tools::perfquery;
+use crate::common::{Sm, TestFabric, wait_until};
 
-/// Each with its own value. The first is over half of its range, and so is cleared.
+/// Each error counter, its JSON name and a distinct value. The first value is over half of the counter's range, so
+/// weftsm clears that counter.
 const ERRORS: [(Counter, &str, u64); 13] = [
     (SymbolErrorCounter, "symbol_errors", 40_000),
     (LinkErrorRecoveryCounter, "link_error_recoveries", 21),
@@ -27,37 +26,37 @@ const ERRORS: [(Counter, &str, u64); 13] = [
     (PortXmitWait, "transmit_wait_ticks", 3_000_000),
 ];
 
-fn counters(bench: &Bench, name: &str) -> Value {
-    serde_json::from_str(&bench.weft("H0", &format!("counters {name} --json")).finish().success()).unwrap()
+fn counters(fabric: &IbsimFabric, name: &str) -> Value {
+    fabric.weft("H0", &format!("counters {name} --json")).success_json()
 }
 
 #[test]
 fn the_totals_agree_with_perfquery_and_outlast_its_reset() {
-    let mut bench = Bench::new(shapes::fat_tree2(4));
+    let mut fabric = IbsimFabric::new(shapes::fat_tree2(4));
     for (counter, _, value) in ERRORS {
-        bench.console(&format!("PerformanceSet \"S1\"[2] PortCounters.{counter}={value}"));
+        fabric.console(&format!("PerformanceSet \"S1\"[2] PortCounters.{counter}={value}"));
     }
-    bench.console("PerformanceSet \"S1\"[2] PortCountersExtended.PortXmitData=5000000000");
-    let mut manager = bench.bring_up("H0", "--perfmgr --perfmgr_sweep_time_s 1");
-    let switch = bench.port_guid("S1");
-    let query = |bench: &Bench, flags| perfquery::parse(&bench.tool("H1", &format!("perfquery {flags} -G {switch} 2")));
+    fabric.console("PerformanceSet \"S1\"[2] PortCountersExtended.PortXmitData=5000000000");
+    let mut daemon = fabric.bring_up(Sm::Weftsm, "H0", "--perfmgr --perfmgr_sweep_time_s 1");
+    let switch = fabric.port_guid("S1");
+    let query = |fabric: &IbsimFabric, flags| perfquery(fabric, "H1", &format!("{flags} -G {switch} 2"));
 
-    let list = counters(&bench, "S1:2");
-    let (totals, shown) = (&list["ports"][0]["totals"], query(&bench, ""));
+    let list = counters(&fabric, "S1:2");
+    let totals = &list["ports"][0]["totals"];
+    let shown = query(&fabric, "");
     for (counter, name, value) in ERRORS {
         let left = if counter == SymbolErrorCounter { 0 } else { value };
         assert_eq!((&totals[name], shown[&counter]), (&value.into(), left), "{counter}");
     }
     // ibsim counts the MADs themselves as traffic.
     let sent = totals["transmit_bytes"].as_u64().unwrap();
-    assert!((4 * 5_000_000_000..=4 * query(&bench, "-x")[&PortXmitData]).contains(&sent), "{sent}");
+    assert!((4 * 5_000_000_000..=4 * query(&fabric, "-x")[&PortXmitData]).contains(&sent), "{sent}");
 
-    query(&bench, "-R");
-    bench.console("PerformanceSet \"S1\"[2] PortCounters.PortRcvErrors=7");
-    manager.log.expect("ERR 5434: PortRcvErrors : 7 : node \"S1\"");
-    let has_grown = || (counters(&bench, "S1:2")["ports"][0]["totals"]["receive_errors"] == 2307).then_some(());
-    assert!(eventually(has_grown).is_some());
-    assert_eq!(counters(&bench, "S1:2")["ports"][0]["totals"]["symbol_errors"], 40_000);
-    assert_eq!(manager.log.count("ERR "), 1, "{}", manager.log.text());
-    manager.process.stop();
+    query(&fabric, "-R");
+    fabric.console("PerformanceSet \"S1\"[2] PortCounters.PortRcvErrors=7");
+    daemon.log.expect("ERR 5434: PortRcvErrors : 7 : node \"S1\"");
+    wait_until("the new total", || counters(&fabric, "S1:2")["ports"][0]["totals"]["receive_errors"] == 2307);
+    assert_eq!(counters(&fabric, "S1:2")["ports"][0]["totals"]["symbol_errors"], 40_000);
+    assert_eq!(daemon.log.count("ERR "), 1, "{}", daemon.log.text());
+    daemon.process.stop();
 }

@@ -1,10 +1,7 @@
-//! The built program on ibsim, through the real libibumad. OpenSM and the diagnostic tools are the judges.
+//! weftsm on ibsim, through the real libibumad. OpenSM and the diagnostic tools check the results.
 
-#[path = "../common/mod.rs"]
-mod common;
-
-mod bench;
-mod survey;
+mod fabric;
+mod observed;
 
 mod beside_opensm;
 mod bring_up;
@@ -14,7 +11,7 @@ mod dump_files;
 mod events;
 mod handover;
 mod links;
-mod operator;
+mod path_and_check;
 mod stall;
 mod start_and_stop;
 mod status;

@@ -1,25 +1,26 @@
 //! `weft status`, `metrics` and `handover` beside OpenSM.
 
-use serde_json::Value;
 use weft_fabric::shapes;
 
-use crate::bench::Bench;
-use crate::common::{WEFT, eventually};
-use crate::survey::{MASTER, STANDBY, Survey, assert_sminfo};
+use super::fabric::IbsimFabric;
+use super::observed::ObservedSubnet;
+use crate::common::tools::{MASTER, STANDBY, assert_sminfo};
+use crate::common::{Sm, TestFabric, WEFT, eventually};
 
 #[test]
-fn status_and_metrics_follow_a_handover_to_a_lesser_opensm_that_keeps_the_subnet() {
-    let bench = Bench::new(shapes::fat_tree2(4));
-    let mut weftsm = bench.bring_up("H5", "-p 13");
-    let survey = Survey::take(&bench, "H3");
-    let mut opensm = bench.opensm("H0", "-p 1 -s 1 -D 7");
+fn status_and_metrics_follow_a_handover_to_a_lower_priority_opensm_that_keeps_the_subnet() {
+    let fabric = IbsimFabric::new(shapes::fat_tree2(4));
+    let mut weftsm = fabric.bring_up(Sm::Weftsm, "H5", "-p 13");
+    let observed = ObservedSubnet::read(&fabric, "H3");
+    let mut opensm = fabric.start(Sm::OpenSm, "H0", "-p 1 -s 1 -D 7");
     opensm.log.expect("Entering STANDBY state");
-    let weft = |arguments| bench.attach("H5", WEFT, arguments).finish().success();
-    let status = || serde_json::from_str::<Value>(&weft("status --json")).unwrap();
+    let weft = |arguments: &str| fabric.tool("H5", &format!("{WEFT} {arguments}"));
+    let status = || fabric.weft("H5", "status --json").success_json();
 
     let seen = eventually(|| Some(status()).filter(|it| it["other_managers"][0]["role"] == "standby")).unwrap();
-    let (other, guid) = (&seen["other_managers"][0], bench.port_guid("H5"));
-    assert_eq!((&seen["role"], &seen["lid"]), (&"master".into(), &survey.lids[&guid].0.into()));
+    let other = &seen["other_managers"][0];
+    let guid = fabric.port_guid("H5");
+    assert_eq!((&seen["role"], &seen["lid"]), (&"master".into(), &observed.lids[&guid].0.into()));
     assert_eq!(
         (&other["port"]["node"], &other["priority"], &other["is_weftsm"]),
         (&"H0".into(), &1.into(), &false.into())
@@ -30,14 +31,14 @@ fn status_and_metrics_follow_a_handover_to_a_lesser_opensm_that_keeps_the_subnet
     }
 
     assert!(weft("handover H0").starts_with("The master is now on H0:1"));
-    // It looks for a better standby in its first sweep, and in each light one.
+    // OpenSM looks for a standby of higher priority in its first sweep, and in each light sweep.
     opensm.log.expect("SUBNET UP").expect("LIGHT SWEEP COMPLETE");
-    assert_sminfo(&bench, "H3", "", bench.port_guid("H0"), 1, MASTER);
-    assert_sminfo(&bench, "H3", &survey.lids[&guid].to_string(), guid, 0, STANDBY);
+    assert_sminfo(&fabric, "H3", "", fabric.port_guid("H0"), 1, MASTER);
+    assert_sminfo(&fabric, "H3", &observed.lids[&guid].to_string(), guid, 0, STANDBY);
     assert_eq!((&status()["role"], weftsm.log.count("Entering MASTER state")), (&"standby".into(), 1));
     assert!(weft("metrics").contains("weftsm_standing_aside 1\n"));
 
     weft("priority 13");
     weftsm.log.expect("no longer stands aside").expect("has handed over").expect("SUBNET UP");
-    assert_sminfo(&bench, "H3", "", guid, 13, MASTER);
+    assert_sminfo(&fabric, "H3", "", guid, 13, MASTER);
 }

@@ -1,8 +1,7 @@
-//! The verifier and `ibdmchk` give the same verdicts on tables that are dumped without a manager.
+//! The routing verifier and `ibdmchk` give the same verdicts on LFTs that are dumped without an SM.
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::process::Command;
 
 use rand::seq::{IndexedRandom, IteratorRandom};
 use rand::{Rng, SeedableRng};
@@ -12,13 +11,14 @@ use weft_fabric::{ForwardingTables, SwitchId, Topology, shapes};
 use weft_mad::{PortNum, PortState};
 use weft_routing::{Engine, Flaw, Routes, Traffic, dump, verify};
 
-use crate::common::Process;
+use crate::common::Sandbox;
+use crate::common::tools::{CREDIT_LOOP, NO_CREDIT_LOOP, ibdmchk};
 
 #[allow(dead_code)]
-#[path = "../../crates/routing/tests/engines/subnet.rs"]
+#[path = "../../../crates/routing/tests/engines/subnet.rs"]
 mod subnet;
 
-/// Of the routes between adapters, which are those that `ibdmchk` traces.
+/// A verdict on the routes between HCAs, which are the routes that `ibdmchk` traces.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Verdict {
     Sound,
@@ -33,26 +33,20 @@ fn active(mut topology: Topology) -> Subnet {
     Subnet::new(topology, 0)
 }
 
-fn ibdmchk(Subnet { topology, .. }: &Subnet, tables: &ForwardingTables) -> (Verdict, String) {
-    let folder = tempfile::tempdir().unwrap();
-    let file = |name| File::create(folder.path().join(name)).unwrap();
-    dump::subnet_list(topology, topology.end_ports().last().unwrap(), &mut file("subnet")).unwrap();
-    dump::unicast_fdbs(topology, tables, &mut file("fdbs")).unwrap();
-    let mut ibdmchk = Command::new("ibdmchk");
-    ibdmchk.args(["-s", "subnet", "-f", "fdbs", "-m", "/dev/null"]).current_dir(&folder);
-    // It crashes after any verdict, so its status says nothing.
-    let report = Process::start(&mut ibdmchk).finish().stdout;
-    let signs = [
-        (Verdict::Undelivered, "missing paths"),
-        (Verdict::CreditLoop, "-E- credit loops in routing"),
-        (Verdict::Sound, "-I- no credit loops found"),
-    ];
-    let sign = signs.into_iter().find(|(_, sign)| report.contains(sign));
-    (sign.unwrap_or_else(|| panic!("no verdict in {report}")).0, report)
+fn ibdmchk_verdict(Subnet { topology, .. }: &Subnet, tables: &ForwardingTables) -> (Verdict, String) {
+    let sandbox = Sandbox::new();
+    let file = |name| File::create(sandbox.path(name)).unwrap();
+    dump::subnet_list(topology, topology.end_ports().last().unwrap(), &mut file("opensm-subnet.lst")).unwrap();
+    dump::unicast_fdbs(topology, tables, &mut file("opensm.fdbs")).unwrap();
+    let report = ibdmchk(sandbox.root(), "");
+    let phrases =
+        [(Verdict::Undelivered, "missing paths"), (Verdict::CreditLoop, CREDIT_LOOP), (Verdict::Sound, NO_CREDIT_LOOP)];
+    let phrase = phrases.into_iter().find(|(_, phrase)| report.contains(phrase));
+    (phrase.unwrap_or_else(|| panic!("no verdict in {report}")).0, report)
 }
 
 #[track_caller]
-fn agreed(subnet: &Subnet, tables: &ForwardingTables) -> (Verdict, Option<Flaw>) {
+fn agreed_verdict(subnet: &Subnet, tables: &ForwardingTables) -> (Verdict, Option<Flaw>) {
     let routes = Routes { tables: tables.clone(), ..Routes::default() };
     let flaw = verify(&subnet.problem(&Routes::default()), &routes).err();
     let ours = match &flaw {
@@ -60,13 +54,13 @@ fn agreed(subnet: &Subnet, tables: &ForwardingTables) -> (Verdict, Option<Flaw>)
         None | Some(Flaw::CreditLoop { .. }) => Verdict::Sound,
         Some(_) => Verdict::Undelivered,
     };
-    let (theirs, report) = ibdmchk(subnet, tables);
+    let (theirs, report) = ibdmchk_verdict(subnet, tables);
     assert_eq!(ours, theirs, "{flaw:?}\n{report}");
     (ours, flaw)
 }
 
 #[test]
-fn they_agree_on_the_credit_loops_of_shortest_paths() {
+fn the_verifier_and_ibdmchk_agree_on_the_credit_loops_of_shortest_paths() {
     for (topology, of_minhop) in [
         (shapes::torus(&[3], 1), Verdict::Sound),
         (shapes::torus(&[5], 1), Verdict::CreditLoop),
@@ -75,39 +69,43 @@ fn they_agree_on_the_credit_loops_of_shortest_paths() {
         (shapes::fat_tree3(4), Verdict::Sound),
     ] {
         let subnet = active(topology);
-        assert_eq!(agreed(&subnet, &subnet.route(Engine::MinHop)).0, of_minhop);
-        assert_eq!(agreed(&subnet, &subnet.route(Engine::UpDown)), (Verdict::Sound, None));
+        assert_eq!(agreed_verdict(&subnet, &subnet.route(Engine::MinHop)).0, of_minhop);
+        assert_eq!(agreed_verdict(&subnet, &subnet.route(Engine::UpDown)), (Verdict::Sound, None));
     }
 }
 
 #[test]
-fn they_agree_on_a_hole_a_wrong_exit_and_a_forwarding_loop() {
+fn the_verifier_and_ibdmchk_agree_on_a_hole_a_wrong_egress_port_and_a_forwarding_loop() {
     let ring = active(shapes::torus(&[5], 1));
-    let (sound, lid) = (ring.route(Engine::UpDown), ring.hosts().next().unwrap().lids.base());
-    // H0 is on S0. Port 1 has a switch's host, port 2 the next switch and port 3 the previous.
+    let sound = ring.route(Engine::UpDown);
+    let lid = ring.hosts().next().unwrap().lids.base();
+    // H0 is on S0. On each switch, port 1 leads to its HCA, port 2 to the next switch and port 3 to the previous one.
     let flaw_with = |entries: &[(u16, u8)]| {
         let mut tables = sound.clone();
-        entries.iter().for_each(|&(switch, port)| tables.set_port(SwitchId(switch), lid, PortNum(port)));
-        agreed(&ring, &tables).1
+        for &(switch, port) in entries {
+            tables.set_port(SwitchId(switch), lid, PortNum(port));
+        }
+        agreed_verdict(&ring, &tables).1
     };
     assert!(matches!(flaw_with(&[(2, 0xff)]), Some(Flaw::Hole { .. })));
     assert!(matches!(flaw_with(&[(2, 1)]), Some(Flaw::WrongExit { .. })));
     assert!(matches!(flaw_with(&[(2, 2), (3, 3)]), Some(Flaw::ForwardingLoop { .. })));
 }
 
-/// Every switch has a host, so each entry for a host's LID is on a route between adapters.
+/// Every switch has an HCA, so each LFT entry for an HCA's LID is on a route between HCAs.
 #[test]
-fn they_agree_on_tables_that_are_spoiled_at_random() {
+fn the_verifier_and_ibdmchk_agree_on_lfts_that_are_corrupted_at_random() {
     let mut verdicts = BTreeMap::<_, usize>::new();
     for seed in 0..80 {
-        let (subnet, random) = (active(shapes::irregular(10, 1, seed)), &mut Pcg64Mcg::seed_from_u64(seed));
+        let subnet = active(shapes::irregular(10, 1, seed));
+        let random = &mut Pcg64Mcg::seed_from_u64(seed);
         let mut tables = subnet.route(Engine::UpDown);
         for _ in 0..random.random_range(1..5) {
-            let (switch, host) =
-                (subnet.graph.switches().choose(random).unwrap(), subnet.hosts().choose(random).unwrap());
+            let switch = subnet.graph.switches().choose(random).unwrap();
+            let host = subnet.hosts().choose(random).unwrap();
             tables.set_port(switch, host.lids.base(), subnet.graph.trunks(switch).choose(random).unwrap().port);
         }
-        *verdicts.entry(agreed(&subnet, &tables).0).or_default() += 1;
+        *verdicts.entry(agreed_verdict(&subnet, &tables).0).or_default() += 1;
     }
     assert!(verdicts.len() == 3 && verdicts.values().all(|&count| count >= 3), "{verdicts:?}");
 }

@@ -1,17 +1,15 @@
-//! The suite's programs in C.
+//! Compiles the test programs that are written in C.
 
-use std::path::{Path, PathBuf};
-use std::process::Command;
+use std::path::PathBuf;
 
-use crate::common::Process;
+use crate::common::{Process, Sandbox};
 
-pub fn compile(name: &str, source: &str, library: &str) -> PathBuf {
-    let folder = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
-    std::fs::write(folder.path().join("main.c"), source).unwrap();
-    let arguments = ["-O1", "main.c", "-o", "program", library];
-    Process::start(Command::new("cc").args(arguments).current_dir(&folder)).finish().success();
-    // Another run of the suite may be using the one that is there.
-    let program = Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("served-{name}"));
-    std::fs::rename(folder.path().join("program"), &program).unwrap();
+/// Returns the path of the program, which is compiled once for each sandbox.
+pub fn compile(sandbox: &Sandbox, name: &str, source: &str, link_flag: &str) -> PathBuf {
+    let program = sandbox.path(name);
+    if !program.exists() {
+        let source_path = sandbox.write(&format!("{name}.c"), source);
+        Process::start(sandbox.command("cc").args(["-O1", &source_path, "-o", name, link_flag])).finish().success();
+    }
     program
 }

@@ -5,10 +5,10 @@ use std::io::ErrorKind;
 use std::os::unix::net::UnixDatagram;
 use std::path::{Path, PathBuf};
 
-use crate::bench::{Bench, SMALL_TREE};
+use super::fabric::{SMALL_TREE, ServedFabric};
 use crate::common::{Process, WEFT, WEFTSM};
 
-/// Puts the folders below `real` in the place of the machine's, in a mount namespace, and runs its arguments.
+/// A script that mounts the folders below `real` over the machine's, in a mount namespace, and then runs its arguments.
 const ISOLATE: &str = "set -e
     for device in null urandom; do mount --bind /dev/$device real/dev/$device; done
     for folder in dev var/log var/cache etc/opensm; do mount --rbind real/$folder /$folder; done
@@ -18,15 +18,15 @@ const REAL_FILES: [&str; 4] = ["log/opensm.log", "log/site.log", "log/opensm-sub
 const REAL_TEXT: &str = "of the real SM\n";
 
 /// A management host whose `/var/log`, `/var/cache`, `/etc/opensm` and syslog socket the test owns.
-struct Host {
-    bench: Bench,
+struct ManagementHost {
+    fabric: ServedFabric,
     syslog: UnixDatagram,
 }
 
-impl Host {
+impl ManagementHost {
     fn new(conf: &str) -> Self {
-        let bench = Bench::shape(SMALL_TREE);
-        let real = bench.place.path().join("real");
+        let fabric = ServedFabric::shape(SMALL_TREE);
+        let real = fabric.sandbox.path("real");
         for folder in ["dev", "var/log", "var/cache", "etc/opensm"] {
             fs::create_dir_all(real.join(folder)).unwrap();
         }
@@ -38,11 +38,11 @@ impl Host {
         }
         let syslog = UnixDatagram::bind(real.join("dev/log")).unwrap();
         syslog.set_nonblocking(true).unwrap();
-        Self { bench, syslog }
+        Self { fabric, syslog }
     }
 
     fn path(&self, name: &str) -> PathBuf {
-        self.bench.place.path().join(name)
+        self.fabric.sandbox.path(name)
     }
 
     fn own_file(&self, name: &str) -> PathBuf {
@@ -51,14 +51,14 @@ impl Host {
 
     #[track_caller]
     fn run(&self, command_line: &str) -> String {
-        let mut command = self.bench.place.command("unshare");
+        let mut command = self.fabric.sandbox.command("unshare");
         command.args(["--map-root-user", "--mount", "sh", "-c", ISOLATE, "sh"]).args(command_line.split_whitespace());
         Process::start(&mut command).finish().success()
     }
 
-    /// Through `env`, since a rehearsal may start its SM from a script.
+    /// Starts the SM through `env`, because an operator may start it from a script.
     #[track_caller]
-    fn rehearse(&self, sm: &str, flags: &str) -> String {
+    fn run_sm_on_simulator(&self, sm: &str, flags: &str) -> String {
         self.run(&format!("{WEFT} sim run --host H0 -- env {sm} -o -D 0x43 {flags}"))
     }
 
@@ -86,8 +86,8 @@ fn neither_the_defaults_nor_the_sites_settings_reach_the_real_files_or_syslog() 
         ("opensm", "", "opensm.log"),
         ("opensm", SITE_CONF, "site.log"),
     ] {
-        let host = Host::new(conf);
-        host.rehearse(sm, "");
+        let host = ManagementHost::new(conf);
+        host.run_sm_on_simulator(sm, "");
         host.assert_untouched();
         assert!(read(&host.own_file(log)).contains("SUBNET UP"), "{sm}");
         assert!(read(&host.own_file("opensm-subnet.lst")).contains("H7"), "{sm}");
@@ -96,8 +96,8 @@ fn neither_the_defaults_nor_the_sites_settings_reach_the_real_files_or_syslog() 
 
 #[test]
 fn weftsm_says_where_its_log_is_and_what_it_ignores() {
-    let host = Host::new(SITE_CONF);
-    let output = host.rehearse(WEFTSM, "");
+    let host = ManagementHost::new(SITE_CONF);
+    let output = host.run_sm_on_simulator(WEFTSM, "");
     for part in [host.own_file("opensm.log").to_str().unwrap(), "give --log_file", "give --dump_files_dir"] {
         assert!(output.contains(part), "no {part:?} in {output}");
     }
@@ -106,8 +106,8 @@ fn weftsm_says_where_its_log_is_and_what_it_ignores() {
 #[test]
 fn a_file_to_load_is_not_taken_for_a_place_to_write() {
     for sm in [WEFTSM, "opensm"] {
-        let host = Host::new(SITE_CONF);
-        host.rehearse(sm, "-S /var/log/opensm-sa.dump");
+        let host = ManagementHost::new(SITE_CONF);
+        host.run_sm_on_simulator(sm, "-S /var/log/opensm-sa.dump");
         host.assert_untouched();
     }
 }
@@ -120,20 +120,20 @@ fn the_command_line_can_name_any_place() {
             "--log_file=/var/log/opensm.log -dump_files /var/log/",
             "-f/var/log/opensm.log --dump_files_dir=/var/log",
         ] {
-            let host = Host::new(SITE_CONF);
-            host.rehearse(sm, flags);
+            let host = ManagementHost::new(SITE_CONF);
+            host.run_sm_on_simulator(sm, flags);
             assert!(read(&host.path("real/var/log/opensm.log")).contains("SUBNET UP"), "{sm} {flags}");
             assert!(read(&host.path("real/var/log/opensm-subnet.lst")).contains("H7"), "{sm} {flags}");
         }
-        let host = Host::new("");
-        host.rehearse(sm, "-c written.conf");
+        let host = ManagementHost::new("");
+        host.run_sm_on_simulator(sm, "-c written.conf");
         assert!(read(&host.path("written.conf")).contains("sm_priority"), "{sm}");
     }
 }
 
 #[test]
 fn the_built_in_simulation_ignores_the_sites_paths_too() {
-    let host = Host::new(SITE_CONF);
+    let host = ManagementHost::new(SITE_CONF);
     let output = host.run(&format!("{WEFTSM} --simulate -o -D 0x43 -F /etc/opensm/opensm.conf"));
     host.assert_untouched();
     assert!(output.contains("0x02 -> SUBNET UP"), "{output}");

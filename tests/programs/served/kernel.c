@@ -300,7 +300,7 @@ static void after_exec(void) {
 static void descriptors_survive_dup_fork_and_exec(void) {
     int fd = open_umad(O_CLOEXEC);
     CHECK(fcntl(fd, F_GETFD) == FD_CLOEXEC && fcntl(open_umad(0), F_GETFD) == 0 && dup2(fd, INHERITED) == INHERITED);
-    /* As a daemon does. This takes the library's own connection too, whose number the pipes then get. */
+    /* Close all other descriptors, as a daemon does. The pipes then reuse the number of the library's connection. */
     int ends[2];
     for (int other = 3; other < INHERITED; other++)
         close(other);

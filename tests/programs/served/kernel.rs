@@ -1,27 +1,23 @@
 //! What a program sees of ib_umad. The checks are in `kernel.c`, so that the kernel's own header gives the layouts.
 
-use std::path::PathBuf;
-use std::sync::LazyLock;
-
-use crate::bench::{Bench, SMALL_TREE, Sm};
-use crate::common::{Process, WEFT};
-use crate::compiled::compile;
-
-static PROGRAM: LazyLock<PathBuf> = LazyLock::new(|| compile("kernel", include_str!("kernel.c"), "-pthread"));
+use super::c_programs::compile;
+use super::fabric::{SMALL_TREE, ServedFabric};
+use crate::common::{Process, Sm, TestFabric, WEFT};
 
 #[track_caller]
-fn check_on(bench: &Bench, check: &str) {
-    let output = Process::start(bench.on("H1").arg(&*PROGRAM).arg(check).env("WEFT", WEFT)).finish().success();
+fn check_on(fabric: &ServedFabric, check: &str) {
+    let program = compile(&fabric.sandbox, "kernel", include_str!("kernel.c"), "-pthread");
+    let output = Process::start(fabric.command_on("H1").arg(program).arg(check).env("WEFT", WEFT)).finish().success();
     assert_eq!(output, "passed\n");
-    assert_eq!(std::fs::read_dir(bench.folder_of("H1")).unwrap().count(), 0, "it left files behind");
+    assert_eq!(std::fs::read_dir(fabric.folder_of("H1")).unwrap().count(), 0, "it left files behind");
 }
 
-/// Each runs the function of that name in `kernel.c`, on a fabric without a manager.
+/// Defines a test for each name, which runs the function of that name in `kernel.c` on a fabric without an SM.
 macro_rules! checks {
     ($($name:ident,)*) => {$(
         #[test]
         fn $name() {
-            check_on(&Bench::shape(SMALL_TREE), stringify!($name));
+            check_on(&ServedFabric::shape(SMALL_TREE), stringify!($name));
         }
     )*};
 }
@@ -43,7 +39,7 @@ checks! {
 
 #[test]
 fn a_long_mad_waits_for_a_buffer_that_fits() {
-    let bench = Bench::shape(SMALL_TREE);
-    let _manager = bench.bring_up(Sm::OpenSm, "H0", "");
-    check_on(&bench, "a_long_mad_waits_for_a_buffer_that_fits");
+    let fabric = ServedFabric::shape(SMALL_TREE);
+    let _daemon = fabric.bring_up(Sm::OpenSm, "H0", "");
+    check_on(&fabric, "a_long_mad_waits_for_a_buffer_that_fits");
 }

@@ -1,30 +1,26 @@
 //! Unmodified programs on `weft sim serve`, through the preload library and the real libibumad.
 
-#[path = "../common/mod.rs"]
-#[allow(dead_code, unused_imports, reason = "each suite uses a part of it")]
-mod common;
-
-mod ask;
-mod bench;
-mod compiled;
+mod c_programs;
+mod fabric;
+mod sa_request;
 
 mod bring_up;
 mod counters;
-mod differential;
 mod faults;
+mod guide;
 mod handover;
-mod hosts;
+mod isolation;
 mod kernel;
 mod m_key;
-mod manual;
 mod osmtest;
 mod partition_groups;
-mod path_levels;
+mod path_records;
 mod port_guids;
 mod port_tables;
 mod refusals;
-mod rehearsal;
 mod release;
 mod sa_dump;
+mod sa_records;
 mod server;
+mod sim_run;
 mod takeover;

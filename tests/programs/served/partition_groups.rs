@@ -1,4 +1,4 @@
-//! The same partitions to OpenSM and to weftsm: the same groups, and the same answers to joins.
+//! With the same partitions, OpenSM and weftsm create the same multicast groups and answer joins in the same way.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,9 @@ use weft_fabric::{Topology, shapes};
 use weft_mad::sa::*;
 use weft_mad::*;
 
-use crate::bench::{Bench, Sm};
+use super::fabric::ServedFabric;
+use crate::common::topology::first_port_guid;
+use crate::common::{Sm, TestFabric};
 
 /// H1 is a full member of every partition, H2 a limited one of some, and H3 is in the default partition alone.
 const PARTITIONS: &str = "\
@@ -43,50 +45,48 @@ lone=0x1, ipoib, sl=1 :
     {H1}=full, {H2}=full;
 ";
 
-/// H0 to H7 on [`crate::bench::SMALL_TREE`], with their GIDs.
-pub struct Site {
-    pub bench: Bench,
+/// The HCAs H0 to H7 of [`super::fabric::SMALL_TREE`], as clients of the SA.
+pub struct SaClients {
+    pub fabric: ServedFabric,
     topology: Topology,
 }
 
-impl Site {
+impl SaClients {
     pub fn new() -> Self {
         let topology = shapes::fat_tree2(4);
-        Self { bench: Bench::new(&topology), topology }
+        Self { fabric: ServedFabric::new(&topology), topology }
     }
 
     pub fn gid(&self, host: &str) -> Gid {
-        let mut ports = self.topology.end_ports();
-        let port = ports.find(|port| self.topology.node(port.node).description.bytes() == host.as_bytes()).unwrap();
-        Gid::new(SubnetPrefix::LINK_LOCAL, self.topology.port(port).guid)
+        Gid::new(SubnetPrefix::LINK_LOCAL, first_port_guid(&self.topology, host))
     }
 
-    /// For the manager on `host`. `{H1}` stands for that host's port GUID.
+    /// Writes the partition file of the SM on `host`. `{H1}` and `{H2}` stand for those HCAs' port GUIDs.
     pub fn write_partitions(&self, host: &str, text: &str) {
         let name_port = |text: String, host| text.replace(&format!("{{{host}}}"), &self.gid(host).guid().to_string());
         let text = ["H1", "H2"].into_iter().fold(text.to_owned(), name_port);
-        std::fs::write(self.bench.folder_of(host).join("partitions"), text).unwrap();
+        self.fabric.write(host, "partitions", text);
     }
 
-    /// The reply's status, and its data.
+    /// Sends a request, and returns the status and the data of the reply.
     fn exchange<R: Record>(&self, host: &str, method: Method, mask: u64, record: &R) -> (Status, Vec<u8>) {
         let request = SaHeader::request::<R>(method, TransactionId(1), ComponentMask(mask)).single_mad(record.bytes());
-        let reply = self.bench.ask(host, &request);
+        let reply = self.fabric.sa_request(host, &request);
         let (header, data) = SaHeader::decode(&reply).unwrap();
         (header.common().status(), data.into())
     }
 
-    pub fn ask<R: Record>(&self, host: &str, method: Method, mask: u64, record: &R) -> Result<R, Status> {
+    pub fn request<R: Record>(&self, host: &str, method: Method, mask: u64, record: &R) -> Result<R, Status> {
         let (status, data) = self.exchange(host, method, mask, record);
         if status == Status::OK { Ok(R::from_bytes(&data)) } else { Err(status) }
     }
 
-    /// With the components that IPoIB gives for a broadcast group.
+    /// Joins with the components that IPoIB gives for a broadcast group.
     pub fn join(&self, host: &str, group: &McMemberRecord) -> Result<McMemberRecord, Status> {
         self.join_with(host, 0x10083, group)
     }
 
-    /// With those that it gives for any other.
+    /// Joins with the components that IPoIB gives for any other group, which are enough to create the group.
     pub fn create(&self, host: &str, group: &McMemberRecord) -> Result<McMemberRecord, Status> {
         self.join_with(host, 0x173f7, group)
     }
@@ -101,41 +101,44 @@ impl Site {
     fn join_with(&self, host: &str, mask: u64, group: &McMemberRecord) -> Result<McMemberRecord, Status> {
         let mut request = *group;
         request.set_port_gid(self.gid(host)).set_join_state(JoinState::FULL_MEMBER).set_mlid(Lid(0));
-        self.ask(host, Method::Set, mask, &request)
+        self.request(host, Method::Set, mask, &request)
     }
 }
 
-/// The IPv4 group with this number on the link of a broadcast group.
+/// The IPv4 group with this number on the IPoIB link of a broadcast group.
 pub fn on_link_of(broadcast: &McMemberRecord, number: u128) -> McMemberRecord {
     *broadcast.clone().set_mgid(Gid((broadcast.mgid().bits() >> 32 << 32 | number).to_be_bytes()))
 }
 
 type Answers = BTreeMap<String, Result<McMemberRecord, Status>>;
 
-fn survey(sm: Sm, partitions: &str, flags: &str) -> Answers {
-    let site = Site::new();
-    site.write_partitions("H0", partitions);
-    let manager = site.bench.bring_up(sm, "H0", &format!("-P partitions {flags}"));
+fn collect_answers(sm: Sm, partitions: &str, flags: &str) -> Answers {
+    let clients = SaClients::new();
+    clients.write_partitions("H0", partitions);
+    let daemon = clients.fabric.bring_up(sm, "H0", &format!("-P partitions {flags}"));
     let mut answers = Answers::new();
     for host in ["H1", "H2", "H3"] {
-        answers
-            .extend(site.groups(host).into_iter().map(|group| (format!("{} seen by {host}", group.mgid()), Ok(group))));
+        for group in clients.groups(host) {
+            answers.insert(format!("{} seen by {host}", group.mgid()), Ok(group));
+        }
     }
-    for group in site.groups("H1") {
+    for group in clients.groups("H1") {
         let mut note = |what: &str, answer| answers.insert(format!("{} {what}", group.mgid()), answer);
-        note("joined by H1", site.join("H1", &group));
-        note("joined by H2", site.join("H2", &group));
+        note("joined by H1", clients.join("H1", &group));
+        note("joined by H2", clients.join("H2", &group));
         if group.mgid() == Gid::ipoib_broadcast(group.scope(), group.pkey()) {
-            note("joined by H3", site.join("H3", &group));
-            note("has a group made by H1", site.create("H1", &on_link_of(&group, 0x10)));
-            note("has one with another Q_Key", site.create("H1", on_link_of(&group, 0x11).set_q_key(QKey(7))));
+            note("joined by H3", clients.join("H3", &group));
+            note("has a group made by H1", clients.create("H1", &on_link_of(&group, 0x10)));
+            note("has one with another Q_Key", clients.create("H1", on_link_of(&group, 0x11).set_q_key(QKey(7))));
         }
     }
     let mut default = McMemberRecord::default();
     default.set_mgid(Gid::ipoib_broadcast(Scope::LINK_LOCAL, PKey::DEFAULT_FULL)).set_pkey(PKey::DEFAULT_FULL);
-    answers.insert("the default broadcast group joined by H4".into(), site.join("H4", &default));
-    drop(manager);
-    answers.values_mut().flatten().for_each(|record| _ = record.set_mlid(Lid(0)));
+    answers.insert("the default broadcast group joined by H4".into(), clients.join("H4", &default));
+    drop(daemon);
+    for record in answers.values_mut().flatten() {
+        record.set_mlid(Lid(0));
+    }
     answers
 }
 
@@ -151,7 +154,7 @@ fn assert_same(theirs: &Answers, ours: &Answers) {
 #[test]
 fn the_groups_and_the_joins_agree_with_opensm() {
     for flags in ["", "-Q"] {
-        let [theirs, ours] = [Sm::OpenSm, Sm::Weftsm].map(|sm| survey(sm, PARTITIONS, flags));
+        let [theirs, ours] = [Sm::OpenSm, Sm::Weftsm].map(|sm| collect_answers(sm, PARTITIONS, flags));
         assert_same(&theirs, &ours);
         assert!(ours.keys().filter(|title| title.ends_with("seen by H1")).count() > 15);
         assert!(ours.values().filter(|answer| answer.is_err()).count() > 15);
@@ -160,11 +163,11 @@ fn the_groups_and_the_joins_agree_with_opensm() {
 
 #[test]
 fn without_qos_only_opensm_keeps_the_sl_of_a_single_group() {
-    for (flags, our_level) in [("", 0), ("-Q", 5)] {
-        let [mut theirs, ours] = [Sm::OpenSm, Sm::Weftsm].map(|sm| survey(sm, WITHOUT_DEFAULT, flags));
+    for (flags, our_sl) in [("", 0), ("-Q", 5)] {
+        let [mut theirs, ours] = [Sm::OpenSm, Sm::Weftsm].map(|sm| collect_answers(sm, WITHOUT_DEFAULT, flags));
         for record in theirs.values_mut().flatten().filter(|record| record.mgid().ipoib_pkey().is_none()) {
             assert_eq!(record.service_level(), ServiceLevel(5));
-            record.set_service_level(ServiceLevel(our_level));
+            record.set_service_level(ServiceLevel(our_sl));
         }
         assert_same(&theirs, &ours);
         assert!(ours["the default broadcast group joined by H4"].is_err());
@@ -173,15 +176,15 @@ fn without_qos_only_opensm_keeps_the_sl_of_a_single_group() {
 
 #[test]
 fn the_mlids_of_opensm_are_kept_also_in_partitions_that_the_standby_is_not_in() {
-    let site = Site::new();
+    let clients = SaClients::new();
     let rules = ["Default=0x7fff, ipoib : ALL=full;\n", "one=1, ipoib : {H1}=full;\n", "two=2, ipoib : {H1}=full;\n"];
-    site.write_partitions("H0", &rules.concat());
-    site.write_partitions("H5", &rules.into_iter().rev().collect::<String>());
-    let master = site.bench.bring_up(Sm::OpenSm, "H0", "-p 9");
-    let before = site.groups("H1");
-    let mut standby = site.bench.start(Sm::Weftsm, "H5", "-P partitions -D 0x07");
+    clients.write_partitions("H0", &rules.concat());
+    clients.write_partitions("H5", &rules.into_iter().rev().collect::<String>());
+    let master = clients.fabric.bring_up(Sm::OpenSm, "H0", "-p 9");
+    let before = clients.groups("H1");
+    let mut standby = clients.fabric.start(Sm::Weftsm, "H5", "-P partitions -D 0x07");
     standby.log.expect("The master has the multicast group ff12:401b:8002::ffff:ffff");
     drop(master);
     standby.log.expect("SUBNET UP");
-    assert_eq!((site.groups("H1"), before.len()), (before, 3));
+    assert_eq!((clients.groups("H1"), before.len()), (before, 3));
 }

@@ -7,11 +7,10 @@ use weft_fabric::shapes::Builder;
 use weft_mad::sa::{PathComponent as Component, *};
 use weft_mad::*;
 
-use crate::ask::ASK;
-use crate::bench::{Bench, Sm};
-use crate::common::Process;
+use super::fabric::ServedFabric;
+use crate::common::{Sm, TestFabric};
 
-/// `<NAME>` stands for the GUID of that node's first port. `sm` asks, so it is in every partition.
+/// `<NAME>` stands for the GUID of that node's first port. The queries come from `sm`, so it is in every partition.
 const PARTITIONS: &str = "
 Default=0x7fff, ipoib, sl=1 : ALL=full ;
 Blue=0x0002, ipoib, sl=2 : SELF=full, <a>=full, <b>=full, <c>=limited, <disk 1>=limited ;
@@ -190,14 +189,14 @@ const FOREIGN_PREFIXES: [u64; 3] = [0xfec0 << 48 | 1, 0xfec0 << 48 | 2, 0xfec0 <
 type Answers = BTreeMap<String, (Status, Vec<PathRecord>)>;
 
 #[derive(Default)]
-struct Site {
+struct Configuration {
     flags: &'static str,
     settings: &'static str,
     policy: &'static str,
     prefix_routes: &'static str,
 }
 
-fn fabric() -> Topology {
+fn build_topology() -> Topology {
     let mut builder = Builder::default();
     let [left, right] = ["left", "right"].map(|name| builder.switch(name, 8));
     let mut free = [(left, 1..), (right, 1..)];
@@ -213,22 +212,24 @@ fn fabric() -> Topology {
     let mut topology = builder.finish();
     topology.node_mut(left).switch_info.set_enhanced_port0(true);
     topology.node_mut(right).switch_info.set_enhanced_port0(false);
-    hosts[6..].iter().for_each(|&router| _ = topology.node_mut(router).info.set_node_type(NodeType::Router));
+    for &router in &hosts[6..] {
+        topology.node_mut(router).info.set_node_type(NodeType::Router);
+    }
     topology
 }
 
-/// Of each adapter's and router's first port.
+/// The GUID of the first port of each HCA and router, by node name.
 fn guids(topology: &Topology) -> BTreeMap<String, Guid> {
     let hosts = topology.nodes().filter(|(_, node)| !node.is_switch());
     hosts.map(|(id, node)| (node.description.to_string(), topology.port(id.port(PortNum(1))).guid)).collect()
 }
 
-/// What a query can ask of its paths, apart from their ends.
-fn demands() -> Vec<(String, PathRecord, Vec<Component>)> {
+/// The constraints that a query can put on its paths, apart from source and destination.
+fn constraints() -> Vec<(String, PathRecord, Vec<Component>)> {
     use Component::*;
-    let mut demands = vec![("nothing".to_owned(), PathRecord::default(), Vec::new())];
+    let mut constraints = vec![("nothing".to_owned(), PathRecord::default(), Vec::new())];
     let mut add = |title: String, components: &[Component], fill: &dyn Fn(&mut PathRecord) -> &mut PathRecord| {
-        demands.push((title, *fill(&mut PathRecord::default()), components.to_vec()));
+        constraints.push((title, *fill(&mut PathRecord::default()), components.to_vec()));
     };
     let of_sdp = [0x1_0000, 0x1_0014, 0x1_7530, 0x1_ffff, 0x2_0000];
     for id in of_sdp.into_iter().chain([0x106_48ca, 0x106_0cbc, 0x106_0384, 0x106_0386, 0xff << 56 | 1]) {
@@ -246,8 +247,8 @@ fn demands() -> Vec<(String, PathRecord, Vec<Component>)> {
             });
         }
     }
-    for level in (0..16).map(weft_mad::ServiceLevel) {
-        add(format!("SL {level}"), &[ServiceLevel], &|path| path.set_service_level(level));
+    for sl in (0..16).map(weft_mad::ServiceLevel) {
+        add(format!("SL {sl}"), &[ServiceLevel], &|path| path.set_service_level(sl));
     }
     for selector in [Selector::GreaterThan, Selector::LessThan, Selector::Exactly] {
         add(format!("MTU {selector:?}"), &[MtuSelector, Mtu], &|path| {
@@ -264,14 +265,14 @@ fn demands() -> Vec<(String, PathRecord, Vec<Component>)> {
         path.set_reversible(true).set_service_level(weft_mad::ServiceLevel(4))
     });
     add("raw traffic".into(), &[RawTraffic], &|path| path.set_raw_traffic(true));
-    demands
+    constraints
 }
 
-/// Each demand for all pairs at once, for one pair, for another subnet and as a MultiPathRecord.
+/// Four queries for each constraint: for all pairs at once, for one pair, to other subnets, and as a MultiPathRecord.
 fn queries(guids: &BTreeMap<String, Guid>) -> Vec<(String, Vec<u8>)> {
     let gid = |name: &str| Gid::new(SubnetPrefix::LINK_LOCAL, guids[name]);
     let mut queries = Vec::new();
-    for (title, mut path, components) in demands() {
+    for (title, mut path, components) in constraints() {
         let mask = ComponentMask::of(components.iter().copied());
         let with_ends = ComponentMask::of(components.into_iter().chain([Component::Sgid, Component::Dgid]));
         let mut add = |kind: String, method, mask, data: &[u8]| {
@@ -290,45 +291,44 @@ fn queries(guids: &BTreeMap<String, Guid>) -> Vec<(String, Vec<u8>)> {
             add(format!("a to {dgid}"), Method::Get, with_ends, path.set_sgid(gid("a")).set_dgid(dgid).bytes());
         }
 
-        // Both records have these components in one order.
+        // PathRecord and MultiPathRecord have these components in the same order.
         let mut multi = MultiPathRecord::from_bytes(&path.bytes()[44..57]);
         multi.set_service_id_high((path.service_id() >> 56) as u8).set_service_id_low(path.service_id() << 8 >> 8);
         let mut data = multi.set_sgid_count(2).set_dgid_count(3).bytes().to_vec();
         data.extend(["a", "d", "b", "c", "disk 1"].iter().flat_map(|name| gid(name).0));
         use MultiPathComponent::{DgidCount, ServiceIdHigh, ServiceIdLow, SgidCount};
-        let service = [ServiceIdHigh, ServiceIdLow].into_iter().filter(|_| mask.has(Component::ServiceIdLow));
-        let own = ComponentMask::of(service.chain([SgidCount, DgidCount]));
+        let service = if mask.has(Component::ServiceIdLow) { vec![ServiceIdHigh, ServiceIdLow] } else { vec![] };
+        let own = ComponentMask::of(service.into_iter().chain([SgidCount, DgidCount]));
         let mask = ComponentMask(mask.0 >> Component::RawTraffic as u32 | own.0);
         add("lists".into(), Method::GetMulti, mask, &data);
     }
     queries
 }
 
-fn survey(site: &Site, sm: Sm) -> Answers {
-    let topology = fabric();
-    let (bench, guids) = (Bench::new(&topology), guids(&topology));
-    let folder = bench.folder_of("sm");
-    let files =
-        [("conf", site.settings), ("keys", PARTITIONS), ("policy", site.policy), ("routes", site.prefix_routes)];
+fn collect_answers(configuration: &Configuration, sm: Sm) -> Answers {
+    let topology = build_topology();
+    let fabric = ServedFabric::new(&topology);
+    let guids = guids(&topology);
+    let files = [
+        ("conf", configuration.settings),
+        ("keys", PARTITIONS),
+        ("policy", configuration.policy),
+        ("routes", configuration.prefix_routes),
+    ];
     for (name, text) in files {
         let fill = |text: String, (node, guid): (&String, &Guid)| text.replace(&format!("<{node}>"), &guid.to_string());
-        std::fs::write(folder.join(name), guids.iter().fold(text.to_owned(), fill)).unwrap();
+        fabric.write("sm", name, guids.iter().fold(text.to_owned(), fill));
     }
-    let manager = bench.bring_up(sm, "sm", &format!("-P keys -Y policy --prefix_routes_file routes {}", site.flags));
-    // OpenSM runs on without a policy that it rejects. It also finds fault with an empty one.
-    assert!(site.policy.is_empty() || !manager.log.text().contains("ERR AC0"), "{:#?}", manager.errors());
+    let daemon =
+        fabric.bring_up(sm, "sm", &format!("-P keys -Y policy --prefix_routes_file routes {}", configuration.flags));
+    // OpenSM carries on without a policy that it rejects, so check its log. It also logs an error for an empty policy.
+    assert!(configuration.policy.is_empty() || !daemon.log.text().contains("ERR AC0"), "{:#?}", daemon.log.errors());
 
     let queries = queries(&guids);
-    let mut ask = bench.on("sm");
-    ask.arg(&*ASK);
-    for (number, (_, request)) in queries.iter().enumerate() {
-        std::fs::write(folder.join(number.to_string()), request).unwrap();
-        ask.arg(number.to_string());
-    }
-    Process::start(&mut ask).finish().success();
-    let answer = |number: usize| {
-        let reply = std::fs::read(folder.join(format!("{number}.reply"))).unwrap();
-        let (header, data) = SaHeader::decode(&reply).unwrap();
+    let requests: Vec<&[u8]> = queries.iter().map(|(_, request)| &request[..]).collect();
+    let replies = fabric.sa_requests("sm", &requests);
+    let answer = |reply: &[u8]| {
+        let (header, data) = SaHeader::decode(reply).unwrap();
         let count = match (header.common().status(), header.common().method()) {
             (Status::OK, Method::GetResp) => 1,
             (Status::OK, _) => usize::MAX,
@@ -338,13 +338,14 @@ fn survey(site: &Site, sm: Sm) -> Answers {
         paths.sort_by_key(|path| (path.sgid(), path.dgid()));
         (header.common().status(), paths)
     };
-    queries.into_iter().enumerate().map(|(number, (title, _))| (title, answer(number))).collect()
+    queries.into_iter().zip(replies).map(|((title, _), reply)| (title, answer(&reply))).collect()
 }
 
-/// Returns the answers on which both agree.
-fn compare(site: &Site) -> Answers {
-    let (theirs, ours) = (survey(site, Sm::OpenSm), survey(site, Sm::Weftsm));
-    // The two number their LIDs in their own ways, so a LID is compared by the GID of its port.
+/// Asserts that both SMs give the same answers, and returns those answers.
+fn compare(configuration: &Configuration) -> Answers {
+    let theirs = collect_answers(configuration, Sm::OpenSm);
+    let ours = collect_answers(configuration, Sm::Weftsm);
+    // The two SMs assign different LIDs, so a LID is compared by the GID of its port.
     let describe = |answers: &Answers, title: &str| -> BTreeSet<String> {
         let owner = |lid: Lid| answers["all with nothing"].1.iter().find(|path| path.dlid() == lid).map(|it| it.dgid());
         let (status, paths) = &answers[title];
@@ -356,9 +357,11 @@ fn compare(site: &Site) -> Answers {
     };
     let mut report = Vec::new();
     for title in theirs.keys() {
-        let (theirs, ours) = (describe(&theirs, title), describe(&ours, title));
+        let theirs = describe(&theirs, title);
+        let ours = describe(&ours, title);
         if theirs != ours {
-            let (only_theirs, only_ours) = (theirs.difference(&ours).next(), ours.difference(&theirs).next());
+            let only_theirs = theirs.difference(&ours).next();
+            let only_ours = ours.difference(&theirs).next();
             report.push(format!("{title}\n  OpenSM: {only_theirs:?}\n  weftsm: {only_ours:?}"));
         }
     }
@@ -366,14 +369,14 @@ fn compare(site: &Site) -> Answers {
     ours
 }
 
-/// The values in the paths of those queries that name no SL.
-fn seen<T: Ord>(answers: &Answers, get: impl Fn(&PathRecord) -> T) -> Vec<T> {
+/// The distinct values of one field, over the paths of all queries that name no SL.
+fn distinct_values<T: Ord>(answers: &Answers, get: impl Fn(&PathRecord) -> T) -> Vec<T> {
     let free = answers.iter().filter(|(title, _)| !title.contains("with SL") && !title.contains("reversible"));
     BTreeSet::from_iter(free.flat_map(|(_, (_, paths))| paths).map(get)).into_iter().collect()
 }
 
-fn levels(answers: &Answers) -> Vec<u8> {
-    seen(answers, |path| path.service_level().0)
+fn sls(answers: &Answers) -> Vec<u8> {
+    distinct_values(answers, |path| path.service_level().0)
 }
 
 /// The name of the router to each foreign subnet.
@@ -382,47 +385,52 @@ fn routers(answers: &Answers) -> [Option<String>; 3] {
         let path = answers[&format!("a to {} with nothing", Gid::new(SubnetPrefix(prefix), Guid(0x77)))].1.first()?;
         assert_eq!(path.hop_limit(), 255);
         let to_router = answers["all with nothing"].1.iter().find(|other| other.dlid() == path.dlid())?;
-        guids(&fabric()).into_iter().find(|&(_, guid)| guid == to_router.dgid().guid()).map(|(name, _)| name)
+        guids(&build_topology()).into_iter().find(|&(_, guid)| guid == to_router.dgid().guid()).map(|(name, _)| name)
     })
 }
 
 #[test]
-fn groups_levels_and_match_rules_agree_with_opensm() {
+fn port_groups_qos_levels_and_match_rules_agree_with_opensm() {
     let prefix_routes = "0xfec0000000000001 <far>\nfec0000000000002\t<near> # note\n";
-    let answers = compare(&Site { flags: "-Q", policy: RULES, prefix_routes, ..Site::default() });
-    assert_eq!(levels(&answers), [4, 5, 6, 8, 9, 10, 11, 12, 13]);
-    assert_eq!(seen(&answers, |path| path.lifetime().0), [0, 8, 17, 18, 20]);
+    let answers = compare(&Configuration { flags: "-Q", policy: RULES, prefix_routes, ..Configuration::default() });
+    assert_eq!(sls(&answers), [4, 5, 6, 8, 9, 10, 11, 12, 13]);
+    assert_eq!(distinct_values(&answers, |path| path.lifetime().0), [0, 8, 17, 18, 20]);
     let limited = answers["all with nothing"].1.iter().find(|path| path.service_level().0 == 5).unwrap();
     assert_eq!((limited.mtu(), limited.rate()), (Mtu(3), Rate(6)));
-    assert_eq!(seen(&answers, PathRecord::reversible), [false, true]);
+    assert_eq!(distinct_values(&answers, PathRecord::reversible), [false, true]);
     assert_eq!(routers(&answers), [Some("far".into()), Some("near".into()), None]);
 }
 
 #[test]
 fn ulp_rules_agree_with_opensm() {
-    let answers = compare(&Site { flags: "-Q", policy: ULPS, prefix_routes: "* *\n", ..Site::default() });
-    assert_eq!(levels(&answers), Vec::from_iter(1..=15));
+    let answers =
+        compare(&Configuration { flags: "-Q", policy: ULPS, prefix_routes: "* *\n", ..Configuration::default() });
+    assert_eq!(sls(&answers), Vec::from_iter(1..=15));
     assert_eq!(routers(&answers), ["near"; 3].map(|name| Some(name.into())));
 }
 
 #[test]
-fn partitions_levels_and_dropped_levels_agree_with_opensm() {
+fn partition_sls_and_dropped_sls_agree_with_opensm() {
     let settings = "qos_sl2vl 0,1,2,3,15,5,6,7,0,0,0,0,0,0,0,0\n\
                     qos_ca_sl2vl 0,1,2,3,4,15,6,7,0,0,0,0,0,0,0,0\n\
                     qos_sw0_sl2vl 0,1,2,3,4,5,6,7,15,0,0,0,0,0,0,0\n\
                     qos_rtr_sl2vl 0,1,2,3,4,5,6,15,0,0,0,0,0,0,0,0\n";
-    let answers = compare(&Site { flags: "-Q", settings, prefix_routes: "fec0000000000003 *\n", ..Site::default() });
-    assert_eq!(levels(&answers), [1, 2, 3, 7]);
-    let [free, by_switches, by_adapters, by_routers] =
-        [6, 4, 5, 7].map(|it| answers[&format!("all with SL {it}")].1.len());
-    assert!(by_switches < by_adapters && by_adapters < by_routers && by_routers < free);
+    let answers = compare(&Configuration {
+        flags: "-Q",
+        settings,
+        prefix_routes: "fec0000000000003 *\n",
+        ..Configuration::default()
+    });
+    assert_eq!(sls(&answers), [1, 2, 3, 7]);
+    let [free, by_switches, by_hcas, by_routers] = [6, 4, 5, 7].map(|it| answers[&format!("all with SL {it}")].1.len());
+    assert!(by_switches < by_hcas && by_hcas < by_routers && by_routers < free);
     assert_eq!(answers["all with SL 8"].1.len(), free - 1, "only the enhanced port 0 lacks a path to itself");
     assert_eq!(routers(&answers), [None, None, Some("near".into())]);
 }
 
 #[test]
-fn without_qos_neither_the_policy_nor_a_partition_gives_a_level() {
-    let answers = compare(&Site { policy: ULPS, settings: "qos_sl2vl 15,15\n", ..Site::default() });
-    assert_eq!(levels(&answers), [0]);
+fn without_qos_neither_the_policy_nor_a_partition_gives_an_sl() {
+    let answers = compare(&Configuration { policy: ULPS, settings: "qos_sl2vl 15,15\n", ..Configuration::default() });
+    assert_eq!(sls(&answers), [0]);
     assert_eq!(routers(&answers), [None, None, None]);
 }

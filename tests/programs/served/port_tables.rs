@@ -7,12 +7,13 @@ use weft_fabric::Topology;
 use weft_fabric::shapes::Builder;
 use weft_mad::{NodeType, PortNum};
 
-use crate::bench::{Bench, Manager, Sm};
+use super::fabric::ServedFabric;
+use crate::common::{Process, Sm, SmProcess, TestFabric};
 
 /// What `smpquery` prints, by its arguments.
 type Tables = BTreeMap<String, Vec<String>>;
 
-/// The directed routes from `probe`. A switch has its external ports listed.
+/// Each node's directed route from `probe`, and its external ports if it is a switch.
 const NODES: [(&str, &[u8]); 7] = [
     ("0", &[]),
     ("0,1", &[1, 2, 3, 4]),
@@ -25,7 +26,7 @@ const NODES: [(&str, &[u8]); 7] = [
 const PORT_INFO_FIELDS: [&str; 5] = ["PartEnforceInb", "PartEnforceOutb", "VLHighLimit", "OperVLs", "LinkSpeedEnabled"];
 
 /// `sm`, `probe` and `a` on one switch, and `b` and a router on another.
-fn fabric() -> Topology {
+fn build_topology() -> Topology {
     let mut builder = Builder::default();
     let [left, right] = ["left", "right"].map(|name| builder.switch(name, 4));
     let [sm, probe, a, b, router] = ["sm", "probe", "a", "b", "router"].map(|name| builder.adapter(name, 1));
@@ -39,74 +40,81 @@ fn fabric() -> Topology {
     topology
 }
 
-/// `<a>` stands for the port GUID of that node.
+/// Replaces each `<NAME>` with the port GUID of that node.
 fn with_guids(topology: &Topology, rules: &str) -> String {
     topology.end_ports().fold(rules.to_owned(), |text, port| {
         text.replace(&format!("<{}>", topology.node(port.node).description), &topology.port(port).guid.to_string())
     })
 }
 
-fn read(bench: &Bench, attributes: &[&str]) -> Tables {
+fn read(fabric: &ServedFabric, attributes: &[&str]) -> Tables {
     let mut queries = Vec::new();
     for (path, external) in NODES {
         let ports = [u8::from(external.is_empty())].into_iter().chain(external.iter().copied());
         queries.extend(ports.flat_map(|port| attributes.iter().map(move |it| format!("{it} {path} {port}"))));
     }
-    // One process for all, since attaching is what takes the time.
+    // Run all queries in one shell, because attaching to the simulator is the slow part.
     let script = queries.iter().map(|query| format!("echo @; smpquery -D {query} 2>&1")).collect::<Vec<_>>().join("; ");
-    let printed = crate::common::Process::start(bench.on("probe").args(["sh", "-c", &script])).finish().stdout;
+    let printed = Process::start(fabric.command_on("probe").args(["sh", "-c", &script])).finish().stdout;
     let lines = |query: &str, text: &str| {
-        let counts =
-            |line: &&str| !query.starts_with("portinfo") || PORT_INFO_FIELDS.iter().any(|it| line.starts_with(it));
-        // OpenSM forces a speed on a switch's port 0 too, which has no link.
-        let counts = |line: &&str| counts(line) && !(query.ends_with(" 0") && line.starts_with("LinkSpeed"));
-        // A warning holds the process's ID.
-        text.lines().filter(counts).filter(|line| !line.starts_with("ibwarn")).map(str::to_owned).collect()
+        let is_compared = |line: &&str| {
+            let is_other_field =
+                query.starts_with("portinfo") && !PORT_INFO_FIELDS.iter().any(|it| line.starts_with(it));
+            // OpenSM forces a speed on a switch's port 0 too, which has no link.
+            let is_speed_of_port_0 = query.ends_with(" 0") && line.starts_with("LinkSpeed");
+            // A warning contains the process ID.
+            let is_warning = line.starts_with("ibwarn");
+            !is_other_field && !is_speed_of_port_0 && !is_warning
+        };
+        text.lines().filter(is_compared).map(str::to_owned).collect()
     };
     queries.iter().zip(printed.split("@\n").skip(1)).map(|(query, text)| (query.clone(), lines(query, text))).collect()
 }
 
-/// The tables after each of `steps`, which is an opensm.conf and a partition file. The first starts the manager.
+/// Returns the tables after each step. A step is an opensm.conf and a partition file: the first step starts the SM, and
+/// each later one reloads it.
 fn tables_under(sm: Sm, steps: &[(&str, &str)], attributes: &[&str]) -> Vec<Tables> {
-    let topology = fabric();
-    let bench = Bench::new(&topology);
-    let (folder, mut running): (_, Option<Manager>) = (bench.folder_of("sm"), None);
+    let topology = build_topology();
+    let fabric = ServedFabric::new(&topology);
+    let mut running: Option<SmProcess> = None;
     let step = |&(settings, rules): &(&str, &str)| {
-        std::fs::write(folder.join("conf"), settings.replace(';', "\n") + "\n").unwrap();
-        std::fs::write(folder.join("partitions"), with_guids(&topology, rules)).unwrap();
-        let manager = match &mut running {
-            Some(manager) => {
-                manager.process.signal(Signal::HUP);
-                manager
+        fabric.write("sm", "conf", settings.replace(';', "\n") + "\n");
+        fabric.write("sm", "partitions", with_guids(&topology, rules));
+        let daemon = match &mut running {
+            Some(daemon) => {
+                daemon.process.signal(Signal::HUP);
+                daemon
             }
-            None => running.insert(bench.start(sm, "sm", "-P partitions")),
+            None => running.insert(fabric.start(sm, "sm", "-P partitions")),
         };
-        manager.log.expect("SUBNET UP");
+        daemon.log.expect("SUBNET UP");
         if sm == Sm::OpenSm {
-            // Its first sweep folds the QoS tables onto the lanes that a link had before that sweep.
-            manager.process.signal(Signal::HUP);
-            manager.log.expect("SUBNET UP");
+            // OpenSM's first sweep fits the QoS tables to the VLs that a link had before that sweep, so sweep again.
+            daemon.process.signal(Signal::HUP);
+            daemon.log.expect("SUBNET UP");
         }
-        assert_eq!(manager.errors(), [""; 0]);
-        read(&bench, attributes)
+        assert_eq!(daemon.log.errors(), [""; 0]);
+        read(&fabric, attributes)
     };
     steps.iter().map(step).collect()
 }
 
-/// Returns the tables, with the lines of each joined.
+/// Asserts that both SMs leave the same tables, and returns each table as one string.
 #[track_caller]
 fn assert_same(steps: &[(&str, &str)], attributes: &[&str]) -> Vec<BTreeMap<String, String>> {
     let [theirs, ours] = [Sm::OpenSm, Sm::Weftsm].map(|sm| tables_under(sm, steps, attributes));
     for ((theirs, ours), step) in theirs.iter().zip(&ours).zip(steps) {
         assert_eq!(ours.len(), 14 * attributes.len());
-        ours.iter().for_each(|(query, lines)| assert_eq!(lines, &theirs[query], "{query} after {step:?}"));
+        for (query, lines) in ours {
+            assert_eq!(lines, &theirs[query], "{query} after {step:?}");
+        }
     }
     let joined = |tables: Tables| tables.into_iter().map(|(query, lines)| (query, lines.join("\n"))).collect();
     ours.into_iter().map(joined).collect()
 }
 
-const KEYS: [&str; 2] = ["pkeys", "portinfo"];
-const LANES: [&str; 3] = ["sl2vl", "vlarb", "portinfo"];
+const PKEY_ATTRIBUTES: [&str; 2] = ["pkeys", "portinfo"];
+const QOS_ATTRIBUTES: [&str; 3] = ["sl2vl", "vlarb", "portinfo"];
 const OPEN: &str = "Default=0x7fff, ipoib : ALL=full;\n";
 
 #[test]
@@ -121,7 +129,7 @@ fn the_same_pkeys_for_every_kind_of_member() {
                  everyone=0x0002, defmember=limited :
                      ALL,
                      <probe>=full;\n";
-    let tables = assert_same(&[("", rules)], &KEYS);
+    let tables = assert_same(&[("", rules)], &PKEY_ATTRIBUTES);
     let of_a = &tables[0]["pkeys 0,1,3 1"];
     assert!(["0x7fff", "0x0210", "0x8120", "0x8001", "0x0002"].iter().all(|key| of_a.contains(key)), "{of_a}");
     assert!(
@@ -134,7 +142,7 @@ fn the_same_pkeys_with_both_memberships_and_another_first_key() {
     let rules = "Default=0x7fff : ALL=full;
                  twice=0x0011, defmember=both : <a>, <b>=limited, ALL_SWITCHES;
                  first=0x0022, indx0 : <b>=full, <router>;\n";
-    let tables = assert_same(&[("allow_both_pkeys TRUE; part_enforce in", rules)], &KEYS);
+    let tables = assert_same(&[("allow_both_pkeys TRUE; part_enforce in", rules)], &PKEY_ATTRIBUTES);
     assert!(tables[0]["pkeys 0,1,3 1"].contains("0: 0xffff 0x0011 0x8011"), "{tables:#?}");
     assert!(tables[0]["pkeys 0,1,4,1 1"].contains("0: 0x8022"), "{tables:#?}");
 }
@@ -146,7 +154,7 @@ fn the_same_indexes_through_a_series_of_reloads() {
         ("part_enforce out", "p2=2 : <a>, <b>=full; p4=4 : <a>, <b>;\n"),
         ("part_enforce both", "p2=2 : <a>; p3=3 : <a>; p4=4 : <a>, <b>; p5=5 : <b>;\n"),
     ];
-    let tables = assert_same(&steps, &KEYS);
+    let tables = assert_same(&steps, &PKEY_ATTRIBUTES);
     assert!(tables[2]["pkeys 0,1,3 1"].contains("0: 0x7fff 0x0000 0x0002 0x0003 0x0004"), "{tables:#?}");
 }
 
@@ -158,14 +166,14 @@ fn the_same_qos_tables_by_default_and_for_each_kind_of_port() {
                 qos_swe_high_limit 255; qos_swe_vlarb_low 0:32,1:32,2:1,3:1,4:1,5:1,6:1,7:1,0:99; \
                 qos_sw0_high_limit 3; qos_sw0_vlarb_high 2:7; qos_sw0_sl2vl 1,1,1,1,2,2,2,2; \
                 qos_rtr_high_limit 0; qos_rtr_vlarb_low 3:33; qos_rtr_sl2vl 2,2";
-    let tables = assert_same(&[("qos TRUE", OPEN), (site, OPEN)], &LANES);
+    let tables = assert_same(&[("qos TRUE", OPEN), (site, OPEN)], &QOS_ATTRIBUTES);
     for query in ["sl2vl 0,1,3 1", "sl2vl 0,1 4", "sl2vl 0,1,4 0", "vlarb 0,1,4,2 1", "vlarb 0,1 4", "portinfo 0,1 4"] {
         assert_ne!(tables[0][query], tables[1][query], "{query}");
     }
 }
 
 #[test]
-fn the_same_qos_tables_on_fewer_lanes() {
-    let tables = assert_same(&[("qos TRUE; max_op_vls 2", OPEN)], &LANES);
+fn the_same_qos_tables_on_fewer_vls() {
+    let tables = assert_same(&[("qos TRUE; max_op_vls 2", OPEN)], &QOS_ATTRIBUTES);
     assert!(tables[0]["sl2vl 0,1 4"].contains("| 0| 1| 0| 1| 0| 1|"), "{tables:#?}");
 }

@@ -1,4 +1,4 @@
-//! The same questions to OpenSM and then to weftsm, on one fabric. `docs/administration.md` explains what differs.
+//! The same SA queries to OpenSM and then to weftsm, on one fabric. `remove_known_differences` lists what differs.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -7,7 +7,9 @@ use weft_fabric::shapes::Builder;
 use weft_mad::sa::*;
 use weft_mad::*;
 
-use crate::bench::{Bench, Sm};
+use super::fabric::ServedFabric;
+use crate::common::topology::find_node;
+use crate::common::{Sm, TestFabric};
 
 /// The lines that a tool prints for one record, without their padding.
 type Printed = Vec<String>;
@@ -43,9 +45,9 @@ const QUERIES: &[&str] = &[
     "--smkey 1 IIR",
 ];
 
-/// Three leaves below one spine, so that there is one right answer for routes and trees. `dual0` and `dual1` have a
-/// port on each of two leaves, and `lone` has a second port without a cable.
-fn fabric() -> Topology {
+/// Three leaves below one spine, so that only one set of routes and multicast trees is right. `dual0` and `dual1` have
+/// a port on each of two leaves, and `lone` has a second port without a link.
+fn build_topology() -> Topology {
     use LinkSpeed::*;
     use LinkWidth::*;
     let mut builder = Builder::default();
@@ -71,31 +73,31 @@ fn fabric() -> Topology {
     builder.finish()
 }
 
-struct Survey<'a> {
-    bench: &'a Bench,
+struct AnswerCollector<'a> {
+    fabric: &'a ServedFabric,
     topology: &'a Topology,
-    asked: u64,
+    last_transaction: u64,
     answers: BTreeMap<String, Vec<Printed>>,
 }
 
-impl Survey<'_> {
+impl AnswerCollector<'_> {
     fn gid(&self, host: &str) -> Gid {
         let (name, number) = host.split_once(':').unwrap();
-        let (id, _) = self.topology.nodes().find(|(_, node)| node.description.bytes() == name.as_bytes()).unwrap();
+        let id = find_node(self.topology, name);
         Gid::new(SubnetPrefix::LINK_LOCAL, self.topology.port(id.port(PortNum(number.parse().unwrap()))).guid)
     }
 
-    /// Keeps the status and the records of the reply under `title`.
-    fn ask<R: Record, A: Record>(
+    /// Sends a request, and stores the status and the records of the reply under `title`.
+    fn request<R: Record, A: Record>(
         &mut self,
         title: &str,
         host: &str,
         (method, mask): (Method, u64),
         data: &[u8],
     ) -> Vec<A> {
-        self.asked += 1;
-        let mut header = SaHeader::request::<R>(method, TransactionId(self.asked), ComponentMask(mask));
-        let reply = self.bench.ask(host, &header.set_rmpp_active(method == Method::GetMulti).single_mad(data));
+        self.last_transaction += 1;
+        let mut header = SaHeader::request::<R>(method, TransactionId(self.last_transaction), ComponentMask(mask));
+        let reply = self.fabric.sa_request(host, &header.set_rmpp_active(method == Method::GetMulti).single_mad(data));
         let (header, data) = SaHeader::decode(&reply).unwrap();
         let count = match header.common().status() {
             Status::OK if method == Method::GetMulti => usize::MAX,
@@ -109,7 +111,7 @@ impl Survey<'_> {
     }
 
     fn change<R: Record>(&mut self, title: &str, host: &str, how: (Method, u64), record: &R) -> Option<R> {
-        self.ask::<R, R>(title, host, how, record.bytes()).pop()
+        self.request::<R, R>(title, host, how, record.bytes()).pop()
     }
 
     fn register(&mut self) {
@@ -129,10 +131,10 @@ impl Survey<'_> {
         service.set_name(NodeDescription::new("storage")).set_data(std::array::from_fn(|index| index as u8));
         self.change("service", "dual1:2", (Method::Set, 0x1f_ffff_ffe7), &service).unwrap();
 
-        let mut wish = InformInfo::default();
-        wish.set_first_lid(Lid::PERMISSIVE).set_is_generic(true).set_subscribe(1).set_notice_type(3);
-        wish.set_trap_number(TrapNumber::GidInService).set_producer(Producer::ClassManager);
-        self.change("subscription", "lone:1", (Method::Set, 0), &wish).unwrap();
+        let mut subscription = InformInfo::default();
+        subscription.set_first_lid(Lid::PERMISSIVE).set_is_generic(true).set_subscribe(1).set_notice_type(3);
+        subscription.set_trap_number(TrapNumber::GidInService).set_producer(Producer::ClassManager);
+        self.change("subscription", "lone:1", (Method::Set, 0), &subscription).unwrap();
 
         let node = *NodeRecord::default().set_port_guid(self.gid("fast:1").guid());
         let lid = self.change("own node", "fast:1", (Method::Get, 0x100), &node).unwrap().lid();
@@ -142,69 +144,71 @@ impl Survey<'_> {
 
         let mut request = MultiPathRecord::default().set_sgid_count(2).set_dgid_count(3).bytes().to_vec();
         request.extend(["dual0:1", "dual0:2", "dual1:1", "dual1:2", "slow:1"].iter().flat_map(|host| self.gid(host).0));
-        self.ask::<MultiPathRecord, PathRecord>("paths", "dual0:1", (Method::GetMulti, 0x18_0000), &request);
+        self.request::<MultiPathRecord, PathRecord>("paths", "dual0:1", (Method::GetMulti, 0x18_0000), &request);
     }
 }
 
-fn survey(bench: &Bench, topology: &Topology, sm: Sm, flags: &str) -> BTreeMap<String, Vec<Printed>> {
-    let manager = bench.bring_up(sm, "sm", flags);
-    let mut survey = Survey { bench, topology, asked: 0, answers: BTreeMap::new() };
-    survey.register();
-    // The trees follow the joins, and the last of those is on the leaf `right`.
-    let right = bench.tool("fast", "saquery -l right");
-    bench.wait_for("fast", &format!("saquery MFTR {}/0/0", right.trim()), "0xc001\t0x0006");
+fn collect_answers(fabric: &ServedFabric, topology: &Topology, sm: Sm, flags: &str) -> BTreeMap<String, Vec<Printed>> {
+    let daemon = fabric.bring_up(sm, "sm", flags);
+    let mut collector = AnswerCollector { fabric, topology, last_transaction: 0, answers: BTreeMap::new() };
+    collector.register();
+    // The MFTs are written after the joins, and the last join is on the leaf `right`.
+    let right = fabric.tool("fast", "saquery -l right");
+    fabric.wait_for_output("fast", &format!("saquery MFTR {}/0/0", right.trim()), "0xc001\t0x0006");
     for query in QUERIES {
-        let output = bench.tool("fast", &format!("saquery {query}"));
+        let output = fabric.tool("fast", &format!("saquery {query}"));
         let mut records: Vec<Printed> = Vec::new();
         for line in output.lines().filter(|line| !line.trim().is_empty()) {
             if records.is_empty() || line.ends_with(" dump:") && output.starts_with(line) {
                 records.push(Vec::new());
             }
-            records
-                .last_mut()
-                .unwrap()
-                .push(line.split(['.', ' ', '\t']).filter(|it| !it.is_empty()).collect::<Vec<_>>().join(" "));
+            let words: Vec<_> = line.split(['.', ' ', '\t']).filter(|word| !word.is_empty()).collect();
+            records.last_mut().unwrap().push(words.join(" "));
         }
         assert!(!records.is_empty(), "{sm:?} has nothing for saquery {query}");
-        survey.answers.insert(format!("saquery {query}"), records);
+        collector.answers.insert(format!("saquery {query}"), records);
     }
-    manager.process.stop();
-    survey.answers
+    daemon.process.stop();
+    collector.answers
 }
 
-/// Takes each known difference out of both answers.
-fn explain(title: &str, theirs: &mut Vec<Printed>, ours: &mut Vec<Printed>) {
+/// Edits both answers so that each known difference between the SMs disappears.
+fn remove_known_differences(title: &str, theirs: &mut Vec<Printed>, ours: &mut Vec<Printed>) {
     let mut edit_all = |edit: &dyn Fn(&mut Printed)| theirs.iter_mut().chain(ours.iter_mut()).for_each(edit);
     match title.rsplit(' ').next().unwrap() {
-        // OpenSM runs with -Q here, and says so.
+        // OpenSM runs with -Q here, and so sets the QoS capability bit.
         "CPI" => replace(theirs, "Capability mask 2 0x0000B5EA", "Capability mask 2 0x0000B5E8"),
-        // Below 40 Gb/s OpenSM names 25, also to the QDR port of dual1, which cannot be taken to know that code.
+        // For "below 40 Gb/s" OpenSM answers 25 Gb/s, even to the QDR port of dual1, which may not know that rate code.
         "0x47" => {
             let of_qdr_port = theirs.iter_mut().filter(|record| record.iter().any(|line| line.ends_with(":702")));
-            of_qdr_port.for_each(|record| replace(std::slice::from_mut(record), "rate 0x8F", "rate 0x86"));
+            for record in of_qdr_port {
+                replace(std::slice::from_mut(record), "rate 0x8F", "rate 0x86");
+            }
         }
         "SMIR" => edit_all(&|record| record.retain(|line| !line.starts_with("ActCount"))),
-        // OpenSM keeps only the state of a port that is down.
+        // For a port that is down, OpenSM keeps only the state.
         "PIR" => edit_all(&|record| {
             if record.contains(&"LinkState: Down".into()) {
                 record.retain(|line| ["EndPortLid", "PortNum", "LinkState"].iter().any(|kept| line.starts_with(kept)));
             }
         }),
         kind @ ("SL2VL" | "VLAR" | "PKTR") => {
-            // saquery prints the block number in the byte order of its host, and OpenSM sends it that way.
-            (1..4).filter(|_| kind == "PKTR").for_each(|block| {
-                replace(ours, &format!("Block {}", u16::to_be(block)), &format!("Block {block}"));
-            });
-            // OpenSM gives zeros, or nothing, for a table that it has not written. We give what the port holds.
-            let place = |record: &Printed| record[..4].to_vec();
+            if kind == "PKTR" {
+                // saquery prints the block number in host byte order, and OpenSM sends it that way.
+                for block in 1..4 {
+                    replace(ours, &format!("Block {}", u16::to_be(block)), &format!("Block {block}"));
+                }
+            }
+            // OpenSM gives zeros, or nothing, for a table that it has not written. weftsm gives what the port holds.
+            let sandbox = |record: &Printed| record[..4].to_vec();
             let is_blank = |record: &Printed| {
                 let contents = record[4..].iter().filter(|line| !line.starts_with("SL:"));
                 contents.flat_map(|line| line.chars()).all(|it| !it.is_ascii_digit() && it != 'f' || it == '0')
             };
             let is_invented = |record: &Printed| is_blank(record) && !ours.contains(record);
             theirs.retain(|record| !is_invented(record));
-            let known: BTreeSet<Printed> = theirs.iter().map(place).collect();
-            ours.retain(|record| known.contains(&place(record)));
+            let known: BTreeSet<Printed> = theirs.iter().map(sandbox).collect();
+            ours.retain(|record| known.contains(&sandbox(record)));
             assert!(ours.len() > 40, "{title} leaves only {} records to compare", ours.len());
         }
         _ => {}
@@ -212,19 +216,21 @@ fn explain(title: &str, theirs: &mut Vec<Printed>, ours: &mut Vec<Printed>) {
 }
 
 fn replace(records: &mut [Printed], old: &str, new: &str) {
-    records.iter_mut().flatten().filter(|line| *line == old).for_each(|line| *line = new.into());
+    for line in records.iter_mut().flatten().filter(|line| *line == old) {
+        *line = new.into();
+    }
 }
 
 fn compare(flags: &str) {
-    let topology = fabric();
-    let bench = Bench::new(&topology);
-    // OpenSM knows the tables of virtual lanes only if it has written them. We then read what it wrote.
-    let theirs = survey(&bench, &topology, Sm::OpenSm, &format!("{flags} -Q"));
-    let ours = survey(&bench, &topology, Sm::Weftsm, flags);
+    let topology = build_topology();
+    let fabric = ServedFabric::new(&topology);
+    // OpenSM knows the SL2VL and VL arbitration tables only if it has written them. weftsm then reads those tables.
+    let theirs = collect_answers(&fabric, &topology, Sm::OpenSm, &format!("{flags} -Q"));
+    let ours = collect_answers(&fabric, &topology, Sm::Weftsm, flags);
     assert!(theirs.keys().eq(ours.keys()));
     let mut report = String::new();
     for ((title, mut theirs), mut ours) in theirs.into_iter().zip(ours.into_values()) {
-        explain(&title, &mut theirs, &mut ours);
+        remove_known_differences(&title, &mut theirs, &mut ours);
         theirs.sort();
         ours.sort();
         if theirs != ours {

@@ -1,21 +1,28 @@
-//! One request to the subnet administrator, from a program in C.
+//! Sends any request to the SA, through the C program `sa_request.c`.
 
-use std::path::PathBuf;
-use std::sync::LazyLock;
+use std::fs;
 
-use crate::bench::Bench;
-use crate::common::Process;
-use crate::compiled::compile;
+use super::c_programs::compile;
+use super::fabric::ServedFabric;
+use crate::common::{Process, TestFabric};
 
-pub static ASK: LazyLock<PathBuf> = LazyLock::new(|| compile("ask", include_str!("ask.c"), "-libumad"));
-
-impl Bench {
-    /// Sends a MAD to the subnet administrator, and returns the reply.
+impl ServedFabric {
+    /// Sends a MAD from `node` to the SA, and returns the reply.
     #[track_caller]
-    pub fn ask(&self, host: &str, request: &[u8]) -> Vec<u8> {
-        let path = self.folder_of(host).join("request");
-        std::fs::write(&path, request).unwrap();
-        Process::start(self.on(host).arg(&*ASK).arg(&path)).finish().success();
-        std::fs::read(path.with_extension("reply")).unwrap()
+    pub fn sa_request(&self, node: &str, request: &[u8]) -> Vec<u8> {
+        self.sa_requests(node, &[request]).remove(0)
+    }
+
+    /// Sends the MADs one after another from one process, and returns their replies.
+    #[track_caller]
+    pub fn sa_requests(&self, node: &str, requests: &[&[u8]]) -> Vec<Vec<u8>> {
+        let program = compile(&self.sandbox, "sa-request", include_str!("sa_request.c"), "-libumad");
+        let names: Vec<_> = (0..requests.len()).map(|number| format!("request-{number}")).collect();
+        for (name, request) in names.iter().zip(requests) {
+            self.write(node, name, request);
+        }
+        Process::start(self.command_on(node).arg(program).args(&names)).finish().success();
+        let folder = self.folder_of(node);
+        names.iter().map(|name| fs::read(folder.join(format!("{name}.reply"))).unwrap()).collect()
     }
 }

@@ -5,12 +5,11 @@ use std::os::unix::fs::symlink;
 
 use weft_fabric::shapes;
 
-use crate::common::process::Finished;
-use crate::sandbox::Sandbox;
+use crate::common::{Finished, Sandbox};
 
 const REFUSAL: &str = "would destroy the input";
 
-fn site() -> Sandbox {
+fn sandbox_with_files() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write_topology("in.net", &shapes::torus(&[3], 1));
     sandbox.write("conf", "# ours\nqos TRUE\nqos_policy_file qos\nroot_guid_file roots\nnode_name_map_name names\n");
@@ -21,11 +20,11 @@ fn site() -> Sandbox {
     sandbox
 }
 
-/// Gives `run` each input by its name, by another path, and by both kinds of link.
+/// Asserts that `run` refuses to write to any input: by its name, by its full path, or by a symbolic or hard link.
 #[track_caller]
-fn assert_spared(inputs: &[&str], status: i32, run: impl Fn(&Sandbox, &str) -> Finished) {
+fn assert_inputs_kept(inputs: &[&str], status: i32, run: impl Fn(&Sandbox, &str) -> Finished) {
     for input in inputs {
-        let sandbox = site();
+        let sandbox = sandbox_with_files();
         symlink(input, sandbox.path("symbolic")).unwrap();
         fs::hard_link(sandbox.path(input), sandbox.path("hard")).unwrap();
         let before = sandbox.read(input);
@@ -41,12 +40,12 @@ fn assert_spared(inputs: &[&str], status: i32, run: impl Fn(&Sandbox, &str) -> F
 
 #[test]
 fn a_map_does_not_replace_its_topology() {
-    assert_spared(&["in.net"], 1, |sandbox, output| sandbox.weft(&format!("map in.net -o {output}")));
+    assert_inputs_kept(&["in.net"], 1, |sandbox, output| sandbox.weft(&format!("map in.net -o {output}")));
 }
 
 #[test]
 fn a_conversion_replaces_no_file_of_the_configuration() {
-    assert_spared(&["conf", "partitions", "qos", "roots", "names"], 1, |sandbox, output| {
+    assert_inputs_kept(&["conf", "partitions", "qos", "roots", "names"], 1, |sandbox, output| {
         sandbox.weft(&format!("config convert conf -P partitions -o {output} -- --simulate"))
     });
 }
@@ -55,8 +54,8 @@ fn a_conversion_replaces_no_file_of_the_configuration() {
 fn the_daemon_writes_no_settings_log_or_pid_into_a_file_that_it_reads() {
     let inputs = ["conf", "in.net", "partitions", "qos", "roots"];
     for (flag, inputs) in [("-c", &inputs[1..]), ("-f", &inputs), ("-e -f", &inputs), ("--pidfile", &inputs)] {
-        assert_spared(inputs, 255, |sandbox, output| {
-            sandbox.run(&format!("-o --simulate=in.net -F conf -P partitions {flag} {output}"))
+        assert_inputs_kept(inputs, 255, |sandbox, output| {
+            sandbox.weftsm(&format!("-o --simulate=in.net -F conf -P partitions {flag} {output}"))
         });
     }
 }
@@ -64,10 +63,10 @@ fn the_daemon_writes_no_settings_log_or_pid_into_a_file_that_it_reads() {
 #[test]
 fn settings_may_be_updated_in_place_and_a_device_may_serve_twice() {
     let sandbox = Sandbox::new();
-    sandbox.run("--simulate -p 3 -c conf").success();
-    sandbox.run("--simulate -F conf -s 7 -c conf").success();
+    sandbox.weftsm("--simulate -p 3 -c conf").success();
+    sandbox.weftsm("--simulate -F conf -s 7 -c conf").success();
     assert!(["\nsm_priority 3\n", "\nsweep_interval 7\n"].iter().all(|line| sandbox.read("conf").contains(line)));
-    sandbox.run("--simulate -o -F /dev/null -f /dev/null").success();
+    sandbox.weftsm("--simulate -o -F /dev/null -f /dev/null").success();
 }
 
 #[test]
@@ -75,12 +74,12 @@ fn a_dump_does_not_replace_the_file_that_routing_reads() {
     for (flag, name) in [("-U", "opensm-lfts.dump"), ("-M", "opensm-lid-matrix.dump")] {
         let sandbox = Sandbox::new();
         let dumping = "-o --simulate -D 0x43 --dump_files_dir .";
-        sandbox.run(dumping).success();
+        sandbox.weftsm(dumping).success();
         let edited = format!("# edited\n{}", sandbox.read(name));
         sandbox.write(name, &edited);
         fs::remove_file(sandbox.path("opensm.fdbs")).unwrap();
 
-        let log = sandbox.run(&format!("{dumping} -R file {flag} {name}")).success();
+        let log = sandbox.weftsm(&format!("{dumping} -R file {flag} {name}")).success();
         assert!(sandbox.read(name) == edited, "{name} was replaced");
         assert!(log.contains("ERR 8005") && log.contains(REFUSAL), "{log}");
         assert!(sandbox.path("opensm.fdbs").exists());

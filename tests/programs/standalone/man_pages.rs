@@ -1,6 +1,6 @@
 //! The man pages and completions that `weft manual` writes.
 
-use crate::sandbox::Sandbox;
+use crate::common::Sandbox;
 
 #[test]
 fn every_option_of_the_daemon_is_in_its_page_and_its_completions() {

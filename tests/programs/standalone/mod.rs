@@ -1,22 +1,18 @@
-//! The built program as an administrator runs it, on its own simulator.
-
-#[path = "../common/mod.rs"]
-mod common;
+//! The programs without another simulator: `weftsm --simulate`, and the commands of `weft` that need no fabric.
 
 mod config_command;
 mod console;
 mod inputs;
 mod log;
-mod manual;
+mod man_pages;
 mod policy_files;
 mod readme;
 mod refusals;
 mod reload;
 mod route;
 mod routing_files;
-mod sandbox;
+mod sa_dump;
 mod service;
 mod settings;
 mod simulate;
-mod state_files;
-mod units;
+mod systemd_units;

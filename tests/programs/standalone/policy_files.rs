@@ -4,8 +4,7 @@ use std::fs;
 
 use rustix::process::Signal;
 
-use crate::common::process::Finished;
-use crate::sandbox::Sandbox;
+use crate::common::{Finished, Sandbox};
 
 #[test]
 fn a_broken_or_missing_policy_file_stops_the_start_but_not_what_needs_no_policy() {
@@ -19,10 +18,10 @@ fn a_broken_or_missing_policy_file_stops_the_start_but_not_what_needs_no_policy(
         ("-Q -Y p", "p:1: "),
         ("-p /etc/opensm/partitions.conf", "did you mean -P (--Pconfig)?"),
     ] {
-        let Finished { status, stderr, .. } = sandbox.run(&format!("-o --simulate {flags}"));
+        let Finished { status, stderr, .. } = sandbox.weftsm(&format!("-o --simulate {flags}"));
         assert!(status.code() == Some(255) && stderr.contains(message), "{flags}: {stderr}");
     }
-    sandbox.run("--simulate -F conf -c written").success();
+    sandbox.weftsm("--simulate -F conf -c written").success();
     sandbox.write_topology("ring", &weft_fabric::shapes::torus(&[3], 1));
     sandbox.weft("route ring -F conf -R minhop").success();
 }
@@ -32,8 +31,8 @@ fn a_reload_keeps_the_last_good_partitions() {
     let sandbox = Sandbox::new();
     sandbox.write("p", "a=1 : ALL;\n");
     sandbox.write("conf", "partition_config_file p\n");
-    let manager = sandbox.start("--simulate -F conf");
-    let mut log = manager.stdout();
+    let daemon = sandbox.start_weftsm("--simulate -F conf");
+    let mut log = daemon.stdout();
     log.expect("SUBNET UP");
 
     for (text, message) in [
@@ -43,10 +42,10 @@ fn a_reload_keeps_the_last_good_partitions() {
         (Some("b=2 : ALL;\n"), "partition 0x0001 \"a\" removed"),
     ] {
         match text {
-            Some(text) => sandbox.write("p", text),
+            Some(text) => _ = sandbox.write("p", text),
             None => fs::remove_file(sandbox.path("p")).unwrap(),
         }
-        manager.signal(Signal::HUP);
+        daemon.signal(Signal::HUP);
         log.expect(message).expect("SUBNET UP");
     }
     assert_eq!(
@@ -55,18 +54,19 @@ fn a_reload_keeps_the_last_good_partitions() {
         "{}",
         log.text()
     );
-    manager.stop();
+    daemon.stop();
 }
 
 #[test]
 fn the_sample_yaml_brings_a_subnet_up_and_is_reloaded() {
-    let (sandbox, sample) = (Sandbox::new(), include_str!("../../etc/samples/weftsm.yaml"));
+    let sandbox = Sandbox::new();
+    let sample = include_str!("../../../etc/samples/weftsm.yaml");
     sandbox.write("a.yaml", sample);
-    let manager = sandbox.start("--simulate -F a.yaml");
-    let mut log = manager.stdout();
+    let daemon = sandbox.start_weftsm("--simulate -F a.yaml");
+    let mut log = daemon.stdout();
     log.expect("priority 13").expect("SUBNET UP");
     sandbox.write("a.yaml", sample.replace("30s", "1min").replace("limited: [all_cas]", "full: [all_cas]"));
-    manager.signal(Signal::HUP);
+    daemon.signal(Signal::HUP);
     log.expect("sweep_interval changed from 30 to 60").expect("\"storage\" changed: members").expect("SUBNET UP");
-    manager.stop();
+    daemon.stop();
 }

@@ -5,19 +5,15 @@ use std::os::unix::fs::symlink;
 use std::path::Path;
 use std::process::Command;
 
-use serde_json::Value;
+use crate::common::{Process, REPOSITORY, Sandbox, WEFTSM};
 
-use crate::common::{Process, WEFTSM};
-use crate::sandbox::Sandbox;
+const README: &str = include_str!("../../../README.md");
 
-const README: &str = include_str!("../../README.md");
-
-/// Stands in for `cargo build --release`, with this test's build of the programs that Cargo says it would make.
+/// Replaces `cargo build --release`: links this test's build of each program that `cargo metadata` lists.
 fn build(sandbox: &Sandbox) {
     let mut cargo = Command::new(env!("CARGO"));
     cargo.args(["metadata", "--no-deps", "--offline", "--format-version=1"]);
-    cargo.current_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/../.."));
-    let metadata: Value = serde_json::from_str(&Process::start(&mut cargo).finish().success()).unwrap();
+    let metadata = Process::start(cargo.current_dir(REPOSITORY)).finish().success_json();
     let defaults = metadata["workspace_default_members"].as_array().unwrap();
     let packages = metadata["packages"].as_array().unwrap().iter().filter(|it| defaults.contains(&it["id"]));
     let targets = packages.flat_map(|package| package["targets"].as_array().unwrap());
@@ -34,8 +30,8 @@ fn the_first_commands_build_both_programs_and_ask_the_daemon() {
     let sandbox = Sandbox::new();
     let start = |command: &str| {
         let mut shell = Command::new("sh");
-        shell.args(["-c", &format!("exec {command}")]).current_dir(sandbox.path(""));
-        Process::start(shell.env_clear().env("TMPDIR", sandbox.path("")))
+        shell.args(["-c", &format!("exec {command}")]).current_dir(sandbox.root());
+        Process::start(shell.env_clear().env("TMPDIR", sandbox.root()))
     };
     let block = README.split_once("```sh\n").unwrap().1.split_once("```").unwrap().0;
     let mut daemon = None;
@@ -45,7 +41,11 @@ fn the_first_commands_build_both_programs_and_ask_the_daemon() {
             "cargo build --release" => build(&sandbox),
             "tests/run" => {}
             _ if command.starts_with("cargo") => panic!("{command} is not known to build both programs"),
-            _ if command.contains("--simulate") => _ = daemon.insert(start(command)).stdout().expect("SUBNET UP"),
+            _ if command.contains("--simulate") => {
+                let process = start(command);
+                process.stdout().expect("SUBNET UP");
+                daemon = Some(process);
+            }
             _ => answers += &start(command).finish().success(),
         }
     }
@@ -64,5 +64,5 @@ fn the_limits_name_what_is_not_supported_and_when_a_credit_loop_can_form() {
         assert!(bullet(feature).contains("not supported"), "{feature}");
     }
     let caveat = "can still form a credit loop while the writes land";
-    assert!(include_str!("../../docs/routing.md").contains(caveat) && !bullet(caveat).is_empty());
+    assert!(include_str!("../../../docs/routing.md").contains(caveat) && !bullet(caveat).is_empty());
 }

@@ -12,14 +12,12 @@ use rustix::process::{Signal, Uid, geteuid};
 use weft_fabric::shapes;
 use weft_mad::Guid;
 
-use crate::common::Process;
-use crate::common::process::Finished;
-use crate::sandbox::Sandbox;
+use crate::common::{Finished, Process, Sandbox, WEFT, start_weft_at};
 
 const RELOAD: &str = "{\"version\":1,\"command\":\"reload\"}\n";
 
-/// The port of one of the demo fabric's hosts.
-fn port(host: usize) -> Guid {
+/// The port GUID of one of the demo fabric's HCAs.
+fn port_guid(host: usize) -> Guid {
     let demo = shapes::fat_tree2(8);
     let port = demo.end_ports().filter(|port| !demo.node(port.node).is_switch()).nth(host).unwrap();
     demo.port(port).guid
@@ -30,29 +28,28 @@ fn answer(stream: &UnixStream) -> String {
 }
 
 impl Sandbox {
-    fn socket(&self, host: usize) -> PathBuf {
-        self.path(&format!("run/{}.sock", port(host)))
+    fn control_socket(&self, host: usize) -> PathBuf {
+        self.path(&format!("run/{}.sock", port_guid(host)))
     }
 
-    fn serve(&self, host: usize, flags: &str) -> Process {
-        let mut command = self.command(&format!("--simulate -g {} {flags}", port(host)));
-        let manager = Process::start(command.env("WEFTSM_SOCKET_DIR", self.path("run")));
-        manager.stdout().expect("control socket");
-        manager.stdout().expect("SUBNET UP");
-        manager
+    fn start_daemon(&self, host: usize, flags: &str) -> Process {
+        let mut command = self.weftsm_command(&format!("--simulate -g {} {flags}", port_guid(host)));
+        let daemon = Process::start(command.env("WEFTSM_SOCKET_DIR", self.path("run")));
+        daemon.stdout().expect("control socket");
+        daemon.stdout().expect("SUBNET UP");
+        daemon
     }
 
-    fn begin_reload(&self, flags: &str) -> Process {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_weft"));
-        Process::start(command.arg("reload").args(flags.split_whitespace()).env("WEFTSM_SOCKET_DIR", self.path("run")))
+    fn start_reload(&self, flags: &str) -> Process {
+        start_weft_at(&self.path("run"), ["reload"].into_iter().chain(flags.split_whitespace()))
     }
 
     fn reload(&self, flags: &str) -> Finished {
-        self.begin_reload(flags).finish()
+        self.start_reload(flags).finish()
     }
 
     fn exchange(&self, request: &str) -> String {
-        let mut stream = UnixStream::connect(self.socket(0)).unwrap();
+        let mut stream = UnixStream::connect(self.control_socket(0)).unwrap();
         stream.write_all(request.as_bytes()).unwrap();
         answer(&stream)
     }
@@ -64,14 +61,14 @@ fn assert_fails(finished: &Finished, part: &str) {
 }
 
 #[test]
-fn it_prints_what_changed_or_why_nothing_did() {
+fn reload_prints_what_changed_or_why_nothing_did() {
     let sandbox = Sandbox::new();
     sandbox.write("conf", "sm_priority 3\n");
-    let manager = sandbox.serve(0, "-F conf");
-    assert_eq!(sandbox.reload("").success(), format!("{}: reloaded, with no change of a setting\n", port(0)));
+    let daemon = sandbox.start_daemon(0, "-F conf");
+    assert_eq!(sandbox.reload("").success(), format!("{}: reloaded, with no change of a setting\n", port_guid(0)));
 
     sandbox.write("conf", "sm_priority 9\nsweep_interval soon\n");
-    assert_fails(&sandbox.reload(""), &format!("weft: {}: not reloaded: conf:2: sweep_interval", port(0)));
+    assert_fails(&sandbox.reload(""), &format!("weft: {}: not reloaded: conf:2: sweep_interval", port_guid(0)));
 
     sandbox.write("conf", "sm_priority 7\nlmc 1\nsm_key 0xfeed\nno_such_key 1\n");
     let report = sandbox.reload("").success();
@@ -79,8 +76,8 @@ fn it_prints_what_changed_or_why_nothing_did() {
     {
         assert!(report.contains(line) && !report.contains("feed"), "{report}");
     }
-    manager.stop();
-    assert!(!sandbox.socket(0).exists());
+    daemon.stop();
+    assert!(!sandbox.control_socket(0).exists());
     assert_fails(&sandbox.reload(""), &format!("no running weftsm has a socket in {}", sandbox.path("run").display()));
 }
 
@@ -88,68 +85,71 @@ fn it_prints_what_changed_or_why_nothing_did() {
 fn every_instance_reloads_unless_one_is_named_and_a_refusal_spares_the_others() {
     let sandbox = Sandbox::new();
     sandbox.write("conf", "");
-    let managers = [sandbox.serve(0, "-F conf"), sandbox.serve(1, "")];
+    let daemons = [sandbox.start_daemon(0, "-F conf"), sandbox.start_daemon(1, "")];
     assert_eq!(sandbox.reload("").success().lines().count(), 2);
-    assert_fails(&sandbox.reload("-g 0x99"), &format!("the choices for -g are {}, {}", port(0), port(1)));
+    assert_fails(&sandbox.reload("-g 0x99"), &format!("the choices for -g are {}, {}", port_guid(0), port_guid(1)));
 
     sandbox.write("conf", "lmc 9\n");
-    assert!(sandbox.reload(&format!("-g {:x}", port(1).0)).success().starts_with(&port(1).to_string()));
+    assert!(sandbox.reload(&format!("-g {:x}", port_guid(1).0)).success().starts_with(&port_guid(1).to_string()));
     let both = sandbox.reload("");
     assert_fails(&both, "conf:1: lmc");
-    assert!(both.stdout.starts_with(&format!("{}: reloaded", port(1))), "{both:?}");
-    managers.into_iter().for_each(Process::stop);
+    assert!(both.stdout.starts_with(&format!("{}: reloaded", port_guid(1))), "{both:?}");
+    for daemon in daemons {
+        daemon.stop();
+    }
 }
 
 #[test]
 fn a_stale_socket_is_replaced_and_nothing_else_is() {
     let sandbox = Sandbox::new();
-    let first = sandbox.serve(0, "");
-    let second = sandbox.serve(0, "");
+    let first = sandbox.start_daemon(0, "");
+    let second = sandbox.start_daemon(0, "");
     second.stdout().expect("ERR 8461: Running without the control socket").expect("a running instance holds it");
     second.stop();
     sandbox.reload("").success();
 
-    first.signal(Signal::KILL);
-    first.finish();
-    assert!(sandbox.socket(0).exists());
+    first.kill();
+    assert!(sandbox.control_socket(0).exists());
     assert_fails(&sandbox.reload(""), "no running weftsm");
-    let third = sandbox.serve(0, "");
+    let third = sandbox.start_daemon(0, "");
     sandbox.reload("").success();
     third.stop();
 
-    std::fs::write(sandbox.socket(0), "precious").unwrap();
-    sandbox.serve(0, "").stop();
-    assert_eq!(std::fs::read_to_string(sandbox.socket(0)).unwrap(), "precious");
+    std::fs::write(sandbox.control_socket(0), "precious").unwrap();
+    sandbox.start_daemon(0, "").stop();
+    assert_eq!(std::fs::read_to_string(sandbox.control_socket(0)).unwrap(), "precious");
 }
 
 #[test]
 fn a_simulation_keeps_its_socket_in_its_own_folder() {
     let sandbox = Sandbox::new();
-    let mut command = sandbox.command("--simulate -o");
-    let log = Process::start(command.env("RUNTIME_DIRECTORY", sandbox.path("run")).env("TMPDIR", sandbox.path("")));
-    let log = log.finish().success();
+    let mut command = sandbox.weftsm_command("--simulate -o");
+    command.env("RUNTIME_DIRECTORY", sandbox.path("run")).env("TMPDIR", sandbox.root());
+    let log = Process::start(&mut command).finish().success();
     assert!(log.contains(&format!("The control socket is {}", sandbox.path("weftsm-").display())), "{log}");
     assert_eq!(sandbox.files(), [""; 0]);
 }
 
 #[test]
-fn a_question_needs_one_daemon_and_finds_a_simulation_by_itself() {
+fn a_query_needs_one_daemon_and_finds_a_simulation_by_itself() {
     let sandbox = Sandbox::new();
     let ask = |flags: &str, variable: &str, folder: &str| {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_weft"));
+        let mut command = Command::new(WEFT);
         command.arg("nodes").args(flags.split_whitespace()).env_remove("WEFTSM_SOCKET_DIR").env_remove("OSM_CACHE_DIR");
         Process::start(command.env_remove("RUNTIME_DIRECTORY").env(variable, sandbox.path(folder))).finish()
     };
-    let managers = [sandbox.serve(0, ""), sandbox.serve(1, "")];
-    let choices = format!("several daemons are running; the choices for -g are {}, {}", port(0), port(1));
+    let daemons = [sandbox.start_daemon(0, ""), sandbox.start_daemon(1, "")];
+    let choices = format!("several daemons are running; the choices for -g are {}, {}", port_guid(0), port_guid(1));
     assert_fails(&ask("", "OSM_CACHE_DIR", "run"), &choices);
-    assert!(ask(&format!("-g {}", port(1)), "OSM_CACHE_DIR", "run").success().contains("H31"));
-    managers.into_iter().for_each(Process::stop);
+    assert!(ask(&format!("-g {}", port_guid(1)), "OSM_CACHE_DIR", "run").success().contains("H31"));
+    for daemon in daemons {
+        daemon.stop();
+    }
 
-    // A daemon of the machine itself would come first.
+    // If this machine runs a real weftsm, `weft` would find that one first.
     if std::fs::read_dir("/run/weftsm").into_iter().flatten().next().is_none() {
         assert_fails(&ask("", "TMPDIR", ""), "no running weftsm has a socket in /run/weftsm");
-        let simulation = Process::start(sandbox.command("--simulate").env("TMPDIR", sandbox.path("")));
+        let simulation = Process::start(sandbox.weftsm_command("--simulate").env("TMPDIR", sandbox.root()));
         simulation.stdout().expect("SUBNET UP");
         let asked = ask("", "TMPDIR", "");
         assert!(asked.stderr.contains("asking the simulation in") && asked.success().contains("H31"));
@@ -160,7 +160,7 @@ fn a_question_needs_one_daemon_and_finds_a_simulation_by_itself() {
 #[test]
 fn bad_requests_are_named_and_clients_are_bounded() {
     let sandbox = Sandbox::new();
-    let manager = sandbox.serve(0, "");
+    let daemon = sandbox.start_daemon(0, "");
     assert_eq!(sandbox.exchange(RELOAD), r#"{"version":1,"result":{"changes":[],"notices":[]}}"#);
     for (request, parts) in [
         ("reload\n", ["bad_request", "not understood"]),
@@ -173,46 +173,46 @@ fn bad_requests_are_named_and_clients_are_bounded() {
         assert!(parts.iter().all(|part| answer.contains(part)), "{answer}");
     }
 
-    let silent: Vec<_> = (0..9).map(|_| UnixStream::connect(sandbox.socket(0)).unwrap()).collect();
-    manager.signal(Signal::HUP);
-    manager.stdout().expect("Reloading").expect("Reloading").expect("SUBNET UP");
+    let silent: Vec<_> = (0..9).map(|_| UnixStream::connect(sandbox.control_socket(0)).unwrap()).collect();
+    daemon.signal(Signal::HUP);
+    daemon.stdout().expect("Reloading").expect("Reloading").expect("SUBNET UP");
     let answers: String = silent.iter().map(answer).collect();
     assert!(answers.contains("has 8 clients already") && answers.contains("no request came within 5 s"), "{answers}");
-    let _stuck = UnixStream::connect(sandbox.socket(0)).unwrap();
+    let _stuck = UnixStream::connect(sandbox.control_socket(0)).unwrap();
     sandbox.reload("").success();
-    manager.stop();
+    daemon.stop();
 }
 
-/// Only root can be another user. The rule itself has a unit test, which anyone can run.
+/// Only root can act as another user. The access rule also has a unit test, which anyone can run.
 #[test]
 fn another_user_can_neither_reload_nor_crowd_the_owner_out() {
     let sandbox = Sandbox::new();
-    let manager = sandbox.serve(0, "");
-    assert_eq!(sandbox.socket(0).metadata().unwrap().permissions().mode() & 0o777, 0o666);
+    let daemon = sandbox.start_daemon(0, "");
+    assert_eq!(sandbox.control_socket(0).metadata().unwrap().permissions().mode() & 0o777, 0o666);
     if geteuid().is_root() {
-        std::fs::set_permissions(sandbox.path(""), PermissionsExt::from_mode(0o755)).unwrap();
+        std::fs::set_permissions(sandbox.root(), PermissionsExt::from_mode(0o755)).unwrap();
         let as_nobody = || {
             rustix::thread::set_thread_uid(Uid::from_raw(65534)).unwrap();
             assert!(sandbox.exchange(RELOAD).contains(r#""kind":"forbidden""#));
-            [(); 9].map(|()| UnixStream::connect(sandbox.socket(0)).unwrap())
+            [(); 9].map(|()| UnixStream::connect(sandbox.control_socket(0)).unwrap())
         };
         let _crowd = std::thread::scope(|scope| scope.spawn(as_nobody).join().unwrap());
-        assert_eq!(manager.stdout().count("Reloading"), 0);
+        assert_eq!(daemon.stdout().count("Reloading"), 0);
         sandbox.reload("").success();
     }
-    manager.stop();
+    daemon.stop();
 }
 
 #[test]
 fn a_file_that_hangs_holds_up_neither_a_later_reload_nor_a_stop() {
     let sandbox = Sandbox::new();
     sandbox.write("conf", "");
-    let manager = sandbox.serve(0, "-F conf");
-    // A pipe opens once it has a reader, and then keeps that waiting.
+    let daemon = sandbox.start_daemon(0, "-F conf");
+    // Opening the FIFO returns once the daemon reads it. The daemon then waits for data until the FIFO is closed.
     let hang = |name: &str| {
         mkfifoat(CWD, sandbox.path(name), Mode::RWXU).unwrap();
         sandbox.write("conf", format!("sm_priority 1\nlfts_file {name}\n"));
-        (sandbox.begin_reload(""), File::options().write(true).open(sandbox.path(name)).unwrap())
+        (sandbox.start_reload(""), File::options().write(true).open(sandbox.path(name)).unwrap())
     };
     let (overtaken, slow_file) = hang("slow");
     assert_fails(&sandbox.reload("--timeout 1"), "no answer within 1 s");
@@ -223,9 +223,9 @@ fn a_file_that_hangs_holds_up_neither_a_later_reload_nor_a_stop() {
     drop(slow_file);
 
     let (waiting, _dead_file) = hang("dead");
-    let log = manager.stdout();
+    let log = daemon.stdout();
     assert_eq!(log.count(" to 1"), 0);
-    manager.stop();
+    daemon.stop();
     assert_eq!(waiting.finish().status.code(), Some(1));
 }
 
@@ -233,15 +233,15 @@ fn a_file_that_hangs_holds_up_neither_a_later_reload_nor_a_stop() {
 fn a_long_command_shows_its_progress_on_a_terminal_and_nowhere_else() {
     let sandbox = Sandbox::new();
     sandbox.write("conf", "");
-    let manager = sandbox.serve(0, "-F conf");
+    let daemon = sandbox.start_daemon(0, "-F conf");
     mkfifoat(CWD, sandbox.path("slow"), Mode::RWXU).unwrap();
     sandbox.write("conf", "lfts_file slow\n");
     let mut terminal = Command::new("script");
-    terminal.args(["--quiet", "--flush", "--command", concat!(env!("CARGO_BIN_EXE_weft"), " plan"), "/dev/null"]);
+    terminal.args(["--quiet", "--flush", "--command", &format!("{WEFT} plan"), "/dev/null"]);
     let planning = Process::start(terminal.env("TERM", "xterm").env("WEFTSM_SOCKET_DIR", sandbox.path("run")));
     planning.stdout().expect("Reading the files... ");
     assert_eq!(sandbox.reload("--timeout 1").stderr.lines().count(), 1);
-    manager.stop();
+    daemon.stop();
     assert!(planning.finish().stdout.contains("weft: "));
 }
 
@@ -249,11 +249,11 @@ fn a_long_command_shows_its_progress_on_a_terminal_and_nowhere_else() {
 fn sigcont_sweeps_and_reads_no_file() {
     let sandbox = Sandbox::new();
     sandbox.write("conf", "");
-    let manager = sandbox.serve(0, "-F conf -D 7");
+    let daemon = sandbox.start_daemon(0, "-F conf -D 7");
     sandbox.write("conf", "sm_priority 7\n");
-    manager.signal(Signal::CONT);
-    let mut log = manager.stdout();
+    daemon.signal(Signal::CONT);
+    let mut log = daemon.stdout();
     log.expect("INITIATING HEAVY SWEEP: operator").expect("HEAVY SWEEP COMPLETE");
     assert_eq!(log.count("Reloading"), 0);
-    manager.stop();
+    daemon.stop();
 }

@@ -1,11 +1,11 @@
-//! `weft route`.
+//! `weft route`, which compares the routing engines on a topology.
 
 use serde_json::Value;
 use weft_fabric::{Topology, shapes};
 use weft_mad::{Lid, NodeDescription};
 use weft_routing::Engine;
 
-use crate::sandbox::Sandbox;
+use crate::common::Sandbox;
 
 /// The table's rows, without the time.
 fn rows(output: &str) -> Vec<String> {
@@ -22,9 +22,7 @@ fn with_lids(mut topology: Topology, lid: impl Fn(u16) -> u16) -> Topology {
 
 #[track_caller]
 fn assert_refused(sandbox: &Sandbox, arguments: &str, part: &str) {
-    let finished = sandbox.weft(arguments);
-    assert_eq!((finished.status.code(), finished.stderr.lines().count()), (Some(1), 1), "{finished:?}");
-    assert!(finished.stderr.starts_with("weft: ") && finished.stderr.contains(part), "{finished:?}");
+    sandbox.weft(arguments).assert_weft_refused(&[part]);
 }
 
 #[test]
@@ -34,7 +32,7 @@ fn every_engine_but_file_is_compared() {
     let rows = rows(&output);
     let engines = Engine::ALL.into_iter().filter(|&engine| engine != Engine::File).map(Engine::name);
     assert!(rows.iter().map(|row| row.split(' ').next().unwrap()).eq(engines), "{output}");
-    // 28 of a host's 31 partners are two trunks away, and each of a leaf's 4 uplinks has a quarter of 4 × 28 routes.
+    // 28 of an HCA's 31 peers are two ISLs away, and each of a leaf's 4 uplinks carries a quarter of 4 × 28 routes.
     assert!(rows.iter().any(|row| row.starts_with("updn sound 1.81 2 28 0.")), "{output}");
 }
 
@@ -90,7 +88,8 @@ fn options_come_from_flags_and_from_opensm_conf() {
 
 #[test]
 fn text_from_hosts_cannot_steer_the_terminal() {
-    let (sandbox, mut tree) = (Sandbox::new(), shapes::fat_tree2(4));
+    let sandbox = Sandbox::new();
+    let mut tree = shapes::fat_tree2(4);
     for node in Vec::from_iter(tree.nodes().map(|(node, _)| node)) {
         tree.node_mut(node).description = NodeDescription::new("MARK");
     }

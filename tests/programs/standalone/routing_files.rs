@@ -5,7 +5,7 @@ use std::os::unix::fs::MetadataExt;
 use rustix::process::Signal;
 use weft_fabric::shapes;
 
-use crate::sandbox::Sandbox;
+use crate::common::Sandbox;
 
 #[test]
 fn a_file_that_is_absent_or_has_a_bad_line_refuses_the_start() {
@@ -25,27 +25,27 @@ fn a_file_that_is_absent_or_has_a_bad_line_refuses_the_start() {
     for (flag, good, bad, expected) in cases {
         sandbox.write("list", format!("{good}\r\n# next\r\n{bad}\r\n"));
         let refusal = format!("list: line 3: \"{bad}\": expected {expected}");
-        sandbox.run(&format!("-o --simulate {flag} list")).assert_refused(255, &[&refusal]);
-        sandbox.run(&format!("-o --simulate {flag} absent")).assert_refused(255, &["absent: No such file"]);
+        sandbox.weftsm(&format!("-o --simulate {flag} list")).assert_weftsm_refused(255, &[&refusal]);
+        sandbox.weftsm(&format!("-o --simulate {flag} absent")).assert_weftsm_refused(255, &["absent: No such file"]);
     }
-    sandbox.run("-o --simulate -U .").assert_refused(255, &[".: Is a directory"]);
+    sandbox.weftsm("-o --simulate -U .").assert_weftsm_refused(255, &[".: Is a directory"]);
 }
 
 #[test]
 fn a_file_that_only_the_settings_name_may_be_absent_but_must_not_vanish() {
     let sandbox = Sandbox::new();
     sandbox.write("conf", "root_guid_file roots\n");
-    let manager = sandbox.start("--simulate -F conf");
-    let mut log = manager.stdout();
+    let daemon = sandbox.start_weftsm("--simulate -F conf");
+    let mut log = daemon.stdout();
     log.expect("roots does not exist, so routing does without it").expect("SUBNET UP");
 
     sandbox.write("roots", "");
-    manager.signal(Signal::HUP);
+    daemon.signal(Signal::HUP);
     log.expect("roots has no entries").expect("SUBNET UP");
     std::fs::remove_file(sandbox.path("roots")).unwrap();
-    manager.signal(Signal::HUP);
+    daemon.signal(Signal::HUP);
     log.expect("Keeping the settings in force: roots: No such file");
-    manager.stop();
+    daemon.stop();
 }
 
 #[test]
@@ -53,39 +53,39 @@ fn sighup_loads_a_changed_table_file_unless_it_has_a_bad_line() {
     let sandbox = Sandbox::new();
     sandbox.write_topology("ring", &shapes::torus(&[5], 1));
     let [short, safe] = ["minhop", "updn"].map(|engine| {
-        sandbox.run(&format!("-o --simulate=ring -R {engine} -D 0x43 --dump_files_dir .")).success();
+        sandbox.weftsm(&format!("-o --simulate=ring -R {engine} -D 0x43 --dump_files_dir .")).success();
         sandbox.read("opensm-lfts.dump")
     });
     assert_ne!(short, safe);
-    let await_dump = |tables: &str| _ = sandbox.log("opensm-lfts.dump").expect(tables);
+    let wait_for_dump = |tables: &str| _ = sandbox.log("opensm-lfts.dump").expect(tables);
 
     sandbox.write("tables", &short);
-    let manager = sandbox.start("--simulate=ring -R file -U tables -D 0x43 --dump_files_dir .");
-    let mut log = manager.stdout();
+    let daemon = sandbox.start_weftsm("--simulate=ring -R file -U tables -D 0x43 --dump_files_dir .");
+    let mut log = daemon.stdout();
     log.expect("file tables configured on all switches").expect("SUBNET UP");
-    await_dump(&short);
+    wait_for_dump(&short);
 
     std::fs::remove_file(sandbox.path("opensm-lfts.dump")).unwrap();
     sandbox.write("tables", format!("{safe}junk\n"));
-    manager.signal(Signal::HUP);
+    daemon.signal(Signal::HUP);
     log.expect(&format!("Keeping the settings in force: tables: line {}: \"junk\"", safe.lines().count() + 1));
-    await_dump(&short);
+    wait_for_dump(&short);
 
     sandbox.write("tables", &safe);
-    manager.signal(Signal::HUP);
-    await_dump(&safe);
-    manager.stop();
+    daemon.signal(Signal::HUP);
+    wait_for_dump(&safe);
+    daemon.stop();
 }
 
 #[test]
 fn without_a_file_the_next_engine_routes() {
-    let output = Sandbox::new().run("-o --simulate -R file,updn").success();
+    let output = Sandbox::new().weftsm("-o --simulate -R file,updn").success();
     assert!(output.contains("no file to load is given") && output.contains("updn tables configured"), "{output}");
 }
 
 #[test]
 fn an_engine_of_nvidia_is_taken_with_a_line_about_its_loss() {
-    let output = Sandbox::new().run("-o --simulate -R ar_updn -z -A").success();
+    let output = Sandbox::new().weftsm("-o --simulate -R ar_updn -z -A").success();
     assert!(output.contains("routing_engine ar_updn is routed by auto, without adaptive routing"), "{output}");
     assert!(output.contains("SUBNET UP") && !output.contains("no effect"), "{output}");
 }
@@ -94,9 +94,9 @@ fn an_engine_of_nvidia_is_taken_with_a_line_about_its_loss() {
 fn a_table_file_with_a_hole_or_a_loop_is_not_written() {
     let sandbox = Sandbox::new();
     sandbox.write_topology("ring", &shapes::torus(&[5], 1));
-    sandbox.run("-o --simulate=ring -D 0x43 --dump_files_dir .").success();
+    sandbox.weftsm("-o --simulate=ring -D 0x43 --dump_files_dir .").success();
     let sound = sandbox.read("opensm-lfts.dump");
-    // Every switch sends the last LID on by the same port.
+    // Makes every switch forward the last LID to the same port.
     let with_port = |port: &str| {
         let spoiled = |line: &str| {
             if line.starts_with("0x000a ") { format!("0x000a {port}{}", &line[10..]) } else { line.into() }
@@ -105,7 +105,7 @@ fn a_table_file_with_a_hole_or_a_loop_is_not_written() {
     };
     for (tables, flaw) in [(with_port("255"), "has no route to LID 10"), (with_port("002"), "LID 10")] {
         sandbox.write("tables", tables);
-        let output = sandbox.run("-o --simulate=ring -R file -U tables -D 0x43 --dump_files_dir .").success();
+        let output = sandbox.weftsm("-o --simulate=ring -R file -U tables -D 0x43 --dump_files_dir .").success();
         let refusal = output.lines().find(|line| line.contains("The tables of file are not written")).expect(&output);
         assert!(
             refusal.contains(flaw) && output.contains("Routing with auto: the engines before it failed"),
@@ -119,10 +119,10 @@ fn a_table_file_with_a_hole_or_a_loop_is_not_written() {
 fn the_hop_counts_of_a_matrix_give_shortest_paths_and_their_credit_loop_is_shown() {
     let sandbox = Sandbox::new();
     sandbox.write_topology("ring", &shapes::torus(&[5], 1));
-    sandbox.run("-o --simulate=ring -R minhop -D 0x43 --dump_files_dir .").success();
+    sandbox.weftsm("-o --simulate=ring -R minhop -D 0x43 --dump_files_dir .").success();
     let shortest = sandbox.read("opensm-lfts.dump");
     sandbox.write("matrix", sandbox.read("opensm-lid-matrix.dump"));
-    let output = sandbox.run("-o --simulate=ring -R file -M matrix -D 0x43 --dump_files_dir .").success();
+    let output = sandbox.weftsm("-o --simulate=ring -R file -M matrix -D 0x43 --dump_files_dir .").success();
     let warning = "The routes of file can deadlock: routes between adapters form a credit loop on VL 0 through 0x";
     assert!(output.contains(warning) && output.contains("file tables configured"), "{output}");
     assert_eq!(sandbox.read("opensm-lfts.dump"), shortest);
@@ -132,17 +132,17 @@ fn the_hop_counts_of_a_matrix_give_shortest_paths_and_their_credit_loop_is_shown
 fn with_no_fallback_nothing_is_routed() {
     let sandbox = Sandbox::new();
     sandbox.write_topology("ring", &shapes::torus(&[5], 1));
-    let manager = sandbox.start("--simulate=ring -R ftree,no_fallback");
-    let mut log = manager.stdout();
+    let daemon = sandbox.start_weftsm("--simulate=ring -R ftree,no_fallback");
+    let mut log = daemon.stdout();
     log.expect("ftree cannot route this fabric: it is not a tree").expect("ERR 8106");
-    manager.stop();
+    daemon.stop();
     assert_eq!((log.count("SUBNET UP"), log.count("tables configured")), (0, 0));
 }
 
 #[test]
 fn the_order_of_a_trees_hosts_is_dumped_without_a_log_mask() {
     let sandbox = Sandbox::new();
-    sandbox.run("-o --simulate --dump_files_dir .").success();
+    sandbox.weftsm("-o --simulate --dump_files_dir .").success();
     let order = sandbox.read("opensm-ftree-ca-order.dump");
     let names = Vec::from_iter(order.lines().map(|line| line.split('\t').nth(1).unwrap().to_owned()));
     assert_eq!(names, Vec::from_iter((0..32).map(|number| format!("H{number}"))));
@@ -152,7 +152,7 @@ fn the_order_of_a_trees_hosts_is_dumped_without_a_log_mask() {
 fn a_dump_that_would_stay_the_same_is_not_touched() {
     let sandbox = Sandbox::new();
     let inodes_after = |flags: &str| {
-        sandbox.run(&format!("-o --simulate --dump_files_dir . -D 0x43 {flags}")).success();
+        sandbox.weftsm(&format!("-o --simulate --dump_files_dir . -D 0x43 {flags}")).success();
         ["opensm-ftree-ca-order.dump", "opensm-lfts.dump"].map(|name| sandbox.path(name).metadata().unwrap().ino())
     };
     let first = inodes_after("");

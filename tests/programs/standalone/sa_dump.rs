@@ -1,10 +1,10 @@
-//! The SA's dump, as a file. The state folder of `--simulate` is temporary, so `tests/served` has its tests.
+//! The file `opensm-sa.dump`. The other state files are tested in `served`, because `--simulate` deletes its own.
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 use std::process::Command;
 
-use crate::sandbox::Sandbox;
+use crate::common::Sandbox;
 
 const DUMP: &str = "opensm-sa.dump";
 const ONCE: &str = "-o --simulate --dump_files_dir .";
@@ -20,13 +20,13 @@ fn service(gid: &str) -> String {
 #[test]
 fn the_sa_dump_is_private_and_is_written_only_when_asked_for() {
     let sandbox = Sandbox::new();
-    sandbox.run(ONCE).success();
+    sandbox.weftsm(ONCE).success();
     assert!(!sandbox.path(DUMP).exists());
 
     sandbox.write("conf", "sa_db_dump TRUE\n");
     for flags in ["-F conf", "-D 0x07"] {
         sandbox.write(DUMP, "of an earlier run");
-        sandbox.run(&format!("{ONCE} {flags}")).success();
+        sandbox.weftsm(&format!("{ONCE} {flags}")).success();
         assert!(
             sandbox
                 .read(DUMP)
@@ -44,7 +44,7 @@ fn damage_is_named_by_its_line_without_a_key_and_the_rest_is_restored() {
         DUMP,
         [service("0xff12:0x1:0x2"), service("0xff12000000000000:0x1"), "key=0x5ec2e7\n".repeat(12)].concat(),
     );
-    let output = sandbox.run(&format!("{ONCE} -D 0xff -S {DUMP}")).success();
+    let output = sandbox.weftsm(&format!("{ONCE} -D 0xff -S {DUMP}")).success();
     for line in [
         "opensm-sa.dump:1: skipped: the record's gid is not valid",
         "opensm-sa.dump:3: skipped: expected \"MC Group\"",
@@ -67,7 +67,7 @@ fn a_dump_that_is_missing_too_large_or_hanging_does_not_keep_the_subnet_down() {
         ("large", "large: the file is larger than the limit of 256 MiB"),
         ("hanging", "hanging: timed out"),
     ] {
-        let output = sandbox.run(&format!("{ONCE} -S {name}")).success();
+        let output = sandbox.weftsm(&format!("{ONCE} -S {name}")).success();
         assert!(output.contains(line) && output.contains("SUBNET UP"), "{output}");
         assert_eq!(output.contains("ERR 8442"), name != "missing");
     }
@@ -77,9 +77,9 @@ fn a_dump_that_is_missing_too_large_or_hanging_does_not_keep_the_subnet_down() {
 fn a_dump_that_cannot_be_written_is_tried_again() {
     let sandbox = Sandbox::new();
     sandbox.write("conf", "sa_db_dump TRUE\n");
-    let manager = sandbox.start("--simulate -F conf --dump_files_dir later");
-    manager.stdout().expect("ERR 8005: Cannot write to ");
+    let daemon = sandbox.start_weftsm("--simulate -F conf --dump_files_dir later");
+    daemon.stdout().expect("ERR 8005: Cannot write to ");
     fs::create_dir(sandbox.path("later")).unwrap();
     sandbox.log("later/opensm-sa.dump").expect("MC Group");
-    manager.stop();
+    daemon.stop();
 }

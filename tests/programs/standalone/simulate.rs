@@ -5,9 +5,10 @@ use std::fs;
 
 use weft_fabric::{ibnetdiscover, shapes};
 
-use crate::sandbox::Sandbox;
+use crate::common::Sandbox;
 
-/// The mask bit and the text of `Mar 07 09:05:01 000042 [1A2B] 0x02 -> SUBNET UP`. `None` for any other form.
+/// Returns the mask bit and the text of a line such as `Mar 07 09:05:01 000042 [1A2B] 0x02 -> SUBNET UP`, or `None`
+/// for any other format.
 fn parse_line(line: &str) -> Option<(&str, &str)> {
     let (time, rest) = line.split_once(" [")?;
     let (thread, rest) = rest.split_once("] 0x")?;
@@ -27,7 +28,7 @@ fn parse_line(line: &str) -> Option<(&str, &str)> {
 fn one_run_prints_the_landmarks_in_the_format_of_opensm() {
     let landmarks = [("80", "Entering DISCOVERING state"), ("80", "Entering MASTER state"), ("02", "SUBNET UP")];
     for arguments in ["-o --simulate", "-o --simulate -d1"] {
-        let output = Sandbox::new().run(arguments).success();
+        let output = Sandbox::new().weftsm(arguments).success();
         let lines = output.lines().map(|line| parse_line(line).unwrap_or_else(|| panic!("malformed: {line}")));
         assert_eq!(lines.filter(|line| landmarks.contains(line)).collect::<Vec<_>>(), landmarks, "{output}");
         assert!(!output.contains(" 0x01 -> "), "{output}");
@@ -37,13 +38,13 @@ fn one_run_prints_the_landmarks_in_the_format_of_opensm() {
 #[test]
 fn nothing_is_left_behind() {
     let sandbox = Sandbox::new();
-    sandbox.run("-o --simulate -D 0x43").success();
+    sandbox.weftsm("-o --simulate -D 0x43").success();
     assert_eq!(sandbox.files(), [""; 0]);
 
-    let manager = sandbox.start("--simulate -D 0x43");
-    manager.stdout().expect("SUBNET UP");
+    let daemon = sandbox.start_weftsm("--simulate -D 0x43");
+    daemon.stdout().expect("SUBNET UP");
     assert!(matches!(sandbox.files().as_slice(), [state] if state.starts_with("weftsm-")), "{:?}", sandbox.files());
-    manager.stop();
+    daemon.stop();
     assert_eq!(sandbox.files(), [""; 0]);
 }
 
@@ -57,7 +58,7 @@ fn the_lids_of_the_real_subnet_are_neither_read_nor_written() {
     fs::create_dir(sandbox.path("cache")).unwrap();
     sandbox.write("cache/guid2lid", &guid2lid);
 
-    sandbox.run("-o --simulate=ring -x -D 0x43 --dump_files_dir .").success();
+    sandbox.weftsm("-o --simulate=ring -x -D 0x43 --dump_files_dir .").success();
     assert!(!sandbox.read("opensm-subnet.lst").contains("LID:0777"));
     assert_eq!(sandbox.read("cache/guid2lid"), guid2lid);
     assert_eq!(fs::read_dir(sandbox.path("cache")).unwrap().count(), 1);
@@ -70,7 +71,7 @@ fn the_fabric_of_a_file_comes_up_from_the_port_that_is_named() {
     let guid = topology.port(topology.end_ports().last().unwrap()).guid;
     sandbox.write_topology("torus", &topology);
 
-    let output = sandbox.run(&format!("-o --simulate=torus -g {guid} -D 0x43 --dump_files_dir .")).success();
+    let output = sandbox.weftsm(&format!("-o --simulate=torus -g {guid} -D 0x43 --dump_files_dir .")).success();
     assert!(output.contains(&format!("This manager (GUID {guid},")) && output.contains("SUBNET UP"), "{output}");
     let links = sandbox.read("opensm-subnet.lst");
     let found: BTreeSet<_> = links.split_whitespace().filter_map(|word| word.strip_prefix("NodeGUID:")).collect();
@@ -85,7 +86,7 @@ fn a_broken_file_is_refused_with_its_name_and_line() {
     let sound = ibnetdiscover::write(&shapes::back_to_back());
     sandbox.write("broken.topo", format!("{sound}Switch many \"S0\"\n"));
     let place = format!("broken.topo: line {}:", sound.lines().count() + 1);
-    sandbox.run("-o --simulate=broken.topo").assert_refused(255, &[&place, "port count"]);
-    sandbox.run("-o --simulate=absent.topo").assert_refused(255, &["absent.topo", "No such file"]);
+    sandbox.weftsm("-o --simulate=broken.topo").assert_weftsm_refused(255, &[&place, "port count"]);
+    sandbox.weftsm("-o --simulate=absent.topo").assert_weftsm_refused(255, &["absent.topo", "No such file"]);
     assert_eq!(sandbox.files(), ["broken.topo"]);
 }

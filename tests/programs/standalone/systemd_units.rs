@@ -2,12 +2,11 @@
 
 use std::process::Command;
 
-use crate::common::{Process, WEFTSM};
-use crate::sandbox::Sandbox;
+use crate::common::{Process, Sandbox, WEFTSM};
 
 const UNITS: [(&str, &str); 2] = [
-    ("weftsm.service", include_str!("../../etc/systemd/weftsm.service")),
-    ("weftsm@.service", include_str!("../../etc/systemd/weftsm@.service")),
+    ("weftsm.service", include_str!("../../../etc/systemd/weftsm.service")),
+    ("weftsm@.service", include_str!("../../../etc/systemd/weftsm@.service")),
 ];
 const TARGETS: &str = "sysinit.target network.target remote-fs-pre.target";
 
@@ -27,10 +26,10 @@ fn a_folder_on_nfs_forms_no_ordering_cycle() {
         sandbox.write(&mount, format!("[Mount]\nWhat=server:/export\nWhere=/{folder}\nType=nfs\n"));
         sandbox.write("boot.target", format!("[Unit]\nWants={TARGETS} {mount} weftsm.service weftsm@0x1.service\n"));
 
-        // The path hides this machine's own units.
+        // SYSTEMD_UNIT_PATH hides this machine's own units.
         let mut command = Command::new("systemd-analyze");
-        command.args(["verify", "--man=no", "boot.target"]).env("SYSTEMD_UNIT_PATH", sandbox.path(""));
-        let verdict = Process::start(command.current_dir(sandbox.path(""))).finish();
+        command.args(["verify", "--man=no", "boot.target"]).env("SYSTEMD_UNIT_PATH", sandbox.root());
+        let verdict = Process::start(command.current_dir(sandbox.root())).finish();
         let has_complaint = verdict.stderr.contains("cycle") || verdict.stderr.contains("weftsm");
         assert!(verdict.status.success() && !has_complaint, "/{folder}: {}", verdict.stderr);
     }

@@ -1,40 +1,34 @@
-//! `weft check`.
+//! `weft check`, on healthy and on faulty fabrics.
 
-use weft_fabric::{Topology, ibnetdiscover, shapes};
+use weft_fabric::{ibnetdiscover, shapes};
 use weft_mad::sa::{ComponentMask, PathComponent, PathRecord, Record, SaHeader};
 use weft_mad::transport::QueuePair;
 use weft_mad::*;
 use weft_sim::Behaviour;
 
 use super::path::two_subnets;
-use crate::administration::ask;
-use crate::{Bench, Running};
+use crate::common::topology::{set_description, set_link_rate};
+use crate::daemon::TestDaemon;
+use crate::fabric::ThreadedFabric;
+use crate::sa_load::send_request;
 
-impl Running {
-    /// The exit status, and each finding as `kind: message`.
+impl TestDaemon {
+    /// Runs `weft check`, and returns its exit status and each finding as `kind: message`.
     #[track_caller]
     pub fn check(&self, flags: &[&str]) -> (i32, Vec<String>) {
         let finished = self.weft(&[&["check", "--json"], flags].concat());
-        let report: serde_json::Value = serde_json::from_str(&finished.stdout).unwrap();
+        let report = finished.json();
         let line = |it: &serde_json::Value| ["kind", "message"].map(|field| it[field].as_str().unwrap()).join(": ");
         (finished.status.code().unwrap(), report["findings"].as_array().unwrap().iter().map(line).collect())
     }
 }
 
-fn set_rate(topology: &mut Topology, node: &str, number: u8, width: LinkWidth, speed: LinkSpeed) {
-    let (id, _) = topology.nodes().find(|(_, it)| it.description.bytes() == node.as_bytes()).unwrap();
-    let port = id.port(PortNum(number));
-    for end in [port, topology.peer(port).unwrap()] {
-        topology.port_mut(end).info.set_rate(LinkRate { width, speed });
-    }
-}
-
 #[test]
-fn a_sound_fabric_is_ok_and_a_check_that_cannot_be_made_is_unknown() {
-    let (bench, daemon) = Bench::managed(shapes::fat_tree2(4), &["-p", "1"]);
+fn a_healthy_fabric_is_ok_and_a_check_that_cannot_be_made_is_unknown() {
+    let (fabric, daemon) = ThreadedFabric::with_master(shapes::fat_tree2(4), &["-p", "1"]);
     assert_eq!(daemon.weft(&["check"]).success(), "FABRIC OK: no fault among 14 nodes and 16 links\n");
-    let standby = bench.start("H1", &[]).unwrap();
-    standby.wait_for_line("Entering STANDBY state", 1);
+    let standby = fabric.start("H1", &[]).unwrap();
+    standby.log.wait_for_line("Entering STANDBY state", 1);
     let unknown = standby.weft(&["check"]);
     assert!(unknown.status.code() == Some(3) && unknown.stdout.starts_with("FABRIC UNKNOWN: only the master"));
     for mistake in [&["check", "--nonsense"][..], &["check", "--expect", "no-such-file"], &["check", "-g", "1"]] {
@@ -45,27 +39,26 @@ fn a_sound_fabric_is_ok_and_a_check_that_cannot_be_made_is_unknown() {
 #[test]
 fn degraded_links_are_found_and_an_older_host_is_no_fault() {
     let mut topology = shapes::fat_tree2(8);
-    set_rate(&mut topology, "H1", 1, LinkWidth::X1, LinkSpeed::Hdr);
-    set_rate(&mut topology, "H9", 1, LinkWidth::X4, LinkSpeed::Edr);
+    set_link_rate(&mut topology, "H1", 1, LinkWidth::X1, LinkSpeed::Hdr);
+    set_link_rate(&mut topology, "H9", 1, LinkWidth::X4, LinkSpeed::Edr);
     let (spine, _) = topology
         .switches()
         .find(|&(id, _)| topology.links_of(id).all(|(_, far)| topology.node(far.node).is_switch()))
         .unwrap();
     let spine = topology.node(spine).description.to_string();
-    set_rate(&mut topology, &spine, 3, LinkWidth::X4, LinkSpeed::Fdr);
-    let (host, _) = topology.nodes().find(|(_, node)| node.description.bytes() == b"H1").unwrap();
-    topology.node_mut(host).description = NodeDescription::new("H1|load=9");
-    let (bench, daemon) = Bench::managed(topology, &[]);
+    set_link_rate(&mut topology, &spine, 3, LinkWidth::X4, LinkSpeed::Fdr);
+    set_description(&mut topology, "H1", "H1|load=9");
+    let (fabric, daemon) = ThreadedFabric::with_master(topology, &[]);
 
-    // This one could do better, and trains badly.
-    let port = bench.port("H20", 1);
-    bench.fabric.with(|fabric| {
-        for end in [port, fabric.topology().peer(port).unwrap()] {
-            fabric.edit_port(end, |info| _ = info.set_rate(LinkRate { width: LinkWidth::X4, speed: LinkSpeed::Qdr }));
+    // Both ends of this link have a higher speed enabled, but the link trains at QDR.
+    let port = fabric.port("H20", 1);
+    fabric.with(|sim| {
+        for end in [port, sim.topology().peer(port).unwrap()] {
+            sim.edit_port(end, |info| _ = info.set_rate(LinkRate { width: LinkWidth::X4, speed: LinkSpeed::Qdr }));
         }
     });
     daemon.weft(&["reload"]).success();
-    daemon.wait_for_line("SUBNET UP", 2);
+    daemon.log.wait_for_line("SUBNET UP", 2);
     let (status, findings) = daemon.check(&[]);
     assert_eq!((status, findings.len()), (1, 3), "{findings:#?}");
     for (start, end) in [
@@ -82,14 +75,13 @@ fn degraded_links_are_found_and_an_older_host_is_no_fault() {
 
 #[test]
 fn silent_and_duplicate_nodes_are_critical() {
-    let bench = Bench::new(shapes::fat_tree2(4));
-    let [silent, twin, victim] = ["H3", "H7", "H1"].map(|name| bench.node(name));
-    bench.fabric.with(|fabric| {
-        fabric.set_behaviour(silent, Behaviour::Silent);
-        fabric.impersonate(twin, victim);
+    let fabric = ThreadedFabric::new(shapes::fat_tree2(4));
+    let [silent, twin, victim] = ["H3", "H7", "H1"].map(|name| fabric.node(name));
+    fabric.with(|sim| {
+        sim.set_behaviour(silent, Behaviour::Silent);
+        sim.impersonate(twin, victim);
     });
-    let daemon = bench.start("H0", &[]).unwrap();
-    daemon.wait_for_line("SUBNET UP", 1);
+    let daemon = fabric.bring_up("H0", &[]);
     let (status, findings) = daemon.check(&[]);
     let [silent, duplicate] = &findings[..] else { panic!("{findings:#?}") };
     assert!(silent.starts_with("silent_node: the node behind S") && silent.ends_with("does not answer NodeInfo"));
@@ -100,7 +92,7 @@ fn silent_and_duplicate_nodes_are_critical() {
 #[test]
 fn a_credit_loop_is_named_port_by_port() {
     for (engine, has_loop) in [("minhop", true), ("auto", false)] {
-        let (_bench, daemon) = Bench::managed(shapes::torus(&[5], 1), &["-R", engine]);
+        let (_fabric, daemon) = ThreadedFabric::with_master(shapes::torus(&[5], 1), &["-R", engine]);
         let report = daemon.json(&["check"]);
         assert_eq!(report["status"], if has_loop { "critical" } else { "ok" });
         assert_eq!(report["findings"][0]["ports"].as_array().map(Vec::len), has_loop.then_some(5));
@@ -109,12 +101,11 @@ fn a_credit_loop_is_named_port_by_port() {
 
 #[test]
 fn mistakes_in_the_partitions_are_found() {
-    let bench = Bench::new(shapes::fat_tree2(4));
-    let [one, two, three] = ["H1", "H2", "H3"].map(|host| bench.port_guid(host, 1));
+    let fabric = ThreadedFabric::new(shapes::fat_tree2(4));
+    let [one, two, three] = ["H1", "H2", "H3"].map(|host| fabric.port_guid(host, 1));
     let node_guid = Guid(three.0 - 1);
-    let file = bench.file("partitions", &format!("storage=0x10 : {one}, {two}, {node_guid}=full, 0x1234 ;\n"));
-    let daemon = bench.start("H0", &["-P", &file]).unwrap();
-    daemon.wait_for_line("SUBNET UP", 1);
+    let file = fabric.sandbox.write("partitions", format!("storage=0x10 : {one}, {two}, {node_guid}=full, 0x1234 ;\n"));
+    let daemon = fabric.bring_up("H0", &["-P", &file]);
     let findings = [
         "partition: partition storage (0x0010) has 2 limited members and no full one, so none can talk".into(),
         format!(
@@ -131,10 +122,12 @@ fn a_second_port_is_a_fault_only_in_a_subnet_with_the_same_prefix() {
         (Some("0xfe80000000000001"), None),
         (None, Some("port_not_active: bonded:2 has a link to another fabric")),
     ] {
-        let bench = two_subnets();
-        let other = other_prefix.map(|prefix| bench.start("H2", &["--subnet_prefix", prefix]).unwrap());
-        let daemon = bench.start("H0", &[]).unwrap();
-        other.iter().chain([&daemon]).for_each(|daemon| daemon.wait_for_line("SUBNET UP", 1));
+        let fabric = two_subnets();
+        let other = other_prefix.map(|prefix| fabric.start("H2", &["--subnet_prefix", prefix]).unwrap());
+        let daemon = fabric.start("H0", &[]).unwrap();
+        for started in other.iter().chain([&daemon]) {
+            started.log.wait_for_line("SUBNET UP", 1);
+        }
         let (_, findings) = daemon.check(&[]);
         assert_eq!(findings.len(), usize::from(finding.is_some()), "{findings:#?}");
         assert!(findings.iter().zip(finding).all(|(found, start)| found.starts_with(start)), "{findings:#?}");
@@ -143,13 +136,16 @@ fn a_second_port_is_a_fault_only_in_a_subnet_with_the_same_prefix() {
 
 #[test]
 fn a_second_port_that_is_a_node_of_its_own_shows_when_a_host_asks_for_it() {
-    let (bench, daemon) = Bench::managed(shapes::fat_tree2(4), &[]);
+    let (fabric, daemon) = ThreadedFabric::with_master(shapes::fat_tree2(4), &[]);
     for (transaction, offset) in [(1, 1), (2, 50)] {
-        let sought = Gid::new(SubnetPrefix::LINK_LOCAL, Guid(bench.port_guid("H5", 1).0 + offset));
+        let sought = Gid::new(SubnetPrefix::LINK_LOCAL, Guid(fabric.port_guid("H5", 1).0 + offset));
         let mask = ComponentMask::of([PathComponent::Dgid]);
         let header = SaHeader::request::<PathRecord>(Method::Get, TransactionId(transaction), mask);
         let query = header.single_mad(PathRecord::default().set_dgid(sought).bytes());
-        assert_eq!(ask(&bench, &daemon, bench.port("H2", 1), QueuePair::Gsi, query).status(), Status::NO_RECORDS);
+        assert_eq!(
+            send_request(&fabric, &daemon, fabric.port("H2", 1), QueuePair::Gsi, query).status(),
+            Status::NO_RECORDS
+        );
     }
     let (_, findings) = daemon.check(&[]);
     let [finding] = &findings[..] else { panic!("{findings:#?}") };
@@ -162,8 +158,8 @@ fn cabling_is_compared_with_a_saved_topology() {
                  Switch 8 \"B\"\n[1] \"H2\"[1]\n\nHca 1 \"H0\"\n\nHca 1 \"H1\"\n\nHca 1 \"H2\"\n\nHca 1 \"gone\"\n";
     let live = "Switch 8 \"B\"\n[1] \"H2\"[1]\n[2] \"H1\"[1]\n[3] \"new\"[1]\n\nSwitch 8 \"A\"\n[1] \"H0\"[1]\n[5] \"B\"[5]\n\
                 [8] \"B\"[8]\n\nHca 1 \"new\"\n\nHca 1 \"H2\"\n\nHca 1 \"H1\"\n\nHca 1 \"H0\"\n";
-    let (bench, daemon) = Bench::managed(ibnetdiscover::parse(live.as_bytes()).unwrap().topology, &[]);
-    let own = bench.file("own", &daemon.weft(&["topology"]).success());
+    let (fabric, daemon) = ThreadedFabric::with_master(ibnetdiscover::parse(live.as_bytes()).unwrap().topology, &[]);
+    let own = fabric.sandbox.write("own", daemon.weft(&["topology"]).success());
     assert_eq!(daemon.check(&["--expect", &own]), (0, vec![]));
     let findings = [
         "missing_node: gone is missing, with its cable to A:3",
@@ -172,43 +168,44 @@ fn cabling_is_compared_with_a_saved_topology() {
         "unexpected_cable: A:8 <-> B:8 is not in the file",
         "wrong_cable: H1:1 leads to B:2, and should lead to A:2",
     ];
-    assert_eq!(daemon.check(&["--expect", &bench.file("saved", saved)]), (1, findings.map(String::from).into()));
+    assert_eq!(
+        daemon.check(&["--expect", &fabric.sandbox.write("saved", saved)]),
+        (1, findings.map(String::from).into())
+    );
 }
 
 #[test]
 fn a_link_that_never_becomes_active_is_found() {
-    let bench = Bench::new(shapes::fat_tree2(4));
-    let host = bench.node("H3");
-    bench.fabric.with(|fabric| fabric.set_behaviour(host, Behaviour::RefusesSets));
-    let daemon = bench.start("H0", &[]).unwrap();
-    daemon.wait_for_line("SUBNET UP", 1);
+    let fabric = ThreadedFabric::new(shapes::fat_tree2(4));
+    let host = fabric.node("H3");
+    fabric.with(|sim| sim.set_behaviour(host, Behaviour::RefusesSets));
+    let daemon = fabric.bring_up("H0", &[]);
     let (status, findings) = daemon.check(&[]);
     assert!(matches!(&findings[..], [only] if only.contains("\"H3\"") && only.contains("S1:2")), "{findings:#?}");
     assert_eq!((status, &daemon.json(&["links", "S1:2"])["links"][0]["state"]), (2, &"Init".into()));
 }
 
 #[test]
-fn a_second_port_that_cannot_be_read_is_not_taken_for_sound() {
-    let bench = two_subnets();
-    let daemon = bench.start("H0", &["-s", "0"]).unwrap();
-    daemon.wait_for_line("SUBNET UP", 1);
-    let bonded = bench.node("bonded");
-    bench.fabric.with(|fabric| fabric.set_behaviour(bonded, Behaviour::Silent));
+fn a_second_port_that_cannot_be_read_is_not_taken_for_healthy() {
+    let fabric = two_subnets();
+    let daemon = fabric.bring_up("H0", &["-s", "0"]);
+    let bonded = fabric.node("bonded");
+    fabric.with(|sim| sim.set_behaviour(bonded, Behaviour::Silent));
     let finding = "silent_node: the other ports of bonded were not read, since some of these adapters do not answer";
     assert_eq!(daemon.check(&[]), (1, vec![finding.into()]));
 }
 
 #[test]
 fn the_m_key_of_a_second_port_is_not_taken_for_that_of_the_first() {
-    let bench = two_subnets();
-    let conf = bench.file("conf", "m_key 0x5ec4e7\nm_key_protection_level 2\nsweep_interval 0\n");
-    let other = bench.start("H2", &["-F", &bench.file("other", "m_key 0x07e4\n")]).unwrap();
-    let daemon = bench.start("H0", &["-F", &conf]).unwrap();
-    [&daemon, &other].iter().for_each(|daemon| daemon.wait_for_line("SUBNET UP", 1));
+    let fabric = two_subnets();
+    let conf = fabric.sandbox.write("conf", "m_key 0x5ec4e7\nm_key_protection_level 2\nsweep_interval 0\n");
+    let other = fabric.start("H2", &["-F", &fabric.sandbox.write("other", "m_key 0x07e4\n")]).unwrap();
+    let daemon = fabric.bring_up("H0", &["-F", &conf]);
+    other.log.wait_for_line("SUBNET UP", 1);
     assert!(daemon.check(&[]).1[0].starts_with("other_subnet: bonded:2"));
     daemon.weft(&["sweep"]).success();
-    for port in [bench.port("bonded", 1), bench.port("idle", 1)] {
-        assert_eq!(bench.fabric.with(|fabric| fabric.topology().port(port).info.m_key_violations()), 0);
+    for port in [fabric.port("bonded", 1), fabric.port("idle", 1)] {
+        assert_eq!(fabric.with(|sim| sim.topology().port(port).info.m_key_violations()), 0);
     }
-    assert!(!daemon.log().contains("Bad M_Key"), "{}", daemon.log());
+    assert!(!daemon.log.text().contains("Bad M_Key"), "{}", daemon.log.text());
 }

@@ -5,41 +5,43 @@ use weft_fabric::shapes;
 use weft_mad::pm::Counter::{self, *};
 use weft_sim::{AgentFault, PerformanceAgent};
 
-use crate::console::client::{ConsoleClient, FLAGS, LISTENING};
-use crate::{Bench, Running};
+use crate::common::console_client::{ConsoleClient, FLAGS, LISTENING};
+use crate::daemon::TestDaemon;
+use crate::fabric::ThreadedFabric;
 
-impl Bench {
-    /// H2 and H3 are on ports 1 and 2 of S1. The first reading has been made.
-    fn counted() -> (Self, Running) {
-        let (bench, daemon) = Self::managed(shapes::fat_tree2(4), &[&FLAGS[..], &["--perfmgr"]].concat());
-        daemon.wait_for_line(LISTENING, 1);
+impl ThreadedFabric {
+    /// A master with `--perfmgr` that has read the counters once. H2 and H3 are on ports 1 and 2 of S1.
+    fn with_perfmgr() -> (Self, TestDaemon) {
+        let (fabric, daemon) = Self::with_master(shapes::fat_tree2(4), &[&FLAGS[..], &["--perfmgr"]].concat());
+        daemon.log.wait_for_line(LISTENING, 1);
         daemon.weft(&["counters"]).success();
-        (bench, daemon)
+        (fabric, daemon)
     }
 
     fn count(&self, node: &str, number: u8, counter: Counter, events: u64) {
         let port = self.port(node, number);
-        self.fabric.with(|fabric| fabric.count(port, counter, events));
+        self.with(|sim| sim.count(port, counter, events));
     }
 }
 
-impl Running {
+impl TestDaemon {
     fn read_counters(&self) {
         let readings = || self.json(&["counters", "H0"])["readings"].clone();
         let before = readings();
-        assert_eq!(ConsoleClient::at_prompt(&self.log()).ask("pm sweep"), "sweep initiated...\n");
-        self.wait_for("a reading", || readings() != before);
+        assert_eq!(ConsoleClient::at_prompt(&self.log.text()).ask("pm sweep"), "sweep initiated...\n");
+        self.wait_until("a reading", || readings() != before);
     }
 }
 
 #[test]
-fn counters_shows_totals_rises_and_the_agents_that_fail() {
-    let (bench, daemon) = Bench::counted();
-    bench.count("S1", 2, SymbolErrorCounter, 12);
-    bench.count("S1", 2, LinkErrorRecoveryCounter, 999);
-    bench.count("S1", 2, PortXmitData, 3_000_000_000_000);
-    let (mute, silent) = (bench.node("H5"), PerformanceAgent { fault: Some(AgentFault::Silent), ..Default::default() });
-    bench.fabric.with(|fabric| fabric.set_performance_agent(mute, silent));
+fn counters_shows_totals_rises_and_the_pmas_that_fail() {
+    let (fabric, daemon) = ThreadedFabric::with_perfmgr();
+    fabric.count("S1", 2, SymbolErrorCounter, 12);
+    fabric.count("S1", 2, LinkErrorRecoveryCounter, 999);
+    fabric.count("S1", 2, PortXmitData, 3_000_000_000_000);
+    let mute = fabric.node("H5");
+    let silent = PerformanceAgent { fault: Some(AgentFault::Silent), ..Default::default() };
+    fabric.with(|sim| sim.set_performance_agent(mute, silent));
     daemon.read_counters();
 
     let table = daemon.weft(&["counters", "--errors"]).success();
@@ -54,43 +56,45 @@ fn counters_shows_totals_rises_and_the_agents_that_fail() {
     assert_eq!([listed(&["counters"]), listed(&["counters", "S1"])], [32, 4]);
     assert!(daemon.weft(&["counters", "H5"]).success().contains("last read "));
     assert!(daemon.refusal(&["counters", "H55"]).contains("the nearest are H5"));
-    assert!(daemon.log().contains("ERR 5431: SymbolErrorCounter : 12 : node \"S1\""));
+    assert!(daemon.log.text().contains("ERR 5431: SymbolErrorCounter : 12 : node \"S1\""));
 }
 
 #[test]
-fn the_totals_outlast_a_reload_of_the_managers_own_driver() {
-    let (bench, daemon) = Bench::counted();
-    bench.count("S1", 2, SymbolErrorCounter, 40_000);
+fn the_totals_outlast_a_reload_of_the_sms_own_driver() {
+    let (fabric, daemon) = ThreadedFabric::with_perfmgr();
+    fabric.count("S1", 2, SymbolErrorCounter, 40_000);
     daemon.read_counters();
-    bench.count("S1", 2, SymbolErrorCounter, 1);
-    let own = bench.node("H0");
-    bench.fabric.with(|fabric| fabric.reboot(own));
-    daemon.wait_for_line("SymbolErrorCounter : 1 :", 1);
+    fabric.count("S1", 2, SymbolErrorCounter, 1);
+    let own = fabric.node("H0");
+    fabric.with(|sim| sim.reboot(own));
+    daemon.log.wait_for_line("SymbolErrorCounter : 1 :", 1);
     assert_eq!(daemon.json(&["counters", "S1:2"])["ports"][0]["totals"]["symbol_errors"], 40_001);
 }
 
 #[test]
-fn without_perfmgr_no_agent_is_asked() {
-    let (bench, daemon) = Bench::managed(shapes::fat_tree2(4), &[]);
+fn without_perfmgr_no_pma_is_asked() {
+    let (fabric, daemon) = ThreadedFabric::with_master(shapes::fat_tree2(4), &[]);
     assert!(daemon.refusal(&["counters"]).contains("start it with --perfmgr"));
-    assert_eq!(bench.fabric.with(|fabric| fabric.counters().pma_gets), 0);
+    assert_eq!(fabric.with(|sim| sim.counters().pma_gets), 0);
 }
 
 #[test]
 fn a_link_that_shows_errors_is_one_event_and_so_are_many_at_once() {
-    let (bench, daemon) = Bench::counted();
+    let (fabric, daemon) = ThreadedFabric::with_perfmgr();
     for (node, number) in [("S1", 2), ("H3", 1)] {
-        bench.count(node, number, SymbolErrorCounter, 12);
-        bench.count("S2", 1, PortXmitDiscards, 1);
+        fabric.count(node, number, SymbolErrorCounter, 12);
+        fabric.count("S2", 1, PortXmitDiscards, 1);
         daemon.read_counters();
     }
-    (1..=4).for_each(|number| bench.count("S4", number, PortRcvErrors, 1));
+    for number in 1..=4 {
+        fabric.count("S4", number, PortRcvErrors, 1);
+    }
     daemon.read_counters();
     let events = || {
         let all = daemon.json(&["events"])["events"].as_array().unwrap().clone();
         Vec::from_iter(all.into_iter().filter(|event| event["kind"] == "link_errors"))
     };
-    daemon.wait_for("two events", || events().len() >= 2);
+    daemon.wait_until("two events", || events().len() >= 2);
     let [one, many] = &events()[..] else { panic!("{:#?}", events()) };
     assert_eq!(one["message"], "S1:2 <-> H3:1 has begun to show errors: S1:2 counted symbol_errors +12");
     assert_eq!((&one["cables"][0]["ends"][1]["node"], &many["cable_count"]), (&json!("H3"), &json!(4)));
@@ -98,11 +102,11 @@ fn a_link_that_shows_errors_is_one_event_and_so_are_many_at_once() {
 
 #[test]
 fn check_warns_while_link_errors_rise_and_the_metrics_keep_the_totals() {
-    let (bench, daemon) = Bench::counted();
-    bench.count("S1", 2, SymbolErrorCounter, 12);
-    bench.count("S1", 2, PortRcvErrors, 3);
-    bench.count("S1", 2, PortXmitData, 1000);
-    bench.count("S2", 1, PortXmitDiscards, 1);
+    let (fabric, daemon) = ThreadedFabric::with_perfmgr();
+    fabric.count("S1", 2, SymbolErrorCounter, 12);
+    fabric.count("S1", 2, PortRcvErrors, 3);
+    fabric.count("S1", 2, PortXmitData, 1000);
+    fabric.count("S2", 1, PortXmitDiscards, 1);
     daemon.read_counters();
     let finding = "link_errors: S1:2 <-> H3:1 shows errors: S1:2 counted symbol_errors +12, receive_errors +3";
     assert_eq!(daemon.check(&[]), (1, vec![finding.into()]));
@@ -119,5 +123,5 @@ fn check_warns_while_link_errors_rise_and_the_metrics_keep_the_totals() {
     assert_eq!(value(r#"weftsm_port_link_errors_total{node="S2""#), "0");
     assert_eq!(value(r#"weftsm_port_errors_total{counter="symbol_errors",node="S1""#), "12");
     assert_eq!(text.matches("\nweftsm_port_errors_total{").count(), 3);
-    super::metrics::assert_well_formed(&bench, &text);
+    super::metrics::assert_well_formed(&fabric, &text);
 }

@@ -1,27 +1,28 @@
-//! `weft events`.
+//! `weft events`, as a list and with `--follow`.
 
 use serde_json::{Value, json};
 use weft_fabric::{PortRef, shapes};
-use weft_mad::{Lid, NodeDescription, PortNum};
+use weft_mad::{Lid, NodeDescription};
 use weft_sim::{Behaviour, Simulator};
 use weftsm::process::Signal;
 
 use crate::common::{Process, eventually};
-use crate::{Bench, Running};
+use crate::daemon::TestDaemon;
+use crate::fabric::ThreadedFabric;
 
-impl Running {
-    /// The first event of this kind, once there is one.
-    #[track_caller]
-    pub(super) fn event(follower: &Process, kind: &str) -> Value {
-        let find = || {
-            let text = follower.stdout().text();
-            let mut events = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
-            events.find(|event| event["kind"] == kind)
-        };
-        eventually(find).unwrap_or_else(|| panic!("no {kind} in {}", follower.stdout().text()))
-    }
+/// Waits for the first event of this kind in the output of `weft events --follow --json`.
+#[track_caller]
+fn wait_for_event(follower: &Process, kind: &str) -> Value {
+    let find = || {
+        let text = follower.stdout().text();
+        let mut events = text.lines().filter_map(|line| serde_json::from_str::<Value>(line).ok());
+        events.find(|event| event["kind"] == kind)
+    };
+    eventually(find).unwrap_or_else(|| panic!("no {kind} in {}", follower.stdout().text()))
+}
 
-    pub(super) fn follow(&self) -> Process {
+impl TestDaemon {
+    fn follow(&self) -> Process {
         self.start_weft(&["events", "--follow", "--json"])
     }
 
@@ -31,44 +32,45 @@ impl Running {
     }
 }
 
-/// The hosts to which a packet from another host leaves a switch by one of the ends of the trunk.
-fn hosts_routed_over(fabric: &Simulator, end: PortRef) -> usize {
-    let topology = fabric.topology();
+/// Counts the HCA ports that some other HCA port reaches over this ISL, in either direction.
+fn hca_ports_routed_over(sim: &Simulator, end: PortRef) -> usize {
+    let topology = sim.topology();
     let hosts = Vec::from_iter(topology.end_ports().filter(|port| !topology.node(port.node).is_switch()));
     let crosses = |from, lid: Lid| {
-        let exit = |at: PortRef| {
-            topology.node(at.node).is_switch().then(|| at.node.port(fabric.forwarding_entry(at.node, lid)))
-        };
-        let first = topology.peer(from).and_then(exit);
-        let mut exits = std::iter::successors(first, |&port| topology.peer(port).and_then(exit));
-        exits.any(|port| port == end || topology.peer(port) == Some(end))
+        let egress =
+            |at: PortRef| topology.node(at.node).is_switch().then(|| at.node.port(sim.forwarding_entry(at.node, lid)));
+        let first = topology.peer(from).and_then(egress);
+        let mut egress_ports = std::iter::successors(first, |&port| topology.peer(port).and_then(egress));
+        egress_ports.any(|port| port == end || topology.peer(port) == Some(end))
     };
     hosts.iter().filter(|&&to| hosts.iter().any(|&from| crosses(from, topology.port(to).info.lid()))).count()
 }
 
 #[test]
-fn a_dead_switch_and_a_pulled_trunk_are_one_event_each_and_so_are_their_returns() {
-    let (bench, daemon) = Bench::managed(shapes::fat_tree2(8), &[]);
-    let (leaf, trunk, follower) = (bench.node("S3"), bench.port("S1", 6), daemon.follow());
-    let routed = bench.fabric.with(|fabric| hosts_routed_over(fabric, trunk));
-    bench.fabric.with(|fabric| fabric.unplug(trunk));
-    daemon.wait_for_line("SUBNET UP", 2);
-    bench.fabric.with(|fabric| fabric.plug(trunk));
-    let pulled = Running::event(&follower, "cable_down");
+fn a_dead_switch_and_a_pulled_isl_are_one_event_each_and_so_are_their_returns() {
+    let (fabric, daemon) = ThreadedFabric::with_master(shapes::fat_tree2(8), &[]);
+    let leaf = fabric.node("S3");
+    let isl = fabric.port("S1", 6);
+    let follower = daemon.follow();
+    let routed = fabric.with(|sim| hca_ports_routed_over(sim, isl));
+    fabric.with(|sim| sim.unplug(isl));
+    daemon.log.wait_for_line("SUBNET UP", 2);
+    fabric.with(|sim| sim.plug(isl));
+    let pulled = wait_for_event(&follower, "cable_down");
     assert_eq!(pulled["message"], format!("Cable S1:6 <-> S9:2 is down; routes to {routed} hosts had to move"));
     let ends = &pulled["cables"][0]["ends"];
     assert_eq!(json!([ends[0]["node"], ends[1]["port"], pulled["rerouted_host_count"]]), json!(["S1", 2, routed]));
 
-    bench.fabric.with(|fabric| fabric.power_off(leaf));
-    daemon.wait_for_line("of node:S3", 1);
-    bench.fabric.with(|fabric| fabric.power_on(leaf));
+    fabric.with(|sim| sim.power_off(leaf));
+    daemon.log.wait_for_line("of node:S3", 1);
+    fabric.with(|sim| sim.power_on(leaf));
     for kind in ["switch_down", "switch_up"] {
-        let event = Running::event(&follower, kind);
+        let event = wait_for_event(&follower, kind);
         let hosts = Vec::from_iter(event["hosts"].as_array().unwrap().iter().map(|host| &host["node"]));
-        let told = json!([event["switches"][0]["node"], event["cable_count"], hosts]);
-        assert_eq!(told, json!(["S3", 8, ["H12", "H13", "H14", "H15"]]));
+        let reported = json!([event["switches"][0]["node"], event["cable_count"], hosts]);
+        assert_eq!(reported, json!(["S3", 8, ["H12", "H13", "H14", "H15"]]));
     }
-    Running::event(&follower, "cable_up");
+    wait_for_event(&follower, "cable_up");
     let mut kinds = daemon.kinds();
     kinds[3..].sort();
     assert_eq!(kinds, ["role_changed", "subnet_up", "cable_down", "cable_up", "switch_down", "switch_up"]);
@@ -76,34 +78,36 @@ fn a_dead_switch_and_a_pulled_trunk_are_one_event_each_and_so_are_their_returns(
 }
 
 #[test]
-fn a_host_that_hangs_is_told_with_the_cause_and_its_name_stays_text() {
-    let (bench, daemon) = Bench::managed(shapes::fat_tree2(4), &[]);
-    let (host, follower) = (bench.node("H3"), daemon.start_weft(&["events", "-f"]));
-    bench.fabric.with(|fabric| fabric.edit_node(host, |node| node.description = NodeDescription::new("a\n\x1b[2J")));
+fn a_host_that_hangs_is_reported_with_the_cause_and_its_name_stays_text() {
+    let (fabric, daemon) = ThreadedFabric::with_master(shapes::fat_tree2(4), &[]);
+    let host = fabric.node("H3");
+    let follower = daemon.start_weft(&["events", "-f"]);
+    fabric.with(|sim| sim.edit_node(host, |node| node.description = NodeDescription::new("a\n\x1b[2J")));
     daemon.signals.send(Signal::Sweep).unwrap();
-    daemon.wait_for_line("SUBNET UP", 2);
+    daemon.log.wait_for_line("SUBNET UP", 2);
     for (behaviour, count) in [(Behaviour::Silent, 3), (Behaviour::Normal, 4)] {
-        bench.fabric.with(|fabric| fabric.set_behaviour(host, behaviour));
+        fabric.with(|sim| sim.set_behaviour(host, behaviour));
         daemon.signals.send(Signal::Sweep).unwrap();
-        daemon.wait_for_line("SUBNET UP", count);
+        daemon.log.wait_for_line("SUBNET UP", count);
     }
-    let told = r"  warning   Host a\x0a\x1b[2J is down, on a\x0a\x1b[2J:1 <-> S1:2; left out: it does not answer";
-    follower.stdout().expect("No.    Time                 Severity  Event\n1  ").expect(told);
-    assert!(daemon.weft(&["events"]).success().contains(told));
+    let reported = r"  warning   Host a\x0a\x1b[2J is down, on a\x0a\x1b[2J:1 <-> S1:2; left out: it does not answer";
+    follower.stdout().expect("No.    Time                 Severity  Event\n1  ").expect(reported);
+    assert!(daemon.weft(&["events"]).success().contains(reported));
 }
 
 #[test]
-fn the_journal_outlives_the_port_and_tells_of_roles_and_reloads() {
-    let (bench, master) = Bench::managed(shapes::fat_tree2(4), &["-p", "9"]);
-    let (own, standby) = (bench.node("H1"), bench.start("H1", &[]).unwrap());
-    let (follower, guid) = (standby.follow(), bench.fabric.with(|it| it.topology().port(own.port(PortNum(1))).guid));
-    let leader = bench.port("H0", 1);
-    let leader = bench.fabric.with(|fabric| fabric.topology().port(leader).guid);
-    follower.stdout().expect("This manager is a standby").expect(&format!("on the port with GUID {leader}"));
+fn the_journal_outlives_the_port_and_reports_roles_and_reloads() {
+    let (fabric, master) = ThreadedFabric::with_master(shapes::fat_tree2(4), &["-p", "9"]);
+    let own = fabric.node("H1");
+    let standby = fabric.start("H1", &[]).unwrap();
+    let follower = standby.follow();
+    let guid = fabric.port_guid("H1", 1);
+    let master_guid = fabric.port_guid("H0", 1);
+    follower.stdout().expect("This manager is a standby").expect(&format!("on the port with GUID {master_guid}"));
     drop(master);
     follower.stdout().expect("This manager is master").expect("The subnet is up, with 6 switches and 8 hosts");
     standby.weft(&["reload"]).success();
-    bench.fabric.with(|fabric| fabric.reboot(own));
+    fabric.with(|sim| sim.reboot(own));
     let mut lines = follower.stdout();
     lines.expect("reloaded").expect(&format!("has lost its port with GUID {guid}")).expect("subnet_up");
 
@@ -113,31 +117,34 @@ fn the_journal_outlives_the_port_and_tells_of_roles_and_reloads() {
 }
 
 #[test]
-fn followers_have_seats_of_their_own() {
-    let (_bench, daemon) = Bench::managed(shapes::back_to_back(), &[]);
-    let seated = || {
+fn followers_have_a_connection_limit_of_their_own() {
+    let (_fabric, daemon) = ThreadedFabric::with_master(shapes::back_to_back(), &[]);
+    let subscribed = || {
         let follower = daemon.follow();
-        Running::event(&follower, "subnet_up");
+        wait_for_event(&follower, "subnet_up");
         follower
     };
-    let _followers = Vec::from_iter(std::iter::repeat_with(seated).take(16));
+    let _followers = Vec::from_iter(std::iter::repeat_with(subscribed).take(16));
     assert!(daemon.refusal(&["events", "--follow"]).contains("16 followers already"));
     assert_eq!(daemon.kinds(), ["role_changed", "subnet_up"]);
 }
 
 #[test]
 fn check_finds_what_went_down_until_it_is_back_or_a_reload_forgets_it() {
-    let (bench, daemon) = Bench::managed(shapes::fat_tree2(8), &[]);
-    let (trunk, host, leaf) = (bench.port("S1", 6), bench.port("H9", 1), bench.node("S3"));
+    let (fabric, daemon) = ThreadedFabric::with_master(shapes::fat_tree2(8), &[]);
+    let isl = fabric.port("S1", 6);
+    let host = fabric.port("H9", 1);
+    let leaf = fabric.node("S3");
     let expect = |status: i32, wanted: &[&str]| {
         let without_time = |line: String| line.split_once(" since ").map(|(what, rest)| [what, &rest[19..]].concat());
         let found = || (daemon.check(&[]).0, Vec::from_iter(daemon.check(&[]).1.into_iter().filter_map(without_time)));
         let is_found = |(code, lines): &(i32, Vec<String>)| *code == status && lines == wanted;
         assert!(eventually(|| Some(found()).filter(is_found)).is_some(), "{:?}", found());
     };
-    bench.fabric.with(|fabric| {
-        [trunk, host].into_iter().for_each(|port| fabric.unplug(port));
-        fabric.power_off(leaf);
+    fabric.with(|sim| {
+        sim.unplug(isl);
+        sim.unplug(host);
+        sim.power_off(leaf);
     });
     let findings = [
         "missing_node: Switch S3 is missing, with 4 hosts and 4 outer cables such as S3:5 <-> S8:4",
@@ -145,9 +152,9 @@ fn check_finds_what_went_down_until_it_is_back_or_a_reload_forgets_it() {
         "missing_cable: S1:6 <-> S9:2 is missing",
     ];
     expect(2, &findings);
-    bench.fabric.with(|fabric| {
-        fabric.plug(host);
-        fabric.power_on(leaf);
+    fabric.with(|sim| {
+        sim.plug(host);
+        sim.power_on(leaf);
     });
     expect(1, &findings[2..]);
     daemon.weft(&["reload"]).success();
@@ -157,9 +164,9 @@ fn check_finds_what_went_down_until_it_is_back_or_a_reload_forgets_it() {
 
 #[test]
 fn a_refused_reload_does_not_quote_the_file_to_every_user() {
-    let bench = Bench::new(shapes::fat_tree2(4));
-    let daemon = bench.start("H0", &["-F", &bench.file("conf", "")]).unwrap();
-    bench.file("conf", "sweep_interval private\n");
+    let fabric = ThreadedFabric::new(shapes::fat_tree2(4));
+    let daemon = fabric.start("H0", &["-F", &fabric.sandbox.write("conf", "")]).unwrap();
+    fabric.sandbox.write("conf", "sweep_interval private\n");
     assert!(daemon.refusal(&["reload"]).contains("private"));
-    assert!(!Running::event(&daemon.follow(), "reload_failed").to_string().contains("private"));
+    assert!(!wait_for_event(&daemon.follow(), "reload_failed").to_string().contains("private"));
 }

@@ -1,5 +1,5 @@
 // @ts-check
-// Uses the map as a person would, and tells the page around it what it saw.
+// Uses the map as a person would, and reports what it saw to the enclosing page.
 
 /** @type {(selector: string) => HTMLElement} */
 const only = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
@@ -52,5 +52,5 @@ const seen = {
   elements: document.querySelectorAll("img, script").length,
   title: document.title,
 };
-// As bytes, so that the browser's dump has nothing to escape.
+// Sent as byte values, so that the browser's DOM dump has nothing to escape.
 parent.postMessage(`[page ${location.pathname.match(/(\d+)\.html$/)?.[1]}: ${new TextEncoder().encode(JSON.stringify(seen))}]`, "*");

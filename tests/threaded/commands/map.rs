@@ -4,12 +4,14 @@ use std::path::Path;
 use std::process::Command;
 
 use serde_json::{Value, json};
+use weft_fabric::Topology;
 use weft_fabric::shapes::{self, Builder};
-use weft_fabric::{Topology, ibnetdiscover};
-use weft_mad::{LinkRate, LinkSpeed, LinkWidth, NodeDescription, PortNum};
+use weft_mad::{LinkSpeed, LinkWidth, PortNum};
 
-use crate::common::{Process, WEFT};
-use crate::{Bench, Running};
+use crate::common::topology::{set_description, set_link_rate};
+use crate::common::{Process, Sandbox, WEFT};
+use crate::daemon::TestDaemon;
+use crate::fabric::ThreadedFabric;
 
 const HOSTILE: [&str; 3] = [
     "<img src=x onerror=document.title='owned'>",
@@ -21,12 +23,7 @@ fn offline(arguments: &[&str]) -> String {
     Process::start(Command::new(WEFT).arg("map").args(arguments)).finish().success()
 }
 
-fn edit(topology: &mut Topology, name: &str, change: impl FnOnce(&mut Topology, weft_fabric::NodeId)) {
-    let (id, _) = topology.nodes().find(|(_, node)| node.description.bytes() == name.as_bytes()).unwrap();
-    change(topology, id);
-}
-
-/// What `map.js` sees of each page. All are frames of one, since a browser takes long to start.
+/// Returns what `map.js` sees of each page. The pages are frames of one document, because a browser starts slowly.
 fn browse<const N: usize>(pages: [String; N], folder: &Path) -> [Value; N] {
     let mut frames =
         String::from("<!DOCTYPE html><body><script>onmessage = (it) => document.body.append(it.data)</script>");
@@ -51,34 +48,26 @@ fn browse<const N: usize>(pages: [String; N], folder: &Path) -> [Value; N] {
     })
 }
 
-fn spoiled(mut topology: Topology) -> Topology {
+fn with_faults(mut topology: Topology) -> Topology {
     for (name, text) in ["H1", "H2", "S1"].into_iter().zip(HOSTILE) {
-        edit(&mut topology, name, |it, id| it.node_mut(id).description = NodeDescription::new(text));
+        set_description(&mut topology, name, text);
     }
-    edit(&mut topology, "H4", |it, id| {
-        for end in [id.port(PortNum(1)), it.peer(id.port(PortNum(1))).unwrap()] {
-            it.port_mut(end).info.set_rate(LinkRate { width: LinkWidth::X1, speed: LinkSpeed::Hdr });
-        }
-    });
+    set_link_rate(&mut topology, "H4", 1, LinkWidth::X1, LinkSpeed::Hdr);
     topology
 }
 
 #[test]
 fn the_page_finds_and_shows_nodes_and_descriptions_stay_text() {
-    let (bench, daemon) = Bench::managed(spoiled(shapes::fat_tree2(8)), &[]);
-    let leaf = bench.node("S7");
-    bench.fabric.with(|fabric| fabric.power_off(leaf));
-    daemon.wait_for("the missing switch", || daemon.check(&[]).0 == 2);
-    let from_file = |topology| {
-        let path = bench.folder.path().join("<b>.net");
-        std::fs::write(&path, ibnetdiscover::write(&spoiled(topology))).unwrap();
-        offline(&[path.to_str().unwrap()])
-    };
+    let (fabric, daemon) = ThreadedFabric::with_master(with_faults(shapes::fat_tree2(8)), &[]);
+    let leaf = fabric.node("S7");
+    fabric.with(|sim| sim.power_off(leaf));
+    daemon.wait_until("the missing switch", || daemon.check(&[]).0 == 2);
+    let from_file = |topology| offline(&[&fabric.sandbox.write_topology("<b>.net", &with_faults(topology))]);
     let pages =
         [daemon.weft(&["map"]).success(), from_file(shapes::torus(&[4, 4], 3)), from_file(shapes::fat_tree3(12))];
     assert!(pages.iter().all(|page| !page.contains("://") && !page.contains(['\u{202e}', '\x1b'])));
 
-    let [live, torus, pods] = browse(pages, bench.folder.path());
+    let [live, torus, pods] = browse(pages, fabric.sandbox.root());
     for (seen, heading, hosts) in [(&live, "2 findings", 30), (&torus, "1 finding", 46), (&pods, "1 finding", 430)] {
         let names = ["H5", "S0", HOSTILE[0], HOSTILE[1], r"/*DATA*/\xe2\x80\xae\x1b&lt;"];
         assert_eq!(seen["visits"], json!(names.map(|name| [heading, name])), "{seen}");
@@ -89,8 +78,9 @@ fn the_page_finds_and_shows_nodes_and_descriptions_stay_text() {
         assert_eq!((&seen["elements"], &seen["colours"]), (&3.into(), &json!([true, true, seen == &live, false])));
     }
     assert_eq!([&live["title"], &torus["title"]], ["The subnet of H0:1 – weft map", "<b>.net – weft map"]);
-    let (host, text) = (bench.port("H5", 1), |seen: &Value, field: &str| seen[field].as_str().unwrap().to_string());
-    let lid = bench.fabric.with(|fabric| fabric.topology().port(host).info.lid());
+    let host = fabric.port("H5", 1);
+    let text = |seen: &Value, field: &str| seen[field].as_str().unwrap().to_string();
+    let lid = fabric.with(|sim| sim.topology().port(host).info.lid());
     assert!(text(&live, "details").contains(&format!("Port 1 LID\n{lid}\n")), "{live}");
     assert!(text(&live, "counts").starts_with("11 switches · 28 hosts · 56 cables"), "{live}");
     assert!(text(&live, "finding").contains("Switch S7 is missing") && text(&torus, "finding").contains("1xHDR"));
@@ -100,8 +90,8 @@ fn column(chart: &Value, list: &str, pointer: &str) -> Vec<Value> {
     chart[list].as_array().unwrap().iter().map(|item| item.pointer(pointer).unwrap().clone()).collect()
 }
 
-impl Running {
-    fn trunk_loads(&self) -> Vec<u64> {
+impl TestDaemon {
+    fn isl_loads(&self) -> Vec<u64> {
         let chart = self.json(&["map"]);
         ["/ends/0/routes", "/ends/1/routes"]
             .iter()
@@ -113,20 +103,20 @@ impl Running {
 
 #[test]
 fn the_loads_are_those_of_the_routes_in_force() {
-    let (bench, daemon) = Bench::managed(shapes::fat_tree2(4), &[]);
-    // Each of 8 hosts reaches 6 on other leaves, over 2 of the 16 directions of the trunks.
-    assert_eq!(daemon.trunk_loads(), [8 * 6 * 2 / 16; 16]);
-    let trunk = bench.port("S0", 3);
-    bench.fabric.with(|fabric| fabric.unplug(trunk));
-    daemon.wait_for_line("SUBNET UP", 2);
-    let loads = daemon.trunk_loads();
+    let (fabric, daemon) = ThreadedFabric::with_master(shapes::fat_tree2(4), &[]);
+    // Each of 8 HCAs reaches 6 on other leaves, over 2 of the 16 directions of the ISLs.
+    assert_eq!(daemon.isl_loads(), [8 * 6 * 2 / 16; 16]);
+    let isl = fabric.port("S0", 3);
+    fabric.with(|sim| sim.unplug(isl));
+    daemon.log.wait_for_line("SUBNET UP", 2);
+    let loads = daemon.isl_loads();
     assert_eq!((loads.len(), loads.iter().sum::<u64>(), loads.iter().max()), (14, 8 * 6 * 2, Some(&(2 * 6))));
 }
 
 #[test]
 fn a_file_is_drawn_by_tier_if_it_is_a_tree_and_even_if_it_cannot_be_routed() {
-    let tiers = |fabric: &str| {
-        let chart = serde_json::from_str(&offline(&[fabric, "--json"])).unwrap();
+    let tiers = |sim: &str| {
+        let chart = serde_json::from_str(&offline(&[sim, "--json"])).unwrap();
         (Vec::from_iter(column(&chart, "nodes", "/tier").iter().filter_map(Value::as_u64)), chart["engine"].is_string())
     };
     assert_eq!(tiers("tree2:4"), (vec![1, 1, 1, 1, 0, 0], true));
@@ -134,13 +124,13 @@ fn a_file_is_drawn_by_tier_if_it_is_a_tree_and_even_if_it_cannot_be_routed() {
 
     let mut builder = Builder::default();
     for part in 0..2 {
-        let (switch, host) = (builder.switch(format!("S{part}"), 2), builder.adapter(format!("H{part}"), 1));
+        let switch = builder.switch(format!("S{part}"), 2);
+        let host = builder.adapter(format!("H{part}"), 1);
         builder.cable(switch.port(PortNum(1)), host.port(PortNum(1)));
     }
-    let file = tempfile::NamedTempFile::new().unwrap();
-    std::fs::write(&file, ibnetdiscover::write(&builder.finish())).unwrap();
-    assert_eq!(tiers(file.path().to_str().unwrap()), (vec![], false));
+    let sandbox = Sandbox::new();
+    assert_eq!(tiers(&sandbox.write_topology("net", &builder.finish())), (vec![], false));
 
-    let refused = Process::start(Command::new(WEFT).args(["map", "demo", "-o", "/"])).finish();
+    let refused = sandbox.weft("map demo -o /");
     assert!(refused.status.code() == Some(1) && refused.stderr.starts_with("weft: cannot write /: "), "{refused:?}");
 }

@@ -1,4 +1,4 @@
-//! `weft metrics`, the HTTP endpoint, and the alert rules. `promtool` is the judge.
+//! `weft metrics`, the HTTP endpoint, and the alert rules, checked with `promtool`.
 
 use std::collections::BTreeSet;
 use std::io::{Read, Write};
@@ -6,25 +6,24 @@ use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::process::Command;
 
 use regex_lite::Regex;
-use serde_json::Value;
 use weft_fabric::shapes;
-use weft_mad::NodeDescription;
 
-use crate::common::Process;
-use crate::{Bench, Running};
+use crate::common::json::elements;
+use crate::common::topology::{find_node, set_description};
+use crate::common::{Process, REPOSITORY};
+use crate::daemon::TestDaemon;
+use crate::fabric::ThreadedFabric;
 
-const ROOT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 const RULES: &str = "etc/prometheus/alerts.yml";
 const ANNOUNCEMENT: &str = "The metrics are at http://";
 
 fn promtool(arguments: &[&str]) {
-    Process::start(Command::new("promtool").args(arguments).current_dir(ROOT)).finish().success();
+    Process::start(Command::new("promtool").args(arguments).current_dir(REPOSITORY)).finish().success();
 }
 
 #[track_caller]
-pub fn assert_well_formed(bench: &Bench, text: &str) {
-    let file = bench.folder.path().join("metrics");
-    std::fs::write(&file, text).unwrap();
+pub fn assert_well_formed(fabric: &ThreadedFabric, text: &str) {
+    let file = fabric.sandbox.write("metrics", text);
     let checked =
         Command::new("promtool").args(["check", "metrics"]).stdin(std::fs::File::open(file).unwrap()).output();
     let checked = checked.expect("tests/run fetches promtool");
@@ -32,21 +31,18 @@ pub fn assert_well_formed(bench: &Bench, text: &str) {
 }
 
 fn read(path: &str) -> String {
-    std::fs::read_to_string(format!("{ROOT}/{path}")).unwrap()
+    std::fs::read_to_string(format!("{REPOSITORY}/{path}")).unwrap()
 }
 
-fn all(value: &Value) -> &[Value] {
-    value.as_array().unwrap()
+fn address_of(daemon: &TestDaemon) -> SocketAddr {
+    daemon.log.wait_for_line(ANNOUNCEMENT, 1);
+    daemon.log.text().split_once(ANNOUNCEMENT).unwrap().1.split_once("/metrics").unwrap().0.parse().unwrap()
 }
 
-fn address_of(daemon: &Running) -> SocketAddr {
-    daemon.wait_for_line(ANNOUNCEMENT, 1);
-    daemon.log().split_once(ANNOUNCEMENT).unwrap().1.split_once("/metrics").unwrap().0.parse().unwrap()
-}
-
-/// A server that does not read all of a request resets the connection, after its answer.
+/// Ignores I/O errors, because a server that does not read all of a request resets the connection after its response.
 fn exchange(address: SocketAddr, request: &str) -> String {
-    let (mut connection, mut response) = (TcpStream::connect(address).unwrap(), Vec::new());
+    let mut connection = TcpStream::connect(address).unwrap();
+    let mut response = Vec::new();
     _ = connection.write_all(request.as_bytes()).and_then(|()| connection.shutdown(Shutdown::Write));
     _ = connection.read_to_end(&mut response);
     String::from_utf8(response).unwrap()
@@ -55,15 +51,14 @@ fn exchange(address: SocketAddr, request: &str) -> String {
 #[test]
 fn the_metrics_follow_the_fabric_and_a_description_stays_in_its_label() {
     let mut topology = shapes::fat_tree2(4);
-    let (host, _) = topology.nodes().find(|(_, node)| node.description.bytes() == b"H5").unwrap();
-    topology.node_mut(host).description = NodeDescription::new("a\"} 1\nb \\");
-    let bench = Bench::with_speed(topology, 1);
-    let master = bench.start("H0", &["-p", "9"]).unwrap();
-    master.wait_for_line("SUBNET UP", 1);
-    let standby = bench.start_on(std::sync::Arc::new(bench.fabric.transport(host)), &[]).unwrap();
-    master.status_when("the standby", |status| status["other_managers"][0]["role"] == "standby");
-    let gone = bench.node("H7");
-    bench.fabric.with(|fabric| fabric.power_off(gone));
+    let host = find_node(&topology, "H5");
+    set_description(&mut topology, "H5", "a\"} 1\nb \\");
+    let fabric = ThreadedFabric::with_speed(topology, 1);
+    let master = fabric.bring_up("H0", &["-p", "9"]);
+    let standby = fabric.start_on(std::sync::Arc::new(fabric.live.transport(host)), &[]).unwrap();
+    master.wait_for_status("the standby", |status| status["other_managers"][0]["role"] == "standby");
+    let gone = fabric.node("H7");
+    fabric.with(|sim| sim.power_off(gone));
     master.weft(&["sweep"]).success();
 
     let text = master.weft(&["metrics"]).success();
@@ -79,15 +74,15 @@ fn the_metrics_follow_the_fabric_and_a_description_stays_in_its_label() {
         assert!(text.lines().any(|it| it == line), "{line}\n{text}");
     }
     assert!(text.contains(r#"weftsm_other_manager_up{node="a\\x22} 1\\x0ab \\"#), "{text}");
-    assert_well_formed(&bench, &text);
-    assert_well_formed(&bench, &standby.weft(&["metrics"]).success());
+    assert_well_formed(&fabric, &text);
+    assert_well_formed(&fabric, &standby.weft(&["metrics"]).success());
 }
 
 #[test]
 fn the_manual_lists_every_metric_and_the_rules_name_only_what_exists() {
-    let (_bench, daemon) = Bench::managed(shapes::fat_tree2(4), &[]);
+    let (_fabric, daemon) = ThreadedFabric::with_master(shapes::fat_tree2(4), &[]);
     let exposition = daemon.json(&["metrics"]);
-    let metrics = all(&exposition["metrics"]);
+    let metrics = elements(&exposition["metrics"]);
     let row = Regex::new(r"(?m)^\| `(weftsm_\w+)` \| (\w+) \| ([^|]*)\|").unwrap();
     let page = read("docs/metrics.md");
     let rows: Vec<[&str; 3]> = row.captures_iter(&page).map(|row| row.extract().1).collect();
@@ -95,21 +90,27 @@ fn the_manual_lists_every_metric_and_the_rules_name_only_what_exists() {
     assert_eq!(listed, metrics.iter().map(|it| (it["name"].as_str().unwrap(), it["type"].as_str().unwrap())).collect());
     let labels_of = |name: &str| {
         let metric = metrics.iter().find(|it| it["name"] == name).unwrap_or_else(|| panic!("there is no {name}"));
-        Vec::from_iter(all(&metric["samples"]).iter().flat_map(|sample| sample["labels"].as_object().unwrap()))
+        Vec::from_iter(elements(&metric["samples"]).iter().flat_map(|sample| sample["labels"].as_object().unwrap()))
     };
     for [name, _, labels] in rows {
-        labels_of(name).iter().for_each(|(label, _)| assert!(labels.contains(&format!("`{label}`")), "{name} {label}"));
+        for (label, _) in labels_of(name) {
+            assert!(labels.contains(&format!("`{label}`")), "{name} {label}");
+        }
     }
     let control = read("docs/control.md");
     for (_, kind) in labels_of("weftsm_degraded") {
         assert!(control.contains(&format!("`{}`", kind.as_str().unwrap())), "docs/control.md lacks {kind}");
     }
 
-    // A metric of the ports may have no sample here, and then only its name is checked.
-    let (rules, selector) = (read(RULES), Regex::new(r#"(weftsm_\w+)(?:\{(\w+)=~?"([^"]*)")?"#).unwrap());
+    // A per-port metric may have no sample here, and then only its name is checked.
+    let rules = read(RULES);
+    let selector = Regex::new(r#"(weftsm_\w+)(?:\{(\w+)=~?"([^"]*)")?"#).unwrap();
     for found in selector.captures_iter(&rules) {
         let labels = labels_of(&found[1]);
-        for value in found.get(3).iter().flat_map(|values| values.as_str().split('|')).filter(|_| !labels.is_empty()) {
+        if labels.is_empty() {
+            continue;
+        }
+        for value in found.get(3).iter().flat_map(|values| values.as_str().split('|')) {
             assert!(labels.iter().any(|&(label, text)| *label == found[2] && text == value), "{}: {value}", &found[0]);
         }
     }
@@ -118,19 +119,19 @@ fn the_manual_lists_every_metric_and_the_rules_name_only_what_exists() {
 #[test]
 fn the_alert_rules_fire_as_they_should() {
     promtool(&["check", "rules", RULES]);
-    promtool(&["test", "rules", "tests/threaded/operator/alerts.test.yml"]);
+    promtool(&["test", "rules", "tests/threaded/commands/alerts.test.yml"]);
 }
 
 #[test]
 fn the_endpoint_serves_the_metrics_on_loopback_and_refuses_all_else() {
-    let (bench, daemon) = Bench::managed(shapes::fat_tree2(4), &["--metrics_listen", "0"]);
+    let (fabric, daemon) = ThreadedFabric::with_master(shapes::fat_tree2(4), &["--metrics_listen", "0"]);
     let address = address_of(&daemon);
     assert!(address.ip().is_loopback());
     let response = exchange(address, "GET /metrics?a=b HTTP/1.1\r\nHost: localhost\r\n\r\n");
     let (head, body) = response.split_once("\r\n\r\n").unwrap();
     assert!(head.starts_with("HTTP/1.1 200 ") && head.contains(&format!("Content-Length: {}\r", body.len())), "{head}");
     assert!(body.contains("\nweftsm_role{role=\"master\"} 1\n"), "{body}");
-    assert_well_formed(&bench, body);
+    assert_well_formed(&fabric, body);
     assert!(exchange(address, "HEAD /metrics HTTP/1.0\r\n\r\n").ends_with("close\r\n\r\n"));
 
     for (request, status) in [
@@ -149,15 +150,15 @@ fn the_endpoint_serves_the_metrics_on_loopback_and_refuses_all_else() {
     assert!(exchange(address, "").starts_with("HTTP/1.1 503 "));
     daemon.weft(&["sweep"]).success();
     drop(idle);
-    daemon.wait_for("room", || exchange(address, "GET /metrics HTTP/1.1\r\n\r\n").starts_with("HTTP/1.1 200 "));
+    daemon.wait_until("room", || exchange(address, "GET /metrics HTTP/1.1\r\n\r\n").starts_with("HTTP/1.1 200 "));
 }
 
 #[test]
 fn the_daemon_runs_without_an_endpoint_that_is_off_or_cannot_be_opened() {
-    let (_bench, daemon) = Bench::managed(shapes::back_to_back(), &[]);
-    assert!(!daemon.log().contains(ANNOUNCEMENT));
+    let (_fabric, daemon) = ThreadedFabric::with_master(shapes::back_to_back(), &[]);
+    assert!(!daemon.log.text().contains(ANNOUNCEMENT));
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = taken.local_addr().unwrap().to_string();
-    let (_bench, daemon) = Bench::managed(shapes::back_to_back(), &["--metrics_listen", &address]);
-    daemon.wait_for_line(&format!("ERR 8463: Running without the metrics endpoint on {address}: "), 1);
+    let (_fabric, daemon) = ThreadedFabric::with_master(shapes::back_to_back(), &["--metrics_listen", &address]);
+    daemon.log.wait_for_line(&format!("ERR 8463: Running without the metrics endpoint on {address}: "), 1);
 }

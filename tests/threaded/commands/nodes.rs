@@ -1,19 +1,19 @@
-//! `weft nodes`, and what all commands share: names, and the daemons that cannot answer.
+//! `weft nodes`, and what all commands share: the names of nodes, and the refusal by a standby.
 
 use weft_fabric::shapes;
-use weft_mad::NodeDescription;
 
-use crate::Bench;
+use crate::common::topology::set_description;
+use crate::fabric::ThreadedFabric;
 
 #[test]
 fn nodes_shows_the_addresses_that_the_ports_hold() {
-    let (bench, daemon) = Bench::managed(shapes::fat_tree2(8), &[]);
+    let (fabric, daemon) = ThreadedFabric::with_master(shapes::fat_tree2(8), &[]);
     let table = daemon.weft(&["nodes"]).success();
     let names: Vec<&str> = table.lines().filter_map(|line| line.split(' ').next()).collect();
     assert_eq!((names.len(), &names[13..16], names[23]), (1 + 12 + 32, &["H0", "H1", "H2"][..], "H10"), "{table}");
 
-    let at = bench.port("H5", 1);
-    let (port, far) = bench.fabric.with(|it| (it.topology().port(at).clone(), it.topology().peer(at).unwrap()));
+    let at = fabric.port("H5", 1);
+    let (port, far) = fabric.with(|sim| (sim.topology().port(at).clone(), sim.topology().peer(at).unwrap()));
     let entry = daemon.json(&["nodes", "H5"]);
     let end_port = &entry["nodes"][0]["end_ports"][0];
     assert_eq!((&end_port["lid"], &end_port["state"]), (&port.info.lid().0.into(), &"Active".into()));
@@ -27,9 +27,8 @@ fn nodes_shows_the_addresses_that_the_ports_hold() {
 #[test]
 fn a_description_stays_text() {
     let mut topology = shapes::fat_tree2(4);
-    let (host, _) = topology.nodes().find(|(_, node)| node.description.bytes() == b"H3").unwrap();
-    topology.node_mut(host).description = NodeDescription::new("a\n\x1b[2J\t\"\u{202e}");
-    let (_bench, daemon) = Bench::managed(topology, &[]);
+    set_description(&mut topology, "H3", "a\n\x1b[2J\t\"\u{202e}");
+    let (_fabric, daemon) = ThreadedFabric::with_master(topology, &[]);
     let shown = r"a\x0a\x1b[2J\x09\x22\xe2\x80\xae";
     assert!(daemon.weft(&["nodes"]).success().contains(&format!("\n{shown}  adapter")));
     assert_eq!(daemon.json(&["nodes", shown])["nodes"][0]["description"], shown);
@@ -37,9 +36,9 @@ fn a_description_stays_text() {
 
 #[test]
 fn a_standby_names_the_master_that_knows() {
-    let (bench, _master) = Bench::managed(shapes::fat_tree2(4), &["-p", "9"]);
-    let standby = bench.start("H1", &[]).unwrap();
-    standby.wait_for_line("Entering STANDBY state", 1);
-    let guid = bench.port_guid("H0", 1);
+    let (fabric, _master) = ThreadedFabric::with_master(shapes::fat_tree2(4), &["-p", "9"]);
+    let standby = fabric.start("H1", &[]).unwrap();
+    standby.log.wait_for_line("Entering STANDBY state", 1);
+    let guid = fabric.port_guid("H0", 1);
     assert!(standby.refusal(&["nodes"]).contains(&format!("it is on H0:1 (GUID {guid})")));
 }

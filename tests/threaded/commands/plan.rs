@@ -1,4 +1,4 @@
-//! `weft plan`. What the reload then does to the fabric is the judge.
+//! `weft plan`, compared with what the reload then does to the fabric.
 
 use std::collections::BTreeMap;
 
@@ -6,67 +6,67 @@ use serde_json::{Value, json};
 use weft_fabric::{Topology, shapes};
 use weft_mad::{Lid, PortNum};
 
-use crate::{Bench, Running};
+use crate::common::json::elements;
+use crate::daemon::TestDaemon;
+use crate::fabric::ThreadedFabric;
 
-struct Planning {
-    bench: Bench,
-    daemon: Running,
+struct PlanFixture {
+    fabric: ThreadedFabric,
+    daemon: TestDaemon,
 }
 
-impl Planning {
+impl PlanFixture {
     fn new(topology: Topology) -> Self {
-        let bench = Bench::new(topology);
-        let files = [bench.file("conf", ""), bench.file("partitions", "Default=0x7fff : ALL=full ;\n")];
-        let daemon = bench.start("H0", &["-F", &files[0], "-P", &files[1]]).unwrap();
-        daemon.wait_for_line("SUBNET UP", 1);
-        Self { bench, daemon }
+        let fabric = ThreadedFabric::new(topology);
+        let files =
+            [fabric.sandbox.write("conf", ""), fabric.sandbox.write("partitions", "Default=0x7fff : ALL=full ;\n")];
+        let daemon = fabric.bring_up("H0", &["-F", &files[0], "-P", &files[1]]);
+        Self { fabric, daemon }
     }
 
-    /// As JSON and as text, neither of which may cause a write.
+    /// Writes the file, and returns the plan as JSON and as text. Asserts that planning sends no Set.
     fn plan(&self, file: &str, contents: &str) -> (Value, String) {
-        self.bench.file(file, contents);
-        let sets = || self.bench.fabric.with(|fabric| fabric.counters().sets);
-        let (before, plan, text) = (sets(), self.daemon.json(&["plan"]), self.daemon.weft(&["plan"]).success());
+        self.fabric.sandbox.write(file, contents);
+        let sets = || self.fabric.with(|sim| sim.counters().sets);
+        let before = sets();
+        let plan = self.daemon.json(&["plan"]);
+        let text = self.daemon.weft(&["plan"]).success();
         self.daemon.weft(&["sweep", "light"]).success();
         assert_eq!(sets(), before);
         (plan, text)
     }
 
-    /// Returns the fabric as it was and as it is.
+    /// Reloads, and returns the topology from before and after.
     fn reload(&self) -> [Topology; 2] {
-        let before = self.bench.fabric.with(|fabric| fabric.topology().clone());
+        let before = self.fabric.with(|sim| sim.topology().clone());
         self.daemon.weft(&["reload"]).success();
         self.daemon.weft(&["sweep"]).success();
         assert!(self.daemon.weft(&["plan"]).success().ends_with("A reload would change nothing.\n"));
-        [before, self.bench.fabric.with(|fabric| fabric.topology().clone())]
+        [before, self.fabric.with(|sim| sim.topology().clone())]
     }
 
-    fn tables(&self) -> BTreeMap<String, Vec<PortNum>> {
-        self.bench.fabric.with(|fabric| {
-            let table = |id| (1..64).map(|lid| fabric.forwarding_entry(id, Lid(lid))).collect();
-            fabric.topology().switches().map(|(id, node)| (node.description.to_string(), table(id))).collect()
+    fn lfts(&self) -> BTreeMap<String, Vec<PortNum>> {
+        self.fabric.with(|sim| {
+            let lft = |id| (1..64).map(|lid| sim.forwarding_entry(id, Lid(lid))).collect();
+            sim.topology().switches().map(|(id, node)| (node.description.to_string(), lft(id))).collect()
         })
     }
 }
 
-fn all(value: &Value) -> &[Value] {
-    value.as_array().unwrap()
-}
-
 #[test]
 fn the_keys_that_ports_would_gain_and_lose_are_listed() {
-    let planning = Planning::new(shapes::fat_tree2(4));
-    let [one, two] = ["H1", "H2"].map(|host| planning.bench.port_guid(host, 1));
+    let fixture = PlanFixture::new(shapes::fat_tree2(4));
+    let [one, two] = ["H1", "H2"].map(|host| fixture.fabric.port_guid(host, 1));
     let file = format!("Default=0x7fff : ALL=full, {two}=limited ;\nstorage=0x10 : {one}=full, {two} ;\n");
-    let (plan, text) = planning.plan("partitions", &file);
+    let (plan, text) = fixture.plan("partitions", &file);
     let expected =
         "P_Keys\n  H1:1  gains 0x8010\n  H2:1  gains 0x0010, 0x7fff; loses 0xffff\n\nNothing has been written.";
     assert!(text.starts_with("Settings\n  partition") && text.contains(expected), "{text}");
     assert_eq!((&plan["fabric"]["ports"], &plan["fabric"]["routes"]), (&json!([]), &Value::Null));
     assert_eq!(plan["fabric"]["pkeys"][1]["lost"], json!(["0xffff"]));
 
-    planning.reload();
-    let storage = &planning.daemon.json(&["partitions", "storage"])["partitions"][0];
+    fixture.reload();
+    let storage = &fixture.daemon.json(&["partitions", "storage"])["partitions"][0];
     assert_eq!([&storage["full_members"][0]["node"], &storage["limited_members"][0]["node"]], ["H1", "H2"]);
 }
 
@@ -78,13 +78,13 @@ fn the_ports_that_would_change_are_those_that_do_and_no_key_shows() {
         ("max_op_vls 1\n", "and 4 more   OperationalVLs 4 -> 1; THE LINK RESTARTS\n"),
         ("part_enforce in\nsubnet_timeout 17\n", "PartitionEnforcementOutbound 1 -> 0\n"),
     ] {
-        let planning = Planning::new(shapes::fat_tree2(4));
-        let (plan, text) = planning.plan("conf", conf);
+        let fixture = PlanFixture::new(shapes::fat_tree2(4));
+        let (plan, text) = fixture.plan("conf", conf);
         assert!(text.contains(expected) && !format!("{plan}{text}").contains("5ec4e7"), "{text}");
         let name = |port: &Value| format!("{}:{}", port["node"].as_str().unwrap(), port["port"]);
-        let mut planned = Vec::from_iter(all(&plan["fabric"]["ports"]).iter().map(name));
+        let mut planned = Vec::from_iter(elements(&plan["fabric"]["ports"]).iter().map(name));
 
-        let [before, after] = planning.reload();
+        let [before, after] = fixture.reload();
         let cabled = before.nodes().flat_map(|(id, _)| before.links_of(id)).map(|(port, _)| port);
         let ports = cabled.chain(before.switches().map(|(id, _)| id.port(PortNum::MANAGEMENT)));
         let changed = ports.filter(|&port| before.port(port).info != after.port(port).info);
@@ -97,48 +97,48 @@ fn the_ports_that_would_change_are_those_that_do_and_no_key_shows() {
 }
 
 #[test]
-fn new_lane_tables_are_foreseen() {
-    let planning = Planning::new(shapes::fat_tree2(4));
-    assert!(planning.plan("conf", "qos TRUE\n").1.contains("new SLtoVLMappingTable"));
-    planning.reload();
-    let (plan, _) = planning.plan("conf", "qos TRUE\nqos_ca_sl2vl 0,0,0,0,0,0,0,0,1,1,1,1,1,1,1,1\n");
-    assert_eq!(all(&plan["fabric"]["ports"]).len(), 8);
+fn new_sl2vl_tables_are_planned() {
+    let fixture = PlanFixture::new(shapes::fat_tree2(4));
+    assert!(fixture.plan("conf", "qos TRUE\n").1.contains("new SLtoVLMappingTable"));
+    fixture.reload();
+    let (plan, _) = fixture.plan("conf", "qos TRUE\nqos_ca_sl2vl 0,0,0,0,0,0,0,0,1,1,1,1,1,1,1,1\n");
+    assert_eq!(elements(&plan["fabric"]["ports"]).len(), 8);
 }
 
 #[test]
 fn the_routes_that_would_move_are_those_that_do() {
-    let planning = Planning::new(shapes::torus(&[5, 3], 2));
-    let (plan, text) = planning.plan("conf", "routing_engine ftree,minhop\n");
+    let fixture = PlanFixture::new(shapes::torus(&[5, 3], 2));
+    let (plan, text) = fixture.plan("conf", "routing_engine ftree,minhop\n");
     assert!(text.contains("With minhop, ") && text.contains("ftree cannot route") && text.contains("can deadlock"));
-    assert!(!planning.daemon.log().contains("minhop"));
+    assert!(!fixture.daemon.log.text().contains("minhop"));
     let entry =
         |it: &Value| (it["node"].as_str().unwrap().to_owned(), it["changed_entries"].as_u64().unwrap() as usize);
-    let planned = BTreeMap::from_iter(all(&plan["fabric"]["routes"]["switches"]).iter().map(entry));
+    let planned = BTreeMap::from_iter(elements(&plan["fabric"]["routes"]["switches"]).iter().map(entry));
 
-    let before = planning.tables();
-    planning.reload();
-    let count = |(name, table): (String, Vec<PortNum>)| {
-        let changed = table.iter().zip(&before[&name]).filter(|(new, old)| new != old).count();
+    let before = fixture.lfts();
+    fixture.reload();
+    let count = |(name, lft): (String, Vec<PortNum>)| {
+        let changed = lft.iter().zip(&before[&name]).filter(|(new, old)| new != old).count();
         (changed > 0).then_some((name, changed))
     };
-    assert_eq!(planned, planning.tables().into_iter().filter_map(count).collect());
+    assert_eq!(planned, fixture.lfts().into_iter().filter_map(count).collect());
     assert!(!planned.is_empty());
 }
 
 #[test]
 fn a_broken_file_is_named_and_a_standby_plans_only_its_settings() {
-    let Planning { bench, daemon } = Planning::new(shapes::fat_tree2(4));
-    let conf = bench.file("conf", "sm_priority 2\n");
+    let PlanFixture { fabric, daemon } = PlanFixture::new(shapes::fat_tree2(4));
+    let conf = fabric.sandbox.write("conf", "sm_priority 2\n");
     daemon.weft(&["reload"]).success();
-    let partitions = bench.file("copy", "Default=0x7fff : ALL=full ;\n");
-    let standby = bench.start("H1", &["-F", &conf, "-p", "0", "-P", &partitions]).unwrap();
-    standby.wait_for_line("Entering STANDBY state", 1);
-    bench.file("conf", "sweep_interval 7\n");
+    let partitions = fabric.sandbox.write("copy", "Default=0x7fff : ALL=full ;\n");
+    let standby = fabric.start("H1", &["-F", &conf, "-p", "0", "-P", &partitions]).unwrap();
+    standby.log.wait_for_line("Entering STANDBY state", 1);
+    fabric.sandbox.write("conf", "sweep_interval 7\n");
     let expected =
         json!({"changes": ["sweep_interval changed from 10 to 7"], "notices": [], "differences": [], "fabric": null});
     assert_eq!(standby.json(&["plan"]), expected);
 
-    bench.file("conf", "sweep_interval soon\n");
+    fabric.sandbox.write("conf", "sweep_interval soon\n");
     assert!(daemon.refusal(&["plan"]).starts_with(&format!("weft: a reload would be refused: {conf}:1: ")));
     assert_eq!(daemon.json(&["status"])["degraded"], json!([]));
 }

@@ -3,10 +3,11 @@
 use weft_fabric::shapes;
 use weft_mad::{Key, PKey};
 
-use crate::{Bench, Running};
+use crate::daemon::TestDaemon;
+use crate::fabric::ThreadedFabric;
 
-impl Running {
-    fn degraded_as(&self, kind: &str) -> Vec<String> {
+impl TestDaemon {
+    fn degraded_messages(&self, kind: &str) -> Vec<String> {
         let status = self.json(&["status"]);
         let of_kind = status["degraded"].as_array().unwrap().iter().filter(|it| it["kind"] == kind);
         of_kind.map(|it| it["message"].as_str().unwrap().to_owned()).collect()
@@ -19,22 +20,22 @@ impl Running {
 
 #[test]
 fn a_difference_shows_everywhere_before_and_after_a_takeover_until_a_reload_applies_the_files() {
-    let bench = Bench::new(shapes::fat_tree2(4));
+    let fabric = ThreadedFabric::new(shapes::fat_tree2(4));
     let rules =
-        |pkey| format!("Default=0x7fff, ipoib : ALL=limited;\nlab={pkey} : {}=full;\n", bench.port_guid("H2", 1));
+        |pkey| format!("Default=0x7fff, ipoib : ALL=limited;\nlab={pkey} : {}=full;\n", fabric.port_guid("H2", 1));
     let tenant_key = || {
-        let port = bench.port("H2", 1);
-        bench.fabric.with(|fabric| fabric.pkeys(port)).into_iter().find(|key| key.is_full())
+        let port = fabric.port("H2", 1);
+        fabric.with(|sim| sim.pkeys(port)).into_iter().find(|key| key.is_full())
     };
-    let (conf, partitions) = (bench.file("conf", "m_key 0x5ec2e7\nlmc 1\n"), bench.file("new", &rules(0x10)));
-    let master = bench.start("H0", &["-p", "9", "-F", &conf, "-P", &partitions]).unwrap();
-    master.wait_for_line("SUBNET UP", 1);
-    let standby = bench.start("H7", &["-l", "0", "-P", &bench.file("old", &rules(0x20))]).unwrap();
+    let conf = fabric.sandbox.write("conf", "m_key 0x5ec2e7\nlmc 1\n");
+    let partitions = fabric.sandbox.write("new", rules(0x10));
+    let master = fabric.bring_up("H0", &["-p", "9", "-F", &conf, "-P", &partitions]);
+    let standby = fabric.start("H7", &["-l", "0", "-P", &fabric.sandbox.write("old", rules(0x20))]).unwrap();
     let assert_shown = |opening: &str, events| {
-        standby.wait_for(opening, || {
-            standby.degraded_as("policy_differs").iter().filter(|it| it.starts_with(opening)).count() == 3
+        standby.wait_until(opening, || {
+            standby.degraded_messages("policy_differs").iter().filter(|it| it.starts_with(opening)).count() == 3
         });
-        let messages = standby.degraded_as("policy_differs").join("\n");
+        let messages = standby.degraded_messages("policy_differs").join("\n");
         for part in [
             "\"H2\" port 1",
             "has the P_Keys 0x7fff 0x8010, not 0x7fff 0x8020",
@@ -44,13 +45,14 @@ fn a_difference_shows_everywhere_before_and_after_a_takeover_until_a_reload_appl
         ] {
             assert!(messages.contains(part), "{messages}");
         }
-        let (plan, metrics) = (standby.weft(&["plan"]).success(), standby.weft(&["metrics"]).success());
+        let plan = standby.weft(&["plan"]).success();
+        let metrics = standby.weft(&["metrics"]).success();
         assert!(plan.contains("has lmc 1") && metrics.contains("weftsm_degraded{kind=\"policy_differs\"} 3"), "{plan}");
         assert!(standby.count_events("policy_differs") >= events && !(plan + &messages).contains("5ec2e7"));
     };
     assert_shown("A takeover would change", 1);
     drop(master);
-    standby.wait_for_line("SUBNET UP", 1);
+    standby.log.wait_for_line("SUBNET UP", 1);
     assert_shown("Keeping the", 2);
     standby.weft(&["priority", "3"]).success();
     standby.weft(&["sweep"]).success();
@@ -62,36 +64,32 @@ fn a_difference_shows_everywhere_before_and_after_a_takeover_until_a_reload_appl
         "{plan}"
     );
     standby.weft(&["reload"]).success();
-    standby.wait_for("the files' partition", || tenant_key() == Some(PKey(0x8020)));
+    standby.wait_until("the files' partition", || tenant_key() == Some(PKey(0x8020)));
     standby.weft(&["sweep"]).success();
-    assert_eq!(standby.degraded_as("policy_differs").len(), 1);
+    assert_eq!(standby.degraded_messages("policy_differs").len(), 1);
 }
 
 #[test]
 fn a_new_m_key_waits_until_guid2mkey_can_be_written() {
-    let bench = Bench::new(shapes::fat_tree2(4));
-    let daemon = bench.start("H0", &["-F", &bench.file("conf", "m_key 1\n")]).unwrap();
-    daemon.wait_for_line("SUBNET UP", 1);
-    let all_have = |key| {
-        bench
-            .fabric
-            .with(|fabric| fabric.topology().end_ports().all(|it| fabric.topology().port(it).info.m_key() == key))
-    };
-    let file = bench.folder.path().join("guid2mkey");
-    // The writer may put the file back at any moment.
-    daemon.wait_for("a folder in the file's place", || {
+    let fabric = ThreadedFabric::new(shapes::fat_tree2(4));
+    let daemon = fabric.bring_up("H0", &["-F", &fabric.sandbox.write("conf", "m_key 1\n")]);
+    let all_have =
+        |key| fabric.with(|sim| sim.topology().end_ports().all(|it| sim.topology().port(it).info.m_key() == key));
+    let file = fabric.sandbox.path("guid2mkey");
+    // Retry, because the daemon may write the file again at any moment.
+    daemon.wait_until("a folder in the file's place", || {
         _ = std::fs::remove_file(&file);
         std::fs::create_dir(&file).is_ok()
     });
-    bench.file("conf", "m_key 0x5ec2e7\n");
+    fabric.sandbox.write("conf", "m_key 0x5ec2e7\n");
     daemon.weft(&["reload"]).success();
-    daemon.wait_for_line("SUBNET UP", 2);
-    let messages = daemon.degraded_as("m_key_not_stored");
+    daemon.log.wait_for_line("SUBNET UP", 2);
+    let messages = daemon.degraded_messages("m_key_not_stored");
     assert!(all_have(Key(1)) && messages.len() == 1 && messages[0].contains("guid2mkey"), "{messages:?}");
 
     std::fs::remove_dir(&file).unwrap();
     daemon.weft(&["reload"]).success();
-    daemon.wait_for("the new key", || all_have(Key(0x5ec2e7)));
+    daemon.wait_until("the new key", || all_have(Key(0x5ec2e7)));
     assert!(std::fs::read_to_string(&file).unwrap().contains("5ec2e7"));
-    assert_eq!((daemon.degraded_as("m_key_not_stored"), daemon.count_events("policy_agrees")), (vec![], 1));
+    assert_eq!((daemon.degraded_messages("m_key_not_stored"), daemon.count_events("policy_agrees")), (vec![], 1));
 }

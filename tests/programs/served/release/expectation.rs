@@ -1,11 +1,11 @@
-//! What a transcript demands of one command's output. Output that it does not mention is allowed.
+//! What a transcript expects of one command's output. Output that the transcript does not mention is allowed.
 
 use std::collections::BTreeSet;
 
 use regex_lite::Regex;
 use serde_json::Value;
 
-use crate::common::process::Finished;
+use crate::common::Finished;
 
 #[derive(Debug)]
 pub enum Expectation {

@@ -1,4 +1,4 @@
-//! What each release promised still holds: its files open whole, and a script written for it keeps working.
+//! What each release promised still holds: its files load completely, and a script written for it keeps working.
 //!
 //! Each folder in `tests/release` has the files that one release wrote, and transcripts of what it printed.
 
@@ -8,10 +8,10 @@ mod transcript;
 use std::fs;
 use std::path::Path;
 
-const CHECKOUT: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+use crate::common::REPOSITORY;
 
 fn replay_for_each_release(name: &str) {
-    let releases = Vec::from_iter(fs::read_dir(Path::new(CHECKOUT).join("tests/release")).unwrap());
+    let releases = Vec::from_iter(fs::read_dir(Path::new(REPOSITORY).join("tests/release")).unwrap());
     assert!(!releases.is_empty());
     for release in releases {
         transcript::replay(&release.unwrap().path(), name);

@@ -4,13 +4,10 @@ use std::fs;
 use std::path::Path;
 use std::time::Duration;
 
-use super::CHECKOUT;
 use super::expectation::{Expectation, unmet};
-use crate::bench::Place;
-use crate::common::process::Finished;
-use crate::common::{Process, WEFT, eventually};
+use crate::common::{Finished, Process, REPOSITORY, Sandbox, eventually};
 
-/// Each try starts several processes, which would otherwise take the CPU from the daemon.
+/// Each attempt starts several processes. Without a pause, they would take the CPU from the daemon.
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 const OUTPUT_SHOWN: usize = 8000;
 
@@ -23,16 +20,16 @@ struct Step<'a> {
 #[derive(Clone, Copy, Debug)]
 enum Action<'a> {
     Run(&'a str),
-    /// Runs it until the expectations are met.
+    /// Runs the command until the expectations are met.
     Repeat(&'a str),
     Start(&'a str),
-    /// For the process that was started last.
+    /// Waits for the process that was started last.
     Wait,
 }
 
 pub fn replay(release: &Path, name: &str) {
-    let place = Place::new();
-    Process::start(place.command("cp").arg("-r").arg(release.join(".")).arg(".")).finish().success();
+    let sandbox = Sandbox::new();
+    Process::start(sandbox.command("cp").arg("-r").arg(release.join(".")).arg(".")).finish().success();
     let path = release.join(name);
     let text = fs::read_to_string(&path).unwrap();
     let steps = parse(&text);
@@ -41,10 +38,10 @@ pub fn replay(release: &Path, name: &str) {
     let mut background = Vec::new();
     for Step { line_number, action, expectations } in steps {
         let finished = match action {
-            Action::Run(command) => shell(&place, command).finish(),
-            Action::Repeat(command) => repeat(&place, command, &expectations),
+            Action::Run(command) => shell(&sandbox, command).finish(),
+            Action::Repeat(command) => repeat(&sandbox, command, &expectations),
             Action::Start(command) => {
-                background.push(shell(&place, &format!("exec env {command}")));
+                background.push(shell(&sandbox, &format!("exec env {command}")));
                 continue;
             }
             Action::Wait => background.pop().unwrap().finish(),
@@ -84,24 +81,22 @@ fn parse(text: &str) -> Vec<Step<'_>> {
     steps
 }
 
-/// The first run that meets the expectations, or else a last one.
-fn repeat(place: &Place, command: &str, expectations: &[Expectation]) -> Finished {
+/// Returns the first run that meets the expectations or, after the timeout, one more run.
+fn repeat(sandbox: &Sandbox, command: &str, expectations: &[Expectation]) -> Finished {
     let attempt = || {
-        let finished = shell(place, command).finish();
+        let finished = shell(sandbox, command).finish();
         if unmet(expectations, &finished).is_empty() {
             return Some(finished);
         }
         std::thread::sleep(RETRY_PAUSE);
         None
     };
-    eventually(attempt).unwrap_or_else(|| shell(place, command).finish())
+    eventually(attempt).unwrap_or_else(|| shell(sandbox, command).finish())
 }
 
-fn shell(place: &Place, command: &str) -> Process {
-    let programs = Path::new(WEFT).parent().unwrap();
-    let path = format!("{}:{}:/usr/sbin", programs.display(), std::env::var("PATH").unwrap());
-    let mut shell = place.command("sh");
-    shell.args(["-c", command]).env("PATH", path).env("CHECKOUT", CHECKOUT).env_remove("WEFTSM_SOCKET_DIR");
-    shell.env("OSM_CACHE_DIR", "state").env("OSM_TMP_DIR", place.path()).env("TMPDIR", place.path());
+fn shell(sandbox: &Sandbox, command: &str) -> Process {
+    let mut shell = sandbox.shell(command);
+    shell.env("CHECKOUT", REPOSITORY);
+    shell.env("OSM_CACHE_DIR", "state").env("OSM_TMP_DIR", sandbox.root()).env("TMPDIR", sandbox.root());
     Process::start(&mut shell)
 }
