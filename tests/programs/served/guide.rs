@@ -1,11 +1,11 @@
-//! The commands of `docs/operating.md` print what it shows.
+//! The commands of `docs/guide/find-a-fault.md` print what it shows.
 
 use regex_lite::Regex;
 
 use super::fabric::ServedFabric;
 use crate::common::{Process, REPOSITORY, Sm, TestFabric, eventually};
 
-const PAGE: &str = include_str!("../../../docs/operating.md");
+const PAGE: &str = include_str!("../../../docs/guide/find-a-fault.md");
 
 /// Each command of the page, with the output that the page shows for it.
 fn commands() -> Vec<(&'static str, String)> {

@@ -64,5 +64,5 @@ fn the_limits_name_what_is_not_supported_and_when_a_credit_loop_can_form() {
         assert!(bullet(feature).contains("not supported"), "{feature}");
     }
     let caveat = "can still form a credit loop while the writes land";
-    assert!(include_str!("../../../docs/routing.md").contains(caveat) && !bullet(caveat).is_empty());
+    assert!(include_str!("../../../docs/reference/routing.md").contains(caveat) && !bullet(caveat).is_empty());
 }

@@ -84,7 +84,7 @@ fn the_manual_lists_every_metric_and_the_rules_name_only_what_exists() {
     let exposition = daemon.json(&["metrics"]);
     let metrics = elements(&exposition["metrics"]);
     let row = Regex::new(r"(?m)^\| `(weftsm_\w+)` \| (\w+) \| ([^|]*)\|").unwrap();
-    let page = read("docs/metrics.md");
+    let page = read("docs/reference/metrics.md");
     let rows: Vec<[&str; 3]> = row.captures_iter(&page).map(|row| row.extract().1).collect();
     let listed: BTreeSet<_> = rows.iter().map(|&[name, kind, _]| (name, kind)).collect();
     assert_eq!(listed, metrics.iter().map(|it| (it["name"].as_str().unwrap(), it["type"].as_str().unwrap())).collect());
@@ -97,9 +97,12 @@ fn the_manual_lists_every_metric_and_the_rules_name_only_what_exists() {
             assert!(labels.contains(&format!("`{label}`")), "{name} {label}");
         }
     }
-    let control = read("docs/control.md");
+    let status_page = read("docs/reference/status.md");
     for (_, kind) in labels_of("weftsm_degraded") {
-        assert!(control.contains(&format!("`{}`", kind.as_str().unwrap())), "docs/control.md lacks {kind}");
+        assert!(
+            status_page.contains(&format!("`{}`", kind.as_str().unwrap())),
+            "docs/reference/status.md lacks {kind}"
+        );
     }
 
     // A per-port metric may have no sample here, and then only its name is checked.

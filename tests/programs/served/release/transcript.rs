@@ -1,4 +1,4 @@
-//! Runs the shell commands of a transcript in a copy of its folder. `docs/testing.md` describes the format.
+//! Runs the shell commands of a transcript in a copy of its folder. `docs/internals/testing.md` has the format.
 
 use std::fs;
 use std::path::Path;
