@@ -1,14 +1,22 @@
 //! Replaces `tests/common`, with a timeout long enough for a large fabric and polls fine enough for timing.
 
+#[path = "../../../tests/common/fabric.rs"]
+mod fabric;
 #[path = "../../../tests/common/log.rs"]
 mod log;
 #[path = "../../../tests/common/process.rs"]
-pub mod process;
+mod process;
+#[path = "../../../tests/common/sandbox.rs"]
+mod sandbox;
+#[path = "../../../tests/common/topology.rs"]
+pub mod topology;
 
 use std::time::{Duration, Instant};
 
+pub use fabric::{Sm, TestFabric};
 pub use log::Log;
-pub use process::Process;
+pub use process::{Finished, Process};
+pub use sandbox::Sandbox;
 
 pub const WEFTSM: &str = "weftsm";
 pub const WEFT: &str = "weft";

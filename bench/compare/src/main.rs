@@ -10,10 +10,10 @@
 
 #[allow(dead_code, reason = "the tests use the rest")]
 mod common;
-#[path = "../../../tests/ibsim/bench.rs"]
+#[path = "../../../tests/programs/ibsim/fabric.rs"]
 #[allow(dead_code, reason = "the tests use the rest")]
 mod ibsim;
-#[path = "../../../tests/served/bench.rs"]
+#[path = "../../../tests/programs/served/fabric.rs"]
 #[allow(dead_code, reason = "the tests use the rest")]
 mod served;
 

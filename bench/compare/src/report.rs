@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use crate::Fabric;
-use crate::served::Sm;
+use crate::common::Sm;
 
 /// What one run has measured. Every run gives the same names in the same order.
 #[derive(Default)]

@@ -7,10 +7,10 @@ use weft_fabric::{PortRef, Topology};
 
 use super::start::start;
 use crate::common::Process;
-use crate::ibsim::Bench;
+use crate::ibsim::IbsimFabric;
 use crate::meter::{Traffic, peak_mib};
 use crate::report::{Figures, compare};
-use crate::served::Sm;
+use crate::common::{Sm, TestFabric};
 use crate::{Fabric, probe};
 
 pub fn report(fabric: &Fabric, runs: usize) -> Result<(), String> {
@@ -39,22 +39,22 @@ impl FailingLinks {
 }
 
 struct Run {
-    bench: Bench,
+    simulator: IbsimFabric,
     probe: String,
     figures: Figures,
 }
 
 impl Run {
     fn new(fabric: &Fabric, isl: PortRef) -> Self {
-        let bench = Bench::new(fabric.topology.clone());
+        let simulator = IbsimFabric::new(fabric.topology.clone());
         let mut map = fabric.topology.clone();
         map.disconnect(isl);
-        Self { probe: probe::install(&bench.folder_of(Fabric::PROBE_HOST), &map), bench, figures: Figures::default() }
+        Self { probe: probe::install(&simulator.folder_of(Fabric::PROBE_HOST), &map), simulator, figures: Figures::default() }
     }
 
     fn measure(mut self, sm: Sm, links: FailingLinks) -> Figures {
         let [host, isl] = [links.host, links.isl].map(|port| self.console_name(port));
-        let sm_process = start(&self.bench, sm, "", "Cold start", &mut self.figures);
+        let sm_process = start(&self.simulator, sm, "", "Cold start", &mut self.figures);
         self.inject(&sm_process, "Host down", &format!("Clear {host}"));
         self.inject(&sm_process, "Host back", &format!("ReLink {host}"));
 
@@ -63,25 +63,25 @@ impl Run {
         self.figures.count("ISL lost, entries moved", differences(&tables, &self.tables()));
         let silence = self.silence_after(&format!("ReLink {isl}"), reroute);
         self.figures.add("Longest SA silence, s", silence);
-        Traffic::start(&self.bench.ibsim).until_idle(&self.bench.ibsim, &sm_process);
+        Traffic::start(&self.simulator.ibsim).until_idle(&self.simulator.ibsim, &sm_process);
         self.figures.add("Peak memory, MiB", peak_mib(&sm_process));
 
         let tables = self.tables();
         sm_process.stop();
-        let _sm_process = start(&self.bench, sm, "", "Restart", &mut self.figures);
+        let _sm_process = start(&self.simulator, sm, "", "Restart", &mut self.figures);
         self.figures.count("Restart, entries rewritten", differences(&tables, &self.tables()));
         self.figures
     }
 
     /// ibsim knows a node by the identifier in the topology file.
     fn console_name(&self, port: PortRef) -> String {
-        format!("\"{}\"[{}]", self.bench.topology.node(port.node).description, port.number)
+        format!("\"{}\"[{}]", self.simulator.topology.node(port.node).description, port.number)
     }
 
     fn inject(&mut self, sm_process: &Process, name: &str, command: &str) -> Duration {
-        let traffic = Traffic::start(&self.bench.ibsim);
-        self.bench.console(command);
-        let reaction = traffic.until_idle(&self.bench.ibsim, sm_process);
+        let traffic = Traffic::start(&self.simulator.ibsim);
+        self.simulator.console(command);
+        let reaction = traffic.until_idle(&self.simulator.ibsim, sm_process);
         assert!(reaction.mads > 0, "the SM did not react to {command}");
         self.figures.time(name, reaction.time);
         self.figures.count(format!("{name}, MADs"), reaction.mads);
@@ -90,17 +90,17 @@ impl Run {
 
     /// The probe's queries hide when the SM's own MADs end, so the probe runs much longer than `reroute` took.
     fn silence_after(&mut self, command: &str, reroute: Duration) -> f64 {
-        let mut probe = self.bench.attach(Fabric::PROBE_HOST, &self.probe, "silence");
+        let mut probe = self.simulator.start_tool(Fabric::PROBE_HOST, &format!("{} silence", self.probe));
         probe.stdout().expect(probe::READY);
-        self.bench.console(command);
+        self.simulator.console(command);
         std::thread::sleep(3 * reroute.max(Duration::from_millis(300)));
         writeln!(probe.stdin()).unwrap();
         probe::figure(&probe.finish().success())
     }
 
     fn tables(&self) -> Vec<u8> {
-        self.bench.attach(Fabric::PROBE_HOST, &self.probe, "tables").finish().success();
-        std::fs::read(self.bench.folder_of(Fabric::PROBE_HOST).join(probe::TABLES_FILE)).unwrap()
+        self.simulator.start_tool(Fabric::PROBE_HOST, &format!("{} tables", self.probe)).finish().success();
+        std::fs::read(self.simulator.folder_of(Fabric::PROBE_HOST).join(probe::TABLES_FILE)).unwrap()
     }
 }
 

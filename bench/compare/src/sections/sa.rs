@@ -5,7 +5,8 @@ use std::time::Duration;
 use crate::common::Process;
 use crate::meter::{cpu_time, load, wait_until_idle};
 use crate::report::{Figures, compare};
-use crate::served::{Bench, Sm};
+use crate::served::ServedFabric;
+use crate::common::{Sm, TestFabric};
 use crate::{Fabric, probe};
 
 /// A host that waits for each answer, and one that does not.
@@ -14,11 +15,11 @@ const WINDOWS: [usize; 2] = [1, 16];
 /// Much of a query's cost is receiving and sending. An echo in the SA's place measures that part.
 pub fn report_paths(fabric: &Fabric, runs: usize, queries: usize) {
     compare("Path records", fabric, runs, |sm| {
-        let (bench, master) = idle_master(fabric, sm);
+        let (simulator, master) = idle_master(fabric, sm);
         let mut figures = Figures::default();
         let probe = |host| {
-            let mut command = bench.on(host);
-            command.arg(probe::install(&bench.folder_of(host), &fabric.topology));
+            let mut command = simulator.command_on(host);
+            command.arg(probe::install(&simulator.folder_of(host), &fabric.topology));
             command
         };
         let microseconds_each = |server: &Process, window: usize| {
@@ -43,16 +44,16 @@ pub fn report_paths(fabric: &Fabric, runs: usize, queries: usize) {
 
 pub fn report_idle(fabric: &Fabric, runs: usize, time: Duration) {
     compare("Idle master", fabric, runs, |sm| {
-        let (_bench, master) = idle_master(fabric, sm);
+        let (_simulator, master) = idle_master(fabric, sm);
         let mut figures = Figures::default();
         figures.add("Share of a core, %", 100.0 * load(&master, time));
         figures
     });
 }
 
-fn idle_master(fabric: &Fabric, sm: Sm) -> (Bench, Process) {
-    let bench = Bench::new(&fabric.topology);
-    let master = bench.bring_up(sm, Fabric::SM_HOST, "").process;
+fn idle_master(fabric: &Fabric, sm: Sm) -> (ServedFabric, Process) {
+    let simulator = ServedFabric::new(&fabric.topology);
+    let master = simulator.bring_up(sm, Fabric::SM_HOST, "").process;
     wait_until_idle(&master);
-    (bench, master)
+    (simulator, master)
 }

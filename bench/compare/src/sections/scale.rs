@@ -10,7 +10,8 @@ use crate::Fabric;
 use crate::common::{Process, WEFTSM};
 use crate::meter::{cpu_time, peak_mib, wait_until_idle};
 use crate::report::{Figures, print_table};
-use crate::served::{Bench, Sm};
+use crate::served::ServedFabric;
+use crate::common::{Sm, TestFabric};
 use crate::subnet::Subnet;
 
 /// With `--simulate`, the SM shares its process with the simulator's tables. The SM's own memory is therefore measured
@@ -20,9 +21,9 @@ pub fn report_subnet(fabric: &Fabric, runs: usize) {
     let run = |_| {
         let mut figures = Figures::default();
         simulate(fabric, &mut figures);
-        let bench = Bench::new(&fabric.topology);
+        let simulator = ServedFabric::new(&fabric.topology);
         let start = Instant::now();
-        let sm_process = bench.bring_up(Sm::Weftsm, Fabric::SM_HOST, "").process;
+        let sm_process = simulator.bring_up(Sm::Weftsm, Fabric::SM_HOST, "").process;
         figures.time("On weft sim: SUBNET UP", start.elapsed());
         wait_until_idle(&sm_process);
         figures.time("On weft sim: the SM's CPU", cpu_time(&sm_process));
