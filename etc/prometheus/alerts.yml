@@ -1,5 +1,5 @@
-# Alert rules for weftsm. Name this file under rule_files in prometheus.yml, and scrape the managers as the job weftsm.
-# On a failing manager, `weft status` tells the rest.
+# Alert rules for weftsm. Name this file under rule_files in prometheus.yml, and scrape the SMs as the job weftsm.
+# On a failing SM, `weft status` gives the details.
 groups:
   - name: weftsm
     rules:
@@ -17,7 +17,7 @@ groups:
         annotations:
           summary: "The subnet of {{ $labels.instance }} is not managed as it must be: {{ $labels.kind }}"
 
-      # On a master, a standby takes over. On a standby, the subnet has lost its reserve.
+      # If this SM was master, a standby takes over. If it was a standby, the subnet has lost its redundancy.
       - alert: WeftsmManagerUnfit
         expr: weftsm_degraded{kind=~"port_away|port_down|stuck|not_active"} > 0
         for: 2m
@@ -73,7 +73,7 @@ groups:
         annotations:
           summary: "The fabric of {{ $labels.instance }} has cables that do not become Active"
 
-      # With --perfmgr. The window spans several readings of the counters.
+      # This rule needs --perfmgr. The window spans several readings of the counters.
       - alert: WeftsmLinkErrors
         expr: increase(weftsm_port_link_errors_total[15m]) > 10
         labels: {severity: warning}

@@ -1,8 +1,8 @@
 # A sample for `weftsm -F FILE.yaml`. The GUIDs are made up; ibstat shows those of a host's ports.
-# Check it with `weft config check FILE.yaml`. See docs/yaml.md.
+# Check it with `weft config check FILE.yaml`. See docs/reference/yaml.md.
 version: 1
 
-# The keys of opensm.conf. What is left out has its default.
+# The keys of opensm.conf. An omitted key has its default.
 settings:
   sm_priority: 13
   sweep_interval: 30s
@@ -14,7 +14,7 @@ settings:
   qos_vlarb_low: ["0:64", "1:128", "2:32", "3:32"]
 
 partitions:
-  # Every port reaches the manager and the switches. Limited members cannot reach each other.
+  # Every port reaches the SM and the switches. Limited members cannot reach each other.
   - name: Default
     pkey: 0x7fff
     ipoib: true
