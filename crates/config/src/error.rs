@@ -1,9 +1,7 @@
-//! What can be wrong with the flags or the file, as one line that gives the cause and the valid choices.
+//! Errors in the flags or the files. Each message is one line that gives the cause and the valid choices.
 
 use std::io;
 use std::path::PathBuf;
-
-use crate::settings::Row;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
@@ -51,7 +49,7 @@ impl ConfigError {
         }
     }
 
-    /// In the words that log watchers know from OpenSM.
+    /// Uses OpenSM's `PARSE ERROR` wording, which log watchers look for.
     pub(crate) fn with_parse_error_landmark(self) -> Self {
         match self {
             Self::BadText { path, line, text, problem } => Self::BadPartitions { path, line, text, problem },
@@ -66,20 +64,5 @@ pub(crate) fn quoted(text: &str) -> String {
     match text.char_indices().nth(MAX_CHARS) {
         Some((end, _)) => format!("{:?}...", &text[..end]),
         None => format!("{text:?}"),
-    }
-}
-
-/// Why `text` is not a value of the setting.
-pub(crate) fn invalid_value(row: &Row, text: &str) -> String {
-    let expected = row.field.expected();
-    let looks_octal = text.len() > 1 && text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit());
-    if text.is_empty() {
-        format!("no value; expected {expected}")
-    } else if row.field.is_secret() {
-        // A mistyped key is still most of the key, and a failed reload is logged.
-        format!("invalid value (not shown); expected {expected}")
-    } else {
-        let remark = if looks_octal { "; a leading 0 means octal" } else { "" };
-        format!("invalid value {}; expected {expected}{remark}", quoted(text))
     }
 }

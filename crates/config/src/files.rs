@@ -64,7 +64,7 @@ impl TextFile {
 }
 
 /// Reads the files that need not exist.
-pub(crate) struct Finder<'a> {
+pub(crate) struct FileFinder<'a> {
     pub(crate) default_folders: &'a [&'a Path],
     /// The host's files describe a real fabric, and name the real log.
     pub(crate) is_simulation: bool,
@@ -73,7 +73,7 @@ pub(crate) struct Finder<'a> {
     pub(crate) found: Vec<PathBuf>,
 }
 
-impl Finder<'_> {
+impl FileFinder<'_> {
     pub(crate) fn default_paths(&self, name: &str) -> Vec<PathBuf> {
         self.default_folders.iter().map(|folder| folder.join(name)).collect()
     }

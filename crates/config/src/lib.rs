@@ -1,14 +1,15 @@
 //! The settings and the policy of weftsm, from flags, OpenSM's files and YAML.
 //!
-//! [`parse_args`] checks the command line and gives an [`Invocation`]. Its `load` reads the file and applies the flags
-//! on top, at the start and again at each reload. Both work from the one table in `settings/table.rs`. It then reads
-//! the [`Policy`] from the files that the settings name.
+//! [`parse_args`] checks the command line and returns an [`Invocation`]. At the start and at each reload,
+//! [`Invocation::load`] reads the settings file, applies the flags on top, and reads the [`Policy`] from the files that
+//! the settings name. Every key and flag is defined once, in `settings/table.rs`.
 
 mod command_line;
 mod conf_file;
 mod error;
 mod files;
 mod invocation;
+mod loaded;
 mod node_names;
 mod partitions;
 mod policy;
@@ -19,6 +20,7 @@ mod settings;
 mod source;
 mod spelling;
 mod syntax;
+mod units;
 mod values;
 mod yaml;
 
@@ -26,9 +28,10 @@ pub use command_line::{Request, command, parse_args};
 pub use conf_file::parse_conf;
 pub use error::ConfigError;
 pub use files::{MAX_CONF_BYTES, MAX_POLICY_BYTES};
-pub use invocation::{Invocation, Loaded, Simulate};
+pub use invocation::{Invocation, Simulate};
+pub use loaded::Loaded;
 pub use node_names::NodeNames;
-pub use partitions::{Candidate, PartitionGroup, Partitions, PortKeys};
+pub use partitions::{MemberPort, PartitionGroup, Partitions, PortPKeys};
 pub use policy::Policy;
 pub use prefix_routes::PrefixRoutes;
 pub use qos_policy::QosPolicy;
@@ -36,4 +39,4 @@ pub use qos_tables::{PortKind, QosTables};
 pub use settings::Settings;
 pub use source::Source;
 pub use values::*;
-pub use yaml::{MAX_YAML_BYTES, Shown, is_yaml, parse_yaml, to_yaml};
+pub use yaml::{MAX_YAML_BYTES, SettingsShown, is_yaml, parse_yaml, to_yaml};

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use weft_mad::Guid;
 
 use crate::error::quoted;
-use crate::source::Remarks;
+use crate::source::Notices;
 use crate::syntax::parse_plain_integer;
 use crate::{ConfigError, Source};
 
@@ -16,10 +16,10 @@ const MAX_NAME_BYTES: usize = 255;
 pub struct NodeNames(pub BTreeMap<Guid, Arc<str>>);
 
 impl NodeNames {
-    /// Adds its lines for the log to `notices`.
+    /// Appends warnings for the log to `notices`.
     pub fn parse(source: Source<'_>, notices: &mut Vec<String>) -> Result<Self, ConfigError> {
         let mut names = BTreeMap::new();
-        let mut remarks = Remarks::new(source.path);
+        let mut warnings = Notices::new(source.path);
         for (line, text) in source.lines() {
             let text = text.trim();
             if text.is_empty() || text.starts_with('#') {
@@ -36,14 +36,17 @@ impl NodeNames {
                 return Err(source.error(line, problem));
             }
             if name.trim().is_empty() {
-                remarks.on_line(line, "ignored a GUID without a name");
-            } else if **names.entry(guid).or_insert_with(|| Arc::<str>::from(&*name)) != name {
-                remarks.on_line(line, "ignored a second name for this GUID");
-            } else if name.contains('#') {
-                remarks.on_line(line, "OpenSM would end this name at its `#`");
+                warnings.on_line(line, "ignored a GUID without a name");
+            } else {
+                let first_name = names.entry(guid).or_insert_with(|| Arc::<str>::from(&*name));
+                if **first_name != name {
+                    warnings.on_line(line, "ignored a second name for this GUID");
+                } else if name.contains('#') {
+                    warnings.on_line(line, "OpenSM would end this name at its `#`");
+                }
             }
         }
-        notices.extend(remarks.into_notices());
+        notices.extend(warnings.into_notices());
         Ok(Self(names))
     }
 }

@@ -1,15 +1,16 @@
-//! Which router leads to each foreign subnet.
+//! prefix-routes.conf: which router leads to each foreign subnet.
 
 use weft_mad::{Guid, SubnetPrefix};
+use weft_text::parse_digits;
 
-use crate::qos_policy::units::invalid;
 use crate::syntax::strip_hex_prefix;
+use crate::units::invalid;
 use crate::{ConfigError, Source};
 
-/// A query for a foreign GID may have to pass them all.
+/// The SA may have to scan every route for one query.
 const MAX_PREFIX_ROUTES: usize = 4096;
 
-/// In the order of the file, in which they are tried.
+/// The routes in file order, which is the order in which they are tried.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct PrefixRoutes(Vec<Route>);
 
@@ -52,8 +53,7 @@ impl PrefixRoutes {
 
 impl Pattern {
     fn parse(text: &str) -> Result<Self, String> {
-        let digits = Some(strip_hex_prefix(text).unwrap_or(text)).filter(|digits| !digits.starts_with('+'));
-        let number = if text == "*" { Some(0) } else { digits.and_then(|digits| u64::from_str_radix(digits, 16).ok()) };
+        let number = if text == "*" { Some(0) } else { parse_digits(strip_hex_prefix(text).unwrap_or(text), 16) };
         let number = number.ok_or_else(|| invalid(text, "up to 16 hexadecimal digits, or * for any"))?;
         Ok(Self((number != 0).then_some(number)))
     }

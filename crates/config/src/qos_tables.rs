@@ -1,52 +1,53 @@
-//! What the `qos_*` settings want of one port.
+//! The SL-to-VL and VL arbitration tables that the `qos_*` settings give a port.
 
 use weft_mad::{NodeType, PortInfo, PortNum, ServiceLevel, SlToVlTable, VlArbitrationBlock};
 
 use crate::{Settings, VlWeight};
 
-/// A level that is mapped to it is dropped.
-const MANAGEMENT_LANE: u8 = 15;
+/// A packet whose SL maps to VL15 is dropped.
+const VL15: u8 = 15;
 
-// OpenSM's defaults: lane 0 comes first, and the others take equal turns.
+// OpenSM's defaults: VL0 has high priority, and the other VLs share the low priority equally.
 const DEFAULT_MAP: [u8; 16] = [0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 7];
 const DEFAULT_HIGH: [VlWeight; 15] = default_weights(4, 0);
 const DEFAULT_LOW: [VlWeight; 15] = default_weights(0, 4);
 
-const fn default_weights(of_lane0: u8, of_others: u8) -> [VlWeight; 15] {
-    let mut entries = [VlWeight { vl: 0, weight: of_lane0 }; 15];
+const fn default_weights(vl0_weight: u8, other_weight: u8) -> [VlWeight; 15] {
+    let mut entries = [VlWeight { vl: 0, weight: vl0_weight }; 15];
     let mut vl = 1;
     while (vl as usize) < entries.len() {
-        entries[vl as usize] = VlWeight { vl, weight: of_others };
+        entries[vl as usize] = VlWeight { vl, weight: other_weight };
         vl += 1;
     }
     entries
 }
 
-/// Each has keys of its own.
+/// Each kind has its own settings: `qos_ca_*`, `qos_sw0_*`, `qos_swe_*` and `qos_rtr_*`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum PortKind {
-    Adapter,
-    Port0,
-    External,
+    Hca,
+    SwitchPort0,
+    SwitchExternal,
     Router,
 }
 
 impl PortKind {
-    pub const ALL: [Self; 4] = [Self::Adapter, Self::Port0, Self::External, Self::Router];
+    pub const ALL: [Self; 4] = [Self::Hca, Self::SwitchPort0, Self::SwitchExternal, Self::Router];
 
     pub fn of(node_type: NodeType, number: PortNum) -> Self {
         match node_type {
-            NodeType::Switch if number == PortNum::MANAGEMENT => Self::Port0,
-            NodeType::Switch => Self::External,
+            NodeType::Switch if number == PortNum::MANAGEMENT => Self::SwitchPort0,
+            NodeType::Switch => Self::SwitchExternal,
             NodeType::Router => Self::Router,
-            _ => Self::Adapter,
+            _ => Self::Hca,
         }
     }
 
-    /// Whose SL-to-VL table a packet meets that came in by an external port. Port 0's own is only for what it sends.
+    /// The kind whose SL-to-VL table applies to packets from an external port. Port 0's table applies only to the
+    /// packets that port 0 sends.
     #[must_use]
     pub fn when_forwarding(self) -> Self {
-        if self == Self::Port0 { Self::External } else { self }
+        if self == Self::SwitchPort0 { Self::SwitchExternal } else { self }
     }
 }
 
@@ -66,9 +67,13 @@ impl<'s> QosTables<'s> {
         }
         use PortKind::*;
         let (limit, high, low, map) = match kind {
-            Adapter => (all.qos_ca_high_limit, &all.qos_ca_vlarb_high, &all.qos_ca_vlarb_low, &all.qos_ca_sl2vl),
-            Port0 => (all.qos_sw0_high_limit, &all.qos_sw0_vlarb_high, &all.qos_sw0_vlarb_low, &all.qos_sw0_sl2vl),
-            External => (all.qos_swe_high_limit, &all.qos_swe_vlarb_high, &all.qos_swe_vlarb_low, &all.qos_swe_sl2vl),
+            Hca => (all.qos_ca_high_limit, &all.qos_ca_vlarb_high, &all.qos_ca_vlarb_low, &all.qos_ca_sl2vl),
+            SwitchPort0 => {
+                (all.qos_sw0_high_limit, &all.qos_sw0_vlarb_high, &all.qos_sw0_vlarb_low, &all.qos_sw0_sl2vl)
+            }
+            SwitchExternal => {
+                (all.qos_swe_high_limit, &all.qos_swe_vlarb_high, &all.qos_swe_vlarb_low, &all.qos_swe_sl2vl)
+            }
             Router => (all.qos_rtr_high_limit, &all.qos_rtr_vlarb_high, &all.qos_rtr_vlarb_low, &all.qos_rtr_sl2vl),
         };
         Self {
@@ -79,18 +84,18 @@ impl<'s> QosTables<'s> {
         }
     }
 
-    pub fn dropped_levels(&self) -> impl Iterator<Item = ServiceLevel> {
-        (0..).zip(self.map).filter(|&(_, &lane)| lane == MANAGEMENT_LANE).map(|(level, _)| ServiceLevel(level))
+    pub fn dropped_sls(&self) -> impl Iterator<Item = ServiceLevel> {
+        (0..).zip(self.map).filter(|&(_, &vl)| vl == VL15).map(|(sl, _)| ServiceLevel(sl))
     }
 
-    pub fn map(&self, port: &PortInfo) -> SlToVlTable {
-        SlToVlTable::new(|level| match self.map.get(usize::from(level.0)) {
-            Some(&MANAGEMENT_LANE) => MANAGEMENT_LANE,
-            lane => operational_lane(port, lane.copied().unwrap_or(0)),
+    pub fn sl_to_vl(&self, port: &PortInfo) -> SlToVlTable {
+        SlToVlTable::new(|sl| match self.map.get(usize::from(sl.0)) {
+            Some(&VL15) => VL15,
+            vl => operational_vl(port, vl.copied().unwrap_or(0)),
         })
     }
 
-    /// Blocks 1 to 4.
+    /// VLArbitrationTable blocks 1 to 4: two of low priority, then two of high priority.
     pub fn arbitration(&self, port: &PortInfo) -> [VlArbitrationBlock; 4] {
         let [low, high] = self.entries(port);
         let block = |entries: &[(u8, u8)], number: usize| {
@@ -99,22 +104,22 @@ impl<'s> QosTables<'s> {
         [block(&low, 0), block(&low, 1), block(&high, 0), block(&high, 1)]
     }
 
-    /// Whether the arbitration tables give the lane any turn.
-    pub fn serves(&self, port: &PortInfo, lane: u8) -> bool {
-        self.entries(port).iter().flatten().any(|&(served, weight)| served == lane && weight > 0)
+    /// Whether the arbitration tables give the VL any weight.
+    pub fn has_weight(&self, port: &PortInfo, vl: u8) -> bool {
+        self.entries(port).iter().flatten().any(|&(served, weight)| served == vl && weight > 0)
     }
 
-    /// The lanes and weights that the port has room for, at low and at high priority.
+    /// The VLs and weights that fit in the port's low-priority and high-priority tables.
     fn entries(&self, port: &PortInfo) -> [Vec<(u8, u8)>; 2] {
         [(self.low, port.vl_arbitration_low_cap()), (self.high, port.vl_arbitration_high_cap())].map(
             |(entries, room)| {
-                entries.iter().take(room.into()).map(|entry| (operational_lane(port, entry.vl), entry.weight)).collect()
+                entries.iter().take(room.into()).map(|entry| (operational_vl(port, entry.vl), entry.weight)).collect()
             },
         )
     }
 }
 
-/// The lanes beyond those that the link runs are folded onto them.
-fn operational_lane(port: &PortInfo, lane: u8) -> u8 {
-    lane % port.operational_vls().count()
+/// Maps a VL beyond the port's OperationalVLs onto one of them.
+fn operational_vl(port: &PortInfo, vl: u8) -> u8 {
+    vl % port.operational_vls().count()
 }

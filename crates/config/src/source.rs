@@ -1,4 +1,4 @@
-//! The text of a policy file, and errors that point into it.
+//! The text of a policy file, and errors and notices that name its lines.
 
 use std::fmt::Display;
 use std::path::Path;
@@ -15,7 +15,7 @@ pub struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    /// Each with its number. Files that were joined may have a byte-order mark before any of them.
+    /// The numbered lines. In files that were concatenated, any line may start with a byte-order mark.
     pub(crate) fn lines(&self) -> impl Iterator<Item = (usize, &'a str)> + use<'a> {
         (1..).zip(self.text.lines().map(|line| line.trim_start_matches(BYTE_ORDER_MARK)))
     }
@@ -27,37 +27,42 @@ impl<'a> Source<'a> {
     }
 }
 
-/// The notices about one file, kept to a few however many of its lines deserve one.
-pub(crate) struct Remarks<'a> {
+/// Collects the notices about one file. Beyond the first few, notices are only counted.
+pub(crate) struct Notices<'a> {
     path: &'a Path,
     notices: Vec<String>,
     unlisted: usize,
 }
 
-impl<'a> Remarks<'a> {
+impl<'a> Notices<'a> {
     const MAX_LISTED: usize = 10;
 
     pub(crate) fn new(path: &'a Path) -> Self {
         Self { path, notices: Vec::new(), unlisted: 0 }
     }
 
-    pub(crate) fn on_line(&mut self, line: usize, remark: impl Display) {
+    pub(crate) fn on_line(&mut self, line: usize, warn: impl Display) {
         if self.notices.len() < Self::MAX_LISTED {
-            self.notices.push(format!("{}:{line}: {remark}", self.path.display()));
+            self.notices.push(format!("{}:{line}: {warn}", self.path.display()));
         } else {
             self.unlisted += 1;
         }
     }
 
-    /// Always listed.
-    pub(crate) fn on_file(&mut self, remark: impl Display) {
-        self.notices.push(format!("{}: {remark}", self.path.display()));
+    /// A notice about the whole file, which is always listed.
+    pub(crate) fn on_file(&mut self, warn: impl Display) {
+        self.notices.push(format!("{}: {warn}", self.path.display()));
     }
 
     pub(crate) fn into_notices(mut self) -> Vec<String> {
         if self.unlisted > 0 {
-            self.on_file(format!("{} more notices are not shown", self.unlisted));
+            self.on_file(not_shown(self.unlisted));
         }
         self.notices
     }
+}
+
+/// The line that stands for the notices beyond a limit.
+pub(crate) fn not_shown(count: usize) -> String {
+    format!("{} {} not shown", weft_text::counted(count, "more notice"), if count == 1 { "is" } else { "are" })
 }

@@ -1,4 +1,4 @@
-//! Finds the known name that a misspelt one was meant to be.
+//! Suggests the known name that is closest to a misspelt one.
 
 /// The name that is the fewest edits from `word`, if there is one within `max_edits`. Case does not count.
 pub(crate) fn nearest<'a>(word: &str, names: impl Iterator<Item = &'a str>, max_edits: usize) -> Option<&'a str> {
@@ -11,7 +11,7 @@ pub(crate) fn nearest<'a>(word: &str, names: impl Iterator<Item = &'a str>, max_
         .map(|(_, name)| name)
 }
 
-/// What to add to a message about the unknown `word`: nothing, or a question that names the nearest of `names`.
+/// A "did you mean" to append to a message about the unknown `word`, or nothing if no name is close.
 pub(crate) fn suggestion(word: &str, names: &[&str]) -> String {
     let nearest = nearest(word, names.iter().copied(), (word.len() / 2).min(3));
     nearest.map(|name| format!("; did you mean {name}?")).unwrap_or_default()

@@ -1,4 +1,4 @@
-//! The types of settings that are more than a number, a switch or a path.
+//! The types of the settings that are more than a number, a boolean or a path.
 
 use std::num::NonZeroU32;
 
@@ -32,7 +32,7 @@ impl Default for LogMask {
 
 /// How many SMPs may be on the wire at once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Window {
+pub enum SmpWindow {
     /// Grows while nothing is lost, and shrinks on loss.
     #[default]
     Adaptive,
@@ -77,8 +77,8 @@ pub struct CctEntry {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct PortMask(pub [u8; 32]);
 
-/// OpenSM's, and so known to all.
+/// OpenSM's default, and therefore no secret.
 pub const DEFAULT_SM_KEY: weft_mad::Key = weft_mad::Key(1);
 
-/// OpenSM's too.
+/// OpenSM's default, and therefore no secret.
 pub const DEFAULT_SA_KEY: weft_mad::Key = weft_mad::Key(1);

@@ -53,7 +53,7 @@ fn every_key_and_option_is_listed_once_as_the_table_has_it() {
         let needs_restart = row.effect == Effect::Active && row.applies == Applies::Restart;
         let name = format!("{key}{}", if needs_restart { "†" } else { "" });
         let place = keys.remove(&name).unwrap_or_else(|| panic!("{name} is not listed"));
-        assert_eq!(entries[place].verdict == WITHOUT_EFFECT, row.effect == Effect::Inert, "{key}");
+        assert_eq!(entries[place].verdict == WITHOUT_EFFECT, row.effect == Effect::Ignored, "{key}");
         places.insert(row.key, place);
     }
     for (option, name) in OPTIONS.iter().flat_map(|option| spellings(option).map(move |name| (option, name))) {

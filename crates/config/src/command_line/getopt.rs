@@ -1,10 +1,10 @@
-//! Gives clap the habits of `getopt_long_only`, by rewriting every option as `--long` or `--long=value`.
+//! Makes clap accept what `getopt_long_only` accepts, by rewriting every option as `--long` or `--long=value`.
 
 use std::ffi::{OsStr, OsString};
 use std::iter::Peekable;
 use std::os::unix::ffi::OsStrExt;
 
-use super::options::{CliOption, OPTIONS, Takes, by_short};
+use super::options::{Arity, CliOption, OPTIONS, by_short};
 use crate::ConfigError;
 use crate::error::quoted;
 use crate::spelling::nearest;
@@ -41,7 +41,7 @@ impl<I: Iterator<Item = OsString>> Rewriter<I> {
         Ok(())
     }
 
-    /// After one dash: a lone short option, else a long one, else a cluster.
+    /// A word with one dash is tried as a lone short option, then as a long option, then as a cluster of short ones.
     fn option(&mut self, word: &[u8]) -> Result<(), String> {
         let long = word.strip_prefix(b"--");
         let body = long.unwrap_or(&word[1..]);
@@ -68,10 +68,10 @@ impl<I: Iterator<Item = OsString>> Rewriter<I> {
         while let [letter, rest @ ..] = letters {
             let option = by_short((*letter).into()).ok_or_else(|| unknown(spelled))?;
             if *letter == b'u' && rest.is_empty() && self.words.peek().is_none_or(|next| is_option(next)) {
-                // Until 2007, -u took no value and chose Up/Down routing. Start scripts of that age still have it.
+                // Until 2007, -u took no value and chose Up/Down routing. Old start scripts still use it that way.
                 self.output.notices.push("-u with no file after it is the old flag for -R updn".to_owned());
                 self.output.args.push("--routing_engine=updn".into());
-            } else if option.takes == Takes::Nothing {
+            } else if option.arity == Arity::Nothing {
                 self.push(option, None)?;
             } else {
                 return self.push(option, (!rest.is_empty()).then(|| OsStr::from_bytes(rest)));
@@ -84,18 +84,18 @@ impl<I: Iterator<Item = OsString>> Rewriter<I> {
     fn push(&mut self, option: &CliOption, attached: Option<&OsStr>) -> Result<(), String> {
         let name = option.name();
         let missing = || format!("{name} needs a value: {}", option.expected());
-        let value = match (option.takes, attached) {
-            (Takes::Nothing, Some(_)) => return Err(format!("{name} takes no value")),
-            (Takes::Nothing, None) => None,
-            (Takes::OptionalValue(_), Some(value)) if value.is_empty() => return Err(missing()),
+        let value = match (option.arity, attached) {
+            (Arity::Nothing, Some(_)) => return Err(format!("{name} takes no value")),
+            (Arity::Nothing, None) => None,
+            (Arity::OptionalValue(_), Some(value)) if value.is_empty() => return Err(missing()),
             (_, Some(value)) => Some(value.to_owned()),
-            (Takes::OptionalValue(placeholder), None) => match self.words.peek() {
+            (Arity::OptionalValue(placeholder), None) => match self.words.peek() {
                 Some(next) if !is_option(next) => {
                     return Err(format!("{} follows {name}; write {name}={placeholder}", shown(next)));
                 }
                 _ => None,
             },
-            (Takes::Value(_), None) => {
+            (Arity::Value(_), None) => {
                 let value = self.words.next().ok_or_else(missing)?;
                 if is_option(&value) {
                     self.output.notices.push(format!("took {} as the value of {name}", shown(&value)));
@@ -125,7 +125,7 @@ fn long_names() -> impl Iterator<Item = (&'static CliOption, &'static str)> {
     OPTIONS.iter().flat_map(|option| option.long_names().map(move |name| (option, name)))
 }
 
-/// The option with exactly this name, or else all those that it abbreviates.
+/// The option with exactly this name, or else every option that `name` abbreviates.
 fn long_matches(name: &str) -> Vec<(&'static CliOption, &'static str)> {
     match long_names().find(|&(_, long)| long == name) {
         Some(exact) => vec![exact],

@@ -4,7 +4,7 @@
 mod compatibility;
 mod getopt;
 mod options;
-mod overrides;
+mod values;
 
 use std::ffi::{OsStr, OsString};
 use std::path::PathBuf;
@@ -12,10 +12,11 @@ use std::path::PathBuf;
 use clap::ArgMatches;
 pub use options::command;
 use options::{Action, CliOption, DEBUG_KEYS, OPTIONS};
-pub(crate) use overrides::Override;
+use values::parse_value;
 
 use crate::error::quoted;
-use crate::settings::{Gives, Radix, find_row};
+use crate::invocation::Override;
+use crate::settings::{Radix, ValueSource, find_row};
 use crate::syntax::{TRUE, parse_integer};
 use crate::{ConfigError, Invocation, Simulate};
 
@@ -61,14 +62,18 @@ fn act(invocation: &mut Invocation, option: &CliOption, value: &OsStr) -> Result
     let path = || if value.is_empty() { Err(invalid()) } else { Ok(PathBuf::from(value)) };
     let overrides = &mut invocation.overrides;
     match option.action {
-        Action::Set(row, Gives::Constant(text)) => overrides.push(Override::parse(option, row, text, Radix::AsInFile)?),
-        Action::Set(row, Gives::Argument { radix, .. }) => overrides.push(Override::parse(option, row, &text, radix)?),
+        Action::Set(row, ValueSource::Constant(text)) => {
+            overrides.push(parse_value(option, row, text, Radix::AsInFile)?)
+        }
+        Action::Set(row, ValueSource::Argument { radix, .. }) => {
+            overrides.push(parse_value(option, row, &text, radix)?)
+        }
         Action::Verbose => overrides.push(Override::MoreVerbose),
         Action::LogEverything => overrides.push(Override::LogEverything),
         Action::Debug => {
             let level = parse_integer(&text).and_then(|level| usize::try_from(level).ok()).ok_or_else(invalid)?;
             match DEBUG_KEYS.get(level).and_then(|key| find_row(key)) {
-                Some(row) => overrides.push(Override::parse(option, row, TRUE, Radix::AsInFile)?),
+                Some(row) => overrides.push(parse_value(option, row, TRUE, Radix::AsInFile)?),
                 // Versions of OpenSM have had other levels, and all of them start with any.
                 None => invocation.notices.push(format!("-d{level} has no effect; expected {}", option.expected())),
             }
@@ -79,7 +84,7 @@ fn act(invocation: &mut Invocation, option: &CliOption, value: &OsStr) -> Result
         Action::Once => invocation.once = true,
         Action::Simulate if value.is_empty() => invocation.simulate = Some(Simulate::Demo),
         Action::Simulate => invocation.simulate = Some(Simulate::File(value.into())),
-        // clap has answered these.
+        // clap has already printed the help or the version.
         Action::Help | Action::Version => {}
     }
     Ok(())

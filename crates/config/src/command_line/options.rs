@@ -1,15 +1,15 @@
-//! Every option: the flags in the table of settings, and the few that are not one setting. Builds clap's command.
+//! Every option: the flags in the table of settings, and the few that have no key. Builds clap's command.
 
 use std::sync::LazyLock;
 
 use clap::builder::ValueParser;
 use clap::{Arg, ArgAction, Command};
 
-use crate::settings::{Effect, FILE, Gives, ROWS, Row};
+use crate::settings::{Effect, FILE, ROWS, Row, ValueSource};
 
 #[derive(Clone, Copy)]
 pub(super) enum Action {
-    Set(&'static Row, Gives),
+    Set(&'static Row, ValueSource),
     Config,
     CreateConfig,
     Once,
@@ -24,10 +24,10 @@ pub(super) enum Action {
 
 /// Whether an option has a value, and its placeholder in the help.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Takes {
+pub(super) enum Arity {
     Nothing,
     Value(&'static str),
-    /// Only after `=`.
+    /// The value must follow an `=`.
     OptionalValue(&'static str),
 }
 
@@ -35,7 +35,7 @@ pub(super) struct CliOption {
     pub(super) short: Option<char>,
     pub(super) long: &'static str,
     alias: Option<&'static str>,
-    pub(super) takes: Takes,
+    pub(super) arity: Arity,
     pub(super) action: Action,
     /// False for the options that OpenSM lacks, which would otherwise make its abbreviations ambiguous.
     pub(super) abbreviates: bool,
@@ -44,21 +44,21 @@ pub(super) struct CliOption {
 }
 
 impl CliOption {
-    fn general(short: Option<char>, long: &'static str, takes: Takes, action: Action, help: &'static str) -> Self {
-        Self { short, long, alias: None, takes, action, abbreviates: true, heading: "General", help }
+    fn general(short: Option<char>, long: &'static str, arity: Arity, action: Action, help: &'static str) -> Self {
+        Self { short, long, alias: None, arity, action, abbreviates: true, heading: "General", help }
     }
 
     fn of_row(row: &'static Row) -> Option<Self> {
         let flag = row.flag?;
-        let takes = match flag.gives {
-            Gives::Constant(_) => Takes::Nothing,
-            Gives::Argument { placeholder, .. } => Takes::Value(placeholder),
+        let arity = match flag.source {
+            ValueSource::Constant(_) => Arity::Nothing,
+            ValueSource::Argument { placeholder, .. } => Arity::Value(placeholder),
         };
         Some(Self {
             alias: flag.alias,
-            abbreviates: !flag.is_ours,
-            heading: if row.effect == Effect::Active { row.group } else { INERT_HEADING },
-            ..Self::general(flag.short, flag.long, takes, Action::Set(row, flag.gives), flag.help.unwrap_or(row.help))
+            abbreviates: !flag.is_weftsm_only,
+            heading: if row.effect == Effect::Active { row.group } else { IGNORED_HEADING },
+            ..Self::general(flag.short, flag.long, arity, Action::Set(row, flag.source), flag.help.unwrap_or(row.help))
         })
     }
 
@@ -79,7 +79,7 @@ impl CliOption {
     pub(super) fn expected(&self) -> String {
         match self.action {
             Action::Debug => DEBUG_CHOICES.to_owned(),
-            Action::Set(row, _) if self.takes != Takes::Value(FILE) => row.field.expected(),
+            Action::Set(row, _) if self.arity != Arity::Value(FILE) => row.field.expected(),
             _ => "the path of a file".to_owned(),
         }
     }
@@ -87,33 +87,34 @@ impl CliOption {
     fn to_arg(&self) -> Arg {
         let arg = Arg::new(self.long).short(self.short).long(self.long).visible_aliases(self.alias);
         let arg = arg.help(self.help).help_heading(self.heading);
-        // Even a switch gets a value, because clap records the position of every value but only of a switch's last use.
+        // Options without a value get an empty one: clap records the position of every value, but only the last
+        // position of a plain flag.
         let repeatable = |arg: Arg| arg.action(ArgAction::Append).value_parser(ValueParser::os_string());
-        match (self.action, self.takes) {
+        match (self.action, self.arity) {
             (Action::Help, _) => arg.action(ArgAction::Help),
             (Action::Version, _) => arg.action(ArgAction::Version),
-            (_, Takes::Nothing) => repeatable(arg).num_args(0).default_missing_value(""),
-            (_, Takes::Value(placeholder)) => repeatable(arg).value_name(placeholder),
-            (_, Takes::OptionalValue(placeholder)) => {
+            (_, Arity::Nothing) => repeatable(arg).num_args(0).default_missing_value(""),
+            (_, Arity::Value(placeholder)) => repeatable(arg).value_name(placeholder),
+            (_, Arity::OptionalValue(placeholder)) => {
                 repeatable(arg).value_name(placeholder).num_args(0..=1).require_equals(true).default_missing_value("")
             }
         }
     }
 }
 
-const INERT_HEADING: &str = "Accepted, but without effect";
+const IGNORED_HEADING: &str = "Accepted, but without effect";
 
 /// The setting that `-d0`, `-d1` and so on turn on.
 pub(super) const DEBUG_KEYS: [&str; 4] = ["ignore_other_sm", "single_thread", "force_log_flush", "disable_multicast"];
-const DEBUG_CHOICES: &str = "0 (ignore other managers), 1 (single thread), 2 (flush the log) or 3 (no multicast)";
+const DEBUG_CHOICES: &str = "0 (ignore other SMs), 1 (single thread), 2 (flush the log) or 3 (no multicast)";
 
 pub(super) static OPTIONS: LazyLock<Vec<CliOption>> = LazyLock::new(|| {
     use Action::*;
-    use Takes::*;
+    use Arity::*;
     let option = CliOption::general;
     let simulate = "Run on a simulated fabric: the built-in demo, or the output of ibnetdiscover in FILE.";
     let config = "Read this opensm.conf or .yaml file, in place of the opensm.conf in /etc/opensm or /etc/rdma.";
-    let debug = "0 ignores other managers, 1 uses no worker threads, 2 flushes the log and 3 refuses multicast.";
+    let debug = "0 ignores other SMs, 1 uses no worker threads, 2 flushes the log and 3 refuses multicast.";
     let mut options = vec![
         option(Some('F'), "config", Value(FILE), Config, config),
         option(
@@ -133,7 +134,7 @@ pub(super) static OPTIONS: LazyLock<Vec<CliOption>> = LazyLock::new(|| {
         option(None, "version", Nothing, Version, "Print the version."),
     ];
     options.extend(ROWS.iter().filter_map(CliOption::of_row));
-    options.sort_by_key(|option| option.heading == INERT_HEADING);
+    options.sort_by_key(|option| option.heading == IGNORED_HEADING);
     options
 });
 
@@ -141,7 +142,7 @@ pub(super) fn by_short(short: char) -> Option<&'static CliOption> {
     OPTIONS.iter().find(|option| option.short == Some(short))
 }
 
-/// For the man page and the completions too.
+/// The clap command, which also generates the man page and the shell completions.
 pub fn command() -> Command {
     Command::new("weftsm")
         .version(env!("CARGO_PKG_VERSION"))

@@ -1,14 +1,13 @@
 //! Reads and writes opensm.conf.
 
-mod text;
+mod entry;
 mod warnings;
 
 use std::path::Path;
 
-use text::Entry;
+use entry::Entry;
 pub(crate) use warnings::Warnings;
 
-use crate::error::invalid_value;
 use crate::files::{MAX_CONF_BYTES, TextFile};
 use crate::settings::{Applies, Effect, ROWS, Row, find_row};
 use crate::syntax::UNSET;
@@ -27,7 +26,7 @@ pub(crate) fn parse(file: &TextFile) -> Result<Loaded, ConfigError> {
     for (line, text) in (1..).zip(file.with_byte_order_mark().lines()) {
         let Some(entry) = Entry::parse(text) else { continue };
         let Some(row) = find_row(entry.key) else {
-            // A warning would show the key, and the daemon would go on to remove it from the ports.
+            // An unknown-key warning would show the secret, and the daemon would then remove the M_Key from the ports.
             if let Some(row) = ROWS.iter().find(|row| is_joined_to_its_secret(row, entry.key)) {
                 let problem = "expected a space before the value".to_owned();
                 return Err(ConfigError::BadLine { path: path.into(), line, key: row.key, problem });
@@ -40,9 +39,11 @@ pub(crate) fn parse(file: &TextFile) -> Result<Loaded, ConfigError> {
             path: path.into(),
             line,
             key: row.key,
-            problem: invalid_value(row, entry.value),
+            problem: row.invalid_value(entry.value),
         })?;
-        warnings.misread_by_opensm.extend(advice_for_opensm(row, entry, text).map(|advice| (line, advice)));
+        if let Some(advice) = advice_for_opensm(row, entry, text) {
+            warnings.misread_by_opensm.push((line, advice));
+        }
     }
     Ok(Loaded { settings, unknown, notices: warnings.into_notices(path), ..Loaded::default() })
 }
@@ -52,7 +53,7 @@ fn is_joined_to_its_secret(row: &Row, word: &str) -> bool {
         && word.strip_prefix(row.key).is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
 }
 
-/// What a valid line must become for OpenSM to agree, which matters to a site that shares the file or goes back.
+/// How to rewrite a valid line that OpenSM would read differently. A site may share the file with OpenSM, or go back.
 fn advice_for_opensm(row: &Row, entry: Entry, line: &str) -> Option<String> {
     match row.field.opensm_spelling(entry.value) {
         Some(spelling) => Some(format!("`{} {spelling}`", entry.key)),
@@ -63,7 +64,7 @@ fn advice_for_opensm(row: &Row, entry: Entry, line: &str) -> Option<String> {
 }
 
 impl Settings {
-    /// An opensm.conf that gives these settings. It holds the keys, such as the M_Key, in clear.
+    /// An opensm.conf that gives these settings. The text holds secrets, such as the M_Key, in clear.
     pub fn to_conf(&self) -> String {
         let mut lines = vec!["# Settings for weftsm, in the format of opensm.conf.".to_owned()];
         for group in ROWS.chunk_by(|one, next| one.group == next.group) {
@@ -73,11 +74,11 @@ impl Settings {
                 match (row.effect, row.applies) {
                     (Effect::Active, Applies::Reload) => {}
                     (Effect::Active, Applies::Restart) => lines.push("# A change needs a restart.".to_owned()),
-                    (Effect::Inert, _) => lines.push("# No effect.".to_owned()),
+                    (Effect::Ignored, _) => lines.push("# No effect.".to_owned()),
                 }
                 match row.field.format(self).as_slice() {
                     [] => lines.push(format!("#{} {UNSET}", row.key)),
-                    values => lines.extend(values.iter().map(|value| text::line_for(row.key, value))),
+                    values => lines.extend(values.iter().map(|value| entry::line_for(row.key, value))),
                 }
             }
         }

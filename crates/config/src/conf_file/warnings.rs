@@ -1,4 +1,4 @@
-//! The warnings about one file, kept to a few lines however many of its lines deserve one.
+//! The warnings about unknown keys and misread lines, summarised when there are many.
 
 use std::path::Path;
 
@@ -8,7 +8,7 @@ use crate::spelling::nearest;
 
 /// Beyond this many warnings of one kind, a summary takes their place.
 const MAX_LISTED: usize = 5;
-/// How many unknown keys are searched for slips of the finger.
+/// How many unknown keys are searched for typos.
 const MAX_SEARCHED: usize = 500;
 
 #[derive(Default)]
@@ -42,7 +42,7 @@ impl Warnings<'_> {
         notices
     }
 
-    /// Names the likely slips first, so that none hides among the hundreds of keys that only NVIDIA's OpenSM has.
+    /// Lists likely typos first, so that they do not hide among the hundreds of keys that only NVIDIA's OpenSM has.
     fn unknown_summary(&self) -> String {
         let searched = self.unknown.iter().take(MAX_SEARCHED);
         let mut examples: Vec<_> = searched.map(|&(line, key)| (line, key, nearest_key(key, 1))).collect();

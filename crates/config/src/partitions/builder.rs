@@ -1,4 +1,4 @@
-//! Adds up rules, in the order of the file and with OpenSM's results.
+//! Combines rules into partitions, in file order and with the same results as OpenSM.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -6,21 +6,21 @@ use weft_mad::{Guid, NodeType, PKey, ServiceLevel};
 
 use super::members::table_order;
 use super::rule::{Membership, Ports, Rule};
-use super::{Candidate, DEFAULT_NAME, Partition, Partitions, label};
+use super::{DEFAULT_NAME, MemberPort, Partition, Partitions, label};
 use crate::error::quoted;
 
-/// There are no more multicast LIDs.
+/// The number of multicast LIDs.
 const MAX_GROUPS: usize = 16_383;
 const MAX_NAME_BYTES: usize = 255;
 
-pub(crate) struct Builder {
+pub(crate) struct PartitionsBuilder {
     partitions: Partitions,
-    /// The partitions that a rule has defined. The default one exists before that.
+    /// The P_Keys that a rule has defined. The default partition exists even without a rule.
     defined: BTreeSet<PKey>,
     generated: BTreeSet<PKey>,
 }
 
-impl Builder {
+impl PartitionsBuilder {
     pub(crate) fn new() -> Self {
         let mut partitions = Partitions {
             rules: Vec::new(),
@@ -30,19 +30,18 @@ impl Builder {
             groups: Default::default(),
             inherited: None,
         };
-        partitions
-            .apply(&default_rule(&[(Ports::All, Membership::Limited), (Ports::Manager, Membership::Full)]), &mut drop);
+        partitions.apply(&default_rule(&[(Ports::All, Membership::Limited), (Ports::Sm, Membership::Full)]), &mut drop);
         Self { partitions, defined: BTreeSet::new(), generated: BTreeSet::new() }
     }
 
-    /// The partition that already has this rule's P_Key under another name, as the log names it.
-    pub(crate) fn namesake(&self, rule: &Rule) -> Option<String> {
+    /// The label of the partition that already has this rule's P_Key under another name.
+    pub(crate) fn other_name_of_pkey(&self, rule: &Rule) -> Option<String> {
         let first = &self.partitions.by_key.get(&rule.pkey).filter(|_| self.defined.contains(&rule.pkey))?.name;
         (rule.name.is_some() && rule.name != *first).then(|| label(rule.pkey, first.as_deref()))
     }
 
-    /// The error and the remarks are about this rule.
-    pub(crate) fn add(&mut self, mut rule: Rule, remark: &mut impl FnMut(String)) -> Result<(), String> {
+    /// The error and the notices are about this rule, so the caller adds its location.
+    pub(crate) fn add(&mut self, mut rule: Rule, warn: &mut impl FnMut(String)) -> Result<(), String> {
         let is_bad =
             |name: &&String| name.len() > MAX_NAME_BYTES || name.contains(|c: char| c.is_control() && c != '\t');
         if let Some(name) = rule.name.as_ref().filter(is_bad) {
@@ -54,19 +53,16 @@ impl Builder {
         if rule.pkey == PKey(0) {
             let named = rule.name.as_ref().and_then(|name| self.partitions.by_name.get(name));
             rule.pkey = named.copied().map_or_else(|| self.generate(), Ok)?;
-        } else if let Some(other) = self.namesake(&rule) {
+        } else if let Some(other) = self.other_name_of_pkey(&rule) {
             if self.generated.contains(&rule.pkey) {
                 return Err(format!("this P_Key was generated for {other}; give that partition a P_Key of its own"));
             }
-            remark(format!("this P_Key is that of {other}, so the two are one partition"));
+            warn(format!("this P_Key is that of {other}, so the two are one partition"));
         }
 
         let partition = self.partitions.by_key.entry(rule.pkey).or_default();
         if partition.sl != ServiceLevel(0) && partition.sl != rule.flags.sl {
-            remark(format!(
-                "the partition's sl is that of its last definition: {}, not {}",
-                rule.flags.sl, partition.sl
-            ));
+            warn(format!("the partition's sl is that of its last definition: {}, not {}", rule.flags.sl, partition.sl));
         }
         if self.defined.insert(rule.pkey) {
             partition.name.clone_from(&rule.name);
@@ -74,7 +70,7 @@ impl Builder {
         } else {
             rule.name.clone_from(&partition.name);
         }
-        self.partitions.apply(&rule, remark);
+        self.partitions.apply(&rule, warn);
         self.partitions.rules.push(rule);
         if self.partitions.groups.in_order.len() > MAX_GROUPS {
             return Err(format!("more than {MAX_GROUPS} multicast groups, which is all that a subnet can hold"));
@@ -82,7 +78,7 @@ impl Builder {
         Ok(())
     }
 
-    /// The lowest key that no earlier rule has.
+    /// The lowest P_Key that no earlier rule has.
     fn generate(&mut self) -> Result<PKey, String> {
         let mut keys = (self.generated.last().map_or(0, |last| last.0) + 1..PKey::DEFAULT_LIMITED.0).map(PKey);
         let pkey = keys.find(|pkey| !self.defined.contains(pkey)).ok_or("no P_Key is left for this partition")?;
@@ -90,7 +86,8 @@ impl Builder {
         Ok(pkey)
     }
 
-    /// The default partition answers only to its own name. Of two with one name, OpenSM finds the first in its table.
+    /// The default partition is found only as "Default". If two partitions share a name, OpenSM finds the first in its
+    /// table.
     fn register_name(&mut self, rule: &Rule) {
         if rule.pkey != PKey::DEFAULT_LIMITED {
             let name = rule.name.clone().unwrap_or_else(|| format!("{:04x}", rule.pkey.0));
@@ -99,17 +96,15 @@ impl Builder {
         }
     }
 
-    /// The remarks are about the file as a whole.
-    pub(crate) fn finish(self, remark: &mut impl FnMut(String)) -> Partitions {
+    /// The notices are about the file as a whole.
+    pub(crate) fn finish(self, warn: &mut impl FnMut(String)) -> Partitions {
         let mut partitions = self.partitions;
         if partitions.is_open() {
-            partitions.apply(&Rule { ipoib: true, ..default_rule(&[(Ports::All, Membership::Full)]) }, remark);
+            partitions.apply(&Rule { ipoib: true, ..default_rule(&[(Ports::All, Membership::Full)]) }, warn);
         }
-        let manager = Candidate { port_guid: Guid(0), node_type: NodeType::ChannelAdapter, is_manager: true };
-        if partitions.members.of(manager).0.get(&PKey::DEFAULT_LIMITED) == Some(&Membership::Limited) {
-            remark(
-                "the manager's port stays a full member of the default partition; OpenSM needs SELF=full last".into(),
-            );
+        let sm = MemberPort { port_guid: Guid(0), node_type: NodeType::ChannelAdapter, is_sm: true };
+        if partitions.members.of(sm).0.get(&PKey::DEFAULT_LIMITED) == Some(&Membership::Limited) {
+            warn("the SM's port stays a full member of the default partition; OpenSM needs SELF=full last".into());
         }
         partitions
     }
@@ -120,11 +115,11 @@ fn default_rule(members: &[(Ports, Membership)]) -> Rule {
 }
 
 impl Partitions {
-    fn apply(&mut self, rule: &Rule, remark: &mut impl FnMut(String)) {
+    fn apply(&mut self, rule: &Rule, warn: &mut impl FnMut(String)) {
         let partition: &mut Partition = self.by_key.entry(rule.pkey).or_default();
         partition.sl = rule.flags.sl;
         partition.has_members |= !rule.members.is_empty();
         self.members.add(rule);
-        self.groups.add(rule, remark);
+        self.groups.add(rule, warn);
     }
 }

@@ -10,17 +10,18 @@ use super::{PartitionGroup, Partitions, label};
 /// Beyond this many partitions, the rest are counted.
 const MAX_LISTED: usize = 10;
 
-/// All that the rules say of one partition.
+/// What all rules together say about one partition.
 #[derive(Default)]
 struct Summary {
-    /// Each with its rule's `indx0`.
+    /// The last element is the `indx0` flag of the member's rule.
     members: Vec<(Ports, Membership, bool)>,
     groups: Vec<PartitionGroup>,
 }
 
 impl Partitions {
     pub(crate) fn changes_to(&self, fresh: &Self) -> Vec<String> {
-        let (old, new) = (self.summaries(), fresh.summaries());
+        let old = self.summaries();
+        let new = fresh.summaries();
         let removed = self.by_key.iter().filter(|(pkey, _)| !fresh.by_key.contains_key(pkey));
         let mut lines: Vec<_> = removed.map(|(&pkey, was)| label(pkey, was.name.as_deref()) + " removed").collect();
         for (pkey, is) in &fresh.by_key {
@@ -43,7 +44,8 @@ impl Partitions {
         }
         if lines.len() > MAX_LISTED {
             let more = lines.drain(MAX_LISTED..).count();
-            lines.push(format!("{more} more partitions were added, removed or changed"));
+            let verb = if more == 1 { "was" } else { "were" };
+            lines.push(format!("{} {verb} added, removed or changed", weft_text::counted(more, "more partition")));
         } else if lines.is_empty() && self != fresh {
             lines.push("the order or wording of the partitions' definitions changed".to_owned());
         }

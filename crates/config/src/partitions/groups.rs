@@ -1,4 +1,4 @@
-//! The multicast groups that the rules ask for, and those of them that cannot exist.
+//! The multicast groups that the partition rules define, and the checks that reject a group.
 
 use std::collections::BTreeMap;
 
@@ -9,17 +9,17 @@ use super::rule::{GroupFlags, Rule};
 
 const IPOIB_QKEY: QKey = QKey(0x0b1b);
 
-/// A multicast group that a partition keeps, with or without members.
+/// A multicast group that a partition defines. The group exists even without members.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PartitionGroup {
-    /// With its scope and, for IPoIB, its P_Key filled in.
+    /// The scope is filled in, and so is the P_Key of an IPoIB group.
     pub mgid: Gid,
-    /// A full member's.
+    /// The full-member P_Key.
     pub pkey: PKey,
     pub qkey: QKey,
     pub mtu: Mtu,
     pub rate: Rate,
-    /// As written. It counts only with `qos`.
+    /// The SL in the file, which applies only with the setting `qos`.
     pub sl: ServiceLevel,
     pub traffic_class: u8,
     pub flow_label: u32,
@@ -43,39 +43,37 @@ pub(super) struct Groups {
 }
 
 impl Groups {
-    /// Tells `remark` of each group that does not come out as written.
-    pub(super) fn add(&mut self, rule: &Rule, remark: &mut impl FnMut(String)) {
+    /// Calls `warn` for each group that is rejected or differs from its definition.
+    pub(super) fn add(&mut self, rule: &Rule, warn: &mut impl FnMut(String)) {
         if rule.ipoib {
             if rule.flags.scopes.iter().any(|&scope| scope != Scope::LINK_LOCAL) {
-                remark(
-                    "the broadcast group is link-local, as in OpenSM: scope counts only for the other groups".into(),
-                );
+                warn("the broadcast group is link-local, as in OpenSM: scope counts only for the other groups".into());
             }
-            self.insert(group(Gid::ipoib_broadcast(Scope::LINK_LOCAL, rule.pkey), rule.pkey, &rule.flags), remark);
+            self.insert(group(Gid::ipoib_broadcast(Scope::LINK_LOCAL, rule.pkey), rule.pkey, &rule.flags), warn);
         }
         for (mgid, flags) in &rule.groups {
             let written = group(*mgid, rule.pkey, flags);
-            if self.positions.contains_key(&written.mgid) && refusal(*mgid, flags, rule).is_none() {
-                // OpenSM looks no further, whichever scopes this definition has.
-                self.insert(written, remark);
+            if self.positions.contains_key(&written.mgid) && ipoib_conflict(*mgid, flags, rule).is_none() {
+                // OpenSM keeps the existing group and ignores the scopes of this definition.
+                self.insert(written, warn);
                 continue;
             }
             for scope in flags.scopes.iter().copied().chain(flags.scopes.is_empty().then_some(Scope::LINK_LOCAL)) {
                 let scoped = with_scope(written.mgid, scope);
-                match refusal(*mgid, flags, rule).or_else(|| reserved(scoped)) {
-                    Some(reason) => remark(format!("the group {mgid} is left out, as in OpenSM: {reason}")),
-                    None => self.insert(PartitionGroup { mgid: scoped, ..written }, remark),
+                match ipoib_conflict(*mgid, flags, rule).or_else(|| reserved(scoped)) {
+                    Some(reason) => warn(format!("the group {mgid} is left out, as in OpenSM: {reason}")),
+                    None => self.insert(PartitionGroup { mgid: scoped, ..written }, warn),
                 }
             }
         }
     }
 
-    pub(super) fn insert(&mut self, group: PartitionGroup, remark: &mut impl FnMut(String)) {
+    pub(super) fn insert(&mut self, group: PartitionGroup, warn: &mut impl FnMut(String)) {
         let position = *self.positions.entry(group.mgid).or_insert(self.in_order.len());
         match self.in_order.get(position) {
             None => self.in_order.push(group),
             Some(first) if *first == group => {}
-            Some(_) => remark(format!("the group {} keeps its first definition, which differs", group.mgid)),
+            Some(_) => warn(format!("the group {} keeps its first definition, which differs", group.mgid)),
         }
     }
 }
@@ -95,8 +93,8 @@ fn with_scope(mut mgid: Gid, scope: Scope) -> Gid {
     mgid
 }
 
-/// Why an IP group does not fit its partition.
-fn refusal(mgid: Gid, flags: &GroupFlags, rule: &Rule) -> Option<&'static str> {
+/// Why an IPoIB group does not fit its partition, if it does not.
+fn ipoib_conflict(mgid: Gid, flags: &GroupFlags, rule: &Rule) -> Option<&'static str> {
     let pkey = mgid.ipoib_pkey()?;
     let is_any_broadcast = mgid == Gid::ipoib_broadcast(Scope::LINK_LOCAL, PKey::DEFAULT_FULL);
     if pkey != PKey(0) && pkey != rule.pkey.as_full() && !is_any_broadcast {
@@ -108,7 +106,7 @@ fn refusal(mgid: Gid, flags: &GroupFlags, rule: &Rule) -> Option<&'static str> {
     }
 }
 
-/// Why the standard lets nobody ask for this MGID.
+/// Why the standard reserves this MGID, if it does.
 fn reserved(mgid: Gid) -> Option<&'static str> {
     if mgid.ipoib_pkey().is_none() && mgid.0[1] & 0xe0 != 0 {
         Some("it must start with ff0 or ff1")

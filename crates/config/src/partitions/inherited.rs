@@ -5,21 +5,21 @@ use std::sync::Arc;
 
 use weft_mad::{Guid, PKey};
 
-use super::{Candidate, Partition, PartitionGroup, Partitions, PortKeys};
+use super::{MemberPort, Partition, PartitionGroup, Partitions, PortPKeys};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct InheritedMembers {
-    by_port: BTreeMap<Guid, Arc<PortKeys>>,
-    /// For every other port.
-    common: PortKeys,
+    by_port: BTreeMap<Guid, Arc<PortPKeys>>,
+    /// The P_Keys of a port that is not in `by_port`.
+    common: PortPKeys,
 }
 
 impl InheritedMembers {
-    pub(super) fn keys_of(&self, port: Candidate) -> PortKeys {
+    pub(super) fn pkeys_of(&self, port: MemberPort) -> PortPKeys {
         let found = self.by_port.get(&port.port_guid).filter(|found| !found.keys.is_empty());
         let mut keys = found.map_or(&self.common, |found| found).clone();
         // Limited members can reach the SA only if its port is a full member.
-        if port.is_manager && !keys.keys.contains(&PKey::DEFAULT_FULL) {
+        if port.is_sm && !keys.keys.contains(&PKey::DEFAULT_FULL) {
             keys.keys.retain(|&key| key != PKey::DEFAULT_LIMITED);
             keys.keys.insert(0, PKey::DEFAULT_FULL);
         }
@@ -28,8 +28,8 @@ impl InheritedMembers {
 }
 
 impl Partitions {
-    /// Each port of `by_port` keeps its P_Keys. `files` gives only the names and SLs of the partitions that it has.
-    pub fn inherit(files: &Self, by_port: BTreeMap<Guid, Arc<PortKeys>>, groups: &[PartitionGroup]) -> Self {
+    /// Each port in `by_port` keeps its P_Keys. `files` supplies only the names and SLs of partitions.
+    pub fn inherit(files: &Self, by_port: BTreeMap<Guid, Arc<PortPKeys>>, groups: &[PartitionGroup]) -> Self {
         let held = by_port.values().flat_map(|found| &found.keys).copied();
         let pkeys = held.chain(groups.iter().map(|group| group.pkey)).chain([PKey::DEFAULT_LIMITED]);
         let pkeys: BTreeSet<PKey> = pkeys.map(|pkey| PKey(pkey.partition())).collect();
@@ -41,14 +41,14 @@ impl Partitions {
             members: Default::default(),
             groups: Default::default(),
             inherited: Some(InheritedMembers {
-                common: PortKeys::common_to(by_port.values().map(|it| &**it)),
+                common: PortPKeys::common_to(by_port.values().map(|it| &**it)),
                 by_port,
             }),
         };
         for &group in groups {
             partitions.groups.insert(group, &mut drop);
-            if let Some(partition) =
-                partitions.by_key.get_mut(&PKey(group.pkey.partition())).filter(|_| group.is_broadcast())
+            if group.is_broadcast()
+                && let Some(partition) = partitions.by_key.get_mut(&PKey(group.pkey.partition()))
             {
                 partition.sl = group.sl;
             }
@@ -57,8 +57,8 @@ impl Partitions {
     }
 }
 
-impl PortKeys {
-    /// The partitions that all these ports are in, each with the lowest membership among them, and the default one.
+impl PortPKeys {
+    /// The default partition, plus the partitions that all `ports` share, each with the lowest membership among them.
     pub fn common_to<'a>(mut ports: impl Iterator<Item = &'a Self>) -> Self {
         let Self { mut keys, mut first } = ports.next().cloned().unwrap_or_default();
         for port in ports {
@@ -67,7 +67,9 @@ impl PortKeys {
                 Some(highest.min(key))
             };
             keys = keys.into_iter().filter_map(lowest).collect();
-            first = first.filter(|_| first == port.first);
+            if first != port.first {
+                first = None;
+            }
         }
         if keys.iter().all(|key| key.as_full() != PKey::DEFAULT_FULL) {
             keys.push(PKey::DEFAULT_LIMITED);

@@ -1,4 +1,4 @@
-//! The lists of members, indexed so that one port's keys are found without reading the others'.
+//! The member lists, indexed so that one port's P_Keys are found without scanning the other ports.
 
 use std::collections::BTreeMap;
 
@@ -6,27 +6,27 @@ use weft_mad::{Guid, NodeType, PKey};
 
 use super::rule::{Membership, Ports, Rule};
 
-/// An end port, as a list of members can name it.
+/// The properties of an end port by which a member list can name it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Candidate {
+pub struct MemberPort {
     pub port_guid: Guid,
     pub node_type: NodeType,
-    /// It is the port that this manager runs on.
-    pub is_manager: bool,
+    /// Whether this SM runs on the port.
+    pub is_sm: bool,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct PortKeys {
-    /// In the order in which new ones take free slots.
+pub struct PortPKeys {
+    /// In the order in which new P_Keys take free slots of the P_Key table.
     pub keys: Vec<PKey>,
-    /// The one that `indx0` puts in the first slot.
+    /// The P_Key that `indx0` puts in slot 0.
     pub first: Option<PKey>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct Members {
-    /// Only the last of like entries is kept, so a file cannot make a look-up long by repeating itself.
-    entries: BTreeMap<(Ports, PKey, Slot), Entry>,
+    /// A repeated entry replaces the earlier one, so repetition in a file cannot slow a look-up.
+    entries: BTreeMap<(Ports, PKey, Slot), MemberEntry>,
     count: usize,
 }
 
@@ -37,13 +37,13 @@ enum Slot {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
-struct Entry {
-    /// Among all entries of the file.
+struct MemberEntry {
+    /// The position among all member entries of the file.
     position: usize,
     membership: Membership,
 }
 
-/// OpenSM goes through the partitions in the order of their keys' bytes on the wire, read as a little-endian number.
+/// OpenSM orders partitions by their P_Key in wire order, read as a little-endian number.
 pub(super) fn table_order(pkey: PKey) -> u16 {
     pkey.partition().swap_bytes()
 }
@@ -52,21 +52,20 @@ impl Members {
     pub(super) fn add(&mut self, rule: &Rule) {
         let slot = if rule.indx0 { Slot::First } else { Slot::Any };
         for &(ports, membership) in &rule.members {
-            self.entries.insert((ports, rule.pkey, slot), Entry { position: self.count, membership });
+            self.entries.insert((ports, rule.pkey, slot), MemberEntry { position: self.count, membership });
             self.count += 1;
         }
     }
 
-    /// The port's partitions as the file has them, and the one that it wants in the first slot.
-    pub(super) fn of(&self, port: Candidate) -> (BTreeMap<PKey, Membership>, Option<PKey>) {
+    /// The port's memberships as the file gives them, and the P_Key for slot 0.
+    pub(super) fn of(&self, port: MemberPort) -> (BTreeMap<PKey, Membership>, Option<PKey>) {
         let kind = match port.node_type {
-            NodeType::ChannelAdapter => Some(Ports::Adapters),
+            NodeType::ChannelAdapter => Some(Ports::Hcas),
             NodeType::Switch => Some(Ports::Switches),
             NodeType::Router => Some(Ports::Routers),
             NodeType::Other(_) => None,
         };
-        let names =
-            [Some(Ports::All), kind, port.is_manager.then_some(Ports::Manager), Some(Ports::One(port.port_guid))];
+        let names = [Some(Ports::All), kind, port.is_sm.then_some(Ports::Sm), Some(Ports::One(port.port_guid))];
         let naming = |ports| self.entries.range((ports, PKey(0), Slot::Any)..=(ports, PKey(u16::MAX), Slot::First));
         let mut entries: Vec<_> = names.into_iter().flatten().flat_map(naming).collect();
         entries.sort_by_key(|(_, entry)| entry.position);
@@ -80,11 +79,11 @@ impl Members {
         (memberships, first)
     }
 
-    pub(super) fn keys_of(&self, port: Candidate, allows_both: bool) -> PortKeys {
+    pub(super) fn pkeys_of(&self, port: MemberPort, allows_both: bool) -> PortPKeys {
         let (mut memberships, first) = self.of(port);
-        // Limited members, which the other ports are unless the file says more, can reach only a full one.
+        // The SM's port must be a full member: other ports are limited members by default, and reach only full ones.
         let default = memberships.entry(PKey::DEFAULT_LIMITED).or_default();
-        if port.is_manager && *default == Membership::Limited {
+        if port.is_sm && *default == Membership::Limited {
             *default = Membership::Full;
         }
 
@@ -96,10 +95,11 @@ impl Members {
                 Membership::Full | Membership::Both => keys.push(pkey.as_full()),
             }
         }
-        // Of a pair, `indx0` takes the limited key, and a port without `indx0` leads with the full default one.
+        // With both memberships, `indx0` takes the limited P_Key. Without `indx0`, the default partition's full P_Key
+        // comes first.
         let first = first.and_then(|first| keys.iter().copied().find(|key| key.as_full() == first.as_full()));
         let leader = first.or(keys.last().copied());
         keys.sort_by_key(|&key| (Some(key) != leader, table_order(key), key));
-        PortKeys { keys, first }
+        PortPKeys { keys, first }
     }
 }

@@ -1,24 +1,24 @@
 //! Partitions: which P_Keys each port holds, and the multicast groups that exist before anyone joins.
 //!
-//! `conf` turns partitions.conf into [`Rule`]s, and the [`Builder`] turns rules from any format into [`Partitions`].
+//! `conf` turns partitions.conf into [`Rule`]s, and the [`PartitionsBuilder`] turns rules from any format into [`Partitions`].
 
 mod builder;
 mod changes;
 mod conf;
 mod groups;
 mod inherited;
+pub(crate) mod keywords;
 mod members;
 pub(crate) mod rule;
-pub(crate) mod words;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub(crate) use builder::Builder;
+pub(crate) use builder::PartitionsBuilder;
 use groups::Groups;
 pub use groups::PartitionGroup;
 use inherited::InheritedMembers;
 use members::Members;
-pub use members::{Candidate, PortKeys};
+pub use members::{MemberPort, PortPKeys};
 use rule::Rule;
 use weft_mad::{Guid, NodeType, PKey, ServiceLevel};
 
@@ -28,34 +28,34 @@ const DEFAULT_NAME: &str = "Default";
 
 #[derive(Clone, Debug, PartialEq)]
 pub struct Partitions {
-    /// As written, but each with its partition's P_Key and first name.
+    /// The rules as written, except that each has its partition's P_Key and first name filled in.
     rules: Vec<Rule>,
-    /// By a limited member's key.
+    /// Indexed by the limited-member P_Key.
     by_key: BTreeMap<PKey, Partition>,
     by_name: BTreeMap<String, PKey>,
     members: Members,
     groups: Groups,
-    /// In place of `rules` and `members`, for partitions that come from the fabric and not from a file.
+    /// Replaces `rules` and `members` when the partitions come from the fabric and not from a file.
     inherited: Option<InheritedMembers>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
 struct Partition {
-    /// That of its first rule.
+    /// The name in the partition's first rule.
     name: Option<String>,
     sl: ServiceLevel,
     has_members: bool,
 }
 
-/// What holds without a file.
+/// The partitions that apply without a file.
 impl Default for Partitions {
     fn default() -> Self {
-        Builder::new().finish(&mut |_| {})
+        PartitionsBuilder::new().finish(&mut |_| {})
     }
 }
 
 impl Partitions {
-    /// No file defines any, so every port is a full member of the default partition.
+    /// True if no file defines a partition, so that every port is a full member of the default partition.
     pub fn is_open(&self) -> bool {
         self.rules.is_empty() && !self.is_inherited()
     }
@@ -64,26 +64,28 @@ impl Partitions {
         self.inherited.is_some()
     }
 
-    /// Every port has a key of the default partition, and the manager's port has the full one.
-    pub fn keys_of(&self, port: Candidate, allows_both: bool) -> PortKeys {
+    /// Every port gets a P_Key of the default partition, and the SM's port gets the full-member one.
+    pub fn pkeys_of(&self, port: MemberPort, allows_both: bool) -> PortPKeys {
         match &self.inherited {
-            Some(members) => members.keys_of(port),
-            None => self.members.keys_of(port, allows_both),
+            Some(members) => members.pkeys_of(port),
+            None => self.members.pkeys_of(port, allows_both),
         }
     }
 
-    /// Each MGID once, in the order of the file. A partition that lists no member has no groups.
+    /// The multicast groups in file order, each MGID once. A partition that lists no member has no groups.
     pub fn groups(&self) -> Vec<PartitionGroup> {
         let is_of_use = |group: &&PartitionGroup| self.find(group.pkey).is_some_and(|partition| partition.has_members);
         self.groups.in_order.iter().filter(is_of_use).copied().collect()
     }
 
     /// [`Self::groups`] with the values that the SA gives them. The settings do not change an inherited group.
-    pub fn groups_under(&self, settings: &Settings) -> Vec<PartitionGroup> {
+    pub fn effective_groups(&self, settings: &Settings) -> Vec<PartitionGroup> {
         let mut groups = if settings.disable_multicast { Vec::new() } else { self.groups() };
-        for group in groups.iter_mut().filter(|_| !self.is_inherited()) {
-            group.rate = group.rate.lowered_to(|rate| rate.0 <= settings.max_rate_enum);
-            group.sl = if settings.qos { group.sl } else { ServiceLevel(0) };
+        if !self.is_inherited() {
+            for group in &mut groups {
+                group.rate = group.rate.lowered_to(|rate| rate.0 <= settings.max_rate_enum);
+                group.sl = if settings.qos { group.sl } else { ServiceLevel(0) };
+            }
         }
         groups
     }
@@ -91,18 +93,20 @@ impl Partitions {
     /// The P_Keys that each port would get, however the file spells or orders them. A digest of this text is stored, so
     /// it must never change.
     pub fn canonical_members(&self, allows_both: bool) -> String {
-        let describe = |port_guid, node_type, is_manager| {
-            let PortKeys { keys, first } = self.keys_of(Candidate { port_guid, node_type, is_manager }, allows_both);
+        let describe = |port_guid, node_type, is_sm| {
+            let PortPKeys { keys, first } = self.pkeys_of(MemberPort { port_guid, node_type, is_sm }, allows_both);
             String::from_iter(keys.iter().chain(&first).map(|key| format!("{:04x}", key.0)))
         };
         let listed: BTreeSet<Guid> = self.listed_guids().map(|(guid, _)| guid).collect();
         let other = (0..).map(Guid).find(|guid| !listed.contains(guid)).unwrap_or_default();
-        let (mut text, mut kinds) = (String::new(), BTreeSet::new());
+        let mut text = String::new();
+        let mut described = BTreeSet::new();
         for node_type in [NodeType::ChannelAdapter, NodeType::Switch, NodeType::Router] {
             let usual = describe(other, node_type, false);
             text += &format!("{usual} {}\n", describe(other, node_type, true));
-            // Most files treat all node types alike, and may list a whole subnet.
-            if kinds.insert(usual.clone()) {
+            // Most files treat all node types alike, and may list a whole subnet, so describe the GUIDs only once.
+            let is_new = described.insert(usual.clone());
+            if is_new {
                 let keys = listed.iter().map(|&guid| (guid, describe(guid, node_type, false)));
                 text.extend(
                     keys.filter(|(_, keys)| *keys != usual).map(|(guid, keys)| format!("{:x} {keys}\n", guid.0)),
@@ -112,17 +116,17 @@ impl Partitions {
         text
     }
 
-    /// That of the partition, as written. `None` if there is no such partition.
-    pub fn service_level(&self, pkey: PKey) -> Option<ServiceLevel> {
+    /// The partition's SL as written, or `None` if there is no such partition.
+    pub fn sl(&self, pkey: PKey) -> Option<ServiceLevel> {
         self.find(pkey).map(|partition| partition.sl)
     }
 
-    /// A full member's key.
+    /// The full-member P_Key of the partition with this name.
     pub fn pkey_named(&self, name: &str) -> Option<PKey> {
         self.by_name.get(name).map(|pkey| pkey.as_full())
     }
 
-    /// A limited member's key of each partition.
+    /// The limited-member P_Key of each partition.
     pub fn pkeys(&self) -> impl Iterator<Item = PKey> {
         self.by_key.keys().copied()
     }
@@ -132,7 +136,7 @@ impl Partitions {
         named.or((pkey.as_full() == PKey::DEFAULT_FULL).then_some(DEFAULT_NAME))
     }
 
-    /// Each GUID that a list of members has, with that partition's key.
+    /// Every GUID in a member list, with the P_Key of that list's partition.
     pub fn listed_guids(&self) -> impl Iterator<Item = (Guid, PKey)> {
         self.rules.iter().flat_map(|rule| {
             rule.members.iter().filter_map(|&(ports, _)| match ports {
@@ -140,6 +144,10 @@ impl Partitions {
                 _ => None,
             })
         })
+    }
+
+    pub(crate) fn names(&self) -> impl Iterator<Item = &str> {
+        self.by_name.keys().map(String::as_str)
     }
 
     pub(crate) fn rules(&self) -> &[Rule] {

@@ -9,12 +9,12 @@ use weft_mad::{Gid, Guid, Mtu, PKey, QKey, Scope, ServiceLevel};
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Rule {
     pub(crate) name: Option<String>,
-    /// A limited member's. Zero until one is found by name or generated.
+    /// The limited-member P_Key. Zero until the P_Key is found by name or generated.
     pub(crate) pkey: PKey,
     pub(crate) indx0: bool,
     pub(crate) ipoib: bool,
     pub(crate) flags: GroupFlags,
-    /// Of those that name one port, the last counts.
+    /// If several entries name a port, the last one counts.
     pub(crate) members: Vec<(Ports, Membership)>,
     pub(crate) groups: Vec<(Gid, GroupFlags)>,
 }
@@ -22,20 +22,20 @@ pub(crate) struct Rule {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Ports {
     All,
-    Adapters,
+    Hcas,
     Switches,
     Routers,
-    Manager,
+    Sm,
     One(Guid),
 }
 
 impl Ports {
     pub(crate) const KEYWORDS: [(&str, Self); 5] = [
         ("ALL", Self::All),
-        ("ALL_CAS", Self::Adapters),
+        ("ALL_CAS", Self::Hcas),
         ("ALL_SWITCHES", Self::Switches),
         ("ALL_ROUTERS", Self::Routers),
-        ("SELF", Self::Manager),
+        ("SELF", Self::Sm),
     ];
 }
 
@@ -70,9 +70,9 @@ pub(crate) struct GroupFlags {
     pub(crate) mtu: Mtu,
     pub(crate) rate: Rate,
     pub(crate) sl: ServiceLevel,
-    /// There is a group for each. With none, it is link-local.
+    /// One group is created for each scope. Without any scope, the group is link-local.
     pub(crate) scopes: BTreeSet<Scope>,
-    /// With zero, an IP group gets IPoIB's usual one.
+    /// Zero gives an IPoIB group the usual IPoIB Q_Key.
     pub(crate) qkey: QKey,
     pub(crate) traffic_class: u8,
     pub(crate) flow_label: u32,
@@ -81,7 +81,7 @@ pub(crate) struct GroupFlags {
 impl GroupFlags {
     pub(crate) const MAX_FLOW_LABEL: u64 = 0xf_ffff;
 
-    /// What a group starts from in a rule with these flags. OpenSM does not pass the traffic class on.
+    /// The flags that a group inherits from a rule with these flags. OpenSM does not pass on the traffic class.
     pub(crate) fn inherited(&self) -> Self {
         Self { traffic_class: 0, ..self.clone() }
     }

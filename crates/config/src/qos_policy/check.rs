@@ -1,4 +1,4 @@
-//! What can be wrong with a policy whose values are each valid.
+//! Checks a QoS policy as a whole: its size, its references and its default level.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -18,34 +18,34 @@ use crate::spelling::nearest;
 pub enum Section {
     PortGroups,
     ArbitrationScopes,
-    MappingScopes,
+    SlToVlScopes,
     Levels,
     MatchRules,
     Ulps,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Place {
+pub struct Location {
     pub section: Section,
     pub index: usize,
-    /// The field, as YAML spells it, and the entry of its list.
+    /// The field's YAML key, and the index within the field's list.
     pub field: Option<(&'static str, usize)>,
 }
 
 #[derive(Debug)]
 pub struct Finding {
     /// `None` for the policy as a whole.
-    pub place: Option<Place>,
+    pub location: Option<Location>,
     pub message: String,
 }
 
 impl Section {
-    fn item(self, index: usize) -> Place {
-        Place { section: self, index, field: None }
+    fn item(self, index: usize) -> Location {
+        Location { section: self, index, field: None }
     }
 }
 
-impl Place {
+impl Location {
     fn field(self, key: &'static str) -> Self {
         self.entry(key, 0)
     }
@@ -54,18 +54,20 @@ impl Place {
         Self { field: Some((key, entry)), ..self }
     }
 
-    fn says(self, message: impl Into<String>) -> Finding {
-        Finding { place: Some(self), message: message.into() }
+    fn finding(self, message: impl Into<String>) -> Finding {
+        Finding { location: Some(self), message: message.into() }
     }
 }
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(Place { section, index, field }) = self.place else { return write!(f, "levels: {}", self.message) };
+        let Some(Location { section, index, field }) = self.location else {
+            return write!(f, "levels: {}", self.message);
+        };
         let list = match section {
             Section::PortGroups => "port_groups",
             Section::ArbitrationScopes => "setup.vlarb_tables",
-            Section::MappingScopes => "setup.sl2vl_tables",
+            Section::SlToVlScopes => "setup.sl2vl_tables",
             Section::Levels => "levels",
             Section::MatchRules => "match_rules",
             Section::Ulps => "ulps",
@@ -75,23 +77,23 @@ impl fmt::Display for Finding {
     }
 }
 
-/// Returns what deserves a notice, or the first fault.
+/// Returns the warnings, or the first error.
 pub fn check(policy: &QosPolicy, partitions: &Partitions) -> Result<Vec<Finding>, Finding> {
-    let mut checker = Checker { policy, partitions, remarks: Vec::new() };
+    let mut checker = Checker { policy, partitions, warnings: Vec::new() };
     checker.sizes()?;
     let groups = checker.names(Section::PortGroups, "port group", policy.port_groups.iter().map(|group| &group.name));
     let levels = checker.names(Section::Levels, "level", policy.levels.iter().map(|level| &level.name));
-    checker.idle_fields();
+    checker.warn_of_unused_fields();
     checker.setup(&groups)?;
     checker.match_rules(&groups, &levels)?;
     for (index, rule) in policy.ulps.iter().enumerate() {
         checker.ulp_rule(Section::Ulps.item(index), rule)?;
     }
     checker.default_level(levels.folded.contains(DEFAULT_LEVEL))?;
-    Ok(checker.remarks)
+    Ok(checker.warnings)
 }
 
-/// Those that a reference can name.
+/// The names of the port groups or of the QoS levels, for resolving references.
 struct Names<'a> {
     noun: &'static str,
     written: Vec<&'a str>,
@@ -99,20 +101,20 @@ struct Names<'a> {
 }
 
 impl Names<'_> {
-    fn find(&self, name: &Name, place: Place) -> Result<(), Finding> {
+    fn find(&self, name: &Name, location: Location) -> Result<(), Finding> {
         if self.folded.contains(&name.folded()) {
             return Ok(());
         }
         let guess = nearest(&name.0, self.written.iter().copied(), 2);
         let advice = guess.map(|guess| format!("; did you mean {}?", quoted(guess))).unwrap_or_default();
-        Err(place.says(format!("no {} is named {}{advice}", self.noun, quoted(&name.0))))
+        Err(location.finding(format!("no {} is named {}{advice}", self.noun, quoted(&name.0))))
     }
 }
 
 struct Checker<'a> {
     policy: &'a QosPolicy,
     partitions: &'a Partitions,
-    remarks: Vec<Finding>,
+    warnings: Vec<Finding>,
 }
 
 impl<'a> Checker<'a> {
@@ -121,13 +123,13 @@ impl<'a> Checker<'a> {
         let sizes = [
             (Section::PortGroups, port_groups.len(), "port groups"),
             (Section::ArbitrationScopes, setup.vlarb_tables.len(), "arbitration scopes"),
-            (Section::MappingScopes, setup.sl2vl_tables.len(), "SL-to-VL scopes"),
+            (Section::SlToVlScopes, setup.sl2vl_tables.len(), "SL-to-VL scopes"),
             (Section::Levels, levels.len(), "levels"),
             (Section::MatchRules, match_rules.len(), "match rules"),
             (Section::Ulps, ulps.len(), "ULP rules"),
         ];
         sizes.into_iter().find(|&(_, size, _)| size > MAX_ITEMS).map_or(Ok(()), |(section, _, noun)| {
-            Err(section.item(MAX_ITEMS).says(format!("more than {MAX_ITEMS} {noun}, the limit for a QoS policy")))
+            Err(section.item(MAX_ITEMS).finding(format!("more than {MAX_ITEMS} {noun}, the limit for a QoS policy")))
         })
     }
 
@@ -135,29 +137,30 @@ impl<'a> Checker<'a> {
         let mut names = Names { noun, written: Vec::new(), folded: BTreeSet::new() };
         for (index, name) in all.enumerate() {
             names.written.push(&name.0);
-            if !names.folded.insert(name.folded()) {
+            let is_new = names.folded.insert(name.folded());
+            if !is_new {
                 let message = format!("an earlier {noun} is also named {}, so this one is not used", quoted(&name.0));
-                self.remarks.push(section.item(index).field("name").says(message));
+                self.warnings.push(section.item(index).field("name").finding(message));
             }
         }
         names
     }
 
-    fn idle_fields(&mut self) {
+    fn warn_of_unused_fields(&mut self) {
         for (index, group) in self.policy.port_groups.iter().enumerate() {
             let mut names = group.partition.iter().enumerate();
             if let Some((entry, name)) = names.find(|(_, name)| self.partitions.pkey_named(&name.0).is_none()) {
                 let message = format!("no partition is named {}, so it adds no ports", quoted(&name.0));
-                self.remarks.push(Section::PortGroups.item(index).entry("partition", entry).says(message));
+                self.warnings.push(Section::PortGroups.item(index).entry("partition", entry).finding(message));
             }
         }
         if let Some(index) = self.policy.levels.iter().position(|level| !level.path_bits.is_empty()) {
-            let place = Section::Levels.item(index).field("path_bits");
-            self.remarks.push(place.says("path bits have no effect, as in OpenSM"));
+            let location = Section::Levels.item(index).field("path_bits");
+            self.warnings.push(location.finding("path bits have no effect, as in OpenSM"));
         }
     }
 
-    /// OpenSM does not look these groups up, so a file with an unknown one works there.
+    /// An unknown port group is only a warning here, because OpenSM never looks these names up.
     fn setup(&mut self, groups: &Names<'_>) -> Result<(), Finding> {
         let setup = &self.policy.setup;
         let mut scopes = Vec::new();
@@ -165,22 +168,24 @@ impl<'a> Checker<'a> {
             scopes.push((Section::ArbitrationScopes.item(index), vec![&scope.group, &scope.across]));
         }
         for (index, scope) in setup.sl2vl_tables.iter().enumerate() {
-            let (place, size) = (Section::MappingScopes.item(index), scope.sl2vl_table.len());
+            let location = Section::SlToVlScopes.item(index);
+            let size = scope.sl2vl_table.len();
             if size != 16 {
-                let message = format!("the SL-to-VL table has {size} entries; expected 16, the VL of each SL");
-                return Err(place.field("sl2vl_table").says(message));
+                let entries = weft_text::counted(size, "entry");
+                let message = format!("the SL-to-VL table has {entries}; expected 16, the VL of each SL");
+                return Err(location.field("sl2vl_table").finding(message));
             }
-            scopes.push((place, vec![&scope.group, &scope.across, &scope.across_from, &scope.across_to]));
+            scopes.push((location, vec![&scope.group, &scope.across, &scope.across_from, &scope.across_to]));
         }
         if let Some((first, _)) = scopes.first() {
             let message = "the setup section has no effect, as in OpenSM; the qos_* settings give the ports' tables";
-            self.remarks.push(first.says(message));
+            self.warnings.push(first.finding(message));
         }
-        for (place, lists) in scopes {
+        for (location, lists) in scopes {
             let mut names = lists.iter().flat_map(|list| list.iter()).peekable();
-            names.peek().ok_or_else(|| place.says("the scope names no port group; expected group or across"))?;
+            names.peek().ok_or_else(|| location.finding("the scope names no port group; expected group or across"))?;
             if let Some(unknown) = names.find(|name| !groups.folded.contains(&name.folded())) {
-                self.remarks.push(place.says(format!("no port group is named {}", quoted(&unknown.0))));
+                self.warnings.push(location.finding(format!("no port group is named {}", quoted(&unknown.0))));
             }
         }
         Ok(())
@@ -188,17 +193,19 @@ impl<'a> Checker<'a> {
 
     fn match_rules(&mut self, groups: &Names<'_>, levels: &Names<'_>) -> Result<(), Finding> {
         for (index, rule) in self.policy.match_rules.iter().enumerate() {
-            let place = Section::MatchRules.item(index);
+            let location = Section::MatchRules.item(index);
             for (key, names) in [("source", &rule.source), ("destination", &rule.destination)] {
-                names.iter().enumerate().try_for_each(|(entry, name)| groups.find(name, place.entry(key, entry)))?;
+                for (entry, name) in names.iter().enumerate() {
+                    groups.find(name, location.entry(key, entry))?;
+                }
             }
-            levels.find(&rule.level, place.field("level"))?;
-            self.remarks.extend(self.has_partitions(&rule.pkey, place.field("pkey")).err());
+            levels.find(&rule.level, location.field("level"))?;
+            self.warnings.extend(self.has_partitions(&rule.pkey, location.field("pkey")).err());
         }
         Ok(())
     }
 
-    fn ulp_rule(&mut self, place: Place, rule: &UlpRule) -> Result<(), Finding> {
+    fn ulp_rule(&mut self, location: Location, rule: &UlpRule) -> Result<(), Finding> {
         let (valid, needs_one): (&[&str], bool) = match rule.ulp {
             Ulp::Default => (&[], false),
             Ulp::Sdp | Ulp::Rds | Ulp::Iser => (&["port-num"], false),
@@ -212,7 +219,7 @@ impl<'a> Checker<'a> {
             _ => false,
         };
         if !is_valid {
-            return Err(place.says(match valid {
+            return Err(location.finding(match valid {
                 [] => format!("{} takes no option", rule.ulp),
                 [only] if needs_one => format!("{} needs the option {only}, and takes no other", rule.ulp),
                 [only] => format!("{} takes no option but {only}", rule.ulp),
@@ -220,37 +227,37 @@ impl<'a> Checker<'a> {
             }));
         }
         let pkeys = rule.pkeys();
-        let found = self.has_partitions(&pkeys, place);
+        let found = self.has_partitions(&pkeys, location);
         if rule.ulp != Ulp::Ipoib {
-            self.remarks.extend(found.err());
+            self.warnings.extend(found.err());
             return Ok(());
         }
-        let other_level =
-            |pkey: PKey| Some((pkey, self.partitions.service_level(pkey).filter(|sl| sl.0 != rule.sl.0)?));
+        let other_sl = |pkey: PKey| Some((pkey, self.partitions.sl(pkey).filter(|sl| sl.0 != rule.sl.0)?));
         found?;
-        if let Some((pkey, level)) = pkeys.pkeys().find_map(other_level) {
-            let message =
-                format!("this sets the SL of paths only; partition {pkey} keeps SL {level} for its multicast");
-            self.remarks.push(place.says(message));
+        if let Some((pkey, sl)) = pkeys.pkeys().find_map(other_sl) {
+            let message = format!("this sets the SL of paths only; partition {pkey} keeps SL {sl} for its multicast");
+            self.warnings.push(location.finding(message));
         }
         Ok(())
     }
 
-    fn has_partitions(&self, pkeys: &Ranges<PKeys>, place: Place) -> Result<(), Finding> {
-        let unknown = pkeys.pkeys().find(|&pkey| self.partitions.service_level(pkey).is_none());
-        unknown.map_or(Ok(()), |pkey| Err(place.says(format!("no partition has the P_Key {pkey}"))))
+    fn has_partitions(&self, pkeys: &Ranges<PKeys>, location: Location) -> Result<(), Finding> {
+        let unknown = pkeys.pkeys().find(|&pkey| self.partitions.sl(pkey).is_none());
+        unknown.map_or(Ok(()), |pkey| Err(location.finding(format!("no partition has the P_Key {pkey}"))))
     }
 
     fn default_level(&mut self, is_named: bool) -> Result<(), Finding> {
         let ulps = self.policy.ulps.iter().enumerate();
         let mut defaults: Vec<_> = ulps.filter(|(_, rule)| rule.ulp == Ulp::Default).map(|(index, _)| index).collect();
-        if !is_named && defaults.pop().is_none() && !self.policy.is_empty() {
+        // Without a level named DEFAULT, the last ULP default is the one in use.
+        let has_default = is_named || defaults.pop().is_some();
+        if !has_default && !self.policy.is_empty() {
             let message = "the policy has no default; expected a level named DEFAULT, or a ULP rule for default";
-            return Err(Finding { place: None, message: message.to_owned() });
+            return Err(Finding { location: None, message: message.to_owned() });
         }
         let winner = if is_named { "the level named DEFAULT" } else { "a later default" };
-        let unused = |index| Section::Ulps.item(index).says(format!("this default is not used, since {winner} is"));
-        self.remarks.extend(defaults.into_iter().map(unused));
+        let unused = |index| Section::Ulps.item(index).finding(format!("this default is not used, since {winner} is"));
+        self.warnings.extend(defaults.into_iter().map(unused));
         Ok(())
     }
 }

@@ -1,7 +1,7 @@
-//! Finds the level of a path.
+//! Finds the QoS level of a path.
 //!
-//! A rule's tests of the source, of the destination and of the request do not depend on each other. So each of the
-//! three gives a set of rules, which the caller can keep, and the first rule that is in all three decides.
+//! A rule tests the source, the destination and the request independently. Each of the three therefore yields a set of
+//! rules, which the caller can cache. The first rule that is in all three sets decides.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
@@ -10,33 +10,33 @@ use weft_mad::sa::{Lifetime, Rate};
 use weft_mad::{Mtu, NodeType, PKey, PortNum, ServiceLevel};
 
 use super::QosPolicy;
-use super::model::{DEFAULT_LEVEL, Level, PortGroup, UlpRule};
+use super::model::{DEFAULT_LEVEL, LevelDefinition, PortGroup, UlpRule};
 use super::ranges::{Guids, PKeys, QosClasses, Range, Ranges, ServiceIds};
-use super::values::{Name, PortKind, Ulp};
-use crate::{Candidate, Partitions};
+use super::values::{GroupNodeType, Name, Ulp};
+use crate::{MemberPort, Partitions};
 
-/// A ServiceID is one of these plus a TCP port.
+/// The ServiceID of a TCP port is one of these bases plus the port number.
 const SDP_SERVICES: u64 = 0x1_0000;
 const RDMA_CM_SERVICES: u64 = 0x106_0000;
 const RDS_PORT: u64 = 18634;
 const ISER_PORT: u64 = 3260;
 
-/// What a level gives to a path.
+/// The SL and the limits that a QoS level gives a path.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Terms {
-    pub service_level: ServiceLevel,
+pub struct QosLevel {
+    pub sl: ServiceLevel,
     pub mtu_limit: Option<Mtu>,
     pub rate_limit: Option<Rate>,
     pub lifetime: Option<Lifetime>,
     pkeys: Ranges<PKeys>,
 }
 
-/// An end port, as a port group can name it.
+/// The properties of an end port by which a port group can name it.
 #[derive(Clone, Debug)]
-pub struct PortFacts<'a> {
-    pub port: Candidate,
+pub struct QosPort<'a> {
+    pub port: MemberPort,
     pub node_name: &'a [u8],
-    /// Its own, or all of a switch's.
+    /// The port's own number, or all port numbers of a switch.
     pub numbers: RangeInclusive<PortNum>,
     pub pkeys: &'a [PKey],
 }
@@ -53,33 +53,33 @@ pub struct PathRequest {
 #[derive(Clone, Debug)]
 pub struct RuleSet(Box<[u64]>);
 
-/// The rules that do not exclude a port.
+/// The rules that a port can match as a source and as a destination.
 #[derive(Clone, Debug)]
 pub struct PortRules {
     as_source: RuleSet,
     as_destination: RuleSet,
 }
 
-/// A checked policy, with its names looked up and its ULP rules spelled out.
+/// A checked policy, with its names resolved and its ULP rules expanded into match rules.
 #[derive(Debug, Default)]
 pub struct Matcher {
-    groups: Vec<Members>,
-    levels: Vec<Terms>,
-    rules: Vec<Rule>,
+    groups: Vec<ResolvedGroup>,
+    levels: Vec<QosLevel>,
+    rules: Vec<ResolvedRule>,
     default_level: Option<usize>,
 }
 
 #[derive(Debug, Default)]
-struct Members {
+struct ResolvedGroup {
     guids: Ranges<Guids>,
     names: BTreeMap<Vec<u8>, BTreeSet<PortNum>>,
     pkeys: Ranges<PKeys>,
-    kinds: Vec<PortKind>,
+    kinds: Vec<GroupNodeType>,
 }
 
 /// An empty field matches anything.
 #[derive(Debug, Default)]
-struct Rule {
+struct ResolvedRule {
     sources: BTreeSet<usize>,
     destinations: BTreeSet<usize>,
     qos_classes: Ranges<QosClasses>,
@@ -90,12 +90,13 @@ struct Rule {
 
 impl Matcher {
     pub fn new(policy: &QosPolicy, partitions: &Partitions) -> Self {
-        let groups = places(policy.port_groups.iter().map(|group| &group.name));
-        let levels = places(policy.levels.iter().map(|level| &level.name));
+        let groups = first_indexes(policy.port_groups.iter().map(|group| &group.name));
+        let levels = first_indexes(policy.levels.iter().map(|level| &level.name));
         let look_up = |names: &[Name]| names.iter().map(|name| groups.get(&name.folded()).copied()).collect();
         let rules = policy.match_rules.iter().filter_map(|rule| {
-            let (sources, destinations): (Option<_>, Option<_>) = (look_up(&rule.source), look_up(&rule.destination));
-            Some(Rule {
+            let sources: Option<_> = look_up(&rule.source);
+            let destinations: Option<_> = look_up(&rule.destination);
+            Some(ResolvedRule {
                 sources: sources?,
                 destinations: destinations?,
                 qos_classes: rule.qos_class.clone(),
@@ -105,17 +106,19 @@ impl Matcher {
             })
         });
         let mut matcher = Self {
-            groups: policy.port_groups.iter().map(|group| Members::new(group, partitions)).collect(),
-            levels: policy.levels.iter().map(Terms::new).collect(),
+            groups: policy.port_groups.iter().map(|group| ResolvedGroup::new(group, partitions)).collect(),
+            levels: policy.levels.iter().map(QosLevel::new).collect(),
             rules: rules.collect(),
             default_level: None,
         };
-        policy.ulps.iter().for_each(|rule| matcher.add_ulp_rule(rule));
+        for rule in &policy.ulps {
+            matcher.add_ulp_rule(rule);
+        }
         matcher.default_level = levels.get(DEFAULT_LEVEL).copied().or(matcher.default_level);
         matcher
     }
 
-    pub fn rules_for_port(&self, port: &PortFacts<'_>) -> PortRules {
+    pub fn rules_for_port(&self, port: &QosPort<'_>) -> PortRules {
         let is_in: Vec<bool> = self.groups.iter().map(|group| group.contains(port)).collect();
         let admits = |groups: &BTreeSet<usize>| groups.is_empty() || groups.iter().any(|&group| is_in[group]);
         PortRules {
@@ -132,30 +135,34 @@ impl Matcher {
         })
     }
 
-    /// `None` only under an empty policy.
-    pub fn terms(&self, request: &RuleSet, source: &PortRules, destination: &PortRules) -> Option<&Terms> {
+    /// The QoS level of a path. `None` only if the policy is empty.
+    pub fn level(&self, request: &RuleSet, source: &PortRules, destination: &PortRules) -> Option<&QosLevel> {
         let of_ports = source.as_source.0.iter().zip(&destination.as_destination.0);
         let words =
             request.0.iter().zip(of_ports).map(|(request, (source, destination))| request & source & destination);
         let first = words.enumerate().find(|&(_, word)| word != 0);
-        let level = first.map(|(place, word)| self.rules[place * 64 + word.trailing_zeros() as usize].level);
+        let level = first.map(|(index, word)| self.rules[index * 64 + word.trailing_zeros() as usize].level);
         level.or(self.default_level).map(|level| &self.levels[level])
     }
 
-    fn rules_where(&self, passes: impl Fn(&Rule) -> bool) -> RuleSet {
-        let word = |rules: &[Rule]| rules.iter().rev().fold(0, |word, rule| word << 1 | u64::from(passes(rule)));
+    fn rules_where(&self, passes: impl Fn(&ResolvedRule) -> bool) -> RuleSet {
+        let word =
+            |rules: &[ResolvedRule]| rules.iter().rev().fold(0, |word, rule| word << 1 | u64::from(passes(rule)));
         RuleSet(self.rules.chunks(64).map(word).collect())
     }
 
     fn add_ulp_rule(&mut self, rule: &UlpRule) {
         let level = self.levels.len();
-        self.levels.push(Terms { service_level: ServiceLevel(rule.sl.0), ..Terms::default() });
+        self.levels.push(QosLevel { sl: ServiceLevel(rule.sl.0), ..QosLevel::default() });
         let services = |base: u64, first_port: u64, last_port: u64| match rule.port_num.is_empty() {
             true => Ranges::from_iter([Range::new(base + first_port, base + last_port)]),
             false => rule.port_num.shifted(base),
         };
         let service_ids = match rule.ulp {
-            Ulp::Default => return self.default_level = Some(level),
+            Ulp::Default => {
+                self.default_level = Some(level);
+                return;
+            }
             Ulp::Sdp => services(SDP_SERVICES, 0, u16::MAX.into()),
             Ulp::Rds => services(RDMA_CM_SERVICES, RDS_PORT, RDS_PORT),
             Ulp::Iser => services(RDMA_CM_SERVICES, ISER_PORT, ISER_PORT),
@@ -164,30 +171,38 @@ impl Matcher {
         let both = self.add_group(&rule.source_target_port_guid);
         let sources = self.add_group(&rule.source_port_guid).or(both).into_iter().collect();
         let destinations = self.add_group(&rule.target_port_guid).or(both).into_iter().collect();
-        self.rules.push(Rule { sources, destinations, service_ids, pkeys: rule.pkeys(), level, ..Rule::default() });
+        self.rules.push(ResolvedRule {
+            sources,
+            destinations,
+            service_ids,
+            pkeys: rule.pkeys(),
+            level,
+            ..ResolvedRule::default()
+        });
     }
 
     fn add_group(&mut self, guids: &Ranges<Guids>) -> Option<usize> {
-        (!guids.is_empty()).then(|| {
-            self.groups.push(Members { guids: guids.clone(), ..Members::default() });
-            self.groups.len() - 1
-        })
+        if guids.is_empty() {
+            return None;
+        }
+        self.groups.push(ResolvedGroup { guids: guids.clone(), ..ResolvedGroup::default() });
+        Some(self.groups.len() - 1)
     }
 }
 
-/// Where each name first occurs.
-fn places<'a>(names: impl Iterator<Item = &'a Name>) -> BTreeMap<String, usize> {
-    let mut places = BTreeMap::new();
-    for (place, name) in names.enumerate() {
-        places.entry(name.folded()).or_insert(place);
+/// The index at which each name first occurs.
+fn first_indexes<'a>(names: impl Iterator<Item = &'a Name>) -> BTreeMap<String, usize> {
+    let mut first_indexes = BTreeMap::new();
+    for (index, name) in names.enumerate() {
+        first_indexes.entry(name.folded()).or_insert(index);
     }
-    places
+    first_indexes
 }
 
-impl Terms {
-    fn new(level: &Level) -> Self {
+impl QosLevel {
+    fn new(level: &LevelDefinition) -> Self {
         Self {
-            service_level: ServiceLevel(level.sl.0),
+            sl: ServiceLevel(level.sl.0),
             mtu_limit: level.mtu_limit.map(|limit| limit.0),
             rate_limit: level.rate_limit.map(|limit| limit.0),
             lifetime: level.packet_life.map(|code| Lifetime(code.0)),
@@ -204,7 +219,7 @@ impl Terms {
     }
 }
 
-impl Members {
+impl ResolvedGroup {
     fn new(group: &PortGroup, partitions: &Partitions) -> Self {
         let named = Ranges::of_pkeys(group.partition.iter().filter_map(|name| partitions.pkey_named(&name.0)));
         let mut names: BTreeMap<_, BTreeSet<_>> = BTreeMap::new();
@@ -222,18 +237,18 @@ impl Members {
         }
     }
 
-    fn contains(&self, facts: &PortFacts<'_>) -> bool {
-        let is_of = |kind: &PortKind| match kind {
-            PortKind::Adapter => facts.port.node_type == NodeType::ChannelAdapter,
-            PortKind::Switch => facts.port.node_type == NodeType::Switch,
-            PortKind::Router => facts.port.node_type == NodeType::Router,
-            PortKind::Manager => facts.port.is_manager,
-            PortKind::All => true,
+    fn contains(&self, port: &QosPort<'_>) -> bool {
+        let is_of = |kind: &GroupNodeType| match kind {
+            GroupNodeType::Hca => port.port.node_type == NodeType::ChannelAdapter,
+            GroupNodeType::Switch => port.port.node_type == NodeType::Switch,
+            GroupNodeType::Router => port.port.node_type == NodeType::Router,
+            GroupNodeType::Sm => port.port.is_sm,
+            GroupNodeType::All => true,
         };
-        let has_number = |numbers: &BTreeSet<PortNum>| numbers.iter().any(|number| facts.numbers.contains(number));
-        self.guids.contains(facts.port.port_guid.0)
+        let has_number = |numbers: &BTreeSet<PortNum>| numbers.iter().any(|number| port.numbers.contains(number));
+        self.guids.contains(port.port.port_guid.0)
             || self.kinds.iter().any(is_of)
-            || self.names.get(facts.node_name).is_some_and(has_number)
-            || !self.pkeys.is_empty() && facts.pkeys.iter().any(|&pkey| self.pkeys.has_partition_of(pkey))
+            || self.names.get(port.node_name).is_some_and(has_number)
+            || !self.pkeys.is_empty() && port.pkeys.iter().any(|&pkey| self.pkeys.has_partition_of(pkey))
     }
 }

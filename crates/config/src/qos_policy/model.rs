@@ -1,16 +1,18 @@
-//! The parts of a policy. The fields have the names of qos-policy.conf's keywords, which makes them YAML's keys.
+//! The parts of a QoS policy. The fields are named after the keywords of qos-policy.conf, and are the YAML keys too.
 
 use serde::{Deserialize, Serialize};
 use weft_mad::PKey;
 
 use super::ranges::{Guids, IpPorts, PKeys, PathBits, QosClasses, Ranges, ServiceIds, SwitchPorts};
-use super::units::{MtuInBytes, RateInGigabits};
-use super::values::{Description, List, Name, PortKind, PortName, Sl, Ulp, UpTo, Vl, Weight};
+use super::values::{
+    ArbitrationEntry, Description, GroupNodeType, List, Name, PortName, SlNumber, Ulp, UpTo, VlNumber,
+};
+use crate::units::{MtuInBytes, RateInGigabits};
 
-/// The level of a path that no rule matches.
+/// The name of the QoS level for a path that no rule matches.
 pub const DEFAULT_LEVEL: &str = "default";
 
-/// The ports that any of its fields names.
+/// A port is in the group if any field names it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct PortGroup {
@@ -26,16 +28,16 @@ pub struct PortGroup {
     #[serde(default, skip_serializing_if = "Ranges::is_empty")]
     pub pkey: Ranges<PKeys>,
     #[serde(default, skip_serializing_if = "List::is_empty")]
-    pub node_type: List<PortKind>,
+    pub node_type: List<GroupNodeType>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Level {
+pub struct LevelDefinition {
     pub name: Name,
     #[serde(rename = "use", skip_serializing_if = "Option::is_none")]
     pub description: Option<Description>,
-    pub sl: Sl,
+    pub sl: SlNumber,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mtu_limit: Option<MtuInBytes>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,7 +50,7 @@ pub struct Level {
     pub path_bits: Ranges<PathBits>,
 }
 
-/// Matches a path that meets all of its fields that are not empty.
+/// A path matches if it satisfies every field that is not empty.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct MatchRule {
@@ -67,7 +69,7 @@ pub struct MatchRule {
     pub level: Name,
 }
 
-/// A short form of a match rule and its level. It has at most one of the options.
+/// A short form of a match rule and its QoS level. At most one of the options may be given.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct UlpRule {
@@ -84,7 +86,7 @@ pub struct UlpRule {
     pub source_port_guid: Ranges<Guids>,
     #[serde(default, skip_serializing_if = "Ranges::is_empty")]
     pub source_target_port_guid: Ranges<Guids>,
-    pub sl: Sl,
+    pub sl: SlNumber,
 }
 
 impl UlpRule {
@@ -104,7 +106,7 @@ impl UlpRule {
         Self::OPTIONS.into_iter().zip(empty).filter(|&(_, is_empty)| !is_empty).map(|(option, _)| option).collect()
     }
 
-    /// Those that a query must name for this rule to match. Empty if the rule does not look at them.
+    /// The P_Keys of which a query must name one to match. Empty if the rule ignores P_Keys.
     pub fn pkeys(&self) -> Ranges<PKeys> {
         match self.ulp {
             Ulp::Ipoib if self.pkey.is_empty() => Ranges::of_pkeys([PKey::DEFAULT_FULL]),
@@ -113,14 +115,14 @@ impl UlpRule {
     }
 }
 
-/// Tables for ports. OpenSM reads them and does not apply them, so neither do we.
+/// The qos-setup section. OpenSM reads these tables but does not apply them, and neither does weftsm.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub struct Setup {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub vlarb_tables: Vec<ArbitrationScope>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub sl2vl_tables: Vec<MappingScope>,
+    pub sl2vl_tables: Vec<SlToVlScope>,
 }
 
 impl Setup {
@@ -137,16 +139,16 @@ pub struct ArbitrationScope {
     #[serde(default, skip_serializing_if = "List::is_empty")]
     pub across: List<Name>,
     #[serde(default, skip_serializing_if = "List::is_empty")]
-    pub vlarb_high: List<Weight>,
+    pub vlarb_high: List<ArbitrationEntry>,
     #[serde(default, skip_serializing_if = "List::is_empty")]
-    pub vlarb_low: List<Weight>,
+    pub vlarb_low: List<ArbitrationEntry>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vl_high_limit: Option<UpTo<255>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct MappingScope {
+pub struct SlToVlScope {
     #[serde(default, skip_serializing_if = "List::is_empty")]
     pub group: List<Name>,
     #[serde(default, skip_serializing_if = "List::is_empty")]
@@ -160,5 +162,5 @@ pub struct MappingScope {
     #[serde(default, skip_serializing_if = "Ranges::is_empty")]
     pub to: Ranges<SwitchPorts>,
     #[serde(default, skip_serializing_if = "List::is_empty")]
-    pub sl2vl_table: List<Vl>,
+    pub sl2vl_table: List<VlNumber>,
 }

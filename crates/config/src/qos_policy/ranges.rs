@@ -6,17 +6,17 @@ use std::marker::PhantomData;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use weft_mad::PKey;
 
-use super::units::from_scalar;
 use super::values::{List, Value};
 use crate::syntax::parse_integer;
+use crate::units::from_scalar;
 
 /// What the numbers stand for.
 pub trait Kind: Copy {
     const NOUN: &str;
     const MAX: u64;
-    /// 0 for decimal.
+    /// The width when written in hexadecimal, or 0 for decimal.
     const HEX_DIGITS: usize;
-    /// The bits that count.
+    /// The significant bits.
     const MASK: u64 = u64::MAX;
     const HAS_WILDCARD: bool = false;
 }
@@ -88,7 +88,7 @@ impl<K: Kind> fmt::Display for Range<K> {
     }
 }
 
-/// In ascending order, with gaps between them.
+/// The ranges are sorted, and neither overlap nor touch.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Ranges<K>(Vec<Range<K>>);
 
@@ -115,7 +115,7 @@ impl Ranges<PKeys> {
         pkeys.into_iter().map(|pkey| Range::new(pkey.partition().into(), pkey.partition().into())).collect()
     }
 
-    /// Whatever its membership bit. An empty slot of a table is in no set.
+    /// Ignores the membership bit. An empty P_Key table slot is in no set.
     pub fn has_partition_of(&self, pkey: PKey) -> bool {
         pkey.partition() != 0 && self.contains(pkey.partition().into())
     }
@@ -146,7 +146,7 @@ impl<K: Kind> FromIterator<Range<K>> for Ranges<K> {
     }
 }
 
-/// A few ranges as one text, and more as a list.
+/// Writes up to three ranges as one text, and more as a list.
 impl<K: Kind> Serialize for Ranges<K> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         match self.0.as_slice() {

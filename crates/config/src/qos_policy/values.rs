@@ -1,4 +1,4 @@
-//! The values of a policy that are spelled alike in both its forms.
+//! The values that are spelled alike in qos-policy.conf and in YAML.
 
 use std::fmt;
 use std::marker::PhantomData;
@@ -9,8 +9,8 @@ use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use weft_mad::PortNum;
 
-use super::units::{from_scalar, invalid};
 use crate::syntax::parse_integer;
+use crate::units::{from_scalar, invalid};
 
 pub trait Value: Sized {
     fn parse(text: &str) -> Option<Self>;
@@ -58,8 +58,8 @@ macro_rules! words {
 
         impl Value for $type {
             fn parse(text: &str) -> Option<Self> {
-                let place = Self::WORDS.iter().position(|word| word.eq_ignore_ascii_case(text))?;
-                Some([$(Self::$variant),*][place])
+                let index = Self::WORDS.iter().position(|word| word.eq_ignore_ascii_case(text))?;
+                Some([$(Self::$variant),*][index])
             }
             fn expected() -> String {
                 format!("one of {}", Self::WORDS.join(", "))
@@ -76,7 +76,7 @@ macro_rules! words {
     };
 }
 
-words!(PortKind { Adapter = "ca", Switch = "switch", Router = "router", Manager = "self", All = "all" });
+words!(GroupNodeType { Hca = "ca", Switch = "switch", Router = "router", Sm = "self", All = "all" });
 words! {
     /// An upper-layer protocol.
     Ulp { Default = "default", Any = "any", Sdp = "sdp", Rds = "rds", Iser = "iser", Srp = "srp", Ipoib = "ipoib" }
@@ -86,8 +86,8 @@ words! {
 #[serde(transparent)]
 pub struct UpTo<const MAX: u8>(pub u8);
 
-pub type Sl = UpTo<15>;
-pub type Vl = UpTo<15>;
+pub type SlNumber = UpTo<15>;
+pub type VlNumber = UpTo<15>;
 
 impl<const MAX: u8> Value for UpTo<MAX> {
     fn parse(text: &str) -> Option<Self> {
@@ -111,7 +111,7 @@ pub type Name = Text<255>;
 pub type Description = Text<1024>;
 
 impl Name {
-    /// What a reference must equal. OpenSM drops the spaces of a name, and compares without case.
+    /// The form in which names are compared: OpenSM ignores spaces and case.
     pub fn folded(&self) -> String {
         self.0.to_ascii_lowercase().split_whitespace().collect()
     }
@@ -162,25 +162,25 @@ serde_as_text!([] PortName);
 
 /// One entry of an arbitration table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Weight(Vl, UpTo<255>);
+pub struct ArbitrationEntry(VlNumber, UpTo<255>);
 
-impl Value for Weight {
+impl Value for ArbitrationEntry {
     fn parse(text: &str) -> Option<Self> {
-        let (lane, weight) = text.split_once(':')?;
-        Some(Self(UpTo::parse(lane.trim())?, UpTo::parse(weight.trim())?))
+        let (vl, weight) = text.split_once(':')?;
+        Some(Self(UpTo::parse(vl.trim())?, UpTo::parse(weight.trim())?))
     }
     fn expected() -> String {
         "VL:WEIGHT, with a VL from 0 to 15 and a weight from 0 to 255".to_owned()
     }
 }
 
-impl fmt::Display for Weight {
+impl fmt::Display for ArbitrationEntry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.0.0, self.1.0)
     }
 }
 
-serde_as_text!([] Weight);
+serde_as_text!([] ArbitrationEntry);
 
 /// In YAML, a list of one can be written without its brackets.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]

@@ -9,14 +9,14 @@ pub(crate) struct Flag {
     pub(crate) alias: Option<&'static str>,
     /// Replaces the setting's own help.
     pub(crate) help: Option<&'static str>,
-    pub(crate) gives: Gives,
-    /// OpenSM lacks it.
-    pub(crate) is_ours: bool,
+    pub(crate) source: ValueSource,
+    /// True if OpenSM lacks the flag.
+    pub(crate) is_weftsm_only: bool,
 }
 
 /// Where the setting's new value comes from.
 #[derive(Clone, Copy)]
-pub(crate) enum Gives {
+pub(crate) enum ValueSource {
     Constant(&'static str),
     Argument { placeholder: &'static str, radix: Radix },
 }
@@ -33,12 +33,12 @@ pub(crate) enum Radix {
 pub(crate) const FILE: &str = "FILE";
 
 impl Flag {
-    fn new(short: impl Into<Option<char>>, long: &'static str, gives: Gives) -> Self {
-        Self { short: short.into(), long, alias: None, help: None, gives, is_ours: false }
+    fn new(short: impl Into<Option<char>>, long: &'static str, source: ValueSource) -> Self {
+        Self { short: short.into(), long, alias: None, help: None, source, is_weftsm_only: false }
     }
 
-    pub(super) fn ours(self) -> Self {
-        Self { is_ours: true, ..self }
+    pub(super) fn weftsm_only(self) -> Self {
+        Self { is_weftsm_only: true, ..self }
     }
 
     pub(super) fn alias(self, alias: &'static str) -> Self {
@@ -47,15 +47,15 @@ impl Flag {
 }
 
 pub(super) fn on(short: impl Into<Option<char>>, long: &'static str) -> Flag {
-    Flag::new(short, long, Gives::Constant(TRUE))
+    Flag::new(short, long, ValueSource::Constant(TRUE))
 }
 
 pub(super) fn off(short: char, long: &'static str, help: &'static str) -> Flag {
-    Flag { help: Some(help), ..Flag::new(short, long, Gives::Constant(FALSE)) }
+    Flag { help: Some(help), ..Flag::new(short, long, ValueSource::Constant(FALSE)) }
 }
 
 pub(super) fn arg(short: impl Into<Option<char>>, long: &'static str, placeholder: &'static str) -> Flag {
-    Flag::new(short, long, Gives::Argument { placeholder, radix: Radix::AsInFile })
+    Flag::new(short, long, ValueSource::Argument { placeholder, radix: Radix::AsInFile })
 }
 
 pub(super) fn file(short: impl Into<Option<char>>, long: &'static str) -> Flag {
@@ -63,9 +63,9 @@ pub(super) fn file(short: impl Into<Option<char>>, long: &'static str) -> Flag {
 }
 
 pub(super) fn hex_arg(short: impl Into<Option<char>>, long: &'static str, placeholder: &'static str) -> Flag {
-    Flag::new(short, long, Gives::Argument { placeholder, radix: Radix::Hexadecimal })
+    Flag::new(short, long, ValueSource::Argument { placeholder, radix: Radix::Hexadecimal })
 }
 
 pub(super) fn decimal_arg(short: impl Into<Option<char>>, long: &'static str, placeholder: &'static str) -> Flag {
-    Flag::new(short, long, Gives::Argument { placeholder, radix: Radix::Decimal })
+    Flag::new(short, long, ValueSource::Argument { placeholder, radix: Radix::Decimal })
 }

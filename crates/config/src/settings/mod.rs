@@ -1,11 +1,11 @@
-//! The table of settings, and what follows from the table alone.
+//! The table of settings, and the operations on all settings: defaults, comparison and reload.
 
 mod flag;
 #[macro_use]
 mod row;
 mod table;
 
-pub(crate) use flag::{FILE, Flag, Gives, Radix};
+pub(crate) use flag::{FILE, Flag, Radix, ValueSource};
 pub(crate) use row::{Applies, Effect, Row};
 pub(crate) use table::ROWS;
 pub use table::Settings;
@@ -34,7 +34,7 @@ impl Settings {
         self.max_op_vls.unwrap_or(VirtualLanes::FIFTEEN)
     }
 
-    /// With the values that a fabric gets at a cold start in place of the unset keys that a running fabric would decide.
+    /// Fills in the cold-start values of the unset keys that a running fabric would otherwise decide.
     #[must_use]
     pub fn with_defaults(&self) -> Self {
         Self {
@@ -51,7 +51,7 @@ impl Settings {
         [DEFAULT_SA_KEY.0, DEFAULT_SA_KEY.0.swap_bytes()].contains(&self.sa_key.0)
     }
 
-    /// The keys to which `fresh` gives another value, and which a reload does not change.
+    /// The keys that `fresh` changes and that need a restart.
     pub fn awaiting_restart(&self, fresh: &Settings) -> Vec<&'static str> {
         let changed = ROWS.iter().filter(|row| row.applies == Applies::Restart && row.field.differs(self, fresh));
         changed.map(|row| row.key).collect()
@@ -74,7 +74,7 @@ impl Settings {
             let caveat = match (row.effect, row.applies) {
                 (Effect::Active, Applies::Reload) => "",
                 (Effect::Active, Applies::Restart) => ", which needs a restart",
-                (Effect::Inert, _) => ", which has no effect",
+                (Effect::Ignored, _) => ", which has no effect",
             };
             lines.push(format!("{} changed{values}{caveat}", row.key));
         }
@@ -82,10 +82,10 @@ impl Settings {
     }
 
     /// A log line for each setting that is not at its default, and that the daemon does not act on.
-    pub(crate) fn inert_notices(&self) -> Vec<String> {
+    pub(crate) fn no_effect_notices(&self) -> Vec<String> {
         let defaults = Self::default();
-        let inert = ROWS.iter().filter(|row| row.effect == Effect::Inert && row.field.differs(self, &defaults));
-        inert
+        let ignored = ROWS.iter().filter(|row| row.effect == Effect::Ignored && row.field.differs(self, &defaults));
+        ignored
             .map(|row| {
                 let flag = row.flag.map(|flag| format!(" (--{})", flag.long)).unwrap_or_default();
                 format!("{}{flag} has no effect", row.key)

@@ -1,6 +1,7 @@
 //! One row of the table, and the macro that turns the table into the `Settings` struct and its rows.
 
 use super::{Flag, Settings};
+use crate::error::quoted;
 use crate::syntax::{Form, Syntax};
 
 /// When a changed value applies.
@@ -15,7 +16,7 @@ pub(crate) enum Applies {
 pub(crate) enum Effect {
     Active,
     /// Parsed and checked, and nothing more.
-    Inert,
+    Ignored,
 }
 
 pub(crate) struct Row {
@@ -32,6 +33,21 @@ pub(crate) struct Row {
 impl Row {
     pub(crate) fn keys(&self) -> impl Iterator<Item = &'static str> + use<> {
         [self.key].into_iter().chain(self.alias)
+    }
+
+    /// Why `text` is not a value of the setting.
+    pub(crate) fn invalid_value(&self, text: &str) -> String {
+        let expected = self.field.expected();
+        let looks_octal = text.len() > 1 && text.starts_with('0') && text.bytes().all(|byte| byte.is_ascii_digit());
+        if text.is_empty() {
+            format!("no value; expected {expected}")
+        } else if self.field.is_secret() {
+            // A mistyped secret still reveals most of the secret, and a failed reload is logged.
+            format!("invalid value (not shown); expected {expected}")
+        } else {
+            let remark = if looks_octal { "; a leading 0 means octal" } else { "" };
+            format!("invalid value {}; expected {expected}{remark}", quoted(text))
+        }
     }
 }
 

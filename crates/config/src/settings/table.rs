@@ -26,26 +26,26 @@ settings! {
         guid: Option<Guid> = None, hex(u64::MAX), Restart, Active, hex_arg('g', "guid", "GUID");
         /// The M_Key that guards the configuration of every port. 0 removes it. If not given, ports keep theirs.
         m_key: Option<Key> = None, Optional(hex(u64::MAX)), Reload, Active;
-        /// How long a port keeps its M_Key protection without word from the manager. With 0, for ever.
+        /// How long a port keeps its M_Key protection without an SMP from the SM. With 0, for ever.
         m_key_lease_period: Option<Duration> = None, ZeroIsOff(seconds(0..=MAX_U16)), Reload, Active;
         /// PortInfo's M_KeyProtectBits.
         m_key_protection_level: u8 = 0, number(0..=3), Reload, Active;
-        /// Try to find out the M_Key of a port that has another one.
+        /// Try to find the M_Key of a port that has another one.
         m_key_lookup: bool = true, Bool, Reload, Active;
-        /// The SM_Key by which managers recognise each other.
+        /// The SM_Key by which SMs recognise each other.
         sm_key: Key = DEFAULT_SM_KEY, hex(u64::MAX), Reload, Active, hex_arg('k', "smkey", "KEY");
         /// The key that makes an SA request trusted.
         sa_key: Key = DEFAULT_SA_KEY, hex(u64::MAX), Reload, Active;
         /// The upper half of every GID. If not given, that of the running fabric, or else 0xfe80000000000000.
         subnet_prefix: Option<SubnetPrefix> = None, Optional(hex(u64::MAX)), Restart, Active,
             hex_arg(None, "subnet_prefix", "PREFIX");
-        /// Give each adapter port 2^LMC LIDs. If not given, the LMC of the running fabric, or else 0.
+        /// Give each HCA port 2^LMC LIDs. If not given, the LMC of the running fabric, or else 0.
         lmc: Option<Lmc> = None, Optional(number(0..=7)), Restart, Active, arg('l', "lmc", "LMC");
         /// Apply the LMC to a switch's enhanced port 0 too.
         lmc_esp0: bool = false, Bool, Restart, Active;
-        /// The service level on which ports reach the manager.
+        /// The SL on which ports reach the SM.
         sm_sl: ServiceLevel = ServiceLevel(0), number(0..=15), Reload, Active, arg(None, "sm_sl", "SL");
-        /// The byte that marks the alias GUIDs which this manager makes up.
+        /// The byte that marks the alias GUIDs which this SM assigns.
         sm_assigned_guid: u8 = 0, hex(MAX_U8), Reload, Active;
     }
     "Links and switches" {
@@ -53,15 +53,15 @@ settings! {
         packet_life_time: u8 = 0x12, hex(0x1f), Reload, Active;
         /// How many packets in a row a switch port drops before it counts the VL as stalled.
         vl_stall_count: u8 = 7, hex(7), Reload, Active;
-        /// The same, for switch ports that face an adapter or a router.
+        /// Like vl_stall_count, for switch ports that face an HCA or a router.
         leaf_vl_stall_count: u8 = 7, hex(7), Reload, Active;
         /// A packet may wait at the head of a switch port's queue for 4.096 us * 2^N. Above 0x13, for ever.
         head_of_queue_lifetime: u8 = 0x12, hex(0x1f), Reload, Active;
-        /// The same, for switch ports that face an adapter or a router.
+        /// Like head_of_queue_lifetime, for switch ports that face an HCA or a router.
         leaf_head_of_queue_lifetime: u8 = 0x10, hex(0x1f), Reload, Active;
         /// The most data VLs that a link may use. If not given, as many as the running fabric uses, or else all.
         max_op_vls: Option<VirtualLanes> = None, Optional(number(1..=5).remark("for 1, 2, 4, 8 or 15 VLs")
-            .of(Form::Lanes)), Reload, Active;
+            .of(Form::VlCount)), Reload, Active;
         /// LinkSpeedEnabled of each link. 0 leaves it alone, and 15 enables all that the port supports.
         force_link_speed: u8 = 15, number(0..=7).or(&[15]), Reload, Active;
         /// LinkSpeedExtEnabled of each link. 0 leaves it alone, 30 enables none and 31 all.
@@ -81,7 +81,7 @@ settings! {
     }
     "Partitions" {
         /// The file that defines the partitions.
-        partition_config_file: Option<PathBuf> = etc("partitions.conf"), Text, Reload, Active, file('P', "Pconfig");
+        partition_config_file: Option<PathBuf> = etc("partitions.conf"), FreeText, Reload, Active, file('P', "Pconfig");
         /// The old way to turn part_enforce off.
         no_partition_enforcement: bool = false, Bool, Reload, Active, on('N', "no_part_enforce");
         /// Where switch ports check P_Keys: both, in, out or off.
@@ -96,88 +96,88 @@ settings! {
         /// Seconds between periodic sweeps. With 0, there are none.
         sweep_interval: Option<Duration> = Some(Duration::from_secs(10)), ZeroIsOff(seconds(0..=MAX_U32)),
             Reload, Active, arg('s', "sweep", "SECONDS");
-        /// Give out all LIDs afresh, which disturbs running traffic.
+        /// Reassign all LIDs, which disturbs running traffic.
         reassign_lids: bool = false, Bool, Reload, Active, on('r', "reassign_lids");
         /// Make every periodic sweep a heavy one.
         force_heavy_sweep: bool = false, Bool, Reload, Active;
         /// Sweep as soon as a trap reports a change.
         sweep_on_trap: bool = true, Bool, Reload, Active;
-        /// Disable a port that floods the manager with traps.
+        /// Disable a port that floods the SM with traps.
         babbling_port_policy: bool = false, Bool, Reload, Active;
-        /// Hold a trunk out of the routes once it has gone down and come back this often. With 0, never.
+        /// Exclude an ISL from the routes once it has gone down and come back this many times. With 0, never.
         flap_threshold: u8 = 3, number(0..=MAX_U8), Reload, Active;
-        /// The seconds for which a flapping trunk must then stay up. Each further hold-down is twice as long.
+        /// The seconds for which a flapping ISL must then stay up. Each further hold-down is twice as long.
         flap_hold_down: Duration = Duration::from_secs(60), seconds(1..=MAX_U32), Reload, Active;
         /// The most seconds that a hold-down grows to.
         flap_max_hold_down: Duration = Duration::from_secs(3600), seconds(1..=MAX_U32), Reload, Active;
-        /// The seconds without a flap or a hold-down after which a trunk's flaps are forgotten.
+        /// The seconds without a flap or a hold-down after which an ISL's flaps are forgotten.
         flap_quiet_time: Duration = Duration::from_secs(600), seconds(1..=MAX_U32), Reload, Active;
     }
     "Routing" {
-        /// The routing engines to try in turn, between commas. Then comes auto, unless the list has no_fallback.
+        /// The routing engines to try in turn, between commas. auto follows them, unless the list has no_fallback.
         routing_engine: Vec<String> = Vec::new(), ENGINES, Reload, Active, arg('R', "routing_engine", "NAMES");
         /// The file that lists the GUIDs of the root switches.
-        root_guid_file: Option<PathBuf> = None, Text, Reload, Active, file('a', "root_guid_file");
+        root_guid_file: Option<PathBuf> = None, FreeText, Reload, Active, file('a', "root_guid_file");
         /// The file that lists the port GUIDs of the compute nodes.
-        cn_guid_file: Option<PathBuf> = None, Text, Reload, Active, file('u', "cn_guid_file");
+        cn_guid_file: Option<PathBuf> = None, FreeText, Reload, Active, file('u', "cn_guid_file");
         /// The file that lists the port GUIDs of the I/O nodes.
-        io_guid_file: Option<PathBuf> = None, Text, Reload, Active, file('G', "io_guid_file");
+        io_guid_file: Option<PathBuf> = None, FreeText, Reload, Active, file('G', "io_guid_file");
         /// The file of GUID ID lines, which ranks the switches of one level by ID in place of GUID.
-        ids_guid_file: Option<PathBuf> = None, Text, Reload, Active, file('m', "ids_guid_file");
+        ids_guid_file: Option<PathBuf> = None, FreeText, Reload, Active, file('m', "ids_guid_file");
         /// Count routes to switches in the load of a port.
-        port_profile_switch_nodes: bool = false, Bool, Reload, Inert;
+        port_profile_switch_nodes: bool = false, Bool, Reload, Ignored;
         /// The file of GUID PORT lines, which lists the switch ports whose load does not count.
-        port_prof_ignore_file: Option<PathBuf> = None, Text, Reload, Active, file('i', "ignore_guids");
+        port_prof_ignore_file: Option<PathBuf> = None, FreeText, Reload, Active, file('i', "ignore_guids");
         /// The file of GUID PORT WEIGHT lines, which gives switch ports a cost other than one hop.
-        hop_weights_file: Option<PathBuf> = None, Text, Reload, Active, file('w', "hop_weights_file");
+        hop_weights_file: Option<PathBuf> = None, FreeText, Reload, Active, file('w', "hop_weights_file");
         /// The file of GUID PORT... lines, which gives the ports of each switch that routing tries first.
-        port_search_ordering_file | dimn_ports_file: Option<PathBuf> = None, Text, Reload, Active,
+        port_search_ordering_file | dimn_ports_file: Option<PathBuf> = None, FreeText, Reload, Active,
             file('O', "port_search_ordering_file").alias("dimn_ports_file");
         /// The file that lists the port GUIDs to route first, in order.
-        guid_routing_order_file: Option<PathBuf> = None, Text, Reload, Active, file('X', "guid_routing_order_file");
+        guid_routing_order_file: Option<PathBuf> = None, FreeText, Reload, Active, file('X', "guid_routing_order_file");
         /// Do not scatter the destinations that the routing order file lists.
         guid_routing_order_no_scatter: bool = false, Bool, Reload, Active, on(None, "guid_routing_order_no_scatter");
         /// Route around links that run below their speed.
-        avoid_throttled_links: bool = false, Bool, Restart, Inert;
+        avoid_throttled_links: bool = false, Bool, Restart, Ignored;
         /// Not needed: there are always routes between the root switches.
         connect_roots: bool = false, Bool, Reload, Active, on('z', "connect_roots");
-        /// Not needed: routes are always kept while hosts and switches come and go.
+        /// Not needed: routes are always kept while HCAs and switches come and go.
         use_ucast_cache: bool = false, Bool, Reload, Active, on('A', "ucast_cache");
         /// The hop counts that the file engine routes by if it has no tables, as in opensm-lid-matrix.dump.
-        lid_matrix_dump_file: Option<PathBuf> = None, Text, Reload, Active, file('M', "lid_matrix_file");
+        lid_matrix_dump_file: Option<PathBuf> = None, FreeText, Reload, Active, file('M', "lid_matrix_file");
         /// The forwarding tables for the file engine, as in opensm-lfts.dump or from dump_fts.
-        lfts_file: Option<PathBuf> = None, Text, Reload, Active, file('U', "lfts_file");
+        lfts_file: Option<PathBuf> = None, FreeText, Reload, Active, file('U', "lfts_file");
         /// Number the switches as suits a fat tree that is not quite regular.
-        quasi_ftree_indexing: bool = false, Bool, Reload, Inert;
-        /// How many hops the wrong way a route between I/O nodes may take.
-        max_reverse_hops: u16 = 0, number(0..=MAX_U16), Restart, Inert, decimal_arg('H', "max_reverse_hops", "HOPS");
+        quasi_ftree_indexing: bool = false, Bool, Reload, Ignored;
+        /// How many reverse hops a route between I/O nodes may take.
+        max_reverse_hops: u16 = 0, number(0..=MAX_U16), Restart, Ignored, decimal_arg('H', "max_reverse_hops", "HOPS");
         /// Let lash look for a mesh, to save VLs.
-        do_mesh_analysis: bool = false, Bool, Reload, Inert, on(None, "do_mesh_analysis");
+        do_mesh_analysis: bool = false, Bool, Reload, Ignored, on(None, "do_mesh_analysis");
         /// The first VL that lash uses.
         lash_start_vl: u8 = 0, number(0..=15), Reload, Active, arg(None, "lash_start_vl", "VL");
         /// The most VLs that nue uses. With 0, all there are.
-        nue_max_num_vls: u8 = 1, number(0..=15), Reload, Inert, arg(None, "nue_max_num_vls", "COUNT");
+        nue_max_num_vls: u8 = 1, number(0..=15), Reload, Ignored, arg(None, "nue_max_num_vls", "COUNT");
         /// Let nue treat switches as destinations of data.
-        nue_include_switches: bool = false, Bool, Restart, Inert;
+        nue_include_switches: bool = false, Bool, Restart, Ignored;
         /// Rotate the choice among equal ports.
         port_shifting: bool = false, Bool, Reload, Active, on(None, "port-shifting");
         /// The seed for a random choice among equal ports. With 0, the choice is not random.
         scatter_ports: u32 = 0, number(0..=MAX_U32), Reload, Active, arg(None, "scatter-ports", "SEED");
         /// The file that describes the torus to torus-2QoS.
-        torus_config: Option<PathBuf> = etc("torus-2QoS.conf"), Text, Reload, Inert, file(None, "torus_config");
+        torus_config: Option<PathBuf> = etc("torus-2QoS.conf"), FreeText, Reload, Ignored, file(None, "torus_config");
     }
     "Failover" {
-        /// This manager's rank in an election, from 0 to 15. The highest wins.
+        /// This SM's priority in an election, from 0 to 15. The highest wins.
         sm_priority: Priority = Priority(0), number(0..=15), Reload, Active, arg('p', "priority", "PRIORITY");
-        /// Act as if there were no other manager.
+        /// Act as if there were no other SM.
         ignore_other_sm: bool = false, Bool, Reload, Active;
-        /// The port GUIDs of the other managers, if all the rest are to be ignored. With 0, there is no other.
+        /// The port GUIDs of the only other SMs to recognise. 0 recognises none, and no list recognises all.
         allowed_sm_guids: Vec<Guid> = Vec::new(), guids(), Reload, Active;
-        /// Times (polling_retry_number + 2), how long a master other than weftsm may be silent.
+        /// A master other than weftsm may be silent for (polling_retry_number + 2) times these milliseconds.
         sminfo_polling_timeout: Duration = Duration::from_secs(10), milliseconds(0..=MAX_U32), Reload, Active;
-        /// A master other than weftsm may be silent for this many times sminfo_polling_timeout, and two more.
+        /// A master other than weftsm may be silent for (this number + 2) times sminfo_polling_timeout.
         polling_retry_number: u32 = 4, number(0..=MAX_U32), Reload, Active;
-        /// Use the LIDs in the guid2lid file after a time as standby too.
+        /// Use the LIDs in the guid2lid file even when a standby becomes master.
         honor_guid2lid_file: bool = false, Bool, Reload, Active, on('x', "honor_guid2lid");
         /// Start in the NOTACTIVE state.
         sm_inactive: bool = false, Bool, Reload, Active, on('I', "inactive");
@@ -188,18 +188,18 @@ settings! {
     }
     "MAD timing" {
         /// How many SMPs may be on the wire at once, or 0 for no limit. If not given, the number adapts to loss.
-        max_wire_smps: Window = Window::Adaptive, WindowSize, Reload, Active, arg('n', "maxsmps", "COUNT");
-        /// How many SMPs may be on the wire while answers are overdue.
-        max_wire_smps2: u32 = 4, number(0..=MAX_U32), Reload, Inert;
-        /// The microseconds after which an answer counts as overdue.
+        max_wire_smps: SmpWindow = SmpWindow::Adaptive, WindowSize, Reload, Active, arg('n', "maxsmps", "COUNT");
+        /// How many SMPs may be on the wire while responses are overdue.
+        max_wire_smps2: u32 = 4, number(0..=MAX_U32), Reload, Ignored;
+        /// The microseconds after which a response counts as overdue.
         max_smps_timeout: u32 = 600_000, number(0..=MAX_U32).remark("microseconds").of(Form::Time(MICROSECOND)),
-            Reload, Inert;
-        /// Milliseconds to wait for the answer to a MAD.
+            Reload, Ignored;
+        /// Milliseconds to wait for the response to a MAD.
         transaction_timeout: Duration = Duration::from_millis(200), milliseconds(1..=HOUR_MS), Restart, Active,
             arg('t', "timeout", "MILLISECONDS");
-        /// How often to send a MAD again when no answer comes.
+        /// How many times to resend a MAD that gets no response.
         transaction_retries: u8 = 3, number(0..=MAX_U8), Restart, Active, arg(None, "retries", "COUNT");
-        /// Milliseconds to wait for the answer to an optimized SL-to-VL Set, if longer than transaction_timeout.
+        /// Milliseconds to wait for the response to an optimized SL-to-VL Set, if longer than transaction_timeout.
         long_transaction_timeout: Duration = Duration::from_millis(500), milliseconds(0..=HOUR_MS), Restart, Active;
         /// Drop an SA request that has waited this long. With 0, never.
         max_msg_fifo_timeout: Option<Duration> = Some(Duration::from_secs(10)), ZeroIsOff(milliseconds(0..=MAX_U32)),
@@ -209,7 +209,7 @@ settings! {
     }
     "Subnet administration and multicast" {
         /// The dump of SA registrations to load at the start.
-        sa_db_file: Option<PathBuf> = None, Text, Restart, Active, file('S', "sadb_file");
+        sa_db_file: Option<PathBuf> = None, FreeText, Restart, Active, file('S', "sadb_file");
         /// Dump the SA's registrations when they change.
         sa_db_dump: bool = false, Bool, Reload, Active;
         /// Forget the subscriptions of a port that leaves.
@@ -227,12 +227,12 @@ settings! {
         /// Put all IPv6 solicited-node groups of a partition on one multicast LID.
         consolidate_ipv6_snm_req: bool = false, Bool, Reload, Active, on(None, "consolidate_ipv6_snm_req");
         /// The file that names the router for each foreign subnet prefix.
-        prefix_routes_file: Option<PathBuf> = etc("prefix-routes.conf"), Text, Reload, Active,
+        prefix_routes_file: Option<PathBuf> = etc("prefix-routes.conf"), FreeText, Reload, Active,
             file(None, "prefix_routes_file");
     }
     "Logging" {
         /// The log: a file, stdout or stderr. If not given, /var/log/opensm.log.
-        log_file: Option<PathBuf> = None, IfGiven(Text), Restart, Active, file('f', "log_file");
+        log_file: Option<PathBuf> = None, IfGiven(FreeText), Restart, Active, file('f', "log_file");
         /// What to log: 0x01 errors, 0x02 info, 0x04 verbose, 0x08 debug, 0x20 frames, 0x40 routing.
         log_flags: LogMask = LogMask::default(), hex(MAX_U8), Reload, Active, arg('D', "D", "MASK");
         /// Write each line of the log at once.
@@ -242,70 +242,70 @@ settings! {
         /// Keep what the log holds at the start.
         accum_log_file: bool = true, Bool, Reload, Active, off('e', "erase_log_file", "Empty the log at the start.");
         /// Text to put before every message.
-        log_prefix: Option<String> = None, Text, Reload, Active, arg(None, "log_prefix", "TEXT");
+        log_prefix: Option<String> = None, FreeText, Reload, Active, arg(None, "log_prefix", "TEXT");
         /// The file that gives modules a log mask of their own.
-        per_module_logging_file: Option<PathBuf> = etc("per-module-logging.conf"), Text, Restart, Inert;
+        per_module_logging_file: Option<PathBuf> = etc("per-module-logging.conf"), FreeText, Restart, Ignored;
         /// The file that gives nodes a name by GUID.
-        node_name_map_name: Option<PathBuf> = None, Text, Reload, Active;
+        node_name_map_name: Option<PathBuf> = None, FreeText, Reload, Active;
         /// The folder for dump files. If not given, OSM_TMP_DIR or /var/log.
-        dump_files_dir: Option<PathBuf> = None, IfGiven(Text), Restart, Active, arg(None, "dump_files_dir", "FOLDER");
+        dump_files_dir: Option<PathBuf> = None, IfGiven(FreeText), Restart, Active, arg(None, "dump_files_dir", "FOLDER");
     }
     "Process" {
         /// Run in the background.
         daemon: bool = false, Bool, Restart, Active, on('B', "daemon");
         /// Exit on a fatal fault in the fabric.
-        exit_on_fatal: bool = true, Bool, Reload, Inert,
+        exit_on_fatal: bool = true, Bool, Reload, Ignored,
             off('y', "stay_on_fatal", "Keep running on a fatal fault in the fabric.");
-        /// Work around the faults of certain old adapters.
-        enable_quirks: bool = false, Bool, Reload, Inert;
+        /// Work around the faults of certain old HCAs.
+        enable_quirks: bool = false, Bool, Reload, Ignored;
         /// Where the console listens: off, local, loopback or socket.
         console: Console = Console::Off, CONSOLE, Restart, Active, arg('q', "console", "WHERE");
         /// The TCP port of the console.
         console_port: u16 = 10_000, number(0..=MAX_U16), Restart, Active, arg('C', "console-port", "PORT");
         /// Serve metrics over HTTP, at a PORT of 127.0.0.1 or at ADDRESS:PORT. OpenSM lacks this key.
         metrics_listen: Option<SocketAddr> = None, IfGiven(Listener), Restart, Active,
-            arg(None, "metrics_listen", "[ADDRESS:]PORT").ours();
+            arg(None, "metrics_listen", "[ADDRESS:]PORT").weftsm_only();
         /// The event plugins to load.
-        event_plugin_name: Option<String> = None, Text, Restart, Inert;
+        event_plugin_name: Option<String> = None, FreeText, Restart, Ignored;
         /// Text to pass to the event plugins.
-        event_plugin_options: Option<String> = None, Text, Restart, Inert;
+        event_plugin_options: Option<String> = None, FreeText, Restart, Ignored;
     }
     "Performance manager" {
         /// Read the ports' error and traffic counters.
         perfmgr: bool = false, Bool, Restart, Active, on(None, "perfmgr");
-        /// Follow an agent that redirects counter queries.
+        /// Follow a PMA that redirects counter queries.
         perfmgr_redir: bool = true, Bool, Restart, Active;
         /// Seconds between readings of the counters.
         perfmgr_sweep_time_s: Duration = Duration::from_secs(180), seconds(1..=MAX_U16), Restart, Active,
             decimal_arg(None, "perfmgr_sweep_time_s", "SECONDS");
         /// How many counter queries may be on the wire at once. More than 64 count as 64.
         perfmgr_max_outstanding_queries: u32 = 500, number(1..=MAX_U32), Restart, Active;
-        /// Do not read the counters of adapters.
+        /// Do not read the counters of HCAs.
         perfmgr_ignore_cas: bool = false, Bool, Restart, Active;
         /// Forget the counters of a node that leaves.
         perfmgr_rm_nodes: bool = true, Bool, Restart, Active;
         /// Log each rise of an error counter.
         perfmgr_log_errors: bool = true, Bool, Restart, Active;
-        /// Ask each agent for its ClassPortInfo, without which no counter of 64 bits is read.
+        /// Ask each PMA for its ClassPortInfo, without which no 64-bit counter is read.
         perfmgr_query_cpi: bool = true, Bool, Restart, Active;
         /// Log a rise of PortXmitWait.
         perfmgr_xmit_wait_log: bool = false, Bool, Restart, Active;
-        /// The rise of PortXmitWait that is worth a line.
+        /// The rise of PortXmitWait from which a line is logged.
         perfmgr_xmit_wait_threshold: u32 = 65_535, number(0..=MAX_U32), Restart, Active;
         /// The file to dump the counters to.
-        event_db_dump_file: Option<PathBuf> = None, Text, Restart, Inert;
+        event_db_dump_file: Option<PathBuf> = None, FreeText, Restart, Ignored;
     }
     "Quality of service" {
         /// Set up SL-to-VL mapping and VL arbitration.
         qos: bool = false, Bool, Reload, Active, on('Q', "qos");
         /// The file that holds the QoS policy.
-        qos_policy_file: Option<PathBuf> = etc("qos-policy.conf"), Text, Reload, Active, file('Y', "qos_policy_file");
+        qos_policy_file: Option<PathBuf> = etc("qos-policy.conf"), FreeText, Reload, Active, file('Y', "qos_policy_file");
         /// Do not log it when a port refuses an SL-to-VL table.
         suppress_sl2vl_mad_status_errors: bool = false, Bool, Reload, Active;
         /// Set all SL-to-VL tables of a switch port with one MAD, where the switch allows it.
         use_optimized_slvl: bool = false, Bool, Reload, Active;
         /// The most VLs on any port, or 0 for the default.
-        qos_max_vls: u8 = 0, number(0..=15), Reload, Inert;
+        qos_max_vls: u8 = 0, number(0..=15), Reload, Ignored;
         /// VLHighLimit of any port, or -1 for the default.
         qos_high_limit: Option<u8> = None, HighLimit, Reload, Active;
         /// The high-priority arbitration table of any port.
@@ -314,18 +314,18 @@ settings! {
         qos_vlarb_low: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Active;
         /// The VL of each SL on any port.
         qos_sl2vl: Vec<u8> = Vec::new(), sl_to_vl(), Reload, Active;
-        /// The most VLs on adapter ports, or 0 for the default.
-        qos_ca_max_vls: u8 = 0, number(0..=15), Reload, Inert;
-        /// VLHighLimit of adapter ports, or -1 for the default.
+        /// The most VLs on HCA ports, or 0 for the default.
+        qos_ca_max_vls: u8 = 0, number(0..=15), Reload, Ignored;
+        /// VLHighLimit of HCA ports, or -1 for the default.
         qos_ca_high_limit: Option<u8> = None, HighLimit, Reload, Active;
-        /// The high-priority arbitration table of adapter ports.
+        /// The high-priority arbitration table of HCA ports.
         qos_ca_vlarb_high: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Active;
-        /// The low-priority arbitration table of adapter ports.
+        /// The low-priority arbitration table of HCA ports.
         qos_ca_vlarb_low: Vec<VlWeight> = Vec::new(), VL_ARBITRATION, Reload, Active;
-        /// The VL of each SL on adapter ports.
+        /// The VL of each SL on HCA ports.
         qos_ca_sl2vl: Vec<u8> = Vec::new(), sl_to_vl(), Reload, Active;
         /// The most VLs on a switch's port 0, or 0 for the default.
-        qos_sw0_max_vls: u8 = 0, number(0..=15), Reload, Inert;
+        qos_sw0_max_vls: u8 = 0, number(0..=15), Reload, Ignored;
         /// VLHighLimit of a switch's port 0, or -1 for the default.
         qos_sw0_high_limit: Option<u8> = None, HighLimit, Reload, Active;
         /// The high-priority arbitration table of a switch's port 0.
@@ -335,7 +335,7 @@ settings! {
         /// The VL of each SL on a switch's port 0.
         qos_sw0_sl2vl: Vec<u8> = Vec::new(), sl_to_vl(), Reload, Active;
         /// The most VLs on external switch ports, or 0 for the default.
-        qos_swe_max_vls: u8 = 0, number(0..=15), Reload, Inert;
+        qos_swe_max_vls: u8 = 0, number(0..=15), Reload, Ignored;
         /// VLHighLimit of external switch ports, or -1 for the default.
         qos_swe_high_limit: Option<u8> = None, HighLimit, Reload, Active;
         /// The high-priority arbitration table of external switch ports.
@@ -345,7 +345,7 @@ settings! {
         /// The VL of each SL on external switch ports.
         qos_swe_sl2vl: Vec<u8> = Vec::new(), sl_to_vl(), Reload, Active;
         /// The most VLs on router ports, or 0 for the default.
-        qos_rtr_max_vls: u8 = 0, number(0..=15), Reload, Inert;
+        qos_rtr_max_vls: u8 = 0, number(0..=15), Reload, Ignored;
         /// VLHighLimit of router ports, or -1 for the default.
         qos_rtr_high_limit: Option<u8> = None, HighLimit, Reload, Active;
         /// The high-priority arbitration table of router ports.
@@ -357,40 +357,40 @@ settings! {
     }
     "Congestion control" {
         /// Set up congestion control.
-        congestion_control: bool = false, Bool, Reload, Inert, on(None, "congestion_control");
+        congestion_control: bool = false, Bool, Reload, Ignored, on(None, "congestion_control");
         /// The key that guards the congestion control settings.
-        cc_key: Key = Key::NONE, hex(u64::MAX), Restart, Inert, arg(None, "cc_key", "KEY");
+        cc_key: Key = Key::NONE, hex(u64::MAX), Restart, Ignored, arg(None, "cc_key", "KEY");
         /// How many congestion control MADs may be on the wire at once.
-        cc_max_outstanding_mads: u32 = 500, number(0..=MAX_U32), Restart, Inert;
+        cc_max_outstanding_mads: u32 = 500, number(0..=MAX_U32), Restart, Ignored;
         /// Which of the switch settings below are valid, one bit for each.
-        cc_sw_cong_setting_control_map: u32 = 0, hex(MAX_U32), Reload, Inert;
+        cc_sw_cong_setting_control_map: u32 = 0, hex(MAX_U32), Reload, Ignored;
         /// The switch ports that mark packets even as victims of congestion.
-        cc_sw_cong_setting_victim_mask: PortMask = PortMask::default(), PortBits, Reload, Inert;
+        cc_sw_cong_setting_victim_mask: PortMask = PortMask::default(), PortBits, Reload, Ignored;
         /// The switch ports that apply credit starvation.
-        cc_sw_cong_setting_credit_mask: PortMask = PortMask::default(), PortBits, Reload, Inert;
+        cc_sw_cong_setting_credit_mask: PortMask = PortMask::default(), PortBits, Reload, Ignored;
         /// How readily a switch marks packets, from 0 (never) to 0xf.
-        cc_sw_cong_setting_threshold: u8 = 0, hex(0xf), Reload, Inert;
+        cc_sw_cong_setting_threshold: u8 = 0, hex(0xf), Reload, Ignored;
         /// The size in credits below which a packet is not marked.
-        cc_sw_cong_setting_packet_size: u8 = 0, number(0..=MAX_U8), Reload, Inert;
+        cc_sw_cong_setting_packet_size: u8 = 0, number(0..=MAX_U8), Reload, Ignored;
         /// How readily a switch holds back credits, from 0 (never) to 0xf.
-        cc_sw_cong_setting_credit_starvation_threshold: u8 = 0, hex(0xf), Reload, Inert;
+        cc_sw_cong_setting_credit_starvation_threshold: u8 = 0, hex(0xf), Reload, Ignored;
         /// How long a switch holds back credits.
-        cc_sw_cong_setting_credit_starvation_return_delay: CctEntry = CctEntry::default(), Delay, Reload, Inert;
+        cc_sw_cong_setting_credit_starvation_return_delay: CctEntry = CctEntry::default(), Delay, Reload, Ignored;
         /// The mean number of packets between two marked ones.
-        cc_sw_cong_setting_marking_rate: u16 = 0, number(0..=MAX_U16), Reload, Inert;
-        /// Whether adapters throttle by queue pair (0) or by SL (1).
-        cc_ca_cong_setting_port_control: u16 = 0, hex(MAX_U16), Reload, Inert;
-        /// The SLs for which the adapter settings below are valid, one bit for each.
-        cc_ca_cong_setting_control_map: u16 = 0, hex(MAX_U16), Reload, Inert;
+        cc_sw_cong_setting_marking_rate: u16 = 0, number(0..=MAX_U16), Reload, Ignored;
+        /// Whether HCAs throttle by queue pair (0) or by SL (1).
+        cc_ca_cong_setting_port_control: u16 = 0, hex(MAX_U16), Reload, Ignored;
+        /// The SLs for which the HCA settings below are valid, one bit for each.
+        cc_ca_cong_setting_control_map: u16 = 0, hex(MAX_U16), Reload, Ignored;
         /// For one SL, the time between steps down the congestion control table.
-        cc_ca_cong_setting_ccti_timer: [u16; 16] = [0; 16], PerSl(MAX_U16), Reload, Inert;
+        cc_ca_cong_setting_ccti_timer: [u16; 16] = [0; 16], PerSl(MAX_U16), Reload, Ignored;
         /// For one SL, the steps up the table for each notice of congestion.
-        cc_ca_cong_setting_ccti_increase: [u8; 16] = [0; 16], PerSl(MAX_U8), Reload, Inert;
-        /// For one SL, the table index at which an adapter logs congestion.
-        cc_ca_cong_setting_trigger_threshold: [u8; 16] = [0; 16], PerSl(MAX_U8), Reload, Inert;
+        cc_ca_cong_setting_ccti_increase: [u8; 16] = [0; 16], PerSl(MAX_U8), Reload, Ignored;
+        /// For one SL, the table index at which an HCA logs congestion.
+        cc_ca_cong_setting_trigger_threshold: [u8; 16] = [0; 16], PerSl(MAX_U8), Reload, Ignored;
         /// For one SL, the lowest table index.
-        cc_ca_cong_setting_ccti_min: [u8; 16] = [0; 16], PerSl(MAX_U8), Reload, Inert;
+        cc_ca_cong_setting_ccti_min: [u8; 16] = [0; 16], PerSl(MAX_U8), Reload, Ignored;
         /// The congestion control table.
-        cc_cct: Vec<CctEntry> = Vec::new(), CCT, Reload, Inert;
+        cc_cct: Vec<CctEntry> = Vec::new(), CCT, Reload, Ignored;
     }
 }

@@ -6,17 +6,19 @@ use std::time::Duration;
 pub(crate) enum Form {
     Number,
     Boolean,
+    /// One of a few words.
+    Choice,
     Text,
-    /// Hexadecimal digits, more than a number can have.
+    /// A hexadecimal mask that is wider than 64 bits.
     Mask,
     /// opensm.conf counts in this unit.
     Time(Duration),
     Megabytes,
     /// opensm.conf has the code for a count of VLs.
-    Lanes,
+    VlCount,
     RateCode,
     Numbers,
     Texts,
-    /// A number for each SL.
+    /// One number for each SL.
     PerSl,
 }

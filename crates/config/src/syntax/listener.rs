@@ -4,7 +4,7 @@ use std::net::{Ipv4Addr, SocketAddr};
 
 use super::{Form, Syntax, UNSET, is_unset};
 
-/// A port alone is one of the loopback interface. Host names are refused, since resolving one may hang.
+/// A port without an address listens on loopback. Host names are refused, because resolving one may hang.
 pub(crate) struct Listener;
 
 impl Syntax<Option<SocketAddr>> for Listener {

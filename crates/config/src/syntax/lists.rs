@@ -5,27 +5,27 @@ use weft_mad::Guid;
 use super::{Form, Number, Numeric, Syntax, UNSET, hex, is_printable, is_unset, number, strip_hex_prefix};
 use crate::{CctEntry, VlWeight};
 
-const SERVICE_LEVELS: usize = 16;
+const SL_COUNT: usize = 16;
 
 /// Entries between commas or spaces.
-pub(crate) struct List<S> {
+pub(crate) struct ListOf<S> {
     entry: S,
     max_entries: usize,
 }
 
-pub(crate) const ENGINES: List<Name> = List { entry: Name, max_entries: 32 };
-pub(crate) const VL_ARBITRATION: List<Weight> = List { entry: Weight, max_entries: 64 };
-pub(crate) const CCT: List<Delay> = List { entry: Delay, max_entries: 128 };
+pub(crate) const ENGINES: ListOf<EngineName> = ListOf { entry: EngineName, max_entries: 32 };
+pub(crate) const VL_ARBITRATION: ListOf<Weight> = ListOf { entry: Weight, max_entries: 64 };
+pub(crate) const CCT: ListOf<Delay> = ListOf { entry: Delay, max_entries: 128 };
 
-pub(crate) fn guids() -> Growing<PortGuid> {
-    Growing(List { entry: PortGuid, max_entries: 1024 })
+pub(crate) fn guids() -> Appending<PortGuid> {
+    Appending(ListOf { entry: PortGuid, max_entries: 1024 })
 }
 
-pub(crate) fn sl_to_vl() -> List<Number> {
-    List { entry: number(0..=15), max_entries: SERVICE_LEVELS }
+pub(crate) fn sl_to_vl() -> ListOf<Number> {
+    ListOf { entry: number(0..=15), max_entries: SL_COUNT }
 }
 
-impl<T: Default, S: Syntax<T>> Syntax<Vec<T>> for List<S> {
+impl<T: Default, S: Syntax<T>> Syntax<Vec<T>> for ListOf<S> {
     fn parse(&self, text: &str, _: &Vec<T>) -> Option<Vec<T>> {
         let entries = text.split(|c: char| c == ',' || c.is_whitespace()).filter(|entry| !is_unset(entry));
         let values: Vec<T> = entries.map(|entry| self.entry.parse(entry, &T::default())).collect::<Option<_>>()?;
@@ -43,10 +43,10 @@ impl<T: Default, S: Syntax<T>> Syntax<Vec<T>> for List<S> {
     }
 }
 
-/// A list that each line with its key adds to.
-pub(crate) struct Growing<S>(List<S>);
+/// A list to which each repetition of its key appends.
+pub(crate) struct Appending<S>(ListOf<S>);
 
-impl<T: Clone + Default, S: Syntax<T>> Syntax<Vec<T>> for Growing<S> {
+impl<T: Clone + Default, S: Syntax<T>> Syntax<Vec<T>> for Appending<S> {
     fn parse(&self, text: &str, previous: &Vec<T>) -> Option<Vec<T>> {
         let values = [previous.clone(), self.0.parse(text, previous)?].concat();
         (values.len() <= self.0.max_entries).then_some(values)
@@ -62,7 +62,7 @@ impl<T: Clone + Default, S: Syntax<T>> Syntax<Vec<T>> for Growing<S> {
     }
 }
 
-/// Always hexadecimal, as after `-g`: by the rules of C, a GUID without `0x` could pass for an octal number.
+/// Always hexadecimal, as after `-g`: by the rules of C, a GUID without `0x` could be read as octal.
 pub(crate) struct PortGuid;
 
 impl Syntax<Guid> for PortGuid {
@@ -80,9 +80,9 @@ impl Syntax<Guid> for PortGuid {
     }
 }
 
-pub(crate) struct Name;
+pub(crate) struct EngineName;
 
-impl Syntax<String> for Name {
+impl Syntax<String> for EngineName {
     fn parse(&self, text: &str, _: &String) -> Option<String> {
         is_printable(text).then(|| text.to_owned())
     }
@@ -133,22 +133,19 @@ impl Syntax<CctEntry> for Delay {
     }
 }
 
-/// `SL VALUE`, on one line for each service level, from 0 to the given maximum.
+/// `SL VALUE`, on one line for each SL. The field is the largest valid value.
 pub(crate) struct PerSl(pub(crate) u64);
 
-impl<T: Numeric + Copy> Syntax<[T; SERVICE_LEVELS]> for PerSl {
-    fn parse(&self, text: &str, previous: &[T; SERVICE_LEVELS]) -> Option<[T; SERVICE_LEVELS]> {
-        let (level, value) = text.split_once(char::is_whitespace)?;
+impl<T: Numeric + Copy> Syntax<[T; SL_COUNT]> for PerSl {
+    fn parse(&self, text: &str, previous: &[T; SL_COUNT]) -> Option<[T; SL_COUNT]> {
+        let (sl, value) = text.split_once(char::is_whitespace)?;
         let mut values = *previous;
-        values[number(0..=15).read(level)? as usize] = T::from_number(number(0..=self.0).read(value.trim())?)?;
+        values[number(0..=15).read(sl)? as usize] = T::from_number(number(0..=self.0).read(value.trim())?)?;
         Some(values)
     }
-    fn format(&self, values: &[T; SERVICE_LEVELS]) -> Vec<String> {
+    fn format(&self, values: &[T; SL_COUNT]) -> Vec<String> {
         let numbers = values.iter().map(T::to_number).enumerate();
-        numbers
-            .filter(|&(level, value)| level == 0 || value != 0)
-            .map(|(level, value)| format!("{level} {value}"))
-            .collect()
+        numbers.filter(|&(sl, value)| sl == 0 || value != 0).map(|(sl, value)| format!("{sl} {value}")).collect()
     }
     fn expected(&self) -> String {
         format!("an SL from 0 to 15, a space and {}", number(0..=self.0).describe())

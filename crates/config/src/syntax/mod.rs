@@ -20,7 +20,7 @@ pub(crate) trait Syntax<T> {
     /// The value after reading `text`, or `None` if the text is invalid. Only keys that repeat build on `previous`.
     fn parse(&self, text: &str, previous: &T) -> Option<T>;
 
-    /// The texts that parse to `value`, one for each line. Empty where only leaving the key out says it to OpenSM too.
+    /// The texts that parse to `value`, one for each line. Empty if OpenSM gets this value only by omitting the key.
     fn format(&self, value: &T) -> Vec<String>;
 
     /// The valid texts, in words that can follow "expected".

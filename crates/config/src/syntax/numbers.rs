@@ -7,7 +7,7 @@ use std::time::Duration;
 use weft_mad::{Guid, Key, Lmc, Priority, ServiceLevel, SubnetPrefix, VirtualLanes};
 
 use super::{Form, Syntax, UNSET};
-use crate::{LogMask, PortMask, Window};
+use crate::{LogMask, PortMask, SmpWindow};
 
 pub(crate) const MAX_U8: u64 = u8::MAX as u64;
 pub(crate) const MAX_U16: u64 = u16::MAX as u64;
@@ -62,8 +62,8 @@ numeric! {
     Guid: Guid, |guid| guid.0;
     Lmc: Lmc, |lmc| lmc.0.into();
     Priority: Priority, |priority| priority.0.into();
-    ServiceLevel: ServiceLevel, |level| level.0.into();
-    VirtualLanes: VirtualLanes, |lanes| lanes.0.into();
+    ServiceLevel: ServiceLevel, |sl| sl.0.into();
+    VirtualLanes: VirtualLanes, |vls| vls.0.into();
     SubnetPrefix: SubnetPrefix, |prefix| prefix.0;
     LogMask: LogMask::from_bits_retain, |mask| mask.bits().into();
 }
@@ -89,7 +89,7 @@ impl Numeric for Option<Guid> {
     }
 }
 
-/// A number from a range, or one of a few beyond it that have a meaning of their own.
+/// A number from a range, or one of a few special values outside it.
 pub(crate) struct Number {
     range: RangeInclusive<u64>,
     also: &'static [u64],
@@ -117,7 +117,7 @@ impl Number {
         Self { remark, ..self }
     }
 
-    /// What the number stands for, where YAML can say it better.
+    /// Lets YAML spell the number with a unit or a name.
     pub(crate) fn of(self, form: Form) -> Self {
         Self { form, ..self }
     }
@@ -233,19 +233,19 @@ impl WindowSize {
     const UNLIMITED: u32 = i32::MAX as u32;
 }
 
-impl Syntax<Window> for WindowSize {
-    fn parse(&self, text: &str, _: &Window) -> Option<Window> {
+impl Syntax<SmpWindow> for WindowSize {
+    fn parse(&self, text: &str, _: &SmpWindow) -> Option<SmpWindow> {
         if text == UNSET {
-            return Some(Window::Adaptive);
+            return Some(SmpWindow::Adaptive);
         }
         let size = NonZeroU32::new(parse_integer(text)?.try_into().ok()?);
-        Some(size.filter(|size| size.get() < Self::UNLIMITED).map_or(Window::Unlimited, Window::Fixed))
+        Some(size.filter(|size| size.get() < Self::UNLIMITED).map_or(SmpWindow::Unlimited, SmpWindow::Fixed))
     }
-    fn format(&self, window: &Window) -> Vec<String> {
+    fn format(&self, window: &SmpWindow) -> Vec<String> {
         match window {
-            Window::Adaptive => Vec::new(),
-            Window::Fixed(size) => vec![size.to_string()],
-            Window::Unlimited => vec!["0".to_owned()],
+            SmpWindow::Adaptive => Vec::new(),
+            SmpWindow::Fixed(size) => vec![size.to_string()],
+            SmpWindow::Unlimited => vec!["0".to_owned()],
         }
     }
     fn expected(&self) -> String {

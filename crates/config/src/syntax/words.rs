@@ -1,4 +1,4 @@
-//! Switches, choices, paths and free text.
+//! Booleans, choices, paths and free text.
 
 use std::ffi::OsStr;
 
@@ -65,7 +65,7 @@ impl<T: Copy + PartialEq> Syntax<T> for Choice<T> {
         self.find(text).map(|(word, _)| word).filter(|&word| word != text)
     }
     fn form(&self) -> Form {
-        Form::Text
+        Form::Choice
     }
 }
 
@@ -75,9 +75,9 @@ pub(super) fn is_printable(text: &str) -> bool {
 }
 
 /// A path or free text, which may be unset.
-pub(crate) struct Text;
+pub(crate) struct FreeText;
 
-impl<T: From<String> + AsRef<OsStr>> Syntax<Option<T>> for Text {
+impl<T: From<String> + AsRef<OsStr>> Syntax<Option<T>> for FreeText {
     fn parse(&self, text: &str, _: &Option<T>) -> Option<Option<T>> {
         is_printable(text).then(|| (!is_unset(text)).then(|| text.to_owned().into()))
     }
@@ -92,7 +92,7 @@ impl<T: From<String> + AsRef<OsStr>> Syntax<Option<T>> for Text {
     }
 }
 
-/// A setting whose default the daemon works out. OpenSM would take `(null)` as "none", so the key is left out.
+/// A setting whose default the daemon computes. The key is omitted when unset: OpenSM would read `(null)` as "none".
 pub(crate) struct IfGiven<S>(pub(crate) S);
 
 impl<T, S: Syntax<Option<T>>> Syntax<Option<T>> for IfGiven<S> {

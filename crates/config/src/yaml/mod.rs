@@ -14,7 +14,7 @@ use tree::{Fault, Node};
 use crate::conf_file::Warnings;
 use crate::files::TextFile;
 use crate::settings::find_row;
-use crate::source::Remarks;
+use crate::source::Notices;
 use crate::{ConfigError, Loaded, Policy, Settings, Source};
 
 /// The size of the largest YAML file that is read.
@@ -27,14 +27,14 @@ pub(crate) const QOS_POLICY: &str = "qos_policy";
 
 /// What a written file holds of the settings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Shown {
+pub enum SettingsShown {
     /// Those that are not at their defaults, with keys such as the M_Key in clear.
     ToReadBack,
     ChangedWithoutSecrets,
     AllWithoutSecrets,
 }
 
-impl Shown {
+impl SettingsShown {
     fn has_defaults(self) -> bool {
         self == Self::AllWithoutSecrets
     }
@@ -90,9 +90,9 @@ impl Document {
             loaded.notices = warnings.into_notices(path);
         }
         if let Some(section) = root.get(PARTITIONS) {
-            let mut remarks = Remarks::new(path);
-            loaded.policy.partitions = partitions::read(section, &mut remarks)?;
-            loaded.notices.extend(remarks.into_notices());
+            let mut warnings = Notices::new(path);
+            loaded.policy.partitions = partitions::read(section, &mut warnings)?;
+            loaded.notices.extend(warnings.into_notices());
         }
         Ok(loaded)
     }
@@ -100,11 +100,11 @@ impl Document {
     /// Checks the file's QoS policy against the partitions, which may have come from another file.
     pub(crate) fn check_qos(&self, Loaded { policy, notices, .. }: &mut Loaded) -> Result<(), ConfigError> {
         let Some(section) = self.root.get(QOS_POLICY) else { return Ok(()) };
-        let mut remarks = Remarks::new(&self.file.path);
+        let mut warnings = Notices::new(&self.file.path);
         for fault in qos::check(section, &policy.qos, &policy.partitions).map_err(|fault| self.qos_error(fault))? {
-            remarks.on_line(fault.line.unwrap_or(section.line), fault.problem);
+            warnings.on_line(fault.line.unwrap_or(section.line), fault.problem);
         }
-        notices.extend(remarks.into_notices());
+        notices.extend(warnings.into_notices());
         Ok(())
     }
 
@@ -137,7 +137,7 @@ fn error(source: Source, Fault { line, problem }: Fault) -> ConfigError {
 }
 
 /// The YAML file that gives these settings, partitions and QoS policy. `unknown` becomes comments.
-pub fn to_yaml(settings: &Settings, policy: &Policy, unknown: &[(String, String)], shown: Shown) -> String {
+pub fn to_yaml(settings: &Settings, policy: &Policy, unknown: &[(String, String)], shown: SettingsShown) -> String {
     let Policy { partitions, qos, .. } = policy;
     let (mut settings, defaults) = (settings.clone(), Settings::default());
     let mut sections = Vec::new();

@@ -4,15 +4,14 @@ use weft_mad::{Guid, PKey};
 
 use super::tree::{Fault, Node};
 use super::write::Item;
-use crate::Partitions;
 use crate::error::quoted;
-use crate::partitions::Builder;
+use crate::partitions::PartitionsBuilder;
+use crate::partitions::keywords::{self, GroupFlag};
 use crate::partitions::rule::{GroupFlags, Membership, Ports, Rule};
-use crate::partitions::words::{self, GroupFlag};
-use crate::qos_policy::units;
-use crate::source::Remarks;
+use crate::source::Notices;
 use crate::spelling::suggestion;
 use crate::syntax::parse_plain_integer;
+use crate::{Partitions, units};
 
 const RULE_KEYS: [&str; 6] = ["name", "pkey", "indx0", "ipoib", "members", "groups"];
 const FLAGS: [(&str, GroupFlag); 7] = [
@@ -25,21 +24,21 @@ const FLAGS: [(&str, GroupFlag); 7] = [
     ("flow_label", GroupFlag::FlowLabel),
 ];
 
-pub(super) fn read(section: &Node, remarks: &mut Remarks) -> Result<Partitions, Fault> {
+pub(super) fn read(section: &Node, warnings: &mut Notices) -> Result<Partitions, Fault> {
     let expected = "a list of partitions; without this section, partitions.conf counts";
     let items = section.list(expected)?;
     if items.is_empty() {
         return Err(section.fault(format!("found an empty list; expected {expected}")));
     }
-    let mut builder = Builder::new();
+    let mut builder = PartitionsBuilder::new();
     for item in items {
         let rule = read_rule(item)?;
-        if let Some(other) = builder.namesake(&rule) {
+        if let Some(other) = builder.other_name_of_pkey(&rule) {
             return Err(item.require("pkey")?.fault(format!("this P_Key is that of {other} already")));
         }
-        builder.add(rule, &mut |remark| remarks.on_line(item.line, remark)).map_err(|problem| item.fault(problem))?;
+        builder.add(rule, &mut |warn| warnings.on_line(item.line, warn)).map_err(|problem| item.fault(problem))?;
     }
-    Ok(builder.finish(&mut |remark| remarks.on_file(remark)))
+    Ok(builder.finish(&mut |warn| warnings.on_file(warn)))
 }
 
 fn with_flag_keys(keys: &[&'static str]) -> Vec<&'static str> {
@@ -73,7 +72,7 @@ fn read_rule(item: &Node) -> Result<Rule, Fault> {
         }
     }
     for group in list("groups", "a list with items such as `- mgid: \"ff12:401b::1\"`")? {
-        let mgid = group.with_keys(&with_flag_keys(&["mgid"]))?.require("mgid")?.parse(words::mgid)?;
+        let mgid = group.with_keys(&with_flag_keys(&["mgid"]))?.require("mgid")?.parse(keywords::mgid)?;
         rule.groups.push((mgid, read_flags(group, rule.flags.inherited())?));
     }
     Ok(rule)
@@ -81,7 +80,7 @@ fn read_rule(item: &Node) -> Result<Rule, Fault> {
 
 /// None is generated here, so that no edit elsewhere in the file can change it.
 fn pkey(text: &str) -> Result<PKey, String> {
-    let pkey = words::pkey(text).ok().filter(|&pkey| pkey != PKey(0));
+    let pkey = keywords::pkey(text).ok().filter(|&pkey| pkey != PKey(0));
     pkey.ok_or_else(|| units::invalid(text, "a P_Key from 0x0001 to 0x7fff"))
 }
 

@@ -6,13 +6,12 @@ use weft_mad::VirtualLanes;
 
 use super::tree::{Fault, Node, Value};
 use super::write::{Item, indented, spell};
-use super::{PARTITIONS, QOS_POLICY, Shown};
-use crate::Settings;
+use super::{PARTITIONS, QOS_POLICY, SettingsShown};
 use crate::conf_file::Warnings;
-use crate::qos_policy::units;
 use crate::settings::{ROWS, Row, find_row};
 use crate::spelling::nearest;
 use crate::syntax::{Form, TRUE, UNSET, parse_integer, parse_plain_integer, strip_hex_prefix};
+use crate::{Settings, units};
 
 /// In microseconds, from the largest down.
 const TIME_UNITS: [(&str, u64); 5] =
@@ -74,14 +73,14 @@ fn conf_spelling(form: Form, node: &Node) -> Option<Vec<String>> {
         (Form::Numbers, _) => list(&|entry| Some(format!("{:#x}", number(entry)?)))?,
         (Form::Texts, _) => list(&|entry| entry.text().map(str::to_owned))?,
         (Form::Number, Value::Text(text)) if parse_integer(text) == parse_plain_integer(text) => text.clone(),
-        (Form::Boolean | Form::Text, Value::Text(text)) => text.clone(),
+        (Form::Boolean | Form::Choice | Form::Text, Value::Text(text)) => text.clone(),
         (Form::Mask, Value::Text(text)) => strip_hex_prefix(text)?.to_owned(),
         (Form::Time(unit), Value::Text(text)) => {
             let (time, unit) = (parse_quantity(text, &TIME_UNITS)?, unit.as_micros() as u64);
             time.is_multiple_of(unit).then_some(time / unit)?.to_string()
         }
         (Form::Megabytes, Value::Text(text)) => parse_quantity(text, &SIZE_UNITS)?.to_string(),
-        (Form::Lanes, _) => (1..=VirtualLanes::FIFTEEN.0)
+        (Form::VlCount, _) => (1..=VirtualLanes::FIFTEEN.0)
             .find(|&code| Some(VirtualLanes(code).count().into()) == number(node))?
             .to_string(),
         (Form::RateCode, Value::Text(text)) => {
@@ -107,11 +106,11 @@ fn spell_quantity(quantity: u64, units: &[(&str, u64)]) -> String {
 fn expected(row: &Row) -> String {
     let in_conf = row.field.expected();
     match row.field.form() {
-        Form::Number | Form::Text | Form::Mask => in_conf,
+        Form::Number | Form::Choice | Form::Text | Form::Mask => in_conf,
         Form::Boolean => "true or false".to_owned(),
         Form::Time(_) => format!("a time such as 10s, in us, ms, s, min or h, that comes to {in_conf}"),
         Form::Megabytes => format!("a size such as 100MiB, in MiB or GiB, that comes to {in_conf}"),
-        Form::Lanes => "1, 2, 4, 8 or 15 (VLs)".to_owned(),
+        Form::VlCount => "1, 2, 4, 8 or 15 (VLs)".to_owned(),
         Form::RateCode => format!("{}, or a rate's code: {in_conf}", units::rate_names()),
         Form::Numbers => format!("a list of {in_conf}, in decimal or after 0x"),
         Form::Texts => format!("a list of {in_conf}"),
@@ -120,7 +119,7 @@ fn expected(row: &Row) -> String {
 }
 
 /// The lines under `settings:`.
-pub(super) fn write(settings: &Settings, shown: Shown) -> Vec<String> {
+pub(super) fn write(settings: &Settings, shown: SettingsShown) -> Vec<String> {
     let defaults = Settings::default();
     let rows: Vec<_> =
         ROWS.iter().filter(|row| shown.has_defaults() || row.field.differs(settings, &defaults)).collect();
@@ -128,7 +127,7 @@ pub(super) fn write(settings: &Settings, shown: Shown) -> Vec<String> {
     for group in rows.chunk_by(|one, next| one.group == next.group) {
         lines.push(format!("# {}", group[0].group));
         for row in group {
-            let is_hidden = row.field.is_secret() && shown != Shown::ToReadBack;
+            let is_hidden = row.field.is_secret() && shown != SettingsShown::ToReadBack;
             let item = if is_hidden { Item::plain("(not shown)") } else { item(row, settings) };
             lines.extend(item.lines_under(row.key));
         }
@@ -150,10 +149,10 @@ fn item(row: &Row, settings: &Settings) -> Item {
     match row.field.form() {
         Form::Number | Form::Mask => Item::plain(text),
         Form::Boolean => Item::plain(text == TRUE),
-        Form::Text => Item::text(text),
+        Form::Choice | Form::Text => Item::text(text),
         Form::Time(unit) => Item::plain(spell_quantity(number * unit.as_micros() as u64, &TIME_UNITS)),
         Form::Megabytes => Item::plain(spell_quantity(number, &SIZE_UNITS)),
-        Form::Lanes => Item::plain(VirtualLanes(number as u8).count()),
+        Form::VlCount => Item::plain(VirtualLanes(number as u8).count()),
         Form::RateCode => Item::plain(units::rate_of_code(number).map_or(text.clone(), units::rate_name)),
         Form::Numbers => Item::List(text.split(',').map(Item::plain).collect()),
         Form::Texts => Item::List(text.split(',').map(Item::text).collect()),

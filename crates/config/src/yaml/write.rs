@@ -8,7 +8,7 @@ use crate::syntax::strip_hex_prefix;
 const MAX_INLINE_CHARS: usize = 90;
 
 pub(super) enum Item {
-    /// As it is to stand in the file.
+    /// A scalar, already quoted if it needs quotes.
     Single(String),
     List(Vec<Item>),
     Map(Vec<(String, Item)>),
@@ -35,7 +35,7 @@ impl Item {
         }
     }
 
-    /// The lines of `key: this`.
+    /// The lines that give this item as the value of `key`.
     pub(super) fn lines_under(&self, key: &str) -> Vec<String> {
         match self.inline() {
             Some(line) => vec![format!("{key}: {line}")],
@@ -60,7 +60,7 @@ pub(super) fn indented(lines: Vec<String>) -> impl Iterator<Item = String> {
     lines.into_iter().map(|line| format!("  {line}"))
 }
 
-/// With quotes, unless any reader of YAML takes it for this text or for the hexadecimal number that it spells.
+/// Quotes `text`, unless every YAML reader takes it as this text or as the hexadecimal number that it spells.
 pub(super) fn spell(text: &str) -> String {
     const OTHER_MEANINGS: [&str; 9] = ["null", "true", "false", "yes", "no", "on", "off", "y", "n"];
     let is_word = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')

@@ -1,3 +1,5 @@
+//! The key allowed_sm_guids.
+
 use weft_mad::Guid;
 
 use crate::{conf, try_conf};
@@ -21,7 +23,7 @@ fn guids_stand_between_commas_or_spaces() {
     }
 }
 
-/// As the tools print them, and as `-g` takes them. The second would pass for an octal number.
+/// The diagnostic tools print GUIDs without 0x, and `-g` accepts them. The second GUID also looks like octal.
 #[test]
 fn a_guid_without_0x_is_hexadecimal_too() {
     assert_eq!(allowed("0002c90300001234,b8599f0300abcdef"), BOTH);

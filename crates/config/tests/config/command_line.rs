@@ -1,9 +1,11 @@
+//! The options, their spellings and their errors.
+
 use std::ffi::OsString;
 use std::fs;
 use std::os::unix::ffi::OsStringExt;
 use std::time::Duration;
 
-use weft_config::{Request, Settings, Simulate, Window, parse_args};
+use weft_config::{Request, Settings, Simulate, SmpWindow, parse_args};
 use weft_mad::{Guid, Priority};
 
 use crate::{conf, flags, invocation, request};
@@ -104,7 +106,7 @@ fn log_options_apply_in_the_order_given() {
 fn zero_has_its_special_meanings() {
     let settings = flags("-g 1 -g 0 -s 0 -n 0 -L 1 -L 0").settings;
     assert_eq!((settings.guid, settings.sweep_interval, settings.log_max_size), (None, None, None));
-    assert_eq!(settings.max_wire_smps, Window::Unlimited);
+    assert_eq!(settings.max_wire_smps, SmpWindow::Unlimited);
     assert_eq!(flags("-L 4096").settings.log_max_size, Some(1 << 32));
 }
 
@@ -187,9 +189,9 @@ fn help_and_version_are_text_to_print() {
         other => panic!("{other:?}"),
     };
     let help = printed("-h");
-    let (active, inert) = help.split_once("without effect:").unwrap();
+    let (active, ignored) = help.split_once("without effect:").unwrap();
     assert!(active.contains("-p, --priority <PRIORITY>") && active.contains("--simulate[=<FILE>]"));
-    assert!(inert.contains("--congestion_control") && !inert.contains("--priority"));
+    assert!(ignored.contains("--congestion_control") && !ignored.contains("--priority"));
     assert_eq!(printed("--version"), format!("weftsm {}\n", env!("CARGO_PKG_VERSION")));
 }
 

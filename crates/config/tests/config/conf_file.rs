@@ -1,10 +1,12 @@
+//! Reading and writing opensm.conf.
+
 use std::collections::BTreeSet;
 use std::fs;
 use std::num::NonZeroU32;
 use std::process::Command;
 use std::time::Duration;
 
-use weft_config::{CctEntry, ConfigError, MAX_CONF_BYTES, Settings, VlWeight, Window};
+use weft_config::{CctEntry, ConfigError, MAX_CONF_BYTES, Settings, SmpWindow, VlWeight};
 use weft_mad::{Guid, Key, Priority};
 
 use crate::{conf, invocation, try_conf};
@@ -15,7 +17,7 @@ fn refusal(contents: impl AsRef<[u8]>) -> String {
     error.to_string()
 }
 
-/// What the installed OpenSM writes for `-c` after it has read `contents`. It opens no port for that.
+/// What the installed OpenSM writes for `-c` after reading `contents`. OpenSM opens no port to do so.
 fn through_opensm(contents: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     fs::write(folder.path().join("in"), contents).unwrap();
@@ -64,7 +66,7 @@ fn the_file_that_opensm_writes_gives_the_defaults_without_a_notice() {
     let loaded = conf(through_opensm(""));
     assert_eq!(loaded.notices, [""; 0]);
     let expected = Settings {
-        max_wire_smps: Window::Fixed(NonZeroU32::new(4).unwrap()),
+        max_wire_smps: SmpWindow::Fixed(NonZeroU32::new(4).unwrap()),
         log_file: Some("/var/log/opensm.log".into()),
         dump_files_dir: Some("/var/log/".into()),
         ..Settings::default().with_defaults()
@@ -172,7 +174,7 @@ fn an_unknown_key_is_a_warning_with_the_nearest_key() {
 }
 
 #[test]
-fn many_unknown_keys_are_one_line_that_hides_no_slip() {
+fn many_unknown_keys_are_one_line_that_hides_no_typo() {
     let foreign: String = (0..200).map(|number| format!("vendor_{number} 1\n")).collect();
     let notices = conf(foreign + "lcm 1").notices;
     assert_eq!(notices.len(), 1);

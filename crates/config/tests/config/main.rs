@@ -28,7 +28,7 @@ fn invocation(line: &str) -> Invocation {
     }
 }
 
-/// Under `--simulate`, so that the host's own opensm.conf plays no part.
+/// Loads under `--simulate`, so that this machine's own opensm.conf is not read.
 fn flags(line: &str) -> Loaded {
     invocation(&format!("--simulate=unread.topo {line}")).load_settings().unwrap()
 }

@@ -1,3 +1,5 @@
+//! The node name map.
+
 use std::path::Path;
 
 use weft_config::{ConfigError, NodeNames, Source};

@@ -1,6 +1,8 @@
+//! partitions.conf: members, P_Key order, multicast groups and errors.
+
 use std::path::Path;
 
-use weft_config::{Candidate, ConfigError, PartitionGroup, Partitions, Source};
+use weft_config::{ConfigError, MemberPort, PartitionGroup, Partitions, Source};
 use weft_mad::sa::Rate;
 use weft_mad::{Guid, Mtu, NodeType, PKey, QKey, ServiceLevel};
 
@@ -17,19 +19,19 @@ fn notices(text: &str) -> Vec<String> {
     try_parse(text).unwrap().1
 }
 
-pub(crate) fn host(guid: u64) -> Candidate {
-    Candidate { port_guid: Guid(guid), node_type: NodeType::ChannelAdapter, is_manager: false }
+pub(crate) fn hca(guid: u64) -> MemberPort {
+    MemberPort { port_guid: Guid(guid), node_type: NodeType::ChannelAdapter, is_sm: false }
 }
 
-const MANAGER: Candidate = Candidate { port_guid: Guid(0x99), node_type: NodeType::ChannelAdapter, is_manager: true };
-const SWITCH: Candidate = Candidate { port_guid: Guid(0x77), node_type: NodeType::Switch, is_manager: false };
-const ROUTER: Candidate = Candidate { port_guid: Guid(0x55), node_type: NodeType::Router, is_manager: false };
+const SM: MemberPort = MemberPort { port_guid: Guid(0x99), node_type: NodeType::ChannelAdapter, is_sm: true };
+const SWITCH: MemberPort = MemberPort { port_guid: Guid(0x77), node_type: NodeType::Switch, is_sm: false };
+const ROUTER: MemberPort = MemberPort { port_guid: Guid(0x55), node_type: NodeType::Router, is_sm: false };
 
-fn keys_with(text: &str, port: Candidate, allows_both: bool) -> Vec<u16> {
-    parse(text).keys_of(port, allows_both).keys.iter().map(|key| key.0).collect()
+fn keys_with(text: &str, port: MemberPort, allows_both: bool) -> Vec<u16> {
+    parse(text).pkeys_of(port, allows_both).keys.iter().map(|key| key.0).collect()
 }
 
-fn keys(text: &str, port: Candidate) -> Vec<u16> {
+fn keys(text: &str, port: MemberPort) -> Vec<u16> {
     keys_with(text, port, false)
 }
 
@@ -42,7 +44,7 @@ fn without_a_rule_all_are_full_members_and_have_a_broadcast_group() {
     for text in ["", "# nothing yet\n\n"] {
         assert_eq!(parse(text), Partitions::default());
         assert!(parse(text).is_open() && notices(text)[0].contains("defines no partition"));
-        assert_eq!(keys(text, host(1)), [0xffff]);
+        assert_eq!(keys(text, hca(1)), [0xffff]);
     }
     let explicit = parse("Default=0x7fff,ipoib:ALL=full;");
     assert!(!explicit.is_open());
@@ -55,17 +57,17 @@ fn without_a_rule_all_are_full_members_and_have_a_broadcast_group() {
 #[test]
 fn a_file_makes_the_default_partition_limited_and_without_a_group() {
     let text = "a=0x8001 : 0x1=full;";
-    assert_eq!(keys(text, host(1)), [0x7fff, 0x8001]);
-    assert_eq!(keys(text, host(2)), [0x7fff]);
-    assert_eq!(keys(text, MANAGER), [0xffff]);
+    assert_eq!(keys(text, hca(1)), [0x7fff, 0x8001]);
+    assert_eq!(keys(text, hca(2)), [0x7fff]);
+    assert_eq!(keys(text, SM), [0xffff]);
     assert_eq!((mgids(text), notices(text)), (vec![], vec![]));
 }
 
 #[test]
-fn the_manager_stays_a_full_member_of_the_default_partition() {
+fn the_sm_stays_a_full_member_of_the_default_partition() {
     for members in ["ALL", "SELF=full, ALL_CAS=limited", "SELF=limited", "0x99"] {
         let text = format!("Default=0x7fff : {members};");
-        assert_eq!([false, true].map(|both| keys_with(&text, MANAGER, both)), [[0xffff]; 2], "{members}");
+        assert_eq!([false, true].map(|both| keys_with(&text, SM, both)), [[0xffff]; 2], "{members}");
     }
     assert!(notices("Default=0x7fff : ALL;")[0].contains("OpenSM needs SELF=full last"));
 }
@@ -73,50 +75,50 @@ fn the_manager_stays_a_full_member_of_the_default_partition() {
 #[test]
 fn keywords_name_kinds_of_port_and_may_be_cut_short() {
     let text = "a=1: ALL_CAS=f; b=2: ALL_S=limi; c=3,def=fu: ALL_R; d=4: SELF=b, NONE; e=5: AL; f=6: N;";
-    assert_eq!(keys(text, host(1)), [0x7fff, 0x8001, 5]);
+    assert_eq!(keys(text, hca(1)), [0x7fff, 0x8001, 5]);
     assert_eq!(keys(text, SWITCH), [0x7fff, 2, 5]);
     assert_eq!(keys(text, ROUTER), [0x7fff, 0x8003, 5]);
-    assert_eq!(keys(text, MANAGER), [0xffff, 0x8001, 0x8004, 5]);
+    assert_eq!(keys(text, SM), [0xffff, 0x8001, 0x8004, 5]);
 }
 
 #[test]
 fn the_last_entry_for_a_port_counts() {
-    assert_eq!(keys("a=1: 0x1=full, ALL;", host(1)), [0x7fff, 1]);
-    assert_eq!(keys("a=1: ALL, 0x1=full;", host(1)), [0x7fff, 0x8001]);
-    assert_eq!(keys("a=1, defmember=full: 1, 2; a=0x8001: 2;", host(2)), [0x7fff, 1]);
-    assert_eq!(keys_with("a=1: 0x1=both, ALL_CAS=full;", host(1), true), [0x7fff, 0x8001]);
+    assert_eq!(keys("a=1: 0x1=full, ALL;", hca(1)), [0x7fff, 1]);
+    assert_eq!(keys("a=1: ALL, 0x1=full;", hca(1)), [0x7fff, 0x8001]);
+    assert_eq!(keys("a=1, defmember=full: 1, 2; a=0x8001: 2;", hca(2)), [0x7fff, 1]);
+    assert_eq!(keys_with("a=1: 0x1=both, ALL_CAS=full;", hca(1), true), [0x7fff, 0x8001]);
 }
 
 #[test]
 fn both_means_full_unless_it_is_allowed() {
     let text = "Default=0x7fff: ALL=both; a=1: ALL=both;";
-    assert_eq!(keys(text, host(1)), [0xffff, 0x8001]);
-    assert_eq!(keys_with(text, host(1), true), [0xffff, 1, 0x8001, 0x7fff]);
+    assert_eq!(keys(text, hca(1)), [0xffff, 0x8001]);
+    assert_eq!(keys_with(text, hca(1), true), [0xffff, 1, 0x8001, 0x7fff]);
 }
 
 #[test]
 fn keys_come_in_opensms_order_with_the_low_byte_first() {
-    assert_eq!(keys("a=2:ALL; b=0x101:ALL; c=0x200:ALL; d=1:ALL;", host(1)), [0x7fff, 0x200, 1, 0x101, 2]);
+    assert_eq!(keys("a=2:ALL; b=0x101:ALL; c=0x200:ALL; d=1:ALL;", hca(1)), [0x7fff, 0x200, 1, 0x101, 2]);
 }
 
 #[test]
 fn the_last_indx0_takes_the_first_slot_until_a_later_entry_withdraws_it() {
-    let first = |text| parse(text).keys_of(host(1), false).first.map(|key| key.0);
+    let first = |text| parse(text).pkeys_of(hca(1), false).first.map(|key| key.0);
     assert_eq!(first("a=1,indx0: ALL; b=2,indx0: 0x1=full; c=3,indx0: 0x2;"), Some(0x8002));
     assert_eq!(first("a=1,indx0: ALL; b=2: ALL;"), Some(1));
     assert_eq!(first("a=1,indx0: ALL; b=2,indx0: ALL; b=2: ALL;"), None);
-    assert_eq!(keys("a=1: ALL; b=2,indx0: ALL;", host(1)), [2, 1, 0x7fff]);
+    assert_eq!(keys("a=1: ALL; b=2,indx0: ALL;", hca(1)), [2, 1, 0x7fff]);
 }
 
 #[test]
 fn a_name_finds_its_partition_or_gets_the_lowest_free_key() {
     let text = "x=1: NONE; a: 0x1; : 0x2; 0x30: 0x3; a: 0x4; Default: 0x5=full; b=0: 0x6;";
-    let last: Vec<_> = (1..=6).map(|guid| *keys(text, host(guid)).last().unwrap()).collect();
+    let last: Vec<_> = (1..=6).map(|guid| *keys(text, hca(guid)).last().unwrap()).collect();
     assert_eq!(last, [2, 3, 0x30, 2, 0xffff, 4]);
     let named = ["a", "Default", "0030", "A"].map(|name| parse(text).pkey_named(name).map(|key| key.0));
     assert_eq!(named, [Some(0x8002), Some(0xffff), Some(0x8030), None]);
     // Another name for the default partition must not let a later rule open it.
-    assert_eq!(keys("all=0x7fff: SELF=full; all: ALL=full;", host(1)), [0x7fff, 0x8001]);
+    assert_eq!(keys("all=0x7fff: SELF=full; all: ALL=full;", hca(1)), [0x7fff, 0x8001]);
     assert!(notices("a=1: ALL;\nb=1: ALL;")[0].starts_with("p.conf:2: this P_Key is that of partition 0x0001 \"a\""));
 }
 
@@ -135,8 +137,8 @@ fn layout_is_free_after_the_colon() {
 #[test]
 fn the_last_definition_gives_the_sl_and_the_first_gives_a_group() {
     let text = "a=1,ipoib,sl=3,mtu=5: ALL;\na=1,ipoib: ALL;";
-    assert_eq!(parse(text).service_level(PKey(0x8001)), Some(ServiceLevel(0)));
-    assert_eq!(parse(text).service_level(PKey(2)), None);
+    assert_eq!(parse(text).sl(PKey(0x8001)), Some(ServiceLevel(0)));
+    assert_eq!(parse(text).sl(PKey(2)), None);
     let [group] = parse(text).groups()[..] else { panic!() };
     assert_eq!((group.sl, group.mtu), (ServiceLevel(3), Mtu::BYTES_4096));
     assert_eq!(notices(text).len(), 2);
@@ -234,6 +236,6 @@ fn every_port_of_the_largest_subnet_can_be_listed() {
     let guids = || 1..=49_151;
     let partitions = parse(&guids().map(|guid| format!("{}: {guid:#x}=full;\n", guid % 1000 + 1)).collect::<String>());
     for guid in guids() {
-        assert_eq!(partitions.keys_of(host(guid), false).keys, [PKey(0x7fff), PKey(0x8001 + guid as u16 % 1000)]);
+        assert_eq!(partitions.pkeys_of(hca(guid), false).keys, [PKey(0x7fff), PKey(0x8001 + guid as u16 % 1000)]);
     }
 }

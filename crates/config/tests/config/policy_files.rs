@@ -14,7 +14,9 @@ pub(crate) struct Folder(TempDir);
 impl Folder {
     pub(crate) fn with(files: &[(&str, &str)]) -> Self {
         let folder = Self(tempfile::tempdir().unwrap());
-        files.iter().for_each(|(name, text)| folder.write(name, text));
+        for (name, text) in files {
+            folder.write(name, text);
+        }
         folder
     }
 
@@ -53,7 +55,7 @@ const FILES: [(&str, &str); 5] = [
 ];
 
 #[test]
-fn each_file_is_read_and_its_change_is_told() {
+fn each_file_is_read_and_its_change_is_logged() {
     let loaded = Folder::with(&FILES).load("-F @conf").unwrap();
     assert_eq!(loaded.notices, [""; 0]);
     let expected = [
@@ -141,7 +143,8 @@ fn a_reload_opens_the_fabric_only_if_a_rule_says_so() {
 
 #[test]
 fn a_partition_file_reads_the_same_however_it_was_saved() {
-    let (folder, text) = (Folder::with(&[]), "\u{feff}a=1 :\r\n\t0XAB=full ; # caf\u{e9}\r\n");
+    let folder = Folder::with(&[]);
+    let text = "\u{feff}a=1 :\r\n\t0XAB=full ; # caf\u{e9}\r\n";
     let utf16: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
     for bytes in [text.as_bytes(), &utf16, b"a=1:\r0xab=full; # caf\xe9"] {
         fs::write(folder.0.path().join("p"), bytes).unwrap();

@@ -1,4 +1,4 @@
-//! prefix-routes.conf.
+//! Reading prefix-routes.conf.
 
 use std::path::Path;
 

@@ -1,3 +1,5 @@
+//! Properties that hold for random opensm.conf files and command lines.
+
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};

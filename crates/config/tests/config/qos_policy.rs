@@ -1,11 +1,11 @@
-//! The QoS policy in both its forms, and which level it gives a path.
+//! The QoS policy in qos-policy.conf and in YAML, and the QoS level that a path gets.
 
 use std::path::Path;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use weft_config::qos_policy::{MAX_ITEMS, Matcher, PathRequest, PortFacts};
-use weft_config::{Candidate, Loaded, Partitions, QosPolicy, Source};
+use weft_config::qos_policy::{MAX_ITEMS, Matcher, PathRequest, QosPort};
+use weft_config::{Loaded, MemberPort, Partitions, QosPolicy, Source};
 use weft_mad::{Guid, NodeType, PKey, PortNum};
 
 const EVERY_KEYWORD: &str = r#"
@@ -116,7 +116,7 @@ fn policy(text: &str) -> QosPolicy {
     parse(text).unwrap().0
 }
 
-/// Through the file that `flag` names, with a byte-order mark, CRLF, tabs, an accent and no last line break.
+/// Loads `text` from the file that `flag` names, with a byte-order mark, CRLF, tabs, an accent and no final newline.
 pub fn load_as_from_windows(flag: &str, text: &str) -> Loaded {
     let file = tempfile::NamedTempFile::new().unwrap();
     let saved = format!("\u{feff}{}# café", text.replace("  ", "\t").replace('\n', "\r\n"));
@@ -129,13 +129,13 @@ fn from_yaml(text: &str) -> Result<QosPolicy, String> {
     policy.check(&Partitions::default(), &mut Vec::new()).map(|()| policy)
 }
 
-/// The SL of a path between two adapters with these GUIDs.
+/// The SL of a path between two HCA ports with these GUIDs.
 fn level(matcher: &Matcher, request: PathRequest, source: u64, destination: u64) -> Option<u8> {
     let [source, destination] = [source, destination].map(|guid| {
-        let port = Candidate { port_guid: Guid(guid), node_type: NodeType::ChannelAdapter, is_manager: false };
-        matcher.rules_for_port(&PortFacts { port, node_name: b"", numbers: PortNum(1)..=PortNum(1), pkeys: &[] })
+        let port = MemberPort { port_guid: Guid(guid), node_type: NodeType::ChannelAdapter, is_sm: false };
+        matcher.rules_for_port(&QosPort { port, node_name: b"", numbers: PortNum(1)..=PortNum(1), pkeys: &[] })
     });
-    matcher.terms(&matcher.rules_for_request(request), &source, &destination).map(|terms| terms.service_level.0)
+    matcher.level(&matcher.rules_for_request(request), &source, &destination).map(|level| level.sl.0)
 }
 
 fn matcher(text: &str) -> Matcher {

@@ -1,3 +1,5 @@
+//! Which changed settings a reload applies, and what it logs.
+
 use crate::conf;
 
 #[test]

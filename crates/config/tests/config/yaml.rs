@@ -1,10 +1,11 @@
+//! Reading and writing the YAML file.
 use std::path::Path;
 
 use proptest::prelude::*;
 use proptest::sample::select;
 use proptest::test_runner::{Config, RngSeed};
 use weft_config::{
-    ConfigError, Loaded, MAX_YAML_BYTES, Policy, QosPolicy, Settings, Shown, Source, parse_yaml, to_yaml,
+    ConfigError, Loaded, MAX_YAML_BYTES, Policy, QosPolicy, Settings, SettingsShown, Source, parse_yaml, to_yaml,
 };
 
 use crate::policy_files::Folder;
@@ -120,7 +121,10 @@ fn no_message_shows_a_secret() {
     }
     let secret = conf("m_key 0x5ec2e7\nsm_key 0x5ec2e7\nsa_key 0x5ec2e7\ncc_key 0x5ec2e7").settings;
     let count = |shown| to_yaml(&secret, &Policy::default(), &[], shown).matches("5ec2e7").count();
-    assert_eq!([Shown::ToReadBack, Shown::ChangedWithoutSecrets, Shown::AllWithoutSecrets].map(count), [4, 0, 0]);
+    assert_eq!(
+        [SettingsShown::ToReadBack, SettingsShown::ChangedWithoutSecrets, SettingsShown::AllWithoutSecrets].map(count),
+        [4, 0, 0]
+    );
 }
 
 #[test]
@@ -212,7 +216,7 @@ fn a_section_takes_the_place_of_its_file_and_naming_both_is_refused() {
 
 #[test]
 fn every_default_is_written_in_a_form_that_reads_back() {
-    let all = to_yaml(&Settings::default(), &Policy::default(), &[], Shown::AllWithoutSecrets);
+    let all = to_yaml(&Settings::default(), &Policy::default(), &[], SettingsShown::AllWithoutSecrets);
     let without_secrets: Vec<_> = all.lines().filter(|line| !line.ends_with("(not shown)")).collect();
     assert!(keys().iter().all(|key| all.contains(&format!("\n  {key}:"))));
     assert_eq!(yaml(&without_secrets.join("\n")), Loaded::default());
@@ -255,7 +259,7 @@ proptest! {
         let qos = qos.as_deref().map(parse_qos).transpose()?.unwrap_or_default();
         let policy = Policy { partitions, qos, ..Policy::default() };
 
-        let written = to_yaml(&loaded.settings, &policy, &loaded.unknown, Shown::ToReadBack);
+        let written = to_yaml(&loaded.settings, &policy, &loaded.unknown, SettingsShown::ToReadBack);
         let copy = yaml(&written);
         prop_assert_eq!((copy.settings, copy.policy), (loaded.settings, policy));
         prop_assert_eq!(written.matches("\n  # z").count(), unknown.len());

@@ -7,14 +7,14 @@ mod statements;
 use std::collections::BTreeMap;
 
 use fields::{Fields, read};
-use grammar::{Block, Field, ULPS, USE};
+use grammar::{Block, BlockField, ULPS, USE};
 use statements::{entries, outside_quotes, statements};
 
 use super::QosPolicy;
-use super::check::{Finding, Place, Section, check};
-use super::model::{ArbitrationScope, Level, MappingScope, MatchRule, PortGroup, Setup, UlpRule};
+use super::check::{Finding, Location, Section, check};
+use super::model::{ArbitrationScope, LevelDefinition, MatchRule, PortGroup, Setup, SlToVlScope, UlpRule};
 use crate::error::quoted;
-use crate::source::Remarks;
+use crate::source::Notices;
 use crate::spelling::nearest;
 use crate::{ConfigError, Partitions, Source};
 
@@ -27,17 +27,21 @@ pub fn parse(source: Source<'_>, partitions: &Partitions, notices: &mut Vec<Stri
         port_groups: file.read_all(Section::PortGroups, port_group)?,
         setup: Setup {
             vlarb_tables: file.read_all(Section::ArbitrationScopes, arbitration_scope)?,
-            sl2vl_tables: file.read_all(Section::MappingScopes, mapping_scope)?,
+            sl2vl_tables: file.read_all(Section::SlToVlScopes, sl_to_vl_scope)?,
         },
         levels: file.read_all(Section::Levels, level)?,
         match_rules: file.read_all(Section::MatchRules, match_rule)?,
         ulps: file.ulp_rules.iter().map(|field| ulp_rule(source, field)).collect::<Result<_, _>>()?,
     };
     let findings = check(&policy, partitions).map_err(|fault| source.error(file.line_of(&fault), fault.message))?;
-    let mut remarks = Remarks::new(source.path);
-    file.differences().into_iter().for_each(|(line, message)| remarks.on_line(line, message));
-    findings.iter().for_each(|finding| remarks.on_line(file.line_of(finding), &finding.message));
-    notices.extend(remarks.into_notices());
+    let mut warnings = Notices::new(source.path);
+    for (line, message) in file.differences() {
+        warnings.on_line(line, message);
+    }
+    for finding in &findings {
+        warnings.on_line(file.line_of(finding), &finding.message);
+    }
+    notices.extend(warnings.into_notices());
     Ok(policy)
 }
 
@@ -45,7 +49,7 @@ struct File<'a> {
     source: Source<'a>,
     root: &'a Block,
     blocks: BTreeMap<Section, Vec<&'a Block>>,
-    ulp_rules: Vec<&'a Field>,
+    ulp_rules: Vec<&'a BlockField>,
 }
 
 impl<'a> File<'a> {
@@ -53,7 +57,7 @@ impl<'a> File<'a> {
         let names = [
             (Section::PortGroups, "port-group"),
             (Section::ArbitrationScopes, "vlarb-scope"),
-            (Section::MappingScopes, "sl2vl-scope"),
+            (Section::SlToVlScopes, "sl2vl-scope"),
             (Section::Levels, "qos-level"),
             (Section::MatchRules, "qos-match-rule"),
         ];
@@ -71,7 +75,7 @@ impl<'a> File<'a> {
     }
 
     fn line_of(&self, finding: &Finding) -> usize {
-        let Some(Place { section, index, field }) = finding.place else {
+        let Some(Location { section, index, field }) = finding.location else {
             let likely = [ULPS, "qos-levels"].into_iter().flat_map(|name| self.root.find_all(name));
             return likely.chain(&self.root.blocks).next().map_or(1, |block| block.line);
         };
@@ -86,7 +90,7 @@ impl<'a> File<'a> {
         entry.map_or(block.line, |(line, _)| line)
     }
 
-    /// The lines that OpenSM reads in another way.
+    /// Warnings about the lines that OpenSM reads differently.
     fn differences(&self) -> Vec<(usize, &'static str)> {
         let is_empty = |block: &&Block| block.blocks.is_empty() && block.fields.is_empty();
         let empty =
@@ -126,8 +130,8 @@ fn arbitration_scope(fields: Fields<'_>) -> Result<ArbitrationScope, ConfigError
     })
 }
 
-fn mapping_scope(fields: Fields<'_>) -> Result<MappingScope, ConfigError> {
-    Ok(MappingScope {
+fn sl_to_vl_scope(fields: Fields<'_>) -> Result<SlToVlScope, ConfigError> {
+    Ok(SlToVlScope {
         group: fields.list("group")?,
         across: fields.list("across")?,
         across_from: fields.list("across-from")?,
@@ -138,8 +142,8 @@ fn mapping_scope(fields: Fields<'_>) -> Result<MappingScope, ConfigError> {
     })
 }
 
-fn level(fields: Fields<'_>) -> Result<Level, ConfigError> {
-    Ok(Level {
+fn level(fields: Fields<'_>) -> Result<LevelDefinition, ConfigError> {
+    Ok(LevelDefinition {
         name: fields.required("name")?,
         description: fields.optional(USE)?,
         sl: fields.required("sl")?,
@@ -164,9 +168,9 @@ fn match_rule(fields: Fields<'_>) -> Result<MatchRule, ConfigError> {
 }
 
 /// `ULP : SL` or `ULP, OPTION RANGES : SL`.
-fn ulp_rule(source: Source<'_>, &Field { key, line, ref value }: &Field) -> Result<UlpRule, ConfigError> {
+fn ulp_rule(source: Source<'_>, &BlockField { key, line, ref value }: &BlockField) -> Result<UlpRule, ConfigError> {
     let mut options = Block::default();
-    let mut level = value.as_str();
+    let mut sl = value.as_str();
     if let Some(rest) = value.strip_prefix(',').map(str::trim_start) {
         let (word, rest) = rest.split_at(rest.find(|c: char| !c.is_alphabetic() && c != '-').unwrap_or(rest.len()));
         let Some(option) = UlpRule::OPTIONS.into_iter().find(|&option| option == word) else {
@@ -174,10 +178,10 @@ fn ulp_rule(source: Source<'_>, &Field { key, line, ref value }: &Field) -> Resu
             let advice = guess.unwrap_or_else(|| format!("expected one of {}", UlpRule::OPTIONS.join(", ")));
             return Err(source.error(line, format!("unknown option {}; {advice}", quoted(word))));
         };
-        let parts = rest.split_once(':').filter(|(ranges, level)| !ranges.trim().is_empty() && !level.contains(':'));
+        let parts = rest.split_once(':').filter(|(ranges, sl)| !ranges.trim().is_empty() && !sl.contains(':'));
         let ranges;
-        (ranges, level) = parts.ok_or_else(|| source.error(line, format!("expected {key}, {option} VALUES : SL")))?;
-        options.fields.push(Field { key: option, line, value: ranges.to_owned() });
+        (ranges, sl) = parts.ok_or_else(|| source.error(line, format!("expected {key}, {option} VALUES : SL")))?;
+        options.fields.push(BlockField { key: option, line, value: ranges.to_owned() });
     }
     let options = Fields { source, block: &options };
     Ok(UlpRule {
@@ -188,6 +192,6 @@ fn ulp_rule(source: Source<'_>, &Field { key, line, ref value }: &Field) -> Resu
         target_port_guid: options.ranges("target-port-guid")?,
         source_port_guid: options.ranges("source-port-guid")?,
         source_target_port_guid: options.ranges("source-target-port-guid")?,
-        sl: read(source, line, level)?,
+        sl: read(source, line, sl)?,
     })
 }

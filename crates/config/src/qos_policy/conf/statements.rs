@@ -1,6 +1,6 @@
 //! Cuts the text into keywords and their values.
 //!
-//! As in OpenSM, several statements can share a line, and a list can go on in the next.
+//! As in OpenSM, several statements can share a line, and a list can continue on the next line.
 
 use super::super::values::{Ulp, Value};
 use super::grammar;
@@ -10,7 +10,7 @@ use crate::Source;
 pub struct Statement<'a> {
     pub line: usize,
     pub word: &'a str,
-    /// What follows the colon, or a ULP's comma together with that. It keeps its line breaks, but not its comments.
+    /// The text after the colon, or from the comma after a ULP. Line breaks are kept and comments are removed.
     pub value: Option<String>,
 }
 
@@ -23,7 +23,7 @@ pub fn statements(source: Source<'_>) -> Vec<Statement<'_>> {
             continue;
         }
         if let Some(Statement { word, value: Some(value), .. }) = statements.last_mut()
-            && goes_on(word, value, rest)
+            && continues_value(word, value, rest)
         {
             let (more, after) = cut_value(word, rest);
             value.extend(["\n".repeat(line - last_line).as_str(), more]);
@@ -32,7 +32,10 @@ pub fn statements(source: Source<'_>) -> Vec<Statement<'_>> {
         while !rest.is_empty() {
             let (word, after) = cut_word(rest);
             let value = after.strip_prefix(':').or(after.starts_with(',').then_some(after));
-            let (value, after) = value.map(|value| cut_value(word, value)).map_or((None, after), |(v, a)| (Some(v), a));
+            let (value, after) = match value.map(|value| cut_value(word, value)) {
+                Some((value, after)) => (Some(value), after),
+                None => (None, after),
+            };
             statements.push(Statement { line, word, value: value.map(str::to_owned) });
             rest = after;
         }
@@ -53,28 +56,28 @@ pub fn entries(mut line: usize, value: &str) -> impl Iterator<Item = (usize, &st
     })
 }
 
-/// The characters outside pairs of double quotes, with their places. A quote that its line does not close is text.
+/// The characters outside double quotes, with their offsets. A quote that is not closed on its line is plain text.
 pub fn outside_quotes(text: &str) -> impl Iterator<Item = (usize, char)> {
     let mut resume = 0;
-    text.char_indices().filter(move |&(place, character)| {
-        if place >= resume && character == '"' {
-            resume = quotation(&text[place..]).map_or(0, |inside| place + inside.len() + 2);
+    text.char_indices().filter(move |&(offset, character)| {
+        if offset >= resume && character == '"' {
+            resume = quotation(&text[offset..]).map_or(0, |inside| offset + inside.len() + 2);
         }
-        place >= resume
+        offset >= resume
     })
 }
 
 pub fn without_quotes(mut text: &str) -> String {
     let mut plain = String::new();
-    while let Some(place) = text.find('"') {
-        let (kept, skipped) = quotation(&text[place..]).map_or(("\"", 1), |inside| (inside, inside.len() + 2));
-        plain.extend([&text[..place], kept]);
-        text = &text[place + skipped..];
+    while let Some(offset) = text.find('"') {
+        let (kept, skipped) = quotation(&text[offset..]).map_or(("\"", 1), |inside| (inside, inside.len() + 2));
+        plain.extend([&text[..offset], kept]);
+        text = &text[offset + skipped..];
     }
     (plain + text).trim().to_owned()
 }
 
-/// What stands between the quote that starts `text` and the next on its line.
+/// The text between the quote that starts `text` and the next quote on the same line.
 fn quotation(text: &str) -> Option<&str> {
     let (inside, after) = text[1..].split_at(text[1..].find(['"', '\n'])?);
     after.starts_with('"').then_some(inside)
@@ -82,10 +85,10 @@ fn quotation(text: &str) -> Option<&str> {
 
 fn split_at_first(text: &str, separator: char) -> (&str, Option<&str>) {
     let found = outside_quotes(text).find(|&(_, character)| character == separator);
-    found.map_or((text, None), |(place, _)| (&text[..place], Some(&text[place + 1..])))
+    found.map_or((text, None), |(offset, _)| (&text[..offset], Some(&text[offset + 1..])))
 }
 
-fn goes_on(word: &str, value: &str, next_line: &str) -> bool {
+fn continues_value(word: &str, value: &str, next_line: &str) -> bool {
     const JOINTS: [char; 3] = [',', '-', ':'];
     let value = value.trim_end();
     let is_open =
@@ -96,7 +99,7 @@ fn goes_on(word: &str, value: &str, next_line: &str) -> bool {
 /// Whether `text` starts with a keyword that ends the value of `word`.
 fn starts_statement(word: &str, text: &str) -> bool {
     let (next, after) = cut_word(text);
-    grammar::is_bracket(next)
+    grammar::is_block_keyword(next)
         || after.starts_with(':') && grammar::is_field(next)
         || after.starts_with([':', ',']) && Ulp::parse(word).and(Ulp::parse(next)).is_some()
 }
@@ -109,9 +112,9 @@ fn cut_word(text: &str) -> (&str, &str) {
 
 /// A description runs to the end of its line, and any other value to the next keyword.
 fn cut_value<'a>(word: &str, text: &'a str) -> (&'a str, &'a str) {
-    let is_end = |&(place, character): &(usize, char)| {
-        let starts_word = !character.is_whitespace() && text[..place].ends_with(char::is_whitespace);
-        word != grammar::USE && starts_word && starts_statement(word, &text[place..])
+    let is_end = |&(offset, character): &(usize, char)| {
+        let starts_word = !character.is_whitespace() && text[..offset].ends_with(char::is_whitespace);
+        word != grammar::USE && starts_word && starts_statement(word, &text[offset..])
     };
-    text.split_at(outside_quotes(text).find(is_end).map_or(text.len(), |(place, _)| place))
+    text.split_at(outside_quotes(text).find(is_end).map_or(text.len(), |(offset, _)| offset))
 }

@@ -1,4 +1,4 @@
-//! Which blocks and fields can stand where, and the tree that a file makes of them.
+//! The blocks and fields that qos-policy.conf allows at each level, and the parser that builds their tree.
 
 use super::super::values::Ulp;
 use super::statements::Statement;
@@ -9,7 +9,7 @@ use crate::{ConfigError, Source};
 pub const USE: &str = "use";
 pub const ULPS: &str = "qos-ulps";
 const FILE: &str = "";
-/// Before the name of a block, it closes that block.
+/// This prefix and a block's name close the block.
 const END: &str = "end-";
 
 /// Each block, with the blocks and the fields that it can hold.
@@ -34,29 +34,29 @@ pub struct Block {
     pub name: &'static str,
     pub line: usize,
     pub blocks: Vec<Block>,
-    pub fields: Vec<Field>,
+    pub fields: Vec<BlockField>,
 }
 
 #[derive(Debug)]
-pub struct Field {
+pub struct BlockField {
     pub key: &'static str,
     pub line: usize,
     pub value: String,
 }
 
 impl Block {
-    /// Those of that name at any depth, in the order of the file.
+    /// The blocks with this name at any depth, in file order.
     pub fn find_all(&self, name: &str) -> Vec<&Self> {
         if self.name == name { vec![self] } else { self.blocks.iter().flat_map(|block| block.find_all(name)).collect() }
     }
 
-    pub fn fields_named(&self, key: &str) -> impl Iterator<Item = &Field> {
+    pub fn fields_named(&self, key: &str) -> impl Iterator<Item = &BlockField> {
         self.fields.iter().filter(move |field| field.key == key)
     }
 }
 
 /// Whether the word opens or closes a block.
-pub fn is_bracket(word: &str) -> bool {
+pub fn is_block_keyword(word: &str) -> bool {
     let name = word.strip_prefix(END).unwrap_or(word);
     BLOCKS[1..].iter().any(|&(block, ..)| block == name)
 }
@@ -84,7 +84,7 @@ fn fill<'a>(
                 block.blocks.push(fill(source, Block { name, line, ..Block::default() }, statements)?)
             }
             (_, Some(key), Some(value)) if block.name == ULPS || !value.starts_with(',') => {
-                block.fields.push(Field { key, line, value });
+                block.fields.push(BlockField { key, line, value });
             }
             (_, Some(key), _) => return Err(source.error(line, format!("expected a colon and a value after {key}"))),
             (.., None) if word == end && block.name != FILE => return Ok(block),
@@ -105,7 +105,7 @@ fn misplaced(word: &str, block: &Block, end: &str) -> String {
     let (blocks, fields) = contents(block.name);
     let valid: Vec<&str> = blocks.iter().chain(fields).copied().chain((block.name != FILE).then_some(end)).collect();
     let expected = format!("expected one of {}", valid.join(", "));
-    if is_bracket(word) || is_field(word) {
+    if is_block_keyword(word) || is_field(word) {
         return match block.name {
             FILE => format!("{word} cannot stand outside a section; {expected}"),
             name => format!("{word} cannot stand in the {name} that starts on line {}; {expected}", block.line),

@@ -1,4 +1,4 @@
-//! MTUs and rates as OpenSM's files spell them, in codes, and as YAML does, in units.
+//! MTUs and rates, which OpenSM's files give as codes and YAML gives in units.
 //!
 //! The lists of valid values are in words that can follow "expected".
 
@@ -17,43 +17,43 @@ pub struct MtuInBytes(pub Mtu);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RateInGigabits(pub Rate);
 
-pub fn mtu_of_code(code: u64) -> Option<Mtu> {
+pub(crate) fn mtu_of_code(code: u64) -> Option<Mtu> {
     Mtu::all().find(|mtu| u64::from(mtu.0) == code)
 }
 
-pub fn parse_mtu(bytes: &str) -> Option<Mtu> {
+pub(crate) fn parse_mtu(bytes: &str) -> Option<Mtu> {
     Mtu::all().find(|&mtu| mtu_name(mtu) == bytes)
 }
 
-pub fn mtu_name(mtu: Mtu) -> String {
+pub(crate) fn mtu_name(mtu: Mtu) -> String {
     mtu.bytes().unwrap_or_default().to_string()
 }
 
-pub fn mtu_codes() -> String {
+pub(crate) fn mtu_codes() -> String {
     one_of(Mtu::all().map(|mtu| format!("{mtu} ({} bytes)", mtu_name(mtu))))
 }
 
-pub fn mtu_names() -> String {
+pub(crate) fn mtu_names() -> String {
     format!("{} (bytes)", one_of(Mtu::all().map(mtu_name)))
 }
 
-pub fn rate_of_code(code: u64) -> Option<Rate> {
+pub(crate) fn rate_of_code(code: u64) -> Option<Rate> {
     Rate::all().find(|rate| u64::from(rate.0) == code)
 }
 
-pub fn parse_rate(name: &str) -> Option<Rate> {
+pub(crate) fn parse_rate(name: &str) -> Option<Rate> {
     Rate::all().find(|&rate| rate_name(rate).eq_ignore_ascii_case(name))
 }
 
-pub fn rate_name(rate: Rate) -> String {
+pub(crate) fn rate_name(rate: Rate) -> String {
     format!("{}G", f64::from(rate.megabits().unwrap_or_default()) / 1000.0)
 }
 
-pub fn rate_codes() -> String {
+pub(crate) fn rate_codes() -> String {
     one_of(rates_by_name().map(|rate| format!("{} ({})", rate.0, rate_name(rate))))
 }
 
-pub fn rate_names() -> String {
+pub(crate) fn rate_names() -> String {
     one_of(rates_by_name().map(rate_name))
 }
 

@@ -1,4 +1,4 @@
-//! The key and value on each line.
+//! Splits a line of opensm.conf into its key and value, and joins them again.
 
 use crate::files::BYTE_ORDER_MARK;
 
@@ -22,7 +22,7 @@ impl<'a> Entry<'a> {
         Some(Self { key, value: value(rest.strip_prefix('=').unwrap_or(rest)) })
     }
 
-    /// Whether OpenSM finds this entry in `line`. It knows no `=`, no byte-order mark and no `#` between quotes.
+    /// Whether OpenSM finds this entry in `line`. OpenSM accepts no `=`, no byte-order mark and no `#` between quotes.
     pub(super) fn is_same_for_opensm(self, line: &str) -> bool {
         let line = without_comment(line).trim_ascii();
         let (key, rest) = line.split_once([' ', '\t']).unwrap_or((line, ""));

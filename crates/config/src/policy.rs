@@ -1,10 +1,6 @@
-//! What the files beside opensm.conf say.
-
-mod load;
+//! The contents of the policy files: partitions, the QoS policy, prefix routes and node names.
 
 use std::path::PathBuf;
-
-pub(crate) use load::Loader;
 
 use crate::{NodeNames, Partitions, PrefixRoutes, QosPolicy};
 

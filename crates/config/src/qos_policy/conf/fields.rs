@@ -1,11 +1,11 @@
 //! Reads the values of a block's fields.
 
 use super::super::ranges::{Kind, Ranges};
-use super::super::units::{self, MtuInBytes, RateInGigabits};
 use super::super::values::{List, Value};
 use super::grammar::Block;
 use super::statements::{entries, without_quotes};
 use crate::syntax::parse_integer;
+use crate::units::{self, MtuInBytes, RateInGigabits};
 use crate::{ConfigError, Source};
 
 #[derive(Clone, Copy)]
@@ -45,7 +45,7 @@ pub fn read<T: Value>(source: Source<'_>, line: usize, text: &str) -> Result<T, 
     T::read(&without_quotes(text)).map_err(|problem| source.error(line, problem))
 }
 
-/// In this form of the policy, it is a code.
+/// qos-policy.conf gives an MTU as its code.
 impl Value for MtuInBytes {
     fn parse(text: &str) -> Option<Self> {
         units::mtu_of_code(parse_integer(text)?).map(Self)
@@ -55,7 +55,7 @@ impl Value for MtuInBytes {
     }
 }
 
-/// In this form of the policy, it is a code.
+/// qos-policy.conf gives a rate as its code.
 impl Value for RateInGigabits {
     fn parse(text: &str) -> Option<Self> {
         units::rate_of_code(parse_integer(text)?).map(Self)

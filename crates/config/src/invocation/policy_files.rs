@@ -3,23 +3,23 @@
 use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 
-use crate::files::{Finder, MAX_POLICY_BYTES, TextFile};
+use crate::files::{FileFinder, MAX_POLICY_BYTES, TextFile};
 use crate::yaml::{self, Document};
 use crate::{ConfigError, Invocation, Loaded, NodeNames, Partitions, PrefixRoutes, QosPolicy, Settings};
 
 struct PolicyFile {
-    /// The setting that names it.
+    /// The setting that names the file.
     key: &'static str,
     path: fn(&Settings) -> Option<&Path>,
-    /// In each of the default folders.
+    /// The file's name in the default folders.
     default_name: Option<&'static str>,
-    /// What holds without it.
+    /// What applies without the file, for the notice.
     otherwise: &'static str,
 }
 
 const PARTITIONS: PolicyFile = PolicyFile {
     key: "partition_config_file",
-    // OpenSM takes (null) for the default here, and a fabric must not be open because we do not.
+    // OpenSM reads (null) as the default path. Reading it as "no file" would open the fabric.
     path: |settings| settings.partition_config_file.as_deref().or(Some(Path::new("/etc/opensm/partitions.conf"))),
     default_name: Some("partitions.conf"),
     otherwise: "every port is a full member of the default partition",
@@ -43,15 +43,15 @@ const NODE_NAMES: PolicyFile = PolicyFile {
     otherwise: "nodes go by their own descriptions",
 };
 
-pub(crate) struct Loader<'a> {
+pub(crate) struct PolicyLoader<'a> {
     pub(crate) invocation: &'a Invocation,
-    pub(crate) finder: Finder<'a>,
+    pub(crate) finder: FileFinder<'a>,
     pub(crate) loaded: Loaded,
-    /// The file of the settings, if it is YAML. Its sections are in `loaded` already.
+    /// The settings file, if it is YAML. `loaded` already holds its sections.
     pub(crate) yaml: Option<Document>,
 }
 
-impl Loader<'_> {
+impl PolicyLoader<'_> {
     pub(crate) fn load(mut self) -> Result<Loaded, ConfigError> {
         self.load_partitions()?;
         self.load_qos()?;
@@ -80,7 +80,7 @@ impl Loader<'_> {
                 ));
             }
         }
-        // OpenSM's -c writes the default name, in the folder that it was built for. Any other was meant to isolate.
+        // OpenSM's -c always writes the default file name. Any other name shows that the operator wants partitions.
         let is_chosen = |path: &&Path| {
             self.invocation.has_flag_for(PARTITIONS.key) || path.file_name() != PARTITIONS.default_name.map(OsStr::new)
         };
@@ -116,8 +116,8 @@ impl Loader<'_> {
         Ok(())
     }
 
-    /// Whether a section of the YAML file takes the place of `file`. To name a file as well is an error, since we
-    /// cannot know which of the two is the one that is kept up.
+    /// Whether a section of the YAML file replaces `file`. Naming a file as well is an error, because we cannot know
+    /// which of the two the operator maintains.
     fn is_inline(&mut self, section: &str, file: &PolicyFile) -> Result<bool, ConfigError> {
         let Some(yaml) = self.yaml.as_ref().filter(|yaml| yaml.has(section)) else { return Ok(false) };
         let Some(path) = (file.path)(&self.loaded.settings) else { return Ok(true) };
@@ -132,7 +132,7 @@ impl Loader<'_> {
         Ok(true)
     }
 
-    /// A file that a flag names must exist. One that opensm.conf names need not, since OpenSM's `-c` names them all.
+    /// A file named by a flag must exist. A file named by opensm.conf need not, because OpenSM's `-c` names them all.
     fn read(&mut self, file: &PolicyFile) -> Result<Option<TextFile>, ConfigError> {
         let Some(path) = (file.path)(&self.loaded.settings) else { return Ok(None) };
         if self.invocation.has_flag_for(file.key) {

@@ -1,4 +1,4 @@
-//! The keywords and values of partitions.conf. An error is the problem, in words.
+//! Parses the keywords and values of partitions.conf. Errors are messages without a location.
 
 use std::net::Ipv6Addr;
 use std::ops::RangeInclusive;
@@ -7,9 +7,9 @@ use weft_mad::{Gid, Guid, PKey, QKey, Scope, ServiceLevel};
 
 use crate::error::quoted;
 use crate::partitions::rule::{GroupFlags, Membership, Ports};
-use crate::qos_policy::units;
 use crate::spelling::suggestion;
 use crate::syntax::{Bool, MAX_U8, MAX_U16, MAX_U32, Syntax, parse_plain_integer};
+use crate::units;
 
 /// `WORD` or `WORD=VALUE`.
 #[derive(Clone, Copy)]
@@ -30,7 +30,7 @@ impl<'a> Pair<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Flag {
+pub(super) enum PartitionFlag {
     Ipoib,
     Indx0,
     Defmember,
@@ -58,7 +58,7 @@ const GROUP_FLAGS: [(&str, GroupFlag); 7] = [
     ("FlowLabel", GroupFlag::FlowLabel),
 ];
 
-/// The keyword that is `word`, or else the only one that starts with it.
+/// The keyword that equals `word`, or else the only keyword that starts with `word`.
 fn keyword<T: Copy>(word: &str, keywords: &[(&str, T)]) -> Option<T> {
     let mut started = keywords.iter().filter(|(keyword, _)| keyword.starts_with(word));
     let only = started.next().filter(|_| started.next().is_none());
@@ -70,15 +70,15 @@ fn unknown<T>(kind: &str, word: &str, keywords: &[(&str, T)]) -> String {
     format!("unknown {kind} {}; expected {}{}", quoted(word), names.join(", "), suggestion(word, &names))
 }
 
-pub(super) fn partition_flag(Pair { word, value }: Pair) -> Result<Flag, String> {
-    let mut flags = vec![("ipoib", Flag::Ipoib), ("defmember", Flag::Defmember)];
-    flags.extend(GROUP_FLAGS.map(|(name, flag)| (name, Flag::Group(flag))));
-    // OpenSM takes no abbreviation of this one.
-    let flag = if word == "indx0" { Some(Flag::Indx0) } else { keyword(word, &flags) };
-    flags.push(("indx0", Flag::Indx0));
+pub(super) fn partition_flag(Pair { word, value }: Pair) -> Result<PartitionFlag, String> {
+    let mut flags = vec![("ipoib", PartitionFlag::Ipoib), ("defmember", PartitionFlag::Defmember)];
+    flags.extend(GROUP_FLAGS.map(|(name, flag)| (name, PartitionFlag::Group(flag))));
+    // OpenSM accepts no abbreviation of indx0.
+    let flag = if word == "indx0" { Some(PartitionFlag::Indx0) } else { keyword(word, &flags) };
+    flags.push(("indx0", PartitionFlag::Indx0));
     match (flag.ok_or_else(|| unknown("flag", word, &flags))?, value) {
-        // OpenSM would turn it on even so.
-        (Flag::Ipoib | Flag::Indx0, Some(value)) if Bool.parse(value, &false) != Some(true) => {
+        // OpenSM would turn the flag on whatever its value.
+        (PartitionFlag::Ipoib | PartitionFlag::Indx0, Some(value)) if Bool.parse(value, &false) != Some(true) => {
             Err(format!("the flag {word} takes no value; to turn it off, leave it out"))
         }
         (flag, _) => Ok(flag),
@@ -122,7 +122,7 @@ fn number(name: &str, text: &str, range: RangeInclusive<u64>) -> Result<u64, Str
     })
 }
 
-/// Without the top bit, which a definition may have but which gives no membership.
+/// Clears the top bit, which a definition may set but which gives no membership.
 pub(crate) fn pkey(text: &str) -> Result<PKey, String> {
     Ok(PKey(PKey(number("P_Key", text, 0..=MAX_U16)? as u16).partition()))
 }
@@ -138,7 +138,7 @@ pub(super) fn ports(word: &str) -> Result<Option<Ports>, String> {
     }
     let mut keywords = Ports::KEYWORDS.map(|(name, ports)| (name, Some(ports))).to_vec();
     keywords.push(("NONE", None));
-    // What starts ALL starts the longer ones too, and means ALL.
+    // A prefix of ALL is also a prefix of ALL_CAS and the others, but means ALL.
     let word_in_full = if !word.is_empty() && "ALL".starts_with(word) { "ALL" } else { word };
     keyword(word_in_full, &keywords).ok_or_else(|| {
         let names: Vec<_> = keywords.iter().map(|&(name, _)| name).collect();

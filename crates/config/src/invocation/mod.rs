@@ -1,12 +1,16 @@
-//! What the command line asked for, and the settings that result from it and the file.
+//! Loads the configuration that a command line asks for: the settings file, the flags on top, and the policy files.
+
+mod overrides;
+mod policy_files;
 
 use std::path::{Path, PathBuf};
 
-use crate::command_line::Override;
-use crate::files::{DEFAULT_FOLDERS, Finder, MAX_CONF_BYTES, TextFile};
-use crate::policy::Loader;
+pub(crate) use overrides::Override;
+use policy_files::PolicyLoader;
+
+use crate::files::{DEFAULT_FOLDERS, FileFinder, MAX_CONF_BYTES, TextFile};
 use crate::yaml::Document;
-use crate::{ConfigError, MAX_YAML_BYTES, Policy, Settings, conf_file, is_yaml};
+use crate::{ConfigError, Loaded, MAX_YAML_BYTES, Policy, conf_file, is_yaml};
 
 /// The fabric that `--simulate` runs on.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,7 +19,7 @@ pub enum Simulate {
     File(PathBuf),
 }
 
-/// A command line that has been checked.
+/// A valid command line.
 #[derive(Clone, Debug, Default)]
 pub struct Invocation {
     pub once: bool,
@@ -23,27 +27,9 @@ pub struct Invocation {
     pub simulate: Option<Simulate>,
     pub create_config: Option<PathBuf>,
     pub(crate) config: Option<PathBuf>,
-    /// In the order given, which matters because `-v` builds on what came before.
+    /// In command-line order, because `-v` builds on the log mask before it.
     pub(crate) overrides: Vec<Override>,
     pub(crate) notices: Vec<String>,
-}
-
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Loaded {
-    pub settings: Settings,
-    pub policy: Policy,
-    /// The keys of opensm.conf that are no settings of ours, with their values.
-    pub unknown: Vec<(String, String)>,
-    /// Lines for the log.
-    pub notices: Vec<String>,
-}
-
-impl Loaded {
-    /// Adds the notices that depend on the final values.
-    pub(crate) fn finish(mut self) -> Self {
-        self.notices.extend(self.settings.inert_notices());
-        self
-    }
 }
 
 impl Invocation {
@@ -52,12 +38,12 @@ impl Invocation {
         self.reload(&Policy::default())
     }
 
-    /// As [`Self::load`], but a file that has gone, or partitions that have, are an error. An editor may be saving.
+    /// Like [`Self::load`], but fails if a file or the partitions have disappeared, as while an editor is saving.
     pub fn reload(&self, in_force: &Policy) -> Result<Loaded, ConfigError> {
         self.load_from(&DEFAULT_FOLDERS.map(Path::new), in_force)
     }
 
-    /// As [`Self::load`], without the policy files. The policy is what a YAML file holds itself.
+    /// Like [`Self::load`], but reads no policy file. The policy holds only the sections of a YAML file.
     pub fn load_settings(&self) -> Result<Loaded, ConfigError> {
         let default_folders = DEFAULT_FOLDERS.map(Path::new);
         let mut finder = self.finder(&default_folders, &[]);
@@ -71,8 +57,8 @@ impl Invocation {
         self.config.as_deref()
     }
 
-    /// Whether a flag gives this path. Such a file must exist, where one that only opensm.conf names need not.
-    pub fn names(&self, path: &Path) -> bool {
+    /// Whether a flag gives this path. A file named by a flag must exist; one named only by opensm.conf need not.
+    pub fn has_flag_with_path(&self, path: &Path) -> bool {
         self.overrides.iter().any(|change| match change {
             Override::Value(row, source) => row.field.format(source).iter().any(|text| Path::new(text) == path),
             _ => false,
@@ -83,21 +69,21 @@ impl Invocation {
         self.overrides.iter().any(|change| matches!(change, Override::Value(row, _) if row.key == key))
     }
 
-    fn finder<'a>(&self, default_folders: &'a [&'a Path], in_force: &'a [PathBuf]) -> Finder<'a> {
-        Finder { default_folders, is_simulation: self.simulate.is_some(), in_force, found: Vec::new() }
+    fn finder<'a>(&self, default_folders: &'a [&'a Path], in_force: &'a [PathBuf]) -> FileFinder<'a> {
+        FileFinder { default_folders, is_simulation: self.simulate.is_some(), in_force, found: Vec::new() }
     }
 
     fn load_from(&self, default_folders: &[&Path], in_force: &Policy) -> Result<Loaded, ConfigError> {
         let mut finder = self.finder(default_folders, &in_force.found_files);
         let (loaded, yaml) = self.read_settings(&mut finder)?;
-        let loaded = Loader { invocation: self, finder, loaded, yaml }.load()?;
+        let loaded = PolicyLoader { invocation: self, finder, loaded, yaml }.load()?;
         if loaded.policy.partitions.is_open() && !in_force.partitions.is_open() {
             return Err(ConfigError::WouldOpen);
         }
         Ok(loaded)
     }
 
-    fn read_settings(&self, finder: &mut Finder) -> Result<(Loaded, Option<Document>), ConfigError> {
+    fn read_settings(&self, finder: &mut FileFinder) -> Result<(Loaded, Option<Document>), ConfigError> {
         let (mut loaded, yaml) = match &self.config {
             Some(path) if is_yaml(path) => {
                 Document::read(TextFile::read(path, MAX_YAML_BYTES)?).map(|(loaded, yaml)| (loaded, Some(yaml)))?
@@ -126,9 +112,9 @@ mod tests {
     use super::*;
 
     /// Stand-ins for the default folders.
-    struct Host([TempDir; 2]);
+    struct DefaultFolders([TempDir; 2]);
 
-    impl Host {
+    impl DefaultFolders {
         fn new() -> Self {
             Self([(); 2].map(|()| tempfile::tempdir().unwrap()))
         }
@@ -144,9 +130,9 @@ mod tests {
 
     #[test]
     fn the_first_default_file_that_exists_is_read_except_in_a_simulation() {
-        let host = Host::new();
-        let [first, second] = host.paths("opensm.conf");
-        let priority = |simulate| host.load(simulate, &Policy::default()).map(|loaded| loaded.settings.sm_priority);
+        let folders = DefaultFolders::new();
+        let [first, second] = folders.paths("opensm.conf");
+        let priority = |simulate| folders.load(simulate, &Policy::default()).map(|loaded| loaded.settings.sm_priority);
         assert_eq!(priority(None).unwrap(), Priority(0));
         fs::write(&second, "sm_priority 2").unwrap();
         assert_eq!(priority(None).unwrap(), Priority(2));
@@ -162,10 +148,10 @@ mod tests {
     #[test]
     fn policy_files_are_found_in_the_same_way_even_if_the_key_is_unset() {
         for conf in ["", "partition_config_file (null)", "partition_config_file /etc/opensm/partitions.conf"] {
-            let host = Host::new();
-            fs::write(&host.paths("opensm.conf")[0], conf).unwrap();
-            let [first, second] = host.paths("partitions.conf");
-            let load = |simulate| host.load(simulate, &Policy::default()).unwrap();
+            let folders = DefaultFolders::new();
+            fs::write(&folders.paths("opensm.conf")[0], conf).unwrap();
+            let [first, second] = folders.paths("partitions.conf");
+            let load = |simulate| folders.load(simulate, &Policy::default()).unwrap();
             assert!(load(None).policy.partitions.is_open() && load(None).notices.is_empty());
             fs::write(second, "second=2 : ALL;").unwrap();
             assert!(load(None).policy.partitions.pkey_named("second").is_some());
@@ -178,12 +164,14 @@ mod tests {
     #[test]
     fn a_reload_does_not_fall_back_on_the_other_folder() {
         for (name, text) in [("opensm.conf", "lmc 1"), ("partitions.conf", "a=1 : ALL;")] {
-            let host = Host::new();
-            let paths = host.paths(name);
-            paths.iter().for_each(|path| fs::write(path, text).unwrap());
-            let in_force = host.load(None, &Policy::default()).unwrap().policy;
+            let folders = DefaultFolders::new();
+            let paths = folders.paths(name);
+            for path in &paths {
+                fs::write(path, text).unwrap();
+            }
+            let in_force = folders.load(None, &Policy::default()).unwrap().policy;
             fs::remove_file(&paths[0]).unwrap();
-            assert!(matches!(host.load(None, &in_force), Err(ConfigError::Vanished { path }) if path == paths[0]));
+            assert!(matches!(folders.load(None, &in_force), Err(ConfigError::Vanished { path }) if path == paths[0]));
         }
     }
 }
