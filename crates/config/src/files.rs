@@ -1,4 +1,4 @@
-//! Finds and reads the files of a configuration, each within its limit and however it was saved.
+//! Finds and reads the files of a configuration, each within its size limit.
 
 use std::fs::File;
 use std::io::{ErrorKind, Read};
@@ -11,7 +11,7 @@ pub(crate) const DEFAULT_FOLDERS: [&str; 2] = ["/etc/opensm", "/etc/rdma"];
 
 /// The size of the largest opensm.conf that is read.
 pub const MAX_CONF_BYTES: usize = 1 << 20;
-/// The same for each of the other files, which may list every port of a subnet many times.
+/// The size of the largest policy file, which may list every port of a subnet many times.
 pub const MAX_POLICY_BYTES: usize = 16 << 20;
 
 pub(crate) const BYTE_ORDER_MARK: char = '\u{feff}';
@@ -19,7 +19,9 @@ pub(crate) const BYTE_ORDER_MARK: char = '\u{feff}';
 pub(crate) struct TextFile {
     pub(crate) path: PathBuf,
     text: String,
-    /// It has neither a byte-order mark nor carriage returns, which OpenSM takes for text.
+    /// OpenSM reads the mark as part of the first word.
+    pub(crate) starts_with_byte_order_mark: bool,
+    /// True if the file has neither a byte-order mark nor carriage returns, both of which OpenSM misreads.
     pub(crate) is_plain: bool,
 }
 
@@ -32,41 +34,30 @@ impl TextFile {
         Self::decode(path, &bytes, limit)
     }
 
-    /// UTF-8, or UTF-16 after its byte-order mark. A byte that is neither becomes U+FFFD, which is harmless in a
-    /// comment and invalid in a value.
     pub(crate) fn decode(path: &Path, bytes: &[u8], limit: usize) -> Result<Self, ConfigError> {
         if bytes.len() > limit {
             return Err(ConfigError::TooLarge { path: path.into(), limit });
         }
-        let utf16 = |unit: fn([u8; 2]) -> u16| {
-            String::from_utf16_lossy(&bytes.as_chunks().0.iter().copied().map(unit).collect::<Vec<_>>())
-        };
-        let text = match bytes {
-            [0xff, 0xfe, ..] => utf16(u16::from_le_bytes),
-            [0xfe, 0xff, ..] => utf16(u16::from_be_bytes),
-            _ => String::from_utf8_lossy(bytes).into_owned(),
-        };
-        let is_plain = !text.contains(['\r', BYTE_ORDER_MARK]);
+        let text = weft_text::decode(bytes);
+        // Decoding drops the mark, and so changes the first byte.
+        let starts_with_byte_order_mark = bytes.first() != text.as_bytes().first();
+        let is_plain = !starts_with_byte_order_mark && !text.contains(['\r', BYTE_ORDER_MARK]);
         let text = text.replace("\r\n", "\n").replace('\r', "\n");
         match text.lines().position(|line| line.contains('\0')) {
             Some(index) => Err(ConfigError::NotText { path: path.into(), line: index + 1 }),
-            None => Ok(Self { path: path.into(), text, is_plain }),
+            None => Ok(Self { path: path.into(), text, starts_with_byte_order_mark, is_plain }),
         }
     }
 
     pub(crate) fn source(&self) -> Source<'_> {
-        Source { path: &self.path, text: self.text.trim_start_matches(BYTE_ORDER_MARK) }
-    }
-
-    pub(crate) fn with_byte_order_mark(&self) -> &str {
-        &self.text
+        Source { path: &self.path, text: &self.text }
     }
 }
 
 /// Reads the files that need not exist.
 pub(crate) struct FileFinder<'a> {
     pub(crate) default_folders: &'a [&'a Path],
-    /// The host's files describe a real fabric, and name the real log.
+    /// A simulation skips the default folders: their files describe a real fabric and name the real log.
     pub(crate) is_simulation: bool,
     /// The files of the configuration in force, which must not go missing.
     pub(crate) in_force: &'a [PathBuf],
@@ -78,7 +69,7 @@ impl FileFinder<'_> {
         self.default_folders.iter().map(|folder| folder.join(name)).collect()
     }
 
-    /// The first of these default paths that has a file.
+    /// Reads the first of `paths` that exists.
     pub(crate) fn read_default(&mut self, paths: &[PathBuf], limit: usize) -> Result<Option<TextFile>, ConfigError> {
         let paths = if self.is_simulation { &[] } else { paths };
         paths.iter().find_map(|path| self.read(path, limit).transpose()).transpose()

@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use weft_mad::Guid;
+use weft_text::parse_unambiguous_integer;
 
 use crate::error::quoted;
 use crate::source::Notices;
-use crate::syntax::parse_plain_integer;
 use crate::{ConfigError, Source};
 
 const MAX_NAME_BYTES: usize = 255;
@@ -26,7 +26,7 @@ impl NodeNames {
                 continue;
             }
             let (guid, rest) = text.split_at(text.find(|c: char| c.is_whitespace() || c == '#').unwrap_or(text.len()));
-            let Some(guid) = parse_plain_integer(guid).map(Guid) else {
+            let Some(guid) = parse_unambiguous_integer(guid).map(Guid) else {
                 let expected = "0x and up to 16 hexadecimal digits, a space and the name between double quotes";
                 return Err(source.error(line, format!("invalid node GUID {}; expected {expected}", quoted(guid))));
             };

@@ -1,9 +1,8 @@
 //! prefix-routes.conf: which router leads to each foreign subnet.
 
 use weft_mad::{Guid, SubnetPrefix};
-use weft_text::parse_digits;
+use weft_text::{parse_digits, strip_hex_prefix};
 
-use crate::syntax::strip_hex_prefix;
 use crate::units::invalid;
 use crate::{ConfigError, Source};
 

@@ -5,7 +5,6 @@ use std::path::Path;
 
 use crate::ConfigError;
 use crate::error::quoted;
-use crate::files::BYTE_ORDER_MARK;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Source<'a> {
@@ -15,14 +14,14 @@ pub struct Source<'a> {
 }
 
 impl<'a> Source<'a> {
-    /// The numbered lines. In files that were concatenated, any line may start with a byte-order mark.
+    /// The numbered lines.
     pub(crate) fn lines(&self) -> impl Iterator<Item = (usize, &'a str)> + use<'a> {
-        (1..).zip(self.text.lines().map(|line| line.trim_start_matches(BYTE_ORDER_MARK)))
+        (1..).zip(weft_text::lines(self.text))
     }
 
     /// Lines count from 1.
     pub fn error(&self, line: usize, problem: impl Into<String>) -> ConfigError {
-        let text = quoted(self.text.lines().nth(line.saturating_sub(1)).unwrap_or_default().trim());
+        let text = quoted(weft_text::lines(self.text).nth(line.saturating_sub(1)).unwrap_or_default().trim());
         ConfigError::BadText { path: self.path.into(), line, text, problem: problem.into() }
     }
 }

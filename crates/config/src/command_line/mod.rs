@@ -13,11 +13,12 @@ use clap::ArgMatches;
 pub use options::command;
 use options::{Action, CliOption, DEBUG_KEYS, OPTIONS};
 use values::parse_value;
+use weft_text::parse_integer;
 
 use crate::error::quoted;
 use crate::invocation::Override;
 use crate::settings::{Radix, ValueSource, find_row};
-use crate::syntax::{TRUE, parse_integer};
+use crate::syntax::TRUE;
 use crate::{ConfigError, Invocation, Simulate};
 
 #[derive(Clone, Debug)]

@@ -1,9 +1,10 @@
 //! Parses the value of a flag that sets a key.
 
+use weft_text::strip_hex_prefix;
+
 use super::options::{Arity, CliOption, by_short};
 use crate::invocation::Override;
 use crate::settings::{FILE, Radix, Row};
-use crate::syntax::strip_hex_prefix;
 use crate::{ConfigError, Settings};
 
 pub(super) fn parse_value(

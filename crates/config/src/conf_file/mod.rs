@@ -23,7 +23,7 @@ pub(crate) fn parse(file: &TextFile) -> Result<Loaded, ConfigError> {
     let mut settings = Settings::default();
     let mut warnings = Warnings::default();
     let mut unknown = Vec::new();
-    for (line, text) in (1..).zip(file.with_byte_order_mark().lines()) {
+    for (line, text) in (1..).zip(file.source().text.lines()) {
         let Some(entry) = Entry::parse(text) else { continue };
         let Some(row) = find_row(entry.key) else {
             // An unknown-key warning would show the secret, and the daemon would then remove the M_Key from the ports.
@@ -41,7 +41,8 @@ pub(crate) fn parse(file: &TextFile) -> Result<Loaded, ConfigError> {
             key: row.key,
             problem: row.invalid_value(entry.value),
         })?;
-        if let Some(advice) = advice_for_opensm(row, entry, text) {
+        let is_after_mark = line == 1 && file.starts_with_byte_order_mark;
+        if let Some(advice) = advice_for_opensm(row, entry, text, is_after_mark) {
             warnings.misread_by_opensm.push((line, advice));
         }
     }
@@ -54,10 +55,10 @@ fn is_joined_to_its_secret(row: &Row, word: &str) -> bool {
 }
 
 /// How to rewrite a valid line that OpenSM would read differently. A site may share the file with OpenSM, or go back.
-fn advice_for_opensm(row: &Row, entry: Entry, line: &str) -> Option<String> {
+fn advice_for_opensm(row: &Row, entry: Entry, line: &str, is_after_mark: bool) -> Option<String> {
     match row.field.opensm_spelling(entry.value) {
         Some(spelling) => Some(format!("`{} {spelling}`", entry.key)),
-        None if entry.is_same_for_opensm(line) => None,
+        None if !is_after_mark && entry.is_same_for_opensm(line) => None,
         None if entry.value.contains('#') => Some("a value without `#`".to_owned()),
         None => Some(format!("`{} VALUE`, with nothing before the key and only spaces after it", entry.key)),
     }

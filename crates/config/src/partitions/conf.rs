@@ -26,7 +26,7 @@ impl Partitions {
         let mut warnings = Notices::new(source.path);
         let mut builder = PartitionsBuilder::new();
         let mut close = |OpenRule { line, rule, .. }, warnings: &mut Notices| {
-            builder.add(rule, &mut |warn| warnings.on_line(line, warn)).map_err(|problem| error(line, problem))
+            builder.add(rule, &mut |warning| warnings.on_line(line, warning)).map_err(|problem| error(line, problem))
         };
 
         let mut open = None;
@@ -47,7 +47,7 @@ impl Partitions {
             close(rule, &mut warnings)?;
         }
 
-        let partitions = builder.finish(&mut |warn| warnings.on_file(warn));
+        let partitions = builder.finish(&mut |warning| warnings.on_file(warning));
         if partitions.is_open() {
             warnings.on_file("defines no partition, so every port is a full member of the default partition");
         }

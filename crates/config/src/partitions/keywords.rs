@@ -4,11 +4,12 @@ use std::net::Ipv6Addr;
 use std::ops::RangeInclusive;
 
 use weft_mad::{Gid, Guid, PKey, QKey, Scope, ServiceLevel};
+use weft_text::parse_unambiguous_integer;
 
 use crate::error::quoted;
 use crate::partitions::rule::{GroupFlags, Membership, Ports};
 use crate::spelling::suggestion;
-use crate::syntax::{Bool, MAX_U8, MAX_U16, MAX_U32, Syntax, parse_plain_integer};
+use crate::syntax::{Bool, MAX_U8, MAX_U16, MAX_U32, Syntax};
 use crate::units;
 
 /// `WORD` or `WORD=VALUE`.
@@ -93,7 +94,7 @@ pub(super) fn group_flag(word: &str) -> Result<GroupFlag, String> {
 impl GroupFlag {
     /// `name` is the flag as the file spells it.
     pub(crate) fn set(self, flags: &mut GroupFlags, name: &str, text: &str) -> Result<(), String> {
-        let code = parse_plain_integer(text);
+        let code = parse_unambiguous_integer(text);
         let no_code = |codes| format!("invalid {name} {}; expected a code, {codes}", quoted(text));
         match self {
             Self::Mtu => flags.mtu = code.and_then(units::mtu_of_code).ok_or_else(|| no_code(units::mtu_codes()))?,
@@ -114,7 +115,7 @@ impl GroupFlag {
 }
 
 fn number(name: &str, text: &str, range: RangeInclusive<u64>) -> Result<u64, String> {
-    parse_plain_integer(text).filter(|number| range.contains(number)).ok_or_else(|| {
+    parse_unambiguous_integer(text).filter(|number| range.contains(number)).ok_or_else(|| {
         let (min, max) = range.into_inner();
         let max = if max > MAX_U8 { format!("{max:#x}") } else { max.to_string() };
         let form = if text.starts_with('0') { ", in decimal without a leading 0 or after 0x" } else { "" };
@@ -133,7 +134,7 @@ pub(super) fn membership(word: &str) -> Result<Membership, String> {
 
 /// `None` for NONE.
 pub(super) fn ports(word: &str) -> Result<Option<Ports>, String> {
-    if let Some(guid) = parse_plain_integer(word).filter(|&guid| guid != 0) {
+    if let Some(guid) = parse_unambiguous_integer(word).filter(|&guid| guid != 0) {
         return Ok(Some(Ports::One(Guid(guid))));
     }
     let mut keywords = Ports::KEYWORDS.map(|(name, ports)| (name, Some(ports))).to_vec();

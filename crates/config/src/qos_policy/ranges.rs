@@ -5,9 +5,9 @@ use std::marker::PhantomData;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use weft_mad::PKey;
+use weft_text::parse_integer;
 
 use super::values::{List, Value};
-use crate::syntax::parse_integer;
 use crate::units::from_scalar;
 
 /// What the numbers stand for.

@@ -8,8 +8,8 @@ use serde::de::value::{StrDeserializer, U64Deserializer};
 use serde::de::{Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer, Serialize};
 use weft_mad::PortNum;
+use weft_text::parse_integer;
 
-use crate::syntax::parse_integer;
 use crate::units::{from_scalar, invalid};
 
 pub trait Value: Sized {

@@ -1,8 +1,9 @@
 //! Lists and tables: GUIDs, routing engines, QoS and congestion control.
 
 use weft_mad::Guid;
+use weft_text::strip_hex_prefix;
 
-use super::{Form, Number, Numeric, Syntax, UNSET, hex, is_printable, is_unset, number, strip_hex_prefix};
+use super::{Form, Number, Numeric, Syntax, UNSET, hex, is_printable, is_unset, number};
 use crate::{CctEntry, VlWeight};
 
 const SL_COUNT: usize = 16;

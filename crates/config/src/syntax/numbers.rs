@@ -5,6 +5,7 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use weft_mad::{Guid, Key, Lmc, Priority, ServiceLevel, SubnetPrefix, VirtualLanes};
+use weft_text::{parse_integer, strip_hex_prefix};
 
 use super::{Form, Syntax, UNSET};
 use crate::{LogMask, PortMask, SmpWindow};
@@ -12,26 +13,6 @@ use crate::{LogMask, PortMask, SmpWindow};
 pub(crate) const MAX_U8: u64 = u8::MAX as u64;
 pub(crate) const MAX_U16: u64 = u16::MAX as u64;
 pub(crate) const MAX_U32: u64 = u32::MAX as u64;
-
-pub(crate) fn strip_hex_prefix(text: &str) -> Option<&str> {
-    text.strip_prefix("0x").or_else(|| text.strip_prefix("0X"))
-}
-
-/// Hexadecimal after `0x`, octal after `0`, otherwise decimal.
-pub(crate) fn parse_integer(text: &str) -> Option<u64> {
-    let text = text.strip_prefix('+').unwrap_or(text);
-    let (digits, radix) = match strip_hex_prefix(text) {
-        Some(digits) => (digits, 16),
-        None if text.starts_with('0') => (text, 8),
-        None => (text, 10),
-    };
-    u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))
-}
-
-/// As [`parse_integer`], but not where octal makes a difference: who writes `0100` seldom means 64.
-pub(crate) fn parse_plain_integer(text: &str) -> Option<u64> {
-    parse_integer(text).filter(|&number| text.contains(['x', 'X']) || text.parse() == Ok(number))
-}
 
 /// A value that one number stands for.
 pub(crate) trait Numeric: Sized {

@@ -7,9 +7,9 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use serde::de::{DeserializeSeed, Deserializer, EnumAccess, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use weft_text::{parse_integer, parse_unambiguous_integer};
 
 use super::tree::{Fault, Node, Value};
-use crate::syntax::{parse_integer, parse_plain_integer};
 
 const MAX_DEPTH: usize = 16;
 /// With each alias counted as what it stands for.
@@ -222,7 +222,7 @@ impl<'de> Visitor<'de> for Fill<'_, '_> {
         let offset = text.as_ptr().addr().checked_sub(file.as_ptr().addr());
         if let Some(before) = offset.and_then(|offset| file.get(..offset)) {
             *line = starts.partition_point(|&start| start <= before.len());
-            if !before.ends_with(['"', '\'']) && parse_integer(text) != parse_plain_integer(text) {
+            if !before.ends_with(['"', '\'']) && parse_integer(text) != parse_unambiguous_integer(text) {
                 return refuse(
                     "a leading 0 is octal to some and decimal to others; drop it, or write 0x for hexadecimal",
                 );

@@ -1,6 +1,7 @@
 //! The `partitions` section: one item for each definition, which add up as in partitions.conf.
 
 use weft_mad::{Guid, PKey};
+use weft_text::parse_unambiguous_integer;
 
 use super::tree::{Fault, Node};
 use super::write::Item;
@@ -10,7 +11,6 @@ use crate::partitions::keywords::{self, GroupFlag};
 use crate::partitions::rule::{GroupFlags, Membership, Ports, Rule};
 use crate::source::Notices;
 use crate::spelling::suggestion;
-use crate::syntax::parse_plain_integer;
 use crate::{Partitions, units};
 
 const RULE_KEYS: [&str; 6] = ["name", "pkey", "indx0", "ipoib", "members", "groups"];
@@ -85,7 +85,7 @@ fn pkey(text: &str) -> Result<PKey, String> {
 }
 
 fn ports(text: &str) -> Result<Ports, String> {
-    let guid = parse_plain_integer(text).filter(|&guid| guid != 0).map(|guid| Ports::One(Guid(guid)));
+    let guid = parse_unambiguous_integer(text).filter(|&guid| guid != 0).map(|guid| Ports::One(Guid(guid)));
     let kind = || Ports::KEYWORDS.iter().find(|(word, _)| word.eq_ignore_ascii_case(text)).map(|&(_, ports)| ports);
     guid.or_else(kind).ok_or_else(|| {
         let words = Ports::KEYWORDS.map(|(word, _)| word.to_lowercase());

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use weft_mad::VirtualLanes;
+use weft_text::{parse_integer, parse_unambiguous_integer, strip_hex_prefix};
 
 use super::tree::{Fault, Node, Value};
 use super::write::{Item, indented, spell};
@@ -10,7 +11,7 @@ use super::{PARTITIONS, QOS_POLICY, SettingsShown};
 use crate::conf_file::Warnings;
 use crate::settings::{ROWS, Row, find_row};
 use crate::spelling::nearest;
-use crate::syntax::{Form, TRUE, UNSET, parse_integer, parse_plain_integer, strip_hex_prefix};
+use crate::syntax::{Form, TRUE, UNSET};
 use crate::{Settings, units};
 
 /// In microseconds, from the largest down.
@@ -61,7 +62,7 @@ fn refuse_if_doubtful(key: &Node, value: &Node) -> Result<(), Fault> {
 
 /// The values of the lines that opensm.conf would have.
 fn conf_spelling(form: Form, node: &Node) -> Option<Vec<String>> {
-    let number = |node: &Node| parse_plain_integer(node.text()?);
+    let number = |node: &Node| parse_unambiguous_integer(node.text()?);
     let list = |entry: &dyn Fn(&Node) -> Option<String>| {
         Some(node.flattened().into_iter().map(entry).collect::<Option<Vec<_>>>()?.join(","))
     };
@@ -72,7 +73,7 @@ fn conf_spelling(form: Form, node: &Node) -> Option<Vec<String>> {
         }
         (Form::Numbers, _) => list(&|entry| Some(format!("{:#x}", number(entry)?)))?,
         (Form::Texts, _) => list(&|entry| entry.text().map(str::to_owned))?,
-        (Form::Number, Value::Text(text)) if parse_integer(text) == parse_plain_integer(text) => text.clone(),
+        (Form::Number, Value::Text(text)) if parse_integer(text) == parse_unambiguous_integer(text) => text.clone(),
         (Form::Boolean | Form::Choice | Form::Text, Value::Text(text)) => text.clone(),
         (Form::Mask, Value::Text(text)) => strip_hex_prefix(text)?.to_owned(),
         (Form::Time(unit), Value::Text(text)) => {

@@ -2,7 +2,7 @@
 
 use std::fmt::{Display, Write};
 
-use crate::syntax::strip_hex_prefix;
+use weft_text::strip_hex_prefix;
 
 /// A list of single values that is no longer than this stays on one line.
 const MAX_INLINE_CHARS: usize = 90;

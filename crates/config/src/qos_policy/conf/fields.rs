@@ -1,10 +1,11 @@
 //! Reads the values of a block's fields.
 
+use weft_text::parse_integer;
+
 use super::super::ranges::{Kind, Ranges};
 use super::super::values::{List, Value};
 use super::grammar::Block;
 use super::statements::{entries, without_quotes};
-use crate::syntax::parse_integer;
 use crate::units::{self, MtuInBytes, RateInGigabits};
 use crate::{ConfigError, Source};
 
