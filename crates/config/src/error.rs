@@ -14,6 +14,9 @@ pub enum ConfigError {
     BadLine { path: PathBuf, line: usize, key: &'static str, problem: String },
     #[error("{}:{line}: {text}: {problem}", path.display())]
     BadText { path: PathBuf, line: usize, text: String, problem: String },
+    /// An error whose line is not known.
+    #[error("{}: {problem}", path.display())]
+    BadFile { path: PathBuf, problem: String },
     #[error("cannot read the configuration file {}: {cause}", path.display())]
     Unreadable { path: PathBuf, cause: io::Error },
     #[error("{}: larger than {} MiB, the limit for a configuration file", path.display(), limit >> 20)]

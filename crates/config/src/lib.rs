@@ -22,6 +22,7 @@ mod spelling;
 mod syntax;
 mod units;
 mod values;
+mod visitors;
 mod yaml;
 
 pub use command_line::{Request, command, parse_args};

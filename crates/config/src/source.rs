@@ -40,17 +40,26 @@ impl<'a> Notices<'a> {
         Self { path, notices: Vec::new(), unlisted: 0 }
     }
 
-    pub(crate) fn on_line(&mut self, line: usize, warn: impl Display) {
+    pub(crate) fn on_line(&mut self, line: usize, warning: impl Display) {
+        self.add(format_args!(":{line}: {warning}"));
+    }
+
+    /// For YAML, where a warning has a key path and no line.
+    pub(crate) fn on_key(&mut self, key: impl Display, warning: impl Display) {
+        self.add(format_args!(": {key}: {warning}"));
+    }
+
+    fn add(&mut self, after_path: impl Display) {
         if self.notices.len() < Self::MAX_LISTED {
-            self.notices.push(format!("{}:{line}: {warn}", self.path.display()));
+            self.notices.push(format!("{}{after_path}", self.path.display()));
         } else {
             self.unlisted += 1;
         }
     }
 
     /// A notice about the whole file, which is always listed.
-    pub(crate) fn on_file(&mut self, warn: impl Display) {
-        self.notices.push(format!("{}: {warn}", self.path.display()));
+    pub(crate) fn on_file(&mut self, warning: impl Display) {
+        self.notices.push(format!("{}: {warning}", self.path.display()));
     }
 
     pub(crate) fn into_notices(mut self) -> Vec<String> {

@@ -2,12 +2,13 @@
 //!
 //! The lists of valid values are in words that can follow "expected".
 
-use serde::de::Error;
+use serde::de::DeserializeSeed;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use weft_mad::Mtu;
 use weft_mad::sa::Rate;
 
 use crate::error::quoted;
+use crate::visitors::from_text;
 
 /// An MTU that YAML spells in bytes: `4096`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -21,8 +22,8 @@ pub(crate) fn mtu_of_code(code: u64) -> Option<Mtu> {
     Mtu::all().find(|mtu| u64::from(mtu.0) == code)
 }
 
-pub(crate) fn parse_mtu(bytes: &str) -> Option<Mtu> {
-    Mtu::all().find(|&mtu| mtu_name(mtu) == bytes)
+pub(crate) fn read_mtu(bytes: &str) -> Result<Mtu, String> {
+    Mtu::all().find(|&mtu| mtu_name(mtu) == bytes).ok_or_else(|| invalid(bytes, &mtu_names()))
 }
 
 pub(crate) fn mtu_name(mtu: Mtu) -> String {
@@ -43,6 +44,10 @@ pub(crate) fn rate_of_code(code: u64) -> Option<Rate> {
 
 pub(crate) fn parse_rate(name: &str) -> Option<Rate> {
     Rate::all().find(|&rate| rate_name(rate).eq_ignore_ascii_case(name))
+}
+
+pub(crate) fn read_rate(name: &str) -> Result<Rate, String> {
+    parse_rate(name).ok_or_else(|| invalid(name, &rate_names()))
 }
 
 pub(crate) fn rate_name(rate: Rate) -> String {
@@ -75,7 +80,7 @@ impl Serialize for MtuInBytes {
 
 impl<'de> Deserialize<'de> for MtuInBytes {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        from_scalar(deserializer, |text| parse_mtu(text).map(Self).ok_or_else(|| invalid(text, &mtu_names())))
+        from_text(read_mtu).deserialize(deserializer).map(Self)
     }
 }
 
@@ -87,34 +92,10 @@ impl Serialize for RateInGigabits {
 
 impl<'de> Deserialize<'de> for RateInGigabits {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        from_scalar(deserializer, |text| parse_rate(text).map(Self).ok_or_else(|| invalid(text, &rate_names())))
+        from_text(read_rate).deserialize(deserializer).map(Self)
     }
 }
 
 pub(crate) fn invalid(text: &str, expected: &str) -> String {
     format!("invalid value {}; expected {expected}", quoted(text))
-}
-
-/// Reads a number or a text with `parse`. An error that is raised inside the visitor gets the line of the value.
-pub(crate) fn from_scalar<'de, D: Deserializer<'de>, T>(
-    deserializer: D,
-    parse: impl FnOnce(&str) -> Result<T, String>,
-) -> Result<T, D::Error> {
-    struct Scalar<F>(F);
-
-    impl<T, F: FnOnce(&str) -> Result<T, String>> serde::de::Visitor<'_> for Scalar<F> {
-        type Value = T;
-
-        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-            f.write_str("a number or a text")
-        }
-        fn visit_u64<E: Error>(self, number: u64) -> Result<T, E> {
-            self.visit_str(&number.to_string())
-        }
-        fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
-            self.0(text).map_err(E::custom)
-        }
-    }
-
-    deserializer.deserialize_any(Scalar(parse))
 }

@@ -31,7 +31,7 @@ pub(crate) fn parse(file: &TextFile) -> Result<Loaded, ConfigError> {
                 let problem = "expected a space before the value".to_owned();
                 return Err(ConfigError::BadLine { path: path.into(), line, key: row.key, problem });
             }
-            warnings.unknown.push((line, entry.key));
+            warnings.unknown.push((Some(line), entry.key.to_owned()));
             unknown.push((entry.key.to_owned(), entry.value.to_owned()));
             continue;
         };

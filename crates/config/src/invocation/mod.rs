@@ -86,7 +86,7 @@ impl Invocation {
     fn read_settings(&self, finder: &mut FileFinder) -> Result<(Loaded, Option<Document>), ConfigError> {
         let (mut loaded, yaml) = match &self.config {
             Some(path) if is_yaml(path) => {
-                Document::read(TextFile::read(path, MAX_YAML_BYTES)?).map(|(loaded, yaml)| (loaded, Some(yaml)))?
+                Document::read(&TextFile::read(path, MAX_YAML_BYTES)?).map(|(loaded, yaml)| (loaded, Some(yaml)))?
             }
             Some(path) => (conf_file::parse(&TextFile::read(path, MAX_CONF_BYTES)?)?, None),
             None => {

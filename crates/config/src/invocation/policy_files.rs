@@ -123,7 +123,7 @@ impl PolicyLoader<'_> {
         let Some(path) = (file.path)(&self.loaded.settings) else { return Ok(true) };
         let Some(defaults) = self.default_paths(file, path).filter(|_| !self.invocation.has_flag_for(file.key)) else {
             let problem = format!("{} or its flag names {} as well; keep one of the two", file.key, path.display());
-            return Err(yaml.error_in(section, problem));
+            return Err(yaml.error_in(section, &problem));
         };
         let unread = defaults.iter().filter(|path| !self.finder.is_simulation && path.exists());
         let notices =

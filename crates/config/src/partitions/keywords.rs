@@ -103,8 +103,7 @@ impl GroupFlag {
             }
             Self::Sl => flags.sl = ServiceLevel(number(name, text, 0..=15)? as u8),
             Self::Scope => {
-                let scope = number(name, text, 1..=15).map_err(|it| it + " (2 is link-local, 5 site-local, 14 global)");
-                flags.scopes.insert(Scope(scope? as u8));
+                flags.scopes.insert(scope(name, text)?);
             }
             Self::QKey => flags.qkey = QKey(number(name, text, 0..=MAX_U32)? as u32),
             Self::TrafficClass => flags.traffic_class = number(name, text, 0..=MAX_U8)? as u8,
@@ -121,6 +120,12 @@ fn number(name: &str, text: &str, range: RangeInclusive<u64>) -> Result<u64, Str
         let form = if text.starts_with('0') { ", in decimal without a leading 0 or after 0x" } else { "" };
         format!("invalid {name} {}; expected a number from {min} to {max}{form}", quoted(text))
     })
+}
+
+pub(crate) fn scope(name: &str, text: &str) -> Result<Scope, String> {
+    let scope =
+        number(name, text, 1..=15).map_err(|problem| problem + " (2 is link-local, 5 site-local, 14 global)")?;
+    Ok(Scope(scope as u8))
 }
 
 /// Clears the top bit, which a definition may set but which gives no membership.

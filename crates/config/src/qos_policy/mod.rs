@@ -6,6 +6,7 @@ mod check;
 mod conf;
 mod matcher;
 mod model;
+mod numeric_names;
 mod ranges;
 mod values;
 
@@ -13,6 +14,7 @@ pub use matcher::{Matcher, PathRequest, PortRules, QosLevel, QosPort, RuleSet};
 use model::{LevelDefinition, MatchRule, PortGroup, Setup, UlpRule};
 use serde::{Deserialize, Serialize};
 
+use crate::visitors::one_or_more;
 use crate::{ConfigError, Partitions, Source};
 
 /// The most port groups, QoS levels, rules or scopes of one kind.
@@ -23,15 +25,15 @@ const MAX_NOTICES: usize = 10;
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct QosPolicy {
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "one_or_more", skip_serializing_if = "Vec::is_empty")]
     port_groups: Vec<PortGroup>,
     #[serde(skip_serializing_if = "Setup::is_empty")]
     setup: Setup,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "one_or_more", skip_serializing_if = "Vec::is_empty")]
     levels: Vec<LevelDefinition>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "one_or_more", skip_serializing_if = "Vec::is_empty")]
     match_rules: Vec<MatchRule>,
-    #[serde(skip_serializing_if = "Vec::is_empty")]
+    #[serde(deserialize_with = "one_or_more", skip_serializing_if = "Vec::is_empty")]
     ulps: Vec<UlpRule>,
 }
 

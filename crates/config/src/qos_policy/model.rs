@@ -8,13 +8,14 @@ use super::values::{
     ArbitrationEntry, Description, GroupNodeType, List, Name, PortName, SlNumber, Ulp, UpTo, VlNumber,
 };
 use crate::units::{MtuInBytes, RateInGigabits};
+use crate::visitors::one_or_more;
 
 /// The name of the QoS level for a path that no rule matches.
 pub const DEFAULT_LEVEL: &str = "default";
 
 /// A port is in the group if any field names it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a port group with the keys name, use, port_guid and so on")]
 pub struct PortGroup {
     pub name: Name,
     #[serde(rename = "use", skip_serializing_if = "Option::is_none")]
@@ -32,7 +33,7 @@ pub struct PortGroup {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a QoS level with the keys name, use, sl and so on")]
 pub struct LevelDefinition {
     pub name: Name,
     #[serde(rename = "use", skip_serializing_if = "Option::is_none")]
@@ -52,7 +53,7 @@ pub struct LevelDefinition {
 
 /// A path matches if it satisfies every field that is not empty.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a match rule with the keys source, level and so on")]
 pub struct MatchRule {
     #[serde(rename = "use", skip_serializing_if = "Option::is_none")]
     pub description: Option<Description>,
@@ -71,7 +72,7 @@ pub struct MatchRule {
 
 /// A short form of a match rule and its QoS level. At most one of the options may be given.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a ULP rule with the keys ulp, sl and so on")]
 pub struct UlpRule {
     pub ulp: Ulp,
     #[serde(default, skip_serializing_if = "Ranges::is_empty")]
@@ -117,11 +118,11 @@ impl UlpRule {
 
 /// The qos-setup section. OpenSM reads these tables but does not apply them, and neither does weftsm.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "the keys vlarb_tables and sl2vl_tables")]
 pub struct Setup {
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, deserialize_with = "one_or_more", skip_serializing_if = "Vec::is_empty")]
     pub vlarb_tables: Vec<ArbitrationScope>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, deserialize_with = "one_or_more", skip_serializing_if = "Vec::is_empty")]
     pub sl2vl_tables: Vec<SlToVlScope>,
 }
 
@@ -132,7 +133,7 @@ impl Setup {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a scope with the keys group, across and so on")]
 pub struct ArbitrationScope {
     #[serde(default, skip_serializing_if = "List::is_empty")]
     pub group: List<Name>,
@@ -147,7 +148,7 @@ pub struct ArbitrationScope {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a scope with the keys group, across and so on")]
 pub struct SlToVlScope {
     #[serde(default, skip_serializing_if = "List::is_empty")]
     pub group: List<Name>,

@@ -3,12 +3,13 @@
 use std::fmt;
 use std::marker::PhantomData;
 
+use serde::de::DeserializeSeed;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use weft_mad::PKey;
 use weft_text::parse_integer;
 
 use super::values::{List, Value};
-use crate::units::from_scalar;
+use crate::visitors::{from_text, note_if_octal};
 
 /// What the numbers stand for.
 pub trait Kind: Copy {
@@ -170,6 +171,10 @@ struct BetweenCommas<K>(Vec<Range<K>>);
 
 impl<'de, K: Kind> Deserialize<'de> for BetweenCommas<K> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        from_scalar(deserializer, |text| text.split(',').map(|range| Range::read(range.trim())).collect()).map(Self)
+        let read = |text: &str| {
+            note_if_octal(text);
+            text.split(',').map(|range| Range::read(range.trim())).collect()
+        };
+        from_text(read).deserialize(deserializer).map(Self)
     }
 }

@@ -1,16 +1,15 @@
 //! The values that are spelled alike in qos-policy.conf and in YAML.
 
 use std::fmt;
-use std::marker::PhantomData;
 use std::ops::Deref;
 
-use serde::de::value::{StrDeserializer, U64Deserializer};
-use serde::de::{Error, SeqAccess, Visitor};
+use serde::de::DeserializeSeed;
 use serde::{Deserialize, Deserializer, Serialize};
 use weft_mad::PortNum;
 use weft_text::parse_integer;
 
-use crate::units::{from_scalar, invalid};
+use crate::units::invalid;
+use crate::visitors::{from_text, note_if_octal, one_or_more};
 
 pub trait Value: Sized {
     fn parse(text: &str) -> Option<Self>;
@@ -37,7 +36,7 @@ macro_rules! serde_as_text {
 
         impl<'de, $($generics)*> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                from_scalar(deserializer, Self::read)
+                from_text(Self::read).deserialize(deserializer)
             }
         }
     };
@@ -100,7 +99,11 @@ impl<const MAX: u8> Value for UpTo<MAX> {
 
 impl<'de, const MAX: u8> Deserialize<'de> for UpTo<MAX> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        from_scalar(deserializer, Self::read)
+        let read = |text: &str| {
+            note_if_octal(text);
+            Self::read(text)
+        };
+        from_text(read).deserialize(deserializer)
     }
 }
 
@@ -209,25 +212,6 @@ impl<T> Deref for List<T> {
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(OneOrMore(PhantomData)).map(Self)
-    }
-}
-
-struct OneOrMore<T>(PhantomData<T>);
-
-impl<'de, T: Deserialize<'de>> Visitor<'de> for OneOrMore<T> {
-    type Value = Vec<T>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a value or a list of values")
-    }
-    fn visit_u64<E: Error>(self, number: u64) -> Result<Vec<T>, E> {
-        Ok(vec![T::deserialize(U64Deserializer::new(number))?])
-    }
-    fn visit_str<E: Error>(self, text: &str) -> Result<Vec<T>, E> {
-        Ok(vec![T::deserialize(StrDeserializer::new(text))?])
-    }
-    fn visit_seq<A: SeqAccess<'de>>(self, mut entries: A) -> Result<Vec<T>, A::Error> {
-        std::iter::from_fn(|| entries.next_element().transpose()).collect()
+        one_or_more(deserializer).map(Self)
     }
 }

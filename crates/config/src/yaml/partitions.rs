@@ -1,9 +1,14 @@
-//! The `partitions` section: one item for each definition, which add up as in partitions.conf.
+//! The `partitions` section: a list of definitions, which combine as the rules of partitions.conf do.
 
-use weft_mad::{Guid, PKey};
+use std::fmt;
+
+use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+use weft_mad::{Gid, Guid, PKey};
 use weft_text::parse_unambiguous_integer;
 
-use super::tree::{Fault, Node};
+use super::PARTITIONS;
+use super::mapping::{Items, Keys, missing};
 use super::write::Item;
 use crate::error::quoted;
 use crate::partitions::PartitionsBuilder;
@@ -11,6 +16,8 @@ use crate::partitions::keywords::{self, GroupFlag};
 use crate::partitions::rule::{GroupFlags, Membership, Ports, Rule};
 use crate::source::Notices;
 use crate::spelling::suggestion;
+use crate::syntax::{Bool, Syntax};
+use crate::visitors::{AnyShape, LEADING_ZERO, OneOrMore, Scalar, from_text, is_ambiguous_number};
 use crate::{Partitions, units};
 
 const RULE_KEYS: [&str; 6] = ["name", "pkey", "indx0", "ipoib", "members", "groups"];
@@ -24,67 +31,210 @@ const FLAGS: [(&str, GroupFlag); 7] = [
     ("flow_label", GroupFlag::FlowLabel),
 ];
 
-pub(super) fn read(section: &Node, warnings: &mut Notices) -> Result<Partitions, Fault> {
-    let expected = "a list of partitions; without this section, partitions.conf counts";
-    let items = section.list(expected)?;
-    if items.is_empty() {
-        return Err(section.fault(format!("found an empty list; expected {expected}")));
+const EXPECTED_MEMBERS: &str = "a list with items such as `- full: [all]`, since their order counts";
+const EXPECTED_GROUPS: &str = "a list with items such as `- mgid: \"ff12:401b::1\"`";
+
+pub(super) struct PartitionsSection<'a, 'p>(pub(super) &'a mut Notices<'p>);
+
+impl<'de> Visitor<'de> for PartitionsSection<'_, '_> {
+    type Value = Partitions;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a list of partitions; without this section, partitions.conf counts")
     }
-    let mut builder = PartitionsBuilder::new();
-    for item in items {
-        let rule = read_rule(item)?;
-        if let Some(other) = builder.other_name_of_pkey(&rule) {
-            return Err(item.require("pkey")?.fault(format!("this P_Key is that of {other} already")));
+
+    refuse_scalars!();
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut list: A) -> Result<Partitions, A::Error> {
+        let mut builder = PartitionsBuilder::new();
+        let mut index = 0;
+        while list.next_element_seed(AnyShape(Definition { builder: &mut builder, warnings: self.0, index }))?.is_some()
+        {
+            index += 1;
         }
-        builder.add(rule, &mut |warn| warnings.on_line(item.line, warn)).map_err(|problem| item.fault(problem))?;
+        if index == 0 {
+            return Err(A::Error::invalid_value(serde::de::Unexpected::Other("an empty list"), &self));
+        }
+        Ok(builder.finish(&mut |warning| self.0.on_file(warning)))
     }
-    Ok(builder.finish(&mut |warn| warnings.on_file(warn)))
 }
 
-fn with_flag_keys(keys: &[&'static str]) -> Vec<&'static str> {
-    keys.iter().copied().chain(FLAGS.map(|(key, _)| key)).collect()
+/// Reads one item of the section and adds it to the builder, so that the builder's errors get the item's line.
+struct Definition<'a, 'p> {
+    builder: &'a mut PartitionsBuilder,
+    warnings: &'a mut Notices<'p>,
+    index: usize,
 }
 
-fn read_rule(item: &Node) -> Result<Rule, Fault> {
-    item.with_keys(&with_flag_keys(&RULE_KEYS))?;
-    let is_set = |key| item.get(key).map_or(Ok(false), Node::boolean);
-    let list = |key, expected| item.get(key).map_or(Ok(&[][..]), |list| list.list(expected));
-    let name = item.get("name").map(|name| name.parse(|text| Ok(text.to_owned()))).transpose()?;
-    let mut rule = Rule {
-        name: name.filter(|name| !name.is_empty()),
-        pkey: item.require("pkey")?.parse(pkey)?,
-        indx0: is_set("indx0")?,
-        ipoib: is_set("ipoib")?,
-        flags: read_flags(item, GroupFlags::default())?,
-        ..Rule::default()
-    };
-    let memberships = Membership::KEYWORDS.map(|(word, _)| word);
-    let expected = "a list with items such as `- full: [all]`, since their order counts";
-    for entry in list("members", expected)? {
-        entry.entries(expected)?;
-        if entry.with_keys(&memberships)?.entries(expected)?.len() != 1 {
-            return Err(entry.fault("expected one of full, limited and both in each item, since their order counts"));
+impl<'de> Visitor<'de> for Definition<'_, '_> {
+    type Value = ();
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a partition with the keys name, pkey, members and so on")
+    }
+
+    refuse_scalars!();
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<(), A::Error> {
+        let rule = read_rule(map)?;
+        if let Some(other) = self.builder.other_name_of_pkey(&rule) {
+            return Err(A::Error::custom(format!("this P_Key is that of {other} already")));
         }
-        for (word, membership) in Membership::KEYWORDS {
-            for member in entry.get(word).map(Node::flattened).unwrap_or_default() {
-                rule.members.push((member.parse(ports)?, membership));
+        let mut warn = |warning| self.warnings.on_key(format_args!("{PARTITIONS}[{}]", self.index), warning);
+        self.builder.add(rule, &mut warn).map_err(A::Error::custom)
+    }
+}
+
+fn read_rule<'de, A: MapAccess<'de>>(mut map: A) -> Result<Rule, A::Error> {
+    let mut keys = Keys::new(RULE_KEYS.into_iter().chain(FLAGS.map(|(key, _)| key)));
+    let mut rule = Rule::default();
+    let mut groups = Vec::new();
+    while let Some(key) = keys.next(&mut map)? {
+        match key {
+            "name" => {
+                rule.name = map.next_value::<Option<Scalar>>()?.map(|name| name.0).filter(|name| !name.is_empty())
             }
+            "pkey" => rule.pkey = map.next_value_seed(from_text(pkey))?,
+            "indx0" => rule.indx0 = map.next_value_seed(from_text(boolean))?,
+            "ipoib" => rule.ipoib = map.next_value_seed(from_text(boolean))?,
+            "members" => {
+                let items = Items { item: MemberItem, expected: EXPECTED_MEMBERS };
+                rule.members = map.next_value_seed(AnyShape(items))?.concat();
+            }
+            "groups" => groups = map.next_value_seed(AnyShape(Items { item: GroupItem, expected: EXPECTED_GROUPS }))?,
+            _ => read_flag(&mut map, key, &mut rule.flags)?,
         }
     }
-    for group in list("groups", "a list with items such as `- mgid: \"ff12:401b::1\"`")? {
-        let mgid = group.with_keys(&with_flag_keys(&["mgid"]))?.require("mgid")?.parse(keywords::mgid)?;
-        rule.groups.push((mgid, read_flags(group, rule.flags.inherited())?));
+    if !keys.has("pkey") {
+        return Err(missing("pkey"));
     }
+    // The groups inherit last, because the partition's flags may follow them in the file.
+    rule.groups = groups.into_iter().map(|group| group.inheriting(&rule.flags.inherited())).collect();
     Ok(rule)
 }
 
-/// None is generated here, so that no edit elsewhere in the file can change it.
+/// Reads the value of `key`, which is one of [`FLAGS`].
+fn read_flag<'de, A: MapAccess<'de>>(map: &mut A, key: &str, flags: &mut GroupFlags) -> Result<(), A::Error> {
+    let &(_, flag) = FLAGS.iter().find(|(name, _)| *name == key).expect("the caller has handled all other keys");
+    match flag {
+        GroupFlag::Mtu => flags.mtu = map.next_value_seed(from_text(units::read_mtu))?,
+        GroupFlag::Rate => flags.rate = map.next_value_seed(from_text(units::read_rate))?,
+        GroupFlag::Scope => {
+            let scopes = map.next_value_seed(AnyShape(OneOrMore::<GroupScope>::new()))?;
+            flags.scopes.extend(scopes.iter().map(|scope| scope.0));
+        }
+        _ => map.next_value_seed(from_text(|text| flag.set(flags, key, text)))?,
+    }
+    Ok(())
+}
+
+struct GroupScope(weft_mad::Scope);
+
+impl<'de> Deserialize<'de> for GroupScope {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        from_text(|text| keywords::scope("scope", text)).deserialize(deserializer).map(Self)
+    }
+}
+
+/// Reads an item of `members`, such as `full: [all]`.
+#[derive(Clone, Copy)]
+struct MemberItem;
+
+impl<'de> Visitor<'de> for MemberItem {
+    type Value = Vec<(Ports, Membership)>;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(EXPECTED_MEMBERS)
+    }
+
+    refuse_scalars!();
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Self::Value, A::Error> {
+        let not_one =
+            || A::Error::custom("expected one of full, limited and both in each item, since their order counts");
+        let mut keys = Keys::new(Membership::KEYWORDS.map(|(word, _)| word));
+        let key = keys.next(&mut map)?;
+        let (_, membership) =
+            Membership::KEYWORDS.into_iter().find(|&(word, _)| Some(word) == key).ok_or_else(not_one)?;
+        let members = map.next_value_seed(AnyShape(OneOrMore::<Ports>::new()))?;
+        match keys.next(&mut map)? {
+            Some(_) => Err(not_one()),
+            None => Ok(members.into_iter().map(|ports| (ports, membership)).collect()),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Ports {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        from_text(ports).deserialize(deserializer)
+    }
+}
+
+/// Reads an item of `groups`.
+#[derive(Clone, Copy)]
+struct GroupItem;
+
+/// A multicast group before it has inherited from its partition.
+struct WrittenGroup {
+    mgid: Gid,
+    flags: GroupFlags,
+    keys: Keys,
+}
+
+impl<'de> Visitor<'de> for GroupItem {
+    type Value = WrittenGroup;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(EXPECTED_GROUPS)
+    }
+
+    refuse_scalars!();
+
+    fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<WrittenGroup, A::Error> {
+        let mut keys = Keys::new(["mgid"].into_iter().chain(FLAGS.map(|(key, _)| key)));
+        let mut mgid = None;
+        let mut flags = GroupFlags::default();
+        while let Some(key) = keys.next(&mut map)? {
+            match key {
+                "mgid" => mgid = Some(map.next_value_seed(from_text(keywords::mgid))?),
+                _ => read_flag(&mut map, key, &mut flags)?,
+            }
+        }
+        Ok(WrittenGroup { mgid: mgid.ok_or_else(|| missing("mgid"))?, flags, keys })
+    }
+}
+
+impl WrittenGroup {
+    /// The group's own flags replace those of `base`, except that its scopes add to them.
+    fn inheriting(self, base: &GroupFlags) -> (Gid, GroupFlags) {
+        let given = |key| if self.keys.has(key) { &self.flags } else { base };
+        let flags = GroupFlags {
+            mtu: given("mtu").mtu,
+            rate: given("rate").rate,
+            sl: given("sl").sl,
+            scopes: &base.scopes | &self.flags.scopes,
+            qkey: given("qkey").qkey,
+            traffic_class: given("traffic_class").traffic_class,
+            flow_label: given("flow_label").flow_label,
+        };
+        (self.mgid, flags)
+    }
+}
+
+fn boolean(text: &str) -> Result<bool, String> {
+    Bool.parse(text, &false).ok_or_else(|| units::invalid(text, "true or false"))
+}
+
+/// YAML never generates a P_Key, so that an edit elsewhere in the file cannot change one.
 fn pkey(text: &str) -> Result<PKey, String> {
     let pkey = keywords::pkey(text).ok().filter(|&pkey| pkey != PKey(0));
     pkey.ok_or_else(|| units::invalid(text, "a P_Key from 0x0001 to 0x7fff"))
 }
 
 fn ports(text: &str) -> Result<Ports, String> {
+    if is_ambiguous_number(text) {
+        return Err(format!("invalid member {}; {LEADING_ZERO}", quoted(text)));
+    }
     let guid = parse_unambiguous_integer(text).filter(|&guid| guid != 0).map(|guid| Ports::One(Guid(guid)));
     let kind = || Ports::KEYWORDS.iter().find(|(word, _)| word.eq_ignore_ascii_case(text)).map(|&(_, ports)| ports);
     guid.or_else(kind).ok_or_else(|| {
@@ -93,27 +243,6 @@ fn ports(text: &str) -> Result<Ports, String> {
         let expected = format!("a port GUID (0x and up to 16 hexadecimal digits) or {}", words.join(", "));
         format!("invalid member {}; expected {expected}{guess}", quoted(text))
     })
-}
-
-fn read_flags(item: &Node, mut flags: GroupFlags) -> Result<GroupFlags, Fault> {
-    for (key, flag) in FLAGS {
-        let Some(node) = item.get(key) else { continue };
-        match flag {
-            GroupFlag::Mtu => {
-                let invalid = |text: &str| units::invalid(text, &units::mtu_names());
-                flags.mtu = node.parse(|text| units::parse_mtu(text).ok_or_else(|| invalid(text)))?;
-            }
-            GroupFlag::Rate => {
-                let invalid = |text: &str| units::invalid(text, &units::rate_names());
-                flags.rate = node.parse(|text| units::parse_rate(text).ok_or_else(|| invalid(text)))?;
-            }
-            GroupFlag::Scope => {
-                node.flattened().iter().try_for_each(|scope| scope.parse(|text| flag.set(&mut flags, key, text)))?;
-            }
-            _ => node.parse(|text| flag.set(&mut flags, key, text))?,
-        }
-    }
-    Ok(flags)
 }
 
 pub(super) fn write(partitions: &Partitions) -> Item {

@@ -23,6 +23,11 @@ impl Item {
         Self::Single(spell(text))
     }
 
+    /// A name in a list, where a hexadecimal number needs quotes to keep its spelling.
+    pub(super) fn name(text: &str) -> Self {
+        if is_hex(text) { Self::Single(format!("\"{text}\"")) } else { Self::text(text) }
+    }
+
     fn inline(&self) -> Option<String> {
         match self {
             Self::Single(text) => Some(text.clone()),
@@ -60,14 +65,17 @@ pub(super) fn indented(lines: Vec<String>) -> impl Iterator<Item = String> {
     lines.into_iter().map(|line| format!("  {line}"))
 }
 
+fn is_hex(text: &str) -> bool {
+    strip_hex_prefix(text).is_some_and(|digits| digits.chars().all(|c| c.is_ascii_hexdigit()))
+}
+
 /// Quotes `text`, unless every YAML reader takes it as this text or as the hexadecimal number that it spells.
 pub(super) fn spell(text: &str) -> String {
     const OTHER_MEANINGS: [&str; 9] = ["null", "true", "false", "yes", "no", "on", "off", "y", "n"];
     let is_word = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c))
         && !OTHER_MEANINGS.iter().any(|word| word.eq_ignore_ascii_case(text));
-    let is_hex = strip_hex_prefix(text).is_some_and(|digits| digits.chars().all(|c| c.is_ascii_hexdigit()));
-    if is_word || is_hex {
+    if is_word || is_hex(text) {
         return text.to_owned();
     }
     let mut spelled = String::from('"');

@@ -86,15 +86,15 @@ fn a_bad_setting_gives_file_line_text_and_the_valid_values() {
         ("lmc: 1\npartitions: []", "is a section"),
         ("partition_config_flie: p", "did you mean partition_config_file?"),
         ("routing: {engine: updn}", "not nested"),
-        ("log_prefix: !env NAME", "found a tag"),
-        ("lmc: 1\n\tqos: true", "not tabs"),
-        ("lmc: 1\nlog_prefix: a: b", "invalid YAML"),
-        ("lmc: 1\nqos:\u{a0}true", "no-break"),
+        ("sm_priority: !env NAME", "found a tag"),
+        ("lmc: 1\n\tqos: true", "found a tab character"),
+        ("lmc: 1\nlog_prefix: a: b", "mapping values are not allowed"),
+        ("lmc: 1\nqos:\u{a0}true", "could not find expected ':'"),
         ("log_prefix: \u{1b}", "control character"),
     ] {
         assert_refused(&settings(lines), advice);
     }
-    let notice = "a.yaml:3: ignored the unknown key \"sm_priorty\"; the nearest key is sm_priority";
+    let notice = "a.yaml: ignored the unknown key \"sm_priorty\"; the nearest key is sm_priority";
     assert_eq!(yaml(&settings("sm_priorty: 1")).notices, [notice]);
 }
 
@@ -147,7 +147,7 @@ fn anything_doubtful_in_a_partition_is_refused() {
         ("groups:\n  - sl: 1", "mgid is missing"),
         ("sl: 1\n  sl: 2", "given twice"),
         ("<<: {ipoib: true}", "unknown key"),
-        ("sl: 1\n- name: b\n  pkey: 0x8001", "that of partition 0x0001 \"a\" already"),
+        ("sl: 1\n- {name: b, pkey: 0x8001}", "that of partition 0x0001 \"a\" already"),
         ("sl: 1\n- name: b", "pkey is missing"),
         ("sl: 1\n- pkey: 0", "from 0x0001 to 0x7fff"),
     ] {
@@ -158,12 +158,11 @@ fn anything_doubtful_in_a_partition_is_refused() {
 #[test]
 fn faults_of_the_qos_policy_have_their_lines_too() {
     for (lines, advice) in [
-        ("    mtu_limt: 4096", "did you mean mtu_limit?"),
+        ("    mtu_limt: 4096", "unknown field `mtu_limt`, expected one of `name`, `use`, `sl`, `mtu_limit`"),
         ("    rate_limit: 7", "200G"),
         ("    pkey:", "a value is missing"),
-        ("  - name: bulk", "sl is missing"),
+        ("  - name: bulk", "missing field `sl`"),
         ("  - [bulk, 1]", "with the keys name, use, sl"),
-        ("  match_rules:\n  - qos_class: 1\n    level: defualt", "match_rules[0].level"),
     ] {
         let text = format!("version: 1\nqos_policy:\n  levels:\n  - name: default\n    sl: 0\n{lines}");
         assert_refused(&text, advice);
@@ -172,19 +171,61 @@ fn faults_of_the_qos_policy_have_their_lines_too() {
 }
 
 #[test]
+fn an_error_names_the_path_of_its_key() {
+    let message = |text: &str| try_yaml(text).unwrap_err().to_string();
+    assert!(message(&settings("qos: true\nlmc: 8")).starts_with("a.yaml:4: \"lmc: 8\": settings.lmc: invalid value"));
+    assert!(message("version: 1\npartitions: [{pkey: 1, sl: 16}]").contains(": partitions[0].sl: invalid sl"));
+
+    let error =
+        try_yaml("version: 1\nqos_policy:\n  levels: [{name: default, sl: 0}]\n  match_rules: [level: defualt]");
+    assert!(matches!(error, Err(ConfigError::QosPolicy(_))));
+    let expected = r#"a.yaml: qos_policy: match_rules[0].level: no level is named "defualt"; did you mean "default"?"#;
+    assert_eq!(error.unwrap_err().to_string(), expected);
+}
+
+#[test]
+fn a_name_that_looks_like_a_number_keeps_its_spelling() {
+    let text = "version: 1\npartitions: [{name: N, pkey: 1}]\nqos_policy:\n  port_groups: [{name: N, partition: N}]\n  \
+                levels: [{name: N, sl: 1}, {name: default, sl: 0}]\n  match_rules: [{source: [N], level: N}]";
+    for name in ["0x10", "16", "+5", "1e3", "1.50", "True", "0x10000000000000000"] {
+        assert_eq!(yaml(&text.replace('N', name)), yaml(&text.replace('N', &format!("'{name}'"))), "{name}");
+    }
+}
+
+#[test]
+fn an_octal_number_in_the_qos_policy_gets_a_notice() {
+    let with_sl = |sl| yaml(&format!("version: 1\nqos_policy: {{ulps: [{{ulp: default, sl: {sl}}}]}}"));
+    assert_eq!(with_sl("'010'").policy, with_sl("8").policy);
+    assert_eq!(with_sl("010").notices, ["a.yaml: qos_policy: a number with a leading 0 is read as octal"]);
+}
+
+#[test]
+fn aliases_join_lists_and_groups_inherit_flags_that_follow_them() {
+    let text = "version: 1\npartitions:\n- {pkey: 1, members: [full: &pair [0x1, 0x2]]}\n\
+                - {groups: [{mgid: 'ff12::1', scope: 5}], members: [full: [*pair, 0x3]], sl: 2, scope: 4, pkey: 2}";
+    let expected = "1, defmember=full: 1, 2; 2, defmember=full, sl=2, scope=4: 1, 2, 3, mgid=ff12::1, scope=5;";
+    assert_eq!(yaml(text).policy.partitions, partitions::parse(expected));
+}
+
+#[test]
+fn the_files_of_the_first_release_load() {
+    assert_eq!(yaml(include_str!("../../../../tests/release/86b430d/site.yaml")).notices, [""; 0]);
+    assert_ne!(yaml(include_str!("../../../../tests/release/86b430d/every-key.yaml")).settings, Settings::default());
+}
+
+#[test]
 fn size_nesting_and_aliases_have_limits() {
     let laughs: String = (1..12).map(|n| format!("a{n}: &a{n} [{}]\n", format!("*a{},", n - 1).repeat(9))).collect();
     let wide = format!("a: &a [{}]\nb: [{}]", "1,".repeat(2000), "*a,".repeat(2000));
     let long = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a,".repeat(2000));
     for (text, advice) in [
-        (format!("a0: &a0 lol\n{laughs}"), "aliases"),
-        (wide, "1000000 values"),
-        (long, "32 MiB of text"),
-        ("a: &a [*a]".to_owned(), "16 deep"),
-        ("[".repeat(1 << 20), "16 deep"),
-        ("[\"]\", ".repeat(1 << 17), "16 deep"),
-        ("- ".repeat(10_000), "16 deep"),
-        ("a: &x 1\nb: &x 2\nc: &y 3\nd: *x".to_owned(), "anchor is defined twice"),
+        (settings(&format!("a0: &a0 lol\n{laughs}")), "repetition limit"),
+        (settings(&wide), "1000000 values"),
+        (settings(&long), "32 MiB of text"),
+        (settings("a: &a [*a]"), "recursion limit"),
+        (settings(&format!("a: {}", "[".repeat(1 << 20))), "1000 open brackets"),
+        (settings(&format!("a: {}", "[\"]\", ".repeat(1 << 17))), "recursion limit"),
+        (settings(&format!("a:\n{}", "- ".repeat(10_000))), "recursion limit"),
         (" ".repeat(MAX_YAML_BYTES + 1), "larger than 4 MiB"),
     ] {
         let message = try_yaml(&text).unwrap_err().to_string();
