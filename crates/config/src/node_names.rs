@@ -4,10 +4,10 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use weft_mad::Guid;
+use weft_text::parse_unambiguous_integer;
 
 use crate::error::quoted;
-use crate::source::Remarks;
-use crate::syntax::parse_plain_integer;
+use crate::source::Notices;
 use crate::{ConfigError, Source};
 
 const MAX_NAME_BYTES: usize = 255;
@@ -16,17 +16,17 @@ const MAX_NAME_BYTES: usize = 255;
 pub struct NodeNames(pub BTreeMap<Guid, Arc<str>>);
 
 impl NodeNames {
-    /// Adds its lines for the log to `notices`.
+    /// Appends warnings for the log to `notices`.
     pub fn parse(source: Source<'_>, notices: &mut Vec<String>) -> Result<Self, ConfigError> {
         let mut names = BTreeMap::new();
-        let mut remarks = Remarks::new(source.path);
+        let mut warnings = Notices::new(source.path);
         for (line, text) in source.lines() {
             let text = text.trim();
             if text.is_empty() || text.starts_with('#') {
                 continue;
             }
             let (guid, rest) = text.split_at(text.find(|c: char| c.is_whitespace() || c == '#').unwrap_or(text.len()));
-            let Some(guid) = parse_plain_integer(guid).map(Guid) else {
+            let Some(guid) = parse_unambiguous_integer(guid).map(Guid) else {
                 let expected = "0x and up to 16 hexadecimal digits, a space and the name between double quotes";
                 return Err(source.error(line, format!("invalid node GUID {}; expected {expected}", quoted(guid))));
             };
@@ -36,14 +36,17 @@ impl NodeNames {
                 return Err(source.error(line, problem));
             }
             if name.trim().is_empty() {
-                remarks.on_line(line, "ignored a GUID without a name");
-            } else if **names.entry(guid).or_insert_with(|| Arc::<str>::from(&*name)) != name {
-                remarks.on_line(line, "ignored a second name for this GUID");
-            } else if name.contains('#') {
-                remarks.on_line(line, "OpenSM would end this name at its `#`");
+                warnings.on_line(line, "ignored a GUID without a name");
+            } else {
+                let first_name = names.entry(guid).or_insert_with(|| Arc::<str>::from(&*name));
+                if **first_name != name {
+                    warnings.on_line(line, "ignored a second name for this GUID");
+                } else if name.contains('#') {
+                    warnings.on_line(line, "OpenSM would end this name at its `#`");
+                }
             }
         }
-        notices.extend(remarks.into_notices());
+        notices.extend(warnings.into_notices());
         Ok(Self(names))
     }
 }

@@ -1,18 +1,21 @@
-//! The parts of a policy. The fields have the names of qos-policy.conf's keywords, which makes them YAML's keys.
+//! The parts of a QoS policy. The fields are named after the keywords of qos-policy.conf, and are the YAML keys too.
 
 use serde::{Deserialize, Serialize};
 use weft_mad::PKey;
 
 use super::ranges::{Guids, IpPorts, PKeys, PathBits, QosClasses, Ranges, ServiceIds, SwitchPorts};
-use super::units::{MtuInBytes, RateInGigabits};
-use super::values::{Description, List, Name, PortKind, PortName, Sl, Ulp, UpTo, Vl, Weight};
+use super::values::{
+    ArbitrationEntry, Description, GroupNodeType, List, Name, PortName, SlNumber, Ulp, UpTo, VlNumber,
+};
+use crate::units::{MtuInBytes, RateInGigabits};
+use crate::visitors::one_or_more;
 
-/// The level of a path that no rule matches.
+/// The name of the QoS level for a path that no rule matches.
 pub const DEFAULT_LEVEL: &str = "default";
 
-/// The ports that any of its fields names.
+/// A port is in the group if any field names it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a port group with the keys name, use, port_guid and so on")]
 pub struct PortGroup {
     pub name: Name,
     #[serde(rename = "use", skip_serializing_if = "Option::is_none")]
@@ -26,16 +29,16 @@ pub struct PortGroup {
     #[serde(default, skip_serializing_if = "Ranges::is_empty")]
     pub pkey: Ranges<PKeys>,
     #[serde(default, skip_serializing_if = "List::is_empty")]
-    pub node_type: List<PortKind>,
+    pub node_type: List<GroupNodeType>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct Level {
+#[serde(deny_unknown_fields, expecting = "a QoS level with the keys name, use, sl and so on")]
+pub struct LevelDefinition {
     pub name: Name,
     #[serde(rename = "use", skip_serializing_if = "Option::is_none")]
     pub description: Option<Description>,
-    pub sl: Sl,
+    pub sl: SlNumber,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub mtu_limit: Option<MtuInBytes>,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,9 +51,9 @@ pub struct Level {
     pub path_bits: Ranges<PathBits>,
 }
 
-/// Matches a path that meets all of its fields that are not empty.
+/// A path matches if it satisfies every field that is not empty.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a match rule with the keys source, level and so on")]
 pub struct MatchRule {
     #[serde(rename = "use", skip_serializing_if = "Option::is_none")]
     pub description: Option<Description>,
@@ -67,9 +70,9 @@ pub struct MatchRule {
     pub level: Name,
 }
 
-/// A short form of a match rule and its level. It has at most one of the options.
+/// A short form of a match rule and its QoS level. At most one of the options may be given.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a ULP rule with the keys ulp, sl and so on")]
 pub struct UlpRule {
     pub ulp: Ulp,
     #[serde(default, skip_serializing_if = "Ranges::is_empty")]
@@ -84,7 +87,7 @@ pub struct UlpRule {
     pub source_port_guid: Ranges<Guids>,
     #[serde(default, skip_serializing_if = "Ranges::is_empty")]
     pub source_target_port_guid: Ranges<Guids>,
-    pub sl: Sl,
+    pub sl: SlNumber,
 }
 
 impl UlpRule {
@@ -104,7 +107,7 @@ impl UlpRule {
         Self::OPTIONS.into_iter().zip(empty).filter(|&(_, is_empty)| !is_empty).map(|(option, _)| option).collect()
     }
 
-    /// Those that a query must name for this rule to match. Empty if the rule does not look at them.
+    /// The P_Keys of which a query must name one to match. Empty if the rule ignores P_Keys.
     pub fn pkeys(&self) -> Ranges<PKeys> {
         match self.ulp {
             Ulp::Ipoib if self.pkey.is_empty() => Ranges::of_pkeys([PKey::DEFAULT_FULL]),
@@ -113,14 +116,14 @@ impl UlpRule {
     }
 }
 
-/// Tables for ports. OpenSM reads them and does not apply them, so neither do we.
+/// The qos-setup section. OpenSM reads these tables but does not apply them, and neither does weftsm.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "the keys vlarb_tables and sl2vl_tables")]
 pub struct Setup {
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, deserialize_with = "one_or_more", skip_serializing_if = "Vec::is_empty")]
     pub vlarb_tables: Vec<ArbitrationScope>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub sl2vl_tables: Vec<MappingScope>,
+    #[serde(default, deserialize_with = "one_or_more", skip_serializing_if = "Vec::is_empty")]
+    pub sl2vl_tables: Vec<SlToVlScope>,
 }
 
 impl Setup {
@@ -130,23 +133,23 @@ impl Setup {
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, expecting = "a scope with the keys group, across and so on")]
 pub struct ArbitrationScope {
     #[serde(default, skip_serializing_if = "List::is_empty")]
     pub group: List<Name>,
     #[serde(default, skip_serializing_if = "List::is_empty")]
     pub across: List<Name>,
     #[serde(default, skip_serializing_if = "List::is_empty")]
-    pub vlarb_high: List<Weight>,
+    pub vlarb_high: List<ArbitrationEntry>,
     #[serde(default, skip_serializing_if = "List::is_empty")]
-    pub vlarb_low: List<Weight>,
+    pub vlarb_low: List<ArbitrationEntry>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub vl_high_limit: Option<UpTo<255>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-#[serde(deny_unknown_fields)]
-pub struct MappingScope {
+#[serde(deny_unknown_fields, expecting = "a scope with the keys group, across and so on")]
+pub struct SlToVlScope {
     #[serde(default, skip_serializing_if = "List::is_empty")]
     pub group: List<Name>,
     #[serde(default, skip_serializing_if = "List::is_empty")]
@@ -160,5 +163,5 @@ pub struct MappingScope {
     #[serde(default, skip_serializing_if = "Ranges::is_empty")]
     pub to: Ranges<SwitchPorts>,
     #[serde(default, skip_serializing_if = "List::is_empty")]
-    pub sl2vl_table: List<Vl>,
+    pub sl2vl_table: List<VlNumber>,
 }

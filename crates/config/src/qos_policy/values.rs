@@ -1,16 +1,15 @@
-//! The values of a policy that are spelled alike in both its forms.
+//! The values that are spelled alike in qos-policy.conf and in YAML.
 
 use std::fmt;
-use std::marker::PhantomData;
 use std::ops::Deref;
 
-use serde::de::value::{StrDeserializer, U64Deserializer};
-use serde::de::{Error, SeqAccess, Visitor};
+use serde::de::DeserializeSeed;
 use serde::{Deserialize, Deserializer, Serialize};
 use weft_mad::PortNum;
+use weft_text::parse_integer;
 
-use super::units::{from_scalar, invalid};
-use crate::syntax::parse_integer;
+use crate::units::invalid;
+use crate::visitors::{from_text, note_if_octal, one_or_more};
 
 pub trait Value: Sized {
     fn parse(text: &str) -> Option<Self>;
@@ -37,7 +36,7 @@ macro_rules! serde_as_text {
 
         impl<'de, $($generics)*> serde::Deserialize<'de> for $type {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-                from_scalar(deserializer, Self::read)
+                from_text(Self::read).deserialize(deserializer)
             }
         }
     };
@@ -58,8 +57,8 @@ macro_rules! words {
 
         impl Value for $type {
             fn parse(text: &str) -> Option<Self> {
-                let place = Self::WORDS.iter().position(|word| word.eq_ignore_ascii_case(text))?;
-                Some([$(Self::$variant),*][place])
+                let index = Self::WORDS.iter().position(|word| word.eq_ignore_ascii_case(text))?;
+                Some([$(Self::$variant),*][index])
             }
             fn expected() -> String {
                 format!("one of {}", Self::WORDS.join(", "))
@@ -76,7 +75,7 @@ macro_rules! words {
     };
 }
 
-words!(PortKind { Adapter = "ca", Switch = "switch", Router = "router", Manager = "self", All = "all" });
+words!(GroupNodeType { Hca = "ca", Switch = "switch", Router = "router", Sm = "self", All = "all" });
 words! {
     /// An upper-layer protocol.
     Ulp { Default = "default", Any = "any", Sdp = "sdp", Rds = "rds", Iser = "iser", Srp = "srp", Ipoib = "ipoib" }
@@ -86,8 +85,8 @@ words! {
 #[serde(transparent)]
 pub struct UpTo<const MAX: u8>(pub u8);
 
-pub type Sl = UpTo<15>;
-pub type Vl = UpTo<15>;
+pub type SlNumber = UpTo<15>;
+pub type VlNumber = UpTo<15>;
 
 impl<const MAX: u8> Value for UpTo<MAX> {
     fn parse(text: &str) -> Option<Self> {
@@ -100,7 +99,11 @@ impl<const MAX: u8> Value for UpTo<MAX> {
 
 impl<'de, const MAX: u8> Deserialize<'de> for UpTo<MAX> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        from_scalar(deserializer, Self::read)
+        let read = |text: &str| {
+            note_if_octal(text);
+            Self::read(text)
+        };
+        from_text(read).deserialize(deserializer)
     }
 }
 
@@ -111,7 +114,7 @@ pub type Name = Text<255>;
 pub type Description = Text<1024>;
 
 impl Name {
-    /// What a reference must equal. OpenSM drops the spaces of a name, and compares without case.
+    /// The form in which names are compared: OpenSM ignores spaces and case.
     pub fn folded(&self) -> String {
         self.0.to_ascii_lowercase().split_whitespace().collect()
     }
@@ -162,25 +165,25 @@ serde_as_text!([] PortName);
 
 /// One entry of an arbitration table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Weight(Vl, UpTo<255>);
+pub struct ArbitrationEntry(VlNumber, UpTo<255>);
 
-impl Value for Weight {
+impl Value for ArbitrationEntry {
     fn parse(text: &str) -> Option<Self> {
-        let (lane, weight) = text.split_once(':')?;
-        Some(Self(UpTo::parse(lane.trim())?, UpTo::parse(weight.trim())?))
+        let (vl, weight) = text.split_once(':')?;
+        Some(Self(UpTo::parse(vl.trim())?, UpTo::parse(weight.trim())?))
     }
     fn expected() -> String {
         "VL:WEIGHT, with a VL from 0 to 15 and a weight from 0 to 255".to_owned()
     }
 }
 
-impl fmt::Display for Weight {
+impl fmt::Display for ArbitrationEntry {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.0.0, self.1.0)
     }
 }
 
-serde_as_text!([] Weight);
+serde_as_text!([] ArbitrationEntry);
 
 /// In YAML, a list of one can be written without its brackets.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
@@ -209,25 +212,6 @@ impl<T> Deref for List<T> {
 
 impl<'de, T: Deserialize<'de>> Deserialize<'de> for List<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_any(OneOrMore(PhantomData)).map(Self)
-    }
-}
-
-struct OneOrMore<T>(PhantomData<T>);
-
-impl<'de, T: Deserialize<'de>> Visitor<'de> for OneOrMore<T> {
-    type Value = Vec<T>;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("a value or a list of values")
-    }
-    fn visit_u64<E: Error>(self, number: u64) -> Result<Vec<T>, E> {
-        Ok(vec![T::deserialize(U64Deserializer::new(number))?])
-    }
-    fn visit_str<E: Error>(self, text: &str) -> Result<Vec<T>, E> {
-        Ok(vec![T::deserialize(StrDeserializer::new(text))?])
-    }
-    fn visit_seq<A: SeqAccess<'de>>(self, mut entries: A) -> Result<Vec<T>, A::Error> {
-        std::iter::from_fn(|| entries.next_element().transpose()).collect()
+        one_or_more(deserializer).map(Self)
     }
 }

@@ -4,34 +4,15 @@ use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use weft_mad::{Guid, Key, Lmc, Priority, Sl, SubnetPrefix, VlCount};
+use weft_mad::{Guid, Key, Lmc, Priority, ServiceLevel, SubnetPrefix, VirtualLanes};
+use weft_text::{parse_integer, strip_hex_prefix};
 
 use super::{Form, Syntax, UNSET};
-use crate::{LogMask, PortMask, Window};
+use crate::{LogMask, PortMask, SmpWindow};
 
 pub(crate) const MAX_U8: u64 = u8::MAX as u64;
 pub(crate) const MAX_U16: u64 = u16::MAX as u64;
 pub(crate) const MAX_U32: u64 = u32::MAX as u64;
-
-pub(crate) fn strip_hex_prefix(text: &str) -> Option<&str> {
-    text.strip_prefix("0x").or_else(|| text.strip_prefix("0X"))
-}
-
-/// Hexadecimal after `0x`, octal after `0`, otherwise decimal.
-pub(crate) fn parse_integer(text: &str) -> Option<u64> {
-    let text = text.strip_prefix('+').unwrap_or(text);
-    let (digits, radix) = match strip_hex_prefix(text) {
-        Some(digits) => (digits, 16),
-        None if text.starts_with('0') => (text, 8),
-        None => (text, 10),
-    };
-    u64::from_str_radix(digits, radix).ok().filter(|_| !digits.starts_with('+'))
-}
-
-/// As [`parse_integer`], but not where octal makes a difference: who writes `0100` seldom means 64.
-pub(crate) fn parse_plain_integer(text: &str) -> Option<u64> {
-    parse_integer(text).filter(|&number| text.contains(['x', 'X']) || text.parse() == Ok(number))
-}
 
 /// A value that one number stands for.
 pub(crate) trait Numeric: Sized {
@@ -62,8 +43,8 @@ numeric! {
     Guid: Guid, |guid| guid.0;
     Lmc: Lmc, |lmc| lmc.0.into();
     Priority: Priority, |priority| priority.0.into();
-    Sl: Sl, |level| level.0.into();
-    VlCount: VlCount, |lanes| lanes.0.into();
+    ServiceLevel: ServiceLevel, |sl| sl.0.into();
+    VirtualLanes: VirtualLanes, |vls| vls.0.into();
     SubnetPrefix: SubnetPrefix, |prefix| prefix.0;
     LogMask: LogMask::from_bits_retain, |mask| mask.bits().into();
 }
@@ -89,7 +70,7 @@ impl Numeric for Option<Guid> {
     }
 }
 
-/// A number from a range, or one of a few beyond it that have a meaning of their own.
+/// A number from a range, or one of a few special values outside it.
 pub(crate) struct Number {
     range: RangeInclusive<u64>,
     also: &'static [u64],
@@ -117,7 +98,7 @@ impl Number {
         Self { remark, ..self }
     }
 
-    /// What the number stands for, where YAML can say it better.
+    /// Lets YAML spell the number with a unit or a name.
     pub(crate) fn of(self, form: Form) -> Self {
         Self { form, ..self }
     }
@@ -233,19 +214,19 @@ impl WindowSize {
     const UNLIMITED: u32 = i32::MAX as u32;
 }
 
-impl Syntax<Window> for WindowSize {
-    fn parse(&self, text: &str, _: &Window) -> Option<Window> {
+impl Syntax<SmpWindow> for WindowSize {
+    fn parse(&self, text: &str, _: &SmpWindow) -> Option<SmpWindow> {
         if text == UNSET {
-            return Some(Window::Adaptive);
+            return Some(SmpWindow::Adaptive);
         }
         let size = NonZeroU32::new(parse_integer(text)?.try_into().ok()?);
-        Some(size.filter(|size| size.get() < Self::UNLIMITED).map_or(Window::Unlimited, Window::Fixed))
+        Some(size.filter(|size| size.get() < Self::UNLIMITED).map_or(SmpWindow::Unlimited, SmpWindow::Fixed))
     }
-    fn format(&self, window: &Window) -> Vec<String> {
+    fn format(&self, window: &SmpWindow) -> Vec<String> {
         match window {
-            Window::Adaptive => Vec::new(),
-            Window::Fixed(size) => vec![size.to_string()],
-            Window::Unlimited => vec!["0".to_owned()],
+            SmpWindow::Adaptive => Vec::new(),
+            SmpWindow::Fixed(size) => vec![size.to_string()],
+            SmpWindow::Unlimited => vec!["0".to_owned()],
         }
     }
     fn expected(&self) -> String {

@@ -2,13 +2,13 @@
 
 use std::fmt::{Display, Write};
 
-use crate::syntax::strip_hex_prefix;
+use weft_text::strip_hex_prefix;
 
 /// A list of single values that is no longer than this stays on one line.
 const MAX_INLINE_CHARS: usize = 90;
 
 pub(super) enum Item {
-    /// As it is to stand in the file.
+    /// A scalar, already quoted if it needs quotes.
     Single(String),
     List(Vec<Item>),
     Map(Vec<(String, Item)>),
@@ -23,6 +23,11 @@ impl Item {
         Self::Single(spell(text))
     }
 
+    /// A name in a list, where a hexadecimal number needs quotes to keep its spelling.
+    pub(super) fn name(text: &str) -> Self {
+        if is_hex(text) { Self::Single(format!("\"{text}\"")) } else { Self::text(text) }
+    }
+
     fn inline(&self) -> Option<String> {
         match self {
             Self::Single(text) => Some(text.clone()),
@@ -35,7 +40,7 @@ impl Item {
         }
     }
 
-    /// The lines of `key: this`.
+    /// The lines that give this item as the value of `key`.
     pub(super) fn lines_under(&self, key: &str) -> Vec<String> {
         match self.inline() {
             Some(line) => vec![format!("{key}: {line}")],
@@ -60,14 +65,17 @@ pub(super) fn indented(lines: Vec<String>) -> impl Iterator<Item = String> {
     lines.into_iter().map(|line| format!("  {line}"))
 }
 
-/// With quotes, unless any reader of YAML takes it for this text or for the hexadecimal number that it spells.
+fn is_hex(text: &str) -> bool {
+    strip_hex_prefix(text).is_some_and(|digits| digits.chars().all(|c| c.is_ascii_hexdigit()))
+}
+
+/// Quotes `text`, unless every YAML reader takes it as this text or as the hexadecimal number that it spells.
 pub(super) fn spell(text: &str) -> String {
     const OTHER_MEANINGS: [&str; 9] = ["null", "true", "false", "yes", "no", "on", "off", "y", "n"];
     let is_word = text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '/')
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "_-./".contains(c))
         && !OTHER_MEANINGS.iter().any(|word| word.eq_ignore_ascii_case(text));
-    let is_hex = strip_hex_prefix(text).is_some_and(|digits| digits.chars().all(|c| c.is_ascii_hexdigit()));
-    if is_word || is_hex {
+    if is_word || is_hex(text) {
         return text.to_owned();
     }
     let mut spelled = String::from('"');

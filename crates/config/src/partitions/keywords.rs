@@ -1,15 +1,16 @@
-//! The keywords and values of partitions.conf. An error is the problem, in words.
+//! Parses the keywords and values of partitions.conf. Errors are messages without a location.
 
 use std::net::Ipv6Addr;
 use std::ops::RangeInclusive;
 
-use weft_mad::{Gid, Guid, PKey, QKey, Scope, Sl};
+use weft_mad::{Gid, Guid, PKey, QKey, Scope, ServiceLevel};
+use weft_text::parse_unambiguous_integer;
 
 use crate::error::quoted;
 use crate::partitions::rule::{GroupFlags, Membership, Ports};
-use crate::qos_policy::units;
 use crate::spelling::suggestion;
-use crate::syntax::{Bool, MAX_U8, MAX_U16, MAX_U32, Syntax, parse_plain_integer};
+use crate::syntax::{Bool, MAX_U8, MAX_U16, MAX_U32, Syntax};
+use crate::units;
 
 /// `WORD` or `WORD=VALUE`.
 #[derive(Clone, Copy)]
@@ -30,7 +31,7 @@ impl<'a> Pair<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub(super) enum Flag {
+pub(super) enum PartitionFlag {
     Ipoib,
     Indx0,
     Defmember,
@@ -58,7 +59,7 @@ const GROUP_FLAGS: [(&str, GroupFlag); 7] = [
     ("FlowLabel", GroupFlag::FlowLabel),
 ];
 
-/// The keyword that is `word`, or else the only one that starts with it.
+/// The keyword that equals `word`, or else the only keyword that starts with `word`.
 fn keyword<T: Copy>(word: &str, keywords: &[(&str, T)]) -> Option<T> {
     let mut started = keywords.iter().filter(|(keyword, _)| keyword.starts_with(word));
     let only = started.next().filter(|_| started.next().is_none());
@@ -70,15 +71,15 @@ fn unknown<T>(kind: &str, word: &str, keywords: &[(&str, T)]) -> String {
     format!("unknown {kind} {}; expected {}{}", quoted(word), names.join(", "), suggestion(word, &names))
 }
 
-pub(super) fn partition_flag(Pair { word, value }: Pair) -> Result<Flag, String> {
-    let mut flags = vec![("ipoib", Flag::Ipoib), ("defmember", Flag::Defmember)];
-    flags.extend(GROUP_FLAGS.map(|(name, flag)| (name, Flag::Group(flag))));
-    // OpenSM takes no abbreviation of this one.
-    let flag = if word == "indx0" { Some(Flag::Indx0) } else { keyword(word, &flags) };
-    flags.push(("indx0", Flag::Indx0));
+pub(super) fn partition_flag(Pair { word, value }: Pair) -> Result<PartitionFlag, String> {
+    let mut flags = vec![("ipoib", PartitionFlag::Ipoib), ("defmember", PartitionFlag::Defmember)];
+    flags.extend(GROUP_FLAGS.map(|(name, flag)| (name, PartitionFlag::Group(flag))));
+    // OpenSM accepts no abbreviation of indx0.
+    let flag = if word == "indx0" { Some(PartitionFlag::Indx0) } else { keyword(word, &flags) };
+    flags.push(("indx0", PartitionFlag::Indx0));
     match (flag.ok_or_else(|| unknown("flag", word, &flags))?, value) {
-        // OpenSM would turn it on even so.
-        (Flag::Ipoib | Flag::Indx0, Some(value)) if Bool.parse(value, &false) != Some(true) => {
+        // OpenSM would turn the flag on whatever its value.
+        (PartitionFlag::Ipoib | PartitionFlag::Indx0, Some(value)) if Bool.parse(value, &false) != Some(true) => {
             Err(format!("the flag {word} takes no value; to turn it off, leave it out"))
         }
         (flag, _) => Ok(flag),
@@ -93,7 +94,7 @@ pub(super) fn group_flag(word: &str) -> Result<GroupFlag, String> {
 impl GroupFlag {
     /// `name` is the flag as the file spells it.
     pub(crate) fn set(self, flags: &mut GroupFlags, name: &str, text: &str) -> Result<(), String> {
-        let code = parse_plain_integer(text);
+        let code = parse_unambiguous_integer(text);
         let no_code = |codes| format!("invalid {name} {}; expected a code, {codes}", quoted(text));
         match self {
             Self::Mtu => flags.mtu = code.and_then(units::mtu_of_code).ok_or_else(|| no_code(units::mtu_codes()))?,
@@ -102,8 +103,7 @@ impl GroupFlag {
             }
             Self::Sl => flags.sl = Sl(number(name, text, 0..=15)? as u8),
             Self::Scope => {
-                let scope = number(name, text, 1..=15).map_err(|it| it + " (2 is link-local, 5 site-local, 14 global)");
-                flags.scopes.insert(Scope(scope? as u8));
+                flags.scopes.insert(scope(name, text)?);
             }
             Self::QKey => flags.qkey = QKey(number(name, text, 0..=MAX_U32)? as u32),
             Self::TrafficClass => flags.traffic_class = number(name, text, 0..=MAX_U8)? as u8,
@@ -114,7 +114,7 @@ impl GroupFlag {
 }
 
 fn number(name: &str, text: &str, range: RangeInclusive<u64>) -> Result<u64, String> {
-    parse_plain_integer(text).filter(|number| range.contains(number)).ok_or_else(|| {
+    parse_unambiguous_integer(text).filter(|number| range.contains(number)).ok_or_else(|| {
         let (min, max) = range.into_inner();
         let max = if max > MAX_U8 { format!("{max:#x}") } else { max.to_string() };
         let form = if text.starts_with('0') { ", in decimal without a leading 0 or after 0x" } else { "" };
@@ -122,7 +122,13 @@ fn number(name: &str, text: &str, range: RangeInclusive<u64>) -> Result<u64, Str
     })
 }
 
-/// Without the top bit, which a definition may have but which gives no membership.
+pub(crate) fn scope(name: &str, text: &str) -> Result<Scope, String> {
+    let scope =
+        number(name, text, 1..=15).map_err(|problem| problem + " (2 is link-local, 5 site-local, 14 global)")?;
+    Ok(Scope(scope as u8))
+}
+
+/// Clears the top bit, which a definition may set but which gives no membership.
 pub(crate) fn pkey(text: &str) -> Result<PKey, String> {
     Ok(PKey(PKey(number("P_Key", text, 0..=MAX_U16)? as u16).partition()))
 }
@@ -133,12 +139,12 @@ pub(super) fn membership(word: &str) -> Result<Membership, String> {
 
 /// `None` for NONE.
 pub(super) fn ports(word: &str) -> Result<Option<Ports>, String> {
-    if let Some(guid) = parse_plain_integer(word).filter(|&guid| guid != 0) {
+    if let Some(guid) = parse_unambiguous_integer(word).filter(|&guid| guid != 0) {
         return Ok(Some(Ports::One(Guid(guid))));
     }
     let mut keywords = Ports::KEYWORDS.map(|(name, ports)| (name, Some(ports))).to_vec();
     keywords.push(("NONE", None));
-    // What starts ALL starts the longer ones too, and means ALL.
+    // A prefix of ALL is also a prefix of ALL_CAS and the others, but means ALL.
     let word_in_full = if !word.is_empty() && "ALL".starts_with(word) { "ALL" } else { word };
     keyword(word_in_full, &keywords).ok_or_else(|| {
         let names: Vec<_> = keywords.iter().map(|&(name, _)| name).collect();

@@ -1,13 +1,14 @@
-//! MTUs and rates as OpenSM's files spell them, in codes, and as YAML does, in units.
+//! MTUs and rates, which OpenSM's files give as codes and YAML gives in units.
 //!
 //! The lists of valid values are in words that can follow "expected".
 
-use serde::de::Error;
+use serde::de::DeserializeSeed;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use weft_mad::Mtu;
 use weft_mad::sa::Rate;
 
 use crate::error::quoted;
+use crate::visitors::from_text;
 
 /// An MTU that YAML spells in bytes: `4096`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -17,43 +18,47 @@ pub struct MtuInBytes(pub Mtu);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct RateInGigabits(pub Rate);
 
-pub fn mtu_of_code(code: u64) -> Option<Mtu> {
+pub(crate) fn mtu_of_code(code: u64) -> Option<Mtu> {
     Mtu::all().find(|mtu| u64::from(mtu.0) == code)
 }
 
-pub fn parse_mtu(bytes: &str) -> Option<Mtu> {
-    Mtu::all().find(|&mtu| mtu_name(mtu) == bytes)
+pub(crate) fn read_mtu(bytes: &str) -> Result<Mtu, String> {
+    Mtu::all().find(|&mtu| mtu_name(mtu) == bytes).ok_or_else(|| invalid(bytes, &mtu_names()))
 }
 
-pub fn mtu_name(mtu: Mtu) -> String {
+pub(crate) fn mtu_name(mtu: Mtu) -> String {
     mtu.bytes().unwrap_or_default().to_string()
 }
 
-pub fn mtu_codes() -> String {
+pub(crate) fn mtu_codes() -> String {
     one_of(Mtu::all().map(|mtu| format!("{mtu} ({} bytes)", mtu_name(mtu))))
 }
 
-pub fn mtu_names() -> String {
+pub(crate) fn mtu_names() -> String {
     format!("{} (bytes)", one_of(Mtu::all().map(mtu_name)))
 }
 
-pub fn rate_of_code(code: u64) -> Option<Rate> {
+pub(crate) fn rate_of_code(code: u64) -> Option<Rate> {
     Rate::all().find(|rate| u64::from(rate.0) == code)
 }
 
-pub fn parse_rate(name: &str) -> Option<Rate> {
+pub(crate) fn parse_rate(name: &str) -> Option<Rate> {
     Rate::all().find(|&rate| rate_name(rate).eq_ignore_ascii_case(name))
 }
 
-pub fn rate_name(rate: Rate) -> String {
+pub(crate) fn read_rate(name: &str) -> Result<Rate, String> {
+    parse_rate(name).ok_or_else(|| invalid(name, &rate_names()))
+}
+
+pub(crate) fn rate_name(rate: Rate) -> String {
     format!("{}G", f64::from(rate.megabits().unwrap_or_default()) / 1000.0)
 }
 
-pub fn rate_codes() -> String {
+pub(crate) fn rate_codes() -> String {
     one_of(rates_by_name().map(|rate| format!("{} ({})", rate.0, rate_name(rate))))
 }
 
-pub fn rate_names() -> String {
+pub(crate) fn rate_names() -> String {
     one_of(rates_by_name().map(rate_name))
 }
 
@@ -75,7 +80,7 @@ impl Serialize for MtuInBytes {
 
 impl<'de> Deserialize<'de> for MtuInBytes {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        from_scalar(deserializer, |text| parse_mtu(text).map(Self).ok_or_else(|| invalid(text, &mtu_names())))
+        from_text(read_mtu).deserialize(deserializer).map(Self)
     }
 }
 
@@ -87,34 +92,10 @@ impl Serialize for RateInGigabits {
 
 impl<'de> Deserialize<'de> for RateInGigabits {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        from_scalar(deserializer, |text| parse_rate(text).map(Self).ok_or_else(|| invalid(text, &rate_names())))
+        from_text(read_rate).deserialize(deserializer).map(Self)
     }
 }
 
 pub(crate) fn invalid(text: &str, expected: &str) -> String {
     format!("invalid value {}; expected {expected}", quoted(text))
-}
-
-/// Reads a number or a text with `parse`. An error that is raised inside the visitor gets the line of the value.
-pub(crate) fn from_scalar<'de, D: Deserializer<'de>, T>(
-    deserializer: D,
-    parse: impl FnOnce(&str) -> Result<T, String>,
-) -> Result<T, D::Error> {
-    struct Scalar<F>(F);
-
-    impl<T, F: FnOnce(&str) -> Result<T, String>> serde::de::Visitor<'_> for Scalar<F> {
-        type Value = T;
-
-        fn expecting(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-            f.write_str("a number or a text")
-        }
-        fn visit_u64<E: Error>(self, number: u64) -> Result<T, E> {
-            self.visit_str(&number.to_string())
-        }
-        fn visit_str<E: Error>(self, text: &str) -> Result<T, E> {
-            self.0(text).map_err(E::custom)
-        }
-    }
-
-    deserializer.deserialize_any(Scalar(parse))
 }
