@@ -42,7 +42,7 @@ fn the_log_says_who_is_master_and_which_engine_routes_and_why() {
             "Entering DISCOVERING state",
             &format!(
                 "This manager (GUID {guid}, priority 0) becomes master: the subnet has no master, and no better \
-                 manager is about to take it"
+                 SM is about to take it"
             ),
             "Entering MASTER state",
             "Routing with auto: the default, since no engine is configured",

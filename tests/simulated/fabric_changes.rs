@@ -228,7 +228,7 @@ fn the_audit_repairs_a_table_and_a_lid_that_another_tool_changed() {
     world.edit_port("H9", 1, |info| _ = info.set_lid(Lid(999)));
     world.run_for(130 * SECOND);
     world.assert_up(&[]);
-    assert_eq!(world.log().count(r#"The forwarding table of "S5" port 0"#), 1);
+    assert_eq!(world.log().count(r#"The LFT of "S5" port 0"#), 1);
 }
 
 #[test]

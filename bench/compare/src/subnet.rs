@@ -28,6 +28,6 @@ impl Subnet {
     pub fn problem<'a>(&'a self, previous: &'a Routes) -> Problem<'a> {
         let Self { graph, destinations, options, progress } = self;
         let rebalancing = Rebalancing::Allowed;
-        Problem { graph, destinations, top: self.top(), lanes: 1, previous, options, rebalancing, progress }
+        Problem { graph, destinations, top: self.top(), vl_count: 1, previous, options, rebalancing, progress }
     }
 }

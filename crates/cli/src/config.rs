@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use weft_config::{Invocation, Loaded, Policy, Request, Shown, is_yaml, parse_yaml, to_yaml};
+use weft_config::{Invocation, Loaded, Policy, Request, SettingsShown, is_yaml, parse_yaml, to_yaml};
 use weft_state::configuration::{LoadedConfiguration, write_private};
 use weft_state::error::StateError;
 use weft_state::inputs;
@@ -63,7 +63,7 @@ struct Files {
 pub fn run(arguments: ConfigArguments) -> Result<(), Failure> {
     match arguments.action {
         Action::Check { files, all } => {
-            check(&files.invocation()?, if all { Shown::AllWithoutSecrets } else { Shown::ChangedWithoutSecrets })
+            check(&files.invocation()?, if all { SettingsShown::AllWithoutSecrets } else { SettingsShown::ChangedWithoutSecrets })
         }
         Action::Convert { files, output } => convert(&files.invocation()?, output),
     }
@@ -89,7 +89,7 @@ fn warn(notices: &[String]) {
     notices.iter().for_each(|notice| _ = writeln!(io::stderr(), "weft: {notice}"));
 }
 
-fn check(invocation: &Invocation, shown: Shown) -> Result<(), Failure> {
+fn check(invocation: &Invocation, shown: SettingsShown) -> Result<(), Failure> {
     let LoadedConfiguration { configuration, notices } = LoadedConfiguration::load(invocation)?;
     warn(&notices);
     let policy = &configuration.policy;
@@ -119,7 +119,7 @@ fn convert(invocation: &Invocation, output: Option<PathBuf>) -> Result<(), Failu
     if let Some(output) = &output {
         inputs::check_output(output, &inputs::of(invocation, &settings, &policy))?;
     }
-    let yaml = to_yaml(&settings, &policy, &unknown, Shown::ToReadBack);
+    let yaml = to_yaml(&settings, &policy, &unknown, SettingsShown::ToReadBack);
     // OpenSM's files may hold more than the limits of YAML allow.
     parse_yaml("the converted file".as_ref(), yaml.as_bytes())?;
     if !unknown.is_empty() {

@@ -84,8 +84,8 @@ impl<'s> QosTables<'s> {
         }
     }
 
-    pub fn dropped_sls(&self) -> impl Iterator<Item = ServiceLevel> {
-        (0..).zip(self.map).filter(|&(_, &vl)| vl == VL15).map(|(sl, _)| ServiceLevel(sl))
+    pub fn dropped_sls(&self) -> impl Iterator<Item = Sl> {
+        (0..).zip(self.map).filter(|&(_, &vl)| vl == VL15).map(|(sl, _)| Sl(sl))
     }
 
     pub fn sl_to_vl(&self, port: &PortInfo) -> SlToVlTable {

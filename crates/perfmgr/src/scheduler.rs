@@ -118,7 +118,7 @@ impl PerformanceManager {
         }
         if let Some(round) = self.round.take_if(|round| round.is_over()) {
             self.publish(&round, now);
-            self.finished_topology = Some(round.subnet.topology);
+            self.finished_topology = Some(round.subnet.topology.clone());
         }
         std::mem::take(&mut self.context.outgoing)
     }

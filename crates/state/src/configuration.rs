@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use std::os::unix::fs::{OpenOptionsExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 
-use weft_config::{Invocation, Loaded, Shown, is_yaml, to_yaml};
+use weft_config::{Invocation, Loaded, SettingsShown, is_yaml, to_yaml};
 use weft_sm::Configuration;
 
 use crate::error::StateError;
@@ -23,13 +23,13 @@ impl LoadedConfiguration {
     pub fn load(invocation: &Invocation) -> Result<Self, StateError> {
         // `-c` needs only the settings: the policy files that they name may not exist yet.
         let loaded = if invocation.create_config.is_some() { invocation.load_settings() } else { invocation.load() };
-        Self::new(loaded?, &|path| invocation.names(path))
+        Self::new(loaded?, &|path| invocation.has_flag_with_path(path))
     }
 
     /// Loads the configuration that is to replace `in_force`, and returns a log line for each change.
     pub fn reload(invocation: &Invocation, in_force: &Configuration) -> Result<(Self, Vec<String>), StateError> {
         let must_exist =
-            |path: &Path| invocation.names(path) || in_force.policy.found_files.iter().any(|it| it == path);
+            |path: &Path| invocation.has_flag_with_path(path) || in_force.policy.found_files.iter().any(|it| it == path);
         let Self { configuration, notices } = Self::new(invocation.reload(&in_force.policy)?, &must_exist)?;
         let (settings, mut changes) = in_force.settings.reloaded(&configuration.settings);
         changes.extend(in_force.policy.changes_to(&configuration.policy));
@@ -41,7 +41,7 @@ impl LoadedConfiguration {
     pub fn write(&self, invocation: &Invocation, path: &Path) -> Result<(), StateError> {
         let Configuration { settings, policy, .. } = &self.configuration;
         let text = if is_yaml(path) {
-            to_yaml(settings, policy, &[], Shown::ToReadBack)
+            to_yaml(settings, policy, &[], SettingsShown::ToReadBack)
         } else if policy.partitions.is_open() && policy.qos.is_empty() {
             settings.to_conf()
         } else {

@@ -63,7 +63,7 @@ fn weftsm_stands_by_for_opensm_and_takes_over_with_the_same_lids() {
     before.assert_up(&fabric, Lmc(0));
 
     let mut weftsm = fabric.start(Sm::Weftsm, "H5", "-p 1");
-    weftsm.log.expect(&format!("Standing by for the MASTER manager with GUID {their_guid} and priority 13"));
+    weftsm.log.expect(&format!("Standing by for the MASTER SM with GUID {their_guid} and priority 13"));
     weftsm.log.expect("Entering STANDBY state");
     assert_sminfo(&fabric, "H9", "", their_guid, 13, MASTER);
     assert_sminfo(&fabric, "H9", &before.lids[&our_guid].to_string(), our_guid, 1, STANDBY);

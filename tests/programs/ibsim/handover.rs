@@ -56,7 +56,7 @@ fn opensm_hands_over_to_a_weftsm_whose_priority_is_raised_and_gets_the_subnet_ba
     assert_state(&fabric, "H0", 1, STANDBY, &before);
 
     weftsm.process.stop();
-    weftsm.log.expect("this manager is leaving").expect("Exiting SM");
+    weftsm.log.expect("this SM is leaving").expect("Exiting SM");
     opensm.log.expect("Entering MASTER state").expect("SUBNET UP");
     // OpenSM would have entered this state again if it had had to detect the loss of the master by itself.
     assert_eq!(opensm.log.count("Entering DISCOVERING state"), 1);
@@ -77,7 +77,7 @@ fn weftsm_hands_over_to_a_higher_priority_opensm_and_takes_the_subnet_back_when_
     std::fs::write(&conf, "sm_priority 1\n").unwrap();
     weftsm.process.signal(Signal::HUP);
     opensm.log.expect("Entering MASTER state").expect("SUBNET UP");
-    weftsm.log.expect("Handing over to the").expect("Standing by for the MASTER manager");
+    weftsm.log.expect("Handing over to the").expect("Standing by for the MASTER SM");
     assert_master_is(&fabric, "H0", 13, &before);
     assert_state(&fabric, "H5", 1, STANDBY, &before);
     assert_eq!(weftsm.log.count("Entering MASTER state"), 1);
@@ -95,7 +95,7 @@ fn sigterm_hands_over_to_another_weftsm() {
     let mut standby = fabric.bring_up(Sm::Weftsm, "H5", "-p 1");
     let before = ObservedSubnet::read(&fabric, "H3");
     let master = fabric.bring_up(Sm::Weftsm, "H0", "-p 13");
-    standby.log.expect("Standing by for the MASTER manager");
+    standby.log.expect("Standing by for the MASTER SM");
     master.process.stop();
     standby.log.expect("has handed over").expect("SUBNET UP");
     assert_master_is(&fabric, "H5", 1, &before);
@@ -118,7 +118,7 @@ fn sminfo_wakes_an_inactive_sm_and_disables_a_standby() {
     set_sm_info("H5", 4);
     second.log.expect("Obeying STANDBY from a sender with GUID 0x0000000000000000");
     second.log.expect("has handed over").expect("SUBNET UP");
-    first.log.expect("Standing by for the MASTER manager");
+    first.log.expect("Standing by for the MASTER SM");
     assert_master_is(&fabric, "H5", 13, &before);
 
     set_sm_info("H0", 3);

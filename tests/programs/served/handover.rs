@@ -10,7 +10,7 @@ fn a_higher_priority_opensm_that_starts_beside_weftsm_is_handed_the_subnet_and_b
     let mut opensm = fabric.start(Sm::OpenSm, "H0", "-p 13");
     // OpenSM may get the handover while it is still discovering, or once it is a standby.
     opensm.log.expect("Entering MASTER state").expect("SUBNET UP");
-    weftsm.log.expect("Handing over to the").expect("Standing by for the MASTER manager");
+    weftsm.log.expect("Handing over to the").expect("Standing by for the MASTER SM");
     fabric.wait_for_output("H3", "sminfo", "priority 13 state 3 SMINFO_MASTER");
     assert_eq!(weftsm.log.count("did not take up the handover"), 0);
     assert_eq!((weftsm.log.errors(), opensm.log.errors()), (vec![], vec![]));

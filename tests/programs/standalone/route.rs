@@ -42,8 +42,8 @@ fn a_credit_loop_and_a_refusal_are_explained_below_the_table() {
     let rows = rows(&output);
     assert!(rows.len() == 2 && rows[0].starts_with("minhop credit-loop 1.50 2 3 0."), "{output}");
     assert_eq!(rows[1], "lash refused - - - -");
-    assert!(output.contains("\nminhop: routes between adapters form a credit loop on VL 0 through 0x"), "{output}");
-    assert!(output.contains("\nlash: its routes need more virtual lanes"), "{output}");
+    assert!(output.contains("\nminhop: routes between HCAs form a credit loop on VL 0 through 0x"), "{output}");
+    assert!(output.contains("\nlash: its routes need more VLs"), "{output}");
 }
 
 #[test]

@@ -123,7 +123,7 @@ fn the_hop_counts_of_a_matrix_give_shortest_paths_and_their_credit_loop_is_shown
     let shortest = sandbox.read("opensm-lfts.dump");
     sandbox.write("matrix", sandbox.read("opensm-lid-matrix.dump"));
     let output = sandbox.weftsm("-o --simulate=ring -R file -M matrix -D 0x43 --dump_files_dir .").success();
-    let warning = "The routes of file can deadlock: routes between adapters form a credit loop on VL 0 through 0x";
+    let warning = "The routes of file can deadlock: routes between HCAs form a credit loop on VL 0 through 0x";
     assert!(output.contains(warning) && output.contains("file tables configured"), "{output}");
     assert_eq!(sandbox.read("opensm-lfts.dump"), shortest);
 }

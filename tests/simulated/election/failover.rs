@@ -27,7 +27,7 @@ fn fail_over(fault: impl Fn(&mut World), took: Range<Duration>, log_texts: &[&st
 
 #[test]
 fn a_killed_master_is_replaced_within_a_second() {
-    let log_texts = [r#"on "H0" port 1: no manager is behind its port"#, "the subnet has no master"];
+    let log_texts = [r#"on "H0" port 1: no SM is behind its port"#, "the subnet has no master"];
     fail_over(|world| world.sms[0].kill(), Duration::ZERO..SECOND, &log_texts);
 }
 
@@ -45,7 +45,7 @@ fn a_master_whose_server_loses_power_is_replaced_within_a_second() {
 
 #[test]
 fn a_master_whose_server_reboots_is_replaced_within_a_second() {
-    let log_texts = [r#"No longer led by the manager with GUID"#, "the subnet has no master"];
+    let log_texts = [r#"No longer led by the SM with GUID"#, "the subnet has no master"];
     fail_over(|world| world.with_node("H0", Simulator::reboot), Duration::ZERO..SECOND, &log_texts);
 }
 
@@ -77,7 +77,7 @@ fn a_stopped_master_names_its_successor_and_has_left_at_once() {
     world.sms[0].stop();
     assert!(world.run_until(AT_ONCE, |world| world.sms[0].has_exited));
     assert_eq!(world.sm_states(), [SmState::Master]);
-    world.assert_logged_in_order(0, &[r#"priority 5 on "H30" port 1: this manager is leaving"#]);
+    world.assert_logged_in_order(0, &[r#"priority 5 on "H30" port 1: this SM is leaving"#]);
 }
 
 #[test]
@@ -112,7 +112,7 @@ fn only_the_best_of_several_standbys_takes_over() {
         world.assert_sole_master(2);
         for lesser in [1, 3] {
             world.assert_log_count(lesser, "Entering MASTER state", 0);
-            world.assert_logged_in_order(lesser, &["Standing by for the MASTER manager with GUID"]);
+            world.assert_logged_in_order(lesser, &["Standing by for the MASTER SM with GUID"]);
         }
     }
 }

@@ -107,7 +107,7 @@ fn a_standby_that_was_unplugged_does_not_take_over() {
     world.with_port("H30", 1, Simulator::plug);
     world.run_for(2 * SECOND);
     world.assert_log_count(1, "Entering MASTER state", 0);
-    world.assert_state_reason(1, "DISCOVERING", "the link of this manager's port was lost");
+    world.assert_state_reason(1, "DISCOVERING", "the link of this SM's port was lost");
     assert_eq!(world.sm_states(), [SmState::Master, SmState::Standby]);
 }
 

@@ -20,12 +20,12 @@ fn a_better_newcomer_is_handed_the_subnet_and_there_are_never_two_masters() {
     // The standby on H30 has not seen the new master yet.
     assert!(!world.run_until(4 * SECOND, |world| world.master_count() != 1));
     world.assert_state_reason(0, "STANDBY", r#"priority 10 on "H12" port 1: it has a higher priority or a lower GUID"#);
-    world.assert_state_reason(2, "STANDBY", r#"Standing by for the MASTER manager"#);
+    world.assert_state_reason(2, "STANDBY", r#"Standing by for the MASTER SM"#);
     world.assert_state_reason(2, "MASTER", r#"on "H0" port 1 has handed over"#);
     for standby in [0, 1] {
         world.assert_logged_in_order(
             standby,
-            &[&format!("Standing by for the MASTER manager with GUID {}", world.hca_guid("H12"))],
+            &[&format!("Standing by for the MASTER SM with GUID {}", world.hca_guid("H12"))],
         );
     }
     world.assert_log_count(1, "Entering", 0);

@@ -26,7 +26,7 @@ fn the_successor_keeps_the_subnet_through_reloads_even_if_all_have_priority_0() 
         world.run_for(60 * SECOND);
         world.assert_sole_master(1);
         world.assert_log_count(0, "Entering MASTER state", 0);
-        world.assert_state_reason(0, "STANDBY", "by order, and this manager stands aside");
+        world.assert_state_reason(0, "STANDBY", "the operator asked for it, and this SM stands aside");
         assert_eq!((world.lids(), sm_info(&mut world, "H0").unwrap().priority()), (lids, Priority(0)));
 
         world.reconfigure(0, with_priority(old + 1));

@@ -121,7 +121,7 @@ fn a_better_standby_that_is_slow_to_notice_is_handed_the_subnet() {
     assert_eq!(better.handovers(), 0);
     world.with_node("H0", weft_sim::Simulator::power_off);
     assert!(better.run_until(&mut world, SECOND, |better, _| better.handovers() == 1), "{}", world.all_logs());
-    world.assert_logged_in_order(0, &["Entering MASTER state", "Handing over to the STANDBY manager"]);
+    world.assert_logged_in_order(0, &["Entering MASTER state", "Handing over to the STANDBY SM"]);
 }
 
 fn discovering_successor() -> (World, FakeSm) {

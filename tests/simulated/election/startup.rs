@@ -13,7 +13,7 @@ fn a_newcomer_writes_nothing_names_the_master_and_takes_over_when_it_is_gone() {
     world.start("H30", with_priority(0));
     world.run_for(100 * SECOND);
     assert_eq!((world.sm_states(), world.sets_so_far()), (vec![SmState::Master, SmState::Standby], sets));
-    let reason = world.sms[1].log.matching("Standing by for the MASTER manager");
+    let reason = world.sms[1].log.matching("Standing by for the MASTER SM");
     assert!(reason.len() == 1 && reason[0].contains(r#"priority 0 on "H0" port 1"#), "{reason:?}");
 
     world.kill(0);

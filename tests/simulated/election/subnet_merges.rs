@@ -134,7 +134,7 @@ fn a_lesser_master_that_never_steps_down_holds_up_writes_for_sixty_seconds() {
     let mut other_master = FakeSm::replace(&mut world, 1, "H4");
     world.join_ring();
     other_master.run_for(&mut world, SECOND);
-    world.assert_logged_in_order(0, &["Writing nothing until a second master steps down: the MASTER manager"]);
+    world.assert_logged_in_order(0, &["Writing nothing until a second master steps down: the MASTER SM"]);
     let sets = world.sets_so_far();
     other_master.run_for(&mut world, 58 * SECOND);
     assert_eq!((world.sets_so_far(), other_master.handovers()), (sets, 0));

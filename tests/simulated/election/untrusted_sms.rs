@@ -143,5 +143,5 @@ fn a_sender_that_is_no_sm_gets_eight_sets_and_then_one_in_ten_seconds() {
     assert_eq!(accepted(&mut world), 8);
     world.run_for(10 * SECOND);
     assert_eq!(accepted(&mut world), 1);
-    world.assert_logged_in_order(0, &["too many have come from senders that are no known manager"]);
+    world.assert_logged_in_order(0, &["too many have come from senders that are not known SMs"]);
 }

@@ -43,7 +43,7 @@ fn a_silent_pma_is_logged_once_and_then_costs_one_mad_a_round() {
         assert_eq!((world.sent_to("S9", 0).len(), 1 + retries, report.current().count()), (1, tries, PORTS - 8));
     }
     let lines = world.perfmgr_log.lines();
-    assert!(lines.len() == 1 && lines[0].starts_with("ERR 8501: The performance agent of \"S9\""), "{lines:?}");
+    assert!(lines.len() == 1 && lines[0].starts_with("ERR 8501: The PMA of \"S9\""), "{lines:?}");
     assert!(lines[0].ends_with("does not answer"), "{lines:?}");
 
     world.set_fault("S9", None);
@@ -91,7 +91,7 @@ fn an_invalid_redirection_is_not_followed() {
         (|it| it.set_redirect_lid(Lid(0)), "names no LID"),
         (|it| it.set_redirect_queue_pair(0), "to QP0"),
         (|it| it.set_redirect_pkey(PKey(0x8123)), "to a partition"),
-        (|it| it.set_redirect_lid(Lid(1)).set_redirect_queue_pair(1), "to the agent of another port"),
+        (|it| it.set_redirect_lid(Lid(1)).set_redirect_queue_pair(1), "to the PMA of another port"),
         (|it| it.set_redirect_queue_pair(1), "again and again"),
     ];
     for (corrupt, cause) in cases {

@@ -151,7 +151,7 @@ fn layering_leaves_no_credit_loop_through_lost_isls_and_reboots() {
         let mut configuration = configuration(&[engine]);
         configuration.settings.lmc = Some(Lmc(lmc));
         let mut world = start(torus(), configuration);
-        assert!(world.log().lines().iter().any(|line| line.contains("Virtual lanes in use: ")));
+        assert!(world.log().lines().iter().any(|line| line.contains("VLs in use: ")));
         assert_layered(&mut world);
         for event in [Simulator::unplug, Simulator::plug] {
             world.with_port("S2", 2, event);
@@ -241,7 +241,7 @@ fn an_isl_with_one_vl_forces_the_next_engine_until_it_is_gone() {
     let world = torus();
     world.edit_port("S2", 2, |info| _ = info.set_vl_cap(VirtualLanes::ONE));
     let mut world = start(world, configuration(&[Engine::Lash, Engine::UpDown]));
-    assert!(world.log().lines().iter().any(|line| line.contains("than the trunks have: 1")));
+    assert!(world.log().lines().iter().any(|line| line.contains("than the ISLs have: 1")));
     assert!(sls(&mut world).values().all(|&sl| sl == 0));
 
     world.with_port("S2", 2, Simulator::unplug);

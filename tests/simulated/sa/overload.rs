@@ -57,7 +57,7 @@ fn a_flood_from_one_port_is_cut_short_in_silence() {
     let Statistics { longest_queue, overflowed, .. } = statistics(&world);
     assert_eq!((longest_queue, overflowed as usize), (QUEUED_PER_PORT, 2000 - QUEUED_PER_PORT));
     world.run_for(60 * SECOND);
-    assert_eq!((world.log().count("were dropped under load"), world.log().lines().len()), (1, 1));
+    assert_eq!((world.log().count("under load; hosts will resend"), world.log().lines().len()), (1, 1));
 }
 
 #[test]

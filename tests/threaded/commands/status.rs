@@ -68,7 +68,7 @@ fn sms_name_each_other_and_one_with_another_key() {
         (&other["port"]["node"], &other["role"], &other["priority"]),
         (&"H0".into(), &"master".into(), &9.into())
     );
-    assert!(status["reason"].as_str().unwrap().starts_with("Standing by for the MASTER manager"), "{status}");
+    assert!(status["reason"].as_str().unwrap().starts_with("Standing by for the MASTER SM"), "{status}");
 
     master.wait_for_status("the standby", |status| status["other_managers"][0]["role"] == "standby");
     let text = master.weft(&["status"]).success();

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
 
 use weft_fabric::{NodeId, Topology};
-use weft_mad::{BlockNum, DirectedPath, ForwardingBlock, Lid, SwitchInfo};
+use weft_mad::{BlockNum, DirectedPath, LftBlock, Lid, SwitchInfo};
 
 use super::{Outcome, Port, find};
 use crate::Fabric;
@@ -19,7 +19,7 @@ pub fn rate(port: &Port, map: &Topology, window: usize) -> Outcome<f64> {
     let paths = paths_to_switches(map)?;
     let start = Instant::now();
     let targets = paths.iter().cycle().take(ROUNDS * paths.len()).map(|&path| (path, 0));
-    Ok(port.get::<ForwardingBlock>(window, targets)?.len() as f64 / start.elapsed().as_secs_f64())
+    Ok(port.get::<LftBlock>(window, targets)?.len() as f64 / start.elapsed().as_secs_f64())
 }
 
 pub fn save_tables(port: &Port, map: &Topology) -> Outcome {
@@ -27,7 +27,7 @@ pub fn save_tables(port: &Port, map: &Topology) -> Outcome {
     let infos = port.get::<SwitchInfo>(READING_WINDOW, paths.iter().map(|&path| (path, 0)))?;
     let top = infos.iter().map(SwitchInfo::linear_fdb_top).max().unwrap_or(Lid::UNASSIGNED);
     let cells = (0..=BlockNum::of(top).0).flat_map(|block| paths.iter().map(move |&path| (path, block.into())));
-    let blocks = port.get::<ForwardingBlock>(READING_WINDOW, cells)?;
+    let blocks = port.get::<LftBlock>(READING_WINDOW, cells)?;
     let rows = Vec::from_iter(blocks.chunks(paths.len()));
     let entries = |lid| rows[BlockNum::of(lid).index()].iter().map(move |block| block.port(lid).0);
     Ok(std::fs::write(TABLES_FILE, Vec::from_iter((1..=top.0).map(Lid).flat_map(entries)))?)

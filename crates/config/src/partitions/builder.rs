@@ -61,7 +61,7 @@ impl PartitionsBuilder {
         }
 
         let partition = self.partitions.by_key.entry(rule.pkey).or_default();
-        if partition.sl != ServiceLevel(0) && partition.sl != rule.flags.sl {
+        if partition.sl != Sl(0) && partition.sl != rule.flags.sl {
             warn(format!("the partition's sl is that of its last definition: {}, not {}", rule.flags.sl, partition.sl));
         }
         if self.defined.insert(rule.pkey) {

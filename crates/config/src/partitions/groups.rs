@@ -20,7 +20,7 @@ pub struct PartitionGroup {
     pub mtu: Mtu,
     pub rate: Rate,
     /// The SL in the file, which applies only with the setting `qos`.
-    pub sl: ServiceLevel,
+    pub sl: Sl,
     pub traffic_class: u8,
     pub flow_label: u32,
 }

@@ -3,7 +3,7 @@
 use std::net::Ipv6Addr;
 use std::ops::RangeInclusive;
 
-use weft_mad::{Gid, Guid, PKey, QKey, Scope, ServiceLevel};
+use weft_mad::{Gid, Guid, PKey, QKey, Scope, Sl};
 use weft_text::parse_unambiguous_integer;
 
 use crate::error::quoted;

@@ -84,7 +84,7 @@ impl Partitions {
         if !self.is_inherited() {
             for group in &mut groups {
                 group.rate = group.rate.lowered_to(|rate| rate.0 <= settings.max_rate_enum);
-                group.sl = if settings.qos { group.sl } else { ServiceLevel(0) };
+                group.sl = if settings.qos { group.sl } else { Sl(0) };
             }
         }
         groups
@@ -117,7 +117,7 @@ impl Partitions {
     }
 
     /// The partition's SL as written, or `None` if there is no such partition.
-    pub fn sl(&self, pkey: PKey) -> Option<ServiceLevel> {
+    pub fn sl(&self, pkey: PKey) -> Option<Sl> {
         self.find(pkey).map(|partition| partition.sl)
     }
 

@@ -69,7 +69,7 @@ impl Membership {
 pub(crate) struct GroupFlags {
     pub(crate) mtu: Mtu,
     pub(crate) rate: Rate,
-    pub(crate) sl: ServiceLevel,
+    pub(crate) sl: Sl,
     /// One group is created for each scope. Without any scope, the group is link-local.
     pub(crate) scopes: BTreeSet<Scope>,
     /// Zero gives an IPoIB group the usual IPoIB Q_Key.

@@ -24,7 +24,7 @@ const ISER_PORT: u64 = 3260;
 /// The SL and the limits that a QoS level gives a path.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct QosLevel {
-    pub sl: ServiceLevel,
+    pub sl: Sl,
     pub mtu_limit: Option<Mtu>,
     pub rate_limit: Option<Rate>,
     pub lifetime: Option<Lifetime>,
@@ -153,7 +153,7 @@ impl Matcher {
 
     fn add_ulp_rule(&mut self, rule: &UlpRule) {
         let level = self.levels.len();
-        self.levels.push(QosLevel { sl: ServiceLevel(rule.sl.0), ..QosLevel::default() });
+        self.levels.push(QosLevel { sl: Sl(rule.sl.0), ..QosLevel::default() });
         let services = |base: u64, first_port: u64, last_port: u64| match rule.port_num.is_empty() {
             true => Ranges::from_iter([Range::new(base + first_port, base + last_port)]),
             false => rule.port_num.shifted(base),
@@ -202,7 +202,7 @@ fn first_indexes<'a>(names: impl Iterator<Item = &'a Name>) -> BTreeMap<String, 
 impl QosLevel {
     fn new(level: &LevelDefinition) -> Self {
         Self {
-            sl: ServiceLevel(level.sl.0),
+            sl: Sl(level.sl.0),
             mtu_limit: level.mtu_limit.map(|limit| limit.0),
             rate_limit: level.rate_limit.map(|limit| limit.0),
             lifetime: level.packet_life.map(|code| Lifetime(code.0)),

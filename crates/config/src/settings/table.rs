@@ -44,7 +44,7 @@ settings! {
         /// Apply the LMC to a switch's enhanced port 0 too.
         lmc_esp0: bool = false, Bool, Restart, Active;
         /// The SL on which ports reach the SM.
-        sm_sl: ServiceLevel = ServiceLevel(0), number(0..=15), Reload, Active, arg(None, "sm_sl", "SL");
+        sm_sl: Sl = Sl(0), number(0..=15), Reload, Active, arg(None, "sm_sl", "SL");
         /// The byte that marks the alias GUIDs which this SM assigns.
         sm_assigned_guid: u8 = 0, hex(MAX_U8), Reload, Active;
     }
@@ -60,7 +60,7 @@ settings! {
         /// Like head_of_queue_lifetime, for switch ports that face an HCA or a router.
         leaf_head_of_queue_lifetime: u8 = 0x10, hex(0x1f), Reload, Active;
         /// The most data VLs that a link may use. If not given, as many as the running fabric uses, or else all.
-        max_op_vls: Option<VirtualLanes> = None, Optional(number(1..=5).remark("for 1, 2, 4, 8 or 15 VLs")
+        max_op_vls: Option<VlCount> = None, Optional(number(1..=5).remark("for 1, 2, 4, 8 or 15 VLs")
             .of(Form::VlCount)), Reload, Active;
         /// LinkSpeedEnabled of each link. 0 leaves it alone, and 15 enables all that the port supports.
         force_link_speed: u8 = 15, number(0..=7).or(&[15]), Reload, Active;

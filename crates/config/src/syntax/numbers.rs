@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
-use weft_mad::{Guid, Key, Lmc, Priority, ServiceLevel, SubnetPrefix, VirtualLanes};
+use weft_mad::{Guid, Key, Lmc, Priority, Sl, SubnetPrefix, VlCount};
 use weft_text::{parse_integer, strip_hex_prefix};
 
 use super::{Form, Syntax, UNSET};
@@ -43,8 +43,8 @@ numeric! {
     Guid: Guid, |guid| guid.0;
     Lmc: Lmc, |lmc| lmc.0.into();
     Priority: Priority, |priority| priority.0.into();
-    ServiceLevel: ServiceLevel, |sl| sl.0.into();
-    VirtualLanes: VirtualLanes, |vls| vls.0.into();
+    Sl: Sl, |sl| sl.0.into();
+    VlCount: VlCount, |vls| vls.0.into();
     SubnetPrefix: SubnetPrefix, |prefix| prefix.0;
     LogMask: LogMask::from_bits_retain, |mask| mask.bits().into();
 }

@@ -5,7 +5,7 @@ use std::fmt;
 
 use serde::Deserializer;
 use serde::de::{DeserializeSeed, Error, MapAccess, SeqAccess, Visitor};
-use weft_mad::VirtualLanes;
+use weft_mad::VlCount;
 use weft_text::{parse_integer, parse_unambiguous_integer, strip_hex_prefix};
 
 use super::mapping::given_twice;
@@ -196,7 +196,7 @@ fn scalar_in_conf(form: Form, text: &str) -> Option<String> {
         }
         Form::Megabytes => parse_quantity(text, &SIZE_UNITS)?.to_string(),
         Form::VlCount => {
-            (1..=VirtualLanes::FIFTEEN.0).find(|&code| Some(VirtualLanes(code).count().into()) == number)?.to_string()
+            (1..=VlCount::FIFTEEN.0).find(|&code| Some(VlCount(code).count().into()) == number)?.to_string()
         }
         Form::RateCode => units::parse_rate(text).map(|rate| rate.0.into()).or(number)?.to_string(),
         Form::PerSl => return None,
@@ -264,7 +264,7 @@ fn item(row: &Row, settings: &Settings) -> Item {
         Form::Choice | Form::Text => Item::text(text),
         Form::Time(unit) => Item::plain(spell_quantity(number * unit.as_micros() as u64, &TIME_UNITS)),
         Form::Megabytes => Item::plain(spell_quantity(number, &SIZE_UNITS)),
-        Form::VlCount => Item::plain(VirtualLanes(number as u8).count()),
+        Form::VlCount => Item::plain(VlCount(number as u8).count()),
         Form::RateCode => Item::plain(units::rate_of_code(number).map_or(text.clone(), units::rate_name)),
         Form::Numbers => Item::List(text.split(',').map(Item::plain).collect()),
         Form::Texts => Item::List(text.split(',').map(Item::name).collect()),

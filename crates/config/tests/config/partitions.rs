@@ -137,7 +137,7 @@ fn layout_is_free_after_the_colon() {
 #[test]
 fn the_last_definition_gives_the_sl_and_the_first_gives_a_group() {
     let text = "a=1,ipoib,sl=3,mtu=5: ALL;\na=1,ipoib: ALL;";
-    assert_eq!(parse(text).sl(PKey(0x8001)), Some(ServiceLevel(0)));
+    assert_eq!(parse(text).sl(PKey(0x8001)), Some(Sl(0)));
     assert_eq!(parse(text).sl(PKey(2)), None);
     let [group] = parse(text).groups()[..] else { panic!() };
     assert_eq!((group.sl, group.mtu), (Sl(3), Mtu::BYTES_4096));

@@ -31,7 +31,7 @@ pub struct DroppedSls([SlSet; PortKind::ALL.len()]);
 
 impl DroppedSls {
     pub fn new(settings: &Settings) -> Self {
-        let dropped = |kind| QosTables::new(settings, kind).dropped_levels().fold(0, |set, sl| set | 1 << sl.0);
+        let dropped = |kind| QosTables::new(settings, kind).dropped_sls().fold(0, |set, sl| set | 1 << sl.0);
         Self(PortKind::ALL.map(|kind| SlSet(dropped(kind))))
     }
 
@@ -44,7 +44,7 @@ impl DroppedSls {
         }
         let node = topology.node(port.node);
         match PortKind::of(node.info.node_type(), port.number) {
-            PortKind::Port0 if !node.switch_info.enhanced_port0() => SlSet::default(),
+            PortKind::SwitchPort0 if !node.switch_info.enhanced_port0() => SlSet::default(),
             kind if ingress == PortNum::MANAGEMENT => self.0[kind as usize],
             kind => self.0[kind.when_forwarding() as usize],
         }

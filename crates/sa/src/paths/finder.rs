@@ -2,7 +2,7 @@
 
 use std::cell::Cell;
 
-use weft_config::qos_policy::Terms;
+use weft_config::qos_policy::QosLevel;
 use weft_mad::sa::{Lifetime, PathComponent as Component, PathRecord, Rate, Selector};
 use weft_mad::{Lid, Mtu, Sl, Status};
 
@@ -128,7 +128,7 @@ impl<'a> PathFinder<'a> {
     }
 
     /// The highest MTU, rate and lifetime that the links, the QoS policy and the request allow.
-    fn limits(&self, ports: [EndPort; 2], links: Capacity, qos_level: Option<&Terms>) -> Option<(Mtu, Rate, Lifetime)> {
+    fn limits(&self, ports: [EndPort; 2], links: Capacity, qos_level: Option<&QosLevel>) -> Option<(Mtu, Rate, Lifetime)> {
         let query = &self.query;
         let most = links.within(Capacity {
             mtu: qos_level.and_then(|level| level.mtu_limit).unwrap_or(links.mtu),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use weft_config::qos_policy::{PathRequest, RuleSet, Terms};
+use weft_config::qos_policy::{PathRequest, RuleSet, QosLevel};
 use weft_mad::sa::{PathComponent as Component, PathRecord};
 use weft_mad::{PKey, Sl};
 
@@ -15,7 +15,7 @@ pub struct PathQos<'a> {
     pub pkey: PKey,
     /// A routing engine that assigns SLs overrides this.
     pub service_level: Sl,
-    pub qos_level: Option<&'a Terms>,
+    pub qos_level: Option<&'a QosLevel>,
 }
 
 /// Why the QoS configuration allows no path.
@@ -79,8 +79,8 @@ impl<'a> QosResolver<'a> {
             }
             (None, None) => preferred(usable()).ok_or(None)?,
         };
-        let of_partition = || settings.qos.then(|| subnet.snapshot.policy.partitions.service_level(pkey)).flatten();
-        let service_level = qos_level.map(|level| level.service_level).or_else(of_partition).unwrap_or_default();
+        let of_partition = || settings.qos.then(|| subnet.snapshot.policy.partitions.sl(pkey)).flatten();
+        let service_level = qos_level.map(|level| level.sl).or_else(of_partition).unwrap_or_default();
         Ok(PathQos { pkey: if self.is_raw { PKey(0) } else { pkey }, service_level, qos_level })
     }
 }

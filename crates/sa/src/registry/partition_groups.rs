@@ -37,7 +37,7 @@ impl PartitionGroups {
     /// Takes new definitions, and releases the groups that are no longer defined. Returns whether [`Self::apply`] has
     /// work to do.
     pub fn redefine(&mut self, partitions: &Partitions, settings: &Settings, groups: &mut Groups) -> bool {
-        let defined = partitions.groups_under(settings);
+        let defined = partitions.effective_groups(settings);
         let defined: Vec<McMemberRecord> = defined.iter().map(|group| record(group, settings)).collect();
         if defined == self.defined {
             return !self.is_applied();

@@ -2,8 +2,8 @@
 
 use std::sync::{Arc, OnceLock};
 
-use weft_config::qos_policy::{Matcher, PortFacts, PortRules, RuleSet, Terms};
-use weft_config::{Candidate, Policy};
+use weft_config::qos_policy::{Matcher, QosPort, PortRules, RuleSet, QosLevel};
+use weft_config::{MemberPort, Policy};
 use weft_mad::PortNum;
 
 use super::{EndPort, Subnet};
@@ -33,8 +33,8 @@ impl QosRules {
         request: &RuleSet,
         source: EndPort,
         destination: EndPort,
-    ) -> Option<&Terms> {
-        self.matcher.terms(request, self.of_port(subnet, source)?, self.of_port(subnet, destination)?)
+    ) -> Option<&QosLevel> {
+        self.matcher.level(request, self.of_port(subnet, source)?, self.of_port(subnet, destination)?)
     }
 
     fn of_port(&self, subnet: &Subnet, port: EndPort) -> Option<&PortRules> {
@@ -43,8 +43,8 @@ impl QosRules {
             let mapped_name = subnet.snapshot.policy.node_names.0.get(&node.guid());
             let is_manager = subnet.sm_port() == Some(port);
             let last = if node.is_switch() { PortNum(node.info.port_count()) } else { port.at.number };
-            self.matcher.rules_for_port(&PortFacts {
-                port: Candidate { port_guid: port.guid, node_type: node.info.node_type(), is_manager },
+            self.matcher.rules_for_port(&QosPort {
+                port: MemberPort { port_guid: port.guid, node_type: node.info.node_type(), is_sm: is_manager },
                 node_name: mapped_name.map_or(node.description.bytes(), |name| name.as_bytes()),
                 numbers: port.at.number..=last,
                 pkeys: subnet.pkeys(port),

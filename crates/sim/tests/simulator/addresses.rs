@@ -48,7 +48,7 @@ fn a_reply_must_go_to_the_lid_that_asked() {
     for lid in [32, 33] {
         harness.set_lft_entry(&[1], Lid(lid), PortNum(2));
     }
-    let address = Address { path_bits: 1, service_level: ServiceLevel(5), ..gsi(harness.info("H0", 1).lid()) };
+    let address = Address { path_bits: 1, service_level: Sl(5), ..gsi(harness.info("H0", 1).lid()) };
     let mut sa = Sa { harness, server, client, address };
 
     let (from, mad) = only_mad(sa.ask(&query(address, Method::Get, 1)));

@@ -34,7 +34,7 @@ fn a_fabric_is_up_only_after_an_sm_has_run() {
 fn links_must_be_active_and_agree() {
     assert_hca_fault(|info| info.set_state(PortState::Armed), "is Armed, not Active");
     assert_hca_fault(|info| info.set_neighbor_mtu(Mtu::BYTES_256), "MTU code");
-    assert_hca_fault(|info| info.set_operational_vls(VirtualLanes(2)), "VL code");
+    assert_hca_fault(|info| info.set_operational_vls(VlCount(2)), "VL code");
     assert_fault(
         |harness| harness.sim.edit_node(harness.node("S2"), |node| _ = node.switch_info.set_enhanced_port0(true)),
         "\"S2\" port 0",

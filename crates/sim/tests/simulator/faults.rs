@@ -104,8 +104,8 @@ fn the_tap_decides_what_becomes_of_a_set() {
                 Verdict::Deliver
             }
         });
-        assert_eq!(harness.ask(&set(&[1, 3], 0, &ForwardingBlock::EMPTY)).is_some(), answered);
-        assert_eq!(harness.read::<ForwardingBlock>(&[1, 3], 0) == ForwardingBlock::EMPTY, applied);
+        assert_eq!(harness.ask(&set(&[1, 3], 0, &LftBlock::EMPTY)).is_some(), answered);
+        assert_eq!(harness.read::<LftBlock>(&[1, 3], 0) == LftBlock::EMPTY, applied);
         assert_eq!(harness.info("S4", 0).lid().is_unicast(), keeps_lid);
     }
 }

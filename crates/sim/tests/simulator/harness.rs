@@ -140,7 +140,7 @@ impl Harness {
 
     pub fn set_lft_entry(&mut self, exits: &[u8], lid: Lid, egress: PortNum) {
         let number = BlockNum::of(lid).0.into();
-        let mut block: ForwardingBlock = self.read(exits, number);
+        let mut block: LftBlock = self.read(exits, number);
         block.set_port(lid, egress);
         self.write(exits, number, &block);
     }

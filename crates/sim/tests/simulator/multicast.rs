@@ -12,9 +12,9 @@ const S4: &[u8] = &[1, 3];
 const S5: &[u8] = &[1, 4];
 
 fn program(harness: &mut Harness, exits: &[u8], mask: u16) {
-    let mut block = MulticastBlock::EMPTY;
+    let mut block = MftBlock::EMPTY;
     block.set_mask(GROUP, mask);
-    harness.write(exits, MulticastCell::of(GROUP, PortNum(0)).modifier(), &block);
+    harness.write(exits, MftCell::of(GROUP, PortNum(0)).modifier(), &block);
 }
 
 fn set_top(harness: &mut Harness, top: u16) -> Status {
@@ -34,9 +34,9 @@ fn each_position_holds_sixteen_ports_and_junk_until_it_is_written() {
         harness.write(S0, cell.modifier(), &block);
     }
     assert_eq!(harness.sim.mft_ports(switch, GROUP), [0, 15, 17, 36].map(PortNum));
-    assert_eq!(harness.read::<MulticastBlock>(S0, 2 << 28 | 1).mask(GROUP), 0x0010);
-    assert_eq!(harness.status(&set(S0, 3 << 28 | 1, &MulticastBlock::EMPTY)), Status::INVALID_FIELD);
-    assert_eq!(harness.status(&set(&[], 1, &MulticastBlock::EMPTY)), Status::UNSUPPORTED_ATTRIBUTE);
+    assert_eq!(harness.read::<MftBlock>(S0, 2 << 28 | 1).mask(GROUP), 0x0010);
+    assert_eq!(harness.status(&set(S0, 3 << 28 | 1, &MftBlock::EMPTY)), Status::INVALID_FIELD);
+    assert_eq!(harness.status(&set(&[], 1, &MftBlock::EMPTY)), Status::UNSUPPORTED_ATTRIBUTE);
     harness.sim.reboot(switch);
     assert_eq!((harness.sim.mft_ports(switch, GROUP), harness.sim.counters().mft_writes), (junk, 5));
 }
@@ -51,7 +51,7 @@ fn the_capacity_and_the_top_limit_the_table() {
     }
     harness.sim.edit_node(switch, |node| _ = node.switch_info.set_multicast_fdb_cap(32));
     assert_eq!(harness.sim.mft_ports(switch, GROUP), []);
-    assert_eq!(harness.status(&set(S0, 1, &MulticastBlock::EMPTY)), Status::INVALID_FIELD);
+    assert_eq!(harness.status(&set(S0, 1, &MftBlock::EMPTY)), Status::INVALID_FIELD);
     let statuses = [0xc020, 5, 0xc01f].map(|top| set_top(&mut harness, top));
     assert_eq!(statuses, [Status::INVALID_FIELD, Status::INVALID_FIELD, Status::OK]);
 

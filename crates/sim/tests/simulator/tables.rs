@@ -7,12 +7,12 @@ use crate::harness::*;
 #[test]
 fn blocks_hold_junk_until_written_and_again_after_a_reboot() {
     let mut harness = Harness::tree();
-    let junk: ForwardingBlock = harness.read(&[1], 1);
+    let junk: LftBlock = harness.read(&[1], 1);
     assert!(junk.0.iter().all(|egress| (1..=4).contains(egress)));
-    harness.write(&[1], 2, &ForwardingBlock::EMPTY);
-    assert_eq!([1, 2].map(|number| harness.read::<ForwardingBlock>(&[1], number)), [junk, ForwardingBlock::EMPTY]);
+    harness.write(&[1], 2, &LftBlock::EMPTY);
+    assert_eq!([1, 2].map(|number| harness.read::<LftBlock>(&[1], number)), [junk, LftBlock::EMPTY]);
     harness.sim.reboot(harness.node("S0"));
-    assert_ne!(harness.read::<ForwardingBlock>(&[1], 2), ForwardingBlock::EMPTY);
+    assert_ne!(harness.read::<LftBlock>(&[1], 2), LftBlock::EMPTY);
     assert_eq!(harness.sim.counters().lft_writes, 1);
 }
 
@@ -22,7 +22,7 @@ fn the_top_and_the_blocks_must_fit_the_capacity() {
     harness.sim.edit_node(harness.node("S0"), |node| _ = node.switch_info.set_linear_fdb_cap(128));
     let mut info: SwitchInfo = harness.read(&[1], 0);
     let tops = [127, 128].map(|top| harness.status(&set(&[1], 0, info.set_linear_fdb_top(Lid(top)))));
-    let blocks = [1, 2].map(|number| harness.status(&set(&[1], number, &ForwardingBlock::EMPTY)));
+    let blocks = [1, 2].map(|number| harness.status(&set(&[1], number, &LftBlock::EMPTY)));
     assert_eq!([tops, blocks], [[Status::OK, Status::INVALID_FIELD]; 2]);
 }
 

@@ -50,7 +50,7 @@ fn an_sl_that_maps_to_vl15_is_dropped() {
         let mut sa = Sa::new(Rmpp::Kernel);
         assert_eq!(fill(&mut sa.harness, exits, MAP, modifier, 0x0f), Status::OK);
         let arrivals = [0, 1].map(|sl| {
-            sa.ask(&query(Address { service_level: ServiceLevel(sl), ..sa.address }, Method::Get, sl.into())).len()
+            sa.ask(&query(Address { service_level: Sl(sl), ..sa.address }, Method::Get, sl.into())).len()
         });
         assert_eq!(arrivals, [1, 0]);
     }

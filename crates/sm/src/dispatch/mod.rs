@@ -65,7 +65,7 @@ pub struct Dispatcher {
 }
 
 impl Dispatcher {
-    pub fn new(settings: &Settings, window: weft_config::Window, series: Series) -> Self {
+    pub fn new(settings: &Settings, window: weft_config::SmpWindow, series: Series) -> Self {
         Self {
             timeout: settings.transaction_timeout,
             long_timeout: settings.long_transaction_timeout.max(settings.transaction_timeout),

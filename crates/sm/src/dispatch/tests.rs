@@ -4,7 +4,7 @@ use std::num::NonZeroU32;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
-use weft_config::Window as Setting;
+use weft_config::SmpWindow as Setting;
 use weft_mad::{AttributeId, DirectedPath, Guid, Key, Method, PortNum, SlToVlTable};
 
 use super::*;

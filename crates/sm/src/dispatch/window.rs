@@ -1,6 +1,6 @@
 //! How many SMPs may be in flight. VL15 has no flow control, so a fabric drops what it cannot take.
 
-use weft_config::Window as Setting;
+use weft_config::SmpWindow as Setting;
 
 /// OpenSM's default window, which is therefore known to be safe on every fabric.
 const SMALLEST: usize = 4;

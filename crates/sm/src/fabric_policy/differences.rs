@@ -1,7 +1,7 @@
 //! Says how the fabric differs from an SM's files, and what the operator can do about it.
 
 use tracing::{error, info, warn};
-use weft_config::{PartitionGroup, PortKeys};
+use weft_config::{PartitionGroup, PortPKeys};
 use weft_mad::{Guid, Key, PKey};
 
 use super::part::Value;
@@ -169,7 +169,7 @@ fn and_more(count: usize, noun: &str) -> String {
     }
 }
 
-fn list(PortKeys { keys, first }: &PortKeys) -> String {
+fn list(PortPKeys { keys, first }: &PortPKeys) -> String {
     let mut sorted = keys.clone();
     sorted.sort();
     let mut words = Vec::from_iter(sorted.iter().take(MOST_LISTED).map(PKey::to_string));

@@ -66,7 +66,7 @@ impl Part {
 /// The digest of the P_Keys and groups that the files give, even if there is no partition file.
 pub(super) fn partitions_digest(Configuration { settings, policy, .. }: &Configuration) -> Digest {
     let mut text = policy.partitions.canonical_members(settings.allow_both_pkeys);
-    let mut groups = policy.partitions.groups_under(settings);
+    let mut groups = policy.partitions.effective_groups(settings);
     groups.sort_by_key(|group| group.mgid);
     for PartitionGroup { mgid, pkey, qkey, mtu, rate, sl, traffic_class, flow_label } in groups {
         text += &format!("{:x} {:x} {:x} {} {} ", mgid.bits(), pkey.0, qkey.0, mtu.0, rate.0);

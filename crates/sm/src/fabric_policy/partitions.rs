@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use weft_config::{Candidate, PartitionGroup, Partitions, PortKeys};
+use weft_config::{MemberPort, PartitionGroup, Partitions, PortPKeys};
 use weft_mad::{Gid, Guid, Lid, NodeType, PKey};
 use weft_subnet::{Digest, MasterGroups};
 
@@ -16,7 +16,7 @@ const MAX_PORTS: usize = 2 * Lid::MAX_UNICAST.0 as usize;
 /// The P_Keys of one end port.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FoundTable {
-    pub keys: Arc<PortKeys>,
+    pub keys: Arc<PortPKeys>,
     pub node_type: NodeType,
     /// An SM runs or last ran on the port, so the port may hold the P_Keys that `SELF` gives.
     pub has_sm: bool,
@@ -37,7 +37,7 @@ struct Entry {
 }
 
 impl Entry {
-    fn keys_to_keep(&self) -> Arc<PortKeys> {
+    fn keys_to_keep(&self) -> Arc<PortPKeys> {
         let mut kept = self.table.keys.clone();
         if self.is_limited && self.table.is_master {
             let keys = &mut Arc::make_mut(&mut kept).keys;
@@ -68,16 +68,16 @@ impl FoundTable {
         let plain = self.wanted(port_guid, false, files);
         let of_master = if self.has_sm { self.wanted(port_guid, true, files) } else { plain.clone() };
         let holds = |key: &PKey| self.keys.keys.contains(key);
-        let index0_key = |keys: &PortKeys| keys.first.map(PKey::as_full).filter(|&key| key != PKey::DEFAULT_FULL);
+        let index0_key = |keys: &PortPKeys| keys.first.map(PKey::as_full).filter(|&key| key != PKey::DEFAULT_FULL);
         let mut in_both = plain.keys.iter().filter(|key| of_master.keys.contains(key));
         self.keys.keys.iter().all(|key| plain.keys.contains(key) || of_master.keys.contains(key))
             && (self.is_full || in_both.all(holds))
             && [index0_key(&plain), index0_key(&of_master)].contains(&index0_key(&self.keys))
     }
 
-    pub(super) fn wanted(&self, port_guid: Guid, is_sm: bool, files: &Configuration) -> PortKeys {
-        let candidate = Candidate { port_guid, node_type: self.node_type, is_manager: is_sm };
-        files.policy.partitions.keys_of(candidate, files.settings.allow_both_pkeys)
+    pub(super) fn wanted(&self, port_guid: Guid, is_sm: bool, files: &Configuration) -> PortPKeys {
+        let candidate = MemberPort { port_guid, node_type: self.node_type, is_sm: is_sm };
+        files.policy.partitions.pkeys_of(candidate, files.settings.allow_both_pkeys)
     }
 }
 
@@ -164,7 +164,7 @@ impl FoundPartitions {
 
     pub fn group_differences(&self, files: &Configuration) -> Vec<GroupDifference> {
         let MasterGroups { groups, absent, is_complete, .. } = &*self.groups;
-        let wanted = files.policy.partitions.groups_under(&files.settings);
+        let wanted = files.policy.partitions.effective_groups(&files.settings);
         let wanted: BTreeMap<Gid, PartitionGroup> = wanted.into_iter().map(|group| (group.mgid, group)).collect();
         // Apart from broadcast groups, OpenSM's configured groups cannot be told from those that hosts have created.
         let of_file = groups.values().filter(|group| *is_complete || group.is_broadcast()).map(|group| &group.mgid);
@@ -189,7 +189,7 @@ impl FoundPartitions {
     /// the digest. The digest is stored, so the hashed text must never change.
     pub fn digest(&self) -> Digest {
         let ports = || self.ports.iter().filter(|(_, entry)| entry.is_current && !entry.table.has_sm);
-        let common = PortKeys::common_to(ports().map(|(_, entry)| &*entry.table.keys));
+        let common = PortPKeys::common_to(ports().map(|(_, entry)| &*entry.table.keys));
         let common = BTreeSet::from_iter(common.keys);
         let hex = |keys: &BTreeSet<PKey>| String::from_iter(keys.iter().map(|key| format!("{:04x}", key.0)));
         let mut text = hex(&common);
@@ -204,7 +204,7 @@ impl FoundPartitions {
 
     /// The groups of the files, and a broadcast group for each other partition that a port is in.
     pub fn groups_to_ask_for(&self, files: &Configuration) -> Vec<PartitionGroup> {
-        let mut groups = files.policy.partitions.groups_under(&files.settings);
+        let mut groups = files.policy.partitions.effective_groups(&files.settings);
         let defined: BTreeSet<Gid> = groups.iter().map(|group| group.mgid).collect();
         let broadcasts = pkeys_of(self.ports.values()).into_iter().map(PartitionGroup::default_broadcast);
         groups.extend(broadcasts.filter(|group| !defined.contains(&group.mgid)));
@@ -217,8 +217,8 @@ impl FoundPartitions {
         let MasterGroups { groups: told, absent, .. } = &*self.groups;
         let defined = &files.policy.partitions;
         let pkeys = pkeys_of(self.ports.values());
-        let undefined = pkeys.iter().copied().filter(|&pkey| defined.service_level(pkey).is_none());
-        let mut guessed = defined.groups_under(&files.settings);
+        let undefined = pkeys.iter().copied().filter(|&pkey| defined.sl(pkey).is_none());
+        let mut guessed = defined.effective_groups(&files.settings);
         guessed.retain(|group| pkeys.contains(&group.pkey));
         guessed.extend(undefined.map(PartitionGroup::default_broadcast));
         guessed.retain(|group| !told.contains_key(&group.mgid) && !absent.contains(&group.mgid));

@@ -10,7 +10,7 @@ use std::time::Duration;
 
 use sender_limit::UnknownSenderLimit;
 use signature::Signature;
-use weft_config::{Settings, Window};
+use weft_config::{Settings, SmpWindow};
 use weft_election::{
     Action, DiscoveredSm, Election, ElectionConfig, Event, HandoverReply, Implementation, PollOutcome, PollResponse,
 };
@@ -125,7 +125,7 @@ impl SmInfoAgent {
             unknown_sender_polls: UnknownSenderLimit::default(),
             election,
             terms: 0,
-            dispatcher: Dispatcher::new(settings, Window::Fixed(IN_FLIGHT), Series::Election),
+            dispatcher: Dispatcher::new(settings, SmpWindow::Fixed(IN_FLIGHT), Series::Election),
             remote_sms: BTreeMap::new(),
             pending: BTreeMap::new(),
             last_ticket: 0,

@@ -27,7 +27,7 @@ use links::LinkViews;
 pub use port_failures::PortFailures;
 pub use table_cache::TableCache;
 pub use vl_cache::{SlToVlMaps, VlTables};
-use weft_config::{Candidate, PortKind};
+use weft_config::{MemberPort, PortKind};
 use weft_fabric::{NodeId, PortRef, Topology};
 use weft_mad::{
     CapabilityMask, Guid, Lid, Lmc, Moment, NodeInfo, NodeType, PKeyBlock, PortInfo, PortInfoModifier, PortNum,
@@ -74,7 +74,7 @@ pub struct SubnetModel {
     /// Switch ports that cannot hold the P_Keys of the port that they face.
     pub unenforceable: BTreeSet<PortRef>,
     /// Switch ports whose link is still Active although we dropped it, each with the HCA port that was behind it.
-    pub lost_hcas: BTreeMap<PortRef, Candidate>,
+    pub lost_hcas: BTreeMap<PortRef, MemberPort>,
     /// Ports that have sent too many traps about their link.
     pub babbling: BTreeSet<PortRef>,
     /// Ports whose PortInfo has not been compared with the wanted one. Other ports are not compared again, because not
@@ -223,10 +223,10 @@ impl SubnetModel {
         PortKind::of(self.topology.node(port.node).info.node_type(), port.number)
     }
 
-    pub fn candidate(&self, end_port: PortRef) -> Candidate {
+    pub fn candidate(&self, end_port: PortRef) -> MemberPort {
         let port_guid = self.topology.port(end_port).guid;
         let node = self.topology.node(end_port.node);
-        Candidate { port_guid, node_type: node.info.node_type(), is_manager: end_port == self.own_port }
+        MemberPort { port_guid, node_type: node.info.node_type(), is_sm: end_port == self.own_port }
     }
 
     /// Whether this switch port has an Active link to an HCA that is not in the topology. Only ports that face HCAs

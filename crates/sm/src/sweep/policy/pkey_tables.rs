@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use weft_config::PortKeys;
+use weft_config::PortPKeys;
 use weft_fabric::PortRef;
 use weft_mad::{AttributeId, Guid, Lid, PKey, PortInfo};
 
@@ -45,7 +45,7 @@ pub async fn read_pkeys_in_force(
     end_ports.retain(|port| read.contains(port));
 
     // Most ports hold the same keys, so they share one copy.
-    let mut kinds = BTreeSet::<Arc<PortKeys>>::new();
+    let mut kinds = BTreeSet::<Arc<PortPKeys>>::new();
     let mut tables = BTreeMap::new();
     for port in end_ports {
         let keys = Arc::new(keys_in_force(model, port));
@@ -93,7 +93,7 @@ fn enforcing_port_of(model: &SubnetModel, end_port: PortRef) -> Option<PortRef> 
 }
 
 /// An HCA can claim any table, so the switch port that faces it decides which partitions it is a member of.
-fn keys_in_force(model: &SubnetModel, end_port: PortRef) -> PortKeys {
+fn keys_in_force(model: &SubnetModel, end_port: PortRef) -> PortPKeys {
     let claimed = &model.topology.port(end_port).pkeys;
     let granted = &model.topology.port(enforcing_port_of(model, end_port).unwrap_or(end_port)).pkeys;
     // A switch port needs no limited key beside the full one, though an HCA may hold both.
@@ -104,5 +104,5 @@ fn keys_in_force(model: &SubnetModel, end_port: PortRef) -> PortKeys {
         keys.retain(|key| claimed.contains(key));
     }
     let first = claimed.first().copied().filter(|key| keys.contains(key) && key.as_full() != PKey::DEFAULT_FULL);
-    PortKeys { keys: keys.into_iter().collect(), first }
+    PortPKeys { keys: keys.into_iter().collect(), first }
 }

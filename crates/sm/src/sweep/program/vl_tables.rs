@@ -164,11 +164,11 @@ impl<'s> VlRequirements<'s> {
         let maps = match qos {
             Some(qos) if !self.is_layered => {
                 let forwarding = QosTables::new(self.settings, model.kind(port).when_forwarding());
-                SlToVlMaps { own: qos.map(info), forwarded: forwarding.map(info) }
+                SlToVlMaps { own: qos.sl_to_vl(info), forwarded: forwarding.sl_to_vl(info) }
             }
             _ => SlToVlMaps::alike(SlToVlTable::new(|sl| sl.0 % vl_count)),
         };
-        let blocks = match qos.filter(|qos| !self.is_layered || (0..vl_count).all(|vl| qos.serves(info, vl))) {
+        let blocks = match qos.filter(|qos| !self.is_layered || (0..vl_count).all(|vl| qos.has_weight(info, vl))) {
             Some(qos) => qos.arbitration(info),
             // Entries of weight 0 are skipped.
             None => [vl_count, 0, 0, 0].map(|served| VlArbitrationBlock::new((0..served).map(|vl| (vl, WEIGHT)))),

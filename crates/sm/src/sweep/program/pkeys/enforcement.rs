@@ -58,7 +58,7 @@ pub fn keys_of_lost_hca(client: &SmpClient<'_, impl Runtime>, model: &SubnetMode
     else {
         let partitions = &client.configuration.policy.partitions;
         let has_no_file = partitions.is_open() || partitions.is_inherited();
-        return held.filter(|&key| has_no_file || partitions.service_level(key).is_some()).collect();
+        return held.filter(|&key| has_no_file || partitions.sl(key).is_some()).collect();
     };
     if !is_enforcing(model, switch_port) {
         return granted;

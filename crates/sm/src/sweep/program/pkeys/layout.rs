@@ -1,6 +1,6 @@
 //! Chooses the slot of each P_Key in a port's table. Queue pairs refer to keys by index, so a key keeps its slot.
 
-use weft_config::PortKeys;
+use weft_config::PortPKeys;
 use weft_mad::PKey;
 
 const EMPTY: PKey = PKey(0);
@@ -16,7 +16,7 @@ pub struct Layout {
 /// Lays out an end port's table of `slots` slots. `history` has the last key that each slot has held.
 ///
 /// Only slot 0 is ever taken from a key: IPoIB's parent interface uses that slot, so the policy decides its key.
-pub fn end_port_layout(wanted: &PortKeys, history: &[PKey], slots: usize) -> Layout {
+pub fn end_port_layout(wanted: &PortPKeys, history: &[PKey], slots: usize) -> Layout {
     let default = [PKey::DEFAULT_FULL, PKey::DEFAULT_LIMITED].into_iter().find(|key| wanted.keys.contains(key));
     // OpenSM leaves the first slot empty for some limited members, and there is nothing to gain from filling it.
     let is_left_empty = history.first() == Some(&EMPTY) && default.is_some_and(|key| history.contains(&key));
@@ -85,7 +85,7 @@ mod tests {
 
     #[track_caller]
     fn assert_layout(history: &[u16], wanted: &[u16], first: Option<u16>, slots: usize, table: &[u16]) {
-        let wanted = PortKeys { keys: keys(wanted), first: first.map(PKey) };
+        let wanted = PortPKeys { keys: keys(wanted), first: first.map(PKey) };
         let layout = end_port_layout(&wanted, &keys(history), slots);
         assert_eq!(layout.table, keys(table));
         assert!(wanted.keys.iter().all(|key| layout.table.contains(key) != layout.omitted.contains(key)));
@@ -128,7 +128,7 @@ mod tests {
     #[test]
     fn a_key_that_has_moved_has_no_claim_to_its_old_slot() {
         let history = updated_history(&keys(&[0xffff, 0x8005, 0x8006]), &keys(&[0xffff, 0, 0, 0x8005]));
-        let wanted = PortKeys { keys: keys(&[0x8005, 0x8006, 0x8007, 0xffff]), first: None };
+        let wanted = PortPKeys { keys: keys(&[0x8005, 0x8006, 0x8007, 0xffff]), first: None };
         assert_eq!(end_port_layout(&wanted, &history, 8).table, keys(&[0xffff, 0, 0x8006, 0x8005, 0x8007]));
     }
 

@@ -14,7 +14,7 @@ use layout::{end_port_layout, switch_port_table, updated_history};
 pub use own_port::read_own_pkeys;
 use tracing::{error, warn};
 use unknown_partitions::UnknownPartitions;
-use weft_config::{Candidate, PortKeys};
+use weft_config::{MemberPort, PortPKeys};
 use weft_fabric::{Port, PortRef};
 use weft_mad::{AttributeId, Guid, Lid, PKey, PKeyBlock, PortState};
 
@@ -151,8 +151,8 @@ impl PKeyManager {
     }
 }
 
-fn keys_of(Configuration { settings, policy, .. }: &Configuration, candidate: Candidate) -> PortKeys {
-    policy.partitions.keys_of(candidate, settings.allow_both_pkeys)
+fn keys_of(Configuration { settings, policy, .. }: &Configuration, candidate: MemberPort) -> PortPKeys {
+    policy.partitions.pkeys_of(candidate, settings.allow_both_pkeys)
 }
 
 /// Reads the P_Key tables of `ports` into the model. Returns the ports whose tables were read completely.

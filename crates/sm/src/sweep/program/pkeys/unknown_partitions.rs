@@ -32,7 +32,7 @@ impl UnknownPartitions {
             let is_unknown = |key: &&PKey| {
                 key.partition() != 0
                     && !self.accounted_for.contains(&key.as_full())
-                    && partitions.service_level(**key).is_none()
+                    && partitions.sl(**key).is_none()
             };
             let mut held = model.topology.port(port).pkeys.iter().filter(is_unknown).peekable();
             if held.peek().is_some() {
