@@ -224,7 +224,8 @@ fn size_nesting_and_aliases_have_limits() {
         (settings(&long), "32 MiB of text"),
         (settings("a: &a [*a]"), "recursion limit"),
         (settings(&format!("a: {}", "[".repeat(1 << 20))), "1000 open brackets"),
-        (settings(&format!("a: {}", "[\"]\", ".repeat(1 << 17))), "recursion limit"),
+        (settings(&format!("a: {}", "[\"]\", ".repeat(1 << 10))), "recursion limit"),
+        ("[\"]\", ".repeat(1 << 17), "starts with `version: 1`"),
         (settings(&format!("a:\n{}", "- ".repeat(10_000))), "recursion limit"),
         (" ".repeat(MAX_YAML_BYTES + 1), "larger than 4 MiB"),
     ] {
