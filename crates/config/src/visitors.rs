@@ -56,7 +56,8 @@ pub(crate) fn is_ambiguous_number(text: &str) -> bool {
 pub(crate) const LEADING_ZERO: &str =
     "a leading 0 is octal to some and decimal to others; drop it, or write 0x for hexadecimal";
 
-/// Asks for a warning if `text` is ambiguous. The QoS policy accepts `'010'`, and serde_yaml does not tell it from `010`.
+/// Asks for a warning if `text` is ambiguous. The QoS policy accepts a quoted `'010'`, and serde_yaml does not show
+/// whether a value was quoted.
 pub(crate) fn note_if_octal(text: &str) {
     if is_ambiguous_number(text) {
         TALLY.set(TALLY.get().map(|tally| Tally { has_octal: true, ..tally }));

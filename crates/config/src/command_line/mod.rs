@@ -1,9 +1,9 @@
 //! The command line: `getopt` rewrites it, clap parses it, and each option then acts on the [`Invocation`] in turn.
 
-#[cfg(test)]
-mod compatibility;
 mod getopt;
 mod options;
+#[cfg(test)]
+mod reference;
 mod values;
 
 use std::ffi::{OsStr, OsString};

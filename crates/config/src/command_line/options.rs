@@ -40,7 +40,7 @@ pub(super) struct CliOption {
     /// False for the options that OpenSM lacks, which would otherwise make its abbreviations ambiguous.
     pub(super) abbreviates: bool,
     heading: &'static str,
-    help: &'static str,
+    pub(super) help: &'static str,
 }
 
 impl CliOption {

@@ -1,6 +1,7 @@
 //! Partitions: which P_Keys each port holds, and the multicast groups that exist before anyone joins.
 //!
-//! `conf` turns partitions.conf into [`Rule`]s, and the [`PartitionsBuilder`] turns rules from any format into [`Partitions`].
+//! `conf` turns partitions.conf into [`Rule`]s, and the [`PartitionsBuilder`] turns rules from any format into
+//! [`Partitions`].
 
 mod builder;
 mod changes;

@@ -7,6 +7,8 @@ mod table;
 
 pub(crate) use flag::{FILE, Flag, Radix, ValueSource};
 pub(crate) use row::{Applies, Effect, Row};
+#[cfg(test)]
+pub(crate) use table::GROUPS;
 pub(crate) use table::ROWS;
 pub use table::Settings;
 use weft_mad::{Key, Lmc, SubnetPrefix, VirtualLanes};

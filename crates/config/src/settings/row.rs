@@ -24,6 +24,9 @@ pub(crate) struct Row {
     pub(crate) alias: Option<&'static str>,
     pub(crate) group: &'static str,
     pub(crate) help: &'static str,
+    /// The rest of the row's doc comment, for the reference page.
+    #[cfg(test)]
+    pub(crate) notes: &'static str,
     pub(crate) applies: Applies,
     pub(crate) effect: Effect,
     pub(crate) flag: Option<Flag>,
@@ -110,15 +113,16 @@ macro_rules! optional {
 }
 
 macro_rules! settings {
-    ($($group:literal {$(
+    ($($(#[doc = $group_note:literal])* $group:literal {$(
         #[doc = $help:literal]
+        $(#[doc = $note:literal])*
         $key:ident $(| $alias:ident)?: $type:ty = $default:expr,
             $syntax:expr, $applies:ident, $effect:ident $(, $flag:expr)?;
     )*})*) => {
         /// Everything that opensm.conf can set. Each field has the name of its key.
         #[derive(Clone, Debug, PartialEq)]
         pub struct Settings {
-            $($(#[doc = $help] pub $key: $type,)*)*
+            $($(#[doc = $help] $(#[doc = $note])* pub $key: $type,)*)*
         }
 
         impl Default for Settings {
@@ -127,12 +131,18 @@ macro_rules! settings {
             }
         }
 
+        /// Each group with its doc comment, for the reference page.
+        #[cfg(test)]
+        pub(crate) const GROUPS: &[(&str, &str)] = &[$(($group, concat!($($group_note),*)),)*];
+
         pub(crate) static ROWS: std::sync::LazyLock<Vec<Row>> = std::sync::LazyLock::new(|| {
             vec![$($(Row {
                 key: stringify!($key),
                 alias: optional!($(stringify!($alias))?),
                 group: $group,
                 help: $help.trim(),
+                #[cfg(test)]
+                notes: concat!($($note),*),
                 applies: Applies::$applies,
                 effect: Effect::$effect,
                 flag: optional!($($flag)?),
