@@ -55,6 +55,6 @@ fuzz_target!(|bytes: &[u8]| {
     let problem =
         Problem { graph, destinations, top: TOP, previous, options: &options, lanes: 1, rebalancing, progress };
     if let Ok(routes) = weft_routing::route(Engine::File, &problem) {
-        _ = weft_routing::verify(&problem, &routes);
+        _ = weft_routing::verify(problem.graph, problem.destinations, &routes);
     }
 });

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use weft_config::{Settings, Window};
+use weft_config::{Settings, SmpWindow};
 use weft_fabric::shapes::{self, Builder};
 use weft_mad::*;
 use weft_routing::{Engine, Options};
@@ -70,8 +70,8 @@ fn the_sm_runs_on_a_base_or_an_enhanced_switch_port() {
 fn both_ports_of_an_hca_and_looped_cables_come_up() {
     let mut builder = Builder::default();
     let switch = builder.switch("S0", 8);
-    let own = builder.adapter("H0", 2);
-    let other = builder.adapter("H1", 2);
+    let own = builder.hca("H0", 2);
+    let other = builder.hca("H1", 2);
     for (number, (host, port)) in (1..).zip([(own, 1), (own, 2), (other, 2), (other, 1), (switch, 8)]) {
         builder.cable(switch.port(PortNum(number)), host.port(PortNum(port)));
     }
@@ -87,7 +87,7 @@ fn the_true_rate_is_known_after_the_first_sweep_from_sdr_to_xdr() {
     let mut builder = Builder::default();
     let switch = builder.switch("S0", 8);
     for (number, speed) in (1..).zip(LinkSpeed::ALL) {
-        let host = builder.adapter(speed.name(), 1);
+        let host = builder.hca(speed.name(), 1);
         builder.cable_at(switch.port(PortNum(number)), host.port(PortNum(1)), LinkRate { width: LinkWidth::X4, speed });
     }
     let mut world = World::new(builder.finish(), 1);
@@ -112,9 +112,9 @@ fn link_parameters_follow_the_weaker_end_and_the_settings() {
     world.start(
         "H0",
         Settings {
-            max_op_vls: Some(VirtualLanes(2)),
+            max_op_vls: Some(VlCount(2)),
             subnet_prefix: Some(subnet_prefix),
-            sm_sl: ServiceLevel(3),
+            sm_sl: Sl(3),
             ..Settings::default()
         },
     );
@@ -123,10 +123,10 @@ fn link_parameters_follow_the_weaker_end_and_the_settings() {
     let leaf = world.port_info("S1", 2);
     let isl = world.port_info("S1", 5);
     assert_eq!((host.neighbor_mtu(), leaf.neighbor_mtu()), (Mtu(3), Mtu(3)));
-    assert_eq!([host, leaf, isl].map(|port| port.operational_vls()), [VirtualLanes(2); 3]);
+    assert_eq!([host, leaf, isl].map(|port| port.operational_vls()), [VlCount(2); 3]);
     assert_eq!(
         (host.subnet_prefix(), host.master_sm_sl(), host.subnet_timeout()),
-        (subnet_prefix, ServiceLevel(3), 18)
+        (subnet_prefix, Sl(3), 18)
     );
     assert_eq!((leaf.head_of_queue_life(), isl.head_of_queue_life(), isl.vl_stall_count()), (16, 18, 7));
     world.with_node("S1", |fabric, id| assert_eq!(fabric.topology().node(id).switch_info.life_time(), 18));
@@ -181,7 +181,7 @@ fn a_lossy_fabric_comes_up_whole() {
 
 #[test]
 fn smas_with_room_for_two_smps_drop_none_at_any_window() {
-    for max_wire_smps in [Window::Adaptive, Window::Unlimited] {
+    for max_wire_smps in [SmpWindow::Adaptive, SmpWindow::Unlimited] {
         let mut world = World::new(shapes::torus(&[5], 6), 1);
         world.fabric().set_faults(Faults { vl15_buffer: Some(2), ..Faults::default() });
         world.start("H0", Settings { max_wire_smps, ..Settings::default() });

@@ -127,8 +127,8 @@ fn a_table_is_written_after_its_node_has_been_busy_for_longer_than_one_request_w
         hosts.assert_multicast_works(&world);
         assert_eq!(world.log().count("refuses"), 0, "{:#?}", world.log().lines());
         for port in (1..=8).map(|number| world.port("S1", number)) {
-            assert_eq!(world.fabric().lane_map(PortNum(0), port), [0x11; 8]);
-            assert_eq!(world.fabric().arbitration(port)[0][..2], [1, 77]);
+            assert_eq!(world.fabric().sl_to_vl(PortNum(0), port), [0x11; 8]);
+            assert_eq!(world.fabric().vl_arbitration(port)[0][..2], [1, 77]);
         }
     }
 }

@@ -188,7 +188,7 @@ fn a_new_description_is_read_and_cannot_forge_a_line() {
 #[test]
 fn a_reload_brings_new_settings_and_a_new_engine_to_the_whole_fabric() {
     let mut world = World::running();
-    let settings = Settings { max_op_vls: Some(VirtualLanes::ONE), packet_life_time: 20, ..Settings::default() };
+    let settings = Settings { max_op_vls: Some(VlCount::ONE), packet_life_time: 20, ..Settings::default() };
     world.reload(Configuration { settings, routing: Options::with_engine(Engine::UpDown), ..Configuration::default() });
     world.expect_up(SECOND, &[]);
     assert_eq!(
@@ -214,9 +214,9 @@ fn without_timer_and_traps_only_a_reload_starts_a_sweep() {
 #[test]
 fn the_audit_repairs_a_table_and_a_lid_that_another_tool_changed() {
     let mut world = World::running();
-    let path = DirectedPath::from_exits([PortNum(1)]).unwrap();
+    let path = DirectedPath::from_egress_ports([PortNum(1)]).unwrap();
     let mut smp = Smp::directed(&path, Method::Set, AttributeId::LinearForwardingTable, 0, TransactionId(1));
-    smp.set_payload(&ForwardingBlock::EMPTY.0);
+    smp.set_payload(&LftBlock::EMPTY.0);
     world.with_port("H20", 1, |fabric, port| {
         let tool = fabric.open_client(port, QueuePair::Smi).unwrap();
         fabric
@@ -234,14 +234,14 @@ fn the_audit_repairs_a_table_and_a_lid_that_another_tool_changed() {
 #[test]
 fn an_hca_that_does_not_keep_its_vls_is_not_restarted_by_every_heavy_sweep() {
     let configuration = Configuration {
-        settings: Settings { max_op_vls: Some(VirtualLanes::ONE), ..Settings::default() },
+        settings: Settings { max_op_vls: Some(VlCount::ONE), ..Settings::default() },
         ..Configuration::default()
     };
     let mut world = World::running();
     for _ in 0..3 {
         world.reload(configuration.clone());
         world.run_for(SECOND);
-        world.edit_port("H9", 1, |info| _ = info.set_operational_vls(VirtualLanes(2)));
+        world.edit_port("H9", 1, |info| _ = info.set_operational_vls(VlCount(2)));
     }
     assert_eq!(world.log().count(r#"Restarting the link of "H9""#), 1);
 }

@@ -4,7 +4,7 @@ use weft_config::Settings;
 use weft_mad::transport::{Address, Incoming};
 use weft_mad::{AttributeId, DirectedPath, Key, Method, PortState, Smp, Status, TransactionId};
 use weft_sim::{Behaviour, Simulator, Verdict};
-use weft_sm::Host;
+use weft_sm::Runtime;
 
 use crate::harness::{AT_ONCE, SECOND, World};
 

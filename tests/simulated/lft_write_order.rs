@@ -12,7 +12,7 @@ use crate::harness::{SECOND, World, reordering};
 fn looping_lid(fabric: &Simulator) -> Option<Lid> {
     let topology = fabric.topology();
     let next = |switch: NodeId, lid| {
-        let egress = fabric.forwarding_entry(switch, lid);
+        let egress = fabric.lft_entry(switch, lid);
         if egress == PortNum::MANAGEMENT || !topology.node(switch).has_port(egress) {
             return None;
         }

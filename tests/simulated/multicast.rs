@@ -6,7 +6,7 @@ use std::time::Duration;
 use parking_lot::Mutex;
 use weft_config::Settings;
 use weft_fabric::{NodeId, shapes};
-use weft_mad::{AttributeId, CapabilityMask, Lid, Method, PKey, PortInfo, PortState, VirtualLanes};
+use weft_mad::{AttributeId, CapabilityMask, Lid, Method, PKey, PortInfo, PortState, VlCount};
 use weft_sa::limits;
 use weft_sim::Verdict;
 use weft_sm::Configuration;
@@ -30,7 +30,7 @@ fn spines_in_use(world: &World) -> Vec<NodeId> {
     let fabric = world.fabric();
     let topology = fabric.topology();
     let is_spine = |&id: &NodeId| topology.links_of(id).all(|(_, far)| topology.node(far.node).is_switch());
-    let is_used = |&id: &NodeId| !fabric.multicast_ports(id, Lid::MIN_MULTICAST).is_empty();
+    let is_used = |&id: &NodeId| !fabric.mft_ports(id, Lid::MIN_MULTICAST).is_empty();
     let is_powered = |&id: &NodeId| !fabric.local_ports(id).is_empty();
     topology.switches().map(|(id, _)| id).filter(is_spine).filter(is_powered).filter(is_used).collect()
 }
@@ -185,7 +185,7 @@ fn a_host_whose_link_was_to_restart_but_did_not_is_told_to_join_again() {
         let restarts = is_write && delivery.smp.attribute::<PortInfo>().state() == PortState::Down;
         if restarts && delivery.at.node == host { Verdict::Refuse } else { Verdict::Deliver }
     });
-    let settings = Settings { max_op_vls: Some(VirtualLanes::ONE), ..Settings::default() };
+    let settings = Settings { max_op_vls: Some(VlCount::ONE), ..Settings::default() };
     world.reload(Configuration { settings, ..Configuration::default() });
     hosts.run_for(&mut world, 20 * SECOND, TICK);
     hosts.assert_multicast_works(&world);

@@ -27,7 +27,7 @@ fn is_active_without_routes(world: &World, switch: NodeId) -> bool {
     let topology = fabric.topology();
     let is_active = topology.links_of(switch).any(|(port, _)| topology.port(port).info.state() == PortState::Active);
     let has_route = |lid| {
-        let egress = fabric.forwarding_entry(switch, Lid(lid));
+        let egress = fabric.lft_entry(switch, Lid(lid));
         egress == PortNum::MANAGEMENT
             || topology.node(switch).has_port(egress) && topology.peer(switch.port(egress)).is_some()
     };

@@ -40,11 +40,11 @@ fn has_credit_loop(world: &World) -> bool {
     let fabric = world.fabric();
     let mut waits = BTreeSet::new();
     for (near, far) in isl_ends(fabric.topology()) {
-        let crossing = lids.values().filter(|&&lid| fabric.forwarding_entry(near.node, lid) == near.number);
-        waits.extend(crossing.map(|&lid| (near, far.node.port(fabric.forwarding_entry(far.node, lid)))));
-        if fabric.multicast_ports(near.node, Lid::MIN_MULTICAST).contains(&near.number) {
+        let crossing = lids.values().filter(|&&lid| fabric.lft_entry(near.node, lid) == near.number);
+        waits.extend(crossing.map(|&lid| (near, far.node.port(fabric.lft_entry(far.node, lid)))));
+        if fabric.mft_ports(near.node, Lid::MIN_MULTICAST).contains(&near.number) {
             let onward =
-                fabric.multicast_ports(far.node, Lid::MIN_MULTICAST).into_iter().filter(|&port| port != far.number);
+                fabric.mft_ports(far.node, Lid::MIN_MULTICAST).into_iter().filter(|&port| port != far.number);
             waits.extend(onward.map(|port| (near, far.node.port(port))));
         }
     }
@@ -56,7 +56,7 @@ fn entries(world: &World) -> BTreeMap<(PortRef, Lid), PortNum> {
     let fabric = world.fabric();
     let switches = fabric.topology().switches().map(|(id, _)| id.port(PortNum::MANAGEMENT));
     let cells = switches.flat_map(|switch| lids.values().map(move |&lid| (switch, lid)));
-    cells.map(|(switch, lid)| ((switch, lid), fabric.forwarding_entry(switch.node, lid))).collect()
+    cells.map(|(switch, lid)| ((switch, lid), fabric.lft_entry(switch.node, lid))).collect()
 }
 
 fn joined(topology: Topology, engine: Engine) -> (World, IpoibHosts) {
@@ -102,7 +102,7 @@ fn a_restart_on_a_damaged_fabric_keeps_the_routes_and_the_trees() {
     for topology in fabrics() {
         let (mut world, mut hosts) = joined(topology.clone(), Engine::Auto);
         let on_tree = |&(port, _): &(PortRef, PortRef)| {
-            world.fabric().multicast_ports(port.node, Lid::MIN_MULTICAST).contains(&port.number)
+            world.fabric().mft_ports(port.node, Lid::MIN_MULTICAST).contains(&port.number)
         };
         let (lost, _) = isl_ends(&topology).into_iter().rfind(on_tree).unwrap();
         world.fabric().unplug(lost);

@@ -108,7 +108,7 @@ fn a_reboot_costs_two_scans_of_its_own_switch_on_any_fabric() {
 fn a_lost_isl_costs_a_scan_of_each_end_and_the_lft_blocks_that_change() {
     for radix in [4, 8, 12] {
         let mut world = running(radix);
-        let tables = |world: &World| world.sms[0].runtime.snapshot.borrow().as_ref().unwrap().tables.clone();
+        let tables = |world: &World| world.sms[0].runtime.snapshot.borrow().as_ref().unwrap().lfts.clone();
         let before = tables(&world);
         let mut loss = tally(&mut world, |world| {
             world.with_port("S5", radix, Simulator::unplug);
@@ -162,7 +162,7 @@ fn a_lost_isl_is_routed_around_while_every_leaf_keeps_sending_traps() {
     let mut world = World::running();
     let leaf = world.node("S2");
     let lids = world.lids();
-    let uses_isl = |world: &World| lids.values().any(|&lid| world.fabric().forwarding_entry(leaf, lid).0 == 8);
+    let uses_isl = |world: &World| lids.values().any(|&lid| world.fabric().lft_entry(leaf, lid).0 == 8);
     assert!(uses_isl(&world));
     for round in 0..300 {
         for leaf in 0..8 {

@@ -11,10 +11,10 @@ use weft_mad::{
     TransactionId,
 };
 use weft_routing::{Engine, Options};
-use weft_sa::Administrator;
+use weft_sa::SubnetAdmin;
 use weft_sim::{Behaviour, Simulator, Verdict};
 use weft_sm::Configuration;
-use weft_subnet::{Administration, GroupQuery};
+use weft_subnet::{SaLink, GroupQuery};
 
 use crate::harness::ipoib::{IpoibHosts, broadcast_mgid, ipv4_mgid};
 use crate::harness::{AT_ONCE, SECOND, World};
@@ -193,7 +193,7 @@ fn an_inherited_tree_that_breaks_is_rebuilt_for_hosts_that_have_not_joined_again
         let (mut world, hosts) = small_tree();
         let is_used = |name: &&str| {
             let switch = world.node(name);
-            !world.fabric().multicast_ports(switch, BROADCAST).is_empty()
+            !world.fabric().mft_ports(switch, BROADCAST).is_empty()
         };
         let spine = ["S8", "S9", "S10", "S11"].into_iter().find(is_used).unwrap();
         if breaks_first {
@@ -251,7 +251,7 @@ fn the_junk_in_the_mft_of_a_rebooted_switch_is_not_inherited() {
     world.with_node("S7", Simulator::reboot);
     world.expect_up(TAKEOVER, &[]);
     let rebooted = world.node("S7");
-    assert!((0..32).all(|nth| world.fabric().multicast_ports(rebooted, Lid(BROADCAST.0 + nth)).is_empty()));
+    assert!((0..32).all(|nth| world.fabric().mft_ports(rebooted, Lid(BROADCAST.0 + nth)).is_empty()));
     let others: Vec<_> = hosts
         .ports()
         .into_iter()
@@ -338,7 +338,7 @@ fn mlids_after(table_size: u16, edit: impl FnOnce(&mut Address, &mut SaHeader, &
 }
 
 /// Has the SA query a master as a standby would, and get the reply that `edit` makes.
-fn learn_mlid_as_standby(sa: &Administrator, edit: impl FnOnce(&mut Address, &mut SaHeader, &mut McMemberRecord)) {
+fn learn_mlid_as_standby(sa: &SubnetAdmin, edit: impl FnOnce(&mut Address, &mut SaHeader, &mut McMemberRecord)) {
     sa.stand_by(query_of(Lid(7)));
     // The query for all groups gets no reply, so the next query is for the broadcast group alone.
     assert_eq!(sa.tick(Moment::START).len(), 1);
@@ -371,7 +371,7 @@ fn the_former_mlid_is_kept_if_the_answer_is_valid_and_the_switches_can_forward_i
 
 #[test]
 fn a_standby_asks_at_once_then_soon_if_unanswered_and_otherwise_every_ten_seconds() {
-    let sa = Administrator::new(&Settings::default());
+    let sa = SubnetAdmin::new(&Settings::default());
     let start = Moment::START + SECOND;
     assert_eq!(sa.next_deadline(), None);
     sa.stand_by(query_of(Lid(7)));
@@ -478,7 +478,7 @@ fn routes_that_leave_three_spines_idle_are_replaced() {
         let leaf = world.node("S0");
         let uses_last_spine = |world: &World| {
             let hosts = (4..32).map(|number| world.port_info(&format!("H{number}"), 1).lid());
-            hosts.into_iter().any(|lid| world.fabric().forwarding_entry(leaf, lid) == PortNum(8))
+            hosts.into_iter().any(|lid| world.fabric().lft_entry(leaf, lid) == PortNum(8))
         };
         assert!(!uses_last_spine(&world));
         take_over(&mut world);

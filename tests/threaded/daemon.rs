@@ -5,8 +5,9 @@ use std::thread::JoinHandle;
 
 use crossbeam::channel::{self, Sender};
 use serde_json::Value;
-use weftsm::process::Signal;
-use weftsm::{Daemon, Exit};
+use weft_daemon::process::Signal;
+use weft_daemon::Daemon;
+use weft_daemon::Exit;
 
 use crate::common::{Finished, Log, Process, start_weft_at};
 

@@ -7,7 +7,10 @@ use weft_fabric::{NodeId, PortRef, Topology, shapes};
 use weft_mad::transport::Transport;
 use weft_mad::{Guid, PortNum};
 use weft_sim::{LiveFabric, Simulator};
-use weftsm::{Configured, Daemon, Site, StartError};
+use weft_state::configuration::LoadedConfiguration;
+use weft_daemon::Daemon;
+use weft_daemon::Environment;
+use weft_daemon::StartError;
 
 use crate::common::{Log, Sandbox};
 use crate::daemon::TestDaemon;
@@ -74,23 +77,23 @@ impl ThreadedFabric {
     }
 
     pub fn start_on(&self, transport: Arc<dyn Transport>, flags: &[&str]) -> Result<TestDaemon, StartError> {
-        self.start_in(Site::temporary(transport)?, flags)
+        self.start_in(Environment::temporary(transport)?, flags)
     }
 
-    pub fn start_in(&self, mut environment: Site, flags: &[&str]) -> Result<TestDaemon, StartError> {
+    pub fn start_in(&self, mut environment: Environment, flags: &[&str]) -> Result<TestDaemon, StartError> {
         let log = tempfile::NamedTempFile::new_in(self.sandbox.root()).unwrap().keep().unwrap().1;
         // With --simulate, the daemon reads no file of this machine. The fabric is still that of `environment`.
         let arguments = ["weftsm", "--simulate", "-f", log.to_str().unwrap()].into_iter().chain(flags.iter().copied());
-        let Request::Run(invocation) = weft_config::parse_args(arguments.map(Into::into))? else { panic!("not a run") };
+        let Request::Run(invocation) = weft_config::parse_args(arguments.map(Into::into)).map_err(weft_state::error::StateError::from)? else { panic!("not a run") };
         environment.state_folder = self.sandbox.root().into();
         let socket_folder = environment.socket_folder.clone();
-        let daemon = Daemon::start(&invocation, Configured::load(&invocation)?, environment)?;
+        let daemon = Daemon::start(&invocation, LoadedConfiguration::load(&invocation)?, environment)?;
         Ok(TestDaemon::spawn(daemon, Log::at(log), socket_folder))
     }
 
     /// Waits until the simulator's own check finds the subnet up under the SM on `sm_port`.
     #[track_caller]
     pub fn wait_until_up(&self, sm_port: PortRef, daemon: &TestDaemon) {
-        daemon.wait_until("a subnet that is up", || self.with(|sim| sim.check_up(sm_port, &[])).is_ok());
+        daemon.wait_until("a subnet that is up", || self.with(|sim| sim.check_subnet_up(sm_port, &[])).is_ok());
     }
 }

@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use crossbeam::channel;
 use weft_mad::CapabilityMask;
-use weftsm::Exit;
-use weftsm::process::Signal;
+use weft_daemon::Exit;
+use weft_daemon::process::Signal;
 
 use crate::fabric::ThreadedFabric;
 use crate::hanging_transport::{HangPoint, HangingTransport};

@@ -89,8 +89,8 @@ fn lids_are_reassigned_once_and_not_at_each_driver_reload() {
 #[test]
 fn a_start_before_any_link_has_trained_takes_the_first_that_does() {
     let mut builder = Builder::default();
-    let second = builder.adapter("H0", 2).port(PortNum(2));
-    let neighbor = builder.adapter("H1", 1).port(PortNum(1));
+    let second = builder.hca("H0", 2).port(PortNum(2));
+    let neighbor = builder.hca("H1", 1).port(PortNum(1));
     builder.cable(second, neighbor);
     let fabric = ThreadedFabric::new(builder.finish());
     fabric.with(|sim| sim.unplug(second));
@@ -124,7 +124,7 @@ fn a_port_that_another_sm_holds_fails_the_start_with_device_port_and_cause() {
 #[test]
 fn two_instances_on_one_host_share_the_state_folder() {
     let mut builder = Builder::default();
-    let hosts = ["H0", "H1", "H2"].map(|name| builder.adapter(name, 2));
+    let hosts = ["H0", "H1", "H2"].map(|name| builder.hca(name, 2));
     for subnet in 1..=2 {
         let switch = builder.switch(format!("S{subnet}"), 4);
         for (port, host) in (1..).zip(hosts) {

@@ -4,8 +4,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam::channel::{self, Receiver};
-use weftsm::Site;
-use weftsm::process::Notifier;
+use weft_daemon::Environment;
+use weft_daemon::process::Notifier;
 
 use crate::common::TIMEOUT;
 use crate::daemon::TestDaemon;
@@ -16,7 +16,7 @@ const PING: &str = "WATCHDOG=1";
 
 impl ThreadedFabric {
     /// Starts a daemon whose watchdog interval is zero, so that it pings at every turn of its main loop.
-    fn start_supervised(&self, mut environment: Site, flags: &[&str]) -> (TestDaemon, Receiver<String>) {
+    fn start_supervised(&self, mut environment: Environment, flags: &[&str]) -> (TestDaemon, Receiver<String>) {
         let (sender, messages) = channel::unbounded();
         let deliver = move |message: &str| sender.send(message.to_owned()).map_err(std::io::Error::other);
         environment.notifier = Notifier::start(Some(Duration::ZERO), deliver).unwrap();
@@ -38,7 +38,7 @@ fn a_standby_is_ready_and_pings_go_on_while_its_port_is_away() {
     let fabric = ThreadedFabric::in_real_time();
     let _master = fabric.bring_up("H0", &["-p", "9"]);
     let sm_node = fabric.node("H5");
-    let environment = Site::temporary(Arc::new(fabric.live.transport(sm_node))).unwrap();
+    let environment = Environment::temporary(Arc::new(fabric.live.transport(sm_node))).unwrap();
     let (_standby, messages) = fabric.start_supervised(environment, &[]);
     expect(&messages, &["READY=1", "STATUS=Standby with priority 0", PING]);
     fabric.with(|sim| sim.power_off(sm_node));
@@ -57,7 +57,7 @@ fn pings_stop_while_the_main_thread_hangs_in_the_driver() {
         hang_point: HangPoint::ListingPorts,
         hangs,
     };
-    let environment = Site::temporary(Arc::new(transport)).unwrap();
+    let environment = Environment::temporary(Arc::new(transport)).unwrap();
     let (daemon, messages) = fabric.start_supervised(environment, &["-s", "1", "-D", "7"]);
     expect(&messages, &[PING]);
 

@@ -25,7 +25,7 @@ pub fn measure(criterion: &mut Criterion) {
         group.bench_function("route", |bencher| bencher.iter(|| route(Engine::Auto, &fresh).unwrap()));
         group.bench_function("verify", |bencher| {
             let routes = &*routes;
-            bencher.iter(|| verify(&fresh, routes).unwrap());
+            bencher.iter(|| verify(fresh.graph, fresh.destinations, routes).unwrap());
         });
         group.bench_function("plan after a lost ISL", |bencher| {
             let problem = damaged.problem(&routes);

@@ -36,13 +36,13 @@ fn check_finds_a_narrow_link_a_second_subnet_and_a_pulled_cable() {
     let mut builder = Builder::default();
     let [first, second] = ["S1", "S2"].map(|name| builder.switch(name, 8));
     for (number, (name, width)) in (1..).zip([("H0", LinkWidth::X4), ("H1", LinkWidth::X4), ("H2", LinkWidth::X1)]) {
-        let host = builder.adapter(name, 2);
+        let host = builder.hca(name, 2);
         builder.cable_at(first.port(PortNum(number)), host.port(PortNum(1)), LinkRate { width, speed: LinkSpeed::Qdr });
         if name == "H1" {
             builder.cable(second.port(PortNum(1)), host.port(PortNum(2)));
         }
     }
-    let far = builder.adapter("H3", 1);
+    let far = builder.hca("H3", 1);
     builder.cable(second.port(PortNum(2)), far.port(PortNum(1)));
     let mut fabric = IbsimFabric::new(builder.finish());
     let mut daemon = fabric.bring_up(Sm::Weftsm, "H0", "");

@@ -7,7 +7,7 @@ use rand::seq::{IndexedRandom, IteratorRandom};
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use subnet::Subnet;
-use weft_fabric::{ForwardingTables, SwitchId, Topology, shapes};
+use weft_fabric::{Lfts, SwitchId, Topology, shapes};
 use weft_mad::{PortNum, PortState};
 use weft_routing::{Engine, Flaw, Routes, Traffic, dump, verify};
 
@@ -33,7 +33,7 @@ fn active(mut topology: Topology) -> Subnet {
     Subnet::new(topology, 0)
 }
 
-fn ibdmchk_verdict(Subnet { topology, .. }: &Subnet, tables: &ForwardingTables) -> (Verdict, String) {
+fn ibdmchk_verdict(Subnet { topology, .. }: &Subnet, tables: &Lfts) -> (Verdict, String) {
     let sandbox = Sandbox::new();
     let file = |name| File::create(sandbox.path(name)).unwrap();
     dump::subnet_list(topology, topology.end_ports().last().unwrap(), &mut file("opensm-subnet.lst")).unwrap();
@@ -46,11 +46,11 @@ fn ibdmchk_verdict(Subnet { topology, .. }: &Subnet, tables: &ForwardingTables) 
 }
 
 #[track_caller]
-fn agreed_verdict(subnet: &Subnet, tables: &ForwardingTables) -> (Verdict, Option<Flaw>) {
+fn agreed_verdict(subnet: &Subnet, tables: &Lfts) -> (Verdict, Option<Flaw>) {
     let routes = Routes { tables: tables.clone(), ..Routes::default() };
-    let flaw = verify(&subnet.problem(&Routes::default()), &routes).err();
+    let flaw = verify(&subnet.graph, &subnet.destinations, &routes).err();
     let ours = match &flaw {
-        Some(Flaw::CreditLoop { traffic: Traffic::Adapters, .. }) => Verdict::CreditLoop,
+        Some(Flaw::CreditLoop { traffic: Traffic::Hcas, .. }) => Verdict::CreditLoop,
         None | Some(Flaw::CreditLoop { .. }) => Verdict::Sound,
         Some(_) => Verdict::Undelivered,
     };
@@ -88,7 +88,7 @@ fn the_verifier_and_ibdmchk_agree_on_a_hole_a_wrong_egress_port_and_a_forwarding
         agreed_verdict(&ring, &tables).1
     };
     assert!(matches!(flaw_with(&[(2, 0xff)]), Some(Flaw::Hole { .. })));
-    assert!(matches!(flaw_with(&[(2, 1)]), Some(Flaw::WrongExit { .. })));
+    assert!(matches!(flaw_with(&[(2, 1)]), Some(Flaw::WrongEgress { .. })));
     assert!(matches!(flaw_with(&[(2, 2), (3, 3)]), Some(Flaw::ForwardingLoop { .. })));
 }
 
@@ -103,7 +103,7 @@ fn the_verifier_and_ibdmchk_agree_on_lfts_that_are_corrupted_at_random() {
         for _ in 0..random.random_range(1..5) {
             let switch = subnet.graph.switches().choose(random).unwrap();
             let host = subnet.hosts().choose(random).unwrap();
-            tables.set_port(switch, host.lids.base(), subnet.graph.trunks(switch).choose(random).unwrap().port);
+            tables.set_port(switch, host.lids.base(), subnet.graph.isls(switch).choose(random).unwrap().port);
         }
         *verdicts.entry(agreed_verdict(&subnet, &tables).0).or_default() += 1;
     }

@@ -166,8 +166,8 @@ fn without_qos_only_opensm_keeps_the_sl_of_a_single_group() {
     for (flags, our_sl) in [("", 0), ("-Q", 5)] {
         let [mut theirs, ours] = [Sm::OpenSm, Sm::Weftsm].map(|sm| collect_answers(sm, WITHOUT_DEFAULT, flags));
         for record in theirs.values_mut().flatten().filter(|record| record.mgid().ipoib_pkey().is_none()) {
-            assert_eq!(record.service_level(), ServiceLevel(5));
-            record.set_service_level(ServiceLevel(our_sl));
+            assert_eq!(record.service_level(), Sl(5));
+            record.set_service_level(Sl(our_sl));
         }
         assert_same(&theirs, &ours);
         assert!(ours["the default broadcast group joined by H4"].is_err());

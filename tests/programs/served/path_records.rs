@@ -200,8 +200,8 @@ fn build_topology() -> Topology {
     let mut builder = Builder::default();
     let [left, right] = ["left", "right"].map(|name| builder.switch(name, 8));
     let mut free = [(left, 1..), (right, 1..)];
-    let hosts = ["sm", "a", "b", "c", "d", "disk 1", "near", "far"].map(|name| builder.adapter(name, 1));
-    let dual = builder.adapter("dual", 2);
+    let hosts = ["sm", "a", "b", "c", "d", "disk 1", "near", "far"].map(|name| builder.hca(name, 1));
+    let dual = builder.hca("dual", 2);
     let ports = hosts.map(|host| host.port(PortNum(1))).into_iter().chain([1, 2].map(|it| dual.port(PortNum(it))));
     for (index, port) in ports.enumerate() {
         let (switch, numbers) = &mut free[index % 2];
@@ -247,7 +247,7 @@ fn constraints() -> Vec<(String, PathRecord, Vec<Component>)> {
             });
         }
     }
-    for sl in (0..16).map(weft_mad::ServiceLevel) {
+    for sl in (0..16).map(weft_mad::Sl) {
         add(format!("SL {sl}"), &[ServiceLevel], &|path| path.set_service_level(sl));
     }
     for selector in [Selector::GreaterThan, Selector::LessThan, Selector::Exactly] {
@@ -262,7 +262,7 @@ fn constraints() -> Vec<(String, PathRecord, Vec<Component>)> {
         });
     }
     add("reversible".into(), &[Reversible, ServiceLevel], &|path| {
-        path.set_reversible(true).set_service_level(weft_mad::ServiceLevel(4))
+        path.set_reversible(true).set_service_level(weft_mad::Sl(4))
     });
     add("raw traffic".into(), &[RawTraffic], &|path| path.set_raw_traffic(true));
     constraints

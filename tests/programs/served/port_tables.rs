@@ -29,7 +29,7 @@ const PORT_INFO_FIELDS: [&str; 5] = ["PartEnforceInb", "PartEnforceOutb", "VLHig
 fn build_topology() -> Topology {
     let mut builder = Builder::default();
     let [left, right] = ["left", "right"].map(|name| builder.switch(name, 4));
-    let [sm, probe, a, b, router] = ["sm", "probe", "a", "b", "router"].map(|name| builder.adapter(name, 1));
+    let [sm, probe, a, b, router] = ["sm", "probe", "a", "b", "router"].map(|name| builder.hca(name, 1));
     for (node, switch, number) in [(sm, left, 1), (probe, left, 2), (a, left, 3), (b, right, 1), (router, right, 2)] {
         builder.cable(node.port(PortNum(1)), switch.port(PortNum(number)));
     }

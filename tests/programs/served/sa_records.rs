@@ -54,7 +54,7 @@ fn build_topology() -> Topology {
     let [left, middle, right, spine] = ["left", "middle", "right", "spine"].map(|name| builder.switch(name, 18));
     let [sm, slow, dual0, dual1, lone, fast] =
         [("sm", 1), ("slow", 1), ("dual0", 2), ("dual1", 2), ("lone", 2), ("fast", 1)]
-            .map(|(name, ports)| builder.adapter(name, ports));
+            .map(|(name, ports)| builder.hca(name, ports));
     for (one, one_port, other, other_port, width, speed) in [
         (left, 18, spine, 1, X4, Hdr),
         (middle, 17, spine, 2, X4, Edr),

@@ -13,7 +13,7 @@ use crate::common::{Process, Sm, TestFabric, WEFT, WEFTSM};
 fn named_fabric() -> ServedFabric {
     let mut builder = Builder::default();
     let switch = builder.switch("MF0;leaf:7", 8);
-    let [both, one, other] = ["io01 HCA-1", "gpu01 mlx5_0", "gpu01 mlx5_1"].map(|name| builder.adapter(name, 2));
+    let [both, one, other] = ["io01 HCA-1", "gpu01 mlx5_0", "gpu01 mlx5_1"].map(|name| builder.hca(name, 2));
     for (number, host) in [(1, both), (2, one), (3, other)] {
         builder.cable(switch.port(PortNum(number)), host.port(PortNum(1)));
     }

@@ -9,7 +9,7 @@ use rand_pcg::Pcg64;
 use weft_config::Settings;
 use weft_fabric::{NodeId, PortRef, SwitchGraph, shapes};
 use weft_mad::{Lid, Lmc};
-use weft_routing::{Destination, MAX_LANES, Options, Problem, Progress, Rebalancing, Routes, verify};
+use weft_routing::{Destination, MAX_VLS, Options, Problem, Progress, Rebalancing, Routes, verify};
 use weft_sim::{Faults, Simulator};
 use weft_sm::Configuration;
 use weft_subnet::Snapshot;
@@ -83,38 +83,29 @@ fn records(world: &SaWorld, top: Lid) -> BTreeSet<String> {
 }
 
 /// Checks that the switches hold the snapshot's LFTs. This must precede the new SM, which might choose other routes.
-fn check_tables(fabric: &Simulator, Snapshot { topology, tables, .. }: &Snapshot) -> Result<(), String> {
+fn check_tables(fabric: &Simulator, Snapshot { topology, lfts: tables, .. }: &Snapshot) -> Result<(), String> {
     for (_, switch) in topology.switches() {
         let node = fabric.topology().find(switch.guid()).unwrap();
         let column = tables.find(switch.guid()).unwrap();
         let mut lids = (1..=tables.top().0).map(Lid);
-        if let Some(lid) = lids.find(|&lid| tables.port(column, lid) != fabric.forwarding_entry(node, lid)) {
+        if let Some(lid) = lids.find(|&lid| tables.port(column, lid) != fabric.lft_entry(node, lid)) {
             return Err(format!("{} has another entry for LID {lid}", switch.name()));
         }
     }
     Ok(())
 }
 
-fn verify_tables(Snapshot { topology, tables, routes, .. }: &Snapshot) -> Result<(), String> {
+fn verify_tables(Snapshot { topology, lfts: tables, routes, .. }: &Snapshot) -> Result<(), String> {
     let graph = &SwitchGraph::new(topology);
     let destination = |port| Destination::of(topology, graph, port, topology.port(port).info.lids()?);
-    let problem = Problem {
-        graph,
-        destinations: &Vec::from_iter(topology.end_ports().filter_map(destination)),
-        top: tables.top(),
-        lanes: MAX_LANES,
-        previous: &Routes::default(),
-        options: &Options::default(),
-        rebalancing: Rebalancing::Allowed,
-        progress: &Progress::default(),
-    };
+    let destinations = Vec::from_iter(topology.end_ports().filter_map(destination));
     let held = Routes {
         tables: tables.clone(),
         tree: routes.tree.clone(),
-        levels: routes.levels.clone(),
+        path_sls: routes.path_sls.clone(),
         ..Routes::default()
     };
-    verify(&problem, &held).map_err(|flaw| format!("the tables fail the verifier: {flaw}"))
+    verify(&graph, &destinations, &held).map_err(|flaw| format!("the tables fail the verifier: {flaw}"))
 }
 
 fn compare(what: &str, followed: BTreeSet<String>, fresh: &BTreeSet<String>) -> Result<(), String> {
@@ -155,14 +146,14 @@ fn run(seed: u64) -> Result<(), String> {
     verify_tables(&published)?;
     check_tables(&world.fabric(), &published)?;
     check_tables(&world.fabric(), &served)?;
-    let answers = records(&world, published.tables.top());
+    let answers = records(&world, published.lfts.top());
     world.kill(0);
     world.start("H0", settings);
     world.expect_up(10 * SECOND, &[]);
     let fresh = describe(&world.sms[0].runtime.snapshot.take().unwrap());
     compare("the published ports", describe(&published), &fresh)?;
     compare("the SA's ports", describe(&served), &fresh)?;
-    compare("the node records", answers, &records(&world, published.tables.top()))
+    compare("the node records", answers, &records(&world, published.lfts.top()))
 }
 
 sharded_test!(after_any_sequence_of_events_the_view_is_that_of_a_full_sweep, 100, run);

@@ -1,6 +1,6 @@
 //! A handover that the operator asks for: the old master steps aside, whatever its priority.
 
-use weft_election::{Obstacle, Unfitness};
+use weft_election::{HandoverError, Ineligibility};
 use weft_mad::{Guid, Priority, SmState};
 
 use super::fake_sm::{FakeSm, sm_info};
@@ -8,7 +8,7 @@ use super::{master_and_standby, world_with_sms};
 use crate::harness::{AT_ONCE, SECOND, World, with_priority};
 
 impl World {
-    fn hand_over(&self, index: usize, successor: Option<&str>) -> Result<Guid, Obstacle> {
+    fn hand_over(&self, index: usize, successor: Option<&str>) -> Result<Guid, HandoverError> {
         let named = successor.map(|host| self.hca_guid(host));
         self.sms[index].with_control(|control, now| control.step_aside(named, now))
     }
@@ -77,19 +77,19 @@ fn a_master_of_another_implementation_gets_no_trap_from_an_sm_that_steps_aside()
 #[test]
 fn an_sm_that_would_not_keep_the_subnet_does_not_get_it() {
     for (priority, state, is_silent, unfitness) in [
-        (0, SmState::Standby, false, Unfitness::WouldHandBack),
-        (5, SmState::NotActive, false, Unfitness::NotStandby),
-        (5, SmState::Standby, true, Unfitness::Silent),
+        (0, SmState::Standby, false, Ineligibility::WouldHandBack),
+        (5, SmState::NotActive, false, Ineligibility::NotStandby),
+        (5, SmState::Standby, true, Ineligibility::NotResponding),
     ] {
         let mut world = world_with_sms(&[("H0", 9)]);
         let mut other = FakeSm::start(&world, "H30", priority, state);
         other.run_for(&mut world, 2 * SECOND);
         other.is_silent = is_silent;
         other.run_for(&mut world, 10 * SECOND);
-        assert_eq!(world.hand_over(0, None), Err(Obstacle::Unfit(vec![(world.hca_guid("H30"), unfitness)])));
+        assert_eq!(world.hand_over(0, None), Err(HandoverError::NoneEligible(vec![(world.hca_guid("H30"), unfitness)])));
         world.assert_sole_master(0);
     }
     let world = master_and_standby();
-    assert_eq!(world.hand_over(1, None), Err(Obstacle::NotMaster));
-    assert_eq!(world.hand_over(0, Some("H9")), Err(Obstacle::Unknown(world.hca_guid("H9"))));
+    assert_eq!(world.hand_over(1, None), Err(HandoverError::NotMaster));
+    assert_eq!(world.hand_over(0, Some("H9")), Err(HandoverError::UnknownSm(world.hca_guid("H9"))));
 }

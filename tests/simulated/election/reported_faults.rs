@@ -19,7 +19,7 @@ const REBOOTS: usize = 12;
 /// Two subnets of two switches each. Port 1 of every HCA is in the first, and port 2 in the second.
 fn two_subnets() -> Topology {
     let mut builder = Builder::default();
-    let hosts: Vec<_> = (0..4 + REBOOTS).map(|number| builder.adapter(format!("H{number}"), 2)).collect();
+    let hosts: Vec<_> = (0..4 + REBOOTS).map(|number| builder.hca(format!("H{number}"), 2)).collect();
     for subnet in 1..=2 {
         let switches = ["A", "B"].map(|side| builder.switch(format!("S{subnet}{side}"), 24));
         builder.cable(switches[0].port(PortNum(24)), switches[1].port(PortNum(24)));

@@ -6,7 +6,7 @@ use weft_mad::{NodeDescription, PortNum};
 use weft_routing::{Engine, Options};
 use weft_sim::Simulator;
 use weft_sm::Configuration;
-use weft_subnet::kept_out::{Reason, Usage};
+use weft_subnet::excluded::{ExclusionReason, IslUsage};
 
 use super::{joined, switch_tables};
 use crate::harness::ipoib::IpoibHosts;
@@ -17,8 +17,8 @@ fn small() -> (World, IpoibHosts) {
     joined(shapes::fat_tree2(8), 1, Settings::default())
 }
 
-fn usages(world: &World) -> Vec<Usage> {
-    world.excluded_links().trunks.iter().map(|isl| isl.usage).collect()
+fn usages(world: &World) -> Vec<IslUsage> {
+    world.excluded_links().isls.iter().map(|isl| isl.usage).collect()
 }
 
 fn names(hosts: &[&str]) -> Result<bool, Vec<String>> {
@@ -52,7 +52,7 @@ fn a_drained_cable_can_be_pulled_and_replaced_without_a_write_to_any_table() {
             world.with_port("S1", uplink, event);
             assert_undisturbed(&mut world, &hosts);
         }
-        assert_eq!((world.fabric().counters().lft_writes, usages(&world)), (writes, vec![Usage::Nothing]));
+        assert_eq!((world.fabric().counters().lft_writes, usages(&world)), (writes, vec![IslUsage::Unused]));
 
         assert!(world.undrain(&format!("S{}", uplink + 3), 2) && !world.undrain("S1", uplink));
         assert_eq!(switch_tables::lft_entries(&world.fabric()), before);
@@ -75,7 +75,7 @@ fn a_drained_switch_keeps_its_lid_and_can_be_powered_off_and_on() {
                     .iter()
                     .all(|egress| egress.node != switch)
             );
-            assert_eq!(usages(&world).iter().filter(|&&usage| usage != Usage::Nothing).count(), 1);
+            assert_eq!(usages(&world).iter().filter(|&&usage| usage != IslUsage::Unused).count(), 1);
             for event in [Simulator::power_off, Simulator::power_on] {
                 world.with_node(name, event);
                 assert_undisturbed(&mut world, &hosts);
@@ -125,7 +125,7 @@ fn a_drained_isl_is_used_while_it_is_the_only_path() {
     }
     world.run_for(AT_ONCE);
     world.assert_all_reachable(&hosts);
-    assert_eq!((usages(&world), world.routes_use_link("S1", 6)), (vec![Usage::Hosts, Usage::Nothing], false));
+    assert_eq!((usages(&world), world.routes_use_link("S1", 6)), (vec![IslUsage::Hosts, IslUsage::Unused], false));
     assert_eq!(
         world.log().count("Link in use although it is drained, since hosts have no other way: \"S1\" port 5"),
         1
@@ -177,7 +177,7 @@ fn a_new_master_moves_the_trees_that_it_finds_off_its_own_drains() {
     let (mut world, mut hosts) = small();
     let on_tree = |uplink: &u8| {
         let leaf = world.node("S1");
-        world.fabric().multicast_ports(leaf, weft_mad::Lid::MIN_MULTICAST).contains(&PortNum(*uplink))
+        world.fabric().mft_ports(leaf, weft_mad::Lid::MIN_MULTICAST).contains(&PortNum(*uplink))
     };
     let uplink = (5..=8).find(on_tree).unwrap();
     assert_eq!(world.drain("S1", uplink), Ok(true));
@@ -203,7 +203,7 @@ fn every_engine_honours_a_drain() {
         assert_eq!([world.drain("S8", 0), world.drain("S1", 6)], [Ok(true), Ok(true)], "{engine}");
         world.assert_up(&[]);
         assert!(!world.routes_use_link("S1", 6) && !world.routes_use_link("S8", 4), "{engine}");
-        assert_eq!(world.excluded_links().trunks.iter().filter(|it| it.reason == Reason::SwitchDrained).count(), 8);
+        assert_eq!(world.excluded_links().isls.iter().filter(|it| it.reason == ExclusionReason::SwitchDrained).count(), 8);
     }
 }
 

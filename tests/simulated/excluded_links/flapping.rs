@@ -6,7 +6,7 @@ use weft_config::Settings;
 use weft_fabric::shapes;
 use weft_sim::Simulator;
 use weft_sm::Configuration;
-use weft_subnet::kept_out::{Reason, Usage};
+use weft_subnet::excluded::{ExclusionReason, IslUsage};
 
 use super::{joined, switch_tables};
 use crate::harness::{AT_ONCE, SECOND, World};
@@ -41,9 +41,9 @@ fn the_third_flap_holds_an_isl_down_until_it_has_stayed_up() {
             flap(&mut world, "S1", 5, outage);
             assert_eq!(world.routes_use_link("S1", 5), is_used);
         }
-        let isl = world.excluded_links().trunks[0];
+        let isl = world.excluded_links().isls[0];
         let writes = world.fabric().counters().lft_writes;
-        assert_eq!((isl.reason, isl.usage), (Reason::Flapping, Usage::Nothing));
+        assert_eq!((isl.reason, isl.usage), (ExclusionReason::Flapping, IslUsage::Unused));
         for _ in 0..5 {
             world.run_for(50 * SECOND);
             flap(&mut world, "S1", 5, outage);

@@ -9,9 +9,9 @@ use std::sync::{Arc, mpsc};
 
 use weft_config::Settings;
 use weft_fabric::{PortKey, PortRef, Topology};
-use weft_sm::Host;
-use weft_sm::kept_out::{Action, DrainOrder, Refusal, Stage};
-use weft_subnet::kept_out::KeptOut;
+use weft_sm::Runtime;
+use weft_sm::drains::{DrainAction, DrainRequest, DrainRefusal, DrainStage};
+use weft_subnet::excluded::ExcludedLinks;
 
 use crate::harness::ipoib::{IpoibHosts, ipv4_mgid};
 use crate::harness::{AT_ONCE, SECOND, World};
@@ -33,24 +33,24 @@ impl World {
     #[track_caller]
     fn request_drain(
         &mut self,
-        action: Action,
+        action: DrainAction,
         port: PortRef,
         mut watch: impl FnMut(&Self),
     ) -> Result<bool, Vec<String>> {
         let port = PortKey::of(self.fabric().topology(), port);
         let (sender, stages) = mpsc::channel();
-        let order = DrainOrder { action, port, tell: Arc::new(move |stage| sender.send(stage).is_ok()) };
-        self.sms[0].runtime.control(|control, now| control.order_drain(order, now));
+        let order = DrainRequest { action, port, report: Arc::new(move |stage| sender.send(stage).is_ok()) };
+        self.sms[0].runtime.control(|control, now| control.request_drain(order, now));
         let mut outcome = None;
         self.run_until(60 * SECOND, |world| {
             watch(world);
             outcome = stages.try_iter().find_map(|stage| match stage {
-                Stage::Done { has_changed } => Some(Ok(has_changed)),
-                Stage::Refused(Refusal::Absent | Refusal::Unroutable) => Some(Err(Vec::new())),
-                Stage::Refused(Refusal::CutsOff(hosts)) => {
+                DrainStage::Done { has_changed } => Some(Ok(has_changed)),
+                DrainStage::Refused(DrainRefusal::Absent | DrainRefusal::Unroutable) => Some(Err(Vec::new())),
+                DrainStage::Refused(DrainRefusal::CutsOff(hosts)) => {
                     Some(Err(Vec::from_iter(hosts.iter().map(|host| host.name.to_string()))))
                 }
-                Stage::Routing | Stage::Writing { .. } => None,
+                DrainStage::Routing | DrainStage::Writing { .. } => None,
             });
             outcome.is_some()
         });
@@ -64,16 +64,16 @@ impl World {
     /// Returns whether the drain changed anything, or else the hosts that it would cut off.
     #[track_caller]
     fn drain(&mut self, switch: &str, number: u8) -> Result<bool, Vec<String>> {
-        self.request_drain(Action::Drain, self.port(switch, number), |_| {})
+        self.request_drain(DrainAction::Drain, self.port(switch, number), |_| {})
     }
 
     #[track_caller]
     fn undrain(&mut self, switch: &str, number: u8) -> bool {
-        self.request_drain(Action::Undrain, self.port(switch, number), |_| {}).unwrap()
+        self.request_drain(DrainAction::Undrain, self.port(switch, number), |_| {}).unwrap()
     }
 
-    fn excluded_links(&self) -> Arc<KeptOut> {
-        self.sms[0].runtime.published.get().unwrap().kept_out
+    fn excluded_links(&self) -> Arc<ExcludedLinks> {
+        self.sms[0].runtime.published.get().unwrap().excluded_links.clone()
     }
 
     /// Whether any LFT or MFT entry at either end names the link at this port.

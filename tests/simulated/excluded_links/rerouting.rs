@@ -7,15 +7,15 @@ use weft_config::Settings;
 use weft_fabric::{PortRef, Topology, shapes};
 use weft_mad::{AttributeId, Method, PortNum};
 use weft_sim::Verdict;
-use weft_sm::kept_out::Action;
-use weft_subnet::kept_out::{Usage, find_port};
+use weft_sm::drains::DrainAction;
+use weft_subnet::excluded::{IslUsage, find_switch_port};
 
 use super::{joined, switch_tables};
 use crate::harness::{World, isl_ends, reordering, sharded_test};
 
 /// Checks for a credit loop after each Set. Returns whether all routes between hosts stayed complete throughout.
 #[track_caller]
-fn watch(world: &mut World, action: Action, port: PortRef) -> bool {
+fn watch(world: &mut World, action: DrainAction, port: PortRef) -> bool {
     let mut sets = 0;
     let mut is_lossless = true;
     _ = world.request_drain(action, port, |world| {
@@ -40,24 +40,24 @@ fn drain_at_random(topology: Topology, seed: u64) -> usize {
     let mut lossy = 0;
     for _ in 0..8 {
         let (action, port) = if !drained.is_empty() && random.random_bool(0.3) {
-            (Action::Undrain, drained.swap_remove(random.random_range(0..drained.len())))
+            (DrainAction::Undrain, drained.swap_remove(random.random_range(0..drained.len())))
         } else {
             let candidates = if random.random_bool(0.3) { &switches } else { &isls };
             let port = *candidates.choose(&mut random).unwrap();
             drained.push(port);
-            (Action::Drain, port)
+            (DrainAction::Drain, port)
         };
         lossy += usize::from(!watch(&mut world, action, port));
         world.assert_all_reachable(&hosts);
         let excluded = world.excluded_links();
         let fabric = world.fabric();
         let egress_ports = switch_tables::egress_ports_between_hosts(&fabric).unwrap();
-        for isl in &excluded.trunks {
-            let ends = isl.ends.map(|end| find_port(fabric.topology(), end).unwrap());
+        for isl in &excluded.isls {
+            let ends = isl.ends.map(|end| find_switch_port(fabric.topology(), end).unwrap());
             assert!(ends.iter().all(|end| !egress_ports.contains(end)), "seed {seed}: {isl:?}");
             assert_eq!(
                 switch_tables::is_in_tables(&fabric, ends[0]),
-                isl.usage == Usage::Management,
+                isl.usage == IslUsage::Management,
                 "seed {seed}: {isl:?}"
             );
         }
@@ -111,7 +111,7 @@ fn a_step_that_fails_half_way_is_taken_up_again() {
             Verdict::Deliver
         });
         let port = world.port("S1", 2);
-        watch(&mut world, Action::Drain, port);
+        watch(&mut world, DrainAction::Drain, port);
         world.assert_all_reachable(&hosts);
         assert!(!world.routes_use_link("S1", 2));
     }

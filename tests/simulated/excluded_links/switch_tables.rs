@@ -28,7 +28,7 @@ pub fn hosts(fabric: &Simulator) -> Vec<PortRef> {
 }
 
 fn egress(fabric: &Simulator, switch: NodeId, lid: Lid) -> Option<PortRef> {
-    let number = fabric.forwarding_entry(switch, lid);
+    let number = fabric.lft_entry(switch, lid);
     fabric.topology().node(switch).has_port(number).then(|| switch.port(number))
 }
 
@@ -37,11 +37,11 @@ fn far_switch(fabric: &Simulator, egress: PortRef) -> Option<PortRef> {
 }
 
 pub fn lft_entries(fabric: &Simulator) -> Vec<PortNum> {
-    switches(fabric).flat_map(|switch| lids(fabric).map(move |lid| fabric.forwarding_entry(switch, lid))).collect()
+    switches(fabric).flat_map(|switch| lids(fabric).map(move |lid| fabric.lft_entry(switch, lid))).collect()
 }
 
 fn has_multicast(fabric: &Simulator, end: PortRef) -> bool {
-    mlids().any(|mlid| fabric.multicast_ports(end.node, mlid).contains(&end.number))
+    mlids().any(|mlid| fabric.mft_ports(end.node, mlid).contains(&end.number))
 }
 
 /// Whether an LFT or MFT entry at either end names the link at `port`.
@@ -83,9 +83,9 @@ pub fn has_credit_loop(fabric: &Simulator) -> bool {
             waits.extend(onward.map(|next| (from, next)));
         }
         for mlid in mlids() {
-            for from in fabric.multicast_ports(switch, mlid).into_iter().map(|number| switch.port(number)) {
+            for from in fabric.mft_ports(switch, mlid).into_iter().map(|number| switch.port(number)) {
                 let Some(far) = far_switch(fabric, from) else { continue };
-                let onward = fabric.multicast_ports(far.node, mlid).into_iter().filter(|&number| number != far.number);
+                let onward = fabric.mft_ports(far.node, mlid).into_iter().filter(|&number| number != far.number);
                 waits.extend(onward.map(|number| (from, far.node.port(number))));
             }
         }

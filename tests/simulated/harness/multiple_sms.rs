@@ -45,7 +45,7 @@ impl World {
     /// Asserts that this SM is master of a subnet that is up.
     #[track_caller]
     pub fn assert_up_under(&self, index: usize) {
-        let verdict = self.fabric().check_up(self.sms[index].runtime.port, &[]);
+        let verdict = self.fabric().check_subnet_up(self.sms[index].runtime.port, &[]);
         assert_eq!((self.sms[index].state(), verdict), (SmState::Master, Ok(())), "{}", self.all_logs());
     }
 

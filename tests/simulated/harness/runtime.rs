@@ -11,15 +11,15 @@ use weft_config::Settings;
 use weft_fabric::PortRef;
 use weft_mad::transport::{PortError, QueuePair};
 use weft_mad::{AttributeId, Guid, Key, Lid, MadHeader, Method, Moment, PortState};
-use weft_sa::{Administrator, Served};
+use weft_sa::{SubnetAdmin, Served};
 use weft_sim::{Descriptor, Simulator};
 use weft_sm::fabric_policy::edits::LoadedParts;
 use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
-use weft_sm::{Configuration, Control, Host};
+use weft_sm::{Configuration, Control, Runtime};
 use weft_subnet::PublishedSnapshot;
-use weft_subnet::kept_out::{DrainChanges, Drains};
-use weft_subnet::{Administration, Snapshot};
+use weft_subnet::excluded::{DrainChanges, Drains};
+use weft_subnet::{SaLink, Snapshot};
 
 /// The state and the MasterSMLID of the SM's port.
 pub(super) type PortView = (PortState, Lid);
@@ -29,7 +29,7 @@ pub struct SimulatedRuntime {
     pub port: PortRef,
     smi: Descriptor,
     gsi: Descriptor,
-    pub sa: Administrator,
+    pub sa: SubnetAdmin,
     pub control: RefCell<Control>,
     pub guid2lid: RefCell<LidCache>,
     pub keys: RefCell<KeyCache>,
@@ -60,7 +60,7 @@ impl SimulatedRuntime {
             port,
             smi,
             gsi,
-            sa: Administrator::new(settings),
+            sa: SubnetAdmin::new(settings),
             control: RefCell::new(Control::new(fabric.topology().port(port).guid, settings)),
             guid2lid: RefCell::default(),
             keys: RefCell::default(),
@@ -128,12 +128,12 @@ impl SimulatedRuntime {
         }
         let mut outgoing = self.sa.tick(now);
         while *busy_until <= now
-            && let Some(Served { reply, has_demands }) = self.sa.serve_brief(now).or_else(|| self.sa.serve(now))
+            && let Some(Served { reply, has_sweep_work: has_demands }) = self.sa.serve_inline(now).or_else(|| self.sa.serve(now))
         {
             *busy_until = now + service_time;
             outgoing.extend(reply);
             if has_demands {
-                self.control(Control::note_demands);
+                self.control(Control::note_sa_changes);
             }
         }
         // As in the daemon, a refused send is routine: the same table may still be in transfer.
@@ -143,7 +143,7 @@ impl SimulatedRuntime {
     }
 }
 
-impl Host for SimulatedRuntime {
+impl Runtime for SimulatedRuntime {
     fn control<R>(&self, act: impl FnOnce(&mut Control, Moment) -> R) -> R {
         let mut control = self.control.borrow_mut();
         let mut simulator = self.simulator.borrow_mut();
@@ -218,7 +218,7 @@ impl Host for SimulatedRuntime {
     /// Does nothing, because a test gives the SA its dump directly.
     async fn restore_registrations(&self) {}
 
-    fn sa_link(&self) -> &impl Administration {
+    fn sa_link(&self) -> &impl SaLink {
         &self.sa
     }
 

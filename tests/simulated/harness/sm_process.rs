@@ -14,7 +14,7 @@ use weft_fabric::PortRef;
 use weft_mad::transport::PortError;
 use weft_mad::{Moment, SmState};
 use weft_sim::Simulator;
-use weft_sm::{Configuration, Control, Duty, Host, manage};
+use weft_sm::{Configuration, Control, RunMode, Runtime, manage};
 
 use super::runtime::{PortView, SimulatedRuntime};
 use crate::harness::LogRecorder;
@@ -74,7 +74,7 @@ impl SmProcess {
             service_time: Duration::ZERO,
             busy_until: Moment::START,
             dispatch,
-            sweep: Box::pin(async move { manage(&*owned, shared, Duty::Forever).await }),
+            sweep: Box::pin(async move { manage(&*owned, shared, RunMode::Forever).await }),
             woken: Arc::new(WakeFlag(true.into())),
         }
     }

@@ -204,7 +204,7 @@ impl World {
     /// The simulator's own check that the first SM has brought up everything but the `failed_nodes` nodes.
     pub fn check_up(&self, failed_nodes: &[&str]) -> Result<(), String> {
         let failed_nodes: Vec<NodeId> = failed_nodes.iter().map(|name| self.node(name)).collect();
-        self.fabric().check_up(self.sms[0].runtime.port, &failed_nodes)
+        self.fabric().check_subnet_up(self.sms[0].runtime.port, &failed_nodes)
     }
 
     /// Runs until the first SM reports `SUBNET UP`, which must be true at that very moment.

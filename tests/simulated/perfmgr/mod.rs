@@ -13,8 +13,8 @@ use tracing::dispatcher::with_default;
 use weft_fabric::PortKey;
 use weft_mad::pm::Counter;
 use weft_mad::transport::Outgoing;
-use weft_perfmgr::{PerformanceManager, Report, Tally};
-use weft_sim::{AgentFault, Descriptor, PerformanceAgent};
+use weft_perfmgr::{PerformanceManager, CounterReport, CounterTotal};
+use weft_sim::{PmaFault, Descriptor, PmaConfig};
 use weft_sm::Configuration;
 
 use crate::harness::{LogRecorder, SECOND, World, configuration};
@@ -91,9 +91,9 @@ impl PerfMgrWorld {
 
     /// Runs one round now, without waiting for its interval.
     #[track_caller]
-    fn run_round(&mut self) -> Arc<Report> {
+    fn run_round(&mut self) -> Arc<CounterReport> {
         self.sent.clear();
-        self.perfmgr.hasten();
+        self.perfmgr.request_round();
         assert!(self.run_until_round_ends(60 * SECOND), "no round has ended: {:#?}", self.perfmgr_log.lines());
         self.perfmgr.report()
     }
@@ -104,20 +104,20 @@ impl PerfMgrWorld {
     }
 
     #[track_caller]
-    fn tally(&self, name: &str, number: u8, counter: Counter) -> Tally {
-        self.perfmgr.report().ports[&self.key(name, number)].tallies[counter]
+    fn tally(&self, name: &str, number: u8, counter: Counter) -> CounterTotal {
+        self.perfmgr.report().ports[&self.key(name, number)].counters[counter]
     }
 
     fn add_events(&self, name: &str, number: u8, counter: Counter, events: u64) {
         self.with_port(name, number, |fabric, port| fabric.count(port, counter, events));
     }
 
-    fn set_pma(&self, name: &str, pma: PerformanceAgent) {
-        self.with_node(name, |fabric, node| fabric.set_performance_agent(node, pma));
+    fn set_pma(&self, name: &str, pma: PmaConfig) {
+        self.with_node(name, |fabric, node| fabric.set_pma_config(node, pma));
     }
 
-    fn set_fault(&self, name: &str, fault: Option<AgentFault>) {
-        self.set_pma(name, PerformanceAgent { fault, ..PerformanceAgent::default() });
+    fn set_fault(&self, name: &str, fault: Option<PmaFault>) {
+        self.set_pma(name, PmaConfig { fault, ..PmaConfig::default() });
     }
 
     fn sent_to(&self, name: &str, number: u8) -> Vec<&Outgoing> {

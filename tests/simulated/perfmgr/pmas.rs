@@ -6,10 +6,11 @@ use weft_fabric::shapes;
 use weft_mad::pm::Counter::*;
 use weft_mad::pm::{PmAttribute, PmClassPortInfo, PmMad};
 use weft_mad::transport::{Address, Incoming};
-use weft_mad::{HEADER_SIZE, Lid, MAD_SIZE, PKey, QKey, ServiceLevel, Status};
-use weft_perfmgr::Trouble;
+use weft_mad::{HEADER_SIZE, Lid, MAD_SIZE, PKey, QKey, Sl, Status};
+use weft_perfmgr::PmaFault;
 use weft_routing::Engine;
-use weft_sim::{AgentFault, Faults, PerformanceAgent};
+use weft_sim::Faults;
+use weft_sim::PmaConfig;
 
 use super::{PORTS, PerfMgrWorld};
 use crate::harness::{SECOND, World, configuration, settings};
@@ -17,8 +18,8 @@ use crate::harness::{SECOND, World, configuration, settings};
 impl PerfMgrWorld {
     /// Runs one round in which `answer` stands in for the PMA of this end port. `answer` is given the port's LID.
     fn run_round_with_fake_pma(&mut self, name: &str, number: u8, mut answer: impl FnMut(PmMad, Lid) -> Vec<u8>) {
-        self.set_fault(name, Some(AgentFault::Silent));
-        self.perfmgr.hasten();
+        self.set_fault(name, Some(weft_sim::PmaFault::NotResponding));
+        self.perfmgr.request_round();
         while !self.run_until_round_ends(SECOND / 100) {
             let Some(request) = self.sent_to(name, number).last().and_then(|it| PmMad::decode(&it.mad)) else {
                 continue;
@@ -34,7 +35,7 @@ impl PerfMgrWorld {
 fn a_silent_pma_is_logged_once_and_then_costs_one_mad_a_round() {
     let mut world = PerfMgrWorld::new("");
     world.run_round();
-    world.set_fault("S9", Some(AgentFault::Silent));
+    world.set_fault("S9", Some(weft_sim::PmaFault::NotResponding));
     world.add_events("S9", 1, SymbolErrorCounter, 4);
     for tries in [4, 1, 1] {
         let before = world.fabric().counters().pma_gets;
@@ -47,7 +48,7 @@ fn a_silent_pma_is_logged_once_and_then_costs_one_mad_a_round() {
     assert!(lines[0].ends_with("does not answer"), "{lines:?}");
 
     world.set_fault("S9", None);
-    assert_eq!((world.run_round().troubles.len(), world.perfmgr_log.count("works again")), (0, 1));
+    assert_eq!((world.run_round().pma_faults.len(), world.perfmgr_log.count("works again")), (0, 1));
     assert_eq!(world.tally("S9", 1, SymbolErrorCounter).rise, 4);
 }
 
@@ -56,15 +57,15 @@ fn a_pma_that_refuses_gives_what_it_can() {
     let mut world = PerfMgrWorld::new("");
     let refused = [PmAttribute::ClassPortInfo, PmAttribute::PortCountersExtended, PmAttribute::PortCounters];
     for (host, attribute) in ["H1", "H2", "H3"].into_iter().zip(refused) {
-        world.set_fault(host, Some(AgentFault::Refuses(attribute)));
+        world.set_fault(host, Some(weft_sim::PmaFault::Refuses(attribute)));
         world.add_events(host, 1, PortRcvData, 77);
     }
-    world.set_fault("H4", Some(AgentFault::Busy));
+    world.set_fault("H4", Some(weft_sim::PmaFault::Busy));
     let report = world.run_round();
     assert_eq!(["H1", "H2", "H3"].map(|host| world.tally(host, 1, PortRcvData).total), [77; 3]);
-    let refuses = |host, attribute, status| (world.key(host, 1), Trouble::Refuses { attribute, status });
+    let refuses = |host, attribute, status| (world.key(host, 1), PmaFault::Refuses { attribute, status });
     let unsupported = refuses("H3", PmAttribute::PortCounters, Status::UNSUPPORTED_ATTRIBUTE);
-    assert_eq!(report.troubles, [unsupported, refuses("H4", PmAttribute::ClassPortInfo, Status::BUSY)].into());
+    assert_eq!(report.pma_faults, [unsupported, refuses("H4", PmAttribute::ClassPortInfo, Status::BUSY)].into());
     assert_eq!(world.sent_to("H4", 1).len(), 5);
 }
 
@@ -74,12 +75,12 @@ fn a_redirection_is_followed_unless_that_is_turned_off() {
     {
         let mut world = PerfMgrWorld::new(lines);
         for queue_pair in [0x42, 0x43] {
-            world.set_pma("H5", PerformanceAgent { redirects_to: Some(queue_pair), ..PerformanceAgent::default() });
+            world.set_pma("H5", PmaConfig { redirects_to: Some(queue_pair), ..PmaConfig::default() });
             world.add_events("H5", 1, SymbolErrorCounter, 40_000);
             world.run_round();
         }
         let record = world.perfmgr.report().ports.get(&world.key("H5", 1)).cloned();
-        assert_eq!(record.map(|it| it.tallies[SymbolErrorCounter].total), total, "{lines}");
+        assert_eq!(record.map(|it| it.counters[SymbolErrorCounter].total), total, "{lines}");
         assert_eq!(world.perfmgr_log.count("redirects, but perfmgr_redir is off"), usize::from(total.is_none()));
     }
 }
@@ -102,7 +103,7 @@ fn an_invalid_redirection_is_not_followed() {
             corrupt(info.set_redirect_pkey(PKey::DEFAULT_FULL));
             request.response(Status::REDIRECT).set_class_port_info(info).0.to_vec()
         });
-        let trouble = world.perfmgr.report().troubles[&world.key("H5", 1)].to_string();
+        let trouble = world.perfmgr.report().pma_faults[&world.key("H5", 1)].to_string();
         assert!(trouble.starts_with("redirects, but") && trouble.contains(cause), "{trouble}");
     }
 }
@@ -132,9 +133,9 @@ fn a_slow_pma_cannot_draw_a_round_out() {
     let mut world = PerfMgrWorld::new("transaction_timeout 30000;sweep_interval 0");
     world.run_round();
     world.fabric().set_faults(Faults { delay: 1.0, max_delay: 9 * SECOND, ..Faults::default() });
-    world.perfmgr.hasten();
+    world.perfmgr.request_round();
     assert!(world.run_until_round_ends(80 * SECOND));
-    assert_eq!(Vec::from_iter(world.perfmgr.report().troubles.values().copied()), [Trouble::Slow; 12]);
+    assert_eq!(Vec::from_iter(world.perfmgr.report().pma_faults.values().copied()), [PmaFault::TooSlow; 12]);
 }
 
 #[test]
@@ -145,7 +146,7 @@ fn every_port_is_reached_whichever_slot_holds_the_default_partition() {
     let partitioned = world.partitioned(settings("sm_sl 3"), rules);
     let mut world = PerfMgrWorld::on(world, "H0", partitioned);
     assert_eq!((world.run_round().current().count(), world.perfmgr_log.lines()), (PORTS, vec![]));
-    assert!(world.sent.iter().all(|it| (it.to.pkey_index, it.to.service_level) == (1, ServiceLevel(3))));
+    assert!(world.sent.iter().all(|it| (it.to.pkey_index, it.to.service_level) == (1, Sl(3))));
 }
 
 #[test]
@@ -154,8 +155,8 @@ fn layered_routes_decide_the_sl() {
     layered.routing.engines = [Engine::Lash].into();
     let mut world = PerfMgrWorld::on(World::new(shapes::torus(&[5, 5], 1), 1), "H19", layered);
     assert_eq!(world.run_round().current().count(), 25 * 6);
-    let routes = world.sms[0].runtime.published.get().unwrap().routes;
+    let routes = world.sms[0].runtime.published.get().unwrap().routes.clone();
     let own = world.port_info("H19", 1).lid();
-    assert!(world.sent.iter().all(|it| it.to.service_level == routes.levels.level(own, it.to.lid)));
-    assert!(world.sent.iter().any(|it| it.to.service_level != ServiceLevel(0)));
+    assert!(world.sent.iter().all(|it| it.to.service_level == routes.path_sls.sl(own, it.to.lid)));
+    assert!(world.sent.iter().any(|it| it.to.service_level != Sl(0)));
 }

@@ -3,7 +3,7 @@
 use weft_fabric::shapes;
 use weft_mad::SmState;
 use weft_mad::pm::Counter::*;
-use weft_sim::AgentFault;
+use weft_sim::PmaFault;
 
 use super::{PMAS, PORTS, PerfMgrWorld};
 use crate::harness::{AT_ONCE, SECOND, World, settings};
@@ -41,7 +41,7 @@ fn a_round_waits_for_a_sweep_but_not_for_ever() {
     for sweep_ends in [true, false] {
         let now = world.now();
         world.sent.clear();
-        world.perfmgr.hasten();
+        world.perfmgr.request_round();
         world.perfmgr.note_sweep(true, now);
         assert!(!world.run_until_round_ends(9 * SECOND) && world.sent.is_empty());
         world.perfmgr.note_sweep(!sweep_ends, now + 9 * SECOND);
@@ -80,7 +80,7 @@ fn a_round_ends_when_the_sms_link_goes_down_and_loses_no_total_and_logs_no_pma()
     let mut world = PerfMgrWorld::new("perfmgr_max_outstanding_queries 1");
     world.add_events("H5", 1, PortRcvErrors, 3);
     world.run_round();
-    world.perfmgr.hasten();
+    world.perfmgr.request_round();
     while world.perfmgr.outstanding().is_none() {
         world.run_until_round_ends(SECOND / 1000);
     }
@@ -94,7 +94,7 @@ fn a_round_ends_when_the_sms_link_goes_down_and_loses_no_total_and_logs_no_pma()
 #[test]
 fn an_hca_that_leaves_while_it_is_read_is_not_logged_as_silent() {
     let mut world = PerfMgrWorld::new("");
-    world.set_fault("H5", Some(AgentFault::Silent));
+    world.set_fault("H5", Some(PmaFault::Silent));
     assert!(!world.run_until_round_ends(3 * AT_ONCE));
     world.with_node("H5", |fabric, node| fabric.power_off(node));
     assert!(world.run_until_round_ends(SECOND));
@@ -134,15 +134,15 @@ fn each_rise_is_logged_as_opensm_logs_it() {
 fn a_link_has_one_onset_for_each_spell_of_errors_at_either_end() {
     let mut world = PerfMgrWorld::new("");
     world.add_events("S1", 5, SymbolErrorCounter, 9);
-    assert_eq!(world.run_round().onsets, []);
+    assert_eq!(world.run_round().new_link_errors, []);
     let mut onsets_after = |quiet_rounds: usize, ends: &[(&str, u8)]| {
         for _ in 0..quiet_rounds {
-            assert_eq!(world.run_round().onsets, []);
+            assert_eq!(world.run_round().new_link_errors, []);
         }
         for &(name, number) in ends.iter() {
             world.add_events(name, number, PortRcvErrors, 1);
         }
-        world.run_round().onsets.len()
+        world.run_round().new_link_errors.len()
     };
     let host = ("H5", 1);
     let switch = ("S1", 2);

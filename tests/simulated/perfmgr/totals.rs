@@ -5,29 +5,30 @@ use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use weft_mad::pm::Counter::{self, *};
 use weft_mad::pm::{PmCapabilities, PmCapabilities2};
-use weft_perfmgr::Trouble;
-use weft_sim::{AgentFault, Faults, PerformanceAgent};
+use weft_perfmgr::PmaFault;
+use weft_sim::Faults;
+use weft_sim::PmaConfig;
 
 use super::PerfMgrWorld;
 use crate::harness::SECOND;
 
-fn pma(capabilities: PmCapabilities, capabilities2: PmCapabilities2) -> PerformanceAgent {
-    PerformanceAgent { capabilities, capabilities2, ..PerformanceAgent::default() }
+fn pma(capabilities: PmCapabilities, capabilities2: PmCapabilities2) -> PmaConfig {
+    PmaConfig { capabilities, capabilities2, ..PmaConfig::default() }
 }
 
-fn narrow_pma() -> PerformanceAgent {
+fn narrow_pma() -> PmaConfig {
     pma(PmCapabilities::empty(), PmCapabilities2::empty())
 }
 
-fn wide_pma() -> PerformanceAgent {
-    pma(PerformanceAgent::default().capabilities, PmCapabilities2::ADDITIONAL_EXTENDED)
+fn wide_pma() -> PmaConfig {
+    pma(PmaConfig::default().capabilities, PmCapabilities2::ADDITIONAL_EXTENDED)
 }
 
 #[test]
 fn each_kind_of_pma_gives_the_counters_that_it_has_in_the_fewest_mads() {
     let no_ietf = pma(PmCapabilities::EXTENDED_WIDTH_NO_IETF, PmCapabilities2::empty());
     let mut world = PerfMgrWorld::new("");
-    let kinds = [("H1", narrow_pma(), 16, 2), ("H2", no_ietf, 16, 3), ("H3", PerformanceAgent::default(), 21, 3)];
+    let kinds = [("H1", narrow_pma(), 16, 2), ("H2", no_ietf, 16, 3), ("H3", PmaConfig::default(), 21, 3)];
     let kinds = [&kinds[..], &[("H4", wide_pma(), 21, 2)]].concat();
     for &(host, pma, ..) in &kinds {
         world.set_pma(host, pma);
@@ -98,7 +99,7 @@ fn a_port_counters_field_that_has_an_extended_counter_is_not_cleared() {
 #[test]
 fn a_clear_by_another_a_wrap_and_a_reboot_each_start_the_count_again() {
     let mut world = PerfMgrWorld::new("");
-    world.set_fault("H5", Some(AgentFault::Wraps));
+    world.set_fault("H5", Some(weft_sim::PmaFault::Wraps));
     world.add_events("H5", 1, SymbolErrorCounter, 500);
     world.add_events("H5", 1, PortRcvErrors, 40);
     world.run_round();
@@ -124,13 +125,13 @@ fn a_clear_by_another_a_wrap_and_a_reboot_each_start_the_count_again() {
 #[test]
 fn a_pma_that_keeps_its_counts_has_them_counted_once() {
     let mut world = PerfMgrWorld::new("");
-    world.set_fault("H5", Some(AgentFault::KeepsCounts));
+    world.set_fault("H5", Some(weft_sim::PmaFault::DoesNotClear));
     world.add_events("H5", 1, SymbolErrorCounter, 40_000);
     world.run_round();
     world.run_round();
     let report = world.run_round();
     assert_eq!(world.tally("H5", 1, SymbolErrorCounter).total, 40_000);
-    assert_eq!((report.troubles[&world.key("H5", 1)], world.perfmgr_log.count("ERR")), (Trouble::KeepsCounts, 1));
+    assert_eq!((report.pma_faults[&world.key("H5", 1)], world.perfmgr_log.count("ERR")), (PmaFault::DoesNotClear, 1));
 }
 
 #[test]
@@ -157,9 +158,9 @@ fn a_node_that_takes_anothers_cable_has_its_own_totals() {
         world.with_port("H6", 1, |fabric, port| fabric.connect(port, place));
         world.run_until_round_ends(SECOND);
         let report = world.run_round();
-        let former = report.ports.get(&world.key("H5", 1)).map(|it| (it.tallies[PortRcvErrors].total, it.round));
+        let former = report.ports.get(&world.key("H5", 1)).map(|it| (it.counters[PortRcvErrors].total, it.round));
         assert_eq!((former, world.tally("H6", 1, PortRcvErrors).total), (is_kept.then_some((7, 1)), 90));
-        assert_eq!((report.onsets.len(), report.troubles.len()), (0, 0));
+        assert_eq!((report.new_link_errors.len(), report.pma_faults.len()), (0, 0));
     }
 }
 

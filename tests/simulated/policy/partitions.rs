@@ -3,7 +3,7 @@
 use weft_config::Settings;
 use weft_mad::{AttributeId, Lid, Method, PKey, PortState};
 use weft_sim::Verdict;
-use weft_subnet::Administration;
+use weft_subnet::SaLink;
 
 use crate::harness::{AT_ONCE, SECOND, World, settings};
 

@@ -13,13 +13,13 @@ const SITE: &str = "qos TRUE; qos_high_limit 6; qos_ca_high_limit 2; qos_vlarb_h
 impl World {
     fn sl2vl(&self, ingress: u8, name: &str, egress: u8) -> u64 {
         let port = self.port(name, egress);
-        u64::from_be_bytes(self.fabric().lane_map(PortNum(ingress), port))
+        u64::from_be_bytes(self.fabric().sl_to_vl(PortNum(ingress), port))
     }
 
     /// The first two VLArbitration entries at low and at high priority, as VL and weight.
     fn arbitration_entries(&self, name: &str, number: u8) -> [[u8; 4]; 2] {
         let port = self.port(name, number);
-        let blocks = self.fabric().arbitration(port);
+        let blocks = self.fabric().vl_arbitration(port);
         [0, 2].map(|block| blocks[block][..4].try_into().unwrap())
     }
 

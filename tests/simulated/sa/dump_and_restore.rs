@@ -1,7 +1,7 @@
 //! The SA's dump of its registrations, and a restart from that dump.
 
 use weft_config::Settings;
-use weft_sa::{Damage, Damages, Dump};
+use weft_sa::{DumpLineError, DumpErrors, Dump};
 use weft_sim::Simulator;
 
 use super::partition_groups::{BLUE, BLUE_HOSTS, blue, groups, join_blue, small_tree, start};
@@ -51,7 +51,7 @@ fn take_text(world: &SaWorld) -> Option<String> {
 }
 
 /// Restarts the SM from the dump `text`, `seconds` of wall-clock time after the dump was written.
-fn restart(world: &mut SaWorld, text: &str, partitions: &str, seconds: u32) -> Damages {
+fn restart(world: &mut SaWorld, text: &str, partitions: &str, seconds: u32) -> DumpErrors {
     let (dump, damages) = Dump::parse(text.as_bytes(), UNIX_TIME + seconds);
     let configuration = world.partitioned(settings(), partitions);
     world.kill(0);
@@ -78,7 +78,7 @@ fn all_registrations_survive_a_restart_and_the_trees_outlast_the_inherited_ones(
     world.query_record("H1", register_service(3, BROADCAST));
     let before = world.registrations();
     let text = take_text(&world).unwrap();
-    assert_eq!(restart(&mut world, &text, &everyone(), 5), Damages::default());
+    assert_eq!(restart(&mut world, &text, &everyone(), 5), DumpErrors::default());
     assert_restored(&world, ["10 of 10", "7 of 7", "4 of 4", "3 of 3"]);
     assert_eq!((world.registrations(), take_text(&world)), (before, Some(text)));
 
@@ -205,14 +205,14 @@ fn a_damaged_line_costs_only_its_record_and_a_damaged_group_its_members() {
     let text = text.replacen("block_num=0x1", "block_num=0x100", 1).replacen("InformInfo Record", "Inform", 1);
     let damages = restart(&mut world, &text[..text.rfind(" data32").unwrap()], &everyone(), 0);
     let expected = [
-        (2, Damage::Invalid("block_num")),
-        (7, Damage::Invalid("mlid")),
-        (8, Damage::MemberWithoutGroup),
-        (9, Damage::MemberWithoutGroup),
-        (10, Damage::MemberWithoutGroup),
-        (19, Damage::Unknown),
-        (27, Damage::Missing("data32")),
+        (2, DumpLineError::Invalid("block_num")),
+        (7, DumpLineError::Invalid("mlid")),
+        (8, DumpLineError::MemberWithoutGroup),
+        (9, DumpLineError::MemberWithoutGroup),
+        (10, DumpLineError::MemberWithoutGroup),
+        (19, DumpLineError::Unknown),
+        (27, DumpLineError::Missing("data32")),
     ];
-    assert_eq!(damages, Damages { first: expected.into(), count: 7 });
+    assert_eq!(damages, DumpErrors { first: expected.into(), count: 7 });
     assert_restored(&world, ["5 of 6", "5 of 5", "2 of 2", "2 of 2"]);
 }

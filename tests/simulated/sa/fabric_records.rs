@@ -147,7 +147,7 @@ fn lft_records_are_the_programmed_lfts() {
     for switch in switches(&world) {
         let top = world.fabric().topology().node(switch.node).switch_info.linear_fdb_top();
         for block in 0..=top.0 / 64 {
-            let egress = |entry| world.fabric().forwarding_entry(switch.node, Lid(block * 64 + entry)).0;
+            let egress = |entry| world.fabric().lft_entry(switch.node, Lid(block * 64 + entry)).0;
             expected.push(record(
                 &world,
                 switch,
@@ -174,7 +174,7 @@ fn mft_records_are_the_programmed_mfts() {
     for (switch, positions) in switches(&world).into_iter().zip([1, 1, 2]) {
         for (block, position) in (0..2).flat_map(|block| (0..positions).map(move |position| (block, position))) {
             let mask = |entry: u16| {
-                let ports = world.fabric().multicast_ports(switch.node, Lid(0xc000 + block * 32 + entry));
+                let ports = world.fabric().mft_ports(switch.node, Lid(0xc000 + block * 32 + entry));
                 let here = ports.into_iter().filter(|port| u16::from(port.0 / 16) == position);
                 here.fold(0u16, |mask, port| mask | 1 << (port.0 % 16)).to_be_bytes()
             };

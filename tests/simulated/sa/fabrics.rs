@@ -19,8 +19,8 @@ pub const fn rate(width: LinkWidth, speed: LinkSpeed) -> LinkRate {
 pub fn mixed() -> Topology {
     let mut builder = Builder::default();
     let [s0, s1, s2] = [("S0", 8), ("S1", 8), ("S2", 20)].map(|(name, ports)| builder.switch(name, ports));
-    let [h0, h1, h2, h3, h4] = ["H0", "H1", "H2", "H3", "H4"].map(|name| builder.adapter(name, 1));
-    let [d, b] = ["D", "B"].map(|name| builder.adapter(name, 2));
+    let [h0, h1, h2, h3, h4] = ["H0", "H1", "H2", "H3", "H4"].map(|name| builder.hca(name, 1));
+    let [d, b] = ["D", "B"].map(|name| builder.hca(name, 2));
     // The MTU code is the MTUCap of the first end. The second end has 4096 bytes.
     let cables = [
         ((h0, 1), (s0, 1), rate(X4, Hdr), 5),
@@ -57,7 +57,7 @@ pub fn mixed() -> Topology {
 pub fn line([first, isl, last]: [LinkRate; 3]) -> Topology {
     let mut builder = Builder::default();
     let [s0, s1] = ["S0", "S1"].map(|name| builder.switch(name, 2));
-    let [h0, h1] = ["H0", "H1"].map(|name| builder.adapter(name, 1));
+    let [h0, h1] = ["H0", "H1"].map(|name| builder.hca(name, 1));
     builder.cable_at(h0.port(PortNum(1)), s0.port(PortNum(1)), first);
     builder.cable_at(s0.port(PortNum(2)), s1.port(PortNum(2)), isl);
     builder.cable_at(h1.port(PortNum(1)), s1.port(PortNum(1)), last);

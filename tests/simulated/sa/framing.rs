@@ -3,7 +3,7 @@
 use weft_config::Settings;
 use weft_fabric::shapes;
 use weft_mad::transport::{Address, GlobalRoute};
-use weft_mad::{Key, Lid, Lmc, PortState, ServiceLevel, SmState};
+use weft_mad::{Key, Lid, Lmc, PortState, Sl, SmState};
 use weft_sim::Simulator;
 
 use crate::harness::sa::layout::*;
@@ -28,7 +28,7 @@ fn a_reply_goes_to_the_whole_address_that_asked_with_the_whole_transaction_id() 
     let world = SaWorld::running();
     let from = Address {
         queue_pair_number: 0x4a7,
-        service_level: ServiceLevel(5),
+        service_level: Sl(5),
         path_bits: 1,
         pkey_index: 3,
         global_route: global_route(world.gid("H7")),
@@ -51,7 +51,7 @@ fn a_reply_keeps_the_sl_the_lids_and_the_partition_of_its_request() {
     for request in a_record_a_table_and_an_error() {
         let client = world.client("H7");
         let lid = Lid(client.to.lid.0 + 2);
-        let to = Address { lid, service_level: ServiceLevel(5), path_bits: 3, pkey_index: 1, ..client.to };
+        let to = Address { lid, service_level: Sl(5), path_bits: 3, pkey_index: 1, ..client.to };
         assert_eq!(world.exchange(Client { to, ..client }, &request).unwrap().peer, to);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use weft_config::Settings;
 use weft_fabric::{PortRef, shapes};
-use weft_mad::{AttributeId, Lid, Lmc, Method, PortNum, PortState, VirtualLanes};
+use weft_mad::{AttributeId, Lid, Lmc, Method, PortNum, PortState, VlCount};
 use weft_routing::{Engine, Options};
 use weft_sim::{Delivery, Simulator, Verdict};
 use weft_sm::Configuration;
@@ -16,7 +16,7 @@ use crate::harness::sa::layout::*;
 use crate::harness::sa::messages::*;
 use crate::harness::{SECOND, has_cycle};
 
-const FOUR_VLS: VirtualLanes = VirtualLanes(3);
+const FOUR_VLS: VlCount = VlCount(3);
 
 fn configuration(engines: &[Engine]) -> Configuration {
     let settings = Settings { max_op_vls: Some(FOUR_VLS), use_optimized_slvl: true, ..Settings::default() };
@@ -33,7 +33,7 @@ fn torus() -> SaWorld {
     world.edit_node("S7", |node| _ = node.switch_info.set_optimized_sl_to_vl(false));
     let pairs = port_pairs(&world.fabric());
     for (ingress, egress) in pairs {
-        world.fabric().set_lane_map(ingress, egress, [0; 8]);
+        world.fabric().set_sl_to_vl(ingress, egress, [0; 8]);
     }
     world
 }
@@ -55,7 +55,7 @@ fn port_pairs(fabric: &Simulator) -> Vec<(PortNum, PortRef)> {
 }
 
 fn vl(fabric: &Simulator, ingress: PortNum, egress: PortRef, sl: u8) -> u8 {
-    fabric.lane_map(ingress, egress)[usize::from(sl / 2)] >> (4 - sl % 2 * 4) & 0xf
+    fabric.sl_to_vl(ingress, egress)[usize::from(sl / 2)] >> (4 - sl % 2 * 4) & 0xf
 }
 
 fn sls(world: &mut SaWorld) -> BTreeMap<(Lid, Lid), u8> {
@@ -77,7 +77,7 @@ fn has_credit_loop(world: &mut SaWorld) -> bool {
         let mut at = topology.peer(owners[&slid]).unwrap_or(owners[&slid]);
         let mut held = None;
         while topology.node(at.node).is_switch() && at.node != owners[&dlid].node {
-            let egress = at.node.port(fabric.forwarding_entry(at.node, dlid));
+            let egress = at.node.port(fabric.lft_entry(at.node, dlid));
             let buffer = (egress, vl(&fabric, at.number, egress, sl));
             if let Some(previous) = held {
                 turns.insert((previous, buffer));
@@ -94,7 +94,7 @@ fn assert_tables(fabric: &Simulator, (ingress, egress): (PortNum, PortRef)) {
     let vl_count = 1 << (fabric.topology().port(egress).info.operational_vls().0 - 1);
     let mapped = Vec::from_iter((0..16).map(|sl| vl(fabric, ingress, egress, sl)));
     assert_eq!(mapped, Vec::from_iter((0..16).map(|sl| sl % vl_count)), "{ingress} to {egress:?}");
-    let arbitration = fabric.arbitration(egress).concat();
+    let arbitration = fabric.vl_arbitration(egress).concat();
     let served = arbitration.chunks(2).filter(|pair| pair[1] > 0).map(|pair| pair[0]);
     assert_eq!(Vec::from_iter(served), Vec::from_iter(0..vl_count), "{egress:?}");
 }
@@ -239,7 +239,7 @@ fn a_query_that_names_another_sl_finds_no_path() {
 #[test]
 fn an_isl_with_one_vl_forces_the_next_engine_until_it_is_gone() {
     let world = torus();
-    world.edit_port("S2", 2, |info| _ = info.set_vl_cap(VirtualLanes::ONE));
+    world.edit_port("S2", 2, |info| _ = info.set_vl_cap(VlCount::ONE));
     let mut world = start(world, configuration(&[Engine::Lash, Engine::UpDown]));
     assert!(world.log().lines().iter().any(|line| line.contains("than the ISLs have: 1")));
     assert!(sls(&mut world).values().all(|&sl| sl == 0));

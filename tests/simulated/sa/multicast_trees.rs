@@ -19,7 +19,7 @@ fn switches(world: &SaWorld) -> Vec<NodeId> {
 }
 
 fn entries(world: &SaWorld, mlid: u16) -> Vec<Vec<PortNum>> {
-    switches(world).into_iter().map(|switch| world.fabric().multicast_ports(switch, Lid(mlid))).collect()
+    switches(world).into_iter().map(|switch| world.fabric().mft_ports(switch, Lid(mlid))).collect()
 }
 
 #[test]

@@ -8,7 +8,7 @@ use weft_mad::transport::{Address, Incoming};
 use weft_mad::{Lid, Lmc};
 use weft_sa::Statistics;
 use weft_sa::limits::{
-    BRIEF_QUEUE_PORTS, QUEUED_PER_PORT, READINGS_PER_QUERY, TABLE_BURST, TABLE_BYTES_PER_SECOND_PER_PORT,
+    INLINE_QUEUE_PORTS, QUEUED_PER_PORT, READINGS_PER_QUERY, TABLE_BURST, TABLE_BYTES_PER_SECOND_PER_PORT,
 };
 use weft_sim::Behaviour;
 use weft_sm::Configuration;
@@ -188,8 +188,8 @@ fn brief_flags(world: &SaWorld, requests: &[(String, Request)]) -> Vec<bool> {
         sa.receive(&Incoming::Mad { from: world.address_of(host.as_str()), mad: request.bytes(7) }, now);
     }
     let serve = |_| {
-        let is_predicted = sa.has_brief_work(now);
-        let brief = sa.serve_brief(now);
+        let is_predicted = sa.has_inline_work(now);
+        let brief = sa.serve_inline(now);
         assert_eq!(is_predicted, brief.is_some());
         assert!(brief.or_else(|| sa.serve(now)).unwrap().reply.is_some());
         is_predicted
@@ -217,6 +217,6 @@ fn only_a_query_for_few_paths_is_brief_and_it_overtakes_no_other() {
 fn a_long_queue_is_left_to_the_workers() {
     let world = SaWorld::running_on(shapes::fat_tree2(10));
     let request = path_between(world.gid("H1"), world.gid("H9"));
-    let requests = Vec::from_iter((0..BRIEF_QUEUE_PORTS + 2).map(|host| (format!("H{host}"), request.clone())));
-    assert_eq!(brief_flags(&world, &requests), [&[false; 2][..], &[true; BRIEF_QUEUE_PORTS]].concat());
+    let requests = Vec::from_iter((0..INLINE_QUEUE_PORTS + 2).map(|host| (format!("H{host}"), request.clone())));
+    assert_eq!(brief_flags(&world, &requests), [&[false; 2][..], &[true; INLINE_QUEUE_PORTS]].concat());
 }

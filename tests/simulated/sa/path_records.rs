@@ -38,7 +38,7 @@ fn walk(fabric: &Simulator, source: PortRef, dlid: u128) -> (u128, u128) {
         passed.push(at);
     }
     while !is_loopback && topology.node(at.node).is_switch() {
-        let egress = at.node.port(fabric.forwarding_entry(at.node, dlid));
+        let egress = at.node.port(fabric.lft_entry(at.node, dlid));
         passed.push(egress);
         let Some(next) = topology.peer(egress) else { break };
         passed.push(next);

@@ -7,7 +7,7 @@ use weft_config::Settings;
 use weft_fabric::shapes;
 use weft_mad::transport::{Address, Incoming, Outgoing, QueuePair};
 use weft_mad::{
-    AttributeId, Key, ManagementClass, Method, NodeDescription, PortState, ServiceLevel, Smp, TransactionId,
+    AttributeId, Key, ManagementClass, Method, NodeDescription, PortState, Sl, Smp, TransactionId,
 };
 use weft_sa::limits::SUBSCRIPTIONS_PER_PORT;
 use weft_sim::{Descriptor, Faults, Registration, Rmpp, Simulator};
@@ -124,7 +124,7 @@ fn trap_144_is_forwarded_once_the_records_show_the_change() {
 #[test]
 fn reports_go_to_the_queue_pair_that_subscribed_until_it_cancels() {
     let world = SaWorld::running();
-    let own = Address { queue_pair_number: 0x4a7, service_level: ServiceLevel(2), ..world.address_of("H5") };
+    let own = Address { queue_pair_number: 0x4a7, service_level: Sl(2), ..world.address_of("H5") };
     let due = || world.sms[0].runtime.sa.tick(world.now());
     world.inject(own, subscribe(ANY).bytes(1)).unwrap().record();
     churn(&world, 1);

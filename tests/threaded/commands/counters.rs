@@ -3,7 +3,7 @@
 use serde_json::json;
 use weft_fabric::shapes;
 use weft_mad::pm::Counter::{self, *};
-use weft_sim::{AgentFault, PerformanceAgent};
+use weft_sim::{PmaFault, PmaConfig};
 
 use crate::common::console_client::{ConsoleClient, FLAGS, LISTENING};
 use crate::daemon::TestDaemon;
@@ -40,8 +40,8 @@ fn counters_shows_totals_rises_and_the_pmas_that_fail() {
     fabric.count("S1", 2, LinkErrorRecoveryCounter, 999);
     fabric.count("S1", 2, PortXmitData, 3_000_000_000_000);
     let mute = fabric.node("H5");
-    let silent = PerformanceAgent { fault: Some(AgentFault::Silent), ..Default::default() };
-    fabric.with(|sim| sim.set_performance_agent(mute, silent));
+    let silent = PmaConfig { fault: Some(PmaFault::Silent), ..Default::default() };
+    fabric.with(|sim| sim.set_pma_config(mute, silent));
     daemon.read_counters();
 
     let table = daemon.weft(&["counters", "--errors"]).success();

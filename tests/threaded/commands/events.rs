@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use weft_fabric::{PortRef, shapes};
 use weft_mad::{Lid, NodeDescription};
 use weft_sim::{Behaviour, Simulator};
-use weftsm::process::Signal;
+use weft_daemon::process::Signal;
 
 use crate::common::{Process, eventually};
 use crate::daemon::TestDaemon;
@@ -38,7 +38,7 @@ fn hca_ports_routed_over(sim: &Simulator, end: PortRef) -> usize {
     let hosts = Vec::from_iter(topology.end_ports().filter(|port| !topology.node(port.node).is_switch()));
     let crosses = |from, lid: Lid| {
         let egress =
-            |at: PortRef| topology.node(at.node).is_switch().then(|| at.node.port(sim.forwarding_entry(at.node, lid)));
+            |at: PortRef| topology.node(at.node).is_switch().then(|| at.node.port(sim.lft_entry(at.node, lid)));
         let first = topology.peer(from).and_then(egress);
         let mut egress_ports = std::iter::successors(first, |&port| topology.peer(port).and_then(egress));
         egress_ports.any(|port| port == end || topology.peer(port) == Some(end))

@@ -125,7 +125,7 @@ fn a_file_is_drawn_by_tier_if_it_is_a_tree_and_even_if_it_cannot_be_routed() {
     let mut builder = Builder::default();
     for part in 0..2 {
         let switch = builder.switch(format!("S{part}"), 2);
-        let host = builder.adapter(format!("H{part}"), 1);
+        let host = builder.hca(format!("H{part}"), 1);
         builder.cable(switch.port(PortNum(1)), host.port(PortNum(1)));
     }
     let sandbox = Sandbox::new();

@@ -30,7 +30,7 @@ pub fn two_subnets() -> ThreadedFabric {
     let mut builder = Builder::default();
     let [first, second] = ["S1", "S2"].map(|name| builder.switch(name, 8));
     let hosts =
-        ["H0", "H1", "bonded", "idle", "H2"].map(|name| builder.adapter(name, if name.len() > 2 { 2 } else { 1 }));
+        ["H0", "H1", "bonded", "idle", "H2"].map(|name| builder.hca(name, if name.len() > 2 { 2 } else { 1 }));
     for (port, host) in (1..).zip(&hosts[..4]) {
         builder.cable(first.port(PortNum(port)), host.port(PortNum(1)));
     }
@@ -59,7 +59,7 @@ fn the_hops_are_those_of_the_lfts_and_the_rate_is_the_lowest() {
                 assert_eq!(shown["port"], port.number.0);
             }
             egress =
-                if ingress == last { ingress } else { ingress.node.port(sim.forwarding_entry(ingress.node, dlid)) };
+                if ingress == last { ingress } else { ingress.node.port(sim.lft_entry(ingress.node, dlid)) };
         }
     });
     assert_eq!(egress, last);

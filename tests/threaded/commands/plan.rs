@@ -47,7 +47,7 @@ impl PlanFixture {
 
     fn lfts(&self) -> BTreeMap<String, Vec<PortNum>> {
         self.fabric.with(|sim| {
-            let lft = |id| (1..64).map(|lid| sim.forwarding_entry(id, Lid(lid))).collect();
+            let lft = |id| (1..64).map(|lid| sim.lft_entry(id, Lid(lid))).collect();
             sim.topology().switches().map(|(id, node)| (node.description.to_string(), lft(id))).collect()
         })
     }

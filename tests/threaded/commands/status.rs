@@ -7,7 +7,7 @@ use crossbeam::channel;
 use serde_json::Value;
 use weft_fabric::shapes;
 use weft_sim::Behaviour;
-use weftsm::process::Signal;
+use weft_daemon::process::Signal;
 
 use crate::daemon::TestDaemon;
 use crate::fabric::ThreadedFabric;

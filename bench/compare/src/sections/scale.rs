@@ -70,7 +70,7 @@ fn route_from_scratch(subnet: &Subnet) -> Figures {
     let routes = route(Engine::Auto, &problem).unwrap_or_else(|cause| panic!("cannot route: {cause}"));
     figures.time("Routing", start.elapsed());
     let start = Instant::now();
-    verify(&problem, &routes).unwrap_or_else(|flaw| panic!("the routes have a flaw: {flaw}"));
+    verify(problem.graph, problem.destinations, &routes).unwrap_or_else(|flaw| panic!("the routes have a flaw: {flaw}"));
     figures.time("Verification", start.elapsed());
     figures
 }

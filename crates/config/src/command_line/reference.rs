@@ -1,18 +1,14 @@
 //! Generates docs/reference/settings.md from the table of settings and the options, and checks that it is up to date.
 
-use std::{env, fs};
-
 use super::options::{Action, Arity, CliOption, DEBUG_KEYS, OPTIONS};
 use crate::Settings;
 use crate::settings::{Applies, Effect, GROUPS, ROWS, Row, ValueSource};
 use crate::syntax::{FALSE, Form, UNSET};
 
-const PAGE: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../../docs/reference/settings.md");
-
 const INTRODUCTION: &str = "\
 # Settings
 
-<!-- Generated from crates/config/src/settings/table.rs. To update: WEFTSM_WRITE_DOCS=1 cargo test -p weft-config -->
+<!-- Generated from crates/config/src/settings/table.rs. To update: UPDATE_EXPECT=1 cargo test -p weft-config -->
 
 weftsm accepts every option and every `opensm.conf` key of OpenSM 3.3.24. A flag overrides its key. Defaults and values
 are spelled as in `opensm.conf`; [YAML](yaml.md) has the same keys, with units in place of codes.
@@ -110,10 +106,7 @@ fn table_line(cells: &[&str]) -> String {
 
 #[test]
 fn the_reference_page_is_up_to_date() {
-    if env::var_os("WEFTSM_WRITE_DOCS").is_some_and(|value| value == "1") {
-        fs::write(PAGE, page()).unwrap();
-    }
-    assert!(fs::read_to_string(PAGE).unwrap() == page(), "run this test with WEFTSM_WRITE_DOCS=1 to update {PAGE}");
+    expect_test::expect_file!["../../../../docs/reference/settings.md"].assert_eq(&page());
 }
 
 #[test]

@@ -77,7 +77,7 @@ settings! {
         leaf_head_of_queue_lifetime: u8 = 0x10, hex(0x1f), Reload, Active;
         /// The most data VLs that a link may use. If not given, as many as the running fabric uses, or else all.
         /// Difference: The running fabric's value stays at a takeover, and when the key is unset.
-        max_op_vls: Option<VirtualLanes> = None, Optional(number(1..=5).remark("for 1, 2, 4, 8 or 15 VLs")
+        max_op_vls: Option<VlCount> = None, Optional(number(1..=5).remark("for 1, 2, 4, 8 or 15 VLs")
             .of(Form::VlCount)), Reload, Active;
         /// LinkSpeedEnabled of each link. 0 leaves it alone, and 15 enables all that the port supports.
         /// Difference: The value is reduced to what each port supports, and is not written to a switch's port 0.

@@ -1,5 +1,6 @@
 //! Reads the top level of a YAML file, and turns the errors of serde_yaml into configuration errors.
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::path::PathBuf;
 
@@ -33,6 +34,7 @@ impl Document {
         let source = file.source();
         refuse_control_characters(source)?;
         refuse_deep_brackets(source)?;
+        refuse_repeated_anchors(source)?;
         let mut keys = Keys::new(["version", SETTINGS, PARTITIONS, QOS_POLICY]);
         let mut is_in_qos = false;
         let root = AnyShape(Root { source, keys: &mut keys, is_in_qos: &mut is_in_qos });
@@ -95,6 +97,20 @@ fn refuse_deep_brackets(source: Source) -> Result<(), ConfigError> {
                     line,
                     format!("more than {MAX_OPEN_BRACKETS} open brackets, the limit"),
                 ));
+            }
+        }
+    }
+    Ok(())
+}
+
+/// After a repeated anchor, serde_yaml resolves aliases to the value of another anchor, and reports no error.
+fn refuse_repeated_anchors(source: Source) -> Result<(), ConfigError> {
+    let mut anchors = BTreeSet::new();
+    for (line, text) in source.lines() {
+        let words = text.split([' ', '\t', '[', '{', ',']).take_while(|word| !word.starts_with('#'));
+        for anchor in words.filter_map(|word| word.strip_prefix('&')) {
+            if anchor.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-') && !anchors.insert(anchor) {
+                return Err(error_on_line(source, line, "this anchor is defined twice; give each its own name".into()));
             }
         }
     }

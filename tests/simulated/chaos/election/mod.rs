@@ -194,7 +194,7 @@ impl ChaosRun {
     fn check_subnet(&self) -> Outcome {
         let masters: Vec<_> = self.running_sms().filter(|(_, sm)| sm.state() == SmState::Master).collect();
         let [(_, master)] = masters[..] else { return Err(format!("there are {} masters", masters.len())) };
-        self.world.fabric().check_up(master.runtime.port, &[])?;
+        self.world.fabric().check_subnet_up(master.runtime.port, &[])?;
         self.hosts.check_multicast(&self.world, master.runtime.port)
     }
 

@@ -52,19 +52,19 @@ impl Command for MetricsRequest {
 
 impl Command for NodesRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
-        listings::nodes::list(&caller.subnet()?, &self)
+        listings::nodes::list(&*caller.subnet()?, &self)
     }
 }
 
 impl Command for LinksRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
-        listings::links::list(&caller.subnet()?, &self)
+        listings::links::list(&*caller.subnet()?, &self)
     }
 }
 
 impl Command for PartitionsRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
-        listings::partitions::list(&caller.subnet()?, &self)
+        listings::partitions::list(&*caller.subnet()?, &self)
     }
 }
 
