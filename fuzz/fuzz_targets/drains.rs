@@ -2,7 +2,7 @@
 
 #![no_main]
 
-use weft_sm::kept_out::file;
+use weft_sm::drains::file;
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (drains, _) = file::parse(bytes);

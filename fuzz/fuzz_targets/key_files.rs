@@ -3,8 +3,8 @@
 #![no_main]
 
 use libfuzzer_sys::fuzz_target;
-use weft_mad::{Guid, Key, PortNum};
 use weft_fabric::PortKey;
+use weft_mad::{Guid, Key, PortNum};
 use weft_sm::keys::files::{format_m_keys, format_neighbors, parse_m_keys, parse_neighbors};
 
 fuzz_target!(|bytes: &[u8]| {

@@ -49,7 +49,7 @@ fn read_every_field(smp: &Smp) {
     black_box(format!("{node:?} {port:?} {switch:?} {notice:?} {sm_info:?} {}", port.rate(&port)));
     black_box((port.unchanged(), port.rate(&port).megabits(), port.mtu_cap().bytes(), port.lids().map(LidRange::last)));
     black_box((switch.top_in_force(), notice.trap_number().meaning(), PortInfoModifier::from_bits(header.modifier())));
-    black_box(smp.attribute::<ForwardingBlock>().port(smp.dr_dlid()));
+    black_box(smp.attribute::<LftBlock>().port(smp.dr_dlid()));
 
     let keys: PKeyBlock = smp.attribute();
     assert_eq!(PKeyBlock::from_keys(keys.keys()), keys);

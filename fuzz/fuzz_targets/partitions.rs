@@ -5,7 +5,7 @@
 use std::path::Path;
 
 use libfuzzer_sys::fuzz_target;
-use weft_config::{Candidate, Partitions, Policy, Settings, Shown, Source, parse_yaml, to_yaml};
+use weft_config::{MemberPort, Partitions, Policy, Settings, SettingsShown, Source, parse_yaml, to_yaml};
 use weft_mad::{Guid, NodeType, PKey};
 
 fuzz_target!(|bytes: &[u8]| {
@@ -13,11 +13,11 @@ fuzz_target!(|bytes: &[u8]| {
     let mut messages = Vec::new();
     match Partitions::parse(source, &mut messages) {
         Ok(partitions) => {
-            let sm_port = Candidate { port_guid: Guid(1), node_type: NodeType::ChannelAdapter, is_manager: true };
-            assert!(partitions.keys_of(sm_port, true).keys.contains(&PKey::DEFAULT_FULL));
+            let sm_port = MemberPort { port_guid: Guid(1), node_type: NodeType::ChannelAdapter, is_sm: true };
+            assert!(partitions.pkeys_of(sm_port, true).keys.contains(&PKey::DEFAULT_FULL));
             let policy = Policy { partitions, ..Policy::default() };
             messages.extend(Policy::default().changes_to(&policy));
-            let yaml = to_yaml(&Settings::default(), &policy, &[], Shown::ToReadBack);
+            let yaml = to_yaml(&Settings::default(), &policy, &[], SettingsShown::ToReadBack);
             assert_eq!(parse_yaml(source.path, yaml.as_bytes()).unwrap().policy, policy);
         }
         Err(error) => messages.push(error.to_string()),

@@ -5,8 +5,8 @@
 use std::path::Path;
 
 use libfuzzer_sys::fuzz_target;
-use weft_config::qos_policy::{Matcher, PathRequest, PortFacts};
-use weft_config::{Candidate, Partitions, QosPolicy, Source};
+use weft_config::qos_policy::{Matcher, PathRequest, QosPort};
+use weft_config::{MemberPort, Partitions, QosPolicy, Source};
 use weft_mad::{Guid, NodeType, PKey, PortNum};
 
 fuzz_target!(|bytes: &[u8]| {
@@ -16,16 +16,16 @@ fuzz_target!(|bytes: &[u8]| {
         Ok(policy) => {
             policy.check(&partitions, &mut messages).unwrap();
             let matcher = Matcher::new(&policy, &partitions);
-            let port = matcher.rules_for_port(&PortFacts {
-                port: Candidate { port_guid: Guid(1), node_type: NodeType::ChannelAdapter, is_manager: true },
+            let port = matcher.rules_for_port(&QosPort {
+                port: MemberPort { port_guid: Guid(1), node_type: NodeType::ChannelAdapter, is_sm: true },
                 node_name: b"a",
                 numbers: PortNum(1)..=PortNum(1),
                 pkeys: &[PKey::DEFAULT_FULL],
             });
             let request = PathRequest { service_id: Some(1), qos_class: Some(1), pkey: Some(PKey::DEFAULT_FULL) };
-            let terms = matcher.terms(&matcher.rules_for_request(request), &port, &port);
+            let terms = matcher.level(&matcher.rules_for_request(request), &port, &port);
             assert_eq!(terms.is_none(), policy.is_empty());
-            assert!(terms.is_none_or(|terms| terms.service_level.0 < 16));
+            assert!(terms.is_none_or(|terms| terms.sl.0 < 16));
         }
         Err(error) => messages.push(error.to_string()),
     }

@@ -24,7 +24,7 @@ static SUBNET: LazyLock<(SwitchGraph, Vec<Destination>)> = LazyLock::new(|| {
     let ports = topology.end_ports().zip(ranges);
     let mut destinations =
         Vec::from_iter(ports.map(|(port, lids)| Destination::of(&topology, &graph, port, lids).unwrap()));
-    destinations.iter_mut().rfind(|host| host.exit != PortNum::MANAGEMENT).unwrap().exit = PortNum::NONE;
+    destinations.iter_mut().rfind(|host| host.egress != PortNum::MANAGEMENT).unwrap().egress = PortNum::NONE;
     (graph, destinations)
 });
 
@@ -47,13 +47,13 @@ fuzz_target!(|bytes: &[u8]| {
     assert_eq!(files::read_guid_list(written.as_bytes()).unwrap(), options.routing_order);
 
     let (graph, destinations) = &*SUBNET;
-    assert!(options.strangers(graph, destinations).iter().all(|line| line.len() < 200));
+    assert!(options.unknown_guid_warnings(graph, destinations).iter().all(|line| line.len() < 200));
     for (matrix, target) in options.lid_matrix.iter().flat_map(|it| destinations.iter().map(move |to| (it, to))) {
         assert!(!matrix.best_ports(graph.guids()[0], target).contains(PortNum::NONE));
     }
     let (previous, progress, rebalancing) = (&Routes::default(), &Progress::default(), Rebalancing::Allowed);
     let problem =
-        Problem { graph, destinations, top: TOP, previous, options: &options, lanes: 1, rebalancing, progress };
+        Problem { graph, destinations, top: TOP, previous, options: &options, vl_count: 1, rebalancing, progress };
     if let Ok(routes) = weft_routing::route(Engine::File, &problem) {
         _ = weft_routing::verify(problem.graph, problem.destinations, &routes);
     }

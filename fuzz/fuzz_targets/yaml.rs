@@ -5,11 +5,11 @@
 use std::path::Path;
 
 use libfuzzer_sys::fuzz_target;
-use weft_config::{Loaded, Shown, parse_yaml, to_yaml};
+use weft_config::{Loaded, SettingsShown, parse_yaml, to_yaml};
 
 fuzz_target!(|bytes: &[u8]| {
     let read = |bytes: &[u8]| parse_yaml(Path::new("weftsm.yaml"), bytes);
-    let write = |loaded: &Loaded| to_yaml(&loaded.settings, &loaded.policy, &[], Shown::ToReadBack);
+    let write = |loaded: &Loaded| to_yaml(&loaded.settings, &loaded.policy, &[], SettingsShown::ToReadBack);
     let messages = read(bytes).map_or_else(
         |error| vec![error.to_string()],
         |loaded| {

@@ -124,10 +124,7 @@ fn link_parameters_follow_the_weaker_end_and_the_settings() {
     let isl = world.port_info("S1", 5);
     assert_eq!((host.neighbor_mtu(), leaf.neighbor_mtu()), (Mtu(3), Mtu(3)));
     assert_eq!([host, leaf, isl].map(|port| port.operational_vls()), [VlCount(2); 3]);
-    assert_eq!(
-        (host.subnet_prefix(), host.master_sm_sl(), host.subnet_timeout()),
-        (subnet_prefix, Sl(3), 18)
-    );
+    assert_eq!((host.subnet_prefix(), host.master_sm_sl(), host.subnet_timeout()), (subnet_prefix, Sl(3), 18));
     assert_eq!((leaf.head_of_queue_life(), isl.head_of_queue_life(), isl.vl_stall_count()), (16, 18, 7));
     world.with_node("S1", |fabric, id| assert_eq!(fabric.topology().node(id).switch_info.life_time(), 18));
 }

@@ -43,8 +43,7 @@ fn has_credit_loop(world: &World) -> bool {
         let crossing = lids.values().filter(|&&lid| fabric.lft_entry(near.node, lid) == near.number);
         waits.extend(crossing.map(|&lid| (near, far.node.port(fabric.lft_entry(far.node, lid)))));
         if fabric.mft_ports(near.node, Lid::MIN_MULTICAST).contains(&near.number) {
-            let onward =
-                fabric.mft_ports(far.node, Lid::MIN_MULTICAST).into_iter().filter(|&port| port != far.number);
+            let onward = fabric.mft_ports(far.node, Lid::MIN_MULTICAST).into_iter().filter(|&port| port != far.number);
             waits.extend(onward.map(|port| (near, far.node.port(port))));
         }
     }

@@ -14,7 +14,7 @@ use weft_routing::{Engine, Options};
 use weft_sa::SubnetAdmin;
 use weft_sim::{Behaviour, Simulator, Verdict};
 use weft_sm::Configuration;
-use weft_subnet::{SaLink, GroupQuery};
+use weft_subnet::{GroupQuery, SaLink};
 
 use crate::harness::ipoib::{IpoibHosts, broadcast_mgid, ipv4_mgid};
 use crate::harness::{AT_ONCE, SECOND, World};

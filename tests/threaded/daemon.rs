@@ -6,8 +6,7 @@ use std::thread::JoinHandle;
 use crossbeam::channel::{self, Sender};
 use serde_json::Value;
 use weft_daemon::process::Signal;
-use weft_daemon::Daemon;
-use weft_daemon::Exit;
+use weft_daemon::{Daemon, Exit};
 
 use crate::common::{Finished, Log, Process, start_weft_at};
 

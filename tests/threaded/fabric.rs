@@ -3,14 +3,12 @@
 use std::sync::Arc;
 
 use weft_config::Request;
+use weft_daemon::{Daemon, Environment, StartError};
 use weft_fabric::{NodeId, PortRef, Topology, shapes};
 use weft_mad::transport::Transport;
 use weft_mad::{Guid, PortNum};
 use weft_sim::{LiveFabric, Simulator};
 use weft_state::configuration::LoadedConfiguration;
-use weft_daemon::Daemon;
-use weft_daemon::Environment;
-use weft_daemon::StartError;
 
 use crate::common::{Log, Sandbox};
 use crate::daemon::TestDaemon;
@@ -84,7 +82,11 @@ impl ThreadedFabric {
         let log = tempfile::NamedTempFile::new_in(self.sandbox.root()).unwrap().keep().unwrap().1;
         // With --simulate, the daemon reads no file of this machine. The fabric is still that of `environment`.
         let arguments = ["weftsm", "--simulate", "-f", log.to_str().unwrap()].into_iter().chain(flags.iter().copied());
-        let Request::Run(invocation) = weft_config::parse_args(arguments.map(Into::into)).map_err(weft_state::error::StateError::from)? else { panic!("not a run") };
+        let Request::Run(invocation) =
+            weft_config::parse_args(arguments.map(Into::into)).map_err(weft_state::error::StateError::from)?
+        else {
+            panic!("not a run")
+        };
         environment.state_folder = self.sandbox.root().into();
         let socket_folder = environment.socket_folder.clone();
         let daemon = Daemon::start(&invocation, LoadedConfiguration::load(&invocation)?, environment)?;

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 
 use crossbeam::channel;
-use weft_mad::CapabilityMask;
 use weft_daemon::Exit;
 use weft_daemon::process::Signal;
+use weft_mad::CapabilityMask;
 
 use crate::fabric::ThreadedFabric;
 use crate::hanging_transport::{HangPoint, HangingTransport};
@@ -29,10 +29,7 @@ fn a_new_sm_of_higher_priority_is_handed_the_subnet_and_hands_it_back_before_it_
         higher.signals.send(Signal::Stop).unwrap();
         assert_eq!(higher.wait_for_exit(), Exit::AsAsked);
         let log = higher.log.text();
-        assert!(
-            log.split_once("this SM is leaving").is_some_and(|(_, rest)| rest.contains("Exiting SM")),
-            "{log}"
-        );
+        assert!(log.split_once("this SM is leaving").is_some_and(|(_, rest)| rest.contains("Exiting SM")), "{log}");
         assert!(!has_is_sm(&fabric, "H5"));
         lower.log.wait_for_line("has handed over", 1);
         fabric.wait_until_up(fabric.port("H0", 1), &lower);

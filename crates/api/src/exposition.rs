@@ -40,7 +40,7 @@ impl Labels {
     /// The values may be any text.
     pub fn new(names: &[&str], values: &[&dyn Display]) -> Self {
         debug_assert_eq!(names.len(), values.len(), "{names:?}");
-Self(Arc::new(names.iter().zip(values).map(|(name, text)| (name.to_string(), text.to_string())).collect()))
+        Self(Arc::new(names.iter().zip(values).map(|(name, text)| (name.to_string(), text.to_string())).collect()))
     }
 }
 
@@ -90,8 +90,8 @@ impl Metric {
     /// Adds one sample for each value of a single label.
     pub fn add_each(&mut self, samples: impl IntoIterator<Item = (impl Display, impl Value)>) {
         for (label_value, value) in samples {
-self.add(&[&label_value], value);
-}
+            self.add(&[&label_value], value);
+        }
     }
 }
 

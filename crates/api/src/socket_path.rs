@@ -62,7 +62,7 @@ pub fn instances(folder: &Path) -> io::Result<Vec<Guid>> {
     };
     let port_of = |entry: std::fs::DirEntry| {
         let port = Guid(weft_text::parse_hex(entry.file_name().to_str()?.strip_suffix(".sock")?)?);
-(path_of(folder, port) == entry.path()).then_some(port)
+        (path_of(folder, port) == entry.path()).then_some(port)
     };
     let mut ports: Vec<Guid> = entries.flatten().filter_map(port_of).collect();
     ports.sort();

@@ -62,9 +62,10 @@ struct Files {
 
 pub fn run(arguments: ConfigArguments) -> Result<(), Failure> {
     match arguments.action {
-        Action::Check { files, all } => {
-            check(&files.invocation()?, if all { SettingsShown::AllWithoutSecrets } else { SettingsShown::ChangedWithoutSecrets })
-        }
+        Action::Check { files, all } => check(
+            &files.invocation()?,
+            if all { SettingsShown::AllWithoutSecrets } else { SettingsShown::ChangedWithoutSecrets },
+        ),
         Action::Convert { files, output } => convert(&files.invocation()?, output),
     }
 }

@@ -2,7 +2,9 @@
 
 use std::io::{self, Write};
 
-use weft_api::commands::drain::{ExclusionCause, ExclusionState, DrainRequest, DrainOutcome, DrainListRequest, ExclusionEntry, UndrainRequest};
+use weft_api::commands::drain::{
+    DrainListRequest, DrainOutcome, DrainRequest, ExclusionCause, ExclusionEntry, ExclusionState, UndrainRequest,
+};
 use weft_text::escape;
 
 use super::Failure;
@@ -31,11 +33,17 @@ pub struct UndrainArguments {
 }
 
 pub fn drain(DrainArguments { name, connection }: DrainArguments) -> Result<(), Failure> {
-    let Some(name) = name else { return connection.show(&connection.ask(&DrainListRequest {})?, |list| table(&list.kept_out)) };
+    let Some(name) = name else {
+        return connection.show(&connection.ask(&DrainListRequest {})?, |list| table(&list.kept_out));
+    };
     let outcome = connection.ask(&DrainRequest { name })?;
     show(&connection, &outcome, "")?;
     // The drain was accepted, but another link has failed since and made this one necessary.
-    match outcome.kept_out.iter().find(|entry| entry.cause == ExclusionCause::Drained && entry.condition == ExclusionState::Needed) {
+    match outcome
+        .kept_out
+        .iter()
+        .find(|entry| entry.cause == ExclusionCause::Drained && entry.condition == ExclusionState::Needed)
+    {
         Some(entry) => Err(Failure::new(escape(&format!("{entry} is still in use: hosts have no other path")))),
         None => Ok(()),
     }

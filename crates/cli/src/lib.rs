@@ -1,8 +1,8 @@
 //! `weft`, the operator's program. Each command has a file.
 
-mod connection;
 mod check;
 mod config;
+mod connection;
 mod counters;
 mod drain;
 mod events;

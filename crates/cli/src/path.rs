@@ -1,6 +1,6 @@
 //! `weft path`.
 
-use weft_api::commands::path::{PathRequest, Record, PathResult};
+use weft_api::commands::path::{PathRequest, PathResult, Record};
 use weft_text::escape;
 
 use super::Failure;

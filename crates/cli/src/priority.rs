@@ -1,6 +1,6 @@
 //! `weft priority`.
 
-use weft_api::commands::priority::{HIGHEST_PRIORITY, PriorityRequest, PriorityInForce};
+use weft_api::commands::priority::{HIGHEST_PRIORITY, PriorityInForce, PriorityRequest};
 
 use super::Failure;
 use super::connection::DaemonOptions;

@@ -1,6 +1,6 @@
 //! `weft status`.
 
-use weft_api::commands::status::{SmEntry, StatusRequest, StatusReport, SweepEntry};
+use weft_api::commands::status::{SmEntry, StatusReport, StatusRequest, SweepEntry};
 use weft_api::degradation::Degradation;
 use weft_text::escape;
 

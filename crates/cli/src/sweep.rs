@@ -1,6 +1,6 @@
 //! `weft sweep`.
 
-use weft_api::commands::sweep::{SweepRequest, SweepKind};
+use weft_api::commands::sweep::{SweepKind, SweepRequest};
 use weft_text::escape;
 
 use super::Failure;

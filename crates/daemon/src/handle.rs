@@ -72,7 +72,12 @@ impl View {
             let age = counters.now() - report.ended_at;
             (report, age)
         });
-        StatusInputs { daemon: self.state.clone(), sm: self.observer.observe(), subnet: self.observer.snapshot(), counters }
+        StatusInputs {
+            daemon: self.state.clone(),
+            sm: self.observer.observe(),
+            subnet: self.observer.snapshot(),
+            counters,
+        }
     }
 }
 

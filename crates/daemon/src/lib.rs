@@ -10,6 +10,7 @@
 //! log         OpenSM's log format, in files, streams and syslog
 //! ```
 
+mod environment;
 mod error;
 mod events;
 mod handle;
@@ -21,12 +22,11 @@ mod program_name;
 mod reloads;
 mod servers;
 mod session;
-mod environment;
 mod supervisor;
 #[cfg(test)]
 mod testing;
 
+pub use environment::Environment;
 pub use error::StartError;
 pub use program::run;
-pub use environment::Environment;
 pub use supervisor::{Daemon, Exit};

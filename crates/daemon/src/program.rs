@@ -13,7 +13,7 @@ use weft_state::inputs;
 use crate::log::Destination;
 use crate::process::{Detached, Notifier, PidFile};
 use crate::program_name::ProgramName;
-use crate::{Daemon, Exit, Environment, StartError, process};
+use crate::{Daemon, Environment, Exit, StartError, process};
 
 /// The most signals that wait for the main thread. With more, the forwarding thread blocks.
 const SIGNAL_QUEUE: usize = 16;

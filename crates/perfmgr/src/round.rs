@@ -1,8 +1,8 @@
 //! One round over all PMAs, with a window of outstanding MADs. Each PMA gets one MAD at a time, so a slow PMA holds
 //! only one slot of the window.
 
-use std::sync::Arc;
 use std::collections::{BTreeMap, VecDeque};
+use std::sync::Arc;
 use std::time::Duration;
 
 use weft_config::Settings;

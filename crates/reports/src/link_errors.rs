@@ -30,7 +30,12 @@ impl ErringLink {
     }
 
     /// `None` if the port's node has left.
-    pub fn at(port: PortKey, report: &CounterReport, names: &Names<'_>, is_wanted: fn(Counter) -> bool) -> Option<Self> {
+    pub fn at(
+        port: PortKey,
+        report: &CounterReport,
+        names: &Names<'_>,
+        is_wanted: fn(Counter) -> bool,
+    ) -> Option<Self> {
         let keys = [port].into_iter().chain(port.peer(names.topology));
         let ends: Vec<_> = keys.map(|key| Some((key, names.port(key.find(names.topology)?)))).collect::<Option<_>>()?;
         let counts = ends.iter().filter_map(|(key, name)| {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
-use weft_api::commands::map::{MapData, MapEndPort, MapLinkEnd, MapLink, MapNode};
+use weft_api::commands::map::{MapData, MapEndPort, MapLink, MapLinkEnd, MapNode};
 use weft_api::commands::nodes::NodeKind;
 use weft_api::finding::Finding;
 use weft_api::names::GuidText;

@@ -85,10 +85,7 @@ impl FromIterator<Lid> for LidSet {
 }
 
 /// The entries that differ between two sets of tables of the same shape.
-pub fn changed_entries<'a>(
-    one: &'a Lfts,
-    other: &'a Lfts,
-) -> impl Iterator<Item = (SwitchId, Lid)> + 'a {
+pub fn changed_entries<'a>(one: &'a Lfts, other: &'a Lfts) -> impl Iterator<Item = (SwitchId, Lid)> + 'a {
     differing_cells(one, other).flat_map(entries_of)
 }
 

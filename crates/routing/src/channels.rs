@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut, Range};
 
-use weft_fabric::{Lfts, SwitchGraph, SwitchId, Isl};
+use weft_fabric::{Isl, Lfts, SwitchGraph, SwitchId};
 use weft_mad::{Lid, PortNum};
 
 /// One direction of an ISL.

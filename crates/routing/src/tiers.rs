@@ -63,8 +63,7 @@ pub fn below(graph: &SwitchGraph, levels: &[u16], root: SwitchId) -> Vec<SwitchI
     let mut found = vec![root];
     let mut visited = 0;
     while let Some(&switch) = found.get(visited) {
-        let lower =
-            graph.isls(switch).iter().map(|it| it.to).filter(|to| levels[to.index()] > levels[switch.index()]);
+        let lower = graph.isls(switch).iter().map(|it| it.to).filter(|to| levels[to.index()] > levels[switch.index()]);
         for to in lower {
             if !is_found[to.index()] {
                 is_found[to.index()] = true;

@@ -4,8 +4,7 @@ use std::time::Duration;
 
 use weft_mad::{Guid, Key, Moment};
 use weft_subnet::excluded::{DrainChanges, Drains};
-use weft_subnet::SaLink;
-use weft_subnet::PublishedSnapshot;
+use weft_subnet::{PublishedSnapshot, SaLink};
 
 use crate::control::Control;
 use crate::fabric_policy::edits::LoadedParts;

@@ -28,8 +28,9 @@ impl LoadedConfiguration {
 
     /// Loads the configuration that is to replace `in_force`, and returns a log line for each change.
     pub fn reload(invocation: &Invocation, in_force: &Configuration) -> Result<(Self, Vec<String>), StateError> {
-        let must_exist =
-            |path: &Path| invocation.has_flag_with_path(path) || in_force.policy.found_files.iter().any(|it| it == path);
+        let must_exist = |path: &Path| {
+            invocation.has_flag_with_path(path) || in_force.policy.found_files.iter().any(|it| it == path)
+        };
         let Self { configuration, notices } = Self::new(invocation.reload(&in_force.policy)?, &must_exist)?;
         let (settings, mut changes) = in_force.settings.reloaded(&configuration.settings);
         changes.extend(in_force.policy.changes_to(&configuration.policy));
@@ -58,8 +59,10 @@ impl LoadedConfiguration {
 
     fn new(loaded: Loaded, must_exist: &dyn Fn(&Path) -> bool) -> Result<Self, StateError> {
         let Loaded { settings, mut policy, mut notices, .. } = loaded;
-        let routing =
-            routing_options(&settings, RoutingFiles { must_exist, found: &mut policy.found_files, notices: &mut notices })?;
+        let routing = routing_options(
+            &settings,
+            RoutingFiles { must_exist, found: &mut policy.found_files, notices: &mut notices },
+        )?;
         Ok(Self {
             configuration: Configuration { settings, policy: policy.into(), routing, ..Configuration::default() },
             notices,

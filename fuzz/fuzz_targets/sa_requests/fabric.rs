@@ -1,6 +1,6 @@
 //! A small routed subnet, which replaces the result of a sweep.
 
-use weft_fabric::{MulticastTables, PortRef, SwitchGraph, shapes};
+use weft_fabric::{Mfts, PortRef, SwitchGraph, shapes};
 use weft_mad::{Guid, Lid, Lmc, Mtu, PKey, PortNum, PortState, SmInfo};
 use weft_routing::{Destination, DestinationKind, Engine, Options, Problem, Progress, Rebalancing, Routes, route};
 use weft_subnet::Snapshot;
@@ -63,7 +63,7 @@ impl Fabric {
                 guid: port.guid,
                 lids: port.info.lids().unwrap(),
                 switch,
-                exit: last.number,
+                egress: last.number,
                 kind,
             });
             ports.push(Port { at, guid: port.guid, lid });
@@ -77,7 +77,7 @@ impl Fabric {
             graph: &graph,
             destinations: &destinations,
             top,
-            lanes: 1,
+            vl_count: 1,
             previous,
             options,
             rebalancing,
@@ -88,14 +88,14 @@ impl Fabric {
             partitions_digest: None,
             subnet_prefix: weft_mad::SubnetPrefix::LINK_LOCAL,
             lmc: weft_mad::Lmc(1),
-            tables: route(Engine::MinHop, &problem).unwrap().tables,
+            lfts: route(Engine::MinHop, &problem).unwrap().tables,
             topology,
-            multicast: MulticastTables::default(),
-            manager: ports[0].at,
-            managers: vec![*SmInfo::default().set_guid(ports[0].guid)],
+            mfts: Mfts::default(),
+            sm_port: ports[0].at,
+            sm_infos: vec![*SmInfo::default().set_guid(ports[0].guid)],
             misaddressed: Default::default(),
-            left_out: Vec::new(),
-            kept_out: Default::default(),
+            failed_links: Vec::new(),
+            excluded_links: Default::default(),
             routes: Default::default(),
         };
         Self { whole, ports }

@@ -11,19 +11,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use dump::Dump;
+use fabric::{Fabric, Port, Presence};
 use libfuzzer_sys::arbitrary::{Result, Unstructured};
 use libfuzzer_sys::fuzz_target;
+use requests::RequestBuilder;
 use weft_config::Settings;
 use weft_mad::sa::*;
 use weft_mad::transport::{Address, Incoming, Outgoing};
 use weft_mad::*;
-use weft_sa::Administrator;
-use weft_subnet::Administration;
-use weft_subnet::GroupMember;
-
-use dump::Dump;
-use fabric::{Fabric, Port, Presence};
-use requests::RequestBuilder;
+use weft_sa::SubnetAdmin;
+use weft_subnet::{GroupMember, SaLink};
 
 const SA_KEY: Key = Key(1);
 const MAX_STEPS: usize = 100;
@@ -41,7 +39,7 @@ fuzz_target!(|bytes: &[u8]| {
 });
 
 struct Run {
-    sa: Administrator,
+    sa: SubnetAdmin,
     now: Moment,
     hosts: [Presence; Fabric::HOSTS],
     dump: Dump,
@@ -55,7 +53,7 @@ struct Run {
 impl Run {
     fn new() -> Self {
         let mut run = Self {
-            sa: Administrator::new(&Settings { sa_key: SA_KEY, ..Settings::default() }),
+            sa: SubnetAdmin::new(&Settings { sa_key: SA_KEY, ..Settings::default() }),
             now: Moment::START,
             hosts: [Presence::Active; Fabric::HOSTS],
             dump: Dump::default(),
@@ -63,7 +61,7 @@ impl Run {
             named: BTreeMap::new(),
             unanswered_reports: Vec::new(),
         };
-        run.sa.update(FABRIC.snapshot(&run.hosts));
+        run.sa.update(FABRIC.snapshot(&run.hosts).into());
         run.dump = run.read_dump();
         run
     }
@@ -75,12 +73,12 @@ impl Run {
             0xe0..0xf0 => {
                 let presence = *input.choose(&[Presence::Absent, Presence::Active, Presence::Rebooted])?;
                 self.hosts[input.int_in_range(1..=Fabric::HOSTS - 1)?] = presence;
-                self.sa.update(FABRIC.snapshot(&self.hosts));
+                self.sa.update(FABRIC.snapshot(&self.hosts).into());
             }
             0xf0..0xf8 => self.end_reports(input)?,
             0xf8..0xfc => {
                 let mut notice = Notice(input.arbitrary::<[u8; 8]>()?.repeat(8).try_into().unwrap());
-                self.sa.forward(vec![*notice.set_issuer_lid(input.choose(&FABRIC.ports)?.lid)]);
+                self.sa.forward_notices(vec![*notice.set_issuer_lid(input.choose(&FABRIC.ports)?.lid)]);
             }
             0xfc..=0xff => self.reconfigure(input)?,
         }
@@ -154,16 +152,16 @@ impl Run {
             self.sa.resign();
             self.members.clear();
         }
-        self.sa.update(FABRIC.snapshot(&self.hosts));
+        self.sa.update(FABRIC.snapshot(&self.hosts).into());
         Ok(())
     }
 
     /// Takes the SA's changes as the sweep would. Returns whether there was anything to write.
     fn apply_sa_changes(&mut self) -> bool {
-        let changes = self.sa.take_demands();
-        let readings = self.sa.next_readings();
+        let changes = self.sa.take_changes();
+        let readings = self.sa.next_block_requests();
         if !readings.is_empty() {
-            self.sa.deliver(readings.iter().map(|&it| (it, Some([0; PAYLOAD_SIZE]))).collect());
+            self.sa.deliver_blocks(readings.iter().map(|&it| (it, Some([0; PAYLOAD_SIZE]))).collect());
         }
         let has_writes = !changes.members.is_empty() || !changes.guid_blocks.is_empty();
         self.members.extend(changes.members);

@@ -86,7 +86,10 @@ fn an_sm_that_would_not_keep_the_subnet_does_not_get_it() {
         other.run_for(&mut world, 2 * SECOND);
         other.is_silent = is_silent;
         other.run_for(&mut world, 10 * SECOND);
-        assert_eq!(world.hand_over(0, None), Err(HandoverError::NoneEligible(vec![(world.hca_guid("H30"), unfitness)])));
+        assert_eq!(
+            world.hand_over(0, None),
+            Err(HandoverError::NoneEligible(vec![(world.hca_guid("H30"), unfitness)]))
+        );
         world.assert_sole_master(0);
     }
     let world = master_and_standby();

@@ -126,10 +126,7 @@ fn a_master_that_cannot_use_its_own_port_is_replaced_says_why_and_ends() {
         world.set_behaviour("H0", behaviour);
         world.with_node("H20", Simulator::reboot);
         assert!(world.run_until(40 * SECOND, |world| world.sms[0].has_exited), "{}", world.all_logs());
-        world.assert_logged_in_order(
-            0,
-            &["ERR 8301: Stalled: every sweep for 10 s has failed on the SM's own port"],
-        );
+        world.assert_logged_in_order(0, &["ERR 8301: Stalled: every sweep for 10 s has failed on the SM's own port"]);
         world.run_for(10 * SECOND);
         assert_eq!(world.port_info("H20", 1).state(), PortState::Active, "{}", world.all_logs());
     }

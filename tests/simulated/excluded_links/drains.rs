@@ -203,7 +203,10 @@ fn every_engine_honours_a_drain() {
         assert_eq!([world.drain("S8", 0), world.drain("S1", 6)], [Ok(true), Ok(true)], "{engine}");
         world.assert_up(&[]);
         assert!(!world.routes_use_link("S1", 6) && !world.routes_use_link("S8", 4), "{engine}");
-        assert_eq!(world.excluded_links().isls.iter().filter(|it| it.reason == ExclusionReason::SwitchDrained).count(), 8);
+        assert_eq!(
+            world.excluded_links().isls.iter().filter(|it| it.reason == ExclusionReason::SwitchDrained).count(),
+            8
+        );
     }
 }
 

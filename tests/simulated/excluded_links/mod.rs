@@ -10,7 +10,7 @@ use std::sync::{Arc, mpsc};
 use weft_config::Settings;
 use weft_fabric::{PortKey, PortRef, Topology};
 use weft_sm::Runtime;
-use weft_sm::drains::{DrainAction, DrainRequest, DrainRefusal, DrainStage};
+use weft_sm::drains::{DrainAction, DrainRefusal, DrainRequest, DrainStage};
 use weft_subnet::excluded::ExcludedLinks;
 
 use crate::harness::ipoib::{IpoibHosts, ipv4_mgid};

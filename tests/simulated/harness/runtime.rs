@@ -11,15 +11,14 @@ use weft_config::Settings;
 use weft_fabric::PortRef;
 use weft_mad::transport::{PortError, QueuePair};
 use weft_mad::{AttributeId, Guid, Key, Lid, MadHeader, Method, Moment, PortState};
-use weft_sa::{SubnetAdmin, Served};
+use weft_sa::{Served, SubnetAdmin};
 use weft_sim::{Descriptor, Simulator};
 use weft_sm::fabric_policy::edits::LoadedParts;
 use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
 use weft_sm::{Configuration, Control, Runtime};
-use weft_subnet::PublishedSnapshot;
 use weft_subnet::excluded::{DrainChanges, Drains};
-use weft_subnet::{SaLink, Snapshot};
+use weft_subnet::{PublishedSnapshot, SaLink, Snapshot};
 
 /// The state and the MasterSMLID of the SM's port.
 pub(super) type PortView = (PortState, Lid);
@@ -128,7 +127,8 @@ impl SimulatedRuntime {
         }
         let mut outgoing = self.sa.tick(now);
         while *busy_until <= now
-            && let Some(Served { reply, has_sweep_work: has_demands }) = self.sa.serve_inline(now).or_else(|| self.sa.serve(now))
+            && let Some(Served { reply, has_sweep_work: has_demands }) =
+                self.sa.serve_inline(now).or_else(|| self.sa.serve(now))
         {
             *busy_until = now + service_time;
             outgoing.extend(reply);
@@ -223,11 +223,11 @@ impl Runtime for SimulatedRuntime {
     }
 
     fn published(&self) -> &PublishedSnapshot {
-&self.published
-}
+        &self.published
+    }
 
-fn note_subnet_up(&self) {
-self.snapshot.replace(Some(Snapshot::clone(&self.published.get().expect("a snapshot precedes SUBNET UP"))));
+    fn note_subnet_up(&self) {
+        self.snapshot.replace(Some(Snapshot::clone(&self.published.get().expect("a snapshot precedes SUBNET UP"))));
         self.subnet_up_count.set(self.subnet_up_count.get() + 1);
     }
 

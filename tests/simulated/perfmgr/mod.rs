@@ -13,8 +13,8 @@ use tracing::dispatcher::with_default;
 use weft_fabric::PortKey;
 use weft_mad::pm::Counter;
 use weft_mad::transport::Outgoing;
-use weft_perfmgr::{PerformanceManager, CounterReport, CounterTotal};
-use weft_sim::{PmaFault, Descriptor, PmaConfig};
+use weft_perfmgr::{CounterReport, CounterTotal, PerformanceManager};
+use weft_sim::{Descriptor, PmaConfig, PmaFault};
 use weft_sm::Configuration;
 
 use crate::harness::{LogRecorder, SECOND, World, configuration};

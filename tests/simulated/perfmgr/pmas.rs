@@ -9,8 +9,7 @@ use weft_mad::transport::{Address, Incoming};
 use weft_mad::{HEADER_SIZE, Lid, MAD_SIZE, PKey, QKey, Sl, Status};
 use weft_perfmgr::PmaFault;
 use weft_routing::Engine;
-use weft_sim::Faults;
-use weft_sim::PmaConfig;
+use weft_sim::{Faults, PmaConfig};
 
 use super::{PORTS, PerfMgrWorld};
 use crate::harness::{SECOND, World, configuration, settings};
@@ -18,7 +17,7 @@ use crate::harness::{SECOND, World, configuration, settings};
 impl PerfMgrWorld {
     /// Runs one round in which `answer` stands in for the PMA of this end port. `answer` is given the port's LID.
     fn run_round_with_fake_pma(&mut self, name: &str, number: u8, mut answer: impl FnMut(PmMad, Lid) -> Vec<u8>) {
-        self.set_fault(name, Some(weft_sim::PmaFault::NotResponding));
+        self.set_fault(name, Some(weft_sim::PmaFault::Silent));
         self.perfmgr.request_round();
         while !self.run_until_round_ends(SECOND / 100) {
             let Some(request) = self.sent_to(name, number).last().and_then(|it| PmMad::decode(&it.mad)) else {
@@ -35,7 +34,7 @@ impl PerfMgrWorld {
 fn a_silent_pma_is_logged_once_and_then_costs_one_mad_a_round() {
     let mut world = PerfMgrWorld::new("");
     world.run_round();
-    world.set_fault("S9", Some(weft_sim::PmaFault::NotResponding));
+    world.set_fault("S9", Some(weft_sim::PmaFault::Silent));
     world.add_events("S9", 1, SymbolErrorCounter, 4);
     for tries in [4, 1, 1] {
         let before = world.fabric().counters().pma_gets;

@@ -6,8 +6,7 @@ use rand_pcg::Pcg64Mcg;
 use weft_mad::pm::Counter::{self, *};
 use weft_mad::pm::{PmCapabilities, PmCapabilities2};
 use weft_perfmgr::PmaFault;
-use weft_sim::Faults;
-use weft_sim::PmaConfig;
+use weft_sim::{Faults, PmaConfig};
 
 use super::PerfMgrWorld;
 use crate::harness::SECOND;
@@ -125,7 +124,7 @@ fn a_clear_by_another_a_wrap_and_a_reboot_each_start_the_count_again() {
 #[test]
 fn a_pma_that_keeps_its_counts_has_them_counted_once() {
     let mut world = PerfMgrWorld::new("");
-    world.set_fault("H5", Some(weft_sim::PmaFault::DoesNotClear));
+    world.set_fault("H5", Some(weft_sim::PmaFault::KeepsCounts));
     world.add_events("H5", 1, SymbolErrorCounter, 40_000);
     world.run_round();
     world.run_round();

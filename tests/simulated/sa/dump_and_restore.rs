@@ -1,7 +1,7 @@
 //! The SA's dump of its registrations, and a restart from that dump.
 
 use weft_config::Settings;
-use weft_sa::{DumpLineError, DumpErrors, Dump};
+use weft_sa::{Dump, DumpErrors, DumpLineError};
 use weft_sim::Simulator;
 
 use super::partition_groups::{BLUE, BLUE_HOSTS, blue, groups, join_blue, small_tree, start};

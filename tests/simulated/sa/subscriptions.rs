@@ -6,9 +6,7 @@ use std::time::Duration;
 use weft_config::Settings;
 use weft_fabric::shapes;
 use weft_mad::transport::{Address, Incoming, Outgoing, QueuePair};
-use weft_mad::{
-    AttributeId, Key, ManagementClass, Method, NodeDescription, PortState, Sl, Smp, TransactionId,
-};
+use weft_mad::{AttributeId, Key, ManagementClass, Method, NodeDescription, PortState, Sl, Smp, TransactionId};
 use weft_sa::limits::SUBSCRIPTIONS_PER_PORT;
 use weft_sim::{Descriptor, Faults, Registration, Rmpp, Simulator};
 

@@ -3,7 +3,7 @@
 use serde_json::json;
 use weft_fabric::shapes;
 use weft_mad::pm::Counter::{self, *};
-use weft_sim::{PmaFault, PmaConfig};
+use weft_sim::{PmaConfig, PmaFault};
 
 use crate::common::console_client::{ConsoleClient, FLAGS, LISTENING};
 use crate::daemon::TestDaemon;

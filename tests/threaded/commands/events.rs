@@ -1,10 +1,10 @@
 //! `weft events`, as a list and with `--follow`.
 
 use serde_json::{Value, json};
+use weft_daemon::process::Signal;
 use weft_fabric::{PortRef, shapes};
 use weft_mad::{Lid, NodeDescription};
 use weft_sim::{Behaviour, Simulator};
-use weft_daemon::process::Signal;
 
 use crate::common::{Process, eventually};
 use crate::daemon::TestDaemon;

@@ -29,8 +29,7 @@ impl TestDaemon {
 pub fn two_subnets() -> ThreadedFabric {
     let mut builder = Builder::default();
     let [first, second] = ["S1", "S2"].map(|name| builder.switch(name, 8));
-    let hosts =
-        ["H0", "H1", "bonded", "idle", "H2"].map(|name| builder.hca(name, if name.len() > 2 { 2 } else { 1 }));
+    let hosts = ["H0", "H1", "bonded", "idle", "H2"].map(|name| builder.hca(name, if name.len() > 2 { 2 } else { 1 }));
     for (port, host) in (1..).zip(&hosts[..4]) {
         builder.cable(first.port(PortNum(port)), host.port(PortNum(1)));
     }
@@ -58,8 +57,7 @@ fn the_hops_are_those_of_the_lfts_and_the_rate_is_the_lowest() {
                 assert_eq!(shown["node"], topology.node(port.node).description.to_string());
                 assert_eq!(shown["port"], port.number.0);
             }
-            egress =
-                if ingress == last { ingress } else { ingress.node.port(sim.lft_entry(ingress.node, dlid)) };
+            egress = if ingress == last { ingress } else { ingress.node.port(sim.lft_entry(ingress.node, dlid)) };
         }
     });
     assert_eq!(egress, last);

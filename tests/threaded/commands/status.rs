@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 
 use crossbeam::channel;
 use serde_json::Value;
+use weft_daemon::process::Signal;
 use weft_fabric::shapes;
 use weft_sim::Behaviour;
-use weft_daemon::process::Signal;
 
 use crate::daemon::TestDaemon;
 use crate::fabric::ThreadedFabric;

@@ -6,11 +6,10 @@ use std::time::Duration;
 use weft_fabric::{PortRef, Topology};
 
 use super::start::start;
-use crate::common::Process;
+use crate::common::{Process, Sm, TestFabric};
 use crate::ibsim::IbsimFabric;
 use crate::meter::{Traffic, peak_mib};
 use crate::report::{Figures, compare};
-use crate::common::{Sm, TestFabric};
 use crate::{Fabric, probe};
 
 pub fn report(fabric: &Fabric, runs: usize) -> Result<(), String> {
@@ -49,7 +48,11 @@ impl Run {
         let simulator = IbsimFabric::new(fabric.topology.clone());
         let mut map = fabric.topology.clone();
         map.disconnect(isl);
-        Self { probe: probe::install(&simulator.folder_of(Fabric::PROBE_HOST), &map), simulator, figures: Figures::default() }
+        Self {
+            probe: probe::install(&simulator.folder_of(Fabric::PROBE_HOST), &map),
+            simulator,
+            figures: Figures::default(),
+        }
     }
 
     fn measure(mut self, sm: Sm, links: FailingLinks) -> Figures {

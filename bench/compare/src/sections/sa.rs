@@ -2,11 +2,10 @@
 
 use std::time::Duration;
 
-use crate::common::Process;
+use crate::common::{Process, Sm, TestFabric};
 use crate::meter::{cpu_time, load, wait_until_idle};
 use crate::report::{Figures, compare};
 use crate::served::ServedFabric;
-use crate::common::{Sm, TestFabric};
 use crate::{Fabric, probe};
 
 /// A host that waits for each answer, and one that does not.

@@ -7,11 +7,10 @@ use weft_fabric::ibnetdiscover;
 use weft_routing::{Engine, Routes, route, verify};
 
 use crate::Fabric;
-use crate::common::{Process, WEFTSM};
+use crate::common::{Process, Sm, TestFabric, WEFTSM};
 use crate::meter::{cpu_time, peak_mib, wait_until_idle};
 use crate::report::{Figures, print_table};
 use crate::served::ServedFabric;
-use crate::common::{Sm, TestFabric};
 use crate::subnet::Subnet;
 
 /// With `--simulate`, the SM shares its process with the simulator's tables. The SM's own memory is therefore measured
@@ -70,7 +69,8 @@ fn route_from_scratch(subnet: &Subnet) -> Figures {
     let routes = route(Engine::Auto, &problem).unwrap_or_else(|cause| panic!("cannot route: {cause}"));
     figures.time("Routing", start.elapsed());
     let start = Instant::now();
-    verify(problem.graph, problem.destinations, &routes).unwrap_or_else(|flaw| panic!("the routes have a flaw: {flaw}"));
+    verify(problem.graph, problem.destinations, &routes)
+        .unwrap_or_else(|flaw| panic!("the routes have a flaw: {flaw}"));
     figures.time("Verification", start.elapsed());
     figures
 }

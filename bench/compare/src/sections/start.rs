@@ -1,11 +1,10 @@
 //! An SM's start on ibsim.
 
 use crate::Fabric;
-use crate::common::Process;
+use crate::common::{Process, Sm, TestFabric};
 use crate::ibsim::IbsimFabric;
 use crate::meter::{Traffic, cpu_time};
 use crate::report::Figures;
-use crate::common::{Sm, TestFabric};
 
 /// A long sweep interval keeps periodic sweeps out of the measurements.
 const RARE_SWEEPS: &str = "-s 3600";

@@ -1,9 +1,9 @@
 //! How near a cold start comes to what ibsim can carry.
 
 use super::start::start;
+use crate::common::{Sm, TestFabric};
 use crate::ibsim::IbsimFabric;
 use crate::report::{Figures, compare};
-use crate::common::{Sm, TestFabric};
 use crate::{Fabric, probe};
 
 const WINDOWS: [usize; 4] = [4, 16, 32, 64];

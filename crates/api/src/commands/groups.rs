@@ -1,6 +1,5 @@
 //! `weft groups`: the multicast groups and their members.
 
-
 use serde::{Deserialize, Serialize};
 
 use crate::names::PortName;

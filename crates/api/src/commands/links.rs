@@ -1,6 +1,5 @@
 //! `weft links`: the links of the subnet.
 
-
 use serde::{Deserialize, Serialize};
 
 use crate::names::PortName;

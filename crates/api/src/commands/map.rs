@@ -1,6 +1,5 @@
 //! `weft map`: the data that the page draws.
 
-
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 

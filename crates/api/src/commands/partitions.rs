@@ -1,6 +1,5 @@
 //! `weft partitions`: which ports hold which P_Keys.
 
-
 use serde::{Deserialize, Serialize};
 
 use crate::names::{GuidText, PortName};

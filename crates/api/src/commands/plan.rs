@@ -1,6 +1,5 @@
 //! `weft plan`: what a reload would change.
 
-
 use serde::{Deserialize, Serialize};
 
 use crate::names::{NodeName, PortName};

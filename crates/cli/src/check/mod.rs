@@ -60,7 +60,8 @@ pub fn run(arguments: CheckArguments) -> Result<(), Failure> {
 
 fn examine(CheckArguments { expect, ignore, connection }: &CheckArguments) -> Result<Report, Failure> {
     let expected = expect.as_deref().map(read_topology).transpose()?;
-    let CheckResult { nodes, links, mut findings, topology } = connection.ask(&CheckRequest { wants_topology: expect.is_some() })?;
+    let CheckResult { nodes, links, mut findings, topology } =
+        connection.ask(&CheckRequest { wants_topology: expect.is_some() })?;
     if let Some(((expected, _), found)) = expected.zip(topology) {
         // With `--expect`, the file decides what is missing, not the daemon's memory.
         findings.retain(|finding| ![FindingKind::MissingNode, FindingKind::MissingCable].contains(&finding.kind));

@@ -56,7 +56,8 @@ pub struct RouteArguments {
 pub fn run(arguments: &RouteArguments) -> Result<(), Failure> {
     let Loaded { settings, mut notices, .. } = arguments.settings()?;
     let must_exist = &|path: &Path| arguments.files().iter().any(|flag| flag.as_deref() == Some(path));
-    let options = routing_options(&settings, RoutingFiles { must_exist, found: &mut Vec::new(), notices: &mut notices })?;
+    let options =
+        routing_options(&settings, RoutingFiles { must_exist, found: &mut Vec::new(), notices: &mut notices })?;
     let topology = fabric::load(&arguments.fabric)?;
     let graph = SwitchGraph::new(&topology);
     let refusal = |cause| Failure::new(format!("{}: {cause}", arguments.fabric.display()));

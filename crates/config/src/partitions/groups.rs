@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use weft_mad::sa::Rate;
-use weft_mad::{Gid, Mtu, PKey, QKey, Scope, Sl, Signature};
+use weft_mad::{Gid, Mtu, PKey, QKey, Scope, Signature, Sl};
 
 use super::rule::{GroupFlags, Rule};
 

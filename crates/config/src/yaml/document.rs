@@ -109,7 +109,9 @@ fn refuse_repeated_anchors(source: Source) -> Result<(), ConfigError> {
     for (line, text) in source.lines() {
         let words = text.split([' ', '\t', '[', '{', ',']).take_while(|word| !word.starts_with('#'));
         for anchor in words.filter_map(|word| word.strip_prefix('&')) {
-            if anchor.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-') && !anchors.insert(anchor) {
+            if anchor.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-')
+                && !anchors.insert(anchor)
+            {
                 return Err(error_on_line(source, line, "this anchor is defined twice; give each its own name".into()));
             }
         }

@@ -224,7 +224,7 @@ fn size_nesting_and_aliases_have_limits() {
         (settings(&long), "32 MiB of text"),
         (settings("a: &a [*a]"), "recursion limit"),
         (settings(&format!("a: {}", "[".repeat(1 << 20))), "1000 open brackets"),
-("a: &x 1\nb: &x 2\nc: &y 3\nd: *x".to_owned(), "anchor is defined twice"),
+        ("a: &x 1\nb: &x 2\nc: &y 3\nd: *x".to_owned(), "anchor is defined twice"),
         (settings(&format!("a: {}", "[\"]\", ".repeat(1 << 10))), "recursion limit"),
         ("[\"]\", ".repeat(1 << 17), "starts with `version: 1`"),
         (settings(&format!("a:\n{}", "- ".repeat(10_000))), "recursion limit"),

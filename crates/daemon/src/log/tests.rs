@@ -102,7 +102,9 @@ fn the_mask_and_the_prefix_can_change_but_system_lines_stay() {
 #[test]
 fn no_part_of_a_line_can_start_another() {
     let environment = LogFolder::new();
-    write(&environment.start(|options| options.prefix = Some("p\n".to_owned())), || info!(node = "n\n", "m\r\nSUBNET UP"));
+    write(&environment.start(|options| options.prefix = Some("p\n".to_owned())), || {
+        info!(node = "n\n", "m\r\nSUBNET UP")
+    });
     assert_eq!(environment.lines("log"), [r"0x02 -> p\n: m\r\nSUBNET UP node=n\n"]);
 }
 

@@ -81,9 +81,7 @@ fn read_request(client: &File) -> io::Result<Result<String, Response>> {
 fn respond(method: &str, target: &str, daemon: &Handle) -> Response {
     match (method, target.split('?').next()) {
         ("GET" | "HEAD", Some(PATH)) => match daemon.view() {
-            Ok(view) => {
-                Response { status: "200 OK", body: weft_reports::metrics::collect(&view.inputs()).to_string() }
-            }
+            Ok(view) => Response { status: "200 OK", body: weft_reports::metrics::collect(&view.inputs()).to_string() },
             Err(cause) => Response::new("503 Service Unavailable", cause),
         },
         ("GET" | "HEAD", _) => Response::new("404 Not Found", format!("The metrics are at {PATH}")),

@@ -10,7 +10,7 @@ use tracing::debug;
 use weft_config::Settings;
 use weft_mad::Moment;
 use weft_mad::transport::{Incoming, MadQueue, PortError};
-use weft_perfmgr::{LARGEST_WINDOW, PerformanceManager, CounterReport};
+use weft_perfmgr::{CounterReport, LARGEST_WINDOW, PerformanceManager};
 use weft_subnet::Snapshot;
 
 use super::loops::LONGEST_WAIT;
@@ -56,7 +56,11 @@ impl CounterReader {
     }
 
     /// Waits for answers or for a deadline, and sends what follows.
-    pub(super) fn step(&self, queue: &dyn MadQueue, subnet: impl Fn() -> Option<Arc<Snapshot>>) -> Result<(), PortError> {
+    pub(super) fn step(
+        &self,
+        queue: &dyn MadQueue,
+        subnet: impl Fn() -> Option<Arc<Snapshot>>,
+    ) -> Result<(), PortError> {
         let mut wait: Duration = LONGEST_WAIT.min(self.manager.lock().next_deadline() - self.now());
         // Receive all waiting answers before the tick, so that a delay of this thread does not make a PMA seem silent.
         let next = || queue.receive(std::mem::take(&mut wait)).transpose();

@@ -221,7 +221,8 @@ impl SessionState {
         });
         let start = Instant::now();
         for queue in self.performance.iter().chain([&self.gsi]) {
-            while start.elapsed() < LAST_REPLIES_TIMEOUT && matches!(queue.receive(LAST_REPLIES_SILENCE), Ok(Some(_))) {}
+            while start.elapsed() < LAST_REPLIES_TIMEOUT && matches!(queue.receive(LAST_REPLIES_SILENCE), Ok(Some(_))) {
+            }
         }
         while start.elapsed() < LAST_REPLIES_TIMEOUT && take_smp() {}
     }

@@ -89,7 +89,8 @@ impl Session {
         let is_sm = transport.claim_is_sm(&port.smi).map_err(on_smi)?;
 
         let (settings, events) = (&configuration.settings, events.clone());
-        let runtime = LiveRuntime::new(transport.clone(), port.smi.clone(), smi, is_sm, settings, store.clone(), events);
+        let runtime =
+            LiveRuntime::new(transport.clone(), port.smi.clone(), smi, is_sm, settings, store.clone(), events);
         let (parker, (sender, endings)) = (Parker::new(), channel::bounded(1));
         let shared = Arc::new(SessionState::new(runtime, gsi, performance, parker.unparker().clone(), sender));
         let mut session = Self {

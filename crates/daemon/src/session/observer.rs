@@ -9,9 +9,9 @@ use weft_election::HandoverError;
 use weft_mad::{Gid, Guid, Moment};
 use weft_reports::status::SmObservation;
 use weft_sa::SubnetAdmin;
-use weft_sm::sweep_query::SweepQuery;
-use weft_sm::drains::DrainRequest;
 use weft_sm::Control;
+use weft_sm::drains::DrainRequest;
+use weft_sm::sweep_query::SweepQuery;
 use weft_subnet::Snapshot;
 
 use super::loops::SessionState;
@@ -72,10 +72,15 @@ impl Observer {
 
     /// The query is dropped while the port is away, or the SM is stuck.
     pub fn inquire(&self, inquiry: SweepQuery) {
-        self.0.upgrade().and_then(|shared| shared.runtime.try_control(|control, now| control.query_sweep(inquiry, now)));
+        self.0
+            .upgrade()
+            .and_then(|shared| shared.runtime.try_control(|control, now| control.query_sweep(inquiry, now)));
     }
 
     pub fn sought_strangers(&self) -> Vec<(Gid, Guid)> {
-        self.0.upgrade().map(|shared| shared.runtime.subnet_admin.requested_unknown_gids(shared.runtime.now())).unwrap_or_default()
+        self.0
+            .upgrade()
+            .map(|shared| shared.runtime.subnet_admin.requested_unknown_gids(shared.runtime.now()))
+            .unwrap_or_default()
     }
 }

@@ -19,8 +19,7 @@ use weft_sm::{Control, Runtime};
 use weft_state::store::Store;
 use weft_state::thread::spawn;
 use weft_subnet::excluded::{DrainChanges, Drains};
-use weft_subnet::SaLink;
-use weft_subnet::PublishedSnapshot;
+use weft_subnet::{PublishedSnapshot, SaLink};
 
 use crate::events::Events;
 
@@ -70,7 +69,20 @@ impl LiveRuntime {
         let dumped = subnet_admin.clone();
         store.follow(Arc::new(move || dumped.take_dump(Moment::START + started.elapsed())));
         let (sa_db_file, computing) = (settings.sa_db_file.clone(), Arc::default());
-        Self { is_sm, smi, control, subnet_admin, published: PublishedSnapshot::default(), sa_db_file, started, transport, port, store, events, computing }
+        Self {
+            is_sm,
+            smi,
+            control,
+            subnet_admin,
+            published: PublishedSnapshot::default(),
+            sa_db_file,
+            started,
+            transport,
+            port,
+            store,
+            events,
+            computing,
+        }
     }
 
     /// Acts on the deadlines that have passed, and returns the time to the next one, or `longest`.
@@ -197,14 +209,14 @@ impl Runtime for LiveRuntime {
     }
 
     fn published(&self) -> &PublishedSnapshot {
-&self.published
-}
+        &self.published
+    }
 
-fn note_subnet_up(&self) {
-if let Some(snapshot) = self.published.get() {
-        self.events.note_subnet(&snapshot);
-        self.store.dump(snapshot);
-}
+    fn note_subnet_up(&self) {
+        if let Some(snapshot) = self.published.get() {
+            self.events.note_subnet(&snapshot);
+            self.store.dump(snapshot);
+        }
     }
 
     fn restore_is_sm(&self) {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use crossbeam::channel::Sender;
 use tracing::{error, info, warn};
 use weft_api::commands::reload::Reloaded;
-use weft_sm::{Configuration, SweepRequest, Origin};
+use weft_sm::{Configuration, Origin, SweepRequest};
 use weft_state::configuration::LoadedConfiguration;
 use weft_state::store;
 

@@ -15,7 +15,7 @@ use weft_config::{Invocation, Settings};
 use weft_mad::Guid;
 use weft_mad::transport::PortError;
 use weft_reports::status::DaemonState;
-use weft_sm::{Configuration, RunMode, SweepRequest, Origin};
+use weft_sm::{Configuration, Origin, RunMode, SweepRequest};
 use weft_state::configuration::LoadedConfiguration;
 use weft_state::store;
 use weft_state::store::Store;
@@ -30,7 +30,7 @@ use crate::reloads::Reloads;
 use crate::servers::console::Console;
 use crate::servers::metrics::MetricsEndpoint;
 use crate::servers::socket::ControlSocket;
-use crate::session::{SessionEnd, Session};
+use crate::session::{Session, SessionEnd};
 use crate::{Environment, StartError};
 
 /// How often the main thread reads the local port's state, or looks for a device that is away.
@@ -84,7 +84,11 @@ pub struct Daemon {
 
 impl Daemon {
     /// Takes the port and starts to manage its subnet.
-    pub fn start(invocation: &Invocation, configured: LoadedConfiguration, mut environment: Environment) -> Result<Self, StartError> {
+    pub fn start(
+        invocation: &Invocation,
+        configured: LoadedConfiguration,
+        mut environment: Environment,
+    ) -> Result<Self, StartError> {
         let LoadedConfiguration { configuration, notices } = configured;
         let configuration = Arc::new(configuration);
         let settings = &configuration.settings;
@@ -101,8 +105,9 @@ impl Daemon {
             for other in port.others(&ports) {
                 info!("{other} has a link too. If it is in another subnet, run a second weftsm with -g {}", other.guid);
             }
-            let store = Store::start(&environment.state_folder, &environment.dump_folder, store::Options::new(settings))
-                .map_err(StartError::from);
+            let store =
+                Store::start(&environment.state_folder, &environment.dump_folder, store::Options::new(settings))
+                    .map_err(StartError::from);
             let (handle, calls) = Handle::new();
             let event_thread = EventThread::start().map_err(StartError::from).inspect_err(log_failed_start)?;
             let mut daemon = Self {

@@ -16,7 +16,9 @@ pub fn find(subnet: &Snapshot, names: &Names<'_>) -> Option<Finding> {
         return None;
     }
     let graph = &SwitchGraph::new(topology);
-        let Err(Flaw::CreditLoop { vl: lane, traffic, cycle }) = verify(graph, &subnet.destinations(graph), routes) else { return None };
+    let Err(Flaw::CreditLoop { vl: lane, traffic, cycle }) = verify(graph, &subnet.destinations(graph), routes) else {
+        return None;
+    };
     let exits = cycle.0.iter().filter_map(|exit| Some(names.port(topology.find(exit.guid)?.port(exit.number))));
     let exits = Vec::from_iter(exits);
     let list = listed(&exits, PORTS_LISTED);

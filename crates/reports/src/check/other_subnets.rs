@@ -35,7 +35,8 @@ impl SpareLink {
         let topology = &subnet.topology;
         let own = &topology.port(subnet.sm_port).info;
         let names_our_lid = info.master_sm_lid() == own.lid() && info.subnet_prefix() == own.subnet_prefix();
-        let is_left_out = subnet.failed_links.iter().any(|link| link.remote_name.is_some_and(|it| it.node_guid == *node_guid));
+        let is_left_out =
+            subnet.failed_links.iter().any(|link| link.remote_name.is_some_and(|it| it.node_guid == *node_guid));
         match info.state() {
             state if !state.is_up() => Self::Down,
             _ if is_left_out && names_our_lid => Self::Unclear,
@@ -92,7 +93,8 @@ pub fn find(
         findings.push(kind.warning(format!("{} {link}", names.port(port)), [names.port(port)]));
     }
     for &(gid, requester) in unknown_gids {
-        let Some((sibling, requester)) = sibling_port_of(subnet, gid, &read).zip(topology.end_port_with(requester)) else {
+        let Some((sibling, requester)) = sibling_port_of(subnet, gid, &read).zip(topology.end_port_with(requester))
+        else {
             continue;
         };
         let (sibling, requester) = (names.port(sibling), names.port(requester));

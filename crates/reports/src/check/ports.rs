@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use weft_api::finding::{Finding, FindingKind};
 use weft_fabric::PortRef;
 use weft_mad::{Guid, PortState};
-use weft_subnet::{FailureCause, FailedLink, Snapshot};
+use weft_subnet::{FailedLink, FailureCause, Snapshot};
 use weft_text::listed;
 
 use crate::naming::Names;

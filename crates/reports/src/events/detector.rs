@@ -1,13 +1,12 @@
 //! Compares the snapshots of successive `SUBNET UP`s and derives events. The caller supplies the time.
 
-use weft_fabric::PortKey;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use weft_api::event::{Cable, Event, EventKind};
-use weft_fabric::{Lfts, PortRef, Topology};
+use weft_fabric::{Lfts, PortKey, PortRef, Topology};
 use weft_mad::Guid;
 use weft_subnet::FailedLink;
 use weft_subnet::excluded::ExcludedLinks;
@@ -193,7 +192,8 @@ fn left_out(names: &Names<'_>, last: &Subnet, subnet: &Subnet, gone: &mut [Chang
     }
     let mut by_cause: BTreeMap<String, Vec<Cable>> = BTreeMap::new();
     for link in new.into_values() {
-        let cause = format!("{} {}", link.remote_name.map_or("the node behind it".into(), |it| it.to_string()), link.cause);
+        let cause =
+            format!("{} {}", link.remote_name.map_or("the node behind it".into(), |it| it.to_string()), link.cause);
         let cable = Cable { cause: Some(cause), ..Cable::between([names.port(link.egress_port)]) };
         by_cause.entry(link.cause.to_string()).or_default().push(cable);
     }

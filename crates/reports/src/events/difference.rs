@@ -1,11 +1,10 @@
 //! How two topologies differ. Only the nodes that they do not share are looked at.
 
-use weft_fabric::PortKey;
 use std::collections::{BTreeMap, BTreeSet};
 
 use weft_api::event::Cable;
 use weft_api::names::PortName;
-use weft_fabric::{PortRef, Topology};
+use weft_fabric::{PortKey, PortRef, Topology};
 use weft_mad::{Guid, LinkRate};
 
 use super::lost::key_of;

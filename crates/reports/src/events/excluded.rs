@@ -3,7 +3,7 @@
 use weft_api::event::{Cable, Event, EventKind};
 use weft_api::names::{GuidText, NodeName, PortName};
 use weft_mad::PortNum;
-use weft_subnet::excluded::{Drain, HoldDown, ExcludedLinks, NamedPort, IslUsage, find_switch_port};
+use weft_subnet::excluded::{Drain, ExcludedLinks, HoldDown, IslUsage, NamedPort, find_switch_port};
 use weft_text::counted;
 
 use super::wording::statement;
@@ -41,10 +41,13 @@ fn is_same(one: &HoldDown, other: &HoldDown) -> bool {
 }
 
 fn explain(names: &Names<'_>, kept_out: &ExcludedLinks, hold: &HoldDown) -> String {
-    let trunk = find_switch_port(names.topology, hold.ends[0].key).and_then(|port| kept_out.isl_at(names.topology, port));
+    let trunk =
+        find_switch_port(names.topology, hold.ends[0].key).and_then(|port| kept_out.isl_at(names.topology, port));
     let flaps = counted(hold.flaps as usize, "time");
     match trunk.map(|trunk| trunk.usage) {
-        Some(IslUsage::Hosts) => format!("it has gone down {flaps}, but routes still use it, or hosts would be cut off"),
+        Some(IslUsage::Hosts) => {
+            format!("it has gone down {flaps}, but routes still use it, or hosts would be cut off")
+        }
         _ => format!("it has gone down {flaps}, so routes avoid it for {} s", hold.length.as_secs()),
     }
 }

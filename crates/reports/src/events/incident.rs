@@ -1,12 +1,12 @@
 //! Collects the cables that went down, or came up, at about the same time, and groups them into events.
 
-use weft_fabric::PortKey;
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
 
 use jiff::Timestamp;
 use weft_api::event::{Cable, Event, EventKind, EventSeverity};
 use weft_api::names::NodeName;
+use weft_fabric::PortKey;
 use weft_mad::{Guid, LinkRate};
 use weft_text::natural_key;
 

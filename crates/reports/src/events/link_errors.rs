@@ -17,7 +17,8 @@ pub fn events(report: &CounterReport, topology: &Topology) -> Vec<Event> {
         return Vec::new();
     }
     let names = Names::new(topology);
-    let links = report.new_link_errors.iter().filter_map(|&end| ErringLink::at(end, report, &names, Counter::is_link_error));
+    let links =
+        report.new_link_errors.iter().filter_map(|&end| ErringLink::at(end, report, &names, Counter::is_link_error));
     let links = Vec::from_iter(links);
     let links_per_event = if links.len() > MAX_SEPARATE_EVENTS { links.len() } else { 1 };
     links.chunks(links_per_event).map(event).collect()

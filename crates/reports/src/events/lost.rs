@@ -1,14 +1,13 @@
 //! The cables that went down and have not come back.
 
-use weft_mad::PortNum;
-use weft_fabric::PortKey;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
 use weft_api::names::PortName;
-use weft_mad::{Guid, LinkRate};
+use weft_fabric::PortKey;
+use weft_mad::{Guid, LinkRate, PortNum};
 
 use super::difference::{End, Link};
 
@@ -30,7 +29,7 @@ impl LostCable {
 
 /// The key of a port that is known by name.
 pub fn key_of(port: &PortName) -> PortKey {
-PortKey { guid: port.node_guid.0, number: PortNum(port.port) }
+    PortKey { guid: port.node_guid.0, number: PortNum(port.port) }
 }
 
 /// Each lost cable is stored under both of its ends.
@@ -58,7 +57,7 @@ impl LostCables {
 
     pub fn of_node(&self, node: Guid) -> impl Iterator<Item = &LostCable> {
         let key = |number| PortKey { guid: node, number: PortNum(number) };
-self.0.range(key(0)..=key(u8::MAX)).map(|(_, lost)| &**lost)
+        self.0.range(key(0)..=key(u8::MAX)).map(|(_, lost)| &**lost)
     }
 
     pub fn all(&self) -> Vec<Arc<LostCable>> {

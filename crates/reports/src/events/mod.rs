@@ -1,10 +1,10 @@
 //! Derives events from successive snapshots, one event for each incident.
 
-pub mod detector;
 mod crossings;
+pub mod detector;
 pub mod difference;
-pub mod incident;
 mod excluded;
+pub mod incident;
 pub mod link_errors;
 pub mod lost;
 #[cfg(test)]

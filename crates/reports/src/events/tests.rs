@@ -4,16 +4,15 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use jiff::Timestamp;
+use parking_lot::Mutex;
 use weft_api::event::{Event, EventKind, EventSeverity};
 use weft_fabric::{NodeId, PortRef, Topology, shapes};
 use weft_mad::{AttributeId, LinkRate, LinkSpeed, LinkWidth, PortNum};
-use weft_subnet::{FailureCause, FailedLink};
+use weft_subnet::{FailedLink, FailureCause};
 
-use super::detector::{TRAINING_WAIT, USUAL_WAIT};
-use super::detector::{EventDetector, Subnet};
+use super::detector::{EventDetector, Subnet, TRAINING_WAIT, USUAL_WAIT};
 use super::incident::Time;
 use super::lost::LostCables;
-use parking_lot::Mutex;
 
 const SOON: Duration = Duration::from_millis(300);
 
@@ -172,7 +171,8 @@ fn a_dead_pod_is_one_event() {
 #[test]
 fn a_few_hosts_or_cables_are_an_event_each_and_many_are_one() {
     let mut scenario = Scenario::new(shapes::fat_tree2(8));
-    scenario.unplug(&[scenario.cables_of("H1"), scenario.cables_of("H9"), scenario.cables_of("S0")[4..5].into()].concat());
+    scenario
+        .unplug(&[scenario.cables_of("H1"), scenario.cables_of("H9"), scenario.cables_of("S0")[4..5].into()].concat());
     scenario.sweep();
     let reported =
         ["HCA H1 is down, on H1:1 <-> S0:2", "HCA H9 is down, on H9:1 <-> S2:2", "Cable S0:5 <-> S8:1 is down"];
@@ -240,7 +240,11 @@ fn a_link_that_is_left_out_is_told_once_with_its_cause() {
     let mut scenario = Scenario::new(shapes::fat_tree2(4));
     let gate = scenario.node("S0").port(PortNum(2));
     scenario.unplug(&[gate]);
-    scenario.left_out = vec![FailedLink { egress_port: gate, remote_name: None, cause: FailureCause::NotResponding(AttributeId::NodeInfo) }];
+    scenario.left_out = vec![FailedLink {
+        egress_port: gate,
+        remote_name: None,
+        cause: FailureCause::NotResponding(AttributeId::NodeInfo),
+    }];
     scenario.sweep();
     scenario.sweep();
     assert_eq!(scenario.messages(), ["HCA H1 is down, on H1:1 <-> S0:2; left out: it does not answer NodeInfo"]);

@@ -3,13 +3,13 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use weft_api::commands::counters::{PmaProblem, CounterList, CountersRequest, PortCounters, counter_name};
+use weft_api::commands::counters::{CounterList, CountersRequest, PmaProblem, PortCounters, counter_name};
 use weft_api::names::{GuidText, PortName};
 use weft_api::protocol::Refusal;
 use weft_fabric::{PortKey, Topology};
 use weft_mad::Moment;
 use weft_mad::pm::Counter;
-use weft_perfmgr::{PortRecord, CounterReport};
+use weft_perfmgr::{CounterReport, PortRecord};
 use weft_text::natural_key;
 
 use crate::naming::{Named, Names};

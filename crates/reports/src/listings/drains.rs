@@ -1,11 +1,10 @@
 //! `weft drain`: lists what is drained or held down, whether or not it is on the fabric.
 
-
-use weft_api::commands::drain::{ExclusionCause, ExclusionState, HoldDownEntry, ExclusionEntry};
+use weft_api::commands::drain::{ExclusionCause, ExclusionEntry, ExclusionState, HoldDownEntry};
 use weft_fabric::{PortKey, PortRef, Topology};
 use weft_mad::{Moment, NodeInfo, NodeType, PortNum};
 use weft_subnet::Snapshot;
-use weft_subnet::excluded::{Drain, HoldDown, ExcludedIsl, IslUsage, find_switch_port};
+use weft_subnet::excluded::{Drain, ExcludedIsl, HoldDown, IslUsage, find_switch_port};
 use weft_text::natural_key;
 
 use crate::naming::Names;
@@ -26,7 +25,8 @@ pub fn entries(subnet: &Snapshot, now: Moment) -> Vec<(ExclusionEntry, Vec<PortK
         let switch = topology.find(drain.port.key.guid).filter(|_| drain.is_switch_drain()).map(|id| names.node(id));
         // No route uses a cable between two ports of one switch, so it is never among the excluded ISLs.
         let is_loop = |port: PortRef| subnet.topology.peer(port).is_some_and(|far| far.node == port.node);
-        let is_present = find_switch_port(&subnet.topology, drain.port.key).is_some_and(|it| switch.is_some() || is_loop(it));
+        let is_present =
+            find_switch_port(&subnet.topology, drain.port.key).is_some_and(|it| switch.is_some() || is_loop(it));
         let mut ports = Vec::from_iter(drain.ends().map(|end| end.key));
         for end in trunks.iter().flat_map(|trunk| trunk.ends) {
             ports.extend((!ports.contains(&end)).then_some(end));

@@ -1,7 +1,7 @@
 //! The metrics, for `weft metrics` and the HTTP endpoint. `docs/reference/metrics.md` is generated from them.
 
-mod sm;
 mod ports;
+mod sm;
 
 use weft_api::exposition::Exposition;
 

@@ -43,12 +43,20 @@ pub fn of_counters(inputs: &StatusInputs, out: &mut Exposition) {
         }
     }
     // This sum is exported even while zero, so that Prometheus sees a link's first errors as a rise.
-    let sums = out.counter("port_link_errors_total", &PORT_LABELS, "The sum of the counters that point to a fault of the link or its two ends");
+    let sums = out.counter(
+        "port_link_errors_total",
+        &PORT_LABELS,
+        "The sum of the counters that point to a fault of the link or its two ends",
+    );
     for (_, labels, record) in &ports {
         let totals = record.known().filter(|(counter, _)| counter.is_link_error()).map(|(_, tally)| tally.total);
         sums.add_with(labels, totals.reduce(u64::saturating_add));
     }
-    let errors = out.counter("port_errors_total", &["node", "node_guid", "port", "counter"], "Each error counter of the port that is not zero");
+    let errors = out.counter(
+        "port_errors_total",
+        &["node", "node_guid", "port", "counter"],
+        "Each error counter of the port that is not zero",
+    );
     for (PortName { node, node_guid, port }, _, record) in &ports {
         for (counter, tally) in record.known().filter(|(counter, tally)| counter.is_error() && tally.total > 0) {
             let counter = counter_name(counter);

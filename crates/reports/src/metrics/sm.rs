@@ -4,7 +4,7 @@ use weft_api::commands::status::Role;
 use weft_api::degradation::DegradationKind;
 use weft_api::exposition::Exposition;
 use weft_mad::{NodeType, PortState};
-use weft_sm::{SweepDepth, Phase, SweepRecord};
+use weft_sm::{Phase, SweepDepth, SweepRecord};
 
 use crate::status::StatusInputs;
 use crate::status::report::sm_entry;
@@ -15,9 +15,11 @@ pub fn of_role(inputs: &StatusInputs, out: &mut Exposition) {
         .add(&[&env!("CARGO_PKG_VERSION"), &daemon.port_guid], true);
     out.gauge("role", &["role"], "1 for this SM's role, and 0 for the other roles")
         .add_each(Role::ALL.map(|role| (role, role == inputs.role())));
-    out.gauge("role_age_seconds", &[], "How long this SM has had its role").add(&[], overview.map(|it| it.now - it.since));
+    out.gauge("role_age_seconds", &[], "How long this SM has had its role")
+        .add(&[], overview.map(|it| it.now - it.since));
     out.gauge("priority", &[], "This SM's priority").add(&[], u64::from(daemon.configuration.settings.sm_priority.0));
-    out.gauge("standing_aside", &[], "1 while this SM ranks last after weft handover").add(&[], overview.map(|it| it.is_aside));
+    out.gauge("standing_aside", &[], "1 while this SM ranks last after weft handover")
+        .add(&[], overview.map(|it| it.is_aside));
 
     let degradations = inputs.degradations(names.as_ref());
     let count = |kind| degradations.iter().filter(|it| it.kind == kind).count();
@@ -36,7 +38,8 @@ pub fn of_subnet(inputs: &StatusInputs, out: &mut Exposition) {
     let topology = inputs.subnet.as_ref().map(|subnet| &subnet.topology);
     let count = |kind| topology.map(|it| it.nodes().filter(|(_, node)| node.info.node_type() == kind).count());
     let kinds = [("switch", NodeType::Switch), ("adapter", NodeType::ChannelAdapter), ("router", NodeType::Router)];
-    out.gauge("nodes", &["kind"], "The nodes of the subnet: switch, adapter or router").add_each(kinds.map(|(name, kind)| (name, count(kind))));
+    out.gauge("nodes", &["kind"], "The nodes of the subnet: switch, adapter or router")
+        .add_each(kinds.map(|(name, kind)| (name, count(kind))));
 
     let count = |wants_active| {
         let topology = topology?;
@@ -44,8 +47,12 @@ pub fn of_subnet(inputs: &StatusInputs, out: &mut Exposition) {
         let is_active = |port| topology.port(port).info.state() == PortState::Active;
         Some(links.filter(|&(near, far)| (is_active(near) && is_active(far)) == wants_active).count())
     };
-    out.gauge("links", &["state"], "The links of the subnet: active or not_active. Links that are down or left out do not count")
-        .add_each([("active", count(true)), ("not_active", count(false))]);
+    out.gauge(
+        "links",
+        &["state"],
+        "The links of the subnet: active or not_active. Links that are down or left out do not count",
+    )
+    .add_each([("active", count(true)), ("not_active", count(false))]);
 
     let engine = inputs.overview().and_then(|it| it.routing.as_ref()?.engine);
     out.gauge("routing_engine_info", &["engine"], "1 for the engine that made the routes")
@@ -83,5 +90,10 @@ pub fn of_traffic(inputs: &StatusInputs, out: &mut Exposition) {
         let under_load = [("stale", it.stale), ("overflowed", it.overflowed)];
         [("answered", it.answered), ("repeated", it.repeats), ("invalid", it.ignored)].into_iter().chain(under_load)
     });
-    out.counter("sa_requests_total", &["outcome"], "SA requests: answered, or dropped as repeated, invalid, stale or overflowed").add_each(outcomes);
+    out.counter(
+        "sa_requests_total",
+        &["outcome"],
+        "SA requests: answered, or dropped as repeated, invalid, stale or overflowed",
+    )
+    .add_each(outcomes);
 }

@@ -1,13 +1,13 @@
 //! What the operator calls nodes and ports. Every name that `weft` prints can be given back to it.
 
-mod name_counts;
 mod find;
+mod name_counts;
 
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-pub use name_counts::NameCounts;
 pub use find::{Address, NameError, Named};
+pub use name_counts::NameCounts;
 use weft_api::names::{GuidText, NodeName, PortName};
 use weft_fabric::{NodeId, PortRef, Topology};
 use weft_text::natural_key;
@@ -31,7 +31,9 @@ impl<'a> Names<'a> {
         let node = self.topology.node(id);
         match node.name().to_string().trim() {
             "" => node.guid().to_string(),
-            name if self.name_counts.is_shared(node) || find::is_misleading(name) => format!("{name} ({})", node.guid()),
+            name if self.name_counts.is_shared(node) || find::is_misleading(name) => {
+                format!("{name} ({})", node.guid())
+            }
             name => name.into(),
         }
     }

@@ -1,11 +1,10 @@
 //! Finds an end of a path, including a port that is down or in another subnet, and so not in the topology.
 
-
 use weft_api::commands::path::{Obstacle, ObstacleKind};
 use weft_api::protocol::Refusal;
 use weft_fabric::{PortRef, Topology};
 use weft_mad::{Gid, Guid, PortState};
-use weft_sa::{SubnetAdmin, DepartedPort};
+use weft_sa::{DepartedPort, SubnetAdmin};
 use weft_sm::sweep_query::SparePort;
 use weft_subnet::Snapshot;
 

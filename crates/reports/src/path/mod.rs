@@ -3,13 +3,13 @@
 mod ends;
 
 pub use ends::ReadSparePorts;
-use ends::{PathEnd, Locator};
-use weft_api::commands::path::{Hop, Obstacle, ObstacleKind, PathRequest, Record, PathResult};
+use ends::{Locator, PathEnd};
+use weft_api::commands::path::{Hop, Obstacle, ObstacleKind, PathRequest, PathResult, Record};
 use weft_api::protocol::{Refusal, RefusalKind};
 use weft_fabric::PortRef;
 use weft_mad::sa::PathRecord;
 use weft_mad::{PKey, PortState};
-use weft_sa::{SubnetAdmin, NoPath, PathTrace};
+use weft_sa::{NoPath, PathTrace, SubnetAdmin};
 use weft_subnet::Snapshot;
 use weft_text::listed;
 
@@ -41,7 +41,12 @@ pub fn find(
     Ok(describe(&subnet, &ends, request.pkey.map(PKey), trace))
 }
 
-fn describe(subnet: &Snapshot, ends: &[PortRef], asked: Option<PKey>, PathTrace { egress_ports: exits, outcome }: PathTrace) -> PathResult {
+fn describe(
+    subnet: &Snapshot,
+    ends: &[PortRef],
+    asked: Option<PKey>,
+    PathTrace { egress_ports: exits, outcome }: PathTrace,
+) -> PathResult {
     let (topology, names) = (&subnet.topology, Names::new(&subnet.topology));
     let cables: Vec<(PortRef, PortRef)> = exits.iter().filter_map(|&exit| Some((exit, topology.peer(exit)?))).collect();
     let hop = |&(from, to)| Hop { from: names.port(from), to: names.port(to), rate: topology.rate(from).to_string() };

@@ -7,7 +7,7 @@ use weft_election::Blocker;
 use weft_mad::SmState;
 use weft_sm::fabric_policy::DifferenceOutcome;
 use weft_sm::{Health, OtherSm, Overview, PortFault};
-use weft_subnet::excluded::{NamedPort, ExclusionReason, find_switch_port};
+use weft_subnet::excluded::{ExclusionReason, NamedPort, find_switch_port};
 use weft_subnet::{FailedLink, Snapshot};
 
 use super::{StatusInputs, name_of};
@@ -33,7 +33,11 @@ impl StatusInputs {
                 list.add_of_others(&sm.overview, names);
                 list.add_of_sweeps(&sm.overview);
                 for difference in &sm.overview.policy_differences {
-                    let kind = if difference.outcome == DifferenceOutcome::MKeyNotStored { MKeyNotStored } else { PolicyDiffers };
+                    let kind = if difference.outcome == DifferenceOutcome::MKeyNotStored {
+                        MKeyNotStored
+                    } else {
+                        PolicyDiffers
+                    };
                     list.add(kind, &difference.message);
                 }
                 let age = sm.sa_statistics.last_drop.map(|last| sm.overview.now - last);
@@ -84,9 +88,7 @@ impl List {
             (SmState::Master, _) if !overview.is_subnet_up => self.add(NotUp, "The first sweep has not ended"),
             (SmState::Master, _) => {}
             _ if overview.master.is_some() => {}
-            _ if overview.blocker.is_some() => {
-                self.add(NoMaster, "There seems to be a master, but it does not answer")
-            }
+            _ if overview.blocker.is_some() => self.add(NoMaster, "There seems to be a master, but it does not answer"),
             _ => self.add(NoMaster, "No master is known"),
         }
     }

@@ -10,7 +10,7 @@ use weft_api::commands::status::Role;
 use weft_api::names::{GuidText, PortName};
 use weft_mad::{Guid, SmInfo};
 use weft_perfmgr::CounterReport;
-use weft_sm::{Configuration, SmPort, Overview};
+use weft_sm::{Configuration, Overview, SmPort};
 use weft_subnet::Snapshot;
 
 use super::naming::Names;

@@ -1,10 +1,10 @@
 //! `status`: what this SM is doing and why, in any role.
 
-use weft_api::commands::status::{SmEntry, PhaseEntry, Role, RoutingEntry, StatusReport, SweepEntry};
+use weft_api::commands::status::{PhaseEntry, Role, RoutingEntry, SmEntry, StatusReport, SweepEntry};
 use weft_api::names::GuidText;
 use weft_election::Implementation;
 use weft_mad::Moment;
-use weft_sm::{SweepDepth, SmPort, OtherSm, RoutingVerdict, SweepRecord};
+use weft_sm::{OtherSm, RoutingVerdict, SmPort, SweepDepth, SweepRecord};
 use weft_text::natural_key;
 
 use crate::naming::Names;
@@ -39,16 +39,14 @@ pub fn status_report(inputs: &StatusInputs) -> StatusReport {
         routing: overview.and_then(|it| it.routing.clone()).map(routing_entry),
         current_sweep,
         last_sweep: overview.and_then(|it| Some(sweep_entry(it.sweeps.last()?, it.now))),
-        last_heavy_sweep: overview.and_then(|it| Some(sweep_entry(&it.sweeps.ended.get(&SweepDepth::Heavy)?.last, it.now))),
+        last_heavy_sweep: overview
+            .and_then(|it| Some(sweep_entry(&it.sweeps.ended.get(&SweepDepth::Heavy)?.last, it.now))),
         outstanding_mads: overview.map(|it| it.outstanding),
         degraded: inputs.degradations(names),
     }
 }
 
-pub fn sm_entry(
-    OtherSm { port, state, priority, status: standing }: &OtherSm,
-    names: Option<&Names<'_>>,
-) -> SmEntry {
+pub fn sm_entry(OtherSm { port, state, priority, status: standing }: &OtherSm, names: Option<&Names<'_>>) -> SmEntry {
     SmEntry {
         port: name_of(port, names),
         port_guid: GuidText(port.guid),

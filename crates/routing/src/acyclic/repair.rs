@@ -69,13 +69,7 @@ pub fn route(
 }
 
 /// Clears the entries that a new channel would shorten. The turns of their detours could keep all routes off it.
-fn clear_shortened(
-    problem: &Problem,
-    channels: &Channels,
-    tasks: &[Task],
-    tables: &mut Lfts,
-    new: &[Channel],
-) {
+fn clear_shortened(problem: &Problem, channels: &Channels, tasks: &[Task], tables: &mut Lfts, new: &[Channel]) {
     for task in tasks {
         problem.progress.advance();
         let column = Column::read(tables, channels, task.destination.switch, task.lid);

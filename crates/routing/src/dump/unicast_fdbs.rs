@@ -59,13 +59,7 @@ fn lid_owners(topology: &Topology, graph: &SwitchGraph, top: Lid) -> Vec<Option<
 }
 
 /// `None` if the route loops or ends elsewhere.
-fn isls_crossed(
-    graph: &SwitchGraph,
-    tables: &Lfts,
-    mut switch: SwitchId,
-    lid: Lid,
-    owner: Owner,
-) -> Option<usize> {
+fn isls_crossed(graph: &SwitchGraph, tables: &Lfts, mut switch: SwitchId, lid: Lid, owner: Owner) -> Option<usize> {
     for crossed in 0..graph.switch_count() {
         let port = tables.port(switch, lid);
         if switch == owner.switch {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::io::Read;
 
 use weft_fabric::Lfts;
-use weft_mad::{LftBlock, Guid, PortNum};
+use weft_mad::{Guid, LftBlock, PortNum};
 use weft_text::parse_digits;
 
 use super::lines::{Expected, FileError, Line, MAX_DUMP_MEBIBYTES, read_lines};

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use weft_fabric::{Lfts, SwitchGraph, SwitchId, Isl};
+use weft_fabric::{Isl, Lfts, SwitchGraph, SwitchId};
 use weft_mad::PortNum;
 
 use crate::Problem;

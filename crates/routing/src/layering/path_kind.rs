@@ -65,11 +65,7 @@ impl PathKind {
     }
 }
 
-fn take_lowest_ports(
-    Problem { graph, progress, .. }: &Problem,
-    destination: &Destination,
-    tables: &mut Lfts,
-) {
+fn take_lowest_ports(Problem { graph, progress, .. }: &Problem, destination: &Destination, tables: &mut Lfts) {
     progress.advance();
     let hops = hops_from(graph, [destination.switch]);
     for switch in graph.switches() {

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use weft_fabric::{SwitchGraph, SwitchId, Isl};
+use weft_fabric::{Isl, SwitchGraph, SwitchId};
 use weft_mad::PortNum;
 
 use crate::hops::UNREACHED;

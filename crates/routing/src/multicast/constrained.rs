@@ -3,7 +3,7 @@
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-use weft_fabric::{MulticastTree, SwitchGraph, SwitchId, Isl};
+use weft_fabric::{Isl, MulticastTree, SwitchGraph, SwitchId};
 
 use super::{SpanningTree, TreeNode, Uplink};
 use crate::channels::{Channel, Channels, PerChannel};

@@ -13,7 +13,7 @@ use std::sync::Arc;
 use component::{Component, Link};
 pub(crate) use constrained::Detours;
 pub use prune::Member;
-use weft_fabric::{PortSet, SwitchGraph, SwitchId, Isl};
+use weft_fabric::{Isl, PortSet, SwitchGraph, SwitchId};
 use weft_mad::{Guid, PortNum};
 
 /// One spanning tree for each connected component of the graph. Every group's tree is a subtree of it, so no mix of

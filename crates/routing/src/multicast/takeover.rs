@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use weft_fabric::{MulticastTree, SwitchGraph, SwitchId, Isl};
+use weft_fabric::{Isl, MulticastTree, SwitchGraph, SwitchId};
 
 use super::component::{Component, Distance, Link};
 use super::{SpanningTree, TreeNode, grow, root};

@@ -4,7 +4,7 @@ mod next_hops;
 mod paths;
 mod rule;
 
-use weft_fabric::{SwitchId, Isl};
+use weft_fabric::{Isl, SwitchId};
 
 pub use self::next_hops::NextHops;
 pub use self::paths::ShortestPaths;

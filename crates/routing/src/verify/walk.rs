@@ -4,7 +4,7 @@
 
 use std::iter::successors;
 
-use weft_fabric::{PortKey, LftRow, SwitchGraph, SwitchId};
+use weft_fabric::{LftRow, PortKey, SwitchGraph, SwitchId};
 use weft_mad::{Lid, PAYLOAD_SIZE, PortNum};
 
 use super::turns::TurnsByVl;

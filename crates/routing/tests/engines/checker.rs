@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use weft_fabric::{Lfts, SwitchId, Isl};
+use weft_fabric::{Isl, Lfts, SwitchId};
 use weft_mad::{Lid, PortNum};
 use weft_routing::{Engine, Routes};
 

@@ -29,7 +29,6 @@ fn each_lid_is_a_step_when_it_is_routed_and_another_when_it_is_checked() {
 fn each_switch_is_a_step_in_each_phase_of_finding_the_roots() {
     // Without hosts there are no leaves, so the phases are the neighbours, the centre and the ranks.
     let subnet = Subnet { destinations: Vec::new(), ..Subnet::new(torus(&[6, 6], 0), 0) };
-    let [minhop, updn] =
-        [Engine::MinHop, Engine::UpDown].map(|engine| steps(&subnet, engine, &Lfts::default()));
+    let [minhop, updn] = [Engine::MinHop, Engine::UpDown].map(|engine| steps(&subnet, engine, &Lfts::default()));
     assert_eq!(updn - minhop, 3 * 36);
 }

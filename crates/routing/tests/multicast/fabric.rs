@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-use weft_fabric::{MulticastTree, NodeId, PortRef, SwitchGraph, SwitchId, Topology, Isl};
+use weft_fabric::{Isl, MulticastTree, NodeId, PortRef, SwitchGraph, SwitchId, Topology};
 use weft_mad::{Guid, PortNum};
 use weft_routing::multicast::{Member, SpanningTree};
 

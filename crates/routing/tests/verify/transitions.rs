@@ -11,12 +11,7 @@ use crate::brute_force::{loops, trace};
 use crate::fabrics::Generator;
 use crate::subnet::Subnet;
 
-fn next_round(
-    subnet: &Subnet,
-    held: &Lfts,
-    planned: &Lfts,
-    may_change: &[bool],
-) -> Lfts {
+fn next_round(subnet: &Subnet, held: &Lfts, planned: &Lfts, may_change: &[bool]) -> Lfts {
     Transition { graph: &subnet.graph, held, planned, may_change, progress: &subnet.progress }.next_round()
 }
 

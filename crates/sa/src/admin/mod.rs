@@ -22,7 +22,7 @@ use weft_config::{LogMask, Settings};
 use weft_mad::sa::{SA_CLASS_VERSION, SaHeader};
 use weft_mad::transport::{Address, Incoming, Outgoing};
 use weft_mad::{BASE_VERSION, Key, Lid, MadHeader, ManagementClass, Method, Moment, Notice, Status};
-use weft_subnet::{SaLink, SaChanges, GroupQuery, MasterGroups, BlockRequest, BlockResults, Snapshot};
+use weft_subnet::{BlockRequest, BlockResults, GroupQuery, MasterGroups, SaChanges, SaLink, Snapshot};
 
 use self::parked::ParkedQueries;
 use self::queue::{Admission, Job, Queue, Request};

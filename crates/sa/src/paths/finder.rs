@@ -128,7 +128,12 @@ impl<'a> PathFinder<'a> {
     }
 
     /// The highest MTU, rate and lifetime that the links, the QoS policy and the request allow.
-    fn limits(&self, ports: [EndPort; 2], links: Capacity, qos_level: Option<&QosLevel>) -> Option<(Mtu, Rate, Lifetime)> {
+    fn limits(
+        &self,
+        ports: [EndPort; 2],
+        links: Capacity,
+        qos_level: Option<&QosLevel>,
+    ) -> Option<(Mtu, Rate, Lifetime)> {
         let query = &self.query;
         let most = links.within(Capacity {
             mtu: qos_level.and_then(|level| level.mtu_limit).unwrap_or(links.mtu),

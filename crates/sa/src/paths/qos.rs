@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use weft_config::qos_policy::{PathRequest, RuleSet, QosLevel};
+use weft_config::qos_policy::{PathRequest, QosLevel, RuleSet};
 use weft_mad::sa::{PathComponent as Component, PathRecord};
 use weft_mad::{PKey, Sl};
 

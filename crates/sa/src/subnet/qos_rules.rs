@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, OnceLock};
 
-use weft_config::qos_policy::{Matcher, QosPort, PortRules, RuleSet, QosLevel};
+use weft_config::qos_policy::{Matcher, PortRules, QosLevel, QosPort, RuleSet};
 use weft_config::{MemberPort, Policy};
 use weft_mad::PortNum;
 

@@ -2,8 +2,7 @@
 
 use weft_fabric::{NodeId, PortRef};
 use weft_mad::{
-    CapabilityMask, Key, Lid, Lmc, Moment, Mtu, PhysicalState, PortNum, PortState, Sl, SubnetPrefix,
-    VlCount,
+    CapabilityMask, Key, Lid, Lmc, Moment, Mtu, PhysicalState, PortNum, PortState, Sl, SubnetPrefix, VlCount,
 };
 
 use super::{Hardware, Lft, Mft, PortMemory};

@@ -3,8 +3,7 @@
 use rand::Rng;
 use weft_fabric::PortRef;
 use weft_mad::{
-    CapabilityMask, Key, Method, PhysicalState, PortInfo, PortInfoModifier, PortNum, PortState, Smp, Status,
-    VlCount,
+    CapabilityMask, Key, Method, PhysicalState, PortInfo, PortInfoModifier, PortNum, PortState, Smp, Status, VlCount,
 };
 
 use super::m_key::HIDES_KEY;

@@ -1,8 +1,6 @@
 //! Gets and Sets of SwitchInfo, LinearForwardingTable and MulticastForwardingTable.
 
-use weft_mad::{
-    BlockNum, CapabilityMask, LftBlock, Lid, MftBlock, MftCell, PAYLOAD_SIZE, Status, SwitchInfo,
-};
+use weft_mad::{BlockNum, CapabilityMask, LftBlock, Lid, MftBlock, MftCell, PAYLOAD_SIZE, Status, SwitchInfo};
 
 use super::{Sma, require};
 

@@ -49,9 +49,8 @@ fn an_sl_that_maps_to_vl15_is_dropped() {
     for (exits, modifier) in [(&[1, 3, 4][..], 0x3_0000), (&[1, 3, 4, 2], 0)] {
         let mut sa = Sa::new(Rmpp::Kernel);
         assert_eq!(fill(&mut sa.harness, exits, MAP, modifier, 0x0f), Status::OK);
-        let arrivals = [0, 1].map(|sl| {
-            sa.ask(&query(Address { service_level: Sl(sl), ..sa.address }, Method::Get, sl.into())).len()
-        });
+        let arrivals = [0, 1]
+            .map(|sl| sa.ask(&query(Address { service_level: Sl(sl), ..sa.address }, Method::Get, sl.into())).len());
         assert_eq!(arrivals, [1, 0]);
     }
 }

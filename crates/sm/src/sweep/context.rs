@@ -8,8 +8,8 @@ use weft_mad::Moment;
 use super::policy::PolicyTracker;
 use super::smp_client::SmpClient;
 use crate::Runtime;
+use crate::control::{PortFault, SweepDepth};
 use crate::sweep_triggers::SweepTriggers;
-use crate::control::{SweepDepth, PortFault};
 
 const MIN_RESTART_INTERVAL: Duration = Duration::from_secs(5);
 

@@ -4,7 +4,7 @@
 
 use tracing::warn;
 use weft_fabric::PortRef;
-use weft_mad::{BlockNum, LftBlock, Guid, MftBlock, MftCell, PKeyBlock, PortNum};
+use weft_mad::{BlockNum, Guid, LftBlock, MftBlock, MftCell, PKeyBlock, PortNum};
 
 use super::model::SubnetModel;
 use super::program::should_enforce;
@@ -35,7 +35,8 @@ impl LightSweeps {
         for &switch in &switches {
             model.mark_stale(switch, ReadDepth::ChangeBit);
         }
-        let depth_for = |model: &SubnetModel, port, usual| if model.is_described(port) { usual } else { ReadDepth::Full };
+        let depth_for =
+            |model: &SubnetModel, port, usual| if model.is_described(port) { usual } else { ReadDepth::Full };
         for &switch in &audited {
             model.mark_stale(switch, depth_for(model, switch, ReadDepth::Ports));
             let neighbors: Vec<PortRef> = model.topology.links_of(switch.node).map(|(_, far)| far).collect();

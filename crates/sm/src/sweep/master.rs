@@ -15,9 +15,9 @@ use super::operator_queries::OperatorQueries;
 use super::program::{MasterState, program_subnet, update_excluded_links};
 use super::remote_sms::{self, SmCheckScope};
 use super::sa_reads::read_tables_for_sa;
-use crate::sweep_triggers::{SweepTriggers, ReadDepth, SweepRequest};
-use crate::control::{SweepDepth, GRACE, Phase};
+use crate::control::{GRACE, Phase, SweepDepth};
 use crate::lids::Precedence;
+use crate::sweep_triggers::{ReadDepth, SweepRequest, SweepTriggers};
 use crate::{Control, Runtime};
 
 /// Why the master's loop has ended.

@@ -62,6 +62,6 @@ pub async fn manage(runtime: &impl Runtime, configuration: Arc<Configuration>, r
         }
         sweep.policy_tracker.end_term(&mut sweep.client);
         runtime.published().set(None);
-runtime.sa_link().resign();
+        runtime.sa_link().resign();
     }
 }

@@ -11,7 +11,7 @@ use super::program::{MasterState, forecast};
 use super::smp_client::{SmpClient, SmpOp};
 use crate::Runtime;
 use crate::fabric_policy::FabricPolicy;
-use crate::sweep_query::{SweepQuery, SparePort, SparePortReport};
+use crate::sweep_query::{SparePort, SparePortReport, SweepQuery};
 
 /// Any user may ask, so a reading is cached for this long.
 const READING_LIFETIME: Duration = Duration::from_secs(5);

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 
 use weft_election::Event;
 use weft_fabric::PortRef;
-use weft_mad::{BlockNum, CapabilityMask, LftBlock, Guid, Lid, NodeInfo, PortInfo, PortState, Producer};
+use weft_mad::{BlockNum, CapabilityMask, Guid, LftBlock, Lid, NodeInfo, PortInfo, PortState, Producer};
 
 use super::model::{SubnetModel, Target};
 use super::smp_client::{SmpClient, SmpOp};
 use crate::Runtime;
-use crate::control::{RemoteSmPort, SmPort, OwnPort, SmPortReport};
+use crate::control::{OwnPort, RemoteSmPort, SmPort, SmPortReport};
 use crate::keys::OwnProtection;
 
 /// The ports' MasterSMLIDs name one master, or a few after subnets were joined.
@@ -73,13 +73,7 @@ pub fn own_port_status(client: &SmpClient<'_, impl Runtime>, model: &SubnetModel
 fn sm_location(model: &SubnetModel, port: PortRef) -> SmPort {
     let node = model.topology.node(port.node);
     let guid = model.topology.port(port).guid;
-    SmPort {
-        node_name: node.name(),
-        node_guid: node.guid(),
-        number: port.number,
-        guid,
-        lid: model.info(port).lid(),
-    }
+    SmPort { node_name: node.name(), node_guid: node.guid(), number: port.number, guid, lid: model.info(port).lid() }
 }
 
 fn contact(client: &SmpClient<'_, impl Runtime>, model: &SubnetModel, port: PortRef, is_stale: bool) -> RemoteSmPort {

@@ -1,7 +1,7 @@
 //! Reads the P_Key, SL-to-VL and VL arbitration tables that a host has asked the SA for.
 
 use weft_mad::{Attribute, PKeyBlock, SlToVlTable, VlArbitrationBlock};
-use weft_subnet::{SaLink, BlockRequest, BlockResults};
+use weft_subnet::{BlockRequest, BlockResults, SaLink};
 
 use super::model::SubnetModel;
 use super::smp_client::{SmpClient, SmpOp};

@@ -15,9 +15,9 @@ use super::model::{SubnetModel, Target};
 use super::program::read_own_pkeys;
 use super::remote_sms::{self, SmCheckScope};
 use crate::Runtime;
-use crate::sweep_triggers::{SweepTriggers, ReadDepth};
 use crate::control::Epoch;
 use crate::lids::{LidCache, LidManager, Precedence};
+use crate::sweep_triggers::{ReadDepth, SweepTriggers};
 
 /// The pause between surveys while the SM's own port leads nowhere.
 const RETRY_INTERVAL: Duration = Duration::from_millis(500);

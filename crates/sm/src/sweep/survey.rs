@@ -7,7 +7,7 @@ use tracing::{info, warn};
 use weft_election::Event;
 use weft_fabric::PortRef;
 use weft_mad::{Key, NodeInfo, PortInfo, PortState};
-use weft_subnet::{SaLink, MasterGroups};
+use weft_subnet::{MasterGroups, SaLink};
 
 use super::backoff::Backoff;
 use super::context::Sweep;
@@ -17,7 +17,7 @@ use super::program::read_own_pkeys;
 use super::remote_sms::{self, SmCheckScope};
 use super::smp_client::SmpOp;
 use crate::Runtime;
-use crate::control::{SweepDepth, PortFault};
+use crate::control::{PortFault, SweepDepth};
 use crate::keys::OwnProtection;
 
 /// How long an SM whose own port hides its M_Key waits before it looks for the master.

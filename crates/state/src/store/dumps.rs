@@ -1,8 +1,8 @@
 //! OpenSM's dump files.
 
 use std::io::{self, Write};
-use std::sync::Arc;
 use std::path::Path;
+use std::sync::Arc;
 
 use weft_fabric::Topology;
 use weft_mad::Lid;
@@ -31,7 +31,9 @@ impl Dumps {
         match self {
             Self::All => Some(DumpInput::All(snapshot)),
             Self::ShiftOrder if snapshot.routes.shift_order.is_empty() => None,
-            Self::ShiftOrder => Some(DumpInput::ShiftOrder(snapshot.topology.clone(), snapshot.routes.shift_order.clone())),
+            Self::ShiftOrder => {
+                Some(DumpInput::ShiftOrder(snapshot.topology.clone(), snapshot.routes.shift_order.clone()))
+            }
         }
     }
 }

@@ -5,9 +5,9 @@ use std::fmt::Display;
 
 use weft_fabric::PortKey;
 use weft_mad::{Guid, Key, LidRange};
+use weft_sm::drains;
 use weft_sm::fabric_policy::Part;
 use weft_sm::fabric_policy::edits::{self, LoadedPart};
-use weft_sm::drains;
 use weft_sm::keys::files;
 use weft_sm::lids::LidCache;
 use weft_subnet::excluded::Drain;

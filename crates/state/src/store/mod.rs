@@ -4,21 +4,20 @@ mod contents;
 mod dumps;
 mod files;
 mod formats;
-mod write_behind;
 mod reader;
 mod sa_dump;
 mod state_file;
+mod write_behind;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-pub use dumps::Dumps;
 use dumps::DumpInput;
+pub use dumps::Dumps;
 use files::WriteFault;
 pub use files::read_at_most;
 use formats::{DrainFile, Guid2Lid, Guid2MKey, Neighbors, PolicyFile};
-use write_behind::{WriteBehindFile, WriteBehind};
 use parking_lot::{Condvar, Mutex};
 use sa_dump::{Registrations, SaDump};
 use tracing::warn;
@@ -30,6 +29,7 @@ use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
 use weft_subnet::Snapshot;
 use weft_subnet::excluded::{DrainChanges, Drains};
+use write_behind::{WriteBehind, WriteBehindFile};
 
 use crate::error::StateError;
 use crate::thread::spawn;

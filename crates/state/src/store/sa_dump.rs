@@ -10,7 +10,7 @@ use parking_lot::Mutex;
 use tracing::{error, info, warn};
 use weft_sa::Dump;
 
-use super::files::{WriteFault, Readers, log_damage, read_at_most, replace};
+use super::files::{Readers, WriteFault, log_damage, read_at_most, replace};
 use super::reader::TimedReader;
 use crate::thread::spawn;
 
@@ -44,7 +44,8 @@ impl SaDump {
     pub fn start(folder: &Path, syncs: bool) -> io::Result<Self> {
         let settings = Arc::new(Mutex::new(DumpSettings { registrations: Arc::new(|| None), syncs }));
         let (flushes, requests) = channel::bounded(1);
-        let this = Self { path: folder.join(FILE_NAME), settings: settings.clone(), flushes, reader: TimedReader::default() };
+        let this =
+            Self { path: folder.join(FILE_NAME), settings: settings.clone(), flushes, reader: TimedReader::default() };
         let path = this.path.clone();
         spawn("sa-dump", move || write_until_closed(&path, &settings, &requests))?;
         Ok(this)

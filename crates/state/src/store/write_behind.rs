@@ -160,8 +160,8 @@ mod tests {
     use std::os::unix::fs::{MetadataExt, PermissionsExt};
     use std::process::Command;
 
-    use weft_mad::{Guid, Key, Lid, LidRange, Lmc, PortNum};
     use weft_fabric::PortKey;
+    use weft_mad::{Guid, Key, Lid, LidRange, Lmc, PortNum};
     use weft_subnet::excluded::{Drain, NamedPort};
 
     use super::super::formats::{DrainFile, Guid2Lid, Guid2MKey, Neighbors};
@@ -184,7 +184,11 @@ mod tests {
 
     /// The entries that a newly started process would find.
     fn stored(folder: &Path) -> Vec<(u64, u16)> {
-        WriteBehindFile::<Guid2Lid>::new(folder).entries().into_iter().map(|(guid, lids)| (guid.0, lids.base().0)).collect()
+        WriteBehindFile::<Guid2Lid>::new(folder)
+            .entries()
+            .into_iter()
+            .map(|(guid, lids)| (guid.0, lids.base().0))
+            .collect()
     }
 
     #[test]
@@ -284,7 +288,8 @@ mod tests {
         let file = WriteBehindFile::<Guid2Lid>::new(folder.path());
         write(&file, entry(1, 1));
         let inode = file.path().metadata().unwrap().ino();
-        for (file, changes) in [(&file, entry(1, 1)), (&WriteBehindFile::new(folder.path()), [(Guid(2), None)].into())] {
+        for (file, changes) in [(&file, entry(1, 1)), (&WriteBehindFile::new(folder.path()), [(Guid(2), None)].into())]
+        {
             write(file, changes);
             assert_eq!(file.path().metadata().unwrap().ino(), inode);
         }
@@ -341,8 +346,7 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let file = WriteBehindFile::<Guid2MKey>::new(folder.path());
         let set = |key| write(&file, [(Guid(1), Some(Key(key)))].into());
-        let (create, repeat, change, load) =
-            (|| set(1), || set(1), || set(2), || assert!(file.file.load().is_some()));
+        let (create, repeat, change, load) = (|| set(1), || set(1), || set(2), || assert!(file.file.load().is_some()));
         for touch in [&create as &dyn Fn(), &repeat, &change, &load] {
             touch();
             assert_eq!(file.path().metadata().unwrap().permissions().mode() & 0o777, 0o600);

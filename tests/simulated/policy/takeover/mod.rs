@@ -131,10 +131,7 @@ fn a_standby_with_other_values_keeps_the_fabrics_until_it_is_reloaded_as_master(
     world.run_for(5 * SECOND);
     world.assert_up(&[]);
     let info = world.port_info("H5", 1);
-    assert_eq!(
-        (info.m_key(), info.subnet_prefix().0 as u8, info.operational_vls()),
-        (Key(0x77), 0x22, VlCount::ONE)
-    );
+    assert_eq!((info.m_key(), info.subnet_prefix().0 as u8, info.operational_vls()), (Key(0x77), 0x22, VlCount::ONE));
     assert_eq!((world.pkey_set("H5"), world.enforcement("S1", 2)), ([0x7fff, 0x8020].into(), (false, false)));
     assert_eq!((info.lmc(), world.policy_differences(0)), (Lmc(1), vec![(Part::Lmc, DifferenceOutcome::Kept)]));
 }
@@ -250,7 +247,10 @@ fn taking_keys_out_of_the_masters_file_changes_nothing() {
     world.reload_files(0, ("", ""));
     world.reboot("H5");
     assert_eq!(world.policy(), before);
-    assert_eq!(world.policy_differences(0), [(Part::MKey, DifferenceOutcome::Kept), (Part::Vls, DifferenceOutcome::Kept)]);
+    assert_eq!(
+        world.policy_differences(0),
+        [(Part::MKey, DifferenceOutcome::Kept), (Part::Vls, DifferenceOutcome::Kept)]
+    );
 }
 
 #[test]

@@ -7,14 +7,19 @@ use weft_text::escape;
 
 use super::command::{ConsoleCommand, Query};
 use super::{Access, balance, nodes, perfmgr, port_status, status};
-use crate::handle::{Adjustment, Requester, Handle, Unanswered, View};
+use crate::handle::{Adjustment, Handle, Requester, Unanswered, View};
 use crate::program_name::VERSION_AS_OPENSM;
 
 pub(super) fn answer(out: &mut impl Write, command: ConsoleCommand, access: Access, daemon: &Handle) -> io::Result<()> {
     obey(out, command, access, daemon).unwrap_or_else(|cause| writeln!(out, "Not done: {cause}"))
 }
 
-fn obey(out: &mut impl Write, command: ConsoleCommand, access: Access, daemon: &Handle) -> Result<io::Result<()>, Unanswered> {
+fn obey(
+    out: &mut impl Write,
+    command: ConsoleCommand,
+    access: Access,
+    daemon: &Handle,
+) -> Result<io::Result<()>, Unanswered> {
     Ok(match command {
         ConsoleCommand::Say(text) => write!(out, "{text}"),
         ConsoleCommand::Quit => writeln!(out, "quit does not close the local console; Ctrl-C stops the SM"),

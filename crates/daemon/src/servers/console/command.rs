@@ -158,7 +158,9 @@ static ENTRIES: [Entry; 19] = [
     Entry {
         syntax: "lidbalance [switchguid]",
         details: &["Shows where the LIDs of one port are spread unequally over a switch's ports or neighbours."],
-        parse: |words| optional(words, guid, "switchguid", "").map(|switch| ConsoleCommand::Query(Query::LidBalance(switch))),
+        parse: |words| {
+            optional(words, guid, "switchguid", "").map(|switch| ConsoleCommand::Query(Query::LidBalance(switch)))
+        },
     },
     Entry {
         syntax: "dump_conf",

@@ -76,7 +76,8 @@ fn listen(port: u16, daemon: Handle) -> io::Result<Acceptor> {
     let slots = Slots::new(MAX_CLIENTS);
     Acceptor::start("console", listener.into(), move |client| {
         let daemon = daemon.clone();
-        let serve_client = move |client: &File, _: &_| Connection::new(client, client, Access::Loopback, &daemon).hold();
+        let serve_client =
+            move |client: &File, _: &_| Connection::new(client, client, Access::Loopback, &daemon).hold();
         if let Some(mut client) = slots.serve(client, serve_client) {
             _ = client.write_all(format!("The console has {MAX_CLIENTS} connections already\n").as_bytes());
         }

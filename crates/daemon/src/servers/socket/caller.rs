@@ -16,10 +16,10 @@ use weft_mad::SmState;
 use weft_reports::status::name_of;
 use weft_sa::SubnetAdmin;
 use weft_sm::OtherSm;
-use weft_sm::sweep_query::{SweepQuery, QueryCallback};
+use weft_sm::sweep_query::{QueryCallback, SweepQuery};
 use weft_subnet::Snapshot;
 
-use crate::handle::{Requester, Handle, Unanswered, View};
+use crate::handle::{Handle, Requester, Unanswered, View};
 use crate::servers::acceptor::{Slot, Slots};
 
 /// How often a thread that waits for the daemon checks whether its client is still connected.
@@ -76,7 +76,10 @@ impl Caller<'_> {
     }
 
     /// Puts a question to the master's sweep, and waits for its answer.
-    pub fn inquire<T: Send + 'static>(&self, inquiry: impl FnOnce(QueryCallback<T>) -> SweepQuery) -> Result<T, Refusal> {
+    pub fn inquire<T: Send + 'static>(
+        &self,
+        inquiry: impl FnOnce(QueryCallback<T>) -> SweepQuery,
+    ) -> Result<T, Refusal> {
         let (sender, answer) = crossbeam::channel::bounded(1);
         self.view()?.observer.inquire(inquiry(QueryCallback(Box::new(move |value| _ = sender.try_send(value)))));
         self.wait(&answer).map_err(|unanswered| self.subnet().err().unwrap_or(unanswered))

@@ -20,9 +20,9 @@ use weft_api::socket_lines::{Input, SocketLines};
 use weft_api::{protocol, socket_path};
 use weft_mad::Guid;
 
-use crate::handle::{Requester, Handle};
+use crate::handle::{Handle, Requester};
 use crate::servers::acceptor::{Acceptor, Slot, Slots};
-use crate::servers::socket::caller::{Caller, MAX_FOLLOWERS, ClientRole};
+use crate::servers::socket::caller::{Caller, ClientRole, MAX_FOLLOWERS};
 use crate::servers::socket::commands::HANDLERS;
 
 /// The limit applies to each [`ClientRole`] separately, so that other users cannot lock root out.

@@ -14,8 +14,8 @@ use weft_mad::NodeInfo;
 use super::model::SubnetModel;
 use super::smp_client::SmpClient;
 use crate::Runtime;
-use crate::sweep_triggers::ReadDepth;
 use crate::control::Phase;
+use crate::sweep_triggers::ReadDepth;
 
 /// A node that keeps changing waits for the next pass, so that it cannot hold up the writes for all others.
 const VISITS_PER_PASS: u8 = 3;

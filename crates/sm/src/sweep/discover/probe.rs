@@ -8,9 +8,9 @@ use weft_subnet::FailureCause;
 
 use super::Discovery;
 use crate::Runtime;
-use crate::sweep_triggers::ReadDepth;
 use crate::sweep::model::{SubnetModel, is_plausible};
 use crate::sweep::smp_client::{SmpClient, SmpOp};
+use crate::sweep_triggers::ReadDepth;
 
 pub async fn probe(
     client: &SmpClient<'_, impl Runtime>,

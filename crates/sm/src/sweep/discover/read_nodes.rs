@@ -8,10 +8,10 @@ use weft_subnet::FailureCause;
 
 use super::Discovery;
 use crate::Runtime;
-use crate::sweep_triggers::ReadDepth;
 use crate::dispatch::Failure;
 use crate::sweep::model::{SubnetModel, Target};
 use crate::sweep::smp_client::{SmpClient, SmpOp};
+use crate::sweep_triggers::ReadDepth;
 
 pub async fn read_nodes(
     client: &SmpClient<'_, impl Runtime>,
@@ -19,7 +19,8 @@ pub async fn read_nodes(
     discovery: &mut Discovery,
     nearest_ports: &BTreeMap<PortRef, ReadDepth>,
 ) {
-    let at_least = |least: ReadDepth| nearest_ports.iter().filter(move |&(_, &depth)| depth >= least).map(|(&port, _)| port);
+    let at_least =
+        |least: ReadDepth| nearest_ports.iter().filter(move |&(_, &depth)| depth >= least).map(|(&port, _)| port);
     let get = |_: &SubnetModel, port: PortRef| SmpOp::get(port, 0);
 
     let mut unidentified = Vec::new();
@@ -144,7 +145,13 @@ fn handle_switch_info(model: &mut SubnetModel, port: PortRef, info: SwitchInfo, 
     }
 }
 
-fn handle_port_info(model: &mut SubnetModel, discovery: &mut Discovery, port: PortRef, info: PortInfo, depth: ReadDepth) {
+fn handle_port_info(
+    model: &mut SubnetModel,
+    discovery: &mut Discovery,
+    port: PortRef,
+    info: PortInfo,
+    depth: ReadDepth,
+) {
     let before = *model.info(port);
     model.note_link_state(port, info.state());
     model.store_info(port, info);
@@ -186,7 +193,8 @@ fn handle_port_info(model: &mut SubnetModel, discovery: &mut Discovery, port: Po
         discovery.confirmed.remove(&port);
     }
     // A cable cannot be moved without its ports passing through Init, and only we raise them from there.
-    let is_trusted = model.topology.peer(port).is_some() && info.state() == PortState::Active && depth < ReadDepth::Full;
+    let is_trusted =
+        model.topology.peer(port).is_some() && info.state() == PortState::Active && depth < ReadDepth::Full;
     if !is_trusted && !discovery.confirmed.contains(&port) && !model.failures.is_failed_link(port) {
         model.unprobed.insert(port);
     }

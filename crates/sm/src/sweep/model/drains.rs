@@ -3,10 +3,10 @@
 use tracing::info;
 use weft_fabric::{PortKey, PortRef};
 use weft_mad::PortNum;
-use weft_subnet::excluded::{Drain, DrainChanges, ExcludedIsl, NamedPort, IslUsage, find_switch_port};
+use weft_subnet::excluded::{Drain, DrainChanges, ExcludedIsl, IslUsage, NamedPort, find_switch_port};
 
 use super::SubnetModel;
-use crate::drains::{DrainAction, DrainRequest, DrainRefusal, DrainStage};
+use crate::drains::{DrainAction, DrainRefusal, DrainRequest, DrainStage};
 
 #[derive(Debug, Default)]
 pub struct DrainOrders {
@@ -83,7 +83,8 @@ impl SubnetModel {
         drains.insert(drain.port.key, drain);
 
         let chosen = self.exclusions_for(drains);
-        let [before, after] = [self.excluded_links(), &chosen].map(|it| it.dependent_hca_ports(topology, self.own_port));
+        let [before, after] =
+            [self.excluded_links(), &chosen].map(|it| it.dependent_hca_ports(topology, self.own_port));
         if !after.is_subset(&before) {
             return Err(cuts_off(&mut after.difference(&before).copied()));
         }

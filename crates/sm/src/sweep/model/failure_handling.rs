@@ -6,9 +6,9 @@ use weft_mad::{AttributeId, Key, Moment, PortState, Status};
 use weft_subnet::FailureCause;
 
 use super::{SubnetModel, Target};
-use crate::sweep_triggers::ReadDepth;
 use crate::dispatch::Failure;
 use crate::keys::shown_key;
+use crate::sweep_triggers::ReadDepth;
 
 impl SubnetModel {
     pub fn begin_pass(&mut self, now: Moment) {

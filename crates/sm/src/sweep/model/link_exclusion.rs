@@ -6,7 +6,9 @@ use tracing::{info, warn};
 use weft_config::Settings;
 use weft_fabric::{PortKey, PortRef, SwitchGraph};
 use weft_mad::{Moment, PortState};
-use weft_subnet::excluded::{Drain, Drains, ExcludedLinks, ExcludedIsl, NamedPort, IslUsage, find_switch_port, is_hca_port};
+use weft_subnet::excluded::{
+    Drain, Drains, ExcludedIsl, ExcludedLinks, IslUsage, NamedPort, find_switch_port, is_hca_port,
+};
 
 use super::SubnetModel;
 use crate::drains::FlapDetector;
@@ -149,7 +151,8 @@ impl SubnetModel {
 
     fn report_links_in_use(&self, chosen: &ExcludedLinks) {
         let name = |isl: &ExcludedIsl| {
-            let end = |at: PortKey| find_switch_port(&self.topology, at).map(|port| NamedPort::of(&self.topology, port));
+            let end =
+                |at: PortKey| find_switch_port(&self.topology, at).map(|port| NamedPort::of(&self.topology, port));
             Some(format!("{} <-> {}", end(isl.ends[0])?, end(isl.ends[1])?))
         };
         let was_needed = |isl: &ExcludedIsl| {

@@ -3,11 +3,10 @@
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use weft_fabric::{NodeId, PortRef, SwitchGraph};
+use weft_fabric::{NodeId, PortKey, PortRef, SwitchGraph};
 use weft_mad::{Guid, Mtu, PortNum, PortState, VlCount};
 
 use super::SubnetModel;
-use weft_fabric::PortKey;
 use crate::sweep::change_tracking::{ChangeCursor, PortCache};
 
 pub type Link = (PortRef, PortRef);

@@ -28,7 +28,7 @@ pub use port_failures::PortFailures;
 pub use table_cache::TableCache;
 pub use vl_cache::{SlToVlMaps, VlTables};
 use weft_config::{MemberPort, PortKind};
-use weft_fabric::{NodeId, PortRef, Topology};
+use weft_fabric::{NodeId, PortKey, PortRef, Topology};
 use weft_mad::{
     CapabilityMask, Guid, Lid, Lmc, Moment, NodeInfo, NodeType, PKeyBlock, PortInfo, PortInfoModifier, PortNum,
     PortState,
@@ -36,10 +36,9 @@ use weft_mad::{
 use weft_subnet::FailureCause;
 
 use crate::Configuration;
-use crate::sweep_triggers::ReadDepth;
 use crate::fabric_policy::Inherited;
-use weft_fabric::PortKey;
 use crate::keys::Protection;
+use crate::sweep_triggers::ReadDepth;
 
 /// This vendor's switches report room for P_Keys that their external ports do not have.
 const IBM_EHCA_VENDOR: u32 = 0x5076;

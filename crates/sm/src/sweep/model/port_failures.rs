@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use weft_fabric::{NodeId, PortLabel, PortRef};
 use weft_mad::{AttributeId, Moment, Status};
-use weft_subnet::{FailureCause, FailedLink};
+use weft_subnet::{FailedLink, FailureCause};
 
 /// After this many failures the link is dropped from the topology, so routes avoid it and it is probed like a new one.
 const FAILURES_TO_DROP_LINK: u8 = 2;

@@ -6,10 +6,10 @@ use weft_fabric::PortRef;
 use weft_mad::{Attribute, CapabilityMask, Lid, MftCell, PortNum, SwitchInfo};
 
 use crate::Runtime;
-use crate::sweep_triggers::ReadDepth;
 use crate::dispatch::Failure;
 use crate::sweep::model::{SubnetModel, Target};
 use crate::sweep::smp_client::{SmpClient, SmpOp};
+use crate::sweep_triggers::ReadDepth;
 
 pub async fn write_tops(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, settings: &Settings) {
     let switches = model.dirty_mft_switches().into_iter().map(|id| id.port(PortNum::MANAGEMENT));

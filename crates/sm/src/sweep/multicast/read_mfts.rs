@@ -80,8 +80,7 @@ async fn read_batch(
     let mut cells: Vec<(MftCell, NodeId)> = Vec::new();
     for (&id, table) in tables.iter() {
         let port_count = model.topology.node(id).info.port_count();
-        let across =
-            (blocks.start..blocks.end.min(table.end)).flat_map(|block| MftCell::across(block, port_count));
+        let across = (blocks.start..blocks.end.min(table.end)).flat_map(|block| MftCell::across(block, port_count));
         cells.extend(across.map(|cell| (cell, id)));
     }
     // Sorting by cell first spreads the batch over the switches.
@@ -102,11 +101,7 @@ async fn read_batch(
                 // Recording the failure saves a second timeout in this pass, on the write that would follow.
                 Err(failure) => {
                     table.discard_from(cell.block);
-                    model.handle_smp_failure(
-                        Target::Node(switch.port(PortNum::MANAGEMENT)),
-                        MftBlock::ID,
-                        failure,
-                    );
+                    model.handle_smp_failure(Target::Node(switch.port(PortNum::MANAGEMENT)), MftBlock::ID, failure);
                 }
             }
         })

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use weft_fabric::{MulticastTree, NodeId, PortRef, PortSet, SwitchGraph, SwitchId, Isl};
+use weft_fabric::{Isl, MulticastTree, NodeId, PortRef, PortSet, SwitchGraph, SwitchId};
 use weft_mad::{Guid, PortNum};
 use weft_routing::multicast::SpanningTree;
 

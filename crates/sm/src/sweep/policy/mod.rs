@@ -13,14 +13,14 @@ use weft_config::PartitionGroup;
 use weft_fabric::PortRef;
 use weft_mad::transport::Address;
 use weft_mad::{AttributeId, Guid, Moment, PKey, PortInfo};
-use weft_subnet::{SaLink, FailureCause, GroupQuery, proof_of_sm_key};
+use weft_subnet::{FailureCause, GroupQuery, SaLink, proof_of_sm_key};
 
 use super::model::SubnetModel;
 use super::program::MasterState;
 use super::smp_client::{SmpClient, SmpOp};
 use crate::fabric_policy::{FabricPolicy, Role};
 use crate::keys::Protection;
-use crate::{Configuration, Runtime, Origin};
+use crate::{Configuration, Origin, Runtime};
 
 /// How long the first try waits for `guid2mkey` to be written. It is less than the watchdog allows.
 const STORE_TIMEOUT: Duration = Duration::from_secs(2);

@@ -57,7 +57,8 @@ impl PolicyTracker {
     ) -> BTreeSet<PortRef> {
         let found = ForeignPorts::among(model, model.topology.end_ports());
         let former_master = subnet_settings::master_lid(model, &found.voters());
-        let is_alone = !client.election(Election::has_peers) && !client.runtime().control(|it, _| it.has_seen_other_master());
+        let is_alone =
+            !client.election(Election::has_peers) && !client.runtime().control(|it, _| it.has_seen_other_master());
         if former_master.is_some_and(|lid| lid != model.info(model.own_port).lid()) {
             self.note_other_master();
         }

@@ -9,10 +9,10 @@ use weft_subnet::FailureCause;
 
 use super::MasterState;
 use crate::Runtime;
-use crate::sweep_triggers::ReadDepth;
 use crate::dispatch::Failure;
 use crate::sweep::model::{Link, SubnetModel, Target};
 use crate::sweep::smp_client::{SmpClient, SmpOp};
+use crate::sweep_triggers::ReadDepth;
 
 /// A snapshot keeps the old copy of each node alive. Taking a new snapshot after this many ports frees those copies,
 /// so that the subnet is not in memory twice.
@@ -114,7 +114,12 @@ async fn raise_state(
     }
 }
 
-async fn set_states(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, ports: &[PortRef], state: PortState) {
+async fn set_states(
+    client: &SmpClient<'_, impl Runtime>,
+    model: &mut SubnetModel,
+    ports: &[PortRef],
+    state: PortState,
+) {
     let write =
         |model: &SubnetModel, port| SmpOp::set_port_info(model, port, *model.info(port).unchanged().set_state(state));
     let mut unconfirmed = Vec::new();
@@ -139,8 +144,11 @@ async fn set_states(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetMode
                 model.mark_stale(model.topology.peer(port).unwrap_or(port), ReadDepth::Ports);
             } else {
                 let attribute = AttributeId::PortInfo;
-                let cause =
-                    if status == Status::OK { FailureCause::IgnoresSet(attribute) } else { FailureCause::Refuses(attribute, status) };
+                let cause = if status == Status::OK {
+                    FailureCause::IgnoresSet(attribute)
+                } else {
+                    FailureCause::Refuses(attribute, status)
+                };
                 match model.topology.peer(port) {
                     Some(_) => model.record_link_failure(port, cause),
                     None => model.record_node_failure(port, cause),

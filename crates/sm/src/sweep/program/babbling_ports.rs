@@ -5,9 +5,9 @@ use weft_fabric::PortRef;
 use weft_mad::{PhysicalState, PortInfo, PortState};
 
 use crate::Runtime;
-use crate::sweep_triggers::ReadDepth;
 use crate::sweep::model::SubnetModel;
 use crate::sweep::smp_client::{SmpClient, SmpOp};
+use crate::sweep_triggers::ReadDepth;
 
 pub async fn disable_babbling_ports(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
     model.refresh_paths();

@@ -4,10 +4,10 @@ use weft_fabric::PortRef;
 use weft_mad::{PortInfo, PortNum, PortState};
 
 use crate::Runtime;
-use crate::sweep_triggers::ReadDepth;
 use crate::sweep::discover::clear_port_state_change;
 use crate::sweep::model::SubnetModel;
 use crate::sweep::smp_client::{SmpClient, SmpOp};
+use crate::sweep_triggers::ReadDepth;
 
 pub async fn claim_switches(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
     let mut switches = std::mem::take(&mut model.unclaimed);

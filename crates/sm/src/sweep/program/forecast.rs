@@ -2,6 +2,7 @@
 
 use weft_fabric::PortRef;
 use weft_mad::{PortInfo, PortState};
+use weft_routing::{Progress, Routes};
 
 use super::MasterState;
 use super::isl_vls::expected_isl_vls;
@@ -9,13 +10,11 @@ use super::lids::lmc;
 use super::master_sm_sl::MasterSmSls;
 use super::pkeys::in_use;
 use super::port_info::WantedPortInfo;
-use super::vl_tables::VlRequirements;
-use crate::Configuration;
-use weft_routing::{Progress, Routes};
 use super::routing::{RoutingJob, verdict_of};
-use crate::RoutingVerdict;
+use super::vl_tables::VlRequirements;
 use crate::forecast::{FieldChange, Forecast, PKeyChange, PortChange, Rerouting};
 use crate::sweep::model::SubnetModel;
+use crate::{Configuration, RoutingVerdict};
 
 type Field = (&'static str, fn(&PortInfo) -> String);
 
@@ -53,7 +52,8 @@ pub fn forecast(
         topology: model.topology.clone(),
         ports: port_changes(model, master, [in_force, next]),
         pkeys: model.topology.end_ports().filter_map(|port| pkey_change(model, master, next, port)).collect(),
-        rerouting: job.map(|job| Rerouting { job: Box::new(move || compute_routes(&job)), lfts: model.tables.lfts.clone() }),
+        rerouting: job
+            .map(|job| Rerouting { job: Box::new(move || compute_routes(&job)), lfts: model.tables.lfts.clone() }),
     }
 }
 

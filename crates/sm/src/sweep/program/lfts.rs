@@ -147,9 +147,7 @@ impl LftWriter<'_> {
                     model.tables.set_block_known(switch, block, true);
                 }
                 Err(Failure::Refused(_)) => {}
-                Err(failure) => {
-                    model.handle_smp_failure(Target::Node(self.end_port(switch)), LftBlock::ID, failure)
-                }
+                Err(failure) => model.handle_smp_failure(Target::Node(self.end_port(switch)), LftBlock::ID, failure),
             })
             .await;
         differs

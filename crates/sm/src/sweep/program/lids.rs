@@ -8,7 +8,7 @@ use weft_mad::{Guid, Lid, Lmc, PortState};
 use weft_subnet::FailureCause;
 
 use crate::Runtime;
-use crate::lids::{LidRequest, LidManager};
+use crate::lids::{LidManager, LidRequest};
 use crate::sweep::change_tracking::PortCache;
 use crate::sweep::model::SubnetModel;
 

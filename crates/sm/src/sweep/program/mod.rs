@@ -32,13 +32,12 @@ use pkeys::PKeyManager;
 pub use pkeys::{is_enforcing, read_own_pkeys, read_pkey_tables, should_enforce};
 use port_info::Retraining;
 use routing::Router;
-
 use subnet_up::PortPresenceLog;
 use weft_config::Policy;
 use weft_fabric::PortRef;
 use weft_mad::{Guid, Lid, SubnetPrefix};
 use weft_subnet::excluded::DrainChanges;
-use weft_subnet::{SaLink, SaChanges, Digest, Snapshot};
+use weft_subnet::{Digest, SaChanges, SaLink, Snapshot};
 
 use super::alias_guids::AliasGuidWriter;
 use super::change_tracking::ChangeCursor;
@@ -127,8 +126,8 @@ impl MasterState {
     pub fn publish_snapshot(&self, client: &SmpClient<'_, impl Runtime>, model: &SubnetModel) {
         client.runtime().control(|control, _| control.note_topology(model.topology.clone()));
         let snapshot = Arc::new(self.snapshot(client, model));
-client.runtime().sa_link().update(snapshot.clone());
-client.runtime().published().set(Some(snapshot));
+        client.runtime().sa_link().update(snapshot.clone());
+        client.runtime().published().set(Some(snapshot));
     }
 
     fn snapshot(&self, client: &SmpClient<'_, impl Runtime>, model: &SubnetModel) -> Snapshot {

@@ -200,8 +200,7 @@ impl WantedPortInfo<'_> {
             Some(far) => self.fill_link(model, port, far, &mut info),
             None if !is_end_port || model.is_base_port0(port) => {}
             None => {
-                let vl_count =
-                    present.vl_cap().clamp(VlCount::ONE, VlCount::FIFTEEN).min(settings.max_op_vls());
+                let vl_count = present.vl_cap().clamp(VlCount::ONE, VlCount::FIFTEEN).min(settings.max_op_vls());
                 info.set_neighbor_mtu(present.valid_mtu_cap()).set_operational_vls(vl_count);
             }
         }

@@ -44,7 +44,9 @@ pub async fn migrate_routes(
     for (step, number) in steps.into_iter().zip(1..) {
         model.drain_orders.tell(&DrainStage::Writing { step: number, steps: count });
         let is_written = match step {
-            MigrationStep::Tables(tables) => writer.write_round(client, model, &tables, &Vec::from_iter(writer.all())).await,
+            MigrationStep::Tables(tables) => {
+                writer.write_round(client, model, &tables, &Vec::from_iter(writer.all())).await
+            }
             MigrationStep::Tree(tree) => {
                 master.multicast.follow_routes(tree);
                 master.multicast.mark_trees_stale();

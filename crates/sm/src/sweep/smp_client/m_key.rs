@@ -5,15 +5,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
-use weft_fabric::PortRef;
+use weft_fabric::{PortKey, PortRef};
 use weft_mad::{Attribute, AttributeId, DirectedPath, Guid, Key, Method, NodeInfo, PAYLOAD_SIZE, Payload, PortInfo};
 
 use super::{SmpClient, SmpOp};
 use crate::control::Phase;
 use crate::dispatch::{Request, Ticket, Tries};
-use weft_fabric::PortKey;
-use crate::keys::Keyring;
-use crate::keys::shown_key;
+use crate::keys::{Keyring, shown_key};
 use crate::sweep::model::{SubnetModel, Target, is_plausible};
 use crate::{Configuration, Runtime};
 

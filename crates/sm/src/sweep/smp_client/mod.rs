@@ -14,18 +14,18 @@ use m_key::TriedKeys;
 pub use operation::SmpOp;
 use operation::tries;
 use slab::Slab;
-use weft_election::{TICK, Election, Event};
+use weft_election::{Election, Event, TICK};
 use weft_fabric::PortRef;
 use weft_mad::{Attribute, AttributeId, Key, Moment, NodeInfo};
 use weft_routing::Progress;
 use weft_subnet::FailureCause;
 
 use super::model::{SubnetModel, Target};
-use crate::sweep_triggers::SweepTriggers;
 use crate::control::{Epoch, Phase};
 use crate::dispatch::{Failure, Outcome, Request, Ticket, Tries};
 use crate::keys::Keyring;
 use crate::lids::LidCache;
+use crate::sweep_triggers::SweepTriggers;
 use crate::{Configuration, Runtime};
 
 /// Bounds the dispatcher's queue: at most this many requests are submitted and not yet collected.

@@ -4,7 +4,10 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam::channel;
-use weft_api::commands::drain::{ExclusionCause, ExclusionState, DrainRequest, DrainOutcome, DrainListRequest, ExclusionEntry, ExclusionList, UndrainRequest};
+use weft_api::commands::drain::{
+    DrainListRequest, DrainOutcome, DrainRequest, ExclusionCause, ExclusionEntry, ExclusionList, ExclusionState,
+    UndrainRequest,
+};
 use weft_api::protocol::{Refusal, RefusalKind};
 use weft_fabric::{PortKey, PortRef};
 use weft_mad::{Moment, PortNum};
@@ -51,18 +54,25 @@ fn drain_or_undrain(caller: &Caller<'_>, action: DrainAction, name: &str) -> Res
     let names = Names::new(&topology);
     let (port, label) = target(&names, name)?;
     let (sender, stages) = channel::unbounded();
-    observer.order_drain(drains::DrainRequest { action, port, report: Arc::new(move |stage| sender.send(stage).is_ok()) });
+    observer.order_drain(drains::DrainRequest {
+        action,
+        port,
+        report: Arc::new(move |stage| sender.send(stage).is_ok()),
+    });
     let interrupted = "the SM gave up its role before the switches held the new tables; see `weft drain`";
     let changed = loop {
         match caller.wait(&stages).map_err(|_| RefusalKind::Unavailable.because(interrupted))? {
             DrainStage::Routing => caller.progress("Routing"),
-            DrainStage::Writing { step, steps } => caller.progress(format!("Writing the tables: step {step} of {steps}")),
+            DrainStage::Writing { step, steps } => {
+                caller.progress(format!("Writing the tables: step {step} of {steps}"))
+            }
             DrainStage::Done { has_changed } => break has_changed,
             DrainStage::Refused(refusal) => return Err(RefusalKind::Refused.because(explain(&names, &label, refusal))),
         }
     };
     let all = entries(caller)?;
-    let is_last_resort = |entry: &&ExclusionEntry| entry.cause == ExclusionCause::Flapping && entry.condition == ExclusionState::Needed;
+    let is_last_resort =
+        |entry: &&ExclusionEntry| entry.cause == ExclusionCause::Flapping && entry.condition == ExclusionState::Needed;
     let resorts = all.iter().map(|(entry, _)| entry).filter(is_last_resort);
     let mut warnings = Vec::from_iter(resorts.map(|entry| format!("hosts depend on {entry}, which is flapping")));
     let verdict = observer.observe().and_then(|seen| seen.overview.routing).unwrap_or_default();

@@ -9,7 +9,7 @@ use weft_mad::{Guid, NodeInfo, NodeType, PortNum, SmState};
 use weft_reports::naming::{Named, Names};
 use weft_reports::status::name_of;
 use weft_reports::status::report::sm_entry;
-use weft_sm::{SmPort, Overview};
+use weft_sm::{Overview, SmPort};
 use weft_text::{counted, listed};
 
 use super::Command;
@@ -53,7 +53,9 @@ impl Command for HandoverRequest {
             None if seen.state == SmState::Standby => Ok(None),
             None => Err(RefusalKind::Refused.because(format!("the handover has failed. {}", seen.reason))),
         };
-        poller.until(outcome, |_| format!("Waiting for {} to lead", name(successor))).map(|master| HandedOver { master })
+        poller
+            .until(outcome, |_| format!("Waiting for {} to lead", name(successor)))
+            .map(|master| HandedOver { master })
     }
 }
 

@@ -3,10 +3,10 @@
 mod drain;
 mod events;
 mod handover;
+mod poller;
 mod queries;
 mod settings;
 mod sweep;
-mod poller;
 
 use serde_json::value::RawValue;
 use weft_api::commands as api;

@@ -13,7 +13,7 @@ use weft_api::commands::nodes::NodesRequest;
 use weft_api::commands::partitions::PartitionsRequest;
 use weft_api::commands::path::PathRequest;
 use weft_api::commands::status::StatusRequest;
-use weft_api::commands::topology::{TopologyRequest, TopologyFile};
+use weft_api::commands::topology::{TopologyFile, TopologyRequest};
 use weft_api::degradation::DegradationKind;
 use weft_api::finding::Finding;
 use weft_api::protocol::{Refusal, RefusalKind};
@@ -21,7 +21,7 @@ use weft_fabric::ibnetdiscover;
 use weft_perfmgr::CounterReport;
 use weft_reports::status::report::status_report;
 use weft_reports::{check, listings, map, metrics, path};
-use weft_sm::sweep_query::{SweepQuery, SparePortReport};
+use weft_sm::sweep_query::{SparePortReport, SweepQuery};
 use weft_subnet::Snapshot;
 
 use super::Command;

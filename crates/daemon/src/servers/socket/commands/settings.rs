@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use weft_api::commands::log_level::{LEVELS, Level, LevelInForce, LogLevelRequest};
 use weft_api::commands::plan::{DifferencePlan, PlanRequest, PlanResult};
-use weft_api::commands::priority::{HIGHEST_PRIORITY, PriorityRequest, PriorityInForce};
+use weft_api::commands::priority::{HIGHEST_PRIORITY, PriorityInForce, PriorityRequest};
 use weft_api::commands::reload::ReloadRequest;
 use weft_api::protocol::{Refusal, RefusalKind};
 use weft_config::LogMask;

@@ -1,6 +1,6 @@
 //! `sweep`: orders one, and follows it to its end.
 
-use weft_api::commands::sweep::{SweepRequest, SweepKind};
+use weft_api::commands::sweep::{SweepKind, SweepRequest};
 use weft_api::protocol::{Refusal, RefusalKind};
 use weft_mad::SmState;
 use weft_reports::status::report::sweep_entry;

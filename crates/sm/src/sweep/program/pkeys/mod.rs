@@ -122,7 +122,12 @@ impl PKeyManager {
     }
 
     /// The keys that the policy gives the HCA behind a switch port. An HCA that refuses them is filtered all the same.
-    fn keys_behind(&self, client: &SmpClient<'_, impl Runtime>, model: &SubnetModel, switch_port: PortRef) -> Vec<PKey> {
+    fn keys_behind(
+        &self,
+        client: &SmpClient<'_, impl Runtime>,
+        model: &SubnetModel,
+        switch_port: PortRef,
+    ) -> Vec<PKey> {
         match model.topology.peer(switch_port) {
             Some(port) if model.pkey_slots(port) > 0 => self.end_port_table(&client.configuration, model, port).0,
             Some(port) => keys_of(&client.configuration, model.candidate(port)).keys,

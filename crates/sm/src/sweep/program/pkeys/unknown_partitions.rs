@@ -30,9 +30,7 @@ impl UnknownPartitions {
         let mut holders = Vec::new();
         for port in ports {
             let is_unknown = |key: &&PKey| {
-                key.partition() != 0
-                    && !self.accounted_for.contains(&key.as_full())
-                    && partitions.sl(**key).is_none()
+                key.partition() != 0 && !self.accounted_for.contains(&key.as_full()) && partitions.sl(**key).is_none()
             };
             let mut held = model.topology.port(port).pkeys.iter().filter(is_unknown).peekable();
             if held.peek().is_some() {

@@ -175,7 +175,8 @@ impl Router {
                 ..Routes::default()
             };
         };
-        if routed.options.engines != inputs.options.engines || !routed.configured.is_equivalent_for(&inputs.configured, *engine)
+        if routed.options.engines != inputs.options.engines
+            || !routed.configured.is_equivalent_for(&inputs.configured, *engine)
         {
             Routes { tree: routes.tree.clone(), ..Routes::default() }
         } else {
