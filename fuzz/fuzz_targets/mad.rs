@@ -27,7 +27,8 @@ fuzz_target!(|bytes: &[u8]| {
         let outgoing = control.take_outgoing();
         assert!(outgoing.len() <= 1);
         for datagram in outgoing {
-            let (request, response) = (decoded.unwrap().header(), Smp::decode(&datagram.mad).unwrap().header());
+            let request = decoded.unwrap().header();
+            let response = Smp::decode(&datagram.mad).unwrap().header();
             // Two SMs that answered responses would never stop.
             assert!(!request.method().is_response() && response.method().is_response());
             assert_eq!(response.transaction(), request.transaction());
@@ -42,8 +43,9 @@ fn read_every_field(smp: &Smp) {
     black_box(format!("{smp:?} {header:?} {header} {}", header.status().meaning()));
     black_box(format!("{} {}", smp.initial_path(), smp.return_path()));
 
-    let (node, port, switch) =
-        (smp.attribute::<NodeInfo>(), smp.attribute::<PortInfo>(), smp.attribute::<SwitchInfo>());
+    let node = smp.attribute::<NodeInfo>();
+    let port = smp.attribute::<PortInfo>();
+    let switch = smp.attribute::<SwitchInfo>();
     let notice = smp.attribute::<Notice>();
     let sm_info = smp.attribute::<SmInfo>();
     black_box(format!("{node:?} {port:?} {switch:?} {notice:?} {sm_info:?} {}", port.rate(&port)));

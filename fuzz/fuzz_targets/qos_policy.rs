@@ -11,7 +11,8 @@ use weft_mad::{Guid, NodeType, PKey, PortNum};
 
 fuzz_target!(|bytes: &[u8]| {
     let source = Source { path: Path::new("qos-policy.conf"), text: &String::from_utf8_lossy(bytes) };
-    let (partitions, mut messages) = (Partitions::default(), Vec::new());
+    let partitions = Partitions::default();
+    let mut messages = Vec::new();
     match QosPolicy::parse(source, &partitions, &mut messages) {
         Ok(policy) => {
             policy.check(&partitions, &mut messages).unwrap();

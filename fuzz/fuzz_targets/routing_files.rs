@@ -51,7 +51,9 @@ fuzz_target!(|bytes: &[u8]| {
     for (matrix, target) in options.lid_matrix.iter().flat_map(|it| destinations.iter().map(move |to| (it, to))) {
         assert!(!matrix.best_ports(graph.guids()[0], target).contains(PortNum::NONE));
     }
-    let (previous, progress, rebalancing) = (&Routes::default(), &Progress::default(), Rebalancing::Allowed);
+    let previous = &Routes::default();
+    let progress = &Progress::default();
+    let rebalancing = Rebalancing::Allowed;
     let problem =
         Problem { graph, destinations, top: TOP, previous, options: &options, vl_count: 1, rebalancing, progress };
     if let Ok(routes) = weft_routing::route(Engine::File, &problem) {

@@ -73,7 +73,8 @@ impl Client {
         note: &mut dyn FnMut(Interim<'_>) -> ControlFlow<()>,
     ) -> Result<Box<RawValue>, ClientError> {
         let failed = |cause| ClientError::Socket { path: self.path.clone(), cause };
-        let (start, mut lines) = (Instant::now(), SocketLines::new(&self.daemon, LONGEST_REPLY));
+        let start = Instant::now();
+        let mut lines = SocketLines::new(&self.daemon, LONGEST_REPLY);
         loop {
             let reply: Reply = match lines.next(timeout.saturating_sub(start.elapsed())).map_err(failed)? {
                 Input::Line(line) => protocol::decode(&line)?,

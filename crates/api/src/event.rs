@@ -122,7 +122,8 @@ impl Event {
     }
 
     pub fn with_nodes(self, switches: Vec<NodeName>, hosts: Vec<NodeName>) -> Self {
-        let (switch_count, host_count) = (switches.len(), hosts.len());
+        let switch_count = switches.len();
+        let host_count = hosts.len();
         Self { switch_count, host_count, switches: bounded(switches), hosts: bounded(hosts), ..self }
     }
 

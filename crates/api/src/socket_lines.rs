@@ -31,7 +31,8 @@ impl<'a> SocketLines<'a> {
 
     /// `timeout` covers the whole line, so a trickle of bytes does not prolong it.
     pub fn next(&mut self, timeout: Duration) -> io::Result<Input> {
-        let (start, mut searched) = (Instant::now(), 0);
+        let start = Instant::now();
+        let mut searched = 0;
         loop {
             if let Some(offset) = self.pending[searched..].iter().position(|&byte| byte == b'\n') {
                 let mut line: Vec<u8> = self.pending.drain(..=searched + offset).collect();

@@ -87,7 +87,9 @@ impl Files {
 }
 
 fn warn(notices: &[String]) {
-    notices.iter().for_each(|notice| _ = writeln!(io::stderr(), "weft: {notice}"));
+    for notice in notices {
+        _ = writeln!(io::stderr(), "weft: {notice}");
+    }
 }
 
 fn check(invocation: &Invocation, shown: SettingsShown) -> Result<(), Failure> {

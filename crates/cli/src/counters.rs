@@ -60,6 +60,7 @@ fn saturation(port: &PortCounters, counter: Counter) -> &'static str {
 
 fn bytes(count: u64) -> String {
     let power = count.checked_ilog(1000).unwrap_or(0);
-    let (number, unit) = (count as f64 / 1000u64.pow(power) as f64, BYTE_UNITS[power as usize]);
+    let number = count as f64 / 1000u64.pow(power) as f64;
+    let unit = BYTE_UNITS[power as usize];
     format!("{number:.*} {unit}", usize::from(power > 0))
 }

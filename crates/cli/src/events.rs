@@ -31,7 +31,8 @@ pub fn run(EventsArguments { follow, after, connection }: EventsArguments) -> Re
         let table = |list: &EventList| [heading].into_iter().chain(list.events.iter().map(row)).collect();
         return connection.show(&connection.ask(&request)?, table);
     }
-    let (mut heading, mut written) = (Some(heading), Ok(()));
+    let mut heading = Some(heading);
+    let mut written = Ok(());
     connection.follow(&request, |event: Event| {
         let line = match connection.json {
             true => serde_json::to_string(&event).map(|json| json + "\n").map_err(io::Error::from),

@@ -63,7 +63,8 @@ fn dragonfly(text: &str) -> Result<Topology, String> {
     let sizes = sizes.split_once(',').and_then(|(size, links)| above_zero::<u8>(size).zip(above_zero::<u8>(links)));
     let (group_size, global_links) =
         sizes.ok_or("a dragonfly takes the switches of a group and the global links of each, as in dragonfly:6,3")?;
-    let (size, links) = (usize::from(group_size), usize::from(global_links));
+    let size = usize::from(group_size);
+    let links = usize::from(global_links);
     check_size("a dragonfly", (size * links + 1) * size, hosts, size - 1 + links)?;
     Ok(shapes::dragonfly(group_size, global_links, hosts))
 }
@@ -87,7 +88,8 @@ fn above_zero<T: FromStr + Default + Ord>(text: &str) -> Option<T> {
 
 /// `hosts` and `isls` are the numbers for each switch.
 fn check_size(shape: &str, switches: usize, hosts: u8, isls: usize) -> Result<(), String> {
-    let (ports, most) = (usize::from(hosts) + isls, MAX_NODES / (usize::from(hosts) + 1));
+    let ports = usize::from(hosts) + isls;
+    let most = MAX_NODES / (usize::from(hosts) + 1);
     if ports > MAX_RADIX.into() {
         return Err(format!("each switch would need {ports} ports, and can have {MAX_RADIX}"));
     }

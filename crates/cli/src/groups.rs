@@ -25,8 +25,9 @@ pub fn run(GroupsArguments { name, members, connection }: GroupsArguments) -> Re
 fn table(GroupList { groups }: &GroupList) -> String {
     let mut table = Table::new(&["MGID", "MLID", "P_Key", "Q_Key", "MTU", "Rate", "SL", "Members"]);
     for group in groups {
-        let (mlid, mtu, rate) =
-            (format!("{:#x}", group.mlid), or_dash(group.mtu_bytes), gigabits(group.megabits_per_second));
+        let mlid = format!("{:#x}", group.mlid);
+        let mtu = or_dash(group.mtu_bytes);
+        let rate = gigabits(group.megabits_per_second);
         table.row(&[&group.mgid, &mlid, &group.pkey, &group.qkey, &mtu, &rate, &group.sl, &group.members.len()]);
     }
     table.to_string()

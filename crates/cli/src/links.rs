@@ -23,7 +23,9 @@ fn table(LinkList { links }: &LinkList) -> String {
     let note = if links.iter().any(|link| link.note.is_some()) { "Note" } else { "" };
     let mut table = Table::new(&["From", "To", "State", "Rate", "MTU", note]);
     for link in links {
-        let (to, rate, mtu) = (or_dash(link.to.as_ref()), or_dash(link.rate.as_ref()), or_dash(link.mtu_bytes));
+        let to = or_dash(link.to.as_ref());
+        let rate = or_dash(link.rate.as_ref());
+        let mtu = or_dash(link.mtu_bytes);
         table.row(&[&link.from, &to, &link.state, &rate, &mtu, &link.note.as_deref().unwrap_or_default()]);
     }
     table.to_string()

@@ -30,7 +30,8 @@ fn table(NodeList { nodes }: &NodeList) -> String {
         for port in &node.end_ports {
             let of_switch = || format!("{} of {} ports", node.cabled_ports, node.port_count);
             let cabling = port.cabled_to.as_ref().map_or_else(of_switch, ToString::to_string);
-            let (lid, state) = (or_dash(port.lid), or_dash(port.state.as_ref()));
+            let lid = or_dash(port.lid);
+            let state = or_dash(port.state.as_ref());
             table.row(&[&node.name, &kind, &port.port, &port.guid, &lid, &state, &cabling]);
         }
     }

@@ -26,8 +26,9 @@ pub fn run(PartitionsArguments { name, members, connection }: PartitionsArgument
 fn table(PartitionList { partitions }: &PartitionList) -> String {
     let mut table = Table::new(&["P_Key", "Name", "Full", "Limited", "Absent"]);
     for entry in partitions {
-        let (name, full, limited) =
-            (or_dash(entry.name.as_ref()), entry.full_members.len(), entry.limited_members.len());
+        let name = or_dash(entry.name.as_ref());
+        let full = entry.full_members.len();
+        let limited = entry.limited_members.len();
         table.row(&[&entry.pkey, &name, &full, &limited, &entry.absent.len()]);
     }
     table.to_string()

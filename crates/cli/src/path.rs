@@ -42,7 +42,8 @@ fn text(PathResult { hops, record, obstacle }: &PathResult) -> String {
 
 fn summary(record: &Record) -> String {
     let Record { slid, dlid, sl, pkey, .. } = record;
-    let (mtu, rate) = (or_dash(record.mtu_bytes), gigabits(record.megabits_per_second));
+    let mtu = or_dash(record.mtu_bytes);
+    let rate = gigabits(record.megabits_per_second);
     let partition = record.partition.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
     let caveat = if record.is_reversible { "" } else { ", not reversible" };
     format!("LID {slid} to {dlid}: MTU {mtu}, {rate}, SL {sl}, P_Key {pkey}{partition}{caveat}")

@@ -63,7 +63,9 @@ fn alike<'a>(changes: impl Iterator<Item = (&'a PortName, String)>) -> String {
         }
     }
     let mut table = Table::default();
-    groups.iter().for_each(|(change, ports)| table.row(&[&listed(ports, MOST_NAMED), change]));
+    for (change, ports) in &groups {
+        table.row(&[&listed(ports, MOST_NAMED), change]);
+    }
     table.to_string()
 }
 

@@ -30,7 +30,8 @@ struct Outcome {
 }
 
 pub fn run(ReloadArguments { connection }: &ReloadArguments) -> Result<(), Failure> {
-    let (mut outcomes, mut failures) = (Vec::new(), Vec::new());
+    let mut outcomes = Vec::new();
+    let mut failures = Vec::new();
     for daemon in connection.daemons()? {
         let port = daemon.port;
         match connection.ask_of(daemon, &ReloadRequest {}) {
@@ -42,7 +43,9 @@ pub fn run(ReloadArguments { connection }: &ReloadArguments) -> Result<(), Failu
     }
     connection.show(&outcomes, |_| String::new())?;
     let Some(last) = failures.pop() else { return Ok(()) };
-    failures.iter().for_each(|failure| _ = writeln!(io::stderr(), "weft: {}", escape(failure)));
+    for failure in &failures {
+        _ = writeln!(io::stderr(), "weft: {}", escape(failure));
+    }
     Err(Failure::new(escape(&last)))
 }
 

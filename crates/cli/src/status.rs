@@ -39,7 +39,9 @@ fn summary(report: &StatusReport) -> String {
     table.row(&[&"", &report.reason]);
     if let Some(routing) = &report.routing {
         table.row(&[&"Engine", &format!("{}: {}", routing.engine.as_deref().unwrap_or("none"), routing.reason)]);
-        routing.remarks.iter().for_each(|remark| table.row(&[&"", remark]));
+        for remark in &routing.remarks {
+            table.row(&[&"", remark]);
+        }
     }
     let earlier_heavy = report.last_heavy_sweep.as_ref().filter(|&heavy| Some(heavy) != report.last_sweep.as_ref());
     let sweeps = [
@@ -51,12 +53,15 @@ fn summary(report: &StatusReport) -> String {
         table.row(&[&label, &describe_sweep(sweep)]);
         table.row(&[&"", &describe_phases(&sweep.phases)]);
     }
-    report.outstanding_mads.iter().for_each(|count| table.row(&[&"MADs", &format!("{count} outstanding")]));
+    if let Some(count) = &report.outstanding_mads {
+        table.row(&[&"MADs", &format!("{count} outstanding")]);
+    }
     table.to_string()
 }
 
 fn describe_sweep(SweepEntry { kind, cause, age_seconds, duration_seconds, phase, .. }: &SweepEntry) -> String {
-    let (age, duration) = (span(*age_seconds), span(*duration_seconds));
+    let age = span(*age_seconds);
+    let duration = span(*duration_seconds);
     match phase {
         Some(phase) => format!("{kind} ({cause}), for {age}, now {}", words(phase)),
         None => format!("{kind} ({cause}), {age} ago, took {duration}"),

@@ -21,7 +21,8 @@ const SIGNAL_QUEUE: usize = 16;
 const STALLED_STATUS: u8 = 3;
 
 pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
-    let (name, mut detached) = (ProgramName::of_this_process(), None);
+    let name = ProgramName::of_this_process();
+    let mut detached = None;
     let outcome =
         weft_config::parse_args(arguments).map_err(|error| StartError::State(error.into())).and_then(|request| {
             match request {

@@ -34,7 +34,8 @@ pub struct Reloads {
 
 impl Reloads {
     pub fn request(&mut self, waiter: Option<Sender<ReloadOutcome>>) {
-        (self.is_due, self.newest) = (true, None);
+        self.is_due = true;
+        self.newest = None;
         self.waiters.extend(waiter);
         if self.waiters.len() > MAX_WAITERS {
             self.waiters.pop_front();
@@ -45,7 +46,9 @@ impl Reloads {
         if !self.is_due || Arc::strong_count(&self.readers) > MAX_READERS {
             return;
         }
-        let (invocation, in_force, reader) = (invocation.clone(), in_force.clone(), self.readers.clone());
+        let invocation = invocation.clone();
+        let in_force = in_force.clone();
+        let reader = self.readers.clone();
         let (sender, reading) = channel::bounded(1);
         let on_failure = sender.clone();
         let read = move || {
@@ -55,7 +58,8 @@ impl Reloads {
         if let Err(cause) = spawn("reload", read) {
             _ = on_failure.send(Err(cause.into()));
         }
-        (self.is_due, self.newest) = (false, Some(reading));
+        self.is_due = false;
+        self.newest = Some(reading);
     }
 
     pub fn readings(&self) -> Receiver<ReloadedFiles> {
@@ -66,6 +70,8 @@ impl Reloads {
         self.newest = None;
         self.history.refusal = outcome.as_ref().err().cloned();
         *(if outcome.is_ok() { &mut self.history.applied } else { &mut self.history.refused }) += 1;
-        self.waiters.drain(..).for_each(|waiter| _ = waiter.try_send(outcome.clone()));
+        for waiter in self.waiters.drain(..) {
+            _ = waiter.try_send(outcome.clone());
+        }
     }
 }

@@ -137,7 +137,8 @@ impl Mfts {
         let mut changed = Vec::new();
         let added = tree.iter().filter(|&(switch, _)| old.ports(switch).is_empty());
         for (switch, _) in old.iter().chain(added) {
-            let (before, after) = (old.ports(switch), tree.ports(switch));
+            let before = old.ports(switch);
+            let after = tree.ports(switch);
             let positions = (0..POSITIONS).filter(|&position| before.mask(position) != after.mask(position));
             changed.extend(positions.map(|position| (switch, MftCell { block, position })));
         }

@@ -18,7 +18,8 @@ use crate::events::lost::LostCable;
 use crate::naming::Names;
 
 pub fn of_subnet(subnet: &Snapshot, lost: &[Arc<LostCable>], findings: Vec<Finding>) -> MapData {
-    let (topology, names) = (&subnet.topology, Names::new(&subnet.topology));
+    let topology = &subnet.topology;
+    let names = Names::new(&subnet.topology);
 
     let destinations = subnet.destinations(&SwitchGraph::new(topology));
     let input = MapInput {
@@ -42,14 +43,17 @@ pub struct MapInput<'a> {
 
 impl MapInput<'_> {
     pub fn map_data(&self, title: String, engine: Option<String>, findings: Vec<Finding>) -> MapData {
-        let (names, tiers, loads) = (Names::new(self.whole), self.tiers(), self.loads());
+        let names = Names::new(self.whole);
+        let tiers = self.tiers();
+        let loads = self.loads();
         let is_there = |port: PortRef| self.topology.get(port.node).is_some() && self.topology.peer(port).is_some();
         let link = |(one, other)| MapLink {
             ends: [one, other].map(|end| MapLinkEnd { port: names.port(end), routes: loads.get(&end).copied() }),
             rate: is_there(one).then(|| self.topology.rate(one).to_string()),
         };
         let nodes = names.sorted_nodes().into_iter().map(|id| self.node(&names, id, tiers.get(&id).copied()));
-        let (nodes, links) = (nodes.collect(), names.sorted_links().into_iter().map(link).collect());
+        let nodes = nodes.collect();
+        let links = names.sorted_links().into_iter().map(link).collect();
         MapData { title, time: Timestamp::now(), engine, nodes, links, findings }
     }
 
@@ -58,7 +62,8 @@ impl MapInput<'_> {
             let port = self.topology.port(at);
             MapEndPort { port: at.number.0, guid: GuidText(port.guid), lid: port.info.lids().map(|it| it.base().0) }
         };
-        let (node, end_ports) = (self.whole.node(id), Vec::from_iter(self.topology.end_ports_of(id).map(address)));
+        let node = self.whole.node(id);
+        let end_ports = Vec::from_iter(self.topology.end_ports_of(id).map(address));
         MapNode {
             name: names.name(id),
             guid: GuidText(node.guid()),

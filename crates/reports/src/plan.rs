@@ -37,7 +37,8 @@ fn pkey_plan(PKeyChange { port, before, after, first_dropped: left_out }: &PKeyC
     let indexes = |table: &[PKey]| -> BTreeMap<PKey, usize> {
         table.iter().copied().zip(0..).filter(|(key, _)| key.partition() != 0).collect()
     };
-    let (before, after) = (&indexes(before), &indexes(after));
+    let before = &indexes(before);
+    let after = &indexes(after);
     let only_in = |one: &BTreeMap<PKey, usize>, other: &BTreeMap<PKey, usize>| {
         one.keys().filter(|key| !other.contains_key(key)).map(ToString::to_string).collect()
     };
@@ -53,7 +54,9 @@ fn pkey_plan(PKeyChange { port, before, after, first_dropped: left_out }: &PKeyC
 
 fn route_plan(rerouting: &Rerouting, names: &Names<'_>) -> RoutePlan {
     let (verdict, routes) = rerouting.compute();
-    let (graph, mut lids, mut by_switch) = (SwitchGraph::new(names.topology), BTreeSet::new(), BTreeMap::new());
+    let graph = SwitchGraph::new(names.topology);
+    let mut lids = BTreeSet::new();
+    let mut by_switch = BTreeMap::new();
     if let Some(routes) = routes {
         let [old, new] = [&rerouting.lfts, &routes.tables].map(|it| it.reshaped(&graph, routes.tables.top()));
         for (switch, lid) in changed_entries(&old, &new) {

@@ -162,7 +162,7 @@ impl<'a> DependencyGraph<'a> {
             }
         }
         let is_apart = !self.seen[end];
-        for &channel in found.iter() {
+        for &channel in &found {
             self.seen[channel] = false;
         }
         is_apart.then_some(found)

@@ -56,7 +56,7 @@ fn hcas(destinations: &[Destination]) -> Vec<&Destination> {
 /// Returns the number of routes on each channel, and the most ISLs that a route crosses.
 fn count_routes(channels: &Channels, tables: &Lfts, hcas: &[&Destination]) -> (PerChannel<u64>, usize) {
     let mut senders = vec![0; channels.switch_count()];
-    for hca in hcas.iter() {
+    for hca in hcas {
         senders[hca.switch.index()] += 1;
     }
     let mut loads = channels.each(0_u64);

@@ -176,7 +176,7 @@ impl TierDetector<'_> {
         }
 
         let depths = hops_from(graph, graph.switches().filter(|switch| !sub_leaves.contains(switch)));
-        for sub_leaf in sub_leaves.iter() {
+        for sub_leaf in &sub_leaves {
             levels[sub_leaf.index()] = bottom + depths[sub_leaf.index()];
         }
         let top = levels.iter().copied().min().unwrap_or(0);

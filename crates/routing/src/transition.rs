@@ -32,7 +32,7 @@ impl Transition<'_> {
             let planned = self.planned.row(block);
             let (changing, fixed): (Vec<_>, Vec<_>) =
                 self.planned.differences(self.held, block).partition(|switch| self.may_change[switch.index()]);
-            for switch in fixed.iter() {
+            for switch in &fixed {
                 next.row_mut(block)[switch.index()] = held[switch.index()];
             }
             // With empty blocks on the switches, as at a cold start, any mix is a part of the plan.

@@ -136,7 +136,8 @@ mod tests {
             std::fs::write(&path, text).unwrap();
             Some(path)
         };
-        let (tables, matrix) = ("Unicast lids guid 0x9", "Switch: guid 0xa");
+        let tables = "Unicast lids guid 0x9";
+        let matrix = "Switch: guid 0xa";
         let settings = Settings {
             root_guid_file: file("0x1"),
             cn_guid_file: file("0x2"),

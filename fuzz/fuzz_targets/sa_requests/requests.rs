@@ -98,7 +98,8 @@ impl RequestBuilder<'_, '_> {
     }
 
     fn multi_path(&mut self) -> Result<Parts> {
-        let (sources, destinations) = (self.input.int_in_range(1..=8)?, self.input.int_in_range(1..=8)?);
+        let sources = self.input.int_in_range(1..=8)?;
+        let destinations = self.input.int_in_range(1..=8)?;
         let record = *MultiPathRecord::default().set_sgid_count(sources).set_dgid_count(destinations);
         let mut parts = parts(Method::GetMulti, u64::from(self.input.arbitrary::<u32>()?) ^ 0x18_0000, &record);
         for _ in 0..sources + destinations {

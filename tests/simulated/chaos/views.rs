@@ -9,7 +9,7 @@ use rand_pcg::Pcg64;
 use weft_config::Settings;
 use weft_fabric::{NodeId, PortRef, SwitchGraph, shapes};
 use weft_mad::{Lid, Lmc};
-use weft_routing::{Destination, MAX_VLS, Options, Problem, Progress, Rebalancing, Routes, verify};
+use weft_routing::{Destination, Routes, verify};
 use weft_sim::{Faults, Simulator};
 use weft_sm::Configuration;
 use weft_subnet::Snapshot;
@@ -105,7 +105,7 @@ fn verify_tables(Snapshot { topology, lfts: tables, routes, .. }: &Snapshot) -> 
         path_sls: routes.path_sls.clone(),
         ..Routes::default()
     };
-    verify(&graph, &destinations, &held).map_err(|flaw| format!("the tables fail the verifier: {flaw}"))
+    verify(graph, &destinations, &held).map_err(|flaw| format!("the tables fail the verifier: {flaw}"))
 }
 
 fn compare(what: &str, followed: BTreeSet<String>, fresh: &BTreeSet<String>) -> Result<(), String> {

@@ -139,7 +139,7 @@ fn a_link_has_one_onset_for_each_spell_of_errors_at_either_end() {
         for _ in 0..quiet_rounds {
             assert_eq!(world.run_round().new_link_errors, []);
         }
-        for &(name, number) in ends.iter() {
+        for &(name, number) in ends {
             world.add_events(name, number, PortRcvErrors, 1);
         }
         world.run_round().new_link_errors.len()

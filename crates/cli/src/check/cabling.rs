@@ -11,7 +11,8 @@ type Key<'a> = &'a dyn Fn(&Node) -> Vec<u8>;
 
 /// Adds to the daemon's `findings`. A node that is missing or new is one finding, whatever its cables.
 pub fn compare(expected: &Topology, found: &Topology, findings: &mut Vec<Finding>) {
-    let (saved, live) = (Names::new(expected), Names::new(found));
+    let saved = Names::new(expected);
+    let live = Names::new(found);
     let counterparts = match_nodes(expected, found);
     let matched: BTreeSet<NodeId> = counterparts.values().copied().collect();
     let counterpart = |port: PortRef| counterparts.get(&port.node).map(|id| id.port(port.number));
@@ -19,7 +20,8 @@ pub fn compare(expected: &Topology, found: &Topology, findings: &mut Vec<Finding
 
     let missing = saved.sorted_nodes().into_iter().filter(|id| !counterparts.contains_key(id));
     findings.extend(missing.map(|id| {
-        let (node, place) = (saved.name(id), place(&saved, id));
+        let node = saved.name(id);
+        let place = place(&saved, id);
         let report = if expected.node(id).is_switch() { FindingKind::critical } else { FindingKind::warning };
         let ports = expected.links_of(id).filter_map(|(_, far)| counterpart(far)).map(|port| live.port(port));
         report(FindingKind::MissingNode, format!("{node} is missing{place}"), Vec::from_iter(ports))
@@ -33,7 +35,8 @@ pub fn compare(expected: &Topology, found: &Topology, findings: &mut Vec<Finding
     let mut explained = BTreeSet::new();
     for (one, other) in saved.sorted_links() {
         let Some((near, far)) = counterpart(one).zip(counterpart(other)) else { continue };
-        let (ends, saved_rate) = ([near, far].map(|end| live.port(end)), expected.rate(one));
+        let ends = [near, far].map(|end| live.port(end));
+        let saved_rate = expected.rate(one);
         let cable = format!("{} <-> {}", ends[0], ends[1]);
         let moved = [(near, far), (far, near)].into_iter().find_map(|(end, wanted)| Some((end, peer(end)?, wanted)));
         explained.extend(moved.iter().flat_map(|&(end, actual, _)| [end, actual]));
@@ -79,7 +82,8 @@ fn match_nodes(expected: &Topology, found: &Topology) -> BTreeMap<NodeId, NodeId
     let guid = |node: &Node| node.guid().0.to_be_bytes().to_vec();
     let description = |node: &Node| node.description.bytes().to_vec();
     let keys: [Key; 3] = [&|node| [guid(node), description(node)].concat(), &description, &guid];
-    let (mut counterparts, mut taken) = (BTreeMap::new(), BTreeSet::new());
+    let mut counterparts = BTreeMap::new();
+    let mut taken = BTreeSet::new();
     for key in keys {
         let mut name_counts: BTreeMap<_, (Vec<NodeId>, Vec<NodeId>)> = BTreeMap::new();
         for (id, node) in expected.nodes().filter(|(id, _)| !counterparts.contains_key(id)) {

@@ -16,8 +16,8 @@ pub fn destinations(
     graph: &SwitchGraph,
     lmc: Option<Lmc>,
 ) -> Result<(Vec<Destination>, LidSource), String> {
-    let (mut ports, is_switch) =
-        (Vec::from_iter(topology.end_ports()), |port: &PortRef| topology.node(port.node).is_switch());
+    let mut ports = Vec::from_iter(topology.end_ports());
+    let is_switch = |port: &PortRef| topology.node(port.node).is_switch();
     // Switches come first, so that aligning the HCAs' LID ranges wastes no LIDs.
     ports.sort_by_key(|port| !is_switch(port));
 

@@ -66,7 +66,9 @@ pub fn run(arguments: &RouteArguments) -> Result<(), Failure> {
     }
     let lmc = arguments.lmc.map(Lmc).or(settings.lmc.filter(|lmc| lmc.0 > 0));
     let (destinations, lid_source) = addresses::destinations(&topology, &graph, lmc).map_err(refusal)?;
-    notices.iter().for_each(|notice| _ = writeln!(io::stderr(), "weft: {notice}"));
+    for notice in &notices {
+        _ = writeln!(io::stderr(), "weft: {notice}");
+    }
 
     let problem = Problem {
         graph: &graph,

@@ -24,7 +24,8 @@ enum Verdict {
 impl Trial {
     pub fn run(engine: Engine, problem: &Problem) -> Self {
         let start = Instant::now();
-        let (routes, time) = (route(engine, problem), start.elapsed());
+        let routes = route(engine, problem);
+        let time = start.elapsed();
         match routes {
             Ok(routes) => {
                 let flaw = verify(problem.graph, problem.destinations, &routes).err();

@@ -26,7 +26,8 @@ pub struct ServeArguments {
 pub fn run(socket: &SocketPath, arguments: &ServeArguments) -> Result<(), Failure> {
     let topology = fabric::load(&arguments.fabric)?;
     let switches = topology.switches().count();
-    let (hosts, cables) = (topology.node_count() - switches, topology.links().count() / 2);
+    let hosts = topology.node_count() - switches;
+    let cables = topology.links().count() / 2;
     let mut simulator = Simulator::new(topology, arguments.seed);
     simulator.always_show_extended_speeds();
     simulator.set_faults(Faults { loss: arguments.loss, ..Faults::default() });
@@ -36,7 +37,8 @@ pub fn run(socket: &SocketPath, arguments: &ServeArguments) -> Result<(), Failur
         signal_hook::low_level::pipe::register(signal, sweep_waker.try_clone()?)?;
     }
     let server = Server::bind(simulator, socket)?;
-    let (fabric, path) = (arguments.fabric.display(), socket.path().display());
+    let fabric = arguments.fabric.display();
+    let path = socket.path().display();
     print(&format!("Serving {fabric} (switches: {switches}, HCAs: {hosts}, cables: {cables}) at {path}\n"))?;
     Ok(server.run(stop)?)
 }

@@ -108,7 +108,8 @@ impl Number {
     }
 
     pub(super) fn describe(&self) -> String {
-        let (min, max) = (self.range.start(), self.range.end());
+        let min = self.range.start();
+        let max = self.range.end();
         let mut words = match self.hex_digits {
             Some(16) => "0x and up to 16 hexadecimal digits".to_owned(),
             Some(_) => format!("a number from {min} to {max:#x}"),

@@ -28,7 +28,8 @@ fn settings(lines: &str) -> String {
 #[track_caller]
 fn assert_refused(text: &str, advice: &str) {
     let message = try_yaml(text).unwrap_err().to_string();
-    let (line, last) = (text.lines().count(), text.lines().last().unwrap().trim());
+    let line = text.lines().count();
+    let last = text.lines().last().unwrap().trim();
     assert!(message.starts_with(&format!("a.yaml:{line}: {last:?}: ")) && message.contains(advice), "{message}");
 }
 

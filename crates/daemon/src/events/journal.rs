@@ -47,7 +47,9 @@ mod tests {
     #[test]
     fn a_reader_that_has_fallen_behind_is_told_what_it_missed() {
         let mut journal = Journal::default();
-        (0..CAPACITY + 10).for_each(|_| journal.push(Event::new(EventKind::Reloaded, "")));
+        for _ in 0..CAPACITY + 10 {
+            journal.push(Event::new(EventKind::Reloaded, ""));
+        }
         let read = journal.after(3);
         assert_eq!((read[0].kind, read[0].sequence, read[1].sequence), (EventKind::Missed, 10, 11));
         assert_eq!(read[0].message, "The journal no longer has 7 events, from number 4 on");

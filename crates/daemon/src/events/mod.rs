@@ -131,7 +131,8 @@ impl Events {
 
     pub fn note_subnet(&self, snapshot: &Snapshot) {
         let Snapshot { topology, lfts: tables, failed_links: left_out, excluded_links: kept_out, .. } = snapshot;
-        let (left_out, kept_out) = (left_out.clone(), kept_out.clone());
+        let left_out = left_out.clone();
+        let kept_out = kept_out.clone();
         let subnet = Subnet { topology: topology.clone(), tables: Some(tables.clone()), left_out, kept_out };
         self.send(Input::Subnet(Box::new(subnet), Time { instant: Instant::now(), timestamp: Timestamp::now() }));
     }
@@ -154,7 +155,9 @@ impl Events {
         if before.state != after.state {
             self.note_new_role();
         }
-        wording::of_sm_status(before, after).into_iter().for_each(|event| self.record(event));
+        if let Some(event) = wording::of_sm_status(before, after) {
+            self.record(event);
+        }
     }
 
     /// Takes no lock, so the performance manager may call it at any time.
@@ -170,7 +173,8 @@ impl Events {
     fn detect_events(&self, parker: &Parker) {
         let mut detector = EventDetector::new(self.0.lost.clone());
         while self.0.journal.lock().1.is_some() {
-            let (now, due) = (Instant::now(), detector.due());
+            let now = Instant::now();
+            let due = detector.due();
             let events = match self.0.inputs.pop() {
                 Some(Input::Subnet(subnet, time)) => detector.compare(*subnet, time),
                 Some(Input::NewRole) => detector.note_new_role(),
@@ -185,7 +189,9 @@ impl Events {
                     continue;
                 }
             };
-            events.into_iter().for_each(|event| self.record(event));
+            for event in events {
+                self.record(event);
+            }
         }
     }
 }

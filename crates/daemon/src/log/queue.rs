@@ -117,7 +117,9 @@ mod tests {
         let line = Line::now(LogMask::INFO, "x");
         let queue = Queue::new(4 * cost(&line));
         let next = || queue.next(Duration::ZERO).map(|work| (work.dropped, work.line.is_some()));
-        (0..6).for_each(|_| queue.push(line.clone()));
+        for _ in 0..6 {
+            queue.push(line.clone());
+        }
         for _ in 0..3 {
             assert_eq!(next(), Some((0, true)));
             queue.push(line.clone());

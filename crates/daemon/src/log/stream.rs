@@ -86,7 +86,8 @@ mod tests {
 
     /// The output after writing each line to a descriptor that takes so many bytes and then fails with the given error.
     fn output_of(attempts: &[(&str, usize, io::ErrorKind)]) -> String {
-        let (mut position, mut output) = (Position::default(), Vec::new());
+        let mut position = Position::default();
+        let mut output = Vec::new();
         for &(line, mut room, failure) in attempts {
             let _ = position.advance(line.as_bytes(), |bytes| {
                 let count = bytes.len().min(room);

@@ -61,7 +61,9 @@ impl Subscriber for LogSubscriber {
         let kind = kind(event.metadata());
         let line = self.settings.line(kind, &[fields.code, fields.message, fields.others].concat());
         if kind == LogMask::SYSTEM {
-            self.sinks.system.iter().for_each(|sink| sink.push(line.clone()));
+            for sink in &self.sinks.system {
+                sink.push(line.clone());
+            }
         }
         self.sinks.destination.push(line);
     }

@@ -250,10 +250,13 @@ fn a_fifo_that_nobody_drains_can_be_replaced() {
 fn every_line_for_a_blocked_pipe_is_written_or_counted() {
     let (reader, writer) = io::pipe().unwrap();
     let sink = Sink::start("test", Box::new(Stream::new(writer, Line::text_only)), Arc::default(), 10_000).unwrap();
-    (0..5_000).for_each(|_| sink.push(Line::now(LogMask::INFO, &"x".repeat(100))));
+    for _ in 0..5_000 {
+        sink.push(Line::now(LogMask::INFO, &"x".repeat(100)));
+    }
     drop(sink);
 
-    let (mut written, mut lost) = (0, 0);
+    let mut written = 0;
+    let mut lost = 0;
     for line in BufReader::new(reader).lines().map(Result::unwrap) {
         match line.strip_prefix("Lost ") {
             Some(rest) => lost += rest.split(' ').next().unwrap().parse::<usize>().unwrap(),

@@ -36,9 +36,11 @@ impl Notifier {
         watchdog_timeout: Option<Duration>,
         deliver: impl Fn(&str) -> io::Result<()> + Send + 'static,
     ) -> io::Result<Self> {
-        let ((sender, messages), (running, ended)) = (channel::bounded::<String>(QUEUE), channel::bounded(0));
+        let (sender, messages) = channel::bounded::<String>(QUEUE);
+        let (running, ended) = channel::bounded(0);
         std::thread::Builder::new().name("notify".into()).spawn(move || {
-            let (_running, mut has_failed) = (running, false);
+            let _running = running;
+            let mut has_failed = false;
             for message in messages {
                 let outcome = deliver(&message);
                 if let (false, Err(cause)) = (std::mem::replace(&mut has_failed, outcome.is_err()), outcome) {

@@ -64,7 +64,9 @@ fn serve_client(client: &File, daemon: &Handle) -> io::Result<()> {
 
 /// Returns the first line. The headers are read only because closing with unread input resets the connection.
 fn read_request(client: &File) -> io::Result<Result<String, Response>> {
-    let (start, mut lines, mut first) = (Instant::now(), SocketLines::new(client, LONGEST_LINE), None);
+    let start = Instant::now();
+    let mut lines = SocketLines::new(client, LONGEST_LINE);
+    let mut first = None;
     for _ in 0..MAX_LINES {
         match lines.next(REQUEST_TIMEOUT.saturating_sub(start.elapsed()))? {
             Input::Line(line) if line.trim_ascii().is_empty() => return Ok(Ok(first.unwrap_or_default())),

@@ -66,12 +66,17 @@ impl CounterReader {
         let next = || queue.receive(std::mem::take(&mut wait)).transpose();
         let answers: Vec<Incoming> = std::iter::from_fn(next).take(LARGEST_WINDOW).collect::<Result<_, _>>()?;
         let (outgoing, ended) = {
-            let (mut manager, now) = (self.manager.lock(), self.now());
-            answers.iter().for_each(|answer| manager.receive(answer, now));
+            let mut manager = self.manager.lock();
+            let now = self.now();
+            for answer in &answers {
+                manager.receive(answer, now);
+            }
             manager.note_sweep(self.events.is_sweeping(), now);
             (manager.tick(now, subnet), manager.take_finished_round())
         };
-        ended.into_iter().for_each(|(report, topology)| self.events.note_counters(&report, &topology));
+        if let Some((report, topology)) = ended {
+            self.events.note_counters(&report, &topology);
+        }
         for datagram in outgoing {
             if let Err(cause) = queue.send(&datagram) {
                 debug!("Cannot ask the PMA at LID {}: {cause}", datagram.to.lid);

@@ -43,9 +43,12 @@ mod tests {
 
     #[test]
     fn only_a_thread_that_stands_still_for_the_whole_time_is_blamed() {
-        let (heartbeats, mut monitor) = (Heartbeats::default(), HeartbeatMonitor::default());
+        let heartbeats = Heartbeats::default();
+        let mut monitor = HeartbeatMonitor::default();
         let mut check = |moving: &[&Progress]| {
-            moving.iter().for_each(|heartbeat| heartbeat.advance());
+            for heartbeat in moving {
+                heartbeat.advance();
+            }
             monitor.check(&heartbeats, STALL / 2)
         };
         assert_eq!(check(&[&heartbeats.qp0, &heartbeats.workers]), None);

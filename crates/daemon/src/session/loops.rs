@@ -194,7 +194,9 @@ impl SessionState {
             // This tick also keeps the election going while `-d1`'s single thread is busy.
             let is_stalled = self.runtime.try_control(|control, now| {
                 control.tick(now);
-                cause.iter().for_each(|cause| control.stall(cause, now));
+                if let Some(cause) = &cause {
+                    control.stall(cause, now);
+                }
                 control.is_stalled()
             });
             match (is_stalled, cause) {

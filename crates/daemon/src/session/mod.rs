@@ -88,10 +88,12 @@ impl Session {
         });
         let is_sm = transport.claim_is_sm(&port.smi).map_err(on_smi)?;
 
-        let (settings, events) = (&configuration.settings, events.clone());
+        let settings = &configuration.settings;
+        let events = events.clone();
         let runtime =
             LiveRuntime::new(transport.clone(), port.smi.clone(), smi, is_sm, settings, store.clone(), events);
-        let (parker, (sender, endings)) = (Parker::new(), channel::bounded(1));
+        let parker = Parker::new();
+        let (sender, endings) = channel::bounded(1);
         let shared = Arc::new(SessionState::new(runtime, gsi, performance, parker.unparker().clone(), sender));
         let mut session = Self {
             shared,
@@ -148,8 +150,12 @@ impl Session {
     pub fn deliver(&mut self) {
         if self.reloaded.is_some() || self.order.is_some() {
             self.shared.runtime.try_control(|control, now| {
-                self.reloaded.take().into_iter().for_each(|configuration| control.reload(configuration, now));
-                self.order.take().into_iter().for_each(|order| control.request_sweep(order, now));
+                if let Some(configuration) = self.reloaded.take() {
+                    control.reload(configuration, now);
+                }
+                if let Some(order) = self.order.take() {
+                    control.request_sweep(order, now);
+                }
             });
         }
     }
@@ -230,7 +236,9 @@ impl Drop for Session {
         self.shared.runtime.try_control(|control, _| control.withdraw());
         self.shared.receive_last_replies(|| self.threads.iter().all(JoinHandle::is_finished));
         let (ended, stuck): (Vec<_>, Vec<_>) = self.threads.drain(..).partition(JoinHandle::is_finished);
-        ended.into_iter().for_each(|thread| _ = thread.join());
+        for thread in ended {
+            _ = thread.join();
+        }
         if stuck.is_empty() {
             return self.shared.log_statistics();
         }

@@ -63,12 +63,14 @@ impl LiveRuntime {
         store: Arc<Store>,
         events: Events,
     ) -> Self {
-        let (is_sm, control) =
-            (Mutex::new(IsSm::Held { _claim: is_sm }), Mutex::new(Control::new(port.guid, settings)));
-        let (subnet_admin, started) = (Arc::new(SubnetAdmin::new(settings)), Instant::now());
+        let is_sm = Mutex::new(IsSm::Held { _claim: is_sm });
+        let control = Mutex::new(Control::new(port.guid, settings));
+        let subnet_admin = Arc::new(SubnetAdmin::new(settings));
+        let started = Instant::now();
         let dumped = subnet_admin.clone();
         store.follow(Arc::new(move || dumped.take_dump(Moment::START + started.elapsed())));
-        let (sa_db_file, computing) = (settings.sa_db_file.clone(), Arc::default());
+        let sa_db_file = settings.sa_db_file.clone();
+        let computing = Arc::default();
         Self {
             is_sm,
             smi,

@@ -71,8 +71,11 @@ impl SaServer<'_> {
 
     /// Sends the Reports that are due, and returns the time to the next deadline, or `longest`.
     fn tick(&self, longest: Duration) -> Duration {
-        let (subnet_admin, now) = (&self.runtime.subnet_admin, self.runtime.now());
-        subnet_admin.tick(now).iter().for_each(|report| self.send(report));
+        let subnet_admin = &self.runtime.subnet_admin;
+        let now = self.runtime.now();
+        for report in &subnet_admin.tick(now) {
+            self.send(report);
+        }
         subnet_admin.next_deadline().map_or(longest, |deadline| longest.min(deadline - now))
     }
 

@@ -25,8 +25,12 @@ impl Daemon {
         let outcome = match reading {
             Ok((LoadedConfiguration { configuration, notices }, changes)) => {
                 let new: Vec<_> = notices.iter().filter(|notice| !self.notices.contains(notice)).cloned().collect();
-                new.iter().for_each(|notice| warn!("{notice}"));
-                changes.iter().for_each(|change| info!("{change}"));
+                for notice in &new {
+                    warn!("{notice}");
+                }
+                for change in &changes {
+                    info!("{change}");
+                }
                 self.event_thread.events().note_reload(&changes);
                 self.notices = notices;
                 self.adopt(configuration);
@@ -57,7 +61,9 @@ impl Daemon {
             changes.push(format!("sweeps turned {}", if self.is_sweeping { "on" } else { "off" }));
         }
         // Log these as system lines, which no log mask hides.
-        changes.iter().for_each(|change| info!(target: "system", "From {requester}: {change}"));
+        for change in &changes {
+            info!(target: "system", "From {requester}: {change}");
+        }
         self.adopt(configuration);
         if !changes.is_empty() && !matches!(adjustment, Adjustment::LogMask(_)) {
             self.reconfigure_session();
@@ -82,14 +88,17 @@ impl Daemon {
     }
 
     pub(super) fn order(&mut self, order: SweepRequest) {
-        self.session.iter_mut().for_each(|session| session.order(order));
+        if let Some(session) = &mut self.session {
+            session.order(order);
+        }
     }
 
     /// The configuration to give the SM, with the console's `sweep off` applied.
     pub(super) fn for_session(&self) -> Configuration {
         let mut configuration = Configuration::clone(&self.configuration);
         if !self.is_sweeping {
-            (configuration.settings.sweep_interval, configuration.settings.sweep_on_trap) = (None, false);
+            configuration.settings.sweep_interval = None;
+            configuration.settings.sweep_on_trap = false;
         }
         configuration
     }

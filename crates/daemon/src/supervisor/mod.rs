@@ -99,8 +99,12 @@ impl Daemon {
 
         let started = with_default(&log.dispatch(), || {
             info!(target: "system", "{VERSION}");
-            placements.iter().for_each(|line| info!(target: "system", "{line}"));
-            notices.iter().for_each(|notice| warn!("{notice}"));
+            for line in &placements {
+                info!(target: "system", "{line}");
+            }
+            for notice in &notices {
+                warn!("{notice}");
+            }
             info!("Managing the subnet of {}", port.smi);
             for other in port.others(&ports) {
                 info!("{other} has a link too. If it is in another subnet, run a second weftsm with -g {}", other.guid);
@@ -153,7 +157,8 @@ impl Daemon {
             let exit = self.supervise(signals);
             self.environment.notifier.stopping();
             // Dropping the channels tells waiting callers at once that the daemon is stopping.
-            (self.calls, self.reloads) = (channel::never(), Reloads::default());
+            self.calls = channel::never();
+            self.reloads = Reloads::default();
             // Close the listeners now, for the next daemon, and on another thread, since the socket's file server may hang.
             let listeners = (self.socket.take(), self.console.take(), self.metrics.take());
             let closing = spawn("close", || drop(listeners));
@@ -173,7 +178,8 @@ impl Daemon {
         loop {
             let endings = self.session.as_ref().map_or_else(channel::never, Session::endings);
             self.reloads.start_if_due(&self.invocation, &self.configuration);
-            let (calls, readings) = (self.calls.clone(), self.reloads.readings());
+            let calls = self.calls.clone();
+            let readings = self.reloads.readings();
             select! {
                 recv(signals) -> signal => match signal {
                     Ok(Signal::Reload) => self.begin_reload(None),
@@ -245,9 +251,12 @@ impl Daemon {
         // A driver reload is not a start by the operator, so it must not apply files that a takeover did not apply.
         configuration.origin = if self.store.has_had_lids() { Origin::Memory } else { Origin::Files };
         configuration.settings.sm_inactive = self.was_inactive.unwrap_or(configuration.settings.sm_inactive);
-        let (guid, device) = (port.smi.guid, format!("{} port {}", port.smi.device, port.smi.number));
-        let (configuration, events) = (Arc::new(configuration), self.event_thread.events());
-        let (transport, counters) = (&self.environment.transport, self.counters.as_ref());
+        let guid = port.smi.guid;
+        let device = format!("{} port {}", port.smi.device, port.smi.number);
+        let configuration = Arc::new(configuration);
+        let events = self.event_thread.events();
+        let transport = &self.environment.transport;
+        let counters = self.counters.as_ref();
         self.session = Some(Session::start(transport, port, &configuration, duty, &self.store, events, counters)?);
         self.device = device;
         if std::mem::replace(&mut self.port_guid, guid) != guid {
@@ -273,7 +282,9 @@ impl Daemon {
         if self.is_choice_open || self.session.is_none() {
             self.seek_port();
         }
-        self.session.iter_mut().for_each(|session| session.poll_port(self.environment.transport.as_ref()));
+        if let Some(session) = &mut self.session {
+            session.poll_port(self.environment.transport.as_ref());
+        }
     }
 
     fn seek_port(&mut self) {
@@ -281,7 +292,8 @@ impl Daemon {
         if self.is_choice_open
             && let Some(linked) = ChosenPort::choose(&ports, None).ok().filter(|port| port.smi.state.is_up())
         {
-            let (guid, name) = (linked.smi.guid, linked.smi.to_string());
+            let guid = linked.smi.guid;
+            let name = linked.smi.to_string();
             if guid != self.port_guid && self.attach(linked).is_ok() {
                 info!("Managing the subnet of {name}, the first port with a link");
             }

@@ -111,7 +111,8 @@ impl Lfts {
 
     /// The switches whose `block` differs from that in `other`, which must have the same shape.
     pub fn differences<'a>(&'a self, other: &'a Self, block: BlockNum) -> impl Iterator<Item = SwitchId> + 'a {
-        let (ours, theirs) = (&self.rows[block.index()], &other.rows[block.index()]);
+        let ours = &self.rows[block.index()];
+        let theirs = &other.rows[block.index()];
         (!Arc::ptr_eq(ours, theirs)).then(|| ours.differences(theirs)).into_iter().flatten()
     }
 }

@@ -53,7 +53,8 @@ struct DisjointSets(Vec<usize>);
 impl DisjointSets {
     /// Returns whether the two nodes were in different sets.
     fn join(&mut self, one: NodeId, other: NodeId) -> bool {
-        let (one, other) = (self.root(one.index()), self.root(other.index()));
+        let one = self.root(one.index());
+        let other = self.root(other.index());
         self.0[one] = other;
         one != other
     }

@@ -175,8 +175,10 @@ mod tests {
 
     #[test]
     fn a_rate_is_lowered_to_one_that_the_port_knows() {
-        let (qdr, edr) = (port(LinkWidth::X4, LinkSpeed::Qdr), port(LinkWidth::X4, LinkSpeed::Edr));
-        let (hdr, xdr) = (port(LinkWidth::X4, LinkSpeed::Hdr), port(LinkWidth::X4, LinkSpeed::Xdr));
+        let qdr = port(LinkWidth::X4, LinkSpeed::Qdr);
+        let edr = port(LinkWidth::X4, LinkSpeed::Edr);
+        let hdr = port(LinkWidth::X4, LinkSpeed::Hdr);
+        let xdr = port(LinkWidth::X4, LinkSpeed::Xdr);
         for (code, port, gigabits) in
             [(19, qdr, 20), (19, edr, 25), (20, edr, 40), (20, hdr, 50), (21, edr, 300), (23, hdr, 600), (25, xdr, 800)]
         {

@@ -98,7 +98,8 @@ fn port_info() {
 fn port_capabilities() {
     for capture in ["port_info_ddr", "port_info_edr", "port_info_hdr"].map(Capture::load) {
         let info: PortInfo = capture.attribute();
-        let (first, second) = (info.capabilities(), info.capabilities2());
+        let first = info.capabilities();
+        let second = info.capabilities2();
         for (name, is_set) in [
             ("IsSM\n", first.contains(CapabilityMask::IS_SM)),
             ("IsTrapSupported", first.contains(CapabilityMask::TRAP)),
@@ -174,8 +175,11 @@ fn forwarding_block() {
 fn sm_info() {
     for capture in ["sm_info_by_lid", "sm_info_directed"].map(Capture::load) {
         let info: SmInfo = capture.attribute();
-        let (guid, count, priority) = (info.guid().0, info.activity_count(), info.priority());
-        let (code, state) = (info.state().code(), info.state().to_string().to_uppercase());
+        let guid = info.guid().0;
+        let count = info.activity_count();
+        let priority = info.priority();
+        let code = info.state().code();
+        let state = info.state().to_string().to_uppercase();
         capture.assert_printed(&format!(
             "sm guid {guid:#x}, activity count {count} priority {priority} state {code} SMINFO_{state}"
         ));
@@ -187,7 +191,8 @@ fn sm_info() {
 fn generic_notice(capture: &Capture) -> Notice {
     let notice: Notice = capture.request.attribute();
     assert!(notice.is_generic());
-    let (kind, number) = (notice.notice_type().code(), notice.trap_number().code());
+    let kind = notice.notice_type().code();
+    let number = notice.trap_number().code();
     capture.assert_printed(&format!("Received Generic Notice type:{kind} num:{number} ("));
     capture.assert_printed(&format!(") Producer:{} (", notice.producer().code()));
     capture.assert_printed(&format!(") from LID:{} ", notice.issuer_lid()));

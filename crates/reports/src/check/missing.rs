@@ -26,13 +26,16 @@ pub fn find(subnet: &Snapshot, lost: &[Arc<LostCable>]) -> Vec<Finding> {
 
     let mut by_switch: BTreeMap<Guid, Vec<&LostCable>> = BTreeMap::new();
     for &cable in &lost {
-        missing_switches(topology, cable).for_each(|switch| by_switch.entry(switch).or_default().push(cable));
+        for switch in missing_switches(topology, cable) {
+            by_switch.entry(switch).or_default().push(cable);
+        }
     }
     let parts = std::iter::from_fn(|| take_part(topology, &mut by_switch));
     let mut findings = Vec::from_iter(parts.filter_map(|cables| of_switches(topology, &cables)));
     let others = lost.into_iter().filter(|cable| missing_switches(topology, cable).next().is_none());
     findings.extend(others.map(|cable| {
-        let ([one, other], since) = (cable.link.ends.clone().map(|end| end.name), cable.since_text());
+        let [one, other] = cable.link.ends.clone().map(|end| end.name);
+        let since = cable.since_text();
         let (kind, message) = match topology.find(one.node_guid.0) {
             None => (FindingKind::MissingNode, format!("{} is missing {since}, with its cable to {other}", one.node)),
             Some(_) => (FindingKind::MissingCable, format!("{one} <-> {other} is missing {since}")),
@@ -47,7 +50,8 @@ fn take_part<'a>(
     topology: &Topology,
     by_switch: &mut BTreeMap<Guid, Vec<&'a LostCable>>,
 ) -> Option<Vec<&'a LostCable>> {
-    let (mut cables, mut followed) = (by_switch.pop_first()?.1, 0);
+    let mut cables = by_switch.pop_first()?.1;
+    let mut followed = 0;
     while let Some(&cable) = cables.get(followed) {
         cables.extend(missing_switches(topology, cable).filter_map(|switch| by_switch.remove(&switch)).flatten());
         followed += 1;
@@ -64,7 +68,8 @@ fn of_switches(topology: &Topology, cables: &[&LostCable]) -> Option<Finding> {
         let ends = ends.filter(|end| end.is_switch == is_switch && topology.find(end.name.node_guid.0).is_none());
         Vec::from_iter(BTreeMap::from_iter(ends.map(|end| (natural_key(&end.name.node), &end.name.node))).into_values())
     };
-    let (switches, hosts) = (gone(true), gone(false).len());
+    let switches = gone(true);
+    let hosts = gone(false).len();
     let message = format!(
         "{}, with {} and {} such as {}",
         statement("switch", &switches, switches.len(), &format!("missing {}", last.since_text())),
@@ -93,6 +98,7 @@ fn missing_switches(topology: &Topology, cable: &LostCable) -> impl Iterator<Ite
 }
 
 fn port(topology: &Topology, End { name, .. }: &End) -> Option<PortRef> {
-    let (id, number) = (topology.find(name.node_guid.0)?, PortNum(name.port));
+    let id = topology.find(name.node_guid.0)?;
+    let number = PortNum(name.port);
     topology.node(id).has_port(number).then(|| id.port(number))
 }

@@ -69,7 +69,9 @@ pub fn find(
     SparePortReport { ports, unread }: SparePortReport,
     unknown_gids: &[(Gid, Guid)],
 ) -> Vec<Finding> {
-    let (topology, mut findings, mut read) = (&subnet.topology, Vec::new(), BTreeSet::new());
+    let topology = &subnet.topology;
+    let mut findings = Vec::new();
+    let mut read = BTreeSet::new();
 
     let mut unread = Vec::from_iter(unread.into_iter().filter_map(|guid| topology.find(guid)));
     if !unread.is_empty() {
@@ -97,7 +99,8 @@ pub fn find(
         else {
             continue;
         };
-        let (sibling, requester) = (names.port(sibling), names.port(requester));
+        let sibling = names.port(sibling);
+        let requester = names.port(requester);
         let message = format!(
             "{requester} has asked for a path to {gid}, which no port here has had. Its GUID is next to that of {sibling}, \
              so it may be a second port of that host, in another subnet with the same prefix"

@@ -8,9 +8,11 @@ use crate::listings::partitions::{label, members};
 use crate::naming::Names;
 
 pub fn find(subnet: &Snapshot, names: &Names<'_>) -> Vec<Finding> {
-    let (topology, mut findings) = (&subnet.topology, Vec::new());
+    let topology = &subnet.topology;
+    let mut findings = Vec::new();
     for (pkey, members) in members(subnet, names) {
-        let (label, limited) = (label(subnet, pkey), members.limited.len());
+        let label = label(subnet, pkey);
+        let limited = members.limited.len();
         if members.full.is_empty() && limited > 1 && pkey != PKey::DEFAULT_LIMITED {
             let message = format!("partition {label} has {limited} limited members and no full one, so none can talk");
             findings.push(FindingKind::Partition.warning(message, []));
@@ -18,7 +20,8 @@ pub fn find(subnet: &Snapshot, names: &Names<'_>) -> Vec<Finding> {
         // Report only node GUIDs listed by mistake: any other absent GUID may belong to a host that is switched off.
         for (guid, node) in members.absent.iter().filter_map(|&guid| Some((guid, topology.find(guid)?))) {
             let Some(port) = topology.end_ports_of(node).next() else { continue };
-            let (name, port_guid) = (names.port(port), topology.port(port).guid);
+            let name = names.port(port);
+            let port_guid = topology.port(port).guid;
             let message =
                 format!("partition {label} lists the node GUID {guid}; the port GUID of {name} is {port_guid}");
             findings.push(FindingKind::Partition.warning(message, [name]));

@@ -24,9 +24,9 @@ pub fn hosts_behind(
         let Some(table) = tables.find(topology.node(switch).guid()) else { continue };
         for &(lid, host) in &hosts {
             let behind = found.get_mut(&switch.port(tables.port(table, lid)));
-            behind.filter(|_| is_reached(topology, tables, switch, lid)).into_iter().for_each(|behind| {
+            if let Some(behind) = behind.filter(|_| is_reached(topology, tables, switch, lid)) {
                 behind.push(topology.node(host).guid());
-            });
+            }
         }
     }
     found
@@ -35,7 +35,8 @@ pub fn hosts_behind(
 /// Whether any HCA's packets for `lid` reach the switch. Most LFT entries of a spine carry no traffic.
 fn is_reached(topology: &Topology, tables: &Lfts, switch: NodeId, lid: Lid) -> bool {
     let exit = |id: NodeId| tables.find(topology.node(id).guid()).map_or(PortNum::NONE, |it| tables.port(it, lid));
-    let (mut upstream, mut seen) = (vec![switch], BTreeSet::from([switch]));
+    let mut upstream = vec![switch];
+    let mut seen = BTreeSet::from([switch]);
     while let Some(switch) = upstream.pop() {
         for (_, far) in topology.links_of(switch) {
             if !topology.node(far.node).is_switch() {

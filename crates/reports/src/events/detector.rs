@@ -47,23 +47,27 @@ pub struct EventDetector {
 
 impl EventDetector {
     pub fn new(lost: Arc<Mutex<LostCables>>) -> Self {
-        let (down, up) = (Incident::new(Direction::Down), Incident::new(Direction::Up));
+        let down = Incident::new(Direction::Down);
+        let up = Incident::new(Direction::Up);
         Self { last: None, name_counts: NameCounts::default(), is_up: false, lost, down, up, last_busy: None }
     }
 
     /// Forgets the LFTs, because another master may rewrite them.
     pub fn note_new_role(&mut self) -> Vec<Event> {
         self.is_up = false;
-        self.last.iter_mut().for_each(|last| last.tables = None);
+        if let Some(last) = &mut self.last {
+            last.tables = None;
+        }
         let incidents = [Direction::Down, Direction::Up].map(|it| std::mem::replace(self.open(it), Incident::new(it)));
         self.report(incidents)
     }
 
     pub fn compare(&mut self, subnet: Subnet, time: Time) -> Vec<Event> {
-        let (mut events, is_first) = (Vec::new(), self.last.is_none());
+        let mut events = Vec::new();
+        let is_first = self.last.is_none();
         let last = self.last.take().unwrap_or_default();
-        let (old, new) =
-            (Unshared::of(&last.topology, &subnet.topology), Unshared::of(&subnet.topology, &last.topology));
+        let old = Unshared::of(&last.topology, &subnet.topology);
+        let new = Unshared::of(&subnet.topology, &last.topology);
         let mut gone = self.gone(&last, old.cables_not_in(&new).collect(), time);
         self.name_counts.follow(&last.topology, &subnet.topology);
         let names = self.name_counts.names(&subnet.topology);
@@ -77,11 +81,17 @@ impl EventDetector {
             .retrained(&old)
             .map(|(ends, former)| Change { former_rate: Some(former), ..Change::new(Link::new(&names, ends), time) });
         events.extend(new_rates(retrained));
-        events.iter_mut().for_each(|event| event.time = time.timestamp);
+        for event in &mut events {
+            event.time = time.timestamp;
+        }
 
         let mut lost = self.lost.lock();
-        gone.iter().for_each(|change| lost.add(change.link.clone(), time.timestamp));
-        come.iter_mut().for_each(|change| change.former_rate = lost.replace_with(&change.link));
+        for change in &gone {
+            lost.add(change.link.clone(), time.timestamp);
+        }
+        for change in &mut come {
+            change.former_rate = lost.replace_with(&change.link);
+        }
         drop(lost);
         // Report an open incident before the change that undoes it, so that a flapping link loses none of its events.
         let undone = self.up.take_at(&ports(&gone));
@@ -157,7 +167,8 @@ impl EventDetector {
     }
 
     fn gone(&self, last: &Subnet, cables: Vec<[PortRef; 2]>, time: Time) -> Vec<Change> {
-        let (topology, names) = (&last.topology, self.name_counts.names(&last.topology));
+        let topology = &last.topology;
+        let names = self.name_counts.names(&last.topology);
         let trunks = cables.iter().filter(|[first, _]| topology.node(first.node).is_switch()).flatten().copied();
         let mut behind = last.tables.as_ref().map(|tables| hosts_behind(topology, tables, trunks)).unwrap_or_default();
         let change = |ends: [PortRef; 2]| {

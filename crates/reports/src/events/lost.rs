@@ -49,7 +49,9 @@ impl LostCables {
         let mut former_rate = None;
         for port in link.ports() {
             let Some(lost) = self.0.remove(&port) else { continue };
-            lost.link.ports().iter().for_each(|end| _ = self.0.remove(end));
+            for end in &lost.link.ports() {
+                _ = self.0.remove(end);
+            }
             former_rate = former_rate.or((lost.link.ports() == link.ports()).then_some(lost.link.rate));
         }
         former_rate

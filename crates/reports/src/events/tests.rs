@@ -28,7 +28,8 @@ struct Scenario {
 
 impl Scenario {
     fn new(topology: Topology) -> Self {
-        let (lost, time) = (Arc::default(), Time { instant: Instant::now(), timestamp: Timestamp::UNIX_EPOCH });
+        let lost = Arc::default();
+        let time = Time { instant: Instant::now(), timestamp: Timestamp::UNIX_EPOCH };
         let detector = EventDetector::new(Arc::clone(&lost));
         let mut scenario =
             Self { whole: topology.clone(), topology, left_out: Vec::new(), detector, lost, time, events: Vec::new() };
@@ -115,7 +116,8 @@ impl Scenario {
 #[test]
 fn a_switch_that_dies_over_several_sweeps_is_one_event_and_so_is_its_slow_return() {
     let mut scenario = Scenario::new(shapes::fat_tree2(36));
-    let (cables, began) = (scenario.cables_of("S1"), scenario.time.timestamp);
+    let cables = scenario.cables_of("S1");
+    let began = scenario.time.timestamp;
     for some in [&cables[30..], &cables[..5], &cables[5..30]] {
         scenario.unplug(some);
         scenario.sweep();
@@ -191,7 +193,8 @@ fn a_few_hosts_or_cables_are_an_event_each_and_many_are_one() {
 fn a_link_that_flaps_loses_no_event_and_splits_no_other_incident() {
     use EventKind::*;
     let mut scenario = Scenario::new(shapes::fat_tree2(8));
-    let (flapping, dying) = (scenario.cables_of("H0"), scenario.cables_of("S1"));
+    let flapping = scenario.cables_of("H0");
+    let dying = scenario.cables_of("S1");
     for half in dying.rchunks(4) {
         scenario.unplug(&[half, &flapping].concat());
         scenario.sweep();

@@ -61,7 +61,8 @@ pub fn of_sm_status(before: SmStatus, after: SmStatus) -> Option<Event> {
 
 pub fn of_incident(event: &Event, changes: &[Change], still_down: usize) -> String {
     let is_down = matches!(event.kind, EventKind::SwitchDown | EventKind::HostDown | EventKind::CableDown);
-    let (state, cables) = (if is_down { "down" } else { "up" }, some_of(&event.cables, event.cable_count));
+    let state = if is_down { "down" } else { "up" };
+    let cables = some_of(&event.cables, event.cable_count);
     let hosts = format!("{} ({})", counted(event.host_count, "HCA"), some_of(&event.hosts, event.host_count));
     let mut clauses = Vec::new();
     if event.switch_count > 0 {

@@ -11,7 +11,8 @@ use crate::naming::Names;
 
 /// Every drain and hold-down, each with the ports that it applies to.
 pub fn entries(subnet: &Snapshot, now: Moment) -> Vec<(ExclusionEntry, Vec<PortKey>)> {
-    let (topology, kept_out) = (with_absent_switches(subnet), &subnet.excluded_links);
+    let topology = with_absent_switches(subnet);
+    let kept_out = &subnet.excluded_links;
     let names = Names::new(&topology);
     let name = |at: PortKey| find_switch_port(&topology, at).map(|port| names.port(port));
     let condition = |trunks: &[&ExcludedIsl], is_present: bool| match () {
@@ -38,7 +39,8 @@ pub fn entries(subnet: &Snapshot, now: Moment) -> Vec<(ExclusionEntry, Vec<PortK
     let of_hold_down = |&HoldDown { ends, flaps, length, until }: &HoldDown| {
         let ports = ends.map(|end| end.key);
         let condition = condition(&Vec::from_iter(kept_out.isls.iter().filter(|trunk| trunk.ends == ports)), false);
-        let (length_seconds, remaining_seconds) = (length.as_secs(), (until - now).as_secs());
+        let length_seconds = length.as_secs();
+        let remaining_seconds = (until - now).as_secs();
         let hold_down = Some(HoldDownEntry { flaps, length_seconds, remaining_seconds });
         let ends = ports.into_iter().filter_map(name).collect();
         (ExclusionEntry { switch: None, ends, cause: ExclusionCause::Flapping, condition, hold_down }, ports.into())

@@ -45,7 +45,8 @@ fn describe(group: &GroupListing, names: &Names<'_>, ports: &BTreeMap<Guid, Port
         .members
         .iter()
         .filter_map(|(guid, state)| Some(Member { port: names.port(*ports.get(guid)?), receives: state.receives() }));
-    let (record, mut members) = (&group.record, Vec::from_iter(members));
+    let record = &group.record;
+    let mut members = Vec::from_iter(members);
     members.sort_by_cached_key(|member| natural_key(&member.port.to_string()));
     GroupEntry {
         mgid: record.mgid().to_string(),

@@ -11,7 +11,8 @@ use crate::naming::Names;
 
 /// Lists each link once. If the request names a node, its empty ports are listed too.
 pub fn list(subnet: &Snapshot, request: &LinksRequest) -> Result<LinkList, Refusal> {
-    let (topology, names) = (&subnet.topology, Names::new(&subnet.topology));
+    let topology = &subnet.topology;
+    let names = Names::new(&subnet.topology);
     let named = request.name.as_deref().map(|text| names.find(text)).transpose()?;
     let is_wanted = |port: &PortRef| match &named {
         Some(named) => named.iter().any(|it| it.covers(*port)),
@@ -26,7 +27,8 @@ pub fn list(subnet: &Snapshot, request: &LinksRequest) -> Result<LinkList, Refus
 
 fn describe(subnet: &Snapshot, names: &Names<'_>, port: PortRef) -> LinkEntry {
     let topology = &subnet.topology;
-    let (info, far) = (&topology.port(port).info, topology.peer(port));
+    let info = &topology.port(port).info;
+    let far = topology.peer(port);
     let state = far.map_or(info.state(), |far| info.state().min(topology.port(far).info.state()));
     // The PortInfo of an uncabled HCA port is stale, because no SMP can reach that port.
     let is_known = far.is_some() || topology.node(port.node).is_switch();

@@ -16,7 +16,8 @@ pub fn list(subnet: &Snapshot, request: &NodesRequest) -> Result<NodeList, Refus
 }
 
 fn describe(subnet: &Snapshot, names: &Names<'_>, id: NodeId) -> NodeEntry {
-    let (topology, node) = (&subnet.topology, subnet.topology.node(id));
+    let topology = &subnet.topology;
+    let node = subnet.topology.node(id);
     let end_port = |at: PortRef| {
         let port = topology.port(at);
         EndPortEntry {

@@ -16,7 +16,8 @@ const MOST_LISTED: usize = 10;
 
 /// If the request names a member, each partition lists that member alone.
 pub fn list(subnet: &Snapshot, request: &PartitionsRequest) -> Result<PartitionList, Refusal> {
-    let (names, defined) = (Names::new(&subnet.topology), &subnet.policy.partitions);
+    let names = Names::new(&subnet.topology);
+    let defined = &subnet.policy.partitions;
     let mut partitions = members(subnet, &names);
     let is_called = |pkey: PKey, text: &str| {
         let number = weft_text::parse_hex(text).and_then(|number| u16::try_from(number).ok());
@@ -62,7 +63,8 @@ pub struct Members {
 
 /// The members according to the ports' P_Key tables, by limited P_Key. A port with both keys counts as a full member.
 pub fn members(subnet: &Snapshot, names: &Names<'_>) -> BTreeMap<PKey, Members> {
-    let (topology, defined) = (&subnet.topology, &subnet.policy.partitions);
+    let topology = &subnet.topology;
+    let defined = &subnet.policy.partitions;
     let mut partitions: BTreeMap<PKey, Members> = defined.pkeys().map(|pkey| (pkey, Members::default())).collect();
     for port in names.sorted_nodes().into_iter().flat_map(|id| topology.end_ports_of(id)) {
         let held = &topology.port(port).pkeys;

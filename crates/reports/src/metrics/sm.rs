@@ -10,7 +10,9 @@ use crate::status::StatusInputs;
 use crate::status::report::sm_entry;
 
 pub fn of_role(inputs: &StatusInputs, out: &mut Exposition) {
-    let (daemon, overview, names) = (&inputs.daemon, inputs.overview(), inputs.names());
+    let daemon = &inputs.daemon;
+    let overview = inputs.overview();
+    let names = inputs.names();
     out.gauge("info", &["release", "port_guid"], "Always 1. The labels name the release and the local port")
         .add(&[&env!("CARGO_PKG_VERSION"), &daemon.port_guid], true);
     out.gauge("role", &["role"], "1 for this SM's role, and 0 for the other roles")
@@ -76,7 +78,8 @@ pub fn of_sweeps(inputs: &StatusInputs, out: &mut Exposition) {
 }
 
 pub fn of_traffic(inputs: &StatusInputs, out: &mut Exposition) {
-    let (sm, smps) = (inputs.sm.as_ref(), inputs.overview().map(|it| it.statistics));
+    let sm = inputs.sm.as_ref();
+    let smps = inputs.overview().map(|it| it.statistics);
     out.gauge("outstanding_mads", &[], "SMPs that wait for an answer").add(&[], sm.map(|it| it.overview.outstanding));
     out.counter("smps_sent_total", &[], "SMPs sent, including resends and responses").add(&[], smps.map(|it| it.sent));
     out.counter("smps_received_total", &[], "SMPs received").add(&[], sm.map(|it| it.received));

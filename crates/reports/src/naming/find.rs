@@ -216,7 +216,9 @@ mod tests {
         let mut builder = Builder::default();
         let switches = ["Quantum", "Quantum", "MF0;core:7"].map(|name| builder.switch(name, 8));
         let hosts = ["node1.lab mlx5_0", "node1.lab mlx5_1", "node2 HCA-1", "2"].map(|name| builder.hca(name, 2));
-        (1..).zip(hosts).for_each(|(port, host)| builder.cable(switches[0].port(PortNum(port)), host.port(PortNum(1))));
+        for (port, host) in (1..).zip(hosts) {
+            builder.cable(switches[0].port(PortNum(port)), host.port(PortNum(1)));
+        }
         builder.cable(switches[1].port(PortNum(1)), hosts[2].port(PortNum(2)));
         let mut topology = builder.finish();
         for (lid, port) in (1..).zip(topology.end_ports().collect::<Vec<_>>()) {
@@ -230,7 +232,8 @@ mod tests {
         let topology = fabric();
         let names = Names::new(&topology);
         for port in topology.end_ports() {
-            let (guid, lid) = (topology.port(port).guid, topology.port(port).info.lid());
+            let guid = topology.port(port).guid;
+            let lid = topology.port(port).info.lid();
             let gid = Gid::new(SubnetPrefix::LINK_LOCAL, guid);
             let in_sysfs =
                 guid.0.to_be_bytes().chunks(2).map(|it| format!("{:02x}{:02x}", it[0], it[1])).collect::<Vec<_>>();
@@ -260,7 +263,8 @@ mod tests {
     #[test]
     fn a_description_cannot_hide_a_switchs_port() {
         let mut builder = Builder::default();
-        let (switch, host) = (builder.switch("MF0;leaf1:MQM8700/U1", 8), builder.hca("leaf1:8", 1));
+        let switch = builder.switch("MF0;leaf1:MQM8700/U1", 8);
+        let host = builder.hca("leaf1:8", 1);
         builder.cable(switch.port(PortNum(1)), host.port(PortNum(1)));
         let topology = builder.finish();
         let names = Names::new(&topology);

@@ -15,7 +15,9 @@ impl NameCounts {
     /// Updates the counts from `old` to `new`, looking only at the nodes that the two do not share.
     pub fn follow(&mut self, old: &Topology, new: &Topology) {
         for id in new.unshared_nodes(old) {
-            new.get(id).into_iter().for_each(|node| *self.0.entry(key(node)).or_default() += 1);
+            if let Some(node) = new.get(id) {
+                *self.0.entry(key(node)).or_default() += 1;
+            }
             let Some(name) = old.get(id).map(key) else { continue };
             if let Some(count @ 2..) = self.0.remove(&name) {
                 self.0.insert(name, count - 1);
@@ -36,7 +38,8 @@ impl NameCounts {
 /// The node's name without surrounding blanks, and without any bytes after its terminating NUL.
 fn key(node: &Node) -> Payload {
     let name = node.name();
-    let (text, mut key) = (name.bytes().trim_ascii(), NodeDescription::default().0);
+    let text = name.bytes().trim_ascii();
+    let mut key = NodeDescription::default().0;
     key[..text.len()].copy_from_slice(text);
     key
 }

@@ -68,7 +68,8 @@ impl Locator<'_> {
     }
 
     fn examine(&self, port: PortRef) -> Result<PathEnd, Refusal> {
-        let (topology, name) = (&self.subnet.topology, self.names.port(port));
+        let topology = &self.subnet.topology;
+        let name = self.names.port(port);
         let down = |message| Ok(PathEnd::Unusable(ObstacleKind::PortDown.because(message)));
         if topology.end_ports_of(port.node).any(|cabled| cabled == port) {
             return match topology.port(port).info.lids().filter(|_| !self.subnet.misaddressed.contains(&port)) {
@@ -97,7 +98,8 @@ impl Locator<'_> {
         };
         let gate = self.subnet.topology.find(recalled.node(far.node).guid()).map(|id| id.port(far.number));
         let left_out = self.subnet.failed_links.iter().find(|left_out| Some(left_out.egress_port) == gate);
-        let (port, far) = (names.port(port), names.port(far));
+        let port = names.port(port);
+        let far = names.port(far);
         Some(match (left_out, gate.map(|gate| self.subnet.topology.port(gate).info.state())) {
             (Some(left_out), _) => format!("{port}, behind {far}, is left out: it {}", left_out.cause),
             (None, Some(PortState::Down)) => format!("{port} is down; it was cabled to {far}"),
@@ -119,13 +121,16 @@ fn recall(present: &Topology, departures: &[DepartedPort]) -> Topology {
         if topology.node(id).has_port(at.number) {
             topology.node_mut(id).description = departure.name;
             let port = topology.port_mut(at);
-            (port.guid, port.info) = (departure.node.port_guid(), departure.info);
+            port.guid = departure.node.port_guid();
+            port.info = departure.info;
             cables.extend(departure.peer.map(|far| (at, far)));
         }
     }
     for (port, (far_guid, number)) in cables {
         let far = topology.find(far_guid).filter(|&id| topology.node(id).has_port(number));
-        far.into_iter().for_each(|id| topology.connect(port, id.port(number)));
+        if let Some(id) = far {
+            topology.connect(port, id.port(number));
+        }
     }
     topology
 }

@@ -47,7 +47,8 @@ fn describe(
     asked: Option<PKey>,
     PathTrace { egress_ports: exits, outcome }: PathTrace,
 ) -> PathResult {
-    let (topology, names) = (&subnet.topology, Names::new(&subnet.topology));
+    let topology = &subnet.topology;
+    let names = Names::new(&subnet.topology);
     let cables: Vec<(PortRef, PortRef)> = exits.iter().filter_map(|&exit| Some((exit, topology.peer(exit)?))).collect();
     let hop = |&(from, to)| Hop { from: names.port(from), to: names.port(to), rate: topology.rate(from).to_string() };
     let hops = cables.iter().map(hop).collect();

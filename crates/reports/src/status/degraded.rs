@@ -26,7 +26,8 @@ impl StatusInputs {
     /// The most severe first. The cause of a refused reload is omitted, because it may quote a private file.
     pub fn degradations(&self, names: Option<&Names<'_>>) -> Vec<Degradation> {
         use DegradationKind::*;
-        let (daemon, mut list) = (&self.daemon, List::default());
+        let daemon = &self.daemon;
+        let mut list = List::default();
         match (&self.sm, &daemon.absence) {
             (Some(sm), _) => {
                 list.add_of_own_state(&sm.overview);
@@ -118,7 +119,8 @@ impl List {
         use DegradationKind::*;
         let current = overview.sweeps.current.as_ref();
         if let Some(sweep) = current.filter(|sweep| sweep.passes >= MANY_PASSES && sweep.duration() >= LONG) {
-            let (passes, seconds) = (sweep.passes, sweep.duration().as_secs());
+            let passes = sweep.passes;
+            let seconds = sweep.duration().as_secs();
             self.add(SweepUnfinished, format!("A sweep still has work left after {passes} passes in {seconds} s"));
         }
         let Some(routing) = &overview.routing else { return };
@@ -130,12 +132,15 @@ impl List {
             }
             Some(_) => {}
         }
-        routing.credit_loop.iter().for_each(|flaw| self.add(CreditLoop, flaw));
+        if let Some(flaw) = &routing.credit_loop {
+            self.add(CreditLoop, flaw);
+        }
     }
 
     fn add_of_links(&mut self, subnet: &Snapshot, names: &Names<'_>) {
         for FailedLink { egress_port: gate, remote_name: culprit, cause } in &subnet.failed_links {
-            let (culprit, gate) = (culprit.map_or("the node".into(), |it| it.to_string()), names.port(*gate));
+            let culprit = culprit.map_or("the node".into(), |it| it.to_string());
+            let gate = names.port(*gate);
             self.add(DegradationKind::LinkLeftOut, format!("Left out: {culprit} behind {gate} {cause}"));
         }
         let name = |at| find_switch_port(&subnet.topology, at).map(|port| names.port(port));

@@ -11,8 +11,11 @@ use crate::naming::Names;
 use crate::status::{StatusInputs, name_of};
 
 pub fn status_report(inputs: &StatusInputs) -> StatusReport {
-    let (daemon, overview, names) = (&inputs.daemon, inputs.overview(), inputs.names());
-    let (names, own_port) = (names.as_ref(), overview.and_then(|it| it.own_port));
+    let daemon = &inputs.daemon;
+    let overview = inputs.overview();
+    let names = inputs.names();
+    let names = names.as_ref();
+    let own_port = overview.and_then(|it| it.own_port);
     let others = overview.iter().flat_map(|it| &it.others).map(|other| sm_entry(other, names));
     let mut other_managers: Vec<SmEntry> = others.collect();
     other_managers.sort_by_cached_key(|it| (it.role != Role::Master, natural_key(&it.port.node)));

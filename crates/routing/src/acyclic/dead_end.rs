@@ -22,7 +22,7 @@ impl AcyclicPaths<'_> {
         let mut is_pinned = vec![false; column.egresses.len()];
         while let Some(stuck) = self.first_stuck(column) {
             let Some(path) = self.diversion(column, stuck, &is_pinned, context) else { break };
-            for &channel in path.iter() {
+            for &channel in &path {
                 is_pinned[self.channels.from(channel).index()] = true;
             }
             self.force_path(column, &path, context);

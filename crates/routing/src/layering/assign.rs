@@ -181,7 +181,7 @@ impl<'a> VlAssigner<'a> {
         if self.matrix.iter().any(Option::is_some) {
             let mut is_needed = vec![false; routes.len()];
             for (cell, _) in self.pair_routes.cells().zip(&self.matrix).filter(|(_, vl)| vl.is_none()) {
-                for &route in cell.iter() {
+                for &route in &cell {
                     is_needed[route] = true;
                 }
             }

@@ -62,7 +62,7 @@ impl PairRoutes {
         let missing = routes.iter().map(|&at| &self.routes[at]).filter(|route| route.vls & 1 << number == 0);
         let fits = vl.try_add(missing.flat_map(|route| self.turns[route.turns.clone()].iter().copied()));
         if fits {
-            for &at in routes.iter() {
+            for &at in routes {
                 self.routes[at].vls |= 1 << number;
             }
         }

@@ -52,7 +52,7 @@ impl<'a> VlGraph<'a> {
 
     /// Takes back the turns that were added before the one that failed, and notes whether it fails without them too.
     fn refuse(&mut self, from: Channel, to: Channel) {
-        for &(from, to) in self.added.iter() {
+        for &(from, to) in &self.added {
             self.dependencies.release(from, to);
         }
         if self.dependencies.try_add(from, to) {

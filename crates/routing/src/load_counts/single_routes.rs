@@ -76,7 +76,7 @@ impl LoadCounts {
             path.extend(first.into_iter().chain(second).chain(walk).take_while(|&it| channels.from(it) != target));
             if path.last().map_or(source == target && first.is_none(), |&last| channels.to[last] == target) {
                 let sent = senders[source.index()].by_kind(class.weights());
-                for &channel in path.iter() {
+                for &channel in &path {
                     traffic::add(&mut self.loads[channel], sent, sign);
                 }
             } else {

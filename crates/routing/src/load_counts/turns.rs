@@ -26,7 +26,7 @@ pub fn count(problem: &Problem, inputs: &Inputs, lids: &LidSet, sign: Sign, turn
         let switches = channels.switches().skip(batch * BATCH).take(BATCH);
         let mut tallies = Vec::from_iter(switches.map(|switch| Tally::new(channels, switch)));
         for (row, lids) in &rows {
-            for tally in tallies.iter_mut() {
+            for tally in &mut tallies {
                 tally.add(row, lids);
             }
         }

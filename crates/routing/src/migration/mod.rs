@@ -152,7 +152,7 @@ impl<'a> State<'a> {
         let is_due = |&entry: &Entry| includes(entry.1) && self.egress(&self.tables, entry).is_some();
         let cleared = Vec::from_iter(self.waiting.iter().copied().filter(is_due));
         let mut next = self.tables.clone();
-        for &(switch, lid) in cleared.iter() {
+        for &(switch, lid) in &cleared {
             next.set_port(switch, lid, PortNum::NONE);
         }
         self.write(next, &cleared);
@@ -198,7 +198,7 @@ impl<'a> State<'a> {
             return false;
         }
         let [old, new] = [&self.tree, &tree].map(|it| tree_turns(self.migration.graph, self.channels, it));
-        for &turn in old.iter() {
+        for &turn in &old {
             self.turns.remove(turn);
         }
         if !self.turns.add_all(&new) {

@@ -39,7 +39,7 @@ impl<'a> Walk<'a> {
 
     /// Reads the entries for `lids`, which must all be in this row's block.
     pub fn read(&mut self, row: &LftRow, lids: &[Lid]) {
-        for &lid in lids.iter() {
+        for &lid in lids {
             self.steps[column(lid)].resize(self.graph.switch_count(), Step::default());
         }
         for (switch, block) in self.graph.switches().zip(row.iter()) {

@@ -141,7 +141,9 @@ impl Kernel {
             send.retries_left -= 1;
             return send.transmit(key, mads, events);
         }
-        let (agent, to, header) = (send.agent, send.to, send.header);
+        let agent = send.agent;
+        let to = send.to;
+        let header = send.header;
         self.end_send(key, events);
         self.queue(&agent, Incoming::TimedOut { mad: header.0.to_vec() }, Some(to));
         Vec::new()

@@ -165,10 +165,12 @@ impl Update<'_> {
         let speeds = enabled(wanted.speeds_enabled(), before.speeds_enabled(), before.speeds_supported(), SPEEDS);
         self.apply(PortInfo::set_speeds_enabled, speeds);
         if with_extended_speeds {
-            let (current, supported) = (before.extended_speeds_enabled(), before.extended_speeds_supported());
+            let current = before.extended_speeds_enabled();
+            let supported = before.extended_speeds_supported();
             let speeds = enabled(wanted.extended_speeds_enabled(), current, supported, EXTENDED_SPEEDS);
             self.apply(PortInfo::set_extended_speeds_enabled, speeds);
-            let (current, supported) = (before.extended_speeds2_enabled(), before.extended_speeds2_supported());
+            let current = before.extended_speeds2_enabled();
+            let supported = before.extended_speeds2_supported();
             let speeds = enabled(wanted.extended_speeds2_enabled(), current, supported, EXTENDED_SPEEDS2);
             self.apply(PortInfo::set_extended_speeds2_enabled, speeds);
         }

@@ -78,7 +78,8 @@ fn a_packet_needs_a_partition_with_one_full_member() {
 #[test]
 fn a_switch_port_enforces_its_partitions_once_it_is_told_to() {
     let mut sa = Sa::new(Rmpp::Kernel);
-    let (ingress, egress) = (sa.harness.port("S3", 2), sa.harness.port("S0", 1));
+    let ingress = sa.harness.port("S3", 2);
+    let egress = sa.harness.port("S0", 1);
     let cases = [(ingress, 0x8001, false, true), (ingress, 0x7fff, true, false), (ingress, 0xffff, true, true)];
     let cases = cases.into_iter().chain([(egress, 0x8001, true, false), (egress, 0x7fff, true, true)]);
     for (transaction, (port, key, enforces, passes)) in (1..).zip(cases) {

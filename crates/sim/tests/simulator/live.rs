@@ -38,7 +38,8 @@ fn a_reply_needs_no_waiting_and_a_timeout_follows_the_fast_clock() {
 #[test]
 fn a_waiting_receiver_wakes_for_requests_and_for_the_loss_of_its_device() {
     let (fabric, [host, peer]) = start(1);
-    let (queue, peer_queue) = (open(&fabric, host), open(&fabric, peer));
+    let queue = open(&fabric, host);
+    let peer_queue = open(&fabric, peer);
     let responder = thread::spawn(move || {
         loop {
             match peer_queue.receive(LONG_TIMEOUT) {

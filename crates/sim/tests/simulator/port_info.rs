@@ -18,7 +18,8 @@ fn addressed(info: &mut PortInfo) -> &mut PortInfo {
 fn a_port_goes_active_one_step_at_a_time_and_with_its_peer() {
     use PortState::{Active, Armed, Down, Init};
     let mut harness = Harness::tree();
-    let (leaf, spine) = ((&[1][..], 3), (&[1, 3][..], 1));
+    let leaf = (&[1][..], 3);
+    let spine = (&[1, 3][..], 1);
     for ((exits, number), state, expected) in [
         (leaf, Init, Status::INVALID_FIELD),
         (leaf, Active, Status::INVALID_FIELD),
@@ -98,7 +99,8 @@ fn only_an_enhanced_port_0_has_a_state_and_an_lmc() {
 #[test]
 fn a_set_for_the_sibling_port_is_answered_but_not_applied() {
     let mut builder = Builder::default();
-    let (switch, host) = (builder.switch("S", 2), builder.hca("H", 2));
+    let switch = builder.switch("S", 2);
+    let host = builder.hca("H", 2);
     for number in [1, 2].map(PortNum) {
         builder.cable(switch.port(number), host.port(number));
     }

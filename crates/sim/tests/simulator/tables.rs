@@ -41,7 +41,8 @@ fn unsupported_requests_get_their_status() {
 #[test]
 fn lid_routed_smps_need_a_route_there_and_back() {
     let mut harness = Harness::tree_up();
-    let (own, target) = (harness.info("H0", 1).lid(), harness.info("H1", 1).lid());
+    let own = harness.info("H0", 1).lid();
+    let target = harness.info("H1", 1).lid();
     let reached = |harness: &mut Harness, lid| {
         Some(harness.ask_lid(lid, AttributeId::NodeDescription)?.attribute::<NodeDescription>().to_string())
     };

@@ -118,7 +118,8 @@ fn a_slow_answer_to_the_first_try_completes_the_second() {
 fn a_reply_about_something_else_completes_nothing() {
     let mut dispatcher = busy_with(Setting::Adaptive, 1);
     let request = sent(&mut dispatcher)[0];
-    let (mut other_attribute, mut other_modifier) = (request, request);
+    let mut other_attribute = request;
+    let mut other_modifier = request;
     other_attribute.edit_header(|header| _ = header.set_attribute(AttributeId::NodeInfo));
     other_modifier.edit_header(|header| _ = header.set_modifier(5));
     assert!(!answer(&mut dispatcher, &other_attribute) && !answer(&mut dispatcher, &other_modifier));

@@ -76,7 +76,7 @@ impl FoundTable {
     }
 
     pub(super) fn wanted(&self, port_guid: Guid, is_sm: bool, files: &Configuration) -> PortPKeys {
-        let candidate = MemberPort { port_guid, node_type: self.node_type, is_sm: is_sm };
+        let candidate = MemberPort { port_guid, node_type: self.node_type, is_sm };
         files.policy.partitions.pkeys_of(candidate, files.settings.allow_both_pkeys)
     }
 }

@@ -83,7 +83,7 @@ fn contact(client: &SmpClient<'_, impl Runtime>, model: &SubnetModel, port: Port
         path: model.path(Target::Node(port)),
         m_key: client.keyring().first_choice(Some(model.topology.port(port).guid)),
         claims_master: model.is_own_master(port),
-        is_stale: is_stale,
+        is_stale,
     }
 }
 

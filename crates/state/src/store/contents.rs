@@ -43,7 +43,9 @@ impl<F: Format> Contents<F> {
         ours.retain(|key, _| !entries.contains_key(key) && !self.unwritten.contains(key));
         let all = entries.keys().copied().collect();
         F::drop_outdated(&mut entries, all);
-        (self.entries, self.digest, self.lost) = (entries, Some(digest), ours);
+        self.entries = entries;
+        self.digest = Some(digest);
+        self.lost = ours;
     }
 
     pub fn restore_lost(&mut self) {

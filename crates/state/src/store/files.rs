@@ -129,7 +129,8 @@ pub fn replace(
 
 /// Names the first of `count` damaged lines, by number and never by their text.
 pub fn log_damage(path: &Path, first: &[(usize, impl Display)], count: usize) {
-    let (path, named) = (path.display(), &first[..first.len().min(DAMAGED_LINES_NAMED)]);
+    let path = path.display();
+    let named = &first[..first.len().min(DAMAGED_LINES_NAMED)];
     for (line, damage) in named {
         warn!("{path}:{line}: skipped: {damage}");
     }
@@ -165,7 +166,8 @@ mod tests {
     #[test]
     fn a_file_is_renewed_only_if_it_differs() {
         let folder = tempfile::tempdir().unwrap();
-        let (path, long) = (folder.path().join("file"), "line\n".repeat(10_000));
+        let path = folder.path().join("file");
+        let long = "line\n".repeat(10_000);
         let inode = || path.metadata().ok().map(|it| it.ino());
         let is_replaced = |text: &str| {
             let before = inode();

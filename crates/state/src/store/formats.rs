@@ -48,7 +48,9 @@ pub trait Format: Clone + 'static {
         let partner = |key: Self::EntryKey| Self::partner(*entries.get(&key)?);
         let mut outdated = suspects;
         outdated.retain(|&key| partner(key).and_then(partner).is_some_and(|back| back != key));
-        outdated.iter().for_each(|key| _ = entries.remove(key));
+        for key in &outdated {
+            _ = entries.remove(key);
+        }
     }
 
     /// Applies changes, checking only the changed entries and their former partners.

@@ -216,7 +216,9 @@ impl Store {
         let is_busy = |pending: &mut PendingWrites| pending.is_due || pending.is_writing;
         if self.0.changed.wait_while_until(&mut self.0.pending.lock(), is_busy, deadline).timed_out() {
             let behind = self.0.files().into_iter().filter(|it| it.is_behind()).map(WriteBehind::path);
-            behind.for_each(|path| warn!("Gave up waiting for the disk: {} may be out of date", path.display()));
+            for path in behind {
+                warn!("Gave up waiting for the disk: {} may be out of date", path.display());
+            }
         }
     }
 
@@ -248,12 +250,17 @@ impl Shared {
             if pending.is_closed {
                 return;
             }
-            (pending.is_due, pending.is_urgent, pending.is_writing) = (false, false, true);
+            pending.is_due = false;
+            pending.is_urgent = false;
+            pending.is_writing = true;
 
             let syncs = std::mem::take(&mut pending.must_sync) || pending.options.syncs;
-            let (dump, start) = (pending.dump.take(), Instant::now());
+            let dump = pending.dump.take();
+            let start = Instant::now();
             parking_lot::MutexGuard::unlocked(&mut pending, || {
-                self.files().into_iter().for_each(|file| file.write_if_behind(syncs));
+                for file in self.files() {
+                    file.write_if_behind(syncs);
+                }
                 if let Some(dump) = dump {
                     dumps_fault.report(&self.dump_folder, dump.write(&self.dump_folder));
                 }

@@ -69,7 +69,8 @@ impl SaDump {
 
     /// Returns whatever can be read. No error stops the SM, since hosts register again anyway.
     pub fn load(&self, path: &Path) -> Option<Dump> {
-        let (owned, name) = (path.to_owned(), path.display());
+        let owned = path.to_owned();
+        let name = path.display();
         let read = self.reader.wait_for(READ_PATIENCE, move || read_at_most(&owned, MAX_BYTES));
         match read.unwrap_or(Err(io::ErrorKind::TimedOut.into())) {
             Ok(bytes) => {
@@ -88,13 +89,16 @@ impl SaDump {
 }
 
 fn write_until_closed(path: &Path, settings: &Mutex<DumpSettings>, flushes: &Receiver<Sender<()>>) {
-    let (mut unwritten, mut fault, mut pause) = (None, WriteFault::default(), SHORTEST_PAUSE);
+    let mut unwritten = None;
+    let mut fault = WriteFault::default();
+    let mut pause = SHORTEST_PAUSE;
     loop {
         let flush = flushes.recv_timeout(pause);
         if matches!(flush, Err(RecvTimeoutError::Disconnected)) {
             return;
         }
-        let (start, DumpSettings { registrations, syncs }) = (Instant::now(), settings.lock().clone());
+        let start = Instant::now();
+        let DumpSettings { registrations, syncs } = settings.lock().clone();
         unwritten = registrations().map(|dump| (dump, unix_time())).or(unwritten);
         unwritten.take_if(|(dump, taken)| {
             fault.report(path, replace(path, Readers::Owner, syncs, |out| dump.write(out, *taken)))

@@ -48,7 +48,8 @@ impl<F: Format> StateFile<F> {
 
     /// Returns the entries that can be read, and logs the damaged lines.
     pub fn load(&self) -> Option<Loaded<F>> {
-        let (path, parsed) = (self.path.display(), self.parse());
+        let path = self.path.display();
+        let parsed = self.parse();
         let (loaded, damages) =
             parsed.inspect_err(|cause| error!(code = "8006", "Cannot read {path}: {cause}")).ok()?;
         if let Err(cause) = F::READERS.make_private(&self.path) {
@@ -94,8 +95,11 @@ impl<F: Format> StateFile<F> {
     }
 
     fn parse(&self) -> io::Result<(Loaded<F>, DamagedLines)> {
-        let (mut entries, mut damages, mut lines_before) = (Entries::<F>::new(), DamagedLines::default(), 0);
-        let (mut unseen_heading, mut wrong_heading) = (F::HEADING, None);
+        let mut entries = Entries::<F>::new();
+        let mut damages = DamagedLines::default();
+        let mut lines_before = 0;
+        let mut unseen_heading = F::HEADING;
+        let mut wrong_heading = None;
         let digest = self.read(|mut piece| {
             if let Some(heading) = unseen_heading.take() {
                 let first_line = piece.split(|byte| b"\r\n".contains(byte)).next().unwrap_or_default();

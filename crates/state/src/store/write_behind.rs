@@ -95,7 +95,9 @@ impl<F: Format> WriteBehindFile<F> {
         let known = self.memory.lock().contents.digest;
         let loaded = self.file.load_if_changed(known)?;
         let mut memory = self.memory.lock();
-        loaded.into_iter().for_each(|loaded| memory.contents().merge(loaded));
+        if let Some(loaded) = loaded {
+            memory.contents().merge(loaded);
+        }
         if F::RESTORES_LOST {
             memory.contents().restore_lost();
         }
@@ -275,7 +277,9 @@ mod tests {
     fn an_edit_of_the_file_stands_unless_a_change_comes_after_it() {
         let folder = tempfile::tempdir().unwrap();
         let file = WriteBehindFile::<Guid2Lid>::new(folder.path());
-        (1..=3).for_each(|lid| write(&file, entry(lid.into(), lid)));
+        for lid in 1..=3 {
+            write(&file, entry(lid.into(), lid));
+        }
         std::fs::write(file.path(), "0x1 0x11 0x11\n0x2 0x12 0x12\n0x3 0x13 0x13\n").unwrap();
         file.change(entry(2, 2));
         write(&file, [(Guid(3), None)].into());
@@ -297,7 +301,8 @@ mod tests {
 
     #[test]
     fn a_file_that_cannot_be_read_is_not_overwritten() {
-        let (folder, length) = (tempfile::tempdir().unwrap(), (64 << 20) + 1);
+        let folder = tempfile::tempdir().unwrap();
+        let length = (64 << 20) + 1;
         let file = WriteBehindFile::<Guid2Lid>::new(folder.path());
         File::create(file.path()).unwrap().set_len(length).unwrap();
         file.change(entry(1, 1));
@@ -346,7 +351,10 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let file = WriteBehindFile::<Guid2MKey>::new(folder.path());
         let set = |key| write(&file, [(Guid(1), Some(Key(key)))].into());
-        let (create, repeat, change, load) = (|| set(1), || set(1), || set(2), || assert!(file.file.load().is_some()));
+        let create = || set(1);
+        let repeat = || set(1);
+        let change = || set(2);
+        let load = || assert!(file.file.load().is_some());
         for touch in [&create as &dyn Fn(), &repeat, &change, &load] {
             touch();
             assert_eq!(file.path().metadata().unwrap().permissions().mode() & 0o777, 0o600);

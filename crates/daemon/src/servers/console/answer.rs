@@ -83,9 +83,11 @@ mod tests {
 
     #[test]
     fn no_setting_of_the_type_key_is_shown() {
-        let (settings, mut out) = (Settings::default().with_defaults(), Vec::new());
+        let settings = Settings::default().with_defaults();
+        let mut out = Vec::new();
         write_settings(&mut out, &settings).unwrap();
-        let (shown, fields) = (String::from_utf8(out).unwrap(), format!("{settings:#?}"));
+        let shown = String::from_utf8(out).unwrap();
+        let fields = format!("{settings:#?}");
         let fields = fields.replace("Some(\n        Key(", "Key(");
         let keys: Vec<_> = fields.lines().filter_map(|line| Some(line.trim().split_once(": Key(")?.0)).collect();
         assert!(keys.contains(&"m_key"), "{fields}");

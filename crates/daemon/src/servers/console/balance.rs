@@ -11,7 +11,8 @@ use super::nodes::name;
 
 /// Compares the numbers of LIDs that leave through each ISL.
 pub fn write_isls(out: &mut impl Write, subnet: &Snapshot, only: Option<Guid>, is_verbose: bool) -> io::Result<()> {
-    let (topology, hosts) = (&subnet.topology, hosts(subnet));
+    let topology = &subnet.topology;
+    let hosts = hosts(subnet);
     let Some(switches) = switches(subnet, only) else { return writeln!(out, "guid not found") };
     for (switch, table) in switches {
         let trunks = topology.links_of(switch).filter(|(_, peer)| topology.node(peer.node).is_switch());
@@ -30,14 +31,16 @@ pub fn write_isls(out: &mut impl Write, subnet: &Snapshot, only: Option<Guid>, i
 
 /// For each port with several LIDs, compares how many of them leave through each egress port and to each neighbour.
 pub fn write_lids(out: &mut impl Write, subnet: &Snapshot, only: Option<Guid>) -> io::Result<()> {
-    let (topology, mut hosts) = (&subnet.topology, hosts(subnet));
+    let topology = &subnet.topology;
+    let mut hosts = hosts(subnet);
     let Some(switches) = switches(subnet, only) else { return writeln!(out, "switchguid not found") };
     hosts.retain(|(_, lids)| lids.lmc().lid_count() > 1);
     for (switch, table) in switches {
         let neighbors: BTreeMap<_, _> =
             topology.links_of(switch).map(|(port, peer)| (port.number, peer.node)).collect();
         for &(host, lids) in &hosts {
-            let (mut by_exit, mut by_neighbor) = (BTreeMap::new(), BTreeMap::new());
+            let mut by_exit = BTreeMap::new();
+            let mut by_neighbor = BTreeMap::new();
             let exits = lids.lids().filter_map(|lid| neighbors.get_key_value(&subnet.lfts.port(table, lid)));
             for (&exit, &neighbor) in exits {
                 *by_exit.entry(exit).or_default() += 1;
@@ -45,7 +48,8 @@ pub fn write_lids(out: &mut impl Write, subnet: &Snapshot, only: Option<Guid>) -
             }
             let mut report = |aspect: &str, counts: String| {
                 let kind = if topology.node(host).info.node_type() == NodeType::Router { "Router" } else { "CA" };
-                let (switch, host) = (label(subnet, switch), label(subnet, host));
+                let switch = label(subnet, switch);
+                let host = label(subnet, host);
                 writeln!(out, "Unbalanced {aspect} Forwarding: Switch {switch}: {kind} {host}: {counts}")
             };
             if is_uneven(&by_neighbor) {

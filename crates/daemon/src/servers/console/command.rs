@@ -239,7 +239,8 @@ fn guid(number: u64) -> Option<Guid> {
 }
 
 fn port_guids(words: &[&str]) -> Result<ConsoleCommand, String> {
-    let (mut file, mut patterns) = (None, Vec::new());
+    let mut file = None;
+    let mut patterns = Vec::new();
     let mut words = words.iter().map(|&word| word.to_owned());
     while let Some(word) = words.next() {
         if word == "file" {

@@ -27,7 +27,8 @@ pub struct Connection<'a> {
 
 impl<'a> Connection<'a> {
     pub(super) fn new(input: &'a File, output: &'a File, access: Access, daemon: &'a Handle) -> Self {
-        let (input, output) = (SocketLines::new(input, LONGEST_LINE), BufWriter::new(output));
+        let input = SocketLines::new(input, LONGEST_LINE);
+        let output = BufWriter::new(output);
         Self { input, output, access, daemon, is_looping: false }
     }
 

@@ -35,7 +35,8 @@ impl Issue {
 }
 
 pub fn write(out: &mut impl Write, subnet: &Snapshot, only: Option<NodeType>) -> io::Result<()> {
-    let (start, topology) = (Instant::now(), &subnet.topology);
+    let start = Instant::now();
+    let topology = &subnet.topology;
     let nodes = || topology.nodes().filter(|(_, node)| only.is_none_or(|wanted| wanted == node.info.node_type()));
     let ports = nodes().flat_map(|(id, node)| node.external_ports().map(move |number| id.port(number)));
     let state = |port: PortRef| topology.port(port).info.state();
@@ -54,11 +55,14 @@ pub fn write(out: &mut impl Write, subnet: &Snapshot, only: Option<NodeType>) ->
     }));
     let mut troubled: BTreeMap<Issue, Vec<PortRef>> = BTreeMap::new();
     for &port in &ports {
-        issues(topology, port).into_iter().flatten().for_each(|issue| troubled.entry(issue).or_default().push(port));
+        for issue in issues(topology, port).into_iter().flatten() {
+            troubled.entry(issue).or_default().push(port);
+        }
     }
 
     writeln!(out, "\"{}\" port status:", only.map_or("ALL", type_name))?;
-    let (node_count, micros) = (nodes().count(), start.elapsed().as_micros());
+    let node_count = nodes().count();
+    let micros = start.elapsed().as_micros();
     writeln!(out, "   {} port(s) scanned on {node_count} nodes in {micros} us", ports.len())?;
     counts.iter().filter(|(count, _)| *count > 0).try_for_each(|(count, label)| writeln!(out, "   {count} {label}"))?;
     if !troubled.is_empty() {

@@ -9,7 +9,8 @@ use crate::handle::View;
 use crate::program_name::VERSION_AS_OPENSM;
 
 pub fn write(out: &mut impl Write, view: &View) -> io::Result<()> {
-    let (settings, subnet) = (&view.state.configuration.settings, view.observer.snapshot());
+    let settings = &view.state.configuration.settings;
+    let subnet = view.observer.snapshot();
     let observation = view.observer.observe();
     let engine = subnet.as_ref().and_then(|subnet| subnet.routes.engine);
     for (label, value) in [
@@ -25,7 +26,8 @@ pub fn write(out: &mut impl Write, view: &View) -> io::Result<()> {
     let Some(SmObservation { own, peers, overview, received, sa_statistics: sa }) = observation else {
         return writeln!(out, "\n   The port with GUID {} is away, or the SM is stuck\n", view.state.port_guid);
     };
-    let (outstanding, management) = (overview.outstanding, overview.statistics);
+    let outstanding = overview.outstanding;
+    let management = overview.statistics;
     let dropped = sa.repeats + sa.stale + sa.overflowed;
     let counters = [
         ("QP0 MADs outstanding", outstanding as u64),

@@ -58,9 +58,11 @@ impl ControlSocket {
         let [owners, other_users] = [(); 2].map(|()| (Slots::new(MAX_CLIENTS), Arc::new(Slots::new(MAX_FOLLOWERS))));
         let admit = move |client: File| {
             let peer = socket_peercred(&client).ok();
-            let (role, requester) = (ClientRole::of(peer.map(|peer| peer.uid), geteuid()), Requester::Process(peer));
+            let role = ClientRole::of(peer.map(|peer| peer.uid), geteuid());
+            let requester = Requester::Process(peer);
             let (slots, followers) = if role == ClientRole::Owner { &owners } else { &other_users };
-            let (daemon, followers) = (daemon.clone(), followers.clone());
+            let daemon = daemon.clone();
+            let followers = followers.clone();
             let talk = move |client: &File, slot: &Slot| {
                 serve_client(&Caller { daemon: &daemon, requester, client, role, slot, followers: &followers })
             };

@@ -190,7 +190,7 @@ impl PortFailures {
     pub fn failed_links(&self) -> impl Iterator<Item = FailedLink> {
         let failed_links = self.0.iter().filter(|(_, failure)| failure.is_failed_link());
         failed_links.map(|(&egress_port, it)| FailedLink {
-            egress_port: egress_port,
+            egress_port,
             remote_name: it.remote_name,
             cause: it.cause.clone(),
         })

@@ -50,7 +50,8 @@ fn entries(caller: &Caller<'_>) -> Result<Vec<(ExclusionEntry, Vec<PortKey>)>, R
 }
 
 fn drain_or_undrain(caller: &Caller<'_>, action: DrainAction, name: &str) -> Result<DrainOutcome, Refusal> {
-    let (topology, observer) = (with_absent_switches(&*caller.subnet()?), caller.view()?.observer);
+    let topology = with_absent_switches(&*caller.subnet()?);
+    let observer = caller.view()?.observer;
     let names = Names::new(&topology);
     let (port, label) = target(&names, name)?;
     let (sender, stages) = channel::unbounded();

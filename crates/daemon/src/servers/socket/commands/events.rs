@@ -10,7 +10,8 @@ use crate::servers::socket::caller::Caller;
 
 impl Command for EventsRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
-        let (events, mut sequence) = (caller.view()?.events, self.after);
+        let events = caller.view()?.events;
+        let mut sequence = self.after;
         if !self.follows {
             return Ok(EventList { events: events.after(sequence).0.iter().map(|it| Event::clone(it)).collect() });
         }

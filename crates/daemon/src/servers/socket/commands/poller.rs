@@ -41,7 +41,8 @@ impl<'a> MasterPoller<'a> {
         mut outcome: impl FnMut(&Overview) -> Result<Option<T>, Refusal>,
         activity: impl Fn(&Overview) -> String,
     ) -> Result<T, Refusal> {
-        let (mut pause, mut reported) = (SHORTEST_PAUSE, String::new());
+        let mut pause = SHORTEST_PAUSE;
+        let mut reported = String::new();
         while !self.caller.has_hung_up() {
             let seen = look(&self.observer)?;
             if let Some(outcome) = outcome(&seen)? {

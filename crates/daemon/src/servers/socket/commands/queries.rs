@@ -38,7 +38,9 @@ impl Command for StatusRequest {
         // The cause of a refused reload may quote a file that other users cannot read.
         if let Some(cause) = inputs.daemon.reloads.refusal.as_ref().filter(|_| caller.is_owner()) {
             let refusals = report.degraded.iter_mut().filter(|it| it.kind == DegradationKind::ReloadRefused);
-            refusals.for_each(|it| it.message += &format!(": {cause}"));
+            for it in refusals {
+                it.message += &format!(": {cause}");
+            }
         }
         Ok(report)
     }
@@ -77,7 +79,8 @@ impl Command for GroupsRequest {
 impl Command for TopologyRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
         let subnet = caller.subnet()?;
-        let (node, port) = (subnet.topology.node(subnet.sm_port.node), subnet.topology.port(subnet.sm_port));
+        let node = subnet.topology.node(subnet.sm_port.node);
+        let port = subnet.topology.port(subnet.sm_port);
         let origin = format!("# Initiated from node {:016x} port {:016x}", node.guid().0, port.guid.0);
         Ok(TopologyFile { text: format!("#\n{origin}\n\n{}", ibnetdiscover::write(&subnet.topology)) })
     }
@@ -147,7 +150,8 @@ fn await_report(
 ) -> Result<(Arc<Snapshot>, Arc<CounterReport>), Refusal> {
     let began = Instant::now();
     loop {
-        let (subnet, report) = (caller.subnet()?, counters.report());
+        let subnet = caller.subnet()?;
+        let report = counters.report();
         if report.round > 0 {
             return Ok((subnet, report));
         }

@@ -72,15 +72,6 @@ impl RoutingJob {
         let destinations =
             &Vec::from_iter(self.inputs.destinations.iter().map(|&it| self.inputs.with_current_egress(it)));
         let previous = &self.previous;
-        weft_routing::plan(&Problem {
-            graph,
-            destinations,
-            top,
-            vl_count: vl_count,
-            previous,
-            options,
-            rebalancing,
-            progress,
-        })
+        weft_routing::plan(&Problem { graph, destinations, top, vl_count, previous, options, rebalancing, progress })
     }
 }
