@@ -8,22 +8,22 @@ use rustix::process::{Pid, PidfdFlags, Signal, kill_process, pidfd_open, pidfd_s
 use super::eventually;
 
 /// Create this before starting the daemon, so that a failing test leaves no daemon behind.
-pub struct Background {
+pub(crate) struct Background {
     pid_file: PathBuf,
 }
 
 impl Background {
-    pub fn at(pid_file: PathBuf) -> Self {
+    pub(crate) fn at(pid_file: PathBuf) -> Self {
         Self { pid_file }
     }
 
-    pub fn pid(&self) -> Option<Pid> {
+    pub(crate) fn pid(&self) -> Option<Pid> {
         Pid::from_raw(std::fs::read_to_string(&self.pid_file).ok()?.trim_end().parse().ok()?)
     }
 
     /// Sends SIGTERM, and asserts that the daemon removes its pid file and exits.
     #[track_caller]
-    pub fn stop(self) {
+    pub(crate) fn stop(self) {
         let pid = self.pid().expect("the pid file holds a process ID");
         // The daemon is not our child, so its exit shows only as this descriptor becoming readable.
         let process = pidfd_open(pid, PidfdFlags::empty()).unwrap();

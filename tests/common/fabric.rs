@@ -7,18 +7,18 @@ use std::process::Command;
 use super::{Finished, Log, Process, Sandbox, WEFT, WEFTSM, eventually};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Sm {
+pub(crate) enum Sm {
     OpenSm,
     Weftsm,
 }
 
-pub struct SmProcess {
+pub(crate) struct SmProcess {
     pub process: Process,
     pub log: Log,
 }
 
 /// Command lines and flags are split at spaces. Every process ends when its value is dropped.
-pub trait TestFabric {
+pub(crate) trait TestFabric {
     fn sandbox(&self) -> &Sandbox;
 
     /// The simulator's wrapper that attaches a program to `node`. The program and its arguments are still to be added.

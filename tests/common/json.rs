@@ -7,19 +7,19 @@ use super::Finished;
 impl Finished {
     /// The standard output as JSON, whatever the exit status.
     #[track_caller]
-    pub fn json(&self) -> Value {
+    pub(crate) fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|cause| panic!("{cause}: {self:?}"))
     }
 
     /// Asserts status 0, and returns the standard output as JSON.
     #[track_caller]
-    pub fn success_json(&self) -> Value {
+    pub(crate) fn success_json(&self) -> Value {
         assert!(self.status.success(), "{self:?}");
         self.json()
     }
 }
 
 #[track_caller]
-pub fn elements(array: &Value) -> &[Value] {
+pub(crate) fn elements(array: &Value) -> &[Value] {
     array.as_array().unwrap()
 }

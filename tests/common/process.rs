@@ -8,7 +8,7 @@ use tempfile::NamedTempFile;
 use super::{Log, eventually};
 
 /// The output goes to files, because a pipe would fill up and block the process.
-pub struct Process {
+pub(crate) struct Process {
     child: Child,
     command: String,
     stdout: NamedTempFile,
@@ -16,18 +16,18 @@ pub struct Process {
 }
 
 #[derive(Debug)]
-pub struct Finished {
+pub(crate) struct Finished {
     pub status: ExitStatus,
     pub stdout: String,
     pub stderr: String,
 }
 
 impl Process {
-    pub fn start(command: &mut Command) -> Self {
+    pub(crate) fn start(command: &mut Command) -> Self {
         Self::start_with_stdout(command, None)
     }
 
-    pub fn start_with_stdout(command: &mut Command, redirection: Option<Stdio>) -> Self {
+    pub(crate) fn start_with_stdout(command: &mut Command, redirection: Option<Stdio>) -> Self {
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
         command.stdin(Stdio::piped()).stderr(stderr.reopen().unwrap());
         command.stdout(redirection.unwrap_or_else(|| stdout.reopen().unwrap().into()));
@@ -38,28 +38,28 @@ impl Process {
     }
 
     /// Standard input stays open until the process is killed, because ibsim spins at the end of its input.
-    pub fn stdin(&mut self) -> &mut ChildStdin {
+    pub(crate) fn stdin(&mut self) -> &mut ChildStdin {
         self.child.stdin.as_mut().unwrap()
     }
 
-    pub fn stdout(&self) -> Log {
+    pub(crate) fn stdout(&self) -> Log {
         Log::at(self.stdout.path())
     }
 
-    pub fn pid(&self) -> Pid {
+    pub(crate) fn pid(&self) -> Pid {
         Pid::from_child(&self.child)
     }
 
-    pub fn signal(&self, signal: Signal) {
+    pub(crate) fn signal(&self, signal: Signal) {
         kill_process(self.pid(), signal).unwrap();
     }
 
-    pub fn has_exited(&mut self) -> bool {
+    pub(crate) fn has_exited(&mut self) -> bool {
         self.child.try_wait().unwrap().is_some()
     }
 
     #[track_caller]
-    pub fn finish(mut self) -> Finished {
+    pub(crate) fn finish(mut self) -> Finished {
         let status = eventually(|| self.child.try_wait().unwrap());
         let Some(status) = status else { panic!("{} did not exit", self.command) };
         Finished { status, stdout: self.stdout().text(), stderr: self.stderr_text() }
@@ -67,14 +67,14 @@ impl Process {
 
     /// Sends SIGTERM, and asserts that the process exits with status 0.
     #[track_caller]
-    pub fn stop(self) {
+    pub(crate) fn stop(self) {
         self.signal(Signal::TERM);
         self.finish().success();
     }
 
     /// Sends SIGKILL, and waits for the exit.
     #[track_caller]
-    pub fn kill(self) {
+    pub(crate) fn kill(self) {
         self.signal(Signal::KILL);
         self.finish();
     }
@@ -98,20 +98,20 @@ impl Drop for Process {
 impl Finished {
     /// Asserts status 0, and returns the standard output.
     #[track_caller]
-    pub fn success(self) -> String {
+    pub(crate) fn success(self) -> String {
         assert!(self.status.success(), "{}\n{}{}", self.status, self.stdout, self.stderr);
         self.stdout
     }
 
     /// Asserts that `weftsm` failed with `status` and one line, which holds each of `parts`.
     #[track_caller]
-    pub fn assert_weftsm_refused(&self, status: i32, parts: &[&str]) {
+    pub(crate) fn assert_weftsm_refused(&self, status: i32, parts: &[&str]) {
         self.assert_one_line_error("weftsm: ", status, parts);
     }
 
     /// Asserts that `weft` failed with status 1 and one line, which holds each of `parts`.
     #[track_caller]
-    pub fn assert_weft_refused(&self, parts: &[&str]) {
+    pub(crate) fn assert_weft_refused(&self, parts: &[&str]) {
         self.assert_one_line_error("weft: ", 1, parts);
     }
 

@@ -11,7 +11,7 @@ use weft_fabric::{Topology, ibnetdiscover};
 use super::{Finished, Log, Process, WEFT, WEFTSM};
 
 /// Each `arguments` parameter is split at spaces.
-pub struct Sandbox {
+pub(crate) struct Sandbox {
     /// The working folder. Its name is random enough to name a socket of the whole machine.
     root: TempDir,
     /// The programs' `TMPDIR`.
@@ -19,53 +19,53 @@ pub struct Sandbox {
 }
 
 impl Sandbox {
-    pub fn new() -> Self {
+    pub(crate) fn new() -> Self {
         let root = tempfile::Builder::new().prefix("test-").rand_bytes(12).tempdir().unwrap();
         Self { root, temporary: TempDir::new().unwrap() }
     }
 
-    pub fn root(&self) -> &Path {
+    pub(crate) fn root(&self) -> &Path {
         self.root.path()
     }
 
-    pub fn path(&self, name: &str) -> PathBuf {
+    pub(crate) fn path(&self, name: &str) -> PathBuf {
         self.root().join(name)
     }
 
     /// Where `weft sim` serves, or looks for its server.
-    pub fn sim_socket(&self) -> PathBuf {
+    pub(crate) fn sim_socket(&self) -> PathBuf {
         self.path("socket")
     }
 
     /// Returns the file's full path.
-    pub fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> String {
+    pub(crate) fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> String {
         let path = self.path(name);
         fs::write(&path, contents).unwrap();
         path.into_os_string().into_string().unwrap()
     }
 
-    pub fn write_topology(&self, name: &str, topology: &Topology) -> String {
+    pub(crate) fn write_topology(&self, name: &str, topology: &Topology) -> String {
         self.write(name, ibnetdiscover::write(topology))
     }
 
     #[track_caller]
-    pub fn read(&self, name: &str) -> String {
+    pub(crate) fn read(&self, name: &str) -> String {
         fs::read_to_string(self.path(name)).unwrap_or_else(|cause| panic!("{name}: {cause}"))
     }
 
-    pub fn log(&self, name: &str) -> Log {
+    pub(crate) fn log(&self, name: &str) -> Log {
         Log::at(self.path(name))
     }
 
     /// The sorted names of all that is in the working folder and in `TMPDIR`.
-    pub fn files(&self) -> Vec<String> {
+    pub(crate) fn files(&self) -> Vec<String> {
         let entries = [&self.root, &self.temporary].into_iter().flat_map(|folder| fs::read_dir(folder).unwrap());
         let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
         names.sort();
         names
     }
 
-    pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
+    pub(crate) fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
         command.current_dir(self.root()).env("PATH", search_path());
         command.env("TMPDIR", self.temporary.path()).env("WEFT_SIM_SOCKET", self.sim_socket());
@@ -76,43 +76,43 @@ impl Sandbox {
     }
 
     /// A shell in which `weft` and `weftsm` are the programs under test.
-    pub fn shell(&self, script: &str) -> Command {
+    pub(crate) fn shell(&self, script: &str) -> Command {
         let programs = Path::new(WEFT).parent().unwrap();
         let mut shell = self.command("sh");
         shell.args(["-c", script]).env("PATH", format!("{}:{}", programs.display(), search_path()));
         shell
     }
 
-    pub fn weftsm_command(&self, arguments: &str) -> Command {
+    pub(crate) fn weftsm_command(&self, arguments: &str) -> Command {
         let mut command = self.command(WEFTSM);
         command.args(arguments.split_whitespace());
         command.env("OSM_CACHE_DIR", self.path("cache")).env("OSM_TMP_DIR", self.path("dumps"));
         command
     }
 
-    pub fn start_weftsm(&self, arguments: &str) -> Process {
+    pub(crate) fn start_weftsm(&self, arguments: &str) -> Process {
         Process::start(&mut self.weftsm_command(arguments))
     }
 
     /// Runs `weftsm` to its end.
     #[track_caller]
-    pub fn weftsm(&self, arguments: &str) -> Finished {
+    pub(crate) fn weftsm(&self, arguments: &str) -> Finished {
         self.start_weftsm(arguments).finish()
     }
 
-    pub fn start_weft(&self, arguments: &str) -> Process {
+    pub(crate) fn start_weft(&self, arguments: &str) -> Process {
         Process::start(self.command(WEFT).args(arguments.split_whitespace()))
     }
 
     /// Runs `weft` to its end.
     #[track_caller]
-    pub fn weft(&self, arguments: &str) -> Finished {
+    pub(crate) fn weft(&self, arguments: &str) -> Finished {
         self.start_weft(arguments).finish()
     }
 }
 
 /// Starts `weft`, which talks to the daemons whose control sockets are in `socket_folder`.
-pub fn start_weft_at(socket_folder: &Path, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Process {
+pub(crate) fn start_weft_at(socket_folder: &Path, arguments: impl IntoIterator<Item: AsRef<OsStr>>) -> Process {
     Process::start(Command::new(WEFT).args(arguments).env("WEFTSM_SOCKET_DIR", socket_folder))
 }
 

@@ -11,7 +11,7 @@ use weft_daemon::{Daemon, Exit};
 use crate::common::{Finished, Log, Process, start_weft_at};
 
 /// Dropping this stops the daemon, and asserts a clean exit.
-pub struct TestDaemon {
+pub(crate) struct TestDaemon {
     pub log: Log,
     pub signals: Sender<Signal>,
     socket_folder: PathBuf,
@@ -19,7 +19,7 @@ pub struct TestDaemon {
 }
 
 impl TestDaemon {
-    pub fn spawn(daemon: Daemon, log: Log, socket_folder: PathBuf) -> Self {
+    pub(crate) fn spawn(daemon: Daemon, log: Log, socket_folder: PathBuf) -> Self {
         let (signals, received) = channel::bounded(1);
         let thread = std::thread::spawn(move || daemon.run(&received));
         Self { log, signals, socket_folder, thread: Some(thread) }
@@ -27,19 +27,19 @@ impl TestDaemon {
 
     /// Waits for any condition, and shows the daemon's log if the wait times out.
     #[track_caller]
-    pub fn wait_until(&self, what: &str, is_true: impl FnMut() -> bool) {
+    pub(crate) fn wait_until(&self, what: &str, is_true: impl FnMut() -> bool) {
         self.log.wait_until(what, is_true);
     }
 
     #[track_caller]
-    pub fn wait_for_exit(&mut self) -> Exit {
+    pub(crate) fn wait_for_exit(&mut self) -> Exit {
         self.wait_until("the exit", || self.thread.as_ref().unwrap().is_finished());
         self.thread.take().unwrap().join().unwrap()
     }
 
     /// Returns the first `weft status` that `is_wanted` accepts.
     #[track_caller]
-    pub fn wait_for_status(&self, what: &str, is_wanted: impl Fn(&Value) -> bool) -> Value {
+    pub(crate) fn wait_for_status(&self, what: &str, is_wanted: impl Fn(&Value) -> bool) -> Value {
         let mut status = Value::Null;
         self.wait_until(what, || {
             status = self.json(&["status"]);
@@ -50,28 +50,28 @@ impl TestDaemon {
 
     /// Returns the first `weft status` in which nothing is degraded.
     #[track_caller]
-    pub fn wait_until_healthy(&self) -> Value {
+    pub(crate) fn wait_until_healthy(&self) -> Value {
         self.wait_for_status("nothing degraded", |status| status["degraded"] == Value::Array(Vec::new()))
     }
 
-    pub fn start_weft(&self, arguments: &[&str]) -> Process {
+    pub(crate) fn start_weft(&self, arguments: &[&str]) -> Process {
         start_weft_at(&self.socket_folder, arguments)
     }
 
     #[track_caller]
-    pub fn weft(&self, arguments: &[&str]) -> Finished {
+    pub(crate) fn weft(&self, arguments: &[&str]) -> Finished {
         self.start_weft(arguments).finish()
     }
 
     /// Runs `weft` with `--json`, and returns its output whatever the exit status.
     #[track_caller]
-    pub fn json(&self, arguments: &[&str]) -> Value {
+    pub(crate) fn json(&self, arguments: &[&str]) -> Value {
         self.weft(&[arguments, &["--json"]].concat()).json()
     }
 
     /// Runs `weft`, asserts that it fails with status 1, and returns its message.
     #[track_caller]
-    pub fn refusal(&self, arguments: &[&str]) -> String {
+    pub(crate) fn refusal(&self, arguments: &[&str]) -> String {
         let finished = self.weft(arguments);
         assert!(finished.status.code() == Some(1) && finished.stdout.is_empty(), "{finished:?}");
         finished.stderr

@@ -16,69 +16,69 @@ use crate::daemon::TestDaemon;
 /// The fabric's timeouts and repeated traps come this many times sooner than on a real clock.
 const SPEED: u32 = 200;
 
-pub struct ThreadedFabric {
+pub(crate) struct ThreadedFabric {
     pub live: LiveFabric,
     /// The state folder of all daemons on this fabric.
     pub sandbox: Sandbox,
 }
 
 impl ThreadedFabric {
-    pub fn new(topology: Topology) -> Self {
+    pub(crate) fn new(topology: Topology) -> Self {
         Self::with_speed(topology, SPEED)
     }
 
     /// A small fat tree on the real clock, which several SMs need because they judge each other by timeouts.
-    pub fn in_real_time() -> Self {
+    pub(crate) fn in_real_time() -> Self {
         Self::with_speed(shapes::fat_tree2(4), 1)
     }
 
-    pub fn with_speed(topology: Topology, speed: u32) -> Self {
+    pub(crate) fn with_speed(topology: Topology, speed: u32) -> Self {
         Self { live: LiveFabric::start(Simulator::new(topology, 1), speed), sandbox: Sandbox::new() }
     }
 
     /// A new fabric, and a master on `H0` that has brought the subnet up.
     #[track_caller]
-    pub fn with_master(topology: Topology, flags: &[&str]) -> (Self, TestDaemon) {
+    pub(crate) fn with_master(topology: Topology, flags: &[&str]) -> (Self, TestDaemon) {
         let fabric = Self::new(topology);
         let daemon = fabric.bring_up("H0", flags);
         (fabric, daemon)
     }
 
     /// Reads or changes the simulator, which stands still meanwhile.
-    pub fn with<T>(&self, action: impl FnOnce(&mut Simulator) -> T) -> T {
+    pub(crate) fn with<T>(&self, action: impl FnOnce(&mut Simulator) -> T) -> T {
         self.live.with(action)
     }
 
-    pub fn node(&self, name: &str) -> NodeId {
+    pub(crate) fn node(&self, name: &str) -> NodeId {
         self.with(|sim| sim.find(name)).unwrap()
     }
 
-    pub fn port(&self, node: &str, number: u8) -> PortRef {
+    pub(crate) fn port(&self, node: &str, number: u8) -> PortRef {
         self.node(node).port(PortNum(number))
     }
 
-    pub fn port_guid(&self, node: &str, number: u8) -> Guid {
+    pub(crate) fn port_guid(&self, node: &str, number: u8) -> Guid {
         let port = self.port(node, number);
         self.with(|sim| sim.topology().port(port).guid)
     }
 
     /// Starts a daemon and waits for its `SUBNET UP`.
     #[track_caller]
-    pub fn bring_up(&self, node: &str, flags: &[&str]) -> TestDaemon {
+    pub(crate) fn bring_up(&self, node: &str, flags: &[&str]) -> TestDaemon {
         let daemon = self.start(node, flags).unwrap();
         daemon.log.wait_for_line("SUBNET UP", 1);
         daemon
     }
 
-    pub fn start(&self, node: &str, flags: &[&str]) -> Result<TestDaemon, StartError> {
+    pub(crate) fn start(&self, node: &str, flags: &[&str]) -> Result<TestDaemon, StartError> {
         self.start_on(Arc::new(self.live.transport(self.node(node))), flags)
     }
 
-    pub fn start_on(&self, transport: Arc<dyn Transport>, flags: &[&str]) -> Result<TestDaemon, StartError> {
+    pub(crate) fn start_on(&self, transport: Arc<dyn Transport>, flags: &[&str]) -> Result<TestDaemon, StartError> {
         self.start_in(Environment::temporary(transport)?, flags)
     }
 
-    pub fn start_in(&self, mut environment: Environment, flags: &[&str]) -> Result<TestDaemon, StartError> {
+    pub(crate) fn start_in(&self, mut environment: Environment, flags: &[&str]) -> Result<TestDaemon, StartError> {
         let log = tempfile::NamedTempFile::new_in(self.sandbox.root()).unwrap().keep().unwrap().1;
         // With --simulate, the daemon reads no file of this machine. The fabric is still that of `environment`.
         let arguments = ["weftsm", "--simulate", "-f", log.to_str().unwrap()].into_iter().chain(flags.iter().copied());
@@ -95,7 +95,7 @@ impl ThreadedFabric {
 
     /// Waits until the simulator's own check finds the subnet up under the SM on `sm_port`.
     #[track_caller]
-    pub fn wait_until_up(&self, sm_port: PortRef, daemon: &TestDaemon) {
+    pub(crate) fn wait_until_up(&self, sm_port: PortRef, daemon: &TestDaemon) {
         daemon.wait_until("a subnet that is up", || self.with(|sim| sim.check_subnet_up(sm_port, &[])).is_ok());
     }
 }

@@ -8,7 +8,7 @@ use weft_mad::transport::{
 };
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum HangPoint {
+pub(crate) enum HangPoint {
     /// In `Transport::ports`.
     ListingPorts,
     ReceivingSmps,
@@ -16,7 +16,7 @@ pub enum HangPoint {
 
 /// A thread that reaches `hang_point` takes a receiver from `hangs`, if one is waiting there. The thread then hangs
 /// until that receiver's sender is dropped.
-pub struct HangingTransport<T> {
+pub(crate) struct HangingTransport<T> {
     pub inner: T,
     pub hang_point: HangPoint,
     pub hangs: Receiver<Receiver<()>>,

@@ -18,7 +18,7 @@ fn to_sm(sim: &Simulator, port: PortRef, queue_pair_number: u32, mad: Vec<u8>) -
 }
 
 /// Sends one request to the SM's port, and waits for the reply. The kernel retries the request until it is answered.
-pub fn send_request(
+pub(crate) fn send_request(
     fabric: &ThreadedFabric,
     daemon: &TestDaemon,
     port: PortRef,
@@ -37,7 +37,7 @@ pub fn send_request(
 }
 
 /// Keeps 300 queries for all of a port's paths outstanding, which is more than the SA queues for one node.
-pub fn flood(fabric: &ThreadedFabric, port: PortRef, answered: &AtomicUsize, stop_flag: &AtomicBool) {
+pub(crate) fn flood(fabric: &ThreadedFabric, port: PortRef, answered: &AtomicUsize, stop_flag: &AtomicBool) {
     // A recent kernel would send only 16 SA requests at once.
     fabric.with(Simulator::lift_sa_request_limit);
     let descriptor: Descriptor = fabric.with(|sim| sim.open_client(port, QueuePair::Gsi)).unwrap();
@@ -60,7 +60,7 @@ pub fn flood(fabric: &ThreadedFabric, port: PortRef, answered: &AtomicUsize, sto
     }
 }
 
-pub struct SetOnDrop<'a>(pub &'a AtomicBool);
+pub(crate) struct SetOnDrop<'a>(pub &'a AtomicBool);
 
 impl Drop for SetOnDrop<'_> {
     fn drop(&mut self) {

@@ -9,23 +9,23 @@ mod process;
 #[path = "../../../tests/common/sandbox.rs"]
 mod sandbox;
 #[path = "../../../tests/common/topology.rs"]
-pub mod topology;
+pub(crate) mod topology;
 
 use std::time::{Duration, Instant};
 
-pub use fabric::{Sm, TestFabric};
-pub use log::Log;
-pub use process::{Finished, Process};
-pub use sandbox::Sandbox;
+pub(crate) use fabric::{Sm, TestFabric};
+pub(crate) use log::Log;
+pub(crate) use process::{Finished, Process};
+pub(crate) use sandbox::Sandbox;
 
-pub const WEFTSM: &str = "weftsm";
-pub const WEFT: &str = "weft";
+pub(crate) const WEFTSM: &str = "weftsm";
+pub(crate) const WEFT: &str = "weft";
 
 const TIMEOUT: Duration = Duration::from_secs(1800);
 const SHORTEST_PAUSE: Duration = Duration::from_micros(500);
 
 /// Polls until `probe` gives something. The pauses are 0.2% of the wait so far, to leave the cores to what is measured.
-pub fn eventually<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
+pub(crate) fn eventually<T>(mut probe: impl FnMut() -> Option<T>) -> Option<T> {
     let start = Instant::now();
     loop {
         match (probe(), start.elapsed()) {

@@ -12,7 +12,7 @@ const IDLE_LOAD: f64 = 0.02;
 
 /// The CPU time of all threads. Unlike `/proc`, this clock counts nanoseconds and includes threads that have ended.
 #[allow(unsafe_code)]
-pub fn cpu_time(process: &Process) -> Duration {
+pub(crate) fn cpu_time(process: &Process) -> Duration {
     let mut clock = 0;
     let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
     // SAFETY: each call writes only to the variable that it is given.
@@ -25,7 +25,7 @@ pub fn cpu_time(process: &Process) -> Duration {
 }
 
 /// The share of one core that the process uses during the next `time`.
-pub fn load(process: &Process, time: Duration) -> f64 {
+pub(crate) fn load(process: &Process, time: Duration) -> f64 {
     let start = Instant::now();
     let before = cpu_time(process);
     std::thread::sleep(time);
@@ -33,12 +33,12 @@ pub fn load(process: &Process, time: Duration) -> f64 {
 }
 
 /// Waits for the SM to become idle, because it still writes files after `SUBNET UP`.
-pub fn wait_until_idle(sm_process: &Process) {
+pub(crate) fn wait_until_idle(sm_process: &Process) {
     eventually(|| (load(sm_process, IDLE_TIME) < IDLE_LOAD).then_some(())).expect("the SM becomes idle");
 }
 
 /// The peak resident memory.
-pub fn peak_mib(process: &Process) -> f64 {
+pub(crate) fn peak_mib(process: &Process) -> f64 {
     counter(process, "status", "VmHWM:") as f64 / 1024.0
 }
 
@@ -50,28 +50,28 @@ fn counter(process: &Process, file: &str, label: &str) -> u64 {
 }
 
 /// Counts the MADs that ibsim's clients send after [`Traffic::start`].
-pub struct Traffic {
+pub(crate) struct Traffic {
     start: Instant,
     bytes_before: u64,
 }
 
-pub struct Reaction {
+pub(crate) struct Reaction {
     /// The time until the last MAD.
     pub time: Duration,
     pub mads: u64,
 }
 
 impl Traffic {
-    pub fn start(ibsim: &Process) -> Self {
+    pub(crate) fn start(ibsim: &Process) -> Self {
         Self { bytes_before: counter(ibsim, "io", "rchar:"), start: Instant::now() }
     }
 
-    pub fn elapsed(&self) -> Duration {
+    pub(crate) fn elapsed(&self) -> Duration {
         self.start.elapsed()
     }
 
     /// An SM sends nothing while it computes routes, so it is idle only once its CPU time stands still too.
-    pub fn until_idle(&self, ibsim: &Process, sm_process: &Process) -> Reaction {
+    pub(crate) fn until_idle(&self, ibsim: &Process, sm_process: &Process) -> Reaction {
         let mut reaction = Reaction { time: Duration::ZERO, mads: 0 };
         let mut still_since = Instant::now();
         let mut cpu = cpu_time(sm_process);

@@ -7,26 +7,26 @@ use crate::common::Sm;
 
 /// What one run has measured. Every run gives the same names in the same order.
 #[derive(Default)]
-pub struct Figures(Vec<(String, f64)>);
+pub(crate) struct Figures(Vec<(String, f64)>);
 
 impl Figures {
-    pub fn add(&mut self, name: impl Into<String>, value: f64) {
+    pub(crate) fn add(&mut self, name: impl Into<String>, value: f64) {
         self.0.push((name.into(), value));
     }
 
-    pub fn count(&mut self, name: impl Into<String>, count: u64) {
+    pub(crate) fn count(&mut self, name: impl Into<String>, count: u64) {
         self.add(name, count as f64);
     }
 
-    pub fn time(&mut self, name: &str, time: Duration) {
+    pub(crate) fn time(&mut self, name: &str, time: Duration) {
         self.add(format!("{name}, s"), time.as_secs_f64());
     }
 
-    pub fn get(&self, name: &str) -> f64 {
+    pub(crate) fn get(&self, name: &str) -> f64 {
         self.0.iter().find(|figure| figure.0 == name).unwrap_or_else(|| panic!("{name} was not measured")).1
     }
 
-    pub fn median_of(runs: impl IntoIterator<Item = Self>) -> Self {
+    pub(crate) fn median_of(runs: impl IntoIterator<Item = Self>) -> Self {
         let runs = Vec::from_iter(runs);
         let median = |row: usize| {
             let mut values = Vec::from_iter(runs.iter().map(|run| run.0[row].1));
@@ -36,13 +36,13 @@ impl Figures {
         Self(runs[0].0.iter().enumerate().map(|(row, (name, _))| (name.clone(), median(row))).collect())
     }
 
-    pub fn print(&self, title: &str) {
+    pub(crate) fn print(&self, title: &str) {
         print_table(title, &["Figure", "Value"], self.0.iter().map(|(name, value)| (name.as_str(), vec![*value])));
     }
 }
 
 /// Prints both SMs' medians, and returns weftsm's. The SMs take turns, so that a drift of the machine affects both.
-pub fn compare(title: &str, fabric: &Fabric, runs: usize, run: impl Fn(Sm) -> Figures) -> Figures {
+pub(crate) fn compare(title: &str, fabric: &Fabric, runs: usize, run: impl Fn(Sm) -> Figures) -> Figures {
     let announced = |sm, number| {
         eprintln!("{title}: {sm:?}, run {number} of {runs}");
         run(sm)
@@ -56,7 +56,7 @@ pub fn compare(title: &str, fabric: &Fabric, runs: usize, run: impl Fn(Sm) -> Fi
     ours
 }
 
-pub fn print_table<'a>(title: &str, headings: &[&str], rows: impl Iterator<Item = (&'a str, Vec<f64>)>) {
+pub(crate) fn print_table<'a>(title: &str, headings: &[&str], rows: impl Iterator<Item = (&'a str, Vec<f64>)>) {
     let mut lines = vec![Vec::from_iter(headings.iter().map(|&heading| heading.to_owned()))];
     lines
         .extend(rows.map(|(name, values)| [name.to_owned()].into_iter().chain(values.into_iter().map(show)).collect()));

@@ -5,18 +5,18 @@ use std::sync::Arc;
 
 use criterion::Criterion;
 use weft_config::Settings;
-use weft_fabric::{MulticastTables, shapes};
+use weft_fabric::{Mfts, shapes};
 use weft_mad::sa::{ComponentMask, PathComponent, PathRecord, Record, SaHeader};
 use weft_mad::transport::{Address, Incoming};
 use weft_mad::{Gid, MadHeader, Method, Moment, Mtu, PKey, PortState, Status, TransactionId};
 use weft_routing::{Destination, DestinationKind, Routes};
-use weft_sa::Administrator;
-use weft_subnet::{Administration, Snapshot};
+use weft_sa::SubnetAdmin;
+use weft_subnet::{SaLink, Snapshot};
 
 use crate::routing::planned;
 use crate::subnet::Subnet;
 
-pub fn measure(criterion: &mut Criterion) {
+pub(crate) fn measure(criterion: &mut Criterion) {
     let prepared = LazyCell::new(prepare);
     criterion.bench_function("tree3:24/path record", |bencher| {
         let (sa, queries) = &*prepared;
@@ -30,11 +30,11 @@ pub fn measure(criterion: &mut Criterion) {
 }
 
 /// Each HCA port asks for the path to the port that is half the fabric away.
-fn prepare() -> (Administrator, Vec<Incoming>) {
+fn prepare() -> (SubnetAdmin, Vec<Incoming>) {
     let settings = Settings::default();
     let (snapshot, mut hosts) = subnet_up();
-    let sa = Administrator::new(&settings);
-    sa.update(snapshot);
+    let sa = SubnetAdmin::new(&settings);
+    sa.update(snapshot.into());
     hosts.retain(|host| host.kind == DestinationKind::Host);
     let mask = ComponentMask::of([PathComponent::Sgid, PathComponent::Dgid]);
     let header = SaHeader::request::<PathRecord>(Method::Get, TransactionId(1), mask);
@@ -65,15 +65,15 @@ fn subnet_up() -> (Snapshot, Vec<Destination>) {
         subnet_prefix: weft_mad::SubnetPrefix::LINK_LOCAL,
         lmc: weft_mad::Lmc(0),
         topology,
-        tables: routes.tables.clone(),
-        multicast: MulticastTables::default(),
+        lfts: routes.tables.clone(),
+        mfts: Mfts::default(),
         routes,
         policy: Arc::default(),
-        manager: end_ports[0],
-        managers: Vec::new(),
+        sm_port: end_ports[0],
+        sm_infos: Vec::new(),
         misaddressed: Default::default(),
-        left_out: Vec::new(),
-        kept_out: Default::default(),
+        failed_links: Vec::new(),
+        excluded_links: Default::default(),
     };
     (snapshot, subnet.destinations)
 }

@@ -6,7 +6,7 @@ use weft_routing::{Engine, Problem, Routes, plan, route, verify};
 
 use crate::subnet::Subnet;
 
-pub fn measure(criterion: &mut Criterion) {
+pub(crate) fn measure(criterion: &mut Criterion) {
     let fabrics = [
         ("tree3:24", shapes::fat_tree3(24)),
         ("torus:8,8+4", shapes::torus(&[8, 8], 4)),
@@ -34,7 +34,7 @@ pub fn measure(criterion: &mut Criterion) {
     }
 }
 
-pub fn planned(problem: &Problem) -> Routes {
+pub(crate) fn planned(problem: &Problem) -> Routes {
     plan(problem).last().and_then(|attempt| attempt.outcome.routes()).expect("the fabric can be routed").clone()
 }
 

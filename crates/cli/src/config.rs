@@ -14,7 +14,7 @@ use super::{Failure, print};
 
 /// Check a configuration, or convert OpenSM's files to YAML
 #[derive(Args)]
-pub struct ConfigArguments {
+pub(crate) struct ConfigArguments {
     #[command(subcommand)]
     action: Action,
 }
@@ -60,7 +60,7 @@ struct Files {
     flags: Vec<OsString>,
 }
 
-pub fn run(arguments: ConfigArguments) -> Result<(), Failure> {
+pub(crate) fn run(arguments: ConfigArguments) -> Result<(), Failure> {
     match arguments.action {
         Action::Check { files, all } => check(
             &files.invocation()?,

@@ -12,7 +12,7 @@ const BYTE_UNITS: [&str; 7] = ["B", "kB", "MB", "GB", "TB", "PB", "EB"];
 
 /// Show each port's traffic and errors, if the daemon runs with --perfmgr
 #[derive(clap::Args)]
-pub struct CountersArguments {
+pub(crate) struct CountersArguments {
     /// Only this node or port: a host name, description, GUID, GID or LID, with or without :PORT
     name: Option<String>,
     /// Only the ports that have counted errors
@@ -22,7 +22,7 @@ pub struct CountersArguments {
     connection: DaemonOptions,
 }
 
-pub fn run(CountersArguments { name, errors, connection }: CountersArguments) -> Result<(), Failure> {
+pub(crate) fn run(CountersArguments { name, errors, connection }: CountersArguments) -> Result<(), Failure> {
     connection.show(&connection.ask(&CountersRequest { name, only_errors: errors })?, table)
 }
 

@@ -16,7 +16,7 @@ use super::table::{Table, or_dash};
 /// The command returns when the switches hold the new LFTs, and is refused if hosts would be cut off. Without a name, it
 /// lists what is drained, or held down for flapping.
 #[derive(clap::Args)]
-pub struct DrainArguments {
+pub(crate) struct DrainArguments {
     /// A switch, or either end of a cable between two switches as NAME:PORT
     name: Option<String>,
     #[command(flatten)]
@@ -25,14 +25,14 @@ pub struct DrainArguments {
 
 /// Let routes use a cable or switch again, after a drain or a hold-down
 #[derive(clap::Args)]
-pub struct UndrainArguments {
+pub(crate) struct UndrainArguments {
     /// A switch, or either end of a cable as NAME:PORT. It need not be on the fabric
     name: String,
     #[command(flatten)]
     connection: DaemonOptions,
 }
 
-pub fn drain(DrainArguments { name, connection }: DrainArguments) -> Result<(), Failure> {
+pub(crate) fn drain(DrainArguments { name, connection }: DrainArguments) -> Result<(), Failure> {
     let Some(name) = name else {
         return connection.show(&connection.ask(&DrainListRequest {})?, |list| table(&list.kept_out));
     };
@@ -49,7 +49,7 @@ pub fn drain(DrainArguments { name, connection }: DrainArguments) -> Result<(), 
     }
 }
 
-pub fn undrain(UndrainArguments { name, connection }: UndrainArguments) -> Result<(), Failure> {
+pub(crate) fn undrain(UndrainArguments { name, connection }: UndrainArguments) -> Result<(), Failure> {
     let outcome = connection.ask(&UndrainRequest { name })?;
     let summary = match (outcome.changed, outcome.kept_out.is_empty()) {
         (true, true) => "Routes may use it again.\n",

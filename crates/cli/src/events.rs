@@ -13,7 +13,7 @@ use super::{Failure, check_written};
 
 /// List what has happened to the subnet, one event for each incident
 #[derive(clap::Args)]
-pub struct EventsArguments {
+pub(crate) struct EventsArguments {
     /// Keep printing new events. With --json, each event is one line
     #[arg(short, long)]
     follow: bool,
@@ -24,7 +24,7 @@ pub struct EventsArguments {
     connection: DaemonOptions,
 }
 
-pub fn run(EventsArguments { follow, after, connection }: EventsArguments) -> Result<(), Failure> {
+pub(crate) fn run(EventsArguments { follow, after, connection }: EventsArguments) -> Result<(), Failure> {
     let request = EventsRequest { after, follows: follow };
     let heading = columns(["No.", "Time", "Severity", "Event"]);
     if !follow {

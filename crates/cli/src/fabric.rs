@@ -9,7 +9,7 @@ use weft_state::topology_file::{DEMO_RADIX, read_topology};
 
 use super::{Failure, parse_percent};
 
-pub const HELP: &str = "A file from ibnetdiscover or ibsim, or a shape: demo, pair, tree2:RADIX, tree3:RADIX, \
+pub(crate) const HELP: &str = "A file from ibnetdiscover or ibsim, or a shape: demo, pair, tree2:RADIX, tree3:RADIX, \
                         torus:X,Y, dragonfly:A,H, irregular:N,SEED. The last three take +HOSTS for each switch. \
                         /PERCENT,SEED after a shape's numbers removes ISLs";
 
@@ -20,7 +20,7 @@ const MAX_DIMENSIONS: usize = 6;
 
 type Shape = fn(&str) -> Result<Topology, String>;
 
-pub fn load(argument: &Path) -> Result<Topology, Failure> {
+pub(crate) fn load(argument: &Path) -> Result<Topology, Failure> {
     let text = argument.to_str().unwrap_or_default();
     let shape = match text.split_once(':').unwrap_or((text, "")) {
         ("demo", "") => Ok(shapes::fat_tree2(DEMO_RADIX)),

@@ -8,7 +8,7 @@ use super::table::{Table, gigabits, or_dash};
 
 /// List the multicast groups
 #[derive(clap::Args)]
-pub struct GroupsArguments {
+pub(crate) struct GroupsArguments {
     /// Only the group with this MGID or MLID, or the groups that this node or port is in
     name: Option<String>,
     /// List each member
@@ -18,7 +18,7 @@ pub struct GroupsArguments {
     connection: DaemonOptions,
 }
 
-pub fn run(GroupsArguments { name, members, connection }: GroupsArguments) -> Result<(), Failure> {
+pub(crate) fn run(GroupsArguments { name, members, connection }: GroupsArguments) -> Result<(), Failure> {
     connection.show(&connection.ask(&GroupsRequest { name })?, if members { member_table } else { table })
 }
 

@@ -11,7 +11,7 @@ use super::connection::DaemonOptions;
 /// The old master then stands aside: whatever its priority, it becomes master again only if no other SM can. To take
 /// the subnet back, run `weft handover` on the new master, or `weft priority N` on the old one.
 #[derive(clap::Args)]
-pub struct HandoverArguments {
+pub(crate) struct HandoverArguments {
     /// The standby's host name, description, GUID, GID or LID. Without it, the best standby
     manager: Option<String>,
     /// Hand over although something is drained, which the standby may not know
@@ -21,7 +21,7 @@ pub struct HandoverArguments {
     connection: DaemonOptions,
 }
 
-pub fn run(HandoverArguments { manager, despite_drains, connection }: HandoverArguments) -> Result<(), Failure> {
+pub(crate) fn run(HandoverArguments { manager, despite_drains, connection }: HandoverArguments) -> Result<(), Failure> {
     connection.show(&connection.ask(&HandoverRequest { manager, despite_drains })?, |HandedOver { master }| {
         format!("The master is now on {}. This SM stands aside\n", escape(&master.port.to_string()))
     })

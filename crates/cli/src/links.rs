@@ -8,14 +8,14 @@ use super::table::{Table, or_dash};
 
 /// List the cables, with their states and rates
 #[derive(clap::Args)]
-pub struct LinksArguments {
+pub(crate) struct LinksArguments {
     /// Only the ports of this node, empty ones too, or only NAME:PORT
     name: Option<String>,
     #[command(flatten)]
     connection: DaemonOptions,
 }
 
-pub fn run(LinksArguments { name, connection }: LinksArguments) -> Result<(), Failure> {
+pub(crate) fn run(LinksArguments { name, connection }: LinksArguments) -> Result<(), Failure> {
     connection.show(&connection.ask(&LinksRequest { name })?, table)
 }
 

@@ -8,7 +8,7 @@ use super::connection::DaemonOptions;
 
 /// Show what the daemon logs, or set that until the next reload
 #[derive(clap::Args)]
-pub struct LogLevelArguments {
+pub(crate) struct LogLevelArguments {
     /// error, info, verbose, debug or frames, each including those before it; or OpenSM's mask, such as 0x43
     #[arg(value_parser = parse_level)]
     level: Option<Level>,
@@ -16,7 +16,7 @@ pub struct LogLevelArguments {
     connection: DaemonOptions,
 }
 
-pub fn run(LogLevelArguments { level, connection }: LogLevelArguments) -> Result<(), Failure> {
+pub(crate) fn run(LogLevelArguments { level, connection }: LogLevelArguments) -> Result<(), Failure> {
     connection.show(&connection.ask(&LogLevelRequest { level })?, |LevelInForce { mask, levels, dump_files }| {
         let levels = if levels.is_empty() { "only changes of state".into() } else { escape(&levels.join(", ")) };
         format!("{mask:#04x}: {levels}{}\n", if *dump_files { "; dump files are written" } else { "" })

@@ -16,12 +16,12 @@ const SHELLS: [Shell; 3] = [Shell::Bash, Shell::Zsh, Shell::Fish];
 
 /// Write the man pages, and the completions for bash, zsh and fish
 #[derive(clap::Args)]
-pub struct ManualArguments {
+pub(crate) struct ManualArguments {
     /// Where to create the folders man1, man8, bash, zsh and fish
     folder: PathBuf,
 }
 
-pub fn run(ManualArguments { folder }: &ManualArguments) -> Result<(), Failure> {
+pub(crate) fn run(ManualArguments { folder }: &ManualArguments) -> Result<(), Failure> {
     write_all(folder).map_err(|cause| Failure::new(format!("cannot write to {}: {cause}", folder.display())))
 }
 

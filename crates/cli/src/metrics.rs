@@ -9,11 +9,11 @@ use super::connection::DaemonOptions;
 ///
 /// With --metrics_listen, the daemon serves the same over HTTP.
 #[derive(clap::Args)]
-pub struct MetricsArguments {
+pub(crate) struct MetricsArguments {
     #[command(flatten)]
     connection: DaemonOptions,
 }
 
-pub fn run(MetricsArguments { connection }: &MetricsArguments) -> Result<(), Failure> {
+pub(crate) fn run(MetricsArguments { connection }: &MetricsArguments) -> Result<(), Failure> {
     connection.show(&connection.ask(&MetricsRequest {})?, ToString::to_string)
 }

@@ -8,14 +8,14 @@ use super::table::{Table, or_dash};
 
 /// List the switches and HCAs, with their addresses
 #[derive(clap::Args)]
-pub struct NodesArguments {
+pub(crate) struct NodesArguments {
     /// Only this one: a host name, description, GUID, GID or LID
     name: Option<String>,
     #[command(flatten)]
     connection: DaemonOptions,
 }
 
-pub fn run(NodesArguments { name, connection }: NodesArguments) -> Result<(), Failure> {
+pub(crate) fn run(NodesArguments { name, connection }: NodesArguments) -> Result<(), Failure> {
     connection.show(&connection.ask(&NodesRequest { name })?, table)
 }
 

@@ -8,7 +8,7 @@ use super::table::{Table, or_dash};
 
 /// List the partitions, as the ports' P_Key tables have them
 #[derive(clap::Args)]
-pub struct PartitionsArguments {
+pub(crate) struct PartitionsArguments {
     /// List the members of the partition with this name or P_Key, or the partitions of this node or port
     name: Option<String>,
     /// List each member of every partition
@@ -18,7 +18,7 @@ pub struct PartitionsArguments {
     connection: DaemonOptions,
 }
 
-pub fn run(PartitionsArguments { name, members, connection }: PartitionsArguments) -> Result<(), Failure> {
+pub(crate) fn run(PartitionsArguments { name, members, connection }: PartitionsArguments) -> Result<(), Failure> {
     let text = if members || name.is_some() { member_table } else { table };
     connection.show(&connection.ask(&PartitionsRequest { name })?, text)
 }

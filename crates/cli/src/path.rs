@@ -14,7 +14,7 @@ const NO_PATH: u8 = 3;
 ///
 /// The exit status is 3 if there is no path.
 #[derive(clap::Args)]
-pub struct PathArguments {
+pub(crate) struct PathArguments {
     /// The source: a host name, description, GUID, GID or LID. Add :PORT if the node has several ports
     from: String,
     /// The destination, in the same forms
@@ -26,7 +26,7 @@ pub struct PathArguments {
     connection: DaemonOptions,
 }
 
-pub fn run(PathArguments { from, to, pkey, connection }: PathArguments) -> Result<(), Failure> {
+pub(crate) fn run(PathArguments { from, to, pkey, connection }: PathArguments) -> Result<(), Failure> {
     let way = connection.ask(&PathRequest { from, to, pkey })?;
     connection.show(&way, text)?;
     if way.record.is_some() { Ok(()) } else { Err(Failure::silent(NO_PATH)) }

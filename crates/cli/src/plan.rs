@@ -16,12 +16,12 @@ const MOST_NAMED: usize = 4;
 /// The daemon reads its files as it would for a reload, and writes nothing. The exit status is 1 if it would refuse
 /// them.
 #[derive(clap::Args)]
-pub struct PlanArguments {
+pub(crate) struct PlanArguments {
     #[command(flatten)]
     connection: DaemonOptions,
 }
 
-pub fn run(PlanArguments { connection }: &PlanArguments) -> Result<(), Failure> {
+pub(crate) fn run(PlanArguments { connection }: &PlanArguments) -> Result<(), Failure> {
     connection.show(&connection.ask(&PlanRequest {})?, text)
 }
 

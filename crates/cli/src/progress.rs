@@ -10,10 +10,10 @@ const DELAY: Duration = Duration::from_millis(500);
 const BETWEEN_REDRAWS: Duration = Duration::from_millis(100);
 
 /// A progress line, which is cleared on drop.
-pub struct Activity(ProgressBar);
+pub(crate) struct Activity(ProgressBar);
 
 impl Activity {
-    pub fn start(what: &str) -> Self {
+    pub(crate) fn start(what: &str) -> Self {
         let bar = ProgressBar::new_spinner();
         let activity = Self(bar);
         activity.set(what);
@@ -23,7 +23,7 @@ impl Activity {
         activity
     }
 
-    pub fn set(&self, what: &str) {
+    pub(crate) fn set(&self, what: &str) {
         let what = escape(what);
         let line = move |state: &ProgressState, out: &mut dyn std::fmt::Write| {
             if state.elapsed() >= DELAY {

@@ -17,7 +17,7 @@ use super::{Failure, print};
 /// A daemon applies all of its files or, if any is wrong, none. The command then exits with status 1. Without -g, every
 /// daemon is reloaded.
 #[derive(clap::Args)]
-pub struct ReloadArguments {
+pub(crate) struct ReloadArguments {
     #[command(flatten)]
     connection: DaemonOptions,
 }
@@ -29,7 +29,7 @@ struct Outcome {
     reloaded: Reloaded,
 }
 
-pub fn run(ReloadArguments { connection }: &ReloadArguments) -> Result<(), Failure> {
+pub(crate) fn run(ReloadArguments { connection }: &ReloadArguments) -> Result<(), Failure> {
     let mut outcomes = Vec::new();
     let mut failures = Vec::new();
     for daemon in connection.daemons()? {

@@ -17,12 +17,12 @@ const LISTED_OF_A_KIND: usize = 10;
 ///
 /// The exit status is 0 if nothing is degraded, 3 if something is, and 1 if the daemon cannot be asked.
 #[derive(clap::Args)]
-pub struct StatusArguments {
+pub(crate) struct StatusArguments {
     #[command(flatten)]
     connection: DaemonOptions,
 }
 
-pub fn run(StatusArguments { connection }: &StatusArguments) -> Result<(), Failure> {
+pub(crate) fn run(StatusArguments { connection }: &StatusArguments) -> Result<(), Failure> {
     let report = connection.ask(&StatusRequest {})?;
     connection.show(&report, |it| [summary(it), managers(&it.other_managers), degraded(&it.degraded)].join("\n"))?;
     if report.degraded.is_empty() { Ok(()) } else { Err(Failure::silent(DEGRADED)) }

@@ -11,14 +11,14 @@ use super::times::{describe_phases, span};
 ///
 /// The sweep goes on if the command is interrupted, or runs into its timeout.
 #[derive(clap::Args)]
-pub struct SweepArguments {
+pub(crate) struct SweepArguments {
     #[arg(value_enum, default_value = "heavy")]
     kind: SweepKind,
     #[command(flatten)]
     connection: DaemonOptions,
 }
 
-pub fn run(SweepArguments { kind, connection }: SweepArguments) -> Result<(), Failure> {
+pub(crate) fn run(SweepArguments { kind, connection }: SweepArguments) -> Result<(), Failure> {
     connection.show(&connection.ask(&SweepRequest { kind })?, |it| {
         escape(&format!("A {} sweep took {}: {}", it.kind, span(it.duration_seconds), describe_phases(&it.phases)))
             + "\n"

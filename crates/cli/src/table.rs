@@ -8,15 +8,15 @@ use weft_text::escape;
 
 /// Each column is printed as wide as its widest cell. Cells are escaped, so none can end a line or steer the terminal.
 #[derive(Default)]
-pub struct Table(String);
+pub(crate) struct Table(String);
 
 impl Table {
     /// For a table without headings, use [`Table::default`].
-    pub fn new(headings: &[&str]) -> Self {
+    pub(crate) fn new(headings: &[&str]) -> Self {
         Self(headings.join("\t") + "\n")
     }
 
-    pub fn row(&mut self, cells: &[&dyn Display]) {
+    pub(crate) fn row(&mut self, cells: &[&dyn Display]) {
         let cells: Vec<String> = cells.iter().map(|cell| escape(&cell.to_string())).collect();
         self.0 += &(cells.join("\t") + "\n");
     }
@@ -32,12 +32,12 @@ impl Display for Table {
 }
 
 /// A cell that may have no value.
-pub fn or_dash(value: Option<impl Display>) -> String {
+pub(crate) fn or_dash(value: Option<impl Display>) -> String {
     value.map_or("-".into(), |value| value.to_string())
 }
 
 /// For example, `200 Gb/s`.
-pub fn gigabits(megabits: Option<u32>) -> String {
+pub(crate) fn gigabits(megabits: Option<u32>) -> String {
     or_dash(megabits.map(|megabits| format!("{} Gb/s", f64::from(megabits) / 1000.0)))
 }
 

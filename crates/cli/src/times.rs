@@ -3,7 +3,7 @@
 use weft_api::commands::status::PhaseEntry;
 
 /// Formats a duration in the largest unit of which it holds about two or more.
-pub fn span(seconds: f64) -> String {
+pub(crate) fn span(seconds: f64) -> String {
     match seconds {
         ..0.00995 => format!("{:.1} ms", seconds * 1e3),
         ..0.9995 => format!("{:.0} ms", seconds * 1e3),
@@ -15,7 +15,7 @@ pub fn span(seconds: f64) -> String {
     }
 }
 
-pub fn describe_phases(phases: &[PhaseEntry]) -> String {
+pub(crate) fn describe_phases(phases: &[PhaseEntry]) -> String {
     let phases = phases.iter().map(|it| format!("{} {}", it.phase.replace('_', " "), span(it.seconds)));
     phases.collect::<Vec<_>>().join(", ")
 }

@@ -9,11 +9,11 @@ use super::connection::DaemonOptions;
 ///
 /// Save it for `weft check --expect`, `weft route`, `weft sim` or ibsim.
 #[derive(clap::Args)]
-pub struct TopologyArguments {
+pub(crate) struct TopologyArguments {
     #[command(flatten)]
     connection: DaemonOptions,
 }
 
-pub fn run(TopologyArguments { connection }: &TopologyArguments) -> Result<(), Failure> {
+pub(crate) fn run(TopologyArguments { connection }: &TopologyArguments) -> Result<(), Failure> {
     connection.show(&connection.ask(&TopologyRequest {})?, |file| file.text.clone())
 }

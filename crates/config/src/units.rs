@@ -12,11 +12,11 @@ use crate::visitors::from_text;
 
 /// An MTU that YAML spells in bytes: `4096`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct MtuInBytes(pub Mtu);
+pub(crate) struct MtuInBytes(pub Mtu);
 
 /// A rate that YAML spells in gigabits per second: `200G`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct RateInGigabits(pub Rate);
+pub(crate) struct RateInGigabits(pub Rate);
 
 pub(crate) fn mtu_of_code(code: u64) -> Option<Mtu> {
     Mtu::all().find(|mtu| u64::from(mtu.0) == code)

@@ -20,7 +20,7 @@ use crate::session::observer::Observer;
 const TIMEOUT: Duration = Duration::from_secs(10);
 use crate::session::counters::CounterReader;
 
-pub enum Call {
+pub(crate) enum Call {
     Reload(Sender<ReloadOutcome>),
     Adjust(Adjustment, Requester),
     Order(SweepRequest, Requester),
@@ -29,7 +29,7 @@ pub enum Call {
 
 /// A change to the configuration that comes from a command, not from a file.
 #[derive(Clone, Copy, Debug)]
-pub enum Adjustment {
+pub(crate) enum Adjustment {
     /// The priority and the log mask hold until the next reload.
     Priority(Priority),
     LogMask(LogMask),
@@ -39,7 +39,7 @@ pub enum Adjustment {
 
 /// Who wants a change, for the log.
 #[derive(Clone, Copy, Debug)]
-pub enum Requester {
+pub(crate) enum Requester {
     Console,
     /// A client of the control socket.
     Process(Option<UCred>),
@@ -56,7 +56,7 @@ impl fmt::Display for Requester {
 }
 
 /// The main thread's state, and the means to look at the other threads'.
-pub struct View {
+pub(crate) struct View {
     pub state: DaemonState,
     pub invocation: Arc<Invocation>,
     /// `None` without `perfmgr`.
@@ -66,7 +66,7 @@ pub struct View {
 }
 
 impl View {
-    pub fn inputs(&self) -> StatusInputs {
+    pub(crate) fn inputs(&self) -> StatusInputs {
         let counters = self.counters.as_ref().map(|counters| {
             let report = counters.report();
             let age = counters.now() - report.ended_at;
@@ -86,30 +86,30 @@ impl View {
 pub struct Unanswered;
 
 #[derive(Clone)]
-pub struct Handle(Sender<Call>);
+pub(crate) struct Handle(Sender<Call>);
 
 impl Handle {
     /// The channel has no buffer, so each caller waits for the main thread and its calls take effect in order.
-    pub fn new() -> (Self, Receiver<Call>) {
+    pub(crate) fn new() -> (Self, Receiver<Call>) {
         let (sender, calls) = channel::bounded(0);
         (Self(sender), calls)
     }
 
     /// The outcome comes once the files have been read.
-    pub fn reload(&self) -> Result<Receiver<ReloadOutcome>, Unanswered> {
+    pub(crate) fn reload(&self) -> Result<Receiver<ReloadOutcome>, Unanswered> {
         let (sender, outcome) = channel::bounded(1);
         self.call(Call::Reload(sender)).map(|()| outcome)
     }
 
-    pub fn adjust(&self, adjustment: Adjustment, requester: Requester) -> Result<(), Unanswered> {
+    pub(crate) fn adjust(&self, adjustment: Adjustment, requester: Requester) -> Result<(), Unanswered> {
         self.call(Call::Adjust(adjustment, requester))
     }
 
-    pub fn order(&self, order: SweepRequest, requester: Requester) -> Result<(), Unanswered> {
+    pub(crate) fn order(&self, order: SweepRequest, requester: Requester) -> Result<(), Unanswered> {
         self.call(Call::Order(order, requester))
     }
 
-    pub fn view(&self) -> Result<View, Unanswered> {
+    pub(crate) fn view(&self) -> Result<View, Unanswered> {
         let (sender, view) = channel::bounded(1);
         self.call(Call::View(sender))?;
         view.recv_timeout(TIMEOUT).map_err(|_| Unanswered)

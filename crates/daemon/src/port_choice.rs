@@ -7,13 +7,13 @@ use crate::StartError;
 
 /// The port to manage from. A multi-plane HCA has QP0 and QP1 on different devices.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ChosenPort {
+pub(crate) struct ChosenPort {
     pub smi: LocalPort,
     pub gsi: LocalPort,
 }
 
 impl ChosenPort {
-    pub fn find(ports: &[LocalPort], guid: Guid) -> Option<Self> {
+    pub(crate) fn find(ports: &[LocalPort], guid: Guid) -> Option<Self> {
         let named = ports.iter().filter(|port| port.guid == guid && port.link_layer == LinkLayer::InfiniBand);
         let smi = named.clone().filter(|port| port.has_smi).min_by_key(|port| !port.state.is_up())?;
         let gsi = if smi.has_gsi { smi } else { named.clone().find(|port| port.has_gsi)? };
@@ -21,7 +21,7 @@ impl ChosenPort {
     }
 
     /// The port with the `wanted` GUID, or else the first InfiniBand port with a link, or else the first without.
-    pub fn choose(ports: &[LocalPort], wanted: Option<Guid>) -> Result<Self, StartError> {
+    pub(crate) fn choose(ports: &[LocalPort], wanted: Option<Guid>) -> Result<Self, StartError> {
         let usable = usable(ports);
         let Some(default) = usable.iter().min_by_key(|port| !port.smi.state.is_up()) else {
             let found = match ports {
@@ -41,7 +41,7 @@ impl ChosenPort {
     }
 
     /// The other ports with a link, which may lead to subnets that nobody manages.
-    pub fn others(&self, ports: &[LocalPort]) -> Vec<LocalPort> {
+    pub(crate) fn others(&self, ports: &[LocalPort]) -> Vec<LocalPort> {
         let others = usable(ports).into_iter().map(|port| port.smi);
         others.filter(|port| port.guid != self.smi.guid && port.state.is_up()).collect()
     }

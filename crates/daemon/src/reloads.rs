@@ -19,11 +19,11 @@ const MAX_READERS: usize = 4;
 /// Twice as many as the clients that can wait at once. Beyond this, the oldest waiter, which has given up, is dropped.
 const MAX_WAITERS: usize = 16;
 
-pub type ReloadedFiles = Result<(LoadedConfiguration, Vec<String>), StateError>;
-pub type ReloadOutcome = Result<Reloaded, String>;
+pub(crate) type ReloadedFiles = Result<(LoadedConfiguration, Vec<String>), StateError>;
+pub(crate) type ReloadOutcome = Result<Reloaded, String>;
 
 #[derive(Default)]
-pub struct Reloads {
+pub(crate) struct Reloads {
     pub history: ReloadHistory,
     is_due: bool,
     newest: Option<Receiver<ReloadedFiles>>,
@@ -33,7 +33,7 @@ pub struct Reloads {
 }
 
 impl Reloads {
-    pub fn request(&mut self, waiter: Option<Sender<ReloadOutcome>>) {
+    pub(crate) fn request(&mut self, waiter: Option<Sender<ReloadOutcome>>) {
         self.is_due = true;
         self.newest = None;
         self.waiters.extend(waiter);
@@ -42,7 +42,7 @@ impl Reloads {
         }
     }
 
-    pub fn start_if_due(&mut self, invocation: &Arc<Invocation>, in_force: &Arc<Configuration>) {
+    pub(crate) fn start_if_due(&mut self, invocation: &Arc<Invocation>, in_force: &Arc<Configuration>) {
         if !self.is_due || Arc::strong_count(&self.readers) > MAX_READERS {
             return;
         }
@@ -62,11 +62,11 @@ impl Reloads {
         self.newest = Some(reading);
     }
 
-    pub fn readings(&self) -> Receiver<ReloadedFiles> {
+    pub(crate) fn readings(&self) -> Receiver<ReloadedFiles> {
         self.newest.clone().unwrap_or_else(channel::never)
     }
 
-    pub fn finish(&mut self, outcome: &ReloadOutcome) {
+    pub(crate) fn finish(&mut self, outcome: &ReloadOutcome) {
         self.newest = None;
         self.history.refusal = outcome.as_ref().err().cloned();
         *(if outcome.is_ok() { &mut self.history.applied } else { &mut self.history.refused }) += 1;

@@ -5,7 +5,7 @@ use std::process::{Command, Output};
 const MARKER: &str = "WEFTSM_TEST_IN_OWN_PROCESS";
 
 /// Runs the calling test again in a new process, where this call runs `body` and exits.
-pub fn in_own_process(body: impl FnOnce()) -> Output {
+pub(crate) fn in_own_process(body: impl FnOnce()) -> Output {
     if std::env::var_os(MARKER).is_some() {
         let no_core_file = rustix::process::Rlimit { current: Some(0), maximum: Some(0) };
         rustix::process::setrlimit(rustix::process::Resource::Core, no_core_file).unwrap();

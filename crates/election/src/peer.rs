@@ -6,7 +6,7 @@ use super::{DiscoveredSm, Implementation, MasterLoss, PollOutcome, PollResponse,
 
 /// What a peer counts as in the election. An exiting master offers the subnet to the greatest class first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum PeerClass {
+pub(crate) enum PeerClass {
     Ignored,
     /// A standby, or an SM that is still discovering.
     Candidate,
@@ -14,7 +14,7 @@ pub enum PeerClass {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PollRate {
+pub(crate) enum PollRate {
     Fast,
     Normal,
     Slow,
@@ -30,7 +30,7 @@ enum PollInFlight {
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-pub struct Peer {
+pub(crate) struct Peer {
     /// The peer's last SMInfo, unless a poll has been refused since.
     answer: Option<PollResponse>,
     is_discovered: bool,
@@ -50,7 +50,7 @@ pub struct Peer {
 }
 
 impl Peer {
-    pub fn note_discovery(&mut self, discovered_sm: &DiscoveredSm, timers: &Timers) {
+    pub(crate) fn note_discovery(&mut self, discovered_sm: &DiscoveredSm, timers: &Timers) {
         let is_new = !self.is_discovered;
         self.is_discovered = true;
         let has_claimed = discovered_sm.claims_master && !self.claims_master;
@@ -64,7 +64,7 @@ impl Peer {
         }
     }
 
-    pub fn mark_stale(&mut self, timers: &Timers) {
+    pub(crate) fn mark_stale(&mut self, timers: &Timers) {
         self.tries_left = timers.tries;
         if self.in_flight == PollInFlight::Current {
             self.in_flight = PollInFlight::Outdated;
@@ -72,14 +72,14 @@ impl Peer {
     }
 
     /// Skips a peer that has missed all its tries: waiting for it would hold up every sweep.
-    pub fn mark_stale_if_responsive(&mut self, timers: &Timers) {
+    pub(crate) fn mark_stale_if_responsive(&mut self, timers: &Timers) {
         if self.is_responsive(timers) {
             self.mark_stale(timers);
         }
     }
 
     /// The peer has sent HANDOVER, which overrides its last SMInfo and its port's MasterSMLID.
-    pub fn step_down(&mut self, timers: &Timers) {
+    pub(crate) fn step_down(&mut self, timers: &Timers) {
         if let Some(answer) = &mut self.answer {
             answer.state = SmState::Standby;
         }
@@ -87,31 +87,31 @@ impl Peer {
         self.mark_stale(timers);
     }
 
-    pub fn time_out_if_silent(&mut self, timers: &Timers) {
+    pub(crate) fn time_out_if_silent(&mut self, timers: &Timers) {
         if self.is_silent && !self.is_responsive(timers) {
             self.misses = timers.misses;
             self.unresponsive_for = timers.peer_timeout;
         }
     }
 
-    pub fn note_poll_from(&mut self, state: SmState) {
+    pub(crate) fn note_poll_from(&mut self, state: SmState) {
         if !self.reports(state) || self.misses > 0 {
             self.until_poll = self.until_poll.min(Ticks::ONE);
         }
     }
 
-    pub fn tick(&mut self, timers: &Timers) {
+    pub(crate) fn tick(&mut self, timers: &Timers) {
         self.until_poll.count_down();
         if self.misses > 0 {
             self.unresponsive_for.advance_to(timers.peer_timeout);
         }
     }
 
-    pub fn is_poll_due(&self) -> bool {
+    pub(crate) fn is_poll_due(&self) -> bool {
         self.in_flight == PollInFlight::None && (self.until_poll == Ticks::ZERO || self.is_stale())
     }
 
-    pub fn start_poll(&mut self, poll_rate: PollRate, timers: &Timers) {
+    pub(crate) fn start_poll(&mut self, poll_rate: PollRate, timers: &Timers) {
         self.in_flight = PollInFlight::Current;
         self.until_poll = match poll_rate {
             PollRate::Fast if self.misses < timers.misses => Ticks::ONE,
@@ -121,7 +121,7 @@ impl Peer {
         };
     }
 
-    pub fn on_poll_outcome(&mut self, poll: PollOutcome, timers: &Timers) {
+    pub(crate) fn on_poll_outcome(&mut self, poll: PollOutcome, timers: &Timers) {
         // An outdated poll still counts as a miss. Otherwise a peer marked stale during each poll would never time out.
         let is_current = std::mem::take(&mut self.in_flight) == PollInFlight::Current;
         if !is_current && poll != PollOutcome::Unanswered {
@@ -155,7 +155,7 @@ impl Peer {
         }
     }
 
-    pub fn class(&self, timers: &Timers) -> PeerClass {
+    pub(crate) fn class(&self, timers: &Timers) -> PeerClass {
         let is_candidate = self.reports(SmState::Standby) || self.reports(SmState::Discovering);
         match () {
             () if self.has_timed_out(timers) => PeerClass::Ignored,
@@ -166,7 +166,7 @@ impl Peer {
     }
 
     /// Why the peer is no longer master. The caller has found that it is not.
-    pub fn loss(&self, timers: &Timers) -> MasterLoss {
+    pub(crate) fn loss(&self, timers: &Timers) -> MasterLoss {
         match self.answer {
             _ if self.is_silent => MasterLoss::NotResponding,
             None => MasterLoss::Exited,
@@ -175,63 +175,63 @@ impl Peer {
         }
     }
 
-    pub fn rank(&self, guid: Guid) -> Rank {
+    pub(crate) fn rank(&self, guid: Guid) -> Rank {
         Rank::new(self.answer.map_or(Priority(0), |answer| answer.priority), guid).with_aside(self.is_aside())
     }
 
-    pub fn is_aside(&self) -> bool {
+    pub(crate) fn is_aside(&self) -> bool {
         self.answer.is_some_and(|answer| answer.is_aside)
     }
 
-    pub fn has_answered(&self) -> bool {
+    pub(crate) fn has_answered(&self) -> bool {
         self.answer.is_some()
     }
 
-    pub fn implementation(&self) -> Implementation {
+    pub(crate) fn implementation(&self) -> Implementation {
         self.answer.map_or(Implementation::Other, |answer| answer.implementation)
     }
 
-    pub fn reports(&self, state: SmState) -> bool {
+    pub(crate) fn reports(&self, state: SmState) -> bool {
         self.answer.is_some_and(|answer| answer.state == state)
     }
 
     /// Whether the last poll showed the peer healthy and in `state`, and the peer has not become stale since.
-    pub fn is_confirmed(&self, state: SmState) -> bool {
+    pub(crate) fn is_confirmed(&self, state: SmState) -> bool {
         self.reports(state) && self.misses == 0 && !self.is_stale()
     }
 
     /// OpenSM hands over to an SM that is still discovering, and expects the same. Another weftsm gets HANDOVER only as
     /// a standby, when it can take over at once.
-    pub fn awaits_handover(&self) -> bool {
+    pub(crate) fn awaits_handover(&self) -> bool {
         let is_new = self.implementation() == Implementation::Other && !self.was_sent_handover;
         self.is_confirmed(SmState::Standby) || is_new && self.is_confirmed(SmState::Discovering)
     }
 
-    pub fn note_handover_sent(&mut self) {
+    pub(crate) fn note_handover_sent(&mut self) {
         self.was_sent_handover = true;
     }
 
-    pub fn answers_as_master(&self) -> bool {
+    pub(crate) fn answers_as_master(&self) -> bool {
         self.reports(SmState::Master) && !self.is_silent
     }
 
-    pub fn shares_key(&self) -> bool {
+    pub(crate) fn shares_key(&self) -> bool {
         self.answer.is_none_or(|answer| answer.shares_key)
     }
 
-    pub fn is_silent(&self) -> bool {
+    pub(crate) fn is_silent(&self) -> bool {
         self.is_silent
     }
 
-    pub fn is_stale(&self) -> bool {
+    pub(crate) fn is_stale(&self) -> bool {
         self.tries_left > 0
     }
 
-    pub fn is_responsive(&self, timers: &Timers) -> bool {
+    pub(crate) fn is_responsive(&self, timers: &Timers) -> bool {
         self.misses < timers.tries
     }
 
-    pub fn has_timed_out(&self, timers: &Timers) -> bool {
+    pub(crate) fn has_timed_out(&self, timers: &Timers) -> bool {
         let timeout =
             if self.implementation() == Implementation::Weftsm { timers.weftsm_timeout } else { timers.peer_timeout };
         self.misses >= timers.misses && self.unresponsive_for >= timeout

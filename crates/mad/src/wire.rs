@@ -3,13 +3,13 @@
 //! A structure is its bytes, so every bit pattern is a value, and a read-modify-write keeps fields that we do not know.
 
 /// A value that fills one field.
-pub trait WireValue: Copy {
+pub(crate) trait WireValue: Copy {
     fn from_wire(bits: u64) -> Self;
     fn to_wire(self) -> u64;
 }
 
 /// What a field can hold: a [`WireValue`], or whole bytes of any number.
-pub trait Field {
+pub(crate) trait Field {
     fn read(bytes: &[u8], offset: usize, width: usize) -> Self;
     fn write(self, bytes: &mut [u8], offset: usize, width: usize);
 }
@@ -59,7 +59,7 @@ macro_rules! wire_bytes {
 }
 
 /// Whether a field lies inside `size` bytes, and either is whole bytes or lies inside eight of them.
-pub const fn fits(offset: usize, width: usize, size: usize) -> bool {
+pub(crate) const fn fits(offset: usize, width: usize, size: usize) -> bool {
     offset + width <= size * 8 && (offset % 8 + width <= 64 || (offset | width).is_multiple_of(8))
 }
 
@@ -76,13 +76,13 @@ fn big_endian(bytes: &[u8]) -> u64 {
 }
 
 #[inline(always)]
-pub fn read(bytes: &[u8], offset: usize, width: usize) -> u64 {
+pub(crate) fn read(bytes: &[u8], offset: usize, width: usize) -> u64 {
     let (range, shift) = span(offset, width);
     big_endian(&bytes[range]) >> shift & u64::MAX >> (64 - width)
 }
 
 #[inline(always)]
-pub fn write(bytes: &mut [u8], offset: usize, width: usize, value: u64) {
+pub(crate) fn write(bytes: &mut [u8], offset: usize, width: usize, value: u64) {
     let (range, shift) = span(offset, width);
     let field = &mut bytes[range];
     let mask = u64::MAX >> (64 - width) << shift;

@@ -45,6 +45,6 @@ impl CounterTotal {
 }
 
 /// A counter is cleared above half of its maximum. Below that, it has room for another rise as large as the last.
-pub fn needs_clearing(field: CounterField, value: u64) -> bool {
+pub(crate) fn needs_clearing(field: CounterField, value: u64) -> bool {
     value > field.maximum() / 2
 }

@@ -11,7 +11,7 @@ use crate::{CounterReport, PmaFault};
 /// The ERR code of SymbolErrorCounter. The other codes follow in the order of [`Counter`].
 const FIRST_CODE: u16 = 0x5431;
 
-pub fn pma_fault_changed(topology: &Topology, port: PortRef, fault: Option<PmaFault>) {
+pub(crate) fn pma_fault_changed(topology: &Topology, port: PortRef, fault: Option<PmaFault>) {
     let name = topology.name(port);
     match fault {
         Some(fault) => error!(code = "8501", "The PMA of {name} {fault}"),
@@ -19,7 +19,7 @@ pub fn pma_fault_changed(topology: &Topology, port: PortRef, fault: Option<PmaFa
     }
 }
 
-pub fn round_finished(report: &CounterReport, topology: &Topology, settings: &Settings) {
+pub(crate) fn round_finished(report: &CounterReport, topology: &Topology, settings: &Settings) {
     debug!("Read the counters of {} in {:?}", counted(report.current().count(), "port"), report.duration);
     if !settings.perfmgr_log_errors {
         return;

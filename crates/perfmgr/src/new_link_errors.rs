@@ -12,10 +12,10 @@ const QUIET_ROUNDS: u64 = 20;
 
 /// The last round with errors, for both ends of each link that had errors recently.
 #[derive(Debug, Default)]
-pub struct LinkErrorHistory(BTreeMap<PortKey, u64>);
+pub(crate) struct LinkErrorHistory(BTreeMap<PortKey, u64>);
 
 impl LinkErrorHistory {
-    pub fn find(&mut self, report: &CounterReport, topology: &Topology) -> Vec<PortKey> {
+    pub(crate) fn find(&mut self, report: &CounterReport, topology: &Topology) -> Vec<PortKey> {
         self.0.retain(|_, round| report.round - *round <= QUIET_ROUNDS);
         let mut new_link_errors = Vec::new();
         for (port, _) in report.current().filter(|(_, record)| record.risen(Counter::is_link_error).next().is_some()) {

@@ -11,7 +11,7 @@ use crate::PmaFault;
 const QP1: u32 = 1;
 
 /// Whether the end port takes packets on QP1. A switch's base port 0 has no meaningful PortState.
-pub fn is_listening(subnet: &Snapshot, end_port: PortRef) -> bool {
+pub(crate) fn is_listening(subnet: &Snapshot, end_port: PortRef) -> bool {
     let node = subnet.topology.node(end_port.node);
     let info = &subnet.topology.port(end_port).info;
     let is_base_port0 = node.is_switch() && !node.switch_info.enhanced_port0();
@@ -20,7 +20,7 @@ pub fn is_listening(subnet: &Snapshot, end_port: PortRef) -> bool {
         && !subnet.misaddressed.contains(&end_port)
 }
 
-pub fn address(subnet: &Snapshot, end_port: PortRef) -> Result<Address, PmaFault> {
+pub(crate) fn address(subnet: &Snapshot, end_port: PortRef) -> Result<Address, PmaFault> {
     let port = subnet.topology.port(end_port);
     // If the port's P_Key table was never read, assume the default table.
     let keys = if port.pkeys.is_empty() { &[PKey::DEFAULT_FULL] } else { &*port.pkeys };
@@ -30,7 +30,7 @@ pub fn address(subnet: &Snapshot, end_port: PortRef) -> Result<Address, PmaFault
 }
 
 /// The address to which the PMA with the LID `pma` redirects its requests.
-pub fn redirected(subnet: &Snapshot, pma: Lid, info: &PmClassPortInfo) -> Result<Address, PmaFault> {
+pub(crate) fn redirected(subnet: &Snapshot, pma: Lid, info: &PmClassPortInfo) -> Result<Address, PmaFault> {
     let lid = info.redirect_lid();
     let queue_pair = info.redirect_queue_pair();
     let pkey_index = sm_pkey_index(subnet, |own| own.admits(info.redirect_pkey().as_full()));

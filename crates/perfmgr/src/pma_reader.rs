@@ -31,14 +31,14 @@ enum Step {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Next {
+pub(crate) enum Next {
     Send,
     SendAfterPause,
     Done,
 }
 
 #[derive(Debug)]
-pub struct PmaReader {
+pub(crate) struct PmaReader {
     pub pma: PortKey,
     pub to: Address,
     pub began_at: Moment,
@@ -56,7 +56,7 @@ pub struct PmaReader {
 
 impl PmaReader {
     /// `None` if the PMA has no port that is worth reading.
-    pub fn new(
+    pub(crate) fn new(
         subnet: &Snapshot,
         at: PortRef,
         to: Address,
@@ -90,7 +90,7 @@ impl PmaReader {
         })
     }
 
-    pub fn request(&self) -> PmMad {
+    pub(crate) fn request(&self) -> PmMad {
         match self.step {
             Step::ClassPortInfo => PmMad::request(Method::Get, PmAttribute::ClassPortInfo),
             Step::Read(attribute) | Step::Reread(attribute) => {
@@ -106,7 +106,12 @@ impl PmaReader {
         }
     }
 
-    pub fn follow_redirect(&mut self, redirection: &PmClassPortInfo, subnet: &Snapshot, settings: &Settings) -> Next {
+    pub(crate) fn follow_redirect(
+        &mut self,
+        redirection: &PmClassPortInfo,
+        subnet: &Snapshot,
+        settings: &Settings,
+    ) -> Next {
         self.retries += 1;
         let to = match pma_address::redirected(subnet, self.lid, redirection) {
             _ if !settings.perfmgr_redir => Err(PmaFault::BadRedirect("perfmgr_redir is off")),
@@ -122,12 +127,12 @@ impl PmaReader {
         }
     }
 
-    pub fn give_up(&mut self, fault: PmaFault) -> Next {
+    pub(crate) fn give_up(&mut self, fault: PmaFault) -> Next {
         self.fault = Some(fault);
         Next::Done
     }
 
-    pub fn handle_response(&mut self, response: &PmMad, report: &mut CounterReport, now: Moment) -> Next {
+    pub(crate) fn handle_response(&mut self, response: &PmMad, report: &mut CounterReport, now: Moment) -> Next {
         let status = response.header().status();
         let refusal = PmaFault::Refuses { attribute: response.attribute(), status };
         if status == Status::BUSY {

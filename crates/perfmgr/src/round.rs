@@ -30,7 +30,7 @@ pub fn window(settings: &Settings) -> usize {
 }
 
 /// The state that is kept from one round to the next.
-pub struct Context {
+pub(crate) struct Context {
     pub settings: Settings,
     /// The report that the current round is filling in.
     pub report: CounterReport,
@@ -43,7 +43,7 @@ enum Awaited {
     EndOfPause,
 }
 
-pub struct Round {
+pub(crate) struct Round {
     /// Refreshed during the round, so that no request goes to a LID that has passed to another port.
     pub subnet: Arc<Snapshot>,
     pub began_at: Moment,
@@ -53,7 +53,7 @@ pub struct Round {
 }
 
 impl Round {
-    pub fn new(subnet: Arc<Snapshot>, Context { settings, report, .. }: &Context, now: Moment) -> Self {
+    pub(crate) fn new(subnet: Arc<Snapshot>, Context { settings, report, .. }: &Context, now: Moment) -> Self {
         let topology = &subnet.topology;
         let is_wanted = |port: &PortRef| {
             !settings.perfmgr_ignore_cas || topology.node(port.node).info.node_type() != NodeType::ChannelAdapter
@@ -63,20 +63,20 @@ impl Round {
         Self { subnet, began_at: now, unread: pmas.into(), readers: BTreeMap::new() }
     }
 
-    pub fn is_over(&self) -> bool {
+    pub(crate) fn is_over(&self) -> bool {
         self.unread.is_empty() && self.readers.is_empty()
     }
 
-    pub fn outstanding(&self) -> usize {
+    pub(crate) fn outstanding(&self) -> usize {
         self.readers.len()
     }
 
-    pub fn next_deadline(&self) -> Option<Moment> {
+    pub(crate) fn next_deadline(&self) -> Option<Moment> {
         self.readers.values().map(|&(_, _, deadline)| deadline).min()
     }
 
     /// Acts on the deadlines that have passed.
-    pub fn expire(&mut self, context: &mut Context, now: Moment) {
+    pub(crate) fn expire(&mut self, context: &mut Context, now: Moment) {
         let overdue: Vec<_> = self.readers.extract_if(.., |_, (_, _, deadline)| *deadline <= now).collect();
         for (_, (mut reader, awaited, _)) in overdue {
             let next = match awaited {
@@ -87,7 +87,7 @@ impl Round {
         }
     }
 
-    pub fn fill_window(&mut self, context: &mut Context, now: Moment) {
+    pub(crate) fn fill_window(&mut self, context: &mut Context, now: Moment) {
         while self.readers.len() < window(&context.settings)
             && let Some(pma) = self.unread.pop_front()
         {
@@ -96,7 +96,7 @@ impl Round {
     }
 
     /// Drops a MAD that matches no outstanding request. The request's deadline then ends the reading of its PMA.
-    pub fn receive(&mut self, incoming: &Incoming, context: &mut Context, now: Moment) -> Option<()> {
+    pub(crate) fn receive(&mut self, incoming: &Incoming, context: &mut Context, now: Moment) -> Option<()> {
         let (Incoming::Mad { mad, .. } | Incoming::TimedOut { mad }) = incoming;
         let header = MadHeader::decode(mad).ok()?;
         let id = header.transaction().sender_half();

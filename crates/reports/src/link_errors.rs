@@ -10,7 +10,7 @@ use weft_perfmgr::CounterReport;
 
 use super::naming::Names;
 
-pub struct ErringLink {
+pub(crate) struct ErringLink {
     /// An end whose counters rose, and then the far end if the link is up.
     pub ends: Vec<PortName>,
     /// Such as `S1:2 counted symbol_errors +12, receive_errors +3`.
@@ -19,7 +19,7 @@ pub struct ErringLink {
 
 impl ErringLink {
     /// Lists each link once, even if counters rose at both ends.
-    pub fn all(report: &CounterReport, names: &Names<'_>, is_wanted: fn(Counter) -> bool) -> Vec<Self> {
+    pub(crate) fn all(report: &CounterReport, names: &Names<'_>, is_wanted: fn(Counter) -> bool) -> Vec<Self> {
         let mut far_ends = BTreeSet::new();
         let links =
             report.current().filter(|(_, record)| record.risen(is_wanted).next().is_some()).filter(|(key, _)| {
@@ -30,7 +30,7 @@ impl ErringLink {
     }
 
     /// `None` if the port's node has left.
-    pub fn at(
+    pub(crate) fn at(
         port: PortKey,
         report: &CounterReport,
         names: &Names<'_>,
@@ -52,7 +52,7 @@ impl ErringLink {
     }
 
     /// `predicate` follows the link's name, as in `shows errors`.
-    pub fn sentence(&self, predicate: &str) -> String {
+    pub(crate) fn sentence(&self, predicate: &str) -> String {
         let ends = Vec::from_iter(self.ends.iter().map(ToString::to_string)).join(" <-> ");
         format!("{ends} {predicate}: {}", self.counts)
     }

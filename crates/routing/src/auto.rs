@@ -12,7 +12,7 @@ use crate::multicast::SpanningTree;
 use crate::search::{Congestion, NewLinks};
 use crate::{Problem, Routes, RoutingError, acyclic};
 
-pub fn auto(problem: &Problem) -> Routes {
+pub(crate) fn auto(problem: &Problem) -> Routes {
     let channels = &Channels::new(problem.graph);
     let tree = FatTree::recognise(problem, &mut Vec::new());
     let tries_both = tree.as_ref().is_some_and(|tree| !tree.is_plain(problem, channels));
@@ -24,14 +24,14 @@ pub fn auto(problem: &Problem) -> Routes {
     DeadlockFree { problem, channels, tree, tries_both }.keep_or_replace(vec![remark])
 }
 
-pub fn fat_tree(problem: &Problem) -> Result<Routes, RoutingError> {
+pub(crate) fn fat_tree(problem: &Problem) -> Result<Routes, RoutingError> {
     let channels = &Channels::new(problem.graph);
     let mut remarks = Vec::new();
     let tree = FatTree::recognise(problem, &mut remarks).ok_or(RoutingError::NotATree)?;
     Ok(DeadlockFree { problem, channels, tree: Some(tree), tries_both: false }.keep_or_replace(remarks))
 }
 
-pub fn nue(problem: &Problem) -> Routes {
+pub(crate) fn nue(problem: &Problem) -> Routes {
     DeadlockFree { problem, channels: &Channels::new(problem.graph), tree: None, tries_both: false }
         .keep_or_replace(Vec::new())
 }

@@ -9,22 +9,22 @@ use weft_mad::{BlockNum, LftBlock, Lid, PAYLOAD_SIZE, PortNum};
 use crate::channels::Channels;
 
 /// Tables, and the channels that their ports lead to.
-pub type Routed<'a> = (&'a Channels, &'a Lfts);
+pub(crate) type Routed<'a> = (&'a Channels, &'a Lfts);
 /// An LFT block of one switch, and a bit mask of some of its LIDs.
 type BlockMask = (BlockNum, SwitchId, u64);
 
 /// A set of LIDs, with one 64-bit word for each LFT block.
 #[derive(Clone, Debug, Default)]
-pub struct LidSet(Vec<u64>);
+pub(crate) struct LidSet(Vec<u64>);
 
 impl LidSet {
     /// The LIDs whose entries differ on some switch. Both sets of tables must have the same switches.
-    pub fn differing(one: &Lfts, other: &Lfts) -> Self {
+    pub(crate) fn differing(one: &Lfts, other: &Lfts) -> Self {
         Self::of_cells(differing_cells(one, other))
     }
 
     /// The LIDs of the [`touched_entries`].
-    pub fn touched(before: Routed, after: Routed) -> Option<Self> {
+    pub(crate) fn touched(before: Routed, after: Routed) -> Option<Self> {
         touched_cells(before, after).map(Self::of_cells)
     }
 
@@ -36,7 +36,7 @@ impl LidSet {
         columns
     }
 
-    pub fn insert(&mut self, lid: Lid) {
+    pub(crate) fn insert(&mut self, lid: Lid) {
         self.add(BlockNum::of(lid), bit(lid));
     }
 
@@ -45,21 +45,21 @@ impl LidSet {
         self.0[block.index()] |= lids;
     }
 
-    pub fn contains(&self, lid: Lid) -> bool {
+    pub(crate) fn contains(&self, lid: Lid) -> bool {
         self.word(BlockNum::of(lid)) & bit(lid) != 0
     }
 
-    pub fn in_block(&self, block: BlockNum) -> impl Iterator<Item = Lid> + use<> {
+    pub(crate) fn in_block(&self, block: BlockNum) -> impl Iterator<Item = Lid> + use<> {
         lids_in(block, self.word(block))
     }
 
     /// In rising order.
-    pub fn iter(&self) -> impl Iterator<Item = Lid> {
+    pub(crate) fn iter(&self) -> impl Iterator<Item = Lid> {
         (0..self.0.len() as u16).flat_map(|block| self.in_block(BlockNum(block)))
     }
 
     /// How many entries for these LIDs differ between two sets of tables of the same shape.
-    pub fn count_differences(&self, one: &Lfts, other: &Lfts) -> usize {
+    pub(crate) fn count_differences(&self, one: &Lfts, other: &Lfts) -> usize {
         differing_cells(one, other).map(|(block, _, lids)| (lids & self.word(block)).count_ones() as usize).sum()
     }
 
@@ -91,7 +91,10 @@ pub fn changed_entries<'a>(one: &'a Lfts, other: &'a Lfts) -> impl Iterator<Item
 
 /// The [`changed_entries`], and the entries whose port has lost or gained an ISL. An entry may occur twice.
 /// `None` if the switches differ.
-pub fn touched_entries<'a>(before: Routed<'a>, after: Routed<'a>) -> Option<impl Iterator<Item = (SwitchId, Lid)>> {
+pub(crate) fn touched_entries<'a>(
+    before: Routed<'a>,
+    after: Routed<'a>,
+) -> Option<impl Iterator<Item = (SwitchId, Lid)>> {
     Some(touched_cells(before, after)?.flat_map(entries_of))
 }
 
@@ -134,7 +137,7 @@ fn differing_lids(one: &LftBlock, other: &LftBlock) -> u64 {
 
 /// The positions of the bits that are set.
 #[inline]
-pub fn ones(mut word: u64) -> impl Iterator<Item = usize> {
+pub(crate) fn ones(mut word: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lowest = (word != 0).then(|| word.trailing_zeros() as usize);
         word &= word.wrapping_sub(1);

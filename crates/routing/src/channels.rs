@@ -9,13 +9,13 @@ use weft_mad::{Lid, PortNum};
 
 /// One direction of an ISL.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Channel(u32);
+pub(crate) struct Channel(u32);
 
 /// A channel into a switch, and one out of it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Turn(u32);
+pub(crate) struct Turn(u32);
 
-pub trait Numbered: Copy {
+pub(crate) trait Numbered: Copy {
     fn number(self) -> usize;
 }
 
@@ -35,24 +35,24 @@ impl Numbered for Turn {
 
 impl Channel {
     #[inline]
-    pub fn index(self) -> usize {
+    pub(crate) fn index(self) -> usize {
         self.0 as usize
     }
 }
 
 /// A value for each `K`.
 #[derive(Clone, Debug, PartialEq)]
-pub struct Per<K, T>(Vec<T>, PhantomData<K>);
+pub(crate) struct Per<K, T>(Vec<T>, PhantomData<K>);
 
-pub type PerChannel<T> = Per<Channel, T>;
-pub type PerTurn<T> = Per<Turn, T>;
+pub(crate) type PerChannel<T> = Per<Channel, T>;
+pub(crate) type PerTurn<T> = Per<Turn, T>;
 
 impl<K, T: Clone> Per<K, T> {
-    pub fn fill(&mut self, value: T) {
+    pub(crate) fn fill(&mut self, value: T) {
         self.0.fill(value);
     }
 
-    pub fn values(&self) -> impl Iterator<Item = &T> {
+    pub(crate) fn values(&self) -> impl Iterator<Item = &T> {
         self.0.iter()
     }
 }
@@ -80,20 +80,20 @@ impl<K: Numbered, T> IndexMut<K> for Per<K, T> {
 }
 
 /// A contiguous range of the values of a [`PerTurn`].
-pub struct SomeTurns<'a, T> {
+pub(crate) struct SomeTurns<'a, T> {
     first: usize,
     values: &'a mut [T],
 }
 
 impl<T> SomeTurns<'_, T> {
     #[inline]
-    pub fn at(&mut self, turn: Turn) -> &mut T {
+    pub(crate) fn at(&mut self, turn: Turn) -> &mut T {
         &mut self.values[turn.number() - self.first]
     }
 }
 
 /// The routes to one LID: each switch's egress channel. `None` where there is no route yet, and at the last switch.
-pub type Egresses = [Option<Channel>];
+pub(crate) type Egresses = [Option<Channel>];
 
 /// The inverse rate is this divided by the rate in Mb/s. Rounding costs at most 4%, at the highest rate.
 const INVERSE_RATE_SCALE: u32 = 1 << 26;
@@ -102,7 +102,7 @@ const INVERSE_RATE_SCALE: u32 = 1 << 26;
 const NO_CHANNEL: Channel = Channel(u32::MAX);
 
 #[derive(Clone, PartialEq)]
-pub struct Channels {
+pub(crate) struct Channels {
     pub to: PerChannel<SwitchId>,
     from: PerChannel<SwitchId>,
     pub port: PerChannel<PortNum>,
@@ -122,13 +122,13 @@ pub struct Channels {
 }
 
 impl Channels {
-    pub fn new(graph: &SwitchGraph) -> Self {
+    pub(crate) fn new(graph: &SwitchGraph) -> Self {
         Self::ordered_by(graph, |_, _| ())
     }
 
     /// Sorts each switch's channels by `key`, then by rate and by neighbour. The first channel wins a tie in routing,
     /// so all leaves agree on a spine however they are cabled.
-    pub fn ordered_by<K: Ord>(graph: &SwitchGraph, key: impl Fn(SwitchId, &Isl) -> K) -> Self {
+    pub(crate) fn ordered_by<K: Ord>(graph: &SwitchGraph, key: impl Fn(SwitchId, &Isl) -> K) -> Self {
         let mut isls = Vec::new();
         let mut first_parallel = Vec::new();
         let mut by_switch = Vec::new();
@@ -168,42 +168,42 @@ impl Channels {
         }
     }
 
-    pub fn switch_count(&self) -> usize {
+    pub(crate) fn switch_count(&self) -> usize {
         self.by_switch.len()
     }
 
-    pub fn switches(&self) -> impl Iterator<Item = SwitchId> + use<> {
+    pub(crate) fn switches(&self) -> impl Iterator<Item = SwitchId> + use<> {
         (0..=u16::MAX).take(self.switch_count()).map(SwitchId)
     }
 
-    pub fn all(&self) -> impl ExactSizeIterator<Item = Channel> + DoubleEndedIterator + Clone + use<> {
+    pub(crate) fn all(&self) -> impl ExactSizeIterator<Item = Channel> + DoubleEndedIterator + Clone + use<> {
         (0..self.to.0.len() as u32).map(Channel)
     }
 
     #[inline]
-    pub fn from(&self, channel: Channel) -> SwitchId {
+    pub(crate) fn from(&self, channel: Channel) -> SwitchId {
         self.from[channel]
     }
 
     #[inline]
-    pub fn leaving(&self, switch: SwitchId) -> impl ExactSizeIterator<Item = Channel> + Clone + use<> {
+    pub(crate) fn leaving(&self, switch: SwitchId) -> impl ExactSizeIterator<Item = Channel> + Clone + use<> {
         self.by_switch[switch.index()].clone().map(Channel)
     }
 
     /// The values of the channels that leave `switch`.
     #[inline]
-    pub fn leaving_in<'a, T>(&self, values: &'a PerChannel<T>, switch: SwitchId) -> &'a [T] {
+    pub(crate) fn leaving_in<'a, T>(&self, values: &'a PerChannel<T>, switch: SwitchId) -> &'a [T] {
         let Range { start, end } = self.by_switch[switch.index()];
         &values.0[start as usize..end as usize]
     }
 
     #[inline]
-    pub fn entering(&self, switch: SwitchId) -> impl ExactSizeIterator<Item = Channel> + Clone {
+    pub(crate) fn entering(&self, switch: SwitchId) -> impl ExactSizeIterator<Item = Channel> + Clone {
         self.leaving(switch).map(|channel| self.reverse[channel])
     }
 
     #[inline]
-    pub fn at_port(&self, switch: SwitchId, port: PortNum) -> Option<Channel> {
+    pub(crate) fn at_port(&self, switch: SwitchId, port: PortNum) -> Option<Channel> {
         let channel =
             (port.index() < self.port_count).then(|| self.by_port[switch.index() * self.port_count + port.index()]);
         channel.filter(|&channel| channel != NO_CHANNEL)
@@ -211,30 +211,30 @@ impl Channels {
 
     /// For each channel, the one in `other` with the same port and the same two switches. Both graphs must have the
     /// same switches.
-    pub fn counterparts(&self, other: &Self) -> PerChannel<Option<Channel>> {
+    pub(crate) fn counterparts(&self, other: &Self) -> PerChannel<Option<Channel>> {
         let counterpart =
             |it| other.at_port(self.from(it), self.port[it]).filter(|&same| other.to[same] == self.to[it]);
         self.all().map(counterpart).collect()
     }
 
     /// The channels that a packet for `lid` takes from `switch` on. A loop is cut short.
-    pub fn walk(&self, tables: &Lfts, switch: SwitchId, lid: Lid) -> impl Iterator<Item = Channel> {
+    pub(crate) fn walk(&self, tables: &Lfts, switch: SwitchId, lid: Lid) -> impl Iterator<Item = Channel> {
         let egress = move |switch| self.at_port(switch, tables.port(switch, lid));
         std::iter::successors(egress(switch), move |&channel| egress(self.to[channel])).take(self.switch_count())
     }
 
     /// `to` must leave the switch that `from` enters.
     #[inline]
-    pub fn turn(&self, from: Channel, to: Channel) -> Turn {
+    pub(crate) fn turn(&self, from: Channel, to: Channel) -> Turn {
         Turn(self.turn_offsets[from].wrapping_add(to.0))
     }
 
-    pub fn turns(&self) -> impl Iterator<Item = (Channel, Channel)> {
+    pub(crate) fn turns(&self) -> impl Iterator<Item = (Channel, Channel)> {
         self.all().flat_map(|from| self.leaving(self.to[from]).map(move |to| (from, to)))
     }
 
     /// For each switch, the values of the turns that begin with a channel that leaves it.
-    pub fn turns_by_switch<'a, T>(&self, values: &'a mut PerTurn<T>) -> Vec<SomeTurns<'a, T>> {
+    pub(crate) fn turns_by_switch<'a, T>(&self, values: &'a mut PerTurn<T>) -> Vec<SomeTurns<'a, T>> {
         let mut rest = &mut values.0[..];
         let mut end = 0;
         let part = |switch| {
@@ -246,11 +246,11 @@ impl Channels {
         self.switches().map(part).collect()
     }
 
-    pub fn each<T: Clone>(&self, value: T) -> PerChannel<T> {
+    pub(crate) fn each<T: Clone>(&self, value: T) -> PerChannel<T> {
         Per(vec![value; self.to.0.len()], PhantomData)
     }
 
-    pub fn each_turn<T: Clone>(&self, value: T) -> PerTurn<T> {
+    pub(crate) fn each_turn<T: Clone>(&self, value: T) -> PerTurn<T> {
         Per(vec![value; self.turn_count as usize], PhantomData)
     }
 }

@@ -9,7 +9,7 @@ use crate::channels::{Channel, Channels, PerChannel, PerTurn};
 /// Less than a second's work.
 const STEP_LIMIT: u64 = 100_000_000;
 
-pub struct DependencyGraph<'a> {
+pub(crate) struct DependencyGraph<'a> {
     channels: &'a Channels,
     uses: PerTurn<u32>,
     /// For each turn, the generation in which it was last found to close a cycle.
@@ -32,7 +32,7 @@ enum Direction {
 
 impl<'a> DependencyGraph<'a> {
     /// A graph without turns. `order` has every channel once, and turns that follow it are quick to add.
-    pub fn in_order(channels: &'a Channels, order: impl IntoIterator<Item = Channel>) -> Self {
+    pub(crate) fn in_order(channels: &'a Channels, order: impl IntoIterator<Item = Channel>) -> Self {
         let mut positions = channels.each(0);
         for (channel, position) in order.into_iter().zip(0..) {
             positions[channel] = position;
@@ -52,7 +52,7 @@ impl<'a> DependencyGraph<'a> {
     }
 
     /// A graph with one use of each `used` turn. All of those must follow `order`.
-    pub fn of_turns(channels: &'a Channels, order: &[Channel], used: &PerTurn<bool>) -> Self {
+    pub(crate) fn of_turns(channels: &'a Channels, order: &[Channel], used: &PerTurn<bool>) -> Self {
         let mut dependencies = Self::in_order(channels, order.iter().copied());
         let made = channels.turns().filter(|&(from, to)| used[channels.turn(from, to)]);
         for (from, to) in made {
@@ -62,19 +62,19 @@ impl<'a> DependencyGraph<'a> {
     }
 
     #[inline]
-    pub fn has(&self, from: Channel, to: Channel) -> bool {
+    pub(crate) fn has(&self, from: Channel, to: Channel) -> bool {
         self.uses[self.channels.turn(from, to)] > 0
     }
 
     /// Whether the turn is known to close a cycle.
     #[inline]
-    pub fn is_known_cyclic(&self, from: Channel, to: Channel) -> bool {
+    pub(crate) fn is_known_cyclic(&self, from: Channel, to: Channel) -> bool {
         self.cyclic_in[self.channels.turn(from, to)] == self.generation
     }
 
     /// Adds one use of the turn, unless that would close a cycle. `to` must leave the switch that `from` enters.
     #[inline]
-    pub fn try_add(&mut self, from: Channel, to: Channel) -> bool {
+    pub(crate) fn try_add(&mut self, from: Channel, to: Channel) -> bool {
         let turn = self.channels.turn(from, to);
         if self.positions[from] > self.positions[to] {
             let may_search = !self.is_known_cyclic(from, to) && self.steps <= self.step_limit;
@@ -90,17 +90,17 @@ impl<'a> DependencyGraph<'a> {
 
     /// As [`Self::try_add`], but adds no use to a turn that is present. For callers that never release a turn.
     #[inline]
-    pub fn ensure(&mut self, from: Channel, to: Channel) -> bool {
+    pub(crate) fn ensure(&mut self, from: Channel, to: Channel) -> bool {
         self.has(from, to) || self.try_add(from, to)
     }
 
     /// After [`STEP_LIMIT`] more steps, every turn that goes against the order is refused without a search.
-    pub fn limit_steps(&mut self) {
+    pub(crate) fn limit_steps(&mut self) {
         self.step_limit = self.steps + STEP_LIMIT;
     }
 
     /// Takes back one use of a turn.
-    pub fn release(&mut self, from: Channel, to: Channel) {
+    pub(crate) fn release(&mut self, from: Channel, to: Channel) {
         let turn = self.channels.turn(from, to);
         self.uses[turn] -= 1;
         if self.uses[turn] == 0 {
@@ -112,7 +112,7 @@ impl<'a> DependencyGraph<'a> {
     }
 
     /// The channels in topological order: each comes before all that it waits for.
-    pub fn order(&self) -> Vec<Channel> {
+    pub(crate) fn order(&self) -> Vec<Channel> {
         let mut order = Vec::from_iter(self.channels.all());
         order.sort_unstable_by_key(|&channel| self.positions[channel]);
         order

@@ -9,7 +9,7 @@ use crate::channels::Channels;
 use crate::{Destination, Options, Problem, Progress, Rebalancing, Routes};
 
 /// Gives the end ports LIDs in the order of their GUIDs, and omits the ports whose LIDs are `absent`.
-pub fn with_problem<T>(topology: &Topology, absent: &[Lid], act: impl FnOnce(&Problem, &Channels) -> T) -> T {
+pub(crate) fn with_problem<T>(topology: &Topology, absent: &[Lid], act: impl FnOnce(&Problem, &Channels) -> T) -> T {
     let graph = &SwitchGraph::new(topology);
     let ports = topology.end_ports().zip((1..).map(Lid)).filter(|(_, lid)| !absent.contains(lid));
     let destination = |(port, lid)| Destination::of(topology, graph, port, LidRange::new(lid, Lmc(0))?);
@@ -27,7 +27,7 @@ pub fn with_problem<T>(topology: &Topology, absent: &[Lid], act: impl FnOnce(&Pr
 }
 
 /// A copy that sometimes lacks one ISL, or has one that leads elsewhere.
-pub fn recabled(whole: &Topology, random: &mut impl Rng) -> Topology {
+pub(crate) fn recabled(whole: &Topology, random: &mut impl Rng) -> Topology {
     let is_isl = |ends: &(_, _)| whole.end_port_of(ends.0) != ends.0 && whole.end_port_of(ends.1) != ends.1;
     let [one, other] = [(); 2].map(|()| whole.links().filter(is_isl).choose(random).expect("there are ISLs"));
     let mut topology = whole.clone();

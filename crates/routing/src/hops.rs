@@ -4,10 +4,10 @@ use std::collections::VecDeque;
 
 use weft_fabric::{SwitchGraph, SwitchId};
 
-pub const UNREACHED: u16 = u16::MAX;
+pub(crate) const UNREACHED: u16 = u16::MAX;
 
 /// For each switch, the number of ISLs to the nearest of `starts`.
-pub fn hops_from(graph: &SwitchGraph, starts: impl IntoIterator<Item = SwitchId>) -> Vec<u16> {
+pub(crate) fn hops_from(graph: &SwitchGraph, starts: impl IntoIterator<Item = SwitchId>) -> Vec<u16> {
     let mut hops = vec![UNREACHED; graph.switch_count()];
     let mut queue = VecDeque::from_iter(starts);
     for start in &queue {

@@ -8,7 +8,7 @@ const MAX_CHUNKS: usize = 16;
 const MIN_CHUNK_ENTRIES: usize = 50_000;
 
 /// Splits `items` into one or more chunks, and returns the results of `work` on them in order.
-pub fn in_chunks<I: Sync, T: Send>(items: &[I], entries_each: usize, work: impl Fn(&[I]) -> T + Sync) -> Vec<T> {
+pub(crate) fn in_chunks<I: Sync, T: Send>(items: &[I], entries_each: usize, work: impl Fn(&[I]) -> T + Sync) -> Vec<T> {
     match items.len() * entries_each / MIN_CHUNK_ENTRIES {
         0 | 1 => vec![work(items)],
         worthwhile => {
@@ -19,7 +19,7 @@ pub fn in_chunks<I: Sync, T: Send>(items: &[I], entries_each: usize, work: impl 
 }
 
 /// Calls `work` with each item and its index.
-pub fn for_each<I: Send>(items: &mut [I], entries_each: usize, work: impl Fn(usize, &mut I) + Sync) {
+pub(crate) fn for_each<I: Send>(items: &mut [I], entries_each: usize, work: impl Fn(usize, &mut I) + Sync) {
     if items.len() * entries_each < 2 * MIN_CHUNK_ENTRIES {
         for (index, item) in items.iter_mut().enumerate() {
             work(index, item);

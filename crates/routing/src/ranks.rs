@@ -10,10 +10,10 @@ use crate::{DestinationKind, Problem, Progress, tiers};
 
 /// A switch's place in a total order. The lower number is up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Rank(pub u32);
+pub(crate) struct Rank(pub u32);
 
 /// The ranks for `updn`: from the roots down.
-pub fn below_roots(problem: &Problem, remarks: &mut Vec<String>) -> Vec<Rank> {
+pub(crate) fn below_roots(problem: &Problem, remarks: &mut Vec<String>) -> Vec<Rank> {
     let levels = tree_levels(problem, remarks).unwrap_or_else(|| {
         let levels = hops_from(problem.graph, central_switch(problem));
         remarks.push(describe_roots(problem.graph, &levels, "a central switch, since the fabric is not a tree"));
@@ -23,19 +23,19 @@ pub fn below_roots(problem: &Problem, remarks: &mut Vec<String>) -> Vec<Rank> {
 }
 
 /// The ranks for `dnup`: from the hosts up.
-pub fn above_hosts(problem: &Problem) -> Vec<Rank> {
+pub(crate) fn above_hosts(problem: &Problem) -> Vec<Rank> {
     let hosts = problem.destinations.iter().filter(|destination| destination.kind == DestinationKind::Host);
     let heights = hops_from(problem.graph, BTreeSet::from_iter(hosts.map(|host| host.switch)));
     let top = heights.iter().copied().max().unwrap_or(0);
     by_level_and_id(problem, &Vec::from_iter(heights.iter().map(|height| top - height)))
 }
 
-pub fn below_root_of(problem: &Problem, tree: &SpanningTree) -> Vec<Rank> {
+pub(crate) fn below_root_of(problem: &Problem, tree: &SpanningTree) -> Vec<Rank> {
     by_level_and_id(problem, &hops_from(problem.graph, tree.root_in(problem.graph)))
 }
 
 /// Each switch's level below the named roots, or else below the top tier if the fabric is a tree.
-pub fn tree_levels(problem: &Problem, remarks: &mut Vec<String>) -> Option<Vec<u16>> {
+pub(crate) fn tree_levels(problem: &Problem, remarks: &mut Vec<String>) -> Option<Vec<u16>> {
     let (levels, origin) = match levels_below_named_roots(problem) {
         Some(levels) => (levels, "from the root GUID file"),
         None => (tiers::levels(problem)?, "the top tier of a tree"),
@@ -77,7 +77,7 @@ fn by_level_and_id(problem: &Problem, levels: &[u16]) -> Vec<Rank> {
 ///
 /// The first root is the *apex*. The other roots are ranked below the first switch that leads to them, the *pivot*.
 /// A path between two roots through the pivot goes down and up by level, but is legal by rank.
-pub fn under_one_apex<K: Ord + Copy>(
+pub(crate) fn under_one_apex<K: Ord + Copy>(
     graph: &SwitchGraph,
     levels: &[u16],
     id: impl Fn(SwitchId) -> K,

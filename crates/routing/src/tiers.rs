@@ -34,7 +34,7 @@ pub fn tiers(graph: &SwitchGraph, destinations: &[Destination]) -> Option<Vec<u1
 }
 
 /// Each switch's level below the top tier, or `None` if the fabric is not a tree.
-pub fn levels(problem: &Problem) -> Option<Vec<u16>> {
+pub(crate) fn levels(problem: &Problem) -> Option<Vec<u16>> {
     let Problem { graph, progress, .. } = *problem;
     let host_port_counts = &leaf_weights(problem);
     let neighbours = graph.switches().map(|switch| graph.isls(switch).iter().map(|isl| isl.to).collect());
@@ -58,7 +58,7 @@ pub fn levels(problem: &Problem) -> Option<Vec<u16>> {
 }
 
 /// `root`, and the switches that can be reached from it by descending.
-pub fn below(graph: &SwitchGraph, levels: &[u16], root: SwitchId) -> Vec<SwitchId> {
+pub(crate) fn below(graph: &SwitchGraph, levels: &[u16], root: SwitchId) -> Vec<SwitchId> {
     let mut is_found = vec![false; levels.len()];
     let mut found = vec![root];
     let mut visited = 0;

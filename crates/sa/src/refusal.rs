@@ -3,7 +3,7 @@
 use weft_mad::{Gid, Status};
 
 #[derive(Debug)]
-pub struct Refusal {
+pub(crate) struct Refusal {
     pub status: Status,
     /// A clause for the log, where it follows a colon.
     pub cause: String,
@@ -12,7 +12,7 @@ pub struct Refusal {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum LogTopic {
+pub(crate) enum LogTopic {
     Join {
         mgid: Gid,
     },
@@ -24,28 +24,28 @@ pub enum LogTopic {
 }
 
 impl Refusal {
-    pub fn new(status: Status, cause: impl Into<String>) -> Self {
+    pub(crate) fn new(status: Status, cause: impl Into<String>) -> Self {
         Self { status, cause: cause.into(), log_topic: None }
     }
 
-    pub fn invalid(cause: impl Into<String>) -> Self {
+    pub(crate) fn invalid(cause: impl Into<String>) -> Self {
         Self::new(Status::REQUEST_INVALID, cause)
     }
 
-    pub fn no_records(cause: impl Into<String>) -> Self {
+    pub(crate) fn no_records(cause: impl Into<String>) -> Self {
         Self::new(Status::NO_RECORDS, cause)
     }
 
-    pub fn no_resources(cause: impl Into<String>) -> Self {
+    pub(crate) fn no_resources(cause: impl Into<String>) -> Self {
         Self::new(Status::NO_RESOURCES, cause).logged_as(LogTopic::Other)
     }
 
-    pub fn denied(cause: impl Into<String>) -> Self {
+    pub(crate) fn denied(cause: impl Into<String>) -> Self {
         Self::new(Status::REQUEST_DENIED, cause).logged_as(LogTopic::Other)
     }
 
     #[must_use]
-    pub fn logged_as(self, log_topic: LogTopic) -> Self {
+    pub(crate) fn logged_as(self, log_topic: LogTopic) -> Self {
         Self { log_topic: Some(log_topic), ..self }
     }
 }

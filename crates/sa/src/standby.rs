@@ -29,7 +29,7 @@ const PAUSE: Duration = Duration::from_millis(50);
 const TIMEOUT: Duration = Duration::from_millis(400);
 
 /// The AttributeModifier of a table that has exactly the partitions' groups. The count reveals a truncated table.
-pub fn complete_list_modifier(count: usize) -> u32 {
+pub(crate) fn complete_list_modifier(count: usize) -> u32 {
     0x5746_0000 | count as u32
 }
 
@@ -43,7 +43,7 @@ enum Poll {
 }
 
 #[derive(Debug, Default)]
-pub struct MasterGroupPoller {
+pub(crate) struct MasterGroupPoller {
     query: Option<GroupQuery>,
     /// The groups that `query` expects the master to have.
     expected_groups: BTreeMap<Gid, PartitionGroup>,
@@ -64,7 +64,7 @@ pub struct MasterGroupPoller {
 }
 
 impl MasterGroupPoller {
-    pub fn follow(&mut self, query: Option<GroupQuery>) {
+    pub(crate) fn follow(&mut self, query: Option<GroupQuery>) {
         let query = query.filter(|query| query.master.lid.is_unicast());
         if query == self.query {
             return;
@@ -84,21 +84,21 @@ impl MasterGroupPoller {
     }
 
     /// The MLIDs that a master last reported.
-    pub fn mlids(&self) -> &BTreeMap<Gid, Lid> {
+    pub(crate) fn mlids(&self) -> &BTreeMap<Gid, Lid> {
         &self.mlids
     }
 
-    pub fn groups(&self) -> Arc<MasterGroups> {
+    pub(crate) fn groups(&self) -> Arc<MasterGroups> {
         self.learned.clone()
     }
 
     /// Called after a term as master, when the values that earlier masters reported are out of date.
-    pub fn forget_groups(&mut self) {
+    pub(crate) fn forget_groups(&mut self) {
         self.learned = Arc::default();
         self.denied_once.clear();
     }
 
-    pub fn next_deadline(&self) -> Option<Moment> {
+    pub(crate) fn next_deadline(&self) -> Option<Moment> {
         let pause = match (self.unanswered.is_empty(), self.unsent.is_empty()) {
             (true, false) => PAUSE,
             (true, true) if self.learned.is_complete => SHORT_INTERVAL,
@@ -108,7 +108,7 @@ impl MasterGroupPoller {
         self.query.as_ref().map(|_| self.last_sent.map_or(Moment::START, |last_sent| last_sent + pause))
     }
 
-    pub fn due_queries(&mut self, settings: &Settings, now: Moment) -> Vec<Outgoing> {
+    pub(crate) fn due_queries(&mut self, settings: &Settings, now: Moment) -> Vec<Outgoing> {
         let is_due = self.next_deadline().is_some_and(|deadline| deadline <= now);
         if !is_due {
             return Vec::new();
@@ -135,7 +135,7 @@ impl MasterGroupPoller {
     }
 
     /// An error status also counts as a response, and leaves what was learned before.
-    pub fn handle_response(&mut self, from: Lid, mad: &[u8]) {
+    pub(crate) fn handle_response(&mut self, from: Lid, mad: &[u8]) {
         let Ok((header, data)) = SaHeader::decode(mad) else { return };
         let common = header.common();
         if common.class() != ManagementClass::SubnetAdministration || common.status() == Status::BUSY {

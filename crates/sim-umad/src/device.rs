@@ -20,7 +20,7 @@ const ADDRESS_PREFIX: &[u8] = b"weft-sim-file:";
 /// The size of the smaller header of ib_umad.
 const MIN_READ: usize = 56;
 
-pub fn open(name: &[u8], flags: c_int) -> Result<OwnedFd> {
+pub(crate) fn open(name: &[u8], flags: c_int) -> Result<OwnedFd> {
     let mut id = [0; size_of::<u64>()];
     getrandom(&mut id, GetRandomFlags::empty())?;
     let file = FileId(u64::from_ne_bytes(id));
@@ -49,20 +49,20 @@ pub fn open(name: &[u8], flags: c_int) -> Result<OwnedFd> {
 }
 
 #[derive(Clone, Copy)]
-pub struct Device {
+pub(crate) struct Device {
     fd: c_int,
     file: FileId,
 }
 
 impl Device {
     /// `None` unless `fd` is a simulated device file. Leaves errno unchanged.
-    pub fn from_fd(fd: c_int) -> Option<Self> {
+    pub(crate) fn from_fd(fd: c_int) -> Option<Self> {
         let address = SocketAddrUnix::try_from(net::getsockname(borrow(fd)?).ok()?).ok()?;
         let id = str::from_utf8(address.abstract_name()?.strip_prefix(ADDRESS_PREFIX)?).ok()?;
         Some(Self { fd, file: FileId(u64::from_str_radix(id, 16).ok()?) })
     }
 
-    pub fn write(self, record: &[u8]) -> Result<usize> {
+    pub(crate) fn write(self, record: &[u8]) -> Result<usize> {
         if record.len() > MAX_REQUEST_BYTES {
             return Err(Errno::NOMEM);
         }
@@ -70,13 +70,13 @@ impl Device {
     }
 
     /// The reply is no longer than the argument.
-    pub fn ioctl(self, number: u8, argument: &[u8]) -> Reply {
+    pub(crate) fn ioctl(self, number: u8, argument: &[u8]) -> Reply {
         let mut reply = call(&Request::Ioctl { file: self.file, number, argument });
         reply.bytes.truncate(argument.len());
         reply
     }
 
-    pub fn read(self, buffer: &mut [MaybeUninit<u8>]) -> Result<usize> {
+    pub(crate) fn read(self, buffer: &mut [MaybeUninit<u8>]) -> Result<usize> {
         if self.is_gone() {
             return Err(Errno::IO);
         }

@@ -26,7 +26,7 @@ macro_rules! next {
 }
 
 /// Takes no lock, because a fork or a signal may come at any time.
-pub fn look_up(cache: &AtomicPtr<c_void>, name: &str) -> *mut c_void {
+pub(crate) fn look_up(cache: &AtomicPtr<c_void>, name: &str) -> *mut c_void {
     if cache.load(Ordering::Relaxed).is_null()
         && let Ok(name) = CStr::from_bytes_with_nul(name.as_bytes())
     {
@@ -37,7 +37,7 @@ pub fn look_up(cache: &AtomicPtr<c_void>, name: &str) -> *mut c_void {
 }
 
 /// What a function of libc returns.
-pub trait Outcome {
+pub(crate) trait Outcome {
     const FAILURE: Self;
 }
 
@@ -53,7 +53,7 @@ impl Outcome for *mut c_void {
     const FAILURE: Self = std::ptr::null_mut();
 }
 
-pub fn fail<T: Outcome>(error: Errno) -> T {
+pub(crate) fn fail<T: Outcome>(error: Errno) -> T {
     // SAFETY: the location is this thread's errno.
     unsafe { *libc::__errno_location() = error.raw_os_error() };
     T::FAILURE

@@ -35,7 +35,7 @@ extern "C" fn detect_opensm() {
 ///
 /// # Safety
 /// `path` is null or a C string.
-pub unsafe fn redirect(path: *const c_char, buffer: &mut Buffer) -> Result<*const c_char> {
+pub(crate) unsafe fn redirect(path: *const c_char, buffer: &mut Buffer) -> Result<*const c_char> {
     if path.is_null() || !IS_OPENSM.load(Ordering::Relaxed) {
         return Ok(path);
     }

@@ -53,7 +53,7 @@ fn identity(connection: &Connection) -> Result<(u64, u64)> {
     rustix::fs::fstat(connection).map(|status| (status.st_dev, status.st_ino))
 }
 
-pub fn call(request: &Request) -> Result<Reply> {
+pub(crate) fn call(request: &Request) -> Result<Reply> {
     let cached =
         IDLE.try_with(Cell::take).ok().flatten().filter(|cached| cached.process == getpid() && cached.is_open());
     // A cached connection fails when its server has stopped, and a new server may have started since.
@@ -65,11 +65,11 @@ pub fn call(request: &Request) -> Result<Reply> {
     CachedConnection::new()?.call(request)
 }
 
-pub fn connect(socket: OwnedFd) -> Result<Connection> {
+pub(crate) fn connect(socket: OwnedFd) -> Result<Connection> {
     Connection::new(socket, &environment()?.1)
 }
 
-pub fn host() -> Result<Host> {
+pub(crate) fn host() -> Result<Host> {
     Ok(environment()?.0)
 }
 

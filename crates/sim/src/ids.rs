@@ -13,7 +13,7 @@ pub struct AgentId(pub u32);
 
 /// Identifies a send. The kernel refuses a send whose key is already in flight.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct SendKey {
+pub(crate) struct SendKey {
     pub descriptor: Descriptor,
     transaction: TransactionId,
     class: ManagementClass,
@@ -28,7 +28,7 @@ enum Requester {
 }
 
 impl SendKey {
-    pub fn new(descriptor: Descriptor, header: &MadHeader, requester: Option<&Address>) -> Self {
+    pub(crate) fn new(descriptor: Descriptor, header: &MadHeader, requester: Option<&Address>) -> Self {
         let requester = requester.map(|address| match address.global_route {
             Some(route) => Requester::Global(Gid(route.remote_gid)),
             None => Requester::Local(address.lid),

@@ -4,10 +4,10 @@ use weft_fabric::PortRef;
 use weft_mad::transport::{Address, QueuePair};
 use weft_mad::{AttributeId, Gid, Lid, MAD_SIZE, MadHeader, ManagementClass, Method, PKey, Sl, Smp};
 
-pub type Mad = [u8; MAD_SIZE];
+pub(crate) type Mad = [u8; MAD_SIZE];
 
 /// A MAD that the kernel hands to a port.
-pub struct OutboundMad {
+pub(crate) struct OutboundMad {
     pub port: PortRef,
     pub queue_pair: QueuePair,
     pub to: Address,
@@ -15,7 +15,7 @@ pub struct OutboundMad {
 }
 
 #[derive(Clone, Debug)]
-pub struct Packet {
+pub(crate) struct Packet {
     pub mad: Mad,
     pub source: Lid,
     pub destination: Lid,
@@ -28,88 +28,88 @@ pub struct Packet {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct GlobalRouteHeader {
+pub(crate) struct GlobalRouteHeader {
     pub source: Gid,
     pub destination: Gid,
     pub traffic_class: u8,
     pub flow_label: u32,
 }
 
-pub fn queue_pair_number(queue_pair: QueuePair) -> u32 {
+pub(crate) fn queue_pair_number(queue_pair: QueuePair) -> u32 {
     match queue_pair {
         QueuePair::Smi => 0,
         QueuePair::Gsi => 1,
     }
 }
 
-pub fn queue_pair_of(class: ManagementClass) -> QueuePair {
+pub(crate) fn queue_pair_of(class: ManagementClass) -> QueuePair {
     if class.is_subnet_management() { QueuePair::Smi } else { QueuePair::Gsi }
 }
 
 /// The first 256 bytes of `written`, padded with zeros if it is shorter.
-pub fn padded(written: &[u8]) -> Mad {
+pub(crate) fn padded(written: &[u8]) -> Mad {
     let mut mad = [0; MAD_SIZE];
     let length = written.len().min(MAD_SIZE);
     mad[..length].copy_from_slice(&written[..length]);
     mad
 }
 
-pub fn header_of(mad: &Mad) -> MadHeader {
+pub(crate) fn header_of(mad: &Mad) -> MadHeader {
     MadHeader(std::array::from_fn(|index| mad[index]))
 }
 
 /// The LIDs at the near and the far end of a directed route. Each is permissive unless that end is LID-routed.
-pub fn lid_routed_ends(smp: &Smp) -> (Lid, Lid) {
+pub(crate) fn lid_routed_ends(smp: &Smp) -> (Lid, Lid) {
     if smp.header().returning() { (smp.dr_dlid(), smp.dr_slid()) } else { (smp.dr_slid(), smp.dr_dlid()) }
 }
 
 /// Whether this is a directed-route SMP of zero hops, which the driver handles without sending it.
-pub fn is_local(mad: &Mad) -> bool {
+pub(crate) fn is_local(mad: &Mad) -> bool {
     let header = header_of(mad);
     header.class() == ManagementClass::DirectedRoute
         && header.hop_count() == 0
         && lid_routed_ends(&Smp(*mad)) == (Lid::PERMISSIVE, Lid::PERMISSIVE)
 }
 
-pub fn is_pma_request(mad: &Mad) -> bool {
+pub(crate) fn is_pma_request(mad: &Mad) -> bool {
     let header = header_of(mad);
     header.class() == ManagementClass::PerformanceManagement && matches!(header.method(), Method::Get | Method::Set)
 }
 
 impl Packet {
-    pub fn header(&self) -> MadHeader {
+    pub(crate) fn header(&self) -> MadHeader {
         header_of(&self.mad)
     }
 
-    pub fn smp(&self) -> Smp {
+    pub(crate) fn smp(&self) -> Smp {
         Smp(self.mad)
     }
 
-    pub fn queue_pair(&self) -> QueuePair {
+    pub(crate) fn queue_pair(&self) -> QueuePair {
         queue_pair_of(self.header().class())
     }
 
-    pub fn is_directed(&self) -> bool {
+    pub(crate) fn is_directed(&self) -> bool {
         self.header().class() == ManagementClass::DirectedRoute
     }
 
-    pub fn is_local(&self) -> bool {
+    pub(crate) fn is_local(&self) -> bool {
         is_local(&self.mad)
     }
 
     /// SMInfo and traps go to an SM, not to the SMA.
-    pub fn is_sma_request(&self) -> bool {
+    pub(crate) fn is_sma_request(&self) -> bool {
         let header = self.header();
         let is_request = !header.method().is_response() && header.method() != Method::Trap;
         header.class().is_subnet_management() && is_request && header.attribute() != AttributeId::SmInfo
     }
 
-    pub fn is_pma_request(&self) -> bool {
+    pub(crate) fn is_pma_request(&self) -> bool {
         is_pma_request(&self.mad)
     }
 
     /// The packet that carries the response `mad` back to this packet's sender.
-    pub fn reply(&self, mad: Mad) -> Box<Self> {
+    pub(crate) fn reply(&self, mad: Mad) -> Box<Self> {
         let queue_pair_number = queue_pair_number(self.queue_pair());
         let global = self.global.map(|it| GlobalRouteHeader { source: it.destination, destination: it.source, ..it });
         Box::new(Self { mad, source: self.destination, destination: self.source, queue_pair_number, global, ..*self })

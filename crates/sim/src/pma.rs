@@ -15,7 +15,7 @@ const ATTRIBUTES: [PmAttribute; 2] = [PmAttribute::PortCounters, PmAttribute::Po
 
 impl Hardware {
     /// The response of the PMA behind the end port `at`, if it responds.
-    pub fn ask_pma(&mut self, at: PortRef, packet: &Packet) -> Option<PmMad> {
+    pub(crate) fn ask_pma(&mut self, at: PortRef, packet: &Packet) -> Option<PmMad> {
         let device = self.device(at.node);
         let request = PmMad(packet.mad);
         let config = device.pma_config;

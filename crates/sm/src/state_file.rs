@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use weft_mad::Guid;
 
 /// The entries, and the lines that were skipped, numbered from 1.
-pub type Parsed<K, V, D> = (BTreeMap<K, V>, Vec<(usize, D)>);
+pub(crate) type Parsed<K, V, D> = (BTreeMap<K, V>, Vec<(usize, D)>);
 
 /// Calls `entry` for each line that is not empty, without its comment.
-pub fn parse_entries<K: Ord, V, D>(bytes: &[u8], entry: impl Fn(&str) -> Result<(K, V), D>) -> Parsed<K, V, D> {
+pub(crate) fn parse_entries<K: Ord, V, D>(bytes: &[u8], entry: impl Fn(&str) -> Result<(K, V), D>) -> Parsed<K, V, D> {
     let mut entries = BTreeMap::new();
     let mut damaged = Vec::new();
     let text = weft_text::decode(bytes);
@@ -22,12 +22,12 @@ pub fn parse_entries<K: Ord, V, D>(bytes: &[u8], entry: impl Fn(&str) -> Result<
     (entries, damaged)
 }
 
-pub fn guid(word: &str) -> Option<Guid> {
+pub(crate) fn guid(word: &str) -> Option<Guid> {
     number(word).filter(|&bits| bits != 0).map(Guid)
 }
 
 /// Reads a number with C's prefixes, as OpenSM does: `0x10` is hexadecimal and `010` is octal.
-pub fn number(word: &str) -> Option<u64> {
+pub(crate) fn number(word: &str) -> Option<u64> {
     weft_text::parse_integer(word)
 }
 

@@ -19,7 +19,7 @@ const MAX_DRAIN_REQUESTS: usize = 64;
 
 /// How much the sweep reads of an end port. Each depth includes the ones before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum ReadDepth {
+pub(crate) enum ReadDepth {
     /// One read that shows whether anything changed: a switch's PortStateChange bit, or an HCA's PortInfo.
     ChangeBit,
     /// The node's identity and every port, and the neighbor of each port that is not known to have stayed Active.
@@ -39,7 +39,7 @@ pub enum SweepRequest {
 
 /// What has happened since the sweep last took its triggers.
 #[derive(Debug, Default)]
-pub struct SweepTriggers {
+pub(crate) struct SweepTriggers {
     pub request: Option<SweepRequest>,
     pub drain_requests: Vec<DrainRequest>,
     /// The LIDs that have sent traps, each with the deepest read that its traps call for.
@@ -63,38 +63,38 @@ pub struct SweepTriggers {
 }
 
 impl SweepTriggers {
-    pub fn note_trap(&mut self, source: Lid, depth: ReadDepth) {
+    pub(crate) fn note_trap(&mut self, source: Lid, depth: ReadDepth) {
         let noted = self.trap_sources.entry(source).or_insert(depth);
         *noted = depth.max(*noted);
     }
 
-    pub fn note_notice(&mut self, notice: Notice) {
+    pub(crate) fn note_notice(&mut self, notice: Notice) {
         if self.notices.len() < MAX_NOTICES {
             self.notices.push(notice);
         }
     }
 
-    pub fn note_babbling_port(&mut self, source: Lid, number: PortNum) {
+    pub(crate) fn note_babbling_port(&mut self, source: Lid, number: PortNum) {
         if self.babbling_ports.len() < MAX_BABBLING_PORTS {
             self.babbling_ports.insert((source, number));
             self.note_trap(source, ReadDepth::ChangeBit);
         }
     }
 
-    pub fn note_drain_request(&mut self, request: DrainRequest) {
+    pub(crate) fn note_drain_request(&mut self, request: DrainRequest) {
         if self.drain_requests.len() < MAX_DRAIN_REQUESTS {
             self.drain_requests.push(request);
         }
     }
 
-    pub fn note_sm_port(&mut self, port_guid: Guid) {
+    pub(crate) fn note_sm_port(&mut self, port_guid: Guid) {
         if self.sm_ports.len() < MAX_SM_PORTS {
             self.sm_ports.insert(port_guid);
         }
     }
 
     /// Moves the triggers that the election has noted from `election_triggers` to `self`.
-    pub fn merge_from_election(&mut self, election_triggers: &mut Self) {
+    pub(crate) fn merge_from_election(&mut self, election_triggers: &mut Self) {
         for guid in std::mem::take(&mut election_triggers.sm_ports) {
             self.note_sm_port(guid);
         }
@@ -103,7 +103,7 @@ impl SweepTriggers {
     }
 
     /// Whether any trigger makes part of the subnet model stale.
-    pub fn has_events(&self) -> bool {
+    pub(crate) fn has_events(&self) -> bool {
         let from_election = !self.sm_ports.is_empty() || self.other_master.is_some() || self.has_election_changed;
         from_election
             || self.request.is_some()
@@ -113,7 +113,7 @@ impl SweepTriggers {
             || self.reloaded.is_some()
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         !self.has_events() && !self.has_sa_changes && self.notices.is_empty()
     }
 }

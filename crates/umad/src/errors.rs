@@ -7,7 +7,7 @@ use weft_mad::ManagementClass;
 use weft_mad::transport::PortError;
 
 /// Explains a failure to open `umadN` or `issmN`.
-pub fn open(path: &Path, error: &io::Error) -> PortError {
+pub(crate) fn open(path: &Path, error: &io::Error) -> PortError {
     let path = path.display();
     PortError::Refused(match error.raw_os_error() {
         Some(libc::ENXIO | libc::ENODEV) => return PortError::DeviceGone,
@@ -23,7 +23,7 @@ pub fn open(path: &Path, error: &io::Error) -> PortError {
     })
 }
 
-pub fn register(class: ManagementClass, error: &io::Error) -> PortError {
+pub(crate) fn register(class: ManagementClass, error: &io::Error) -> PortError {
     let code = class.code();
     let queue_pair = if class.is_subnet_management() { "QP0" } else { "QP1" };
     PortError::Refused(match error.raw_os_error() {
@@ -41,7 +41,7 @@ pub fn register(class: ManagementClass, error: &io::Error) -> PortError {
     })
 }
 
-pub fn send(error: &io::Error) -> PortError {
+pub(crate) fn send(error: &io::Error) -> PortError {
     PortError::Refused(match error.raw_os_error() {
         Some(libc::EIO | libc::ENODEV) => return PortError::DeviceGone,
         Some(libc::EINVAL) => "the kernel refused the MAD: its transaction is still in flight, its route, address or \
@@ -52,7 +52,7 @@ pub fn send(error: &io::Error) -> PortError {
 }
 
 /// Explains a failure to read a MAD or an event.
-pub fn receive(error: &io::Error) -> PortError {
+pub(crate) fn receive(error: &io::Error) -> PortError {
     match error.raw_os_error() {
         Some(libc::EIO | libc::ENODEV) => PortError::DeviceGone,
         _ => PortError::Refused(format!("cannot read from the device: {error}")),
@@ -60,7 +60,7 @@ pub fn receive(error: &io::Error) -> PortError {
 }
 
 /// Whether a read merely found nothing.
-pub fn is_transient(error: &io::Error) -> bool {
+pub(crate) fn is_transient(error: &io::Error) -> bool {
     matches!(error.kind(), io::ErrorKind::WouldBlock | io::ErrorKind::Interrupted)
 }
 

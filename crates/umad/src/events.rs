@@ -24,7 +24,7 @@ const PORT_CHANGES: [u32; 4] = [
 const _: () = assert!(size_of::<ibv_event_type>() == size_of::<u32>());
 
 /// Some drivers cannot unload while a verbs context is open, so drop this once the device is gone.
-pub struct VerbsEvents {
+pub(crate) struct VerbsEvents {
     context: NonNull<ibv_context>,
     port: PortNum,
 }
@@ -33,7 +33,7 @@ pub struct VerbsEvents {
 unsafe impl Send for VerbsEvents {}
 
 impl VerbsEvents {
-    pub fn open(port: &LocalPort) -> io::Result<Self> {
+    pub(crate) fn open(port: &LocalPort) -> io::Result<Self> {
         let events = Self { context: open_device(&port.device)?, port: port.number };
         // SAFETY: the call takes no pointer.
         if unsafe { libc::fcntl(events.fd(), libc::F_SETFL, libc::O_NONBLOCK) } < 0 {

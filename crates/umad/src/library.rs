@@ -13,7 +13,7 @@ use crate::os::{self, Readiness};
 use crate::queue::{AgentId, Descriptor, ReadOutcome, Registration};
 use crate::record::{Header, Record};
 
-pub const SONAME: &str = "libibumad.so.3";
+pub(crate) const SONAME: &str = "libibumad.so.3";
 
 /// `UMAD_CA_NAME_LEN`, less the terminator.
 const MAX_DEVICE_NAME: usize = 19;
@@ -38,7 +38,7 @@ const _: () = {
     assert!(size_of::<RegistrationAttributes>() == 32);
 };
 
-pub struct Library {
+pub(crate) struct Library {
     open_port: unsafe extern "C" fn(*const c_char, c_int) -> c_int,
     close_port: unsafe extern "C" fn(c_int) -> c_int,
     size: unsafe extern "C" fn() -> usize,
@@ -51,7 +51,7 @@ pub struct Library {
 }
 
 impl Library {
-    pub fn load(name: &str) -> Result<Self, PortError> {
+    pub(crate) fn load(name: &str) -> Result<Self, PortError> {
         Self::bind(name).map_err(|error| {
             let cause = error.source().unwrap_or(&error);
             PortError::Unavailable(format!(
@@ -78,7 +78,7 @@ impl Library {
         }
     }
 
-    pub fn open_port(self: &Arc<Self>, port: &LocalPort) -> io::Result<OpenPort> {
+    pub(crate) fn open_port(self: &Arc<Self>, port: &LocalPort) -> io::Result<OpenPort> {
         if port.device.len() > MAX_DEVICE_NAME {
             return Err(io::Error::other(format!(
                 "libibumad allows a device's name {MAX_DEVICE_NAME} characters; shorten it with `rdma dev set`"
@@ -105,7 +105,7 @@ impl Library {
 }
 
 /// A non-blocking descriptor of `umadN`.
-pub struct OpenPort {
+pub(crate) struct OpenPort {
     library: Arc<Library>,
     fd: c_int,
     agents: Vec<AgentId>,

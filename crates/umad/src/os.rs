@@ -11,10 +11,10 @@ use std::path::Path;
 use std::time::Duration;
 
 /// An open file, closed on drop and on exec.
-pub struct Fd(RawFd);
+pub(crate) struct Fd(RawFd);
 
 impl Fd {
-    pub fn open(path: &Path, flags: c_int) -> io::Result<Self> {
+    pub(crate) fn open(path: &Path, flags: c_int) -> io::Result<Self> {
         let path = CString::new(path.as_os_str().as_bytes())?;
         // SAFETY: the path is a C string that outlives the call.
         let fd = unsafe { libc::open(path.as_ptr(), flags | libc::O_CLOEXEC) };
@@ -38,14 +38,14 @@ impl Drop for Fd {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Readiness {
+pub(crate) enum Readiness {
     Readable,
     /// The time ran out, or the wait was interrupted.
     Idle,
     Broken,
 }
 
-pub fn wait_for_input(fd: RawFd, timeout: Duration) -> io::Result<Readiness> {
+pub(crate) fn wait_for_input(fd: RawFd, timeout: Duration) -> io::Result<Readiness> {
     let mut watch = libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
     clear_errno();
     // SAFETY: `watch` is the one entry that the count announces.
@@ -62,24 +62,24 @@ pub fn wait_for_input(fd: RawFd, timeout: Duration) -> io::Result<Readiness> {
 }
 
 /// Whether the file behind a descriptor has been deleted.
-pub fn is_unlinked(fd: RawFd) -> bool {
+pub(crate) fn is_unlinked(fd: RawFd) -> bool {
     let mut status = std::mem::MaybeUninit::<libc::stat>::uninit();
     // SAFETY: `status` is read only after fstat has filled it.
     unsafe { libc::fstat(fd, status.as_mut_ptr()) == 0 && status.assume_init().st_nlink == 0 }
 }
 
-pub fn close_on_exec(fd: RawFd) {
+pub(crate) fn close_on_exec(fd: RawFd) {
     // SAFETY: the call takes no pointer. It fails only for a simulated descriptor, which no exec survives anyway.
     unsafe { libc::fcntl(fd, libc::F_SETFD, libc::FD_CLOEXEC) };
 }
 
-pub fn clear_errno() {
+pub(crate) fn clear_errno() {
     // SAFETY: the location is this thread's errno.
     unsafe { *libc::__errno_location() = 0 };
 }
 
 /// Rounds up, because a timeout of zero has a special meaning.
-pub fn milliseconds(duration: Duration) -> c_int {
+pub(crate) fn milliseconds(duration: Duration) -> c_int {
     duration.as_nanos().div_ceil(1_000_000).try_into().unwrap_or(c_int::MAX)
 }
 

@@ -13,7 +13,7 @@ const GSI_Q_KEY: u32 = 0x8001_0000;
 /// `ib_user_mad_t` with its `ib_mad_addr_t`. The byte arrays are big-endian, the integers in host order.
 #[repr(C, align(8))]
 #[derive(Clone, Copy, Default)]
-pub struct Header {
+pub(crate) struct Header {
     agent_id: u32,
     /// An errno. It is ETIMEDOUT (110) when the kernel hands back a send that it gave up on.
     pub status: u32,
@@ -57,7 +57,7 @@ const _: () = {
 };
 
 impl Header {
-    pub fn addressed(to: &Address) -> Self {
+    pub(crate) fn addressed(to: &Address) -> Self {
         let mut header = Self {
             qpn: to.queue_pair_number.to_be_bytes(),
             qkey: if to.queue_pair_number == 0 { 0 } else { GSI_Q_KEY }.to_be_bytes(),
@@ -78,7 +78,7 @@ impl Header {
         header
     }
 
-    pub fn address(&self) -> Address {
+    pub(crate) fn address(&self) -> Address {
         Address {
             lid: Lid(u16::from_be_bytes(self.lid)),
             queue_pair_number: u32::from_be_bytes(self.qpn),
@@ -97,13 +97,13 @@ impl Header {
 }
 
 /// A header followed by a MAD. It is allocated in units of headers, which aligns it as C expects.
-pub struct Record {
+pub(crate) struct Record {
     units: Vec<Header>,
     mad_length: usize,
 }
 
 impl Record {
-    pub fn zeroed(mad_length: usize) -> Result<Self, TryReserveError> {
+    pub(crate) fn zeroed(mad_length: usize) -> Result<Self, TryReserveError> {
         let count = 1 + mad_length.div_ceil(size_of::<Header>());
         let mut units = Vec::new();
         units.try_reserve_exact(count)?;
@@ -111,16 +111,16 @@ impl Record {
         Ok(Self { units, mad_length })
     }
 
-    pub fn header(&mut self) -> &mut Header {
+    pub(crate) fn header(&mut self) -> &mut Header {
         &mut self.units[0]
     }
 
-    pub fn mad(&mut self) -> &mut [u8] {
+    pub(crate) fn mad(&mut self) -> &mut [u8] {
         // SAFETY: the units after the first span `mad_length` bytes or more, have no padding, and any bytes are valid.
         unsafe { std::slice::from_raw_parts_mut(self.units[1..].as_mut_ptr().cast(), self.mad_length) }
     }
 
-    pub fn as_mut_ptr(&mut self) -> *mut c_void {
+    pub(crate) fn as_mut_ptr(&mut self) -> *mut c_void {
         self.units.as_mut_ptr().cast()
     }
 }

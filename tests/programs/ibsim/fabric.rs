@@ -11,7 +11,7 @@ use crate::common::{Log, Process, Sandbox, TestFabric};
 
 const PROMPT: &str = "sim> ";
 
-pub struct IbsimFabric {
+pub(super) struct IbsimFabric {
     pub topology: Topology,
     pub ibsim: Process,
     console: Log,
@@ -19,7 +19,7 @@ pub struct IbsimFabric {
 }
 
 impl IbsimFabric {
-    pub fn new(topology: Topology) -> Self {
+    pub(super) fn new(topology: Topology) -> Self {
         let sandbox = Sandbox::new();
         sandbox.write_topology("net", &topology);
         let ibsim = Process::start(ibsim_command(&sandbox, "ibsim").args(size_flags(&topology)).args(["-s", "net"]));
@@ -31,13 +31,13 @@ impl IbsimFabric {
     }
 
     /// Sends a command to ibsim's console, and returns once ibsim has carried it out.
-    pub fn console(&mut self, line: &str) {
+    pub(super) fn console(&mut self, line: &str) {
         self.ibsim.stdin().write_all(format!("{line}\n").as_bytes()).unwrap();
         self.console.expect(PROMPT);
     }
 
     /// The GUID of the node's first end port.
-    pub fn port_guid(&self, node: &str) -> Guid {
+    pub(super) fn port_guid(&self, node: &str) -> Guid {
         first_port_guid(&self.topology, node)
     }
 }

@@ -12,7 +12,7 @@ use crate::common::TestFabric;
 type End = (Guid, PortNum);
 
 #[derive(Debug, Default, PartialEq, Eq)]
-pub struct ObservedSubnet {
+pub(super) struct ObservedSubnet {
     /// Each link is listed from both of its ends.
     pub links: BTreeMap<End, End>,
     /// The base LID of each end port.
@@ -23,7 +23,7 @@ pub struct ObservedSubnet {
 }
 
 impl ObservedSubnet {
-    pub fn read(fabric: &IbsimFabric, from: &str) -> Self {
+    pub(super) fn read(fabric: &IbsimFabric, from: &str) -> Self {
         let mut observed = Self::default();
         for line in fabric.tool(from, "ibnetdiscover --ports").lines() {
             observed.add_link(line);
@@ -58,7 +58,7 @@ impl ObservedSubnet {
     /// Asserts that every link of the topology is Active, that no LID is used twice, and that each switch reaches each
     /// LID.
     #[track_caller]
-    pub fn assert_up(&self, fabric: &IbsimFabric, hca_lmc: Lmc) {
+    pub(super) fn assert_up(&self, fabric: &IbsimFabric, hca_lmc: Lmc) {
         let topology = &fabric.topology;
         let end = |port: PortRef| (topology.port(topology.end_port_of(port)).guid, port.number);
         assert_eq!(self.links, topology.links().map(|(port, peer)| (end(port), end(peer))).collect());
@@ -91,7 +91,7 @@ impl ObservedSubnet {
     }
 
     /// A shortest directed route from one HCA to another, written as the tools take it.
-    pub fn directed_route(&self, from: Guid, to: Guid) -> String {
+    pub(super) fn directed_route(&self, from: Guid, to: Guid) -> String {
         let mut routes = BTreeMap::from([(from, "0".to_owned())]);
         for _ in 0..self.lids.len() {
             let known = routes.clone();

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use crate::common::{Process, Sandbox};
 
 /// Returns the path of the program, which is compiled once for each sandbox.
-pub fn compile(sandbox: &Sandbox, name: &str, source: &str, link_flag: &str) -> PathBuf {
+pub(super) fn compile(sandbox: &Sandbox, name: &str, source: &str, link_flag: &str) -> PathBuf {
     let program = sandbox.path(name);
     if !program.exists() {
         let source_path = sandbox.write(&format!("{name}.c"), source);

@@ -46,23 +46,23 @@ lone=0x1, ipoib, sl=1 :
 ";
 
 /// The HCAs H0 to H7 of [`super::fabric::SMALL_TREE`], as clients of the SA.
-pub struct SaClients {
+pub(super) struct SaClients {
     pub fabric: ServedFabric,
     topology: Topology,
 }
 
 impl SaClients {
-    pub fn new() -> Self {
+    pub(super) fn new() -> Self {
         let topology = shapes::fat_tree2(4);
         Self { fabric: ServedFabric::new(&topology), topology }
     }
 
-    pub fn gid(&self, host: &str) -> Gid {
+    pub(super) fn gid(&self, host: &str) -> Gid {
         Gid::new(SubnetPrefix::LINK_LOCAL, first_port_guid(&self.topology, host))
     }
 
     /// Writes the partition file of the SM on `host`. `{H1}` and `{H2}` stand for those HCAs' port GUIDs.
-    pub fn write_partitions(&self, host: &str, text: &str) {
+    pub(super) fn write_partitions(&self, host: &str, text: &str) {
         let name_port = |text: String, host| text.replace(&format!("{{{host}}}"), &self.gid(host).guid().to_string());
         let text = ["H1", "H2"].into_iter().fold(text.to_owned(), name_port);
         self.fabric.write(host, "partitions", text);
@@ -76,22 +76,22 @@ impl SaClients {
         (header.common().status(), data.into())
     }
 
-    pub fn request<R: Record>(&self, host: &str, method: Method, mask: u64, record: &R) -> Result<R, Status> {
+    pub(super) fn request<R: Record>(&self, host: &str, method: Method, mask: u64, record: &R) -> Result<R, Status> {
         let (status, data) = self.exchange(host, method, mask, record);
         if status == Status::OK { Ok(R::from_bytes(&data)) } else { Err(status) }
     }
 
     /// Joins with the components that IPoIB gives for a broadcast group.
-    pub fn join(&self, host: &str, group: &McMemberRecord) -> Result<McMemberRecord, Status> {
+    pub(super) fn join(&self, host: &str, group: &McMemberRecord) -> Result<McMemberRecord, Status> {
         self.join_with(host, 0x10083, group)
     }
 
     /// Joins with the components that IPoIB gives for any other group, which are enough to create the group.
-    pub fn create(&self, host: &str, group: &McMemberRecord) -> Result<McMemberRecord, Status> {
+    pub(super) fn create(&self, host: &str, group: &McMemberRecord) -> Result<McMemberRecord, Status> {
         self.join_with(host, 0x173f7, group)
     }
 
-    pub fn groups(&self, host: &str) -> Vec<McMemberRecord> {
+    pub(super) fn groups(&self, host: &str) -> Vec<McMemberRecord> {
         let (_, data) = self.exchange(host, Method::GetTable, 0, &McMemberRecord::default());
         let mut groups = Vec::from_iter(data.chunks(McMemberRecord::SIZE).map(McMemberRecord::from_bytes));
         groups.sort_by_key(McMemberRecord::mgid);
@@ -106,7 +106,7 @@ impl SaClients {
 }
 
 /// The IPv4 group with this number on the IPoIB link of a broadcast group.
-pub fn on_link_of(broadcast: &McMemberRecord, number: u128) -> McMemberRecord {
+pub(super) fn on_link_of(broadcast: &McMemberRecord, number: u128) -> McMemberRecord {
     *broadcast.clone().set_mgid(Gid((broadcast.mgid().bits() >> 32 << 32 | number).to_be_bytes()))
 }
 

@@ -9,13 +9,13 @@ use crate::common::{Process, TestFabric};
 impl ServedFabric {
     /// Sends a MAD from `node` to the SA, and returns the reply.
     #[track_caller]
-    pub fn sa_request(&self, node: &str, request: &[u8]) -> Vec<u8> {
+    pub(super) fn sa_request(&self, node: &str, request: &[u8]) -> Vec<u8> {
         self.sa_requests(node, &[request]).remove(0)
     }
 
     /// Sends the MADs one after another from one process, and returns their replies.
     #[track_caller]
-    pub fn sa_requests(&self, node: &str, requests: &[&[u8]]) -> Vec<Vec<u8>> {
+    pub(super) fn sa_requests(&self, node: &str, requests: &[&[u8]]) -> Vec<Vec<u8>> {
         let program = compile(&self.sandbox, "sa-request", include_str!("sa_request.c"), "-libumad");
         let names: Vec<_> = (0..requests.len()).map(|number| format!("request-{number}")).collect();
         for (name, request) in names.iter().zip(requests) {

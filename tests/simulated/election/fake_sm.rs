@@ -13,7 +13,7 @@ use weft_sim::Descriptor;
 use crate::harness::{AT_ONCE, SECOND, World};
 
 #[derive(Clone, Copy, Debug)]
-pub struct SmInfoSet {
+pub(crate) struct SmInfoSet {
     pub modifier: u32,
     pub sender: SmInfo,
     pub m_key: Key,
@@ -21,7 +21,7 @@ pub struct SmInfoSet {
 
 impl SmInfoSet {
     /// A Set with the default SM_Key, whose sender is in the state that may send `control`.
-    pub fn from(world: &World, sender: &str, control: SmControl) -> Self {
+    pub(crate) fn from(world: &World, sender: &str, control: SmControl) -> Self {
         let state = if control == SmControl::Acknowledge { SmState::Standby } else { SmState::Master };
         let sender = *SmInfo::default().set_guid(world.hca_guid(sender)).set_sm_key(DEFAULT_SM_KEY).set_state(state);
         Self { modifier: control.code(), sender, m_key: Key::NONE }
@@ -33,13 +33,13 @@ impl SmInfoSet {
     }
 
     /// Sends the Set from a tool on H9, and returns the reply's status. `None` if there is no reply.
-    pub fn send(self, world: &mut World, to: &str) -> Option<Status> {
+    pub(crate) fn send(self, world: &mut World, to: &str) -> Option<Status> {
         exchange(world, to, &self.smp()).map(|answer| answer.header().status())
     }
 }
 
 /// Reads an SM's SMInfo, as the sminfo tool on H9 would.
-pub fn sm_info(world: &mut World, of: &str) -> Option<SmInfo> {
+pub(crate) fn sm_info(world: &mut World, of: &str) -> Option<SmInfo> {
     let request = Smp::lid_routed(Method::Get, AttributeId::SmInfo, 0, TransactionId(1));
     exchange(world, of, &request).map(|answer| answer.attribute())
 }
@@ -62,7 +62,7 @@ fn exchange(world: &mut World, to: &str, request: &Smp) -> Option<Smp> {
 }
 
 /// An SM of another implementation. It sets IsSM and answers, but configures nothing. Only a test changes its state.
-pub struct FakeSm {
+pub(crate) struct FakeSm {
     host: &'static str,
     descriptor: Descriptor,
     pub info: SmInfo,
@@ -77,7 +77,7 @@ pub struct FakeSm {
 }
 
 impl FakeSm {
-    pub fn start(world: &World, host: &'static str, priority: u8, state: SmState) -> Self {
+    pub(crate) fn start(world: &World, host: &'static str, priority: u8, state: SmState) -> Self {
         let port = world.port(host, 1);
         let mut info = SmInfo::default();
         info.set_guid(world.hca_guid(host)).set_sm_key(DEFAULT_SM_KEY);
@@ -98,28 +98,33 @@ impl FakeSm {
     }
 
     /// Kills a master and takes its place, in a running subnet whose MasterSMLID already names this port.
-    pub fn replace(world: &mut World, index: usize, host: &'static str) -> Self {
+    pub(crate) fn replace(world: &mut World, index: usize, host: &'static str) -> Self {
         let priority = world.kill(index).configuration.settings.sm_priority;
         Self::start(world, host, priority.0, SmState::Master)
     }
 
-    pub fn handovers(&self) -> usize {
+    pub(crate) fn handovers(&self) -> usize {
         self.sets.iter().filter(|&&(_, control, _)| control == SmControl::Handover).count()
     }
 
-    pub fn run_until(&mut self, world: &mut World, limit: Duration, is_done: impl Fn(&Self, &World) -> bool) -> bool {
+    pub(crate) fn run_until(
+        &mut self,
+        world: &mut World,
+        limit: Duration,
+        is_done: impl Fn(&Self, &World) -> bool,
+    ) -> bool {
         world.run_until(limit, |world| {
             self.serve(world);
             is_done(self, world)
         })
     }
 
-    pub fn run_for(&mut self, world: &mut World, duration: Duration) {
+    pub(crate) fn run_for(&mut self, world: &mut World, duration: Duration) {
         self.run_until(world, duration, |_, _| false);
     }
 
     /// Sends trap 144, as a standby does to a master that it outranks.
-    pub fn announce_priority(&self, world: &World) {
+    pub(crate) fn announce_priority(&self, world: &World) {
         let own = world.port_info(self.host, 1);
         let mut notice = Notice::default();
         notice.set_is_generic(true).set_notice_type(NoticeType::Informational).set_producer(Producer::ChannelAdapter);

@@ -13,7 +13,7 @@ use crate::harness::{SECOND, World, with_priority};
 const FAR_HOSTS: [&str; 4] = ["H2", "H3", "H4", "H5"];
 
 /// The halves of the ring start apart. H0 is the better master, and H4 the other. Each has assigned LIDs 1 to 6.
-pub fn two_separate_subnets() -> World {
+pub(crate) fn two_separate_subnets() -> World {
     let world = ring();
     world.split_ring();
     let world = start_both(world);
@@ -23,7 +23,7 @@ pub fn two_separate_subnets() -> World {
 }
 
 /// The same two masters, but the ring came up as one subnet before it was split.
-pub fn one_subnet_split_in_two() -> World {
+pub(crate) fn one_subnet_split_in_two() -> World {
     split(start_both(ring()))
 }
 
@@ -54,7 +54,7 @@ fn merge(world: &mut World) -> Vec<Guid> {
 }
 
 #[track_caller]
-pub fn assert_far_hosts_were_told_to_register(world: &World) {
+pub(crate) fn assert_far_hosts_were_told_to_register(world: &World) {
     let reregistered = world.fabric().take_reregistrations();
     let missed: Vec<_> = FAR_HOSTS.into_iter().filter(|host| !reregistered.contains(&world.port(host, 1))).collect();
     assert_eq!(missed, [""; 0], "{}", world.all_logs());

@@ -23,7 +23,7 @@ fn lids(fabric: &Simulator) -> impl Iterator<Item = Lid> {
     fabric.topology().end_ports().map(|port| fabric.topology().port(port).info.lid())
 }
 
-pub fn hosts(fabric: &Simulator) -> Vec<PortRef> {
+pub(crate) fn hosts(fabric: &Simulator) -> Vec<PortRef> {
     fabric.topology().end_ports().filter(|port| port.number != PortNum::MANAGEMENT).collect()
 }
 
@@ -36,7 +36,7 @@ fn far_switch(fabric: &Simulator, egress: PortRef) -> Option<PortRef> {
     fabric.topology().peer(egress).filter(|far| fabric.topology().node(far.node).is_switch())
 }
 
-pub fn lft_entries(fabric: &Simulator) -> Vec<PortNum> {
+pub(crate) fn lft_entries(fabric: &Simulator) -> Vec<PortNum> {
     switches(fabric).flat_map(|switch| lids(fabric).map(move |lid| fabric.lft_entry(switch, lid))).collect()
 }
 
@@ -45,13 +45,13 @@ fn has_multicast(fabric: &Simulator, end: PortRef) -> bool {
 }
 
 /// Whether an LFT or MFT entry at either end names the link at `port`.
-pub fn is_in_tables(fabric: &Simulator, port: PortRef) -> bool {
+pub(crate) fn is_in_tables(fabric: &Simulator, port: PortRef) -> bool {
     let has_unicast = |end: PortRef| lids(fabric).any(|lid| egress(fabric, end.node, lid) == Some(end));
     [port].into_iter().chain(fabric.topology().peer(port)).any(|end| has_unicast(end) || has_multicast(fabric, end))
 }
 
 /// The egress ports that the routes and trees between hosts use. `None` if some route does not arrive.
-pub fn egress_ports_between_hosts(fabric: &Simulator) -> Option<BTreeSet<PortRef>> {
+pub(crate) fn egress_ports_between_hosts(fabric: &Simulator) -> Option<BTreeSet<PortRef>> {
     let topology = fabric.topology();
     let hosts = hosts(fabric);
     let mut egress_ports = BTreeSet::new();
@@ -74,7 +74,7 @@ pub fn egress_ports_between_hosts(fabric: &Simulator) -> Option<BTreeSet<PortRef
 }
 
 /// Whether ISLs can wait for each other in a cycle, if every switch sends to every LID and every group.
-pub fn has_credit_loop(fabric: &Simulator) -> bool {
+pub(crate) fn has_credit_loop(fabric: &Simulator) -> bool {
     let mut waits = BTreeSet::new();
     for switch in switches(fabric) {
         for lid in lids(fabric) {

@@ -9,26 +9,26 @@ use weft_sm::Configuration;
 use super::World;
 
 /// Parses the lines of an opensm.conf, separated by semicolons.
-pub fn settings(lines: &str) -> Settings {
+pub(crate) fn settings(lines: &str) -> Settings {
     parse_conf(Path::new("opensm.conf"), lines.replace(';', "\n").as_bytes()).unwrap().settings
 }
 
-pub fn configuration(lines: &str) -> Configuration {
+pub(crate) fn configuration(lines: &str) -> Configuration {
     Configuration { settings: settings(lines), ..Configuration::default() }
 }
 
-pub fn with_priority(priority: u8) -> Settings {
+pub(crate) fn with_priority(priority: u8) -> Settings {
     Settings { sm_priority: Priority(priority), ..Settings::default() }
 }
 
 /// Wraps the text of a policy file for its parser.
-pub fn source(text: &str) -> Source<'_> {
+pub(crate) fn source(text: &str) -> Source<'_> {
     Source { path: Path::new("policy"), text }
 }
 
 impl World {
     /// A configuration with `rules` as its partitions.conf. In `rules`, `<H3>` stands for the port GUID of that node.
-    pub fn partitioned(&self, settings: Settings, rules: &str) -> Configuration {
+    pub(crate) fn partitioned(&self, settings: Settings, rules: &str) -> Configuration {
         let guid_of = |name| {
             let port = self.port(name, 1);
             let fabric = self.fabric();

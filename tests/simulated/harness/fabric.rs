@@ -7,17 +7,17 @@ use weft_fabric::{PortRef, Topology};
 use weft_sim::Faults;
 
 /// Faults that delay every SMP by its own random time, so that SMPs overtake each other and land one by one.
-pub fn reordering(loss: f64) -> Faults {
+pub(crate) fn reordering(loss: f64) -> Faults {
     Faults { loss, delay: 1.0, max_delay: Duration::from_millis(5), ..Faults::default() }
 }
 
 /// The near and far end of every ISL, once in each direction.
-pub fn isl_ends(topology: &Topology) -> Vec<(PortRef, PortRef)> {
+pub(crate) fn isl_ends(topology: &Topology) -> Vec<(PortRef, PortRef)> {
     topology.links().filter(|&(near, _)| topology.is_isl(near)).collect()
 }
 
 /// Whether a graph of dependencies has a cycle. In each pair, the first buffer waits for the second.
-pub fn has_cycle<Buffer: Copy + Ord>(mut waits: BTreeSet<(Buffer, Buffer)>) -> bool {
+pub(crate) fn has_cycle<Buffer: Copy + Ord>(mut waits: BTreeSet<(Buffer, Buffer)>) -> bool {
     // A wait for a buffer that itself waits for nothing will end. Remove those until only cycles keep any left.
     loop {
         let count = waits.len();

@@ -16,11 +16,11 @@ const RESENDS: u8 = 9;
 const JOIN_TIMEOUT: Duration = Duration::from_secs(3);
 const PATH_TIMEOUT: Duration = SECOND;
 
-pub fn broadcast_mgid() -> Gid {
+pub(crate) fn broadcast_mgid() -> Gid {
     Gid::ipoib_broadcast(Scope::LINK_LOCAL, PKey::DEFAULT_FULL)
 }
 
-pub fn ipv4_mgid(number: usize) -> Gid {
+pub(crate) fn ipv4_mgid(number: usize) -> Gid {
     Gid::multicast(Scope::LINK_LOCAL, Signature::Ipv4, 0xffff << 80 | number as u128)
 }
 
@@ -50,7 +50,7 @@ struct Interface {
 }
 
 #[derive(Default)]
-pub struct IpoibHosts {
+pub(crate) struct IpoibHosts {
     interfaces: BTreeMap<PortRef, Interface>,
     pub paths_found: usize,
     /// Requests that were refused, or timed out after all their resends.
@@ -59,7 +59,7 @@ pub struct IpoibHosts {
 
 impl IpoibHosts {
     /// Puts an interface on each HCA port. The nth joins the broadcast group, and then `other_groups(n)`.
-    pub fn everywhere(world: &World, other_groups: impl Fn(usize) -> Vec<Gid>) -> Self {
+    pub(crate) fn everywhere(world: &World, other_groups: impl Fn(usize) -> Vec<Gid>) -> Self {
         let fabric = world.fabric();
         let ports = fabric.topology().end_ports().filter(|port| !fabric.topology().node(port.node).is_switch());
         let interface = |(rank, port)| (port, Interface { other_groups: other_groups(rank), ..Interface::default() });
@@ -67,28 +67,28 @@ impl IpoibHosts {
     }
 
     /// Makes the port's future joins SendOnlyFullMember.
-    pub fn only_send(&mut self, port: PortRef) {
+    pub(crate) fn only_send(&mut self, port: PortRef) {
         self.interfaces.get_mut(&port).unwrap().only_sends = true;
     }
 
     /// Stops the port from sending any more requests, so that it never joins again.
-    pub fn silence(&mut self, port: PortRef) {
+    pub(crate) fn silence(&mut self, port: PortRef) {
         self.interfaces.remove(&port);
     }
 
-    pub fn ports(&self) -> Vec<PortRef> {
+    pub(crate) fn ports(&self) -> Vec<PortRef> {
         self.interfaces.keys().copied().collect()
     }
 
-    pub fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         self.interfaces.values().all(|interface| interface.pending.is_empty())
     }
 
-    pub fn mlid(&self, mgid: Gid) -> Option<Lid> {
+    pub(crate) fn mlid(&self, mgid: Gid) -> Option<Lid> {
         self.interfaces.values().find_map(|interface| interface.joined.get(&mgid)).map(McMemberRecord::mlid)
     }
 
-    pub fn ask_for_path(&mut self, world: &World, from: PortRef, to: PortRef) {
+    pub(crate) fn ask_for_path(&mut self, world: &World, from: PortRef, to: PortRef) {
         let fabric = &mut *world.fabric();
         let path = *PathRecord::default()
             .set_sgid(gid(fabric, from))
@@ -100,7 +100,7 @@ impl IpoibHosts {
     }
 
     /// Runs the world. The hosts look at their ports and their replies once in each `tick`.
-    pub fn run_for(&mut self, world: &mut World, duration: Duration, tick: Duration) {
+    pub(crate) fn run_for(&mut self, world: &mut World, duration: Duration, tick: Duration) {
         let end = world.now() + duration;
         while world.now() < end {
             self.step(&mut world.fabric());
@@ -110,7 +110,7 @@ impl IpoibHosts {
     }
 
     /// Takes the replies that have come, and sends each interface's next join.
-    pub fn step(&mut self, fabric: &mut Simulator) {
+    pub(crate) fn step(&mut self, fabric: &mut Simulator) {
         let reregistered: BTreeSet<PortRef> = fabric.take_reregistrations().into_iter().collect();
         for (&port, interface) in &mut self.interfaces {
             while let Some(answer) = interface.receive(fabric) {
@@ -142,13 +142,13 @@ impl IpoibHosts {
 
     /// [`Self::check_multicast`] for the subnet of the first SM.
     #[track_caller]
-    pub fn assert_multicast_works(&self, world: &World) {
+    pub(crate) fn assert_multicast_works(&self, world: &World) {
         assert_eq!(self.check_multicast(world, world.sms[0].runtime.port), Ok(()), "{:#?}", world.log().lines());
     }
 
     /// Checks that every host in the subnet of `sm_port` has joined its groups, and that a packet to a group reaches
     /// exactly the other members.
-    pub fn check_multicast(&self, world: &World, sm_port: PortRef) -> Result<(), String> {
+    pub(crate) fn check_multicast(&self, world: &World, sm_port: PortRef) -> Result<(), String> {
         let fabric = world.fabric();
         let name = |port| fabric.topology().name(port);
         let mut groups: BTreeMap<(Gid, Lid), Vec<PortRef>> = BTreeMap::new();

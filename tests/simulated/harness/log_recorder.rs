@@ -9,22 +9,22 @@ use tracing::span::{Attributes, Id, Record};
 use tracing::{Event, Level, Metadata, Subscriber};
 
 #[derive(Clone, Default)]
-pub struct LogRecorder(Arc<Mutex<Vec<String>>>);
+pub(crate) struct LogRecorder(Arc<Mutex<Vec<String>>>);
 
 impl LogRecorder {
-    pub fn lines(&self) -> Vec<String> {
+    pub(crate) fn lines(&self) -> Vec<String> {
         self.0.lock().clone()
     }
 
-    pub fn matching(&self, text: &str) -> Vec<String> {
+    pub(crate) fn matching(&self, text: &str) -> Vec<String> {
         self.0.lock().iter().filter(|line| line.contains(text)).cloned().collect()
     }
 
-    pub fn count(&self, text: &str) -> usize {
+    pub(crate) fn count(&self, text: &str) -> usize {
         self.0.lock().iter().filter(|line| line.contains(text)).count()
     }
 
-    pub fn clear(&self) {
+    pub(crate) fn clear(&self) {
         self.0.lock().clear();
     }
 }

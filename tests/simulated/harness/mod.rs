@@ -2,24 +2,24 @@
 
 mod configuration;
 mod fabric;
-pub mod ipoib;
+pub(crate) mod ipoib;
 mod log_recorder;
 mod multiple_sms;
 mod runtime;
-pub mod sa;
-pub mod seeds;
+pub(crate) mod sa;
+pub(crate) mod seeds;
 mod sm_process;
 mod world;
 
 use std::time::Duration;
 
-pub use configuration::{configuration, settings, source, with_priority};
-pub use fabric::{has_cycle, isl_ends, reordering};
-pub use log_recorder::LogRecorder;
+pub(crate) use configuration::{configuration, settings, source, with_priority};
+pub(crate) use fabric::{has_cycle, isl_ends, reordering};
+pub(crate) use log_recorder::LogRecorder;
 pub(crate) use seeds::sharded_test;
-pub use sm_process::SmProcess;
-pub use world::World;
+pub(crate) use sm_process::SmProcess;
+pub(crate) use world::World;
 
-pub const SECOND: Duration = Duration::from_secs(1);
+pub(crate) const SECOND: Duration = Duration::from_secs(1);
 /// Far less than an SMP timeout or a sweep interval, so work that ends within this time has waited for neither.
-pub const AT_ONCE: Duration = Duration::from_millis(100);
+pub(crate) const AT_ONCE: Duration = Duration::from_millis(100);

@@ -10,16 +10,16 @@ use super::World;
 
 impl World {
     /// The states of the SMs that have not exited and are not paused.
-    pub fn sm_states(&self) -> Vec<SmState> {
+    pub(crate) fn sm_states(&self) -> Vec<SmState> {
         self.sms.iter().filter(|sm| sm.is_running()).map(|sm| sm.state()).collect()
     }
 
-    pub fn master_count(&self) -> usize {
+    pub(crate) fn master_count(&self) -> usize {
         self.sm_states().into_iter().filter(|&state| state == SmState::Master).count()
     }
 
     /// The logs of all SMs, for the message of a failed assertion.
-    pub fn all_logs(&self) -> String {
+    pub(crate) fn all_logs(&self) -> String {
         let mut text = String::new();
         for (index, sm) in self.sms.iter().enumerate() {
             text += &format!("\n--- SM {index}\n{}", sm.log.lines().join("\n"));
@@ -27,13 +27,13 @@ impl World {
         text
     }
 
-    pub fn reconfigure(&mut self, index: usize, settings: Settings) {
+    pub(crate) fn reconfigure(&mut self, index: usize, settings: Settings) {
         self.sms[index].reload(Configuration { settings, ..Configuration::default() });
     }
 
     /// Runs until this SM reports `SUBNET UP`, which must be true, and returns how long that took.
     #[track_caller]
-    pub fn expect_up_under(&mut self, index: usize, limit: Duration) -> Duration {
+    pub(crate) fn expect_up_under(&mut self, index: usize, limit: Duration) -> Duration {
         let start = self.now();
         let before = self.sms[index].runtime.subnet_up_count.get();
         let said_so = self.run_until(limit, |world| world.sms[index].runtime.subnet_up_count.get() > before);
@@ -44,13 +44,13 @@ impl World {
 
     /// Asserts that this SM is master of a subnet that is up.
     #[track_caller]
-    pub fn assert_up_under(&self, index: usize) {
+    pub(crate) fn assert_up_under(&self, index: usize) {
         let verdict = self.fabric().check_subnet_up(self.sms[index].runtime.port, &[]);
         assert_eq!((self.sms[index].state(), verdict), (SmState::Master, Ok(())), "{}", self.all_logs());
     }
 
     #[track_caller]
-    pub fn assert_sole_master(&self, index: usize) {
+    pub(crate) fn assert_sole_master(&self, index: usize) {
         assert_eq!(self.master_count(), 1, "{}", self.all_logs());
         self.assert_up_under(index);
     }
@@ -70,7 +70,7 @@ impl World {
 
     /// Asserts that the SM's log has lines that contain these texts, in this order.
     #[track_caller]
-    pub fn assert_logged_in_order(&self, index: usize, texts: &[&str]) {
+    pub(crate) fn assert_logged_in_order(&self, index: usize, texts: &[&str]) {
         let mut lines = self.lines_without_guids(index).into_iter();
         for text in texts {
             assert!(lines.any(|line| line.contains(text)), "SM {index} lacks {text:?}{}", self.all_logs());
@@ -79,7 +79,7 @@ impl World {
 
     /// Asserts that the SM has logged `Entering STATE state`, and each time after a line that contains `reason`.
     #[track_caller]
-    pub fn assert_state_reason(&self, index: usize, state: &str, reason: &str) {
+    pub(crate) fn assert_state_reason(&self, index: usize, state: &str, reason: &str) {
         let lines = self.lines_without_guids(index);
         let entering = format!("Entering {state} state");
         let reasons: Vec<_> = lines.windows(2).filter(|pair| pair[1] == entering).map(|pair| &pair[0]).collect();
@@ -88,7 +88,7 @@ impl World {
     }
 
     #[track_caller]
-    pub fn assert_log_count(&self, index: usize, text: &str, count: usize) {
+    pub(crate) fn assert_log_count(&self, index: usize, text: &str, count: usize) {
         assert_eq!(self.sms[index].log.count(text), count, "{text:?} from SM {index}{}", self.all_logs());
     }
 }

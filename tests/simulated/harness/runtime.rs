@@ -23,7 +23,7 @@ use weft_subnet::{PublishedSnapshot, SaLink, Snapshot};
 /// The state and the MasterSMLID of the SM's port.
 pub(super) type PortView = (PortState, Lid);
 
-pub struct SimulatedRuntime {
+pub(crate) struct SimulatedRuntime {
     simulator: Rc<RefCell<Simulator>>,
     pub port: PortRef,
     smi: Descriptor,
@@ -103,11 +103,11 @@ impl SimulatedRuntime {
     }
 
     /// Makes routing last until [`Self::finish_routing`]. The job shows progress all the while.
-    pub fn hold_routing(&self) {
+    pub(crate) fn hold_routing(&self) {
         self.held_routing.borrow_mut().get_or_insert_with(|| Waker::noop().clone());
     }
 
-    pub fn finish_routing(&self) {
+    pub(crate) fn finish_routing(&self) {
         if let Some(waker) = self.held_routing.take() {
             waker.wake();
         }

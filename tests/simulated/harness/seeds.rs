@@ -31,7 +31,7 @@ fn seeds_of_shard(shard: u64, default_count: u64) -> Range<u64> {
 }
 
 /// Runs every seed of the shard, even after a failure, and then reports all that failed.
-pub fn run_shard(shard: u64, default_count: u64, run: fn(u64) -> Result<(), String>) {
+pub(crate) fn run_shard(shard: u64, default_count: u64, run: fn(u64) -> Result<(), String>) {
     let mut failures = Vec::new();
     for seed in seeds_of_shard(shard, default_count) {
         let outcome = std::panic::catch_unwind(|| run(seed)).unwrap_or(Err("a panic".into()));

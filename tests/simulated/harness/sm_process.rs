@@ -28,7 +28,7 @@ impl Wake for WakeFlag {
     }
 }
 
-pub struct SmProcess {
+pub(crate) struct SmProcess {
     pub runtime: Rc<SimulatedRuntime>,
     pub log: LogRecorder,
     /// A paused SM keeps its port and does nothing, as after SIGSTOP.
@@ -79,26 +79,26 @@ impl SmProcess {
         }
     }
 
-    pub fn state(&self) -> SmState {
+    pub(crate) fn state(&self) -> SmState {
         self.runtime.control.borrow().sm_info().state()
     }
 
-    pub fn outstanding(&self) -> usize {
+    pub(crate) fn outstanding(&self) -> usize {
         self.runtime.control.borrow().outstanding().load(Ordering::Relaxed)
     }
 
     /// SIGTERM.
-    pub fn stop(&self) {
+    pub(crate) fn stop(&self) {
         self.with_control(Control::resign);
     }
 
     /// Calls into `Control`, as an operator's command does.
-    pub fn with_control<R>(&self, act: impl FnOnce(&mut Control, Moment) -> R) -> R {
+    pub(crate) fn with_control<R>(&self, act: impl FnOnce(&mut Control, Moment) -> R) -> R {
         with_default(&self.dispatch, || self.runtime.control(act))
     }
 
     /// SIGKILL.
-    pub fn kill(&mut self) {
+    pub(crate) fn kill(&mut self) {
         if !self.has_exited {
             self.has_exited = true;
             self.runtime.close();
@@ -106,12 +106,12 @@ impl SmProcess {
     }
 
     /// SIGHUP.
-    pub fn reload(&mut self, configuration: Configuration) {
+    pub(crate) fn reload(&mut self, configuration: Configuration) {
         self.configuration = configuration.clone();
         self.runtime.reload(configuration);
     }
 
-    pub fn is_running(&self) -> bool {
+    pub(crate) fn is_running(&self) -> bool {
         !self.is_paused && !self.has_exited
     }
 

@@ -18,7 +18,7 @@ use super::sm_process::SmProcess;
 use super::{AT_ONCE, SECOND};
 
 /// An SMP that reached a node.
-pub struct DeliveredSmp {
+pub(crate) struct DeliveredSmp {
     /// The port by which the SMP came in.
     pub at: PortRef,
     pub method: Method,
@@ -26,24 +26,24 @@ pub struct DeliveredSmp {
     pub modifier: u32,
 }
 
-pub struct World {
+pub(crate) struct World {
     simulator: Rc<RefCell<Simulator>>,
     /// The methods that take no index act on the first SM.
     pub sms: Vec<SmProcess>,
 }
 
 impl World {
-    pub fn new(topology: Topology, seed: u64) -> Self {
+    pub(crate) fn new(topology: Topology, seed: u64) -> Self {
         Self { simulator: Rc::new(RefCell::new(Simulator::new(topology, seed))), sms: Vec::new() }
     }
 
     /// H0 to H3 are on ports 1 to 4 of leaf S0, H4 to H7 on S1, and so on. Ports 5 to 8 lead to spines S8 to S11.
-    pub fn small() -> Self {
+    pub(crate) fn small() -> Self {
         Self::new(shapes::fat_tree2(8), 1)
     }
 
     /// [`Self::small`], brought up by an SM on H0, and with an empty log.
-    pub fn running() -> Self {
+    pub(crate) fn running() -> Self {
         let mut world = Self::small();
         world.start("H0", Settings::default());
         world.expect_up(SECOND, &[]);
@@ -52,89 +52,89 @@ impl World {
         world
     }
 
-    pub fn fabric(&self) -> RefMut<'_, Simulator> {
+    pub(crate) fn fabric(&self) -> RefMut<'_, Simulator> {
         self.simulator.borrow_mut()
     }
 
     /// Applies `event` to the node whose NodeDescription is `name`.
-    pub fn with_node(&self, name: &str, event: impl FnOnce(&mut Simulator, NodeId)) {
+    pub(crate) fn with_node(&self, name: &str, event: impl FnOnce(&mut Simulator, NodeId)) {
         let node = self.node(name);
         event(&mut self.fabric(), node);
     }
 
-    pub fn with_port(&self, name: &str, number: u8, event: impl FnOnce(&mut Simulator, PortRef)) {
+    pub(crate) fn with_port(&self, name: &str, number: u8, event: impl FnOnce(&mut Simulator, PortRef)) {
         let port = self.port(name, number);
         event(&mut self.fabric(), port);
     }
 
-    pub fn edit_node(&self, name: &str, edit: impl FnOnce(&mut Node)) {
+    pub(crate) fn edit_node(&self, name: &str, edit: impl FnOnce(&mut Node)) {
         self.with_node(name, |fabric, node| fabric.edit_node(node, edit));
     }
 
-    pub fn edit_port(&self, name: &str, number: u8, edit: impl FnOnce(&mut PortInfo)) {
+    pub(crate) fn edit_port(&self, name: &str, number: u8, edit: impl FnOnce(&mut PortInfo)) {
         self.with_port(name, number, |fabric, port| fabric.edit_port(port, edit));
     }
 
-    pub fn set_behaviour(&self, name: &str, behaviour: Behaviour) {
+    pub(crate) fn set_behaviour(&self, name: &str, behaviour: Behaviour) {
         self.with_node(name, |fabric, node| fabric.set_behaviour(node, behaviour));
     }
 
-    pub fn node(&self, name: &str) -> NodeId {
+    pub(crate) fn node(&self, name: &str) -> NodeId {
         self.fabric().find(name).unwrap_or_else(|| panic!("no node is called {name}"))
     }
 
-    pub fn port(&self, name: &str, number: u8) -> PortRef {
+    pub(crate) fn port(&self, name: &str, number: u8) -> PortRef {
         self.node(name).port(PortNum(number))
     }
 
-    pub fn port_info(&self, name: &str, number: u8) -> PortInfo {
+    pub(crate) fn port_info(&self, name: &str, number: u8) -> PortInfo {
         let port = self.port(name, number);
         self.fabric().topology().port(port).info
     }
 
     /// The GUID of the HCA's first port.
-    pub fn hca_guid(&self, host: &str) -> Guid {
+    pub(crate) fn hca_guid(&self, host: &str) -> Guid {
         let port = self.port(host, 1);
         self.fabric().topology().port(port).guid
     }
 
-    pub fn now(&self) -> Moment {
+    pub(crate) fn now(&self) -> Moment {
         self.fabric().now()
     }
 
-    pub fn lids(&self) -> BTreeMap<Guid, Lid> {
+    pub(crate) fn lids(&self) -> BTreeMap<Guid, Lid> {
         let fabric = self.fabric();
         let ports = fabric.topology().end_ports().map(|port| fabric.topology().port(port));
         ports.map(|port| (port.guid, port.info.lid())).collect()
     }
 
     /// The log of the first SM.
-    pub fn log(&self) -> &LogRecorder {
+    pub(crate) fn log(&self) -> &LogRecorder {
         &self.sms[0].log
     }
 
-    pub fn start(&mut self, name: &str, settings: Settings) {
+    pub(crate) fn start(&mut self, name: &str, settings: Settings) {
         self.start_with(name, Configuration { settings, ..Configuration::default() });
     }
 
-    pub fn start_with(&mut self, name: &str, configuration: Configuration) {
+    pub(crate) fn start_with(&mut self, name: &str, configuration: Configuration) {
         let first_port = self.port(name, 1);
         let port = self.fabric().topology().end_port_of(first_port);
         self.start_on(port, configuration);
     }
 
-    pub fn start_on(&mut self, port: PortRef, configuration: Configuration) {
+    pub(crate) fn start_on(&mut self, port: PortRef, configuration: Configuration) {
         self.sms.push(SmProcess::start(&self.simulator, port, configuration, LogRecorder::default()));
     }
 
     /// Starts the first SM on H0, expects `SUBNET UP` within a second, and lets the subnet come to rest.
     #[track_caller]
-    pub fn bring_up(&mut self, configuration: Configuration) {
+    pub(crate) fn bring_up(&mut self, configuration: Configuration) {
         self.bring_up_within(SECOND, configuration);
     }
 
     #[track_caller]
-    pub fn bring_up_within(&mut self, limit: Duration, configuration: Configuration) {
+    pub(crate) fn bring_up_within(&mut self, limit: Duration, configuration: Configuration) {
         self.start_with("H0", configuration);
         self.expect_up(limit, &[]);
         // A trap that was raised before there were routes is sent again after a second.
@@ -142,7 +142,7 @@ impl World {
     }
 
     /// Restarts an SM that has exited, at the same index and with the same files and log.
-    pub fn restart(&mut self, index: usize) {
+    pub(crate) fn restart(&mut self, index: usize) {
         let old = &self.sms[index];
         let mut sm = SmProcess::start(&self.simulator, old.runtime.port, old.configuration.clone(), old.log.clone());
         sm.raises_sm_change_event = old.raises_sm_change_event;
@@ -154,24 +154,24 @@ impl World {
     }
 
     /// Kills an SM and removes it from the list, so that the SMs after it move down by one index.
-    pub fn kill(&mut self, index: usize) -> SmProcess {
+    pub(crate) fn kill(&mut self, index: usize) -> SmProcess {
         self.sms[index].kill();
         self.sms.remove(index)
     }
 
-    pub fn reload(&self, configuration: Configuration) {
+    pub(crate) fn reload(&self, configuration: Configuration) {
         self.sms[0].runtime.reload(configuration);
     }
 
     #[track_caller]
-    pub fn reload_and_settle(&mut self, configuration: Configuration) {
+    pub(crate) fn reload_and_settle(&mut self, configuration: Configuration) {
         self.sms[0].reload(configuration);
         self.expect_up(AT_ONCE, &[]);
         self.run_for(AT_ONCE);
     }
 
     /// Calls `is_done` after every event, and returns whether it came true within `limit`.
-    pub fn run_until(&mut self, limit: Duration, mut is_done: impl FnMut(&Self) -> bool) -> bool {
+    pub(crate) fn run_until(&mut self, limit: Duration, mut is_done: impl FnMut(&Self) -> bool) -> bool {
         let end = self.now() + limit;
         let mut steps_at_this_moment = 0;
         loop {
@@ -197,19 +197,19 @@ impl World {
         }
     }
 
-    pub fn run_for(&mut self, duration: Duration) {
+    pub(crate) fn run_for(&mut self, duration: Duration) {
         self.run_until(duration, |_| false);
     }
 
     /// The simulator's own check that the first SM has brought up everything but the `failed_nodes` nodes.
-    pub fn check_up(&self, failed_nodes: &[&str]) -> Result<(), String> {
+    pub(crate) fn check_up(&self, failed_nodes: &[&str]) -> Result<(), String> {
         let failed_nodes: Vec<NodeId> = failed_nodes.iter().map(|name| self.node(name)).collect();
         self.fabric().check_subnet_up(self.sms[0].runtime.port, &failed_nodes)
     }
 
     /// Runs until the first SM reports `SUBNET UP`, which must be true at that very moment.
     #[track_caller]
-    pub fn expect_up(&mut self, limit: Duration, failed_nodes: &[&str]) {
+    pub(crate) fn expect_up(&mut self, limit: Duration, failed_nodes: &[&str]) {
         let before = self.sms[0].runtime.subnet_up_count.get();
         let said_so = self.run_until(limit, |world| world.sms[0].runtime.subnet_up_count.get() > before);
         assert!(said_so, "no SUBNET UP within {limit:?}: {:#?}", self.log().lines());
@@ -217,16 +217,16 @@ impl World {
     }
 
     #[track_caller]
-    pub fn assert_up(&self, failed_nodes: &[&str]) {
+    pub(crate) fn assert_up(&self, failed_nodes: &[&str]) {
         assert_eq!(self.check_up(failed_nodes), Ok(()), "{:#?}", self.log().lines());
     }
 
-    pub fn sets_so_far(&self) -> u64 {
+    pub(crate) fn sets_so_far(&self) -> u64 {
         self.fabric().counters().sets
     }
 
     /// Records every SMP that is delivered from now on. This replaces the fabric's tap.
-    pub fn record_smps(&self) -> Arc<Mutex<Vec<DeliveredSmp>>> {
+    pub(crate) fn record_smps(&self) -> Arc<Mutex<Vec<DeliveredSmp>>> {
         let smps = Arc::new(Mutex::new(Vec::new()));
         let shared = smps.clone();
         self.fabric().set_tap(move |delivery| {
@@ -243,14 +243,14 @@ impl World {
     }
 
     /// Each Set that `work` causes: the port by which it came in, its attribute and its modifier.
-    pub fn sets_during(&mut self, work: impl FnOnce(&mut Self)) -> Vec<(PortRef, AttributeId, u32)> {
+    pub(crate) fn sets_during(&mut self, work: impl FnOnce(&mut Self)) -> Vec<(PortRef, AttributeId, u32)> {
         let smps = self.record_smps();
         work(self);
         let smps = smps.lock();
         smps.iter().filter(|smp| smp.method == Method::Set).map(|smp| (smp.at, smp.attribute, smp.modifier)).collect()
     }
     /// How many SMPs the fabric's nodes handle during `work`.
-    pub fn count_smps(&mut self, work: impl FnOnce(&mut Self)) -> u64 {
+    pub(crate) fn count_smps(&mut self, work: impl FnOnce(&mut Self)) -> u64 {
         let before = self.fabric().counters();
         work(self);
         let after = self.fabric().counters();

@@ -7,7 +7,7 @@ use weft_subnet::SaLink;
 
 use crate::harness::{AT_ONCE, SECOND, World, settings};
 
-pub const LAB: &str = "Default=0x7fff, ipoib : ALL=limited, SELF=full; lab=0x10 : <H5>=full, <H9>;";
+pub(crate) const LAB: &str = "Default=0x7fff, ipoib : ALL=limited, SELF=full; lab=0x10 : <H5>=full, <H9>;";
 
 impl World {
     pub(super) fn with_rules(lines: &str, rules: &str) -> Self {

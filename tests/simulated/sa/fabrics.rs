@@ -9,14 +9,14 @@ use weft_mad::{LinkRate, LinkSpeed, LinkWidth, Mtu, PortNum};
 
 use crate::harness::sa::SaWorld;
 
-pub const fn rate(width: LinkWidth, speed: LinkSpeed) -> LinkRate {
+pub(crate) const fn rate(width: LinkWidth, speed: LinkSpeed) -> LinkRate {
     LinkRate { width, speed }
 }
 
 /// Three switches in a ring, with all kinds of links. D and B are two-port HCAs, and B's second port has no link.
 ///
 /// Every end port knows every rate code.
-pub fn mixed() -> Topology {
+pub(crate) fn mixed() -> Topology {
     let mut builder = Builder::default();
     let [s0, s1, s2] = [("S0", 8), ("S1", 8), ("S2", 20)].map(|(name, ports)| builder.switch(name, ports));
     let [h0, h1, h2, h3, h4] = ["H0", "H1", "H2", "H3", "H4"].map(|name| builder.hca(name, 1));
@@ -54,7 +54,7 @@ pub fn mixed() -> Topology {
 }
 
 /// H0 - S0 - S1 - H1, where an HCA knows no rate code beyond those of its own link.
-pub fn line([first, isl, last]: [LinkRate; 3]) -> Topology {
+pub(crate) fn line([first, isl, last]: [LinkRate; 3]) -> Topology {
     let mut builder = Builder::default();
     let [s0, s1] = ["S0", "S1"].map(|name| builder.switch(name, 2));
     let [h0, h1] = ["H0", "H1"].map(|name| builder.hca(name, 1));
@@ -66,7 +66,7 @@ pub fn line([first, isl, last]: [LinkRate; 3]) -> Topology {
 
 /// H1 to H5 are limited members of the default partition, and the other ports full members. In partition 1, H1 and H2
 /// are full members, and H3 and H4 limited ones. H5 is in partition 2. H0 is a full member of every partition.
-pub fn partitioned() -> SaWorld {
+pub(crate) fn partitioned() -> SaWorld {
     let world = SaWorld::without_sm(shapes::fat_tree2(4));
     world.give_pkeys("H0", &[0xffff, 0x8001, 0x8002]);
     for (host, key) in [("H1", 0x8001), ("H2", 0x8001), ("H3", 0x0001), ("H4", 0x0001), ("H5", 0x8002)] {

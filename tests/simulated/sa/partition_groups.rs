@@ -11,16 +11,16 @@ use crate::harness::sa::layout::*;
 use crate::harness::sa::messages::*;
 use crate::harness::{SECOND, with_priority};
 
-pub const BLUE: u128 = 0xff12_401b_8001_0000_0000_0000_ffff_ffff;
+pub(crate) const BLUE: u128 = 0xff12_401b_8001_0000_0000_0000_ffff_ffff;
 /// The IPv4 all-hosts group of the blue partition.
-pub const BLUE_HOSTS: u128 = 0xff12_401b_8001 << 80 | 1;
+pub(crate) const BLUE_HOSTS: u128 = 0xff12_401b_8001 << 80 | 1;
 const DEFAULT: &str = "Default=0x7fff, ipoib : ALL=full;";
 
-pub fn small_tree() -> SaWorld {
+pub(crate) fn small_tree() -> SaWorld {
     SaWorld::without_sm(shapes::fat_tree2(4))
 }
 
-pub fn start(mut world: SaWorld, partitions: &str, settings: Settings) -> SaWorld {
+pub(crate) fn start(mut world: SaWorld, partitions: &str, settings: Settings) -> SaWorld {
     let configuration = world.partitioned(settings, partitions);
     world.bring_up_within(10 * SECOND, configuration);
     world
@@ -36,16 +36,16 @@ fn reload(world: &mut SaWorld, partitions: &str) {
 }
 
 /// A partitions.conf with the default partition, and P_Key 1 ("blue") with these flags and members.
-pub fn blue(flags: &str, members: &str) -> String {
+pub(crate) fn blue(flags: &str, members: &str) -> String {
     format!("{DEFAULT}\nblue=1, defmember=full{flags} :\n{members};")
 }
 
-pub fn join_blue(world: &SaWorld, host: &str, mgid: u128) -> Request {
+pub(crate) fn join_blue(world: &SaWorld, host: &str, mgid: u128) -> Request {
     create_group(mgid, world.gid(host), 1).with(member::PKEY, 0x8001)
 }
 
 /// Maps the MGID to one field, for each group that `host` can see.
-pub fn groups(world: &mut SaWorld, host: &str, field: Field) -> BTreeMap<u128, u128> {
+pub(crate) fn groups(world: &mut SaWorld, host: &str, field: Field) -> BTreeMap<u128, u128> {
     world
         .query_table(host, get_table(MC_MEMBER))
         .iter()

@@ -22,7 +22,7 @@ fn with_lmc(lmc: u8) -> Settings {
     Settings { lmc: Some(Lmc(lmc)), ..Settings::default() }
 }
 
-pub fn between(world: &SaWorld, source: &str, destination: &str) -> Request {
+pub(crate) fn between(world: &SaWorld, source: &str, destination: &str) -> Request {
     path_between(world.gid(source), world.gid(destination))
 }
 
@@ -264,7 +264,7 @@ fn a_path_to_a_group_has_the_groups_values() {
     world.assert_refused("H1", path_between(member, test_mgid(2)), NO_RECORDS);
 }
 
-pub fn multi_path(sources: &[u128], destinations: &[u128]) -> Request {
+pub(crate) fn multi_path(sources: &[u128], destinations: &[u128]) -> Request {
     let request = Request { is_rmpp: true, ..Request::new(GET_MULTI, MULTI_PATH) };
     let request = request.with(multi_path::SGID_COUNT, sources.len() as u128);
     let mut request = request.with(multi_path::DGID_COUNT, destinations.len() as u128);

@@ -32,14 +32,14 @@ fn configuration(qos: &str) -> Configuration {
     Configuration { settings: Settings { qos: true, ..Settings::default() }, policy, ..Configuration::default() }
 }
 
-pub fn start(topology: Topology, configuration: Configuration) -> SaWorld {
+pub(crate) fn start(topology: Topology, configuration: Configuration) -> SaWorld {
     let mut world = SaWorld::without_sm(topology);
     world.bring_up_within(20 * SECOND, configuration);
     world.log().clear();
     world
 }
 
-pub fn reload(world: &mut SaWorld, configuration: Configuration) {
+pub(crate) fn reload(world: &mut SaWorld, configuration: Configuration) {
     world.reload(configuration);
     world.run_for(2 * SECOND);
 }

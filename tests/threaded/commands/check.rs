@@ -15,7 +15,7 @@ use crate::sa_load::send_request;
 impl TestDaemon {
     /// Runs `weft check`, and returns its exit status and each finding as `kind: message`.
     #[track_caller]
-    pub fn check(&self, flags: &[&str]) -> (i32, Vec<String>) {
+    pub(crate) fn check(&self, flags: &[&str]) -> (i32, Vec<String>) {
         let finished = self.weft(&[&["check", "--json"], flags].concat());
         let report = finished.json();
         let line = |it: &serde_json::Value| ["kind", "message"].map(|field| it[field].as_str().unwrap()).join(": ");

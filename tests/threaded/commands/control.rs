@@ -15,7 +15,7 @@ fn assert_change_logged(daemon: &TestDaemon, change: &str) {
 }
 
 /// Starts an SM on each node with the given priority. The first is master, and knows the others as standbys.
-pub fn start_sms<const N: usize>(sms: [(&str, &str); N]) -> (ThreadedFabric, [TestDaemon; N]) {
+pub(crate) fn start_sms<const N: usize>(sms: [(&str, &str); N]) -> (ThreadedFabric, [TestDaemon; N]) {
     let fabric = ThreadedFabric::in_real_time();
     let daemons = sms.map(|(host, priority)| {
         let daemon = fabric.start(host, &["-p", priority]).unwrap();

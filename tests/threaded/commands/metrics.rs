@@ -22,7 +22,7 @@ fn promtool(arguments: &[&str]) {
 }
 
 #[track_caller]
-pub fn assert_well_formed(fabric: &ThreadedFabric, text: &str) {
+pub(crate) fn assert_well_formed(fabric: &ThreadedFabric, text: &str) {
     let file = fabric.sandbox.write("metrics", text);
     let checked =
         Command::new("promtool").args(["check", "metrics"]).stdin(std::fs::File::open(file).unwrap()).output();

@@ -26,7 +26,7 @@ impl TestDaemon {
 
 /// `H0` and `H1` are in the subnet of `S1`, and `H2` is in that of `S2`. `bonded` has a port in each subnet, and `idle`
 /// has a link on only one of its two ports.
-pub fn two_subnets() -> ThreadedFabric {
+pub(crate) fn two_subnets() -> ThreadedFabric {
     let mut builder = Builder::default();
     let [first, second] = ["S1", "S2"].map(|name| builder.switch(name, 8));
     let hosts = ["H0", "H1", "bonded", "idle", "H2"].map(|name| builder.hca(name, if name.len() > 2 { 2 } else { 1 }));

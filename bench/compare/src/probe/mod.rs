@@ -8,8 +8,8 @@ use std::error::Error;
 use std::path::Path;
 
 use clap::Subcommand;
-pub use paths::READY;
-pub use switches::TABLES_FILE;
+pub(crate) use paths::READY;
+pub(crate) use switches::TABLES_FILE;
 use weft_fabric::{NodeId, Topology, ibnetdiscover};
 use window::Port;
 
@@ -19,7 +19,7 @@ const MAP_FILE: &str = "map";
 type Outcome<T = ()> = Result<T, Box<dyn Error>>;
 
 #[derive(Subcommand)]
-pub enum Task {
+pub(crate) enum Task {
     /// Prints how many SMPs are answered in a second
     #[command(hide = true)]
     Rate { window: usize },
@@ -38,7 +38,7 @@ pub enum Task {
 }
 
 impl Task {
-    pub fn run(&self) -> Outcome {
+    pub(crate) fn run(&self) -> Outcome {
         let port = Port::open()?;
         let map = ibnetdiscover::parse(&std::fs::read(MAP_FILE)?)?.topology;
         match *self {
@@ -53,16 +53,16 @@ impl Task {
 }
 
 /// Prepares a host's folder for probes, and returns the program to start there.
-pub fn install(folder: &Path, map: &Topology) -> String {
+pub(crate) fn install(folder: &Path, map: &Topology) -> String {
     std::fs::write(folder.join(MAP_FILE), ibnetdiscover::write(map)).unwrap();
     std::env::current_exe().unwrap().display().to_string()
 }
 
 /// The number on the last line of a probe's output.
-pub fn figure(output: &str) -> f64 {
+pub(crate) fn figure(output: &str) -> f64 {
     output.lines().last().and_then(|line| line.parse().ok()).unwrap_or_else(|| panic!("no figure in {output:?}"))
 }
 
-pub fn find(topology: &Topology, description: &str) -> Option<NodeId> {
+pub(crate) fn find(topology: &Topology, description: &str) -> Option<NodeId> {
     topology.nodes().find(|(_, node)| node.description.bytes() == description.as_bytes()).map(|(id, _)| id)
 }

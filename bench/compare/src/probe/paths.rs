@@ -11,12 +11,12 @@ use super::window::{exchange, request};
 use super::{Outcome, Port};
 
 /// Printed once the probe has started its work.
-pub const READY: &str = "ready";
+pub(crate) const READY: &str = "ready";
 const PAUSE: Duration = Duration::from_millis(1);
 /// How long an answer is awaited before the next query goes out.
 const RESEND: Duration = Duration::from_millis(100);
 
-pub fn ask_all(port: &Port, map: &Topology, window: usize, count: usize) -> Outcome {
+pub(crate) fn ask_all(port: &Port, map: &Topology, window: usize, count: usize) -> Outcome {
     let hosts = map.end_ports().filter(|host| !map.node(host.node).is_switch());
     let hosts = Vec::from_iter(hosts.map(|host| map.port(host).guid));
     let query = queries(port)?;
@@ -25,7 +25,7 @@ pub fn ask_all(port: &Port, map: &Topology, window: usize, count: usize) -> Outc
 }
 
 /// The longest wait for a PathRecord. The probe stops only after a response, so the last wait counts in full.
-pub fn longest_silence(port: &Port) -> Outcome<Duration> {
+pub(crate) fn longest_silence(port: &Port) -> Outcome<Duration> {
     let query = queries(port)?;
     let mut ids = (1..).map(TransactionId);
     let mut wait_for_path = || -> Outcome<Duration> {
@@ -54,7 +54,7 @@ pub fn longest_silence(port: &Port) -> Outcome<Duration> {
 }
 
 /// Takes the SA's place, and sends each request back as its response. No SA can cost less than this.
-pub fn echo(port: &Port) -> Outcome {
+pub(crate) fn echo(port: &Port) -> Outcome {
     println!("{READY}");
     loop {
         if let Some(Incoming::Mad { from, mad }) = port.gsi.receive(RESEND)? {

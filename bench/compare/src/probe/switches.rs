@@ -10,19 +10,19 @@ use super::{Outcome, Port, find};
 use crate::Fabric;
 
 /// One byte for each LFT entry, by LID and then by switch, so that files with different LinearFDBTops compare.
-pub const TABLES_FILE: &str = "tables";
+pub(crate) const TABLES_FILE: &str = "tables";
 const READING_WINDOW: usize = 32;
 /// How often each switch is queried to measure the rate.
 const ROUNDS: usize = 100;
 
-pub fn rate(port: &Port, map: &Topology, window: usize) -> Outcome<f64> {
+pub(crate) fn rate(port: &Port, map: &Topology, window: usize) -> Outcome<f64> {
     let paths = paths_to_switches(map)?;
     let start = Instant::now();
     let targets = paths.iter().cycle().take(ROUNDS * paths.len()).map(|&path| (path, 0));
     Ok(port.get::<LftBlock>(window, targets)?.len() as f64 / start.elapsed().as_secs_f64())
 }
 
-pub fn save_tables(port: &Port, map: &Topology) -> Outcome {
+pub(crate) fn save_tables(port: &Port, map: &Topology) -> Outcome {
     let paths = paths_to_switches(map)?;
     let infos = port.get::<SwitchInfo>(READING_WINDOW, paths.iter().map(|&path| (path, 0)))?;
     let top = infos.iter().map(SwitchInfo::linear_fdb_top).max().unwrap_or(Lid::UNASSIGNED);

@@ -10,7 +10,7 @@ use super::Outcome;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 
-pub struct Port {
+pub(crate) struct Port {
     pub local: LocalPort,
     pub smi: Box<dyn MadQueue>,
     pub gsi: Box<dyn MadQueue>,
@@ -18,7 +18,7 @@ pub struct Port {
 
 impl Port {
     /// Opens only a simulator's device, never a real one.
-    pub fn open() -> Outcome<Self> {
+    pub(crate) fn open() -> Outcome<Self> {
         let umad = Umad::load()?;
         let local = umad.ports()?.into_iter().find(|port| ["ibsim0", "sim0"].contains(&port.device.as_str()));
         let local = local.ok_or("there is no simulated port")?;
@@ -26,7 +26,7 @@ impl Port {
     }
 
     /// Gets the attribute with each modifier from the end of each path. The answers are in the same order.
-    pub fn get<A: Attribute>(
+    pub(crate) fn get<A: Attribute>(
         &self,
         window: usize,
         targets: impl Iterator<Item = (DirectedPath, u32)>,
@@ -44,12 +44,12 @@ impl Port {
     }
 }
 
-pub fn request(to: Address, mad: Vec<u8>) -> Outgoing {
+pub(crate) fn request(to: Address, mad: Vec<u8>) -> Outgoing {
     Outgoing { to, mad, timeout: TIMEOUT, retries: 0 }
 }
 
 /// Every request must succeed, or the figure would measure different work.
-pub fn exchange(
+pub(crate) fn exchange(
     queue: &dyn MadQueue,
     window: usize,
     mut requests: impl Iterator<Item = Outgoing>,

@@ -12,7 +12,7 @@ use crate::meter::{Traffic, peak_mib};
 use crate::report::{Figures, compare};
 use crate::{Fabric, probe};
 
-pub fn report(fabric: &Fabric, runs: usize) -> Result<(), String> {
+pub(crate) fn report(fabric: &Fabric, runs: usize) -> Result<(), String> {
     let links = FailingLinks::choose(&fabric.topology);
     let links = links.ok_or_else(|| format!("{}: the lifecycle needs an ISL and a third HCA", fabric.name))?;
     compare("Lifecycle", fabric, runs, |sm| Run::new(fabric, links.isl).measure(sm, links));

@@ -1,7 +1,7 @@
 //! The scenarios that an SM is put through, and their figures.
 
-pub mod lifecycle;
-pub mod sa;
-pub mod scale;
+pub(crate) mod lifecycle;
+pub(crate) mod sa;
+pub(crate) mod scale;
 mod start;
-pub mod wire;
+pub(crate) mod wire;

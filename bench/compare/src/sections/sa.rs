@@ -12,7 +12,7 @@ use crate::{Fabric, probe};
 const WINDOWS: [usize; 2] = [1, 16];
 
 /// Much of a query's cost is receiving and sending. An echo in the SA's place measures that part.
-pub fn report_paths(fabric: &Fabric, runs: usize, queries: usize) {
+pub(crate) fn report_paths(fabric: &Fabric, runs: usize, queries: usize) {
     compare("Path records", fabric, runs, |sm| {
         let (simulator, master) = idle_master(fabric, sm);
         let mut figures = Figures::default();
@@ -41,7 +41,7 @@ pub fn report_paths(fabric: &Fabric, runs: usize, queries: usize) {
     });
 }
 
-pub fn report_idle(fabric: &Fabric, runs: usize, time: Duration) {
+pub(crate) fn report_idle(fabric: &Fabric, runs: usize, time: Duration) {
     compare("Idle master", fabric, runs, |sm| {
         let (_simulator, master) = idle_master(fabric, sm);
         let mut figures = Figures::default();

@@ -15,7 +15,7 @@ use crate::subnet::Subnet;
 
 /// With `--simulate`, the SM shares its process with the simulator's tables. The SM's own memory is therefore measured
 /// in a second start, on `weft sim serve`, where the simulator is another process.
-pub fn report_subnet(fabric: &Fabric, runs: usize) {
+pub(crate) fn report_subnet(fabric: &Fabric, runs: usize) {
     let tables_mib = entries(&Subnet::new(&fabric.topology)) / f64::from(1 << 20);
     let run = |_| {
         let mut figures = Figures::default();
@@ -45,7 +45,7 @@ fn simulate(fabric: &Fabric, figures: &mut Figures) {
     figures.add("With --simulate: peak memory with the simulator's, MiB", peak_mib(&both));
 }
 
-pub fn report_routing(series: &[Fabric], runs: usize) {
+pub(crate) fn report_routing(series: &[Fabric], runs: usize) {
     let mut base = None;
     let rows = series.iter().map(|fabric| {
         let subnet = Subnet::new(&fabric.topology);

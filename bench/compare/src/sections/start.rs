@@ -10,7 +10,7 @@ use crate::report::Figures;
 const RARE_SWEEPS: &str = "-s 3600";
 
 /// The time runs until `SUBNET UP`. The MADs and the CPU time count until the SM is idle.
-pub fn start(simulator: &IbsimFabric, sm: Sm, flags: &str, name: &str, figures: &mut Figures) -> Process {
+pub(crate) fn start(simulator: &IbsimFabric, sm: Sm, flags: &str, name: &str, figures: &mut Figures) -> Process {
     let flags = format!("{RARE_SWEEPS} {flags}");
     let traffic = Traffic::start(&simulator.ibsim);
     let mut started = simulator.start(sm, Fabric::SM_HOST, &flags);

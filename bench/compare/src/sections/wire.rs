@@ -9,7 +9,7 @@ use crate::{Fabric, probe};
 const WINDOWS: [usize; 4] = [4, 16, 32, 64];
 const NAME: &str = "Cold start with -n 64";
 
-pub fn report(fabric: &Fabric, runs: usize) {
+pub(crate) fn report(fabric: &Fabric, runs: usize) {
     let ours = compare("Wide window", fabric, runs, |sm| {
         let simulator = IbsimFabric::new(fabric.topology.clone());
         let mut figures = Figures::default();

@@ -10,7 +10,7 @@ use weft_reports::naming::Names;
 type Key<'a> = &'a dyn Fn(&Node) -> Vec<u8>;
 
 /// Adds to the daemon's `findings`. A node that is missing or new is one finding, whatever its cables.
-pub fn compare(expected: &Topology, found: &Topology, findings: &mut Vec<Finding>) {
+pub(super) fn compare(expected: &Topology, found: &Topology, findings: &mut Vec<Finding>) {
     let saved = Names::new(expected);
     let live = Names::new(found);
     let counterparts = match_nodes(expected, found);

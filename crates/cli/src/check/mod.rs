@@ -15,14 +15,14 @@ use super::Failure;
 use super::connection::DaemonOptions;
 use super::table::Table;
 
-pub const UNKNOWN: u8 = Verdict::Unknown as u8;
+pub(crate) const UNKNOWN: u8 = Verdict::Unknown as u8;
 
 /// Look for faults in the fabric
 ///
 /// The exit status is 0 if there is none, 1 for warnings, 2 if something is critical, and 3 if the check could not be
 /// made. The first line of the output sums it up, as Nagios expects.
 #[derive(clap::Args)]
-pub struct CheckArguments {
+pub(crate) struct CheckArguments {
     /// Also compare the cabling with this file from `weft topology` or ibnetdiscover
     #[arg(long, value_name = "FILE")]
     expect: Option<PathBuf>,
@@ -50,7 +50,7 @@ struct Report {
     findings: Vec<Finding>,
 }
 
-pub fn run(arguments: CheckArguments) -> Result<(), Failure> {
+pub(crate) fn run(arguments: CheckArguments) -> Result<(), Failure> {
     let unknown =
         |failure: Failure| Report { status: Verdict::Unknown, summary: failure.message, findings: Vec::new() };
     let report = examine(&arguments).unwrap_or_else(unknown);

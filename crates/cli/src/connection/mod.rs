@@ -19,7 +19,7 @@ use super::{Failure, print};
 
 #[derive(clap::Args)]
 #[command(about = None, long_about = None)]
-pub struct DaemonOptions {
+pub(crate) struct DaemonOptions {
     /// The daemon on the port with this GUID, if there are several
     #[arg(short, long, value_name = "GUID", value_parser = parse_guid)]
     guid: Option<Guid>,
@@ -32,12 +32,12 @@ pub struct DaemonOptions {
 }
 
 impl DaemonOptions {
-    pub fn ask<R: Request>(&self, request: &R) -> Result<R::Answer, Failure> {
+    pub(crate) fn ask<R: Request>(&self, request: &R) -> Result<R::Answer, Failure> {
         self.ask_of(self.daemon()?, request).map_err(failure)
     }
 
     /// Passes each part of a stream to `take`, until `take` breaks or the daemon ends the stream. There is no timeout.
-    pub fn follow<P: DeserializeOwned>(
+    pub(crate) fn follow<P: DeserializeOwned>(
         &self,
         request: &impl Request,
         mut take: impl FnMut(P) -> ControlFlow<()>,
@@ -57,16 +57,16 @@ impl DaemonOptions {
     }
 
     /// Prints the answer as JSON with `--json`, and otherwise as `text` formats it.
-    pub fn show<T: Serialize>(&self, answer: &T, text: impl FnOnce(&T) -> String) -> Result<(), Failure> {
+    pub(crate) fn show<T: Serialize>(&self, answer: &T, text: impl FnOnce(&T) -> String) -> Result<(), Failure> {
         print(&if self.json { serde_json::to_string_pretty(answer)? + "\n" } else { text(answer) })
     }
 
     /// The running daemons. Fails if there is none.
-    pub fn daemons(&self) -> Result<Vec<Daemon>, Failure> {
+    pub(crate) fn daemons(&self) -> Result<Vec<Daemon>, Failure> {
         search::daemons(self.guid)
     }
 
-    pub fn ask_of<R: Request>(&self, daemon: Daemon, request: &R) -> Result<R::Answer, ClientError> {
+    pub(crate) fn ask_of<R: Request>(&self, daemon: Daemon, request: &R) -> Result<R::Answer, ClientError> {
         let activity = Activity::start("Waiting for the daemon");
         daemon.client.ask(request, Duration::from_secs(self.timeout), &mut |interim| {
             if let Interim::Progress(what) = interim {

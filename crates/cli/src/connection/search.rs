@@ -9,13 +9,13 @@ use weft_mad::Guid;
 
 use crate::Failure;
 
-pub struct Daemon {
+pub(crate) struct Daemon {
     pub port: Guid,
     pub client: Client,
 }
 
 /// Fails if no daemon runs. Daemons under `--simulate` are used only if no other is found.
-pub fn daemons(wanted: Option<Guid>) -> Result<Vec<Daemon>, Failure> {
+pub(super) fn daemons(wanted: Option<Guid>) -> Result<Vec<Daemon>, Failure> {
     let mut folder = socket_path::folder();
     let mut found = running_in(&folder, wanted)?;
     if found.is_empty() && socket_path::instances(&folder).is_ok_and(|ports| ports.is_empty()) {
@@ -45,7 +45,7 @@ pub fn daemons(wanted: Option<Guid>) -> Result<Vec<Daemon>, Failure> {
     Err(Failure::new(format!("no running weftsm{on_port} has a socket in {}; {advice}", folder.display())))
 }
 
-pub fn choices(daemons: &[Daemon]) -> String {
+pub(super) fn choices(daemons: &[Daemon]) -> String {
     let ports: Vec<String> = daemons.iter().map(|daemon| daemon.port.to_string()).collect();
     format!("the choices for -g are {}", ports.join(", "))
 }

@@ -33,7 +33,7 @@ const SCRIPTS: [&str; 8] = [
 
 /// Draw the fabric, with its faults and the load of its routes, as one HTML page
 #[derive(clap::Args)]
-pub struct MapArguments {
+pub(crate) struct MapArguments {
     #[arg(help = format!("{} [default: the daemon's subnet]", fabric::HELP), conflicts_with = "guid")]
     fabric: Option<PathBuf>,
     /// Write to this file [default: the standard output]
@@ -46,7 +46,7 @@ pub struct MapArguments {
     connection: DaemonOptions,
 }
 
-pub fn run(MapArguments { fabric, output, engine, connection }: MapArguments) -> Result<(), Failure> {
+pub(crate) fn run(MapArguments { fabric, output, engine, connection }: MapArguments) -> Result<(), Failure> {
     if output.is_none() && !connection.json && io::stdout().is_terminal() {
         return Err(Failure::new("the map is a page for a browser; name a file for it, as in: weft map -o map.html"));
     }

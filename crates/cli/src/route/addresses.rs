@@ -5,13 +5,13 @@ use weft_mad::{Lid, LidRange, Lmc};
 use weft_routing::Destination;
 
 #[derive(Clone, Copy)]
-pub enum LidSource {
+pub(crate) enum LidSource {
     File,
     Assigned,
 }
 
 /// Keeps the topology's LIDs if every port has its own, and every HCA has `lmc`.
-pub fn destinations(
+pub(crate) fn destinations(
     topology: &Topology,
     graph: &SwitchGraph,
     lmc: Option<Lmc>,

@@ -1,6 +1,6 @@
 //! `weft route`: routes a fabric offline, and compares the engines.
 
-pub mod addresses;
+pub(crate) mod addresses;
 mod report;
 mod trial;
 
@@ -20,7 +20,7 @@ use super::{Failure, fabric};
 
 /// Route a fabric offline, and compare the engines
 #[derive(Args)]
-pub struct RouteArguments {
+pub(crate) struct RouteArguments {
     #[arg(help = fabric::HELP)]
     fabric: PathBuf,
     /// The engines to compare, with commas between them [default: those of -F, or else all]
@@ -53,7 +53,7 @@ pub struct RouteArguments {
     json: bool,
 }
 
-pub fn run(arguments: &RouteArguments) -> Result<(), Failure> {
+pub(crate) fn run(arguments: &RouteArguments) -> Result<(), Failure> {
     let Loaded { settings, mut notices, .. } = arguments.settings()?;
     let must_exist = &|path: &Path| arguments.files().iter().any(|flag| flag.as_deref() == Some(path));
     let options =

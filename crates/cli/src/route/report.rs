@@ -11,7 +11,11 @@ use crate::{Failure, print};
 const HEADINGS: [&str; 7] = ["Engine", "Verdict", "Mean hops", "Most hops", "Busiest link", "Bandwidth", "Seconds"];
 
 /// Prints each row as its trial ends, since one may take minutes.
-pub fn table(problem: &Problem, lids: LidSource, trials: impl Iterator<Item = Trial>) -> Result<Vec<Trial>, Failure> {
+pub(super) fn table(
+    problem: &Problem,
+    lids: LidSource,
+    trials: impl Iterator<Item = Trial>,
+) -> Result<Vec<Trial>, Failure> {
     print(&format!("{}\n\n{}", summary(problem, lids), line(HEADINGS.map(String::from))))?;
     let trials: Vec<Trial> = trials.map(|trial| print(&row(&trial)).map(|()| trial)).collect::<Result<_, _>>()?;
     let notes = trials.iter().flat_map(|trial| {
@@ -24,7 +28,7 @@ pub fn table(problem: &Problem, lids: LidSource, trials: impl Iterator<Item = Tr
     Ok(trials)
 }
 
-pub fn json(trials: impl Iterator<Item = Trial>) -> Result<Vec<Trial>, Failure> {
+pub(super) fn json(trials: impl Iterator<Item = Trial>) -> Result<Vec<Trial>, Failure> {
     let trials = Vec::from_iter(trials);
     let object = |trial: &Trial| {
         json!({

@@ -5,7 +5,7 @@ use std::time::{Duration, Instant};
 use weft_routing::quality::{Quality, measure};
 use weft_routing::{Engine, Flaw, Problem, RoutingError, Traffic, route, verify};
 
-pub struct Trial {
+pub(super) struct Trial {
     pub engine: Engine,
     /// The engine's time, without verification.
     pub time: Duration,
@@ -22,7 +22,7 @@ enum Verdict {
 }
 
 impl Trial {
-    pub fn run(engine: Engine, problem: &Problem) -> Self {
+    pub(super) fn run(engine: Engine, problem: &Problem) -> Self {
         let start = Instant::now();
         let routes = route(engine, problem);
         let time = start.elapsed();
@@ -42,12 +42,12 @@ impl Trial {
         }
     }
 
-    pub fn delivers(&self) -> bool {
+    pub(super) fn delivers(&self) -> bool {
         self.quality.is_some()
     }
 
     /// Scripts rely on these words.
-    pub fn verdict(&self) -> &'static str {
+    pub(super) fn verdict(&self) -> &'static str {
         match self.verdict {
             Verdict::Sound => "sound",
             Verdict::Flawed(Flaw::CreditLoop { traffic: Traffic::Hcas, .. }) => "credit-loop",
@@ -59,7 +59,7 @@ impl Trial {
     }
 
     /// Why the verdict is not "sound".
-    pub fn reason(&self) -> Option<String> {
+    pub(super) fn reason(&self) -> Option<String> {
         match &self.verdict {
             Verdict::Sound => None,
             Verdict::Flawed(flaw) => Some(flaw.to_string()),

@@ -8,7 +8,7 @@ use landlock::{AccessFs, PathBeneath, PathFd, Ruleset, RulesetAttr, RulesetCreat
 /// Forbids this thread and its children to open any file in `folder`. Does nothing if the folder does not exist.
 ///
 /// Landlock rules can only allow, so this allows every sibling of the folder and of each of its ancestors.
-pub fn forbid(folder: &Path) -> Result<(), Box<dyn Error>> {
+pub(super) fn forbid(folder: &Path) -> Result<(), Box<dyn Error>> {
     let Ok(folder) = folder.canonicalize() else { return Ok(()) };
     let opening = AccessFs::ReadFile | AccessFs::WriteFile;
     // Landlock forbids moving a file to another folder unless that is allowed too.

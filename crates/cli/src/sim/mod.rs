@@ -16,7 +16,7 @@ use super::{Failure, print};
 
 /// Rehearse on a simulated fabric, with weftsm, OpenSM and the diagnostic tools
 #[derive(Args)]
-pub struct SimArguments {
+pub(crate) struct SimArguments {
     /// The simulator's socket [default: $WEFT_SIM_SOCKET, or else a private one for this user]
     #[arg(long, global = true, value_name = "PATH")]
     socket: Option<PathBuf>,
@@ -38,7 +38,7 @@ enum Command {
     CheckPreload,
 }
 
-pub fn run(arguments: SimArguments) -> Result<(), Failure> {
+pub(crate) fn run(arguments: SimArguments) -> Result<(), Failure> {
     let from_environment = || std::env::var_os(SOCKET_VARIABLE).filter(|path| !path.is_empty()).map(PathBuf::from);
     let socket = match arguments.socket.or_else(from_environment) {
         Some(path) => SocketPath::new(&path)?,

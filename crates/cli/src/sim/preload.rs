@@ -10,13 +10,13 @@ use weft_sim_protocol::{HOST_VARIABLE, Host, MARKER_FILE, SOCKET_VARIABLE};
 
 use crate::Failure;
 
-pub const CHECK_COMMAND: &str = "check-preload";
+pub(super) const CHECK_COMMAND: &str = "check-preload";
 
 const FILE_NAME: &str = "libweft_sim_umad.so";
 /// Relative to the program's folder. `deps` comes first, because `cargo test` rebuilds only the copy there.
 const FOLDERS: [&str; 3] = ["deps", "", "../lib/weftsm"];
 
-pub struct Preload {
+pub(super) struct Preload {
     program: PathBuf,
     library: PathBuf,
     socket: SocketPath,
@@ -24,7 +24,7 @@ pub struct Preload {
 }
 
 impl Preload {
-    pub fn find(socket: &SocketPath, host: Host) -> Result<Self, Failure> {
+    pub(super) fn find(socket: &SocketPath, host: Host) -> Result<Self, Failure> {
         let program = std::env::current_exe()?;
         let home = program.parent().unwrap_or(Path::new("/"));
         let Some(library) = FOLDERS.iter().find_map(|folder| home.join(folder).join(FILE_NAME).canonicalize().ok())
@@ -42,7 +42,7 @@ impl Preload {
         Ok(Self { program, library, socket: socket.clone(), host })
     }
 
-    pub fn environment(&self) -> [(&'static str, OsString); 3] {
+    pub(super) fn environment(&self) -> [(&'static str, OsString); 3] {
         let mut libraries = self.library.clone().into_os_string();
         if let Some(others) = std::env::var_os("LD_PRELOAD").filter(|others| !others.is_empty()) {
             libraries.push(":");
@@ -56,7 +56,7 @@ impl Preload {
     }
 
     /// The dynamic linker skips a library that it cannot load, and the program would then use the real devices.
-    pub fn check(&self) -> Result<(), Failure> {
+    pub(super) fn check(&self) -> Result<(), Failure> {
         let mut command = Command::new(&self.program);
         command.args(["sim", CHECK_COMMAND]).envs(self.environment()).env("LD_PRELOAD", &self.library);
         let output = command.stdin(Stdio::null()).output()?;
@@ -69,6 +69,6 @@ impl Preload {
     }
 }
 
-pub fn check_from_inside() -> Result<(), Failure> {
+pub(super) fn check_from_inside() -> Result<(), Failure> {
     std::fs::read(MARKER_FILE).map(drop).map_err(|cause| Failure::new(format!("no simulated sysfs: {cause}")))
 }

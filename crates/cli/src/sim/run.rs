@@ -22,7 +22,7 @@ const NOT_EXECUTABLE: u8 = 126;
 
 /// Run a program on a node of the simulated fabric
 #[derive(Args)]
-pub struct RunArguments {
+pub(super) struct RunArguments {
     /// The node's description, the first word of that, or its GUID
     #[arg(long, value_name = "NAME")]
     host: String,
@@ -35,7 +35,7 @@ pub struct RunArguments {
 }
 
 /// Replaces this process with the program, and so returns only on failure.
-pub fn run(socket: &SocketPath, arguments: &RunArguments) -> Failure {
+pub(super) fn run(socket: &SocketPath, arguments: &RunArguments) -> Failure {
     let cause = match prepare(socket, arguments) {
         Ok(mut command) => command.exec(),
         Err(failure) => return failure,

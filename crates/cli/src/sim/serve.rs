@@ -12,7 +12,7 @@ use crate::{Failure, fabric, parse_percent, print};
 
 /// Simulate a fabric until SIGINT or SIGTERM
 #[derive(Args)]
-pub struct ServeArguments {
+pub(super) struct ServeArguments {
     #[arg(help = fabric::HELP)]
     fabric: PathBuf,
     /// Decides which MADs are lost, and the junk in tables that were never written
@@ -23,7 +23,7 @@ pub struct ServeArguments {
     loss: f64,
 }
 
-pub fn run(socket: &SocketPath, arguments: &ServeArguments) -> Result<(), Failure> {
+pub(super) fn run(socket: &SocketPath, arguments: &ServeArguments) -> Result<(), Failure> {
     let topology = fabric::load(&arguments.fabric)?;
     let switches = topology.switches().count();
     let hosts = topology.node_count() - switches;

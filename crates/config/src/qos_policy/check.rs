@@ -15,7 +15,7 @@ use crate::spelling::nearest;
 
 /// A list within a policy.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Section {
+pub(super) enum Section {
     PortGroups,
     ArbitrationScopes,
     SlToVlScopes,
@@ -25,7 +25,7 @@ pub enum Section {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Location {
+pub(super) struct Location {
     pub section: Section,
     pub index: usize,
     /// The field's YAML key, and the index within the field's list.
@@ -33,7 +33,7 @@ pub struct Location {
 }
 
 #[derive(Debug)]
-pub struct Finding {
+pub(super) struct Finding {
     /// `None` for the policy as a whole.
     pub location: Option<Location>,
     pub message: String,
@@ -78,7 +78,7 @@ impl fmt::Display for Finding {
 }
 
 /// Returns the warnings, or the first error.
-pub fn check(policy: &QosPolicy, partitions: &Partitions) -> Result<Vec<Finding>, Finding> {
+pub(super) fn check(policy: &QosPolicy, partitions: &Partitions) -> Result<Vec<Finding>, Finding> {
     let mut checker = Checker { policy, partitions, warnings: Vec::new() };
     checker.sizes()?;
     let groups = checker.names(Section::PortGroups, "port group", policy.port_groups.iter().map(|group| &group.name));

@@ -11,12 +11,12 @@ use crate::units::{MtuInBytes, RateInGigabits};
 use crate::visitors::one_or_more;
 
 /// The name of the QoS level for a path that no rule matches.
-pub const DEFAULT_LEVEL: &str = "default";
+pub(super) const DEFAULT_LEVEL: &str = "default";
 
 /// A port is in the group if any field names it.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a port group with the keys name, use, port_guid and so on")]
-pub struct PortGroup {
+pub(super) struct PortGroup {
     pub name: Name,
     #[serde(rename = "use", skip_serializing_if = "Option::is_none")]
     pub description: Option<Description>,
@@ -34,7 +34,7 @@ pub struct PortGroup {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a QoS level with the keys name, use, sl and so on")]
-pub struct LevelDefinition {
+pub(super) struct LevelDefinition {
     pub name: Name,
     #[serde(rename = "use", skip_serializing_if = "Option::is_none")]
     pub description: Option<Description>,
@@ -54,7 +54,7 @@ pub struct LevelDefinition {
 /// A path matches if it satisfies every field that is not empty.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a match rule with the keys source, level and so on")]
-pub struct MatchRule {
+pub(super) struct MatchRule {
     #[serde(rename = "use", skip_serializing_if = "Option::is_none")]
     pub description: Option<Description>,
     #[serde(default, skip_serializing_if = "List::is_empty")]
@@ -73,7 +73,7 @@ pub struct MatchRule {
 /// A short form of a match rule and its QoS level. At most one of the options may be given.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a ULP rule with the keys ulp, sl and so on")]
-pub struct UlpRule {
+pub(super) struct UlpRule {
     pub ulp: Ulp,
     #[serde(default, skip_serializing_if = "Ranges::is_empty")]
     pub port_num: Ranges<IpPorts>,
@@ -92,10 +92,10 @@ pub struct UlpRule {
 
 impl UlpRule {
     /// In the order of the fields.
-    pub const OPTIONS: [&str; 6] =
+    pub(super) const OPTIONS: [&str; 6] =
         ["port-num", "service-id", "pkey", "target-port-guid", "source-port-guid", "source-target-port-guid"];
 
-    pub fn given_options(&self) -> Vec<&'static str> {
+    pub(super) fn given_options(&self) -> Vec<&'static str> {
         let empty = [
             self.port_num.is_empty(),
             self.service_id.is_empty(),
@@ -108,7 +108,7 @@ impl UlpRule {
     }
 
     /// The P_Keys of which a query must name one to match. Empty if the rule ignores P_Keys.
-    pub fn pkeys(&self) -> Ranges<PKeys> {
+    pub(super) fn pkeys(&self) -> Ranges<PKeys> {
         match self.ulp {
             Ulp::Ipoib if self.pkey.is_empty() => Ranges::of_pkeys([PKey::DEFAULT_FULL]),
             _ => self.pkey.clone(),
@@ -119,7 +119,7 @@ impl UlpRule {
 /// The qos-setup section. OpenSM reads these tables but does not apply them, and neither does weftsm.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "the keys vlarb_tables and sl2vl_tables")]
-pub struct Setup {
+pub(super) struct Setup {
     #[serde(default, deserialize_with = "one_or_more", skip_serializing_if = "Vec::is_empty")]
     pub vlarb_tables: Vec<ArbitrationScope>,
     #[serde(default, deserialize_with = "one_or_more", skip_serializing_if = "Vec::is_empty")]
@@ -127,14 +127,14 @@ pub struct Setup {
 }
 
 impl Setup {
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.vlarb_tables.is_empty() && self.sl2vl_tables.is_empty()
     }
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a scope with the keys group, across and so on")]
-pub struct ArbitrationScope {
+pub(super) struct ArbitrationScope {
     #[serde(default, skip_serializing_if = "List::is_empty")]
     pub group: List<Name>,
     #[serde(default, skip_serializing_if = "List::is_empty")]
@@ -149,7 +149,7 @@ pub struct ArbitrationScope {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields, expecting = "a scope with the keys group, across and so on")]
-pub struct SlToVlScope {
+pub(super) struct SlToVlScope {
     #[serde(default, skip_serializing_if = "List::is_empty")]
     pub group: List<Name>,
     #[serde(default, skip_serializing_if = "List::is_empty")]

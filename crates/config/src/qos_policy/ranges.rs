@@ -12,7 +12,7 @@ use super::values::{List, Value};
 use crate::visitors::{from_text, note_if_octal};
 
 /// What the numbers stand for.
-pub trait Kind: Copy {
+pub(super) trait Kind: Copy {
     const NOUN: &str;
     const MAX: u64;
     /// The width when written in hexadecimal, or 0 for decimal.
@@ -25,7 +25,7 @@ pub trait Kind: Copy {
 macro_rules! kinds {
     ($($kind:ident: $noun:literal, $max:expr, $digits:literal $(, $more:item)?;)*) => {$(
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum $kind {}
+        pub(crate) enum $kind {}
 
         impl Kind for $kind {
             const NOUN: &str = $noun;
@@ -47,7 +47,7 @@ kinds! {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Range<K> {
+pub(super) struct Range<K> {
     first: u64,
     last: u64,
     kind: PhantomData<K>,
@@ -55,7 +55,7 @@ pub struct Range<K> {
 
 impl<K> Range<K> {
     /// The ends may come in either order.
-    pub fn new(one: u64, other: u64) -> Self {
+    pub(super) fn new(one: u64, other: u64) -> Self {
         Self { first: one.min(other), last: one.max(other), kind: PhantomData }
     }
 }
@@ -91,37 +91,37 @@ impl<K: Kind> fmt::Display for Range<K> {
 
 /// The ranges are sorted, and neither overlap nor touch.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Ranges<K>(Vec<Range<K>>);
+pub(super) struct Ranges<K>(Vec<Range<K>>);
 
 impl<K: Kind> Ranges<K> {
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 
-    pub fn contains(&self, number: u64) -> bool {
+    pub(super) fn contains(&self, number: u64) -> bool {
         self.0.get(self.0.partition_point(|range| range.last < number)).is_some_and(|range| range.first <= number)
     }
 
-    pub fn ranges(&self) -> impl Iterator<Item = Range<K>> {
+    pub(super) fn ranges(&self) -> impl Iterator<Item = Range<K>> {
         self.0.iter().copied()
     }
 
-    pub fn shifted<Other: Kind>(&self, by: u64) -> Ranges<Other> {
+    pub(super) fn shifted<Other: Kind>(&self, by: u64) -> Ranges<Other> {
         self.0.iter().map(|range| Range::new(range.first + by, range.last + by)).collect()
     }
 }
 
 impl Ranges<PKeys> {
-    pub fn of_pkeys(pkeys: impl IntoIterator<Item = PKey>) -> Self {
+    pub(super) fn of_pkeys(pkeys: impl IntoIterator<Item = PKey>) -> Self {
         pkeys.into_iter().map(|pkey| Range::new(pkey.partition().into(), pkey.partition().into())).collect()
     }
 
     /// Ignores the membership bit. An empty P_Key table slot is in no set.
-    pub fn has_partition_of(&self, pkey: PKey) -> bool {
+    pub(super) fn has_partition_of(&self, pkey: PKey) -> bool {
         pkey.partition() != 0 && self.contains(pkey.partition().into())
     }
 
-    pub fn pkeys(&self) -> impl Iterator<Item = PKey> {
+    pub(super) fn pkeys(&self) -> impl Iterator<Item = PKey> {
         self.0.iter().flat_map(|range| range.first..=range.last).map(|partition| PKey(partition as u16))
     }
 }

@@ -11,7 +11,7 @@ use weft_text::parse_integer;
 use crate::units::invalid;
 use crate::visitors::{from_text, note_if_octal, one_or_more};
 
-pub trait Value: Sized {
+pub(super) trait Value: Sized {
     fn parse(text: &str) -> Option<Self>;
 
     /// The valid texts, in words that can follow "expected".
@@ -47,12 +47,12 @@ macro_rules! words {
     ($(#[$meta:meta])* $type:ident { $($variant:ident = $word:literal),* $(,)? }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        pub enum $type {
+        pub(crate) enum $type {
             $($variant),*
         }
 
         impl $type {
-            pub const WORDS: &[&str] = &[$($word),*];
+            pub(crate) const WORDS: &[&str] = &[$($word),*];
         }
 
         impl Value for $type {
@@ -83,10 +83,10 @@ words! {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(transparent)]
-pub struct UpTo<const MAX: u8>(pub u8);
+pub(super) struct UpTo<const MAX: u8>(pub u8);
 
-pub type SlNumber = UpTo<15>;
-pub type VlNumber = UpTo<15>;
+pub(super) type SlNumber = UpTo<15>;
+pub(super) type VlNumber = UpTo<15>;
 
 impl<const MAX: u8> Value for UpTo<MAX> {
     fn parse(text: &str) -> Option<Self> {
@@ -108,14 +108,14 @@ impl<'de, const MAX: u8> Deserialize<'de> for UpTo<MAX> {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Text<const MAX_BYTES: usize>(pub String);
+pub(super) struct Text<const MAX_BYTES: usize>(pub String);
 
-pub type Name = Text<255>;
-pub type Description = Text<1024>;
+pub(super) type Name = Text<255>;
+pub(super) type Description = Text<1024>;
 
 impl Name {
     /// The form in which names are compared: OpenSM ignores spaces and case.
-    pub fn folded(&self) -> String {
+    pub(super) fn folded(&self) -> String {
         self.0.to_ascii_lowercase().split_whitespace().collect()
     }
 }
@@ -139,7 +139,7 @@ impl<const MAX_BYTES: usize> fmt::Display for Text<MAX_BYTES> {
 serde_as_text!([const MAX_BYTES: usize] Text<MAX_BYTES>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PortName {
+pub(super) struct PortName {
     pub node: Name,
     pub number: PortNum,
 }
@@ -165,7 +165,7 @@ serde_as_text!([] PortName);
 
 /// One entry of an arbitration table.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct ArbitrationEntry(VlNumber, UpTo<255>);
+pub(super) struct ArbitrationEntry(VlNumber, UpTo<255>);
 
 impl Value for ArbitrationEntry {
     fn parse(text: &str) -> Option<Self> {
@@ -188,10 +188,10 @@ serde_as_text!([] ArbitrationEntry);
 /// In YAML, a list of one can be written without its brackets.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize)]
 #[serde(transparent)]
-pub struct List<T>(pub Vec<T>);
+pub(super) struct List<T>(pub Vec<T>);
 
 impl<T> List<T> {
-    pub fn is_empty(&self) -> bool {
+    pub(super) fn is_empty(&self) -> bool {
         self.0.is_empty()
     }
 }

@@ -117,7 +117,7 @@ fn policy(text: &str) -> QosPolicy {
 }
 
 /// Loads `text` from the file that `flag` names, with a byte-order mark, CRLF, tabs, an accent and no final newline.
-pub fn load_as_from_windows(flag: &str, text: &str) -> Loaded {
+pub(crate) fn load_as_from_windows(flag: &str, text: &str) -> Loaded {
     let file = tempfile::NamedTempFile::new().unwrap();
     let saved = format!("\u{feff}{}# café", text.replace("  ", "\t").replace('\n', "\r\n"));
     std::fs::write(&file, saved).unwrap();

@@ -10,14 +10,14 @@ use weft_text::counted;
 const CAPACITY: usize = 20_000;
 
 #[derive(Default)]
-pub struct Journal {
+pub(super) struct Journal {
     events: VecDeque<Arc<Event>>,
     weight: usize,
     last_sequence: u64,
 }
 
 impl Journal {
-    pub fn push(&mut self, event: Event) {
+    pub(super) fn push(&mut self, event: Event) {
         self.last_sequence += 1;
         self.weight += event.weight();
         self.events.push_back(Arc::new(Event { sequence: self.last_sequence, ..event }));
@@ -28,7 +28,7 @@ impl Journal {
 
     /// The events after `sequence`. If some have been dropped, a `Missed` event stands for them, with the last one's
     /// number. A `sequence` beyond the newest is from before a restart, so all events are returned.
-    pub fn after(&self, sequence: u64) -> Vec<Arc<Event>> {
+    pub(super) fn after(&self, sequence: u64) -> Vec<Arc<Event>> {
         let sequence = if sequence > self.last_sequence { 0 } else { sequence };
         let forgotten = self.last_sequence - self.events.len() as u64;
         let gap = self.events.front().filter(|_| sequence < forgotten).map(|oldest| {

@@ -42,13 +42,13 @@ enum Input {
 }
 
 /// A channel that the next event disconnects, which wakes every thread that waits on it.
-pub type Wakeup = Receiver<Infallible>;
+pub(crate) type Wakeup = Receiver<Infallible>;
 /// Both ends of a [`Wakeup`]. Dropping the sender wakes the waiters.
 type WakeupEnds = (Sender<Infallible>, Wakeup);
 
 /// A handle to the journal, for any thread.
 #[derive(Clone)]
-pub struct Events(Arc<Shared>);
+pub(crate) struct Events(Arc<Shared>);
 
 struct Shared {
     /// The wakeup channel is `None` once the daemon has stopped.
@@ -60,10 +60,10 @@ struct Shared {
 }
 
 /// Owns the detector thread. Dropping it ends that thread and the followers' streams.
-pub struct EventThread(Events);
+pub(crate) struct EventThread(Events);
 
 impl EventThread {
-    pub fn start() -> io::Result<Self> {
+    pub(crate) fn start() -> io::Result<Self> {
         let parker = Parker::new();
         let events = Events(Arc::new(Shared {
             journal: Mutex::new((Journal::default(), Some(channel::bounded(0)))),
@@ -77,7 +77,7 @@ impl EventThread {
         Ok(Self(events))
     }
 
-    pub fn events(&self) -> &Events {
+    pub(crate) fn events(&self) -> &Events {
         &self.0
     }
 }
@@ -90,37 +90,37 @@ impl Drop for EventThread {
 }
 
 impl Events {
-    pub fn record(&self, event: Event) {
+    pub(crate) fn record(&self, event: Event) {
         let (journal, wakeup) = &mut *self.0.journal.lock();
         journal.push(event);
         *wakeup = wakeup.take().map(|_| channel::bounded(0));
     }
 
     /// The events after `sequence`, and a wakeup for the next event unless the daemon has stopped.
-    pub fn after(&self, sequence: u64) -> (Vec<Arc<Event>>, Option<Wakeup>) {
+    pub(crate) fn after(&self, sequence: u64) -> (Vec<Arc<Event>>, Option<Wakeup>) {
         let (journal, wakeup) = &*self.0.journal.lock();
         (journal.after(sequence), wakeup.as_ref().map(|(_, wakeup)| wakeup.clone()))
     }
 
     /// The cables that this SM has seen go down, and whose ports have had no cable since.
-    pub fn lost_cables(&self) -> Vec<Arc<LostCable>> {
+    pub(crate) fn lost_cables(&self) -> Vec<Arc<LostCable>> {
         self.0.lost.lock().all()
     }
 
     /// Also forgets the lost cables: a reload is how the operator says that they are gone for good.
-    pub fn note_reload(&self, changes: &[String]) {
+    pub(crate) fn note_reload(&self, changes: &[String]) {
         let forgotten = std::mem::take(&mut *self.0.lost.lock());
         self.record(Event::new(EventKind::Reloaded, wording::of_reload(changes, forgotten.all().len())));
     }
 
     /// The event omits the cause, which may quote a private file, because any user may read events.
-    pub fn note_refused_reload(&self) {
+    pub(crate) fn note_refused_reload(&self) {
         let message = "A reload was refused, and changed nothing; the log and `weft plan` say why";
         self.record(Event::new(EventKind::ReloadFailed, message.to_owned()));
     }
 
     /// Called with all present differences, whenever one begins or ends.
-    pub fn note_policy(&self, differences: &[Difference]) {
+    pub(crate) fn note_policy(&self, differences: &[Difference]) {
         let messages = Vec::from_iter(differences.iter().map(|difference| difference.message.as_str()));
         self.record(if messages.is_empty() {
             Event::new(EventKind::PolicyAgrees, "The fabric's policy no longer differs from this SM's files")
@@ -129,7 +129,7 @@ impl Events {
         });
     }
 
-    pub fn note_subnet(&self, snapshot: &Snapshot) {
+    pub(crate) fn note_subnet(&self, snapshot: &Snapshot) {
         let Snapshot { topology, lfts: tables, failed_links: left_out, excluded_links: kept_out, .. } = snapshot;
         let left_out = left_out.clone();
         let kept_out = kept_out.clone();
@@ -137,18 +137,18 @@ impl Events {
         self.send(Input::Subnet(Box::new(subnet), Time { instant: Instant::now(), timestamp: Timestamp::now() }));
     }
 
-    pub fn note_counters(&self, report: &weft_perfmgr::CounterReport, topology: &Topology) {
+    pub(crate) fn note_counters(&self, report: &weft_perfmgr::CounterReport, topology: &Topology) {
         for event in link_errors::events(report, topology) {
             self.record(event);
         }
     }
 
-    pub fn note_new_role(&self) {
+    pub(crate) fn note_new_role(&self) {
         self.send(Input::NewRole);
     }
 
     /// Called after every use of `Control`, so this must be cheap unless the role has changed.
-    pub fn note_sm_status(&self, before: SmStatus, after: SmStatus) {
+    pub(crate) fn note_sm_status(&self, before: SmStatus, after: SmStatus) {
         if before.is_sweeping != after.is_sweeping {
             self.0.is_sweeping.store(after.is_sweeping, Ordering::Relaxed);
         }
@@ -161,7 +161,7 @@ impl Events {
     }
 
     /// Takes no lock, so the performance manager may call it at any time.
-    pub fn is_sweeping(&self) -> bool {
+    pub(crate) fn is_sweeping(&self) -> bool {
         self.0.is_sweeping.load(Ordering::Relaxed)
     }
 

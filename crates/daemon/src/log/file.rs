@@ -14,7 +14,7 @@ use super::settings::LogSettings;
 use super::sink::{BLOCKED_WAIT, Output};
 use super::stream::Position;
 
-pub struct LogFile {
+pub(super) struct LogFile {
     path: PathBuf,
     settings: Arc<LogSettings>,
     /// `None` while the path is a FIFO without a reader.
@@ -22,7 +22,7 @@ pub struct LogFile {
 }
 
 impl LogFile {
-    pub fn open(path: &Path, erase: bool, settings: Arc<LogSettings>) -> io::Result<Self> {
+    pub(super) fn open(path: &Path, erase: bool, settings: Arc<LogSettings>) -> io::Result<Self> {
         Ok(Self { path: path.to_owned(), settings, open: OpenFile::at(path, erase)? })
     }
 }

@@ -6,7 +6,7 @@ use weft_config::LogMask;
 use weft_text::escape;
 
 #[derive(Clone)]
-pub struct Line {
+pub(super) struct Line {
     time: Timestamp,
     thread: i32,
     kind: LogMask,
@@ -15,21 +15,21 @@ pub struct Line {
 }
 
 impl Line {
-    pub fn now(kind: LogMask, text: &str) -> Self {
+    pub(super) fn now(kind: LogMask, text: &str) -> Self {
         let thread = rustix::thread::gettid().as_raw_nonzero().get();
         Self { time: Timestamp::now(), thread, kind, text: escape(text) }
     }
 
-    pub fn text(&self) -> &str {
+    pub(super) fn text(&self) -> &str {
         &self.text
     }
 
-    pub fn local_time(&self) -> Zoned {
+    pub(super) fn local_time(&self) -> Zoned {
         self.time.to_zoned(TimeZone::system())
     }
 
     /// `Mar 07 09:05:01 000042 [1A2B] 0x02 -> SUBNET UP`
-    pub fn in_full(&self) -> String {
+    pub(super) fn in_full(&self) -> String {
         self.in_full_at(&self.local_time())
     }
 
@@ -38,7 +38,7 @@ impl Line {
         format!("{time} [{:04X}] {:#04x} -> {}\n", self.thread, self.kind.bits(), self.text)
     }
 
-    pub fn text_only(&self) -> String {
+    pub(super) fn text_only(&self) -> String {
         format!("{}\n", self.text)
     }
 }

@@ -9,16 +9,16 @@ use parking_lot::{Condvar, Mutex};
 use super::line::Line;
 
 /// In bytes: room for 100,000 lines of 600 characters. Memory is taken only as lines wait.
-pub const CAPACITY: usize = 64 << 20;
+pub(super) const CAPACITY: usize = 64 << 20;
 
 /// One step for the sink's thread. A step without a line lets the thread reopen its file or report dropped lines.
-pub struct Work {
+pub(super) struct Work {
     /// How many lines the queue had no room for, just before this one.
     pub dropped: u64,
     pub line: Option<Line>,
 }
 
-pub struct Queue {
+pub(super) struct Queue {
     capacity: usize,
     state: Mutex<State>,
     has_work: Condvar,
@@ -43,11 +43,11 @@ impl State {
 }
 
 impl Queue {
-    pub fn new(capacity: usize) -> Self {
+    pub(super) fn new(capacity: usize) -> Self {
         Self { capacity, state: Mutex::default(), has_work: Condvar::new(), is_idle: Condvar::new() }
     }
 
-    pub fn push(&self, line: Line) {
+    pub(super) fn push(&self, line: Line) {
         let mut state = self.state.lock();
         // A full queue must half drain first, so that a slow reader sees one gap and not one after every line.
         let limit = if state.dropped > 0 { self.capacity / 2 } else { self.capacity };
@@ -61,22 +61,22 @@ impl Queue {
         self.has_work.notify_one();
     }
 
-    pub fn request_reopen(&self) {
+    pub(super) fn request_reopen(&self) {
         self.state.lock().reopen = true;
         self.has_work.notify_one();
     }
 
-    pub fn close(&self) {
+    pub(super) fn close(&self) {
         self.state.lock().closed = true;
         self.has_work.notify_one();
     }
 
-    pub fn wait_until_idle(&self, timeout: Duration) {
+    pub(super) fn wait_until_idle(&self, timeout: Duration) {
         self.is_idle.wait_while_for(&mut self.state.lock(), |state| state.in_progress || state.has_work(), timeout);
     }
 
     /// Marks the previous work as done, and waits up to `timeout` for more. `None` once closed and empty.
-    pub fn next(&self, timeout: Duration) -> Option<Work> {
+    pub(super) fn next(&self, timeout: Duration) -> Option<Work> {
         let mut state = self.state.lock();
         state.in_progress = false;
         if !state.has_work() {
@@ -93,11 +93,11 @@ impl Queue {
         Some(work)
     }
 
-    pub fn take_reopen_request(&self) -> bool {
+    pub(super) fn take_reopen_request(&self) -> bool {
         take(&mut self.state.lock().reopen)
     }
 
-    pub fn is_closed(&self) -> bool {
+    pub(super) fn is_closed(&self) -> bool {
         self.state.lock().closed
     }
 }

@@ -9,29 +9,29 @@ use weft_config::LogMask;
 use super::line::Line;
 
 #[derive(Default)]
-pub struct LogSettings {
+pub(super) struct LogSettings {
     mask: AtomicU8,
     max_size: AtomicU64,
     prefix: RwLock<Option<String>>,
 }
 
 impl LogSettings {
-    pub fn set(&self, mask: LogMask, max_size: Option<u64>, prefix: Option<String>) {
+    pub(super) fn set(&self, mask: LogMask, max_size: Option<u64>, prefix: Option<String>) {
         self.mask.store((mask | LogMask::SYSTEM).bits(), Relaxed);
         self.max_size.store(max_size.unwrap_or(0), Relaxed);
         *self.prefix.write() = prefix.filter(|prefix| !prefix.is_empty());
     }
 
-    pub fn admits(&self, kind: LogMask) -> bool {
+    pub(super) fn admits(&self, kind: LogMask) -> bool {
         self.mask.load(Relaxed) & kind.bits() != 0
     }
 
-    pub fn max_size(&self) -> Option<u64> {
+    pub(super) fn max_size(&self) -> Option<u64> {
         Some(self.max_size.load(Relaxed)).filter(|&size| size > 0)
     }
 
     /// A line from this thread, at this moment, with the prefix.
-    pub fn line(&self, kind: LogMask, message: &str) -> Line {
+    pub(super) fn line(&self, kind: LogMask, message: &str) -> Line {
         match &*self.prefix.read() {
             Some(prefix) => Line::now(kind, &format!("{prefix}: {message}")),
             None => Line::now(kind, message),

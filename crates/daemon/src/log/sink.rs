@@ -11,11 +11,11 @@ use super::queue::Queue;
 use super::settings::LogSettings;
 
 /// How long a blocked output waits before its thread checks for other requests, such as a reopen.
-pub const BLOCKED_WAIT: Duration = Duration::from_millis(100);
+pub(super) const BLOCKED_WAIT: Duration = Duration::from_millis(100);
 /// How often the report of lost lines is retried while nothing else is logged.
 const REPORT_RETRY: Duration = Duration::from_secs(1);
 
-pub trait Output: Send {
+pub(super) trait Output: Send {
     /// After `WouldBlock`, the sink calls this again with the same line. Any other error loses the line.
     fn write(&mut self, line: &Line) -> io::Result<()>;
 
@@ -26,25 +26,30 @@ pub trait Output: Send {
 }
 
 /// On drop, the thread writes what it can and ends. The drop does not wait for that.
-pub struct Sink(Arc<Queue>);
+pub(super) struct Sink(Arc<Queue>);
 
 impl Sink {
-    pub fn start(name: &str, output: Box<dyn Output>, settings: Arc<LogSettings>, capacity: usize) -> io::Result<Self> {
+    pub(super) fn start(
+        name: &str,
+        output: Box<dyn Output>,
+        settings: Arc<LogSettings>,
+        capacity: usize,
+    ) -> io::Result<Self> {
         let queue = Arc::new(Queue::new(capacity));
         let writer = Writer { queue: Arc::clone(&queue), output, settings, loss: None };
         std::thread::Builder::new().name(name.to_owned()).spawn(|| writer.run())?;
         Ok(Self(queue))
     }
 
-    pub fn push(&self, line: Line) {
+    pub(super) fn push(&self, line: Line) {
         self.0.push(line);
     }
 
-    pub fn reopen(&self) {
+    pub(super) fn reopen(&self) {
         self.0.request_reopen();
     }
 
-    pub fn flush(&self, timeout: Duration) {
+    pub(super) fn flush(&self, timeout: Duration) {
         self.0.wait_until_idle(timeout);
     }
 }

@@ -10,7 +10,7 @@ use super::sink::{BLOCKED_WAIT, Output};
 
 /// Where the output stands within a line.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub enum Position {
+pub(super) enum Position {
     #[default]
     LineStart,
     /// This many bytes of the present line are written.
@@ -21,7 +21,7 @@ pub enum Position {
 
 impl Position {
     /// Writes the rest of a line, under the rules of [`Output::write`].
-    pub fn write_line(&mut self, fd: BorrowedFd<'_>, line: &[u8]) -> io::Result<()> {
+    pub(super) fn write_line(&mut self, fd: BorrowedFd<'_>, line: &[u8]) -> io::Result<()> {
         let result = self.advance(line, |bytes| Ok(rustix::io::retry_on_intr(|| rustix::io::write(fd, bytes))?));
         if result.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::WouldBlock) {
             // The result of the poll is ignored, because the next write reports any error.
@@ -52,7 +52,7 @@ impl Position {
         }
     }
 
-    pub fn abandon_line(&mut self) {
+    pub(super) fn abandon_line(&mut self) {
         if let Self::Within(_) = self {
             *self = Self::AfterFragment;
         }
@@ -60,14 +60,14 @@ impl Position {
 }
 
 /// Standard output or standard error. It bypasses the standard library's lock, which a blocked write would hold.
-pub struct Stream<F> {
+pub(super) struct Stream<F> {
     fd: F,
     spell: fn(&Line) -> String,
     position: Position,
 }
 
 impl<F> Stream<F> {
-    pub fn new(fd: F, spell: fn(&Line) -> String) -> Self {
+    pub(super) fn new(fd: F, spell: fn(&Line) -> String) -> Self {
         Self { fd, spell, position: Position::LineStart }
     }
 }

@@ -12,14 +12,14 @@ use weft_config::LogMask;
 use super::settings::LogSettings;
 use super::sink::Sink;
 
-pub struct Sinks {
+pub(super) struct Sinks {
     pub destination: Sink,
     /// The sinks that take only system lines.
     pub system: Vec<Sink>,
 }
 
 impl Sinks {
-    pub fn flush(&self, timeout: Duration) {
+    pub(super) fn flush(&self, timeout: Duration) {
         let start = Instant::now();
         for sink in std::iter::once(&self.destination).chain(&self.system) {
             sink.flush(timeout.saturating_sub(start.elapsed()));
@@ -27,7 +27,7 @@ impl Sinks {
     }
 }
 
-pub struct LogSubscriber {
+pub(super) struct LogSubscriber {
     settings: Arc<LogSettings>,
     sinks: Arc<Sinks>,
     /// While only one dispatch exists, `tracing` lets the first thread that reaches a call site decide for all whether
@@ -36,11 +36,11 @@ pub struct LogSubscriber {
 }
 
 impl LogSubscriber {
-    pub fn new(settings: Arc<LogSettings>, sinks: Arc<Sinks>) -> Self {
+    pub(super) fn new(settings: Arc<LogSettings>, sinks: Arc<Sinks>) -> Self {
         Self { settings, sinks, _second_dispatch: Dispatch::new(NoSubscriber::new()) }
     }
 
-    pub fn flush(&self, timeout: Duration) {
+    pub(super) fn flush(&self, timeout: Duration) {
         self.sinks.flush(timeout);
     }
 }

@@ -10,7 +10,7 @@ use crate::program_name::ProgramName;
 
 const PRIORITY: i32 = libc::LOG_USER | libc::LOG_INFO;
 
-pub struct Syslog {
+pub(super) struct Syslog {
     /// Never connected, so that a syslog daemon that starts late or restarts is found.
     socket: UnixDatagram,
     path: PathBuf,
@@ -18,7 +18,7 @@ pub struct Syslog {
 }
 
 impl Syslog {
-    pub fn new(path: &Path) -> io::Result<Self> {
+    pub(super) fn new(path: &Path) -> io::Result<Self> {
         let socket = UnixDatagram::unbound()?;
         socket.set_write_timeout(Some(BLOCKED_WAIT))?;
         Ok(Self { socket, path: path.to_owned(), tag: ProgramName::of_this_process().syslog_tag() })

@@ -19,11 +19,11 @@ const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
 const RETRY_INTERVAL: Duration = Duration::from_millis(100);
 
 /// Dropping the acceptor stops new connections. Connected clients are still served.
-pub struct Acceptor(Arc<OwnedFd>);
+pub(super) struct Acceptor(Arc<OwnedFd>);
 
 impl Acceptor {
     /// `admit` must not wait for the client.
-    pub fn start(name: &str, listener: OwnedFd, admit: impl Fn(File) + Send + 'static) -> io::Result<Self> {
+    pub(super) fn start(name: &str, listener: OwnedFd, admit: impl Fn(File) + Send + 'static) -> io::Result<Self> {
         let listener = Arc::new(listener);
         let acceptor = Self(listener.clone());
         spawn(name, move || {
@@ -50,24 +50,24 @@ impl Drop for Acceptor {
 }
 
 /// One of a [`Slots`]' slots, which a client holds until this is dropped.
-pub struct Slot(Cell<Arc<()>>);
+pub(super) struct Slot(Cell<Arc<()>>);
 
 impl Slot {
     /// Returns whether there was room.
-    pub fn move_to(&self, slots: &Slots) -> bool {
+    pub(super) fn move_to(&self, slots: &Slots) -> bool {
         slots.take().map(|other| self.0.swap(&other.0)).is_some()
     }
 }
 
 /// Limits the number of clients that are served at once.
-pub struct Slots {
+pub(super) struct Slots {
     count: usize,
     /// Each slot holds a clone, so the reference count gives the number of clients.
     taken: Arc<()>,
 }
 
 impl Slots {
-    pub fn new(count: usize) -> Self {
+    pub(super) fn new(count: usize) -> Self {
         Self { count, taken: Arc::default() }
     }
 
@@ -78,7 +78,7 @@ impl Slots {
     }
 
     /// Serves the client on a new thread, or returns it if all slots are taken.
-    pub fn serve(
+    pub(super) fn serve(
         &self,
         client: File,
         serve_client: impl FnOnce(&File, &Slot) -> io::Result<()> + Send + 'static,

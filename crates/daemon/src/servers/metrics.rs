@@ -19,7 +19,7 @@ const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 const PATH: &str = "/metrics";
 
 /// Dropping it closes the TCP port.
-pub struct MetricsEndpoint {
+pub(crate) struct MetricsEndpoint {
     _acceptor: Acceptor,
 }
 
@@ -30,7 +30,7 @@ struct Response {
 
 impl MetricsEndpoint {
     /// A failure is only logged, because the SM can run without the endpoint.
-    pub fn open(address: SocketAddr, daemon: Handle) -> Option<Self> {
+    pub(crate) fn open(address: SocketAddr, daemon: Handle) -> Option<Self> {
         let report = |cause: &_| error!(code = "8463", "Running without the metrics endpoint on {address}: {cause}");
         listen(address, daemon).inspect_err(report).ok().map(|acceptor| Self { _acceptor: acceptor })
     }

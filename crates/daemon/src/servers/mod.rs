@@ -7,6 +7,6 @@
 //! A client's own thread does all its reading, formatting and writing, so a stuck client holds up only itself.
 
 mod acceptor;
-pub mod console;
-pub mod metrics;
-pub mod socket;
+pub(crate) mod console;
+pub(crate) mod metrics;
+pub(crate) mod socket;

@@ -16,7 +16,7 @@ use weft_subnet::Snapshot;
 use super::loops::LONGEST_WAIT;
 use crate::events::Events;
 
-pub struct CounterReader {
+pub(crate) struct CounterReader {
     manager: Mutex<PerformanceManager>,
     started: Instant,
     events: Events,
@@ -24,7 +24,7 @@ pub struct CounterReader {
 
 impl CounterReader {
     /// `None` without `perfmgr`.
-    pub fn new(settings: &Settings, events: &Events) -> Option<Arc<Self>> {
+    pub(crate) fn new(settings: &Settings, events: &Events) -> Option<Arc<Self>> {
         let new = || Self {
             manager: Mutex::new(PerformanceManager::new(settings)),
             started: Instant::now(),
@@ -33,21 +33,21 @@ impl CounterReader {
         settings.perfmgr.then(new).map(Arc::new)
     }
 
-    pub fn report(&self) -> Arc<CounterReport> {
+    pub(crate) fn report(&self) -> Arc<CounterReport> {
         self.manager.lock().report()
     }
 
     /// `None` between rounds.
-    pub fn outstanding(&self) -> Option<usize> {
+    pub(crate) fn outstanding(&self) -> Option<usize> {
         self.manager.lock().outstanding()
     }
 
-    pub fn hasten(&self) {
+    pub(crate) fn hasten(&self) {
         self.manager.lock().request_round();
     }
 
     /// The present time, on the clock that the report uses.
-    pub fn now(&self) -> Moment {
+    pub(crate) fn now(&self) -> Moment {
         Moment::START + self.started.elapsed()
     }
 

@@ -7,7 +7,7 @@ use weft_sm::STALL;
 
 /// Each counter advances with every iteration of its thread's loop, busy or idle.
 #[derive(Default)]
-pub struct Heartbeats {
+pub(crate) struct Heartbeats {
     pub qp0: Progress,
     pub qp1: Progress,
     /// This counter also advances while no request waits for a worker.
@@ -22,11 +22,11 @@ impl Heartbeats {
 
 /// Sums the intervals that its caller reports and reads no clock, so a pause of the whole process is not a stall.
 #[derive(Default)]
-pub struct HeartbeatMonitor([(u64, Duration); 3]);
+pub(super) struct HeartbeatMonitor([(u64, Duration); 3]);
 
 impl HeartbeatMonitor {
     /// Returns why the SM counts as stalled, if it does.
-    pub fn check(&mut self, heartbeats: &Heartbeats, interval: Duration) -> Option<String> {
+    pub(super) fn check(&mut self, heartbeats: &Heartbeats, interval: Duration) -> Option<String> {
         let mut stalled = None;
         for ((heartbeat, activity), (seen, still)) in heartbeats.named().into_iter().zip(&mut self.0) {
             let steps = heartbeat.steps();

@@ -20,7 +20,7 @@ use crate::session::runtime::LiveRuntime;
 use crate::session::sa_server::SaServer;
 
 /// The longest that a thread blocks before it checks for a stop. These wakeups are most of an idle SM's CPU time.
-pub const LONGEST_WAIT: Duration = Duration::from_millis(100);
+pub(crate) const LONGEST_WAIT: Duration = Duration::from_millis(100);
 /// The shorter wait of `-d1`'s single thread while it must notice the end of a computation.
 const COMPUTING_WAIT: Duration = Duration::from_millis(1);
 /// The most SMPs that are received before the window is refilled.
@@ -33,7 +33,7 @@ const LAST_REPLIES_SILENCE: Duration = Duration::from_millis(10);
 /// How long a stop waits for the handover, and then for the threads. Only a stalled SM needs that long.
 const STOP_TIMEOUT: Duration = Duration::from_millis(2500);
 
-pub struct SessionState {
+pub(crate) struct SessionState {
     pub runtime: LiveRuntime,
     gsi: Box<dyn MadQueue>,
     /// Only with `perfmgr`.
@@ -61,7 +61,7 @@ impl Wake for SweepWaker {
     }
 }
 
-pub fn wait_for(mut has_come: impl FnMut() -> bool) {
+pub(crate) fn wait_for(mut has_come: impl FnMut() -> bool) {
     let start = Instant::now();
     while !has_come() && start.elapsed() < STOP_TIMEOUT {
         std::thread::sleep(Duration::from_millis(1));
@@ -69,7 +69,7 @@ pub fn wait_for(mut has_come: impl FnMut() -> bool) {
 }
 
 impl SessionState {
-    pub fn new(
+    pub(crate) fn new(
         runtime: LiveRuntime,
         gsi: Box<dyn MadQueue>,
         performance: Option<Box<dyn MadQueue>>,
@@ -91,32 +91,32 @@ impl SessionState {
         }
     }
 
-    pub fn stop(&self) {
+    pub(crate) fn stop(&self) {
         self.stopping.store(true, Ordering::Relaxed);
         self.sweep_waker.clone().wake();
     }
 
-    pub fn is_stopping(&self) -> bool {
+    pub(crate) fn is_stopping(&self) -> bool {
         self.stopping.load(Ordering::Relaxed)
     }
 
     /// Tells the main thread why the session ends. Only the first call has an effect.
-    pub fn end(&self, ending: SessionEnd) {
+    pub(crate) fn end(&self, ending: SessionEnd) {
         _ = self.endings.try_send(ending);
     }
 
-    pub fn sa_server(&self) -> SaServer<'_> {
+    pub(crate) fn sa_server(&self) -> SaServer<'_> {
         SaServer { runtime: &self.runtime, gsi: self.gsi.as_ref(), heartbeat: &self.heartbeats.workers }
     }
 
-    pub fn repeat(&self, mut step: impl FnMut() -> Result<(), PortError>) -> Result<(), PortError> {
+    pub(crate) fn repeat(&self, mut step: impl FnMut() -> Result<(), PortError>) -> Result<(), PortError> {
         while !self.is_stopping() {
             step()?;
         }
         Ok(())
     }
 
-    pub fn repeat_with(
+    pub(crate) fn repeat_with(
         &self,
         heartbeat: &Progress,
         mut step: impl FnMut() -> Result<(), PortError>,
@@ -140,12 +140,12 @@ impl SessionState {
         Ok(())
     }
 
-    pub fn receive_until_stopped(&self) -> Result<(), PortError> {
+    pub(crate) fn receive_until_stopped(&self) -> Result<(), PortError> {
         self.repeat(|| self.receive_smps(self.runtime.tick(LONGEST_WAIT)))
     }
 
     /// Polls the sweep whenever it has been woken, and otherwise calls `wait` with the time to the next deadline.
-    pub fn sweep(
+    pub(crate) fn sweep(
         &self,
         configuration: Arc<Configuration>,
         duty: RunMode,
@@ -165,11 +165,11 @@ impl SessionState {
     }
 
     /// The wait of `-d1`'s single thread. No waker can interrupt a receive, so the wait is short during a computation.
-    pub fn receive_between_polls(&self, wait: Duration) -> Result<(), PortError> {
+    pub(crate) fn receive_between_polls(&self, wait: Duration) -> Result<(), PortError> {
         self.receive_smps(wait.min(if self.runtime.is_computing() { COMPUTING_WAIT } else { LONGEST_WAIT }))
     }
 
-    pub fn forward_events(&self, events: &mut dyn PortEvents) -> Result<(), PortError> {
+    pub(crate) fn forward_events(&self, events: &mut dyn PortEvents) -> Result<(), PortError> {
         self.repeat(|| {
             if events.wait(LONGEST_WAIT)? {
                 self.runtime.control(Control::local_port_changed);
@@ -178,14 +178,14 @@ impl SessionState {
         })
     }
 
-    pub fn read_counters(&self, counters: &CounterReader) -> Result<(), PortError> {
+    pub(crate) fn read_counters(&self, counters: &CounterReader) -> Result<(), PortError> {
         let Some(queue) = &self.performance else { return Ok(()) };
         let outcome = self.repeat(|| counters.step(queue.as_ref(), || self.runtime.published.get()));
         counters.resign();
         outcome
     }
 
-    pub fn watch(&self) -> Result<(), PortError> {
+    pub(crate) fn watch(&self) -> Result<(), PortError> {
         let mut monitor = HeartbeatMonitor::default();
         self.repeat_with(&self.watchdog_heartbeat, || {
             std::thread::sleep(LONGEST_WAIT);
@@ -211,7 +211,7 @@ impl SessionState {
 
     /// Receives the last replies, and the trap for our own IsSM, so that nothing arrives at a closed descriptor. An SM
     /// that has handed over still answers polls here, because its successor would otherwise wait for a timeout.
-    pub fn receive_last_replies(&self, threads_have_ended: impl Fn() -> bool) {
+    pub(crate) fn receive_last_replies(&self, threads_have_ended: impl Fn() -> bool) {
         let take_smp = || {
             let Ok(Some(incoming)) = self.runtime.smi.receive(LAST_REPLIES_SILENCE) else { return false };
             self.runtime.try_control(|control, now| control.has_left().then(|| control.receive(&incoming, now)));
@@ -229,7 +229,7 @@ impl SessionState {
         while start.elapsed() < LAST_REPLIES_TIMEOUT && take_smp() {}
     }
 
-    pub fn log_statistics(&self) {
+    pub(crate) fn log_statistics(&self) {
         let weft_sa::Statistics { answered, repeats, stale, overflowed, ignored, .. } =
             self.runtime.subnet_admin.statistics();
         info!(

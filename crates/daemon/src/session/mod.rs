@@ -20,10 +20,10 @@
 //! With `-d1` there is no sweep thread: the qp0 thread polls the sweep between datagrams, and the qp1 thread answers.
 //! The watchdog thread does no other work, and ends the session when the sweep or any of these threads has stalled.
 
-pub mod counters;
+pub(crate) mod counters;
 mod heartbeats;
-pub mod loops;
-pub mod observer;
+pub(crate) mod loops;
+pub(crate) mod observer;
 mod runtime;
 mod sa_server;
 
@@ -47,7 +47,7 @@ use crate::session::observer::Observer;
 use crate::session::runtime::LiveRuntime;
 use crate::session::sa_server::worker_count;
 
-pub enum SessionEnd {
+pub(crate) enum SessionEnd {
     /// The single sweep of `-o` is done.
     Done,
     PortLost(PortError),
@@ -55,7 +55,7 @@ pub enum SessionEnd {
 }
 
 /// Dropping it stops the threads and closes the port.
-pub struct Session {
+pub(crate) struct Session {
     shared: Arc<SessionState>,
     endings: Receiver<SessionEnd>,
     threads: Vec<JoinHandle<()>>,
@@ -68,7 +68,7 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn start(
+    pub(crate) fn start(
         transport: &Arc<dyn Transport>,
         port: ChosenPort,
         configuration: &Arc<Configuration>,
@@ -131,23 +131,23 @@ impl Session {
         Ok(session)
     }
 
-    pub fn endings(&self) -> Receiver<SessionEnd> {
+    pub(crate) fn endings(&self) -> Receiver<SessionEnd> {
         self.endings.clone()
     }
 
-    pub fn reload(&mut self, configuration: Arc<Configuration>) {
+    pub(crate) fn reload(&mut self, configuration: Arc<Configuration>) {
         self.shared.runtime.subnet_admin.reconfigure(&configuration.settings);
         self.reloaded = Some(configuration);
         self.deliver();
     }
 
-    pub fn order(&mut self, order: SweepRequest) {
+    pub(crate) fn order(&mut self, order: SweepRequest) {
         self.order = self.order.max(Some(order));
         self.deliver();
     }
 
     /// Gives `Control` the waiting reload and order, unless `Control` is stuck.
-    pub fn deliver(&mut self) {
+    pub(crate) fn deliver(&mut self) {
         if self.reloaded.is_some() || self.order.is_some() {
             self.shared.runtime.try_control(|control, now| {
                 if let Some(configuration) = self.reloaded.take() {
@@ -161,35 +161,35 @@ impl Session {
     }
 
     /// Whether the watchdog thread has run since the last call. As long as it runs, it will end a stuck session.
-    pub fn is_watched(&mut self) -> bool {
+    pub(crate) fn is_watched(&mut self) -> bool {
         let steps = self.shared.watchdog_heartbeat.steps();
         std::mem::replace(&mut self.watchdog_steps, steps) != steps
     }
 
-    pub fn observer(&self) -> Observer {
+    pub(crate) fn observer(&self) -> Observer {
         Observer(Arc::downgrade(&self.shared))
     }
 
     /// The status line for systemd.
-    pub fn status(&self) -> Option<String> {
+    pub(crate) fn status(&self) -> Option<String> {
         let own = self.shared.runtime.try_control(|control, _| control.sm_info())?;
         let link = if self.port.state.is_up() { "" } else { ", which has no link" };
         Some(format!("{} with priority {} on {}{link}", own.state(), own.priority(), self.port))
     }
 
-    pub fn poll_port(&mut self, transport: &dyn Transport) {
+    pub(crate) fn poll_port(&mut self, transport: &dyn Transport) {
         let Some(state) = transport.state(&self.port) else { return };
         if self.port.state != state && self.shared.runtime.try_control(Control::local_port_changed).is_some() {
             self.port.state = state;
         }
     }
 
-    pub fn is_inactive(&self) -> Option<bool> {
+    pub(crate) fn is_inactive(&self) -> Option<bool> {
         self.shared.runtime.try_control(|control, _| control.is_inactive())
     }
 
     /// Hands the subnet over, if this SM is master, and then closes the port.
-    pub fn leave(self) {
+    pub(crate) fn leave(self) {
         let runtime = &self.shared.runtime;
         runtime.try_control(Control::resign);
         wait_for(|| runtime.try_control(|control, _| control.has_left()).unwrap_or(true));

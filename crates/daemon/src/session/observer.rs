@@ -17,11 +17,11 @@ use weft_subnet::Snapshot;
 use super::loops::SessionState;
 
 #[derive(Default)]
-pub struct Observer(pub(super) Weak<SessionState>);
+pub(crate) struct Observer(pub(super) Weak<SessionState>);
 
 impl Observer {
     /// `None` while the port is away, or the SM is stuck.
-    pub fn observe(&self) -> Option<SmObservation> {
+    pub(crate) fn observe(&self) -> Option<SmObservation> {
         let shared = self.0.upgrade()?;
         let sa_statistics = shared.runtime.subnet_admin.statistics();
         shared.runtime.try_control(|control, now| SmObservation {
@@ -34,50 +34,50 @@ impl Observer {
     }
 
     /// [`Control::step_aside`]. `None` while the port is away, or the SM is stuck.
-    pub fn step_aside(&self, successor: Option<Guid>) -> Option<Result<Guid, HandoverError>> {
+    pub(crate) fn step_aside(&self, successor: Option<Guid>) -> Option<Result<Guid, HandoverError>> {
         self.0.upgrade()?.runtime.try_control(|control, now| control.step_aside(successor, now))
     }
 
-    pub fn step_forward(&self) {
+    pub(crate) fn step_forward(&self) {
         self.0.upgrade().and_then(|shared| shared.runtime.try_control(Control::step_forward));
     }
 
     /// `None` unless this SM is master and has routed the subnet.
-    pub fn snapshot(&self) -> Option<Arc<Snapshot>> {
+    pub(crate) fn snapshot(&self) -> Option<Arc<Snapshot>> {
         self.0.upgrade()?.runtime.published.get()
     }
 
     /// The order is dropped while the port is away, or the SM is stuck.
-    pub fn order_drain(&self, order: DrainRequest) {
+    pub(crate) fn order_drain(&self, order: DrainRequest) {
         if let Some(shared) = self.0.upgrade() {
             shared.runtime.try_control(|control, now| control.request_drain(order, now));
         }
     }
 
     /// Waits for the disk, and returns the path of `weftsm-drains` if that file is still out of date.
-    pub fn unwritten_drains(&self, timeout: Duration) -> Option<PathBuf> {
+    pub(crate) fn unwritten_drains(&self, timeout: Duration) -> Option<PathBuf> {
         let store = self.0.upgrade()?.runtime.store.clone();
         store.await_drains(timeout).err()
     }
 
     /// The present time, on the clock that hold-downs use.
-    pub fn now(&self) -> Option<Moment> {
+    pub(crate) fn now(&self) -> Option<Moment> {
         Some(self.0.upgrade()?.runtime.now())
     }
 
     /// `None` while the port is away.
-    pub fn subnet_admin(&self) -> Option<Arc<SubnetAdmin>> {
+    pub(crate) fn subnet_admin(&self) -> Option<Arc<SubnetAdmin>> {
         Some(self.0.upgrade()?.runtime.subnet_admin.clone())
     }
 
     /// The query is dropped while the port is away, or the SM is stuck.
-    pub fn inquire(&self, inquiry: SweepQuery) {
+    pub(crate) fn inquire(&self, inquiry: SweepQuery) {
         self.0
             .upgrade()
             .and_then(|shared| shared.runtime.try_control(|control, now| control.query_sweep(inquiry, now)));
     }
 
-    pub fn sought_strangers(&self) -> Vec<(Gid, Guid)> {
+    pub(crate) fn sought_strangers(&self) -> Vec<(Gid, Guid)> {
         self.0
             .upgrade()
             .map(|shared| shared.runtime.subnet_admin.requested_unknown_gids(shared.runtime.now()))

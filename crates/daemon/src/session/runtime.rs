@@ -36,7 +36,7 @@ enum IsSm {
     Released,
 }
 
-pub struct LiveRuntime {
+pub(crate) struct LiveRuntime {
     // This field comes first, so that IsSM is cleared before the descriptor closes.
     is_sm: Mutex<IsSm>,
     pub smi: Box<dyn MadQueue>,
@@ -54,7 +54,7 @@ pub struct LiveRuntime {
 }
 
 impl LiveRuntime {
-    pub fn new(
+    pub(crate) fn new(
         transport: Arc<dyn Transport>,
         port: LocalPort,
         smi: Box<dyn MadQueue>,
@@ -88,27 +88,27 @@ impl LiveRuntime {
     }
 
     /// Acts on the deadlines that have passed, and returns the time to the next one, or `longest`.
-    pub fn tick(&self, longest: Duration) -> Duration {
+    pub(crate) fn tick(&self, longest: Duration) -> Duration {
         self.control(|control, now| {
             control.tick(now);
             longest.min(control.next_deadline() - now)
         })
     }
 
-    pub fn is_computing(&self) -> bool {
+    pub(crate) fn is_computing(&self) -> bool {
         Arc::strong_count(&self.computing) > 1
     }
 
-    pub fn release_is_sm(&self) {
+    pub(crate) fn release_is_sm(&self) {
         *self.is_sm.lock() = IsSm::Released;
     }
 
-    pub fn now(&self) -> Moment {
+    pub(crate) fn now(&self) -> Moment {
         Moment::START + self.started.elapsed()
     }
 
     /// Like `control`, but gives up after a timeout. For the threads that must be able to end a stuck SM.
-    pub fn try_control<R>(&self, act: impl FnOnce(&mut Control, Moment) -> R) -> Option<R> {
+    pub(crate) fn try_control<R>(&self, act: impl FnOnce(&mut Control, Moment) -> R) -> Option<R> {
         Some(self.act_and_send(self.control.try_lock_for(LOCK_TIMEOUT)?, act))
     }
 

@@ -21,11 +21,11 @@ const BRIEF_ANSWERS: usize = 8;
 const MOST_WORKERS: usize = 4;
 
 /// At least two, so that one long table does not hold up the joins.
-pub fn worker_count() -> usize {
+pub(super) fn worker_count() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from).clamp(2, MOST_WORKERS)
 }
 
-pub struct SaServer<'a> {
+pub(crate) struct SaServer<'a> {
     pub runtime: &'a LiveRuntime,
     pub gsi: &'a dyn MadQueue,
     /// Advances with each answer, and whenever no request is waiting.
@@ -34,7 +34,7 @@ pub struct SaServer<'a> {
 
 impl SaServer<'_> {
     /// Waits up to `longest` for a request, and answers it if it is brief. Other requests, and floods, go to the workers.
-    pub fn receive(&self, longest: Duration, wakeup: &Sender<()>) -> Result<(), PortError> {
+    pub(crate) fn receive(&self, longest: Duration, wakeup: &Sender<()>) -> Result<(), PortError> {
         let subnet_admin = &self.runtime.subnet_admin;
         let has_own_work = subnet_admin.has_work() && subnet_admin.has_inline_work(self.runtime.now());
         if !has_own_work {
@@ -56,14 +56,14 @@ impl SaServer<'_> {
     }
 
     /// A worker's loop. Returns when the receiving thread has ended.
-    pub fn work(&self, wakeup: &Receiver<()>, is_stopping: impl Fn() -> bool) {
+    pub(crate) fn work(&self, wakeup: &Receiver<()>, is_stopping: impl Fn() -> bool) {
         while wakeup.recv().is_ok() {
             while !is_stopping() && self.serve() {}
         }
     }
 
     /// One step of `-d1`. Requests still pass through the queue, which drops repeats and is fair.
-    pub fn receive_and_serve(&self, longest: Duration) -> Result<(), PortError> {
+    pub(crate) fn receive_and_serve(&self, longest: Duration) -> Result<(), PortError> {
         self.receive_batch(self.tick(if self.runtime.subnet_admin.has_work() { Duration::ZERO } else { longest }))?;
         self.serve();
         Ok(())

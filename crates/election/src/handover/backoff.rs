@@ -14,11 +14,11 @@ struct Record {
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
-pub struct HandoverBackoff(BTreeMap<Guid, Record>);
+pub(crate) struct HandoverBackoff(BTreeMap<Guid, Record>);
 
 impl HandoverBackoff {
     /// Starts a backoff for `peer`, unless one is running. Returns the time that is left.
-    pub fn add(&mut self, peer: Guid, timers: &Timers) -> Ticks {
+    pub(crate) fn add(&mut self, peer: Guid, timers: &Timers) -> Ticks {
         let record = self.0.entry(peer).or_default();
         if record.left == Ticks::ZERO {
             record.left = Ticks(timers.backoff.0 << record.doublings);
@@ -27,11 +27,11 @@ impl HandoverBackoff {
         record.left
     }
 
-    pub fn contains(&self, peer: Guid) -> bool {
+    pub(crate) fn contains(&self, peer: Guid) -> bool {
         self.0.get(&peer).is_some_and(|record| record.left > Ticks::ZERO)
     }
 
-    pub fn tick(&mut self) {
+    pub(crate) fn tick(&mut self) {
         self.0.retain(|_, record| {
             let has_ended = record.left.count_down();
             !has_ended || record.doublings > 0

@@ -9,7 +9,7 @@ use weft_election::{
 };
 use weft_mad::{Guid, Priority, SmControl, SmState};
 
-pub const SM_COUNT: usize = 3;
+pub(crate) const SM_COUNT: usize = 3;
 
 /// The shortest values at which the timers still expire in their order. One lost poll stands for four real ones.
 const TIMERS: Timers = Timers {
@@ -27,14 +27,14 @@ const TIMERS: Timers = Timers {
 
 /// The lower ID has the lower GUID, and so wins a tie.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub struct Id(pub usize);
+pub(crate) struct Id(pub usize);
 
 impl Id {
-    pub fn all() -> impl Iterator<Item = Self> + Clone {
+    pub(crate) fn all() -> impl Iterator<Item = Self> + Clone {
         (0..SM_COUNT).map(Self)
     }
 
-    pub fn guid(self) -> Guid {
+    pub(crate) fn guid(self) -> Guid {
         Guid(self.0 as u64 + 1)
     }
 
@@ -44,7 +44,7 @@ impl Id {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Message {
+pub(crate) enum Message {
     /// `early` is the outcome if the poll reaches the peer at once, and only the response takes time.
     Poll {
         from: Id,
@@ -60,7 +60,7 @@ pub enum Message {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct SmInfoSet {
+pub(crate) struct SmInfoSet {
     from: Id,
     to: Id,
     control: SmControl,
@@ -77,7 +77,7 @@ impl Message {
     }
 
     /// The SM that waits for the message's outcome, and the SM that it asks.
-    pub fn parties(&self) -> (Id, Id) {
+    pub(crate) fn parties(&self) -> (Id, Id) {
         let (asker, asked, _) = self.sort_key();
         (asker, asked)
     }
@@ -87,7 +87,7 @@ impl Message {
 type View = [Option<bool>; SM_COUNT];
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Process {
+pub(crate) struct Process {
     pub election: Election,
     pub is_paused: bool,
     is_discovering: bool,
@@ -95,7 +95,7 @@ pub struct Process {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct Subnet {
+pub(crate) struct Subnet {
     pub processes: [Option<Process>; SM_COUNT],
     priorities: [Priority; SM_COUNT],
     claims_master: [bool; SM_COUNT],
@@ -107,7 +107,7 @@ pub struct Subnet {
 }
 
 impl Subnet {
-    pub fn new(other_implementation: Option<Id>) -> Self {
+    pub(crate) fn new(other_implementation: Option<Id>) -> Self {
         Self {
             other_implementation,
             processes: [const { None }; SM_COUNT],
@@ -118,40 +118,40 @@ impl Subnet {
         }
     }
 
-    pub fn running(&self, id: Id) -> Option<&Election> {
+    pub(crate) fn running(&self, id: Id) -> Option<&Election> {
         self.processes[id.0].as_ref().filter(|process| !process.is_paused).map(|process| &process.election)
     }
 
-    pub fn are_joined(&self, one: Id, other: Id) -> bool {
+    pub(crate) fn are_joined(&self, one: Id, other: Id) -> bool {
         (self.cut_off == Some(one)) == (self.cut_off == Some(other))
     }
 
-    pub fn start(&mut self, id: Id) {
+    pub(crate) fn start(&mut self, id: Id) {
         let election = Election::new(self.config(id));
         self.processes[id.0] =
             Some(Process { election, is_paused: false, is_discovering: false, view: [None; SM_COUNT] });
     }
 
     /// The Sets that the SM has sent stay in flight.
-    pub fn kill(&mut self, id: Id) {
+    pub(crate) fn kill(&mut self, id: Id) {
         self.processes[id.0] = None;
         self.messages.retain(|message| matches!(message, Message::SmInfoSet(_)) || message.parties().0 != id);
     }
 
-    pub fn set_paused(&mut self, id: Id, is_paused: bool) {
+    pub(crate) fn set_paused(&mut self, id: Id, is_paused: bool) {
         if let Some(process) = &mut self.processes[id.0] {
             process.is_paused = is_paused;
         }
         self.handle(id, Event::Paused);
     }
 
-    pub fn promote(&mut self, id: Id) {
+    pub(crate) fn promote(&mut self, id: Id) {
         self.priorities[id.0] = Priority(self.priorities.iter().map(|priority| priority.0 + 1).max().unwrap_or(0));
         self.handle(id, Event::Reconfigured(self.config(id)));
     }
 
     /// The operator's handover, or `None` if it would be refused. Only a weftsm has that command.
-    pub fn hand_over(&mut self, id: Id, successor: Id) -> Option<()> {
+    pub(crate) fn hand_over(&mut self, id: Id, successor: Id) -> Option<()> {
         if self.other_implementation == Some(id) {
             return None;
         }
@@ -161,14 +161,14 @@ impl Subnet {
     }
 
     /// Whether the SM's sweep has a discovery to begin or end, or a change to find.
-    pub fn has_sweep_work(&self, id: Id) -> bool {
+    pub(crate) fn has_sweep_work(&self, id: Id) -> bool {
         let has_work =
             |it: &Process| it.is_discovering || it.election.is_discovery_due() || it.view != self.view_from(id);
         self.running(id).is_some_and(|election| election.state() != SmState::NotActive)
             && self.processes[id.0].as_ref().is_some_and(has_work)
     }
 
-    pub fn sweep(&mut self, id: Id) {
+    pub(crate) fn sweep(&mut self, id: Id) {
         let view = self.view_from(id);
         let Some(process) = &mut self.processes[id.0] else { return };
         let was_discovering = std::mem::take(&mut process.is_discovering);
@@ -195,11 +195,11 @@ impl Subnet {
     }
 
     /// An outcome waits in the queue of a paused SM.
-    pub fn can_arrive(&self, message: &Message) -> bool {
+    pub(crate) fn can_arrive(&self, message: &Message) -> bool {
         matches!(message, Message::SmInfoSet(_)) || self.running(message.parties().0).is_some()
     }
 
-    pub fn poll(&self, from: Id, to: Id) -> PollOutcome {
+    pub(crate) fn poll(&self, from: Id, to: Id) -> PollOutcome {
         match &self.processes[to.0] {
             _ if !self.are_joined(from, to) => PollOutcome::Unanswered,
             None => PollOutcome::Refused,
@@ -220,7 +220,7 @@ impl Subnet {
     }
 
     /// Returns the receiver's reply.
-    pub fn deliver_set(&mut self, SmInfoSet { from, to, control }: SmInfoSet) -> HandoverReply {
+    pub(crate) fn deliver_set(&mut self, SmInfoSet { from, to, control }: SmInfoSet) -> HandoverReply {
         let sender_state = if control == SmControl::Acknowledge { SmState::Standby } else { SmState::Master };
         match self.running(to).filter(|_| self.are_joined(from, to)) {
             None => HandoverReply::Unanswered,
@@ -232,13 +232,13 @@ impl Subnet {
         }
     }
 
-    pub fn reply_to(&mut self, set: SmInfoSet, reply: HandoverReply) {
+    pub(crate) fn reply_to(&mut self, set: SmInfoSet, reply: HandoverReply) {
         if set.control == SmControl::Handover && self.processes[set.from.0].is_some() {
             self.post(Message::Reply { from: set.to, to: set.from, reply });
         }
     }
 
-    pub fn handle(&mut self, id: Id, event: Event) {
+    pub(crate) fn handle(&mut self, id: Id, event: Event) {
         let Some(process) = self.processes[id.0].as_mut().filter(|process| !process.is_paused) else { return };
         let actions = process.election.handle(event);
         let may_write = process.election.may_write();

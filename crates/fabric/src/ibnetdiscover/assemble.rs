@@ -11,7 +11,7 @@ use crate::shapes::Builder;
 use crate::{NodeId, PortRef, Topology};
 
 #[derive(Default)]
-pub struct Records<'a> {
+pub(super) struct Records<'a> {
     nodes: Vec<Record<'a>>,
     /// The `key=value` lines since the last node, which apply to the next node.
     properties: NodeProperties,
@@ -48,7 +48,7 @@ struct Link {
 type Names<'a> = BTreeMap<&'a [u8], (NodeId, usize)>;
 
 impl<'a> Records<'a> {
-    pub fn add(&mut self, number: usize, line: Line<'a>) -> Result<(), Cause> {
+    pub(super) fn add(&mut self, number: usize, line: Line<'a>) -> Result<(), Cause> {
         match line {
             Line::Unknown(text) if !self.nodes.is_empty() => {
                 let expected = "a Switch, Ca, Hca or Rt line, a [port], a GUID or a # comment";
@@ -83,7 +83,7 @@ impl<'a> Records<'a> {
         }
     }
 
-    pub fn assemble(self) -> Result<Parsed, ParseError> {
+    pub(super) fn assemble(self) -> Result<Parsed, ParseError> {
         if self.nodes.is_empty() {
             return Err(Cause::NoNodes.in_file());
         }

@@ -58,11 +58,11 @@ pub(super) enum Cause {
 }
 
 impl Cause {
-    pub fn at(self, line: usize) -> ParseError {
+    pub(super) fn at(self, line: usize) -> ParseError {
         ParseError { line: Some(line), cause: self }
     }
 
-    pub fn in_file(self) -> ParseError {
+    pub(super) fn in_file(self) -> ParseError {
         ParseError { line: None, cause: self }
     }
 }
@@ -72,7 +72,7 @@ impl Cause {
 pub(super) struct Excerpt(Box<NodeDescription>);
 
 impl Excerpt {
-    pub fn of(text: &[u8]) -> Self {
+    pub(super) fn of(text: &[u8]) -> Self {
         let mut bytes = [0; PAYLOAD_SIZE];
         for (slot, &byte) in bytes.iter_mut().zip(text) {
             *slot = if byte == b'"' { b'\'' } else { byte };

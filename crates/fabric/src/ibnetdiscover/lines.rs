@@ -10,11 +10,11 @@ use winnow::token::{any, one_of, rest, take, take_till};
 
 use super::error::{Cause, Excerpt};
 
-pub const DEFAULT_RATE: LinkRate = LinkRate { width: LinkWidth::X4, speed: LinkSpeed::Sdr };
+pub(super) const DEFAULT_RATE: LinkRate = LinkRate { width: LinkWidth::X4, speed: LinkSpeed::Sdr };
 /// The prefixes of other lines that `ibnetdiscover` prints: its warnings, and the headings of `--grouping`.
 const IGNORED_PREFIXES: [&str; 6] = ["ibwarn:", "ibnetdiscover:", "src/", "Chassis ", "Hostname:", "Non-Chassis Nodes"];
 
-pub enum Line<'a> {
+pub(super) enum Line<'a> {
     Ignored,
     Unknown(&'a [u8]),
     Origin { node: Guid, port: Guid },
@@ -24,14 +24,14 @@ pub enum Line<'a> {
 }
 
 /// A `key=value` line, which applies to the next node.
-pub enum NodeProperty {
+pub(super) enum NodeProperty {
     Vendor(u32),
     Device(u16),
     SystemImage(Guid),
     Guids { node: Guid, port0: Option<Guid> },
 }
 
-pub struct NodeLine<'a> {
+pub(super) struct NodeLine<'a> {
     pub node_type: NodeType,
     pub port_count: u8,
     pub name: &'a [u8],
@@ -40,7 +40,7 @@ pub struct NodeLine<'a> {
     pub address: (Lid, Lmc),
 }
 
-pub struct PortLine<'a> {
+pub(super) struct PortLine<'a> {
     pub own: LinkEnd,
     pub peer_name: &'a [u8],
     pub peer: LinkEnd,
@@ -49,14 +49,14 @@ pub struct PortLine<'a> {
 }
 
 #[derive(Clone, Copy)]
-pub struct LinkEnd {
+pub(super) struct LinkEnd {
     pub number: PortNum,
     pub guid: Option<Guid>,
 }
 
 type Step<T> = Result<T, EmptyError>;
 
-pub fn parse(line: &[u8]) -> Result<Line<'_>, Cause> {
+pub(super) fn parse(line: &[u8]) -> Result<Line<'_>, Cause> {
     let line = line.trim_ascii();
     let input = &mut &*line;
     if let Some((node, port)) = attempt(input, origin) {
@@ -76,7 +76,7 @@ pub fn parse(line: &[u8]) -> Result<Line<'_>, Cause> {
 }
 
 /// The GUID in a name such as `S-0002c90300000100`.
-pub fn guid_in_name(name: &[u8]) -> Option<Guid> {
+pub(super) fn guid_in_name(name: &[u8]) -> Option<Guid> {
     preceded((one_of(b"SHR"), '-', peek(take(16usize))), guid).parse(name).ok()
 }
 

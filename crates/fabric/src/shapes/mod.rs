@@ -176,7 +176,7 @@ pub fn back_to_back() -> Topology {
 mod tests {
     use super::*;
 
-    pub fn neighbours(topology: &Topology, name: &str) -> String {
+    pub(crate) fn neighbours(topology: &Topology, name: &str) -> String {
         let (id, _) = topology.nodes().find(|(_, node)| node.description.bytes() == name.as_bytes()).unwrap();
         let names = topology.links_of(id).map(|(_, peer)| topology.node(peer.node).description.to_string());
         names.collect::<Vec<_>>().join(" ")

@@ -10,24 +10,24 @@ const LONGEST_PAGE: usize = 256;
 
 /// No page is empty.
 #[derive(Clone, Debug, Default)]
-pub struct GuidIndex(Vec<Arc<Vec<(Guid, NodeId)>>>);
+pub(super) struct GuidIndex(Vec<Arc<Vec<(Guid, NodeId)>>>);
 
 impl GuidIndex {
-    pub fn count(&self) -> usize {
+    pub(super) fn count(&self) -> usize {
         self.0.iter().map(|page| page.len()).sum()
     }
 
-    pub fn ids(&self) -> impl Iterator<Item = NodeId> {
+    pub(super) fn ids(&self) -> impl Iterator<Item = NodeId> {
         self.0.iter().flat_map(|page| page.iter()).map(|&(_, id)| id)
     }
 
-    pub fn get(&self, guid: Guid) -> Option<NodeId> {
+    pub(super) fn get(&self, guid: Guid) -> Option<NodeId> {
         let page = self.0.get(self.page_of(guid))?;
         page.binary_search_by_key(&guid, |&(guid, _)| guid).ok().map(|at| page[at].1)
     }
 
     /// The GUID must be new.
-    pub fn insert(&mut self, guid: Guid, id: NodeId) {
+    pub(super) fn insert(&mut self, guid: Guid, id: NodeId) {
         let number = self.page_of(guid);
         let Some(page) = self.0.get_mut(number).map(Arc::make_mut) else {
             return self.0.push(Arc::new(vec![(guid, id)]));
@@ -39,7 +39,7 @@ impl GuidIndex {
         }
     }
 
-    pub fn remove(&mut self, guid: Guid) {
+    pub(super) fn remove(&mut self, guid: Guid) {
         let number = self.page_of(guid);
         let Some(page) = self.0.get_mut(number).map(Arc::make_mut) else { return };
         page.retain(|&(other, _)| other != guid);

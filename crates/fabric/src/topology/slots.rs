@@ -17,7 +17,7 @@ struct Chunk {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Slots {
+pub(super) struct Slots {
     /// Each chunk with the revision of its last change.
     chunks: Vec<(Arc<Chunk>, Revision)>,
     count: usize,
@@ -26,15 +26,15 @@ pub struct Slots {
 }
 
 impl Slots {
-    pub fn count(&self) -> usize {
+    pub(super) fn count(&self) -> usize {
         self.count
     }
 
-    pub fn revision(&self) -> Revision {
+    pub(super) fn revision(&self) -> Revision {
         self.revision
     }
 
-    pub fn insert(&mut self, node: Node) -> NodeId {
+    pub(super) fn insert(&mut self, node: Node) -> NodeId {
         let id = self.free.pop().unwrap_or_else(|| {
             self.count += 1;
             NodeId(self.count as u32 - 1)
@@ -47,26 +47,26 @@ impl Slots {
         id
     }
 
-    pub fn remove(&mut self, id: NodeId) {
+    pub(super) fn remove(&mut self, id: NodeId) {
         *self.change(id) = None;
         self.free.push(id);
     }
 
     #[inline]
-    pub fn get(&self, id: NodeId) -> Option<&Node> {
+    pub(super) fn get(&self, id: NodeId) -> Option<&Node> {
         self.chunks.get(id.index() / CHUNK)?.0.nodes[id.index() % CHUNK].as_deref()
     }
 
-    pub fn get_mut(&mut self, id: NodeId) -> Option<&mut Node> {
+    pub(super) fn get_mut(&mut self, id: NodeId) -> Option<&mut Node> {
         self.change(id).as_mut().map(Arc::make_mut)
     }
 
-    pub fn changed_since(&self, earlier: Revision) -> impl Iterator<Item = NodeId> {
+    pub(super) fn changed_since(&self, earlier: Revision) -> impl Iterator<Item = NodeId> {
         let chunks = self.chunks.iter().enumerate().filter(move |(_, (_, changed))| *changed > earlier);
         chunks.flat_map(move |(at, (chunk, _))| ids(at).filter(move |id| chunk.changed[id.index() % CHUNK] > earlier))
     }
 
-    pub fn unshared(&self, other: &Self) -> impl Iterator<Item = NodeId> {
+    pub(super) fn unshared(&self, other: &Self) -> impl Iterator<Item = NodeId> {
         let chunk = |slots: &Self, at: usize| slots.chunks.get(at).map(|(chunk, _)| Arc::as_ptr(chunk));
         let node = |slots: &Self, id| slots.get(id).map(std::ptr::from_ref);
         let chunks =

@@ -4,14 +4,14 @@ use std::fmt::Display;
 
 use weft_mad::{Attribute, MAD_SIZE, Smp};
 
-pub struct Capture {
+pub(crate) struct Capture {
     pub request: Smp,
     pub answer: Smp,
     text: String,
 }
 
 impl Capture {
-    pub fn load(name: &str) -> Self {
+    pub(crate) fn load(name: &str) -> Self {
         let path = format!("{}/tests/wire/captures/{name}.txt", env!("CARGO_MANIFEST_DIR"));
         let text = std::fs::read_to_string(path).unwrap();
         let smp = |mark: char| {
@@ -23,24 +23,24 @@ impl Capture {
         Self { request: smp('>'), answer: smp('<'), text }
     }
 
-    pub fn attribute<A: Attribute>(&self) -> A {
+    pub(crate) fn attribute<A: Attribute>(&self) -> A {
         assert_eq!(self.answer.header().attribute(), A::ID);
         self.answer.attribute()
     }
 
     /// `smpquery` prints a field as `Name:......value`.
     #[track_caller]
-    pub fn assert_field(&self, name: &str, decoded: impl Display) {
+    pub(crate) fn assert_field(&self, name: &str, decoded: impl Display) {
         let value = self.text.lines().find_map(|line| line.strip_prefix(name)?.strip_prefix(':'));
         assert_eq!(value.map(|value| value.trim_start_matches('.')), Some(decoded.to_string().as_str()), "{name}");
     }
 
-    pub fn has_printed(&self, text: &str) -> bool {
+    pub(crate) fn has_printed(&self, text: &str) -> bool {
         self.text.contains(text)
     }
 
     #[track_caller]
-    pub fn assert_printed(&self, text: &str) {
+    pub(crate) fn assert_printed(&self, text: &str) {
         assert!(self.has_printed(text), "no {text:?} in\n{}", self.text);
     }
 }

@@ -10,7 +10,7 @@ use crate::naming::Names;
 
 const PORTS_LISTED: usize = 8;
 
-pub fn find(subnet: &Snapshot, names: &Names<'_>) -> Option<Finding> {
+pub(super) fn find(subnet: &Snapshot, names: &Names<'_>) -> Option<Finding> {
     let Snapshot { topology, routes, .. } = subnet;
     if routes.verified.get().is_some() || routes.engine.is_none() {
         return None;

@@ -6,7 +6,7 @@ use weft_subnet::excluded::{ExclusionReason, IslUsage, find_switch_port};
 
 use crate::naming::Names;
 
-pub fn find(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Finding> {
+pub(super) fn find(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Finding> {
     subnet.excluded_links.isls.iter().filter_map(|trunk| {
         let kind = match (trunk.reason, trunk.usage) {
             (ExclusionReason::Flapping, _) => FindingKind::FlappingLink,

@@ -7,7 +7,7 @@ use weft_perfmgr::CounterReport;
 use crate::link_errors::ErringLink;
 use crate::naming::Names;
 
-pub fn find(report: &CounterReport, names: &Names<'_>) -> Vec<Finding> {
+pub(super) fn find(report: &CounterReport, names: &Names<'_>) -> Vec<Finding> {
     let links = ErringLink::all(report, names, Counter::is_link_error).into_iter();
     links.map(|link| FindingKind::LinkErrors.warning(link.sentence("shows errors"), link.ends)).collect()
 }

@@ -14,7 +14,7 @@ use crate::events::difference::End;
 use crate::events::lost::LostCable;
 use crate::events::wording::statement;
 
-pub fn find(subnet: &Snapshot, lost: &[Arc<LostCable>]) -> Vec<Finding> {
+pub(super) fn find(subnet: &Snapshot, lost: &[Arc<LostCable>]) -> Vec<Finding> {
     let topology = &subnet.topology;
     let left_out = BTreeSet::from_iter(subnet.failed_links.iter().map(|link| link.egress_port));
     // A failed link has a finding of its own, and a cable that has just come back may still be listed as lost.

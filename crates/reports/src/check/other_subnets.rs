@@ -63,7 +63,7 @@ impl fmt::Display for SpareLink {
     }
 }
 
-pub fn find(
+pub(super) fn find(
     subnet: &Snapshot,
     names: &Names<'_>,
     SparePortReport { ports, unread }: SparePortReport,

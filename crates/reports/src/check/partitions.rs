@@ -7,7 +7,7 @@ use weft_subnet::Snapshot;
 use crate::listings::partitions::{label, members};
 use crate::naming::Names;
 
-pub fn find(subnet: &Snapshot, names: &Names<'_>) -> Vec<Finding> {
+pub(super) fn find(subnet: &Snapshot, names: &Names<'_>) -> Vec<Finding> {
     let topology = &subnet.topology;
     let mut findings = Vec::new();
     for (pkey, members) in members(subnet, names) {

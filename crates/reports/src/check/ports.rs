@@ -12,7 +12,7 @@ use crate::naming::Names;
 
 const PORTS_LISTED: usize = 4;
 
-pub fn find(subnet: &Snapshot, names: &Names<'_>) -> Vec<Finding> {
+pub(super) fn find(subnet: &Snapshot, names: &Names<'_>) -> Vec<Finding> {
     left_out(subnet, names).chain(not_active(subnet, names)).collect()
 }
 

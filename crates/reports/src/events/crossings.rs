@@ -7,7 +7,7 @@ use weft_mad::{Guid, Lid, PortNum};
 
 /// For each egress port, the HCAs that a route from another HCA reaches through it. This looks up each HCA in each of
 /// these switches, which costs less than the rerouting did.
-pub fn hosts_behind(
+pub(super) fn hosts_behind(
     topology: &Topology,
     tables: &Lfts,
     exits: impl Iterator<Item = PortRef>,

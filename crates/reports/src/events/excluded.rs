@@ -10,7 +10,7 @@ use super::wording::statement;
 use crate::naming::Names;
 
 /// Gives at most one event of each kind for switches, and one for cables.
-pub fn compare(names: &Names<'_>, old: &ExcludedLinks, new: &ExcludedLinks) -> Vec<Event> {
+pub(super) fn compare(names: &Names<'_>, old: &ExcludedLinks, new: &ExcludedLinks) -> Vec<Event> {
     let mut events = Vec::new();
     for (kind, state, with, without) in
         [(EventKind::Drained, "drained", new, old), (EventKind::Undrained, "no longer drained", old, new)]

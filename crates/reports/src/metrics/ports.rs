@@ -18,7 +18,7 @@ const TRAFFIC: [(Counter, &str); 5] = [
     (Counter::PortXmitWait, "Ticks in which the port had data and could not send it"),
 ];
 
-pub fn of_counters(inputs: &StatusInputs, out: &mut Exposition) {
+pub(super) fn of_counters(inputs: &StatusInputs, out: &mut Exposition) {
     let names = inputs.names();
     let reading = inputs.counters.as_ref().filter(|(report, _)| names.is_some() && report.round > 0);
     let report = reading.map(|(report, _)| report);

@@ -9,7 +9,7 @@ use weft_sm::{Phase, SweepDepth, SweepRecord};
 use crate::status::StatusInputs;
 use crate::status::report::sm_entry;
 
-pub fn of_role(inputs: &StatusInputs, out: &mut Exposition) {
+pub(super) fn of_role(inputs: &StatusInputs, out: &mut Exposition) {
     let daemon = &inputs.daemon;
     let overview = inputs.overview();
     let names = inputs.names();
@@ -36,7 +36,7 @@ pub fn of_role(inputs: &StatusInputs, out: &mut Exposition) {
     }
 }
 
-pub fn of_subnet(inputs: &StatusInputs, out: &mut Exposition) {
+pub(super) fn of_subnet(inputs: &StatusInputs, out: &mut Exposition) {
     let topology = inputs.subnet.as_ref().map(|subnet| &subnet.topology);
     let count = |kind| topology.map(|it| it.nodes().filter(|(_, node)| node.info.node_type() == kind).count());
     let kinds = [("switch", NodeType::Switch), ("adapter", NodeType::ChannelAdapter), ("router", NodeType::Router)];
@@ -61,7 +61,7 @@ pub fn of_subnet(inputs: &StatusInputs, out: &mut Exposition) {
         .add_each(engine.map(|engine| (engine, true)));
 }
 
-pub fn of_sweeps(inputs: &StatusInputs, out: &mut Exposition) {
+pub(super) fn of_sweeps(inputs: &StatusInputs, out: &mut Exposition) {
     let overview = inputs.overview();
     let tallies = SweepDepth::ALL.map(|depth| (depth.name(), overview.and_then(|it| it.sweeps.ended.get(&depth))));
     out.counter("sweeps_total", &["kind"], "Sweeps that have ended: targeted, light or heavy")
@@ -77,7 +77,7 @@ pub fn of_sweeps(inputs: &StatusInputs, out: &mut Exposition) {
         .add_each(Phase::ALL.map(|phase| (phase.name(), spent(phase))));
 }
 
-pub fn of_traffic(inputs: &StatusInputs, out: &mut Exposition) {
+pub(super) fn of_traffic(inputs: &StatusInputs, out: &mut Exposition) {
     let sm = inputs.sm.as_ref();
     let smps = inputs.overview().map(|it| it.statistics);
     out.gauge("outstanding_mads", &[], "SMPs that wait for an answer").add(&[], sm.map(|it| it.overview.outstanding));

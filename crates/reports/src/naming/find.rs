@@ -168,7 +168,7 @@ impl Names<'_> {
 }
 
 /// Whether a node's name could be read as an address, or as a port of another node.
-pub fn is_misleading(name: &str) -> bool {
+pub(super) fn is_misleading(name: &str) -> bool {
     Address::parse(name).is_some() || split_port(name).is_some()
 }
 

@@ -14,14 +14,14 @@ use crate::naming::{Address, NameError, Named, Names};
 /// Reads the HCA ports that have no link into this subnet. That costs SMPs, so it is called only when needed.
 pub type ReadSparePorts<'a> = &'a dyn Fn() -> Result<Vec<SparePort>, Refusal>;
 
-pub enum PathEnd {
+pub(super) enum PathEnd {
     Here(Gid),
     /// A GID outside this subnet, which a router may lead to.
     Foreign(Gid),
     Unusable(Obstacle),
 }
 
-pub struct Locator<'a> {
+pub(super) struct Locator<'a> {
     pub read_spare_ports: ReadSparePorts<'a>,
     pub subnet: &'a Snapshot,
     pub names: Names<'a>,
@@ -29,7 +29,7 @@ pub struct Locator<'a> {
 }
 
 impl Locator<'_> {
-    pub fn find(&self, text: &str) -> Result<PathEnd, Refusal> {
+    pub(super) fn find(&self, text: &str) -> Result<PathEnd, Refusal> {
         if let Ok(Named::Port(port)) = self.names.find_one(text)
             && self.subnet.topology.end_port_of(port) != port
             && !self.subnet.topology.port(port).info.state().is_up()

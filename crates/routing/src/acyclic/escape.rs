@@ -11,7 +11,7 @@ const ROOTS_TRIED: usize = 32;
 /// Finds a tree as close to `previous` as possible, and adds its turns to `dependencies`.
 ///
 /// A new turn from down to up (`is_down_up_turn`) is never added just to bring a switch nearer to the root.
-pub fn fit_tree(
+pub(super) fn fit_tree(
     problem: &Problem,
     channels: &Channels,
     dependencies: &mut DependencyGraph,

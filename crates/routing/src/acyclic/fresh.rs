@@ -6,7 +6,7 @@
 //! that turn. In the final *strict rounds* it may not.
 
 use super::paths::{AcyclicPaths, COST_WEIGHTS};
-pub use super::schedule::Effort;
+pub(crate) use super::schedule::Effort;
 use super::schedule::{PENALTY_ROUNDS, Schedule, Start};
 use super::{order, turns};
 use crate::Problem;
@@ -26,7 +26,7 @@ const NEW_TURN_COST: f64 = 0.05;
 const DEMAND_DECAY: f32 = 0.3;
 
 /// Runs as many schedules as the work budget allows, and returns the best routes.
-pub fn route(problem: &Problem, channels: &Channels, effort: Effort) -> ScoredRoutes {
+pub(crate) fn route(problem: &Problem, channels: &Channels, effort: Effort) -> ScoredRoutes {
     let tree = problem.central_tree(&SpanningTree::default());
     let radius = hops_from(problem.graph, tree.root_in(problem.graph)).into_iter().max().unwrap_or(0);
     let tasks = tasks::in_order(problem, |switch| switch);

@@ -5,9 +5,9 @@
 
 mod dead_end;
 mod escape;
-pub mod fresh;
-pub mod order;
+pub(crate) mod fresh;
+pub(crate) mod order;
 mod paths;
-pub mod repair;
+pub(crate) mod repair;
 mod schedule;
 mod turns;

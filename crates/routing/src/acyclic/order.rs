@@ -4,7 +4,7 @@ use crate::channels::{Channel, Channels, PerTurn};
 use crate::ranks::Rank;
 
 /// An order that all `used` turns follow. `None` if they form a cycle.
-pub fn of_turns(channels: &Channels, used: &PerTurn<bool>) -> Option<Vec<Channel>> {
+pub(crate) fn of_turns(channels: &Channels, used: &PerTurn<bool>) -> Option<Vec<Channel>> {
     let mut awaiting = channels.each(0_u32);
     for (from, to) in channels.turns() {
         awaiting[to] += u32::from(used[channels.turn(from, to)]);
@@ -24,7 +24,7 @@ pub fn of_turns(channels: &Channels, used: &PerTurn<bool>) -> Option<Vec<Channel
 }
 
 /// The channels that climb, from the bottom up, and then those that descend, from the top down.
-pub fn up_then_down(channels: &Channels, ranks: &[Rank]) -> Vec<Channel> {
+pub(crate) fn up_then_down(channels: &Channels, ranks: &[Rank]) -> Vec<Channel> {
     let mut order = Vec::from_iter(channels.all());
     order.sort_by_key(|&channel| {
         let [from, to] = [channels.from(channel), channels.to[channel]].map(|it| i64::from(ranks[it.index()].0));

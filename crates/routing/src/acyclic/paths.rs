@@ -21,7 +21,7 @@ const EGRESS_CHANGE_COST: f64 = 0.5;
 /// The cost, in hops, for each other LID of the port on the same egress, and again for each on the same neighbour.
 const SHARING_COST: f64 = 0.2;
 
-pub struct AcyclicPaths<'a> {
+pub(super) struct AcyclicPaths<'a> {
     pub(super) channels: &'a Channels,
     /// Turns are only added, so a turn that closes a cycle once always will.
     pub(super) dependencies: DependencyGraph<'a>,

@@ -25,7 +25,7 @@ const TREE_COST_WEIGHTS: CostWeights = CostWeights { hop: 1024.0, overlap: 0.1, 
 const DOWN_UP_TURN_COST: f64 = 4.5;
 
 /// `fresh_trees` gives the spanning trees that fresh routes would be made around.
-pub fn route(
+pub(crate) fn route(
     problem: &Problem,
     channels: &Channels,
     fat_tree: Option<&FatTree>,

@@ -5,7 +5,7 @@
 const WORK: usize = 20_000_000;
 /// If a round costs more than this, even one would hold up the fabric for too long.
 const MAX_ROUND_WORK: usize = 500_000_000;
-pub const PENALTY_ROUNDS: usize = 16;
+pub(super) const PENALTY_ROUNDS: usize = 16;
 const STRICT_ROUNDS: usize = 4;
 
 /// The initial routes, the first penalty in hops, and the last in radii of the fabric. No variant wins on all fabrics.
@@ -19,7 +19,7 @@ const VARIANTS: [(Start, f64, f64); 6] = [
 ];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Effort {
+pub(crate) enum Effort {
     /// Enough to compare other routes with.
     Quick,
     Thorough,
@@ -27,12 +27,12 @@ pub enum Effort {
 
 /// The initial routes, which give the first demand for turns.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Start {
+pub(super) enum Start {
     ShortestPaths,
     UpDown,
 }
 
-pub struct Schedule {
+pub(super) struct Schedule {
     pub start: Start,
     /// For each penalty round, the cost of a forbidden turn in hops.
     pub turn_penalties: Vec<f64>,
@@ -46,7 +46,7 @@ pub struct Schedule {
 
 impl Schedule {
     /// `radius` is in hops.
-    pub fn all(work_of_a_round: usize, radius: u16, effort: Effort) -> Vec<Self> {
+    pub(super) fn all(work_of_a_round: usize, radius: u16, effort: Effort) -> Vec<Self> {
         let rounds = WORK / work_of_a_round.max(1);
         let plain = Self {
             start: Start::UpDown,

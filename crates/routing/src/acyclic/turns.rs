@@ -9,13 +9,13 @@ use crate::search::tasks::{DestinationClass, HCA_WEIGHT, Task};
 use crate::search::{LoadKind, Search};
 
 /// The turns from one ISL of a spanning tree to another.
-pub fn of_tree(channels: &Channels, tree: &PerChannel<bool>) -> Vec<(Channel, Channel)> {
+pub(super) fn of_tree(channels: &Channels, tree: &PerChannel<bool>) -> Vec<(Channel, Channel)> {
     let onward = |from| channels.leaving(channels.to[from]).filter(move |&to| tree[to] && to != channels.reverse[from]);
     channels.all().filter(|&from| tree[from]).flat_map(|from| onward(from).map(move |to| (from, to))).collect()
 }
 
 /// Adds the traffic on each turn of the search's present routes to `demand`.
-pub fn add_demand(search: &Search, tasks: &[Task], demand: &mut PerTurn<f32>) {
+pub(super) fn add_demand(search: &Search, tasks: &[Task], demand: &mut PerTurn<f32>) {
     let channels = search.channels;
     for task in tasks {
         search.problem.progress.advance();
@@ -29,7 +29,7 @@ pub fn add_demand(search: &Search, tasks: &[Task], demand: &mut PerTurn<f32>) {
 }
 
 /// A graph of the tree's turns, and then of every other turn that closes no cycle, in order of falling demand.
-pub fn by_demand<'a>(
+pub(super) fn by_demand<'a>(
     search: &Search<'a>,
     order: Vec<Channel>,
     tree: &PerChannel<bool>,

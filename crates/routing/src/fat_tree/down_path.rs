@@ -8,7 +8,7 @@ use crate::search::tasks::Task;
 /// For each switch: the first switch above it on each tier but the top, from the top down, and then itself.
 ///
 /// Sorting by these puts the leaves of each pod together, whatever their GUIDs.
-pub fn first_ancestors(graph: &SwitchGraph, levels: &[u16]) -> Vec<Vec<SwitchId>> {
+pub(super) fn first_ancestors(graph: &SwitchGraph, levels: &[u16]) -> Vec<Vec<SwitchId>> {
     let mut ancestors = first_on_each_tier(graph, levels);
     for tiers in ancestors.iter_mut().filter(|tiers| tiers.len() > 1) {
         tiers.remove(0);
@@ -20,7 +20,7 @@ pub fn first_ancestors(graph: &SwitchGraph, levels: &[u16]) -> Vec<Vec<SwitchId>
 const MAX_TIERS: usize = 8;
 
 /// For each switch: the first switch above it on each tier, from the top down, and then itself.
-pub fn first_on_each_tier(graph: &SwitchGraph, levels: &[u16]) -> Vec<Vec<SwitchId>> {
+pub(super) fn first_on_each_tier(graph: &SwitchGraph, levels: &[u16]) -> Vec<Vec<SwitchId>> {
     let mut top_down = Vec::from_iter(graph.switches());
     top_down.sort_by_key(|switch| levels[switch.index()]);
     let mut firsts: Vec<Vec<SwitchId>> = vec![Vec::new(); levels.len()];
@@ -44,7 +44,7 @@ pub fn first_on_each_tier(graph: &SwitchGraph, levels: &[u16]) -> Vec<Vec<Switch
 const SAMPLE_LEAVES: usize = 16;
 
 /// Counts the down paths through each uplink and each switch.
-pub struct DownPaths<'a> {
+pub(super) struct DownPaths<'a> {
     channels: &'a Channels,
     uplinks: Vec<Vec<Channel>>,
     by_uplink: PerChannel<u64>,
@@ -54,7 +54,7 @@ pub struct DownPaths<'a> {
 }
 
 impl<'a> DownPaths<'a> {
-    pub fn new(graph: &SwitchGraph, channels: &'a Channels, levels: &[u16]) -> Self {
+    pub(super) fn new(graph: &SwitchGraph, channels: &'a Channels, levels: &[u16]) -> Self {
         let firsts = first_on_each_tier(graph, levels);
         let uplinks_of = |switch: SwitchId| {
             let is_up = |&channel: &Channel| levels[channels.to[channel].index()] < levels[switch.index()];
@@ -72,7 +72,7 @@ impl<'a> DownPaths<'a> {
     }
 
     /// Counts the down path of a LID that is already routed: the one that most of the sample leaves take.
-    pub fn count_existing(&mut self, tables: &Lfts, task: &Task) {
+    pub(super) fn count_existing(&mut self, tables: &Lfts, task: &Task) {
         let channels = self.channels;
         let mut at = task.destination.switch;
         let crossed = self.sample_leaves.iter().flat_map(|&leaf| channels.walk(tables, leaf, task.lid));
@@ -85,17 +85,17 @@ impl<'a> DownPaths<'a> {
     }
 
     /// A switch's channels up, in an order that the pods of a regular tree agree on.
-    pub fn uplinks(&self, switch: SwitchId) -> &[Channel] {
+    pub(super) fn uplinks(&self, switch: SwitchId) -> &[Channel] {
         &self.uplinks[switch.index()]
     }
 
     /// Whether each switch has given all its uplinks the same number of paths.
-    pub fn are_equal(&self) -> bool {
+    pub(super) fn are_equal(&self) -> bool {
         self.uplinks.iter().all(|uplinks| uplinks.iter().all(|&up| self.by_uplink[up] == self.by_uplink[uplinks[0]]))
     }
 
     /// Whether each switch has given all its uplinks the same number of paths, or at most one each.
-    pub fn are_even(&self) -> bool {
+    pub(super) fn are_even(&self) -> bool {
         self.uplinks.iter().all(|uplinks| {
             let counts = uplinks.iter().map(|&up| self.by_uplink[up]);
             counts.clone().max() <= counts.min().max(Some(1))
@@ -111,7 +111,7 @@ impl<'a> DownPaths<'a> {
     }
 
     /// Chooses and counts the task's down path. The LIDs of one port start their search at different uplinks.
-    pub fn next(&mut self, task: &Task) -> Vec<Channel> {
+    pub(super) fn next(&mut self, task: &Task) -> Vec<Channel> {
         let channels = self.channels;
         let mut at = task.destination.switch;
         let mut path = Vec::new();

@@ -9,7 +9,7 @@ use crate::search::{Congestion, LoadKind, Search};
 
 impl FatTree {
     /// All traffic into and out of a leaf or a pod crosses its uplinks, and at best in proportion to their rates.
-    pub fn least_congestion(&self, problem: &Problem, channels: &Channels) -> Congestion {
+    pub(crate) fn least_congestion(&self, problem: &Problem, channels: &Channels) -> Congestion {
         let search = Search::new(problem, channels);
         let loads = search.loads(LoadKind::Hosts);
         let level = |switch: SwitchId| self.levels[switch.index()];

@@ -34,7 +34,7 @@ const FEW_SIDEWAYS_PERCENT: usize = 2;
 /// ...so each counts as more hops than any path over the top tier has.
 const SIDEWAYS_HOPS: u8 = 16;
 
-pub struct FatTree {
+pub(crate) struct FatTree {
     /// For each switch, its distance below the top tier.
     levels: Vec<u16>,
     pub ranks: Vec<Rank>,
@@ -43,7 +43,7 @@ pub struct FatTree {
 
 impl FatTree {
     /// `None` if the fabric is not a tree, and no roots are named.
-    pub fn recognise(problem: &Problem, remarks: &mut Vec<String>) -> Option<Self> {
+    pub(crate) fn recognise(problem: &Problem, remarks: &mut Vec<String>) -> Option<Self> {
         let graph = problem.graph;
         let hosts = problem.host_port_counts();
         let levels = ranks::tree_levels(problem, remarks)?;
@@ -56,28 +56,33 @@ impl FatTree {
         Some(Self { levels, ranks, tasks })
     }
 
-    pub fn tier_count(&self) -> usize {
+    pub(crate) fn tier_count(&self) -> usize {
         self.levels.iter().max().map_or(0, |&lowest| usize::from(lowest) + 1)
     }
 
     /// Whether the turn is from down to up.
-    pub fn is_down_up_turn(&self, channels: &Channels, from: Channel, to: Channel) -> bool {
+    pub(crate) fn is_down_up_turn(&self, channels: &Channels, from: Channel, to: Channel) -> bool {
         let [before, at, after] =
             [channels.from(from), channels.to[from], channels.to[to]].map(|it| self.levels[it.index()]);
         before < at && after < at
     }
 
-    pub fn spanning_tree(&self, problem: &Problem, channels: &Channels, previous: &SpanningTree) -> SpanningTree {
+    pub(crate) fn spanning_tree(
+        &self,
+        problem: &Problem,
+        channels: &Channels,
+        previous: &SpanningTree,
+    ) -> SpanningTree {
         TurnRule::UpThenDown(&self.ranks).spanning_tree(problem, channels, previous)
     }
 
-    pub fn shift_order(&self) -> Vec<Lid> {
+    pub(crate) fn shift_order(&self) -> Vec<Lid> {
         let computing = self.tasks.iter().filter(|task| (task.class, task.offset()) == (DestinationClass::Compute, 0));
         computing.map(|task| task.lid).collect()
     }
 
     /// Whether tree routing alone suffices: few ISLs run within a tier, and some root is above nearly all hosts.
-    pub fn is_plain(&self, problem: &Problem, channels: &Channels) -> bool {
+    pub(crate) fn is_plain(&self, problem: &Problem, channels: &Channels) -> bool {
         let hosts = problem.host_port_counts();
         let is_above_most = |root: SwitchId| {
             problem.progress.advance();
@@ -97,7 +102,7 @@ impl FatTree {
         sideways.count() * 100 <= channels.all().len() * FEW_SIDEWAYS_PERCENT
     }
 
-    pub fn route(&self, problem: &Problem, channels: &Channels) -> ScoredRoutes {
+    pub(crate) fn route(&self, problem: &Problem, channels: &Channels) -> ScoredRoutes {
         let rule = TurnRule::UpThenDown(&self.ranks);
         let avoids_sideways = self.has_few_sideways(channels);
         let length = |it| if avoids_sideways && self.is_sideways(channels, it) { SIDEWAYS_HOPS } else { 1 };
@@ -128,7 +133,7 @@ impl FatTree {
 
     /// Routes the host LIDs that have no route at all, along down paths that the others leave free. `reward` is the
     /// cost reduction for taking such a path, in typical loads.
-    pub fn route_new_hosts(
+    pub(crate) fn route_new_hosts(
         &self,
         search: &mut Search,
         paths: &mut impl AllowedPaths,

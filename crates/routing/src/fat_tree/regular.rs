@@ -31,7 +31,7 @@ struct LidPlan<'a> {
     down_path: Vec<Channel>,
 }
 
-pub struct RegularRouter<'a> {
+pub(super) struct RegularRouter<'a> {
     problem: &'a Problem<'a>,
     channels: &'a Channels,
     levels: &'a [u16],
@@ -43,7 +43,7 @@ pub struct RegularRouter<'a> {
 impl<'a> RegularRouter<'a> {
     /// The switches of each tier must be alike. `None` unless the pods are cabled alike too, and the host ports have
     /// one LID each, are on the leaves, and divide evenly among the uplinks.
-    pub fn new(tree: &'a FatTree, problem: &'a Problem, channels: &'a Channels) -> Option<Self> {
+    pub(super) fn new(tree: &'a FatTree, problem: &'a Problem, channels: &'a Channels) -> Option<Self> {
         let levels = &tree.levels[..];
         let new_down_paths = || DownPaths::new(problem.graph, channels, &tree.levels);
         let mut router = Self { problem, channels, levels, down_paths: new_down_paths(), plans: Vec::new() };
@@ -79,7 +79,7 @@ impl<'a> RegularRouter<'a> {
         Some(router)
     }
 
-    pub fn tables<'w>(&self, new_next_hops: impl Fn() -> NextHops<'w> + Sync) -> Lfts {
+    pub(super) fn tables<'w>(&self, new_next_hops: impl Fn() -> NextHops<'w> + Sync) -> Lfts {
         let mut tables = Lfts::empty(self.problem.graph, self.problem.top);
         let switches = self.levels.len();
         let mut rows = tables.rows_mut();

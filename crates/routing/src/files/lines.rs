@@ -38,11 +38,11 @@ pub(super) struct Line<'a> {
 
 impl Line<'_> {
     /// The next word, as a C integer.
-    pub fn number(&mut self) -> Option<u64> {
+    pub(super) fn number(&mut self) -> Option<u64> {
         self.words.next().and_then(parse_integer)
     }
 
-    pub fn guid(&mut self) -> Result<Guid, Expected> {
+    pub(super) fn guid(&mut self) -> Result<Guid, Expected> {
         self.number().map(Guid).ok_or("a GUID first, as 0x and up to 16 hexadecimal digits".into())
     }
 }

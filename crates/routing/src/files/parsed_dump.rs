@@ -26,7 +26,7 @@ pub(super) struct SwitchRow {
 }
 
 impl SwitchRow {
-    pub fn cell(&self, slot: LidSlot) -> Option<&[u8]> {
+    pub(super) fn cell(&self, slot: LidSlot) -> Option<&[u8]> {
         self.cells.get(usize::from(slot.0) * self.cell_size..)?.get(..self.cell_size)
     }
 }
@@ -46,7 +46,7 @@ pub(super) struct ParsedDump {
 
 impl ParsedDump {
     /// Takes a heading, which has `guid 0x...`. A later row for a switch replaces the earlier.
-    pub fn start_row(&mut self, heading: Line) -> Result<(), Expected> {
+    pub(super) fn start_row(&mut self, heading: Line) -> Result<(), Expected> {
         let word = heading.words.skip_while(|word| !word.eq_ignore_ascii_case("guid")).nth(1);
         let switch = word.and_then(parse_hex).ok_or("\"guid\" and the switch's GUID, with its 0x")?;
         if self.rows.len() == MAX_ROWS {
@@ -61,7 +61,7 @@ impl ParsedDump {
     }
 
     /// Fills a cell of the last row. `text` is the whole line, which may name the LID's port.
-    pub fn fill(&mut self, lid: Lid, cell: &[u8], text: &str) -> Result<(), Expected> {
+    pub(super) fn fill(&mut self, lid: Lid, cell: &[u8], text: &str) -> Result<(), Expected> {
         let slot = self.slot_for(lid, port_guid(text)?)?;
         let row = self.rows.last_mut().ok_or("a switch's heading before its LIDs")?;
         if row.cell_size < cell.len() && !row.cells.is_empty() {
@@ -99,13 +99,18 @@ impl ParsedDump {
         Ok(slot)
     }
 
-    pub fn row(&self, switch: Guid) -> Option<&SwitchRow> {
+    pub(super) fn row(&self, switch: Guid) -> Option<&SwitchRow> {
         self.row_indices.get(&switch).map(|&index| &self.rows[index])
     }
 
     /// The slot for what is now `lid` of `destination`. It is found by the port's GUID, or else by the same LID, unless
     /// the file gives that LID to a port for which `keeps_its_own` is true.
-    pub fn slot(&self, destination: &Destination, lid: Lid, keeps_its_own: impl Fn(Guid) -> bool) -> Option<LidSlot> {
+    pub(super) fn slot(
+        &self,
+        destination: &Destination,
+        lid: Lid,
+        keeps_its_own: impl Fn(Guid) -> bool,
+    ) -> Option<LidSlot> {
         let slot_of = |lid: Lid| *self.slots.get(lid.index())?;
         let Some(former) = self.lids.get(&destination.guid) else {
             return slot_of(lid).filter(|slot| !self.owners[usize::from(slot.0)].is_some_and(&keeps_its_own));
@@ -115,11 +120,11 @@ impl ParsedDump {
         slot_of(alike.min_by_key(|&former| (former != lid, former))?)
     }
 
-    pub fn switches(&self) -> impl Iterator<Item = Guid> {
+    pub(super) fn switches(&self) -> impl Iterator<Item = Guid> {
         self.row_indices.keys().copied()
     }
 
-    pub fn ports(&self) -> impl Iterator<Item = Guid> {
+    pub(super) fn ports(&self) -> impl Iterator<Item = Guid> {
         self.lids.keys().copied()
     }
 }

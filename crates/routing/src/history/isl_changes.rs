@@ -22,7 +22,7 @@ fn is_in(other: &SwitchGraph, from: (&SwitchGraph, SwitchId), isl: &Isl) -> bool
 }
 
 /// Clears the routes over each ISL that was faster in `before`, so that the ISL gets a share that fits its new rate.
-pub fn clear_slowed(problem: &Problem, channels: &Channels, before: &SwitchGraph, tables: &mut Lfts) {
+pub(super) fn clear_slowed(problem: &Problem, channels: &Channels, before: &SwitchGraph, tables: &mut Lfts) {
     let graph = problem.graph;
     let slowed = channels_where(graph, channels, |at, isl| megabits_in(before, (graph, at), isl) > Some(isl.megabits));
     if slowed.is_empty() {
@@ -43,12 +43,12 @@ pub fn clear_slowed(problem: &Problem, channels: &Channels, before: &SwitchGraph
 }
 
 /// Whether `other` has every ISL of `graph`, and none is slower there.
-pub fn are_all_in(other: &SwitchGraph, graph: &SwitchGraph) -> bool {
+pub(super) fn are_all_in(other: &SwitchGraph, graph: &SwitchGraph) -> bool {
     graph.switches().all(|switch| graph.isls(switch).iter().all(|isl| is_in(other, (graph, switch), isl)))
 }
 
 /// The channels of `graph` that are missing or slower in `other`.
-pub fn not_in(other: &SwitchGraph, graph: &SwitchGraph, channels: &Channels) -> Vec<Channel> {
+pub(super) fn not_in(other: &SwitchGraph, graph: &SwitchGraph, channels: &Channels) -> Vec<Channel> {
     Vec::from_iter(channels_where(graph, channels, |switch, isl| !is_in(other, (graph, switch), isl)))
 }
 
@@ -63,7 +63,7 @@ fn channels_where(
 }
 
 /// The channels of the ISLs that no LFT entry uses in either direction.
-pub fn idle(problem: &Problem, channels: &Channels, tables: &Lfts) -> Vec<Channel> {
+pub(super) fn idle(problem: &Problem, channels: &Channels, tables: &Lfts) -> Vec<Channel> {
     let mut is_used = channels.each(false);
     for lid in problem.destinations.iter().flat_map(|destination| destination.lids.lids()) {
         problem.progress.advance();

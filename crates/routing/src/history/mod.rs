@@ -45,13 +45,13 @@ pub(crate) struct PathRules {
 }
 
 /// The routes that a repair starts from.
-pub struct PreviousRoutes {
+pub(crate) struct PreviousRoutes {
     pub tables: Lfts,
     pub tree: SpanningTree,
 }
 
 /// Routes, with the congestion by which they are compared with others.
-pub struct ScoredRoutes {
+pub(crate) struct ScoredRoutes {
     pub tables: Lfts,
     pub tree: SpanningTree,
     pub congestion: Congestion,
@@ -60,18 +60,18 @@ pub struct ScoredRoutes {
 }
 
 impl ScoredRoutes {
-    pub fn new(search: Search, tree: SpanningTree, counts: Option<LoadCounts>) -> Self {
+    pub(crate) fn new(search: Search, tree: SpanningTree, counts: Option<LoadCounts>) -> Self {
         Self { congestion: search.congestion(), tables: search.tables, tree, counts }
     }
 
-    pub fn or_better(self, other: Self) -> Self {
+    pub(crate) fn or_better(self, other: Self) -> Self {
         let score = |congestion: Congestion| congestion.overall * congestion.busiest.sqrt().sqrt();
         if score(other.congestion) < score(self.congestion) { other } else { self }
     }
 }
 
 /// How an engine computes routes: from scratch, or by repair.
-pub trait RouteBuilder {
+pub(crate) trait RouteBuilder {
     fn fresh(&self) -> ScoredRoutes;
 
     /// Estimates the congestion of fresh routes that are slow to compute: by a lower bound, or by part of the work.
@@ -84,7 +84,7 @@ pub trait RouteBuilder {
 }
 
 /// Repairs the previous routes, or replaces them if they are mostly unusable or clearly worse than fresh ones.
-pub fn keep_or_replace(
+pub(crate) fn keep_or_replace(
     problem: &Problem,
     channels: &Channels,
     builder: &impl RouteBuilder,
@@ -145,7 +145,7 @@ pub fn keep_or_replace(
 }
 
 /// The load counts of `tables`, updated from those of the previous routes if there are any.
-pub fn load_counts(problem: &Problem, channels: &Channels, tables: &Lfts) -> LoadCounts {
+pub(crate) fn load_counts(problem: &Problem, channels: &Channels, tables: &Lfts) -> LoadCounts {
     let earlier = problem.previous.history.as_ref().and_then(|history| history.counts.get());
     LoadCounts::new(problem, channels, tables, earlier.cloned())
 }

@@ -12,7 +12,7 @@ use crate::multicast::SpanningTree;
 use crate::search::column::Column;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PreFailureRoutes {
+pub(super) struct PreFailureRoutes {
     /// The fabric before the first ISL failed.
     pub graph: Arc<SwitchGraph>,
     pub tree: SpanningTree,
@@ -21,12 +21,12 @@ pub struct PreFailureRoutes {
 }
 
 impl PreFailureRoutes {
-    pub fn new(graph: Arc<SwitchGraph>, tree: SpanningTree) -> Self {
+    pub(super) fn new(graph: Arc<SwitchGraph>, tree: SpanningTree) -> Self {
         Self { entries: Lfts::default(), graph, tree }
     }
 
     /// Saves the whole LFT of each switch that `problem` lacks. `last` is the latest tables that had those switches.
-    pub fn note_departures(&mut self, problem: &Problem, last: &Lfts) {
+    pub(super) fn note_departures(&mut self, problem: &Problem, last: &Lfts) {
         self.entries = self.entries.reshaped(&self.graph, problem.top);
         let departed =
             self.graph.switches().zip(self.graph.guids().iter()).filter(|(_, it)| problem.graph.find(**it).is_none());
@@ -41,7 +41,7 @@ impl PreFailureRoutes {
     }
 
     /// Saves the first value of each entry that changes from `before` to `after`, and forgets it once it is back.
-    pub fn note_moves(&mut self, problem: &Problem, before: &Lfts, after: &Lfts) {
+    pub(super) fn note_moves(&mut self, problem: &Problem, before: &Lfts, after: &Lfts) {
         for (switch, lid) in changed_entries(before, after) {
             let Some(at) = self.graph.find(problem.graph.guids()[switch.index()]) else { continue };
             match self.entries.port(at, lid) {
@@ -53,7 +53,7 @@ impl PreFailureRoutes {
     }
 
     /// Restores every route that works again. Returns the LIDs whose routes could not all be restored.
-    pub fn restore(&self, problem: &Problem, channels: &Channels, tables: &mut Lfts) -> LidSet {
+    pub(super) fn restore(&self, problem: &Problem, channels: &Channels, tables: &mut Lfts) -> LidSet {
         let displaced = LidSet::differing(&self.entries, &Lfts::empty(&self.graph, problem.top));
         let places = Vec::from_iter(problem.graph.guids().iter().map(|&guid| self.graph.find(guid)));
         let mut still_displaced = LidSet::default();

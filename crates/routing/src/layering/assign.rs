@@ -18,7 +18,7 @@ enum Reuse<'a> {
     Any,
 }
 
-pub struct VlAssigner<'a> {
+pub(super) struct VlAssigner<'a> {
     problem: &'a Problem<'a>,
     channels: &'a Channels,
     tables: &'a Lfts,
@@ -39,7 +39,7 @@ pub struct VlAssigner<'a> {
 
 impl<'a> VlAssigner<'a> {
     /// Reserves on VL 0 every turn between the ISLs of `tree`, since multicast may make any of them.
-    pub fn new(
+    pub(super) fn new(
         problem: &'a Problem<'a>,
         channels: &'a Channels,
         tables: &'a Lfts,
@@ -79,7 +79,7 @@ impl<'a> VlAssigner<'a> {
     }
 
     /// `None` if there are too few VLs.
-    pub fn run(mut self, previous: Option<&VlAssignment>) -> Option<VlAssignment> {
+    pub(super) fn run(mut self, previous: Option<&VlAssignment>) -> Option<VlAssignment> {
         if let Some(previous) = previous {
             let before = self.problem.previous.tables.reshaped(self.problem.graph, self.problem.top);
             let mut previous_vls = VlMatrix::new();

@@ -22,12 +22,12 @@ use crate::{Problem, Routes, RoutingError};
 type PathKinds = &'static [PathKind];
 
 /// Layers the routes that `search` finds for each LID.
-pub fn by_lid(problem: &Problem, search: impl Fn(&Problem) -> Routes) -> Result<Routes, RoutingError> {
+pub(crate) fn by_lid(problem: &Problem, search: impl Fn(&Problem) -> Routes) -> Result<Routes, RoutingError> {
     layer(problem, &[PathKind::PerLid, PathKind::PerHostLid, PathKind::PerSwitch], 0, &search)
 }
 
 /// Routes one endpoint on each switch with `search`. All LIDs of the switch use its routes and VLs.
-pub fn by_switch(problem: &Problem, search: impl Fn(&Problem) -> Routes) -> Result<Routes, RoutingError> {
+pub(crate) fn by_switch(problem: &Problem, search: impl Fn(&Problem) -> Routes) -> Result<Routes, RoutingError> {
     layer(problem, &[PathKind::PerSwitch, PathKind::LowestPort], problem.options.first_vl, &search)
 }
 

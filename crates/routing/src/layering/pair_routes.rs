@@ -17,7 +17,7 @@ struct TracedRoute {
 
 /// The routes to the first switch's endpoints are the rows of the pair's matrix, and those to the second's its columns.
 #[derive(Default)]
-pub struct PairRoutes {
+pub(super) struct PairRoutes {
     turns: Vec<Dependency>,
     /// The rows, then the columns.
     routes: Vec<TracedRoute>,
@@ -25,7 +25,7 @@ pub struct PairRoutes {
 }
 
 impl PairRoutes {
-    pub fn trace(&mut self, channels: &Channels, tables: &Lfts, endpoints: &[Vec<Lid>], pair: SwitchPair) {
+    pub(super) fn trace(&mut self, channels: &Channels, tables: &Lfts, endpoints: &[Vec<Lid>], pair: SwitchPair) {
         self.turns.clear();
         self.routes.clear();
         self.rows = endpoints[pair.0.index()].len();
@@ -39,7 +39,7 @@ impl PairRoutes {
     }
 
     /// The source switch and the destination LID of each route.
-    pub fn sources_and_lids(
+    pub(super) fn sources_and_lids(
         endpoints: &[Vec<Lid>],
         SwitchPair(one, other): SwitchPair,
     ) -> impl Iterator<Item = (SwitchId, Lid)> {
@@ -48,17 +48,17 @@ impl PairRoutes {
     }
 
     /// The two routes of each cell of the matrix.
-    pub fn cells(&self) -> impl Iterator<Item = [usize; 2]> + use<> {
+    pub(super) fn cells(&self) -> impl Iterator<Item = [usize; 2]> + use<> {
         let columns = self.rows..self.routes.len();
         (0..self.rows).flat_map(move |row| columns.clone().map(move |column| [row, column]))
     }
 
-    pub fn route_count(&self) -> usize {
+    pub(super) fn route_count(&self) -> usize {
         self.routes.len()
     }
 
     /// Puts all of these routes on VL `number`, or none of them. Returns whether they fit.
-    pub fn put(&mut self, routes: &[usize], vl: &mut VlGraph, number: u8) -> bool {
+    pub(super) fn put(&mut self, routes: &[usize], vl: &mut VlGraph, number: u8) -> bool {
         let missing = routes.iter().map(|&at| &self.routes[at]).filter(|route| route.vls & 1 << number == 0);
         let fits = vl.try_add(missing.flat_map(|route| self.turns[route.turns.clone()].iter().copied()));
         if fits {

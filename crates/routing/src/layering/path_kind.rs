@@ -8,7 +8,7 @@ use crate::hops::hops_from;
 use crate::{Destination, DestinationKind, Problem, Routes};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum PathKind {
+pub(super) enum PathKind {
     /// Balanced for each LID.
     PerLid,
     /// Balanced for each HCA LID. The switches' own LIDs, which take little traffic, go by the lowest port.
@@ -20,7 +20,7 @@ pub enum PathKind {
 }
 
 impl PathKind {
-    pub fn description(self) -> &'static str {
+    pub(super) fn description(self) -> &'static str {
         match self {
             Self::PerLid => "each LID has routes of its own",
             Self::PerHostLid => "routes to the switches' own LIDs are not balanced",
@@ -29,7 +29,7 @@ impl PathKind {
         }
     }
 
-    pub fn route(self, problem: &Problem, search: &dyn Fn(&Problem) -> Routes) -> (Routes, Endpoints) {
+    pub(super) fn route(self, problem: &Problem, search: &dyn Fn(&Problem) -> Routes) -> (Routes, Endpoints) {
         let mut endpoints = Endpoints::new(problem.graph.switch_count(), problem.top);
         if matches!(self, Self::PerLid | Self::PerHostLid) {
             let mut routes = search(problem);

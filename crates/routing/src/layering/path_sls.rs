@@ -67,7 +67,7 @@ impl PathSls {
 pub(super) struct SwitchPair(pub SwitchId, pub SwitchId);
 
 impl SwitchPair {
-    pub fn new(one: SwitchId, other: SwitchId) -> Self {
+    pub(super) fn new(one: SwitchId, other: SwitchId) -> Self {
         Self(one.min(other), one.max(other))
     }
 
@@ -97,16 +97,16 @@ pub(super) struct Endpoints {
 }
 
 impl Endpoints {
-    pub fn new(switch_count: usize, top: Lid) -> Self {
+    pub(super) fn new(switch_count: usize, top: Lid) -> Self {
         Self { by_switch: vec![Vec::new(); switch_count], endpoint_ids: vec![None; top.index() + 1] }
     }
 
-    pub fn add(&mut self, switch: SwitchId, lid: Lid) {
+    pub(super) fn add(&mut self, switch: SwitchId, lid: Lid) {
         self.route_as(lid, EndpointId { switch, index_on_switch: self.by_switch[switch.index()].len() as u16 });
         self.by_switch[switch.index()].push(lid);
     }
 
-    pub fn route_as(&mut self, lid: Lid, end: EndpointId) {
+    pub(super) fn route_as(&mut self, lid: Lid, end: EndpointId) {
         self.endpoint_ids[lid.index()] = Some(end);
     }
 }
@@ -133,7 +133,7 @@ pub(super) struct VlAssignment {
 
 impl VlAssignment {
     /// At first only the endpoints that share a switch have a VL, which is `first`.
-    pub fn new(
+    pub(super) fn new(
         switches: Arc<[Guid]>,
         endpoints: Endpoints,
         first: u8,
@@ -156,18 +156,18 @@ impl VlAssignment {
         }
     }
 
-    pub fn vl(&self, one: Lid, other: Lid) -> Option<u8> {
+    pub(super) fn vl(&self, one: Lid, other: Lid) -> Option<u8> {
         self.between(self.endpoint_id(one)?, self.endpoint_id(other)?)
     }
 
-    pub fn is_complete(&self, pair: SwitchPair) -> bool {
+    pub(super) fn is_complete(&self, pair: SwitchPair) -> bool {
         match self.cells[pair.index()] {
             MIXED => (0..self.size(pair)).all(nibbles(&self.mixed[&pair.index()], |code| code != UNSET)),
             code => code != UNSET,
         }
     }
 
-    pub fn load(&self, pair: SwitchPair, matrix: &mut VlMatrix) {
+    pub(super) fn load(&self, pair: SwitchPair, matrix: &mut VlMatrix) {
         matrix.clear();
         match self.cells[pair.index()] {
             MIXED => matrix.extend((0..self.size(pair)).map(nibbles(&self.mixed[&pair.index()], decode))),
@@ -176,7 +176,7 @@ impl VlAssignment {
     }
 
     /// Loads into `matrix` the VLs that the endpoints of a pair of switches have in `previous`.
-    pub fn load_previous(&self, previous: &Self, SwitchPair(one, other): SwitchPair, matrix: &mut VlMatrix) {
+    pub(super) fn load_previous(&self, previous: &Self, SwitchPair(one, other): SwitchPair, matrix: &mut VlMatrix) {
         let former = |switch: SwitchId| {
             let former = previous.switches.binary_search(&self.switches[switch.index()]).ok()?;
             (previous.endpoints[former] == self.endpoints[switch.index()]).then_some(SwitchId(former as u16))
@@ -191,7 +191,7 @@ impl VlAssignment {
     }
 
     /// `matrix` must not be empty, and must keep the VLs that were stored before.
-    pub fn store(&mut self, pair: SwitchPair, matrix: &VlMatrix) {
+    pub(super) fn store(&mut self, pair: SwitchPair, matrix: &VlMatrix) {
         let code = |vl: &Option<u8>| vl.unwrap_or(UNSET);
         if matrix.iter().all(|vl| *vl == matrix[0]) {
             self.used |= matrix[0].map_or(0, |vl| 1 << vl);

@@ -9,7 +9,7 @@ use crate::{Destination, DestinationKind, Problem};
 ///
 /// The switch's own LID is preferred, since it stays when hosts leave.
 /// It counts as one host port if the switch has any.
-pub fn choose(problem: &Problem) -> Vec<Destination> {
+pub(super) fn choose(problem: &Problem) -> Vec<Destination> {
     let mut destinations = problem.destinations.to_vec();
     destinations.sort_unstable_by_key(|it| (it.switch, it.kind != DestinationKind::Switch, it.lids));
     destinations.dedup_by_key(|destination| destination.switch);
@@ -25,7 +25,7 @@ pub fn choose(problem: &Problem) -> Vec<Destination> {
 }
 
 /// Gives every destination the routes of its representative in `routed`. Unused LIDs keep their entries from `routed`.
-pub fn copy_routes(problem: &Problem, representatives: &[Destination], routed: &Lfts) -> Lfts {
+pub(super) fn copy_routes(problem: &Problem, representatives: &[Destination], routed: &Lfts) -> Lfts {
     let mut owners = vec![None; problem.top.index() + 1];
     for destination in problem.destinations {
         let at = representatives.partition_point(|representative| representative.switch < destination.switch);

@@ -4,9 +4,9 @@ use crate::channels::{Channel, Channels, PerTurn};
 use crate::dependencies::DependencyGraph;
 
 /// A channel into a switch, and the one by which a route leaves it.
-pub type Dependency = (Channel, Channel);
+pub(super) type Dependency = (Channel, Channel);
 
-pub struct VlGraph<'a> {
+pub(super) struct VlGraph<'a> {
     channels: &'a Channels,
     dependencies: DependencyGraph<'a>,
     /// Turns that close a cycle on their own. No route is ever taken off a VL, so they always will.
@@ -17,14 +17,14 @@ pub struct VlGraph<'a> {
 
 impl<'a> VlGraph<'a> {
     /// `order` has every channel once, and turns that follow it are quick to add. Searches have no limit yet.
-    pub fn new(channels: &'a Channels, order: &[Channel]) -> Self {
+    pub(super) fn new(channels: &'a Channels, order: &[Channel]) -> Self {
         let dependencies = DependencyGraph::in_order(channels, order.iter().copied());
         Self { channels, dependencies, always_cyclic: channels.each_turn(false), added: Vec::new(), is_limited: false }
     }
 
     /// Starts the budget for searches, unless it is running.
     /// Once it is spent, only turns that need no search are added.
-    pub fn limit_searches(&mut self) {
+    pub(super) fn limit_searches(&mut self) {
         if !self.is_limited {
             self.is_limited = true;
             self.dependencies.limit_steps();
@@ -32,7 +32,7 @@ impl<'a> VlGraph<'a> {
     }
 
     /// Adds all the turns, or none if they may close a cycle.
-    pub fn try_add(&mut self, turns: impl Iterator<Item = Dependency> + Clone) -> bool {
+    pub(super) fn try_add(&mut self, turns: impl Iterator<Item = Dependency> + Clone) -> bool {
         if turns.clone().any(|(from, to)| self.always_cyclic[self.channels.turn(from, to)]) {
             return false;
         }
@@ -65,7 +65,7 @@ impl<'a> VlGraph<'a> {
 
 /// The channels that lead away from the hosts, and then those that lead back: the order of a tree's routes.
 /// `heights` is indexed by switch.
-pub fn up_then_down(channels: &Channels, heights: &[u16]) -> Vec<Channel> {
+pub(super) fn up_then_down(channels: &Channels, heights: &[u16]) -> Vec<Channel> {
     let mut order = Vec::from_iter(channels.all());
     order.sort_by_key(|&channel| {
         let [from, to] = [channels.from(channel), channels.to[channel]].map(|it| i32::from(heights[it.index()]));

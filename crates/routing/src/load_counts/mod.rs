@@ -76,7 +76,7 @@ impl Sign {
 }
 
 #[derive(Clone)]
-pub struct LoadCounts {
+pub(crate) struct LoadCounts {
     inputs: Inputs,
     /// For each channel, its loads indexed by [`crate::search::LoadKind`].
     pub loads: PerChannel<[u64; 3]>,
@@ -90,7 +90,7 @@ pub struct LoadCounts {
 
 impl LoadCounts {
     /// `earlier` only saves work: the result does not depend on it, and it may be for any tables and fabric.
-    pub fn new(problem: &Problem, channels: &Channels, tables: &Lfts, earlier: Option<Self>) -> Self {
+    pub(crate) fn new(problem: &Problem, channels: &Channels, tables: &Lfts, earlier: Option<Self>) -> Self {
         let inputs = Inputs::new(problem, channels, tables);
         earlier.and_then(|earlier| earlier.update(problem, &inputs)).unwrap_or_else(|| {
             let loads = channels.each([0; 3]);
@@ -102,7 +102,7 @@ impl LoadCounts {
         })
     }
 
-    pub fn is_broken(&self, lid: Lid) -> bool {
+    pub(crate) fn is_broken(&self, lid: Lid) -> bool {
         self.unreached.get(lid.index()).is_some_and(|&switches| switches > 0)
     }
 
@@ -110,12 +110,12 @@ impl LoadCounts {
         self.inputs.lids().filter(|&lid| self.is_broken(lid))
     }
 
-    pub fn tables(&self) -> &Lfts {
+    pub(crate) fn tables(&self) -> &Lfts {
         &self.inputs.tables
     }
 
     /// The turns of the routes that arrive.
-    pub fn used_turns(&self, problem: &Problem) -> PerTurn<bool> {
+    pub(crate) fn used_turns(&self, problem: &Problem) -> PerTurn<bool> {
         let channels = &self.inputs.channels;
         let mut lost = self.inputs.channels.each_turn(0_u16);
         for (lid, column) in self.broken().filter_map(|lid| Some((lid, self.inputs.column(lid)?))) {

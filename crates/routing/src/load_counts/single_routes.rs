@@ -15,14 +15,14 @@ const FEW: usize = 1 << 14;
 
 /// The route from a switch to a LID.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Route {
+pub(super) struct Route {
     pub lid: Lid,
     pub source: SwitchId,
 }
 
 /// The routes that run into a changed entry, and all routes from a switch whose offered traffic has changed.
 /// Omits the `skipped` LIDs. `None` if counting from scratch is less work.
-pub fn differing(problem: &Problem, before: &Inputs, after: &Inputs, skipped: &LidSet) -> Option<Vec<Route>> {
+pub(super) fn differing(problem: &Problem, before: &Inputs, after: &Inputs, skipped: &LidSet) -> Option<Vec<Route>> {
     let Inputs { channels, tables, .. } = before;
     let lids = LidSet::from_iter(before.lids().filter(|&lid| !skipped.contains(lid)));
     let most = FEW.max(lids.iter().count() * channels.switch_count() / ENTRIES_PER_ROUTE);

@@ -9,7 +9,7 @@ use crate::channels::PerChannel;
 use crate::parallel::in_chunks;
 
 /// Returns the LIDs whose routes are broken, each with the number of switches that do not reach it.
-pub fn count(
+pub(super) fn count(
     problem: &Problem,
     inputs: &Inputs,
     lids: &LidSet,
@@ -47,7 +47,7 @@ pub fn count(
 }
 
 #[inline]
-pub fn add(loads: &mut [u64; 3], traffic: [u64; 3], sign: Sign) {
+pub(super) fn add(loads: &mut [u64; 3], traffic: [u64; 3], sign: Sign) {
     for (load, traffic) in loads.iter_mut().zip(traffic) {
         sign.apply(load, traffic);
     }

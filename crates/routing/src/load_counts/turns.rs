@@ -13,7 +13,7 @@ use crate::parallel::for_each;
 const BATCH: usize = 8;
 const PORTS: usize = 1 << u8::BITS;
 
-pub fn count(problem: &Problem, inputs: &Inputs, lids: &LidSet, sign: Sign, turns: &mut PerTurn<u16>) {
+pub(super) fn count(problem: &Problem, inputs: &Inputs, lids: &LidSet, sign: Sign, turns: &mut PerTurn<u16>) {
     let Inputs { channels, tables, .. } = inputs;
     let rows = tables.blocks().map(|block| (tables.row(block), Vec::from_iter(lids.in_block(block))));
     let rows = Vec::from_iter(rows.filter(|(_, lids)| !lids.is_empty()));

@@ -4,9 +4,9 @@ use crate::acyclic::order;
 use crate::channels::{Channel, Channels, PerTurn};
 use crate::dependencies::DependencyGraph;
 
-pub type ChannelPair = (Channel, Channel);
+pub(super) type ChannelPair = (Channel, Channel);
 
-pub struct ActiveTurns<'a> {
+pub(super) struct ActiveTurns<'a> {
     channels: &'a Channels,
     /// Has one use of each turn whose count is not zero.
     dependencies: DependencyGraph<'a>,
@@ -15,7 +15,7 @@ pub struct ActiveTurns<'a> {
 
 impl<'a> ActiveTurns<'a> {
     /// `None` if the turns form a cycle.
-    pub fn new(channels: &'a Channels, made: impl Iterator<Item = ChannelPair>) -> Option<Self> {
+    pub(super) fn new(channels: &'a Channels, made: impl Iterator<Item = ChannelPair>) -> Option<Self> {
         let mut counts = channels.each_turn(0);
         for (from, to) in made {
             counts[channels.turn(from, to)] += 1;
@@ -26,7 +26,7 @@ impl<'a> ActiveTurns<'a> {
     }
 
     /// Adds all the turns, or returns false and adds none if they would close a cycle.
-    pub fn add_all(&mut self, turns: &[ChannelPair]) -> bool {
+    pub(super) fn add_all(&mut self, turns: &[ChannelPair]) -> bool {
         for (added, &turn) in turns.iter().enumerate() {
             let fits = self.add(turn);
             if !fits {
@@ -39,7 +39,7 @@ impl<'a> ActiveTurns<'a> {
         true
     }
 
-    pub fn remove(&mut self, (from, to): ChannelPair) {
+    pub(super) fn remove(&mut self, (from, to): ChannelPair) {
         let count = &mut self.counts[self.channels.turn(from, to)];
         *count -= 1;
         if *count == 0 {

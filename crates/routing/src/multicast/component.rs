@@ -9,13 +9,13 @@ use crate::hops::UNREACHED;
 
 /// A component numbers its switches from 0 in the order of their GUIDs, so that a search costs no more than the
 /// component's size. That matters at bring-up: until its ISLs are Active, every switch is a component.
-pub struct Component {
+pub(super) struct Component {
     pub switches: Vec<SwitchId>,
     pub links: Vec<Vec<Link>>,
 }
 
 /// A usable ISL, seen from one end.
-pub struct Link {
+pub(super) struct Link {
     pub port: PortNum,
     /// An index into [`Component::switches`].
     pub to: usize,
@@ -25,18 +25,18 @@ pub struct Link {
 
 /// How far apart two switches are, which is the same in both directions.
 #[derive(Clone, Copy)]
-pub struct Distance {
+pub(super) struct Distance {
     pub hops: u16,
     /// The rate of the slowest ISL on the fastest of the shortest paths.
     pub megabits: u32,
 }
 
 impl Distance {
-    pub const ZERO: Self = Self { hops: 0, megabits: u32::MAX };
+    pub(super) const ZERO: Self = Self { hops: 0, megabits: u32::MAX };
 }
 
 impl Component {
-    pub fn split(graph: &SwitchGraph, is_usable: impl Fn(SwitchId, &Isl) -> bool) -> Vec<Self> {
+    pub(super) fn split(graph: &SwitchGraph, is_usable: impl Fn(SwitchId, &Isl) -> bool) -> Vec<Self> {
         let usable = Vec::from_iter(graph.switches().map(|switch| usable_isls(graph, switch, &is_usable)));
         let mut is_taken = vec![false; usable.len()];
         let mut components = Vec::new();
@@ -67,7 +67,7 @@ impl Component {
         Self { switches, links }
     }
 
-    pub fn distances_from(&self, start: usize) -> Vec<Distance> {
+    pub(super) fn distances_from(&self, start: usize) -> Vec<Distance> {
         let mut distances = vec![Distance { hops: UNREACHED, megabits: 0 }; self.switches.len()];
         distances[start] = Distance::ZERO;
         let mut queue = VecDeque::from([start]);

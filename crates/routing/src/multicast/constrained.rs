@@ -10,7 +10,7 @@ use crate::channels::{Channel, Channels, PerChannel};
 
 /// What becomes of an ISL of the previous tree when there is a shorter path to the root.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Detours {
+pub(crate) enum Detours {
     Keep,
     Shorten,
 }

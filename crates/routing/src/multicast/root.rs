@@ -31,7 +31,7 @@ impl Eccentricity {
 }
 
 /// The switch whose farthest target is nearest. Switches are indices into [`Component::switches`].
-pub fn choose(component: &Component, targets: &[usize], previous: Option<usize>) -> usize {
+pub(super) fn choose(component: &Component, targets: &[usize], previous: Option<usize>) -> usize {
     // The search ignores the previous root, so a second run cannot find a reason to move that the first missed.
     let mut bounds = vec![Eccentricity::NO_TARGETS; component.switches.len()];
     let (best, centre) = search(component, targets, &mut bounds);

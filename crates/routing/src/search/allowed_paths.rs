@@ -9,7 +9,7 @@ use super::siblings::Siblings;
 use crate::channels::{Channel, Egresses};
 
 /// The routes that an engine allows.
-pub trait AllowedPaths {
+pub(crate) trait AllowedPaths {
     /// Reads the entries for `lid`, without those that the engine does not allow.
     fn read(&mut self, tables: &Lfts, target: SwitchId, lid: Lid) -> Column;
 
@@ -22,7 +22,7 @@ pub trait AllowedPaths {
 }
 
 #[derive(Clone, Copy)]
-pub struct SearchContext<'a> {
+pub(crate) struct SearchContext<'a> {
     /// `loads` and `siblings` exclude the LID that is being routed.
     pub loads: &'a Loads<'a>,
     pub siblings: &'a Siblings<'a>,
@@ -33,7 +33,7 @@ pub struct SearchContext<'a> {
 
 /// Which of a switch's equally good egress channels wins.
 #[derive(Clone, Copy)]
-pub enum Ties {
+pub(crate) enum Ties {
     First,
     /// The first from this index on, wrapping around.
     From(usize),
@@ -43,7 +43,7 @@ pub enum Ties {
 
 impl Ties {
     #[inline]
-    pub fn start(self, switch: SwitchId, egresses: usize) -> usize {
+    pub(crate) fn start(self, switch: SwitchId, egresses: usize) -> usize {
         match self {
             Self::First => 0,
             Self::From(place) => place % egresses,

@@ -6,7 +6,7 @@ use weft_mad::{BlockNum, Lid, PortNum};
 use crate::channels::{Channel, Channels};
 
 #[derive(Clone, Debug)]
-pub struct Column {
+pub(crate) struct Column {
     /// The last switch on the routes.
     pub target: SwitchId,
     /// Each switch's egress. `None` where there is no route yet, and at the target.
@@ -16,16 +16,16 @@ pub struct Column {
 }
 
 impl Column {
-    pub fn empty(channels: &Channels, target: SwitchId) -> Self {
+    pub(crate) fn empty(channels: &Channels, target: SwitchId) -> Self {
         Self { target, egresses: vec![None; channels.switch_count()], arriving: Vec::new() }
     }
 
-    pub fn read(tables: &Lfts, channels: &Channels, target: SwitchId, lid: Lid) -> Self {
+    pub(crate) fn read(tables: &Lfts, channels: &Channels, target: SwitchId, lid: Lid) -> Self {
         Self::read_filtered(tables, channels, target, lid, |_| true)
     }
 
     /// Reads the entries for `lid`, without those that `may_stay` rejects.
-    pub fn read_filtered(
+    pub(crate) fn read_filtered(
         tables: &Lfts,
         channels: &Channels,
         target: SwitchId,
@@ -38,14 +38,14 @@ impl Column {
         Self::of(channels, target, egresses)
     }
 
-    pub fn of(channels: &Channels, target: SwitchId, egresses: Vec<Option<Channel>>) -> Self {
+    pub(crate) fn of(channels: &Channels, target: SwitchId, egresses: Vec<Option<Channel>>) -> Self {
         let mut column = Self { target, egresses, arriving: Vec::new() };
         column.follow(channels);
         column
     }
 
     /// `last_hop` is the entry at the target.
-    pub fn write(&self, tables: &mut Lfts, channels: &Channels, lid: Lid, last_hop: PortNum) {
+    pub(crate) fn write(&self, tables: &mut Lfts, channels: &Channels, lid: Lid, last_hop: PortNum) {
         let mut ports =
             Vec::from_iter(self.egresses.iter().map(|egress| egress.map_or(PortNum::NONE, |it| channels.port[it])));
         ports[self.target.index()] = last_hop;
@@ -53,13 +53,13 @@ impl Column {
     }
 
     /// Whether every switch reaches the target.
-    pub fn is_complete(&self) -> bool {
+    pub(crate) fn is_complete(&self) -> bool {
         self.arriving.len() + 1 == self.egresses.len()
     }
 
     /// The arriving switches with their egress channels, nearest first.
     #[inline]
-    pub fn routes(&self) -> impl DoubleEndedIterator<Item = (SwitchId, Channel)> + Clone {
+    pub(crate) fn routes(&self) -> impl DoubleEndedIterator<Item = (SwitchId, Channel)> + Clone {
         self.arriving
             .iter()
             .map(|&switch| (switch, self.egresses[switch.index()].expect("an arriving switch has an egress")))
@@ -67,23 +67,23 @@ impl Column {
 
     /// The channels from `first` on, which must not lead into a loop.
     #[inline]
-    pub fn route(&self, channels: &Channels, first: Channel) -> impl Iterator<Item = Channel> {
+    pub(crate) fn route(&self, channels: &Channels, first: Channel) -> impl Iterator<Item = Channel> {
         std::iter::successors(Some(first), |&channel| self.egresses[channels.to[channel].index()])
     }
 
     /// Whether the switch that `egress` leaves could use it without forming a forwarding loop.
-    pub fn leads_away(&self, channels: &Channels, egress: Channel) -> bool {
+    pub(crate) fn leads_away(&self, channels: &Channels, egress: Channel) -> bool {
         self.route(channels, egress).all(|on| channels.to[on] != channels.from(egress))
     }
 
     /// The turns that the arriving routes make.
     #[inline]
-    pub fn turns(&self, channels: &Channels) -> impl Iterator<Item = (Channel, Channel)> {
+    pub(crate) fn turns(&self, channels: &Channels) -> impl Iterator<Item = (Channel, Channel)> {
         self.routes().filter_map(|(_, egress)| Some((egress, self.egresses[channels.to[egress].index()]?)))
     }
 
     /// For each switch, whether it arrives or is the target.
-    pub fn arrivals(&self) -> Vec<bool> {
+    pub(crate) fn arrivals(&self) -> Vec<bool> {
         let mut arrives = vec![false; self.egresses.len()];
         for switch in self.arriving.iter().chain([&self.target]) {
             arrives[switch.index()] = true;
@@ -92,7 +92,7 @@ impl Column {
     }
 
     /// Removes from `arriving` the switches that `is_cut` names, and those that route through them. `egresses` is kept.
-    pub fn cut(&mut self, channels: &Channels, mut is_cut: impl FnMut(SwitchId, &[Option<Channel>]) -> bool) {
+    pub(crate) fn cut(&mut self, channels: &Channels, mut is_cut: impl FnMut(SwitchId, &[Option<Channel>]) -> bool) {
         let egresses = &self.egresses;
         let mut arrives = vec![false; self.egresses.len()];
         arrives[self.target.index()] = true;
@@ -104,7 +104,7 @@ impl Column {
     }
 
     /// Recomputes `arriving` from `egresses`.
-    pub fn follow(&mut self, channels: &Channels) {
+    pub(crate) fn follow(&mut self, channels: &Channels) {
         #[derive(Clone, Copy, PartialEq)]
         enum Status {
             Unknown,
@@ -146,6 +146,6 @@ impl Column {
 
 /// For each switch, the channel that its LFT entry for `lid` selects.
 #[inline]
-pub fn egresses(tables: &Lfts, channels: &Channels, lid: Lid) -> Vec<Option<Channel>> {
+pub(crate) fn egresses(tables: &Lfts, channels: &Channels, lid: Lid) -> Vec<Option<Channel>> {
     tables.row(BlockNum::of(lid)).column(lid, |switch, port| channels.at_port(switch, port))
 }

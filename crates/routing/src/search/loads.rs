@@ -11,7 +11,7 @@ use crate::channels::{Channel, Channels, PerChannel};
 
 /// The kinds of traffic whose loads are counted separately.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum LoadKind {
+pub(crate) enum LoadKind {
     /// From hosts to hosts. Counted alone, so that no other traffic skews their routes.
     Hosts,
     /// From every port to every HCA port. This balances the entries that carry no traffic between hosts.
@@ -21,12 +21,12 @@ pub enum LoadKind {
 }
 
 impl LoadKind {
-    pub const ALL: [Self; 3] = [Self::Hosts, Self::Hcas, Self::Switches];
+    pub(crate) const ALL: [Self; 3] = [Self::Hosts, Self::Hcas, Self::Switches];
 }
 
 /// What a channel costs besides its load.
 #[derive(Clone, Copy, Debug, Default)]
-pub struct CostWeights {
+pub(crate) struct CostWeights {
     /// The cost of a hop, in typical loads.
     pub hop: f64,
     /// The cost, in hops, of each ISL that a route shares with the route to another LID of the same port.
@@ -37,14 +37,14 @@ pub struct CostWeights {
 
 /// How uneven the traffic between hosts is. Loads are divided by the rates, and less is better.
 #[derive(Clone, Copy, Debug)]
-pub struct Congestion {
+pub(crate) struct Congestion {
     pub busiest: f64,
     /// The sum of the squares of the loads, which is least when they are in proportion to the rates.
     pub overall: f64,
 }
 
 #[derive(Clone)]
-pub struct Loads<'a> {
+pub(crate) struct Loads<'a> {
     channels: &'a Channels,
     /// What each switch's ports send to a LID.
     sent: Vec<u64>,
@@ -58,7 +58,7 @@ pub struct Loads<'a> {
 }
 
 impl<'a> Loads<'a> {
-    pub fn new(channels: &'a Channels, sent: Vec<u64>, is_ignored: impl Fn(Channel) -> bool) -> Self {
+    pub(crate) fn new(channels: &'a Channels, sent: Vec<u64>, is_ignored: impl Fn(Channel) -> bool) -> Self {
         let fastest = f64::from(channels.inverse_rate.values().copied().min().unwrap_or(1));
         let rate_factor =
             |channel| if is_ignored(channel) { 0.0 } else { f64::from(channels.inverse_rate[channel]) / fastest };
@@ -74,31 +74,31 @@ impl<'a> Loads<'a> {
         }
     }
 
-    pub fn costs(&self) -> &PerChannel<f64> {
+    pub(crate) fn costs(&self) -> &PerChannel<f64> {
         &self.costs
     }
 
-    pub fn sent(&self, switch: SwitchId) -> u64 {
+    pub(crate) fn sent(&self, switch: SwitchId) -> u64 {
         self.sent[switch.index()]
     }
 
-    pub fn cost_weights(&self) -> CostWeights {
+    pub(crate) fn cost_weights(&self) -> CostWeights {
         self.cost_weights
     }
 
-    pub fn hop_cost(&self) -> f64 {
+    pub(crate) fn hop_cost(&self) -> f64 {
         self.cost_weights.hop * self.typical
     }
 
     /// The mean load that a route meets.
-    pub fn typical_now(&self) -> f64 {
+    pub(crate) fn typical_now(&self) -> f64 {
         let total: f64 = self.channels.all().map(|channel| self.load(channel)).sum();
         let squares: f64 = self.channels.all().map(|channel| self.load(channel) * self.load(channel)).sum();
         squares / total.max(1.0)
     }
 
     /// Also takes the typical load from the present loads.
-    pub fn set_cost_weights(&mut self, cost_weights: CostWeights) {
+    pub(crate) fn set_cost_weights(&mut self, cost_weights: CostWeights) {
         let least = self.sent.iter().copied().max().unwrap_or(0).max(1) as f64;
         self.cost_weights = cost_weights;
         self.typical = self.typical_now().max(least);
@@ -108,7 +108,7 @@ impl<'a> Loads<'a> {
     }
 
     /// Makes each channel's cost equal to its load again, and the typical load 1.
-    pub fn clear_cost_weights(&mut self) {
+    pub(crate) fn clear_cost_weights(&mut self) {
         self.cost_weights = CostWeights::default();
         self.typical = 1.0;
         for channel in self.channels.all() {
@@ -117,23 +117,23 @@ impl<'a> Loads<'a> {
     }
 
     /// `penalty` is in typical loads.
-    pub fn set_link_penalty(&mut self, channel: Channel, penalty: f64) {
+    pub(crate) fn set_link_penalty(&mut self, channel: Channel, penalty: f64) {
         self.link_penalties[channel] = penalty;
         self.update_cost(channel);
     }
 
     /// The channel's traffic, divided by its relative rate.
     #[inline]
-    pub fn load(&self, channel: Channel) -> f64 {
+    pub(crate) fn load(&self, channel: Channel) -> f64 {
         self.loads[channel] as f64 * self.rate_factor[channel]
     }
 
     #[inline]
-    pub fn rate_factor(&self, channel: Channel) -> f64 {
+    pub(crate) fn rate_factor(&self, channel: Channel) -> f64 {
         self.rate_factor[channel]
     }
 
-    pub fn congestion(&self) -> Congestion {
+    pub(crate) fn congestion(&self) -> Congestion {
         let loads = self.channels.all().map(|channel| (self.loads[channel] as f64, self.load(channel)));
         Congestion {
             busiest: loads.clone().map(|(_, load)| load).fold(0.0, f64::max),
@@ -142,7 +142,7 @@ impl<'a> Loads<'a> {
     }
 
     /// For each switch, the traffic to the column's LID that passes it.
-    pub fn passing(&self, column: &Column) -> Vec<u64> {
+    pub(crate) fn passing(&self, column: &Column) -> Vec<u64> {
         let mut passing = self.sent.clone();
         for (switch, egress) in column.routes().rev() {
             passing[self.channels.to[egress].index()] += passing[switch.index()];
@@ -151,7 +151,7 @@ impl<'a> Loads<'a> {
     }
 
     /// Whether any traffic to `lid` passes the switch. The routes must not loop.
-    pub fn passes(&self, tables: &Lfts, lid: Lid, switch: SwitchId) -> bool {
+    pub(crate) fn passes(&self, tables: &Lfts, lid: Lid, switch: SwitchId) -> bool {
         let channels = self.channels;
         let mut pending = vec![switch];
         while let Some(near) = pending.pop() {
@@ -165,28 +165,28 @@ impl<'a> Loads<'a> {
         false
     }
 
-    pub fn replace(&mut self, loads: PerChannel<u64>) {
+    pub(crate) fn replace(&mut self, loads: PerChannel<u64>) {
         self.loads = loads;
         for channel in self.channels.all() {
             self.update_cost(channel);
         }
     }
 
-    pub fn add(&mut self, column: &Column) {
+    pub(crate) fn add(&mut self, column: &Column) {
         self.change(column, |load, traffic| load + traffic);
     }
 
-    pub fn remove(&mut self, column: &Column) {
+    pub(crate) fn remove(&mut self, column: &Column) {
         self.change(column, |load, traffic| load - traffic);
     }
 
     /// For each arriving switch, the cost of its route.
-    pub fn route_costs(&self, column: &Column) -> Vec<f64> {
+    pub(crate) fn route_costs(&self, column: &Column) -> Vec<f64> {
         route_costs(self.channels, &self.costs, column)
     }
 
     /// The cost of the column's routes, summed over all senders.
-    pub fn total_cost(&self, column: &Column) -> f64 {
+    pub(crate) fn total_cost(&self, column: &Column) -> f64 {
         self.route_costs(column).into_iter().zip(&self.sent).map(|(cost, &sent)| cost * sent as f64).sum()
     }
 
@@ -210,7 +210,7 @@ impl<'a> Loads<'a> {
     }
 }
 
-pub fn route_costs(channels: &Channels, costs: &PerChannel<f64>, column: &Column) -> Vec<f64> {
+pub(super) fn route_costs(channels: &Channels, costs: &PerChannel<f64>, column: &Column) -> Vec<f64> {
     let mut sums = vec![0.0; column.egresses.len()];
     for (switch, egress) in column.routes() {
         sums[switch.index()] = costs[egress] + sums[channels.to[egress].index()];

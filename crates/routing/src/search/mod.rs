@@ -4,29 +4,29 @@
 //! new ISLs. For fresh tables it may then route every LID again, now that the traffic of all the others is known.
 
 mod allowed_paths;
-pub mod column;
+pub(crate) mod column;
 mod loads;
 mod new_links;
 mod peaks;
 mod separate;
 mod siblings;
-pub mod tasks;
-pub mod unused_lids;
+pub(crate) mod tasks;
+pub(crate) mod unused_lids;
 
 use weft_fabric::Lfts;
 use weft_mad::Lid;
 
-pub use self::allowed_paths::{AllowedPaths, SearchContext};
+pub(crate) use self::allowed_paths::{AllowedPaths, SearchContext};
 use self::column::Column;
-pub use self::loads::{Congestion, CostWeights, LoadKind, Loads};
-pub use self::new_links::NewLinks;
+pub(crate) use self::loads::{Congestion, CostWeights, LoadKind, Loads};
+pub(crate) use self::new_links::NewLinks;
 use self::siblings::Siblings;
 use self::tasks::Task;
 use crate::change::LidSet;
 use crate::channels::{Channel, Channels, PerChannel};
 use crate::{Destination, Problem};
 
-pub struct Search<'a> {
+pub(crate) struct Search<'a> {
     pub problem: &'a Problem<'a>,
     pub channels: &'a Channels,
     pub tables: Lfts,
@@ -37,7 +37,7 @@ pub struct Search<'a> {
 
 /// Which entries of a LID are routed again.
 #[derive(Clone, Copy)]
-pub enum Reroute {
+pub(crate) enum Reroute {
     /// Only those whose routes do not arrive.
     Broken,
     All,
@@ -45,7 +45,7 @@ pub enum Reroute {
 
 impl<'a> Search<'a> {
     /// A search with empty tables.
-    pub fn new(problem: &'a Problem<'a>, channels: &'a Channels) -> Self {
+    pub(crate) fn new(problem: &'a Problem<'a>, channels: &'a Channels) -> Self {
         let senders = tasks::senders(problem);
         let sent = |kind| senders.iter().map(|sent| sent.by_kind([1; 3])[kind as usize]).collect();
         let is_ignored = |channel| {
@@ -62,7 +62,7 @@ impl<'a> Search<'a> {
     }
 
     /// A search that starts from `tables`. `counted` is their load on each channel, indexed by [`LoadKind`].
-    pub fn resume(
+    pub(crate) fn resume(
         problem: &'a Problem<'a>,
         channels: &'a Channels,
         tables: Lfts,
@@ -77,7 +77,7 @@ impl<'a> Search<'a> {
 
     /// Drops the routes to `lids_to_check` that `paths` does not allow. Returns the tasks that need routing: those
     /// that lost routes here, and those whose LID `is_broken`.
-    pub fn keep(
+    pub(crate) fn keep(
         &mut self,
         paths: &mut impl AllowedPaths,
         tasks: &[Task],
@@ -102,11 +102,11 @@ impl<'a> Search<'a> {
         unfinished
     }
 
-    pub fn loads(&self, kind: LoadKind) -> &Loads<'a> {
+    pub(crate) fn loads(&self, kind: LoadKind) -> &Loads<'a> {
         &self.loads_by_kind[kind as usize]
     }
 
-    pub fn set_link_penalties(&mut self, channels: &[Channel], penalty: f64) {
+    pub(crate) fn set_link_penalties(&mut self, channels: &[Channel], penalty: f64) {
         for &channel in channels {
             for loads in &mut self.loads_by_kind {
                 loads.set_link_penalty(channel, penalty);
@@ -114,23 +114,23 @@ impl<'a> Search<'a> {
         }
     }
 
-    pub fn set_cost_weights(&mut self, cost_weights: CostWeights) {
+    pub(crate) fn set_cost_weights(&mut self, cost_weights: CostWeights) {
         for loads in &mut self.loads_by_kind {
             loads.set_cost_weights(cost_weights);
         }
     }
 
-    pub fn clear_cost_weights(&mut self) {
+    pub(crate) fn clear_cost_weights(&mut self) {
         for loads in &mut self.loads_by_kind {
             loads.clear_cost_weights();
         }
     }
 
-    pub fn congestion(&self) -> Congestion {
+    pub(crate) fn congestion(&self) -> Congestion {
         self.loads(LoadKind::Hosts).congestion()
     }
 
-    pub fn route(&mut self, paths: &mut impl AllowedPaths, tasks: &[Task], reroute: Reroute) {
+    pub(crate) fn route(&mut self, paths: &mut impl AllowedPaths, tasks: &[Task], reroute: Reroute) {
         for task in tasks {
             let present = self.take(paths, task, reroute);
             // A port's first LID gets the best routes, and its other LIDs avoid them.
@@ -142,7 +142,7 @@ impl<'a> Search<'a> {
     }
 
     /// Routes the tasks again, each with the traffic of all the others in view. They must be of one class.
-    pub fn refine(&mut self, paths: &mut impl AllowedPaths, tasks: &[Task], passes: usize) {
+    pub(crate) fn refine(&mut self, paths: &mut impl AllowedPaths, tasks: &[Task], passes: usize) {
         for _ in 0..passes {
             self.set_cost_weights(CostWeights { steepness: 0.5, ..CostWeights::default() });
             self.route(paths, tasks, Reroute::All);
@@ -151,7 +151,7 @@ impl<'a> Search<'a> {
     }
 
     /// Routes what is missing, and balances those entries.
-    pub fn fill(&mut self, paths: &mut impl AllowedPaths, unfinished: &[Task]) {
+    pub(crate) fn fill(&mut self, paths: &mut impl AllowedPaths, unfinished: &[Task]) {
         for group in unfinished.chunk_by(Task::is_same_group) {
             let before = self.tables.clone();
             self.route(paths, group, Reroute::Broken);

@@ -11,7 +11,7 @@ use crate::channels::Channel;
 
 /// The channels that lack their share of the routes, and the LIDs that may move onto them.
 #[derive(Default)]
-pub struct NewLinks {
+pub(crate) struct NewLinks {
     pub channels: Vec<Channel>,
     /// `None` if all LIDs may move.
     pub lids: Option<LidSet>,
@@ -19,7 +19,7 @@ pub struct NewLinks {
 
 impl NewLinks {
     /// The tasks whose routes may move.
-    pub fn movable(&self, tasks: &[Task]) -> Vec<Task> {
+    pub(crate) fn movable(&self, tasks: &[Task]) -> Vec<Task> {
         if self.channels.is_empty() {
             return Vec::new();
         }
@@ -30,7 +30,7 @@ impl NewLinks {
 
 impl Search<'_> {
     /// All tasks must have their routes.
-    pub fn use_new_links(&mut self, paths: &mut impl AllowedPaths, tasks: &[Task], new_links: &NewLinks) {
+    pub(crate) fn use_new_links(&mut self, paths: &mut impl AllowedPaths, tasks: &[Task], new_links: &NewLinks) {
         let new = &new_links.channels;
         let tasks = &new_links.movable(tasks);
         let switches = self.channels.switch_count();

@@ -23,7 +23,7 @@ const MAX_ROUNDS: usize = 8;
 
 impl Search<'_> {
     /// The tasks must be of one class. If `before` is given, only the entries that differ from it may move.
-    pub fn reduce_peaks(&mut self, paths: &mut impl AllowedPaths, tasks: &[Task], before: Option<&Lfts>) {
+    pub(crate) fn reduce_peaks(&mut self, paths: &mut impl AllowedPaths, tasks: &[Task], before: Option<&Lfts>) {
         let Some(kind) = tasks.first().map(|task| task.load_kinds()[0]) else { return };
         let change = before.map(|before| (before, self.tables.clone()));
         for _ in 0..MAX_ROUNDS {

@@ -11,7 +11,7 @@ use super::{AllowedPaths, LoadKind, Reroute, Search};
 impl Search<'_> {
     /// Routes a LID without regard to the idle entries of its siblings.
     /// [`Self::separate_idle_siblings`] then moves those.
-    pub fn route_through_idle(&mut self, paths: &mut impl AllowedPaths, task: &Task) {
+    pub(crate) fn route_through_idle(&mut self, paths: &mut impl AllowedPaths, task: &Task) {
         let present = self.take(paths, task, Reroute::Broken);
         let in_use = |lid| {
             let (column, is_used) = self.read_use(task, lid);
@@ -22,7 +22,7 @@ impl Search<'_> {
         self.put(task, &chosen);
     }
 
-    pub fn separate_idle_siblings(&mut self, paths: &mut impl AllowedPaths, tasks: &[Task]) {
+    pub(crate) fn separate_idle_siblings(&mut self, paths: &mut impl AllowedPaths, tasks: &[Task]) {
         self.separate_siblings(paths, tasks, |search, task| search.read_use(task, task.lid).1);
     }
 

@@ -9,13 +9,13 @@ const MAX_COMPARED: usize = 3;
 
 /// How many of a port's other LIDs share an egress, and how many share the neighbour behind it. Less is better.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Sharing {
+pub(crate) struct Sharing {
     pub port: u8,
     pub neighbour: u8,
 }
 
 /// The egress channels of the other LIDs of the port that is being routed.
-pub struct Siblings<'a> {
+pub(crate) struct Siblings<'a> {
     channels: &'a Channels,
     /// For each sibling, the egress of each switch.
     egresses: Vec<Vec<Option<Channel>>>,
@@ -24,21 +24,21 @@ pub struct Siblings<'a> {
 }
 
 impl<'a> Siblings<'a> {
-    pub fn new(channels: &'a Channels) -> Self {
+    pub(crate) fn new(channels: &'a Channels) -> Self {
         Self { channels, egresses: Vec::new(), by_channel: channels.each(0), by_neighbour: channels.each(0) }
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.egresses.is_empty()
     }
 
     #[inline]
-    pub fn sharing(&self, channel: Channel) -> Sharing {
+    pub(crate) fn sharing(&self, channel: Channel) -> Sharing {
         Sharing { port: self.by_channel[channel], neighbour: self.by_neighbour[self.channels.first_parallel[channel]] }
     }
 
     /// How many channels of a route from `switch` the siblings' routes from there take too.
-    pub fn overlap(&self, switch: SwitchId, route: impl Iterator<Item = Channel>) -> usize {
+    pub(crate) fn overlap(&self, switch: SwitchId, route: impl Iterator<Item = Channel>) -> usize {
         let channels = self.channels;
         let takes = |egresses: &Egresses, channel: Channel| {
             let own = std::iter::successors(egresses[switch.index()], |&on| egresses[channels.to[on].index()]);
@@ -49,7 +49,7 @@ impl<'a> Siblings<'a> {
         route.filter(|&channel| compared.iter().any(|egresses| takes(egresses, channel))).count()
     }
 
-    pub fn replace(&mut self, egresses: Vec<Vec<Option<Channel>>>) {
+    pub(crate) fn replace(&mut self, egresses: Vec<Vec<Option<Channel>>>) {
         for &channel in self.egresses.iter().flatten().flatten() {
             self.by_channel[channel] = 0;
             self.by_neighbour[self.channels.first_parallel[channel]] = 0;

@@ -11,11 +11,11 @@ use super::loads::LoadKind;
 use crate::{Destination, DestinationKind, Problem};
 
 /// How much more an HCA port sends and receives than a switch's port 0.
-pub const HCA_WEIGHT: u32 = 16;
+pub(crate) const HCA_WEIGHT: u32 = 16;
 
 /// One LID to route.
 #[derive(Clone, Copy)]
-pub struct Task {
+pub(crate) struct Task {
     pub destination: Destination,
     pub lid: Lid,
     pub class: DestinationClass,
@@ -24,7 +24,7 @@ pub struct Task {
 
 /// Each class is balanced before the next is routed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum DestinationClass {
+pub(crate) enum DestinationClass {
     Compute,
     Io,
     OtherHost,
@@ -36,7 +36,7 @@ pub enum DestinationClass {
 impl DestinationClass {
     /// The loads that the traffic to a LID counts in. The first balances the entries that carry such traffic, and the
     /// last balances the other entries.
-    pub fn load_kinds(self) -> &'static [LoadKind] {
+    pub(crate) fn load_kinds(self) -> &'static [LoadKind] {
         match self {
             Self::Compute | Self::Io | Self::OtherHost => &[LoadKind::Hosts, LoadKind::Hcas],
             Self::Uncounted => &[LoadKind::Hcas],
@@ -45,14 +45,14 @@ impl DestinationClass {
     }
 
     /// Indexed by [`LoadKind`]: 1 for each of [`Self::load_kinds`], and 0 for the others.
-    pub fn weights(self) -> [u32; 3] {
+    pub(crate) fn weights(self) -> [u32; 3] {
         LoadKind::ALL.map(|traffic| self.load_kinds().contains(&traffic).into())
     }
 }
 
 /// The traffic that some ports send to each LID.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct OfferedLoad {
+pub(crate) struct OfferedLoad {
     by_hosts: u32,
     by_all: u32,
 }
@@ -60,7 +60,7 @@ pub struct OfferedLoad {
 impl OfferedLoad {
     /// The weights and the result are indexed by [`LoadKind`].
     #[inline]
-    pub fn by_kind(self, [hosts, hcas, switches]: [u32; 3]) -> [u64; 3] {
+    pub(crate) fn by_kind(self, [hosts, hcas, switches]: [u32; 3]) -> [u64; 3] {
         [self.by_hosts * hosts, self.by_all * hcas, self.by_all * switches].map(u64::from)
     }
 }
@@ -73,7 +73,7 @@ impl AddAssign for OfferedLoad {
 }
 
 /// For each switch, the traffic that its ports send to each LID.
-pub fn senders(problem: &Problem) -> Vec<OfferedLoad> {
+pub(crate) fn senders(problem: &Problem) -> Vec<OfferedLoad> {
     let mut senders = vec![OfferedLoad { by_hosts: 0, by_all: 1 }; problem.graph.switch_count()];
     for hca in problem.destinations.iter().filter(|destination| destination.kind != DestinationKind::Switch) {
         let is_host = class_of(problem, hca) <= DestinationClass::OtherHost;
@@ -83,26 +83,26 @@ pub fn senders(problem: &Problem) -> Vec<OfferedLoad> {
 }
 
 impl Task {
-    pub fn is_host(&self) -> bool {
+    pub(crate) fn is_host(&self) -> bool {
         self.class <= DestinationClass::OtherHost
     }
 
     /// The LID's offset from the base LID of its port.
-    pub fn offset(&self) -> usize {
+    pub(crate) fn offset(&self) -> usize {
         self.lid.index() - self.destination.lids.base().index()
     }
 
-    pub fn load_kinds(&self) -> &'static [LoadKind] {
+    pub(crate) fn load_kinds(&self) -> &'static [LoadKind] {
         self.class.load_kinds()
     }
 
     /// Whether the two tasks are balanced together.
-    pub fn is_same_group(&self, other: &Self) -> bool {
+    pub(crate) fn is_same_group(&self, other: &Self) -> bool {
         (self.class, self.offset()) == (other.class, other.offset())
     }
 }
 
-pub fn class_of(problem: &Problem, destination: &Destination) -> DestinationClass {
+pub(crate) fn class_of(problem: &Problem, destination: &Destination) -> DestinationClass {
     let options = problem.options;
     let last_hop = (problem.graph.guids()[destination.switch.index()], destination.egress);
     match destination.kind {
@@ -119,7 +119,7 @@ pub fn class_of(problem: &Problem, destination: &Destination) -> DestinationClas
 /// Orders the tasks: the first LIDs of all ports of a class, then the second, and so on. Most programs use only the
 /// first LIDs, so those must be balanced by themselves. Ports that are not in the routing order are sorted by the
 /// `place` of their switch, since the ports of one switch balance best when they are routed together.
-pub fn in_order<K: Ord>(problem: &Problem, place: impl Fn(SwitchId) -> K) -> Vec<Task> {
+pub(crate) fn in_order<K: Ord>(problem: &Problem, place: impl Fn(SwitchId) -> K) -> Vec<Task> {
     let options = problem.options;
     let ordered = BTreeMap::from_iter(options.routing_order.iter().enumerate().rev().map(|(at, &guid)| (guid, at)));
     let mut tasks = Vec::new();

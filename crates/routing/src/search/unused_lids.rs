@@ -11,7 +11,7 @@ use crate::{Problem, Rebalancing};
 
 /// Clears the entries of unused LIDs. While rebalancing is deferred, a LID's entries stay if they reach no port, do
 /// not loop, and make only turns that `may_turn` accepts.
-pub fn clear(
+pub(crate) fn clear(
     problem: &Problem,
     channels: &Channels,
     tables: &mut Lfts,

@@ -6,9 +6,9 @@ mod rule;
 
 use weft_fabric::{Isl, SwitchId};
 
-pub use self::next_hops::NextHops;
-pub use self::paths::ShortestPaths;
-pub use self::rule::TurnRule;
+pub(crate) use self::next_hops::NextHops;
+pub(crate) use self::paths::ShortestPaths;
+pub(crate) use self::rule::TurnRule;
 use crate::change::Cached;
 use crate::channels::Channels;
 use crate::history::{self, PathRules, PreviousRoutes, RouteBuilder, ScoredRoutes};
@@ -20,14 +20,14 @@ use crate::{Problem, Routes};
 const GLOBAL_PASSES: usize = 2;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Balance {
+pub(crate) enum Balance {
     /// Each LID sees the traffic of the LIDs that were routed before it.
     Greedy,
     /// After that, each LID is routed again and sees the traffic of all the others.
     Global,
 }
 
-pub fn route(problem: &Problem, rule: &TurnRule, balance: Balance, remarks: Vec<String>) -> Routes {
+pub(crate) fn route(problem: &Problem, rule: &TurnRule, balance: Balance, remarks: Vec<String>) -> Routes {
     let place = |switch: SwitchId, isl: &Isl| {
         let listed = problem.options.port_orders.get(&problem.graph.guids()[switch.index()]);
         let place = listed.and_then(|ports| ports.iter().position(|&port| port == isl.port));

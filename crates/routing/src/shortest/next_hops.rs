@@ -10,7 +10,7 @@ use super::rule::TurnRule;
 use crate::channels::{Channel, Channels, PerChannel};
 
 #[derive(Clone, Copy)]
-pub struct NextHop {
+pub(crate) struct NextHop {
     pub channel: Channel,
     pub to: SwitchId,
 }
@@ -41,7 +41,7 @@ const UNSEEN: SwitchState =
 
 /// Any choice of one next hop at each switch reaches the target and obeys the rule. So entries can be kept, chosen and
 /// moved one at a time.
-pub struct NextHops<'a> {
+pub(crate) struct NextHops<'a> {
     channels: &'a Channels,
     rule: &'a TurnRule<'a>,
     infos: PerChannel<ChannelInfo>,
@@ -55,7 +55,7 @@ pub struct NextHops<'a> {
 
 impl<'a> NextHops<'a> {
     /// The `lengths` are in hops.
-    pub fn new(channels: &'a Channels, rule: &'a TurnRule<'a>, lengths: PerChannel<u8>) -> Self {
+    pub(crate) fn new(channels: &'a Channels, rule: &'a TurnRule<'a>, lengths: PerChannel<u8>) -> Self {
         let info = |channel| {
             let from = channels.from(channel);
             let to = channels.to[channel];
@@ -82,7 +82,7 @@ impl<'a> NextHops<'a> {
     }
 
     /// Costs a search of the graph unless the target is the same as last time.
-    pub fn set_target(&mut self, target: SwitchId) {
+    pub(crate) fn set_target(&mut self, target: SwitchId) {
         if self.nearest_first.first() == Some(&target) {
             return;
         }
@@ -98,17 +98,17 @@ impl<'a> NextHops<'a> {
     }
 
     /// Every switch that has a next hop, each after all switches that its next hops lead to.
-    pub fn sources(&self) -> &[SwitchId] {
+    pub(crate) fn sources(&self) -> &[SwitchId] {
         &self.nearest_first[1..]
     }
 
     #[inline]
-    pub fn of(&self, switch: SwitchId) -> &[NextHop] {
+    pub(crate) fn of(&self, switch: SwitchId) -> &[NextHop] {
         &self.next_hops[self.by_switch[switch.index()].clone()]
     }
 
     #[inline]
-    pub fn allows(&self, channel: Channel) -> bool {
+    pub(crate) fn allows(&self, channel: Channel) -> bool {
         self.allowed[channel]
     }
 

@@ -10,7 +10,7 @@ use crate::search::column::Column;
 use crate::search::{AllowedPaths, SearchContext};
 use crate::{Problem, Rebalancing};
 
-pub struct ShortestPaths<'a> {
+pub(crate) struct ShortestPaths<'a> {
     channels: &'a Channels,
     rule: &'a TurnRule<'a>,
     next_hops: NextHops<'a>,
@@ -19,7 +19,7 @@ pub struct ShortestPaths<'a> {
 }
 
 impl<'a> ShortestPaths<'a> {
-    pub fn new(problem: &Problem, channels: &'a Channels, rule: &'a TurnRule<'a>) -> Self {
+    pub(crate) fn new(problem: &Problem, channels: &'a Channels, rule: &'a TurnRule<'a>) -> Self {
         let length = |channel| {
             let port = (problem.graph.guids()[channels.from(channel).index()], channels.port[channel]);
             problem.options.hop_weights.get(&port).map_or(1, |weight| weight.get())
@@ -28,7 +28,7 @@ impl<'a> ShortestPaths<'a> {
     }
 
     /// `length` is in hops.
-    pub fn with_lengths(
+    pub(crate) fn with_lengths(
         problem: &Problem,
         channels: &'a Channels,
         rule: &'a TurnRule<'a>,

@@ -8,7 +8,7 @@ use crate::history::PathRules;
 use crate::multicast::{Detours, SpanningTree};
 use crate::ranks::Rank;
 
-pub enum TurnRule<'a> {
+pub(crate) enum TurnRule<'a> {
     Any,
     /// No move up after a move down. Every switch but one must have a neighbour above it.
     UpThenDown(&'a [Rank]),
@@ -20,18 +20,23 @@ pub enum TurnRule<'a> {
 
 impl TurnRule<'_> {
     #[inline]
-    pub fn descends(&self, from: SwitchId, to: SwitchId) -> bool {
+    pub(crate) fn descends(&self, from: SwitchId, to: SwitchId) -> bool {
         matches!(self, Self::UpThenDown(ranks) if ranks[from.index()] < ranks[to.index()])
     }
 
-    pub fn may_turn(&self, channels: &Channels, from: Channel, to: Channel) -> bool {
+    pub(crate) fn may_turn(&self, channels: &Channels, from: Channel, to: Channel) -> bool {
         let at = channels.to[from];
         !self.descends(channels.from(from), at) || self.descends(at, channels.to[to])
     }
 
     /// A tree for multicast. Under Up/Down its packets too climb and then descend, since each parent is above its
     /// child.
-    pub fn spanning_tree(&self, problem: &Problem, channels: &Channels, previous: &SpanningTree) -> SpanningTree {
+    pub(crate) fn spanning_tree(
+        &self,
+        problem: &Problem,
+        channels: &Channels,
+        previous: &SpanningTree,
+    ) -> SpanningTree {
         let Self::UpThenDown(ranks) = self else { return problem.central_tree(previous) };
         let apex = channels.switches().min_by_key(|switch| ranks[switch.index()]).expect("there is a switch");
         let climbs = |uplink, _: &_| self.descends(channels.to[uplink], channels.from(uplink));
@@ -42,7 +47,7 @@ impl TurnRule<'_> {
 
 impl PathRules {
     /// `None` for [`TurnRule::Listed`], which depends on LIDs that may change.
-    pub fn of(problem: &Problem, rule: &TurnRule) -> Option<Self> {
+    pub(crate) fn of(problem: &Problem, rule: &TurnRule) -> Option<Self> {
         let ranks = match rule {
             TurnRule::Any | TurnRule::FirstDimension => Vec::new(),
             TurnRule::UpThenDown(ranks) => ranks.to_vec(),
@@ -52,7 +57,7 @@ impl PathRules {
     }
 
     /// Whether the previous routes are still allowed wherever they still arrive. Losing an ISL makes no path shorter.
-    pub fn still_holds(problem: &Problem, rule: &TurnRule) -> bool {
+    pub(crate) fn still_holds(problem: &Problem, rule: &TurnRule) -> bool {
         problem.previous.history.as_ref().is_some_and(|history| {
             history.path_rules.get().is_some_and(|path_rules| Some(path_rules) == Self::of(problem, rule).as_ref())
                 && history.has_all_isls_of(problem.graph)

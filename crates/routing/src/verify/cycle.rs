@@ -17,7 +17,7 @@ enum Mark {
     Clear,
 }
 
-pub fn find(channels: &Channels, vl: &VlTurns, progress: &Progress) -> Option<Vec<Channel>> {
+pub(super) fn find(channels: &Channels, vl: &VlTurns, progress: &Progress) -> Option<Vec<Channel>> {
     let shortest_through = |channel| {
         progress.advance();
         shortest_through(channels, vl, channel)

@@ -46,7 +46,7 @@ pub struct VerifiedState {
 ///
 /// The turns of those LIDs are added to the earlier ones. A turn that is no longer made can cause a false alarm, so
 /// after any flaw all LIDs are verified again.
-pub fn verify_since(
+pub(crate) fn verify_since(
     problem: &Problem,
     routes: &Routes,
     earlier: Option<&VerifiedState>,

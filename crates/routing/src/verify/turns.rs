@@ -13,7 +13,7 @@ const WORD_BITS: usize = u64::BITS as usize;
 
 /// For each VL and channel, one bit for each port by which the channel's packets go on from the next switch.
 #[derive(Clone)]
-pub struct TurnsByVl {
+pub(super) struct TurnsByVl {
     pub channels: Arc<Channels>,
     words_per_channel: usize,
     /// Empty for a VL that is not in use.
@@ -21,20 +21,20 @@ pub struct TurnsByVl {
 }
 
 /// The turns of one VL.
-pub struct VlTurns<'a> {
+pub(super) struct VlTurns<'a> {
     pub number: u8,
     turns: &'a TurnsByVl,
 }
 
 impl TurnsByVl {
-    pub fn new(channels: Arc<Channels>) -> Self {
+    pub(super) fn new(channels: Arc<Channels>) -> Self {
         let highest_port = channels.port.values().map(|port| port.index()).max().unwrap_or(0);
         Self { channels, words_per_channel: highest_port / WORD_BITS + 1, bits: Default::default() }
     }
 
     /// Adds a turn on each of `vls`. The port `onward` must have an ISL.
     #[inline]
-    pub fn add(&mut self, vls: VlMask, arriving: Channel, onward: PortNum) {
+    pub(super) fn add(&mut self, vls: VlMask, arriving: Channel, onward: PortNum) {
         for vl in ones(vls.into()) {
             let bits = &mut self.bits[vl];
             if bits.is_empty() {
@@ -46,7 +46,7 @@ impl TurnsByVl {
     }
 
     /// Adds those turns of `other` whose channels are here too.
-    pub fn add_all(&mut self, other: &Self) {
+    pub(super) fn add_all(&mut self, other: &Self) {
         let counterparts = other.channels.counterparts(&self.channels);
         for vl in other.vls() {
             for (from, here) in other.channels.all().filter_map(|from| Some((from, counterparts[from]?))) {
@@ -58,7 +58,7 @@ impl TurnsByVl {
     }
 
     /// As [`Self::add_all`], but faster, for turns over the same channels.
-    pub fn merge(mut self, other: Self) -> Self {
+    pub(super) fn merge(mut self, other: Self) -> Self {
         for (ours, theirs) in self.bits.iter_mut().zip(other.bits) {
             ours.resize(ours.len().max(theirs.len()), 0);
             for (ours, theirs) in ours.iter_mut().zip(theirs) {
@@ -69,7 +69,7 @@ impl TurnsByVl {
     }
 
     /// Adds all turns between the ISLs of the multicast tree, since some group may use any of them.
-    pub fn add_tree(&mut self, tree: &SpanningTree) {
+    pub(super) fn add_tree(&mut self, tree: &SpanningTree) {
         let channels = self.channels.clone();
         for (switch, ports) in channels.switches().zip(tree.ports()) {
             let branches = channels.leaving(switch).filter(|&channel| ports.contains(channels.port[channel]));
@@ -82,14 +82,14 @@ impl TurnsByVl {
     }
 
     /// The graphs of the VLs that are in use.
-    pub fn vls(&self) -> impl Iterator<Item = VlTurns<'_>> {
+    pub(super) fn vls(&self) -> impl Iterator<Item = VlTurns<'_>> {
         (0..).zip(&self.bits).filter(|(_, bits)| !bits.is_empty()).map(|(number, _)| VlTurns { number, turns: self })
     }
 }
 
 impl VlTurns<'_> {
     /// The channels for whose credits the packets on `channel` may wait.
-    pub fn awaited_by(&self, channel: Channel) -> impl Iterator<Item = Channel> {
+    pub(super) fn awaited_by(&self, channel: Channel) -> impl Iterator<Item = Channel> {
         let TurnsByVl { channels, words_per_channel, bits } = self.turns;
         let words = &bits[usize::from(self.number)][channel.index() * words_per_channel..][..*words_per_channel];
         let ports = words.iter().enumerate().flat_map(|(at, &word)| ones(word).map(move |bit| at * WORD_BITS + bit));

@@ -22,7 +22,7 @@ struct Step {
     onward: PortNum,
 }
 
-pub struct Walk<'a> {
+pub(super) struct Walk<'a> {
     graph: &'a SwitchGraph,
     channels: &'a Channels,
     /// For each LID of the block, the step of each switch.
@@ -32,13 +32,13 @@ pub struct Walk<'a> {
 }
 
 impl<'a> Walk<'a> {
-    pub fn new(graph: &'a SwitchGraph, channels: &'a Channels) -> Self {
+    pub(super) fn new(graph: &'a SwitchGraph, channels: &'a Channels) -> Self {
         let steps = std::array::from_fn(|_| Vec::new());
         Self { graph, channels, steps, visitors: vec![None; graph.switch_count()] }
     }
 
     /// Reads the entries for `lids`, which must all be in this row's block.
-    pub fn read(&mut self, row: &LftRow, lids: &[Lid]) {
+    pub(super) fn read(&mut self, row: &LftRow, lids: &[Lid]) {
         for &lid in lids {
             self.steps[column(lid)].resize(self.graph.switch_count(), Step::default());
         }
@@ -52,7 +52,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Checks for holes and loops. All packets arrive if only the last switch sends them off the ISLs, and none loops.
-    pub fn check(&mut self, lid: Lid, owner: Option<Owner>) -> Result<(), Flaw> {
+    pub(super) fn check(&mut self, lid: Lid, owner: Option<Owner>) -> Result<(), Flaw> {
         let is_misrouted = |&(switch, step): &(SwitchId, &Step)| {
             owner.is_some_and(
                 |owner| if switch == owner.switch { step.port != owner.egress } else { step.next.is_none() },
@@ -72,7 +72,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Sends packets for `lid` from each switch on its `vls`. Each step is taken at most once for each VL.
-    pub fn carry(&mut self, lid: Lid, vls: &[VlMask]) {
+    pub(super) fn carry(&mut self, lid: Lid, vls: &[VlMask]) {
         let steps = &mut self.steps[column(lid)][..];
         for (mut at, mut vls) in vls.iter().copied().enumerate() {
             while vls & !steps[at].vls != 0
@@ -88,7 +88,7 @@ impl<'a> Walk<'a> {
     }
 
     /// Adds the turns of the packets that were carried.
-    pub fn note_turns(&self, lids: &[Lid], turns: &mut TurnsByVl) {
+    pub(super) fn note_turns(&self, lids: &[Lid], turns: &mut TurnsByVl) {
         for switch in self.graph.switches() {
             for step in lids.iter().map(|&lid| self.steps[column(lid)][switch.index()]).filter(|step| step.vls != 0) {
                 if let Some(channel) = self.channels.at_port(switch, step.port) {

@@ -11,7 +11,7 @@ use crate::checker::{assert_sound, busiest, host_loads, path};
 use crate::subnet::Subnet;
 
 /// Two switches with `hosts` HCAs each, joined on their lowest ports by one ISL of each speed.
-pub fn switch_pair(speeds: &[LinkSpeed], hosts: u8) -> Topology {
+pub(crate) fn switch_pair(speeds: &[LinkSpeed], hosts: u8) -> Topology {
     let mut builder = Builder::default();
     let switches = ["S0", "S1"].map(|name| builder.switch(name, 100));
     for (port, &speed) in (1..).map(PortNum).zip(speeds) {

@@ -9,10 +9,10 @@ use weft_routing::{Engine, Routes};
 use crate::subnet::{Cable, Subnet};
 
 /// An ISL in one direction.
-pub type Channel = (SwitchId, PortNum);
+pub(crate) type Channel = (SwitchId, PortNum);
 
 /// The ISLs from `from` to `lid`. Panics unless the route arrives.
-pub fn path(subnet: &Subnet, tables: &Lfts, from: SwitchId, lid: Lid) -> Vec<(SwitchId, Isl)> {
+pub(crate) fn path(subnet: &Subnet, tables: &Lfts, from: SwitchId, lid: Lid) -> Vec<(SwitchId, Isl)> {
     let destination = subnet.destinations.iter().find(|destination| destination.lids.contains(lid)).unwrap();
     let mut at = from;
     let mut path = Vec::new();
@@ -27,18 +27,18 @@ pub fn path(subnet: &Subnet, tables: &Lfts, from: SwitchId, lid: Lid) -> Vec<(Sw
     path
 }
 
-pub fn all_paths(subnet: &Subnet, tables: &Lfts) -> Vec<Vec<(SwitchId, Isl)>> {
+pub(crate) fn all_paths(subnet: &Subnet, tables: &Lfts) -> Vec<Vec<(SwitchId, Isl)>> {
     let paths_to = |(lid, _)| subnet.graph.switches().map(move |from| path(subnet, tables, from, lid));
     subnet.lids().flat_map(paths_to).collect()
 }
 
-pub fn crosses(subnet: &Subnet, tables: &Lfts, (from, lid): (SwitchId, Lid), cable: Cable) -> bool {
+pub(crate) fn crosses(subnet: &Subnet, tables: &Lfts, (from, lid): (SwitchId, Lid), cable: Cable) -> bool {
     let mut egresses =
         path(subnet, tables, from, lid).into_iter().map(|(at, isl)| subnet.graph.node(at).port(isl.port));
     egresses.any(|egress| egress == cable.0 || egress == cable.1)
 }
 
-pub fn distances(subnet: &Subnet, from: SwitchId) -> BTreeMap<SwitchId, usize> {
+pub(crate) fn distances(subnet: &Subnet, from: SwitchId) -> BTreeMap<SwitchId, usize> {
     let mut distances = BTreeMap::new();
     let mut ring = BTreeSet::from([from]);
     let mut distance = 0;
@@ -52,7 +52,7 @@ pub fn distances(subnet: &Subnet, from: SwitchId) -> BTreeMap<SwitchId, usize> {
 }
 
 /// Whether channels wait for each other in a cycle, with multicast on all of the tree.
-pub fn has_credit_loop(subnet: &Subnet, routes: &Routes) -> bool {
+pub(crate) fn has_credit_loop(subnet: &Subnet, routes: &Routes) -> bool {
     let mut waits: BTreeSet<(Channel, Channel)> = BTreeSet::new();
     let tree = routes.tree.ports();
     for (switch, ports) in subnet.graph.switches().zip(&tree) {
@@ -74,7 +74,7 @@ pub fn has_credit_loop(subnet: &Subnet, routes: &Routes) -> bool {
 }
 
 /// The number of routes from a host to a host's LID on each channel, including the channels without any.
-pub fn host_loads(subnet: &Subnet, tables: &Lfts) -> BTreeMap<Channel, usize> {
+pub(crate) fn host_loads(subnet: &Subnet, tables: &Lfts) -> BTreeMap<Channel, usize> {
     let idle = |switch| subnet.graph.isls(switch).iter().map(move |isl| ((switch, isl.port), 0));
     let mut loads: BTreeMap<_, _> = subnet.graph.switches().flat_map(idle).collect();
     for switch in subnet.graph.switches() {
@@ -88,12 +88,12 @@ pub fn host_loads(subnet: &Subnet, tables: &Lfts) -> BTreeMap<Channel, usize> {
     loads
 }
 
-pub fn busiest(subnet: &Subnet, tables: &Lfts) -> usize {
+pub(crate) fn busiest(subnet: &Subnet, tables: &Lfts) -> usize {
     host_loads(subnet, tables).into_values().max().unwrap()
 }
 
 /// Everything that the engine promises of a single set of tables.
-pub fn assert_sound(subnet: &Subnet, engine: Engine, routes: &Routes) {
+pub(crate) fn assert_sound(subnet: &Subnet, engine: Engine, routes: &Routes) {
     let tables = &routes.tables;
     let tree_ports = routes.tree.ports().iter().map(|ports| ports.iter().count()).sum::<usize>();
     assert_eq!(tree_ports / 2 + 1, subnet.graph.switch_count());

@@ -8,16 +8,22 @@ use weft_routing::{Destination, Engine, Problem, Routes, RoutingError, route};
 
 use crate::subnet::Subnet;
 
-pub const ENGINES: [Engine; 2] = [Engine::Dfsssp, Engine::Lash];
+pub(crate) const ENGINES: [Engine; 2] = [Engine::Dfsssp, Engine::Lash];
 
 /// A switch and the port by which a packet leaves it.
-pub type Hop = (SwitchId, PortNum);
+pub(crate) type Hop = (SwitchId, PortNum);
 
-pub fn layer(subnet: &Subnet, engine: Engine, vl_count: u8, previous: &Routes) -> Result<Routes, RoutingError> {
+pub(crate) fn layer(subnet: &Subnet, engine: Engine, vl_count: u8, previous: &Routes) -> Result<Routes, RoutingError> {
     route(engine, &Problem { vl_count, ..subnet.problem(previous) })
 }
 
-pub fn path(subnet: &Subnet, routes: &Routes, mut at: SwitchId, lid: Lid, destination: &Destination) -> Vec<Hop> {
+pub(crate) fn path(
+    subnet: &Subnet,
+    routes: &Routes,
+    mut at: SwitchId,
+    lid: Lid,
+    destination: &Destination,
+) -> Vec<Hop> {
     let mut hops = Vec::new();
     while at != destination.switch {
         let port = routes.tables.port(at, lid);
@@ -29,7 +35,7 @@ pub fn path(subnet: &Subnet, routes: &Routes, mut at: SwitchId, lid: Lid, destin
     hops
 }
 
-pub fn distances(subnet: &Subnet, start: SwitchId) -> BTreeMap<SwitchId, usize> {
+pub(crate) fn distances(subnet: &Subnet, start: SwitchId) -> BTreeMap<SwitchId, usize> {
     let mut distances = BTreeMap::new();
     let mut ring = BTreeSet::from([start]);
     for distance in 0..subnet.graph.switch_count() {
@@ -41,7 +47,7 @@ pub fn distances(subnet: &Subnet, start: SwitchId) -> BTreeMap<SwitchId, usize> 
 }
 
 /// Puts each pair on the VL that `vl_of` gives, and the multicast tree on VL 0.
-pub fn has_credit_loop(subnet: &Subnet, routes: &Routes, vl_of: impl Fn(Lid, Lid) -> u8) -> bool {
+pub(crate) fn has_credit_loop(subnet: &Subnet, routes: &Routes, vl_of: impl Fn(Lid, Lid) -> u8) -> bool {
     let mut turns: BTreeSet<(u8, Hop, Hop)> = BTreeSet::new();
     for (dlid, destination) in subnet.lids() {
         let starts = BTreeSet::from_iter(subnet.lids().map(|(slid, source)| (source.switch, vl_of(slid, dlid))));
@@ -69,7 +75,7 @@ pub fn has_credit_loop(subnet: &Subnet, routes: &Routes, vl_of: impl Fn(Lid, Lid
 }
 
 /// Asserts shortest paths, one SL for both directions, only VLs that exist, correct masks, and no credit loop.
-pub fn assert_sound(subnet: &Subnet, routes: &Routes, vl_count: u8) {
+pub(crate) fn assert_sound(subnet: &Subnet, routes: &Routes, vl_count: u8) {
     let path_sls = &routes.path_sls;
     let mut used = 0;
     for (dlid, destination) in subnet.lids() {
@@ -92,7 +98,7 @@ pub fn assert_sound(subnet: &Subnet, routes: &Routes, vl_count: u8) {
 }
 
 /// The pairs of this subnet's LIDs whose SL differs.
-pub fn changed(subnet: &Subnet, old: &Routes, new: &Routes) -> Vec<(Lid, Lid)> {
+pub(crate) fn changed(subnet: &Subnet, old: &Routes, new: &Routes) -> Vec<(Lid, Lid)> {
     let pairs = subnet.lids().flat_map(|(one, _)| subnet.lids().map(move |(other, _)| (one, other)));
     pairs.filter(|&(one, other)| old.path_sls.sl(one, other) != new.path_sls.sl(one, other)).collect()
 }

@@ -7,72 +7,72 @@ use weft_mad::{Guid, PortNum};
 use weft_routing::multicast::{Member, SpanningTree};
 
 #[derive(Clone, Debug)]
-pub struct Fabric {
+pub(crate) struct Fabric {
     pub topology: Topology,
     /// Ends of ISLs that may not carry multicast.
     pub unusable: BTreeSet<PortRef>,
 }
 
 impl Fabric {
-    pub fn new(topology: Topology) -> Self {
+    pub(crate) fn new(topology: Topology) -> Self {
         Self { topology, unusable: BTreeSet::new() }
     }
 
-    pub fn span(&self, previous: &SpanningTree) -> SpanningTree {
+    pub(crate) fn span(&self, previous: &SpanningTree) -> SpanningTree {
         let graph = SwitchGraph::new(&self.topology);
         let is_usable = |switch: SwitchId, isl: &Isl| !self.unusable.contains(&graph.node(switch).port(isl.port));
         let has_hosts = Vec::from_iter(graph.switches().map(|switch| self.has_hosts(graph.node(switch))));
         SpanningTree::new(&graph, is_usable, &has_hosts, previous)
     }
 
-    pub fn first_span(&self) -> SpanningTree {
+    pub(crate) fn first_span(&self) -> SpanningTree {
         self.span(&SpanningTree::default())
     }
 
     /// In the order of their GUIDs.
-    pub fn switches(&self) -> Vec<NodeId> {
+    pub(crate) fn switches(&self) -> Vec<NodeId> {
         self.topology.switches().map(|(id, _)| id).collect()
     }
 
-    pub fn guid(&self, node: NodeId) -> Guid {
+    pub(crate) fn guid(&self, node: NodeId) -> Guid {
         self.topology.node(node).guid()
     }
 
-    pub fn has_hosts(&self, switch: NodeId) -> bool {
+    pub(crate) fn has_hosts(&self, switch: NodeId) -> bool {
         self.topology.links_of(switch).any(|(_, peer)| !self.is_switch(peer))
     }
 
     /// The switch ports that hosts are cabled to.
-    pub fn host_ports(&self) -> Vec<PortRef> {
+    pub(crate) fn host_ports(&self) -> Vec<PortRef> {
         self.topology.links().filter(|&(_, peer)| !self.is_switch(peer)).map(|(port, _)| port).collect()
     }
 
     /// Every ISL, once from each end.
-    pub fn isl_ports(&self) -> Vec<PortRef> {
+    pub(crate) fn isl_ports(&self) -> Vec<PortRef> {
         let isls = self.topology.links().filter(|&(port, peer)| self.is_switch(port) && self.is_switch(peer));
         isls.map(|(port, _)| port).collect()
     }
 
-    pub fn own_ports(&self) -> Vec<PortRef> {
+    pub(crate) fn own_ports(&self) -> Vec<PortRef> {
         self.switches().into_iter().map(|switch| switch.port(PortNum::MANAGEMENT)).collect()
     }
 
-    pub fn member(&self, port: PortRef, receives: bool) -> Member {
+    pub(crate) fn member(&self, port: PortRef, receives: bool) -> Member {
         Member { switch: self.guid(port.node), port: port.number, receives }
     }
 
     /// The entries of a group that all of `ports` have joined in full.
-    pub fn group(&self, tree: &SpanningTree, ports: &[PortRef]) -> BTreeSet<PortRef> {
+    pub(crate) fn group(&self, tree: &SpanningTree, ports: &[PortRef]) -> BTreeSet<PortRef> {
         self.entries(&tree.prune(ports.iter().map(|&port| self.member(port, true))))
     }
 
-    pub fn entries(&self, tree: &MulticastTree) -> BTreeSet<PortRef> {
+    pub(crate) fn entries(&self, tree: &MulticastTree) -> BTreeSet<PortRef> {
         let node = |guid| self.topology.find(guid).unwrap();
         tree.iter().flat_map(|(guid, ports)| ports.iter().map(move |port| node(guid).port(port))).collect()
     }
 
     /// The number of usable ISLs to each switch that `start` can reach.
-    pub fn hops(&self, start: NodeId) -> BTreeMap<NodeId, usize> {
+    pub(crate) fn hops(&self, start: NodeId) -> BTreeMap<NodeId, usize> {
         let mut hops = BTreeMap::from([(start, 0)]);
         let mut queue = VecDeque::from([start]);
         while let Some(switch) = queue.pop_front() {
@@ -88,7 +88,7 @@ impl Fabric {
 
     /// The ports by which a packet that enters at `sender` leaves the fabric, each with the ISLs that it crossed.
     /// Panics if it crosses an unusable ISL or comes to a switch twice.
-    pub fn flood(&self, entries: &BTreeSet<PortRef>, sender: PortRef) -> BTreeMap<PortRef, usize> {
+    pub(crate) fn flood(&self, entries: &BTreeSet<PortRef>, sender: PortRef) -> BTreeMap<PortRef, usize> {
         let mut delivered = BTreeMap::new();
         let mut visited = BTreeSet::new();
         let mut arrivals = vec![(sender, 0)];

@@ -8,28 +8,28 @@ use weft_routing::{DestinationKind, Routes, Traffic};
 
 use crate::subnet::Subnet;
 
-pub type Egress = (SwitchId, PortNum);
+pub(crate) type Egress = (SwitchId, PortNum);
 
 /// A dependency on a VL: packets that left by the first egress port wait for the second.
-pub type Wait = (u8, Egress, Egress);
+pub(crate) type Wait = (u8, Egress, Egress);
 
-pub fn neighbour(graph: &SwitchGraph, (switch, port): Egress) -> Option<SwitchId> {
+pub(crate) fn neighbour(graph: &SwitchGraph, (switch, port): Egress) -> Option<SwitchId> {
     graph.isls(switch).iter().find(|isl| isl.port == port).map(|isl| isl.to)
 }
 
 /// The egress ports that a packet takes, including the one by which it leaves the ISLs. `None` if it loops.
-pub fn trace(graph: &SwitchGraph, tables: &Lfts, from: SwitchId, lid: Lid) -> Option<Vec<Egress>> {
+pub(crate) fn trace(graph: &SwitchGraph, tables: &Lfts, from: SwitchId, lid: Lid) -> Option<Vec<Egress>> {
     let egress = |switch| (switch, tables.port(switch, lid));
     let egresses = std::iter::successors(Some(egress(from)), |&last| neighbour(graph, last).map(egress));
     Some(Vec::from_iter(egresses.take(graph.switch_count() + 1)))
         .filter(|egresses| egresses.len() <= graph.switch_count())
 }
 
-pub fn loops(graph: &SwitchGraph, tables: &Lfts, lid: Lid) -> bool {
+pub(crate) fn loops(graph: &SwitchGraph, tables: &Lfts, lid: Lid) -> bool {
     graph.switches().any(|from| trace(graph, tables, from, lid).is_none())
 }
 
-pub fn delivers(subnet: &Subnet, tables: &Lfts) -> bool {
+pub(crate) fn delivers(subnet: &Subnet, tables: &Lfts) -> bool {
     let graph = &subnet.graph;
     let end = |from, lid| trace(graph, tables, from, lid)?.pop();
     (1..=subnet.top.0).all(|lid| !loops(graph, tables, Lid(lid)))
@@ -37,7 +37,7 @@ pub fn delivers(subnet: &Subnet, tables: &Lfts) -> bool {
 }
 
 /// The tables must deliver.
-pub fn waits(subnet: &Subnet, routes: &Routes, traffic: Traffic) -> BTreeSet<Wait> {
+pub(crate) fn waits(subnet: &Subnet, routes: &Routes, traffic: Traffic) -> BTreeSet<Wait> {
     let ports = subnet.destinations.iter().filter(|it| traffic != Traffic::Hcas || it.kind != DestinationKind::Switch);
     let mut waits = BTreeSet::new();
     for lid in ports.clone().flat_map(|to| to.lids.lids()) {
@@ -58,7 +58,7 @@ pub fn waits(subnet: &Subnet, routes: &Routes, traffic: Traffic) -> BTreeSet<Wai
     waits
 }
 
-pub fn has_cycle(mut waits: BTreeSet<Wait>) -> bool {
+pub(crate) fn has_cycle(mut waits: BTreeSet<Wait>) -> bool {
     loop {
         let waiting = BTreeSet::from_iter(waits.iter().map(|&(vl, egress, _)| (vl, egress)));
         let count = waits.len();

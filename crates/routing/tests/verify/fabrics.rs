@@ -10,15 +10,15 @@ use weft_routing::DestinationKind;
 
 use crate::subnet::Subnet;
 
-pub struct Generator(pub Pcg64Mcg);
+pub(crate) struct Generator(pub Pcg64Mcg);
 
 impl Generator {
-    pub fn new(seed: u64) -> Self {
+    pub(crate) fn new(seed: u64) -> Self {
         Self(Pcg64Mcg::seed_from_u64(seed))
     }
 
     /// A tree with further cables, on ports of any number. Some hosts are absent, and some LIDs are not in use.
-    pub fn subnet(&mut self, most_switches: usize) -> Subnet {
+    pub(crate) fn subnet(&mut self, most_switches: usize) -> Subnet {
         let random = &mut self.0;
         let mut builder = Builder::default();
         let count = random.random_range(1..=most_switches);
@@ -50,7 +50,7 @@ impl Generator {
     }
 
     /// The routes to each LID are a spanning tree of their own, either of shortest paths or of any.
-    pub fn tables(&mut self, subnet: &Subnet) -> Lfts {
+    pub(crate) fn tables(&mut self, subnet: &Subnet) -> Lfts {
         let mut tables = Lfts::empty(&subnet.graph, subnet.top);
         let is_shortest = self.0.random_ratio(2, 3);
         for (lid, destination) in subnet.lids() {
@@ -70,7 +70,7 @@ impl Generator {
     }
 
     /// Sets one entry at random, mostly to an ISL.
-    pub fn corrupt(&mut self, subnet: &Subnet, tables: &mut Lfts) {
+    pub(crate) fn corrupt(&mut self, subnet: &Subnet, tables: &mut Lfts) {
         let switch = SwitchId(self.0.random_range(0..subnet.graph.switch_count() as u16));
         let port = match (self.0.random_range(0..6), subnet.graph.isls(switch).choose(&mut self.0)) {
             (0, _) | (_, None) => PortNum::NONE,

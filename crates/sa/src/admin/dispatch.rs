@@ -15,7 +15,7 @@ use crate::request::reply::HandlerResult;
 use crate::{multicast, paths};
 
 /// Handles every method but Set and Delete. The registry is locked only where needed, and not while paths are walked.
-pub fn query(context: &Context<'_>, registry: &RwLock<Registry>) -> HandlerResult {
+pub(crate) fn query(context: &Context<'_>, registry: &RwLock<Registry>) -> HandlerResult {
     use SaAttribute::*;
     match (context.method(), context.header.attribute()) {
         (Method::Get, ClassPortInfo) => class_port_info::query(context),
@@ -44,7 +44,7 @@ pub fn query(context: &Context<'_>, registry: &RwLock<Registry>) -> HandlerResul
 }
 
 /// Handles Set and Delete.
-pub fn change(context: &Context<'_>, registry: &mut Registry) -> HandlerResult {
+pub(crate) fn change(context: &Context<'_>, registry: &mut Registry) -> HandlerResult {
     use SaAttribute::*;
     match (context.method(), context.header.attribute()) {
         (Method::Set, McMemberRecord) => multicast::join(context, registry),

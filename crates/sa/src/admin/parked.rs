@@ -8,14 +8,14 @@ use super::queue::Job;
 use crate::limits::QUERIES_AWAITING_READINGS;
 
 #[derive(Debug, Default)]
-pub struct ParkedQueries {
+pub(crate) struct ParkedQueries {
     waiting: VecDeque<(Job, Vec<BlockRequest>)>,
     being_read: Option<Job>,
 }
 
 impl ParkedQueries {
     /// A port can park only one query. A second one is dropped, and its resend gets another chance.
-    pub fn push(&mut self, job: Job, readings: Vec<BlockRequest>) {
+    pub(crate) fn push(&mut self, job: Job, readings: Vec<BlockRequest>) {
         let has_room = self.waiting.len() < QUERIES_AWAITING_READINGS;
         let mut jobs = self.waiting.iter_mut().map(|(job, _)| job).chain(&mut self.being_read);
         match jobs.find(|parked| parked.port_lid == job.port_lid) {
@@ -26,17 +26,17 @@ impl ParkedQueries {
         }
     }
 
-    pub fn is_waiting(&self) -> bool {
+    pub(crate) fn is_waiting(&self) -> bool {
         self.being_read.is_none() && !self.waiting.is_empty()
     }
 
-    pub fn start_next(&mut self) -> Vec<BlockRequest> {
+    pub(crate) fn start_next(&mut self) -> Vec<BlockRequest> {
         let (job, readings) = self.waiting.pop_front().unzip();
         self.being_read = job;
         readings.unwrap_or_default()
     }
 
-    pub fn finish(&mut self, readings: BlockResults) -> Option<Job> {
+    pub(crate) fn finish(&mut self, readings: BlockResults) -> Option<Job> {
         self.being_read.take().map(|job| Job { readings: Some(readings), ..job })
     }
 }

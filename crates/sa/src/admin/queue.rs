@@ -14,7 +14,7 @@ use crate::limits::{QUEUED, QUEUED_PER_PORT};
 
 /// A resent request equals its original.
 #[derive(Debug, PartialEq, Eq)]
-pub struct Request {
+pub(crate) struct Request {
     pub header: SaHeader,
     pub from: Address,
     pub data: Box<[u8]>,
@@ -28,7 +28,7 @@ impl Request {
 }
 
 #[derive(Debug)]
-pub struct Job {
+pub(crate) struct Job {
     /// The base LID of the requester's port.
     pub port_lid: Lid,
     pub request: Arc<Request>,
@@ -44,7 +44,7 @@ impl Job {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Admission {
+pub(crate) enum Admission {
     Queued,
     Repeat,
     Full,
@@ -58,7 +58,7 @@ struct PortQueue {
 }
 
 #[derive(Debug, Default)]
-pub struct Queue {
+pub(crate) struct Queue {
     by_port: BTreeMap<Lid, PortQueue>,
     /// The ports that have a job and no worker, in the order in which they will be served.
     ready: VecDeque<Lid>,
@@ -68,7 +68,7 @@ pub struct Queue {
 }
 
 impl Queue {
-    pub fn push(&mut self, job: Job) -> Admission {
+    pub(crate) fn push(&mut self, job: Job) -> Admission {
         let mad_count = job.request.mad_count();
         let mut held = 0;
         if let Some(port_lid) = self.by_port.get_mut(&job.port_lid) {
@@ -100,7 +100,7 @@ impl Queue {
     }
 
     /// Takes the next job, and blocks its port until [`Self::finish`]. Drops the jobs that last arrived `timeout` ago.
-    pub fn pop(&mut self, now: Moment, timeout: Option<Duration>) -> Option<Job> {
+    pub(crate) fn pop(&mut self, now: Moment, timeout: Option<Duration>) -> Option<Job> {
         while let Some(lid) = self.ready.pop_front() {
             let port_lid = self.by_port.entry(lid).or_default();
             while let Some(job) = port_lid.waiting.pop_front() {
@@ -119,12 +119,12 @@ impl Queue {
     }
 
     /// The request that [`Self::pop`] would take, unless it is stale.
-    pub fn next(&self, now: Moment, timeout: Option<Duration>) -> Option<&Request> {
+    pub(crate) fn next(&self, now: Moment, timeout: Option<Duration>) -> Option<&Request> {
         let job = self.by_port.get(self.ready.front()?)?.waiting.front()?;
         job.is_fresh(now, timeout).then_some(&job.request)
     }
 
-    pub fn finish(&mut self, lid: Lid) {
+    pub(crate) fn finish(&mut self, lid: Lid) {
         let Some(port_lid) = self.by_port.get_mut(&lid) else { return };
         port_lid.in_service = None;
         if port_lid.waiting.is_empty() {
@@ -135,17 +135,17 @@ impl Queue {
     }
 
     /// How many workers could each take a job now.
-    pub fn ready_ports(&self) -> usize {
+    pub(crate) fn ready_ports(&self) -> usize {
         self.ready.len()
     }
 
     /// The length of the queue, in MADs.
-    pub fn mad_count(&self) -> usize {
+    pub(crate) fn mad_count(&self) -> usize {
         self.mad_count
     }
 
     /// Drops the waiting jobs. A port that a worker is serving stays blocked.
-    pub fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         self.by_port.retain(|_, port_lid| {
             *port_lid = PortQueue { in_service: port_lid.in_service.take(), ..PortQueue::default() };
             port_lid.in_service.is_some()

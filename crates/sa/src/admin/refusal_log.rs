@@ -18,7 +18,7 @@ const UNKNOWN_GID_RETENTION: Duration = Duration::from_secs(600);
 const MAX_UNKNOWN_GIDS: usize = 256;
 
 #[derive(Debug, Default)]
-pub struct RefusalLog {
+pub(crate) struct RefusalLog {
     period_end: Moment,
     logged: BTreeMap<Guid, BTreeSet<(LogTopic, Status)>>,
     lines: usize,
@@ -29,7 +29,7 @@ pub struct RefusalLog {
 }
 
 impl RefusalLog {
-    pub fn record(&mut self, context: &Context<'_>, refusal: &Refusal) {
+    pub(crate) fn record(&mut self, context: &Context<'_>, refusal: &Refusal) {
         let Refusal { status, cause, log_topic } = refusal;
         let host = context.subnet.name(context.requester);
         let method = context.method();
@@ -53,12 +53,12 @@ impl RefusalLog {
         }
     }
 
-    pub fn note_overflow(&mut self, now: Moment) {
+    pub(crate) fn note_overflow(&mut self, now: Moment) {
         self.begin(now);
         self.overflowed += 1;
     }
 
-    pub fn tick(&mut self, now: Moment) {
+    pub(crate) fn tick(&mut self, now: Moment) {
         if now < self.period_end {
             return;
         }
@@ -73,11 +73,11 @@ impl RefusalLog {
         }
     }
 
-    pub fn next_deadline(&self) -> Option<Moment> {
+    pub(crate) fn next_deadline(&self) -> Option<Moment> {
         (self.unlogged + self.overflowed > 0).then_some(self.period_end)
     }
 
-    pub fn unknown_gids(&self, now: Moment) -> Vec<(Gid, Guid)> {
+    pub(crate) fn unknown_gids(&self, now: Moment) -> Vec<(Gid, Guid)> {
         let recent = self.unknown_gids.iter().filter(|(_, (_, asked))| now < *asked + UNKNOWN_GID_RETENTION);
         recent.map(|(&gid, &(requester, _))| (gid, requester)).collect()
     }

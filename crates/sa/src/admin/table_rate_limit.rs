@@ -11,7 +11,7 @@ use weft_mad::{Lid, MAD_SIZE, Moment, RateLimit};
 use crate::limits::{TABLE_BURST, TABLE_BYTES_PER_SECOND, TABLE_BYTES_PER_SECOND_PER_PORT};
 
 #[derive(Debug, Default)]
-pub struct TableRateLimit {
+pub(crate) struct TableRateLimit {
     by_port: BTreeMap<Lid, RateLimit>,
     total: RateLimit,
 }
@@ -19,7 +19,7 @@ pub struct TableRateLimit {
 impl TableRateLimit {
     /// Returns whether the table may be sent, and charges for it if so. A table of one MAD counts only against its
     /// port, so that other ports' long tables cannot crowd it out.
-    pub fn admits(&mut self, port_lid: Lid, bytes: usize, now: Moment) -> bool {
+    pub(crate) fn admits(&mut self, port_lid: Lid, bytes: usize, now: Moment) -> bool {
         let port = self.by_port.entry(port_lid).or_default();
         let is_long = bytes > MAD_SIZE;
         if !port.allows(TABLE_BURST, now) || is_long && !self.total.allows(TABLE_BURST, now) {

@@ -9,7 +9,7 @@ use super::DumpLineError;
 /// A field's name, its size in bytes, and the least number of digits that OpenSM writes.
 ///
 /// A field of 16 bytes is written as two numbers. If a name has several words, only the last is matched when reading.
-pub struct Field(&'static str, usize, usize);
+pub(crate) struct Field(&'static str, usize, usize);
 
 const fn pair(name: &'static str) -> Field {
     Field(name, 16, 16)
@@ -23,7 +23,7 @@ const fn bare(name: &'static str, size: usize) -> Field {
     Field(name, size, 1)
 }
 
-pub const GUID_INFO: &[Field] = &[
+pub(crate) const GUID_INFO: &[Field] = &[
     padded("base_guid", 8),
     padded("lid", 2),
     bare("block_num", 1),
@@ -37,7 +37,7 @@ pub const GUID_INFO: &[Field] = &[
     padded("guid7", 8),
 ];
 
-pub const GROUP: &[Field] = &[
+pub(crate) const GROUP: &[Field] = &[
     pair("mgid"),
     pair("port_gid"),
     padded("qkey", 4),
@@ -52,9 +52,9 @@ pub const GROUP: &[Field] = &[
     bare("proxy_join", 1),
 ];
 
-pub const MEMBER: &[Field] = &[pair("port_gid"), padded("scope_state", 1), bare("proxy_join", 1)];
+pub(crate) const MEMBER: &[Field] = &[pair("port_gid"), padded("scope_state", 1), bare("proxy_join", 1)];
 
-pub const SUBSCRIPTION: &[Field] = &[
+pub(crate) const SUBSCRIPTION: &[Field] = &[
     pair("subscriber_gid"),
     bare("subscriber_enum", 2),
     pair("InformInfo: gid"),
@@ -75,16 +75,16 @@ pub const SUBSCRIPTION: &[Field] = &[
     padded("sl", 1),
 ];
 
-pub const SERVICE_BEFORE_NAME: &[Field] =
+pub(crate) const SERVICE_BEFORE_NAME: &[Field] =
     &[padded("id", 8), pair("gid"), bare("pkey", 2), bare("lease", 4), pair("key")];
-pub const SERVICE_AFTER_NAME: &[Field] =
+pub(crate) const SERVICE_AFTER_NAME: &[Field] =
     &[pair("data8"), pair("data16"), pair("data32"), pair("data64"), bare("modified_time", 4), bare("lease_period", 4)];
 
 /// These two fields are weftsm's own. They come at the end of a line, where OpenSM does not look.
-pub const TRUSTED: &[Field] = &[bare("trusted", 1)];
-pub const OWNER: &[Field] = &[padded("owner", 8)];
+pub(crate) const TRUSTED: &[Field] = &[bare("trusted", 1)];
+pub(crate) const OWNER: &[Field] = &[padded("owner", 8)];
 
-pub fn write(out: &mut impl Write, fields: &[Field], parts: &[&[u8]]) -> io::Result<()> {
+pub(crate) fn write(out: &mut impl Write, fields: &[Field], parts: &[&[u8]]) -> io::Result<()> {
     let mut bytes = parts.iter().copied().flatten();
     for &Field(name, size, digits) in fields {
         write!(out, " {name}")?;
@@ -97,11 +97,11 @@ pub fn write(out: &mut impl Write, fields: &[Field], parts: &[&[u8]]) -> io::Res
 }
 
 /// The bytes of a line's fields, to be taken in order.
-pub struct Values(std::vec::IntoIter<u8>);
+pub(crate) struct Values(std::vec::IntoIter<u8>);
 
 impl Values {
     /// As in OpenSM, the fields must come in order, and other words between them are skipped.
-    pub fn read(line: &str, fields: &[Field]) -> Result<Self, DumpLineError> {
+    pub(crate) fn read(line: &str, fields: &[Field]) -> Result<Self, DumpLineError> {
         let mut words = line.split_ascii_whitespace().filter_map(|word| word.split_once('='));
         let mut bytes = Vec::with_capacity(line.len() / 2);
         for &Field(name, size, _) in fields {
@@ -124,23 +124,23 @@ impl Values {
         Ok(Self(bytes.into_iter()))
     }
 
-    pub fn bytes<const N: usize>(&mut self) -> [u8; N] {
+    pub(crate) fn bytes<const N: usize>(&mut self) -> [u8; N] {
         std::array::from_fn(|_| self.byte())
     }
 
-    pub fn byte(&mut self) -> u8 {
+    pub(crate) fn byte(&mut self) -> u8 {
         self.0.next().unwrap_or_default()
     }
 
-    pub fn u16(&mut self) -> u16 {
+    pub(crate) fn u16(&mut self) -> u16 {
         u16::from_be_bytes(self.bytes())
     }
 
-    pub fn u32(&mut self) -> u32 {
+    pub(crate) fn u32(&mut self) -> u32 {
         u32::from_be_bytes(self.bytes())
     }
 
-    pub fn u64(&mut self) -> u64 {
+    pub(crate) fn u64(&mut self) -> u64 {
         u64::from_be_bytes(self.bytes())
     }
 }

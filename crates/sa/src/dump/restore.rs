@@ -15,7 +15,7 @@ use crate::subnet::{EndPort, Subnet};
 
 /// A dump that has been read, and waits for the first subnet of a term.
 #[derive(Debug)]
-pub struct LoadedDump {
+pub(crate) struct LoadedDump {
     pub dump: Dump,
     /// When the dump was read. Service leases count from here.
     pub loaded: Moment,
@@ -47,12 +47,12 @@ struct Restorer<'a> {
 }
 
 impl LoadedDump {
-    pub fn mlids(&self) -> impl Iterator<Item = (Gid, Lid)> {
+    pub(crate) fn mlids(&self) -> impl Iterator<Item = (Gid, Lid)> {
         self.dump.groups.iter().map(|group| (group.record.mgid(), group.record.mlid()))
     }
 
     /// The partitions' groups must already have their MLIDs from [`Self::mlids`].
-    pub fn restore(&self, registry: &mut Registry, subnet: &Subnet, settings: &Settings) {
+    pub(crate) fn restore(&self, registry: &mut Registry, subnet: &Subnet, settings: &Settings) {
         let Dump { aliases, groups, subscriptions, services } = &self.dump;
         let mut alias_count = Count::default();
         let mut member_count = Count::default();

@@ -13,7 +13,7 @@ use crate::subnet::{Capacity, EndPort};
 /// The bits of a solicited-node MGID that come from the host's IPv6 address (RFC 4291, section 2.7.1).
 const SOLICITED_HOST_BITS: u128 = 0xff_ffff;
 
-pub fn plan_group(
+pub(crate) fn plan_group(
     context: &Context<'_>,
     registry: &Registry,
     query: &Query<McMemberRecord>,
@@ -57,7 +57,7 @@ fn as_requested(
     Ok(*group.set_mtu(mtu).set_rate(rate).set_lifetime(choose_lifetime(context, query)?))
 }
 
-pub fn is_assigned(mgid: Gid) -> bool {
+pub(crate) fn is_assigned(mgid: Gid) -> bool {
     mgid.signature() == Signature::Sa
 }
 

@@ -11,7 +11,7 @@ use crate::request::matching::Query;
 use crate::request::reply::HandlerResult;
 use crate::subnet::EndPort;
 
-pub fn join(context: &Context<'_>, registry: &mut Registry) -> HandlerResult {
+pub(crate) fn join(context: &Context<'_>, registry: &mut Registry) -> HandlerResult {
     let query = context.query::<McMemberRecord>();
     try_join(context, registry, &query)
         .map_err(|refusal| refusal.logged_as(LogTopic::Join { mgid: query.template.mgid() }))

@@ -9,7 +9,7 @@ use crate::request::context::Context;
 use crate::request::reply::HandlerResult;
 
 /// After ClientReregister, every host leaves groups that we never knew it had joined. So that refusal is not logged.
-pub fn leave(context: &Context<'_>, registry: &mut Registry) -> HandlerResult {
+pub(crate) fn leave(context: &Context<'_>, registry: &mut Registry) -> HandlerResult {
     let query = context.query::<McMemberRecord>();
     let (port, member) = member_port(context, registry, &query)?;
     let request = &query.template;

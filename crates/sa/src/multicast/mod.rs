@@ -6,9 +6,9 @@ mod join;
 mod leave;
 mod query;
 
-pub use join::join;
-pub use leave::leave;
-pub use query::query;
+pub(crate) use join::join;
+pub(crate) use leave::leave;
+pub(crate) use query::query;
 use weft_mad::sa::{McMemberComponent as Component, McMemberRecord};
 use weft_mad::{Gid, Guid, Status};
 

@@ -11,7 +11,7 @@ use crate::request::context::Context;
 use crate::request::reply::{self, HandlerResult};
 use crate::standby::complete_list_modifier;
 
-pub fn query(context: &Context<'_>, registry: &Registry) -> HandlerResult {
+pub(crate) fn query(context: &Context<'_>, registry: &Registry) -> HandlerResult {
     let subnet = context.subnet;
     let mut query = context.query::<McMemberRecord>();
     if is_standby_listing(context, &query.template) {

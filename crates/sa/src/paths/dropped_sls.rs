@@ -11,10 +11,10 @@ use weft_mad::{CapabilityMask, PortNum, Sl};
 use crate::subnet::Subnet;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct SlSet(u16);
+pub(crate) struct SlSet(u16);
 
 impl SlSet {
-    pub fn contains(self, sl: Sl) -> bool {
+    pub(crate) fn contains(self, sl: Sl) -> bool {
         self.0 >> sl.0 & 1 == 1
     }
 }
@@ -27,16 +27,16 @@ impl BitOrAssign for SlSet {
 
 /// The dropped SLs of each [`PortKind`].
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct DroppedSls([SlSet; PortKind::ALL.len()]);
+pub(crate) struct DroppedSls([SlSet; PortKind::ALL.len()]);
 
 impl DroppedSls {
-    pub fn new(settings: &Settings) -> Self {
+    pub(crate) fn new(settings: &Settings) -> Self {
         let dropped = |kind| QosTables::new(settings, kind).dropped_sls().fold(0, |set, sl| set | 1 << sl.0);
         Self(PortKind::ALL.map(|kind| SlSet(dropped(kind))))
     }
 
     /// The SLs that are dropped on leaving by `port`. On a switch, `ingress` is the port that the packet came in by.
-    pub fn at(&self, subnet: &Subnet, ingress: PortNum, port: PortRef) -> SlSet {
+    pub(crate) fn at(&self, subnet: &Subnet, ingress: PortNum, port: PortRef) -> SlSet {
         let topology = subnet.topology();
         let capabilities = || topology.port(topology.end_port_of(port)).info.capabilities();
         if *self == Self::default() || !capabilities().contains(CapabilityMask::SL_MAPPING) {

@@ -10,13 +10,13 @@ use crate::subnet::{EndPort, Subnet};
 const FOREIGN: &str = "it has the prefix of another subnet";
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Side {
+pub(crate) enum Side {
     Source,
     Destination,
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Endpoint {
+pub(crate) struct Endpoint {
     pub port: EndPort,
     /// The GID of the port, of one of its aliases, or of a port in another subnet that this router port leads to.
     pub gid: Gid,
@@ -25,20 +25,20 @@ pub struct Endpoint {
 }
 
 impl Endpoint {
-    pub fn lids(self) -> impl ExactSizeIterator<Item = Lid> {
+    pub(crate) fn lids(self) -> impl ExactSizeIterator<Item = Lid> {
         let (first, last) = self.lid.map_or((self.port.lid(), self.port.lids.last()), |lid| (lid, lid));
         (first.0..=last.0).map(Lid)
     }
 
     /// Every pair of LIDs may have to be walked before one matches, so all of them count as the size of a query.
-    pub fn lid_pairs(sources: &[Self], destinations: &[Self]) -> usize {
+    pub(crate) fn lid_pairs(sources: &[Self], destinations: &[Self]) -> usize {
         let lid_count = |endpoints: &[Self]| endpoints.iter().map(|end| end.lids().len()).sum::<usize>();
         lid_count(sources).saturating_mul(lid_count(destinations))
     }
 }
 
 /// The endpoints that match `gid` and `lid`, among the ports that share a partition with the requester.
-pub fn endpoints(
+pub(crate) fn endpoints(
     context: &Context<'_>,
     registry: &Registry,
     side: Side,
@@ -68,7 +68,12 @@ pub fn endpoints(
     }
 }
 
-pub fn endpoint_of_gid(context: &Context<'_>, registry: &Registry, side: Side, gid: Gid) -> Result<Endpoint, Refusal> {
+pub(crate) fn endpoint_of_gid(
+    context: &Context<'_>,
+    registry: &Registry,
+    side: Side,
+    gid: Gid,
+) -> Result<Endpoint, Refusal> {
     let subnet = context.subnet;
     let refuse = |cause: String| match side {
         Side::Source => Refusal::no_records(format!("its SGID {gid}: {cause}")),

@@ -20,7 +20,7 @@ const PREFERRED: u8 = 0;
 const OTHER: u8 = 2;
 
 /// Finds the paths that meet one request, for any pair of endpoints.
-pub struct PathFinder<'a> {
+pub(crate) struct PathFinder<'a> {
     context: &'a Context<'a>,
     query: Query<PathRecord>,
     qos_resolver: QosResolver<'a>,
@@ -29,7 +29,7 @@ pub struct PathFinder<'a> {
 }
 
 impl<'a> PathFinder<'a> {
-    pub fn new(context: &'a Context<'a>, query: Query<PathRecord>) -> Result<Self, Refusal> {
+    pub(crate) fn new(context: &'a Context<'a>, query: Query<PathRecord>) -> Result<Self, Refusal> {
         query.check_codes()?;
         if query.has(Component::ServiceIdHigh) != query.has(Component::ServiceIdLow) {
             return Err(Refusal::new(Status::INSUFFICIENT_COMPONENTS, "the request has half of a ServiceID"));
@@ -45,7 +45,7 @@ impl<'a> PathFinder<'a> {
     }
 
     /// One path for each pair of LIDs, the preferred ones first.
-    pub fn between(&self, source: Endpoint, destination: Endpoint) -> impl Iterator<Item = PathRecord> {
+    pub(crate) fn between(&self, source: Endpoint, destination: Endpoint) -> impl Iterator<Item = PathRecord> {
         let (qos, back) = match self.qos_resolver.between(source.port, destination.port) {
             Ok(qos) => (Some(qos), self.qos_resolver.between(destination.port, source.port).ok()),
             Err(denial) => {
@@ -67,7 +67,7 @@ impl<'a> PathFinder<'a> {
     }
 
     /// Why the last pair that the QoS configuration ruled out has no path.
-    pub fn denial(&self) -> Option<QosDenial> {
+    pub(crate) fn denial(&self) -> Option<QosDenial> {
         self.denial.get()
     }
 
@@ -159,7 +159,7 @@ impl<'a> PathFinder<'a> {
     }
 }
 
-pub fn set_limits(path: &mut PathRecord, mtu: Mtu, rate: Rate, lifetime: Lifetime) -> &mut PathRecord {
+pub(crate) fn set_limits(path: &mut PathRecord, mtu: Mtu, rate: Rate, lifetime: Lifetime) -> &mut PathRecord {
     path.set_mtu_selector(Selector::Exactly).set_mtu(mtu).set_rate_selector(Selector::Exactly).set_rate(rate);
     path.set_lifetime_selector(Selector::Exactly).set_lifetime(lifetime)
 }

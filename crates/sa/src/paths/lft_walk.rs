@@ -10,14 +10,14 @@ use crate::subnet::{Capacity, EndPort, Subnet};
 const MAX_HOPS: usize = 128;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Route {
+pub(crate) struct Route {
     /// The lowest MTU and rate among the route's links.
     pub capacity: Capacity,
     pub dropped: SlSet,
 }
 
 /// `None` if a packet for `dlid` would not reach `destination`.
-pub fn walk(
+pub(crate) fn walk(
     subnet: &Subnet,
     dropped_sls: &DroppedSls,
     source: EndPort,
@@ -28,7 +28,7 @@ pub fn walk(
 }
 
 /// Like [`walk`], and calls `on_egress` with each port that puts the packet on a link.
-pub fn follow(
+pub(crate) fn follow(
     subnet: &Subnet,
     dropped_sls: &DroppedSls,
     source: EndPort,

@@ -15,9 +15,10 @@ mod dropped_sls;
 mod endpoints;
 mod finder;
 mod lft_walk;
-pub mod multi_path_query;
+pub(crate) mod multi_path_query;
 mod qos;
-pub mod query;
+pub(crate) mod query;
 mod trace;
 
-pub use trace::{NoPath, PathTrace, trace};
+pub(crate) use trace::trace;
+pub use trace::{NoPath, PathTrace};

@@ -14,7 +14,7 @@ use crate::request::reply::{self, HandlerResult};
 
 const MOST_PATHS: u8 = 127;
 
-pub fn query(context: &Context<'_>, registry: &RwLock<Registry>) -> HandlerResult {
+pub(crate) fn query(context: &Context<'_>, registry: &RwLock<Registry>) -> HandlerResult {
     let query = context.query::<MultiPathRecord>();
     query.require([Component::SgidCount, Component::DgidCount])?;
     let (template, mask) = query.template.as_path_query(context.header.mask());

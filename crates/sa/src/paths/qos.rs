@@ -11,7 +11,7 @@ use crate::request::matching::Query;
 use crate::subnet::{EndPort, QosRules};
 
 #[derive(Clone, Copy, Debug)]
-pub struct PathQos<'a> {
+pub(crate) struct PathQos<'a> {
     pub pkey: PKey,
     /// A routing engine that assigns SLs overrides this.
     pub service_level: Sl,
@@ -20,7 +20,7 @@ pub struct PathQos<'a> {
 
 /// Why the QoS configuration allows no path.
 #[derive(Clone, Copy, Debug)]
-pub enum QosDenial {
+pub(crate) enum QosDenial {
     PKey,
     WrongSl { asked: Sl, given: Sl },
     Dropped(Sl),
@@ -39,7 +39,7 @@ impl fmt::Display for QosDenial {
 }
 
 /// Finds the [`PathQos`] of each pair of ports in one request.
-pub struct QosResolver<'a> {
+pub(crate) struct QosResolver<'a> {
     context: &'a Context<'a>,
     /// The QoS policy's rules, and the subset that the request can match.
     rules: Option<(&'a QosRules, RuleSet)>,
@@ -48,7 +48,7 @@ pub struct QosResolver<'a> {
 }
 
 impl<'a> QosResolver<'a> {
-    pub fn new(context: &'a Context<'a>, query: &Query<PathRecord>) -> Self {
+    pub(crate) fn new(context: &'a Context<'a>, query: &Query<PathRecord>) -> Self {
         let request = PathRequest {
             service_id: query.given(Component::ServiceIdLow, PathRecord::service_id),
             qos_class: query.given(Component::QosClass, PathRecord::qos_class),
@@ -61,7 +61,7 @@ impl<'a> QosResolver<'a> {
     }
 
     /// The error is `None` if the ports share no usable partition, whatever the QoS policy says.
-    pub fn between(&self, source: EndPort, destination: EndPort) -> Result<PathQos<'a>, Option<QosDenial>> {
+    pub(crate) fn between(&self, source: EndPort, destination: EndPort) -> Result<PathQos<'a>, Option<QosDenial>> {
         let Context { subnet, settings, .. } = self.context;
         let qos_level =
             self.rules.as_ref().and_then(|(rules, request)| rules.qos_level(subnet, request, source, destination));

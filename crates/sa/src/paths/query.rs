@@ -14,7 +14,7 @@ use crate::request::matching::Query;
 use crate::request::reply::{self, HandlerResult};
 use crate::subnet::Subnet;
 
-pub fn query(context: &Context<'_>, registry: RwLockReadGuard<'_, Registry>) -> HandlerResult {
+pub(crate) fn query(context: &Context<'_>, registry: RwLockReadGuard<'_, Registry>) -> HandlerResult {
     let query = context.query::<PathRecord>();
     let finder = PathFinder::new(context, query)?;
     let sgid = query.given(Component::Sgid, PathRecord::sgid);
@@ -45,7 +45,7 @@ pub fn query(context: &Context<'_>, registry: RwLockReadGuard<'_, Registry>) -> 
 }
 
 /// Whether this is a path query that names both ends, and so has few pairs of LIDs to walk.
-pub fn is_small_query(header: &SaHeader, data: &[u8], subnet: &Subnet, registry: &Registry) -> bool {
+pub(crate) fn is_small_query(header: &SaHeader, data: &[u8], subnet: &Subnet, registry: &Registry) -> bool {
     let is_query = matches!(header.common().method(), Method::Get | Method::GetTable);
     if !is_query || header.attribute() != SaAttribute::PathRecord {
         return false;

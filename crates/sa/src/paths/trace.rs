@@ -33,7 +33,7 @@ pub enum NoPath {
     Policy(String),
 }
 
-pub fn trace(
+pub(crate) fn trace(
     subnet: &Subnet,
     settings: &Settings,
     registry: &Registry,

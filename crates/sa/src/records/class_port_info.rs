@@ -10,7 +10,7 @@ use crate::request::reply::HandlerResult;
 
 const LONGEST_RESPONSE_TIME: u8 = 31;
 
-pub fn query(context: &Context<'_>) -> HandlerResult {
+pub(crate) fn query(context: &Context<'_>) -> HandlerResult {
     let settings = context.settings;
     let mut first = SaCapabilities::NOTICES | SaCapabilities::MULTI_PATH | SaCapabilities::CAPABILITY_MATCH;
     first.set(SaCapabilities::MULTICAST, !settings.disable_multicast);

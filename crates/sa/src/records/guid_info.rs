@@ -14,7 +14,7 @@ use crate::subnet::{EndPort, Subnet};
 /// The OUI of the OpenIB Alliance, under which SMs assign alias GUIDs.
 const ASSIGNED_OUI: u64 = 0x00_1405;
 
-pub fn query(context: &Context<'_>, registry: &Registry) -> HandlerResult {
+pub(crate) fn query(context: &Context<'_>, registry: &Registry) -> HandlerResult {
     let mut query = context.query::<GuidInfoRecord>();
     let ports = context.visible_ports(query.take(Component::Lid, GuidInfoRecord::lid));
     let given_block = query.given(Component::Block, GuidInfoRecord::block);
@@ -25,7 +25,7 @@ pub fn query(context: &Context<'_>, registry: &Registry) -> HandlerResult {
 }
 
 /// A zero GUID in the request asks the SA to assign an alias. A zero in the reply means that the alias is taken.
-pub fn set(context: &Context<'_>, registry: &mut Registry) -> HandlerResult {
+pub(crate) fn set(context: &Context<'_>, registry: &mut Registry) -> HandlerResult {
     let Change { port, block, slots } = Change::requested(context)?;
     let requested_guids = GuidInfoRecord::table(&context.query().template).guids();
     let requested = |index: usize| Some(requested_guids[index % GuidBlock::SLOTS]).filter(|&guid| guid != Guid(0));
@@ -59,7 +59,7 @@ pub fn set(context: &Context<'_>, registry: &mut Registry) -> HandlerResult {
     Ok(context.reply(reply.set_table(GuidBlock::from_guids(guids))))
 }
 
-pub fn delete(context: &Context<'_>, registry: &mut Registry) -> HandlerResult {
+pub(crate) fn delete(context: &Context<'_>, registry: &mut Registry) -> HandlerResult {
     let Change { port, block, slots } = Change::requested(context)?;
     check_unused(registry, port, slots.iter().copied())?;
     for index in slots {

@@ -8,7 +8,7 @@ use crate::registry::{Registry, Subscription};
 use crate::request::context::Context;
 use crate::request::reply::{self, HandlerResult};
 
-pub fn query(context: &Context<'_>, registry: &Registry) -> HandlerResult {
+pub(crate) fn query(context: &Context<'_>, registry: &Registry) -> HandlerResult {
     let subnet = context.subnet;
     let mut query = context.query::<InformInfoRecord>();
     let subscriber =
@@ -29,7 +29,7 @@ pub fn query(context: &Context<'_>, registry: &Registry) -> HandlerResult {
 }
 
 /// A port subscribes only for itself. What it may see is checked for each notice, since partitions change.
-pub fn set(context: &Context<'_>, registry: &mut Registry) -> HandlerResult {
+pub(crate) fn set(context: &Context<'_>, registry: &mut Registry) -> HandlerResult {
     let request = context.query::<InformInfo>().template;
     let port = context.requester.guid;
     let from_sender = *request.clone().set_queue_pair(context.from.queue_pair_number);

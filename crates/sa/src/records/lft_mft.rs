@@ -8,7 +8,7 @@ use crate::request::context::Context;
 use crate::request::reply::{self, HandlerResult};
 use crate::subnet::EndPort;
 
-pub fn query_lft(context: &Context<'_>) -> HandlerResult {
+pub(crate) fn query_lft(context: &Context<'_>) -> HandlerResult {
     let tables = &context.subnet.snapshot.lfts;
     let mut query = context.query::<LftRecord>();
     let switches = context.visible_switches(query.take(LftComponent::Lid, LftRecord::lid));
@@ -22,7 +22,7 @@ pub fn query_lft(context: &Context<'_>) -> HandlerResult {
 }
 
 /// Returns the MFT blocks up to the last one that has a multicast tree.
-pub fn query_mft(context: &Context<'_>) -> HandlerResult {
+pub(crate) fn query_mft(context: &Context<'_>) -> HandlerResult {
     let tables = &context.subnet.snapshot.mfts;
     let mut query = context.query::<MftRecord>();
     let switches = context.visible_switches(query.take(MftComponent::Lid, MftRecord::lid));

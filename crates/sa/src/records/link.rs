@@ -5,7 +5,7 @@ use weft_mad::sa::{LinkComponent, LinkRecord};
 use crate::request::context::Context;
 use crate::request::reply::{self, HandlerResult};
 
-pub fn query(context: &Context<'_>) -> HandlerResult {
+pub(crate) fn query(context: &Context<'_>) -> HandlerResult {
     let subnet = context.subnet;
     let mut query = context.query::<LinkRecord>();
     let sources = context.visible_ports(query.take(LinkComponent::FromLid, LinkRecord::source_lid));

@@ -1,17 +1,17 @@
 //! The handlers of the SA attributes, apart from those in `paths` and `multicast`.
 
-pub mod class_port_info;
-pub mod guid_info;
-pub mod inform_info;
-pub mod lft_mft;
-pub mod link;
-pub mod node;
-pub mod pkey_table;
-pub mod port_info;
-pub mod service;
-pub mod sm_info;
-pub mod switch_info;
-pub mod vl_tables;
+pub(crate) mod class_port_info;
+pub(crate) mod guid_info;
+pub(crate) mod inform_info;
+pub(crate) mod lft_mft;
+pub(crate) mod link;
+pub(crate) mod node;
+pub(crate) mod pkey_table;
+pub(crate) mod port_info;
+pub(crate) mod service;
+pub(crate) mod sm_info;
+pub(crate) mod switch_info;
+pub(crate) mod vl_tables;
 
 use weft_fabric::PortRef;
 use weft_mad::PortNum;

@@ -5,7 +5,7 @@ use weft_mad::sa::{NodeComponent, NodeRecord};
 use crate::request::context::Context;
 use crate::request::reply::{self, HandlerResult};
 
-pub fn query(context: &Context<'_>) -> HandlerResult {
+pub(crate) fn query(context: &Context<'_>) -> HandlerResult {
     let subnet = context.subnet;
     let mut query = context.query::<NodeRecord>();
     let of_guid = query.given(NodeComponent::PortGuid, NodeRecord::port_guid).and_then(|guid| subnet.by_guid(guid));

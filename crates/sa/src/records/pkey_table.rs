@@ -11,7 +11,7 @@ use crate::request::port_reads::{self, Source};
 use crate::request::reply::HandlerResult;
 use crate::subnet::EndPort;
 
-pub fn query(context: &Context<'_>) -> HandlerResult {
+pub(crate) fn query(context: &Context<'_>) -> HandlerResult {
     if !context.is_trusted {
         return Err(Refusal::invalid("it lacks the SA_Key"));
     }

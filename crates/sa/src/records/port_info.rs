@@ -11,7 +11,7 @@ use crate::subnet::EndPort;
 /// QDR, in the three speed fields that every client knows.
 const QDR: u8 = 4;
 
-pub fn query(context: &Context<'_>) -> HandlerResult {
+pub(crate) fn query(context: &Context<'_>) -> HandlerResult {
     let subnet = context.subnet;
     let mut query = context.query::<PortInfoRecord>();
     let end_ports = context.visible_ports(query.take(PortInfoComponent::EndPortLid, PortInfoRecord::lid));

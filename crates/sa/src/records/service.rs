@@ -8,14 +8,14 @@ use crate::registry::{Registry, ServiceIdentity, Services};
 use crate::request::context::Context;
 use crate::request::reply::{self, HandlerResult};
 
-pub fn query(context: &Context<'_>, registry: &Registry) -> HandlerResult {
+pub(crate) fn query(context: &Context<'_>, registry: &Registry) -> HandlerResult {
     let query = context.query::<ServiceRecord>();
     let is_visible = |record: &ServiceRecord| context.subnet.is_member(context.requester, record.pkey());
     let records = registry.services.all(context.now).filter(|record| is_visible(record) && query.matches(record));
     reply::answer(context, registry.services.count(), records.map(|record| shown(context, record)))
 }
 
-pub fn set(context: &Context<'_>, registry: &mut Registry) -> HandlerResult {
+pub(crate) fn set(context: &Context<'_>, registry: &mut Registry) -> HandlerResult {
     let record = requested(context, registry)?;
     let gid = record.gid();
     let port = match registry.find_port(context.subnet, gid.guid()) {
@@ -31,7 +31,7 @@ pub fn set(context: &Context<'_>, registry: &mut Registry) -> HandlerResult {
     Ok(context.reply(&shown(context, record)))
 }
 
-pub fn delete(context: &Context<'_>, registry: &mut Registry) -> HandlerResult {
+pub(crate) fn delete(context: &Context<'_>, registry: &mut Registry) -> HandlerResult {
     let key = ServiceIdentity::of(&requested(context, registry)?);
     let record = registry.services.remove(key).ok_or_else(|| Refusal::no_records("there is no such service"))?;
     Ok(context.reply(&shown(context, record)))

@@ -6,7 +6,7 @@ use weft_mad::sa::{SmInfoComponent, SmInfoRecord};
 use crate::request::context::Context;
 use crate::request::reply::{self, HandlerResult};
 
-pub fn query(context: &Context<'_>) -> HandlerResult {
+pub(crate) fn query(context: &Context<'_>) -> HandlerResult {
     let sms = &context.subnet.snapshot.sm_infos;
     let mut query = context.query::<SmInfoRecord>();
     let lid = query.take(SmInfoComponent::Lid, SmInfoRecord::lid);

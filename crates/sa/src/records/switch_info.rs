@@ -5,7 +5,7 @@ use weft_mad::sa::{SwitchInfoComponent, SwitchInfoRecord};
 use crate::request::context::Context;
 use crate::request::reply::{self, HandlerResult};
 
-pub fn query(context: &Context<'_>) -> HandlerResult {
+pub(crate) fn query(context: &Context<'_>) -> HandlerResult {
     let mut query = context.query::<SwitchInfoRecord>();
     let switches = context.visible_switches(query.take(SwitchInfoComponent::Lid, SwitchInfoRecord::lid));
     let records = switches.iter().map(|&switch| {

@@ -10,7 +10,7 @@ use crate::request::port_reads::{self, Source};
 use crate::request::reply::HandlerResult;
 use crate::subnet::EndPort;
 
-pub fn query_sl_to_vl(context: &Context<'_>) -> HandlerResult {
+pub(crate) fn query_sl_to_vl(context: &Context<'_>) -> HandlerResult {
     let subnet = context.subnet;
     let mut query = context.query::<SlToVlRecord>();
     let end_ports = context.visible_ports(query.take(SlToVlComponent::Lid, SlToVlRecord::lid));
@@ -39,7 +39,7 @@ pub fn query_sl_to_vl(context: &Context<'_>) -> HandlerResult {
     port_reads::select(context, &query, count, candidates, SlToVlRecord::set_table)
 }
 
-pub fn query_vl_arbitration(context: &Context<'_>) -> HandlerResult {
+pub(crate) fn query_vl_arbitration(context: &Context<'_>) -> HandlerResult {
     let subnet = context.subnet;
     let mut query = context.query::<VlArbitrationRecord>();
     let end_ports = context.visible_ports(query.take(VlArbitrationComponent::Lid, VlArbitrationRecord::lid));

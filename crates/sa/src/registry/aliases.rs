@@ -8,7 +8,7 @@ use weft_mad::{Guid, GuidBlock};
 type Slot = (Guid, usize);
 
 #[derive(Debug, Default)]
-pub struct Aliases {
+pub(crate) struct Aliases {
     by_slot: BTreeMap<Slot, Guid>,
     by_alias: BTreeMap<Guid, Slot>,
     changed: BTreeSet<(Guid, u8)>,
@@ -16,28 +16,28 @@ pub struct Aliases {
 }
 
 impl Aliases {
-    pub fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.by_slot.len()
     }
 
-    pub fn owner(&self, alias: Guid) -> Option<Guid> {
+    pub(crate) fn owner(&self, alias: Guid) -> Option<Guid> {
         self.by_alias.get(&alias).map(|&(port, _)| port)
     }
 
-    pub fn at(&self, port: Guid, index: usize) -> Option<Guid> {
+    pub(crate) fn at(&self, port: Guid, index: usize) -> Option<Guid> {
         self.by_slot.get(&(port, index)).copied()
     }
 
-    pub fn of_port(&self, port: Guid) -> impl Iterator<Item = Guid> {
+    pub(crate) fn of_port(&self, port: Guid) -> impl Iterator<Item = Guid> {
         self.by_slot.range((port, 0)..=(port, usize::MAX)).map(|(_, &alias)| alias)
     }
 
     /// The GUIDInfo blocks that hold an alias, plus block 0 of the same ports, which holds the port's own GUID.
-    pub fn blocks(&self) -> BTreeSet<(Guid, u8)> {
+    pub(crate) fn blocks(&self) -> BTreeSet<(Guid, u8)> {
         self.by_slot.keys().copied().flat_map(|slot| [(slot.0, 0), block_of(slot)]).collect()
     }
 
-    pub fn block(&self, port: Guid, block: u8) -> GuidBlock {
+    pub(crate) fn block(&self, port: Guid, block: u8) -> GuidBlock {
         GuidBlock::from_guids(std::array::from_fn(|slot| match usize::from(block) * GuidBlock::SLOTS + slot {
             0 => port,
             index => self.at(port, index).unwrap_or_default(),
@@ -45,7 +45,7 @@ impl Aliases {
     }
 
     /// Replaces any alias in the slot. The new alias must not be in use.
-    pub fn insert(&mut self, port: Guid, index: usize, alias: Guid) {
+    pub(crate) fn insert(&mut self, port: Guid, index: usize, alias: Guid) {
         if let Some(replaced) = self.by_slot.insert((port, index), alias) {
             self.by_alias.remove(&replaced);
         }
@@ -54,24 +54,24 @@ impl Aliases {
     }
 
     /// Returns the port that had the alias.
-    pub fn remove(&mut self, alias: Guid) -> Option<Guid> {
+    pub(crate) fn remove(&mut self, alias: Guid) -> Option<Guid> {
         let (port, index) = self.by_alias.remove(&alias)?;
         self.by_slot.remove(&(port, index));
         self.note_change((port, index));
         Some(port)
     }
 
-    pub fn remove_port(&mut self, port: Guid) {
+    pub(crate) fn remove_port(&mut self, port: Guid) {
         for alias in self.of_port(port).collect::<Vec<_>>() {
             self.remove(alias);
         }
     }
 
-    pub fn has_changes(&self) -> bool {
+    pub(crate) fn has_changes(&self) -> bool {
         !self.changed.is_empty()
     }
 
-    pub fn take_changes(&mut self) -> BTreeMap<(Guid, u8), GuidBlock> {
+    pub(crate) fn take_changes(&mut self) -> BTreeMap<(Guid, u8), GuidBlock> {
         let changed = std::mem::take(&mut self.changed).into_iter();
         changed.map(|(port, block)| ((port, block), self.block(port, block))).collect()
     }

@@ -13,13 +13,13 @@ use crate::refusal::Refusal;
 
 /// The request that created a group. A resend of that request must find the group, even if the SA chose the MGID.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Creator {
+pub(crate) struct Creator {
     pub port: Guid,
     pub transaction: TransactionId,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Membership {
+pub(crate) struct Membership {
     /// The port's own GUID, even if the member is an alias.
     pub port: Guid,
     pub state: JoinState,
@@ -34,7 +34,7 @@ impl Membership {
 }
 
 #[derive(Debug)]
-pub struct Group {
+pub(crate) struct Group {
     /// PortGID and JoinState are zero.
     pub record: McMemberRecord,
     /// `None` for a group that came from the partitions or from a dump.
@@ -48,25 +48,25 @@ pub struct Group {
 
 impl Group {
     /// Whether this is a partition's broadcast group. The limits on memberships must not keep a host off IPoIB.
-    pub fn is_always_open(&self) -> bool {
+    pub(crate) fn is_always_open(&self) -> bool {
         self.is_permanent && broadcast_of(self.record.mgid()) == Some(self.record.mgid())
     }
 }
 
 /// The broadcast MGID of the IPoIB link that `mgid` belongs to.
-pub fn broadcast_of(mgid: Gid) -> Option<Gid> {
+pub(crate) fn broadcast_of(mgid: Gid) -> Option<Gid> {
     mgid.ipoib_pkey().map(|pkey| Gid::ipoib_broadcast(mgid.scope(), pkey))
 }
 
 /// A group's record with only the MGID, the scope and the selectors set.
-pub fn blank_group(mgid: Gid) -> McMemberRecord {
+pub(crate) fn blank_group(mgid: Gid) -> McMemberRecord {
     let mut group = McMemberRecord::default();
     group.set_mtu_selector(Selector::Exactly).set_rate_selector(Selector::Exactly);
     *group.set_lifetime_selector(Selector::Exactly).set_mgid(mgid).set_scope(mgid.scope())
 }
 
 #[derive(Debug, Default)]
-pub struct Groups {
+pub(crate) struct Groups {
     by_mgid: BTreeMap<Gid, Group>,
     by_mlid: BTreeMap<Lid, BTreeSet<Gid>>,
     /// The unused MLIDs below the highest one that has been used.
@@ -81,48 +81,48 @@ pub struct Groups {
 }
 
 impl Groups {
-    pub fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.by_mgid.len()
     }
 
-    pub fn on(&self, mlid: Lid) -> impl Iterator<Item = &Group> {
+    pub(crate) fn on(&self, mlid: Lid) -> impl Iterator<Item = &Group> {
         self.by_mlid.get(&mlid).into_iter().flatten().filter_map(|&mgid| self.get(mgid))
     }
 
-    pub fn get(&self, mgid: Gid) -> Option<&Group> {
+    pub(crate) fn get(&self, mgid: Gid) -> Option<&Group> {
         self.by_mgid.get(&mgid)
     }
 
-    pub fn between(&self, first: Gid, last: Gid) -> impl Iterator<Item = &Group> + Clone {
+    pub(crate) fn between(&self, first: Gid, last: Gid) -> impl Iterator<Item = &Group> + Clone {
         self.by_mgid.range(first..=last).map(|(_, group)| group)
     }
 
     /// The MGID and the member's GUID of each membership of a port, and of its aliases.
-    pub fn of_port(&self, port: Guid) -> impl Iterator<Item = (Gid, Guid)> {
+    pub(crate) fn of_port(&self, port: Guid) -> impl Iterator<Item = (Gid, Guid)> {
         let from_here = self.by_port.range((port, Gid::ZERO, Guid(0))..);
         from_here.take_while(move |entry| entry.0 == port).map(|&(_, mgid, member)| (mgid, member))
     }
 
-    pub fn highest_mlid(&self) -> Lid {
+    pub(crate) fn highest_mlid(&self) -> Lid {
         self.by_mlid.keys().next_back().copied().unwrap_or_default()
     }
 
     /// The lowest free MLID, so that the MFTs need few blocks.
-    pub fn free_mlid(&self, highest: Lid) -> Option<Lid> {
+    pub(crate) fn free_mlid(&self, highest: Lid) -> Option<Lid> {
         Some(self.freed.first().copied().unwrap_or(self.first_never_used())).filter(|&mlid| mlid <= highest)
     }
 
-    pub fn check_room_for_group(&self, creator: Guid, highest_mlid: Lid) -> Result<(), Refusal> {
+    pub(crate) fn check_room_for_group(&self, creator: Guid, highest_mlid: Lid) -> Result<(), Refusal> {
         let half_of_mlids = usize::from(highest_mlid.0 - Lid::MAX_UNICAST.0).div_ceil(2);
         self.created.check_room(creator, "groups that it created", GROUPS_PER_PORT.min(half_of_mlids), GROUPS)
     }
 
-    pub fn check_room_for(&self, membership: &Membership) -> Result<(), Refusal> {
+    pub(crate) fn check_room_for(&self, membership: &Membership) -> Result<(), Refusal> {
         self.memberships.check_room(membership.charged_port(), "memberships", MEMBERSHIPS_PER_PORT, MEMBERSHIPS)
     }
 
     /// The group keeps its MLID.
-    pub fn set_values(&mut self, record: &McMemberRecord) {
+    pub(crate) fn set_values(&mut self, record: &McMemberRecord) {
         if let Some(group) = self.by_mgid.get_mut(&record.mgid()) {
             let record = *record.clone().set_mlid(group.record.mlid());
             self.is_dirty |= group.record != record;
@@ -131,7 +131,7 @@ impl Groups {
     }
 
     /// A group that is no longer permanent is deleted once it has no full member, like any other.
-    pub fn set_permanent(&mut self, mgid: Gid, is_permanent: bool) {
+    pub(crate) fn set_permanent(&mut self, mgid: Gid, is_permanent: bool) {
         if let Some(group) = self.by_mgid.get_mut(&mgid) {
             self.is_dirty |= group.is_permanent != is_permanent;
             group.is_permanent = is_permanent;
@@ -140,7 +140,7 @@ impl Groups {
     }
 
     /// The record's MLID must be a multicast LID. Another group may have it too.
-    pub fn create(&mut self, record: McMemberRecord, creator: Option<Creator>) {
+    pub(crate) fn create(&mut self, record: McMemberRecord, creator: Option<Creator>) {
         debug!("Created the multicast group {} with MLID {:#x}", record.mgid(), record.mlid().0);
         self.freed.extend((self.first_never_used().0..record.mlid().0).map(Lid));
         self.freed.remove(&record.mlid());
@@ -155,7 +155,7 @@ impl Groups {
     }
 
     /// An empty JoinState ends the membership, and deletes the group if that was its last full member.
-    pub fn set_membership(&mut self, mgid: Gid, member: Guid, membership: Membership) {
+    pub(crate) fn set_membership(&mut self, mgid: Gid, member: Guid, membership: Membership) {
         let Some(group) = self.by_mgid.get_mut(&mgid) else { return };
         let after = Some(membership).filter(|membership| !membership.state.is_empty());
         let before = match after {
@@ -179,35 +179,35 @@ impl Groups {
         self.delete_if_unused(mgid);
     }
 
-    pub fn delete_if_unused(&mut self, mgid: Gid) {
+    pub(crate) fn delete_if_unused(&mut self, mgid: Gid) {
         if self.get(mgid).is_some_and(|group| group.sustaining_members == 0 && !group.is_permanent) {
             self.delete(mgid);
         }
     }
 
-    pub fn remove_port(&mut self, port: Guid) {
+    pub(crate) fn remove_port(&mut self, port: Guid) {
         self.end_memberships(port, |_, _| true);
     }
 
-    pub fn remove_from_partitions(&mut self, port: Guid, is_lost: impl Fn(PKey) -> bool) {
+    pub(crate) fn remove_from_partitions(&mut self, port: Guid, is_lost: impl Fn(PKey) -> bool) {
         self.end_memberships(port, |group, _| is_lost(group.record.pkey()));
     }
 
-    pub fn remove_member(&mut self, port: Guid, alias: Guid) {
+    pub(crate) fn remove_member(&mut self, port: Guid, alias: Guid) {
         self.end_memberships(port, |_, member| member == alias);
     }
 
-    pub fn delete_all(&mut self) {
+    pub(crate) fn delete_all(&mut self) {
         while let Some(&mgid) = self.by_mgid.keys().next() {
             self.delete(mgid);
         }
     }
 
-    pub fn has_changes(&self) -> bool {
+    pub(crate) fn has_changes(&self) -> bool {
         !self.changed.is_empty()
     }
 
-    pub fn take_changes(&mut self) -> BTreeMap<Lid, Vec<GroupMember>> {
+    pub(crate) fn take_changes(&mut self) -> BTreeMap<Lid, Vec<GroupMember>> {
         let changed = std::mem::take(&mut self.changed);
         let members_of = |mlid| {
             let members = self.on(mlid).flat_map(|group| group.members.values());
@@ -216,7 +216,7 @@ impl Groups {
         changed.into_iter().map(|mlid| (mlid, members_of(mlid))).collect()
     }
 
-    pub fn take_notices(&mut self) -> Vec<(TrapNumber, McMemberRecord)> {
+    pub(crate) fn take_notices(&mut self) -> Vec<(TrapNumber, McMemberRecord)> {
         std::mem::take(&mut self.pending_notices)
     }
 
@@ -231,7 +231,7 @@ impl Groups {
         }
     }
 
-    pub fn delete(&mut self, mgid: Gid) {
+    pub(crate) fn delete(&mut self, mgid: Gid) {
         let Some(Group { record, creator, members, .. }) = self.by_mgid.remove(&mgid) else { return };
         debug!("Deleted the multicast group {mgid}");
         for (member, membership) in members {

@@ -12,13 +12,13 @@ mod subscriptions;
 
 use std::collections::BTreeMap;
 
-pub use aliases::Aliases;
+pub(crate) use aliases::Aliases;
 pub use departed_port::DepartedPort;
-pub use groups::{Creator, Group, Groups, Membership, blank_group, broadcast_of};
+pub(crate) use groups::{Creator, Group, Groups, Membership, blank_group, broadcast_of};
 use notices::Event;
-pub use partition_groups::{PartitionGroups, has_same_values};
-pub use services::{ServiceIdentity, Services};
-pub use subscriptions::{Subscription, Subscriptions};
+pub(crate) use partition_groups::{PartitionGroups, has_same_values};
+pub(crate) use services::{ServiceIdentity, Services};
+pub(crate) use subscriptions::{Subscription, Subscriptions};
 use tracing::warn;
 use weft_config::Settings;
 use weft_mad::transport::Outgoing;
@@ -28,7 +28,7 @@ use crate::limits::DEPARTED_PORTS;
 use crate::subnet::{EndPort, Subnet};
 
 #[derive(Debug, Default)]
-pub struct Registry {
+pub(crate) struct Registry {
     pub groups: Groups,
     pub partition_groups: PartitionGroups,
     pub services: Services,
@@ -40,28 +40,28 @@ pub struct Registry {
 
 impl Registry {
     /// The port that has this GUID as its own or as an alias.
-    pub fn find_port(&self, subnet: &Subnet, guid: Guid) -> Option<EndPort> {
+    pub(crate) fn find_port(&self, subnet: &Subnet, guid: Guid) -> Option<EndPort> {
         subnet.by_guid(guid).or_else(|| subnet.by_guid(self.aliases.owner(guid)?))
     }
 
-    pub fn has_departed(&self, guid: Guid) -> bool {
+    pub(crate) fn has_departed(&self, guid: Guid) -> bool {
         self.departed.contains_key(&guid)
     }
 
-    pub fn departed_ports(&self) -> impl Iterator<Item = &DepartedPort> {
+    pub(crate) fn departed_ports(&self) -> impl Iterator<Item = &DepartedPort> {
         self.departed.values()
     }
 
-    pub fn has_changes(&self) -> bool {
+    pub(crate) fn has_changes(&self) -> bool {
         self.groups.has_changes() || self.aliases.has_changes()
     }
 
     /// Whether the registry has changed since the last [`Self::mark_clean`].
-    pub fn is_dirty(&self) -> bool {
+    pub(crate) fn is_dirty(&self) -> bool {
         self.groups.is_dirty || self.services.is_dirty || self.aliases.is_dirty || self.subscriptions.is_dirty
     }
 
-    pub fn mark_clean(&mut self) {
+    pub(crate) fn mark_clean(&mut self) {
         self.groups.is_dirty = false;
         self.services.is_dirty = false;
         self.aliases.is_dirty = false;
@@ -70,7 +70,7 @@ impl Registry {
 
     /// Starts a term with its first subnet. The partitions' groups keep the MLIDs that the last master gave them
     /// (`former_mlids`), or else those in the dump. `restore_dump` runs once those groups exist.
-    pub fn begin(
+    pub(crate) fn begin(
         &mut self,
         subnet: &Subnet,
         settings: &Settings,
@@ -91,7 +91,7 @@ impl Registry {
         self.groups.is_dirty = true;
     }
 
-    pub fn update(&mut self, previous: &Subnet, subnet: &Subnet, settings: &Settings) {
+    pub(crate) fn update(&mut self, previous: &Subnet, subnet: &Subnet, settings: &Settings) {
         if settings.disable_multicast {
             self.groups.delete_all();
         }
@@ -112,25 +112,25 @@ impl Registry {
         self.announce_groups(subnet);
     }
 
-    pub fn forward(&mut self, subnet: &Subnet, notices: Vec<Notice>) {
+    pub(crate) fn forward(&mut self, subnet: &Subnet, notices: Vec<Notice>) {
         for event in notices.into_iter().filter_map(|notice| Event::trap(subnet, notice)) {
             self.subscriptions.post(event);
         }
     }
 
     /// Raises the notices for the groups that have been created or deleted.
-    pub fn announce_groups(&mut self, subnet: &Subnet) {
+    pub(crate) fn announce_groups(&mut self, subnet: &Subnet) {
         for (number, record) in self.groups.take_notices() {
             self.subscriptions.post(Event::group(subnet, number, &record));
         }
     }
 
-    pub fn tick(&mut self, subnet: &Subnet, settings: &Settings, now: Moment) -> Vec<Outgoing> {
+    pub(crate) fn tick(&mut self, subnet: &Subnet, settings: &Settings, now: Moment) -> Vec<Outgoing> {
         self.services.expire(now);
         self.subscriptions.due_reports(subnet, settings, now)
     }
 
-    pub fn next_deadline(&self) -> Option<Moment> {
+    pub(crate) fn next_deadline(&self) -> Option<Moment> {
         self.services.next_deadline().into_iter().chain(self.subscriptions.next_deadline()).min()
     }
 

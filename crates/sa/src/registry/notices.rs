@@ -8,7 +8,7 @@ use weft_mad::{Gid, Key, Lid, Notice, NoticeType, PKey, Producer, TrapNumber};
 use crate::subnet::{EndPort, Subnet};
 
 #[derive(Debug)]
-pub struct Event {
+pub(crate) struct Event {
     pub report: ReportedNotice,
     /// The port or group that the event is about.
     subject: (Gid, Lid),
@@ -18,17 +18,17 @@ pub struct Event {
 
 impl Event {
     /// Traps 64 and 65.
-    pub fn port(subnet: &Subnet, number: TrapNumber, port: EndPort) -> Self {
+    pub(crate) fn port(subnet: &Subnet, number: TrapNumber, port: EndPort) -> Self {
         Self::own(subnet, number, (subnet.gid(port.guid), port.lid()), subnet.pkeys(port).into())
     }
 
     /// Traps 66 and 67.
-    pub fn group(subnet: &Subnet, number: TrapNumber, group: &McMemberRecord) -> Self {
+    pub(crate) fn group(subnet: &Subnet, number: TrapNumber, group: &McMemberRecord) -> Self {
         Self::own(subnet, number, (group.mgid(), group.mlid()), [group.pkey().as_full()].into())
     }
 
     /// Returns `None` for a trap from an unknown port, and for traps 64 to 67, which only the SM may raise.
-    pub fn trap(subnet: &Subnet, mut notice: Notice) -> Option<Self> {
+    pub(crate) fn trap(subnet: &Subnet, mut notice: Notice) -> Option<Self> {
         // Hide the rejected M_Key, which is often the subnet's former or next one.
         if notice.is_generic() && notice.trap_number() == TrapNumber::BadMKey {
             notice.set_offending_m_key(Key::NONE);
@@ -55,7 +55,7 @@ impl Event {
         Self { report: *report.set_notice(notice), subject, pkeys }
     }
 
-    pub fn is_wanted_by(&self, inform_info: &InformInfo) -> bool {
+    pub(crate) fn is_wanted_by(&self, inform_info: &InformInfo) -> bool {
         let notice = self.report.notice();
         let is_named = |(gid, lid): (Gid, Lid)| match (inform_info.gid(), inform_info.first_lid()) {
             (Gid::ZERO, Lid::PERMISSIVE) => true,
@@ -70,7 +70,7 @@ impl Event {
             && (is_named(self.subject) || is_named((self.report.issuer_gid(), notice.issuer_lid())))
     }
 
-    pub fn is_visible_to(&self, subnet: &Subnet, subscriber: EndPort, is_trusted: bool) -> bool {
+    pub(crate) fn is_visible_to(&self, subnet: &Subnet, subscriber: EndPort, is_trusted: bool) -> bool {
         let notice = self.report.notice();
         let is_own = self.subject.0 == subnet.gid(subscriber.guid);
         (is_trusted || !(notice.is_generic() && notice.trap_number().is_key_violation()))

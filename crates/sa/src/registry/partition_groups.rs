@@ -11,7 +11,7 @@ use weft_mad::{Gid, Lid, Scope, Signature};
 use super::groups::{Groups, blank_group, broadcast_of};
 
 #[derive(Debug, Default)]
-pub struct PartitionGroups {
+pub(crate) struct PartitionGroups {
     /// In the order of the file, which is also the order in which OpenSM gives them MLIDs.
     defined: Vec<McMemberRecord>,
     /// The groups that do not match their definitions yet.
@@ -26,17 +26,17 @@ enum Blocker {
 }
 
 impl PartitionGroups {
-    pub fn defined(&self) -> &[McMemberRecord] {
+    pub(crate) fn defined(&self) -> &[McMemberRecord] {
         &self.defined
     }
 
-    pub fn is_applied(&self) -> bool {
+    pub(crate) fn is_applied(&self) -> bool {
         self.pending.is_empty()
     }
 
     /// Takes new definitions, and releases the groups that are no longer defined. Returns whether [`Self::apply`] has
     /// work to do.
-    pub fn redefine(&mut self, partitions: &Partitions, settings: &Settings, groups: &mut Groups) -> bool {
+    pub(crate) fn redefine(&mut self, partitions: &Partitions, settings: &Settings, groups: &mut Groups) -> bool {
         let defined = partitions.effective_groups(settings);
         let defined: Vec<McMemberRecord> = defined.iter().map(|group| record(group, settings)).collect();
         if defined == self.defined {
@@ -53,7 +53,7 @@ impl PartitionGroups {
     }
 
     /// Creates the groups that are in `mlids` with their former MLIDs, before another group can take one.
-    pub fn inherit(&self, mlids: &BTreeMap<Gid, Lid>, highest_mlid: Lid, groups: &mut Groups) {
+    pub(crate) fn inherit(&self, mlids: &BTreeMap<Gid, Lid>, highest_mlid: Lid, groups: &mut Groups) {
         for mut record in self.defined.iter().copied() {
             let mlid =
                 mlids.get(&record.mgid()).filter(|&&mlid| mlid <= highest_mlid && groups.on(mlid).next().is_none());
@@ -65,7 +65,7 @@ impl PartitionGroups {
     }
 
     /// Creates or updates each defined group, unless it has members or no MLID is free.
-    pub fn apply(&mut self, highest_mlid: Lid, groups: &mut Groups) {
+    pub(crate) fn apply(&mut self, highest_mlid: Lid, groups: &mut Groups) {
         // IPoIB joins every group with the values of its broadcast group, so they change together.
         let is_held = |defined: &&McMemberRecord| {
             let is_changed = groups.get(defined.mgid()).is_some_and(|group| !has_same_values(&group.record, defined));
@@ -128,7 +128,7 @@ impl PartitionGroups {
 }
 
 /// Compares the values that members must agree on, which exclude the MLID and the packet lifetime.
-pub fn has_same_values(one: &McMemberRecord, other: &McMemberRecord) -> bool {
+pub(crate) fn has_same_values(one: &McMemberRecord, other: &McMemberRecord) -> bool {
     *one.clone().set_mlid(other.mlid()).set_lifetime(other.lifetime()) == *other
 }
 

@@ -7,21 +7,21 @@ use weft_mad::Guid;
 use crate::refusal::Refusal;
 
 #[derive(Debug, Default)]
-pub struct PortQuota {
+pub(crate) struct PortQuota {
     by_port: BTreeMap<Guid, usize>,
     total: usize,
 }
 
 impl PortQuota {
-    pub fn of(&self, port: Guid) -> usize {
+    pub(crate) fn of(&self, port: Guid) -> usize {
         self.by_port.get(&port).copied().unwrap_or(0)
     }
 
-    pub fn total(&self) -> usize {
+    pub(crate) fn total(&self) -> usize {
         self.total
     }
 
-    pub fn check_room(&self, port: Guid, things: &str, per_port: usize, in_all: usize) -> Result<(), Refusal> {
+    pub(crate) fn check_room(&self, port: Guid, things: &str, per_port: usize, in_all: usize) -> Result<(), Refusal> {
         if self.of(port) >= per_port {
             Err(Refusal::no_resources(format!("the port has {per_port} {things}, which is its limit")))
         } else if self.total >= in_all {
@@ -31,12 +31,12 @@ impl PortQuota {
         }
     }
 
-    pub fn add(&mut self, port: Guid) {
+    pub(crate) fn add(&mut self, port: Guid) {
         *self.by_port.entry(port).or_default() += 1;
         self.total += 1;
     }
 
-    pub fn remove(&mut self, port: Guid) {
+    pub(crate) fn remove(&mut self, port: Guid) {
         match self.of(port) {
             0 => return,
             1 => self.by_port.remove(&port),

@@ -12,14 +12,14 @@ use crate::refusal::Refusal;
 
 /// The ServiceID, ServiceGID and partition, which together identify a service.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct ServiceIdentity {
+pub(crate) struct ServiceIdentity {
     id: u64,
     gid: Gid,
     partition: u16,
 }
 
 impl ServiceIdentity {
-    pub fn of(record: &ServiceRecord) -> Self {
+    pub(crate) fn of(record: &ServiceRecord) -> Self {
         Self { id: record.id(), gid: record.gid(), partition: record.pkey().partition() }
     }
 }
@@ -41,7 +41,7 @@ impl Service {
 }
 
 #[derive(Debug, Default)]
-pub struct Services {
+pub(crate) struct Services {
     by_key: BTreeMap<ServiceIdentity, Service>,
     lease_ends: BTreeSet<(Moment, ServiceIdentity)>,
     quota: PortQuota,
@@ -51,22 +51,22 @@ pub struct Services {
 impl Services {
     /// OpenSM's dump does not say who registered a service under a multicast GID, so any port in the service's
     /// partition may change it.
-    pub const NO_OWNER: Guid = Guid(0);
+    pub(crate) const NO_OWNER: Guid = Guid(0);
 
-    pub fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.by_key.len()
     }
 
-    pub fn all(&self, now: Moment) -> impl Iterator<Item = ServiceRecord> {
+    pub(crate) fn all(&self, now: Moment) -> impl Iterator<Item = ServiceRecord> {
         self.by_key.values().filter_map(move |service| service.as_of(now))
     }
 
-    pub fn owner(&self, key: ServiceIdentity) -> Option<Guid> {
+    pub(crate) fn owner(&self, key: ServiceIdentity) -> Option<Guid> {
         self.by_key.get(&key).map(|service| service.owner)
     }
 
     /// Adds the service or replaces its record, and restarts its lease.
-    pub fn set(&mut self, record: ServiceRecord, owner: Guid, now: Moment) -> Result<(), Refusal> {
+    pub(crate) fn set(&mut self, record: ServiceRecord, owner: Guid, now: Moment) -> Result<(), Refusal> {
         let key = ServiceIdentity::of(&record);
         if self.owner(key) != Some(owner) {
             self.quota.check_room(owner, "services", SERVICES_PER_PORT, SERVICES)?;
@@ -81,7 +81,7 @@ impl Services {
         Ok(())
     }
 
-    pub fn remove(&mut self, key: ServiceIdentity) -> Option<ServiceRecord> {
+    pub(crate) fn remove(&mut self, key: ServiceIdentity) -> Option<ServiceRecord> {
         let Service { record, owner, lease_end } = self.by_key.remove(&key)?;
         if let Some(end) = lease_end {
             self.lease_ends.remove(&(end, key));
@@ -91,20 +91,20 @@ impl Services {
         Some(record)
     }
 
-    pub fn remove_from_partitions(&mut self, is_lost: impl Fn(Guid, PKey) -> bool) {
+    pub(crate) fn remove_from_partitions(&mut self, is_lost: impl Fn(Guid, PKey) -> bool) {
         let lost = self.by_key.iter().filter(|(_, service)| is_lost(service.owner, service.record.pkey()));
         for key in lost.map(|(&key, _)| key).collect::<Vec<_>>() {
             self.remove(key);
         }
     }
 
-    pub fn expire(&mut self, now: Moment) {
+    pub(crate) fn expire(&mut self, now: Moment) {
         while let Some(&(_, key)) = self.lease_ends.first().filter(|(end, _)| *end <= now) {
             self.remove(key);
         }
     }
 
-    pub fn next_deadline(&self) -> Option<Moment> {
+    pub(crate) fn next_deadline(&self) -> Option<Moment> {
         self.lease_ends.first().map(|&(end, _)| end)
     }
 }

@@ -35,7 +35,7 @@ const GRACE: Duration = Duration::from_secs(1);
 type Key = (Guid, u16);
 
 #[derive(Clone, Copy, Debug)]
-pub struct Subscription {
+pub(crate) struct Subscription {
     pub inform_info: InformInfo,
     /// The LID in this address is not used: the port's current LID is looked up for each Report.
     pub address: Address,
@@ -110,7 +110,7 @@ impl Entry {
 }
 
 #[derive(Debug, Default)]
-pub struct Subscriptions {
+pub(crate) struct Subscriptions {
     entries: BTreeMap<Key, Entry>,
     quota: PortQuota,
     events: VecDeque<Event>,
@@ -130,16 +130,16 @@ pub struct Subscriptions {
 }
 
 impl Subscriptions {
-    pub fn count(&self) -> usize {
+    pub(crate) fn count(&self) -> usize {
         self.entries.len()
     }
 
-    pub fn all(&self) -> impl Iterator<Item = (Guid, u16, &Subscription)> {
+    pub(crate) fn all(&self) -> impl Iterator<Item = (Guid, u16, &Subscription)> {
         self.entries.iter().map(|(&(port, number), entry)| (port, number, &entry.subscription))
     }
 
     /// Subscribing again changes nothing but the address.
-    pub fn add(&mut self, port: Guid, subscription: Subscription) -> Result<(), Refusal> {
+    pub(crate) fn add(&mut self, port: Guid, subscription: Subscription) -> Result<(), Refusal> {
         self.is_dirty = true;
         if let Some(key) = self.find(port, &subscription.inform_info)
             && let Some(entry) = self.entries.get_mut(&key)
@@ -174,19 +174,19 @@ impl Subscriptions {
     }
 
     /// Returns whether there was such a subscription.
-    pub fn cancel(&mut self, port: Guid, inform_info: &InformInfo) -> bool {
+    pub(crate) fn cancel(&mut self, port: Guid, inform_info: &InformInfo) -> bool {
         let Some(key) = self.find(port, inform_info) else { return false };
         self.remove(key);
         true
     }
 
-    pub fn remove_port(&mut self, port: Guid) {
+    pub(crate) fn remove_port(&mut self, port: Guid) {
         for key in self.of_port(port).map(|(&key, _)| key).collect::<Vec<_>>() {
             self.remove(key);
         }
     }
 
-    pub fn post(&mut self, event: Event) {
+    pub(crate) fn post(&mut self, event: Event) {
         let serial = self.end();
         for number in [event.report.notice().trap_number(), InformInfo::ANY_TRAP] {
             let of_number = (number, (Guid(0), 0))..=(number, (Guid(u64::MAX), u16::MAX));
@@ -206,15 +206,15 @@ impl Subscriptions {
         }
     }
 
-    pub fn finish_report(&mut self, transaction: TransactionId) {
+    pub(crate) fn finish_report(&mut self, transaction: TransactionId) {
         self.end_report(transaction.sender_half(), false);
     }
 
-    pub fn give_up_report(&mut self, transaction: TransactionId) {
+    pub(crate) fn give_up_report(&mut self, transaction: TransactionId) {
         self.end_report(transaction.sender_half(), true);
     }
 
-    pub fn due_reports(&mut self, subnet: &Subnet, settings: &Settings, now: Moment) -> Vec<Outgoing> {
+    pub(crate) fn due_reports(&mut self, subnet: &Subnet, settings: &Settings, now: Moment) -> Vec<Outgoing> {
         while let Some(&(_, transaction)) = self.deadlines.first().filter(|(deadline, _)| *deadline <= now) {
             self.end_report(transaction, true);
         }
@@ -240,7 +240,7 @@ impl Subscriptions {
         reports
     }
 
-    pub fn next_deadline(&self) -> Option<Moment> {
+    pub(crate) fn next_deadline(&self) -> Option<Moment> {
         if self.can_send() { Some(Moment::START) } else { self.deadlines.first().map(|&(deadline, _)| deadline) }
     }
 

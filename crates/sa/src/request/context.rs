@@ -9,13 +9,13 @@ use weft_subnet::{BlockRequest, BlockResults};
 use crate::request::matching::Query;
 use crate::subnet::{EndPort, Subnet};
 
-pub enum Answer {
+pub(crate) enum Answer {
     Reply(Vec<u8>),
     /// The request must be handled again once the sweep has read these tables from the ports.
     AfterReadings(Vec<BlockRequest>),
 }
 
-pub struct Context<'a> {
+pub(crate) struct Context<'a> {
     pub subnet: &'a Subnet,
     pub settings: &'a Settings,
     pub now: Moment,
@@ -29,45 +29,45 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
-    pub fn method(&self) -> Method {
+    pub(crate) fn method(&self) -> Method {
         self.header.common().method()
     }
 
-    pub fn query<R: Record>(&self) -> Query<R> {
+    pub(crate) fn query<R: Record>(&self) -> Query<R> {
         let mut query = Query::new(R::from_bytes(self.data), self.header.mask());
         query.wants_capability_bits = self.header.common().modifier() >> 31 == 1;
         query
     }
 
-    pub fn reply<R: Record>(&self, record: &R) -> Answer {
+    pub(crate) fn reply<R: Record>(&self, record: &R) -> Answer {
         let mut header = self.header.response(Status::OK);
         Answer::Reply(header.set_attribute_offset((R::SIZE / 8) as u16).single_mad(record.bytes()))
     }
 
-    pub fn can_see(&self, port: EndPort) -> bool {
+    pub(crate) fn can_see(&self, port: EndPort) -> bool {
         self.subnet.can_see(self.requester, port)
     }
 
-    pub fn may_act_for(&self, port: EndPort) -> bool {
+    pub(crate) fn may_act_for(&self, port: EndPort) -> bool {
         self.is_trusted || port == self.requester
     }
 
     /// The end ports that share a partition with the requester: the port that has `lid`, or else all of them.
-    pub fn visible_ports(&self, lid: Option<Lid>) -> Vec<EndPort> {
+    pub(crate) fn visible_ports(&self, lid: Option<Lid>) -> Vec<EndPort> {
         let mut ports =
             lid.map_or_else(|| self.subnet.end_ports().to_vec(), |lid| Vec::from_iter(self.subnet.by_lid(lid)));
         ports.retain(|&port| self.can_see(port));
         ports
     }
 
-    pub fn visible_switches(&self, lid: Option<Lid>) -> Vec<EndPort> {
+    pub(crate) fn visible_switches(&self, lid: Option<Lid>) -> Vec<EndPort> {
         let mut ports = self.visible_ports(lid);
         ports.retain(|&port| self.subnet.node(port).is_switch());
         ports
     }
 
     /// Whether the settings allow a rate code, and all of `ports` know it.
-    pub fn can_report(&self, rate: Rate, ports: &[EndPort]) -> bool {
+    pub(crate) fn can_report(&self, rate: Rate, ports: &[EndPort]) -> bool {
         rate.0 <= self.settings.max_rate_enum
             && (rate.0 <= Rate::GBPS_300.0 || !self.settings.use_original_extended_sa_rates_only)
             && ports.iter().all(|&port| rate.is_known_to(self.subnet.info(port)))

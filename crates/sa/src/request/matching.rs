@@ -10,7 +10,7 @@ use weft_mad::{Mtu, PKey, Status};
 use crate::refusal::Refusal;
 
 #[derive(Clone, Copy, Debug)]
-pub struct Query<R> {
+pub(crate) struct Query<R> {
     pub template: R,
     mask: ComponentMask,
     /// A capability mask matches if it has at least the bits of the template's.
@@ -18,36 +18,36 @@ pub struct Query<R> {
 }
 
 impl<R: Record> Query<R> {
-    pub fn new(template: R, mask: ComponentMask) -> Self {
+    pub(crate) fn new(template: R, mask: ComponentMask) -> Self {
         Self { template, mask, wants_capability_bits: false }
     }
 
-    pub fn has(&self, component: R::Component) -> bool {
+    pub(crate) fn has(&self, component: R::Component) -> bool {
         self.mask.has(component)
     }
 
-    pub fn given<T>(&self, component: R::Component, get: impl Fn(&R) -> T) -> Option<T> {
+    pub(crate) fn given<T>(&self, component: R::Component, get: impl Fn(&R) -> T) -> Option<T> {
         self.has(component).then(|| get(&self.template))
     }
 
     /// Like [`Self::given`], and leaves it to the caller to match the component.
-    pub fn take<T>(&mut self, component: R::Component, get: impl Fn(&R) -> T) -> Option<T> {
+    pub(crate) fn take<T>(&mut self, component: R::Component, get: impl Fn(&R) -> T) -> Option<T> {
         let value = self.given(component, get);
         self.ignore([component]);
         value
     }
 
-    pub fn ignore(&mut self, components: impl IntoIterator<Item = R::Component>) {
+    pub(crate) fn ignore(&mut self, components: impl IntoIterator<Item = R::Component>) {
         self.mask = self.mask.without(ComponentMask::of(components));
     }
 
     #[must_use]
-    pub fn only(mut self, components: impl IntoIterator<Item = R::Component>) -> Self {
+    pub(crate) fn only(mut self, components: impl IntoIterator<Item = R::Component>) -> Self {
         self.mask.0 &= ComponentMask::of(components).0;
         self
     }
 
-    pub fn require(&self, components: impl IntoIterator<Item = R::Component>) -> Result<(), Refusal> {
+    pub(crate) fn require(&self, components: impl IntoIterator<Item = R::Component>) -> Result<(), Refusal> {
         let missing = components.into_iter().filter(|&component| !self.has(component));
         match missing.map(|component| R::LAYOUT[component.index()].name).collect::<Vec<_>>().join(", ") {
             names if names.is_empty() => Ok(()),
@@ -56,7 +56,7 @@ impl<R: Record> Query<R> {
     }
 
     /// Refuses an MTU or a rate that the standard reserves.
-    pub fn check_codes(&self) -> Result<(), Refusal> {
+    pub(crate) fn check_codes(&self) -> Result<(), Refusal> {
         for (index, layout) in self.compared() {
             let is_reserved = |(selector, code)| match layout.rule {
                 _ if selector == Selector::Best => false,
@@ -71,27 +71,27 @@ impl<R: Record> Query<R> {
         Ok(())
     }
 
-    pub fn selector(&self, component: R::Component) -> Option<Selector> {
+    pub(crate) fn selector(&self, component: R::Component) -> Option<Selector> {
         self.selection(component.index()).map(|(selector, _)| selector)
     }
 
     /// Whether an MTU, a rate or a lifetime with this code would match.
-    pub fn accepts(&self, component: R::Component, code: u8) -> bool {
+    pub(crate) fn accepts(&self, component: R::Component, code: u8) -> bool {
         self.accepts_code(component.index(), code)
     }
 
-    pub fn matches(&self, record: &R) -> bool {
+    pub(crate) fn matches(&self, record: &R) -> bool {
         self.compared().all(|(index, layout)| self.agrees(index, layout, record.bytes()))
     }
 
     /// Describes the first component that does not match. `whose` names the owner of `record`, as in "the group's".
-    pub fn mismatch(&self, record: &R, whose: &str) -> Option<String> {
+    pub(crate) fn mismatch(&self, record: &R, whose: &str) -> Option<String> {
         let (index, layout) = self.compared().find(|&(index, layout)| !self.agrees(index, layout, record.bytes()))?;
         Some(format!("{}, and {whose} is {}", self.describe_request_at(index), show(layout, record.bytes())))
     }
 
     /// Describes what the request asks of one component, as in "it asks for Mtu above 2048".
-    pub fn describe_request(&self, component: R::Component) -> String {
+    pub(crate) fn describe_request(&self, component: R::Component) -> String {
         self.describe_request_at(component.index())
     }
 

@@ -1,6 +1,6 @@
 //! What the handlers of all attributes share: the request's context, component matching, and building the reply.
 
-pub mod context;
-pub mod matching;
-pub mod port_reads;
-pub mod reply;
+pub(crate) mod context;
+pub(crate) mod matching;
+pub(crate) mod port_reads;
+pub(crate) mod reply;

@@ -13,13 +13,13 @@ use crate::request::matching::Query;
 use crate::request::reply::{self, HandlerResult};
 
 /// Where a record's table comes from.
-pub enum Source<A> {
+pub(crate) enum Source<A> {
     Known(A),
     Port { guid: Guid, modifier: u32 },
 }
 
 /// Like [`reply::select`], for `count` records without their tables. `fill` puts a table into its record.
-pub fn select<R: Record, A: Attribute>(
+pub(crate) fn select<R: Record, A: Attribute>(
     context: &Context<'_>,
     query: &Query<R>,
     count: usize,

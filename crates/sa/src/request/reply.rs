@@ -8,10 +8,10 @@ use crate::refusal::Refusal;
 use crate::request::context::{Answer, Context};
 use crate::request::matching::Query;
 
-pub type HandlerResult = Result<Answer, Refusal>;
+pub(crate) type HandlerResult = Result<Answer, Refusal>;
 
 /// Replies with the candidates that match. `count` is an upper bound on the number of candidates.
-pub fn select<R: Record>(
+pub(crate) fn select<R: Record>(
     context: &Context<'_>,
     query: &Query<R>,
     count: usize,
@@ -21,7 +21,11 @@ pub fn select<R: Record>(
 }
 
 /// Replies with `records`. Refuses before building any record if `count` of them would exceed [`ANSWER_BYTES`].
-pub fn answer<R: Record>(context: &Context<'_>, count: usize, mut records: impl Iterator<Item = R>) -> HandlerResult {
+pub(crate) fn answer<R: Record>(
+    context: &Context<'_>,
+    count: usize,
+    mut records: impl Iterator<Item = R>,
+) -> HandlerResult {
     if count.saturating_mul(R::SIZE) > ANSWER_BYTES {
         let limit = ANSWER_BYTES >> 20;
         return Err(Refusal::no_resources(format!(
@@ -46,7 +50,7 @@ pub fn answer<R: Record>(context: &Context<'_>, count: usize, mut records: impl 
 }
 
 /// Clients count the records by the length, so a table is never padded.
-pub fn empty(request: &SaHeader) -> Vec<u8> {
+pub(crate) fn empty(request: &SaHeader) -> Vec<u8> {
     header(request).0.to_vec()
 }
 

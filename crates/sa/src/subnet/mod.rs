@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 use std::sync::Arc;
 
-pub use qos_rules::QosRules;
+pub(crate) use qos_rules::QosRules;
 use weft_fabric::{Node, NodeId, PortRef, Topology};
 use weft_mad::sa::Rate;
 use weft_mad::{Gid, Guid, Lid, LidRange, Mtu, NodeType, PKey, PortInfo, PortState, SubnetPrefix};
@@ -14,34 +14,34 @@ use weft_subnet::Snapshot;
 
 /// A port that has an address.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct EndPort {
+pub(crate) struct EndPort {
     pub at: PortRef,
     pub guid: Guid,
     pub lids: LidRange,
 }
 
 impl EndPort {
-    pub fn lid(self) -> Lid {
+    pub(crate) fn lid(self) -> Lid {
         self.lids.base()
     }
 }
 
 /// The highest MTU and rate that a link or a path can carry.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Capacity {
+pub(crate) struct Capacity {
     pub mtu: Mtu,
     pub rate: Rate,
 }
 
 impl Capacity {
     #[must_use]
-    pub fn within(self, other: Self) -> Self {
+    pub(crate) fn within(self, other: Self) -> Self {
         Self { mtu: self.mtu.min(other.mtu), rate: self.rate.min(other.rate) }
     }
 }
 
 #[derive(Debug)]
-pub struct Subnet {
+pub(crate) struct Subnet {
     pub snapshot: Arc<Snapshot>,
     pub prefix: SubnetPrefix,
     index: Arc<Index>,
@@ -113,7 +113,7 @@ fn highest_mlid(topology: &Topology) -> Lid {
 }
 
 impl Subnet {
-    pub fn new(snapshot: Arc<Snapshot>, previous: Option<&Self>) -> Self {
+    pub(crate) fn new(snapshot: Arc<Snapshot>, previous: Option<&Self>) -> Self {
         let nodes = changed_nodes(&snapshot, previous.map(|it| &*it.snapshot));
         let old = previous.map(|it| Listing::new(&it.snapshot, &nodes)).unwrap_or_default();
         let new = Listing::new(&snapshot, &nodes);
@@ -139,83 +139,83 @@ impl Subnet {
     }
 
     /// This subnet's end ports that may have changed between `later` and the subnet before it.
-    pub fn changed_ports(&self, later: &Self) -> impl Iterator<Item = EndPort> {
+    pub(crate) fn changed_ports(&self, later: &Self) -> impl Iterator<Item = EndPort> {
         later.changed.iter().filter_map(|&guid| self.by_guid(guid))
     }
 
-    pub fn topology(&self) -> &Topology {
+    pub(crate) fn topology(&self) -> &Topology {
         &self.snapshot.topology
     }
 
-    pub fn end_ports(&self) -> &[EndPort] {
+    pub(crate) fn end_ports(&self) -> &[EndPort] {
         &self.index.end_ports
     }
 
-    pub fn by_lid(&self, lid: Lid) -> Option<EndPort> {
+    pub(crate) fn by_lid(&self, lid: Lid) -> Option<EndPort> {
         self.index.by_lid.get(lid.index())?.map(|place| self.end_ports()[usize::from(place)])
     }
 
-    pub fn by_guid(&self, guid: Guid) -> Option<EndPort> {
+    pub(crate) fn by_guid(&self, guid: Guid) -> Option<EndPort> {
         self.index_of(guid).map(|place| self.end_ports()[place])
     }
 
     /// The port's index in [`Self::end_ports`].
-    pub fn index_of(&self, guid: Guid) -> Option<usize> {
+    pub(crate) fn index_of(&self, guid: Guid) -> Option<usize> {
         self.end_ports().binary_search_by_key(&guid, |port| port.guid).ok()
     }
 
     /// The router ports, in the order in which OpenSM on a little-endian host prefers them: by GUID, low byte first.
-    pub fn routers(&self) -> &[EndPort] {
+    pub(crate) fn routers(&self) -> &[EndPort] {
         &self.index.routers
     }
 
     /// The rules of the QoS policy, if there is one.
-    pub fn rules(&self) -> Option<&QosRules> {
+    pub(crate) fn rules(&self) -> Option<&QosRules> {
         self.rules.as_deref()
     }
 
     /// The end port that `port` belongs to.
-    pub fn owner_of(&self, port: PortRef) -> Option<EndPort> {
+    pub(crate) fn owner_of(&self, port: PortRef) -> Option<EndPort> {
         self.by_guid(self.topology().port(self.topology().end_port_of(port)).guid)
     }
 
-    pub fn sm_port(&self) -> Option<EndPort> {
+    pub(crate) fn sm_port(&self) -> Option<EndPort> {
         self.owner_of(self.snapshot.sm_port)
     }
 
     /// The highest MLID that every switch can forward.
-    pub fn highest_mlid(&self) -> Lid {
+    pub(crate) fn highest_mlid(&self) -> Lid {
         self.highest_mlid
     }
 
-    pub fn gid(&self, guid: Guid) -> Gid {
+    pub(crate) fn gid(&self, guid: Guid) -> Gid {
         Gid::new(self.prefix, guid)
     }
 
     /// Whether the GID has this subnet's prefix, or the link-local prefix, which is valid in every subnet.
-    pub fn is_local(&self, gid: Gid) -> bool {
+    pub(crate) fn is_local(&self, gid: Gid) -> bool {
         [self.prefix, SubnetPrefix::LINK_LOCAL].contains(&gid.prefix())
     }
 
-    pub fn node(&self, port: EndPort) -> &Node {
+    pub(crate) fn node(&self, port: EndPort) -> &Node {
         self.topology().node(port.at.node)
     }
 
-    pub fn info(&self, port: EndPort) -> &PortInfo {
+    pub(crate) fn info(&self, port: EndPort) -> &PortInfo {
         &self.topology().port(port.at).info
     }
 
-    pub fn name(&self, port: EndPort) -> impl fmt::Display + use<> {
+    pub(crate) fn name(&self, port: EndPort) -> impl fmt::Display + use<> {
         self.topology().name(port.at)
     }
 
     /// The end port itself, and after a switch's port 0 its external ports.
-    pub fn ports_of(&self, port: EndPort) -> impl Iterator<Item = PortRef> + use<> {
+    pub(crate) fn ports_of(&self, port: EndPort) -> impl Iterator<Item = PortRef> + use<> {
         let external = self.node(port).is_switch().then(|| self.node(port).external_ports());
         [port.at].into_iter().chain(external.into_iter().flatten().map(move |number| port.at.node.port(number)))
     }
 
-    pub fn is_in_service(&self, port: EndPort) -> bool {
+    pub(crate) fn is_in_service(&self, port: EndPort) -> bool {
         let is_active = |port: PortRef| self.topology().port(port).info.state() == PortState::Active;
         // A switch's port 0 may read Active at any time, so look at the switch's links instead.
         let mut linked = self.ports_of(port).filter(|&port| self.topology().peer(port).is_some());
@@ -223,19 +223,19 @@ impl Subnet {
     }
 
     /// Whether the port's link has just come up, in which case its host has forgotten what it had registered.
-    pub fn has_link_restarted(&self, port: EndPort) -> bool {
+    pub(crate) fn has_link_restarted(&self, port: EndPort) -> bool {
         !self.node(port).is_switch() && self.info(port).state() < PortState::Armed
     }
 
     /// The lower of the capacities of the port and of its peer.
-    pub fn capacity(&self, port: PortRef) -> Capacity {
+    pub(crate) fn capacity(&self, port: PortRef) -> Capacity {
         let topology = self.topology();
         let of = |port| Capacity { mtu: topology.port(port).info.valid_mtu_cap(), rate: Rate::of(topology.rate(port)) };
         topology.peer(port).map_or(of(port), |far| of(port).within(of(far)))
     }
 
     /// A port without a P_Key table checks nothing, and sends the default P_Key.
-    pub fn pkeys(&self, port: EndPort) -> &[PKey] {
+    pub(crate) fn pkeys(&self, port: EndPort) -> &[PKey] {
         match self.node(port).info.partition_cap() {
             0 => &[PKey::DEFAULT_FULL],
             _ => &self.topology().port(port.at).pkeys,
@@ -243,16 +243,16 @@ impl Subnet {
     }
 
     /// Whether the port is a full or a limited member of the partition.
-    pub fn is_member(&self, port: EndPort, pkey: PKey) -> bool {
+    pub(crate) fn is_member(&self, port: EndPort, pkey: PKey) -> bool {
         self.pkeys(port).iter().any(|own| own.admits(pkey.as_full()))
     }
 
     /// The P_Keys with which `port` can reach a port that has `others`.
-    pub fn usable_pkeys(&self, port: EndPort, others: &[PKey]) -> impl Iterator<Item = PKey> {
+    pub(crate) fn usable_pkeys(&self, port: EndPort, others: &[PKey]) -> impl Iterator<Item = PKey> {
         self.pkeys(port).iter().copied().filter(|own| others.iter().any(|&other| own.admits(other)))
     }
 
-    pub fn can_see(&self, viewer: EndPort, port: EndPort) -> bool {
+    pub(crate) fn can_see(&self, viewer: EndPort, port: EndPort) -> bool {
         viewer == port || self.usable_pkeys(viewer, self.pkeys(port)).next().is_some()
     }
 }

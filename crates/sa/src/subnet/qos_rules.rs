@@ -11,7 +11,7 @@ use super::{EndPort, Subnet};
 /// A port is looked up in the policy's port groups when a path first needs it, so that large groups slow down neither
 /// the sweep nor later queries.
 #[derive(Debug)]
-pub struct QosRules {
+pub(crate) struct QosRules {
     pub matcher: Arc<Matcher>,
     /// Indexed like [`Subnet::end_ports`].
     of_ports: Vec<OnceLock<PortRules>>,
@@ -19,7 +19,7 @@ pub struct QosRules {
 
 impl QosRules {
     /// `None` if there is no QoS policy. `previous` must come from the same policy.
-    pub fn new(policy: &Policy, port_count: usize, previous: Option<&Self>) -> Option<Self> {
+    pub(crate) fn new(policy: &Policy, port_count: usize, previous: Option<&Self>) -> Option<Self> {
         let compile = || Arc::new(Matcher::new(&policy.qos, &policy.partitions));
         (!policy.qos.is_empty()).then(|| Self {
             matcher: previous.map_or_else(compile, |previous| previous.matcher.clone()),
@@ -27,7 +27,7 @@ impl QosRules {
         })
     }
 
-    pub fn qos_level(
+    pub(crate) fn qos_level(
         &self,
         subnet: &Subnet,
         request: &RuleSet,

@@ -10,7 +10,7 @@ use weft_mad::{Lid, PKey, PortNum, PortState, VlCount};
 
 use crate::hardware::Hardware;
 
-pub fn check_subnet_up(hardware: &Hardware, sm_port: PortRef, excluded: &[NodeId]) -> Result<(), String> {
+pub(crate) fn check_subnet_up(hardware: &Hardware, sm_port: PortRef, excluded: &[NodeId]) -> Result<(), String> {
     let subnet = Subnet::around(hardware, sm_port, excluded);
     for &(port, peer) in &subnet.links {
         subnet.check_link(port, peer)?;

@@ -16,13 +16,13 @@ const REPLY_HOP_LIMIT: u8 = 0xff;
 
 impl Hardware {
     /// `None` for an empty slot.
-    pub fn gid(&self, port: PortRef, index: u8) -> Option<Gid> {
+    pub(crate) fn gid(&self, port: PortRef, index: u8) -> Option<Gid> {
         let guid = self.guid_slots(port).nth(index.into()).filter(|guid| guid.0 != 0)?;
         Some(Gid::new(self.info(port).subnet_prefix(), guid))
     }
 
     /// `None` if the packet is lost at once: a wrong queue pair for its class, or an index beyond a table.
-    pub fn packet_for(&self, &OutboundMad { port, queue_pair, to, mad }: &OutboundMad) -> Option<Box<Packet>> {
+    pub(crate) fn packet_for(&self, &OutboundMad { port, queue_pair, to, mad }: &OutboundMad) -> Option<Box<Packet>> {
         // Only a PMA may listen on another queue pair.
         let may_be_heard = to.queue_pair_number == queue_pair_number(queue_pair) || is_pma_request(&mad);
         if queue_pair != queue_pair_of(header_of(&mad).class()) || !may_be_heard {
@@ -52,7 +52,7 @@ impl Hardware {
     }
 
     /// The sender's address as the end port `port` reports it. `None` if the P_Key or the GID check drops the packet.
-    pub fn admit(&mut self, port: PortRef, packet: &Packet) -> Option<Address> {
+    pub(crate) fn admit(&mut self, port: PortRef, packet: &Packet) -> Option<Address> {
         let pkey_index = match packet.queue_pair() {
             QueuePair::Smi => Some(0),
             QueuePair::Gsi => self.pkeys(port).iter().position(|own| own.admits(packet.pkey)),

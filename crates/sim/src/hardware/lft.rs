@@ -8,7 +8,7 @@ use weft_mad::{BlockNum, LftBlock, Lid, PortNum};
 const GROWTH_IN_BLOCKS: usize = 32;
 
 #[derive(Default)]
-pub struct Lft {
+pub(crate) struct Lft {
     /// The blocks up to the highest that was ever written.
     blocks: Vec<LftBlock>,
     junk_seed: u64,
@@ -16,24 +16,24 @@ pub struct Lft {
 }
 
 impl Lft {
-    pub fn new(junk_seed: u64, port_count: u8) -> Self {
+    pub(crate) fn new(junk_seed: u64, port_count: u8) -> Self {
         Self { blocks: Vec::new(), junk_seed, port_count }
     }
 
-    pub fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         self.blocks = Vec::new();
     }
 
-    pub fn port(&self, lid: Lid) -> PortNum {
+    pub(crate) fn port(&self, lid: Lid) -> PortNum {
         let number = BlockNum::of(lid);
         self.blocks.get(number.index()).map_or_else(|| self.junk(number).port(lid), |block| block.port(lid))
     }
 
-    pub fn block(&self, number: BlockNum) -> LftBlock {
+    pub(crate) fn block(&self, number: BlockNum) -> LftBlock {
         self.blocks.get(number.index()).copied().unwrap_or_else(|| self.junk(number))
     }
 
-    pub fn set_block(&mut self, number: BlockNum, block: LftBlock) {
+    pub(crate) fn set_block(&mut self, number: BlockNum, block: LftBlock) {
         if let Some(slot) = self.blocks.get_mut(number.index()) {
             *slot = block;
             return;

@@ -10,7 +10,7 @@ use super::Hardware;
 const FALLBACK_RATE: LinkRate = LinkRate { width: LinkWidth::X4, speed: LinkSpeed::Sdr };
 
 impl Hardware {
-    pub fn unplug(&mut self, port: PortRef) {
+    pub(crate) fn unplug(&mut self, port: PortRef) {
         let Some(peer) = self.topology.disconnect(port) else { return };
         for (end, other) in [(port, peer), (peer, port)] {
             self.memory_mut(end).former_peer = Some(other);
@@ -18,13 +18,13 @@ impl Hardware {
         }
     }
 
-    pub fn plug(&mut self, port: PortRef) {
+    pub(crate) fn plug(&mut self, port: PortRef) {
         if let (None, Some(peer)) = (self.topology.peer(port), self.memory_mut(port).former_peer) {
             self.connect(port, peer);
         }
     }
 
-    pub fn connect(&mut self, one: PortRef, other: PortRef) {
+    pub(crate) fn connect(&mut self, one: PortRef, other: PortRef) {
         self.unplug(one);
         self.unplug(other);
         self.topology.connect(one, other);
@@ -32,7 +32,7 @@ impl Hardware {
     }
 
     /// Takes the link down and leaves `port` in `physical`. The link comes back in Init unless a port is disabled.
-    pub fn restart_link(&mut self, port: PortRef, physical: PhysicalState) {
+    pub(crate) fn restart_link(&mut self, port: PortRef, physical: PhysicalState) {
         self.drop_link(port);
         if let Some(peer) = self.topology.peer(port) {
             self.drop_link(peer);

@@ -10,22 +10,22 @@ use weft_mad::{Lid, MftBlock, MftCell, PortNum, PortState};
 use super::Hardware;
 
 #[derive(Default)]
-pub struct Mft {
+pub(crate) struct Mft {
     written: BTreeMap<MftCell, MftBlock>,
     junk_seed: u64,
     port_count: u8,
 }
 
 impl Mft {
-    pub fn new(junk_seed: u64, port_count: u8) -> Self {
+    pub(crate) fn new(junk_seed: u64, port_count: u8) -> Self {
         Self { written: BTreeMap::new(), junk_seed, port_count }
     }
 
-    pub fn clear(&mut self) {
+    pub(crate) fn clear(&mut self) {
         self.written.clear();
     }
 
-    pub fn block(&self, cell: MftCell) -> MftBlock {
+    pub(crate) fn block(&self, cell: MftCell) -> MftBlock {
         self.written.get(&cell).copied().unwrap_or_else(|| {
             let mut junk = MftBlock::EMPTY;
             Pcg64Mcg::seed_from_u64(self.junk_seed ^ u64::from(cell.modifier()) << 32).fill(&mut junk.0);
@@ -33,7 +33,7 @@ impl Mft {
         })
     }
 
-    pub fn set_block(&mut self, cell: MftCell, block: MftBlock) {
+    pub(crate) fn set_block(&mut self, cell: MftCell, block: MftBlock) {
         self.written.insert(cell, self.without_missing_ports(cell, block));
     }
 
@@ -54,7 +54,7 @@ impl Mft {
 
 impl Hardware {
     /// The egress ports for `mlid`: none beyond MulticastFDBCap or MulticastFDBTop. A top of zero sets no limit.
-    pub fn mft_ports(&self, switch: NodeId, mlid: Lid) -> Vec<PortNum> {
+    pub(crate) fn mft_ports(&self, switch: NodeId, mlid: Lid) -> Vec<PortNum> {
         let info = &self.topology.node(switch).switch_info;
         let is_in_force = mlid.is_multicast()
             && mlid.0 - Lid::MIN_MULTICAST.0 < info.multicast_fdb_cap()
@@ -62,7 +62,7 @@ impl Hardware {
         if is_in_force { self.device(switch).mft.ports(mlid).collect() } else { Vec::new() }
     }
 
-    pub fn flood(&self, sender: PortRef, mlid: Lid) -> Result<Vec<PortRef>, String> {
+    pub(crate) fn flood(&self, sender: PortRef, mlid: Lid) -> Result<Vec<PortRef>, String> {
         if !mlid.is_multicast() {
             return Err(format!("{:#06x} is not a multicast LID", mlid.0));
         }

@@ -12,7 +12,7 @@ mod vl_tables;
 
 use std::collections::BTreeSet;
 
-pub use lft::Lft;
+pub(crate) use lft::Lft;
 use mft::Mft;
 use port_counters::PortCounters;
 use vl_tables::{SlToVlMap, VlArbitration};
@@ -21,7 +21,7 @@ use weft_mad::{Guid, Lid, Moment, Notice, PKey, PortInfo, PortNum};
 
 use crate::faults::{Behaviour, PmaConfig};
 
-pub struct Hardware {
+pub(crate) struct Hardware {
     pub topology: Topology,
     /// Indexed by [`NodeId::index`].
     devices: Vec<Device>,
@@ -33,7 +33,7 @@ pub struct Hardware {
 }
 
 #[derive(Default)]
-pub struct Device {
+pub(crate) struct Device {
     pub powered: bool,
     pub boots: u64,
     pub behaviour: Behaviour,
@@ -51,7 +51,7 @@ pub struct Device {
 
 /// The state of a port that is not in its PortInfo.
 #[derive(Clone, Default)]
-pub struct PortMemory {
+pub(crate) struct PortMemory {
     /// `None` until the table is first written.
     pub pkeys: Option<Box<[PKey]>>,
     /// The GUID table from slot 1 on, as far as it was written.
@@ -72,7 +72,7 @@ pub struct PortMemory {
 
 impl Hardware {
     /// A fabric that was just switched on, except that its ports keep the LIDs in `topology`.
-    pub fn new(topology: Topology, seed: u64) -> Self {
+    pub(crate) fn new(topology: Topology, seed: u64) -> Self {
         let nodes: Vec<NodeId> = topology.nodes().map(|(id, _)| id).collect();
         let devices = std::iter::repeat_with(Device::default).take(topology.slot_count()).collect();
         let mut hardware = Self {
@@ -91,58 +91,58 @@ impl Hardware {
         hardware
     }
 
-    pub fn device(&self, node: NodeId) -> &Device {
+    pub(crate) fn device(&self, node: NodeId) -> &Device {
         &self.devices[node.index()]
     }
 
-    pub fn device_mut(&mut self, node: NodeId) -> &mut Device {
+    pub(crate) fn device_mut(&mut self, node: NodeId) -> &mut Device {
         &mut self.devices[node.index()]
     }
 
-    pub fn memory(&self, port: PortRef) -> &PortMemory {
+    pub(crate) fn memory(&self, port: PortRef) -> &PortMemory {
         &self.device(port.node).ports[port.number.index()]
     }
 
-    pub fn memory_mut(&mut self, port: PortRef) -> &mut PortMemory {
+    pub(crate) fn memory_mut(&mut self, port: PortRef) -> &mut PortMemory {
         &mut self.device_mut(port.node).ports[port.number.index()]
     }
 
-    pub fn info(&self, port: PortRef) -> &PortInfo {
+    pub(crate) fn info(&self, port: PortRef) -> &PortInfo {
         &self.topology.port(port).info
     }
 
-    pub fn info_mut(&mut self, port: PortRef) -> &mut PortInfo {
+    pub(crate) fn info_mut(&mut self, port: PortRef) -> &mut PortInfo {
         &mut self.topology.port_mut(port).info
     }
 
     /// All ports of the node, including port 0 of a switch.
-    pub fn ports(&self, id: NodeId) -> impl Iterator<Item = PortRef> + use<> {
+    pub(crate) fn ports(&self, id: NodeId) -> impl Iterator<Item = PortRef> + use<> {
         let node = self.topology.node(id);
         let management = node.is_switch().then_some(PortNum::MANAGEMENT);
         management.into_iter().chain(node.external_ports()).map(move |number| id.port(number))
     }
 
     /// The node's end ports, with or without a link.
-    pub fn end_ports(&self, node: NodeId) -> Vec<PortRef> {
+    pub(crate) fn end_ports(&self, node: NodeId) -> Vec<PortRef> {
         self.ports(node).filter(|&port| self.is_end_port(port)).collect()
     }
 
-    pub fn is_end_port(&self, port: PortRef) -> bool {
+    pub(crate) fn is_end_port(&self, port: PortRef) -> bool {
         self.topology.end_port_of(port) == port
     }
 
-    pub fn is_base_port0(&self, port: PortRef) -> bool {
+    pub(crate) fn is_base_port0(&self, port: PortRef) -> bool {
         port.number == PortNum::MANAGEMENT && !self.topology.node(port.node).switch_info.enhanced_port0()
     }
 
     /// Whether `lid` addresses the port. Hardware masks the path bits even if the base LID is not aligned.
-    pub fn has_lid(&self, end_port: PortRef, lid: Lid) -> bool {
+    pub(crate) fn has_lid(&self, end_port: PortRef, lid: Lid) -> bool {
         let info = self.info(end_port);
         lid.is_unicast() && lid.0 >> info.lmc().0 == info.lid().0 >> info.lmc().0
     }
 
     /// The node GUID and the port GUID that `port` reports.
-    pub fn reported_guids(&self, port: PortRef) -> (Guid, Guid) {
+    pub(crate) fn reported_guids(&self, port: PortRef) -> (Guid, Guid) {
         let shown = self.device(port.node).impersonates.unwrap_or(port.node);
         let node = self.topology.node(shown);
         let same_port = self.topology.end_port_of(shown.port(port.number));
@@ -152,26 +152,26 @@ impl Hardware {
     }
 
     /// The start of an end port's GUID table. The slots that follow are empty.
-    pub fn guid_slots(&self, port: PortRef) -> impl Iterator<Item = Guid> {
+    pub(crate) fn guid_slots(&self, port: PortRef) -> impl Iterator<Item = Guid> {
         let aliases = self.memory(port).aliases.iter().take(self.info(port).guid_cap().saturating_sub(1).into());
         std::iter::once(self.reported_guids(port).1).chain(aliases.copied())
     }
 
-    pub fn pkey_capacity(&self, port: PortRef) -> usize {
+    pub(crate) fn pkey_capacity(&self, port: PortRef) -> usize {
         let node = self.topology.node(port.node);
         if self.is_end_port(port) { node.info.partition_cap() } else { node.switch_info.partition_enforcement_cap() }
             .into()
     }
 
     /// The P_Key table, up to the last slot in use.
-    pub fn pkeys(&self, port: PortRef) -> &[PKey] {
+    pub(crate) fn pkeys(&self, port: PortRef) -> &[PKey] {
         let keys = self.memory(port).pkeys.as_deref().unwrap_or(&[PKey::DEFAULT_FULL]);
         let keys = &keys[..keys.len().min(self.pkey_capacity(port))];
         &keys[..keys.iter().rposition(|key| key.0 != 0).map_or(0, |last| last + 1)]
     }
 
     /// The egress port for `lid`, or [`PortNum::NONE`] above LinearFDBTop.
-    pub fn lft_entry(&self, switch: NodeId, lid: Lid) -> PortNum {
+    pub(crate) fn lft_entry(&self, switch: NodeId, lid: Lid) -> PortNum {
         let top = self.topology.node(switch).switch_info.top_in_force();
         if top.is_some_and(|top| lid <= top) { self.device(switch).lft.port(lid) } else { PortNum::NONE }
     }

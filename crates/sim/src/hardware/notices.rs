@@ -18,14 +18,14 @@ impl Hardware {
         }
     }
 
-    pub fn report_link_errors(&mut self, port: PortRef) {
+    pub(crate) fn report_link_errors(&mut self, port: PortRef) {
         self.report(self.topology.end_port_of(port), NoticeType::Urgent, TrapNumber::LinkIntegrity, |notice| {
             notice.set_port_lid(notice.issuer_lid()).set_port_number(port.number)
         });
     }
 
     /// Raises trap 144. Empty `changes` mean that the CapabilityMask changed.
-    pub fn report_local_change(&mut self, end_port: PortRef, changes: LocalChanges) {
+    pub(crate) fn report_local_change(&mut self, end_port: PortRef, changes: LocalChanges) {
         let capabilities = self.info(end_port).capabilities();
         if capabilities.contains(CapabilityMask::CAPABILITY_MASK_NOTICE) {
             self.report(end_port, NoticeType::Informational, TrapNumber::LocalChange, |notice| {
@@ -35,7 +35,7 @@ impl Hardware {
         }
     }
 
-    pub fn report_bad_m_key(&mut self, end_port: PortRef, request: &Packet) {
+    pub(crate) fn report_bad_m_key(&mut self, end_port: PortRef, request: &Packet) {
         let smp = request.smp();
         let header = request.header();
         self.report(end_port, NoticeType::Security, TrapNumber::BadMKey, |notice| {

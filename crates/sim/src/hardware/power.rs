@@ -72,7 +72,7 @@ impl Hardware {
         }
     }
 
-    pub fn power_off(&mut self, node: NodeId) {
+    pub(crate) fn power_off(&mut self, node: NodeId) {
         self.device_mut(node).powered = false;
         self.device_mut(node).busy_until = Moment::START;
         self.reset_node(node);
@@ -83,7 +83,7 @@ impl Hardware {
         }
     }
 
-    pub fn power_on(&mut self, node: NodeId) {
+    pub(crate) fn power_on(&mut self, node: NodeId) {
         let device = self.device_mut(node);
         if device.powered {
             return;
@@ -97,7 +97,7 @@ impl Hardware {
     }
 
     /// An enhanced port 0 waits in Init for an SM, like any other port. A base port 0 is Active from the start.
-    pub fn start_port0(&mut self, switch: NodeId) {
+    pub(crate) fn start_port0(&mut self, switch: NodeId) {
         if !self.topology.node(switch).is_switch() || !self.device(switch).powered {
             return;
         }
@@ -112,7 +112,7 @@ impl Hardware {
     }
 
     /// Lowers each port's MTU and VLs to its capabilities, which a test may just have changed.
-    pub fn keep_within_capabilities(&mut self, node: NodeId) {
+    pub(crate) fn keep_within_capabilities(&mut self, node: NodeId) {
         for port in self.ports(node) {
             let info = self.info_mut(port);
             info.set_neighbor_mtu(info.neighbor_mtu().min(info.mtu_cap()));

@@ -11,7 +11,7 @@ use crate::packet::{Packet, lid_routed_ends};
 /// A packet that has made this many hops is in a loop, where its lifetime would run out.
 const MAX_LID_ROUTED_HOPS: u32 = 256;
 
-pub struct Route {
+pub(crate) struct Route {
     /// The port by which the packet enters its last node.
     pub ingress: PortRef,
     pub hops: u32,
@@ -19,7 +19,7 @@ pub struct Route {
 
 impl Hardware {
     /// `None` if the packet is dropped. A directed-route SMP is updated to what its receiver would see.
-    pub fn route(&self, from: PortRef, packet: &mut Packet) -> Option<Route> {
+    pub(crate) fn route(&self, from: PortRef, packet: &mut Packet) -> Option<Route> {
         if packet.is_directed() {
             self.route_directed(from, packet)
         } else {

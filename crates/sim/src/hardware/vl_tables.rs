@@ -6,9 +6,9 @@ use weft_mad::{PAYLOAD_SIZE, Payload, PortNum, Sl};
 use super::Hardware;
 
 /// An SL-to-VL table: four bits for each of the 16 SLs.
-pub type SlToVlMap = [u8; 8];
+pub(crate) type SlToVlMap = [u8; 8];
 /// A VL arbitration table: two low-priority blocks, then two high-priority blocks. An entry is a VL and its weight.
-pub type VlArbitration = [Payload; 4];
+pub(crate) type VlArbitration = [Payload; 4];
 
 /// A data packet whose SL maps to VL15 is dropped.
 const VL15: u8 = 15;
@@ -16,7 +16,7 @@ const POWER_ON_WEIGHT: u8 = 4;
 
 impl Hardware {
     /// `ingress` is port 0 unless the node is a switch.
-    pub fn sl_to_vl(&self, ingress: PortNum, egress: PortRef) -> SlToVlMap {
+    pub(crate) fn sl_to_vl(&self, ingress: PortNum, egress: PortRef) -> SlToVlMap {
         self.memory(egress)
             .sl_to_vl_tables
             .get(ingress.index())
@@ -24,7 +24,7 @@ impl Hardware {
             .unwrap_or_else(|| self.power_on_sl_to_vl(egress))
     }
 
-    pub fn set_sl_to_vl(&mut self, ingress: PortNum, egress: PortRef, map: SlToVlMap) {
+    pub(crate) fn set_sl_to_vl(&mut self, ingress: PortNum, egress: PortRef, map: SlToVlMap) {
         if self.memory(egress).sl_to_vl_tables.is_empty() {
             let node = self.topology.node(egress.node);
             let ingress_count = if node.is_switch() { usize::from(node.info.port_count()) + 1 } else { 1 };
@@ -41,7 +41,7 @@ impl Hardware {
     }
 
     /// At power-on, all VLs have the same weight at low priority.
-    pub fn vl_arbitration(&self, port: PortRef) -> VlArbitration {
+    pub(crate) fn vl_arbitration(&self, port: PortRef) -> VlArbitration {
         self.memory(port).vl_arbitration.as_deref().copied().unwrap_or_else(|| {
             let mut table = [[0; PAYLOAD_SIZE]; 4];
             let vls = 0..self.data_vl_count(port).min(self.info(port).vl_arbitration_low_cap());

@@ -42,7 +42,7 @@ pub enum Rmpp {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum AgentRole {
+pub(crate) enum AgentRole {
     Sm,
     /// Gets only the responses to its own requests.
     Client,

@@ -6,7 +6,7 @@ use super::{KernelError, class, invalid, rmpp};
 use crate::packet::lid_routed_ends;
 
 /// `max_length` is the longest message that the agent may write.
-pub fn length(written: &[u8], max_length: usize) -> Result<(), KernelError> {
+pub(crate) fn length(written: &[u8], max_length: usize) -> Result<(), KernelError> {
     // The kernel reads the RMPP header whatever the class.
     let min_length =
         MadHeader::decode(written).map_or(0, |header| class::data_offset(header.class())).max(rmpp::HEADER.end);
@@ -17,7 +17,7 @@ pub fn length(written: &[u8], max_length: usize) -> Result<(), KernelError> {
     }
 }
 
-pub fn directed_route(smp: &Smp, own_port: PortNum) -> Result<(), KernelError> {
+pub(crate) fn directed_route(smp: &Smp, own_port: PortNum) -> Result<(), KernelError> {
     let header = smp.header();
     let hops = header.hop_count();
     if usize::from(hops) > DirectedPath::MAX_HOPS {

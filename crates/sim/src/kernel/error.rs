@@ -27,6 +27,6 @@ impl From<KernelError> for PortError {
     }
 }
 
-pub fn invalid<T>(cause: impl Into<String>) -> Result<T, KernelError> {
+pub(crate) fn invalid<T>(cause: impl Into<String>) -> Result<T, KernelError> {
     Err(KernelError::Invalid(cause.into()))
 }

@@ -10,9 +10,11 @@ mod send;
 
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 
-pub use agent::{AgentRole, Registration, Rmpp};
-pub use error::{KernelError, invalid};
-pub use receive::InboundMad;
+pub(crate) use agent::AgentRole;
+pub use agent::{Registration, Rmpp};
+pub use error::KernelError;
+pub(crate) use error::invalid;
+pub(crate) use receive::InboundMad;
 pub use rmpp::MAX_MESSAGE_SIZE;
 use send::{PreparedSend, WaitingSend};
 use weft_fabric::{NodeId, PortRef};
@@ -62,7 +64,7 @@ struct OpenFile {
 }
 
 #[derive(Default)]
-pub struct Kernel {
+pub(crate) struct Kernel {
     files: BTreeMap<Descriptor, OpenFile>,
     by_port: BTreeSet<(PortRef, Descriptor)>,
     by_hi_tid: BTreeMap<u32, Agent>,
@@ -75,7 +77,7 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn open(&mut self, port: PortRef) -> Descriptor {
+    pub(crate) fn open(&mut self, port: PortRef) -> Descriptor {
         self.opened += 1;
         let descriptor = Descriptor(self.opened);
         let file = OpenFile {
@@ -90,7 +92,7 @@ impl Kernel {
         descriptor
     }
 
-    pub fn close(&mut self, descriptor: Descriptor, events: &mut EventQueue) {
+    pub(crate) fn close(&mut self, descriptor: Descriptor, events: &mut EventQueue) {
         self.readable.remove(&descriptor);
         let Some(file) = self.files.remove(&descriptor) else { return };
         self.by_port.remove(&(file.port, descriptor));
@@ -102,14 +104,18 @@ impl Kernel {
         }
     }
 
-    pub fn remove_device(&mut self, node: NodeId, events: &mut EventQueue) {
+    pub(crate) fn remove_device(&mut self, node: NodeId, events: &mut EventQueue) {
         for descriptor in self.descriptors_on(node.port(PortNum(0)), node.port(PortNum(u8::MAX))).collect::<Vec<_>>() {
             self.close(descriptor, events);
             self.readable.insert(descriptor);
         }
     }
 
-    pub fn register(&mut self, descriptor: Descriptor, registration: Registration) -> Result<AgentId, KernelError> {
+    pub(crate) fn register(
+        &mut self,
+        descriptor: Descriptor,
+        registration: Registration,
+    ) -> Result<AgentId, KernelError> {
         let OpenFile { port, ref agents, .. } = *self.file(descriptor)?;
         let is_free = |id: &AgentId| agents.iter().all(|agent| agent.id != *id);
         let id = (0..MAX_AGENTS).map(AgentId).find(is_free).ok_or(KernelError::TooManyAgents)?;
@@ -125,7 +131,7 @@ impl Kernel {
     }
 
     /// Cancels the agent's sends without a timeout record. Records that are already queued can still be read.
-    pub fn unregister(
+    pub(crate) fn unregister(
         &mut self,
         descriptor: Descriptor,
         id: AgentId,
@@ -142,19 +148,19 @@ impl Kernel {
         Ok(())
     }
 
-    pub fn read(&mut self, descriptor: Descriptor) -> Result<Option<UmadRecord>, KernelError> {
+    pub(crate) fn read(&mut self, descriptor: Descriptor) -> Result<Option<UmadRecord>, KernelError> {
         Ok(self.file_mut(descriptor)?.unread.pop_front())
     }
 
-    pub fn take_readable(&mut self) -> Vec<Descriptor> {
+    pub(crate) fn take_readable(&mut self) -> Vec<Descriptor> {
         std::mem::take(&mut self.readable).into_iter().collect()
     }
 
-    pub fn port_of(&self, descriptor: Descriptor) -> Result<PortRef, KernelError> {
+    pub(crate) fn port_of(&self, descriptor: Descriptor) -> Result<PortRef, KernelError> {
         Ok(self.file(descriptor)?.port)
     }
 
-    pub fn agent_for(&self, descriptor: Descriptor, class: ManagementClass) -> Result<AgentId, KernelError> {
+    pub(crate) fn agent_for(&self, descriptor: Descriptor, class: ManagementClass) -> Result<AgentId, KernelError> {
         match self.file(descriptor)?.agents.iter().find(|agent| agent.registration.class == class) {
             Some(agent) => Ok(agent.id),
             None => invalid(format!("the descriptor has no agent for class {class}")),

@@ -11,7 +11,7 @@ use crate::ids::SendKey;
 use crate::packet::{Mad, OutboundMad, header_of, is_local, queue_pair_of};
 
 /// A MAD that a port hands to the kernel.
-pub struct InboundMad<'a> {
+pub(crate) struct InboundMad<'a> {
     pub port: PortRef,
     /// The LMC of the receiving port.
     pub lmc: Lmc,
@@ -21,7 +21,7 @@ pub struct InboundMad<'a> {
 
 impl Kernel {
     /// Returns the MADs that the kernel itself sends in reply.
-    pub fn accept(&mut self, inbound: &InboundMad, events: &mut EventQueue) -> Vec<OutboundMad> {
+    pub(crate) fn accept(&mut self, inbound: &InboundMad, events: &mut EventQueue) -> Vec<OutboundMad> {
         let InboundMad { from, mad, .. } = *inbound;
         let Some(agent) = self.receiving_agent(inbound) else { return unmatched_reply(inbound).into_iter().collect() };
         if agent.registration.rmpp != Rmpp::Kernel || !rmpp::is_active(mad) {

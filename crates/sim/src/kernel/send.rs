@@ -79,7 +79,7 @@ impl WaitingSend {
 }
 
 impl Kernel {
-    pub fn write(
+    pub(crate) fn write(
         &mut self,
         descriptor: Descriptor,
         id: AgentId,
@@ -105,7 +105,12 @@ impl Kernel {
     }
 
     /// Sends as much of the agent's backlog as it has room for.
-    pub fn send_backlog(&mut self, descriptor: Descriptor, id: AgentId, events: &mut EventQueue) -> Vec<OutboundMad> {
+    pub(crate) fn send_backlog(
+        &mut self,
+        descriptor: Descriptor,
+        id: AgentId,
+        events: &mut EventQueue,
+    ) -> Vec<OutboundMad> {
         let Some(file) = self.files.get_mut(&descriptor) else { return Vec::new() };
         let of_agent = file.waiting.values().filter(|send| send.agent.id == id);
         let in_flight = of_agent.filter(|send| is_flow_controlled(&send.agent, &send.body, send.timeout)).count();
@@ -134,7 +139,7 @@ impl Kernel {
     }
 
     /// Returns the MADs to send again. A request that RMPP has delivered is not repeated, even with retries left.
-    pub fn time_out(&mut self, key: SendKey, events: &mut EventQueue) -> Vec<OutboundMad> {
+    pub(crate) fn time_out(&mut self, key: SendKey, events: &mut EventQueue) -> Vec<OutboundMad> {
         let Some(send) = self.waiting_send(key) else { return Vec::new() };
         let mads = send.body.transmission();
         if send.retries_left > 0 && !mads.is_empty() {

@@ -8,7 +8,7 @@ use weft_mad::{Lid, ManagementClass, Sl};
 
 use crate::{AgentId, Registration, Rmpp, UmadRecord};
 
-pub const VERSION: u32 = 5;
+pub(crate) const VERSION: u32 = 5;
 /// `IB_USER_MAD_USER_RMPP`, the only flag of a registration.
 const USER_RMPP: u32 = 1;
 
@@ -19,29 +19,29 @@ const REGISTER_AGENT2: u8 = 4;
 
 /// The form of `ib_user_mad_hdr` that a descriptor uses. The value is its size.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum HeaderForm {
+pub(crate) enum HeaderForm {
     Old = 56,
     WithPKeyIndex = 64,
 }
 
 /// Offsets in the header. From the queue pair to the flow label, numbers are big-endian.
 mod at {
-    pub const AGENT: usize = 0;
-    pub const STATUS: usize = 4;
-    pub const TIMEOUT: usize = 8;
-    pub const RETRIES: usize = 12;
-    pub const LENGTH: usize = 16;
-    pub const QUEUE_PAIR: usize = 20;
-    pub const LID: usize = 28;
-    pub const SERVICE_LEVEL: usize = 30;
-    pub const PATH_BITS: usize = 31;
-    pub const GRH_PRESENT: usize = 32;
-    pub const GID_INDEX: usize = 33;
-    pub const HOP_LIMIT: usize = 34;
-    pub const TRAFFIC_CLASS: usize = 35;
-    pub const GID: usize = 36;
-    pub const FLOW_LABEL: usize = 52;
-    pub const PKEY_INDEX: usize = 56;
+    pub(crate) const AGENT: usize = 0;
+    pub(crate) const STATUS: usize = 4;
+    pub(crate) const TIMEOUT: usize = 8;
+    pub(crate) const RETRIES: usize = 12;
+    pub(crate) const LENGTH: usize = 16;
+    pub(crate) const QUEUE_PAIR: usize = 20;
+    pub(crate) const LID: usize = 28;
+    pub(crate) const SERVICE_LEVEL: usize = 30;
+    pub(crate) const PATH_BITS: usize = 31;
+    pub(crate) const GRH_PRESENT: usize = 32;
+    pub(crate) const GID_INDEX: usize = 33;
+    pub(crate) const HOP_LIMIT: usize = 34;
+    pub(crate) const TRAFFIC_CLASS: usize = 35;
+    pub(crate) const GID: usize = 36;
+    pub(crate) const FLOW_LABEL: usize = 52;
+    pub(crate) const PKEY_INDEX: usize = 56;
 }
 
 /// Reads zeros beyond the end of `bytes`, so the old header, which has no P_Key index, gives index 0.
@@ -54,11 +54,11 @@ fn native_u32(bytes: &[u8], offset: usize) -> u32 {
 }
 
 impl HeaderForm {
-    pub fn size(self) -> usize {
+    pub(crate) fn size(self) -> usize {
         self as usize
     }
 
-    pub fn decode(self, record: &[u8]) -> Option<(AgentId, Outgoing)> {
+    pub(crate) fn decode(self, record: &[u8]) -> Option<(AgentId, Outgoing)> {
         let (header, mad) = record.split_at_checked(self.size())?;
         let to = Address {
             lid: Lid(u16::from_be_bytes(field(header, at::LID))),
@@ -79,7 +79,7 @@ impl HeaderForm {
         Some((AgentId(native_u32(header, at::AGENT)), Outgoing { to, mad: mad.to_vec(), timeout, retries }))
     }
 
-    pub fn encode(self, record: &UmadRecord) -> Vec<u8> {
+    pub(crate) fn encode(self, record: &UmadRecord) -> Vec<u8> {
         let (status, address, mad) = match &record.incoming {
             Incoming::Mad { from, mad } => (0, *from, mad),
             Incoming::TimedOut { mad } => (Errno::TIMEDOUT.raw_os_error(), record.to.unwrap_or_default(), mad),
@@ -102,7 +102,7 @@ impl HeaderForm {
     }
 }
 
-pub enum Ioctl {
+pub(crate) enum Ioctl {
     /// A first registration switches the descriptor to this header form, unless `EnablePKey` came before it.
     Register(Registration, HeaderForm),
     /// Holds the argument as the kernel hands it back, with the flags that the kernel supports.
@@ -112,11 +112,11 @@ pub enum Ioctl {
 }
 
 impl Ioctl {
-    pub fn error_without_device(number: u8) -> Errno {
+    pub(crate) fn error_without_device(number: u8) -> Errno {
         if matches!(number, REGISTER_AGENT | REGISTER_AGENT2) { Errno::PIPE } else { Errno::INVAL }
     }
 
-    pub fn decode(number: u8, argument: &[u8]) -> Result<Self, Errno> {
+    pub(crate) fn decode(number: u8, argument: &[u8]) -> Result<Self, Errno> {
         match (number, argument.len()) {
             (REGISTER_AGENT, 28) => {
                 let [queue_pair, class, class_version, oui @ .., rmpp_version] = field::<7>(argument, 20);

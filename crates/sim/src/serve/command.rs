@@ -34,7 +34,7 @@ pub enum FaultCommand {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub enum Command {
+pub(crate) enum Command {
     /// The reply is the `Host`, as text.
     Locate {
         name: String,
@@ -45,7 +45,7 @@ pub enum Command {
 }
 
 impl Command {
-    pub fn encode(&self) -> Vec<u8> {
+    pub(crate) fn encode(&self) -> Vec<u8> {
         match self {
             Self::Locate { name, port: None } => format!("locate\0{name}"),
             Self::Locate { name, port: Some(port) } => format!("locate\0{name}\0{port}"),
@@ -66,7 +66,7 @@ impl Command {
         .into_bytes()
     }
 
-    pub fn decode(bytes: &[u8]) -> Option<Self> {
+    pub(crate) fn decode(bytes: &[u8]) -> Option<Self> {
         let words: Vec<&str> = str::from_utf8(bytes).ok()?.splitn(4, '\0').collect();
         Some(match words[..] {
             ["locate", name] => Self::Locate { name: name.into(), port: None },

@@ -69,7 +69,7 @@ fn create_private(folder: &Path) -> Result<(), ServeError> {
 }
 
 /// Removes the socket and the sysfs trees when dropped.
-pub struct Listener {
+pub(crate) struct Listener {
     pub socket: OwnedFd,
     path: SocketPath,
     /// Keeps two servers that start at once from each removing the other's socket as stale.
@@ -77,7 +77,7 @@ pub struct Listener {
 }
 
 impl Listener {
-    pub fn bind(socket_path: SocketPath) -> Result<Self, ServeError> {
+    pub(crate) fn bind(socket_path: SocketPath) -> Result<Self, ServeError> {
         let path = socket_path.path();
         let folder = socket_path.folder();
         let failed = ServeError::at::<Errno>(path);
@@ -109,11 +109,11 @@ impl Listener {
         Ok(listener)
     }
 
-    pub fn path(&self) -> &Path {
+    pub(crate) fn path(&self) -> &Path {
         self.path.path()
     }
 
-    pub fn sysfs_folder(&self) -> PathBuf {
+    pub(crate) fn sysfs_folder(&self) -> PathBuf {
         self.path.folder().join("sysfs")
     }
 }

@@ -10,7 +10,7 @@ use weft_text::{parse_digits, parse_hex};
 const MAX_LISTED: usize = 5;
 
 /// Finds a node by its GUID, by the GUID of one of its ports (with or without a link), or else by its name.
-pub fn node(topology: &Topology, name: &str) -> Result<NodeId, String> {
+pub(crate) fn node(topology: &Topology, name: &str) -> Result<NodeId, String> {
     let guid = parse_hex(name).filter(|&guid| guid != 0).map(Guid);
     if let Some(id) = guid.and_then(|guid| topology.find(guid)) {
         return Ok(id);
@@ -34,7 +34,7 @@ pub fn node(topology: &Topology, name: &str) -> Result<NodeId, String> {
     }
 }
 
-pub fn host(topology: &Topology, name: &str, only_port: Option<u8>) -> Result<Host, String> {
+pub(crate) fn host(topology: &Topology, name: &str, only_port: Option<u8>) -> Result<Host, String> {
     let node = topology.node(self::node(topology, name)?);
     match only_port {
         Some(1..) if node.is_switch() => {
@@ -46,7 +46,7 @@ pub fn host(topology: &Topology, name: &str, only_port: Option<u8>) -> Result<Ho
 }
 
 /// `NAME:PORT`, or `NAME` for every port that can take a cable. A description may itself hold a colon.
-pub fn cable_ends(topology: &Topology, target: &str) -> Result<Vec<PortRef>, String> {
+pub(crate) fn cable_ends(topology: &Topology, target: &str) -> Result<Vec<PortRef>, String> {
     let with_port = target.rsplit_once(':').filter(|(_, digits)| parse_digits(digits, 10).is_some());
     match (node(topology, target), with_port) {
         (Ok(id), _) => Ok(topology.node(id).external_ports().map(|number| id.port(number)).collect()),

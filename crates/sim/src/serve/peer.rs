@@ -14,9 +14,9 @@ const INITIAL_BUFFER_SIZE: usize = 512;
 
 /// Also identifies the connection in epoll's events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct PeerId(pub u64);
+pub(crate) struct PeerId(pub u64);
 
-pub struct Peer {
+pub(crate) struct Peer {
     id: PeerId,
     socket: OwnedFd,
     pub process: Pid,
@@ -29,14 +29,14 @@ pub struct Peer {
 }
 
 impl Peer {
-    pub fn new(id: PeerId, socket: OwnedFd, process: Pid, epoll: &OwnedFd) -> Result<Self> {
+    pub(crate) fn new(id: PeerId, socket: OwnedFd, process: Pid, epoll: &OwnedFd) -> Result<Self> {
         let watched = EventFlags::IN;
         epoll::add(epoll, &socket, EventData::new_u64(id.0), watched)?;
         Ok(Self { id, socket, process, file: None, input: Vec::new(), output: Vec::new(), sent: 0, watched })
     }
 
     /// Appends to `input`. An error ends the connection.
-    pub fn receive(&mut self) -> Result<()> {
+    pub(crate) fn receive(&mut self) -> Result<()> {
         self.input.reserve(INITIAL_BUFFER_SIZE);
         match net::recv(&self.socket, spare_capacity(&mut self.input), RecvFlags::DONTWAIT) {
             Ok((0, _)) => Err(Errno::CONNRESET),
@@ -45,12 +45,12 @@ impl Peer {
         }
     }
 
-    pub fn queue(&mut self, bytes: &[u8]) {
+    pub(crate) fn queue(&mut self, bytes: &[u8]) {
         self.output.extend_from_slice(bytes);
     }
 
     /// Returns whether all output has been sent.
-    pub fn flush(&mut self) -> bool {
+    pub(crate) fn flush(&mut self) -> bool {
         while self.sent < self.output.len() {
             match net::send(&self.socket, &self.output[self.sent..], SendFlags::DONTWAIT | SendFlags::NOSIGNAL) {
                 Ok(count) => self.sent += count,
@@ -68,7 +68,7 @@ impl Peer {
     }
 
     /// Registers with epoll for the one event that the connection waits for. A hang-up is always reported.
-    pub fn watch(&mut self, epoll: &OwnedFd) {
+    pub(crate) fn watch(&mut self, epoll: &OwnedFd) {
         let wanted = match (self.output.is_empty(), self.file) {
             (false, _) => EventFlags::OUT,
             (true, None) => EventFlags::IN,

@@ -11,7 +11,11 @@ use weft_text::counted;
 use super::devices::{DeviceFile, FileKind};
 use crate::{Behaviour, Counters, Simulator};
 
-pub fn show<'a>(simulator: &Simulator, files: impl Iterator<Item = (&'a DeviceFile, Pid)>, written: u64) -> String {
+pub(crate) fn show<'a>(
+    simulator: &Simulator,
+    files: impl Iterator<Item = (&'a DeviceFile, Pid)>,
+    written: u64,
+) -> String {
     let topology = simulator.topology();
     let mut text = format!("{:<18} {:>4} {:>5} {:>6} {:<6} NODE\n", "PORT GUID", "PORT", "LID", "SM LID", "STATE");
     for (id, node) in topology.nodes() {

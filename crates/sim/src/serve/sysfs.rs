@@ -20,7 +20,7 @@ const DEVICE_FILES: &str = "sys/class/infiniband_mad";
 /// File contents by path, relative to the root.
 type Files = BTreeMap<String, Vec<u8>>;
 
-pub struct Sysfs {
+pub(crate) struct Sysfs {
     folder: PathBuf,
     trees: BTreeMap<Host, Tree>,
     accesses: u64,
@@ -43,12 +43,12 @@ struct PortView {
 }
 
 impl Sysfs {
-    pub fn at(folder: PathBuf) -> Self {
+    pub(crate) fn at(folder: PathBuf) -> Self {
         Self { folder, trees: BTreeMap::new(), accesses: 0 }
     }
 
     /// Returns the folder that stands for the host's `/`.
-    pub fn refresh(&mut self, simulator: &Simulator, host: Host) -> io::Result<PathBuf> {
+    pub(crate) fn refresh(&mut self, simulator: &Simulator, host: Host) -> io::Result<PathBuf> {
         let root = self.root(host);
         let ports = view(simulator, host);
         // Remove the tree's entry first: after an error its files are unknown, and the next access starts afresh.

@@ -22,7 +22,7 @@ const SMA_TIME: Duration = Duration::from_micros(10);
 /// How many SMPs a slow SMA holds. Without a limit, retries would make its queue grow for ever.
 const SLOW_SMA_BUFFER: usize = 8;
 
-pub enum Unanswered {
+pub(crate) enum Unanswered {
     /// The tap dropped the request or its response.
     Dropped,
     /// The SMA did not respond.

@@ -19,7 +19,7 @@ const MAX_PER_NODE: usize = 256;
 type TrapKey = (NodeId, TransactionId);
 
 #[derive(Default)]
-pub struct Traps {
+pub(crate) struct Traps {
     unrepressed: BTreeMap<TrapKey, Trap>,
     raised: u64,
 }
@@ -36,13 +36,13 @@ fn keys_of(node: NodeId) -> RangeInclusive<TrapKey> {
 
 impl Traps {
     /// Returns whether the trap existed.
-    pub fn forget(&mut self, key: TrapKey, events: &mut EventQueue) -> bool {
+    pub(crate) fn forget(&mut self, key: TrapKey, events: &mut EventQueue) -> bool {
         let Some(trap) = self.unrepressed.remove(&key) else { return false };
         events.cancel(trap.repeat);
         true
     }
 
-    pub fn forget_node(&mut self, node: NodeId, events: &mut EventQueue) {
+    pub(crate) fn forget_node(&mut self, node: NodeId, events: &mut EventQueue) {
         for (_, trap) in self.unrepressed.extract_if(keys_of(node), |_, _| true) {
             events.cancel(trap.repeat);
         }

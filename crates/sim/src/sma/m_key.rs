@@ -8,12 +8,12 @@ use super::Sma;
 use crate::packet::Packet;
 
 /// From this protection level on, a Get without the right M_Key reads the M_Key as zero.
-pub const HIDES_KEY: u8 = 1;
+pub(crate) const HIDES_KEY: u8 = 1;
 /// From this protection level on, a Get without the right M_Key is dropped.
 const DROPS_GETS: u8 = 2;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Access {
+pub(crate) enum Access {
     Granted,
     Denied,
 }

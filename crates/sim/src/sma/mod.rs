@@ -22,7 +22,7 @@ use crate::packet::Packet;
 use crate::{Behaviour, Counters};
 
 /// A node's SMA, borrowed for the handling of one SMP.
-pub struct Sma<'a> {
+pub(crate) struct Sma<'a> {
     pub hardware: &'a mut Hardware,
     pub counters: &'a mut Counters,
     pub random: &'a mut Pcg64Mcg,
@@ -33,7 +33,7 @@ pub struct Sma<'a> {
 
 impl Sma<'_> {
     /// `None` if the node stays silent.
-    pub fn handle(&mut self, packet: &Packet) -> Option<Smp> {
+    pub(crate) fn handle(&mut self, packet: &Packet) -> Option<Smp> {
         let request = &packet.smp();
         let header = request.header();
         let is_set = header.method() == Method::Set;
@@ -68,7 +68,7 @@ impl Sma<'_> {
         Some(request.response(status, &payload))
     }
 
-    pub fn accepts_repress(&mut self, repress: &Packet) -> bool {
+    pub(crate) fn accepts_repress(&mut self, repress: &Packet) -> bool {
         !self.hardware.device(self.ingress.node).behaviour.ignores(repress.header().attribute())
             && self.check_m_key(repress) == Access::Granted
     }

@@ -8,39 +8,39 @@ use weft_mad::transport::{Address, Incoming, Outgoing, PortError, QueuePair};
 use weft_mad::*;
 use weft_sim::{Descriptor, Simulator};
 
-pub const TIMEOUT: Duration = Duration::from_millis(100);
+pub(crate) const TIMEOUT: Duration = Duration::from_millis(100);
 /// Longer than any round trip, and shorter than any timer.
-pub const SHORT_WAIT: Duration = Duration::from_millis(1);
-pub const EXTENDED_SPEEDS: u32 = 1 << 31;
+pub(crate) const SHORT_WAIT: Duration = Duration::from_millis(1);
+pub(crate) const EXTENDED_SPEEDS: u32 = 1 << 31;
 
-pub fn path(exits: &[u8]) -> DirectedPath {
+pub(crate) fn path(exits: &[u8]) -> DirectedPath {
     DirectedPath::from_egress_ports(exits.iter().copied().map(PortNum)).unwrap()
 }
 
-pub fn get(exits: &[u8], attribute: AttributeId, modifier: u32) -> Smp {
+pub(crate) fn get(exits: &[u8], attribute: AttributeId, modifier: u32) -> Smp {
     Smp::directed(&path(exits), Method::Get, attribute, modifier, TransactionId(1))
 }
 
-pub fn set<A: Attribute>(exits: &[u8], modifier: u32, value: &A) -> Smp {
+pub(crate) fn set<A: Attribute>(exits: &[u8], modifier: u32, value: &A) -> Smp {
     *Smp::directed(&path(exits), Method::Set, A::ID, modifier, TransactionId(1)).set_payload(&value.payload())
 }
 
-pub fn request(smp: &Smp) -> Outgoing {
+pub(crate) fn request(smp: &Smp) -> Outgoing {
     Outgoing { to: Address::directed(), mad: smp.0.to_vec(), timeout: TIMEOUT, retries: 0 }
 }
 
-pub fn response(to: Address, smp: &Smp) -> Outgoing {
+pub(crate) fn response(to: Address, smp: &Smp) -> Outgoing {
     Outgoing { to, mad: smp.0.to_vec(), timeout: Duration::ZERO, retries: 0 }
 }
 
-pub fn received(incoming: &Incoming) -> (Address, Smp) {
+pub(crate) fn received(incoming: &Incoming) -> (Address, Smp) {
     match incoming {
         Incoming::Mad { from, mad } => (*from, Smp::decode(mad).unwrap()),
         Incoming::TimedOut { .. } => panic!("a timeout where a MAD was expected"),
     }
 }
 
-pub struct Harness {
+pub(crate) struct Harness {
     pub sim: Simulator,
     pub own: PortRef,
     pub descriptor: Descriptor,
@@ -48,51 +48,51 @@ pub struct Harness {
 
 impl Harness {
     /// H0 and H1 are on ports 1 and 2 of S0, H2 and H3 on S1, and so on. Ports 3 and 4 lead to S4 and S5.
-    pub fn tree() -> Self {
+    pub(crate) fn tree() -> Self {
         Self::on(shapes::fat_tree2(4), "H0", 1)
     }
 
-    pub fn tree_up() -> Self {
+    pub(crate) fn tree_up() -> Self {
         let mut harness = Self::tree();
         harness.bring_up();
         harness
     }
 
-    pub fn on(topology: Topology, name: &str, number: u8) -> Self {
+    pub(crate) fn on(topology: Topology, name: &str, number: u8) -> Self {
         let mut sim = Simulator::new(topology, 1);
         let own = sim.find(name).unwrap().port(PortNum(number));
         let descriptor = sim.open(own, QueuePair::Smi).unwrap();
         Self { sim, own, descriptor }
     }
 
-    pub fn node(&self, name: &str) -> NodeId {
+    pub(crate) fn node(&self, name: &str) -> NodeId {
         self.sim.find(name).unwrap()
     }
 
-    pub fn port(&self, name: &str, number: u8) -> PortRef {
+    pub(crate) fn port(&self, name: &str, number: u8) -> PortRef {
         self.node(name).port(PortNum(number))
     }
 
-    pub fn info(&self, name: &str, number: u8) -> PortInfo {
+    pub(crate) fn info(&self, name: &str, number: u8) -> PortInfo {
         self.sim.topology().port(self.port(name, number)).info
     }
 
-    pub fn send(&mut self, outgoing: &Outgoing) -> Result<(), PortError> {
+    pub(crate) fn send(&mut self, outgoing: &Outgoing) -> Result<(), PortError> {
         self.sim.send(self.descriptor, outgoing)
     }
 
     /// What `descriptor` holds after `time`.
-    pub fn collect(&mut self, descriptor: Descriptor, time: Duration) -> Vec<Incoming> {
+    pub(crate) fn collect(&mut self, descriptor: Descriptor, time: Duration) -> Vec<Incoming> {
         self.sim.advance_to(self.sim.now() + time);
         std::iter::from_fn(|| self.sim.receive(descriptor).unwrap()).collect()
     }
 
-    pub fn wait(&mut self, time: Duration) -> Vec<Incoming> {
+    pub(crate) fn wait(&mut self, time: Duration) -> Vec<Incoming> {
         self.collect(self.descriptor, time)
     }
 
     /// `None` for a timeout. Traps are skipped.
-    pub fn exchange(&mut self, outgoing: &Outgoing) -> Option<Smp> {
+    pub(crate) fn exchange(&mut self, outgoing: &Outgoing) -> Option<Smp> {
         self.send(outgoing).unwrap();
         loop {
             match self.sim.receive(self.descriptor).unwrap() {
@@ -104,30 +104,30 @@ impl Harness {
         }
     }
 
-    pub fn ask(&mut self, smp: &Smp) -> Option<Smp> {
+    pub(crate) fn ask(&mut self, smp: &Smp) -> Option<Smp> {
         self.exchange(&request(smp))
     }
 
-    pub fn ask_lid(&mut self, lid: Lid, attribute: AttributeId) -> Option<Smp> {
+    pub(crate) fn ask_lid(&mut self, lid: Lid, attribute: AttributeId) -> Option<Smp> {
         let smp = Smp::lid_routed(Method::Get, attribute, 0, TransactionId(1));
         self.exchange(&Outgoing { to: Address::smi(lid), ..request(&smp) })
     }
 
-    pub fn status(&mut self, smp: &Smp) -> Status {
+    pub(crate) fn status(&mut self, smp: &Smp) -> Status {
         self.ask(smp).unwrap().header().status()
     }
 
-    pub fn read<A: Attribute>(&mut self, exits: &[u8], modifier: u32) -> A {
+    pub(crate) fn read<A: Attribute>(&mut self, exits: &[u8], modifier: u32) -> A {
         let reply = self.ask(&get(exits, A::ID, modifier)).unwrap();
         assert_eq!(reply.header().status(), Status::OK);
         reply.attribute()
     }
 
-    pub fn write<A: Attribute>(&mut self, exits: &[u8], modifier: u32, value: &A) {
+    pub(crate) fn write<A: Attribute>(&mut self, exits: &[u8], modifier: u32, value: &A) {
         assert_eq!(self.status(&set(exits, modifier, value)), Status::OK);
     }
 
-    pub fn change_port(
+    pub(crate) fn change_port(
         &mut self,
         exits: &[u8],
         number: u8,
@@ -138,14 +138,14 @@ impl Harness {
         self.status(&set(exits, modifier, edit(&mut info)))
     }
 
-    pub fn set_lft_entry(&mut self, exits: &[u8], lid: Lid, egress: PortNum) {
+    pub(crate) fn set_lft_entry(&mut self, exits: &[u8], lid: Lid, egress: PortNum) {
         let number = BlockNum::of(lid).0.into();
         let mut block: LftBlock = self.read(exits, number);
         block.set_port(lid, egress);
         self.write(exits, number, &block);
     }
 
-    pub fn bring_up(&mut self) {
+    pub(crate) fn bring_up(&mut self) {
         let topology = self.sim.topology().clone();
         let routes = shortest_routes(&topology, self.own);
         let exits_to = |port: PortRef| &routes[&topology.end_port_of(port)].exits;

@@ -8,10 +8,10 @@ use weft_sim::{Descriptor, Registration, Rmpp};
 
 use crate::harness::*;
 
-pub const SECOND: Duration = Duration::from_secs(1);
-pub const SA_HEADERS: usize = 56;
-pub const RMPP_FLAGS: usize = 26;
-pub const SA_CLIENT: Registration = Registration {
+pub(crate) const SECOND: Duration = Duration::from_secs(1);
+pub(crate) const SA_HEADERS: usize = 56;
+pub(crate) const RMPP_FLAGS: usize = 26;
+pub(crate) const SA_CLIENT: Registration = Registration {
     queue_pair: QueuePair::Gsi,
     class: ManagementClass::SubnetAdministration,
     class_version: 2,
@@ -20,27 +20,27 @@ pub const SA_CLIENT: Registration = Registration {
     rmpp: Rmpp::Kernel,
 };
 
-pub fn gsi(lid: Lid) -> Address {
+pub(crate) fn gsi(lid: Lid) -> Address {
     Address { lid, queue_pair_number: 1, ..Address::default() }
 }
 
-pub fn with_header(mad: &[u8], edit: impl FnOnce(&mut MadHeader) -> &mut MadHeader) -> Vec<u8> {
+pub(crate) fn with_header(mad: &[u8], edit: impl FnOnce(&mut MadHeader) -> &mut MadHeader) -> Vec<u8> {
     [&edit(&mut MadHeader::decode(mad).unwrap()).0, &mad[HEADER_SIZE..]].concat()
 }
 
-pub fn query(to: Address, method: Method, transaction: u64) -> Outgoing {
+pub(crate) fn query(to: Address, method: Method, transaction: u64) -> Outgoing {
     let smp = Smp::lid_routed(method, AttributeId::Other(0x35), 0, TransactionId(transaction));
     let mad = with_header(&smp.0, |header| header.set_class(SA_CLIENT.class).set_class_version(2));
     Outgoing { to, mad, timeout: TIMEOUT, retries: 0 }
 }
 
-pub fn answer(to: Address, request: &[u8]) -> Outgoing {
+pub(crate) fn answer(to: Address, request: &[u8]) -> Outgoing {
     let mad = with_header(request, |header| header.set_method(Method::from_code(header.method().code() | 0x80)));
     Outgoing { to, mad, timeout: Duration::ZERO, retries: 0 }
 }
 
 /// Sets the Active flag, and puts `length` bytes behind the headers.
-pub fn with_data(mut outgoing: Outgoing, length: usize) -> Outgoing {
+pub(crate) fn with_data(mut outgoing: Outgoing, length: usize) -> Outgoing {
     outgoing.mad.truncate(SA_HEADERS);
     outgoing.mad[RMPP_FLAGS] = 1;
     outgoing.mad.extend((0..length).map(|index| (index % 251) as u8));
@@ -48,14 +48,14 @@ pub fn with_data(mut outgoing: Outgoing, length: usize) -> Outgoing {
 }
 
 #[track_caller]
-pub fn only_mad(records: Vec<Incoming>) -> (Address, Vec<u8>) {
+pub(crate) fn only_mad(records: Vec<Incoming>) -> (Address, Vec<u8>) {
     match <[Incoming; 1]>::try_from(records) {
         Ok([Incoming::Mad { from, mad }]) => (from, mad),
         other => panic!("not one MAD: {other:?}"),
     }
 }
 
-pub struct Sa {
+pub(crate) struct Sa {
     pub harness: Harness,
     pub server: Descriptor,
     pub client: Descriptor,
@@ -63,7 +63,7 @@ pub struct Sa {
 }
 
 impl Sa {
-    pub fn new(client_rmpp: Rmpp) -> Self {
+    pub(crate) fn new(client_rmpp: Rmpp) -> Self {
         let mut harness = Harness::tree_up();
         let server = harness.sim.open(harness.own, QueuePair::Gsi).unwrap();
         let client = harness.sim.open_device(harness.port("H7", 1)).unwrap();
@@ -72,19 +72,19 @@ impl Sa {
     }
 
     /// Sends from the client, and returns what the SA receives.
-    pub fn ask(&mut self, outgoing: &Outgoing) -> Vec<Incoming> {
+    pub(crate) fn ask(&mut self, outgoing: &Outgoing) -> Vec<Incoming> {
         self.harness.sim.send(self.client, outgoing).unwrap();
         self.harness.collect(self.server, SHORT_WAIT)
     }
 
     /// Sends from the SA, and returns what the client receives.
-    pub fn reply(&mut self, outgoing: &Outgoing) -> Vec<Incoming> {
+    pub(crate) fn reply(&mut self, outgoing: &Outgoing) -> Vec<Incoming> {
         self.harness.sim.send(self.server, outgoing).unwrap();
         self.harness.collect(self.client, SHORT_WAIT)
     }
 
     /// Sends a GetTable with a long timeout, and builds the response without sending it.
-    pub fn table(&mut self, transaction: u64, length: usize) -> Outgoing {
+    pub(crate) fn table(&mut self, transaction: u64, length: usize) -> Outgoing {
         let request = Outgoing { timeout: 1000 * SECOND, ..query(self.address, Method::GetTable, transaction) };
         let (from, mad) = only_mad(self.ask(&request));
         Outgoing { retries: 3, ..with_data(answer(from, &mad), length) }

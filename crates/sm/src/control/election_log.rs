@@ -14,7 +14,7 @@ const MAX_REPORTS: usize = 65_536;
 
 /// What the log can say of a peer.
 #[derive(Clone, Debug, Default)]
-pub struct PeerDescription {
+pub(crate) struct PeerDescription {
     /// The name of the peer's port.
     pub name: String,
     /// The peer's last SMInfo.
@@ -24,7 +24,7 @@ pub struct PeerDescription {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub enum Absence {
+pub(crate) enum Absence {
     #[default]
     Unreachable,
     NoIsSm,
@@ -37,7 +37,7 @@ enum Report {
 }
 
 #[derive(Debug)]
-pub struct ElectionLog {
+pub(crate) struct ElectionLog {
     reported: BTreeSet<Report>,
     last_notice: Option<ElectionNotice>,
     reason: String,
@@ -45,7 +45,7 @@ pub struct ElectionLog {
 }
 
 impl ElectionLog {
-    pub fn new(state: SmState) -> Self {
+    pub(crate) fn new(state: SmState) -> Self {
         let mut reason = "Discovering the subnet and its SMs, as at every start";
         if state == SmState::NotActive {
             reason = "Doing nothing until a master or the sminfo tool sends STANDBY: sm_inactive is set";
@@ -55,11 +55,11 @@ impl ElectionLog {
         Self { reported: BTreeSet::new(), last_notice: None, reason: reason.into(), next_refusal: Moment::START }
     }
 
-    pub fn log_state(state: SmState) {
+    pub(crate) fn log_state(state: SmState) {
         info!(target: "system", "Entering {} state", upper(state));
     }
 
-    pub fn log_notice<'a>(
+    pub(crate) fn log_notice<'a>(
         &mut self,
         notice: ElectionNotice,
         own: &SmInfo,
@@ -159,12 +159,12 @@ impl ElectionLog {
     }
 
     /// The sentence that explains the SM's current role.
-    pub fn reason(&self) -> &str {
+    pub(crate) fn reason(&self) -> &str {
         &self.reason
     }
 
     /// Reports a peer with another SM_Key once, and again only after its key has matched ours in between.
-    pub fn report_sm_key(&mut self, guid: Guid, description: &PeerDescription, shares_key: bool) {
+    pub(crate) fn report_sm_key(&mut self, guid: Guid, description: &PeerDescription, shares_key: bool) {
         if shares_key {
             self.reported.remove(&Report::OtherKey(guid));
         } else if self.record_once(Report::OtherKey(guid)) {
@@ -173,14 +173,14 @@ impl ElectionLog {
         }
     }
 
-    pub fn report_disallowed(&mut self, guid: Guid, description: &PeerDescription) {
+    pub(crate) fn report_disallowed(&mut self, guid: Guid, description: &PeerDescription) {
         if self.record_once(Report::Disallowed(guid)) {
             let peer = identify(guid, Some(description));
             error!(target: "system", code = "8303", "Ignoring {peer}: it is not in allowed_sm_guids");
         }
     }
 
-    pub fn report_refusal(
+    pub(crate) fn report_refusal(
         &mut self,
         sender: Guid,
         description: Option<&PeerDescription>,

@@ -26,7 +26,7 @@ enum Awaited {
 }
 
 #[derive(Debug, Default)]
-pub struct SweepWaiter {
+pub(crate) struct SweepWaiter {
     awaited: Option<(Awaited, Waker)>,
     /// The end of this term wakes the sweep, whatever it waits for.
     term: Option<(Epoch, Waker)>,
@@ -34,15 +34,15 @@ pub struct SweepWaiter {
 
 impl SweepWaiter {
     /// A waiting sweep is not stalled: what it waits for is sure to come, or is not the sweep's fault.
-    pub fn is_waiting(&self) -> bool {
+    pub(crate) fn is_waiting(&self) -> bool {
         self.awaited.is_some()
     }
 
-    pub fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         matches!(self.awaited, Some((Awaited::SweepTriggers { .. }, _)))
     }
 
-    pub fn deadline(&self) -> Option<Moment> {
+    pub(crate) fn deadline(&self) -> Option<Moment> {
         if let Some((Awaited::SweepTriggers { until }, _)) = self.awaited { until } else { None }
     }
 }

@@ -10,7 +10,7 @@ use weft_routing::Progress;
 use super::Phase;
 
 /// After this long without progress, ActCount stops advancing, so that a standby's timeout starts to run.
-pub const GRACE: Duration = Duration::from_secs(3);
+pub(crate) const GRACE: Duration = Duration::from_secs(3);
 const GRACE_TICKS: Ticks = Ticks::of(GRACE);
 /// How long any part of the SM may make no progress before the process exits.
 pub const STALL: Duration = Duration::from_secs(10);
@@ -29,7 +29,7 @@ pub enum Health {
 }
 
 #[derive(Debug, Default)]
-pub struct Watchdog {
+pub(crate) struct Watchdog {
     progress: Progress,
     steps_seen: u64,
     without_progress: Ticks,
@@ -40,25 +40,25 @@ pub struct Watchdog {
 }
 
 impl Watchdog {
-    pub fn progress(&self) -> Progress {
+    pub(crate) fn progress(&self) -> Progress {
         self.progress.clone()
     }
 
-    pub fn note_step(&self) {
+    pub(crate) fn note_step(&self) {
         self.progress.advance();
     }
 
-    pub fn begin(&mut self, phase: Phase) {
+    pub(crate) fn begin(&mut self, phase: Phase) {
         self.phase = phase;
         self.note_step();
     }
 
-    pub fn set_own_port_failing(&mut self, is_failing: bool) {
+    pub(crate) fn set_own_port_failing(&mut self, is_failing: bool) {
         self.own_port_failing = is_failing.then(|| self.own_port_failing.unwrap_or(GRACE_TICKS));
     }
 
     /// Returns why the sweep counts as stalled, if it does.
-    pub fn tick(&mut self, is_waiting: bool, has_peers: bool) -> Option<String> {
+    pub(crate) fn tick(&mut self, is_waiting: bool, has_peers: bool) -> Option<String> {
         if self.health == Health::Stalled {
             return None;
         }
@@ -88,11 +88,11 @@ impl Watchdog {
             .then(|| format!("the sweep has made no progress for {seconds} s while {activity}"))
     }
 
-    pub fn declare_stall(&mut self) {
+    pub(crate) fn declare_stall(&mut self) {
         self.health = Health::Stalled;
     }
 
-    pub fn health(&self) -> Health {
+    pub(crate) fn health(&self) -> Health {
         self.health
     }
 }

@@ -16,7 +16,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use node_queues::NodeQueues;
-pub use request::{Failure, Outcome, Request, Series, Ticket, Tries};
+pub(crate) use request::{Failure, Outcome, Request, Series, Ticket, Tries};
 use tracing::debug;
 use weft_config::Settings;
 use weft_mad::transport::{Address, Outgoing};
@@ -48,7 +48,7 @@ struct Transaction {
 }
 
 #[derive(Debug)]
-pub struct Dispatcher {
+pub(crate) struct Dispatcher {
     timeout: Duration,
     long_timeout: Duration,
     retries: u8,
@@ -65,7 +65,7 @@ pub struct Dispatcher {
 }
 
 impl Dispatcher {
-    pub fn new(settings: &Settings, window: weft_config::SmpWindow, series: Series) -> Self {
+    pub(crate) fn new(settings: &Settings, window: weft_config::SmpWindow, series: Series) -> Self {
         Self {
             timeout: settings.transaction_timeout,
             long_timeout: settings.long_transaction_timeout.max(settings.transaction_timeout),
@@ -81,23 +81,23 @@ impl Dispatcher {
         }
     }
 
-    pub fn reconfigure(&mut self, settings: &Settings) {
+    pub(crate) fn reconfigure(&mut self, settings: &Settings) {
         self.window.reconfigure(settings.max_wire_smps);
     }
 
     /// The queue has no limit of its own: the submitter bounds how many tickets it leaves open.
-    pub fn submit(&mut self, ticket: Ticket, request: Request, now: Moment) {
+    pub(crate) fn submit(&mut self, ticket: Ticket, request: Request, now: Moment) {
         self.queues.push(ticket, request);
         self.refill(now);
     }
 
     /// While writes are not allowed, a Set is declined when it is due to be sent or resent.
-    pub fn allow_writes(&mut self, allows_writes: bool) {
+    pub(crate) fn allow_writes(&mut self, allows_writes: bool) {
         self.allows_writes = allows_writes;
     }
 
     /// Forgets every request, without an outcome for any.
-    pub fn abandon(&mut self) {
+    pub(crate) fn abandon(&mut self) {
         self.queues = NodeQueues::default();
         self.transactions.clear();
         self.backing_off.clear();
@@ -105,19 +105,19 @@ impl Dispatcher {
     }
 
     /// Completes a request without sending it.
-    pub fn decline(&mut self, ticket: Ticket) {
+    pub(crate) fn decline(&mut self, ticket: Ticket) {
         self.completed.push((ticket, Err(Failure::Withdrawn)));
     }
 
     /// Completes every request that has not been sent yet.
-    pub fn withdraw(&mut self) {
+    pub(crate) fn withdraw(&mut self) {
         for ticket in self.queues.withdraw() {
             self.decline(ticket);
         }
     }
 
     /// Returns whether a transaction was waiting for this response.
-    pub fn response(&mut self, smp: &Smp, now: Moment) -> bool {
+    pub(crate) fn response(&mut self, smp: &Smp, now: Moment) -> bool {
         let header = smp.header();
         let Some((id, transaction)) = self.matching(&header) else { return false };
         if header.status() == Status::BUSY {
@@ -141,20 +141,20 @@ impl Dispatcher {
     }
 
     /// The kernel gave up on a send. Returns whether it was one of our requests.
-    pub fn timed_out(&mut self, header: &MadHeader, now: Moment) -> bool {
+    pub(crate) fn timed_out(&mut self, header: &MadHeader, now: Moment) -> bool {
         let Some((id, _)) = self.matching(header) else { return false };
         // Reuse the ID, so that a slow node's response to the first try still counts.
         self.retry(id, id, now);
         true
     }
 
-    pub fn send_failed(&mut self, header: &MadHeader, now: Moment) {
+    pub(crate) fn send_failed(&mut self, header: &MadHeader, now: Moment) {
         if let Some((_, transaction)) = self.matching(header) {
             transaction.deadline = now + PAUSE;
         }
     }
 
-    pub fn tick(&mut self, now: Moment) {
+    pub(crate) fn tick(&mut self, now: Moment) {
         let overdue = self.transactions.iter().filter(|(_, transaction)| transaction.deadline <= now);
         for id in overdue.map(|(&id, _)| id).collect::<Vec<_>>() {
             // Use a new ID, because the kernel refuses one that it may still be waiting on.
@@ -164,34 +164,34 @@ impl Dispatcher {
         self.refill(now);
     }
 
-    pub fn next_deadline(&self) -> Option<Moment> {
+    pub(crate) fn next_deadline(&self) -> Option<Moment> {
         // While the window is full, the next completion resends what is due.
         let resend = self.backing_off.keys().next().filter(|_| self.has_room()).map(|&(due, _)| due);
         self.transactions.values().map(|transaction| transaction.deadline).chain(resend).min()
     }
 
-    pub fn take_outgoing(&mut self) -> Vec<Outgoing> {
+    pub(crate) fn take_outgoing(&mut self) -> Vec<Outgoing> {
         std::mem::take(&mut self.outgoing)
     }
 
-    pub fn completed(&self) -> &[(Ticket, Outcome)] {
+    pub(crate) fn completed(&self) -> &[(Ticket, Outcome)] {
         &self.completed
     }
 
-    pub fn take_completed(&mut self) -> Vec<(Ticket, Outcome)> {
+    pub(crate) fn take_completed(&mut self) -> Vec<(Ticket, Outcome)> {
         std::mem::take(&mut self.completed)
     }
 
     /// Whether the fabric has lately lost SMPs to nodes that do answer.
-    pub fn is_lossy(&self) -> bool {
+    pub(crate) fn is_lossy(&self) -> bool {
         self.window.is_lossy()
     }
 
-    pub fn is_idle(&self) -> bool {
+    pub(crate) fn is_idle(&self) -> bool {
         self.transactions.is_empty() && self.backing_off.is_empty() && self.queues.waiting() == 0
     }
 
-    pub fn outstanding(&self) -> usize {
+    pub(crate) fn outstanding(&self) -> usize {
         self.transactions.len() + self.backing_off.len()
     }
 

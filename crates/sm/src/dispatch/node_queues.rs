@@ -8,7 +8,7 @@ use weft_mad::Guid;
 use super::{Request, Ticket};
 
 /// An SMA may have room for very few SMPs.
-pub const IN_FLIGHT_PER_NODE: usize = 2;
+pub(crate) const IN_FLIGHT_PER_NODE: usize = 2;
 
 #[derive(Debug, Default)]
 struct NodeQueue {
@@ -28,7 +28,7 @@ impl NodeQueue {
 }
 
 #[derive(Debug, Default)]
-pub struct NodeQueues {
+pub(crate) struct NodeQueues {
     queues: BTreeMap<Guid, NodeQueue>,
     /// Exactly the nodes whose queues are ready, served round-robin.
     ready: VecDeque<Guid>,
@@ -36,17 +36,17 @@ pub struct NodeQueues {
 }
 
 impl NodeQueues {
-    pub fn waiting(&self) -> usize {
+    pub(crate) fn waiting(&self) -> usize {
         self.waiting
     }
 
-    pub fn push(&mut self, ticket: Ticket, request: Request) {
+    pub(crate) fn push(&mut self, ticket: Ticket, request: Request) {
         self.waiting += 1;
         self.change(request.node, |queue| queue.waiting.push_back((ticket, request)));
     }
 
     /// The request counts as in flight until [`Self::finish`].
-    pub fn pop(&mut self) -> Option<(Ticket, Request)> {
+    pub(crate) fn pop(&mut self) -> Option<(Ticket, Request)> {
         let node = self.ready.pop_front()?;
         let queue = self.queues.get_mut(&node)?;
         let next = queue.waiting.pop_front()?;
@@ -58,26 +58,26 @@ impl NodeQueues {
         Some(next)
     }
 
-    pub fn finish(&mut self, node: Guid, was_answered_late: bool) {
+    pub(crate) fn finish(&mut self, node: Guid, was_answered_late: bool) {
         self.change(node, |queue| {
             queue.in_flight -= 1;
             queue.is_slow |= was_answered_late;
         });
     }
 
-    pub fn stays_busy(&self, node: Guid) -> bool {
+    pub(crate) fn stays_busy(&self, node: Guid) -> bool {
         self.queues.get(&node).is_some_and(|queue| queue.stays_busy)
     }
 
     /// The flag is cleared when the node has no request left.
-    pub fn set_stays_busy(&mut self, node: Guid, stays_busy: bool) {
+    pub(crate) fn set_stays_busy(&mut self, node: Guid, stays_busy: bool) {
         if let Some(queue) = self.queues.get_mut(&node) {
             queue.stays_busy = stays_busy;
         }
     }
 
     /// Empties every queue, and returns the tickets of the requests.
-    pub fn withdraw(&mut self) -> Vec<Ticket> {
+    pub(crate) fn withdraw(&mut self) -> Vec<Ticket> {
         let waiting = self.queues.values_mut().flat_map(|queue| queue.waiting.drain(..));
         let tickets = waiting.map(|(ticket, _)| ticket).collect();
         self.queues.retain(|_, queue| queue.in_flight > 0);

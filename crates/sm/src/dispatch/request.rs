@@ -4,7 +4,7 @@ use weft_mad::{AttributeId, DirectedPath, Guid, Key, MadHeader, Method, Payload,
 
 /// One directed-route SMP.
 #[derive(Clone, Debug)]
-pub struct Request {
+pub(crate) struct Request {
     /// The node whose limit of SMPs in flight this counts against.
     pub node: Guid,
     pub path: DirectedPath,
@@ -17,7 +17,7 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn is_write(&self) -> bool {
+    pub(crate) fn is_write(&self) -> bool {
         self.method == Method::Set
     }
 
@@ -29,19 +29,19 @@ impl Request {
 
 /// Which dispatcher a transaction belongs to. The value is the lowest bit of the transaction ID.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Series {
+pub(crate) enum Series {
     Sweep = 0,
     Election = 1,
 }
 
 impl Series {
-    pub fn of(header: &MadHeader) -> Self {
+    pub(crate) fn of(header: &MadHeader) -> Self {
         if header.transaction().sender_half() & 1 == 0 { Self::Sweep } else { Self::Election }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Tries {
+pub(crate) enum Tries {
     /// No retry, for a node that has failed to respond before.
     One,
     /// Several tries of a few milliseconds, and then one full try. Meant for an SM that may be just starting.
@@ -51,10 +51,10 @@ pub enum Tries {
 
 /// The submitter's identifier for a request.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Ticket(pub usize);
+pub(crate) struct Ticket(pub usize);
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Failure {
+pub(crate) enum Failure {
     /// After a Set, the value is unknown: the request or only its answer may have been lost.
     NoAnswer,
     /// The node answered "busy" for as long as the request would have waited for a silent one.
@@ -65,4 +65,4 @@ pub enum Failure {
     Withdrawn,
 }
 
-pub type Outcome = Result<Payload, Failure>;
+pub(crate) type Outcome = Result<Payload, Failure>;

@@ -14,10 +14,10 @@ const LOSS_MEMORY: usize = 100;
 
 /// Counts the times that the window has shrunk, so that the losses of one burst shrink it only once.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Generation(u32);
+pub(crate) struct Generation(u32);
 
 #[derive(Debug)]
-pub struct Window {
+pub(crate) struct Window {
     setting: Setting,
     adaptive_size: usize,
     answers_at_this_size: usize,
@@ -26,7 +26,7 @@ pub struct Window {
 }
 
 impl Window {
-    pub fn new(setting: Setting) -> Self {
+    pub(crate) fn new(setting: Setting) -> Self {
         Self {
             setting,
             adaptive_size: SMALLEST,
@@ -36,11 +36,11 @@ impl Window {
         }
     }
 
-    pub fn reconfigure(&mut self, setting: Setting) {
+    pub(crate) fn reconfigure(&mut self, setting: Setting) {
         self.setting = setting;
     }
 
-    pub fn size(&self) -> usize {
+    pub(crate) fn size(&self) -> usize {
         match self.setting {
             Setting::Adaptive => self.adaptive_size,
             Setting::Fixed(size) => CEILING.min(size.get() as usize),
@@ -48,16 +48,16 @@ impl Window {
         }
     }
 
-    pub fn generation(&self) -> Generation {
+    pub(crate) fn generation(&self) -> Generation {
         self.generation
     }
 
-    pub fn is_lossy(&self) -> bool {
+    pub(crate) fn is_lossy(&self) -> bool {
         self.answers_to_forget_loss > 0
     }
 
     /// Counts a response to a first try. The window grows by one for each full window of such responses.
-    pub fn answered(&mut self) {
+    pub(crate) fn answered(&mut self) {
         self.answers_to_forget_loss = self.answers_to_forget_loss.saturating_sub(1);
         self.answers_at_this_size += 1;
         if self.answers_at_this_size >= self.adaptive_size {
@@ -67,7 +67,7 @@ impl Window {
     }
 
     /// Counts a loss. The window halves once for all the requests that were first sent in one generation.
-    pub fn lost(&mut self, sent_in: Generation) {
+    pub(crate) fn lost(&mut self, sent_in: Generation) {
         self.answers_at_this_size = 0;
         self.answers_to_forget_loss = LOSS_MEMORY;
         if sent_in == self.generation {

@@ -12,7 +12,7 @@ use weft_subnet::excluded::{HoldDown, NamedPort, find_switch_port, isl_ends};
 type Ends = [PortKey; 2];
 
 #[derive(Debug, Default)]
-pub struct FlapDetector {
+pub(crate) struct FlapDetector {
     /// The ISLs that were Active and have not come back yet, and whose switches have been running ever since.
     lost: BTreeSet<Ends>,
     histories: BTreeMap<Ends, FlapHistory>,
@@ -29,12 +29,12 @@ struct FlapHistory {
 }
 
 impl FlapDetector {
-    pub fn note_loss(&mut self, topology: &Topology, port: PortRef) {
+    pub(crate) fn note_loss(&mut self, topology: &Topology, port: PortRef) {
         self.lost.extend(isl_ends(topology, port));
     }
 
     /// Counts new flaps and ends expired hold-downs. Call before activating links. Returns whether a hold-down ended.
-    pub fn review(&mut self, topology: &Topology, settings: &Settings, now: Moment) -> bool {
+    pub(crate) fn review(&mut self, topology: &Topology, settings: &Settings, now: Moment) -> bool {
         let is_off = settings.flap_threshold == 0;
         let mut any_ended = false;
         for (_, ended) in self.held.extract_if(.., |_, hold_down| is_off || hold_down.until <= now) {
@@ -55,13 +55,13 @@ impl FlapDetector {
     }
 
     /// Clears the flap history of the ISL at `port`. Returns whether the ISL was held down.
-    pub fn clear_history(&mut self, port: PortKey) -> bool {
+    pub(crate) fn clear_history(&mut self, port: PortKey) -> bool {
         self.lost.retain(|ends| !ends.contains(&port));
         self.histories.retain(|ends, _| !ends.contains(&port));
         self.held.extract_if(.., |ends, _| ends.contains(&port)).count() > 0
     }
 
-    pub fn hold_downs(&self) -> impl Iterator<Item = &HoldDown> {
+    pub(crate) fn hold_downs(&self) -> impl Iterator<Item = &HoldDown> {
         self.held.values()
     }
 

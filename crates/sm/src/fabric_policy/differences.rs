@@ -38,7 +38,7 @@ impl Difference {
     }
 }
 
-pub fn log_changes(before: &[Difference], after: &[Difference]) {
+pub(crate) fn log_changes(before: &[Difference], after: &[Difference]) {
     for Difference { outcome, message, .. } in after.iter().filter(|it| it.is_new_since(before)) {
         match outcome {
             DifferenceOutcome::MKeyNotStored => error!(target: "system", code = "8113", "{message}"),
@@ -51,7 +51,7 @@ pub fn log_changes(before: &[Difference], after: &[Difference]) {
 }
 
 impl FabricPolicy {
-    pub fn differences(&self, role: Role, name: impl Fn(Guid) -> String) -> Vec<Difference> {
+    pub(crate) fn differences(&self, role: Role, name: impl Fn(Guid) -> String) -> Vec<Difference> {
         let difference = |part| {
             let detail = match part {
                 Part::Partitions => self.describe_partitions(&name),

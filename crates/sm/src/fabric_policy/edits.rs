@@ -65,14 +65,14 @@ pub(super) struct Edits {
 }
 
 impl Edits {
-    pub fn new(own_port: Guid, stored: &LoadedParts) -> Self {
+    pub(crate) fn new(own_port: Guid, stored: &LoadedParts) -> Self {
         let own = stored.iter().filter(|((port, _), _)| *port == own_port);
         let parts: BTreeMap<_, _> = own.map(|(&(_, part), &loaded)| (part, loaded)).collect();
         Self { own_port, saved: parts.clone(), parts }
     }
 
     /// Returns whether the part differs from the last load. The first load ever is not an edit.
-    pub fn load(&mut self, part: Part, files: &Configuration) -> bool {
+    pub(crate) fn load(&mut self, part: Part, files: &Configuration) -> bool {
         let digest = part.digest(files);
         let loaded = self.parts.entry(part).or_insert(LoadedPart {
             files: digest,
@@ -88,14 +88,14 @@ impl Edits {
         is_edited
     }
 
-    pub fn is_pending(&self, part: Part) -> bool {
+    pub(crate) fn is_pending(&self, part: Part) -> bool {
         self.parts.get(&part).is_some_and(|loaded| loaded.edit.is_some())
     }
 
     /// Ends an edit if another master has changed the fabric since it was loaded: that change is the newer one.
     ///
     /// The `master` digest decides if there is one, because the `fabric` digest also changes when a port goes away.
-    pub fn compare_with_fabric(&mut self, part: Part, fabric: Option<Digest>, master: Option<Digest>) {
+    pub(crate) fn compare_with_fabric(&mut self, part: Part, fabric: Option<Digest>, master: Option<Digest>) {
         let Some(LoadedPart { files, edit: slot, .. }) = self.parts.get_mut(&part) else { return };
         let Some(edit) = slot else { return };
         let has_changed = match edit.master.zip(master) {
@@ -110,19 +110,19 @@ impl Edits {
     }
 
     /// The part stays pending while it is written, so that a restart finishes what was cut short.
-    pub fn begin_writing(&mut self, part: Part) {
+    pub(crate) fn begin_writing(&mut self, part: Part) {
         self.parts.entry(part).and_modify(|loaded| loaded.edit = Some(Edit::default()));
     }
 
-    pub fn end(&mut self, part: Part) {
+    pub(crate) fn end(&mut self, part: Part) {
         self.parts.entry(part).and_modify(|loaded| loaded.edit = None);
     }
 
-    pub fn former_m_keys(&self) -> Vec<Key> {
+    pub(crate) fn former_m_keys(&self) -> Vec<Key> {
         self.parts.get(&Part::MKey).map(LoadedPart::former_m_keys).unwrap_or_default()
     }
 
-    pub fn note_former_m_key(&mut self, key: Key) {
+    pub(crate) fn note_former_m_key(&mut self, key: Key) {
         if let Some(LoadedPart { former_m_keys, .. }) = self.parts.get_mut(&Part::MKey) {
             let last = former_m_keys.iter().position(|&former| former == key).unwrap_or(SPARE_KEYS - 1);
             former_m_keys[..=last].rotate_right(1);
@@ -130,7 +130,7 @@ impl Edits {
         }
     }
 
-    pub fn take_unsaved(&mut self) -> LoadedParts {
+    pub(crate) fn take_unsaved(&mut self) -> LoadedParts {
         let changed = self.parts.iter().filter(|&(part, loaded)| self.saved.get(part) != Some(loaded));
         let changes = changed.map(|(&part, &loaded)| ((self.own_port, part), loaded)).collect();
         self.saved.clone_from(&self.parts);

@@ -63,7 +63,7 @@ pub(crate) struct FabricPolicy {
 }
 
 impl FabricPolicy {
-    pub fn new(own_port: Guid, files: Arc<Configuration>, stored: &LoadedParts) -> Self {
+    pub(crate) fn new(own_port: Guid, files: Arc<Configuration>, stored: &LoadedParts) -> Self {
         let mut policy = Self {
             files: files.clone(),
             edits: Edits::new(own_port, stored),
@@ -79,11 +79,11 @@ impl FabricPolicy {
         policy
     }
 
-    pub fn files(&self) -> &Arc<Configuration> {
+    pub(crate) fn files(&self) -> &Arc<Configuration> {
         &self.files
     }
 
-    pub fn load(&mut self, files: Arc<Configuration>) {
+    pub(crate) fn load(&mut self, files: Arc<Configuration>) {
         for part in Part::ALL {
             let is_edited = self.edits.load(part, &files);
             if is_edited && part == Part::Partitions {
@@ -96,11 +96,11 @@ impl FabricPolicy {
     }
 
     /// The entries to merge into `weftsm-policy`.
-    pub fn take_unsaved(&mut self) -> LoadedParts {
+    pub(crate) fn take_unsaved(&mut self) -> LoadedParts {
         self.edits.take_unsaved()
     }
 
-    pub fn former_m_keys(&self) -> Vec<Key> {
+    pub(crate) fn former_m_keys(&self) -> Vec<Key> {
         self.edits.former_m_keys()
     }
 
@@ -111,7 +111,7 @@ impl FabricPolicy {
         }
     }
 
-    pub fn note_value(&mut self, part: Part, value: Value) {
+    pub(crate) fn note_value(&mut self, part: Part, value: Value) {
         if self.applied.contains(&part) {
             return;
         }
@@ -123,7 +123,7 @@ impl FabricPolicy {
     }
 
     /// `end` holds a port GUID, not a node GUID.
-    pub fn note_link(&mut self, end: PortKey, mut limits: LinkLimits) {
+    pub(crate) fn note_link(&mut self, end: PortKey, mut limits: LinkLimits) {
         if self.applied.contains(&Part::Vls) {
             limits.vls = None;
         }
@@ -136,7 +136,7 @@ impl FabricPolicy {
     }
 
     /// Whether a port keeps the M_Key protection that it was `found` with, which differs from the subnet's.
-    pub fn keeps_protection(&self, port: Guid, found: Protection) -> bool {
+    pub(crate) fn keeps_protection(&self, port: Guid, found: Protection) -> bool {
         let in_force = self.values.get(&Part::MKey).copied();
         let is_from_files = Part::MKey.is_given(&self.files) && in_force == Value::of(Part::MKey, &self.files.settings);
         !is_from_files
@@ -144,36 +144,36 @@ impl FabricPolicy {
             && self.inherited.protections.get(&port) != Some(&found)
     }
 
-    pub fn note_protection(&mut self, port: Guid, found: Protection) {
+    pub(crate) fn note_protection(&mut self, port: Guid, found: Protection) {
         if self.inherited.protections.len() < MAX_EXCEPTIONS {
             self.inherited.protections.insert(port, found);
         }
     }
 
     /// Whether these P_Keys differ from the port's last known ones or, for a new port, from the files.
-    pub fn is_unexpected_table(&self, port: Guid, table: &FoundTable) -> bool {
+    pub(crate) fn is_unexpected_table(&self, port: Guid, table: &FoundTable) -> bool {
         self.partitions.table(port).map_or_else(|| !table.matches(port, &self.files), |old| old.keys != table.keys)
     }
 
-    pub fn knows_table(&self, port: Guid) -> bool {
+    pub(crate) fn knows_table(&self, port: Guid) -> bool {
         self.partitions.table(port).is_some()
     }
 
-    pub fn has_partition_file(&self) -> bool {
+    pub(crate) fn has_partition_file(&self) -> bool {
         Part::Partitions.is_given(&self.files)
     }
 
     /// Whether the partitions in force are those of the files.
-    pub fn follows_files(&self) -> bool {
+    pub(crate) fn follows_files(&self) -> bool {
         self.partitions.match_files(&self.files)
     }
 
-    pub fn wants_all_tables(&self) -> bool {
+    pub(crate) fn wants_all_tables(&self) -> bool {
         !self.has_all_tables
     }
 
     /// If [`Self::wants_all_tables`], `tables` must cover every running port.
-    pub fn note_tables(&mut self, tables: Vec<(Guid, FoundTable)>) {
+    pub(crate) fn note_tables(&mut self, tables: Vec<(Guid, FoundTable)>) {
         if !self.has_all_tables {
             self.partitions.expire();
         }
@@ -194,19 +194,19 @@ impl FabricPolicy {
         }
     }
 
-    pub fn note_groups(&mut self, groups: Arc<MasterGroups>) {
+    pub(crate) fn note_groups(&mut self, groups: Arc<MasterGroups>) {
         let was_changed_by_master = self.partitions.note_groups(groups, &self.files);
         if was_changed_by_master && self.has_all_tables {
             self.edits.end(Part::Partitions);
         }
     }
 
-    pub fn groups_to_ask_for(&self) -> Vec<PartitionGroup> {
+    pub(crate) fn groups_to_ask_for(&self) -> Vec<PartitionGroup> {
         self.partitions.groups_to_ask_for(&self.files)
     }
 
     /// Requests every part that the files set. Called at a reload on the master, and at a start with no other SM.
-    pub fn request_files(&mut self) {
+    pub(crate) fn request_files(&mut self) {
         let given =
             Part::ALL.into_iter().filter(|part| part.is_given(&self.files) && !part.awaits_restart(&self.files));
         self.requested.extend(given);
@@ -217,18 +217,18 @@ impl FabricPolicy {
     }
 
     /// Requests the edited parts, and the parts that the fabric does not have yet. Called at a takeover.
-    pub fn request_edits(&mut self) {
+    pub(crate) fn request_edits(&mut self) {
         let is_unset = |part| part != Part::Partitions && !self.values.contains_key(&part);
         self.requested.extend(Part::ALL.into_iter().filter(|&part| self.edits.is_pending(part) || is_unset(part)));
     }
 
     /// Whether the files' part is in force by request, or is about to be.
-    pub fn is_requested(&self, part: Part) -> bool {
+    pub(crate) fn is_requested(&self, part: Part) -> bool {
         self.requested.contains(&part) || self.applied.contains(&part)
     }
 
     /// The M_Key that has to be stored before the requested parts are applied.
-    pub fn new_m_key(&self) -> Option<Key> {
+    pub(crate) fn new_m_key(&self) -> Option<Key> {
         let in_force = self.values.get(&Part::MKey).map_or(Key::NONE, |value| value.m_key());
         let key = self.files.settings.m_key();
         (self.requested.contains(&Part::MKey) && ![Key::NONE, in_force].contains(&key)).then_some(key)
@@ -237,7 +237,7 @@ impl FabricPolicy {
     /// Puts the requested parts in force, and returns whether there were any.
     ///
     /// After a `store_failure` of [`Self::new_m_key`], the request for the M_Key keeps waiting.
-    pub fn apply_requested(&mut self, store_failure: Option<String>) -> bool {
+    pub(crate) fn apply_requested(&mut self, store_failure: Option<String>) -> bool {
         self.store_failure = store_failure;
         if self.store_failure.is_some() {
             self.values.entry(Part::MKey).or_insert(Value::MKey(Protection::default()));
@@ -273,14 +273,14 @@ impl FabricPolicy {
     }
 
     /// Notes that the fabric has all that this master has put in force.
-    pub fn note_written(&mut self) {
+    pub(crate) fn note_written(&mut self) {
         for part in Part::ALL.into_iter().filter(|part| !self.requested.contains(part)) {
             self.edits.end(part);
         }
     }
 
     /// Another master has been at work, so this SM's requests lapse, and the fabric has to be read again.
-    pub fn note_other_master(&mut self) {
+    pub(crate) fn note_other_master(&mut self) {
         self.requested.clear();
         self.applied.clear();
         self.store_failure = None;
@@ -290,7 +290,7 @@ impl FabricPolicy {
     }
 
     /// The configuration that a master runs with: its files, with their policy replaced by the one in force.
-    pub fn configuration(&self) -> Arc<Configuration> {
+    pub(crate) fn configuration(&self) -> Arc<Configuration> {
         let mut configuration = Configuration::clone(&self.files);
         for (&part, value) in &self.values {
             if !value.is_set_by(part, &self.files.settings) {
@@ -309,7 +309,7 @@ impl FabricPolicy {
     }
 
     /// [`Self::configuration`] as it would be after a reload on the master.
-    pub fn after_reload(&self, files: Arc<Configuration>) -> Arc<Configuration> {
+    pub(crate) fn after_reload(&self, files: Arc<Configuration>) -> Arc<Configuration> {
         let mut next = self.clone();
         next.load(files);
         next.request_files();

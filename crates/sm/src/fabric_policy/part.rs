@@ -77,7 +77,7 @@ pub(super) fn partitions_digest(Configuration { settings, policy, .. }: &Configu
 
 /// The value of a part that is the same for the whole subnet, which is every part but the partitions.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Value {
+pub(crate) enum Value {
     Enforcement(PartitionEnforcement),
     MKey(Protection),
     /// The ports show protection level 1 and no M_Key. They hide a key, unless OpenSM wrote only the level.
@@ -91,7 +91,7 @@ pub enum Value {
 }
 
 impl Value {
-    pub fn of(part: Part, settings: &Settings) -> Option<Self> {
+    pub(crate) fn of(part: Part, settings: &Settings) -> Option<Self> {
         Some(match part {
             Part::Partitions => return None,
             Part::Enforcement if settings.no_partition_enforcement => Self::Enforcement(PartitionEnforcement::Off),
@@ -103,14 +103,14 @@ impl Value {
         })
     }
 
-    pub fn is_set_by(self, part: Part, settings: &Settings) -> bool {
+    pub(crate) fn is_set_by(self, part: Part, settings: &Settings) -> bool {
         match self {
             Self::HiddenMKey => settings.m_key() == Key::NONE && settings.m_key_protection_level == HIDES_KEY,
             _ => Self::of(part, settings) == Some(self),
         }
     }
 
-    pub fn apply_to(self, settings: &mut Settings) {
+    pub(crate) fn apply_to(self, settings: &mut Settings) {
         match self {
             Self::Enforcement(directions) => {
                 settings.no_partition_enforcement = false;
@@ -127,11 +127,11 @@ impl Value {
         }
     }
 
-    pub fn m_key(self) -> Key {
+    pub(crate) fn m_key(self) -> Key {
         if let Self::MKey(protection) = self { protection.key } else { Key::NONE }
     }
 
-    pub fn digest(self) -> Digest {
+    pub(crate) fn digest(self) -> Digest {
         Digest::of(&match self {
             Self::Enforcement(directions) => direction_word(directions).to_owned(),
             Self::MKey(protection) => {

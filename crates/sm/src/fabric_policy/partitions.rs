@@ -15,7 +15,7 @@ const MAX_PORTS: usize = 2 * Lid::MAX_UNICAST.0 as usize;
 
 /// The P_Keys of one end port.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct FoundTable {
+pub(crate) struct FoundTable {
     pub keys: Arc<PortPKeys>,
     pub node_type: NodeType,
     /// An SM runs or last ran on the port, so the port may hold the P_Keys that `SELF` gives.
@@ -64,7 +64,7 @@ pub(super) struct GroupDifference {
 }
 
 impl FoundTable {
-    pub fn matches(&self, port_guid: Guid, files: &Configuration) -> bool {
+    pub(crate) fn matches(&self, port_guid: Guid, files: &Configuration) -> bool {
         let plain = self.wanted(port_guid, false, files);
         let of_master = if self.has_sm { self.wanted(port_guid, true, files) } else { plain.clone() };
         let holds = |key: &PKey| self.keys.keys.contains(key);
@@ -82,12 +82,12 @@ impl FoundTable {
 }
 
 impl FoundPartitions {
-    pub fn table(&self, port: Guid) -> Option<&FoundTable> {
+    pub(crate) fn table(&self, port: Guid) -> Option<&FoundTable> {
         self.ports.get(&port).map(|entry| &entry.table)
     }
 
     /// Returns whether a master has changed the port's P_Keys to values that the files do not give.
-    pub fn note_table(&mut self, port: Guid, table: FoundTable, files: &Configuration) -> bool {
+    pub(crate) fn note_table(&mut self, port: Guid, table: FoundTable, files: &Configuration) -> bool {
         if self.ports.len() >= MAX_PORTS {
             self.ports.retain(|_, entry| entry.is_current);
             self.expire();
@@ -104,7 +104,7 @@ impl FoundPartitions {
     }
 
     /// Returns whether a master has changed a group to values that the files do not give.
-    pub fn note_groups(&mut self, groups: Arc<MasterGroups>, files: &Configuration) -> bool {
+    pub(crate) fn note_groups(&mut self, groups: Arc<MasterGroups>, files: &Configuration) -> bool {
         if !groups.is_answered || groups == self.groups {
             return false;
         }
@@ -120,7 +120,7 @@ impl FoundPartitions {
         differences.iter().any(|it| was_known(&it.mgid) && old.groups.get(&it.mgid) != it.found.as_ref())
     }
 
-    pub fn compare_with(&mut self, files: &Configuration) {
+    pub(crate) fn compare_with(&mut self, files: &Configuration) {
         self.files_digest = Some(partitions_digest(files));
         for (&port, entry) in &mut self.ports {
             entry.matches_files = entry.table.matches(port, files);
@@ -128,41 +128,41 @@ impl FoundPartitions {
     }
 
     /// Marks every table that has been read as older than the files.
-    pub fn expire(&mut self) {
+    pub(crate) fn expire(&mut self) {
         for entry in self.ports.values_mut() {
             entry.is_current = false;
         }
     }
 
     /// Forgets what was found, because the files' partitions are now in force by request.
-    pub fn forget(&mut self) {
+    pub(crate) fn forget(&mut self) {
         *self = Self { files_digest: self.files_digest, ..Self::default() };
     }
 
-    pub fn master_digest(&self) -> Option<Digest> {
+    pub(crate) fn master_digest(&self) -> Option<Digest> {
         self.groups.digest
     }
 
     /// The digest of the files that the partitions in force come from, if it is known.
-    pub fn digest_in_force(&self, files: &Configuration) -> Option<Digest> {
+    pub(crate) fn digest_in_force(&self, files: &Configuration) -> Option<Digest> {
         if self.match_files(files) { self.files_digest } else { self.master_digest().filter(|_| self.master_differs()) }
     }
 
     /// Whether the master's digest differs from ours. Only the digest can show a difference in absent ports.
-    pub fn master_differs(&self) -> bool {
+    pub(crate) fn master_differs(&self) -> bool {
         self.master_digest().is_some_and(|digest| Some(digest) != self.files_digest)
     }
 
-    pub fn knows_groups(&self) -> bool {
+    pub(crate) fn knows_groups(&self) -> bool {
         self.groups.is_answered
     }
 
-    pub fn differing_ports(&self) -> impl Iterator<Item = (Guid, &FoundTable)> {
+    pub(crate) fn differing_ports(&self) -> impl Iterator<Item = (Guid, &FoundTable)> {
         let differing = self.ports.iter().filter(|(_, entry)| entry.is_current && !entry.matches_files);
         differing.map(|(&port, entry)| (port, &entry.table))
     }
 
-    pub fn group_differences(&self, files: &Configuration) -> Vec<GroupDifference> {
+    pub(crate) fn group_differences(&self, files: &Configuration) -> Vec<GroupDifference> {
         let MasterGroups { groups, absent, is_complete, .. } = &*self.groups;
         let wanted = files.policy.partitions.effective_groups(&files.settings);
         let wanted: BTreeMap<Gid, PartitionGroup> = wanted.into_iter().map(|group| (group.mgid, group)).collect();
@@ -181,13 +181,13 @@ impl FoundPartitions {
         differences
     }
 
-    pub fn match_files(&self, files: &Configuration) -> bool {
+    pub(crate) fn match_files(&self, files: &Configuration) -> bool {
         !self.master_differs() && self.differing_ports().next().is_none() && self.group_differences(files).is_empty()
     }
 
     /// Skips the ports that have only the P_Keys common to all, so that most hosts can come and go without changing
     /// the digest. The digest is stored, so the hashed text must never change.
-    pub fn digest(&self) -> Digest {
+    pub(crate) fn digest(&self) -> Digest {
         let ports = || self.ports.iter().filter(|(_, entry)| entry.is_current && !entry.table.has_sm);
         let common = PortPKeys::common_to(ports().map(|(_, entry)| &*entry.table.keys));
         let common = BTreeSet::from_iter(common.keys);
@@ -203,7 +203,7 @@ impl FoundPartitions {
     }
 
     /// The groups of the files, and a broadcast group for each other partition that a port is in.
-    pub fn groups_to_ask_for(&self, files: &Configuration) -> Vec<PartitionGroup> {
+    pub(crate) fn groups_to_ask_for(&self, files: &Configuration) -> Vec<PartitionGroup> {
         let mut groups = files.policy.partitions.effective_groups(&files.settings);
         let defined: BTreeSet<Gid> = groups.iter().map(|group| group.mgid).collect();
         let broadcasts = pkeys_of(self.ports.values()).into_iter().map(PartitionGroup::default_broadcast);
@@ -213,7 +213,7 @@ impl FoundPartitions {
 
     /// The partitions that a new master keeps. If the former master has not reported a partition's groups, the files
     /// supply them. If the files lack the partition too, it gets a broadcast group, without which IPoIB would stop.
-    pub fn inherit(&self, files: &Configuration) -> Partitions {
+    pub(crate) fn inherit(&self, files: &Configuration) -> Partitions {
         let MasterGroups { groups: told, absent, .. } = &*self.groups;
         let defined = &files.policy.partitions;
         let pkeys = pkeys_of(self.ports.values());

@@ -10,7 +10,7 @@ use weft_mad::{Guid, Key, Lid};
 use super::KeyCache;
 
 /// Besides `m_key`, any port is tried with this many formerly configured keys, and this many stored ones.
-pub const SPARE_KEYS: usize = 2;
+pub(crate) const SPARE_KEYS: usize = 2;
 /// Room for a full subnet, and as many absent ports.
 const MAX_PORTS: usize = 2 * Lid::MAX_UNICAST.0 as usize;
 
@@ -18,7 +18,7 @@ const MAX_PORTS: usize = 2 * Lid::MAX_UNICAST.0 as usize;
 const MAX_LINK_ENDS: usize = 1_000_000;
 
 #[derive(Debug, Default)]
-pub struct Keyring {
+pub(crate) struct Keyring {
     own_port: Guid,
     configured: Key,
     /// The former values of `m_key`, the latest first.
@@ -39,11 +39,11 @@ pub struct Keyring {
 }
 
 impl Keyring {
-    pub fn new(own_port: Guid, formerly_stored: Vec<Key>) -> Self {
+    pub(crate) fn new(own_port: Guid, formerly_stored: Vec<Key>) -> Self {
         Self { own_port, has_seen_key: !formerly_stored.is_empty(), formerly_stored, ..Self::default() }
     }
 
-    pub fn reconfigure(&mut self, settings: &Settings) {
+    pub(crate) fn reconfigure(&mut self, settings: &Settings) {
         let former = std::mem::replace(&mut self.configured, settings.m_key());
         if ![Key::NONE, settings.m_key()].contains(&former) {
             self.formerly_configured.retain(|&key| key != former);
@@ -54,7 +54,7 @@ impl Keyring {
         self.has_seen_key |= settings.m_key() != Key::NONE;
     }
 
-    pub fn load(&mut self, mut stored: KeyCache) {
+    pub(crate) fn load(&mut self, mut stored: KeyCache) {
         stored.merge(&self.unsaved);
         let mut counts = BTreeMap::<u64, usize>::new();
         for key in stored.m_keys.values().filter(|&&key| key != Key::NONE) {
@@ -70,22 +70,22 @@ impl Keyring {
     }
 
     /// What has been learned since the last call.
-    pub fn take_unsaved(&mut self) -> KeyCache {
+    pub(crate) fn take_unsaved(&mut self) -> KeyCache {
         std::mem::take(&mut self.unsaved)
     }
 
     /// The port GUID that was last found at the remote end of a link. `end` holds a port GUID too.
-    pub fn neighbor(&self, end: PortKey) -> Option<Guid> {
+    pub(crate) fn neighbor(&self, end: PortKey) -> Option<Guid> {
         self.stored.neighbors.get(&end).map(|remote| remote.guid)
     }
 
     /// If false, the only candidate for every port is [`Key::NONE`].
-    pub fn has_keys(&self) -> bool {
+    pub(crate) fn has_keys(&self) -> bool {
         self.has_seen_key
     }
 
     /// The keys to try, in order. There is at least one.
-    pub fn candidates(&self, port: Option<Guid>) -> Vec<Key> {
+    pub(crate) fn candidates(&self, port: Option<Guid>) -> Vec<Key> {
         let mut keys = vec![self.first_choice(port)];
         for key in self.preferences(port) {
             if !keys.contains(&key) {
@@ -95,13 +95,13 @@ impl Keyring {
         keys
     }
 
-    pub fn first_choice(&self, port: Option<Guid>) -> Key {
+    pub(crate) fn first_choice(&self, port: Option<Guid>) -> Key {
         self.preferences(port).next().unwrap_or(Key::NONE)
     }
 
     /// The keys to try, in order, perhaps with repeats. A port without an M_Key accepts any, so it gets the configured
     /// key: the Set that installs that key can then safely be resent.
-    pub fn preferences(&self, port: Option<Guid>) -> impl Iterator<Item = Key> {
+    pub(crate) fn preferences(&self, port: Option<Guid>) -> impl Iterator<Item = Key> {
         let of_port = move |keys: &BTreeMap<Guid, Key>| port.and_then(|guid| keys.get(&guid).copied());
         let working = of_port(&self.working).map(|key| if key == Key::NONE { self.configured } else { key });
         let stored = self.looks_up.then_some(&self.stored.m_keys).into_iter().filter_map(of_port);
@@ -109,13 +109,13 @@ impl Keyring {
     }
 
     /// Whether our own port has another key than `m_key`, so that the master may change the subnet's key at any moment.
-    pub fn expects_new_key(&self) -> bool {
+    pub(crate) fn expects_new_key(&self) -> bool {
         let is_other = |own: &Key| ![Key::NONE, self.configured].contains(own);
         self.configured != Key::NONE && self.working.get(&self.own_port).is_some_and(is_other)
     }
 
     /// Notes that the port has responded to `key` after it ignored the first choice.
-    pub fn note_fallback(&mut self, port: Guid, key: Key, is_key_changing: bool) {
+    pub(crate) fn note_fallback(&mut self, port: Guid, key: Key, is_key_changing: bool) {
         // A subnet has one M_Key, so a master that has changed our port's key has changed the others too. Another
         // port's key says nothing about the rest, since a host may insist on an old key, unless a change is under way.
         let applies_to_all = port == self.own_port || is_key_changing;
@@ -129,7 +129,7 @@ impl Keyring {
     }
 
     /// Notes that the port has shown this key, or has accepted it in a Set.
-    pub fn note_key(&mut self, port: Guid, key: Key) {
+    pub(crate) fn note_key(&mut self, port: Guid, key: Key) {
         let is_ours = key == Key::NONE || self.shared_keys().any(|shared| shared == key);
         if !self.looks_up && !is_ours {
             return;
@@ -138,7 +138,7 @@ impl Keyring {
         self.store(port, key);
     }
 
-    pub fn store(&mut self, port: Guid, key: Key) {
+    pub(crate) fn store(&mut self, port: Guid, key: Key) {
         let stored = self.stored.m_keys.get(&port);
         if stored.map_or(self.stored.m_keys.len() < MAX_PORTS, |&stored| stored != key) {
             self.stored.m_keys.insert(port, key);
@@ -147,7 +147,7 @@ impl Keyring {
     }
 
     /// Both ends hold port GUIDs, not node GUIDs.
-    pub fn note_link(&mut self, one: PortKey, other: PortKey) {
+    pub(crate) fn note_link(&mut self, one: PortKey, other: PortKey) {
         let leads_to = |from, to| self.stored.neighbors.get(from) == Some(to);
         let has_room = self.stored.neighbors.len() < MAX_LINK_ENDS;
         if has_room && !(leads_to(&one, &other) && leads_to(&other, &one)) {

@@ -13,7 +13,7 @@ const GRACE: Duration = Duration::from_secs(60);
 
 /// The M_Key protection of the SM's own port, as last read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct OwnProtection {
+pub(crate) struct OwnProtection {
     /// `None` if the port hides its M_Key from us.
     key: Option<Key>,
     level: u8,
@@ -22,7 +22,7 @@ pub struct OwnProtection {
 }
 
 impl OwnProtection {
-    pub fn of(own: &PortInfo, settings: &Settings) -> Self {
+    pub(crate) fn of(own: &PortInfo, settings: &Settings) -> Self {
         // OpenSM writes the level even without a key, and such a port looks as if it hid one.
         let has_level_only = settings.m_key() == Key::NONE && settings.m_key_protection_level == HIDES_KEY;
         let key = shown_key(own).or(has_level_only.then_some(Key::NONE));
@@ -34,13 +34,13 @@ impl OwnProtection {
         Self { key: Some(settings.m_key()), level: settings.m_key_protection_level, configured: settings.m_key() }
     }
 
-    pub fn is_hidden(self) -> bool {
+    pub(crate) fn is_hidden(self) -> bool {
         self.key.is_none()
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Access {
+pub(crate) enum Access {
     Write,
     Read,
     ReadWithoutKeys,
@@ -48,18 +48,18 @@ pub enum Access {
 }
 
 #[derive(Debug)]
-pub struct MKeyCheck {
+pub(crate) struct MKeyCheck {
     protection: OwnProtection,
     was_read: bool,
     former: Option<(Key, Moment)>,
 }
 
 impl MKeyCheck {
-    pub fn new(settings: &Settings) -> Self {
+    pub(crate) fn new(settings: &Settings) -> Self {
         Self { protection: OwnProtection::assumed(settings), was_read: false, former: None }
     }
 
-    pub fn update(&mut self, protection: OwnProtection, now: Moment) {
+    pub(crate) fn update(&mut self, protection: OwnProtection, now: Moment) {
         let before = std::mem::replace(&mut self.protection, protection).key;
         match (before, protection.key) {
             _ if before == protection.key => {}
@@ -76,15 +76,15 @@ impl MKeyCheck {
     }
 
     /// The M_Key of our own port, and so of every port that we have configured.
-    pub fn key(&self) -> Key {
+    pub(crate) fn key(&self) -> Key {
         self.protection.key.unwrap_or_default()
     }
 
-    pub fn is_locked_out(&self) -> bool {
+    pub(crate) fn is_locked_out(&self) -> bool {
         self.protection.is_hidden()
     }
 
-    pub fn access(&self, offered: Key, now: Moment) -> Access {
+    pub(crate) fn access(&self, offered: Key, now: Moment) -> Access {
         let OwnProtection { key, level, configured } = self.protection;
         let is_configured = offered == configured && configured != Key::NONE;
         if key.is_some_and(|key| [Key::NONE, offered].contains(&key) || is_configured) {

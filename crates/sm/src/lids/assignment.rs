@@ -77,7 +77,7 @@ pub(crate) struct LidManager {
 }
 
 impl LidManager {
-    pub fn new(file: LidCache, precedence: Precedence) -> Self {
+    pub(crate) fn new(file: LidCache, precedence: Precedence) -> Self {
         let remembered = if precedence == Precedence::Neither { BTreeMap::new() } else { file.0 };
         Self {
             precedence,
@@ -90,22 +90,22 @@ impl LidManager {
     }
 
     /// The LIDs of a port in the last assignment.
-    pub fn lids_of(&self, port: Guid) -> Option<LidRange> {
+    pub(crate) fn lids_of(&self, port: Guid) -> Option<LidRange> {
         self.assigned.get(&port).copied()
     }
 
-    pub fn highest_assigned(&self) -> Lid {
+    pub(crate) fn highest_assigned(&self) -> Lid {
         self.taken.highest().unwrap_or_default()
     }
 
     /// Counts the times that a port's LIDs have differed from its previous ones.
-    pub fn change_count(&self) -> u64 {
+    pub(crate) fn change_count(&self) -> u64 {
         self.change_count
     }
 
     /// Assigns LIDs up to `limit`. A request gets none only if no room is left, and earlier requests win ties. A port
     /// that is in neither `requests` nor `departed` keeps its LIDs. Returns the changes to store in `guid2lid`.
-    pub fn assign(&mut self, requests: &[LidRequest], departed: &[Guid], limit: Lid) -> LidChanges {
+    pub(crate) fn assign(&mut self, requests: &[LidRequest], departed: &[Guid], limit: Lid) -> LidChanges {
         let former: Vec<_> = requests.iter().map(|request| self.release(request.guid)).collect();
         for &port in departed {
             self.release(port);
@@ -154,7 +154,7 @@ impl LidManager {
     }
 
     /// Adopts the LIDs that another master has assigned. Returns the changes to store in `guid2lid`.
-    pub fn adopt(&mut self, found: impl Iterator<Item = (Guid, LidRange)>) -> LidChanges {
+    pub(crate) fn adopt(&mut self, found: impl Iterator<Item = (Guid, LidRange)>) -> LidChanges {
         self.assigned = found.collect();
         self.taken = self.assigned.values().copied().collect();
         self.remember(&Vec::from_iter(self.assigned.iter().map(|(&port, &lids)| (port, lids))))

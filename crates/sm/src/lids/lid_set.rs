@@ -4,7 +4,7 @@ use weft_mad::{Lid, LidRange, Lmc};
 
 /// A bitmap with one bit for each unicast LID.
 #[derive(Debug)]
-pub struct LidSet(Vec<u64>);
+pub(crate) struct LidSet(Vec<u64>);
 
 impl Default for LidSet {
     fn default() -> Self {
@@ -17,23 +17,23 @@ fn bits(lids: LidRange) -> impl Iterator<Item = (usize, u64)> {
 }
 
 impl LidSet {
-    pub fn overlaps(&self, lids: LidRange) -> bool {
+    pub(crate) fn overlaps(&self, lids: LidRange) -> bool {
         bits(lids).any(|(word, bit)| self.0[word] & bit != 0)
     }
 
-    pub fn highest(&self) -> Option<Lid> {
+    pub(crate) fn highest(&self) -> Option<Lid> {
         let word = self.0.iter().rposition(|&bits| bits != 0)?;
         Some(Lid(word as u16 * 64 + self.0[word].ilog2() as u16))
     }
 
-    pub fn remove(&mut self, lids: LidRange) {
+    pub(crate) fn remove(&mut self, lids: LidRange) {
         for (word, bit) in bits(lids) {
             self.0[word] &= !bit;
         }
     }
 
     /// Adds `lids` if none of them is in the set yet, and returns whether it did.
-    pub fn claim(&mut self, lids: LidRange) -> bool {
+    pub(crate) fn claim(&mut self, lids: LidRange) -> bool {
         let free = !self.overlaps(lids);
         if free {
             self.insert(lids);
@@ -41,7 +41,7 @@ impl LidSet {
         free
     }
 
-    pub fn insert(&mut self, lids: LidRange) {
+    pub(crate) fn insert(&mut self, lids: LidRange) {
         for (word, bit) in bits(lids) {
             self.0[word] |= bit;
         }
@@ -59,17 +59,17 @@ impl FromIterator<LidRange> for LidSet {
 }
 
 /// Offers each aligned range once, lowest first, so that a whole assignment is one pass over the space.
-pub struct FreeLids {
+pub(crate) struct FreeLids {
     next_by_lmc: [u16; Lmc::MAX.0 as usize + 1],
     limit: Lid,
 }
 
 impl FreeLids {
-    pub fn up_to(limit: Lid) -> Self {
+    pub(crate) fn up_to(limit: Lid) -> Self {
         Self { next_by_lmc: std::array::from_fn(|lmc| 1 << lmc), limit }
     }
 
-    pub fn first(&mut self, lmc: Lmc, mut accept: impl FnMut(LidRange) -> bool) -> Option<LidRange> {
+    pub(crate) fn first(&mut self, lmc: Lmc, mut accept: impl FnMut(LidRange) -> bool) -> Option<LidRange> {
         let next = self.next_by_lmc.get_mut(usize::from(lmc.0))?;
         loop {
             let lids = LidRange::new(Lid(*next), lmc).filter(|lids| lids.last() <= self.limit)?;

@@ -14,13 +14,18 @@ use crate::dispatch::Failure;
 type GuidBlocks = BTreeMap<(Guid, u8), GuidBlock>;
 
 #[derive(Debug, Default)]
-pub struct AliasGuidWriter {
+pub(crate) struct AliasGuidWriter {
     /// The blocks whose write has failed, and is tried again in the next pass.
     unwritten: GuidBlocks,
 }
 
 impl AliasGuidWriter {
-    pub async fn write(&mut self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, changed: GuidBlocks) {
+    pub(crate) async fn write(
+        &mut self,
+        client: &SmpClient<'_, impl Runtime>,
+        model: &mut SubnetModel,
+        changed: GuidBlocks,
+    ) {
         self.unwritten.extend(changed);
         let blocks = std::mem::take(&mut self.unwritten).into_iter();
         let writes: Vec<_> =

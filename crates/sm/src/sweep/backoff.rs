@@ -4,7 +4,7 @@ use std::time::Duration;
 
 /// The delays between passes that leave work undone: none at first, then from 10 ms, doubling up to a second.
 #[derive(Debug, Default)]
-pub struct Backoff {
+pub(crate) struct Backoff {
     next: Duration,
     total: Duration,
 }
@@ -15,14 +15,14 @@ impl Backoff {
     /// Long enough for an Active link that fails at once in every pass to use up its grace period and count as failed.
     const LIMIT: Duration = Duration::from_secs(3);
 
-    pub fn next_delay(&mut self) -> Duration {
+    pub(crate) fn next_delay(&mut self) -> Duration {
         let delay = self.next;
         self.next = (delay * 2).clamp(Self::SHORTEST, Self::LONGEST);
         self.total = self.total.saturating_add(delay);
         delay
     }
 
-    pub fn is_at_limit(&self) -> bool {
+    pub(crate) fn is_at_limit(&self) -> bool {
         self.total >= Self::LIMIT
     }
 }

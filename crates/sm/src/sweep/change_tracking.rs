@@ -7,7 +7,7 @@ use weft_mad::PortNum;
 
 /// The topology revision that a phase has processed. `CacheKey` is whatever else the phase's work depends on.
 #[derive(Debug)]
-pub struct ChangeCursor<CacheKey = ()>(Option<(Revision, CacheKey)>);
+pub(crate) struct ChangeCursor<CacheKey = ()>(Option<(Revision, CacheKey)>);
 
 impl<CacheKey> Default for ChangeCursor<CacheKey> {
     fn default() -> Self {
@@ -17,7 +17,7 @@ impl<CacheKey> Default for ChangeCursor<CacheKey> {
 
 impl<CacheKey: PartialEq> ChangeCursor<CacheKey> {
     /// Returns the nodes that have changed or been removed since the last call, or all nodes if the key has changed.
-    pub fn advance(&mut self, topology: &Topology, cache_key: CacheKey) -> Vec<NodeId> {
+    pub(crate) fn advance(&mut self, topology: &Topology, cache_key: CacheKey) -> Vec<NodeId> {
         let seen = match self.0.take() {
             Some((seen, former)) if former == cache_key => seen,
             _ => Revision::default(),
@@ -29,19 +29,19 @@ impl<CacheKey: PartialEq> ChangeCursor<CacheKey> {
 
 /// Caches one value for each end port, and reports the values that change.
 #[derive(Debug)]
-pub struct PortCache<Value, CacheKey = ()> {
+pub(crate) struct PortCache<Value, CacheKey = ()> {
     cursor: ChangeCursor<CacheKey>,
     values: BTreeMap<PortRef, Value>,
 }
 
 /// A port whose value has changed is in both lists.
-pub struct CacheChanges<Value> {
+pub(crate) struct CacheChanges<Value> {
     pub old: Vec<Value>,
     pub new: Vec<Value>,
 }
 
 impl<Value> CacheChanges<Value> {
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.old.is_empty() && self.new.is_empty()
     }
 }
@@ -54,7 +54,7 @@ impl<Value, CacheKey> Default for PortCache<Value, CacheKey> {
 
 impl<Value: Clone + PartialEq, CacheKey: PartialEq> PortCache<Value, CacheKey> {
     /// `value_of` may depend only on the port's own node, on which nodes are linked to it, and on the key.
-    pub fn refresh(
+    pub(crate) fn refresh(
         &mut self,
         topology: &Topology,
         cache_key: CacheKey,
@@ -80,7 +80,7 @@ impl<Value: Clone + PartialEq, CacheKey: PartialEq> PortCache<Value, CacheKey> {
     }
 
     /// The values as of the last refresh.
-    pub fn values(&self) -> impl ExactSizeIterator<Item = &Value> {
+    pub(crate) fn values(&self) -> impl ExactSizeIterator<Item = &Value> {
         self.values.values()
     }
 }

@@ -21,7 +21,7 @@ pub enum RunMode {
     Once,
 }
 
-pub struct Sweep<'h, H> {
+pub(crate) struct Sweep<'h, H> {
     pub client: SmpClient<'h, H>,
     pub policy_tracker: PolicyTracker,
     pub run_mode: RunMode,
@@ -34,13 +34,13 @@ pub struct Sweep<'h, H> {
 }
 
 impl<H: Runtime> Sweep<'_, H> {
-    pub fn begin_pass(&self, depth: SweepDepth, cause: &'static str) {
+    pub(crate) fn begin_pass(&self, depth: SweepDepth, cause: &'static str) {
         debug!("INITIATING {}: {cause}", depth.landmark());
         self.client.runtime().control(|control, now| control.begin_pass(depth, cause, now));
     }
 
     /// Waits for something to happen, or for `until`. A reloaded configuration is loaded at once.
-    pub async fn next_triggers(&mut self, until: Option<Moment>) -> SweepTriggers {
+    pub(crate) async fn next_triggers(&mut self, until: Option<Moment>) -> SweepTriggers {
         self.client.save_keys();
         let triggers = self.client.wait_for_triggers(until).await;
         if let Some(configuration) = &triggers.reloaded {
@@ -51,7 +51,7 @@ impl<H: Runtime> Sweep<'_, H> {
     }
 
     /// Spaces out restarts. Two masters that do not yield would otherwise rewrite the fabric in turn, without a pause.
-    pub async fn delay_restart(&mut self, last_restart: &mut Option<Moment>) {
+    pub(crate) async fn delay_restart(&mut self, last_restart: &mut Option<Moment>) {
         let now = self.client.now();
         let until = last_restart.map_or(now, |last| now.max(last + MIN_RESTART_INTERVAL));
         *last_restart = Some(until);
@@ -62,7 +62,7 @@ impl<H: Runtime> Sweep<'_, H> {
 
     /// Only a change of the SM's own port ends the pause early. Traps can be ignored, because every caller reads the
     /// whole fabric before it next writes.
-    pub async fn pause(&mut self, duration: Duration) {
+    pub(crate) async fn pause(&mut self, duration: Duration) {
         let until = self.client.now() + duration;
         loop {
             let triggers = self.next_triggers(Some(until)).await;

@@ -18,7 +18,7 @@ const SWEEPS_PER_PORT_AUDIT: usize = 60;
 const BLOCKS_PER_AUDIT: usize = 512;
 
 #[derive(Default)]
-pub struct LightSweeps {
+pub(crate) struct LightSweeps {
     count: usize,
     /// How many times each switch has been audited.
     turn: usize,
@@ -27,7 +27,7 @@ pub struct LightSweeps {
 }
 
 impl LightSweeps {
-    pub fn start_next(&mut self, model: &mut SubnetModel) {
+    pub(crate) fn start_next(&mut self, model: &mut SubnetModel) {
         self.count += 1;
         let switches: Vec<PortRef> = model.topology.switches().map(|(id, _)| id.port(PortNum::MANAGEMENT)).collect();
         let period = switches.len().clamp(1, SWEEPS_PER_PORT_AUDIT);
@@ -59,7 +59,7 @@ impl LightSweeps {
     }
 
     /// Called after discovery, so that the directed routes are up to date.
-    pub async fn audit_tables(&mut self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
+    pub(crate) async fn audit_tables(&mut self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
         let switches = std::mem::take(&mut self.unaudited);
         self.audit_lfts(client, model, &switches).await;
         self.audit_mfts(client, model, &switches).await;

@@ -21,7 +21,7 @@ use crate::sweep_triggers::{ReadDepth, SweepRequest, SweepTriggers};
 use crate::{Control, Runtime};
 
 /// Why the master's loop has ended.
-pub enum MasterExit {
+pub(crate) enum MasterExit {
     Done,
     /// The SM has missed whatever happened while its own link was down.
     OwnLinkLost,

@@ -21,13 +21,13 @@ const SLOW_READING_LIFETIME: Duration = Duration::from_secs(30);
 const MAX_SPARE_PORTS: usize = 7;
 
 #[derive(Debug, Default)]
-pub struct OperatorQueries {
+pub(crate) struct OperatorQueries {
     /// The cached reading, with the time at which it expires.
     spare_ports: Option<(Moment, SparePortReport)>,
 }
 
 impl OperatorQueries {
-    pub async fn answer(
+    pub(crate) async fn answer(
         &mut self,
         client: &SmpClient<'_, impl Runtime>,
         model: &mut SubnetModel,

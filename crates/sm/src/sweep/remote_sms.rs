@@ -16,7 +16,7 @@ use crate::keys::OwnProtection;
 const MAX_ABSENT_MASTERS: usize = 8;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum SmCheckScope {
+pub(crate) enum SmCheckScope {
     /// Only the SMs in [`SubnetModel::stale_sms`] are polled.
     Pass,
     /// The whole fabric has just been read, and every SM is polled.
@@ -24,7 +24,7 @@ pub enum SmCheckScope {
 }
 
 /// Reports the SMs to the election. Returns when the stale ones have answered its SMInfo polls, or have failed to.
-pub async fn check_sms(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, scope: SmCheckScope) {
+pub(crate) async fn check_sms(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, scope: SmCheckScope) {
     model.refresh_paths();
     let hides_master = !model.unclaimed.is_empty() && is_master_behind_failed_link(client, model).await;
     let stale_sms = std::mem::take(&mut model.stale_sms);
@@ -46,7 +46,7 @@ pub async fn check_sms(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetM
 /// Whether the port with this GUID is still at the end of its path, and has IsSM.
 ///
 /// Checks hop by hop: the switch before a broken link reports it at once, while asking the port would cost a timeout.
-pub async fn is_still_there(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, guid: Guid) -> bool {
+pub(crate) async fn is_still_there(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, guid: Guid) -> bool {
     model.refresh_paths();
     let Some(port) = model.find_port(guid) else { return false };
     for egress_port in model.egress_ports_to(Target::Node(port)).into_iter().rev() {
@@ -60,7 +60,7 @@ pub async fn is_still_there(client: &SmpClient<'_, impl Runtime>, model: &mut Su
         && client.try_get(model, |model| SmpOp::get_port_info(model, port)).await.is_some_and(has_is_sm)
 }
 
-pub fn own_port_status(client: &SmpClient<'_, impl Runtime>, model: &SubnetModel, own: &PortInfo) -> OwnPort {
+pub(crate) fn own_port_status(client: &SmpClient<'_, impl Runtime>, model: &SubnetModel, own: &PortInfo) -> OwnPort {
     OwnPort {
         lid: own.lid(),
         producer: Producer::from_code(model.topology.node(model.own_port.node).info.node_type().code().into()),

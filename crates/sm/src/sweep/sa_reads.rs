@@ -9,7 +9,7 @@ use crate::Runtime;
 use crate::dispatch::Failure;
 
 /// Makes the reads for one SA query. They come last in a pass, so that no query delays a route.
-pub async fn read_tables_for_sa(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
+pub(crate) async fn read_tables_for_sa(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
     let administration = client.runtime().sa_link();
     let wanted = administration.next_block_requests();
     if !wanted.is_empty() {

@@ -20,11 +20,11 @@ struct Run {
 }
 
 #[derive(Debug, Default)]
-pub struct BabblingPorts(BTreeMap<(Lid, PortNum), Run>);
+pub(crate) struct BabblingPorts(BTreeMap<(Lid, PortNum), Run>);
 
 impl BabblingPorts {
     /// Counts a trap. Returns whether the port has now reached the threshold, after which its count starts again.
-    pub fn count_trap(&mut self, notice: &Notice, source: Lid, now: Moment) -> bool {
+    pub(crate) fn count_trap(&mut self, notice: &Notice, source: Lid, now: Moment) -> bool {
         if !reports_link_errors(notice) {
             return false;
         }

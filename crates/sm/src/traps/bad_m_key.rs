@@ -3,7 +3,7 @@
 use weft_fabric::{PortRef, Topology};
 use weft_mad::{Lid, Notice, PortNum};
 
-pub fn describe(notice: &Notice, source: Lid, topology: &Topology) -> String {
+pub(crate) fn describe(notice: &Notice, source: Lid, topology: &Topology) -> String {
     let name = |lid| find_lid(topology, lid).map_or(format!("LID {lid}"), |port| topology.name(port).to_string());
     let sender = if !notice.is_directed() {
         name(notice.offender_lid())

@@ -6,8 +6,8 @@ mod repress_limit;
 
 use std::time::Duration;
 
-pub use babbling_ports::BabblingPorts;
-pub use repress_limit::RepressLimit;
+pub(crate) use babbling_ports::BabblingPorts;
+pub(crate) use repress_limit::RepressLimit;
 use tracing::{info, warn};
 use weft_fabric::Topology;
 use weft_mad::{Lid, Moment, Notice, TransactionId, TrapNumber};
@@ -18,7 +18,7 @@ const LOG_PERIOD: Duration = Duration::from_secs(10);
 const LINES_PER_PERIOD: u32 = 20;
 
 /// How much the sweep must read of the trap's source, if anything.
-pub fn read_depth_for(notice: &Notice) -> Option<ReadDepth> {
+pub(crate) fn read_depth_for(notice: &Notice) -> Option<ReadDepth> {
     match notice.trap_number() {
         _ if !notice.is_generic() => None,
         TrapNumber::LinkStateChange => Some(ReadDepth::Ports),
@@ -33,13 +33,13 @@ fn reports_link_errors(notice: &Notice) -> bool {
 }
 
 #[derive(Debug, Default)]
-pub struct TrapLog {
+pub(crate) struct TrapLog {
     period_end: Moment,
     received: u32,
 }
 
 impl TrapLog {
-    pub fn record(
+    pub(crate) fn record(
         &mut self,
         notice: &Notice,
         source: Lid,
@@ -80,7 +80,7 @@ impl TrapLog {
         }
     }
 
-    pub fn tick(&mut self, now: Moment) {
+    pub(crate) fn tick(&mut self, now: Moment) {
         if now < self.period_end {
             return;
         }
@@ -92,7 +92,7 @@ impl TrapLog {
         }
     }
 
-    pub fn next_deadline(&self) -> Option<Moment> {
+    pub(crate) fn next_deadline(&self) -> Option<Moment> {
         (self.received > LINES_PER_PERIOD).then_some(self.period_end)
     }
 }

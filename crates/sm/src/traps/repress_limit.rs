@@ -9,13 +9,13 @@ use weft_mad::{Key, Lid, Method, Moment, Notice, TrapNumber};
 const PERIOD: Duration = Duration::from_secs(10);
 
 #[derive(Debug, Default)]
-pub struct RepressLimit {
+pub(crate) struct RepressLimit {
     period_end: Moment,
     tried: BTreeSet<Lid>,
 }
 
 impl RepressLimit {
-    pub fn may_repress(&mut self, notice: &Notice, source: Lid, m_key: Key, now: Moment) -> bool {
+    pub(crate) fn may_repress(&mut self, notice: &Notice, source: Lid, m_key: Key, now: Moment) -> bool {
         if now >= self.period_end {
             *self = Self { period_end: now + PERIOD, tried: BTreeSet::new() };
         }

@@ -6,7 +6,7 @@ use super::formats::{Changes, Entries, Format};
 use super::state_file::{Digest, Loaded};
 
 #[derive(Clone)]
-pub struct Contents<F: Format> {
+pub(super) struct Contents<F: Format> {
     /// The file as it was last read or written, with the changes since.
     pub entries: Entries<F>,
     /// The file's digest when it was last read or written.
@@ -20,11 +20,11 @@ pub struct Contents<F: Format> {
 }
 
 impl<F: Format> Contents<F> {
-    pub fn is_behind(&self) -> bool {
+    pub(super) fn is_behind(&self) -> bool {
         !self.unwritten.is_empty()
     }
 
-    pub fn change(&mut self, changes: Changes<F>) {
+    pub(super) fn change(&mut self, changes: Changes<F>) {
         let note = |(key, _): &(F::EntryKey, _)| {
             self.foreign.remove(key);
             self.lost.remove(key);
@@ -34,7 +34,7 @@ impl<F: Format> Contents<F> {
     }
 
     /// Takes the file's entries, except where a change of ours is still unwritten.
-    pub fn merge(&mut self, Loaded { mut entries, digest }: Loaded<F>) {
+    pub(super) fn merge(&mut self, Loaded { mut entries, digest }: Loaded<F>) {
         let mut ours = std::mem::take(&mut self.entries);
         ours.retain(|key, _| !self.foreign.contains(key));
         ours.extend(std::mem::take(&mut self.lost));
@@ -48,12 +48,12 @@ impl<F: Format> Contents<F> {
         self.lost = ours;
     }
 
-    pub fn restore_lost(&mut self) {
+    pub(super) fn restore_lost(&mut self) {
         let lost = std::mem::take(&mut self.lost);
         F::apply(&mut self.entries, lost.into_iter().map(|(key, value)| (key, Some(value))));
     }
 
-    pub fn note_written(&mut self, digest: Digest) {
+    pub(super) fn note_written(&mut self, digest: Digest) {
         self.unwritten.clear();
         self.digest = Some(digest);
     }

@@ -42,7 +42,7 @@ type Dump<'a> = &'a dyn Fn(&mut &mut dyn Write) -> io::Result<()>;
 
 impl DumpInput {
     /// Rewrites only the files that differ. A file that routing reads, as with `-U`, is left alone and reported as an error.
-    pub fn write(&self, folder: &Path) -> io::Result<()> {
+    pub(super) fn write(&self, folder: &Path) -> io::Result<()> {
         let (topology, order, routing_inputs) = match self {
             Self::ShiftOrder(topology, order) => (topology, order, &[][..]),
             Self::All(snapshot) => (&snapshot.topology, &snapshot.routes.shift_order, &snapshot.policy.found_files[..]),

@@ -8,12 +8,12 @@ use std::path::Path;
 
 use tracing::{error, info, warn};
 
-pub const DAMAGED_LINES_NAMED: usize = 10;
+pub(super) const DAMAGED_LINES_NAMED: usize = 10;
 const PIECE_BYTES: u64 = 32 << 10;
 const PRIVATE_MODE: u32 = 0o600;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Readers {
+pub(super) enum Readers {
     /// Everyone may read the file, unless the site has given the existing file another mode.
     All,
     /// Only the owner may read the file, because it holds keys.
@@ -22,7 +22,7 @@ pub enum Readers {
 
 impl Readers {
     /// Makes an existing key file private. OpenSM leaves its key files readable by everyone.
-    pub fn make_private(self, path: &Path) -> io::Result<()> {
+    pub(super) fn make_private(self, path: &Path) -> io::Result<()> {
         let is_open = || path.metadata().is_ok_and(|it| it.is_file() && it.permissions().mode() & 0o077 != 0);
         if self == Self::Owner && is_open() {
             std::fs::set_permissions(path, PermissionsExt::from_mode(PRIVATE_MODE))?;
@@ -39,7 +39,7 @@ pub fn read_at_most(path: &Path, limit: u64) -> io::Result<Vec<u8>> {
 }
 
 /// Passes the decoded text to `take` in pieces. Each piece but the last ends with a line feed.
-pub fn read_in_pieces(path: &Path, limit: u64, mut take: impl FnMut(&[u8])) -> io::Result<()> {
+pub(super) fn read_in_pieces(path: &Path, limit: u64, mut take: impl FnMut(&[u8])) -> io::Result<()> {
     let mut file = open_at_most(path, limit)?;
     let mut text = BufReader::new(weft_text::decoder(&mut file));
     let mut piece = Vec::new();
@@ -62,7 +62,7 @@ fn too_large(limit: u64) -> io::Error {
 }
 
 /// [`replace`], unless the file has these contents already. `write` is called up to twice.
-pub fn replace_if_changed(
+pub(super) fn replace_if_changed(
     path: &Path,
     readers: Readers,
     syncs: bool,
@@ -101,7 +101,7 @@ impl Write for Comparison {
 }
 
 /// Readers see the old file or the new one. With `syncs`, the new one also survives a power failure.
-pub fn replace(
+pub(super) fn replace(
     path: &Path,
     readers: Readers,
     syncs: bool,
@@ -128,7 +128,7 @@ pub fn replace(
 }
 
 /// Names the first of `count` damaged lines, by number and never by their text.
-pub fn log_damage(path: &Path, first: &[(usize, impl Display)], count: usize) {
+pub(super) fn log_damage(path: &Path, first: &[(usize, impl Display)], count: usize) {
     let path = path.display();
     let named = &first[..first.len().min(DAMAGED_LINES_NAMED)];
     for (line, damage) in named {
@@ -141,11 +141,11 @@ pub fn log_damage(path: &Path, first: &[(usize, impl Display)], count: usize) {
 
 /// Why the last write to a file failed, if it did.
 #[derive(Default)]
-pub struct WriteFault(pub Option<String>);
+pub(super) struct WriteFault(pub Option<String>);
 
 impl WriteFault {
     /// Logs a line when writes begin to fail, fail for another reason, or work again. Returns whether the write worked.
-    pub fn report(&mut self, path: &Path, outcome: io::Result<()>) -> bool {
+    pub(super) fn report(&mut self, path: &Path, outcome: io::Result<()>) -> bool {
         let fault = outcome.err().map(|cause| cause.to_string());
         match &fault {
             _ if fault == self.0 => {}

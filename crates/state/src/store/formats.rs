@@ -14,11 +14,11 @@ use weft_subnet::excluded::Drain;
 
 use super::files::Readers;
 
-pub type Entries<F> = BTreeMap<<F as Format>::EntryKey, <F as Format>::Value>;
+pub(super) type Entries<F> = BTreeMap<<F as Format>::EntryKey, <F as Format>::Value>;
 /// Entries to set, or with `None` to remove.
-pub type Changes<F> = BTreeMap<<F as Format>::EntryKey, Option<<F as Format>::Value>>;
+pub(super) type Changes<F> = BTreeMap<<F as Format>::EntryKey, Option<<F as Format>::Value>>;
 
-pub trait Format: Clone + 'static {
+pub(super) trait Format: Clone + 'static {
     type EntryKey: Copy + Ord + Send + Sync;
     type Value: Copy + PartialEq + Send + Sync;
 
@@ -69,7 +69,7 @@ pub trait Format: Clone + 'static {
 }
 
 #[derive(Clone)]
-pub struct Guid2Lid;
+pub(super) struct Guid2Lid;
 
 impl Format for Guid2Lid {
     type EntryKey = Guid;
@@ -89,7 +89,7 @@ impl Format for Guid2Lid {
 }
 
 #[derive(Clone)]
-pub struct Guid2MKey;
+pub(super) struct Guid2MKey;
 
 impl Format for Guid2MKey {
     type EntryKey = Guid;
@@ -109,7 +109,7 @@ impl Format for Guid2MKey {
 }
 
 #[derive(Clone)]
-pub struct Neighbors;
+pub(super) struct Neighbors;
 
 impl Format for Neighbors {
     type EntryKey = PortKey;
@@ -132,7 +132,7 @@ impl Format for Neighbors {
 }
 
 #[derive(Clone)]
-pub struct DrainFile;
+pub(super) struct DrainFile;
 
 impl Format for DrainFile {
     type EntryKey = PortKey;
@@ -153,7 +153,7 @@ impl Format for DrainFile {
 }
 
 #[derive(Clone)]
-pub struct PolicyFile;
+pub(super) struct PolicyFile;
 
 impl Format for PolicyFile {
     type EntryKey = (Guid, Part);

@@ -10,14 +10,14 @@ use crate::thread::spawn;
 
 /// Runs each read on a thread, and starts no second thread while one hangs.
 #[derive(Default)]
-pub struct TimedReader {
+pub(super) struct TimedReader {
     /// The thread that is reading holds a clone.
     token: Mutex<Arc<()>>,
 }
 
 impl TimedReader {
     /// `None` if `read` takes longer than `timeout`, or if an earlier one has not ended.
-    pub fn wait_for<T: Send + 'static>(
+    pub(super) fn wait_for<T: Send + 'static>(
         &self,
         timeout: Duration,
         read: impl FnOnce() -> T + Send + 'static,

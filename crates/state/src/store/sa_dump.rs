@@ -24,7 +24,7 @@ const PAUSE_FACTOR: u32 = 10;
 const LONGEST_PAUSE: Duration = Duration::from_secs(60);
 
 /// Gives a dump if there is something new to write.
-pub type Registrations = Arc<dyn Fn() -> Option<Dump> + Send + Sync>;
+pub(super) type Registrations = Arc<dyn Fn() -> Option<Dump> + Send + Sync>;
 
 #[derive(Clone)]
 struct DumpSettings {
@@ -32,7 +32,7 @@ struct DumpSettings {
     syncs: bool,
 }
 
-pub struct SaDump {
+pub(super) struct SaDump {
     path: PathBuf,
     settings: Arc<Mutex<DumpSettings>>,
     /// Flush requests, each with the channel for its answer. The thread ends when this sender is dropped.
@@ -41,7 +41,7 @@ pub struct SaDump {
 }
 
 impl SaDump {
-    pub fn start(folder: &Path, syncs: bool) -> io::Result<Self> {
+    pub(super) fn start(folder: &Path, syncs: bool) -> io::Result<Self> {
         let settings = Arc::new(Mutex::new(DumpSettings { registrations: Arc::new(|| None), syncs }));
         let (flushes, requests) = channel::bounded(1);
         let this =
@@ -51,16 +51,16 @@ impl SaDump {
         Ok(this)
     }
 
-    pub fn follow(&self, registrations: Registrations) {
+    pub(super) fn follow(&self, registrations: Registrations) {
         self.settings.lock().registrations = registrations;
     }
 
-    pub fn set_syncs(&self, syncs: bool) {
+    pub(super) fn set_syncs(&self, syncs: bool) {
         self.settings.lock().syncs = syncs;
     }
 
     /// Waits for one attempt to write any unwritten dump.
-    pub fn flush(&self, deadline: Instant) {
+    pub(super) fn flush(&self, deadline: Instant) {
         let (sender, done) = channel::bounded(1);
         if self.flushes.send_deadline(sender, deadline).is_err() || done.recv_deadline(deadline).is_err() {
             warn!("Gave up waiting for the disk: {} may be out of date", self.path.display());
@@ -68,7 +68,7 @@ impl SaDump {
     }
 
     /// Returns whatever can be read. No error stops the SM, since hosts register again anyway.
-    pub fn load(&self, path: &Path) -> Option<Dump> {
+    pub(super) fn load(&self, path: &Path) -> Option<Dump> {
         let owned = path.to_owned();
         let name = path.display();
         let read = self.reader.wait_for(READ_PATIENCE, move || read_at_most(&owned, MAX_BYTES));

@@ -17,9 +17,9 @@ const ENTRIES_PER_PIECE: usize = 512;
 
 /// A hash of the file's text. It shows changes by other processes that the file's size and time may hide.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Digest(u64);
+pub(super) struct Digest(u64);
 
-pub struct Loaded<F: Format> {
+pub(super) struct Loaded<F: Format> {
     pub entries: Entries<F>,
     pub digest: Digest,
 }
@@ -31,23 +31,23 @@ struct DamagedLines {
     count: usize,
 }
 
-pub struct StateFile<F> {
+pub(super) struct StateFile<F> {
     folder: PathBuf,
     path: PathBuf,
     format: PhantomData<fn() -> F>,
 }
 
 impl<F: Format> StateFile<F> {
-    pub fn new(folder: &Path) -> Self {
+    pub(super) fn new(folder: &Path) -> Self {
         Self { folder: folder.into(), path: folder.join(F::FILE_NAME), format: PhantomData }
     }
 
-    pub fn path(&self) -> &Path {
+    pub(super) fn path(&self) -> &Path {
         &self.path
     }
 
     /// Returns the entries that can be read, and logs the damaged lines.
-    pub fn load(&self) -> Option<Loaded<F>> {
+    pub(super) fn load(&self) -> Option<Loaded<F>> {
         let path = self.path.display();
         let parsed = self.parse();
         let (loaded, damages) =
@@ -60,23 +60,23 @@ impl<F: Format> StateFile<F> {
     }
 
     /// As [`Self::load`], but logs nothing.
-    pub fn entries(&self) -> io::Result<Entries<F>> {
+    pub(super) fn entries(&self) -> io::Result<Entries<F>> {
         Ok(self.parse()?.0.entries)
     }
 
     /// Keeps other SMs from writing until the result is dropped.
-    pub fn lock(&self) -> io::Result<File> {
+    pub(super) fn lock(&self) -> io::Result<File> {
         // Lock the folder, because the file itself is replaced. A failure is ignored: some file servers offer no locks.
         File::open(&self.folder).inspect(|folder| _ = folder.lock())
     }
 
     /// `None` if the file is still the one that had the `known` digest.
-    pub fn load_if_changed(&self, known: Option<Digest>) -> io::Result<Option<Loaded<F>>> {
+    pub(super) fn load_if_changed(&self, known: Option<Digest>) -> io::Result<Option<Loaded<F>>> {
         Ok(if Some(self.read(|_| {})?) == known { None } else { Some(self.parse()?.0) })
     }
 
     /// Writes the entries, unless the file already has exactly these.
-    pub fn write(&self, entries: &Entries<F>, syncs: bool) -> io::Result<Digest> {
+    pub(super) fn write(&self, entries: &Entries<F>, syncs: bool) -> io::Result<Digest> {
         let mut hasher = DefaultHasher::new();
         replace_if_changed(&self.path, F::READERS, syncs, |out| {
             hasher = DefaultHasher::new();

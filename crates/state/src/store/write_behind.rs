@@ -19,7 +19,7 @@ use super::state_file::{Loaded, StateFile};
 
 const LOAD_PATIENCE: Duration = Duration::from_millis(500);
 
-pub struct WriteBehindFile<F: Format> {
+pub(super) struct WriteBehindFile<F: Format> {
     file: StateFile<F>,
     reader: TimedReader,
     /// This lock is never held during disk I/O.
@@ -46,7 +46,7 @@ impl<F: Format> Memory<F> {
 }
 
 impl<F: Format> WriteBehindFile<F> {
-    pub fn new(folder: &Path) -> Arc<Self> {
+    pub(super) fn new(folder: &Path) -> Arc<Self> {
         let memory = Mutex::new(Memory { changes: [].into(), contents: Arc::default(), is_in_use: false, version: 0 });
         Arc::new(Self { file: StateFile::new(folder), reader: TimedReader::default(), memory, fault: Mutex::default() })
     }
@@ -54,7 +54,7 @@ impl<F: Format> WriteBehindFile<F> {
     /// The file's entries, with the unwritten changes applied.
     ///
     /// Once the file has been used, the wait for it is short: its file server may be reachable only through this subnet.
-    pub fn entries(self: &Arc<Self>) -> Entries<F> {
+    pub(super) fn entries(self: &Arc<Self>) -> Entries<F> {
         let Memory { is_in_use, version, .. } = *self.memory.lock();
         let loaded = if is_in_use { self.load_briefly() } else { self.file.load() };
         let memory = &mut *self.memory.lock();
@@ -69,17 +69,17 @@ impl<F: Format> WriteBehindFile<F> {
     }
 
     /// The file's entries without the unwritten changes. Empty if the file cannot be read in time.
-    pub fn on_disk(self: &Arc<Self>) -> Entries<F> {
+    pub(super) fn on_disk(self: &Arc<Self>) -> Entries<F> {
         let file = self.clone();
         self.reader.wait_for(LOAD_PATIENCE, move || file.file.entries().ok()).flatten().unwrap_or_default()
     }
 
     /// Why the last write failed, if it did.
-    pub fn fault(&self) -> Option<String> {
+    pub(super) fn fault(&self) -> Option<String> {
         self.fault.lock().0.clone()
     }
 
-    pub fn change(&self, changes: Changes<F>) {
+    pub(super) fn change(&self, changes: Changes<F>) {
         let mut memory = self.memory.lock();
         memory.is_in_use |= !changes.is_empty();
         if memory.changes.is_empty() {
@@ -126,7 +126,7 @@ impl<F: Format> WriteBehindFile<F> {
 }
 
 /// What the writing thread needs of a state file, whatever its format.
-pub trait WriteBehind {
+pub(super) trait WriteBehind {
     fn path(&self) -> &Path;
 
     fn is_behind(&self) -> bool;

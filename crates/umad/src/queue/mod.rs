@@ -23,7 +23,7 @@ const SMP_METHODS: u64 = 0xa6;
 /// Get, Set, GetTable, GetMulti and Delete.
 const SA_METHODS: u64 = 0x34_0006;
 
-pub struct Registration {
+pub(crate) struct Registration {
     pub class: ManagementClass,
     pub class_version: u8,
     pub rmpp_version: u8,
@@ -43,14 +43,14 @@ const GSI_AGENTS: &[Registration] = &[Registration {
     methods: SA_METHODS,
 }];
 /// This agent receives no requests, so the port's own PMA and `perfquery` work beside it.
-pub const PERFORMANCE_AGENTS: &[Registration] = &[Registration {
+pub(crate) const PERFORMANCE_AGENTS: &[Registration] = &[Registration {
     class: ManagementClass::PerformanceManagement,
     class_version: PM_CLASS_VERSION,
     rmpp_version: 0,
     methods: 0,
 }];
 
-pub fn sm_agents(queue_pair: QueuePair) -> &'static [Registration] {
+pub(crate) fn sm_agents(queue_pair: QueuePair) -> &'static [Registration] {
     match queue_pair {
         QueuePair::Smi => SMI_AGENTS,
         QueuePair::Gsi => GSI_AGENTS,
@@ -58,17 +58,17 @@ pub fn sm_agents(queue_pair: QueuePair) -> &'static [Registration] {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct AgentId(pub c_int);
+pub(crate) struct AgentId(pub c_int);
 
 /// The outcome of a read, with the length of the MAD.
-pub enum ReadOutcome {
+pub(crate) enum ReadOutcome {
     Complete(usize),
     /// The MAD stays first in the queue.
     BufferTooSmall(usize),
 }
 
 /// The calls on an open `umadN`. Errors carry the kernel's errno.
-pub trait Descriptor: Send + Sync {
+pub(crate) trait Descriptor: Send + Sync {
     fn register(&mut self, registration: &Registration) -> io::Result<AgentId>;
     fn write(&self, agent: AgentId, record: &mut Record, timeout: Duration, retries: u8) -> io::Result<()>;
     fn wait(&self, timeout: Duration) -> io::Result<Readiness>;
@@ -79,13 +79,13 @@ pub trait Descriptor: Send + Sync {
     fn is_unlinked(&self) -> bool;
 }
 
-pub struct Queue<D> {
+pub(crate) struct Queue<D> {
     descriptor: D,
     agents: Vec<(ManagementClass, AgentId)>,
 }
 
 impl<D: Descriptor> Queue<D> {
-    pub fn register(mut descriptor: D, registrations: &[Registration]) -> Result<Self, PortError> {
+    pub(crate) fn register(mut descriptor: D, registrations: &[Registration]) -> Result<Self, PortError> {
         let mut agents = Vec::new();
         for registration in registrations {
             let class = registration.class;

@@ -23,7 +23,7 @@ const IS_SM_DISABLED: u32 = 0x400;
 
 /// The two files that ib_umad makes for a port.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum DeviceFile {
+pub(crate) enum DeviceFile {
     Umad,
     IsSm,
 }
@@ -41,18 +41,18 @@ impl DeviceFileEntry {
     }
 }
 
-pub struct Sysfs {
+pub(crate) struct Sysfs {
     devices: PathBuf,
     device_files: PathBuf,
 }
 
 impl Sysfs {
-    pub fn at(classes: impl AsRef<Path>) -> Self {
+    pub(crate) fn at(classes: impl AsRef<Path>) -> Self {
         Self { devices: classes.as_ref().join("infiniband"), device_files: classes.as_ref().join("infiniband_mad") }
     }
 
     /// Devices come in alphabetical order, as they do for OpenSM, so that both choose the same first port.
-    pub fn ports(&self) -> Result<Vec<LocalPort>, PortError> {
+    pub(crate) fn ports(&self) -> Result<Vec<LocalPort>, PortError> {
         let Some(devices) = list(&self.devices)? else {
             return Err(PortError::Unavailable(format!(
                 "no InfiniBand driver is loaded ({} does not exist)",
@@ -75,12 +75,12 @@ impl Sysfs {
     }
 
     /// Reads a single file, whereas [`Self::ports`] reads several for each port of the host.
-    pub fn state(&self, port: &LocalPort) -> Option<PortState> {
+    pub(crate) fn state(&self, port: &LocalPort) -> Option<PortState> {
         attribute(&self.port_folder(&port.device, port.number), "state", parse_state).ok()
     }
 
     /// The N of `umadN` or `issmN` changes whenever the driver reloads, so it is looked up for each open.
-    pub fn device_file(&self, port: &LocalPort, kind: DeviceFile) -> Result<PathBuf, PortError> {
+    pub(crate) fn device_file(&self, port: &LocalPort, kind: DeviceFile) -> Result<PathBuf, PortError> {
         if list(&self.port_folder(&port.device, port.number))?.is_none() {
             return Err(PortError::DeviceGone);
         }

@@ -8,7 +8,7 @@ use serde_json::Value;
 use crate::common::Finished;
 
 #[derive(Debug)]
-pub enum Expectation {
+pub(super) enum Expectation {
     Exit(i32),
     /// Standard output or standard error has this text.
     Has(String),
@@ -22,7 +22,7 @@ pub enum Expectation {
 }
 
 impl Expectation {
-    pub fn parse(line: &str) -> Self {
+    pub(super) fn parse(line: &str) -> Self {
         match line.split_once(' ') {
             Some(("exit", status)) => Self::Exit(status.parse().unwrap()),
             Some(("has", text)) => Self::Has(text.into()),
@@ -35,7 +35,7 @@ impl Expectation {
     }
 }
 
-pub fn unmet<'a>(expectations: &'a [Expectation], finished: &Finished) -> Vec<&'a Expectation> {
+pub(super) fn unmet<'a>(expectations: &'a [Expectation], finished: &Finished) -> Vec<&'a Expectation> {
     let Finished { status, stdout, stderr } = finished;
     let mut json = BTreeSet::new();
     if let Ok(value) = serde_json::from_str(stdout) {

@@ -27,7 +27,7 @@ enum Action<'a> {
     Wait,
 }
 
-pub fn replay(release: &Path, name: &str) {
+pub(super) fn replay(release: &Path, name: &str) {
     let sandbox = Sandbox::new();
     Process::start(sandbox.command("cp").arg("-r").arg(release.join(".")).arg(".")).finish().success();
     let path = release.join(name);

@@ -15,7 +15,7 @@ use crate::harness::World;
 
 /// A fault, or the end of one. An SM is named by its index in [`World::sms`].
 #[derive(Debug)]
-pub enum Fault {
+pub(crate) enum Fault {
     Kill(usize),
     Stop(usize),
     Pause(usize),
@@ -33,14 +33,14 @@ pub enum Fault {
 
 /// What the faults of a run may hit.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum FaultScope {
+pub(crate) enum FaultScope {
     /// Only the SM processes. The fabric is up before the first fault, and loses no MAD.
     Processes,
     Everything,
 }
 
 impl Fault {
-    pub fn choose(random: &mut Pcg64, world: &World, topology: &Topology, scope: FaultScope) -> Self {
+    pub(crate) fn choose(random: &mut Pcg64, world: &World, topology: &Topology, scope: FaultScope) -> Self {
         let sms = &world.sms;
         let is_master = |&index: &usize| !sms[index].has_exited && sms[index].state() == SmState::Master;
         let masters: Vec<usize> = (0..sms.len()).filter(is_master).collect();
@@ -79,7 +79,7 @@ impl Fault {
         }
     }
 
-    pub fn apply(self, world: &mut World, topology: &Topology) {
+    pub(crate) fn apply(self, world: &mut World, topology: &Topology) {
         let takes_signals = |index: usize| world.sms[index].is_running();
         match self {
             Self::Kill(index) => world.sms[index].kill(),
@@ -125,6 +125,6 @@ impl Fault {
 }
 
 /// Draws from few priorities, so that the GUID often decides the election.
-pub fn random_priority(random: &mut Pcg64) -> Priority {
+pub(crate) fn random_priority(random: &mut Pcg64) -> Priority {
     Priority(random.random_range(0..3))
 }

@@ -13,15 +13,15 @@ struct Writer {
     is_active: bool,
 }
 
-pub struct FenceCheck(Vec<Writer>);
+pub(crate) struct FenceCheck(Vec<Writer>);
 
 impl FenceCheck {
-    pub fn new(sms: usize) -> Self {
+    pub(crate) fn new(sms: usize) -> Self {
         Self(vec![Writer::default(); sms])
     }
 
     /// Finds a master that has just written, although another active master has written since its previous Set.
-    pub fn find_stale_writer(&mut self, world: &World) -> Option<usize> {
+    pub(crate) fn find_stale_writer(&mut self, world: &World) -> Option<usize> {
         for (writer, sm) in self.0.iter_mut().zip(&world.sms) {
             if sm.has_exited || sm.state() != SmState::Master {
                 writer.last_write = None;

@@ -1,7 +1,7 @@
 //! SA clients for the tests. Requests and replies are plain bytes, at the offsets that [`layout`] gives.
 
-pub mod layout;
-pub mod messages;
+pub(crate) mod layout;
+pub(crate) mod messages;
 mod world;
 
-pub use world::{Client, SaWorld};
+pub(crate) use world::{Client, SaWorld};

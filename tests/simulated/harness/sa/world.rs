@@ -16,7 +16,7 @@ use super::messages::{Record, Reply, Request, get_table};
 use crate::harness::{AT_ONCE, SECOND, World};
 
 /// Names a port. A string names an end port: `"H3"`, `"S1"`, or `"D/2"` for the second port of an HCA.
-pub trait PortName: Copy {
+pub(crate) trait PortName: Copy {
     fn find(self, world: &World) -> PortRef;
 }
 
@@ -36,14 +36,14 @@ impl PortName for &str {
 
 /// An SA client. Each has its own descriptor, and so its own TIDs.
 #[derive(Clone, Copy)]
-pub struct Client {
+pub(crate) struct Client {
     pub descriptor: Descriptor,
     pub to: Address,
     pub timeout: Duration,
     pub retries: u8,
 }
 
-pub struct SaWorld {
+pub(crate) struct SaWorld {
     world: World,
     /// The partitions.conf rules for the keys that [`Self::give_pkeys`] has put on ports.
     partition_rules: RefCell<String>,
@@ -64,13 +64,13 @@ impl DerefMut for SaWorld {
 }
 
 impl SaWorld {
-    pub fn without_sm(topology: Topology) -> Self {
+    pub(crate) fn without_sm(topology: Topology) -> Self {
         Self { world: World::new(topology, 1), partition_rules: RefCell::default() }
     }
 
     /// Brings the subnet up with an SM on H0, and clears the log.
     #[track_caller]
-    pub fn brought_up(mut self, settings: Settings) -> Self {
+    pub(crate) fn brought_up(mut self, settings: Settings) -> Self {
         let rules = self.partition_rules.take();
         let configuration = if rules.is_empty() {
             Configuration { settings, ..Configuration::default() }
@@ -82,52 +82,52 @@ impl SaWorld {
         self
     }
 
-    pub fn running_on(topology: Topology) -> Self {
+    pub(crate) fn running_on(topology: Topology) -> Self {
         Self::without_sm(topology).brought_up(Settings::default())
     }
 
     /// Brings up the fabric of [`World::small`].
-    pub fn running_with(settings: Settings) -> Self {
+    pub(crate) fn running_with(settings: Settings) -> Self {
         Self::without_sm(shapes::fat_tree2(8)).brought_up(settings)
     }
 
-    pub fn running() -> Self {
+    pub(crate) fn running() -> Self {
         Self::running_with(Settings::default())
     }
 
     /// Gives the sweep time to apply what the last request or event has changed.
-    pub fn settle(&mut self) {
+    pub(crate) fn settle(&mut self) {
         self.run_for(AT_ONCE);
     }
 
-    pub fn end_port(&self, port_name: impl PortName) -> PortRef {
+    pub(crate) fn end_port(&self, port_name: impl PortName) -> PortRef {
         port_name.find(self)
     }
 
-    pub fn port_info_at(&self, port_name: impl PortName) -> PortInfo {
+    pub(crate) fn port_info_at(&self, port_name: impl PortName) -> PortInfo {
         let port = self.end_port(port_name);
         self.fabric().topology().port(port).info
     }
 
-    pub fn lid(&self, port_name: impl PortName) -> u128 {
+    pub(crate) fn lid(&self, port_name: impl PortName) -> u128 {
         self.port_info_at(port_name).lid().0.into()
     }
 
-    pub fn guid(&self, port_name: impl PortName) -> u128 {
+    pub(crate) fn guid(&self, port_name: impl PortName) -> u128 {
         let port = self.end_port(port_name);
         self.fabric().topology().port(port).guid.0.into()
     }
 
-    pub fn gid(&self, port_name: impl PortName) -> u128 {
+    pub(crate) fn gid(&self, port_name: impl PortName) -> u128 {
         u128::from(self.port_info_at(port_name).subnet_prefix().0) << 64 | self.guid(port_name)
     }
 
-    pub fn end_ports(&self) -> Vec<PortRef> {
+    pub(crate) fn end_ports(&self) -> Vec<PortRef> {
         self.fabric().topology().end_ports().collect()
     }
 
     /// Writes `keys` to the port's P_Key table, and adds the partition rules that make the SM keep them.
-    pub fn give_pkeys(&self, port_name: impl PortName, keys: &[u16]) {
+    pub(crate) fn give_pkeys(&self, port_name: impl PortName, keys: &[u16]) {
         let port = self.end_port(port_name);
         self.fabric().set_pkeys(port, &Vec::from_iter(keys.iter().copied().map(PKey)));
         let guid = self.fabric().topology().port(port).guid;
@@ -139,7 +139,7 @@ impl SaWorld {
         }
     }
 
-    pub fn client(&self, port_name: impl PortName) -> Client {
+    pub(crate) fn client(&self, port_name: impl PortName) -> Client {
         let port = self.end_port(port_name);
         let lid = self.port_info_at(port_name).master_sm_lid();
         let descriptor = self.fabric().open_client(port, QueuePair::Gsi).unwrap();
@@ -147,12 +147,17 @@ impl SaWorld {
         Client { descriptor, to, timeout: 2 * SECOND, retries: 0 }
     }
 
-    pub fn send(&self, Client { descriptor, to, timeout, retries }: Client, request: &Request, transaction: u32) {
+    pub(crate) fn send(
+        &self,
+        Client { descriptor, to, timeout, retries }: Client,
+        request: &Request,
+        transaction: u32,
+    ) {
         self.fabric().send(descriptor, &Outgoing { to, mad: request.bytes(transaction), timeout, retries }).unwrap();
     }
 
     /// Waits for the client's next reply. Returns `None` on a timeout.
-    pub fn wait(&mut self, client: Client) -> Option<Reply> {
+    pub(crate) fn wait(&mut self, client: Client) -> Option<Reply> {
         let mut incoming = None;
         self.run_until(1000 * SECOND, |world| {
             incoming = world.fabric().receive(client.descriptor).unwrap();
@@ -165,7 +170,7 @@ impl SaWorld {
     }
 
     /// Sends one request, waits for the reply, and closes the client.
-    pub fn exchange(&mut self, client: Client, request: &Request) -> Option<Reply> {
+    pub(crate) fn exchange(&mut self, client: Client, request: &Request) -> Option<Reply> {
         self.send(client, request, 7);
         let reply = self.wait(client);
         self.fabric().close(client.descriptor);
@@ -174,7 +179,7 @@ impl SaWorld {
 
     /// Sends a request from this port, and returns the reply whatever its status.
     #[track_caller]
-    pub fn query(&mut self, port_name: impl PortName, request: Request) -> Reply {
+    pub(crate) fn query(&mut self, port_name: impl PortName, request: Request) -> Reply {
         let reply = self.exchange(self.client(port_name), &request).expect("no reply");
         assert_eq!(reply.method(), if request.method == SET { 0x81 } else { request.method | 0x80 });
         assert_eq!(reply.mad[36..44], [0; 8], "a reply has no SA_Key");
@@ -183,43 +188,43 @@ impl SaWorld {
 
     /// Sends a request that must succeed, and returns the one record of the reply.
     #[track_caller]
-    pub fn query_record(&mut self, port_name: impl PortName, request: Request) -> Record {
+    pub(crate) fn query_record(&mut self, port_name: impl PortName, request: Request) -> Record {
         self.query(port_name, request).record()
     }
 
     /// Sends the request as a GetTable that must succeed, and returns the records.
     #[track_caller]
-    pub fn query_table(&mut self, port_name: impl PortName, request: Request) -> Vec<Record> {
+    pub(crate) fn query_table(&mut self, port_name: impl PortName, request: Request) -> Vec<Record> {
         self.query(port_name, request.method(GET_TABLE)).records()
     }
 
     /// Hands a MAD straight to the SA. The simulated kernel has only QP1, and drops what the SM has not registered for.
-    pub fn inject(&self, from: Address, mad: Vec<u8>) -> Option<Reply> {
+    pub(crate) fn inject(&self, from: Address, mad: Vec<u8>) -> Option<Reply> {
         let sa = &self.sms[0].runtime.sa;
         sa.receive(&Incoming::Mad { from, mad }, self.now());
         let Outgoing { to, mad, .. } = sa.serve(self.now())?.reply?;
         Some(Reply { peer: to, mad })
     }
 
-    pub fn address_of(&self, port_name: impl PortName) -> Address {
+    pub(crate) fn address_of(&self, port_name: impl PortName) -> Address {
         Address { lid: self.port_info_at(port_name).lid(), queue_pair_number: 1, ..Address::default() }
     }
 
     /// Has the SA answer with no time passing, and without waking the sweep.
     #[track_caller]
-    pub fn query_instantly(&self, port_name: impl PortName, request: Request) -> Reply {
+    pub(crate) fn query_instantly(&self, port_name: impl PortName, request: Request) -> Reply {
         self.inject(self.address_of(port_name), request.bytes(7)).expect("no reply")
     }
 
     /// All the records that hosts have registered, as H0 sees them with the SA_Key.
-    pub fn registrations(&mut self) -> [Vec<Record>; 4] {
+    pub(crate) fn registrations(&mut self) -> [Vec<Record>; 4] {
         [MC_MEMBER, SERVICE, GUID_INFO, INFORM_INFO_RECORD]
             .map(|attribute| self.query_table("H0", get_table(attribute).trusted()))
     }
 
     /// Asserts that the request gets `status`, and changes neither the registrations nor the fabric.
     #[track_caller]
-    pub fn assert_refused(&mut self, port_name: impl PortName, request: Request, status: u16) {
+    pub(crate) fn assert_refused(&mut self, port_name: impl PortName, request: Request, status: u16) {
         self.settle();
         let before =
             (self.registrations(), self.query_table("H0", get_table(MC_MEMBER)), self.fabric().counters().sets);
@@ -231,14 +236,14 @@ impl SaWorld {
     }
 
     /// The PortGID and the JoinState of each member.
-    pub fn members(&mut self, mgid: u128) -> Vec<[u128; 2]> {
+    pub(crate) fn members(&mut self, mgid: u128) -> Vec<[u128; 2]> {
         let records = self.query_table("H0", get_table(MC_MEMBER).with(member::MGID, mgid).trusted());
         records.iter().map(|record| record.get_all([member::PORT_GID, member::JOIN_STATE])).collect()
     }
 
     /// Lets the MFTs be written, and asserts that a packet from `sender` to `mlid` reaches exactly `receivers`.
     #[track_caller]
-    pub fn assert_multicast_reach(&mut self, sender: &str, mlid: u128, receivers: &[&str]) {
+    pub(crate) fn assert_multicast_reach(&mut self, sender: &str, mlid: u128, receivers: &[&str]) {
         self.settle();
         let mut expected: Vec<PortRef> = receivers.iter().map(|&name| self.end_port(name)).collect();
         expected.sort();

@@ -10,13 +10,13 @@ use crate::units::{self, MtuInBytes, RateInGigabits};
 use crate::{ConfigError, Source};
 
 #[derive(Clone, Copy)]
-pub struct Fields<'a> {
+pub(super) struct Fields<'a> {
     pub source: Source<'a>,
     pub block: &'a Block,
 }
 
 impl Fields<'_> {
-    pub fn optional<T: Value>(self, key: &str) -> Result<Option<T>, ConfigError> {
+    pub(super) fn optional<T: Value>(self, key: &str) -> Result<Option<T>, ConfigError> {
         let mut fields = self.block.fields_named(key);
         match (fields.next(), fields.next()) {
             (Some(first), Some(second)) => {
@@ -26,23 +26,23 @@ impl Fields<'_> {
         }
     }
 
-    pub fn required<T: Value>(self, key: &str) -> Result<T, ConfigError> {
+    pub(super) fn required<T: Value>(self, key: &str) -> Result<T, ConfigError> {
         self.optional(key)?
             .ok_or_else(|| self.source.error(self.block.line, format!("this block needs a line for {key}")))
     }
 
     /// A field that holds a list can be repeated.
-    pub fn list<T: Value>(self, key: &str) -> Result<List<T>, ConfigError> {
+    pub(super) fn list<T: Value>(self, key: &str) -> Result<List<T>, ConfigError> {
         let entries = self.block.fields_named(key).flat_map(|field| entries(field.line, &field.value));
         entries.map(|(line, text)| read(self.source, line, text)).collect::<Result<_, _>>().map(List)
     }
 
-    pub fn ranges<K: Kind>(self, key: &str) -> Result<Ranges<K>, ConfigError> {
+    pub(super) fn ranges<K: Kind>(self, key: &str) -> Result<Ranges<K>, ConfigError> {
         Ok(self.list(key)?.0.into_iter().collect())
     }
 }
 
-pub fn read<T: Value>(source: Source<'_>, line: usize, text: &str) -> Result<T, ConfigError> {
+pub(super) fn read<T: Value>(source: Source<'_>, line: usize, text: &str) -> Result<T, ConfigError> {
     T::read(&without_quotes(text)).map_err(|problem| source.error(line, problem))
 }
 

@@ -6,8 +6,8 @@ use crate::error::quoted;
 use crate::spelling::nearest;
 use crate::{ConfigError, Source};
 
-pub const USE: &str = "use";
-pub const ULPS: &str = "qos-ulps";
+pub(super) const USE: &str = "use";
+pub(super) const ULPS: &str = "qos-ulps";
 const FILE: &str = "";
 /// This prefix and a block's name close the block.
 const END: &str = "end-";
@@ -30,7 +30,7 @@ const BLOCKS: [(&str, &[&str], &[&str]); 13] = [
 ];
 
 #[derive(Debug, Default)]
-pub struct Block {
+pub(super) struct Block {
     pub name: &'static str,
     pub line: usize,
     pub blocks: Vec<Block>,
@@ -38,7 +38,7 @@ pub struct Block {
 }
 
 #[derive(Debug)]
-pub struct BlockField {
+pub(super) struct BlockField {
     pub key: &'static str,
     pub line: usize,
     pub value: String,
@@ -46,26 +46,26 @@ pub struct BlockField {
 
 impl Block {
     /// The blocks with this name at any depth, in file order.
-    pub fn find_all(&self, name: &str) -> Vec<&Self> {
+    pub(super) fn find_all(&self, name: &str) -> Vec<&Self> {
         if self.name == name { vec![self] } else { self.blocks.iter().flat_map(|block| block.find_all(name)).collect() }
     }
 
-    pub fn fields_named(&self, key: &str) -> impl Iterator<Item = &BlockField> {
+    pub(super) fn fields_named(&self, key: &str) -> impl Iterator<Item = &BlockField> {
         self.fields.iter().filter(move |field| field.key == key)
     }
 }
 
 /// Whether the word opens or closes a block.
-pub fn is_block_keyword(word: &str) -> bool {
+pub(super) fn is_block_keyword(word: &str) -> bool {
     let name = word.strip_prefix(END).unwrap_or(word);
     BLOCKS[1..].iter().any(|&(block, ..)| block == name)
 }
 
-pub fn is_field(word: &str) -> bool {
+pub(super) fn is_field(word: &str) -> bool {
     BLOCKS.iter().any(|&(block, _, fields)| block != ULPS && fields.contains(&word))
 }
 
-pub fn tree(source: Source<'_>, statements: Vec<Statement<'_>>) -> Result<Block, ConfigError> {
+pub(super) fn tree(source: Source<'_>, statements: Vec<Statement<'_>>) -> Result<Block, ConfigError> {
     fill(source, Block::default(), &mut statements.into_iter())
 }
 

@@ -20,7 +20,11 @@ use crate::{ConfigError, Partitions, Source};
 
 const LEVEL_NAME: &str = "qos-level-name";
 
-pub fn parse(source: Source<'_>, partitions: &Partitions, notices: &mut Vec<String>) -> Result<QosPolicy, ConfigError> {
+pub(super) fn parse(
+    source: Source<'_>,
+    partitions: &Partitions,
+    notices: &mut Vec<String>,
+) -> Result<QosPolicy, ConfigError> {
     let root = grammar::tree(source, statements(source))?;
     let file = File::new(source, &root);
     let policy = QosPolicy {

@@ -7,14 +7,14 @@ use super::grammar;
 use crate::Source;
 
 #[derive(Debug)]
-pub struct Statement<'a> {
+pub(super) struct Statement<'a> {
     pub line: usize,
     pub word: &'a str,
     /// The text after the colon, or from the comma after a ULP. Line breaks are kept and comments are removed.
     pub value: Option<String>,
 }
 
-pub fn statements(source: Source<'_>) -> Vec<Statement<'_>> {
+pub(super) fn statements(source: Source<'_>) -> Vec<Statement<'_>> {
     let mut statements: Vec<Statement<'_>> = Vec::new();
     let mut last_line = 0;
     for (line, text) in source.lines() {
@@ -45,7 +45,7 @@ pub fn statements(source: Source<'_>) -> Vec<Statement<'_>> {
 }
 
 /// The entries between the commas of a value that starts on `line`, each with its own line.
-pub fn entries(mut line: usize, value: &str) -> impl Iterator<Item = (usize, &str)> {
+pub(super) fn entries(mut line: usize, value: &str) -> impl Iterator<Item = (usize, &str)> {
     let mut rest = Some(value);
     std::iter::from_fn(move || {
         let entry;
@@ -57,7 +57,7 @@ pub fn entries(mut line: usize, value: &str) -> impl Iterator<Item = (usize, &st
 }
 
 /// The characters outside double quotes, with their offsets. A quote that is not closed on its line is plain text.
-pub fn outside_quotes(text: &str) -> impl Iterator<Item = (usize, char)> {
+pub(super) fn outside_quotes(text: &str) -> impl Iterator<Item = (usize, char)> {
     let mut resume = 0;
     text.char_indices().filter(move |&(offset, character)| {
         if offset >= resume && character == '"' {
@@ -67,7 +67,7 @@ pub fn outside_quotes(text: &str) -> impl Iterator<Item = (usize, char)> {
     })
 }
 
-pub fn without_quotes(mut text: &str) -> String {
+pub(super) fn without_quotes(mut text: &str) -> String {
     let mut plain = String::new();
     while let Some(offset) = text.find('"') {
         let (kept, skipped) = quotation(&text[offset..]).map_or(("\"", 1), |inside| (inside, inside.len() + 2));

@@ -10,7 +10,12 @@ use weft_subnet::Snapshot;
 use super::nodes::name;
 
 /// Compares the numbers of LIDs that leave through each ISL.
-pub fn write_isls(out: &mut impl Write, subnet: &Snapshot, only: Option<Guid>, is_verbose: bool) -> io::Result<()> {
+pub(super) fn write_isls(
+    out: &mut impl Write,
+    subnet: &Snapshot,
+    only: Option<Guid>,
+    is_verbose: bool,
+) -> io::Result<()> {
     let topology = &subnet.topology;
     let hosts = hosts(subnet);
     let Some(switches) = switches(subnet, only) else { return writeln!(out, "guid not found") };
@@ -30,7 +35,7 @@ pub fn write_isls(out: &mut impl Write, subnet: &Snapshot, only: Option<Guid>, i
 }
 
 /// For each port with several LIDs, compares how many of them leave through each egress port and to each neighbour.
-pub fn write_lids(out: &mut impl Write, subnet: &Snapshot, only: Option<Guid>) -> io::Result<()> {
+pub(super) fn write_lids(out: &mut impl Write, subnet: &Snapshot, only: Option<Guid>) -> io::Result<()> {
     let topology = &subnet.topology;
     let mut hosts = hosts(subnet);
     let Some(switches) = switches(subnet, only) else { return writeln!(out, "switchguid not found") };

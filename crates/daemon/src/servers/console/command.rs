@@ -4,11 +4,11 @@ use weft_config::LogMask;
 use weft_mad::{Guid, Lid, NodeType, Priority};
 use weft_sm::SweepRequest;
 
-pub const LONGEST_LINE: usize = 1024;
+pub(super) const LONGEST_LINE: usize = 1024;
 const MAX_PATTERNS: usize = 32;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum ConsoleCommand {
+pub(super) enum ConsoleCommand {
     /// The command only prints this text.
     Say(String),
     Quit,
@@ -28,7 +28,7 @@ pub enum ConsoleCommand {
 
 /// A question about the subnet, which only a master can answer.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Query {
+pub(super) enum Query {
     Lid(Lid),
     PortStatus(Option<NodeType>),
     SwitchBalance { is_verbose: bool, switch: Option<Guid> },
@@ -190,7 +190,7 @@ static ENTRIES: [Entry; 19] = [
 ];
 
 /// `None` for an empty line. The error is the text to show.
-pub fn parse(line: &[u8]) -> Result<Option<ConsoleCommand>, String> {
+pub(super) fn parse(line: &[u8]) -> Result<Option<ConsoleCommand>, String> {
     let text = weft_text::decode(line);
     let words: Vec<&str> = text.split_ascii_whitespace().collect();
     let Some((name, arguments)) = words.split_first() else { return Ok(None) };
@@ -199,7 +199,7 @@ pub fn parse(line: &[u8]) -> Result<Option<ConsoleCommand>, String> {
 }
 
 /// A web page can make a browser send to any port, with commands in the body of an HTTP request or a TLS greeting.
-pub fn is_of_another_protocol(line: &[u8]) -> bool {
+pub(super) fn is_of_another_protocol(line: &[u8]) -> bool {
     let line = line.trim_ascii().to_ascii_lowercase();
     let last_word = line.rsplit(|&byte| byte == b' ').next().unwrap_or_default();
     let is_binary = line.iter().any(|&byte| byte.is_ascii_control() && byte != b'\t');

@@ -16,7 +16,7 @@ const PROMPT: &str = "OpenSM $ ";
 const IDLE_LIMIT: Duration = Duration::from_secs(600);
 const LOOP_INTERVAL: Duration = Duration::from_secs(3);
 
-pub struct Connection<'a> {
+pub(super) struct Connection<'a> {
     input: SocketLines<'a>,
     output: BufWriter<&'a File>,
     access: Access,
@@ -32,7 +32,7 @@ impl<'a> Connection<'a> {
         Self { input, output, access, daemon, is_looping: false }
     }
 
-    pub fn hold(mut self) -> io::Result<()> {
+    pub(super) fn hold(mut self) -> io::Result<()> {
         loop {
             if !self.is_looping {
                 write!(self.output, "{PROMPT}")?;

@@ -34,13 +34,13 @@ enum Access {
 }
 
 /// Dropping it closes the TCP port.
-pub struct Console {
+pub(crate) struct Console {
     _acceptor: Option<Acceptor>,
 }
 
 impl Console {
     /// A failure is only logged, because the SM can run without a console.
-    pub fn open(settings: &Settings, daemon: Handle) -> Option<Self> {
+    pub(crate) fn open(settings: &Settings, daemon: Handle) -> Option<Self> {
         let opened = match settings.console {
             weft_config::Console::Off => return None,
             weft_config::Console::Socket => {

@@ -12,12 +12,12 @@ use weft_text::escape;
 const LARGEST_PATTERN: usize = 16 << 10;
 
 /// The name from the node name map, or else the description, made safe to print.
-pub fn name(subnet: &Snapshot, node: NodeId) -> String {
+pub(super) fn name(subnet: &Snapshot, node: NodeId) -> String {
     let node = subnet.topology.node(node);
     subnet.policy.node_names.0.get(&node.guid()).map_or_else(|| node.description.to_string(), |name| escape(name))
 }
 
-pub fn type_name(node_type: NodeType) -> &'static str {
+pub(super) fn type_name(node_type: NodeType) -> &'static str {
     match node_type {
         NodeType::ChannelAdapter => "Channel Adapter",
         NodeType::Switch => "Switch",
@@ -26,7 +26,7 @@ pub fn type_name(node_type: NodeType) -> &'static str {
     }
 }
 
-pub fn write_port(out: &mut impl Write, subnet: &Snapshot, lid: Lid) -> io::Result<()> {
+pub(super) fn write_port(out: &mut impl Write, subnet: &Snapshot, lid: Lid) -> io::Result<()> {
     let topology = &subnet.topology;
     let mut addressed = topology.end_ports().filter(|port| !subnet.misaddressed.contains(port));
     let Some(port) = addressed.find(|&port| topology.port(port).info.lids().is_some_and(|lids| lids.contains(lid)))
@@ -48,7 +48,7 @@ pub fn write_port(out: &mut impl Write, subnet: &Snapshot, lid: Lid) -> io::Resu
     Ok(())
 }
 
-pub fn write_port_guids(
+pub(super) fn write_port_guids(
     out: &mut impl Write,
     subnet: &Snapshot,
     patterns: &[String],

@@ -6,7 +6,7 @@ use weft_perfmgr::window;
 
 use crate::handle::View;
 
-pub fn write_status(out: &mut impl Write, view: &View) -> io::Result<()> {
+pub(super) fn write_status(out: &mut impl Write, view: &View) -> io::Result<()> {
     let settings = &view.state.configuration.settings;
     let outstanding = view.counters.as_ref().and_then(|counters| counters.outstanding());
     let truth = |is_true: bool| if is_true { "TRUE" } else { "FALSE" };
@@ -23,7 +23,7 @@ pub fn write_status(out: &mut impl Write, view: &View) -> io::Result<()> {
     .try_for_each(|(label, value)| writeln!(out, "{label:28} : {value}"))
 }
 
-pub fn sweep(out: &mut impl Write, view: &View) -> io::Result<()> {
+pub(super) fn sweep(out: &mut impl Write, view: &View) -> io::Result<()> {
     match (&view.counters, view.observer.snapshot()) {
         (None, _) => writeln!(out, "The performance manager is off; start weftsm with --perfmgr"),
         (Some(_), None) => writeln!(out, "Only a master reads the counters"),

@@ -34,7 +34,7 @@ impl Issue {
     }
 }
 
-pub fn write(out: &mut impl Write, subnet: &Snapshot, only: Option<NodeType>) -> io::Result<()> {
+pub(super) fn write(out: &mut impl Write, subnet: &Snapshot, only: Option<NodeType>) -> io::Result<()> {
     let start = Instant::now();
     let topology = &subnet.topology;
     let nodes = || topology.nodes().filter(|(_, node)| only.is_none_or(|wanted| wanted == node.info.node_type()));

@@ -8,7 +8,7 @@ use weft_reports::status::SmObservation;
 use crate::handle::View;
 use crate::program_name::VERSION_AS_OPENSM;
 
-pub fn write(out: &mut impl Write, view: &View) -> io::Result<()> {
+pub(super) fn write(out: &mut impl Write, view: &View) -> io::Result<()> {
     let settings = &view.state.configuration.settings;
     let subnet = view.observer.snapshot();
     let observation = view.observer.observe();

@@ -25,20 +25,20 @@ use crate::servers::acceptor::{Slot, Slots};
 /// How often a thread that waits for the daemon checks whether its client is still connected.
 const CLIENT_POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// The limit applies to each [`ClientRole`] separately.
-pub const MAX_FOLLOWERS: usize = 16;
+pub(super) const MAX_FOLLOWERS: usize = 16;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ClientRole {
+pub(super) enum ClientRole {
     Owner,
     OtherUser,
 }
 
 impl ClientRole {
-    pub fn of(client: Option<Uid>, daemon: Uid) -> Self {
+    pub(super) fn of(client: Option<Uid>, daemon: Uid) -> Self {
         if client.is_some_and(|user| user.is_root() || user == daemon) { Self::Owner } else { Self::OtherUser }
     }
 
-    pub fn permit(self, request: &impl Request) -> Result<(), Refusal> {
+    pub(super) fn permit(self, request: &impl Request) -> Result<(), Refusal> {
         if request.changes_anything() && self != Self::Owner {
             return Err(RefusalKind::Forbidden.because("only root and the daemon's own user may change anything"));
         }
@@ -46,7 +46,7 @@ impl ClientRole {
     }
 }
 
-pub struct Caller<'a> {
+pub(super) struct Caller<'a> {
     pub daemon: &'a Handle,
     pub requester: Requester,
     pub(super) client: &'a File,
@@ -56,27 +56,27 @@ pub struct Caller<'a> {
 }
 
 impl Caller<'_> {
-    pub fn is_owner(&self) -> bool {
+    pub(super) fn is_owner(&self) -> bool {
         self.role == ClientRole::Owner
     }
 
-    pub fn view(&self) -> Result<View, Refusal> {
+    pub(super) fn view(&self) -> Result<View, Refusal> {
         Ok(self.daemon.view()?)
     }
 
     /// The subnet as of the last pass, or why this SM does not know it.
-    pub fn subnet(&self) -> Result<Arc<Snapshot>, Refusal> {
+    pub(super) fn subnet(&self) -> Result<Arc<Snapshot>, Refusal> {
         let view = self.view()?;
         view.observer.snapshot().ok_or_else(|| RefusalKind::NotMaster.because(why_no_snapshot(&view)))
     }
 
     /// The SA, for questions about its registry. Fails while the port is away.
-    pub fn subnet_admin(&self) -> Result<Arc<SubnetAdmin>, Refusal> {
+    pub(super) fn subnet_admin(&self) -> Result<Arc<SubnetAdmin>, Refusal> {
         Ok(self.view()?.observer.subnet_admin().ok_or(Unanswered)?)
     }
 
     /// Puts a question to the master's sweep, and waits for its answer.
-    pub fn inquire<T: Send + 'static>(
+    pub(super) fn inquire<T: Send + 'static>(
         &self,
         inquiry: impl FnOnce(QueryCallback<T>) -> SweepQuery,
     ) -> Result<T, Refusal> {
@@ -86,7 +86,7 @@ impl Caller<'_> {
     }
 
     /// Waits for the outcome until the client hangs up.
-    pub fn wait<T>(&self, outcome: &Receiver<T>) -> Result<T, Refusal> {
+    pub(super) fn wait<T>(&self, outcome: &Receiver<T>) -> Result<T, Refusal> {
         loop {
             match outcome.recv_timeout(CLIENT_POLL_INTERVAL) {
                 Err(RecvTimeoutError::Timeout) if !self.has_hung_up() => {}
@@ -95,18 +95,18 @@ impl Caller<'_> {
         }
     }
 
-    pub fn has_hung_up(&self) -> bool {
+    pub(super) fn has_hung_up(&self) -> bool {
         poll(&mut [PollFd::new(self.client, PollFlags::HUP)], Some(&Timespec::default())) == Ok(1)
     }
 
     /// Says what the daemon is doing, for a terminal to show. A client that has gone is noticed later.
-    pub fn progress(&self, activity: impl ToString) {
+    pub(super) fn progress(&self, activity: impl ToString) {
         _ = protocol::send(self.client, &Reply { progress: Some(activity.to_string()), ..Reply::default() });
     }
 
     /// Prepares for an endless stream. The client moves to a follower's slot, which no other command needs, so it may
     /// read as slowly as it likes.
-    pub fn become_follower(&self) -> Result<(), Refusal> {
+    pub(super) fn become_follower(&self) -> Result<(), Refusal> {
         if !self.slot.move_to(self.followers) {
             let cause = format!("the daemon has {MAX_FOLLOWERS} followers already");
             return Err(RefusalKind::Unavailable.because(cause));
@@ -115,13 +115,13 @@ impl Caller<'_> {
     }
 
     /// Sends one item of a stream. Fails if the client has gone or has stopped reading.
-    pub fn send_part(&self, part: &impl Serialize) -> Result<(), Refusal> {
+    pub(super) fn send_part(&self, part: &impl Serialize) -> Result<(), Refusal> {
         let reply = Reply { part: Some(encode(part)?), ..Reply::default() };
         protocol::send(self.client, &reply).map_err(|cause| RefusalKind::Unavailable.because(cause))
     }
 }
 
-pub fn encode(value: &impl Serialize) -> Result<Box<RawValue>, Refusal> {
+pub(super) fn encode(value: &impl Serialize) -> Result<Box<RawValue>, Refusal> {
     to_raw_value(value).map_err(|cause| RefusalKind::Unavailable.because(format_args!("cannot write JSON: {cause}")))
 }
 

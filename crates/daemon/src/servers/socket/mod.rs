@@ -31,7 +31,7 @@ const LONGEST_REQUEST: usize = 4096;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 
 /// Dropping it removes the socket.
-pub struct ControlSocket {
+pub(crate) struct ControlSocket {
     path: PathBuf,
     inode: u64,
     _acceptor: Acceptor,
@@ -39,7 +39,7 @@ pub struct ControlSocket {
 
 impl ControlSocket {
     /// A failure is only logged, because the SM can run without the socket.
-    pub fn open(folder: &Path, port: Guid, daemon: Handle) -> Option<Self> {
+    pub(crate) fn open(folder: &Path, port: Guid, daemon: Handle) -> Option<Self> {
         let path = socket_path::path_of(folder, port);
         let folder = DirBuilder::new().recursive(true).mode(0o755).create(folder);
         let socket = folder.and_then(|()| Self::listen(&path, daemon));

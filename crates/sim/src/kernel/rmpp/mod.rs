@@ -5,8 +5,8 @@ mod transfer;
 
 use std::ops::Range;
 
-pub use reassembly::Reassembly;
-pub use transfer::{Transfer, TransferProgress};
+pub(crate) use reassembly::Reassembly;
+pub(crate) use transfer::{Transfer, TransferProgress};
 use weft_mad::{HEADER_SIZE, MAD_SIZE, Method};
 
 use super::class;
@@ -15,7 +15,7 @@ use crate::packet::{Mad, header_of, padded};
 /// The longest message that RMPP carries here, with its headers. Linux has no limit but its memory.
 pub const MAX_MESSAGE_SIZE: usize = 64 << 20;
 /// Where the RMPP header lies in a MAD.
-pub const HEADER: Range<usize> = HEADER_SIZE..HEADER_SIZE + 12;
+pub(crate) const HEADER: Range<usize> = HEADER_SIZE..HEADER_SIZE + 12;
 
 /// What one segment adds to PayloadLength. The class's own header counts in every segment.
 const SEGMENT_PAYLOAD: usize = MAD_SIZE - HEADER.end;
@@ -25,7 +25,7 @@ const FIRST: u8 = 2;
 const LAST: u8 = 4;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum SegmentType {
+pub(crate) enum SegmentType {
     Data = 1,
     Ack = 2,
     Stop = 3,
@@ -34,7 +34,7 @@ pub enum SegmentType {
 
 /// The RMPPStatus of an abort.
 #[derive(Clone, Copy)]
-pub enum AbortStatus {
+pub(crate) enum AbortStatus {
     InconsistentFirst = 120,
     BadKind = 121,
     WindowTooSmall = 122,
@@ -81,11 +81,11 @@ impl Header {
     }
 }
 
-pub fn is_active(mad: &Mad) -> bool {
+pub(crate) fn is_active(mad: &Mad) -> bool {
     class::has_rmpp(header_of(mad).class()) && Header::of(mad).flags & ACTIVE != 0
 }
 
-pub fn kind(mad: &Mad) -> Result<SegmentType, AbortStatus> {
+pub(crate) fn kind(mad: &Mad) -> Result<SegmentType, AbortStatus> {
     let header = Header::of(mad);
     if header.version != VERSION {
         return Err(AbortStatus::UnsupportedVersion);
@@ -94,6 +94,6 @@ pub fn kind(mad: &Mad) -> Result<SegmentType, AbortStatus> {
     kinds.find(|&kind| kind as u8 == header.kind).ok_or(AbortStatus::BadKind)
 }
 
-pub fn abort(received: &Mad, fault: AbortStatus) -> Mad {
+pub(crate) fn abort(received: &Mad, fault: AbortStatus) -> Mad {
     Header { status: fault as u8, ..Header::new(SegmentType::Abort, 0, 0) }.in_answer_to(received)
 }

@@ -20,7 +20,7 @@ const LINGER: Duration = Duration::from_secs(10);
 type Key = (u32, Lid, TransactionId, ManagementClass, Method);
 
 #[derive(Default)]
-pub struct Reassembly {
+pub(crate) struct Reassembly {
     messages: BTreeMap<Key, Message>,
     expiries: BTreeSet<(Moment, Key)>,
 }
@@ -40,7 +40,13 @@ struct Message {
 
 impl Reassembly {
     /// Returns the reply to the sender of `segment`, if one is due, and the message, if this segment completes it.
-    pub fn add(&mut self, agent: u32, sender: Lid, segment: &Mad, now: Moment) -> (Option<Mad>, Option<Vec<u8>>) {
+    pub(crate) fn add(
+        &mut self,
+        agent: u32,
+        sender: Lid,
+        segment: &Mad,
+        now: Moment,
+    ) -> (Option<Mad>, Option<Vec<u8>>) {
         self.forget_expired(now);
         let common = header_of(segment);
         let header = Header::of(segment);

@@ -7,7 +7,7 @@ use crate::kernel::class;
 use crate::packet::{Mad, padded};
 
 /// Segments are numbered from 1.
-pub struct Transfer {
+pub(crate) struct Transfer {
     message: Vec<u8>,
     data_offset: usize,
     acknowledged: u32,
@@ -15,7 +15,7 @@ pub struct Transfer {
     window_last: u32,
 }
 
-pub enum TransferProgress {
+pub(crate) enum TransferProgress {
     None,
     Made,
     /// The receiver sent a stop or an abort.
@@ -25,28 +25,28 @@ pub enum TransferProgress {
 
 impl Transfer {
     /// `header` replaces the start of `written`.
-    pub fn new(header: &MadHeader, written: &[u8]) -> Self {
+    pub(crate) fn new(header: &MadHeader, written: &[u8]) -> Self {
         let message = [&header.0, &written[HEADER_SIZE..]].concat();
         Self { message, data_offset: class::data_offset(header.class()), acknowledged: 0, sent: 0, window_last: 1 }
     }
 
-    pub fn is_complete(&self) -> bool {
+    pub(crate) fn is_complete(&self) -> bool {
         self.acknowledged == self.segment_count()
     }
 
-    pub fn unacknowledged_segments(&mut self) -> Vec<Mad> {
+    pub(crate) fn unacknowledged_segments(&mut self) -> Vec<Mad> {
         self.sent = self.acknowledged;
         self.unsent_segments()
     }
 
-    pub fn unsent_segments(&mut self) -> Vec<Mad> {
+    pub(crate) fn unsent_segments(&mut self) -> Vec<Mad> {
         let numbers = self.sent + 1..=self.window_last.min(self.segment_count());
         self.sent = *numbers.end();
         numbers.map(|number| self.segment(number)).collect()
     }
 
     /// `control` is an acknowledgement, a stop or an abort.
-    pub fn handle_control(&mut self, control: &Mad) -> TransferProgress {
+    pub(crate) fn handle_control(&mut self, control: &Mad) -> TransferProgress {
         let Header { kind, status, segment, extent: window_last, .. } = Header::of(control);
         let before = (self.acknowledged, self.window_last);
         if self.is_complete() {

@@ -5,7 +5,7 @@ mod umad;
 use std::collections::{BTreeMap, VecDeque};
 
 use rustix::io::Errno;
-pub use umad::UmadFile;
+pub(crate) use umad::UmadFile;
 use weft_fabric::{NodeId, PortRef};
 use weft_sim_protocol::{FileId, Host};
 
@@ -13,13 +13,13 @@ use super::peer::PeerId;
 use super::visible_ports;
 use crate::{Descriptor, Simulator};
 
-pub struct DeviceFile {
+pub(crate) struct DeviceFile {
     pub peer: PeerId,
     pub port: PortRef,
     pub kind: FileKind,
 }
 
-pub enum FileKind {
+pub(crate) enum FileKind {
     UmadFile(UmadFile),
     IsSm,
     /// A blocking open of an issm device that another program holds.
@@ -27,14 +27,14 @@ pub enum FileKind {
 }
 
 #[derive(Default)]
-pub struct Devices {
+pub(crate) struct Devices {
     files: BTreeMap<FileId, DeviceFile>,
     by_descriptor: BTreeMap<Descriptor, FileId>,
     /// For each port, the file that holds its issm device, then the files that wait for it.
     claims: BTreeMap<PortRef, VecDeque<FileId>>,
 }
 
-pub struct OpenRequest<'a> {
+pub(crate) struct OpenRequest<'a> {
     pub peer: PeerId,
     pub file: FileId,
     pub host: Host,
@@ -43,7 +43,7 @@ pub struct OpenRequest<'a> {
 }
 
 impl Devices {
-    pub fn open(&mut self, simulator: &mut Simulator, request: &OpenRequest) -> Result<&FileKind, Errno> {
+    pub(crate) fn open(&mut self, simulator: &mut Simulator, request: &OpenRequest) -> Result<&FileKind, Errno> {
         let OpenRequest { peer, file, host, name, blocking } = *request;
         let (kind, number) = name.split_at_checked(4).ok_or(Errno::NOENT)?;
         let mut ports = visible_ports(simulator, host).into_iter().enumerate();
@@ -73,7 +73,7 @@ impl Devices {
     }
 
     /// Returns the peer whose blocking open succeeds now, if there is one.
-    pub fn close(&mut self, simulator: &mut Simulator, id: FileId) -> Option<PeerId> {
+    pub(crate) fn close(&mut self, simulator: &mut Simulator, id: FileId) -> Option<PeerId> {
         let DeviceFile { port, kind, .. } = self.files.remove(&id)?;
         if let FileKind::UmadFile(umad) = kind {
             self.by_descriptor.remove(&umad.descriptor);
@@ -97,22 +97,22 @@ impl Devices {
     }
 
     /// Forgets the files of a device that the simulator has removed, and returns their connections.
-    pub fn forget_node(&mut self, node: NodeId) -> Vec<PeerId> {
+    pub(crate) fn forget_node(&mut self, node: NodeId) -> Vec<PeerId> {
         let peers = self.files.extract_if(.., |_, file| file.port.node == node).map(|(_, file)| file.peer).collect();
         self.by_descriptor.retain(|_, file| self.files.contains_key(file));
         self.claims.retain(|port, _| port.node != node);
         peers
     }
 
-    pub fn get_mut(&mut self, id: FileId) -> Option<&mut DeviceFile> {
+    pub(crate) fn get_mut(&mut self, id: FileId) -> Option<&mut DeviceFile> {
         self.files.get_mut(&id)
     }
 
-    pub fn peer_of(&self, descriptor: Descriptor) -> Option<PeerId> {
+    pub(crate) fn peer_of(&self, descriptor: Descriptor) -> Option<PeerId> {
         Some(self.files.get(self.by_descriptor.get(&descriptor)?)?.peer)
     }
 
-    pub fn files(&self) -> impl Iterator<Item = &DeviceFile> {
+    pub(crate) fn files(&self) -> impl Iterator<Item = &DeviceFile> {
         self.files.values()
     }
 }

@@ -11,7 +11,7 @@ use crate::{AgentId, Descriptor, KernelError, Registration, Simulator};
 
 const MAX_AGENTS: u32 = 32;
 
-pub struct UmadFile {
+pub(crate) struct UmadFile {
     pub descriptor: Descriptor,
     header: HeaderForm,
     /// The first registration fixes the header form.
@@ -23,7 +23,7 @@ pub struct UmadFile {
 }
 
 impl UmadFile {
-    pub fn new(descriptor: Descriptor) -> Self {
+    pub(crate) fn new(descriptor: Descriptor) -> Self {
         Self {
             descriptor,
             header: HeaderForm::Old,
@@ -34,7 +34,7 @@ impl UmadFile {
         }
     }
 
-    pub fn ioctl(&mut self, simulator: &mut Simulator, number: u8, argument: &[u8]) -> Result<Reply, Errno> {
+    pub(crate) fn ioctl(&mut self, simulator: &mut Simulator, number: u8, argument: &[u8]) -> Result<Reply, Errno> {
         match Ioctl::decode(number, argument)? {
             Ioctl::Register(registration, header) => {
                 return Ok(Reply::success(self.register(simulator, registration, header)?.0.to_ne_bytes()));
@@ -65,7 +65,7 @@ impl UmadFile {
         Ok(agent)
     }
 
-    pub fn write(&self, simulator: &mut Simulator, record: &[u8]) -> Result<(), Errno> {
+    pub(crate) fn write(&self, simulator: &mut Simulator, record: &[u8]) -> Result<(), Errno> {
         let (agent, outgoing) = self.header.decode(record).ok_or(Errno::INVAL)?;
         // The kernel cannot tell an agent that never existed from one that was removed with its device.
         if agent.0 < MAX_AGENTS && !self.agents.contains(&agent.0) {
@@ -75,7 +75,7 @@ impl UmadFile {
     }
 
     /// The next slot to send on the file's connection.
-    pub fn next_slot(&mut self, simulator: &mut Simulator) -> Option<[u8; Slot::SIZE]> {
+    pub(crate) fn next_slot(&mut self, simulator: &mut Simulator) -> Option<[u8; Slot::SIZE]> {
         if self.long.is_none() {
             let record = self.header.encode(&simulator.read(self.descriptor).ok()??);
             match Slot::holding(&record) {
@@ -91,7 +91,7 @@ impl UmadFile {
     }
 
     /// The reader has consumed the `Slot::Long`, so a record that does not fit must be announced again.
-    pub fn read_long(&mut self, buffer_size: u64) -> Reply {
+    pub(crate) fn read_long(&mut self, buffer_size: u64) -> Reply {
         self.is_long_announced = false;
         if let Some(record) = self.long.take_if(|record| record.len() as u64 <= buffer_size) {
             return Reply::success(record);

@@ -31,10 +31,10 @@ const IN_FLIGHT: NonZeroU32 = NonZeroU32::new(16).unwrap();
 
 /// Identifies one term as master. A Set that was submitted in another term is never sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Epoch(u64);
+pub(crate) struct Epoch(u64);
 
 /// What the sweep knows of the ports with IsSM.
-pub struct SmPortReport<'a> {
+pub(crate) struct SmPortReport<'a> {
     pub own_port: OwnPort,
     pub own_location: SmPort,
     pub others: Vec<RemoteSmPort>,
@@ -43,7 +43,7 @@ pub struct SmPortReport<'a> {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct OwnPort {
+pub(crate) struct OwnPort {
     pub lid: Lid,
     pub producer: Producer,
     pub capabilities: CapabilityMask,
@@ -54,7 +54,7 @@ pub struct OwnPort {
 
 /// Another SM's port, as the sweep found it.
 #[derive(Clone, Debug)]
-pub struct RemoteSmPort {
+pub(crate) struct RemoteSmPort {
     pub port: SmPort,
     pub name: String,
     /// `None` while a node or link on the path is suspected of failing.
@@ -81,7 +81,7 @@ enum SmInfoRequest {
 }
 
 #[derive(Debug)]
-pub struct SmInfoAgent {
+pub(crate) struct SmInfoAgent {
     pub own_port: OwnPort,
     pub m_key_check: MKeyCheck,
     pub has_seen_other_master: bool,
@@ -105,7 +105,7 @@ pub struct SmInfoAgent {
 }
 
 impl SmInfoAgent {
-    pub fn new(port_guid: Guid, settings: &Settings) -> Self {
+    pub(crate) fn new(port_guid: Guid, settings: &Settings) -> Self {
         let election = Election::new(ElectionConfig::new(port_guid, settings));
         Self {
             own_port: OwnPort {
@@ -134,53 +134,53 @@ impl SmInfoAgent {
         }
     }
 
-    pub fn reconfigure(&mut self, settings: &Settings, now: Moment) {
+    pub(crate) fn reconfigure(&mut self, settings: &Settings, now: Moment) {
         self.own.set_priority(settings.sm_priority).set_sm_key(settings.sm_key);
         self.handle(Event::Reconfigured(ElectionConfig::new(self.own.guid(), settings)), now);
     }
 
-    pub fn election(&self) -> &Election {
+    pub(crate) fn election(&self) -> &Election {
         &self.election
     }
 
-    pub fn dispatcher(&mut self) -> &mut Dispatcher {
+    pub(crate) fn dispatcher(&mut self) -> &mut Dispatcher {
         &mut self.dispatcher
     }
 
-    pub fn outstanding(&self) -> usize {
+    pub(crate) fn outstanding(&self) -> usize {
         self.dispatcher.outstanding()
     }
 
-    pub fn next_deadline(&self) -> Option<Moment> {
+    pub(crate) fn next_deadline(&self) -> Option<Moment> {
         self.dispatcher.next_deadline()
     }
 
-    pub fn take_outgoing(&mut self) -> impl Iterator<Item = Outgoing> {
+    pub(crate) fn take_outgoing(&mut self) -> impl Iterator<Item = Outgoing> {
         self.dispatcher.take_outgoing().into_iter().chain(self.traps.drain(..))
     }
 
-    pub fn epoch(&self) -> Option<Epoch> {
+    pub(crate) fn epoch(&self) -> Option<Epoch> {
         self.election.is_in_term().then_some(Epoch(self.terms))
     }
 
-    pub fn sm_info(&self) -> SmInfo {
+    pub(crate) fn sm_info(&self) -> SmInfo {
         let priority = self.election.rank().for_other_implementations().priority();
         *self.own.clone().set_state(self.election.state()).set_priority(priority)
     }
 
-    pub fn reason(&self) -> &str {
+    pub(crate) fn reason(&self) -> &str {
         self.election_log.reason()
     }
 
-    pub fn advance_activity_count(&mut self) {
+    pub(crate) fn advance_activity_count(&mut self) {
         self.own.set_activity_count(self.own.activity_count().wrapping_add(1));
     }
 
-    pub fn peers(&self) -> Vec<SmInfo> {
+    pub(crate) fn peers(&self) -> Vec<SmInfo> {
         self.remote_sms.values().filter_map(|remote_sm| remote_sm.description.info).collect()
     }
 
-    pub fn others(&self) -> Vec<OtherSm> {
+    pub(crate) fn others(&self) -> Vec<OtherSm> {
         let other = |(&guid, RemoteSm { port, description, .. }): (&Guid, &RemoteSm)| {
             let (state, priority) = description.info.map(|info| (info.state(), info.priority())).unzip();
             Some(OtherSm { port: *port, state, priority, status: self.election.peer_status(guid)? })
@@ -188,12 +188,12 @@ impl SmInfoAgent {
         self.remote_sms.iter().filter_map(other).collect()
     }
 
-    pub fn set_own_port(&mut self, port: OwnPort, now: Moment) {
+    pub(crate) fn set_own_port(&mut self, port: OwnPort, now: Moment) {
         self.own_port = port;
         self.m_key_check.update(port.protection, now);
     }
 
-    pub fn take_sm_ports(&mut self, report: SmPortReport<'_>, now: Moment) {
+    pub(crate) fn take_sm_ports(&mut self, report: SmPortReport<'_>, now: Moment) {
         self.set_own_port(report.own_port, now);
         self.location = Some(report.own_location);
         for (&guid, remote_sm) in &mut self.remote_sms {
@@ -205,7 +205,7 @@ impl SmInfoAgent {
     }
 
     /// Passes SMInfo outcomes to the election, and what the election asks of the sweep to `triggers`.
-    pub fn collect(&mut self, triggers: &mut SweepTriggers, now: Moment) {
+    pub(crate) fn collect(&mut self, triggers: &mut SweepTriggers, now: Moment) {
         for (ticket, outcome) in self.dispatcher.take_completed() {
             let event = match self.pending.remove(&ticket) {
                 Some((guid, SmInfoRequest::Poll)) => Event::Polled(guid, self.read_poll(guid, outcome)),
@@ -217,7 +217,7 @@ impl SmInfoAgent {
         triggers.merge_from_election(&mut self.election_triggers);
     }
 
-    pub fn handle(&mut self, event: Event, now: Moment) {
+    pub(crate) fn handle(&mut self, event: Event, now: Moment) {
         let summary = |it: &Election| (it.is_in_term(), it.state(), it.master(), it.is_discovery_due());
         let before = summary(&self.election);
         let was_in_term = self.election.is_in_term();

@@ -10,7 +10,7 @@ use crate::keys::Access;
 
 impl SmInfoAgent {
     /// Returns `None` if the port's M_Key protection forbids a response.
-    pub fn answer(&mut self, request: &Smp, now: Moment) -> Option<Smp> {
+    pub(crate) fn answer(&mut self, request: &Smp, now: Moment) -> Option<Smp> {
         let header = request.header();
         let sender = request.attribute::<SmInfo>();
         let access = self.m_key_check.access(request.m_key(), now);

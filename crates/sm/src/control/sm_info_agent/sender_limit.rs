@@ -9,11 +9,11 @@ const INTERVAL: Duration = Duration::from_secs(10);
 
 /// Allows [`BURST`] requests at once, and then one per [`INTERVAL`].
 #[derive(Debug, Default)]
-pub struct UnknownSenderLimit(RateLimit);
+pub(crate) struct UnknownSenderLimit(RateLimit);
 
 impl UnknownSenderLimit {
     /// Returns whether one more request is allowed, and counts it if so.
-    pub fn take(&mut self, now: Moment) -> bool {
+    pub(crate) fn take(&mut self, now: Moment) -> bool {
         let is_allowed = self.0.allows(INTERVAL * (BURST - 1), now);
         if is_allowed {
             self.0.charge(INTERVAL, now);

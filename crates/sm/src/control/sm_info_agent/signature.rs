@@ -14,7 +14,7 @@ const FLAGS: usize = SIGNATURE - 1;
 const ASIDE: u8 = 1;
 
 #[derive(Clone, Copy, Debug)]
-pub enum Signature {
+pub(crate) enum Signature {
     Request,
     Response,
 }
@@ -27,25 +27,25 @@ impl Signature {
         }
     }
 
-    pub fn put_on(self, mut info: SmInfo) -> SmInfo {
+    pub(crate) fn put_on(self, mut info: SmInfo) -> SmInfo {
         info.0[SIGNATURE..].copy_from_slice(self.word());
         info
     }
 
-    pub fn is_on(self, info: &SmInfo) -> bool {
+    pub(crate) fn is_on(self, info: &SmInfo) -> bool {
         info.0[SIGNATURE..] == *self.word()
     }
 
-    pub fn answer(mut info: SmInfo, is_aside: bool) -> SmInfo {
+    pub(crate) fn answer(mut info: SmInfo, is_aside: bool) -> SmInfo {
         info.0[FLAGS] = if is_aside { ASIDE } else { 0 };
         Self::Response.put_on(info)
     }
 
-    pub fn shows_aside(info: &SmInfo) -> bool {
+    pub(crate) fn shows_aside(info: &SmInfo) -> bool {
         Self::Response.is_on(info) && info.0[FLAGS] & ASIDE != 0
     }
 
-    pub fn removed_from(mut info: SmInfo) -> SmInfo {
+    pub(crate) fn removed_from(mut info: SmInfo) -> SmInfo {
         info.0[FLAGS..].fill(0);
         info
     }

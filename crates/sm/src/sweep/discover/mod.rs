@@ -7,7 +7,7 @@ mod read_nodes;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use read_nodes::clear_port_state_change;
+pub(crate) use read_nodes::clear_port_state_change;
 use weft_fabric::PortRef;
 use weft_mad::NodeInfo;
 
@@ -70,7 +70,7 @@ impl Discovery {
     }
 }
 
-pub async fn discover(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
+pub(crate) async fn discover(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
     client.begin_phase(Phase::Observing);
     model.take_protection(&client.configuration);
     let mut discovery = Discovery::default();

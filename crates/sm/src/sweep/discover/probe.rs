@@ -12,7 +12,7 @@ use crate::sweep::model::{SubnetModel, is_plausible};
 use crate::sweep::smp_client::{SmpClient, SmpOp};
 use crate::sweep_triggers::ReadDepth;
 
-pub async fn probe(
+pub(crate) async fn probe(
     client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     discovery: &mut Discovery,
@@ -150,7 +150,7 @@ fn probe_other_side(model: &mut SubnetModel, discovery: &Discovery, claimed: Por
 }
 
 /// Decides the open claims once nothing else is left to read. Returns whether that gave discovery more to do.
-pub fn settle_claims(model: &mut SubnetModel, discovery: &mut Discovery) -> bool {
+pub(crate) fn settle_claims(model: &mut SubnetModel, discovery: &mut Discovery) -> bool {
     while let Some((egress_port, (far, info))) = discovery.claims.pop_first() {
         let is_switch = model.is_switch(far);
         let is_cut_off = if is_switch { !model.is_reachable(far) } else { model.topology.peer(far).is_none() };

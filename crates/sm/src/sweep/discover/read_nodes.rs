@@ -13,7 +13,7 @@ use crate::sweep::model::{SubnetModel, Target};
 use crate::sweep::smp_client::{SmpClient, SmpOp};
 use crate::sweep_triggers::ReadDepth;
 
-pub async fn read_nodes(
+pub(crate) async fn read_nodes(
     client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     discovery: &mut Discovery,
@@ -99,7 +99,7 @@ pub async fn read_nodes(
 }
 
 /// Clears PortStateChange on those of `switches` where we saw it set.
-pub async fn clear_port_state_change(
+pub(crate) async fn clear_port_state_change(
     client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     mut switches: Vec<PortRef>,

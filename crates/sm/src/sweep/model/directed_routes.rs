@@ -9,7 +9,7 @@ use super::SubnetModel;
 
 /// The destination of an SMP.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Target {
+pub(crate) enum Target {
     /// The node that owns this port, by a known path.
     Node(PortRef),
     /// Whatever is at the far end of this port's link.
@@ -24,14 +24,14 @@ struct SwitchRoute {
 }
 
 #[derive(Debug)]
-pub struct DirectedRoutes {
+pub(crate) struct DirectedRoutes {
     own_port: PortRef,
     /// Indexed by node. Only switches have entries: any other port is one hop beyond its peer.
     switches: Vec<Option<SwitchRoute>>,
 }
 
 impl DirectedRoutes {
-    pub fn new(topology: &Topology, own_port: PortRef, is_open: impl Fn(PortRef) -> bool) -> Self {
+    pub(crate) fn new(topology: &Topology, own_port: PortRef, is_open: impl Fn(PortRef) -> bool) -> Self {
         let mut paths = Self { own_port, switches: vec![None; topology.slot_count()] };
         let mut egress_ports = VecDeque::new();
         if topology.node(own_port.node).is_switch() {
@@ -53,7 +53,7 @@ impl DirectedRoutes {
         paths
     }
 
-    pub fn to(&self, topology: &Topology, target: Target) -> Option<DirectedPath> {
+    pub(crate) fn to(&self, topology: &Topology, target: Target) -> Option<DirectedPath> {
         match target {
             Target::Node(port) if port == self.own_port => Some(DirectedPath::LOCAL),
             Target::Node(port) if topology.node(port.node).is_switch() => Some(self.route_to(port)?.path),
@@ -70,7 +70,7 @@ impl DirectedRoutes {
 
 impl SubnetModel {
     /// Recomputes the paths if links have changed or nodes have failed. Until then, a running batch keeps its paths.
-    pub fn refresh_paths(&mut self) {
+    pub(crate) fn refresh_paths(&mut self) {
         if self.paths_are_stale {
             self.paths_are_stale = false;
             self.paths = DirectedRoutes::new(&self.topology, self.own_port, |egress_port| self.is_open(egress_port));
@@ -78,7 +78,7 @@ impl SubnetModel {
     }
 
     /// `None` if the target, or every path to it, has failed in this pass.
-    pub fn path(&self, target: Target) -> Option<DirectedPath> {
+    pub(crate) fn path(&self, target: Target) -> Option<DirectedPath> {
         let is_healthy = match target {
             Target::Node(port) => !self.failed_end_ports.contains_key(&self.topology.end_port_of(port)),
             Target::Behind(_) => true,
@@ -88,19 +88,19 @@ impl SubnetModel {
     }
 
     /// Whether any known links lead to `port`, even failing ones.
-    pub fn is_reachable(&self, port: PortRef) -> bool {
+    pub(crate) fn is_reachable(&self, port: PortRef) -> bool {
         self.distance(port).is_some()
             || DirectedRoutes::new(&self.topology, self.own_port, |_| true)
                 .to(&self.topology, Target::Node(port))
                 .is_some()
     }
 
-    pub fn distance(&self, port: PortRef) -> Option<u8> {
+    pub(crate) fn distance(&self, port: PortRef) -> Option<u8> {
         self.path(Target::Node(port)).map(|path| path.hop_count())
     }
 
     /// The egress port of the last hop to `target`.
-    pub fn last_egress_port(&self, target: Target) -> Option<PortRef> {
+    pub(crate) fn last_egress_port(&self, target: Target) -> Option<PortRef> {
         match target {
             Target::Behind(egress_port) => Some(egress_port),
             Target::Node(port) if port == self.own_port => None,
@@ -110,7 +110,7 @@ impl SubnetModel {
     }
 
     /// The egress ports on the path to `target`, the last hop first.
-    pub fn egress_ports_to(&self, target: Target) -> Vec<PortRef> {
+    pub(crate) fn egress_ports_to(&self, target: Target) -> Vec<PortRef> {
         let egress_ports = std::iter::successors(self.last_egress_port(target), |&egress_port| {
             self.last_egress_port(Target::Node(egress_port))
         });
@@ -118,7 +118,7 @@ impl SubnetModel {
     }
 
     /// The end ports of the switches that SMPs for `target` pass through, apart from the SM's own switch.
-    pub fn switches_before(&self, target: Target) -> Vec<PortRef> {
+    pub(crate) fn switches_before(&self, target: Target) -> Vec<PortRef> {
         let end_ports =
             self.egress_ports_to(target).into_iter().map(|egress_port| self.topology.end_port_of(egress_port));
         end_ports.filter(|&port| port != self.own_port).collect()

@@ -9,7 +9,7 @@ use super::SubnetModel;
 use crate::drains::{DrainAction, DrainRefusal, DrainRequest, DrainStage};
 
 #[derive(Debug, Default)]
-pub struct DrainOrders {
+pub(crate) struct DrainOrders {
     /// The orders that are checked after the next discovery.
     pub new: Vec<DrainRequest>,
     /// The accepted orders, each with whether it changed anything.
@@ -18,11 +18,11 @@ pub struct DrainOrders {
 
 impl DrainOrders {
     /// Reports progress to each order's sender, and drops the orders whose sender no longer listens.
-    pub fn tell(&mut self, stage: &DrainStage) {
+    pub(crate) fn tell(&mut self, stage: &DrainStage) {
         self.under_way.retain(|(order, _)| (order.report)(stage.clone()));
     }
 
-    pub fn conclude(&mut self) {
+    pub(crate) fn conclude(&mut self) {
         for (order, has_changed) in self.under_way.drain(..) {
             (order.report)(DrainStage::Done { has_changed });
         }
@@ -31,7 +31,7 @@ impl DrainOrders {
 
 impl SubnetModel {
     /// Accepts or refuses the new orders. Returns the changes to store.
-    pub fn apply_drain_orders(&mut self) -> DrainChanges {
+    pub(crate) fn apply_drain_orders(&mut self) -> DrainChanges {
         let mut stored = DrainChanges::new();
         for order in std::mem::take(&mut self.drain_orders.new) {
             let outcome = match order.action {
@@ -49,7 +49,7 @@ impl SubnetModel {
 
     /// Called when no engine can route. Undoes the drains under way or, if there are none, uses every excluded ISL.
     /// Returns the changes to store.
-    pub fn relax_exclusions(&mut self) -> DrainChanges {
+    pub(crate) fn relax_exclusions(&mut self) -> DrainChanges {
         let is_new_drain =
             |(order, has_changed): &mut (DrainRequest, bool)| order.action == DrainAction::Drain && *has_changed;
         let refused = Vec::from_iter(self.drain_orders.under_way.extract_if(.., is_new_drain));

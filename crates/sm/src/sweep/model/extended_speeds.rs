@@ -14,11 +14,11 @@ const MAX_HCA_TYPES: usize = 64;
 
 /// The vendor and device IDs of the HCA types whose latest new ports all had extended speeds.
 #[derive(Debug, Default)]
-pub struct ExtendedSpeedHcas(BTreeSet<(u32, u16)>);
+pub(crate) struct ExtendedSpeedHcas(BTreeSet<(u32, u16)>);
 
 impl SubnetModel {
     /// The guessed modifier. It differs from [`Self::port_info_modifier`] only for a port that has not been read.
-    pub fn likely_modifier(&self, end_port: PortRef) -> PortInfoModifier {
+    pub(crate) fn likely_modifier(&self, end_port: PortRef) -> PortInfoModifier {
         let mut modifier = self.port_info_modifier(end_port);
         modifier.extended_speeds |=
             self.hca_type(end_port).is_some_and(|hca_type| self.extended_speed_hcas.0.contains(&hca_type));
@@ -27,7 +27,7 @@ impl SubnetModel {
 
     /// Learns from an attempt to read these ports.
     /// A failed read ends the guessing for its type, in case that caused it.
-    pub fn note_hca_types(&mut self, end_ports: impl Iterator<Item = PortRef>) {
+    pub(crate) fn note_hca_types(&mut self, end_ports: impl Iterator<Item = PortRef>) {
         let mut without_extended_speeds = BTreeSet::new();
         for port in end_ports {
             let Some(hca_type) = self.hca_type(port) else { continue };

@@ -11,7 +11,7 @@ use crate::keys::shown_key;
 use crate::sweep_triggers::ReadDepth;
 
 impl SubnetModel {
-    pub fn begin_pass(&mut self, now: Moment) {
+    pub(crate) fn begin_pass(&mut self, now: Moment) {
         self.pass_start = now;
         self.now = now;
         self.paths_are_stale |= !self.failed_end_ports.is_empty() || self.failures.any_failed_in_this_pass();
@@ -26,7 +26,7 @@ impl SubnetModel {
         }
     }
 
-    pub fn end_pass(&mut self) {
+    pub(crate) fn end_pass(&mut self) {
         for egress_port in self.failures.end_pass(|egress_port| self.topology.peer(egress_port).is_some()) {
             info!("No longer left out: what is behind {}", self.topology.name(egress_port));
             self.subnet_up_due = true;
@@ -37,11 +37,11 @@ impl SubnetModel {
     }
 
     /// Whether the SM's own port failed in the last pass.
-    pub fn own_port_failed(&self) -> bool {
+    pub(crate) fn own_port_failed(&self) -> bool {
         self.own_port_fault.is_some()
     }
 
-    pub fn handle_smp_failure(&mut self, target: Target, attribute: AttributeId, failure: Failure) {
+    pub(crate) fn handle_smp_failure(&mut self, target: Target, attribute: AttributeId, failure: Failure) {
         let cause = match failure {
             Failure::NoAnswer if matches!(target, Target::Node(port) if self.has_foreign_m_key(port)) => {
                 Some(FailureCause::UnknownMKey(attribute))
@@ -70,7 +70,7 @@ impl SubnetModel {
     }
 
     /// Records a failure of the end port of `port`. What was written to it is unknown until it has been read again.
-    pub fn record_node_failure(&mut self, port: PortRef, cause: FailureCause) {
+    pub(crate) fn record_node_failure(&mut self, port: PortRef, cause: FailureCause) {
         let end_port = self.topology.end_port_of(port);
         self.mark_stale(end_port, ReadDepth::Ports);
         // The link of the last hop is as likely to have failed as the node.
@@ -95,13 +95,13 @@ impl SubnetModel {
     }
 
     /// Records that a switch has lost this attribute, and therefore its tables too.
-    pub fn record_reboot(&mut self, switch: PortRef, attribute: AttributeId) {
+    pub(crate) fn record_reboot(&mut self, switch: PortRef, attribute: AttributeId) {
         self.tables.forget(self.topology.node(switch.node).guid());
         self.record_node_failure(switch, FailureCause::IgnoresSet(attribute));
     }
 
     /// Records a failure of one link of a node that otherwise works. `port` is the end at which the failure showed.
-    pub fn record_link_failure(&mut self, port: PortRef, cause: FailureCause) {
+    pub(crate) fn record_link_failure(&mut self, port: PortRef, cause: FailureCause) {
         for end in [Some(port), self.topology.peer(port)].into_iter().flatten() {
             self.record_failure(end, &cause);
             if !self.failures.is_failed_link(end) {
@@ -115,7 +115,7 @@ impl SubnetModel {
     }
 
     /// Why the node of `port`, or else the link of `port`, is failing.
-    pub fn fault_of(&self, port: PortRef) -> Option<&FailureCause> {
+    pub(crate) fn fault_of(&self, port: PortRef) -> Option<&FailureCause> {
         self.failed_end_ports.get(&self.topology.end_port_of(port)).or(self.failures.cause(port))
     }
 
@@ -128,17 +128,17 @@ impl SubnetModel {
         }
     }
 
-    pub fn has_foreign_m_key(&self, port: PortRef) -> bool {
+    pub(crate) fn has_foreign_m_key(&self, port: PortRef) -> bool {
         let shown = shown_key(self.info(self.topology.end_port_of(port)));
         shown.is_none_or(|key| ![Key::NONE, self.protection_of(self.topology.end_port_of(port)).key].contains(&key))
     }
 
-    pub fn is_described(&self, port: PortRef) -> bool {
+    pub(crate) fn is_described(&self, port: PortRef) -> bool {
         !self.topology.node(port.node).description.bytes().is_empty()
     }
 
     /// Drops the links that have failed too often, and prunes what is then unreachable. Returns whether it dropped any.
-    pub fn drop_failing_links(&mut self) -> bool {
+    pub(crate) fn drop_failing_links(&mut self) -> bool {
         let mut any = false;
         for egress_port in self.failures.links_to_drop() {
             let Some(far) = self.topology.peer(egress_port) else { continue };
@@ -152,7 +152,7 @@ impl SubnetModel {
         any
     }
 
-    pub fn report_failed_links(&mut self) {
+    pub(crate) fn report_failed_links(&mut self) {
         for (egress_port, failure) in self.failures.take_unreported() {
             let cause = &failure.cause;
             let egress_port = self.topology.name(egress_port);

@@ -15,7 +15,7 @@ use crate::drains::FlapDetector;
 use crate::sweep::change_tracking::PortCache;
 
 #[derive(Debug, Default)]
-pub struct LinkExclusion {
+pub(crate) struct LinkExclusion {
     pub(super) flaps: FlapDetector,
     /// Drains that other SMs stored for switches that we have not seen. Those switches are probably in other subnets.
     foreign_drains: Drains,
@@ -32,22 +32,22 @@ pub struct LinkExclusion {
 
 impl SubnetModel {
     /// Loads the stored drains at the start of a term.
-    pub fn restore_drains(&mut self, stored: Drains) {
+    pub(crate) fn restore_drains(&mut self, stored: Drains) {
         self.exclusion = LinkExclusion { foreign_drains: stored, ..LinkExclusion::default() };
         self.recompute_exclusions();
     }
 
     /// The excluded links as of the last [`Self::routed_graph`].
-    pub fn excluded_links(&self) -> &Arc<ExcludedLinks> {
+    pub(crate) fn excluded_links(&self) -> &Arc<ExcludedLinks> {
         &self.exclusion.excluded_links
     }
 
-    pub fn is_excluded(&self, port: PortRef) -> bool {
+    pub(crate) fn is_excluded(&self, port: PortRef) -> bool {
         self.excluded_links().excludes(&self.topology, port)
     }
 
     /// The switches, and the ISLs that routes may use. Returns the same `Arc` until those change.
-    pub fn routed_graph(&mut self) -> Arc<SwitchGraph> {
+    pub(crate) fn routed_graph(&mut self) -> Arc<SwitchGraph> {
         let have_hcas_moved = self.have_hcas_moved();
         if have_hcas_moved || !Arc::ptr_eq(&self.switch_graph(), &self.exclusion.graph) {
             self.recompute_exclusions();
@@ -56,7 +56,7 @@ impl SubnetModel {
     }
 
     /// With `true`, lets the routes use every ISL. With `false`, the engines try again without the excluded ones.
-    pub fn set_exclusion_suspended(&mut self, is_suspended: bool) {
+    pub(crate) fn set_exclusion_suspended(&mut self, is_suspended: bool) {
         if self.exclusion.is_suspended != is_suspended {
             self.exclusion.is_suspended = is_suspended;
             self.recompute_exclusions();
@@ -64,7 +64,7 @@ impl SubnetModel {
     }
 
     /// Counts a flap if the port, just read with this state, belonged to an Active link and is no longer Active.
-    pub fn note_link_state(&mut self, port: PortRef, state: PortState) {
+    pub(crate) fn note_link_state(&mut self, port: PortRef, state: PortState) {
         let was_active = |far| self.lowest_state((port, far)) == PortState::Active;
         if state < PortState::Active && self.topology.peer(port).is_some_and(was_active) {
             self.exclusion.flaps.note_loss(&self.topology, port);
@@ -72,7 +72,7 @@ impl SubnetModel {
     }
 
     /// Begins and ends hold-downs.
-    pub fn review_flaps(&mut self, settings: &Settings) {
+    pub(crate) fn review_flaps(&mut self, settings: &Settings) {
         let must_migrate = self.exclusion.flaps.review(&self.topology, settings, self.pass_start);
         if must_migrate {
             self.set_migrating(true);
@@ -82,11 +82,11 @@ impl SubnetModel {
         }
     }
 
-    pub fn next_hold_down_end(&self) -> Option<Moment> {
+    pub(crate) fn next_hold_down_end(&self) -> Option<Moment> {
         self.exclusion.flaps.hold_downs().map(|hold_down| hold_down.until).min()
     }
 
-    pub fn set_migrating(&mut self, is_moving: bool) {
+    pub(crate) fn set_migrating(&mut self, is_moving: bool) {
         Arc::make_mut(&mut self.exclusion.excluded_links).is_rerouting = is_moving;
         self.needs_writes |= is_moving;
         self.subnet_up_due |= is_moving;

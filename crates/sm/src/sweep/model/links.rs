@@ -9,7 +9,7 @@ use weft_mad::{Guid, Mtu, PortNum, PortState, VlCount};
 use super::SubnetModel;
 use crate::sweep::change_tracking::{ChangeCursor, PortCache};
 
-pub type Link = (PortRef, PortRef);
+pub(crate) type Link = (PortRef, PortRef);
 
 /// Everything about a switch that the switch graph depends on.
 #[derive(Clone, Debug, PartialEq)]
@@ -21,7 +21,7 @@ struct Vertex {
 }
 
 #[derive(Debug, Default)]
-pub struct LinkViews {
+pub(crate) struct LinkViews {
     vertices: PortCache<Vertex>,
     graph: Arc<SwitchGraph>,
     states: ChangeCursor,
@@ -31,7 +31,7 @@ pub struct LinkViews {
 
 impl SubnetModel {
     /// The graph of switches and ISLs. Returns the same `Arc` until a switch or ISL changes.
-    pub fn switch_graph(&mut self) -> Arc<SwitchGraph> {
+    pub(crate) fn switch_graph(&mut self) -> Arc<SwitchGraph> {
         let topology = &self.topology;
         let vertex = |port: PortRef| {
             let switch = Some(topology.node(port.node)).filter(|node| node.is_switch())?;
@@ -47,7 +47,7 @@ impl SubnetModel {
     }
 
     /// The links that are not Active, each listed once. An enhanced port 0 counts as a link to itself.
-    pub fn inactive_links(&mut self) -> Vec<Link> {
+    pub(crate) fn inactive_links(&mut self) -> Vec<Link> {
         let mut nodes = std::mem::take(&mut self.links.inactive);
         nodes.extend(self.links.states.advance(&self.topology, ()));
         nodes.retain(|&id| self.topology.get(id).is_some());
@@ -60,18 +60,18 @@ impl SubnetModel {
     }
 
     /// Whether an ISL that routes may use is not Active yet.
-    pub fn has_new_isl(&mut self) -> bool {
+    pub(crate) fn has_new_isl(&mut self) -> bool {
         let links = self.inactive_links();
         let is_new = |(one, other): Link| self.topology.is_isl(one) && one.node != other.node && !self.is_excluded(one);
         links.into_iter().any(is_new)
     }
 
-    pub fn lowest_state(&self, (one, other): Link) -> PortState {
+    pub(crate) fn lowest_state(&self, (one, other): Link) -> PortState {
         self.info(one).state().min(self.info(other).state())
     }
 
     /// The largest MTU and VL count that both ends of this port's link support.
-    pub fn link_capacity(&self, port: PortRef) -> Option<(Mtu, VlCount)> {
+    pub(crate) fn link_capacity(&self, port: PortRef) -> Option<(Mtu, VlCount)> {
         let near = self.info(port);
         let far = self.info(self.topology.peer(port)?);
         let vls = near.vl_cap().min(far.vl_cap()).clamp(VlCount::ONE, VlCount::FIFTEEN);
@@ -80,7 +80,7 @@ impl SubnetModel {
 
     /// Identifies a link by one end, the same from both sides. The HCA's end is preferred, so that the name follows an
     /// HCA that moves to another switch port.
-    pub fn link_name(&self, port: PortRef) -> PortKey {
+    pub(crate) fn link_name(&self, port: PortRef) -> PortKey {
         let named = |port| (self.is_switch(port), self.cable_end(port));
         named(port).min(named(self.topology.peer(port).unwrap_or(port))).1
     }

@@ -10,14 +10,14 @@ use super::SubnetModel;
 
 impl SubnetModel {
     /// The switches in [`MftCache::dirty`] that are on the fabric.
-    pub fn dirty_mft_switches(&self) -> Vec<NodeId> {
+    pub(crate) fn dirty_mft_switches(&self) -> Vec<NodeId> {
         let nodes = self.tables.mfts.dirty.iter().filter_map(|&guid| self.topology.find(guid));
         nodes.filter(|&id| self.topology.node(id).is_switch()).collect()
     }
 }
 
 #[derive(Debug, Default)]
-pub struct MftCache {
+pub(crate) struct MftCache {
     pub contents: Mfts,
     /// `None` until the first trees are planned.
     pub spanning_tree: Option<SpanningTree>,
@@ -48,19 +48,19 @@ enum MftSupport {
 }
 
 impl MftCache {
-    pub fn forget(&mut self, switch: Guid) {
+    pub(crate) fn forget(&mut self, switch: Guid) {
         let state = self.switches.remove(&switch);
         if state.is_some() {
             self.dirty.insert(switch);
         }
     }
 
-    pub fn forget_all(&mut self) {
+    pub(crate) fn forget_all(&mut self) {
         self.dirty.extend(std::mem::take(&mut self.switches).into_keys());
     }
 
     /// Starts again from what was read. A switch counts as unwritten until [`Self::note_read`].
-    pub fn restart(&mut self, contents: Mfts, blocks_in_use: u16) {
+    pub(crate) fn restart(&mut self, contents: Mfts, blocks_in_use: u16) {
         self.forget_all();
         self.contents = contents;
         self.spanning_tree = None;
@@ -68,7 +68,7 @@ impl MftCache {
     }
 
     /// Notes what was read from a switch. A cell in use becomes due unless it was read and matches `contents`.
-    pub fn note_read(&mut self, switch: &Node, read: impl Fn(MftCell) -> Option<MftBlock>) {
+    pub(crate) fn note_read(&mut self, switch: &Node, read: impl Fn(MftCell) -> Option<MftBlock>) {
         let covered_blocks = self.block_count(switch);
         let cells = (0..covered_blocks).flat_map(|block| MftCell::across(block, switch.info.port_count()));
         let due = cells.filter(|&cell| read(cell) != Some(self.contents.block(switch.guid(), cell))).collect();
@@ -76,7 +76,7 @@ impl MftCache {
         self.dirty.insert(switch.guid());
     }
 
-    pub fn set_tree(&mut self, mlid: Lid, tree: MulticastTree) {
+    pub(crate) fn set_tree(&mut self, mlid: Lid, tree: MulticastTree) {
         for (switch, cell) in self.contents.replace(mlid, tree) {
             self.mark_due(switch, cell);
         }
@@ -84,20 +84,20 @@ impl MftCache {
 
     /// Notes that an MLID is in use.
     /// Any host can send to it, so its block is written on every switch, on the tree or not.
-    pub fn use_mlid(&mut self, mlid: Lid) {
+    pub(crate) fn use_mlid(&mut self, mlid: Lid) {
         self.blocks_in_use = self.blocks_in_use.max(MftBlock::number_of(mlid) + 1);
     }
 
-    pub fn blocks_in_use(&self) -> u16 {
+    pub(crate) fn blocks_in_use(&self) -> u16 {
         self.blocks_in_use
     }
 
     /// How many blocks of this switch's MFT are in use.
-    pub fn block_count(&self, switch: &Node) -> u16 {
+    pub(crate) fn block_count(&self, switch: &Node) -> u16 {
         switch.switch_info.multicast_fdb_cap().div_ceil(MftBlock::MLIDS).min(self.blocks_in_use)
     }
 
-    pub fn due_cells(&mut self, switch: &Node) -> impl Iterator<Item = MftCell> {
+    pub(crate) fn due_cells(&mut self, switch: &Node) -> impl Iterator<Item = MftCell> {
         let count = self.block_count(switch);
         let state = self.switches.entry(switch.guid()).or_default();
         let uncovered = std::mem::replace(&mut state.covered_blocks, count)..count;
@@ -113,7 +113,7 @@ impl MftCache {
     }
 
     /// Returns whether a switch that had refused its MFT has now taken all of it.
-    pub fn note_written(&mut self, switch: Guid, cell: MftCell) -> bool {
+    pub(crate) fn note_written(&mut self, switch: Guid, cell: MftCell) -> bool {
         let Some(state) = self.switches.get_mut(&switch) else { return false };
         state.due.remove(&cell);
         let has_recovered = state.support == MftSupport::Retrying && state.due.is_empty();
@@ -123,7 +123,7 @@ impl MftCache {
         has_recovered
     }
 
-    pub fn retry_if_refused(&mut self, switch: Guid) {
+    pub(crate) fn retry_if_refused(&mut self, switch: Guid) {
         if let Some(state) = self.switches.get_mut(&switch).filter(|state| state.support == MftSupport::Refuses) {
             state.support = MftSupport::Retrying;
             state.covered_blocks = 0;
@@ -131,34 +131,34 @@ impl MftCache {
         }
     }
 
-    pub fn is_cell_known(&self, switch: Guid, cell: MftCell) -> bool {
+    pub(crate) fn is_cell_known(&self, switch: Guid, cell: MftCell) -> bool {
         let state = self.switches.get(&switch).filter(|state| state.support == MftSupport::Accepts);
         state.is_some_and(|state| cell.block < state.covered_blocks && !state.due.contains(&cell))
     }
 
     /// Returns whether the switch had been accepting its MFT until now.
-    pub fn note_refusal(&mut self, switch: Guid, cell: MftCell) -> bool {
+    pub(crate) fn note_refusal(&mut self, switch: Guid, cell: MftCell) -> bool {
         let Some(state) = self.switches.get_mut(&switch) else { return false };
         state.due.remove(&cell);
         std::mem::replace(&mut state.support, MftSupport::Refuses) == MftSupport::Accepts
     }
 
     /// Whether trees may pass through this switch.
-    pub fn can_forward(&self, switch: &Node) -> bool {
+    pub(crate) fn can_forward(&self, switch: &Node) -> bool {
         switch.switch_info.multicast_fdb_cap() > 0
             && self.switches.get(&switch.guid()).is_none_or(|it| it.support == MftSupport::Accepts)
     }
 
     /// The switches that trees avoid because they have refused their MFTs.
-    pub fn refusing(&self) -> Vec<Guid> {
+    pub(crate) fn refusing(&self) -> Vec<Guid> {
         self.switches.iter().filter(|(_, it)| it.support != MftSupport::Accepts).map(|(&guid, _)| guid).collect()
     }
 
-    pub fn refused_top(&self, switch: Guid) -> Option<Lid> {
+    pub(crate) fn refused_top(&self, switch: Guid) -> Option<Lid> {
         self.switches.get(&switch)?.refused_top
     }
 
-    pub fn note_refused_top(&mut self, switch: Guid, top: Lid) {
+    pub(crate) fn note_refused_top(&mut self, switch: Guid, top: Lid) {
         self.switches.entry(switch).and_modify(|state| state.refused_top = Some(top));
     }
 }

@@ -18,15 +18,15 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use directed_routes::DirectedRoutes;
-pub use directed_routes::Target;
+pub(crate) use directed_routes::Target;
 use drains::DrainOrders;
 use extended_speeds::ExtendedSpeedHcas;
 use link_exclusion::LinkExclusion;
-pub use links::Link;
+pub(crate) use links::Link;
 use links::LinkViews;
-pub use port_failures::PortFailures;
-pub use table_cache::TableCache;
-pub use vl_cache::{SlToVlMaps, VlTables};
+pub(crate) use port_failures::PortFailures;
+pub(crate) use table_cache::TableCache;
+pub(crate) use vl_cache::{SlToVlMaps, VlTables};
 use weft_config::{MemberPort, PortKind};
 use weft_fabric::{NodeId, PortKey, PortRef, Topology};
 use weft_mad::{
@@ -45,7 +45,7 @@ const IBM_EHCA_VENDOR: u32 = 0x5076;
 
 /// What the sweep has read from the subnet, and its work lists. The other files of this folder add methods to it.
 #[derive(Debug)]
-pub struct SubnetModel {
+pub(crate) struct SubnetModel {
     pub topology: Topology,
     /// The SM's own end port.
     pub own_port: PortRef,
@@ -110,9 +110,9 @@ pub struct SubnetModel {
 
 impl SubnetModel {
     /// How many slots of a P_Key table we use at most.
-    pub const MAX_PKEY_SLOTS: usize = 512;
+    pub(crate) const MAX_PKEY_SLOTS: usize = 512;
 
-    pub fn new(local_node: NodeInfo) -> Option<Self> {
+    pub(crate) fn new(local_node: NodeInfo) -> Option<Self> {
         let mut topology = Topology::default();
         let node = topology.add_node(local_node)?;
         let own_port = topology.end_port_of(node.port(local_node.local_port()));
@@ -160,18 +160,18 @@ impl SubnetModel {
     }
 
     /// Queues the end port of `port` to be read again, at least this thoroughly.
-    pub fn mark_stale(&mut self, port: PortRef, depth: ReadDepth) {
+    pub(crate) fn mark_stale(&mut self, port: PortRef, depth: ReadDepth) {
         let noted = self.stale_ports.entry(self.topology.end_port_of(port)).or_insert(depth);
         *noted = depth.max(*noted);
     }
 
     /// All end ports, plus the SM's own port even when its link is down, because that port is never rediscovered.
-    pub fn end_ports(&self) -> BTreeSet<PortRef> {
+    pub(crate) fn end_ports(&self) -> BTreeSet<PortRef> {
         self.topology.end_ports().chain([self.own_port]).collect()
     }
 
     /// Starts a heavy sweep.
-    pub fn mark_all_stale(&mut self) {
+    pub(crate) fn mark_all_stale(&mut self) {
         self.stale_ports.extend(self.end_ports().into_iter().map(|port| (port, ReadDepth::Full)));
         self.tables.mark_switch_info_stale();
         self.needs_writes = true;
@@ -179,50 +179,50 @@ impl SubnetModel {
     }
 
     /// Queues the cheapest read for every end port that has none queued.
-    pub fn mark_all_for_quick_read(&mut self) {
+    pub(crate) fn mark_all_for_quick_read(&mut self) {
         for port in self.end_ports() {
             self.stale_ports.entry(port).or_insert(ReadDepth::ChangeBit);
         }
     }
 
-    pub fn mark_sms_stale(&mut self) {
+    pub(crate) fn mark_sms_stale(&mut self) {
         self.stale_sms.clone_from(&self.sm_ports);
     }
 
     /// Stops writes to all switches, since another master may be writing to any of them.
-    pub fn unclaim_switches(&mut self) {
+    pub(crate) fn unclaim_switches(&mut self) {
         self.unclaimed.extend(self.topology.switches().map(|(id, _)| id));
         self.needs_writes = true;
     }
 
     /// Whether nothing is left to read, and every failing link has either recovered or been declared failed.
-    pub fn is_settled(&self) -> bool {
+    pub(crate) fn is_settled(&self) -> bool {
         self.stale_ports.is_empty() && self.unprobed.is_empty() && self.failures.are_settled()
     }
 
-    pub fn has_sm(&self, end_port: PortRef) -> bool {
+    pub(crate) fn has_sm(&self, end_port: PortRef) -> bool {
         self.sm_ports.contains(&end_port)
     }
 
     /// Whether the port's MasterSMLID is its own LID.
-    pub fn is_own_master(&self, end_port: PortRef) -> bool {
+    pub(crate) fn is_own_master(&self, end_port: PortRef) -> bool {
         let info = self.info(end_port);
         info.lid().is_unicast() && info.master_sm_lid() == info.lid()
     }
 
-    pub fn is_switch(&self, port: PortRef) -> bool {
+    pub(crate) fn is_switch(&self, port: PortRef) -> bool {
         self.topology.node(port.node).is_switch()
     }
 
-    pub fn is_end_port(&self, port: PortRef) -> bool {
+    pub(crate) fn is_end_port(&self, port: PortRef) -> bool {
         self.topology.end_port_of(port) == port
     }
 
-    pub fn kind(&self, port: PortRef) -> PortKind {
+    pub(crate) fn kind(&self, port: PortRef) -> PortKind {
         PortKind::of(self.topology.node(port.node).info.node_type(), port.number)
     }
 
-    pub fn candidate(&self, end_port: PortRef) -> MemberPort {
+    pub(crate) fn candidate(&self, end_port: PortRef) -> MemberPort {
         let port_guid = self.topology.port(end_port).guid;
         let node = self.topology.node(end_port.node);
         MemberPort { port_guid, node_type: node.info.node_type(), is_sm: end_port == self.own_port }
@@ -230,43 +230,43 @@ impl SubnetModel {
 
     /// Whether this switch port has an Active link to an HCA that is not in the topology. Only ports that face HCAs
     /// ever enforce P_Keys, so enforcement also shows that an HCA was there.
-    pub fn faces_lost_hca(&self, port: PortRef) -> bool {
+    pub(crate) fn faces_lost_hca(&self, port: PortRef) -> bool {
         let info = self.info(port);
         let had_hca = self.lost_hcas.contains_key(&port) || info.enforces_inbound() || info.enforces_outbound();
         had_hca && info.state() == PortState::Active && !self.is_end_port(port) && self.topology.peer(port).is_none()
     }
 
     /// Whether we write the port's PortInfo.
-    pub fn is_in_use(&self, port: PortRef) -> bool {
+    pub(crate) fn is_in_use(&self, port: PortRef) -> bool {
         self.is_end_port(port) || self.topology.peer(port).is_some() || self.faces_lost_hca(port)
     }
 
-    pub fn cable_end(&self, port: PortRef) -> PortKey {
+    pub(crate) fn cable_end(&self, port: PortRef) -> PortKey {
         PortKey { guid: self.topology.port(self.topology.end_port_of(port)).guid, number: port.number }
     }
 
-    pub fn is_egress_port(&self, port: PortRef) -> bool {
+    pub(crate) fn is_egress_port(&self, port: PortRef) -> bool {
         if self.is_switch(port) { port.number != PortNum::MANAGEMENT } else { port == self.own_port }
     }
 
-    pub fn is_readable(&self, end_port: PortRef) -> bool {
+    pub(crate) fn is_readable(&self, end_port: PortRef) -> bool {
         !self.unread.contains(&end_port) && !self.failed_end_ports.contains_key(&end_port)
     }
 
-    pub fn own_link_is_up(&self) -> bool {
+    pub(crate) fn own_link_is_up(&self) -> bool {
         self.is_switch(self.own_port) || self.info(self.own_port).state().is_up()
     }
 
     /// Whether the SM is on an HCA port that leads to no usable node.
-    pub fn is_isolated(&self) -> bool {
+    pub(crate) fn is_isolated(&self) -> bool {
         !self.is_switch(self.own_port) && self.topology.peer(self.own_port).is_none()
     }
 
-    pub fn info(&self, port: PortRef) -> &PortInfo {
+    pub(crate) fn info(&self, port: PortRef) -> &PortInfo {
         &self.topology.port(port).info
     }
 
-    pub fn store_info(&mut self, port: PortRef, mut info: PortInfo) {
+    pub(crate) fn store_info(&mut self, port: PortRef, mut info: PortInfo) {
         // ClientReregister is a command bit that a GetResp may echo. Do not store it.
         info.set_client_reregister(false);
         if self.is_base_port0(port) {
@@ -329,7 +329,7 @@ impl SubnetModel {
         has_changed && our_lid.is_unicast() && [info.lid(), info.master_sm_lid()] == [our_lid; 2]
     }
 
-    pub fn pkey_slots(&self, port: PortRef) -> usize {
+    pub(crate) fn pkey_slots(&self, port: PortRef) -> usize {
         let node = self.topology.node(port.node);
         let slots = match node.info.vendor_id() {
             _ if self.is_end_port(port) => node.info.partition_cap(),
@@ -339,32 +339,32 @@ impl SubnetModel {
         Self::MAX_PKEY_SLOTS.min(slots.into())
     }
 
-    pub fn pkey_modifier(&self, port: PortRef, block: usize) -> u32 {
+    pub(crate) fn pkey_modifier(&self, port: PortRef, block: usize) -> u32 {
         PKeyBlock::modifier(if self.is_switch(port) { port.number } else { PortNum(0) }, block as u16)
     }
 
     /// Whether this is a base switch port 0, which has no usable state or LMC.
-    pub fn is_base_port0(&self, port: PortRef) -> bool {
+    pub(crate) fn is_base_port0(&self, port: PortRef) -> bool {
         port.number == PortNum::MANAGEMENT && !self.topology.node(port.node).switch_info.enhanced_port0()
     }
 
-    pub fn take_protection(&mut self, configuration: &Configuration) {
+    pub(crate) fn take_protection(&mut self, configuration: &Configuration) {
         self.protection = Protection::new(&configuration.settings);
         self.inherited = configuration.inherited.clone();
     }
 
-    pub fn protection_of(&self, end_port: PortRef) -> Protection {
+    pub(crate) fn protection_of(&self, end_port: PortRef) -> Protection {
         self.inherited.protections.get(&self.topology.port(end_port).guid).copied().unwrap_or(self.protection)
     }
 
-    pub fn port_info_modifier(&self, port: PortRef) -> PortInfoModifier {
+    pub(crate) fn port_info_modifier(&self, port: PortRef) -> PortInfoModifier {
         let capabilities = self.info(self.topology.end_port_of(port)).capabilities();
         PortInfoModifier { port: port.number, extended_speeds: capabilities.contains(CapabilityMask::EXTENDED_SPEEDS) }
     }
 }
 
 /// Whether a node behind a link could have sent this NodeInfo.
-pub fn is_plausible(info: &NodeInfo) -> bool {
+pub(crate) fn is_plausible(info: &NodeInfo) -> bool {
     !matches!(info.node_type(), NodeType::Other(_))
         && info.node_guid() != Guid(0)
         && info.port_guid() != Guid(0)

@@ -51,7 +51,7 @@ fn longest_wait(cause: &FailureCause) -> Duration {
 }
 
 #[derive(Clone, Debug)]
-pub struct PortFailure {
+pub(crate) struct PortFailure {
     pub cause: FailureCause,
     /// The name of the node behind the port, if that node ever gave its description.
     pub remote_name: Option<PortLabel>,
@@ -74,11 +74,11 @@ impl PortFailure {
 }
 
 #[derive(Debug, Default)]
-pub struct PortFailures(BTreeMap<PortRef, PortFailure>);
+pub(crate) struct PortFailures(BTreeMap<PortRef, PortFailure>);
 
 impl PortFailures {
     /// Counts at most one failure per pass. `active_at` is the time of the failure, if the port's link is Active.
-    pub fn record_failure(
+    pub(crate) fn record_failure(
         &mut self,
         egress_port: PortRef,
         cause: FailureCause,
@@ -117,7 +117,7 @@ impl PortFailures {
     }
 
     /// Returns the ports to retry in this pass.
-    pub fn begin_pass(&mut self, now: Moment) -> Vec<PortRef> {
+    pub(crate) fn begin_pass(&mut self, now: Moment) -> Vec<PortRef> {
         for failure in self.0.values_mut() {
             failure.failed_in_this_pass = false;
         }
@@ -135,7 +135,7 @@ impl PortFailures {
     }
 
     /// Forgets the ports that have recovered. Returns those of them that had been logged as failed links.
-    pub fn end_pass(&mut self, is_linked: impl Fn(PortRef) -> bool) -> Vec<PortRef> {
+    pub(crate) fn end_pass(&mut self, is_linked: impl Fn(PortRef) -> bool) -> Vec<PortRef> {
         let recovered = |&egress_port: &PortRef, failure: &mut PortFailure| {
             !failure.failed_in_this_pass && (!failure.is_failed_link() || is_linked(egress_port))
         };
@@ -145,49 +145,49 @@ impl PortFailures {
             .collect()
     }
 
-    pub fn retry_all(&mut self) {
+    pub(crate) fn retry_all(&mut self) {
         for failure in self.0.values_mut().filter(|failure| failure.is_failed_link()) {
             failure.is_urgent = true;
         }
     }
 
     /// Shortens the waits on a switch where a link has changed, since that may be one of its failed links.
-    pub fn retry_soon(&mut self, switch: NodeId) {
+    pub(crate) fn retry_soon(&mut self, switch: NodeId) {
         let of_switch = self.0.iter_mut().filter(|(egress_port, _)| egress_port.node == switch);
         for (_, failure) in of_switch {
             failure.wait = failure.wait.min(SHORTEST_WAIT);
         }
     }
 
-    pub fn clear(&mut self, egress_port: PortRef) {
+    pub(crate) fn clear(&mut self, egress_port: PortRef) {
         self.0.remove(&egress_port);
     }
 
-    pub fn cause(&self, egress_port: PortRef) -> Option<&FailureCause> {
+    pub(crate) fn cause(&self, egress_port: PortRef) -> Option<&FailureCause> {
         self.0.get(&egress_port).map(|failure| &failure.cause)
     }
 
-    pub fn failed_in_this_pass(&self, egress_port: PortRef) -> bool {
+    pub(crate) fn failed_in_this_pass(&self, egress_port: PortRef) -> bool {
         self.0.get(&egress_port).is_some_and(|failure| failure.failed_in_this_pass)
     }
 
-    pub fn any_failed_in_this_pass(&self) -> bool {
+    pub(crate) fn any_failed_in_this_pass(&self) -> bool {
         self.0.values().any(|failure| failure.failed_in_this_pass)
     }
 
-    pub fn is_failed_link(&self, egress_port: PortRef) -> bool {
+    pub(crate) fn is_failed_link(&self, egress_port: PortRef) -> bool {
         self.0.get(&egress_port).is_some_and(PortFailure::is_failed_link)
     }
 
-    pub fn are_settled(&self) -> bool {
+    pub(crate) fn are_settled(&self) -> bool {
         self.0.values().all(PortFailure::is_failed_link)
     }
 
-    pub fn failed_link_count(&self) -> usize {
+    pub(crate) fn failed_link_count(&self) -> usize {
         self.0.values().filter(|failure| failure.is_failed_link()).count()
     }
 
-    pub fn failed_links(&self) -> impl Iterator<Item = FailedLink> {
+    pub(crate) fn failed_links(&self) -> impl Iterator<Item = FailedLink> {
         let failed_links = self.0.iter().filter(|(_, failure)| failure.is_failed_link());
         failed_links.map(|(&egress_port, it)| FailedLink {
             egress_port,
@@ -196,7 +196,7 @@ impl PortFailures {
         })
     }
 
-    pub fn failed_links_that_respond(&self) -> impl Iterator<Item = PortRef> {
+    pub(crate) fn failed_links_that_respond(&self) -> impl Iterator<Item = PortRef> {
         let is_alive = |failure: &PortFailure| failure.cause != FailureCause::NotResponding(AttributeId::NodeInfo);
         self.0
             .iter()
@@ -204,11 +204,11 @@ impl PortFailures {
             .map(|(&egress_port, _)| egress_port)
     }
 
-    pub fn next_due(&self) -> Option<Moment> {
+    pub(crate) fn next_due(&self) -> Option<Moment> {
         self.0.values().map(|failure| failure.last_tried + failure.wait).min()
     }
 
-    pub fn links_to_drop(&self) -> Vec<PortRef> {
+    pub(crate) fn links_to_drop(&self) -> Vec<PortRef> {
         let must_drop = |failure: &PortFailure| {
             failure.failed_in_this_pass && failure.consecutive_failures >= FAILURES_TO_DROP_LINK
         };
@@ -216,7 +216,7 @@ impl PortFailures {
     }
 
     /// Returns the failed links that have not been logged with their current ERR code, and marks them as logged.
-    pub fn take_unreported(&mut self) -> Vec<(PortRef, PortFailure)> {
+    pub(crate) fn take_unreported(&mut self) -> Vec<(PortRef, PortFailure)> {
         let mut unreported = Vec::new();
         for (&egress_port, failure) in &mut self.0 {
             let code = failure.cause.code();

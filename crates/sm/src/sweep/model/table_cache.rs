@@ -11,14 +11,14 @@ use super::vl_cache::VlCache;
 
 impl SubnetModel {
     /// Whether an SM has brought the switch up since it last booted. Otherwise its tables may hold anything.
-    pub fn is_running(&self, switch: NodeId) -> bool {
+    pub(crate) fn is_running(&self, switch: NodeId) -> bool {
         self.topology.node(switch).switch_info.top_in_force().is_some()
             && self.topology.links_of(switch).any(|(port, _)| self.info(port).state() == PortState::Active)
     }
 }
 
 #[derive(Debug, Default)]
-pub struct TableCache {
+pub(crate) struct TableCache {
     pub mfts: MftCache,
     pub vls: VlCache,
     /// An unknown block keeps the contents that it last had, which keeps routes stable over a reboot.
@@ -39,7 +39,7 @@ struct LftState {
 
 impl TableCache {
     /// Resizes the LFTs for `graph` and `top`. From here on, a [`SwitchId`] refers to this graph.
-    pub fn reshape(&mut self, graph: &SwitchGraph, top: Lid) {
+    pub(crate) fn reshape(&mut self, graph: &SwitchGraph, top: Lid) {
         let is_shaped = self.lfts.blocks().next().is_some();
         if is_shaped && (&self.guids, self.lfts.top()) == (graph.guids(), top) {
             return;
@@ -55,7 +55,7 @@ impl TableCache {
         self.guids = graph.guids().clone();
     }
 
-    pub fn forget(&mut self, node: Guid) {
+    pub(crate) fn forget(&mut self, node: Guid) {
         self.mfts.forget(node);
         self.vls.forget(node);
         if let Some(switch) = self.lfts.find(node) {
@@ -63,28 +63,28 @@ impl TableCache {
         }
     }
 
-    pub fn forget_all(&mut self) {
+    pub(crate) fn forget_all(&mut self) {
         self.mfts.forget_all();
         self.vls.forget_all();
         self.lft_states.fill_with(LftState::default);
     }
 
     /// Makes the next pass compare every switch's SwitchInfo with the settings again.
-    pub fn mark_switch_info_stale(&mut self) {
+    pub(crate) fn mark_switch_info_stale(&mut self) {
         for state in &mut self.lft_states {
             state.is_programmed = false;
         }
     }
 
-    pub fn is_lft_known(&self, switch: SwitchId) -> bool {
+    pub(crate) fn is_lft_known(&self, switch: SwitchId) -> bool {
         self.lft_states[switch.index()].known_count > BlockNum::of(self.lfts.top()).index()
     }
 
-    pub fn is_block_known(&self, switch: SwitchId, block: BlockNum) -> bool {
+    pub(crate) fn is_block_known(&self, switch: SwitchId, block: BlockNum) -> bool {
         self.lft_states[switch.index()].known_blocks.get(block.index()) == Some(&true)
     }
 
-    pub fn set_block_known(&mut self, switch: SwitchId, block: BlockNum, is_known: bool) {
+    pub(crate) fn set_block_known(&mut self, switch: SwitchId, block: BlockNum, is_known: bool) {
         let LftState { known_blocks, known_count, .. } = &mut self.lft_states[switch.index()];
         if known_blocks.len() <= block.index() {
             known_blocks.resize(BlockNum::of(self.lfts.top()).max(block).index() + 1, false);
@@ -93,15 +93,15 @@ impl TableCache {
         *known_count = *known_count + usize::from(is_known) - usize::from(was_known);
     }
 
-    pub fn find_programmed(&self, node: Guid) -> Option<SwitchId> {
+    pub(crate) fn find_programmed(&self, node: Guid) -> Option<SwitchId> {
         self.lfts.find(node).filter(|&switch| self.is_programmed(switch))
     }
 
-    pub fn is_programmed(&self, switch: SwitchId) -> bool {
+    pub(crate) fn is_programmed(&self, switch: SwitchId) -> bool {
         self.lft_states[switch.index()].is_programmed
     }
 
-    pub fn set_programmed(&mut self, switch: SwitchId, is_programmed: bool) {
+    pub(crate) fn set_programmed(&mut self, switch: SwitchId, is_programmed: bool) {
         self.lft_states[switch.index()].is_programmed = is_programmed;
     }
 }

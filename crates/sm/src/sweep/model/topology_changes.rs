@@ -10,7 +10,7 @@ use crate::sweep_triggers::ReadDepth;
 
 impl SubnetModel {
     /// Adds an end port that has just been discovered.
-    pub fn add_end_port(&mut self, end_port: PortRef, guid: Guid) {
+    pub(crate) fn add_end_port(&mut self, end_port: PortRef, guid: Guid) {
         // The port that had this GUID may be detached, and not yet pruned.
         self.unlist(end_port);
         if let Some(&former) = self.by_port_guid.get(&guid) {
@@ -31,17 +31,17 @@ impl SubnetModel {
     }
 
     /// The end port that has this GUID and is still attached.
-    pub fn find_port(&self, guid: Guid) -> Option<PortRef> {
+    pub(crate) fn find_port(&self, guid: Guid) -> Option<PortRef> {
         self.by_port_guid.get(&guid).copied().filter(|&port| is_attached(&self.topology, self.own_port, port))
     }
 
     /// The end ports that show this as their base LID.
-    pub fn find_lid(&self, lid: Lid) -> impl Iterator<Item = PortRef> {
+    pub(crate) fn find_lid(&self, lid: Lid) -> impl Iterator<Item = PortRef> {
         let guids = self.by_lid.range((lid, Guid(0))..=(lid, Guid(u64::MAX)));
         guids.filter_map(|&(_, guid)| self.find_port(guid))
     }
 
-    pub fn add_link(&mut self, egress_port: PortRef, far: PortRef) {
+    pub(crate) fn add_link(&mut self, egress_port: PortRef, far: PortRef) {
         self.remove_link(egress_port);
         self.remove_link(far);
         self.topology.connect(egress_port, far);
@@ -55,7 +55,7 @@ impl SubnetModel {
     }
 
     /// Removes the link of `port`, and marks the far end stale if SMPs can leave by it.
-    pub fn remove_link(&mut self, port: PortRef) {
+    pub(crate) fn remove_link(&mut self, port: PortRef) {
         let Some(far) = self.topology.peer(port) else { return };
         if self.info(far).state() == PortState::Active {
             info!("Link down: {} <-> {}", self.topology.name(port), self.topology.name(far));
@@ -94,7 +94,7 @@ impl SubnetModel {
     }
 
     /// Removes the nodes that could not be read completely, and those that no path of at most 63 hops leads to.
-    pub fn prune(&mut self) {
+    pub(crate) fn prune(&mut self) {
         let unread: Vec<PortRef> = self.unread.iter().copied().filter(|&port| port != self.own_port).collect();
         for end_port in unread {
             self.detach(end_port);

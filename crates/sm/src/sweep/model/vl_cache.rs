@@ -10,14 +10,14 @@ use super::SubnetModel;
 
 /// The tables for the packets that leave by one port. `None` for a table that the port lacks.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct VlTables {
+pub(crate) struct VlTables {
     pub maps: Option<SlToVlMaps>,
     /// Blocks 1 to 4.
     pub arbitration: [Option<VlArbitrationBlock>; 4],
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct SlToVlMaps {
+pub(crate) struct SlToVlMaps {
     /// The table for packets that the node itself sends.
     pub own: SlToVlTable,
     /// The table for packets that came in by any external port.
@@ -25,13 +25,13 @@ pub struct SlToVlMaps {
 }
 
 impl SlToVlMaps {
-    pub fn alike(map: SlToVlTable) -> Self {
+    pub(crate) fn alike(map: SlToVlTable) -> Self {
         Self { own: map, forwarded: map }
     }
 }
 
 #[derive(Debug, Default)]
-pub struct VlCache {
+pub(crate) struct VlCache {
     /// By node GUID and port number. Missing ports are unknown.
     held: BTreeMap<(Guid, PortNum), Arc<VlTables>>,
     /// The ports that need other tables, and have not got them yet.
@@ -41,29 +41,29 @@ pub struct VlCache {
 }
 
 impl VlCache {
-    pub fn forget(&mut self, node: Guid) {
+    pub(crate) fn forget(&mut self, node: Guid) {
         while let Some((&port, _)) = self.held.range((node, PortNum::MANAGEMENT)..=(node, PortNum::NONE)).next() {
             self.held.remove(&port);
             self.forgotten.insert(node);
         }
     }
 
-    pub fn forget_all(&mut self) {
+    pub(crate) fn forget_all(&mut self) {
         self.forgotten.extend(std::mem::take(&mut self.held).into_keys().map(|(node, _)| node));
     }
 }
 
 impl SubnetModel {
-    pub fn vl_tables(&self, port: PortRef) -> Option<&Arc<VlTables>> {
+    pub(crate) fn vl_tables(&self, port: PortRef) -> Option<&Arc<VlTables>> {
         self.tables.vls.held.get(&self.vl_cache_key(port))
     }
 
-    pub fn store_vl_tables(&mut self, port: PortRef, tables: Arc<VlTables>) {
+    pub(crate) fn store_vl_tables(&mut self, port: PortRef, tables: Arc<VlTables>) {
         self.tables.vls.held.insert(self.vl_cache_key(port), tables);
         self.tables.vls.due.remove(&port);
     }
 
-    pub fn forget_vl_tables(&mut self, port: PortRef) {
+    pub(crate) fn forget_vl_tables(&mut self, port: PortRef) {
         let key @ (node, _) = self.vl_cache_key(port);
         if self.tables.vls.held.remove(&key).is_some() {
             self.tables.vls.forgotten.insert(node);

@@ -10,7 +10,7 @@ use weft_subnet::GroupMember;
 use crate::sweep::model::SubnetModel;
 
 #[derive(Debug)]
-pub struct InheritedTree {
+pub(crate) struct InheritedTree {
     /// The tree as it was found. `None` once we have had to replace it with our own.
     pub tree: Option<MulticastTree>,
     /// The ports that the tree led to. They count as members for the time being.
@@ -21,7 +21,7 @@ pub struct InheritedTree {
 
 impl InheritedTree {
     /// Every HCA on an `unread` switch counts as a member, since it may have been one. A non-member drops the packets.
-    pub fn new(model: &SubnetModel, tree: MulticastTree, unread: &BTreeSet<NodeId>) -> Self {
+    pub(crate) fn new(model: &SubnetModel, tree: MulticastTree, unread: &BTreeSet<NodeId>) -> Self {
         let unseen =
             unread.iter().flat_map(|&switch| model.topology.links_of(switch)).map(|(egress_port, _)| egress_port);
         let end_ports =
@@ -32,20 +32,20 @@ impl InheritedTree {
         Self { receivers: receivers.collect(), senders: senders.collect(), tree: Some(tree) }
     }
 
-    pub fn senders(&self) -> impl Iterator<Item = Member> {
+    pub(crate) fn senders(&self) -> impl Iterator<Item = Member> {
         self.senders.iter().map(|&switch| Member { switch, port: PortNum::MANAGEMENT, receives: false })
     }
 }
 
 /// Whether a sound `tree` already serves this member.
-pub fn covers(tree: &MulticastTree, member: &Member) -> bool {
+pub(crate) fn covers(tree: &MulticastTree, member: &Member) -> bool {
     let egress_ports = tree.ports(member.switch);
     if member.receives { egress_ports.contains(member.port) } else { !egress_ports.is_empty() }
 }
 
 /// Whether the tree's ISLs are usable and form no loop, and a packet from any of its switches reaches all receivers.
 /// An egress port that leads nowhere does no harm.
-pub fn is_sound(model: &SubnetModel, tree: &MulticastTree) -> bool {
+pub(crate) fn is_sound(model: &SubnetModel, tree: &MulticastTree) -> bool {
     let far_switch = |egress_port| model.topology.peer(egress_port).filter(|&far| model.is_switch(far));
     let isls = Vec::from_iter(
         egress_ports(model, tree).filter_map(|egress_port| Some((egress_port, far_switch(egress_port)?))),
@@ -71,12 +71,12 @@ pub fn is_sound(model: &SubnetModel, tree: &MulticastTree) -> bool {
 }
 
 /// Whether an ISL can carry multicast. It must be Active, so that a tree never moves to a link that drops packets.
-pub fn carries_multicast(model: &SubnetModel, isl_end: PortRef) -> bool {
+pub(crate) fn carries_multicast(model: &SubnetModel, isl_end: PortRef) -> bool {
     model.info(isl_end).state() == PortState::Active && model.tables.mfts.can_forward(model.topology.node(isl_end.node))
 }
 
 /// Whether a new tree may use an ISL. An excluded ISL only carries the routed tree until routing replaces that tree.
-pub fn takes_new_trees(model: &SubnetModel, isl_end: PortRef) -> bool {
+pub(crate) fn takes_new_trees(model: &SubnetModel, isl_end: PortRef) -> bool {
     carries_multicast(model, isl_end) && !model.is_excluded(isl_end)
 }
 

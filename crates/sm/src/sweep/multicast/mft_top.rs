@@ -11,7 +11,7 @@ use crate::sweep::model::{SubnetModel, Target};
 use crate::sweep::smp_client::{SmpClient, SmpOp};
 use crate::sweep_triggers::ReadDepth;
 
-pub async fn write_tops(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, settings: &Settings) {
+pub(crate) async fn write_tops(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, settings: &Settings) {
     let switches = model.dirty_mft_switches().into_iter().map(|id| id.port(PortNum::MANAGEMENT));
     let due: Vec<_> = switches.filter_map(|switch| Some((switch, due_top(model, switch, settings)?))).collect();
 
@@ -48,7 +48,7 @@ pub async fn write_tops(client: &SmpClient<'_, impl Runtime>, model: &mut Subnet
 }
 
 /// The MulticastFDBTop to write, if any: the end of the last block in use, once that is written. Zero means no limit.
-pub fn due_top(model: &SubnetModel, switch: PortRef, settings: &Settings) -> Option<Lid> {
+pub(crate) fn due_top(model: &SubnetModel, switch: PortRef, settings: &Settings) -> Option<Lid> {
     let node = model.topology.node(switch.node);
     let mfts = &model.tables.mfts;
     let last = MftCell { block: mfts.block_count(node).checked_sub(1)?, position: 0 };

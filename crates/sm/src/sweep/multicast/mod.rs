@@ -22,7 +22,7 @@ use crate::Runtime;
 
 /// The multicast state of one term as master.
 #[derive(Debug, Default)]
-pub struct MulticastManager {
+pub(crate) struct MulticastManager {
     trees: TreePlanner,
     has_read_mfts: bool,
     /// The switches whose MFTs have been checked. The key is the number of blocks in use, and `use_mfttop`.
@@ -31,31 +31,31 @@ pub struct MulticastManager {
 
 impl MulticastManager {
     /// Notes that links have come, gone or changed their state.
-    pub fn mark_trees_stale(&mut self) {
+    pub(crate) fn mark_trees_stale(&mut self) {
         self.trees.mark_stale();
     }
 
-    pub fn follow_routes(&mut self, tree: SpanningTree) {
+    pub(crate) fn follow_routes(&mut self, tree: SpanningTree) {
         self.trees.routed = tree;
     }
 
     /// Whether the switches hold the trees as last planned.
-    pub fn are_trees_written(&self, model: &SubnetModel) -> bool {
+    pub(crate) fn are_trees_written(&self, model: &SubnetModel) -> bool {
         self.trees.unwritten.is_empty() && model.dirty_mft_switches().is_empty()
     }
 
     /// When a pass must run even without an event, to replace the inherited trees.
-    pub fn next_due(&self) -> Option<Moment> {
+    pub(crate) fn next_due(&self) -> Option<Moment> {
         self.trees.next_due()
     }
 
     /// Starts or ends the grace period of the inherited trees. Called at the end of a pass.
-    pub fn expire_inherited_trees(&mut self, now: Moment) {
+    pub(crate) fn expire_inherited_trees(&mut self, now: Moment) {
         self.trees.expire_inherited(now);
     }
 
     /// Finds the trees that routing starts from, and writes nothing.
-    pub async fn prepare_for_routing(
+    pub(crate) async fn prepare_for_routing(
         &mut self,
         client: &SmpClient<'_, impl Runtime>,
         model: &mut SubnetModel,
@@ -67,7 +67,7 @@ impl MulticastManager {
     }
 
     /// Plans the trees, with new `members` for some groups, and writes the MFT blocks and MulticastFDBTops that differ.
-    pub async fn program_mfts(
+    pub(crate) async fn program_mfts(
         &mut self,
         client: &SmpClient<'_, impl Runtime>,
         model: &mut SubnetModel,
@@ -90,7 +90,7 @@ impl MulticastManager {
     }
 
     /// Reads the MFTs at the start of a term, and whenever the fabric has been discovered afresh.
-    pub async fn read_existing_trees(
+    pub(crate) async fn read_existing_trees(
         &mut self,
         client: &SmpClient<'_, impl Runtime>,
         model: &mut SubnetModel,

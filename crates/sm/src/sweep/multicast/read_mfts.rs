@@ -30,7 +30,7 @@ struct FoundMft {
 /// until a block is empty on all of them. The batches double in size, so there are ten at most.
 ///
 /// Returns the running switches that could not be read completely.
-pub async fn read_mfts(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) -> BTreeSet<NodeId> {
+pub(crate) async fn read_mfts(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) -> BTreeSet<NodeId> {
     let running = model.topology.switches().map(|(id, _)| id).filter(|&id| model.is_running(id));
     let mut tables: BTreeMap<NodeId, FoundMft> = running.map(|id| (id, FoundMft::unread(model, id))).collect();
     let below_tops = tables.values().filter(|table| table.top.is_some()).map(|table| table.end).max().unwrap_or(0);

@@ -12,7 +12,7 @@ use crate::sweep::model::SubnetModel;
 
 /// Remembers the inputs of the last spanning tree.
 #[derive(Debug, Default)]
-pub struct SpanningTreeTracker {
+pub(crate) struct SpanningTreeTracker {
     /// For each switch: the ISLs that can carry multicast, and whether it has HCAs.
     switches: PortCache<(PortSet, bool), Vec<Guid>>,
     graph: Arc<SwitchGraph>,
@@ -21,7 +21,7 @@ pub struct SpanningTreeTracker {
 }
 
 /// The groups whose trees a change of the spanning tree can alter.
-pub enum AffectedGroups {
+pub(crate) enum AffectedGroups {
     All,
     /// The groups that use one of these egress ports, given by switch GUID. A tree has only one path between two
     /// members, so other groups keep their trees.
@@ -29,7 +29,7 @@ pub enum AffectedGroups {
 }
 
 impl AffectedGroups {
-    pub fn includes(&self, tree: &MulticastTree) -> bool {
+    pub(crate) fn includes(&self, tree: &MulticastTree) -> bool {
         match self {
             Self::All => true,
             Self::Through(egress_ports) => egress_ports.iter().any(|&(switch, port)| tree.ports(switch).contains(port)),
@@ -39,7 +39,11 @@ impl AffectedGroups {
 
 impl SpanningTreeTracker {
     /// Returns the new spanning tree and the groups that it affects, or `None` if the current tree still holds.
-    pub fn update(&mut self, model: &mut SubnetModel, routed: &SpanningTree) -> Option<(SpanningTree, AffectedGroups)> {
+    pub(crate) fn update(
+        &mut self,
+        model: &mut SubnetModel,
+        routed: &SpanningTree,
+    ) -> Option<(SpanningTree, AffectedGroups)> {
         let former_graph = std::mem::replace(&mut self.graph, model.switch_graph());
         let former_routed_graph = std::mem::replace(&mut self.routed_graph, model.routed_graph());
         let has_same_isls =

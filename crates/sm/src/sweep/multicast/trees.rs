@@ -20,7 +20,7 @@ const GRACE: Duration = Duration::from_secs(30);
 type AttachPoint = (Guid, PortNum);
 
 #[derive(Debug, Default)]
-pub struct TreePlanner {
+pub(crate) struct TreePlanner {
     inherited: BTreeMap<Lid, InheritedTree>,
     end_of_grace: Option<Moment>,
     /// The groups to plan again, whether or not their members change.
@@ -38,12 +38,12 @@ pub struct TreePlanner {
 }
 
 impl TreePlanner {
-    pub fn mark_stale(&mut self) {
+    pub(crate) fn mark_stale(&mut self) {
         self.is_stale = true;
     }
 
     /// Adopts the trees that have just been read from the MFTs.
-    pub fn inherit(&mut self, model: &SubnetModel, unread: &BTreeSet<NodeId>) {
+    pub(crate) fn inherit(&mut self, model: &SubnetModel, unread: &BTreeSet<NodeId>) {
         let found = model.tables.mfts.contents.trees();
         self.inherited = found.map(|(mlid, tree)| (mlid, InheritedTree::new(model, tree.clone(), unread))).collect();
         self.end_of_grace = None;
@@ -52,7 +52,7 @@ impl TreePlanner {
 
     /// The grace period begins at the first call after [`Self::inherit`], when the fabric is routed and joins are
     /// answered.
-    pub fn expire_inherited(&mut self, now: Moment) {
+    pub(crate) fn expire_inherited(&mut self, now: Moment) {
         if self.inherited.is_empty() {
             return;
         }
@@ -63,11 +63,11 @@ impl TreePlanner {
         }
     }
 
-    pub fn next_due(&self) -> Option<Moment> {
+    pub(crate) fn next_due(&self) -> Option<Moment> {
         self.end_of_grace
     }
 
-    pub fn plan(&mut self, model: &mut SubnetModel, changes: BTreeMap<Lid, Vec<GroupMember>>) {
+    pub(crate) fn plan(&mut self, model: &mut SubnetModel, changes: BTreeMap<Lid, Vec<GroupMember>>) {
         let mut mlids = std::mem::take(&mut self.outdated);
         mlids.extend(changes.keys());
         self.members.extend(changes);

@@ -12,7 +12,7 @@ use crate::sweep::model::{SubnetModel, Target};
 use crate::sweep::smp_client::{SmpClient, SmpOp};
 
 /// Removes old branches before it adds new ones: a mix of two trees can hold a loop, and a loop multiplies packets.
-pub async fn write_trees(
+pub(crate) async fn write_trees(
     client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     unwritten: &mut BTreeMap<Lid, MulticastTree>,

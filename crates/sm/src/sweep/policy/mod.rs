@@ -28,7 +28,7 @@ const STORE_RETRY_TIMEOUT: Duration = Duration::from_millis(200);
 const STORE_RETRY_INTERVAL: Duration = Duration::from_secs(5);
 
 /// Keeps [`FabricPolicy`] informed as this SM moves between standby and master.
-pub struct PolicyTracker {
+pub(crate) struct PolicyTracker {
     pub policy: FabricPolicy,
     stage: PolicyStage,
     /// The operator has started this process, and it has not been master yet.
@@ -51,7 +51,7 @@ enum PolicyStage {
 }
 
 impl PolicyTracker {
-    pub async fn start(runtime: &impl Runtime, files: Arc<Configuration>) -> Self {
+    pub(crate) async fn start(runtime: &impl Runtime, files: Arc<Configuration>) -> Self {
         let own_port = runtime.control(|control, _| control.sm_info().guid());
         let is_fresh_start = files.origin == Origin::Files;
         let mut policy = FabricPolicy::new(own_port, files, &runtime.stored_policy().await);
@@ -68,17 +68,17 @@ impl PolicyTracker {
     }
 
     /// When a master must run a pass even without an event, to retry storing the M_Key.
-    pub fn next_due(&self) -> Option<Moment> {
+    pub(crate) fn next_due(&self) -> Option<Moment> {
         self.store_retry.as_ref().map(|(due, _)| *due)
     }
 
     /// Whether a standby's next poll of the fabric has to read all of it.
-    pub fn wants_all_tables(&self) -> bool {
+    pub(crate) fn wants_all_tables(&self) -> bool {
         self.stage != PolicyStage::Standby || self.policy.wants_all_tables()
     }
 
     /// How many multicast groups [`Self::ask_for_groups`] asks for by MGID.
-    pub fn group_count(&self) -> usize {
+    pub(crate) fn group_count(&self) -> usize {
         self.groups_to_ask_for.len()
     }
 
@@ -89,7 +89,7 @@ impl PolicyTracker {
         }
     }
 
-    pub fn load_files(
+    pub(crate) fn load_files(
         &mut self,
         client: &mut SmpClient<'_, impl Runtime>,
         files: Arc<Configuration>,
@@ -109,7 +109,7 @@ impl PolicyTracker {
         self.use_policy(client);
     }
 
-    pub fn end_term(&mut self, client: &mut SmpClient<'_, impl Runtime>) {
+    pub(crate) fn end_term(&mut self, client: &mut SmpClient<'_, impl Runtime>) {
         if self.stage == PolicyStage::Master {
             self.stage = PolicyStage::Interrupted;
             self.store_retry = None;
@@ -118,7 +118,7 @@ impl PolicyTracker {
     }
 
     /// Called once the fabric has its wanted state.
-    pub fn note_policy_written(&mut self, client: &SmpClient<'_, impl Runtime>) {
+    pub(crate) fn note_policy_written(&mut self, client: &SmpClient<'_, impl Runtime>) {
         if self.stage == PolicyStage::Master {
             self.policy.note_written();
             save(client.runtime(), &mut self.policy);
@@ -126,7 +126,7 @@ impl PolicyTracker {
     }
 
     /// Decides the policy to write. Called before the writes of each pass of a master.
-    pub async fn settle_policy(
+    pub(crate) async fn settle_policy(
         &mut self,
         client: &mut SmpClient<'_, impl Runtime>,
         model: &mut SubnetModel,
@@ -160,7 +160,7 @@ impl PolicyTracker {
     }
 
     /// Learns the master's policy on a standby, which has just read the PortInfo of `visited`.
-    pub async fn follow_policy(
+    pub(crate) async fn follow_policy(
         &mut self,
         client: &SmpClient<'_, impl Runtime>,
         model: &mut SubnetModel,
@@ -181,7 +181,7 @@ impl PolicyTracker {
     }
 
     /// Makes our SA ask the master on this port for its multicast groups.
-    pub fn ask_for_groups(
+    pub(crate) fn ask_for_groups(
         &self,
         client: &SmpClient<'_, impl Runtime>,
         model: Option<&SubnetModel>,

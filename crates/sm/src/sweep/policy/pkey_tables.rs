@@ -16,7 +16,7 @@ use crate::sweep::program::{is_enforcing, read_pkey_tables};
 use crate::sweep::smp_client::{SmpClient, SmpOp};
 
 /// Gives `policy` the tables of these ports. Returns every port whose table was read, switch ports included.
-pub async fn read_pkeys_in_force(
+pub(crate) async fn read_pkeys_in_force(
     client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     policy: &mut FabricPolicy,

@@ -13,11 +13,11 @@ use crate::keys::Protection;
 use crate::sweep::model::SubnetModel;
 
 /// The end ports that a master has configured since they last started.
-pub fn running_ports(model: &SubnetModel) -> Vec<PortRef> {
+pub(crate) fn running_ports(model: &SubnetModel) -> Vec<PortRef> {
     model.topology.end_ports().filter(|&port| is_running(model, port)).collect()
 }
 
-pub fn is_running(model: &SubnetModel, end_port: PortRef) -> bool {
+pub(crate) fn is_running(model: &SubnetModel, end_port: PortRef) -> bool {
     let info = model.info(end_port);
     let is_up = match model.topology.peer(end_port) {
         Some(peer) => model.lowest_state((end_port, peer)) == PortState::Active,
@@ -27,17 +27,17 @@ pub fn is_running(model: &SubnetModel, end_port: PortRef) -> bool {
 }
 
 /// Whether an HCA port has lost only its link, as when its switch reboots, and still holds what a master gave it.
-pub fn is_idle(model: &SubnetModel, end_port: PortRef) -> bool {
+pub(crate) fn is_idle(model: &SubnetModel, end_port: PortRef) -> bool {
     let info = model.info(end_port);
     let is_addressed = info.lid().is_unicast() && info.master_sm_lid().is_unicast();
     is_addressed && !model.is_switch(end_port) && !model.unread.contains(&end_port) && !is_running(model, end_port)
 }
 
-pub fn master_lid(model: &SubnetModel, running: &[PortRef]) -> Option<Lid> {
+pub(crate) fn master_lid(model: &SubnetModel, running: &[PortRef]) -> Option<Lid> {
     most_common(running.iter().map(|&port| model.info(port).master_sm_lid()))
 }
 
-pub fn note_settings(policy: &mut FabricPolicy, model: &SubnetModel, running: &[PortRef]) {
+pub(crate) fn note_settings(policy: &mut FabricPolicy, model: &SubnetModel, running: &[PortRef]) {
     let files = policy.files().clone();
     let infos = || running.iter().map(|&port| model.info(port));
     let nodes = BTreeSet::from_iter(running.iter().map(|port| port.node));

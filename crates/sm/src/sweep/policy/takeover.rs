@@ -18,7 +18,7 @@ use crate::sweep::smp_client::SmpClient;
 const MAX_SEEN: usize = 2 * Lid::MAX_UNICAST.0 as usize;
 
 #[derive(Default)]
-pub struct Arrivals {
+pub(crate) struct Arrivals {
     /// The end ports that hold this master's policy, or are about to get it.
     seen: BTreeSet<Guid>,
     /// The former master's LID, if parts of its fabric could not be read at the takeover.

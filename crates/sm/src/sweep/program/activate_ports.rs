@@ -19,12 +19,12 @@ use crate::sweep_triggers::ReadDepth;
 const PORTS_PER_SNAPSHOT: usize = 4096;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum LinkSelection {
+pub(crate) enum LinkSelection {
     Isls,
     All,
 }
 
-pub async fn activate_links(
+pub(crate) async fn activate_links(
     client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     master: &mut MasterState,
@@ -64,7 +64,7 @@ pub async fn activate_links(
 }
 
 /// Whether an ISL that routes may use is not Active because of a failure in this pass.
-pub fn has_failed_isl(model: &mut SubnetModel) -> bool {
+pub(crate) fn has_failed_isl(model: &mut SubnetModel) -> bool {
     let links = model.inactive_links();
     let has_failed = |port| model.failures.failed_in_this_pass(port) && !model.is_excluded(port);
     links.into_iter().any(|(one, other)| model.topology.is_isl(one) && (has_failed(one) || has_failed(other)))

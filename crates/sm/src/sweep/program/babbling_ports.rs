@@ -9,7 +9,7 @@ use crate::sweep::model::SubnetModel;
 use crate::sweep::smp_client::{SmpClient, SmpOp};
 use crate::sweep_triggers::ReadDepth;
 
-pub async fn disable_babbling_ports(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
+pub(crate) async fn disable_babbling_ports(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
     model.refresh_paths();
     for babbling_port in std::mem::take(&mut model.babbling) {
         let Some(far) = model.topology.peer(babbling_port) else { continue };

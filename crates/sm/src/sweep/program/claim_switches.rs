@@ -9,7 +9,7 @@ use crate::sweep::model::SubnetModel;
 use crate::sweep::smp_client::{SmpClient, SmpOp};
 use crate::sweep_triggers::ReadDepth;
 
-pub async fn claim_switches(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
+pub(crate) async fn claim_switches(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
     let mut switches = std::mem::take(&mut model.unclaimed);
     // These switches have not been sending traps to us, so only PortStateChange shows a change since they were read.
     for switch in &switches {

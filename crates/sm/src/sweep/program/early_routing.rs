@@ -12,7 +12,7 @@ use crate::sweep::smp_client::SmpClient;
 use crate::{Configuration, Runtime};
 
 /// Reads the LFTs and MFTs that routing starts from, and writes nothing. Returns the job, if it can start now.
-pub async fn prepare_job(
+pub(crate) async fn prepare_job(
     client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     master: &mut MasterState,

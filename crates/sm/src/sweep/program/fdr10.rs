@@ -12,7 +12,7 @@ const ENABLE: u8 = 1;
 const DISABLE: u8 = 2;
 
 /// Covers the ports whose PortInfo is about to be checked. A link works without FDR10, so no failure is recorded.
-pub async fn configure_fdr10(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
+pub(crate) async fn configure_fdr10(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
     let enables = match client.configuration.settings.fdr10 {
         ENABLE => true,
         DISABLE => false,

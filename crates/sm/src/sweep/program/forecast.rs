@@ -39,7 +39,7 @@ const FIELDS: [Field; 17] = [
     ("LinkSpeedExtEnabled", |it| it.extended_speeds_enabled().to_string()),
 ];
 
-pub fn forecast(
+pub(crate) fn forecast(
     model: &mut SubnetModel,
     master: &MasterState,
     in_force: &Configuration,

@@ -11,11 +11,11 @@ use crate::sweep::model::SubnetModel;
 
 /// For each switch, the lowest VL count among its ISLs.
 #[derive(Debug, Default)]
-pub struct IslVls(PortCache<u8>);
+pub(crate) struct IslVls(PortCache<u8>);
 
 impl IslVls {
     /// The number of VLs that every ISL has. An ISL does not count while its PortInfo is still to be written.
-    pub fn fewest(&mut self, model: &SubnetModel) -> u8 {
+    pub(crate) fn fewest(&mut self, model: &SubnetModel) -> u8 {
         let vl_count = |port| usable_vls(model, port);
         if model.port_info_due.iter().any(|&port| model.topology.is_isl(port)) {
             let configured = isls(model).map(|(port, _)| port).filter(|port| !model.port_info_due.contains(port));
@@ -30,17 +30,17 @@ impl IslVls {
 }
 
 /// The number of VLs that every ISL will have, if each port accepts its PortInfo.
-pub fn expected_isl_vls(model: &SubnetModel, configuration: &Configuration) -> u8 {
+pub(crate) fn expected_isl_vls(model: &SubnetModel, configuration: &Configuration) -> u8 {
     let vl_count = |(port, _)| usable_of(model, port, link_sizes(model, port, configuration).1);
     isls(model).map(vl_count).min().unwrap_or(MAX_VLS)
 }
 
 /// The number of operational VLs that an SL can be mapped to, and that the arbitration table has room for.
-pub fn usable_vls(model: &SubnetModel, port: PortRef) -> u8 {
+pub(crate) fn usable_vls(model: &SubnetModel, port: PortRef) -> u8 {
     usable_of(model, port, model.info(port).operational_vls())
 }
 
-pub fn has_sl_mapping(model: &SubnetModel, port: PortRef) -> bool {
+pub(crate) fn has_sl_mapping(model: &SubnetModel, port: PortRef) -> bool {
     model.info(model.topology.end_port_of(port)).capabilities().contains(CapabilityMask::SL_MAPPING)
 }
 

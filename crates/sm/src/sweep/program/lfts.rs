@@ -25,14 +25,18 @@ type SwitchBlock = (BlockNum, SwitchId);
 
 /// Resizes the cached LFTs for `inputs`, and reads the unknown blocks. Returns whether any block differs from its
 /// cached contents.
-pub async fn read_lfts(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, inputs: &RoutingInputs) -> bool {
+pub(crate) async fn read_lfts(
+    client: &SmpClient<'_, impl Runtime>,
+    model: &mut SubnetModel,
+    inputs: &RoutingInputs,
+) -> bool {
     model.tables.reshape(&inputs.graph, inputs.top);
     let writer = LftWriter { graph: &inputs.graph, top: inputs.top, settings: &client.configuration.settings };
     writer.read_unknown_blocks(client, model).await
 }
 
 /// Computes the routes and writes the LFTs. New switches and ISLs are made ready before any route leads to them.
-pub async fn program_lfts(
+pub(crate) async fn program_lfts(
     client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     master: &mut MasterState,
@@ -98,19 +102,19 @@ async fn write_routes(
 }
 
 /// Reads and writes the LFTs of the switches in `graph`, up to the LID `top`.
-pub struct LftWriter<'a> {
+pub(crate) struct LftWriter<'a> {
     graph: &'a Arc<SwitchGraph>,
     top: Lid,
     settings: &'a Settings,
 }
 
 impl LftWriter<'_> {
-    pub fn all(&self) -> impl Iterator<Item = SwitchId> + use<> {
+    pub(crate) fn all(&self) -> impl Iterator<Item = SwitchId> + use<> {
         self.graph.switches()
     }
 
     /// Whether every switch has the wanted LinearFDBTop, and every LFT entry up to it is known.
-    pub fn are_all_lfts_known(&self, model: &SubnetModel) -> bool {
+    pub(crate) fn are_all_lfts_known(&self, model: &SubnetModel) -> bool {
         self.all().all(|it| model.tables.is_lft_known(it) && self.info(model, it).top_in_force() == Some(self.top))
     }
 
@@ -235,7 +239,7 @@ impl LftWriter<'_> {
     ///
     /// A block whose write went unanswered becomes unknown, and keeps its former contents in the cache. If the block
     /// cannot be read either, later rounds allow for both the former and the planned contents.
-    pub async fn write_round(
+    pub(crate) async fn write_round(
         &self,
         client: &SmpClient<'_, impl Runtime>,
         model: &mut SubnetModel,

@@ -14,7 +14,7 @@ use crate::sweep::model::SubnetModel;
 
 /// Tracks the end ports, so that only the ports that come or go are passed to the [`LidManager`].
 #[derive(Debug, Default)]
-pub struct LidAssigner {
+pub(crate) struct LidAssigner {
     ports: PortCache<(Guid, Lmc), (Lmc, bool)>,
     /// How many LIDs the end ports need together.
     lids_needed: usize,
@@ -27,7 +27,7 @@ pub struct LidAssigner {
 
 impl LidAssigner {
     /// Drops the nodes that do not fit, so that every remaining end port has LIDs. Returns the highest usable LID.
-    pub fn assign_lids(
+    pub(crate) fn assign_lids(
         &mut self,
         runtime: &impl Runtime,
         model: &mut SubnetModel,
@@ -99,7 +99,7 @@ fn highest_forwarded(switch: &Node) -> Lid {
     Lid(switch.switch_info.linear_fdb_cap().saturating_sub(1)).min(Lid::MAX_UNICAST)
 }
 
-pub fn lmc(model: &SubnetModel, port: PortRef, settings: &Settings) -> Lmc {
+pub(crate) fn lmc(model: &SubnetModel, port: PortRef, settings: &Settings) -> Lmc {
     let takes_lmc = !model.is_switch(port) || settings.lmc_esp0 && !model.is_base_port0(port);
     if takes_lmc { settings.lmc() } else { Lmc(0) }
 }

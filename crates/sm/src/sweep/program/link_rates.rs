@@ -12,7 +12,7 @@ const ALL_SPEEDS: u8 = 15;
 const ALL_EXTENDED_SPEEDS: u8 = 31;
 const NO_EXTENDED_SPEEDS: u8 = PortInfo::NO_EXTENDED_SPEEDS;
 
-pub fn fill_enabled_rates(
+pub(crate) fn fill_enabled_rates(
     model: &SubnetModel,
     settings: &Settings,
     (port, far): (PortRef, PortRef),

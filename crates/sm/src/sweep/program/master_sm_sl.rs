@@ -12,7 +12,7 @@ use crate::Configuration;
 use crate::sweep::model::SubnetModel;
 
 /// The MasterSMSL of each end port, for the routes as they are now planned.
-pub struct MasterSmSls {
+pub(crate) struct MasterSmSls {
     routes: Arc<Routes>,
     routings: u64,
     /// The term has no routes yet, and they may turn out to be layered.
@@ -21,7 +21,7 @@ pub struct MasterSmSls {
 }
 
 impl MasterSmSls {
-    pub fn new(master: &MasterState, Configuration { settings, routing, .. }: &Configuration) -> Self {
+    pub(crate) fn new(master: &MasterState, Configuration { settings, routing, .. }: &Configuration) -> Self {
         let routes = master.router.routes();
         let Settings { sm_sl: configured, .. } = *settings;
         let is_undecided = routes.tables.blocks().next().is_none() && routing.engines.iter().any(|it| it.assigns_sls());
@@ -29,7 +29,7 @@ impl MasterSmSls {
     }
 
     /// `None` until the port has been routed. The port keeps its current SL until then.
-    pub fn of(&self, model: &SubnetModel, master: &MasterState, end_port: PortRef) -> Option<Sl> {
+    pub(crate) fn of(&self, model: &SubnetModel, master: &MasterState, end_port: PortRef) -> Option<Sl> {
         if !self.routes.path_sls.is_layered() {
             return (!self.is_undecided).then_some(self.configured);
         }
@@ -39,7 +39,7 @@ impl MasterSmSls {
 
     /// Queues a PortInfo write for the ports that need another SL than they did `before`.
     /// Returns whether there are any.
-    pub fn queue_changes(&self, before: &Self, model: &mut SubnetModel, master: &MasterState) -> bool {
+    pub(crate) fn queue_changes(&self, before: &Self, model: &mut SubnetModel, master: &MasterState) -> bool {
         let is_uniform = |sls: &Self| !sls.routes.path_sls.is_layered() && !sls.is_undecided;
         if self.routings == before.routings || is_uniform(self) && is_uniform(before) {
             return false;

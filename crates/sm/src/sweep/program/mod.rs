@@ -24,12 +24,12 @@ mod vl_tables;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-pub use forecast::forecast;
+pub(crate) use forecast::forecast;
 use isl_vls::IslVls;
 use lids::LidAssigner;
 use master_sm_sl::MasterSmSls;
 use pkeys::PKeyManager;
-pub use pkeys::{is_enforcing, read_own_pkeys, read_pkey_tables, should_enforce};
+pub(crate) use pkeys::{is_enforcing, read_own_pkeys, read_pkey_tables, should_enforce};
 use port_info::Retraining;
 use routing::Router;
 use subnet_up::PortPresenceLog;
@@ -50,7 +50,7 @@ use crate::{Configuration, Runtime};
 
 /// The master's decisions, such as LIDs, routes and multicast trees. They last for one term.
 #[derive(Debug)]
-pub struct MasterState {
+pub(crate) struct MasterState {
     lids: LidManager,
     lid_assigner: LidAssigner,
     /// The nodes whose addresses have been checked against this master LID and subnet prefix.
@@ -71,7 +71,7 @@ pub struct MasterState {
 }
 
 impl MasterState {
-    pub fn new(stored: LidCache, precedence: Precedence, policy: Arc<Policy>) -> Self {
+    pub(crate) fn new(stored: LidCache, precedence: Precedence, policy: Arc<Policy>) -> Self {
         Self {
             lids: LidManager::new(stored, precedence),
             lid_assigner: LidAssigner::default(),
@@ -90,16 +90,16 @@ impl MasterState {
     }
 
     /// Notes the ports whose P_Key tables have been read in this pass.
-    pub fn note_pkeys_read(&mut self, ports: BTreeSet<PortRef>) {
+    pub(crate) fn note_pkeys_read(&mut self, ports: BTreeSet<PortRef>) {
         self.pkeys.just_read = ports;
     }
 
-    pub fn route_afresh(&mut self) {
+    pub(crate) fn route_afresh(&mut self) {
         self.router = Router::starting_afresh();
     }
 
     /// Called once the fabric has its wanted state. Logs `SUBNET UP` if anything happened.
-    pub fn announce(&mut self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
+    pub(crate) fn announce(&mut self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
         if model.excluded_links().is_rerouting {
             model.set_migrating(false);
             self.publish_snapshot(client, model);
@@ -114,7 +114,7 @@ impl MasterState {
     }
 
     /// Takes the SA's new multicast memberships and alias GUIDs, and writes the MFTs and GUIDInfo blocks that are due.
-    pub async fn apply_sa_changes(&mut self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
+    pub(crate) async fn apply_sa_changes(&mut self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
         let settings = &client.configuration.settings;
         self.multicast.read_existing_trees(client, model, settings).await;
         let SaChanges { members, guid_blocks } = client.runtime().sa_link().take_changes();
@@ -123,7 +123,7 @@ impl MasterState {
     }
 
     /// Gives the SA a new snapshot, and publishes the same one for every other reader.
-    pub fn publish_snapshot(&self, client: &SmpClient<'_, impl Runtime>, model: &SubnetModel) {
+    pub(crate) fn publish_snapshot(&self, client: &SmpClient<'_, impl Runtime>, model: &SubnetModel) {
         client.runtime().control(|control, _| control.note_topology(model.topology.clone()));
         let snapshot = Arc::new(self.snapshot(client, model));
         client.runtime().sa_link().update(snapshot.clone());
@@ -153,7 +153,7 @@ impl MasterState {
 }
 
 /// Assigns LIDs, writes P_Keys and PortInfo, routes, writes VL tables and LFTs, and activates the ports.
-pub async fn program_subnet(
+pub(crate) async fn program_subnet(
     client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     master: &mut MasterState,
@@ -202,7 +202,7 @@ pub async fn program_subnet(
 }
 
 /// Decides which ISLs to exclude from the routes, from what has just been discovered.
-pub fn update_excluded_links(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
+pub(crate) fn update_excluded_links(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
     model.review_flaps(&client.configuration.settings);
     model.routed_graph();
     store_drains(client, model.apply_drain_orders());

@@ -33,7 +33,7 @@ fn sizes(info: &PortInfo) -> (Mtu, VlCount) {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct Retraining {
+pub(crate) struct Retraining {
     sizes: (Mtu, VlCount),
     /// The link has gone Active since.
     pub is_finished: bool,
@@ -41,7 +41,7 @@ pub struct Retraining {
     was_answered: bool,
 }
 
-pub async fn configure_ports(
+pub(crate) async fn configure_ports(
     client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     master: &mut MasterState,
@@ -151,7 +151,7 @@ fn report_key_changes(model: &SubnetModel, ports: &BTreeSet<PortRef>) {
 }
 
 /// Computes the PortInfo that each port should have.
-pub struct WantedPortInfo<'a> {
+pub(crate) struct WantedPortInfo<'a> {
     pub master: &'a MasterState,
     pub configuration: &'a Configuration,
     pub sls: &'a MasterSmSls,
@@ -176,7 +176,7 @@ impl WantedPortInfo<'_> {
         info
     }
 
-    pub fn port_info(&self, model: &SubnetModel, port: PortRef) -> PortInfo {
+    pub(crate) fn port_info(&self, model: &SubnetModel, port: PortRef) -> PortInfo {
         let present = model.info(port);
         let settings = &self.configuration.settings;
         let is_end_port = model.is_end_port(port);
@@ -246,7 +246,7 @@ impl WantedPortInfo<'_> {
 
 /// The NeighborMTU and OperationalVLs for this end of a link. An Active link keeps its current values, unless the
 /// operator has asked for another VL count.
-pub fn link_sizes(model: &SubnetModel, port: PortRef, configuration: &Configuration) -> (Mtu, VlCount) {
+pub(crate) fn link_sizes(model: &SubnetModel, port: PortRef, configuration: &Configuration) -> (Mtu, VlCount) {
     let Configuration { settings, inherited, .. } = configuration;
     let far = model.topology.peer(port).unwrap_or(port);
     let near_sizes = sizes(model.info(port));

@@ -16,7 +16,7 @@ use crate::sweep::smp_client::SmpClient;
 /// Returns `Break` if nothing else may be written in this pass. The next pass resumes from what the switches hold.
 ///
 /// Does nothing while a switch or ISL is coming up, because those need their routes more urgently.
-pub async fn migrate_routes(
+pub(crate) async fn migrate_routes(
     client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     master: &mut MasterState,

@@ -10,15 +10,15 @@ use crate::sweep::model::SubnetModel;
 
 /// The end ports as of the last `SUBNET UP`.
 #[derive(Debug, Default)]
-pub struct PortPresenceLog(PortCache<(Guid, (LidRange, NodeDescription))>);
+pub(crate) struct PortPresenceLog(PortCache<(Guid, (LidRange, NodeDescription))>);
 
 impl PortPresenceLog {
     /// False until the first `SUBNET UP` of a term. The first sweep finds every port new, and logs none of them.
-    pub fn has_begun(&self) -> bool {
+    pub(crate) fn has_begun(&self) -> bool {
         self.0.values().len() > 0
     }
 
-    pub fn log_changes(&mut self, model: &SubnetModel) {
+    pub(crate) fn log_changes(&mut self, model: &SubnetModel) {
         let topology = &model.topology;
         let has_begun = self.has_begun();
         let changes = self.0.refresh(topology, (), |port| {
@@ -39,7 +39,7 @@ impl PortPresenceLog {
     }
 }
 
-pub fn log_subnet_up(model: &SubnetModel) {
+pub(crate) fn log_subnet_up(model: &SubnetModel) {
     match model.failures.failed_link_count() {
         0 => {}
         count => warn!("Links left out of the subnet, as named above: {count}"),

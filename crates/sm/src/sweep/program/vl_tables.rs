@@ -22,7 +22,7 @@ use crate::sweep::smp_client::{SmpClient, SmpOp};
 const WEIGHT: u8 = 64;
 
 /// Returns whether every Active ISL has the tables that the routes need. A link without its tables is not activated.
-pub async fn program_vl_tables(
+pub(crate) async fn program_vl_tables(
     client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     master: &mut MasterState,
@@ -108,18 +108,18 @@ async fn write<A: Attribute + Copy>(
 
 /// The inputs that decide a port's VL tables.
 #[derive(Clone, Copy)]
-pub struct VlRequirements<'s> {
+pub(crate) struct VlRequirements<'s> {
     settings: &'s Settings,
     is_layered: bool,
 }
 
 impl<'s> VlRequirements<'s> {
-    pub fn new(settings: &'s Settings, master: &MasterState) -> Self {
+    pub(crate) fn new(settings: &'s Settings, master: &MasterState) -> Self {
         Self { settings, is_layered: master.router.routes().path_sls.is_layered() }
     }
 
     /// `None` for a port that keeps its current tables.
-    pub fn tables_of(self, model: &SubnetModel, port: PortRef) -> Option<VlTables> {
+    pub(crate) fn tables_of(self, model: &SubnetModel, port: PortRef) -> Option<VlTables> {
         let has_tables = model.topology.peer(port).is_some() || is_enhanced_port0(model, port);
         (self.wants_tables() && has_tables).then(|| self.tables(model, port))
     }

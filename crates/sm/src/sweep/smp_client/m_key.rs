@@ -20,10 +20,10 @@ const KEY_CHANGE_TIME: Duration = Duration::from_secs(60);
 
 /// The M_Keys that have failed during one [`SmpClient::send`], by [`SmpOp::sma`].
 #[derive(Debug, Default)]
-pub struct TriedKeys(BTreeMap<Target, Vec<Key>>);
+pub(crate) struct TriedKeys(BTreeMap<Target, Vec<Key>>);
 
 impl TriedKeys {
-    pub fn forget(&mut self, sma: Target) {
+    pub(crate) fn forget(&mut self, sma: Target) {
         self.0.remove(&sma);
     }
 
@@ -33,11 +33,11 @@ impl TriedKeys {
 }
 
 impl<H: Runtime> SmpClient<'_, H> {
-    pub fn keyring(&self) -> Ref<'_, Keyring> {
+    pub(crate) fn keyring(&self) -> Ref<'_, Keyring> {
         self.keyring.borrow()
     }
 
-    pub fn reconfigure(&mut self, configuration: Arc<Configuration>) {
+    pub(crate) fn reconfigure(&mut self, configuration: Arc<Configuration>) {
         self.keyring.get_mut().reconfigure(&configuration.settings);
         self.configuration = configuration;
         self.reloads += 1;
@@ -56,13 +56,13 @@ impl<H: Runtime> SmpClient<'_, H> {
         now < self.key_change_ends.get() && self.election(|election| election.master().is_some())
     }
 
-    pub async fn load_keys(&self) {
+    pub(crate) async fn load_keys(&self) {
         self.begin_phase(Phase::ReadingKeys);
         let stored = self.runtime.stored_keys().await;
         self.keyring.borrow_mut().load(stored);
     }
 
-    pub fn save_keys(&self) {
+    pub(crate) fn save_keys(&self) {
         let changes = self.keyring.borrow_mut().take_unsaved();
         if !changes.is_empty() {
             self.runtime.store_keys(changes);
@@ -71,7 +71,7 @@ impl<H: Runtime> SmpClient<'_, H> {
 
     /// Stores the M_Key in force under our own port's GUID in `guid2mkey`, even while that port still has the former
     /// key.
-    pub fn save_key_ahead(&self, model: &SubnetModel) {
+    pub(crate) fn save_key_ahead(&self, model: &SubnetModel) {
         if model.protection.key != Key::NONE {
             self.keyring.borrow_mut().store(model.cable_end(model.own_port).guid, model.protection.key);
         }
@@ -126,7 +126,7 @@ impl<H: Runtime> SmpClient<'_, H> {
         false
     }
 
-    pub async fn local_node(&self) -> Option<NodeInfo> {
+    pub(crate) async fn local_node(&self) -> Option<NodeInfo> {
         let own_guid = self.runtime.control(|control, _| control.sm_info().guid());
         let keys = self.keyring().candidates(Some(own_guid));
         for (turn, m_key) in keys.into_iter().enumerate() {

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use std::task::Poll;
 
 use m_key::TriedKeys;
-pub use operation::SmpOp;
+pub(crate) use operation::SmpOp;
 use operation::tries;
 use slab::Slab;
 use weft_election::{Election, Event, TICK};
@@ -49,7 +49,7 @@ struct Round {
 }
 
 /// The sweep's access to the fabric, and to the runtime that carries its SMPs.
-pub struct SmpClient<'h, H> {
+pub(crate) struct SmpClient<'h, H> {
     runtime: &'h H,
     /// The term that the sweep is working for.
     pub epoch: Option<Epoch>,
@@ -60,7 +60,7 @@ pub struct SmpClient<'h, H> {
 }
 
 impl<'h, H: Runtime> SmpClient<'h, H> {
-    pub async fn new(runtime: &'h H, configuration: Arc<Configuration>, former_m_keys: Vec<Key>) -> Self {
+    pub(crate) async fn new(runtime: &'h H, configuration: Arc<Configuration>, former_m_keys: Vec<Key>) -> Self {
         let keyring = RefCell::new(Keyring::new(runtime.control(|control, _| control.sm_info().guid()), former_m_keys));
         let mut client = Self {
             runtime,
@@ -75,44 +75,44 @@ impl<'h, H: Runtime> SmpClient<'h, H> {
         client
     }
 
-    pub fn runtime(&self) -> &'h H {
+    pub(crate) fn runtime(&self) -> &'h H {
         self.runtime
     }
 
     /// A counter that changes whenever the configuration does.
-    pub fn reloads(&self) -> u64 {
+    pub(crate) fn reloads(&self) -> u64 {
         self.reloads
     }
 
-    pub fn now(&self) -> Moment {
+    pub(crate) fn now(&self) -> Moment {
         self.runtime.control(|_, now| now)
     }
 
-    pub fn election<R>(&self, ask: impl FnOnce(&Election) -> R) -> R {
+    pub(crate) fn election<R>(&self, ask: impl FnOnce(&Election) -> R) -> R {
         self.runtime.control(|control, _| ask(control.election()))
     }
 
-    pub fn report(&self, event: Event) {
+    pub(crate) fn report(&self, event: Event) {
         self.runtime.control(|control, now| control.report_event(event, now));
     }
 
     /// Names the current phase, for the watchdog's report of a stall and for the sweep's timings.
-    pub fn begin_phase(&self, phase: Phase) {
+    pub(crate) fn begin_phase(&self, phase: Phase) {
         self.runtime.control(|control, now| control.begin_phase(phase, now));
     }
 
-    pub async fn stored_lids(&self) -> LidCache {
+    pub(crate) async fn stored_lids(&self) -> LidCache {
         self.begin_phase(Phase::ReadingLids);
         self.runtime.stored_lids().await
     }
 
     /// Runs a long computation through the runtime. The job must advance the [`Progress`] that it is given.
-    pub async fn compute<T: Send + 'static>(&self, job: impl FnOnce(&Progress) -> T + Send + 'static) -> T {
+    pub(crate) async fn compute<T: Send + 'static>(&self, job: impl FnOnce(&Progress) -> T + Send + 'static) -> T {
         self.compute_during(job, async {}).await.0
     }
 
     /// Starts the job, and does `work` meanwhile.
-    pub async fn compute_during<T: Send + 'static, R>(
+    pub(crate) async fn compute_during<T: Send + 'static, R>(
         &self,
         job: impl FnOnce(&Progress) -> T + Send + 'static,
         work: impl Future<Output = R>,
@@ -135,18 +135,18 @@ impl<'h, H: Runtime> SmpClient<'h, H> {
     }
 
     /// Waits until something triggers a sweep, or for `until`.
-    pub async fn wait_for_triggers(&self, until: Option<Moment>) -> SweepTriggers {
+    pub(crate) async fn wait_for_triggers(&self, until: Option<Moment>) -> SweepTriggers {
         self.begin_phase(Phase::Waiting);
         poll_fn(|context| self.runtime.control(|control, now| control.poll_triggers(until, context, now))).await
     }
 
     /// Waits until the election has polled the stale SMs.
-    pub async fn wait_for_sm_polls(&self) {
+    pub(crate) async fn wait_for_sm_polls(&self) {
         poll_fn(|context| self.runtime.control(|control, now| control.poll_peer_responses(context, now))).await;
     }
 
     /// Like [`Self::send`], for requests that a healthy node never fails. A failure is recorded against the node.
-    pub async fn send_required<I: Copy, A: Attribute>(
+    pub(crate) async fn send_required<I: Copy, A: Attribute>(
         &self,
         model: &mut SubnetModel,
         items: impl IntoIterator<Item = I>,
@@ -162,7 +162,7 @@ impl<'h, H: Runtime> SmpClient<'h, H> {
 
     /// Sends one SMP for each item, and gives `on_reply` each outcome exactly once. An item that has no path fails with
     /// [`Failure::Withdrawn`].
-    pub async fn send<I: Copy, A: Attribute>(
+    pub(crate) async fn send<I: Copy, A: Attribute>(
         &self,
         model: &mut SubnetModel,
         items: impl IntoIterator<Item = I>,
@@ -213,7 +213,7 @@ impl<'h, H: Runtime> SmpClient<'h, H> {
     }
 
     /// Sends reads that nothing depends on. Gives up after the first few timeouts, and records no failure.
-    pub async fn send_best_effort<I: Copy, A: Attribute>(
+    pub(crate) async fn send_best_effort<I: Copy, A: Attribute>(
         &self,
         model: &mut SubnetModel,
         items: &[I],
@@ -225,7 +225,7 @@ impl<'h, H: Runtime> SmpClient<'h, H> {
     }
 
     /// [`Self::send_best_effort`] for a single Get.
-    pub async fn try_get<A: Attribute>(
+    pub(crate) async fn try_get<A: Attribute>(
         &self,
         model: &mut SubnetModel,
         op: impl Fn(&SubnetModel) -> SmpOp<A>,
@@ -342,7 +342,11 @@ impl<'h, H: Runtime> SmpClient<'h, H> {
 }
 
 /// Runs `work` to its end. If the term ends first, drops `work` wherever it is and returns `None`.
-pub async fn until_term_ends<T>(runtime: &impl Runtime, epoch: Epoch, work: impl Future<Output = T>) -> Option<T> {
+pub(crate) async fn until_term_ends<T>(
+    runtime: &impl Runtime,
+    epoch: Epoch,
+    work: impl Future<Output = T>,
+) -> Option<T> {
     let mut work = pin!(work);
     let outcome = poll_fn(|context| match runtime.control(|control, _| control.poll_end_of_term(epoch, context)) {
         Poll::Ready(()) => Poll::Ready(None),

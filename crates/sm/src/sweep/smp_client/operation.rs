@@ -7,33 +7,33 @@ use crate::dispatch::{Request, Tries};
 use crate::keys::Protection;
 use crate::sweep::model::{SubnetModel, Target};
 
-pub struct SmpOp<A> {
+pub(crate) struct SmpOp<A> {
     pub(super) target: Target,
     modifier: u32,
     pub(super) payload: Option<A>,
 }
 
 impl<A> SmpOp<A> {
-    pub fn get(port: PortRef, modifier: u32) -> Self {
+    pub(crate) fn get(port: PortRef, modifier: u32) -> Self {
         Self { target: Target::Node(port), modifier, payload: None }
     }
 
-    pub fn set(port: PortRef, modifier: u32, value: A) -> Self {
+    pub(crate) fn set(port: PortRef, modifier: u32, value: A) -> Self {
         Self { target: Target::Node(port), modifier, payload: Some(value) }
     }
 
-    pub fn probe(egress_port: PortRef) -> Self {
+    pub(crate) fn probe(egress_port: PortRef) -> Self {
         Self { target: Target::Behind(egress_port), modifier: 0, payload: None }
     }
 }
 
 impl SmpOp<PortInfo> {
-    pub fn get_port_info(model: &SubnetModel, port: PortRef) -> Self {
+    pub(crate) fn get_port_info(model: &SubnetModel, port: PortRef) -> Self {
         Self::get(port, model.port_info_modifier(port).bits())
     }
 
     /// Overwrites the M_Key fields of `info`. A key copied from one garbled reply would lock us out of the port.
-    pub fn set_port_info(model: &SubnetModel, port: PortRef, mut info: PortInfo) -> Self {
+    pub(crate) fn set_port_info(model: &SubnetModel, port: PortRef, mut info: PortInfo) -> Self {
         let protection = if model.is_end_port(port) { model.protection_of(port) } else { Protection::default() };
         protection.fill(&mut info);
         let mut modifier = model.port_info_modifier(port);

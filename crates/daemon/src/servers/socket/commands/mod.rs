@@ -20,7 +20,7 @@ trait Command: Request {
 }
 
 /// What answers one command.
-pub struct Handler {
+pub(super) struct Handler {
     pub(super) command: &'static str,
     pub(super) run: fn(&[u8], &Caller<'_>) -> Result<Box<RawValue>, Refusal>,
 }
@@ -38,7 +38,7 @@ impl Handler {
     }
 }
 
-pub const HANDLERS: &[Handler] = &[
+pub(super) const HANDLERS: &[Handler] = &[
     Handler::of::<api::check::CheckRequest>(),
     Handler::of::<api::counters::CountersRequest>(),
     Handler::of::<api::drain::DrainRequest>(),

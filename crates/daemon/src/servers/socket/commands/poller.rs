@@ -15,7 +15,7 @@ use crate::session::observer::Observer;
 const SHORTEST_PAUSE: Duration = Duration::from_millis(1);
 const LONGEST_PAUSE: Duration = Duration::from_millis(50);
 
-pub struct MasterPoller<'a> {
+pub(super) struct MasterPoller<'a> {
     caller: &'a Caller<'a>,
     pub observer: Observer,
     pub first: Overview,
@@ -23,7 +23,7 @@ pub struct MasterPoller<'a> {
 
 impl<'a> MasterPoller<'a> {
     /// Refuses unless this SM is master.
-    pub fn master(caller: &'a Caller<'a>) -> Result<Self, Refusal> {
+    pub(super) fn master(caller: &'a Caller<'a>) -> Result<Self, Refusal> {
         let observer = caller.view()?.observer;
         let first = look(&observer)?;
         let master = first.others.iter().find(|other| Some(other.port.guid) == first.master);
@@ -36,7 +36,7 @@ impl<'a> MasterPoller<'a> {
     }
 
     /// Polls until there is an outcome or the client hangs up, and sends the client each new activity.
-    pub fn until<T>(
+    pub(super) fn until<T>(
         &self,
         mut outcome: impl FnMut(&Overview) -> Result<Option<T>, Refusal>,
         activity: impl Fn(&Overview) -> String,
@@ -58,7 +58,7 @@ impl<'a> MasterPoller<'a> {
     }
 }
 
-pub fn sm_unreachable() -> Refusal {
+pub(super) fn sm_unreachable() -> Refusal {
     RefusalKind::Unavailable.because("the port is away, or the SM is stuck or stopping; `weft status` says which")
 }
 

@@ -6,7 +6,7 @@ use weft_mad::PKey;
 const EMPTY: PKey = PKey(0);
 
 #[derive(Debug, PartialEq, Eq)]
-pub struct Layout {
+pub(crate) struct Layout {
     /// The table up to the last slot in use.
     pub table: Vec<PKey>,
     /// The keys that the table has no room for.
@@ -16,7 +16,7 @@ pub struct Layout {
 /// Lays out an end port's table of `slots` slots. `history` has the last key that each slot has held.
 ///
 /// Only slot 0 is ever taken from a key: IPoIB's parent interface uses that slot, so the policy decides its key.
-pub fn end_port_layout(wanted: &PortPKeys, history: &[PKey], slots: usize) -> Layout {
+pub(crate) fn end_port_layout(wanted: &PortPKeys, history: &[PKey], slots: usize) -> Layout {
     let default = [PKey::DEFAULT_FULL, PKey::DEFAULT_LIMITED].into_iter().find(|key| wanted.keys.contains(key));
     // OpenSM leaves the first slot empty for some limited members, and there is nothing to gain from filling it.
     let is_left_empty = history.first() == Some(&EMPTY) && default.is_some_and(|key| history.contains(&key));
@@ -50,13 +50,13 @@ pub fn end_port_layout(wanted: &PortPKeys, history: &[PKey], slots: usize) -> La
 }
 
 /// The table of the switch port that faces an end port with these keys. No queue pair refers to its indexes.
-pub fn switch_port_table(keys: &[PKey]) -> Vec<PKey> {
+pub(crate) fn switch_port_table(keys: &[PKey]) -> Vec<PKey> {
     let is_needed = |key: &PKey| key.partition() != 0 && (key.is_full() || !keys.contains(&key.as_full()));
     keys.iter().copied().filter(is_needed).collect()
 }
 
 /// Returns `history` updated for a port that was found with `table`, or has been given it.
-pub fn updated_history(history: &[PKey], table: &[PKey]) -> Vec<PKey> {
+pub(crate) fn updated_history(history: &[PKey], table: &[PKey]) -> Vec<PKey> {
     let at = |keys: &[PKey], slot: usize| keys.get(slot).copied().filter(|key| key.partition() != 0);
     // A key that has moved loses its claim to its former slot, or the next layout would move it back.
     let is_gone = |former: &PKey| table.iter().all(|key| key.partition() != former.partition());
@@ -71,7 +71,7 @@ pub fn updated_history(history: &[PKey], table: &[PKey]) -> Vec<PKey> {
 /// Marks a slot in a history that has been used, but that no key has a claim to. The value is not a valid P_Key.
 const USED: PKey = PKey(0x8000);
 
-pub fn in_use(keys: &[PKey]) -> &[PKey] {
+pub(crate) fn in_use(keys: &[PKey]) -> &[PKey] {
     &keys[..keys.iter().rposition(|&key| key != EMPTY).map_or(0, |last| last + 1)]
 }
 

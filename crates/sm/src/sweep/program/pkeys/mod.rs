@@ -8,10 +8,10 @@ mod unknown_partitions;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use enforcement::{is_enforcing, should_enforce, wanted_enforcement};
-pub use layout::in_use;
+pub(crate) use enforcement::{is_enforcing, should_enforce, wanted_enforcement};
+pub(crate) use layout::in_use;
 use layout::{end_port_layout, switch_port_table, updated_history};
-pub use own_port::read_own_pkeys;
+pub(crate) use own_port::read_own_pkeys;
 use tracing::{error, warn};
 use unknown_partitions::UnknownPartitions;
 use weft_config::{MemberPort, PortPKeys};
@@ -29,7 +29,7 @@ const MAX_HISTORIES: usize = 2 * Lid::MAX_UNICAST.0 as usize;
 type Tables = BTreeMap<PortRef, Vec<PKey>>;
 
 #[derive(Debug, Default)]
-pub struct PKeyManager {
+pub(crate) struct PKeyManager {
     /// By port GUID: the last key in each slot. A key that comes back, as after a reboot, gets its slot again.
     histories: BTreeMap<Guid, Box<[PKey]>>,
     /// The ports whose tables were read in this pass. The next [`Self::program`] does not read them again.
@@ -39,7 +39,7 @@ pub struct PKeyManager {
 }
 
 impl PKeyManager {
-    pub async fn program(&mut self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
+    pub(crate) async fn program(&mut self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
         enforcement::add_due_switch_ports(client, model);
         self.report_unfiltered(client, model);
         let just_read = std::mem::take(&mut self.just_read);
@@ -108,7 +108,7 @@ impl PKeyManager {
     }
 
     /// Returns the wanted table of an end port, and the first key that does not fit.
-    pub fn end_port_table(
+    pub(crate) fn end_port_table(
         &self,
         configuration: &Configuration,
         model: &SubnetModel,
@@ -161,7 +161,7 @@ fn keys_of(Configuration { settings, policy, .. }: &Configuration, candidate: Me
 }
 
 /// Reads the P_Key tables of `ports` into the model. Returns the ports whose tables were read completely.
-pub async fn read_pkey_tables(
+pub(crate) async fn read_pkey_tables(
     client: &SmpClient<'_, impl Runtime>,
     model: &mut SubnetModel,
     ports: Vec<PortRef>,

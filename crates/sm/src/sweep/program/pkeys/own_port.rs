@@ -8,7 +8,7 @@ use crate::sweep::model::SubnetModel;
 use crate::sweep::smp_client::{SmpClient, SmpOp};
 
 /// Reads only as far as the block that holds the default partition's key.
-pub async fn read_own_pkeys(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
+pub(crate) async fn read_own_pkeys(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
     let own_port = model.own_port;
     let mut keys = Vec::new();
     while keys.len() < model.pkey_slots(own_port) && !keys.iter().any(|key: &PKey| key.as_full() == PKey::DEFAULT_FULL)

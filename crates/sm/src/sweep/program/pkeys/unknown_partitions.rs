@@ -13,19 +13,24 @@ use crate::sweep::model::SubnetModel;
 const MAX_LISTED: usize = 32;
 
 #[derive(Debug, Default)]
-pub struct UnknownPartitions {
+pub(crate) struct UnknownPartitions {
     /// The partitions that have been reported, or that a policy of this term has given out. Stored as full-member keys.
     accounted_for: BTreeSet<PKey>,
 }
 
 impl UnknownPartitions {
-    pub fn note_given(&mut self, table: &[PKey]) {
+    pub(crate) fn note_given(&mut self, table: &[PKey]) {
         self.accounted_for
             .extend(table.iter().filter(|key| key.as_full() != PKey::DEFAULT_FULL).map(|key| key.as_full()));
     }
 
     /// `ports` have been read, and are about to be written.
-    pub fn report(&mut self, model: &SubnetModel, partitions: &Partitions, ports: impl Iterator<Item = PortRef>) {
+    pub(crate) fn report(
+        &mut self,
+        model: &SubnetModel,
+        partitions: &Partitions,
+        ports: impl Iterator<Item = PortRef>,
+    ) {
         let mut unknown = BTreeSet::new();
         let mut holders = Vec::new();
         for port in ports {

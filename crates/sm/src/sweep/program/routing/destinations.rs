@@ -25,7 +25,7 @@ type CacheKey = (Arc<[Guid]>, Lid, u64);
 
 /// An absent HCA port keeps its routes up to its last switch, so that a host's reboot costs only two LFT writes.
 #[derive(Debug, Default)]
-pub struct DestinationTracker {
+pub(crate) struct DestinationTracker {
     present: PortCache<(Guid, Attachment), u64>,
     /// By port GUID.
     absent: BTreeMap<Guid, Attachment>,
@@ -35,7 +35,7 @@ pub struct DestinationTracker {
 
 impl DestinationTracker {
     /// Sorted by LID, with absent HCA ports included. The list is therefore the same before and after a host's reboot.
-    pub fn destinations(
+    pub(crate) fn destinations(
         &mut self,
         model: &SubnetModel,
         lids: &LidManager,
@@ -63,7 +63,7 @@ impl DestinationTracker {
     }
 
     /// The LIDs whose routes end at their last switch.
-    pub fn dead_ends(&self, model: &SubnetModel, graph: &SwitchGraph) -> BTreeSet<LidRange> {
+    pub(crate) fn dead_ends(&self, model: &SubnetModel, graph: &SwitchGraph) -> BTreeSet<LidRange> {
         let is_dead_end = |absent: &&Attachment| {
             graph
                 .find(absent.switch)

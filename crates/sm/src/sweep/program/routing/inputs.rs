@@ -9,7 +9,7 @@ use weft_routing::{Attempt, Destination, Engine, Options, Problem, Progress, Reb
 
 /// The large parts are shared with the previous inputs unless they differ, which makes a comparison cheap.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RoutingInputs {
+pub(crate) struct RoutingInputs {
     pub graph: Arc<SwitchGraph>,
     pub top: Lid,
     pub(super) vl_count: u8,
@@ -57,17 +57,17 @@ impl RoutingInputs {
 
 /// One run of the routing engines. Equal jobs have the same result.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RoutingJob {
+pub(crate) struct RoutingJob {
     pub(super) inputs: Arc<RoutingInputs>,
     pub(super) previous: Arc<Routes>,
 }
 
 impl RoutingJob {
-    pub fn engines(&self) -> &[Engine] {
+    pub(crate) fn engines(&self) -> &[Engine] {
         &self.inputs.options.engines
     }
 
-    pub fn run(&self, progress: &Progress) -> Vec<Attempt> {
+    pub(crate) fn run(&self, progress: &Progress) -> Vec<Attempt> {
         let RoutingInputs { ref graph, top, vl_count, ref options, rebalancing, .. } = *self.inputs;
         let destinations =
             &Vec::from_iter(self.inputs.destinations.iter().map(|&it| self.inputs.with_current_egress(it)));

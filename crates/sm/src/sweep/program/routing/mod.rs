@@ -11,16 +11,16 @@ use weft_mad::Lid;
 use weft_routing::{Attempt, Engine, Options, Rebalancing, Routes};
 
 use self::destinations::DestinationTracker;
-pub use self::inputs::{RoutingInputs, RoutingJob};
+pub(crate) use self::inputs::{RoutingInputs, RoutingJob};
 use self::verdict::VerdictLog;
-pub use self::verdict::verdict_of;
+pub(crate) use self::verdict::verdict_of;
 use crate::lids::LidManager;
 use crate::sweep::model::SubnetModel;
 use crate::sweep::smp_client::SmpClient;
 use crate::{Configuration, Runtime};
 
 #[derive(Debug, Default)]
-pub struct Router {
+pub(crate) struct Router {
     destination_tracker: DestinationTracker,
     /// The last routing that succeeded.
     last: Option<(Arc<RoutingInputs>, Arc<Routes>, Engine)>,
@@ -39,12 +39,12 @@ pub struct Router {
 
 impl Router {
     /// Ignores the routes on the fabric. They are of no use to a master that reassigns all LIDs.
-    pub fn starting_afresh() -> Self {
+    pub(crate) fn starting_afresh() -> Self {
         Self { ignores_existing_routes: true, ..Self::default() }
     }
 
     /// `vl_count` is the number of VLs that every ISL has.
-    pub fn inputs(
+    pub(crate) fn inputs(
         &mut self,
         model: &mut SubnetModel,
         lids: &LidManager,
@@ -70,7 +70,7 @@ impl Router {
     }
 
     /// The routing that would follow a reload, if any. `vl_count` is `None` if the ISLs keep their VL count.
-    pub fn job_after_reload(
+    pub(crate) fn job_after_reload(
         &self,
         model: &mut SubnetModel,
         configured: &Options,
@@ -98,13 +98,13 @@ impl Router {
     }
 
     /// Notes that LFT blocks have been read. Routes that were computed without those blocks would overwrite them.
-    pub fn note_reading(&mut self) {
+    pub(crate) fn note_reading(&mut self) {
         self.has_read_more_blocks |=
             self.last.as_ref().is_some_and(|(inputs, ..)| inputs.rebalancing == Rebalancing::Deferred);
     }
 
     /// `None` if no engine can route the fabric.
-    pub async fn route(
+    pub(crate) async fn route(
         &mut self,
         client: &SmpClient<'_, impl Runtime>,
         inputs: &Arc<RoutingInputs>,
@@ -142,21 +142,21 @@ impl Router {
         self.last.as_ref().map(|(_, routes, engine)| (routes.tables.clone(), *engine))
     }
 
-    pub fn job(&self, inputs: &Arc<RoutingInputs>, model: &SubnetModel) -> RoutingJob {
+    pub(crate) fn job(&self, inputs: &Arc<RoutingInputs>, model: &SubnetModel) -> RoutingJob {
         RoutingJob { inputs: inputs.clone(), previous: Arc::new(self.previous(inputs, model)) }
     }
 
     /// Stores the result of early routing. The next routing uses it if its job is the same.
-    pub fn note_early_result(&mut self, job: RoutingJob, attempts: Vec<Attempt>) {
+    pub(crate) fn note_early_result(&mut self, job: RoutingJob, attempts: Vec<Attempt>) {
         self.early_result = Some((job, attempts));
     }
 
     /// Whether no routes have been made or tried yet.
-    pub fn is_fresh(&self) -> bool {
+    pub(crate) fn is_fresh(&self) -> bool {
         self.last.is_none() && !self.is_outdated
     }
 
-    pub fn routings(&self) -> u64 {
+    pub(crate) fn routings(&self) -> u64 {
         self.routings
     }
 
@@ -186,7 +186,7 @@ impl Router {
     }
 
     /// The routes that were last computed. Empty before the first routing.
-    pub fn routes(&self) -> Arc<Routes> {
+    pub(crate) fn routes(&self) -> Arc<Routes> {
         self.last.as_ref().map(|(_, routes, _)| routes.clone()).unwrap_or_default()
     }
 }

@@ -7,7 +7,7 @@ use crate::RoutingVerdict;
 
 /// The topics that were logged for the last routing.
 #[derive(Debug, Default)]
-pub struct VerdictLog(Vec<String>);
+pub(crate) struct VerdictLog(Vec<String>);
 
 #[derive(Clone, Copy)]
 enum Severity {
@@ -19,7 +19,7 @@ enum Severity {
 
 impl VerdictLog {
     /// `configured` lists the engines that are configured.
-    pub fn update(&mut self, configured: &[Engine], attempts: &[Attempt]) -> RoutingVerdict {
+    pub(crate) fn update(&mut self, configured: &[Engine], attempts: &[Attempt]) -> RoutingVerdict {
         let logged = std::mem::take(&mut self.0);
         // A topic is logged once for as long as it lasts, even if its detail changes.
         build_verdict(configured, attempts, |severity, topic, line| {
@@ -36,7 +36,7 @@ impl VerdictLog {
 }
 
 /// Like [`VerdictLog::update`], but logs nothing.
-pub fn verdict_of(configured: &[Engine], attempts: &[Attempt]) -> RoutingVerdict {
+pub(crate) fn verdict_of(configured: &[Engine], attempts: &[Attempt]) -> RoutingVerdict {
     build_verdict(configured, attempts, |_, _, _| {})
 }
 
