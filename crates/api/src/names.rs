@@ -5,6 +5,13 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use weft_mad::Guid;
 
+/// A node's name as printed for people: `leaf01` for a managed switch's `MF0;leaf01:MQM9700/U1`. A GUID after the name
+/// stays. JSON has the whole name.
+pub fn short_name(name: &str) -> String {
+    let (description, guid) = name.split_at(name.rfind(" (0x").unwrap_or(name.len()));
+    weft_mad::managed_switch_name(description).map_or_else(|| name.to_owned(), |short| format!("{short}{guid}"))
+}
+
 /// A GUID is a string in JSON, because some readers round 64-bit numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(into = "String", try_from = "String")]
@@ -44,7 +51,7 @@ pub struct NodeName {
 
 impl fmt::Display for NodeName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.node)
+        f.write_str(&short_name(&self.node))
     }
 }
 
@@ -58,6 +65,6 @@ pub struct PortName {
 
 impl fmt::Display for PortName {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}:{}", self.node, self.port)
+        write!(f, "{}:{}", short_name(&self.node), self.port)
     }
 }

@@ -24,7 +24,7 @@ pub(crate) struct StatusArguments {
 
 pub(crate) fn run(StatusArguments { connection }: &StatusArguments) -> Result<(), Failure> {
     let report = connection.ask(&StatusRequest {})?;
-    connection.show(&report, |it| [summary(it), managers(&it.other_managers), degraded(&it.degraded)].join("\n"))?;
+    connection.show(&report, |it| [summary(it), other_sms(&it.other_managers), degraded(&it.degraded)].join("\n"))?;
     if report.degraded.is_empty() { Ok(()) } else { Err(Failure::silent(DEGRADED)) }
 }
 
@@ -68,7 +68,7 @@ fn describe_sweep(SweepEntry { kind, cause, age_seconds, duration_seconds, phase
     }
 }
 
-fn managers(others: &[SmEntry]) -> String {
+fn other_sms(others: &[SmEntry]) -> String {
     if others.is_empty() {
         return "No other SM is known\n".into();
     }

@@ -40,7 +40,7 @@ impl ErringLink {
         let ends: Vec<_> = keys.map(|key| Some((key, names.port(key.find(names.topology)?)))).collect::<Option<_>>()?;
         let counts = ends.iter().filter_map(|(key, name)| {
             let record = report.ports.get(key).filter(|record| record.round == report.round)?;
-            let rises = record.risen(is_wanted).map(|(counter, tally)| match (tally.rise, tally.is_saturated) {
+            let rises = record.risen(is_wanted).map(|(counter, total)| match (total.rise, total.is_saturated) {
                 (0, _) => format!("{} up to saturation", counter_name(counter)),
                 (rise, true) => format!("{} +{rise} (saturated)", counter_name(counter)),
                 (rise, false) => format!("{} +{rise}", counter_name(counter)),

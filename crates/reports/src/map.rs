@@ -26,7 +26,7 @@ pub fn of_subnet(subnet: &Snapshot, lost: &[Arc<LostCable>], findings: Vec<Findi
         topology,
         whole: &absent::restore(topology, lost),
         routes: Some((&subnet.lfts, &destinations)),
-        managers: subnet.sm_infos.iter().map(|manager| manager.guid()).collect(),
+        sm_guids: subnet.sm_infos.iter().map(|manager| manager.guid()).collect(),
     };
     let title = format!("The subnet of {}", names.port(subnet.sm_port));
     input.map_data(title, subnet.routes.engine.map(|engine| engine.to_string()), findings)
@@ -38,7 +38,7 @@ pub struct MapInput<'a> {
     /// `topology` plus the missing nodes and cables. Each node has the same ID in both.
     pub whole: &'a Topology,
     pub routes: Option<(&'a Lfts, &'a [Destination])>,
-    pub managers: Vec<Guid>,
+    pub sm_guids: Vec<Guid>,
 }
 
 impl MapInput<'_> {
@@ -69,7 +69,7 @@ impl MapInput<'_> {
             guid: GuidText(node.guid()),
             kind: NodeKind::of(node.info.node_type()),
             tier,
-            has_manager: end_ports.iter().any(|port| self.managers.contains(&port.guid.0)),
+            has_manager: end_ports.iter().any(|port| self.sm_guids.contains(&port.guid.0)),
             is_missing: self.topology.get(id).is_none(),
             end_ports,
         }

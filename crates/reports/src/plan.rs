@@ -33,7 +33,7 @@ fn port_plan(PortChange { port, fields, restarts_link }: PortChange, names: &Nam
     PortPlan { port: names.port(port), fields: fields.collect(), restarts_link }
 }
 
-fn pkey_plan(PKeyChange { port, before, after, first_dropped: left_out }: &PKeyChange, names: &Names<'_>) -> PKeyPlan {
+fn pkey_plan(PKeyChange { port, before, after, first_dropped: failed_links }: &PKeyChange, names: &Names<'_>) -> PKeyPlan {
     let indexes = |table: &[PKey]| -> BTreeMap<PKey, usize> {
         table.iter().copied().zip(0..).filter(|(key, _)| key.partition() != 0).collect()
     };
@@ -48,7 +48,7 @@ fn pkey_plan(PKeyChange { port, before, after, first_dropped: left_out }: &PKeyC
         gained: only_in(after, before),
         lost: only_in(before, after),
         moved: moved.map(|(key, _)| key.to_string()).collect(),
-        no_room_for: left_out.map(|key| key.to_string()),
+        no_room_for: failed_links.map(|key| key.to_string()),
     }
 }
 

@@ -20,7 +20,7 @@ pub(super) fn compare(expected: &Topology, found: &Topology, findings: &mut Vec<
 
     let missing = saved.sorted_nodes().into_iter().filter(|id| !counterparts.contains_key(id));
     findings.extend(missing.map(|id| {
-        let node = saved.name(id);
+        let node = saved.node(id);
         let place = place(&saved, id);
         let report = if expected.node(id).is_switch() { FindingKind::critical } else { FindingKind::warning };
         let ports = expected.links_of(id).filter_map(|(_, far)| counterpart(far)).map(|port| live.port(port));
@@ -28,7 +28,7 @@ pub(super) fn compare(expected: &Topology, found: &Topology, findings: &mut Vec<
     }));
     let new = live.sorted_nodes().into_iter().filter(|id| !matched.contains(id));
     findings.extend(new.map(|id| {
-        let message = format!("{} is not in the file{}", live.name(id), place(&live, id));
+        let message = format!("{} is not in the file{}", live.node(id), place(&live, id));
         FindingKind::UnexpectedNode.warning(message, found.links_of(id).map(|(port, _)| live.port(port)))
     }));
 

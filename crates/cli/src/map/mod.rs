@@ -84,7 +84,7 @@ fn offline(argument: &Path, engine: Option<Engine>) -> Result<MapData, Failure> 
         topology,
         whole: topology,
         routes: routes.map(|routes| (&routes.tables, &destinations[..])),
-        managers: Vec::new(),
+        sm_guids: Vec::new(),
     };
     let title = argument.file_name().filter(|_| argument.exists()).map_or(argument, Path::new).to_string_lossy();
     let engine = routes.and_then(|routes| routes.engine).map(|engine| engine.to_string());

@@ -130,10 +130,10 @@ impl Events {
     }
 
     pub(crate) fn note_subnet(&self, snapshot: &Snapshot) {
-        let Snapshot { topology, lfts: tables, failed_links: left_out, excluded_links: kept_out, .. } = snapshot;
-        let left_out = left_out.clone();
-        let kept_out = kept_out.clone();
-        let subnet = Subnet { topology: topology.clone(), tables: Some(tables.clone()), left_out, kept_out };
+        let Snapshot { topology, lfts: lfts, failed_links: failed_links, excluded_links: excluded_links, .. } = snapshot;
+        let failed_links = failed_links.clone();
+        let excluded_links = excluded_links.clone();
+        let subnet = Subnet { topology: topology.clone(), lfts: Some(lfts.clone()), failed_links, excluded_links };
         self.send(Input::Subnet(Box::new(subnet), Time { instant: Instant::now(), timestamp: Timestamp::now() }));
     }
 

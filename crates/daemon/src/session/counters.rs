@@ -17,7 +17,7 @@ use super::loops::LONGEST_WAIT;
 use crate::events::Events;
 
 pub(crate) struct CounterReader {
-    manager: Mutex<PerformanceManager>,
+    perfmgr: Mutex<PerformanceManager>,
     started: Instant,
     events: Events,
 }
@@ -26,7 +26,7 @@ impl CounterReader {
     /// `None` without `perfmgr`.
     pub(crate) fn new(settings: &Settings, events: &Events) -> Option<Arc<Self>> {
         let new = || Self {
-            manager: Mutex::new(PerformanceManager::new(settings)),
+            perfmgr: Mutex::new(PerformanceManager::new(settings)),
             started: Instant::now(),
             events: events.clone(),
         };
@@ -34,16 +34,16 @@ impl CounterReader {
     }
 
     pub(crate) fn report(&self) -> Arc<CounterReport> {
-        self.manager.lock().report()
+        self.perfmgr.lock().report()
     }
 
     /// `None` between rounds.
     pub(crate) fn outstanding(&self) -> Option<usize> {
-        self.manager.lock().outstanding()
+        self.perfmgr.lock().outstanding()
     }
 
-    pub(crate) fn hasten(&self) {
-        self.manager.lock().request_round();
+    pub(crate) fn request_round(&self) {
+        self.perfmgr.lock().request_round();
     }
 
     /// The present time, on the clock that the report uses.
@@ -52,7 +52,7 @@ impl CounterReader {
     }
 
     pub(super) fn resign(&self) {
-        self.manager.lock().resign();
+        self.perfmgr.lock().resign();
     }
 
     /// Waits for answers or for a deadline, and sends what follows.
@@ -61,18 +61,18 @@ impl CounterReader {
         queue: &dyn MadQueue,
         subnet: impl Fn() -> Option<Arc<Snapshot>>,
     ) -> Result<(), PortError> {
-        let mut wait: Duration = LONGEST_WAIT.min(self.manager.lock().next_deadline() - self.now());
+        let mut wait: Duration = LONGEST_WAIT.min(self.perfmgr.lock().next_deadline() - self.now());
         // Receive all waiting answers before the tick, so that a delay of this thread does not make a PMA seem silent.
         let next = || queue.receive(std::mem::take(&mut wait)).transpose();
         let answers: Vec<Incoming> = std::iter::from_fn(next).take(LARGEST_WINDOW).collect::<Result<_, _>>()?;
         let (outgoing, ended) = {
-            let mut manager = self.manager.lock();
+            let mut perfmgr = self.perfmgr.lock();
             let now = self.now();
             for answer in &answers {
-                manager.receive(answer, now);
+                perfmgr.receive(answer, now);
             }
-            manager.note_sweep(self.events.is_sweeping(), now);
-            (manager.tick(now, subnet), manager.take_finished_round())
+            perfmgr.note_sweep(self.events.is_sweeping(), now);
+            (perfmgr.tick(now, subnet), perfmgr.take_finished_round())
         };
         if let Some((report, topology)) = ended {
             self.events.note_counters(&report, &topology);

@@ -48,7 +48,7 @@ impl Observer {
     }
 
     /// The order is dropped while the port is away, or the SM is stuck.
-    pub(crate) fn order_drain(&self, order: DrainRequest) {
+    pub(crate) fn request_drain(&self, order: DrainRequest) {
         if let Some(shared) = self.0.upgrade() {
             shared.runtime.try_control(|control, now| control.request_drain(order, now));
         }
@@ -71,13 +71,13 @@ impl Observer {
     }
 
     /// The query is dropped while the port is away, or the SM is stuck.
-    pub(crate) fn inquire(&self, inquiry: SweepQuery) {
+    pub(crate) fn query_sweep(&self, query: SweepQuery) {
         self.0
             .upgrade()
-            .and_then(|shared| shared.runtime.try_control(|control, now| control.query_sweep(inquiry, now)));
+            .and_then(|shared| shared.runtime.try_control(|control, now| control.query_sweep(query, now)));
     }
 
-    pub(crate) fn sought_strangers(&self) -> Vec<(Gid, Guid)> {
+    pub(crate) fn requested_unknown_gids(&self) -> Vec<(Gid, Guid)> {
         self.0
             .upgrade()
             .map(|shared| shared.runtime.subnet_admin.requested_unknown_gids(shared.runtime.now()))

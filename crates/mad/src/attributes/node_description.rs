@@ -31,7 +31,7 @@ impl NodeDescription {
 }
 
 /// The `NAME` in `MF<digits>;NAME:MODEL/U1`.
-fn managed_switch_name(description: &str) -> Option<&str> {
+pub fn managed_switch_name(description: &str) -> Option<&str> {
     let (number, rest) = description.trim_ascii().strip_prefix("MF")?.split_once(';')?;
     let (name, model) = rest.strip_suffix("/U1")?.split_once(':')?;
     let is_number = !number.is_empty() && number.bytes().all(|byte| byte.is_ascii_digit());

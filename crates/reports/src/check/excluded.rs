@@ -7,14 +7,14 @@ use weft_subnet::excluded::{ExclusionReason, IslUsage, find_switch_port};
 use crate::naming::Names;
 
 pub(super) fn find(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Finding> {
-    subnet.excluded_links.isls.iter().filter_map(|trunk| {
-        let kind = match (trunk.reason, trunk.usage) {
+    subnet.excluded_links.isls.iter().filter_map(|isl| {
+        let kind = match (isl.reason, isl.usage) {
             (ExclusionReason::Flapping, _) => FindingKind::FlappingLink,
             (_, IslUsage::Hosts) => FindingKind::DrainedInUse,
             _ => return None,
         };
-        let [one, other] = trunk.ends.map(|end| find_switch_port(&subnet.topology, end).map(|port| names.port(port)));
+        let [one, other] = isl.ends.map(|end| find_switch_port(&subnet.topology, end).map(|port| names.port(port)));
         let ends = [one?, other?];
-        Some(kind.warning(format!("{} <-> {} is {trunk}", ends[0], ends[1]), ends))
+        Some(kind.warning(format!("{} <-> {} is {isl}", ends[0], ends[1]), ends))
     })
 }

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
+use weft_api::names::short_name;
 use weft_api::finding::{Finding, FindingKind};
 use weft_fabric::{PortKey, PortRef, Topology};
 use weft_mad::{Guid, PortNum};
@@ -16,9 +17,9 @@ use crate::events::wording::statement;
 
 pub(super) fn find(subnet: &Snapshot, lost: &[Arc<LostCable>]) -> Vec<Finding> {
     let topology = &subnet.topology;
-    let left_out = BTreeSet::from_iter(subnet.failed_links.iter().map(|link| link.egress_port));
+    let failed_links = BTreeSet::from_iter(subnet.failed_links.iter().map(|link| link.egress_port));
     // A failed link has a finding of its own, and a cable that has just come back may still be listed as lost.
-    let is_taken = |port: PortRef| left_out.contains(&port) || topology.peer(port).is_some();
+    let is_taken = |port: PortRef| failed_links.contains(&port) || topology.peer(port).is_some();
     let lost = lost.iter().map(|cable| &**cable).filter(|cable| !is_drained(subnet, cable));
     let mut lost =
         Vec::from_iter(lost.filter(|it| !it.link.ends.iter().filter_map(|end| port(topology, end)).any(is_taken)));
@@ -37,7 +38,7 @@ pub(super) fn find(subnet: &Snapshot, lost: &[Arc<LostCable>]) -> Vec<Finding> {
         let [one, other] = cable.link.ends.clone().map(|end| end.name);
         let since = cable.since_text();
         let (kind, message) = match topology.find(one.node_guid.0) {
-            None => (FindingKind::MissingNode, format!("{} is missing {since}, with its cable to {other}", one.node)),
+            None => (FindingKind::MissingNode, format!("{} is missing {since}, with its cable to {other}", short_name(&one.node))),
             Some(_) => (FindingKind::MissingCable, format!("{one} <-> {other} is missing {since}")),
         };
         kind.warning(message, [one, other])
@@ -66,7 +67,7 @@ fn of_switches(topology: &Topology, cables: &[&LostCable]) -> Option<Finding> {
     let gone = |is_switch: bool| {
         let ends = cables.iter().flat_map(|cable| &cable.link.ends);
         let ends = ends.filter(|end| end.is_switch == is_switch && topology.find(end.name.node_guid.0).is_none());
-        Vec::from_iter(BTreeMap::from_iter(ends.map(|end| (natural_key(&end.name.node), &end.name.node))).into_values())
+        Vec::from_iter(BTreeMap::from_iter(ends.map(|end| (natural_key(&end.name.node), short_name(&end.name.node)))).into_values())
     };
     let switches = gone(true);
     let hosts = gone(false).len();

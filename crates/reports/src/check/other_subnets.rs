@@ -35,11 +35,11 @@ impl SpareLink {
         let topology = &subnet.topology;
         let own = &topology.port(subnet.sm_port).info;
         let names_our_lid = info.master_sm_lid() == own.lid() && info.subnet_prefix() == own.subnet_prefix();
-        let is_left_out =
+        let is_behind_failed_link =
             subnet.failed_links.iter().any(|link| link.remote_name.is_some_and(|it| it.node_guid == *node_guid));
         match info.state() {
             state if !state.is_up() => Self::Down,
-            _ if is_left_out && names_our_lid => Self::Unclear,
+            _ if is_behind_failed_link && names_our_lid => Self::Unclear,
             PortState::Init if subnet.failed_links.is_empty() => Self::Unmanaged,
             PortState::Init => Self::Unclear,
             _ if info.subnet_prefix() != own.subnet_prefix() => Self::OtherPrefix(info.subnet_prefix()),

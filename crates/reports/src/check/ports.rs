@@ -13,17 +13,17 @@ use crate::naming::Names;
 const PORTS_LISTED: usize = 4;
 
 pub(super) fn find(subnet: &Snapshot, names: &Names<'_>) -> Vec<Finding> {
-    left_out(subnet, names).chain(not_active(subnet, names)).collect()
+    failed_links(subnet, names).chain(not_active(subnet, names)).collect()
 }
 
 /// A failed switch has many failed links. They make one finding if the switch's GUID is known.
-fn left_out(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Finding> {
+fn failed_links(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Finding> {
     let mut by_node: BTreeMap<Result<Guid, PortRef>, Vec<&FailedLink>> = BTreeMap::new();
     for link in &subnet.failed_links {
         by_node.entry(guid_of(link).ok_or(link.egress_port)).or_default().push(link);
     }
     by_node.into_values().map(|links| {
-        let FailedLink { remote_name: culprit, cause, .. } = links[0];
+        let FailedLink { remote_name: remote_name, cause, .. } = links[0];
         let kind = match cause {
             FailureCause::NotResponding(_) | FailureCause::UnknownMKey(_) => FindingKind::SilentNode,
             FailureCause::DuplicateGuid { .. } => FindingKind::DuplicateGuid,
@@ -31,8 +31,8 @@ fn left_out(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Findin
         };
         let ports = Vec::from_iter(links.iter().map(|link| names.port(link.egress_port)));
         let places = listed(&ports, PORTS_LISTED);
-        let culprit = culprit.map_or("the node".into(), |it| it.to_string());
-        kind.critical(format!("{culprit} behind {places} {cause}"), ports)
+        let remote_name = remote_name.map_or("the node".into(), |it| it.to_string());
+        kind.critical(format!("{remote_name} behind {places} {cause}"), ports)
     })
 }
 
@@ -41,9 +41,9 @@ fn not_active(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Find
     let state = |port: PortRef| topology.port(port).info.state();
     let cabled = names.sorted_links().into_iter().map(|(one, other)| vec![one, other]);
     let switch_ports = topology.switches().flat_map(|(id, node)| node.external_ports().map(move |it| id.port(it)));
-    let left_out: BTreeSet<PortRef> = subnet.failed_links.iter().map(|link| link.egress_port).collect();
+    let failed_links: BTreeSet<PortRef> = subnet.failed_links.iter().map(|link| link.egress_port).collect();
     let unexplored = switch_ports
-        .filter(move |&port| topology.peer(port).is_none() && state(port).is_up() && !left_out.contains(&port));
+        .filter(move |&port| topology.peer(port).is_none() && state(port).is_up() && !failed_links.contains(&port));
     cabled.chain(unexplored.map(|port| vec![port])).filter_map(move |ends| {
         let lowest = ends.iter().map(|&end| state(end)).min().filter(|&lowest| lowest != PortState::Active)?;
         let ends = Vec::from_iter(ends.into_iter().map(|end| names.port(end)));

@@ -9,11 +9,11 @@ use weft_mad::{Guid, Lid, PortNum};
 /// these switches, which costs less than the rerouting did.
 pub(super) fn hosts_behind(
     topology: &Topology,
-    tables: &Lfts,
-    exits: impl Iterator<Item = PortRef>,
+    lfts: &Lfts,
+    egress_ports: impl Iterator<Item = PortRef>,
 ) -> BTreeMap<PortRef, Vec<Guid>> {
-    let mut found: BTreeMap<PortRef, Vec<Guid>> = exits.map(|exit| (exit, Vec::new())).collect();
-    let switches = BTreeSet::from_iter(found.keys().map(|exit| exit.node));
+    let mut found: BTreeMap<PortRef, Vec<Guid>> = egress_ports.map(|egress_port| (egress_port, Vec::new())).collect();
+    let switches = BTreeSet::from_iter(found.keys().map(|egress_port| egress_port.node));
     if switches.is_empty() {
         return found;
     }
@@ -21,10 +21,10 @@ pub(super) fn hosts_behind(
     let lids = |port: PortRef| topology.port(port).info.lids().into_iter().flat_map(|range| range.lids());
     let hosts = Vec::from_iter(hosts.flat_map(|port| lids(port).map(move |lid| (lid, port.node))));
     for switch in switches {
-        let Some(table) = tables.find(topology.node(switch).guid()) else { continue };
+        let Some(table) = lfts.find(topology.node(switch).guid()) else { continue };
         for &(lid, host) in &hosts {
-            let behind = found.get_mut(&switch.port(tables.port(table, lid)));
-            if let Some(behind) = behind.filter(|_| is_reached(topology, tables, switch, lid)) {
+            let behind = found.get_mut(&switch.port(lfts.port(table, lid)));
+            if let Some(behind) = behind.filter(|_| is_reached(topology, lfts, switch, lid)) {
                 behind.push(topology.node(host).guid());
             }
         }
@@ -33,8 +33,8 @@ pub(super) fn hosts_behind(
 }
 
 /// Whether any HCA's packets for `lid` reach the switch. Most LFT entries of a spine carry no traffic.
-fn is_reached(topology: &Topology, tables: &Lfts, switch: NodeId, lid: Lid) -> bool {
-    let exit = |id: NodeId| tables.find(topology.node(id).guid()).map_or(PortNum::NONE, |it| tables.port(it, lid));
+fn is_reached(topology: &Topology, lfts: &Lfts, switch: NodeId, lid: Lid) -> bool {
+    let egress_port = |id: NodeId| lfts.find(topology.node(id).guid()).map_or(PortNum::NONE, |it| lfts.port(it, lid));
     let mut upstream = vec![switch];
     let mut seen = BTreeSet::from([switch]);
     while let Some(switch) = upstream.pop() {
@@ -42,7 +42,7 @@ fn is_reached(topology: &Topology, tables: &Lfts, switch: NodeId, lid: Lid) -> b
             if !topology.node(far.node).is_switch() {
                 return true;
             }
-            if exit(far.node) == far.number && seen.insert(far.node) {
+            if egress_port(far.node) == far.number && seen.insert(far.node) {
                 upstream.push(far.node);
             }
         }

@@ -28,9 +28,9 @@ pub const TRAINING_WAIT: (Duration, Duration) = (Duration::from_secs(15), Durati
 #[derive(Default)]
 pub struct Subnet {
     pub topology: Topology,
-    pub tables: Option<Lfts>,
-    pub left_out: Vec<FailedLink>,
-    pub kept_out: Arc<ExcludedLinks>,
+    pub lfts: Option<Lfts>,
+    pub failed_links: Vec<FailedLink>,
+    pub excluded_links: Arc<ExcludedLinks>,
 }
 
 pub struct EventDetector {
@@ -56,7 +56,7 @@ impl EventDetector {
     pub fn note_new_role(&mut self) -> Vec<Event> {
         self.is_up = false;
         if let Some(last) = &mut self.last {
-            last.tables = None;
+            last.lfts = None;
         }
         let incidents = [Direction::Down, Direction::Up].map(|it| std::mem::replace(self.open(it), Incident::new(it)));
         self.report(incidents)
@@ -75,8 +75,8 @@ impl EventDetector {
         let mut come = Vec::from_iter(come);
 
         events.extend((!std::mem::replace(&mut self.is_up, true)).then(|| subnet_up(&subnet.topology)));
-        events.extend(left_out(&names, &last, &subnet, &mut gone));
-        events.extend(excluded::compare(&names, &last.kept_out, &subnet.kept_out));
+        events.extend(failed_links(&names, &last, &subnet, &mut gone));
+        events.extend(excluded::compare(&names, &last.excluded_links, &subnet.excluded_links));
         let retrained = new
             .retrained(&old)
             .map(|(ends, former)| Change { former_rate: Some(former), ..Change::new(Link::new(&names, ends), time) });
@@ -169,8 +169,8 @@ impl EventDetector {
     fn gone(&self, last: &Subnet, cables: Vec<[PortRef; 2]>, time: Time) -> Vec<Change> {
         let topology = &last.topology;
         let names = self.name_counts.names(&last.topology);
-        let trunks = cables.iter().filter(|[first, _]| topology.node(first.node).is_switch()).flatten().copied();
-        let mut behind = last.tables.as_ref().map(|tables| hosts_behind(topology, tables, trunks)).unwrap_or_default();
+        let isls = cables.iter().filter(|[first, _]| topology.node(first.node).is_switch()).flatten().copied();
+        let mut behind = last.lfts.as_ref().map(|lfts| hosts_behind(topology, lfts, isls)).unwrap_or_default();
         let change = |ends: [PortRef; 2]| {
             let crossings = behind.remove(&ends[0]).zip(behind.remove(&ends[1])).map(Into::into);
             Change { crossings, ..Change::new(Link::new(&names, ends), time) }
@@ -192,10 +192,10 @@ fn subnet_up(topology: &Topology) -> Event {
 }
 
 /// One event for each cause of new failed links. A link that was in use gets the cause added to its "down" event instead.
-fn left_out(names: &Names<'_>, last: &Subnet, subnet: &Subnet, gone: &mut [Change]) -> Vec<Event> {
+fn failed_links(names: &Names<'_>, last: &Subnet, subnet: &Subnet, gone: &mut [Change]) -> Vec<Event> {
     let key = |subnet: &Subnet, link: &FailedLink| (PortKey::of(&subnet.topology, link.egress_port), link.cause.code());
-    let reported = BTreeSet::from_iter(last.left_out.iter().map(|link| key(last, link)));
-    let new = subnet.left_out.iter().filter(|link| !reported.contains(&key(subnet, link)));
+    let reported = BTreeSet::from_iter(last.failed_links.iter().map(|link| key(last, link)));
+    let new = subnet.failed_links.iter().filter(|link| !reported.contains(&key(subnet, link)));
     let mut new = BTreeMap::from_iter(new.map(|link| (key(subnet, link).0, link)));
     for change in gone {
         let [one, other] = change.link.ports().map(|port| new.remove(&port));

@@ -40,11 +40,11 @@ fn is_same(one: &HoldDown, other: &HoldDown) -> bool {
     one.ends.map(|end| end.key) == other.ends.map(|end| end.key)
 }
 
-fn explain(names: &Names<'_>, kept_out: &ExcludedLinks, hold: &HoldDown) -> String {
-    let trunk =
-        find_switch_port(names.topology, hold.ends[0].key).and_then(|port| kept_out.isl_at(names.topology, port));
+fn explain(names: &Names<'_>, excluded_links: &ExcludedLinks, hold: &HoldDown) -> String {
+    let isl =
+        find_switch_port(names.topology, hold.ends[0].key).and_then(|port| excluded_links.isl_at(names.topology, port));
     let flaps = counted(hold.flaps as usize, "time");
-    match trunk.map(|trunk| trunk.usage) {
+    match isl.map(|isl| isl.usage) {
         Some(IslUsage::Hosts) => {
             format!("it has gone down {flaps}, but routes still use it, or hosts would be cut off")
         }

@@ -179,9 +179,9 @@ impl Incident {
 
     /// Ends on a lost switch are skipped: their traffic came from its own HCAs, or was counted where it entered the switch.
     fn rerouted_host_count(&self) -> Option<usize> {
-        let trunks = self.changes.iter().filter_map(|it| Some(it.link.ends.iter().zip(it.crossings.as_ref()?)));
-        trunks.clone().next()?.next()?;
-        let hosts = trunks.flatten().filter(|(end, _)| !self.is_whole(end)).flat_map(|(_, hosts)| hosts);
+        let isls = self.changes.iter().filter_map(|it| Some(it.link.ends.iter().zip(it.crossings.as_ref()?)));
+        isls.clone().next()?.next()?;
+        let hosts = isls.flatten().filter(|(end, _)| !self.is_whole(end)).flat_map(|(_, hosts)| hosts);
         Some(BTreeSet::from_iter(hosts.filter(|host| !self.nodes.contains(host))).len())
     }
 }

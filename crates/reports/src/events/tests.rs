@@ -19,7 +19,7 @@ const SOON: Duration = Duration::from_millis(300);
 struct Scenario {
     whole: Topology,
     topology: Topology,
-    left_out: Vec<FailedLink>,
+    failed_links: Vec<FailedLink>,
     detector: EventDetector,
     lost: Arc<Mutex<LostCables>>,
     time: Time,
@@ -32,7 +32,7 @@ impl Scenario {
         let time = Time { instant: Instant::now(), timestamp: Timestamp::UNIX_EPOCH };
         let detector = EventDetector::new(Arc::clone(&lost));
         let mut scenario =
-            Self { whole: topology.clone(), topology, left_out: Vec::new(), detector, lost, time, events: Vec::new() };
+            Self { whole: topology.clone(), topology, failed_links: Vec::new(), detector, lost, time, events: Vec::new() };
         scenario.sweep();
         assert_eq!(scenario.kinds(), [EventKind::SubnetUp]);
         scenario
@@ -86,7 +86,7 @@ impl Scenario {
     }
 
     fn sweep(&mut self) {
-        let subnet = Subnet { topology: self.topology.clone(), left_out: self.left_out.clone(), ..Subnet::default() };
+        let subnet = Subnet { topology: self.topology.clone(), failed_links: self.failed_links.clone(), ..Subnet::default() };
         self.events.extend(self.detector.compare(subnet, self.time));
         self.wait(SOON);
     }
@@ -241,17 +241,17 @@ fn a_link_that_comes_back_narrower_is_a_warning() {
 #[test]
 fn a_link_that_is_left_out_is_told_once_with_its_cause() {
     let mut scenario = Scenario::new(shapes::fat_tree2(4));
-    let gate = scenario.node("S0").port(PortNum(2));
-    scenario.unplug(&[gate]);
-    scenario.left_out = vec![FailedLink {
-        egress_port: gate,
+    let egress_port = scenario.node("S0").port(PortNum(2));
+    scenario.unplug(&[egress_port]);
+    scenario.failed_links = vec![FailedLink {
+        egress_port: egress_port,
         remote_name: None,
         cause: FailureCause::NotResponding(AttributeId::NodeInfo),
     }];
     scenario.sweep();
     scenario.sweep();
     assert_eq!(scenario.messages(), ["HCA H1 is down, on H1:1 <-> S0:2; left out: it does not answer NodeInfo"]);
-    scenario.left_out[0].cause = FailureCause::InvalidNodeInfo;
+    scenario.failed_links[0].cause = FailureCause::InvalidNodeInfo;
     scenario.sweep();
     assert_eq!(scenario.messages(), ["Link S0:2 is left out; the node behind it answers with an impossible NodeInfo"]);
 }

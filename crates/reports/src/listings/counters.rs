@@ -38,7 +38,7 @@ pub fn list(
 
     let shown = report.ports.iter().filter(|&(&key, record)| {
         is_wanted(key, false)
-            && (!request.only_errors || record.known().any(|(it, tally)| it.is_error() && tally.total > 0))
+            && (!request.only_errors || record.known().any(|(it, total)| it.is_error() && total.total > 0))
     });
     let describe = |(&key, record): (&PortKey, &Arc<PortRecord>)| {
         let stale = record.round != report.round;
@@ -49,16 +49,16 @@ pub fn list(
             cabled_to: far_end(&names, key),
             stale,
             age_seconds: (now - record.read_at).as_secs(),
-            totals: record.known().map(|(counter, tally)| named(counter, tally.total)).collect(),
-            rises: risen().filter(|it| it.1.rise > 0).map(|(counter, tally)| named(counter, tally.rise)).collect(),
+            totals: record.known().map(|(counter, total)| named(counter, total.total)).collect(),
+            rises: risen().filter(|it| it.1.rise > 0).map(|(counter, total)| named(counter, total.rise)).collect(),
             saturated: risen().filter(|it| it.1.is_saturated).map(|it| counter_name(it.0).into()).collect(),
         }
     };
     let mut ports: Vec<PortCounters> = shown.map(describe).collect();
     ports.sort_by_cached_key(|it| (natural_key(&it.port.node), it.port.port));
-    let troubles = report.pma_faults.iter().filter(|&(&key, _)| is_wanted(key, true));
-    let problems = troubles.filter_map(|(key, trouble)| {
-        Some(PmaProblem { port: names.port(key.find(topology)?), problem: trouble.to_string() })
+    let faults = report.pma_faults.iter().filter(|&(&key, _)| is_wanted(key, true));
+    let problems = faults.filter_map(|(key, fault)| {
+        Some(PmaProblem { port: names.port(key.find(topology)?), problem: fault.to_string() })
     });
     Ok(CounterList {
         readings: report.round,

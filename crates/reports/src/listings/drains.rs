@@ -12,50 +12,50 @@ use crate::naming::Names;
 /// Every drain and hold-down, each with the ports that it applies to.
 pub fn entries(subnet: &Snapshot, now: Moment) -> Vec<(ExclusionEntry, Vec<PortKey>)> {
     let topology = with_absent_switches(subnet);
-    let kept_out = &subnet.excluded_links;
+    let excluded_links = &subnet.excluded_links;
     let names = Names::new(&topology);
     let name = |at: PortKey| find_switch_port(&topology, at).map(|port| names.port(port));
-    let condition = |trunks: &[&ExcludedIsl], is_present: bool| match () {
-        () if trunks.iter().any(|trunk| trunk.usage == IslUsage::Hosts) => ExclusionState::Needed,
-        () if trunks.is_empty() && !is_present => ExclusionState::Absent,
-        () if kept_out.is_rerouting => ExclusionState::Moving,
+    let condition = |isls: &[&ExcludedIsl], is_present: bool| match () {
+        () if isls.iter().any(|isl| isl.usage == IslUsage::Hosts) => ExclusionState::Needed,
+        () if isls.is_empty() && !is_present => ExclusionState::Absent,
+        () if excluded_links.is_rerouting => ExclusionState::Moving,
         () => ExclusionState::Idle,
     };
     let of_drain = |drain: &Drain| {
-        let trunks = Vec::from_iter(kept_out.isls.iter().filter(|trunk| drain.covers(trunk)));
+        let isls = Vec::from_iter(excluded_links.isls.iter().filter(|isl| drain.covers(isl)));
         let switch = topology.find(drain.port.key.guid).filter(|_| drain.is_switch_drain()).map(|id| names.node(id));
         // No route uses a cable between two ports of one switch, so it is never among the excluded ISLs.
         let is_loop = |port: PortRef| subnet.topology.peer(port).is_some_and(|far| far.node == port.node);
         let is_present =
             find_switch_port(&subnet.topology, drain.port.key).is_some_and(|it| switch.is_some() || is_loop(it));
         let mut ports = Vec::from_iter(drain.ends().map(|end| end.key));
-        for end in trunks.iter().flat_map(|trunk| trunk.ends) {
+        for end in isls.iter().flat_map(|isl| isl.ends) {
             ports.extend((!ports.contains(&end)).then_some(end));
         }
         let ends = ports.iter().filter(|_| switch.is_none()).filter_map(|&at| name(at)).collect();
-        let condition = condition(&trunks, is_present);
+        let condition = condition(&isls, is_present);
         (ExclusionEntry { switch, ends, cause: ExclusionCause::Drained, condition, hold_down: None }, ports)
     };
     let of_hold_down = |&HoldDown { ends, flaps, length, until }: &HoldDown| {
         let ports = ends.map(|end| end.key);
-        let condition = condition(&Vec::from_iter(kept_out.isls.iter().filter(|trunk| trunk.ends == ports)), false);
+        let condition = condition(&Vec::from_iter(excluded_links.isls.iter().filter(|isl| isl.ends == ports)), false);
         let length_seconds = length.as_secs();
         let remaining_seconds = (until - now).as_secs();
         let hold_down = Some(HoldDownEntry { flaps, length_seconds, remaining_seconds });
         let ends = ports.into_iter().filter_map(name).collect();
         (ExclusionEntry { switch: None, ends, cause: ExclusionCause::Flapping, condition, hold_down }, ports.into())
     };
-    let mut entries = Vec::from_iter(kept_out.drains.values().map(of_drain));
-    entries.extend(kept_out.hold_downs.iter().map(of_hold_down));
+    let mut entries = Vec::from_iter(excluded_links.drains.values().map(of_drain));
+    entries.extend(excluded_links.hold_downs.iter().map(of_hold_down));
     entries.sort_by_cached_key(|(entry, _)| (entry.switch.is_none(), natural_key(&entry.to_string())));
     entries
 }
 
 /// Adds the absent switches that a drain or hold-down names, without cables, so that their names can be looked up.
-pub fn with_absent_switches(Snapshot { topology, excluded_links: kept_out, .. }: &Snapshot) -> Topology {
+pub fn with_absent_switches(Snapshot { topology, excluded_links: excluded_links, .. }: &Snapshot) -> Topology {
     let mut topology = topology.clone();
-    let held_down = kept_out.hold_downs.iter().flat_map(|hold_down| hold_down.ends);
-    for end in kept_out.drains.values().flat_map(Drain::ends).chain(held_down) {
+    let held_down = excluded_links.hold_downs.iter().flat_map(|hold_down| hold_down.ends);
+    for end in excluded_links.drains.values().flat_map(Drain::ends).chain(held_down) {
         let mut info = NodeInfo::default();
         info.set_node_type(NodeType::Switch).set_node_guid(end.key.guid).set_port_count(PortNum::NONE.0 - 1);
         if let Some(id) = topology.add_node(info) {

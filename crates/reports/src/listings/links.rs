@@ -33,7 +33,7 @@ fn describe(subnet: &Snapshot, names: &Names<'_>, port: PortRef) -> LinkEntry {
     // The PortInfo of an uncabled HCA port is stale, because no SMP can reach that port.
     let is_known = far.is_some() || topology.node(port.node).is_switch();
     let rate = (is_known && state.is_up()).then(|| topology.rate(port));
-    let left_out = subnet.failed_links.iter().find(|left_out| left_out.egress_port == port);
+    let failed_links = subnet.failed_links.iter().find(|failed_links| failed_links.egress_port == port);
     LinkEntry {
         from: names.port(port),
         to: far.map(|far| names.port(far)),
@@ -41,8 +41,8 @@ fn describe(subnet: &Snapshot, names: &Names<'_>, port: PortRef) -> LinkEntry {
         rate: rate.map(|rate| rate.to_string()),
         megabits_per_second: rate.map(|rate| rate.megabits()),
         mtu_bytes: rate.and(info.neighbor_mtu().bytes()),
-        note: match left_out {
-            Some(left_out) => Some(format!("left out: the far end {}", left_out.cause)),
+        note: match failed_links {
+            Some(failed_links) => Some(format!("left out: the far end {}", failed_links.cause)),
             None if is_known => subnet.excluded_links.isl_at(topology, port).map(ToString::to_string),
             None => Some("not cabled to this subnet".into()),
         },

@@ -38,8 +38,8 @@ pub(super) fn of_counters(inputs: &StatusInputs, out: &mut Exposition) {
     for (counter, help) in TRAFFIC {
         let metric = out.counter(&format!("port_{}_total", counter_name(counter)), &PORT_LABELS, help);
         for (_, labels, record) in &ports {
-            let tally = record.counters[counter];
-            metric.add_with(labels, tally.is_known().then(|| in_units(counter, tally.total)));
+            let total = record.counters[counter];
+            metric.add_with(labels, total.is_known().then(|| in_units(counter, total.total)));
         }
     }
     // This sum is exported even while zero, so that Prometheus sees a link's first errors as a rise.
@@ -49,7 +49,7 @@ pub(super) fn of_counters(inputs: &StatusInputs, out: &mut Exposition) {
         "The sum of the counters that point to a fault of the link or its two ends",
     );
     for (_, labels, record) in &ports {
-        let totals = record.known().filter(|(counter, _)| counter.is_link_error()).map(|(_, tally)| tally.total);
+        let totals = record.known().filter(|(counter, _)| counter.is_link_error()).map(|(_, total)| total.total);
         sums.add_with(labels, totals.reduce(u64::saturating_add));
     }
     let errors = out.counter(
@@ -58,9 +58,9 @@ pub(super) fn of_counters(inputs: &StatusInputs, out: &mut Exposition) {
         "Each error counter of the port that is not zero",
     );
     for (PortName { node, node_guid, port }, _, record) in &ports {
-        for (counter, tally) in record.known().filter(|(counter, tally)| counter.is_error() && tally.total > 0) {
+        for (counter, total) in record.known().filter(|(counter, total)| counter.is_error() && total.total > 0) {
             let counter = counter_name(counter);
-            errors.add(&[node, node_guid, port, &counter], tally.total);
+            errors.add(&[node, node_guid, port, &counter], total.total);
         }
     }
 }

@@ -63,12 +63,12 @@ pub(super) fn of_subnet(inputs: &StatusInputs, out: &mut Exposition) {
 
 pub(super) fn of_sweeps(inputs: &StatusInputs, out: &mut Exposition) {
     let overview = inputs.overview();
-    let tallies = SweepDepth::ALL.map(|depth| (depth.name(), overview.and_then(|it| it.sweeps.ended.get(&depth))));
+    let totals = SweepDepth::ALL.map(|depth| (depth.name(), overview.and_then(|it| it.sweeps.ended.get(&depth))));
     out.counter("sweeps_total", &["kind"], "Sweeps that have ended: targeted, light or heavy")
-        .add_each(tallies.map(|(kind, tally)| (kind, overview.map(|_| tally.map_or(0, |it| it.count)))));
+        .add_each(totals.map(|(kind, total)| (kind, overview.map(|_| total.map_or(0, |it| it.count)))));
     out.gauge("last_sweep_duration_seconds", &["kind"], "How long the last sweep of each kind took")
-        .add_each(tallies.map(|(kind, tally)| (kind, tally.map(|it| it.last.duration()))));
-    let ages = tallies.map(|(kind, tally)| (kind, overview.zip(tally).map(|(it, tally)| it.now - tally.last.began)));
+        .add_each(totals.map(|(kind, total)| (kind, total.map(|it| it.last.duration()))));
+    let ages = totals.map(|(kind, total)| (kind, overview.zip(total).map(|(it, total)| it.now - total.last.began)));
     out.gauge("last_sweep_age_seconds", &["kind"], "How long ago the last sweep of each kind began").add_each(ages);
     out.gauge("current_sweep_age_seconds", &[], "How long ago the sweep that is under way began, or 0")
         .add(&[], overview.map(|it| it.sweeps.current.as_ref().map(SweepRecord::duration).unwrap_or_default()));

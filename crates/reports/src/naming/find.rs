@@ -76,7 +76,7 @@ impl Names<'_> {
         match nodes.first().zip(port) {
             _ if !found.is_empty() => Ok(found),
             Some((&id, port)) => Err(NameError::NoSuchPort {
-                node: self.name(id),
+                node: self.node(id).to_string(),
                 port,
                 highest: self.topology.node(id).info.port_count(),
             }),
@@ -107,7 +107,7 @@ impl Names<'_> {
             _ => {}
         }
         let label = |&named: &Named| match named {
-            Named::Node(id) => self.name(id),
+            Named::Node(id) => self.node(id).to_string(),
             Named::Port(port) => self.port(port).to_string(),
         };
         let mut choices: Vec<String> = found.iter().map(label).collect();
@@ -159,7 +159,7 @@ impl Names<'_> {
                 let entry = |at| (lid_of(at).0.abs_diff(lid.0).into(), format!("{} ({})", lid_of(at), self.port(at)));
                 topology.end_ports().map(entry).collect()
             }
-            None => topology.nodes().map(|(id, _)| self.name(id)).map(|it| (distance(name, &it), it)).collect(),
+            None => topology.nodes().map(|(id, _)| self.node(id).to_string()).map(|it| (distance(name, &it), it)).collect(),
         };
         ranked.sort_by_cached_key(|(distance, name)| (*distance, natural_key(name)));
         let nearest = ranked.into_iter().take(NEAREST_LISTED).map(|(_, name)| name).collect();
@@ -282,5 +282,22 @@ mod tests {
         assert_eq!(refusal("Quantum").matches("Quantum (0x").count(), 2);
         assert_eq!(refusal("node2:3"), "node2 HCA-1 has no port 3; its highest is 2");
         assert!(refusal("").contains("nothing") && refusal(&"x".repeat(400)).contains("300 bytes"));
+    }
+
+    #[test]
+    fn a_managed_switch_prints_its_short_name_which_leads_back_to_it() {
+        let mut builder = Builder::default();
+        let descriptions = ["MF0;leaf1:MQM8700/U1", "MF0;leaf2:MQM8700/U1", "MF0;leaf2:MQM9700/U1", "MF0;7:MQM8700/U1"];
+        let switches = descriptions.map(|description| builder.switch(description, 8));
+        let topology = builder.finish();
+        let names = Names::new(&topology);
+        let guid = |index: usize| topology.node(switches[index]).guid();
+
+        let printed = switches.map(|id| names.node(id).to_string());
+        let with_guid = |name: &str, index| format!("{name} ({})", guid(index));
+        assert_eq!(printed, ["leaf1".into(), with_guid("leaf2", 1), with_guid("leaf2", 2), with_guid("7", 3)]);
+        assert_eq!(printed.map(|name| names.find_one(&name).unwrap().node()), switches);
+        assert_eq!(names.port(switches[0].port(PortNum(3))).to_string(), "leaf1:3");
+        assert_eq!(names.node(switches[0]).node, descriptions[0]);
     }
 }

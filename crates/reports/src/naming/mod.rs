@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 pub use find::{Address, NameError, Named};
 pub use name_counts::NameCounts;
-use weft_api::names::{GuidText, NodeName, PortName};
+use weft_api::names::{short_name, GuidText, NodeName, PortName};
 use weft_fabric::{NodeId, PortRef, Topology};
 use weft_text::natural_key;
 
@@ -31,7 +31,7 @@ impl<'a> Names<'a> {
         let node = self.topology.node(id);
         match node.name().to_string().trim() {
             "" => node.guid().to_string(),
-            name if self.name_counts.is_shared(node) || find::is_misleading(name) => {
+            name if self.name_counts.is_shared(node) || find::is_misleading(&short_name(name)) => {
                 format!("{name} ({})", node.guid())
             }
             name => name.into(),

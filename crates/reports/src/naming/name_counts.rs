@@ -35,9 +35,9 @@ impl NameCounts {
     }
 }
 
-/// The node's name without surrounding blanks, and without any bytes after its terminating NUL.
+/// The node's short name without surrounding blanks, and without any bytes after its terminating NUL.
 fn key(node: &Node) -> Payload {
-    let name = node.name();
+    let name = node.name().short_name();
     let text = name.bytes().trim_ascii();
     let mut key = NodeDescription::default().0;
     key[..text.len()].copy_from_slice(text);

@@ -96,12 +96,12 @@ impl Locator<'_> {
         let Some(far) = recalled.peer(port) else {
             return Some(format!("{} has left the subnet", names.name(port.node)));
         };
-        let gate = self.subnet.topology.find(recalled.node(far.node).guid()).map(|id| id.port(far.number));
-        let left_out = self.subnet.failed_links.iter().find(|left_out| Some(left_out.egress_port) == gate);
+        let egress_port = self.subnet.topology.find(recalled.node(far.node).guid()).map(|id| id.port(far.number));
+        let failed_links = self.subnet.failed_links.iter().find(|failed_links| Some(failed_links.egress_port) == egress_port);
         let port = names.port(port);
         let far = names.port(far);
-        Some(match (left_out, gate.map(|gate| self.subnet.topology.port(gate).info.state())) {
-            (Some(left_out), _) => format!("{port}, behind {far}, is left out: it {}", left_out.cause),
+        Some(match (failed_links, egress_port.map(|egress_port| self.subnet.topology.port(egress_port).info.state())) {
+            (Some(failed_links), _) => format!("{port}, behind {far}, is left out: it {}", failed_links.cause),
             (None, Some(PortState::Down)) => format!("{port} is down; it was cabled to {far}"),
             (None, Some(_)) => format!("{port} has left the subnet; it was cabled to {far}"),
             (None, None) => format!("{port} is cut off: it was cabled to {far}, and that switch has left the subnet"),

@@ -100,16 +100,16 @@ impl List {
         if is_master && overview.blocker == Some(Blocker::HiddenMaster) {
             self.add(SecondMaster, "Another master seems to be on a node that cannot be read");
         }
-        for OtherSm { port, state, status: standing, .. } in &overview.others {
+        for OtherSm { port, state, status: status, .. } in &overview.others {
             let name = name_of(port, names);
-            let leads = *state == Some(SmState::Master) && standing.is_responsive;
+            let leads = *state == Some(SmState::Master) && status.is_responsive;
             let is_second = is_master || overview.master.is_some_and(|master| master != port.guid);
             if is_second && (leads || overview.blocker == Some(Blocker::OtherMaster(port.guid))) {
                 self.add(SecondMaster, format!("A second master is on {name}"));
             }
-            if standing.is_allowed && !standing.is_responsive {
+            if status.is_allowed && !status.is_responsive {
                 self.add(ManagerSilent, format!("The SM on {name} shows no life"));
-            } else if standing.is_allowed && !standing.shares_key {
+            } else if status.is_allowed && !status.shares_key {
                 self.add(ManagerKey, format!("The SM on {name} has another SM_Key"));
             }
         }
@@ -138,19 +138,19 @@ impl List {
     }
 
     fn add_of_links(&mut self, subnet: &Snapshot, names: &Names<'_>) {
-        for FailedLink { egress_port: gate, remote_name: culprit, cause } in &subnet.failed_links {
-            let culprit = culprit.map_or("the node".into(), |it| it.to_string());
-            let gate = names.port(*gate);
-            self.add(DegradationKind::LinkLeftOut, format!("Left out: {culprit} behind {gate} {cause}"));
+        for FailedLink { egress_port: egress_port, remote_name: remote_name, cause } in &subnet.failed_links {
+            let remote_name = remote_name.map_or("the node".into(), |it| it.to_string());
+            let egress_port = names.port(*egress_port);
+            self.add(DegradationKind::LinkLeftOut, format!("Left out: {remote_name} behind {egress_port} {cause}"));
         }
         let name = |at| find_switch_port(&subnet.topology, at).map(|port| names.port(port));
-        for trunk in subnet.excluded_links.isls.iter().filter(|trunk| trunk.reason == ExclusionReason::Flapping) {
-            if let [Some(one), Some(other)] = trunk.ends.map(name) {
-                self.add(DegradationKind::TrunkHeldDown, format!("The ISL {one} <-> {other} is {trunk}"));
+        for isl in subnet.excluded_links.isls.iter().filter(|isl| isl.reason == ExclusionReason::Flapping) {
+            if let [Some(one), Some(other)] = isl.ends.map(name) {
+                self.add(DegradationKind::TrunkHeldDown, format!("The ISL {one} <-> {other} is {isl}"));
             }
         }
         // A drained switch may be switched off, and is then called by its last known name.
-        let node = |port: NamedPort| name(port.key).map_or_else(|| port.name.to_string(), |it| it.node);
+        let node = |port: NamedPort| name(port.key).map_or_else(|| port.name.short_name().to_string(), |it| weft_api::names::short_name(&it.node));
         for drain in subnet.excluded_links.drains.values() {
             let ends: Vec<String> = drain.ends().map(|end| format!("{}:{}", node(end), end.key.number)).collect();
             let (kind, what) =

@@ -49,17 +49,17 @@ pub fn status_report(inputs: &StatusInputs) -> StatusReport {
     }
 }
 
-pub fn sm_entry(OtherSm { port, state, priority, status: standing }: &OtherSm, names: Option<&Names<'_>>) -> SmEntry {
+pub fn sm_entry(OtherSm { port, state, priority, status: status }: &OtherSm, names: Option<&Names<'_>>) -> SmEntry {
     SmEntry {
         port: name_of(port, names),
         port_guid: GuidText(port.guid),
         lid: lid_of(port),
         role: Role::of(*state),
         priority: priority.map(|priority| priority.0),
-        is_weftsm: standing.implementation == Some(Implementation::Weftsm),
-        answering: state.is_some() && standing.is_responsive,
-        allowed: standing.is_allowed,
-        standing_aside: standing.is_aside,
+        is_weftsm: status.implementation == Some(Implementation::Weftsm),
+        answering: state.is_some() && status.is_responsive,
+        allowed: status.is_allowed,
+        standing_aside: status.is_aside,
     }
 }
 

@@ -1,5 +1,5 @@
 // @ts-check
-// The page's data, as docs/map.md describes it, and the same with its references resolved.
+// The page's data, as docs/reference/map.md describes it, and the same with its references resolved.
 
 /**
  * @typedef {"warning" | "critical"} Severity
@@ -46,7 +46,7 @@ function resolve(data) {
     return fault;
   });
 
-  // An even spread stays in the middle of the colours, so that only a trunk with more than its share stands out.
+  // An even spread stays in the middle of the colours, so that only an ISL with more than its share stands out.
   const loads = cables.flatMap((cable) => cable.load || []).sort((one, other) => one - other);
   const fullLoad = Math.max(loads[loads.length - 1] ?? 0, 2 * (loads[loads.length >> 1] ?? 0));
   return { devices, cables, faults, fullLoad };

@@ -7,7 +7,7 @@
  * @typedef {Area & {device: Device, cable: Cable}} Chip
  * @typedef {Area & {device: Device, chips: Chip[], tray: Area, frame?: Frame}} Box The tray holds the chips.
  * @typedef {Area & {title: string}} Frame
- * @typedef {{points: Point[], load: number | null, weight: number}} Bundle Stands for many trunks, and has the load of the busiest.
+ * @typedef {{points: Point[], load: number | null, weight: number}} Bundle Stands for many ISLs, and has the load of the busiest.
  * @typedef {{cable: Cable, points: Point[], bounds: Area, isQuiet: boolean}} Line A quiet one shows only if chosen or faulty.
  * @typedef {{frames: Frame[], bundles: Bundle[], captions: (Point & {text: string})[], step?: Point}} Scenery A lattice has a step.
  * @typedef {Scenery & {boxes: Box[], lines: Line[], places: Map<Device, Area[]>, bounds: Area}} Layout

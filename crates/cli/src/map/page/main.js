@@ -1,7 +1,7 @@
 // @ts-check
 // Joins the data, the canvas, the panel and the search.
 
-/** How near to a trunk a click must be, in pixels. */
+/** How near to an ISL a click must be, in pixels. */
 const REACH = 5;
 
 /** @type {(id: string) => HTMLElement} */

@@ -3,7 +3,7 @@
 
 /** The pairs of switches that are weighed. A large fabric is measured from a sample of its switches. */
 const MOST_PAIRS = 300000;
-/** Of the trunks. A torus of three dimensions has half of them in one plane. */
+/** Of the ISLs. A torus of three dimensions has half of them in one plane. */
 const LATTICE_SHARE = 0.42;
 const ROUNDS = 30;
 const PARTINGS = 60;
@@ -21,7 +21,7 @@ function placeFreely(boxes) {
   const step = rowLength ? { x: cell.w + BOX.w / 2, y: cell.h + BOX.h / 4 } : { x: cell.w, y: cell.h };
   boxes.forEach((box, at) => put(box, { x: cells[at].x * step.x, y: cells[at].y * step.y }, columns));
   for (const { tray, chips } of rowLength ? boxes : []) {
-    // Out of the way of the trunk to the next row.
+    // Out of the way of the ISL to the next row.
     [tray, ...chips].forEach((area) => (area.x += tray.w / 2 + GAP));
   }
   return { frames: [], bundles: [], captions: [], step: rowLength ? step : undefined };
@@ -29,7 +29,7 @@ function placeFreely(boxes) {
 
 /**
  * The switches of a torus or mesh are mostly named by their coordinates. In the order of their names, and in rows of
- * the right length, they then lie beside their neighbours. Zero if no length does that for enough of the trunks.
+ * the right length, they then lie beside their neighbours. Zero if no length does that for enough of the ISLs.
  * @type {(neighbours: number[][]) => number}
  */
 function latticeRow(neighbours) {

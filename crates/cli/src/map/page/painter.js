@@ -14,7 +14,7 @@ function loadColour(share) {
 }
 
 /** The end of a description such as `node7 mlx5_0` or `node7 HCA-1`. */
-const ADAPTER = / ([a-z]+\d*_\d+|HCA-\d+|ibp\w+)$/;
+const HCA_SUFFIX = / ([a-z]+\d*_\d+|HCA-\d+|ibp\w+)$/;
 
 class Painter {
   /**
@@ -76,7 +76,7 @@ class Painter {
     const [isDense, strength] = [lines.length > 200, isDimmed ? 0.25 : 1];
     const width = isDense ? Math.min(Math.max(0.6, 2 * camera.scale), 1) : Math.min(Math.max(1.4, 2 * camera.scale), 2);
     for (const { cable, points } of lines) {
-      // A trunk with more than its share is bolder too, or the others would drown it.
+      // An ISL with more than its share is bolder too, or the others would drown it.
       const excess = Math.max(0, 2 * this.share(cable.load ?? 0) - 1);
       pen.globalAlpha = strength * (isDense ? 0.5 + 0.5 * excess : 0.9);
       this.stroke(points, this.shade(cable.load), width + excess);
@@ -148,7 +148,7 @@ class Painter {
   }
 
   /**
-   * In the middle of the area. Text that is too long loses the adapter after its host name, and then its own middle.
+   * In the middle of the area. Text that is too long loses the HCA after its host name, and then its own middle.
    * It is left out if little would remain.
    * @param {string} text
    * @param {Area} area
@@ -160,7 +160,7 @@ class Painter {
     const { pen } = this;
     [pen.font, pen.textAlign, pen.fillStyle] = [`${Math.round(2 * size) / 2}px system-ui, sans-serif`, "center", colour];
     const fitting = Math.floor((text.length * (area.w - 2)) / pen.measureText(text).width);
-    if (fitting < text.length && ADAPTER.test(text)) return this.write(text.replace(ADAPTER, ""), area, colour, size);
+    if (fitting < text.length && HCA_SUFFIX.test(text)) return this.write(text.replace(HCA_SUFFIX, ""), area, colour, size);
     if (!text || fitting < Math.min(text.length, 8)) return;
     const half = (fitting >> 1) - 1;
     const { x, y } = middle(area);

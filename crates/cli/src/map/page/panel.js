@@ -32,7 +32,7 @@ class Panel {
 
   /** @param {Fault[]} faults */
   showFindings(faults) {
-    const hint = "Click a switch, host or trunk for its details. Drag to move, and scroll to zoom in until the hosts unfold.";
+    const hint = "Click a switch, host or ISL for its details. Drag to move, and scroll to zoom in until the hosts unfold.";
     this.fill(faults.length ? counted(faults.length, "finding") : "No findings", ...this.findings(faults), element("p", "", hint));
   }
 
@@ -45,7 +45,7 @@ class Panel {
   /** @param {Device} device */
   showDevice(device) {
     /** @type {[string, string | number | null][]} */
-    const facts = [["Type", device.kind + (device.has_manager ? ", with a manager" : device.is_missing ? ", missing" : "")], ["Node GUID", device.guid], ["Tier", device.tier]];
+    const facts = [["Type", device.kind + (device.has_manager ? ", with an SM" : device.is_missing ? ", missing" : "")], ["Node GUID", device.guid], ["Tier", device.tier]];
     for (const { port, guid, lid } of device.end_ports) {
       if (guid !== device.guid) facts.push([`Port ${port} GUID`, guid]);
       facts.push([port ? `Port ${port} LID` : "LID", lid]);

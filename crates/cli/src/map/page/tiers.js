@@ -48,7 +48,7 @@ function placeInRows(top, pods) {
 }
 
 /**
- * The trunks to the top tier would hide the pods, so each pod's go as one bundle along the gaps.
+ * The ISLs to the top tier would hide the pods, so each pod's go as one bundle along the gaps.
  * @type {(top: Box[], pods: Box[][]) => Scenery}
  */
 function placeInGrid(top, pods) {

@@ -20,8 +20,8 @@ pub(super) fn write_isls(
     let hosts = hosts(subnet);
     let Some(switches) = switches(subnet, only) else { return writeln!(out, "guid not found") };
     for (switch, table) in switches {
-        let trunks = topology.links_of(switch).filter(|(_, peer)| topology.node(peer.node).is_switch());
-        let mut loads: BTreeMap<PortNum, usize> = trunks.map(|(port, _)| (port.number, 0)).collect();
+        let isls = topology.links_of(switch).filter(|(_, peer)| topology.node(peer.node).is_switch());
+        let mut loads: BTreeMap<PortNum, usize> = isls.map(|(port, _)| (port.number, 0)).collect();
         for lid in hosts.iter().flat_map(|(_, lids)| lids.lids()) {
             loads.entry(subnet.lfts.port(table, lid)).and_modify(|load| *load += 1);
         }
@@ -46,9 +46,9 @@ pub(super) fn write_lids(out: &mut impl Write, subnet: &Snapshot, only: Option<G
         for &(host, lids) in &hosts {
             let mut by_exit = BTreeMap::new();
             let mut by_neighbor = BTreeMap::new();
-            let exits = lids.lids().filter_map(|lid| neighbors.get_key_value(&subnet.lfts.port(table, lid)));
-            for (&exit, &neighbor) in exits {
-                *by_exit.entry(exit).or_default() += 1;
+            let egress_ports = lids.lids().filter_map(|lid| neighbors.get_key_value(&subnet.lfts.port(table, lid)));
+            for (&egress_port, &neighbor) in egress_ports {
+                *by_exit.entry(egress_port).or_default() += 1;
                 *by_neighbor.entry(neighbor).or_default() += 1;
             }
             let mut report = |aspect: &str, counts: String| {
@@ -63,7 +63,7 @@ pub(super) fn write_lids(out: &mut impl Write, subnet: &Snapshot, only: Option<G
                 report("Remote", by_neighbor.iter().map(entry).collect())?;
             }
             if is_uneven(&by_exit) {
-                report("Port", by_exit.iter().map(|(exit, count)| format!("Port {exit} - {count}: ")).collect())?;
+                report("Port", by_exit.iter().map(|(egress_port, count)| format!("Port {egress_port} - {count}: ")).collect())?;
             }
         }
     }

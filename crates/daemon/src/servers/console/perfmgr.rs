@@ -28,7 +28,7 @@ pub(super) fn sweep(out: &mut impl Write, view: &View) -> io::Result<()> {
         (None, _) => writeln!(out, "The performance manager is off; start weftsm with --perfmgr"),
         (Some(_), None) => writeln!(out, "Only a master reads the counters"),
         (Some(counters), Some(_)) => {
-            counters.hasten();
+            counters.request_round();
             writeln!(out, "sweep initiated...")
         }
     }

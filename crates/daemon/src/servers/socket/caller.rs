@@ -76,12 +76,12 @@ impl Caller<'_> {
     }
 
     /// Puts a question to the master's sweep, and waits for its answer.
-    pub(super) fn inquire<T: Send + 'static>(
+    pub(super) fn query_sweep<T: Send + 'static>(
         &self,
-        inquiry: impl FnOnce(QueryCallback<T>) -> SweepQuery,
+        query: impl FnOnce(QueryCallback<T>) -> SweepQuery,
     ) -> Result<T, Refusal> {
         let (sender, answer) = crossbeam::channel::bounded(1);
-        self.view()?.observer.inquire(inquiry(QueryCallback(Box::new(move |value| _ = sender.try_send(value)))));
+        self.view()?.observer.query_sweep(query(QueryCallback(Box::new(move |value| _ = sender.try_send(value)))));
         self.wait(&answer).map_err(|unanswered| self.subnet().err().unwrap_or(unanswered))
     }
 

@@ -55,7 +55,7 @@ fn drain_or_undrain(caller: &Caller<'_>, action: DrainAction, name: &str) -> Res
     let names = Names::new(&topology);
     let (port, label) = target(&names, name)?;
     let (sender, stages) = channel::unbounded();
-    observer.order_drain(drains::DrainRequest {
+    observer.request_drain(drains::DrainRequest {
         action,
         port,
         report: Arc::new(move |stage| sender.send(stage).is_ok()),
@@ -91,7 +91,7 @@ fn drain_or_undrain(caller: &Caller<'_>, action: DrainAction, name: &str) -> Res
 /// The port to drain, and its name for messages. Port 0 stands for a whole switch.
 fn target(names: &Names<'_>, name: &str) -> Result<(PortKey, String), Refusal> {
     let (port, label): (PortRef, _) = match names.find_one(name)? {
-        Named::Node(id) => (id.port(PortNum::MANAGEMENT), names.name(id)),
+        Named::Node(id) => (id.port(PortNum::MANAGEMENT), names.node(id).to_string()),
         Named::Port(port) => (port, names.port(port).to_string()),
     };
     if !names.topology.node(port.node).is_switch() {

@@ -61,8 +61,8 @@ impl Command for HandoverRequest {
 
 /// Finds the port GUID of the SM that `text` names. Of a host's ports, only those with an SM count.
 fn find_sm(text: &str, names: Option<&Names<'_>>, seen: &Overview) -> Result<Guid, Refusal> {
-    let managers = topology_of_sms(seen);
-    let named_in = names.map_or(&managers, |names| names.topology);
+    let sms = topology_of_sms(seen);
+    let named_in = names.map_or(&sms, |names| names.topology);
     let ports = Names::new(named_in).find(text)?.into_iter().flat_map(|named| match named {
         Named::Node(node) => named_in.end_ports_of(node).collect(),
         Named::Port(port) => vec![named_in.end_port_of(port)],

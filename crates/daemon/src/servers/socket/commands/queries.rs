@@ -133,7 +133,7 @@ fn findings(caller: &Caller<'_>, subnet: &Snapshot) -> Result<Vec<Finding>, Refu
         lost_cables: view.events.lost_cables(),
         counters: view.counters.as_ref().map(|counters| counters.report()),
         spare_ports: read_spare_ports(caller)?,
-        unknown_gids: view.observer.sought_strangers(),
+        unknown_gids: view.observer.requested_unknown_gids(),
     };
     caller.progress("Looking for credit loops");
     Ok(check::of_subnet(subnet, evidence))
@@ -141,7 +141,7 @@ fn findings(caller: &Caller<'_>, subnet: &Snapshot) -> Result<Vec<Finding>, Refu
 
 fn read_spare_ports(caller: &Caller<'_>) -> Result<SparePortReport, Refusal> {
     caller.progress("Reading the HCAs' other ports");
-    caller.inquire(SweepQuery::SparePorts)
+    caller.query_sweep(SweepQuery::SparePorts)
 }
 
 fn await_report(

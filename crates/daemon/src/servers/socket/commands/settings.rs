@@ -72,7 +72,7 @@ impl Command for PlanRequest {
             return Ok(PlanResult { changes, notices, differences, fabric: None });
         }
         caller.progress("Waiting for the sweep");
-        let forecast = caller.inquire(|recipient| SweepQuery::Reload(Arc::new(configuration), recipient))?;
+        let forecast = caller.query_sweep(|callback| SweepQuery::Reload(Arc::new(configuration), callback))?;
         caller.progress("Routing");
         Ok(PlanResult { changes, notices, differences, fabric: Some(fabric_plan(forecast)) })
     }
