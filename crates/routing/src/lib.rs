@@ -3,6 +3,17 @@
 //! [`plan`] tries the configured engines with [`route`], and checks each result with the verifier. [`Transition`] and
 //! [`Migration`] order the writes that lead from the old LFTs to the new.
 //!
+//! The modules, from the bottom up. Each imports only from those that are listed before it.
+//!
+//! | Layer | Modules |
+//! |---|---|
+//! | Graph tools | `progress`, `parallel`, `hops`, `channels`, `dependencies`, `change`, [`multicast`] |
+//! | Inputs | `engine`, `destination`, `load_kinds`, [`files`], `options`, `engine_options`, `unknown_guids` |
+//! | Results, and the problem that starts from them | `routes`, `problem` |
+//! | Parts of the engines | `search`, `tiers`, `ranks`, `load_counts`, `history` |
+//! | Engines | `shortest`, `fat_tree`, `acyclic`, `layering`, `auto`, `file_engine`, `dispatch` |
+//! | Users of the routes | `verify`, `plan`, `transition`, `migration`, [`quality`], [`dump`] |
+//!
 //! | Word | Meaning |
 //! |---|---|
 //! | channel | One direction of an inter-switch link (ISL) |
@@ -17,10 +28,13 @@ mod auto;
 mod change;
 mod channels;
 mod dependencies;
+mod destination;
+mod dispatch;
 pub mod dump;
 mod engine;
 mod engine_options;
 mod fat_tree;
+mod file_engine;
 pub mod files;
 #[cfg(test)]
 mod fixture;
@@ -28,6 +42,7 @@ mod history;
 mod hops;
 mod layering;
 mod load_counts;
+mod load_kinds;
 mod migration;
 pub mod multicast;
 mod options;
@@ -37,21 +52,26 @@ mod problem;
 mod progress;
 pub mod quality;
 mod ranks;
+mod routes;
 mod search;
 mod shortest;
 mod tiers;
 mod transition;
+mod unknown_guids;
 mod verify;
 
 pub use change::changed_entries;
-pub use engine::{Engine, UnknownEngine, route};
-pub use history::RoutingHistory;
-pub use layering::{MAX_VLS, PathSls};
+pub use destination::{Destination, DestinationKind};
+pub use dispatch::route;
+pub use engine::{Engine, UnknownEngine};
 pub use migration::{Migration, MigrationStep};
-pub use options::{Fallback, Options, Scatter};
+pub use options::{Fallback, Options, Rebalancing, Scatter};
 pub use plan::{Attempt, Outcome, plan};
-pub use problem::{Destination, DestinationKind, Problem, Rebalancing, Routes, RoutingError};
+pub use problem::{Problem, RoutingError};
 pub use progress::Progress;
+pub use routes::Routes;
+pub use routes::history::RoutingHistory;
+pub use routes::path_sls::{MAX_VLS, PathSls};
 pub use tiers::tiers;
 pub use transition::Transition;
 pub use verify::{Cycle, Flaw, Traffic, verify};

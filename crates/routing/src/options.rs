@@ -55,6 +55,15 @@ pub struct Scatter {
     pub skips_ordered: bool,
 }
 
+/// What becomes of previous entries that work, but that the engine would not have chosen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Rebalancing {
+    /// Entries move to give a new ISL its share, and those of unused LIDs are cleared.
+    Allowed,
+    /// Only entries that are missing or unsafe change.
+    Deferred,
+}
+
 impl Options {
     pub fn with_engine(engine: Engine) -> Self {
         Self { engines: vec![engine], ..Self::default() }

@@ -1,71 +1,11 @@
-//! What an engine is given, and what it returns.
+//! What an engine is given, and why it may refuse.
 
-use weft_fabric::{Lfts, Node, PortRef, SwitchGraph, SwitchId, Topology};
-use weft_mad::{Guid, Lid, LidRange, PortNum};
+use weft_fabric::SwitchGraph;
+use weft_mad::{Guid, Lid};
 
-use crate::change::Cached;
 use crate::hops::{UNREACHED, hops_from};
 use crate::multicast::SpanningTree;
-use crate::verify::VerifiedState;
-use crate::{Engine, Options, PathSls, Progress, RoutingHistory};
-
-/// The vendor and device IDs of NVIDIA's aggregation nodes.
-const AGGREGATION_DEVICE: (u32, u16) = (0x02c9, 0xcf09);
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum DestinationKind {
-    /// An HCA port of a host.
-    Host,
-    /// A SHARP aggregation node: an HCA inside a switch, whose little traffic must not skew that of the hosts.
-    Aggregation,
-    /// A switch's own port 0, which takes too little traffic to count as load.
-    Switch,
-}
-
-impl DestinationKind {
-    pub fn of(node: &Node) -> Self {
-        if node.is_switch() {
-            Self::Switch
-        } else if (node.info.vendor_id(), node.info.device_id()) == AGGREGATION_DEVICE
-            || node.description.bytes().ends_with(b"Aggregation Node")
-        {
-            Self::Aggregation
-        } else {
-            Self::Host
-        }
-    }
-}
-
-/// An end port, with the last switch on the path to it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Destination {
-    /// The port GUID.
-    pub guid: Guid,
-    pub lids: LidRange,
-    pub switch: SwitchId,
-    /// The LFT entry at `switch`. [`PortNum::NONE`] for an absent port that keeps its routes and its share of the load.
-    pub egress: PortNum,
-    pub kind: DestinationKind,
-}
-
-impl Destination {
-    /// `None` if the end port is cabled directly to another HCA.
-    pub fn of(topology: &Topology, graph: &SwitchGraph, port: PortRef, lids: LidRange) -> Option<Self> {
-        let kind = DestinationKind::of(topology.node(port.node));
-        let last_hop = topology.peer(port).unwrap_or(port);
-        let switch = graph.find(topology.node(last_hop.node).guid())?;
-        Some(Self { guid: topology.port(port).guid, lids, switch, egress: last_hop.number, kind })
-    }
-}
-
-/// What becomes of previous entries that work, but that the engine would not have chosen.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Rebalancing {
-    /// Entries move to give a new ISL its share, and those of unused LIDs are cleared.
-    Allowed,
-    /// Only entries that are missing or unsafe change.
-    Deferred,
-}
+use crate::{Destination, DestinationKind, Options, Progress, Rebalancing, Routes};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Problem<'a> {
@@ -82,25 +22,6 @@ pub struct Problem<'a> {
     pub rebalancing: Rebalancing,
     /// Advanced for each LID or switch in every phase.
     pub progress: &'a Progress,
-}
-
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Routes {
-    /// Shares its unchanged parts with the previous tables.
-    pub tables: Lfts,
-    /// The tree that multicast should take, to form no credit loop with the tables.
-    pub tree: SpanningTree,
-    pub path_sls: PathSls,
-    /// If the fabric was routed as a fat tree: the compute nodes, in the order whose shifts are free of contention.
-    pub shift_order: Vec<Lid>,
-    /// `engine` and `history` are `None` for routes that were found on the fabric.
-    pub engine: Option<Engine>,
-    pub history: Option<RoutingHistory>,
-    /// Set by [`crate::plan`] if the routes passed verification.
-    pub verified: Cached<VerifiedState>,
-    /// Lines for the log.
-    pub remarks: Vec<String>,
-    pub warnings: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]

@@ -6,11 +6,8 @@ use weft_fabric::{SwitchGraph, SwitchId};
 
 use crate::hops::hops_from;
 use crate::multicast::SpanningTree;
+use crate::routes::history::Rank;
 use crate::{DestinationKind, Problem, Progress, tiers};
-
-/// A switch's place in a total order. The lower number is up.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Rank(pub u32);
 
 /// The ranks for `updn`: from the roots down.
 pub(crate) fn below_roots(problem: &Problem, remarks: &mut Vec<String>) -> Vec<Rank> {

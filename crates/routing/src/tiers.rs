@@ -5,7 +5,8 @@ use std::collections::BTreeSet;
 use weft_fabric::{SwitchGraph, SwitchId};
 
 use crate::hops::{UNREACHED, hops_from};
-use crate::search::tasks::{DestinationClass, class_of};
+use crate::load_kinds::DestinationClass;
+use crate::search::tasks::class_of;
 use crate::{Destination, Problem, Progress, Rebalancing};
 
 /// The least share of the host ports that a tree has on its leaves. A mesh or torus has about half of them on a set of

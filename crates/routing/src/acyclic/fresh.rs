@@ -9,16 +9,16 @@ use super::paths::{AcyclicPaths, COST_WEIGHTS};
 pub(crate) use super::schedule::Effort;
 use super::schedule::{PENALTY_ROUNDS, Schedule, Start};
 use super::{order, turns};
-use crate::Problem;
 use crate::channels::Channels;
 use crate::history::ScoredRoutes;
 use crate::hops::hops_from;
 use crate::multicast::SpanningTree;
 use crate::parallel::in_chunks;
-use crate::ranks::{self, Rank};
+use crate::routes::history::Rank;
 use crate::search::tasks::{self, Task};
 use crate::search::{Reroute, Search};
 use crate::shortest::{ShortestPaths, TurnRule};
+use crate::{Problem, ranks};
 
 /// The cost, in hops, of adding a turn to the dependency graph.
 const NEW_TURN_COST: f64 = 0.05;

@@ -1,7 +1,7 @@
 //! Topological orders of the channels. A turn that follows the order cannot close a cycle, so it needs no search.
 
 use crate::channels::{Channel, Channels, PerTurn};
-use crate::ranks::Rank;
+use crate::routes::history::Rank;
 
 /// An order that all `used` turns follow. `None` if they form a cycle.
 pub(crate) fn of_turns(channels: &Channels, used: &PerTurn<bool>) -> Option<Vec<Channel>> {

@@ -4,9 +4,10 @@ use std::cmp::Reverse;
 
 use crate::channels::{Channel, Channels, PerChannel, PerTurn};
 use crate::dependencies::DependencyGraph;
+use crate::load_kinds::{DestinationClass, LoadKind};
+use crate::search::Search;
 use crate::search::column::Column;
-use crate::search::tasks::{DestinationClass, HCA_WEIGHT, Task};
-use crate::search::{LoadKind, Search};
+use crate::search::tasks::{HCA_WEIGHT, Task};
 
 /// The turns from one ISL of a spanning tree to another.
 pub(super) fn of_tree(channels: &Channels, tree: &PerChannel<bool>) -> Vec<(Channel, Channel)> {

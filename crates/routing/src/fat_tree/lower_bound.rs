@@ -5,7 +5,8 @@ use weft_fabric::SwitchId;
 use super::FatTree;
 use crate::Problem;
 use crate::channels::{Channel, Channels};
-use crate::search::{Congestion, LoadKind, Search};
+use crate::load_kinds::LoadKind;
+use crate::search::{Congestion, Search};
 
 impl FatTree {
     /// All traffic into and out of a leaf or a pod crosses its uplinks, and at best in proportion to their rates.

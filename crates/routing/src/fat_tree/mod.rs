@@ -18,13 +18,14 @@ use self::regular::RegularRouter;
 use crate::change::LidSet;
 use crate::channels::{Channel, Channels};
 use crate::history::ScoredRoutes;
-use crate::load_counts::LoadCounts;
+use crate::load_kinds::DestinationClass;
 use crate::multicast::SpanningTree;
-use crate::ranks::{self, Rank};
-use crate::search::tasks::{self, DestinationClass, Task};
-use crate::search::{AllowedPaths, Search};
+use crate::routes::history::Rank;
+use crate::routes::load_counts::LoadCounts;
+use crate::search::tasks::Task;
+use crate::search::{AllowedPaths, Search, tasks};
 use crate::shortest::{NextHops, ShortestPaths, TurnRule};
-use crate::{Problem, tiers};
+use crate::{Problem, ranks, tiers};
 
 /// More than any load, and small enough that sums with it stay exact.
 const DOWN_PATH_REWARD: f64 = (1_u64 << 46) as f64;

@@ -12,8 +12,9 @@ use super::FatTree;
 use super::down_path::{DownPaths, first_on_each_tier};
 use crate::Problem;
 use crate::channels::{Channel, Channels};
+use crate::load_kinds::DestinationClass;
 use crate::parallel::{for_each, in_chunks};
-use crate::search::tasks::{DestinationClass, Task};
+use crate::search::tasks::Task;
 use crate::shortest::NextHops;
 
 /// The bound on the entries that have been chosen, but are not yet in the tables.

@@ -18,7 +18,7 @@ const HOPS: &str = "2 to 255 hop counts from 00 to ff after the LID, one for eac
 
 /// Keeps only which ports have the fewest hops. A cell has a bit for each port, which is 0 for those ports.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct LidMatrix(pub(super) ParsedDump);
+pub struct LidMatrix(pub(crate) ParsedDump);
 
 impl LidMatrix {
     pub fn read(source: impl Read) -> Result<Self, FileError> {

@@ -17,22 +17,22 @@ pub(super) const BLANK: u8 = 0xff;
 
 /// A LID's position in each row. Slots are given out as LIDs appear, so a LID matrix takes no room for HCA LIDs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct LidSlot(u16);
+pub(crate) struct LidSlot(u16);
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct SwitchRow {
+pub(crate) struct SwitchRow {
     cell_size: usize,
     cells: Vec<u8>,
 }
 
 impl SwitchRow {
-    pub(super) fn cell(&self, slot: LidSlot) -> Option<&[u8]> {
+    pub(crate) fn cell(&self, slot: LidSlot) -> Option<&[u8]> {
         self.cells.get(usize::from(slot.0) * self.cell_size..)?.get(..self.cell_size)
     }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub(super) struct ParsedDump {
+pub(crate) struct ParsedDump {
     /// One for each switch, in the order of the file.
     rows: Vec<SwitchRow>,
     row_indices: BTreeMap<Guid, usize>,
@@ -99,13 +99,13 @@ impl ParsedDump {
         Ok(slot)
     }
 
-    pub(super) fn row(&self, switch: Guid) -> Option<&SwitchRow> {
+    pub(crate) fn row(&self, switch: Guid) -> Option<&SwitchRow> {
         self.row_indices.get(&switch).map(|&index| &self.rows[index])
     }
 
     /// The slot for what is now `lid` of `destination`. It is found by the port's GUID, or else by the same LID, unless
     /// the file gives that LID to a port for which `keeps_its_own` is true.
-    pub(super) fn slot(
+    pub(crate) fn slot(
         &self,
         destination: &Destination,
         lid: Lid,
@@ -120,11 +120,11 @@ impl ParsedDump {
         slot_of(alike.min_by_key(|&former| (former != lid, former))?)
     }
 
-    pub(super) fn switches(&self) -> impl Iterator<Item = Guid> {
+    pub(crate) fn switches(&self) -> impl Iterator<Item = Guid> {
         self.row_indices.keys().copied()
     }
 
-    pub(super) fn ports(&self) -> impl Iterator<Item = Guid> {
+    pub(crate) fn ports(&self) -> impl Iterator<Item = Guid> {
         self.lids.keys().copied()
     }
 }

@@ -1,4 +1,4 @@
-//! What is remembered between routing runs, and the choice between repaired and fresh routes.
+//! Chooses between repaired and fresh routes, and keeps the [`RoutingHistory`] up to date.
 
 mod isl_changes;
 mod pre_failure;
@@ -7,14 +7,13 @@ use std::sync::Arc;
 
 use weft_fabric::{Lfts, SwitchGraph};
 
-use self::pre_failure::PreFailureRoutes;
 use crate::change::{Cached, LidSet};
 use crate::channels::Channels;
-use crate::load_counts::LoadCounts;
 use crate::multicast::SpanningTree;
-use crate::ranks::Rank;
+use crate::routes::history::PreFailureRoutes;
+use crate::routes::load_counts::LoadCounts;
 use crate::search::{Congestion, NewLinks, Search};
-use crate::{Options, Problem, Rebalancing, Routes};
+use crate::{Problem, Rebalancing, Routes, RoutingHistory};
 
 /// Fresh routes are clearly better balanced if the repaired ones have this many times their load on the busiest ISL...
 const CLEARLY_BUSIER: f64 = 1.5;
@@ -22,27 +21,6 @@ const CLEARLY_BUSIER: f64 = 1.5;
 const CLEARLY_MORE_CONGESTED: f64 = 1.2;
 /// The fabric may have outgrown its routes when the host ports have doubled, and have grown by at least this many.
 const MANY_HOST_PORTS: u32 = 16;
-
-/// The fabric that a set of routes was computed for, and what the next run can reuse.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct RoutingHistory {
-    graph: Arc<SwitchGraph>,
-    /// The number of host ports when the routes were last fresh, or compared with fresh ones.
-    host_ports: u32,
-    /// Present while ISLs are missing.
-    pre_failure: Option<PreFailureRoutes>,
-    counts: Cached<LoadCounts>,
-    /// Set only by the shortest-path engines.
-    pub(crate) path_rules: Cached<PathRules>,
-}
-
-/// Everything apart from the ISLs that decides which shortest paths are allowed.
-#[derive(PartialEq)]
-pub(crate) struct PathRules {
-    pub ranks: Vec<Rank>,
-    pub options: Options,
-    pub rebalancing: Rebalancing,
-}
 
 /// The routes that a repair starts from.
 pub(crate) struct PreviousRoutes {

@@ -9,16 +9,8 @@ use crate::Problem;
 use crate::change::{LidSet, changed_entries};
 use crate::channels::Channels;
 use crate::multicast::SpanningTree;
+use crate::routes::history::PreFailureRoutes;
 use crate::search::column::Column;
-
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(super) struct PreFailureRoutes {
-    /// The fabric before the first ISL failed.
-    pub graph: Arc<SwitchGraph>,
-    pub tree: SpanningTree,
-    /// LFTs for `graph`, with only the entries that have changed since. Empty blocks take no memory.
-    entries: Lfts,
-}
 
 impl PreFailureRoutes {
     pub(super) fn new(graph: Arc<SwitchGraph>, tree: SpanningTree) -> Self {

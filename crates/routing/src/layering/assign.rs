@@ -3,12 +3,12 @@
 use weft_fabric::{Lfts, SwitchId};
 
 use super::pair_routes::PairRoutes;
-use super::path_sls::{SwitchPair, VlAssignment, VlMatrix};
 use super::vl_graph::{VlGraph, up_then_down};
 use crate::Problem;
 use crate::channels::{Channel, Channels};
 use crate::hops::hops_from;
 use crate::multicast::SpanningTree;
+use crate::routes::path_sls::{SwitchPair, VlAssignment, VlMatrix};
 
 /// Which pairs get their previous VL back in a round.
 #[derive(Clone, Copy)]

@@ -6,20 +6,14 @@
 mod assign;
 mod pair_routes;
 mod path_kind;
-mod path_sls;
 mod representatives;
 mod vl_graph;
 
 use self::assign::VlAssigner;
-use self::path_kind::PathKind;
-use self::path_sls::VlAssignment;
-pub use self::path_sls::{MAX_VLS, PathSls};
 use crate::channels::Channels;
 use crate::multicast::SpanningTree;
+use crate::routes::path_sls::{MAX_VLS, PathKind, PathKinds, PathSls, VlAssignment};
 use crate::{Problem, Routes, RoutingError};
-
-/// The kinds of paths that an engine tries, from the best balanced to those that need the fewest VLs.
-type PathKinds = &'static [PathKind];
 
 /// Layers the routes that `search` finds for each LID.
 pub(crate) fn by_lid(problem: &Problem, search: impl Fn(&Problem) -> Routes) -> Result<Routes, RoutingError> {

@@ -5,9 +5,9 @@ use std::ops::Range;
 use weft_fabric::{Lfts, SwitchId};
 use weft_mad::Lid;
 
-use super::path_sls::SwitchPair;
 use super::vl_graph::{Dependency, VlGraph};
 use crate::channels::Channels;
+use crate::routes::path_sls::SwitchPair;
 
 struct TracedRoute {
     turns: Range<usize>,

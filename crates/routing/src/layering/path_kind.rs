@@ -1,23 +1,11 @@
-//! The kinds of shortest paths that are layered. The more alike the paths are, the fewer VLs they need.
+//! Computes the shortest paths of each [`PathKind`]. The more alike the paths are, the fewer VLs they need.
 
 use weft_fabric::Lfts;
 
-use super::path_sls::{EndpointId, Endpoints};
 use super::representatives;
 use crate::hops::hops_from;
+use crate::routes::path_sls::{EndpointId, Endpoints, PathKind};
 use crate::{Destination, DestinationKind, Problem, Routes};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum PathKind {
-    /// Balanced for each LID.
-    PerLid,
-    /// Balanced for each HCA LID. The switches' own LIDs, which take little traffic, go by the lowest port.
-    PerHostLid,
-    /// Balanced for each switch, whose LIDs are routed alike.
-    PerSwitch,
-    /// Each switch takes its lowest port on a shortest path. On a uniformly cabled torus, that is dimension order.
-    LowestPort,
-}
 
 impl PathKind {
     pub(super) fn description(self) -> &'static str {

@@ -13,20 +13,11 @@ use weft_mad::Lid;
 
 use crate::Problem;
 use crate::change::LidSet;
-use crate::channels::{Channel, Channels, PerChannel, PerTurn};
+use crate::channels::{Channel, Channels, PerTurn};
+use crate::load_kinds::DestinationClass;
+use crate::routes::load_counts::{Inputs, LoadCounts};
 use crate::search::column::{self, Column};
-use crate::search::tasks::{self, DestinationClass, OfferedLoad};
-
-/// The fabric and the LFTs that the counts describe.
-#[derive(Clone)]
-struct Inputs {
-    channels: Channels,
-    tables: Lfts,
-    /// For each switch, the traffic that its ports send to each LID.
-    senders: Vec<OfferedLoad>,
-    /// For each LID, its last switch and its class.
-    targets: Vec<Option<(SwitchId, DestinationClass)>>,
-}
+use crate::search::tasks;
 
 impl Inputs {
     fn new(problem: &Problem, channels: &Channels, tables: &Lfts) -> Self {
@@ -73,19 +64,6 @@ impl Sign {
             Self::Minus => *sum -= amount,
         }
     }
-}
-
-#[derive(Clone)]
-pub(crate) struct LoadCounts {
-    inputs: Inputs,
-    /// For each channel, its loads indexed by [`crate::search::LoadKind`].
-    pub loads: PerChannel<[u64; 3]>,
-    /// For each turn, the number of LIDs whose entries make it, whether or not their routes arrive.
-    turns: PerTurn<u16>,
-    /// For each LID, the number of switches that do not reach it. Its last switch counts if that forwards it to an ISL.
-    unreached: Vec<u16>,
-    /// The LIDs whose routes may differ from those of the earlier counts, or were broken then.
-    pub counted: LidSet,
 }
 
 impl LoadCounts {

@@ -3,10 +3,11 @@
 use weft_fabric::SwitchId;
 use weft_mad::Lid;
 
-use super::{Inputs, LoadCounts, Sign, traffic};
+use super::{Sign, traffic};
 use crate::Problem;
 use crate::change::{self, LidSet};
 use crate::channels::Channel;
+use crate::routes::load_counts::{Inputs, LoadCounts};
 
 /// Following one route costs about as much as counting this many entries from scratch on all cores.
 const ENTRIES_PER_ROUTE: usize = 32;

@@ -8,7 +8,8 @@ use weft_mad::PortNum;
 
 use super::*;
 use crate::fixture::{recabled, with_problem};
-use crate::search::{LoadKind, Reroute, Search};
+use crate::load_kinds::LoadKind;
+use crate::search::{Reroute, Search};
 use crate::shortest::{ShortestPaths, TurnRule};
 use crate::{Engine, history, route};
 

@@ -2,11 +2,12 @@
 
 use weft_mad::Lid;
 
-use super::{Inputs, Sign};
+use super::Sign;
 use crate::Problem;
 use crate::change::LidSet;
 use crate::channels::PerChannel;
 use crate::parallel::in_chunks;
+use crate::routes::load_counts::Inputs;
 
 /// Returns the LIDs whose routes are broken, each with the number of switches that do not reach it.
 pub(super) fn count(

@@ -3,11 +3,12 @@
 use weft_fabric::{LftRow, SwitchId};
 use weft_mad::Lid;
 
-use super::{Inputs, Sign};
+use super::Sign;
 use crate::Problem;
 use crate::change::LidSet;
 use crate::channels::{Channels, PerTurn};
 use crate::parallel::for_each;
+use crate::routes::load_counts::Inputs;
 
 /// This many switches are counted together. They share most neighbours, whose LFT blocks are then read only once.
 const BATCH: usize = 8;

@@ -9,21 +9,6 @@ use weft_mad::Lid;
 use super::column::Column;
 use crate::channels::{Channel, Channels, PerChannel};
 
-/// The kinds of traffic whose loads are counted separately.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum LoadKind {
-    /// From hosts to hosts. Counted alone, so that no other traffic skews their routes.
-    Hosts,
-    /// From every port to every HCA port. This balances the entries that carry no traffic between hosts.
-    Hcas,
-    /// From every port to the switches, whose LIDs are balanced among themselves.
-    Switches,
-}
-
-impl LoadKind {
-    pub(crate) const ALL: [Self; 3] = [Self::Hosts, Self::Hcas, Self::Switches];
-}
-
 /// What a channel costs besides its load.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct CostWeights {

@@ -18,12 +18,13 @@ use weft_mad::Lid;
 
 pub(crate) use self::allowed_paths::{AllowedPaths, SearchContext};
 use self::column::Column;
-pub(crate) use self::loads::{Congestion, CostWeights, LoadKind, Loads};
+pub(crate) use self::loads::{Congestion, CostWeights, Loads};
 pub(crate) use self::new_links::NewLinks;
 use self::siblings::Siblings;
 use self::tasks::Task;
 use crate::change::LidSet;
 use crate::channels::{Channel, Channels, PerChannel};
+use crate::load_kinds::LoadKind;
 use crate::{Destination, Problem};
 
 pub(crate) struct Search<'a> {

@@ -5,9 +5,10 @@ use std::collections::{BinaryHeap, VecDeque};
 
 use super::column::Column;
 use super::tasks::Task;
-use super::{AllowedPaths, LoadKind, Search};
+use super::{AllowedPaths, Search};
 use crate::change::LidSet;
 use crate::channels::Channel;
+use crate::load_kinds::LoadKind;
 
 /// The channels that lack their share of the routes, and the LIDs that may move onto them.
 #[derive(Default)]

@@ -6,7 +6,8 @@ use weft_mad::Lid;
 
 use super::column::Column;
 use super::tasks::Task;
-use super::{AllowedPaths, LoadKind, Reroute, Search};
+use super::{AllowedPaths, Reroute, Search};
+use crate::load_kinds::LoadKind;
 
 impl Search<'_> {
     /// Routes a LID without regard to the idle entries of its siblings.

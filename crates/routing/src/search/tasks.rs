@@ -1,13 +1,12 @@
 //! The order in which LIDs are routed, and how much traffic each one stands for.
 
 use std::collections::BTreeMap;
-use std::ops::AddAssign;
 
 use weft_fabric::SwitchId;
 use weft_mad::Lid;
 
 use super::allowed_paths::Ties;
-use super::loads::LoadKind;
+use crate::load_kinds::{DestinationClass, LoadKind, OfferedLoad};
 use crate::{Destination, DestinationKind, Problem};
 
 /// How much more an HCA port sends and receives than a switch's port 0.
@@ -20,56 +19,6 @@ pub(crate) struct Task {
     pub lid: Lid,
     pub class: DestinationClass,
     pub ties: Ties,
-}
-
-/// Each class is balanced before the next is routed.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum DestinationClass {
-    Compute,
-    Io,
-    OtherHost,
-    /// An aggregation node, or a host on an ignored port.
-    Uncounted,
-    Switch,
-}
-
-impl DestinationClass {
-    /// The loads that the traffic to a LID counts in. The first balances the entries that carry such traffic, and the
-    /// last balances the other entries.
-    pub(crate) fn load_kinds(self) -> &'static [LoadKind] {
-        match self {
-            Self::Compute | Self::Io | Self::OtherHost => &[LoadKind::Hosts, LoadKind::Hcas],
-            Self::Uncounted => &[LoadKind::Hcas],
-            Self::Switch => &[LoadKind::Switches],
-        }
-    }
-
-    /// Indexed by [`LoadKind`]: 1 for each of [`Self::load_kinds`], and 0 for the others.
-    pub(crate) fn weights(self) -> [u32; 3] {
-        LoadKind::ALL.map(|traffic| self.load_kinds().contains(&traffic).into())
-    }
-}
-
-/// The traffic that some ports send to each LID.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) struct OfferedLoad {
-    by_hosts: u32,
-    by_all: u32,
-}
-
-impl OfferedLoad {
-    /// The weights and the result are indexed by [`LoadKind`].
-    #[inline]
-    pub(crate) fn by_kind(self, [hosts, hcas, switches]: [u32; 3]) -> [u64; 3] {
-        [self.by_hosts * hosts, self.by_all * hcas, self.by_all * switches].map(u64::from)
-    }
-}
-
-impl AddAssign for OfferedLoad {
-    #[inline]
-    fn add_assign(&mut self, other: Self) {
-        *self = Self { by_hosts: self.by_hosts + other.by_hosts, by_all: self.by_all + other.by_all };
-    }
 }
 
 /// For each switch, the traffic that its ports send to each LID.

@@ -11,10 +11,11 @@ pub(crate) use self::paths::ShortestPaths;
 pub(crate) use self::rule::TurnRule;
 use crate::change::Cached;
 use crate::channels::Channels;
-use crate::history::{self, PathRules, PreviousRoutes, RouteBuilder, ScoredRoutes};
+use crate::history::{PreviousRoutes, RouteBuilder, ScoredRoutes};
+use crate::routes::history::PathRules;
 use crate::search::tasks::{self, Task};
 use crate::search::{NewLinks, Reroute, Search, unused_lids};
-use crate::{Problem, Routes};
+use crate::{Problem, Routes, history};
 
 /// More passes gain next to nothing.
 const GLOBAL_PASSES: usize = 2;

@@ -4,9 +4,8 @@ use weft_fabric::{PortSet, SwitchId};
 
 use crate::Problem;
 use crate::channels::{Channel, Channels};
-use crate::history::PathRules;
 use crate::multicast::{Detours, SpanningTree};
-use crate::ranks::Rank;
+use crate::routes::history::{PathRules, Rank};
 
 pub(crate) enum TurnRule<'a> {
     Any,

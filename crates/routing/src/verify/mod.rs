@@ -8,18 +8,15 @@ mod walk;
 use std::sync::Arc;
 
 pub use flaw::{Cycle, Flaw, Traffic};
-use turns::TurnsByVl;
 use walk::Walk;
-use weft_fabric::{Lfts, SwitchGraph, SwitchId};
-use weft_mad::{BlockNum, Lid, PortNum};
+use weft_fabric::{Lfts, SwitchGraph};
+use weft_mad::{BlockNum, Lid};
 
 use crate::change::LidSet;
 use crate::channels::Channels;
 use crate::parallel::in_chunks;
-use crate::{Destination, DestinationKind, PathSls, Problem, Progress, Routes};
-
-/// One bit for each VL.
-type VlMask = u16;
+use crate::routes::verified::{Owner, TurnsByVl, VerifiedState, VlMask};
+use crate::{Destination, DestinationKind, Problem, Progress, Routes};
 
 /// VL 0, which also carries multicast.
 const VL0: VlMask = 1;
@@ -31,15 +28,6 @@ const VL0: VlMask = 1;
 pub fn verify(graph: &SwitchGraph, destinations: &[Destination], routes: &Routes) -> Result<(), Flaw> {
     let progress = Progress::default();
     Verifier::new(graph, destinations, routes.tables.top(), routes, &progress)?.check_all().map(drop)
-}
-
-/// LFTs that passed verification, with everything that the result depended on.
-pub struct VerifiedState {
-    tables: Lfts,
-    owners: Vec<Option<Owner>>,
-    path_sls: PathSls,
-    /// The turns of the unicast routes, and perhaps some that only earlier routes made.
-    turns: TurnsByVl,
 }
 
 /// Gives the result of [`verify`], but follows only the LIDs that have changed since `earlier`.
@@ -57,14 +45,6 @@ pub(crate) fn verify_since(
         None => verifier.check_all()?,
     };
     Ok(VerifiedState { tables: verifier.tables, owners: verifier.owners, path_sls: routes.path_sls.clone(), turns })
-}
-
-/// Where the packets for a LID must leave the fabric.
-#[derive(Clone, Copy, PartialEq, Eq)]
-struct Owner {
-    switch: SwitchId,
-    egress: PortNum,
-    kind: DestinationKind,
 }
 
 /// The owner of each LID. A LID above `top` is a hole, since no switch has a route to it.

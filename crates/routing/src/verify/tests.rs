@@ -7,6 +7,7 @@ use rand::seq::{IndexedRandom, IteratorRandom};
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use weft_fabric::shapes;
+use weft_mad::PortNum;
 
 use super::*;
 use crate::fixture::{recabled, with_problem};

@@ -4,21 +4,13 @@ use std::sync::Arc;
 
 use weft_mad::PortNum;
 
-use super::{VL0, VlMask};
+use super::VL0;
 use crate::change::ones;
 use crate::channels::{Channel, Channels};
 use crate::multicast::SpanningTree;
+use crate::routes::verified::{TurnsByVl, VlMask};
 
 const WORD_BITS: usize = u64::BITS as usize;
-
-/// For each VL and channel, one bit for each port by which the channel's packets go on from the next switch.
-#[derive(Clone)]
-pub(super) struct TurnsByVl {
-    pub channels: Arc<Channels>,
-    words_per_channel: usize,
-    /// Empty for a VL that is not in use.
-    bits: [Vec<u64>; VlMask::BITS as usize],
-}
 
 /// The turns of one VL.
 pub(super) struct VlTurns<'a> {

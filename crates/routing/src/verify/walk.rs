@@ -7,9 +7,9 @@ use std::iter::successors;
 use weft_fabric::{LftRow, PortKey, SwitchGraph, SwitchId};
 use weft_mad::{Lid, PAYLOAD_SIZE, PortNum};
 
-use super::turns::TurnsByVl;
-use super::{Cycle, Flaw, Owner, VlMask};
+use super::{Cycle, Flaw};
 use crate::channels::Channels;
+use crate::routes::verified::{Owner, TurnsByVl, VlMask};
 
 /// What one switch does with the packets for one LID.
 #[derive(Clone, Copy, Default)]

@@ -136,7 +136,8 @@ proptest! {
         for (block, switch, offset, port) in junk {
             let row = previous.row_mut(BlockNum(block.index(previous.blocks().count()) as u16));
             // Mostly ports that exist, which make loops and detours.
-            *offset.get_mut(&mut row[switch.index(subnet.graph.switch_count())].0) = if port < 224 { port % 8 } else { port };
+            *offset.get_mut(&mut row[switch.index(subnet.graph.switch_count())].0) =
+                if port < 224 { port % 8 } else { port };
         }
         assert_stable(&subnet, engine, &subnet.try_route(engine, &previous).unwrap());
 

@@ -128,8 +128,11 @@ proptest! {
     #[test]
     fn lash_routes_all_lids_of_a_switch_alike(subnet in subnets()) {
         let routes = fresh(&subnet, Engine::Lash);
-        let own = |switch| subnet.lids().find(|(_, it)| it.switch == switch && it.kind == DestinationKind::Switch).unwrap();
-        for ((slid, source), (dlid, destination)) in subnet.lids().flat_map(|one| subnet.lids().map(move |it| (one, it))) {
+        let own = |switch| {
+            subnet.lids().find(|(_, it)| it.switch == switch && it.kind == DestinationKind::Switch).unwrap()
+        };
+        let pairs = subnet.lids().flat_map(|one| subnet.lids().map(move |it| (one, it)));
+        for ((slid, source), (dlid, destination)) in pairs {
             let (from, _) = own(source.switch);
             let (to, target) = own(destination.switch);
             let path_of = |lid, owner| path(&subnet, &routes, source.switch, lid, owner);

@@ -7,14 +7,12 @@ use std::sync::Arc;
 use weft_fabric::SwitchId;
 use weft_mad::{Guid, Lid, Sl};
 
-use super::PathKinds;
-
 /// The most VLs that routes are put on. Few switches have more, or more entries in their VL arbitration tables.
 pub const MAX_VLS: u8 = 8;
 
 /// The SL of each path. The default, for an engine that does not layer, is SL 0 for every pair. Cheap to clone.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct PathSls(pub(super) Option<Arc<VlAssignment>>);
+pub struct PathSls(pub(crate) Option<Arc<VlAssignment>>);
 
 impl PathSls {
     /// Whether the engine has chosen each pair's SL, so that no other may be used.
@@ -62,12 +60,27 @@ impl PathSls {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum PathKind {
+    /// Balanced for each LID.
+    PerLid,
+    /// Balanced for each HCA LID. The switches' own LIDs, which take little traffic, go by the lowest port.
+    PerHostLid,
+    /// Balanced for each switch, whose LIDs are routed alike.
+    PerSwitch,
+    /// Each switch takes its lowest port on a shortest path. On a uniformly cabled torus, that is dimension order.
+    LowestPort,
+}
+
+/// The kinds of paths that an engine tries, from the best balanced to those that need the fewest VLs.
+pub(crate) type PathKinds = &'static [PathKind];
+
 /// Two switches, the lower first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct SwitchPair(pub SwitchId, pub SwitchId);
+pub(crate) struct SwitchPair(pub SwitchId, pub SwitchId);
 
 impl SwitchPair {
-    pub(super) fn new(one: SwitchId, other: SwitchId) -> Self {
+    pub(crate) fn new(one: SwitchId, other: SwitchId) -> Self {
         Self(one.min(other), one.max(other))
     }
 
@@ -81,32 +94,32 @@ fn triangle(side: usize) -> usize {
 }
 
 /// The VLs between two switches: a row for each endpoint of the first, and a column for each endpoint of the second.
-pub(super) type VlMatrix = Vec<Option<u8>>;
+pub(crate) type VlMatrix = Vec<Option<u8>>;
 
 /// The endpoint whose routes and VLs a LID uses: a switch, and an index among that switch's endpoints.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) struct EndpointId {
+pub(crate) struct EndpointId {
     pub switch: SwitchId,
     pub index_on_switch: u16,
 }
 
-pub(super) struct Endpoints {
+pub(crate) struct Endpoints {
     by_switch: Vec<Vec<Lid>>,
     /// Indexed by LID.
     endpoint_ids: Vec<Option<EndpointId>>,
 }
 
 impl Endpoints {
-    pub(super) fn new(switch_count: usize, top: Lid) -> Self {
+    pub(crate) fn new(switch_count: usize, top: Lid) -> Self {
         Self { by_switch: vec![Vec::new(); switch_count], endpoint_ids: vec![None; top.index() + 1] }
     }
 
-    pub(super) fn add(&mut self, switch: SwitchId, lid: Lid) {
+    pub(crate) fn add(&mut self, switch: SwitchId, lid: Lid) {
         self.route_as(lid, EndpointId { switch, index_on_switch: self.by_switch[switch.index()].len() as u16 });
         self.by_switch[switch.index()].push(lid);
     }
 
-    pub(super) fn route_as(&mut self, lid: Lid, end: EndpointId) {
+    pub(crate) fn route_as(&mut self, lid: Lid, end: EndpointId) {
         self.endpoint_ids[lid.index()] = Some(end);
     }
 }
@@ -117,7 +130,7 @@ const UNSET: u8 = 0xf;
 /// The VL of each pair of endpoints. It takes a byte for each pair of switches, and half a byte for each pair of
 /// endpoints only where the endpoints of two switches use several VLs.
 #[derive(Clone, PartialEq, Eq)]
-pub(super) struct VlAssignment {
+pub(crate) struct VlAssignment {
     pub switches: Arc<[Guid]>,
     /// For each switch, the LIDs that have routes of their own.
     pub endpoints: Arc<[Vec<Lid>]>,
@@ -133,7 +146,7 @@ pub(super) struct VlAssignment {
 
 impl VlAssignment {
     /// At first only the endpoints that share a switch have a VL, which is `first`.
-    pub(super) fn new(
+    pub(crate) fn new(
         switches: Arc<[Guid]>,
         endpoints: Endpoints,
         first: u8,
@@ -156,18 +169,18 @@ impl VlAssignment {
         }
     }
 
-    pub(super) fn vl(&self, one: Lid, other: Lid) -> Option<u8> {
+    pub(crate) fn vl(&self, one: Lid, other: Lid) -> Option<u8> {
         self.between(self.endpoint_id(one)?, self.endpoint_id(other)?)
     }
 
-    pub(super) fn is_complete(&self, pair: SwitchPair) -> bool {
+    pub(crate) fn is_complete(&self, pair: SwitchPair) -> bool {
         match self.cells[pair.index()] {
             MIXED => (0..self.size(pair)).all(nibbles(&self.mixed[&pair.index()], |code| code != UNSET)),
             code => code != UNSET,
         }
     }
 
-    pub(super) fn load(&self, pair: SwitchPair, matrix: &mut VlMatrix) {
+    pub(crate) fn load(&self, pair: SwitchPair, matrix: &mut VlMatrix) {
         matrix.clear();
         match self.cells[pair.index()] {
             MIXED => matrix.extend((0..self.size(pair)).map(nibbles(&self.mixed[&pair.index()], decode))),
@@ -176,7 +189,7 @@ impl VlAssignment {
     }
 
     /// Loads into `matrix` the VLs that the endpoints of a pair of switches have in `previous`.
-    pub(super) fn load_previous(&self, previous: &Self, SwitchPair(one, other): SwitchPair, matrix: &mut VlMatrix) {
+    pub(crate) fn load_previous(&self, previous: &Self, SwitchPair(one, other): SwitchPair, matrix: &mut VlMatrix) {
         let former = |switch: SwitchId| {
             let former = previous.switches.binary_search(&self.switches[switch.index()]).ok()?;
             (previous.endpoints[former] == self.endpoints[switch.index()]).then_some(SwitchId(former as u16))
@@ -191,7 +204,7 @@ impl VlAssignment {
     }
 
     /// `matrix` must not be empty, and must keep the VLs that were stored before.
-    pub(super) fn store(&mut self, pair: SwitchPair, matrix: &VlMatrix) {
+    pub(crate) fn store(&mut self, pair: SwitchPair, matrix: &VlMatrix) {
         let code = |vl: &Option<u8>| vl.unwrap_or(UNSET);
         if matrix.iter().all(|vl| *vl == matrix[0]) {
             self.used |= matrix[0].map_or(0, |vl| 1 << vl);
