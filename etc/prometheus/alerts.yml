@@ -23,7 +23,7 @@ groups:
         for: 2m
         labels: {severity: warning}
         annotations:
-          summary: "The manager at {{ $labels.instance }} cannot lead: {{ $labels.kind }}"
+          summary: "The SM at {{ $labels.instance }} cannot lead: {{ $labels.kind }}"
 
       - alert: WeftsmFabricDegraded
         expr: weftsm_degraded{kind=~"sweep_unfinished|credit_loop|fallback_engine|link_left_out|trunk_held_down"} > 0
@@ -37,14 +37,14 @@ groups:
         for: 5m
         labels: {severity: warning}
         annotations:
-          summary: "Another manager beside {{ $labels.instance }} cannot take over: {{ $labels.kind }}"
+          summary: "Another SM beside {{ $labels.instance }} cannot take over: {{ $labels.kind }}"
 
       - alert: WeftsmSettingsNotInForce
         expr: weftsm_degraded{kind=~"reload_refused|sweeps_off|policy_differs|m_key_not_stored"} > 0
         for: 15m
         labels: {severity: warning}
         annotations:
-          summary: "The manager at {{ $labels.instance }} needs its operator: {{ $labels.kind }}"
+          summary: "The SM at {{ $labels.instance }} needs its operator: {{ $labels.kind }}"
 
       - alert: WeftsmDrainForgotten
         expr: weftsm_degraded{kind="drained"} > 0
@@ -64,7 +64,7 @@ groups:
         expr: changes(weftsm_role{role="master"}[1h]) > 4
         labels: {severity: warning}
         annotations:
-          summary: "The manager at {{ $labels.instance }} keeps gaining and losing the subnet"
+          summary: "The SM at {{ $labels.instance }} keeps gaining and losing the subnet"
 
       - alert: WeftsmLinksNotActive
         expr: weftsm_links{state="not_active"} > 0

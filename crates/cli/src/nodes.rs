@@ -32,7 +32,15 @@ fn table(NodeList { nodes }: &NodeList) -> String {
             let cabling = port.cabled_to.as_ref().map_or_else(of_switch, ToString::to_string);
             let lid = or_dash(port.lid);
             let state = or_dash(port.state.as_ref());
-            table.row(&[&weft_api::names::short_name(&node.name), &kind, &port.port, &port.guid, &lid, &state, &cabling]);
+            table.row(&[
+                &weft_api::names::short_name(&node.name),
+                &kind,
+                &port.port,
+                &port.guid,
+                &lid,
+                &state,
+                &cabling,
+            ]);
         }
     }
     table.to_string()

@@ -19,7 +19,11 @@ pub fn explain_absence(topology: &Topology, lost: &[Arc<LostCable>], name: &str)
         [(cable, &one.name, &other.name), (cable, &other.name, &one.name)]
     });
     let (cable, near, far) = directions.filter(|(_, near, _)| near.node_guid.0 == guid).max_by_key(|it| it.0.since)?;
-    Some(format!("{} is missing {}; it was cabled to {far}", weft_api::names::short_name(&near.node), cable.since_text()))
+    Some(format!(
+        "{} is missing {}; it was cabled to {far}",
+        weft_api::names::short_name(&near.node),
+        cable.since_text()
+    ))
 }
 
 pub fn restore(topology: &Topology, lost: &[Arc<LostCable>]) -> Topology {

@@ -33,7 +33,10 @@ fn port_plan(PortChange { port, fields, restarts_link }: PortChange, names: &Nam
     PortPlan { port: names.port(port), fields: fields.collect(), restarts_link }
 }
 
-fn pkey_plan(PKeyChange { port, before, after, first_dropped: failed_links }: &PKeyChange, names: &Names<'_>) -> PKeyPlan {
+fn pkey_plan(
+    PKeyChange { port, before, after, first_dropped: failed_links }: &PKeyChange,
+    names: &Names<'_>,
+) -> PKeyPlan {
     let indexes = |table: &[PKey]| -> BTreeMap<PKey, usize> {
         table.iter().copied().zip(0..).filter(|(key, _)| key.partition() != 0).collect()
     };

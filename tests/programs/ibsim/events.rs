@@ -11,13 +11,13 @@ fn a_pulled_isl_and_a_dead_switch_are_one_event_each() {
     let mut daemon = fabric.bring_up(Sm::Weftsm, "H0", "-s 0");
     let follower = fabric.start_weft("H0", "events --follow");
     let mut events = follower.stdout();
-    events.expect("The subnet is up, with 12 switches and 32 hosts");
+    events.expect("The subnet is up, with 12 switches and 32 HCAs");
 
     for (link, message) in [
         ("\"S1\"[6]", "Cable S1:6 <-> S9:2 is down; routes to "),
         (
             "\"S3\"",
-            "Switch S3 is down, with 8 cables such as S3:5 <-> S8:4; 4 hosts (H12, H13, H14 and 1 more) cut off\n",
+            "Switch S3 is down, with 8 cables such as S3:5 <-> S8:4; 4 HCAs (H12, H13, H14 and 1 more) cut off\n",
         ),
     ] {
         fabric.console(&format!("Unlink {link}"));

@@ -24,7 +24,7 @@ fn a_signal_stops_the_server_and_nothing_is_left() {
         sandbox.weft("sim run --host H0 ibstat").success();
         server.signal(signal);
         let ready =
-            format!("Serving torus:2,3 (switches: 6, hosts: 6, cables: 18) at {}\n", sandbox.sim_socket().display());
+            format!("Serving torus:2,3 (switches: 6, HCAs: 6, cables: 18) at {}\n", sandbox.sim_socket().display());
         assert_eq!(server.finish().success(), ready);
         assert_eq!(std::fs::read_dir(sandbox.root()).unwrap().count(), 0);
     }

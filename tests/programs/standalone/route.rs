@@ -28,7 +28,7 @@ fn assert_refused(sandbox: &Sandbox, arguments: &str, part: &str) {
 #[test]
 fn every_engine_but_file_is_compared() {
     let output = Sandbox::new().weft("route demo").success();
-    assert!(output.starts_with("Switches: 12, adapter ports: 32, trunks: 32, LIDs: 44 (assigned)\n"), "{output}");
+    assert!(output.starts_with("Switches: 12, HCA ports: 32, ISLs: 32, LIDs: 44 (assigned)\n"), "{output}");
     let rows = rows(&output);
     let engines = Engine::ALL.into_iter().filter(|&engine| engine != Engine::File).map(Engine::name);
     assert!(rows.iter().map(|row| row.split(' ').next().unwrap()).eq(engines), "{output}");

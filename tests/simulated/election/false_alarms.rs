@@ -124,7 +124,17 @@ fn five_minutes_of_routing_start_no_takeover_and_are_no_stall() {
 }
 
 #[test]
+fn an_hour_of_five_percent_loss_brings_no_takeover() {
+    assert_no_takeover_under_loss(1);
+}
+
+#[test]
+#[ignore = "slow"]
 fn a_day_of_five_percent_loss_brings_no_takeover() {
+    assert_no_takeover_under_loss(24);
+}
+
+fn assert_no_takeover_under_loss(hours: u32) {
     let mut world = World::new(shapes::torus(&[2], 1), 1);
     world.start("H0", with_priority(2));
     world.start("H1", with_priority(1));
@@ -137,10 +147,10 @@ fn a_day_of_five_percent_loss_brings_no_takeover() {
     world.fabric().set_faults(Faults { loss: 0.05, ..Faults::default() });
     let polls = |world: &World| world.sms[0].runtime.control.borrow().sm_info().activity_count();
     let before = polls(&world);
-    world.run_for(24 * 3600 * SECOND);
+    world.run_for(hours * 3600 * SECOND);
     for sm in &world.sms {
         assert_eq!([sm.log.matching("Entering"), sm.log.matching("No longer led")].concat(), [""; 0]);
     }
-    assert!(polls(&world) - before > 4 * 24 * 3600, "the standby has polled several times a second");
+    assert!(polls(&world) - before > 4 * hours * 3600, "the standby has polled several times a second");
     world.assert_up(&[]);
 }

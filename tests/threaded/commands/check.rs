@@ -191,7 +191,7 @@ fn a_second_port_that_cannot_be_read_is_not_taken_for_healthy() {
     let daemon = fabric.bring_up("H0", &["-s", "0"]);
     let bonded = fabric.node("bonded");
     fabric.with(|sim| sim.set_behaviour(bonded, Behaviour::Silent));
-    let finding = "silent_node: the other ports of bonded were not read, since some of these adapters do not answer";
+    let finding = "silent_node: the other ports of bonded were not read, since some of these HCAs do not answer";
     assert_eq!(daemon.check(&[]), (1, vec![finding.into()]));
 }
 

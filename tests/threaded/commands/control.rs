@@ -82,7 +82,7 @@ fn a_standby_leaves_commands_to_the_master_until_its_priority_is_raised() {
 #[test]
 fn the_subnet_is_handed_to_a_lower_priority_standby_and_taken_back() {
     let (fabric, [first, second]) = start_sms([("H0", "9"), ("H5", "1")]);
-    assert_eq!(first.weft(&["handover", "h5"]).success(), "The master is now on H5:1. This manager stands aside\n");
+    assert_eq!(first.weft(&["handover", "h5"]).success(), "The master is now on H5:1. This SM stands aside\n");
     assert_change_logged(&first, "): hand the subnet over");
     let status = second.wait_until_healthy();
     assert_eq!((&status["role"], &status["other_managers"][0]["standing_aside"]), (&"master".into(), &true.into()));
@@ -100,12 +100,12 @@ fn the_subnet_is_handed_to_a_lower_priority_standby_and_taken_back() {
 #[test]
 fn a_handover_is_refused_with_its_reason() {
     let (_fabric, alone) = ThreadedFabric::with_master(shapes::fat_tree2(4), &[]);
-    assert_eq!(alone.refusal(&["handover"]), "weft: no other manager is known\n");
+    assert_eq!(alone.refusal(&["handover"]), "weft: no other SM is known\n");
 
     let (_fabric, [master, _higher, _lower]) = start_sms([("H0", "9"), ("H5", "5"), ("H6", "1")]);
     for (name, reason) in [
         ("H6", "no standby is fit: H6:1 would pass the subnet on to H5:1, which outranks it"),
-        ("H0", "no other manager runs on \"H0\"; the others are on H5:1, H6:1"),
+        ("H0", "no other SM runs on \"H0\"; the others are on H5:1, H6:1"),
         ("H55", "the nearest are H5"),
     ] {
         let refusal = master.refusal(&["handover", name]);

@@ -48,7 +48,7 @@ fn counters_shows_totals_rises_and_the_pmas_that_fail() {
     let lines: Vec<&str> = table.lines().collect();
     let row =
         "S1:2  H3:1       12.0 TB  0 B       symbol_errors 12 (+12), link_error_recoveries 255 (+255) (saturated)";
-    assert_eq!(lines[1..3], [row, "The agent of H5:1 does not answer."], "{table}");
+    assert_eq!(lines[1..3], [row, "The PMA of H5:1 does not answer."], "{table}");
     let port = &daemon.json(&["counters", "S1:2"])["ports"][0];
     let rises = json!({"symbol_errors": 12, "link_error_recoveries": 255, "transmit_bytes": 12_000_000_000_000u64});
     assert_eq!((&port["rises"], &port["saturated"]), (&rises, &json!(["link_error_recoveries"])));

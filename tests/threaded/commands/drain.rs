@@ -45,7 +45,7 @@ fn a_link_is_idle_when_drain_returns_and_in_use_when_undrain_does() {
 
     assert_eq!(daemon.refusal(&["drain", "S5"]), "weft: draining S5 would cut off H2:1, H3:1\n");
     assert_eq!(daemon.refusal(&["drain", "S1:1"]), "weft: draining S1:1 would cut off H2:1\n");
-    assert!(daemon.refusal(&["drain", "H2"]).contains("H2 is a host"));
+    assert!(daemon.refusal(&["drain", "H2"]).contains("H2 is an HCA"));
     assert!(daemon.refusal(&["drain", "S1:9"]).contains("has no port 9"));
     assert_eq!(daemon.weft(&["drain"]).success(), table);
 

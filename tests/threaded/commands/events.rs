@@ -57,7 +57,7 @@ fn a_dead_switch_and_a_pulled_isl_are_one_event_each_and_so_are_their_returns() 
     daemon.log.wait_for_line("SUBNET UP", 2);
     fabric.with(|sim| sim.plug(isl));
     let pulled = wait_for_event(&follower, "cable_down");
-    assert_eq!(pulled["message"], format!("Cable S1:6 <-> S9:2 is down; routes to {routed} hosts had to move"));
+    assert_eq!(pulled["message"], format!("Cable S1:6 <-> S9:2 is down; routes to {routed} HCAs had to move"));
     let ends = &pulled["cables"][0]["ends"];
     assert_eq!(json!([ends[0]["node"], ends[1]["port"], pulled["rerouted_host_count"]]), json!(["S1", 2, routed]));
 
@@ -90,7 +90,7 @@ fn a_host_that_hangs_is_reported_with_the_cause_and_its_name_stays_text() {
         daemon.signals.send(Signal::Sweep).unwrap();
         daemon.log.wait_for_line("SUBNET UP", count);
     }
-    let reported = r"  warning   Host a\x0a\x1b[2J is down, on a\x0a\x1b[2J:1 <-> S1:2; left out: it does not answer";
+    let reported = r"  warning   HCA a\x0a\x1b[2J is down, on a\x0a\x1b[2J:1 <-> S1:2; left out: it does not answer";
     follower.stdout().expect("No.    Time                 Severity  Event\n1  ").expect(reported);
     assert!(daemon.weft(&["events"]).success().contains(reported));
 }
@@ -103,9 +103,9 @@ fn the_journal_outlives_the_port_and_reports_roles_and_reloads() {
     let follower = standby.follow();
     let guid = fabric.port_guid("H1", 1);
     let master_guid = fabric.port_guid("H0", 1);
-    follower.stdout().expect("This manager is a standby").expect(&format!("on the port with GUID {master_guid}"));
+    follower.stdout().expect("This SM is a standby").expect(&format!("on the port with GUID {master_guid}"));
     drop(master);
-    follower.stdout().expect("This manager is master").expect("The subnet is up, with 6 switches and 8 hosts");
+    follower.stdout().expect("This SM is master").expect("The subnet is up, with 6 switches and 8 HCAs");
     standby.weft(&["reload"]).success();
     fabric.with(|sim| sim.reboot(own));
     let mut lines = follower.stdout();
@@ -147,7 +147,7 @@ fn check_finds_what_went_down_until_it_is_back_or_a_reload_forgets_it() {
         sim.power_off(leaf);
     });
     let findings = [
-        "missing_node: Switch S3 is missing, with 4 hosts and 4 outer cables such as S3:5 <-> S8:4",
+        "missing_node: Switch S3 is missing, with 4 HCAs and 4 outer cables such as S3:5 <-> S8:4",
         "missing_node: H9 is missing, with its cable to S2:2",
         "missing_cable: S1:6 <-> S9:2 is missing",
     ];

@@ -82,7 +82,7 @@ fn the_page_finds_and_shows_nodes_and_descriptions_stay_text() {
     let text = |seen: &Value, field: &str| seen[field].as_str().unwrap().to_string();
     let lid = fabric.with(|sim| sim.topology().port(host).info.lid());
     assert!(text(&live, "details").contains(&format!("Port 1 LID\n{lid}\n")), "{live}");
-    assert!(text(&live, "counts").starts_with("11 switches · 28 hosts · 56 cables"), "{live}");
+    assert!(text(&live, "counts").starts_with("11 switches · 28 HCAs · 56 cables"), "{live}");
     assert!(text(&live, "finding").contains("Switch S7 is missing") && text(&torus, "finding").contains("1xHDR"));
 }
 

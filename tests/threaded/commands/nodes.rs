@@ -30,7 +30,7 @@ fn a_description_stays_text() {
     set_description(&mut topology, "H3", "a\n\x1b[2J\t\"\u{202e}");
     let (_fabric, daemon) = ThreadedFabric::with_master(topology, &[]);
     let shown = r"a\x0a\x1b[2J\x09\x22\xe2\x80\xae";
-    assert!(daemon.weft(&["nodes"]).success().contains(&format!("\n{shown}  adapter")));
+    assert!(daemon.weft(&["nodes"]).success().contains(&format!("\n{shown}  HCA")));
     assert_eq!(daemon.json(&["nodes", shown])["nodes"][0]["description"], shown);
 }
 

@@ -76,7 +76,7 @@ fn sms_name_each_other_and_one_with_another_key() {
     assert_eq!(row[3..], ["standby", "2", "weftsm"], "{text}");
 
     let _foreign_sm = fabric.start("H6", &["-k", "77"]).unwrap();
-    assert_eq!(master.wait_for_degraded("manager_key"), "The manager on H6:1 has another SM_Key");
+    assert_eq!(master.wait_for_degraded("manager_key"), "The SM on H6:1 has another SM_Key");
 }
 
 #[test]

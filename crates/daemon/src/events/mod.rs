@@ -130,7 +130,7 @@ impl Events {
     }
 
     pub(crate) fn note_subnet(&self, snapshot: &Snapshot) {
-        let Snapshot { topology, lfts: lfts, failed_links: failed_links, excluded_links: excluded_links, .. } = snapshot;
+        let Snapshot { topology, lfts, failed_links, excluded_links, .. } = snapshot;
         let failed_links = failed_links.clone();
         let excluded_links = excluded_links.clone();
         let subnet = Subnet { topology: topology.clone(), lfts: Some(lfts.clone()), failed_links, excluded_links };

@@ -72,9 +72,7 @@ impl Observer {
 
     /// The query is dropped while the port is away, or the SM is stuck.
     pub(crate) fn query_sweep(&self, query: SweepQuery) {
-        self.0
-            .upgrade()
-            .and_then(|shared| shared.runtime.try_control(|control, now| control.query_sweep(query, now)));
+        self.0.upgrade().and_then(|shared| shared.runtime.try_control(|control, now| control.query_sweep(query, now)));
     }
 
     pub(crate) fn requested_unknown_gids(&self) -> Vec<(Gid, Guid)> {

@@ -108,7 +108,7 @@ impl SaServer<'_> {
         self.runtime.subnet_admin.serve(self.runtime.now()).map(|served| self.deliver(served)).is_some()
     }
 
-    fn deliver(&self, Served { reply, has_sweep_work: has_sweep_work }: Served) {
+    fn deliver(&self, Served { reply, has_sweep_work }: Served) {
         if has_sweep_work {
             self.runtime.control(Control::note_sa_changes);
         }

@@ -16,10 +16,13 @@ pub(super) fn find(subnet: &Snapshot, names: &Names<'_>) -> Option<Finding> {
         return None;
     }
     let graph = &SwitchGraph::new(topology);
-    let Err(Flaw::CreditLoop { vl: vl, traffic, cycle }) = verify(graph, &subnet.destinations(graph), routes) else {
+    let Err(Flaw::CreditLoop { vl, traffic, cycle }) = verify(graph, &subnet.destinations(graph), routes) else {
         return None;
     };
-    let egress_ports = cycle.0.iter().filter_map(|egress_port| Some(names.port(topology.find(egress_port.guid)?.port(egress_port.number))));
+    let egress_ports = cycle
+        .0
+        .iter()
+        .filter_map(|egress_port| Some(names.port(topology.find(egress_port.guid)?.port(egress_port.number))));
     let egress_ports = Vec::from_iter(egress_ports);
     let list = listed(&egress_ports, PORTS_LISTED);
     let message = format!("{traffic} form a credit loop on VL {vl} through {list}; those of the engine auto do not");

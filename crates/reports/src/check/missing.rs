@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use weft_api::names::short_name;
 use weft_api::finding::{Finding, FindingKind};
+use weft_api::names::short_name;
 use weft_fabric::{PortKey, PortRef, Topology};
 use weft_mad::{Guid, PortNum};
 use weft_subnet::Snapshot;
@@ -38,7 +38,10 @@ pub(super) fn find(subnet: &Snapshot, lost: &[Arc<LostCable>]) -> Vec<Finding> {
         let [one, other] = cable.link.ends.clone().map(|end| end.name);
         let since = cable.since_text();
         let (kind, message) = match topology.find(one.node_guid.0) {
-            None => (FindingKind::MissingNode, format!("{} is missing {since}, with its cable to {other}", short_name(&one.node))),
+            None => (
+                FindingKind::MissingNode,
+                format!("{} is missing {since}, with its cable to {other}", short_name(&one.node)),
+            ),
             Some(_) => (FindingKind::MissingCable, format!("{one} <-> {other} is missing {since}")),
         };
         kind.warning(message, [one, other])
@@ -67,7 +70,10 @@ fn of_switches(topology: &Topology, cables: &[&LostCable]) -> Option<Finding> {
     let gone = |is_switch: bool| {
         let ends = cables.iter().flat_map(|cable| &cable.link.ends);
         let ends = ends.filter(|end| end.is_switch == is_switch && topology.find(end.name.node_guid.0).is_none());
-        Vec::from_iter(BTreeMap::from_iter(ends.map(|end| (natural_key(&end.name.node), short_name(&end.name.node)))).into_values())
+        Vec::from_iter(
+            BTreeMap::from_iter(ends.map(|end| (natural_key(&end.name.node), short_name(&end.name.node))))
+                .into_values(),
+        )
     };
     let switches = gone(true);
     let hosts = gone(false).len();

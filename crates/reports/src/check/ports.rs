@@ -23,7 +23,7 @@ fn failed_links(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Fi
         by_node.entry(guid_of(link).ok_or(link.egress_port)).or_default().push(link);
     }
     by_node.into_values().map(|links| {
-        let FailedLink { remote_name: remote_name, cause, .. } = links[0];
+        let FailedLink { remote_name, cause, .. } = links[0];
         let kind = match cause {
             FailureCause::NotResponding(_) | FailureCause::UnknownMKey(_) => FindingKind::SilentNode,
             FailureCause::DuplicateGuid { .. } => FindingKind::DuplicateGuid,

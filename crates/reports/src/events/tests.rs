@@ -31,8 +31,15 @@ impl Scenario {
         let lost = Arc::default();
         let time = Time { instant: Instant::now(), timestamp: Timestamp::UNIX_EPOCH };
         let detector = EventDetector::new(Arc::clone(&lost));
-        let mut scenario =
-            Self { whole: topology.clone(), topology, failed_links: Vec::new(), detector, lost, time, events: Vec::new() };
+        let mut scenario = Self {
+            whole: topology.clone(),
+            topology,
+            failed_links: Vec::new(),
+            detector,
+            lost,
+            time,
+            events: Vec::new(),
+        };
         scenario.sweep();
         assert_eq!(scenario.kinds(), [EventKind::SubnetUp]);
         scenario
@@ -86,7 +93,8 @@ impl Scenario {
     }
 
     fn sweep(&mut self) {
-        let subnet = Subnet { topology: self.topology.clone(), failed_links: self.failed_links.clone(), ..Subnet::default() };
+        let subnet =
+            Subnet { topology: self.topology.clone(), failed_links: self.failed_links.clone(), ..Subnet::default() };
         self.events.extend(self.detector.compare(subnet, self.time));
         self.wait(SOON);
     }

@@ -75,7 +75,8 @@ pub fn of_incident(event: &Event, changes: &[Change], still_down: usize) -> Stri
     } else if event.host_count == 1 {
         clauses.push(format!("{}, on {cables}", statement("HCA", &event.hosts, 1, state)));
     } else if event.host_count > 1 {
-        let mut ports = Vec::from_iter(changes.iter().map(|change| weft_api::names::short_name(&change.link.ends[1].name.node)));
+        let mut ports =
+            Vec::from_iter(changes.iter().map(|change| weft_api::names::short_name(&change.link.ends[1].name.node)));
         ports.sort();
         ports.dedup();
         let hosts = statement("HCA", &event.hosts, event.host_count, state);

@@ -52,7 +52,7 @@ pub fn entries(subnet: &Snapshot, now: Moment) -> Vec<(ExclusionEntry, Vec<PortK
 }
 
 /// Adds the absent switches that a drain or hold-down names, without cables, so that their names can be looked up.
-pub fn with_absent_switches(Snapshot { topology, excluded_links: excluded_links, .. }: &Snapshot) -> Topology {
+pub fn with_absent_switches(Snapshot { topology, excluded_links, .. }: &Snapshot) -> Topology {
     let mut topology = topology.clone();
     let held_down = excluded_links.hold_downs.iter().flat_map(|hold_down| hold_down.ends);
     for end in excluded_links.drains.values().flat_map(Drain::ends).chain(held_down) {

@@ -159,7 +159,9 @@ impl Names<'_> {
                 let entry = |at| (lid_of(at).0.abs_diff(lid.0).into(), format!("{} ({})", lid_of(at), self.port(at)));
                 topology.end_ports().map(entry).collect()
             }
-            None => topology.nodes().map(|(id, _)| self.node(id).to_string()).map(|it| (distance(name, &it), it)).collect(),
+            None => {
+                topology.nodes().map(|(id, _)| self.node(id).to_string()).map(|it| (distance(name, &it), it)).collect()
+            }
         };
         ranked.sort_by_cached_key(|(distance, name)| (*distance, natural_key(name)));
         let nearest = ranked.into_iter().take(NEAREST_LISTED).map(|(_, name)| name).collect();

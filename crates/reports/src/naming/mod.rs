@@ -8,7 +8,7 @@ use std::collections::BTreeSet;
 
 pub use find::{Address, NameError, Named};
 pub use name_counts::NameCounts;
-use weft_api::names::{short_name, GuidText, NodeName, PortName};
+use weft_api::names::{GuidText, NodeName, PortName, short_name};
 use weft_fabric::{NodeId, PortRef, Topology};
 use weft_text::natural_key;
 

@@ -97,7 +97,8 @@ impl Locator<'_> {
             return Some(format!("{} has left the subnet", names.name(port.node)));
         };
         let egress_port = self.subnet.topology.find(recalled.node(far.node).guid()).map(|id| id.port(far.number));
-        let failed_links = self.subnet.failed_links.iter().find(|failed_links| Some(failed_links.egress_port) == egress_port);
+        let failed_links =
+            self.subnet.failed_links.iter().find(|failed_links| Some(failed_links.egress_port) == egress_port);
         let port = names.port(port);
         let far = names.port(far);
         Some(match (failed_links, egress_port.map(|egress_port| self.subnet.topology.port(egress_port).info.state())) {

@@ -45,11 +45,12 @@ fn describe(
     subnet: &Snapshot,
     ends: &[PortRef],
     asked: Option<PKey>,
-    PathTrace { egress_ports: egress_ports, outcome }: PathTrace,
+    PathTrace { egress_ports, outcome }: PathTrace,
 ) -> PathResult {
     let topology = &subnet.topology;
     let names = Names::new(&subnet.topology);
-    let cables: Vec<(PortRef, PortRef)> = egress_ports.iter().filter_map(|&egress_port| Some((egress_port, topology.peer(egress_port)?))).collect();
+    let cables: Vec<(PortRef, PortRef)> =
+        egress_ports.iter().filter_map(|&egress_port| Some((egress_port, topology.peer(egress_port)?))).collect();
     let hop = |&(from, to)| Hop { from: names.port(from), to: names.port(to), rate: topology.rate(from).to_string() };
     let hops = cables.iter().map(hop).collect();
     let mut passed =
@@ -109,7 +110,10 @@ fn explain(
             ))
         }
         NoPath::NoRoute => {
-            let place = last_reached.or(ends.first().copied()).map(|port| names.node(port.node).to_string()).unwrap_or_default();
+            let place = last_reached
+                .or(ends.first().copied())
+                .map(|port| names.node(port.node).to_string())
+                .unwrap_or_default();
             ObstacleKind::NoRoute.because(format!("the forwarding tables lead no further than {place}"))
         }
     }

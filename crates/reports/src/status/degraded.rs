@@ -100,7 +100,7 @@ impl List {
         if is_master && overview.blocker == Some(Blocker::HiddenMaster) {
             self.add(SecondMaster, "Another master seems to be on a node that cannot be read");
         }
-        for OtherSm { port, state, status: status, .. } in &overview.others {
+        for OtherSm { port, state, status, .. } in &overview.others {
             let name = name_of(port, names);
             let leads = *state == Some(SmState::Master) && status.is_responsive;
             let is_second = is_master || overview.master.is_some_and(|master| master != port.guid);
@@ -138,7 +138,7 @@ impl List {
     }
 
     fn add_of_links(&mut self, subnet: &Snapshot, names: &Names<'_>) {
-        for FailedLink { egress_port: egress_port, remote_name: remote_name, cause } in &subnet.failed_links {
+        for FailedLink { egress_port, remote_name, cause } in &subnet.failed_links {
             let remote_name = remote_name.map_or("the node".into(), |it| it.to_string());
             let egress_port = names.port(*egress_port);
             self.add(DegradationKind::LinkLeftOut, format!("Left out: {remote_name} behind {egress_port} {cause}"));
@@ -150,7 +150,10 @@ impl List {
             }
         }
         // A drained switch may be switched off, and is then called by its last known name.
-        let node = |port: NamedPort| name(port.key).map_or_else(|| port.name.short_name().to_string(), |it| weft_api::names::short_name(&it.node));
+        let node = |port: NamedPort| {
+            name(port.key)
+                .map_or_else(|| port.name.short_name().to_string(), |it| weft_api::names::short_name(&it.node))
+        };
         for drain in subnet.excluded_links.drains.values() {
             let ends: Vec<String> = drain.ends().map(|end| format!("{}:{}", node(end), end.key.number)).collect();
             let (kind, what) =

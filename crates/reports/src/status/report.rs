@@ -49,7 +49,7 @@ pub fn status_report(inputs: &StatusInputs) -> StatusReport {
     }
 }
 
-pub fn sm_entry(OtherSm { port, state, priority, status: status }: &OtherSm, names: Option<&Names<'_>>) -> SmEntry {
+pub fn sm_entry(OtherSm { port, state, priority, status }: &OtherSm, names: Option<&Names<'_>>) -> SmEntry {
     SmEntry {
         port: name_of(port, names),
         port_guid: GuidText(port.guid),

@@ -49,7 +49,7 @@ function thingAt({ camera, layout, isFolded }, pixel, lit) {
 function caption(data, { devices, fullLoad }) {
   const present = devices.filter((device) => !device.is_missing);
   const [switches, cables] = [present.filter(isSwitch).length, data.links.filter((link) => link.rate).length];
-  const counts = [counted(switches, "switch", "switches"), counted(present.length - switches, "host"), counted(cables, "cable")];
+  const counts = [counted(switches, "switch", "switches"), counted(present.length - switches, "HCA"), counted(cables, "cable")];
   const time = new Date(data.time).toLocaleString([], { dateStyle: "medium", timeStyle: "short" });
   document.title = `${data.title} – weft map`;
   byId("title").textContent = data.title;

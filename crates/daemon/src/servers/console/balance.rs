@@ -63,7 +63,10 @@ pub(super) fn write_lids(out: &mut impl Write, subnet: &Snapshot, only: Option<G
                 report("Remote", by_neighbor.iter().map(entry).collect())?;
             }
             if is_uneven(&by_exit) {
-                report("Port", by_exit.iter().map(|(egress_port, count)| format!("Port {egress_port} - {count}: ")).collect())?;
+                report(
+                    "Port",
+                    by_exit.iter().map(|(egress_port, count)| format!("Port {egress_port} - {count}: ")).collect(),
+                )?;
             }
         }
     }
