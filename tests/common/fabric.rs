@@ -17,14 +17,15 @@ pub(crate) struct SmProcess {
     pub log: Log,
 }
 
-/// Command lines and flags are split at spaces. Every process ends when its value is dropped.
+/// A fabric that tests run SMs and tools on. Command lines and flags are split at spaces, and dropping a process's
+/// handle ends the process.
 pub(crate) trait TestFabric {
     fn sandbox(&self) -> &Sandbox;
 
     /// The simulator's wrapper that attaches a program to `node`. The program and its arguments are still to be added.
     fn wrapper(&self, node: &str) -> Command;
 
-    /// The working, cache and dump folder of all that runs on `node`.
+    /// The working, cache and dump folder of every program that runs on `node`.
     fn folder_of(&self, node: &str) -> PathBuf {
         let folder = self.sandbox().path(node);
         fs::create_dir_all(&folder).unwrap();

@@ -9,7 +9,7 @@ use weft_mad::transport::{
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum HangPoint {
-    /// In `Transport::ports`.
+    /// The transport hangs in `Transport::ports`.
     ListingPorts,
     ReceivingSmps,
 }

@@ -60,7 +60,7 @@ impl Client {
         timeout: Duration,
         note: &mut dyn FnMut(Interim<'_>) -> ControlFlow<()>,
     ) -> Result<R::Answer, ClientError> {
-        // A daemon with too many clients refuses and closes without reading, so look for its answer even if the send fails.
+        // A daemon with too many clients refuses and closes without reading, so read its answer even if the send fails.
         let sent = protocol::send_request(&self.daemon, request);
         let result = self.await_result(sent, timeout, note)?;
         Ok(protocol::parse(result.get().as_bytes())?)

@@ -25,7 +25,7 @@ pub(crate) struct Tally {
 }
 
 thread_local! {
-    /// Not a parameter, because a derived `Deserialize` cannot pass state on to its fields.
+    /// The tally is thread-local, because a derived `Deserialize` cannot pass a parameter on to its fields.
     static TALLY: Cell<Option<Tally>> = const { Cell::new(None) };
 }
 

@@ -52,7 +52,7 @@ impl Environment {
         })
     }
 
-    /// Logs to standard output, and keeps its files in a folder that is removed when the site is dropped.
+    /// An environment that logs to standard output, and keeps its files in a temporary folder until it is dropped.
     pub fn temporary(transport: Arc<dyn Transport>) -> Result<Self, StartError> {
         let folder = tempfile::Builder::new().prefix(socket_path::SIMULATION_PREFIX).tempdir();
         let folder = folder.map_err(|cause| StateError::file(&std::env::temp_dir(), cause))?;
@@ -69,7 +69,8 @@ impl Environment {
         })
     }
 
-    /// The SM runs on the node with the port `guid`, or else where the topology file was made, or else on the first HCA.
+    /// The SM runs on the node with the port `guid`, or else on the node where the topology file was made, or else on
+    /// the first HCA.
     pub fn simulated(fabric: &Simulate, guid: Option<Guid>) -> Result<Self, StartError> {
         let (topology, origin) = match fabric {
             Simulate::Demo => (shapes::fat_tree2(DEMO_RADIX), None),
@@ -85,8 +86,8 @@ impl Environment {
         Ok(Self { socket_folder, is_rehearsal: true, notifier: Notifier::from_environment()?, ..environment })
     }
 
-    /// Takes the log and the dump folder from the settings, but in a rehearsal only from flags. Returns lines that
-    /// say what was ignored, and where the log is.
+    /// Takes the log and the dump folder from the settings, but on a simulated fabric only from flags. Returns lines
+    /// that say what was ignored, and where the log is.
     pub(crate) fn place_outputs(&mut self, invocation: &Invocation, settings: &Settings) -> Vec<String> {
         let is_rehearsal = self.is_rehearsal;
         let obeys = |key| !is_rehearsal || invocation.has_flag_for(key);

@@ -37,7 +37,7 @@ pub(crate) enum Adjustment {
     Sweeping(bool),
 }
 
-/// Who wants a change, for the log.
+/// Who asked for a change. The log names the requester.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Requester {
     Console,
@@ -55,7 +55,7 @@ impl fmt::Display for Requester {
     }
 }
 
-/// The main thread's state, and the means to look at the other threads'.
+/// A copy of the main thread's state, with handles for reading the state of the other threads.
 pub(crate) struct View {
     pub state: DaemonState,
     pub invocation: Arc<Invocation>,
@@ -95,7 +95,7 @@ impl Handle {
         (Self(sender), calls)
     }
 
-    /// The outcome comes once the files have been read.
+    /// Starts a reload. The outcome arrives on the returned channel once the files have been read.
     pub(crate) fn reload(&self) -> Result<Receiver<ReloadOutcome>, Unanswered> {
         let (sender, outcome) = channel::bounded(1);
         self.call(Call::Reload(sender)).map(|()| outcome)

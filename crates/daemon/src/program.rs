@@ -1,4 +1,4 @@
-//! From the command line to the exit status.
+//! The daemon's entry point: takes the command line, runs the daemon and returns the exit status.
 
 use std::ffi::OsString;
 use std::io::Write;

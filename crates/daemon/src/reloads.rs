@@ -16,7 +16,7 @@ use weft_state::thread::spawn;
 
 /// While this many readers are still running, a new reload waits for one of them to end.
 const MAX_READERS: usize = 4;
-/// Twice as many as the clients that can wait at once. Beyond this, the oldest waiter, which has given up, is dropped.
+/// Twice the number of clients that can wait at once. Beyond this, the oldest waiter has given up, and is dropped.
 const MAX_WAITERS: usize = 16;
 
 pub(crate) type ReloadedFiles = Result<(LoadedConfiguration, Vec<String>), StateError>;

@@ -16,7 +16,7 @@ impl Ticks {
     pub const ZERO: Self = Self(0);
     pub const ONE: Self = Self(1);
 
-    /// Rounds up.
+    /// The number of ticks in `duration`, rounded up.
     pub const fn of(duration: Duration) -> Self {
         let ticks = duration.as_millis().div_ceil(TICK.as_millis());
         Self(if ticks > u32::MAX as u128 { u32::MAX } else { ticks as u32 })

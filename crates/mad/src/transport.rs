@@ -10,7 +10,7 @@ pub trait Transport: Send + Sync {
     /// Every port as it is now, in the kernel's order.
     fn ports(&self) -> Result<Vec<LocalPort>, PortError>;
 
-    /// One port's state as it is now, or `None` if its device is away. Cheap enough to poll.
+    /// One port's state as it is now, or `None` if its device is missing. Cheap enough to poll.
     fn state(&self, port: &LocalPort) -> Option<PortState> {
         let is_it = |other: &LocalPort| other.device == port.device && other.number == port.number;
         self.ports().ok()?.into_iter().find(is_it).map(|port| port.state)

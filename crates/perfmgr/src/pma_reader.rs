@@ -47,7 +47,7 @@ pub(crate) struct PmaReader {
     lid: Lid,
     name: NodeDescription,
     info: PmClassPortInfo,
-    /// The ports that are left. The first is being read.
+    /// The ports that remain to be read. The first is being read now.
     ports: VecDeque<PortNum>,
     step: Step,
     to_clear: Vec<CounterField>,

@@ -75,7 +75,8 @@ impl MapInput<'_> {
         }
     }
 
-    /// Missing nodes count, so that they keep their place on the map. Tiers do not depend on LIDs, so all ports get LID 1.
+    /// Includes the missing nodes, so that they keep their place on the map. Tiers do not depend on LIDs, so all ports
+    /// get LID 1.
     fn tiers(&self) -> BTreeMap<NodeId, u16> {
         let graph = SwitchGraph::new(self.whole);
         let destination = |port| Destination::of(self.whole, &graph, port, LidRange::new(Lid(1), Lmc(0))?);

@@ -145,7 +145,7 @@ pub(crate) fn ones(mut word: u64) -> impl Iterator<Item = usize> {
     })
 }
 
-/// Work that is kept for the next run. It is no part of a result, so any two values compare equal.
+/// Work that is kept for the next run. The cache is not part of a result, so any two values compare equal.
 pub struct Cached<T>(Option<Arc<T>>);
 
 impl<T> Cached<T> {

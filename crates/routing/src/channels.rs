@@ -95,7 +95,7 @@ impl<T> SomeTurns<'_, T> {
 /// The routes to one LID: each switch's egress channel. `None` where there is no route yet, and at the last switch.
 pub(crate) type Egresses = [Option<Channel>];
 
-/// The inverse rate is this divided by the rate in Mb/s. Rounding costs at most 4%, at the highest rate.
+/// A channel's inverse rate is this scale divided by its rate in Mb/s. The rounding error is at most 4%.
 const INVERSE_RATE_SCALE: u32 = 1 << 26;
 
 /// Marks a port without an ISL. An `Option` would double the cache footprint of following a route.
@@ -113,7 +113,7 @@ pub(crate) struct Channels {
     /// The first of the parallel channels that join the same two switches.
     pub first_parallel: PerChannel<Channel>,
     by_switch: Vec<Range<u32>>,
-    /// For each switch, `port_count` entries.
+    /// The channel that leaves each port, with `port_count` entries for each switch.
     by_port: Vec<Channel>,
     port_count: usize,
     /// A turn's number is the offset of its first channel plus the number of its second.

@@ -6,7 +6,7 @@
 
 use crate::channels::{Channel, Channels, PerChannel, PerTurn};
 
-/// Less than a second's work.
+/// The most search steps after [`DependencyGraph::limit_steps`]. They take less than a second.
 const STEP_LIMIT: u64 = 100_000_000;
 
 pub(crate) struct DependencyGraph<'a> {
@@ -118,7 +118,7 @@ impl<'a> DependencyGraph<'a> {
         order
     }
 
-    /// Puts `from` and all that leads to it before `to` and all that follows it, unless `to` leads to `from`.
+    /// Moves `from` and its predecessors ahead of `to` and its successors in the order. Fails if `to` leads to `from`.
     fn reorder(&mut self, from: Channel, to: Channel) -> bool {
         let Some(mut later) = self.between(to, from, Direction::Forwards) else { return false };
         let mut earlier =

@@ -10,7 +10,7 @@ const AGGREGATION_DEVICE: (u32, u16) = (0x02c9, 0xcf09);
 pub enum DestinationKind {
     /// An HCA port of a host.
     Host,
-    /// A SHARP aggregation node: an HCA inside a switch, whose little traffic must not skew that of the hosts.
+    /// A SHARP aggregation node: an HCA inside a switch. It has little traffic, and must not skew the hosts' balance.
     Aggregation,
     /// A switch's own port 0, which takes too little traffic to count as load.
     Switch,

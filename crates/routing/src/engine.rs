@@ -21,7 +21,8 @@ pub enum Engine {
     Sssp,
     /// [`Self::Sssp`], with each pair of LIDs on a VL where it closes no credit loop.
     Dfsssp,
-    /// Shortest paths, with each pair of switches on such a VL. All LIDs of a switch are routed alike.
+    /// Shortest paths, with each pair of switches on a VL where it closes no credit loop. All LIDs of a switch are
+    /// routed alike.
     Lash,
     /// Balanced paths of any length that form no credit loop on a single VL.
     Nue,

@@ -37,8 +37,9 @@ pub(crate) fn loaded_tables(problem: &Problem) -> Result<Lfts, RoutingError> {
     Ok(tables)
 }
 
-/// An HCA that took over the switch port and the LID of another gets its routes. An absent HCA must not invalidate the
-/// file, so it takes the routes to its last switch, unless the file has it on that switch.
+/// Finds each LID's slot in the dump. An HCA that took over the switch port and the LID of another gets that HCA's
+/// routes. An absent HCA must not invalidate the file: unless its routes in the file end at its last switch, it gets
+/// the routes to that switch's own LID.
 fn slots_by_lid(dump: &ParsedDump, rows: &[&SwitchRow], problem: &Problem) -> Vec<Option<LidSlot>> {
     let ports = BTreeSet::from_iter(problem.destinations.iter().map(|destination| destination.guid));
     let slot_of = |destination, lid| dump.slot(destination, lid, |port| ports.contains(&port));

@@ -1,4 +1,4 @@
-//! The kinds of traffic that are balanced apart, and how much of each the ports send and receive.
+//! The kinds of traffic that are balanced separately, and how much of each kind the ports send and receive.
 
 use std::ops::AddAssign;
 
@@ -29,8 +29,8 @@ pub(crate) enum DestinationClass {
 }
 
 impl DestinationClass {
-    /// The loads that the traffic to a LID counts in. The first balances the entries that carry such traffic, and the
-    /// last balances the other entries.
+    /// The kinds of load that traffic to a LID of this class adds to. The first kind balances the entries that carry
+    /// traffic of that kind, and the last kind balances the other entries.
     pub(crate) fn load_kinds(self) -> &'static [LoadKind] {
         match self {
             Self::Compute | Self::Io | Self::OtherHost => &[LoadKind::Hosts, LoadKind::Hcas],

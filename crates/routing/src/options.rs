@@ -55,7 +55,7 @@ pub struct Scatter {
     pub skips_ordered: bool,
 }
 
-/// What becomes of previous entries that work, but that the engine would not have chosen.
+/// Whether to change previous entries that still work, but that the engine would not have chosen.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Rebalancing {
     /// Entries move to give a new ISL its share, and those of unused LIDs are cleared.

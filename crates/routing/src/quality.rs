@@ -10,7 +10,7 @@ use weft_fabric::{Lfts, PortRef, SwitchGraph};
 use crate::channels::{Channels, PerChannel};
 use crate::{Destination, DestinationKind, Problem};
 
-/// Pairings are drawn until they have this many flows, which gives the bandwidth to about 0.002.
+/// Random pairings are drawn until they total this many flows. The error in the bandwidth is then about 0.002.
 const FLOWS_SAMPLED: usize = 40_000;
 
 /// Every HCA port counts, also those of aggregation nodes. Link rates are ignored.
@@ -25,7 +25,7 @@ pub struct Quality {
     pub bandwidth: f64,
 }
 
-/// A route that does not arrive counts as far as it goes.
+/// A route that does not reach its destination still adds load to the ISLs that it crosses.
 pub fn measure(problem: &Problem, tables: &Lfts) -> Quality {
     let channels = Channels::new(problem.graph);
     let hcas = hcas(problem.destinations);

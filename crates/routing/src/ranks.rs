@@ -54,8 +54,8 @@ fn levels_below_named_roots(problem: &Problem) -> Option<Vec<u16>> {
     (!roots.is_empty()).then(|| hops_from(problem.graph, roots))
 }
 
-/// The switch whose farthest switch is nearest. With a finer measure, any lost link would move the root and most
-/// routes.
+/// The switch with the fewest hops to its farthest switch. With a finer measure, any lost link would move the root and
+/// most routes.
 fn central_switch(Problem { graph, progress, .. }: &Problem) -> Option<SwitchId> {
     let switches = graph.switches().inspect(|_| progress.advance());
     switches.min_by_key(|&switch| hops_from(graph, [switch]).into_iter().max())
@@ -85,7 +85,7 @@ pub(crate) fn under_one_apex<K: Ord + Copy>(
     let mut next_rank = 0;
     let mut touching = BTreeSet::from_iter(graph.switches().map(keyed).min());
     while let Some((.., pivot)) = touching.pop_first() {
-        // Rank everything above the pivot next, tier by tier, or the pivot's own hosts could use only some of it.
+        // Rank all switches above the pivot next, tier by tier, or the pivot's own hosts could use only some of them.
         let mut ancestors = VecDeque::from([pivot]);
         while let Some(switch) = ancestors.pop_front() {
             if ranks[switch.index()].is_some() {

@@ -109,14 +109,15 @@ impl TierDetector<'_> {
         &self.neighbours[switch.index()]
     }
 
-    /// Switches with more than half the usual number of host ports, no two of them neighbours. `None` without hosts.
+    /// Picks switches that have more than half the usual number of host ports, but never two neighbours. `None` if the
+    /// fabric has no hosts.
     fn full_leaves(&self) -> Option<BTreeSet<SwitchId>> {
         let mut count_for_each_host: Vec<u32> =
             self.host_port_counts.iter().flat_map(|&count| std::iter::repeat_n(count, count as usize)).collect();
         count_for_each_host.sort_unstable();
         let usual = *count_for_each_host.get(count_for_each_host.len() / 2)?;
 
-        // A spine may have as many hosts as a leaf, but its neighbours have far more.
+        // A spine may have as many hosts as a leaf, but a spine's neighbours have far more than a leaf's.
         let mut candidates: Vec<_> = self.graph.switches().filter(|&switch| 2 * self.hosts(switch) > usual).collect();
         candidates.sort_by_cached_key(|&switch| self.neighbours(switch).iter().map(|&n| self.hosts(n)).sum::<u32>());
         let mut leaves = BTreeSet::new();

@@ -1,4 +1,4 @@
-//! Leads from one set of LFTs to another in rounds, so that no packet loops while the writes take effect.
+//! Splits the change from one set of LFTs to another into rounds, so that no packet loops during the writes.
 
 use weft_fabric::{Lfts, SwitchGraph, SwitchId};
 use weft_mad::{BlockNum, LftBlock, Lid, PortNum};

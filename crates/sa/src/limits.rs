@@ -51,8 +51,8 @@ pub const SUBSCRIPTIONS_PER_PORT: usize = 256;
 pub const SUBSCRIPTIONS: usize = 262_144;
 /// How many notices a slow subscriber can fall behind.
 pub const NOTICES_KEPT: usize = 65_536;
-/// Reports in flight with the full timeout and retries. Subscribers that have stopped responding get none while half of
-/// either limit is in use.
+/// The most Reports in flight with the full timeout and retries. A subscriber that has stopped responding may use only
+/// half of each limit.
 pub const FULL_REPORTS_PER_PORT: usize = 2;
 pub const FULL_REPORTS: usize = REQUESTS_IN_FLIGHT / 2;
 /// Further Reports get one quick try, so that dead subscribers cannot hold all of [`REQUESTS_IN_FLIGHT`] for long.

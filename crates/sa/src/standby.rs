@@ -56,7 +56,8 @@ pub(crate) struct MasterGroupPoller {
     unanswered: BTreeMap<(Lid, u32), Poll>,
     /// This round lost a response, or got one that needs confirming, so the next round comes soon.
     has_gaps: bool,
-    /// A master that has not yet seen us as an SM hides groups, so one denial proves nothing.
+    /// The groups that the master has denied once. That proves nothing, since a master hides groups until it has seen
+    /// us as an SM.
     denied_once: BTreeSet<Gid>,
     last_transaction: u32,
     learned: Arc<MasterGroups>,

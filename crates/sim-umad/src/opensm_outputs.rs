@@ -20,7 +20,7 @@ const LONG_OUTPUT_FLAGS: [&[u8]; 4] = [b"log_file", b"dump_files_dir", b"create-
 
 static IS_OPENSM: AtomicBool = AtomicBool::new(false);
 
-/// The check runs when the library is loaded, so that other programs pay only one load for each call.
+/// Detects OpenSM once, when the library is loaded, so that each call in another program only has to read a flag.
 #[used]
 #[unsafe(link_section = ".init_array")]
 static ON_LOAD: extern "C" fn() = detect_opensm;

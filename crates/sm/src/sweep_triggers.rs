@@ -24,7 +24,7 @@ pub(crate) enum ReadDepth {
     ChangeBit,
     /// The node's identity and every port, and the neighbor of each port that is not known to have stayed Active.
     Ports,
-    /// Also the NodeDescription and the P_Key tables, and the neighbor of every port.
+    /// Reads the NodeDescription and the P_Key tables too, and probes the neighbor of every port.
     Full,
 }
 

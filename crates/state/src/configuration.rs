@@ -1,4 +1,4 @@
-//! Loads a whole configuration: the settings and every file that they name. Nothing takes effect unless all of it loads.
+//! Loads a whole configuration: the settings and every file that they name. Nothing takes effect unless all load.
 
 use std::fs::{File, Permissions};
 use std::io::{self, Write};

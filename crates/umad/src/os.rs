@@ -48,7 +48,7 @@ pub(crate) enum Readiness {
 pub(crate) fn wait_for_input(fd: RawFd, timeout: Duration) -> io::Result<Readiness> {
     let mut watch = libc::pollfd { fd, events: libc::POLLIN, revents: 0 };
     clear_errno();
-    // SAFETY: `watch` is the one entry that the count announces.
+    // SAFETY: the count is 1, and `watch` is one valid entry.
     if unsafe { libc::poll(&mut watch, 1, milliseconds(timeout)) } < 0 {
         let error = io::Error::last_os_error();
         // After a spurious wake-up ibsim's poll fails without setting errno.

@@ -63,7 +63,7 @@ fn both_standbys_take_over_each_time_a_server_with_two_masters_reboots() {
         world.run_for(Duration::from_millis(70 * round));
         world.with_node("H0", Simulator::power_off);
         expect_service(&mut world, SECOND, [2, 3]);
-        // One host needs its first LIDs and another its old ones, and both must join.
+        // The newcomer needs new LIDs and H3 needs its old ones back. Both must join their multicast groups.
         world.with_node(newcomer, Simulator::power_on);
         world.with_node("H3", Simulator::reboot);
         expect_service(&mut world, SECOND, [2, 3]);

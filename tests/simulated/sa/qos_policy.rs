@@ -1,4 +1,4 @@
-//! What the QoS policy, the partitions and the SL2VL tables do to paths. `served/path_levels.rs` tests the grammar.
+//! What the QoS policy, the partitions and the SL2VL tables do to paths. `served/path_records.rs` tests the grammar.
 
 use std::sync::Arc;
 

@@ -51,7 +51,7 @@ fn prepare(socket: &SocketPath, arguments: &RunArguments) -> Result<Command, Fai
 
     let mut command = Command::new(&arguments.command[0]);
     command.args(&arguments.command[1..]).envs(preload.environment());
-    // A rehearsal must not overwrite the real SM's state files, dumps or log.
+    // A simulated run must not overwrite the real SM's state files, dumps or log.
     let own_folder = socket.host_folder(host)?;
     command.env(FOLDER_VARIABLE, &own_folder);
     for variable in SM_FOLDER_VARIABLES {

@@ -1,4 +1,4 @@
-//! The changes that flags make to the settings of the file.
+//! The settings that command-line flags override in the configuration file.
 
 use std::fmt;
 

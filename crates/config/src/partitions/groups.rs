@@ -12,7 +12,7 @@ const IPOIB_QKEY: QKey = QKey(0x0b1b);
 /// A multicast group that a partition defines. The group exists even without members.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct PartitionGroup {
-    /// The scope is filled in, and so is the P_Key of an IPoIB group.
+    /// The MGID with its scope filled in, and with the P_Key too if this is an IPoIB group.
     pub mgid: Gid,
     /// The full-member P_Key.
     pub pkey: PKey,

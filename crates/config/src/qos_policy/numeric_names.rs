@@ -26,7 +26,7 @@ impl QosPolicy {
     }
 }
 
-/// The defined names that YAML would convert, by the text that the conversion gives.
+/// The defined names that YAML would read as another type, keyed by the converted text.
 struct Spellings(BTreeMap<String, String>);
 
 impl Spellings {

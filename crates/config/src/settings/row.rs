@@ -15,7 +15,7 @@ pub(crate) enum Applies {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Effect {
     Active,
-    /// Parsed and checked, and nothing more.
+    /// The setting is parsed and checked, but has no effect.
     Ignored,
 }
 

@@ -1,4 +1,4 @@
-//! Numbers, spelled as in C, and the values that one number stands for.
+//! Parses numbers in C's syntax, and the settings that are written as one number, such as GUIDs and durations.
 
 use std::num::NonZeroU32;
 use std::ops::RangeInclusive;

@@ -85,7 +85,7 @@ fn options_are_spelled_as_getopt_long_only_allows() {
         ("-f/tmp/a=b", "--log_f /tmp/a=b"),
         ("-f -", "--log_file=-"),
         ("-u nodes", "--cn_guid_file nodes"),
-        // A long option wins over a cluster.
+        // A long option wins over a cluster of short options.
         ("-er", "--erase_log_file"),
         ("-de 1", "--debug 1"),
     ] {

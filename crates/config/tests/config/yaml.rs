@@ -289,7 +289,7 @@ proptest! {
         rules in prop::collection::vec(RULE, 0..6),
         qos in prop::option::of(QOS),
     ) {
-        // These two give way to the sections.
+        // In YAML, the partition and QoS sections replace these two keys.
         let entries = entries.iter().filter(|(key, _)| key != "partition_config_file" && key != "qos_policy_file");
         let lines = entries.chain(&unknown).map(|(key, value)| format!("{key} {value}\n"));
         let loaded = conf(lines.filter(|line| try_conf(line).is_ok()).collect::<String>());

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use weft_api::event::{Event, EventKind};
 use weft_text::counted;
 
-/// In units of [`Event::weight`]. It holds the events of 10,000 pulled cables, in about 10 MB.
+/// The journal's capacity, in units of [`Event::weight`]: the events of 10,000 pulled cables, in about 10 MB.
 const CAPACITY: usize = 20_000;
 
 #[derive(Default)]
@@ -26,8 +26,8 @@ impl Journal {
         }
     }
 
-    /// The events after `sequence`. If some have been dropped, a `Missed` event stands for them, with the last one's
-    /// number. A `sequence` beyond the newest is from before a restart, so all events are returned.
+    /// The events after `sequence`. One `Missed` event replaces any that were dropped, and has the number of the last
+    /// of them. A `sequence` beyond the newest is from before a restart, so all events are returned.
     pub(super) fn after(&self, sequence: u64) -> Vec<Arc<Event>> {
         let sequence = if sequence > self.last_sequence { 0 } else { sequence };
         let forgotten = self.last_sequence - self.events.len() as u64;

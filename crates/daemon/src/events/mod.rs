@@ -119,7 +119,7 @@ impl Events {
         self.record(Event::new(EventKind::ReloadFailed, message.to_owned()));
     }
 
-    /// Called with all present differences, whenever one begins or ends.
+    /// Records how the fabric's policy differs from the files. Called with all differences whenever one begins or ends.
     pub(crate) fn note_policy(&self, differences: &[Difference]) {
         let messages = Vec::from_iter(differences.iter().map(|difference| difference.message.as_str()));
         self.record(if messages.is_empty() {

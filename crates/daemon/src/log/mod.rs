@@ -123,7 +123,7 @@ impl Log {
         Ok(Self { settings, sinks, dispatch })
     }
 
-    /// To be installed globally, or on each thread that logs.
+    /// The `tracing` dispatch, which the caller installs globally or on each thread that logs.
     pub fn dispatch(&self) -> Dispatch {
         self.dispatch.clone()
     }

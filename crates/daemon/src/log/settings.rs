@@ -1,4 +1,4 @@
-//! What can change while the log runs.
+//! The log settings that can change while the log runs.
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicU8, AtomicU64};

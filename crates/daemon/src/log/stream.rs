@@ -84,7 +84,7 @@ mod tests {
 
     use super::*;
 
-    /// The output after writing each line to a descriptor that takes so many bytes and then fails with the given error.
+    /// The output after writing each line to a descriptor that accepts the given number of bytes and then fails.
     fn output_of(attempts: &[(&str, usize, io::ErrorKind)]) -> String {
         let mut position = Position::default();
         let mut output = Vec::new();

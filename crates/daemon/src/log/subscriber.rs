@@ -30,8 +30,8 @@ impl Sinks {
 pub(super) struct LogSubscriber {
     settings: Arc<LogSettings>,
     sinks: Arc<Sinks>,
-    /// While only one dispatch exists, `tracing` lets the first thread that reaches a call site decide for all whether
-    /// it is enabled. A thread without a log would then mute it for those that have one.
+    /// While only one dispatch exists, `tracing` lets the first thread that reaches a call site decide for all threads
+    /// whether the site is enabled. A thread without a log would then mute the site for the threads that have one.
     _second_dispatch: Dispatch,
 }
 

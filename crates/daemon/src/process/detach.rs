@@ -1,4 +1,4 @@
-//! Going to the background, while the caller still learns whether the start worked.
+//! Puts the daemon in the background, while the caller still learns whether the start worked.
 //!
 //! The child reports once through a pipe: an exit status in one byte, then a message.
 
@@ -14,7 +14,7 @@ use rustix::process::{Pid, WaitOptions};
 const EXIT_WAIT: Duration = Duration::from_secs(5);
 const EXIT_POLL: Duration = Duration::from_millis(5);
 
-/// The child's means to report to the waiting parent. The child must call `started` or `failed`.
+/// The child's pipe for its report to the waiting parent. The child must call `started` or `failed`.
 #[must_use = "the parent waits for `started` or `failed`"]
 pub struct Detached {
     report: PipeWriter,

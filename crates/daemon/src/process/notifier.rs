@@ -1,4 +1,4 @@
-//! Tells systemd how the daemon is doing. A thread does the sending, so a service manager that is busy holds up nothing.
+//! Sends the daemon's state to systemd. A separate thread does the sending, so a busy systemd blocks nothing.
 
 use std::io;
 use std::time::{Duration, Instant};

@@ -3,7 +3,7 @@
 use std::time::Duration;
 use std::{panic, process, thread};
 
-/// How long the report in the log may take, and then the one on standard error.
+/// How long writing the panic report may take, first to the log and then again to standard error.
 const REPORT_WAIT: Duration = Duration::from_secs(2);
 
 /// From now on a panic is reported in the log and on standard error, and then aborts the process.

@@ -1,4 +1,4 @@
-//! The pid file. A lock on it, which dies with its process, tells a live instance's file from a stale one.
+//! The pid file. Its lock is released when the process ends, so an unlocked file is stale.
 
 use std::fs::{self, File, TryLockError};
 use std::io::{self, Read, Write};

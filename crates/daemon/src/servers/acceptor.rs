@@ -49,7 +49,7 @@ impl Drop for Acceptor {
     }
 }
 
-/// One of a [`Slots`]' slots, which a client holds until this is dropped.
+/// A client's place in [`Slots`]. Dropping it frees the place.
 pub(super) struct Slot(Cell<Arc<()>>);
 
 impl Slot {

@@ -18,7 +18,7 @@ const MAX_LINES: usize = 64;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 const PATH: &str = "/metrics";
 
-/// Dropping it closes the TCP port.
+/// The running HTTP endpoint. Dropping it closes the TCP port.
 pub(crate) struct MetricsEndpoint {
     _acceptor: Acceptor,
 }

@@ -1,4 +1,4 @@
-//! Runs the performance manager on the real clock. It outlasts a session, so its totals survive a driver reload.
+//! Runs the performance manager on the real clock. The manager outlasts a session, so totals survive a driver reload.
 //!
 //! The performance manager has its own thread and descriptor, and shares only the published snapshot with the sweep.
 

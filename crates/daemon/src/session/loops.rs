@@ -127,7 +127,8 @@ impl SessionState {
         })
     }
 
-    /// Waits for an SMP, and handles it and those that came with it under one lock of `Control`, with one burst of sends.
+    /// Waits for an SMP, and handles it and those that came with it as a batch: one lock of `Control`, and one burst of
+    /// sends.
     fn receive_smps(&self, mut wait: Duration) -> Result<(), PortError> {
         self.heartbeats.qp0.advance();
         let next = || self.runtime.smi.receive(std::mem::take(&mut wait)).transpose();

@@ -54,14 +54,15 @@ pub(crate) enum SessionEnd {
     Stalled,
 }
 
-/// Dropping it stops the threads and closes the port.
+/// An open port and the threads that serve it. Dropping the session stops the threads and closes the port.
 pub(crate) struct Session {
     shared: Arc<SessionState>,
     endings: Receiver<SessionEnd>,
     threads: Vec<JoinHandle<()>>,
     /// The local port, in the state that `Control` was last told of.
     port: LocalPort,
-    /// A reload and an order wait here while `Control` is locked, because the main thread must stay free to end a stuck SM.
+    /// A reload and a sweep request wait here while `Control` is locked, because the main thread must stay free to end
+    /// a stuck SM.
     reloaded: Option<Arc<Configuration>>,
     order: Option<SweepRequest>,
     watchdog_steps: u64,
@@ -146,7 +147,7 @@ impl Session {
         self.deliver();
     }
 
-    /// Gives `Control` the waiting reload and order, unless `Control` is stuck.
+    /// Gives `Control` the waiting reload and sweep request, unless `Control` is stuck.
     pub(crate) fn deliver(&mut self) {
         if self.reloaded.is_some() || self.order.is_some() {
             self.shared.runtime.try_control(|control, now| {

@@ -20,7 +20,7 @@ use super::loops::SessionState;
 pub(crate) struct Observer(pub(super) Weak<SessionState>);
 
 impl Observer {
-    /// `None` while the port is away, or the SM is stuck.
+    /// `None` while the SM has lost its port, or is stuck.
     pub(crate) fn observe(&self) -> Option<SmObservation> {
         let shared = self.0.upgrade()?;
         let sa_statistics = shared.runtime.subnet_admin.statistics();
@@ -33,7 +33,7 @@ impl Observer {
         })
     }
 
-    /// [`Control::step_aside`]. `None` while the port is away, or the SM is stuck.
+    /// Calls [`Control::step_aside`]. `None` while the SM has lost its port, or is stuck.
     pub(crate) fn step_aside(&self, successor: Option<Guid>) -> Option<Result<Guid, HandoverError>> {
         self.0.upgrade()?.runtime.try_control(|control, now| control.step_aside(successor, now))
     }
@@ -47,7 +47,7 @@ impl Observer {
         self.0.upgrade()?.runtime.published.get()
     }
 
-    /// The order is dropped while the port is away, or the SM is stuck.
+    /// The request is dropped while the SM has lost its port, or is stuck.
     pub(crate) fn request_drain(&self, order: DrainRequest) {
         if let Some(shared) = self.0.upgrade() {
             shared.runtime.try_control(|control, now| control.request_drain(order, now));
@@ -65,12 +65,12 @@ impl Observer {
         Some(self.0.upgrade()?.runtime.now())
     }
 
-    /// `None` while the port is away.
+    /// `None` while the SM has lost its port.
     pub(crate) fn subnet_admin(&self) -> Option<Arc<SubnetAdmin>> {
         Some(self.0.upgrade()?.runtime.subnet_admin.clone())
     }
 
-    /// The query is dropped while the port is away, or the SM is stuck.
+    /// The query is dropped while the SM has lost its port, or is stuck.
     pub(crate) fn query_sweep(&self, query: SweepQuery) {
         self.0.upgrade().and_then(|shared| shared.runtime.try_control(|control, now| control.query_sweep(query, now)));
     }

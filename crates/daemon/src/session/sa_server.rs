@@ -33,7 +33,8 @@ pub(crate) struct SaServer<'a> {
 }
 
 impl SaServer<'_> {
-    /// Waits up to `longest` for a request, and answers it if it is brief. Other requests, and floods, go to the workers.
+    /// Waits up to `longest` for a request, and answers it if it is a small path query. The workers get other requests,
+    /// and all requests during a flood.
     pub(crate) fn receive(&self, longest: Duration, wakeup: &Sender<()>) -> Result<(), PortError> {
         let subnet_admin = &self.runtime.subnet_admin;
         let has_own_work = subnet_admin.has_work() && subnet_admin.has_inline_work(self.runtime.now());
@@ -62,7 +63,8 @@ impl SaServer<'_> {
         }
     }
 
-    /// One step of `-d1`. Requests still pass through the queue, which drops repeats and is fair.
+    /// Receives and serves on one thread, for `-d1`. Requests still pass through the queue, which drops repeats and is
+    /// fair between ports.
     pub(crate) fn receive_and_serve(&self, longest: Duration) -> Result<(), PortError> {
         self.receive_batch(self.tick(if self.runtime.subnet_admin.has_work() { Duration::ZERO } else { longest }))?;
         self.serve();
@@ -115,7 +117,8 @@ impl SaServer<'_> {
         reply.inspect(|reply| self.send(reply));
     }
 
-    /// A failure is expected: the kernel refuses a table while it still sends the answer to an earlier try of the request.
+    /// A send may well fail: the kernel refuses a table while it is still sending the answer to an earlier try of the
+    /// same request.
     fn send(&self, datagram: &Outgoing) {
         if let Err(cause) = self.gsi.send(datagram) {
             debug!("Cannot send an SA datagram to LID {}: {cause}", datagram.to.lid);

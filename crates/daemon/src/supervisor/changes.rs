@@ -71,7 +71,7 @@ impl Daemon {
         if let (Adjustment::Priority(priority), Some(session)) = (adjustment, &self.session)
             && changes.is_empty()
         {
-            // Repeating the priority ends standing aside after a handover, as a new priority does.
+            // Setting the same priority again makes the SM stop standing aside after a handover, as a new one does.
             info!(target: "system", "From {requester}: sm_priority stays {priority}");
             session.observer().step_forward();
         }
@@ -107,7 +107,7 @@ impl Daemon {
         let settings = &configuration.settings;
         self.log.reconfigure(settings.log_flags, settings.log_max_size, settings.log_prefix.clone());
         self.store.reconfigure(store::Options::new(settings));
-        // Turning sm_inactive off must also activate an SM whose port is away.
+        // Turning sm_inactive off must also activate an SM that has lost its port.
         self.was_inactive.take_if(|_| self.configuration.settings.sm_inactive && !settings.sm_inactive);
         self.configuration = Arc::new(configuration);
     }

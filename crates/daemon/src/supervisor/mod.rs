@@ -33,7 +33,7 @@ use crate::servers::socket::ControlSocket;
 use crate::session::{Session, SessionEnd};
 use crate::{Environment, StartError};
 
-/// How often the main thread reads the local port's state, or looks for a device that is away.
+/// How often the main thread reads the local port's state, or checks whether a removed device has returned.
 const PORT_POLL_INTERVAL: Duration = Duration::from_millis(200);
 /// How long an exit waits for the files, and then for the log.
 const FLUSH_TIMEOUT: Duration = Duration::from_secs(5);
@@ -65,7 +65,7 @@ pub struct Daemon {
     is_choice_open: bool,
     /// Whether the SM was NOTACTIVE when it last lost its port. An SMInfo Set may have overridden `sm_inactive`.
     was_inactive: Option<bool>,
-    /// `None` while the device is away.
+    /// `None` while the device is missing.
     session: Option<Session>,
     /// Why the port was last lost.
     loss: Option<String>,
@@ -159,7 +159,8 @@ impl Daemon {
             // Dropping the channels tells waiting callers at once that the daemon is stopping.
             self.calls = channel::never();
             self.reloads = Reloads::default();
-            // Close the listeners now, for the next daemon, and on another thread, since the socket's file server may hang.
+            // Close the listeners now, so that the next daemon can open them. Use another thread, since the
+            // socket's file server may hang.
             let listeners = (self.socket.take(), self.console.take(), self.metrics.take());
             let closing = spawn("close", || drop(listeners));
             self.session.take().into_iter().for_each(Session::leave);
@@ -228,7 +229,8 @@ impl Daemon {
         }
     }
 
-    /// Pings systemd's watchdog, which thereby covers this thread and our own watchdog. Ours detects a stuck SM.
+    /// Pings systemd's watchdog while our own watchdog thread runs. systemd thus detects a hang of either thread, and
+    /// our watchdog detects a stuck SM.
     fn report_health(&mut self) {
         let notifier = &mut self.environment.notifier;
         if !notifier.is_heard() {
@@ -248,7 +250,7 @@ impl Daemon {
         let mut configuration = self.for_session();
         // After a driver reload, new LIDs would cut the connections of all other hosts.
         configuration.settings.reassign_lids &= !self.store.has_had_lids();
-        // A driver reload is not a start by the operator, so it must not apply files that a takeover did not apply.
+        // A driver reload is not a start by the operator, so it must not apply policy files that a takeover skipped.
         configuration.origin = if self.store.has_had_lids() { Origin::Memory } else { Origin::Files };
         configuration.settings.sm_inactive = self.was_inactive.unwrap_or(configuration.settings.sm_inactive);
         let guid = port.smi.guid;

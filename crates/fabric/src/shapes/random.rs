@@ -38,7 +38,7 @@ pub fn damaged(mut topology: Topology, share: f64, seed: u64) -> Topology {
     isls.shuffle(&mut Pcg64Mcg::seed_from_u64(seed));
     let count = (isls.len() as f64 * share).round() as usize;
 
-    // An ISL can go if the ISLs before it in the list already connect its ends. Those are removed from the end.
+    // An ISL is redundant if the ISLs before it in the list already connect its ends. Remove the last redundant ones.
     let mut sets = DisjointSets((0..topology.slot_count()).collect());
     isls.retain(|(one, other)| !sets.join(one.node, other.node));
     for &(port, _) in isls.iter().rev().take(count) {

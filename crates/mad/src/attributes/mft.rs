@@ -7,7 +7,7 @@ use crate::{Lid, PAYLOAD_SIZE, Payload, PortNum};
 pub struct MftCell {
     /// Which 32 MLIDs, from 0 to 511.
     pub block: u16,
-    /// Which 16 ports, from 0 to 15.
+    /// The index of the group of 16 ports, from 0 to 15.
     pub position: u8,
 }
 

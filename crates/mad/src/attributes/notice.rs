@@ -102,7 +102,7 @@ wire_struct! {
         local_changes, set_local_changes: LocalChanges = [20, 0], 16;
         /// Traps 256 to 258: who sent the packet.
         offender_lid, set_offender_lid: Lid = [12, 0], 16;
-        /// Trap 256, as are the fields down to `return_path`.
+        /// The fields from here to `return_path` belong to trap 256.
         dr_slid, set_dr_slid: Lid = [14, 0], 16;
         offending_method, set_offending_method: Method = [16, 0], 8;
         offending_attribute, set_offending_attribute: AttributeId = [18, 0], 16;

@@ -1,4 +1,4 @@
-//! Reads a file of `captures`.
+//! Reads a captured MAD from the folder `captures`.
 
 use std::fmt::Display;
 

@@ -34,7 +34,7 @@ pub struct Subnet {
 }
 
 pub struct EventDetector {
-    /// `None` before the first term as master. Kept between terms, so that the next term reports what changed meanwhile.
+    /// `None` before the first term as master. Kept between terms, so that the next term reports what has changed.
     last: Option<Subnet>,
     name_counts: NameCounts,
     /// Whether the subnet has been up since the role last changed.
@@ -191,7 +191,8 @@ fn subnet_up(topology: &Topology) -> Event {
     Event { switch_count, host_count, ..Event::new(EventKind::SubnetUp, message) }
 }
 
-/// One event for each cause of new failed links. A link that was in use gets the cause added to its "down" event instead.
+/// One event for each cause of new failed links. For a link that was in use, the cause is added to its "down" event
+/// instead.
 fn failed_links(names: &Names<'_>, last: &Subnet, subnet: &Subnet, gone: &mut [Change]) -> Vec<Event> {
     let key = |subnet: &Subnet, link: &FailedLink| (PortKey::of(&subnet.topology, link.egress_port), link.cause.code());
     let reported = BTreeSet::from_iter(last.failed_links.iter().map(|link| key(last, link)));

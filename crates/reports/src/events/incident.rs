@@ -177,7 +177,8 @@ impl Incident {
         Some(event)
     }
 
-    /// Ends on a lost switch are skipped: their traffic came from its own HCAs, or was counted where it entered the switch.
+    /// Skips the link ends on a lost switch: their traffic came from that switch's own HCAs, or was counted where it
+    /// entered the switch.
     fn rerouted_host_count(&self) -> Option<usize> {
         let isls = self.changes.iter().filter_map(|it| Some(it.link.ends.iter().zip(it.crossings.as_ref()?)));
         isls.clone().next()?.next()?;

@@ -17,7 +17,7 @@ use super::naming::Names;
 
 pub struct StatusInputs {
     pub daemon: DaemonState,
-    /// `None` while the port is away, or the SM is stuck.
+    /// `None` while the SM has lost its port, or is stuck.
     pub sm: Option<SmObservation>,
     /// `None` unless this SM is master and has routed the subnet.
     pub subnet: Option<Arc<Snapshot>>,
@@ -34,7 +34,7 @@ pub struct DaemonState {
     pub port_guid: Guid,
     /// The kernel's last name for the port.
     pub device: String,
-    /// Why the port is away, if it is.
+    /// Why the SM has lost its port, if it has.
     pub absence: Option<String>,
     pub reloads: ReloadHistory,
 }
@@ -70,7 +70,7 @@ impl StatusInputs {
     }
 }
 
-/// Only a master has `names`, and so knows which names are shared.
+/// Names an SM's port. Only a master has `names`, which tells apart the nodes that share a description.
 pub fn name_of(port: &SmPort, names: Option<&Names<'_>>) -> PortName {
     let in_subnet = names.and_then(|names| Some(names.name(names.topology.find(port.node_guid)?)));
     let own = Some(port.node_name.to_string().trim().to_owned()).filter(|name| !name.is_empty());

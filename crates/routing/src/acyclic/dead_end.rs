@@ -45,7 +45,7 @@ impl AcyclicPaths<'_> {
         channels.switches().filter(|switch| !arrives[switch.index()]).find(touches)
     }
 
-    /// Puts the switches on `path` onto it, and routes again those whose routes cannot turn onto it.
+    /// Routes the switches on `path` along it, and reroutes the switches whose routes cannot turn onto the path.
     fn force_path(&mut self, column: &mut Column, path: &[Channel], context: &SearchContext) {
         let channels = self.channels;
         let mut arrives = column.arrivals();

@@ -5,7 +5,7 @@ use crate::channels::{Channel, Channels, PerChannel};
 use crate::dependencies::DependencyGraph;
 use crate::multicast::{Detours, SpanningTree};
 
-/// If no tree grows from the previous root, this many others are tried.
+/// How many other roots are tried if no escape tree can be built from the previous root.
 const ROOTS_TRIED: usize = 32;
 
 /// Finds a tree as close to `previous` as possible, and adds its turns to `dependencies`.

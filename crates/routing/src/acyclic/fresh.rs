@@ -48,7 +48,7 @@ struct TurnSelection<'a> {
     channels: &'a Channels,
     tasks: Vec<Task>,
     tree: SpanningTree,
-    /// Ranked from the root of `tree` down.
+    /// Each switch's rank, from the root of `tree` down.
     ranks: Vec<Rank>,
 }
 

@@ -18,7 +18,7 @@ use crate::search::{AllowedPaths, CostWeights, SearchContext};
 pub(super) const COST_WEIGHTS: CostWeights = CostWeights { hop: 2.0, overlap: 1.5, steepness: 0.5 };
 /// The cost, in hops, of changing a switch's egress. The present egress thus wins unless its route is longer.
 const EGRESS_CHANGE_COST: f64 = 0.5;
-/// The cost, in hops, for each other LID of the port on the same egress, and again for each on the same neighbour.
+/// The cost, in hops, of each sibling LID that uses the same egress, and again of each that uses the same neighbour.
 const SHARING_COST: f64 = 0.2;
 
 pub(super) struct AcyclicPaths<'a> {
@@ -36,7 +36,7 @@ pub(super) struct AcyclicPaths<'a> {
 /// An egress by which a switch could join the routes. The least candidate is the best.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 struct Candidate {
-    /// The bits of a positive float, which sort as it does.
+    /// The cost as the bits of a positive float, which sort in the same order as the float.
     cost: u64,
     is_move: bool,
     egress: Channel,

@@ -24,7 +24,7 @@ const TREE_COST_WEIGHTS: CostWeights = CostWeights { hop: 1024.0, overlap: 0.1, 
 /// The cost, in hops, of a new turn from down to up on a fat tree. Such a turn could block legal turns later.
 const DOWN_UP_TURN_COST: f64 = 4.5;
 
-/// `fresh_trees` gives the spanning trees that fresh routes would be made around.
+/// Repairs `previous`. `fresh_trees` gives the escape trees that fresh routes would use.
 pub(crate) fn route(
     problem: &Problem,
     channels: &Channels,

@@ -1,14 +1,15 @@
 //! How many schedules of turn selection a fabric gets, and how many rounds each has. Work is counted, not timed, so
 //! that the routes are the same on every machine.
 
-/// The budget, which takes about a second. One round costs LIDs times channels.
+/// The work budget, which takes about a second. One round costs the number of LIDs times the number of channels.
 const WORK: usize = 20_000_000;
 /// If a round costs more than this, even one would hold up the fabric for too long.
 const MAX_ROUND_WORK: usize = 500_000_000;
 pub(super) const PENALTY_ROUNDS: usize = 16;
 const STRICT_ROUNDS: usize = 4;
 
-/// The initial routes, the first penalty in hops, and the last in radii of the fabric. No variant wins on all fabrics.
+/// Each variant has its initial routes, its first turn penalty in hops, and its last penalty as a multiple of the
+/// fabric's radius. No variant wins on all fabrics.
 const VARIANTS: [(Start, f64, f64); 6] = [
     (Start::ShortestPaths, 0.1, 2.0),
     (Start::UpDown, 0.5, 2.0),
@@ -20,7 +21,7 @@ const VARIANTS: [(Start, f64, f64); 6] = [
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Effort {
-    /// Enough to compare other routes with.
+    /// Just enough work to give a baseline for judging other routes.
     Quick,
     Thorough,
 }

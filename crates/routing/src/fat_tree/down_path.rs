@@ -40,7 +40,7 @@ pub(super) fn first_on_each_tier(graph: &SwitchGraph, levels: &[u16]) -> Vec<Vec
     firsts
 }
 
-/// Enough leaves that the few whose routes had to take another path are outvoted.
+/// How many leaves are sampled: enough to outvote the few whose routes had to take another path.
 const SAMPLE_LEAVES: usize = 16;
 
 /// Counts the down paths through each uplink and each switch.
@@ -59,7 +59,7 @@ impl<'a> DownPaths<'a> {
         let uplinks_of = |switch: SwitchId| {
             let is_up = |&channel: &Channel| levels[channels.to[channel].index()] < levels[switch.index()];
             let mut uplinks = Vec::from_iter(channels.leaving(switch).filter(is_up));
-            // One link to each parent, before a second to any.
+            // Take one link to each parent before a second link to any parent.
             let index_among_parallel = |up: Channel| up.index() - channels.first_parallel[up].index();
             uplinks.sort_by_key(|&up| (index_among_parallel(up), &firsts[channels.to[up].index()]));
             uplinks

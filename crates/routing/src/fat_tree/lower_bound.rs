@@ -1,4 +1,4 @@
-//! A lower bound on the congestion of a fat tree, to judge found routes by without computing fresh ones.
+//! A lower bound on a fat tree's congestion, so that existing routes can be judged without computing fresh ones.
 
 use weft_fabric::SwitchId;
 

@@ -27,12 +27,13 @@ use crate::search::{AllowedPaths, Search, tasks};
 use crate::shortest::{NextHops, ShortestPaths, TurnRule};
 use crate::{Problem, ranks, tiers};
 
-/// More than any load, and small enough that sums with it stay exact.
+/// The cost reduction for following a down path. It exceeds any load, but is small enough that sums stay exact.
 const DOWN_PATH_REWARD: f64 = (1_u64 << 46) as f64;
 
-/// A few ISLs within a tier add little capacity, and as short cuts they would draw the traffic of whole pods...
+/// If at most this percentage of the ISLs run within a tier, routes avoid them. They add little capacity, but as short
+/// cuts they would draw the traffic of whole pods.
 const FEW_SIDEWAYS_PERCENT: usize = 2;
-/// ...so each counts as more hops than any path over the top tier has.
+/// The length of an avoided ISL within a tier, which is more hops than any path over the top tier has.
 const SIDEWAYS_HOPS: u8 = 16;
 
 pub(crate) struct FatTree {

@@ -37,7 +37,7 @@ pub(super) struct RegularRouter<'a> {
     channels: &'a Channels,
     levels: &'a [u16],
     down_paths: DownPaths<'a>,
-    /// Sorted by last switch.
+    /// Sorted by the switch at which the LID's routes end.
     plans: Vec<LidPlan<'a>>,
 }
 
@@ -58,7 +58,7 @@ impl<'a> RegularRouter<'a> {
         for group in tree.tasks.chunk_by(Task::is_same_group) {
             let mut down_paths = new_down_paths();
             for (index_in_class, task) in group.iter().enumerate() {
-                // Management traffic needs no spreading. On a few ISLs, it is unaffected by the loss of the others.
+                // Traffic to switches needs no spreading. Kept on a few ISLs, it survives the loss of any others.
                 let index_in_class = if task.class == DestinationClass::Switch { 0 } else { index_in_class };
                 let down_path = if task.is_host() { down_paths.next(task) } else { Vec::new() };
                 if task.is_host() && down_path.len() + 1 != widths.len() {
@@ -134,7 +134,8 @@ impl<'a> RegularRouter<'a> {
         plans.iter().map(|plan| plan.task.lid).zip(columns).collect()
     }
 
-    /// Whether the same choice of uplinks leads from every leaf to the same top switch, and no other parents do.
+    /// Whether the same choice of uplinks leads from every leaf to the same top switch, and no switch has two parents
+    /// in one plane.
     ///
     /// A *plane* is the switches of a tier that have the same first top switch above them.
     fn are_pods_alike(&self) -> bool {

@@ -45,7 +45,7 @@ pub(crate) struct ParsedDump {
 }
 
 impl ParsedDump {
-    /// Takes a heading, which has `guid 0x...`. A later row for a switch replaces the earlier.
+    /// Starts a switch's row from a heading that has `guid 0x...`. A later row for a switch replaces the earlier.
     pub(super) fn start_row(&mut self, heading: Line) -> Result<(), Expected> {
         let word = heading.words.skip_while(|word| !word.eq_ignore_ascii_case("guid")).nth(1);
         let switch = word.and_then(parse_hex).ok_or("\"guid\" and the switch's GUID, with its 0x")?;

@@ -15,9 +15,9 @@ use crate::routes::load_counts::LoadCounts;
 use crate::search::{Congestion, NewLinks, Search};
 use crate::{Problem, Rebalancing, Routes, RoutingHistory};
 
-/// Fresh routes are clearly better balanced if the repaired ones have this many times their load on the busiest ISL...
+/// Fresh routes are clearly better if the repaired ones put this many times as much load on the busiest ISL.
 const CLEARLY_BUSIER: f64 = 1.5;
-/// ...or this many times their sum of squared loads.
+/// Fresh routes are also clearly better if the repaired ones have this many times the sum of squared loads.
 const CLEARLY_MORE_CONGESTED: f64 = 1.2;
 /// The fabric may have outgrown its routes when the host ports have doubled, and have grown by at least this many.
 const MANY_HOST_PORTS: u32 = 16;
@@ -170,7 +170,7 @@ impl RoutingHistory {
 }
 
 enum Decision {
-    /// The routes were kept, apart from this many entries.
+    /// The routes were kept. Holds the number of entries that changed.
     Kept(usize),
     Replaced(String),
 }

@@ -26,7 +26,7 @@ pub(super) struct VlAssigner<'a> {
     has_hosts: &'a [bool],
     /// The initial order of the channels in each VL's dependency graph.
     order: Vec<Channel>,
-    /// Off while the pairs that fitted before are put back, so that none is refused for lack of time.
+    /// False while the pairs that fitted before are put back, so that the search budget refuses none of them.
     limits_searches: bool,
     assignment: VlAssignment,
     /// Indexed by VL. A VL's graph takes memory only from when it is first tried.

@@ -15,7 +15,8 @@ struct TracedRoute {
     vls: u16,
 }
 
-/// The routes to the first switch's endpoints are the rows of the pair's matrix, and those to the second's its columns.
+/// The routes of one pair of switches. The rows of the pair's matrix are the routes to the first switch's endpoints,
+/// and the columns are the routes to the second's.
 #[derive(Default)]
 pub(super) struct PairRoutes {
     turns: Vec<Dependency>,

@@ -50,7 +50,7 @@ impl<'a> VlGraph<'a> {
         true
     }
 
-    /// Takes back the turns that were added before the one that failed, and notes whether it fails without them too.
+    /// Removes the turns that were added before the failed turn, and notes whether that turn closes a cycle on its own.
     fn refuse(&mut self, from: Channel, to: Channel) {
         for &(from, to) in &self.added {
             self.dependencies.release(from, to);

@@ -92,7 +92,7 @@ impl LoadCounts {
         &self.inputs.tables
     }
 
-    /// The turns of the routes that arrive.
+    /// The turns that are made by routes that reach their destination.
     pub(crate) fn used_turns(&self, problem: &Problem) -> PerTurn<bool> {
         let channels = &self.inputs.channels;
         let mut lost = self.inputs.channels.each_turn(0_u16);

@@ -1,4 +1,4 @@
-//! Holds the incremental load counts against counts from scratch.
+//! Compares the incremental load counts with counts from scratch.
 
 use rand::seq::IteratorRandom;
 use rand::{Rng, SeedableRng};

@@ -1,4 +1,4 @@
-//! Leads from one set of working routes to another, so that no credit loop forms while the LFTs are written.
+//! Orders the change from one set of working routes to another, so that no credit loop forms during the LFT writes.
 //!
 //! Old and new routes can wait for each other's credits although neither set has a loop. So a step changes only the
 //! entries whose new turns close no cycle with the turns that are still in use.
@@ -22,7 +22,7 @@ const MAX_ROUNDS: usize = 32;
 
 #[derive(Clone, Copy)]
 pub struct Migration<'a> {
-    /// Has the ISLs of both sets of routes.
+    /// A graph with the ISLs of both sets of routes.
     pub graph: &'a SwitchGraph,
     pub destinations: &'a [Destination],
     /// What the switches hold. The tables have the shape of the planned ones.
@@ -91,8 +91,8 @@ struct State<'a> {
     tables: Lfts,
     tree: SpanningTree,
     turns: ActiveTurns<'a>,
-    /// The entries that have yet to change. Those nearest to their destination come first: the others lead through
-    /// them.
+    /// The entries that have yet to change. Those nearest to their destination come first, since the other routes lead
+    /// through them.
     waiting: Vec<Entry>,
     steps: Vec<MigrationStep>,
 }
@@ -138,7 +138,7 @@ impl<'a> State<'a> {
         !moved.is_empty()
     }
 
-    /// The turns onto and off a new egress, for any subset of the round's writes.
+    /// The turns into and out of a new egress channel that can occur with any subset of the round's writes.
     fn turns_by(&self, egress: Channel, lid: Lid, next: &Lfts) -> Vec<ChannelPair> {
         let egresses_of = |switch| [&self.tables, next].map(|tables| self.egress(tables, (switch, lid)));
         let ingresses = self.channels.entering(self.channels.from(egress));
@@ -147,7 +147,7 @@ impl<'a> State<'a> {
         ingresses.map(|ingress| (ingress, egress)).chain(onward.map(|onward| (egress, onward))).collect()
     }
 
-    /// Empties the waiting entries of these LIDs.
+    /// Empties the entries that have yet to change, for the LIDs that `includes` accepts.
     fn clear(&mut self, includes: impl Fn(Lid) -> bool) {
         let is_due = |&entry: &Entry| includes(entry.1) && self.egress(&self.tables, entry).is_some();
         let cleared = Vec::from_iter(self.waiting.iter().copied().filter(is_due));

@@ -17,7 +17,8 @@ pub(crate) enum Detours {
 
 impl SpanningTree {
     /// Grows a tree from `root`, nearest switch first. `may_join(uplink, tree)` says whether a switch may join by that
-    /// channel, given the channels of the tree so far. After `true` it always joins. `None` if some switch cannot.
+    /// channel, given the channels of the tree so far. A switch that may join always does. `None` if some switch
+    /// cannot join.
     pub(crate) fn grow_constrained(
         graph: &SwitchGraph,
         channels: &Channels,
@@ -84,7 +85,7 @@ impl SpanningTree {
             })
     }
 
-    /// The forest that remains of the tree with only the ISLs that are usable at both ends.
+    /// The forest that remains if the tree keeps only the ISLs that are usable at both ends.
     pub fn restricted(&self, graph: &SwitchGraph, is_usable: impl Fn(SwitchId, &Isl) -> bool) -> Self {
         let channels = &Channels::new(graph);
         let is_on_tree = self.channels(graph, channels);

@@ -40,8 +40,8 @@ struct Branch {
 }
 
 impl SpanningTree {
-    /// The fewest MFT entries that deliver one copy of a packet from any member to every other that receives. A
-    /// receiver has its own port even if it is alone. Members on switches that the tree does not know are skipped.
+    /// The fewest MFT entries that deliver one copy of a packet from any member to every other member that receives. A
+    /// receiver's port gets an entry even if it is the only member. Members on switches outside the tree are skipped.
     ///
     /// Only the switches between the members are visited.
     pub fn prune(&self, members: impl IntoIterator<Item = Member>) -> MulticastTree {

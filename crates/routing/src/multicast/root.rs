@@ -7,8 +7,8 @@ use std::cmp::Reverse;
 
 use super::component::{Component, Distance};
 
-/// A complete fat tree takes about three rounds. A torus takes all, since every switch is a centre and no bound shows
-/// it.
+/// A complete fat tree takes about three rounds. A torus takes all of them, since every switch is a centre but no bound
+/// proves that.
 const MAX_ROUNDS: usize = 32;
 
 /// The most hops and the lowest rate from a switch to any of some targets. Less is better.
@@ -32,7 +32,7 @@ impl Eccentricity {
 
 /// The switch whose farthest target is nearest. Switches are indices into [`Component::switches`].
 pub(super) fn choose(component: &Component, targets: &[usize], previous: Option<usize>) -> usize {
-    // The search ignores the previous root, so a second run cannot find a reason to move that the first missed.
+    // The search ignores the previous root, so repeating it on the same graph never moves the root again.
     let mut bounds = vec![Eccentricity::NO_TARGETS; component.switches.len()];
     let (best, centre) = search(component, targets, &mut bounds);
     let Some(previous) = previous else { return centre };
@@ -46,7 +46,8 @@ pub(super) fn choose(component: &Component, targets: &[usize], previous: Option<
     nearest.filter(|&at| Eccentricity::of(&component.distances_from(at), targets) <= best).unwrap_or(centre)
 }
 
-/// Returns the best switch that was measured. Raises `bounds` with each new landmark.
+/// Returns the most central of the switches that it measured. Each round raises the lower `bounds` with the distances
+/// from one more target.
 fn search(component: &Component, targets: &[usize], bounds: &mut [Eccentricity]) -> (Eccentricity, usize) {
     let mut measured = Vec::new();
     for _ in 0..MAX_ROUNDS {

@@ -13,7 +13,8 @@ pub(crate) struct LoadCounts {
     pub loads: PerChannel<[u64; 3]>,
     /// For each turn, the number of LIDs whose entries make it, whether or not their routes arrive.
     pub turns: PerTurn<u16>,
-    /// For each LID, the number of switches that do not reach it. Its last switch counts if that forwards it to an ISL.
+    /// For each LID, the number of switches that do not reach it. The LID's last switch counts too if it forwards the
+    /// LID to an ISL.
     pub unreached: Vec<u16>,
     /// The LIDs whose routes may differ from those of the earlier counts, or were broken then.
     pub counted: LidSet,

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use weft_fabric::SwitchId;
 use weft_mad::{Guid, Lid, Sl};
 
-/// The most VLs that routes are put on. Few switches have more, or more entries in their VL arbitration tables.
+/// The most VLs that routes use. Few switches support more VLs, or have more entries in their VL arbitration tables.
 pub const MAX_VLS: u8 = 8;
 
 /// The SL of each path. The default, for an engine that does not layer, is SL 0 for every pair. Cheap to clone.
@@ -136,7 +136,7 @@ pub(crate) struct VlAssignment {
     pub endpoints: Arc<[Vec<Lid>]>,
     endpoint_ids: Vec<Option<EndpointId>>,
     pub first: u8,
-    /// These VLs are for the paths of the kind `path_kinds[kind_index]`.
+    /// The VLs were assigned for paths of the kind `path_kinds[kind_index]`.
     pub path_kinds: PathKinds,
     pub kind_index: usize,
     used: u16,

@@ -13,7 +13,7 @@ pub(crate) trait AllowedPaths {
     /// Reads the entries for `lid`, without those that the engine does not allow.
     fn read(&mut self, tables: &Lfts, target: SwitchId, lid: Lid) -> Column;
 
-    /// Gives each switch that does not arrive its cheapest route. Other switches change only if that is needed.
+    /// Gives the cheapest route to each switch that does not reach the target. Other switches change only if needed.
     fn complete(&mut self, column: &mut Column, context: &SearchContext);
 
     /// Whether `switch` may change to `egress` while the rest of the complete column stays. If so, the turns that this

@@ -65,7 +65,7 @@ impl Column {
             .map(|&switch| (switch, self.egresses[switch.index()].expect("an arriving switch has an egress")))
     }
 
-    /// The channels from `first` on, which must not lead into a loop.
+    /// The channels of the route that starts with `first`. The route must not loop.
     #[inline]
     pub(crate) fn route(&self, channels: &Channels, first: Channel) -> impl Iterator<Item = Channel> {
         std::iter::successors(Some(first), |&channel| self.egresses[channels.to[channel].index()])
@@ -126,7 +126,7 @@ impl Column {
                 arriving.push(at);
                 continue;
             }
-            // A trail counts as lost until it has arrived, which also ends a trail that loops.
+            // Mark the switches as lost until the walk reaches the target. The mark also ends a walk that loops.
             while statuses[at.index()] == Status::Unknown {
                 statuses[at.index()] = Status::Lost;
                 trail.push(at);

@@ -30,7 +30,7 @@ impl NewLinks {
 }
 
 impl Search<'_> {
-    /// All tasks must have their routes.
+    /// Moves routes onto the new ISLs. Every task must already have its routes.
     pub(crate) fn use_new_links(&mut self, paths: &mut impl AllowedPaths, tasks: &[Task], new_links: &NewLinks) {
         let new = &new_links.channels;
         let tasks = &new_links.movable(tasks);

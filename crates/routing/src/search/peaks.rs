@@ -13,11 +13,11 @@ use super::tasks::Task;
 use super::{AllowedPaths, Loads, Search};
 use crate::channels::{Channel, Channels};
 
-/// Each round aims at this share of the highest load...
+/// Each round aims to bring the highest load down to this share of its present value.
 const AIM: f64 = 0.85;
-/// ...but not below this many typical loads, or every route would be tried and none could move.
+/// The lowest aim, in typical loads. With a lower aim, every route would be tried and none could move.
 const LOWEST_AIM: f64 = 1.02;
-/// A round is undone unless it brings the highest load below this share, since it splits up the routes to a LID.
+/// A round splits up the routes to a LID, so it is undone unless it brings the highest load below this share.
 const WORTHWHILE: f64 = 0.99;
 const MAX_ROUNDS: usize = 8;
 
@@ -89,7 +89,7 @@ struct PeakRelief<'a> {
     column: Column,
     /// For each switch, the traffic to this LID that leaves it.
     passing: Vec<f64>,
-    /// From the aim to the highest load.
+    /// The loads that count as a peak: from the round's aim up to the highest load.
     peak: Range<f64>,
 }
 

@@ -26,7 +26,7 @@ struct ChannelInfo {
     descends_back: bool,
 }
 
-/// A switch's distance from the target, and the directions in which it can set out.
+/// A switch's distance from the target, and whether its route may start upwards or downwards.
 #[derive(Clone, Copy)]
 struct SwitchState {
     distance: u32,

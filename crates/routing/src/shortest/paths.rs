@@ -14,7 +14,7 @@ pub(crate) struct ShortestPaths<'a> {
     channels: &'a Channels,
     rule: &'a TurnRule<'a>,
     next_hops: NextHops<'a>,
-    /// Routes of any length stay, if all of them to a LID obey the rule.
+    /// Whether a LID keeps routes of any length, provided that all of them obey the turn rule.
     keeps_detours: bool,
 }
 

@@ -49,7 +49,7 @@ impl fmt::Display for Traffic {
     }
 }
 
-/// Egress ports, of which each leads to the switch of the next, and the last to that of the first.
+/// A cycle of egress ports: each leads to the switch of the next, and the last to the switch of the first.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Cycle(pub Vec<PortKey>);
 

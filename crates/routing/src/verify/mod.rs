@@ -1,4 +1,4 @@
-//! Verifies a set of LFTs by following them. It shares no logic for that with the engines.
+//! Verifies a set of LFTs by following their routes, with code that is independent of the engines.
 
 mod cycle;
 mod flaw;

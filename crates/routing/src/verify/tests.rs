@@ -1,4 +1,4 @@
-//! Holds incremental verification against verification from scratch.
+//! Compares incremental verification with verification from scratch.
 
 use std::collections::BTreeSet;
 use std::mem::discriminant;

@@ -1,4 +1,4 @@
-//! The engines that use one VL, checked by code of the tests' own. The layering engines and `file` have other tests.
+//! Tests the engines that use one VL, with an independent checker. The layering engines and `file` have other tests.
 
 mod balance;
 mod changes;

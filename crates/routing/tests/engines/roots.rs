@@ -1,4 +1,4 @@
-//! The roots of updn, and the problems that no engine takes.
+//! Tests of the root switches of `updn`, and of the inputs that every engine refuses.
 
 use weft_fabric::shapes::{fat_tree2, fat_tree3, torus};
 use weft_fabric::{Lfts, SwitchId, Topology};

@@ -29,7 +29,7 @@ impl Fabric {
         self.span(&SpanningTree::default())
     }
 
-    /// In the order of their GUIDs.
+    /// The switches, in the order of their GUIDs.
     pub(crate) fn switches(&self) -> Vec<NodeId> {
         self.topology.switches().map(|(id, _)| id).collect()
     }

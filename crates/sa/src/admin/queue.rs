@@ -99,7 +99,8 @@ impl Queue {
         Admission::Queued
     }
 
-    /// Takes the next job, and blocks its port until [`Self::finish`]. Drops the jobs that last arrived `timeout` ago.
+    /// Takes the next job, and blocks its port until [`Self::finish`]. Drops each job whose request has not been sent
+    /// or repeated within `timeout`.
     pub(crate) fn pop(&mut self, now: Moment, timeout: Option<Duration>) -> Option<Job> {
         while let Some(lid) = self.ready.pop_front() {
             let port_lid = self.by_port.entry(lid).or_default();

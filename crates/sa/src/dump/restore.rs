@@ -13,7 +13,7 @@ use crate::limits::{ALIASES, GROUPS};
 use crate::registry::{self, Membership, Registry, Services, broadcast_of, has_same_values};
 use crate::subnet::{EndPort, Subnet};
 
-/// A dump that has been read, and waits for the first subnet of a term.
+/// A dump that has been read, and is restored once this SM, as master, publishes its first snapshot.
 #[derive(Debug)]
 pub(crate) struct LoadedDump {
     pub dump: Dump,

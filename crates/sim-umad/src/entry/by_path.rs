@@ -61,7 +61,7 @@ macro_rules! change {
                     Err(error) => return fail(error),
                 };
             )+
-            // SAFETY: the arguments are the caller's, but for paths that outlive the call.
+            // SAFETY: the arguments are the caller's, except for redirected paths, whose buffers outlive the call.
             unsafe { next($($parameter),*) }
         }
     )*};

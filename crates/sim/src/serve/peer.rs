@@ -12,7 +12,7 @@ use weft_sim_protocol::FileId;
 /// Enough for a request with one MAD. For a longer request, the buffer doubles as the bytes arrive.
 const INITIAL_BUFFER_SIZE: usize = 512;
 
-/// Also identifies the connection in epoll's events.
+/// Identifies a connection, also in epoll's events.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct PeerId(pub u64);
 

@@ -41,7 +41,7 @@ impl Simulator {
         self.open_with(port, [Registration::PERFORMANCE_CLIENT].into_iter())
     }
 
-    /// [`Self::write`], through the descriptor's agent for the MAD's class.
+    /// Sends the MAD with [`Self::write`], through the descriptor's agent for the MAD's class.
     pub fn send(&mut self, descriptor: Descriptor, outgoing: &Outgoing) -> Result<(), PortError> {
         let header =
             MadHeader::decode(&outgoing.mad).or_else(|error| invalid(format!("the MAD is cut short: {error}")));

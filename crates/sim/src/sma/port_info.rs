@@ -19,7 +19,7 @@ impl Sma<'_> {
             info.set_extended_speed2_active(0).set_extended_speeds2_supported(0).set_extended_speeds2_enabled(0);
         }
         if request.header().method() == Method::Set {
-            // Some firmware echoes ClientReregister. Doing so here catches an SM that writes a response back.
+            // Echo ClientReregister, as some firmware does, to catch an SM that copies a response into its next Set.
             let capable = info.capabilities().contains(CapabilityMask::CLIENT_REREGISTRATION);
             info.set_client_reregister(capable && request.attribute::<PortInfo>().client_reregister());
         } else if request.m_key() != info.m_key() && info.m_key_protection() >= HIDES_KEY {

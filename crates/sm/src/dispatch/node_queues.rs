@@ -16,8 +16,8 @@ struct NodeQueue {
     in_flight: usize,
     /// A request has used up its time on "busy", and the node has given no other answer since.
     stays_busy: bool,
-    /// An answer came only after a resend. If the SMA is slow, a second SMP would time out in its queue, and the
-    /// resends would fill that queue. So the node gets one at a time until it has no request left.
+    /// The node answered only after a resend. If its SMA is slow, a second SMP would time out in the SMA's queue, and
+    /// the resends would fill that queue. So the node gets one SMP at a time until it has no request left.
     is_slow: bool,
 }
 

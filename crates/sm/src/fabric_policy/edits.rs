@@ -109,7 +109,7 @@ impl Edits {
         }
     }
 
-    /// The part stays pending while it is written, so that a restart finishes what was cut short.
+    /// Keeps the edit pending while it is written to the fabric, so that a restart finishes an interrupted write.
     pub(crate) fn begin_writing(&mut self, part: Part) {
         self.parts.entry(part).and_modify(|loaded| loaded.edit = Some(Edit::default()));
     }

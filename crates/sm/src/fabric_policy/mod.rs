@@ -272,14 +272,14 @@ impl FabricPolicy {
         }
     }
 
-    /// Notes that the fabric has all that this master has put in force.
+    /// Notes that the policy that this master has put in force has all been written to the fabric.
     pub(crate) fn note_written(&mut self) {
         for part in Part::ALL.into_iter().filter(|part| !self.requested.contains(part)) {
             self.edits.end(part);
         }
     }
 
-    /// Another master has been at work, so this SM's requests lapse, and the fabric has to be read again.
+    /// Notes that another master has configured the fabric. This SM drops its requests, and must read the policy again.
     pub(crate) fn note_other_master(&mut self) {
         self.requested.clear();
         self.applied.clear();

@@ -48,7 +48,7 @@ impl Part {
         }
     }
 
-    /// Whether the file now has another value than the one that this process started with.
+    /// Whether the file's value for this part differs from the one that this process started with.
     pub(super) fn awaits_restart(self, files: &Configuration) -> bool {
         files.awaiting_restart.iter().any(|&key| key == self.name() || self == Self::Lmc && key == "lmc_esp0")
     }
@@ -80,7 +80,7 @@ pub(super) fn partitions_digest(Configuration { settings, policy, .. }: &Configu
 pub(crate) enum Value {
     Enforcement(PartitionEnforcement),
     MKey(Protection),
-    /// The ports show protection level 1 and no M_Key. They hide a key, unless OpenSM wrote only the level.
+    /// The ports show protection level 1 and no M_Key. Either they hide a key, or OpenSM wrote only the level.
     HiddenMKey,
     SubnetPrefix(SubnetPrefix),
     Lmc {

@@ -20,7 +20,7 @@ pub(crate) struct FoundTable {
     pub node_type: NodeType,
     /// An SM runs or last ran on the port, so the port may hold the P_Keys that `SELF` gives.
     pub has_sm: bool,
-    /// The port is the master's, and so is a full member of the default partition whatever it was before.
+    /// The port is the master's, which makes it a full member of the default partition, whatever it was before.
     pub is_master: bool,
     /// The P_Key table has no free entry.
     pub is_full: bool,
@@ -52,7 +52,7 @@ impl Entry {
 pub(super) struct FoundPartitions {
     ports: BTreeMap<Guid, Entry>,
     groups: Arc<MasterGroups>,
-    /// To compare with the master's.
+    /// The digest of the partitions in our files, to compare with the master's digest.
     files_digest: Option<Digest>,
 }
 
@@ -134,7 +134,7 @@ impl FoundPartitions {
         }
     }
 
-    /// Forgets what was found, because the files' partitions are now in force by request.
+    /// Forgets the partitions found on the fabric, because those of the files have been applied.
     pub(crate) fn forget(&mut self) {
         *self = Self { files_digest: self.files_digest, ..Self::default() };
     }

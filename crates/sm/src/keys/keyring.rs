@@ -9,7 +9,7 @@ use weft_mad::{Guid, Key, Lid};
 
 use super::KeyCache;
 
-/// Besides `m_key`, any port is tried with this many formerly configured keys, and this many stored ones.
+/// Besides `m_key`, the SM tries this many formerly configured keys and this many stored keys on any port.
 pub(crate) const SPARE_KEYS: usize = 2;
 /// Room for a full subnet, and as many absent ports.
 const MAX_PORTS: usize = 2 * Lid::MAX_UNICAST.0 as usize;
@@ -117,7 +117,7 @@ impl Keyring {
     /// Notes that the port has responded to `key` after it ignored the first choice.
     pub(crate) fn note_fallback(&mut self, port: Guid, key: Key, is_key_changing: bool) {
         // A subnet has one M_Key, so a master that has changed our port's key has changed the others too. Another
-        // port's key says nothing about the rest, since a host may insist on an old key, unless a change is under way.
+        // port's key counts for the rest only during a key change, since a host may insist on an old key.
         let applies_to_all = port == self.own_port || is_key_changing;
         if applies_to_all && let Some(&former) = self.working.get(&port) {
             self.working.retain(|_, working| ![former, Key::NONE].contains(working));
@@ -166,8 +166,8 @@ impl Keyring {
         self.working.insert(port, key);
     }
 
-    /// The keys to try on any port. A key that only one port has shown is not among them, or any host could make us
-    /// try keys of its choice.
+    /// The keys to try on any port. They omit a key that only one port has shown, or else any host could make us try
+    /// keys of its choice.
     fn shared_keys(&self) -> impl Iterator<Item = Key> {
         let stored = self.commonly_stored.iter().chain(&self.formerly_stored).filter(|_| self.looks_up);
         [&self.configured].into_iter().chain(&self.formerly_configured).chain(stored).copied()

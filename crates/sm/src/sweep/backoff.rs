@@ -12,7 +12,8 @@ pub(crate) struct Backoff {
 impl Backoff {
     const SHORTEST: Duration = Duration::from_millis(10);
     const LONGEST: Duration = Duration::from_secs(1);
-    /// Long enough for an Active link that fails at once in every pass to use up its grace period and count as failed.
+    /// The limit must outlast the grace period of an Active link that fails at once in every pass, so that such a link
+    /// gets to count as failed.
     const LIMIT: Duration = Duration::from_secs(3);
 
     pub(crate) fn next_delay(&mut self) -> Duration {

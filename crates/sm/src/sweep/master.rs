@@ -156,7 +156,7 @@ impl<H: Runtime> Sweep<'_, H> {
         if let Some(exit) = self.discover_as_master(model).await {
             return Some(exit);
         }
-        // Whatever changed the fabric may have cut us off for long enough to be replaced.
+        // The change in the fabric may have cut this SM off for long enough that another SM became master.
         if model.needs_writes {
             model.mark_sms_stale();
         }
@@ -168,7 +168,7 @@ impl<H: Runtime> Sweep<'_, H> {
         }
         update_excluded_links(&self.client, model);
         light_sweeps.audit_tables(&self.client, model).await;
-        // A part that could not be read may hold the master of the switches that have just joined.
+        // The master of the switches that have just joined may be in a part of the fabric that could not be read.
         let may_hide_a_master = !model.unclaimed.is_empty() && !model.failures.are_settled() && !backoff.is_at_limit();
         if !may_hide_a_master {
             self.policy_tracker.settle_policy(&mut self.client, model, master).await;

@@ -41,7 +41,8 @@ impl Dumps {
 type Dump<'a> = &'a dyn Fn(&mut &mut dyn Write) -> io::Result<()>;
 
 impl DumpInput {
-    /// Rewrites only the files that differ. A file that routing reads, as with `-U`, is left alone and reported as an error.
+    /// Rewrites only the files that differ. A file that routing reads, as with `-U`, is left alone and reported as an
+    /// error.
     pub(super) fn write(&self, folder: &Path) -> io::Result<()> {
         let (topology, order, routing_inputs) = match self {
             Self::ShiftOrder(topology, order) => (topology, order, &[][..]),

@@ -177,7 +177,7 @@ impl Store {
         if self.await_write(&**drains, timeout) { Ok(()) } else { Err(drains.path().into()) }
     }
 
-    /// Waits for one try, and returns whether the file is up to date.
+    /// Waits for one attempt to write the file, and returns whether the file is up to date.
     fn await_write(&self, file: &dyn WriteBehind, timeout: Duration) -> bool {
         let is_trying = |pending: &mut PendingWrites| file.is_behind() && (pending.is_due || pending.is_writing);
         self.0.changed.wait_while_for(&mut self.0.pending.lock(), is_trying, timeout);

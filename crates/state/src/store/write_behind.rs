@@ -53,7 +53,8 @@ impl<F: Format> WriteBehindFile<F> {
 
     /// The file's entries, with the unwritten changes applied.
     ///
-    /// Once the file has been used, the wait for it is short: its file server may be reachable only through this subnet.
+    /// Once the file has been used, this waits only briefly for it, since its file server may be reachable only through
+    /// this subnet.
     pub(super) fn entries(self: &Arc<Self>) -> Entries<F> {
         let Memory { is_in_use, version, .. } = *self.memory.lock();
         let loaded = if is_in_use { self.load_briefly() } else { self.file.load() };

@@ -13,7 +13,7 @@ pub use drain::{Drain, DrainChanges, Drains};
 use weft_fabric::{PortKey, PortRef, SwitchGraph, Topology};
 use weft_mad::{Moment, NodeDescription};
 
-/// Ports are named by GUID, so the value also holds for any later topology.
+/// The links that routes must avoid. Ports are named by GUID, so the set stays valid for any later topology.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct ExcludedLinks {
     /// `drains` and `hold_downs` include links and switches that are not on the fabric now.

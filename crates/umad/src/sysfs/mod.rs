@@ -194,7 +194,7 @@ fn parse_u8(text: &str) -> Option<u8> {
     parse_digits(text, 10)?.try_into().ok()
 }
 
-/// `4: ACTIVE`
+/// Parses a port state such as `4: ACTIVE`.
 fn parse_state(text: &str) -> Option<PortState> {
     /// An active port that is recovering from a link error.
     const ACTIVE_DEFER: u8 = 5;

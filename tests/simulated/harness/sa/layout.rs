@@ -34,7 +34,7 @@ pub(crate) const INVALID_GID: u16 = 0x0500;
 pub(crate) const INSUFFICIENT_COMPONENTS: u16 = 0x0600;
 pub(crate) const DENIED: u16 = 0x0700;
 
-/// Selectors, above the code of an MTU, a rate or a lifetime.
+/// The selectors, which occupy the two bits above the code of an MTU, a rate or a lifetime.
 pub(crate) const ABOVE: u128 = 0x00;
 pub(crate) const BELOW: u128 = 0x40;
 pub(crate) const EXACTLY: u128 = 0x80;

@@ -34,7 +34,7 @@ class Camera {
     return { x: (x - width / 2) / this.scale + this.centre.x, y: (y - height / 2) / this.scale + this.centre.y };
   }
 
-  /** Follows the canvas's size. */
+  /** Adopts the canvas's present size. */
   measure() {
     [this.width, this.height] = [this.canvas.clientWidth, this.canvas.clientHeight];
     [this.canvas.width, this.canvas.height] = [this.width * devicePixelRatio, this.height * devicePixelRatio];
@@ -42,7 +42,7 @@ class Camera {
   }
 
   /**
-   * The margins leave room for the captions.
+   * The scale at which `area` fits the canvas, with margins for the captions.
    * @param {Area} area
    */
   scaleFor({ w, h }) {

@@ -1,18 +1,21 @@
 // @ts-check
-// The page's data, as docs/reference/map.md describes it, and the same with its references resolved.
+// The page's data, as docs/reference/map.md describes it, and the objects that link its nodes, cables and faults.
 
 /**
  * @typedef {"warning" | "critical"} Severity
  * @typedef {{node_guid: string, port: number}} PortData
  * @typedef {{port: number, guid: string, lid: number | null}} Address
- * @typedef {{guid: string, name: string, kind: string, tier: number | null, has_manager: boolean, is_missing: boolean, end_ports: Address[]}} NodeData
+ * @typedef {{guid: string, name: string, kind: string, tier: number | null, has_manager: boolean, is_missing: boolean,
+ *   end_ports: Address[]}} NodeData
  * @typedef {{ends: (PortData & {routes: number | null})[], rate: string | null}} LinkData
  * @typedef {{severity: Severity, message: string, ports: PortData[]}} FindingData
- * @typedef {{title: string, time: string, engine: string | null, nodes: NodeData[], links: LinkData[], findings: FindingData[]}} MapData
+ * @typedef {{title: string, time: string, engine: string | null, nodes: NodeData[], links: LinkData[],
+ *   findings: FindingData[]}} MapData
  *
  * @typedef {NodeData & {is: "device", label: string, cables: Cable[], faults: Fault[]}} Device
  * @typedef {{device: Device, port: number, routes: number | null}} End
- * @typedef {{is: "cable", ends: End[], rate: string | null, load: number | null, faults: Fault[]}} Cable A missing one has no rate.
+ * @typedef {{is: "cable", ends: End[], rate: string | null, load: number | null, faults: Fault[]}} Cable
+ *   A missing cable has no rate.
  * @typedef {{is: "fault", severity: Severity, message: string, subjects: (Device | Cable)[]}} Fault
  * @typedef {Device | Cable | Fault} Thing
  * @typedef {{devices: Device[], cables: Cable[], faults: Fault[], fullLoad: number}} Fabric
@@ -46,14 +49,14 @@ function resolve(data) {
     return fault;
   });
 
-  // An even spread stays in the middle of the colours, so that only an ISL with more than its share stands out.
+  // Evenly loaded ISLs get the middle of the colour scale, so that only an ISL with more than its share stands out.
   const loads = cables.flatMap((cable) => cable.load || []).sort((one, other) => one - other);
   const fullLoad = Math.max(loads[loads.length - 1] ?? 0, 2 * (loads[loads.length >> 1] ?? 0));
   return { devices, cables, faults, fullLoad };
 }
 
 /**
- * A managed switch describes itself as `MF0;leaf-3:MQM8700/U1`.
+ * The short name to draw for a node. A managed switch describes itself as `MF0;leaf-3:MQM8700/U1`.
  * @type {(node: NodeData) => string}
  */
 function labelOf(node) {
@@ -66,7 +69,7 @@ function cableAt({ device, port }) {
 }
 
 /**
- * The end at `device`, and then the other.
+ * The cable's two ends, with the one at `device` first.
  * @type {(cable: Cable, device: Device) => End[]}
  */
 function seenFrom({ ends }, device) {
@@ -89,7 +92,7 @@ function worst(faults) {
 }
 
 /**
- * A whole name, GUID or LID finds that node alone. Otherwise, a part of a name or GUID is enough.
+ * Finds the nodes whose name, GUID or LID equals the query, or else those whose name or GUID contains it.
  * @type {(fabric: Fabric, query: string) => Device[]}
  */
 function find({ devices }, query) {

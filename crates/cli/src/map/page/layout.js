@@ -1,22 +1,26 @@
 // @ts-check
-// Where everything is drawn. A switch is a box, with a chip for each of its hosts' ports below it.
+// Computes where everything is drawn. A switch is a box. Each HCA port on it is a small tile below the box, a "chip".
 
 /**
  * @typedef {{x: number, y: number}} Point
  * @typedef {Point & {w: number, h: number}} Area
  * @typedef {Area & {device: Device, cable: Cable}} Chip
- * @typedef {Area & {device: Device, chips: Chip[], tray: Area, frame?: Frame}} Box The tray holds the chips.
+ * @typedef {Area & {device: Device, chips: Chip[], tray: Area, frame?: Frame}} Box
+ *   The tray is the area that holds the box's chips.
  * @typedef {Area & {title: string}} Frame
- * @typedef {{points: Point[], load: number | null, weight: number}} Bundle Stands for many ISLs, and has the load of the busiest.
- * @typedef {{cable: Cable, points: Point[], bounds: Area, isQuiet: boolean}} Line A quiet one shows only if chosen or faulty.
- * @typedef {{frames: Frame[], bundles: Bundle[], captions: (Point & {text: string})[], step?: Point}} Scenery A lattice has a step.
+ * @typedef {{points: Point[], load: number | null, weight: number}} Bundle
+ *   One line that stands for many ISLs, and has the load of the busiest.
+ * @typedef {{cable: Cable, points: Point[], bounds: Area, isQuiet: boolean}} Line
+ *   A line with `isQuiet` is drawn only if its cable is selected or faulty.
+ * @typedef {{frames: Frame[], bundles: Bundle[], captions: (Point & {text: string})[], step?: Point}} Scenery
+ *   Only a lattice has a `step`, which is the distance between neighbouring switches.
  * @typedef {Scenery & {boxes: Box[], lines: Line[], places: Map<Device, Area[]>, bounds: Area}} Layout
  */
 
 const BOX = { w: 112, h: 40 };
 const CHIP_HEIGHT = 24;
 const GAP = 14;
-/** Of the window that a layout should fill. */
+/** The ratio of width to height of the window that a layout should fill. */
 const ASPECT = 1.45;
 
 /** @type {(fabric: Fabric) => Layout} */
@@ -50,7 +54,7 @@ function boxOf(device) {
 }
 
 /**
- * The room that a box takes with its chips in so many columns.
+ * The size of a box together with its chips, if they are arranged in `columns` columns.
  * @type {(box: Box, columns: number) => {w: number, h: number}}
  */
 function footprint({ chips, h }, columns) {
@@ -59,7 +63,7 @@ function footprint({ chips, h }, columns) {
 }
 
 /**
- * The point is the middle of the box's upper edge.
+ * Places a box and its chips. `point` is the middle of the box's upper edge.
  * @type {(box: Box, point: Point, columns: number) => void}
  */
 function put(box, { x, y }, columns) {
@@ -85,7 +89,7 @@ function plug(box, far, cable, isTree) {
 }
 
 /**
- * In a lattice, a straight cable would run through the switches between its ends.
+ * The points of a cable in a lattice. The cable curves if a straight line would cross the switches between its ends.
  * @type {(from: Point, to: Point, step: Point) => Point[]}
  */
 function bow(from, to, step) {
@@ -112,7 +116,8 @@ function around(areas, margin = 0) {
 }
 
 /**
- * Zero for no items. Spreading a long array into `Math.max` would overflow the stack.
+ * The largest measure of any item, or zero without items. Spreading a long array into `Math.max` would overflow the
+ * stack.
  * @type {<T>(items: T[], measure: (item: T) => number) => number}
  */
 function most(items, measure) {

@@ -1,5 +1,5 @@
 // @ts-check
-// Joins the data, the canvas, the panel and the search.
+// Starts the page: connects the data, the canvas, the panel and the search.
 
 /** How near to an ISL a click must be, in pixels. */
 const REACH = 5;
@@ -10,7 +10,7 @@ function byId(id) {
 }
 
 /**
- * The devices and cables that stand out while `thing` is chosen.
+ * The devices and cables that are highlighted while `thing` is selected.
  * @type {(thing: Thing) => (Device | Cable)[]}
  */
 function litBy(thing) {

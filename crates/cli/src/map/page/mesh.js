@@ -1,9 +1,9 @@
 // @ts-check
-// Lays out a fabric that is no tree: as a lattice if it is one, or else so that distances follow the hops.
+// Lays out a fabric that is not a tree: as a lattice if it is one, or else so that distances follow the hop counts.
 
-/** The pairs of switches that are weighed. A large fabric is measured from a sample of its switches. */
+/** About the most pairs of switches whose distances shape the layout. In a larger fabric, the switches are sampled. */
 const MOST_PAIRS = 300000;
-/** Of the ISLs. A torus of three dimensions has half of them in one plane. */
+/** A lattice must have more than this share of the ISLs between adjacent cells. A 3D torus has half in one plane. */
 const LATTICE_SHARE = 0.42;
 const ROUNDS = 30;
 const PARTINGS = 60;
@@ -21,15 +21,15 @@ function placeFreely(boxes) {
   const step = rowLength ? { x: cell.w + BOX.w / 2, y: cell.h + BOX.h / 4 } : { x: cell.w, y: cell.h };
   boxes.forEach((box, at) => put(box, { x: cells[at].x * step.x, y: cells[at].y * step.y }, columns));
   for (const { tray, chips } of rowLength ? boxes : []) {
-    // Out of the way of the ISL to the next row.
+    // Move the chips aside, so that they do not cover the ISL to the next row.
     [tray, ...chips].forEach((area) => (area.x += tray.w / 2 + GAP));
   }
   return { frames: [], bundles: [], captions: [], step: rowLength ? step : undefined };
 }
 
 /**
- * The switches of a torus or mesh are mostly named by their coordinates. In the order of their names, and in rows of
- * the right length, they then lie beside their neighbours. Zero if no length does that for enough of the ISLs.
+ * The row length of the lattice, or zero if no length puts enough neighbours side by side. The switches of a torus or
+ * mesh are mostly named by their coordinates, so in name order, rows of the right length put neighbours side by side.
  * @type {(neighbours: number[][]) => number}
  */
 function latticeRow(neighbours) {
@@ -44,7 +44,7 @@ function latticeRow(neighbours) {
 }
 
 /**
- * In cells, of which the switches fill about a third.
+ * The position of each switch, in units of cells. The switches fill about a third of the cells.
  * @type {(neighbours: number[][], cell: {w: number, h: number}) => Point[]}
  */
 function spread(neighbours, cell) {
@@ -59,7 +59,7 @@ function spread(neighbours, cell) {
 }
 
 /**
- * Moves one pair after another towards its distance in hops, by steps that shrink.
+ * Positions the switches by moving each pair in turn towards its distance in hops, in steps that shrink.
  * @type {(neighbours: number[][]) => Point[]}
  */
 function relax(neighbours) {
@@ -90,7 +90,7 @@ function relax(neighbours) {
 }
 
 /**
- * What no cable leads to counts as two hops beyond the farthest.
+ * The hops from `start` to each switch. An unreachable switch counts as two hops beyond the farthest.
  * @type {(neighbours: number[][], start: number) => number[]}
  */
 function hopsFrom(neighbours, start) {
@@ -107,7 +107,7 @@ function hopsFrom(neighbours, start) {
 }
 
 /**
- * Lengthens the distance between two points by this share of it.
+ * Moves two points apart by `share` of their distance.
  * @type {(one: Point, other: Point, share: number) => void}
  */
 function shove(one, other, share) {
@@ -119,7 +119,7 @@ function shove(one, other, share) {
 }
 
 /**
- * Turns the picture so that it is longest from left to right.
+ * Rotates the points so that their longest extent runs from left to right.
  * @type {(points: Point[]) => void}
  */
 function level(points) {

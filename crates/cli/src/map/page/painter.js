@@ -1,9 +1,9 @@
 // @ts-check
 // Draws the layout, with as much detail as the scale has room for.
 
-/** From no load to the full one. Red and amber are kept for faults. */
+/** The colour scale, from no load to full load. Red and amber are reserved for faults. */
 const RAMP = [[168, 203, 218], [84, 150, 200], [88, 70, 190], [150, 20, 140]];
-/** Chips that would be lower than this many pixels are folded into their tray. */
+/** If chips would be less than this many pixels high, their tray is drawn as one block instead. */
 const LOWEST_CHIP = 10.5;
 
 /** @type {(share: number) => string} */
@@ -33,7 +33,7 @@ class Painter {
     this.share = (load) => load / (fullLoad || 1);
     /** @type {(load: number | null) => string} */
     this.shade = (load) => (load === null ? this.colours.wire : loadColour(this.share(load)));
-    // The busiest come last, and so lie on top.
+    // The busiest ISLs are drawn last, and so lie on top.
     this.lines = [...layout.lines].sort((one, other) => (one.cable.load ?? 0) - (other.cable.load ?? 0));
     this.bundles = [...layout.bundles].sort((one, other) => (one.load ?? 0) - (other.load ?? 0));
   }
@@ -42,7 +42,7 @@ class Painter {
     return this.camera.scale * CHIP_HEIGHT < LOWEST_CHIP;
   }
 
-  /** @param {Set<Device | Cable>} lit What has been chosen or found. */
+  /** @param {Set<Device | Cable>} lit The devices and cables to highlight: the selection or the search results. */
   paint(lit) {
     const { pen, camera, layout, colours } = this;
     pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
@@ -76,7 +76,7 @@ class Painter {
     const [isDense, strength] = [lines.length > 200, isDimmed ? 0.25 : 1];
     const width = isDense ? Math.min(Math.max(0.6, 2 * camera.scale), 1) : Math.min(Math.max(1.4, 2 * camera.scale), 2);
     for (const { cable, points } of lines) {
-      // An ISL with more than its share is bolder too, or the others would drown it.
+      // An ISL with more than its share of the load is also drawn bolder, or the other ISLs would hide it.
       const excess = Math.max(0, 2 * this.share(cable.load ?? 0) - 1);
       pen.globalAlpha = strength * (isDense ? 0.5 + 0.5 * excess : 0.9);
       this.stroke(points, this.shade(cable.load), width + excess);
@@ -148,8 +148,8 @@ class Painter {
   }
 
   /**
-   * In the middle of the area. Text that is too long loses the HCA after its host name, and then its own middle.
-   * It is left out if little would remain.
+   * Draws text in the middle of the area. Text that is too long first loses the HCA name after its host name, and then
+   * its middle. Nothing is drawn if little would remain.
    * @param {string} text
    * @param {Area} area
    * @param {string} colour
@@ -185,7 +185,7 @@ class Painter {
   }
 
   /**
-   * For what is missing.
+   * Draws the outline that marks something as missing.
    * @param {Area} area In pixels.
    * @param {string} colour
    */

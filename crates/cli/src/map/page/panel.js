@@ -1,5 +1,5 @@
 // @ts-check
-// The words beside the map. Whatever comes from the fabric enters the page as a text node, never as markup.
+// The text panel beside the map. Whatever comes from the fabric enters the page as a text node, never as markup.
 
 const LONGEST_LIST = 300;
 

@@ -1,5 +1,5 @@
 // @ts-check
-// Lays a tree out by tier. Pods stay together, and too many for one row go in a grid below the top tier.
+// Lays out a tree by tier. Each pod stays together. Pods that do not fit in one row form a grid below the top tier.
 
 /** More leaves than this in one row are too narrow to tell apart. */
 const WIDEST_ROW = 64;
@@ -10,7 +10,7 @@ const POD_MARGIN = 36;
 function placeByTier(boxes) {
   const [top, ...lower] = byTier(boxes);
   const parts = partsOf(lower.flat());
-  // Where a leaf only has a small switch hanging from it, the two are no pod.
+  // Use pods only if most parts have several switches: one leaf with a small switch attached does not make a pod.
   const pods = 2 * parts.filter((part) => part.length > 1).length > parts.length && parts.length > 1 ? parts : [];
   const widest = most([top, ...lower], (row) => row.length);
   return pods.length > 2 && widest > WIDEST_ROW ? placeInGrid(top, pods) : placeInRows(top, pods.length ? pods : [parts.flat()]);
@@ -48,7 +48,8 @@ function placeInRows(top, pods) {
 }
 
 /**
- * The ISLs to the top tier would hide the pods, so each pod's go as one bundle along the gaps.
+ * Places the pods in a grid. The ISLs to the top tier would hide the pods, so each pod's ISLs are drawn as one bundle
+ * that runs along the gaps.
  * @type {(top: Box[], pods: Box[][]) => Scenery}
  */
 function placeInGrid(top, pods) {
@@ -122,7 +123,7 @@ function widthOf(row, columns) {
 }
 
 /**
- * From the top down, without empty rows.
+ * Groups the boxes into one row for each tier, from the top down, without empty rows.
  * @type {(boxes: Box[]) => Box[][]}
  */
 function byTier(boxes) {
@@ -133,7 +134,8 @@ function byTier(boxes) {
 }
 
 /**
- * The sets that hang together without any other switch. Within each, the same holds for the tiers below its first.
+ * Splits the boxes into connected components. Each component lists its top tier first, and then the components of its
+ * lower tiers in the same way.
  * @type {(boxes: Box[]) => Box[][]}
  */
 function partsOf(boxes) {

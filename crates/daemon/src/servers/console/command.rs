@@ -1,4 +1,4 @@
-//! The console's commands, their help and their parser. The fuzz target includes this file, so it uses no other.
+//! The console's commands, help and parser. The fuzz target includes this file, so it must import no other module.
 
 use weft_config::LogMask;
 use weft_mad::{Guid, Lid, NodeType, Priority};

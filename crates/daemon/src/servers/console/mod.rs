@@ -24,7 +24,7 @@ use crate::handle::Handle;
 
 const MAX_CLIENTS: usize = 8;
 
-/// Who is typing.
+/// Who can reach the console.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Access {
     /// Whoever started the daemon.
@@ -33,7 +33,7 @@ enum Access {
     Loopback,
 }
 
-/// Dropping it closes the TCP port.
+/// The running console. Dropping it closes the TCP port.
 pub(crate) struct Console {
     _acceptor: Option<Acceptor>,
 }

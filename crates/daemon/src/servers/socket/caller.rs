@@ -70,7 +70,7 @@ impl Caller<'_> {
         view.observer.snapshot().ok_or_else(|| RefusalKind::NotMaster.because(why_no_snapshot(&view)))
     }
 
-    /// The SA, for questions about its registry. Fails while the port is away.
+    /// The SA, for questions about its registry. Fails while the SM has lost its port.
     pub(super) fn subnet_admin(&self) -> Result<Arc<SubnetAdmin>, Refusal> {
         Ok(self.view()?.observer.subnet_admin().ok_or(Unanswered)?)
     }

@@ -30,7 +30,7 @@ const MAX_CLIENTS: usize = 8;
 const LONGEST_REQUEST: usize = 4096;
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(5);
 
-/// Dropping it removes the socket.
+/// The listening control socket. Dropping it removes the socket file.
 pub(crate) struct ControlSocket {
     path: PathBuf,
     inode: u64,

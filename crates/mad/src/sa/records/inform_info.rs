@@ -8,7 +8,7 @@ sa_record! {
         /// A GID other than zero replaces the range of LIDs.
         Gid: 128 => gid, set_gid: Gid;
         FirstLid: 16 => first_lid, set_first_lid: Lid;
-        /// Zero for a range of one.
+        /// Zero if the range is a single LID.
         LastLid: 16 => last_lid, set_last_lid: Lid;
         Reserved1: 16 by Ignored;
         IsGeneric: 8 => is_generic, set_is_generic: bool;

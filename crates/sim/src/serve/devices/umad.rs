@@ -90,7 +90,8 @@ impl UmadFile {
         Some(Slot::Long.encode())
     }
 
-    /// The reader has consumed the `Slot::Long`, so a record that does not fit must be announced again.
+    /// Reads the long record. The client has consumed its `Slot::Long`, so a record that does not fit in the buffer
+    /// must be announced again.
     pub(crate) fn read_long(&mut self, buffer_size: u64) -> Reply {
         self.is_long_announced = false;
         if let Some(record) = self.long.take_if(|record| record.len() as u64 <= buffer_size) {

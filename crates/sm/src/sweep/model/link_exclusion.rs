@@ -55,7 +55,8 @@ impl SubnetModel {
         self.exclusion.routed.clone()
     }
 
-    /// With `true`, lets the routes use every ISL. With `false`, the engines try again without the excluded ones.
+    /// While exclusion is suspended, routes may use every ISL. Afterwards, the engines try again without the excluded
+    /// ISLs.
     pub(crate) fn set_exclusion_suspended(&mut self, is_suspended: bool) {
         if self.exclusion.is_suspended != is_suspended {
             self.exclusion.is_suspended = is_suspended;

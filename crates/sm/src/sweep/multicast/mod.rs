@@ -108,7 +108,7 @@ impl MulticastManager {
     }
 }
 
-/// Leaves a switch marked dirty only if it still has writes due, which means that they failed.
+/// Clears the dirty mark of each switch whose MFT is fully written. A switch whose writes failed stays dirty.
 fn clear_written_switches(model: &mut SubnetModel, settings: &Settings) {
     let switches = model.dirty_mft_switches();
     model.tables.mfts.dirty.clear();

@@ -30,7 +30,7 @@ pub(crate) async fn write_trees(
     }
 }
 
-/// Returns whether no cell is still due. Otherwise another pass follows.
+/// Returns whether all due MFT cells were written. If not, another pass follows.
 async fn write_due_cells(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) -> bool {
     let mut cells: Vec<(MftCell, NodeId)> = Vec::new();
     for id in model.dirty_mft_switches() {

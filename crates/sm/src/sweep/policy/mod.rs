@@ -22,7 +22,7 @@ use crate::fabric_policy::{FabricPolicy, Role};
 use crate::keys::Protection;
 use crate::{Configuration, Origin, Runtime};
 
-/// How long the first try waits for `guid2mkey` to be written. It is less than the watchdog allows.
+/// How long the first try waits for `guid2mkey` to be written. The wait is too short to trigger the watchdog.
 const STORE_TIMEOUT: Duration = Duration::from_secs(2);
 const STORE_RETRY_TIMEOUT: Duration = Duration::from_millis(200);
 const STORE_RETRY_INTERVAL: Duration = Duration::from_secs(5);

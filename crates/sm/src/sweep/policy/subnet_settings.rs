@@ -127,7 +127,7 @@ fn find_enforcement(model: &SubnetModel, running: &[PortRef], settings: &Setting
     }
 }
 
-/// Among equally common values the greatest wins, so any M_Key beats none.
+/// Among equally common values the greatest wins, so any M_Key is preferred to none.
 fn most_common<T: Copy + Ord>(values: impl Iterator<Item = T>) -> Option<T> {
     let mut counts = BTreeMap::<T, usize>::new();
     for value in values {

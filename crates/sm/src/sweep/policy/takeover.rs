@@ -14,7 +14,7 @@ use crate::fabric_policy::Part;
 use crate::sweep::model::SubnetModel;
 use crate::sweep::smp_client::SmpClient;
 
-/// Beyond this many, absent ports are forgotten.
+/// The most ports that are remembered as seen. Beyond this, absent ports are forgotten.
 const MAX_SEEN: usize = 2 * Lid::MAX_UNICAST.0 as usize;
 
 #[derive(Default)]
@@ -139,7 +139,7 @@ impl PolicyTracker {
     fn inherit_settings(&mut self, model: &SubnetModel, found: &ForeignPorts, former_master: Lid) {
         let voters = found.voters();
         let is_master = |port: &PortRef| model.info(*port).lid() == former_master && voters.contains(port);
-        // This SM was not alone after all, and has now taken over from that master.
+        // If the former master's SM port is still on the fabric, this is a takeover and not a start with no other SM.
         if model.sm_ports.iter().any(is_master) {
             self.policy.note_other_master();
         }

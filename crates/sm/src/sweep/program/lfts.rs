@@ -269,7 +269,7 @@ impl LftWriter<'_> {
         unanswered.is_empty()
     }
 
-    /// Sets LinearFDBTop and LifeTimeValue. The top is raised only over written blocks, since others may hold anything.
+    /// Sets LinearFDBTop and LifeTimeValue. The top rises only over written blocks, since others may hold any entries.
     async fn write_switch_info(
         &self,
         client: &SmpClient<'_, impl Runtime>,

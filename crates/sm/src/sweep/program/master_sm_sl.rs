@@ -15,7 +15,7 @@ use crate::sweep::model::SubnetModel;
 pub(crate) struct MasterSmSls {
     routes: Arc<Routes>,
     routings: u64,
-    /// The term has no routes yet, and they may turn out to be layered.
+    /// This master has no routes yet, and a configured engine may still assign SLs.
     is_undecided: bool,
     configured: Sl,
 }

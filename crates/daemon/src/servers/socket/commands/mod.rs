@@ -19,7 +19,7 @@ trait Command: Request {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal>;
 }
 
-/// What answers one command.
+/// The handler of one command.
 pub(super) struct Handler {
     pub(super) command: &'static str,
     pub(super) run: fn(&[u8], &Caller<'_>) -> Result<Box<RawValue>, Refusal>,

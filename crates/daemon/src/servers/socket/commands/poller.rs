@@ -1,4 +1,4 @@
-//! Polls a master while it carries out an order. Polling spares the SM a list of waiting clients.
+//! Polls a master while it carries out a request, so that the SM needs no list of waiting clients.
 
 use std::time::Duration;
 

@@ -1,4 +1,4 @@
-//! `sweep`: orders one, and follows it to its end.
+//! `sweep`: requests a sweep, and waits for it to end.
 
 use weft_api::commands::sweep::{SweepKind, SweepRequest};
 use weft_api::protocol::{Refusal, RefusalKind};
@@ -19,7 +19,7 @@ impl Command for SweepRequest {
             SweepKind::Reroute => weft_sm::SweepRequest::Reroute,
         };
         caller.daemon.order(order, caller.requester)?;
-        // Calls take effect in order, so the SM has the order once this second call returns, unless the SM is stuck.
+        // Calls take effect in order, so the SM has the request once this second call returns, unless the SM is stuck.
         caller.view()?;
         let mut own_number = None;
         poller.until(

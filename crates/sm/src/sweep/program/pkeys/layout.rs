@@ -15,7 +15,7 @@ pub(crate) struct Layout {
 
 /// Lays out an end port's table of `slots` slots. `history` has the last key that each slot has held.
 ///
-/// Only slot 0 is ever taken from a key: IPoIB's parent interface uses that slot, so the policy decides its key.
+/// A key keeps its slot, except in slot 0: IPoIB's parent interface uses that slot, so the policy decides its key.
 pub(crate) fn end_port_layout(wanted: &PortPKeys, history: &[PKey], slots: usize) -> Layout {
     let default = [PKey::DEFAULT_FULL, PKey::DEFAULT_LIMITED].into_iter().find(|key| wanted.keys.contains(key));
     // OpenSM leaves the first slot empty for some limited members, and there is nothing to gain from filling it.

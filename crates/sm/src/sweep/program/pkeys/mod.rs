@@ -23,7 +23,7 @@ use crate::sweep::model::{SubnetModel, Target};
 use crate::sweep::smp_client::{SmpClient, SmpOp};
 use crate::{Configuration, Runtime};
 
-/// Beyond this many, the histories of absent ports are forgotten.
+/// The most ports whose P_Key slot history is kept. Beyond this, the histories of absent ports are forgotten.
 const MAX_HISTORIES: usize = 2 * Lid::MAX_UNICAST.0 as usize;
 
 type Tables = BTreeMap<PortRef, Vec<PKey>>;
@@ -228,7 +228,7 @@ async fn write_pkey_tables(client: &SmpClient<'_, impl Runtime>, model: &mut Sub
     }
 }
 
-/// A switch port that refuses its table and is not enforcing stays in use unenforced. That beats losing its HCA.
+/// A switch port that refuses its table and is not enforcing stays in use unenforced, so that its HCA is not lost.
 fn note_failure(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, port: PortRef, failure: Failure) {
     match failure {
         Failure::Refused(status) if !model.is_end_port(port) && !enforcement::is_enforcing(model, port) => {

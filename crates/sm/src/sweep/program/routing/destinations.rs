@@ -20,7 +20,7 @@ struct Attachment {
     kind: DestinationKind,
 }
 
-/// The switches, the highest usable LID and [`LidManager::grants`]. A change in any of them outdates the list.
+/// The switches, the highest usable LID and [`LidManager::change_count`]. A change in any of them outdates the list.
 type CacheKey = (Arc<[Guid]>, Lid, u64);
 
 /// An absent HCA port keeps its routes up to its last switch, so that a host's reboot costs only two LFT writes.
