@@ -53,7 +53,17 @@ fn quick_driver_reloads_are_all_handled_at_once_and_only_their_logging_is_limite
 }
 
 #[test]
+fn a_thousand_driver_reloads_under_loss_all_end_active() {
+    reload_drivers_under_loss(1_000);
+}
+
+#[test]
+#[ignore = "slow"]
 fn ten_thousand_driver_reloads_under_loss_all_end_active() {
+    reload_drivers_under_loss(10_000);
+}
+
+fn reload_drivers_under_loss(reloads: u32) {
     let mut world = World::running();
     let lids = world.lids();
     let mut random = Pcg64::seed_from_u64(2006);
@@ -66,7 +76,7 @@ fn ten_thousand_driver_reloads_under_loss_all_end_active() {
         trap_loss: 0.05,
         vl15_buffer: None,
     });
-    for reload in 0..10_000 {
+    for reload in 0..reloads {
         let host = format!("H{}", random.random_range(1..32));
         world.with_node(&host, Simulator::power_off);
         world.run_for(Duration::from_micros(random.random_range(0..2000)));

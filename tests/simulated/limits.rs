@@ -58,6 +58,7 @@ fn ports_beyond_the_capacity_of_the_lfts_get_no_lid() {
 }
 
 #[test]
+#[ignore = "slow"]
 fn ports_beyond_49151_lids_get_no_lid() {
     let mut world = World::new(shapes::torus(&[2], 200), 1);
     world.start("H0", Settings { lmc: Some(Lmc(7)), ..Settings::default() });

@@ -82,6 +82,6 @@ impl Drop for TestDaemon {
     fn drop(&mut self) {
         _ = self.signals.send(Signal::Stop);
         let outcome = self.thread.take().map(JoinHandle::join);
-        assert!(std::thread::panicking() || matches!(outcome, None | Some(Ok(Exit::AsAsked))));
+        assert!(std::thread::panicking() || matches!(outcome, None | Some(Ok(Exit::Requested))));
     }
 }

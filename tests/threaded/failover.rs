@@ -27,7 +27,7 @@ fn a_new_sm_of_higher_priority_is_handed_the_subnet_and_hands_it_back_before_it_
         lower.log.wait_for_line("Standing by for the MASTER SM", 1);
 
         higher.signals.send(Signal::Stop).unwrap();
-        assert_eq!(higher.wait_for_exit(), Exit::AsAsked);
+        assert_eq!(higher.wait_for_exit(), Exit::Requested);
         let log = higher.log.text();
         assert!(log.split_once("this SM is leaving").is_some_and(|(_, rest)| rest.contains("Exiting SM")), "{log}");
         assert!(!has_is_sm(&fabric, "H5"));

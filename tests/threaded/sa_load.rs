@@ -96,7 +96,7 @@ fn joins_and_routes_go_on_under_a_flood(flags: &[&str]) {
         for spine in ["S8", "S9", "S10"].map(|name| fabric.node(name)) {
             fabric.with(|sim| sim.power_off(spine));
             fabric.wait_until_up(port("H0"), &daemon);
-            daemon.wait_until("the mended tree", || reach() == Ok(members[1..].to_vec()));
+            daemon.wait_until("the repaired tree", || reach() == Ok(members[1..].to_vec()));
         }
         let poll = Smp::lid_routed(Method::Get, AttributeId::SmInfo, 0, TransactionId(1));
         assert_eq!(send_request(&fabric, &daemon, members[0], QueuePair::Smi, poll.0.to_vec()).status(), Status::OK);

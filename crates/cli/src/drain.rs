@@ -13,8 +13,8 @@ use super::table::{Table, or_dash};
 
 /// Move all routes off a cable or switch, for maintenance
 ///
-/// The command returns when the switches hold the new LFTs, and is refused if hosts would be cut off. Without a name, it
-/// lists what is drained, or held down for flapping.
+/// The command returns when the switches hold the new LFTs, and is refused if hosts would be cut off. Without a name,
+/// it lists what is drained, or held down for flapping.
 #[derive(clap::Args)]
 pub(crate) struct DrainArguments {
     /// A switch, or either end of a cable between two switches as NAME:PORT

@@ -28,7 +28,7 @@ pub struct Environment {
     pub dump_folder: PathBuf,
     pub log: Destination,
     /// The fabric is simulated, so the paths in a configuration file may be those of a real SM on this host.
-    is_rehearsal: bool,
+    is_simulated: bool,
     pub uses_syslog: bool,
     pub notifier: Notifier,
     _temporary: Option<TempDir>,
@@ -37,16 +37,16 @@ pub struct Environment {
 impl Environment {
     /// On this host's devices, or on those that `weft sim run` puts in their place.
     pub fn real() -> Result<Self, StartError> {
-        let rehearsal_folder = folder_in(FOLDER_VARIABLE);
-        let folder = |medians: &str| rehearsal_folder.clone().unwrap_or(medians.into());
+        let simulated_host_folder = folder_in(FOLDER_VARIABLE);
+        let folder = |medians: &str| simulated_host_folder.clone().unwrap_or(medians.into());
         Ok(Self {
             transport: Arc::new(Umad::load().map_err(|cause| StartError::NoHardware(cause.to_string()))?),
             state_folder: folder_in("OSM_CACHE_DIR").unwrap_or(folder("/var/cache/opensm")),
             socket_folder: socket_path::folder(),
             dump_folder: folder_in("OSM_TMP_DIR").unwrap_or(folder("/var/log")),
             log: Destination::File(folder("/var/log").join("opensm.log")),
-            is_rehearsal: rehearsal_folder.is_some(),
-            uses_syslog: rehearsal_folder.is_none(),
+            is_simulated: simulated_host_folder.is_some(),
+            uses_syslog: simulated_host_folder.is_none(),
             notifier: Notifier::from_environment()?,
             _temporary: None,
         })
@@ -62,7 +62,7 @@ impl Environment {
             socket_folder: folder.path().into(),
             dump_folder: folder.path().into(),
             log: Destination::Stdout,
-            is_rehearsal: false,
+            is_simulated: false,
             uses_syslog: false,
             notifier: Notifier::default(),
             _temporary: Some(folder),
@@ -83,14 +83,14 @@ impl Environment {
             node.ok_or_else(|| StartError::PortChoice("the topology has no switch and no cabled port".into()))?;
         let environment = Self::temporary(Arc::new(LiveFabric::start(Simulator::new(topology, 0), 1).transport(node)))?;
         let socket_folder = socket_path::chosen_folder().unwrap_or(environment.socket_folder);
-        Ok(Self { socket_folder, is_rehearsal: true, notifier: Notifier::from_environment()?, ..environment })
+        Ok(Self { socket_folder, is_simulated: true, notifier: Notifier::from_environment()?, ..environment })
     }
 
     /// Takes the log and the dump folder from the settings, but on a simulated fabric only from flags. Returns lines
     /// that say what was ignored, and where the log is.
     pub(crate) fn place_outputs(&mut self, invocation: &Invocation, settings: &Settings) -> Vec<String> {
-        let is_rehearsal = self.is_rehearsal;
-        let obeys = |key| !is_rehearsal || invocation.has_flag_for(key);
+        let is_simulated = self.is_simulated;
+        let obeys = |key| !is_simulated || invocation.has_flag_for(key);
         let ignored = |key: &str, path: &Path| {
             format!("{key} {} is ignored on a simulated fabric; give --{key} to write there", path.display())
         };

@@ -29,13 +29,13 @@ pub fn run(arguments: impl IntoIterator<Item = OsString>) -> ExitCode {
                 Request::Print(text) => {
                     let text = if text.trim_end() == VERSION { format!("{}\n", name.version()) } else { text };
                     _ = std::io::stdout().write_all(text.as_bytes());
-                    Ok(Exit::AsAsked)
+                    Ok(Exit::Requested)
                 }
                 Request::Run(invocation) => serve(&invocation, &mut detached),
             }
         });
     let error = match outcome {
-        Ok(Exit::AsAsked) => return ExitCode::SUCCESS,
+        Ok(Exit::Requested) => return ExitCode::SUCCESS,
         Ok(Exit::Stalled) => return ExitCode::from(STALLED_STATUS),
         Err(error) => error,
     };
@@ -53,7 +53,7 @@ fn serve(invocation: &Invocation, detached: &mut Option<Detached>) -> Result<Exi
     let settings = &configured.configuration.settings;
     if let Some(path) = &invocation.create_config {
         configured.write(invocation, path)?;
-        return Ok(Exit::AsAsked);
+        return Ok(Exit::Requested);
     }
     let inputs = inputs::of(invocation, settings, &configured.configuration.policy);
     let log_file = settings.log_file.as_ref().filter(|path| Destination::from_path(path).is_file());

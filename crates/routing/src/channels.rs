@@ -42,12 +42,12 @@ impl Channel {
 
 /// A value for each `K`.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Per<K, T>(Vec<T>, PhantomData<K>);
+pub(crate) struct IndexedVec<K, T>(Vec<T>, PhantomData<K>);
 
-pub(crate) type PerChannel<T> = Per<Channel, T>;
-pub(crate) type PerTurn<T> = Per<Turn, T>;
+pub(crate) type PerChannel<T> = IndexedVec<Channel, T>;
+pub(crate) type PerTurn<T> = IndexedVec<Turn, T>;
 
-impl<K, T: Clone> Per<K, T> {
+impl<K, T: Clone> IndexedVec<K, T> {
     pub(crate) fn fill(&mut self, value: T) {
         self.0.fill(value);
     }
@@ -57,13 +57,13 @@ impl<K, T: Clone> Per<K, T> {
     }
 }
 
-impl<K, T> FromIterator<T> for Per<K, T> {
+impl<K, T> FromIterator<T> for IndexedVec<K, T> {
     fn from_iter<I: IntoIterator<Item = T>>(values: I) -> Self {
         Self(values.into_iter().collect(), PhantomData)
     }
 }
 
-impl<K: Numbered, T> Index<K> for Per<K, T> {
+impl<K: Numbered, T> Index<K> for IndexedVec<K, T> {
     type Output = T;
 
     #[inline]
@@ -72,7 +72,7 @@ impl<K: Numbered, T> Index<K> for Per<K, T> {
     }
 }
 
-impl<K: Numbered, T> IndexMut<K> for Per<K, T> {
+impl<K: Numbered, T> IndexMut<K> for IndexedVec<K, T> {
     #[inline]
     fn index_mut(&mut self, key: K) -> &mut T {
         &mut self.0[key.number()]
@@ -80,12 +80,12 @@ impl<K: Numbered, T> IndexMut<K> for Per<K, T> {
 }
 
 /// A contiguous range of the values of a [`PerTurn`].
-pub(crate) struct SomeTurns<'a, T> {
+pub(crate) struct TurnSlice<'a, T> {
     first: usize,
     values: &'a mut [T],
 }
 
-impl<T> SomeTurns<'_, T> {
+impl<T> TurnSlice<'_, T> {
     #[inline]
     pub(crate) fn at(&mut self, turn: Turn) -> &mut T {
         &mut self.values[turn.number() - self.first]
@@ -234,23 +234,23 @@ impl Channels {
     }
 
     /// For each switch, the values of the turns that begin with a channel that leaves it.
-    pub(crate) fn turns_by_switch<'a, T>(&self, values: &'a mut PerTurn<T>) -> Vec<SomeTurns<'a, T>> {
+    pub(crate) fn turns_by_switch<'a, T>(&self, values: &'a mut PerTurn<T>) -> Vec<TurnSlice<'a, T>> {
         let mut rest = &mut values.0[..];
         let mut end = 0;
         let part = |switch| {
             let first = end;
             let count = self.leaving(switch).map(|it| self.leaving(self.to[it]).len()).sum();
             end += count;
-            SomeTurns { first, values: rest.split_off_mut(..count).expect("the values are for these channels") }
+            TurnSlice { first, values: rest.split_off_mut(..count).expect("the values are for these channels") }
         };
         self.switches().map(part).collect()
     }
 
     pub(crate) fn each<T: Clone>(&self, value: T) -> PerChannel<T> {
-        Per(vec![value; self.to.0.len()], PhantomData)
+        IndexedVec(vec![value; self.to.0.len()], PhantomData)
     }
 
     pub(crate) fn each_turn<T: Clone>(&self, value: T) -> PerTurn<T> {
-        Per(vec![value; self.turn_count as usize], PhantomData)
+        IndexedVec(vec![value; self.turn_count as usize], PhantomData)
     }
 }

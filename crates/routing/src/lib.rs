@@ -11,7 +11,7 @@
 //! | Inputs | `engine`, `destination`, `load_kinds`, [`files`], `options`, `engine_options`, `unknown_guids` |
 //! | Results, and the problem that starts from them | `routes`, `problem` |
 //! | Parts of the engines | `search`, `tiers`, `ranks`, `load_counts`, `history` |
-//! | Engines | `shortest`, `fat_tree`, `acyclic`, `layering`, `auto`, `file_engine`, `dispatch` |
+//! | Engines | `shortest`, `fat_tree`, `acyclic`, `layering`, `auto`, `file_engine`, `run_engine` |
 //! | Users of the routes | `verify`, `plan`, `transition`, `migration`, [`quality`], [`dump`] |
 //!
 //! | Word | Meaning |
@@ -29,7 +29,6 @@ mod change;
 mod channels;
 mod dependencies;
 mod destination;
-mod dispatch;
 pub mod dump;
 mod engine;
 mod engine_options;
@@ -53,6 +52,7 @@ mod progress;
 pub mod quality;
 mod ranks;
 mod routes;
+mod run_engine;
 mod search;
 mod shortest;
 mod tiers;
@@ -62,7 +62,6 @@ mod verify;
 
 pub use change::changed_entries;
 pub use destination::{Destination, DestinationKind};
-pub use dispatch::route;
 pub use engine::{Engine, UnknownEngine};
 pub use migration::{Migration, MigrationStep};
 pub use options::{Fallback, Options, Rebalancing, Scatter};
@@ -72,6 +71,7 @@ pub use progress::Progress;
 pub use routes::Routes;
 pub use routes::history::RoutingHistory;
 pub use routes::path_sls::{MAX_VLS, PathSls};
+pub use run_engine::route;
 pub use tiers::tiers;
 pub use transition::Transition;
 pub use verify::{Cycle, Flaw, Traffic, verify};

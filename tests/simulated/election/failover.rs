@@ -9,7 +9,7 @@ use weft_sim::{Behaviour, Simulator};
 use super::{master_and_standby, world_with_sms};
 use crate::harness::{AT_ONCE, SECOND, World, with_priority};
 
-/// Injects `fault` at each phase of the standby's polls and patrols, and checks the takeover's duration and log.
+/// Injects `fault` at each phase of the standby's polls and scans, and checks the takeover's duration and log.
 fn fail_over(fault: impl Fn(&mut World), took: Range<Duration>, log_texts: &[&str]) {
     for phase in (0..1000).step_by(130).map(Duration::from_millis) {
         let mut world = master_and_standby();

@@ -117,7 +117,7 @@ fn five_minutes_of_routing_start_no_takeover_and_are_no_stall() {
     world.sms[0].runtime.hold_routing();
     world.with_port("S3", 5, Simulator::unplug);
     world.run_for(300 * SECOND);
-    assert!(world.check_up(&[]).is_err(), "the routes are still to be mended");
+    assert!(world.check_up(&[]).is_err(), "the routes are still to be repaired");
     world.sms[0].runtime.finish_routing();
     world.expect_up(SECOND, &[]);
     assert_no_role_has_changed(&world);

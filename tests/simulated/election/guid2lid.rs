@@ -9,7 +9,7 @@ use weft_sim::Simulator;
 use super::{master_and_standby, world_with_sms};
 use crate::harness::{SECOND, World, with_priority};
 
-/// The seconds within which a standby's patrol has covered the whole fabric.
+/// The seconds within which a standby's scan has covered the whole fabric.
 const PATROL_SECONDS: u32 = 12;
 
 fn stored(world: &World, index: usize) -> BTreeMap<Guid, Lid> {

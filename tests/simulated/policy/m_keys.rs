@@ -356,7 +356,7 @@ fn a_fabric_comes_up_without_its_key_while_the_disk_is_full() {
 }
 
 #[test]
-fn a_change_of_key_raises_next_to_no_traps_wherever_it_meets_the_standbys_patrol() {
+fn a_change_of_key_raises_next_to_no_traps_wherever_it_meets_the_standbys_scan() {
     let mut counts = Vec::new();
     for offset in (0..24).map(|step| Duration::from_micros(250 * step)) {
         let mut world = World::new(shapes::fat_tree2(16), 1);
@@ -365,7 +365,7 @@ fn a_change_of_key_raises_next_to_no_traps_wherever_it_meets_the_standbys_patrol
         world.run_for(3 * SECOND);
         world.sms[1].reload(with_m_key(NEW, 2, ""));
         world.run_for(2 * SECOND);
-        // The master's sweep is held just before its first Set, until the standby's patrol is under way.
+        // The master's sweep is held just before its first Set, until the standby's scan is under way.
         world.sms[0].reload(with_m_key(NEW, 2, "sm_priority 9"));
         assert!(world.run_until(SECOND, |world| world.log().count("Changing the M_Key") > 0));
         world.sms[0].sweep_is_stuck = true;

@@ -187,7 +187,8 @@ fn an_untrusted_proxy_join_cannot_pin_the_alias_of_another_port() {
     world.query_record("H1", request.method(DELETE));
 }
 
-/// Asserts that H1 can make `cap` registrations but no more, repeats apart, until it undoes one. H2 is not affected.
+/// Asserts that H1 can hold at most `cap` registrations. Repeating one is still allowed, and deleting one makes room.
+/// H2 has a quota of its own.
 #[track_caller]
 fn assert_cap(
     world: &mut SaWorld,

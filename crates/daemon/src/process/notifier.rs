@@ -57,7 +57,7 @@ impl Notifier {
         has_socket() && ["SYSTEMD_EXEC_PID", "WATCHDOG_PID"].into_iter().any(names_us)
     }
 
-    pub fn is_heard(&self) -> bool {
+    pub fn is_enabled(&self) -> bool {
         self.thread.is_some()
     }
 
@@ -82,7 +82,7 @@ impl Notifier {
     }
 
     /// Pings the watchdog, if that is due.
-    pub fn alive(&mut self) {
+    pub fn ping_watchdog(&mut self) {
         let Some(timeout) = self.watchdog_timeout else { return };
         if self.last_ping.is_none_or(|last| last.elapsed() >= timeout / PINGS_PER_TIMEOUT) {
             self.last_ping = Some(Instant::now());

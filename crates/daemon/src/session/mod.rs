@@ -64,7 +64,7 @@ pub(crate) struct Session {
     /// A reload and a sweep request wait here while `Control` is locked, because the main thread must stay free to end
     /// a stuck SM.
     reloaded: Option<Arc<Configuration>>,
-    order: Option<SweepRequest>,
+    sweep_request: Option<SweepRequest>,
     watchdog_steps: u64,
 }
 
@@ -102,7 +102,7 @@ impl Session {
             threads: Vec::new(),
             port: port.smi.clone(),
             reloaded: None,
-            order: None,
+            sweep_request: None,
             watchdog_steps: 0,
         };
 
@@ -142,20 +142,20 @@ impl Session {
         self.deliver();
     }
 
-    pub(crate) fn order(&mut self, order: SweepRequest) {
-        self.order = self.order.max(Some(order));
+    pub(crate) fn request_sweep(&mut self, sweep_request: SweepRequest) {
+        self.sweep_request = self.sweep_request.max(Some(sweep_request));
         self.deliver();
     }
 
     /// Gives `Control` the waiting reload and sweep request, unless `Control` is stuck.
     pub(crate) fn deliver(&mut self) {
-        if self.reloaded.is_some() || self.order.is_some() {
+        if self.reloaded.is_some() || self.sweep_request.is_some() {
             self.shared.runtime.try_control(|control, now| {
                 if let Some(configuration) = self.reloaded.take() {
                     control.reload(configuration, now);
                 }
-                if let Some(order) = self.order.take() {
-                    control.request_sweep(order, now);
+                if let Some(sweep_request) = self.sweep_request.take() {
+                    control.request_sweep(sweep_request, now);
                 }
             });
         }

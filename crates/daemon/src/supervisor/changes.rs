@@ -89,7 +89,7 @@ impl Daemon {
 
     pub(super) fn order(&mut self, order: SweepRequest) {
         if let Some(session) = &mut self.session {
-            session.order(order);
+            session.request_sweep(order);
         }
     }
 

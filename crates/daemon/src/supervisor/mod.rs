@@ -45,7 +45,7 @@ use crate::session::loops;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Exit {
     /// After [`Signal::Stop`], or when the work of `-o` is done.
-    AsAsked,
+    Requested,
     Stalled,
 }
 
@@ -186,12 +186,12 @@ impl Daemon {
                     Ok(Signal::Reload) => self.begin_reload(None),
                     Ok(Signal::Sweep) => self.order(SweepRequest::HeavySweep),
                     Ok(Signal::ReopenLog) => self.log.reopen(),
-                    Ok(Signal::Stop) | Err(_) => return Exit::AsAsked,
+                    Ok(Signal::Stop) | Err(_) => return Exit::Requested,
                 },
                 recv(endings) -> ending => match ending {
                     Ok(SessionEnd::PortLost(cause)) => self.detach(&cause),
                     Ok(SessionEnd::Stalled) => return Exit::Stalled,
-                    Ok(SessionEnd::Done) | Err(_) => return Exit::AsAsked,
+                    Ok(SessionEnd::Done) | Err(_) => return Exit::Requested,
                 },
                 recv(calls) -> call => self.answer(call.expect("the daemon keeps a handle")),
                 recv(readings) -> reading => self.finish_reload(reading.expect("a reader reports, or aborts")),
@@ -233,11 +233,11 @@ impl Daemon {
     /// our watchdog detects a stuck SM.
     fn report_health(&mut self) {
         let notifier = &mut self.environment.notifier;
-        if !notifier.is_heard() {
+        if !notifier.is_enabled() {
             return;
         }
         if self.session.as_mut().is_none_or(Session::is_watched) {
-            notifier.alive();
+            notifier.ping_watchdog();
         }
         let waiting = || Some(format!("Waiting for the port with GUID {} to return", self.port_guid));
         if let Some(status) = self.session.as_ref().map_or_else(waiting, Session::status) {

@@ -89,7 +89,7 @@ impl Incident {
     }
 
     pub fn switches(&self) -> BTreeSet<Guid> {
-        self.whole_ends().filter(|end| end.is_switch).map(|end| end.name.node_guid.0).collect()
+        self.ends_on_changed_nodes().filter(|end| end.is_switch).map(|end| end.name.node_guid.0).collect()
     }
 
     /// Takes out the switches that have gone or come, with their cables and the hosts on those.
@@ -142,11 +142,11 @@ impl Incident {
         events
     }
 
-    fn whole_ends(&self) -> impl Iterator<Item = &End> {
-        self.changes.iter().flat_map(|change| &change.link.ends).filter(|end| self.is_whole(end))
+    fn ends_on_changed_nodes(&self) -> impl Iterator<Item = &End> {
+        self.changes.iter().flat_map(|change| &change.link.ends).filter(|end| self.is_on_changed_node(end))
     }
 
-    fn is_whole(&self, end: &End) -> bool {
+    fn is_on_changed_node(&self, end: &End) -> bool {
         self.nodes.contains(&end.name.node_guid.0)
     }
 
@@ -155,12 +155,12 @@ impl Incident {
         // Sort the cables to the rest of the fabric first: they show where to look, and the list may be cut short.
         let mut changes = std::mem::take(&mut self.changes);
         changes.sort_by_cached_key(|Change { link, .. }| {
-            (link.ends.iter().all(|end| self.is_whole(end)), natural_key(&link.ends[0].name.to_string()))
+            (link.ends.iter().all(|end| self.is_on_changed_node(end)), natural_key(&link.ends[0].name.to_string()))
         });
         self.changes = changes;
 
         let named = |is_switch: bool| {
-            let ends = self.whole_ends().filter(|end| end.is_switch == is_switch);
+            let ends = self.ends_on_changed_nodes().filter(|end| end.is_switch == is_switch);
             let nodes = BTreeMap::from_iter(ends.map(|end| (end.name.node_guid, &end.name.node)));
             let mut nodes =
                 Vec::from_iter(nodes.into_iter().map(|(node_guid, it)| NodeName { node: it.clone(), node_guid }));
@@ -182,7 +182,7 @@ impl Incident {
     fn rerouted_host_count(&self) -> Option<usize> {
         let isls = self.changes.iter().filter_map(|it| Some(it.link.ends.iter().zip(it.crossings.as_ref()?)));
         isls.clone().next()?.next()?;
-        let hosts = isls.flatten().filter(|(end, _)| !self.is_whole(end)).flat_map(|(_, hosts)| hosts);
+        let hosts = isls.flatten().filter(|(end, _)| !self.is_on_changed_node(end)).flat_map(|(_, hosts)| hosts);
         Some(BTreeSet::from_iter(hosts.filter(|host| !self.nodes.contains(host))).len())
     }
 }

@@ -6,14 +6,14 @@ use weft_mad::{Guid, Key, PKey};
 
 use super::part::Value;
 use super::partitions::GroupDifference;
-use super::{FabricPolicy, Part, Role};
+use super::{FabricPolicy, PolicyPart, Role};
 
 /// A message lists at most this many P_Keys of a port.
 const MOST_LISTED: usize = 16;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Difference {
-    pub part: Part,
+    pub part: PolicyPart,
     pub outcome: DifferenceOutcome,
     /// Any user may read the message, so it never holds an M_Key.
     pub message: String,
@@ -54,37 +54,39 @@ impl FabricPolicy {
     pub(crate) fn differences(&self, role: Role, name: impl Fn(Guid) -> String) -> Vec<Difference> {
         let difference = |part| {
             let detail = match part {
-                Part::Partitions => self.describe_partitions(&name),
+                PolicyPart::Partitions => self.describe_partitions(&name),
                 _ => self.describe_value(part).or_else(|| self.describe_exceptions(part, &name)),
             }?;
             let outcome = match role {
-                Role::Master if part == Part::MKey && self.store_failure.is_some() => DifferenceOutcome::MKeyNotStored,
+                Role::Master if part == PolicyPart::MKey && self.store_failure.is_some() => {
+                    DifferenceOutcome::MKeyNotStored
+                }
                 Role::Master => DifferenceOutcome::Kept,
                 Role::Standby if self.edits.is_pending(part) => DifferenceOutcome::AppliedAtTakeover,
                 Role::Standby => DifferenceOutcome::KeptAtTakeover,
             };
             Some(Difference { part, outcome, message: self.message(part, outcome, &detail) })
         };
-        Part::ALL.into_iter().filter_map(difference).collect()
+        PolicyPart::ALL.into_iter().filter_map(difference).collect()
     }
 
-    fn message(&self, part: Part, outcome: DifferenceOutcome, detail: &str) -> String {
+    fn message(&self, part: PolicyPart, outcome: DifferenceOutcome, detail: &str) -> String {
         let subject = match part {
-            Part::Partitions => "partitions",
-            Part::Enforcement => "partition enforcement",
-            Part::MKey => "M_Key protection",
-            Part::SubnetPrefix => "subnet prefix",
-            Part::Lmc => "LMC",
-            Part::Vls => "VLs",
+            PolicyPart::Partitions => "partitions",
+            PolicyPart::Enforcement => "partition enforcement",
+            PolicyPart::MKey => "M_Key protection",
+            PolicyPart::SubnetPrefix => "subnet prefix",
+            PolicyPart::Lmc => "LMC",
+            PolicyPart::Vls => "VLs",
         };
         let takeover = match part {
             // Log watchers match this text.
-            Part::Partitions => "A takeover would change the partitions".to_owned(),
+            PolicyPart::Partitions => "A takeover would change the partitions".to_owned(),
             _ => format!("A takeover would change the {subject}"),
         };
-        let load = if matches!(part, Part::SubnetPrefix | Part::Lmc) { "restart" } else { "reload" };
+        let load = if matches!(part, PolicyPart::SubnetPrefix | PolicyPart::Lmc) { "restart" } else { "reload" };
         let to_keep = match part {
-            Part::Partitions => "give this SM the partition file that the fabric has".to_owned(),
+            PolicyPart::Partitions => "give this SM the partition file that the fabric has".to_owned(),
             _ => format!("give this SM the fabric's {}", part.name()),
         };
         match outcome {
@@ -111,7 +113,7 @@ impl FabricPolicy {
         }
     }
 
-    fn describe_value(&self, part: Part) -> Option<String> {
+    fn describe_value(&self, part: PolicyPart) -> Option<String> {
         let settings = &self.files.settings;
         let found = *self.values.get(&part).filter(|found| !found.is_set_by(part, settings))?;
         let wanted = Value::of(part, settings)?;
@@ -124,10 +126,10 @@ impl FabricPolicy {
         })
     }
 
-    fn describe_exceptions(&self, part: Part, name: impl Fn(Guid) -> String) -> Option<String> {
+    fn describe_exceptions(&self, part: PolicyPart, name: impl Fn(Guid) -> String) -> Option<String> {
         let (ports, what): (Vec<Guid>, _) = match part {
-            Part::MKey => (self.inherited.protections.keys().copied().collect(), "has an M_Key of its own"),
-            Part::Vls => {
+            PolicyPart::MKey => (self.inherited.protections.keys().copied().collect(), "has an M_Key of its own"),
+            PolicyPart::Vls => {
                 let narrow = self.inherited.links.iter().filter(|(_, limits)| limits.vls.is_some());
                 (narrow.map(|(end, _)| end.guid).collect(), "has a link with fewer VLs than it could run")
             }
@@ -156,7 +158,7 @@ impl FabricPolicy {
         if clauses.is_empty() && self.partitions.master_differs() {
             clauses.push("the master's partition file gives other P_Keys to ports that are away".to_owned());
         }
-        let source = if Part::Partitions.is_given(&self.files) { "" } else { "there is no partition file; " };
+        let source = if PolicyPart::Partitions.is_given(&self.files) { "" } else { "there is no partition file; " };
         (!clauses.is_empty()).then(|| format!("{source}{}", clauses.join("; ")))
     }
 }

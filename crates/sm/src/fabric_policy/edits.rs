@@ -11,7 +11,7 @@ use std::collections::BTreeMap;
 use weft_mad::{Guid, Key};
 use weft_subnet::Digest;
 
-use super::Part;
+use super::PolicyPart;
 use crate::configuration::Configuration;
 use crate::keys::SPARE_KEYS;
 use crate::state_file::{self, guid, number};
@@ -20,13 +20,13 @@ use crate::state_file::{self, guid, number};
 pub const HEADING: &str = "weftsm-policy 1";
 
 /// Keyed by the SM's port GUID and the part.
-pub type LoadedParts = BTreeMap<(Guid, Part), LoadedPart>;
+pub type LoadedParts = BTreeMap<(Guid, PolicyPart), LoadedPart>;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct LoadedPart {
     files: Digest,
     edit: Option<Edit>,
-    /// Only for [`Part::MKey`], the latest first. A port that missed a change still has one of these keys, and a node
+    /// Only for [`PolicyPart::MKey`], the latest first. A port that missed a change still has one of these keys, and a node
     /// with a duplicate GUID may have overwritten that port's entry in `guid2mkey`.
     former_m_keys: [Key; SPARE_KEYS],
 }
@@ -60,8 +60,8 @@ impl Edit {
 #[derive(Clone, Debug)]
 pub(super) struct Edits {
     own_port: Guid,
-    parts: BTreeMap<Part, LoadedPart>,
-    saved: BTreeMap<Part, LoadedPart>,
+    parts: BTreeMap<PolicyPart, LoadedPart>,
+    saved: BTreeMap<PolicyPart, LoadedPart>,
 }
 
 impl Edits {
@@ -72,7 +72,7 @@ impl Edits {
     }
 
     /// Returns whether the part differs from the last load. The first load ever is not an edit.
-    pub(crate) fn load(&mut self, part: Part, files: &Configuration) -> bool {
+    pub(crate) fn load(&mut self, part: PolicyPart, files: &Configuration) -> bool {
         let digest = part.digest(files);
         let loaded = self.parts.entry(part).or_insert(LoadedPart {
             files: digest,
@@ -88,14 +88,14 @@ impl Edits {
         is_edited
     }
 
-    pub(crate) fn is_pending(&self, part: Part) -> bool {
+    pub(crate) fn is_pending(&self, part: PolicyPart) -> bool {
         self.parts.get(&part).is_some_and(|loaded| loaded.edit.is_some())
     }
 
     /// Ends an edit if another master has changed the fabric since it was loaded: that change is the newer one.
     ///
     /// The `master` digest decides if there is one, because the `fabric` digest also changes when a port goes away.
-    pub(crate) fn compare_with_fabric(&mut self, part: Part, fabric: Option<Digest>, master: Option<Digest>) {
+    pub(crate) fn compare_with_fabric(&mut self, part: PolicyPart, fabric: Option<Digest>, master: Option<Digest>) {
         let Some(LoadedPart { files, edit: slot, .. }) = self.parts.get_mut(&part) else { return };
         let Some(edit) = slot else { return };
         let has_changed = match edit.master.zip(master) {
@@ -110,20 +110,20 @@ impl Edits {
     }
 
     /// Keeps the edit pending while it is written to the fabric, so that a restart finishes an interrupted write.
-    pub(crate) fn begin_writing(&mut self, part: Part) {
+    pub(crate) fn begin_writing(&mut self, part: PolicyPart) {
         self.parts.entry(part).and_modify(|loaded| loaded.edit = Some(Edit::default()));
     }
 
-    pub(crate) fn end(&mut self, part: Part) {
+    pub(crate) fn end(&mut self, part: PolicyPart) {
         self.parts.entry(part).and_modify(|loaded| loaded.edit = None);
     }
 
     pub(crate) fn former_m_keys(&self) -> Vec<Key> {
-        self.parts.get(&Part::MKey).map(LoadedPart::former_m_keys).unwrap_or_default()
+        self.parts.get(&PolicyPart::MKey).map(LoadedPart::former_m_keys).unwrap_or_default()
     }
 
     pub(crate) fn note_former_m_key(&mut self, key: Key) {
-        if let Some(LoadedPart { former_m_keys, .. }) = self.parts.get_mut(&Part::MKey) {
+        if let Some(LoadedPart { former_m_keys, .. }) = self.parts.get_mut(&PolicyPart::MKey) {
             let last = former_m_keys.iter().position(|&former| former == key).unwrap_or(SPARE_KEYS - 1);
             former_m_keys[..=last].rotate_right(1);
             former_m_keys[0] = key;
@@ -143,12 +143,12 @@ impl Edits {
 pub struct PolicyLineError;
 
 /// Parses any run of whole lines after the heading.
-pub fn parse(bytes: &[u8]) -> state_file::Parsed<(Guid, Part), LoadedPart, PolicyLineError> {
+pub fn parse(bytes: &[u8]) -> state_file::Parsed<(Guid, PolicyPart), LoadedPart, PolicyLineError> {
     state_file::parse_entries(bytes, |line| entry(line).ok_or(PolicyLineError))
 }
 
 pub fn format(parts: &LoadedParts) -> String {
-    let line = |((port, part), loaded): (&(Guid, Part), &LoadedPart)| {
+    let line = |((port, part), loaded): (&(Guid, PolicyPart), &LoadedPart)| {
         let mut line = format!("{port} {} {:#018x}", part.name(), loaded.files.0);
         if let Some(mut edit) = loaded.edit {
             line += " edited";
@@ -162,12 +162,12 @@ pub fn format(parts: &LoadedParts) -> String {
     parts.iter().map(line).collect()
 }
 
-fn entry(line: &str) -> Option<((Guid, Part), LoadedPart)> {
+fn entry(line: &str) -> Option<((Guid, PolicyPart), LoadedPart)> {
     let mut words = line.split_whitespace().peekable();
     let port = guid(words.next()?)?;
     let name = words.next()?;
     let files = Digest(number(words.next()?)?);
-    let part = Part::ALL.into_iter().find(|part| part.name() == name)?;
+    let part = PolicyPart::ALL.into_iter().find(|part| part.name() == name)?;
     let mut edit = words.next_if_eq(&"edited").map(|_| Edit::default());
     for (name, digest) in edit.iter_mut().flat_map(Edit::fields) {
         if words.next_if_eq(&name).is_some() {
@@ -212,7 +212,7 @@ mod tests {
             ..Configuration::default()
         };
         let mut edits = Edits::new(Guid(9), &LoadedParts::new());
-        assert!(Part::ALL.iter().all(|&part| !edits.load(part, &files)));
+        assert!(PolicyPart::ALL.iter().all(|&part| !edits.load(part, &files)));
         let written = edits.take_unsaved();
         assert_eq!(format(&written), VERSION_1);
         assert_eq!(parse(VERSION_1.as_bytes()), (written, vec![]));

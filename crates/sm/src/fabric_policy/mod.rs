@@ -1,7 +1,7 @@
 //! The policy in force on the fabric, and when an SM's own files replace it.
 //!
 //! A takeover changes which SM is master and nothing else. A master therefore starts from the policy that it finds. A
-//! [`Part`] of its files replaces that policy only if the files set the part, and one of these holds:
+//! [`PolicyPart`] of its files replaces that policy only if the files set the part, and one of these holds:
 //!
 //! - The operator has reloaded this master.
 //! - This SM was started while there was no other.
@@ -20,7 +20,7 @@ use std::sync::Arc;
 pub(crate) use differences::log_changes;
 pub use differences::{Difference, DifferenceOutcome};
 use edits::{Edits, LoadedParts};
-pub use part::Part;
+pub use part::PolicyPart;
 pub(crate) use part::Value;
 use partitions::FoundPartitions;
 pub(crate) use partitions::FoundTable;
@@ -48,11 +48,11 @@ pub(crate) struct FabricPolicy {
     files: Arc<Configuration>,
     edits: Edits,
     /// The parts of the files that the operator has asked this master for, and that are not in force yet.
-    requested: BTreeSet<Part>,
+    requested: BTreeSet<PolicyPart>,
     /// The parts that are in force by request. Nothing that is found on the fabric later replaces them.
-    applied: BTreeSet<Part>,
+    applied: BTreeSet<PolicyPart>,
     /// The values as found, or as this master has set them. A fabric that is not running has none.
-    values: BTreeMap<Part, Value>,
+    values: BTreeMap<PolicyPart, Value>,
     /// Empty once the files' partitions are in force by request.
     partitions: FoundPartitions,
     /// The P_Key table of every running port has been read since the partitions were last edited.
@@ -84,9 +84,9 @@ impl FabricPolicy {
     }
 
     pub(crate) fn load(&mut self, files: Arc<Configuration>) {
-        for part in Part::ALL {
+        for part in PolicyPart::ALL {
             let is_edited = self.edits.load(part, &files);
-            if is_edited && part == Part::Partitions {
+            if is_edited && part == PolicyPart::Partitions {
                 self.has_all_tables = false;
             }
         }
@@ -104,14 +104,14 @@ impl FabricPolicy {
         self.edits.former_m_keys()
     }
 
-    fn set_value(&mut self, part: Part, value: Value) {
+    fn set_value(&mut self, part: PolicyPart, value: Value) {
         let former = self.values.insert(part, value).map_or(Key::NONE, Value::m_key);
         if ![Key::NONE, value.m_key()].contains(&former) {
             self.edits.note_former_m_key(former);
         }
     }
 
-    pub(crate) fn note_value(&mut self, part: Part, value: Value) {
+    pub(crate) fn note_value(&mut self, part: PolicyPart, value: Value) {
         if self.applied.contains(&part) {
             return;
         }
@@ -124,7 +124,7 @@ impl FabricPolicy {
 
     /// `end` holds a port GUID, not a node GUID.
     pub(crate) fn note_link(&mut self, end: PortKey, mut limits: LinkLimits) {
-        if self.applied.contains(&Part::Vls) {
+        if self.applied.contains(&PolicyPart::Vls) {
             limits.vls = None;
         }
         let links = &mut self.inherited.links;
@@ -137,8 +137,9 @@ impl FabricPolicy {
 
     /// Whether a port keeps the M_Key protection that it was `found` with, which differs from the subnet's.
     pub(crate) fn keeps_protection(&self, port: Guid, found: Protection) -> bool {
-        let in_force = self.values.get(&Part::MKey).copied();
-        let is_from_files = Part::MKey.is_given(&self.files) && in_force == Value::of(Part::MKey, &self.files.settings);
+        let in_force = self.values.get(&PolicyPart::MKey).copied();
+        let is_from_files =
+            PolicyPart::MKey.is_given(&self.files) && in_force == Value::of(PolicyPart::MKey, &self.files.settings);
         !is_from_files
             && ![Key::NONE, in_force.map_or(Key::NONE, Value::m_key)].contains(&found.key)
             && self.inherited.protections.get(&port) != Some(&found)
@@ -160,7 +161,7 @@ impl FabricPolicy {
     }
 
     pub(crate) fn has_partition_file(&self) -> bool {
-        Part::Partitions.is_given(&self.files)
+        PolicyPart::Partitions.is_given(&self.files)
     }
 
     /// Whether the partitions in force are those of the files.
@@ -180,16 +181,16 @@ impl FabricPolicy {
         for (port, table) in tables {
             let was_changed_by_master = self.partitions.note_table(port, table, &self.files);
             if was_changed_by_master {
-                self.edits.end(Part::Partitions);
+                self.edits.end(PolicyPart::Partitions);
             }
         }
         let is_first_reading = !self.has_all_tables;
         self.has_all_tables = true;
-        if self.edits.is_pending(Part::Partitions) {
+        if self.edits.is_pending(PolicyPart::Partitions) {
             let fabric = is_first_reading.then(|| self.partitions.digest());
-            self.edits.compare_with_fabric(Part::Partitions, fabric, self.partitions.master_digest());
+            self.edits.compare_with_fabric(PolicyPart::Partitions, fabric, self.partitions.master_digest());
             if self.partitions.knows_groups() && self.follows_files() {
-                self.edits.end(Part::Partitions);
+                self.edits.end(PolicyPart::Partitions);
             }
         }
     }
@@ -197,7 +198,7 @@ impl FabricPolicy {
     pub(crate) fn note_groups(&mut self, groups: Arc<MasterGroups>) {
         let was_changed_by_master = self.partitions.note_groups(groups, &self.files);
         if was_changed_by_master && self.has_all_tables {
-            self.edits.end(Part::Partitions);
+            self.edits.end(PolicyPart::Partitions);
         }
     }
 
@@ -208,7 +209,7 @@ impl FabricPolicy {
     /// Requests every part that the files set. Called at a reload on the master, and at a start with no other SM.
     pub(crate) fn request_files(&mut self) {
         let given =
-            Part::ALL.into_iter().filter(|part| part.is_given(&self.files) && !part.awaits_restart(&self.files));
+            PolicyPart::ALL.into_iter().filter(|part| part.is_given(&self.files) && !part.awaits_restart(&self.files));
         self.requested.extend(given);
         // No setting names the MTU, so only this restores the largest one. It takes effect when a link next trains.
         for limits in self.inherited.links.values_mut() {
@@ -218,20 +219,21 @@ impl FabricPolicy {
 
     /// Requests the edited parts, and the parts that the fabric does not have yet. Called at a takeover.
     pub(crate) fn request_edits(&mut self) {
-        let is_unset = |part| part != Part::Partitions && !self.values.contains_key(&part);
-        self.requested.extend(Part::ALL.into_iter().filter(|&part| self.edits.is_pending(part) || is_unset(part)));
+        let is_unset = |part| part != PolicyPart::Partitions && !self.values.contains_key(&part);
+        self.requested
+            .extend(PolicyPart::ALL.into_iter().filter(|&part| self.edits.is_pending(part) || is_unset(part)));
     }
 
     /// Whether the files' part is in force by request, or is about to be.
-    pub(crate) fn is_requested(&self, part: Part) -> bool {
+    pub(crate) fn is_requested(&self, part: PolicyPart) -> bool {
         self.requested.contains(&part) || self.applied.contains(&part)
     }
 
     /// The M_Key that has to be stored before the requested parts are applied.
     pub(crate) fn new_m_key(&self) -> Option<Key> {
-        let in_force = self.values.get(&Part::MKey).map_or(Key::NONE, |value| value.m_key());
+        let in_force = self.values.get(&PolicyPart::MKey).map_or(Key::NONE, |value| value.m_key());
         let key = self.files.settings.m_key();
-        (self.requested.contains(&Part::MKey) && ![Key::NONE, in_force].contains(&key)).then_some(key)
+        (self.requested.contains(&PolicyPart::MKey) && ![Key::NONE, in_force].contains(&key)).then_some(key)
     }
 
     /// Puts the requested parts in force, and returns whether there were any.
@@ -240,11 +242,11 @@ impl FabricPolicy {
     pub(crate) fn apply_requested(&mut self, store_failure: Option<String>) -> bool {
         self.store_failure = store_failure;
         if self.store_failure.is_some() {
-            self.values.entry(Part::MKey).or_insert(Value::MKey(Protection::default()));
-            self.edits.begin_writing(Part::MKey);
+            self.values.entry(PolicyPart::MKey).or_insert(Value::MKey(Protection::default()));
+            self.edits.begin_writing(PolicyPart::MKey);
         }
-        let waits = |part: &Part| *part == Part::MKey && self.store_failure.is_some();
-        let parts: Vec<Part> = self.requested.extract_if(.., |part| !waits(part)).collect();
+        let waits = |part: &PolicyPart| *part == PolicyPart::MKey && self.store_failure.is_some();
+        let parts: Vec<PolicyPart> = self.requested.extract_if(.., |part| !waits(part)).collect();
         for &part in &parts {
             if let Some(value) = Value::of(part, &self.files.settings) {
                 self.set_value(part, value);
@@ -258,23 +260,23 @@ impl FabricPolicy {
         !parts.is_empty()
     }
 
-    fn drop_exceptions(&mut self, part: Part) {
+    fn drop_exceptions(&mut self, part: PolicyPart) {
         match part {
-            Part::Partitions => self.partitions.forget(),
-            Part::MKey => self.inherited.protections.clear(),
-            Part::Vls => {
+            PolicyPart::Partitions => self.partitions.forget(),
+            PolicyPart::MKey => self.inherited.protections.clear(),
+            PolicyPart::Vls => {
                 for limits in self.inherited.links.values_mut() {
                     limits.vls = None;
                 }
                 self.inherited.may_change_vls = true;
             }
-            Part::Enforcement | Part::SubnetPrefix | Part::Lmc => {}
+            PolicyPart::Enforcement | PolicyPart::SubnetPrefix | PolicyPart::Lmc => {}
         }
     }
 
     /// Notes that the policy that this master has put in force has all been written to the fabric.
     pub(crate) fn note_written(&mut self) {
-        for part in Part::ALL.into_iter().filter(|part| !self.requested.contains(part)) {
+        for part in PolicyPart::ALL.into_iter().filter(|part| !self.requested.contains(part)) {
             self.edits.end(part);
         }
     }
@@ -302,7 +304,7 @@ impl FabricPolicy {
             configuration.policy = Arc::new(Policy { partitions, ..Policy::clone(&self.files.policy) });
             configuration.settings.keep_pkey_indexes = true;
         }
-        let may_change_vls = self.inherited.may_change_vls && Part::Vls.is_given(&self.files);
+        let may_change_vls = self.inherited.may_change_vls && PolicyPart::Vls.is_given(&self.files);
         let partitions_digest = self.partitions.digest_in_force(&self.files);
         configuration.inherited = Arc::new(Inherited { may_change_vls, partitions_digest, ..self.inherited.clone() });
         Arc::new(configuration)

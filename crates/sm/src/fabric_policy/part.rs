@@ -10,7 +10,7 @@ use crate::configuration::Configuration;
 use crate::keys::{HIDES_KEY, Protection};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Part {
+pub enum PolicyPart {
     /// The ports' P_Keys, and the multicast groups that the partitions keep.
     Partitions,
     Enforcement,
@@ -20,7 +20,7 @@ pub enum Part {
     Vls,
 }
 
-impl Part {
+impl PolicyPart {
     pub const ALL: [Self; 6] =
         [Self::Partitions, Self::Enforcement, Self::MKey, Self::SubnetPrefix, Self::Lmc, Self::Vls];
 
@@ -91,19 +91,23 @@ pub(crate) enum Value {
 }
 
 impl Value {
-    pub(crate) fn of(part: Part, settings: &Settings) -> Option<Self> {
+    pub(crate) fn of(part: PolicyPart, settings: &Settings) -> Option<Self> {
         Some(match part {
-            Part::Partitions => return None,
-            Part::Enforcement if settings.no_partition_enforcement => Self::Enforcement(PartitionEnforcement::Off),
-            Part::Enforcement => Self::Enforcement(settings.part_enforce),
-            Part::MKey => Self::MKey(Protection::new(settings)),
-            Part::SubnetPrefix => Self::SubnetPrefix(settings.subnet_prefix()),
-            Part::Lmc => Self::Lmc { lmc: settings.lmc(), on_port0: settings.lmc_esp0 && settings.lmc() != Lmc(0) },
-            Part::Vls => Self::Vls(settings.max_op_vls()),
+            PolicyPart::Partitions => return None,
+            PolicyPart::Enforcement if settings.no_partition_enforcement => {
+                Self::Enforcement(PartitionEnforcement::Off)
+            }
+            PolicyPart::Enforcement => Self::Enforcement(settings.part_enforce),
+            PolicyPart::MKey => Self::MKey(Protection::new(settings)),
+            PolicyPart::SubnetPrefix => Self::SubnetPrefix(settings.subnet_prefix()),
+            PolicyPart::Lmc => {
+                Self::Lmc { lmc: settings.lmc(), on_port0: settings.lmc_esp0 && settings.lmc() != Lmc(0) }
+            }
+            PolicyPart::Vls => Self::Vls(settings.max_op_vls()),
         })
     }
 
-    pub(crate) fn is_set_by(self, part: Part, settings: &Settings) -> bool {
+    pub(crate) fn is_set_by(self, part: PolicyPart, settings: &Settings) -> bool {
         match self {
             Self::HiddenMKey => settings.m_key() == Key::NONE && settings.m_key_protection_level == HIDES_KEY,
             _ => Self::of(part, settings) == Some(self),

@@ -6,7 +6,7 @@ use std::fmt::Display;
 use weft_fabric::PortKey;
 use weft_mad::{Guid, Key, LidRange};
 use weft_sm::drains;
-use weft_sm::fabric_policy::Part;
+use weft_sm::fabric_policy::PolicyPart;
 use weft_sm::fabric_policy::edits::{self, LoadedPart};
 use weft_sm::keys::files;
 use weft_sm::lids::LidCache;
@@ -156,7 +156,7 @@ impl Format for DrainFile {
 pub(super) struct PolicyFile;
 
 impl Format for PolicyFile {
-    type EntryKey = (Guid, Part);
+    type EntryKey = (Guid, PolicyPart);
     type Value = LoadedPart;
 
     const FILE_NAME: &str = "weftsm-policy";

@@ -2,7 +2,7 @@
 
 use weft_mad::{Key, Lmc, Priority, SmState, VlCount};
 use weft_sim::Simulator;
-use weft_sm::fabric_policy::{DifferenceOutcome, Part};
+use weft_sm::fabric_policy::{DifferenceOutcome, PolicyPart};
 
 use super::{LAB, MOVED, SITE, WITHOUT_H9, master_and_standby};
 use crate::harness::{AT_ONCE, SECOND, settings};
@@ -32,7 +32,7 @@ fn an_edit_on_a_standby_applies_at_its_takeover_even_after_a_restart_but_only_to
         if restarts {
             world.restart_with_files(1, ("lmc 0", MOVED));
         }
-        assert_eq!(world.policy_differences(1)[0], (Part::Partitions, DifferenceOutcome::AppliedAtTakeover));
+        assert_eq!(world.policy_differences(1)[0], (PolicyPart::Partitions, DifferenceOutcome::AppliedAtTakeover));
         world.fail_over();
         assert_eq!((world.pkey_set("H5"), world.port_info("H5", 1).lmc()), ([0x7fff, 0x8020].into(), Lmc(1)));
     }
@@ -112,7 +112,7 @@ fn an_edit_outlasts_a_takeover_by_another_sm() {
 fn a_standby_agrees_once_the_master_has_the_same_edit_though_the_edited_host_is_off() {
     let mut world = master_and_standby(("", LAB), ("", LAB));
     world.reload_files(1, ("", WITHOUT_H9));
-    assert_eq!(world.policy_differences(1), [(Part::Partitions, DifferenceOutcome::AppliedAtTakeover)]);
+    assert_eq!(world.policy_differences(1), [(PolicyPart::Partitions, DifferenceOutcome::AppliedAtTakeover)]);
     world.with_node("H9", Simulator::power_off);
     world.reload_files(0, ("", WITHOUT_H9));
     world.run_for(2 * SECOND);

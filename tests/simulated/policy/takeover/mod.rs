@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use weft_fabric::PortRef;
 use weft_mad::{Key, Lmc, Mtu, PKey, PortState, SmState, VlCount};
 use weft_sim::Simulator;
-use weft_sm::fabric_policy::{DifferenceOutcome, Part};
+use weft_sm::fabric_policy::{DifferenceOutcome, PolicyPart};
 use weft_sm::{Configuration, Origin};
 
 use super::partitions::LAB;
@@ -83,7 +83,7 @@ impl World {
         ports.filter(|port| !own.contains(port)).map(|port| (port, describe(port))).collect()
     }
 
-    fn policy_differences(&self, index: usize) -> Vec<(Part, DifferenceOutcome)> {
+    fn policy_differences(&self, index: usize) -> Vec<(PolicyPart, DifferenceOutcome)> {
         self.sms[index].runtime.control.borrow().policy_differences().iter().map(|it| (it.part, it.outcome)).collect()
     }
 
@@ -100,12 +100,12 @@ impl World {
 #[test]
 fn a_standby_with_no_files_keeps_everything_and_says_so_before_and_after() {
     let mut world = master_and_standby((SITE, LAB), ("", ""));
-    assert_eq!(world.policy_differences(1), Part::ALL.map(|part| (part, DifferenceOutcome::KeptAtTakeover)));
+    assert_eq!(world.policy_differences(1), PolicyPart::ALL.map(|part| (part, DifferenceOutcome::KeptAtTakeover)));
     assert_eq!(world.sms[1].log.count("A takeover would change the partitions"), 1);
     let before = world.policy();
     world.fail_over();
     assert_eq!(world.policy(), before);
-    assert_eq!(world.policy_differences(0), Part::ALL.map(|part| (part, DifferenceOutcome::Kept)));
+    assert_eq!(world.policy_differences(0), PolicyPart::ALL.map(|part| (part, DifferenceOutcome::Kept)));
     assert_eq!([world.pkey_set("H30"), world.pkey_set("H5")], [[0xffff].into(), [0x7fff, 0x8010].into()]);
 
     for name in ["H5", "S1", "S9"] {
@@ -133,7 +133,7 @@ fn a_standby_with_other_values_keeps_the_fabrics_until_it_is_reloaded_as_master(
     let info = world.port_info("H5", 1);
     assert_eq!((info.m_key(), info.subnet_prefix().0 as u8, info.operational_vls()), (Key(0x77), 0x22, VlCount::ONE));
     assert_eq!((world.pkey_set("H5"), world.enforcement("S1", 2)), ([0x7fff, 0x8020].into(), (false, false)));
-    assert_eq!((info.lmc(), world.policy_differences(0)), (Lmc(1), vec![(Part::Lmc, DifferenceOutcome::Kept)]));
+    assert_eq!((info.lmc(), world.policy_differences(0)), (Lmc(1), vec![(PolicyPart::Lmc, DifferenceOutcome::Kept)]));
 }
 
 #[test]
@@ -173,7 +173,7 @@ fn an_older_file_does_not_put_a_removed_host_back_however_soon_the_master_dies()
         world.fail_over();
         world.reboot("H9");
         assert_eq!([world.pkey_table("H9", 1), world.pkey_table("S2", 2)], [[0x7fff]; 2]);
-        assert_eq!(world.policy_differences(0), [(Part::Partitions, DifferenceOutcome::Kept)]);
+        assert_eq!(world.policy_differences(0), [(PolicyPart::Partitions, DifferenceOutcome::Kept)]);
     }
 }
 
@@ -249,7 +249,7 @@ fn taking_keys_out_of_the_masters_file_changes_nothing() {
     assert_eq!(world.policy(), before);
     assert_eq!(
         world.policy_differences(0),
-        [(Part::MKey, DifferenceOutcome::Kept), (Part::Vls, DifferenceOutcome::Kept)]
+        [(PolicyPart::MKey, DifferenceOutcome::Kept), (PolicyPart::Vls, DifferenceOutcome::Kept)]
     );
 }
 
@@ -259,7 +259,7 @@ fn without_m_key_one_ports_own_key_stays_and_does_not_spread() {
     world.edit_port("H9", 1, |info| _ = info.set_m_key(Key(0x77)));
     world.bring_up(configuration(""));
     assert_eq!(["H9", "H5"].map(|host| world.port_info(host, 1).m_key()), [Key(0x77), Key::NONE]);
-    assert_eq!(world.policy_differences(0), [(Part::MKey, DifferenceOutcome::Kept)]);
+    assert_eq!(world.policy_differences(0), [(PolicyPart::MKey, DifferenceOutcome::Kept)]);
     world.reload_files(0, ("m_key 0", ""));
     assert_eq!((world.protections(), world.policy_differences(0)), (vec![(0, 0)], vec![]));
 }
@@ -297,12 +297,12 @@ fn an_older_file_does_not_put_back_a_removed_host_that_is_off() {
     world.with_node("H9", Simulator::power_off);
     world.reload_files(0, ("", WITHOUT_H9));
     world.restart_with_files(1, ("", LAB));
-    assert_eq!(world.policy_differences(1), [(Part::Partitions, DifferenceOutcome::KeptAtTakeover)]);
+    assert_eq!(world.policy_differences(1), [(PolicyPart::Partitions, DifferenceOutcome::KeptAtTakeover)]);
     world.fail_over();
     world.reboot("H9");
     assert_eq!(
         (world.pkey_table("H9", 1), world.policy_differences(0)),
-        (vec![0x7fff], vec![(Part::Partitions, DifferenceOutcome::Kept)])
+        (vec![0x7fff], vec![(PolicyPart::Partitions, DifferenceOutcome::Kept)])
     );
 }
 

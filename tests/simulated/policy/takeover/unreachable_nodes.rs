@@ -2,7 +2,7 @@
 
 use weft_mad::SmState;
 use weft_sim::{Behaviour, Simulator};
-use weft_sm::fabric_policy::{DifferenceOutcome, Part};
+use weft_sm::fabric_policy::{DifferenceOutcome, PolicyPart};
 
 use super::{LAB, SITE, WITHOUT_H9, master_and_standby};
 use crate::harness::{SECOND, World, configuration};
@@ -69,7 +69,7 @@ fn a_master_that_was_cut_off_does_not_undo_what_the_rest_was_reloaded_with() {
     world.uplinks("S0", Simulator::plug);
     world.run_for(20 * SECOND);
     assert_eq!((world.sms[0].state(), world.pkey_table("H9", 1)), (SmState::Master, vec![0x7fff]));
-    assert_eq!(world.policy_differences(0), [(Part::Partitions, DifferenceOutcome::Kept)]);
+    assert_eq!(world.policy_differences(0), [(PolicyPart::Partitions, DifferenceOutcome::Kept)]);
 }
 
 #[test]

@@ -17,7 +17,7 @@
  * @typedef {{is: "cable", ends: End[], rate: string | null, load: number | null, faults: Fault[]}} Cable
  *   A missing cable has no rate.
  * @typedef {{is: "fault", severity: Severity, message: string, subjects: (Device | Cable)[]}} Fault
- * @typedef {Device | Cable | Fault} Thing
+ * @typedef {Device | Cable | Fault} Selectable
  * @typedef {{devices: Device[], cables: Cable[], faults: Fault[], fullLoad: number}} Fabric
  */
 

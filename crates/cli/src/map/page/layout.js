@@ -12,9 +12,9 @@
  *   One line that stands for many ISLs, and has the load of the busiest.
  * @typedef {{cable: Cable, points: Point[], bounds: Area, isQuiet: boolean}} Line
  *   A line with `isQuiet` is drawn only if its cable is selected or faulty.
- * @typedef {{frames: Frame[], bundles: Bundle[], captions: (Point & {text: string})[], step?: Point}} Scenery
+ * @typedef {{frames: Frame[], bundles: Bundle[], captions: (Point & {text: string})[], step?: Point}} Decorations
  *   Only a lattice has a `step`, which is the distance between neighbouring switches.
- * @typedef {Scenery & {boxes: Box[], lines: Line[], places: Map<Device, Area[]>, bounds: Area}} Layout
+ * @typedef {Decorations & {boxes: Box[], lines: Line[], places: Map<Device, Area[]>, bounds: Area}} Layout
  */
 
 const BOX = { w: 112, h: 40 };
@@ -37,7 +37,7 @@ function layOut({ devices, cables }) {
     const [one, other] = cable.ends.map((end) => boxAt.get(end.device));
     if (!one || !other) return [];
     const isQuiet = scenery.bundles.length > 0 && one.frame !== other.frame;
-    const [from, to] = [plug(one, other, cable, isTree), plug(other, one, cable, isTree)];
+    const [from, to] = [attachmentPoint(one, other, cable, isTree), attachmentPoint(other, one, cable, isTree)];
     const points = scenery.step ? bow(from, to, scenery.step) : [from, to];
     return [{ cable, points, bounds: around(points.map((point) => ({ ...point, w: 0, h: 0 }))), isQuiet }];
   });
@@ -79,7 +79,7 @@ function put(box, { x, y }, columns) {
  * Where a cable meets a box. Cables to the same neighbour lie side by side, so that each can be seen and clicked.
  * @type {(box: Box, far: Box, cable: Cable, isTree: boolean) => Point}
  */
-function plug(box, far, cable, isTree) {
+function attachmentPoint(box, far, cable, isTree) {
   const parallel = box.device.cables.filter((other) => seenFrom(other, box.device)[1].device === far.device);
   const shift = (parallel.indexOf(cable) + 0.5) / parallel.length - 0.5;
   const { x, y } = middle(box);

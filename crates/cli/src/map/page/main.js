@@ -11,7 +11,7 @@ function byId(id) {
 
 /**
  * The devices and cables that are highlighted while `thing` is selected.
- * @type {(thing: Thing) => (Device | Cable)[]}
+ * @type {(thing: Selectable) => (Device | Cable)[]}
  */
 function litBy(thing) {
   if (thing.is === "fault") return thing.subjects.flatMap((it) => (it.is === "device" ? [it] : litBy(it)));
@@ -76,7 +76,7 @@ function main() {
   const camera = new Camera(canvas, layout.bounds, repaint);
   const painter = new Painter(camera, layout, fabric.fullLoad);
 
-  /** @type {(thing?: Thing) => void} */
+  /** @type {(thing?: Selectable) => void} */
   const choose = (thing) => {
     const matches = find(fabric, search.value);
     lit = new Set(thing ? litBy(thing) : matches);

@@ -6,9 +6,9 @@ const MOST_PAIRS = 300000;
 /** A lattice must have more than this share of the ISLs between adjacent cells. A 3D torus has half in one plane. */
 const LATTICE_SHARE = 0.42;
 const ROUNDS = 30;
-const PARTINGS = 60;
+const OVERLAP_ROUNDS = 60;
 
-/** @type {(boxes: Box[]) => Scenery} */
+/** @type {(boxes: Box[]) => Decorations} */
 function placeFreely(boxes) {
   const indexes = new Map(boxes.map((box, at) => [box.device, at]));
   const neighbours = boxes.map(({ device }) =>
@@ -49,12 +49,12 @@ function latticeRow(neighbours) {
  */
 function spread(neighbours, cell) {
   const [points, room] = [relax(neighbours), 3 * neighbours.length];
-  level(points);
+  rotateToHorizontal(points);
   const extent = around(points.map((point) => ({ ...point, w: 0, h: 0 })));
   const across = Math.sqrt((room * ASPECT * cell.h) / cell.w);
   const down = (room / across) * Math.min(1, (2 * extent.h) / (extent.w || 1));
   const cells = points.map(({ x, y }) => ({ x: (x * across) / (extent.w || 1), y: (y * down) / (extent.h || 1) }));
-  for (let round = 0; round < PARTINGS && part(cells); round++);
+  for (let round = 0; round < OVERLAP_ROUNDS && resolveOverlaps(cells); round++);
   return cells;
 }
 
@@ -83,7 +83,7 @@ function relax(neighbours) {
     for (const pair of pairs) {
       const one = points[pair[0]], other = points[pair[1]], hops = pair[2];
       const x = other.x - one.x, y = other.y - one.y, length = Math.sqrt(x * x + y * y) || 1;
-      shove(one, other, (Math.min(1, step / (hops * hops)) * (hops - length)) / length);
+      moveApart(one, other, (Math.min(1, step / (hops * hops)) * (hops - length)) / length);
     }
   }
   return points;
@@ -110,7 +110,7 @@ function hopsFrom(neighbours, start) {
  * Moves two points apart by `share` of their distance.
  * @type {(one: Point, other: Point, share: number) => void}
  */
-function shove(one, other, share) {
+function moveApart(one, other, share) {
   const x = ((other.x - one.x) * share) / 2, y = ((other.y - one.y) * share) / 2;
   one.x -= x;
   one.y -= y;
@@ -122,7 +122,7 @@ function shove(one, other, share) {
  * Rotates the points so that their longest extent runs from left to right.
  * @type {(points: Point[]) => void}
  */
-function level(points) {
+function rotateToHorizontal(points) {
   /** @type {(measure: (point: Point) => number) => number} */
   const mean = (measure) => points.reduce((sum, point) => sum + measure(point), 0) / points.length;
   const [x, y] = [mean((it) => it.x), mean((it) => it.y)];
@@ -135,7 +135,7 @@ function level(points) {
  * Pushes apart the points whose squares of side 1 overlap. Returns whether there were any.
  * @type {(points: Point[]) => boolean}
  */
-function part(points) {
+function resolveOverlaps(points) {
   const sorted = [...points].sort((one, other) => one.x - other.x);
   let hasMoved = false;
   sorted.forEach((one, at) => {
@@ -144,7 +144,7 @@ function part(points) {
       const distance = Math.max(Math.abs(other.x - one.x), Math.abs(other.y - one.y));
       if (distance >= 1) continue;
       if (distance === 0) other.x += 1;
-      else shove(one, other, (1.02 - distance) / distance);
+      else moveApart(one, other, (1.02 - distance) / distance);
       hasMoved = true;
     }
   });

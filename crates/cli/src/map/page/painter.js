@@ -50,10 +50,10 @@ class Painter {
     [pen.textBaseline, pen.lineJoin] = ["middle", "round"];
     layout.frames.forEach((frame) => this.fill(this.onScreen(frame), colours.card, colours.rule));
     const chosen = this.lines.filter(({ cable }) => lit.has(cable));
-    this.paintTrunks(chosen.length > 0);
+    this.paintIsls(chosen.length > 0);
     const boxes = layout.boxes.filter((box) => this.isInView(around([box, box.tray])));
     boxes.forEach((box) => this.paintHosts(box, lit));
-    this.paintMarkedTrunks(chosen);
+    this.paintMarkedIsls(chosen);
     boxes.forEach((box) => this.paintDevice(this.onScreen(box), box.device, box.device.faults, lit.has(box.device)));
     for (const frame of layout.frames) {
       const { x, y, w, h } = this.onScreen(frame);
@@ -70,7 +70,7 @@ class Painter {
   }
 
   /** @param {boolean} isDimmed */
-  paintTrunks(isDimmed) {
+  paintIsls(isDimmed) {
     const { pen, camera } = this;
     const lines = this.lines.filter(({ cable, bounds, isQuiet }) => cable.rate && !isQuiet && this.isInView(bounds));
     const [isDense, strength] = [lines.length > 200, isDimmed ? 0.25 : 1];
@@ -87,7 +87,7 @@ class Painter {
   }
 
   /** @param {Line[]} chosen */
-  paintMarkedTrunks(chosen) {
+  paintMarkedIsls(chosen) {
     const { pen, colours } = this;
     for (const { cable, points } of chosen) {
       if (chosen.length === 1) this.stroke(points, colours.chosen, 8);

@@ -23,7 +23,7 @@ function endName({ device, port }) {
 class Panel {
   /**
    * @param {HTMLElement} area
-   * @param {(thing: Thing) => void} goTo
+   * @param {(thing: Selectable) => void} goTo
    */
   constructor(area, goTo) {
     this.area = area;
@@ -103,7 +103,7 @@ class Panel {
   }
 
   /**
-   * @param {Thing} target
+   * @param {Selectable} target
    * @param {string | undefined} look
    * @param {string} text
    * @param {string} note

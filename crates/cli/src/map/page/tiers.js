@@ -6,7 +6,7 @@ const WIDEST_ROW = 64;
 const PITCH = BOX.w + GAP;
 const POD_MARGIN = 36;
 
-/** @type {(boxes: Box[]) => Scenery} */
+/** @type {(boxes: Box[]) => Decorations} */
 function placeByTier(boxes) {
   const [top, ...lower] = byTier(boxes);
   const parts = partsOf(lower.flat());
@@ -16,7 +16,7 @@ function placeByTier(boxes) {
   return pods.length > 2 && widest > WIDEST_ROW ? placeInGrid(top, pods) : placeInRows(top, pods.length ? pods : [parts.flat()]);
 }
 
-/** @type {(top: Box[], pods: Box[][]) => Scenery} */
+/** @type {(top: Box[], pods: Box[][]) => Decorations} */
 function placeInRows(top, pods) {
   const tiers = byTier([...top, ...pods.flat()]);
   const [widest, hosts] = [most(tiers, (row) => row.length), most(tiers.flat(), (box) => box.chips.length)];
@@ -50,7 +50,7 @@ function placeInRows(top, pods) {
 /**
  * Places the pods in a grid. The ISLs to the top tier would hide the pods, so each pod's ISLs are drawn as one bundle
  * that runs along the gaps.
- * @type {(top: Box[], pods: Box[][]) => Scenery}
+ * @type {(top: Box[], pods: Box[][]) => Decorations}
  */
 function placeInGrid(top, pods) {
   const w = most(pods.flatMap(byTier), (row) => widthOf(row, 1));
@@ -72,7 +72,7 @@ function placeInGrid(top, pods) {
     y += depthOf(row) - rise + 2 * GAP;
   }
   const cores = frameOf(top, `Top tier: ${top.length} switches`, POD_MARGIN);
-  /** @type {Scenery} */
+  /** @type {Decorations} */
   const scenery = { frames: [cores], bundles: [], captions: [] };
   pods.forEach((pod, at) => {
     const area = { x: (at % columns) * across, y: y + 1.6 * gap + Math.floor(at / columns) * down, w, h: 0 };

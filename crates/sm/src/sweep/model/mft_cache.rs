@@ -30,7 +30,7 @@ pub(crate) struct MftCache {
 
 #[derive(Debug, Default)]
 struct MftState {
-    /// The blocks below this are written or due. The others may hold anything.
+    /// Each MFT block below this number is written or in `due`. The switch may hold anything in higher blocks.
     covered_blocks: u16,
     due: BTreeSet<MftCell>,
     support: MftSupport,

@@ -8,7 +8,7 @@ use weft_config::{PartitionEnforcement, Settings};
 use weft_fabric::PortRef;
 use weft_mad::{Lid, Lmc, PortState, VlCount};
 
-use crate::fabric_policy::{FabricPolicy, LinkLimits, Part, Value};
+use crate::fabric_policy::{FabricPolicy, LinkLimits, PolicyPart, Value};
 use crate::keys::Protection;
 use crate::sweep::model::SubnetModel;
 
@@ -44,14 +44,14 @@ pub(crate) fn note_settings(policy: &mut FabricPolicy, model: &SubnetModel, runn
     let links = Vec::from_iter(active_links(model).filter(|port| nodes.contains(&port.node)));
     let vls = find_vls(model, &links, &files.settings);
     let values = [
-        (Part::Enforcement, find_enforcement(model, running, &files.settings)),
+        (PolicyPart::Enforcement, find_enforcement(model, running, &files.settings)),
         (
-            Part::MKey,
+            PolicyPart::MKey,
             most_common(infos().map(|info| Protection::shown_in(info).map_or(Value::HiddenMKey, Value::MKey))),
         ),
-        (Part::SubnetPrefix, most_common(infos().map(|info| Value::SubnetPrefix(info.subnet_prefix())))),
-        (Part::Lmc, find_lmc(model, running, &files.settings)),
-        (Part::Vls, vls.map(Value::Vls)),
+        (PolicyPart::SubnetPrefix, most_common(infos().map(|info| Value::SubnetPrefix(info.subnet_prefix())))),
+        (PolicyPart::Lmc, find_lmc(model, running, &files.settings)),
+        (PolicyPart::Vls, vls.map(Value::Vls)),
     ];
     for (part, value) in values {
         if let Some(value) = value {
@@ -122,7 +122,7 @@ fn find_enforcement(model: &SubnetModel, running: &[PortRef], settings: &Setting
     match most_common(switch_ports.iter().filter_map(directions)) {
         Some(directions) => Some(Value::Enforcement(directions)),
         None if running.is_empty() => None,
-        None if switch_ports.is_empty() => Value::of(Part::Enforcement, settings),
+        None if switch_ports.is_empty() => Value::of(PolicyPart::Enforcement, settings),
         None => Some(Value::Enforcement(PartitionEnforcement::Off)),
     }
 }

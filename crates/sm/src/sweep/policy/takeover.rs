@@ -10,7 +10,7 @@ use weft_subnet::SaLink;
 
 use super::{PolicyStage, PolicyTracker, pkey_tables, subnet_settings};
 use crate::Runtime;
-use crate::fabric_policy::Part;
+use crate::fabric_policy::PolicyPart;
 use crate::sweep::model::SubnetModel;
 use crate::sweep::smp_client::SmpClient;
 
@@ -168,7 +168,7 @@ impl PolicyTracker {
     /// The ports whose P_Key tables are inherited. An idle port counts only if no better source has its keys.
     fn ports_to_inherit(&self, model: &SubnetModel, found: &ForeignPorts) -> Vec<PortRef> {
         let policy = &self.policy;
-        if policy.is_requested(Part::Partitions) {
+        if policy.is_requested(PolicyPart::Partitions) {
             return Vec::new();
         }
         let former_master = subnet_settings::master_lid(model, &found.voters());
@@ -187,7 +187,7 @@ impl PolicyTracker {
         ports: &[PortRef],
         master: Option<Lid>,
     ) -> BTreeSet<PortRef> {
-        if self.policy.is_requested(Part::Partitions) {
+        if self.policy.is_requested(PolicyPart::Partitions) {
             return BTreeSet::new();
         }
         pkey_tables::read_pkeys_in_force(client, model, &mut self.policy, ports, master).await
