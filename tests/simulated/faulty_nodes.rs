@@ -38,6 +38,8 @@ fn a_faulty_hca_is_logged_once_by_its_neighbours_port_and_comes_up_when_it_recov
         world.set_behaviour("H9", Behaviour::Normal);
         world.expect_up(301 * SECOND, &[]);
         assert_eq!(world.log().count("No longer left out"), 1);
+        let at_subnet_up = world.sms[0].runtime.snapshot.take().unwrap();
+        assert_eq!(at_subnet_up.failed_links, [], "{fault:?}");
     }
 }
 

@@ -100,8 +100,12 @@ impl MasterState {
 
     /// Called once the fabric has its wanted state. Logs `SUBNET UP` if anything happened.
     pub(crate) fn announce(&mut self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
-        if model.excluded_links().is_rerouting {
+        let was_rerouting = model.excluded_links().is_rerouting;
+        if was_rerouting {
             model.set_migrating(false);
+        }
+        // The pass's last snapshot still lists the failed links that recovered in that pass.
+        if was_rerouting || model.subnet_up_due {
             self.publish_snapshot(client, model);
         }
         if model.subnet_up_due {
