@@ -107,16 +107,21 @@ fn refuse_deep_brackets(source: Source) -> Result<(), ConfigError> {
 fn refuse_repeated_anchors(source: Source) -> Result<(), ConfigError> {
     let mut anchors = BTreeSet::new();
     for (line, text) in source.lines() {
-        let words = text.split([' ', '\t', '[', '{', ',']).take_while(|word| !word.starts_with('#'));
-        for anchor in words.filter_map(|word| word.strip_prefix('&')) {
-            if anchor.starts_with(|c: char| c.is_ascii_alphanumeric() || c == '_' || c == '-')
-                && !anchors.insert(anchor)
-            {
-                return Err(error_on_line(source, line, "this anchor is defined twice; give each its own name".into()));
-            }
+        if anchors_in(text).any(|anchor| !anchors.insert(anchor)) {
+            return Err(error_on_line(source, line, "this anchor is defined twice; give each its own name".into()));
         }
     }
     Ok(())
+}
+
+/// Each `&name` that starts a value, and so is not part of a comment or of a text such as `"R &D"`.
+fn anchors_in(line: &str) -> impl Iterator<Item = &str> {
+    line.match_indices('&').filter_map(|(at, _)| {
+        let before = line[..at].trim_end();
+        let starts_value = before.is_empty() || before.ends_with([':', '-', '[', '{', ',']);
+        let is_text = before.matches('"').count() % 2 == 1 || before.starts_with('#') || before.contains(" #");
+        line[at + 1..].split([' ', '\t', ',', ']', '}']).next().filter(|_| starts_value && !is_text)
+    })
 }
 
 fn config_error(source: Source, error: &serde_yaml::Error) -> ConfigError {

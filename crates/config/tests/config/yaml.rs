@@ -309,3 +309,17 @@ proptest! {
         prop_assert_eq!(written.matches("\n  # z").count(), unknown.len());
     }
 }
+
+#[test]
+fn an_ampersand_in_a_name_or_a_comment_is_no_anchor() {
+    let text = "version: 1
+partitions:
+  # - &D [1]
+  - {name: \"S, &D lab\", pkey: 0x10} # as in: &D
+  - {name: \"T, &D lab\", pkey: 0x11} # as in: &D
+  - {name: U &D lab, pkey: 0x12}
+  - {name: V &D lab, pkey: 0x13}
+";
+    let loaded = weft_config::parse_yaml("site.yaml".as_ref(), text.as_bytes()).unwrap();
+    assert_eq!(loaded.policy.partitions.name(weft_mad::PKey(0x12)), Some("U &D lab"));
+}
