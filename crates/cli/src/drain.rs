@@ -73,7 +73,10 @@ fn table(entries: &[ExclusionEntry]) -> String {
     }
     let mut table = Table::new(&["What", "Why", "Now", "Ends in"]);
     for entry in entries {
-        let why = entry.hold_down.as_ref().map_or("drained".into(), |it| format!("flapped {} times", it.flaps));
+        let why = entry
+            .hold_down
+            .as_ref()
+            .map_or("drained".into(), |it| format!("flapped {}", weft_text::counted(it.flaps, "time")));
         let now = match entry.condition {
             ExclusionState::Idle => "idle",
             ExclusionState::Moving => "routes are moving",

@@ -75,7 +75,8 @@ fn examine(CheckArguments { expect, ignore, connection }: &CheckArguments) -> Re
         (0, warnings) => (Verdict::Warning, counted(warnings, "warning")),
         _ => (Verdict::Critical, format!("{critical} critical of {}", counted(findings.len(), "finding"))),
     };
-    Ok(Report { status, summary: format!("{counts} among {nodes} nodes and {links} links"), findings })
+    let summary = format!("{counts} among {} and {}", counted(nodes, "node"), counted(links, "link"));
+    Ok(Report { status, summary, findings })
 }
 
 fn text(Report { status, summary, findings }: &Report) -> String {

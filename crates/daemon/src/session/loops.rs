@@ -12,6 +12,7 @@ use tracing::{error, info};
 use weft_mad::transport::{Incoming, MadQueue, PortError, PortEvents};
 use weft_routing::Progress;
 use weft_sm::{Configuration, Control, RunMode, Runtime, Statistics, manage};
+use weft_text::counted;
 
 use super::counters::CounterReader;
 use crate::session::SessionEnd;
@@ -234,14 +235,17 @@ impl SessionState {
         let weft_sa::Statistics { answered, repeats, stale, overflowed, ignored, .. } =
             self.runtime.subnet_admin.statistics();
         info!(
-            "Answered {answered} SA requests, and dropped {repeats} repeats, {stale} stale ones, \
-             {overflowed} under load and {ignored} as invalid"
+            "Answered {}, and dropped {repeats} as repeated, {stale} as stale, \
+             {overflowed} under load and {ignored} as invalid",
+            counted(answered, "SA request")
         );
         let Statistics { sent, traps, malformed, unexpected, send_failures } =
             self.runtime.control(|control, _| control.statistics());
         info!(
-            "Sent {sent} SMPs ({send_failures} refused by the kernel), received {traps} traps, \
-             and dropped {malformed} malformed and {unexpected} unexpected MADs"
+            "Sent {} ({send_failures} refused by the kernel), received {}, and dropped {malformed} malformed and {}",
+            counted(sent, "SMP"),
+            counted(traps, "trap"),
+            counted(unexpected, "unexpected MAD")
         );
     }
 }

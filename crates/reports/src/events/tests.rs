@@ -251,11 +251,8 @@ fn a_link_that_is_left_out_is_told_once_with_its_cause() {
     let mut scenario = Scenario::new(shapes::fat_tree2(4));
     let egress_port = scenario.node("S0").port(PortNum(2));
     scenario.unplug(&[egress_port]);
-    scenario.failed_links = vec![FailedLink {
-        egress_port: egress_port,
-        remote_name: None,
-        cause: FailureCause::NotResponding(AttributeId::NodeInfo),
-    }];
+    scenario.failed_links =
+        vec![FailedLink { egress_port, remote_name: None, cause: FailureCause::NotResponding(AttributeId::NodeInfo) }];
     scenario.sweep();
     scenario.sweep();
     assert_eq!(scenario.messages(), ["HCA H1 is down, on H1:1 <-> S0:2; left out: it does not answer NodeInfo"]);

@@ -108,7 +108,7 @@ impl List {
                 self.add(SecondMaster, format!("A second master is on {name}"));
             }
             if status.is_allowed && !status.is_responsive {
-                self.add(ManagerSilent, format!("The SM on {name} shows no life"));
+                self.add(ManagerSilent, format!("The SM on {name} does not respond"));
             } else if status.is_allowed && !status.shares_key {
                 self.add(ManagerKey, format!("The SM on {name} has another SM_Key"));
             }

@@ -135,7 +135,7 @@ pub(super) fn log_damage(path: &Path, first: &[(usize, impl Display)], count: us
         warn!("{path}:{line}: skipped: {damage}");
     }
     if count > named.len() {
-        warn!("{path}: skipped {} more damaged lines", count - named.len());
+        warn!("{path}: skipped {}", weft_text::counted(count - named.len(), "more damaged line"));
     }
 }
 

@@ -44,7 +44,9 @@ impl Drain {
 impl fmt::Display for Drain {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.remote {
-            _ if self.is_switch_drain() => write!(f, "switch \"{}\" ({})", self.port.name, self.port.key.guid),
+            _ if self.is_switch_drain() => {
+                write!(f, "switch \"{}\" ({})", self.port.name.short_name(), self.port.key.guid)
+            }
             Some(remote) => write!(f, "link {} <-> {remote}", self.port),
             None => write!(f, "the link of {}", self.port),
         }

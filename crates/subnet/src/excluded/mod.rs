@@ -99,7 +99,7 @@ impl NamedPort {
 /// The same format as [`Topology::name`].
 impl fmt::Display for NamedPort {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "\"{}\" port {} ({})", self.name, self.key.number, self.key.guid)
+        write!(f, "\"{}\" port {} ({})", self.name.short_name(), self.key.number, self.key.guid)
     }
 }
 
