@@ -15,6 +15,7 @@ use weft_sm::{Configuration, Control, RunMode, Runtime, Statistics, manage};
 use weft_text::counted;
 
 use super::counters::CounterReader;
+use super::cpu_pin::CpuPin;
 use crate::session::SessionEnd;
 use crate::session::heartbeats::{HeartbeatMonitor, Heartbeats};
 use crate::session::runtime::LiveRuntime;
@@ -45,6 +46,7 @@ pub(crate) struct SessionState {
     pub watchdog_heartbeat: Progress,
     /// The count of MADs from QP0.
     pub received: AtomicU64,
+    cpu_pin: CpuPin,
     sweep_waker: Arc<SweepWaker>,
     endings: Sender<SessionEnd>,
 }
@@ -86,6 +88,7 @@ impl SessionState {
             heartbeats: Heartbeats::default(),
             watchdog_heartbeat: Progress::default(),
             received: 0.into(),
+            cpu_pin: CpuPin::default(),
 
             sweep_waker,
             endings,
@@ -130,7 +133,8 @@ impl SessionState {
 
     /// Waits for an SMP, and handles it and those that came with it as a batch: one lock of `Control`, and one burst of
     /// sends.
-    fn receive_smps(&self, mut wait: Duration) -> Result<(), PortError> {
+    /// Returns the number received.
+    fn receive_smps(&self, mut wait: Duration) -> Result<usize, PortError> {
         self.heartbeats.qp0.advance();
         let next = || self.runtime.smi.receive(std::mem::take(&mut wait)).transpose();
         let batch: Vec<Incoming> = std::iter::from_fn(next).take(SMPS_PER_BATCH).collect::<Result<_, _>>()?;
@@ -139,11 +143,15 @@ impl SessionState {
             self.received.fetch_add(mads.count() as u64, Ordering::Relaxed);
             self.runtime.control(|control, now| batch.iter().for_each(|incoming| control.receive(incoming, now)));
         }
-        Ok(())
+        Ok(batch.len())
     }
 
     pub(crate) fn receive_until_stopped(&self) -> Result<(), PortError> {
-        self.repeat(|| self.receive_smps(self.runtime.tick(LONGEST_WAIT)))
+        self.repeat(|| {
+            let count = self.receive_smps(self.runtime.tick(LONGEST_WAIT))?;
+            self.cpu_pin.note_received(count);
+            Ok(())
+        })
     }
 
     /// Polls the sweep whenever it has been woken, and otherwise calls `wait` with the time to the next deadline.
@@ -168,7 +176,7 @@ impl SessionState {
 
     /// The wait of `-d1`'s single thread. No waker can interrupt a receive, so the wait is short during a computation.
     pub(crate) fn receive_between_polls(&self, wait: Duration) -> Result<(), PortError> {
-        self.receive_smps(wait.min(if self.runtime.is_computing() { COMPUTING_WAIT } else { LONGEST_WAIT }))
+        self.receive_smps(wait.min(if self.runtime.is_computing() { COMPUTING_WAIT } else { LONGEST_WAIT })).map(drop)
     }
 
     pub(crate) fn forward_events(&self, events: &mut dyn PortEvents) -> Result<(), PortError> {
@@ -191,6 +199,7 @@ impl SessionState {
         let mut monitor = HeartbeatMonitor::default();
         self.repeat_with(&self.watchdog_heartbeat, || {
             std::thread::sleep(LONGEST_WAIT);
+            self.cpu_pin.release();
 
             let cause = monitor.check(&self.heartbeats, LONGEST_WAIT);
             // This tick also keeps the election going while `-d1`'s single thread is busy.

@@ -21,6 +21,7 @@
 //! The watchdog thread does no other work, and ends the session when the sweep or any of these threads has stalled.
 
 pub(crate) mod counters;
+mod cpu_pin;
 mod heartbeats;
 pub(crate) mod loops;
 pub(crate) mod observer;
