@@ -116,11 +116,32 @@ fn refuse_repeated_anchors(source: Source) -> Result<(), ConfigError> {
 
 /// Each `&name` that starts a value, and so is not part of a comment or of a text such as `"R &D"`.
 fn anchors_in(line: &str) -> impl Iterator<Item = &str> {
-    line.match_indices('&').filter_map(|(at, _)| {
-        let before = line[..at].trim_end();
-        let starts_value = before.is_empty() || before.ends_with([':', '-', '[', '{', ',']);
-        let is_text = before.matches('"').count() % 2 == 1 || before.starts_with('#') || before.contains(" #");
-        line[at + 1..].split([' ', '\t', ',', ']', '}']).next().filter(|_| starts_value && !is_text)
+    unquoted_words(line)
+        .take_while(|&(_, word)| !word.starts_with('#'))
+        .filter_map(|(starts_value, word)| word.strip_prefix('&').filter(|_| starts_value))
+}
+
+/// The words outside quotes, each with whether it starts a value. A quote within a value, as in `19" rack`, is text.
+fn unquoted_words(line: &str) -> impl Iterator<Item = (bool, &str)> {
+    const SEPARATORS: [char; 7] = [' ', '\t', '[', ']', '{', '}', ','];
+    let mut rest = line;
+    let mut starts_value = true;
+    std::iter::from_fn(move || {
+        loop {
+            let text = rest.trim_start_matches(SEPARATORS);
+            starts_value |= rest[..rest.len() - text.len()].contains(['[', '{', ',']);
+            let first = text.chars().next()?;
+            if starts_value && matches!(first, '"' | '\'') {
+                rest = text[1..].split_once(first)?.1;
+                continue;
+            }
+            let (word, after) = text.split_at(text.find(SEPARATORS).unwrap_or(text.len()));
+            let item = (starts_value, word);
+            // A tag or an anchor is followed by the value that it belongs to.
+            starts_value = word.ends_with(':') || word == "-" || starts_value && word.starts_with(['!', '&']);
+            rest = after;
+            return Some(item);
+        }
     })
 }
 
