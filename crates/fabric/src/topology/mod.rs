@@ -1,5 +1,6 @@
 //! Nodes, ports and the links between them.
 
+mod endpoint;
 mod guid_index;
 mod label;
 mod port_key;
@@ -9,6 +10,7 @@ mod tests;
 
 use std::sync::Arc;
 
+pub use endpoint::Endpoint;
 use guid_index::GuidIndex;
 pub use label::PortLabel;
 pub use port_key::PortKey;
