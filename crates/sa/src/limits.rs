@@ -33,6 +33,14 @@ pub const GROUPS_PER_PORT: usize = 4096;
 /// Groups can outnumber MLIDs by sharing them.
 pub const GROUPS: usize = 65_536;
 
+/// A partition's IPv6 solicited-node groups share this many MLIDs.
+pub const SOLICITED_NODE_MLIDS: u8 = 16;
+/// Once only one in this many MLIDs is free, every new group shares an MLID if it can.
+pub const MLID_SHARE_KEPT_FREE: usize = 4;
+/// Once only one in this many MLIDs is free, hosts get one only in a partition that has fewer than [`FEW_MLIDS`].
+pub const MLID_SHARE_FOR_NEW_PARTITIONS: usize = 8;
+pub const FEW_MLIDS: usize = 4;
+
 /// Recent kernels let an SA's MAD agent wait for this many responses, and queue its further requests in order.
 pub const REQUESTS_IN_FLIGHT: usize = 16;
 

@@ -71,7 +71,7 @@ pub struct MasterGroups {
 /// What SA requests have changed, and the sweep has to write to the fabric.
 #[derive(Debug, Default)]
 pub struct SaChanges {
-    /// All members of each MLID whose members have changed.
+    /// For each MLID whose members have changed, the member ports of all its groups. Each port is listed once.
     pub members: BTreeMap<Lid, Vec<GroupMember>>,
     /// The GUIDInfo blocks to write, by port GUID and block number.
     pub guid_blocks: BTreeMap<(Guid, u8), GuidBlock>,

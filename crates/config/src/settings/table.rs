@@ -316,6 +316,7 @@ settings! {
         /// Refuse multicast.
         disable_multicast: bool = false, Bool, Reload, Active;
         /// Put all IPv6 solicited-node groups of a partition on one multicast LID.
+        /// Difference: Without the key, those groups share 16 multicast LIDs in each partition.
         consolidate_ipv6_snm_req: bool = false, Bool, Reload, Active, on(None, "consolidate_ipv6_snm_req");
         /// The file that names the router for each foreign subnet prefix.
         /// Without the file, there are no routes to other subnets.

@@ -405,7 +405,7 @@ impl SaLink for SubnetAdmin {
 
     fn take_changes(&self) -> SaChanges {
         let mut registry = self.registry.write();
-        SaChanges { members: registry.groups.take_changes(), guid_blocks: registry.aliases.take_changes() }
+        SaChanges { members: registry.groups.mlids.take_changes(), guid_blocks: registry.aliases.take_changes() }
     }
 
     fn next_block_requests(&self) -> Vec<BlockRequest> {

@@ -124,9 +124,7 @@ impl Restorer<'_> {
         if let Some(present) = groups.get(record.mgid()) {
             return (present.record.mlid() == record.mlid() && has_same_values(&present.record, record)).then_some(());
         }
-        // Groups may share an MLID only if hosts created them in the same partition.
-        let is_free =
-            groups.on(record.mlid()).next().is_none_or(|it| !it.is_permanent && it.record.pkey() == record.pkey());
+        let is_free = groups.mlids.can_keep(record);
         let has_room = record.mlid() <= self.subnet.highest_mlid() && groups.count() < GROUPS;
         (is_free && has_room && !is_defined && !self.settings.disable_multicast).then(|| groups.create(*record, None))
     }

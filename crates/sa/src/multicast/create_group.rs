@@ -5,13 +5,10 @@ use weft_mad::{Gid, Lid, Mtu, Scope, Signature};
 
 use super::{ADDRESSING, SELECTED};
 use crate::refusal::Refusal;
-use crate::registry::{Registry, blank_group, broadcast_of};
+use crate::registry::{Applicant, Registry, blank_group, broadcast_of};
 use crate::request::context::Context;
 use crate::request::matching::Query;
 use crate::subnet::{Capacity, EndPort};
-
-/// The bits of a solicited-node MGID that come from the host's IPv6 address (RFC 4291, section 2.7.1).
-const SOLICITED_HOST_BITS: u128 = 0xff_ffff;
 
 pub(crate) fn plan_group(
     context: &Context<'_>,
@@ -39,7 +36,7 @@ pub(crate) fn plan_group(
         None => as_requested(context, query, port, mgid)?,
     };
     registry.groups.check_room_for_group(context.requester.guid, context.subnet.highest_mlid())?;
-    Ok(*group.set_mlid(choose_mlid(context, registry, mgid)?))
+    Ok(*group.set_mlid(choose_mlid(context, registry, &group)?))
 }
 
 fn as_requested(
@@ -142,18 +139,12 @@ fn choose_lifetime(context: &Context<'_>, query: &Query<McMemberRecord>) -> Resu
 }
 
 /// Ignores an MLID in the request, because a high one would make the sweep write every switch's MFT up to it.
-fn choose_mlid(context: &Context<'_>, registry: &Registry, mgid: Gid) -> Result<Lid, Refusal> {
+fn choose_mlid(context: &Context<'_>, registry: &Registry, group: &McMemberRecord) -> Result<Lid, Refusal> {
     let highest = context.subnet.highest_mlid();
-    let is_solicited_node = mgid.signature() == Signature::Ipv6 && mgid.bits() << 48 >> 72 == 0x1ff;
-    let [first, last] =
-        [mgid.bits() & !SOLICITED_HOST_BITS, mgid.bits() | SOLICITED_HOST_BITS].map(|it| Gid(it.to_be_bytes()));
-    let shares = is_solicited_node && context.settings.consolidate_ipv6_snm_req;
-    let shared =
-        if shares { registry.groups.between(first, last).next().map(|group| group.record.mlid()) } else { None };
-    shared.or(registry.groups.free_mlid(highest)).ok_or_else(|| {
-        let hint = if is_solicited_node { "; consolidate_ipv6_snm_req lets such groups share one" } else { "" };
+    let applicant = Applicant::Host { consolidates_solicited_nodes: context.settings.consolidate_ipv6_snm_req };
+    registry.groups.mlids.choose(group, applicant, highest).ok_or_else(|| {
         Refusal::no_resources(format!(
-            "all {} MLIDs that the switches have are in use{hint}",
+            "all {} MLIDs that the switches have are in use or kept for other partitions, and it can share none",
             highest.0 - Lid::MAX_UNICAST.0
         ))
     })

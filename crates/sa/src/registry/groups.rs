@@ -1,12 +1,12 @@
-//! Stores multicast groups, their members and their MLIDs. The `multicast` module decides who may change them.
+//! Stores multicast groups and their members. The `multicast` module decides who may change them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use tracing::debug;
 use weft_mad::sa::{JoinState, McMemberRecord, Selector};
 use weft_mad::{Gid, Guid, Lid, PKey, TransactionId, TrapNumber};
-use weft_subnet::GroupMember;
 
+use super::mlids::Mlids;
 use super::quota::PortQuota;
 use crate::limits::{GROUPS, GROUPS_PER_PORT, MEMBERSHIPS, MEMBERSHIPS_PER_PORT};
 use crate::refusal::Refusal;
@@ -49,13 +49,17 @@ pub(crate) struct Group {
 impl Group {
     /// Whether this is a partition's broadcast group. The limits on memberships must not keep a host off IPoIB.
     pub(crate) fn is_always_open(&self) -> bool {
-        self.is_permanent && broadcast_of(self.record.mgid()) == Some(self.record.mgid())
+        self.is_permanent && is_broadcast(self.record.mgid())
     }
 }
 
 /// The broadcast MGID of the IPoIB link that `mgid` belongs to.
 pub(crate) fn broadcast_of(mgid: Gid) -> Option<Gid> {
     mgid.ipoib_pkey().map(|pkey| Gid::ipoib_broadcast(mgid.scope(), pkey))
+}
+
+pub(crate) fn is_broadcast(mgid: Gid) -> bool {
+    broadcast_of(mgid) == Some(mgid)
 }
 
 /// A group's record with only the MGID, the scope and the selectors set.
@@ -68,14 +72,11 @@ pub(crate) fn blank_group(mgid: Gid) -> McMemberRecord {
 #[derive(Debug, Default)]
 pub(crate) struct Groups {
     by_mgid: BTreeMap<Gid, Group>,
-    by_mlid: BTreeMap<Lid, BTreeSet<Gid>>,
-    /// The unused MLIDs below the highest one that has been used.
-    freed: BTreeSet<Lid>,
+    pub mlids: Mlids,
     /// Each port's groups, with the GUID under which it is a member.
     by_port: BTreeSet<(Guid, Gid, Guid)>,
     created: PortQuota,
     memberships: PortQuota,
-    changed: BTreeSet<Lid>,
     pending_notices: Vec<(TrapNumber, McMemberRecord)>,
     pub(super) is_dirty: bool,
 }
@@ -83,10 +84,6 @@ pub(crate) struct Groups {
 impl Groups {
     pub(crate) fn count(&self) -> usize {
         self.by_mgid.len()
-    }
-
-    pub(crate) fn on(&self, mlid: Lid) -> impl Iterator<Item = &Group> {
-        self.by_mlid.get(&mlid).into_iter().flatten().filter_map(|&mgid| self.get(mgid))
     }
 
     pub(crate) fn get(&self, mgid: Gid) -> Option<&Group> {
@@ -103,15 +100,6 @@ impl Groups {
         from_here.take_while(move |entry| entry.0 == port).map(|&(_, mgid, member)| (mgid, member))
     }
 
-    pub(crate) fn highest_mlid(&self) -> Lid {
-        self.by_mlid.keys().next_back().copied().unwrap_or_default()
-    }
-
-    /// The lowest free MLID, so that the MFTs need few blocks.
-    pub(crate) fn free_mlid(&self, highest: Lid) -> Option<Lid> {
-        Some(self.freed.first().copied().unwrap_or(self.first_never_used())).filter(|&mlid| mlid <= highest)
-    }
-
     pub(crate) fn check_room_for_group(&self, creator: Guid, highest_mlid: Lid) -> Result<(), Refusal> {
         let half_of_mlids = usize::from(highest_mlid.0 - Lid::MAX_UNICAST.0).div_ceil(2);
         self.created.check_room(creator, "groups that it created", GROUPS_PER_PORT.min(half_of_mlids), GROUPS)
@@ -121,10 +109,14 @@ impl Groups {
         self.memberships.check_room(membership.charged_port(), "memberships", MEMBERSHIPS_PER_PORT, MEMBERSHIPS)
     }
 
-    /// The group keeps its MLID.
+    /// The group keeps its MLID. Its MTU and rate may change only while it has no members, and shares with no group.
     pub(crate) fn set_values(&mut self, record: &McMemberRecord) {
         if let Some(group) = self.by_mgid.get_mut(&record.mgid()) {
             let record = *record.clone().set_mlid(group.record.mlid());
+            if (group.record.mtu(), group.record.rate()) != (record.mtu(), record.rate()) {
+                self.mlids.remove_group(&group.record);
+                self.mlids.add_group(&record);
+            }
             self.is_dirty |= group.record != record;
             group.record = record;
         }
@@ -142,9 +134,7 @@ impl Groups {
     /// The record's MLID must be a multicast LID. Another group may have it too.
     pub(crate) fn create(&mut self, record: McMemberRecord, creator: Option<Creator>) {
         debug!("Created the multicast group {} with MLID {:#x}", record.mgid(), record.mlid().0);
-        self.freed.extend((self.first_never_used().0..record.mlid().0).map(Lid));
-        self.freed.remove(&record.mlid());
-        self.by_mlid.entry(record.mlid()).or_default().insert(record.mgid());
+        self.mlids.add_group(&record);
         if let Some(creator) = creator {
             self.created.add(creator.port);
         }
@@ -172,9 +162,7 @@ impl Groups {
             self.by_port.insert((after.port, mgid, member));
             self.memberships.add(after.charged_port());
         }
-        if before.map(|it| it.state.receives()) != after.map(|it| it.state.receives()) {
-            self.changed.insert(group.record.mlid());
-        }
+        self.mlids.replace_membership(group.record.mlid(), before, after);
         self.is_dirty |= before != after;
         self.delete_if_unused(mgid);
     }
@@ -203,25 +191,8 @@ impl Groups {
         }
     }
 
-    pub(crate) fn has_changes(&self) -> bool {
-        !self.changed.is_empty()
-    }
-
-    pub(crate) fn take_changes(&mut self) -> BTreeMap<Lid, Vec<GroupMember>> {
-        let changed = std::mem::take(&mut self.changed);
-        let members_of = |mlid| {
-            let members = self.on(mlid).flat_map(|group| group.members.values());
-            members.map(|member| GroupMember { port_guid: member.port, receives: member.state.receives() }).collect()
-        };
-        changed.into_iter().map(|mlid| (mlid, members_of(mlid))).collect()
-    }
-
     pub(crate) fn take_notices(&mut self) -> Vec<(TrapNumber, McMemberRecord)> {
         std::mem::take(&mut self.pending_notices)
-    }
-
-    fn first_never_used(&self) -> Lid {
-        Lid(Lid::MIN_MULTICAST.0 + (self.by_mlid.len() + self.freed.len()) as u16)
     }
 
     fn end_memberships(&mut self, port: Guid, is_meant: impl Fn(&Group, Guid) -> bool) {
@@ -237,17 +208,12 @@ impl Groups {
         for (member, membership) in members {
             self.by_port.remove(&(membership.port, mgid, member));
             self.memberships.remove(membership.charged_port());
+            self.mlids.replace_membership(record.mlid(), Some(membership), None);
         }
         if let Some(creator) = creator {
             self.created.remove(creator.port);
         }
-        let sharing = self.by_mlid.entry(record.mlid()).or_default();
-        sharing.remove(&mgid);
-        if sharing.is_empty() {
-            self.by_mlid.remove(&record.mlid());
-            self.freed.insert(record.mlid());
-        }
-        self.changed.insert(record.mlid());
+        self.mlids.remove_group(&record);
         self.is_dirty = true;
         self.pending_notices.push((TrapNumber::GroupDeleted, record));
     }

@@ -4,6 +4,7 @@
 mod aliases;
 mod departed_port;
 mod groups;
+mod mlids;
 mod notices;
 mod partition_groups;
 mod quota;
@@ -15,6 +16,7 @@ use std::collections::BTreeMap;
 pub(crate) use aliases::Aliases;
 pub use departed_port::DepartedPort;
 pub(crate) use groups::{Creator, Group, Groups, Membership, blank_group, broadcast_of};
+pub(crate) use mlids::Applicant;
 use notices::Event;
 pub(crate) use partition_groups::{PartitionGroups, has_same_values};
 pub(crate) use services::{ServiceIdentity, Services};
@@ -53,7 +55,7 @@ impl Registry {
     }
 
     pub(crate) fn has_changes(&self) -> bool {
-        self.groups.has_changes() || self.aliases.has_changes()
+        self.groups.mlids.has_changes() || self.aliases.has_changes()
     }
 
     /// Whether the registry has changed since the last [`Self::mark_clean`].
@@ -99,11 +101,11 @@ impl Registry {
         self.note_arrivals(previous, subnet);
         self.note_lost_partitions(previous, subnet);
         let limit = subnet.highest_mlid();
-        if limit < previous.highest_mlid() && limit < self.groups.highest_mlid() {
+        if limit < previous.highest_mlid() && limit < self.groups.mlids.highest_in_use() {
             warn!(
                 "A switch forwards no MLID above {:#x}, but groups have up to {:#x}",
                 limit.0,
-                self.groups.highest_mlid().0
+                self.groups.mlids.highest_in_use().0
             );
         }
         if self.partition_groups.redefine(&subnet.snapshot.policy.partitions, settings, &mut self.groups) {

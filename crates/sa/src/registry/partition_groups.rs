@@ -8,7 +8,8 @@ use weft_config::{PartitionGroup, Partitions, Settings};
 use weft_mad::sa::{Lifetime, McMemberRecord};
 use weft_mad::{Gid, Lid, Scope, Signature};
 
-use super::groups::{Groups, blank_group, broadcast_of};
+use super::groups::{Groups, blank_group, broadcast_of, is_broadcast};
+use super::mlids::Applicant;
 
 #[derive(Debug, Default)]
 pub(crate) struct PartitionGroups {
@@ -55,16 +56,16 @@ impl PartitionGroups {
     /// Creates the groups that are in `mlids` with their former MLIDs, before another group can take one.
     pub(crate) fn inherit(&self, mlids: &BTreeMap<Gid, Lid>, highest_mlid: Lid, groups: &mut Groups) {
         for mut record in self.defined.iter().copied() {
-            let mlid =
-                mlids.get(&record.mgid()).filter(|&&mlid| mlid <= highest_mlid && groups.on(mlid).next().is_none());
-            if let Some(&mlid) = mlid {
-                groups.create(*record.set_mlid(mlid), None);
+            if let Some(&mlid) = mlids.get(&record.mgid()).filter(|&&mlid| mlid <= highest_mlid)
+                && groups.mlids.can_keep(record.set_mlid(mlid))
+            {
+                groups.create(record, None);
                 groups.set_permanent(record.mgid(), true);
             }
         }
     }
 
-    /// Creates or updates each defined group, unless it has members or no MLID is free.
+    /// Creates or updates each defined group, unless it has members or it can get no MLID.
     pub(crate) fn apply(&mut self, highest_mlid: Lid, groups: &mut Groups) {
         // IPoIB joins every group with the values of its broadcast group, so they change together.
         let is_held = |defined: &&McMemberRecord| {
@@ -86,14 +87,18 @@ impl PartitionGroups {
             match present {
                 Some(present) if has_same_values(&present, defined) => groups.set_values(defined),
                 _ if is_held => _ = pending.insert(mgid, Blocker::Members),
-                Some(_) => {
+                Some(present) if !groups.mlids.is_shared(present.mlid()) => {
                     info!("The multicast group {mgid} has its new values");
                     groups.set_values(defined);
                 }
-                None => match groups.free_mlid(highest_mlid) {
-                    Some(mlid) => groups.create(*defined.clone().set_mlid(mlid), None),
-                    None => _ = pending.insert(mgid, Blocker::NoMlid),
-                },
+                // With its new values, a group may not suit the others on its MLID, so it starts again.
+                _ => {
+                    groups.delete(mgid);
+                    match groups.mlids.choose(defined, Applicant::PartitionFile, highest_mlid) {
+                        Some(mlid) => groups.create(*defined.clone().set_mlid(mlid), None),
+                        None => _ = pending.insert(mgid, Blocker::NoMlid),
+                    }
+                }
             }
             groups.set_permanent(mgid, true);
         }
@@ -135,7 +140,7 @@ pub(crate) fn has_same_values(one: &McMemberRecord, other: &McMemberRecord) -> b
 /// A broadcast group is in use while any group of its IPoIB link is.
 fn is_in_use(groups: &Groups, mgid: Gid) -> bool {
     let has_members = |first, last| groups.between(first, last).any(|group| !group.members.is_empty());
-    let Some(pkey) = mgid.ipoib_pkey().filter(|_| broadcast_of(mgid) == Some(mgid)) else {
+    let Some(pkey) = mgid.ipoib_pkey().filter(|_| is_broadcast(mgid)) else {
         return has_members(mgid, mgid);
     };
     [Signature::Ipv4, Signature::Ipv6].into_iter().any(|signature| {
