@@ -24,6 +24,10 @@ pub const INLINE_QUEUE_PORTS: usize = 32;
 pub const READINGS_PER_QUERY: usize = 16_384;
 pub const QUERIES_AWAITING_READINGS: usize = 16;
 
+/// The reply to a send-only join waits this long at most for the MFTs. Beyond this many, replies do not wait.
+pub const LONGEST_HOLD: Duration = Duration::from_millis(100);
+pub const HELD_REPLIES: usize = 4096;
+
 /// An IPv6 host joins a group for each neighbour that it looks up.
 pub const MEMBERSHIPS_PER_PORT: usize = 16_384;
 /// Joins of the partitions' broadcast groups are granted even beyond the limits on memberships.

@@ -21,6 +21,10 @@ pub trait SaLink {
     /// Takes what has changed since the last call. The SA asks for this call through `Control::note_sa_changes`.
     fn take_changes(&self) -> SaChanges;
 
+    /// All changes of members that were taken up to `serial` in this term are in the MFTs. The SA then answers the
+    /// send-only joins that have waited for them.
+    fn note_mfts_written(&self, serial: ChangeSerial);
+
     /// The table blocks that the next waiting query needs. The sweep reads them and calls [`Self::deliver_blocks`].
     fn next_block_requests(&self) -> Vec<BlockRequest>;
 
@@ -68,9 +72,21 @@ pub struct MasterGroups {
     pub digest: Option<Digest>,
 }
 
+/// Numbers the calls of [`SaLink::take_changes`] in one term. The default comes before the first call.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ChangeSerial(u64);
+
+impl ChangeSerial {
+    #[must_use]
+    pub fn next(self) -> Self {
+        Self(self.0 + 1)
+    }
+}
+
 /// What SA requests have changed, and the sweep has to write to the fabric.
-#[derive(Debug, Default)]
+#[derive(Debug, Default, PartialEq)]
 pub struct SaChanges {
+    pub serial: ChangeSerial,
     /// For each MLID whose members have changed, the member ports of all its groups. Each port is listed once.
     pub members: BTreeMap<Lid, Vec<GroupMember>>,
     /// The GUIDInfo blocks to write, by port GUID and block number.

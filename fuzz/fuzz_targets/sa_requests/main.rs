@@ -107,6 +107,7 @@ impl Run {
         let mut replies = self.exchange(from, mad.clone());
         let has_changes = self.apply_sa_changes();
         replies.extend(self.serve());
+        replies.extend(self.sa.due_replies(self.now));
         assert!(replies.len() <= 1);
         let after = self.read_dump();
         let success = replies.pop().filter(|reply| check_reply(from, &mad, reply) == Status::OK);
@@ -159,6 +160,7 @@ impl Run {
     /// Takes the SA's changes as the sweep would. Returns whether there was anything to write.
     fn apply_sa_changes(&mut self) -> bool {
         let changes = self.sa.take_changes();
+        self.sa.note_mfts_written(changes.serial);
         let readings = self.sa.next_block_requests();
         if !readings.is_empty() {
             self.sa.deliver_blocks(readings.iter().map(|&it| (it, Some([0; PAYLOAD_SIZE]))).collect());

@@ -23,6 +23,8 @@ use crate::session::sa_server::SaServer;
 
 /// The longest that a thread blocks before it checks for a stop. These wakeups are most of an idle SM's CPU time.
 pub(crate) const LONGEST_WAIT: Duration = Duration::from_millis(100);
+// The SA's receiving thread must wake in time for a reply that a worker holds while that thread is blocked.
+const _: () = assert!(LONGEST_WAIT.as_nanos() <= weft_sa::limits::LONGEST_HOLD.as_nanos());
 /// The shorter wait of `-d1`'s single thread while it must notice the end of a computation.
 const COMPUTING_WAIT: Duration = Duration::from_millis(1);
 /// The most SMPs that are received before the window is refilled.
@@ -169,6 +171,7 @@ impl SessionState {
             if sweep.take_if(|it| is_woken && it.as_mut().poll(&mut Context::from_waker(&waker)).is_ready()).is_some() {
                 self.end(SessionEnd::Done);
             }
+            self.sa_server().send_due_replies();
             let longest = self.runtime.tick(Duration::MAX);
             if self.sweep_waker.is_woken.load(Ordering::Acquire) { Ok(()) } else { wait(longest) }
         })

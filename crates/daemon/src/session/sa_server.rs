@@ -71,7 +71,15 @@ impl SaServer<'_> {
         Ok(())
     }
 
-    /// Sends the Reports that are due, and returns the time to the next deadline, or `longest`.
+    /// Sends the replies that have waited for the MFTs. The sweep's thread does this itself, because nothing can wake
+    /// the receiving thread.
+    pub(crate) fn send_due_replies(&self) {
+        for reply in &self.runtime.subnet_admin.due_replies(self.runtime.now()) {
+            self.send(reply);
+        }
+    }
+
+    /// Sends the replies and Reports that are due, and returns the time to the next deadline, or `longest`.
     fn tick(&self, longest: Duration) -> Duration {
         let subnet_admin = &self.runtime.subnet_admin;
         let now = self.runtime.now();

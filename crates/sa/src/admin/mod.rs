@@ -6,6 +6,7 @@
 //! call these at once.
 
 mod dispatch;
+mod held_replies;
 mod inspection;
 mod parked;
 mod queue;
@@ -22,8 +23,9 @@ use weft_config::{LogMask, Settings};
 use weft_mad::sa::{SA_CLASS_VERSION, SaHeader};
 use weft_mad::transport::{Address, Incoming, Outgoing};
 use weft_mad::{BASE_VERSION, Key, Lid, MadHeader, ManagementClass, Method, Moment, Notice, Status};
-use weft_subnet::{BlockRequest, BlockResults, GroupQuery, MasterGroups, SaChanges, SaLink, Snapshot};
+use weft_subnet::{BlockRequest, BlockResults, ChangeSerial, GroupQuery, MasterGroups, SaChanges, SaLink, Snapshot};
 
+use self::held_replies::{HeldReplies, Hold};
 use self::parked::ParkedQueries;
 use self::queue::{Admission, Job, Queue, Request};
 use self::refusal_log::RefusalLog;
@@ -98,6 +100,7 @@ pub struct SubnetAdmin {
     view: RwLock<View>,
     queue: Mutex<Queue>,
     parked: Mutex<ParkedQueries>,
+    held: Mutex<HeldReplies>,
     /// Lock this last. The poller's state is kept from one term as master to the next.
     standby: Mutex<MasterGroupPoller>,
     loaded_dump: Mutex<Option<LoadedDump>>,
@@ -115,6 +118,7 @@ impl SubnetAdmin {
             view: RwLock::new(View { settings: Arc::new(settings.clone()), subnet: None }),
             queue: Mutex::default(),
             parked: Mutex::default(),
+            held: Mutex::default(),
             standby: Mutex::default(),
             loaded_dump: Mutex::default(),
             undumped_term: Mutex::default(),
@@ -198,12 +202,13 @@ impl SubnetAdmin {
         Some(Served { reply: self.finish_job(job, answer, now), has_sweep_work: false })
     }
 
-    /// Expires service leases, and returns the Reports and the standby's queries that are due.
+    /// Expires service leases, and returns the held replies, the Reports and the standby's queries that are due.
     #[must_use]
     pub fn tick(&self, now: Moment) -> Vec<Outgoing> {
         self.refusal_log.lock().tick(now);
         let settings = self.view.read().settings.clone();
-        let mut due = self.standby.lock().due_queries(&settings, now);
+        let mut due = self.due_replies(now);
+        due.extend(self.standby.lock().due_queries(&settings, now));
         if self.registry_deadline().is_some_and(|deadline| deadline <= now) {
             let mut registry = self.registry.write();
             let subnet = self.view.read().subnet.clone();
@@ -214,10 +219,19 @@ impl SubnetAdmin {
         due
     }
 
+    /// The held replies whose MFTs are written, or that have waited long enough. Call this or [`Self::tick`] soon after
+    /// [`SaLink::note_mfts_written`].
+    #[must_use]
+    pub fn due_replies(&self, now: Moment) -> Vec<Outgoing> {
+        let due = self.held.lock().take_due(now).into_iter();
+        due.filter_map(|held| self.admit_reply(held.request.from.lid, held.request.from, held.mad, now)).collect()
+    }
+
     pub fn next_deadline(&self) -> Option<Moment> {
         let registry = self.registry_deadline();
         let standby = self.standby.lock().next_deadline();
-        [registry, standby, self.refusal_log.lock().next_deadline()].into_iter().flatten().min()
+        let held = self.held.lock().next_deadline();
+        [registry, standby, held, self.refusal_log.lock().next_deadline()].into_iter().flatten().min()
     }
 
     /// Returns a dump of the registry, if the settings ask for dumps and the registry has changed since the last one.
@@ -296,12 +310,23 @@ impl SubnetAdmin {
         }
     }
 
-    /// Turns the answer into a reply, or parks the job, and lets the port's next request be served.
+    /// Turns the answer into a reply, or holds that reply, or parks the job, and lets the port's next request be served.
     fn finish_job(&self, job: Job, answer: Option<Answer>, now: Moment) -> Option<Outgoing> {
         let port_lid = job.port_lid;
         let to = job.request.from;
         let reply = match answer {
             Some(Answer::Reply(mad)) => self.admit_reply(port_lid, to, mad, now),
+            Some(Answer::AfterMfts(serial, mad)) => {
+                let hold = self.held.lock().hold(job.request, mad, serial, now);
+                match hold {
+                    Hold::SendNow(mad) => self.admit_reply(port_lid, to, mad, now),
+                    Hold::Held => None,
+                    Hold::Repeat => {
+                        self.statistics.lock().repeats += 1;
+                        None
+                    }
+                }
+            }
             Some(Answer::AfterReadings(readings)) => {
                 self.parked.lock().push(job, readings);
                 None
@@ -404,8 +429,11 @@ impl SaLink for SubnetAdmin {
     }
 
     fn take_changes(&self) -> SaChanges {
-        let mut registry = self.registry.write();
-        SaChanges { members: registry.groups.mlids.take_changes(), guid_blocks: registry.aliases.take_changes() }
+        self.registry.write().take_changes()
+    }
+
+    fn note_mfts_written(&self, serial: ChangeSerial) {
+        self.held.lock().note_written(serial);
     }
 
     fn next_block_requests(&self) -> Vec<BlockRequest> {
@@ -446,5 +474,6 @@ impl SaLink for SubnetAdmin {
         self.standby.lock().forget_groups();
         self.queue.lock().clear();
         *self.parked.lock() = ParkedQueries::default();
+        *self.held.lock() = HeldReplies::default();
     }
 }

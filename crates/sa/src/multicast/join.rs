@@ -6,7 +6,7 @@ use weft_mad::{Gid, Guid, Status};
 use super::{ADDRESSING, SELECTED, create_group, member_port, member_record, refuse_other_port};
 use crate::refusal::{LogTopic, Refusal};
 use crate::registry::{Creator, Group, Membership, Registry};
-use crate::request::context::Context;
+use crate::request::context::{Answer, Context};
 use crate::request::matching::Query;
 use crate::request::reply::HandlerResult;
 use crate::subnet::EndPort;
@@ -54,7 +54,12 @@ fn try_join(context: &Context<'_>, registry: &mut Registry, query: &Query<McMemb
     }
     registry.groups.set_membership(group.mgid(), member, membership);
     registry.announce_groups(context.subnet);
-    Ok(context.reply(&member_record(&group, request.port_gid(), &membership)))
+    let reply = context.reply_mad(&member_record(&group, request.port_gid(), &membership));
+    // A send-only member joins because it has a packet to send, and sends it as soon as it has the reply.
+    Ok(match registry.groups.mlids.member_since(group.mlid(), port.guid) {
+        Some(serial) if !request.join_state().receives() => Answer::AfterMfts(serial, reply),
+        _ => Answer::Reply(reply),
+    })
 }
 
 /// Finds the group that an earlier copy of this request created, if the request left the MGID to the SA.

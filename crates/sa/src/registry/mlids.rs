@@ -7,7 +7,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use weft_mad::sa::McMemberRecord;
 use weft_mad::{Gid, Guid, Lid, Signature};
-use weft_subnet::GroupMember;
+use weft_subnet::{ChangeSerial, GroupMember};
 
 use super::groups::{Membership, is_broadcast};
 use crate::limits::{FEW_MLIDS, MLID_SHARE_FOR_NEW_PARTITIONS, MLID_SHARE_KEPT_FREE, SOLICITED_NODE_MLIDS};
@@ -48,6 +48,8 @@ fn solicited_node_slot(mgid: Gid) -> Option<u8> {
 struct PortUse {
     memberships: usize,
     receiving: usize,
+    /// The changes that first list the port.
+    since: ChangeSerial,
 }
 
 #[derive(Clone, Debug)]
@@ -83,6 +85,7 @@ pub(crate) struct Mlids {
     solicited: BTreeMap<(Class, u8, Gid), Lid>,
     partitions: BTreeMap<u16, PartitionUse>,
     changed: BTreeSet<Lid>,
+    last_taken: ChangeSerial,
 }
 
 impl Mlids {
@@ -168,13 +171,14 @@ impl Mlids {
     /// Replaces one membership of a group on this MLID. The MLID counts as changed only if its tree may change.
     pub(super) fn replace_membership(&mut self, mlid: Lid, before: Option<Membership>, after: Option<Membership>) {
         let mut is_changed = false;
+        let since = self.last_taken.next();
         self.edit(mlid, |MlidUse { ports, .. }| {
             let roles = |ports: &BTreeMap<Guid, PortUse>| {
                 [before, after].map(|membership| Some(ports.get(&membership?.port)?.receiving > 0))
             };
             let former_roles = roles(ports);
             if let Some(after) = after {
-                let port = ports.entry(after.port).or_insert(PortUse { memberships: 0, receiving: 0 });
+                let port = ports.entry(after.port).or_insert(PortUse { memberships: 0, receiving: 0, since });
                 port.memberships += 1;
                 port.receiving += usize::from(after.state.receives());
             }
@@ -194,17 +198,23 @@ impl Mlids {
         }
     }
 
+    /// The changes that must be in the MFTs before the port can send to the MLID.
+    pub(crate) fn member_since(&self, mlid: Lid, port: Guid) -> Option<ChangeSerial> {
+        Some(self.used.get(&mlid)?.ports.get(&port)?.since)
+    }
+
     pub(crate) fn has_changes(&self) -> bool {
         !self.changed.is_empty()
     }
 
-    pub(crate) fn take_changes(&mut self) -> BTreeMap<Lid, Vec<GroupMember>> {
+    pub(crate) fn take_changes(&mut self) -> (ChangeSerial, BTreeMap<Lid, Vec<GroupMember>>) {
+        self.last_taken = self.last_taken.next();
         let changed = std::mem::take(&mut self.changed);
         let members_of = |mlid| {
             let ports = self.used.get(&mlid).into_iter().flat_map(|used| &used.ports);
             ports.map(|(&port_guid, port)| GroupMember { port_guid, receives: port.receiving > 0 }).collect()
         };
-        changed.into_iter().map(|mlid| (mlid, members_of(mlid))).collect()
+        (self.last_taken, changed.into_iter().map(|mlid| (mlid, members_of(mlid))).collect())
     }
 
     /// The MLID that a solicited-node group's slot already has.
@@ -329,7 +339,7 @@ mod tests {
             (receiver, None, Some(vec![])),
         ] {
             mlids.replace_membership(mlid, before, after);
-            let members = mlids.take_changes().remove(&mlid);
+            let members = mlids.take_changes().1.remove(&mlid);
             assert_eq!(members.map(|all| all.iter().map(|member| member.receives).collect()), expected);
         }
     }

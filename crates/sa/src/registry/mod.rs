@@ -25,6 +25,7 @@ use tracing::warn;
 use weft_config::Settings;
 use weft_mad::transport::Outgoing;
 use weft_mad::{Gid, Guid, Lid, Moment, Notice, TrapNumber};
+use weft_subnet::SaChanges;
 
 use crate::limits::DEPARTED_PORTS;
 use crate::subnet::{EndPort, Subnet};
@@ -56,6 +57,11 @@ impl Registry {
 
     pub(crate) fn has_changes(&self) -> bool {
         self.groups.mlids.has_changes() || self.aliases.has_changes()
+    }
+
+    pub(crate) fn take_changes(&mut self) -> SaChanges {
+        let (serial, members) = self.groups.mlids.take_changes();
+        SaChanges { serial, members, guid_blocks: self.aliases.take_changes() }
     }
 
     /// Whether the registry has changed since the last [`Self::mark_clean`].

@@ -4,13 +4,15 @@ use weft_config::Settings;
 use weft_mad::sa::{Rate, Record, SaHeader};
 use weft_mad::transport::Address;
 use weft_mad::{Lid, Method, Moment, Status};
-use weft_subnet::{BlockRequest, BlockResults};
+use weft_subnet::{BlockRequest, BlockResults, ChangeSerial};
 
 use crate::request::matching::Query;
 use crate::subnet::{EndPort, Subnet};
 
 pub(crate) enum Answer {
     Reply(Vec<u8>),
+    /// The reply waits until these changes are in the MFTs.
+    AfterMfts(ChangeSerial, Vec<u8>),
     /// The request must be handled again once the sweep has read these tables from the ports.
     AfterReadings(Vec<BlockRequest>),
 }
@@ -40,8 +42,11 @@ impl Context<'_> {
     }
 
     pub(crate) fn reply<R: Record>(&self, record: &R) -> Answer {
-        let mut header = self.header.response(Status::OK);
-        Answer::Reply(header.set_attribute_offset((R::SIZE / 8) as u16).single_mad(record.bytes()))
+        Answer::Reply(self.reply_mad(record))
+    }
+
+    pub(crate) fn reply_mad<R: Record>(&self, record: &R) -> Vec<u8> {
+        self.header.response(Status::OK).set_attribute_offset((R::SIZE / 8) as u16).single_mad(record.bytes())
     }
 
     pub(crate) fn can_see(&self, port: EndPort) -> bool {
