@@ -11,7 +11,8 @@ pub const TABLE_BURST: Duration = Duration::from_secs(4);
 /// The longest request: a MultiPathRecord with 255 GIDs at each end.
 pub const REQUEST_BYTES: usize = 56 + 24 + 2 * 255 * 16;
 
-/// Queue lengths, in MADs of 256 bytes. When the total is reached, each port can still queue one MAD.
+/// Queue lengths, in MADs of 256 bytes. When the total is reached, each port can still queue one MAD in each
+/// lane.
 pub const QUEUED_PER_PORT: usize = 256;
 pub const QUEUED: usize = 32_768;
 

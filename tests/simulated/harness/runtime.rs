@@ -11,7 +11,7 @@ use weft_config::Settings;
 use weft_fabric::PortRef;
 use weft_mad::transport::{PortError, QueuePair};
 use weft_mad::{AttributeId, Guid, Key, Lid, MadHeader, Method, Moment, PortState};
-use weft_sa::{Served, SubnetAdmin};
+use weft_sa::{Lane, Served, SubnetAdmin};
 use weft_sim::{Descriptor, Simulator};
 use weft_sm::fabric_policy::edits::LoadedParts;
 use weft_sm::keys::KeyCache;
@@ -126,13 +126,17 @@ impl SimulatedRuntime {
             self.sa.receive(&incoming, now);
         }
         let mut outgoing = self.sa.tick(now);
+        // The SA has one thread here, so a waiting table takes its turn as with `-d1`.
+        let serve = || match self.sa.ready_count(Lane::Large) {
+            0 => self.sa.serve_inline(now).or_else(|| self.sa.serve(now)),
+            _ => self.sa.serve(now),
+        };
         while *busy_until <= now
-            && let Some(Served { reply, has_sweep_work: has_demands }) =
-                self.sa.serve_inline(now).or_else(|| self.sa.serve(now))
+            && let Some(Served { reply, has_sweep_work, .. }) = serve()
         {
             *busy_until = now + service_time;
             outgoing.extend(reply);
-            if has_demands {
+            if has_sweep_work {
                 self.control(Control::note_sa_changes);
             }
         }

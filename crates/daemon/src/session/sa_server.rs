@@ -9,7 +9,8 @@ use crossbeam::channel::{Receiver, Sender};
 use tracing::debug;
 use weft_mad::transport::{MadQueue, Outgoing, PortError};
 use weft_routing::Progress;
-use weft_sa::Served;
+use weft_sa::limits::QUEUED;
+use weft_sa::{Lane, Served};
 use weft_sm::{Control, Runtime};
 
 use crate::session::runtime::LiveRuntime;
@@ -38,10 +39,10 @@ impl SaServer<'_> {
     pub(crate) fn receive(&self, longest: Duration, wakeup: &Sender<()>) -> Result<(), PortError> {
         let subnet_admin = &self.runtime.subnet_admin;
         let has_own_work = subnet_admin.has_work() && subnet_admin.has_inline_work(self.runtime.now());
-        if !has_own_work {
+        if !has_own_work || subnet_admin.ready_count(Lane::Large) > 0 {
             self.wake_workers(wakeup);
         }
-        if !self.receive_batch(self.tick(if has_own_work { Duration::ZERO } else { longest }))? {
+        if !self.receive_batch(RECEIVED_PER_ANSWER, self.tick(if has_own_work { Duration::ZERO } else { longest }))? {
             self.wake_workers(wakeup);
             return Ok(());
         }
@@ -59,15 +60,19 @@ impl SaServer<'_> {
     /// A worker's loop. Returns when the receiving thread has ended.
     pub(crate) fn work(&self, wakeup: &Receiver<()>, is_stopping: impl Fn() -> bool) {
         while wakeup.recv().is_ok() {
-            while !is_stopping() && self.serve() {}
+            while !is_stopping() && self.serve().is_some() {}
         }
     }
 
     /// Receives and serves on one thread, for `-d1`. Requests still pass through the queue, which drops repeats and is
     /// fair between ports.
     pub(crate) fn receive_and_serve(&self, longest: Duration) -> Result<(), PortError> {
-        self.receive_batch(self.tick(if self.runtime.subnet_admin.has_work() { Duration::ZERO } else { longest }))?;
-        self.serve();
+        let wait = self.tick(if self.runtime.subnet_admin.has_work() { Duration::ZERO } else { longest });
+        self.receive_batch(RECEIVED_PER_ANSWER, wait)?;
+        if self.serve() == Some(Lane::Large) {
+            // A small request must not wait for further tables in the kernel's queue.
+            self.receive_batch(QUEUED, Duration::ZERO)?;
+        }
         Ok(())
     }
 
@@ -91,16 +96,17 @@ impl SaServer<'_> {
 
     /// Wakes one worker for each request that is ready.
     fn wake_workers(&self, wakeup: &Sender<()>) {
-        match self.runtime.subnet_admin.ready_count() {
+        let subnet_admin = &self.runtime.subnet_admin;
+        match subnet_admin.ready_count(Lane::Small) + subnet_admin.ready_count(Lane::Large) {
             0 => self.heartbeat.advance(),
             // A full channel means that every worker already has a wakeup pending.
             ready => (0..ready.min(MOST_WORKERS)).for_each(|_| _ = wakeup.try_send(())),
         }
     }
 
-    /// Receives a batch, waiting only for its first request. Returns whether the kernel's queue ran empty.
-    fn receive_batch(&self, mut wait: Duration) -> Result<bool, PortError> {
-        for _ in 0..RECEIVED_PER_ANSWER {
+    /// Receives up to `most` requests, waiting only for the first. Returns whether the kernel's queue ran empty.
+    fn receive_batch(&self, most: usize, mut wait: Duration) -> Result<bool, PortError> {
+        for _ in 0..most {
             if !self.receive_one(std::mem::take(&mut wait))? {
                 return Ok(true);
             }
@@ -113,12 +119,16 @@ impl SaServer<'_> {
         Ok(incoming.inspect(|incoming| self.runtime.subnet_admin.receive(incoming, self.runtime.now())).is_some())
     }
 
-    fn serve(&self) -> bool {
+    /// Returns the lane of the request that it has served.
+    fn serve(&self) -> Option<Lane> {
         self.heartbeat.advance();
-        self.runtime.subnet_admin.serve(self.runtime.now()).map(|served| self.deliver(served)).is_some()
+        let served = self.runtime.subnet_admin.serve(self.runtime.now())?;
+        let lane = served.lane;
+        self.deliver(served);
+        Some(lane)
     }
 
-    fn deliver(&self, Served { reply, has_sweep_work }: Served) {
+    fn deliver(&self, Served { reply, has_sweep_work, .. }: Served) {
         if has_sweep_work {
             self.runtime.control(Control::note_sa_changes);
         }

@@ -8,6 +8,7 @@
 mod dispatch;
 mod held_replies;
 mod inspection;
+mod lane;
 mod parked;
 mod queue;
 mod refusal_log;
@@ -17,6 +18,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use inspection::GroupListing;
+pub use lane::Lane;
 use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
 use tracing::{debug, trace};
 use weft_config::{LogMask, Settings};
@@ -68,6 +70,7 @@ pub struct Served {
     pub reply: Option<Outgoing>,
     /// The caller must wake the sweep, which has SA changes to apply or port tables to read.
     pub has_sweep_work: bool,
+    pub lane: Lane,
 }
 
 /// The settings and the subnet that requests are answered from.
@@ -79,10 +82,10 @@ struct View {
 }
 
 impl View {
-    /// Looks only at the next job, so that no job overtakes another. A long queue is left to the workers.
+    /// Looks only at the next small job, so that none overtakes another. A long queue is left to the workers.
     fn has_inline_job(&self, queue: &Queue, registry: &Registry, now: Moment) -> bool {
-        let next = queue.next(now, self.settings.max_msg_fifo_timeout).zip(self.subnet.as_deref());
-        queue.ready_ports() <= INLINE_QUEUE_PORTS
+        let next = queue.next(Lane::Small, now, self.settings.max_msg_fifo_timeout).zip(self.subnet.as_deref());
+        queue.ready_ports(Lane::Small) <= INLINE_QUEUE_PORTS
             && next.is_some_and(|(request, subnet)| {
                 paths::query::is_small_query(&request.header, &request.data, subnet, registry)
             })
@@ -153,12 +156,12 @@ impl SubnetAdmin {
     }
 
     pub fn has_work(&self) -> bool {
-        self.ready_count() > 0
+        self.ready_count(Lane::Small) > 0 || self.ready_count(Lane::Large) > 0
     }
 
-    /// How many workers could each answer a request now.
-    pub fn ready_count(&self) -> usize {
-        if self.view.read().subnet.is_some() { self.queue.lock().ready_ports() } else { 0 }
+    /// How many workers could each answer a request of this lane now.
+    pub fn ready_count(&self, lane: Lane) -> usize {
+        if self.view.read().subnet.is_some() { self.queue.lock().ready_ports(lane) } else { 0 }
     }
 
     /// Answers the next request. Requests stay queued until there is a subnet, because the kernel's SA clients treat
@@ -174,8 +177,9 @@ impl SubnetAdmin {
         } else {
             (self.answer(&job, &view, now, |context| dispatch::query(context, &self.registry)), false)
         };
+        let lane = job.lane;
         let reply = self.finish_job(job, answer, now);
-        Some(Served { reply, has_sweep_work: has_changes || self.parked.lock().is_waiting() })
+        Some(Served { reply, has_sweep_work: has_changes || self.parked.lock().is_waiting(), lane })
     }
 
     /// Whether [`Self::serve_inline`] would answer.
@@ -195,11 +199,11 @@ impl SubnetAdmin {
         if !view.has_inline_job(&queue, &registry, now) {
             return None;
         }
-        let job = queue.pop(now, None)?;
+        let job = queue.pop_from(Lane::Small, now, None)?;
         drop(queue);
         let answer = self.answer(&job, &view, now, |context| paths::query::query(context, registry));
         drop(view);
-        Some(Served { reply: self.finish_job(job, answer, now), has_sweep_work: false })
+        Some(Served { reply: self.finish_job(job, answer, now), has_sweep_work: false, lane: Lane::Small })
     }
 
     /// Expires service leases, and returns the held replies, the Reports and the standby's queries that are due.
@@ -291,7 +295,7 @@ impl SubnetAdmin {
             view.subnet.as_ref().and_then(|subnet| subnet.by_lid(from.lid)).map_or(from.lid, |port| port.lid());
         drop(view);
         let request = Arc::new(Request { header, from, data: data.into() });
-        self.push(Job { port_lid, request, last_received: now, readings: None });
+        self.push(Job { port_lid, lane: Lane::of(&request), request, last_received: now, readings: None });
     }
 
     fn push(&self, job: Job) {
@@ -312,7 +316,7 @@ impl SubnetAdmin {
 
     /// Turns the answer into a reply, or holds that reply, or parks the job, and lets the port's next request be served.
     fn finish_job(&self, job: Job, answer: Option<Answer>, now: Moment) -> Option<Outgoing> {
-        let port_lid = job.port_lid;
+        let Job { port_lid, lane, .. } = job;
         let to = job.request.from;
         let reply = match answer {
             Some(Answer::Reply(mad)) => self.admit_reply(port_lid, to, mad, now),
@@ -333,7 +337,7 @@ impl SubnetAdmin {
             }
             None => None,
         };
-        self.queue.lock().finish(port_lid);
+        self.queue.lock().finish(lane, port_lid);
         reply
     }
 

@@ -1,5 +1,8 @@
-//! The queue of requests. Each port has a queue of its own, and the ports take turns. Only one worker serves a port at
-//! a time, so that a port's join and leave stay in order.
+//! The queue of requests. Small and large requests have a lane each. In a lane, each port has a queue of its own, and
+//! the ports take turns. Only one worker serves such a queue at a time, so that a port's join and leave stay in order.
+//!
+//! The small requests that are waiting when a large one ends go before the next large one, and later ones do not. So a
+//! small request waits for one large one at most, and no stream of small ones can keep the large ones waiting.
 
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::Arc;
@@ -10,6 +13,7 @@ use weft_mad::transport::Address;
 use weft_mad::{Lid, MAD_SIZE, Moment};
 use weft_subnet::BlockResults;
 
+use super::lane::Lane;
 use crate::limits::{QUEUED, QUEUED_PER_PORT};
 
 /// A resent request equals its original.
@@ -22,7 +26,7 @@ pub(crate) struct Request {
 
 impl Request {
     /// The request's size in MADs.
-    fn mad_count(&self) -> usize {
+    pub(super) fn mad_count(&self) -> usize {
         (SA_HEADER_SIZE + self.data.len()).div_ceil(MAD_SIZE)
     }
 }
@@ -32,6 +36,7 @@ pub(crate) struct Job {
     /// The base LID of the requester's port.
     pub port_lid: Lid,
     pub request: Arc<Request>,
+    pub lane: Lane,
     /// When the request, or its latest resend, arrived.
     pub last_received: Moment,
     pub readings: Option<BlockResults>,
@@ -52,107 +57,174 @@ pub(crate) enum Admission {
 
 #[derive(Debug, Default)]
 struct PortQueue {
-    waiting: VecDeque<Job>,
+    /// Each job comes with the lane's round in which it arrived.
+    waiting: VecDeque<(u64, Job)>,
     mad_count: usize,
     in_service: Option<Arc<Request>>,
 }
 
 #[derive(Debug, Default)]
-pub(crate) struct Queue {
+struct LaneQueue {
     by_port: BTreeMap<Lid, PortQueue>,
     /// The ports that have a job and no worker, in the order in which they will be served.
     ready: VecDeque<Lid>,
     mad_count: usize,
-    pub dropped_as_stale: u64,
-    pub last_stale: Option<Moment>,
+    round: u64,
+    /// The part of `mad_count` that arrived in earlier rounds.
+    overdue: usize,
 }
 
-impl Queue {
-    pub(crate) fn push(&mut self, job: Job) -> Admission {
-        let mad_count = job.request.mad_count();
-        let mut held = 0;
-        if let Some(port_lid) = self.by_port.get_mut(&job.port_lid) {
-            let original = port_lid.waiting.iter_mut().find(|waiting| waiting.request == job.request);
-            match original {
-                Some(original) => {
-                    original.last_received = original.last_received.max(job.last_received);
-                    original.readings = job.readings.or(original.readings.take());
-                    return Admission::Repeat;
-                }
-                None if job.readings.is_none() && port_lid.in_service.as_ref() == Some(&job.request) => {
-                    return Admission::Repeat;
-                }
-                None => held = port_lid.mad_count,
-            }
-        }
-        let limit = if self.mad_count < QUEUED { QUEUED_PER_PORT } else { 1 };
-        if held + mad_count > limit {
-            return Admission::Full;
-        }
-        let port_lid = self.by_port.entry(job.port_lid).or_default();
-        if port_lid.waiting.is_empty() && port_lid.in_service.is_none() {
-            self.ready.push_back(job.port_lid);
-        }
-        port_lid.mad_count += mad_count;
-        port_lid.waiting.push_back(job);
-        self.mad_count += mad_count;
-        Admission::Queued
+impl LaneQueue {
+    fn mads_of(&self, port_lid: Lid) -> usize {
+        self.by_port.get(&port_lid).map_or(0, |port| port.mad_count)
     }
 
-    /// Takes the next job, and blocks its port until [`Self::finish`]. Drops each job whose request has not been sent
-    /// or repeated within `timeout`.
-    pub(crate) fn pop(&mut self, now: Moment, timeout: Option<Duration>) -> Option<Job> {
+    /// Returns the job unless it repeats one that is waiting or being served.
+    fn merge_repeat(&mut self, job: Job) -> Option<Job> {
+        let Some(port) = self.by_port.get_mut(&job.port_lid) else { return Some(job) };
+        match port.waiting.iter_mut().find(|(_, waiting)| waiting.request == job.request) {
+            Some((_, original)) => {
+                original.last_received = original.last_received.max(job.last_received);
+                original.readings = job.readings.or(original.readings.take());
+                None
+            }
+            None if job.readings.is_none() && port.in_service.as_ref() == Some(&job.request) => None,
+            None => Some(job),
+        }
+    }
+
+    fn push(&mut self, job: Job) {
+        let port = self.by_port.entry(job.port_lid).or_default();
+        if port.waiting.is_empty() && port.in_service.is_none() {
+            self.ready.push_back(job.port_lid);
+        }
+        port.mad_count += job.request.mad_count();
+        self.mad_count += job.request.mad_count();
+        port.waiting.push_back((self.round, job));
+    }
+
+    /// Calls `note_stale` for each job that it drops.
+    fn pop(&mut self, is_fresh: impl Fn(&Job) -> bool, mut note_stale: impl FnMut()) -> Option<Job> {
         while let Some(lid) = self.ready.pop_front() {
-            let port_lid = self.by_port.entry(lid).or_default();
-            while let Some(job) = port_lid.waiting.pop_front() {
-                port_lid.mad_count -= job.request.mad_count();
-                self.mad_count -= job.request.mad_count();
-                if job.is_fresh(now, timeout) {
-                    port_lid.in_service = Some(job.request.clone());
+            let port = self.by_port.entry(lid).or_default();
+            while let Some((round, job)) = port.waiting.pop_front() {
+                let mad_count = job.request.mad_count();
+                port.mad_count -= mad_count;
+                self.mad_count -= mad_count;
+                self.overdue -= if round < self.round { mad_count } else { 0 };
+                if is_fresh(&job) {
+                    port.in_service = Some(job.request.clone());
                     return Some(job);
                 }
-                self.dropped_as_stale += 1;
-                self.last_stale = Some(now);
+                note_stale();
             }
             self.by_port.remove(&lid);
         }
         None
     }
 
-    /// The request that [`Self::pop`] would take, unless it is stale.
-    pub(crate) fn next(&self, now: Moment, timeout: Option<Duration>) -> Option<&Request> {
-        let job = self.by_port.get(self.ready.front()?)?.waiting.front()?;
-        job.is_fresh(now, timeout).then_some(&job.request)
-    }
-
-    pub(crate) fn finish(&mut self, lid: Lid) {
-        let Some(port_lid) = self.by_port.get_mut(&lid) else { return };
-        port_lid.in_service = None;
-        if port_lid.waiting.is_empty() {
+    fn finish(&mut self, lid: Lid) {
+        let Some(port) = self.by_port.get_mut(&lid) else { return };
+        port.in_service = None;
+        if port.waiting.is_empty() {
             self.by_port.remove(&lid);
         } else {
             self.ready.push_back(lid);
         }
     }
 
-    /// How many workers could each take a job now.
-    pub(crate) fn ready_ports(&self) -> usize {
-        self.ready.len()
+    fn begin_round(&mut self) {
+        self.round += 1;
+        self.overdue = self.mad_count;
+    }
+
+    fn clear(&mut self) {
+        self.by_port.retain(|_, port| {
+            *port = PortQueue { in_service: port.in_service.take(), ..PortQueue::default() };
+            port.in_service.is_some()
+        });
+        self.ready.clear();
+        (self.mad_count, self.overdue) = (0, 0);
+    }
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Queue {
+    /// Indexed by [`Lane`].
+    lanes: [LaneQueue; 2],
+    /// The next round begins only at the next [`Self::pop`], because a single thread cannot receive while it serves.
+    has_large_job_ended: bool,
+    pub dropped_as_stale: u64,
+    pub last_stale: Option<Moment>,
+}
+
+impl Queue {
+    pub(crate) fn push(&mut self, job: Job) -> Admission {
+        let Some(job) = self.lane_mut(job.lane).merge_repeat(job) else { return Admission::Repeat };
+        let (held, limit) = match self.mad_count() < QUEUED {
+            true => (self.lanes.iter().map(|lane| lane.mads_of(job.port_lid)).sum(), QUEUED_PER_PORT),
+            false => (self.lane(job.lane).mads_of(job.port_lid), 1),
+        };
+        if held + job.request.mad_count() > limit {
+            return Admission::Full;
+        }
+        self.lane_mut(job.lane).push(job);
+        Admission::Queued
+    }
+
+    /// Takes the next job from the lane whose turn it is.
+    pub(crate) fn pop(&mut self, now: Moment, timeout: Option<Duration>) -> Option<Job> {
+        if std::mem::take(&mut self.has_large_job_ended) {
+            self.lane_mut(Lane::Small).begin_round();
+        }
+        let is_small_overdue = self.lane(Lane::Small).overdue > 0;
+        let lanes = if is_small_overdue { [Lane::Small, Lane::Large] } else { [Lane::Large, Lane::Small] };
+        lanes.into_iter().find_map(|lane| self.pop_from(lane, now, timeout))
+    }
+
+    /// Takes the lane's next job, and blocks its port in that lane until [`Self::finish`]. Drops each job whose request
+    /// has not been sent or repeated within `timeout`.
+    pub(crate) fn pop_from(&mut self, lane: Lane, now: Moment, timeout: Option<Duration>) -> Option<Job> {
+        let note_stale = || {
+            self.dropped_as_stale += 1;
+            self.last_stale = Some(now);
+        };
+        self.lanes[lane as usize].pop(|job| job.is_fresh(now, timeout), note_stale)
+    }
+
+    /// The request that [`Self::pop_from`] would take, unless it is stale.
+    pub(crate) fn next(&self, lane: Lane, now: Moment, timeout: Option<Duration>) -> Option<&Request> {
+        let lane = self.lane(lane);
+        let (_, job) = lane.by_port.get(lane.ready.front()?)?.waiting.front()?;
+        job.is_fresh(now, timeout).then_some(&job.request)
+    }
+
+    pub(crate) fn finish(&mut self, lane: Lane, lid: Lid) {
+        self.has_large_job_ended |= lane == Lane::Large;
+        self.lane_mut(lane).finish(lid);
+    }
+
+    /// How many workers could each take a job from the lane now.
+    pub(crate) fn ready_ports(&self, lane: Lane) -> usize {
+        self.lane(lane).ready.len()
     }
 
     /// The length of the queue, in MADs.
     pub(crate) fn mad_count(&self) -> usize {
-        self.mad_count
+        self.lanes.iter().map(|lane| lane.mad_count).sum()
     }
 
     /// Drops the waiting jobs. A port that a worker is serving stays blocked.
     pub(crate) fn clear(&mut self) {
-        self.by_port.retain(|_, port_lid| {
-            *port_lid = PortQueue { in_service: port_lid.in_service.take(), ..PortQueue::default() };
-            port_lid.in_service.is_some()
-        });
-        self.ready.clear();
-        self.mad_count = 0;
+        self.lanes.iter_mut().for_each(LaneQueue::clear);
+    }
+
+    fn lane(&self, lane: Lane) -> &LaneQueue {
+        &self.lanes[lane as usize]
+    }
+
+    fn lane_mut(&mut self, lane: Lane) -> &mut LaneQueue {
+        &mut self.lanes[lane as usize]
     }
 }
 
@@ -170,7 +242,7 @@ mod tests {
         let port_lid = Lid(port_lid);
         let data = vec![0; mads * MAD_SIZE - SA_HEADER_SIZE].into();
         let request = Arc::new(Request { header, from: Address { lid: port_lid, ..Address::default() }, data });
-        Job { port_lid, request, last_received: Moment::START, readings: None }
+        Job { port_lid, request, lane: Lane::Small, last_received: Moment::START, readings: None }
     }
 
     fn job(port_lid: u16, transaction: usize) -> Job {
@@ -193,10 +265,18 @@ mod tests {
         queue.pop(Moment::START, None).map(name)
     }
 
+    fn serve(queue: &mut Queue) -> Option<(u16, u64)> {
+        queue.pop(Moment::START, None).inspect(|job| queue.finish(job.lane, job.port_lid)).map(name)
+    }
+
+    fn table(port_lid: u16) -> Job {
+        Job { lane: Lane::Large, ..job(port_lid, 0) }
+    }
+
     /// Serves every job, and checks that nothing is left behind.
     fn drain(queue: &mut Queue) -> Vec<(u16, u64)> {
-        let served = std::iter::from_fn(|| take(queue).inspect(|&(port_lid, _)| queue.finish(Lid(port_lid)))).collect();
-        assert_eq!((queue.ready_ports(), queue.mad_count(), queue.by_port.len()), (0, 0, 0));
+        let served = std::iter::from_fn(|| serve(queue)).collect();
+        assert!(queue.lanes.iter().all(|it| it.ready.len() + it.mad_count + it.overdue + it.by_port.len() == 0));
         served
     }
 
@@ -207,20 +287,38 @@ mod tests {
     }
 
     #[test]
+    fn small_jobs_wait_for_one_table_and_tables_only_for_the_small_jobs_that_came_before() {
+        let mut queue = Queue::default();
+        (1..=3).for_each(|port_lid| _ = queue.push(table(port_lid)));
+        assert_eq!(serve(&mut queue), Some((1, 0)));
+        (1..=3).for_each(|transaction| _ = queue.push(job(3, transaction)));
+        assert_eq!(serve(&mut queue), Some((3, 1)));
+        (1..=3).for_each(|transaction| _ = queue.push(job(9, transaction)));
+        assert_eq!(drain(&mut queue), [(3, 2), (9, 1), (3, 3), (2, 0), (9, 2), (9, 3), (3, 0)]);
+    }
+
+    #[test]
+    fn a_full_queue_takes_a_small_job_from_a_port_whose_table_waits() {
+        let mut queue = Queue::default();
+        (0..QUEUED).for_each(|port_lid| _ = queue.push(table(port_lid as u16)));
+        assert_eq!([job(1, 1), job(1, 2)].map(|it| queue.push(it)), [Admission::Queued, Admission::Full]);
+    }
+
+    #[test]
     fn a_port_has_one_worker_at_a_time() {
         let mut queue = queue_of([(1, 1), (2, 1)]);
         assert_eq!(take(&mut queue), Some((1, 1)));
         queue.push(job(1, 2));
         assert_eq!([take(&mut queue), take(&mut queue)], [Some((2, 1)), None]);
-        assert_eq!(queue.ready_ports(), 0);
-        queue.finish(Lid(1));
+        assert_eq!(queue.ready_ports(Lane::Small), 0);
+        queue.finish(Lane::Small, Lid(1));
         assert_eq!(take(&mut queue), Some((1, 2)));
     }
 
     #[test]
     fn the_next_request_is_the_one_to_be_popped_and_never_a_stale_one() {
         let mut queue = queue_of([(2, 1), (1, 1)]);
-        let next = |queue: &Queue, now| queue.next(now, Some(SECOND)).map(|request| request.from.lid.0);
+        let next = |queue: &Queue, now| queue.next(Lane::Small, now, Some(SECOND)).map(|request| request.from.lid.0);
         assert_eq!([next(&queue, Moment::START), next(&queue, Moment::START + SECOND)], [Some(2), None]);
         assert_eq!((take(&mut queue), next(&queue, Moment::START)), (Some((2, 1)), Some(1)));
     }
@@ -231,7 +329,7 @@ mod tests {
         assert_eq!(queue.push(job(1, 1)), Admission::Repeat);
         take(&mut queue);
         assert_eq!(queue.push(job(1, 1)), Admission::Repeat);
-        queue.finish(Lid(1));
+        queue.finish(Lane::Small, Lid(1));
         assert_eq!(queue.push(job(1, 1)), Admission::Queued);
         assert_eq!(queue.push(job_of_size(1, 1, 2)), Admission::Queued, "one TID does not make a repeat");
     }
@@ -251,7 +349,7 @@ mod tests {
         let mut queue = queue_of([(1, 1), (2, 1), (2, 2), (2, 3)]);
         queue.push(Job { last_received: Moment::START + SECOND, ..job(2, 2) });
         assert_eq!(queue.pop(Moment::START + 10 * SECOND, Some(10 * SECOND)).map(name), Some((2, 2)));
-        queue.finish(Lid(2));
+        queue.finish(Lane::Small, Lid(2));
         assert_eq!((queue.dropped_as_stale, drain(&mut queue)), (2, vec![(2, 3)]));
     }
 
@@ -280,7 +378,7 @@ mod tests {
         queue.clear();
         queue.push(job(1, 3));
         assert_eq!(take(&mut queue), None);
-        queue.finish(Lid(1));
+        queue.finish(Lane::Small, Lid(1));
         assert_eq!(drain(&mut queue), [(1, 3)]);
     }
 }
