@@ -273,6 +273,31 @@ impl SubnetAdmin {
         }
     }
 
+    /// The changes that [`Self::reconfigure`], [`SaLink::update`] and [`SaLink::take_changes`] would give. This changes
+    /// nothing and logs nothing.
+    pub fn foresee(&self, snapshot: Arc<Snapshot>, settings: &Settings) -> SaChanges {
+        let (mut copy, previous) = {
+            let registry = self.registry.read();
+            (registry.copy_for_forecast(), self.view.read().subnet.clone())
+        };
+        let subnet = Subnet::new(snapshot, previous.as_deref());
+        match previous {
+            Some(previous) => copy.update(&previous, &subnet, settings),
+            None => self.begin_term(&mut copy, &subnet, settings, self.loaded_dump.lock().as_ref()),
+        }
+        copy.take_changes()
+    }
+
+    fn begin_term(&self, registry: &mut Registry, subnet: &Subnet, settings: &Settings, dump: Option<&LoadedDump>) {
+        let former_mlids = self.standby.lock().mlids().clone();
+        let dumped_mlids = dump.into_iter().flat_map(LoadedDump::mlids).collect();
+        registry.begin(subnet, settings, former_mlids, dumped_mlids, |registry| {
+            if let Some(dump) = dump {
+                dump.restore(registry, subnet, settings);
+            }
+        });
+    }
+
     /// `None` while a worker holds the registry: the receiving thread must not block, and it asks again soon.
     fn registry_deadline(&self) -> Option<Moment> {
         self.registry.try_read()?.next_deadline()
@@ -410,14 +435,8 @@ impl SaLink for SubnetAdmin {
         match previous {
             Some(previous) => registry.update(&previous, &subnet, &settings),
             None => {
-                let former_mlids = self.standby.lock().mlids().clone();
                 let loaded_dump = self.loaded_dump.lock().take();
-                let dumped_mlids = loaded_dump.iter().flat_map(LoadedDump::mlids).collect();
-                registry.begin(&subnet, &settings, former_mlids, dumped_mlids, |registry| {
-                    if let Some(loaded_dump) = &loaded_dump {
-                        loaded_dump.restore(registry, &subnet, &settings);
-                    }
-                });
+                self.begin_term(&mut registry, &subnet, &settings, loaded_dump.as_ref());
             }
         }
         self.view.write().subnet = Some(subnet);

@@ -97,6 +97,9 @@ impl LoadedDump {
         for service in services {
             service_count.add(restorer.service(service, self.loaded));
         }
+        if registry.groups.is_forecast {
+            return;
+        }
         info!(
             "Restored {member_count} memberships, {service_count} services, {subscription_count} subscriptions \
              and {alias_count} aliases"

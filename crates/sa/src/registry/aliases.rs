@@ -7,7 +7,7 @@ use weft_mad::{Guid, GuidBlock};
 /// A port's GUID, and an index into its GUID table.
 type Slot = (Guid, usize);
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Aliases {
     by_slot: BTreeMap<Slot, Guid>,
     by_alias: BTreeMap<Guid, Slot>,

@@ -33,7 +33,7 @@ impl Membership {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct Group {
     /// PortGID and JoinState are zero.
     pub record: McMemberRecord,
@@ -69,7 +69,7 @@ pub(crate) fn blank_group(mgid: Gid) -> McMemberRecord {
     *group.set_lifetime_selector(Selector::Exactly).set_mgid(mgid).set_scope(mgid.scope())
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Groups {
     by_mgid: BTreeMap<Gid, Group>,
     pub mlids: Mlids,
@@ -79,6 +79,8 @@ pub(crate) struct Groups {
     memberships: PortQuota,
     pending_notices: Vec<(TrapNumber, McMemberRecord)>,
     pub(super) is_dirty: bool,
+    /// This is a copy for a forecast, whose changes are not logged.
+    pub is_forecast: bool,
 }
 
 impl Groups {
@@ -133,7 +135,9 @@ impl Groups {
 
     /// The record's MLID must be a multicast LID. Another group may have it too.
     pub(crate) fn create(&mut self, record: McMemberRecord, creator: Option<Creator>) {
-        debug!("Created the multicast group {} with MLID {:#x}", record.mgid(), record.mlid().0);
+        if !self.is_forecast {
+            debug!("Created the multicast group {} with MLID {:#x}", record.mgid(), record.mlid().0);
+        }
         self.mlids.add_group(&record);
         if let Some(creator) = creator {
             self.created.add(creator.port);
@@ -204,7 +208,9 @@ impl Groups {
 
     pub(crate) fn delete(&mut self, mgid: Gid) {
         let Some(Group { record, creator, members, .. }) = self.by_mgid.remove(&mgid) else { return };
-        debug!("Deleted the multicast group {mgid}");
+        if !self.is_forecast {
+            debug!("Deleted the multicast group {mgid}");
+        }
         for (member, membership) in members {
             self.by_port.remove(&(membership.port, mgid, member));
             self.memberships.remove(membership.charged_port());

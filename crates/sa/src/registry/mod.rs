@@ -42,6 +42,18 @@ pub(crate) struct Registry {
 }
 
 impl Registry {
+    /// A copy of the parts that [`SaChanges`] depend on. The copy logs nothing.
+    pub(crate) fn copy_for_forecast(&self) -> Self {
+        let mut groups = self.groups.clone();
+        groups.is_forecast = true;
+        Self {
+            groups,
+            partition_groups: self.partition_groups.clone(),
+            aliases: self.aliases.clone(),
+            ..Self::default()
+        }
+    }
+
     /// The port that has this GUID as its own or as an alias.
     pub(crate) fn find_port(&self, subnet: &Subnet, guid: Guid) -> Option<EndPort> {
         subnet.by_guid(guid).or_else(|| subnet.by_guid(self.aliases.owner(guid)?))
@@ -107,7 +119,7 @@ impl Registry {
         self.note_arrivals(previous, subnet);
         self.note_lost_partitions(previous, subnet);
         let limit = subnet.highest_mlid();
-        if limit < previous.highest_mlid() && limit < self.groups.mlids.highest_in_use() {
+        if limit < previous.highest_mlid() && limit < self.groups.mlids.highest_in_use() && !self.groups.is_forecast {
             warn!(
                 "A switch forwards no MLID above {:#x}, but groups have up to {:#x}",
                 limit.0,

@@ -11,7 +11,7 @@ use weft_mad::{Gid, Lid, Scope, Signature};
 use super::groups::{Groups, blank_group, broadcast_of, is_broadcast};
 use super::mlids::Applicant;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct PartitionGroups {
     /// In the order of the file, which is also the order in which OpenSM gives them MLIDs.
     defined: Vec<McMemberRecord>,
@@ -88,7 +88,9 @@ impl PartitionGroups {
                 Some(present) if has_same_values(&present, defined) => groups.set_values(defined),
                 _ if is_held => _ = pending.insert(mgid, Blocker::Members),
                 Some(present) if !groups.mlids.is_shared(present.mlid()) => {
-                    info!("The multicast group {mgid} has its new values");
+                    if !groups.is_forecast {
+                        info!("The multicast group {mgid} has its new values");
+                    }
                     groups.set_values(defined);
                 }
                 // With its new values, a group may not suit the others on its MLID, so it starts again.
@@ -103,7 +105,9 @@ impl PartitionGroups {
             groups.set_permanent(mgid, true);
         }
         let before = std::mem::replace(&mut self.pending, pending);
-        self.log_new_blockers(&before, highest_mlid);
+        if !groups.is_forecast {
+            self.log_new_blockers(&before, highest_mlid);
+        }
     }
 
     fn log_new_blockers(&self, before: &BTreeMap<Gid, Blocker>, highest_mlid: Lid) {

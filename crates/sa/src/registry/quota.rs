@@ -6,7 +6,7 @@ use weft_mad::Guid;
 
 use crate::refusal::Refusal;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct PortQuota {
     by_port: BTreeMap<Guid, usize>,
     total: usize,
