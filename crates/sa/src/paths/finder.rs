@@ -1,4 +1,4 @@
-//! Builds the PathRecords between two endpoints, with the SL, MTU, rate and lifetime that the request may have.
+//! Builds the PathRecords between two ends, with the SL, MTU, rate and lifetime that the request may have.
 
 use std::cell::Cell;
 
@@ -7,7 +7,7 @@ use weft_mad::sa::{Lifetime, PathComponent as Component, PathRecord, Rate, Selec
 use weft_mad::{Lid, Mtu, Sl, Status};
 
 use super::dropped_sls::DroppedSls;
-use super::endpoints::Endpoint;
+use super::ends::PathEnd;
 use super::lft_walk::{Route, walk};
 use super::qos::{PathQos, QosDenial, QosResolver};
 use crate::refusal::Refusal;
@@ -19,7 +19,7 @@ use crate::subnet::{Capacity, EndPort};
 const PREFERRED: u8 = 0;
 const OTHER: u8 = 2;
 
-/// Finds the paths that meet one request, for any pair of endpoints.
+/// Finds the paths that meet one request, for any pair of ends.
 pub(crate) struct PathFinder<'a> {
     context: &'a Context<'a>,
     query: Query<PathRecord>,
@@ -45,7 +45,7 @@ impl<'a> PathFinder<'a> {
     }
 
     /// One path for each pair of LIDs, the preferred ones first.
-    pub(crate) fn between(&self, source: Endpoint, destination: Endpoint) -> impl Iterator<Item = PathRecord> {
+    pub(crate) fn between(&self, source: PathEnd, destination: PathEnd) -> impl Iterator<Item = PathRecord> {
         let (qos, back) = match self.qos_resolver.between(source.port, destination.port) {
             Ok(qos) => (Some(qos), self.qos_resolver.between(destination.port, source.port).ok()),
             Err(denial) => {
@@ -73,8 +73,8 @@ impl<'a> PathFinder<'a> {
 
     fn path(
         &self,
-        source: Endpoint,
-        destination: Endpoint,
+        source: PathEnd,
+        destination: PathEnd,
         (slid, dlid): (Lid, Lid),
         qos: PathQos<'_>,
         return_qos: Option<PathQos<'_>>,

@@ -4,15 +4,15 @@
 //! query             answers a path query
 //! multi_path_query  answers a MultiPathRecord query
 //! trace             traces one path for the operator
-//! endpoints         resolves GIDs and LIDs to ports
-//! finder            builds the records between two endpoints, from these three:
+//! ends         resolves GIDs and LIDs to ports
+//! finder            builds the records between two ends, from these three:
 //! lft_walk            the route, with its MTU and rate
 //! qos                 the P_Key, SL and QoS level
 //! dropped_sls         the SLs that the route drops
 //! ```
 
 mod dropped_sls;
-mod endpoints;
+mod ends;
 mod finder;
 mod lft_walk;
 pub(crate) mod multi_path_query;

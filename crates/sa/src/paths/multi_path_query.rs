@@ -4,7 +4,7 @@ use parking_lot::RwLock;
 use weft_mad::sa::{MultiPathComponent as Component, MultiPathRecord, Record};
 use weft_mad::{Gid, Status};
 
-use super::endpoints::{Endpoint, Side, endpoint_of_gid};
+use super::ends::{PathEnd, Side, end_of_gid};
 use super::finder::PathFinder;
 use crate::refusal::Refusal;
 use crate::registry::Registry;
@@ -26,10 +26,10 @@ pub(crate) fn query(context: &Context<'_>, registry: &RwLock<Registry>) -> Handl
     if sgid_count == 0 || dgid_count == 0 || gids.len() < sgid_count + dgid_count {
         return Err(Refusal::invalid("it lacks the GIDs of one end"));
     }
-    let resolve = |side, gids: &[[u8; 16]]| -> Result<Vec<Endpoint>, Refusal> {
+    let resolve = |side, gids: &[[u8; 16]]| -> Result<Vec<PathEnd>, Refusal> {
         let registry = registry.read();
-        let endpoints = gids.iter().map(|&gid| endpoint_of_gid(context, &registry, side, Gid(gid)));
-        endpoints.collect::<Result<_, _>>().map_err(|refusal| Refusal { status: Status::INVALID_GID, ..refusal })
+        let ends = gids.iter().map(|&gid| end_of_gid(context, &registry, side, Gid(gid)));
+        ends.collect::<Result<_, _>>().map_err(|refusal| Refusal { status: Status::INVALID_GID, ..refusal })
     };
     let sources = resolve(Side::Source, &gids[..sgid_count])?;
     let destinations = resolve(Side::Destination, &gids[sgid_count..][..dgid_count])?;
@@ -42,5 +42,5 @@ pub(crate) fn query(context: &Context<'_>, registry: &RwLock<Registry>) -> Handl
         (!round.is_empty()).then_some(round)
     });
     let wanted = query.given(Component::PathCount, MultiPathRecord::path_count).unwrap_or(MOST_PATHS);
-    reply::answer(context, Endpoint::lid_pairs(&sources, &destinations), rounds.flatten().take(wanted.into()))
+    reply::answer(context, PathEnd::lid_pairs(&sources, &destinations), rounds.flatten().take(wanted.into()))
 }

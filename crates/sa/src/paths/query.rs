@@ -4,7 +4,7 @@ use parking_lot::RwLockReadGuard;
 use weft_mad::sa::{PathComponent as Component, PathRecord, Record, SaAttribute, SaHeader};
 use weft_mad::{Gid, Lid, Method, Scope, Status};
 
-use super::endpoints::{Endpoint, Side, endpoints};
+use super::ends::{PathEnd, Side, ends};
 use super::finder::{PathFinder, set_limits};
 use crate::limits::INLINE_LID_PAIRS;
 use crate::refusal::{LogTopic, Refusal};
@@ -24,8 +24,8 @@ pub(crate) fn query(context: &Context<'_>, registry: RwLockReadGuard<'_, Registr
     if let Some(mgid) = dgid.filter(|dgid| dgid.is_multicast()) {
         return to_group(context, &registry, query, mgid);
     }
-    let sources = endpoints(context, &registry, Side::Source, sgid, slid)?;
-    let destinations = endpoints(context, &registry, Side::Destination, dgid, dlid)?;
+    let sources = ends(context, &registry, Side::Source, sgid, slid)?;
+    let destinations = ends(context, &registry, Side::Destination, dgid, dlid)?;
     drop(registry);
 
     // A Get returns one path, even if the LMC or a wildcard gives more.
@@ -35,7 +35,7 @@ pub(crate) fn query(context: &Context<'_>, registry: RwLockReadGuard<'_, Registr
     };
     let pairs = sources.iter().flat_map(|&source| destinations.iter().map(move |&destination| (source, destination)));
     let paths = pairs.flat_map(|(source, destination)| finder.between(source, destination).take(per_pair));
-    let answer = reply::answer(context, Endpoint::lid_pairs(&sources, &destinations), paths.take(in_all));
+    let answer = reply::answer(context, PathEnd::lid_pairs(&sources, &destinations), paths.take(in_all));
     answer.map_err(|refusal| match (finder.denial(), &destinations[..]) {
         (Some(denial), [first, ..]) if refusal.status == Status::NO_RECORDS && (dgid.is_some() || dlid.is_some()) => {
             Refusal::no_records(denial.to_string()).logged_as(LogTopic::Path { dgid: first.gid })
@@ -70,7 +70,7 @@ fn to_group(context: &Context<'_>, registry: &Registry, mut query: Query<PathRec
     let slid = query.take(Component::Slid, PathRecord::slid);
     let mut path = PathRecord::default();
     if sgid.is_some() || slid.is_some() {
-        let sources = endpoints(context, registry, Side::Source, sgid, slid)?;
+        let sources = ends(context, registry, Side::Source, sgid, slid)?;
         let source = sources.into_iter().find(|source| group.members.contains_key(&source.gid.guid()));
         let source = source.ok_or_else(|| Refusal::no_records(format!("its source is not in {mgid}")))?;
         path.set_sgid(source.gid).set_slid(slid.unwrap_or(source.port.lid()));

@@ -7,7 +7,7 @@ use weft_mad::transport::Address;
 use weft_mad::{Gid, Method, Moment, PKey, TransactionId};
 
 use super::dropped_sls::DroppedSls;
-use super::endpoints::{Side, endpoints};
+use super::ends::{Side, ends};
 use super::finder::PathFinder;
 use super::lft_walk::follow;
 use crate::registry::Registry;
@@ -74,7 +74,7 @@ fn find(
         check_partitions(subnet, source, destination, pkey)?;
     }
     let end = |side, gid| {
-        let found = endpoints(context, registry, side, Some(gid), None);
+        let found = ends(context, registry, side, Some(gid), None);
         found.map_err(|refusal| NoPath::UnknownGid(refusal.cause))?.pop().ok_or(NoPath::NoRoute)
     };
     let from = end(Side::Source, subnet.gid(source.guid))?;

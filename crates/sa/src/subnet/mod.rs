@@ -7,12 +7,12 @@ use std::fmt;
 use std::sync::Arc;
 
 pub(crate) use qos_rules::QosRules;
-use weft_fabric::{Node, NodeId, PortRef, Topology};
+use weft_fabric::{Endpoint, Node, NodeId, PortRef, Topology};
 use weft_mad::sa::Rate;
 use weft_mad::{Gid, Guid, Lid, LidRange, Mtu, NodeType, PKey, PortInfo, PortState, SubnetPrefix};
 use weft_subnet::Snapshot;
 
-/// A port that has an address.
+/// An [`Endpoint`] that has LIDs. Its GUID identifies it, because the port `at` may carry several.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct EndPort {
     pub at: PortRef,
@@ -21,6 +21,10 @@ pub(crate) struct EndPort {
 }
 
 impl EndPort {
+    fn of(endpoint: Endpoint<'_>) -> Option<Self> {
+        Some(Self { at: endpoint.port, guid: endpoint.guid, lids: endpoint.lids? })
+    }
+
     pub(crate) fn lid(self) -> Lid {
         self.lids.base()
     }
@@ -69,9 +73,9 @@ struct Listing {
 
 impl Listing {
     fn new(Snapshot { topology, misaddressed, .. }: &Snapshot, nodes: &BTreeSet<NodeId>) -> Self {
-        let addressed = nodes.iter().flat_map(|&id| topology.end_ports_of(id)).filter(|it| !misaddressed.contains(it));
-        let describe = |at| Some(EndPort { at, guid: topology.port(at).guid, lids: topology.port(at).info.lids()? });
-        let mut end_ports: Vec<EndPort> = addressed.filter_map(describe).collect();
+        let endpoints = nodes.iter().flat_map(|&id| topology.endpoints_of(id));
+        let addressed = endpoints.filter(|endpoint| !misaddressed.contains(&endpoint.port));
+        let mut end_ports: Vec<EndPort> = addressed.filter_map(EndPort::of).collect();
         end_ports.sort_unstable_by_key(|port| port.guid);
         let is_router = |port: &EndPort| topology.node(port.at.node).info.node_type() == NodeType::Router;
         Self { routers: end_ports.iter().copied().filter(is_router).collect(), end_ports }
@@ -174,9 +178,9 @@ impl Subnet {
         self.rules.as_deref()
     }
 
-    /// The end port that `port` belongs to.
+    /// The endpoint that the SMA of `port` has itself.
     pub(crate) fn owner_of(&self, port: PortRef) -> Option<EndPort> {
-        self.by_guid(self.topology().port(self.topology().end_port_of(port)).guid)
+        self.by_guid(self.topology().endpoint(self.topology().end_port_of(port)).guid)
     }
 
     pub(crate) fn sm_port(&self) -> Option<EndPort> {
@@ -236,10 +240,11 @@ impl Subnet {
 
     /// A port without a P_Key table checks nothing, and sends the default P_Key.
     pub(crate) fn pkeys(&self, port: EndPort) -> &[PKey] {
-        match self.node(port).info.partition_cap() {
-            0 => &[PKey::DEFAULT_FULL],
-            _ => &self.topology().port(port.at).pkeys,
+        if self.node(port).info.partition_cap() == 0 {
+            return &[PKey::DEFAULT_FULL];
         }
+        let mut endpoints = self.topology().endpoints_of(port.at.node);
+        endpoints.find(|endpoint| endpoint.guid == port.guid).map_or(&[], |endpoint| endpoint.pkeys)
     }
 
     /// Whether the port is a full or a limited member of the partition.

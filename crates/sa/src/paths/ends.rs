@@ -16,7 +16,7 @@ pub(crate) enum Side {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Endpoint {
+pub(crate) struct PathEnd {
     pub port: EndPort,
     /// The GID of the port, of one of its aliases, or of a port in another subnet that this router port leads to.
     pub gid: Gid,
@@ -24,7 +24,7 @@ pub(crate) struct Endpoint {
     lid: Option<Lid>,
 }
 
-impl Endpoint {
+impl PathEnd {
     pub(crate) fn lids(self) -> impl ExactSizeIterator<Item = Lid> {
         let (first, last) = self.lid.map_or((self.port.lid(), self.port.lids.last()), |lid| (lid, lid));
         (first.0..=last.0).map(Lid)
@@ -32,19 +32,19 @@ impl Endpoint {
 
     /// Every pair of LIDs may have to be walked before one matches, so all of them count as the size of a query.
     pub(crate) fn lid_pairs(sources: &[Self], destinations: &[Self]) -> usize {
-        let lid_count = |endpoints: &[Self]| endpoints.iter().map(|end| end.lids().len()).sum::<usize>();
+        let lid_count = |ends: &[Self]| ends.iter().map(|end| end.lids().len()).sum::<usize>();
         lid_count(sources).saturating_mul(lid_count(destinations))
     }
 }
 
-/// The endpoints that match `gid` and `lid`, among the ports that share a partition with the requester.
-pub(crate) fn endpoints(
+/// The ends that match `gid` and `lid`, among the ports that share a partition with the requester.
+pub(crate) fn ends(
     context: &Context<'_>,
     registry: &Registry,
     side: Side,
     gid: Option<Gid>,
     lid: Option<Lid>,
-) -> Result<Vec<Endpoint>, Refusal> {
+) -> Result<Vec<PathEnd>, Refusal> {
     let subnet = context.subnet;
     if let Some(lid) = lid.filter(|&lid| subnet.by_lid(lid).is_none()) {
         return Err(Refusal::no_records(format!("no port has LID {lid}")));
@@ -52,28 +52,23 @@ pub(crate) fn endpoints(
     let Some(gid) = gid else {
         let with_aliases = |port: EndPort| {
             let guids = [port.guid].into_iter().chain(registry.aliases.of_port(port.guid));
-            guids.map(move |guid| Endpoint { port, gid: subnet.gid(guid), lid })
+            guids.map(move |guid| PathEnd { port, gid: subnet.gid(guid), lid })
         };
         return Ok(context.visible_ports(lid).into_iter().flat_map(with_aliases).collect());
     };
     let end = match side {
-        Side::Destination if !subnet.is_local(gid) => Endpoint { port: router_to(context, gid)?, gid, lid: None },
-        _ => endpoint_of_gid(context, registry, side, gid)?,
+        Side::Destination if !subnet.is_local(gid) => PathEnd { port: router_to(context, gid)?, gid, lid: None },
+        _ => end_of_gid(context, registry, side, gid)?,
     };
     match lid {
         Some(lid) if !end.port.lids.contains(lid) => {
             Err(Refusal::invalid(format!("LID {lid} does not belong to {gid}")))
         }
-        _ => Ok(vec![Endpoint { lid, ..end }]),
+        _ => Ok(vec![PathEnd { lid, ..end }]),
     }
 }
 
-pub(crate) fn endpoint_of_gid(
-    context: &Context<'_>,
-    registry: &Registry,
-    side: Side,
-    gid: Gid,
-) -> Result<Endpoint, Refusal> {
+pub(crate) fn end_of_gid(context: &Context<'_>, registry: &Registry, side: Side, gid: Gid) -> Result<PathEnd, Refusal> {
     let subnet = context.subnet;
     let refuse = |cause: String| match side {
         Side::Source => Refusal::no_records(format!("its SGID {gid}: {cause}")),
@@ -84,7 +79,7 @@ pub(crate) fn endpoint_of_gid(
         Some(port) if !context.can_see(port) => Err(refuse(format!("no partition joins it to {}", subnet.name(port)))),
         // The SGID is echoed unchanged. The DGID gets the subnet's prefix, even in place of the link-local one.
         Some(port) => {
-            Ok(Endpoint { port, gid: if side == Side::Source { gid } else { subnet.gid(gid.guid()) }, lid: None })
+            Ok(PathEnd { port, gid: if side == Side::Source { gid } else { subnet.gid(gid.guid()) }, lid: None })
         }
         None if registry.has_departed(gid.guid()) => {
             Err(Refusal::no_records(format!("the port with GID {gid} has left")))
