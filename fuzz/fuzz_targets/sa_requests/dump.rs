@@ -37,7 +37,9 @@ impl Dump {
             let port = self.holder(ports, member.port_gid().guid()).expect("a member is a port or an alias");
             (member.mlid(), port.guid, member.join_state().receives())
         };
-        self.members.iter().map(entry).collect()
+        let all: BTreeSet<(Lid, Guid, bool)> = self.members.iter().map(entry).collect();
+        // A port receives on an MLID if it receives in any of that MLID's groups.
+        all.iter().copied().filter(|&(mlid, port, receives)| receives || !all.contains(&(mlid, port, true))).collect()
     }
 
     /// Asserts that an untrusted request from `sender`, which turned `self` into `after`, changed only its own records.

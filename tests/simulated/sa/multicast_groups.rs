@@ -220,9 +220,11 @@ fn mlids_end_with_the_smallest_table_and_are_used_again() {
     let mut world = world.brought_up(Settings::default());
     for (number, host) in (1..).zip(["H1", "H2", "H3", "H4", "H5"]) {
         let request = create_group(test_mgid(number), world.gid(host), 1).with(member::MLID, 0xc300);
+        // Groups with different rates cannot share an MLID.
+        let request = request.with(member::RATE, EXACTLY | (number + 1));
         assert_eq!(world.query_record(host, request).get(member::MLID), 0xc000 + number);
     }
-    let request = create_group(test_mgid(6), world.gid("H20"), 1);
+    let request = create_group(test_mgid(6), world.gid("H20"), 1).with(member::MTU, EXACTLY | 1);
     world.assert_refused("H20", request.clone(), NO_RESOURCES);
     assert_eq!(world.log().count("all 6 MLIDs"), 1);
 
