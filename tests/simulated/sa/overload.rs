@@ -198,18 +198,19 @@ fn brief_flags(world: &SaWorld, requests: &[(String, Request)]) -> Vec<bool> {
 }
 
 #[test]
-fn only_a_query_for_few_paths_is_brief_and_it_overtakes_no_other() {
+fn only_a_query_for_few_paths_is_brief_and_it_overtakes_no_other_small_request() {
     for (lmc, is_brief_by_gid) in [(2, true), (3, false)] {
         let world = SaWorld::running_with(Settings { lmc: Some(Lmc(lmc)), ..Settings::default() });
         let from_lid = get_table(PATH).with(path::SLID, world.lid("H1"));
-        let requests = [
-            get_table(NODE),
-            from_lid.clone().with(path::DLID, world.lid("H9")),
-            from_lid,
-            path_between(world.gid("H1"), world.gid("H9")),
-        ];
-        let requests = Vec::from_iter((1..).map(|host| format!("H{host}")).zip(requests));
-        assert_eq!(brief_flags(&world, &requests), [false, true, false, is_brief_by_gid]);
+        let by_lids = from_lid.clone().with(path::DLID, world.lid("H9"));
+        let by_gids = path_between(world.gid("H1"), world.gid("H9"));
+        let flags = |requests: Vec<Request>| {
+            brief_flags(&world, &Vec::from_iter((1..).map(|host| format!("H{host}")).zip(requests)))
+        };
+        let node = get_table(NODE).with(LID, world.lid("H9"));
+        assert_eq!(flags(vec![node, by_lids.clone(), by_gids]), [false, true, is_brief_by_gid]);
+        // The query for one path is answered before the table.
+        assert_eq!(flags(vec![from_lid, by_lids]), [true, false]);
     }
 }
 
@@ -219,4 +220,49 @@ fn a_long_queue_is_left_to_the_workers() {
     let request = path_between(world.gid("H1"), world.gid("H9"));
     let requests = Vec::from_iter((0..INLINE_QUEUE_PORTS + 2).map(|host| (format!("H{host}"), request.clone())));
     assert_eq!(brief_flags(&world, &requests), [&[false; 2][..], &[true; INLINE_QUEUE_PORTS]].concat());
+}
+
+/// Each of the 32 hosts asks for its paths to all ports.
+fn ask_for_tables(world: &SaWorld) -> Vec<Client> {
+    let ask = |host: String| {
+        let client = world.client(host.as_str());
+        world.send(client, &get_table(PATH).with(path::SGID, world.gid(host.as_str())), 1);
+        client
+    };
+    (0..32).map(|host| ask(format!("H{host}"))).collect()
+}
+
+#[test]
+fn a_small_request_waits_for_one_table_at_most_also_if_its_own_port_has_asked_for_one() {
+    let mut world = slow(Settings::default(), SECOND / 100);
+    let tables = ask_for_tables(&world);
+    world.run_for(SECOND / 1000);
+    let gid = world.gid("H31");
+    for request in [
+        path_between(gid, world.gid("H9")),
+        join(BROADCAST, gid, 1),
+        get_table(NODE).with(LID, world.lid("H9")),
+        get_table(MC_MEMBER).with(member::MGID, BROADCAST),
+        Request::new(GET, CLASS_PORT_INFO),
+    ] {
+        let before = statistics(&world).answered;
+        assert_eq!(world.query("H31", request).status(), 0);
+        assert!(statistics(&world).answered - before <= 2);
+    }
+    assert!(statistics(&world).answered < 16);
+    assert!(tables.into_iter().all(|client| world.wait(client).is_some()));
+}
+
+#[test]
+fn tables_are_answered_under_a_steady_flood_of_small_requests() {
+    let mut world = slow(Settings::default(), SECOND / 1000);
+    let flooder = world.client("H1");
+    let request = path_between(world.gid("H1"), world.gid("H9"));
+    flood(&world, flooder, 8);
+    let tables = ask_for_tables(&world);
+    for transaction in 8..400 {
+        world.wait(flooder).unwrap();
+        world.send(flooder, &request, transaction);
+    }
+    assert!(tables.into_iter().all(|client| world.fabric().receive(client.descriptor).unwrap().is_some()));
 }
