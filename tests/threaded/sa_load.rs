@@ -1,12 +1,13 @@
 //! The SA's threads under a flood of queries.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use weft_fabric::{PortRef, shapes};
 use weft_mad::sa::{ComponentMask, JoinState, McMemberRecord, PathRecord, Record, SaHeader};
 use weft_mad::transport::{Address, Incoming, Outgoing, QueuePair};
 use weft_mad::*;
+use weft_sa::limits::LONGEST_HOLD;
 use weft_sim::{Descriptor, Simulator};
 
 use crate::daemon::TestDaemon;
@@ -113,4 +114,27 @@ fn one_hosts_flood_holds_up_neither_joins_nor_routes_nor_sm_info() {
 #[test]
 fn one_hosts_flood_holds_up_nothing_on_one_thread_either() {
     joins_and_routes_go_on_under_a_flood(&["-d1"]);
+}
+
+/// No other request arrives, so the receiving thread alone would send the reply only after [`LONGEST_HOLD`].
+#[test]
+fn a_send_only_join_is_answered_as_soon_as_its_tree_is_written() {
+    for flags in [&[][..], &["-d1"]] {
+        let fabric = ThreadedFabric::with_speed(shapes::fat_tree2(8), 1);
+        let daemon = fabric.bring_up("H0", flags);
+        let join = |host: u32, state| {
+            let port = fabric.node(&format!("H{host}")).port(PortNum(1));
+            let gid = Gid::new(SubnetPrefix::LINK_LOCAL, fabric.with(|sim| sim.topology().port(port).guid));
+            let mut join = *McMemberRecord::default().set_port_gid(gid).set_join_state(state);
+            join.set_mgid(Gid::ipoib_broadcast(Scope::LINK_LOCAL, PKey::DEFAULT_FULL));
+            let header = SaHeader::request::<McMemberRecord>(Method::Set, TransactionId(1), ComponentMask(0x10003));
+            let start = Instant::now();
+            let reply = send_request(&fabric, &daemon, port, QueuePair::Gsi, header.single_mad(join.bytes()));
+            assert_eq!(reply.status(), Status::OK);
+            start.elapsed()
+        };
+        join(1, JoinState::FULL_MEMBER);
+        // Only one join has to be quick, so that a busy machine does not fail the test.
+        assert!((2..32).any(|host| join(host, JoinState::SEND_ONLY_FULL_MEMBER) < LONGEST_HOLD / 2), "{flags:?}");
+    }
 }

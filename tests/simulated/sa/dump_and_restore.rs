@@ -5,6 +5,7 @@ use weft_sa::{Dump, DumpErrors, DumpLineError};
 use weft_sim::Simulator;
 
 use super::partition_groups::{BLUE, BLUE_HOSTS, blue, groups, join_blue, small_tree, start};
+use super::shared_mlids::solicited;
 use crate::harness::SECOND;
 use crate::harness::sa::SaWorld;
 use crate::harness::sa::layout::*;
@@ -215,4 +216,20 @@ fn a_damaged_line_costs_only_its_record_and_a_damaged_group_its_members() {
     ];
     assert_eq!(damages, DumpErrors { first: expected.into(), count: 7 });
     assert_restored(&world, ["5 of 6", "5 of 5", "2 of 2", "2 of 2"]);
+}
+
+#[test]
+fn groups_that_share_an_mlid_are_restored_and_later_groups_share_it_too() {
+    let mut world = start(small_tree(), &everyone(), settings());
+    let create = |world: &mut SaWorld, host: &str, address| {
+        world.query_record(host, create_group(solicited(0xffff, address), world.gid(host), 1)).get(member::MLID)
+    };
+    // These addresses have the same slot.
+    let mlid = create(&mut world, "H1", 0);
+    assert_eq!(create(&mut world, "H5", 13), mlid);
+    let text = take_text(&world).unwrap();
+    restart(&mut world, &text, &everyone(), 5);
+    assert_eq!(create(&mut world, "H7", 34), mlid);
+    world.run_for(40 * SECOND);
+    world.assert_multicast_reach("H7", mlid, &["H1", "H5"]);
 }
