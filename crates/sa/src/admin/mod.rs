@@ -339,7 +339,7 @@ impl SubnetAdmin {
         }
     }
 
-    /// Turns the answer into a reply, or holds that reply, or parks the job, and lets the port's next request be served.
+    /// Returns or holds the reply, or parks the job, and lets the port's next request be served.
     fn finish_job(&self, job: Job, answer: Option<Answer>, now: Moment) -> Option<Outgoing> {
         let Job { port_lid, lane, .. } = job;
         let to = job.request.from;
