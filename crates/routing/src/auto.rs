@@ -12,7 +12,7 @@ use crate::multicast::SpanningTree;
 use crate::search::{Congestion, NewLinks};
 use crate::{Problem, Routes, RoutingError, acyclic};
 
-pub(crate) fn auto(problem: &Problem) -> Routes {
+pub(crate) fn auto(problem: &Problem) -> Result<Routes, RoutingError> {
     let channels = &Channels::new(problem.graph);
     let tree = FatTree::recognise(problem, &mut Vec::new());
     let tries_both = tree.as_ref().is_some_and(|tree| !tree.is_plain(problem, channels));
@@ -27,11 +27,13 @@ pub(crate) fn auto(problem: &Problem) -> Routes {
 pub(crate) fn fat_tree(problem: &Problem) -> Result<Routes, RoutingError> {
     let channels = &Channels::new(problem.graph);
     let mut remarks = Vec::new();
-    let tree = FatTree::recognise(problem, &mut remarks).ok_or(RoutingError::NotATree)?;
-    Ok(DeadlockFree { problem, channels, tree: Some(tree), tries_both: false }.keep_or_replace(remarks))
+    let tree = FatTree::recognise(problem, &mut remarks);
+    problem.stop_if_cancelled()?;
+    let tree = tree.ok_or(RoutingError::NotATree)?;
+    DeadlockFree { problem, channels, tree: Some(tree), tries_both: false }.keep_or_replace(remarks)
 }
 
-pub(crate) fn nue(problem: &Problem) -> Routes {
+pub(crate) fn nue(problem: &Problem) -> Result<Routes, RoutingError> {
     DeadlockFree { problem, channels: &Channels::new(problem.graph), tree: None, tries_both: false }
         .keep_or_replace(Vec::new())
 }
@@ -45,36 +47,37 @@ struct DeadlockFree<'a> {
 }
 
 impl DeadlockFree<'_> {
-    fn keep_or_replace(&self, remarks: Vec<String>) -> Routes {
+    fn keep_or_replace(&self, remarks: Vec<String>) -> Result<Routes, RoutingError> {
         let shift_order = self.plain_tree().map(FatTree::shift_order).unwrap_or_default();
-        Routes { shift_order, ..history::keep_or_replace(self.problem, self.channels, self, remarks) }
+        Ok(Routes { shift_order, ..history::keep_or_replace(self.problem, self.channels, self, remarks)? })
     }
 
     fn plain_tree(&self) -> Option<&FatTree> {
         if self.tries_both { None } else { self.tree.as_ref() }
     }
 
-    fn route(&self, effort: Effort) -> ScoredRoutes {
+    fn route(&self, effort: Effort) -> Result<ScoredRoutes, RoutingError> {
         let &Self { problem, channels, .. } = self;
-        let as_tree = self.tree.as_ref().map(|tree| tree.route(problem, channels));
-        let searched = self.plain_tree().is_none().then(|| acyclic::fresh::route(problem, channels, effort));
-        as_tree.into_iter().chain(searched).reduce(ScoredRoutes::or_better).expect("at least one engine has run")
+        let as_tree = self.tree.as_ref().map(|tree| tree.route(problem, channels)).transpose()?;
+        let searched =
+            self.plain_tree().is_none().then(|| acyclic::fresh::route(problem, channels, effort)).transpose()?;
+        Ok(as_tree.into_iter().chain(searched).reduce(ScoredRoutes::or_better).expect("at least one engine has run"))
     }
 }
 
 impl RouteBuilder for DeadlockFree<'_> {
-    fn fresh(&self) -> ScoredRoutes {
+    fn fresh(&self) -> Result<ScoredRoutes, RoutingError> {
         self.route(Effort::Thorough)
     }
 
     fn estimate_congestion(&self) -> Option<Congestion> {
         Some(match self.plain_tree() {
             Some(tree) => tree.least_congestion(self.problem, self.channels),
-            None => self.route(Effort::Quick).congestion,
+            None => self.route(Effort::Quick).ok()?.congestion,
         })
     }
 
-    fn repair(&self, previous: PreviousRoutes, new_links: &NewLinks) -> ScoredRoutes {
+    fn repair(&self, previous: PreviousRoutes, new_links: &NewLinks) -> Result<ScoredRoutes, RoutingError> {
         let &Self { problem, channels, .. } = self;
         let none = &SpanningTree::default();
         let fresh_trees = || {

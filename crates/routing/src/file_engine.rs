@@ -17,7 +17,7 @@ pub(crate) fn loaded_tables(problem: &Problem) -> Result<Lfts, RoutingError> {
     let slots = slots_by_lid(dump, &rows, problem);
 
     let mut tables = problem.previous.tables.reshaped(problem.graph, problem.top);
-    for block in tables.blocks() {
+    for block in problem.progress.until_cancelled(tables.blocks()) {
         problem.progress.advance();
         let used = Vec::from_iter(block.lids().filter_map(|lid| Some((lid, (*slots.get(lid.index())?)?))));
         for (switch, row) in problem.graph.switches().zip(&rows) {
@@ -66,7 +66,7 @@ fn entry(row: &SwitchRow, slot: LidSlot) -> PortNum {
     row.cell(slot).and_then(|cell| cell.first()).map_or(PortNum::NONE, |&port| PortNum(port))
 }
 
-pub(crate) fn by_matrix(problem: &Problem, matrix: &LidMatrix) -> Routes {
+pub(crate) fn by_matrix(problem: &Problem, matrix: &LidMatrix) -> Result<Routes, RoutingError> {
     let mut own_ports = vec![None; problem.graph.switch_count()];
     for own in problem.destinations.iter().filter(|destination| destination.kind == DestinationKind::Switch) {
         own_ports[own.switch.index()] = Some(own);

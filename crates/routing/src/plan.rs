@@ -30,9 +30,11 @@ impl Outcome {
     }
 }
 
-/// The list ends with the first attempt whose routes may be written, if there is one.
+/// The list ends with the first attempt whose routes may be written, if there is one. It is empty after a
+/// cancel.
 pub fn plan(problem: &Problem) -> Vec<Attempt> {
-    plan_with(problem, route)
+    let attempts = plan_with(problem, route);
+    if problem.progress.is_cancelled() { Vec::new() } else { attempts }
 }
 
 fn plan_with(problem: &Problem, route: impl Fn(Engine, &Problem) -> Result<Routes, RoutingError>) -> Vec<Attempt> {

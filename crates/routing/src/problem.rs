@@ -20,7 +20,7 @@ pub struct Problem<'a> {
     pub previous: &'a Routes,
     pub options: &'a Options,
     pub rebalancing: Rebalancing,
-    /// Advanced for each LID or switch in every phase.
+    /// Advanced for each LID or switch in every phase. Every phase ends early once it is cancelled.
     pub progress: &'a Progress,
 }
 
@@ -42,6 +42,8 @@ pub enum RoutingError {
     NoTableFile,
     #[error("the -U file has no table for switch {0}")]
     NoTableInFile(Guid),
+    #[error("it was cancelled")]
+    Cancelled,
 }
 
 impl Problem<'_> {
@@ -64,6 +66,11 @@ impl Problem<'_> {
             Some(apart) => Err(RoutingError::Disconnected(guids[0], guids[apart])),
             None => Ok(()),
         }
+    }
+
+    /// Call this between phases, so that none starts from the unfinished work of the one before.
+    pub(crate) fn stop_if_cancelled(&self) -> Result<(), RoutingError> {
+        if self.progress.is_cancelled() { Err(RoutingError::Cancelled) } else { Ok(()) }
     }
 
     /// A shortest-path spanning tree from a centre of the hosts, as close to `previous` as possible.

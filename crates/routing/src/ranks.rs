@@ -57,7 +57,7 @@ fn levels_below_named_roots(problem: &Problem) -> Option<Vec<u16>> {
 /// The switch with the fewest hops to its farthest switch. With a finer measure, any lost link would move the root and
 /// most routes.
 fn central_switch(Problem { graph, progress, .. }: &Problem) -> Option<SwitchId> {
-    let switches = graph.switches().inspect(|_| progress.advance());
+    let switches = progress.until_cancelled(graph.switches()).inspect(|_| progress.advance());
     switches.min_by_key(|&switch| hops_from(graph, [switch]).into_iter().max())
 }
 
@@ -88,6 +88,9 @@ pub(crate) fn under_one_apex<K: Ord + Copy>(
         // Rank all switches above the pivot next, tier by tier, or the pivot's own hosts could use only some of them.
         let mut ancestors = VecDeque::from([pivot]);
         while let Some(switch) = ancestors.pop_front() {
+            if progress.is_cancelled() {
+                return vec![Rank(0); levels.len()];
+            }
             if ranks[switch.index()].is_some() {
                 continue;
             }

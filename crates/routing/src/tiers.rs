@@ -38,13 +38,17 @@ pub fn tiers(graph: &SwitchGraph, destinations: &[Destination]) -> Option<Vec<u1
 pub(crate) fn levels(problem: &Problem) -> Option<Vec<u16>> {
     let Problem { graph, progress, .. } = *problem;
     let host_port_counts = &leaf_weights(problem);
-    let neighbours = graph.switches().map(|switch| graph.isls(switch).iter().map(|isl| isl.to).collect());
+    let neighbours =
+        progress.until_cancelled(graph.switches()).map(|switch| graph.isls(switch).iter().map(|isl| isl.to).collect());
     let detector = TierDetector {
         graph,
         host_port_counts,
         neighbours: neighbours.inspect(|_| progress.advance()).collect(),
         progress,
     };
+    if progress.is_cancelled() {
+        return None;
+    }
     let mut leaves = detector.full_leaves()?;
     leaves.extend(detector.leaves_of_sparse_pods(&leaves));
     leaves.extend(detector.leaves_cabled_like(&leaves));
@@ -151,7 +155,7 @@ impl TierDetector<'_> {
             let mut siblings = siblings.filter(|sibling| leaves.contains(sibling) && !own.contains(sibling));
             siblings.any(|&sibling| 4 * own.intersection(self.neighbours(sibling)).count() >= 3 * own.len())
         };
-        self.graph.switches().filter(is_leaf).collect()
+        self.progress.until_cancelled(self.graph.switches()).filter(is_leaf).collect()
     }
 
     /// Puts *sub-leaves* below the leaves. A sub-leaf has hosts and is cabled to a few leaves. By its distance from
@@ -171,7 +175,7 @@ impl TierDetector<'_> {
             below(graph, &levels, peak)
         };
         let hosts_in = |subtree: &Vec<SwitchId>| subtree.iter().map(|&switch| self.hosts(switch)).sum::<u32>();
-        let subtrees = Vec::from_iter(graph.switches().filter(is_peak).map(subtree));
+        let subtrees = Vec::from_iter(self.progress.until_cancelled(graph.switches()).filter(is_peak).map(subtree));
         let most = subtrees.iter().map(hosts_in).max().unwrap_or(0);
         for switch in subtrees.iter().filter(|subtree| 2 * hosts_in(subtree) >= most).flatten() {
             sub_leaves.remove(switch);

@@ -23,11 +23,13 @@ impl Transition<'_> {
     /// An entry waits while some mix of held and planned entries loops beyond its planned port. If none does, the
     /// result is the plan. An entry with a finished route beyond it never waits, so if all switches may change, a
     /// transition has no more rounds than the longest planned route has switches, even if the held tables loop.
+    ///
+    /// After a cancel, the result must not be written.
     pub fn next_round(&self) -> Lfts {
         let mut next = self.planned.clone();
         let mut search =
             LoopSearch { marks: vec![(Lid::UNASSIGNED, false); self.graph.switch_count()], path: Vec::new() };
-        for block in self.planned.blocks() {
+        for block in self.progress.until_cancelled(self.planned.blocks()) {
             let held = self.held.row(block);
             let planned = self.planned.row(block);
             let (changing, fixed): (Vec<_>, Vec<_>) =
@@ -39,7 +41,7 @@ impl Transition<'_> {
             if changing.iter().chain(&fixed).all(|switch| held[switch.index()] == LftBlock::EMPTY) {
                 continue;
             }
-            for lid in self.lids_in_force(block) {
+            for lid in self.progress.until_cancelled(self.lids_in_force(block)) {
                 self.progress.advance();
                 for &switch in &changing {
                     let old = held[switch.index()].port(lid);

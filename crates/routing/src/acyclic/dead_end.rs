@@ -20,7 +20,9 @@ impl AcyclicPaths<'_> {
     pub(super) fn resolve_dead_ends(&mut self, column: &mut Column, context: &SearchContext) {
         // Each iteration pins at least one more switch, so both loops end.
         let mut is_pinned = vec![false; column.egresses.len()];
-        while let Some(stuck) = self.first_stuck(column) {
+        while !context.progress.is_cancelled()
+            && let Some(stuck) = self.first_stuck(column)
+        {
             let Some(path) = self.diversion(column, stuck, &is_pinned, context) else { break };
             for &channel in &path {
                 is_pinned[self.channels.from(channel).index()] = true;
@@ -29,7 +31,9 @@ impl AcyclicPaths<'_> {
         }
         if !column.is_complete() {
             let escape = self.escape_egresses(column.target);
-            while let Some(stuck) = self.first_stuck(column) {
+            while !context.progress.is_cancelled()
+                && let Some(stuck) = self.first_stuck(column)
+            {
                 let egress = |switch: SwitchId| escape[switch.index()];
                 let path = Vec::from_iter(std::iter::successors(egress(stuck), |&on| egress(self.channels.to[on])));
                 self.force_path(column, &path, context);

@@ -24,8 +24,14 @@ pub(super) fn fit_tree(
     let root = previous.root_in(graph).or_else(|| fresh_trees().first()?.root_in(graph))?;
     let was_on_tree = previous.channels(graph, channels);
     let mut attempt = |root, previous: &SpanningTree, detours: Detours, may_add_down_up_turns: bool| {
+        if problem.progress.is_cancelled() {
+            return None;
+        }
         let mut added = Vec::new();
         let may_join = |uplink: Channel, tree: &PerChannel<bool>| {
+            if problem.progress.is_cancelled() {
+                return false;
+            }
             problem.progress.advance();
             let others = channels.leaving(channels.to[uplink]).filter(|&other| tree[other]);
             let mut turns = others.flat_map(|on| [(uplink, on), (channels.reverse[on], channels.reverse[uplink])]);
@@ -56,6 +62,9 @@ pub(super) fn fit_tree(
     };
     attempt(root, previous, detours, false)
         .or_else(|| attempt(root, previous, Detours::Keep, true))
-        .or_else(|| fresh_trees().iter().find_map(|tree| attempt(tree.root_in(graph)?, tree, Detours::Keep, true)))
+        .or_else(|| {
+            problem.stop_if_cancelled().ok()?;
+            fresh_trees().iter().find_map(|tree| attempt(tree.root_in(graph)?, tree, Detours::Keep, true))
+        })
         .or_else(|| graph.switches().take(ROOTS_TRIED).find_map(|root| attempt(root, previous, Detours::Shorten, true)))
 }

@@ -18,7 +18,7 @@ use crate::routes::history::Rank;
 use crate::search::tasks::{self, Task};
 use crate::search::{Reroute, Search};
 use crate::shortest::{ShortestPaths, TurnRule};
-use crate::{Problem, ranks};
+use crate::{Problem, RoutingError, ranks};
 
 /// The cost, in hops, of adding a turn to the dependency graph.
 const NEW_TURN_COST: f64 = 0.05;
@@ -26,7 +26,9 @@ const NEW_TURN_COST: f64 = 0.05;
 const DEMAND_DECAY: f32 = 0.3;
 
 /// Runs as many schedules as the work budget allows, and returns the best routes.
-pub(crate) fn route(problem: &Problem, channels: &Channels, effort: Effort) -> ScoredRoutes {
+pub(crate) fn route(problem: &Problem, channels: &Channels, effort: Effort) -> Result<ScoredRoutes, RoutingError> {
+    problem.stop_if_cancelled()?;
+
     let tree = problem.central_tree(&SpanningTree::default());
     let radius = hops_from(problem.graph, tree.root_in(problem.graph)).into_iter().max().unwrap_or(0);
     let tasks = tasks::in_order(problem, |switch| switch);
@@ -35,11 +37,12 @@ pub(crate) fn route(problem: &Problem, channels: &Channels, effort: Effort) -> S
     let selection = TurnSelection { problem, channels, tasks, tree, ranks };
     let entries = selection.tasks.len() * channels.switch_count();
     let run = |schedules: &[Schedule]| Vec::from_iter(schedules.iter().map(|schedule| selection.run(schedule)));
-    in_chunks(&schedules, entries * PENALTY_ROUNDS, run)
+    let results = in_chunks(&schedules, entries * PENALTY_ROUNDS, run).into_iter().flatten();
+    Ok(results
+        .collect::<Result<Vec<_>, _>>()?
         .into_iter()
-        .flatten()
         .reduce(ScoredRoutes::or_better)
-        .expect("there is a schedule")
+        .expect("there is a schedule"))
 }
 
 /// The inputs that all schedules share.
@@ -53,8 +56,9 @@ struct TurnSelection<'a> {
 }
 
 impl TurnSelection<'_> {
-    fn run(&self, schedule: &Schedule) -> ScoredRoutes {
+    fn run(&self, schedule: &Schedule) -> Result<ScoredRoutes, RoutingError> {
         let &Self { problem, channels, ref tasks, ref tree, ref ranks } = self;
+        problem.stop_if_cancelled()?;
         let rule = match schedule.start {
             Start::ShortestPaths => TurnRule::Any,
             Start::UpDown => TurnRule::UpThenDown(ranks),
@@ -77,17 +81,20 @@ impl TurnSelection<'_> {
         let penalty_rounds = schedule.turn_penalties.iter().copied().map(Some);
         let strict_rounds = std::iter::repeat_n(None, schedule.strict_rounds);
         for turn_penalty in penalty_rounds.chain(strict_rounds) {
+            problem.stop_if_cancelled()?;
             let demand = demand.get_or_insert_with(|| channels.each_turn(0.0));
             for (from, to) in channels.turns() {
                 demand[channels.turn(from, to)] *= DEMAND_DECAY;
             }
             turns::add_demand(&search, routed, demand);
             let dependencies = turns::by_demand(&search, order, &escape, demand);
+            problem.stop_if_cancelled()?;
             let mut paths = AcyclicPaths::new(channels, dependencies, escape.clone(), &|_, _| NEW_TURN_COST);
             paths.turn_penalty = turn_penalty;
             routed = if turn_penalty.is_some() { sampled_lids } else { tasks };
             search.set_cost_weights(COST_WEIGHTS);
             search.route(&mut paths, routed, Reroute::All);
+            problem.stop_if_cancelled()?;
             if turn_penalty.is_none() {
                 if schedule.reduces_peaks {
                     for group in tasks.chunk_by(Task::is_same_group) {
@@ -102,6 +109,6 @@ impl TurnSelection<'_> {
             }
             order = paths.dependencies.order();
         }
-        best.expect("the routes start or end without a credit loop")
+        Ok(best.expect("the routes start or end without a credit loop"))
     }
 }

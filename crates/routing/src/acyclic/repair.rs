@@ -17,7 +17,7 @@ use crate::multicast::{Detours, SpanningTree};
 use crate::search::column::Column;
 use crate::search::tasks::{self, Task};
 use crate::search::{CostWeights, NewLinks, Search, unused_lids};
-use crate::{Problem, ranks};
+use crate::{Problem, RoutingError, ranks};
 
 /// On a fat tree, no load justifies a detour.
 const TREE_COST_WEIGHTS: CostWeights = CostWeights { hop: 1024.0, overlap: 0.1, ..COST_WEIGHTS };
@@ -32,12 +32,15 @@ pub(crate) fn route(
     mut previous: PreviousRoutes,
     new_links: &NewLinks,
     fresh_trees: impl Fn() -> Vec<SpanningTree>,
-) -> ScoredRoutes {
+) -> Result<ScoredRoutes, RoutingError> {
+    problem.stop_if_cancelled()?;
     let tasks = &fat_tree.map_or_else(|| tasks::in_order(problem, |switch| switch), |tree| tree.tasks.clone());
     let is_down_up_turn = |from, to| fat_tree.is_some_and(|tree| tree.is_down_up_turn(channels, from, to));
     clear_shortened(problem, channels, &new_links.movable(tasks), &mut previous.tables, &new_links.channels);
     let counts = history::load_counts(problem, channels, &previous.tables);
+    problem.stop_if_cancelled()?;
     let used = counts.used_turns(problem);
+    problem.stop_if_cancelled()?;
     let order = order::of_turns(channels, &used);
     let fitted = order.as_ref().and_then(|order| {
         let mut dependencies = DependencyGraph::of_turns(channels, order, &used);
@@ -47,10 +50,12 @@ pub(crate) fn route(
             fit_tree(problem, channels, &mut dependencies, &previous.tree, detours, fresh_trees, is_down_up_turn)?;
         Some((dependencies, tree))
     });
+    problem.stop_if_cancelled()?;
     // If turns have to be dropped, any LID may be using one.
     let lids_to_check = if fitted.is_some() { LidSet::default() } else { tasks.iter().map(|task| task.lid).collect() };
     let (mut dependencies, tree) =
         fitted.unwrap_or_else(|| drop_least_used_turns(problem, channels, fat_tree, tasks, &previous, order));
+    problem.stop_if_cancelled()?;
     let mut tables = previous.tables;
     dependencies.limit_steps();
     unused_lids::clear(problem, channels, &mut tables, |from, to| dependencies.ensure(from, to));
@@ -65,12 +70,12 @@ pub(crate) fn route(
     }
     search.fill(&mut paths, &unfinished);
     search.use_new_links(&mut paths, tasks, new_links);
-    ScoredRoutes::new(search, tree, Some(counts))
+    Ok(ScoredRoutes::new(search, tree, Some(counts)))
 }
 
 /// Clears the entries that a new channel would shorten. The turns of their detours could keep all routes off it.
 fn clear_shortened(problem: &Problem, channels: &Channels, tasks: &[Task], tables: &mut Lfts, new: &[Channel]) {
-    for task in tasks {
+    for task in problem.progress.until_cancelled(tasks) {
         problem.progress.advance();
         let column = Column::read(tables, channels, task.destination.switch, task.lid);
         for at in shortened(channels, &column, new) {

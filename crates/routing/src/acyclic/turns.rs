@@ -18,7 +18,7 @@ pub(super) fn of_tree(channels: &Channels, tree: &PerChannel<bool>) -> Vec<(Chan
 /// Adds the traffic on each turn of the search's present routes to `demand`.
 pub(super) fn add_demand(search: &Search, tasks: &[Task], demand: &mut PerTurn<f32>) {
     let channels = search.channels;
-    for task in tasks {
+    for task in search.problem.progress.until_cancelled(tasks) {
         search.problem.progress.advance();
         let column = Column::read(&search.tables, channels, task.destination.switch, task.lid);
         let passing = search.loads(LoadKind::Hcas).passing(&column);
@@ -38,14 +38,15 @@ pub(super) fn by_demand<'a>(
 ) -> DependencyGraph<'a> {
     let channels = search.channels;
     let mut dependencies = DependencyGraph::in_order(channels, order);
-    for (from, to) in of_tree(channels, tree) {
+    for (from, to) in search.problem.progress.until_cancelled(of_tree(channels, tree)) {
         search.problem.progress.advance();
         assert!(dependencies.ensure(from, to), "a tree has no cycle");
     }
     dependencies.limit_steps();
-    let mut wanted = Vec::from_iter(channels.turns().filter(|&(from, to)| demand[channels.turn(from, to)] > 0.0));
+    let turns = search.problem.progress.until_cancelled(channels.turns());
+    let mut wanted = Vec::from_iter(turns.filter(|&(from, to)| demand[channels.turn(from, to)] > 0.0));
     wanted.sort_by_key(|&(from, to)| Reverse(demand[channels.turn(from, to)].to_bits()));
-    for (from, to) in wanted {
+    for (from, to) in search.problem.progress.until_cancelled(wanted) {
         search.problem.progress.advance();
         dependencies.ensure(from, to);
     }

@@ -25,7 +25,7 @@ impl FatTree {
         let (all_senders, all_lids) = ends_in(&Vec::from_iter(channels.switches()));
 
         let mut least = Congestion { busiest: 0.0, overall: 0.0 };
-        for tier in 1..self.tier_count() as u16 {
+        for tier in problem.progress.until_cancelled(1..self.tier_count() as u16) {
             problem.progress.advance();
             for pod in self.pods(channels, tier) {
                 let leaves_pod = |&channel: &Channel| level(channels.to[channel]) < tier;
@@ -84,7 +84,7 @@ mod tests {
             with_problem(&damaged(whole.clone(), 0.03 * seed as f64, seed), &[], |problem, channels| {
                 let tree = FatTree::recognise(problem, &mut Vec::new()).unwrap();
                 let least = tree.least_congestion(problem, channels);
-                let routed = tree.route(problem, channels).congestion;
+                let routed = tree.route(problem, channels).unwrap().congestion;
                 for ratio in [routed.busiest / least.busiest, routed.overall / least.overall] {
                     assert!((1.0 - 1e-9..if seed == 0 { 1.0 + 1e-9 } else { 1.5 }).contains(&ratio), "{seed}: {ratio}");
                 }

@@ -25,7 +25,7 @@ use crate::routes::load_counts::LoadCounts;
 use crate::search::tasks::Task;
 use crate::search::{AllowedPaths, Search, tasks};
 use crate::shortest::{NextHops, ShortestPaths, TurnRule};
-use crate::{Problem, ranks, tiers};
+use crate::{Problem, RoutingError, ranks, tiers};
 
 /// The cost reduction for following a down path. It exceeds any load, but is small enough that sums stay exact.
 const DOWN_PATH_REWARD: f64 = (1_u64 << 46) as f64;
@@ -92,7 +92,11 @@ impl FatTree {
             below * 10 >= hosts.iter().sum::<u32>() * 9
         };
         self.has_few_sideways(channels)
-            && channels.switches().filter(|switch| self.levels[switch.index()] == 0).any(is_above_most)
+            && problem
+                .progress
+                .until_cancelled(channels.switches())
+                .filter(|switch| self.levels[switch.index()] == 0)
+                .any(is_above_most)
     }
 
     fn is_sideways(&self, channels: &Channels, channel: Channel) -> bool {
@@ -104,7 +108,9 @@ impl FatTree {
         sideways.count() * 100 <= channels.all().len() * FEW_SIDEWAYS_PERCENT
     }
 
-    pub(crate) fn route(&self, problem: &Problem, channels: &Channels) -> ScoredRoutes {
+    pub(crate) fn route(&self, problem: &Problem, channels: &Channels) -> Result<ScoredRoutes, RoutingError> {
+        problem.stop_if_cancelled()?;
+
         let rule = TurnRule::UpThenDown(&self.ranks);
         let avoids_sideways = self.has_few_sideways(channels);
         let length = |it| if avoids_sideways && self.is_sideways(channels, it) { SIDEWAYS_HOPS } else { 1 };
@@ -113,15 +119,17 @@ impl FatTree {
         let next_hops = || NextHops::new(channels, &rule, channels.all().map(length).collect());
         if is_regular && let Some(router) = RegularRouter::new(self, problem, channels) {
             let tables = router.tables(next_hops);
+            problem.stop_if_cancelled()?;
             let counts = LoadCounts::new(problem, channels, &tables, None);
-            return ScoredRoutes::new(Search::resume(problem, channels, tables, &counts.loads), tree, Some(counts));
+            return Ok(ScoredRoutes::new(Search::resume(problem, channels, tables, &counts.loads), tree, Some(counts)));
         }
+        problem.stop_if_cancelled()?;
         let mut paths = ShortestPaths::with_lengths(problem, channels, &rule, length);
         let mut search = Search::new(problem, channels);
-        for group in self.tasks.chunk_by(Task::is_same_group) {
+        for group in problem.progress.until_cancelled(self.tasks.chunk_by(Task::is_same_group)) {
             search.clear_cost_weights();
             let mut down_paths = DownPaths::new(problem.graph, channels, &self.levels);
-            for task in group {
+            for task in problem.progress.until_cancelled(group) {
                 let down_path = if task.is_host() { down_paths.next(task) } else { Vec::new() };
                 route_by(&mut search, &mut paths, task, &down_path, DOWN_PATH_REWARD);
             }
@@ -130,7 +138,7 @@ impl FatTree {
             }
         }
         search.separate_idle_siblings(&mut paths, &self.tasks);
-        ScoredRoutes::new(search, tree, None)
+        Ok(ScoredRoutes::new(search, tree, None))
     }
 
     /// Routes the host LIDs that have no route at all, along down paths that the others leave free. `reward` is the
@@ -142,22 +150,22 @@ impl FatTree {
         unfinished: &[Task],
         reward: f64,
     ) {
-        let graph = search.problem.graph;
+        let &Problem { graph, progress, .. } = search.problem;
         let channels = search.channels;
         let is_new =
             |task: &&Task| channels.switches().all(|it| channels.walk(&search.tables, it, task.lid).next().is_none());
-        let new = LidSet::from_iter(unfinished.iter().filter(is_new).map(|task| task.lid));
+        let new = LidSet::from_iter(progress.until_cancelled(unfinished).filter(is_new).map(|task| task.lid));
         for group in self.tasks.chunk_by(Task::is_same_group).filter(|group| group[0].is_host()) {
             let (new_tasks, routed): (Vec<&Task>, Vec<&Task>) = group.iter().partition(|task| new.contains(task.lid));
             if new_tasks.is_empty() {
                 continue;
             }
             let mut down_paths = DownPaths::new(graph, channels, &self.levels);
-            for task in routed {
-                search.problem.progress.advance();
+            for task in progress.until_cancelled(routed) {
+                progress.advance();
                 down_paths.count_existing(&search.tables, task);
             }
-            for task in new_tasks {
+            for task in progress.until_cancelled(new_tasks) {
                 route_by(search, paths, task, &down_paths.next(task), reward);
                 search.separate_idle_siblings(paths, std::slice::from_ref(task));
             }

@@ -58,6 +58,7 @@ impl<'a> RegularRouter<'a> {
         for group in tree.tasks.chunk_by(Task::is_same_group) {
             let mut down_paths = new_down_paths();
             for (index_in_class, task) in group.iter().enumerate() {
+                problem.stop_if_cancelled().ok()?;
                 // Traffic to switches needs no spreading. Kept on a few ISLs, it survives the loss of any others.
                 let index_in_class = if task.class == DestinationClass::Switch { 0 } else { index_in_class };
                 let down_path = if task.is_host() { down_paths.next(task) } else { Vec::new() };
@@ -84,12 +85,19 @@ impl<'a> RegularRouter<'a> {
         let mut tables = Lfts::empty(self.problem.graph, self.problem.top);
         let switches = self.levels.len();
         let mut rows = tables.rows_mut();
-        for batch in self.plans.chunks(LIDS_PER_BATCH.max(ENTRIES_PER_BATCH / switches)) {
+        for batch in
+            self.problem.progress.until_cancelled(self.plans.chunks(LIDS_PER_BATCH.max(ENTRIES_PER_BATCH / switches)))
+        {
             let chunks = in_chunks(batch, switches, |plans| {
                 let mut next_hops = new_next_hops();
                 let of_switch =
                     plans.chunk_by(|one, other| one.task.destination.switch == other.task.destination.switch);
-                Vec::from_iter(of_switch.flat_map(|plans| self.columns(&mut next_hops, plans)))
+                Vec::from_iter(
+                    self.problem
+                        .progress
+                        .until_cancelled(of_switch)
+                        .flat_map(|plans| self.columns(&mut next_hops, plans)),
+                )
             });
             let mut columns = Vec::from_iter(chunks.into_iter().flatten());
             columns.sort_unstable_by_key(|&(lid, _)| lid);
@@ -124,7 +132,7 @@ impl<'a> RegularRouter<'a> {
                 column[switch.index()] = channels.port[egress];
             }
         }
-        for (plan, column) in plans.iter().zip(&mut columns) {
+        for (plan, column) in self.problem.progress.until_cancelled(plans).zip(&mut columns) {
             self.problem.progress.advance();
             for &down in plan.down_path.iter().filter(|&&down| next_hops.allows(down)) {
                 column[channels.from(down).index()] = channels.port[down];

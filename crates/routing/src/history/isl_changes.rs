@@ -29,7 +29,7 @@ pub(super) fn clear_slowed(problem: &Problem, channels: &Channels, before: &Swit
         return;
     }
     for destination in problem.destinations {
-        for lid in destination.lids.lids() {
+        for lid in problem.progress.until_cancelled(destination.lids.lids()) {
             problem.progress.advance();
             let mut column = Column::read(tables, channels, destination.switch, lid);
             let arrived = column.arriving.clone();
@@ -65,7 +65,9 @@ fn channels_where(
 /// The channels of the ISLs that no LFT entry uses in either direction.
 pub(super) fn idle(problem: &Problem, channels: &Channels, tables: &Lfts) -> Vec<Channel> {
     let mut is_used = channels.each(false);
-    for lid in problem.destinations.iter().flat_map(|destination| destination.lids.lids()) {
+    for lid in
+        problem.progress.until_cancelled(problem.destinations.iter().flat_map(|destination| destination.lids.lids()))
+    {
         problem.progress.advance();
         for egress in column::egresses(tables, channels, lid).into_iter().flatten() {
             is_used[egress] = true;

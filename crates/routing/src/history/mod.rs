@@ -13,7 +13,7 @@ use crate::multicast::SpanningTree;
 use crate::routes::history::PreFailureRoutes;
 use crate::routes::load_counts::LoadCounts;
 use crate::search::{Congestion, NewLinks, Search};
-use crate::{Problem, Rebalancing, Routes, RoutingHistory};
+use crate::{Problem, Rebalancing, Routes, RoutingError, RoutingHistory};
 
 /// Fresh routes are clearly better if the repaired ones put this many times as much load on the busiest ISL.
 const CLEARLY_BUSIER: f64 = 1.5;
@@ -50,7 +50,7 @@ impl ScoredRoutes {
 
 /// How an engine computes routes: from scratch, or by repair.
 pub(crate) trait RouteBuilder {
-    fn fresh(&self) -> ScoredRoutes;
+    fn fresh(&self) -> Result<ScoredRoutes, RoutingError>;
 
     /// Estimates the congestion of fresh routes that are slow to compute: by a lower bound, or by part of the work.
     fn estimate_congestion(&self) -> Option<Congestion> {
@@ -58,7 +58,7 @@ pub(crate) trait RouteBuilder {
     }
 
     /// Keeps what it can of `previous`, and gives new channels their share of the routes.
-    fn repair(&self, previous: PreviousRoutes, new_links: &NewLinks) -> ScoredRoutes;
+    fn repair(&self, previous: PreviousRoutes, new_links: &NewLinks) -> Result<ScoredRoutes, RoutingError>;
 }
 
 /// Repairs the previous routes, or replaces them if they are mostly unusable or clearly worse than fresh ones.
@@ -67,7 +67,8 @@ pub(crate) fn keep_or_replace(
     channels: &Channels,
     builder: &impl RouteBuilder,
     mut remarks: Vec<String>,
-) -> Routes {
+) -> Result<Routes, RoutingError> {
+    problem.stop_if_cancelled()?;
     let previous = problem.previous.tables.reshaped(problem.graph, problem.top);
     let host_ports = problem.host_port_counts().iter().sum();
     let mut history = RoutingHistory {
@@ -80,13 +81,13 @@ pub(crate) fn keep_or_replace(
     let is_empty = !previous.differs_from(&Lfts::empty(problem.graph, problem.top));
     let mut start = PreviousRoutes { tables: previous.clone(), tree: problem.previous.tree.clone() };
     let routing = match &problem.previous.history {
-        _ if is_empty => builder.fresh(),
+        _ if is_empty => builder.fresh()?,
         None => {
             let is_deferred = problem.rebalancing == Rebalancing::Deferred;
             let new = if is_deferred { Vec::new() } else { isl_changes::idle(problem, channels, &previous) };
             let new_links = NewLinks { channels: new, lids: None };
             let (routing, decision) =
-                repair_or_replace(problem, builder, &previous, || builder.repair(start, &new_links));
+                repair_or_replace(problem, builder, &previous, || builder.repair(start, &new_links))?;
             remarks.push(match decision {
                 Decision::Kept(0) => "The routes found on the fabric are kept".into(),
                 Decision::Kept(changed) => {
@@ -103,7 +104,7 @@ pub(crate) fn keep_or_replace(
             let has_new_links = !new_links.channels.is_empty() && history.pre_failure.is_none();
             let has_many_new_ports = host_ports >= (2 * old.host_ports).max(old.host_ports + MANY_HOST_PORTS);
             if has_new_links || has_many_new_ports {
-                let (routing, decision) = repair_or_replace(problem, builder, &previous, repair);
+                let (routing, decision) = repair_or_replace(problem, builder, &previous, repair)?;
                 if let Decision::Replaced(reason) = decision {
                     remarks.push(format!("The fabric has grown, and its routes are replaced: {reason}"));
                     history.pre_failure = None;
@@ -111,15 +112,17 @@ pub(crate) fn keep_or_replace(
                 routing
             } else {
                 history.host_ports = old.host_ports;
-                repair()
+                repair()?
             }
         }
     };
+    problem.stop_if_cancelled()?;
     if let Some(pre_failure) = &mut history.pre_failure {
         pre_failure.note_moves(problem, &previous, &routing.tables);
     }
     history.counts = Cached::new(LoadCounts::new(problem, channels, &routing.tables, routing.counts));
-    Routes { tables: routing.tables, tree: routing.tree, history: Some(history), remarks, ..Routes::default() }
+    problem.stop_if_cancelled()?;
+    Ok(Routes { tables: routing.tables, tree: routing.tree, history: Some(history), remarks, ..Routes::default() })
 }
 
 /// The load counts of `tables`, updated from those of the previous routes if there are any.
@@ -180,17 +183,21 @@ fn repair_or_replace(
     problem: &Problem,
     builder: &impl RouteBuilder,
     previous: &Lfts,
-    repair: impl FnOnce() -> ScoredRoutes,
-) -> (ScoredRoutes, Decision) {
+    repair: impl FnOnce() -> Result<ScoredRoutes, RoutingError>,
+) -> Result<(ScoredRoutes, Decision), RoutingError> {
+    problem.stop_if_cancelled()?;
+
     let lids = LidSet::from_iter(problem.destinations.iter().flat_map(|destination| destination.lids.lids()));
     let entries = lids.iter().count() * problem.graph.switch_count();
     let missing = entries - lids.count_differences(previous, &Lfts::empty(problem.graph, problem.top));
     let half = entries / 2;
-    let replace_unusable = || (builder.fresh(), Decision::Replaced("most entries are missing or unsafe".into()));
+    let replace_unusable = || Ok((builder.fresh()?, Decision::Replaced("most entries are missing or unsafe".into())));
     if missing > half {
         return replace_unusable();
     }
-    let repaired = repair();
+    let repaired = repair()?;
+    problem.stop_if_cancelled()?;
+
     let changed = lids.count_differences(previous, &repaired.tables);
     if changed > half {
         return replace_unusable();
@@ -200,11 +207,11 @@ fn repair_or_replace(
         ours.busiest > CLEARLY_BUSIER * fresh.busiest || ours.overall > CLEARLY_MORE_CONGESTED * fresh.overall
     };
     if !builder.estimate_congestion().is_none_or(is_clearly_better) {
-        return (repaired, Decision::Kept(changed));
+        return Ok((repaired, Decision::Kept(changed)));
     }
-    let fresh = builder.fresh();
+    let fresh = builder.fresh()?;
     if !is_clearly_better(fresh.congestion) {
-        return (repaired, Decision::Kept(changed));
+        return Ok((repaired, Decision::Kept(changed)));
     }
     let old = ours.busiest;
     let new = fresh.congestion.busiest;
@@ -213,5 +220,5 @@ fn repair_or_replace(
     } else {
         format!("with {:.0}% of the sum of squared loads", 100.0 * fresh.congestion.overall / ours.overall)
     };
-    (fresh, Decision::Replaced(format!("fresh ones are clearly better balanced, {loads}")))
+    Ok((fresh, Decision::Replaced(format!("fresh ones are clearly better balanced, {loads}"))))
 }

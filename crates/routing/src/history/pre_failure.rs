@@ -22,6 +22,7 @@ impl PreFailureRoutes {
         self.entries = self.entries.reshaped(&self.graph, problem.top);
         let departed =
             self.graph.switches().zip(self.graph.guids().iter()).filter(|(_, it)| problem.graph.find(**it).is_none());
+        let departed = problem.progress.until_cancelled(departed);
         for (switch, former) in departed.filter_map(|(switch, &guid)| Some((switch, last.find(guid)?))) {
             problem.progress.advance();
             for lid in last.blocks().flat_map(BlockNum::lids).filter(|&lid| lid <= problem.top) {
@@ -34,7 +35,7 @@ impl PreFailureRoutes {
 
     /// Saves the first value of each entry that changes from `before` to `after`, and forgets it once it is back.
     pub(super) fn note_moves(&mut self, problem: &Problem, before: &Lfts, after: &Lfts) {
-        for (switch, lid) in changed_entries(before, after) {
+        for (switch, lid) in problem.progress.until_cancelled(changed_entries(before, after)) {
             let Some(at) = self.graph.find(problem.graph.guids()[switch.index()]) else { continue };
             match self.entries.port(at, lid) {
                 PortNum::NONE => self.entries.set_port(at, lid, before.port(switch, lid)),
@@ -50,7 +51,8 @@ impl PreFailureRoutes {
         let places = Vec::from_iter(problem.graph.guids().iter().map(|&guid| self.graph.find(guid)));
         let mut still_displaced = LidSet::default();
         for destination in problem.destinations {
-            for lid in destination.lids.lids().filter(|&lid| displaced.contains(lid)) {
+            for lid in problem.progress.until_cancelled(destination.lids.lids().filter(|&lid| displaced.contains(lid)))
+            {
                 problem.progress.advance();
                 let mut egresses = tables.row(BlockNum::of(lid)).column(lid, |switch, present| {
                     let saved = self.entries.port(places[switch.index()]?, lid);

@@ -51,7 +51,7 @@ impl<'a> VlAssigner<'a> {
         let heights = hops_from(problem.graph, channels.switches().filter(|switch| has_hosts[switch.index()]));
         let order = up_then_down(channels, &heights);
         let mut lowest = VlGraph::new(channels, &order);
-        for (switch, ports) in channels.switches().zip(tree.ports()) {
+        for (switch, ports) in problem.progress.until_cancelled(channels.switches().zip(tree.ports())) {
             problem.progress.advance();
             let egresses = Vec::from_iter(ports.iter().filter_map(|port| channels.at_port(switch, port)));
             for &back in &egresses {
@@ -78,7 +78,7 @@ impl<'a> VlAssigner<'a> {
         }
     }
 
-    /// `None` if there are too few VLs.
+    /// `None` if there are too few VLs, or after a cancel.
     pub(super) fn run(mut self, previous: Option<&VlAssignment>) -> Option<VlAssignment> {
         if let Some(previous) = previous {
             let before = self.problem.previous.tables.reshaped(self.problem.graph, self.problem.top);
@@ -115,6 +115,7 @@ impl<'a> VlAssigner<'a> {
         let switches: Vec<SwitchId> = self.channels.switches().filter(|it| !endpoints[it.index()].is_empty()).collect();
         for (at, &one) in switches.iter().enumerate() {
             for pair in switches[at + 1..].iter().map(|&other| SwitchPair(one, other)) {
+                self.problem.stop_if_cancelled().ok()?;
                 if is_due(pair) && !self.assignment.is_complete(pair) {
                     self.problem.progress.advance();
                     self.pair_routes.trace(self.channels, self.tables, &endpoints, pair);

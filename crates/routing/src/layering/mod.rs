@@ -16,12 +16,18 @@ use crate::routes::path_sls::{MAX_VLS, PathKind, PathKinds, PathSls, VlAssignmen
 use crate::{Problem, Routes, RoutingError};
 
 /// Layers the routes that `search` finds for each LID.
-pub(crate) fn by_lid(problem: &Problem, search: impl Fn(&Problem) -> Routes) -> Result<Routes, RoutingError> {
+pub(crate) fn by_lid(
+    problem: &Problem,
+    search: impl Fn(&Problem) -> Result<Routes, RoutingError>,
+) -> Result<Routes, RoutingError> {
     layer(problem, &[PathKind::PerLid, PathKind::PerHostLid, PathKind::PerSwitch], 0, &search)
 }
 
 /// Routes one endpoint on each switch with `search`. All LIDs of the switch use its routes and VLs.
-pub(crate) fn by_switch(problem: &Problem, search: impl Fn(&Problem) -> Routes) -> Result<Routes, RoutingError> {
+pub(crate) fn by_switch(
+    problem: &Problem,
+    search: impl Fn(&Problem) -> Result<Routes, RoutingError>,
+) -> Result<Routes, RoutingError> {
     layer(problem, &[PathKind::PerSwitch, PathKind::LowestPort], problem.options.first_vl, &search)
 }
 
@@ -29,7 +35,7 @@ fn layer(
     problem: &Problem,
     path_kinds: PathKinds,
     first: u8,
-    search: &dyn Fn(&Problem) -> Routes,
+    search: &dyn Fn(&Problem) -> Result<Routes, RoutingError>,
 ) -> Result<Routes, RoutingError> {
     let vl_count = problem.vl_count.min(MAX_VLS);
     let too_few = RoutingError::TooFewVls { first_vl: first, vl_count };
@@ -45,11 +51,14 @@ fn layer(
     let previous = problem.previous.path_sls.0.as_deref();
     let resumed = previous.map(|it| (if it.path_kinds == path_kinds { it.kind_index } else { 0 }, previous));
     for (kind_index, kept) in resumed.into_iter().chain((0..path_kinds.len()).map(|kind_index| (kind_index, None))) {
-        let (mut routes, endpoints) = path_kinds[kind_index].route(problem, search);
+        let (mut routes, endpoints) = path_kinds[kind_index].route(problem, search)?;
+        problem.stop_if_cancelled()?;
+
         let empty = VlAssignment::new(problem.graph.guids().clone(), endpoints, first, path_kinds, kind_index);
         let Some(assignment) =
             VlAssigner::new(problem, &channels, &routes.tables, &tree, &has_hosts, empty, vl_count).run(kept)
         else {
+            problem.stop_if_cancelled()?;
             continue;
         };
         let path_sls = PathSls(Some(assignment.into()));

@@ -5,7 +5,7 @@ use weft_fabric::Lfts;
 use super::representatives;
 use crate::hops::hops_from;
 use crate::routes::path_sls::{EndpointId, Endpoints, PathKind};
-use crate::{Destination, DestinationKind, Problem, Routes};
+use crate::{Destination, DestinationKind, Problem, Routes, RoutingError};
 
 impl PathKind {
     pub(super) fn description(self) -> &'static str {
@@ -17,13 +17,17 @@ impl PathKind {
         }
     }
 
-    pub(super) fn route(self, problem: &Problem, search: &dyn Fn(&Problem) -> Routes) -> (Routes, Endpoints) {
+    pub(super) fn route(
+        self,
+        problem: &Problem,
+        search: &dyn Fn(&Problem) -> Result<Routes, RoutingError>,
+    ) -> Result<(Routes, Endpoints), RoutingError> {
         let mut endpoints = Endpoints::new(problem.graph.switch_count(), problem.top);
         if matches!(self, Self::PerLid | Self::PerHostLid) {
-            let mut routes = search(problem);
+            let mut routes = search(problem)?;
             let mut destinations = problem.destinations.to_vec();
             destinations.sort_unstable_by_key(|destination| destination.lids);
-            for destination in &destinations {
+            for destination in problem.progress.until_cancelled(&destinations) {
                 for lid in destination.lids.lids() {
                     endpoints.add(destination.switch, lid);
                 }
@@ -31,11 +35,11 @@ impl PathKind {
                     take_lowest_ports(problem, destination, &mut routes.tables);
                 }
             }
-            return (routes, endpoints);
+            return Ok((routes, endpoints));
         }
         let representatives = representatives::choose(problem);
-        let mut routes = search(&Problem { destinations: &representatives, ..*problem });
-        for representative in &representatives {
+        let mut routes = search(&Problem { destinations: &representatives, ..*problem })?;
+        for representative in problem.progress.until_cancelled(&representatives) {
             endpoints.add(representative.switch, representative.lids.base());
             if self == Self::LowestPort {
                 take_lowest_ports(problem, representative, &mut routes.tables);
@@ -46,10 +50,10 @@ impl PathKind {
                 endpoints.route_as(lid, EndpointId { switch, index_on_switch: 0 });
             }
         }
-        (
+        Ok((
             Routes { tables: representatives::copy_routes(problem, &representatives, &routes.tables), ..routes },
             endpoints,
-        )
+        ))
     }
 }
 

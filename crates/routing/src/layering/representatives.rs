@@ -34,7 +34,7 @@ pub(super) fn copy_routes(problem: &Problem, representatives: &[Destination], ro
         }
     }
     let mut tables = problem.previous.tables.reshaped(problem.graph, problem.top);
-    for block in routed.blocks() {
+    for block in problem.progress.until_cancelled(routed.blocks()) {
         problem.progress.advance();
         let mut row: Vec<LftBlock> = routed.row(block).iter().copied().collect();
         for lid in block.lids() {

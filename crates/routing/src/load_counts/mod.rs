@@ -96,7 +96,8 @@ impl LoadCounts {
     pub(crate) fn used_turns(&self, problem: &Problem) -> PerTurn<bool> {
         let channels = &self.inputs.channels;
         let mut lost = self.inputs.channels.each_turn(0_u16);
-        for (lid, column) in self.broken().filter_map(|lid| Some((lid, self.inputs.column(lid)?))) {
+        let broken = problem.progress.until_cancelled(self.broken());
+        for (lid, column) in broken.filter_map(|lid| Some((lid, self.inputs.column(lid)?))) {
             problem.progress.advance();
             let egresses = column::egresses(&self.inputs.tables, channels, lid);
             let arrives = column.arrivals();
@@ -125,6 +126,7 @@ impl LoadCounts {
 
         self.count(problem, &self.inputs.among(&retargeted), Sign::Minus);
         self.count_routes(problem, &routes, Sign::Minus);
+        problem.stop_if_cancelled().ok()?;
         self.move_to(inputs);
         self.count_routes(problem, &routes, Sign::Plus);
         self.count(problem, &inputs.among(&retargeted), Sign::Plus);

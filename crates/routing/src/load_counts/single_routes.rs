@@ -29,12 +29,14 @@ pub(super) fn differing(problem: &Problem, before: &Inputs, after: &Inputs, skip
     let most = FEW.max(lids.iter().count() * channels.switch_count() / ENTRIES_PER_ROUTE);
     let touched = change::touched_entries((channels, tables), (&after.channels, &after.tables))?;
     let touched = touched.filter(|&(_, lid)| lids.contains(lid)).map(|(source, lid)| Route { lid, source });
-    let mut touched = at_most(most, touched)?;
+    let mut touched = at_most(most, problem.progress.until_cancelled(touched))?;
+    problem.stop_if_cancelled().ok()?;
     touched.sort_unstable();
 
     let mut routes = Vec::new();
     let mut last_listed = vec![None; channels.switch_count()];
     while let Some(route @ Route { lid, source }) = touched.pop() {
+        problem.stop_if_cancelled().ok()?;
         problem.progress.advance();
         if last_listed[source.index()] != Some(lid) {
             last_listed[source.index()] = Some(lid);
@@ -64,7 +66,7 @@ impl LoadCounts {
     pub(super) fn count_routes(&mut self, problem: &Problem, routes: &[Route], sign: Sign) {
         let Inputs { channels, tables, senders, .. } = &self.inputs;
         let mut path = Vec::new();
-        for &Route { lid, source } in routes {
+        for &Route { lid, source } in problem.progress.until_cancelled(routes) {
             problem.progress.advance();
             let Some((target, class)) = self.inputs.target(lid) else { continue };
             let mut walk = channels.walk(tables, source, lid);

@@ -21,7 +21,7 @@ pub(super) fn count(
     let chunks = in_chunks(&Vec::from_iter(lids.iter()), channels.switch_count(), |lids| {
         let mut loads = channels.each([0; 3]);
         let mut broken = Vec::new();
-        for &lid in lids {
+        for &lid in problem.progress.until_cancelled(lids) {
             problem.progress.advance();
             let (Some(column), Some((_, class))) = (inputs.column(lid), inputs.target(lid)) else { continue };
             let mut passing = inputs.senders.clone();

@@ -23,6 +23,9 @@ pub(super) fn count(problem: &Problem, inputs: &Inputs, lids: &LidSet, sign: Sig
     }
     let mut by_switch = channels.turns_by_switch(turns);
     for_each(&mut Vec::from_iter(by_switch.chunks_mut(BATCH)), BATCH * lids.iter().count(), |batch, by_switch| {
+        if problem.progress.is_cancelled() {
+            return;
+        }
         problem.progress.advance();
         let switches = channels.switches().skip(batch * BATCH).take(BATCH);
         let mut tallies = Vec::from_iter(switches.map(|switch| Tally::new(channels, switch)));

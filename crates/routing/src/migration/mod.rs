@@ -5,7 +5,7 @@
 
 mod turns;
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use turns::{ActiveTurns, ChannelPair};
 use weft_fabric::{Lfts, SwitchGraph, SwitchId};
@@ -48,6 +48,8 @@ impl Migration<'_> {
     /// If no entry can move, routes are removed and their packets dropped until the new ones fit: first the waiting
     /// entries for switches, then the branches that the multicast tree is to lose, and last the waiting entries for
     /// HCAs.
+    ///
+    /// `None` after a cancel too, which the caller must not take to mean that the planned routes can be written at once.
     pub fn steps(&self) -> Option<Vec<MigrationStep>> {
         if self.planned.verified.get().is_none() || !self.planned.path_sls.is_sl0_only() {
             return None;
@@ -59,19 +61,20 @@ impl Migration<'_> {
 
         let mut rounds = 0..MAX_ROUNDS;
         let mut advance = |state: &mut State| {
-            for _ in rounds.by_ref() {
+            for _ in self.progress.until_cancelled(rounds.by_ref()) {
                 let tree_moved = state.move_tree();
                 let entries_moved = state.round();
                 if !tree_moved && !entries_moved {
                     break;
                 }
             }
+            (!self.progress.is_cancelled()).then_some(())
         };
-        advance(&mut state);
+        advance(&mut state)?;
         state.clear(|lid| of_switches.contains(lid));
-        advance(&mut state);
+        advance(&mut state)?;
         state.cut_tree();
-        advance(&mut state);
+        advance(&mut state)?;
         state.clear(|_| true);
         // All that is left of the old routes is a part of the new ones.
         if !state.waiting.is_empty() {
@@ -80,7 +83,7 @@ impl Migration<'_> {
         if state.tree != self.planned.tree {
             state.steps.push(MigrationStep::Tree(self.planned.tree.clone()));
         }
-        Some(state.steps)
+        (!self.progress.is_cancelled()).then_some(state.steps)
     }
 }
 
@@ -101,15 +104,20 @@ impl<'a> State<'a> {
     fn new(migration: &'a Migration<'a>, channels: &'a Channels) -> Option<Self> {
         let &Migration { graph, held, held_tree, planned, progress, .. } = migration;
         let is_in_force = |lid: Lid| lid.is_unicast() && lid <= held.top();
-        let unicast = held.blocks().flat_map(BlockNum::lids).filter(|&lid| is_in_force(lid)).flat_map(|lid| {
+        let lids = held.blocks().flat_map(BlockNum::lids).filter(|&lid| is_in_force(lid));
+        let unicast = progress.until_cancelled(lids).flat_map(|lid| {
             progress.advance();
             let egresses = column::egresses(held, channels, lid);
             (0..egresses.len())
                 .filter_map(move |at| Some((egresses[at]?, egresses[channels.to[egresses[at]?].index()]?)))
         });
         let turns = ActiveTurns::new(channels, unicast.chain(tree_turns(graph, channels, held_tree)))?;
-        let mut waiting = Vec::from_iter(changed_entries(held, &planned.tables).filter(|&(_, lid)| is_in_force(lid)));
-        waiting.sort_by_cached_key(|&(switch, lid)| channels.walk(&planned.tables, switch, lid).count());
+        let changed = progress.until_cancelled(changed_entries(held, &planned.tables));
+        let mut by_hops = BTreeMap::<usize, Vec<Entry>>::new();
+        for (switch, lid) in changed.filter(|&(_, lid)| is_in_force(lid)) {
+            by_hops.entry(channels.walk(&planned.tables, switch, lid).count()).or_default().push((switch, lid));
+        }
+        let waiting = progress.until_cancelled(by_hops.into_values().flatten()).collect();
         Some(Self { migration, channels, tables: held.clone(), tree: held_tree.clone(), turns, waiting, steps: vec![] })
     }
 
@@ -119,7 +127,7 @@ impl<'a> State<'a> {
         let mut next = self.tables.clone();
         let mut moved = Vec::new();
         let mut mixed = Vec::new();
-        for entry @ (switch, lid) in std::mem::take(&mut self.waiting) {
+        for entry @ (switch, lid) in self.migration.progress.until_cancelled(std::mem::take(&mut self.waiting)) {
             self.migration.progress.advance();
             let egress = self.egress(planned, entry);
             let turns = egress.map(|egress| self.turns_by(egress, lid, &next)).unwrap_or_default();
@@ -132,7 +140,7 @@ impl<'a> State<'a> {
             }
         }
         self.write(next, &moved);
-        for turn in mixed {
+        for turn in self.migration.progress.until_cancelled(mixed) {
             self.turns.remove(turn);
         }
         !moved.is_empty()
@@ -150,9 +158,9 @@ impl<'a> State<'a> {
     /// Empties the entries that have yet to change, for the LIDs that `includes` accepts.
     fn clear(&mut self, includes: impl Fn(Lid) -> bool) {
         let is_due = |&entry: &Entry| includes(entry.1) && self.egress(&self.tables, entry).is_some();
-        let cleared = Vec::from_iter(self.waiting.iter().copied().filter(is_due));
+        let cleared = Vec::from_iter(self.migration.progress.until_cancelled(&self.waiting).copied().filter(is_due));
         let mut next = self.tables.clone();
-        for &(switch, lid) in &cleared {
+        for &(switch, lid) in self.migration.progress.until_cancelled(&cleared) {
             next.set_port(switch, lid, PortNum::NONE);
         }
         self.write(next, &cleared);
@@ -160,8 +168,10 @@ impl<'a> State<'a> {
 
     /// Adds a step to `next`, which differs in `entries`. The turns of `next` must be in the graph already.
     fn write(&mut self, next: Lfts, entries: &[Entry]) {
-        let mut affected = BTreeSet::from_iter(entries.iter().copied());
-        for &(switch, lid) in entries {
+        let progress = self.migration.progress;
+        let mut affected = BTreeSet::new();
+        for &(switch, lid) in progress.until_cancelled(entries) {
+            affected.insert((switch, lid));
             let ingresses = self.channels.entering(switch).map(|ingress| (ingress, (self.channels.from(ingress), lid)));
             affected.extend(
                 ingresses.filter(|&(ingress, entry)| self.egress(&next, entry) == Some(ingress)).map(|it| it.1),
@@ -171,7 +181,11 @@ impl<'a> State<'a> {
             let egress = self.egress(tables, entry)?;
             Some((egress, self.egress(tables, (self.channels.to[egress], lid))?))
         };
-        let [old, new] = [&self.tables, &next].map(|it| Vec::from_iter(affected.iter().filter_map(|&at| turn(it, at))));
+        let turns_of = |tables| Vec::from_iter(progress.until_cancelled(&affected).filter_map(|&at| turn(tables, at)));
+        let [old, new] = [&self.tables, &next].map(turns_of);
+        if progress.is_cancelled() {
+            return;
+        }
         self.turns.add_all(&new);
         for turn in old {
             self.turns.remove(turn);

@@ -6,6 +6,7 @@ use weft_mad::Lid;
 use super::column::Column;
 use super::loads::Loads;
 use super::siblings::Siblings;
+use crate::Progress;
 use crate::channels::{Channel, Egresses};
 
 /// The routes that an engine allows.
@@ -29,6 +30,8 @@ pub(crate) struct SearchContext<'a> {
     pub ties: Ties,
     /// The previous egress channels, which win any tie.
     pub former: Option<&'a Egresses>,
+    /// After a cancel, the column may stay incomplete.
+    pub progress: &'a Progress,
 }
 
 /// Which of a switch's equally good egress channels wins.

@@ -86,7 +86,7 @@ impl<'a> Search<'a> {
         is_broken: impl Fn(Lid) -> bool,
     ) -> Vec<Task> {
         let mut unfinished = Vec::new();
-        for task in tasks {
+        for task in self.problem.progress.until_cancelled(tasks) {
             self.problem.progress.advance();
             let Destination { switch, egress, .. } = task.destination;
             self.tables.set_port(switch, task.lid, egress);
@@ -132,7 +132,7 @@ impl<'a> Search<'a> {
     }
 
     pub(crate) fn route(&mut self, paths: &mut impl AllowedPaths, tasks: &[Task], reroute: Reroute) {
-        for task in tasks {
+        for task in self.problem.progress.until_cancelled(tasks) {
             let present = self.take(paths, task, reroute);
             // A port's first LID gets the best routes, and its other LIDs avoid them.
             self.note_siblings(task, |other| matches!(reroute, Reroute::Broken) || other < task.lid);
@@ -144,7 +144,7 @@ impl<'a> Search<'a> {
 
     /// Routes the tasks again, each with the traffic of all the others in view. They must be of one class.
     pub(crate) fn refine(&mut self, paths: &mut impl AllowedPaths, tasks: &[Task], passes: usize) {
-        for _ in 0..passes {
+        for _ in self.problem.progress.until_cancelled(0..passes) {
             self.set_cost_weights(CostWeights { steepness: 0.5, ..CostWeights::default() });
             self.route(paths, tasks, Reroute::All);
         }
@@ -153,7 +153,7 @@ impl<'a> Search<'a> {
 
     /// Routes what is missing, and balances those entries.
     pub(crate) fn fill(&mut self, paths: &mut impl AllowedPaths, unfinished: &[Task]) {
-        for group in unfinished.chunk_by(Task::is_same_group) {
+        for group in self.problem.progress.until_cancelled(unfinished.chunk_by(Task::is_same_group)) {
             let before = self.tables.clone();
             self.route(paths, group, Reroute::Broken);
             let channels = self.channels;
@@ -217,7 +217,13 @@ impl<'a> Search<'a> {
             }
             earlier = Some(loads);
             if !column.is_complete() {
-                let context = SearchContext { loads, siblings: &self.siblings, ties: task.ties, former };
+                let context = SearchContext {
+                    loads,
+                    siblings: &self.siblings,
+                    ties: task.ties,
+                    former,
+                    progress: self.problem.progress,
+                };
                 paths.complete(&mut column, &context);
             }
         }

@@ -40,7 +40,9 @@ impl Search<'_> {
             // Move the LIDs with the greatest gain first, or routes that gain little would fill the new ISLs. A task is
             // queued again only with a lower magnitude, so the loop ends.
             let mut queue = BinaryHeap::from_iter((0..group.len()).map(|index| (u64::MAX.ilog2(), Reverse(index))));
-            while let Some((magnitude, Reverse(index))) = queue.pop() {
+            while !self.problem.progress.is_cancelled()
+                && let Some((magnitude, Reverse(index))) = queue.pop()
+            {
                 let task = &group[index];
                 let present = self.take_with_siblings(paths, task);
                 let proposal = self.propose(paths, &present, new);

@@ -26,14 +26,14 @@ impl Search<'_> {
     pub(crate) fn reduce_peaks(&mut self, paths: &mut impl AllowedPaths, tasks: &[Task], before: Option<&Lfts>) {
         let Some(kind) = tasks.first().map(|task| task.load_kinds()[0]) else { return };
         let change = before.map(|before| (before, self.tables.clone()));
-        for _ in 0..MAX_ROUNDS {
+        for _ in self.problem.progress.until_cancelled(0..MAX_ROUNDS) {
             let peak = self.loads(kind).congestion().busiest;
             let aim = (AIM * peak).max(LOWEST_AIM * self.loads(kind).typical_now());
             if aim >= WORTHWHILE * peak {
                 break;
             }
             let undo = (self.tables.clone(), self.loads_by_kind.clone());
-            for task in tasks {
+            for task in self.problem.progress.until_cancelled(tasks) {
                 let movable = change.as_ref().map(|(before, after)| changed_switches(before, after, task.lid));
                 let movable = movable.as_deref();
                 if !self.crosses_load(task, movable, aim) {

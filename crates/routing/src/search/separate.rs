@@ -46,7 +46,7 @@ impl Search<'_> {
         let mut has_moved = true;
         while has_moved {
             has_moved = false;
-            for task in tasks.iter().filter(has_siblings) {
+            for task in self.problem.progress.until_cancelled(tasks.iter().filter(has_siblings)) {
                 let is_fixed = fixed(self, task);
                 has_moved |= self.separate_one(paths, task, &is_fixed);
             }

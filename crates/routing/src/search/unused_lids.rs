@@ -33,11 +33,11 @@ pub(crate) fn clear(
     for lid in problem.destinations.iter().flat_map(|destination| destination.lids.lids()) {
         masks[BlockNum::of(lid).index()].set_port(lid, PortNum(0));
     }
-    for (block_number, mut mask) in tables.blocks().zip(masks) {
+    for (block_number, mut mask) in problem.progress.until_cancelled(tables.blocks().zip(masks)) {
         problem.progress.advance();
         let may_stay =
             |lid: &Lid| problem.rebalancing == Rebalancing::Deferred && lid.is_unicast() && *lid <= problem.top;
-        for lid in block_number.lids().filter(may_stay) {
+        for lid in problem.progress.until_cancelled(block_number.lids().filter(may_stay)) {
             if mask.port(lid) == PortNum::NONE && is_harmless(tables, lid) {
                 mask.set_port(lid, PortNum(0));
             }

@@ -24,7 +24,8 @@ pub(super) fn find(channels: &Channels, vl: &VlTurns, progress: &Progress) -> Op
     };
     progress.advance();
     let first = shortest_through(channel_on_cycle(channels, vl)?)?;
-    first.iter().step_by(first.len().div_ceil(RETRIES)).copied().filter_map(shortest_through).min_by_key(Vec::len)
+    let retries = first.iter().step_by(first.len().div_ceil(RETRIES)).copied();
+    progress.until_cancelled(retries).filter_map(shortest_through).min_by_key(Vec::len)
 }
 
 /// Finds a channel that is on some cycle, depth first.

@@ -133,6 +133,9 @@ impl<'a> Verifier<'a> {
         for lids in lids.chunk_by(|&one, &other| BlockNum::of(one) == BlockNum::of(other)) {
             walk.read(self.tables.row(BlockNum::of(lids[0])), lids);
             for &lid in lids {
+                if progress.is_cancelled() {
+                    return Ok(turns);
+                }
                 progress.advance();
                 let owner = self.owners[lid.index()];
                 walk.check(lid, owner)?;
@@ -175,7 +178,7 @@ impl<'a> Verifier<'a> {
     }
 
     fn check(&self, turns: &TurnsByVl, traffic: Traffic) -> Result<(), Flaw> {
-        for vl in turns.vls() {
+        for vl in self.progress.until_cancelled(turns.vls()) {
             if let Some(channels) = cycle::find(&self.channels, &vl, self.progress) {
                 let cycle = Cycle::of(self.graph, &self.channels, channels);
                 return Err(Flaw::CreditLoop { vl: vl.number, traffic, cycle });

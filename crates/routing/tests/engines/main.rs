@@ -1,6 +1,7 @@
 //! Tests the engines that use one VL, with an independent checker. The layering engines and `file` have other tests.
 
 mod balance;
+mod cancel;
 mod changes;
 mod checker;
 mod deferred;
