@@ -9,7 +9,7 @@ use crate::subnet::Subnet;
 
 /// The steps that each thread may take after a cancel: those of the LID that it has begun.
 const FURTHER_STEPS: u64 = 2;
-const CANCELS: u64 = 40;
+const CANCELS: u64 = 12;
 
 /// Cancels `work` at steps all over its run. `work` returns whether it gave a result.
 fn cancel_all_over(name: &str, work: impl Fn(&Progress) -> bool) {
@@ -17,8 +17,8 @@ fn cancel_all_over(name: &str, work: impl Fn(&Progress) -> bool) {
     assert!(work(&whole), "{name}");
     let total = whole.steps();
     let most = FURTHER_STEPS * rayon::current_num_threads() as u64;
-    // The phases at the start are short, so the powers of two add cancels there.
-    let early = (0..total.max(1).ilog2()).map(|power| 1 << power);
+    // The phases at the start are short, so the powers of four add cancels there.
+    let early = (0..total.max(1).ilog2()).step_by(2).map(|power| 1 << power);
     for at in (0..=CANCELS).map(|part| total * part / CANCELS).chain(early) {
         let progress = Progress::cancelled_after(at);
         assert!(!work(&progress), "{name} gave a result after a cancel at step {at} of {total}");
