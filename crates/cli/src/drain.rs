@@ -73,10 +73,11 @@ fn table(entries: &[ExclusionEntry]) -> String {
     }
     let mut table = Table::new(&["What", "Why", "Now", "Ends in"]);
     for entry in entries {
-        let why = entry
-            .hold_down
-            .as_ref()
-            .map_or("drained".into(), |it| format!("flapped {}", weft_text::counted(it.flaps, "time")));
+        let why = match &entry.hold_down {
+            None => "drained".into(),
+            Some(_) if entry.cause == ExclusionCause::LinkErrors => "link errors".into(),
+            Some(held) => format!("flapped {}", weft_text::counted(held.flaps, "time")),
+        };
         let now = match entry.condition {
             ExclusionState::Idle => "idle",
             ExclusionState::Moving => "routes are moving",

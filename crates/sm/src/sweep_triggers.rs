@@ -7,6 +7,7 @@ use weft_mad::{Guid, Lid, Notice, PortNum};
 
 use crate::Configuration;
 use crate::drains::DrainRequest;
+use crate::traps::MAX_WATCHED_PORTS;
 
 /// Further traps during one pass are acted on, but are not forwarded to subscribers.
 const MAX_NOTICES: usize = 4096;
@@ -46,6 +47,8 @@ pub(crate) struct SweepTriggers {
     pub trap_sources: BTreeMap<Lid, ReadDepth>,
     /// Ports that are to be disabled, by the LID of their node.
     pub babbling_ports: BTreeSet<(Lid, PortNum)>,
+    /// Ports that keep reporting link errors, by the source LID of their traps. At most [`MAX_WATCHED_PORTS`].
+    pub unhealthy_ports: BTreeSet<(Lid, PortNum)>,
     pub local_port_changed: bool,
     pub reloaded: Option<Arc<Configuration>>,
     /// The operator reloaded the files while this SM was master, which asks for their policy to be applied.
@@ -81,6 +84,12 @@ impl SweepTriggers {
         }
     }
 
+    pub(crate) fn note_unhealthy_port(&mut self, source: Lid, number: PortNum) {
+        if self.unhealthy_ports.len() < MAX_WATCHED_PORTS {
+            self.unhealthy_ports.insert((source, number));
+        }
+    }
+
     pub(crate) fn note_drain_request(&mut self, request: DrainRequest) {
         if self.drain_requests.len() < MAX_DRAIN_REQUESTS {
             self.drain_requests.push(request);
@@ -109,6 +118,7 @@ impl SweepTriggers {
             || self.request.is_some()
             || !self.drain_requests.is_empty()
             || !self.trap_sources.is_empty()
+            || !self.unhealthy_ports.is_empty()
             || self.local_port_changed
             || self.reloaded.is_some()
     }

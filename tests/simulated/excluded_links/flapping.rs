@@ -6,7 +6,7 @@ use weft_config::Settings;
 use weft_fabric::shapes;
 use weft_sim::Simulator;
 use weft_sm::Configuration;
-use weft_subnet::excluded::{ExclusionReason, IslUsage};
+use weft_subnet::excluded::{ExclusionReason, HoldDownCause, IslUsage};
 
 use super::{joined, switch_tables};
 use crate::harness::{AT_ONCE, SECOND, World};
@@ -43,7 +43,7 @@ fn the_third_flap_holds_an_isl_down_until_it_has_stayed_up() {
         }
         let isl = world.excluded_links().isls[0];
         let writes = world.fabric().counters().lft_writes;
-        assert_eq!((isl.reason, isl.usage), (ExclusionReason::Flapping, IslUsage::Unused));
+        assert_eq!((isl.reason, isl.usage), (ExclusionReason::HeldDown(HoldDownCause::Flapping), IslUsage::Unused));
         for _ in 0..5 {
             world.run_for(50 * SECOND);
             flap(&mut world, "S1", 5, outage);

@@ -1,7 +1,8 @@
-//! ISLs that are excluded from the routes: drained, or held down for flapping.
+//! ISLs that are excluded from the routes: drained, or held down for flapping or link errors.
 
 mod drains;
 mod flapping;
+mod link_errors;
 mod rerouting;
 mod switch_tables;
 

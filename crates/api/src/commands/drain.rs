@@ -76,6 +76,7 @@ pub struct HoldDownEntry {
 pub enum ExclusionCause {
     Drained,
     Flapping,
+    LinkErrors,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

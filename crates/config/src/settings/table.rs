@@ -135,13 +135,13 @@ settings! {
         /// Difference: Only the affected nodes are read, and a repeated trap is never ignored.
         sweep_on_trap: bool = true, Bool, Reload, Active;
         /// Disable a port that floods the SM with traps.
-        /// Difference: The master's own link is never disabled. With or without this key, routes do not avoid a port
-        /// because of its traps.
+        /// Difference: The master's own link is never disabled.
         babbling_port_policy: bool = false, Bool, Reload, Active;
-        /// Exclude an ISL from the routes once it has gone down and come back this many times. With 0, never.
+        /// Exclude an ISL from the routes once it has gone down and come back this many times. With 0, no ISL is
+        /// held down, not even for link errors.
         /// Difference: Only weftsm has this key. OpenSM routes over an ISL as soon as the link is back.
         flap_threshold: u8 = 3, number(0..=MAX_U8), Reload, Active;
-        /// The seconds for which a flapping ISL must then stay up. Each further hold-down is twice as long.
+        /// The seconds for which a held-down ISL must have no flap or link error. Each further hold-down is twice as long.
         /// Difference: Only weftsm has this key.
         flap_hold_down: Duration = Duration::from_secs(60), seconds(1..=MAX_U32), Reload, Active;
         /// The most seconds that a hold-down grows to.

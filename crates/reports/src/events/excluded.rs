@@ -3,7 +3,7 @@
 use weft_api::event::{Cable, Event, EventKind};
 use weft_api::names::{GuidText, NodeName, PortName};
 use weft_mad::PortNum;
-use weft_subnet::excluded::{Drain, ExcludedLinks, HoldDown, IslUsage, NamedPort, find_switch_port};
+use weft_subnet::excluded::{Drain, ExcludedLinks, HoldDown, HoldDownCause, IslUsage, NamedPort, find_switch_port};
 use weft_text::counted;
 
 use super::wording::statement;
@@ -35,7 +35,7 @@ pub(super) fn compare(names: &Names<'_>, old: &ExcludedLinks, new: &ExcludedLink
     events
 }
 
-/// A prolonged hold-down counts as the same, since the flap that prolonged it has its own events.
+/// A prolonged hold-down counts as the same, so that a link that stays faulty has one event.
 fn is_same(one: &HoldDown, other: &HoldDown) -> bool {
     one.ends.map(|end| end.key) == other.ends.map(|end| end.key)
 }
@@ -43,12 +43,15 @@ fn is_same(one: &HoldDown, other: &HoldDown) -> bool {
 fn explain(names: &Names<'_>, excluded_links: &ExcludedLinks, hold: &HoldDown) -> String {
     let isl =
         find_switch_port(names.topology, hold.ends[0].key).and_then(|port| excluded_links.isl_at(names.topology, port));
-    let flaps = counted(hold.flaps as usize, "time");
+    let fault = match hold.cause {
+        HoldDownCause::Flapping => format!("it has gone down {}", counted(hold.flaps as usize, "time")),
+        HoldDownCause::LinkErrors => "it keeps reporting link errors".into(),
+    };
     match isl.map(|isl| isl.usage) {
         Some(IslUsage::Hosts) => {
-            format!("it has gone down {flaps}, but routes still use it, or hosts would be cut off")
+            format!("{fault}, but routes still use it, or hosts would be cut off")
         }
-        _ => format!("it has gone down {flaps}, so routes avoid it for {} s", hold.length.as_secs()),
+        _ => format!("{fault}, so routes avoid it for {} s", hold.length.as_secs()),
     }
 }
 

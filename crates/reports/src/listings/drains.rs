@@ -4,7 +4,7 @@ use weft_api::commands::drain::{ExclusionCause, ExclusionEntry, ExclusionState, 
 use weft_fabric::{PortKey, PortRef, Topology};
 use weft_mad::{Moment, NodeInfo, NodeType, PortNum};
 use weft_subnet::Snapshot;
-use weft_subnet::excluded::{Drain, ExcludedIsl, HoldDown, IslUsage, find_switch_port};
+use weft_subnet::excluded::{Drain, ExcludedIsl, HoldDown, HoldDownCause, IslUsage, find_switch_port};
 use weft_text::natural_key;
 
 use crate::naming::Names;
@@ -36,14 +36,18 @@ pub fn entries(subnet: &Snapshot, now: Moment) -> Vec<(ExclusionEntry, Vec<PortK
         let condition = condition(&isls, is_present);
         (ExclusionEntry { switch, ends, cause: ExclusionCause::Drained, condition, hold_down: None }, ports)
     };
-    let of_hold_down = |&HoldDown { ends, flaps, length, until }: &HoldDown| {
+    let of_hold_down = |&HoldDown { ends, cause, flaps, length, until }: &HoldDown| {
         let ports = ends.map(|end| end.key);
         let condition = condition(&Vec::from_iter(excluded_links.isls.iter().filter(|isl| isl.ends == ports)), false);
         let length_seconds = length.as_secs();
         let remaining_seconds = (until - now).as_secs();
         let hold_down = Some(HoldDownEntry { flaps, length_seconds, remaining_seconds });
         let ends = ports.into_iter().filter_map(name).collect();
-        (ExclusionEntry { switch: None, ends, cause: ExclusionCause::Flapping, condition, hold_down }, ports.into())
+        let cause = match cause {
+            HoldDownCause::Flapping => ExclusionCause::Flapping,
+            HoldDownCause::LinkErrors => ExclusionCause::LinkErrors,
+        };
+        (ExclusionEntry { switch: None, ends, cause, condition, hold_down }, ports.into())
     };
     let mut entries = Vec::from_iter(excluded_links.drains.values().map(of_drain));
     entries.extend(excluded_links.hold_downs.iter().map(of_hold_down));

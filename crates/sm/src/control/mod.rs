@@ -42,7 +42,7 @@ use crate::drains::DrainRequest;
 use crate::fabric_policy::Difference;
 use crate::sweep_query::SweepQuery;
 use crate::sweep_triggers::{SweepRequest, SweepTriggers};
-use crate::traps::{self, BabblingPorts, RepressLimit, TrapLog};
+use crate::traps::{self, LinkErrorTraps, RepressLimit, TrapLog};
 
 /// A gap this long between two calls means that the process did not run. A standby's timeout is longer than this.
 const PAUSE: Duration = Duration::from_secs(2);
@@ -64,7 +64,7 @@ pub struct Statistics {
 pub struct Control {
     sweeps_on_trap: bool,
     disables_babbling_ports: bool,
-    babbling_ports: BabblingPorts,
+    link_error_traps: LinkErrorTraps,
     repress_limit: RepressLimit,
     dispatcher: Dispatcher,
     sm_info_agent: SmInfoAgent,
@@ -91,7 +91,7 @@ impl Control {
         Self {
             sweeps_on_trap: settings.sweep_on_trap,
             disables_babbling_ports: settings.babbling_port_policy,
-            babbling_ports: BabblingPorts::default(),
+            link_error_traps: LinkErrorTraps::default(),
             repress_limit: RepressLimit::default(),
             dispatcher: Dispatcher::new(settings, settings.max_wire_smps, Series::Sweep),
             sm_info_agent: SmInfoAgent::new(port_guid, settings),
@@ -348,7 +348,11 @@ impl Control {
         if self.repress_limit.may_repress(&notice, from.lid, m_key, now) {
             self.respond(&smp.repress(m_key), from);
         }
-        if self.disables_babbling_ports && self.babbling_ports.count_trap(&notice, from.lid, now) {
+        let verdict = self.link_error_traps.count(&notice, from.lid, now);
+        if verdict.is_unhealthy {
+            self.triggers.note_unhealthy_port(from.lid, notice.port_number());
+        }
+        if verdict.is_babbling && self.disables_babbling_ports {
             self.triggers.note_babbling_port(from.lid, notice.port_number());
         }
         // A host can write any IssuerLID into a trap, so use the source LID.

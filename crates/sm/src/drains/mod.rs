@@ -1,4 +1,4 @@
-//! Why ISLs get excluded from routing: the operator's drain requests, the file of drains, and link flaps.
+//! Why ISLs get excluded from routing: the operator's drain requests, the file of drains, flaps and link errors.
 
 pub mod file;
 mod flaps;

@@ -1,12 +1,12 @@
 //! What each trap makes the sweep read, and its line in the log. Only the logging is rate-limited.
 
-mod babbling_ports;
 mod bad_m_key;
+mod link_errors;
 mod repress_limit;
 
 use std::time::Duration;
 
-pub(crate) use babbling_ports::BabblingPorts;
+pub(crate) use link_errors::{LinkErrorTraps, MAX_WATCHED_PORTS};
 pub(crate) use repress_limit::RepressLimit;
 use tracing::{info, warn};
 use weft_fabric::Topology;

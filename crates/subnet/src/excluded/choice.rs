@@ -1,12 +1,12 @@
-//! Chooses which drained or flapping ISLs the routes can do without, and finds the HCA ports that need the others.
+//! Chooses which excluded ISLs the routes can do without, and finds the HCA ports that need the others.
 
 use std::collections::{BTreeMap, BTreeSet};
 
 use weft_fabric::{NodeId, PortKey, PortRef, Topology};
-use weft_mad::PortNum;
+use weft_mad::{Guid, PortNum};
 use weft_routing::DestinationKind;
 
-use super::{Drains, ExcludedIsl, ExcludedLinks, ExclusionReason, HoldDown, IslUsage, isl_ends};
+use super::{Drains, ExcludedIsl, ExcludedLinks, ExclusionReason, HoldDown, HoldDownCause, IslUsage, isl_ends};
 
 /// The reasons to avoid an ISL. If one such ISL must be used, the least in this order is chosen. `is_drained` ranks
 /// worst because a drained cable may be pulled at any time.
@@ -14,7 +14,8 @@ use super::{Drains, ExcludedIsl, ExcludedLinks, ExclusionReason, HoldDown, IslUs
 struct Penalty {
     is_drained: bool,
     drained_switches: usize,
-    flaps: bool,
+    silent_switches: usize,
+    hold_down: Option<HoldDownCause>,
 }
 
 /// An ISL that the routes should avoid.
@@ -25,12 +26,19 @@ struct Candidate {
 }
 
 impl ExcludedLinks {
-    /// Excludes every drained or held-down ISL, except the fewest that keep all switches connected.
-    pub fn new(topology: &Topology, sm_port: PortRef, drains: Drains, hold_downs: Vec<HoldDown>) -> Self {
-        if drains.is_empty() && hold_downs.is_empty() {
+    /// Excludes every ISL that is drained, held down or on a silent switch, except the fewest that keep all switches
+    /// connected.
+    pub fn new(
+        topology: &Topology,
+        sm_port: PortRef,
+        drains: Drains,
+        hold_downs: Vec<HoldDown>,
+        silent_switches: BTreeSet<Guid>,
+    ) -> Self {
+        if drains.is_empty() && hold_downs.is_empty() && silent_switches.is_empty() {
             return Self::default();
         }
-        let (mut components, mut candidates) = Components::without(topology, &drains, &hold_downs);
+        let (mut components, mut candidates) = Components::without(topology, &drains, &hold_downs, &silent_switches);
         let mut needed_switches = BTreeSet::from_iter(hca_ports(topology).map(|(_, switch)| switch));
         needed_switches.insert(sm_switch(topology, sm_port));
         // Prefer to attach a drained switch to a leaf, so that routing does not mistake it for a new top tier.
@@ -54,12 +62,12 @@ impl ExcludedLinks {
         let isl = |(it, usage): (&Candidate, _)| ExcludedIsl { ends: it.ends, reason: it.penalty.reason(), usage };
         let mut isls = Vec::from_iter(candidates.iter().zip(usages).map(isl));
         isls.sort_unstable();
-        Self { drains, hold_downs, isls, is_rerouting: false }
+        Self { drains, hold_downs, silent_switches, isls, is_rerouting: false }
     }
 
     /// The HCA ports that would lose their path to the SM if every drained link and switch were removed.
     pub fn dependent_hca_ports(&self, topology: &Topology, sm_port: PortRef) -> BTreeSet<PortRef> {
-        let (mut components, _) = Components::without(topology, &self.drains, &[]);
+        let (mut components, _) = Components::without(topology, &self.drains, &[], &BTreeSet::new());
         let own = components.of(sm_switch(topology, sm_port));
         let is_drained = |switch: NodeId| self.drains.contains_key(&PortKey::of(topology, port0(switch)));
         hca_ports(topology)
@@ -74,7 +82,8 @@ impl Penalty {
         match self {
             Self { is_drained: true, .. } => ExclusionReason::Drained,
             Self { drained_switches: 1.., .. } => ExclusionReason::SwitchDrained,
-            _ => ExclusionReason::Flapping,
+            Self { silent_switches: 0, hold_down: Some(cause), .. } => ExclusionReason::HeldDown(cause),
+            _ => ExclusionReason::SwitchSilent,
         }
     }
 }
@@ -119,10 +128,15 @@ fn port0(switch: NodeId) -> PortRef {
 struct Components(Vec<usize>);
 
 impl Components {
-    /// The components that remain without the drained and held-down ISLs. Also returns those ISLs.
-    fn without(topology: &Topology, drains: &Drains, hold_downs: &[HoldDown]) -> (Self, Vec<Candidate>) {
+    /// The components that remain without the ISLs to avoid. Also returns those ISLs.
+    fn without(
+        topology: &Topology,
+        drains: &Drains,
+        hold_downs: &[HoldDown],
+        silent_switches: &BTreeSet<Guid>,
+    ) -> (Self, Vec<Candidate>) {
         let drained = BTreeSet::from_iter(drains.values().flat_map(|drain| drain.ends()).map(|end| end.key));
-        let flapping = BTreeSet::from_iter(hold_downs.iter().map(|it| it.ends.map(|end| end.key)));
+        let held = BTreeMap::from_iter(hold_downs.iter().map(|it| (it.ends.map(|end| end.key), it.cause)));
         let mut components = Self((0..topology.slot_count()).collect());
         let mut candidates = Vec::new();
         let links = topology.switches().flat_map(|(id, _)| topology.links_of(id));
@@ -133,7 +147,8 @@ impl Components {
             let penalty = Penalty {
                 is_drained: ends.iter().any(|end| drained.contains(end)),
                 drained_switches: nodes.iter().filter(is_drained).count(),
-                flaps: flapping.contains(&ends),
+                silent_switches: ends.iter().filter(|end| silent_switches.contains(&end.guid)).count(),
+                hold_down: held.get(&ends).copied(),
             };
             if penalty == Penalty::default() {
                 components.join(nodes.map(NodeId::index));
@@ -161,5 +176,28 @@ impl Components {
         let [one, other] = members.map(|member| self.root(member));
         self.0[one] = other;
         one != other
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use weft_fabric::shapes;
+
+    use super::*;
+
+    #[test]
+    fn a_silent_switch_keeps_one_isl_which_hosts_use_only_if_it_is_a_leaf() {
+        let topology = shapes::fat_tree2(4);
+        let (sm_port, _) = hca_ports(&topology).next().unwrap();
+        for (id, switch) in topology.switches() {
+            let excluded = ExcludedLinks::new(&topology, sm_port, Drains::new(), Vec::new(), [switch.guid()].into());
+            let is_leaf = hca_ports(&topology).any(|(_, leaf)| leaf == id);
+            let mut usages = Vec::from_iter(excluded.isls.iter().map(|isl| isl.usage));
+            usages.sort();
+            let unused = vec![IslUsage::Unused; if is_leaf { 1 } else { 3 }];
+            assert_eq!(usages, [unused, vec![if is_leaf { IslUsage::Hosts } else { IslUsage::Management }]].concat());
+            assert!(excluded.isls.iter().all(|isl| isl.reason == ExclusionReason::SwitchSilent));
+            assert!(excluded.dependent_hca_ports(&topology, sm_port).is_empty());
+        }
     }
 }

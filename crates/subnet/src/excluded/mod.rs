@@ -1,17 +1,18 @@
-//! ISLs that work but are excluded from routing: those that an operator has drained, and those held down for flapping.
+//! ISLs that work but are excluded from routing: those that are drained, held down, or on a silent switch.
 //!
 //! Exclusion never disconnects the fabric. An ISL stays in the routes while it is the only path to a switch.
 
 mod choice;
 mod drain;
 
+use std::collections::BTreeSet;
 use std::fmt;
 use std::time::Duration;
 
 pub use choice::is_hca_port;
 pub use drain::{Drain, DrainChanges, Drains};
 use weft_fabric::{PortKey, PortRef, SwitchGraph, Topology};
-use weft_mad::{Moment, NodeDescription};
+use weft_mad::{Guid, Moment, NodeDescription};
 
 /// The links that routes must avoid. Ports are named by GUID, so the set stays valid for any later topology.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -19,7 +20,9 @@ pub struct ExcludedLinks {
     /// `drains` and `hold_downs` include links and switches that are not on the fabric now.
     pub drains: Drains,
     pub hold_downs: Vec<HoldDown>,
-    /// The ISLs on the fabric that a drain or a hold-down applies to, sorted.
+    /// The node GUIDs of the switches whose SMAs do not answer, so that their tables cannot be changed.
+    pub silent_switches: BTreeSet<Guid>,
+    /// The ISLs on the fabric that a drain, a hold-down or a silent switch applies to, sorted.
     pub isls: Vec<ExcludedIsl>,
     /// The switches may not yet hold the tables for the last drain, undrain or end of a hold-down.
     pub is_rerouting: bool,
@@ -38,6 +41,15 @@ pub struct ExcludedIsl {
 pub enum ExclusionReason {
     Drained,
     SwitchDrained,
+    SwitchSilent,
+    HeldDown(HoldDownCause),
+}
+
+/// What began a hold-down. If a held-down ISL must be used, the lesser cause is chosen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum HoldDownCause {
+    /// A port of the ISL keeps sending traps 129 to 131.
+    LinkErrors,
     Flapping,
 }
 
@@ -51,11 +63,12 @@ pub enum IslUsage {
     Hosts,
 }
 
-/// An ISL that is excluded for a time because it flaps.
+/// An ISL that is excluded for a time because it is unreliable.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct HoldDown {
     /// The lower end comes first.
     pub ends: [NamedPort; 2],
+    pub cause: HoldDownCause,
     /// The number of flaps since the link's flap history was last cleared.
     pub flaps: u32,
     pub length: Duration,
@@ -116,7 +129,9 @@ impl fmt::Display for ExclusionReason {
         f.write_str(match self {
             Self::Drained => "drained",
             Self::SwitchDrained => "drained with its switch",
-            Self::Flapping => "held down for flapping",
+            Self::SwitchSilent => "avoided with its silent switch",
+            Self::HeldDown(HoldDownCause::LinkErrors) => "held down for link errors",
+            Self::HeldDown(HoldDownCause::Flapping) => "held down for flapping",
         })
     }
 }

@@ -73,9 +73,11 @@ fn drain_or_undrain(caller: &Caller<'_>, action: DrainAction, name: &str) -> Res
     };
     let all = entries(caller)?;
     let is_last_resort =
-        |entry: &&ExclusionEntry| entry.cause == ExclusionCause::Flapping && entry.condition == ExclusionState::Needed;
+        |entry: &&ExclusionEntry| entry.hold_down.is_some() && entry.condition == ExclusionState::Needed;
     let resorts = all.iter().map(|(entry, _)| entry).filter(is_last_resort);
-    let mut warnings = Vec::from_iter(resorts.map(|entry| format!("hosts depend on {entry}, which is flapping")));
+    let fault =
+        |entry: &ExclusionEntry| if entry.cause == ExclusionCause::Flapping { "is flapping" } else { "has errors" };
+    let mut warnings = Vec::from_iter(resorts.map(|entry| format!("hosts depend on {entry}, which {}", fault(entry))));
     let verdict = observer.observe().and_then(|seen| seen.overview.routing).unwrap_or_default();
     warnings.extend(verdict.failures.into_iter().chain(verdict.credit_loop));
     let is_empty = |port: PortRef| port.number != PortNum::MANAGEMENT && topology.peer(port).is_none();
