@@ -11,19 +11,20 @@ use crate::PmaFault;
 const QP1: u32 = 1;
 
 /// Whether the end port takes packets on QP1. A switch's base port 0 has no meaningful PortState.
+///
+/// An unmanaged port counts too, since its PMA may answer although no SMP reaches its SMA.
 pub(crate) fn is_listening(subnet: &Snapshot, end_port: PortRef) -> bool {
     let node = subnet.topology.node(end_port.node);
     let info = &subnet.topology.port(end_port).info;
     let is_base_port0 = node.is_switch() && !node.switch_info.enhanced_port0();
-    (is_base_port0 || info.state() == PortState::Active)
-        && info.lid().is_unicast()
-        && !subnet.misaddressed.contains(&end_port)
+    (is_base_port0 || info.state() == PortState::Active) && subnet.lids_of(subnet.topology.endpoint(end_port)).is_some()
 }
 
 pub(crate) fn address(subnet: &Snapshot, end_port: PortRef) -> Result<Address, PmaFault> {
     let port = subnet.topology.port(end_port);
+    let pkeys = subnet.topology.endpoint(end_port).pkeys;
     // If the port's P_Key table was never read, assume the default table.
-    let keys = if port.pkeys.is_empty() { &[PKey::DEFAULT_FULL] } else { &*port.pkeys };
+    let keys = if pkeys.is_empty() { &[PKey::DEFAULT_FULL] } else { pkeys };
     let pkey_index =
         sm_pkey_index(subnet, |own| keys.iter().any(|&key| own.admits(key))).ok_or(PmaFault::NoPartition)?;
     Ok(to(subnet, port.info.lid(), QP1, pkey_index, port.info.master_sm_sl()))
@@ -54,7 +55,7 @@ fn to(subnet: &Snapshot, lid: Lid, queue_pair_number: u32, pkey_index: u16, sl: 
 
 /// The index of a fitting P_Key in the SM port's table. Prefers the default partition, and then full membership.
 fn sm_pkey_index(subnet: &Snapshot, fits: impl Fn(PKey) -> bool) -> Option<u16> {
-    let slots = (0..=u16::MAX).zip(subnet.topology.port(subnet.sm_port).pkeys.iter().copied());
+    let slots = (0..=u16::MAX).zip(subnet.topology.endpoint(subnet.sm_port).pkeys.iter().copied());
     let best = slots.filter(|&(_, key)| fits(key)).max_by_key(|(_, key)| (key.partition(), key.is_full()));
     best.map(|(index, _)| index)
 }

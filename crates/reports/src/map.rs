@@ -8,7 +8,7 @@ use weft_api::commands::map::{MapData, MapEndPort, MapLink, MapLinkEnd, MapNode}
 use weft_api::commands::nodes::NodeKind;
 use weft_api::finding::Finding;
 use weft_api::names::GuidText;
-use weft_fabric::{Lfts, NodeId, PortRef, SwitchGraph, Topology};
+use weft_fabric::{Endpoint, Lfts, NodeId, PortRef, SwitchGraph, Topology};
 use weft_mad::{Guid, Lid, LidRange, Lmc};
 use weft_routing::{Destination, quality};
 use weft_subnet::Snapshot;
@@ -58,12 +58,13 @@ impl MapInput<'_> {
     }
 
     fn node(&self, names: &Names<'_>, id: NodeId, tier: Option<u16>) -> MapNode {
-        let address = |at: PortRef| {
-            let port = self.topology.port(at);
-            MapEndPort { port: at.number.0, guid: GuidText(port.guid), lid: port.info.lids().map(|it| it.base().0) }
+        let address = |Endpoint { port, guid, lids, .. }| MapEndPort {
+            port: port.number.0,
+            guid: GuidText(guid),
+            lid: lids.map(|it| it.base().0),
         };
         let node = self.whole.node(id);
-        let end_ports = Vec::from_iter(self.topology.end_ports_of(id).map(address));
+        let end_ports = Vec::from_iter(self.topology.endpoints_of(id).map(address));
         MapNode {
             name: names.name(id),
             guid: GuidText(node.guid()),
@@ -79,8 +80,8 @@ impl MapInput<'_> {
     /// get LID 1.
     fn tiers(&self) -> BTreeMap<NodeId, u16> {
         let graph = SwitchGraph::new(self.whole);
-        let destination = |port| Destination::of(self.whole, &graph, port, LidRange::new(Lid(1), Lmc(0))?);
-        let tiers = weft_routing::tiers(&graph, &Vec::from_iter(self.whole.end_ports().filter_map(destination)));
+        let destination = |it| Destination::of_endpoint(self.whole, &graph, it, LidRange::new(Lid(1), Lmc(0))?);
+        let tiers = weft_routing::tiers(&graph, &Vec::from_iter(self.whole.endpoints().filter_map(destination)));
         graph.switches().map(|switch| graph.node(switch)).zip(tiers.into_iter().flatten()).collect()
     }
 

@@ -1,6 +1,6 @@
-//! The end ports that routes lead to.
+//! The endpoints that routes lead to.
 
-use weft_fabric::{Node, PortRef, SwitchGraph, SwitchId, Topology};
+use weft_fabric::{Endpoint, Node, PortRef, SwitchGraph, SwitchId, Topology};
 use weft_mad::{Guid, LidRange, PortNum};
 
 /// The vendor and device IDs of NVIDIA's aggregation nodes.
@@ -30,10 +30,10 @@ impl DestinationKind {
     }
 }
 
-/// An end port, with the last switch on the path to it.
+/// An endpoint, with the last switch on the path to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Destination {
-    /// The port GUID.
+    /// The endpoint's GUID.
     pub guid: Guid,
     pub lids: LidRange,
     pub switch: SwitchId,
@@ -43,11 +43,17 @@ pub struct Destination {
 }
 
 impl Destination {
-    /// `None` if the end port is cabled directly to another HCA.
+    /// As [`Self::of_endpoint`], for the endpoint that an end port is itself.
     pub fn of(topology: &Topology, graph: &SwitchGraph, port: PortRef, lids: LidRange) -> Option<Self> {
+        Self::of_endpoint(topology, graph, topology.endpoint(port), lids)
+    }
+
+    /// `lids` are those to route, which the endpoint may not have yet. `None` if its port is cabled to another HCA.
+    pub fn of_endpoint(topology: &Topology, graph: &SwitchGraph, endpoint: Endpoint, lids: LidRange) -> Option<Self> {
+        let Endpoint { port, guid, .. } = endpoint;
         let kind = DestinationKind::of(topology.node(port.node));
         let last_hop = topology.peer(port).unwrap_or(port);
         let switch = graph.find(topology.node(last_hop.node).guid())?;
-        Some(Self { guid: topology.port(port).guid, lids, switch, egress: last_hop.number, kind })
+        Some(Self { guid, lids, switch, egress: last_hop.number, kind })
     }
 }

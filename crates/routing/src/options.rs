@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::num::{NonZeroU8, NonZeroU32};
 use std::sync::Arc;
 
-use weft_fabric::Topology;
+use weft_fabric::{Endpoint, Topology};
 use weft_mad::{Guid, PortNum};
 
 use crate::Engine;
@@ -76,9 +76,9 @@ impl Options {
         if named.is_empty() {
             return self.clone();
         }
-        for port in topology.end_ports() {
+        for Endpoint { port, guid, .. } in topology.endpoints() {
             let switch = topology.node(topology.peer(port).unwrap_or(port).node).guid();
-            for guid in [topology.port(port).guid, topology.node(port.node).guid()] {
+            for guid in [guid, topology.node(port.node).guid()] {
                 if named.contains(&guid) {
                     switches.entry(guid).or_insert(switch);
                 }

@@ -5,8 +5,8 @@ use std::sync::Arc;
 
 use parking_lot::RwLock;
 use weft_config::Policy;
-use weft_fabric::{Lfts, Mfts, PortLabel, PortRef, SwitchGraph, Topology};
-use weft_mad::{Lmc, SmInfo, SubnetPrefix};
+use weft_fabric::{Endpoint, Lfts, Mfts, PortLabel, PortRef, SwitchGraph, Topology};
+use weft_mad::{LidRange, Lmc, SmInfo, SubnetPrefix};
 use weft_routing::{Destination, Routes};
 
 use crate::excluded::ExcludedLinks;
@@ -33,8 +33,11 @@ pub struct Snapshot {
     pub sm_infos: Vec<SmInfo>,
     /// End ports that have not accepted their assigned LIDs, and may show the LID of another port.
     pub misaddressed: BTreeSet<PortRef>,
+    /// End ports that no SMP reaches: those of silent nodes, and those behind a silent switch. The topology has their
+    /// last known state.
+    pub unmanaged: BTreeSet<PortRef>,
     pub failed_links: Vec<FailedLink>,
-    /// The ISLs that are drained or held down. Unlike failed links, they are Active and in the topology.
+    /// The ISLs that routes avoid although they are Active and in the topology.
     pub excluded_links: Arc<ExcludedLinks>,
 }
 
@@ -55,16 +58,22 @@ impl PublishedSnapshot {
 }
 
 impl Snapshot {
-    /// The end ports that have their LIDs, as the routing code takes them.
+    /// The endpoints that have their LIDs, as the routing code takes them.
     pub fn destinations(&self, graph: &SwitchGraph) -> Vec<Destination> {
         let topology = &self.topology;
-        let addressed = |port: &PortRef| !self.misaddressed.contains(port);
-        let destination = |port| Destination::of(topology, graph, port, topology.port(port).info.lids()?);
-        topology.end_ports().filter(addressed).filter_map(destination).collect()
+        let destination = |endpoint| Destination::of_endpoint(topology, graph, endpoint, self.lids_of(endpoint)?);
+        topology.endpoints().filter_map(destination).collect()
+    }
+
+    /// `None` until the endpoint has accepted its assigned LIDs.
+    pub fn lids_of(&self, endpoint: Endpoint) -> Option<LidRange> {
+        endpoint.lids.filter(|_| !self.misaddressed.contains(&endpoint.port))
     }
 }
 
-/// A link that is up, but whose remote node keeps failing. The topology does not contain the link.
+/// A link that is up, but whose remote node keeps failing.
+///
+/// The topology contains the link only if the node is *silent*: its SMA does not answer, but the link is Active.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FailedLink {
     /// The port at the SM's side of the link.
@@ -73,4 +82,11 @@ pub struct FailedLink {
     pub remote_name: Option<PortLabel>,
     /// `Display` gives a predicate, such as "does not answer NodeInfo".
     pub cause: FailureCause,
+}
+
+impl FailedLink {
+    /// Whether the subnet lacks the link, as opposed to keeping a silent node on it.
+    pub fn is_left_out(&self, topology: &Topology) -> bool {
+        topology.peer(self.egress_port).is_none()
+    }
 }

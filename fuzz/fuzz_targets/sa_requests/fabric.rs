@@ -94,6 +94,7 @@ impl Fabric {
             sm_port: ports[0].at,
             sm_infos: vec![*SmInfo::default().set_guid(ports[0].guid)],
             misaddressed: Default::default(),
+            unmanaged: Default::default(),
             failed_links: Vec::new(),
             excluded_links: Default::default(),
             routes: Default::default(),

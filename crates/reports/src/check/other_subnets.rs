@@ -113,7 +113,7 @@ pub(super) fn find(
 /// Guesses the sibling port by its GUID. Newer HCAs show each port as a node, so one cannot be read through the other.
 fn sibling_port_of(subnet: &Snapshot, gid: Gid, read: &BTreeSet<PortRef>) -> Option<PortRef> {
     let topology = &subnet.topology;
-    let mut hosts = topology.end_ports().filter(|port| !topology.node(port.node).is_switch());
-    let sibling = hosts.find(|&port| topology.port(port).guid.0.abs_diff(gid.guid().0) == 1)?;
+    let mut hosts = topology.endpoints().filter(|it| !topology.node(it.port.node).is_switch());
+    let sibling = hosts.find(|it| it.guid.0.abs_diff(gid.guid().0) == 1)?.port;
     topology.unlinked_sibling(sibling, gid.guid()).is_none_or(|spare| !read.contains(&spare)).then_some(sibling)
 }

@@ -1,6 +1,7 @@
 //! Partitions that cannot do what their definitions seem to mean.
 
 use weft_api::finding::{Finding, FindingKind};
+use weft_fabric::Endpoint;
 use weft_mad::PKey;
 use weft_subnet::Snapshot;
 
@@ -19,9 +20,8 @@ pub(super) fn find(subnet: &Snapshot, names: &Names<'_>) -> Vec<Finding> {
         }
         // Report only node GUIDs listed by mistake: any other absent GUID may belong to a host that is switched off.
         for (guid, node) in members.absent.iter().filter_map(|&guid| Some((guid, topology.find(guid)?))) {
-            let Some(port) = topology.end_ports_of(node).next() else { continue };
+            let Some(Endpoint { port, guid: port_guid, .. }) = topology.endpoints_of(node).next() else { continue };
             let name = names.port(port);
-            let port_guid = topology.port(port).guid;
             let message =
                 format!("partition {label} lists the node GUID {guid}; the port GUID of {name} is {port_guid}");
             findings.push(FindingKind::Partition.warning(message, [name]));

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use weft_fabric::{Lfts, NodeId, PortRef, Topology};
+use weft_fabric::{Endpoint, Lfts, NodeId, PortRef, Topology};
 use weft_mad::{Guid, Lid, PortNum};
 
 /// For each egress port, the HCAs that a route from another HCA reaches through it. This looks up each HCA in each of
@@ -17,9 +17,9 @@ pub(super) fn hosts_behind(
     if switches.is_empty() {
         return found;
     }
-    let hosts = topology.end_ports().filter(|port| !topology.node(port.node).is_switch());
-    let lids = |port: PortRef| topology.port(port).info.lids().into_iter().flat_map(|range| range.lids());
-    let hosts = Vec::from_iter(hosts.flat_map(|port| lids(port).map(move |lid| (lid, port.node))));
+    let hosts = topology.endpoints().filter(|it| !topology.node(it.port.node).is_switch());
+    let lids = |host: Endpoint| host.lids.into_iter().flat_map(|range| range.lids());
+    let hosts = Vec::from_iter(hosts.flat_map(|host| lids(host).map(move |lid| (lid, host.port.node))));
     for switch in switches {
         let Some(table) = lfts.find(topology.node(switch).guid()) else { continue };
         for &(lid, host) in &hosts {

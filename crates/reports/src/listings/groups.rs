@@ -13,7 +13,7 @@ use crate::naming::{Address, Names};
 
 pub fn list(topology: &Topology, mut groups: Vec<GroupListing>, request: &GroupsRequest) -> Result<GroupList, Refusal> {
     let names = Names::new(topology);
-    let ports: BTreeMap<Guid, PortRef> = topology.end_ports().map(|at| (topology.port(at).guid, at)).collect();
+    let ports: BTreeMap<Guid, PortRef> = topology.endpoints().map(|it| (it.guid, it.port)).collect();
     match request.name.as_deref().map(|text| (text, Address::parse(text))) {
         Some((_, Some(Address::Gid(mgid)))) if mgid.is_multicast() => groups = vec![find(groups, mgid)?],
         Some((_, Some(Address::Lid(mlid)))) if mlid >= Lid::MIN_MULTICAST => {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use weft_api::commands::partitions::{PartitionEntry, PartitionList, PartitionsRequest};
 use weft_api::names::GuidText;
 use weft_api::protocol::Refusal;
-use weft_fabric::PortRef;
+use weft_fabric::{Endpoint, PortRef};
 use weft_mad::{Guid, PKey};
 use weft_subnet::Snapshot;
 use weft_text::listed;
@@ -66,8 +66,8 @@ pub fn members(subnet: &Snapshot, names: &Names<'_>) -> BTreeMap<PKey, Members> 
     let topology = &subnet.topology;
     let defined = &subnet.policy.partitions;
     let mut partitions: BTreeMap<PKey, Members> = defined.pkeys().map(|pkey| (pkey, Members::default())).collect();
-    for port in names.sorted_nodes().into_iter().flat_map(|id| topology.end_ports_of(id)) {
-        let held = &topology.port(port).pkeys;
+    for Endpoint { port, pkeys: held, .. } in names.sorted_nodes().into_iter().flat_map(|id| topology.endpoints_of(id))
+    {
         for &key in held.iter().filter(|key| key.partition() != 0) {
             let members = partitions.entry(PKey(key.partition())).or_default();
             if key.is_full() {
@@ -77,7 +77,7 @@ pub fn members(subnet: &Snapshot, names: &Names<'_>) -> BTreeMap<PKey, Members> 
             }
         }
     }
-    let present: BTreeSet<Guid> = topology.end_ports().map(|port| topology.port(port).guid).collect();
+    let present: BTreeSet<Guid> = topology.endpoints().map(|it| it.guid).collect();
     for (guid, pkey) in defined.listed_guids().filter(|(guid, _)| !present.contains(guid)) {
         partitions.entry(PKey(pkey.partition())).or_default().absent.insert(guid);
     }

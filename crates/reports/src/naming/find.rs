@@ -5,7 +5,7 @@ use std::net::Ipv6Addr;
 use weft_api::names::parse_guid;
 use weft_api::protocol::{Refusal, RefusalKind};
 use weft_fabric::lookup::{distance, nodes_called};
-use weft_fabric::{NodeId, PortRef};
+use weft_fabric::{Endpoint, NodeId, PortRef};
 use weft_mad::{Gid, Guid, Lid, PortNum, SubnetPrefix};
 use weft_text::{listed, natural_key};
 
@@ -126,19 +126,17 @@ impl Names<'_> {
     fn find_address(&self, text: &str) -> Option<Named> {
         let topology = self.topology;
         // An HCA's node GUID is often also the GUID of its first port.
-        let port = |is_wanted: &dyn Fn(PortRef) -> bool| {
-            let port = topology.end_ports().find(|&port| is_wanted(port))?;
+        let port = |is_wanted: &dyn Fn(&Endpoint) -> bool| {
+            let Endpoint { port, .. } = topology.endpoints().find(is_wanted)?;
             Some(if topology.node(port.node).is_switch() { Named::Node(port.node) } else { Named::Port(port) })
         };
         match Address::parse(text)? {
-            Address::Node(guid) => {
-                topology.find(guid).map(Named::Node).or_else(|| port(&|at| topology.port(at).guid == guid))
-            }
-            Address::Guid(guid) => port(&|at| topology.port(at).guid == guid).or(topology.find(guid).map(Named::Node)),
-            Address::Lid(lid) => port(&|at| topology.port(at).info.lids().is_some_and(|lids| lids.contains(lid))),
-            Address::Gid(gid) => port(&|at| {
-                let prefixes = [topology.port(at).info.subnet_prefix(), SubnetPrefix::LINK_LOCAL];
-                topology.port(at).guid == gid.guid() && prefixes.contains(&gid.prefix())
+            Address::Node(guid) => topology.find(guid).map(Named::Node).or_else(|| port(&|it| it.guid == guid)),
+            Address::Guid(guid) => port(&|it| it.guid == guid).or(topology.find(guid).map(Named::Node)),
+            Address::Lid(lid) => port(&|it| it.lids.is_some_and(|lids| lids.contains(lid))),
+            Address::Gid(gid) => port(&|it| {
+                let prefixes = [topology.port(it.port).info.subnet_prefix(), SubnetPrefix::LINK_LOCAL];
+                it.guid == gid.guid() && prefixes.contains(&gid.prefix())
             }),
         }
     }
@@ -146,18 +144,18 @@ impl Names<'_> {
     /// `name` is `text` without its port.
     fn unknown(&self, text: &str, name: &str) -> NameError {
         let topology = self.topology;
-        let guid_of = |port: PortRef| topology.port(port).guid;
-        let lid_of = |port: PortRef| topology.port(port).info.lid();
+        let lid_of = |it: Endpoint| it.lids.map_or(Lid::UNASSIGNED, |lids| lids.base());
         let by_guid = |guid: Guid| {
-            let entry = |at| (guid_of(at).0.abs_diff(guid.0), format!("{} ({})", guid_of(at), self.port(at)));
-            topology.end_ports().map(entry).collect()
+            let entry = |it: Endpoint| (it.guid.0.abs_diff(guid.0), format!("{} ({})", it.guid, self.port(it.port)));
+            topology.endpoints().map(entry).collect()
         };
         let mut ranked: Vec<(u64, String)> = match Address::parse(text).or(Address::parse(name)) {
             Some(Address::Node(guid) | Address::Guid(guid)) => by_guid(guid),
             Some(Address::Gid(gid)) => by_guid(gid.guid()),
             Some(Address::Lid(lid)) => {
-                let entry = |at| (lid_of(at).0.abs_diff(lid.0).into(), format!("{} ({})", lid_of(at), self.port(at)));
-                topology.end_ports().map(entry).collect()
+                let entry =
+                    |it| (lid_of(it).0.abs_diff(lid.0).into(), format!("{} ({})", lid_of(it), self.port(it.port)));
+                topology.endpoints().map(entry).collect()
             }
             None => {
                 topology.nodes().map(|(id, _)| self.node(id).to_string()).map(|it| (distance(name, &it), it)).collect()

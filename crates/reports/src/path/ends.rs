@@ -71,9 +71,9 @@ impl Locator<'_> {
         let topology = &self.subnet.topology;
         let name = self.names.port(port);
         let down = |message| Ok(PathEnd::Unusable(ObstacleKind::PortDown.because(message)));
-        if topology.end_ports_of(port.node).any(|cabled| cabled == port) {
-            return match topology.port(port).info.lids().filter(|_| !self.subnet.misaddressed.contains(&port)) {
-                Some(_) => Ok(PathEnd::Here(self.gid(topology.port(port).guid))),
+        if let Some(endpoint) = topology.endpoints_of(port.node).find(|endpoint| endpoint.port == port) {
+            return match self.subnet.lids_of(endpoint) {
+                Some(_) => Ok(PathEnd::Here(self.gid(endpoint.guid))),
                 None => down(format!("{name} has not taken its LID")),
             };
         }
@@ -97,12 +97,12 @@ impl Locator<'_> {
             return Some(format!("{} has left the subnet", names.name(port.node)));
         };
         let egress_port = self.subnet.topology.find(recalled.node(far.node).guid()).map(|id| id.port(far.number));
-        let failed_links =
-            self.subnet.failed_links.iter().find(|failed_links| Some(failed_links.egress_port) == egress_port);
+        let mut left_out = self.subnet.failed_links.iter().filter(|link| link.is_left_out(&self.subnet.topology));
+        let left_out = left_out.find(|link| Some(link.egress_port) == egress_port);
         let port = names.port(port);
         let far = names.port(far);
-        Some(match (failed_links, egress_port.map(|egress_port| self.subnet.topology.port(egress_port).info.state())) {
-            (Some(failed_links), _) => format!("{port}, behind {far}, is left out: it {}", failed_links.cause),
+        Some(match (left_out, egress_port.map(|egress_port| self.subnet.topology.port(egress_port).info.state())) {
+            (Some(link), _) => format!("{port}, behind {far}, is left out: it {}", link.cause),
             (None, Some(PortState::Down)) => format!("{port} is down; it was cabled to {far}"),
             (None, Some(_)) => format!("{port} has left the subnet; it was cabled to {far}"),
             (None, None) => format!("{port} is cut off: it was cabled to {far}, and that switch has left the subnet"),

@@ -120,7 +120,7 @@ fn explain(
 }
 
 fn partitions_of(subnet: &Snapshot, port: PortRef) -> String {
-    let held = subnet.topology.port(port).pkeys.iter().filter(|key| key.partition() != 0);
+    let held = subnet.topology.endpoint(port).pkeys.iter().filter(|key| key.partition() != 0);
     let describe =
         |&key: &PKey| format!("{} as {}", label(subnet, key), if key.is_full() { "full" } else { "limited" });
     match listed(&Vec::from_iter(held.map(describe)), PARTITIONS_LISTED) {

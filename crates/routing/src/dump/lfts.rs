@@ -2,15 +2,15 @@
 
 use std::io::{self, Write};
 
-use weft_fabric::{Lfts, PortRef, Topology};
+use weft_fabric::{Endpoint, Lfts, Topology};
 use weft_mad::{Lid, NodeType, PortNum};
 
-use super::ports_by_lid;
+use super::endpoints_by_lid;
 
 /// Omits entries whose port the switch does not have, since OpenSM would refuse the file.
 pub fn lfts(topology: &Topology, tables: &Lfts, out: &mut impl Write) -> io::Result<()> {
     let top = tables.top();
-    let owners = Vec::from_iter(ports_by_lid(topology, top).into_iter().map(|port| owner(topology, port)));
+    let owners = Vec::from_iter(endpoints_by_lid(topology, top).into_iter().map(|it| owner(topology, it)));
     for (id, node) in topology.switches() {
         let guid = node.guid();
         let own_lid = topology.port(id.port(PortNum::MANAGEMENT)).info.lid();
@@ -27,8 +27,8 @@ pub fn lfts(topology: &Topology, tables: &Lfts, out: &mut impl Write) -> io::Res
     Ok(())
 }
 
-fn owner(topology: &Topology, port: Option<PortRef>) -> String {
-    let Some(port) = port else { return "unknown node and type".into() };
+fn owner(topology: &Topology, endpoint: Option<Endpoint>) -> String {
+    let Some(Endpoint { port, guid, .. }) = endpoint else { return "unknown node and type".into() };
     let node = topology.node(port.node);
     let kind = match node.info.node_type() {
         NodeType::Switch => "Switch",
@@ -36,5 +36,5 @@ fn owner(topology: &Topology, port: Option<PortRef>) -> String {
         NodeType::Router => "Router",
         NodeType::Other(_) => "UNKNOWN",
     };
-    format!("{kind} portguid {}: '{}'", topology.port(port).guid, node.name())
+    format!("{kind} portguid {guid}: '{}'", node.name())
 }

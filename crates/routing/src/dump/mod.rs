@@ -13,17 +13,17 @@ pub use lid_matrix::lid_matrix;
 pub use multicast_fdbs::multicast_fdbs;
 pub use subnet_list::subnet_list;
 pub use unicast_fdbs::unicast_fdbs;
-use weft_fabric::{PortRef, Topology};
+use weft_fabric::{Endpoint, Topology};
 use weft_mad::Lid;
 
-/// The end port that has each LID up to `top`.
-fn ports_by_lid(topology: &Topology, top: Lid) -> Vec<Option<PortRef>> {
-    let mut ports = vec![None; top.index() + 1];
-    for port in topology.end_ports() {
-        let lids = topology.port(port).info.lids().into_iter().flat_map(|range| range.lids());
+/// The endpoint that has each LID up to `top`.
+fn endpoints_by_lid(topology: &Topology, top: Lid) -> Vec<Option<Endpoint<'_>>> {
+    let mut endpoints = vec![None; top.index() + 1];
+    for endpoint in topology.endpoints() {
+        let lids = endpoint.lids.into_iter().flat_map(|range| range.lids());
         for lid in lids.filter(|&lid| lid <= top) {
-            ports[lid.index()] = Some(port);
+            endpoints[lid.index()] = Some(endpoint);
         }
     }
-    ports
+    endpoints
 }

@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use weft_fabric::{Lfts, SwitchGraph, SwitchId, Topology};
 use weft_mad::{Lid, PortNum};
 
-use super::ports_by_lid;
+use super::endpoints_by_lid;
 use crate::hops::hops_from;
 
 /// Writes each switch's egress port for each LID, the length of that route, and whether a shorter path exists.
@@ -55,7 +55,7 @@ fn lid_owners(topology: &Topology, graph: &SwitchGraph, top: Lid) -> Vec<Option<
         let last = topology.peer(port).unwrap_or(port);
         graph.find(topology.node(last.node).guid()).map(|switch| Owner { switch, egress: last.number })
     };
-    ports_by_lid(topology, top).into_iter().map(|port| port.and_then(owner)).collect()
+    endpoints_by_lid(topology, top).into_iter().map(|endpoint| owner(endpoint?.port)).collect()
 }
 
 /// `None` if the route loops or ends elsewhere.
