@@ -26,7 +26,7 @@ groups:
           summary: "The SM at {{ $labels.instance }} cannot lead: {{ $labels.kind }}"
 
       - alert: WeftsmFabricDegraded
-        expr: weftsm_degraded{kind=~"sweep_unfinished|credit_loop|fallback_engine|link_left_out|trunk_held_down"} > 0
+        expr: weftsm_degraded{kind=~"sweep_unfinished|credit_loop|fallback_engine|node_silent|link_left_out|trunk_held_down"} > 0
         for: 5m
         labels: {severity: warning}
         annotations:

@@ -41,6 +41,7 @@ kinds! {
     PolicyDiffers,
     CreditLoop,
     FallbackEngine,
+    NodeSilent,
     LinkLeftOut,
     TrunkHeldDown,
     SaDrops,

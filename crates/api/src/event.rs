@@ -24,6 +24,8 @@ pub enum EventKind {
     LinkFaster,
     LinkErrors,
     LeftOut,
+    NodeSilent,
+    NodeAnswers,
     Drained,
     Undrained,
     HeldDown,
@@ -56,6 +58,7 @@ impl EventKind {
             | Self::HostUp
             | Self::CableUp
             | Self::LinkFaster
+            | Self::NodeAnswers
             | Self::Drained
             | Self::Undrained
             | Self::Released

@@ -20,7 +20,9 @@ pub(crate) fn run(NodesArguments { name, connection }: NodesArguments) -> Result
 }
 
 fn table(NodeList { nodes }: &NodeList) -> String {
-    let mut table = Table::new(&["Name", "Kind", "Port", "Port GUID", "LID", "State", "Cabled to"]);
+    let has_notes = nodes.iter().flat_map(|node| &node.end_ports).any(|port| port.note.is_some());
+    let note = if has_notes { "Note" } else { "" };
+    let mut table = Table::new(&["Name", "Kind", "Port", "Port GUID", "LID", "State", "Cabled to", note]);
     for node in nodes {
         let kind = match node.kind {
             NodeKind::Switch => "switch",
@@ -40,6 +42,7 @@ fn table(NodeList { nodes }: &NodeList) -> String {
                 &lid,
                 &state,
                 &cabling,
+                &port.note.as_deref().unwrap_or_default(),
             ]);
         }
     }

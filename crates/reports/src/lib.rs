@@ -12,4 +12,5 @@ pub mod metrics;
 pub mod naming;
 pub mod path;
 pub mod plan;
+mod silent;
 pub mod status;

@@ -26,7 +26,7 @@ pub struct LinkEntry {
     pub rate: Option<String>,
     pub megabits_per_second: Option<u32>,
     pub mtu_bytes: Option<u16>,
-    /// Why no route uses the link.
+    /// Why no route uses the link, or why no SMP reaches one of its ends.
     pub note: Option<String>,
 }
 

@@ -46,6 +46,8 @@ pub struct EndPortEntry {
     /// `state` and `cabled_to` are `None` for port 0 of a switch.
     pub state: Option<String>,
     pub cabled_to: Option<PortName>,
+    /// Why no SMP reaches the port.
+    pub note: Option<String>,
 }
 
 impl Request for NodesRequest {

@@ -130,10 +130,12 @@ impl Events {
     }
 
     pub(crate) fn note_subnet(&self, snapshot: &Snapshot) {
-        let Snapshot { topology, lfts, failed_links, excluded_links, .. } = snapshot;
+        let Snapshot { topology, lfts, failed_links, unmanaged, excluded_links, .. } = snapshot;
         let failed_links = failed_links.clone();
+        let unmanaged = unmanaged.clone();
         let excluded_links = excluded_links.clone();
-        let subnet = Subnet { topology: topology.clone(), lfts: Some(lfts.clone()), failed_links, excluded_links };
+        let subnet =
+            Subnet { topology: topology.clone(), lfts: Some(lfts.clone()), failed_links, unmanaged, excluded_links };
         self.send(Input::Subnet(Box::new(subnet), Time { instant: Instant::now(), timestamp: Timestamp::now() }));
     }
 

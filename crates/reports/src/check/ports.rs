@@ -1,4 +1,4 @@
-//! Finds links that are up but carry no traffic: failed links, and links that are not Active.
+//! Finds links that are up but faulty: those that are left out, those to silent nodes, and those that are not Active.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -9,17 +9,21 @@ use weft_subnet::{FailedLink, FailureCause, Snapshot};
 use weft_text::listed;
 
 use crate::naming::Names;
+use crate::silent::Silence;
 
 const PORTS_LISTED: usize = 4;
 
 pub(super) fn find(subnet: &Snapshot, names: &Names<'_>) -> Vec<Finding> {
-    failed_links(subnet, names).chain(not_active(subnet, names)).collect()
+    let silent = Silence::of(subnet).faults(names).into_iter().map(|(message, ports)| {
+        FindingKind::SilentNode.critical(message, ports.into_iter().map(|port| names.port(port)))
+    });
+    silent.chain(left_out(subnet, names)).chain(not_active(subnet, names)).collect()
 }
 
 /// A failed switch has many failed links. They make one finding if the switch's GUID is known.
-fn failed_links(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Finding> {
+fn left_out(subnet: &Snapshot, names: &Names<'_>) -> impl Iterator<Item = Finding> {
     let mut by_node: BTreeMap<Result<Guid, PortRef>, Vec<&FailedLink>> = BTreeMap::new();
-    for link in &subnet.failed_links {
+    for link in subnet.failed_links.iter().filter(|link| link.is_left_out(&subnet.topology)) {
         by_node.entry(guid_of(link).ok_or(link.egress_port)).or_default().push(link);
     }
     by_node.into_values().map(|links| {

@@ -16,6 +16,7 @@ use super::crossings::hosts_behind;
 use super::difference::{Link, Unshared};
 use super::incident::{Change, Direction, Incident, Time};
 use super::lost::LostCables;
+use super::silent::SilentNodes;
 use super::{excluded, wording};
 use crate::naming::{NameCounts, Names};
 
@@ -30,13 +31,21 @@ pub struct Subnet {
     pub topology: Topology,
     pub lfts: Option<Lfts>,
     pub failed_links: Vec<FailedLink>,
+    pub unmanaged: BTreeSet<PortRef>,
     pub excluded_links: Arc<ExcludedLinks>,
+}
+
+impl Subnet {
+    fn left_out(&self) -> impl Iterator<Item = &FailedLink> {
+        self.failed_links.iter().filter(|link| link.is_left_out(&self.topology))
+    }
 }
 
 pub struct EventDetector {
     /// `None` before the first term as master. Kept between terms, so that the next term reports what has changed.
     last: Option<Subnet>,
     name_counts: NameCounts,
+    silent: SilentNodes,
     /// Whether the subnet has been up since the role last changed.
     is_up: bool,
     lost: Arc<Mutex<LostCables>>,
@@ -49,7 +58,16 @@ impl EventDetector {
     pub fn new(lost: Arc<Mutex<LostCables>>) -> Self {
         let down = Incident::new(Direction::Down);
         let up = Incident::new(Direction::Up);
-        Self { last: None, name_counts: NameCounts::default(), is_up: false, lost, down, up, last_busy: None }
+        Self {
+            last: None,
+            name_counts: NameCounts::default(),
+            silent: SilentNodes::default(),
+            is_up: false,
+            lost,
+            down,
+            up,
+            last_busy: None,
+        }
     }
 
     /// Forgets the LFTs, because another master may rewrite them.
@@ -76,6 +94,7 @@ impl EventDetector {
 
         events.extend((!std::mem::replace(&mut self.is_up, true)).then(|| subnet_up(&subnet.topology)));
         events.extend(failed_links(&names, &last, &subnet, &mut gone));
+        events.extend(self.silent.compare(&names, &subnet));
         events.extend(excluded::compare(&names, &last.excluded_links, &subnet.excluded_links));
         let retrained = new
             .retrained(&old)
@@ -191,12 +210,12 @@ fn subnet_up(topology: &Topology) -> Event {
     Event { switch_count, host_count, ..Event::new(EventKind::SubnetUp, message) }
 }
 
-/// One event for each cause of new failed links. For a link that was in use, the cause is added to its "down" event
-/// instead.
+/// One event for each cause of links that are newly left out. For a link that was in use, the cause is added to its
+/// "down" event instead.
 fn failed_links(names: &Names<'_>, last: &Subnet, subnet: &Subnet, gone: &mut [Change]) -> Vec<Event> {
     let key = |subnet: &Subnet, link: &FailedLink| (PortKey::of(&subnet.topology, link.egress_port), link.cause.code());
-    let reported = BTreeSet::from_iter(last.failed_links.iter().map(|link| key(last, link)));
-    let new = subnet.failed_links.iter().filter(|link| !reported.contains(&key(subnet, link)));
+    let reported = BTreeSet::from_iter(last.left_out().map(|link| key(last, link)));
+    let new = subnet.left_out().filter(|link| !reported.contains(&key(subnet, link)));
     let mut new = BTreeMap::from_iter(new.map(|link| (key(subnet, link).0, link)));
     for change in gone {
         let [one, other] = change.link.ports().map(|port| new.remove(&port));

@@ -7,6 +7,7 @@ mod excluded;
 pub mod incident;
 pub mod link_errors;
 pub mod lost;
+mod silent;
 #[cfg(test)]
 mod tests;
 pub mod wording;

@@ -262,6 +262,24 @@ fn a_link_that_is_left_out_is_told_once_with_its_cause() {
 }
 
 #[test]
+fn a_silent_node_is_told_once_and_is_not_said_to_be_left_out_until_it_is() {
+    let mut scenario = Scenario::new(shapes::fat_tree2(4));
+    let egress_port = scenario.node("S0").port(PortNum(2));
+    let link = FailedLink { egress_port, remote_name: None, cause: FailureCause::NotResponding(AttributeId::NodeInfo) };
+    let silent = "HCA H1 is silent: its SMA does not answer; it keeps its routes, paths and groups";
+    for (links, message) in [(vec![link.clone()], silent), (vec![], "HCA H1 is no longer silent"), (vec![link], silent)]
+    {
+        scenario.failed_links = links;
+        scenario.sweep();
+        scenario.sweep();
+        assert_eq!(scenario.messages(), [message]);
+    }
+    scenario.unplug(&[egress_port]);
+    scenario.sweep();
+    assert_eq!(scenario.messages(), ["HCA H1 is down, on H1:1 <-> S0:2; left out: it does not answer NodeInfo"]);
+}
+
+#[test]
 fn a_new_term_tells_what_changed_in_between_and_a_moved_cable_is_not_lost() {
     let mut scenario = Scenario::new(shapes::fat_tree2(4));
     scenario.detector.note_new_role();

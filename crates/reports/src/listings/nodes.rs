@@ -3,31 +3,34 @@
 use weft_api::commands::nodes::{EndPortEntry, NodeEntry, NodeKind, NodeList, NodesRequest};
 use weft_api::names::GuidText;
 use weft_api::protocol::Refusal;
-use weft_fabric::{NodeId, PortRef};
+use weft_fabric::{Endpoint, NodeId};
 use weft_mad::Gid;
 use weft_subnet::Snapshot;
 
 use crate::naming::Names;
+use crate::silent::Silence;
 
 pub fn list(subnet: &Snapshot, request: &NodesRequest) -> Result<NodeList, Refusal> {
     let names = Names::new(&subnet.topology);
     let nodes = names.select(request.name.as_deref())?;
-    Ok(NodeList { nodes: nodes.into_iter().map(|id| describe(subnet, &names, id)).collect() })
+    let silence = Silence::of(subnet);
+    Ok(NodeList { nodes: nodes.into_iter().map(|id| describe(subnet, &names, &silence, id)).collect() })
 }
 
-fn describe(subnet: &Snapshot, names: &Names<'_>, id: NodeId) -> NodeEntry {
+fn describe(subnet: &Snapshot, names: &Names<'_>, silence: &Silence, id: NodeId) -> NodeEntry {
     let topology = &subnet.topology;
     let node = subnet.topology.node(id);
-    let end_port = |at: PortRef| {
+    let end_port = |endpoint @ Endpoint { port: at, guid, .. }| {
         let port = topology.port(at);
         EndPortEntry {
             port: at.number.0,
-            guid: GuidText(port.guid),
-            gid: Gid::new(port.info.subnet_prefix(), port.guid).to_string(),
-            lid: port.info.lids().filter(|_| !subnet.misaddressed.contains(&at)).map(|lids| lids.base().0),
+            guid: GuidText(guid),
+            gid: Gid::new(port.info.subnet_prefix(), guid).to_string(),
+            lid: subnet.lids_of(endpoint).map(|lids| lids.base().0),
             lmc: port.info.lmc().0,
             state: (!node.is_switch()).then(|| port.info.state().to_string()),
             cabled_to: topology.peer(at).map(|far| names.port(far)),
+            note: silence.note(names, at),
         }
     };
     NodeEntry {
@@ -37,6 +40,6 @@ fn describe(subnet: &Snapshot, names: &Names<'_>, id: NodeId) -> NodeEntry {
         kind: NodeKind::of(node.info.node_type()),
         port_count: node.info.port_count(),
         cabled_ports: topology.links_of(id).count(),
-        end_ports: topology.end_ports_of(id).map(end_port).collect(),
+        end_ports: topology.endpoints_of(id).map(end_port).collect(),
     }
 }

@@ -56,6 +56,9 @@ pub(super) fn of_subnet(inputs: &StatusInputs, out: &mut Exposition) {
     )
     .add_each([("active", count(true)), ("not_active", count(false))]);
 
+    out.gauge("unmanaged_ports", &[], "End ports that no SMP reaches: those of silent nodes, and those behind them")
+        .add(&[], inputs.subnet.as_ref().map(|subnet| subnet.unmanaged.len()));
+
     let engine = inputs.overview().and_then(|it| it.routing.as_ref()?.engine);
     out.gauge("routing_engine_info", &["engine"], "1 for the engine that made the routes")
         .add_each(engine.map(|engine| (engine, true)));

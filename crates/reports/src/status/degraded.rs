@@ -12,6 +12,7 @@ use weft_subnet::{FailedLink, Snapshot};
 
 use super::{StatusInputs, name_of};
 use crate::naming::Names;
+use crate::silent::Silence;
 
 /// How long a dropped SA request counts as a degradation.
 const RECENT: Duration = Duration::from_secs(60);
@@ -138,13 +139,17 @@ impl List {
     }
 
     fn add_of_links(&mut self, subnet: &Snapshot, names: &Names<'_>) {
-        for FailedLink { egress_port, remote_name, cause } in &subnet.failed_links {
+        for (message, _) in Silence::of(subnet).faults(names) {
+            self.add(DegradationKind::NodeSilent, message);
+        }
+        let left_out = subnet.failed_links.iter().filter(|link| link.is_left_out(&subnet.topology));
+        for FailedLink { egress_port, remote_name, cause } in left_out {
             let remote_name = remote_name.map_or("the node".into(), |it| it.to_string());
             let egress_port = names.port(*egress_port);
             self.add(DegradationKind::LinkLeftOut, format!("Left out: {remote_name} behind {egress_port} {cause}"));
         }
         let name = |at| find_switch_port(&subnet.topology, at).map(|port| names.port(port));
-        for isl in subnet.excluded_links.isls.iter().filter(|isl| isl.reason == ExclusionReason::Flapping) {
+        for isl in subnet.excluded_links.isls.iter().filter(|isl| matches!(isl.reason, ExclusionReason::HeldDown(_))) {
             if let [Some(one), Some(other)] = isl.ends.map(name) {
                 self.add(DegradationKind::TrunkHeldDown, format!("The ISL {one} <-> {other} is {isl}"));
             }
