@@ -141,7 +141,8 @@ settings! {
         /// held down, not even for link errors.
         /// Difference: Only weftsm has this key. OpenSM routes over an ISL as soon as the link is back.
         flap_threshold: u8 = 3, number(0..=MAX_U8), Reload, Active;
-        /// The seconds for which a held-down ISL must have no flap or link error. Each further hold-down is twice as long.
+        /// The seconds for which a held-down ISL must have no flap or link error. Each further hold-down is twice as
+        /// long.
         /// Difference: Only weftsm has this key.
         flap_hold_down: Duration = Duration::from_secs(60), seconds(1..=MAX_U32), Reload, Active;
         /// The most seconds that a hold-down grows to.

@@ -49,7 +49,7 @@ impl Migration<'_> {
     /// entries for switches, then the branches that the multicast tree is to lose, and last the waiting entries for
     /// HCAs.
     ///
-    /// `None` after a cancel too, which the caller must not take to mean that the planned routes can be written at once.
+    /// Also `None` after a cancel, which does not mean that the planned routes may be written at once.
     pub fn steps(&self) -> Option<Vec<MigrationStep>> {
         if self.planned.verified.get().is_none() || !self.planned.path_sls.is_sl0_only() {
             return None;
