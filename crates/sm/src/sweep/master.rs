@@ -237,6 +237,11 @@ impl<H: Runtime> Sweep<'_, H> {
             model.mark_stale(port, depth);
         }
         note_babbling_ports(triggers, &sources, model);
+        for &(lid, number) in &triggers.unhealthy_ports {
+            for source in Vec::from_iter(model.find_lid(lid)) {
+                model.note_link_errors(source, number);
+            }
+        }
         model.drain_orders.new.extend_from_slice(&triggers.drain_requests);
         if triggers.reloaded.is_some() {
             model.set_exclusion_suspended(false);
@@ -260,7 +265,7 @@ impl<H: Runtime> Sweep<'_, H> {
             () if triggers.request.is_some() => (SweepDepth::Light, "operator"),
             () if sources.len() < triggers.trap_sources.len() => (SweepDepth::Light, "trap from an unknown LID"),
             () if has_unknown_master => (SweepDepth::Light, "poll from an unknown master"),
-            () if !sources.is_empty() => (SweepDepth::Targeted, "trap"),
+            () if !sources.is_empty() || !triggers.unhealthy_ports.is_empty() => (SweepDepth::Targeted, "trap"),
             () if !triggers.drain_requests.is_empty() => (SweepDepth::Targeted, "operator"),
             () if triggers.local_port_changed => (SweepDepth::Targeted, "local port event"),
             () if triggers.has_events() => (SweepDepth::Targeted, "election"),

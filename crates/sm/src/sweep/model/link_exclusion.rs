@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tracing::{info, warn};
 use weft_config::Settings;
 use weft_fabric::{PortKey, PortRef, SwitchGraph};
-use weft_mad::{Moment, PortState};
+use weft_mad::{Moment, PortNum, PortState};
 use weft_subnet::excluded::{
     Drain, Drains, ExcludedIsl, ExcludedLinks, IslUsage, NamedPort, find_switch_port, is_hca_port,
 };
@@ -72,6 +72,10 @@ impl SubnetModel {
         }
     }
 
+    pub(crate) fn note_link_errors(&mut self, source: PortRef, number: PortNum) {
+        self.exclusion.flaps.note_errors(&self.topology, source, number);
+    }
+
     /// Begins and ends hold-downs.
     pub(crate) fn review_flaps(&mut self, settings: &Settings) {
         let must_migrate = self.exclusion.flaps.review(&self.topology, settings, self.pass_start);
@@ -98,7 +102,7 @@ impl SubnetModel {
         let hold_downs = Vec::from_iter(self.exclusion.flaps.hold_downs().copied());
         ExcludedLinks {
             is_rerouting: self.excluded_links().is_rerouting,
-            ..ExcludedLinks::new(&self.topology, self.own_port, drains, hold_downs)
+            ..ExcludedLinks::new(&self.topology, self.own_port, drains, hold_downs, Default::default())
         }
     }
 

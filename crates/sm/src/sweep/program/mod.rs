@@ -150,6 +150,7 @@ impl MasterState {
             sm_port: model.own_port,
             sm_infos: [own].into_iter().chain(others).collect(),
             misaddressed: model.port_info_due.iter().copied().filter(is_misaddressed).collect(),
+            unmanaged: Default::default(),
             failed_links: model.failures.failed_links().collect(),
             excluded_links: model.excluded_links().clone(),
         }
