@@ -121,8 +121,11 @@ impl MasterState {
     pub(crate) async fn apply_sa_changes(&mut self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
         let settings = &client.configuration.settings;
         self.multicast.read_existing_trees(client, model, settings).await;
-        let SaChanges { members, guid_blocks } = client.runtime().sa_link().take_changes();
+        let SaChanges { serial, members, guid_blocks } = client.runtime().sa_link().take_changes();
         self.multicast.program_mfts(client, model, settings, members).await;
+        if self.multicast.are_trees_written(model) {
+            client.runtime().sa_link().note_mfts_written(serial);
+        }
         self.alias_guids.write(client, model, guid_blocks).await;
     }
 
