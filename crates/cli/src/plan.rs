@@ -31,11 +31,13 @@ fn text(PlanResult { changes, notices, differences, fabric }: &PlanResult) -> St
     sections.push(section("The fabric differs from the loaded files", lines(&differences)));
     let summary = match fabric {
         None => "Only the master can tell what would change on the fabric.",
-        Some(FabricPlan { ports, pkeys, routes }) => {
+        Some(FabricPlan { sets, ports, pkeys, routes }) => {
             sections.push(section("P_Keys", alike(pkeys.iter().map(|plan| (&plan.port, of_pkeys(plan))))));
             sections.push(section("Ports", alike(ports.iter().map(|plan| (&plan.port, of_port(plan))))));
             sections.extend(routes.iter().map(|routes| section("Routes", of_routes(routes))));
-            match changes.is_empty() && ports.is_empty() && pkeys.is_empty() && routes.is_none() {
+            let counts = Vec::from_iter(sets.iter().map(|(attribute, count)| format!("{count} {attribute}")));
+            sections.push(section("Sets", lines(&counts)));
+            match changes.is_empty() && sets.is_empty() && pkeys.is_empty() && routes.is_none() {
                 true => "A reload would change nothing.",
                 false => "Nothing has been written. `weft reload` applies this.",
             }

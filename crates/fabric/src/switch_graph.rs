@@ -61,6 +61,19 @@ impl SwitchGraph {
         self
     }
 
+    /// Whether this graph has the ISL that `switch` has in `other`, between the same ports of the same switches.
+    pub fn has_isl_of(&self, other: &Self, switch: SwitchId, isl: &Isl) -> bool {
+        let ends = |graph: &Self, isl: &Isl| (isl.port, graph.guids[isl.to.index()], isl.to_port);
+        let ours = self.find(other.guids[switch.index()]);
+        ours.is_some_and(|ours| self.isls(ours).iter().any(|it| ends(self, it) == ends(other, isl)))
+    }
+
+    /// Whether this graph has every ISL of `other`.
+    pub fn has_isls_of(&self, other: &Self) -> bool {
+        std::ptr::eq(self, other)
+            || other.switches().all(|switch| other.isls(switch).iter().all(|isl| self.has_isl_of(other, switch, isl)))
+    }
+
     pub fn switch_count(&self) -> usize {
         self.nodes.len()
     }

@@ -11,24 +11,28 @@ use weft_text::natural_key;
 
 use crate::naming::Names;
 
-/// Routes the subnet if the reload would, which may take long.
-pub fn fabric_plan(Forecast { topology, mut ports, mut pkeys, rerouting }: Forecast) -> FabricPlan {
+pub fn fabric_plan(Forecast { topology, sets, mut ports, mut pkeys, rerouting }: Forecast) -> FabricPlan {
     let names = &Names::new(&topology);
     let order = |port: PortRef| (natural_key(&names.name(port.node)), port.number);
     ports.sort_by_cached_key(|change| order(change.port));
     pkeys.sort_by_cached_key(|change| order(change.port));
 
+    let mut sets_by_attribute = BTreeMap::new();
+    for set in sets {
+        *sets_by_attribute.entry(set.attribute.to_string()).or_default() += 1;
+    }
     FabricPlan {
+        sets: sets_by_attribute,
         ports: ports.into_iter().map(|change| port_plan(change, names)).collect(),
         pkeys: pkeys.iter().map(|change| pkey_plan(change, names)).collect(),
-        routes: rerouting.map(|rerouting| route_plan(&rerouting, names)),
+        routes: rerouting.map(|rerouting| route_plan(rerouting, names)),
     }
 }
 
 fn port_plan(PortChange { port, fields, restarts_link }: PortChange, names: &Names<'_>) -> PortPlan {
     let fields = fields.into_iter().map(|FieldChange { name, values }| {
         let (from, to) = values.unzip();
-        FieldPlan { name: name.into(), from, to }
+        FieldPlan { name, from, to }
     });
     PortPlan { port: names.port(port), fields: fields.collect(), restarts_link }
 }
@@ -55,17 +59,14 @@ fn pkey_plan(
     }
 }
 
-fn route_plan(rerouting: &Rerouting, names: &Names<'_>) -> RoutePlan {
-    let (verdict, routes) = rerouting.compute();
+fn route_plan(Rerouting { verdict, before, after }: Rerouting, names: &Names<'_>) -> RoutePlan {
     let graph = SwitchGraph::new(names.topology);
     let mut lids = BTreeSet::new();
     let mut by_switch = BTreeMap::new();
-    if let Some(routes) = routes {
-        let [old, new] = [&rerouting.lfts, &routes.tables].map(|it| it.reshaped(&graph, routes.tables.top()));
-        for (switch, lid) in changed_entries(&old, &new) {
-            lids.insert(lid);
-            *by_switch.entry(graph.node(switch)).or_default() += 1;
-        }
+    let [old, new] = [&before, &after].map(|it| it.reshaped(&graph, after.top()));
+    for (switch, lid) in changed_entries(&old, &new) {
+        lids.insert(lid);
+        *by_switch.entry(graph.node(switch)).or_default() += 1;
     }
     let mut switches = Vec::from_iter(by_switch.keys().copied());
     names.sort(&mut switches);

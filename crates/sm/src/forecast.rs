@@ -1,17 +1,41 @@
 //! What a reload would change on the fabric, as `weft plan` reports it.
 
+use std::sync::Arc;
+
+use weft_config::Settings;
 use weft_fabric::{Lfts, PortRef, Topology};
-use weft_mad::PKey;
-use weft_routing::Routes;
+use weft_mad::{AttributeId, PKey};
+use weft_subnet::{SaChanges, Snapshot};
 
 use crate::routing_verdict::RoutingVerdict;
 
+/// Tells what the SA would change if it were given this snapshot and these settings.
+pub type ForeseeSaChanges<'a> = &'a dyn Fn(Arc<Snapshot>, &Settings) -> SaChanges;
+
+/// A forecast that has not been worked out yet. That may take long, so the sweep leaves it to the caller.
+pub struct PendingForecast(pub(crate) Box<dyn FnOnce(ForeseeSaChanges<'_>) -> Forecast + Send>);
+
+impl PendingForecast {
+    pub fn compute(self, sa_changes: ForeseeSaChanges<'_>) -> Forecast {
+        (self.0)(sa_changes)
+    }
+}
+
 pub struct Forecast {
     pub topology: Topology,
+    /// Every Set, in order. The other fields explain these.
+    pub sets: Vec<PlannedSet>,
     pub ports: Vec<PortChange>,
     pub pkeys: Vec<PKeyChange>,
     /// `None` if nothing changes that the routes depend on.
     pub rerouting: Option<Rerouting>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct PlannedSet {
+    pub port: PortRef,
+    pub attribute: AttributeId,
+    pub modifier: u32,
 }
 
 pub struct PortChange {
@@ -24,7 +48,7 @@ pub struct PortChange {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct FieldChange {
     /// The field's name in the standard.
-    pub name: &'static str,
+    pub name: String,
     /// The values before and after. `None` for a key, which is secret, and for a table.
     pub values: Option<(String, String)>,
 }
@@ -38,16 +62,9 @@ pub struct PKeyChange {
     pub first_dropped: Option<PKey>,
 }
 
-/// A routing that has not been computed yet. It may take long, so the sweep leaves it to the caller.
 pub struct Rerouting {
-    pub(crate) job: Box<dyn Fn() -> (RoutingVerdict, Option<Routes>) + Send + Sync>,
-    /// The LFTs that the switches hold now.
-    pub lfts: Lfts,
-}
-
-impl Rerouting {
-    /// The routes are `None` if no engine can route the fabric.
-    pub fn compute(&self) -> (RoutingVerdict, Option<Routes>) {
-        (self.job)()
-    }
+    pub verdict: RoutingVerdict,
+    /// The LFTs that the switches hold now, and those that they would hold.
+    pub before: Lfts,
+    pub after: Lfts,
 }

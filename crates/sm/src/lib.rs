@@ -25,6 +25,6 @@ pub use control::{
     SweepHistory, SweepRecord, SweepTally,
 };
 pub use routing_verdict::RoutingVerdict;
-pub use runtime::Runtime;
+pub use runtime::{JobFuture, Runtime};
 pub use sweep::{RunMode, manage};
 pub use sweep_triggers::SweepRequest;

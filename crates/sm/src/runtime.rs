@@ -1,5 +1,6 @@
 //! What the sweep needs from the program that runs it.
 
+use std::pin::Pin;
 use std::time::Duration;
 
 use weft_mad::{Guid, Key, Moment};
@@ -11,13 +12,22 @@ use crate::fabric_policy::edits::LoadedParts;
 use crate::keys::KeyCache;
 use crate::lids::{LidCache, LidChanges};
 
+/// The result of a computation that runs whether or not this is polled.
+pub type JobFuture<T> = Pin<Box<dyn Future<Output = T>>>;
+
 /// The daemon implements this with threads and files, and the simulated tests with a virtual clock.
 pub trait Runtime {
+    /// Whether the sweep checks its invariants after each pass, and panics if one is broken. That reads the whole model.
+    const CHECKS_INVARIANTS: bool = false;
+
     /// Calls `act` with the [`Control`] and the time, and then sends what [`Control::take_outgoing`] returns.
     fn control<R>(&self, act: impl FnOnce(&mut Control, Moment) -> R) -> R;
 
     /// Runs a long computation without holding up the [`Control`].
     fn compute<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> impl Future<Output = T>;
+
+    /// Starts a computation that the sweep does not wait for.
+    fn start_job<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> JobFuture<T>;
 
     /// The contents of `guid2lid`.
     fn stored_lids(&self) -> impl Future<Output = LidCache>;

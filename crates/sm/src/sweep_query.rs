@@ -1,4 +1,4 @@
-//! The operator's queries that only the sweep can answer. The sweep handles them at the end of a pass.
+//! The operator's queries that only the sweep can answer. The sweep handles them between its batches.
 
 use std::collections::BTreeSet;
 use std::fmt;
@@ -7,14 +7,14 @@ use std::sync::Arc;
 use weft_mad::{Guid, PortInfo, PortNum};
 
 use crate::configuration::Configuration;
-use crate::forecast::Forecast;
+use crate::forecast::PendingForecast;
 
 #[derive(Debug)]
 pub enum SweepQuery {
     /// Reads the HCA ports that are not linked to this subnet, through a port of the same HCA that is.
     SparePorts(QueryCallback<SparePortReport>),
     /// Works out what a reload to this configuration would write.
-    Reload(Arc<Configuration>, QueryCallback<Forecast>),
+    Reload(Arc<Configuration>, QueryCallback<PendingForecast>),
 }
 
 /// Receives the result. The callback is dropped uncalled if this SM is not master, or has too many queries.

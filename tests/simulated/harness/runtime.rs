@@ -16,7 +16,7 @@ use weft_sim::{Descriptor, Simulator};
 use weft_sm::fabric_policy::edits::LoadedParts;
 use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
-use weft_sm::{Configuration, Control, Runtime};
+use weft_sm::{Configuration, Control, JobFuture, Runtime};
 use weft_subnet::excluded::{DrainChanges, Drains};
 use weft_subnet::{PublishedSnapshot, SaLink, Snapshot};
 
@@ -44,7 +44,7 @@ pub(crate) struct SimulatedRuntime {
     pub last_write: Cell<Option<Moment>>,
     /// How many routing jobs the SM has begun.
     pub routing_jobs: Cell<usize>,
-    held_routing: RefCell<Option<Waker>>,
+    held_routing: Rc<RefCell<Option<Waker>>>,
 }
 
 impl SimulatedRuntime {
@@ -71,7 +71,7 @@ impl SimulatedRuntime {
             subnet_up_count: Cell::new(0),
             last_write: Cell::default(),
             routing_jobs: Cell::new(0),
-            held_routing: RefCell::default(),
+            held_routing: Rc::default(),
         }
     }
 
@@ -148,6 +148,8 @@ impl SimulatedRuntime {
 }
 
 impl Runtime for SimulatedRuntime {
+    const CHECKS_INVARIANTS: bool = true;
+
     fn control<R>(&self, act: impl FnOnce(&mut Control, Moment) -> R) -> R {
         let mut control = self.control.borrow_mut();
         let mut simulator = self.simulator.borrow_mut();
@@ -165,16 +167,23 @@ impl Runtime for SimulatedRuntime {
     }
 
     async fn compute<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
-        self.routing_jobs.set(self.routing_jobs.get() + 1);
-        poll_fn(|context| match &mut *self.held_routing.borrow_mut() {
-            Some(waker) => {
-                waker.clone_from(context.waker());
-                Poll::Pending
-            }
-            None => Poll::Ready(()),
-        })
-        .await;
         job()
+    }
+
+    fn start_job<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> JobFuture<T> {
+        self.routing_jobs.set(self.routing_jobs.get() + 1);
+        let held_routing = self.held_routing.clone();
+        Box::pin(async move {
+            poll_fn(|context| match &mut *held_routing.borrow_mut() {
+                Some(waker) => {
+                    waker.clone_from(context.waker());
+                    Poll::Pending
+                }
+                None => Poll::Ready(()),
+            })
+            .await;
+            job()
+        })
     }
 
     async fn stored_lids(&self) -> LidCache {

@@ -1,5 +1,7 @@
 //! `weft plan`: what a reload would change.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 
 use crate::names::{NodeName, PortName};
@@ -28,6 +30,9 @@ pub struct DifferencePlan {
 
 #[derive(Serialize, Deserialize)]
 pub struct FabricPlan {
+    /// How many Sets the reload would send, by attribute.
+    #[serde(default)]
+    pub sets: BTreeMap<String, usize>,
     pub ports: Vec<PortPlan>,
     pub pkeys: Vec<PKeyPlan>,
     /// `None` if nothing changes that the routes depend on.

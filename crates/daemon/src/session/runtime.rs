@@ -15,7 +15,7 @@ use weft_sa::SubnetAdmin;
 use weft_sm::fabric_policy::edits::LoadedParts;
 use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
-use weft_sm::{Control, Runtime};
+use weft_sm::{Control, JobFuture, Runtime};
 use weft_state::store::Store;
 use weft_state::thread::spawn;
 use weft_subnet::excluded::{DrainChanges, Drains};
@@ -138,9 +138,13 @@ impl Runtime for LiveRuntime {
         self.act_and_send(self.control.lock(), act)
     }
 
-    /// Runs the job on a thread of its own, so that neither `-d1` nor a stop has to wait for it.
     async fn compute<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> T {
-        let _under_way = self.computing.clone();
+        self.start_job(job).await
+    }
+
+    /// Runs the job on a thread of its own, so that neither `-d1` nor a stop has to wait for it.
+    fn start_job<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> JobFuture<T> {
+        let under_way = self.computing.clone();
         let slot: Arc<Mutex<(Option<T>, Option<Waker>)>> = Arc::default();
         let filled = slot.clone();
         let work = move || {
@@ -150,12 +154,12 @@ impl Runtime for LiveRuntime {
             waker.take().into_iter().for_each(Waker::wake);
         };
         spawn("compute", work).expect("an SM that cannot start a thread must make way for a standby");
-        poll_fn(|context| {
+        Box::pin(poll_fn(move |context| {
+            let _under_way = &under_way;
             let (result, waker) = &mut *slot.lock();
             *waker = Some(context.waker().clone());
             result.take().map_or(Poll::Pending, Poll::Ready)
-        })
-        .await
+        }))
     }
 
     async fn stored_lids(&self) -> LidCache {

@@ -46,6 +46,11 @@ impl Lfts {
         Self { switches, rows, top }
     }
 
+    /// The switches' node GUIDs, indexed by [`SwitchId`].
+    pub fn guids(&self) -> &Arc<[Guid]> {
+        &self.switches
+    }
+
     pub fn top(&self) -> Lid {
         self.top
     }
@@ -97,6 +102,14 @@ impl Lfts {
 
     pub fn row_mut(&mut self, block: BlockNum) -> &mut LftRow {
         Arc::make_mut(&mut self.rows[block.index()])
+    }
+
+    /// Shares the row with `other`, which must have the same shape, if the two are equal. That saves its memory, and
+    /// makes the next comparison free.
+    pub fn share_row(&mut self, other: &Self, block: BlockNum) {
+        if self.differences(other, block).next().is_none() {
+            self.rows[block.index()] = other.rows[block.index()].clone();
+        }
     }
 
     /// All rows in block order, for threads to fill in parallel.

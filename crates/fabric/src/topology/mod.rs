@@ -180,6 +180,11 @@ impl Topology {
         self.port(port).peer
     }
 
+    /// Lists the node in [`Self::changed_since`] without copying it, for a change in what is kept beside the topology.
+    pub fn touch(&mut self, id: NodeId) {
+        self.slots.change(id);
+    }
+
     pub fn revision(&self) -> Revision {
         self.slots.revision()
     }

@@ -74,7 +74,7 @@ impl Slots {
         chunks.flat_map(ids).filter(move |&id| node(self, id) != node(other, id))
     }
 
-    fn change(&mut self, id: NodeId) -> &mut Option<Arc<Node>> {
+    pub(super) fn change(&mut self, id: NodeId) -> &mut Option<Arc<Node>> {
         self.revision.0 += 1;
         let (chunk, changed) = &mut self.chunks[id.index() / CHUNK];
         let chunk = Arc::make_mut(chunk);

@@ -27,8 +27,8 @@ pub use status::SmStatus;
 pub use sweep_history::{SweepDepth, SweepHistory, SweepRecord, SweepTally};
 use sweep_interface::SweepWaiter;
 use tracing::{debug, error, info, trace};
-pub(crate) use watchdog::GRACE;
 use watchdog::Watchdog;
+pub(crate) use watchdog::{GRACE, JobProgress};
 pub use watchdog::{Health, STALL};
 use weft_config::Settings;
 use weft_election::{Event, HandoverError, TICK};
@@ -263,9 +263,9 @@ impl Control {
         self.sm_info_agent.election().is_inactive()
     }
 
-    /// The counter that a long computation advances, so that the watchdog does not take it for a stall.
+    /// The counter that the latest background job advances, so that the watchdog does not take it for a stall.
     pub fn progress(&self) -> Progress {
-        self.watchdog.progress()
+        self.watchdog.job_progress().unwrap_or_default()
     }
 
     pub fn sm_info(&self) -> SmInfo {

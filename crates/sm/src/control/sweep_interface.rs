@@ -5,8 +5,9 @@ use std::task::{Context, Poll, Waker};
 use weft_election::{Election, Event};
 use weft_fabric::Topology;
 use weft_mad::{Lid, Moment, SmInfo};
+use weft_routing::Progress;
 
-use super::{Control, Epoch, OwnPort, Phase, PortFault, SmPortReport, SweepDepth, TermState};
+use super::{Control, Epoch, JobProgress, OwnPort, Phase, PortFault, SmPortReport, SweepDepth, TermState};
 use crate::dispatch::{Outcome, Request, Ticket};
 use crate::fabric_policy::{Difference, log_changes};
 use crate::routing_verdict::RoutingVerdict;
@@ -20,6 +21,9 @@ enum Awaited {
     Completions,
     SweepTriggers {
         until: Option<Moment>,
+    },
+    Time {
+        until: Moment,
     },
     /// The end of the polls of all stale peers.
     PeerResponses,
@@ -43,7 +47,11 @@ impl SweepWaiter {
     }
 
     pub(crate) fn deadline(&self) -> Option<Moment> {
-        if let Some((Awaited::SweepTriggers { until }, _)) = self.awaited { until } else { None }
+        match self.awaited.as_ref()?.0 {
+            Awaited::SweepTriggers { until } => until,
+            Awaited::Time { until } => Some(until),
+            Awaited::Completions | Awaited::PeerResponses => None,
+        }
     }
 }
 
@@ -125,6 +133,15 @@ impl Control {
         self.sm_info_agent.has_seen_other_master
     }
 
+    /// The counter for a computation that the sweep waits for. The end of the term cancels it.
+    pub(crate) fn sweep_progress(&self) -> Progress {
+        self.watchdog.progress()
+    }
+
+    pub(crate) fn watch_job(&mut self, job: JobProgress) {
+        self.watchdog.watch_job(job);
+    }
+
     pub(crate) fn is_lossy(&self) -> bool {
         self.dispatcher.is_lossy()
     }
@@ -156,7 +173,7 @@ impl Control {
     pub(crate) fn abandon(&mut self) {
         self.dispatcher.abandon();
         self.queries.clear();
-        self.watchdog.set_own_port_failing(false);
+        self.watchdog.end_term();
         self.sweep = SweepWaiter::default();
         self.term = TermState::default();
         self.history.current = None;
@@ -177,6 +194,10 @@ impl Control {
             self.history.take_requests();
             std::mem::take(&mut self.triggers)
         })
+    }
+
+    pub(crate) fn poll_time(&mut self, until: Moment, context: &Context<'_>, now: Moment) -> Poll<()> {
+        self.poll(Awaited::Time { until }, context, now)
     }
 
     pub(crate) fn poll_peer_responses(&mut self, context: &Context<'_>, now: Moment) -> Poll<()> {
@@ -207,6 +228,7 @@ impl Control {
                 failed || completed.len() >= COMPLETIONS_PER_WAKE || self.dispatcher.is_idle()
             }
             Awaited::SweepTriggers { until } => !self.triggers.is_empty() || until.is_some_and(|until| until <= now),
+            Awaited::Time { until } => until <= now,
             // A master that is handing over writes nothing anyway, and its sweep must run to see a successor vanish.
             Awaited::PeerResponses => !self.election().has_stale_peers() || self.election().is_handing_over(),
         }

@@ -11,7 +11,7 @@ use weft_subnet::excluded::{HoldDown, HoldDownCause, NamedPort, find_switch_port
 
 type Ends = [PortKey; 2];
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct FlapDetector {
     /// The ISLs that were Active and have not come back yet, and whose switches have been running ever since.
     lost: BTreeSet<Ends>,
@@ -22,7 +22,7 @@ pub(crate) struct FlapDetector {
 }
 
 /// The flap history of an ISL, kept until the link has been stable long enough.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 struct FlapHistory {
     flaps: u32,
     last_hold_down: Duration,

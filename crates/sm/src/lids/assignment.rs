@@ -63,7 +63,7 @@ impl Claim {
     }
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct LidManager {
     precedence: Precedence,
     /// Every port's last LIDs, absent ports included.

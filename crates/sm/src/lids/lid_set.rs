@@ -3,7 +3,7 @@
 use weft_mad::{Lid, LidRange, Lmc};
 
 /// A bitmap with one bit for each unicast LID.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub(crate) struct LidSet(Vec<u64>);
 
 impl Default for LidSet {

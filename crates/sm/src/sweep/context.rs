@@ -6,9 +6,9 @@ use tracing::debug;
 use weft_mad::Moment;
 
 use super::policy::PolicyTracker;
-use super::smp_client::SmpClient;
+use super::smp_client::{Job, SmpClient};
 use crate::Runtime;
-use crate::control::{PortFault, SweepDepth};
+use crate::control::{Phase, PortFault, SweepDepth};
 use crate::sweep_triggers::SweepTriggers;
 
 const MIN_RESTART_INTERVAL: Duration = Duration::from_secs(5);
@@ -39,10 +39,20 @@ impl<H: Runtime> Sweep<'_, H> {
         self.client.runtime().control(|control, now| control.begin_pass(depth, cause, now));
     }
 
-    /// Waits for something to happen, or for `until`. A reloaded configuration is loaded at once.
+    /// Waits for something to happen, or for `until`.
     pub(crate) async fn next_triggers(&mut self, until: Option<Moment>) -> SweepTriggers {
+        self.next_triggers_or::<()>(until, None).await
+    }
+
+    /// Like [`Self::next_triggers`], but also returns when the job ends. A reloaded configuration is loaded at once.
+    pub(crate) async fn next_triggers_or<T>(
+        &mut self,
+        until: Option<Moment>,
+        job: Option<&mut Job<T>>,
+    ) -> SweepTriggers {
         self.client.save_keys();
-        let triggers = self.client.wait_for_triggers(until).await;
+        self.client.begin_phase(if job.is_some() { Phase::Routing } else { Phase::Waiting });
+        let triggers = self.client.wait_for_triggers(until, job).await;
         if let Some(configuration) = &triggers.reloaded {
             self.policy_tracker.load_files(&mut self.client, configuration.clone(), triggers.is_reload_on_master);
             self.client.load_keys().await;

@@ -1,23 +1,28 @@
-//! The master's loop: marks what events have made stale, and runs passes until no work is left.
+//! The master's loop. An event starts a *pass*, which reads what is stale and does all urgent writes. *Rounds* then do
+//! the work that can wait, a batch at a time, until it is done or the next event comes.
 
 use tracing::{debug, info};
 use weft_election::{Election, Event};
-use weft_fabric::PortRef;
-use weft_mad::{Moment, PortState};
+use weft_mad::{Moment, Notice, PortState};
 use weft_subnet::SaLink;
+use weft_subnet::excluded::DrainChanges;
 
 use super::backoff::Backoff;
 use super::context::{RunMode, Sweep};
 use super::discover::discover;
 use super::light_sweep::LightSweeps;
-use super::model::SubnetModel;
 use super::operator_queries::OperatorQueries;
-use super::program::{MasterState, program_subnet, update_excluded_links};
+use super::plan::Plan;
+use super::program::{Class, NextPass, Outcome, Programmer};
 use super::remote_sms::{self, SmCheckScope};
-use super::sa_reads::read_tables_for_sa;
+use super::state::{DrainOrders, SweepState, Task};
+use super::subnet_up::{PortPresenceLog, log_subnet_up};
+use super::triggers::{Circumstances, apply_triggers};
 use crate::control::{GRACE, Phase, SweepDepth};
+use crate::drains::DrainStage;
+use crate::keys::Protection;
 use crate::lids::Precedence;
-use crate::sweep_triggers::{ReadDepth, SweepRequest, SweepTriggers};
+use crate::sweep_triggers::SweepRequest;
 use crate::{Control, Runtime};
 
 /// Why the master's loop has ended.
@@ -29,15 +34,37 @@ pub(crate) enum MasterExit {
     OtherMasterSeen,
 }
 
+/// What lasts for one term as master.
+struct Term {
+    state: SweepState,
+    programmer: Programmer,
+    drain_orders: DrainOrders,
+    light_sweeps: LightSweeps,
+    queries: OperatorQueries,
+    port_log: PortPresenceLog,
+    /// The deepest pass of the sweep that is under way.
+    depth: SweepDepth,
+    /// Whether the last pass found that this SM may write.
+    may_write: bool,
+    backoff: Backoff,
+    /// When the next pass follows although no event comes, because work is left that only a pass can do.
+    retry: Option<Moment>,
+    /// The traps to forward after the pass that they start.
+    notices: Vec<Notice>,
+    sweep_timer_start: Moment,
+    last_renewal: Moment,
+    own_port_failing_since: Option<Moment>,
+}
+
 impl<H: Runtime> Sweep<'_, H> {
     /// Runs one term as master.
-    pub(super) async fn run_master(&mut self, earlier: Option<SubnetModel>) -> MasterExit {
+    pub(super) async fn run_master(&mut self, earlier: Option<SweepState>) -> MasterExit {
         self.client.runtime().control(|control, now| control.begin_pass(SweepDepth::Heavy, "election", now));
-        let model = match earlier {
-            Some(model) if !self.client.election(Election::is_discovery_due) => Some(model),
+        let state = match earlier {
+            Some(state) if !self.client.election(Election::is_discovery_due) => Some(state),
             earlier => self.survey(earlier).await,
         };
-        let Some(mut model) = model else { return MasterExit::OwnLinkLost };
+        let Some(mut state) = state else { return MasterExit::OwnLinkLost };
         if self.client.runtime().control(|control, _| control.has_seen_other_master()) && self.reassigns_lids {
             self.reassigns_lids = false;
             info!("reassign_lids does not apply: the subnet has been running under another master");
@@ -49,244 +76,252 @@ impl<H: Runtime> Sweep<'_, H> {
             (false, false) => Precedence::Fabric,
         };
         self.client.begin_phase(Phase::Administering);
-        model.restore_drains(self.client.runtime().stored_drains().await);
+        // Another master may have written since any table was read.
+        state.model.forget_all_tables();
+        state.restore_drains(self.client.runtime().stored_drains().await);
         self.client.runtime().restore_registrations().await;
-        let mut master =
-            MasterState::new(self.client.stored_lids().await, precedence, self.client.configuration.policy.clone());
-        self.master_loop(&mut model, &mut master).await
+        let plan = Plan::new(self.client.stored_lids().await, precedence);
+        let now = self.client.now();
+        let mut term = Term {
+            state,
+            programmer: Programmer::new(plan),
+            drain_orders: DrainOrders::default(),
+            light_sweeps: LightSweeps::default(),
+            queries: OperatorQueries::default(),
+            port_log: PortPresenceLog::default(),
+            depth: SweepDepth::Heavy,
+            may_write: false,
+            backoff: Backoff::default(),
+            retry: None,
+            notices: Vec::new(),
+            sweep_timer_start: now,
+            last_renewal: now,
+            own_port_failing_since: None,
+        };
+        self.master_loop(&mut term).await
     }
 
-    async fn master_loop(&mut self, model: &mut SubnetModel, master: &mut MasterState) -> MasterExit {
-        let mut backoff = Backoff::default();
-        let mut depth = SweepDepth::Heavy;
-        let mut sweep_timer_start = self.client.now();
-        let mut light_sweeps = LightSweeps::default();
-        let mut notices = Vec::new();
-        let mut failing_since = None;
-        let mut last_renewed = sweep_timer_start;
-        let mut queries = OperatorQueries::default();
+    async fn master_loop(&mut self, term: &mut Term) -> MasterExit {
+        let mut first_class = Class::Urgent;
         loop {
-            if let Some(exit) = self.pass(model, master, &mut light_sweeps, &backoff).await {
-                return exit;
+            let outcome = match first_class {
+                Class::Urgent => match self.pass(term).await {
+                    Ok(outcome) => outcome,
+                    Err(exit) => return exit,
+                },
+                _ => self.program(term, first_class).await,
+            };
+            self.client.runtime().sa_link().forward_notices(std::mem::take(&mut term.notices));
+
+            let now = self.client.now();
+            if outcome.next_pass == NextPass::AtOnce {
+                term.retry = Some(now);
+            } else if outcome.next_pass == NextPass::Retry || !term.state.is_settled() {
+                term.retry.get_or_insert_with(|| now + term.backoff.next_delay());
+            } else if term.retry.is_none() {
+                term.backoff = Backoff::default();
             }
-            self.check_own_port(model, &mut failing_since);
-            model.report_failed_links();
-            self.client.runtime().sa_link().forward_notices(notices);
-            let is_finished = model.is_settled() && !model.needs_writes;
-            let retry = if is_finished {
-                debug!("{} COMPLETE", depth.landmark());
-                self.client.save_keys();
-                self.policy_tracker.note_policy_written(&self.client);
-                // End the sweep before logging `SUBNET UP`, so that a status query after that line agrees with it.
-                self.client.runtime().control(Control::end_sweep);
-                master.announce(&self.client, model);
+            if term.retry.is_none() && !outcome.has_more && term.programmer.job().is_none() {
+                self.end_sweep(term);
                 if self.run_mode == RunMode::Once {
                     return MasterExit::Done;
                 }
-                backoff = Backoff::default();
-                let deadlines = [model.failures.next_due(), master.multicast.next_due(), model.next_hold_down_end()];
-                deadlines.into_iter().flatten().min()
-            } else {
-                Some(self.client.now() + backoff.next_delay())
-            };
+            }
+            term.queries.answer(&self.client, &mut term.state, &term.programmer, &self.policy_tracker.policy).await;
+            first_class = self.wait_for_work(term, outcome.has_more).await;
+        }
+    }
 
-            queries.answer(&self.client, model, master, &self.policy_tracker.policy).await;
-            let timer = self.client.configuration.settings.sweep_interval.map(|interval| sweep_timer_start + interval);
-            let renewal = model.protection.renewal_interval().map(|interval| last_renewed + interval);
-            let until = [retry, timer, renewal, self.policy_tracker.next_due()].into_iter().flatten().min();
-            let triggers =
-                if is_finished { self.next_triggers(until).await } else { self.next_triggers_in_backoff(until).await };
-            let (next_depth, reason) = self.apply_triggers(&triggers, timer, model);
-            depth = next_depth;
-            if triggers.request == Some(SweepRequest::Reroute) {
-                master.route_afresh();
-            }
-            if renewal.is_some_and(|renewal| renewal <= self.client.now()) {
-                model.mark_all_for_quick_read();
-                last_renewed = self.client.now();
-            }
-            notices = triggers.notices;
+    /// One pass: discovers what is stale, checks the other SMs, and runs all stages.
+    async fn pass(&mut self, term: &mut Term) -> Result<Outcome, MasterExit> {
+        let state = &mut term.state;
+        let scope = self.begin_survey_if_due(state);
+        if let Some(exit) = self.discover_as_master(state).await {
+            return Err(exit);
+        }
+        // What has happened may have cut this SM off for long enough that another SM became master.
+        state.mark_sms_stale();
+        remote_sms::check_sms(&self.client, state, scope).await;
+        term.may_write = self.client.election(Election::may_write);
+        if term.may_write {
+            state.review_flaps(&self.client.configuration.settings);
+            state.routed_graph();
+            self.store_drains(state.apply_drain_orders(&mut term.drain_orders));
+            // The master of the switches that have just joined may be in a part of the fabric that could not be read.
+            term.may_write =
+                state.work[Task::Claim].is_empty() || state.health.failures.are_settled() || term.backoff.is_at_limit();
+        } else {
+            state.unclaim_switches();
+        }
+        if term.may_write {
+            self.policy_tracker.settle_policy(&mut self.client, state).await;
+        }
+
+        let failed_routings = term.programmer.failed_routings();
+        let outcome = self.program(term, Class::Urgent).await;
+        let state = &mut term.state;
+        if term.programmer.failed_routings() != failed_routings {
+            self.store_drains(state.relax_exclusions(&mut term.drain_orders));
+        }
+        state.end_pass();
+        self.check_own_port(state, &mut term.own_port_failing_since);
+        state.report_failed_links();
+        if H::CHECKS_INVARIANTS {
+            assert_eq!(state.check_invariants(), Ok(()));
+        }
+        Ok(outcome)
+    }
+
+    async fn program(&self, term: &mut Term, first_class: Class) -> Outcome {
+        if !term.may_write {
+            return Outcome { has_more: false, next_pass: NextPass::Retry };
+        }
+        term.state.now = self.client.now();
+        let outcome = term.programmer.run(&self.client, &mut term.state, first_class).await;
+        if let Some((step, steps)) = term.programmer.take_migration_step() {
+            term.drain_orders.tell(&DrainStage::Writing { step, steps });
+        }
+        outcome
+    }
+
+    /// Called once the fabric has its wanted state. Logs `SUBNET UP` if anything happened.
+    fn end_sweep(&mut self, term: &mut Term) {
+        debug!("{} COMPLETE", term.depth.landmark());
+        term.depth = SweepDepth::Targeted;
+        self.client.save_keys();
+        self.policy_tracker.note_policy_written(&self.client);
+        // End the sweep before logging `SUBNET UP`, so that a status query after that line agrees with it.
+        self.client.runtime().control(Control::end_sweep);
+        let state = &mut term.state;
+        if state.excluded_links().is_rerouting {
+            state.set_migrating(false);
+            state.subnet_up_due = true;
+        }
+        if state.subnet_up_due {
+            state.subnet_up_due = false;
+            // The pass's last snapshot still lists the failed links that recovered in that pass.
+            term.programmer.publish(&self.client, state);
+            term.port_log.log_changes(state);
+            term.programmer.logs_links = true;
+            self.client.runtime().note_subnet_up();
+            log_subnet_up(state);
+        }
+        term.drain_orders.conclude();
+    }
+
+    /// Waits until there is work, and returns the class of the first stage to run. Work for the SA needs no pass, which
+    /// would also count as one more failure of a node that does not respond.
+    async fn wait_for_work(&mut self, term: &mut Term, has_more: bool) -> Class {
+        let settings = &self.client.configuration.settings;
+        let timer = settings.sweep_interval.map(|interval| term.sweep_timer_start + interval);
+        let renewal = Protection::new(settings).renewal_interval().map(|interval| term.last_renewal + interval);
+        let state = &mut term.state;
+        let link_due = [state.health.failures.next_due(), state.next_hold_down_end()].into_iter().flatten().min();
+        let pass_due =
+            [term.retry.or(link_due), timer, renewal, self.policy_tracker.next_due()].into_iter().flatten().min();
+        let round_due =
+            [has_more.then_some(Moment::START), term.programmer.plan.trees.next_due(), state.work.next_recheck()];
+        let round_due = round_due.into_iter().flatten().min().filter(|_| term.may_write);
+        let job = term.programmer.job().filter(|job| term.may_write && !job.has_ended());
+        let was_routing = job.is_some();
+        let former_files = self.policy_tracker.policy.files().clone();
+        let triggers = self.next_triggers_or(pass_due.into_iter().chain(round_due).min(), job).await;
+
+        let now = self.client.now();
+        let is_due = |moment: Option<Moment>| moment.is_some_and(|moment| moment <= now);
+        let is_heavy = self.client.configuration.settings.force_heavy_sweep;
+        let circumstances = Circumstances {
+            timer: is_due(timer).then_some(if is_heavy { SweepDepth::Heavy } else { SweepDepth::Light }),
+            has_new_configuration: triggers
+                .reloaded
+                .as_ref()
+                .is_some_and(|files| !files.has_same_values(&former_files)),
+        };
+        state.configuration = self.client.configuration.clone();
+        let (depth, reason) = apply_triggers(&triggers, circumstances, state);
+        let has_routes = was_routing && term.programmer.job().is_some_and(|job| job.has_ended());
+        let is_pass = triggers.has_events() || is_due(pass_due) || has_routes;
+        if triggers.request == Some(SweepRequest::Reroute) {
+            term.programmer.plan.routes.start_afresh();
+        }
+        term.drain_orders.new.extend(triggers.drain_requests);
+        term.notices = triggers.notices;
+        if is_due(renewal) {
+            state.mark_all_for_quick_read();
+            term.last_renewal = now;
+        }
+        match depth {
+            SweepDepth::Targeted => {}
+            SweepDepth::Light => term.light_sweeps.start_next(state),
+            SweepDepth::Heavy => state.mark_all_stale(),
+        }
+        if depth != SweepDepth::Targeted {
+            term.sweep_timer_start = now;
+        }
+        term.depth = term.depth.max(depth);
+        if is_pass || !has_more {
             self.begin_pass(depth, reason);
-            match depth {
-                SweepDepth::Targeted => continue,
-                SweepDepth::Light => light_sweeps.start_next(model),
-                SweepDepth::Heavy => model.mark_all_stale(),
-            }
-            sweep_timer_start = self.client.now();
+        }
+        if !is_pass {
+            return Class::Joins;
+        }
+        term.retry = None;
+        Class::Urgent
+    }
+
+    fn store_drains(&self, changes: DrainChanges) {
+        if !changes.is_empty() {
+            self.client.runtime().store_drains(changes);
         }
     }
 
     /// Reports the SM as unfit if its own port keeps failing. Such a master manages nothing, however busy it is.
-    fn check_own_port(&self, model: &SubnetModel, failing_since: &mut Option<Moment>) {
+    fn check_own_port(&self, state: &SweepState, failing_since: &mut Option<Moment>) {
         let now = self.client.now();
-        if model.own_port_failed() {
+        if state.own_port_failed() {
             failing_since.get_or_insert(now);
         } else if self.client.election(Election::may_write) {
             *failing_since = None;
         }
-        let is_unfit = model.own_port_failed() && failing_since.is_some_and(|since| now - since >= GRACE);
+        let is_unfit = state.own_port_failed() && failing_since.is_some_and(|since| now - since >= GRACE);
         if is_unfit || failing_since.is_none() {
             self.client.runtime().control(|control, _| control.set_own_port_failing(is_unfit));
         }
     }
 
-    /// Ignores SA wake-ups during backoff: each extra pass would add a failure to an unresponsive node.
-    async fn next_triggers_in_backoff(&mut self, until: Option<Moment>) -> SweepTriggers {
-        let mut earlier = SweepTriggers::default();
-        loop {
-            let triggers = self.next_triggers(until).await;
-            for &notice in &triggers.notices {
-                earlier.note_notice(notice);
-            }
-            if triggers.has_events() || until.is_some_and(|until| until <= self.client.now()) {
-                return SweepTriggers { notices: earlier.notices, ..triggers };
-            }
-        }
-    }
-
-    /// One pass: discovers what is stale, checks the other SMs, programs the subnet, and does the SA's work.
-    async fn pass(
-        &mut self,
-        model: &mut SubnetModel,
-        master: &mut MasterState,
-        light_sweeps: &mut LightSweeps,
-        backoff: &Backoff,
-    ) -> Option<MasterExit> {
-        let scope = self.begin_survey_if_due(model);
-        if let Some(exit) = self.discover_as_master(model).await {
-            return Some(exit);
-        }
-        // The change in the fabric may have cut this SM off for long enough that another SM became master.
-        if model.needs_writes {
-            model.mark_sms_stale();
-        }
-        remote_sms::check_sms(&self.client, model, scope).await;
-        if !self.client.election(Election::may_write) {
-            model.unclaim_switches();
-            model.end_pass();
-            return None;
-        }
-        update_excluded_links(&self.client, model);
-        light_sweeps.audit_tables(&self.client, model).await;
-        // The master of the switches that have just joined may be in a part of the fabric that could not be read.
-        let may_hide_a_master = !model.unclaimed.is_empty() && !model.failures.are_settled() && !backoff.is_at_limit();
-        if !may_hide_a_master {
-            self.policy_tracker.settle_policy(&mut self.client, model, master).await;
-        }
-        if model.needs_writes && !may_hide_a_master {
-            program_subnet(&self.client, model, master, &self.client.configuration).await;
-        }
-        self.client.begin_phase(Phase::Administering);
-        if model.unclaimed.is_empty() && !model.is_isolated() {
-            // The first update can end memberships of ports that have gone. The second gives the SA the new trees.
-            master.publish_snapshot(&self.client, model);
-            master.multicast.expire_inherited_trees(self.client.now());
-            master.apply_sa_changes(&self.client, model).await;
-            master.publish_snapshot(&self.client, model);
-            read_tables_for_sa(&self.client, model).await;
-        }
-        model.end_pass();
-        None
-    }
-
     /// Makes the coming pass a survey, if the election wants one.
-    fn begin_survey_if_due(&self, model: &mut SubnetModel) -> SmCheckScope {
+    fn begin_survey_if_due(&self, state: &mut SweepState) -> SmCheckScope {
         if !self.client.election(Election::may_write) {
-            model.unclaim_switches();
+            state.unclaim_switches();
         }
         if !self.client.election(Election::is_discovery_due) {
             return SmCheckScope::Pass;
         }
         self.begin_pass(SweepDepth::Heavy, "election");
         self.client.report(Event::DiscoveryBegun);
-        model.mark_all_stale();
-        model.tables.forget_all();
+        state.mark_all_stale();
+        state.model.forget_all_tables();
         SmCheckScope::Survey
     }
 
-    async fn discover_as_master(&self, model: &mut SubnetModel) -> Option<MasterExit> {
-        let own_state = |model: &SubnetModel| model.info(model.own_port).state();
-        let was_active = own_state(model) == PortState::Active && !model.is_switch(model.own_port);
-        let was_own_master = model.is_own_master(model.own_port);
-        let reads_own_port = model.stale_ports.contains_key(&model.own_port);
-        model.begin_pass(self.client.now());
-        discover(&self.client, model).await;
-        if model.is_isolated() || was_active && own_state(model) != PortState::Active {
+    async fn discover_as_master(&self, state: &mut SweepState) -> Option<MasterExit> {
+        let own_state = |state: &SweepState| state.info(state.own_port()).state();
+        let was_active = own_state(state) == PortState::Active && !state.is_switch(state.own_port());
+        let was_own_master = state.is_own_master(state.own_port());
+        let reads_own_port = state.work.stale.contains_key(&state.own_port());
+        state.begin_pass(self.client.now());
+        discover(&self.client, state).await;
+        if state.is_isolated() || was_active && own_state(state) != PortState::Active {
             return Some(MasterExit::OwnLinkLost);
         }
-        if was_own_master && !model.is_own_master(model.own_port) {
-            let lid = model.info(model.own_port).master_sm_lid();
+        if was_own_master && !state.is_own_master(state.own_port()) {
+            let lid = state.info(state.own_port()).master_sm_lid();
             info!("Starting afresh: this SM's own port has been given LID {lid} as the master's");
             return Some(MasterExit::OtherMasterSeen);
         }
         if reads_own_port {
-            self.ensure_is_sm(model);
+            self.ensure_is_sm(state);
         }
         None
-    }
-
-    /// Marks what the triggers make stale. Returns the kind of sweep to run, and the reason.
-    fn apply_triggers(
-        &self,
-        triggers: &SweepTriggers,
-        timer: Option<Moment>,
-        model: &mut SubnetModel,
-    ) -> (SweepDepth, &'static str) {
-        let sources: Vec<(PortRef, ReadDepth)> = trap_sources(triggers, model);
-        for &(port, depth) in &sources {
-            model.mark_stale(port, depth);
-        }
-        note_babbling_ports(triggers, &sources, model);
-        for &(lid, number) in &triggers.unhealthy_ports {
-            for source in Vec::from_iter(model.find_lid(lid)) {
-                model.note_link_errors(source, number);
-            }
-        }
-        model.drain_orders.new.extend_from_slice(&triggers.drain_requests);
-        if triggers.reloaded.is_some() {
-            model.set_exclusion_suspended(false);
-        }
-        if triggers.local_port_changed {
-            model.mark_stale(model.own_port, ReadDepth::Ports);
-            model.mark_sms_stale();
-        }
-        for &guid in triggers.sm_ports.iter().chain(&triggers.other_master) {
-            if let Some(port) = model.find_port(guid) {
-                model.mark_stale(port, ReadDepth::Ports);
-            }
-        }
-        let has_unknown_master = triggers.other_master.is_some_and(|guid| model.find_port(guid).is_none());
-        let timer_expired = timer.is_some_and(|timer| timer <= self.client.now());
-        match () {
-            () if triggers.reloaded.is_some() => (SweepDepth::Heavy, "reload"),
-            () if triggers.request >= Some(SweepRequest::HeavySweep) => (SweepDepth::Heavy, "operator"),
-            () if timer_expired && self.client.configuration.settings.force_heavy_sweep => (SweepDepth::Heavy, "timer"),
-            () if timer_expired => (SweepDepth::Light, "timer"),
-            () if triggers.request.is_some() => (SweepDepth::Light, "operator"),
-            () if sources.len() < triggers.trap_sources.len() => (SweepDepth::Light, "trap from an unknown LID"),
-            () if has_unknown_master => (SweepDepth::Light, "poll from an unknown master"),
-            () if !sources.is_empty() || !triggers.unhealthy_ports.is_empty() => (SweepDepth::Targeted, "trap"),
-            () if !triggers.drain_requests.is_empty() => (SweepDepth::Targeted, "operator"),
-            () if triggers.local_port_changed => (SweepDepth::Targeted, "local port event"),
-            () if triggers.has_events() => (SweepDepth::Targeted, "election"),
-            () if !triggers.is_empty() => (SweepDepth::Targeted, "subnet administration"),
-            () => (SweepDepth::Targeted, "retry"),
-        }
-    }
-}
-
-fn trap_sources(triggers: &SweepTriggers, model: &SubnetModel) -> Vec<(PortRef, ReadDepth)> {
-    triggers.trap_sources.iter().flat_map(|(&lid, &depth)| model.find_lid(lid).map(move |port| (port, depth))).collect()
-}
-
-/// A switch can report any of its ports as babbling. An HCA's trap counts only for the port that has the LID.
-fn note_babbling_ports(triggers: &SweepTriggers, sources: &[(PortRef, ReadDepth)], model: &mut SubnetModel) {
-    for &(lid, number) in &triggers.babbling_ports {
-        let Some(&(source, _)) = sources.iter().find(|&&(port, _)| model.info(port).lid() == lid) else { continue };
-        let port = if model.is_switch(source) { source.node.port(number) } else { source };
-        if model.topology.node(port.node).has_port(port.number) {
-            model.babbling.insert(port);
-            model.needs_writes = true;
-        }
     }
 }

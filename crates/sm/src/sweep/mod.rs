@@ -1,13 +1,15 @@
 //! The sweep: discovers the fabric, works out the state that it should have, and writes the difference.
 //!
-//! A cold start, a pulled cable and a reload all run the same code. They differ only in how much of the
-//! [`model::SubnetModel`] is stale at the start. The sweep decides nothing about mastership: it tells the election what
-//! it sees, and does the work of the role that the election gives it.
+//! ```text
+//! triggers -> discover -> model -> plan -> program -> snapshot
+//! ```
 //!
-//! A sweep is one or more *passes*. Start reading at `master.rs`, where each pass calls [`discover`] to read the
-//! fabric, [`program`] to write LIDs, P_Keys, LFTs and port states, and [`multicast`] to write MFTs.
+//! A cold start, a pulled cable and a reload all run the same code. They differ only in how much of the model is stale
+//! at the start. The sweep decides nothing about mastership: it tells the election what it sees, and does the work of the
+//! role that the election gives it.
+//!
+//! Start reading at `master.rs`, and then `program/stages.rs`.
 
-mod alias_guids;
 mod backoff;
 mod change_tracking;
 mod context;
@@ -15,15 +17,17 @@ mod discover;
 mod light_sweep;
 mod master;
 mod model;
-mod multicast;
 mod operator_queries;
+mod plan;
 mod policy;
 mod program;
 mod remote_sms;
-mod sa_reads;
 mod smp_client;
 mod standby;
+mod state;
+mod subnet_up;
 mod survey;
+mod triggers;
 
 use std::ops::ControlFlow;
 use std::sync::Arc;
@@ -48,9 +52,9 @@ pub async fn manage(runtime: &impl Runtime, configuration: Arc<Configuration>, r
     // Until our port is read, SMInfo is guarded by the configured M_Key, and answered as if the port had a master.
     sweep.read_own_port().await;
     let mut last_restart = None;
-    while let ControlFlow::Continue((epoch, model)) = sweep.run_standby().await {
+    while let ControlFlow::Continue((epoch, state)) = sweep.run_standby().await {
         sweep.client.epoch = Some(epoch);
-        let exit = until_term_ends(runtime, epoch, sweep.run_master(model)).await;
+        let exit = until_term_ends(runtime, epoch, sweep.run_master(state)).await;
         sweep.client.epoch = None;
         match exit {
             Some(MasterExit::Done) => return,

@@ -6,9 +6,9 @@ use std::time::Duration;
 use weft_fabric::PortRef;
 use weft_mad::{Moment, PortInfo, PortInfoModifier};
 
-use super::model::SubnetModel;
-use super::program::{MasterState, forecast};
-use super::smp_client::{SmpClient, SmpOp};
+use super::program::{Programmer, forecast};
+use super::smp_client::{SmpClient, SmpOp, SweepIo};
+use super::state::SweepState;
 use crate::Runtime;
 use crate::fabric_policy::FabricPolicy;
 use crate::sweep_query::{SparePort, SparePortReport, SweepQuery};
@@ -30,35 +30,33 @@ impl OperatorQueries {
     pub(crate) async fn answer(
         &mut self,
         client: &SmpClient<'_, impl Runtime>,
-        model: &mut SubnetModel,
-        master: &MasterState,
+        state: &mut SweepState,
+        programmer: &Programmer,
         policy: &FabricPolicy,
     ) {
         for query in client.runtime().control(|control, _| control.take_queries()) {
             match query {
-                SweepQuery::SparePorts(reply) => reply.0(self.spare_ports(client, model).await),
-                SweepQuery::Reload(next, reply) => {
-                    reply.0(forecast(model, master, &client.configuration, &policy.after_reload(next)))
-                }
+                SweepQuery::SparePorts(reply) => reply.0(self.spare_ports(client, state).await),
+                SweepQuery::Reload(next, reply) => reply.0(forecast(state, programmer, policy.after_reload(next))),
             }
         }
     }
 
-    async fn spare_ports(&mut self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) -> SparePortReport {
+    async fn spare_ports(&mut self, client: &SmpClient<'_, impl Runtime>, state: &mut SweepState) -> SparePortReport {
         if let Some((expiry, reading)) = &self.spare_ports
             && client.now() < *expiry
         {
             return reading.clone();
         }
-        let wanted = uncabled_ports(model);
+        let wanted = uncabled_ports(state);
         let mut ports = Vec::new();
         let mut unread = BTreeSet::from_iter(wanted.iter().map(|&(_, spare)| spare));
-        let read = |_: &SubnetModel, (reachable, spare): (PortRef, PortRef)| {
+        let read = |_: &SweepState, (reachable, spare): (PortRef, PortRef)| {
             SmpOp::<PortInfo>::get(reachable, PortInfoModifier { port: spare.number, extended_speeds: false }.bits())
         };
         client
-            .send_best_effort(model, &wanted, read, |model, (_, spare @ PortRef { node, number }), answer| {
-                let node_guid = model.topology.node(node).guid();
+            .send_best_effort(state, &wanted, read, |state, (_, spare @ PortRef { node, number }), answer| {
+                let node_guid = state.topology().node(node).guid();
                 if let Ok(info) = answer {
                     ports.push(SparePort { node_guid, number, info });
                 }
@@ -66,7 +64,7 @@ impl OperatorQueries {
             })
             .await;
         let lifetime = if unread.is_empty() { READING_LIFETIME } else { SLOW_READING_LIFETIME };
-        let unread = unread.iter().map(|spare| model.topology.node(spare.node).guid()).collect();
+        let unread = unread.iter().map(|spare| state.topology().node(spare.node).guid()).collect();
         let reading = SparePortReport { ports, unread };
         self.spare_ports = Some((client.now() + lifetime, reading.clone()));
         reading
@@ -74,11 +72,11 @@ impl OperatorQueries {
 }
 
 /// Pairs of a reachable HCA port and an uncabled port of the same HCA, which is read through the first.
-fn uncabled_ports(model: &SubnetModel) -> Vec<(PortRef, PortRef)> {
-    let topology = &model.topology;
+fn uncabled_ports(state: &SweepState) -> Vec<(PortRef, PortRef)> {
+    let topology = state.topology();
     let hcas = topology.nodes().filter(|(_, node)| !node.is_switch());
     let of_node = hcas.filter_map(|(id, node)| {
-        let reachable = topology.end_ports_of(id).find(|&port| model.is_readable(port))?;
+        let reachable = topology.end_ports_of(id).find(|&port| state.is_readable(port))?;
         let ports = node.external_ports().map(move |number| id.port(number));
         Some(
             ports

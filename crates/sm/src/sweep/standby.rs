@@ -7,13 +7,13 @@ use std::time::Duration;
 
 use weft_election::{Election, Event};
 use weft_fabric::PortRef;
-use weft_mad::{Guid, Lid, PortNum, SmState};
+use weft_mad::{Guid, Lid, SmState};
 
 use super::context::{RunMode, Sweep};
 use super::discover::discover;
-use super::model::{SubnetModel, Target};
-use super::program::read_own_pkeys;
+use super::policy::read_own_pkeys;
 use super::remote_sms::{self, SmCheckScope};
+use super::state::{SweepState, Target};
 use crate::Runtime;
 use crate::control::Epoch;
 use crate::lids::{LidCache, LidManager, Precedence};
@@ -37,33 +37,33 @@ struct FabricPoll {
 
 impl<H: Runtime> Sweep<'_, H> {
     /// Waits until this SM is master, and returns the new term and the model. Returns `Break` when `-o` is done.
-    pub(super) async fn run_standby(&mut self) -> ControlFlow<(), (Epoch, Option<SubnetModel>)> {
+    pub(super) async fn run_standby(&mut self) -> ControlFlow<(), (Epoch, Option<SweepState>)> {
         let runtime = self.client.runtime();
-        let mut model = None;
+        let mut state = None;
         let mut fabric_poll = None;
         let mut next_poll = self.client.now();
         loop {
-            let (epoch, state) = runtime.control(|control, _| (control.epoch(), control.election().state()));
-            let master = self.master_port(model.as_ref());
-            self.policy_tracker.ask_for_groups(&self.client, model.as_ref(), master);
+            let (epoch, sm_state) = runtime.control(|control, _| (control.epoch(), control.election().state()));
+            let master = self.master_port(state.as_ref());
+            self.policy_tracker.ask_for_groups(&self.client, state.as_ref(), master);
             if let Some(epoch) = epoch {
-                return ControlFlow::Continue((epoch, model));
+                return ControlFlow::Continue((epoch, state));
             }
 
-            match (state, &mut model) {
+            match (sm_state, &mut state) {
                 (SmState::Standby, _) if self.run_mode == RunMode::Once => return ControlFlow::Break(()),
                 (SmState::NotActive, _) => {
-                    model = None;
+                    state = None;
                     self.read_own_port().await;
                     self.next_triggers(Some(self.client.now() + POLL_INTERVAL)).await;
                 }
-                (_, Some(model)) if !self.client.election(Election::is_discovery_due) && !model.is_isolated() => {
+                (_, Some(state)) if !self.client.election(Election::is_discovery_due) && !state.is_isolated() => {
                     if next_poll <= self.client.now() {
                         let fabric_poll = match &mut fabric_poll {
                             Some(fabric_poll) => fabric_poll,
                             None => fabric_poll.insert(self.start_polling().await),
                         };
-                        self.poll_fabric(model, fabric_poll, master).await;
+                        self.poll_fabric(state, fabric_poll, master).await;
                         next_poll = self.client.now() + POLL_INTERVAL;
                         continue;
                     }
@@ -71,12 +71,12 @@ impl<H: Runtime> Sweep<'_, H> {
                     if triggers.local_port_changed {
                         next_poll = self.client.now();
                     }
-                    self.check_remote_sms(model, &triggers).await;
+                    self.check_remote_sms(state, &triggers).await;
                 }
                 _ => {
-                    model = self.survey(model).await;
+                    state = self.survey(state).await;
                     runtime.control(|control, now| control.end_discovery(self.port_fault, now));
-                    if model.is_none() {
+                    if state.is_none() {
                         self.pause(RETRY_INTERVAL).await;
                     }
                 }
@@ -84,16 +84,16 @@ impl<H: Runtime> Sweep<'_, H> {
         }
     }
 
-    fn master_port(&self, model: Option<&SubnetModel>) -> Option<PortRef> {
-        model?.find_port(self.client.election(Election::master)?)
+    fn master_port(&self, state: Option<&SweepState>) -> Option<PortRef> {
+        state?.find_port(self.client.election(Election::master)?)
     }
 
     /// Asks for a survey if an SM is no longer where we knew it. Our model may be old, so only a survey can tell a
     /// master that has gone from one whose link has gone.
-    async fn check_remote_sms(&self, model: &mut SubnetModel, triggers: &SweepTriggers) {
+    async fn check_remote_sms(&self, state: &mut SweepState, triggers: &SweepTriggers) {
         for &guid in &triggers.sm_ports {
             if !self.client.election(Election::is_discovery_due)
-                && !remote_sms::is_still_there(&self.client, model, guid).await
+                && !remote_sms::is_still_there(&self.client, state, guid).await
             {
                 return self.client.report(Event::PeerMoved);
             }
@@ -106,52 +106,53 @@ impl<H: Runtime> Sweep<'_, H> {
         FabricPoll { switches_visited: 0, lids: LidManager::new(LidCache::default(), Precedence::Fabric), honored }
     }
 
-    async fn poll_fabric(&mut self, model: &mut SubnetModel, fabric_poll: &mut FabricPoll, master: Option<PortRef>) {
-        model.refresh_paths();
-        let switches: Vec<PortRef> = model.topology.switches().map(|(id, _)| id.port(PortNum::MANAGEMENT)).collect();
+    async fn poll_fabric(&mut self, state: &mut SweepState, fabric_poll: &mut FabricPoll, master: Option<PortRef>) {
+        state.refresh_paths();
+        let switches: Vec<PortRef> = state.switches().collect();
         let share = switches.len().div_ceil(POLLS_PER_ROUND).min(SWITCHES_PER_POLL);
         // The first poll follows a survey, which has read everything.
         if master.is_some() && fabric_poll.switches_visited > 0 && self.policy_tracker.wants_all_tables() {
-            model.mark_all_stale();
+            state.mark_all_stale();
         }
-        let mut visited = vec![model.own_port];
+        let mut visited = vec![state.own_port()];
         for &switch in switches.iter().cycle().skip(fabric_poll.switches_visited % switches.len().max(1)).take(share) {
-            mark_path_stale(model, switch, ReadDepth::Full);
+            mark_path_stale(state, switch, ReadDepth::Full);
             let hca_ports =
-                model.topology.links_of(switch.node).map(|(_, far)| far).filter(|&far| !model.is_switch(far));
+                state.topology().links_of(switch.node).map(|(_, far)| far).filter(|&far| !state.is_switch(far));
             visited.extend(hca_ports.chain([switch]));
         }
         for &port in &visited {
-            model.mark_stale(port, ReadDepth::ChangeBit);
+            state.mark_stale(port, ReadDepth::ChangeBit);
         }
         fabric_poll.switches_visited = fabric_poll.switches_visited.wrapping_add(share);
-        let is_new_port = |&port: &PortRef| !model.is_switch(port) && !is_addressed(model, port, master);
-        let new_ports: Vec<_> = model.topology.end_ports().filter(is_new_port).take(NEW_PORTS_PER_POLL).collect();
+        let is_new_port = |&port: &PortRef| !state.is_switch(port) && !is_addressed(state, port, master);
+        let new_ports: Vec<_> = state.topology().end_ports().filter(is_new_port).take(NEW_PORTS_PER_POLL).collect();
         for &hca_port in &new_ports {
-            mark_path_stale(model, hca_port, ReadDepth::ChangeBit);
+            mark_path_stale(state, hca_port, ReadDepth::ChangeBit);
         }
-        let visited: Vec<Guid> = visited.iter().chain(&new_ports).map(|&port| model.topology.port(port).guid).collect();
-        model.mark_stale(model.own_port, ReadDepth::Ports);
+        let visited: Vec<Guid> =
+            visited.iter().chain(&new_ports).map(|&port| state.topology().port(port).guid).collect();
+        state.mark_stale(state.own_port(), ReadDepth::Ports);
 
-        model.begin_pass(self.client.now());
-        discover(&self.client, model).await;
-        model.end_pass();
-        if model.is_isolated() {
+        state.begin_pass(self.client.now());
+        discover(&self.client, state).await;
+        state.end_pass();
+        if state.is_isolated() {
             return;
         }
-        self.ensure_is_sm(model);
-        remote_sms::check_sms(&self.client, model, SmCheckScope::Pass).await;
-        self.record_lids(model, fabric_poll);
-        read_own_pkeys(&self.client, model).await;
-        if self.master_port(Some(model)).is_some() && !self.client.election(Election::is_discovery_due) {
-            self.policy_tracker.follow_policy(&self.client, model, &visited).await;
+        self.ensure_is_sm(state);
+        remote_sms::check_sms(&self.client, state, SmCheckScope::Pass).await;
+        self.record_lids(state, fabric_poll);
+        read_own_pkeys(&self.client, state).await;
+        if self.master_port(Some(state)).is_some() && !self.client.election(Election::is_discovery_due) {
+            self.policy_tracker.follow_policy(&self.client, state, &visited).await;
         }
     }
 
-    fn record_lids(&self, model: &SubnetModel, fabric_poll: &mut FabricPoll) {
-        let master = self.master_port(Some(model));
-        let addressed = model.topology.end_ports().filter(|&port| is_addressed(model, port, master));
-        let found = addressed.filter_map(|port| Some((model.topology.port(port).guid, model.info(port).lids()?)));
+    fn record_lids(&self, state: &SweepState, fabric_poll: &mut FabricPoll) {
+        let master = self.master_port(Some(state));
+        let addressed = state.topology().end_ports().filter(|&port| is_addressed(state, port, master));
+        let found = addressed.filter_map(|port| Some((state.topology().port(port).guid, state.info(port).lids()?)));
         let changes = fabric_poll.lids.adopt(found.filter(|(guid, _)| !fabric_poll.honored.0.contains_key(guid)));
         if !changes.is_empty() {
             self.client.runtime().store_lids(changes);
@@ -161,18 +162,18 @@ impl<H: Runtime> Sweep<'_, H> {
 
 /// Also marks the switches on the path.
 /// Those switches show a broken link before it costs a timeout, which would delay a takeover.
-fn mark_path_stale(model: &mut SubnetModel, end_port: PortRef, depth: ReadDepth) {
-    for switch in model.switches_before(Target::Node(end_port)) {
-        model.mark_stale(switch, ReadDepth::ChangeBit);
+fn mark_path_stale(state: &mut SweepState, end_port: PortRef, depth: ReadDepth) {
+    for switch in state.switches_before(Target::Node(end_port)) {
+        state.mark_stale(switch, ReadDepth::ChangeBit);
     }
-    model.mark_stale(end_port, depth);
+    state.mark_stale(end_port, depth);
 }
 
-fn master_lid(model: &SubnetModel, master: Option<PortRef>) -> Option<Lid> {
-    master.filter(|&port| model.is_own_master(port)).map(|port| model.info(port).lid())
+fn master_lid(state: &SweepState, master: Option<PortRef>) -> Option<Lid> {
+    master.filter(|&port| state.is_own_master(port)).map(|port| state.info(port).lid())
 }
 
 /// Whether the current master has given the port its LID. Any other LID may be a leftover from another subnet.
-fn is_addressed(model: &SubnetModel, end_port: PortRef, master: Option<PortRef>) -> bool {
-    master_lid(model, master) == Some(model.info(end_port).master_sm_lid())
+fn is_addressed(state: &SweepState, end_port: PortRef, master: Option<PortRef>) -> bool {
+    master_lid(state, master) == Some(state.info(end_port).master_sm_lid())
 }

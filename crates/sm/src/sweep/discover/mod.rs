@@ -11,8 +11,8 @@ pub(crate) use read_nodes::clear_port_state_change;
 use weft_fabric::PortRef;
 use weft_mad::NodeInfo;
 
-use super::model::SubnetModel;
 use super::smp_client::SmpClient;
+use super::state::{SweepState, Task};
 use crate::Runtime;
 use crate::control::Phase;
 use crate::sweep_triggers::ReadDepth;
@@ -37,54 +37,54 @@ impl Discovery {
         self.visits.get(&end_port).is_none_or(|&visits| visits < VISITS_PER_PASS)
     }
 
-    fn take_nearest(&mut self, model: &mut SubnetModel) -> BTreeMap<PortRef, ReadDepth> {
-        model.refresh_paths();
-        let allowed = model.stale_ports.iter().filter(|&(&port, _)| self.may_visit(port));
+    fn take_nearest(&mut self, state: &mut SweepState) -> BTreeMap<PortRef, ReadDepth> {
+        state.refresh_paths();
+        let allowed = state.work.stale.iter().filter(|&(&port, _)| self.may_visit(port));
         let reachable: Vec<_> =
-            allowed.filter_map(|(&port, &depth)| Some((model.distance(port)?, port, depth))).collect();
+            allowed.filter_map(|(&port, &depth)| Some((state.distance(port)?, port, depth))).collect();
         let nearest = reachable.iter().map(|&(distance, ..)| distance).min();
         let nearest_ports = reachable.into_iter().filter(|&(distance, ..)| Some(distance) == nearest);
         let nearest_ports: BTreeMap<_, _> = nearest_ports.map(|(_, port, depth)| (port, depth)).collect();
         for port in nearest_ports.keys() {
-            model.stale_ports.remove(port);
+            state.work.stale.remove(port);
             *self.visits.entry(*port).or_default() += 1;
         }
         nearest_ports
     }
 
     /// Takes the egress ports to probe whose own node is not stale.
-    fn take_ports_to_probe(&self, model: &mut SubnetModel) -> Vec<PortRef> {
-        model.refresh_paths();
+    fn take_ports_to_probe(&self, state: &mut SweepState) -> Vec<PortRef> {
+        state.refresh_paths();
         let is_ready = |&egress_port: &PortRef| {
-            !model.stale_ports.contains_key(&model.topology.end_port_of(egress_port))
-                && !model.failures.failed_in_this_pass(egress_port)
-                && model.distance(egress_port).is_some()
+            !state.work.stale.contains_key(&state.topology().end_port_of(egress_port))
+                && !state.health.failures.failed_in_this_pass(egress_port)
+                && state.distance(egress_port).is_some()
         };
-        let mut egress_ports: Vec<PortRef> = model.unprobed.iter().copied().filter(is_ready).collect();
+        let mut egress_ports: Vec<PortRef> = state.work[Task::Probe].iter().copied().filter(is_ready).collect();
         for egress_port in &egress_ports {
-            model.unprobed.remove(egress_port);
+            state.work[Task::Probe].remove(egress_port);
         }
         egress_ports
-            .retain(|egress_port| model.info(*egress_port).state().is_up() && !self.confirmed.contains(egress_port));
+            .retain(|egress_port| state.info(*egress_port).state().is_up() && !self.confirmed.contains(egress_port));
         egress_ports
     }
 }
 
-pub(crate) async fn discover(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
+pub(crate) async fn discover(client: &SmpClient<'_, impl Runtime>, state: &mut SweepState) {
     client.begin_phase(Phase::Observing);
-    model.take_protection(&client.configuration);
+    state.configuration = client.configuration.clone();
     let mut discovery = Discovery::default();
     loop {
-        let nearest_ports = discovery.take_nearest(model);
-        read_nodes::read_nodes(client, model, &mut discovery, &nearest_ports).await;
-        let egress_ports = discovery.take_ports_to_probe(model);
+        let nearest_ports = discovery.take_nearest(state);
+        read_nodes::read_nodes(client, state, &mut discovery, &nearest_ports).await;
+        let egress_ports = discovery.take_ports_to_probe(state);
         if nearest_ports.is_empty() && egress_ports.is_empty() {
-            let has_more_work = probe::settle_claims(model, &mut discovery);
+            let has_more_work = probe::settle_claims(state, &mut discovery);
             if !has_more_work {
                 break;
             }
         }
-        probe::probe(client, model, &mut discovery, egress_ports).await;
+        probe::probe(client, state, &mut discovery, egress_ports).await;
     }
-    model.drop_failing_links();
+    state.drop_failing_links();
 }

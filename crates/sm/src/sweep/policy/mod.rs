@@ -8,6 +8,7 @@ mod takeover;
 use std::sync::Arc;
 use std::time::Duration;
 
+pub(crate) use pkey_tables::read_own_pkeys;
 use takeover::Arrivals;
 use weft_config::PartitionGroup;
 use weft_fabric::PortRef;
@@ -15,9 +16,8 @@ use weft_mad::transport::Address;
 use weft_mad::{AttributeId, Guid, Moment, PKey, PortInfo};
 use weft_subnet::{FailureCause, GroupQuery, SaLink, proof_of_sm_key};
 
-use super::model::SubnetModel;
-use super::program::MasterState;
-use super::smp_client::{SmpClient, SmpOp};
+use super::smp_client::{SmpClient, SmpOp, SweepIo};
+use super::state::{SweepState, Task};
 use crate::fabric_policy::{FabricPolicy, Role};
 use crate::keys::Protection;
 use crate::{Configuration, Origin, Runtime};
@@ -126,36 +126,27 @@ impl PolicyTracker {
     }
 
     /// Decides the policy to write. Called before the writes of each pass of a master.
-    pub(crate) async fn settle_policy(
-        &mut self,
-        client: &mut SmpClient<'_, impl Runtime>,
-        model: &mut SubnetModel,
-        master: &mut MasterState,
-    ) {
-        let read = match self.stage {
-            PolicyStage::Master => self.read_arrivals(client, model).await,
-            PolicyStage::Standby | PolicyStage::Interrupted => self.take_over_policy(client, model).await,
-        };
-        model.needs_writes |= !read.is_empty();
-        master.note_pkeys_read(read);
+    pub(crate) async fn settle_policy(&mut self, client: &mut SmpClient<'_, impl Runtime>, state: &mut SweepState) {
+        match self.stage {
+            PolicyStage::Master => self.read_arrivals(client, state).await,
+            PolicyStage::Standby | PolicyStage::Interrupted => self.take_over_policy(client, state).await,
+        }
 
         let was_waiting = self.store_retry.is_some();
-        let store_failure = self.store_new_m_key(client, model).await;
+        let store_failure = self.store_new_m_key(client, state).await;
         let has_changed = self.policy.apply_requested(store_failure);
         if has_changed {
             self.is_outdated = true;
             if was_waiting {
-                model.port_info_due.extend(model.end_ports());
-                model.needs_writes = true;
-                model.subnet_up_due = true;
+                state.compare_all();
             }
         }
-        self.keep_other_m_keys(client, model).await;
+        self.keep_other_m_keys(client, state).await;
         if self.is_outdated {
             self.is_outdated = false;
             self.use_policy(client);
-            model.take_protection(&client.configuration);
-            self.report_differences(client, Role::Master, model);
+            state.configuration = client.configuration.clone();
+            self.report_differences(client, Role::Master, state);
         }
     }
 
@@ -163,35 +154,35 @@ impl PolicyTracker {
     pub(crate) async fn follow_policy(
         &mut self,
         client: &SmpClient<'_, impl Runtime>,
-        model: &mut SubnetModel,
+        state: &mut SweepState,
         visited: &[Guid],
     ) {
         self.note_other_master();
-        let running = subnet_settings::running_ports(model);
+        let running = subnet_settings::running_ports(state);
         let policy = &mut self.policy;
-        let mut ports = Vec::from_iter(visited.iter().filter_map(|&guid| model.find_port(guid)));
-        ports.retain(|&port| subnet_settings::is_running(model, port));
+        let mut ports = Vec::from_iter(visited.iter().filter_map(|&guid| state.find_port(guid)));
+        ports.retain(|&port| subnet_settings::is_running(state, port));
         let ports = if policy.wants_all_tables() { &running } else { &ports };
-        subnet_settings::note_settings(policy, model, &running);
+        subnet_settings::note_settings(policy, state, &running);
         policy.note_groups(client.runtime().sa_link().master_groups());
-        pkey_tables::read_pkeys_in_force(client, model, policy, ports, subnet_settings::master_lid(model, &running))
+        pkey_tables::read_pkeys_in_force(client, state, policy, ports, subnet_settings::master_lid(state, &running))
             .await;
         self.groups_to_ask_for = policy.groups_to_ask_for().into();
-        self.report_differences(client, Role::Standby, model);
+        self.report_differences(client, Role::Standby, state);
     }
 
     /// Makes our SA ask the master on this port for its multicast groups.
     pub(crate) fn ask_for_groups(
         &self,
         client: &SmpClient<'_, impl Runtime>,
-        model: Option<&SubnetModel>,
+        state: Option<&SweepState>,
         master: Option<PortRef>,
     ) {
-        let query = model.zip(master).filter(|&(model, master)| model.is_own_master(master)).map(|(model, master)| {
-            let own = model.topology.port(model.own_port);
+        let query = state.zip(master).filter(|&(state, master)| state.is_own_master(master)).map(|(state, master)| {
+            let own = state.topology().port(state.own_port());
             // `indx0` may have put the default partition's key anywhere.
             let pkey_index = own.pkeys.iter().position(|key| key.as_full() == PKey::DEFAULT_FULL).unwrap_or(0) as u16;
-            let lid = model.info(master).lid();
+            let lid = state.info(master).lid();
             let service_level = own.info.master_sm_sl();
             GroupQuery {
                 master: Address { lid, queue_pair_number: 1, service_level, pkey_index, ..Address::default() },
@@ -204,14 +195,15 @@ impl PolicyTracker {
 
     /// Stores a new M_Key before any port gets it: a key lost in a crash would lock every SM out of those ports.
     /// Returns why the key is not stored, if it is not.
-    async fn store_new_m_key(&mut self, client: &SmpClient<'_, impl Runtime>, model: &SubnetModel) -> Option<String> {
+    async fn store_new_m_key(&mut self, client: &SmpClient<'_, impl Runtime>, state: &SweepState) -> Option<String> {
         let last_try = self.store_retry.take();
         let key = self.policy.new_m_key()?;
         self.store_retry = match last_try {
             Some((due, cause)) if client.now() < due => Some((due, cause)),
             last_try => {
                 let timeout = if last_try.is_some() { STORE_RETRY_TIMEOUT } else { STORE_TIMEOUT };
-                let stored = client.runtime().store_m_key(model.topology.port(model.own_port).guid, key, timeout).await;
+                let stored =
+                    client.runtime().store_m_key(state.topology().port(state.own_port()).guid, key, timeout).await;
                 self.is_outdated |= last_try.is_none();
                 stored.err().map(|cause| (client.now() + STORE_RETRY_INTERVAL, cause))
             }
@@ -221,21 +213,21 @@ impl PolicyTracker {
 
     /// Notes the ports that keep an M_Key of their own. Each such key is read twice before it is written back, since
     /// one garbled reply would lock us out of the port.
-    async fn keep_other_m_keys(&mut self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) {
-        let other_key = |model: &SubnetModel, policy: &FabricPolicy, port, info: &PortInfo| {
-            Protection::shown_in(info).filter(|&found| policy.keeps_protection(model.topology.port(port).guid, found))
+    async fn keep_other_m_keys(&mut self, client: &SmpClient<'_, impl Runtime>, state: &mut SweepState) {
+        let other_key = |state: &SweepState, policy: &FabricPolicy, port, info: &PortInfo| {
+            Protection::shown_in(info).filter(|&found| policy.keeps_protection(state.topology().port(port).guid, found))
         };
-        let end_ports = model.port_info_due.iter().copied().filter(|&port| model.is_end_port(port));
+        let end_ports = state.work[Task::ComparePortInfo].iter().copied().filter(|&port| state.is_end_port(port));
         let ports =
-            Vec::from_iter(end_ports.filter(|&port| other_key(model, &self.policy, port, model.info(port)).is_some()));
+            Vec::from_iter(end_ports.filter(|&port| other_key(state, &self.policy, port, state.info(port)).is_some()));
         client
-            .send_required(model, ports, SmpOp::get_port_info, |model, port, info: PortInfo| {
-                match other_key(model, &self.policy, port, &info) {
-                    Some(found) if Some(found) == Protection::shown_in(model.info(port)) => {
-                        self.policy.note_protection(model.topology.port(port).guid, found);
+            .send_required(state, ports, SmpOp::get_port_info, |state, port, info: PortInfo| {
+                match other_key(state, &self.policy, port, &info) {
+                    Some(found) if Some(found) == Protection::shown_in(state.info(port)) => {
+                        self.policy.note_protection(state.topology().port(port).guid, found);
                         self.is_outdated = true;
                     }
-                    Some(_) => model.record_node_failure(port, FailureCause::IgnoresSet(AttributeId::PortInfo)),
+                    Some(_) => state.record_node_failure(port, FailureCause::IgnoresSet(AttributeId::PortInfo)),
                     None => {}
                 }
             })
@@ -247,9 +239,9 @@ impl PolicyTracker {
         client.reconfigure(if is_master { self.policy.configuration() } else { self.policy.files().clone() });
     }
 
-    fn report_differences(&mut self, client: &SmpClient<'_, impl Runtime>, role: Role, model: &SubnetModel) {
-        let name = |guid| match model.find_port(guid) {
-            Some(port) => model.topology.name(port).to_string(),
+    fn report_differences(&mut self, client: &SmpClient<'_, impl Runtime>, role: Role, state: &SweepState) {
+        let name = |guid| match state.find_port(guid) {
+            Some(port) => state.topology().name(port).to_string(),
             None => format!("the absent port {guid}"),
         };
         let differences = self.policy.differences(role, name);

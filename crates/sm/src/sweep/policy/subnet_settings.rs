@@ -10,47 +10,50 @@ use weft_mad::{Lid, Lmc, PortState, VlCount};
 
 use crate::fabric_policy::{FabricPolicy, LinkLimits, PolicyPart, Value};
 use crate::keys::Protection;
-use crate::sweep::model::SubnetModel;
+use crate::sweep::state::{SweepState, Task};
 
 /// The end ports that a master has configured since they last started.
-pub(crate) fn running_ports(model: &SubnetModel) -> Vec<PortRef> {
-    model.topology.end_ports().filter(|&port| is_running(model, port)).collect()
+pub(crate) fn running_ports(state: &SweepState) -> Vec<PortRef> {
+    state.topology().end_ports().filter(|&port| is_running(state, port)).collect()
 }
 
-pub(crate) fn is_running(model: &SubnetModel, end_port: PortRef) -> bool {
-    let info = model.info(end_port);
-    let is_up = match model.topology.peer(end_port) {
-        Some(peer) => model.lowest_state((end_port, peer)) == PortState::Active,
-        None => model.is_switch(end_port) && model.is_running(end_port.node),
+pub(crate) fn is_running(state: &SweepState, end_port: PortRef) -> bool {
+    let info = state.info(end_port);
+    let is_up = match state.topology().peer(end_port) {
+        Some(peer) => state.lowest_state((end_port, peer)) == PortState::Active,
+        None => state.is_switch(end_port) && state.is_running(end_port.node),
     };
-    is_up && info.lid().is_unicast() && !model.unread.contains(&end_port)
+    is_up && info.lid().is_unicast() && !state.work[Task::FinishReading].contains(&end_port)
 }
 
 /// Whether an HCA port has lost only its link, as when its switch reboots, and still holds what a master gave it.
-pub(crate) fn is_idle(model: &SubnetModel, end_port: PortRef) -> bool {
-    let info = model.info(end_port);
+pub(crate) fn is_idle(state: &SweepState, end_port: PortRef) -> bool {
+    let info = state.info(end_port);
     let is_addressed = info.lid().is_unicast() && info.master_sm_lid().is_unicast();
-    is_addressed && !model.is_switch(end_port) && !model.unread.contains(&end_port) && !is_running(model, end_port)
+    is_addressed
+        && !state.is_switch(end_port)
+        && !state.work[Task::FinishReading].contains(&end_port)
+        && !is_running(state, end_port)
 }
 
-pub(crate) fn master_lid(model: &SubnetModel, running: &[PortRef]) -> Option<Lid> {
-    most_common(running.iter().map(|&port| model.info(port).master_sm_lid()))
+pub(crate) fn master_lid(state: &SweepState, running: &[PortRef]) -> Option<Lid> {
+    most_common(running.iter().map(|&port| state.info(port).master_sm_lid()))
 }
 
-pub(crate) fn note_settings(policy: &mut FabricPolicy, model: &SubnetModel, running: &[PortRef]) {
+pub(crate) fn note_settings(policy: &mut FabricPolicy, state: &SweepState, running: &[PortRef]) {
     let files = policy.files().clone();
-    let infos = || running.iter().map(|&port| model.info(port));
+    let infos = || running.iter().map(|&port| state.info(port));
     let nodes = BTreeSet::from_iter(running.iter().map(|port| port.node));
-    let links = Vec::from_iter(active_links(model).filter(|port| nodes.contains(&port.node)));
-    let vls = find_vls(model, &links, &files.settings);
+    let links = Vec::from_iter(active_links(state).filter(|port| nodes.contains(&port.node)));
+    let vls = find_vls(state, &links, &files.settings);
     let values = [
-        (PolicyPart::Enforcement, find_enforcement(model, running, &files.settings)),
+        (PolicyPart::Enforcement, find_enforcement(state, running, &files.settings)),
         (
             PolicyPart::MKey,
             most_common(infos().map(|info| Protection::shown_in(info).map_or(Value::HiddenMKey, Value::MKey))),
         ),
         (PolicyPart::SubnetPrefix, most_common(infos().map(|info| Value::SubnetPrefix(info.subnet_prefix())))),
-        (PolicyPart::Lmc, find_lmc(model, running, &files.settings)),
+        (PolicyPart::Lmc, find_lmc(state, running, &files.settings)),
         (PolicyPart::Vls, vls.map(Value::Vls)),
     ];
     for (part, value) in values {
@@ -59,29 +62,29 @@ pub(crate) fn note_settings(policy: &mut FabricPolicy, model: &SubnetModel, runn
         }
     }
     for port in links {
-        let Some((largest_mtu, most_vls)) = model.link_capacity(port) else { continue };
-        let info = model.info(port);
+        let Some((largest_mtu, most_vls)) = state.link_capacity(port) else { continue };
+        let info = state.info(port);
         let limits = LinkLimits {
             mtu: Some(info.neighbor_mtu()).filter(|mtu| mtu.bytes().is_some() && *mtu < largest_mtu),
             vls: Some(info.operational_vls()).filter(|&found| found < most_vls && Some(found) < vls),
         };
-        policy.note_link(model.link_name(port), limits);
+        policy.note_link(state.link_name(port), limits);
     }
 }
 
 /// One end of each Active link. The switch's end is preferred, because an HCA can claim any value.
-fn active_links(model: &SubnetModel) -> impl Iterator<Item = PortRef> {
+fn active_links(state: &SweepState) -> impl Iterator<Item = PortRef> {
     let links =
-        model.topology.links().filter(|&(near, far)| (model.is_switch(near), near) > (model.is_switch(far), far));
-    let active = links.filter(|&link| model.lowest_state(link) == PortState::Active).map(|(near, _)| near);
-    active.filter(|&port| model.info(port).operational_vls() >= VlCount::ONE)
+        state.topology().links().filter(|&(near, far)| (state.is_switch(near), near) > (state.is_switch(far), far));
+    let active = links.filter(|&link| state.lowest_state(link) == PortState::Active).map(|(near, _)| near);
+    active.filter(|&port| state.info(port).operational_vls() >= VlCount::ONE)
 }
 
 /// The `max_op_vls` that explains the links' OperationalVLs. If several values do, the configured one is preferred.
-fn find_vls(model: &SubnetModel, links: &[PortRef], settings: &Settings) -> Option<VlCount> {
-    let found = |port| model.info(port).operational_vls().min(VlCount::FIFTEEN);
+fn find_vls(state: &SweepState, links: &[PortRef], settings: &Settings) -> Option<VlCount> {
+    let found = |port| state.info(port).operational_vls().min(VlCount::FIFTEEN);
     let highest = links.iter().map(|&port| found(port)).max()?;
-    let could_run = links.iter().filter_map(|&port| Some(model.link_capacity(port)?.1)).max()?;
+    let could_run = links.iter().filter_map(|&port| Some(state.link_capacity(port)?.1)).max()?;
     let configured = settings.max_op_vls();
     Some(if highest < could_run {
         highest
@@ -92,27 +95,27 @@ fn find_vls(model: &SubnetModel, links: &[PortRef], settings: &Settings) -> Opti
     })
 }
 
-fn find_lmc(model: &SubnetModel, running: &[PortRef], settings: &Settings) -> Option<Value> {
-    let of_hcas = running.iter().filter(|&&port| !model.is_switch(port)).map(|&port| model.info(port).lmc());
+fn find_lmc(state: &SweepState, running: &[PortRef], settings: &Settings) -> Option<Value> {
+    let of_hcas = running.iter().filter(|&&port| !state.is_switch(port)).map(|&port| state.info(port).lmc());
     let lmc = most_common(of_hcas)?;
-    let enhanced = running.iter().filter(|&&port| model.is_switch(port) && !model.is_base_port0(port));
-    let on_port0 = most_common(enhanced.map(|&port| model.info(port).lmc() == lmc)).unwrap_or(settings.lmc_esp0);
+    let enhanced = running.iter().filter(|&&port| state.is_switch(port) && !state.is_base_port0(port));
+    let on_port0 = most_common(enhanced.map(|&port| state.info(port).lmc() == lmc)).unwrap_or(settings.lmc_esp0);
     Some(Value::Lmc { lmc, on_port0: on_port0 && lmc != Lmc(0) })
 }
 
 /// A switch port whose table is too small enforces nothing under any setting, so the ports that do enforce decide.
-fn find_enforcement(model: &SubnetModel, running: &[PortRef], settings: &Settings) -> Option<Value> {
-    let hca_ports = running.iter().filter(|&&port| !model.is_switch(port) && is_running(model, port));
-    let peers = hca_ports.filter_map(|&hca_port| model.topology.peer(hca_port));
+fn find_enforcement(state: &SweepState, running: &[PortRef], settings: &Settings) -> Option<Value> {
+    let hca_ports = running.iter().filter(|&&port| !state.is_switch(port) && is_running(state, port));
+    let peers = hca_ports.filter_map(|&hca_port| state.topology().peer(hca_port));
     let can_enforce = |&port: &PortRef| {
-        let info = &model.topology.node(port.node).switch_info;
-        model.is_switch(port)
-            && model.pkey_slots(port) > 0
+        let info = &state.topology().node(port.node).switch_info;
+        state.is_switch(port)
+            && state.pkey_slots(port) > 0
             && info.inbound_enforcement_cap()
             && info.outbound_enforcement_cap()
     };
     let switch_ports: Vec<PortRef> = peers.filter(can_enforce).collect();
-    let directions = |&port: &PortRef| match (model.info(port).enforces_inbound(), model.info(port).enforces_outbound())
+    let directions = |&port: &PortRef| match (state.info(port).enforces_inbound(), state.info(port).enforces_outbound())
     {
         (true, true) => Some(PartitionEnforcement::Both),
         (true, false) => Some(PartitionEnforcement::Inbound),

@@ -5,14 +5,14 @@ use std::collections::BTreeSet;
 
 use weft_election::Election;
 use weft_fabric::PortRef;
-use weft_mad::{Guid, Lid};
+use weft_mad::{Guid, Lid, PortNum};
 use weft_subnet::SaLink;
 
 use super::{PolicyStage, PolicyTracker, pkey_tables, subnet_settings};
 use crate::Runtime;
 use crate::fabric_policy::PolicyPart;
-use crate::sweep::model::SubnetModel;
 use crate::sweep::smp_client::SmpClient;
+use crate::sweep::state::{SweepState, Task};
 
 /// The most ports that are remembered as seen. Beyond this, absent ports are forgotten.
 const MAX_SEEN: usize = 2 * Lid::MAX_UNICAST.0 as usize;
@@ -32,9 +32,9 @@ struct ForeignPorts {
 }
 
 impl ForeignPorts {
-    fn among(model: &SubnetModel, ports: impl Iterator<Item = PortRef>) -> Self {
-        let (running, mut idle): (Vec<_>, Vec<_>) = ports.partition(|&port| subnet_settings::is_running(model, port));
-        idle.retain(|&port| subnet_settings::is_idle(model, port));
+    fn among(state: &SweepState, ports: impl Iterator<Item = PortRef>) -> Self {
+        let (running, mut idle): (Vec<_>, Vec<_>) = ports.partition(|&port| subnet_settings::is_running(state, port));
+        idle.retain(|&port| subnet_settings::is_idle(state, port));
         Self { running, idle }
     }
 
@@ -49,133 +49,122 @@ impl ForeignPorts {
 }
 
 impl PolicyTracker {
-    /// Reads the policy at the start of a term. Returns the ports whose P_Key tables were read.
-    pub(super) async fn take_over_policy(
-        &mut self,
-        client: &SmpClient<'_, impl Runtime>,
-        model: &mut SubnetModel,
-    ) -> BTreeSet<PortRef> {
-        let found = ForeignPorts::among(model, model.topology.end_ports());
-        let former_master = subnet_settings::master_lid(model, &found.voters());
+    /// Reads the policy at the start of a term.
+    pub(super) async fn take_over_policy(&mut self, client: &SmpClient<'_, impl Runtime>, state: &mut SweepState) {
+        let found = ForeignPorts::among(state, state.topology().end_ports());
+        let former_master = subnet_settings::master_lid(state, &found.voters());
         let is_alone =
             !client.election(Election::has_peers) && !client.runtime().control(|it, _| it.has_seen_other_master());
-        if former_master.is_some_and(|lid| lid != model.info(model.own_port).lid()) {
+        if former_master.is_some_and(|lid| lid != state.info(state.own_port()).lid()) {
             self.note_other_master();
         }
         self.is_outdated = true;
         let former_stage = std::mem::replace(&mut self.stage, PolicyStage::Master);
         if former_stage == PolicyStage::Interrupted {
             self.policy.request_edits();
-            return self.read_arrivals(client, model).await;
+            return self.read_arrivals(client, state).await;
         }
-        let is_whole = model.is_settled() && model.failures.failed_link_count() == 0;
+        let is_whole = state.is_settled() && state.health.failures.failed_link_count() == 0;
         let unread_of = if is_whole { None } else { former_master };
         self.arrivals = Arrivals { seen: BTreeSet::new(), unread_of };
-        subnet_settings::note_settings(&mut self.policy, model, &found.voters());
+        subnet_settings::note_settings(&mut self.policy, state, &found.voters());
         self.policy.note_groups(client.runtime().sa_link().master_groups());
         let is_fresh_start = std::mem::take(&mut self.is_fresh_start);
         if is_fresh_start && is_alone {
             self.policy.request_files();
         }
-        let ports = self.ports_to_inherit(model, &found);
-        let read = self.inherit_pkey_tables(client, model, &ports, former_master).await;
+        let ports = self.ports_to_inherit(state, &found);
+        let read = self.inherit_pkey_tables(client, state, &ports, former_master).await;
         self.policy.request_edits();
-        self.note_seen(model, model.topology.end_ports(), &ports, &read);
-        read
+        let end_ports = state.topology().end_ports().collect();
+        self.note_seen(state, end_ports, &ports, &read);
     }
 
     /// Reads the policy of ports that have arrived since the takeover. A master may have begun on a small part of the
     /// fabric, and the rest then holds the real policy.
-    ///
-    /// Returns the ports whose P_Key tables were read.
-    pub(super) async fn read_arrivals(
-        &mut self,
-        client: &SmpClient<'_, impl Runtime>,
-        model: &mut SubnetModel,
-    ) -> BTreeSet<PortRef> {
-        let candidates = Vec::from_iter(model.pkeys_due.iter().copied().filter(|&port| model.is_end_port(port)));
-        let found = ForeignPorts::among(model, candidates.iter().copied().filter(|&port| self.is_arrival(model, port)));
+    pub(super) async fn read_arrivals(&mut self, client: &SmpClient<'_, impl Runtime>, state: &mut SweepState) {
+        let candidates =
+            Vec::from_iter(state.work[Task::CheckPolicy].iter().copied().filter(|&port| state.is_managed(port)));
+        let found = ForeignPorts::among(state, candidates.iter().copied().filter(|&port| self.is_arrival(state, port)));
         let mut ports = Vec::new();
         let mut read = BTreeSet::new();
         let voters = found.voters();
-        if let Some(former_master) = subnet_settings::master_lid(model, &voters) {
-            let is_managed = |&port: &PortRef| self.is_seen(model, port) && !self.is_arrival(model, port);
-            let mut managed = Vec::from_iter(model.topology.end_ports().filter(is_managed));
+        if let Some(former_master) = subnet_settings::master_lid(state, &voters) {
+            let is_managed = |&port: &PortRef| self.is_seen(state, port) && !self.is_arrival(state, port);
+            let mut managed = Vec::from_iter(state.topology().end_ports().filter(is_managed));
             let is_majority = voters.len() > managed.len();
             let followed_files = self.policy.follows_files();
             let was_open = followed_files && !self.policy.has_partition_file();
             if is_majority {
-                self.inherit_settings(model, &found, former_master);
+                self.inherit_settings(state, &found, former_master);
             }
-            ports = self.ports_to_inherit(model, &found);
+            ports = self.ports_to_inherit(state, &found);
             if !is_majority && !was_open {
-                let is_unread = |port| Some(model.info(port).master_sm_lid()) == self.arrivals.unread_of;
+                let is_unread = |port| Some(state.info(port).master_sm_lid()) == self.arrivals.unread_of;
                 ports.retain(|&port| {
-                    !self.is_seen(model, port) && (is_unread(port) || !subnet_settings::is_running(model, port))
+                    !self.is_seen(state, port) && (is_unread(port) || !subnet_settings::is_running(state, port))
                 });
             }
             if !ports.is_empty() {
-                read = self.inherit_pkey_tables(client, model, &ports, Some(former_master)).await;
+                read = self.inherit_pkey_tables(client, state, &ports, Some(former_master)).await;
                 self.is_outdated |= !read.is_empty();
             }
             // The files no longer decide the partitions of the ports that we manage, so keep those ports' tables too.
             // The exception: a fabric with partitions must not inherit the full memberships that we gave out only
             // because there was no partition file.
             if followed_files && !self.policy.follows_files() && !(was_open && is_majority) {
-                managed.retain(|&port| subnet_settings::is_running(model, port));
-                let own_lid = model.info(model.own_port).lid();
-                read.extend(self.inherit_pkey_tables(client, model, &managed, Some(own_lid)).await);
+                managed.retain(|&port| subnet_settings::is_running(state, port));
+                let own_lid = state.info(state.own_port()).lid();
+                read.extend(self.inherit_pkey_tables(client, state, &managed, Some(own_lid)).await);
             }
             if is_majority {
                 self.policy.request_edits();
-                model.pkeys_due.extend(model.end_ports());
-                model.port_info_due.extend(model.end_ports());
+                state.compare_all();
             }
         }
-        self.note_seen(model, candidates.into_iter(), &ports, &read);
-        read
+        self.note_seen(state, candidates, &ports, &read);
     }
 
-    fn inherit_settings(&mut self, model: &SubnetModel, found: &ForeignPorts, former_master: Lid) {
+    fn inherit_settings(&mut self, state: &SweepState, found: &ForeignPorts, former_master: Lid) {
         let voters = found.voters();
-        let is_master = |port: &PortRef| model.info(*port).lid() == former_master && voters.contains(port);
+        let is_master = |port: &PortRef| state.info(*port).lid() == former_master && voters.contains(port);
         // If the former master's SM port is still on the fabric, this is a takeover and not a start with no other SM.
-        if model.sm_ports.iter().any(is_master) {
+        if state.sm_ports().iter().any(is_master) {
             self.policy.note_other_master();
         }
-        subnet_settings::note_settings(&mut self.policy, model, &voters);
+        subnet_settings::note_settings(&mut self.policy, state, &voters);
         self.is_outdated = true;
     }
 
     /// Whether another master configured this port. An HCA can claim any state and LID, so a port that is not running,
     /// or that we have managed before, counts only if its switch is new too.
-    fn is_arrival(&self, model: &SubnetModel, port: PortRef) -> bool {
-        let switch = model.topology.peer(port).unwrap_or(port).node;
-        let is_seen = self.is_seen(model, port);
-        if model.unclaimed.contains(&switch) {
+    fn is_arrival(&self, state: &SweepState, port: PortRef) -> bool {
+        let switch = state.topology().peer(port).unwrap_or(port).node;
+        let is_seen = self.is_seen(state, port);
+        if state.work[Task::Claim].contains(&switch.port(PortNum::MANAGEMENT)) {
             !is_seen
-                || model.info(port).master_sm_lid() != model.info(model.own_port).lid()
-                    && subnet_settings::is_running(model, port)
+                || state.info(port).master_sm_lid() != state.info(state.own_port()).lid()
+                    && subnet_settings::is_running(state, port)
         } else {
-            !is_seen && subnet_settings::is_running(model, port)
+            !is_seen && subnet_settings::is_running(state, port)
         }
     }
 
-    fn is_seen(&self, model: &SubnetModel, port: PortRef) -> bool {
-        self.arrivals.seen.contains(&model.topology.port(port).guid)
+    fn is_seen(&self, state: &SweepState, port: PortRef) -> bool {
+        self.arrivals.seen.contains(&state.topology().port(port).guid)
     }
 
     /// The ports whose P_Key tables are inherited. An idle port counts only if no better source has its keys.
-    fn ports_to_inherit(&self, model: &SubnetModel, found: &ForeignPorts) -> Vec<PortRef> {
+    fn ports_to_inherit(&self, state: &SweepState, found: &ForeignPorts) -> Vec<PortRef> {
         let policy = &self.policy;
         if policy.is_requested(PolicyPart::Partitions) {
             return Vec::new();
         }
-        let former_master = subnet_settings::master_lid(model, &found.voters());
+        let former_master = subnet_settings::master_lid(state, &found.voters());
         let counts = |&&port: &&PortRef| {
             (!policy.has_partition_file() || found.idle.len() > found.running.len())
-                && !policy.knows_table(model.topology.port(port).guid)
-                && Some(model.info(port).master_sm_lid()) == former_master
+                && !policy.knows_table(state.topology().port(port).guid)
+                && Some(state.info(port).master_sm_lid()) == former_master
         };
         found.running.iter().chain(found.idle.iter().filter(counts)).copied().collect()
     }
@@ -183,31 +172,34 @@ impl PolicyTracker {
     async fn inherit_pkey_tables(
         &mut self,
         client: &SmpClient<'_, impl Runtime>,
-        model: &mut SubnetModel,
+        state: &mut SweepState,
         ports: &[PortRef],
         master: Option<Lid>,
     ) -> BTreeSet<PortRef> {
         if self.policy.is_requested(PolicyPart::Partitions) {
             return BTreeSet::new();
         }
-        pkey_tables::read_pkeys_in_force(client, model, &mut self.policy, ports, master).await
+        pkey_tables::read_pkeys_in_force(client, state, &mut self.policy, ports, master).await
     }
 
     /// Marks `ports` as seen, except for those in `wanted` that could not be read. Those are tried again.
     fn note_seen(
         &mut self,
-        model: &SubnetModel,
-        ports: impl Iterator<Item = PortRef>,
+        state: &mut SweepState,
+        mut ports: Vec<PortRef>,
         wanted: &[PortRef],
         read: &BTreeSet<PortRef>,
     ) {
         let missed =
-            BTreeSet::from_iter(wanted.iter().filter(|&port| model.pkey_slots(*port) > 0 && !read.contains(port)));
+            BTreeSet::from_iter(wanted.iter().filter(|&port| state.pkey_slots(*port) > 0 && !read.contains(port)));
         let seen = &mut self.arrivals.seen;
         if seen.len() > MAX_SEEN {
-            seen.retain(|&guid| model.find_port(guid).is_some());
+            seen.retain(|&guid| state.find_port(guid).is_some());
         }
-        let done = ports.filter(|port| !missed.contains(port) && !model.unread.contains(port));
-        seen.extend(done.map(|port| model.topology.port(port).guid));
+        ports.retain(|port| !missed.contains(port) && !state.work[Task::FinishReading].contains(port));
+        for port in ports {
+            seen.insert(state.topology().port(port).guid);
+            state.work[Task::CheckPolicy].remove(&port);
+        }
     }
 }

@@ -1,197 +1,189 @@
-//! Moves ports from Init to Armed to Active, but only on links where both nodes are ready to carry traffic.
+//! The stages that move ports from Init to Armed to Active, on links where both nodes are ready to carry traffic.
 
 use std::collections::BTreeSet;
 
 use tracing::{debug, info};
 use weft_fabric::PortRef;
-use weft_mad::{AttributeId, PortInfo, PortNum, PortState, Status, SwitchInfo};
+use weft_mad::{AttributeId, PKeyBlock, PortInfo, PortNum, PortState, Status, SwitchInfo};
 use weft_subnet::FailureCause;
 
-use super::MasterState;
-use crate::Runtime;
+use super::stages::Links;
+use super::{Outcome, Run};
 use crate::dispatch::Failure;
-use crate::sweep::model::{Link, SubnetModel, Target};
-use crate::sweep::smp_client::{SmpClient, SmpOp};
+use crate::sweep::model::Link;
+use crate::sweep::smp_client::{SmpOp, SweepIo};
+use crate::sweep::state::{SweepState, Target, Task};
 use crate::sweep_triggers::ReadDepth;
 
 /// A snapshot keeps the old copy of each node alive. Taking a new snapshot after this many ports frees those copies,
 /// so that the subnet is not in memory twice.
 const PORTS_PER_SNAPSHOT: usize = 4096;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum LinkSelection {
-    Isls,
-    All,
-}
-
-pub(crate) async fn activate_links(
-    client: &SmpClient<'_, impl Runtime>,
-    model: &mut SubnetModel,
-    master: &mut MasterState,
-    selection: LinkSelection,
-) {
-    model.refresh_paths();
-    let mut pending = model.inactive_links();
-    pending.retain(|&(one, _)| selection == LinkSelection::All || model.topology.is_isl(one));
-
-    raise_state(client, model, master, &pending, selection, PortState::Armed).await;
-    check_for_reboots(client, model, &pending).await;
-    if !model.pkeys_due.is_empty() {
-        master.pkeys.program(client, model).await;
+impl<Io: SweepIo> Run<'_, Io> {
+    pub(super) async fn arm(&mut self, selection: Links) -> Outcome {
+        let links = self.links_to_raise(selection);
+        self.raise_state(&links, selection, PortState::Armed).await;
+        Outcome::DONE
     }
-    raise_state(client, model, master, &pending, selection, PortState::Active).await;
 
-    for link @ (one, other) in pending {
-        if model.lowest_state(link) != PortState::Active {
-            model.needs_writes |= selection == LinkSelection::All;
-            continue;
-        }
-        model.subnet_up_due = true;
-        for end in [one, other] {
-            if let Some(retraining) = master.retrained.get_mut(&model.topology.port(end).guid) {
-                retraining.is_finished = true;
-            }
-        }
-        let rate = model.topology.rate(one);
-        let one = model.topology.name(one);
-        let other = model.topology.name(other);
-        if master.port_log.has_begun() && link.0.number != PortNum::MANAGEMENT {
-            info!("Link up: {one} <-> {other} at {rate}");
-        } else {
-            debug!("Link up: {one} <-> {other} at {rate}");
-        }
-    }
-}
-
-/// Whether an ISL that routes may use is not Active because of a failure in this pass.
-pub(crate) fn has_failed_isl(model: &mut SubnetModel) -> bool {
-    let links = model.inactive_links();
-    let has_failed = |port| model.failures.failed_in_this_pass(port) && !model.is_excluded(port);
-    links.into_iter().any(|(one, other)| model.topology.is_isl(one) && (has_failed(one) || has_failed(other)))
-}
-
-fn is_ready(model: &SubnetModel, port: PortRef) -> bool {
-    let node = model.topology.node(port.node);
-    let end_port = model.topology.end_port_of(port);
-    model.path(Target::Node(port)).is_some()
-        && !model.failures.failed_in_this_pass(port)
-        && !model.unprobed.contains(&port)
-        && !model.port_info_due.contains(&port)
-        && !model.port_info_due.contains(&end_port)
-        && !model.pkeys_due.contains(&port)
-        && !model.pkeys_due.contains(&end_port)
-        && !model.tables.vls.due.contains(&port)
-        && (!node.is_switch() || model.tables.find_programmed(node.guid()).is_some())
-}
-
-fn ready_ports(model: &SubnetModel, links: &[Link], at_least: PortState) -> Vec<PortRef> {
-    let is_due =
-        |&&link: &&Link| model.lowest_state(link) >= at_least && is_ready(model, link.0) && is_ready(model, link.1);
-    let mut ports = Vec::from_iter(links.iter().filter(is_due).flat_map(|&(one, other)| [one, other]));
-    ports.sort_unstable();
-    ports.dedup();
-    ports
-}
-
-async fn raise_state(
-    client: &SmpClient<'_, impl Runtime>,
-    model: &mut SubnetModel,
-    master: &MasterState,
-    links: &[Link],
-    selection: LinkSelection,
-    state: PortState,
-) {
-    // Both ends must be Armed before either goes Active.
-    let at_least = if state == PortState::Active { PortState::Armed } else { PortState::Down };
-    let mut ports = ready_ports(model, links, at_least);
-    ports.retain(|&port| model.info(port).state() < state);
-    for batch in ports.chunks(PORTS_PER_SNAPSHOT) {
-        set_states(client, model, batch, state).await;
-        // ISLs are activated earlier in the pass, when the SA must not see the new state yet.
-        if batch.len() == PORTS_PER_SNAPSHOT && selection == LinkSelection::All {
-            master.publish_snapshot(client, model);
-        }
-    }
-}
-
-async fn set_states(
-    client: &SmpClient<'_, impl Runtime>,
-    model: &mut SubnetModel,
-    ports: &[PortRef],
-    state: PortState,
-) {
-    let write =
-        |model: &SubnetModel, port| SmpOp::set_port_info(model, port, *model.info(port).unchanged().set_state(state));
-    let mut unconfirmed = Vec::new();
-    client
-        .send(model, ports.iter().copied(), write, |model, port, answer| match answer {
-            Ok(reply) if reply.state() >= state => model.store_info(port, reply),
-            Ok(_) => unconfirmed.push((port, Status::OK)),
-            Err(Failure::Refused(status)) => unconfirmed.push((port, status)),
-            Err(failure) => model.handle_smp_failure(Target::Node(port), AttributeId::PortInfo, failure),
-        })
-        .await;
-
-    // A port refuses a transition that it has already made, which happens when a Set is resent. Read the real state.
-    let read = |model: &SubnetModel, (port, _): (PortRef, Status)| SmpOp::get_port_info(model, port);
-    client
-        .send_required(model, unconfirmed, read, |model, (port, status), info: PortInfo| {
-            if (state..=PortState::Active).contains(&info.state()) {
-                model.store_info(port, info);
-            } else if info.state() < model.info(port).state() {
-                // The link was reset in the meantime. That is a link event, not a failure.
-                model.mark_stale(port, ReadDepth::Ports);
-                model.mark_stale(model.topology.peer(port).unwrap_or(port), ReadDepth::Ports);
-            } else {
-                let attribute = AttributeId::PortInfo;
-                let cause = if status == Status::OK {
-                    FailureCause::IgnoresSet(attribute)
-                } else {
-                    FailureCause::Refuses(attribute, status)
-                };
-                match model.topology.peer(port) {
-                    Some(_) => model.record_link_failure(port, cause),
-                    None => model.record_node_failure(port, cause),
-                }
+    /// A switch that rebooted after it got its tables has lost its LID or its LinearFDBTop.
+    pub(super) async fn check_for_reboots(&mut self, selection: Links) -> Outcome {
+        let links = self.links_to_raise(selection);
+        let ports = self.ready_ports(&links, PortState::Armed);
+        let Run { io, state, .. } = self;
+        let ports = ports.into_iter().filter(|&port| state.is_switch(port));
+        let switches: BTreeSet<PortRef> = ports.map(|port| state.topology().end_port_of(port)).collect();
+        io.send_required(state, switches.clone(), SmpOp::get_port_info, |state, switch, info: PortInfo| {
+            if info.lid() != state.info(switch).lid() {
+                state.record_reboot(switch, AttributeId::PortInfo);
             }
         })
         .await;
-}
-
-/// A switch that rebooted after it got its tables has lost its LID or its LinearFDBTop. A switch that reboots after
-/// this check has its ports in Init, and those refuse to go Active.
-async fn check_for_reboots(client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel, links: &[Link]) {
-    let ports = ready_ports(model, links, PortState::Armed).into_iter().filter(|&port| model.is_switch(port));
-    let switches: BTreeSet<PortRef> = ports.map(|port| model.topology.end_port_of(port)).collect();
-    client
-        .send_required(model, switches.clone(), SmpOp::get_port_info, |model, switch, info: PortInfo| {
-            if info.lid() != model.info(switch).lid() {
-                model.record_reboot(switch, AttributeId::PortInfo);
-            }
-        })
-        .await;
-    let mut changed_switches = BTreeSet::new();
-    client
-        .send_required(
-            model,
+        let mut changed_switches = BTreeSet::new();
+        io.send_required(
+            state,
             switches,
             |_, switch| SmpOp::get(switch, 0),
-            |model, switch, info: SwitchInfo| {
-                if info.linear_fdb_top() != model.topology.node(switch.node).switch_info.linear_fdb_top() {
-                    model.record_reboot(switch, AttributeId::SwitchInfo);
+            |state, switch, info: SwitchInfo| {
+                if info.linear_fdb_top() != state.topology().node(switch.node).switch_info.linear_fdb_top() {
+                    state.record_reboot(switch, AttributeId::SwitchInfo);
                 } else if info.port_state_change() {
                     // A cable may have moved since it was probed. Once the link is Active, the move would go unnoticed.
-                    model.mark_stale(switch, ReadDepth::Full);
+                    state.mark_stale(switch, ReadDepth::Full);
                     changed_switches.insert(switch.node);
                 }
             },
         )
         .await;
-    // PortStateChange can also mean that an HCA has rebooted and lost the tables that it was given.
-    for (switch_port, hca_port) in links.iter().flat_map(|&(one, other)| [(one, other), (other, one)]) {
-        if changed_switches.contains(&switch_port.node) && !model.is_switch(hca_port) {
-            model.pkeys_due.insert(hca_port);
-            model.forget_vl_tables(hca_port);
+        // PortStateChange can also mean that an HCA has rebooted and lost the tables that it was given.
+        for (switch_port, hca_port) in links.iter().flat_map(|&(one, other)| [(one, other), (other, one)]) {
+            if changed_switches.contains(&switch_port.node) && !state.is_switch(hca_port) {
+                for end in [hca_port, switch_port] {
+                    state.model.forget_table::<PKeyBlock>(end);
+                }
+                state.model.forget_link_tables(hca_port);
+            }
+        }
+        Outcome::DONE
+    }
+
+    pub(super) async fn activate(&mut self, selection: Links) -> Outcome {
+        let links = self.links_to_raise(selection);
+        self.raise_state(&links, selection, PortState::Active).await;
+        let Run { state, programmer, .. } = self;
+        let mut is_unfinished = false;
+        for link @ (one, other) in links {
+            if state.lowest_state(link) != PortState::Active {
+                is_unfinished = true;
+                continue;
+            }
+            state.subnet_up_due = true;
+            for end in [one, other] {
+                programmer.plan.port_info.note_active(state.topology().port(end).guid);
+            }
+            let rate = state.topology().rate(one);
+            let one = state.topology().name(one);
+            let other = state.topology().name(other);
+            if programmer.logs_links && link.0.number != PortNum::MANAGEMENT {
+                info!("Link up: {one} <-> {other} at {rate}");
+            } else {
+                debug!("Link up: {one} <-> {other} at {rate}");
+            }
+        }
+        // A link that waits for a routing is taken up when that ends.
+        Outcome::retry_if(is_unfinished && selection == Links::All && programmer.job.is_none())
+    }
+
+    fn links_to_raise(&mut self, selection: Links) -> Vec<Link> {
+        // If all switches are new, none has to wait for another, and their ISLs come up with the other links.
+        let is_needed = selection == Links::All || self.programmer.lfts.has_working_switches;
+        if !is_needed || !self.programmer.plan.routes.is_decided() {
+            return Vec::new();
+        }
+        self.state.refresh_paths();
+        let mut links = self.state.inactive_links();
+        links.retain(|&(one, _)| selection == Links::All || self.state.topology().is_isl(one));
+        links
+    }
+
+    fn is_ready(&self, port: PortRef) -> bool {
+        let state = &*self.state;
+        let plan = &self.programmer.plan;
+        let end_port = state.topology().end_port_of(port);
+        let has_routes = || match () {
+            () if !plan.routes.awaits_routes() => true,
+            () if state.topology().is_isl(port) => state.is_excluded(port) || plan.routes.has_routed_isl(state, port),
+            () => plan.lids.of_port(state, end_port).is_some_and(|lids| !plan.routes.is_waiting(lids)),
+        };
+        state.path(Target::Node(port)).is_some()
+            && !state.health.failures.failed_in_this_pass(port)
+            && !state.work[Task::Probe].contains(&port)
+            && [port, end_port]
+                .iter()
+                .all(|it| !state.work[Task::ComparePortInfo].contains(it) && !plan.pkeys.is_due(*it))
+            && !plan.vls.is_due(port)
+            && (!state.is_switch(port) || state.is_programmed(end_port) && state.has_whole_lft(end_port))
+            && has_routes()
+    }
+
+    fn ready_ports(&self, links: &[Link], at_least: PortState) -> Vec<PortRef> {
+        let is_due = |&&link: &&Link| {
+            self.state.lowest_state(link) >= at_least && self.is_ready(link.0) && self.is_ready(link.1)
+        };
+        let mut ports = Vec::from_iter(links.iter().filter(is_due).flat_map(|&(one, other)| [one, other]));
+        ports.sort_unstable();
+        ports.dedup();
+        ports
+    }
+
+    async fn raise_state(&mut self, links: &[Link], selection: Links, goal: PortState) {
+        // Both ends must be Armed before either goes Active.
+        let at_least = if goal == PortState::Active { PortState::Armed } else { PortState::Down };
+        let mut ports = self.ready_ports(links, at_least);
+        ports.retain(|&port| self.state.info(port).state() < goal);
+        for batch in ports.chunks(PORTS_PER_SNAPSHOT) {
+            set_states(self.io, self.state, batch, goal).await;
+            // ISLs are activated earlier in the pass, when the SA must not see the new state yet.
+            if batch.len() == PORTS_PER_SNAPSHOT && selection == Links::All {
+                self.programmer.publish(self.io, self.state);
+            }
         }
     }
+}
+
+async fn set_states(io: &impl SweepIo, state: &mut SweepState, ports: &[PortRef], goal: PortState) {
+    let write =
+        |state: &SweepState, port| SmpOp::set_port_info(state, port, *state.info(port).unchanged().set_state(goal));
+    let mut unconfirmed = Vec::new();
+    io.send(state, ports.iter().copied(), write, |state, port, answer| match answer {
+        Ok(reply) if reply.state() >= goal => state.store_info(port, reply),
+        Ok(_) => unconfirmed.push((port, Status::OK)),
+        Err(Failure::Refused(status)) => unconfirmed.push((port, status)),
+        Err(failure) => state.handle_smp_failure(Target::Node(port), AttributeId::PortInfo, failure),
+    })
+    .await;
+
+    // A port refuses a transition that it has already made, which happens when a Set is resent. Read the real state.
+    let read = |state: &SweepState, (port, _): (PortRef, Status)| SmpOp::get_port_info(state, port);
+    io.send_required(state, unconfirmed, read, |state, (port, status), info: PortInfo| {
+        if (goal..=PortState::Active).contains(&info.state()) {
+            state.store_info(port, info);
+        } else if info.state() < state.info(port).state() {
+            // The link was reset in the meantime. That is a link event, not a failure.
+            state.mark_stale(port, ReadDepth::Ports);
+            state.mark_stale(state.topology().peer(port).unwrap_or(port), ReadDepth::Ports);
+        } else {
+            let attribute = AttributeId::PortInfo;
+            let cause = if status == Status::OK {
+                FailureCause::IgnoresSet(attribute)
+            } else {
+                FailureCause::Refuses(attribute, status)
+            };
+            match state.topology().peer(port) {
+                Some(_) => state.record_link_failure(port, cause),
+                None => state.record_node_failure(port, cause),
+            }
+        }
+    })
+    .await;
 }

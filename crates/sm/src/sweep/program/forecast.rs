@@ -1,24 +1,27 @@
-//! Works out what a reload would write: PortInfo, VL tables, P_Keys and routes. Changes no state and sends no SMP.
+//! Works out what a reload would write, by running the stages on a copy of the model and the plan.
 
+use std::collections::BTreeMap;
+use std::pin::pin;
+use std::sync::Arc;
+use std::task::{Context, Waker};
+
+use tracing::subscriber::{NoSubscriber, with_default};
 use weft_fabric::PortRef;
-use weft_mad::{PortInfo, PortState};
-use weft_routing::{Progress, Routes};
+use weft_mad::{Attribute, AttributeId, Payload, PortInfo, PortState};
 
-use super::MasterState;
-use super::isl_vls::expected_isl_vls;
-use super::lids::lmc;
-use super::master_sm_sl::MasterSmSls;
-use super::pkeys::in_use;
-use super::port_info::WantedPortInfo;
-use super::routing::{RoutingJob, verdict_of};
-use super::vl_tables::VlRequirements;
-use crate::forecast::{FieldChange, Forecast, PKeyChange, PortChange, Rerouting};
+use super::dry_run::DryRun;
+use super::{Class, NextPass, Programmer};
+use crate::Configuration;
+use crate::forecast::{FieldChange, Forecast, PKeyChange, PendingForecast, PlannedSet, PortChange, Rerouting};
 use crate::sweep::model::SubnetModel;
-use crate::{Configuration, RoutingVerdict};
+use crate::sweep::state::SweepState;
+
+/// A healthy fabric needs two passes at most. A failing node would make them go on.
+const MAX_PASSES: usize = 3;
 
 type Field = (&'static str, fn(&PortInfo) -> String);
 
-/// The PortInfo fields that a reload can change, other than the M_Key.
+/// The PortInfo fields that are shown with their values. A Set that changes none of them is still shown.
 const FIELDS: [Field; 17] = [
     ("GidPrefix", |it| format!("{:#018x}", it.subnet_prefix().0)),
     ("LMC", |it| it.lmc().0.to_string()),
@@ -39,78 +42,93 @@ const FIELDS: [Field; 17] = [
     ("LinkSpeedExtEnabled", |it| it.extended_speeds_enabled().to_string()),
 ];
 
-pub(crate) fn forecast(
-    model: &mut SubnetModel,
-    master: &MasterState,
-    in_force: &Configuration,
-    next: &Configuration,
-) -> Forecast {
-    let vl_count = expected_isl_vls(model, next);
-    let has_other_vls = vl_count != expected_isl_vls(model, in_force);
-    let job = master.router.job_after_reload(model, &next.routing, has_other_vls.then_some(vl_count));
-    Forecast {
-        topology: model.topology.clone(),
-        ports: port_changes(model, master, [in_force, next]),
-        pkeys: model.topology.end_ports().filter_map(|port| pkey_change(model, master, next, port)).collect(),
-        rerouting: job
-            .map(|job| Rerouting { job: Box::new(move || compute_routes(&job)), lfts: model.tables.lfts.clone() }),
+/// Copies what it needs, and leaves the work to the caller's thread: routing may take long.
+pub(crate) fn forecast(state: &SweepState, programmer: &Programmer, next: Arc<Configuration>) -> PendingForecast {
+    let mut state = state.clone();
+    let plan = programmer.plan.clone();
+    PendingForecast(Box::new(move |sa_changes| {
+        let before = SubnetModel::install(state.export());
+        let sa_changes = |snapshot| sa_changes(snapshot, &next.settings);
+        let io = DryRun::new(&sa_changes);
+        let mut programmer = Programmer::new(plan);
+        state.configuration = next.clone();
+        state.compare_all();
+        with_default(NoSubscriber::new(), || {
+            // Nothing in a dry run waits, so one poll takes it to its end.
+            _ = pin!(run_to_end(&io, &mut state, &mut programmer)).poll(&mut Context::from_waker(Waker::noop()));
+        });
+
+        let pkey_change = |port: PortRef| {
+            let (_, first_dropped) = programmer.plan.pkeys.end_port_table(&state, &next, port);
+            let [before, after] = [&before, &state.model].map(|model| model.topology().port(port).pkeys.to_vec());
+            (before != after || first_dropped.is_some()).then_some(PKeyChange { port, before, after, first_dropped })
+        };
+        let sets = io.sets.take();
+        Forecast {
+            topology: before.topology().clone(),
+            ports: port_changes(&before, &sets),
+            pkeys: state.topology().end_ports().filter_map(pkey_change).collect(),
+            rerouting: io.verdict.take().map(|verdict| Rerouting {
+                verdict,
+                before: before.lfts().clone(),
+                after: state.lfts().clone(),
+            }),
+            sets: sets.into_iter().map(|(set, _)| set).collect(),
+        }
+    }))
+}
+
+async fn run_to_end(io: &DryRun<'_>, state: &mut SweepState, programmer: &mut Programmer) {
+    for _ in 0..MAX_PASSES {
+        let mut outcome = programmer.run(io, state, Class::Urgent).await;
+        let mut next_pass = outcome.next_pass;
+        while outcome.has_more {
+            outcome = programmer.run(io, state, Class::Joins).await;
+            next_pass = next_pass.max(outcome.next_pass);
+        }
+        if next_pass == NextPass::None {
+            return;
+        }
     }
 }
 
-/// Compares the wanted PortInfo under the old configuration with that under the new one. A field that a port merely
-/// fails to read back therefore does not count as a change.
-fn port_changes(model: &SubnetModel, master: &MasterState, configurations: [&Configuration; 2]) -> Vec<PortChange> {
-    let sls = configurations.map(|configuration| MasterSmSls::new(master, configuration));
-    let master_lid = model.info(model.own_port).lid();
-    let wanted =
-        [0, 1].map(|at| WantedPortInfo { master, configuration: configurations[at], sls: &sls[at], master_lid });
-    let port_info = |wanted: &WantedPortInfo<'_>, port| {
-        let mut info = wanted.port_info(model, port);
-        if model.is_end_port(port) {
-            info.set_lmc(lmc(model, port, &wanted.configuration.settings));
+/// The changes of each port, apart from its P_Keys and the forwarding tables.
+fn port_changes(before: &SubnetModel, sets: &[(PlannedSet, Payload)]) -> Vec<PortChange> {
+    let mut changes = BTreeMap::new();
+    for &(PlannedSet { port, attribute, .. }, payload) in sets {
+        let hidden = |name: &str| vec![FieldChange { name: name.into(), values: None }];
+        let fields = match attribute {
+            AttributeId::PKeyTable | AttributeId::LinearForwardingTable | AttributeId::MulticastForwardingTable => {
+                continue;
+            }
+            AttributeId::PortInfo => changed_fields(before.info(port), &PortInfo::from_payload(payload)),
+            AttributeId::SlToVlTable | AttributeId::VlArbitrationTable => {
+                hidden("SLtoVLMappingTable and VLArbitrationTable")
+            }
+            other => hidden(&other.to_string()),
+        };
+        let change = changes.entry(port).or_insert(PortChange { port, fields: Vec::new(), restarts_link: false });
+        change.restarts_link |= attribute == PortInfo::ID && PortInfo::from_payload(payload).state() == PortState::Down;
+        for field in fields {
+            change.fields.retain(|earlier| earlier.name != field.name);
+            change.fields.push(field);
         }
-        info
-    };
-    let both_requirements = configurations.map(|configuration| VlRequirements::new(&configuration.settings, master));
-    let change = |port: PortRef| {
-        let present = model.info(port);
-        let [old, new] = wanted.each_ref().map(|it| port_info(it, port));
-        let changed = FIELDS.iter().filter(|(_, read)| read(&old) != read(&new) && read(present) != read(&new));
-        let changed = changed.map(|&(name, read)| FieldChange { name, values: Some((read(present), read(&new))) });
-        let [old_tables, new_tables] = both_requirements.map(|requirements| requirements.tables_of(model, port));
-        let has_other_vls = old.operational_vls() != new.operational_vls();
-        let hidden = [
-            ("M_Key", old.m_key() != new.m_key()),
-            (
-                "SLtoVLMappingTable and VLArbitrationTable",
-                new_tables.is_some() && (has_other_vls || old_tables != new_tables),
-            ),
-        ];
-        let hidden = hidden.into_iter().filter(|&(_, has_changed)| has_changed);
-        let hidden = hidden.map(|(name, _)| FieldChange { name, values: None });
-        let fields = Vec::from_iter(hidden.chain(changed));
-        (!fields.is_empty()).then(|| PortChange { port, fields, restarts_link: new.state() == PortState::Down })
-    };
-    let topology = &model.topology;
-    let switch_ports =
-        topology.switches().flat_map(|(id, node)| node.external_ports().map(move |number| id.port(number)));
-    topology.end_ports().chain(switch_ports.filter(|&port| model.is_in_use(port))).filter_map(change).collect()
+    }
+    for change in changes.values_mut() {
+        change.fields.sort_by_key(|field| field.values.is_some());
+        if change.fields.is_empty() {
+            change.fields.push(FieldChange { name: AttributeId::PortInfo.to_string(), values: None });
+        }
+    }
+    changes.into_values().collect()
 }
 
-fn pkey_change(model: &SubnetModel, master: &MasterState, next: &Configuration, port: PortRef) -> Option<PKeyChange> {
-    let (table, first_omitted) = master.pkeys.end_port_table(next, model, port);
-    let before = &*model.topology.port(port).pkeys;
-    let after = in_use(&table);
-    (before != after || first_omitted.is_some()).then(|| PKeyChange {
-        port,
-        before: before.into(),
-        after: after.into(),
-        first_dropped: first_omitted,
-    })
-}
-
-fn compute_routes(job: &RoutingJob) -> (RoutingVerdict, Option<Routes>) {
-    let attempts = job.run(&Progress::default());
-    let routes = attempts.last().and_then(|attempt| attempt.outcome.routes().cloned());
-    (verdict_of(job.engines(), &attempts), routes)
+fn changed_fields(before: &PortInfo, written: &PortInfo) -> Vec<FieldChange> {
+    // A field that the Set leaves alone says "no change" in both.
+    let unchanged = before.unchanged();
+    let changed = FIELDS.iter().filter(|(_, read)| read(written) != read(&unchanged) && read(written) != read(before));
+    let changed =
+        changed.map(|&(name, read)| FieldChange { name: name.into(), values: Some((read(before), read(written))) });
+    let key = (before.m_key() != written.m_key()).then(|| FieldChange { name: "M_Key".into(), values: None });
+    key.into_iter().chain(changed).collect()
 }

@@ -1,317 +1,182 @@
-//! Reads and writes the blocks of the switches' linear forwarding tables (LFTs), and sets LinearFDBTop.
+//! The stages that write the linear forwarding tables (LFTs): those of new switches, the urgent entries, and the rest.
 
-use std::ops::ControlFlow;
+use std::collections::VecDeque;
 use std::sync::Arc;
 
 use tracing::info;
-use weft_config::Settings;
-use weft_fabric::{Lfts, PortRef, SwitchGraph, SwitchId};
-use weft_mad::{Attribute, AttributeId, BlockNum, LftBlock, Lid, PortNum, SwitchInfo};
-use weft_routing::Transition;
-use weft_subnet::FailureCause;
+use weft_fabric::{Lfts, SwitchGraph};
+use weft_mad::BlockNum;
+use weft_routing::{Migration, MigrationStep};
 
-use super::activate_ports::{LinkSelection, activate_links, has_failed_isl};
-use super::route_migration::migrate_routes;
-use super::routing::RoutingInputs;
-use super::vl_tables::program_vl_tables;
-use super::{MasterState, store_drains};
-use crate::dispatch::Failure;
-use crate::sweep::model::{SubnetModel, Target};
-use crate::sweep::smp_client::{SmpClient, SmpOp};
-use crate::{Configuration, Runtime};
+use super::lft_rounds::LftWriter;
+use super::{Outcome, Run};
+use crate::sweep::smp_client::SweepIo;
+use crate::sweep::state::Task;
 
-/// One LFT block of one switch. It sorts by block first, which spreads a batch of SMPs over the switches.
-type SwitchBlock = (BlockNum, SwitchId);
-
-/// Resizes the cached LFTs for `inputs`, and reads the unknown blocks. Returns whether any block differs from its
-/// cached contents.
-pub(crate) async fn read_lfts(
-    client: &SmpClient<'_, impl Runtime>,
-    model: &mut SubnetModel,
-    inputs: &RoutingInputs,
-) -> bool {
-    model.tables.reshape(&inputs.graph, inputs.top);
-    let writer = LftWriter { graph: &inputs.graph, top: inputs.top, settings: &client.configuration.settings };
-    writer.read_unknown_blocks(client, model).await
+/// How far the LFT stages have come since the last pass began.
+#[derive(Debug, Default)]
+pub(super) struct LftProgress {
+    /// The LFTs to write, with the graph that they are for. `None` while none may be written.
+    wanted: Option<(Lfts, Arc<SwitchGraph>)>,
+    is_held_back: bool,
+    /// Some switches were carrying traffic on our routes when the pass began.
+    pub has_working_switches: bool,
+    /// The steps that are left of a migration, and how many it had. `None` until they are computed.
+    migration: Option<(VecDeque<MigrationStep>, usize)>,
+    /// The number of the step that was last taken, and how many there are.
+    pub last_step: Option<(usize, usize)>,
+    /// LFTs have been written or checked, and the log does not say so yet.
+    is_unreported: bool,
 }
 
-/// Computes the routes and writes the LFTs. New switches and ISLs are made ready before any route leads to them.
-pub(crate) async fn program_lfts(
-    client: &SmpClient<'_, impl Runtime>,
-    model: &mut SubnetModel,
-    master: &mut MasterState,
-    configuration: &Configuration,
-    limit: Lid,
-) {
-    if write_routes(client, model, master, configuration, limit).await.is_continue() {
-        master.multicast.follow_routes(master.router.routes().tree.clone());
-    } else {
-        model.needs_writes = true;
+impl LftProgress {
+    pub(super) fn begin_pass(&mut self) {
+        *self = Self { is_unreported: self.is_unreported, ..Self::default() };
+    }
+
+    /// Keeps all LFTs as they are until the next pass, because the routes rely on something that is not ready.
+    pub(super) fn hold_back(&mut self) {
+        self.is_held_back = true;
+        self.wanted = None;
     }
 }
 
-/// Returns `Break` if the MFTs must not yet move to the new spanning tree.
-async fn write_routes(
-    client: &SmpClient<'_, impl Runtime>,
-    model: &mut SubnetModel,
-    master: &mut MasterState,
-    configuration: &Configuration,
-    limit: Lid,
-) -> ControlFlow<()> {
-    let vl_count = master.isl_vls.fewest(model);
-    let inputs = master.router.inputs(model, &master.lids, configuration, limit, vl_count);
-    // Use the full graph, because the entries that the switches hold may still lead over an excluded ISL.
-    let writer = LftWriter { graph: &model.switch_graph(), top: inputs.top, settings: &configuration.settings };
-    if read_lfts(client, model, &inputs).await {
-        master.router.note_reading();
-    }
-    let routed = master.router.route(client, &inputs, model).await;
-    let has_vl_tables = program_vl_tables(client, model, master).await;
-    let Some((tables, engine)) = routed else {
-        store_drains(client, model.relax_exclusions());
-        model.needs_writes = true;
-        return ControlFlow::Continue(());
-    };
-    let (working, new): (Vec<_>, Vec<_>) = writer.all().partition(|&it| model.tables.is_programmed(it));
-    let has_changed = tables.differs_from(&model.tables.lfts) || !new.is_empty();
-    if !has_vl_tables {
-        return if model.excluded_links().is_rerouting { ControlFlow::Break(()) } else { ControlFlow::Continue(()) };
-    }
-    if model.excluded_links().is_rerouting {
-        migrate_routes(client, model, master, &writer, &inputs).await?;
-    }
-
-    writer.program(client, model, &tables, &new).await;
-    if !working.is_empty() {
-        activate_links(client, model, master, LinkSelection::Isls).await;
-        // The routes rely on a switch or ISL that has just failed. In a pass or two it will work, or be dropped.
-        if has_failed_isl(model) || !new.iter().all(|&it| model.tables.is_programmed(it)) {
-            model.needs_writes = true;
-            return ControlFlow::Continue(());
+impl<Io: SweepIo> Run<'_, Io> {
+    pub(super) async fn write_new_lfts(&mut self) -> Outcome {
+        let Run { io, state, programmer, .. } = self;
+        let progress = &mut programmer.lfts;
+        let routes = &mut programmer.plan.routes;
+        let wanted = if progress.is_held_back { None } else { routes.wanted_lfts(state) };
+        let Some(wanted) = wanted else { return Outcome::DONE };
+        progress.wanted = Some((wanted.clone(), state.switch_graph()));
+        progress.has_working_switches = state.switches().any(|switch| state.is_programmed(switch));
+        progress.is_unreported |= state.work[Task::CompareSwitchInfo].iter().any(|&switch| state.is_managed(switch));
+        let writer = LftWriter::new(state, |model, switch| !model.is_programmed(switch));
+        if writer.switches.is_empty() || !routes.are_routes_usable() {
+            return Outcome::DONE;
         }
-        // Program all switches, the new ones again: some of their entries were held back to avoid loops.
-        writer.program(client, model, &tables, &Vec::from_iter(writer.all())).await;
-    }
-    let is_programmed = |switch| model.tables.is_programmed(switch);
-    if !writer.all().all(is_programmed) || tables.differs_from(&model.tables.lfts) {
-        model.needs_writes = true;
-    } else if has_changed {
-        info!("{engine} tables configured on all switches");
-    }
-    ControlFlow::Continue(())
-}
-
-/// Reads and writes the LFTs of the switches in `graph`, up to the LID `top`.
-pub(crate) struct LftWriter<'a> {
-    graph: &'a Arc<SwitchGraph>,
-    top: Lid,
-    settings: &'a Settings,
-}
-
-impl LftWriter<'_> {
-    pub(crate) fn all(&self) -> impl Iterator<Item = SwitchId> + use<> {
-        self.graph.switches()
+        progress.is_unreported = true;
+        // Entries that would loop until the other switches have theirs are left to the later stages.
+        routes.resume_at(BlockNum(0));
+        let are_whole = writer.write(*io, state, &wanted).await;
+        if !are_whole {
+            progress.hold_back();
+        }
+        Outcome::retry_if(!are_whole)
     }
 
-    /// Whether every switch has the wanted LinearFDBTop, and every LFT entry up to it is known.
-    pub(crate) fn are_all_lfts_known(&self, model: &SubnetModel) -> bool {
-        self.all().all(|it| model.tables.is_lft_known(it) && self.info(model, it).top_in_force() == Some(self.top))
+    pub(super) async fn write_urgent_lfts(&mut self) -> Outcome {
+        let Run { io, state, programmer, .. } = self;
+        let Some((wanted, _)) = programmer.lfts.wanted.clone() else { return Outcome::DONE };
+        // The routes rely on an ISL that has just failed. In a pass or two it will work, or be dropped.
+        if programmer.lfts.has_working_switches && state.has_failed_isl() {
+            programmer.lfts.hold_back();
+            return Outcome::RETRY;
+        }
+        let routes = &mut programmer.plan.routes;
+        let urgent = routes.urgent_lfts(state, &wanted, state.excluded_links().is_rerouting);
+        programmer.lfts.is_unreported |= urgent.differs_from(state.lfts());
+        let are_whole =
+            LftWriter::new(state, |model, switch| model.is_programmed(switch)).write(*io, state, &urgent).await;
+        if !are_whole {
+            programmer.lfts.hold_back();
+            return Outcome::RETRY;
+        }
+        if urgent.differs_from(&wanted) {
+            routes.resume_at(BlockNum(0));
+        } else if !state.excluded_links().is_rerouting || routes.are_routes_broken() {
+            self.note_routes_written();
+        }
+        Outcome::DONE
     }
 
-    fn end_port(&self, switch: SwitchId) -> PortRef {
-        self.graph.node(switch).port(PortNum::MANAGEMENT)
+    /// Writes one batch of the entries whose present routes still work.
+    pub(super) async fn rebalance(&mut self) -> Outcome {
+        let graph = self.state.switch_graph();
+        let wanted = self.programmer.lfts.wanted.clone().filter(|(_, planned_for)| Arc::ptr_eq(planned_for, &graph));
+        let routes = &self.programmer.plan.routes;
+        let Some((wanted, _)) = wanted.filter(|_| !routes.is_written() && routes.are_routes_usable()) else {
+            return Outcome::DONE;
+        };
+        if self.state.excluded_links().is_rerouting
+            && let Some(outcome) = self.migrate(&wanted).await
+        {
+            return outcome;
+        }
+        let Run { io, state, programmer, .. } = self;
+        let Some((batch, next)) = programmer.plan.routes.next_batch(state, &wanted) else {
+            self.note_routes_written();
+            let next_pass = if self.programmer.awaits_job_start() { Outcome::AGAIN } else { Outcome::DONE }.next_pass;
+            // The next round moves the multicast trees.
+            return Outcome { next_pass, ..Outcome::MORE };
+        };
+        programmer.lfts.is_unreported = true;
+        let are_whole =
+            LftWriter::new(state, |model, switch| model.is_programmed(switch)).write(*io, state, &batch).await;
+        if !are_whole {
+            programmer.lfts.hold_back();
+            return Outcome::RETRY;
+        }
+        programmer.plan.routes.resume_at(next);
+        Outcome::MORE
     }
 
-    fn info<'k>(&self, model: &'k SubnetModel, switch: SwitchId) -> &'k SwitchInfo {
-        &model.topology.node(self.graph.node(switch)).switch_info
-    }
-
-    fn unknown_blocks(&self, model: &SubnetModel, switches: impl Iterator<Item = SwitchId>) -> Vec<SwitchBlock> {
-        let switches: Vec<SwitchId> = switches.filter(|&switch| !model.tables.is_lft_known(switch)).collect();
-        let due_blocks = model.tables.lfts.blocks().flat_map(|block| switches.iter().map(move |&it| (block, it)));
-        due_blocks.filter(|&(block, switch)| !model.tables.is_block_known(switch, block)).collect()
-    }
-
-    /// Reading before writing keeps the routes that are in use.
-    /// Blocks above LinearFDBTop route nothing and are skipped.
-    async fn read_unknown_blocks(&self, client: &SmpClient<'_, impl Runtime>, model: &mut SubnetModel) -> bool {
-        let mut differs = false;
-        let may_route =
-            |&it: &SwitchId| !model.tables.is_lft_known(it) && self.info(model, it).top_in_force().is_some();
-        let mut due_blocks = self.unknown_blocks(model, self.all().filter(may_route));
-        due_blocks.retain(|&(block, switch)| {
-            self.info(model, switch).top_in_force().is_some_and(|top| block <= BlockNum::of(top))
-        });
-        let read = |_: &SubnetModel, (block, switch): SwitchBlock| SmpOp::get(self.end_port(switch), block.0.into());
-        client
-            .send(model, due_blocks, read, |model, (block, switch), answer| match answer {
-                Ok(contents) => {
-                    differs |= model.tables.lfts.row(block)[switch.index()] != contents;
-                    model.tables.lfts.set_cell(block, switch, contents);
-                    model.tables.set_block_known(switch, block, true);
+    /// Takes one step in moving routes off ISLs that still work, or back onto them, without a credit loop. The next
+    /// pass starts again from what the switches hold. Returns `None` if no step is left, or none can be made safe.
+    async fn migrate(&mut self, wanted: &Lfts) -> Option<Outcome> {
+        let Run { io, state, programmer, .. } = self;
+        let plan = &mut programmer.plan;
+        // Each step builds on the multicast trees of the one before.
+        if !plan.trees.is_repaired(state) {
+            return (!state.health.failures.are_settled()).then_some(Outcome::RETRY);
+        }
+        if state.switches().any(|switch| !state.is_managed(switch) || !state.has_whole_lft(switch)) {
+            return None;
+        }
+        if programmer.lfts.migration.is_none() {
+            let graph = state.switch_graph();
+            let destinations = plan.routes.destinations();
+            let planned = weft_routing::Routes { tables: wanted.clone(), ..(*plan.routes.routes()).clone() };
+            let held = state.lfts().clone();
+            let tree = plan.trees.spanning_tree();
+            let steps = io.compute(move |progress| {
+                let destinations = &destinations;
+                Migration { graph: &graph, destinations, held: &held, held_tree: &tree, planned: &planned, progress }
+                    .steps()
+            });
+            let steps = steps.await.unwrap_or_default();
+            let count = steps.len();
+            programmer.lfts.migration = Some((steps.into(), count));
+        }
+        let (steps, count) = programmer.lfts.migration.as_mut()?;
+        let step = steps.pop_front()?;
+        programmer.lfts.last_step = Some((*count - steps.len(), *count));
+        match step {
+            MigrationStep::Tables(tables) => {
+                programmer.lfts.is_unreported = true;
+                let is_written = LftWriter::new(state, |_, _| true).write_round(*io, state, &tables).await;
+                if !is_written {
+                    programmer.lfts.hold_back();
+                    return Some(Outcome::RETRY);
                 }
-                Err(Failure::Refused(_)) => {}
-                Err(failure) => model.handle_smp_failure(Target::Node(self.end_port(switch)), LftBlock::ID, failure),
-            })
-            .await;
-        differs
+            }
+            MigrationStep::Tree(tree) => plan.trees.follow_routes(tree),
+        }
+        Some(Outcome::MORE)
     }
 
-    /// Moves the LFTs of `switches` as close to `planned` as is safe while the other switches stay as they are. It
-    /// writes in rounds, so that no packet can loop.
-    async fn program(
-        &self,
-        client: &SmpClient<'_, impl Runtime>,
-        model: &mut SubnetModel,
-        planned: &Lfts,
-        switches: &[SwitchId],
-    ) {
-        if switches.is_empty() {
+    /// Lets the multicast trees follow the routes, if the wanted LFTs were those of the last routing.
+    fn note_routes_written(&mut self) {
+        let plan = &mut self.programmer.plan;
+        if !plan.routes.are_routes_usable() {
             return;
         }
-        let mut held = self.entries_in_force(model);
-        loop {
-            let round = self.next_round(client, &held, planned, switches).await;
-            let is_last = !round.differs_from(planned) || !round.differs_from(&held);
-            let all_answered = self.write_round(client, model, &round, switches).await;
-            if !all_answered || is_last {
-                break;
-            }
-            held = round;
+        plan.trees.follow_routes(plan.routes.routes().tree.clone());
+        let engine = plan.routes.note_written().filter(|_| !plan.routes.is_outdated());
+        if let Some(engine) = engine
+            && std::mem::take(&mut self.programmer.lfts.is_unreported)
+        {
+            info!("{engine} tables configured on all switches");
         }
-        self.write_switch_info(client, model, switches).await;
-        for &switch in switches {
-            let is_whole = model.tables.is_lft_known(switch) && self.info(model, switch).linear_fdb_top() == self.top;
-            model.tables.set_programmed(switch, is_whole);
-        }
-    }
-
-    /// The cached LFTs, with the entries that route nothing cleared: those above LinearFDBTop, and all of a new switch
-    /// without traffic.
-    /// An entry that is held back for a later round then drops its packets, and junk never takes effect.
-    fn entries_in_force(&self, model: &SubnetModel) -> Lfts {
-        let mut tables = model.tables.lfts.clone();
-        for switch in self.all() {
-            let is_in_use = model.tables.is_programmed(switch) || model.is_running(self.graph.node(switch));
-            let top =
-                if is_in_use { self.info(model, switch).top_in_force().unwrap_or_default() } else { Lid::default() };
-            if top >= self.top {
-                continue;
-            }
-            for block in tables.blocks().skip(BlockNum::of(top).index()) {
-                if tables.row(block)[switch.index()] != LftBlock::EMPTY {
-                    let idle = block.lids().filter(|&lid| top < lid && lid <= self.top);
-                    for lid in idle {
-                        tables.set_port(switch, lid, PortNum::NONE);
-                    }
-                }
-            }
-        }
-        tables
-    }
-
-    async fn next_round(
-        &self,
-        client: &SmpClient<'_, impl Runtime>,
-        held: &Lfts,
-        planned: &Lfts,
-        switches: &[SwitchId],
-    ) -> Lfts {
-        if !planned.differs_from(held) {
-            return planned.clone();
-        }
-        let mut may_change = vec![false; self.graph.switch_count()];
-        for switch in switches {
-            may_change[switch.index()] = true;
-        }
-        let graph = self.graph.clone();
-        let held = held.clone();
-        let planned = planned.clone();
-        client
-            .compute(move |progress| {
-                Transition { graph: &graph, held: &held, planned: &planned, may_change: &may_change, progress }
-                    .next_round()
-            })
-            .await
-    }
-
-    /// Returns whether every write was answered.
-    ///
-    /// A block whose write went unanswered becomes unknown, and keeps its former contents in the cache. If the block
-    /// cannot be read either, later rounds allow for both the former and the planned contents.
-    pub(crate) async fn write_round(
-        &self,
-        client: &SmpClient<'_, impl Runtime>,
-        model: &mut SubnetModel,
-        round: &Lfts,
-        switches: &[SwitchId],
-    ) -> bool {
-        let former = std::mem::replace(&mut model.tables.lfts, round.clone());
-        for block in round.blocks() {
-            for switch in round.differences(&former, block) {
-                model.tables.set_block_known(switch, block, false);
-            }
-        }
-        let write = |_: &SubnetModel, (block, switch): SwitchBlock| {
-            SmpOp::set(self.end_port(switch), block.0.into(), round.row(block)[switch.index()])
-        };
-        let due_blocks = self.unknown_blocks(model, switches.iter().copied());
-        client
-            .send_required(model, due_blocks, write, |model, (block, switch), _| {
-                model.tables.set_block_known(switch, block, true)
-            })
-            .await;
-
-        let unanswered = self.unknown_blocks(model, switches.iter().copied());
-        for &(block, switch) in &unanswered {
-            model.tables.lfts.row_mut(block)[switch.index()] = former.row(block)[switch.index()];
-        }
-        unanswered.is_empty()
-    }
-
-    /// Sets LinearFDBTop and LifeTimeValue. The top rises only over written blocks, since others may hold any entries.
-    async fn write_switch_info(
-        &self,
-        client: &SmpClient<'_, impl Runtime>,
-        model: &mut SubnetModel,
-        switches: &[SwitchId],
-    ) {
-        let life_time = self.settings.packet_life_time;
-        let is_due = |&switch: &SwitchId| {
-            let info = self.info(model, switch);
-            let is_new = !model.tables.is_programmed(switch);
-            (info.linear_fdb_top() != self.top || is_new && info.life_time() != life_time)
-                && model.tables.is_lft_known(switch)
-        };
-        let mut due: Vec<_> = switches.iter().copied().filter(is_due).collect();
-
-        // A switch may have rebooted between the read of its LFT and the write of its LID.
-        // Only LinearFDBTop shows that.
-        let was_read =
-            |&it: &SwitchId| !model.tables.is_programmed(it) && self.info(model, it).top_in_force().is_some();
-        let inherited: Vec<_> = due.iter().copied().filter(was_read).collect();
-        let read = |_: &SubnetModel, switch: SwitchId| SmpOp::get(self.end_port(switch), 0);
-        client
-            .send_required(model, inherited, read, |model, switch, info: SwitchInfo| {
-                if info.top_in_force() != self.info(model, switch).top_in_force() {
-                    model.record_reboot(self.end_port(switch), AttributeId::SwitchInfo);
-                }
-            })
-            .await;
-        due.retain(|&switch| model.tables.is_lft_known(switch));
-
-        let write = |model: &SubnetModel, switch: SwitchId| {
-            let mut info = *self.info(model, switch);
-            info.set_linear_fdb_top(self.top).set_life_time(life_time).set_port_state_change(false);
-            SmpOp::set(self.end_port(switch), 0, info)
-        };
-        client
-            .send_required(model, due, write, |model, switch, reply: SwitchInfo| {
-                model.topology.node_mut(self.graph.node(switch)).switch_info = reply;
-                if reply.linear_fdb_top() != self.top {
-                    model.record_node_failure(self.end_port(switch), FailureCause::IgnoresSet(AttributeId::SwitchInfo));
-                }
-            })
-            .await;
     }
 }

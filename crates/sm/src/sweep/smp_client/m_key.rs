@@ -12,7 +12,8 @@ use super::{SmpClient, SmpOp};
 use crate::control::Phase;
 use crate::dispatch::{Request, Ticket, Tries};
 use crate::keys::{Keyring, shown_key};
-use crate::sweep::model::{SubnetModel, Target, is_plausible};
+use crate::sweep::model::is_plausible;
+use crate::sweep::state::{SweepState, Target};
 use crate::{Configuration, Runtime};
 
 /// How long after its own port has got a new key a standby still allows for ports with the old one.
@@ -40,7 +41,6 @@ impl<H: Runtime> SmpClient<'_, H> {
     pub(crate) fn reconfigure(&mut self, configuration: Arc<Configuration>) {
         self.keyring.get_mut().reconfigure(&configuration.settings);
         self.configuration = configuration;
-        self.reloads += 1;
     }
 
     /// Whether another master may be changing the M_Key now. Each SMP with the wrong key would raise a trap, so a
@@ -69,51 +69,49 @@ impl<H: Runtime> SmpClient<'_, H> {
         }
     }
 
-    /// Stores the M_Key in force under our own port's GUID in `guid2mkey`, even while that port still has the former
-    /// key.
-    pub(crate) fn save_key_ahead(&self, model: &SubnetModel) {
-        if model.protection.key != Key::NONE {
-            self.keyring.borrow_mut().store(model.cable_end(model.own_port).guid, model.protection.key);
+    pub(super) fn save_key_ahead(&self, own_port: Guid, key: Key) {
+        if key != Key::NONE {
+            self.keyring.borrow_mut().store(own_port, key);
         }
         self.save_keys();
     }
 
-    pub(super) fn key_for(&self, model: &SubnetModel, sma: Target, tried: &TriedKeys) -> Key {
+    pub(super) fn key_for(&self, state: &SweepState, sma: Target, tried: &TriedKeys) -> Key {
         let keyring = self.keyring();
         if !keyring.has_keys() {
             return Key::NONE;
         }
-        let port = self.port_guid(model, sma);
+        let port = self.port_guid(state, sma);
         let untried = keyring.preferences(port).find(|&key| !tried.contains(sma, key));
         untried.unwrap_or_else(|| keyring.first_choice(port))
     }
 
     /// Notes that `key` has failed. Returns whether there is another key to try.
-    pub(super) fn has_other_key(&self, model: &SubnetModel, sma: Target, key: Key, tried: &mut TriedKeys) -> bool {
+    pub(super) fn has_other_key(&self, state: &SweepState, sma: Target, key: Key, tried: &mut TriedKeys) -> bool {
         if !tried.contains(sma, key) {
             tried.0.entry(sma).or_default().push(key);
         }
-        !tried.contains(sma, self.key_for(model, sma, tried))
+        !tried.contains(sma, self.key_for(state, sma, tried))
     }
 
     /// Learns from the reply to `op`, which carried `key`. Returns whether the reply hides the port's M_Key.
-    pub(super) fn learn_key<A: Attribute>(&self, model: &SubnetModel, op: &SmpOp<A>, key: Key, reply: Payload) -> bool {
-        let used_fallback_key = key != self.key_for(model, op.target, &TriedKeys::default());
+    pub(super) fn learn_key<A: Attribute>(&self, state: &SweepState, op: &SmpOp<A>, key: Key, reply: Payload) -> bool {
+        let used_fallback_key = key != self.key_for(state, op.target, &TriedKeys::default());
         let is_key_changing = used_fallback_key && self.is_key_changing();
         let mut keyring = self.keyring.borrow_mut();
         let (port_guid, shown) = match op.target {
             Target::Behind(egress_port) => {
                 let Some(far) = Some(NodeInfo::from_payload(reply)).filter(is_plausible) else { return false };
                 let far = PortKey { guid: far.port_guid(), number: far.local_port() };
-                keyring.note_link(model.cable_end(egress_port), far);
+                keyring.note_link(state.cable_end(egress_port), far);
                 (far.guid, None)
             }
-            Target::Node(port) if model.is_end_port(port) && op.is_port_info_of(port) => {
+            Target::Node(port) if state.is_end_port(port) && op.is_port_info_of(port) => {
                 let written = op.payload.as_ref().map(|info| PortInfo::from_payload(info.payload()).m_key());
                 let Some(shown) = written.or(shown_key(&PortInfo::from_payload(reply))) else { return true };
-                (model.cable_end(port).guid, Some(shown))
+                (state.cable_end(port).guid, Some(shown))
             }
-            Target::Node(port) => (model.cable_end(port).guid, None),
+            Target::Node(port) => (state.cable_end(port).guid, None),
         };
         // A Set that changes the key is ignored when it is resent with the old one.
         // A fallback key that works for such a Set therefore says nothing about other ports.
@@ -151,15 +149,15 @@ impl<H: Runtime> SmpClient<'_, H> {
         None
     }
 
-    fn port_guid(&self, model: &SubnetModel, target: Target) -> Option<Guid> {
-        let guid_of = |port: PortRef| model.cable_end(port).guid;
+    fn port_guid(&self, state: &SweepState, target: Target) -> Option<Guid> {
+        let guid_of = |port: PortRef| state.cable_end(port).guid;
         match target {
             Target::Node(port) => Some(guid_of(port)),
-            Target::Behind(egress_port) => model
-                .topology
+            Target::Behind(egress_port) => state
+                .topology()
                 .peer(egress_port)
                 .map(guid_of)
-                .or_else(|| self.keyring().neighbor(model.cable_end(egress_port))),
+                .or_else(|| self.keyring().neighbor(state.cable_end(egress_port))),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! Sends the sweep's SMPs, in batches that are built lazily and that route around a broken path.
 
+mod io;
+mod job;
 mod m_key;
 mod operation;
 
@@ -10,22 +12,22 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::task::Poll;
 
+pub(crate) use io::{Effect, SweepIo};
+pub(crate) use job::Job;
 use m_key::TriedKeys;
 pub(crate) use operation::SmpOp;
 use operation::tries;
 use slab::Slab;
-use weft_election::{Election, Event, TICK};
+use weft_election::{Election, Event};
 use weft_fabric::PortRef;
 use weft_mad::{Attribute, AttributeId, Key, Moment, NodeInfo};
-use weft_routing::Progress;
 use weft_subnet::FailureCause;
 
-use super::model::{SubnetModel, Target};
+use super::state::{SweepState, Target};
 use crate::control::{Epoch, Phase};
 use crate::dispatch::{Failure, Outcome, Request, Ticket, Tries};
 use crate::keys::Keyring;
 use crate::lids::LidCache;
-use crate::sweep_triggers::SweepTriggers;
 use crate::{Configuration, Runtime};
 
 /// Bounds the dispatcher's queue: at most this many requests are submitted and not yet collected.
@@ -54,7 +56,6 @@ pub(crate) struct SmpClient<'h, H> {
     /// The term that the sweep is working for.
     pub epoch: Option<Epoch>,
     pub configuration: Arc<Configuration>,
-    reloads: u64,
     keyring: RefCell<Keyring>,
     key_change_ends: Cell<Moment>,
 }
@@ -66,7 +67,6 @@ impl<'h, H: Runtime> SmpClient<'h, H> {
             runtime,
             epoch: None,
             configuration: configuration.clone(),
-            reloads: 0,
             keyring,
             key_change_ends: Cell::default(),
         };
@@ -77,11 +77,6 @@ impl<'h, H: Runtime> SmpClient<'h, H> {
 
     pub(crate) fn runtime(&self) -> &'h H {
         self.runtime
-    }
-
-    /// A counter that changes whenever the configuration does.
-    pub(crate) fn reloads(&self) -> u64 {
-        self.reloads
     }
 
     pub(crate) fn now(&self) -> Moment {
@@ -106,105 +101,55 @@ impl<'h, H: Runtime> SmpClient<'h, H> {
         self.runtime.stored_lids().await
     }
 
-    /// Runs a long computation through the runtime. The job must advance the [`Progress`] that it is given.
-    pub(crate) async fn compute<T: Send + 'static>(&self, job: impl FnOnce(&Progress) -> T + Send + 'static) -> T {
-        self.compute_during(job, async {}).await.0
-    }
-
-    /// Starts the job, and does `work` meanwhile.
-    pub(crate) async fn compute_during<T: Send + 'static, R>(
-        &self,
-        job: impl FnOnce(&Progress) -> T + Send + 'static,
-        work: impl Future<Output = R>,
-    ) -> (T, R) {
-        let progress = self.runtime.control(|control, _| control.progress());
-        let mut computation = pin!(self.runtime.compute(move || job(&progress)));
-        // The runtime starts the job at the first poll.
-        let early = poll_fn(|context| Poll::Ready(computation.as_mut().poll(context))).await;
-        let done = work.await;
-        let start = self.now();
-        let result = match early {
-            Poll::Ready(result) => result,
-            Poll::Pending => computation.await,
-        };
-        if self.now() - start >= TICK {
-            self.report(Event::Resumed);
-            self.wait_for_sm_polls().await;
-        }
-        (result, done)
-    }
-
-    /// Waits until something triggers a sweep, or for `until`.
-    pub(crate) async fn wait_for_triggers(&self, until: Option<Moment>) -> SweepTriggers {
-        self.begin_phase(Phase::Waiting);
-        poll_fn(|context| self.runtime.control(|control, now| control.poll_triggers(until, context, now))).await
-    }
-
     /// Waits until the election has polled the stale SMs.
     pub(crate) async fn wait_for_sm_polls(&self) {
         poll_fn(|context| self.runtime.control(|control, now| control.poll_peer_responses(context, now))).await;
     }
 
-    /// Like [`Self::send`], for requests that a healthy node never fails. A failure is recorded against the node.
-    pub(crate) async fn send_required<I: Copy, A: Attribute>(
+    /// See [`SweepIo::send`].
+    async fn send_in_rounds<I: Copy, A: Attribute>(
         &self,
-        model: &mut SubnetModel,
+        state: &mut SweepState,
         items: impl IntoIterator<Item = I>,
-        op: impl Fn(&SubnetModel, I) -> SmpOp<A>,
-        mut on_reply: impl FnMut(&mut SubnetModel, I, A),
-    ) {
-        self.send(model, items, &op, |model, item, answer| match answer {
-            Ok(value) => on_reply(model, item, value),
-            Err(failure) => model.handle_smp_failure(op(model, item).target, A::ID, failure),
-        })
-        .await;
-    }
-
-    /// Sends one SMP for each item, and gives `on_reply` each outcome exactly once. An item that has no path fails with
-    /// [`Failure::Withdrawn`].
-    pub(crate) async fn send<I: Copy, A: Attribute>(
-        &self,
-        model: &mut SubnetModel,
-        items: impl IntoIterator<Item = I>,
-        op: impl Fn(&SubnetModel, I) -> SmpOp<A>,
-        mut on_reply: impl FnMut(&mut SubnetModel, I, Result<A, Failure>),
+        op: impl Fn(&SweepState, I) -> SmpOp<A>,
+        mut on_reply: impl FnMut(&mut SweepState, I, Result<A, Failure>),
     ) {
         let mut pending: Vec<(I, u8)> = items.into_iter().map(|item| (item, EXTRA_ROUNDS)).collect();
         let mut tried = TriedKeys::default();
         while !pending.is_empty() {
-            let op_at = |model: &SubnetModel, index: usize| op(model, pending[index].0);
-            let on_reply_at = |model: &mut SubnetModel, index: usize, answer| on_reply(model, pending[index].0, answer);
-            let round = self.round(model, pending.len(), Some(&mut tried), op_at, on_reply_at).await;
+            let op_at = |state: &SweepState, index: usize| op(state, pending[index].0);
+            let on_reply_at = |state: &mut SweepState, index: usize, answer| on_reply(state, pending[index].0, answer);
+            let round = self.round(state, pending.len(), Some(&mut tried), op_at, on_reply_at).await;
 
             // Try other M_Keys first, since a check of the path with the wrong key would time out too.
             let mut again = Vec::new();
             let mut unanswered = Vec::new();
             let mut targets = Vec::new();
             for (index, key) in round.unanswered {
-                let sma = op_at(model, index).sma(model);
-                if !round.answering.contains(&sma) && self.has_other_key(model, sma, key, &mut tried) {
+                let sma = op_at(state, index).sma(state);
+                if !round.answering.contains(&sma) && self.has_other_key(state, sma, key, &mut tried) {
                     again.push(pending[index]);
                 } else {
                     unanswered.push(index);
                     targets.push(sma);
                 }
             }
-            let old_paths: Vec<_> = targets.iter().map(|&target| model.path(target)).collect();
-            self.check_paths(model, &targets).await;
+            let old_paths: Vec<_> = targets.iter().map(|&target| state.path(target)).collect();
+            self.check_paths(state, &targets).await;
             let rerouted: Vec<_> =
-                targets.iter().zip(old_paths).map(|(&target, old)| model.path(target) != old).collect();
+                targets.iter().zip(old_paths).map(|(&target, old)| state.path(target) != old).collect();
 
-            let is_lossy = self.runtime.control(|control, _| control.is_lossy()) || self.is_key_changing();
+            let is_lossy = self.is_lossy() || self.is_key_changing();
             for ((index, target), rerouted) in unanswered.into_iter().zip(targets).zip(rerouted) {
                 let may_be_loss =
-                    round.answering.contains(&target) || is_lossy && tries(model, target) == Tries::LoadedConfiguration;
+                    round.answering.contains(&target) || is_lossy && tries(state, target) == Tries::LoadedConfiguration;
                 match pending[index] {
                     item if rerouted => {
                         tried.forget(target);
                         again.push(item);
                     }
                     (item, rounds @ 1..) if may_be_loss => again.push((item, rounds - 1)),
-                    (item, _) => on_reply(model, item, Err(Failure::NoAnswer)),
+                    (item, _) => on_reply(state, item, Err(Failure::NoAnswer)),
                 }
             }
             again.extend(round.unsent.into_iter().map(|index| pending[index]));
@@ -212,58 +157,46 @@ impl<'h, H: Runtime> SmpClient<'h, H> {
         }
     }
 
-    /// Sends reads that nothing depends on. Gives up after the first few timeouts, and records no failure.
-    pub(crate) async fn send_best_effort<I: Copy, A: Attribute>(
-        &self,
-        model: &mut SubnetModel,
-        items: &[I],
-        op: impl Fn(&SubnetModel, I) -> SmpOp<A>,
-        mut on_reply: impl FnMut(&mut SubnetModel, I, Result<A, Failure>),
-    ) {
-        let on_reply_at = |model: &mut SubnetModel, index: usize, answer| on_reply(model, items[index], answer);
-        self.round(model, items.len(), None, |model, index| op(model, items[index]), on_reply_at).await;
-    }
-
     /// [`Self::send_best_effort`] for a single Get.
     pub(crate) async fn try_get<A: Attribute>(
         &self,
-        model: &mut SubnetModel,
-        op: impl Fn(&SubnetModel) -> SmpOp<A>,
+        state: &mut SweepState,
+        op: impl Fn(&SweepState) -> SmpOp<A>,
     ) -> Option<A> {
         let mut value = None;
-        self.send_best_effort(model, &[()], |model, ()| op(model), |_, (), answer| value = answer.ok()).await;
+        self.send_best_effort(state, &[()], |state, ()| op(state), |_, (), answer| value = answer.ok()).await;
         value
     }
 
     /// Finds the switches at which the paths to `targets` break, so that new paths avoid them.
-    async fn check_paths(&self, model: &mut SubnetModel, targets: &[Target]) {
-        let suspicious = targets.iter().filter(|&&target| tries(model, target) == Tries::LoadedConfiguration);
-        let upstream = suspicious.flat_map(|&target| model.switches_before(target));
-        let nearest_first: BTreeSet<_> = upstream.map(|switch| (model.distance(switch), switch)).collect();
+    async fn check_paths(&self, state: &mut SweepState, targets: &[Target]) {
+        let suspicious = targets.iter().filter(|&&target| tries(state, target) == Tries::LoadedConfiguration);
+        let upstream = suspicious.flat_map(|&target| state.switches_before(target));
+        let nearest_first: BTreeSet<_> = upstream.map(|switch| (state.distance(switch), switch)).collect();
         let asked: Vec<PortRef> =
             nearest_first.into_iter().flat_map(|(_, switch)| [switch; TIMEOUTS_PER_NODE]).collect();
-        let op = |_: &SubnetModel, index: usize| SmpOp::<NodeInfo>::get(asked[index], 0);
-        let round = self.round(model, asked.len(), None, op, |_, _, _| {}).await;
+        let op = |_: &SweepState, index: usize| SmpOp::<NodeInfo>::get(asked[index], 0);
+        let round = self.round(state, asked.len(), None, op, |_, _, _| {}).await;
         let mut silent: BTreeSet<PortRef> = round.unanswered.iter().map(|&(index, _)| asked[index]).collect();
         silent.retain(|&switch| !round.answering.contains(&Target::Node(switch)));
         let is_first =
-            |&&switch: &&PortRef| !model.switches_before(Target::Node(switch)).iter().any(|it| silent.contains(it));
+            |&&switch: &&PortRef| !state.switches_before(Target::Node(switch)).iter().any(|it| silent.contains(it));
         for switch in silent.iter().filter(is_first).copied().collect::<Vec<_>>() {
-            model.record_node_failure(switch, FailureCause::NotResponding(AttributeId::NodeInfo));
+            state.record_node_failure(switch, FailureCause::NotResponding(AttributeId::NodeInfo));
         }
-        model.refresh_paths();
+        state.refresh_paths();
     }
 
     /// Sends each item at most once. Without `tried`, each port gets only the first choice of M_Key.
     async fn round<A: Attribute>(
         &self,
-        model: &mut SubnetModel,
+        state: &mut SweepState,
         count: usize,
         mut tried: Option<&mut TriedKeys>,
-        op: impl Fn(&SubnetModel, usize) -> SmpOp<A>,
-        mut on_reply: impl FnMut(&mut SubnetModel, usize, Result<A, Failure>),
+        op: impl Fn(&SweepState, usize) -> SmpOp<A>,
+        mut on_reply: impl FnMut(&mut SweepState, usize, Result<A, Failure>),
     ) -> Round {
-        model.refresh_paths();
+        state.refresh_paths();
         let mut round = Round::default();
         let mut timeouts = BTreeMap::<Target, usize>::new();
         let mut unsubmitted = 0..count;
@@ -279,19 +212,19 @@ impl<'h, H: Runtime> SmpClient<'h, H> {
                 && open.len() < max_open
                 && let Some(index) = unsubmitted.next()
             {
-                let op = op(model, index);
-                let sma = op.sma(model);
-                let m_key = self.key_for(model, sma, tried.as_deref().unwrap_or(&none_tried));
-                let tries = if is_key_changing { Tries::One } else { tries(model, op.target) };
-                match op.request(model, m_key, tries) {
+                let op = op(state, index);
+                let sma = op.sma(state);
+                let m_key = self.key_for(state, sma, tried.as_deref().unwrap_or(&none_tried));
+                let tries = if is_key_changing { Tries::One } else { tries(state, op.target) };
+                match op.request(state, m_key, tries) {
                     Some(request) => requests.push((Ticket(open.insert((index, op, sma, m_key))), request)),
-                    None => on_reply(model, index, Err(Failure::Withdrawn)),
+                    None => on_reply(state, index, Err(Failure::Withdrawn)),
                 }
             }
             if open.is_empty() {
                 if !round.unanswered.is_empty() {
                     let answered = (0..count).filter(|&index| answered[index]);
-                    round.answering.extend(answered.map(|index| op(model, index).sma(model)));
+                    round.answering.extend(answered.map(|index| op(state, index).sma(state)));
                 }
                 round.unsent.extend(unsubmitted);
                 return round;
@@ -299,7 +232,7 @@ impl<'h, H: Runtime> SmpClient<'h, H> {
             self.submit(requests);
             let was_stopped = stopped;
             let completions = self.completions().await;
-            model.now = self.now();
+            state.now = self.now();
             for (Ticket(slot), outcome) in completions {
                 let Some((index, op, sma, m_key)) = open.try_remove(slot) else { continue };
                 if matches!(outcome, Err(Failure::NoAnswer | Failure::Busy)) {
@@ -309,16 +242,16 @@ impl<'h, H: Runtime> SmpClient<'h, H> {
                         || *of_node >= TIMEOUTS_PER_NODE
                         || timeouts.values().sum::<usize>() >= TIMEOUTS_PER_ROUND;
                 }
-                let hides_key = outcome.is_ok_and(|reply| self.learn_key(model, &op, m_key, reply));
+                let hides_key = outcome.is_ok_and(|reply| self.learn_key(state, &op, m_key, reply));
                 let retries_with_other_key =
-                    hides_key && tried.as_mut().is_some_and(|tried| self.has_other_key(model, sma, m_key, tried));
+                    hides_key && tried.as_mut().is_some_and(|tried| self.has_other_key(state, sma, m_key, tried));
                 match outcome {
                     _ if retries_with_other_key => round.unsent.push(index),
                     Err(Failure::Withdrawn) if was_stopped => round.unsent.push(index),
                     Err(Failure::NoAnswer) => round.unanswered.push((index, m_key)),
                     outcome => {
                         answered[index] = true;
-                        on_reply(model, index, outcome.map(A::from_payload));
+                        on_reply(state, index, outcome.map(A::from_payload));
                     }
                 }
             }

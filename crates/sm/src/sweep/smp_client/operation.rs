@@ -5,12 +5,12 @@ use weft_mad::{Attribute, AttributeId, Key, Method, PAYLOAD_SIZE, PortInfo, Port
 
 use crate::dispatch::{Request, Tries};
 use crate::keys::Protection;
-use crate::sweep::model::{SubnetModel, Target};
+use crate::sweep::state::{SweepState, Target};
 
 pub(crate) struct SmpOp<A> {
-    pub(super) target: Target,
-    modifier: u32,
-    pub(super) payload: Option<A>,
+    pub target: Target,
+    pub modifier: u32,
+    pub payload: Option<A>,
 }
 
 impl<A> SmpOp<A> {
@@ -28,31 +28,31 @@ impl<A> SmpOp<A> {
 }
 
 impl SmpOp<PortInfo> {
-    pub(crate) fn get_port_info(model: &SubnetModel, port: PortRef) -> Self {
-        Self::get(port, model.port_info_modifier(port).bits())
+    pub(crate) fn get_port_info(state: &SweepState, port: PortRef) -> Self {
+        Self::get(port, state.port_info_modifier(port).bits())
     }
 
     /// Overwrites the M_Key fields of `info`. A key copied from one garbled reply would lock us out of the port.
-    pub(crate) fn set_port_info(model: &SubnetModel, port: PortRef, mut info: PortInfo) -> Self {
-        let protection = if model.is_end_port(port) { model.protection_of(port) } else { Protection::default() };
+    pub(crate) fn set_port_info(state: &SweepState, port: PortRef, mut info: PortInfo) -> Self {
+        let protection = if state.is_end_port(port) { state.protection_of(port) } else { Protection::default() };
         protection.fill(&mut info);
-        let mut modifier = model.port_info_modifier(port);
+        let mut modifier = state.port_info_modifier(port);
         // A base port 0 has no speeds to set. OpenSM sets bit 31 in a Get for that port, but never in a Set.
-        modifier.extended_speeds &= !model.is_base_port0(port);
+        modifier.extended_speeds &= !state.is_base_port0(port);
         Self::set(port, modifier.bits(), info)
     }
 }
 
 impl<A: Attribute> SmpOp<A> {
-    pub(super) fn request(&self, model: &SubnetModel, m_key: Key, tries: Tries) -> Option<Request> {
+    pub(super) fn request(&self, state: &SweepState, m_key: Key, tries: Tries) -> Option<Request> {
         let port = match self.target {
             Target::Node(port) => port,
             // An SMP to an unknown node counts against the switch before it.
-            Target::Behind(egress_port) => model.topology.peer(egress_port).unwrap_or(egress_port),
+            Target::Behind(egress_port) => state.topology().peer(egress_port).unwrap_or(egress_port),
         };
         Some(Request {
-            node: model.topology.node(port.node).guid(),
-            path: model.path(self.target)?,
+            node: state.topology().node(port.node).guid(),
+            path: state.path(self.target)?,
             method: if self.payload.is_some() { Method::Set } else { Method::Get },
             attribute: A::ID,
             modifier: self.modifier,
@@ -70,17 +70,17 @@ impl<A: Attribute> SmpOp<A> {
     }
 
     /// The SMA that answers: the target, with all ports of a switch counted as one.
-    pub(super) fn sma(&self, model: &SubnetModel) -> Target {
+    pub(super) fn sma(&self, state: &SweepState) -> Target {
         match self.target {
-            Target::Node(port) => Target::Node(model.topology.end_port_of(port)),
+            Target::Node(port) => Target::Node(state.topology().end_port_of(port)),
             behind => behind,
         }
     }
 }
 
-pub(super) fn tries(model: &SubnetModel, target: Target) -> Tries {
+pub(super) fn tries(state: &SweepState, target: Target) -> Tries {
     match target {
-        Target::Behind(egress_port) if model.failures.is_failed_link(egress_port) => Tries::One,
+        Target::Behind(egress_port) if state.health.failures.is_failed_link(egress_port) => Tries::One,
         _ => Tries::LoadedConfiguration,
     }
 }

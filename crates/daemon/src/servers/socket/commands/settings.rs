@@ -74,6 +74,8 @@ impl Command for PlanRequest {
         caller.progress("Waiting for the sweep");
         let forecast = caller.query_sweep(|callback| SweepQuery::Reload(Arc::new(configuration), callback))?;
         caller.progress("Routing");
+        let subnet_admin = caller.subnet_admin()?;
+        let forecast = forecast.compute(&|snapshot, settings| subnet_admin.foresee(snapshot, settings));
         Ok(PlanResult { changes, notices, differences, fabric: Some(fabric_plan(forecast)) })
     }
 }

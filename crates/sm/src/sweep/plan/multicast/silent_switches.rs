@@ -1,0 +1,54 @@
+//! Fits a group's tree to the switches whose MFTs cannot be written.
+//!
+//! Such a switch keeps its entries. A switch forwards a packet whichever port it came in by, so a packet may be sent into
+//! unmanaged switches only if their entries lead out again by that one ISL. Otherwise the packet could loop.
+
+use std::collections::BTreeSet;
+
+use weft_fabric::{MulticastTree, NodeId, PortRef};
+use weft_mad::Guid;
+use weft_routing::multicast::{Member, SpanningTree};
+
+use crate::sweep::model::SubnetModel;
+
+/// The tree for `members`, of which the entries on the `unmanaged` switches are those of `held`.
+pub(super) fn tree_around(
+    model: &SubnetModel,
+    unmanaged: &BTreeSet<Guid>,
+    spanning_tree: &SpanningTree,
+    held: &MulticastTree,
+    members: Vec<Member>,
+) -> MulticastTree {
+    if unmanaged.is_empty() {
+        return spanning_tree.prune(members);
+    }
+    let (behind, mut members): (Vec<_>, Vec<_>) = members.into_iter().partition(|it| unmanaged.contains(&it.switch));
+    let mut visited = BTreeSet::new();
+    for switch in BTreeSet::from_iter(behind.iter().filter_map(|member| model.topology().find(member.switch))) {
+        // The managed switch's port then acts like that of a host.
+        if let [port] = ways_out(model, held, switch, &mut visited)[..] {
+            members.push(Member { switch: model.topology().node(port.node).guid(), port: port.number, receives: true });
+        }
+    }
+    let kept = held.iter().filter(|(switch, _)| unmanaged.contains(switch));
+    spanning_tree.prune(members).iter().filter(|(switch, _)| !unmanaged.contains(switch)).chain(kept).collect()
+}
+
+/// The ports of managed switches at which packets arrive that `tree` takes from `start` through unmanaged switches.
+fn ways_out(model: &SubnetModel, tree: &MulticastTree, start: NodeId, visited: &mut BTreeSet<NodeId>) -> Vec<PortRef> {
+    let mut found = Vec::new();
+    let mut pending = vec![start];
+    while let Some(switch) = pending.pop() {
+        let is_new = visited.insert(switch);
+        let ports = tree.ports(model.topology().node(switch).guid());
+        let links = model.topology().links_of(switch).filter(|(near, _)| is_new && ports.contains(near.number));
+        for (_, far) in links.filter(|&(_, far)| model.is_switch(far)) {
+            if model.is_managed(far) {
+                found.push(far);
+            } else {
+                pending.push(far.node);
+            }
+        }
+    }
+    found
+}

@@ -1,0 +1,126 @@
+//! The stages that run the routing engines, as a background job.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use weft_mad::{BlockNum, LftBlock};
+use weft_routing::Attempt;
+
+use super::{Outcome, Run, tables};
+use crate::dispatch::Failure;
+use crate::sweep::plan::{RoutableLinks, RoutingInputs, expected_isl_vls};
+use crate::sweep::smp_client::{Effect, Job, SweepIo};
+use crate::sweep::state::Task;
+
+/// How long a pass waits for a job from its start. Going on without the result costs a new host a second set of writes.
+const JOB_WAIT: Duration = Duration::from_millis(50);
+
+pub(super) struct RunningJob {
+    inputs: Arc<RoutingInputs>,
+    pub job: Job<Vec<Attempt>>,
+}
+
+impl<Io: SweepIo> Run<'_, Io> {
+    /// Assumes that every port will take its new parameters. If one does not, [`Self::start_routing`] starts again.
+    pub(super) async fn start_first_routing(&mut self) -> Outcome {
+        if self.programmer.plan.routes.is_decided() || self.programmer.job.is_some() || self.needs_writes_first() {
+            return Outcome::DONE;
+        }
+        self.update_trees().await;
+        self.update_inputs(expected_isl_vls(self.state, &self.configuration)).await;
+        // After a failure the inputs are likely to change.
+        let failures = &self.state.health.failures;
+        if !failures.any_failed_in_this_pass() || failures.are_settled() {
+            self.start_job();
+        }
+        Outcome::DONE
+    }
+
+    pub(super) async fn start_routing(&mut self) -> Outcome {
+        let vl_count = self.programmer.plan.isl_vls.fewest(self.state, &self.state.work[Task::ComparePortInfo]);
+        self.update_inputs(vl_count).await;
+        self.start_job();
+        Outcome::DONE
+    }
+
+    pub(super) async fn await_routes(&mut self) -> Outcome {
+        let Run { io, state, programmer, .. } = self;
+        let Some(running) = &mut programmer.job else { return Outcome::DONE };
+        let Some(attempts) = io.await_job(&mut running.job, JOB_WAIT).await else { return Outcome::DONE };
+        let inputs = running.inputs.clone();
+        programmer.job = None;
+        io.notify(Effect::NoteRouting(programmer.verdict_log.update(inputs.engines(), &attempts)));
+        let routes = &mut programmer.plan.routes;
+        routes.accept(inputs, &attempts, &state.switch_graph());
+        programmer.failed_routings += u64::from(routes.has_failed());
+        match () {
+            () if routes.has_failed() => Outcome::RETRY,
+            () if routes.awaits_routes() => Outcome::AGAIN,
+            () => Outcome::DONE,
+        }
+    }
+
+    /// Excludes the ISLs of the unmanaged switches that routes lead through, and ends that when they answer again.
+    pub(super) fn avoid_silent_switches(&mut self) -> Outcome {
+        let transit = self.programmer.plan.routes.silent_transit_switches(self.state);
+        let has_changed = self.state.avoid_silent_switches(transit);
+        if has_changed {
+            self.programmer.lfts.hold_back();
+        }
+        if has_changed { Outcome::AGAIN } else { Outcome::DONE }
+    }
+
+    /// Whether a routed switch still needs its LID or our M_Key. Its tables are trusted only if they were read after it
+    /// got its LID, and its traps cannot be repressed until it has our M_Key.
+    fn needs_writes_first(&self) -> bool {
+        let state = &*self.state;
+        let mut routed =
+            state.switches().filter(|it| state.topology().node(it.node).switch_info.top_in_force().is_some());
+        routed.any(|switch| {
+            self.programmer.plan.lids.of_port(state, switch).map(|lids| lids.base()) != Some(state.info(switch).lid())
+                || state.has_foreign_m_key(switch)
+        })
+    }
+
+    /// Updates what the routes should be for, and reads the unknown LFT blocks: that keeps the routes that are in use.
+    async fn update_inputs(&mut self, vl_count: u8) {
+        let Run { io, state, programmer, configuration } = self;
+        let plan = &mut programmer.plan;
+        let links = RoutableLinks { graph: state.routed_graph(), vl_count, has_new_isl: state.has_new_isl() };
+        let inputs = plan.routes.update(state, &plan.lids, configuration, links);
+        state.model.reshape_lfts(&inputs.graph, inputs.top);
+        programmer.lfts.begin_pass();
+
+        let mut unknown = Vec::new();
+        for switch in state.switches().filter(|&switch| state.is_managed(switch)) {
+            // Blocks above LinearFDBTop route nothing.
+            if let Some(top) = state.topology().node(switch.node).switch_info.top_in_force() {
+                unknown.extend(state.unknown_blocks::<LftBlock>(switch, BlockNum::of(top.min(inputs.top)).0 + 1));
+            }
+        }
+        unknown.sort_unstable();
+        let before = state.lfts().clone();
+        tables::read::<LftBlock>(*io, state, unknown, |state, switch, failure| {
+            if !matches!(failure, Failure::Refused(_)) {
+                tables::record_failure::<LftBlock>(state, switch, failure);
+            }
+        })
+        .await;
+        if state.lfts().differs_from(&before) {
+            plan.routes.note_reading();
+        }
+    }
+
+    /// Cancels a job that is of no use any more, and starts the one that is due.
+    fn start_job(&mut self) {
+        let Run { io, state, programmer, .. } = self;
+        let plan = &mut programmer.plan;
+        programmer.job.take_if(|running| !plan.routes.wants_job(&running.inputs));
+        if programmer.job.is_none()
+            && let Some(job) = plan.routes.next_job(state, &plan.trees)
+        {
+            let inputs = job.inputs.clone();
+            programmer.job = Some(RunningJob { inputs, job: io.start_job(move |progress| job.run(progress)) });
+        }
+    }
+}

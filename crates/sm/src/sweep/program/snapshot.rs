@@ -1,0 +1,57 @@
+//! Publishes what the sweep knows, for the SA and every other reader.
+
+use weft_fabric::PortRef;
+use weft_mad::PKey;
+use weft_subnet::Snapshot;
+
+use super::{Outcome, Programmer, Run};
+use crate::sweep::plan::revocations;
+use crate::sweep::smp_client::{Effect, SweepIo};
+use crate::sweep::state::{SweepState, Task};
+
+impl<Io: SweepIo> Run<'_, Io> {
+    pub(super) fn publish(&mut self) -> Outcome {
+        self.programmer.publish(self.io, self.state);
+        Outcome::DONE
+    }
+}
+
+impl Programmer {
+    pub(crate) fn publish(&self, io: &impl SweepIo, state: &mut SweepState) {
+        self.publish_with(io, state, Vec::new());
+    }
+
+    /// Publishes a snapshot in which some end ports have these P_Keys. Does nothing before the first routing of a term
+    /// has ended: the SA stays silent until it can answer, because the kernel takes any error as final.
+    pub(super) fn publish_with(&self, io: &impl SweepIo, state: &mut SweepState, pkeys: Vec<(PortRef, Vec<PKey>)>) {
+        if !self.plan.routes.is_decided() {
+            return;
+        }
+        let graph = state.routed_graph();
+        let top = state.lfts().top();
+        state.model.reshape_lfts(&graph, top);
+        let configuration = &state.configuration;
+        let mut topology = state.topology().clone();
+        for (port, keys) in pkeys.into_iter().chain(revocations(state, configuration)) {
+            topology.port_mut(port).pkeys = keys.into();
+        }
+        let is_misaddressed = |&port: &PortRef| state.info(port).lids() != self.plan.lids.of_port(state, port);
+        let uncompared = state.work[Task::ComparePortInfo].iter().copied().filter(|&port| state.is_end_port(port));
+        io.notify(Effect::Publish(Box::new(Snapshot {
+            topology,
+            lfts: state.lfts().clone(),
+            mfts: self.plan.trees.in_force().clone(),
+            routes: self.plan.routes.routes(),
+            policy: configuration.policy.clone(),
+            partitions_digest: configuration.inherited.partitions_digest,
+            subnet_prefix: configuration.settings.subnet_prefix(),
+            lmc: configuration.settings.lmc(),
+            sm_port: state.own_port(),
+            sm_infos: Vec::new(),
+            misaddressed: uncompared.filter(is_misaddressed).collect(),
+            failed_links: state.health.failures.failed_links().collect(),
+            unmanaged: state.unmanaged().clone(),
+            excluded_links: state.excluded_links().clone(),
+        })));
+    }
+}
