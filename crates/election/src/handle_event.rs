@@ -55,7 +55,7 @@ impl Election {
         if let Some(hidden) = &mut self.hidden {
             hidden.advance_to(timers.peer_timeout);
         }
-        self.handover_backoff.tick();
+        self.handover_backoff.tick(self.master(), &timers);
         self.until_trap_144.count_down();
         for peer in self.peers.values_mut() {
             peer.tick(&timers);
