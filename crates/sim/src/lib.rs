@@ -32,4 +32,4 @@ pub use faults::{Behaviour, Delivery, Faults, PmaConfig, PmaFault, Verdict};
 pub use ids::{AgentId, Descriptor};
 pub use kernel::{KernelError, MAX_MESSAGE_SIZE, Registration, Rmpp, UmadRecord};
 pub use live::LiveFabric;
-pub use simulator::Simulator;
+pub use simulator::{ExecutedSmp, Simulator};

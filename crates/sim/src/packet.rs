@@ -2,7 +2,7 @@
 
 use weft_fabric::PortRef;
 use weft_mad::transport::{Address, QueuePair};
-use weft_mad::{AttributeId, Gid, Lid, MAD_SIZE, MadHeader, ManagementClass, Method, PKey, Sl, Smp};
+use weft_mad::{AttributeId, Gid, Lid, MAD_SIZE, MadHeader, ManagementClass, Method, Moment, PKey, Sl, Smp};
 
 pub(crate) type Mad = [u8; MAD_SIZE];
 
@@ -25,6 +25,8 @@ pub(crate) struct Packet {
     /// QP0 does not check the P_Key.
     pub pkey: PKey,
     pub global: Option<GlobalRouteHeader>,
+    /// The end port that sent the packet, and when. `None` until it is sent.
+    pub origin: Option<(PortRef, Moment)>,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -48,7 +48,16 @@ impl Hardware {
         };
         let service_level = Sl(to.service_level.0 & 0xf);
         let Address { lid: destination, queue_pair_number, .. } = to;
-        Some(Box::new(Packet { mad, source, destination, queue_pair_number, service_level, pkey, global }))
+        Some(Box::new(Packet {
+            mad,
+            source,
+            destination,
+            queue_pair_number,
+            service_level,
+            pkey,
+            global,
+            origin: None,
+        }))
     }
 
     /// The sender's address as the end port `port` reports it. `None` if the P_Key or the GID check drops the packet.

@@ -42,6 +42,7 @@ impl Simulator {
     /// The route is decided now, although the packet leaves the end port `from` only after `wait`.
     pub(super) fn transmit(&mut self, from: PortRef, mut packet: Box<Packet>, wait: Duration) {
         let Some(route) = self.hardware.route(from, &mut packet) else { return };
+        packet.origin = Some((from, self.now()));
         let latency = wait + HOP_TIME * (route.hops + 1);
         if route.hops == 0 {
             self.events.schedule(latency, Event::Arrival(route.ingress, packet));
@@ -106,7 +107,7 @@ impl Simulator {
         let response = match verdict {
             _ if verdict == Verdict::Busy || self.is_busy(ingress.node) => smp.response(Status::BUSY, &smp.payload()),
             Verdict::Refuse => smp.response(Status::INVALID_FIELD, &smp.payload()),
-            _ => self.with_sma(ingress, |sma| sma.handle(request)).ok_or(Unanswered::Ignored)?,
+            _ => self.execute(ingress, request).ok_or(Unanswered::Ignored)?,
         };
         if verdict == Verdict::DropResponse {
             return Err(Unanswered::Dropped);
@@ -162,7 +163,7 @@ impl Simulator {
         self.send_mads(&outbound_mads);
     }
 
-    fn with_sma<R>(&mut self, ingress: PortRef, work: impl FnOnce(&mut Sma) -> R) -> R {
+    pub(super) fn with_sma<R>(&mut self, ingress: PortRef, work: impl FnOnce(&mut Sma) -> R) -> R {
         let Self { hardware, counters, random, events, .. } = self;
         let result = work(&mut Sma { hardware, counters, random, now: events.now(), ingress });
         self.raise_traps();

@@ -3,11 +3,13 @@
 mod delivery;
 mod host;
 mod injection;
+mod journal;
 mod traps;
 mod umad;
 
 use std::time::Duration;
 
+pub use journal::ExecutedSmp;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
 use traps::Traps;
@@ -29,6 +31,8 @@ pub struct Simulator {
     traps: Traps,
     faults: Faults,
     tap: Option<Tap>,
+    /// `None` until a test asks for it.
+    journal: Option<Vec<ExecutedSmp>>,
     random: Pcg64Mcg,
     counters: Counters,
 }
@@ -45,6 +49,7 @@ impl Simulator {
             traps: Traps::default(),
             faults: Faults::default(),
             tap: None,
+            journal: None,
             random: Pcg64Mcg::seed_from_u64(seed),
             counters: Counters::default(),
         }
@@ -155,7 +160,7 @@ impl Simulator {
         &self.faults
     }
 
-    pub(crate) fn behaviour(&self, node: NodeId) -> crate::Behaviour {
+    pub fn behaviour(&self, node: NodeId) -> crate::Behaviour {
         self.hardware.device(node).behaviour
     }
 

@@ -91,6 +91,7 @@ impl Simulator {
             service_level: info.master_sm_sl(),
             pkey: PKey::DEFAULT_FULL,
             global: None,
+            origin: None,
         };
         if self.hardware.device(node).behaviour != Behaviour::Silent {
             self.transmit(port, Box::new(packet), Duration::ZERO);

@@ -73,7 +73,7 @@ impl Sma<'_> {
             && self.check_m_key(repress) == Access::Granted
     }
 
-    fn get(&self, request: &Smp) -> Result<Payload, Status> {
+    pub(crate) fn get(&self, request: &Smp) -> Result<Payload, Status> {
         let header = request.header();
         match header.attribute() {
             AttributeId::NodeDescription => Ok(self.hardware.topology.node(self.ingress.node).description.0),
