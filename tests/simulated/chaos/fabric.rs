@@ -12,12 +12,22 @@ use weft_routing::{Engine, Options};
 use weft_sim::{Behaviour, Faults};
 use weft_sm::Configuration;
 
+use super::safety::SafetyCheck;
 use super::{BUSY_TIMES, HOST_TICK};
 use crate::harness::ipoib::{IpoibHosts, ipv4_mgid};
 use crate::harness::{SECOND, World, sharded_test};
 
-/// The SM logs this code when the routes of `auto` fail the verifier.
-const UNSOUND_ROUTES: &str = "ERR 8109";
+/// Runs the world and its hosts under the safety check.
+fn run_for(world: &mut World, hosts: &mut IpoibHosts, safety: &mut SafetyCheck, time: Duration) -> Result<(), String> {
+    let end = world.now() + time;
+    while world.now() < end {
+        hosts.step(&mut world.fabric());
+        let verdict = safety.run_until(world, HOST_TICK.min(end - world.now()), |_| false);
+        verdict.map_err(|violation| format!("{violation}\n{:#?}", world.log().lines()))?;
+    }
+    hosts.step(&mut world.fabric());
+    Ok(())
+}
 
 /// Injects one random fault or repair. If that gives a node another node's GUID, returns the node.
 fn inject(
@@ -136,14 +146,16 @@ fn run(seed: u64) -> Result<(), String> {
         trap_loss: *[0.0, 0.5].choose(&mut random).unwrap(),
         vl15_buffer: None,
     });
+    let mut safety = SafetyCheck::new(&world);
     world.start_with(sm_node, configuration.clone());
     // The groups fill more than one MFT block.
     let mut hosts = IpoibHosts::everywhere(&world, |rank| (0..5).map(|nth| ipv4_mgid(rank / 2 * 5 + nth)).collect());
     let mut duplicates = Vec::new();
     for _ in 0..random.random_range(1..40) {
         let longest = *[100, 5_000, 500_000, 15_000_000].choose(&mut random).unwrap();
-        hosts.run_for(&mut world, Duration::from_micros(random.random_range(0..longest)), HOST_TICK);
+        run_for(&mut world, &mut hosts, &mut safety, Duration::from_micros(random.random_range(0..longest)))?;
         duplicates.extend(inject(&mut world, sm_node, &mut random, &nodes, &ports, &mut configuration));
+        safety.note_fault(&world);
     }
 
     world.fabric().set_faults(Faults::default());
@@ -160,10 +172,7 @@ fn run(seed: u64) -> Result<(), String> {
         world.fabric().reboot(switch_port.node);
         world.fabric().connect(own, switch_port);
     }
-    hosts.run_for(&mut world, 400 * SECOND, HOST_TICK);
-    if world.log().count(UNSOUND_ROUTES) > 0 {
-        return Err(format!("auto made unsound routes: {:#?}", world.log().lines()));
-    }
+    run_for(&mut world, &mut hosts, &mut safety, 400 * SECOND)?;
     let verdict = world.check_up(&[]).and_then(|()| hosts.check_multicast(&world, world.sms[0].runtime.port));
     let verdict = verdict.and_then(|()| check_keys(&world, &configuration.settings));
     verdict.map_err(|fault| format!("{fault}: {:#?}", world.log().lines()))?;

@@ -2,6 +2,7 @@
 
 mod election;
 mod fabric;
+mod safety;
 mod views;
 
 use std::time::Duration;

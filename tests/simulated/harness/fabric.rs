@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::time::Duration;
 
 use weft_fabric::{PortRef, Topology};
-use weft_sim::Faults;
+use weft_sim::{Faults, Simulator};
 
 /// Faults that delay every SMP by its own random time, so that SMPs overtake each other and land one by one.
 pub(crate) fn reordering(loss: f64) -> Faults {
@@ -27,4 +27,22 @@ pub(crate) fn has_cycle<Buffer: Copy + Ord>(mut waits: BTreeSet<(Buffer, Buffer)
             return count > 0;
         }
     }
+}
+
+/// The end ports that links that are up connect to `start`, and `start` itself.
+pub(crate) fn connected(fabric: &Simulator, start: PortRef) -> BTreeSet<PortRef> {
+    let topology = fabric.topology();
+    let mut found = BTreeSet::from([start]);
+    let mut unexplored = vec![start];
+    while let Some(port) = unexplored.pop() {
+        let links = topology.links_of(port.node).filter(|&(own, _)| topology.end_port_of(own) == port);
+        let live = links.filter(|&(own, _)| topology.port(own).info.state().is_up());
+        for (_, far) in live {
+            let far = topology.end_port_of(far);
+            if found.insert(far) {
+                unexplored.push(far);
+            }
+        }
+    }
+    found
 }

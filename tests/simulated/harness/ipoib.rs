@@ -9,7 +9,7 @@ use weft_mad::transport::{Address, Incoming, Outgoing, QueuePair};
 use weft_mad::{Gid, Lid, Method, Moment, PKey, PortState, Scope, Signature, Status, TransactionId};
 use weft_sim::{Descriptor, Simulator};
 
-use crate::harness::{SECOND, World};
+use crate::harness::{SECOND, World, connected};
 
 /// The kernel sends a request ten times within its timeout, with one TID.
 const RESENDS: u8 = 9;
@@ -248,22 +248,4 @@ impl Interface {
 fn gid(fabric: &Simulator, port: PortRef) -> Gid {
     let port = fabric.topology().port(port);
     Gid::new(port.info.subnet_prefix(), port.guid)
-}
-
-/// The end ports that links that are up connect to `start`, and `start` itself.
-fn connected(fabric: &Simulator, start: PortRef) -> BTreeSet<PortRef> {
-    let topology = fabric.topology();
-    let mut found = BTreeSet::from([start]);
-    let mut unexplored = vec![start];
-    while let Some(port) = unexplored.pop() {
-        let links = topology.links_of(port.node).filter(|&(own, _)| topology.end_port_of(own) == port);
-        let live = links.filter(|&(own, _)| topology.port(own).info.state().is_up());
-        for (_, far) in live {
-            let far = topology.end_port_of(far);
-            if found.insert(far) {
-                unexplored.push(far);
-            }
-        }
-    }
-    found
 }

@@ -5,6 +5,7 @@ mod fabric;
 pub(crate) mod ipoib;
 mod log_recorder;
 mod multiple_sms;
+mod responses;
 mod runtime;
 pub(crate) mod sa;
 pub(crate) mod seeds;
@@ -14,7 +15,7 @@ mod world;
 use std::time::Duration;
 
 pub(crate) use configuration::{configuration, settings, source, with_priority};
-pub(crate) use fabric::{has_cycle, isl_ends, reordering};
+pub(crate) use fabric::{connected, has_cycle, isl_ends, reordering};
 pub(crate) use log_recorder::LogRecorder;
 pub(crate) use seeds::sharded_test;
 pub(crate) use sm_process::SmProcess;

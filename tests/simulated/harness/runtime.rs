@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use weft_config::Settings;
 use weft_fabric::PortRef;
-use weft_mad::transport::{PortError, QueuePair};
+use weft_mad::transport::{Incoming, PortError, QueuePair};
 use weft_mad::{AttributeId, Guid, Key, Lid, MadHeader, Method, Moment, PortState};
 use weft_sa::{Lane, Served, SubnetAdmin};
 use weft_sim::{Descriptor, Simulator};
@@ -85,9 +85,10 @@ impl SimulatedRuntime {
         }
     }
 
-    pub(super) fn receive_smps(&self) -> Result<(), PortError> {
+    pub(super) fn receive_smps(&self, mut observe: impl FnMut(&Incoming, Moment)) -> Result<(), PortError> {
         let receive = || self.simulator.borrow_mut().receive(self.smi);
         while let Some(incoming) = receive()? {
+            observe(&incoming, self.simulator.borrow().now());
             self.control(|control, now| control.receive(&incoming, now));
         }
         Ok(())

@@ -14,8 +14,9 @@ use weft_fabric::PortRef;
 use weft_mad::transport::PortError;
 use weft_mad::{Moment, SmState};
 use weft_sim::Simulator;
-use weft_sm::{Configuration, Control, RunMode, Runtime, manage};
+use weft_sm::{Configuration, Control, Overview, RunMode, Runtime, manage};
 
+use super::responses::Responses;
 use super::runtime::{PortView, SimulatedRuntime};
 use crate::harness::LogRecorder;
 
@@ -43,6 +44,7 @@ pub(crate) struct SmProcess {
     pub configuration: Configuration,
     /// How long the SA takes for each request.
     pub service_time: Duration,
+    pub responses: Responses,
     busy_until: Moment,
     dispatch: Dispatch,
     sweep: Pin<Box<dyn Future<Output = ()>>>,
@@ -72,6 +74,7 @@ impl SmProcess {
             raises_sm_change_event: false,
             configuration,
             service_time: Duration::ZERO,
+            responses: Responses::default(),
             busy_until: Moment::START,
             dispatch,
             sweep: Box::pin(async move { manage(&*owned, shared, RunMode::Forever).await }),
@@ -81,6 +84,10 @@ impl SmProcess {
 
     pub(crate) fn state(&self) -> SmState {
         self.runtime.control.borrow().sm_info().state()
+    }
+
+    pub(crate) fn overview(&self, now: Moment) -> Overview {
+        self.runtime.control.borrow().overview(now)
     }
 
     pub(crate) fn outstanding(&self) -> usize {
@@ -126,7 +133,7 @@ impl SmProcess {
 
     fn run_due_work(&mut self) -> Result<(), PortError> {
         let runtime = &self.runtime;
-        runtime.receive_smps()?;
+        runtime.receive_smps(|incoming, now| self.responses.note(incoming, now))?;
         if runtime.is_routing_held() && !self.sweep_is_stuck {
             runtime.control.borrow().progress().advance();
         }

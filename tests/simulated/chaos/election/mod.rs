@@ -1,14 +1,12 @@
 //! Two to four SMs through kills, pauses, stalled sweeps, splits, merges, reboots and loss.
 
 mod faults;
-mod fencing;
 
 use std::collections::BTreeMap;
 use std::fmt::Write;
 use std::time::Duration;
 
 use faults::{Fault, FaultScope, random_priority};
-use fencing::FenceCheck;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
@@ -20,6 +18,7 @@ use weft_sim::{Behaviour, Faults};
 use weft_sm::Configuration;
 
 use super::HOST_TICK;
+use super::safety::SafetyCheck;
 use crate::harness::ipoib::IpoibHosts;
 use crate::harness::{SECOND, SmProcess, World, sharded_test};
 
@@ -29,8 +28,10 @@ const SECONDS_TO_RECOVER: u32 = 35;
 const SECONDS_FOR_PAUSED_SM: u32 = 60;
 /// Extra time for stale tables: until the periodic sweeps have audited every switch, or two grace periods have ended.
 const SECONDS_TO_REPAIR_TABLES: u32 = 60;
-/// Time for the best SM to become master. It may first have to wait out a handover backoff.
-const SECONDS_TO_SETTLE: u32 = 300;
+/// The last handover backoff may begin this long after the faults: a periodic sweep, and a stall after it.
+const LAST_STALL: Duration = Duration::from_secs(20);
+/// The first handover backoff, which each further one doubles.
+const FIRST_BACKOFF_SECONDS: u32 = 30;
 /// How long the subnet must then stay right: past a periodic sweep, and in some runs past the inherited trees' grace.
 const SECONDS_TO_HOLD: [u32; 2] = [11, 45];
 
@@ -43,7 +44,7 @@ struct ChaosRun {
     random: Pcg64,
     /// With [`FaultScope::Processes`], the LIDs and the number of LFT writes. Neither may change.
     fixed_lids_and_writes: Option<(BTreeMap<Guid, Lid>, u64)>,
-    fence_check: FenceCheck,
+    safety: SafetyCheck,
     /// A switch has refused its table, has rebooted and may show junk to a new master, or may get a delayed Set after a
     /// newer one. Only an audit or the end of the inherited trees' grace period repairs that, and both take time.
     may_have_stale_tables: bool,
@@ -75,13 +76,14 @@ impl ChaosRun {
             sm.raises_sm_change_event = seed % 2 == 1;
         }
         let hosts = IpoibHosts::everywhere(&world, |_| Vec::new());
+        let safety = SafetyCheck::new(&world);
         Self {
             world,
             hosts,
             topology,
             random,
             fixed_lids_and_writes: None,
-            fence_check: FenceCheck::new(count),
+            safety,
             may_have_stale_tables: false,
             history: String::new(),
         }
@@ -147,15 +149,18 @@ impl ChaosRun {
         let recovery = SECONDS_TO_RECOVER
             + u32::from(stays_paused) * SECONDS_FOR_PAUSED_SM
             + u32::from(self.may_have_stale_tables) * SECONDS_TO_REPAIR_TABLES;
+        let settling = recovery + longest_backoff_seconds(self.world.now() + LAST_STALL);
         let mut seconds = 0;
         let mut held = 0;
         let mut has_worked = false;
         while held <= hold {
             let running: Vec<usize> = self.running_sms().map(|(index, _)| index).collect();
-            let history_start = self.history.len();
+            let start = self.world.now();
+            let subnet_ups = self.subnet_ups();
             self.run_for(SECOND)?;
             seconds += 1;
-            let keeps_states = !self.history[history_start..].contains("Entering");
+            let keeps_states = self.world.sms.iter().all(|sm| sm.overview(self.world.now()).since <= start);
+            let has_announced = self.subnet_ups() > subnet_ups;
             // Restart an SM that has exited after a stall or a pending stop, as a service manager would.
             for index in running {
                 if self.world.sms[index].has_exited {
@@ -166,12 +171,12 @@ impl ChaosRun {
             has_worked |= works.is_ok();
             let verdict = works.and_then(|()| self.check_sm_states());
             let verdict = if verdict.is_ok() && !keeps_states { Err("SM states still change".into()) } else { verdict };
-            let limit = if has_worked { SECONDS_TO_SETTLE } else { recovery };
+            let limit = if has_worked { settling } else { recovery };
             match verdict {
                 Ok(()) => held += 1,
                 Err(failure) if seconds > limit => return Err(failure),
                 // `SUBNET UP` excuses a relapse: a port whose failed link is back gets ClientReregister.
-                Err(failure) if held > 1 && !self.history[history_start..].contains("SUBNET UP") => {
+                Err(failure) if held > 1 && !has_announced => {
                     return Err(format!("the subnet was right, but then {failure}"));
                 }
                 Err(_) => held = 0,
@@ -184,6 +189,10 @@ impl ChaosRun {
             }
         }
         Ok(())
+    }
+
+    fn subnet_ups(&self) -> usize {
+        self.world.sms.iter().map(|sm| sm.runtime.subnet_up_count.get()).sum()
     }
 
     fn running_sms(&self) -> impl Iterator<Item = (usize, &SmProcess)> {
@@ -226,7 +235,7 @@ impl ChaosRun {
             self.may_have_stale_tables |= self.topology.node(node).is_switch();
         }
         fault.apply(&mut self.world, &self.topology);
-        self.fence_check.find_stale_writer(&self.world);
+        self.safety.note_fault(&self.world);
     }
 
     fn run_for(&mut self, duration: Duration) -> Outcome {
@@ -235,15 +244,9 @@ impl ChaosRun {
 
     fn run_until(&mut self, limit: Duration, is_done: impl Fn(&World) -> bool) -> Outcome {
         let end = self.world.now() + limit;
-        let is_fenced = self.fixed_lids_and_writes.is_some();
         while self.world.now() < end && !is_done(&self.world) {
-            let mut stale_writer = None;
-            self.world.run_until(HOST_TICK.min(end - self.world.now()), |world| {
-                if is_fenced && stale_writer.is_none() {
-                    stale_writer = self.fence_check.find_stale_writer(world);
-                }
-                is_done(world)
-            });
+            let step = HOST_TICK.min(end - self.world.now());
+            let verdict = self.safety.run_until(&mut self.world, step, &is_done);
             self.hosts.step(&mut self.world.fabric());
             for index in 0..self.world.sms.len() {
                 let log = self.world.sms[index].log.clone();
@@ -252,9 +255,7 @@ impl ChaosRun {
                 }
                 log.clear();
             }
-            if let Some(index) = stale_writer {
-                return Err(format!("SM {index} wrote to the subnet of a master that had replaced it"));
-            }
+            verdict?;
             if self.fixed_lids_and_writes.as_ref().is_some_and(|before| *before != self.addresses_and_routes()) {
                 return Err("a change of master has changed LIDs or routes".into());
             }
@@ -265,6 +266,17 @@ impl ChaosRun {
     fn record(&mut self, line: std::fmt::Arguments<'_>) {
         writeln!(self.history, "{:8.3} {line}", (self.world.now() - Moment::START).as_secs_f64()).unwrap();
     }
+}
+
+/// The longest handover backoff that can have begun by `moment`. Each begins only after the one before has run out.
+fn longest_backoff_seconds(moment: Moment) -> u32 {
+    let mut backoff = FIRST_BACKOFF_SECONDS;
+    let mut next_start = Moment::START + backoff * SECOND;
+    while next_start <= moment {
+        backoff *= 2;
+        next_start = next_start + backoff * SECOND;
+    }
+    backoff
 }
 
 fn run(seed: u64) -> Outcome {

@@ -1,0 +1,161 @@
+//! No LFT or MFT Set may close a forwarding loop over Active links.
+//!
+//! A loop is unavoidable only if it passes a block whose contents the master has been misled about in its term:
+//!
+//! - Another SM has written the block since.
+//! - A delayed Set has landed after a later SMP for the same block.
+//! - A Set went over a moved cable, and so may have been meant for another switch.
+//! - The switch has garbled its response to a Get.
+//!
+//! The junk of a rebooted switch excuses nothing, since its links carry no traffic until the master activates them.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use weft_fabric::{NodeId, PortRef};
+use weft_mad::{AttributeId, BlockNum, LftBlock, Lid, MftBlock, MftCell, Moment, PortNum, PortState};
+use weft_sim::{Behaviour, ExecutedSmp, Simulator};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Block {
+    Lft(BlockNum),
+    Mft(MftCell),
+}
+
+impl Block {
+    fn of_smp(smp: &ExecutedSmp) -> Option<Self> {
+        let header = smp.request.header();
+        match header.attribute() {
+            AttributeId::LinearForwardingTable => Some(Self::Lft(BlockNum(header.modifier() as u16))),
+            AttributeId::MulticastForwardingTable => Some(Self::Mft(MftCell::from_modifier(header.modifier()))),
+            _ => None,
+        }
+    }
+
+    fn of_entry(lid: Lid, egress: PortNum) -> Self {
+        if lid.is_multicast() { Self::Mft(MftCell::of(lid, egress)) } else { Self::Lft(BlockNum::of(lid)) }
+    }
+}
+
+/// The latest SMP of one SM for one block.
+#[derive(Clone, Copy)]
+struct Access {
+    sent_at: Moment,
+    /// The block does not hold what that SM has reason to believe.
+    is_misleading: bool,
+}
+
+pub(super) struct LoopCheck {
+    /// For each block of each switch, the last access from each SM's port.
+    accesses: BTreeMap<(NodeId, Block), BTreeMap<PortRef, Access>>,
+    /// The far end of each port's cable at the start.
+    first_peers: BTreeMap<PortRef, PortRef>,
+}
+
+impl LoopCheck {
+    pub(super) fn new(fabric: &Simulator) -> Self {
+        Self { accesses: BTreeMap::new(), first_peers: fabric.topology().links().collect() }
+    }
+
+    pub(super) fn note(&mut self, fabric: &Simulator, smp: &ExecutedSmp) {
+        let Some(block) = Block::of_smp(smp) else { return };
+        let is_misleading = if smp.replaced.is_some() { self.crosses_moved_cable(fabric, smp) } else { smp.is_garbled };
+        let accesses = self.accesses.entry((smp.node, block)).or_default();
+        if smp.replaced.is_some_and(|replaced| replaced != smp.request.payload()) {
+            for access in accesses.values_mut() {
+                access.is_misleading = true;
+            }
+        }
+        if accesses.get(&smp.sender).is_none_or(|last| last.sent_at <= smp.sent_at) {
+            accesses.insert(smp.sender, Access { sent_at: smp.sent_at, is_misleading });
+        }
+    }
+
+    pub(super) fn check(&self, fabric: &Simulator, set: &ExecutedSmp, term_start: Moment) -> Result<(), String> {
+        for (lid, egress) in added_entries(set) {
+            let Some(hops) = find_loop(fabric, lid, set.node.port(egress)) else { continue };
+            let is_misjudged = |hop: &PortRef| {
+                let accesses = self.accesses.get(&(hop.node, Block::of_entry(lid, hop.number)));
+                let access = accesses.and_then(|accesses| accesses.get(&set.sender));
+                access.is_some_and(|access| access.is_misleading && term_start <= access.sent_at)
+            };
+            // The sweep may route into a switch whose SMA is failing, without knowing what that switch holds.
+            let has_failing_sma =
+                |hop: &PortRef| fabric.is_busy(hop.node) || fabric.behaviour(hop.node) != Behaviour::Normal;
+            if !hops.iter().any(is_misjudged) && !hops[1..].iter().any(has_failing_sma) {
+                let names = Vec::from_iter(hops.iter().map(|&hop| fabric.topology().name(hop).to_string()));
+                return Err(format!("closed a loop for LID {:#x}: {}", lid.0, names.join(", ")));
+            }
+        }
+        Ok(())
+    }
+
+    /// Whether the SMP's directed route uses a cable that was moved, and that no SM has activated since.
+    fn crosses_moved_cable(&self, fabric: &Simulator, smp: &ExecutedSmp) -> bool {
+        let topology = fabric.topology();
+        let mut node = smp.sender.node;
+        for &number in smp.request.initial_path().egress_ports() {
+            let egress = node.port(number);
+            let Some(far) = topology.peer(egress) else { return false };
+            if self.first_peers.get(&egress) != Some(&far) && topology.port(egress).info.state() != PortState::Active {
+                return true;
+            }
+            node = far.node;
+        }
+        false
+    }
+}
+
+/// Each LID with an egress port that it did not have before the Set. Any new loop passes one of these.
+fn added_entries(set: &ExecutedSmp) -> Vec<(Lid, PortNum)> {
+    let Some((block, replaced)) = Block::of_smp(set).zip(set.replaced) else { return Vec::new() };
+    match block {
+        Block::Lft(number) => {
+            let written = LftBlock(set.request.payload());
+            let entries = number.lids().filter(|lid| lid.is_unicast()).map(|lid| (lid, written.port(lid)));
+            entries.filter(|&(lid, port)| port != LftBlock(replaced).port(lid)).collect()
+        }
+        Block::Mft(cell) => {
+            let written = MftBlock(set.request.payload());
+            let added_ports = |mlid| {
+                let added = written.mask(mlid) & !MftBlock(replaced).mask(mlid);
+                let bits = (0..MftCell::PORTS).filter(move |bit| added >> bit & 1 == 1);
+                bits.map(move |bit| (mlid, PortNum(cell.position * MftCell::PORTS + bit)))
+            };
+            (cell.first_mlid().0..=cell.last_mlid().0).map(Lid).flat_map(added_ports).collect()
+        }
+    }
+}
+
+/// The egress ports by which a packet for `lid` that leaves by `start` comes to leave by `start` again.
+fn find_loop(fabric: &Simulator, lid: Lid, start: PortRef) -> Option<Vec<PortRef>> {
+    let mut visited = BTreeSet::new();
+    let mut paths = vec![vec![start]];
+    while let Some(path) = paths.pop() {
+        for next in next_hops(fabric, lid, path[path.len() - 1]) {
+            if next == start {
+                return Some(path);
+            }
+            let is_new = visited.insert(next);
+            if is_new {
+                paths.push([&path[..], &[next]].concat());
+            }
+        }
+    }
+    None
+}
+
+/// The ports by which the next switch sends on a data packet that has left by `egress`.
+fn next_hops(fabric: &Simulator, lid: Lid, egress: PortRef) -> Vec<PortRef> {
+    let topology = fabric.topology();
+    let is_active = |port| topology.port(port).info.state() == PortState::Active;
+    let peer = if topology.node(egress.node).has_port(egress.number) { topology.peer(egress) } else { None };
+    let Some(ingress) = peer.filter(|&far| topology.node(far.node).is_switch() && is_active(egress) && is_active(far))
+    else {
+        return Vec::new();
+    };
+    if !lid.is_multicast() {
+        return vec![ingress.node.port(fabric.lft_entry(ingress.node, lid))];
+    }
+    let ports = fabric.mft_ports(ingress.node, lid).into_iter();
+    ports.filter(|&port| port != ingress.number).map(|port| ingress.node.port(port)).collect()
+}
