@@ -1,17 +1,16 @@
 //! No LFT or MFT Set may close a forwarding loop over Active links.
 //!
-//! A loop is unavoidable only if it passes a block whose contents the master has been misled about in its term:
+//! A loop is unavoidable only if it passes a cable that has moved since it was last probed, or a block whose contents
+//! the master has been misled about in its term:
 //!
 //! - Another SM has written the block since.
 //! - A delayed Set has landed after a later SMP for the same block.
-//! - A Set went over a moved cable, and so may have been meant for another switch.
+//! - An SMP for that block number went over such a cable, and so may have reached the wrong switch.
 //! - The switch has garbled its response to a Get.
-//!
-//! The junk of a rebooted switch excuses nothing, since its links carry no traffic until the master activates them.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use weft_fabric::{NodeId, PortRef};
+use weft_fabric::{NodeId, PortRef, Topology};
 use weft_mad::{AttributeId, BlockNum, LftBlock, Lid, MftBlock, MftCell, Moment, PortNum, PortState};
 use weft_sim::{Behaviour, ExecutedSmp, Simulator};
 
@@ -44,21 +43,30 @@ struct Access {
     is_misleading: bool,
 }
 
+#[derive(Default)]
 pub(super) struct LoopCheck {
     /// For each block of each switch, the last access from each SM's port.
     accesses: BTreeMap<(NodeId, Block), BTreeMap<PortRef, Access>>,
-    /// The far end of each port's cable at the start.
-    first_peers: BTreeMap<PortRef, PortRef>,
+    /// The far end of each port's cable, as of the last NodeInfo Get that ended at that cable.
+    probed_peers: BTreeMap<PortRef, PortRef>,
 }
 
 impl LoopCheck {
-    pub(super) fn new(fabric: &Simulator) -> Self {
-        Self { accesses: BTreeMap::new(), first_peers: fabric.topology().links().collect() }
-    }
-
     pub(super) fn note(&mut self, fabric: &Simulator, smp: &ExecutedSmp) {
+        if smp.request.header().attribute() == AttributeId::NodeInfo
+            && let Some(&(near, far)) = route(fabric, smp).last()
+        {
+            self.probed_peers.extend([(near, far), (far, near)]);
+        }
         let Some(block) = Block::of_smp(smp) else { return };
-        let is_misleading = if smp.replaced.is_some() { self.crosses_moved_cable(fabric, smp) } else { smp.is_garbled };
+        // The SMP may have been meant for any other switch.
+        let is_astray = route(fabric, smp).iter().any(|&(near, _)| self.has_moved(fabric, near));
+        if is_astray {
+            let same_blocks = self.accesses.iter_mut().filter(|((_, other), _)| *other == block);
+            for access in same_blocks.filter_map(|(_, accesses)| accesses.get_mut(&smp.sender)) {
+                access.is_misleading = true;
+            }
+        }
         let accesses = self.accesses.entry((smp.node, block)).or_default();
         if smp.replaced.is_some_and(|replaced| replaced != smp.request.payload()) {
             for access in accesses.values_mut() {
@@ -66,6 +74,7 @@ impl LoopCheck {
             }
         }
         if accesses.get(&smp.sender).is_none_or(|last| last.sent_at <= smp.sent_at) {
+            let is_misleading = is_astray || smp.is_garbled && smp.replaced.is_none();
             accesses.insert(smp.sender, Access { sent_at: smp.sent_at, is_misleading });
         }
     }
@@ -73,15 +82,19 @@ impl LoopCheck {
     pub(super) fn check(&self, fabric: &Simulator, set: &ExecutedSmp, term_start: Moment) -> Result<(), String> {
         for (lid, egress) in added_entries(set) {
             let Some(hops) = find_loop(fabric, lid, set.node.port(egress)) else { continue };
-            let is_misjudged = |hop: &PortRef| {
-                let accesses = self.accesses.get(&(hop.node, Block::of_entry(lid, hop.number)));
-                let access = accesses.and_then(|accesses| accesses.get(&set.sender));
-                access.is_some_and(|access| access.is_misleading && term_start <= access.sent_at)
+            let last_access = |hop: &PortRef| {
+                let accesses = self.accesses.get(&(hop.node, Block::of_entry(lid, hop.number)))?;
+                accesses.get(&set.sender).filter(|access| term_start <= access.sent_at)
             };
-            // The sweep may route into a switch whose SMA is failing, without knowing what that switch holds.
-            let has_failing_sma =
-                |hop: &PortRef| fabric.is_busy(hop.node) || fabric.behaviour(hop.node) != Behaviour::Normal;
-            if !hops.iter().any(is_misjudged) && !hops[1..].iter().any(has_failing_sma) {
+            let is_misjudged =
+                |hop: &PortRef| last_access(hop).is_some_and(|it| it.is_misleading) || self.has_moved(fabric, *hop);
+            // The sweep may route into a switch that it cannot read, without knowing what that switch holds.
+            let is_unreadable = |hop: &PortRef| {
+                last_access(hop).is_none()
+                    || fabric.is_busy(hop.node)
+                    || fabric.behaviour(hop.node) != Behaviour::Normal
+            };
+            if !hops.iter().any(is_misjudged) && !hops[1..].iter().any(is_unreadable) {
                 let names = Vec::from_iter(hops.iter().map(|&hop| fabric.topology().name(hop).to_string()));
                 return Err(format!("closed a loop for LID {:#x}: {}", lid.0, names.join(", ")));
             }
@@ -89,20 +102,29 @@ impl LoopCheck {
         Ok(())
     }
 
-    /// Whether the SMP's directed route uses a cable that was moved, and that no SM has activated since.
-    fn crosses_moved_cable(&self, fabric: &Simulator, smp: &ExecutedSmp) -> bool {
-        let topology = fabric.topology();
-        let mut node = smp.sender.node;
-        for &number in smp.request.initial_path().egress_ports() {
-            let egress = node.port(number);
-            let Some(far) = topology.peer(egress) else { return false };
-            if self.first_peers.get(&egress) != Some(&far) && topology.port(egress).info.state() != PortState::Active {
-                return true;
-            }
-            node = far.node;
-        }
-        false
+    /// Whether the port's cable has been moved since an SM last probed it.
+    fn has_moved(&self, fabric: &Simulator, port: PortRef) -> bool {
+        self.probed_peers.get(&port).is_some_and(|&far| fabric.topology().peer(port) != Some(far))
     }
+}
+
+/// The near and far end of each cable on the SMP's directed route, up to any that has been pulled since.
+fn route(fabric: &Simulator, smp: &ExecutedSmp) -> Vec<(PortRef, PortRef)> {
+    let topology = fabric.topology();
+    let mut cables = Vec::new();
+    let mut node = smp.sender.node;
+    for &number in smp.request.initial_path().egress_ports() {
+        let near = node.port(number);
+        let Some(far) = peer(topology, near) else { break };
+        cables.push((near, far));
+        node = far.node;
+    }
+    cables
+}
+
+/// `None` also if the node has no such port.
+fn peer(topology: &Topology, port: PortRef) -> Option<PortRef> {
+    if topology.node(port.node).has_port(port.number) { topology.peer(port) } else { None }
 }
 
 /// Each LID with an egress port that it did not have before the Set. Any new loop passes one of these.
@@ -148,8 +170,8 @@ fn find_loop(fabric: &Simulator, lid: Lid, start: PortRef) -> Option<Vec<PortRef
 fn next_hops(fabric: &Simulator, lid: Lid, egress: PortRef) -> Vec<PortRef> {
     let topology = fabric.topology();
     let is_active = |port| topology.port(port).info.state() == PortState::Active;
-    let peer = if topology.node(egress.node).has_port(egress.number) { topology.peer(egress) } else { None };
-    let Some(ingress) = peer.filter(|&far| topology.node(far.node).is_switch() && is_active(egress) && is_active(far))
+    let Some(ingress) = peer(topology, egress)
+        .filter(|&far| topology.node(far.node).is_switch() && is_active(egress) && is_active(far))
     else {
         return Vec::new();
     };

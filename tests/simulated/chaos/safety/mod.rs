@@ -22,7 +22,7 @@ impl SafetyCheck {
     /// Must precede the first fault and the first SMP.
     pub(super) fn new(world: &World) -> Self {
         world.fabric().take_journal();
-        Self { fencing: FenceCheck::default(), loops: LoopCheck::new(&world.fabric()) }
+        Self { fencing: FenceCheck::default(), loops: LoopCheck::default() }
     }
 
     /// Like [`World::run_until`], but checks after every event, and stops at the first violation.
