@@ -1,6 +1,6 @@
 //! No LFT or MFT Set may close a forwarding loop over Active links.
 //!
-//! A loop is unavoidable only if it passes a cable that has moved since it was last probed, or a block whose contents
+//! A loop is unavoidable only if it passes a cable that has moved unnoticed, or a block whose contents
 //! the master has been misled about in its term:
 //!
 //! - Another SM has written the block since.
@@ -47,8 +47,8 @@ struct Access {
 pub(super) struct LoopCheck {
     /// For each block of each switch, the last access from each SM's port.
     accesses: BTreeMap<(NodeId, Block), BTreeMap<PortRef, Access>>,
-    /// The far end of each port's cable, as of the last NodeInfo Get that ended at that cable.
-    probed_peers: BTreeMap<PortRef, PortRef>,
+    /// The far ends that NodeInfo Gets have found for each port, the latest last.
+    probed_peers: BTreeMap<PortRef, Vec<PortRef>>,
 }
 
 impl LoopCheck {
@@ -56,7 +56,11 @@ impl LoopCheck {
         if smp.request.header().attribute() == AttributeId::NodeInfo
             && let Some(&(near, far)) = route(fabric, smp).last()
         {
-            self.probed_peers.extend([(near, far), (far, near)]);
+            for (port, peer) in [(near, far), (far, near)] {
+                let peers = self.probed_peers.entry(port).or_default();
+                peers.push(peer);
+                peers.dedup();
+            }
         }
         let Some(block) = Block::of_smp(smp) else { return };
         // The SMP may have been meant for any other switch.
@@ -102,9 +106,12 @@ impl LoopCheck {
         Ok(())
     }
 
-    /// Whether the port's cable has been moved since an SM last probed it.
+    /// Whether the port's cable has been moved, and an SM may not know. The response to a probe can be lost, so only
+    /// an Active link shows that the probe has had its effect.
     fn has_moved(&self, fabric: &Simulator, port: PortRef) -> bool {
-        self.probed_peers.get(&port).is_some_and(|&far| fabric.topology().peer(port) != Some(far))
+        let Some(peers) = self.probed_peers.get(&port) else { return false };
+        let is_active = fabric.topology().port(port).info.state() == PortState::Active;
+        peers.last().copied() != fabric.topology().peer(port) || peers.len() > 1 && !is_active
     }
 }
 

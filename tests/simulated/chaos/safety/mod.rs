@@ -49,6 +49,10 @@ impl SafetyCheck {
     fn check(&mut self, world: &World) -> Result<(), String> {
         self.fencing.follow_terms(world);
         let journal = world.fabric().take_journal();
+        // The tables already show all SMPs of this moment, so all must be noted before any is judged.
+        for smp in &journal {
+            self.loops.note(&world.fabric(), smp);
+        }
         for smp in &journal {
             self.check_smp(world, smp).map_err(|violation| describe(world, smp, &violation))?;
         }
@@ -56,7 +60,6 @@ impl SafetyCheck {
     }
 
     fn check_smp(&mut self, world: &World, smp: &ExecutedSmp) -> Result<(), String> {
-        self.loops.note(&world.fabric(), smp);
         if smp.replaced.is_none() {
             return Ok(());
         }
