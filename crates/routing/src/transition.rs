@@ -1,5 +1,7 @@
 //! Splits the change from one set of LFTs to another into rounds, so that no packet loops during the writes.
 
+use std::collections::BTreeSet;
+
 use weft_fabric::{Lfts, SwitchGraph, SwitchId};
 use weft_mad::{BlockNum, LftBlock, Lid, PortNum};
 
@@ -14,6 +16,8 @@ pub struct Transition<'a> {
     pub planned: &'a Lfts,
     /// For each switch, whether it is written. The others keep what they hold.
     pub may_change: &'a [bool],
+    /// The blocks that may hold anything, whatever `held` says. No entry is changed to lead into one.
+    pub unknown: &'a BTreeSet<(BlockNum, SwitchId)>,
     pub progress: &'a Progress,
 }
 
@@ -38,7 +42,8 @@ impl Transition<'_> {
                 next.row_mut(block)[switch.index()] = held[switch.index()];
             }
             // With empty blocks on the switches, as at a cold start, any mix is a part of the plan.
-            if changing.iter().chain(&fixed).all(|switch| held[switch.index()] == LftBlock::EMPTY) {
+            let is_known = self.unknown.range((block, SwitchId(0))..=(block, SwitchId(u16::MAX))).next().is_none();
+            if is_known && changing.iter().chain(&fixed).all(|switch| held[switch.index()] == LftBlock::EMPTY) {
                 continue;
             }
             for lid in self.progress.until_cancelled(self.lids_in_force(block)) {
@@ -88,6 +93,7 @@ impl LoopSearch {
         loop {
             if let Some(switch) = next {
                 match self.marks[switch.index()] {
+                    _ if transition.unknown.contains(&(BlockNum::of(lid), switch)) => return true,
                     (visitor, _) if visitor != lid => {
                         self.marks[switch.index()] = (lid, false);
                         self.path.push((switch, transition.next_hops(switch, lid)));

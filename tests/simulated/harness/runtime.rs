@@ -23,6 +23,8 @@ use weft_subnet::{PublishedSnapshot, SaLink, Snapshot};
 /// The state and the MasterSMLID of the SM's port.
 pub(super) type PortView = (PortState, Lid);
 
+type Job = Box<dyn FnOnce()>;
+
 pub(crate) struct SimulatedRuntime {
     simulator: Rc<RefCell<Simulator>>,
     pub port: PortRef,
@@ -44,7 +46,8 @@ pub(crate) struct SimulatedRuntime {
     pub last_write: Cell<Option<Moment>>,
     /// How many routing jobs the SM has begun.
     pub routing_jobs: Cell<usize>,
-    held_routing: Rc<RefCell<Option<Waker>>>,
+    /// The jobs that wait for [`Self::finish_routing`]. `None` while jobs run at once.
+    held_jobs: RefCell<Option<Vec<Job>>>,
 }
 
 impl SimulatedRuntime {
@@ -71,7 +74,7 @@ impl SimulatedRuntime {
             subnet_up_count: Cell::new(0),
             last_write: Cell::default(),
             routing_jobs: Cell::new(0),
-            held_routing: Rc::default(),
+            held_jobs: RefCell::default(),
         }
     }
 
@@ -100,17 +103,17 @@ impl SimulatedRuntime {
     }
 
     pub(super) fn is_routing_held(&self) -> bool {
-        self.held_routing.borrow().is_some()
+        self.held_jobs.borrow().is_some()
     }
 
     /// Makes routing last until [`Self::finish_routing`]. The job shows progress all the while.
     pub(crate) fn hold_routing(&self) {
-        self.held_routing.borrow_mut().get_or_insert_with(|| Waker::noop().clone());
+        self.held_jobs.borrow_mut().get_or_insert_default();
     }
 
     pub(crate) fn finish_routing(&self) {
-        if let Some(waker) = self.held_routing.take() {
-            waker.wake();
+        for job in self.held_jobs.take().into_iter().flatten() {
+            job();
         }
     }
 
@@ -173,18 +176,24 @@ impl Runtime for SimulatedRuntime {
 
     fn start_job<T: Send + 'static>(&self, job: impl FnOnce() -> T + Send + 'static) -> JobFuture<T> {
         self.routing_jobs.set(self.routing_jobs.get() + 1);
-        let held_routing = self.held_routing.clone();
-        Box::pin(async move {
-            poll_fn(|context| match &mut *held_routing.borrow_mut() {
-                Some(waker) => {
-                    waker.clone_from(context.waker());
-                    Poll::Pending
-                }
-                None => Poll::Ready(()),
-            })
-            .await;
-            job()
-        })
+        let slot: Rc<RefCell<(Option<T>, Option<Waker>)>> = Rc::default();
+        let filled = slot.clone();
+        let run = move || {
+            let (result, waker) = &mut *filled.borrow_mut();
+            *result = Some(job());
+            if let Some(waker) = waker.take() {
+                waker.wake();
+            }
+        };
+        match &mut *self.held_jobs.borrow_mut() {
+            Some(held_jobs) => held_jobs.push(Box::new(run)),
+            None => run(),
+        }
+        Box::pin(poll_fn(move |context| {
+            let (result, waker) = &mut *slot.borrow_mut();
+            *waker = Some(context.waker().clone());
+            result.take().map_or(Poll::Pending, Poll::Ready)
+        }))
     }
 
     async fn stored_lids(&self) -> LidCache {

@@ -104,7 +104,15 @@ fn a_migration_and_a_transition_end_at_a_cancel() {
         });
         let may_change = &vec![true; graph.switch_count()];
         cancel_all_over("the transition", |progress| {
-            Transition { graph, held: &held.tables, planned: &planned.tables, may_change, progress }.next_round();
+            Transition {
+                graph,
+                held: &held.tables,
+                planned: &planned.tables,
+                may_change,
+                unknown: &Default::default(),
+                progress,
+            }
+            .next_round();
             !progress.is_cancelled()
         });
     }

@@ -12,7 +12,15 @@ use crate::fabrics::Generator;
 use crate::subnet::Subnet;
 
 fn next_round(subnet: &Subnet, held: &Lfts, planned: &Lfts, may_change: &[bool]) -> Lfts {
-    Transition { graph: &subnet.graph, held, planned, may_change, progress: &subnet.progress }.next_round()
+    Transition {
+        graph: &subnet.graph,
+        held,
+        planned,
+        may_change,
+        unknown: &Default::default(),
+        progress: &subnet.progress,
+    }
+    .next_round()
 }
 
 /// The tables after each round, up to the last that changes anything.
@@ -110,4 +118,21 @@ fn a_change_of_spine_takes_one_round_that_shares_the_rows_of_the_plan() {
     let next = next_round(&tree, &held, &planned, &[true; 18]);
     assert!(planned.blocks().all(|block| std::ptr::eq(next.row(block), planned.row(block))));
     assert!(tree.progress.steps() - steps_before <= 64, "it searched a row without a change");
+}
+
+#[test]
+fn no_entry_is_changed_to_lead_into_an_unknown_block() {
+    let subnet = Subnet::new(&shapes::torus(&[4], 1));
+    let planned = &subnet.route(Engine::MinHop).tables;
+    let held = &Lfts::empty(&subnet.graph, subnet.top);
+    let unread = SwitchId(0);
+    let unknown = &planned.blocks().map(|block| (block, unread)).collect();
+    let may_change = &[false, true, true, true];
+    let next = Transition { graph: &subnet.graph, held, planned, may_change, unknown, progress: &subnet.progress }
+        .next_round();
+    let leads_in = |tables: &Lfts| {
+        let mut ways_in = subnet.graph.isls(unread).iter();
+        ways_in.any(|isl| (1..=subnet.top.0).any(|lid| tables.port(isl.to, Lid(lid)) == isl.to_port))
+    };
+    assert!(leads_in(planned) && !leads_in(&next) && next != *held);
 }

@@ -15,9 +15,10 @@ use super::operator_queries::OperatorQueries;
 use super::plan::Plan;
 use super::program::{Class, NextPass, Outcome, Programmer};
 use super::remote_sms::{self, SmCheckScope};
+use super::smp_client::SweepIo;
 use super::state::{DrainOrders, SweepState, Task};
 use super::subnet_up::{PortPresenceLog, log_subnet_up};
-use super::triggers::{Circumstances, apply_triggers};
+use super::triggers::{Circumstances, apply_triggers, is_targeted_reload};
 use crate::control::{GRACE, Phase, SweepDepth};
 use crate::drains::DrainStage;
 use crate::keys::Protection;
@@ -46,6 +47,8 @@ struct Term {
     depth: SweepDepth,
     /// Whether the last pass found that this SM may write.
     may_write: bool,
+    /// The sweep has taken switches from another master, whose last Sets may arrive after we have read them.
+    may_follow_late_sets: bool,
     backoff: Backoff,
     /// When the next pass follows although no event comes, because work is left that only a pass can do.
     retry: Option<Moment>,
@@ -65,7 +68,7 @@ impl<H: Runtime> Sweep<'_, H> {
             earlier => self.survey(earlier).await,
         };
         let Some(mut state) = state else { return MasterExit::OwnLinkLost };
-        if self.client.runtime().control(|control, _| control.has_seen_other_master()) && self.reassigns_lids {
+        if self.client.has_seen_other_master() && self.reassigns_lids {
             self.reassigns_lids = false;
             info!("reassign_lids does not apply: the subnet has been running under another master");
         }
@@ -91,6 +94,7 @@ impl<H: Runtime> Sweep<'_, H> {
             port_log: PortPresenceLog::default(),
             depth: SweepDepth::Heavy,
             may_write: false,
+            may_follow_late_sets: false,
             backoff: Backoff::default(),
             retry: None,
             notices: Vec::new(),
@@ -143,6 +147,7 @@ impl<H: Runtime> Sweep<'_, H> {
         state.mark_sms_stale();
         remote_sms::check_sms(&self.client, state, scope).await;
         term.may_write = self.client.election(Election::may_write);
+        term.may_follow_late_sets |= !state.work[Task::Claim].is_empty() && self.client.has_seen_other_master();
         if term.may_write {
             state.review_flaps(&self.client.configuration.settings);
             state.routed_graph();
@@ -207,6 +212,10 @@ impl<H: Runtime> Sweep<'_, H> {
             log_subnet_up(state);
         }
         term.drain_orders.conclude();
+        // Only a fabric that delays our own SMPs is worth reading twice.
+        if std::mem::take(&mut term.may_follow_late_sets) && self.client.is_lossy() {
+            state.recheck_all();
+        }
     }
 
     /// Waits until there is work, and returns the class of the first stage to run. Work for the SA needs no pass, which
@@ -232,10 +241,10 @@ impl<H: Runtime> Sweep<'_, H> {
         let is_heavy = self.client.configuration.settings.force_heavy_sweep;
         let circumstances = Circumstances {
             timer: is_due(timer).then_some(if is_heavy { SweepDepth::Heavy } else { SweepDepth::Light }),
-            has_new_configuration: triggers
+            is_targeted_reload: triggers
                 .reloaded
                 .as_ref()
-                .is_some_and(|files| !files.has_same_values(&former_files)),
+                .is_some_and(|files| is_targeted_reload(&former_files, files)),
         };
         state.configuration = self.client.configuration.clone();
         let (depth, reason) = apply_triggers(&triggers, circumstances, state);

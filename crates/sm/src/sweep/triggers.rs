@@ -3,6 +3,7 @@
 use weft_fabric::PortRef;
 
 use super::state::{SweepState, Task};
+use crate::Configuration;
 use crate::control::SweepDepth;
 use crate::sweep_triggers::{ReadDepth, SweepRequest, SweepTriggers};
 
@@ -11,14 +12,19 @@ use crate::sweep_triggers::{ReadDepth, SweepRequest, SweepTriggers};
 pub(super) struct Circumstances {
     /// The kind of sweep that the timer asks for, if it has expired.
     pub timer: Option<SweepDepth>,
-    /// A reload has changed a value. One that changes nothing is an operator's way to ask for a heavy sweep.
-    pub has_new_configuration: bool,
+    pub is_targeted_reload: bool,
+}
+
+/// Whether a reload needs only the writes that its changes call for. A reload that changes nothing is an operator's way
+/// to ask for a heavy sweep, and a new priority may lead to a handover, which should rest on a fresh look at the fabric.
+pub(super) fn is_targeted_reload(former: &Configuration, next: &Configuration) -> bool {
+    !next.has_same_values(former) && next.settings.sm_priority == former.settings.sm_priority
 }
 
 /// Returns the kind of sweep to run, and the reason.
 pub(super) fn apply_triggers(
     triggers: &SweepTriggers,
-    Circumstances { timer, has_new_configuration }: Circumstances,
+    Circumstances { timer, is_targeted_reload }: Circumstances,
     state: &mut SweepState,
 ) -> (SweepDepth, &'static str) {
     let sources: Vec<(PortRef, ReadDepth)> = trap_sources(triggers, state);
@@ -46,7 +52,7 @@ pub(super) fn apply_triggers(
     let has_unknown_master = triggers.other_master.is_some_and(|guid| state.find_port(guid).is_none());
     let is_reload = triggers.reloaded.is_some();
     match timer {
-        _ if is_reload && !has_new_configuration => (SweepDepth::Heavy, "reload"),
+        _ if is_reload && !is_targeted_reload => (SweepDepth::Heavy, "reload"),
         _ if triggers.request >= Some(SweepRequest::HeavySweep) => (SweepDepth::Heavy, "operator"),
         Some(depth) => (depth, "timer"),
         None if triggers.request.is_some() => (SweepDepth::Light, "operator"),

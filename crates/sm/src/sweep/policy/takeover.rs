@@ -53,8 +53,7 @@ impl PolicyTracker {
     pub(super) async fn take_over_policy(&mut self, client: &SmpClient<'_, impl Runtime>, state: &mut SweepState) {
         let found = ForeignPorts::among(state, state.topology().end_ports());
         let former_master = subnet_settings::master_lid(state, &found.voters());
-        let is_alone =
-            !client.election(Election::has_peers) && !client.runtime().control(|it, _| it.has_seen_other_master());
+        let is_alone = !client.election(Election::has_peers) && !client.has_seen_other_master();
         if former_master.is_some_and(|lid| lid != state.info(state.own_port()).lid()) {
             self.note_other_master();
         }

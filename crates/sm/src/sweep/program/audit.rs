@@ -1,11 +1,12 @@
 //! The stage that reads tables back, and offers refused tables again.
 
-use weft_mad::Attribute;
+use weft_mad::{Attribute, AttributeId};
 
 use super::{Outcome, Run, tables};
 use crate::sweep::model::for_table;
 use crate::sweep::plan::BATCH;
 use crate::sweep::smp_client::SweepIo;
+use crate::sweep_triggers::ReadDepth;
 
 impl<Io: SweepIo> Run<'_, Io> {
     /// Does one batch. What it finds wrong becomes unknown, and the next pass writes it.
@@ -15,6 +16,12 @@ impl<Io: SweepIo> Run<'_, Io> {
         let refused = state.work.take_rechecks(state.now, |port, attribute| state.model.has_refused(port, attribute));
         let batch = Vec::from_iter(state.work.audit.extract_if(.., |_| true).take(BATCH));
         let mut needs_writes = !refused.is_empty();
+        // Discovery reads PortInfo, and finds what differs.
+        for &(attribute, at) in &batch {
+            if attribute == AttributeId::PortInfo && state.is_attached(at.port) {
+                state.mark_stale(at.port, ReadDepth::Ports);
+            }
+        }
         for_table!(T => {
             for &(port, _) in refused.iter().filter(|(_, attribute)| *attribute == T::ID) {
                 state.model.forget_table::<T>(port);

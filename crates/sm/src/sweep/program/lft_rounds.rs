@@ -1,5 +1,6 @@
 //! Writes LFTs in rounds, so that no packet loops while the writes land, and sets LinearFDBTop.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use weft_fabric::{Lfts, PortRef, SwitchGraph, SwitchId};
@@ -41,7 +42,7 @@ impl LftWriter {
         }
         let mut held = entries_in_force(state);
         loop {
-            let round = self.next_round(io, &held, planned).await;
+            let round = self.next_round(io, &held, planned, self.unread_blocks(state)).await;
             let is_last = !round.differs_from(planned) || !round.differs_from(&held);
             let is_written = self.write_round(io, state, &round).await;
             if !is_written || is_last {
@@ -61,7 +62,24 @@ impl LftWriter {
         are_all_whole
     }
 
-    async fn next_round(&self, io: &impl SweepIo, held: &Lfts, planned: &Lfts) -> Lfts {
+    /// The blocks that route packets, and that could not be read.
+    fn unread_blocks(&self, model: &SubnetModel) -> BTreeSet<(BlockNum, SwitchId)> {
+        let of_switch = |switch| {
+            let port = port0(&self.graph, switch);
+            let mut blocks = model.unknown_routing_blocks(port);
+            blocks.retain(|_| model.is_managed(port) && model.is_running(port.node));
+            blocks.into_iter().map(move |at| (BlockNum(at.index.0), switch))
+        };
+        self.graph.switches().flat_map(of_switch).collect()
+    }
+
+    async fn next_round(
+        &self,
+        io: &impl SweepIo,
+        held: &Lfts,
+        planned: &Lfts,
+        unknown: BTreeSet<(BlockNum, SwitchId)>,
+    ) -> Lfts {
         if !planned.differs_from(held) {
             return planned.clone();
         }
@@ -70,7 +88,15 @@ impl LftWriter {
         let held = held.clone();
         let planned = planned.clone();
         io.compute(move |progress| {
-            Transition { graph: &graph, held: &held, planned: &planned, may_change: &may_change, progress }.next_round()
+            Transition {
+                graph: &graph,
+                held: &held,
+                planned: &planned,
+                may_change: &may_change,
+                unknown: &unknown,
+                progress,
+            }
+            .next_round()
         })
         .await
     }

@@ -10,6 +10,7 @@ use weft_routing::{Migration, MigrationStep};
 
 use super::lft_rounds::LftWriter;
 use super::{Outcome, Run};
+use crate::sweep::model::SubnetModel;
 use crate::sweep::smp_client::SweepIo;
 use crate::sweep::state::Task;
 
@@ -50,15 +51,17 @@ impl<Io: SweepIo> Run<'_, Io> {
         let Some(wanted) = wanted else { return Outcome::DONE };
         progress.wanted = Some((wanted.clone(), state.switch_graph()));
         progress.has_working_switches = state.switches().any(|switch| state.is_programmed(switch));
-        progress.is_unreported |= state.work[Task::CompareSwitchInfo].iter().any(|&switch| state.is_managed(switch));
+        progress.is_unreported |= state.work[Task::CompareSwitchInfo]
+            .iter()
+            .any(|&switch| state.is_managed(switch) && state.is_programmed(switch));
         let writer = LftWriter::new(state, |model, switch| !model.is_programmed(switch));
         if writer.switches.is_empty() || !routes.are_routes_usable() {
             return Outcome::DONE;
         }
-        progress.is_unreported = true;
         // Entries that would loop until the other switches have theirs are left to the later stages.
         routes.resume_at(BlockNum(0));
         let are_whole = writer.write(*io, state, &wanted).await;
+        progress.is_unreported |= are_whole;
         if !are_whole {
             progress.hold_back();
         }
@@ -78,7 +81,7 @@ impl<Io: SweepIo> Run<'_, Io> {
         programmer.lfts.is_unreported |= urgent.differs_from(state.lfts());
         let are_whole =
             LftWriter::new(state, |model, switch| model.is_programmed(switch)).write(*io, state, &urgent).await;
-        if !are_whole {
+        if !are_whole || has_held_back_entries(state, &urgent) {
             programmer.lfts.hold_back();
             return Outcome::RETRY;
         }
@@ -113,7 +116,7 @@ impl<Io: SweepIo> Run<'_, Io> {
         programmer.lfts.is_unreported = true;
         let are_whole =
             LftWriter::new(state, |model, switch| model.is_programmed(switch)).write(*io, state, &batch).await;
-        if !are_whole {
+        if !are_whole || has_held_back_entries(state, &batch) {
             programmer.lfts.hold_back();
             return Outcome::RETRY;
         }
@@ -179,4 +182,10 @@ impl<Io: SweepIo> Run<'_, Io> {
             info!("{engine} tables configured on all switches");
         }
     }
+}
+
+/// Whether entries were held back that a later pass can write. An entry that would loop through a switch that cannot be
+/// written has to wait for that switch instead.
+fn has_held_back_entries(model: &SubnetModel, written: &Lfts) -> bool {
+    written.differs_from(model.lfts()) && model.switches().all(|it| model.is_managed(it) && model.is_programmed(it))
 }

@@ -10,6 +10,7 @@ use weft_text::counted;
 
 use super::{Outcome, Run};
 use crate::dispatch::Failure;
+use crate::sweep::model::{BlockIndex, BlockRef};
 use crate::sweep::plan::{WantedPortInfo, address};
 use crate::sweep::remote_sms::own_port_status;
 use crate::sweep::smp_client::{Effect, SmpOp, SweepIo};
@@ -70,9 +71,7 @@ impl<Io: SweepIo> Run<'_, Io> {
                 // The SM's own port comes first, since a port that learns our LID may use it at once.
                 writes.entry((port != state.own_port(), !state.is_end_port(port))).or_default().push((port, info));
             }
-            if must_reregister && !takes_reregister && !differs {
-                state.work[Task::Reregister].remove(&port);
-            } else if differs || takes_reregister {
+            if differs || takes_reregister {
                 state.work[Task::ComparePortInfo].insert(port);
             }
         }
@@ -101,6 +100,12 @@ impl<Io: SweepIo> Run<'_, Io> {
                 }
             })
             .await;
+            // A Set that was sent twice may arrive again after a newer one.
+            if io.is_lossy() {
+                for &(port, _) in &ports {
+                    state.work.recheck(AttributeId::PortInfo, BlockRef { index: BlockIndex(0), port }, state.now);
+                }
+            }
         }
         for (port, written, was_answered) in restarts {
             plan.port_info.note_restart(state.topology().port(port).guid, &written, was_answered);
@@ -137,9 +142,10 @@ fn note_reply(
     if port == state.own_port() {
         io.notify(Effect::SetOwnPort(own_port_status(state, state.info(port))));
     }
-    if written.client_reregister() || !takes_reregister {
+    // A port that lacks ClientReregister gets it later, if its driver turns that on.
+    if written.client_reregister() || state.configuration.settings.no_clients_rereg {
         state.work[Task::Reregister].remove(&port);
-    } else if state.work[Task::Reregister].contains(&port) {
+    } else if takes_reregister && state.work[Task::Reregister].contains(&port) {
         state.work[Task::ComparePortInfo].insert(port);
     }
 }

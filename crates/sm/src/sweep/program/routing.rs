@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use weft_mad::{BlockNum, LftBlock};
+use weft_mad::LftBlock;
 use weft_routing::Attempt;
 
 use super::{Outcome, Run, tables};
@@ -91,13 +91,8 @@ impl<Io: SweepIo> Run<'_, Io> {
         state.model.reshape_lfts(&inputs.graph, inputs.top);
         programmer.lfts.begin_pass();
 
-        let mut unknown = Vec::new();
-        for switch in state.switches().filter(|&switch| state.is_managed(switch)) {
-            // Blocks above LinearFDBTop route nothing.
-            if let Some(top) = state.topology().node(switch.node).switch_info.top_in_force() {
-                unknown.extend(state.unknown_blocks::<LftBlock>(switch, BlockNum::of(top.min(inputs.top)).0 + 1));
-            }
-        }
+        let managed = state.switches().filter(|&switch| state.is_managed(switch));
+        let mut unknown = Vec::from_iter(managed.flat_map(|switch| state.unknown_routing_blocks(switch)));
         unknown.sort_unstable();
         let before = state.lfts().clone();
         tables::read::<LftBlock>(*io, state, unknown, |state, switch, failure| {

@@ -9,7 +9,7 @@ use weft_fabric::PortRef;
 use weft_mad::Status;
 
 use crate::dispatch::Failure;
-use crate::sweep::model::{BlockRef, BlockState, SubnetModel, Table};
+use crate::sweep::model::{BlockIndex, BlockRef, BlockState, SubnetModel, Table};
 use crate::sweep::plan::PortTables;
 use crate::sweep::smp_client::{SmpOp, SweepIo};
 use crate::sweep::state::{SweepState, Target};
@@ -35,7 +35,9 @@ pub(crate) async fn read<T: Table>(
     blocks: Vec<BlockRef>,
     mut on_failure: impl FnMut(&mut SweepState, PortRef, Failure),
 ) {
-    for batch in blocks.chunks(BLOCKS_PER_SEND) {
+    // A node that does not answer for the table then costs one timeout, not one for each block.
+    let (first, rest): (Vec<_>, Vec<_>) = blocks.into_iter().partition(|at| at.index == BlockIndex(0));
+    for batch in first.chunks(BLOCKS_PER_SEND).chain(rest.chunks(BLOCKS_PER_SEND)) {
         io.send(state, spread(batch), get::<T>, |state, at, answer| match answer {
             Ok(block) => state.model.store_block(at, block),
             Err(failure) => on_failure(state, at.port, failure),

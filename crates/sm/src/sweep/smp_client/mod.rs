@@ -87,6 +87,10 @@ impl<'h, H: Runtime> SmpClient<'h, H> {
         self.runtime.control(|control, _| ask(control.election()))
     }
 
+    pub(crate) fn has_seen_other_master(&self) -> bool {
+        self.runtime.control(|control, _| control.has_seen_other_master())
+    }
+
     pub(crate) fn report(&self, event: Event) {
         self.runtime.control(|control, now| control.report_event(event, now));
     }

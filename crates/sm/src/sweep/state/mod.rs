@@ -25,12 +25,12 @@ use link_exclusion::LinkExclusion;
 use links::LinkViews;
 use port_failures::PortFailures;
 use weft_fabric::{NodeId, PortRef};
-use weft_mad::{CapabilityMask, Moment, NodeDescription, PortInfo, PortState};
+use weft_mad::{AttributeId, CapabilityMask, Moment, NodeDescription, PortInfo, PortState};
 use weft_subnet::FailureCause;
 pub(crate) use work_lists::Task;
 use work_lists::WorkLists;
 
-use super::model::SubnetModel;
+use super::model::{BlockIndex, BlockRef, SubnetModel};
 use crate::Configuration;
 use crate::keys::Protection;
 use crate::sweep_triggers::ReadDepth;
@@ -157,6 +157,19 @@ impl SweepState {
         }
         self.work[Task::CompareSwitchInfo].extend(self.model.switches());
         self.subnet_up_due = true;
+    }
+
+    /// Has every port and every known block read again in a moment.
+    pub(crate) fn recheck_all(&mut self) {
+        let model = &self.model;
+        for port in model.topology().nodes().flat_map(|(id, _)| model.ports_in_use(id)) {
+            let port_info = (AttributeId::PortInfo, vec![BlockIndex(0)]);
+            for (attribute, known) in model.known_blocks(port).chain([port_info]) {
+                for &index in known.first().into_iter().chain(known.last()) {
+                    self.work.recheck(attribute, BlockRef { index, port }, self.now);
+                }
+            }
+        }
     }
 
     /// Stops writes to all switches, since another master may be writing to any of them.

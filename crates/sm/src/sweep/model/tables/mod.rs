@@ -217,6 +217,12 @@ impl SubnetModel {
         self.unknown_blocks::<LftBlock>(switch, BlockNum::of(self.lfts.top()).0 + 1)
     }
 
+    /// Those of [`Self::unknown_lft_blocks`] that route packets, since they are not above the switch's LinearFDBTop.
+    pub(crate) fn unknown_routing_blocks(&self, switch: PortRef) -> Vec<BlockRef> {
+        let top = self.topology.node(switch.node).switch_info.top_in_force();
+        self.unknown_blocks::<LftBlock>(switch, top.map_or(0, |top| BlockNum::of(top.min(self.lfts.top())).0 + 1))
+    }
+
     /// Whether every LFT entry up to the top is known, and the switch has that top.
     pub(crate) fn has_whole_lft(&self, switch: PortRef) -> bool {
         self.topology.node(switch.node).switch_info.linear_fdb_top() == self.lfts.top()

@@ -1,6 +1,6 @@
 //! Partition enforcement: decides which switch ports check the P_Keys of an HCA's packets, and by which keys.
 
-use weft_config::{PartitionEnforcement, Settings};
+use weft_config::{MemberPort, PartitionEnforcement, Settings};
 use weft_fabric::PortRef;
 use weft_mad::PKey;
 
@@ -19,10 +19,15 @@ pub(super) fn should_enforce(model: &SubnetModel, settings: &Settings, switch_po
     is_wanted(settings) && faces_hca && !model.is_end_port(switch_port) && model.pkey_slots(switch_port) > 0
 }
 
-/// The keys for a switch port whose HCA has been dropped. Nothing confirms who is there, so rights can only shrink.
-pub(super) fn keys_of_lost_hca(model: &SubnetModel, configuration: &Configuration, switch_port: PortRef) -> Vec<PKey> {
+/// The keys for a switch port whose HCA does not answer. Nothing confirms who is there, so rights can only shrink.
+pub(super) fn keys_of_silent_hca(
+    model: &SubnetModel,
+    configuration: &Configuration,
+    switch_port: PortRef,
+    hca_port: Option<MemberPort>,
+) -> Vec<PKey> {
     let held = model.topology().port(switch_port).pkeys.iter().copied();
-    let Some(granted) = model.lost_hca(switch_port).map(|hca_port| configuration.pkeys_of(hca_port).keys) else {
+    let Some(granted) = hca_port.map(|hca_port| configuration.pkeys_of(hca_port).keys) else {
         let partitions = &configuration.policy.partitions;
         let has_no_file = partitions.is_open() || partitions.is_inherited();
         return held.filter(|&key| has_no_file || partitions.sl(key).is_some()).collect();

@@ -8,7 +8,7 @@ mod unknown_partitions;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use enforcement::{keys_of_lost_hca, limited_to, should_enforce};
+use enforcement::{keys_of_silent_hca, limited_to, should_enforce};
 use layout::{end_port_layout, switch_port_table, updated_history};
 use unknown_partitions::UnknownPartitions;
 use weft_config::{PartitionEnforcement, Settings};
@@ -163,9 +163,12 @@ impl PKeyPlan {
     /// The keys that the policy gives the HCA behind a switch port. An HCA that refuses them is filtered all the same.
     fn keys_behind(&self, model: &SubnetModel, configuration: &Configuration, switch_port: PortRef) -> Vec<PKey> {
         match model.topology().peer(switch_port) {
+            Some(port) if !model.is_managed(port) => {
+                keys_of_silent_hca(model, configuration, switch_port, Some(model.candidate(port)))
+            }
             Some(port) if model.pkey_slots(port) > 0 => self.end_port_table(model, configuration, port).0,
             Some(port) => configuration.pkeys_of(model.candidate(port)).keys,
-            None => keys_of_lost_hca(model, configuration, switch_port),
+            None => keys_of_silent_hca(model, configuration, switch_port, model.lost_hca(switch_port)),
         }
     }
 
