@@ -18,7 +18,7 @@ fn make_busy(world: &World, name: &str, duration: Duration) {
 #[track_caller]
 fn assert_no_alarm(world: &World) {
     for sm in &world.sms {
-        for text in ["given up", "Left out", "Removed port", "ERR", "refuses", "Entering"] {
+        for text in ["given up", "Left out", "Unmanaged", "Removed port", "ERR", "refuses", "Entering"] {
             assert_eq!(sm.log.count(text), 0, "{:#?}", sm.log.lines());
         }
     }
@@ -144,7 +144,9 @@ fn a_node_that_stays_busy_is_marked_failed_and_hardly_delays_the_others() {
         assert!(world.run_until(2 * SECOND, |world| world.port_info("H9", 1).state() == PortState::Active));
         world.expect_up(12 * SECOND, &[name]);
         let errors = world.log().matching("ERR");
-        let is_right = |line: &String| line.starts_with("ERR 3111: Left out") && line.contains("busy");
+        // A spine is dropped, and a host stays on the tables that it has.
+        let start = if name == "S8" { "ERR 3111: Left out" } else { "ERR 3111: Unmanaged" };
+        let is_right = |line: &String| line.starts_with(start) && line.contains("busy");
         assert!(!errors.is_empty() && errors.iter().all(is_right), "{errors:#?}");
         for _ in 0..30 {
             world.with_node("H9", Simulator::reboot);

@@ -77,7 +77,7 @@ fn an_hca_whose_sma_hangs_keeps_its_route() {
     world.set_behaviour("H9", Behaviour::Silent);
     world.reload(Default::default());
     world.expect_up(5 * SECOND, &["H9"]);
-    assert_eq!(world.log().count(r#"Left out: "H9" port 1"#), 1);
+    assert_eq!(world.log().count(r#"Unmanaged: "H9" port 1"#), 1);
     world.assert_up(&[]);
 }
 

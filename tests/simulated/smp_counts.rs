@@ -138,8 +138,7 @@ fn the_first_routes_are_computed_once_and_before_the_ports_are_written() {
     assert!(world.run_until(SECOND, |world| world.sms[0].runtime.routing_jobs.get() > 0));
     assert!(!world.lids().values().any(|lid| lid.is_unicast()));
     world.expect_up(AT_ONCE, &[]);
-    // The second job finds that the LFTs can be written in one round.
-    assert_eq!(world.sms[0].runtime.routing_jobs.get(), 2);
+    assert_eq!(world.sms[0].runtime.routing_jobs.get(), 1);
 }
 
 #[test]

@@ -547,9 +547,9 @@ fn routing_advances_the_progress_that_the_watchdog_follows() {
     let mut world = World::small();
     world.start(MASTER, Settings::default());
     let runtime = world.sms[0].runtime.clone();
-    let progress = runtime.control.borrow().progress();
     runtime.hold_routing();
     world.run_for(AT_ONCE);
+    let progress = runtime.control.borrow().progress();
     let before = progress.steps();
     runtime.finish_routing();
     // No time passes, so no SMP is answered.

@@ -19,7 +19,7 @@ fn a_silent_host_loses_rights_at_its_switch_port_and_gains_none() {
         world.set_behaviour("H5", Behaviour::Silent);
         if has_failed_first {
             reload(&mut world, "", LAB);
-            assert_eq!((world.log().count("Left out"), world.pkey_table("S1", 2)), (1, vec![0x7fff, 0x8010]));
+            assert_eq!((world.log().count("Unmanaged"), world.pkey_table("S1", 2)), (1, vec![0x7fff, 0x8010]));
         }
         reload(&mut world, "", &LAB.replace("<H5>=full", "<H5>"));
         assert_eq!(world.pkey_table("S1", 2), [0x7fff, 0x0010]);
@@ -61,7 +61,7 @@ fn a_change_of_enforcement_reaches_the_switch_port_of_a_failed_hca() {
     let mut world = World::with_rules("part_enforce off", LAB);
     world.set_behaviour("H5", Behaviour::Silent);
     reload(&mut world, "part_enforce off", LAB);
-    assert_eq!((world.log().count("Left out"), world.port_info("S1", 2).state()), (1, PortState::Active));
+    assert_eq!((world.log().count("Unmanaged"), world.port_info("S1", 2).state()), (1, PortState::Active));
     reload(&mut world, "", LAB);
     assert_eq!((world.pkey_table("S1", 2), world.enforcement("S1", 2)), (vec![0x7fff, 0x8010], (true, true)));
     reload(&mut world, "part_enforce off", LAB);

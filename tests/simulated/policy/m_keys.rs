@@ -318,7 +318,7 @@ fn a_key_that_one_host_has_shown_is_sent_to_no_other() {
     });
     world.reload(with_m_key(NEW, 2, ""));
     world.run_for(20 * SECOND);
-    assert_eq!(world.log().count(r#"Left out: "H13""#), 1);
+    assert_eq!(world.log().count(r#"Unmanaged: "H13""#), 1);
 }
 
 #[test]

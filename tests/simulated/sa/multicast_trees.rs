@@ -84,7 +84,9 @@ fn multicast_fdb_top_covers_the_groups_and_no_unwritten_block() {
     }
     assert_eq!(join_as(&mut world, "H30", test_mgid(32), 1), 0xc020);
     world.assert_multicast_reach("H1", 0xc020, &["H30"]);
-    assert_eq!(tops(&world), [0xc03f; 12]);
+    // Only the two leaves and the spine between them have entries in the second block.
+    let raised = Vec::from_iter((0..).zip(tops(&world)).filter(|&(_, top)| top != 0xc01f));
+    assert_eq!(raised, [(0, 0xc03f), (7, 0xc03f), (8, 0xc03f)]);
     assert!((0xc021..0xc100).all(|mlid| entries(&world, mlid).concat().is_empty()));
 
     let mut world = SaWorld::running_with(Settings { use_mfttop: false, ..Settings::default() });
