@@ -26,8 +26,6 @@ use crate::harness::{SECOND, SmProcess, World, sharded_test};
 const SECONDS_TO_RECOVER: u32 = 35;
 /// Extra time if an SM stays paused, since the other SMs cannot tell it from a busy OpenSM.
 const SECONDS_FOR_PAUSED_SM: u32 = 60;
-/// Extra time for stale tables: until the periodic sweeps have audited every switch, or two grace periods have ended.
-const SECONDS_TO_REPAIR_TABLES: u32 = 60;
 /// The last handover backoff may begin this long after the faults: a periodic sweep, and a stall after it.
 const LAST_STALL: Duration = Duration::from_secs(20);
 /// The first handover backoff, which each further one doubles.
@@ -45,9 +43,6 @@ struct ChaosRun {
     /// With [`FaultScope::Processes`], the LIDs and the number of LFT writes. Neither may change.
     fixed_lids_and_writes: Option<(BTreeMap<Guid, Lid>, u64)>,
     safety: SafetyCheck,
-    /// A switch has refused its table, has rebooted and may show junk to a new master, or may get a delayed Set after a
-    /// newer one. Only an audit or the end of the inherited trees' grace period repairs that, and both take time.
-    may_have_stale_tables: bool,
     /// The faults and the SMs' logs, in order of time.
     history: String,
 }
@@ -77,16 +72,7 @@ impl ChaosRun {
         }
         let hosts = IpoibHosts::everywhere(&world, |_| Vec::new());
         let safety = SafetyCheck::new(&world);
-        Self {
-            world,
-            hosts,
-            topology,
-            random,
-            fixed_lids_and_writes: None,
-            safety,
-            may_have_stale_tables: false,
-            history: String::new(),
-        }
+        Self { world, hosts, topology, random, fixed_lids_and_writes: None, safety, history: String::new() }
     }
 
     fn inject_faults(&mut self) -> Outcome {
@@ -97,7 +83,6 @@ impl ChaosRun {
         } else {
             let loss = *[0.0, 0.05, 0.3].choose(&mut self.random).unwrap();
             let delay = *[0.0, 0.05].choose(&mut self.random).unwrap();
-            self.may_have_stale_tables = delay > 0.0;
             self.world.fabric().set_faults(Faults {
                 loss,
                 duplication: 0.02,
@@ -146,9 +131,7 @@ impl ChaosRun {
     fn recover(&mut self) -> Outcome {
         let hold = SECONDS_TO_HOLD[usize::from(self.random.random_bool(0.1))];
         let stays_paused = self.world.sms.iter().any(|sm| sm.is_paused && !sm.has_exited);
-        let recovery = SECONDS_TO_RECOVER
-            + u32::from(stays_paused) * SECONDS_FOR_PAUSED_SM
-            + u32::from(self.may_have_stale_tables) * SECONDS_TO_REPAIR_TABLES;
+        let recovery = SECONDS_TO_RECOVER + u32::from(stays_paused) * SECONDS_FOR_PAUSED_SM;
         let settling = recovery + longest_backoff_seconds(self.world.now() + LAST_STALL);
         let mut seconds = 0;
         let mut held = 0;
@@ -156,11 +139,9 @@ impl ChaosRun {
         while held <= hold {
             let running: Vec<usize> = self.running_sms().map(|(index, _)| index).collect();
             let start = self.world.now();
-            let subnet_ups = self.subnet_ups();
             self.run_for(SECOND)?;
             seconds += 1;
             let keeps_states = self.world.sms.iter().all(|sm| sm.overview(self.world.now()).since <= start);
-            let has_announced = self.subnet_ups() > subnet_ups;
             // Restart an SM that has exited after a stall or a pending stop, as a service manager would.
             for index in running {
                 if self.world.sms[index].has_exited {
@@ -175,8 +156,7 @@ impl ChaosRun {
             match verdict {
                 Ok(()) => held += 1,
                 Err(failure) if seconds > limit => return Err(failure),
-                // `SUBNET UP` excuses a relapse: a port whose failed link is back gets ClientReregister.
-                Err(failure) if held > 1 && !has_announced => {
+                Err(failure) if held > 1 => {
                     return Err(format!("the subnet was right, but then {failure}"));
                 }
                 Err(_) => held = 0,
@@ -189,10 +169,6 @@ impl ChaosRun {
             }
         }
         Ok(())
-    }
-
-    fn subnet_ups(&self) -> usize {
-        self.world.sms.iter().map(|sm| sm.runtime.subnet_up_count.get()).sum()
     }
 
     fn running_sms(&self) -> impl Iterator<Item = (usize, &SmProcess)> {
@@ -231,9 +207,6 @@ impl ChaosRun {
 
     fn inject(&mut self, fault: Fault) {
         self.record(format_args!("{fault:?}"));
-        if let Fault::SetBehaviour(node, Behaviour::RefusesSets) | Fault::Reboot(node) = fault {
-            self.may_have_stale_tables |= self.topology.node(node).is_switch();
-        }
         fault.apply(&mut self.world, &self.topology);
         self.safety.note_fault(&self.world);
     }

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use weft_fabric::{NodeId, PortRef, Topology};
 use weft_mad::{AttributeId, BlockNum, LftBlock, Lid, MftBlock, MftCell, Moment, PortNum, PortState};
-use weft_sim::{Behaviour, ExecutedSmp, Simulator};
+use weft_sim::{ExecutedSmp, Simulator};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Block {
@@ -92,13 +92,7 @@ impl LoopCheck {
             };
             let is_misjudged =
                 |hop: &PortRef| last_access(hop).is_some_and(|it| it.is_misleading) || self.has_moved(fabric, *hop);
-            // The sweep may route into a switch that it cannot read, without knowing what that switch holds.
-            let is_unreadable = |hop: &PortRef| {
-                last_access(hop).is_none()
-                    || fabric.is_busy(hop.node)
-                    || fabric.behaviour(hop.node) != Behaviour::Normal
-            };
-            if !hops.iter().any(is_misjudged) && !hops[1..].iter().any(is_unreadable) {
+            if !hops.iter().any(is_misjudged) {
                 let names = Vec::from_iter(hops.iter().map(|&hop| fabric.topology().name(hop).to_string()));
                 return Err(format!("closed a loop for LID {:#x}: {}", lid.0, names.join(", ")));
             }
