@@ -122,7 +122,7 @@ impl<H: Runtime> Sweep<'_, H> {
                 term.retry = Some(now);
             } else if outcome.next_pass == NextPass::Retry || !term.state.is_settled() {
                 term.retry.get_or_insert_with(|| now + term.backoff.next_delay());
-            } else if term.retry.is_none() {
+            } else if term.retry.is_none() && term.programmer.job().is_none() {
                 term.backoff = Backoff::default();
             }
             if term.retry.is_none() && !outcome.has_more && term.programmer.job().is_none() {

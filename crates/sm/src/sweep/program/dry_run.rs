@@ -40,7 +40,8 @@ impl<'a> DryRun<'a> {
             (_, Some(written)) => Ok(written),
             (AttributeId::PortInfo, None) => Ok(state.info(port).payload()),
             (AttributeId::SwitchInfo, None) => Ok(state.topology().node(port.node).switch_info.payload()),
-            // Only a block that the model lacks is read.
+            // Only a block that the model lacks is read. A P_Key table that was never needed counts as empty.
+            (AttributeId::PKeyTable, None) => Ok([0; _]),
             (_, None) => Err(Failure::Withdrawn),
         }
     }

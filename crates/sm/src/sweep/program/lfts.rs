@@ -22,17 +22,26 @@ pub(super) struct LftProgress {
     is_held_back: bool,
     /// Some switches were carrying traffic on our routes when the pass began.
     pub has_working_switches: bool,
-    /// The steps that are left of a migration, and how many it had. `None` until they are computed.
-    migration: Option<(VecDeque<MigrationStep>, usize)>,
+    migration: Option<MigrationSteps>,
     /// The number of the step that was last taken, and how many there are.
     pub last_step: Option<(usize, usize)>,
     /// LFTs have been written or checked, and the log does not say so yet.
     is_unreported: bool,
 }
 
+#[derive(Debug)]
+struct MigrationSteps {
+    left: VecDeque<MigrationStep>,
+    count: usize,
+    /// The steps lead from `held` to `wanted` on this graph, and are computed again if any of the three changes.
+    graph: Arc<SwitchGraph>,
+    held: Lfts,
+    wanted: Lfts,
+}
+
 impl LftProgress {
     pub(super) fn begin_pass(&mut self) {
-        *self = Self { is_unreported: self.is_unreported, ..Self::default() };
+        *self = Self { is_unreported: self.is_unreported, migration: self.migration.take(), ..Self::default() };
     }
 
     /// Keeps all LFTs as they are until the next pass, because the routes rely on something that is not ready.
@@ -109,9 +118,8 @@ impl<Io: SweepIo> Run<'_, Io> {
         let Run { io, state, programmer, .. } = self;
         let Some((batch, next)) = programmer.plan.routes.next_batch(state, &wanted) else {
             self.note_routes_written();
-            let next_pass = if self.programmer.awaits_job_start() { Outcome::AGAIN } else { Outcome::DONE }.next_pass;
             // The next round moves the multicast trees.
-            return Outcome { next_pass, ..Outcome::MORE };
+            return Outcome::MORE;
         };
         programmer.lfts.is_unreported = true;
         let are_whole =
@@ -124,8 +132,8 @@ impl<Io: SweepIo> Run<'_, Io> {
         Outcome::MORE
     }
 
-    /// Takes one step in moving routes off ISLs that still work, or back onto them, without a credit loop. The next
-    /// pass starts again from what the switches hold. Returns `None` if no step is left, or none can be made safe.
+    /// Takes one step in moving routes off ISLs that still work, or back onto them, without a credit loop.
+    /// Returns `None` if no step is left, or none can be made safe.
     async fn migrate(&mut self, wanted: &Lfts) -> Option<Outcome> {
         let Run { io, state, programmer, .. } = self;
         let plan = &mut programmer.plan;
@@ -136,8 +144,13 @@ impl<Io: SweepIo> Run<'_, Io> {
         if state.switches().any(|switch| !state.is_managed(switch) || !state.has_whole_lft(switch)) {
             return None;
         }
+        let graph = state.switch_graph();
+        programmer
+            .lfts
+            .migration
+            .take_if(|it| !Arc::ptr_eq(&it.graph, &graph) || it.held != *state.lfts() || it.wanted != *wanted);
         if programmer.lfts.migration.is_none() {
-            let graph = state.switch_graph();
+            let planned_for = graph.clone();
             let destinations = plan.routes.destinations();
             let planned = weft_routing::Routes { tables: wanted.clone(), ..(*plan.routes.routes()).clone() };
             let held = state.lfts().clone();
@@ -149,13 +162,20 @@ impl<Io: SweepIo> Run<'_, Io> {
             });
             let steps = steps.await.unwrap_or_default();
             let count = steps.len();
-            programmer.lfts.migration = Some((steps.into(), count));
+            programmer.lfts.migration = Some(MigrationSteps {
+                left: steps.into(),
+                count,
+                graph: planned_for,
+                held: state.lfts().clone(),
+                wanted: wanted.clone(),
+            });
         }
-        let (steps, count) = programmer.lfts.migration.as_mut()?;
-        let step = steps.pop_front()?;
-        programmer.lfts.last_step = Some((*count - steps.len(), *count));
+        let steps = programmer.lfts.migration.as_mut()?;
+        let step = steps.left.pop_front()?;
+        programmer.lfts.last_step = Some((steps.count - steps.left.len(), steps.count));
         match step {
             MigrationStep::Tables(tables) => {
+                steps.held = tables.clone();
                 programmer.lfts.is_unreported = true;
                 let is_written = LftWriter::new(state, |_, _| true).write_round(*io, state, &tables).await;
                 if !is_written {
@@ -174,6 +194,7 @@ impl<Io: SweepIo> Run<'_, Io> {
         if !plan.routes.are_routes_usable() {
             return;
         }
+        self.programmer.lfts.migration = None;
         plan.trees.follow_routes(plan.routes.routes().tree.clone());
         let engine = plan.routes.note_written().filter(|_| !plan.routes.is_outdated());
         if let Some(engine) = engine

@@ -125,16 +125,20 @@ impl Programmer {
                 next_pass: left.next_pass.max(outcome.next_pass),
             };
         }
+        // A routing had to wait until the routes before it were written.
+        if self.job.is_none()
+            && self.plan.routes.awaits_routes()
+            && self.plan.routes.is_written()
+            && self.plan.routes.is_decided()
+        {
+            left.next_pass = NextPass::AtOnce;
+        }
         left
     }
 
     /// The routing that is running in the background, if any.
     pub(crate) fn job(&mut self) -> Option<&mut Job<Vec<Attempt>>> {
         self.job.as_mut().map(|running| &mut running.job)
-    }
-
-    fn awaits_job_start(&self) -> bool {
-        self.job.is_none() && self.plan.routes.awaits_routes()
     }
 
     /// How often no engine could route.

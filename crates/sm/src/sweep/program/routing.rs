@@ -53,11 +53,7 @@ impl<Io: SweepIo> Run<'_, Io> {
         let routes = &mut programmer.plan.routes;
         routes.accept(inputs, &attempts, &state.switch_graph());
         programmer.failed_routings += u64::from(routes.has_failed());
-        match () {
-            () if routes.has_failed() => Outcome::RETRY,
-            () if routes.awaits_routes() => Outcome::AGAIN,
-            () => Outcome::DONE,
-        }
+        Outcome::retry_if(routes.has_failed())
     }
 
     /// Excludes the ISLs of the unmanaged switches that routes lead through, and ends that when they answer again.

@@ -6,7 +6,7 @@ pub(crate) enum Class {
     /// Repairs routes and brings ports up. Such a stage does all its work at once, and only in a pass, since it relies
     /// on what discovery has just read.
     Urgent,
-    /// Serves the SA, one batch in each round. Rounds follow each other until an event starts a pass.
+    /// Writes what hosts have asked the SA for, one batch in each round. Rounds follow each other until an event starts a pass.
     Joins,
     /// Does one batch in a round, and only if no stage before it has work left.
     Bulk,

@@ -12,7 +12,7 @@ use crate::dispatch::Failure;
 use crate::sweep::model::{BlockIndex, BlockRef, BlockState, SubnetModel, Table};
 use crate::sweep::plan::PortTables;
 use crate::sweep::smp_client::{SmpOp, SweepIo};
-use crate::sweep::state::{SweepState, Target};
+use crate::sweep::state::{SweepState, Target, Task};
 
 /// Equal tables share their memory after this many blocks, so that a large fabric never holds a copy for each port.
 pub(super) const BLOCKS_PER_SEND: usize = 32_768;
@@ -72,7 +72,8 @@ pub(super) async fn write<T: Table>(
     may_refuse: impl Fn(&SubnetModel, PortRef) -> bool,
 ) -> Written {
     blocks.retain(|&at| state.is_managed(at.port) && state.block_state(at, wanted(state, at)) != BlockState::Right);
-    let is_retry = |at: &&BlockRef| state.has_refused(at.port, T::ID) && state.held::<T>(**at).is_none();
+    let is_retry =
+        |at: &&BlockRef| state.has_refused(at.port, T::ID) && (!T::IS_RETRIED || state.held::<T>(**at).is_none());
     let mut retried = BTreeSet::from_iter(blocks.iter().filter(is_retry).map(|at| at.port));
     let mut written = Written::default();
     for batch in blocks.chunks(BLOCKS_PER_SEND) {
@@ -137,6 +138,8 @@ pub(super) async fn audit<T: Table>(io: &impl SweepIo, state: &mut SweepState, m
         if !found.reads_as(held, state, at) {
             warn!("The {} of {} is not as we wrote it; repairing it", T::NAME, state.topology().name(at.port));
             state.model.forget_table::<T>(at.port);
+            // Whatever has changed the table may have changed the port too.
+            state.work[Task::ComparePortInfo].insert(at.port);
             differs = true;
         }
     })

@@ -65,6 +65,8 @@ pub(crate) struct PortFailure {
     is_urgent: bool,
     /// The link stays in the topology, because the node behind it still forwards.
     pub is_kept: bool,
+    /// The link has been kept since its last failure, so nothing is left to decide.
+    is_judged: bool,
     /// The ERR code that was last logged, and whether the link was kept then.
     logged: Option<(&'static str, bool)>,
 }
@@ -98,12 +100,14 @@ impl PortFailures {
             wait: Duration::ZERO,
             is_urgent: false,
             is_kept: false,
+            is_judged: false,
             logged: None,
         });
         if failure.failed_in_this_pass {
             return;
         }
         failure.failed_in_this_pass = true;
+        failure.is_judged = false;
         failure.failing_since = failure.failing_since.or(active_at);
         let is_in_grace = active_at.zip(failure.failing_since).is_some_and(|(now, since)| now - since < grace(&cause));
         if is_permanent(&cause) {
@@ -168,7 +172,10 @@ impl PortFailures {
     }
 
     pub(super) fn set_kept(&mut self, egress_port: PortRef, is_kept: bool) {
-        self.0.entry(egress_port).and_modify(|failure| failure.is_kept = is_kept);
+        self.0.entry(egress_port).and_modify(|failure| {
+            failure.is_kept = is_kept;
+            failure.is_judged = is_kept;
+        });
     }
 
     pub(crate) fn is_kept(&self, egress_port: PortRef) -> bool {
@@ -235,7 +242,7 @@ impl PortFailures {
 
     pub(crate) fn links_to_drop(&self) -> Vec<PortRef> {
         let must_drop = |failure: &PortFailure| {
-            failure.failed_in_this_pass && failure.consecutive_failures >= FAILURES_TO_DROP_LINK
+            failure.failed_in_this_pass && !failure.is_judged && failure.consecutive_failures >= FAILURES_TO_DROP_LINK
         };
         self.0.iter().filter(|(_, failure)| must_drop(failure)).map(|(&egress_port, _)| egress_port).collect()
     }

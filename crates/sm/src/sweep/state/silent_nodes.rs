@@ -13,8 +13,9 @@ use super::{SweepState, Target, Task};
 use crate::sweep_triggers::ReadDepth;
 
 impl SweepState {
-    /// Of the links that have failed too often, keeps those that running hosts have no other way than. Returns the rest.
+    /// Of the links that have failed too often, keeps those whose loss would cut off running hosts. Returns the rest.
     pub(super) fn keep_links_to_silent_nodes(&mut self, mut failing: Vec<PortRef>) -> Vec<PortRef> {
+        failing.retain(|&port| self.topology().peer(port).is_some());
         if failing.is_empty() {
             return failing;
         }
@@ -29,7 +30,7 @@ impl SweepState {
         let stays = |&mut near: &mut PortRef| {
             let Some(far) = self.topology().peer(near) else { return false };
             let mut cut_off = [near, far].into_iter().filter(|&end| is_cut_off(end)).peekable();
-            // Another SM may still reach the switch that hangs in front of us, and should then be master.
+            // If our own switch is silent, another SM may still manage the rest, and must be left to take over.
             let may_stay = near != self.own_port() && far != self.own_port() || self.sm_ports().len() == 1;
             may_stay
                 && failures.cause(near).is_some_and(is_silence)
@@ -103,6 +104,10 @@ impl SweepState {
             }
         }
         self.model.set_unmanaged(unmanaged);
+        // No SMP can leave by the ports of an unmanaged switch, so their failures could never be settled.
+        for port in Vec::from_iter(self.health.failures.ports().filter(|&port| !self.is_managed(port))) {
+            self.health.failures.clear(port);
+        }
     }
 
     /// Called when the node behind a link has answered a probe as itself, or the link has gone.

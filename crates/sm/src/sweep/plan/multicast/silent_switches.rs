@@ -1,7 +1,7 @@
 //! Fits a group's tree to the switches whose MFTs cannot be written.
 //!
 //! Such a switch keeps its entries. A switch forwards a packet whichever port it came in by, so a packet may be sent into
-//! unmanaged switches only if their entries lead out again by that one ISL. Otherwise the packet could loop.
+//! unmanaged switches only if their entries lead out again by no other ISL. Otherwise the packet could loop.
 
 use std::collections::BTreeSet;
 
@@ -25,17 +25,30 @@ pub(super) fn tree_around(
     let (behind, mut members): (Vec<_>, Vec<_>) = members.into_iter().partition(|it| unmanaged.contains(&it.switch));
     let mut visited = BTreeSet::new();
     for switch in BTreeSet::from_iter(behind.iter().filter_map(|member| model.topology().find(member.switch))) {
+        let way_in = match ways_out(model, held, switch, &mut visited).as_deref() {
+            Some([]) => any_way_in(model, held, switch),
+            Some(&[port]) => Some(port),
+            _ => None,
+        };
         // The managed switch's port then acts like that of a host.
-        if let [port] = ways_out(model, held, switch, &mut visited)[..] {
-            members.push(Member { switch: model.topology().node(port.node).guid(), port: port.number, receives: true });
-        }
+        let guid = |port: PortRef| model.topology().node(port.node).guid();
+        members.extend(way_in.map(|port| Member { switch: guid(port), port: port.number, receives: true }));
     }
     let kept = held.iter().filter(|(switch, _)| unmanaged.contains(switch));
     spanning_tree.prune(members).iter().filter(|(switch, _)| !unmanaged.contains(switch)).chain(kept).collect()
 }
 
 /// The ports of managed switches at which packets arrive that `tree` takes from `start` through unmanaged switches.
-fn ways_out(model: &SubnetModel, tree: &MulticastTree, start: NodeId, visited: &mut BTreeSet<NodeId>) -> Vec<PortRef> {
+/// `None` if `start` has been visited, or has no entry.
+fn ways_out(
+    model: &SubnetModel,
+    tree: &MulticastTree,
+    start: NodeId,
+    visited: &mut BTreeSet<NodeId>,
+) -> Option<Vec<PortRef>> {
+    if visited.contains(&start) || tree.ports(model.topology().node(start).guid()).is_empty() {
+        return None;
+    }
     let mut found = Vec::new();
     let mut pending = vec![start];
     while let Some(switch) = pending.pop() {
@@ -50,5 +63,12 @@ fn ways_out(model: &SubnetModel, tree: &MulticastTree, start: NodeId, visited: &
             }
         }
     }
-    found
+    Some(found)
+}
+
+/// A port of a managed switch that leads to `switch`. The one that `tree` uses is preferred.
+fn any_way_in(model: &SubnetModel, tree: &MulticastTree, switch: NodeId) -> Option<PortRef> {
+    let ports = model.topology().links_of(switch).map(|(_, far)| far);
+    let is_used = |port: PortRef| tree.ports(model.topology().node(port.node).guid()).contains(port.number);
+    ports.filter(|&port| model.is_switch(port) && model.is_managed(port)).min_by_key(|&port| !is_used(port))
 }

@@ -30,6 +30,8 @@ pub(crate) struct DestinationTracker {
     present: EndpointCache<(Guid, Attachment), u64>,
     /// By port GUID.
     absent: BTreeMap<Guid, Attachment>,
+    /// The absent ports whose place an ISL has taken. Their packets would loop if that ISL failed and stayed Active.
+    displaced: BTreeSet<Guid>,
     cache_key: CacheKey,
     destinations: Arc<Vec<Destination>>,
 }
@@ -63,13 +65,21 @@ impl DestinationTracker {
     }
 
     /// The LIDs whose routes end at their last switch.
-    pub(crate) fn dead_ends(&self, model: &SubnetModel, graph: &SwitchGraph) -> BTreeSet<LidRange> {
-        let is_dead_end = |absent: &&Attachment| {
-            graph
-                .find(absent.switch)
-                .is_some_and(|it| !carries_unmanaged_traffic(model, graph.node(it).port(absent.port)))
-        };
-        self.absent.values().filter(is_dead_end).map(|absent| absent.lids).collect()
+    pub(crate) fn dead_ends(&mut self, model: &SubnetModel, graph: &SwitchGraph) -> BTreeSet<LidRange> {
+        let mut dead_ends = BTreeSet::new();
+        self.displaced.retain(|guid| self.absent.contains_key(guid));
+        for (&guid, absent) in &self.absent {
+            let Some(port) = graph.find(absent.switch).map(|switch| graph.node(switch).port(absent.port)) else {
+                continue;
+            };
+            if model.is_attached(port) && model.topology().is_isl(port) {
+                self.displaced.insert(guid);
+            }
+            if self.displaced.contains(&guid) || !carries_unmanaged_traffic(model, port) {
+                dead_ends.insert(absent.lids);
+            }
+        }
+        dead_ends
     }
 
     /// Builds the list, and forgets the absent ports whose LIDs are no longer free.
@@ -85,7 +95,7 @@ impl DestinationTracker {
     }
 }
 
-/// Whether the link is Active though its far end is unknown. A host whose SMA hangs may still be doing useful work.
+/// Whether the link is Active though its far end is unknown. A host whose SMA refuses Sets may still be doing useful work.
 fn carries_unmanaged_traffic(model: &SubnetModel, egress_port: PortRef) -> bool {
     model.topology().node(egress_port.node).has_port(egress_port.number)
         && model.topology().peer(egress_port).is_none()
