@@ -4,6 +4,8 @@
 
 mod ports;
 mod tables;
+#[cfg(test)]
+mod tests;
 
 use std::collections::{BTreeMap, BTreeSet};
 

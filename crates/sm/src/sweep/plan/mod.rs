@@ -6,7 +6,7 @@
 mod alias_guids;
 mod fdr10;
 #[cfg(test)]
-mod fixture;
+pub(super) mod fixture;
 mod isl_vls;
 mod lids;
 mod link_rates;
@@ -16,6 +16,8 @@ mod pkeys;
 mod port_info;
 mod port_tables;
 mod routes;
+#[cfg(test)]
+mod tests;
 mod vl_tables;
 
 use alias_guids::AliasPlan;
