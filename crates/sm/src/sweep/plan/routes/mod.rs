@@ -51,6 +51,8 @@ pub(crate) struct RoutePlan {
     generation: u64,
     /// The next routing ignores all earlier routes.
     is_afresh: bool,
+    /// A repair has replaced fresh routes that were only partly written, so fresh routes are due again after it.
+    repeats_afresh: bool,
     /// The LIDs that use the routes of another LID, until the engines have given them their own.
     borrowed: BTreeSet<LidRange>,
     writes: LftWrites,
@@ -67,6 +69,7 @@ impl RoutePlan {
     pub(crate) fn start_afresh(&mut self) {
         self.destination_tracker = DestinationTracker::default();
         self.is_afresh = true;
+        self.repeats_afresh = false;
         self.generation += 1;
     }
 
@@ -78,6 +81,9 @@ impl RoutePlan {
         configuration: &Configuration,
         RoutableLinks { graph, vl_count, has_new_isl }: RoutableLinks,
     ) -> Arc<RoutingInputs> {
+        if self.repeats_afresh && self.is_written() {
+            self.start_afresh();
+        }
         let for_repair = if has_new_isl { self.graph_for_repair(model, &graph) } else { None };
         self.omits_new_isls = for_repair.is_some();
         let graph = for_repair.map_or(graph, Arc::new);
@@ -120,7 +126,7 @@ impl RoutePlan {
 
     /// Whether other routes are on their way.
     pub(crate) fn awaits_routes(&self) -> bool {
-        (self.is_outdated() || self.omits_new_isls) && !self.has_failed
+        (self.is_outdated() || self.omits_new_isls || self.repeats_afresh) && !self.has_failed
     }
 
     pub(crate) fn has_failed(&self) -> bool {
@@ -150,6 +156,8 @@ impl RoutePlan {
         let result = attempts.last().and_then(|attempt| Some((attempt.outcome.routes()?, attempt.engine)));
         self.has_failed = result.is_none();
         let Some((routes, engine)) = result else { return };
+        self.repeats_afresh |= self.writes.is_afresh && !self.is_afresh;
+        self.writes.is_afresh = self.is_afresh && self.routed.is_some();
         let routed = Routed { inputs, routes: Arc::new(routes.clone()), engine };
         self.writes.note_routing(self.routed.as_ref(), &routed, graph);
         self.borrowed.retain(|lids| routed.inputs.destinations.binary_search_by_key(lids, |it| it.lids).is_err());

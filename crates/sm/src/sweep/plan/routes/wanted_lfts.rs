@@ -17,6 +17,8 @@ pub(super) struct LftWrites {
     next_block: Option<BlockNum>,
     /// The routes in force lead over a link that has gone, or the switches have none.
     are_routes_broken: bool,
+    /// The routes are fresh ones that the operator has asked for.
+    pub is_afresh: bool,
     /// The LIDs that the routes in force may not lead to.
     new_lids: BTreeSet<LidRange>,
     /// The LIDs that have no routes until the engines end.
