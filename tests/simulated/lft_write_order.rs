@@ -9,7 +9,7 @@ use weft_sm::Configuration;
 use crate::harness::{SECOND, World, reordering};
 
 /// Finds a LID whose packets loop, by following each LID from each switch over the links that are Active.
-fn looping_lid(fabric: &Simulator) -> Option<Lid> {
+pub(crate) fn looping_lid(fabric: &Simulator) -> Option<Lid> {
     let topology = fabric.topology();
     let next = |switch: NodeId, lid| {
         let egress = fabric.lft_entry(switch, lid);

@@ -17,4 +17,5 @@ mod races;
 mod routing;
 mod sa;
 mod smp_counts;
+mod sweep;
 mod takeover;

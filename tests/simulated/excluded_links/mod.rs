@@ -4,7 +4,7 @@ mod drains;
 mod flapping;
 mod link_errors;
 mod rerouting;
-mod switch_tables;
+pub(crate) mod switch_tables;
 
 use std::sync::{Arc, mpsc};
 

@@ -36,6 +36,8 @@ pub(crate) struct SmProcess {
     pub is_paused: bool,
     /// The sweep does not run, as if its thread were blocked. The rest of the SM runs on.
     pub sweep_is_stuck: bool,
+    /// A routing job that is held shows no progress.
+    pub routing_is_stuck: bool,
     /// The SM has exited after a stop, a stall or a kill, or because its server went down.
     pub has_exited: bool,
     /// The port raises an event when its MasterSMLID changes. mlx4 and mlx5 raise none, and polling sees only
@@ -70,6 +72,7 @@ impl SmProcess {
             log,
             is_paused: false,
             sweep_is_stuck: false,
+            routing_is_stuck: false,
             has_exited: false,
             raises_sm_change_event: false,
             configuration,
@@ -134,7 +137,7 @@ impl SmProcess {
     fn run_due_work(&mut self) -> Result<(), PortError> {
         let runtime = &self.runtime;
         runtime.receive_smps(|incoming, now| self.responses.note(incoming, now))?;
-        if runtime.is_routing_held() && !self.sweep_is_stuck {
+        if runtime.is_routing_held() && !self.sweep_is_stuck && !self.routing_is_stuck {
             runtime.control.borrow().progress().advance();
         }
         let (state, master) = runtime.port_view();
