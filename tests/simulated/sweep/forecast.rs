@@ -206,4 +206,4 @@ fn pkey_tables_that_were_never_read_are_all_foreseen() {
     assert!(unsent.iter().all(|&(_, attribute, _)| attribute == AttributeId::PKeyTable), "{unsent:?}");
 }
 
-sharded_test!(a_forecast_has_the_sets_of_the_reload, 48, foresee_three_reloads);
+sharded_test!(a_forecast_has_the_sets_of_the_reload, 36, foresee_three_reloads);

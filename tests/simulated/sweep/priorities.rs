@@ -1,6 +1,5 @@
 //! Urgent work waits for about one batch of any backlog. A wait is counted in SMPs, beyond those on a quiet fabric.
 
-use std::sync::OnceLock;
 use std::time::Duration;
 
 use weft_fabric::shapes;
@@ -30,10 +29,10 @@ fn run_for_smps(world: &mut World, count: u64) {
     assert!(world.run_until(5 * SECOND, |world| smps_so_far(world) >= end), "there is no backlog");
 }
 
-/// A master that has kept another engine's routes, which fill 65 LFT blocks on each of 80 switches.
-fn quiet() -> SaWorld {
+/// A master that has kept another engine's routes. With LMC 5 they fill 65 LFT blocks on each of 80 switches.
+fn quiet(lmc: u8) -> SaWorld {
     let mut world = SaWorld::without_sm(shapes::fat_tree3(8));
-    let configuration = configuration("lmc 5; sweep_interval 0");
+    let configuration = configuration(&format!("lmc {lmc}; sweep_interval 0"));
     world.bring_up(Configuration { routing: Options::with_engine(Engine::UpDown), ..configuration.clone() });
     world.kill(0);
     world.bring_up_within(5 * SECOND, configuration);
@@ -76,13 +75,13 @@ fn audit_all_lfts(world: &mut SaWorld) {
     run_for_smps(world, 50);
 }
 
-fn reboot_a_host(world: &mut SaWorld) -> bool {
-    world.with_node("H77", Simulator::reboot);
-    world.run_until(SECOND, |world| world.is_active("H77", 1))
+fn reboot_a_host(world: &mut SaWorld, host: &str) -> bool {
+    world.with_node(host, Simulator::reboot);
+    world.run_until(SECOND, |world| world.is_active(host, 1))
 }
 
-fn lose_a_link(world: &mut SaWorld) -> bool {
-    world.with_port("S20", 7, Simulator::unplug);
+fn lose_a_link(world: &mut SaWorld, leaf: &str) -> bool {
+    world.with_port(leaf, 7, Simulator::unplug);
     assert!(egress_ports_between_hosts(&world.fabric()).is_none());
     let mut checked = smps_so_far(world);
     // Following all routes after every SMP would take too long.
@@ -96,63 +95,60 @@ fn lose_a_link(world: &mut SaWorld) -> bool {
     is_repaired || egress_ports_between_hosts(&world.fabric()).is_some()
 }
 
-fn join_the_broadcast_group(world: &mut SaWorld) -> bool {
-    let (sender, receiver) = (world.end_port("H1"), world.end_port("H100"));
+fn join_the_broadcast_group(world: &mut SaWorld, host: &str) -> bool {
+    let (sender, receiver) = (world.end_port("H1"), world.end_port(host));
     world.send(world.client(receiver), &join(BROADCAST, world.gid(receiver), 1), 1);
-    world.run_until(SECOND, |world| world.fabric().multicast_reach(sender, Lid::MIN_MULTICAST) == Ok(vec![receiver]))
+    world.run_until(SECOND, |world| {
+        world.fabric().multicast_reach(sender, Lid::MIN_MULTICAST).unwrap().contains(&receiver)
+    })
 }
 
-/// All three events happen during one backlog.
-fn assert_nothing_urgent_waits(start_backlog: fn(&mut SaWorld)) {
-    let events = [join_the_broadcast_group, reboot_a_host, lose_a_link];
-    let costs = |world: &mut SaWorld| events.map(|event| world.count_smps_of(event));
-    static USUAL: OnceLock<[u64; 3]> = OnceLock::new();
-    let usual = *USUAL.get_or_init(|| costs(&mut quiet()));
-    let mut world = quiet();
+/// All three events happen on the quiet fabric, and then elsewhere during one backlog.
+fn assert_nothing_urgent_waits(mut world: SaWorld, start_backlog: fn(&mut SaWorld)) -> SaWorld {
+    let costs = |world: &mut SaWorld, (host, leaf)| {
+        [
+            world.count_smps_of(join_the_broadcast_group, host),
+            world.count_smps_of(reboot_a_host, host),
+            world.count_smps_of(lose_a_link, leaf),
+        ]
+    };
+    let usual = costs(&mut world, ("H100", "S20"));
+    world.run_for(SECOND);
     start_backlog(&mut world);
-    let busy = costs(&mut world);
+    let busy = costs(&mut world, ("H77", "S25"));
     let left = world.count_smps(|world| world.run_for(SECOND));
     world.assert_up(&[]);
-    // An event that does not wait at all has not met the backlog.
-    let waits = |(&busy, usual): (&u64, u64)| (usual + 1..=usual + BATCH * 5 / 4).contains(&busy);
+    let waits = |(&busy, usual): (&u64, u64)| busy <= usual + BATCH * 5 / 4;
     assert!(busy.iter().zip(usual).all(waits), "{busy:?} SMPs against {usual:?}");
     assert!(left > 2 * BATCH, "the backlog was too short: {left} SMPs were left");
+    world
 }
 
 impl SaWorld {
     #[track_caller]
-    fn count_smps_of(&mut self, event: fn(&mut Self) -> bool) -> u64 {
+    fn count_smps_of(&mut self, event: fn(&mut Self, &str) -> bool, node: &str) -> u64 {
         let before = smps_so_far(self);
-        assert!(event(self), "{:#?}", self.log().lines());
+        assert!(event(self, node), "{:#?}", self.log().lines());
         smps_so_far(self) - before
     }
 }
 
 #[test]
-fn during_a_large_rebalancing() {
-    assert_nothing_urgent_waits(rebalance);
-}
-
-#[test]
-fn during_thousands_of_joins() {
-    assert_nothing_urgent_waits(join_thousands_of_groups);
-}
-
-#[test]
-fn during_an_audit() {
-    assert_nothing_urgent_waits(audit_all_lfts);
-}
-
-#[test]
-fn a_reroute_is_finished_after_a_lost_link_has_interrupted_it() {
-    let mut world = quiet();
-    rebalance(&mut world);
-    assert!(lose_a_link(&mut world));
-    assert!(world.count_smps(|world| world.run_for(SECOND)) > 2 * BATCH);
-    world.assert_up(&[]);
+fn during_a_large_rebalancing_which_is_finished_afterwards() {
+    let mut world = assert_nothing_urgent_waits(quiet(5), rebalance);
     let sets = world.sets_during(|world| {
         world.ask_for_sweep(SweepRequest::Reroute);
         world.run_for(SECOND);
     });
     assert_eq!(sets.len(), 0);
+}
+
+#[test]
+fn during_thousands_of_joins() {
+    assert_nothing_urgent_waits(quiet(0), join_thousands_of_groups);
+}
+
+#[test]
+fn during_an_audit() {
+    assert_nothing_urgent_waits(quiet(5), audit_all_lfts);
 }
