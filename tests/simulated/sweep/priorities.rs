@@ -135,12 +135,16 @@ impl SaWorld {
 
 #[test]
 fn during_a_large_rebalancing_which_is_finished_afterwards() {
-    let mut world = assert_nothing_urgent_waits(quiet(5), rebalance);
-    let sets = world.sets_during(|world| {
-        world.ask_for_sweep(SweepRequest::Reroute);
-        world.run_for(SECOND);
-    });
-    assert_eq!(sets.len(), 0);
+    let interrupted = assert_nothing_urgent_waits(quiet(5), rebalance);
+    let mut undisturbed = quiet(5);
+    undisturbed.with_port("S20", 7, Simulator::unplug);
+    undisturbed.run_for(SECOND);
+    rebalance(&mut undisturbed);
+    undisturbed.run_for(SECOND);
+    undisturbed.with_port("S25", 7, Simulator::unplug);
+    undisturbed.run_for(SECOND);
+    let lfts = |world: &SaWorld| world.sms[0].runtime.published.get().unwrap().lfts.clone();
+    assert!(lfts(&interrupted) == lfts(&undisturbed));
 }
 
 #[test]

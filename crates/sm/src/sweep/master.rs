@@ -183,6 +183,8 @@ impl<H: Runtime> Sweep<'_, H> {
         }
         term.state.now = self.client.now();
         let outcome = term.programmer.run(&self.client, &mut term.state, first_class).await;
+        // No stage can run without a link, so only the next pass has work.
+        term.may_write = !term.state.is_isolated();
         if let Some((step, steps)) = term.programmer.take_migration_step() {
             term.drain_orders.tell(&DrainStage::Writing { step, steps });
         }

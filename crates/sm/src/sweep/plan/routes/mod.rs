@@ -51,8 +51,11 @@ pub(crate) struct RoutePlan {
     generation: u64,
     /// The next routing ignores all earlier routes.
     is_afresh: bool,
-    /// A repair has replaced fresh routes that were only partly written, so fresh routes are due again after it.
-    repeats_afresh: bool,
+    /// Routes that were only partly written when a change of the links replaced them. The repair starts from what the
+    /// switches hold, so that it is small. One more routing then starts from these, or the rebalancing would be lost.
+    interrupted: Option<Routed>,
+    /// That routing is the one that is due.
+    is_resuming: bool,
     /// The LIDs that use the routes of another LID, until the engines have given them their own.
     borrowed: BTreeSet<LidRange>,
     writes: LftWrites,
@@ -69,7 +72,7 @@ impl RoutePlan {
     pub(crate) fn start_afresh(&mut self) {
         self.destination_tracker = DestinationTracker::default();
         self.is_afresh = true;
-        self.repeats_afresh = false;
+        self.interrupted = None;
         self.generation += 1;
     }
 
@@ -81,8 +84,10 @@ impl RoutePlan {
         configuration: &Configuration,
         RoutableLinks { graph, vl_count, has_new_isl }: RoutableLinks,
     ) -> Arc<RoutingInputs> {
-        if self.repeats_afresh && self.is_written() {
-            self.start_afresh();
+        self.interrupted.take_if(|interrupted| interrupted.inputs.configured != configuration.routing);
+        if self.interrupted.is_some() && self.is_written() && !self.is_resuming {
+            self.is_resuming = true;
+            self.generation += 1;
         }
         let for_repair = if has_new_isl { self.graph_for_repair(model, &graph) } else { None };
         self.omits_new_isls = for_repair.is_some();
@@ -126,7 +131,7 @@ impl RoutePlan {
 
     /// Whether other routes are on their way.
     pub(crate) fn awaits_routes(&self) -> bool {
-        (self.is_outdated() || self.omits_new_isls || self.repeats_afresh) && !self.has_failed
+        (self.is_outdated() || self.omits_new_isls || self.interrupted.is_some()) && !self.has_failed
     }
 
     pub(crate) fn has_failed(&self) -> bool {
@@ -156,8 +161,11 @@ impl RoutePlan {
         let result = attempts.last().and_then(|attempt| Some((attempt.outcome.routes()?, attempt.engine)));
         self.has_failed = result.is_none();
         let Some((routes, engine)) = result else { return };
-        self.repeats_afresh |= self.writes.is_afresh && !self.is_afresh;
-        self.writes.is_afresh = self.is_afresh && self.routed.is_some();
+        if std::mem::take(&mut self.is_resuming) {
+            self.interrupted = None;
+        } else if self.interrupted.is_none() && self.is_rebalancing() && !self.is_afresh {
+            self.interrupted = self.routed.clone();
+        }
         let routed = Routed { inputs, routes: Arc::new(routes.clone()), engine };
         self.writes.note_routing(self.routed.as_ref(), &routed, graph);
         self.borrowed.retain(|lids| routed.inputs.destinations.binary_search_by_key(lids, |it| it.lids).is_err());
@@ -245,6 +253,10 @@ impl RoutePlan {
 
     /// The routes that the engine starts from: the switches' LFTs, unless the operator has changed the routing options.
     fn previous(&self, inputs: &RoutingInputs, model: &SubnetModel, trees: &TreePlan) -> Routes {
+        if let Some(interrupted) = self.interrupted.as_ref().filter(|_| self.is_resuming) {
+            let tables = interrupted.routes.tables.reshaped(&inputs.graph, inputs.top);
+            return Routes { tables, ..Routes::clone(&interrupted.routes) };
+        }
         let mut tables = model.lfts().clone();
         let no_routes = vec![PortNum::NONE; tables.guids().len()];
         for lid in self.borrowed.iter().flat_map(|lids| lids.lids()).filter(|&lid| lid <= model.lfts().top()) {

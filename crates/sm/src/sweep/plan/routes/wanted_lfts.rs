@@ -17,8 +17,6 @@ pub(super) struct LftWrites {
     next_block: Option<BlockNum>,
     /// The routes in force lead over a link that has gone, or the switches have none.
     are_routes_broken: bool,
-    /// The routes are fresh ones that the operator has asked for.
-    pub is_afresh: bool,
     /// The LIDs that the routes in force may not lead to.
     new_lids: BTreeSet<LidRange>,
     /// The LIDs that have no routes until the engines end.
@@ -153,6 +151,11 @@ impl RoutePlan {
 
     pub(crate) fn are_routes_broken(&self) -> bool {
         self.writes.are_routes_broken
+    }
+
+    /// Whether the routes in force work, and are not yet the last routes.
+    pub(super) fn is_rebalancing(&self) -> bool {
+        !self.is_written() && !self.writes.are_routes_broken
     }
 
     pub(crate) fn is_written(&self) -> bool {
