@@ -7,7 +7,6 @@ use weft_mad::{Guid, Lid, Notice, PortNum};
 
 use crate::Configuration;
 use crate::drains::DrainRequest;
-use crate::traps::MAX_WATCHED_PORTS;
 
 /// Further traps during one pass are acted on, but are not forwarded to subscribers.
 const MAX_NOTICES: usize = 4096;
@@ -15,6 +14,8 @@ const MAX_NOTICES: usize = 4096;
 const MAX_SM_PORTS: usize = 64;
 /// A further babbling port is dropped. It goes on sending traps, and so is noted again.
 const MAX_BABBLING_PORTS: usize = 64;
+/// The link errors of further ports are counted only once some of the watched ones have gone quiet.
+pub(crate) const MAX_WATCHED_PORTS: usize = 1024;
 /// A further request is dropped, which its sender sees.
 const MAX_DRAIN_REQUESTS: usize = 64;
 

@@ -123,7 +123,7 @@ fn a_change_of_spine_takes_one_round_that_shares_the_rows_of_the_plan() {
 #[test]
 fn no_entry_is_changed_to_lead_into_an_unknown_block() {
     let subnet = Subnet::new(shapes::torus(&[4], 1), 0);
-    let planned = &subnet.route(Engine::MinHop).tables;
+    let planned = &subnet.route(Engine::MinHop);
     let held = &Lfts::empty(&subnet.graph, subnet.top);
     let unread = SwitchId(0);
     let unknown = &planned.blocks().map(|block| (block, unread)).collect();

@@ -6,6 +6,7 @@ use std::time::Duration;
 use weft_mad::{Lid, Moment, Notice, PortNum};
 
 use super::reports_link_errors;
+use crate::sweep_triggers::MAX_WATCHED_PORTS;
 
 /// The two thresholds, the pause and the time to recover are OpenSM's.
 const UNHEALTHY_AT: u32 = 11;
@@ -15,8 +16,6 @@ const PAUSE: Duration = Duration::from_secs(5);
 const RECOVERY: Duration = Duration::from_secs(60);
 /// An unhealthy port is reported no more often than this, since each report starts a sweep.
 const REPORT_INTERVAL: Duration = Duration::from_secs(5);
-/// Further ports are counted only once some of the watched ones have gone quiet.
-pub(crate) const MAX_WATCHED_PORTS: usize = 1024;
 
 /// What a trap has shown about its port.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -6,7 +6,7 @@ mod repress_limit;
 
 use std::time::Duration;
 
-pub(crate) use link_errors::{LinkErrorTraps, MAX_WATCHED_PORTS};
+pub(crate) use link_errors::LinkErrorTraps;
 pub(crate) use repress_limit::RepressLimit;
 use tracing::{info, warn};
 use weft_fabric::Topology;
