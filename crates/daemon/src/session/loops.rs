@@ -25,7 +25,9 @@ use crate::session::sa_server::SaServer;
 pub(crate) const LONGEST_WAIT: Duration = Duration::from_millis(100);
 // The SA's receiving thread must wake in time for a reply that a worker holds while that thread is blocked.
 const _: () = assert!(LONGEST_WAIT.as_nanos() <= weft_sa::limits::LONGEST_HOLD.as_nanos());
-/// The shorter wait of `-d1`'s single thread while it must notice the end of a computation.
+/// The wait of `-d1`'s single thread, which has to notice a join well before the SA stops holding the reply.
+const POLLING_WAIT: Duration = Duration::from_millis(10);
+/// Its shorter wait while it must notice the end of a computation.
 const COMPUTING_WAIT: Duration = Duration::from_millis(1);
 /// The most SMPs that are received before the window is refilled.
 const SMPS_PER_BATCH: usize = 16;
@@ -177,9 +179,9 @@ impl SessionState {
         })
     }
 
-    /// The wait of `-d1`'s single thread. No waker can interrupt a receive, so the wait is short during a computation.
+    /// The wait of `-d1`'s single thread. No waker can interrupt a receive, so the wait is short.
     pub(crate) fn receive_between_polls(&self, wait: Duration) -> Result<(), PortError> {
-        self.receive_smps(wait.min(if self.runtime.is_computing() { COMPUTING_WAIT } else { LONGEST_WAIT })).map(drop)
+        self.receive_smps(wait.min(if self.runtime.is_computing() { COMPUTING_WAIT } else { POLLING_WAIT })).map(drop)
     }
 
     pub(crate) fn forward_events(&self, events: &mut dyn PortEvents) -> Result<(), PortError> {
