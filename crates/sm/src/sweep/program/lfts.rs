@@ -10,8 +10,9 @@ use weft_routing::{Migration, MigrationStep};
 
 use super::lft_rounds::LftWriter;
 use super::{Outcome, Run};
+use crate::control::Phase;
 use crate::sweep::model::SubnetModel;
-use crate::sweep::smp_client::SweepIo;
+use crate::sweep::smp_client::{Effect, SweepIo};
 use crate::sweep::state::Task;
 
 /// How far the LFT stages have come since the last pass began.
@@ -110,6 +111,7 @@ impl<Io: SweepIo> Run<'_, Io> {
         let Some((wanted, _)) = wanted.filter(|_| !routes.is_written() && routes.are_routes_usable()) else {
             return Outcome::DONE;
         };
+        self.io.notify(Effect::BeginPhase(Phase::Routing));
         if self.state.excluded_links().is_rerouting
             && let Some(outcome) = self.migrate(&wanted).await
         {

@@ -188,11 +188,11 @@ impl<Io: SweepIo> Run<'_, Io> {
     }
 }
 
-/// The phases are the coarser steps by which `weft status` and the metrics time a sweep.
+/// The phases are the coarser steps by which `weft status` and the metrics time a sweep. A stage that finds routes to
+/// compute or write begins [`Phase::Routing`] itself.
 fn phase_begun_by(class: Class, stage: Stage) -> Option<Phase> {
     match (class, stage) {
         (_, Stage::ClaimSwitches) => Some(Phase::Addressing),
-        (_, Stage::StartRouting | Stage::Rebalance) => Some(Phase::Routing),
         (_, Stage::WriteRunningPortInfo) => Some(Phase::Activating),
         (Class::Joins, Stage::PlanTrees) | (_, Stage::ClearMfts) => Some(Phase::Administering),
         _ => None,

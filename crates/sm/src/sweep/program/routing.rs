@@ -7,6 +7,7 @@ use weft_mad::LftBlock;
 use weft_routing::Attempt;
 
 use super::{Outcome, Run, tables};
+use crate::control::Phase;
 use crate::dispatch::Failure;
 use crate::sweep::plan::{RoutableLinks, RoutingInputs, expected_isl_vls};
 use crate::sweep::smp_client::{Effect, Job, SweepIo};
@@ -39,6 +40,9 @@ impl<Io: SweepIo> Run<'_, Io> {
     pub(super) async fn start_routing(&mut self) -> Outcome {
         let vl_count = self.programmer.plan.isl_vls.fewest(self.state, &self.state.work[Task::ComparePortInfo]);
         self.update_inputs(vl_count).await;
+        if self.programmer.plan.routes.is_outdated() {
+            self.io.notify(Effect::BeginPhase(Phase::Routing));
+        }
         self.start_job();
         Outcome::DONE
     }

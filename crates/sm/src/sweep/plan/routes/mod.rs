@@ -46,7 +46,7 @@ pub(crate) struct RoutePlan {
     routed: Option<Routed>,
     /// How often `routed` has been computed.
     routings: u64,
-    /// No engine could route the inputs of the last job.
+    /// No engine could route the inputs of the last job. They then run again whatever the inputs, for a new verdict.
     has_failed: bool,
     generation: u64,
     /// The next routing ignores all earlier routes.
@@ -144,15 +144,13 @@ impl RoutePlan {
     }
 
     /// The routing to run now, if any.
-    pub(crate) fn next_job(&mut self, model: &SubnetModel, trees: &TreePlan) -> Option<RoutingJob> {
+    pub(crate) fn next_job(&self, model: &SubnetModel, trees: &TreePlan) -> Option<RoutingJob> {
         let inputs = self.inputs().clone();
         // The engines start from what the switches hold, so a new host lets the last routes be written first.
         let is_writing = self.routed.as_ref().is_some_and(|it| it.inputs.has_same_basis(&inputs)) && !self.is_written();
         if !self.is_outdated() || is_writing {
-            self.has_failed &= self.is_outdated();
             return None;
         }
-        self.has_failed &= self.routed.is_none();
         Some(RoutingJob { previous: Arc::new(self.previous(&inputs, model, trees)), inputs })
     }
 
@@ -223,7 +221,11 @@ impl RoutePlan {
     /// Makes the routes current if they differ only in the last hops of hosts that have come back or gone.
     fn follow_hosts(&mut self) {
         let current = self.inputs().clone();
-        let Some(routed) = self.routed.as_mut().filter(|it| it.inputs.has_same_destinations(&current)) else { return };
+        let Some(routed) =
+            self.routed.as_mut().filter(|it| !self.has_failed && it.inputs.has_same_destinations(&current))
+        else {
+            return;
+        };
         for port in current.changed_destinations(&routed.inputs) {
             for lid in port.lids.lids() {
                 Arc::make_mut(&mut routed.routes).tables.set_port(port.switch, lid, port.egress);
