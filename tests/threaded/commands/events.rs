@@ -85,13 +85,16 @@ fn a_host_that_hangs_is_reported_with_the_cause_and_its_name_stays_text() {
     fabric.with(|sim| sim.edit_node(host, |node| node.description = NodeDescription::new("a\n\x1b[2J")));
     daemon.signals.send(Signal::Sweep).unwrap();
     daemon.log.wait_for_line("SUBNET UP", 2);
-    for (behaviour, count) in [(Behaviour::Silent, 3), (Behaviour::Normal, 4)] {
+    for (behaviour, count) in
+        [(Behaviour::Silent, 3), (Behaviour::Normal, 4), (Behaviour::Garbles, 5), (Behaviour::Normal, 6)]
+    {
         fabric.with(|sim| sim.set_behaviour(host, behaviour));
         daemon.signals.send(Signal::Sweep).unwrap();
         daemon.log.wait_for_line("SUBNET UP", count);
     }
-    let reported = r"  warning   HCA a\x0a\x1b[2J is down, on a\x0a\x1b[2J:1 <-> S1:2; left out: it does not answer";
-    follower.stdout().expect("No.    Time                 Severity  Event\n1  ").expect(reported);
+    let reported = r"  warning   HCA a\x0a\x1b[2J is down, on a\x0a\x1b[2J:1 <-> S1:2; left out: it ";
+    let silent = r"  warning   HCA a\x0a\x1b[2J is silent: its SMA does not answer";
+    follower.stdout().expect("No.    Time                 Severity  Event\n1  ").expect(silent).expect(reported);
     assert!(daemon.weft(&["events"]).success().contains(reported));
 }
 

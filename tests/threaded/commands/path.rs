@@ -100,7 +100,9 @@ fn a_port_that_has_gone_is_still_known_by_every_name() {
     fabric.with(|sim| {
         sim.unplug(pulled_port);
         sim.power_off(leaf);
+        // A host that is only silent would stay.
         sim.set_behaviour(silent, Behaviour::Silent);
+        sim.reboot(silent);
     });
     daemon.weft(&["reload"]).success();
     daemon.log.wait_for_line("Removed port", 5);

@@ -59,8 +59,7 @@ fn the_keys_that_ports_would_gain_and_lose_are_listed() {
     let [one, two] = ["H1", "H2"].map(|host| fixture.fabric.port_guid(host, 1));
     let file = format!("Default=0x7fff : ALL=full, {two}=limited ;\nstorage=0x10 : {one}=full, {two} ;\n");
     let (plan, text) = fixture.plan("partitions", &file);
-    let expected =
-        "P_Keys\n  H1:1  gains 0x8010\n  H2:1  gains 0x0010, 0x7fff; loses 0xffff\n\nNothing has been written.";
+    let expected = "P_Keys\n  H1:1  gains 0x8010\n  H2:1  gains 0x0010, 0x7fff; loses 0xffff\n\nSets\n  4 PKeyTable\n\nNothing has been written.";
     assert!(text.starts_with("Settings\n  partition") && text.contains(expected), "{text}");
     assert_eq!((&plan["fabric"]["ports"], &plan["fabric"]["routes"]), (&json!([]), &Value::Null));
     assert_eq!(plan["fabric"]["pkeys"][1]["lost"], json!(["0xffff"]));
