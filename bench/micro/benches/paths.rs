@@ -72,6 +72,7 @@ fn subnet_up() -> (Snapshot, Vec<Destination>) {
         sm_port: end_ports[0],
         sm_infos: Vec::new(),
         misaddressed: Default::default(),
+        awaits_repair: false,
         unmanaged: Default::default(),
         failed_links: Vec::new(),
         excluded_links: Default::default(),

@@ -20,6 +20,8 @@ pub struct Snapshot {
     pub mfts: Mfts,
     /// The routes as last computed. `lfts` is what the switches hold.
     pub routes: Arc<Routes>,
+    /// `lfts` may lead over a link that has gone, and the routes that avoid it are being computed.
+    pub awaits_repair: bool,
     /// The policy that the ports' P_Key tables follow.
     pub policy: Arc<Policy>,
     /// See [`crate::MasterGroups::digest`].

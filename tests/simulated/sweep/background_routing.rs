@@ -4,7 +4,7 @@ use weft_fabric::shapes;
 use weft_mad::{Lid, SmState};
 use weft_routing::{Engine, Options, Progress};
 use weft_sim::Simulator;
-use weft_sm::Configuration;
+use weft_sm::{Configuration, SweepRequest};
 
 use super::BROADCAST_MLID;
 use crate::excluded_links::switch_tables::{has_credit_loop, is_in_tables};
@@ -171,4 +171,36 @@ fn a_deposed_masters_job_is_cancelled_and_hides_no_stall_in_the_next_term() {
         assert!(has_exited, "{}", world.all_logs());
         world.assert_log_count(0, "ERR 8301", 1);
     }
+}
+
+#[test]
+fn hosts_get_paths_while_a_repair_is_being_computed() {
+    let mut world = SaWorld::running();
+    world.sms[0].runtime.hold_routing();
+    for uplink in 5..8 {
+        world.with_port("S5", uplink, Simulator::unplug);
+    }
+    world.run_for(SECOND);
+    for host in ["H0", "H1", "H2", "H3"] {
+        // The requester is beside the SM, since the lost links would drop the request of H20 itself.
+        let record = world.query_record("H1", path_between(world.gid("H20"), world.gid(host)));
+        assert_eq!(record.get(path::DLID), world.lid(host));
+    }
+}
+
+#[test]
+fn a_link_that_is_lost_during_a_reroute_is_repaired_first() {
+    let mut world = SaWorld::running();
+    world.sms[0].runtime.hold_routing();
+    world.ask_for_sweep(SweepRequest::Reroute);
+    world.run_for(SECOND);
+    world.with_port("S5", 5, Simulator::unplug);
+    world.run_for(SECOND);
+    let jobs = world.sms[0].runtime.routing_jobs.get();
+    world.sms[0].runtime.finish_routing();
+    world.sms[0].runtime.hold_routing();
+    world.run_for(SECOND);
+    world.assert_unicast_works();
+    assert_eq!(world.sms[0].runtime.routing_jobs.get(), jobs + 1, "the fresh routes follow the repair");
+    finish_with_sound_routes(&mut world);
 }

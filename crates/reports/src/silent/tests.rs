@@ -39,6 +39,7 @@ fn snapshot() -> Snapshot {
         sm_port,
         sm_infos: Vec::new(),
         misaddressed: BTreeSet::new(),
+        awaits_repair: false,
         unmanaged: ["S1", "H1", "H2", "H3"].map(end_port).into(),
         failed_links: uplinks.chain(topology.links_of(host.node)).map(failed).collect(),
         excluded_links: ExcludedLinks::new(&topology, sm_port, Default::default(), Vec::new(), silent_switches).into(),

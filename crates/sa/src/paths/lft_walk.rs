@@ -17,6 +17,8 @@ pub(crate) struct Route {
 }
 
 /// `None` if a packet for `dlid` would not reach `destination`.
+///
+/// A route that is about to be repaired still counts, as far as it is known: the kernel takes "no path" as final.
 pub(crate) fn walk(
     subnet: &Subnet,
     dropped_sls: &DroppedSls,
@@ -24,7 +26,14 @@ pub(crate) fn walk(
     destination: EndPort,
     dlid: Lid,
 ) -> Option<Route> {
-    follow(subnet, dropped_sls, source, destination, dlid, drop)
+    follow(subnet, dropped_sls, source, destination, dlid, drop).or_else(|| {
+        let mut capacity = subnet.snapshot.awaits_repair.then(|| subnet.capacity(destination.at))?;
+        capacity = capacity.within(subnet.capacity(source.at));
+        follow(subnet, dropped_sls, source, destination, dlid, |egress| {
+            capacity = capacity.within(subnet.capacity(egress))
+        });
+        Some(Route { capacity, dropped: dropped_sls.at(subnet, source.at.number, source.at) })
+    })
 }
 
 /// Like [`walk`], and calls `on_egress` with each port that puts the packet on a link.

@@ -229,7 +229,10 @@ impl<H: Runtime> Sweep<'_, H> {
         let state = &mut term.state;
         let link_due = [state.health.failures.next_due(), state.next_hold_down_end()].into_iter().flatten().min();
         let pass_due =
-            [term.retry.or(link_due), timer, renewal, self.policy_tracker.next_due()].into_iter().flatten().min();
+            [term.retry.or(link_due), timer, renewal, self.policy_tracker.next_due().filter(|_| term.may_write)]
+                .into_iter()
+                .flatten()
+                .min();
         let round_due =
             [has_more.then_some(Moment::START), term.programmer.plan.trees.next_due(), state.work.next_recheck()];
         let round_due = round_due.into_iter().flatten().min().filter(|_| term.may_write);

@@ -57,8 +57,8 @@ impl<Io: SweepIo> Run<'_, Io> {
         let Run { io, state, programmer, .. } = self;
         let progress = &mut programmer.lfts;
         let routes = &mut programmer.plan.routes;
-        let wanted = if progress.is_held_back { None } else { routes.wanted_lfts(state) };
-        let Some(wanted) = wanted else { return Outcome::DONE };
+        // Planning also finds the hosts that must wait for routes, so it runs even if nothing may be written.
+        let Some(wanted) = routes.wanted_lfts(state).filter(|_| !progress.is_held_back) else { return Outcome::DONE };
         progress.wanted = Some((wanted.clone(), state.switch_graph()));
         progress.has_working_switches = state.switches().any(|switch| state.is_programmed(switch));
         progress.is_unreported |= state.work[Task::CompareSwitchInfo]

@@ -42,6 +42,7 @@ impl Programmer {
             lfts: state.lfts().clone(),
             mfts: self.plan.trees.in_force().clone(),
             routes: self.plan.routes.routes(),
+            awaits_repair: self.plan.routes.awaits_routes() && !self.plan.routes.are_routes_usable(),
             policy: configuration.policy.clone(),
             partitions_digest: configuration.inherited.partitions_digest,
             subnet_prefix: configuration.settings.subnet_prefix(),

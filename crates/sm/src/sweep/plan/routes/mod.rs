@@ -49,16 +49,22 @@ pub(crate) struct RoutePlan {
     /// No engine could route the inputs of the last job. They then run again whatever the inputs, for a new verdict.
     has_failed: bool,
     generation: u64,
-    /// The next routing ignores all earlier routes.
-    is_afresh: bool,
-    /// Routes that were only partly written when a change of the links replaced them. The repair starts from what the
-    /// switches hold, so that it is small. One more routing then starts from these, or the rebalancing would be lost.
-    interrupted: Option<Routed>,
-    /// That routing is the one that is due.
-    is_resuming: bool,
+    follow_up: Option<FollowUp>,
+    /// `current` is for the follow-up. Its generation is then the next one.
+    is_following_up: bool,
     /// The LIDs that use the routes of another LID, until the engines have given them their own.
     borrowed: BTreeSet<LidRange>,
     writes: LftWrites,
+}
+
+/// A routing that does not start from what the switches hold. It may take long and change much, so it waits until
+/// broken routes have been repaired.
+#[derive(Clone, Debug)]
+enum FollowUp {
+    /// Ignores all earlier routes.
+    Afresh,
+    /// Starts from routes that were only partly written when a repair replaced them, or their balance would be lost.
+    Resume(Routed),
 }
 
 #[derive(Clone, Debug)]
@@ -71,9 +77,8 @@ struct Routed {
 impl RoutePlan {
     pub(crate) fn start_afresh(&mut self) {
         self.destination_tracker = DestinationTracker::default();
-        self.is_afresh = true;
-        self.interrupted = None;
-        self.generation += 1;
+        self.generation += u64::from(self.is_following_up);
+        self.follow_up = Some(FollowUp::Afresh);
     }
 
     /// Works out what the routes should be for. A host that only comes back or goes needs no routing.
@@ -84,11 +89,13 @@ impl RoutePlan {
         configuration: &Configuration,
         RoutableLinks { graph, vl_count, has_new_isl }: RoutableLinks,
     ) -> Arc<RoutingInputs> {
-        self.interrupted.take_if(|interrupted| interrupted.inputs.configured != configuration.routing);
-        if self.interrupted.is_some() && self.is_written() && !self.is_resuming {
-            self.is_resuming = true;
-            self.generation += 1;
-        }
+        self.follow_up
+            .take_if(|it| matches!(it, FollowUp::Resume(routed) if routed.inputs.configured != configuration.routing));
+        let needs_repair = || {
+            let has_lost_isl = |routed: &Routed| !graph.has_isls_of(&routed.inputs.graph);
+            !self.has_failed && (self.are_routes_broken() || self.routed.as_ref().is_some_and(has_lost_isl))
+        };
+        self.is_following_up = self.follow_up.is_some() && !needs_repair();
         let for_repair = if has_new_isl { self.graph_for_repair(model, &graph) } else { None };
         self.omits_new_isls = for_repair.is_some();
         let graph = for_repair.map_or(graph, Arc::new);
@@ -106,12 +113,12 @@ impl RoutePlan {
             configured: configuration.routing.clone(),
             options: configuration.routing.with_roots_on(model.topology()),
             rebalancing: Rebalancing::Allowed,
-            generation: self.generation,
+            generation: self.generation + u64::from(self.is_following_up),
         };
         // The routes found at the start of a term carry traffic, so rebalancing waits until a switch or ISL changes.
         let is_as_found =
             |last: &Arc<RoutingInputs>| last.rebalancing == Rebalancing::Deferred && last.has_same_graph(&inputs);
-        if (self.is_afresh || last.is_none_or(is_as_found)) && !has_new_isl {
+        if (self.is_afresh() || last.is_none_or(is_as_found)) && !has_new_isl {
             inputs.rebalancing = Rebalancing::Deferred;
         }
         self.current = Some(Arc::new(inputs));
@@ -131,7 +138,7 @@ impl RoutePlan {
 
     /// Whether other routes are on their way.
     pub(crate) fn awaits_routes(&self) -> bool {
-        (self.is_outdated() || self.omits_new_isls || self.interrupted.is_some()) && !self.has_failed
+        (self.is_outdated() || self.omits_new_isls || self.follow_up.is_some()) && !self.has_failed
     }
 
     pub(crate) fn has_failed(&self) -> bool {
@@ -159,17 +166,17 @@ impl RoutePlan {
         let result = attempts.last().and_then(|attempt| Some((attempt.outcome.routes()?, attempt.engine)));
         self.has_failed = result.is_none();
         let Some((routes, engine)) = result else { return };
-        if std::mem::take(&mut self.is_resuming) {
-            self.interrupted = None;
-        } else if self.interrupted.is_none() && self.is_rebalancing() && !self.is_afresh {
-            self.interrupted = self.routed.clone();
+        if std::mem::take(&mut self.is_following_up) {
+            self.follow_up = None;
+            self.generation += 1;
+        } else if self.follow_up.is_none() && self.is_rebalancing() {
+            self.follow_up = self.routed.clone().map(FollowUp::Resume);
         }
         let routed = Routed { inputs, routes: Arc::new(routes.clone()), engine };
         self.writes.note_routing(self.routed.as_ref(), &routed, graph);
         self.borrowed.retain(|lids| routed.inputs.destinations.binary_search_by_key(lids, |it| it.lids).is_err());
         self.routed = Some(routed);
         self.routings += 1;
-        self.is_afresh = false;
         self.follow_hosts();
     }
 
@@ -177,7 +184,8 @@ impl RoutePlan {
     pub(crate) fn note_reading(&mut self) {
         if self.routed.as_ref().is_none_or(|routed| routed.inputs.rebalancing == Rebalancing::Deferred) {
             self.generation += 1;
-            self.current = Some(Arc::new(RoutingInputs { generation: self.generation, ..(**self.inputs()).clone() }));
+            let generation = self.inputs().generation + 1;
+            self.current = Some(Arc::new(RoutingInputs { generation, ..(**self.inputs()).clone() }));
         }
     }
 
@@ -218,6 +226,10 @@ impl RoutePlan {
         self.path_sls().is_some_and(PathSls::is_layered)
     }
 
+    fn is_afresh(&self) -> bool {
+        self.is_following_up && matches!(self.follow_up, Some(FollowUp::Afresh))
+    }
+
     /// Makes the routes current if they differ only in the last hops of hosts that have come back or gone.
     fn follow_hosts(&mut self) {
         let current = self.inputs().clone();
@@ -237,7 +249,7 @@ impl RoutePlan {
     /// If routes are broken and ISLs are new too: the graph without the new ISLs, if that is connected. A repair is
     /// quick, while balancing over a new ISL may take long.
     fn graph_for_repair(&self, model: &SubnetModel, graph: &SwitchGraph) -> Option<SwitchGraph> {
-        let routed = &self.routed.as_ref().filter(|_| !self.has_failed && !self.is_afresh)?.inputs.graph;
+        let routed = &self.routed.as_ref().filter(|_| !self.has_failed)?.inputs.graph;
         if graph.has_isls_of(routed) {
             return None;
         }
@@ -255,7 +267,7 @@ impl RoutePlan {
 
     /// The routes that the engine starts from: the switches' LFTs, unless the operator has changed the routing options.
     fn previous(&self, inputs: &RoutingInputs, model: &SubnetModel, trees: &TreePlan) -> Routes {
-        if let Some(interrupted) = self.interrupted.as_ref().filter(|_| self.is_resuming) {
+        if let Some(FollowUp::Resume(interrupted)) = self.follow_up.as_ref().filter(|_| self.is_following_up) {
             let tables = interrupted.routes.tables.reshaped(&inputs.graph, inputs.top);
             return Routes { tables, ..Routes::clone(&interrupted.routes) };
         }
@@ -264,8 +276,8 @@ impl RoutePlan {
         for lid in self.borrowed.iter().flat_map(|lids| lids.lids()).filter(|&lid| lid <= model.lfts().top()) {
             tables.set_column(lid, &no_routes);
         }
-        let Some(Routed { inputs: last, routes, engine }) = self.routed.as_ref().filter(|_| !self.is_afresh) else {
-            let tables = if self.is_afresh { Lfts::default() } else { tables };
+        let Some(Routed { inputs: last, routes, engine }) = self.routed.as_ref().filter(|_| !self.is_afresh()) else {
+            let tables = if self.is_afresh() { Lfts::default() } else { tables };
             return Routes { tables, tree: trees.tree_as_found(&inputs.graph), ..Routes::default() };
         };
         if last.options.engines != inputs.options.engines
