@@ -119,7 +119,9 @@ impl LftWriter {
         while rows.peek().is_some() {
             let mut blocks = Vec::new();
             let mut batch_rows = Vec::new();
-            while let Some(row) = rows.next_if(|_| blocks.len() < tables::BLOCKS_PER_SEND) {
+            while let Some(row) =
+                rows.next_if(|_| blocks.len() + self.switches.len() <= tables::BLOCKS_PER_SEND.max(self.switches.len()))
+            {
                 let index = BlockIndex(row.0);
                 let differing = round.differences(state.lfts(), row).filter(|switch| self.may_change[switch.index()]);
                 blocks.extend(differing.map(|switch| BlockRef { index, port: port0(&self.graph, switch) }));

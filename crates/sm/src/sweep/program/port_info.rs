@@ -51,7 +51,8 @@ impl<Io: SweepIo> Run<'_, Io> {
             return;
         }
         let wanted = WantedPortInfo { plan: &plan.port_info, lids: &plan.lids, pkeys: &plan.pkeys, configuration };
-        let mut writes: BTreeMap<_, Vec<(PortRef, PortInfo)>> = BTreeMap::new();
+        // Each port is listed with whether it gets ClientReregister.
+        let mut writes: BTreeMap<_, Vec<(PortRef, bool)>> = BTreeMap::new();
         for port in state.work.take(Task::ComparePortInfo) {
             if !state.is_in_use(port) {
                 continue;
@@ -69,7 +70,10 @@ impl<Io: SweepIo> Run<'_, Io> {
             let differs = WantedPortInfo::differs(state, port, &info);
             if differs && (!has_to_wait || cannot_wait) && state.is_managed(port) {
                 // The SM's own port comes first, since a port that learns our LID may use it at once.
-                writes.entry((port != state.own_port(), !state.is_end_port(port))).or_default().push((port, info));
+                writes
+                    .entry((port != state.own_port(), !state.is_end_port(port)))
+                    .or_default()
+                    .push((port, info.client_reregister()));
             }
             if differs || takes_reregister {
                 state.work[Task::ComparePortInfo].insert(port);
@@ -80,9 +84,13 @@ impl<Io: SweepIo> Run<'_, Io> {
 
         let mut restarts = Vec::new();
         for ports in writes.into_values() {
+            let info = |state: &SweepState, (port, reregisters)| {
+                *wanted.port_info(state, port).set_client_reregister(reregisters)
+            };
             let write =
-                |state: &SweepState, (port, info): &(PortRef, PortInfo)| SmpOp::set_port_info(state, *port, *info);
-            io.send(state, &ports, write, |state, &(port, written), answer| {
+                |state: &SweepState, item: (PortRef, bool)| SmpOp::set_port_info(state, item.0, info(state, item));
+            io.send(state, ports.iter().copied(), write, |state, item @ (port, _), answer| {
+                let written = info(state, item);
                 // The answer to a restart may be lost with the link.
                 if written.state() == PortState::Down
                     && matches!(answer, Ok(_) | Err(Failure::NoAnswer | Failure::Refused(_)))

@@ -15,7 +15,9 @@ use crate::sweep::smp_client::{SmpOp, SweepIo};
 use crate::sweep::state::{SweepState, Target, Task};
 
 /// Equal tables share their memory after this many blocks, so that a large fabric never holds a copy for each port.
-pub(super) const BLOCKS_PER_SEND: usize = 32_768;
+pub(super) const BLOCKS_PER_SEND: usize = 4096;
+/// A batch of writes grows until it has this many nodes, to fill the window. One switch has thousands of SL2VL blocks.
+const NODES_PER_SEND: usize = 32;
 
 /// What became of the writes of one kind of table.
 #[derive(Debug, Default)]
@@ -76,7 +78,7 @@ pub(super) async fn write<T: Table>(
         |at: &&BlockRef| state.has_refused(at.port, T::ID) && (!T::IS_RETRIED || state.held::<T>(**at).is_none());
     let mut retried = BTreeSet::from_iter(blocks.iter().filter(is_retry).map(|at| at.port));
     let mut written = Written::default();
-    for batch in blocks.chunks(BLOCKS_PER_SEND) {
+    for batch in batches(&blocks) {
         let set = |state: &SweepState, at: BlockRef| SmpOp::set(at.port, T::modifier(state, at), wanted(state, at));
         io.send(state, spread(batch), set, |state, at, answer| {
             let block = wanted(state, at);
@@ -154,6 +156,14 @@ pub(super) async fn audit<T: Table>(io: &impl SweepIo, state: &mut SweepState, m
 
 fn get<T: Table>(state: &SweepState, at: BlockRef) -> SmpOp<T> {
     SmpOp::get(at.port, T::get_modifier(state, at))
+}
+
+fn batches(mut blocks: &[BlockRef]) -> impl Iterator<Item = &[BlockRef]> {
+    std::iter::from_fn(move || {
+        let of_nodes = blocks.chunk_by(|one, other| one.port.node == other.port.node).take(NODES_PER_SEND);
+        let count = of_nodes.map(<[_]>::len).sum::<usize>().max(BLOCKS_PER_SEND).min(blocks.len());
+        blocks.split_off(..count).filter(|batch| !batch.is_empty())
+    })
 }
 
 /// Orders a batch so that neighboring SMPs go to different nodes, since a node takes only two at a time.
