@@ -3,10 +3,10 @@
 use std::collections::BTreeSet;
 
 use tracing::{error, info};
-use weft_fabric::PortRef;
 use weft_subnet::SaChanges;
 
 use super::read_mfts::inherit_mfts;
+use super::tables::Written;
 use super::{Outcome, Run, mft_top, tables};
 use crate::sweep::model::BlockRef;
 use crate::sweep::plan::{MftUrgency, TreeLinks};
@@ -40,21 +40,24 @@ impl<Io: SweepIo> Run<'_, Io> {
     pub(super) async fn write_mfts(&mut self, urgency: MftUrgency) -> Outcome {
         let (batch, cells) = self.programmer.plan.trees.remove_branches(self.state, urgency);
         let has_work = !batch.is_empty() || !cells.is_empty();
-        let mut has_other_switches = false;
-        let mut failed = self.write_cells(cells, &mut has_other_switches).await;
+        let mut written = self.write_cells(cells).await;
+        let mut has_other_switches = !written.recovered.is_empty();
+        // A switch that has just refused keeps its old branches, so the trees must first be planned around it.
+        let unchanged = BTreeSet::from_iter(written.failed.iter().chain(written.refusals.keys()).copied());
         let trees = &mut self.programmer.plan.trees;
-        if failed.is_empty() {
+        if unchanged.is_empty() {
             let cells = trees.add_branches(self.state, batch);
-            failed = self.write_cells(cells, &mut has_other_switches).await;
+            written = self.write_cells(cells).await;
         } else {
-            trees.put_back(self.state, batch, &failed);
+            trees.put_back(self.state, batch, &unchanged);
         }
+        has_other_switches |= !written.refusals.is_empty() || !written.recovered.is_empty();
         let Run { io, state, programmer, .. } = self;
         let trees = &mut programmer.plan.trees;
         if has_work || urgency == MftUrgency::Repair {
             mft_top::write_tops(*io, state, trees).await;
         }
-        if !failed.is_empty() {
+        if !written.failed.is_empty() {
             return Outcome::RETRY;
         }
         if urgency == MftUrgency::Join && !trees.has_unwritten(urgency) && !trees.has_unwritten(MftUrgency::Repair) {
@@ -64,20 +67,18 @@ impl<Io: SweepIo> Run<'_, Io> {
         if has_more { Outcome::MORE } else { Outcome::DONE }
     }
 
-    /// Returns the switches that have failed. Sets `has_other_switches` if the switches that take trees have changed.
-    async fn write_cells(&mut self, cells: Vec<BlockRef>, has_other_switches: &mut bool) -> BTreeSet<PortRef> {
+    async fn write_cells(&mut self, cells: Vec<BlockRef>) -> Written {
         let Run { io, state, programmer, .. } = self;
         // The unicast routes of a switch that refuses may still work, so it stays in the subnet.
         let written =
             tables::write(*io, state, cells, |model, at| programmer.plan.trees.wanted(model, at), |_, _| true).await;
-        *has_other_switches |= !written.refusals.is_empty() || !written.recovered.is_empty();
-        for (switch, status) in written.refusals {
+        for (&switch, status) in &written.refusals {
             let name = state.topology().name(switch);
             error!(code = "8108", "No multicast will pass {name}: it refuses its MFT ({})", status.meaning());
         }
-        for switch in written.recovered {
+        for &switch in &written.recovered {
             info!("Multicast can pass {} again", state.topology().name(switch));
         }
-        written.failed
+        written
     }
 }

@@ -6,7 +6,7 @@
 use std::collections::BTreeSet;
 
 use weft_fabric::{MulticastTree, NodeId, PortRef};
-use weft_mad::Guid;
+use weft_mad::{Guid, PortNum, PortState};
 use weft_routing::multicast::{Member, SpanningTree};
 
 use crate::sweep::model::SubnetModel;
@@ -39,7 +39,8 @@ pub(super) fn tree_around(
 }
 
 /// The ports of managed switches at which packets arrive that `tree` takes from `start` through unmanaged switches.
-/// `None` if `start` has been visited, or has no entry.
+/// `None` if `start` has been visited, has no entry, or the entries lead over a link that we no longer know. A link
+/// that has been given up may still forward.
 fn ways_out(
     model: &SubnetModel,
     tree: &MulticastTree,
@@ -54,6 +55,15 @@ fn ways_out(
     while let Some(switch) = pending.pop() {
         let is_new = visited.insert(switch);
         let ports = tree.ports(model.topology().node(switch).guid());
+        let is_unknown = |port: PortRef| {
+            port.number != PortNum::MANAGEMENT
+                && model.is_attached(port)
+                && model.topology().peer(port).is_none()
+                && model.info(port).state() == PortState::Active
+        };
+        if ports.iter().any(|number| is_unknown(switch.port(number))) {
+            return None;
+        }
         let links = model.topology().links_of(switch).filter(|(near, _)| is_new && ports.contains(near.number));
         for (_, far) in links.filter(|&(_, far)| model.is_switch(far)) {
             if model.is_managed(far) {
