@@ -47,6 +47,8 @@ struct Access {
 pub(super) struct LoopCheck {
     /// For each block of each switch, the last access from each SM's port.
     accesses: BTreeMap<(NodeId, Block), BTreeMap<PortRef, Access>>,
+    /// The same for the time of the last Set.
+    writes: BTreeMap<(NodeId, Block), BTreeMap<PortRef, Moment>>,
     /// The far ends that NodeInfo Gets have found for each port, the latest last.
     probed_peers: BTreeMap<PortRef, Vec<PortRef>>,
 }
@@ -71,6 +73,9 @@ impl LoopCheck {
                 access.is_misleading = true;
             }
         }
+        if smp.replaced.is_some() {
+            self.writes.entry((smp.node, block)).or_default().insert(smp.sender, smp.sent_at);
+        }
         let accesses = self.accesses.entry((smp.node, block)).or_default();
         if smp.replaced.is_some_and(|replaced| replaced != smp.request.payload()) {
             for access in accesses.values_mut() {
@@ -90,8 +95,15 @@ impl LoopCheck {
                 let accesses = self.accesses.get(&(hop.node, Block::of_entry(lid, hop.number)))?;
                 accesses.get(&set.sender).filter(|access| term_start <= access.sent_at)
             };
-            let is_misjudged =
-                |hop: &PortRef| last_access(hop).is_some_and(|it| it.is_misleading) || self.has_moved(fabric, *hop);
+            // A master does not read the LFT of a switch that it found without a LinearFDBTop.
+            let was_taken_by_other_sm = |hop: &PortRef| {
+                let mut writes = self.writes.get(&(hop.node, Block::of_entry(lid, hop.number))).into_iter().flatten();
+                writes.any(|(&sender, &sent_at)| sender != set.sender && term_start <= sent_at)
+            };
+            let is_misjudged = |hop: &PortRef| {
+                last_access(hop).map_or_else(|| was_taken_by_other_sm(hop), |it| it.is_misleading)
+                    || self.has_moved(fabric, *hop)
+            };
             if !hops.iter().any(is_misjudged) {
                 let names = Vec::from_iter(hops.iter().map(|&hop| fabric.topology().name(hop).to_string()));
                 return Err(format!("closed a loop for LID {:#x}: {}", lid.0, names.join(", ")));
