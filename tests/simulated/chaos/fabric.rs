@@ -186,3 +186,19 @@ fn run(seed: u64) -> Result<(), String> {
 }
 
 sharded_test!(the_fabric_recovers_from_any_sequence_of_faults, 300, run);
+
+/// Each seed brings about a rare case.
+#[test]
+fn rare_cases() {
+    let silent_switch_with_a_link_given_up = [2702];
+    let switch_that_refuses_to_drop_a_branch = [5519, 6209];
+    let switch_that_refuses_a_higher_top = [7831];
+    let seeds = [
+        &silent_switch_with_a_link_given_up[..],
+        &switch_that_refuses_to_drop_a_branch,
+        &switch_that_refuses_a_higher_top,
+    ];
+    for seed in seeds.concat() {
+        assert_eq!(run(seed), Ok(()), "seed {seed}");
+    }
+}

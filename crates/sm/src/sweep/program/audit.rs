@@ -11,11 +11,14 @@ use crate::sweep_triggers::ReadDepth;
 impl<Io: SweepIo> Run<'_, Io> {
     /// Does one batch. What it finds wrong becomes unknown, and the next pass writes it.
     pub(super) async fn audit(&mut self) -> Outcome {
-        let Run { io, state, .. } = self;
+        let Run { io, state, programmer, .. } = self;
         let state = &mut **state;
         let refused = state.work.take_rechecks(state.now, |port, attribute| state.model.has_refused(port, attribute));
         let batch = Vec::from_iter(state.work.audit.extract_if(.., |_| true).take(BATCH));
         let mut needs_writes = !refused.is_empty();
+        for &(switch, _) in refused.iter().filter(|(_, attribute)| *attribute == AttributeId::SwitchInfo) {
+            programmer.plan.trees.coverage.offer_top_again(state.topology().node(switch.node).guid());
+        }
         // Discovery reads PortInfo, and finds what differs.
         for &(attribute, at) in &batch {
             if attribute == AttributeId::PortInfo && state.is_attached(at.port) {

@@ -171,7 +171,7 @@ impl SubnetModel {
     }
 
     /// Returns whether the table had not been refused before.
-    pub(crate) fn note_refusal<T: Table>(&mut self, port: PortRef) -> bool {
+    pub(crate) fn note_refusal<T: Attribute>(&mut self, port: PortRef) -> bool {
         self.topology.touch(port.node);
         self.tables.refused.insert((T::ID, port))
     }
@@ -182,7 +182,7 @@ impl SubnetModel {
     }
 
     /// Returns whether the table had been refused until now.
-    pub(crate) fn clear_refusal<T: Table>(&mut self, port: PortRef) -> bool {
+    pub(crate) fn clear_refusal<T: Attribute>(&mut self, port: PortRef) -> bool {
         let was_refused = self.tables.refused.remove(&(T::ID, port));
         if was_refused {
             self.topology.touch(port.node);

@@ -20,8 +20,8 @@ pub(crate) struct Coverage {
     uses_tops: bool,
     /// By node GUID: the same number, for the trees that each switch has been on.
     on_trees: BTreeMap<Guid, u16>,
-    /// The MulticastFDBTop that each switch would not take.
-    refused_tops: BTreeMap<Guid, Lid>,
+    /// The MulticastFDBTop that each switch would not take. `None` while it is being offered again.
+    refused_tops: BTreeMap<Guid, Option<Lid>>,
     /// The switches that may need blocks that are unknown, or another MulticastFDBTop.
     incomplete: BTreeSet<Guid>,
     cursor: ChangeCursor<(u16, bool)>,
@@ -88,7 +88,7 @@ impl Coverage {
         let top = if self.uses_tops { last.last_mlid().min(highest) } else { Lid::UNASSIGNED };
         let is_due = has_top(model, switch)
             && node.switch_info.multicast_fdb_top() != top
-            && self.refused_tops.get(&node.guid()) != Some(&top)
+            && self.refused_tops.get(&node.guid()) != Some(&Some(top))
             && !model.has_refused(switch, AttributeId::MulticastForwardingTable)
             && self.unknown_cells(model, switch).is_empty();
         is_due.then_some(top)
@@ -96,7 +96,12 @@ impl Coverage {
 
     /// Returns whether this is the first top that the switch has refused.
     pub(crate) fn note_refused_top(&mut self, switch: Guid, top: Lid) -> bool {
-        self.refused_tops.insert(switch, top).is_none()
+        self.refused_tops.insert(switch, Some(top)).is_none()
+    }
+
+    pub(crate) fn offer_top_again(&mut self, switch: Guid) {
+        self.refused_tops.insert(switch, None);
+        self.incomplete.insert(switch);
     }
 
     /// How many blocks the switch needs.
