@@ -49,6 +49,8 @@ pub(super) struct LoopCheck {
     accesses: BTreeMap<(NodeId, Block), BTreeMap<PortRef, Access>>,
     /// The same for the time of the last Set.
     writes: BTreeMap<(NodeId, Block), BTreeMap<PortRef, Moment>>,
+    /// When each SM's port last read a switch's SwitchInfo while that had no LinearFDBTop.
+    top_reads: BTreeMap<(NodeId, PortRef), Moment>,
     /// The far ends that NodeInfo Gets have found for each port, the latest last.
     probed_peers: BTreeMap<PortRef, Vec<PortRef>>,
 }
@@ -63,6 +65,11 @@ impl LoopCheck {
                 peers.push(peer);
                 peers.dedup();
             }
+        }
+        if smp.request.header().attribute() == AttributeId::SwitchInfo
+            && fabric.topology().node(smp.node).switch_info.top_in_force().is_none()
+        {
+            self.top_reads.insert((smp.node, smp.sender), smp.sent_at);
         }
         let Some(block) = Block::of_smp(smp) else { return };
         // The SMP may have been meant for any other switch.
@@ -98,7 +105,8 @@ impl LoopCheck {
             // A master does not read the LFT of a switch that it found without a LinearFDBTop.
             let was_taken_by_other_sm = |hop: &PortRef| {
                 let mut writes = self.writes.get(&(hop.node, Block::of_entry(lid, hop.number))).into_iter().flatten();
-                writes.any(|(&sender, &sent_at)| sender != set.sender && term_start <= sent_at)
+                let seen = self.top_reads.get(&(hop.node, set.sender));
+                writes.any(|(&sender, sent_at)| sender != set.sender && seen.is_some_and(|seen| seen <= sent_at))
             };
             let is_misjudged = |hop: &PortRef| {
                 last_access(hop).map_or_else(|| was_taken_by_other_sm(hop), |it| it.is_misleading)
