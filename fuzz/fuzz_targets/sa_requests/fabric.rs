@@ -95,7 +95,7 @@ impl Fabric {
             sm_infos: vec![*SmInfo::default().set_guid(ports[0].guid)],
             misaddressed: Default::default(),
             awaits_repair: false,
-        unmanaged: Default::default(),
+            unmanaged: Default::default(),
             failed_links: Vec::new(),
             excluded_links: Default::default(),
             routes: Default::default(),
