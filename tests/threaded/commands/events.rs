@@ -85,16 +85,16 @@ fn a_host_that_hangs_is_reported_with_the_cause_and_its_name_stays_text() {
     fabric.with(|sim| sim.edit_node(host, |node| node.description = NodeDescription::new("a\n\x1b[2J")));
     daemon.signals.send(Signal::Sweep).unwrap();
     daemon.log.wait_for_line("SUBNET UP", 2);
-    for (behaviour, count) in
-        [(Behaviour::Silent, 3), (Behaviour::Normal, 4), (Behaviour::Garbles, 5), (Behaviour::Normal, 6)]
+    let silent = r"  warning   HCA a\x0a\x1b[2J is silent: its SMA does not answer";
+    let answers = r"  info      HCA a\x0a\x1b[2J is no longer silent";
+    let reported = r"  warning   HCA a\x0a\x1b[2J is down, on a\x0a\x1b[2J:1 <-> S1:2; left out: it ";
+    for (behaviour, event) in
+        [(Behaviour::Silent, silent), (Behaviour::Normal, answers), (Behaviour::Garbles, reported)]
     {
         fabric.with(|sim| sim.set_behaviour(host, behaviour));
         daemon.signals.send(Signal::Sweep).unwrap();
-        daemon.log.wait_for_line("SUBNET UP", count);
+        follower.stdout().expect("No.    Time                 Severity  Event\n1  ").expect(event);
     }
-    let reported = r"  warning   HCA a\x0a\x1b[2J is down, on a\x0a\x1b[2J:1 <-> S1:2; left out: it ";
-    let silent = r"  warning   HCA a\x0a\x1b[2J is silent: its SMA does not answer";
-    follower.stdout().expect("No.    Time                 Severity  Event\n1  ").expect(silent).expect(reported);
     assert!(daemon.weft(&["events"]).success().contains(reported));
 }
 
