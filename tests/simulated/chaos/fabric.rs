@@ -193,8 +193,10 @@ fn rare_cases() {
     let silent_switch_with_a_link_given_up = [2702];
     let switch_that_refuses_to_drop_a_branch = [5519, 6209];
     let switch_that_refuses_a_higher_top = [7831];
+    let restart_beside_a_node_that_garbles = [4462, 6252];
     let seeds = [
-        &silent_switch_with_a_link_given_up[..],
+        &restart_beside_a_node_that_garbles[..],
+        &silent_switch_with_a_link_given_up,
         &switch_that_refuses_to_drop_a_branch,
         &switch_that_refuses_a_higher_top,
     ];

@@ -25,47 +25,40 @@ pub(crate) async fn read_pkeys_in_force(
     master_lid: Option<Lid>,
 ) -> BTreeSet<PortRef> {
     let mut end_ports = Vec::from_iter(end_ports.iter().copied().filter(|&port| state.pkey_slots(port) > 0));
-    let mut read: BTreeSet<PortRef> =
-        end_ports.iter().flat_map(|&port| [Some(port), enforcing_port_of(state, port)]).flatten().collect();
-    // A master must not write to a port that it could not read. A standby reads it again in its next round.
-    let fail = |state: &mut SweepState, port, attribute, failure| {
-        if client.epoch.is_some() {
-            state.handle_smp_failure(Target::Node(port), attribute, failure);
-        }
-    };
-    let blocks_of =
-        |&port| (0..state.pkey_block_count(port)).map(move |index| BlockRef { index: BlockIndex(index), port });
-    let blocks = read.iter().flat_map(blocks_of).collect();
-    tables::read::<PKeyBlock>(client, state, blocks, |state, port, failure| {
-        read.remove(&port);
-        fail(state, port, AttributeId::PKeyTable, failure);
-    })
-    .await;
-    for &port in &end_ports {
-        let misses_switch_port = enforcing_port_of(state, port).is_some_and(|switch_port| !read.contains(&switch_port));
-        if misses_switch_port && read.contains(&port) {
-            read.remove(&port);
-            fail(state, port, AttributeId::PKeyTable, Failure::NoAnswer);
-        }
-    }
+    let mut read = read_tables(client, state, &end_ports).await;
     end_ports.retain(|port| read.contains(port));
 
     // Most ports hold the same keys, so they share one copy.
-    let mut kinds = BTreeSet::<Arc<PortPKeys>>::new();
+    let mut holders = BTreeMap::<Arc<PortPKeys>, usize>::new();
     let mut tables = BTreeMap::new();
     for port in end_ports {
-        let keys = Arc::new(keys_in_force(state, port));
-        kinds.insert(keys.clone());
+        let entry = holders.entry(Arc::new(keys_in_force(state, port)));
+        let keys = entry.key().clone();
+        *entry.or_default() += 1;
         let held = state.topology().port(port).pkeys.iter().filter(|key| key.partition() != 0).count();
         let is_master = Some(state.info(port).lid()) == master_lid;
         let table = FoundTable {
-            keys: kinds.get(&keys).cloned().unwrap_or(keys),
+            keys,
             node_type: state.topology().node(port.node).info.node_type(),
             has_sm: state.has_sm(port) || is_master,
             is_master,
             is_full: held >= state.pkey_slots(port),
         };
         tables.insert(port, table);
+    }
+
+    // A garbled reply gives keys that no other port has, and that a second reading does not repeat.
+    let is_doubtful = |(&port, table): (&PortRef, &FoundTable)| {
+        (holders[&table.keys] == 1 && policy.is_unexpected_table(guid(state, port), table)).then_some(port)
+    };
+    let doubtful = Vec::from_iter(tables.iter().filter_map(is_doubtful));
+    let reread = read_tables(client, state, &doubtful).await;
+    for port in doubtful {
+        if !reread.contains(&port) || *tables[&port].keys != keys_in_force(state, port) {
+            tables.remove(&port);
+            read.remove(&port);
+            fail(client, state, port, AttributeId::PKeyTable, Failure::NoAnswer);
+        }
     }
 
     // A node that has just rebooted holds the full default key, which no master gave it. PortInfo shows the reboot.
@@ -79,7 +72,7 @@ pub(crate) async fn read_pkeys_in_force(
                     state.model.forget_table::<PKeyBlock>(port);
                     read.remove(&port);
                     if let Err(failure) = answer {
-                        fail(state, port, AttributeId::PortInfo, failure);
+                        fail(client, state, port, AttributeId::PortInfo, failure);
                     }
                 }
             })
@@ -87,6 +80,46 @@ pub(crate) async fn read_pkeys_in_force(
     }
     policy.note_tables(tables.into_iter().map(|(port, table)| (guid(state, port), table)).collect());
     read
+}
+
+/// Reads the tables of end ports and of the switch ports that enforce for them. Returns the ports that were read. An end
+/// port counts only together with its switch port.
+async fn read_tables(
+    client: &SmpClient<'_, impl Runtime>,
+    state: &mut SweepState,
+    end_ports: &[PortRef],
+) -> BTreeSet<PortRef> {
+    let mut read: BTreeSet<PortRef> =
+        end_ports.iter().flat_map(|&port| [Some(port), enforcing_port_of(state, port)]).flatten().collect();
+    let blocks_of =
+        |&port| (0..state.pkey_block_count(port)).map(move |index| BlockRef { index: BlockIndex(index), port });
+    let blocks = read.iter().flat_map(blocks_of).collect();
+    tables::read::<PKeyBlock>(client, state, blocks, |state, port, failure| {
+        read.remove(&port);
+        fail(client, state, port, AttributeId::PKeyTable, failure);
+    })
+    .await;
+    for &port in end_ports {
+        let misses_switch_port = enforcing_port_of(state, port).is_some_and(|switch_port| !read.contains(&switch_port));
+        if misses_switch_port && read.contains(&port) {
+            read.remove(&port);
+            fail(client, state, port, AttributeId::PKeyTable, Failure::NoAnswer);
+        }
+    }
+    read
+}
+
+/// A master must not write to a port that it could not read. A standby reads it again in its next round.
+fn fail(
+    client: &SmpClient<'_, impl Runtime>,
+    state: &mut SweepState,
+    port: PortRef,
+    attribute: AttributeId,
+    failure: Failure,
+) {
+    if client.epoch.is_some() {
+        state.handle_smp_failure(Target::Node(port), attribute, failure);
+    }
 }
 
 /// Reads a standby's own table, as far as the default partition's key. The standby needs that key's index to reach the

@@ -6,10 +6,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use weft_config::{PartitionEnforcement, Settings};
 use weft_fabric::PortRef;
-use weft_mad::{Lid, Lmc, PortState, VlCount};
+use weft_mad::{AttributeId, Lid, Lmc, PortInfo, PortState, VlCount};
+use weft_subnet::FailureCause;
 
 use crate::fabric_policy::{FabricPolicy, LinkLimits, PolicyPart, Value};
 use crate::keys::Protection;
+use crate::sweep::smp_client::{SmpOp, SweepIo};
 use crate::sweep::state::{SweepState, Task};
 
 /// The end ports that a master has configured since they last started.
@@ -34,6 +36,20 @@ pub(crate) fn is_idle(state: &SweepState, end_port: PortRef) -> bool {
         && !state.is_switch(end_port)
         && !state.work[Task::FinishReading].contains(&end_port)
         && !is_running(state, end_port)
+}
+
+/// Reads the ports again, and returns those that now show other settings. They count as failed.
+pub(crate) async fn garbled_ports(io: &impl SweepIo, state: &mut SweepState, ports: Vec<PortRef>) -> Vec<PortRef> {
+    let settings = |info: &PortInfo| (Protection::shown_in(info), info.subnet_prefix(), info.lmc());
+    let mut garbled = Vec::new();
+    io.send_required(state, ports, SmpOp::get_port_info, |state, port, info: PortInfo| {
+        if settings(&info) != settings(state.info(port)) {
+            state.record_node_failure(port, FailureCause::IgnoresSet(AttributeId::PortInfo));
+            garbled.push(port);
+        }
+    })
+    .await;
+    garbled
 }
 
 pub(crate) fn master_lid(state: &SweepState, running: &[PortRef]) -> Option<Lid> {

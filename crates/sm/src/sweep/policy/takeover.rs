@@ -17,6 +17,9 @@ use crate::sweep::state::{SweepState, Task};
 /// The most ports that are remembered as seen. Beyond this, absent ports are forgotten.
 const MAX_SEEN: usize = 2 * Lid::MAX_UNICAST.0 as usize;
 
+/// Among this few ports, one garbled reply could decide a setting.
+const FEW_VOTERS: usize = 4;
+
 #[derive(Default)]
 pub(crate) struct Arrivals {
     /// The end ports that hold this master's policy, or are about to get it.
@@ -32,10 +35,18 @@ struct ForeignPorts {
 }
 
 impl ForeignPorts {
-    fn among(state: &SweepState, ports: impl Iterator<Item = PortRef>) -> Self {
-        let (running, mut idle): (Vec<_>, Vec<_>) = ports.partition(|&port| subnet_settings::is_running(state, port));
+    async fn among(client: &SmpClient<'_, impl Runtime>, state: &mut SweepState, ports: Vec<PortRef>) -> Self {
+        let (running, mut idle): (Vec<_>, Vec<_>) =
+            ports.into_iter().partition(|&port| subnet_settings::is_running(state, port));
         idle.retain(|&port| subnet_settings::is_idle(state, port));
-        Self { running, idle }
+        let mut found = Self { running, idle };
+        let voters = found.voters();
+        if voters.len() <= FEW_VOTERS {
+            let garbled = subnet_settings::garbled_ports(client, state, voters).await;
+            found.running.retain(|port| !garbled.contains(port));
+            found.idle.retain(|port| !garbled.contains(port));
+        }
+        found
     }
 
     /// The ports whose settings count. An idle HCA may come from any subnet, so idle ports count only as a majority.
@@ -51,7 +62,8 @@ impl ForeignPorts {
 impl PolicyTracker {
     /// Reads the policy at the start of a term.
     pub(super) async fn take_over_policy(&mut self, client: &SmpClient<'_, impl Runtime>, state: &mut SweepState) {
-        let found = ForeignPorts::among(state, state.topology().end_ports());
+        let end_ports = Vec::from_iter(state.topology().end_ports());
+        let found = ForeignPorts::among(client, state, end_ports.clone()).await;
         let former_master = subnet_settings::master_lid(state, &found.voters());
         let is_alone = !client.election(Election::has_peers) && !client.has_seen_other_master();
         if former_master.is_some_and(|lid| lid != state.info(state.own_port()).lid()) {
@@ -75,7 +87,6 @@ impl PolicyTracker {
         let ports = self.ports_to_inherit(state, &found);
         let read = self.inherit_pkey_tables(client, state, &ports, former_master).await;
         self.policy.request_edits();
-        let end_ports = state.topology().end_ports().collect();
         self.note_seen(state, end_ports, &ports, &read);
     }
 
@@ -84,7 +95,8 @@ impl PolicyTracker {
     pub(super) async fn read_arrivals(&mut self, client: &SmpClient<'_, impl Runtime>, state: &mut SweepState) {
         let candidates =
             Vec::from_iter(state.work[Task::CheckPolicy].iter().copied().filter(|&port| state.is_managed(port)));
-        let found = ForeignPorts::among(state, candidates.iter().copied().filter(|&port| self.is_arrival(state, port)));
+        let arrivals = candidates.iter().copied().filter(|&port| self.is_arrival(state, port)).collect();
+        let found = ForeignPorts::among(client, state, arrivals).await;
         let mut ports = Vec::new();
         let mut read = BTreeSet::new();
         let voters = found.voters();
