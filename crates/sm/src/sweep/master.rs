@@ -214,8 +214,7 @@ impl<H: Runtime> Sweep<'_, H> {
             log_subnet_up(state);
         }
         term.drain_orders.conclude();
-        // Only a fabric that delays our own SMPs is worth reading twice.
-        if std::mem::take(&mut term.may_follow_late_sets) && self.client.is_lossy() {
+        if std::mem::take(&mut term.may_follow_late_sets) {
             state.recheck_all();
         }
     }

@@ -262,3 +262,8 @@ fn run(seed: u64) -> Outcome {
 }
 
 sharded_test!(the_best_sm_ends_as_the_one_master_of_a_working_subnet, 300, run);
+
+#[test]
+fn a_set_of_the_former_master_that_arrives_after_the_handover_is_undone() {
+    assert_eq!(run(9345), Ok(()));
+}
