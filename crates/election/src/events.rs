@@ -155,7 +155,11 @@ impl ElectionNotice {
     pub fn shows_other_master(self) -> bool {
         matches!(
             self,
-            Self::StandsByFor(_) | Self::HandoverReceived(_) | Self::Obeys { control: SmControl::Handover, .. }
+            Self::StandsByFor(_)
+                | Self::SecondMasterFound(_)
+                | Self::YieldsTo(_)
+                | Self::HandoverReceived(_)
+                | Self::Obeys { control: SmControl::Handover, .. }
         )
     }
 }

@@ -264,6 +264,7 @@ fn run(seed: u64) -> Outcome {
 sharded_test!(the_best_sm_ends_as_the_one_master_of_a_working_subnet, 300, run);
 
 #[test]
-fn a_set_of_the_former_master_that_arrives_after_the_handover_is_undone() {
-    assert_eq!(run(9345), Ok(()));
+fn a_set_of_the_former_master_that_arrives_late_is_undone() {
+    let [after_a_handover, after_two_masters] = [9345, 6051];
+    assert_eq!([after_a_handover, after_two_masters].map(run), [Ok(()), Ok(())]);
 }
