@@ -268,3 +268,8 @@ fn a_set_of_the_former_master_that_arrives_late_is_undone() {
     let [after_a_handover, after_two_masters] = [9345, 6051];
     assert_eq!([after_a_handover, after_two_masters].map(run), [Ok(()), Ok(())]);
 }
+
+#[test]
+fn a_master_that_missed_another_sms_start_asks_the_port_that_is_named_as_master_before_it_writes() {
+    assert_eq!(run(13113), Ok(()));
+}

@@ -151,6 +151,13 @@ fn handle_port_info(
     if is_end_port && state.has_sm(port) {
         state.work[Task::PollSm].insert(port);
     }
+    // The trap that announces a new SM can be lost. If that SM has become master, the ports name it.
+    if is_end_port && before.master_sm_lid().is_unicast() && info.master_sm_lid() != before.master_sm_lid() {
+        let named = state.find_lid(info.master_sm_lid()).filter(|&named| !state.has_sm(named));
+        for named in Vec::from_iter(named.filter(|_| info.master_sm_lid().is_unicast())) {
+            state.mark_stale(named, ReadDepth::Ports);
+        }
+    }
     // A port with another LID may have rebooted, and lost its P_Keys.
     if is_end_port && info.lid() != before.lid() {
         reread_pkeys(state, port);
