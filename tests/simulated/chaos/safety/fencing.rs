@@ -4,6 +4,8 @@
 //! another working master was the last to write, and has been connected to since, but only with one of these reasons:
 //!
 //! - The other SM's last SMInfo is recent, and did not show a master whose ActCount advances.
+//! - The other SM's process has only just started, and has not answered the writer yet. Its trap 144 goes to the SM that
+//!   its port names, which need not be the writer.
 //! - Since that SMInfo, and recently, an SMP of the writer has failed: it has asked, and got no answer.
 //!
 //! A Set is judged as of the moment at which it was sent, because nothing can recall it.
@@ -31,15 +33,22 @@ struct Term {
     written: BTreeMap<NodeId, Moment>,
 }
 
-/// The terms of the SM on each port, the latest last.
 #[derive(Default)]
-pub(super) struct FenceCheck(BTreeMap<PortRef, Vec<Term>>);
+pub(super) struct FenceCheck {
+    /// The terms of the SM on each port, the latest last.
+    terms: BTreeMap<PortRef, Vec<Term>>,
+    /// When each port last had no SM process.
+    last_exited: BTreeMap<PortRef, Moment>,
+}
 
 impl FenceCheck {
     pub(super) fn follow_terms(&mut self, world: &World) {
         let now = world.now();
         for sm in &world.sms {
-            let terms = self.0.entry(sm.runtime.port).or_default();
+            if sm.has_exited {
+                self.last_exited.insert(sm.runtime.port, now);
+            }
+            let terms = self.terms.entry(sm.runtime.port).or_default();
             let is_master = !sm.has_exited && sm.state() == SmState::Master;
             match terms.last_mut().filter(|term| term.end.is_none()) {
                 Some(term) if !is_master => term.end = Some(now),
@@ -52,7 +61,7 @@ impl FenceCheck {
 
     /// Takes from each master the nodes that it is cut off from.
     pub(super) fn follow_links(&mut self, world: &World) {
-        for (&port, terms) in &mut self.0 {
+        for (&port, terms) in &mut self.terms {
             let Some(term) = terms.last_mut() else { continue };
             let reached = connected(&world.fabric(), port);
             term.written.retain(|&node, _| reached.iter().any(|port| port.node == node));
@@ -66,7 +75,7 @@ impl FenceCheck {
 
     pub(super) fn check(&mut self, world: &World, set: &ExecutedSmp) -> Result<(), String> {
         let covers = |term: &Term| term.start <= set.sent_at && term.end.is_none_or(|end| set.sent_at <= end);
-        if !self.0.get(&set.sender).is_some_and(|terms| terms.iter().any(covers)) {
+        if !self.terms.get(&set.sender).is_some_and(|terms| terms.iter().any(covers)) {
             return Err("came from an SM that was not master".into());
         }
         let Some(sender) = world.sms.iter().find(|sm| sm.runtime.port == set.sender) else { return Ok(()) };
@@ -75,18 +84,18 @@ impl FenceCheck {
             let first_write = self.present_term(port).and_then(|term| term.written.get(&set.node));
             if port != set.sender && first_write.is_some_and(|&at| at < set.sent_at) {
                 let guid = world.fabric().topology().port(port).guid;
-                if !may_be_unaware(sender, guid, set.sent_at) {
+                if !may_be_unaware(sender, guid, self.last_exited.get(&port).copied(), set.sent_at) {
                     return Err(format!("went to a node of the master SM {index}"));
                 }
             }
         }
-        let other_terms = self.0.iter_mut().filter(|(port, _)| **port != set.sender);
+        let other_terms = self.terms.iter_mut().filter(|(port, _)| **port != set.sender);
         for term in other_terms.filter_map(|(_, terms)| terms.last_mut()) {
             term.written.remove(&set.node);
         }
         if self.start_of_present_term(set).is_some()
             && is_working(sender)
-            && let Some(term) = self.0.get_mut(&set.sender).and_then(|terms| terms.last_mut())
+            && let Some(term) = self.terms.get_mut(&set.sender).and_then(|terms| terms.last_mut())
         {
             term.written.entry(set.node).or_insert(world.now());
         }
@@ -94,7 +103,7 @@ impl FenceCheck {
     }
 
     fn present_term(&self, port: PortRef) -> Option<&Term> {
-        self.0.get(&port)?.last().filter(|term| term.end.is_none())
+        self.terms.get(&port)?.last().filter(|term| term.end.is_none())
     }
 }
 
@@ -103,7 +112,7 @@ fn is_working(sm: &SmProcess) -> bool {
 }
 
 /// Whether `writer` had a reason at `moment` not to take the SM on the port `other` for a working master.
-fn may_be_unaware(writer: &SmProcess, other: Guid, moment: Moment) -> bool {
+fn may_be_unaware(writer: &SmProcess, other: Guid, last_exited: Option<Moment>, moment: Moment) -> bool {
     let mut sm_infos = writer.responses.sm_infos(other, moment);
     let last = sm_infos.next();
     let previous_count = sm_infos.next().map(|(_, info)| info.activity_count());
@@ -115,5 +124,7 @@ fn may_be_unaware(writer: &SmProcess, other: Guid, moment: Moment) -> bool {
         .responses
         .last_failure(moment)
         .is_some_and(|failure| moment - failure <= FAILURE_LIFETIME && last.is_none_or(|(at, _)| at <= failure));
-    has_heard_otherwise || has_asked_in_vain
+    let has_just_started = last_exited
+        .is_some_and(|exited| moment - exited <= SM_INFO_LIFETIME && last.is_none_or(|(at, _)| at <= exited));
+    has_heard_otherwise || has_just_started || has_asked_in_vain
 }
