@@ -49,7 +49,7 @@ pub(crate) fn levels(problem: &Problem) -> Option<Vec<u16>> {
     if progress.is_cancelled() {
         return None;
     }
-    let mut leaves = detector.full_leaves()?;
+    let mut leaves = detector.without_upper_switches(detector.full_leaves()?);
     leaves.extend(detector.leaves_of_sparse_pods(&leaves));
     leaves.extend(detector.leaves_cabled_like(&leaves));
 
@@ -131,6 +131,25 @@ impl TierDetector<'_> {
             }
         }
         Some(leaves)
+    }
+
+    /// Drops the switches that are a tier above most leaves, such as a chassis's line boards with hosts of their own.
+    ///
+    /// Any two leaves of a tree are an even number of hops apart. One at an odd distance pulls the switches above it
+    /// down by a tier, which shows as ISLs within tiers.
+    fn without_upper_switches(&self, leaves: BTreeSet<SwitchId>) -> BTreeSet<SwitchId> {
+        let hops = hops_from(self.graph, leaves.first().copied());
+        let (even, odd): (BTreeSet<_>, _) = leaves.iter().partition(|leaf| hops[leaf.index()].is_multiple_of(2));
+        let hosts_on = |leaves: &BTreeSet<SwitchId>| leaves.iter().map(|&leaf| self.hosts(leaf)).sum::<u32>();
+        let most = if hosts_on(&odd) > hosts_on(&even) { odd } else { even };
+        let isls_within_tiers = |leaves: &BTreeSet<SwitchId>| {
+            let heights = hops_from(self.graph, leaves.iter().copied());
+            let of = |at: SwitchId| {
+                self.graph.isls(at).iter().filter(|isl| heights[isl.to.index()] == heights[at.index()]).count()
+            };
+            self.graph.switches().map(of).sum::<usize>()
+        };
+        if 2 * isls_within_tiers(&most) < isls_within_tiers(&leaves) { most } else { leaves }
     }
 
     fn leaves_of_sparse_pods(&self, leaves: &BTreeSet<SwitchId>) -> Vec<SwitchId> {

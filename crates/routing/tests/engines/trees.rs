@@ -283,3 +283,26 @@ fn a_tree_whose_pods_are_not_cabled_alike_is_still_well_balanced() {
     assert_sound(&subnet, Engine::Auto, &routes);
     assert!(busiest(&subnet, &routes.tables) * 10 <= 13 * (128 - 4), "{}", busiest(&subnet, &routes.tables));
 }
+
+#[test]
+fn a_full_switch_of_hosts_one_tier_up_is_not_taken_for_a_leaf() {
+    // One pod has no leaves. Its spines have the hosts instead, as the line boards of a chassis may.
+    let mut subnet = Subnet::new(fat_tree3(8), 0);
+    for leaf in Vec::from(&subnet.graph.guids()[..4]) {
+        subnet = subnet.without_switch(leaf);
+    }
+    let is_bare_spine =
+        |&switch: &SwitchId| subnet.graph.isls(switch).len() == 4 && subnet.hosts().all(|it| it.switch != switch);
+    for spine in Vec::from_iter(subnet.graph.switches().filter(is_bare_spine)) {
+        for port in 1..=4 {
+            subnet.add(spine, PortNum(port), 0);
+        }
+    }
+    let routes = subnet.fresh(Engine::Auto);
+    assert_sound(&subnet, Engine::Auto, &routes);
+    assert!(routes.remarks[0].starts_with("The fabric is a tree of"), "{:?}", routes.remarks);
+    let levels = weft_routing::tiers(&subnet.graph, &subnet.destinations).unwrap();
+    let joins_tiers =
+        |at: SwitchId| subnet.graph.isls(at).iter().all(|isl| levels[isl.to.index()] != levels[at.index()]);
+    assert!(subnet.graph.switches().all(joins_tiers));
+}
