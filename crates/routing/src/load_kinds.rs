@@ -56,7 +56,7 @@ impl OfferedLoad {
     /// The weights and the result are indexed by [`LoadKind`].
     #[inline]
     pub(crate) fn by_kind(self, [hosts, hcas, switches]: [u32; 3]) -> [u64; 3] {
-        [self.by_hosts * hosts, self.by_all * hcas, self.by_all * switches].map(u64::from)
+        [(self.by_hosts * hosts).into(), (self.by_all * hcas).into(), (self.by_all * switches).into()]
     }
 }
 

@@ -8,6 +8,8 @@ use rand_pcg::Pcg64Mcg;
 use weft_fabric::{Lfts, PortRef, SwitchGraph};
 
 use crate::channels::{Channels, PerChannel};
+use crate::parallel::in_chunks;
+use crate::search::column;
 use crate::{Destination, DestinationKind, Problem};
 
 /// Random pairings are drawn until they total this many flows. The error in the bandwidth is then about 0.002.
@@ -59,19 +61,28 @@ fn count_routes(channels: &Channels, tables: &Lfts, hcas: &[&Destination]) -> (P
     for hca in hcas {
         senders[hca.switch.index()] += 1;
     }
-    let mut loads = channels.each(0_u64);
-    let mut max_isls = 0;
-    for lid in hcas.iter().flat_map(|hca| hca.lids.lids()) {
-        for from in channels.switches().filter(|from| senders[from.index()] > 0) {
-            let mut crossed = 0;
-            for channel in channels.walk(tables, from, lid) {
-                loads[channel] += senders[from.index()];
-                crossed += 1;
+    let sources = Vec::from_iter(channels.switches().filter(|from| senders[from.index()] > 0));
+    let mut lids = Vec::from_iter(hcas.iter().flat_map(|hca| hca.lids.lids()).filter(|&lid| lid <= tables.top()));
+    lids.sort_unstable();
+    let chunks = in_chunks(&lids, channels.switch_count(), |lids| {
+        let mut loads = channels.each(0_u64);
+        let mut max_isls = 0;
+        for &lid in lids {
+            let egresses = column::egresses(tables, channels, lid);
+            for from in &sources {
+                let route = std::iter::successors(egresses[from.index()], |&on| egresses[channels.to[on].index()]);
+                let mut crossed = 0;
+                for channel in route.take(egresses.len()) {
+                    loads[channel] += senders[from.index()];
+                    crossed += 1;
+                }
+                max_isls = max_isls.max(crossed);
             }
-            max_isls = max_isls.max(crossed);
         }
-    }
-    (loads, max_isls)
+        (loads, max_isls)
+    });
+    let loads = channels.all().map(|channel| chunks.iter().map(|(loads, _)| loads[channel]).sum()).collect();
+    (loads, chunks.iter().map(|&(_, max_isls)| max_isls).max().unwrap_or(0))
 }
 
 fn bandwidth(channels: &Channels, tables: &Lfts, mut hcas: Vec<&Destination>) -> f64 {
