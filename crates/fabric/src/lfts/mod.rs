@@ -112,9 +112,10 @@ impl Lfts {
         }
     }
 
-    /// All rows in block order, for threads to fill in parallel.
-    pub fn rows_mut(&mut self) -> Vec<&mut LftRow> {
-        self.rows.iter_mut().map(Arc::make_mut).collect()
+    /// The rows of `blocks`, which must be sorted, for threads to fill in parallel.
+    pub fn rows_mut(&mut self, blocks: &[BlockNum]) -> Vec<&mut LftRow> {
+        let rows = self.blocks().zip(&mut self.rows).filter(|(block, _)| blocks.binary_search(block).is_ok());
+        rows.map(|(_, row)| Arc::make_mut(row)).collect()
     }
 
     /// Whether any cell differs from that in `other`, which must have the same shape. Shared tiles cost nothing.

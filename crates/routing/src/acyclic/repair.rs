@@ -66,7 +66,7 @@ pub(crate) fn route(
     let unfinished = search.keep(&mut paths, tasks, &lids_to_check, |lid| counts.is_broken(lid));
     search.set_cost_weights(if fat_tree.is_some() { TREE_COST_WEIGHTS } else { COST_WEIGHTS });
     if let Some(tree) = fat_tree {
-        tree.route_new_hosts(&mut search, &mut paths, &unfinished, TREE_COST_WEIGHTS.hop / 8.0);
+        tree.route_new_hosts(&mut search, &mut paths, &unfinished);
     }
     search.fill(&mut paths, &unfinished);
     search.use_new_links(&mut paths, tasks, new_links);

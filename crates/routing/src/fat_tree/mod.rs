@@ -3,22 +3,23 @@
 //! On a regular tree, consecutive host ports get different ISLs on every tier, so no two flows of a shift pattern
 //! share an ISL. On any other tree, each LID is then routed again with the traffic of all the others in view.
 
+mod busiest;
+mod columns;
 mod down_path;
 mod lower_bound;
-mod regular;
 
 use std::cmp::Reverse;
-use std::collections::BTreeMap;
 
-use weft_fabric::SwitchId;
+use weft_fabric::{Lfts, SwitchId};
 use weft_mad::Lid;
 
-use self::down_path::DownPaths;
-use self::regular::RegularRouter;
+use self::busiest::Relief;
+use self::columns::{ColumnRouter, LidPlan};
+use self::down_path::{DownPath, DownPaths, FullTreePlan, Uplinks};
 use crate::change::LidSet;
-use crate::channels::{Channel, Channels};
+use crate::channels::{Channel, Channels, PerChannel};
 use crate::history::ScoredRoutes;
-use crate::load_kinds::DestinationClass;
+use crate::load_kinds::{DestinationClass, LoadKind};
 use crate::multicast::SpanningTree;
 use crate::routes::history::Rank;
 use crate::routes::load_counts::LoadCounts;
@@ -27,8 +28,10 @@ use crate::search::{AllowedPaths, Search, tasks};
 use crate::shortest::{NextHops, ShortestPaths, TurnRule};
 use crate::{Problem, RoutingError, ranks, tiers};
 
-/// The cost reduction for following a down path. It exceeds any load, but is small enough that sums stay exact.
-const DOWN_PATH_REWARD: f64 = (1_u64 << 46) as f64;
+/// A search of all LIDs gains about 1% of bandwidth on an irregular tree. Above this many entries it would delay the start.
+const MOST_SEARCHED_ENTRIES: usize = 4_000_000;
+/// A search cannot improve routes whose sum of squared loads is within this factor of the lower bound.
+const NEAR_THE_BOUND: f64 = 1.005;
 
 /// If at most this percentage of the ISLs run within a tier, routes avoid them. They add little capacity, but as short
 /// cuts they would draw the traffic of whole pods.
@@ -39,6 +42,8 @@ const SIDEWAYS_HOPS: u8 = 16;
 pub(crate) struct FatTree {
     /// For each switch, its distance below the top tier.
     levels: Vec<u16>,
+    /// In the order in which their hosts are routed.
+    leaves: Vec<SwitchId>,
     pub ranks: Vec<Rank>,
     pub tasks: Vec<Task>,
 }
@@ -55,7 +60,10 @@ impl FatTree {
         let ranks = ranks::under_one_apex(graph, &levels, fitness, problem.progress);
         let ancestors = down_path::first_ancestors(graph, &levels);
         let tasks = tasks::in_order(problem, |switch| &ancestors[switch.index()]);
-        Some(Self { levels, ranks, tasks })
+        let is_leaf = |it: &SwitchId| graph.isls(*it).iter().all(|isl| levels[isl.to.index()] <= levels[it.index()]);
+        let mut leaves = Vec::from_iter(graph.switches().filter(is_leaf));
+        leaves.sort_by_key(|leaf| &ancestors[leaf.index()]);
+        Some(Self { levels, leaves, ranks, tasks })
     }
 
     pub(crate) fn tier_count(&self) -> usize {
@@ -110,85 +118,105 @@ impl FatTree {
 
     pub(crate) fn route(&self, problem: &Problem, channels: &Channels) -> Result<ScoredRoutes, RoutingError> {
         problem.stop_if_cancelled()?;
-
-        let rule = TurnRule::UpThenDown(&self.ranks);
-        let avoids_sideways = self.has_few_sideways(channels);
-        let length = |it| if avoids_sideways && self.is_sideways(channels, it) { SIDEWAYS_HOPS } else { 1 };
-        let is_regular = self.is_regular(problem, channels);
-        let tree = self.spanning_tree(problem, channels, &SpanningTree::default());
-        let next_hops = || NextHops::new(channels, &rule, channels.all().map(length).collect());
-        if is_regular && let Some(router) = RegularRouter::new(self, problem, channels) {
-            let tables = router.tables(next_hops);
-            problem.stop_if_cancelled()?;
-            let counts = LoadCounts::new(problem, channels, &tables, None);
-            return Ok(ScoredRoutes::new(Search::resume(problem, channels, tables, &counts.loads), tree, Some(counts)));
-        }
+        let mut tables = Lfts::empty(problem.graph, problem.top);
+        self.write_routes(problem, channels, &mut tables, None);
         problem.stop_if_cancelled()?;
-        let mut paths = ShortestPaths::with_lengths(problem, channels, &rule, length);
-        let mut search = Search::new(problem, channels);
-        for group in problem.progress.until_cancelled(self.tasks.chunk_by(Task::is_same_group)) {
-            search.clear_cost_weights();
-            let mut down_paths = DownPaths::new(problem.graph, channels, &self.levels);
-            for task in problem.progress.until_cancelled(group) {
-                let down_path = if task.is_host() { down_paths.next(task) } else { Vec::new() };
-                route_by(&mut search, &mut paths, task, &down_path, DOWN_PATH_REWARD);
-            }
-            if !is_regular || !down_paths.are_even() {
+        let tree = self.spanning_tree(problem, channels, &SpanningTree::default());
+        let counts = LoadCounts::new(problem, channels, &tables, None);
+        let mut search = Search::resume(problem, channels, tables, &counts.loads);
+        let rule = TurnRule::UpThenDown(&self.ranks);
+        let lengths = self.lengths(channels);
+        let mut paths = ShortestPaths::with_lengths(problem, channels, &rule, |channel| lengths[channel]);
+        let least = self.least_congestion(problem, channels);
+        let is_small = self.tasks.len() * channels.switch_count() <= MOST_SEARCHED_ENTRIES;
+        let is_near_the_bound = search.congestion().overall <= least.overall * NEAR_THE_BOUND;
+        for group in self.tasks.chunk_by(Task::is_same_group).filter(|_| is_small) {
+            if group[0].class == DestinationClass::Uncounted || group[0].is_host() && !is_near_the_bound {
                 search.refine(&mut paths, group, 1);
             }
         }
         search.separate_idle_siblings(&mut paths, &self.tasks);
-        Ok(ScoredRoutes::new(search, tree, None))
+        problem.stop_if_cancelled()?;
+        let mut tables = search.tables.clone();
+        let hosts = Vec::from_iter(self.tasks.iter().filter(|task| task.is_host()));
+        Relief::new(channels, &rule, search.loads(LoadKind::Hosts), &mut tables).run(
+            &hosts,
+            least.busiest,
+            problem.progress,
+        );
+        drop(search);
+        let counts = LoadCounts::new(problem, channels, &tables, Some(counts));
+        Ok(ScoredRoutes::new(Search::resume(problem, channels, tables, &counts.loads), tree, Some(counts)))
     }
 
-    /// Routes the host LIDs that have no route at all, along down paths that the others leave free. `reward` is the
-    /// cost reduction for taking such a path, in typical loads.
-    pub(crate) fn route_new_hosts(
-        &self,
-        search: &mut Search,
-        paths: &mut impl AllowedPaths,
-        unfinished: &[Task],
-        reward: f64,
-    ) {
-        let &Problem { graph, progress, .. } = search.problem;
-        let channels = search.channels;
-        let is_new =
-            |task: &&Task| channels.switches().all(|it| channels.walk(&search.tables, it, task.lid).next().is_none());
-        let new = LidSet::from_iter(progress.until_cancelled(unfinished).filter(is_new).map(|task| task.lid));
-        for group in self.tasks.chunk_by(Task::is_same_group).filter(|group| group[0].is_host()) {
-            let (new_tasks, routed): (Vec<&Task>, Vec<&Task>) = group.iter().partition(|task| new.contains(task.lid));
-            if new_tasks.is_empty() {
-                continue;
-            }
-            let mut down_paths = DownPaths::new(graph, channels, &self.levels);
-            for task in progress.until_cancelled(routed) {
-                progress.advance();
-                down_paths.count_existing(&search.tables, task);
-            }
-            for task in progress.until_cancelled(new_tasks) {
-                route_by(search, paths, task, &down_paths.next(task), reward);
-                search.separate_idle_siblings(paths, std::slice::from_ref(task));
-            }
+    /// Routes the LIDs of HCAs that have no route at all, as a cold start with all hosts would. An entry that would close
+    /// a cycle with the routes in force is left for the search.
+    pub(crate) fn route_new_hosts(&self, search: &mut Search, paths: &mut impl AllowedPaths, unfinished: &[Task]) {
+        let &mut Search { problem, channels, .. } = search;
+        let is_new = |task: &&Task| {
+            task.is_host() && channels.switches().all(|it| channels.walk(&search.tables, it, task.lid).next().is_none())
+        };
+        let new = Vec::from_iter(problem.progress.until_cancelled(unfinished).filter(is_new));
+        if new.is_empty() {
+            return;
+        }
+        let mut wanted = search.tables.clone();
+        self.write_routes(problem, channels, &mut wanted, Some(&new.iter().map(|task| task.lid).collect()));
+        for task in problem.progress.until_cancelled(new) {
+            search.adopt(paths, task, &wanted);
         }
     }
 
-    /// Whether the switches of each tier are all alike, in their host ports and their ISLs.
-    fn is_regular(&self, problem: &Problem, channels: &Channels) -> bool {
-        let hosts = problem.host_port_counts();
-        let mut models = BTreeMap::new();
-        self.has_few_sideways(channels)
-            && channels.switches().all(|switch| {
-                let isls = channels.leaving(switch).filter(|&it| !self.is_sideways(channels, it));
-                let isls = isls.map(|it| (self.levels[channels.to[it].index()], channels.inverse_rate[it]));
-                let mut shape = (hosts[switch.index()], Vec::from_iter(isls));
-                shape.1.sort_unstable();
-                *models.entry(self.levels[switch.index()]).or_insert_with(|| shape.clone()) == shape
-            })
+    /// Routes all LIDs, or only the `late` ones beside those that `tables` has.
+    fn write_routes(&self, problem: &Problem, channels: &Channels, tables: &mut Lfts, late: Option<&LidSet>) {
+        let levels = &self.levels[..];
+        let uplinks = &Uplinks::new(problem.graph, channels, levels);
+        let tiers = self.tier_count();
+        let is_due = |task: &&Task| late.is_none_or(|late| late.contains(task.lid));
+        let mut plans = Vec::new();
+        for group in problem.progress.until_cancelled(self.tasks.chunk_by(Task::is_same_group)) {
+            let due = Vec::from_iter(group.iter().filter(is_due));
+            let Some(first) = due.first() else { continue };
+            if !first.is_host() {
+                // Traffic to switches needs no spreading. Kept on a few ISLs, it survives the loss of any others.
+                let is_spread = first.class != DestinationClass::Switch;
+                plans.extend(due.iter().map(|task| LidPlan {
+                    task,
+                    uplinks: vec![(!is_spread).then_some(0); tiers],
+                    spread: is_spread.then_some(task.offset() as u64),
+                    down_path: DownPath::new(),
+                }));
+                continue;
+            }
+            let new_counts = || DownPaths::new(channels, levels, uplinks);
+            let full = FullTreePlan::new(problem.graph, new_counts(), &self.leaves, first.offset());
+            let mut counts = new_counts();
+            counts.count_existing(tables, group.iter().filter(|task| !is_due(task)));
+            let requests = Vec::from_iter(due.iter().map(|task| full.request(task)));
+            for (task, down_path) in due.iter().zip(counts.choose(&requests, late.map(|_| &full.counts))) {
+                let mut indexes = vec![None; tiers];
+                for &up in &down_path {
+                    let below = channels.from(up);
+                    indexes[usize::from(levels[below.index()])] = uplinks.of(below).iter().position(|&it| it == up);
+                }
+                let spread = u64::from(task.destination.egress.0) + task.offset() as u64;
+                plans.push(LidPlan { task, uplinks: indexes, spread: Some(spread), down_path });
+            }
+        }
+        let rule = TurnRule::UpThenDown(&self.ranks);
+        let lengths = self.lengths(channels);
+        let mut is_leaf = vec![false; levels.len()];
+        for leaf in &self.leaves {
+            is_leaf[leaf.index()] = true;
+        }
+        let router = ColumnRouter { channels, levels, is_leaf: &is_leaf, uplinks, progress: problem.progress };
+        router.write(tables, plans, || NextHops::new(channels, &rule, lengths.clone()));
     }
-}
 
-fn route_by(search: &mut Search, paths: &mut impl AllowedPaths, task: &Task, down_path: &[Channel], reward: f64) {
-    search.set_link_penalties(down_path, -reward);
-    search.route_through_idle(paths, task);
-    search.set_link_penalties(down_path, 0.0);
+    /// The length of each channel, in hops.
+    fn lengths(&self, channels: &Channels) -> PerChannel<u8> {
+        let avoids_sideways = self.has_few_sideways(channels);
+        let length = |it| if avoids_sideways && self.is_sideways(channels, it) { SIDEWAYS_HOPS } else { 1 };
+        channels.all().map(length).collect()
+    }
 }

@@ -56,7 +56,7 @@ impl Ties {
 }
 
 /// A multiplicative hash with the golden ratio. A random generator would make each choice depend on those before it.
-fn mix(value: u64) -> u64 {
+pub(crate) fn mix(value: u64) -> u64 {
     let product = u128::from(value.wrapping_add(1)) * 0x9e37_79b9_7f4a_7c15;
     (product >> 64) as u64 ^ product as u64 ^ (product >> 29) as u64
 }

@@ -16,7 +16,7 @@ pub(crate) mod unused_lids;
 use weft_fabric::Lfts;
 use weft_mad::Lid;
 
-pub(crate) use self::allowed_paths::{AllowedPaths, SearchContext};
+pub(crate) use self::allowed_paths::{AllowedPaths, SearchContext, mix};
 use self::column::Column;
 pub(crate) use self::loads::{Congestion, CostWeights, Loads};
 pub(crate) use self::new_links::NewLinks;
@@ -140,6 +140,20 @@ impl<'a> Search<'a> {
 
             self.put(task, &chosen);
         }
+    }
+
+    /// Gives a LID without routes those of its entries in `wanted` that `paths` allows.
+    pub(crate) fn adopt(&mut self, paths: &mut impl AllowedPaths, task: &Task, wanted: &Lfts) {
+        let mut column = self.take(paths, task, Reroute::All);
+        for (switch, egress) in Column::read(wanted, self.channels, column.target, task.lid).routes() {
+            let next = self.channels.to[egress];
+            let leads_on = next == column.target || column.egresses[next.index()].is_some();
+            if leads_on && paths.try_divert(&column, switch, egress) {
+                column.egresses[switch.index()] = Some(egress);
+            }
+        }
+        column.follow(self.channels);
+        self.put(task, &column);
     }
 
     /// Routes the tasks again, each with the traffic of all the others in view. They must be of one class.

@@ -6,23 +6,10 @@ use weft_mad::Lid;
 
 use super::column::Column;
 use super::tasks::Task;
-use super::{AllowedPaths, Reroute, Search};
+use super::{AllowedPaths, Search};
 use crate::load_kinds::LoadKind;
 
 impl Search<'_> {
-    /// Routes a LID without regard to the idle entries of its siblings.
-    /// [`Self::separate_idle_siblings`] then moves those.
-    pub(crate) fn route_through_idle(&mut self, paths: &mut impl AllowedPaths, task: &Task) {
-        let present = self.take(paths, task, Reroute::Broken);
-        let in_use = |lid| {
-            let (column, is_used) = self.read_use(task, lid);
-            Vec::from_iter(column.egresses.into_iter().zip(is_used).map(|(egress, is_used)| egress.filter(|_| is_used)))
-        };
-        self.siblings.replace(task.destination.lids.lids().filter(|&lid| lid != task.lid).map(in_use).collect());
-        let chosen = self.choose(paths, task, &present, Reroute::Broken);
-        self.put(task, &chosen);
-    }
-
     pub(crate) fn separate_idle_siblings(&mut self, paths: &mut impl AllowedPaths, tasks: &[Task]) {
         self.separate_siblings(paths, tasks, |search, task| search.read_use(task, task.lid).1);
     }

@@ -6,7 +6,7 @@ mod rule;
 
 use weft_fabric::{Isl, SwitchId};
 
-pub(crate) use self::next_hops::NextHops;
+pub(crate) use self::next_hops::{NextHop, NextHops};
 pub(crate) use self::paths::ShortestPaths;
 pub(crate) use self::rule::TurnRule;
 use crate::change::Cached;
