@@ -29,20 +29,22 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use clap::{Parser, ValueEnum};
-use sections::{lifecycle, sa, scale, wire};
+use sections::{lifecycle, sa, scale, upheaval, wire};
 use weft_fabric::Topology;
 
 const DEFAULT_FABRIC: &str = "tree3:24";
 const FULL_SUBNET: &str = "tree3:56";
+const IMPERFECT_FABRICS: [&str; 2] = ["dragonfly:12,6+6/1,1", "tree3:36/1,1"];
 
 /// Measures weftsm beside OpenSM on simulated fabrics
 #[derive(Parser)]
 #[command(bin_name = "bench/run", args_conflicts_with_subcommands = true, disable_help_subcommand = true)]
 struct CommandLine {
-    /// As `weft sim serve` takes it [default: tree3:24, or tree3:56 for the section `subnet`]
+    /// As `weft sim serve` takes it [default: tree3:24; for `subnet` tree3:56; for `upheaval` a damaged dragonfly and
+    /// a damaged tree]
     fabric: Option<String>,
     /// What to measure
-    #[arg(long, value_name = "SECTION", value_delimiter = ',', default_value = "lifecycle,wire")]
+    #[arg(long, value_name = "SECTION", value_delimiter = ',', default_value = "upheaval,lifecycle,wire")]
     only: Vec<Section>,
     /// Each figure is the median of this many runs
     #[arg(long, value_name = "N", default_value = "3")]
@@ -54,7 +56,9 @@ struct CommandLine {
     #[arg(long, value_name = "N", default_value = "30")]
     seconds: NonZero<u64>,
     /// For `routing`: the fabrics, of which the first is the base for the growth
-    #[arg(long, value_name = "FABRIC", num_args = 1.., default_values = [DEFAULT_FABRIC, "tree3:36", FULL_SUBNET])]
+    #[arg(long, value_name = "FABRIC", num_args = 1.., default_values = [
+        DEFAULT_FABRIC, "tree3:36", FULL_SUBNET, "tree3:36/1,1", "tree3:56/1,1", "dragonfly:12,6+6/1,1",
+    ])]
     series: Vec<String>,
     #[command(subcommand)]
     probe: Option<probe::Task>,
@@ -62,6 +66,8 @@ struct CommandLine {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum Section {
+    /// On ibsim, beside a tuned OpenSM: a cold start with a cable out, that cable, a lost switch and a restart
+    Upheaval,
     /// On ibsim: a cold start, a host's reboot, a lost ISL and a restart
     Lifecycle,
     /// On ibsim: a cold start with a window of 64, and the rate of a bare MAD loop
@@ -90,6 +96,11 @@ impl CommandLine {
         let runs = self.runs.get();
         let fabric = |default| Fabric::load(self.fabric.as_deref().unwrap_or(default));
         match section {
+            Section::Upheaval => {
+                for name in self.fabric.as_deref().map_or(IMPERFECT_FABRICS.into(), |name| vec![name]) {
+                    upheaval::report(&Fabric::load(name)?, runs)?;
+                }
+            }
             Section::Lifecycle => lifecycle::report(&fabric(DEFAULT_FABRIC)?, runs)?,
             Section::Wire => wire::report(&fabric(DEFAULT_FABRIC)?, runs),
             Section::Paths => sa::report_paths(&fabric(DEFAULT_FABRIC)?, runs, self.queries.get()),

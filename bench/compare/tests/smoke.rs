@@ -56,3 +56,11 @@ fn the_other_sections_run() {
     assert_eq!(report.row("On weft sim: the SM's peak memory, MiB").len(), 1);
     assert_eq!([&report.row("tree2:4")[..2], &report.row("tree3:4")[..2]], [[6.0, 14.0], [20.0, 36.0]]);
 }
+
+#[test]
+fn the_upheaval_counts_mads() {
+    let report = Report::of("--only=upheaval");
+    for name in ["Cold start, MADs", "New ISL, MADs", "Switch lost, MADs", "Switch back, MADs", "Restart, MADs"] {
+        report.assert_both(name, 1.0);
+    }
+}

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use weft_fabric::{PortRef, Topology};
 
-use super::start::start;
+use super::start::{console_name, inject, start};
 use crate::common::{Process, Sm, TestFabric};
 use crate::ibsim::IbsimFabric;
 use crate::meter::{Traffic, peak_mib};
@@ -56,7 +56,7 @@ impl Run {
     }
 
     fn measure(mut self, sm: Sm, links: FailingLinks) -> Figures {
-        let [host, isl] = [links.host, links.isl].map(|port| self.console_name(port));
+        let [host, isl] = [links.host, links.isl].map(|port| console_name(&self.simulator.topology, port));
         let sm_process = start(&self.simulator, sm, "", "Cold start", &mut self.figures);
         self.inject(&sm_process, "Host down", &format!("Clear {host}"));
         self.inject(&sm_process, "Host back", &format!("ReLink {host}"));
@@ -76,19 +76,8 @@ impl Run {
         self.figures
     }
 
-    /// ibsim knows a node by the identifier in the topology file.
-    fn console_name(&self, port: PortRef) -> String {
-        format!("\"{}\"[{}]", self.simulator.topology.node(port.node).description, port.number)
-    }
-
     fn inject(&mut self, sm_process: &Process, name: &str, command: &str) -> Duration {
-        let traffic = Traffic::start(&self.simulator.ibsim);
-        self.simulator.console(command);
-        let reaction = traffic.until_idle(&self.simulator.ibsim, sm_process);
-        assert!(reaction.mads > 0, "the SM did not react to {command}");
-        self.figures.time(name, reaction.time);
-        self.figures.count(format!("{name}, MADs"), reaction.mads);
-        reaction.time
+        inject(&mut self.simulator, sm_process, name, command, &mut self.figures)
     }
 
     /// The probe's queries hide when the SM's own MADs end, so the probe runs much longer than `reroute` took.

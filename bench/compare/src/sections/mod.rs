@@ -4,4 +4,5 @@ pub(crate) mod lifecycle;
 pub(crate) mod sa;
 pub(crate) mod scale;
 mod start;
+pub(crate) mod upheaval;
 pub(crate) mod wire;

@@ -1,4 +1,8 @@
-//! An SM's start on ibsim.
+//! An SM's start on ibsim, and its reaction to an event there.
+
+use std::time::Duration;
+
+use weft_fabric::{PortRef, Topology};
 
 use crate::Fabric;
 use crate::common::{Process, Sm, TestFabric};
@@ -19,4 +23,26 @@ pub(crate) fn start(simulator: &IbsimFabric, sm: Sm, flags: &str, name: &str, fi
     figures.count(format!("{name}, MADs"), traffic.until_idle(&simulator.ibsim, &started.process).mads);
     figures.time(&format!("{name}, CPU"), cpu_time(&started.process));
     started.process
+}
+
+/// Gives ibsim's console `command`, and returns the time until the SM's last MAD.
+pub(crate) fn inject(
+    simulator: &mut IbsimFabric,
+    sm_process: &Process,
+    name: &str,
+    command: &str,
+    figures: &mut Figures,
+) -> Duration {
+    let traffic = Traffic::start(&simulator.ibsim);
+    simulator.console(command);
+    let reaction = traffic.until_idle(&simulator.ibsim, sm_process);
+    assert!(reaction.mads > 0, "the SM did not react to {command}");
+    figures.time(name, reaction.time);
+    figures.count(format!("{name}, MADs"), reaction.mads);
+    reaction.time
+}
+
+/// ibsim knows a node by the identifier in the topology file.
+pub(crate) fn console_name(topology: &Topology, port: PortRef) -> String {
+    format!("\"{}\"[{}]", topology.node(port.node).description, port.number)
 }
