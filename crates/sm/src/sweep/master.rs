@@ -15,7 +15,6 @@ use super::operator_queries::OperatorQueries;
 use super::plan::Plan;
 use super::program::{Class, NextPass, Outcome, Programmer};
 use super::remote_sms::{self, SmCheckScope};
-use super::smp_client::SweepIo;
 use super::state::{DrainOrders, SweepState, Task};
 use super::subnet_up::{PortPresenceLog, log_subnet_up};
 use super::triggers::{Circumstances, apply_triggers, is_targeted_reload};
