@@ -32,6 +32,19 @@ pub struct Migration<'a> {
     pub progress: &'a Progress,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct MigrationPlan {
+    pub steps: Vec<MigrationStep>,
+    pub loss: PacketLoss,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum PacketLoss {
+    None,
+    /// Some steps remove routes or cut the multicast tree.
+    Some,
+}
+
 /// The writes of a step may take effect in any order, but all before those of the next step.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum MigrationStep {
@@ -50,7 +63,7 @@ impl Migration<'_> {
     /// HCAs.
     ///
     /// Also `None` after a cancel, which does not mean that the planned routes may be written at once.
-    pub fn steps(&self) -> Option<Vec<MigrationStep>> {
+    pub fn steps(&self) -> Option<MigrationPlan> {
         if self.planned.verified.get().is_none() || !self.planned.path_sls.is_sl0_only() {
             return None;
         }
@@ -71,6 +84,8 @@ impl Migration<'_> {
             (!self.progress.is_cancelled()).then_some(())
         };
         advance(&mut state)?;
+        let is_done = state.waiting.is_empty() && state.tree == self.planned.tree;
+        let loss = if is_done { PacketLoss::None } else { PacketLoss::Some };
         state.clear(|lid| of_switches.contains(lid));
         advance(&mut state)?;
         state.cut_tree();
@@ -83,7 +98,7 @@ impl Migration<'_> {
         if state.tree != self.planned.tree {
             state.steps.push(MigrationStep::Tree(self.planned.tree.clone()));
         }
-        (!self.progress.is_cancelled()).then_some(state.steps)
+        (!self.progress.is_cancelled()).then_some(MigrationPlan { steps: state.steps, loss })
     }
 }
 

@@ -162,7 +162,7 @@ impl<Io: SweepIo> Run<'_, Io> {
                 Migration { graph: &graph, destinations, held: &held, held_tree: &tree, planned: &planned, progress }
                     .steps()
             });
-            let steps = steps.await.unwrap_or_default();
+            let steps = steps.await.map(|plan| plan.steps).unwrap_or_default();
             let count = steps.len();
             programmer.lfts.migration = Some(MigrationSteps {
                 left: steps.into(),
