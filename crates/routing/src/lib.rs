@@ -63,7 +63,7 @@ mod verify;
 pub use change::changed_entries;
 pub use destination::{Destination, DestinationKind};
 pub use engine::{Engine, UnknownEngine};
-pub use migration::{Migration, MigrationPlan, MigrationStep, PacketLoss};
+pub use migration::{Migration, MigrationPlan, MigrationStep, MigrationSteps, PacketLoss};
 pub use options::{Fallback, Options, Rebalancing, Scatter};
 pub use plan::{Attempt, Outcome, plan};
 pub use problem::{Problem, RoutingError};

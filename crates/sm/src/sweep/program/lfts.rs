@@ -1,6 +1,5 @@
 //! The stages that write the linear forwarding tables (LFTs): those of new switches, the urgent entries, and the rest.
 
-use std::collections::VecDeque;
 use std::sync::Arc;
 
 use tracing::info;
@@ -32,7 +31,7 @@ pub(super) struct LftProgress {
 
 #[derive(Debug)]
 struct MigrationSteps {
-    left: VecDeque<MigrationStep>,
+    left: weft_routing::MigrationSteps,
     count: usize,
     /// The steps lead from `held` to `wanted` on this graph, and are computed again if any of the three changes.
     graph: Arc<SwitchGraph>,
@@ -165,7 +164,7 @@ impl<Io: SweepIo> Run<'_, Io> {
             let steps = steps.await.map(|plan| plan.steps).unwrap_or_default();
             let count = steps.len();
             programmer.lfts.migration = Some(MigrationSteps {
-                left: steps.into(),
+                left: steps,
                 count,
                 graph: planned_for,
                 held: state.lfts().clone(),
@@ -173,7 +172,7 @@ impl<Io: SweepIo> Run<'_, Io> {
             });
         }
         let steps = programmer.lfts.migration.as_mut()?;
-        let step = steps.left.pop_front()?;
+        let step = steps.left.next()?;
         programmer.lfts.last_step = Some((steps.count - steps.left.len(), steps.count));
         match step {
             MigrationStep::Tables(tables) => {
