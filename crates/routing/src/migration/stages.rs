@@ -9,7 +9,7 @@ use super::usage::{MadeBy, TurnUsage};
 use crate::channels::Channels;
 use crate::multicast::SpanningTree;
 
-/// The longest chain of trees that is tried. A chain is never longer than the planned tree is deep.
+/// The longest chain of trees that is tried. A chain never has more trees than the planned tree has levels.
 const MAX_TREES: usize = 64;
 
 pub(super) struct Stage {
@@ -74,6 +74,7 @@ impl<'a> StagePlanner<'a> {
             };
             // The more turns of the routes an order allows, the fewer detours. Those of the mixes save steps.
             let allowed = required.extended(&both, |turn| self.usage.weight(turn), &order);
+            progress.advance();
             order = allowed.extended(&mixes, |_| 0, &order).order_near(&order);
             let tree = self.tree_for(&order, list.last().map_or(held_tree, |stage| &stage.tree), escape.or(entry))?;
             list.push(Stage { order: order.clone(), tree, escape: escape.cloned() });
@@ -82,7 +83,7 @@ impl<'a> StagePlanner<'a> {
     }
 
     /// Trees of which the first forms no cycle with the held routes, each none with the next, and the last none with
-    /// the planned routes.
+    /// the planned routes. `None` if the chain has no such trees, and after a cancel.
     fn escapes(&self) -> Option<Vec<RootedTree>> {
         let Migration { graph, held_tree, planned, progress, .. } = *self.migration;
         let channels = self.channels;
@@ -97,17 +98,17 @@ impl<'a> StagePlanner<'a> {
         let mut escapes = Vec::new();
         let mut rest = &chain[..];
         let mut turns = self.held.clone();
-        while !progress.is_cancelled() {
-            progress.advance();
-            let furthest = rest.iter().rposition(|tree| tree.turns(channels).union(&turns).is_acyclic())?;
-            escapes.push(rest[furthest].clone());
-            turns = rest[furthest].turns(channels);
-            rest = &rest[furthest + 1..];
+        loop {
+            let mut candidates =
+                progress.until_cancelled(rest.iter().enumerate().rev()).inspect(|_| progress.advance());
+            let (at, furthest) = candidates.find(|(_, tree)| tree.turns(channels).union(&turns).is_acyclic())?;
+            escapes.push(furthest.clone());
+            turns = furthest.turns(channels);
+            rest = &rest[at + 1..];
             if turns.union(&self.planned).is_acyclic() {
                 return Some(escapes);
             }
         }
-        None
     }
 
     /// A multicast tree that follows `order`. The tree in force stays if it can, since each move interrupts multicast.
