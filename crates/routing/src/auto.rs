@@ -38,6 +38,21 @@ pub(crate) fn nue(problem: &Problem) -> Result<Routes, RoutingError> {
         .keep_or_replace(Vec::new())
 }
 
+/// Repairs the previous routes as `auto` does, whichever engine they are for. `None` if most are unusable.
+pub(crate) fn keep(problem: &Problem, channels: &Channels) -> Result<Option<Routes>, RoutingError> {
+    let tree = plain_tree(problem, channels);
+    history::keep(problem, channels, &DeadlockFree { problem, channels, tree, tries_both: false })
+}
+
+/// A lower bound on the congestion of any routes. `None` unless the fabric is a tree.
+pub(crate) fn least_congestion(problem: &Problem, channels: &Channels) -> Option<Congestion> {
+    Some(plain_tree(problem, channels)?.least_congestion(problem, channels))
+}
+
+fn plain_tree(problem: &Problem, channels: &Channels) -> Option<FatTree> {
+    FatTree::recognise(problem, &mut Vec::new()).filter(|tree| tree.is_plain(problem, channels))
+}
+
 struct DeadlockFree<'a> {
     problem: &'a Problem<'a>,
     channels: &'a Channels,
@@ -55,26 +70,18 @@ impl DeadlockFree<'_> {
     fn plain_tree(&self) -> Option<&FatTree> {
         if self.tries_both { None } else { self.tree.as_ref() }
     }
-
-    fn route(&self, effort: Effort) -> Result<ScoredRoutes, RoutingError> {
-        let &Self { problem, channels, .. } = self;
-        let as_tree = self.tree.as_ref().map(|tree| tree.route(problem, channels)).transpose()?;
-        let searched =
-            self.plain_tree().is_none().then(|| acyclic::fresh::route(problem, channels, effort)).transpose()?;
-        Ok(as_tree.into_iter().chain(searched).reduce(ScoredRoutes::or_better).expect("at least one engine has run"))
-    }
 }
 
 impl RouteBuilder for DeadlockFree<'_> {
     fn fresh(&self) -> Result<ScoredRoutes, RoutingError> {
-        self.route(Effort::Thorough)
-    }
-
-    fn estimate_congestion(&self) -> Option<Congestion> {
-        Some(match self.plain_tree() {
-            Some(tree) => tree.least_congestion(self.problem, self.channels),
-            None => self.route(Effort::Quick).ok()?.congestion,
-        })
+        let &Self { problem, channels, .. } = self;
+        let as_tree = self.tree.as_ref().map(|tree| tree.route(problem, channels)).transpose()?;
+        let searched = self
+            .plain_tree()
+            .is_none()
+            .then(|| acyclic::fresh::route(problem, channels, Effort::Thorough))
+            .transpose()?;
+        Ok(as_tree.into_iter().chain(searched).reduce(ScoredRoutes::or_better).expect("at least one engine has run"))
     }
 
     fn repair(&self, previous: PreviousRoutes, new_links: &NewLinks) -> Result<ScoredRoutes, RoutingError> {

@@ -1,7 +1,7 @@
 //! Routing engines: pure functions from the switches, the destinations and the previous LFTs to new LFTs.
 //!
-//! [`plan`] tries the configured engines with [`route`], and checks each result with the verifier. [`Transition`] and
-//! [`Migration`] order the writes that lead from the old LFTs to the new.
+//! [`plan`] tries the configured engines with [`route`], and checks each result with the verifier. [`review`] compares
+//! the routes in use with fresh ones. [`Transition`] and [`Migration`] order the writes from the old LFTs to the new.
 //!
 //! The modules, from the bottom up. Each imports only from those that are listed before it.
 //!
@@ -12,7 +12,7 @@
 //! | Results, and the problem that starts from them | `routes`, `problem` |
 //! | Parts of the engines | `search`, `tiers`, `ranks`, `load_counts`, `history` |
 //! | Engines | `shortest`, `fat_tree`, `acyclic`, `layering`, `auto`, `file_engine`, `run_engine` |
-//! | Users of the routes | `verify`, `plan`, `transition`, `migration`, [`quality`], [`dump`] |
+//! | Users of the routes | `verify`, `plan`, `review`, `transition`, `migration`, [`quality`], [`dump`] |
 //!
 //! | Word | Meaning |
 //! |---|---|
@@ -51,6 +51,7 @@ mod problem;
 mod progress;
 pub mod quality;
 mod ranks;
+mod review;
 mod routes;
 mod run_engine;
 mod search;
@@ -68,7 +69,9 @@ pub use options::{Fallback, Options, Rebalancing, Scatter};
 pub use plan::{Attempt, Outcome, plan};
 pub use problem::{Problem, RoutingError};
 pub use progress::Progress;
+pub use review::{Review, review};
 pub use routes::Routes;
+pub use routes::drift::Comparison;
 pub use routes::history::RoutingHistory;
 pub use routes::path_sls::{MAX_VLS, PathSls};
 pub use run_engine::route;

@@ -60,6 +60,9 @@ pub struct Scatter {
 pub enum Rebalancing {
     /// Entries move to give a new ISL its share, and those of unused LIDs are cleared.
     Allowed,
+    /// Entries that work stay, and those of unused LIDs are cleared. The next run that is `Allowed` gives the new ISLs
+    /// their share.
+    Later,
     /// Only entries that are missing or unsafe change.
     Deferred,
 }

@@ -47,6 +47,17 @@ pub(super) fn are_all_in(other: &SwitchGraph, graph: &SwitchGraph) -> bool {
     graph.switches().all(|switch| graph.isls(switch).iter().all(|isl| is_in(other, (graph, switch), isl)))
 }
 
+/// Roughly how many events lie between two graphs. The ISLs that a switch takes with it count as one.
+pub(super) fn count(one: &SwitchGraph, other: &SwitchGraph) -> usize {
+    let only_in = |graph: &SwitchGraph, other: &SwitchGraph| {
+        let of_switch = |switch| graph.isls(switch).iter().filter(|isl| !is_in(other, (graph, switch), isl)).count();
+        let ends = Vec::from_iter(graph.switches().map(of_switch));
+        let most = ends.iter().copied().max().unwrap_or(0).max(1);
+        ends.iter().sum::<usize>().div_ceil(2 * most)
+    };
+    only_in(one, other) + only_in(other, one)
+}
+
 /// The channels of `graph` that are missing or slower in `other`.
 pub(super) fn not_in(other: &SwitchGraph, graph: &SwitchGraph, channels: &Channels) -> Vec<Channel> {
     Vec::from_iter(channels_where(graph, channels, |switch, isl| !is_in(other, (graph, switch), isl)))

@@ -1,28 +1,25 @@
-//! Chooses between repaired and fresh routes, and keeps the [`RoutingHistory`] up to date.
+//! Repairs routes unless most are unusable, and keeps the [`RoutingHistory`] up to date.
 
 mod isl_changes;
 mod pre_failure;
+pub(crate) mod working;
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use weft_fabric::{Lfts, SwitchGraph};
 
 use crate::change::{Cached, LidSet};
-use crate::channels::Channels;
+use crate::channels::{Channel, Channels};
 use crate::multicast::SpanningTree;
-use crate::routes::history::PreFailureRoutes;
+use crate::routes::drift::Drift;
+use crate::routes::history::{Origin, PreFailureRoutes};
 use crate::routes::load_counts::LoadCounts;
 use crate::search::{Congestion, NewLinks, Search};
 use crate::{Problem, Rebalancing, Routes, RoutingError, RoutingHistory};
 
-/// Fresh routes are clearly better if the repaired ones put this many times as much load on the busiest ISL.
-const CLEARLY_BUSIER: f64 = 1.5;
-/// Fresh routes are also clearly better if the repaired ones have this many times the sum of squared loads.
-const CLEARLY_MORE_CONGESTED: f64 = 1.2;
-/// The fabric may have outgrown its routes when the host ports have doubled, and have grown by at least this many.
-const MANY_HOST_PORTS: u32 = 16;
-
 /// The routes that a repair starts from.
+#[derive(Clone)]
 pub(crate) struct PreviousRoutes {
     pub tables: Lfts,
     pub tree: SpanningTree,
@@ -52,77 +49,115 @@ impl ScoredRoutes {
 pub(crate) trait RouteBuilder {
     fn fresh(&self) -> Result<ScoredRoutes, RoutingError>;
 
-    /// Estimates the congestion of fresh routes that are slow to compute: by a lower bound, or by part of the work.
-    fn estimate_congestion(&self) -> Option<Congestion> {
-        None
-    }
-
     /// Keeps what it can of `previous`, and gives new channels their share of the routes.
     fn repair(&self, previous: PreviousRoutes, new_links: &NewLinks) -> Result<ScoredRoutes, RoutingError>;
 }
 
-/// Repairs the previous routes, or replaces them if they are mostly unusable or clearly worse than fresh ones.
+/// Repairs the previous routes, or computes fresh ones if most entries are missing or unsafe.
 pub(crate) fn keep_or_replace(
     problem: &Problem,
     channels: &Channels,
     builder: &impl RouteBuilder,
     mut remarks: Vec<String>,
 ) -> Result<Routes, RoutingError> {
+    if let Some(mut routes) = keep(problem, channels, builder)? {
+        routes.remarks.splice(..0, remarks);
+        return Ok(routes);
+    }
+    if !is_empty(problem, &problem.previous.tables.reshaped(problem.graph, problem.top)) {
+        remarks.push(match problem.previous.history {
+            None => "The routes found on the fabric are replaced: most entries are missing or unsafe".into(),
+            Some(_) => "The fabric has grown, and its routes are replaced: most entries are missing".into(),
+        });
+    }
+    RoutingHistory::new(problem, Origin::Fresh).finish(problem, channels, builder.fresh()?, remarks)
+}
+
+/// The repaired previous routes. `None` if most of their entries are missing or unsafe.
+pub(crate) fn keep(
+    problem: &Problem,
+    channels: &Channels,
+    builder: &impl RouteBuilder,
+) -> Result<Option<Routes>, RoutingError> {
     problem.stop_if_cancelled()?;
-    let previous = problem.previous.tables.reshaped(problem.graph, problem.top);
-    let host_ports = problem.host_port_counts().iter().sum();
-    let mut history = RoutingHistory {
-        graph: Arc::new(problem.graph.clone()),
-        host_ports,
-        pre_failure: None,
-        counts: Cached::default(),
-        path_rules: Cached::default(),
+    let tables = problem.previous.tables.reshaped(problem.graph, problem.top);
+    let previous = PreviousRoutes { tables, tree: problem.previous.tree.clone() };
+    match &problem.previous.history {
+        _ if is_empty(problem, &previous.tables) => Ok(None),
+        None => keep_found(problem, channels, builder, previous),
+        Some(old) => keep_own(problem, channels, builder, previous, old),
+    }
+}
+
+fn keep_found(
+    problem: &Problem,
+    channels: &Channels,
+    builder: &impl RouteBuilder,
+    previous: PreviousRoutes,
+) -> Result<Option<Routes>, RoutingError> {
+    let found = previous.tables.clone();
+    if is_mostly_missing(problem, &found) {
+        return Ok(None);
+    }
+    let mut history = RoutingHistory::new(problem, Origin::Found);
+    let mut new_links = NewLinks::default();
+    match problem.rebalancing {
+        Rebalancing::Allowed => new_links.channels = isl_changes::idle(problem, channels, &found),
+        Rebalancing::Later => history.leave_idle(channels, &isl_changes::idle(problem, channels, &found)),
+        Rebalancing::Deferred => {}
+    }
+    let routing = builder.repair(previous, &new_links)?;
+    problem.stop_if_cancelled()?;
+    let remark = match lids(problem).count_differences(&found, &routing.tables) {
+        0 => "The routes found on the fabric are kept".into(),
+        changed if 2 * changed > history.entry_count => return Ok(None),
+        changed => format!("The routes found on the fabric are kept. Entries that had to change: {changed}"),
     };
-    let is_empty = !previous.differs_from(&Lfts::empty(problem.graph, problem.top));
-    let mut start = PreviousRoutes { tables: previous.clone(), tree: problem.previous.tree.clone() };
-    let routing = match &problem.previous.history {
-        _ if is_empty => builder.fresh()?,
-        None => {
-            let is_deferred = problem.rebalancing == Rebalancing::Deferred;
-            let new = if is_deferred { Vec::new() } else { isl_changes::idle(problem, channels, &previous) };
-            let new_links = NewLinks { channels: new, lids: None };
-            let (routing, decision) =
-                repair_or_replace(problem, builder, &previous, || builder.repair(start, &new_links))?;
-            remarks.push(match decision {
-                Decision::Kept(0) => "The routes found on the fabric are kept".into(),
-                Decision::Kept(changed) => {
-                    format!("The routes found on the fabric are kept. Entries that had to change: {changed}")
-                }
-                Decision::Replaced(reason) => format!("The routes found on the fabric are replaced: {reason}"),
-            });
-            routing
-        }
-        Some(old) => {
-            let new_links = history.apply_isl_changes(old, problem, channels, &mut start);
-            let repair = || builder.repair(start, &new_links);
-            // While ISLs are still missing, the pre-failure routes remain the ones to return to.
-            let has_new_links = !new_links.channels.is_empty() && history.pre_failure.is_none();
-            let has_many_new_ports = host_ports >= (2 * old.host_ports).max(old.host_ports + MANY_HOST_PORTS);
-            if has_new_links || has_many_new_ports {
-                let (routing, decision) = repair_or_replace(problem, builder, &previous, repair)?;
-                if let Decision::Replaced(reason) = decision {
-                    remarks.push(format!("The fabric has grown, and its routes are replaced: {reason}"));
-                    history.pre_failure = None;
-                }
-                routing
-            } else {
-                history.host_ports = old.host_ports;
-                repair()?
-            }
-        }
-    };
+    history.finish(problem, channels, routing, vec![remark]).map(Some)
+}
+
+fn keep_own(
+    problem: &Problem,
+    channels: &Channels,
+    builder: &impl RouteBuilder,
+    previous: PreviousRoutes,
+    old: &RoutingHistory,
+) -> Result<Option<Routes>, RoutingError> {
+    let mut history = RoutingHistory::new(problem, old.origin);
+    history.drift = Drift { host_ports: history.drift.host_ports, ..old.drift };
+    let mut start = previous.clone();
+    let new_links = history.apply_isl_changes(old, problem, channels, &mut start);
+    if history.entry_count > 2 * old.entry_count && is_mostly_missing(problem, &start.tables) {
+        return Ok(None);
+    }
+    let has_restored_switches = history.balanced.is_some() && history.has_returned_switch(old);
+    let mut routing = builder.repair(start, &new_links)?;
+    // The pre-failure routes of a switch that is back may form a credit loop with routes that have moved since.
+    if has_restored_switches && working::count_moved(problem, channels, &previous.tables, &routing.tables) > 0 {
+        routing = builder.repair(previous.clone(), &new_links)?;
+    }
     problem.stop_if_cancelled()?;
     if let Some(pre_failure) = &mut history.pre_failure {
-        pre_failure.note_moves(problem, &previous, &routing.tables);
+        pre_failure.note_moves(problem, &previous.tables, &routing.tables);
     }
-    history.counts = Cached::new(LoadCounts::new(problem, channels, &routing.tables, routing.counts));
-    problem.stop_if_cancelled()?;
-    Ok(Routes { tables: routing.tables, tree: routing.tree, history: Some(history), remarks, ..Routes::default() })
+    history.finish(problem, channels, routing, Vec::new()).map(Some)
+}
+
+fn lids(problem: &Problem) -> LidSet {
+    problem.destinations.iter().flat_map(|destination| destination.lids.lids()).collect()
+}
+
+/// How many LFT entries the ports' LIDs need.
+fn entry_count(problem: &Problem) -> usize {
+    problem.destinations.iter().map(|it| it.lids.lids().count()).sum::<usize>() * problem.graph.switch_count()
+}
+
+fn is_empty(problem: &Problem, tables: &Lfts) -> bool {
+    !tables.differs_from(&Lfts::empty(problem.graph, problem.top))
+}
+
+fn is_mostly_missing(problem: &Problem, tables: &Lfts) -> bool {
+    2 * lids(problem).count_differences(tables, &Lfts::empty(problem.graph, problem.top)) < entry_count(problem)
 }
 
 /// The load counts of `tables`, updated from those of the previous routes if there are any.
@@ -132,11 +167,52 @@ pub(crate) fn load_counts(problem: &Problem, channels: &Channels, tables: &Lfts)
 }
 
 impl RoutingHistory {
+    fn new(problem: &Problem, origin: Origin) -> Self {
+        let host_ports = problem.host_port_counts().iter().sum();
+        Self {
+            graph: Arc::new(problem.graph.clone()),
+            balanced: None,
+            entry_count: entry_count(problem),
+            origin,
+            drift: Drift { is_just_found: origin == Origin::Found, ..Drift::new(host_ports) },
+            pre_failure: None,
+            counts: Cached::default(),
+            path_rules: Cached::default(),
+        }
+    }
+
+    fn finish(
+        mut self,
+        problem: &Problem,
+        channels: &Channels,
+        ScoredRoutes { tables, tree, counts, .. }: ScoredRoutes,
+        remarks: Vec<String>,
+    ) -> Result<Routes, RoutingError> {
+        problem.stop_if_cancelled()?;
+        self.counts = Cached::new(LoadCounts::new(problem, channels, &tables, counts));
+        problem.stop_if_cancelled()?;
+        Ok(Routes { tables, tree, history: Some(self), remarks, ..Routes::default() })
+    }
+
+    /// Remembers that these channels have yet to get their share of the routes.
+    fn leave_idle(&mut self, channels: &Channels, idle: &[Channel]) {
+        let ends =
+            BTreeSet::from_iter(idle.iter().map(|&it| self.graph.node(channels.from(it)).port(channels.port[it])));
+        let without = || SwitchGraph::clone(&self.graph).without(|port| ends.contains(&port));
+        self.balanced = (!ends.is_empty()).then(|| Arc::new(without()));
+    }
+
+    fn has_returned_switch(&self, old: &Self) -> bool {
+        let Some(pre_failure) = &old.pre_failure else { return false };
+        self.graph.guids().iter().any(|&guid| old.graph.find(guid).is_none() && pre_failure.graph.find(guid).is_some())
+    }
+
     pub(crate) fn has_all_isls_of(&self, graph: &SwitchGraph) -> bool {
         isl_changes::are_all_in(&self.graph, graph)
     }
 
-    /// Puts routes back on the ISLs that have returned, and takes them off those that have slowed down.
+    /// Puts routes back on the ISLs that have returned, and takes them off those that have slowed down. Unless
+    /// rebalancing is allowed, only entries whose routes do not arrive are put back.
     fn apply_isl_changes(
         &mut self,
         old: &Self,
@@ -144,21 +220,39 @@ impl RoutingHistory {
         channels: &Channels,
         start: &mut PreviousRoutes,
     ) -> NewLinks {
-        let new = isl_changes::not_in(&old.graph, &self.graph, channels);
+        let balanced = old.balanced.as_ref().unwrap_or(&old.graph);
+        let new = isl_changes::not_in(balanced, &self.graph, channels);
         let mut pre_failure = old
             .pre_failure
             .clone()
-            .unwrap_or_else(|| PreFailureRoutes::new(old.graph.clone(), problem.previous.tree.clone()));
+            .unwrap_or_else(|| PreFailureRoutes::new(balanced.clone(), problem.previous.tree.clone()));
         // The previous tables may already have the shape of the present fabric.
         pre_failure.note_departures(problem, old.counts.get().map_or(&problem.previous.tables, LoadCounts::tables));
         let added_count = isl_changes::not_in(&pre_failure.graph, &self.graph, channels).len();
         let has_all_isls = isl_changes::are_all_in(&self.graph, &pre_failure.graph);
+        let has_returned_isls = new.len() > added_count;
+        let changes = isl_changes::count(&old.graph, &self.graph);
+        self.drift.isl_changes += changes;
+        self.drift.has_other_isls |= changes > 0;
+        self.drift.has_new_isl |= added_count > 0 && !isl_changes::are_all_in(&old.graph, &self.graph);
+        if problem.rebalancing != Rebalancing::Allowed {
+            if self.has_returned_switch(old) {
+                let mut restored = start.tables.clone();
+                pre_failure.restore(problem, channels, &mut restored);
+                start.tables = working::completed_from(problem, channels, &start.tables, &restored);
+            }
+            isl_changes::clear_slowed(problem, channels, &old.graph, &mut start.tables);
+            self.leave_idle(channels, &new);
+            self.pre_failure = (!has_all_isls || has_returned_isls).then_some(pre_failure);
+            return NewLinks::default();
+        }
         let mut displaced = None;
-        if new.len() > added_count {
+        if has_returned_isls {
             displaced = Some(pre_failure.restore(problem, channels, &mut start.tables));
             isl_changes::clear_slowed(problem, channels, &pre_failure.graph, &mut start.tables);
             if has_all_isls {
                 start.tree = pre_failure.tree.clone();
+                self.drift.isl_changes = 0;
             }
         }
         isl_changes::clear_slowed(problem, channels, &old.graph, &mut start.tables);
@@ -170,55 +264,4 @@ impl RoutingHistory {
             _ => NewLinks { channels: new, lids: None },
         }
     }
-}
-
-enum Decision {
-    /// The routes were kept. Holds the number of entries that changed.
-    Kept(usize),
-    Replaced(String),
-}
-
-/// Returns the repaired routes, unless over half the entries would change or fresh routes are clearly better.
-fn repair_or_replace(
-    problem: &Problem,
-    builder: &impl RouteBuilder,
-    previous: &Lfts,
-    repair: impl FnOnce() -> Result<ScoredRoutes, RoutingError>,
-) -> Result<(ScoredRoutes, Decision), RoutingError> {
-    problem.stop_if_cancelled()?;
-
-    let lids = LidSet::from_iter(problem.destinations.iter().flat_map(|destination| destination.lids.lids()));
-    let entries = lids.iter().count() * problem.graph.switch_count();
-    let missing = entries - lids.count_differences(previous, &Lfts::empty(problem.graph, problem.top));
-    let half = entries / 2;
-    let replace_unusable = || Ok((builder.fresh()?, Decision::Replaced("most entries are missing or unsafe".into())));
-    if missing > half {
-        return replace_unusable();
-    }
-    let repaired = repair()?;
-    problem.stop_if_cancelled()?;
-
-    let changed = lids.count_differences(previous, &repaired.tables);
-    if changed > half {
-        return replace_unusable();
-    }
-    let ours = repaired.congestion;
-    let is_clearly_better = |fresh: Congestion| {
-        ours.busiest > CLEARLY_BUSIER * fresh.busiest || ours.overall > CLEARLY_MORE_CONGESTED * fresh.overall
-    };
-    if !builder.estimate_congestion().is_none_or(is_clearly_better) {
-        return Ok((repaired, Decision::Kept(changed)));
-    }
-    let fresh = builder.fresh()?;
-    if !is_clearly_better(fresh.congestion) {
-        return Ok((repaired, Decision::Kept(changed)));
-    }
-    let old = ours.busiest;
-    let new = fresh.congestion.busiest;
-    let loads = if old > CLEARLY_BUSIER * new {
-        format!("with a load of {new:.0} on the busiest ISL against {old:.0}")
-    } else {
-        format!("with {:.0}% of the sum of squared loads", 100.0 * fresh.congestion.overall / ours.overall)
-    };
-    Ok((fresh, Decision::Replaced(format!("fresh ones are clearly better balanced, {loads}"))))
 }

@@ -2,6 +2,7 @@
 //!
 //! These types hold data. The code that computes it is in `layering`, `history`, `load_counts` and `verify`.
 
+pub(crate) mod drift;
 pub(crate) mod history;
 pub(crate) mod load_counts;
 pub(crate) mod path_sls;

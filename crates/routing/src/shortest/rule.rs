@@ -2,10 +2,10 @@
 
 use weft_fabric::{PortSet, SwitchId};
 
-use crate::Problem;
 use crate::channels::{Channel, Channels};
 use crate::multicast::{Detours, SpanningTree};
 use crate::routes::history::{PathRules, Rank};
+use crate::{Problem, Rebalancing};
 
 pub(crate) enum TurnRule<'a> {
     Any,
@@ -52,7 +52,11 @@ impl PathRules {
             TurnRule::UpThenDown(ranks) => ranks.to_vec(),
             TurnRule::Listed(_) => return None,
         };
-        Some(Self { ranks, options: problem.options.clone(), rebalancing: problem.rebalancing })
+        Some(Self {
+            ranks,
+            options: problem.options.clone(),
+            allows_detours: problem.rebalancing == Rebalancing::Deferred,
+        })
     }
 
     /// Whether the previous routes are still allowed wherever they still arrive. Losing an ISL makes no path shorter.

@@ -6,6 +6,7 @@ mod changes;
 mod checker;
 mod deferred;
 mod dumps;
+mod kept;
 mod options;
 mod progress;
 mod properties;
