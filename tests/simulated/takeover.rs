@@ -468,26 +468,6 @@ fn another_engines_routes_stay_if_they_are_good() {
 }
 
 #[test]
-fn routes_that_leave_three_spines_idle_are_replaced() {
-    let one_root = |world: &World| {
-        let spine = world.node("S8");
-        Options { roots: vec![world.fabric().topology().node(spine).guid()], ..Options::default() }
-    };
-    for engine in [Engine::Auto, Engine::MinHop, Engine::UpDown] {
-        let (mut world, _) = routed_by_updn(Lmc(0), one_root, engine);
-        let leaf = world.node("S0");
-        let uses_last_spine = |world: &World| {
-            let hosts = (4..32).map(|number| world.port_info(&format!("H{number}"), 1).lid());
-            hosts.into_iter().any(|lid| world.fabric().lft_entry(leaf, lid) == PortNum(8))
-        };
-        assert!(!uses_last_spine(&world));
-        take_over(&mut world);
-        assert!(uses_last_spine(&world));
-        assert_eq!(world.log().count("found on the fabric are replaced: fresh ones are clearly better balanced"), 1);
-    }
-}
-
-#[test]
 fn a_lost_read_of_an_lft_moves_no_route() {
     let (mut world, _) = routed_by_updn(Lmc(0), shifted, Engine::Auto);
     let leaf = world.node("S6");

@@ -3,7 +3,7 @@
 use weft_fabric::SwitchId;
 use weft_fabric::shapes::{damaged, dragonfly, fat_tree2, fat_tree3, torus};
 use weft_mad::{LinkSpeed, PortNum};
-use weft_routing::{Engine, Routes};
+use weft_routing::{Engine, Routes, review};
 
 use crate::balance::switch_pair;
 use crate::checker::{assert_sound, busiest, crosses, host_loads};
@@ -80,10 +80,14 @@ fn when_all_switches_are_back_so_are_all_routes_although_their_tables_are_lost()
     }
 }
 
-/// Asserts that the ISL's load is within a quarter of what fresh tables give it, in both directions.
+/// Asserts that the ISL's load is within a quarter of what fresh tables give it, in both directions, once the routes
+/// have been rebalanced and reviewed.
 fn assert_gets_its_share(subnet: &Subnet, engine: Engine, cable: Cable, before: &Routes) {
-    let after = subnet.follow(engine, before);
+    let mut after = subnet.follow(engine, before);
     assert_sound(subnet, engine, &after);
+    if after.is_review_due() && review(&subnet.problem(&after)).fresh.is_some() {
+        after = subnet.fresh(engine);
+    }
     let loads = host_loads(subnet, &after.tables);
     let shares = host_loads(subnet, &subnet.route(engine));
     for end in [cable.0, cable.1] {
@@ -172,10 +176,12 @@ fn an_isl_that_slows_keeps_a_share_that_fits_its_rate_and_gets_the_rest_back() {
 }
 
 #[test]
-fn found_routes_are_judged_against_the_best_that_the_engine_can_do() {
+fn found_routes_are_reviewed_against_the_best_that_the_engine_can_do() {
     let subnet = Subnet::new(damaged(fat_tree3(8), 0.05, 1), 0);
     for engine in [Engine::MinHop, Engine::UpDown, Engine::DownUp, Engine::Auto] {
-        let kept = subnet.reroute(Engine::Auto, &subnet.route(engine));
+        let found = subnet.try_route(Engine::Auto, &subnet.route(engine)).unwrap();
+        let fresh = review(&subnet.problem(&found)).fresh;
+        let kept = fresh.map_or(found.tables, |attempts| attempts[0].outcome.routes().unwrap().tables.clone());
         assert!(2 * busiest(&subnet, &kept) <= 3 * busiest(&subnet, &subnet.route(Engine::Auto)), "{engine}");
     }
 }

@@ -3,7 +3,7 @@
 use weft_fabric::shapes::{fat_tree2, fat_tree3, torus};
 use weft_fabric::{Lfts, SwitchId};
 use weft_mad::{Lid, PortNum};
-use weft_routing::{Engine, Rebalancing, Routes};
+use weft_routing::{Engine, Rebalancing, Routes, review};
 
 use crate::checker::{assert_sound, busiest, has_credit_loop, host_loads};
 use crate::subnet::Subnet;
@@ -57,14 +57,16 @@ fn tables_that_are_a_little_uneven_stay_and_only_a_missing_entry_is_filled() {
 }
 
 #[test]
-fn tables_that_leave_spines_idle_are_replaced() {
-    let subnet = Subnet::new(fat_tree2(8), 0);
+fn tables_that_leave_spines_idle_stay_and_a_review_offers_fresh_ones() {
     for engine in crate::BALANCED {
-        let routes = taken_over(&subnet, engine, &lopsided(&subnet, 32));
-        assert_eq!(routes.tables, subnet.route(engine));
-        let verdict =
-            "are replaced: fresh ones are clearly better balanced, with a load of 28 on the busiest ISL against 112";
-        assert!(routes.remarks.last().unwrap().ends_with(verdict), "{:?}", routes.remarks);
+        let mut subnet = Subnet::new(fat_tree2(8), 0);
+        subnet.options.engines = vec![engine];
+        let found = lopsided(&subnet, 32);
+        let routes = taken_over(&subnet, engine, &found);
+        assert!(routes.tables == found && routes.is_review_due());
+        let review = review(&subnet.problem(&routes));
+        assert_eq!(review.comparison.map(|it| (it.busiest, it.fresh_busiest)), Some((112, 28)));
+        assert_eq!(review.fresh.unwrap()[0].outcome.routes().unwrap().tables, subnet.route(engine));
     }
 }
 
@@ -79,14 +81,15 @@ fn of_shortest_paths_on_a_tree_auto_keeps_those_between_hosts_and_ends_the_credi
 }
 
 #[test]
-fn a_detour_stays_under_updn_if_it_is_legal_and_never_under_minhop() {
+fn a_detour_stays_at_a_takeover_even_under_minhop() {
     let whole = Subnet::new(torus(&[5], 0), 0);
     let ring = whole.with_roots(&[whole.graph.guids()[0]]);
     // S2 and S3 reach each other by way of the root.
     let found = ring.without(ring.cable(2, 3)).route(Engine::UpDown);
     assert_ne!(ring.reroute(Engine::UpDown, &found), found);
     assert_eq!(deferred(&ring).reroute(Engine::UpDown, &found), found);
-    assert_sound(&ring, Engine::MinHop, &taken_over(&ring, Engine::MinHop, &found));
+    let kept = taken_over(&ring, Engine::MinHop, &found);
+    assert!(kept.tables == found && kept.break_engine_rule());
 }
 
 #[test]

@@ -69,7 +69,7 @@ fn damaged(subnet: &Subnet, which: Index) -> Option<(Subnet, Cable)> {
 }
 
 fn assert_stable(subnet: &Subnet, engine: Engine, routes: &Routes) {
-    assert_sound(subnet, engine, routes);
+    assert_sound(subnet, if routes.break_engine_rule() { Engine::Auto } else { engine }, routes);
     let verdict = verify(&subnet.graph, &subnet.destinations, routes);
     assert_eq!(verdict.is_err(), has_credit_loop(subnet, routes), "{verdict:?}");
     let tables = &routes.tables;
