@@ -40,6 +40,7 @@ pub enum FindingKind {
     DuplicateGuid,
     LeftOut,
     CreditLoop,
+    UnbalancedRoutes,
     OtherSubnet,
     Partition,
     MissingNode,

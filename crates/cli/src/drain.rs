@@ -13,12 +13,15 @@ use super::table::{Table, or_dash};
 
 /// Move all routes off a cable or switch, for maintenance
 ///
-/// The command returns when the switches hold the new LFTs, and is refused if hosts would be cut off. Without a name,
-/// it lists what is drained, or held down for flapping.
+/// The command returns when the switches hold the new LFTs, and is refused if hosts would be cut off or packets be lost.
+/// Without a name, it lists what is drained, or held down for flapping.
 #[derive(clap::Args)]
 pub(crate) struct DrainArguments {
     /// A switch, or either end of a cable between two switches as NAME:PORT
     name: Option<String>,
+    /// Drain even if packets are lost while the routes move
+    #[arg(long, requires = "name")]
+    force: bool,
     #[command(flatten)]
     connection: DaemonOptions,
 }
@@ -32,11 +35,11 @@ pub(crate) struct UndrainArguments {
     connection: DaemonOptions,
 }
 
-pub(crate) fn drain(DrainArguments { name, connection }: DrainArguments) -> Result<(), Failure> {
+pub(crate) fn drain(DrainArguments { name, force, connection }: DrainArguments) -> Result<(), Failure> {
     let Some(name) = name else {
         return connection.show(&connection.ask(&DrainListRequest {})?, |list| table(&list.kept_out));
     };
-    let outcome = connection.ask(&DrainRequest { name })?;
+    let outcome = connection.ask(&DrainRequest { name, force })?;
     show(&connection, &outcome, "")?;
     // The drain was accepted, but another link has failed since and made this one necessary.
     match outcome

@@ -1,6 +1,9 @@
 //! `weft plan`.
 
-use weft_api::commands::plan::{FabricPlan, FieldPlan, PKeyPlan, PlanRequest, PlanResult, PortPlan, RoutePlan};
+use weft_api::commands::plan::{
+    FabricPlan, FieldPlan, PKeyPlan, PacketLoss, PlanRequest, PlanResult, PortPlan, ReroutePlanRequest, RouteEffect,
+    RoutePlan,
+};
 use weft_api::names::PortName;
 use weft_text::{counted, escape, listed};
 
@@ -17,12 +20,28 @@ const MOST_NAMED: usize = 4;
 /// them.
 #[derive(clap::Args)]
 pub(crate) struct PlanArguments {
+    /// Show instead what `weft sweep reroute` would change
+    #[arg(long)]
+    reroute: bool,
     #[command(flatten)]
     connection: DaemonOptions,
 }
 
-pub(crate) fn run(PlanArguments { connection }: &PlanArguments) -> Result<(), Failure> {
+pub(crate) fn run(PlanArguments { reroute, connection }: &PlanArguments) -> Result<(), Failure> {
+    if *reroute {
+        return connection.show(&connection.ask(&ReroutePlanRequest {})?, reroute_text);
+    }
     connection.show(&connection.ask(&PlanRequest {})?, text)
+}
+
+fn reroute_text(routes: &RoutePlan) -> String {
+    let needs_force = routes.effect.as_ref().is_some_and(|it| matches!(it.packet_loss, PacketLoss::Expected));
+    let flag = if needs_force { " --force" } else { "" };
+    let summary = match routes.changed_entries {
+        0 => "A reroute would change no LFT.".into(),
+        _ => format!("Nothing has been written. `weft sweep reroute{flag}` applies this."),
+    };
+    format!("{}{summary}\n", section("Routes", of_routes(routes)))
 }
 
 fn text(PlanResult { changes, notices, differences, fabric }: &PlanResult) -> String {
@@ -90,8 +109,8 @@ fn of_port(PortPlan { fields, restarts_link, .. }: &PortPlan) -> String {
     Vec::from_iter(fields.iter().map(field)).join(", ") + if *restarts_link { "; THE LINK RESTARTS" } else { "" }
 }
 
-fn of_routes(RoutePlan { engine, warnings, changed_entries, changed_lids, switches }: &RoutePlan) -> String {
-    let effect = engine.iter().map(|engine| match changed_entries {
+fn of_routes(RoutePlan { engine, warnings, changed_entries, changed_lids, switches, effect }: &RoutePlan) -> String {
+    let moves = engine.iter().map(|engine| match changed_entries {
         0 => format!("With {engine}, no route moves"),
         _ => format!(
             "With {engine}, {} to {} would move, on {}: {}",
@@ -101,5 +120,21 @@ fn of_routes(RoutePlan { engine, warnings, changed_entries, changed_lids, switch
             listed(&Vec::from_iter(switches.iter().map(|plan| &plan.switch)), MOST_NAMED),
         ),
     });
-    lines(&Vec::from_iter(effect.chain(warnings.iter().cloned())))
+    let effect = effect.iter().filter(|_| *changed_entries > 0).flat_map(of_effect);
+    lines(&Vec::from_iter(moves.chain(effect).chain(warnings.iter().cloned())))
+}
+
+fn of_effect(
+    RouteEffect { changed_blocks, busiest_isl_before, busiest_isl_after, packet_loss }: &RouteEffect,
+) -> [String; 3] {
+    let loss = match packet_loss {
+        PacketLoss::None => "No packet would be lost on the way",
+        PacketLoss::Possible => "Packets may be lost on the way, since this change cannot go in steps",
+        PacketLoss::Expected => "PACKETS WOULD BE LOST on the way",
+    };
+    [
+        format!("{} would change", counted(*changed_blocks, "LFT block")),
+        format!("The busiest ISL would go from {busiest_isl_before} routes to {busiest_isl_after}"),
+        loss.into(),
+    ]
 }

@@ -14,12 +14,15 @@ use super::times::{describe_phases, span};
 pub(crate) struct SweepArguments {
     #[arg(value_enum, default_value = "heavy")]
     kind: SweepKind,
+    /// Reroute even if packets are lost on the way to the fresh routes
+    #[arg(long)]
+    force: bool,
     #[command(flatten)]
     connection: DaemonOptions,
 }
 
-pub(crate) fn run(SweepArguments { kind, connection }: SweepArguments) -> Result<(), Failure> {
-    connection.show(&connection.ask(&SweepRequest { kind })?, |it| {
+pub(crate) fn run(SweepArguments { kind, force, connection }: SweepArguments) -> Result<(), Failure> {
+    connection.show(&connection.ask(&SweepRequest { kind, force })?, |it| {
         escape(&format!("A {} sweep took {}: {}", it.kind, span(it.duration_seconds), describe_phases(&it.phases)))
             + "\n"
     })

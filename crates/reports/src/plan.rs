@@ -1,11 +1,14 @@
-//! `weft plan`: what a reload would change on the fabric.
+//! `weft plan`: what a reload or a reroute would change on the fabric.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use weft_api::commands::plan::{FabricPlan, FieldPlan, PKeyPlan, PortPlan, RoutePlan, SwitchPlan};
+use weft_api::commands::plan::{
+    FabricPlan, FieldPlan, PKeyPlan, PacketLoss, PortPlan, RouteEffect, RoutePlan, SwitchPlan,
+};
 use weft_fabric::{PortRef, SwitchGraph};
 use weft_mad::PKey;
 use weft_routing::changed_entries;
+use weft_sm::Risk;
 use weft_sm::forecast::{FieldChange, Forecast, PKeyChange, PortChange, Rerouting};
 use weft_text::natural_key;
 
@@ -59,7 +62,8 @@ fn pkey_plan(
     }
 }
 
-fn route_plan(Rerouting { verdict, before, after }: Rerouting, names: &Names<'_>) -> RoutePlan {
+fn route_plan(rerouting: Rerouting, names: &Names<'_>) -> RoutePlan {
+    let Rerouting { verdict, before, after, busiest_before, busiest_after } = rerouting;
     let graph = SwitchGraph::new(names.topology);
     let mut lids = BTreeSet::new();
     let mut by_switch = BTreeMap::new();
@@ -72,7 +76,20 @@ fn route_plan(Rerouting { verdict, before, after }: Rerouting, names: &Names<'_>
     names.sort(&mut switches);
     let switch = |id| SwitchPlan { switch: names.node(id), changed_entries: by_switch[&id] };
     let no_routes = verdict.engine.is_none().then(|| verdict.reason.into());
+    let changed_blocks = new.blocks().map(|block| new.differences(&old, block).count()).sum();
+    let packet_loss = match verdict.risk {
+        Risk::PacketLoss => PacketLoss::Expected,
+        Risk::CreditLoop if changed_blocks > 0 => PacketLoss::Possible,
+        Risk::CreditLoop | Risk::None => PacketLoss::None,
+    };
+    let effect = RouteEffect {
+        changed_blocks,
+        busiest_isl_before: busiest_before,
+        busiest_isl_after: busiest_after,
+        packet_loss,
+    };
     RoutePlan {
+        effect: Some(effect),
         engine: verdict.engine.map(|engine| engine.to_string()),
         warnings: verdict.failures.into_iter().chain(verdict.credit_loop).chain(no_routes).collect(),
         changed_entries: by_switch.values().sum(),

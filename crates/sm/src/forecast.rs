@@ -1,4 +1,4 @@
-//! What a reload would change on the fabric, as `weft plan` reports it.
+//! What a reload or a reroute would change on the fabric, as `weft plan` reports it.
 
 use std::sync::Arc;
 
@@ -67,4 +67,7 @@ pub struct Rerouting {
     /// The LFTs that the switches hold now, and those that they would hold.
     pub before: Lfts,
     pub after: Lfts,
+    /// The number of routes between HCAs on the busiest ISL.
+    pub busiest_before: u64,
+    pub busiest_after: u64,
 }

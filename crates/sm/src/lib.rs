@@ -24,7 +24,7 @@ pub use control::{
     Control, Health, OtherSm, Overview, Phase, PortFault, STALL, SmPort, SmStatus, Statistics, SweepDepth,
     SweepHistory, SweepRecord, SweepTally,
 };
-pub use routing_verdict::RoutingVerdict;
+pub use routing_verdict::{RerouteRefusal, Risk, RoutingVerdict};
 pub use runtime::{JobFuture, Runtime};
 pub use sweep::{RunMode, manage};
 pub use sweep_triggers::SweepRequest;

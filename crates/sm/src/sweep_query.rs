@@ -15,6 +15,8 @@ pub enum SweepQuery {
     SparePorts(QueryCallback<SparePortReport>),
     /// Works out what a reload to this configuration would write.
     Reload(Arc<Configuration>, QueryCallback<PendingForecast>),
+    /// Works out what a forced reroute would write.
+    Reroute(QueryCallback<PendingForecast>),
 }
 
 /// Receives the result. The callback is dropped uncalled if this SM is not master, or has too many queries.

@@ -35,8 +35,9 @@ pub(crate) enum ReadDepth {
 pub enum SweepRequest {
     LightSweep,
     HeavySweep,
-    /// Route all destinations afresh, without regard to the routes in use.
+    /// Route all destinations afresh, without regard to the routes in use, unless packets would be lost on the way.
     Reroute,
+    ForcedReroute,
 }
 
 /// What has happened since the sweep last took its triggers.

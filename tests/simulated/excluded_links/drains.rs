@@ -6,9 +6,10 @@ use weft_mad::{NodeDescription, PortNum};
 use weft_routing::{Engine, Options};
 use weft_sim::Simulator;
 use weft_sm::Configuration;
+use weft_sm::drains::DrainAction;
 use weft_subnet::excluded::{ExclusionReason, IslUsage};
 
-use super::{joined, switch_tables};
+use super::{LOSES_PACKETS, joined, switch_tables};
 use crate::harness::ipoib::IpoibHosts;
 use crate::harness::{AT_ONCE, SECOND, World};
 
@@ -100,6 +101,23 @@ fn a_drain_that_would_cut_hosts_off_names_them_and_changes_nothing() {
     world.run_for(SECOND);
     assert_eq!((world.fabric().counters().sets, world.excluded_links()), (sets, excluded));
     world.assert_all_reachable(&hosts);
+}
+
+/// The multicast tree has to avoid a switch that has no MFT, and on a ring it then forms a credit loop with the routes.
+#[test]
+fn a_drain_without_safe_steps_needs_force() {
+    let mut world = World::new(shapes::torus(&[8], 1), 1);
+    world.edit_node("S1", |node| _ = node.switch_info.set_multicast_fdb_cap(0));
+    world.start_with("H0", world.rooted_at("S0"));
+    world.run_for(SECOND);
+    let before = switch_tables::lft_entries(&world.fabric());
+    assert_eq!(world.drain("S6", 2), names(&[LOSES_PACKETS]));
+    world.run_for(SECOND);
+    assert!(switch_tables::lft_entries(&world.fabric()) == before);
+    assert!(usages(&world).is_empty() && world.sms[0].runtime.drains.borrow().is_empty());
+    assert_eq!(world.request_drain(DrainAction::Drain, world.port("S6", 2), true, |_| {}), Ok(true));
+    assert!(!world.routes_use_link("S6", 2));
+    world.assert_log_count(0, "Packets may be lost while the routes change", 1);
 }
 
 #[test]

@@ -17,6 +17,9 @@ use weft_subnet::excluded::ExcludedLinks;
 use crate::harness::ipoib::{IpoibHosts, ipv4_mgid};
 use crate::harness::{AT_ONCE, SECOND, World};
 
+/// What [`World::request_drain`] gives in place of the hosts if a drain needs force.
+const LOSES_PACKETS: &str = "loses packets";
+
 /// An SM on H0, and hosts that have each joined the broadcast group and one of two others.
 fn joined(topology: Topology, seed: u64, settings: Settings) -> (World, IpoibHosts) {
     let mut world = World::new(topology, seed);
@@ -36,11 +39,12 @@ impl World {
         &mut self,
         action: DrainAction,
         port: PortRef,
+        is_forced: bool,
         mut watch: impl FnMut(&Self),
     ) -> Result<bool, Vec<String>> {
         let port = PortKey::of(self.fabric().topology(), port);
         let (sender, stages) = mpsc::channel();
-        let order = DrainRequest { action, port, report: Arc::new(move |stage| sender.send(stage).is_ok()) };
+        let order = DrainRequest { action, port, is_forced, report: Arc::new(move |stage| sender.send(stage).is_ok()) };
         self.sms[0].runtime.control(|control, now| control.request_drain(order, now));
         let mut outcome = None;
         self.run_until(60 * SECOND, |world| {
@@ -48,6 +52,7 @@ impl World {
             outcome = stages.try_iter().find_map(|stage| match stage {
                 DrainStage::Done { has_changed } => Some(Ok(has_changed)),
                 DrainStage::Refused(DrainRefusal::Absent | DrainRefusal::Unroutable) => Some(Err(Vec::new())),
+                DrainStage::Refused(DrainRefusal::LosesPackets) => Some(Err(vec![LOSES_PACKETS.into()])),
                 DrainStage::Refused(DrainRefusal::CutsOff(hosts)) => {
                     Some(Err(Vec::from_iter(hosts.iter().map(|host| host.name.to_string()))))
                 }
@@ -65,12 +70,12 @@ impl World {
     /// Returns whether the drain changed anything, or else the hosts that it would cut off.
     #[track_caller]
     fn drain(&mut self, switch: &str, number: u8) -> Result<bool, Vec<String>> {
-        self.request_drain(DrainAction::Drain, self.port(switch, number), |_| {})
+        self.request_drain(DrainAction::Drain, self.port(switch, number), false, |_| {})
     }
 
     #[track_caller]
     fn undrain(&mut self, switch: &str, number: u8) -> bool {
-        self.request_drain(DrainAction::Undrain, self.port(switch, number), |_| {}).unwrap()
+        self.request_drain(DrainAction::Undrain, self.port(switch, number), false, |_| {}).unwrap()
     }
 
     fn excluded_links(&self) -> Arc<ExcludedLinks> {

@@ -18,7 +18,7 @@ use crate::harness::{World, isl_ends, reordering, sharded_test};
 fn watch(world: &mut World, action: DrainAction, port: PortRef) -> bool {
     let mut sets = 0;
     let mut is_lossless = true;
-    _ = world.request_drain(action, port, |world| {
+    _ = world.request_drain(action, port, true, |world| {
         let fabric = world.fabric();
         if fabric.counters().sets != sets {
             sets = fabric.counters().sets;
@@ -65,27 +65,21 @@ fn drain_at_random(topology: Topology, seed: u64) -> usize {
     lossy
 }
 
-fn on_two_tiers(seed: u64) -> Result<(), String> {
-    match drain_at_random(shapes::fat_tree2(6), seed) {
+fn on_any_fabric(seed: u64) -> Result<(), String> {
+    let topology = match seed % 5 {
+        0 => shapes::torus(&[7], 1),
+        1 => shapes::torus(&[4, 3], 1),
+        2 => shapes::fat_tree3(4),
+        3 => shapes::irregular(10, 1, seed),
+        _ => shapes::fat_tree2(6),
+    };
+    match drain_at_random(topology, seed) {
         0 => Ok(()),
         steps => Err(format!("{steps} drains or undrains broke a route")),
     }
 }
 
-sharded_test!(on_a_tree_of_two_tiers_no_loop_forms_and_no_route_between_hosts_is_ever_broken, 4, on_two_tiers);
-
-fn on_other_fabrics(seed: u64) -> Result<(), String> {
-    let topology = match seed % 4 {
-        0 => shapes::torus(&[7], 1),
-        1 => shapes::torus(&[4, 3], 1),
-        2 => shapes::fat_tree3(4),
-        _ => shapes::irregular(10, 1, seed),
-    };
-    drain_at_random(topology, seed);
-    Ok(())
-}
-
-sharded_test!(on_other_fabrics_no_loop_forms, 12, on_other_fabrics);
+sharded_test!(no_loop_forms_and_no_route_between_hosts_is_ever_broken, 20, on_any_fabric);
 
 #[test]
 fn a_step_that_fails_half_way_is_taken_up_again() {

@@ -4,8 +4,10 @@ mod audit;
 mod background_routing;
 mod forecast;
 mod hung_nodes;
+mod planned_changes;
 mod priorities;
 mod reloads;
+mod reviews;
 mod sa_first;
 
 use weft_fabric::{NodeId, PortRef};

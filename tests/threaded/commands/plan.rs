@@ -141,3 +141,25 @@ fn a_broken_file_is_named_and_a_standby_plans_only_its_settings() {
     assert!(daemon.refusal(&["plan"]).starts_with(&format!("weft: a reload would be refused: {conf}:1: ")));
     assert_eq!(daemon.json(&["status"])["degraded"], json!([]));
 }
+
+#[test]
+fn a_reroute_is_previewed_and_check_asks_for_it() {
+    let fabric = ThreadedFabric::new(shapes::fat_tree2(8));
+    let spine = fabric.node("S8");
+    let roots = fabric.sandbox.write("roots", &format!("{}\n", fabric.with(|sim| sim.topology().node(spine).guid())));
+    drop(fabric.bring_up("H0", &["-R", "updn", "-a", &roots]));
+    let daemon = fabric.bring_up("H0", &["-R", "ftree"]);
+    let writes = || fabric.with(|sim| sim.counters().lft_writes);
+    let before = writes();
+    let plan = daemon.json(&["plan", "--reroute"]);
+    let figures = ["busiest_isl_before", "busiest_isl_after", "packet_loss"].map(|key| plan[key].clone());
+    assert_eq!(figures, [json!(112), json!(28), json!("none")]);
+    assert!(daemon.weft(&["plan", "--reroute"]).success().contains("The busiest ISL would go from 112 routes to 28"));
+
+    let is_reported = || daemon.weft(&["check"]).stdout.contains("112 on the busiest ISL against 28");
+    daemon.wait_until("the review", is_reported);
+    assert_eq!(writes(), before);
+    daemon.weft(&["sweep", "reroute"]).success();
+    assert!(writes() - before >= plan["changed_blocks"].as_u64().unwrap() && !is_reported());
+    assert!(daemon.weft(&["plan", "--reroute"]).success().ends_with("A reroute would change no LFT.\n"));
+}

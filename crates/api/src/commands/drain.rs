@@ -10,6 +10,9 @@ use crate::protocol::Request;
 #[derive(Serialize, Deserialize)]
 pub struct DrainRequest {
     pub name: String,
+    /// Whether to drain even if packets are lost on the way.
+    #[serde(default)]
+    pub force: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,4 +1,4 @@
-//! `weft plan`: what a reload would change.
+//! `weft plan`: what a reload or a reroute would change.
 
 use std::collections::BTreeMap;
 
@@ -75,6 +75,28 @@ pub struct RoutePlan {
     pub changed_entries: usize,
     pub changed_lids: usize,
     pub switches: Vec<SwitchPlan>,
+    /// `None` from a daemon that does not work this out.
+    #[serde(flatten)]
+    pub effect: Option<RouteEffect>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct RouteEffect {
+    pub changed_blocks: usize,
+    /// The number of routes between HCAs on the busiest ISL.
+    pub busiest_isl_before: u64,
+    pub busiest_isl_after: u64,
+    pub packet_loss: PacketLoss,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum PacketLoss {
+    None,
+    /// The change has no steps, so a credit loop may form while the writes land.
+    Possible,
+    /// No steps without loss were found. A reroute then needs `--force`.
+    Expected,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -82,6 +104,19 @@ pub struct SwitchPlan {
     #[serde(flatten)]
     pub switch: NodeName,
     pub changed_entries: usize,
+}
+
+/// A command of its own, so that an older daemon does not answer with the plan of a reload.
+#[derive(Serialize, Deserialize)]
+pub struct ReroutePlanRequest {}
+
+impl Request for ReroutePlanRequest {
+    const COMMAND: &'static str = "plan_reroute";
+    type Answer = RoutePlan;
+
+    fn changes_anything(&self) -> bool {
+        false
+    }
 }
 
 impl Request for PlanRequest {

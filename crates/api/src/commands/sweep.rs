@@ -8,6 +8,9 @@ use crate::protocol::Request;
 #[derive(Serialize, Deserialize)]
 pub struct SweepRequest {
     pub kind: SweepKind,
+    /// Whether to reroute even if packets are lost on the way.
+    #[serde(default)]
+    pub force: bool,
 }
 
 #[derive(Clone, Copy, Serialize, Deserialize, clap::ValueEnum)]

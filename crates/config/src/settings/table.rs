@@ -161,6 +161,10 @@ settings! {
         /// Difference: The default and the fallback are auto, and the engines give other routes. An unknown name is
         /// refused.
         routing_engine: Vec<String> = Vec::new(), ENGINES, Reload, Active, arg('R', "routing_engine", "NAMES");
+        /// Let auto replace routes that are clearly worse than fresh ones, once the fabric is quiet and if no packet is
+        /// lost on the way. With FALSE they stay until `weft sweep reroute`, as they do under any other engine.
+        /// Difference: Only weftsm has this key.
+        auto_reroute: bool = true, Bool, Reload, Active;
         /// The file that lists the GUIDs of the root switches.
         /// Each line is the `GUID` of a root switch, or of an HCA on that switch.
         /// Difference: See the note on routing files.

@@ -82,6 +82,7 @@ impl Daemon {
             SweepRequest::LightSweep => "a light sweep",
             SweepRequest::HeavySweep => "a heavy sweep",
             SweepRequest::Reroute => "route afresh",
+            SweepRequest::ForcedReroute => "route afresh, even if packets are lost",
         };
         info!("From {requester}: {work}");
         self.order(order);

@@ -1,5 +1,6 @@
 //! `check`: what is wrong with the fabric. Each kind of evidence has a file.
 
+mod balance;
 mod credit_loops;
 mod excluded;
 mod link_errors;
@@ -45,6 +46,7 @@ pub fn of_subnet(subnet: &Snapshot, evidence: Evidence) -> Vec<Finding> {
     findings.extend(ports::find(subnet, names));
     findings.extend(partitions::find(subnet, names));
     findings.extend(credit_loops::find(subnet, names));
+    findings.extend(balance::find(subnet));
     findings.extend(other_subnets::find(subnet, names, evidence.spare_ports, &evidence.unknown_gids));
     findings.sort_by_key(Finding::rank);
     findings

@@ -8,6 +8,7 @@ use std::time::Duration;
 use weft_mad::Moment;
 
 use super::Phase;
+use crate::RerouteRefusal;
 
 /// Each depth includes the ones before it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -49,6 +50,7 @@ pub struct SweepRecord {
     pub phases: BTreeMap<Phase, Duration>,
     /// How many operator requests since the SM's start are done once this sweep ends.
     pub requests: u64,
+    pub reroute_refusal: Option<RerouteRefusal>,
 }
 
 impl SweepRecord {
@@ -96,7 +98,15 @@ impl SweepHistory {
 
     pub(super) fn begin_pass(&mut self, depth: SweepDepth, cause: &'static str, now: Moment) {
         self.enter(Phase::Observing, now);
-        let fresh = || SweepRecord { depth, cause, began: now, passes: 0, phases: BTreeMap::new(), requests: 0 };
+        let fresh = || SweepRecord {
+            depth,
+            cause,
+            began: now,
+            passes: 0,
+            phases: BTreeMap::new(),
+            requests: 0,
+            reroute_refusal: None,
+        };
         let sweep = self.current.get_or_insert_with(fresh);
         if depth > sweep.depth {
             sweep.depth = depth;

@@ -10,7 +10,7 @@ use weft_routing::Progress;
 use super::{Control, Epoch, JobProgress, OwnPort, Phase, PortFault, SmPortReport, SweepDepth, TermState};
 use crate::dispatch::{Outcome, Request, Ticket};
 use crate::fabric_policy::{Difference, log_changes};
-use crate::routing_verdict::RoutingVerdict;
+use crate::routing_verdict::{RerouteRefusal, RoutingVerdict};
 use crate::sweep_triggers::SweepTriggers;
 
 /// The sweep is woken for this many completions at once, unless the dispatcher goes idle or a request fails first.
@@ -107,6 +107,12 @@ impl Control {
 
     pub(crate) fn note_routing(&mut self, verdict: RoutingVerdict) {
         self.term.routing = Some(verdict);
+    }
+
+    pub(crate) fn note_reroute_refusal(&mut self, refusal: RerouteRefusal) {
+        if let Some(sweep) = &mut self.history.current {
+            sweep.reroute_refusal = Some(refusal);
+        }
     }
 
     pub(crate) fn note_policy_differences(&mut self, differences: Vec<Difference>) {

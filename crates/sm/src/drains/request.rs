@@ -34,6 +34,8 @@ pub enum DrainRefusal {
     CutsOff(Vec<NamedPort>),
     /// No configured engine can route without the link or switch.
     Unroutable,
+    /// Packets would be lost on the way to the new routes, and the drain is not forced.
+    LosesPackets,
 }
 
 /// An SM that is not master, or ceases to be, drops the request without reporting a final stage.
@@ -42,6 +44,8 @@ pub struct DrainRequest {
     pub action: DrainAction,
     /// Either end of a link, or port 0 for a whole switch.
     pub port: PortKey,
+    /// Whether to drain even if packets are lost on the way.
+    pub is_forced: bool,
     /// Reports progress, and returns whether anyone still listens. The callback must not block.
     pub report: Arc<dyn Fn(DrainStage) -> bool + Send + Sync>,
 }

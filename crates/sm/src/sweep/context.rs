@@ -41,7 +41,7 @@ impl<H: Runtime> Sweep<'_, H> {
 
     /// Waits for something to happen, or for `until`.
     pub(crate) async fn next_triggers(&mut self, until: Option<Moment>) -> SweepTriggers {
-        self.next_triggers_or::<()>(until, None).await
+        self.next_triggers_or::<()>(until, None, Phase::Waiting).await
     }
 
     /// Like [`Self::next_triggers`], but also returns when the job ends. A reloaded configuration is loaded at once.
@@ -49,9 +49,10 @@ impl<H: Runtime> Sweep<'_, H> {
         &mut self,
         until: Option<Moment>,
         job: Option<&mut Job<T>>,
+        phase: Phase,
     ) -> SweepTriggers {
         self.client.save_keys();
-        self.client.begin_phase(if job.is_some() { Phase::Routing } else { Phase::Waiting });
+        self.client.begin_phase(phase);
         let triggers = self.client.wait_for_triggers(until, job).await;
         if let Some(configuration) = &triggers.reloaded {
             self.policy_tracker.load_files(&mut self.client, configuration.clone(), triggers.is_reload_on_master);

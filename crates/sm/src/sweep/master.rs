@@ -19,11 +19,11 @@ use super::state::{DrainOrders, SweepState, Task};
 use super::subnet_up::{PortPresenceLog, log_subnet_up};
 use super::triggers::{Circumstances, apply_triggers, is_targeted_reload};
 use crate::control::{GRACE, Phase, SweepDepth};
-use crate::drains::DrainStage;
+use crate::drains::{DrainRefusal, DrainStage};
 use crate::keys::Protection;
 use crate::lids::Precedence;
-use crate::sweep_triggers::SweepRequest;
-use crate::{Control, Runtime};
+use crate::sweep_triggers::{SweepRequest, SweepTriggers};
+use crate::{Control, Risk, Runtime};
 
 /// Why the master's loop has ended.
 pub(crate) enum MasterExit {
@@ -32,6 +32,13 @@ pub(crate) enum MasterExit {
     OwnLinkLost,
     /// Another master has configured our port, so the hosts have registered with that master.
     OtherMasterSeen,
+}
+
+/// The kind of background job whose end calls for a pass.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum JobEnd {
+    Routing,
+    Review,
 }
 
 /// What lasts for one term as master.
@@ -121,10 +128,10 @@ impl<H: Runtime> Sweep<'_, H> {
                 term.retry = Some(now);
             } else if outcome.next_pass == NextPass::Retry || !term.state.is_settled() {
                 term.retry.get_or_insert_with(|| now + term.backoff.next_delay());
-            } else if term.retry.is_none() && term.programmer.job().is_none() {
+            } else if term.retry.is_none() && !term.programmer.is_routing() {
                 term.backoff = Backoff::default();
             }
-            if term.retry.is_none() && !outcome.has_more && term.programmer.job().is_none() {
+            if term.retry.is_none() && !outcome.has_more && !term.programmer.is_routing() {
                 self.end_sweep(term);
                 if self.run_mode == RunMode::Once {
                     return MasterExit::Done;
@@ -161,11 +168,15 @@ impl<H: Runtime> Sweep<'_, H> {
             self.policy_tracker.settle_policy(&mut self.client, state).await;
         }
 
+        term.programmer.plan.routes.refuses_lossy_exclusion = term.drain_orders.has_unforced_drain();
         let failed_routings = term.programmer.failed_routings();
         let outcome = self.program(term, Class::Urgent).await;
         let state = &mut term.state;
         if term.programmer.failed_routings() != failed_routings {
             self.store_drains(state.relax_exclusions(&mut term.drain_orders));
+        }
+        if term.programmer.take_refused_exclusion() {
+            self.store_drains(state.refuse_drains(&mut term.drain_orders, DrainRefusal::LosesPackets));
         }
         state.end_pass();
         self.check_own_port(state, &mut term.own_port_failing_since);
@@ -234,11 +245,11 @@ impl<H: Runtime> Sweep<'_, H> {
         let round_due =
             [has_more.then_some(Moment::START), term.programmer.plan.trees.next_due(), state.work.next_recheck()];
         let round_due = round_due.into_iter().flatten().min().filter(|_| term.may_write);
-        let job = term.programmer.job().filter(|job| term.may_write && !job.has_ended());
-        let was_routing = job.is_some();
         let former_files = self.policy_tracker.policy.files().clone();
-        let triggers = self.next_triggers_or(pass_due.into_iter().chain(round_due).min(), job).await;
+        let (triggers, job_end) =
+            self.wait_and_review(term, pass_due.into_iter().chain(round_due).min(), has_more).await;
 
+        let state = &mut term.state;
         let now = self.client.now();
         let is_due = |moment: Option<Moment>| moment.is_some_and(|moment| moment <= now);
         let is_heavy = self.client.configuration.settings.force_heavy_sweep;
@@ -251,10 +262,13 @@ impl<H: Runtime> Sweep<'_, H> {
         };
         state.configuration = self.client.configuration.clone();
         let (depth, reason) = apply_triggers(&triggers, circumstances, state);
-        let has_routes = was_routing && term.programmer.job().is_some_and(|job| job.has_ended());
-        let is_pass = triggers.has_events() || is_due(pass_due) || has_routes;
-        if triggers.request == Some(SweepRequest::Reroute) {
-            term.programmer.plan.routes.start_afresh();
+        let is_pass = triggers.has_events() || is_due(pass_due) || job_end.is_some();
+        let is_for_review = job_end == Some(JobEnd::Review) && depth == SweepDepth::Targeted;
+        let reason = if is_for_review { "review" } else { reason };
+        match triggers.request {
+            Some(SweepRequest::Reroute) => term.programmer.plan.routes.request_reroute(Risk::CreditLoop),
+            Some(SweepRequest::ForcedReroute) => term.programmer.plan.routes.request_reroute(Risk::PacketLoss),
+            _ => {}
         }
         term.drain_orders.new.extend(triggers.drain_requests);
         term.notices = triggers.notices;
@@ -279,6 +293,40 @@ impl<H: Runtime> Sweep<'_, H> {
         }
         term.retry = None;
         Class::Urgent
+    }
+
+    /// Waits for a trigger, for `until`, or for a job that has routes to offer. Reviews the routes meanwhile, which is
+    /// no sweep unless they are replaced.
+    async fn wait_and_review(
+        &mut self,
+        term: &mut Term,
+        until: Option<Moment>,
+        has_more: bool,
+    ) -> (SweepTriggers, Option<JobEnd>) {
+        let Term { state, programmer, may_write, .. } = term;
+        let is_idle = *may_write && !has_more && term.retry.is_none();
+        loop {
+            let review_due = programmer.next_review(state).filter(|_| is_idle);
+            let was_routing = programmer.is_routing();
+            let job = programmer.job().filter(|job| *may_write && !job.has_ended());
+            let awaits_routes = was_routing && job.is_some();
+            let phase = if awaits_routes { Phase::Routing } else { Phase::Waiting };
+            let triggers = self.next_triggers_or(until.into_iter().chain(review_due).min(), job, phase).await;
+
+            let now = self.client.now();
+            if programmer.finish_review(&self.client, state) {
+                return (triggers, Some(JobEnd::Review));
+            }
+            if awaits_routes && programmer.job().is_some_and(|job| job.has_ended()) {
+                return (triggers, Some(JobEnd::Routing));
+            }
+            if !triggers.is_empty() || until.is_some_and(|until| until <= now) {
+                return (triggers, None);
+            }
+            if review_due.is_some_and(|due| due <= now) {
+                programmer.start_review(&self.client, state);
+            }
+        }
     }
 
     fn store_drains(&self, changes: DrainChanges) {

@@ -9,9 +9,9 @@ use weft_mad::{Moment, PortInfo, PortInfoModifier};
 use super::program::{Programmer, forecast};
 use super::smp_client::{SmpClient, SmpOp, SweepIo};
 use super::state::SweepState;
-use crate::Runtime;
 use crate::fabric_policy::FabricPolicy;
 use crate::sweep_query::{SparePort, SparePortReport, SweepQuery};
+use crate::{Risk, Runtime};
 
 /// Any user may ask, so a reading is cached for this long.
 const READING_LIFETIME: Duration = Duration::from_secs(5);
@@ -37,7 +37,14 @@ impl OperatorQueries {
         for query in client.runtime().control(|control, _| control.take_queries()) {
             match query {
                 SweepQuery::SparePorts(reply) => reply.0(self.spare_ports(client, state).await),
-                SweepQuery::Reload(next, reply) => reply.0(forecast(state, programmer, policy.after_reload(next))),
+                SweepQuery::Reload(next, reply) => {
+                    reply.0(forecast(state, programmer.plan.clone(), policy.after_reload(next)));
+                }
+                SweepQuery::Reroute(reply) => {
+                    let mut plan = programmer.plan.clone();
+                    plan.routes.request_reroute(Risk::PacketLoss);
+                    reply.0(forecast(state, plan, state.configuration.clone()));
+                }
             }
         }
     }

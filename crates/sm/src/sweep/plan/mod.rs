@@ -32,9 +32,12 @@ use port_info::PortInfoPlan;
 pub(crate) use port_info::{WantedPortInfo, address};
 pub(crate) use port_tables::PortTables;
 use routes::RoutePlan;
-pub(crate) use routes::{RoutableLinks, RoutingInputs, entries_in_force};
+pub(crate) use routes::{
+    Decision, InForce, Proposal, Purpose, RoutableLinks, RoutingInputs, RoutingJob, can_write_steps, entries_in_force,
+};
 use vl_tables::VlPlan;
 
+use crate::Risk;
 use crate::lids::{LidCache, Precedence};
 
 /// The most blocks in a batch of work that can wait. More urgent work waits for one batch at most.
@@ -58,7 +61,7 @@ impl Plan {
         let mut routes = RoutePlan::default();
         // The routes on the fabric are of no use to a master that reassigns all LIDs.
         if precedence == Precedence::Neither {
-            routes.start_afresh();
+            routes.request_reroute(Risk::PacketLoss);
         }
         Self {
             lids: LidPlan::new(stored, precedence),

@@ -1,4 +1,4 @@
-//! Works out what a reload would write, by running the stages on a copy of the model and the plan.
+//! Works out what a reload or a reroute would write, by running the stages on a copy of the model and the plan.
 
 use std::collections::BTreeMap;
 use std::pin::pin;
@@ -6,18 +6,20 @@ use std::sync::Arc;
 use std::task::{Context, Waker};
 
 use tracing::subscriber::{NoSubscriber, with_default};
-use weft_fabric::PortRef;
+use weft_fabric::{Lfts, PortRef};
 use weft_mad::{Attribute, AttributeId, Payload, PortInfo, PortState};
+use weft_routing::quality;
 
 use super::dry_run::DryRun;
 use super::{Class, NextPass, Programmer};
 use crate::Configuration;
 use crate::forecast::{FieldChange, Forecast, PKeyChange, PendingForecast, PlannedSet, PortChange, Rerouting};
 use crate::sweep::model::SubnetModel;
+use crate::sweep::plan::Plan;
 use crate::sweep::state::SweepState;
 
-/// A healthy fabric needs two passes at most. A failing node would make them go on.
-const MAX_PASSES: usize = 3;
+/// A healthy fabric needs three passes at most. A failing node would make them go on.
+const MAX_PASSES: usize = 4;
 
 type Field = (&'static str, fn(&PortInfo) -> String);
 
@@ -43,9 +45,8 @@ const FIELDS: [Field; 17] = [
 ];
 
 /// Copies what it needs, and leaves the work to the caller's thread: routing may take long.
-pub(crate) fn forecast(state: &SweepState, programmer: &Programmer, next: Arc<Configuration>) -> PendingForecast {
+pub(crate) fn forecast(state: &SweepState, plan: Plan, next: Arc<Configuration>) -> PendingForecast {
     let mut state = state.clone();
-    let plan = programmer.plan.clone();
     PendingForecast(Box::new(move |sa_changes| {
         let before = SubnetModel::install(state.export());
         let sa_changes = |snapshot| sa_changes(snapshot, &next.settings);
@@ -58,12 +59,17 @@ pub(crate) fn forecast(state: &SweepState, programmer: &Programmer, next: Arc<Co
             _ = pin!(run_to_end(&io, &mut state, &mut programmer)).poll(&mut Context::from_waker(Waker::noop()));
         });
 
+        let graph = state.switch_graph();
         let pkey_change = |port: PortRef| {
             let (_, first_dropped) = programmer.plan.pkeys.end_port_table(&state, &next, port);
             let [before, after] = [&before, &state.model].map(|model| model.topology().port(port).pkeys.to_vec());
             (before != after || first_dropped.is_some()).then_some(PKeyChange { port, before, after, first_dropped })
         };
         let sets = io.sets.take();
+        let busiest = |tables: &Lfts| {
+            let tables = tables.reshaped(&graph, state.lfts().top());
+            quality::loads(&graph, &programmer.plan.routes.destinations(), &tables).into_values().max().unwrap_or(0)
+        };
         Forecast {
             topology: before.topology().clone(),
             ports: port_changes(&before, &sets),
@@ -72,6 +78,8 @@ pub(crate) fn forecast(state: &SweepState, programmer: &Programmer, next: Arc<Co
                 verdict,
                 before: before.lfts().clone(),
                 after: state.lfts().clone(),
+                busiest_before: busiest(before.lfts()),
+                busiest_after: busiest(state.lfts()),
             }),
             sets: sets.into_iter().map(|(set, _)| set).collect(),
         }
@@ -86,7 +94,7 @@ async fn run_to_end(io: &DryRun<'_>, state: &mut SweepState, programmer: &mut Pr
             outcome = programmer.run(io, state, Class::Joins).await;
             next_pass = next_pass.max(outcome.next_pass);
         }
-        if next_pass == NextPass::None {
+        if next_pass == NextPass::None && !programmer.is_routing() {
             return;
         }
     }

@@ -5,12 +5,12 @@ use std::sync::Arc;
 use tracing::info;
 use weft_fabric::{Lfts, SwitchGraph};
 use weft_mad::BlockNum;
-use weft_routing::{Migration, MigrationStep};
 
 use super::lft_rounds::LftWriter;
 use super::{Outcome, Run};
 use crate::control::Phase;
 use crate::sweep::model::SubnetModel;
+use crate::sweep::plan::can_write_steps;
 use crate::sweep::smp_client::{Effect, SweepIo};
 use crate::sweep::state::Task;
 
@@ -22,26 +22,15 @@ pub(super) struct LftProgress {
     is_held_back: bool,
     /// Some switches were carrying traffic on our routes when the pass began.
     pub has_working_switches: bool,
-    migration: Option<MigrationSteps>,
     /// The number of the step that was last taken, and how many there are.
     pub last_step: Option<(usize, usize)>,
     /// LFTs have been written or checked, and the log does not say so yet.
     is_unreported: bool,
 }
 
-#[derive(Debug)]
-struct MigrationSteps {
-    left: weft_routing::MigrationSteps,
-    count: usize,
-    /// The steps lead from `held` to `wanted` on this graph, and are computed again if any of the three changes.
-    graph: Arc<SwitchGraph>,
-    held: Lfts,
-    wanted: Lfts,
-}
-
 impl LftProgress {
     pub(super) fn begin_pass(&mut self) {
-        *self = Self { is_unreported: self.is_unreported, migration: self.migration.take(), ..Self::default() };
+        *self = Self { is_unreported: self.is_unreported, ..Self::default() };
     }
 
     /// Keeps all LFTs as they are until the next pass, because the routes rely on something that is not ready.
@@ -57,8 +46,10 @@ impl<Io: SweepIo> Run<'_, Io> {
         let progress = &mut programmer.lfts;
         let routes = &mut programmer.plan.routes;
         // Planning also finds the hosts that must wait for routes, so it runs even if nothing may be written.
-        let Some(wanted) = routes.wanted_lfts(state).filter(|_| !progress.is_held_back) else { return Outcome::DONE };
-        progress.wanted = Some((wanted.clone(), state.switch_graph()));
+        let graph = state.switch_graph();
+        let wanted = routes.wanted_lfts(state, &graph);
+        let Some(wanted) = wanted.filter(|_| !progress.is_held_back) else { return Outcome::DONE };
+        progress.wanted = Some((wanted.clone(), graph));
         progress.has_working_switches = state.switches().any(|switch| state.is_programmed(switch));
         progress.is_unreported |= state.work[Task::CompareSwitchInfo]
             .iter()
@@ -86,7 +77,7 @@ impl<Io: SweepIo> Run<'_, Io> {
             return Outcome::RETRY;
         }
         let routes = &mut programmer.plan.routes;
-        let urgent = routes.urgent_lfts(state, &wanted, state.excluded_links().is_rerouting);
+        let urgent = routes.urgent_lfts(state, &wanted);
         programmer.lfts.is_unreported |= urgent.differs_from(state.lfts());
         let are_whole =
             LftWriter::new(state, |model, switch| model.is_programmed(switch)).write(*io, state, &urgent).await;
@@ -96,28 +87,48 @@ impl<Io: SweepIo> Run<'_, Io> {
         }
         if urgent.differs_from(&wanted) {
             routes.resume_at(BlockNum(0));
-        } else if !state.excluded_links().is_rerouting || routes.are_routes_broken() {
+        } else if !routes.has_steps() {
             self.note_routes_written();
         }
         Outcome::DONE
     }
 
+    /// The wanted LFTs, unless they are held back or an ISL has changed since they were planned.
+    pub(super) fn writable_lfts(&mut self) -> Option<Lfts> {
+        let graph = self.state.switch_graph();
+        let (wanted, planned_for) = self.programmer.lfts.wanted.as_ref()?;
+        Arc::ptr_eq(planned_for, &graph).then(|| wanted.clone())
+    }
+
+    /// Whether a step can be written now. Each builds on the LFTs and the multicast trees of the one before.
+    pub(super) fn is_ready_for_step(&self) -> bool {
+        self.programmer.plan.trees.is_repaired(self.state) && can_write_steps(self.state)
+    }
+
     /// Writes one batch of the entries whose present routes still work.
     pub(super) async fn rebalance(&mut self) -> Outcome {
-        let graph = self.state.switch_graph();
-        let wanted = self.programmer.lfts.wanted.clone().filter(|(_, planned_for)| Arc::ptr_eq(planned_for, &graph));
         let routes = &self.programmer.plan.routes;
-        let Some((wanted, _)) = wanted.filter(|_| !routes.is_written() && routes.are_routes_usable()) else {
+        // A job that is running starts from what the switches hold.
+        if routes.is_written() || !routes.are_routes_usable() || self.programmer.is_routing() {
             return Outcome::DONE;
-        };
+        }
+        let has_steps = routes.has_steps();
+        let Some(wanted) = self.writable_lfts() else { return Outcome::DONE };
         self.io.notify(Effect::BeginPhase(Phase::Routing));
-        if self.state.excluded_links().is_rerouting
-            && let Some(outcome) = self.migrate(&wanted).await
-        {
-            return outcome;
+        if has_steps && !self.is_ready_for_step() {
+            if !self.state.health.failures.are_settled() {
+                return Outcome::RETRY;
+            }
+            self.programmer.plan.routes.abandon_steps();
+            return self.plan_next_lfts();
         }
         let Run { io, state, programmer, .. } = self;
-        let Some((batch, next)) = programmer.plan.routes.next_batch(state, &wanted) else {
+        let plan = &mut programmer.plan;
+        let Some((batch, next)) = plan.routes.next_batch(state, &wanted) else {
+            if has_steps {
+                programmer.lfts.last_step = plan.routes.begin_next_step(&mut plan.trees);
+                return self.plan_next_lfts();
+            }
             self.note_routes_written();
             // The next round moves the multicast trees.
             return Outcome::MORE;
@@ -133,60 +144,11 @@ impl<Io: SweepIo> Run<'_, Io> {
         Outcome::MORE
     }
 
-    /// Takes one step in moving routes off ISLs that still work, or back onto them, without a credit loop.
-    /// Returns `None` if no step is left, or none can be made safe.
-    async fn migrate(&mut self, wanted: &Lfts) -> Option<Outcome> {
-        let Run { io, state, programmer, .. } = self;
-        let plan = &mut programmer.plan;
-        // Each step builds on the multicast trees of the one before.
-        if !plan.trees.is_repaired(state) {
-            return (!state.health.failures.are_settled()).then_some(Outcome::RETRY);
-        }
-        if state.switches().any(|switch| !state.is_managed(switch) || !state.has_whole_lft(switch)) {
-            return None;
-        }
-        let graph = state.switch_graph();
-        programmer
-            .lfts
-            .migration
-            .take_if(|it| !Arc::ptr_eq(&it.graph, &graph) || it.held != *state.lfts() || it.wanted != *wanted);
-        if programmer.lfts.migration.is_none() {
-            let planned_for = graph.clone();
-            let destinations = plan.routes.destinations();
-            let planned = weft_routing::Routes { tables: wanted.clone(), ..(*plan.routes.routes()).clone() };
-            let held = state.lfts().clone();
-            let tree = plan.trees.spanning_tree();
-            let steps = io.compute(move |progress| {
-                let destinations = &destinations;
-                Migration { graph: &graph, destinations, held: &held, held_tree: &tree, planned: &planned, progress }
-                    .steps()
-            });
-            let steps = steps.await.map(|plan| plan.steps).unwrap_or_default();
-            let count = steps.len();
-            programmer.lfts.migration = Some(MigrationSteps {
-                left: steps,
-                count,
-                graph: planned_for,
-                held: state.lfts().clone(),
-                wanted: wanted.clone(),
-            });
-        }
-        let steps = programmer.lfts.migration.as_mut()?;
-        let step = steps.left.next()?;
-        programmer.lfts.last_step = Some((steps.count - steps.left.len(), steps.count));
-        match step {
-            MigrationStep::Tables(tables) => {
-                steps.held = tables.clone();
-                programmer.lfts.is_unreported = true;
-                let is_written = LftWriter::new(state, |_, _| true).write_round(*io, state, &tables).await;
-                if !is_written {
-                    programmer.lfts.hold_back();
-                    return Some(Outcome::RETRY);
-                }
-            }
-            MigrationStep::Tree(tree) => plan.trees.follow_routes(tree),
-        }
-        Some(Outcome::MORE)
+    fn plan_next_lfts(&mut self) -> Outcome {
+        let graph = self.state.switch_graph();
+        let wanted = self.programmer.plan.routes.wanted_lfts(self.state, &graph);
+        self.programmer.lfts.wanted = wanted.map(|wanted| (wanted, graph));
+        Outcome::MORE
     }
 
     /// Lets the multicast trees follow the routes, if the wanted LFTs were those of the last routing.
@@ -195,7 +157,6 @@ impl<Io: SweepIo> Run<'_, Io> {
         if !plan.routes.are_routes_usable() {
             return;
         }
-        self.programmer.lfts.migration = None;
         plan.trees.follow_routes(plan.routes.routes().tree.clone());
         let engine = plan.routes.note_written().filter(|_| !plan.routes.is_outdated());
         if let Some(engine) = engine

@@ -16,6 +16,7 @@ mod port_info;
 mod port_tables;
 mod read_mfts;
 mod routing;
+mod routing_jobs;
 mod routing_verdict;
 mod sa_reads;
 mod snapshot;
@@ -26,15 +27,15 @@ use std::sync::Arc;
 
 pub(crate) use forecast::forecast;
 use lfts::LftProgress;
-use routing::RunningJob;
+use routing_jobs::RunningJob;
 use routing_verdict::VerdictLog;
 pub(crate) use stages::Class;
 use stages::{STAGES, Stage};
-use weft_routing::Attempt;
+use weft_mad::Moment;
 use weft_subnet::ChangeSerial;
 
 use super::plan::{MftUrgency, Plan};
-use super::smp_client::{Effect, Job, SweepIo};
+use super::smp_client::{Effect, SweepIo};
 use super::state::SweepState;
 use crate::Configuration;
 use crate::control::Phase;
@@ -76,6 +77,9 @@ pub(crate) struct Programmer {
     job: Option<RunningJob>,
     verdict_log: VerdictLog,
     failed_routings: u64,
+    /// When the last job ended.
+    last_routing: Moment,
+    has_refused_exclusion: bool,
     lfts: LftProgress,
     /// The SA's latest changes that the plan has.
     sa_serial: ChangeSerial,
@@ -98,6 +102,8 @@ impl Programmer {
             job: None,
             verdict_log: VerdictLog::default(),
             failed_routings: 0,
+            last_routing: Moment::START,
+            has_refused_exclusion: false,
             lfts: LftProgress::default(),
             sa_serial: ChangeSerial::default(),
             logs_links: false,
@@ -136,9 +142,9 @@ impl Programmer {
         left
     }
 
-    /// The routing that is running in the background, if any.
-    pub(crate) fn job(&mut self) -> Option<&mut Job<Vec<Attempt>>> {
-        self.job.as_mut().map(|running| &mut running.job)
+    /// Whether routes have stayed on the ISLs of a new drain, because packets would have been lost.
+    pub(crate) fn take_refused_exclusion(&mut self) -> bool {
+        std::mem::take(&mut self.has_refused_exclusion)
     }
 
     /// How often no engine could route.
@@ -181,6 +187,7 @@ impl<Io: SweepIo> Run<'_, Io> {
             Stage::WriteJoins => self.write_mfts(MftUrgency::Join).await,
             Stage::WriteAliasGuids => self.write_alias_guids().await,
             Stage::Rebalance => self.rebalance().await,
+            Stage::ProposeRoutes => self.propose_routes(),
             Stage::ClearMfts => self.write_mfts(MftUrgency::Leave).await,
             Stage::ReadForSa => self.read_tables_for_sa().await,
             Stage::Audit => self.audit().await,

@@ -1,25 +1,18 @@
 //! The stages that run the routing engines, as a background job.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use weft_mad::LftBlock;
-use weft_routing::Attempt;
 
 use super::{Outcome, Run, tables};
 use crate::control::Phase;
 use crate::dispatch::Failure;
-use crate::sweep::plan::{RoutableLinks, RoutingInputs, expected_isl_vls};
-use crate::sweep::smp_client::{Effect, Job, SweepIo};
+use crate::sweep::plan::{Decision, InForce, RoutableLinks, expected_isl_vls};
+use crate::sweep::smp_client::{Effect, SweepIo};
 use crate::sweep::state::Task;
 
 /// How long a pass waits for a job from its start. Going on without the result costs a new host a second set of writes.
 const JOB_WAIT: Duration = Duration::from_millis(50);
-
-pub(super) struct RunningJob {
-    inputs: Arc<RoutingInputs>,
-    pub job: Job<Vec<Attempt>>,
-}
 
 impl<Io: SweepIo> Run<'_, Io> {
     /// Assumes that every port will take its new parameters. If one does not, [`Self::start_routing`] starts again.
@@ -49,15 +42,33 @@ impl<Io: SweepIo> Run<'_, Io> {
 
     pub(super) async fn await_routes(&mut self) -> Outcome {
         let Run { io, state, programmer, .. } = self;
-        let Some(running) = &mut programmer.job else { return Outcome::DONE };
-        let Some(attempts) = io.await_job(&mut running.job, JOB_WAIT).await else { return Outcome::DONE };
-        let inputs = running.inputs.clone();
-        programmer.job = None;
-        io.notify(Effect::NoteRouting(programmer.verdict_log.update(inputs.engines(), &attempts)));
-        let routes = &mut programmer.plan.routes;
-        routes.accept(inputs, &attempts, &state.switch_graph());
-        programmer.failed_routings += u64::from(routes.has_failed());
-        Outcome::retry_if(routes.has_failed())
+        if !programmer.is_routing() {
+            return Outcome::DONE;
+        }
+        let Some(job) = programmer.job() else { return Outcome::DONE };
+        let Some(proposal) = io.await_job(job, JOB_WAIT).await else { return Outcome::DONE };
+        let decision = programmer.finish(*io, state, proposal);
+        if decision == Decision::TooRisky && programmer.has_refused_exclusion {
+            return Outcome::AGAIN;
+        }
+        Outcome::retry_if(programmer.plan.routes.has_failed())
+    }
+
+    /// Starts the job for a change to routes that work. The pass that follows the job takes its result.
+    pub(super) fn propose_routes(&mut self) -> Outcome {
+        // The steps start from the tables in force, which may change until the failing nodes have had their retries.
+        let may_change =
+            !self.state.health.failures.are_settled() && (self.state.has_new_isl() || !self.is_ready_for_step());
+        if self.programmer.is_routing() || may_change || self.writable_lfts().is_none() {
+            return Outcome::DONE;
+        }
+        let Run { io, state, programmer, .. } = self;
+        let graph = &state.switch_graph();
+        let plan = &mut programmer.plan;
+        if let Some(job) = plan.routes.next_change(InForce { model: state, graph, trees: &plan.trees }) {
+            programmer.start(*io, job);
+        }
+        Outcome::DONE
     }
 
     /// Excludes the ISLs of the unmanaged switches that routes lead through, and ends that when they answer again.
@@ -110,12 +121,12 @@ impl<Io: SweepIo> Run<'_, Io> {
     fn start_job(&mut self) {
         let Run { io, state, programmer, .. } = self;
         let plan = &mut programmer.plan;
-        programmer.job.take_if(|running| !plan.routes.wants_job(&running.inputs));
+        programmer.job.take_if(|running| !plan.routes.wants_job(running.purpose, &running.inputs));
+        let graph = &state.switch_graph();
         if programmer.job.is_none()
-            && let Some(job) = plan.routes.next_job(state, &plan.trees)
+            && let Some(job) = plan.routes.next_job(InForce { model: state, graph, trees: &plan.trees })
         {
-            let inputs = job.inputs.clone();
-            programmer.job = Some(RunningJob { inputs, job: io.start_job(move |progress| job.run(progress)) });
+            programmer.start(*io, job);
         }
     }
 }

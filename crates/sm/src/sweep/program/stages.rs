@@ -42,6 +42,7 @@ pub(super) enum Stage {
     WriteJoins,
     WriteAliasGuids,
     Rebalance,
+    ProposeRoutes,
     ClearMfts,
     ReadForSa,
     Audit,
@@ -111,6 +112,8 @@ pub(super) const STAGES: &[(Class, Stage)] = {
         (Joins, WriteJoins),
         (Joins, WriteAliasGuids),
         (Bulk, Rebalance),
+        // The steps to other routes start from LFTs and trees that are completely written.
+        (Bulk, ProposeRoutes),
         (Bulk, ClearMfts),
         (Bulk, ReadForSa),
         (Bulk, Audit),

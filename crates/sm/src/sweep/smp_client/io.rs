@@ -14,7 +14,7 @@ use crate::control::{OwnPort, Phase};
 use crate::dispatch::Failure;
 use crate::lids::LidChanges;
 use crate::sweep::state::SweepState;
-use crate::{RoutingVerdict, Runtime};
+use crate::{RerouteRefusal, RoutingVerdict, Runtime};
 
 /// What a stage tells the rest of the SM.
 pub(crate) enum Effect {
@@ -25,6 +25,7 @@ pub(crate) enum Effect {
     SetOwnLid(Lid),
     SetOwnPort(OwnPort),
     NoteRouting(RoutingVerdict),
+    NoteRerouteRefusal(RerouteRefusal),
     /// Gives the SA a new snapshot, and publishes the same one for every other reader.
     Publish(Box<Snapshot>),
     NoteMftsWritten(ChangeSerial),
@@ -147,6 +148,7 @@ impl<H: Runtime> SweepIo for SmpClient<'_, H> {
             Effect::SetOwnLid(lid) => runtime.control(|control, _| control.set_own_lid(lid)),
             Effect::SetOwnPort(port) => runtime.control(|control, now| control.set_own_port(port, now)),
             Effect::NoteRouting(verdict) => runtime.control(|control, _| control.note_routing(verdict)),
+            Effect::NoteRerouteRefusal(refusal) => runtime.control(|control, _| control.note_reroute_refusal(refusal)),
             Effect::Publish(mut snapshot) => {
                 snapshot.sm_infos = runtime.control(|control, _| {
                     control.note_topology(snapshot.topology.clone());

@@ -22,11 +22,20 @@ impl DrainOrders {
         self.under_way.retain(|(order, _)| (order.report)(stage.clone()));
     }
 
+    /// Whether a drain is under way that must lose no packet.
+    pub(crate) fn has_unforced_drain(&self) -> bool {
+        self.under_way.iter().any(|(order, has_changed)| is_new_drain(order, *has_changed) && !order.is_forced)
+    }
+
     pub(crate) fn conclude(&mut self) {
         for (order, has_changed) in self.under_way.drain(..) {
             (order.report)(DrainStage::Done { has_changed });
         }
     }
+}
+
+fn is_new_drain(order: &DrainRequest, has_changed: bool) -> bool {
+    order.action == DrainAction::Drain && has_changed
 }
 
 impl SweepState {
@@ -50,16 +59,22 @@ impl SweepState {
     /// Called when no engine can route. Undoes the drains under way or, if there are none, uses every excluded ISL.
     /// Returns the changes to store.
     pub(crate) fn relax_exclusions(&mut self, orders: &mut DrainOrders) -> DrainChanges {
-        let is_new_drain =
-            |(order, has_changed): &mut (DrainRequest, bool)| order.action == DrainAction::Drain && *has_changed;
-        let refused = Vec::from_iter(orders.under_way.extract_if(.., is_new_drain));
-        let mut stored = DrainChanges::new();
-        if refused.is_empty() {
+        let stored = self.refuse_drains(orders, DrainRefusal::Unroutable);
+        if stored.is_empty() {
             self.set_exclusion_suspended(true);
         }
-        for (order, _) in refused {
+        stored
+    }
+
+    /// Undoes the drains under way that `refusal` applies to. Returns the changes to store.
+    pub(crate) fn refuse_drains(&mut self, orders: &mut DrainOrders, refusal: DrainRefusal) -> DrainChanges {
+        let is_refused = |(order, has_changed): &mut (DrainRequest, bool)| {
+            is_new_drain(order, *has_changed) && !(order.is_forced && refusal == DrainRefusal::LosesPackets)
+        };
+        let mut stored = DrainChanges::new();
+        for (order, _) in orders.under_way.extract_if(.., is_refused) {
             self.undrain(order.port, &mut stored);
-            (order.report)(DrainStage::Refused(DrainRefusal::Unroutable));
+            (order.report)(DrainStage::Refused(refusal.clone()));
         }
         stored
     }

@@ -27,13 +27,13 @@ const DISK_TIMEOUT: Duration = Duration::from_secs(5);
 
 impl Command for DrainRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
-        drain_or_undrain(caller, DrainAction::Drain, &self.name)
+        drain_or_undrain(caller, DrainAction::Drain, &self.name, self.force)
     }
 }
 
 impl Command for UndrainRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
-        drain_or_undrain(caller, DrainAction::Undrain, &self.name)
+        drain_or_undrain(caller, DrainAction::Undrain, &self.name, false)
     }
 }
 
@@ -49,7 +49,12 @@ fn entries(caller: &Caller<'_>) -> Result<Vec<(ExclusionEntry, Vec<PortKey>)>, R
     Ok(weft_reports::listings::drains::entries(&subnet, now))
 }
 
-fn drain_or_undrain(caller: &Caller<'_>, action: DrainAction, name: &str) -> Result<DrainOutcome, Refusal> {
+fn drain_or_undrain(
+    caller: &Caller<'_>,
+    action: DrainAction,
+    name: &str,
+    is_forced: bool,
+) -> Result<DrainOutcome, Refusal> {
     let topology = with_absent_switches(&*caller.subnet()?);
     let observer = caller.view()?.observer;
     let names = Names::new(&topology);
@@ -58,6 +63,7 @@ fn drain_or_undrain(caller: &Caller<'_>, action: DrainAction, name: &str) -> Res
     observer.request_drain(drains::DrainRequest {
         action,
         port,
+        is_forced,
         report: Arc::new(move |stage| sender.send(stage).is_ok()),
     });
     let interrupted = "the SM gave up its role before the switches held the new tables; see `weft drain`";
@@ -107,6 +113,9 @@ fn explain(names: &Names<'_>, label: &str, refusal: drains::DrainRefusal) -> Str
     let hosts = match refusal {
         drains::DrainRefusal::CutsOff(hosts) => hosts,
         drains::DrainRefusal::Absent => return format!("{label} is not on the fabric"),
+        drains::DrainRefusal::LosesPackets => {
+            return format!("packets would be lost while the routes move off {label}; `--force` accepts that");
+        }
         drains::DrainRefusal::Unroutable => {
             return format!("no engine that is configured can route without {label}; the log says why");
         }

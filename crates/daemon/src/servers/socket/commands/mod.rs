@@ -55,6 +55,7 @@ pub(super) const HANDLERS: &[Handler] = &[
     Handler::of::<api::partitions::PartitionsRequest>(),
     Handler::of::<api::path::PathRequest>(),
     Handler::of::<api::plan::PlanRequest>(),
+    Handler::of::<api::plan::ReroutePlanRequest>(),
     Handler::of::<api::priority::PriorityRequest>(),
     Handler::of::<api::reload::ReloadRequest>(),
     Handler::of::<api::status::StatusRequest>(),

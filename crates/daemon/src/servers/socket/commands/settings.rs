@@ -1,9 +1,9 @@
-//! The commands that change the configuration, and `plan`, which previews a reload.
+//! The commands that change the configuration, and `plan`, which previews a reload or a reroute.
 
 use std::sync::Arc;
 
 use weft_api::commands::log_level::{LEVELS, Level, LevelInForce, LogLevelRequest};
-use weft_api::commands::plan::{DifferencePlan, PlanRequest, PlanResult};
+use weft_api::commands::plan::{DifferencePlan, PlanRequest, PlanResult, ReroutePlanRequest};
 use weft_api::commands::priority::{HIGHEST_PRIORITY, PriorityInForce, PriorityRequest};
 use weft_api::commands::reload::ReloadRequest;
 use weft_api::protocol::{Refusal, RefusalKind};
@@ -77,5 +77,21 @@ impl Command for PlanRequest {
         let subnet_admin = caller.subnet_admin()?;
         let forecast = forecast.compute(&|snapshot, settings| subnet_admin.foresee(snapshot, settings));
         Ok(PlanResult { changes, notices, differences, fabric: Some(fabric_plan(forecast)) })
+    }
+}
+
+impl Command for ReroutePlanRequest {
+    fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
+        if !caller.is_owner() {
+            return Err(RefusalKind::Forbidden.because("only root and the daemon's own user may have routes computed"));
+        }
+        caller.subnet()?;
+        caller.progress("Waiting for the sweep");
+        let forecast = caller.query_sweep(SweepQuery::Reroute)?;
+        caller.progress("Routing");
+        let subnet_admin = caller.subnet_admin()?;
+        let forecast = forecast.compute(&|snapshot, settings| subnet_admin.foresee(snapshot, settings));
+        let cause = "no fresh routes could be computed for the fabric as it is now; see `weft status`";
+        fabric_plan(forecast).routes.ok_or_else(|| RefusalKind::Unavailable.because(cause))
     }
 }

@@ -16,6 +16,7 @@ impl Command for SweepRequest {
         let order = match self.kind {
             SweepKind::Light => weft_sm::SweepRequest::LightSweep,
             SweepKind::Heavy => weft_sm::SweepRequest::HeavySweep,
+            SweepKind::Reroute if self.force => weft_sm::SweepRequest::ForcedReroute,
             SweepKind::Reroute => weft_sm::SweepRequest::Reroute,
         };
         caller.daemon.order(order, caller.requester)?;
@@ -32,6 +33,10 @@ impl Command for SweepRequest {
                 own_number = own_number.or(Some(sweeps.requests_made).filter(|&given| given > earlier_orders));
                 let done =
                     sweeps.last_requested.as_ref().filter(|sweep| own_number.is_some_and(|own| sweep.requests >= own));
+                let refusal = done.and_then(|sweep| sweep.reroute_refusal);
+                if let Some(refusal) = refusal.filter(|_| matches!(self.kind, SweepKind::Reroute)) {
+                    return Err(RefusalKind::Refused.because(refusal));
+                }
                 Ok(done.map(|sweep| sweep_entry(sweep, seen.now)))
             },
             |seen| match &seen.sweeps.current {

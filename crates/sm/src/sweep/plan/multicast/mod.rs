@@ -49,6 +49,8 @@ pub(crate) struct TreePlan {
     inherited: BTreeMap<Lid, InheritedTree>,
     /// The topology that the inherited trees were last checked against.
     inherited_checked: Revision,
+    /// The next update puts the inherited groups on the spanning tree.
+    replaces_inherited_trees: bool,
     end_of_grace: Option<Moment>,
     members: BTreeMap<Lid, Vec<GroupMember>>,
     /// Where the trees assume each member's port to be, by port GUID. `None` means unreachable.
@@ -75,6 +77,11 @@ impl TreePlan {
 
     pub(crate) fn follow_routes(&mut self, tree: SpanningTree) {
         self.routed = tree;
+    }
+
+    /// The inherited groups keep their receivers.
+    pub(crate) fn replace_inherited_trees(&mut self) {
+        self.replaces_inherited_trees = true;
     }
 
     /// Whether the switches hold all trees that the spanning tree has changed.
@@ -139,13 +146,11 @@ impl TreePlan {
     fn groups_to_repair(&mut self, model: &SubnetModel, links: &TreeLinks) -> BTreeSet<Lid> {
         let mut mlids = BTreeSet::new();
         let topology = model.topology();
-        let is_rerouting = links.excluded.is_rerouting;
-        if self.inherited_checked != topology.revision() || is_rerouting {
+        let replaces_all = std::mem::take(&mut self.replaces_inherited_trees);
+        if self.inherited_checked != topology.revision() || replaces_all {
             self.inherited_checked = topology.revision();
             for (&mlid, inherited) in &mut self.inherited {
-                // The steps of a route migration are checked only against the spanning tree, so inherited trees must
-                // go.
-                inherited.tree.take_if(|tree| is_rerouting || !is_sound(model, &links.excluded, tree));
+                inherited.tree.take_if(|tree| replaces_all || !is_sound(model, &links.excluded, tree));
                 mlids.insert(mlid);
             }
         }

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use weft_fabric::SwitchGraph;
 use weft_mad::{Lid, LidRange, PortNum};
-use weft_routing::{Attempt, Destination, Engine, Options, Problem, Progress, Rebalancing, Routes};
+use weft_routing::{Destination, Engine, Options, Rebalancing};
 
 /// The large parts are shared with the previous inputs unless they differ, which makes a comparison cheap.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -22,7 +22,7 @@ pub(crate) struct RoutingInputs {
     /// The options with their root switches resolved on this fabric.
     pub(super) options: Options,
     pub(super) rebalancing: Rebalancing,
-    /// Advances when earlier routes must not be built on: the operator says so, or other LFTs have been read.
+    /// Advances when earlier routes must not be built on, because other LFTs have been read.
     pub(super) generation: u64,
 }
 
@@ -69,22 +69,5 @@ impl RoutingInputs {
     pub(super) fn with_current_egress(&self, destination: Destination) -> Destination {
         let egress_port = if self.dead_ends.contains(&destination.lids) { PortNum::NONE } else { destination.egress };
         Destination { egress: egress_port, ..destination }
-    }
-}
-
-/// One run of the routing engines.
-#[derive(Debug)]
-pub(crate) struct RoutingJob {
-    pub inputs: Arc<RoutingInputs>,
-    pub(super) previous: Arc<Routes>,
-}
-
-impl RoutingJob {
-    pub(crate) fn run(&self, progress: &Progress) -> Vec<Attempt> {
-        let RoutingInputs { ref graph, top, vl_count, ref options, rebalancing, .. } = *self.inputs;
-        let destinations =
-            &Vec::from_iter(self.inputs.destinations.iter().map(|&it| self.inputs.with_current_egress(it)));
-        let previous = &self.previous;
-        weft_routing::plan(&Problem { graph, destinations, top, vl_count, previous, options, rebalancing, progress })
     }
 }

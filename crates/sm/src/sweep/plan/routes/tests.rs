@@ -4,7 +4,7 @@ use weft_fabric::{Lfts, SwitchGraph, Topology, shapes};
 use weft_mad::{Lid, PortNum, PortState};
 use weft_routing::{Engine, Options, Progress};
 
-use super::{RoutableLinks, RoutingJob};
+use super::{InForce, RoutableLinks, RoutingJob};
 use crate::Configuration;
 use crate::sweep::model::{BlockIndex, BlockRef};
 use crate::sweep::plan::BATCH;
@@ -26,18 +26,21 @@ impl Fixture {
         let links = RoutableLinks { graph: Arc::new(SwitchGraph::new(topology)), vl_count: 8, has_new_isl };
         let inputs = plan.routes.update(model, &plan.lids, configuration, links);
         model.reshape_lfts(&inputs.graph, inputs.top);
-        plan.routes.next_job(model, &plan.trees)
+        plan.routes.next_job(InForce {
+            model,
+            graph: &Arc::new(SwitchGraph::new(model.topology())),
+            trees: &plan.trees,
+        })
     }
 
     fn route(&mut self) {
         let job = self.next_job().unwrap();
-        let attempts = job.run(&Progress::default());
-        self.plan.routes.accept(job.inputs, &attempts, &SwitchGraph::new(self.model.topology()));
+        self.plan.routes.decide(&mut job.run(&Progress::default()), &SwitchGraph::new(self.model.topology()));
         assert!(!self.plan.routes.has_failed());
     }
 
     fn wanted_lfts(&mut self) -> Lfts {
-        self.plan.routes.wanted_lfts(&self.model).unwrap()
+        self.plan.routes.wanted_lfts(&self.model, &SwitchGraph::new(self.model.topology())).unwrap()
     }
 
     fn store_lfts(&mut self, tables: &Lfts) {
@@ -101,6 +104,7 @@ fn rebalancing() -> Fixture {
     fixture.route_and_store();
     fixture.use_engine(Engine::FatTree);
     fixture.route();
+    fixture.plan.routes.abandon_steps();
     fixture
 }
 
@@ -144,7 +148,7 @@ fn a_job_stays_wanted_when_a_host_goes_and_not_when_an_isl_does() {
     for (name, number, is_wanted) in [("H5", 1, true), ("S2", 3, false)] {
         fixture.unplug(name, number);
         fixture.next_job();
-        assert_eq!(fixture.plan.routes.wants_job(&job.inputs), is_wanted);
+        assert_eq!(fixture.plan.routes.wants_job(job.purpose, &job.inputs), is_wanted);
         assert_eq!(fixture.plan.routes.are_routes_usable(), is_wanted);
     }
 }
@@ -183,13 +187,13 @@ fn of_a_rebalancing_only_the_last_hops_are_urgent_unless_routes_are_broken() {
     fixture.unplug("H9", 1);
     assert!(fixture.next_job().is_none());
     let wanted = fixture.wanted_lfts();
-    let urgent = fixture.plan.routes.urgent_lfts(&fixture.model, &wanted, false);
+    let urgent = fixture.plan.routes.urgent_lfts(&fixture.model, &wanted);
     assert_eq!(different_blocks(&urgent, fixture.model.lfts()), 1);
 
     fixture.unplug("S2", 4);
     fixture.route();
     let wanted = fixture.wanted_lfts();
-    let urgent = fixture.plan.routes.urgent_lfts(&fixture.model, &wanted, false);
+    let urgent = fixture.plan.routes.urgent_lfts(&fixture.model, &wanted);
     assert_eq!(different_blocks(&urgent, &wanted), 0);
     assert!(different_blocks(&urgent, fixture.model.lfts()) > 1);
 }

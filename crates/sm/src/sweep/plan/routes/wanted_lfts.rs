@@ -1,14 +1,15 @@
 //! The LFTs that the switches should hold now, and which part of them is urgent.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use weft_fabric::{Lfts, SwitchGraph, SwitchId};
 use weft_mad::{BlockNum, LftBlock, Lid, LidRange, PortNum};
-use weft_routing::{Destination, DestinationKind, Engine};
+use weft_routing::{Destination, DestinationKind, Engine, MigrationStep, MigrationSteps};
 
-use super::{RoutePlan, Routed, RoutingInputs};
+use super::{RoutePlan, Routed};
 use crate::sweep::model::SubnetModel;
-use crate::sweep::plan::BATCH;
+use crate::sweep::plan::{BATCH, TreePlan};
 
 /// How far the last routes have been written.
 #[derive(Clone, Debug, Default)]
@@ -21,17 +22,39 @@ pub(super) struct LftWrites {
     new_lids: BTreeSet<LidRange>,
     /// The LIDs that have no routes until the engines end.
     waiting: BTreeSet<LidRange>,
+    steps: Option<Steps>,
+}
+
+/// The way from the routes in force to the last routes.
+#[derive(Clone, Debug)]
+struct Steps {
+    /// The tables of the step that is being written.
+    tables: Lfts,
+    left: MigrationSteps,
+    count: usize,
+    /// The ISLs that the former routes use.
+    former_graph: Arc<SwitchGraph>,
 }
 
 impl LftWrites {
-    pub(super) fn note_routing(&mut self, former: Option<&Routed>, routed: &Routed, graph: &SwitchGraph) {
+    /// `former` is `None` unless the routes in force work.
+    pub(super) fn note_routing(
+        &mut self,
+        former: Option<&Routed>,
+        routed: &Routed,
+        steps: Option<(Lfts, MigrationSteps)>,
+    ) {
         self.next_block = Some(BlockNum(0));
-        let Some(former) = former.filter(|former| graph.has_isls_of(&former.inputs.graph)) else {
+        self.steps = None;
+        let Some(former) = former else {
             self.are_routes_broken = true;
             return;
         };
         let is_new = |destination: &&Destination| !former.inputs.has_destination_of(&routed.inputs, destination);
         self.new_lids.extend(routed.inputs.destinations.iter().filter(is_new).map(|destination| destination.lids));
+        if let Some((tables, left)) = steps {
+            self.steps = Some(Steps { tables, count: left.len(), left, former_graph: former.inputs.graph.clone() });
+        }
     }
 }
 
@@ -45,19 +68,29 @@ impl RoutePlan {
         !self.is_outdated() || self.routed.as_ref().is_some_and(fits)
     }
 
-    /// The last routes if they are usable, or else those in force, in both cases with routes to the hosts as they are
-    /// now. `None` before the first routing.
-    pub(crate) fn wanted_lfts(&mut self, model: &SubnetModel) -> Option<Lfts> {
-        let routed = self.routed.clone()?;
-        let inputs = self.inputs().clone();
-        let mut tables = if self.are_routes_usable() {
-            routed.routes.tables.reshaped(&inputs.graph, inputs.top)
-        } else {
-            entries_in_force(model)
-        };
+    /// Whether the switches hold complete routes over ISLs that `graph` has.
+    pub(super) fn do_routes_in_force_work(&self, graph: &SwitchGraph) -> bool {
+        !self.writes.are_routes_broken
+            && self.routed.as_ref().is_some_and(|routed| graph.has_isls_of(&routed.inputs.graph))
+            && self.writes.steps.as_ref().is_none_or(|steps| graph.has_isls_of(&steps.former_graph))
+    }
+
+    /// The last routes, or the present step towards them, if they are usable, and otherwise those in force. All have
+    /// routes to the hosts as they are now. `None` before the first routing. `graph` has all ISLs.
+    pub(crate) fn wanted_lfts(&mut self, model: &SubnetModel, graph: &SwitchGraph) -> Option<Lfts> {
+        let is_usable = self.are_routes_usable();
+        // An ISL has gone that the routes were moving off, so the remaining writes are a repair.
+        if is_usable && self.has_steps() && !self.do_routes_in_force_work(graph) {
+            self.abandon_steps();
+            self.writes.are_routes_broken = true;
+        }
+        let last = &self.routed.as_ref()?.routes.tables;
+        let next = self.writes.steps.as_ref().map_or(last, |steps| &steps.tables);
+        let inputs = self.inputs();
+        let mut tables = if is_usable { next.reshaped(&inputs.graph, inputs.top) } else { entries_in_force(model) };
         self.writes.waiting.clear();
-        if self.is_outdated() {
-            self.patch_hosts(&routed, &inputs, &mut tables);
+        if self.is_outdated() || self.has_steps() {
+            self.patch_hosts(&mut tables);
         }
         for &switch in model.unmanaged().iter().filter(|&&port| model.is_switch(port)) {
             let Some(switch) = tables.find(model.topology().node(switch.node).guid()) else { continue };
@@ -70,7 +103,8 @@ impl RoutePlan {
 
     /// A host that the engines have not seen borrows the routes of a LID on the same switch. That adds no channel
     /// dependency, so the routes stay free of credit loops. Layered routes cannot be borrowed, since they need an SL.
-    fn patch_hosts(&mut self, routed: &Routed, inputs: &RoutingInputs, tables: &mut Lfts) {
+    pub(super) fn patch_hosts(&mut self, tables: &mut Lfts) {
+        let Some((routed, inputs)) = self.routed.as_ref().zip(self.current.as_ref()) else { return };
         let (known, new): (Vec<&Destination>, Vec<_>) =
             inputs.destinations.iter().partition(|destination| routed.inputs.has_destination_of(inputs, destination));
         let mut lenders = vec![Vec::new(); inputs.graph.switch_count()];
@@ -103,11 +137,11 @@ impl RoutePlan {
     }
 
     /// The part of `wanted` that must not wait: all of it if routes are broken, and otherwise the routes to hosts that
-    /// are new, have come back or have gone. `is_migration` says that the rest has to be written in a certain order.
-    pub(crate) fn urgent_lfts(&self, model: &SubnetModel, wanted: &Lfts, is_migration: bool) -> Lfts {
+    /// are new, have come back or have gone.
+    pub(crate) fn urgent_lfts(&self, model: &SubnetModel, wanted: &Lfts) -> Lfts {
         let differences = wanted.blocks().flat_map(|block| wanted.differences(model.lfts(), block));
         // Hosts get the SLs of layered routes at once, so those routes must not lag behind.
-        let is_all_urgent = !is_migration && (self.is_layered() || differences.take(BATCH + 1).count() <= BATCH);
+        let is_all_urgent = !self.has_steps() && (self.is_layered() || differences.take(BATCH + 1).count() <= BATCH);
         if self.writes.are_routes_broken || is_all_urgent {
             return wanted.clone();
         }
@@ -149,8 +183,27 @@ impl RoutePlan {
         self.writes.next_block = Some(block);
     }
 
-    pub(crate) fn are_routes_broken(&self) -> bool {
-        self.writes.are_routes_broken
+    /// Whether the last routes have to be reached in steps.
+    pub(crate) fn has_steps(&self) -> bool {
+        self.writes.steps.is_some()
+    }
+
+    /// Begins the next step, once the switches hold the present one. Returns its number and the number of steps.
+    pub(crate) fn begin_next_step(&mut self, trees: &mut TreePlan) -> Option<(usize, usize)> {
+        self.resume_at(BlockNum(0));
+        let mut steps = self.writes.steps.take()?;
+        match steps.left.next()? {
+            MigrationStep::Tables(tables) => steps.tables = tables,
+            MigrationStep::Tree(tree) => trees.follow_routes(tree),
+        }
+        let steps = self.writes.steps.insert(steps);
+        Some((steps.count - steps.left.len(), steps.count))
+    }
+
+    /// The rest of the last routes is then written as it is, in batches.
+    pub(crate) fn abandon_steps(&mut self) {
+        self.resume_at(BlockNum(0));
+        self.writes.steps = None;
     }
 
     /// Whether the routes in force work, and are not yet the last routes.
