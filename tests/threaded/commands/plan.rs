@@ -146,7 +146,7 @@ fn a_broken_file_is_named_and_a_standby_plans_only_its_settings() {
 fn a_reroute_is_previewed_and_check_asks_for_it() {
     let fabric = ThreadedFabric::new(shapes::fat_tree2(8));
     let spine = fabric.node("S8");
-    let roots = fabric.sandbox.write("roots", &format!("{}\n", fabric.with(|sim| sim.topology().node(spine).guid())));
+    let roots = fabric.sandbox.write("roots", format!("{}\n", fabric.with(|sim| sim.topology().node(spine).guid())));
     drop(fabric.bring_up("H0", &["-R", "updn", "-a", &roots]));
     let daemon = fabric.bring_up("H0", &["-R", "ftree"]);
     let writes = || fabric.with(|sim| sim.counters().lft_writes);
