@@ -147,7 +147,8 @@ impl ColumnRouter<'_> {
         plan: &LidPlan,
         at: SwitchId,
     ) -> Channel {
-        let rate = |next_hop: &NextHop| u64::from(u32::MAX / self.channels.inverse_rate[next_hop.channel].max(1) >> 8);
+        let rate =
+            |next_hop: &NextHop| 1 + u64::from((u32::MAX >> 8) / self.channels.inverse_rate[next_hop.channel].max(1));
         let total: u64 = next_hops.clone().map(rate).sum();
         // Multiples of the golden ratio spread the LIDs of one switch more evenly than random numbers would.
         let start = mix(u64::from(at.0) << 16 | u64::from(plan.task.destination.switch.0));
