@@ -306,3 +306,24 @@ fn a_full_switch_of_hosts_one_tier_up_is_not_taken_for_a_leaf() {
         |at: SwitchId| subnet.graph.isls(at).iter().all(|isl| levels[isl.to.index()] != levels[at.index()]);
     assert!(subnet.graph.switches().all(joins_tiers));
 }
+
+#[test]
+fn hosts_that_boot_in_any_order_get_the_routes_of_a_cold_start() {
+    let oversubscribed = two_tiers((6, 4), 1, 8, |_, _| ());
+    for (seed, topology) in (0..).zip([fat_tree2(12), fat_tree3(6), fat_tree3(8), doubled_cores(), oversubscribed]) {
+        let full = Subnet::new(topology, 0);
+        let mut hosts = Vec::from_iter(full.hosts().copied());
+        hosts.shuffle(&mut rand_pcg::Pcg64Mcg::seed_from_u64(seed));
+        let mut subnet = full.clone();
+        subnet.destinations.retain(|destination| destination.kind == DestinationKind::Switch);
+        subnet.destinations.push(hosts[0]);
+        let mut routes = subnet.fresh(Engine::Auto);
+        for booting in hosts[1..].chunks(5) {
+            subnet.destinations.extend(booting);
+            routes = subnet.follow(Engine::Auto, &routes);
+        }
+        assert_sound(&subnet, Engine::Auto, &routes);
+        assert_eq!(host_loads(&full, &routes.tables), host_loads(&full, &full.route(Engine::Auto)), "seed {seed}");
+        assert_eq!(shifts_with_contention(&subnet, &routes), shifts_with_contention(&full, &full.fresh(Engine::Auto)));
+    }
+}
