@@ -34,6 +34,12 @@ impl Numbered for Turn {
 }
 
 impl Channel {
+    /// The inverse of [`Self::index`].
+    #[inline]
+    pub(crate) fn numbered(number: u32) -> Self {
+        Self(number)
+    }
+
     #[inline]
     pub(crate) fn index(self) -> usize {
         self.0 as usize
@@ -52,8 +58,18 @@ impl<K, T: Clone> IndexedVec<K, T> {
         self.0.fill(value);
     }
 
+    /// For an inner loop, which then keeps the address and the length in registers.
+    #[inline]
+    pub(crate) fn as_slice(&self) -> &[T] {
+        &self.0
+    }
+
     pub(crate) fn values(&self) -> impl Iterator<Item = &T> {
         self.0.iter()
+    }
+
+    pub(crate) fn values_mut(&mut self) -> impl Iterator<Item = &mut T> {
+        self.0.iter_mut()
     }
 }
 

@@ -4,6 +4,8 @@
 //! keeps its channels in topological order. A turn that agrees with the order costs nothing to add. For any other,
 //! only the channels between its two ends are searched and reordered (Pearce and Kelly, 2006).
 
+use std::ops::RangeInclusive;
+
 use crate::channels::{Channel, Channels, PerChannel, PerTurn};
 
 /// The most search steps after [`DependencyGraph::limit_steps`]. They take less than a second.
@@ -18,13 +20,14 @@ pub(crate) struct DependencyGraph<'a> {
     generation: u8,
     /// Each channel's position in the topological order.
     positions: PerChannel<u32>,
-    seen: PerChannel<bool>,
+    /// The search that has found each channel.
+    seen: PerChannel<Option<Direction>>,
     /// The number of turns that searches have looked at: a measure of time that is the same on every machine.
     steps: u64,
     step_limit: u64,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Direction {
     Forwards,
     Backwards,
@@ -45,7 +48,7 @@ impl<'a> DependencyGraph<'a> {
             cyclic_in,
             generation: 1,
             positions,
-            seen: channels.each(false),
+            seen: channels.each(None),
             steps: 0,
             step_limit: u64::MAX,
         }
@@ -64,6 +67,17 @@ impl<'a> DependencyGraph<'a> {
     #[inline]
     pub(crate) fn has(&self, from: Channel, to: Channel) -> bool {
         self.uses[self.channels.turn(from, to)] > 0
+    }
+
+    /// Each channel's position in the topological order.
+    pub(crate) fn positions(&self) -> &PerChannel<u32> {
+        &self.positions
+    }
+
+    /// Whether the turn follows the present order, and so can be added without a search.
+    #[inline]
+    pub(crate) fn is_free(&self, from: Channel, to: Channel) -> bool {
+        self.positions[from] < self.positions[to]
     }
 
     /// Whether the turn is known to close a cycle.
@@ -94,9 +108,29 @@ impl<'a> DependencyGraph<'a> {
         self.has(from, to) || self.try_add(from, to)
     }
 
+    /// Adds one use of each turn, or of none if they would close a cycle.
+    pub(crate) fn try_add_all(&mut self, turns: &[(Channel, Channel)]) -> bool {
+        let Some(refused) = turns.iter().position(|&(from, to)| !self.try_add(from, to)) else { return true };
+        for &(from, to) in &turns[..refused] {
+            self.release(from, to);
+        }
+        false
+    }
+
+    /// The work of all searches so far.
+    pub(crate) fn steps(&self) -> u64 {
+        self.steps
+    }
+
     /// After [`STEP_LIMIT`] more steps, every turn that goes against the order is refused without a search.
     pub(crate) fn limit_steps(&mut self) {
         self.step_limit = self.steps + STEP_LIMIT;
+    }
+
+    /// From now on, a turn is refused only if it closes a cycle.
+    pub(crate) fn lift_step_limit(&mut self) {
+        self.step_limit = u64::MAX;
+        self.forget_cycles();
     }
 
     /// Takes back one use of a turn.
@@ -104,25 +138,20 @@ impl<'a> DependencyGraph<'a> {
         let turn = self.channels.turn(from, to);
         self.uses[turn] -= 1;
         if self.uses[turn] == 0 {
-            self.generation = self.generation.checked_add(1).unwrap_or_else(|| {
-                self.cyclic_in.fill(0);
-                1
-            });
+            self.forget_cycles();
         }
     }
 
-    /// The channels in topological order: each comes before all that it waits for.
-    pub(crate) fn order(&self) -> Vec<Channel> {
-        let mut order = Vec::from_iter(self.channels.all());
-        order.sort_unstable_by_key(|&channel| self.positions[channel]);
-        order
+    fn forget_cycles(&mut self) {
+        self.generation = self.generation.checked_add(1).unwrap_or_else(|| {
+            self.cyclic_in.fill(0);
+            1
+        });
     }
 
     /// Moves `from` and its predecessors ahead of `to` and its successors in the order. Fails if `to` leads to `from`.
     fn reorder(&mut self, from: Channel, to: Channel) -> bool {
-        let Some(mut later) = self.between(to, from, Direction::Forwards) else { return false };
-        let mut earlier =
-            self.between(from, to, Direction::Backwards).expect("without a path forwards there is none backwards");
+        let Some([mut later, mut earlier]) = self.between(to, from) else { return false };
         earlier.sort_unstable_by_key(|&channel| self.positions[channel]);
         later.sort_unstable_by_key(|&channel| self.positions[channel]);
         earlier.append(&mut later);
@@ -134,38 +163,58 @@ impl<'a> DependencyGraph<'a> {
         true
     }
 
-    /// The channels that `start` reaches without passing the position of `end`. `None` if it reaches `end`.
-    fn between(&mut self, start: Channel, end: Channel, direction: Direction) -> Option<Vec<Channel>> {
-        let channels = self.channels;
-        let span = self.positions[start].min(self.positions[end])..=self.positions[start].max(self.positions[end]);
-        let mut found = vec![start];
+    /// Of the channels from `first` to `last` in the order: those that `first` reaches, and those that reach `last`.
+    /// `None` if `first` reaches `last`. The two searches take turns, so they meet long before either could end.
+    fn between(&mut self, first: Channel, last: Channel) -> Option<[Vec<Channel>; 2]> {
+        let span = self.positions[first]..=self.positions[last];
+        let mut found = [vec![first], vec![last]];
+        self.seen[first] = Some(Direction::Forwards);
+        self.seen[last] = Some(Direction::Backwards);
+        let mut have_met = false;
         let mut visited = 0;
-        self.seen[start] = true;
-        while !self.seen[end]
-            && let Some(&at) = found.get(visited)
-        {
-            visited += 1;
-            let neighbours = channels.leaving(match direction {
-                Direction::Forwards => channels.to[at],
-                Direction::Backwards => channels.from(at),
-            });
-            self.steps += neighbours.len() as u64;
-            for neighbour in neighbours {
-                let (next, is_turn) = match direction {
-                    Direction::Forwards => (neighbour, self.has(at, neighbour)),
-                    Direction::Backwards => (channels.reverse[neighbour], self.has(channels.reverse[neighbour], at)),
-                };
-                if is_turn && span.contains(&self.positions[next]) && !self.seen[next] {
-                    self.seen[next] = true;
-                    found.push(next);
+        while !have_met && found.iter().any(|found| visited < found.len()) {
+            for (found, direction) in found.iter_mut().zip([Direction::Forwards, Direction::Backwards]) {
+                if let Some(&at) = found.get(visited) {
+                    have_met |= self.visit(at, direction, &span, found);
                 }
             }
+            visited += 1;
         }
-        let is_apart = !self.seen[end];
-        for &channel in &found {
-            self.seen[channel] = false;
+        for &channel in found.iter().flatten() {
+            self.seen[channel] = None;
         }
-        is_apart.then_some(found)
+        (!have_met).then_some(found)
+    }
+
+    /// Adds the unseen neighbours of `at` within `span` to `found`. Returns whether the other search has seen one.
+    #[inline]
+    fn visit(
+        &mut self,
+        at: Channel,
+        direction: Direction,
+        span: &RangeInclusive<u32>,
+        found: &mut Vec<Channel>,
+    ) -> bool {
+        let channels = self.channels;
+        let neighbours = channels.leaving(match direction {
+            Direction::Forwards => channels.to[at],
+            Direction::Backwards => channels.from(at),
+        });
+        self.steps += neighbours.len() as u64;
+        for neighbour in neighbours {
+            let (next, is_turn) = match direction {
+                Direction::Forwards => (neighbour, self.has(at, neighbour)),
+                Direction::Backwards => (channels.reverse[neighbour], self.has(channels.reverse[neighbour], at)),
+            };
+            if is_turn & span.contains(&self.positions[next]) & (self.seen[next] != Some(direction)) {
+                if self.seen[next].is_some() {
+                    return true;
+                }
+                self.seen[next] = Some(direction);
+                found.push(next);
+            }
+        }
+        false
     }
 }
 

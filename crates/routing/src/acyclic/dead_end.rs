@@ -1,7 +1,8 @@
 //! Routes the switches that are at a dead end: every turn onto a neighbour's route would close a cycle.
 //!
-//! Such a switch gets a path of its own, and the switches on that path are pinned to it. Routes that cannot turn onto
-//! the path are grown again. If switches are still stuck, they take the escape tree, which always works.
+//! Most often, one neighbour can take another egress. Failing that, the switch gets a path of its own, and the switches
+//! on that path are pinned to it. Routes that cannot turn onto the path are grown again. If switches are still stuck,
+//! they take the escape tree, which always works.
 
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -10,14 +11,18 @@ use weft_fabric::SwitchId;
 
 use super::paths::AcyclicPaths;
 use crate::channels::Channel;
-use crate::search::SearchContext;
 use crate::search::column::Column;
+use crate::search::{AllowedPaths, SearchContext};
 
 /// The cost, in hops, of taking a switch off a route that works.
 const DIVERSION_COST: f64 = 4.0;
 
 impl AcyclicPaths<'_> {
     pub(super) fn resolve_dead_ends(&mut self, column: &mut Column, context: &SearchContext) {
+        // Each iteration routes at least one more switch.
+        while !column.is_complete() && !context.progress.is_cancelled() && self.divert_neighbours(column, context) {
+            self.grow(column, context);
+        }
         // Each iteration pins at least one more switch, so both loops end.
         let mut is_pinned = vec![false; column.egresses.len()];
         while !context.progress.is_cancelled()
@@ -39,6 +44,58 @@ impl AcyclicPaths<'_> {
                 self.force_path(column, &path, context);
             }
         }
+    }
+
+    /// Routes each stuck switch for which one neighbour can take another egress. Returns whether there was any.
+    fn divert_neighbours(&mut self, column: &mut Column, context: &SearchContext) -> bool {
+        let channels = self.channels;
+        let costs = context.loads.costs();
+        let arrives = column.arrivals();
+        let route_costs = context.loads.route_costs(column);
+        let passing = context.loads.passing(column);
+        let stuck = Vec::from_iter(channels.switches().filter(|switch| !arrives[switch.index()]));
+        // Former egresses are only a preference, and must not count as routes.
+        let preferred = Vec::from_iter(stuck.iter().map(|switch| column.egresses[switch.index()].take()));
+        let mut has_routed = false;
+        for &switch in &stuck {
+            let mut options = Vec::new();
+            for first in channels.leaving(switch).filter(|&first| arrives[channels.to[first].index()]) {
+                let near = channels.to[first];
+                for second in channels.leaving(near).filter(|&second| self.dependencies.is_free(first, second)) {
+                    let next = channels.to[second].index();
+                    if arrives[next] && column.egresses[next].is_none_or(|to| self.dependencies.is_free(second, to)) {
+                        let cost = costs[second] + route_costs[next];
+                        let detour = (cost - route_costs[near.index()]).max(0.0) * passing[near.index()] as f64;
+                        options.push((
+                            (detour + (costs[first] + cost) * passing[switch.index()] as f64).to_bits(),
+                            first,
+                            second,
+                        ));
+                    }
+                }
+            }
+            options.sort_unstable();
+            for (_, first, second) in options {
+                let near = channels.to[first];
+                let mut ingresses =
+                    channels.entering(near).filter(|&it| column.egresses[channels.from(it).index()] == Some(it));
+                if ingresses.all(|from| self.dependencies.is_free(from, second))
+                    && column.leads_away(channels, second)
+                    && self.try_divert(column, near, second)
+                    && self.dependencies.ensure(first, second)
+                {
+                    column.egresses[near.index()] = Some(second);
+                    column.egresses[switch.index()] = Some(first);
+                    has_routed = true;
+                    break;
+                }
+            }
+        }
+        column.follow(channels);
+        for (switch, egress) in stuck.into_iter().zip(preferred) {
+            column.egresses[switch.index()] = column.egresses[switch.index()].or(egress);
+        }
+        has_routed
     }
 
     /// A switch that has no route, but whose neighbour has one. `None` if no switch is stuck.

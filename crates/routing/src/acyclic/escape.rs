@@ -1,5 +1,6 @@
 //! Finds an escape tree: a spanning tree whose turns close no cycle with those of the unicast routes.
 
+use super::turns;
 use crate::Problem;
 use crate::channels::{Channel, Channels, PerChannel};
 use crate::dependencies::DependencyGraph;
@@ -33,22 +34,14 @@ pub(super) fn fit_tree(
                 return false;
             }
             problem.progress.advance();
-            let others = channels.leaving(channels.to[uplink]).filter(|&other| tree[other]);
-            let mut turns = others.flat_map(|on| [(uplink, on), (channels.reverse[on], channels.reverse[uplink])]);
-            let before = added.len();
-            let fits = turns.all(|(from, to)| {
+            let turns = turns::onto_tree(channels, tree, uplink);
+            let is_allowed = |&(from, to): &(Channel, Channel)| {
                 let is_known = dependencies.has(from, to) || was_on_tree[from] && was_on_tree[to];
-                let fits =
-                    (may_add_down_up_turns || is_known || !is_down_up_turn(from, to)) && dependencies.try_add(from, to);
-                if fits {
-                    added.push((from, to));
-                }
-                fits
-            });
-            if !fits {
-                for (from, to) in added.drain(before..) {
-                    dependencies.release(from, to);
-                }
+                may_add_down_up_turns || is_known || !is_down_up_turn(from, to)
+            };
+            let fits = turns.iter().all(is_allowed) && dependencies.try_add_all(&turns);
+            if fits {
+                added.extend(turns);
             }
             fits
         };

@@ -1,114 +1,115 @@
-//! Computes deadlock-free routes from scratch. The set of allowed turns matters more than any single route, so it is
-//! chosen over several rounds.
-//!
-//! Each round allows the turns that carried most traffic in earlier rounds, unless they close a cycle, and then routes
-//! again. In the *penalty rounds* a route may make a forbidden turn at a rising penalty, which raises the demand for
-//! that turn. In the final *strict rounds* it may not.
+//! Computes deadlock-free routes from scratch. The set of allowed turns matters more than any single route, so a
+//! [`Forecast`] chooses it first.
 
+use super::budget::Budget;
+pub(crate) use super::budget::Effort;
+use super::forecast::Forecast;
 use super::paths::{AcyclicPaths, COST_WEIGHTS};
-pub(crate) use super::schedule::Effort;
-use super::schedule::{PENALTY_ROUNDS, Schedule, Start};
+use super::sift::ChannelOrder;
 use super::{order, turns};
-use crate::channels::Channels;
+use crate::channels::{Channel, Channels, PerChannel};
+use crate::dependencies::DependencyGraph;
 use crate::history::ScoredRoutes;
 use crate::hops::hops_from;
 use crate::multicast::SpanningTree;
 use crate::parallel::in_chunks;
-use crate::routes::history::Rank;
 use crate::search::tasks::{self, Task};
-use crate::search::{Reroute, Search};
-use crate::shortest::{ShortestPaths, TurnRule};
+use crate::search::{CostWeights, Reroute, Search, mix};
 use crate::{Problem, RoutingError, ranks};
 
+/// See [`CostWeights`]. The starts take the peaks in turn: a low one favours bandwidth, and a high one the busiest ISL.
+const STEEPNESS: f64 = 0.35;
+const PEAKS: [f64; 4] = [0.04, 0.04, 0.4, 0.15];
 /// The cost, in hops, of adding a turn to the dependency graph.
 const NEW_TURN_COST: f64 = 0.05;
-/// The share of the demand for a turn that the next round remembers.
-const DEMAND_DECAY: f32 = 0.3;
+/// A turn with less than this share of the mean value gets no place in the graph until a route needs it.
+const LEAST_VALUE: f32 = 0.01;
+/// How often the typical load is measured in one pass over the LIDs.
+const MEASUREMENTS: usize = 32;
+/// The share by which a LID's routes may cost more, if that saves it a search of its own.
+const SHARING_TOLERANCE: f64 = 0.05;
 
-/// Runs as many schedules as the work budget allows, and returns the best routes.
+/// Searches from as many starts as the budget allows, and returns the best routes.
 pub(crate) fn route(problem: &Problem, channels: &Channels, effort: Effort) -> Result<ScoredRoutes, RoutingError> {
     problem.stop_if_cancelled()?;
-
     let tree = problem.central_tree(&SpanningTree::default());
-    let radius = hops_from(problem.graph, tree.root_in(problem.graph)).into_iter().max().unwrap_or(0);
-    let tasks = tasks::in_order(problem, |switch| switch);
-    let ranks = ranks::below_root_of(problem, &tree);
-    let schedules = Schedule::all(tasks.len() * channels.all().len(), radius, effort);
-    let selection = TurnSelection { problem, channels, tasks, tree, ranks };
-    let entries = selection.tasks.len() * channels.switch_count();
-    let run = |schedules: &[Schedule]| Vec::from_iter(schedules.iter().map(|schedule| selection.run(schedule)));
-    let results = in_chunks(&schedules, entries * PENALTY_ROUNDS, run).into_iter().flatten();
-    Ok(results
-        .collect::<Result<Vec<_>, _>>()?
-        .into_iter()
-        .reduce(ScoredRoutes::or_better)
-        .expect("there is a schedule"))
+    // In a random order, the LIDs that are routed so far load the fabric in the same pattern as all will.
+    let tasks = tasks::in_order(problem, |switch| mix(mix(switch.0.into())));
+    let fresh = FreshRoutes {
+        problem,
+        channels,
+        budget: Budget::new(channels, tasks.len(), effort),
+        tasks,
+        radius: hops_from(problem.graph, tree.root_in(problem.graph)).into_iter().max().unwrap_or(0),
+        up_then_down: order::up_then_down(channels, &ranks::below_root_of(problem, &tree)),
+        escape: tree.channels(problem.graph, channels),
+        tree,
+    };
+    problem.stop_if_cancelled()?;
+    let seeds = Vec::from_iter(0..fresh.budget.starts as u64);
+    let entries = fresh.budget.steps * fresh.budget.targets_per_step * channels.switch_count();
+    let results = in_chunks(&seeds, entries, |seeds| Vec::from_iter(seeds.iter().map(|&seed| fresh.route(seed))));
+    let results: Vec<_> = results.into_iter().flatten().collect::<Result<_, _>>()?;
+    Ok(results.into_iter().reduce(ScoredRoutes::or_better).expect("there is a start"))
 }
 
-/// The inputs that all schedules share.
-struct TurnSelection<'a> {
+/// The inputs that all starts share.
+struct FreshRoutes<'a> {
     problem: &'a Problem<'a>,
     channels: &'a Channels,
+    budget: Budget,
     tasks: Vec<Task>,
     tree: SpanningTree,
-    /// Each switch's rank, from the root of `tree` down.
-    ranks: Vec<Rank>,
+    /// The channels of `tree`, and its depth.
+    escape: PerChannel<bool>,
+    radius: u16,
+    /// The order of the channels under Up/Down from the root of `tree`.
+    up_then_down: Vec<Channel>,
 }
 
-impl TurnSelection<'_> {
-    fn run(&self, schedule: &Schedule) -> Result<ScoredRoutes, RoutingError> {
-        let &Self { problem, channels, ref tasks, ref tree, ref ranks } = self;
-        problem.stop_if_cancelled()?;
-        let rule = match schedule.start {
-            Start::ShortestPaths => TurnRule::Any,
-            Start::UpDown => TurnRule::UpThenDown(ranks),
-        };
+impl<'a> FreshRoutes<'a> {
+    fn route(&self, seed: u64) -> Result<ScoredRoutes, RoutingError> {
+        let &Self { problem, channels, .. } = self;
+        let weights = CostWeights { steepness: STEEPNESS, peak: PEAKS[seed as usize % PEAKS.len()], ..COST_WEIGHTS };
+        let dependencies = self.choose_turns(weights, seed)?;
+        let mut paths = AcyclicPaths::new(channels, dependencies, self.escape.clone(), &|_, _| NEW_TURN_COST);
+        paths.prefers_order = !self.budget.is_ample;
         let mut search = Search::new(problem, channels);
-        search.route(&mut ShortestPaths::new(problem, channels, &rule), tasks, Reroute::Broken);
-        let snapshot = |search: &Search| ScoredRoutes {
-            tables: search.tables.clone(),
-            tree: tree.clone(),
-            congestion: search.congestion(),
-            counts: None,
-        };
-        let mut best = (schedule.start == Start::UpDown).then(|| snapshot(&search));
-
-        let sampled_lids = &Vec::from_iter(tasks.iter().copied().step_by(schedule.stride));
-        let escape = tree.channels(problem.graph, channels);
-        let mut order = order::up_then_down(channels, ranks);
-        let mut demand = None;
-        let mut routed = if schedule.turn_penalties.is_empty() { tasks } else { sampled_lids };
-        let penalty_rounds = schedule.turn_penalties.iter().copied().map(Some);
-        let strict_rounds = std::iter::repeat_n(None, schedule.strict_rounds);
-        for turn_penalty in penalty_rounds.chain(strict_rounds) {
-            problem.stop_if_cancelled()?;
-            let demand = demand.get_or_insert_with(|| channels.each_turn(0.0));
-            for (from, to) in channels.turns() {
-                demand[channels.turn(from, to)] *= DEMAND_DECAY;
-            }
-            turns::add_demand(&search, routed, demand);
-            let dependencies = turns::by_demand(&search, order, &escape, demand);
-            problem.stop_if_cancelled()?;
-            let mut paths = AcyclicPaths::new(channels, dependencies, escape.clone(), &|_, _| NEW_TURN_COST);
-            paths.turn_penalty = turn_penalty;
-            routed = if turn_penalty.is_some() { sampled_lids } else { tasks };
-            search.set_cost_weights(COST_WEIGHTS);
-            search.route(&mut paths, routed, Reroute::All);
-            problem.stop_if_cancelled()?;
-            if turn_penalty.is_none() {
-                if schedule.reduces_peaks {
-                    for group in tasks.chunk_by(Task::is_same_group) {
-                        search.reduce_peaks(&mut paths, group, None);
+        for group in self.tasks.chunk_by(Task::is_same_group) {
+            for pass in 0..self.budget.passes {
+                for part in problem.progress.until_cancelled(group.chunks(group.len().div_ceil(MEASUREMENTS))) {
+                    search.set_cost_weights(weights);
+                    match pass {
+                        0 => search.route_shared(&mut paths, part, SHARING_TOLERANCE),
+                        _ => search.route(&mut paths, part, Reroute::All),
                     }
                 }
-                let routes = snapshot(&search);
-                best = Some(match best {
-                    Some(best) => best.or_better(routes),
-                    None => routes,
-                });
             }
-            order = paths.dependencies.order();
+            if self.budget.is_ample {
+                search.reduce_peaks(&mut paths, group, None);
+            }
         }
-        Ok(best.expect("the routes start or end without a credit loop"))
+        problem.stop_if_cancelled()?;
+        Ok(ScoredRoutes::new(search, self.tree.clone(), None))
+    }
+
+    /// A graph of the tree's turns, and of the valuable turns that follow the forecast's order.
+    fn choose_turns(&self, weights: CostWeights, seed: u64) -> Result<DependencyGraph<'a>, RoutingError> {
+        let &Self { problem, channels, .. } = self;
+        problem.stop_if_cancelled()?;
+        let mut forecast =
+            Forecast::new(problem, channels, ChannelOrder::new(channels, &self.escape, &self.up_then_down));
+        forecast.run(&self.budget, weights, self.radius, seed);
+        problem.stop_if_cancelled()?;
+        let Forecast { order, values, .. } = forecast;
+        let mut dependencies = DependencyGraph::in_order(channels, order.to_vec());
+        let least = LEAST_VALUE * values.values().sum::<f32>() / values.values().count() as f32;
+        let valuable =
+            channels.turns().filter(|&(from, to)| order.allows(from, to) & (values[channels.turn(from, to)] > least));
+        for (from, to) in turns::of_tree(channels, &self.escape).into_iter().chain(valuable) {
+            assert!(dependencies.ensure(from, to), "the turn follows the order");
+        }
+        dependencies.limit_steps();
+        Ok(dependencies)
     }
 }

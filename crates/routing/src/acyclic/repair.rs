@@ -6,6 +6,7 @@ use weft_fabric::{Lfts, SwitchId};
 use weft_mad::PortNum;
 
 use super::escape::fit_tree;
+use super::eviction::force_tree;
 use super::paths::{AcyclicPaths, COST_WEIGHTS};
 use super::{order, turns};
 use crate::change::LidSet;
@@ -16,8 +17,8 @@ use crate::history::{self, PreviousRoutes, ScoredRoutes};
 use crate::multicast::{Detours, SpanningTree};
 use crate::search::column::Column;
 use crate::search::tasks::{self, Task};
-use crate::search::{CostWeights, NewLinks, Search, unused_lids};
-use crate::{Problem, RoutingError, ranks};
+use crate::search::{CostWeights, NewLinks, Search, WALK_COST, unused_lids};
+use crate::{Problem, RoutingError};
 
 /// On a fat tree, no load justifies a detour.
 const TREE_COST_WEIGHTS: CostWeights = CostWeights { hop: 1024.0, overlap: 0.1, ..COST_WEIGHTS };
@@ -41,20 +42,29 @@ pub(crate) fn route(
     problem.stop_if_cancelled()?;
     let used = counts.used_turns(problem);
     problem.stop_if_cancelled()?;
-    let order = order::of_turns(channels, &used);
-    let fitted = order.as_ref().and_then(|order| {
-        let mut dependencies = DependencyGraph::of_turns(channels, order, &used);
-        dependencies.limit_steps();
-        let detours = if new_links.channels.is_empty() { Detours::Keep } else { Detours::Shorten };
-        let tree =
-            fit_tree(problem, channels, &mut dependencies, &previous.tree, detours, fresh_trees, is_down_up_turn)?;
-        Some((dependencies, tree))
-    });
-    problem.stop_if_cancelled()?;
-    // If turns have to be dropped, any LID may be using one.
-    let lids_to_check = if fitted.is_some() { LidSet::default() } else { tasks.iter().map(|task| task.lid).collect() };
-    let (mut dependencies, tree) =
-        fitted.unwrap_or_else(|| drop_least_used_turns(problem, channels, fat_tree, tasks, &previous, order));
+    let (mut dependencies, tree, keeps_all_turns) = match order::of_turns(channels, &used) {
+        Some(order) => {
+            let mut dependencies = DependencyGraph::of_turns(channels, &order, &used);
+            dependencies.limit_steps();
+            let detours = if new_links.channels.is_empty() { Detours::Keep } else { Detours::Shorten };
+            let fitted =
+                fit_tree(problem, channels, &mut dependencies, &previous.tree, detours, fresh_trees, is_down_up_turn);
+            let keeps_all_turns = fitted.is_some();
+            let tree = fitted.or_else(|| {
+                let model = preferred_tree(problem, channels, fat_tree, &previous.tree);
+                let uses = |from, to| counts.turns[channels.turn(from, to)].into();
+                force_tree(problem, channels, &mut dependencies, model.root_in(problem.graph)?, &model, uses)
+            });
+            (dependencies, tree.ok_or(RoutingError::Cancelled)?, keeps_all_turns)
+        }
+        None => {
+            let tree = preferred_tree(problem, channels, fat_tree, &previous.tree);
+            let escape = tree.channels(problem.graph, channels);
+            (turns::busiest_first(problem, channels, tasks, &previous.tables, &escape), tree, false)
+        }
+    };
+    // If turns were dropped, any LID may be using one.
+    let lids_to_check = if keeps_all_turns { LidSet::default() } else { tasks.iter().map(|task| task.lid).collect() };
     problem.stop_if_cancelled()?;
     let mut tables = previous.tables;
     dependencies.limit_steps();
@@ -77,6 +87,12 @@ pub(crate) fn route(
 fn clear_shortened(problem: &Problem, channels: &Channels, tasks: &[Task], tables: &mut Lfts, new: &[Channel]) {
     for task in problem.progress.until_cancelled(tasks) {
         problem.progress.advance();
+        let hops = |switch| channels.walk(tables, switch, task.lid).count();
+        // Following two routes for each new channel can be far less work than reading the column.
+        let are_few = new.len() * WALK_COST < channels.switch_count();
+        if are_few && new.iter().all(|&it| hops(channels.to[it]) + 1 >= hops(channels.from(it))) {
+            continue;
+        }
         let column = Column::read(tables, channels, task.destination.switch, task.lid);
         for at in shortened(channels, &column, new) {
             tables.set_port(at, task.lid, PortNum::NONE);
@@ -108,25 +124,16 @@ fn shortened(channels: &Channels, column: &Column, new: &[Channel]) -> Vec<Switc
     shortened
 }
 
-/// Drops the least used turns of LFTs that form a credit loop, alone or with every spanning tree that was tried.
-fn drop_least_used_turns<'a>(
-    problem: &'a Problem,
-    channels: &'a Channels,
+/// The escape tree to aim for if none fits the routes.
+fn preferred_tree(
+    problem: &Problem,
+    channels: &Channels,
     fat_tree: Option<&FatTree>,
-    tasks: &[Task],
-    PreviousRoutes { tables, tree: previous }: &PreviousRoutes,
-    order: Option<Vec<Channel>>,
-) -> (DependencyGraph<'a>, SpanningTree) {
-    let tree = match (fat_tree, previous.root_in(problem.graph)) {
+    previous: &SpanningTree,
+) -> SpanningTree {
+    match (fat_tree, previous.root_in(problem.graph)) {
         (Some(tree), _) => tree.spanning_tree(problem, channels, previous),
         (None, Some(root)) => previous.repaired(problem.graph, channels, root),
         (None, None) => problem.central_tree(previous),
-    };
-    let ranks = || fat_tree.map_or_else(|| ranks::below_root_of(problem, &tree), |tree| tree.ranks.clone());
-    let order = order.unwrap_or_else(|| order::up_then_down(channels, &ranks()));
-    let mut search = Search::new(problem, channels);
-    let mut demand = channels.each_turn(0.0);
-    search.tables = tables.clone();
-    turns::add_demand(&search, tasks, &mut demand);
-    (turns::by_demand(&search, order, &tree.channels(problem.graph, channels), &demand), tree)
+    }
 }

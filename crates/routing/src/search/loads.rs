@@ -7,6 +7,8 @@ use weft_fabric::{Lfts, SwitchId};
 use weft_mad::Lid;
 
 use super::column::Column;
+use super::tasks;
+use crate::Problem;
 use crate::channels::{Channel, Channels, PerChannel};
 
 /// What a channel costs besides its load.
@@ -18,6 +20,8 @@ pub(crate) struct CostWeights {
     pub overlap: f64,
     /// The relative surcharge on a channel that has the typical load. It grows with the square of the load.
     pub steepness: f64,
+    /// The relative rise of that surcharge at the typical load. It grows with the fourth power of the load.
+    pub peak: f64,
 }
 
 /// How uneven the traffic between hosts is. Loads are divided by the rates, and less is better.
@@ -36,7 +40,6 @@ pub(crate) struct Loads<'a> {
     /// The fastest rate divided by the channel's. Zero if its traffic is not to count.
     rate_factor: PerChannel<f64>,
     loads: PerChannel<u64>,
-    link_penalties: PerChannel<f64>,
     costs: PerChannel<f64>,
     cost_weights: CostWeights,
     typical: f64,
@@ -52,11 +55,15 @@ impl<'a> Loads<'a> {
             sent,
             rate_factor: channels.all().map(rate_factor).collect(),
             loads: channels.each(0),
-            link_penalties: channels.each(0.0),
             costs: channels.each(0.0),
             cost_weights: CostWeights::default(),
             typical: 1.0,
         }
+    }
+
+    /// Empty loads for the traffic of hosts and switches together.
+    pub(crate) fn of_all_ports(problem: &Problem, channels: &'a Channels) -> Self {
+        Self::new(channels, tasks::senders(problem).iter().map(|offered| offered.by_all.into()).collect(), |_| false)
     }
 
     pub(crate) fn costs(&self) -> &PerChannel<f64> {
@@ -75,6 +82,11 @@ impl<'a> Loads<'a> {
         self.cost_weights.hop * self.typical
     }
 
+    /// The typical load when the cost weights were set.
+    pub(crate) fn typical(&self) -> f64 {
+        self.typical
+    }
+
     /// The mean load that a route meets.
     pub(crate) fn typical_now(&self) -> f64 {
         let total: f64 = self.channels.all().map(|channel| self.load(channel)).sum();
@@ -90,21 +102,6 @@ impl<'a> Loads<'a> {
         for channel in self.channels.all() {
             self.update_cost(channel);
         }
-    }
-
-    /// Makes each channel's cost equal to its load again, and the typical load 1.
-    pub(crate) fn clear_cost_weights(&mut self) {
-        self.cost_weights = CostWeights::default();
-        self.typical = 1.0;
-        for channel in self.channels.all() {
-            self.update_cost(channel);
-        }
-    }
-
-    /// `penalty` is in typical loads.
-    pub(crate) fn set_link_penalty(&mut self, channel: Channel, penalty: f64) {
-        self.link_penalties[channel] = penalty;
-        self.update_cost(channel);
     }
 
     /// The channel's traffic, divided by its relative rate.
@@ -158,7 +155,19 @@ impl<'a> Loads<'a> {
     }
 
     pub(crate) fn add(&mut self, column: &Column) {
-        self.change(column, |load, traffic| load + traffic);
+        self.add_times(column, 1);
+    }
+
+    /// Adds the traffic of `times` LIDs that all have these routes.
+    pub(crate) fn add_times(&mut self, column: &Column, times: u64) {
+        self.change(column, |load, traffic| load + times * traffic);
+    }
+
+    /// Multiplies all loads. The costs follow at the next [`Self::set_cost_weights`].
+    pub(crate) fn scale(&mut self, factor: f64) {
+        for load in self.loads.values_mut() {
+            *load = (*load as f64 * factor) as u64;
+        }
     }
 
     pub(crate) fn remove(&mut self, column: &Column) {
@@ -186,12 +195,14 @@ impl<'a> Loads<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn update_cost(&mut self, channel: Channel) {
         let load = self.load(channel);
+        let CostWeights { hop, steepness, peak, .. } = self.cost_weights;
         let relative = load / self.typical;
-        self.costs[channel] = (self.link_penalties[channel] + self.cost_weights.hop) * self.typical
-            + load * (1.0 + self.cost_weights.steepness * relative * relative);
+        let square = relative * relative;
+        self.costs[channel] =
+            hop * self.typical + load * (1.0 + steepness * relative * relative * (1.0 + peak * square * square));
     }
 }
 

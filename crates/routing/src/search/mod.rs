@@ -9,6 +9,7 @@ mod loads;
 mod new_links;
 mod peaks;
 mod separate;
+mod sharing;
 mod siblings;
 pub(crate) mod tasks;
 pub(crate) mod unused_lids;
@@ -16,14 +17,14 @@ pub(crate) mod unused_lids;
 use weft_fabric::Lfts;
 use weft_mad::Lid;
 
-pub(crate) use self::allowed_paths::{AllowedPaths, SearchContext, mix};
+pub(crate) use self::allowed_paths::{AllowedPaths, SearchContext, Ties, mix};
 use self::column::Column;
 pub(crate) use self::loads::{Congestion, CostWeights, Loads};
-pub(crate) use self::new_links::NewLinks;
-use self::siblings::Siblings;
+pub(crate) use self::new_links::{NewLinks, WALK_COST};
+pub(crate) use self::siblings::Siblings;
 use self::tasks::Task;
 use crate::change::LidSet;
-use crate::channels::{Channel, Channels, PerChannel};
+use crate::channels::{Channels, PerChannel};
 use crate::load_kinds::LoadKind;
 use crate::{Destination, Problem};
 
@@ -107,23 +108,9 @@ impl<'a> Search<'a> {
         &self.loads_by_kind[kind as usize]
     }
 
-    pub(crate) fn set_link_penalties(&mut self, channels: &[Channel], penalty: f64) {
-        for &channel in channels {
-            for loads in &mut self.loads_by_kind {
-                loads.set_link_penalty(channel, penalty);
-            }
-        }
-    }
-
     pub(crate) fn set_cost_weights(&mut self, cost_weights: CostWeights) {
         for loads in &mut self.loads_by_kind {
             loads.set_cost_weights(cost_weights);
-        }
-    }
-
-    pub(crate) fn clear_cost_weights(&mut self) {
-        for loads in &mut self.loads_by_kind {
-            loads.clear_cost_weights();
         }
     }
 

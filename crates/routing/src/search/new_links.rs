@@ -10,6 +10,9 @@ use crate::change::LidSet;
 use crate::channels::Channel;
 use crate::load_kinds::LoadKind;
 
+/// Following the routes from both ends of a channel costs about as much as reading this many entries of a column.
+pub(crate) const WALK_COST: usize = 16;
+
 /// The channels that lack their share of the routes, and the LIDs that may move onto them.
 #[derive(Default)]
 pub(crate) struct NewLinks {
@@ -44,6 +47,10 @@ impl Search<'_> {
                 && let Some((magnitude, Reverse(index))) = queue.pop()
             {
                 let task = &group[index];
+                if new.len() * WALK_COST < switches && !self.may_gain(task, new) {
+                    self.problem.progress.advance();
+                    continue;
+                }
                 let present = self.take_with_siblings(paths, task);
                 let proposal = self.propose(paths, &present, new);
 
@@ -56,6 +63,20 @@ impl Search<'_> {
                 self.put(task, if relief < magnitude { &present } else { &proposal });
             }
         }
+    }
+
+    /// Whether any new channel starts a route that is cheaper than the present one, or at least no longer.
+    fn may_gain(&self, task: &Task, new: &[Channel]) -> bool {
+        let channels = self.channels;
+        let costs = self.loads(LoadKind::Hosts).costs();
+        let measure = |start, first| {
+            channels.walk(&self.tables, start, task.lid).fold(first, |(hops, cost), on| (hops + 1, cost + costs[on]))
+        };
+        new.iter().any(|&offer| {
+            let (hops, cost) = measure(channels.to[offer], (1, costs[offer]));
+            let (present_hops, present_cost) = measure(channels.from(offer), (0, 0.0));
+            hops <= present_hops || cost < present_cost
+        })
     }
 
     fn propose(&self, paths: &mut impl AllowedPaths, present: &Column, new: &[Channel]) -> Column {
