@@ -50,7 +50,9 @@ pub(crate) fn route(problem: &Problem, channels: &Channels, effort: Effort) -> R
     let entries = fresh.budget.steps * fresh.budget.targets_per_step * channels.switch_count();
     let results = in_chunks(&seeds, entries, |seeds| Vec::from_iter(seeds.iter().map(|&seed| fresh.route(seed))));
     let results: Vec<_> = results.into_iter().flatten().collect::<Result<_, _>>()?;
-    Ok(results.into_iter().reduce(ScoredRoutes::or_better).expect("there is a start"))
+    let best = results.into_iter().min_by_key(|routes| fresh.score(routes).to_bits());
+    problem.stop_if_cancelled()?;
+    Ok(best.expect("there is a start"))
 }
 
 /// The inputs that all starts share.
@@ -91,6 +93,20 @@ impl<'a> FreshRoutes<'a> {
         }
         problem.stop_if_cancelled()?;
         Ok(ScoredRoutes::new(search, self.tree.clone(), None))
+    }
+
+    /// Less is better. Besides the congestion, it counts the ISLs that the first two LIDs of a port share.
+    fn score(&self, routes: &ScoredRoutes) -> f64 {
+        let channels = self.channels;
+        let mut shared = 1;
+        let second_lids = self.tasks.iter().filter(|task| self.budget.starts > 1 && task.offset() == 1);
+        for task in self.problem.progress.until_cancelled(second_lids) {
+            for switch in channels.switches() {
+                let first = Vec::from_iter(channels.walk(&routes.tables, switch, task.destination.lids.base()));
+                shared += channels.walk(&routes.tables, switch, task.lid).filter(|it| first.contains(it)).count();
+            }
+        }
+        routes.congestion.overall * routes.congestion.busiest.sqrt().sqrt() * shared as f64
     }
 
     /// A graph of the tree's turns, and of the valuable turns that follow the forecast's order.

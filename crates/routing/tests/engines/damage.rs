@@ -30,13 +30,15 @@ fn broken_routes(rest: &Subnet, tables: &Lfts) -> usize {
     broken
 }
 
-fn assert_moves_little(rest: &Subnet, before: &Routes, damage: &str) {
+/// Returns the repaired routes, and the number of entries that moved.
+fn assert_moves_little(rest: &Subnet, before: &Routes, damage: &str) -> (Routes, usize) {
     let after = rest.follow(Engine::Auto, before);
     assert_eq!(verify(&rest.graph, &rest.destinations, &after), Ok(()), "{damage}");
     let tables = before.tables.reshaped(&rest.graph, rest.top);
     let moved = rest.moved(&tables, &after.tables).len();
     let broken = broken_routes(rest, &tables);
     assert!(moved <= 3 * broken, "{damage}: {moved} entries moved for {broken} broken routes");
+    (after, moved)
 }
 
 #[test]
@@ -68,4 +70,20 @@ fn two_lost_switches_move_at_most_three_times_the_routes_that_crossed_them() {
             );
         }
     }
+}
+
+/// The dependency graph of this fabric is too large to be built again within the step limit.
+#[test]
+fn a_large_dragonfly_moves_little_when_it_loses_two_switches_and_gets_one_back() {
+    let whole = Subnet::new(damaged(dragonfly(12, 6, 1), 0.01, 1), 0);
+    let before = whole.fresh(Engine::Auto);
+    let guids = whole.graph.guids();
+    let without_one = whole.without_switch(before.tree.root_of(guids[0]).unwrap());
+    let without_two = without_one.without_switch(guids[guids.len() - 2]);
+    let (repaired, moved) = assert_moves_little(&without_two, &before, "two switches");
+
+    let after = without_one.follow(Engine::Auto, &repaired);
+    assert_eq!(verify(&without_one.graph, &without_one.destinations, &after), Ok(()));
+    let moved_again = without_two.moved(&repaired.tables, &after.tables.reshaped(&without_two.graph, whole.top)).len();
+    assert!(moved_again <= 3 * moved, "{moved_again} entries moved for the return, and {moved} for the loss");
 }
