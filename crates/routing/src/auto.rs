@@ -4,7 +4,6 @@
 
 use weft_text::counted;
 
-use crate::acyclic::fresh::Effort;
 use crate::channels::Channels;
 use crate::fat_tree::FatTree;
 use crate::history::{self, PreviousRoutes, RouteBuilder, ScoredRoutes};
@@ -76,11 +75,7 @@ impl RouteBuilder for DeadlockFree<'_> {
     fn fresh(&self) -> Result<ScoredRoutes, RoutingError> {
         let &Self { problem, channels, .. } = self;
         let as_tree = self.tree.as_ref().map(|tree| tree.route(problem, channels)).transpose()?;
-        let searched = self
-            .plain_tree()
-            .is_none()
-            .then(|| acyclic::fresh::route(problem, channels, Effort::Thorough))
-            .transpose()?;
+        let searched = self.plain_tree().is_none().then(|| acyclic::fresh::route(problem, channels)).transpose()?;
         Ok(as_tree.into_iter().chain(searched).reduce(ScoredRoutes::or_better).expect("at least one engine has run"))
     }
 

@@ -21,13 +21,6 @@ const MIN_SIFTS: usize = 2;
 const MAX_SIFTS: usize = 5;
 const MAX_PASSES: usize = 4;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Effort {
-    /// One start only, as a baseline for judging other routes.
-    Quick,
-    Thorough,
-}
-
 pub(super) struct Budget {
     /// How many independent searches compete.
     pub starts: usize,
@@ -44,7 +37,7 @@ pub(super) struct Budget {
 }
 
 impl Budget {
-    pub(super) fn new(channels: &Channels, lid_count: usize, effort: Effort) -> Self {
+    pub(super) fn new(channels: &Channels, lid_count: usize) -> Self {
         let switches = channels.switch_count();
         let column_work = channels.all().len() + WORK_PER_SWITCH * switches;
         let affordable = LEAST_WORK.max(WORK_PER_ENTRY * switches * lid_count) / column_work;
@@ -56,7 +49,7 @@ impl Budget {
         let starts = (WORK_OF_STARTS / (columns * column_work)).clamp(1, MAX_STARTS);
         let spare_passes = affordable / (2 * starts * lid_count.max(1));
         Self {
-            starts: if effort == Effort::Quick { 1 } else { starts },
+            starts,
             steps,
             targets_per_step,
             sifts_per_step: (targets_per_step * column_work / sift_work).clamp(MIN_SIFTS, MAX_SIFTS),

@@ -2,7 +2,6 @@
 //! [`Forecast`] chooses it first.
 
 use super::budget::Budget;
-pub(crate) use super::budget::Effort;
 use super::forecast::Forecast;
 use super::paths::{AcyclicPaths, COST_WEIGHTS};
 use super::sift::ChannelOrder;
@@ -30,7 +29,7 @@ const MEASUREMENTS: usize = 32;
 const SHARING_TOLERANCE: f64 = 0.05;
 
 /// Searches from as many starts as the budget allows, and returns the best routes.
-pub(crate) fn route(problem: &Problem, channels: &Channels, effort: Effort) -> Result<ScoredRoutes, RoutingError> {
+pub(crate) fn route(problem: &Problem, channels: &Channels) -> Result<ScoredRoutes, RoutingError> {
     problem.stop_if_cancelled()?;
     let tree = problem.central_tree(&SpanningTree::default());
     // In a random order, the LIDs that are routed so far load the fabric in the same pattern as all will.
@@ -38,7 +37,7 @@ pub(crate) fn route(problem: &Problem, channels: &Channels, effort: Effort) -> R
     let fresh = FreshRoutes {
         problem,
         channels,
-        budget: Budget::new(channels, tasks.len(), effort),
+        budget: Budget::new(channels, tasks.len()),
         tasks,
         radius: hops_from(problem.graph, tree.root_in(problem.graph)).into_iter().max().unwrap_or(0),
         up_then_down: order::up_then_down(channels, &ranks::below_root_of(problem, &tree)),
