@@ -3,7 +3,7 @@
 use weft_fabric::{NodeId, Topology};
 
 use super::start::{console_name, inject, start};
-use crate::common::{Sm, TestFabric};
+use crate::common::Sm;
 use crate::ibsim::IbsimFabric;
 use crate::meter::peak_mib;
 use crate::report::{Figures, compare};
