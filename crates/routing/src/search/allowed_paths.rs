@@ -17,6 +17,11 @@ pub(crate) trait AllowedPaths {
     /// Gives the cheapest route to each switch that does not reach the target. Other switches change only if needed.
     fn complete(&mut self, column: &mut Column, context: &SearchContext);
 
+    /// A quick test that every egress passes which [`Self::try_divert`] would accept.
+    fn could_divert(&mut self, _: &Column, _: Channel) -> bool {
+        true
+    }
+
     /// Whether `switch` may change to `egress` while the rest of the complete column stays. If so, the turns that this
     /// needs are reserved.
     fn try_divert(&mut self, column: &Column, switch: SwitchId, egress: Channel) -> bool;

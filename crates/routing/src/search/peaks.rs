@@ -9,6 +9,7 @@ use weft_fabric::{Lfts, SwitchId};
 use weft_mad::{BlockNum, Lid};
 
 use super::column::{self, Column};
+use super::siblings::Siblings;
 use super::tasks::Task;
 use super::{AllowedPaths, Loads, Search};
 use crate::channels::{Channel, Channels};
@@ -43,10 +44,7 @@ impl Search<'_> {
                 let column = self.take_with_siblings(paths, task);
                 let mut relief = PeakRelief::new(self.channels, self.loads(kind), column, aim..peak);
                 for switch in relief.column.arriving.clone().into_iter().rev().filter(may_move) {
-                    let sharing = |egress| self.siblings.sharing(egress);
-                    relief.relieve(switch, |column, present, egress| {
-                        sharing(egress) <= sharing(present) && paths.try_divert(column, switch, egress)
-                    });
+                    relief.relieve(switch, paths, &self.siblings);
                 }
                 let mut column = relief.column;
                 column.follow(self.channels);
@@ -99,9 +97,8 @@ impl<'a> PeakRelief<'a> {
         Self { channels, loads, column, passing, peak }
     }
 
-    /// If the switch's route crosses a peak, gives it the best egress for which `accepts(column, present, egress)`
-    /// holds.
-    fn relieve(&mut self, switch: SwitchId, mut accepts: impl FnMut(&Column, Channel, Channel) -> bool) {
+    /// If the switch's route crosses a peak, gives it the best allowed egress that shares no more with `siblings`.
+    fn relieve(&mut self, switch: SwitchId, paths: &mut impl AllowedPaths, siblings: &Siblings) {
         let (traffic, Some(present)) = (self.passing[switch.index()], self.column.egresses[switch.index()]) else {
             return;
         };
@@ -111,10 +108,13 @@ impl<'a> PeakRelief<'a> {
         self.carry(present, -traffic);
         let to_beat = self.cost(present, traffic, f64::MAX).unwrap_or(f64::MAX);
         let with_cost = |egress| Some((self.cost(egress, traffic, to_beat)?, egress));
-        let mut better = Vec::from_iter(self.channels.leaving(switch).filter_map(with_cost));
+        let is_candidate = |&egress: &Channel| {
+            paths.could_divert(&self.column, egress) && siblings.sharing(egress) <= siblings.sharing(present)
+        };
+        let mut better = Vec::from_iter(self.channels.leaving(switch).filter(is_candidate).filter_map(with_cost));
         better.sort_by(|one, other| one.0.total_cmp(&other.0));
         let mut egresses = better.into_iter().map(|(_, egress)| egress);
-        let egress = egresses.find(|&egress| accepts(&self.column, present, egress)).unwrap_or(present);
+        let egress = egresses.find(|&egress| paths.try_divert(&self.column, switch, egress)).unwrap_or(present);
         self.column.egresses[switch.index()] = Some(egress);
         self.carry(egress, traffic);
     }

@@ -94,8 +94,12 @@ impl AllowedPaths for ShortestPaths<'_> {
         }
     }
 
-    fn try_divert(&mut self, column: &Column, _: SwitchId, egress: Channel) -> bool {
+    fn could_divert(&mut self, column: &Column, egress: Channel) -> bool {
         self.next_hops.set_target(column.target);
         self.next_hops.allows(egress)
+    }
+
+    fn try_divert(&mut self, column: &Column, _: SwitchId, egress: Channel) -> bool {
+        self.could_divert(column, egress)
     }
 }
