@@ -174,7 +174,7 @@ impl RoutingHistory {
             balanced: None,
             entry_count: entry_count(problem),
             origin,
-            drift: Drift { is_just_found: origin == Origin::Found, ..Drift::new(host_ports) },
+            drift: Drift { is_unreviewed: origin == Origin::Found, ..Drift::new(host_ports) },
             pre_failure: None,
             counts: Cached::default(),
             path_rules: Cached::default(),

@@ -18,7 +18,8 @@ pub(crate) struct Drift {
     /// These three are cleared by a review.
     pub has_other_isls: bool,
     pub has_new_isl: bool,
-    pub is_just_found: bool,
+    /// The routes were found on the fabric, or left halfway to others.
+    pub is_unreviewed: bool,
     /// The result of the last review.
     pub comparison: Option<Comparison>,
 }
@@ -65,12 +66,18 @@ impl Routes {
     pub(crate) fn review_margin(&self) -> Option<Margin> {
         let drift = self.history.as_ref()?.drift;
         let has_grown =
-            drift.host_ports > drift.reviewed_host_ports && 10 * drift.host_ports >= 11 * drift.fresh_host_ports;
+            drift.host_ports > drift.reviewed_host_ports && 100 * drift.host_ports >= 101 * drift.fresh_host_ports;
         if has_grown || drift.has_new_isl || drift.isl_changes >= MANY_ISL_CHANGES {
             return Some(Margin::Narrow);
         }
         let is_comparison_stale = drift.has_other_isls && (drift.comparison.is_some() || self.has_idle_isls());
-        (drift.is_just_found || is_comparison_stale).then_some(Margin::Wide)
+        (drift.is_unreviewed || is_comparison_stale).then_some(Margin::Wide)
+    }
+
+    pub fn request_review(&mut self) {
+        if let Some(history) = &mut self.history {
+            history.drift.is_unreviewed = true;
+        }
     }
 
     /// Notes a review after which these routes stay.

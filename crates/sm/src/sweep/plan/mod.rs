@@ -33,7 +33,7 @@ pub(crate) use port_info::{WantedPortInfo, address};
 pub(crate) use port_tables::PortTables;
 use routes::RoutePlan;
 pub(crate) use routes::{
-    Decision, InForce, Proposal, Purpose, RoutableLinks, RoutingInputs, RoutingJob, can_write_steps, entries_in_force,
+    Decision, InForce, JobTerms, Proposal, Purpose, RoutableLinks, RoutingJob, can_write_steps, entries_in_force,
 };
 use vl_tables::VlPlan;
 

@@ -121,8 +121,8 @@ impl<Io: SweepIo> Run<'_, Io> {
     fn start_job(&mut self) {
         let Run { io, state, programmer, .. } = self;
         let plan = &mut programmer.plan;
-        programmer.job.take_if(|running| !plan.routes.wants_job(running.purpose, &running.inputs));
         let graph = &state.switch_graph();
+        programmer.job.take_if(|running| !plan.routes.wants_job(&running.terms, graph));
         if programmer.job.is_none()
             && let Some(job) = plan.routes.next_job(InForce { model: state, graph, trees: &plan.trees })
         {

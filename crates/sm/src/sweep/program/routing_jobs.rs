@@ -1,13 +1,12 @@
 //! Runs the one routing job in the background, and reports what becomes of its result.
 
-use std::sync::Arc;
 use std::time::Duration;
 
 use tracing::{info, warn};
 use weft_mad::Moment;
 
 use super::Programmer;
-use crate::sweep::plan::{Decision, InForce, Proposal, Purpose, RoutingInputs, RoutingJob};
+use crate::sweep::plan::{Decision, InForce, JobTerms, Proposal, Purpose, RoutingJob};
 use crate::sweep::smp_client::{Effect, Job, SweepIo};
 use crate::sweep::state::SweepState;
 use crate::{RerouteRefusal, Risk, RoutingVerdict};
@@ -16,8 +15,7 @@ use crate::{RerouteRefusal, Risk, RoutingVerdict};
 const QUIET_TIME: Duration = Duration::from_secs(5);
 
 pub(super) struct RunningJob {
-    pub purpose: Purpose,
-    pub inputs: Arc<RoutingInputs>,
+    pub terms: JobTerms,
     pub job: Job<Proposal>,
 }
 
@@ -29,7 +27,7 @@ impl Programmer {
 
     /// Whether the sweep waits for a job. A review is not part of any sweep.
     pub(crate) fn is_routing(&self) -> bool {
-        self.job.as_ref().is_some_and(|running| running.purpose != Purpose::Review)
+        self.job.as_ref().is_some_and(|running| running.terms.purpose != Purpose::Review)
     }
 
     /// When the next review starts, unless something happens first.
@@ -46,8 +44,12 @@ impl Programmer {
 
     /// Takes the result of a review that has ended. Returns whether there are other routes to write.
     pub(crate) fn finish_review(&mut self, io: &impl SweepIo, state: &mut SweepState) -> bool {
-        let review = self.job.as_mut().filter(|running| running.purpose == Purpose::Review);
-        let Some(proposal) = review.and_then(|running| running.job.take_result()) else { return false };
+        let review = self.job.as_mut().filter(|running| running.terms.purpose == Purpose::Review);
+        let Some(mut proposal) = review.and_then(|running| running.job.take_result()) else { return false };
+        // A reload may have forbidden other routes since the review began.
+        if !state.configuration.settings.auto_reroute {
+            proposal.attempts.clear();
+        }
         let is_accepted = self.finish(io, state, proposal) == Decision::Accepted;
         state.subnet_up_due |= is_accepted;
         self.publish(io, state);
@@ -56,9 +58,8 @@ impl Programmer {
 
     /// Cancels the job that is running, if there is one.
     pub(super) fn start(&mut self, io: &impl SweepIo, job: RoutingJob) {
-        let (purpose, inputs) = (job.purpose, job.inputs.clone());
         self.job = None;
-        self.job = Some(RunningJob { purpose, inputs, job: io.start_job(move |progress| job.run(progress)) });
+        self.job = Some(RunningJob { terms: job.terms(), job: io.start_job(move |progress| job.run(progress)) });
     }
 
     pub(super) fn finish(&mut self, io: &impl SweepIo, state: &mut SweepState, mut proposal: Proposal) -> Decision {

@@ -55,6 +55,14 @@ pub(crate) struct RoutingJob {
     pub(super) held: Option<Held>,
 }
 
+/// What decides whether a running job is still of use.
+pub(crate) struct JobTerms {
+    pub purpose: Purpose,
+    pub(super) inputs: Arc<RoutingInputs>,
+    /// Whether the job also computes steps from the routes in force.
+    pub(super) has_steps: bool,
+}
+
 /// The result of a job, which the plan accepts or declines.
 #[derive(Debug)]
 pub(crate) struct Proposal {
@@ -70,6 +78,10 @@ pub(crate) struct Proposal {
 }
 
 impl RoutingJob {
+    pub(crate) fn terms(&self) -> JobTerms {
+        JobTerms { purpose: self.purpose, inputs: self.inputs.clone(), has_steps: self.held.is_some() }
+    }
+
     pub(crate) fn run(self, progress: &Progress) -> Proposal {
         let Self { purpose, inputs, previous, held } = self;
         let RoutingInputs { ref graph, top, vl_count, ref options, rebalancing, .. } = *inputs;

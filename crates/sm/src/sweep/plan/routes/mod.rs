@@ -22,7 +22,7 @@ use weft_routing::{Destination, Engine, PathSls, Rebalancing, Routes};
 
 use self::destinations::DestinationTracker;
 pub(crate) use self::inputs::RoutingInputs;
-pub(crate) use self::job::{Proposal, Purpose, RoutingJob};
+pub(crate) use self::job::{JobTerms, Proposal, Purpose, RoutingJob};
 pub(crate) use self::proposals::{Decision, InForce, can_write_steps};
 use self::wanted_lfts::LftWrites;
 pub(crate) use self::wanted_lfts::entries_in_force;
@@ -71,6 +71,7 @@ struct Routed {
     inputs: Arc<RoutingInputs>,
     routes: Arc<Routes>,
     engine: Engine,
+    purpose: Purpose,
     /// The most harm that the way to these routes was allowed to do.
     tolerated: Risk,
 }

@@ -8,7 +8,7 @@ use weft_fabric::{Lfts, SwitchGraph};
 use weft_mad::PortNum;
 use weft_routing::{Engine, Routes};
 
-use super::job::{Held, Proposal, Purpose, RoutingJob, allows_steps};
+use super::job::{Held, JobTerms, Proposal, Purpose, RoutingJob, allows_steps};
 use super::{RoutePlan, Routed, RoutingInputs, entries_in_force};
 use crate::Risk;
 use crate::sweep::model::SubnetModel;
@@ -67,10 +67,10 @@ impl RoutePlan {
         let routed = self.routed.as_ref().filter(|_| self.is_at_rest())?;
         let purpose = match () {
             () if self.reroute.is_some() => Purpose::Reroute,
-            () if self.interrupted.is_some() => Purpose::Resume,
-            () if !routed.routes.has_idle_isls() || self.has_declined_rebalancing => return None,
             () if routed.allows_steps() && !can_write_steps(in_force.model) => return None,
-            () => Purpose::Rebalance,
+            () if self.interrupted.is_some() => Purpose::Resume,
+            () if routed.routes.has_idle_isls() && !self.has_declined_rebalancing => Purpose::Rebalance,
+            () => return None,
         };
         Some(self.job(purpose, in_force, true))
     }
@@ -87,8 +87,11 @@ impl RoutePlan {
     }
 
     /// Whether a job is still of use. Only a review makes way for a new host, which otherwise borrows routes.
-    pub(crate) fn wants_job(&self, purpose: Purpose, inputs: &RoutingInputs) -> bool {
+    /// `graph` has all ISLs.
+    pub(crate) fn wants_job(&self, JobTerms { purpose, inputs, has_steps }: &JobTerms, graph: &SwitchGraph) -> bool {
         match purpose {
+            // An excluded ISL has failed under its routes, and the repair must not wait for steps.
+            _ if *has_steps && !self.do_routes_in_force_work(graph) => false,
             Purpose::Review => !self.is_outdated() && self.reroute.is_none(),
             _ => inputs.has_same_basis(self.inputs()) && (self.is_outdated() || !purpose.follows_inputs()),
         }
@@ -114,10 +117,13 @@ impl RoutePlan {
         }
         if decision == Decision::Accepted {
             self.accept(proposal, tolerated, graph);
-        } else if purpose == Purpose::Review
-            && let Some(routed) = &mut self.routed
-        {
-            Arc::make_mut(&mut routed.routes).note_review(proposal.comparison);
+        } else if let Some(routed) = &mut self.routed {
+            match purpose {
+                Purpose::Review => Arc::make_mut(&mut routed.routes).note_review(proposal.comparison),
+                // The routes stay a mix of two sets, which may be worse than either.
+                Purpose::Resume => Arc::make_mut(&mut routed.routes).request_review(),
+                _ => {}
+            }
         }
         decision
     }
@@ -125,11 +131,15 @@ impl RoutePlan {
     fn accept(&mut self, proposal: &mut Proposal, tolerated: Risk, graph: &SwitchGraph) {
         let Some((routes, attempt)) = proposal.routes().zip(proposal.attempts.last()) else { return };
         let inputs = proposal.inputs.clone();
-        let routed = Routed { inputs, routes: Arc::new(routes.clone()), engine: attempt.engine, tolerated };
-        if !proposal.purpose.follows_inputs() {
+        let Proposal { purpose, .. } = *proposal;
+        let routed = Routed { inputs, routes: Arc::new(routes.clone()), engine: attempt.engine, purpose, tolerated };
+        if !purpose.follows_inputs() {
             self.interrupted = None;
         } else if self.interrupted.is_none() && self.is_rebalancing() {
-            self.interrupted = self.routed.clone().filter(|it| it.inputs.configured == routed.inputs.configured);
+            // The new routes complete an earlier repair or exclusion by themselves.
+            let is_unfinished = |it: &Routed| !matches!(it.purpose, Purpose::Repair | Purpose::Exclude);
+            let has_same_options = |it: &Routed| it.inputs.configured == routed.inputs.configured;
+            self.interrupted = self.routed.clone().filter(is_unfinished).filter(has_same_options);
         }
         self.has_declined_rebalancing &=
             self.routed.as_ref().is_some_and(|it| it.inputs.has_same_graph(&routed.inputs));
@@ -165,7 +175,7 @@ impl RoutePlan {
 
     fn job(&mut self, purpose: Purpose, in_force: InForce<'_>, wants_steps: bool) -> RoutingJob {
         let InForce { model, graph, trees } = in_force;
-        let can_have_steps = self.routed.as_ref().is_some_and(Routed::allows_steps) && can_write_steps(model);
+        let can_have_steps = self.routed.as_ref().is_some_and(Routed::allows_steps) && can_plan_steps(model);
         let held = (wants_steps && can_have_steps).then(|| {
             let mut tables = entries_in_force(model);
             self.patch_hosts(&mut tables);
@@ -215,6 +225,15 @@ impl Routed {
         self.inputs.options.engines != inputs.options.engines
             || !self.inputs.configured.is_equivalent_for(&inputs.configured, self.engine)
     }
+}
+
+/// Whether every switch can be written, and all entries that route are known. A new host's LID may still be above the
+/// switches' tops.
+fn can_plan_steps(model: &SubnetModel) -> bool {
+    model.switches().all(|it| {
+        let is_known = model.is_programmed(it) && model.unknown_routing_blocks(it).is_empty();
+        model.is_managed(it) && (is_known || model.has_whole_lft(it))
+    })
 }
 
 /// Whether every switch has an LFT that is known, and that can be written.

@@ -4,7 +4,7 @@ use weft_fabric::{Lfts, SwitchGraph, Topology, shapes};
 use weft_mad::{Lid, PortNum, PortState};
 use weft_routing::{Engine, Options, Progress};
 
-use super::{InForce, RoutableLinks, RoutingJob};
+use super::{Decision, InForce, Purpose, RoutableLinks, RoutingJob};
 use crate::Configuration;
 use crate::sweep::model::{BlockIndex, BlockRef};
 use crate::sweep::plan::BATCH;
@@ -18,24 +18,45 @@ impl Fixture {
 
     /// Updates the plan, and returns the job that is due.
     fn next_job(&mut self) -> Option<RoutingJob> {
+        self.next_job_without(&[])
+    }
+
+    fn graph(&self) -> Arc<SwitchGraph> {
+        Arc::new(SwitchGraph::new(self.model.topology()))
+    }
+
+    /// As [`Self::next_job`], with the ISLs at these switch ports drained.
+    fn next_job_without(&mut self, drained: &[(&str, u8)]) -> Option<RoutingJob> {
         self.assign_lids();
+        let ports = drained.iter().map(|&(name, number)| self.end_port(name).node.port(PortNum(number)));
+        let ends = Vec::from_iter(ports.flat_map(|port| self.model.topology().peer(port).into_iter().chain([port])));
+        let all = self.graph();
+        let graph = Arc::new(SwitchGraph::clone(&all).without(|port| ends.contains(&port)));
         let Self { model, plan, configuration } = self;
         let topology = model.topology();
         let has_new_isl =
             topology.links().any(|it| topology.is_isl(it.0) && model.lowest_state(it) != PortState::Active);
-        let links = RoutableLinks { graph: Arc::new(SwitchGraph::new(topology)), vl_count: 8, has_new_isl };
+        let links = RoutableLinks { graph, vl_count: 8, has_new_isl };
         let inputs = plan.routes.update(model, &plan.lids, configuration, links);
         model.reshape_lfts(&inputs.graph, inputs.top);
-        plan.routes.next_job(InForce {
-            model,
-            graph: &Arc::new(SwitchGraph::new(model.topology())),
-            trees: &plan.trees,
-        })
+        plan.routes.next_job(InForce { model, graph: &all, trees: &plan.trees })
+    }
+
+    fn finish(&mut self, job: RoutingJob) -> Decision {
+        let graph = self.graph();
+        self.plan.routes.decide(&mut job.run(&Progress::default()), &graph)
+    }
+
+    /// The purpose of the change to working routes that is due.
+    fn next_change(&mut self) -> Option<Purpose> {
+        let graph = &self.graph();
+        let Self { model, plan, .. } = self;
+        plan.routes.next_change(InForce { model, graph, trees: &plan.trees }).map(|job| job.purpose)
     }
 
     fn route(&mut self) {
         let job = self.next_job().unwrap();
-        self.plan.routes.decide(&mut job.run(&Progress::default()), &SwitchGraph::new(self.model.topology()));
+        self.finish(job);
         assert!(!self.plan.routes.has_failed());
     }
 
@@ -50,6 +71,7 @@ impl Fixture {
                 self.model.store_block(BlockRef { index: BlockIndex(block.0), port }, tables.row(block)[index]);
             }
             self.edit_switch(port, |info| info.set_linear_fdb_top(tables.top()));
+            self.model.note_programmed(port);
         }
     }
 
@@ -148,9 +170,65 @@ fn a_job_stays_wanted_when_a_host_goes_and_not_when_an_isl_does() {
     for (name, number, is_wanted) in [("H5", 1, true), ("S2", 3, false)] {
         fixture.unplug(name, number);
         fixture.next_job();
-        assert_eq!(fixture.plan.routes.wants_job(job.purpose, &job.inputs), is_wanted);
+        assert_eq!(fixture.plan.routes.wants_job(&job.terms(), &fixture.graph()), is_wanted);
         assert_eq!(fixture.plan.routes.are_routes_usable(), is_wanted);
     }
+}
+
+#[test]
+fn the_steps_of_a_drain_are_not_awaited_once_the_drained_isl_fails() {
+    let mut fixture = routed(shapes::fat_tree2(6));
+    let job = fixture.next_job_without(&[("S1", 4)]).unwrap();
+    assert!(fixture.plan.routes.wants_job(&job.terms(), &fixture.graph()));
+    fixture.unplug("S1", 4);
+    assert_eq!(fixture.next_job().unwrap().purpose, Purpose::Repair);
+    assert!(!fixture.plan.routes.wants_job(&job.terms(), &fixture.graph()));
+}
+
+#[test]
+fn the_steps_of_two_drains_end_when_the_first_drained_isl_fails() {
+    let mut fixture = routed(shapes::fat_tree3(6));
+    let drained = [("S1", 4), ("S2", 5)];
+    for count in 1..=2 {
+        let job = fixture.next_job_without(&drained[..count]).unwrap();
+        assert_eq!(fixture.finish(job), Decision::Accepted);
+        assert!(fixture.plan.routes.has_steps());
+    }
+    fixture.unplug("S1", 4);
+    fixture.next_job_without(&drained[1..]);
+    fixture.wanted_lfts();
+    assert!(!fixture.plan.routes.has_steps());
+}
+
+#[test]
+fn a_drain_has_steps_though_a_new_host_raises_the_top_at_the_same_time() {
+    let mut fixture = Fixture::new(shapes::fat_tree2(6));
+    let link = fixture.unplug("H3", 1);
+    fixture.route_and_store();
+    fixture.plug(link);
+    assert!(fixture.next_job_without(&[("S1", 4)]).unwrap().held.is_some());
+}
+
+#[test]
+fn a_change_that_a_repair_interrupts_waits_for_a_silent_switch() {
+    let mut fixture = rebalancing();
+    fixture.unplug("S2", 4);
+    fixture.route_and_store();
+    fixture.model.set_unmanaged([fixture.end_port("S1")].into());
+    assert_eq!(fixture.next_change(), None);
+    fixture.model.set_unmanaged([].into());
+    assert_eq!(fixture.next_change(), Some(Purpose::Resume));
+}
+
+#[test]
+fn a_drain_that_a_repair_interrupts_is_not_resumed() {
+    let mut fixture = routed(shapes::fat_tree3(6));
+    let job = fixture.next_job_without(&[("S1", 4)]).unwrap();
+    fixture.finish(job);
+    fixture.unplug("S2", 5);
+    let job = fixture.next_job_without(&[("S1", 4)]).unwrap();
+    fixture.finish(job);
+    assert!(fixture.plan.routes.interrupted.is_none());
 }
 
 #[test]

@@ -32,8 +32,8 @@ struct Steps {
     tables: Lfts,
     left: MigrationSteps,
     count: usize,
-    /// The ISLs that the former routes use.
-    former_graph: Arc<SwitchGraph>,
+    /// The ISLs that the former routes use, with those of any earlier routes that they had not yet replaced.
+    former_graphs: Vec<Arc<SwitchGraph>>,
 }
 
 impl LftWrites {
@@ -45,7 +45,7 @@ impl LftWrites {
         steps: Option<(Lfts, MigrationSteps)>,
     ) {
         self.next_block = Some(BlockNum(0));
-        self.steps = None;
+        let mut former_graphs = self.steps.take().map(|steps| steps.former_graphs).unwrap_or_default();
         let Some(former) = former else {
             self.are_routes_broken = true;
             return;
@@ -53,7 +53,9 @@ impl LftWrites {
         let is_new = |destination: &&Destination| !former.inputs.has_destination_of(&routed.inputs, destination);
         self.new_lids.extend(routed.inputs.destinations.iter().filter(is_new).map(|destination| destination.lids));
         if let Some((tables, left)) = steps {
-            self.steps = Some(Steps { tables, count: left.len(), left, former_graph: former.inputs.graph.clone() });
+            former_graphs.retain(|earlier| !former.inputs.graph.has_isls_of(earlier));
+            former_graphs.push(former.inputs.graph.clone());
+            self.steps = Some(Steps { tables, count: left.len(), left, former_graphs });
         }
     }
 }
@@ -72,7 +74,7 @@ impl RoutePlan {
     pub(super) fn do_routes_in_force_work(&self, graph: &SwitchGraph) -> bool {
         !self.writes.are_routes_broken
             && self.routed.as_ref().is_some_and(|routed| graph.has_isls_of(&routed.inputs.graph))
-            && self.writes.steps.as_ref().is_none_or(|steps| graph.has_isls_of(&steps.former_graph))
+            && self.writes.steps.iter().flat_map(|steps| &steps.former_graphs).all(|former| graph.has_isls_of(former))
     }
 
     /// The last routes, or the present step towards them, if they are usable, and otherwise those in force. All have
