@@ -50,7 +50,8 @@ impl Margin {
     fn is_exceeded(self, in_use: Congestion, fresh: Congestion) -> bool {
         let (on_busiest, on_squares) = match self {
             Self::Narrow => (1.1, 1.05),
-            Self::Wide => (1.5, 1.2),
+            // The repair of one ISL can put all of its routes on one other ISL.
+            Self::Wide => (2.0, 1.2),
         };
         in_use.busiest > on_busiest * fresh.busiest || in_use.overall > on_squares * fresh.overall
     }

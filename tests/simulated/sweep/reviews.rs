@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
+use rand::seq::SliceRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
 use weft_fabric::{PortRef, Topology, shapes};
@@ -170,6 +171,24 @@ fn hosts_that_boot_after_their_switches_are_reviewed_once() {
         assert_eq!(jobs(&world), earlier_jobs + 1);
         assert_near_fresh(&mut world);
     }
+}
+
+#[test]
+fn a_few_hosts_that_miss_the_cold_start_end_on_routes_as_good_as_fresh_ones() {
+    let mut world = World::new(shapes::fat_tree3(8), 1);
+    let mut late = hosts(&world.fabric());
+    late.retain(|host| host.node != world.node("H0"));
+    late.shuffle(&mut Pcg64::seed_from_u64(3));
+    late.truncate(9);
+    for host in &late {
+        world.fabric().power_off(host.node);
+    }
+    world.bring_up(Configuration::default());
+    for host in &late {
+        world.fabric().power_on(host.node);
+    }
+    world.run_for(2 * QUIET);
+    assert_near_fresh(&mut world);
 }
 
 #[test]
