@@ -1,4 +1,4 @@
-//! A MAD in flight, with the fields of its transport headers.
+//! A MAD in flight, and the transport headers that it shares with any other datagram.
 
 use weft_fabric::PortRef;
 use weft_mad::transport::{Address, QueuePair};
@@ -16,7 +16,15 @@ pub(crate) struct OutboundMad {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Packet {
+    pub headers: Headers,
     pub mad: Mad,
+    /// The end port that sent the packet, and when. `None` until it is sent.
+    pub origin: Option<(PortRef, Moment)>,
+}
+
+/// The fields by which switches and end ports forward, admit or drop a packet.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Headers {
     pub source: Lid,
     pub destination: Lid,
     /// The destination QP.
@@ -25,11 +33,10 @@ pub(crate) struct Packet {
     /// QP0 does not check the P_Key.
     pub pkey: PKey,
     pub global: Option<GlobalRouteHeader>,
-    /// The end port that sent the packet, and when. `None` until it is sent.
-    pub origin: Option<(PortRef, Moment)>,
+    pub payload_size: usize,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct GlobalRouteHeader {
     pub source: Gid,
     pub destination: Gid,
@@ -78,6 +85,13 @@ pub(crate) fn is_pma_request(mad: &Mad) -> bool {
     header.class() == ManagementClass::PerformanceManagement && matches!(header.method(), Method::Get | Method::Set)
 }
 
+impl Headers {
+    /// SMPs travel on VL15. Everything else is data to a switch.
+    pub(crate) fn is_smp(&self) -> bool {
+        self.queue_pair_number == queue_pair_number(QueuePair::Smi)
+    }
+}
+
 impl Packet {
     pub(crate) fn header(&self) -> MadHeader {
         header_of(&self.mad)
@@ -112,8 +126,14 @@ impl Packet {
 
     /// The packet that carries the response `mad` back to this packet's sender.
     pub(crate) fn reply(&self, mad: Mad) -> Box<Self> {
-        let queue_pair_number = queue_pair_number(self.queue_pair());
-        let global = self.global.map(|it| GlobalRouteHeader { source: it.destination, destination: it.source, ..it });
-        Box::new(Self { mad, source: self.destination, destination: self.source, queue_pair_number, global, ..*self })
+        let Headers { source, destination, global, .. } = self.headers;
+        let headers = Headers {
+            source: destination,
+            destination: source,
+            queue_pair_number: queue_pair_number(self.queue_pair()),
+            global: global.map(|it| GlobalRouteHeader { source: it.destination, destination: it.source, ..it }),
+            ..self.headers
+        };
+        Box::new(Self { headers, mad, origin: self.origin })
     }
 }

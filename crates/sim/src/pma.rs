@@ -25,12 +25,12 @@ impl Hardware {
         let mut info = PmClassPortInfo::default();
         info.set_base_version(BASE_VERSION).set_class_version(PM_CLASS_VERSION);
         info.set_capabilities(config.capabilities).set_capabilities2(config.capabilities2);
-        match (packet.queue_pair_number, config.redirects_to) {
+        match (packet.headers.queue_pair_number, config.redirects_to) {
             (1, None) => {}
             (1, Some(own)) => {
                 info.set_redirect_lid(self.info(at).lid()).set_redirect_queue_pair(own);
-                info.set_redirect_pkey(packet.pkey).set_redirect_q_key(QKey::GSI);
-                info.set_redirect_service_level(packet.service_level);
+                info.set_redirect_pkey(packet.headers.pkey).set_redirect_q_key(QKey::GSI);
+                info.set_redirect_service_level(packet.headers.service_level);
                 return Some(*request.response(Status::REDIRECT).set_class_port_info(info));
             }
             (asked, own) if own == Some(asked) => {}

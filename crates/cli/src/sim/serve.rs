@@ -21,6 +21,13 @@ pub(super) struct ServeArguments {
     /// Lose this share of MADs, in each direction
     #[arg(long, value_name = "PERCENT", default_value = "0", value_parser = parse_percent)]
     loss: f64,
+    /// Give an HCA to the test suite's driver in a real kernel, through that driver's device file
+    #[arg(long, value_name = "NODE=DEVICE", value_parser = parse_raw)]
+    raw: Vec<(String, PathBuf)>,
+}
+
+fn parse_raw(text: &str) -> Result<(String, PathBuf), &'static str> {
+    text.rsplit_once('=').map(|(name, path)| (name.into(), path.into())).ok_or("expected NODE=DEVICE")
 }
 
 pub(super) fn run(socket: &SocketPath, arguments: &ServeArguments) -> Result<(), Failure> {
@@ -36,7 +43,10 @@ pub(super) fn run(socket: &SocketPath, arguments: &ServeArguments) -> Result<(),
     for signal in [SIGINT, SIGTERM] {
         signal_hook::low_level::pipe::register(signal, sweep_waker.try_clone()?)?;
     }
-    let server = Server::bind(simulator, socket)?;
+    let mut server = Server::bind(simulator, socket)?;
+    for (name, device) in &arguments.raw {
+        server.attach_raw(name, device)?;
+    }
     let fabric = arguments.fabric.display();
     let path = socket.path().display();
     print(&format!("Serving {fabric} (switches: {switches}, HCAs: {hosts}, cables: {cables}) at {path}\n"))?;

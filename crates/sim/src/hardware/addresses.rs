@@ -2,11 +2,11 @@
 
 use weft_fabric::PortRef;
 use weft_mad::transport::{Address, GlobalRoute, QueuePair};
-use weft_mad::{Gid, Guid, Lid, PKey, Sl};
+use weft_mad::{Gid, Guid, Lid, MAD_SIZE, PKey, Sl};
 
 use super::Hardware;
 use crate::packet::{
-    GlobalRouteHeader, OutboundMad, Packet, header_of, is_pma_request, queue_pair_number, queue_pair_of,
+    GlobalRouteHeader, Headers, OutboundMad, Packet, header_of, is_pma_request, queue_pair_number, queue_pair_of,
 };
 
 /// The well-known GUID that addresses whichever port runs the SA.
@@ -48,31 +48,22 @@ impl Hardware {
         };
         let service_level = Sl(to.service_level.0 & 0xf);
         let Address { lid: destination, queue_pair_number, .. } = to;
-        Some(Box::new(Packet {
-            mad,
-            source,
-            destination,
-            queue_pair_number,
-            service_level,
-            pkey,
-            global,
-            origin: None,
-        }))
+        let headers =
+            Headers { source, destination, queue_pair_number, service_level, pkey, global, payload_size: MAD_SIZE };
+        Some(Box::new(Packet { headers, mad, origin: None }))
     }
 
     /// The sender's address as the end port `port` reports it. `None` if the P_Key or the GID check drops the packet.
-    pub(crate) fn admit(&mut self, port: PortRef, packet: &Packet) -> Option<Address> {
-        let pkey_index = match packet.queue_pair() {
-            QueuePair::Smi => Some(0),
-            QueuePair::Gsi => self.pkeys(port).iter().position(|own| own.admits(packet.pkey)),
-        };
+    pub(crate) fn admit(&mut self, port: PortRef, headers: &Headers) -> Option<Address> {
+        let pkey_index =
+            if headers.is_smp() { Some(0) } else { self.pkeys(port).iter().position(|own| own.admits(headers.pkey)) };
         let Some(pkey_index) = pkey_index else {
             let info = self.info_mut(port);
             info.set_p_key_violations(info.p_key_violations().saturating_add(1));
-            self.report_bad_p_key(port, packet);
+            self.report_bad_p_key(port, headers);
             return None;
         };
-        let global_route = match packet.global {
+        let global_route = match headers.global {
             None => None,
             Some(header) => Some(GlobalRoute {
                 remote_gid: header.source.0,
@@ -82,12 +73,12 @@ impl Hardware {
                 flow_label: header.flow_label,
             }),
         };
-        let path_mask = if packet.destination == Lid::PERMISSIVE { 0 } else { self.info(port).lmc().lid_count() - 1 };
+        let path_mask = if headers.destination == Lid::PERMISSIVE { 0 } else { self.info(port).lmc().lid_count() - 1 };
         Some(Address {
-            lid: packet.source,
-            queue_pair_number: queue_pair_number(packet.queue_pair()),
-            service_level: packet.service_level,
-            path_bits: (packet.destination.0 & path_mask) as u8,
+            lid: headers.source,
+            queue_pair_number: queue_pair_number(if headers.is_smp() { QueuePair::Smi } else { QueuePair::Gsi }),
+            service_level: headers.service_level,
+            path_bits: (headers.destination.0 & path_mask) as u8,
             pkey_index: pkey_index as u16,
             global_route,
         })
@@ -96,6 +87,7 @@ impl Hardware {
     fn gid_index(&self, port: PortRef, gid: Gid) -> Option<u8> {
         match gid.guid() {
             SA_WELL_KNOWN_GUID => Some(0),
+            _ if gid.is_multicast() => Some(0),
             guid if guid.0 == 0 || gid.prefix() != self.info(port).subnet_prefix() => None,
             guid => self.guid_slots(port).position(|own| own == guid).map(|index| index as u8),
         }

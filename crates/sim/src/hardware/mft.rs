@@ -62,13 +62,22 @@ impl Hardware {
         if is_in_force { self.device(switch).mft.ports(mlid).collect() } else { Vec::new() }
     }
 
-    pub(crate) fn flood(&self, sender: PortRef, mlid: Lid) -> Result<Vec<PortRef>, String> {
+    /// The end ports that a multicast packet reaches. `passes(ingress, egress, next)` may drop it on any hop.
+    pub(crate) fn flood(
+        &self,
+        sender: PortRef,
+        mlid: Lid,
+        passes: impl Fn(PortRef, PortNum, PortRef) -> bool,
+    ) -> Result<Vec<PortRef>, String> {
+        let next_ingress = |ingress: PortRef, egress: PortNum| {
+            self.next_ingress(ingress.node.port(egress)).filter(|&next| passes(ingress, egress, next))
+        };
         if !mlid.is_multicast() {
             return Err(format!("{:#06x} is not a multicast LID", mlid.0));
         }
         let mut reached = Vec::new();
         let mut visited_switches = BTreeSet::new();
-        let mut pending = Vec::from_iter(self.next_ingress(sender));
+        let mut pending = Vec::from_iter(next_ingress(sender, sender.number));
         while let Some(ingress) = pending.pop() {
             if !self.topology.node(ingress.node).is_switch() {
                 reached.push(ingress);
@@ -81,7 +90,7 @@ impl Hardware {
             }
             for egress in self.mft_ports(ingress.node, mlid).into_iter().filter(|&egress| egress != ingress.number) {
                 let receivers = if egress == PortNum::MANAGEMENT { &mut reached } else { &mut pending };
-                receivers.extend(self.next_ingress(ingress.node.port(egress)));
+                receivers.extend(next_ingress(ingress, egress));
             }
         }
         reached.sort();

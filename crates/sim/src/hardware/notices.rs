@@ -5,7 +5,7 @@ use weft_mad::{CapabilityMask, LocalChanges, Notice, NoticeType, PortNum, Produc
 
 use super::Hardware;
 use crate::Behaviour;
-use crate::packet::{Packet, queue_pair_number};
+use crate::packet::{Headers, Packet};
 
 impl Hardware {
     /// Only a switch sets PortStateChange and raises trap 128.
@@ -39,7 +39,7 @@ impl Hardware {
         let smp = request.smp();
         let header = request.header();
         self.report(end_port, NoticeType::Security, TrapNumber::BadMKey, |notice| {
-            notice.set_offender_lid(request.source).set_offending_m_key(smp.m_key());
+            notice.set_offender_lid(request.headers.source).set_offending_m_key(smp.m_key());
             notice.set_offending_method(header.method()).set_offending_attribute(header.attribute());
             if smp.is_directed() {
                 let mut kept = [0; 30];
@@ -56,15 +56,15 @@ impl Hardware {
         });
     }
 
-    pub(super) fn report_bad_p_key(&mut self, end_port: PortRef, packet: &Packet) {
-        let queue_pair = queue_pair_number(packet.queue_pair());
+    pub(super) fn report_bad_p_key(&mut self, end_port: PortRef, headers: &Headers) {
+        let queue_pair = headers.queue_pair_number;
         self.report(end_port, NoticeType::Security, TrapNumber::BadPKey, |notice| {
-            if let Some(header) = packet.global {
+            if let Some(header) = headers.global {
                 notice.set_offender_gid(header.source).set_target_gid(header.destination);
             }
-            notice.set_offender_lid(packet.source).set_offender_queue_pair(queue_pair);
-            notice.set_target_lid(packet.destination).set_target_queue_pair(queue_pair);
-            notice.set_offending_key(packet.pkey.0.into()).set_service_level(packet.service_level)
+            notice.set_offender_lid(headers.source).set_offender_queue_pair(queue_pair);
+            notice.set_target_lid(headers.destination).set_target_queue_pair(queue_pair);
+            notice.set_offending_key(headers.pkey.0.into()).set_service_level(headers.service_level)
         });
     }
 

@@ -1,12 +1,11 @@
 //! Follows a unicast packet to its destination, by its directed route or by the LFTs.
 
 use weft_fabric::PortRef;
-use weft_mad::transport::QueuePair;
 use weft_mad::{DirectedPath, Lid, PKey, PortNum, PortState};
 
 use super::Hardware;
 use crate::Behaviour;
-use crate::packet::{Packet, lid_routed_ends};
+use crate::packet::{Headers, Packet, lid_routed_ends};
 
 /// A packet that has made this many hops is in a loop, where its lifetime would run out.
 const MAX_LID_ROUTED_HOPS: u32 = 256;
@@ -20,11 +19,7 @@ pub(crate) struct Route {
 impl Hardware {
     /// `None` if the packet is dropped. A directed-route SMP is updated to what its receiver would see.
     pub(crate) fn route(&self, from: PortRef, packet: &mut Packet) -> Option<Route> {
-        if packet.is_directed() {
-            self.route_directed(from, packet)
-        } else {
-            self.route_by_lid(from, packet.destination, packet)
-        }
+        if packet.is_directed() { self.route_directed(from, packet) } else { self.route_by_lid(from, &packet.headers) }
     }
 
     /// A directed route may begin and end with a LID-routed part.
@@ -33,11 +28,11 @@ impl Hardware {
         let header = smp.header();
         let (near_end, far_end) = lid_routed_ends(&smp);
         let has_hops = header.hop_count() > 0;
-        let first = match (near_end, packet.destination) {
+        let first = match (near_end, packet.headers.destination) {
             (Lid::PERMISSIVE, lid) if has_hops && lid != Lid::PERMISSIVE => return None,
             (Lid::PERMISSIVE, _) => Route { ingress: from, hops: 0 },
-            (_, lid) => {
-                self.route_by_lid(from, lid, packet).filter(|to| !has_hops || self.forwards_directed(to.ingress))?
+            _ => {
+                self.route_by_lid(from, &packet.headers).filter(|to| !has_hops || self.forwards_directed(to.ingress))?
             }
         };
 
@@ -54,8 +49,8 @@ impl Hardware {
         packet.mad = smp.0;
         let hops = first.hops + u32::from(header.hop_count());
         if has_hops {
-            packet.source = Lid::PERMISSIVE;
-            packet.destination = Lid::PERMISSIVE;
+            packet.headers.source = Lid::PERMISSIVE;
+            packet.headers.destination = Lid::PERMISSIVE;
         }
         if far_end == Lid::PERMISSIVE {
             return Some(Route { ingress, hops });
@@ -64,9 +59,9 @@ impl Hardware {
             return None;
         }
         let relay = self.topology.end_port_of(ingress);
-        packet.source = self.info(relay).lid();
-        packet.destination = far_end;
-        self.route_by_lid(relay, far_end, packet).map(|last| Route { hops: hops + last.hops, ..last })
+        packet.headers.source = self.info(relay).lid();
+        packet.headers.destination = far_end;
+        self.route_by_lid(relay, &packet.headers).map(|last| Route { hops: hops + last.hops, ..last })
     }
 
     /// Whether the node forwards directed-route SMPs. Only a switch with working firmware does.
@@ -82,13 +77,16 @@ impl Hardware {
             if return_path.hop_count() > 0 && !self.forwards_directed(at) {
                 return None;
             }
-            at = self.cross(at.node.port(egress), QueuePair::Smi)?;
+            at = self.cross(at.node.port(egress), PortState::is_up)?;
             return_path = return_path.then(at.number)?;
         }
         Some((at, return_path))
     }
 
-    fn route_by_lid(&self, from: PortRef, lid: Lid, packet: &Packet) -> Option<Route> {
+    pub(crate) fn route_by_lid(&self, from: PortRef, headers: &Headers) -> Option<Route> {
+        let lid = headers.destination;
+        // SMPs cross any link that is up, and others need Active.
+        let is_open = |state: PortState| if headers.is_smp() { state.is_up() } else { state == PortState::Active };
         if self.has_lid(from, lid) {
             return Some(Route { ingress: from, hops: 0 });
         }
@@ -102,8 +100,8 @@ impl Hardware {
             let Some(egress) = egress else {
                 return self.has_lid(self.topology.end_port_of(at), lid).then_some(Route { ingress: at, hops });
             };
-            let next = self.cross(at.node.port(egress), packet.queue_pair())?;
-            if packet.queue_pair() == QueuePair::Gsi && !self.passes_data_checks(at, egress, next, packet) {
+            let next = self.cross(at.node.port(egress), is_open)?;
+            if !headers.is_smp() && !self.passes_data_checks(at, egress, next, headers) {
                 return None;
             }
             at = next;
@@ -111,24 +109,27 @@ impl Hardware {
         None
     }
 
-    /// The SL-to-VL and P_Key checks on one hop, from `ingress` through `egress` into `next`. VL15 is exempt from them.
-    fn passes_data_checks(&self, ingress: PortRef, egress: PortNum, next: PortRef, packet: &Packet) -> bool {
+    /// The MTU, SL-to-VL and P_Key checks on one hop, from `ingress` through `egress` into `next`. VL15 is exempt.
+    pub(crate) fn passes_data_checks(
+        &self,
+        ingress: PortRef,
+        egress: PortNum,
+        next: PortRef,
+        headers: &Headers,
+    ) -> bool {
         let egress = ingress.node.port(egress);
-        let key = packet.pkey;
+        let key = headers.pkey;
         // Inbound enforcement also stops a limited member that poses as a full member.
         let covers = |own: &PKey| own.admits(key.as_full()) && (own.is_full() || !key.is_full());
-        self.has_data_vl_for(ingress.number, egress, packet.service_level)
+        self.info(egress).neighbor_mtu().bytes().is_none_or(|mtu| headers.payload_size <= mtu as usize)
+            && self.has_data_vl_for(ingress.number, egress, headers.service_level)
             && (!self.info(egress).enforces_outbound() || self.pkeys(egress).iter().any(|own| own.admits(key)))
             && (!self.info(next).enforces_inbound() || self.pkeys(next).iter().any(covers))
     }
 
-    /// The far end of the link, if the packet may cross it. SMPs cross any link that is up, and others need Active.
-    fn cross(&self, egress: PortRef, queue_pair: QueuePair) -> Option<PortRef> {
-        if !self.topology.node(egress.node).has_port(egress.number) {
-            return None;
-        }
-        let state = self.info(egress).state();
-        let passes = if queue_pair == QueuePair::Smi { state.is_up() } else { state == PortState::Active };
+    /// The far end of the link, if the port's state lets a packet cross it.
+    fn cross(&self, egress: PortRef, is_open: impl Fn(PortState) -> bool) -> Option<PortRef> {
+        let passes = self.topology.node(egress.node).has_port(egress.number) && is_open(self.info(egress).state());
         if passes { self.topology.peer(egress) } else { None }
     }
 }

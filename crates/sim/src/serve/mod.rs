@@ -1,14 +1,15 @@
 //! The simulator on the real clock and behind a Unix socket, for programs that use the preload library.
 //!
 //! ```text
-//! server    one thread that waits for sockets and for the simulator's next event, and never for a client
-//! listener  the socket and the folder beside it
-//! peer      one connection and its buffers
-//! devices   open umad and issm files
-//! abi       the structures of ib_umad
-//! sysfs     each host's /sys/class/infiniband, as real files
-//! command   the operator's commands, helped by `names` and `show`
-//! client    the operator's end
+//! server      one thread that waits for sockets and for the simulator's next event, and never for a client
+//! listener    the socket and the folder beside it
+//! peer        one connection and its buffers
+//! devices     open umad and issm files
+//! raw_device  the driver of a raw HCA, in a real kernel
+//! abi         the structures of ib_umad
+//! sysfs       each host's /sys/class/infiniband, as real files
+//! command     the operator's commands, helped by `names` and `show`
+//! client      the operator's end
 //! ```
 
 mod abi;
@@ -19,6 +20,7 @@ mod error;
 mod listener;
 mod names;
 mod peer;
+mod raw_device;
 mod server;
 mod show;
 mod sysfs;

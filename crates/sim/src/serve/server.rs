@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::os::fd::{AsFd, OwnedFd};
 use std::os::unix::ffi::OsStringExt;
+use std::path::Path;
 use std::time::{Duration, Instant};
 
 use rustix::buffer::spare_capacity;
@@ -18,6 +19,7 @@ use super::command::{Command, FaultCommand};
 use super::devices::{DeviceFile, Devices, FileKind, OpenRequest, UmadFile};
 use super::listener::Listener;
 use super::peer::{Peer, PeerId};
+use super::raw_device::RawDevice;
 use super::show::show;
 use super::sysfs::Sysfs;
 use super::{ServeError, SocketPath, names};
@@ -31,7 +33,8 @@ const SPARE_DESCRIPTORS: u64 = 32;
 const MAX_LEAD: Duration = Duration::from_millis(1);
 
 const STOP: PeerId = PeerId(0);
-const LISTENER: PeerId = PeerId(1);
+const RAW_DEVICES: PeerId = PeerId(1);
+const LISTENER: PeerId = PeerId(2);
 
 pub struct Server {
     simulator: Simulator,
@@ -45,6 +48,7 @@ pub struct Server {
     /// The peers that may have something to send at the end of this round.
     to_flush: Vec<PeerId>,
     devices: Devices,
+    raw_devices: Vec<RawDevice>,
     sysfs: Sysfs,
     /// How many MADs programs have sent. An RMPP message counts once.
     written: u64,
@@ -66,26 +70,37 @@ impl Server {
             last_peer: LISTENER,
             to_flush: Vec::new(),
             devices: Devices::default(),
+            raw_devices: Vec::new(),
             sysfs: Sysfs::at(listener.sysfs_folder()),
             written: 0,
             listener,
         })
     }
 
-    /// Serves until `stop` is readable.
-    pub fn run(mut self, stop: impl AsFd) -> Result<(), ServeError> {
-        self.serve(&stop).map_err(ServeError::at(self.listener.path()))
+    /// Gives the HCA `name` to the driver in a real kernel whose device file is at `path`.
+    pub fn attach_raw(&mut self, name: &str, path: &Path) -> Result<(), ServeError> {
+        let device = RawDevice::open(&mut self.simulator, name, path)?;
+        self.watch(&device.file, RAW_DEVICES).map_err(ServeError::at(path))?;
+        device.send(&mut self.simulator)?;
+        self.raw_devices.push(device);
+        Ok(())
     }
 
-    fn serve(&mut self, stop: &impl AsFd) -> OsResult<()> {
-        epoll::add(&self.epoll, stop, EventData::new_u64(STOP.0), EventFlags::IN)?;
-        epoll::add(&self.epoll, &self.listener.socket, EventData::new_u64(LISTENER.0), EventFlags::IN)?;
-        let mut events: Vec<Event> = Vec::with_capacity(self.max_peers + 2);
+    fn watch(&self, file: impl AsFd, id: PeerId) -> OsResult<()> {
+        epoll::add(&self.epoll, file, EventData::new_u64(id.0), EventFlags::IN)
+    }
+
+    /// Serves until `stop` is readable.
+    pub fn run(mut self, stop: impl AsFd) -> Result<(), ServeError> {
+        let path = self.listener.path().to_owned();
+        let failed = ServeError::at::<Errno>(&path);
+        self.watch(&stop, STOP).and_then(|()| self.watch(&self.listener.socket, LISTENER)).map_err(&failed)?;
+        let mut events: Vec<Event> = Vec::with_capacity(self.max_peers + self.raw_devices.len() + 2);
         loop {
             let timeout = self.simulator.next_event_at().and_then(|due| (due - self.real_time()).try_into().ok());
             match epoll::wait(&self.epoll, spare_capacity(&mut events), timeout.as_ref()) {
                 Ok(_) | Err(Errno::INTR) => self.advance(),
-                Err(error) => return Err(error),
+                Err(error) => return Err(failed(error)),
             }
             // Handle hang-ups first: a program that closes a file expects its next call to find it closed.
             let has_ended = |flags: EventFlags| flags.intersects(EventFlags::HUP | EventFlags::ERR);
@@ -93,14 +108,17 @@ impl Server {
             for Event { flags, data, .. } in events.drain(..) {
                 match PeerId(data.u64()) {
                     STOP => return Ok(()),
+                    RAW_DEVICES => {}
                     LISTENER => self.accept(),
                     id if has_ended(flags) => self.end(id),
                     id if flags.contains(EventFlags::IN) => self.receive(id),
                     id => self.to_flush.push(id),
                 }
             }
+            self.raw_devices.iter().try_for_each(|device| device.receive(&mut self.simulator))?;
             self.advance();
             self.send_all();
+            self.raw_devices.iter().try_for_each(|device| device.send(&mut self.simulator))?;
         }
     }
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use rand::Rng;
 use weft_fabric::{NodeId, PortRef};
 use weft_mad::transport::QueuePair;
-use weft_mad::{BASE_VERSION, Method, Status};
+use weft_mad::{BASE_VERSION, Method, Smp, Status};
 
 use super::Simulator;
 use crate::events::Event;
@@ -97,6 +97,12 @@ impl Simulator {
     }
 
     pub(super) fn ask_sma(&mut self, ingress: PortRef, request: &Packet) -> Result<(), Unanswered> {
+        let response = self.sma_response(ingress, request)?;
+        self.transmit(self.topology().end_port_of(ingress), request.reply(response.0), Duration::ZERO);
+        Ok(())
+    }
+
+    pub(super) fn sma_response(&mut self, ingress: PortRef, request: &Packet) -> Result<Smp, Unanswered> {
         let smp = request.smp();
         let verdict = self.tap.as_mut().map_or(Verdict::Deliver, |tap| tap(&Delivery { at: ingress, smp }));
         match verdict {
@@ -109,11 +115,7 @@ impl Simulator {
             Verdict::Refuse => smp.response(Status::INVALID_FIELD, &smp.payload()),
             _ => self.execute(ingress, request).ok_or(Unanswered::Ignored)?,
         };
-        if verdict == Verdict::DropResponse {
-            return Err(Unanswered::Dropped);
-        }
-        self.transmit(self.topology().end_port_of(ingress), request.reply(response.0), Duration::ZERO);
-        Ok(())
+        if verdict == Verdict::DropResponse { Err(Unanswered::Dropped) } else { Ok(response) }
     }
 
     pub fn is_busy(&self, node: NodeId) -> bool {
@@ -141,7 +143,7 @@ impl Simulator {
 
     fn hand_to_pma(&mut self, ingress: PortRef, request: &Packet) {
         let port = self.topology().end_port_of(ingress);
-        let Some(from) = self.hardware.admit(port, request) else { return self.raise_traps() };
+        let Some(from) = self.hardware.admit(port, &request.headers) else { return self.raise_traps() };
         let is_set = request.header().method() == Method::Set;
         if is_set {
             self.counters.pma_sets += 1;
@@ -150,14 +152,17 @@ impl Simulator {
         }
         if let Some(response) = self.hardware.ask_pma(port, request) {
             let mut reply = request.reply(response.0);
-            reply.pkey = self.hardware.pkeys(port)[usize::from(from.pkey_index)];
+            reply.headers.pkey = self.hardware.pkeys(port)[usize::from(from.pkey_index)];
             self.transmit(port, reply, SMA_TIME);
         }
     }
 
     fn hand_to_kernel(&mut self, ingress: PortRef, packet: &Packet) {
         let port = self.topology().end_port_of(ingress);
-        let Some(from) = self.hardware.admit(port, packet) else { return self.raise_traps() };
+        let Some(from) = self.hardware.admit(port, &packet.headers) else { return self.raise_traps() };
+        if self.is_raw(port.node) {
+            return self.hand_to_raw_port(port, packet, from.pkey_index);
+        }
         let inbound = InboundMad { port, lmc: self.hardware.info(port).lmc(), from, mad: &packet.mad };
         let outbound_mads = self.kernel.accept(&inbound, &mut self.events);
         self.send_mads(&outbound_mads);

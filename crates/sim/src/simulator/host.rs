@@ -63,12 +63,19 @@ impl Simulator {
             (true, true) => return Err(PortError::Refused("another SM holds the port".to_owned())),
             (false, true) if !self.has_smi(port) => return Err(KernelError::NoQueuePair.into()),
             (false, false) => {}
-            _ => self.change_hardware(|hardware| {
-                hardware.info_mut(port).set_capabilities(capabilities ^ CapabilityMask::IS_SM);
-                hardware.report_local_change(port, LocalChanges::empty());
-            }),
+            _ => self.set_capabilities(port, capabilities ^ CapabilityMask::IS_SM),
         }
         Ok(())
+    }
+
+    /// A change raises trap 144.
+    pub(super) fn set_capabilities(&mut self, port: PortRef, capabilities: CapabilityMask) {
+        if self.hardware.info(port).capabilities() != capabilities {
+            self.change_hardware(|hardware| {
+                hardware.info_mut(port).set_capabilities(capabilities);
+                hardware.report_local_change(port, LocalChanges::empty());
+            });
+        }
     }
 
     fn open_with(

@@ -4,14 +4,17 @@ mod delivery;
 mod host;
 mod injection;
 mod journal;
+mod raw;
 mod traps;
 mod umad;
 
+use std::collections::BTreeMap;
 use std::time::Duration;
 
 pub use journal::ExecutedSmp;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64Mcg;
+use raw::RawHca;
 use traps::Traps;
 use weft_fabric::{NodeId, PortRef, Topology};
 use weft_mad::{Guid, Lid, Moment, PKey, PortNum};
@@ -28,6 +31,8 @@ pub struct Simulator {
     events: EventQueue,
     hardware: Hardware,
     kernel: Kernel,
+    /// The HCAs whose host is a real kernel.
+    raw_hcas: BTreeMap<NodeId, RawHca>,
     traps: Traps,
     faults: Faults,
     tap: Option<Tap>,
@@ -46,6 +51,7 @@ impl Simulator {
             events: EventQueue::default(),
             hardware: Hardware::new(topology, seed),
             kernel: Kernel::default(),
+            raw_hcas: BTreeMap::new(),
             traps: Traps::default(),
             faults: Faults::default(),
             tap: None,
@@ -117,7 +123,7 @@ impl Simulator {
     ///
     /// The error names a switch that would receive the packet twice.
     pub fn multicast_reach(&self, sender: PortRef, mlid: Lid) -> Result<Vec<PortRef>, String> {
-        self.hardware.flood(sender, mlid)
+        self.hardware.flood(sender, mlid, |_, _, _| true)
     }
 
     /// The end ports that got ClientReregister since the last call, each once.

@@ -5,12 +5,12 @@ use std::ops::RangeInclusive;
 use std::time::Duration;
 
 use weft_fabric::{NodeId, PortRef};
-use weft_mad::{AttributeId, Method, Notice, NoticeType, PKey, Smp, TransactionId};
+use weft_mad::{AttributeId, MAD_SIZE, Method, Notice, NoticeType, PKey, Smp, TransactionId};
 
 use super::Simulator;
 use crate::Behaviour;
 use crate::events::{Event, EventId, EventQueue};
-use crate::packet::Packet;
+use crate::packet::{Headers, Packet};
 
 const REPEAT_INTERVAL: Duration = Duration::from_secs(1);
 /// A node with this many unrepressed traps drops its oldest for a new one.
@@ -83,16 +83,17 @@ impl Simulator {
         trap.repeat = self.events.schedule(REPEAT_INTERVAL, Event::TrapRepeat(node, transaction));
         let port = trap.port;
         let info = self.hardware.info(port);
-        let packet = Packet {
+        let headers = Headers {
             queue_pair_number: 0,
-            mad: Smp::lid_routed(Method::Trap, AttributeId::Notice, 0, transaction).set_payload(&trap.notice.0).0,
             source: info.lid(),
             destination: info.master_sm_lid(),
             service_level: info.master_sm_sl(),
             pkey: PKey::DEFAULT_FULL,
             global: None,
-            origin: None,
+            payload_size: MAD_SIZE,
         };
+        let mad = Smp::lid_routed(Method::Trap, AttributeId::Notice, 0, transaction).set_payload(&trap.notice.0).0;
+        let packet = Packet { headers, mad, origin: None };
         if self.hardware.device(node).behaviour != Behaviour::Silent {
             self.transmit(port, Box::new(packet), Duration::ZERO);
         }

@@ -63,6 +63,8 @@ impl Simulator {
     pub(super) fn check_present(&self, port: PortRef) -> Result<(), KernelError> {
         if !self.hardware.device(port.node).powered {
             Err(KernelError::DeviceGone)
+        } else if self.is_raw(port.node) {
+            invalid("a real kernel has the device")
         } else if self.topology().node(port.node).has_port(port.number) && self.hardware.is_end_port(port) {
             Ok(())
         } else {
