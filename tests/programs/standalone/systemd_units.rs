@@ -4,9 +4,10 @@ use std::process::Command;
 
 use crate::common::{Process, Sandbox, WEFTSM};
 
-const UNITS: [(&str, &str); 2] = [
+const UNITS: [(&str, &str); 3] = [
     ("weftsm.service", include_str!("../../../etc/systemd/weftsm.service")),
     ("weftsm@.service", include_str!("../../../etc/systemd/weftsm@.service")),
+    ("weftsm-port@.service", include_str!("../../../etc/systemd/weftsm-port@.service")),
 ];
 const TARGETS: &str = "sysinit.target network.target remote-fs-pre.target";
 
@@ -24,7 +25,8 @@ fn a_folder_on_nfs_forms_no_ordering_cycle() {
         }
         let mount = format!("{}.mount", folder.replace('/', "-"));
         sandbox.write(&mount, format!("[Mount]\nWhat=server:/export\nWhere=/{folder}\nType=nfs\n"));
-        sandbox.write("boot.target", format!("[Unit]\nWants={TARGETS} {mount} weftsm.service weftsm@0x1.service\n"));
+        let units = "weftsm.service weftsm@0x1.service weftsm-port@issm0.service";
+        sandbox.write("boot.target", format!("[Unit]\nWants={TARGETS} {mount} {units}\n"));
 
         // SYSTEMD_UNIT_PATH hides this machine's own units.
         let mut command = Command::new("systemd-analyze");
