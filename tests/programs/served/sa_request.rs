@@ -1,8 +1,8 @@
-//! Sends any request to the SA, through the C program `sa_request.c`.
+//! Sends any request to the SA, through the program `tests/clients/sa-request.rs`.
 
 use std::fs;
 
-use super::c_programs::compile;
+use super::clients::client;
 use super::fabric::ServedFabric;
 use crate::common::{Process, TestFabric};
 
@@ -16,12 +16,11 @@ impl ServedFabric {
     /// Sends the MADs one after another from one process, and returns their replies.
     #[track_caller]
     pub(super) fn sa_requests(&self, node: &str, requests: &[&[u8]]) -> Vec<Vec<u8>> {
-        let program = compile(&self.sandbox, "sa-request", include_str!("sa_request.c"), "-libumad");
         let names: Vec<_> = (0..requests.len()).map(|number| format!("request-{number}")).collect();
         for (name, request) in names.iter().zip(requests) {
             self.write(node, name, request);
         }
-        Process::start(self.command_on(node).arg(program).args(&names)).finish().success();
+        Process::start(self.command_on(node).arg(client("sa-request")).args(&names)).finish().success();
         let folder = self.folder_of(node);
         names.iter().map(|name| fs::read(folder.join(format!("{name}.reply"))).unwrap()).collect()
     }
