@@ -1,6 +1,5 @@
 //! Unmodified programs on `weft sim serve`, through the preload library and the real libibumad.
 
-mod c_programs;
 mod clients;
 mod fabric;
 mod sa_request;
