@@ -8,7 +8,7 @@ use std::mem::MaybeUninit;
 use std::os::fd::{BorrowedFd, OwnedFd};
 
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
-use rustix::fs::OFlags;
+use rustix::fs::{OFlags, fcntl_getfl};
 use rustix::io::{Errno, FdFlags, Result};
 use rustix::net::{self, SendFlags, SocketAddrUnix};
 use rustix::rand::{GetRandomFlags, getrandom};
@@ -107,8 +107,16 @@ impl Device {
         match (count, Errno::from_io_error(&std::io::Error::last_os_error())) {
             (..0, Some(error @ (Errno::AGAIN | Errno::INTR))) => Err(error),
             _ if count.cast_unsigned() == Slot::SIZE => Ok(slot),
+            _ if self.is_blocking() => {
+                wait_for_signal();
+                Err(Errno::INTR)
+            }
             _ => Err(Errno::IO),
         }
+    }
+
+    fn is_blocking(self) -> bool {
+        borrow(self.fd).and_then(|fd| fcntl_getfl(fd).ok()).is_some_and(|flags| !flags.contains(OFlags::NONBLOCK))
     }
 
     /// Checked before each read, because a read would return old records and then clear POLLERR.
@@ -128,6 +136,13 @@ fn receive(fd: c_int, buffer: &mut [u8], flags: c_int) -> isize {
     let next = next!(recv(c_int, *mut c_void, usize, c_int) -> isize);
     // SAFETY: the buffer is writable for the length given.
     unsafe { next(fd, buffer.as_mut_ptr().cast(), buffer.len(), flags) }
+}
+
+/// The removal of a device does not end a read that is blocked on it. A thread can be cancelled here too.
+fn wait_for_signal() -> c_int {
+    let next = next!(pause() -> c_int);
+    // SAFETY: the call takes no argument.
+    unsafe { next() }
 }
 
 fn borrow<'a>(fd: c_int) -> Option<BorrowedFd<'a>> {

@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use libc::{EAGAIN, EIO, ENOENT, EPIPE, O_NONBLOCK, O_RDWR, POLLERR, POLLIN, pid_t};
 
-use crate::process::{command_from, fork, is_asleep, kill, shell, wait};
+use crate::process::{command_from, fork, is_asleep, kill, shell};
 use crate::smp::{answer, ask, node_info, open_umad};
 use crate::umad::abi::{RECORD, RegReq2, register_agent2};
 use crate::umad::sys::{close, events, exists, open, pipe, read, write};
@@ -59,14 +59,20 @@ pub(crate) fn a_removed_device_fails_every_call() {
     let old_issm = open(ISSM, O_RDWR).unwrap();
     ask(fd, 0, 1);
     assert_eq!(events(fd, -1), POLLIN);
-    let reader = fork(|| assert_eq!(read(blocking, &mut [0; RECORD]), Err(EIO)));
+    let reader = fork(|| _ = read(blocking, &mut [0; RECORD]));
+    while !is_asleep(reader) {
+        std::thread::sleep(Duration::from_millis(1));
+    }
 
     assert_eq!(shell(&remove_device), 0);
-    assert_eq!(wait(reader), 0);
     assert_eq!(open(UMAD, O_RDWR), Err(ENOENT));
     assert_eq!(exists(&port), Err(ENOENT));
     assert_eq!(shell(&add_device), 0);
 
+    // Only a new read fails. One that was blocked stays so.
+    assert_eq!(read(blocking, &mut [0; RECORD]), Err(EIO));
+    while !is_asleep(reader) {}
+    kill(reader);
     assert_eq!(write(fd, node_info(0, 2).bytes()), Err(EIO));
     assert_eq!(read(fd, &mut [0; RECORD]), Err(EIO));
     assert_eq!(register_agent2(fd, &mut RegReq2::default()), Err(EPIPE));
