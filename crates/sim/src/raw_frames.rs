@@ -37,10 +37,11 @@ pub(crate) struct Datagram {
     pub payload: Vec<u8>,
 }
 
+/// After anything but a `Send`, the driver waits for [`ToDriver::Answer`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum FromDriver {
     Send(PortNum, Datagram),
-    /// A request to the port's own SMA or PMA. The driver waits for [`ToDriver::LocalResponse`].
+    /// A request to the port's own SMA or PMA.
     LocalRequest(PortNum, Box<Mad>),
     Loaded,
     Unloaded,
@@ -59,8 +60,8 @@ pub(crate) enum ToDriver {
         pkey_index: u16,
         datagram: Datagram,
     },
-    /// `None` if the agent stays silent.
-    LocalResponse(Option<Box<Mad>>),
+    /// Has the response to a local request, unless the agent stays silent.
+    Answer(Option<Box<Mad>>),
     Port(Box<PortView>, Vec<PortEvent>),
 }
 
@@ -150,7 +151,7 @@ impl ToDriver {
     pub(crate) fn encode(&self) -> Vec<u8> {
         match self {
             Self::Receive { port, pkey_index, datagram } => datagram.encode(*port, *pkey_index),
-            Self::LocalResponse(mad) => with_payload(vec![LOCAL_MAD], mad.as_ref().map_or(&[], |mad| &mad[..])),
+            Self::Answer(mad) => with_payload(vec![LOCAL_MAD], mad.as_ref().map_or(&[], |mad| &mad[..])),
             Self::Port(view, events) => with_payload(vec![PORT, view.number.0], &view.encode(events)),
         }
     }

@@ -6,9 +6,6 @@
 
 #include "softhca.h"
 
-/* The simulator answers a local MAD at once, unless it has ended. */
-#define ANSWER_TIMEOUT (20 * HZ)
-
 struct soft_pd {
 	struct ib_pd ib;
 };
@@ -112,11 +109,20 @@ static int query_pkey(struct ib_device *device, u32 port, u16 index, u16 *pkey)
 	return 0;
 }
 
+static int tell_simulator(struct hca *hca, enum frame_kind kind, u32 port, const void *payload, size_t size)
+{
+	struct frame *answer = ask_simulator(hca, kind, port, payload, size);
+	int error = answer ? 0 : -EIO;
+
+	kfree(answer);
+	return error;
+}
+
 static int change_capabilities(struct hca *hca, u32 port, u32 set, u32 clear)
 {
 	__be32 masks[] = { cpu_to_be32(set), cpu_to_be32(clear) };
 
-	return send_frame(hca, FRAME_CAPABILITIES, port, masks, sizeof(masks));
+	return tell_simulator(hca, FRAME_CAPABILITIES, port, masks, sizeof(masks));
 }
 
 static int modify_port(struct ib_device *device, u32 port, int mask, struct ib_port_modify *change)
@@ -129,7 +135,7 @@ static int modify_device(struct ib_device *device, int mask, struct ib_device_mo
 	if (mask != IB_DEVICE_MODIFY_NODE_DESC)
 		return -EOPNOTSUPP;
 	memcpy(device->node_desc, change->node_desc, IB_DEVICE_NODE_DESC_MAX);
-	return send_frame(hca_of(device), FRAME_DESCRIPTION, 0, change->node_desc, IB_DEVICE_NODE_DESC_MAX);
+	return tell_simulator(hca_of(device), FRAME_DESCRIPTION, 0, change->node_desc, IB_DEVICE_NODE_DESC_MAX);
 }
 
 /* The simulator answers such requests from the fabric by itself, so those that get here are the host's own. */
@@ -146,18 +152,12 @@ static bool is_for_agent(const struct ib_mad_hdr *header)
 static int process_mad(struct ib_device *device, int flags, u32 port, const struct ib_wc *wc, const struct ib_grh *grh,
 		       const struct ib_mad *request, struct ib_mad *response, size_t *size, u16 *pkey_index)
 {
-	struct hca *hca = hca_of(device);
-	struct frame *answer = NULL;
+	struct frame *answer;
 	int outcome = IB_MAD_RESULT_FAILURE;
 
 	if (!is_for_agent(&request->mad_hdr))
 		return IB_MAD_RESULT_SUCCESS;
-	mutex_lock(&hca->asking);
-	if (!send_frame(hca, FRAME_LOCAL_MAD, port, request, sizeof(*request)) &&
-	    !WARN_ON_ONCE(!wait_for_completion_timeout(&hca->answered, ANSWER_TIMEOUT)))
-		answer = xchg(&hca->answer, NULL);
-	mutex_unlock(&hca->asking);
-
+	answer = ask_simulator(hca_of(device), FRAME_LOCAL_MAD, port, request, sizeof(*request));
 	if (answer && answer->payload_size == sizeof(*response)) {
 		memcpy(response, answer->payload, sizeof(*response));
 		outcome = IB_MAD_RESULT_SUCCESS | IB_MAD_RESULT_REPLY;
@@ -265,7 +265,7 @@ int load_device(struct hca *hca)
 		return error;
 	}
 	set_device(hca, &device->ib);
-	return send_frame(hca, FRAME_LOADED, 0, NULL, 0);
+	return tell_simulator(hca, FRAME_LOADED, 0, NULL, 0);
 }
 
 /* The links stay up until the kernel's clients have left their groups. */
@@ -276,5 +276,5 @@ void unload_device(struct hca *hca)
 	set_device(hca, NULL);
 	ib_unregister_device(device);
 	ib_dealloc_device(device);
-	send_frame(hca, FRAME_UNLOADED, 0, NULL, 0);
+	tell_simulator(hca, FRAME_UNLOADED, 0, NULL, 0);
 }

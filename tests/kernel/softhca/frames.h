@@ -11,11 +11,11 @@
 enum frame_kind {
 	/* Both ways. */
 	FRAME_DATAGRAM = 1,
-	/* A request to the port's own agents, and back its response, which is empty if there is none. */
+	/* A request to the port's own agents, and back the answer to any request: a MAD, or nothing. */
 	FRAME_LOCAL_MAD,
 	/* From the simulator, with a struct port_view. */
 	FRAME_PORT,
-	/* The rest go to the simulator. */
+	/* The rest are requests to the simulator. */
 	FRAME_LOADED,
 	FRAME_UNLOADED,
 	/* The bits to set and the bits to clear, as two __be32. */

@@ -9,6 +9,8 @@
 #define MAX_HCAS 16
 /* A simulator that falls this far behind has hung. */
 #define MAX_OUTGOING 65536
+/* The simulator answers a request at once, unless it has ended. */
+#define ANSWER_TIMEOUT (20 * HZ)
 
 static char *names[MAX_HCAS];
 static int hca_count;
@@ -40,18 +42,22 @@ void queue_frame_locked(struct hca *hca, struct frame *frame)
 	wake_up(&hca->readable);
 }
 
-int send_frame(struct hca *hca, enum frame_kind kind, u32 port, const void *payload, size_t size)
+/* The simulator reports the ports that a request has changed before it answers. Returns NULL after a failure. */
+struct frame *ask_simulator(struct hca *hca, enum frame_kind kind, u32 port, const void *payload, size_t size)
 {
 	struct frame *frame = new_frame(kind, port, size);
-	unsigned long flags;
 
 	if (!frame)
-		return -ENOMEM;
+		return NULL;
 	memcpy(frame->payload, payload, size);
-	spin_lock_irqsave(&hca->lock, flags);
+	mutex_lock(&hca->asking);
+	spin_lock_irq(&hca->lock);
 	queue_frame_locked(hca, frame);
-	spin_unlock_irqrestore(&hca->lock, flags);
-	return 0;
+	spin_unlock_irq(&hca->lock);
+	WARN_ON_ONCE(!wait_for_completion_timeout(&hca->answered, ANSWER_TIMEOUT));
+	frame = xchg(&hca->answer, NULL);
+	mutex_unlock(&hca->asking);
+	return frame;
 }
 
 /* The misc layer hands its own structure to both the file and the attributes. */

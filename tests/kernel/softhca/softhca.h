@@ -41,7 +41,7 @@ struct hca {
 	struct mutex loading;
 	bool is_sm_disabled;
 
-	/* Allows one local MAD at a time. */
+	/* Allows one request to the simulator at a time. */
 	struct mutex asking;
 	struct completion answered;
 	struct frame *answer;
@@ -60,7 +60,7 @@ static inline struct hca *hca_of(struct ib_device *device)
 /* pipe.c */
 struct frame *new_frame(enum frame_kind kind, u32 port, size_t payload_size);
 void queue_frame_locked(struct hca *hca, struct frame *frame);
-int send_frame(struct hca *hca, enum frame_kind kind, u32 port, const void *payload, size_t size);
+struct frame *ask_simulator(struct hca *hca, enum frame_kind kind, u32 port, const void *payload, size_t size);
 
 /* device.c */
 int load_device(struct hca *hca);

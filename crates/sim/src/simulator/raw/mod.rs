@@ -44,18 +44,16 @@ impl Simulator {
     pub(crate) fn take_raw_input(&mut self, node: NodeId, input: FromDriver) {
         let ports = self.hardware.end_ports(node);
         let port = |number| ports.iter().copied().find(|port| port.number == number);
+        let mut response = None;
         match input {
+            FromDriver::Send(number, datagram) => {
+                return port(number).into_iter().for_each(|port| self.send_datagram(port, &datagram));
+            }
             FromDriver::Loaded => self.power_on(node),
             FromDriver::Unloaded => self.power_off(node),
             FromDriver::Description(description) => self.set_description(node, description),
-            FromDriver::Send(number, datagram) => {
-                if let Some(port) = port(number) {
-                    self.send_datagram(port, datagram);
-                }
-            }
             FromDriver::LocalRequest(number, mad) => {
-                let response = port(number).and_then(|port| self.answer_locally(port, *mad));
-                self.tell_driver(node, ToDriver::LocalResponse(response.map(Box::new)));
+                response = port(number).and_then(|port| self.answer_locally(port, *mad)).map(Box::new);
             }
             FromDriver::Capabilities { port: number, set, clear } => {
                 if let Some(port) = port(number) {
@@ -63,6 +61,7 @@ impl Simulator {
                 }
             }
         }
+        self.tell_driver(node, ToDriver::Answer(response));
     }
 
     pub(super) fn hand_to_raw_port(&mut self, port: PortRef, packet: &Packet, pkey_index: u16) {
@@ -109,7 +108,7 @@ impl Simulator {
         }
     }
 
-    fn send_datagram(&mut self, from: PortRef, datagram: Datagram) {
+    fn send_datagram(&mut self, from: PortRef, datagram: &Datagram) {
         let headers = datagram.headers;
         if headers.queue_pair_number <= queue_pair_number(QueuePair::Gsi) {
             let packet = Packet { headers, mad: padded(&datagram.payload), origin: None };

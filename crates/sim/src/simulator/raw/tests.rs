@@ -76,7 +76,7 @@ impl Fabric {
             self.input("H0", FromDriver::Send(FIRST, Datagram { payload: smp.0.into(), ..datagram }));
         }
         let responses = self.output("H0").into_iter().filter_map(|message| match message {
-            ToDriver::LocalResponse(mad) => mad.map(|mad| Smp(*mad)),
+            ToDriver::Answer(mad) => mad.map(|mad| Smp(*mad)),
             ToDriver::Receive { datagram, .. } => Some(Smp(padded(&datagram.payload))),
             ToDriver::Port(..) => None,
         });
