@@ -29,8 +29,8 @@ impl Fabric {
     /// The links of H0 and H1 are Active, and S0 forwards the LID of H1 and `GROUP`.
     fn active() -> Self {
         let mut fabric = Self::loaded();
-        fabric.change_port(&[], 1, |info| info.set_lid(Lid(1)));
-        fabric.change_port(H1, 1, |info| info.set_lid(H1_LID));
+        fabric.change_port(&[], 1, |info| info.set_lid(Lid(1)).set_master_sm_lid(Lid(1)));
+        fabric.change_port(H1, 1, |info| info.set_lid(H1_LID).set_master_sm_lid(Lid(1)));
         for state in [PortState::Armed, PortState::Active] {
             for (exits, number) in [(&[][..], 1), (S0, 1), (S0, 2), (H1, 1)] {
                 fabric.change_port(exits, number, |info| {
@@ -139,7 +139,7 @@ fn a_datagram_above_the_mtu_or_outside_the_partitions_is_dropped() {
 #[test]
 fn the_driver_gets_the_events_of_mlx5() {
     let mut fabric = Fabric::active();
-    assert_eq!(fabric.events("H1"), [PortEvent::LidChange, PortEvent::Active]);
+    assert_eq!(fabric.events("H1"), [PortEvent::Active, PortEvent::LidChange]);
     fabric.change_port(H1, 1, |info| info.set_master_sm_lid(Lid(9)));
     assert_eq!(fabric.events("H1"), []);
     fabric.change_port(H1, 1, |info| info.set_client_reregister(true));
