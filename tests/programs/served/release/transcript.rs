@@ -10,6 +10,11 @@ use crate::common::{Finished, Process, REPOSITORY, Sandbox, eventually};
 /// Each attempt starts several processes. Without a pause, they would take the CPU from the daemon.
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 const OUTPUT_SHOWN: usize = 8000;
+/// The steps that no longer hold on purpose. `CHANGELOG.md` names each as an exception, with its upgrade step.
+const EXCEPTIONS: [(&str, usize); 1] = [
+    // A standby that is in step answers `weft nodes`.
+    ("86b430d/failover.txt", 18),
+];
 
 struct Step<'a> {
     line_number: usize,
@@ -37,6 +42,9 @@ pub(super) fn replay(release: &Path, name: &str) {
 
     let mut background = Vec::new();
     for Step { line_number, action, expectations } in steps {
+        if EXCEPTIONS.iter().any(|&(file, line)| path.ends_with(file) && line == line_number) {
+            continue;
+        }
         let finished = match action {
             Action::Run(command) => shell(&sandbox, command).finish(),
             Action::Repeat(command) => repeat(&sandbox, command, &expectations),
