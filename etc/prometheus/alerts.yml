@@ -39,6 +39,28 @@ groups:
         annotations:
           summary: "Another SM beside {{ $labels.instance }} cannot take over: {{ $labels.kind }}"
 
+      - alert: WeftsmNoStandby
+        expr: weftsm_degraded{kind="no_standby"} > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The master at {{ $labels.instance }} has lost its last standby"
+
+      - alert: WeftsmStandbyLagging
+        expr: weftsm_standby_lag_seconds > 5
+        for: 2m
+        labels: {severity: warning}
+        annotations:
+          summary: "The replica of the standby on {{ $labels.node }} is out of date"
+
+      # A standby is cold for a moment during each sweep that writes, and always if either SM is OpenSM.
+      - alert: WeftsmStandbyCold
+        expr: weftsm_standby_warm == 0
+        for: 15m
+        labels: {severity: info}
+        annotations:
+          summary: "A takeover by the standby on {{ $labels.node }} would have to read the whole fabric first"
+
       - alert: WeftsmSettingsNotInForce
         expr: weftsm_degraded{kind=~"reload_refused|sweeps_off|policy_differs|m_key_not_stored"} > 0
         for: 15m

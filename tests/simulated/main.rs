@@ -17,5 +17,6 @@ mod races;
 mod routing;
 mod sa;
 mod smp_counts;
+mod standby;
 mod sweep;
 mod takeover;

@@ -1,4 +1,4 @@
-//! A new master disturbs nothing that works: multicast trees, MLIDs, routes, LIDs and P_Keys.
+//! A new master disturbs nothing that works, even without a replica: multicast trees, MLIDs, routes, LIDs and P_Keys.
 
 use std::time::Duration;
 
@@ -17,7 +17,7 @@ use weft_sm::Configuration;
 use weft_subnet::{GroupQuery, SaLink};
 
 use crate::harness::ipoib::{IpoibHosts, broadcast_mgid, ipv4_mgid};
-use crate::harness::{AT_ONCE, SECOND, World};
+use crate::harness::{AT_ONCE, SECOND, Standbys, World};
 
 const TICK: Duration = Duration::from_millis(20);
 const TAKEOVER: Duration = Duration::from_secs(20);
@@ -29,6 +29,7 @@ const STANDBY: &str = "H5";
 fn start(world: &mut World, name: &str, configuration: &Configuration) {
     let mut configuration = configuration.clone();
     configuration.settings.sm_priority = Priority(if name == MASTER { 9 } else { 1 });
+    world.standbys = Standbys::WithoutReplica;
     world.start_with(name, configuration);
 }
 

@@ -12,5 +12,6 @@ mod commands;
 mod console;
 mod failover;
 mod lifecycle;
+mod restart;
 mod sa_load;
 mod watchdog;

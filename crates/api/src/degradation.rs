@@ -48,6 +48,7 @@ kinds! {
     NotActive,
     ManagerSilent,
     ManagerKey,
+    NoStandby,
     ReloadRefused,
     SweepsOff,
     Drained,

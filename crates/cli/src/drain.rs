@@ -9,6 +9,7 @@ use weft_text::escape;
 
 use super::Failure;
 use super::connection::DaemonOptions;
+use super::standbys::receipts;
 use super::table::{Table, or_dash};
 
 /// Move all routes off a cable or switch, for maintenance
@@ -67,7 +68,8 @@ fn show(connection: &DaemonOptions, outcome: &DrainOutcome, summary: &str) -> Re
         _ = writeln!(io::stderr(), "weft: warning: {}", escape(warning));
     }
     let rest = if outcome.kept_out.is_empty() { String::new() } else { table(&outcome.kept_out) };
-    connection.show(outcome, |_| format!("{summary}{rest}"))
+    let standbys = String::from_iter(receipts(&outcome.standbys, "this change").into_iter().map(|line| line + "\n"));
+    connection.show(outcome, |_| format!("{summary}{rest}{standbys}"))
 }
 
 fn table(entries: &[ExclusionEntry]) -> String {

@@ -14,7 +14,7 @@ use super::connection::DaemonOptions;
 pub(crate) struct HandoverArguments {
     /// The standby's host name, description, GUID, GID or LID. Without it, the best standby
     manager: Option<String>,
-    /// Hand over although something is drained, which the standby may not know
+    /// Hand over although something is drained, and the successor has no replica that says so
     #[arg(long)]
     despite_drains: bool,
     #[command(flatten)]

@@ -23,6 +23,7 @@ mod progress;
 mod reload;
 mod route;
 mod sim;
+mod standbys;
 mod status;
 mod sweep;
 mod table;

@@ -10,6 +10,7 @@ use weft_mad::Guid;
 use weft_text::escape;
 
 use super::connection::DaemonOptions;
+use super::standbys::receipts;
 use super::{Failure, print};
 
 /// Make the running daemons reread their files, and show what has changed
@@ -49,9 +50,13 @@ pub(crate) fn run(ReloadArguments { connection }: &ReloadArguments) -> Result<()
     Err(Failure::new(escape(&last)))
 }
 
-fn report(port: Guid, Reloaded { changes, notices }: &Reloaded) -> String {
+const SHARED: &str = "the partitions and QoS (its other settings come from its own files)";
+
+fn report(port: Guid, Reloaded { changes, notices, standbys }: &Reloaded) -> String {
     let summary = if changes.is_empty() { "reloaded, with no change of a setting" } else { "reloaded" };
     let notices = notices.iter().map(|notice| format!("warning: {notice}"));
-    let details: String = changes.iter().cloned().chain(notices).map(|line| format!("  {}\n", escape(&line))).collect();
+    let lines =
+        changes.iter().cloned().chain(notices).map(|line| escape(&line).to_string()).chain(receipts(standbys, SHARED));
+    let details: String = lines.map(|line| format!("  {line}\n")).collect();
     format!("{port}: {summary}\n{details}")
 }

@@ -1,6 +1,6 @@
 //! `weft status`.
 
-use weft_api::commands::status::{SmEntry, StatusReport, StatusRequest, SweepEntry};
+use weft_api::commands::status::{ReplicaEntry, Role, StatusReport, StatusRequest, SweepEntry};
 use weft_api::degradation::Degradation;
 use weft_text::escape;
 
@@ -24,7 +24,7 @@ pub(crate) struct StatusArguments {
 
 pub(crate) fn run(StatusArguments { connection }: &StatusArguments) -> Result<(), Failure> {
     let report = connection.ask(&StatusRequest {})?;
-    connection.show(&report, |it| [summary(it), other_sms(&it.other_managers), degraded(&it.degraded)].join("\n"))?;
+    connection.show(&report, |it| [summary(it), other_sms(it), degraded(&it.degraded)].join("\n"))?;
     if report.degraded.is_empty() { Ok(()) } else { Err(Failure::silent(DEGRADED)) }
 }
 
@@ -37,6 +37,12 @@ fn summary(report: &StatusReport) -> String {
     let aside = if report.standing_aside { ", standing aside since a handover" } else { "" };
     table.row(&[&"Role", &format!("{}{age}, priority {}{aside}", words(report.role), report.priority)]);
     table.row(&[&"", &report.reason]);
+    if report.role == Role::Standby {
+        table.row(&[&"Replica", &describe_replica(report.replica)]);
+    }
+    if let Some(problem) = &report.replica_problem {
+        table.row(&[&"", problem]);
+    }
     if let Some(routing) = &report.routing {
         table.row(&[&"Engine", &format!("{}: {}", routing.engine.as_deref().unwrap_or("none"), routing.reason)]);
         for remark in &routing.remarks {
@@ -68,14 +74,26 @@ fn describe_sweep(SweepEntry { kind, cause, age_seconds, duration_seconds, phase
     }
 }
 
-fn other_sms(others: &[SmEntry]) -> String {
+fn describe_replica(replica: Option<ReplicaEntry>) -> String {
+    match replica {
+        None => "no replica, cold takeover".to_owned(),
+        Some(ReplicaEntry { lag_seconds, in_step, warm }) => {
+            let step = if in_step { "in step" } else { "NOT in step" };
+            format!("{step} (lag {}), {} takeover", span(lag_seconds), if warm { "warm" } else { "cold" })
+        }
+    }
+}
+
+fn other_sms(StatusReport { other_managers: others, role, .. }: &StatusReport) -> String {
     if others.is_empty() {
         return "No other SM is known\n".into();
     }
     let mut table = Table::new(&["Other SM", "Port GUID", "LID", "Role", "Priority", "Notes"]);
     for it in others {
+        let replica = describe_replica(it.replica);
         let notes = [
             (it.is_weftsm, "weftsm"),
+            ((*role, it.role) == (Role::Master, Role::Standby), &replica),
             (!it.answering, "not answering"),
             (!it.allowed, "not in allowed_sm_guids"),
             (it.standing_aside, "standing aside"),

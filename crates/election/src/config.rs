@@ -68,6 +68,8 @@ impl Rank {
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct ElectionConfig {
     pub rank: Rank,
+    /// The rank during a term as master, which is never lower.
+    pub master_rank: Rank,
     /// `allowed_sm_guids`. An empty list allows every SM.
     pub allowed: Vec<Guid>,
     pub ignores_others: bool,
@@ -79,6 +81,7 @@ impl ElectionConfig {
     pub fn new(port_guid: Guid, settings: &Settings) -> Self {
         Self {
             rank: Rank::new(settings.sm_priority, port_guid),
+            master_rank: Rank::new(settings.master_sm_priority.max(settings.sm_priority), port_guid),
             allowed: settings.allowed_sm_guids.clone(),
             ignores_others: settings.ignore_other_sm,
             is_inactive: settings.sm_inactive,

@@ -77,6 +77,8 @@ pub struct PollResponse {
     pub shares_key: bool,
     /// The peer has handed over at the operator's request, and ranks last. Only another weftsm can say so.
     pub is_aside: bool,
+    /// The peer is a standby that is still fetching its replica. Only another weftsm can say so.
+    pub is_syncing: bool,
     /// The peer's ActCount differs from that of its last response.
     pub has_advanced: bool,
 }

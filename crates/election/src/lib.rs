@@ -158,7 +158,8 @@ impl Election {
     }
 
     pub fn rank(&self) -> Rank {
-        self.config.rank.with_aside(self.is_aside)
+        let is_master = self.state() == SmState::Master;
+        if is_master { self.config.master_rank } else { self.config.rank }.with_aside(self.is_aside)
     }
 
     pub fn has_left(&self) -> bool {
@@ -201,6 +202,7 @@ impl Election {
         let is_awaited = match self.role {
             Role::HandingOver { successor, .. } => successor == guid,
             Role::Deferring { candidate } => candidate == guid,
+            Role::Master { .. } => self.is_outranked_by(guid) && self.peers.get(&guid).is_some_and(Peer::is_syncing),
             _ => false,
         };
         let has_timed_out = self.peers.get(&guid).is_none_or(|peer| peer.has_timed_out(&self.config.timers));

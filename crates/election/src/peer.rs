@@ -183,6 +183,10 @@ impl Peer {
         self.answer.is_some_and(|answer| answer.is_aside)
     }
 
+    pub(crate) fn is_syncing(&self) -> bool {
+        self.answer.is_some_and(|answer| answer.is_syncing)
+    }
+
     pub(crate) fn has_answered(&self) -> bool {
         self.answer.is_some()
     }
@@ -201,10 +205,10 @@ impl Peer {
     }
 
     /// OpenSM hands over to an SM that is still discovering, and expects the same. Another weftsm gets HANDOVER only as
-    /// a standby, when it can take over at once.
+    /// a standby with its replica, when it can take over at once.
     pub(crate) fn awaits_handover(&self) -> bool {
         let is_new = self.implementation() == Implementation::Other && !self.was_sent_handover;
-        self.is_confirmed(SmState::Standby) || is_new && self.is_confirmed(SmState::Discovering)
+        self.is_confirmed(SmState::Standby) && !self.is_syncing() || is_new && self.is_confirmed(SmState::Discovering)
     }
 
     pub(crate) fn note_handover_sent(&mut self) {

@@ -2,12 +2,13 @@
 
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use weft_mad::{Guid, PortNum};
 
 use crate::{NodeId, PortRef, Topology};
 
 /// A switch's index, in GUID order, among the switches of one graph and of the LFTs made for that graph.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct SwitchId(pub u16);
 
 impl SwitchId {

@@ -4,6 +4,7 @@ use std::fmt;
 use std::net::Ipv6Addr;
 
 use crate::{Guid, PKey, SubnetPrefix};
+use serde::{Deserialize, Serialize};
 
 wire_newtype! {
     /// How far a multicast group reaches.
@@ -23,7 +24,7 @@ wire_enum! {
     }
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Gid(pub [u8; 16]);
 
 wire_bytes!(Gid);

@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
+
 wire_enum! {
     /// PortInfo:PortState, in the order in which a port passes through the states.
     PortState(u8) {
@@ -91,7 +93,7 @@ impl LinkWidth {
 }
 
 /// The speed of one lane, slowest first. FDR10 is a vendor's extension that PortInfo shows as QDR.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum LinkSpeed {
     Sdr,
     Ddr,
@@ -116,7 +118,7 @@ impl LinkSpeed {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct LinkRate {
     pub width: LinkWidth,
     pub speed: LinkSpeed,

@@ -4,6 +4,7 @@ use std::fmt;
 use std::time::Duration;
 
 use crate::{Guid, Lid, PortNum, PortState, Sl};
+use serde::{Deserialize, Serialize};
 
 /// The InfiniBand devices of one host.
 pub trait Transport: Send + Sync {
@@ -77,7 +78,7 @@ impl fmt::Display for LocalPort {
 }
 
 /// The far end of a datagram. A reply goes to the address that its request came from.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Address {
     pub lid: Lid,
     pub queue_pair_number: u32,
@@ -97,7 +98,7 @@ impl Address {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct GlobalRoute {
     pub remote_gid: [u8; 16],
     pub local_gid_index: u8,

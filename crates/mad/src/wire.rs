@@ -119,8 +119,8 @@ macro_rules! wire_struct {
         $($(#[$field_doc:meta])* $get:ident, $set:ident: $type:ty = [$byte:expr, $bit:expr], $width:expr;)*
     }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, PartialEq, Eq)]
-        pub struct $name(pub [u8; $size]);
+        #[derive(Clone, Copy, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+        pub struct $name(#[serde(with = "serde_bytes")] pub [u8; $size]);
 
         $(const _: () = assert!($crate::wire::fits($byte * 8 + $bit, $width, $size));)*
 
@@ -157,7 +157,7 @@ macro_rules! wire_struct {
 macro_rules! wire_newtype {
     ($(#[$doc:meta])* $name:ident($integer:ty), $format:literal) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
         pub struct $name(pub $integer);
 
         impl $crate::wire::WireValue for $name {
@@ -187,10 +187,23 @@ macro_rules! wire_newtype {
 macro_rules! wire_enum {
     ($(#[$doc:meta])* $name:ident($integer:ty) { $($(#[$variant_doc:meta])* $variant:ident = $code:literal,)* }) => {
         $(#[$doc])*
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize)]
+        #[serde(into = "u64", from = "u64")]
         pub enum $name {
             $($(#[$variant_doc])* $variant,)*
             Other($integer),
+        }
+
+        impl From<u64> for $name {
+            fn from(code: u64) -> Self {
+                $crate::wire::WireValue::from_wire(code)
+            }
+        }
+
+        impl From<$name> for u64 {
+            fn from(value: $name) -> Self {
+                value.code().into()
+            }
         }
 
         impl $name {
@@ -233,7 +246,7 @@ macro_rules! wire_flags {
     ($(#[$doc:meta])* $name:ident($integer:ty) { $($flag:ident = $bits:literal,)* }) => {
         bitflags::bitflags! {
             $(#[$doc])*
-            #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+            #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
             pub struct $name: $integer {
                 $(const $flag = $bits;)*
                 const _ = !0;

@@ -75,3 +75,8 @@ pub const QUICK_REPORT_TIMEOUT: Duration = Duration::from_millis(20);
 
 /// How many ports that have left are remembered, to tell them from ports of another subnet.
 pub const DEPARTED_PORTS: usize = 65_536;
+
+/// A standby or a file that falls behind by more changes of one kind gets the whole registry again.
+pub const JOURNAL_KEYS: usize = 32_768;
+/// How long a group of the former master outlasts its last member. Linux leaves each group before it joins again.
+pub const REJOIN_TIME: Duration = Duration::from_secs(30);

@@ -58,7 +58,7 @@ pub struct Inherited {
     /// The operator has asked for `max_op_vls`, so applying it may restart an Active link.
     pub(crate) may_change_vls: bool,
     /// See [`weft_subnet::MasterGroups::digest`].
-    pub(crate) partitions_digest: Option<Digest>,
+    pub partitions_digest: Option<Digest>,
 }
 
 /// A field is `None` if the link runs at the most that it supports.

@@ -11,6 +11,7 @@ pub mod fabric_policy;
 pub mod forecast;
 pub mod keys;
 pub mod lids;
+pub mod replica;
 mod routing_verdict;
 mod runtime;
 mod state_file;

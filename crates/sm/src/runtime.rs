@@ -56,7 +56,7 @@ pub trait Runtime {
     /// Updates `weftsm-drains` without waiting for the disk.
     fn store_drains(&self, changes: DrainChanges);
 
-    /// Gives the SA the dump that `sa_db_file` names, if any. Called at the start of each term as master.
+    /// Gives the SA the dump that `sa_db_file` names, or else the stored registry if it has none. Called at the start of each term as master.
     fn restore_registrations(&self) -> impl Future<Output = ()>;
 
     fn sa_link(&self) -> &impl SaLink;

@@ -63,6 +63,8 @@ pub(crate) struct SweepTriggers {
     pub has_election_changed: bool,
     /// The SA has work for the sweep.
     pub has_sa_changes: bool,
+    /// A standby's replica has changed, or its stream has ended.
+    pub has_new_replica: bool,
     /// Traps to forward after the pass that they start, so that a subscriber who then queries the SA sees the change.
     pub notices: Vec<Notice>,
 }
@@ -126,6 +128,6 @@ impl SweepTriggers {
     }
 
     pub(crate) fn is_empty(&self) -> bool {
-        !self.has_events() && !self.has_sa_changes && self.notices.is_empty()
+        !self.has_events() && !self.has_sa_changes && !self.has_new_replica && self.notices.is_empty()
     }
 }

@@ -3,6 +3,7 @@
 pub mod configuration;
 pub mod error;
 pub mod inputs;
+pub mod registry_log;
 pub mod routing_options;
 pub mod store;
 pub mod thread;

@@ -1,9 +1,10 @@
 //! A short hash of a text that is too long or too secret to store.
 
+use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 /// The first 64 bits of SHA-256. Digests are stored, so the function must be the same in every release.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Digest(pub u64);
 
 impl Digest {

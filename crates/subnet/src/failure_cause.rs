@@ -2,9 +2,10 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
 use weft_mad::{AttributeId, DirectedPath, Guid, Lid, Status};
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum FailureCause {
     NotResponding(AttributeId),
     /// The node does not respond, and its PortInfo shows that another SM gave it an M_Key.

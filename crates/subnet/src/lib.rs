@@ -9,6 +9,7 @@ mod snapshot;
 pub use digest::Digest;
 pub use failure_cause::FailureCause;
 pub use sa_link::{
-    BlockRequest, BlockResults, ChangeSerial, GroupMember, GroupQuery, MasterGroups, SaChanges, SaLink, proof_of_sm_key,
+    BlockRequest, BlockResults, ChangeSerial, GroupMember, GroupQuery, MasterGroups, Predecessor, SaChanges, SaLink,
+    proof_of_sm_key,
 };
 pub use snapshot::{FailedLink, PublishedSnapshot, Snapshot};

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use weft_config::PartitionGroup;
+use weft_config::{PartitionGroup, Settings};
 use weft_mad::transport::Address;
-use weft_mad::{AttributeId, Gid, Guid, GuidBlock, Key, Lid, Notice, Payload, SubnetPrefix};
+use weft_mad::{AttributeId, Gid, Guid, GuidBlock, Key, Lid, Moment, Notice, Payload, SubnetPrefix};
 
 use crate::{Digest, Snapshot};
 
@@ -14,6 +14,12 @@ pub trait SaLink {
     /// Gives the SA a new snapshot, before any link goes Active and after every pass. No call may be skipped: a port
     /// that any snapshot shows in Init has lost its registrations.
     fn update(&self, snapshot: Arc<Snapshot>);
+
+    /// Gives the SA the partition and QoS settings that are in force. They may be a former master's.
+    fn use_policy(&self, in_force: &Settings);
+
+    /// Says whose registry the first snapshot of the term that is beginning may start from.
+    fn prepare_term(&self, predecessor: Predecessor, now: Moment);
 
     /// Forwards the traps that led to the last update to their InformInfo subscribers.
     fn forward_notices(&self, notices: Vec<Notice>);
@@ -30,7 +36,7 @@ pub trait SaLink {
 
     fn deliver_blocks(&self, results: BlockResults);
 
-    /// This SM is no longer master. Hosts will register again with the new master.
+    /// This SM is no longer master. The registry stays as it is, for the standbys and for a later term.
     fn resign(&self);
 
     /// This SM is a standby, and keeps asking the master's SA for its groups. `None` while there is no master.
@@ -41,6 +47,17 @@ pub trait SaLink {
 
     /// The highest MLID that a former master gave a broadcast group, as this SM learned while it was a standby.
     fn highest_former_mlid(&self) -> Option<Lid>;
+}
+
+/// The master before this one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Predecessor {
+    /// The subnet is not running.
+    Unknown,
+    /// Most running ports name this LID as their master's.
+    At(Lid),
+    /// The sweep has started from the replica, as the SA has it too.
+    Replicated,
 }
 
 /// A standby's query to the master's SA for the multicast groups of the partitions.

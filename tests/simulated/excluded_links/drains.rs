@@ -9,7 +9,8 @@ use weft_sm::Configuration;
 use weft_sm::drains::DrainAction;
 use weft_subnet::excluded::{ExclusionReason, IslUsage};
 
-use super::{LOSES_PACKETS, joined, switch_tables};
+use super::{joined, switch_tables};
+use crate::harness::LOSES_PACKETS;
 use crate::harness::ipoib::IpoibHosts;
 use crate::harness::{AT_ONCE, SECOND, World};
 

@@ -1,6 +1,7 @@
 //! What the tests share. A [`World`] is a simulated fabric with SMs on it, and the other modules build on that.
 
 mod configuration;
+mod drains;
 mod fabric;
 pub(crate) mod ipoib;
 mod log_recorder;
@@ -10,15 +11,19 @@ mod runtime;
 pub(crate) mod sa;
 pub(crate) mod seeds;
 mod sm_process;
+mod standbys;
 mod world;
 
 use std::time::Duration;
 
 pub(crate) use configuration::{configuration, settings, source, with_priority};
+pub(crate) use drains::LOSES_PACKETS;
 pub(crate) use fabric::{connected, has_cycle, isl_ends, reordering};
 pub(crate) use log_recorder::LogRecorder;
+pub(crate) use runtime::REPLICA_POLL;
 pub(crate) use seeds::sharded_test;
 pub(crate) use sm_process::SmProcess;
+pub(crate) use standbys::{Standbys, with_and_without_replica};
 pub(crate) use world::World;
 
 pub(crate) const SECOND: Duration = Duration::from_secs(1);

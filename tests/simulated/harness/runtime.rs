@@ -10,7 +10,9 @@ use std::time::Duration;
 use weft_config::Settings;
 use weft_fabric::PortRef;
 use weft_mad::transport::{Incoming, PortError, QueuePair};
-use weft_mad::{AttributeId, Guid, Key, Lid, MadHeader, Method, Moment, PortState};
+use weft_mad::{AttributeId, Guid, Key, Lid, MAD_SIZE, MadHeader, Method, Moment, PortState};
+use weft_replication::{ReplicationRuntime, Replicator};
+use weft_reports::events::lost::LostCables;
 use weft_sa::{Lane, Served, SubnetAdmin};
 use weft_sim::{Descriptor, Simulator};
 use weft_sm::fabric_policy::edits::LoadedParts;
@@ -23,6 +25,10 @@ use weft_subnet::{PublishedSnapshot, SaLink, Snapshot};
 /// The state and the MasterSMLID of the SM's port.
 pub(super) type PortView = (PortState, Lid);
 
+/// Longer than the daemon's interval, since each poll costs the tests time, and a longer lag is the harder case.
+pub(crate) const REPLICA_POLL: Duration = Duration::from_millis(200);
+
+type ReplicationTap = Box<dyn FnMut(Incoming) -> Option<Incoming>>;
 type Job = Box<dyn FnOnce()>;
 
 pub(crate) struct SimulatedRuntime {
@@ -32,6 +38,9 @@ pub(crate) struct SimulatedRuntime {
     gsi: Descriptor,
     pub sa: SubnetAdmin,
     pub control: RefCell<Control>,
+    pub replicator: RefCell<Replicator>,
+    /// What becomes of each replication MAD that this SM receives. `None` drops it.
+    pub replication_tap: RefCell<ReplicationTap>,
     pub guid2lid: RefCell<LidCache>,
     pub keys: RefCell<KeyCache>,
     /// While this is set, writes to `guid2mkey` are lost.
@@ -64,6 +73,8 @@ impl SimulatedRuntime {
             gsi,
             sa: SubnetAdmin::new(settings),
             control: RefCell::new(Control::new(fabric.topology().port(port).guid, settings)),
+            replicator: RefCell::new(Replicator::new((fabric.now() - Moment::START).as_nanos() as u64, REPLICA_POLL)),
+            replication_tap: RefCell::new(Box::new(Some)),
             guid2lid: RefCell::default(),
             keys: RefCell::default(),
             disk_is_full: Cell::new(false),
@@ -122,14 +133,35 @@ impl SimulatedRuntime {
         self.control(|control, now| control.reload(Arc::new(configuration), now));
     }
 
+    /// Cuts each replication MAD to its first segment, as a transport without RMPP does.
+    pub(super) fn lose_rmpp(&self) {
+        *self.replication_tap.borrow_mut() = Box::new(|mut incoming| {
+            if let Incoming::Mad { mad, .. } = &mut incoming {
+                mad.truncate(MAD_SIZE);
+            }
+            Some(incoming)
+        });
+    }
+
+    pub(super) fn poll_master(&self) {
+        if let Some(request) = self.replicator.borrow_mut().tick(self) {
+            _ = self.simulator.borrow_mut().send(self.gsi, &request);
+        }
+    }
+
     /// Receives SA requests, and answers as many as `service_time` allows by now.
     pub(super) fn serve_sa_requests(&self, service_time: Duration, busy_until: &mut Moment) {
         let now = self.simulator.borrow().now();
         let receive = || self.simulator.borrow_mut().receive(self.gsi).unwrap();
+        let mut outgoing = Vec::new();
         while let Some(incoming) = receive() {
-            self.sa.receive(&incoming, now);
+            if !Replicator::takes(&incoming) {
+                self.sa.receive(&incoming, now);
+            } else if let Some(incoming) = self.replication_tap.borrow_mut()(incoming) {
+                outgoing.extend(self.replicator.borrow_mut().receive(self, &incoming));
+            }
         }
-        let mut outgoing = self.sa.tick(now);
+        outgoing.extend(self.sa.tick(now));
         // The SA has one thread here, so a waiting table takes its turn as with `-d1`.
         let serve = || match self.sa.ready_count(Lane::Large) {
             0 => self.sa.serve_inline(now).or_else(|| self.sa.serve(now)),
@@ -257,4 +289,17 @@ impl Runtime for SimulatedRuntime {
     fn restore_is_sm(&self) {
         panic!("a simulated port keeps IsSM for as long as it has its descriptors");
     }
+}
+
+/// Only the daemon keeps lost cables.
+impl ReplicationRuntime for SimulatedRuntime {
+    fn subnet_admin(&self) -> &SubnetAdmin {
+        &self.sa
+    }
+
+    fn lost_cables(&self) -> LostCables {
+        LostCables::default()
+    }
+
+    fn note_replicated_subnet(&self, _: &Snapshot, _: &LostCables) {}
 }

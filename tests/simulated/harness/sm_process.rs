@@ -151,6 +151,7 @@ impl SmProcess {
             let waker = Waker::from(self.woken.clone());
             assert!(self.sweep.as_mut().poll(&mut Context::from_waker(&waker)).is_pending());
         }
+        runtime.poll_master();
         Ok(())
     }
 
@@ -158,6 +159,9 @@ impl SmProcess {
         let sa = &self.runtime.sa;
         let next_tick = self.runtime.control.borrow().next_deadline();
         let next_answer = sa.has_work().then_some(self.busy_until);
-        [Some(next_tick), sa.next_deadline(), next_answer].into_iter().flatten().min()
+        [Some(next_tick), sa.next_deadline(), next_answer, self.runtime.replicator.borrow().next_deadline()]
+            .into_iter()
+            .flatten()
+            .min()
     }
 }

@@ -15,6 +15,7 @@ use weft_sm::Configuration;
 
 use super::log_recorder::LogRecorder;
 use super::sm_process::SmProcess;
+use super::standbys::Standbys;
 use super::{AT_ONCE, SECOND};
 
 /// An SMP that reached a node.
@@ -30,11 +31,18 @@ pub(crate) struct World {
     simulator: Rc<RefCell<Simulator>>,
     /// The methods that take no index act on the first SM.
     pub sms: Vec<SmProcess>,
+    /// Applies to the SMs that start from now on.
+    pub standbys: Standbys,
 }
 
 impl World {
     pub(crate) fn new(topology: Topology, seed: u64) -> Self {
-        Self { simulator: Rc::new(RefCell::new(Simulator::new(topology, seed))), sms: Vec::new() }
+        let simulator = Rc::new(RefCell::new(Simulator::new(topology, seed)));
+        Self { simulator, sms: Vec::new(), standbys: Standbys::WithReplica }
+    }
+
+    pub(crate) fn with_standbys(self, standbys: Standbys) -> Self {
+        Self { standbys, ..self }
     }
 
     /// H0 to H3 are on ports 1 to 4 of leaf S0, H4 to H7 on S1, and so on. Ports 5 to 8 lead to spines S8 to S11.
@@ -124,7 +132,15 @@ impl World {
     }
 
     pub(crate) fn start_on(&mut self, port: PortRef, configuration: Configuration) {
-        self.sms.push(SmProcess::start(&self.simulator, port, configuration, LogRecorder::default()));
+        self.sms.push(self.new_process(port, configuration, LogRecorder::default()));
+    }
+
+    fn new_process(&self, port: PortRef, configuration: Configuration, log: LogRecorder) -> SmProcess {
+        let sm = SmProcess::start(&self.simulator, port, configuration, log);
+        if self.standbys == Standbys::WithoutReplica {
+            sm.runtime.lose_rmpp();
+        }
+        sm
     }
 
     /// Starts the first SM on H0, expects `SUBNET UP` within a second, and lets the subnet come to rest.
@@ -144,7 +160,7 @@ impl World {
     /// Restarts an SM that has exited, at the same index and with the same files and log.
     pub(crate) fn restart(&mut self, index: usize) {
         let old = &self.sms[index];
-        let mut sm = SmProcess::start(&self.simulator, old.runtime.port, old.configuration.clone(), old.log.clone());
+        let mut sm = self.new_process(old.runtime.port, old.configuration.clone(), old.log.clone());
         sm.raises_sm_change_event = old.raises_sm_change_event;
         sm.runtime.guid2lid.swap(&old.runtime.guid2lid);
         sm.runtime.keys.swap(&old.runtime.keys);

@@ -21,7 +21,7 @@ impl World {
     }
 
     /// The port's P_Key table, up to the last slot in use.
-    pub(super) fn pkey_table(&self, name: &str, number: u8) -> Vec<u16> {
+    pub(crate) fn pkey_table(&self, name: &str, number: u8) -> Vec<u16> {
         let port = self.port(name, number);
         let mut keys: Vec<u16> = self.fabric().pkeys(port).iter().map(|key| key.0).collect();
         keys.truncate(keys.iter().rposition(|&key| key != 0).map_or(0, |last| last + 1));

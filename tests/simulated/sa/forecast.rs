@@ -37,6 +37,7 @@ fn a_forecast_equals_the_changes_that_follow_and_changes_and_logs_nothing() {
 
         let sa = &world.sms[0].runtime.sa;
         sa.reconfigure(&settings);
+        sa.use_policy(&settings);
         with_default(&dispatch, || sa.update(snapshot));
         assert_eq!((sa.take_changes(), log.count("Not changing")), (foreseen, usize::from(!disable_multicast)));
     }

@@ -1,29 +1,14 @@
 //! Tables that another tool has changed, or that a node has refused, are written again.
 
 use weft_fabric::shapes;
-use weft_mad::transport::{Address, Incoming, Outgoing, QueuePair};
-use weft_mad::{AttributeId, Method, Payload, Smp, Status, TransactionId};
+use weft_mad::{AttributeId, Method, Smp, TransactionId};
 use weft_sim::{Behaviour, Simulator, Verdict};
 use weft_sm::SweepRequest;
 
 use super::BROADCAST_MLID;
 use crate::harness::sa::SaWorld;
 use crate::harness::sa::messages::{set_alias, spare_guid};
-use crate::harness::{AT_ONCE, SECOND, World, settings};
-
-/// Sends an SMP from a tool on H1, and returns the payload of the response.
-#[track_caller]
-fn exchange(world: &mut SaWorld, node: &str, request: &Smp) -> Payload {
-    let (port, to) = (world.end_port("H1"), Address::smi(world.port_info_at(node).lid()));
-    let tool = world.fabric().open_client(port, QueuePair::Smi).unwrap();
-    world.fabric().send(tool, &Outgoing { to, mad: request.0.to_vec(), timeout: AT_ONCE, retries: 0 }).unwrap();
-    world.run_for(AT_ONCE / 10);
-    let Some(Incoming::Mad { mad, .. }) = world.fabric().receive(tool).unwrap() else { panic!("no response") };
-    world.fabric().close(tool);
-    let response = Smp::decode(&mad).unwrap();
-    assert_eq!(response.header().status(), Status::OK);
-    response.payload()
-}
+use crate::harness::{SECOND, World, settings};
 
 #[test]
 fn every_kind_of_table_is_repaired_after_another_tool_has_changed_it() {
@@ -48,13 +33,13 @@ fn every_kind_of_table_is_repaired_after_another_tool_has_changed_it() {
     for (node, attribute, modifier, byte, table) in cases {
         world.log().clear();
         let smp = |method| Smp::lid_routed(method, attribute, modifier, TransactionId(1));
-        let written = exchange(&mut world, node, &smp(Method::Get));
+        let written = world.tool_smp(node, &smp(Method::Get));
         let mut changed = written;
         changed[byte] ^= 2;
-        assert_ne!(exchange(&mut world, node, smp(Method::Set).set_payload(&changed)), written);
+        assert_ne!(world.tool_smp(node, smp(Method::Set).set_payload(&changed)), written);
         // Each of the six switches has its turn for one block of each port's table.
         world.run_for(6 * 6 * SECOND);
-        assert_eq!(exchange(&mut world, node, &smp(Method::Get)), written, "{table} of {node}");
+        assert_eq!(world.tool_smp(node, &smp(Method::Get)), written, "{table} of {node}");
         let reports = world.log().matching("is not as we wrote it");
         assert!(reports.len() == 1 && reports[0].starts_with(&format!("The {table} of \"{node}\"")), "{reports:?}");
     }

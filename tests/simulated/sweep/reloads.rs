@@ -6,7 +6,7 @@ use weft_config::Settings;
 use weft_mad::{AttributeId, Method, PKey};
 use weft_sm::Configuration;
 
-use crate::harness::{SECOND, World};
+use crate::harness::{SECOND, Standbys, World};
 
 /// A hundred tenants of two hosts each. `seventh` has the members of tenant 7, which are at first H7 and H16.
 fn tenants(world: &World, seventh: &str) -> Configuration {
@@ -55,7 +55,7 @@ fn a_reload_that_changes_nothing_reads_every_node_and_writes_none() {
 
 #[test]
 fn a_new_master_reports_that_it_keeps_partitions_that_differ_from_its_files() {
-    let mut world = running();
+    let mut world = running().with_standbys(Standbys::WithoutReplica);
     world.start_with("H30", Configuration::default());
     world.run_for(3 * SECOND);
     world.assert_logged_in_order(1, &["this SM's files differ"]);

@@ -11,7 +11,7 @@ use crate::excluded_links::switch_tables::hosts;
 use crate::harness::sa::SaWorld;
 use crate::harness::sa::layout::{BROADCAST, member};
 use crate::harness::sa::messages::join;
-use crate::harness::{SECOND, reordering, with_priority};
+use crate::harness::{SECOND, Standbys, reordering, with_priority};
 
 const DEFAULT: &str = "Default=0x7fff, ipoib : ALL=full;";
 const BLUE_BROADCAST: u128 = 0xff12_401b_8001_0000_0000_0000_ffff_ffff;
@@ -39,6 +39,7 @@ fn a_host_can_join_the_moment_that_it_gets_a_pkey() {
 #[test]
 fn a_new_master_tells_each_running_host_once_and_only_when_its_sa_answers() {
     let mut world = SaWorld::running_with(with_priority(9));
+    world.standbys = Standbys::WithoutReplica;
     world.start("H30", with_priority(5));
     world.run_for(2 * SECOND);
     let own_port = world.end_port("H30");

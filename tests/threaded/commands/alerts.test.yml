@@ -14,6 +14,11 @@ tests:
       - {series: 'weftsm_degraded{instance="a",kind="manager_key"}', values: 1x20}
       - {series: 'weftsm_degraded{instance="a",kind="reload_refused"}', values: 1x20}
       - {series: 'weftsm_degraded{instance="a",kind="drained"}', values: 1x20}
+      - {series: 'weftsm_degraded{instance="a",kind="no_standby"}', values: 1x20}
+      - {series: 'weftsm_standby_lag_seconds{instance="a",node="H1"}', values: 0+60x20}
+      - {series: 'weftsm_standby_lag_seconds{instance="b",node="H1"}', values: 0.02x20}
+      - {series: 'weftsm_standby_warm{instance="a",node="H1"}', values: 0x20}
+      - {series: 'weftsm_standby_warm{instance="b",node="H1"}', values: 1 0 1x18}
       - {series: 'weftsm_links{instance="a",state="not_active"}', values: 1x20}
       - {series: 'weftsm_links{instance="a",state="active"}', values: 9x20}
       - {series: 'weftsm_role{instance="a",role="master"}', values: 0 1 0 1 0 1x15}
@@ -35,6 +40,9 @@ tests:
           - {labels: '{alertname="WeftsmManagerUnfit",instance="a"}', value: 1}
           - {labels: '{alertname="WeftsmFabricDegraded",instance="a"}', value: 1}
           - {labels: '{alertname="WeftsmStandbyUnfit",instance="a"}', value: 1}
+          - {labels: '{alertname="WeftsmNoStandby",instance="a"}', value: 1}
+          - {labels: '{alertname="WeftsmStandbyLagging",instance="a"}', value: 1}
+          - {labels: '{alertname="WeftsmStandbyCold",instance="a"}', value: 1}
           - {labels: '{alertname="WeftsmSettingsNotInForce",instance="a"}', value: 1}
           - {labels: '{alertname="WeftsmSaOverloaded",instance="a"}', value: 1}
           - {labels: '{alertname="WeftsmRoleFlapping",instance="a"}', value: 1}

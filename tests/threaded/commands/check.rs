@@ -27,7 +27,8 @@ impl TestDaemon {
 fn a_healthy_fabric_is_ok_and_a_check_that_cannot_be_made_is_unknown() {
     let (fabric, daemon) = ThreadedFabric::with_master(shapes::fat_tree2(4), &["-p", "1"]);
     assert_eq!(daemon.weft(&["check"]).success(), "FABRIC OK: no fault among 14 nodes and 16 links\n");
-    let standby = fabric.start("H1", &[]).unwrap();
+    // With another SA_Key, the standby gets no replica.
+    let standby = fabric.start("H1", &["-F", &fabric.sandbox.write("conf", "sa_key 7\n")]).unwrap();
     standby.log.wait_for_line("Entering STANDBY state", 1);
     let unknown = standby.weft(&["check"]);
     assert!(unknown.status.code() == Some(3) && unknown.stdout.starts_with("FABRIC UNKNOWN: only the master"));

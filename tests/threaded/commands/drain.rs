@@ -162,14 +162,6 @@ fn an_engine_that_cannot_do_without_an_isl_keeps_it_and_the_subnet_stays_up() {
 }
 
 #[test]
-fn a_handover_does_not_drop_a_drain_unasked() {
-    let (_fabric, [master, _standby]) = super::control::start_sms([("H0", "9"), ("H5", "1")]);
-    master.weft(&["drain", "S4"]).success();
-    assert!(master.refusal(&["handover"]).contains("lists 1 drain, "));
-    assert_eq!(master.json(&["handover", "--despite-drains"])["master"]["port"]["node"], "H5");
-}
-
-#[test]
 fn a_switch_that_has_gone_and_an_empty_port_are_told_from_typing_mistakes() {
     let (fabric, daemon) = ThreadedFabric::with_master(shapes::fat_tree2(4), &[]);
     let spine = fabric.node("S5");

@@ -12,4 +12,5 @@ mod nodes;
 mod path;
 mod plan;
 mod policy;
+mod standbys;
 mod status;

@@ -37,8 +37,7 @@ fn a_difference_shows_everywhere_before_and_after_a_takeover_until_a_reload_appl
         });
         let messages = standby.degraded_messages("policy_differs").join("\n");
         for part in [
-            "\"H2\" port 1",
-            "has the P_Keys 0x7fff 0x8010, not 0x7fff 0x8020",
+            "partition 0x0010 \"lab\" removed; partition 0x0020 \"lab\" added",
             "m_key is not set",
             "has lmc 1",
             "To agree",

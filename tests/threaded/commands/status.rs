@@ -73,7 +73,7 @@ fn sms_name_each_other_and_one_with_another_key() {
     master.wait_for_status("the standby", |status| status["other_managers"][0]["role"] == "standby");
     let text = master.weft(&["status"]).success();
     let row: Vec<&str> = text.lines().find(|line| line.starts_with("H5:1")).unwrap().split_whitespace().collect();
-    assert_eq!(row[3..], ["standby", "2", "weftsm"], "{text}");
+    assert_eq!(row[3..6], ["standby", "2", "weftsm,"], "{text}");
 
     let _foreign_sm = fabric.start("H6", &["-k", "77"]).unwrap();
     assert_eq!(master.wait_for_degraded("manager_key"), "The SM on H6:1 has another SM_Key");

@@ -4,6 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::commands::standbys::StandbyReceipt;
 use crate::names::{NodeName, PortName};
 use crate::protocol::Request;
 
@@ -27,6 +28,8 @@ pub struct DrainOutcome {
     /// The drains and hold-downs that now apply to the switch or cable.
     pub kept_out: Vec<ExclusionEntry>,
     pub warnings: Vec<String>,
+    #[serde(default)]
+    pub standbys: Vec<StandbyReceipt>,
 }
 
 impl Request for DrainRequest {

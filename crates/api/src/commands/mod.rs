@@ -16,6 +16,7 @@ pub mod path;
 pub mod plan;
 pub mod priority;
 pub mod reload;
+pub mod standbys;
 pub mod status;
 pub mod sweep;
 pub mod topology;

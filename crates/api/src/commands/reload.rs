@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::commands::standbys::StandbyReceipt;
 use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
@@ -12,6 +13,9 @@ pub struct ReloadRequest {}
 pub struct Reloaded {
     pub changes: Vec<String>,
     pub notices: Vec<String>,
+    /// Empty unless the daemon is master.
+    #[serde(default)]
+    pub standbys: Vec<StandbyReceipt>,
 }
 
 impl Request for ReloadRequest {

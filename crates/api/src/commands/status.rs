@@ -26,6 +26,10 @@ pub struct StatusReport {
     pub role_age_seconds: Option<f64>,
     pub priority: u8,
     pub standing_aside: bool,
+    /// A standby's replica of its master's state.
+    pub replica: Option<ReplicaEntry>,
+    /// What keeps a standby from getting that state.
+    pub replica_problem: Option<String>,
     pub other_managers: Vec<SmEntry>,
     pub routing: Option<RoutingEntry>,
     pub current_sweep: Option<SweepEntry>,
@@ -47,6 +51,17 @@ pub struct SmEntry {
     pub answering: bool,
     pub allowed: bool,
     pub standing_aside: bool,
+    /// Only a master knows this of its standbys.
+    pub replica: Option<ReplicaEntry>,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct ReplicaEntry {
+    /// The standby has every change that is older than this.
+    pub lag_seconds: f64,
+    pub in_step: bool,
+    /// A takeover would not have to read the fabric first.
+    pub warm: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -19,7 +19,7 @@ struct Summary {
 }
 
 impl Partitions {
-    pub(crate) fn changes_to(&self, fresh: &Self) -> Vec<String> {
+    pub fn changes_to(&self, fresh: &Self) -> Vec<String> {
         let old = self.summaries();
         let new = fresh.summaries();
         let removed = self.by_key.iter().filter(|(pkey, _)| !fresh.by_key.contains_key(pkey));

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use weft_mad::sa::Rate;
 use weft_mad::{Gid, Mtu, PKey, QKey, Scope, Signature, Sl};
 
@@ -10,7 +11,7 @@ use super::rule::{GroupFlags, Rule};
 const IPOIB_QKEY: QKey = QKey(0x0b1b);
 
 /// A multicast group that a partition defines. The group exists even without members.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PartitionGroup {
     /// The MGID with its scope filled in, and with the P_Key too if this is an IPoIB group.
     pub mgid: Gid,

@@ -9,7 +9,7 @@ use super::{MemberPort, Partition, PartitionGroup, Partitions, PortPKeys};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(super) struct InheritedMembers {
-    by_port: BTreeMap<Guid, Arc<PortPKeys>>,
+    pub(super) by_port: BTreeMap<Guid, Arc<PortPKeys>>,
     /// The P_Keys of a port that is not in `by_port`.
     common: PortPKeys,
 }

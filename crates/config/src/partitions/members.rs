@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
 use weft_mad::{Guid, NodeType, PKey};
 
 use super::rule::{Membership, Ports, Rule};
 
 /// The properties of an end port by which a member list can name it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct MemberPort {
     pub port_guid: Guid,
     pub node_type: NodeType,
@@ -15,7 +16,7 @@ pub struct MemberPort {
     pub is_sm: bool,
 }
 
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct PortPKeys {
     /// In the order in which new P_Keys take free slots of the P_Key table.
     pub keys: Vec<PKey>,

@@ -11,6 +11,7 @@ mod inherited;
 pub(crate) mod keywords;
 mod members;
 pub(crate) mod rule;
+pub(crate) mod serialized;
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -21,6 +22,7 @@ use inherited::InheritedMembers;
 use members::Members;
 pub use members::{MemberPort, PortPKeys};
 use rule::Rule;
+use serde::{Deserialize, Serialize};
 use weft_mad::{Guid, NodeType, PKey, Sl};
 
 use crate::Settings;
@@ -40,7 +42,7 @@ pub struct Partitions {
     inherited: Option<InheritedMembers>,
 }
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 struct Partition {
     /// The name in the partition's first rule.
     name: Option<String>,

@@ -3,10 +3,11 @@
 use std::collections::BTreeSet;
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
 use weft_mad::sa::Rate;
 use weft_mad::{Gid, Guid, Mtu, PKey, QKey, Scope, Sl};
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Rule {
     pub(crate) name: Option<String>,
     /// The limited-member P_Key. Zero until the P_Key is found by name or generated.
@@ -19,7 +20,7 @@ pub(crate) struct Rule {
     pub(crate) groups: Vec<(Gid, GroupFlags)>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum Ports {
     All,
     Hcas,
@@ -48,7 +49,7 @@ impl fmt::Display for Ports {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Membership {
     Full,
     #[default]
@@ -65,7 +66,7 @@ impl Membership {
     }
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct GroupFlags {
     pub(crate) mtu: Mtu,
     pub(crate) rate: Rate,

@@ -251,6 +251,9 @@ settings! {
     "Failover" {
         /// This SM's priority in an election, from 0 to 15. The highest wins.
         sm_priority: Priority = Priority(0), number(0..=15), Reload, Active, arg('p', "priority", "PRIORITY");
+        /// This SM's priority while it is master, if that is higher than sm_priority.
+        /// Give all SMs 15, and one that returns does not take the subnet back. The key is that of NVIDIA's SM.
+        master_sm_priority: Priority = Priority(0), number(0..=15), Reload, Active;
         /// Act as if there were no other SM.
         ignore_other_sm: bool = false, Bool, Reload, Active;
         /// The port GUIDs of the only other SMs to recognise. 0 recognises none, and no list recognises all.

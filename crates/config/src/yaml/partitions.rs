@@ -156,17 +156,19 @@ impl<'de> Visitor<'de> for MemberItem {
         let key = keys.next(&mut map)?;
         let (_, membership) =
             Membership::KEYWORDS.into_iter().find(|&(word, _)| Some(word) == key).ok_or_else(not_one)?;
-        let members = map.next_value_seed(AnyShape(OneOrMore::<Ports>::new()))?;
+        let members = map.next_value_seed(AnyShape(OneOrMore::<WrittenPorts>::new()))?;
         match keys.next(&mut map)? {
             Some(_) => Err(not_one()),
-            None => Ok(members.into_iter().map(|ports| (ports, membership)).collect()),
+            None => Ok(members.into_iter().map(|WrittenPorts(ports)| (ports, membership)).collect()),
         }
     }
 }
 
-impl<'de> Deserialize<'de> for Ports {
+struct WrittenPorts(Ports);
+
+impl<'de> Deserialize<'de> for WrittenPorts {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        from_text(ports).deserialize(deserializer)
+        from_text(ports).deserialize(deserializer).map(Self)
     }
 }
 

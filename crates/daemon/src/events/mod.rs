@@ -38,6 +38,8 @@ use weft_reports::events::{link_errors, wording};
 
 enum Input {
     Subnet(Box<Subnet>, Time),
+    /// The master's subnet and lost cables, on a standby.
+    Replicated(Box<Subnet>, LostCables),
     NewRole,
 }
 
@@ -129,14 +131,16 @@ impl Events {
         });
     }
 
+    pub(crate) fn lost(&self) -> LostCables {
+        self.0.lost.lock().clone()
+    }
+
     pub(crate) fn note_subnet(&self, snapshot: &Snapshot) {
-        let Snapshot { topology, lfts, failed_links, unmanaged, excluded_links, .. } = snapshot;
-        let failed_links = failed_links.clone();
-        let unmanaged = unmanaged.clone();
-        let excluded_links = excluded_links.clone();
-        let subnet =
-            Subnet { topology: topology.clone(), lfts: Some(lfts.clone()), failed_links, unmanaged, excluded_links };
-        self.send(Input::Subnet(Box::new(subnet), Time { instant: Instant::now(), timestamp: Timestamp::now() }));
+        self.send(Input::Subnet(subnet_of(snapshot), Time { instant: Instant::now(), timestamp: Timestamp::now() }));
+    }
+
+    pub(crate) fn note_replicated_subnet(&self, snapshot: &Snapshot, lost: &LostCables) {
+        self.send(Input::Replicated(subnet_of(snapshot), lost.clone()));
     }
 
     pub(crate) fn note_counters(&self, report: &weft_perfmgr::CounterReport, topology: &Topology) {
@@ -179,6 +183,10 @@ impl Events {
             let due = detector.due();
             let events = match self.0.inputs.pop() {
                 Some(Input::Subnet(subnet, time)) => detector.compare(*subnet, time),
+                Some(Input::Replicated(subnet, lost)) => {
+                    detector.follow_master(*subnet, lost);
+                    continue;
+                }
                 Some(Input::NewRole) => detector.note_new_role(),
                 None if due.is_some_and(|due| due <= now) => {
                     if self.is_sweeping() {
@@ -196,4 +204,14 @@ impl Events {
             }
         }
     }
+}
+
+fn subnet_of(Snapshot { topology, lfts, failed_links, unmanaged, excluded_links, .. }: &Snapshot) -> Box<Subnet> {
+    Box::new(Subnet {
+        topology: topology.clone(),
+        lfts: Some(lfts.clone()),
+        failed_links: failed_links.clone(),
+        unmanaged: unmanaged.clone(),
+        excluded_links: excluded_links.clone(),
+    })
 }

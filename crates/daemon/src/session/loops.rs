@@ -102,6 +102,7 @@ impl SessionState {
     pub(crate) fn stop(&self) {
         self.stopping.store(true, Ordering::Relaxed);
         self.sweep_waker.clone().wake();
+        self.runtime.replication.wake();
     }
 
     pub(crate) fn is_stopping(&self) -> bool {
@@ -198,6 +199,11 @@ impl SessionState {
         let outcome = self.repeat(|| counters.step(queue.as_ref(), || self.runtime.published.get()));
         counters.resign();
         outcome
+    }
+
+    pub(crate) fn replicate(&self) -> Result<(), PortError> {
+        super::replication::replicate(&self.runtime, self.gsi.as_ref(), || self.is_stopping());
+        Ok(())
     }
 
     pub(crate) fn watch(&self) -> Result<(), PortError> {

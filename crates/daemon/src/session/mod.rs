@@ -11,6 +11,9 @@
 //!  QP1 -----> | qp1    | ---- requests -> | SubnetAdmin   | <-------------+  |
 //!      <----- | sa x N | <--------------- | (locks)       | -----------------+
 //!             +--------+                  +---------------+
+//!             +-------------+
+//!  qp1 -----> | replication | <--> Control and SubnetAdmin
+//!             +-------------+
 //!             +---------+
 //!  QP1 <----> | perfmgr | <--- the published snapshot
 //!             +---------+
@@ -25,11 +28,13 @@ mod cpu_pin;
 mod heartbeats;
 pub(crate) mod loops;
 pub(crate) mod observer;
+mod replication;
 mod runtime;
 mod sa_server;
 
 use std::sync::Arc;
 use std::thread::JoinHandle;
+use std::time::Duration;
 
 use crossbeam::channel::{self, Receiver};
 use crossbeam::sync::Parker;
@@ -47,6 +52,8 @@ use crate::session::loops::{LONGEST_WAIT, SessionState, wait_for};
 use crate::session::observer::Observer;
 use crate::session::runtime::LiveRuntime;
 use crate::session::sa_server::worker_count;
+
+const REGISTRY_FLUSH_TIMEOUT: Duration = Duration::from_secs(1);
 
 pub(crate) enum SessionEnd {
     /// The single sweep of `-o` is done.
@@ -93,7 +100,7 @@ impl Session {
         let settings = &configuration.settings;
         let events = events.clone();
         let runtime =
-            LiveRuntime::new(transport.clone(), port.smi.clone(), smi, is_sm, settings, store.clone(), events);
+            LiveRuntime::new(transport.clone(), port.smi.clone(), smi, is_sm, settings, store.clone(), events)?;
         let parker = Parker::new();
         let (sender, endings) = channel::bounded(1);
         let shared = Arc::new(SessionState::new(runtime, gsi, performance, parker.unparker().clone(), sender));
@@ -129,6 +136,7 @@ impl Session {
         if let Some(counters) = counters.cloned() {
             session.spawn("perfmgr", move |shared| shared.read_counters(&counters))?;
         }
+        session.spawn("replication", SessionState::replicate)?;
         session.spawn("watchdog", SessionState::watch)?;
         Ok(session)
     }
@@ -237,6 +245,7 @@ impl Drop for Session {
         self.shared.stop();
         self.shared.runtime.try_control(|control, _| control.withdraw());
         self.shared.receive_last_replies(|| self.threads.iter().all(JoinHandle::is_finished));
+        self.shared.runtime.registry_file.flush(REGISTRY_FLUSH_TIMEOUT);
         let (ended, stuck): (Vec<_>, Vec<_>) = self.threads.drain(..).partition(JoinHandle::is_finished);
         for thread in ended {
             _ = thread.join();

@@ -11,6 +11,7 @@ use weft_reports::status::SmObservation;
 use weft_sa::SubnetAdmin;
 use weft_sm::Control;
 use weft_sm::drains::DrainRequest;
+use weft_sm::replica::IN_STEP;
 use weft_sm::sweep_query::SweepQuery;
 use weft_subnet::Snapshot;
 
@@ -36,6 +37,19 @@ impl Observer {
     /// Calls [`Control::step_aside`]. `None` while the SM has lost its port, or is stuck.
     pub(crate) fn step_aside(&self, successor: Option<Guid>) -> Option<Result<Guid, HandoverError>> {
         self.0.upgrade()?.runtime.try_control(|control, now| control.step_aside(successor, now))
+    }
+
+    /// `None` while the SM has lost its port, or is stuck.
+    pub(crate) fn ask<R>(&self, question: impl FnOnce(&Control, Moment) -> R) -> Option<R> {
+        self.0.upgrade()?.runtime.try_control(|control, now| question(control, now))
+    }
+
+    /// The master's snapshot, on a standby that is in step.
+    pub(crate) fn replicated_snapshot(&self) -> Option<Arc<Snapshot>> {
+        self.ask(|control, now| {
+            let replica = control.current_replica(now).filter(|replica| now - replica.as_of <= IN_STEP)?;
+            Some(replica.state.snapshot.clone())
+        })?
     }
 
     pub(crate) fn step_forward(&self) {

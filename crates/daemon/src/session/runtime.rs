@@ -11,16 +11,20 @@ use tracing::error;
 use weft_config::Settings;
 use weft_mad::transport::{IsSmClaim, LocalPort, MadQueue, Transport};
 use weft_mad::{Guid, Key, Moment};
+use weft_replication::ReplicationRuntime;
+use weft_reports::events::lost::LostCables;
 use weft_sa::SubnetAdmin;
 use weft_sm::fabric_policy::edits::LoadedParts;
 use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
 use weft_sm::{Control, JobFuture, Runtime};
 use weft_state::store::Store;
+use weft_state::store::registry_file::RegistryFile;
 use weft_state::thread::spawn;
 use weft_subnet::excluded::{DrainChanges, Drains};
-use weft_subnet::{PublishedSnapshot, SaLink};
+use weft_subnet::{PublishedSnapshot, SaLink, Snapshot};
 
+use super::replication::ReplicationQueue;
 use crate::events::Events;
 
 /// No thread holds `Control`'s lock for this long, unless it is stuck.
@@ -43,6 +47,8 @@ pub(crate) struct LiveRuntime {
     control: Mutex<Control>,
     pub subnet_admin: Arc<SubnetAdmin>,
     pub published: PublishedSnapshot,
+    pub registry_file: Arc<RegistryFile>,
+    pub replication: ReplicationQueue,
     sa_db_file: Option<PathBuf>,
     started: Instant,
     transport: Arc<dyn Transport>,
@@ -62,7 +68,7 @@ impl LiveRuntime {
         settings: &Settings,
         store: Arc<Store>,
         events: Events,
-    ) -> Self {
+    ) -> std::io::Result<Self> {
         let is_sm = Mutex::new(IsSm::Held { _claim: is_sm });
         let control = Mutex::new(Control::new(port.guid, settings));
         let subnet_admin = Arc::new(SubnetAdmin::new(settings));
@@ -71,7 +77,9 @@ impl LiveRuntime {
         store.follow(Arc::new(move || dumped.take_dump(Moment::START + started.elapsed())));
         let sa_db_file = settings.sa_db_file.clone();
         let computing = Arc::default();
-        Self {
+        Ok(Self {
+            registry_file: Arc::new(store.registry_file(port.guid, subnet_admin.clone(), started)?),
+            replication: ReplicationQueue::default(),
             is_sm,
             smi,
             control,
@@ -84,7 +92,7 @@ impl LiveRuntime {
             store,
             events,
             computing,
-        }
+        })
     }
 
     /// Acts on the deadlines that have passed, and returns the time to the next one, or `longest`.
@@ -118,6 +126,11 @@ impl LiveRuntime {
         // Record events under the lock, so that changes of role keep their order.
         let after = control.status();
         self.events.note_sm_status(before, after);
+        if (before.state, before.master, before.has_replica_source)
+            != (after.state, after.master, after.has_replica_source)
+        {
+            self.replication.wake();
+        }
         if before.policy_revision != after.policy_revision {
             self.events.note_policy(control.policy_differences());
         }
@@ -204,9 +217,14 @@ impl Runtime for LiveRuntime {
     }
 
     async fn restore_registrations(&self) {
-        let (Some(path), store) = (self.sa_db_file.clone(), self.store.clone()) else { return };
-        if let Some(dump) = self.compute(move || store.sa_dump(&path)).await {
-            self.subnet_admin.restore(dump, self.now());
+        if let Some(path) = self.sa_db_file.clone() {
+            let store = self.store.clone();
+            if let Some(dump) = self.compute(move || store.sa_dump(&path)).await {
+                self.subnet_admin.restore(dump, self.now());
+            }
+        } else if !self.subnet_admin.has_registry() {
+            let (file, subnet_admin, now) = (self.registry_file.clone(), self.subnet_admin.clone(), self.now());
+            self.compute(move || file.restore(&subnet_admin, now)).await;
         }
     }
 
@@ -236,5 +254,19 @@ impl Runtime for LiveRuntime {
             Err(cause) if was_held => error!(code = "8004", "Cannot set IsSM on {} again: {cause}", self.port),
             Err(_) => {}
         }
+    }
+}
+
+impl ReplicationRuntime for LiveRuntime {
+    fn subnet_admin(&self) -> &SubnetAdmin {
+        &self.subnet_admin
+    }
+
+    fn lost_cables(&self) -> LostCables {
+        self.events.lost()
+    }
+
+    fn note_replicated_subnet(&self, snapshot: &Snapshot, lost: &LostCables) {
+        self.events.note_replicated_subnet(snapshot, lost);
     }
 }

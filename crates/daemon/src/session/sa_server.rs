@@ -8,6 +8,7 @@ use std::time::Duration;
 use crossbeam::channel::{Receiver, Sender};
 use tracing::debug;
 use weft_mad::transport::{MadQueue, Outgoing, PortError};
+use weft_replication::Replicator;
 use weft_routing::Progress;
 use weft_sa::limits::QUEUED;
 use weft_sa::{Lane, Served};
@@ -115,8 +116,12 @@ impl SaServer<'_> {
     }
 
     fn receive_one(&self, wait: Duration) -> Result<bool, PortError> {
-        let incoming = self.gsi.receive(wait)?;
-        Ok(incoming.inspect(|incoming| self.runtime.subnet_admin.receive(incoming, self.runtime.now())).is_some())
+        match self.gsi.receive(wait)? {
+            None => return Ok(false),
+            Some(incoming) if Replicator::takes(&incoming) => self.runtime.replication.push(incoming),
+            Some(incoming) => self.runtime.subnet_admin.receive(&incoming, self.runtime.now()),
+        }
+        Ok(true)
     }
 
     /// Returns the lane of the request that it has served.

@@ -205,6 +205,7 @@ impl Subnet {
             None => PollOutcome::Refused,
             Some(process) if process.is_paused => PollOutcome::Unanswered,
             Some(process) => PollOutcome::Answered(PollResponse {
+                is_syncing: false,
                 state: process.election.state(),
                 priority: self.priorities[to.0],
                 implementation: if self.other_implementation == Some(to) {
@@ -281,6 +282,13 @@ impl Subnet {
 
     fn config(&self, id: Id) -> ElectionConfig {
         let rank = Rank::new(self.priorities[id.0], id.guid());
-        ElectionConfig { rank, allowed: Vec::new(), ignores_others: false, is_inactive: false, timers: TIMERS }
+        ElectionConfig {
+            rank,
+            master_rank: rank,
+            allowed: Vec::new(),
+            ignores_others: false,
+            is_inactive: false,
+            timers: TIMERS,
+        }
     }
 }

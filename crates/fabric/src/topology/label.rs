@@ -2,13 +2,14 @@
 
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
 use weft_mad::{Guid, NodeDescription, PortNum};
 
 use super::{PortRef, Topology};
 
 /// Prints as `"node7" port 1 (0x0002c90300001235)`. A managed switch is printed by its
 /// [short name](NodeDescription::short_name), or in full with the alternate flag, `{:#}`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PortLabel {
     pub node_guid: Guid,
     name: NodeDescription,

@@ -1,11 +1,12 @@
 //! Identifies a port across topologies.
 
+use serde::{Deserialize, Serialize};
 use weft_mad::{Guid, PortNum};
 
 use super::{PortRef, Topology};
 
 /// A port by GUID and number. Unlike a [`PortRef`], it stays valid when its node leaves the topology and returns.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct PortKey {
     /// The node GUID, unless the user of the key says otherwise.
     pub guid: Guid,

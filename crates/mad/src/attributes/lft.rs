@@ -1,6 +1,7 @@
 //! The LinearForwardingTable attribute: one block of an LFT. The modifier is the block number.
 
 use crate::{Lid, PAYLOAD_SIZE, Payload, PortNum};
+use serde::{Deserialize, Serialize};
 
 wire_newtype! {
     /// Which 64 LIDs a [`LftBlock`] is for.
@@ -23,8 +24,8 @@ impl BlockNum {
 }
 
 /// A switch's egress ports for 64 consecutive LIDs.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct LftBlock(pub Payload);
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct LftBlock(#[serde(with = "serde_bytes")] pub Payload);
 
 impl LftBlock {
     pub const EMPTY: Self = Self([PortNum::NONE.0; PAYLOAD_SIZE]);

@@ -3,9 +3,10 @@
 use std::fmt::{self, Write};
 
 use crate::{PAYLOAD_SIZE, Payload};
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct NodeDescription(pub Payload);
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NodeDescription(#[serde(with = "serde_bytes")] pub Payload);
 
 impl NodeDescription {
     /// Keeps the characters that fit in 64 bytes.

@@ -30,6 +30,8 @@ wire_enum! {
         McMemberRecord = 0x38,
         MultiPathRecord = 0x3a,
         InformInfoRecord = 0xf3,
+        /// Not in the standard. Only one weftsm sends it, to another that has said that it serves replicas.
+        Replication = 0xff57,
     }
 }
 
@@ -67,10 +69,14 @@ impl SaHeader {
     }
 
     pub fn request<R: Record>(method: Method, transaction: TransactionId, mask: ComponentMask) -> Self {
+        *Self::request_for(R::ID, method, transaction).set_mask(mask)
+    }
+
+    pub fn request_for(attribute: SaAttribute, method: Method, transaction: TransactionId) -> Self {
         let mut common = MadHeader::default();
         common.set_base_version(BASE_VERSION).set_class(ManagementClass::SubnetAdministration);
         common.set_class_version(SA_CLASS_VERSION).set_method(method).set_transaction(transaction);
-        *Self::default().set_common(common).set_attribute(R::ID).set_mask(mask)
+        *Self::default().set_common(common).set_attribute(attribute)
     }
 
     /// The header of the response to this request. It has neither the request's SA_Key nor its RMPP header.

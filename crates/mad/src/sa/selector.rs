@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::fmt;
 
 use crate::{CapabilityMask, CapabilityMask2, LinkRate, Mtu, PortInfo};
+use serde::{Deserialize, Serialize};
 
 wire_enum! {
     Selector(u8) {
@@ -43,7 +44,7 @@ impl Mtu {
 }
 
 /// A rate code. The codes are in no order, so rates compare by their data rate.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Rate(pub u8);
 
 /// Each code with its nominal megabits, sorted by data rate. The speeds up to QDR lose a fifth to line coding.

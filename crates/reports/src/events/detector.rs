@@ -80,6 +80,14 @@ impl EventDetector {
         self.report(incidents)
     }
 
+    /// Takes another master's subnet as the one to compare with, so that a takeover reports what has changed since.
+    pub fn follow_master(&mut self, subnet: Subnet, lost: LostCables) {
+        let last = self.last.take().unwrap_or_default();
+        self.name_counts.follow(&last.topology, &subnet.topology);
+        self.last = Some(subnet);
+        *self.lost.lock() = lost;
+    }
+
     pub fn compare(&mut self, subnet: Subnet, time: Time) -> Vec<Event> {
         let mut events = Vec::new();
         let is_first = self.last.is_none();

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
 use weft_api::event::Cable;
 use weft_api::names::PortName;
 use weft_fabric::{PortKey, PortRef, Topology};
@@ -10,14 +11,14 @@ use weft_mad::{Guid, LinkRate};
 use super::lost::key_of;
 use crate::naming::Names;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct End {
     pub name: PortName,
     pub is_switch: bool,
 }
 
 /// A cable as it was last seen. An HCA's end comes first, and otherwise the end with the lower GUID.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Link {
     pub ends: [End; 2],
     pub rate: LinkRate,

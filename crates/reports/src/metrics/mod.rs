@@ -9,7 +9,7 @@ use crate::status::StatusInputs;
 
 /// Each source declares all its metrics in every role, and omits the samples that it does not know.
 const SOURCES: &[fn(&StatusInputs, &mut Exposition)] =
-    &[sm::of_role, sm::of_subnet, sm::of_sweeps, sm::of_traffic, ports::of_counters];
+    &[sm::of_role, sm::of_replicas, sm::of_subnet, sm::of_sweeps, sm::of_traffic, ports::of_counters];
 
 pub fn collect(inputs: &StatusInputs) -> Exposition {
     let mut exposition = Exposition::default();

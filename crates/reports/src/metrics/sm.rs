@@ -3,11 +3,11 @@
 use weft_api::commands::status::Role;
 use weft_api::degradation::DegradationKind;
 use weft_api::exposition::Exposition;
-use weft_mad::{NodeType, PortState};
+use weft_mad::{NodeType, PortState, SmState};
 use weft_sm::{Phase, SweepDepth, SweepRecord};
 
-use crate::status::StatusInputs;
 use crate::status::report::sm_entry;
+use crate::status::{StatusInputs, name_of};
 
 pub(super) fn of_role(inputs: &StatusInputs, out: &mut Exposition) {
     let daemon = &inputs.daemon;
@@ -33,6 +33,29 @@ pub(super) fn of_role(inputs: &StatusInputs, out: &mut Exposition) {
     let others = out.gauge("other_manager_up", &["node", "port_guid", "role"], "For each other SM, 1 if it answers");
     for it in overview.iter().flat_map(|it| &it.others).map(|other| sm_entry(other, names.as_ref())) {
         others.add(&[&it.port.node, &it.port_guid, &it.role], it.answering);
+    }
+}
+
+pub(super) fn of_replicas(inputs: &StatusInputs, out: &mut Exposition) {
+    let names = inputs.names();
+    let mut standbys = Vec::new();
+    if let Some(overview) = inputs.overview() {
+        let others = overview.others.iter().filter(|other| other.state == Some(SmState::Standby));
+        match overview.state {
+            SmState::Master => standbys.extend(others.map(|other| (other.port, other.replica))),
+            SmState::Standby => standbys.extend(overview.own_port.map(|port| (port, overview.replica))),
+            _ => {}
+        }
+    }
+    let labels = &["node", "port_guid"];
+    let help = "How far a standby's replica lags. A master reports each of its standbys, and a standby itself";
+    let lags = out.gauge("standby_lag_seconds", labels, help);
+    for (port, replica) in &standbys {
+        lags.add(&[&name_of(port, names.as_ref()).node, &port.guid], replica.map(|it| it.lag));
+    }
+    let warm = out.gauge("standby_warm", labels, "1 if a takeover by this standby would start from its replica");
+    for (port, replica) in &standbys {
+        warm.add(&[&name_of(port, names.as_ref()).node, &port.guid], replica.is_some_and(|it| it.is_warm));
     }
 }
 

@@ -101,6 +101,9 @@ impl List {
         if is_master && overview.blocker == Some(Blocker::HiddenMaster) {
             self.add(SecondMaster, "Another master seems to be on a node that cannot be read");
         }
+        if overview.has_lost_last_standby {
+            self.add(NoStandby, "The last standby has gone, so no SM would take over. A reload accepts that");
+        }
         for OtherSm { port, state, status, .. } in &overview.others {
             let name = name_of(port, names);
             let leads = *state == Some(SmState::Master) && status.is_responsive;

@@ -1,9 +1,10 @@
 //! `status`: what this SM is doing and why, in any role.
 
-use weft_api::commands::status::{PhaseEntry, Role, RoutingEntry, SmEntry, StatusReport, SweepEntry};
+use weft_api::commands::status::{PhaseEntry, ReplicaEntry, Role, RoutingEntry, SmEntry, StatusReport, SweepEntry};
 use weft_api::names::GuidText;
 use weft_election::Implementation;
 use weft_mad::Moment;
+use weft_sm::replica::ReplicaStatus;
 use weft_sm::{OtherSm, RoutingVerdict, SmPort, SweepDepth, SweepRecord};
 use weft_text::natural_key;
 
@@ -38,6 +39,8 @@ pub fn status_report(inputs: &StatusInputs) -> StatusReport {
         role_age_seconds: overview.map(|it| (it.now - it.since).as_secs_f64()),
         priority: daemon.configuration.settings.sm_priority.0,
         standing_aside: overview.is_some_and(|it| it.is_aside),
+        replica: overview.and_then(|it| it.replica).map(replica_entry),
+        replica_problem: overview.and_then(|it| it.replica_fault.clone()),
         other_managers,
         routing: overview.and_then(|it| it.routing.clone()).map(routing_entry),
         current_sweep,
@@ -49,7 +52,7 @@ pub fn status_report(inputs: &StatusInputs) -> StatusReport {
     }
 }
 
-pub fn sm_entry(OtherSm { port, state, priority, status }: &OtherSm, names: Option<&Names<'_>>) -> SmEntry {
+pub fn sm_entry(OtherSm { port, state, priority, status, replica }: &OtherSm, names: Option<&Names<'_>>) -> SmEntry {
     SmEntry {
         port: name_of(port, names),
         port_guid: GuidText(port.guid),
@@ -60,7 +63,12 @@ pub fn sm_entry(OtherSm { port, state, priority, status }: &OtherSm, names: Opti
         answering: state.is_some() && status.is_responsive,
         allowed: status.is_allowed,
         standing_aside: status.is_aside,
+        replica: replica.map(replica_entry),
     }
+}
+
+fn replica_entry(ReplicaStatus { lag, is_in_step, is_warm }: ReplicaStatus) -> ReplicaEntry {
+    ReplicaEntry { lag_seconds: lag.as_secs_f64(), in_step: is_in_step, warm: is_warm }
 }
 
 fn routing_entry(RoutingVerdict { engine, reason, remarks, .. }: RoutingVerdict) -> RoutingEntry {

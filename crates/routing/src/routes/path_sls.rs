@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
 
+use serde::{Deserialize, Serialize};
 use weft_fabric::SwitchId;
 use weft_mad::{Guid, Lid, Sl};
 
@@ -11,13 +12,18 @@ use weft_mad::{Guid, Lid, Sl};
 pub const MAX_VLS: u8 = 8;
 
 /// The SL of each path. The default, for an engine that does not layer, is SL 0 for every pair. Cheap to clone.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PathSls(pub(crate) Option<Arc<VlAssignment>>);
 
 impl PathSls {
     /// Whether the engine has chosen each pair's SL, so that no other may be used.
     pub fn is_layered(&self) -> bool {
         self.0.is_some()
+    }
+
+    /// Whether deserialized SLs can be looked up. Even then, no engine can start from them.
+    pub fn is_well_formed(&self) -> bool {
+        self.0.as_deref().is_none_or(VlAssignment::is_well_formed)
     }
 
     /// Whether every pair has SL 0.
@@ -97,7 +103,7 @@ fn triangle(side: usize) -> usize {
 pub(crate) type VlMatrix = Vec<Option<u8>>;
 
 /// The endpoint whose routes and VLs a LID uses: a switch, and an index among that switch's endpoints.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct EndpointId {
     pub switch: SwitchId,
     pub index_on_switch: u16,
@@ -129,7 +135,7 @@ const UNSET: u8 = 0xf;
 
 /// The VL of each pair of endpoints. It takes a byte for each pair of switches, and half a byte for each pair of
 /// endpoints only where the endpoints of two switches use several VLs.
-#[derive(Clone, PartialEq, Eq)]
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct VlAssignment {
     pub switches: Arc<[Guid]>,
     /// For each switch, the LIDs that have routes of their own.
@@ -137,7 +143,9 @@ pub(crate) struct VlAssignment {
     endpoint_ids: Vec<Option<EndpointId>>,
     pub first: u8,
     /// The VLs were assigned for paths of the kind `path_kinds[kind_index]`.
+    #[serde(skip)]
     pub path_kinds: PathKinds,
+    #[serde(skip)]
     pub kind_index: usize,
     used: u16,
     cells: Vec<u8>,
@@ -218,6 +226,26 @@ impl VlAssignment {
             let packed = matrix.chunks(2).map(|two| code(&two[0]) | two.get(1).map_or(0, code) << 4);
             self.mixed.insert(pair.index(), packed.collect());
         }
+    }
+
+    fn is_well_formed(&self) -> bool {
+        let count = self.endpoints.len();
+        let is_endpoint = |id: &EndpointId| {
+            self.endpoints.get(id.switch.index()).is_some_and(|lids| usize::from(id.index_on_switch) < lids.len())
+        };
+        let mut pairs =
+            (0..count as u16).flat_map(|high| (0..=high).map(move |low| SwitchPair(SwitchId(low), SwitchId(high))));
+        let has_vls = |pair: SwitchPair| match self.cells[pair.index()] {
+            MIXED => self.mixed.get(&pair.index()).is_some_and(|packed| 2 * packed.len() >= self.size(pair)),
+            code => code <= UNSET,
+        };
+        count == self.switches.len()
+            && count <= Lid::MAX_UNICAST.index()
+            && self.cells.len() == triangle(count)
+            && self.first < MAX_VLS
+            && self.used != 0
+            && self.endpoint_ids.iter().flatten().all(is_endpoint)
+            && pairs.all(has_vls)
     }
 
     fn size(&self, SwitchPair(one, other): SwitchPair) -> usize {

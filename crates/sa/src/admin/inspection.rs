@@ -23,7 +23,7 @@ impl SubnetAdmin {
     /// All multicast groups, sorted by MGID.
     pub fn groups(&self) -> Vec<GroupListing> {
         let registry = self.registry.read();
-        let groups = registry.groups.between(Gid::ZERO, Gid([u8::MAX; 16])).map(|group| GroupListing {
+        let groups = registry.groups.all().map(|group| GroupListing {
             record: group.record,
             is_permanent: group.is_permanent,
             members: group.members.values().map(|member| (member.port, member.state)).collect(),
@@ -36,7 +36,7 @@ impl SubnetAdmin {
         self.registry.read().aliases.owner(alias)
     }
 
-    /// The ports that have left the subnet during this term as master.
+    /// The ports that have left the subnet.
     pub fn departed_ports(&self) -> Vec<DepartedPort> {
         self.registry.read().departed_ports().cloned().collect()
     }
@@ -57,7 +57,7 @@ impl SubnetAdmin {
     pub fn trace(&self, source: Guid, destination: Gid, pkey: Option<PKey>) -> Option<(Arc<Snapshot>, PathTrace)> {
         let registry = self.registry.read();
         let view = self.view.read().clone();
-        let subnet = view.subnet.as_deref()?;
+        let subnet = &*view.subnet.or_else(|| self.succession.lock().subnet())?;
         let found = trace(subnet, &view.settings, &registry, subnet.by_guid(source)?, destination, pkey);
         Some((subnet.snapshot.clone(), found))
     }

@@ -12,6 +12,7 @@ mod lane;
 mod parked;
 mod queue;
 mod refusal_log;
+mod succession;
 mod table_rate_limit;
 
 use std::sync::Arc;
@@ -19,24 +20,28 @@ use std::time::Duration;
 
 pub use inspection::GroupListing;
 pub use lane::Lane;
-use parking_lot::{Mutex, RwLock, RwLockWriteGuard};
+use parking_lot::{Mutex, RwLock};
+pub use succession::RegistryUpdate;
 use tracing::{debug, trace};
 use weft_config::{LogMask, Settings};
 use weft_mad::sa::{SA_CLASS_VERSION, SaHeader};
 use weft_mad::transport::{Address, Incoming, Outgoing};
 use weft_mad::{BASE_VERSION, Key, Lid, MadHeader, ManagementClass, Method, Moment, Notice, Status};
-use weft_subnet::{BlockRequest, BlockResults, ChangeSerial, GroupQuery, MasterGroups, SaChanges, SaLink, Snapshot};
+use weft_subnet::{
+    BlockRequest, BlockResults, ChangeSerial, GroupQuery, MasterGroups, Predecessor, SaChanges, SaLink, Snapshot,
+};
 
 use self::held_replies::{HeldReplies, Hold};
 use self::parked::ParkedQueries;
 use self::queue::{Admission, Job, Queue, Request};
 use self::refusal_log::RefusalLog;
+use self::succession::Succession;
 use self::table_rate_limit::TableRateLimit;
 use crate::dump::{Dump, LoadedDump};
 use crate::limits::{INLINE_QUEUE_PORTS, REQUEST_BYTES};
 use crate::paths;
 use crate::refusal::Refusal;
-use crate::registry::Registry;
+use crate::registry::{Registry, RegistryCursor};
 use crate::request::context::{Answer, Context};
 use crate::request::reply;
 use crate::request::reply::HandlerResult;
@@ -107,8 +112,10 @@ pub struct SubnetAdmin {
     /// Lock this last. The poller's state is kept from one term as master to the next.
     standby: Mutex<MasterGroupPoller>,
     loaded_dump: Mutex<Option<LoadedDump>>,
-    /// The final state of the last term, if it has changes that were never dumped.
-    undumped_term: Mutex<Option<(Registry, Arc<Subnet>)>>,
+    /// Lock this after `registry`.
+    succession: Mutex<Succession>,
+    /// How far the dumps have followed the registry.
+    dumped: Mutex<Option<RegistryCursor>>,
     table_rate_limit: Mutex<TableRateLimit>,
     refusal_log: Mutex<RefusalLog>,
     statistics: Mutex<Statistics>,
@@ -124,15 +131,18 @@ impl SubnetAdmin {
             held: Mutex::default(),
             standby: Mutex::default(),
             loaded_dump: Mutex::default(),
-            undumped_term: Mutex::default(),
+            succession: Mutex::default(),
+            dumped: Mutex::default(),
             table_rate_limit: Mutex::default(),
             refusal_log: Mutex::default(),
             statistics: Mutex::default(),
         }
     }
 
+    /// Takes all settings but those of the policy, which come by [`SaLink::use_policy`].
     pub fn reconfigure(&self, settings: &Settings) {
-        self.view.write().settings = Arc::new(settings.clone());
+        let mut view = self.view.write();
+        view.settings = with_policy(settings, &view.settings);
     }
 
     /// Takes a MAD or a timeout from QP1. A request is only queued, so this never waits for a worker.
@@ -245,22 +255,15 @@ impl SubnetAdmin {
         if !self.view.read().wants_dumps() {
             return None;
         }
-        let mut registry = self.registry.write();
-        let ended_term = self.undumped_term.lock().take();
-        let subnet = self.view.read().subnet.clone();
-        if let Some(subnet) = subnet
-            && registry.is_dirty()
-        {
-            registry.mark_clean();
-            return Some(Dump::of(&RwLockWriteGuard::downgrade(registry), &subnet, now));
-        }
-        drop(registry);
-        ended_term.map(|(registry, subnet)| Dump::of(&registry, &subnet, now))
+        let registry = self.registry.read();
+        let subnet = self.view.read().subnet.clone().or_else(|| self.succession.lock().own_subnet())?;
+        let cursor = Some(registry.cursor());
+        (std::mem::replace(&mut *self.dumped.lock(), cursor) != cursor).then(|| Dump::of(&registry, &subnet, now))
     }
 
     /// Makes the term that is beginning start from `dump`, which was read at `now`.
     pub fn restore(&self, dump: Dump, now: Moment) {
-        *self.loaded_dump.lock() = Some(LoadedDump { dump, loaded: now });
+        *self.loaded_dump.lock() = Some(LoadedDump { dump, loaded: now, must_match_mfts: false });
     }
 
     pub fn statistics(&self) -> Statistics {
@@ -273,8 +276,8 @@ impl SubnetAdmin {
         }
     }
 
-    /// The changes that [`Self::reconfigure`], [`SaLink::update`] and [`SaLink::take_changes`] would give. This changes
-    /// nothing and logs nothing.
+    /// The changes that these settings, [`SaLink::update`] and [`SaLink::take_changes`] would give. This changes nothing
+    /// and logs nothing.
     pub fn foresee(&self, snapshot: Arc<Snapshot>, settings: &Settings) -> SaChanges {
         let (mut copy, previous) = {
             let registry = self.registry.read();
@@ -283,12 +286,15 @@ impl SubnetAdmin {
         let subnet = Subnet::new(snapshot, previous.as_deref());
         match previous {
             Some(previous) => copy.update(&previous, &subnet, settings),
-            None => self.begin_term(&mut copy, &subnet, settings, self.loaded_dump.lock().as_ref()),
+            None => {
+                copy = Registry::default().copy_for_forecast();
+                self.begin_afresh(&mut copy, &subnet, settings, self.loaded_dump.lock().as_ref());
+            }
         }
         copy.take_changes()
     }
 
-    fn begin_term(&self, registry: &mut Registry, subnet: &Subnet, settings: &Settings, dump: Option<&LoadedDump>) {
+    fn begin_afresh(&self, registry: &mut Registry, subnet: &Subnet, settings: &Settings, dump: Option<&LoadedDump>) {
         let former_mlids = self.standby.lock().mlids().clone();
         let dumped_mlids = dump.into_iter().flat_map(LoadedDump::mlids).collect();
         registry.begin(subnet, settings, former_mlids, dumped_mlids, |registry| {
@@ -300,7 +306,8 @@ impl SubnetAdmin {
 
     /// `None` while a worker holds the registry: the receiving thread must not block, and it asks again soon.
     fn registry_deadline(&self) -> Option<Moment> {
-        self.registry.try_read()?.next_deadline()
+        let deadline = self.registry.try_read()?.next_deadline();
+        deadline.filter(|_| self.view.read().subnet.is_some())
     }
 
     fn enqueue(&self, from: Address, mad: &[u8], now: Moment) {
@@ -427,19 +434,30 @@ fn check_framing(Context { header, data, .. }: &Context<'_>) -> Result<(), Refus
     }
 }
 
+fn with_policy(settings: &Settings, in_force: &Settings) -> Arc<Settings> {
+    let mut settings = settings.clone();
+    settings.copy_partition_settings(in_force);
+    settings.copy_qos_settings(in_force);
+    Arc::new(settings)
+}
+
 impl SaLink for SubnetAdmin {
     fn update(&self, snapshot: Arc<Snapshot>) {
         let View { settings, subnet: previous } = self.view.read().clone();
-        let subnet = Arc::new(Subnet::new(snapshot, previous.as_deref()));
+        let Some(previous) = previous else { return self.begin_term(snapshot, &settings) };
+        let subnet = Arc::new(Subnet::new(snapshot, Some(&previous)));
         let mut registry = self.registry.write();
-        match previous {
-            Some(previous) => registry.update(&previous, &subnet, &settings),
-            None => {
-                let loaded_dump = self.loaded_dump.lock().take();
-                self.begin_term(&mut registry, &subnet, &settings, loaded_dump.as_ref());
-            }
-        }
-        self.view.write().subnet = Some(subnet);
+        registry.update(&previous, &subnet, &settings);
+        self.note_served(subnet);
+    }
+
+    fn use_policy(&self, in_force: &Settings) {
+        let mut view = self.view.write();
+        view.settings = with_policy(&view.settings, in_force);
+    }
+
+    fn prepare_term(&self, predecessor: Predecessor, now: Moment) {
+        self.succession.lock().prepare(predecessor, now);
     }
 
     fn forward_notices(&self, notices: Vec<Notice>) {
@@ -452,7 +470,8 @@ impl SaLink for SubnetAdmin {
     }
 
     fn take_changes(&self) -> SaChanges {
-        self.registry.write().take_changes()
+        let mut registry = self.registry.write();
+        if self.view.read().subnet.is_some() { registry.take_changes() } else { SaChanges::default() }
     }
 
     fn note_mfts_written(&self, serial: ChangeSerial) {
@@ -471,6 +490,9 @@ impl SaLink for SubnetAdmin {
     }
 
     fn stand_by(&self, query: Option<GroupQuery>) {
+        if query.is_some() {
+            self.succession.lock().note_other_master();
+        }
         self.standby.lock().follow(query);
     }
 
@@ -480,19 +502,14 @@ impl SaLink for SubnetAdmin {
 
     fn highest_former_mlid(&self) -> Option<Lid> {
         let dumped = self.loaded_dump.lock().iter().flat_map(LoadedDump::mlids).map(|(_, mlid)| mlid).max();
-        self.standby.lock().mlids().values().copied().max().max(dumped)
+        let inherited = Some(self.registry.read().groups.mlids.highest_in_use()).filter(|mlid| mlid.is_multicast());
+        self.standby.lock().mlids().values().copied().max().max(dumped).max(inherited)
     }
 
     fn resign(&self) {
-        let mut registry = self.registry.write();
-        let ended = std::mem::take(&mut *registry);
+        let _registry = self.registry.write();
         let subnet = self.view.write().subnet.take();
-        if let Some(subnet) = subnet
-            && ended.is_dirty()
-            && self.view.read().wants_dumps()
-        {
-            *self.undumped_term.lock() = Some((ended, subnet));
-        }
+        self.succession.lock().end_term(subnet);
         *self.loaded_dump.lock() = None;
         self.standby.lock().forget_groups();
         self.queue.lock().clear();

@@ -2,7 +2,7 @@
 
 use weft_mad::sa::{GuidInfoRecord, InformInfoRecord};
 use weft_mad::transport::Address;
-use weft_mad::{Gid, Guid, Lid, Moment};
+use weft_mad::{Guid, Lid, Moment};
 
 use super::{Dump, GroupEntry, MemberEntry, ServiceEntry, SubscriptionEntry};
 use crate::registry::{self, Membership, Registry, ServiceIdentity};
@@ -20,7 +20,7 @@ impl Dump {
             state: membership.state,
             is_by_proxy: membership.proxy.is_some(),
         };
-        let groups = registry.groups.between(Gid::ZERO, Gid([0xff; 16])).map(|group| {
+        let groups = registry.groups.all().map(|group| {
             // OpenSM does not load a port's own membership after that of one of its aliases.
             let (own, aliases): (Vec<_>, Vec<_>) = group.members.iter().partition(|&(&guid, it)| guid == it.port);
             let members = own.into_iter().chain(aliases).map(member).collect();

@@ -19,6 +19,8 @@ pub(crate) struct LoadedDump {
     pub dump: Dump,
     /// When the dump was read. Service leases count from here.
     pub loaded: Moment,
+    /// The hosts were running on this state a moment ago, so a receiver that the MFTs lack has left its group.
+    pub must_match_mfts: bool,
 }
 
 #[derive(Default)]
@@ -44,6 +46,7 @@ struct Restorer<'a> {
     registry: &'a mut Registry,
     subnet: &'a Subnet,
     settings: &'a Settings,
+    must_match_mfts: bool,
 }
 
 impl LoadedDump {
@@ -60,7 +63,7 @@ impl LoadedDump {
         let mut service_count = Count::default();
         let defined =
             BTreeMap::from_iter(registry.partition_groups.defined().iter().map(|group| (group.mgid(), *group)));
-        let mut restorer = Restorer { registry, subnet, settings };
+        let mut restorer = Restorer { registry, subnet, settings, must_match_mfts: self.must_match_mfts };
 
         for (port, record) in aliases {
             let slots = (usize::from(record.block()) * GuidBlock::SLOTS..).zip(record.table().guids());
@@ -136,6 +139,9 @@ impl Restorer<'_> {
         let port = self.running(self.registry.find_port(self.subnet, member.gid.guid()))?;
         let groups = &mut self.registry.groups;
         let group = groups.get(mgid).filter(|group| self.subnet.is_member(port, group.record.pkey()))?;
+        if self.must_match_mfts && member.state.receives() && !self.subnet.delivers(group.record.mlid(), port) {
+            return None;
+        }
         // The dump does not say who the proxy was.
         let membership =
             Membership { port: port.guid, state: member.state, proxy: member.is_by_proxy.then_some(port.guid) };

@@ -4,6 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use weft_mad::{Guid, GuidBlock};
 
+use super::journal::{Journal, RecordKey};
+
 /// A port's GUID, and an index into its GUID table.
 type Slot = (Guid, usize);
 
@@ -12,7 +14,7 @@ pub(crate) struct Aliases {
     by_slot: BTreeMap<Slot, Guid>,
     by_alias: BTreeMap<Guid, Slot>,
     changed: BTreeSet<(Guid, u8)>,
-    pub(super) is_dirty: bool,
+    pub(super) journal: Journal,
 }
 
 impl Aliases {
@@ -67,6 +69,15 @@ impl Aliases {
         }
     }
 
+    pub(super) fn keys(&self) -> impl Iterator<Item = RecordKey> {
+        self.by_slot.keys().map(|&(port, index)| RecordKey::Alias(port, index as u16))
+    }
+
+    /// Makes the next changes list every block, for a sweep that knows none.
+    pub(super) fn mark_all_changed(&mut self) {
+        self.changed = self.by_slot.keys().copied().map(block_of).collect();
+    }
+
     pub(crate) fn has_changes(&self) -> bool {
         !self.changed.is_empty()
     }
@@ -78,7 +89,7 @@ impl Aliases {
 
     fn note_change(&mut self, slot: Slot) {
         self.changed.insert(block_of(slot));
-        self.is_dirty = true;
+        self.journal.note(RecordKey::Alias(slot.0, slot.1 as u16));
     }
 }
 

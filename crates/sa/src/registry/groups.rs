@@ -2,23 +2,25 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use serde::{Deserialize, Serialize};
 use tracing::debug;
 use weft_mad::sa::{JoinState, McMemberRecord, Selector};
 use weft_mad::{Gid, Guid, Lid, PKey, TransactionId, TrapNumber};
 
+use super::journal::{Journal, RecordKey};
 use super::mlids::Mlids;
 use super::quota::PortQuota;
 use crate::limits::{GROUPS, GROUPS_PER_PORT, MEMBERSHIPS, MEMBERSHIPS_PER_PORT};
 use crate::refusal::Refusal;
 
 /// The request that created a group. A resend of that request must find the group, even if the SA chose the MGID.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Creator {
     pub port: Guid,
     pub transaction: TransactionId,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Membership {
     /// The port's own GUID, even if the member is an alias.
     pub port: Guid,
@@ -41,6 +43,8 @@ pub(crate) struct Group {
     pub creator: Option<Creator>,
     /// The partition file defines the group, so it exists even without members.
     pub is_permanent: bool,
+    /// The group is the former master's, and keeps its MLID without members while hosts join again.
+    pub(super) is_inherited: bool,
     /// Keyed by the GUID in each member's PortGID.
     pub members: BTreeMap<Guid, Membership>,
     sustaining_members: usize,
@@ -78,7 +82,7 @@ pub(crate) struct Groups {
     created: PortQuota,
     memberships: PortQuota,
     pending_notices: Vec<(TrapNumber, McMemberRecord)>,
-    pub(super) is_dirty: bool,
+    pub(super) journal: Journal,
     /// This is a copy for a forecast, whose changes are not logged.
     pub is_forecast: bool,
 }
@@ -119,16 +123,18 @@ impl Groups {
                 self.mlids.remove_group(&group.record);
                 self.mlids.add_group(&record);
             }
-            self.is_dirty |= group.record != record;
-            group.record = record;
+            if std::mem::replace(&mut group.record, record) != record {
+                self.journal.note(RecordKey::Group(record.mgid()));
+            }
         }
     }
 
     /// A group that is no longer permanent is deleted once it has no full member, like any other.
     pub(crate) fn set_permanent(&mut self, mgid: Gid, is_permanent: bool) {
         if let Some(group) = self.by_mgid.get_mut(&mgid) {
-            self.is_dirty |= group.is_permanent != is_permanent;
-            group.is_permanent = is_permanent;
+            if std::mem::replace(&mut group.is_permanent, is_permanent) != is_permanent {
+                self.journal.note(RecordKey::Group(mgid));
+            }
             self.delete_if_unused(mgid);
         }
     }
@@ -142,9 +148,10 @@ impl Groups {
         if let Some(creator) = creator {
             self.created.add(creator.port);
         }
-        let group = Group { record, creator, is_permanent: false, members: BTreeMap::new(), sustaining_members: 0 };
+        let members = BTreeMap::new();
+        let group = Group { record, creator, is_permanent: false, is_inherited: false, members, sustaining_members: 0 };
         self.by_mgid.insert(record.mgid(), group);
-        self.is_dirty = true;
+        self.journal.note(RecordKey::Group(record.mgid()));
         self.pending_notices.push((TrapNumber::GroupCreated, record));
     }
 
@@ -167,14 +174,40 @@ impl Groups {
             self.memberships.add(after.charged_port());
         }
         self.mlids.replace_membership(group.record.mlid(), before, after);
-        self.is_dirty |= before != after;
+        if before != after {
+            self.journal.note(RecordKey::Member(mgid, member));
+        }
         self.delete_if_unused(mgid);
     }
 
     pub(crate) fn delete_if_unused(&mut self, mgid: Gid) {
-        if self.get(mgid).is_some_and(|group| group.sustaining_members == 0 && !group.is_permanent) {
+        if self
+            .get(mgid)
+            .is_some_and(|group| group.sustaining_members == 0 && !group.is_permanent && !group.is_inherited)
+        {
             self.delete(mgid);
         }
+    }
+
+    pub(crate) fn set_inherited(&mut self, mgid: Gid) {
+        self.by_mgid.entry(mgid).and_modify(|group| group.is_inherited = true);
+    }
+
+    /// Deletes the inherited groups that no host has joined again.
+    pub(super) fn end_inheritance(&mut self) {
+        let inherited =
+            self.by_mgid.iter_mut().filter_map(|(&mgid, it)| std::mem::take(&mut it.is_inherited).then_some(mgid));
+        for mgid in Vec::from_iter(inherited) {
+            self.delete_if_unused(mgid);
+        }
+    }
+
+    pub(crate) fn all(&self) -> impl Iterator<Item = &Group> {
+        self.by_mgid.values()
+    }
+
+    pub(super) fn membership_count(&self) -> usize {
+        self.memberships.total()
     }
 
     pub(crate) fn remove_port(&mut self, port: Guid) {
@@ -215,12 +248,13 @@ impl Groups {
             self.by_port.remove(&(membership.port, mgid, member));
             self.memberships.remove(membership.charged_port());
             self.mlids.replace_membership(record.mlid(), Some(membership), None);
+            self.journal.note(RecordKey::Member(mgid, member));
         }
         if let Some(creator) = creator {
             self.created.remove(creator.port);
         }
         self.mlids.remove_group(&record);
-        self.is_dirty = true;
+        self.journal.note(RecordKey::Group(mgid));
         self.pending_notices.push((TrapNumber::GroupDeleted, record));
     }
 }

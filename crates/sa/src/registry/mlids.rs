@@ -203,6 +203,11 @@ impl Mlids {
         Some(self.used.get(&mlid)?.ports.get(&port)?.since)
     }
 
+    /// Makes the next changes list every MLID, for a sweep that knows none.
+    pub(super) fn mark_all_changed(&mut self) {
+        self.changed = self.used.keys().copied().collect();
+    }
+
     pub(crate) fn has_changes(&self) -> bool {
         !self.changed.is_empty()
     }

@@ -1,13 +1,14 @@
-//! What hosts have registered with the SA. The registry lasts for one term as master. Hosts register again with the
-//! next master, which may also start from a dump.
+//! What hosts have registered with the SA. On a standby, this is a copy of the master's registry.
 
 mod aliases;
 mod departed_port;
 mod groups;
+mod journal;
 mod mlids;
 mod notices;
 mod partition_groups;
 mod quota;
+mod records;
 mod services;
 mod subscriptions;
 
@@ -16,9 +17,11 @@ use std::collections::BTreeMap;
 pub(crate) use aliases::Aliases;
 pub use departed_port::DepartedPort;
 pub(crate) use groups::{Creator, Group, Groups, Membership, blank_group, broadcast_of};
+use journal::{Journal, RecordKey};
 pub(crate) use mlids::Applicant;
 use notices::Event;
 pub(crate) use partition_groups::{PartitionGroups, has_same_values};
+pub use records::{InvalidRecord, RegistryChanges, RegistryCursor, RegistryRecord};
 pub(crate) use services::{ServiceIdentity, Services};
 pub(crate) use subscriptions::{Subscription, Subscriptions};
 use tracing::warn;
@@ -27,7 +30,7 @@ use weft_mad::transport::Outgoing;
 use weft_mad::{Gid, Guid, Lid, Moment, Notice, TrapNumber};
 use weft_subnet::SaChanges;
 
-use crate::limits::DEPARTED_PORTS;
+use crate::limits::{DEPARTED_PORTS, REJOIN_TIME};
 use crate::subnet::{EndPort, Subnet};
 
 #[derive(Debug, Default)]
@@ -37,11 +40,38 @@ pub(crate) struct Registry {
     pub services: Services,
     pub aliases: Aliases,
     pub subscriptions: Subscriptions,
-    /// The ports that have left the subnet during this term.
+    /// The ports that have left the subnet.
     departed: BTreeMap<Guid, DepartedPort>,
+    /// The changes of `departed`.
+    journal: Journal,
+    /// Differs from that of every registry that this one has replaced.
+    generation: u64,
+    rejoining: Rejoining,
+}
+
+/// How many groups and services a registry had that the one which replaces it lacks.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Dropped {
+    pub groups: usize,
+    pub services: usize,
+}
+
+/// The time in which hosts join the former master's groups again.
+#[derive(Clone, Copy, Debug, Default)]
+enum Rejoining {
+    #[default]
+    Over,
+    /// The time begins with the next tick.
+    Due,
+    Until(Moment),
 }
 
 impl Registry {
+    /// Replaces this registry with an empty one, and returns it.
+    pub(crate) fn take(&mut self) -> Self {
+        std::mem::replace(self, Self { generation: self.generation + 1, ..Self::default() })
+    }
+
     /// A copy of the parts that [`SaChanges`] depend on. The copy logs nothing.
     pub(crate) fn copy_for_forecast(&self) -> Self {
         let mut groups = self.groups.clone();
@@ -76,16 +106,47 @@ impl Registry {
         SaChanges { serial, members, guid_blocks: self.aliases.take_changes() }
     }
 
-    /// Whether the registry has changed since the last [`Self::mark_clean`].
-    pub(crate) fn is_dirty(&self) -> bool {
-        self.groups.is_dirty || self.services.is_dirty || self.aliases.is_dirty || self.subscriptions.is_dirty
+    /// Starts a term with the registry that was copied from the former master, whose last subnet is `previous`.
+    pub(crate) fn resume(&mut self, previous: &Subnet, subnet: &Subnet, settings: &Settings) {
+        self.partition_groups = PartitionGroups::of(&self.groups);
+        self.groups.mlids.mark_all_changed();
+        self.aliases.mark_all_changed();
+        self.rejoining = Rejoining::Due;
+        self.update(previous, subnet, settings);
     }
 
-    pub(crate) fn mark_clean(&mut self) {
-        self.groups.is_dirty = false;
-        self.services.is_dirty = false;
-        self.aliases.is_dirty = false;
-        self.subscriptions.is_dirty = false;
+    /// Whether [`Self::resume`] would leave a group with outdated values. Only hosts that join afresh get new ones.
+    pub(crate) fn has_outdated_groups(&self, subnet: &Subnet, settings: &Settings) -> bool {
+        PartitionGroups::would_change_values(&subnet.snapshot.policy.partitions, settings, &self.groups)
+    }
+
+    /// Takes what a dump of the `former` registry lacks.
+    pub(crate) fn succeed(&mut self, former: Self, subnet: &Subnet) {
+        for (guid, port) in former.departed.into_iter().filter(|&(guid, _)| subnet.by_guid(guid).is_none()) {
+            self.set_departed(guid, Some(port));
+        }
+        for mgid in former.groups.all().map(|group| group.record.mgid()) {
+            self.groups.set_inherited(mgid);
+        }
+        self.rejoining = Rejoining::Due;
+    }
+
+    /// What this registry has and `other` lacks.
+    pub(crate) fn missing_from(&self, other: &Self, now: Moment) -> Dropped {
+        let groups =
+            self.groups.all().filter(|it| !it.members.is_empty() && other.groups.get(it.record.mgid()).is_none());
+        let services = self.services.all(now).filter(|it| other.services.owner(ServiceIdentity::of(it)).is_none());
+        Dropped { groups: groups.count(), services: services.count() }
+    }
+
+    fn set_departed(&mut self, guid: Guid, port: Option<DepartedPort>) {
+        let has_changed = match port {
+            Some(port) => self.departed.insert(guid, port.clone()) != Some(port),
+            None => self.departed.remove(&guid).is_some(),
+        };
+        if has_changed {
+            self.journal.note(RecordKey::DepartedPort(guid));
+        }
     }
 
     /// Starts a term with its first subnet. The partitions' groups keep the MLIDs that the last master gave them
@@ -107,8 +168,6 @@ impl Registry {
         restore_dump(self);
         self.partition_groups.apply(subnet.highest_mlid(), &mut self.groups);
         self.announce_groups(subnet);
-        // Even an empty registry replaces the dump of an earlier term.
-        self.groups.is_dirty = true;
     }
 
     pub(crate) fn update(&mut self, previous: &Subnet, subnet: &Subnet, settings: &Settings) {
@@ -146,12 +205,26 @@ impl Registry {
     }
 
     pub(crate) fn tick(&mut self, subnet: &Subnet, settings: &Settings, now: Moment) -> Vec<Outgoing> {
+        match self.rejoining {
+            Rejoining::Due => self.rejoining = Rejoining::Until(now + REJOIN_TIME),
+            Rejoining::Until(end) if end <= now => {
+                self.rejoining = Rejoining::Over;
+                self.groups.end_inheritance();
+                self.announce_groups(subnet);
+            }
+            _ => {}
+        }
         self.services.expire(now);
         self.subscriptions.due_reports(subnet, settings, now)
     }
 
     pub(crate) fn next_deadline(&self) -> Option<Moment> {
-        self.services.next_deadline().into_iter().chain(self.subscriptions.next_deadline()).min()
+        let rejoining = match self.rejoining {
+            Rejoining::Over => None,
+            Rejoining::Due => Some(Moment::START),
+            Rejoining::Until(end) => Some(end),
+        };
+        [self.services.next_deadline(), self.subscriptions.next_deadline(), rejoining].into_iter().flatten().min()
     }
 
     fn note_departures(&mut self, previous: &Subnet, subnet: &Subnet, settings: &Settings) {
@@ -169,10 +242,10 @@ impl Registry {
                 }
             }
             if present.is_none() {
-                self.departed.insert(port.guid, DepartedPort::new(previous.topology(), port.at));
+                self.set_departed(port.guid, Some(DepartedPort::new(previous.topology(), port.at)));
             }
-            if self.departed.len() > DEPARTED_PORTS {
-                self.departed.pop_first();
+            if let Some(&first) = self.departed.keys().next().filter(|_| self.departed.len() > DEPARTED_PORTS) {
+                self.set_departed(first, None);
             }
         }
     }
@@ -199,7 +272,7 @@ impl Registry {
         for port in subnet.changed_ports(subnet) {
             let before = previous.by_guid(port.guid);
             if before.is_none() {
-                self.departed.remove(&port.guid);
+                self.set_departed(port.guid, None);
                 // If the new port's GUID is in use as an alias, the alias is removed.
                 if let Some(owner) = self.aliases.remove(port.guid) {
                     self.groups.remove_member(owner, port.guid);

@@ -31,6 +31,21 @@ impl PartitionGroups {
         &self.defined
     }
 
+    /// The definitions that a former master's groups imply.
+    pub(super) fn of(groups: &Groups) -> Self {
+        let permanent = groups.all().filter(|group| group.is_permanent);
+        Self { defined: permanent.map(|group| group.record).collect(), pending: BTreeMap::new() }
+    }
+
+    /// Whether a group has other values than these partitions give it.
+    pub(super) fn would_change_values(partitions: &Partitions, settings: &Settings, groups: &Groups) -> bool {
+        partitions
+            .effective_groups(settings)
+            .iter()
+            .map(|group| record(group, settings))
+            .any(|defined| groups.get(defined.mgid()).is_some_and(|group| !has_same_values(&group.record, &defined)))
+    }
+
     pub(crate) fn is_applied(&self) -> bool {
         self.pending.is_empty()
     }

@@ -3,15 +3,17 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use weft_mad::sa::ServiceRecord;
 use weft_mad::{Gid, Guid, Moment, PKey};
 
+use super::journal::{Journal, RecordKey};
 use super::quota::PortQuota;
 use crate::limits::{SERVICES, SERVICES_PER_PORT};
 use crate::refusal::Refusal;
 
 /// The ServiceID, ServiceGID and partition, which together identify a service.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) struct ServiceIdentity {
     id: u64,
     gid: Gid,
@@ -45,7 +47,7 @@ pub(crate) struct Services {
     by_key: BTreeMap<ServiceIdentity, Service>,
     lease_ends: BTreeSet<(Moment, ServiceIdentity)>,
     quota: PortQuota,
-    pub(super) is_dirty: bool,
+    pub(super) journal: Journal,
 }
 
 impl Services {
@@ -59,6 +61,10 @@ impl Services {
 
     pub(crate) fn all(&self, now: Moment) -> impl Iterator<Item = ServiceRecord> {
         self.by_key.values().filter_map(move |service| service.as_of(now))
+    }
+
+    pub(super) fn get(&self, key: ServiceIdentity, now: Moment) -> Option<ServiceRecord> {
+        self.by_key.get(&key)?.as_of(now)
     }
 
     pub(crate) fn owner(&self, key: ServiceIdentity) -> Option<Guid> {
@@ -76,7 +82,7 @@ impl Services {
         let lease_end = lease.map(|seconds| now + Duration::from_secs(seconds.into()));
         self.lease_ends.extend(lease_end.map(|end| (end, key)));
         self.quota.add(owner);
-        self.is_dirty = true;
+        self.journal.note(RecordKey::Service(key));
         self.by_key.insert(key, Service { record, owner, lease_end });
         Ok(())
     }
@@ -87,7 +93,7 @@ impl Services {
             self.lease_ends.remove(&(end, key));
         }
         self.quota.remove(owner);
-        self.is_dirty = true;
+        self.journal.note(RecordKey::Service(key));
         Some(record)
     }
 

@@ -10,6 +10,7 @@
 use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tracing::{debug, warn};
 use weft_config::Settings;
 use weft_mad::sa::{ComponentMask, InformInfo, Record, ReportedNotice, SaHeader};
@@ -17,6 +18,7 @@ use weft_mad::transport::{Address, Outgoing};
 use weft_mad::{Guid, Method, Moment, TransactionId, TrapNumber};
 use weft_text::counted;
 
+use super::journal::{Journal, RecordKey};
 use super::notices::Event;
 use super::quota::PortQuota;
 use crate::limits::{
@@ -34,7 +36,7 @@ const GRACE: Duration = Duration::from_secs(1);
 /// The subscriber's port GUID, and the number of its InformInfoRecord.
 type Key = (Guid, u16);
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Subscription {
     pub inform_info: InformInfo,
     /// The LID in this address is not used: the port's current LID is looked up for each Report.
@@ -126,7 +128,7 @@ pub(crate) struct Subscriptions {
     slots: [PortQuota; 2],
     deadlines: BTreeSet<(Moment, u32)>,
     last_transaction: u32,
-    pub(super) is_dirty: bool,
+    pub(super) journal: Journal,
 }
 
 impl Subscriptions {
@@ -140,12 +142,12 @@ impl Subscriptions {
 
     /// Subscribing again changes nothing but the address.
     pub(crate) fn add(&mut self, port: Guid, subscription: Subscription) -> Result<(), Refusal> {
-        self.is_dirty = true;
         if let Some(key) = self.find(port, &subscription.inform_info)
             && let Some(entry) = self.entries.get_mut(&key)
         {
             let is_behind = self.behind.remove(&entry.send_order(key));
             entry.subscription = subscription;
+            self.journal.note(RecordKey::Subscription(key.0, key.1));
             entry.responsiveness = Responsiveness::Responding;
             if is_behind {
                 self.behind.insert(entry.send_order(key));
@@ -160,6 +162,16 @@ impl Subscriptions {
             self.remove(not_responding);
         }
         let number = (0..).find(|&number| !self.entries.contains_key(&(port, number))).unwrap_or_default();
+        self.insert((port, number), subscription);
+        Ok(())
+    }
+
+    pub(super) fn get(&self, key: Key) -> Option<Subscription> {
+        self.entries.get(&key).map(|entry| entry.subscription)
+    }
+
+    /// The key must be free.
+    pub(super) fn insert(&mut self, key @ (port, number): Key, subscription: Subscription) {
         let entry = Entry {
             subscription,
             next: self.end(),
@@ -167,10 +179,10 @@ impl Subscriptions {
             responsiveness: Responsiveness::Responding,
             missed: None,
         };
-        self.entries.insert((port, number), entry);
-        self.up_to_date.insert((subscription.inform_info.trap_number(), (port, number)));
+        self.entries.insert(key, entry);
+        self.up_to_date.insert((subscription.inform_info.trap_number(), key));
         self.quota.add(port);
-        Ok(())
+        self.journal.note(RecordKey::Subscription(port, number));
     }
 
     /// Returns whether there was such a subscription.
@@ -271,7 +283,7 @@ impl Subscriptions {
             .map(|(&key, _)| key)
     }
 
-    fn remove(&mut self, key: Key) {
+    pub(super) fn remove(&mut self, key: Key) {
         if let Some(report) = self.entries.get(&key).and_then(|entry| entry.in_flight) {
             self.end_report(report.transaction, false);
         }
@@ -280,7 +292,7 @@ impl Subscriptions {
         self.held.remove(&key);
         self.up_to_date.remove(&(entry.subscription.inform_info.trap_number(), key));
         self.quota.remove(key.0);
-        self.is_dirty = true;
+        self.journal.note(RecordKey::Subscription(key.0, key.1));
     }
 
     /// Ends a Report in flight, frees its slot, and lets the port's subscriptions send again.

@@ -231,6 +231,15 @@ impl Subnet {
         !self.node(port).is_switch() && self.info(port).state() < PortState::Armed
     }
 
+    /// Whether the MFT of the port's switch, if it has one, gives it the packets for this MLID.
+    pub(crate) fn delivers(&self, mlid: Lid, port: EndPort) -> bool {
+        let topology = self.topology();
+        let egress = if self.node(port).is_switch() { Some(port.at) } else { topology.peer(port.at) };
+        egress.filter(|egress| topology.node(egress.node).is_switch()).is_none_or(|egress| {
+            self.snapshot.mfts.tree(mlid).ports(topology.node(egress.node).guid()).contains(egress.number)
+        })
+    }
+
     /// The lower of the capacities of the port and of its peer.
     pub(crate) fn capacity(&self, port: PortRef) -> Capacity {
         let topology = self.topology();

@@ -8,7 +8,9 @@ mod election_log;
 mod overview;
 mod phase;
 mod queries;
+mod replica;
 mod sm_info_agent;
+mod standbys;
 mod status;
 mod sweep_history;
 mod sweep_interface;
@@ -21,8 +23,10 @@ use std::time::Duration;
 use overview::TermState;
 pub use overview::{OtherSm, Overview, PortFault, SmPort};
 pub use phase::Phase;
+use replica::ReplicaState;
 use sm_info_agent::SmInfoAgent;
 pub(crate) use sm_info_agent::{Epoch, OwnPort, RemoteSmPort, SmPortReport};
+use standbys::Standbys;
 pub use status::SmStatus;
 pub use sweep_history::{SweepDepth, SweepHistory, SweepRecord, SweepTally};
 use sweep_interface::SweepWaiter;
@@ -33,7 +37,7 @@ pub use watchdog::{Health, STALL};
 use weft_config::Settings;
 use weft_election::{Event, HandoverError, TICK};
 use weft_mad::transport::{Address, Incoming, Outgoing, PortError};
-use weft_mad::{AttributeId, Guid, Lid, MadHeader, Method, Moment, Notice, SmInfo, Smp};
+use weft_mad::{AttributeId, Guid, Key, Lid, MadHeader, Method, Moment, Notice, SmInfo, Smp};
 use weft_routing::Progress;
 
 use crate::configuration::{Configuration, Origin};
@@ -75,6 +79,9 @@ pub struct Control {
     sweep: SweepWaiter,
     history: SweepHistory,
     term: TermState,
+    standbys: Standbys,
+    replica: ReplicaState,
+    stream_keys: [Key; 2],
     port_fault: Option<PortFault>,
     policy_differences: Vec<Difference>,
     /// Advances whenever a policy difference begins or ends.
@@ -102,6 +109,9 @@ impl Control {
             sweep: SweepWaiter::default(),
             history: SweepHistory::default(),
             term: TermState::default(),
+            standbys: Standbys::default(),
+            replica: ReplicaState::default(),
+            stream_keys: [settings.sm_key, settings.sa_key],
             port_fault: None,
             policy_differences: Vec::new(),
             policy_revision: 0,
@@ -169,6 +179,9 @@ impl Control {
     pub fn reload(&mut self, configuration: Arc<Configuration>, now: Moment) {
         self.check_for_pause(now);
         self.triggers.is_reload_on_master |= self.epoch().is_some() && configuration.origin == Origin::Files;
+        self.standbys.awaits_policy = true;
+        self.standbys.had_standby &= configuration.origin != Origin::Files;
+        self.stream_keys = [configuration.settings.sm_key, configuration.settings.sa_key];
         self.sweeps_on_trap = configuration.settings.sweep_on_trap;
         self.disables_babbling_ports = configuration.settings.babbling_port_policy;
         self.dispatcher.reconfigure(&configuration.settings);
@@ -177,10 +190,15 @@ impl Control {
         self.apply_election(now);
     }
 
+    /// The SM that [`Self::step_aside`] would hand over to.
+    pub fn choose_successor(&self, named: Option<Guid>) -> Result<Guid, HandoverError> {
+        self.election().choose_successor(named)
+    }
+
     /// Hands over to the `named` standby, or else to the best, and stands aside. Returns the successor.
     pub fn step_aside(&mut self, named: Option<Guid>, now: Moment) -> Result<Guid, HandoverError> {
         self.check_for_pause(now);
-        let successor = self.sm_info_agent.election().choose_successor(named)?;
+        let successor = self.choose_successor(named)?;
         self.handle_election_event(Event::SteppedAside(successor), now);
         Ok(successor)
     }
@@ -192,11 +210,12 @@ impl Control {
 
     /// Stops writing, and offers the subnet to the best standby. The process may end once [`Self::has_left`].
     pub fn resign(&mut self, now: Moment) {
+        self.note_exit(now);
         self.handle_election_event(Event::Resigned, now);
     }
 
     pub fn has_left(&self) -> bool {
-        self.sm_info_agent.election().has_left()
+        self.election().has_left() && !self.is_final_state_awaited()
     }
 
     /// Resigns because a part of the SM is stuck. `Control` watches the sweep itself; the runtime calls this for its
@@ -223,6 +242,8 @@ impl Control {
         if self.next_election_tick <= now {
             self.next_election_tick = now + TICK;
             self.watch_sweep(now);
+            self.watch_standbys();
+            self.watch_stream();
             self.handle_election_event(Event::Tick, now);
         }
     }
@@ -275,6 +296,9 @@ impl Control {
     /// Tells the election if the process was paused. Must be called before anything that may send a Set.
     fn check_for_pause(&mut self, now: Moment) {
         let gap = self.last_call.replace(now).map_or(Duration::ZERO, |last| now - last);
+        if gap >= SHORT_PAUSE {
+            self.replica.last_absence = now;
+        }
         if gap >= PAUSE {
             info!("This process did not run for {:.1} s; checking who is master", gap.as_secs_f64());
             self.handle_election_event(Event::Paused, now);
@@ -300,6 +324,9 @@ impl Control {
 
     fn handle_election_event(&mut self, event: Event, now: Moment) {
         self.check_for_pause(now);
+        if event == Event::LinkLost {
+            self.replica.last_absence = now;
+        }
         self.sm_info_agent.handle(event, now);
         self.apply_election(now);
     }
@@ -307,6 +334,8 @@ impl Control {
     /// Carries what the election has decided over to the dispatcher and the sweep.
     fn apply_election(&mut self, now: Moment) {
         self.sm_info_agent.collect(&mut self.triggers, now);
+        self.note_role(now);
+        self.note_master(now);
         let is_running = matches!(self.watchdog.health(), Health::Healthy | Health::OwnPortFailing);
         self.dispatcher.allow_writes(is_running && self.sm_info_agent.election().may_write());
         self.wake_sweep(now);
@@ -330,7 +359,8 @@ impl Control {
                 if self.watchdog.health() == Health::Healthy {
                     self.sm_info_agent.advance_activity_count();
                 }
-                let Some(response) = self.sm_info_agent.answer(smp, now) else { return false };
+                let flags = self.replication_flags(now);
+                let Some(response) = self.sm_info_agent.answer(smp, flags, now) else { return false };
                 self.respond(&response, from);
             }
             _ => return false,

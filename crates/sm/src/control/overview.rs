@@ -8,6 +8,7 @@ use weft_mad::{Guid, Lid, Moment, NodeDescription, PortNum, Priority, SmState};
 
 use super::{Control, Health, Statistics, SweepHistory};
 use crate::fabric_policy::Difference;
+use crate::replica::ReplicaStatus;
 use crate::routing_verdict::RoutingVerdict;
 
 #[derive(Clone, Debug)]
@@ -26,6 +27,12 @@ pub struct Overview {
     /// `None` until a discovery has read the SM's own port.
     pub own_port: Option<SmPort>,
     pub others: Vec<OtherSm>,
+    /// This master had a standby, and has none now.
+    pub has_lost_last_standby: bool,
+    /// A standby's own replica.
+    pub replica: Option<ReplicaStatus>,
+    /// What keeps a standby from getting its master's state.
+    pub replica_fault: Option<String>,
     pub health: Health,
     pub port_fault: Option<PortFault>,
     /// Whether a sweep of this term as master has ended.
@@ -56,6 +63,8 @@ pub struct OtherSm {
     pub state: Option<SmState>,
     pub priority: Option<Priority>,
     pub status: PeerStatus,
+    /// Only a master knows this of its standbys.
+    pub replica: Option<ReplicaStatus>,
 }
 
 /// Why the SM cannot reach the subnet through its own port.
@@ -79,6 +88,10 @@ impl Control {
         let election = self.election();
         let mut sweeps = self.history.clone();
         sweeps.catch_up(now);
+        let mut others = self.sm_info_agent.others();
+        for other in others.iter_mut().filter(|_| self.standbys.has_state_of(self.epoch())) {
+            other.replica = self.standbys.status(other.port.guid, now);
+        }
         Overview {
             now,
             state: election.state(),
@@ -91,7 +104,10 @@ impl Control {
                 .sm_info_agent
                 .location
                 .map(|location| SmPort { lid: self.sm_info_agent.own_port.lid, ..location }),
-            others: self.sm_info_agent.others(),
+            others,
+            has_lost_last_standby: self.has_lost_last_standby(),
+            replica: self.replica_status(now),
+            replica_fault: self.why_no_replica(),
             health: self.watchdog.health(),
             port_fault: self.port_fault,
             is_subnet_up: self.term.is_subnet_up,

@@ -9,6 +9,8 @@ pub struct SmStatus {
     pub state: SmState,
     /// The port GUID of the master that this SM is a standby for.
     pub master: Option<Guid>,
+    /// See [`Control::replica_source`].
+    pub has_replica_source: bool,
     /// The sweep is not waiting for its next trigger.
     pub is_sweeping: bool,
     /// Changes with [`Control::policy_differences`].
@@ -21,6 +23,7 @@ impl Control {
         SmStatus {
             state: election.state(),
             master: election.master(),
+            has_replica_source: self.replica_source().is_some(),
             is_sweeping: !self.sweep.is_idle(),
             policy_revision: self.policy_revision,
         }

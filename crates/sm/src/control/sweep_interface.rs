@@ -4,7 +4,7 @@ use std::task::{Context, Poll, Waker};
 
 use weft_election::{Election, Event};
 use weft_fabric::Topology;
-use weft_mad::{Lid, Moment, SmInfo};
+use weft_mad::{Guid, Lid, Moment, SmInfo};
 use weft_routing::Progress;
 
 use super::{Control, Epoch, JobProgress, OwnPort, Phase, PortFault, SmPortReport, SweepDepth, TermState};
@@ -139,6 +139,11 @@ impl Control {
         self.sm_info_agent.has_seen_other_master
     }
 
+    /// The weftsms that have polled this SM lately, and that its election does not know.
+    pub(crate) fn unknown_pollers(&self, now: Moment) -> Vec<Guid> {
+        self.sm_info_agent.unknown_pollers(now)
+    }
+
     /// The counter for a computation that the sweep waits for. The end of the term cancels it.
     pub(crate) fn sweep_progress(&self) -> Progress {
         self.watchdog.progress()
@@ -166,6 +171,9 @@ impl Control {
         if request.is_write() && (epoch.is_none() || epoch != self.epoch()) {
             self.dispatcher.decline(ticket);
         } else {
+            if request.is_write() {
+                self.standbys.note_set(request.attribute);
+            }
             self.dispatcher.submit(ticket, request, now);
         }
     }

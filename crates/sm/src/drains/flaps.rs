@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
 use tracing::{info, warn};
 use weft_config::Settings;
 use weft_fabric::{PortKey, PortRef, Topology};
@@ -11,8 +12,8 @@ use weft_subnet::excluded::{HoldDown, HoldDownCause, NamedPort, find_switch_port
 
 type Ends = [PortKey; 2];
 
-#[derive(Clone, Debug, Default)]
-pub(crate) struct FlapDetector {
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct FlapDetector {
     /// The ISLs that were Active and have not come back yet, and whose switches have been running ever since.
     lost: BTreeSet<Ends>,
     /// The ISLs that were reported as unhealthy since the last review.
@@ -22,7 +23,7 @@ pub(crate) struct FlapDetector {
 }
 
 /// The flap history of an ISL, kept until the link has been stable long enough.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 struct FlapHistory {
     flaps: u32,
     last_hold_down: Duration,
@@ -31,6 +32,14 @@ struct FlapHistory {
 }
 
 impl FlapDetector {
+    /// Moves all times to another clock.
+    pub fn convert_times(&mut self, convert: impl Fn(Moment) -> Moment) {
+        let quiet_times = self.histories.values_mut().map(|history| &mut history.quiet_since);
+        for time in quiet_times.chain(self.held.values_mut().map(|hold_down| &mut hold_down.until)) {
+            *time = convert(*time);
+        }
+    }
+
     pub(crate) fn note_loss(&mut self, topology: &Topology, port: PortRef) {
         self.lost.extend(isl_ends(topology, port));
     }
@@ -117,7 +126,7 @@ impl FlapDetector {
                 return;
             }
             history.last_hold_down =
-                (2 * history.last_hold_down).max(settings.flap_hold_down).min(settings.flap_max_hold_down);
+                history.last_hold_down.saturating_mul(2).max(settings.flap_hold_down).min(settings.flap_max_hold_down);
             let [one, other] = ends;
             let times = weft_text::counted(history.flaps, "time");
             let seconds = history.last_hold_down.as_secs();

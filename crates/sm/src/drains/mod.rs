@@ -4,5 +4,5 @@ pub mod file;
 mod flaps;
 mod request;
 
-pub(crate) use flaps::FlapDetector;
+pub use flaps::FlapDetector;
 pub use request::{DrainAction, DrainRefusal, DrainRequest, DrainStage};

@@ -54,7 +54,8 @@ impl FabricPolicy {
     pub(crate) fn differences(&self, role: Role, name: impl Fn(Guid) -> String) -> Vec<Difference> {
         let difference = |part| {
             let detail = match part {
-                PolicyPart::Partitions => self.describe_partitions(&name),
+                PolicyPart::Partitions => self.describe_partitions(&name).or_else(|| self.describe_replicated(part)),
+                PolicyPart::Qos => self.describe_replicated(part),
                 _ => self.describe_value(part).or_else(|| self.describe_exceptions(part, &name)),
             }?;
             let outcome = match role {
@@ -78,6 +79,7 @@ impl FabricPolicy {
             PolicyPart::SubnetPrefix => "subnet prefix",
             PolicyPart::Lmc => "LMC",
             PolicyPart::Vls => "VLs",
+            PolicyPart::Qos => "QoS",
         };
         let takeover = match part {
             // Log watchers match this text.
@@ -87,6 +89,7 @@ impl FabricPolicy {
         let load = if matches!(part, PolicyPart::SubnetPrefix | PolicyPart::Lmc) { "restart" } else { "reload" };
         let to_keep = match part {
             PolicyPart::Partitions => "give this SM the partition file that the fabric has".to_owned(),
+            PolicyPart::Qos => "give this SM the QoS settings and policy that the fabric has".to_owned(),
             _ => format!("give this SM the fabric's {}", part.name()),
         };
         match outcome {
@@ -111,6 +114,26 @@ impl FabricPolicy {
                 self.store_failure.as_deref().unwrap_or_default()
             ),
         }
+    }
+
+    /// An SM whose files leave a shared part out agrees with any.
+    fn describe_replicated(&self, part: PolicyPart) -> Option<String> {
+        let master = &self.differing_part(part).filter(|_| part.is_given(&self.files))?.configuration;
+        if part == PolicyPart::Qos {
+            let detail = if master.settings.qos {
+                "the fabric has other QoS settings or rules"
+            } else {
+                "the fabric has no QoS"
+            };
+            return Some(detail.to_owned());
+        }
+        let changes = master.policy.partitions.changes_to(&self.files.policy.partitions);
+        let changes = if changes.is_empty() {
+            "allow_both_pkeys or max_rate_enum changed".to_owned()
+        } else {
+            changes.join("; ")
+        };
+        Some(format!("compared with the fabric, {changes}"))
     }
 
     fn describe_value(&self, part: PolicyPart) -> Option<String> {
@@ -142,11 +165,11 @@ impl FabricPolicy {
         let mut clauses = Vec::new();
         let mut ports = self.partitions.differing_ports();
         if let Some((port, table)) = ports.next() {
-            let wanted = table.wanted(port, false, &self.files);
+            let wanted = table.wanted(port, false, &self.base);
             let more = and_more(ports.count(), "port");
             clauses.push(format!("{} has the P_Keys {}, not {}{more}", name(port), list(&table.keys), list(&wanted)));
         }
-        let groups = self.partitions.group_differences(&self.files);
+        let groups = self.partitions.group_differences(&self.base);
         if let Some(GroupDifference { mgid, found, wanted }) = groups.first() {
             let state = match (found, wanted) {
                 (Some(found), Some(wanted)) => format!("has {}, not {}", values(found), values(wanted)),

@@ -39,7 +39,7 @@ impl LoadedPart {
 
 /// An edit that the fabric does not have yet.
 ///
-/// Each field is `None` until it is known, and while the edit is being written.
+/// Each field is `None` until it is known.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 struct Edit {
     /// What the files said before, so that undoing the edit does not count as another edit.
@@ -110,8 +110,15 @@ impl Edits {
     }
 
     /// Keeps the edit pending while it is written to the fabric, so that a restart finishes an interrupted write.
-    pub(crate) fn begin_writing(&mut self, part: PolicyPart) {
-        self.parts.entry(part).and_modify(|loaded| loaded.edit = Some(Edit::default()));
+    ///
+    /// `before` is the digest of what was in force. An SM that returns and finds a third one has missed a newer change.
+    pub(crate) fn begin_writing(&mut self, part: PolicyPart, before: Option<Digest>) {
+        let edit = match part {
+            // The ports' digest changes with each write.
+            PolicyPart::Partitions | PolicyPart::Qos => Edit { master: before, ..Edit::default() },
+            _ => Edit { fabric: before, ..Edit::default() },
+        };
+        self.parts.entry(part).and_modify(|loaded| loaded.edit = Some(edit));
     }
 
     pub(crate) fn end(&mut self, part: PolicyPart) {
@@ -197,7 +204,8 @@ mod tests {
                              0x0000000000000009 m_key 0x17b157168718730c\n\
                              0x0000000000000009 subnet_prefix 0x589404bd5cb942d8\n\
                              0x0000000000000009 lmc 0x8fad34bbb0c1ed09\n\
-                             0x0000000000000009 max_op_vls 0x4e07408562bedb8b\n";
+                             0x0000000000000009 max_op_vls 0x4e07408562bedb8b\n\
+                             0x0000000000000009 qos 0x379c3a6c6336522d\n";
 
     #[test]
     fn files_that_an_earlier_release_loaded_are_no_edit() {

@@ -7,12 +7,15 @@
 //! - This SM was started while there was no other.
 //! - This SM has loaded an edit of the part, and no master has changed the part on the fabric since.
 //!
+//! A weftsm master shares its partitions and QoS with its standbys. Any other master's policy is read from the fabric.
+//!
 //! Nothing here sends or stores anything: the sweep reads the fabric, and runs with [`FabricPolicy::configuration`].
 
 mod differences;
 pub mod edits;
 mod part;
 mod partitions;
+mod replicated;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -24,10 +27,11 @@ pub use part::PolicyPart;
 pub(crate) use part::Value;
 use partitions::FoundPartitions;
 pub(crate) use partitions::FoundTable;
+use replicated::Replicated;
 use weft_config::{PartitionGroup, Policy};
 use weft_fabric::PortKey;
 use weft_mad::{Guid, Key, Lid};
-use weft_subnet::MasterGroups;
+use weft_subnet::{Digest, MasterGroups};
 
 use crate::configuration::Configuration;
 pub use crate::configuration::Inherited;
@@ -46,6 +50,11 @@ pub(crate) enum Role {
 #[derive(Clone, Debug)]
 pub(crate) struct FabricPolicy {
     files: Arc<Configuration>,
+    /// The digests of the files' partitions and of their QoS.
+    file_digests: (Digest, Digest),
+    replicated: Replicated,
+    /// The files, with the parts in `replicated` in the place of their own. The fabric is compared with this.
+    base: Arc<Configuration>,
     edits: Edits,
     /// The parts of the files that the operator has asked this master for, and that are not in force yet.
     requested: BTreeSet<PolicyPart>,
@@ -66,6 +75,9 @@ impl FabricPolicy {
     pub(crate) fn new(own_port: Guid, files: Arc<Configuration>, stored: &LoadedParts) -> Self {
         let mut policy = Self {
             files: files.clone(),
+            file_digests: (Digest(0), Digest(0)),
+            replicated: Replicated::default(),
+            base: files.clone(),
             edits: Edits::new(own_port, stored),
             requested: BTreeSet::new(),
             applied: BTreeSet::new(),
@@ -86,13 +98,14 @@ impl FabricPolicy {
     pub(crate) fn load(&mut self, files: Arc<Configuration>) {
         for part in PolicyPart::ALL {
             let is_edited = self.edits.load(part, &files);
-            if is_edited && part == PolicyPart::Partitions {
+            if is_edited && part == PolicyPart::Partitions && !self.trusts_master() {
                 self.has_all_tables = false;
             }
         }
-        self.partitions.compare_with(&files);
+        self.file_digests = (part::partitions_digest(&files), PolicyPart::Qos.digest(&files));
         self.requested.retain(|part| part.is_given(&files));
         self.files = files;
+        self.rebase();
     }
 
     /// The entries to merge into `weftsm-policy`.
@@ -111,7 +124,14 @@ impl FabricPolicy {
         }
     }
 
+    /// Takes a value that most ports have. A master that shares its policy has said which enforcement it wants.
     pub(crate) fn note_value(&mut self, part: PolicyPart, value: Value) {
+        if part != PolicyPart::Enforcement || !self.trusts_master() {
+            self.note_value_in_force(part, value);
+        }
+    }
+
+    fn note_value_in_force(&mut self, part: PolicyPart, value: Value) {
         if self.applied.contains(&part) {
             return;
         }
@@ -153,7 +173,7 @@ impl FabricPolicy {
 
     /// Whether these P_Keys differ from the port's last known ones or, for a new port, from the files.
     pub(crate) fn is_unexpected_table(&self, port: Guid, table: &FoundTable) -> bool {
-        self.partitions.table(port).map_or_else(|| !table.matches(port, &self.files), |old| old.keys != table.keys)
+        self.partitions.table(port).map_or_else(|| !table.matches(port, &self.base), |old| old.keys != table.keys)
     }
 
     pub(crate) fn knows_table(&self, port: Guid) -> bool {
@@ -161,12 +181,12 @@ impl FabricPolicy {
     }
 
     pub(crate) fn has_partition_file(&self) -> bool {
-        PolicyPart::Partitions.is_given(&self.files)
+        PolicyPart::Partitions.is_given(&self.base)
     }
 
     /// Whether the partitions in force are those of the files.
     pub(crate) fn follows_files(&self) -> bool {
-        self.partitions.match_files(&self.files)
+        self.partitions.match_files(&self.base)
     }
 
     pub(crate) fn wants_all_tables(&self) -> bool {
@@ -179,7 +199,7 @@ impl FabricPolicy {
             self.partitions.expire();
         }
         for (port, table) in tables {
-            let was_changed_by_master = self.partitions.note_table(port, table, &self.files);
+            let was_changed_by_master = self.partitions.note_table(port, table, &self.base);
             if was_changed_by_master {
                 self.edits.end(PolicyPart::Partitions);
             }
@@ -196,14 +216,14 @@ impl FabricPolicy {
     }
 
     pub(crate) fn note_groups(&mut self, groups: Arc<MasterGroups>) {
-        let was_changed_by_master = self.partitions.note_groups(groups, &self.files);
+        let was_changed_by_master = self.partitions.note_groups(groups, &self.base);
         if was_changed_by_master && self.has_all_tables {
             self.edits.end(PolicyPart::Partitions);
         }
     }
 
     pub(crate) fn groups_to_ask_for(&self) -> Vec<PartitionGroup> {
-        self.partitions.groups_to_ask_for(&self.files)
+        self.partitions.groups_to_ask_for(&self.base)
     }
 
     /// Requests every part that the files set. Called at a reload on the master, and at a start with no other SM.
@@ -219,7 +239,7 @@ impl FabricPolicy {
 
     /// Requests the edited parts, and the parts that the fabric does not have yet. Called at a takeover.
     pub(crate) fn request_edits(&mut self) {
-        let is_unset = |part| part != PolicyPart::Partitions && !self.values.contains_key(&part);
+        let is_unset = |part| Value::of(part, &self.files.settings).is_some() && !self.values.contains_key(&part);
         self.requested
             .extend(PolicyPart::ALL.into_iter().filter(|&part| self.edits.is_pending(part) || is_unset(part)));
     }
@@ -238,21 +258,23 @@ impl FabricPolicy {
 
     /// Puts the requested parts in force, and returns whether there were any.
     ///
-    /// After a `store_failure` of [`Self::new_m_key`], the request for the M_Key keeps waiting.
-    pub(crate) fn apply_requested(&mut self, store_failure: Option<String>) -> bool {
+    /// After a `store_failure` of [`Self::new_m_key`], the request for the M_Key keeps waiting. `in_force` is what this
+    /// SM has run with, if it was the last master.
+    pub(crate) fn apply_requested(&mut self, store_failure: Option<String>, in_force: Option<&Configuration>) -> bool {
         self.store_failure = store_failure;
         if self.store_failure.is_some() {
-            self.values.entry(PolicyPart::MKey).or_insert(Value::MKey(Protection::default()));
-            self.edits.begin_writing(PolicyPart::MKey);
+            let kept = self.values.entry(PolicyPart::MKey).or_insert(Value::MKey(Protection::default()));
+            self.edits.begin_writing(PolicyPart::MKey, Some(kept.digest()));
         }
         let waits = |part: &PolicyPart| *part == PolicyPart::MKey && self.store_failure.is_some();
         let parts: Vec<PolicyPart> = self.requested.extract_if(.., |part| !waits(part)).collect();
         for &part in &parts {
+            let before = self.digest_before(part, in_force);
             if let Some(value) = Value::of(part, &self.files.settings) {
                 self.set_value(part, value);
             }
             if part.is_given(&self.files) {
-                self.edits.begin_writing(part);
+                self.edits.begin_writing(part, before);
                 self.drop_exceptions(part);
                 self.applied.insert(part);
             }
@@ -260,9 +282,26 @@ impl FabricPolicy {
         !parts.is_empty()
     }
 
+    fn digest_before(&self, part: PolicyPart, in_force: Option<&Configuration>) -> Option<Digest> {
+        match (part, in_force) {
+            (PolicyPart::Partitions | PolicyPart::Qos, Some(in_force)) => Some(part.shared_digest(in_force)),
+            (PolicyPart::Partitions, None) => self.shared_digest(part).or(self.partitions.master_digest()),
+            (PolicyPart::Qos, None) => self.shared_digest(part),
+            _ => self.values.get(&part).map(|value| value.digest()),
+        }
+    }
+
     fn drop_exceptions(&mut self, part: PolicyPart) {
         match part {
-            PolicyPart::Partitions => self.partitions.forget(),
+            PolicyPart::Partitions => {
+                self.partitions.forget();
+                self.replicated.partitions = None;
+                self.rebase();
+            }
+            PolicyPart::Qos => {
+                self.replicated.qos = None;
+                self.rebase();
+            }
             PolicyPart::MKey => self.inherited.protections.clear(),
             PolicyPart::Vls => {
                 for limits in self.inherited.links.values_mut() {
@@ -293,19 +332,19 @@ impl FabricPolicy {
 
     /// The configuration that a master runs with: its files, with their policy replaced by the one in force.
     pub(crate) fn configuration(&self) -> Arc<Configuration> {
-        let mut configuration = Configuration::clone(&self.files);
+        let mut configuration = Configuration::clone(&self.base);
         for (&part, value) in &self.values {
             if !value.is_set_by(part, &self.files.settings) {
                 value.apply_to(&mut configuration.settings);
             }
         }
         if !self.follows_files() {
-            let partitions = self.partitions.inherit(&self.files);
-            configuration.policy = Arc::new(Policy { partitions, ..Policy::clone(&self.files.policy) });
+            let partitions = self.partitions.inherit(&self.base);
+            configuration.policy = Arc::new(Policy { partitions, ..Policy::clone(&self.base.policy) });
             configuration.settings.keep_pkey_indexes = true;
         }
         let may_change_vls = self.inherited.may_change_vls && PolicyPart::Vls.is_given(&self.files);
-        let partitions_digest = self.partitions.digest_in_force(&self.files);
+        let partitions_digest = self.partitions.digest_in_force(&self.base);
         configuration.inherited = Arc::new(Inherited { may_change_vls, partitions_digest, ..self.inherited.clone() });
         Arc::new(configuration)
     }
@@ -315,7 +354,7 @@ impl FabricPolicy {
         let mut next = self.clone();
         next.load(files);
         next.request_files();
-        next.apply_requested(None);
+        next.apply_requested(None, None);
         next.configuration()
     }
 }

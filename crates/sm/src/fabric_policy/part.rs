@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use weft_config::{PartitionEnforcement, PartitionGroup, Settings};
+use weft_config::{PartitionEnforcement, PartitionGroup, Settings, canonical_qos};
 use weft_mad::{Key, Lmc, SubnetPrefix, VlCount};
 use weft_subnet::Digest;
 
@@ -18,11 +18,13 @@ pub enum PolicyPart {
     SubnetPrefix,
     Lmc,
     Vls,
+    /// The QoS settings and policy. The fabric does not show them, so only a replica carries them over.
+    Qos,
 }
 
 impl PolicyPart {
-    pub const ALL: [Self; 6] =
-        [Self::Partitions, Self::Enforcement, Self::MKey, Self::SubnetPrefix, Self::Lmc, Self::Vls];
+    pub const ALL: [Self; 7] =
+        [Self::Partitions, Self::Enforcement, Self::MKey, Self::SubnetPrefix, Self::Lmc, Self::Vls, Self::Qos];
 
     /// The spelling in JSON and in `weftsm-policy`.
     pub fn name(self) -> &'static str {
@@ -33,6 +35,7 @@ impl PolicyPart {
             Self::SubnetPrefix => "subnet_prefix",
             Self::Lmc => "lmc",
             Self::Vls => "max_op_vls",
+            Self::Qos => "qos",
         }
     }
 
@@ -45,6 +48,7 @@ impl PolicyPart {
             Self::SubnetPrefix => settings.subnet_prefix.is_some(),
             Self::Lmc => settings.lmc.is_some(),
             Self::Vls => settings.max_op_vls.is_some(),
+            Self::Qos => settings.qos,
         }
     }
 
@@ -59,7 +63,19 @@ impl PolicyPart {
         if !self.is_given(files) {
             return Digest::of("");
         }
-        Value::of(self, &files.settings).map_or_else(|| partitions_digest(files), Value::digest)
+        match Value::of(self, &files.settings) {
+            Some(value) => value.digest(),
+            None if self == Self::Qos => Digest::of(&canonical_qos(&files.settings, &files.policy.qos)),
+            None => partitions_digest(files),
+        }
+    }
+
+    /// The digest by which standbys know this part of the configuration that their master runs with.
+    pub(super) fn shared_digest(self, master: &Configuration) -> Digest {
+        match self {
+            Self::Partitions => master.inherited.partitions_digest.unwrap_or_else(|| partitions_digest(master)),
+            _ => self.digest(master),
+        }
     }
 }
 
@@ -75,7 +91,7 @@ pub(super) fn partitions_digest(Configuration { settings, policy, .. }: &Configu
     Digest::of(&text)
 }
 
-/// The value of a part that is the same for the whole subnet, which is every part but the partitions.
+/// The value of a part that is the same for the whole subnet, which is every part but the partitions and QoS.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Value {
     Enforcement(PartitionEnforcement),
@@ -93,7 +109,7 @@ pub(crate) enum Value {
 impl Value {
     pub(crate) fn of(part: PolicyPart, settings: &Settings) -> Option<Self> {
         Some(match part {
-            PolicyPart::Partitions => return None,
+            PolicyPart::Partitions | PolicyPart::Qos => return None,
             PolicyPart::Enforcement if settings.no_partition_enforcement => {
                 Self::Enforcement(PartitionEnforcement::Off)
             }

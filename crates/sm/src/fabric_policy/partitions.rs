@@ -7,7 +7,6 @@ use weft_config::{MemberPort, PartitionGroup, Partitions, PortPKeys};
 use weft_mad::{Gid, Guid, Lid, NodeType, PKey};
 use weft_subnet::{Digest, MasterGroups};
 
-use super::part::partitions_digest;
 use crate::configuration::Configuration;
 
 /// Room for a full subnet, and as many absent ports. Beyond this limit, only the ports of the next reading count.
@@ -120,8 +119,8 @@ impl FoundPartitions {
         differences.iter().any(|it| was_known(&it.mgid) && old.groups.get(&it.mgid) != it.found.as_ref())
     }
 
-    pub(crate) fn compare_with(&mut self, files: &Configuration) {
-        self.files_digest = Some(partitions_digest(files));
+    pub(crate) fn compare_with(&mut self, files: &Configuration, digest: Digest) {
+        self.files_digest = Some(digest);
         for (&port, entry) in &mut self.ports {
             entry.matches_files = entry.table.matches(port, files);
         }

@@ -2,6 +2,7 @@
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use weft_mad::{Guid, Lid, LidRange, Lmc};
 
@@ -67,7 +68,7 @@ impl Claim {
 pub(crate) struct LidManager {
     precedence: Precedence,
     /// Every port's last LIDs, absent ports included.
-    remembered: BTreeMap<Guid, LidRange>,
+    remembered: Arc<LidCache>,
     pub(super) assigned: BTreeMap<Guid, LidRange>,
     /// The LIDs in `assigned`.
     taken: LidSet,
@@ -78,7 +79,7 @@ pub(crate) struct LidManager {
 
 impl LidManager {
     pub(crate) fn new(file: LidCache, precedence: Precedence) -> Self {
-        let remembered = if precedence == Precedence::Neither { BTreeMap::new() } else { file.0 };
+        let remembered = if precedence == Precedence::Neither { Arc::default() } else { Arc::new(file) };
         Self {
             precedence,
             remembered,
@@ -92,6 +93,10 @@ impl LidManager {
     /// The LIDs of a port in the last assignment.
     pub(crate) fn lids_of(&self, port: Guid) -> Option<LidRange> {
         self.assigned.get(&port).copied()
+    }
+
+    pub(crate) fn remembered(&self) -> &Arc<LidCache> {
+        &self.remembered
     }
 
     pub(crate) fn highest_assigned(&self) -> Lid {
@@ -111,7 +116,7 @@ impl LidManager {
             self.release(port);
         }
         let claims = self.claims();
-        let remembered = &self.remembered;
+        let remembered = &self.remembered.0;
         let taken = &mut self.taken;
         // Built lazily, because a port that only returns to its former LID does not need the set.
         let reserved = LazyCell::new(|| remembered.values().copied().collect::<LidSet>());
@@ -178,12 +183,13 @@ impl LidManager {
     fn remember(&mut self, granted: &[(Guid, LidRange)]) -> LidChanges {
         let taken: LidSet = granted.iter().map(|&(_, lids)| lids).collect();
         let displaced = |guid: &Guid, lids: &mut LidRange| taken.overlaps(*lids) && !self.assigned.contains_key(guid);
-        self.remembered.retain(|guid, lids| !displaced(guid, lids));
+        let remembered = &mut Arc::make_mut(&mut self.remembered).0;
+        remembered.retain(|guid, lids| !displaced(guid, lids));
         let mut changes: LidChanges = self.stored.extract_if(.., displaced).map(|(guid, _)| (guid, None)).collect();
         for &(guid, lids) in granted {
             let previous = self.stored.insert(guid, lids);
             if previous != Some(lids) {
-                self.remembered.insert(guid, lids);
+                remembered.insert(guid, lids);
                 self.change_count += 1;
                 changes.insert(guid, Some(lids));
             }

@@ -28,6 +28,13 @@ impl LidCache {
         (Self(entries), damaged)
     }
 
+    /// The changes that [`Self::apply`] needs to make this equal to `other`.
+    pub fn changes_to(&self, other: &Self) -> LidChanges {
+        let removed = self.0.keys().filter(|guid| !other.0.contains_key(guid)).map(|&guid| (guid, None));
+        let changed = other.0.iter().filter(|&(guid, lids)| self.0.get(guid) != Some(lids));
+        removed.chain(changed.map(|(&guid, &lids)| (guid, Some(lids)))).collect()
+    }
+
     pub fn apply(&mut self, changes: &LidChanges) {
         for (&guid, &lids) in changes {
             match lids {

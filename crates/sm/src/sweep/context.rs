@@ -6,6 +6,7 @@ use tracing::debug;
 use weft_mad::Moment;
 
 use super::policy::PolicyTracker;
+use super::replica::{StateFileMirror, Surveyed};
 use super::smp_client::{Job, SmpClient};
 use crate::Runtime;
 use crate::control::{Phase, PortFault, SweepDepth};
@@ -31,6 +32,9 @@ pub(crate) struct Sweep<'h, H> {
     pub reassigns_lids: bool,
     /// Only the first survey waits for the master's multicast groups.
     pub has_asked_for_groups: bool,
+    pub(super) state_files: StateFileMirror,
+    /// What the replica had at the last survey.
+    pub(super) surveyed: Option<Surveyed>,
 }
 
 impl<H: Runtime> Sweep<'_, H> {

@@ -15,6 +15,7 @@ use super::operator_queries::OperatorQueries;
 use super::plan::Plan;
 use super::program::{Class, NextPass, Outcome, Programmer};
 use super::remote_sms::{self, SmCheckScope};
+use super::replica::Inheritance;
 use super::state::{DrainOrders, SweepState, Task};
 use super::subnet_up::{PortPresenceLog, log_subnet_up};
 use super::triggers::{Circumstances, apply_triggers, is_targeted_reload};
@@ -85,15 +86,17 @@ impl<H: Runtime> Sweep<'_, H> {
             (false, false) => Precedence::Fabric,
         };
         self.client.begin_phase(Phase::Administering);
-        // Another master may have written since any table was read.
-        state.model.forget_all_tables();
-        state.restore_drains(self.client.runtime().stored_drains().await);
-        self.client.runtime().restore_registrations().await;
-        let plan = Plan::new(self.client.stored_lids().await, precedence);
+        let Inheritance { former, trusted } = self.inherit_replica(&mut state).await;
+        state.restore_exclusions(self.client.runtime().stored_drains().await, former.as_deref());
+        drop(former);
+        let mut programmer = Programmer::new(Plan::new(self.client.stored_lids().await, precedence));
+        if let Some(trusted) = trusted {
+            programmer.inherit(trusted);
+        }
         let now = self.client.now();
         let mut term = Term {
             state,
-            programmer: Programmer::new(plan),
+            programmer,
             drain_orders: DrainOrders::default(),
             light_sweeps: LightSweeps::default(),
             queries: OperatorQueries::default(),
@@ -227,6 +230,11 @@ impl<H: Runtime> Sweep<'_, H> {
         if std::mem::take(&mut term.may_follow_late_sets) {
             state.recheck_all();
         }
+        state.advance_replica_check();
+        // A successor could not tell the ports that keep an M_Key of their own, since it is sent no key.
+        if !term.programmer.plan.routes.has_failed() && state.configuration.inherited.protections.is_empty() {
+            self.client.runtime().control(|control, _| control.note_settled());
+        }
     }
 
     /// Waits until there is work, and returns the class of the first stage to run. Work for the SA needs no pass, which
@@ -359,6 +367,7 @@ impl<H: Runtime> Sweep<'_, H> {
         }
         self.begin_pass(SweepDepth::Heavy, "election");
         self.client.report(Event::DiscoveryBegun);
+        state.distrust_replica();
         state.mark_all_stale();
         state.model.forget_all_tables();
         SmCheckScope::Survey

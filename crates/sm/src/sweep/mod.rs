@@ -22,6 +22,7 @@ mod plan;
 mod policy;
 mod program;
 mod remote_sms;
+mod replica;
 mod smp_client;
 mod standby;
 mod state;
@@ -47,8 +48,16 @@ pub async fn manage(runtime: &impl Runtime, configuration: Arc<Configuration>, r
     let reassigns_lids = configuration.settings.reassign_lids;
     let policy_tracker = PolicyTracker::start(runtime, configuration.clone()).await;
     let client = SmpClient::new(runtime, configuration, policy_tracker.policy.former_m_keys()).await;
-    let mut sweep =
-        Sweep { client, policy_tracker, run_mode, port_fault: None, reassigns_lids, has_asked_for_groups: false };
+    let mut sweep = Sweep {
+        client,
+        policy_tracker,
+        run_mode,
+        port_fault: None,
+        reassigns_lids,
+        has_asked_for_groups: false,
+        state_files: Default::default(),
+        surveyed: None,
+    };
     // Until our port is read, SMInfo is guarded by the configured M_Key, and answered as if the port had a master.
     sweep.read_own_port().await;
     let mut last_restart = None;

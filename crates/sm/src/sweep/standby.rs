@@ -1,6 +1,7 @@
 //! The loop of an SM that is not master: it surveys when the election asks, and polls the fabric in between.
 //!
-//! Traps go only to the master. Polling is how a standby learns the master's LIDs and policy, and which nodes hang.
+//! Traps go only to the master. A standby without a replica learns the master's LIDs and policy, and which nodes hang,
+//! by polling.
 
 use std::ops::ControlFlow;
 use std::time::Duration;
@@ -35,6 +36,13 @@ struct FabricPoll {
     honored: LidCache,
 }
 
+/// Whether the policy has been compared with the model of the last survey.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Comparison {
+    Due,
+    Done,
+}
+
 impl<H: Runtime> Sweep<'_, H> {
     /// Waits until this SM is master, and returns the new term and the model. Returns `Break` when `-o` is done.
     pub(super) async fn run_standby(&mut self) -> ControlFlow<(), (Epoch, Option<SweepState>)> {
@@ -42,13 +50,17 @@ impl<H: Runtime> Sweep<'_, H> {
         let mut state = None;
         let mut fabric_poll = None;
         let mut next_poll = self.client.now();
+        let mut comparison = Comparison::Due;
         loop {
             let (epoch, sm_state) = runtime.control(|control, _| (control.epoch(), control.election().state()));
             let master = self.master_port(state.as_ref());
-            self.policy_tracker.ask_for_groups(&self.client, state.as_ref(), master);
+            self.policy_tracker.address_master(&self.client, state.as_ref(), master);
             if let Some(epoch) = epoch {
                 return ControlFlow::Continue((epoch, state));
             }
+            let has_stream = runtime.control(|control, _| control.is_stream_alive());
+            self.follow_replica(has_stream).await;
+            let is_survey_due = self.client.election(Election::is_discovery_due) || self.is_model_behind_replica();
 
             match (sm_state, &mut state) {
                 (SmState::Standby, _) if self.run_mode == RunMode::Once => return ControlFlow::Break(()),
@@ -57,13 +69,18 @@ impl<H: Runtime> Sweep<'_, H> {
                     self.read_own_port().await;
                     self.next_triggers(Some(self.client.now() + POLL_INTERVAL)).await;
                 }
-                (_, Some(state)) if !self.client.election(Election::is_discovery_due) && !state.is_isolated() => {
+                (_, Some(state)) if !is_survey_due && !state.is_isolated() => {
                     if next_poll <= self.client.now() {
-                        let fabric_poll = match &mut fabric_poll {
-                            Some(fabric_poll) => fabric_poll,
-                            None => fabric_poll.insert(self.start_polling().await),
-                        };
-                        self.poll_fabric(state, fabric_poll, master).await;
+                        if has_stream {
+                            fabric_poll = None;
+                            self.poll_sm_ports(state, master, &mut comparison).await;
+                        } else {
+                            let fabric_poll = match &mut fabric_poll {
+                                Some(fabric_poll) => fabric_poll,
+                                None => fabric_poll.insert(self.start_polling().await),
+                            };
+                            self.poll_fabric(state, fabric_poll, master).await;
+                        }
                         next_poll = self.client.now() + POLL_INTERVAL;
                         continue;
                     }
@@ -75,6 +92,10 @@ impl<H: Runtime> Sweep<'_, H> {
                 }
                 _ => {
                     state = self.survey(state).await;
+                    comparison = Comparison::Due;
+                    if has_stream {
+                        next_poll = self.client.now();
+                    }
                     runtime.control(|control, now| control.end_discovery(self.port_fault, now));
                     if state.is_none() {
                         self.pause(RETRY_INTERVAL).await;
@@ -132,21 +153,41 @@ impl<H: Runtime> Sweep<'_, H> {
         }
         let visited: Vec<Guid> =
             visited.iter().chain(&new_ports).map(|&port| state.topology().port(port).guid).collect();
-        state.mark_stale(state.own_port(), ReadDepth::Ports);
+        let has_master = self.read_stale(state).await;
+        if !state.is_isolated() {
+            self.record_lids(state, fabric_poll);
+        }
+        if has_master {
+            self.policy_tracker.follow_policy(&self.client, state, &visited).await;
+        }
+    }
 
+    /// The poll of a standby that the master keeps informed. It reads only the two ends of the stream.
+    async fn poll_sm_ports(&mut self, state: &mut SweepState, master: Option<PortRef>, comparison: &mut Comparison) {
+        state.refresh_paths();
+        if let Some(master) = master {
+            mark_path_stale(state, master, ReadDepth::ChangeBit);
+        }
+        if self.read_stale(state).await && *comparison == Comparison::Due && self.policy_tracker.policy.trusts_master()
+        {
+            *comparison = Comparison::Done;
+            self.policy_tracker.follow_policy(&self.client, state, &[]).await;
+        }
+    }
+
+    /// Reads the SM's own port and whatever is stale. Returns whether the model shows the fabric of a master.
+    async fn read_stale(&self, state: &mut SweepState) -> bool {
+        state.mark_stale(state.own_port(), ReadDepth::Ports);
         state.begin_pass(self.client.now());
         discover(&self.client, state).await;
         state.end_pass();
         if state.is_isolated() {
-            return;
+            return false;
         }
         self.ensure_is_sm(state);
         remote_sms::check_sms(&self.client, state, SmCheckScope::Pass).await;
-        self.record_lids(state, fabric_poll);
         read_own_pkeys(&self.client, state).await;
-        if self.master_port(Some(state)).is_some() && !self.client.election(Election::is_discovery_due) {
-            self.policy_tracker.follow_policy(&self.client, state, &visited).await;
-        }
+        self.master_port(Some(state)).is_some() && !self.client.election(Election::is_discovery_due)
     }
 
     fn record_lids(&self, state: &SweepState, fabric_poll: &mut FabricPoll) {

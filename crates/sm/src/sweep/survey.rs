@@ -33,7 +33,8 @@ const GROUPS_POLL_INTERVAL: Duration = Duration::from_millis(2);
 impl<H: Runtime> Sweep<'_, H> {
     /// Discovers everything that can be reached. Returns `None` while the SM's own port leads nowhere.
     ///
-    /// Everything in `earlier` is read again. That model only saves a full round of timeouts on its failed links.
+    /// With a replica, only what has changed since is read. Otherwise everything in `earlier` is read again: that model
+    /// only saves a full round of timeouts on its failed links.
     pub(super) async fn survey(&mut self, earlier: Option<SweepState>) -> Option<SweepState> {
         if earlier.as_ref().is_some_and(|state| self.should_wait_for_other_sm(state)) {
             self.pause(HIDDEN_KEY_DELAY).await;
@@ -49,8 +50,13 @@ impl<H: Runtime> Sweep<'_, H> {
         };
         let Some(mut state) = state else { return self.note_port_fault(PortFault::NotResponding, None) };
         self.begin_pass(SweepDepth::Heavy, "discovery");
-        state.mark_all_stale();
-        state.health.failures.retry_all();
+        if let Some(replicated) = self.state_from_replica(&mut state).await {
+            state = replicated;
+        } else {
+            state.distrust_replica();
+            state.mark_all_stale();
+            state.health.failures.retry_all();
+        }
         let mut backoff = Backoff::default();
         loop {
             state.begin_pass(self.client.now());
@@ -124,7 +130,7 @@ impl<H: Runtime> Sweep<'_, H> {
 
     /// Returns `None` if the master does not answer in time.
     async fn query_groups(&mut self, state: &SweepState, master: Option<PortRef>) -> Option<Arc<MasterGroups>> {
-        self.policy_tracker.ask_for_groups(&self.client, Some(state), master);
+        self.policy_tracker.address_master(&self.client, Some(state), master);
         let timeout = GROUPS_TIMEOUT + TIMEOUT_PER_GROUP * self.policy_tracker.group_count() as u32;
         let deadline = self.client.now() + timeout.min(MAX_GROUPS_TIMEOUT);
         while self.client.now() < deadline {

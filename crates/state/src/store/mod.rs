@@ -5,6 +5,7 @@ mod dumps;
 mod files;
 mod formats;
 mod reader;
+pub mod registry_file;
 mod sa_dump;
 mod state_file;
 mod write_behind;
@@ -19,11 +20,12 @@ use files::WriteFault;
 pub use files::read_at_most;
 use formats::{DrainFile, Guid2Lid, Guid2MKey, Neighbors, PolicyFile};
 use parking_lot::{Condvar, Mutex};
+use registry_file::RegistryFile;
 use sa_dump::{Registrations, SaDump};
 use tracing::warn;
 use weft_config::{LogMask, Settings};
 use weft_mad::{Guid, Key};
-use weft_sa::Dump;
+use weft_sa::{Dump, SubnetAdmin};
 use weft_sm::fabric_policy::edits::LoadedParts;
 use weft_sm::keys::KeyCache;
 use weft_sm::lids::{LidCache, LidChanges};
@@ -75,6 +77,7 @@ struct Shared {
     neighbors: Arc<WriteBehindFile<Neighbors>>,
     drains: Arc<WriteBehindFile<DrainFile>>,
     policy: Arc<WriteBehindFile<PolicyFile>>,
+    state_folder: PathBuf,
     dump_folder: PathBuf,
     sa_dump: SaDump,
     pending: Mutex<PendingWrites>,
@@ -103,6 +106,7 @@ impl Store {
             neighbors: WriteBehindFile::new(state_folder),
             drains: WriteBehindFile::new(state_folder),
             policy: WriteBehindFile::new(state_folder),
+            state_folder: state_folder.into(),
             dump_folder: dump_folder.into(),
             sa_dump: SaDump::start(dump_folder, options.syncs)?,
             pending: Mutex::new(pending),
@@ -196,6 +200,11 @@ impl Store {
     /// Keeps `opensm-sa.dump` up to date from this source, which replaces any earlier one.
     pub fn follow(&self, registrations: Registrations) {
         self.0.sa_dump.follow(registrations);
+    }
+
+    /// Keeps the registry of the SA on this port in a file. `started` is the start of the SA's clock.
+    pub fn registry_file(&self, port: Guid, sa: Arc<SubnetAdmin>, started: Instant) -> std::io::Result<RegistryFile> {
+        RegistryFile::start(&self.0.state_folder, port, sa, started)
     }
 
     /// May wait for the disk.

@@ -108,6 +108,6 @@ fn write_until_closed(path: &Path, settings: &Mutex<DumpSettings>, flushes: &Rec
     }
 }
 
-fn unix_time() -> u32 {
+pub(super) fn unix_time() -> u32 {
     SystemTime::UNIX_EPOCH.elapsed().map_or(0, |since| since.as_secs() as u32)
 }

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
+use serde::{Deserialize, Serialize};
 use weft_fabric::PortKey;
 use weft_mad::{Guid, PortNum};
 
@@ -14,7 +15,7 @@ pub type Drains = BTreeMap<PortKey, Drain>;
 pub type DrainChanges = BTreeMap<PortKey, Option<Drain>>;
 
 /// A drained switch or link. The drain of a link applies to any ISL at either of its two ports.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Drain {
     /// Port 0 stands for the whole switch.
     pub port: NamedPort,

@@ -11,11 +11,12 @@ use std::time::Duration;
 
 pub use choice::is_hca_port;
 pub use drain::{Drain, DrainChanges, Drains};
+use serde::{Deserialize, Serialize};
 use weft_fabric::{PortKey, PortRef, SwitchGraph, Topology};
 use weft_mad::{Guid, Moment, NodeDescription};
 
 /// The links that routes must avoid. Ports are named by GUID, so the set stays valid for any later topology.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct ExcludedLinks {
     /// `drains` and `hold_downs` include links and switches that are not on the fabric now.
     pub drains: Drains,
@@ -28,7 +29,7 @@ pub struct ExcludedLinks {
     pub is_rerouting: bool,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct ExcludedIsl {
     /// The lower end comes first.
     pub ends: [PortKey; 2],
@@ -37,7 +38,7 @@ pub struct ExcludedIsl {
 }
 
 /// Why an ISL is excluded. The first variant that applies counts. `Display` completes "the ISL is ...".
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum ExclusionReason {
     Drained,
     SwitchDrained,
@@ -46,7 +47,7 @@ pub enum ExclusionReason {
 }
 
 /// What began a hold-down. If a held-down ISL must be used, the lesser cause is chosen.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum HoldDownCause {
     /// A port of the ISL keeps sending traps 129 to 131.
     LinkErrors,
@@ -54,7 +55,7 @@ pub enum HoldDownCause {
 }
 
 /// What the routes still use an excluded ISL for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum IslUsage {
     Unused,
     /// The ISL is the only path to switches without HCAs, such as a drained switch. No traffic between HCAs crosses it.
@@ -64,7 +65,7 @@ pub enum IslUsage {
 }
 
 /// An ISL that is excluded for a time because it is unreliable.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct HoldDown {
     /// The lower end comes first.
     pub ends: [NamedPort; 2],
@@ -76,7 +77,7 @@ pub struct HoldDown {
 }
 
 /// A port with its node's last known name, so that the operator can recognize it while the node is absent.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct NamedPort {
     pub key: PortKey,
     pub name: NodeDescription,

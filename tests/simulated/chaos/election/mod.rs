@@ -1,12 +1,16 @@
 //! Two to four SMs through kills, pauses, stalled sweeps, splits, merges, reboots and loss.
 
 mod faults;
+mod operator;
 
+use std::cell::Cell;
 use std::collections::BTreeMap;
 use std::fmt::Write;
+use std::rc::Rc;
 use std::time::Duration;
 
 use faults::{Fault, FaultScope, random_priority};
+use operator::Operator;
 use rand::seq::IndexedRandom;
 use rand::{Rng, SeedableRng};
 use rand_pcg::Pcg64;
@@ -16,11 +20,12 @@ use weft_fabric::{PortRef, Topology, shapes};
 use weft_mad::{Guid, Key, Lid, Moment, SmState};
 use weft_sim::{Behaviour, Faults};
 use weft_sm::Configuration;
+use weft_sm::replica::STANDBY_WAIT;
 
 use super::HOST_TICK;
 use super::safety::SafetyCheck;
 use crate::harness::ipoib::IpoibHosts;
-use crate::harness::{SECOND, SmProcess, World, sharded_test};
+use crate::harness::{SECOND, SmProcess, Standbys, World, sharded_test};
 
 /// Time for one master to have a working subnet: a periodic sweep, a stall after it, and a retry of the failed links.
 const SECONDS_TO_RECOVER: u32 = 35;
@@ -43,6 +48,8 @@ struct ChaosRun {
     /// With [`FaultScope::Processes`], the LIDs and the number of LFT writes. Neither may change.
     fixed_lids_and_writes: Option<(BTreeMap<Guid, Lid>, u64)>,
     safety: SafetyCheck,
+    operator: Option<Operator>,
+    acknowledgements: Rc<Cell<usize>>,
     /// The faults and the SMs' logs, in order of time.
     history: String,
 }
@@ -55,7 +62,8 @@ impl ChaosRun {
             1 => shapes::torus(&[4], 1),
             _ => shapes::torus(&[3], 2),
         };
-        let mut world = World::new(topology.clone(), seed);
+        let standbys = if seed % 5 == 4 { Standbys::WithoutReplica } else { Standbys::WithReplica };
+        let mut world = World::new(topology.clone(), seed).with_standbys(standbys);
         let on_switches_too = random.random_bool(0.2);
         let can_host_sm = |port: &PortRef| on_switches_too || !topology.node(port.node).is_switch();
         let sm_ports: Vec<PortRef> = topology.end_ports().filter(can_host_sm).collect();
@@ -72,14 +80,33 @@ impl ChaosRun {
         }
         let hosts = IpoibHosts::everywhere(&world, |_| Vec::new());
         let safety = SafetyCheck::new(&world);
-        Self { world, hosts, topology, random, fixed_lids_and_writes: None, safety, history: String::new() }
+        Self {
+            world,
+            hosts,
+            topology,
+            random,
+            fixed_lids_and_writes: None,
+            safety,
+            operator: None,
+            acknowledgements: Rc::default(),
+            history: String::new(),
+        }
+    }
+
+    fn run(mut self) -> Outcome {
+        let verdict = self.inject_faults().and_then(|()| {
+            self.end_faults();
+            self.recover()?;
+            self.operator.as_ref().map_or(Ok(()), |operator| operator.check(&self.world))
+        });
+        verdict.map_err(|failure| format!("{failure}\n{}", self.history))
     }
 
     fn inject_faults(&mut self) -> Outcome {
         let scope = if self.random.random_bool(0.3) { FaultScope::Processes } else { FaultScope::Everything };
         if scope == FaultScope::Processes {
             self.run_for(SECOND)?;
-            self.fixed_lids_and_writes = Some(self.addresses_and_routes());
+            self.fixed_lids_and_writes = self.operator.is_none().then(|| self.addresses_and_routes());
         } else {
             let loss = *[0.0, 0.05, 0.3].choose(&mut self.random).unwrap();
             let delay = *[0.0, 0.05].choose(&mut self.random).unwrap();
@@ -94,6 +121,10 @@ impl ChaosRun {
         }
         for _ in 0..self.random.random_range(1..16) {
             self.wait_a_while()?;
+            if let Some(action) = self.operator.as_mut().and_then(|operator| operator.act(&mut self.world)) {
+                self.record(format_args!("{action}"));
+                self.wait_for_acknowledgement()?;
+            }
             let fault = Fault::choose(&mut self.random, &self.world, &self.topology, scope);
             self.inject(fault);
         }
@@ -109,6 +140,17 @@ impl ChaosRun {
         self.run_until(duration, |world| {
             awaits_change && !world.sms.iter().map(SmProcess::state).eq(states.iter().copied())
         })
+    }
+
+    /// The next fault comes at the very moment of the acknowledgement, or as long after the command as `weft` waits.
+    fn wait_for_acknowledgement(&mut self) -> Outcome {
+        let before = self.acknowledgements.get();
+        let acknowledgements = self.acknowledgements.clone();
+        self.run_until(STANDBY_WAIT, |_| acknowledgements.get() > before)?;
+        if self.acknowledgements.get() > before {
+            self.record(format_args!("acknowledged"));
+        }
+        Ok(())
     }
 
     /// Repairs the fabric. Some SMs stay dead, paused or stuck for good, and the others must do without them.
@@ -209,6 +251,9 @@ impl ChaosRun {
         self.record(format_args!("{fault:?}"));
         fault.apply(&mut self.world, &self.topology);
         self.safety.note_fault(&self.world);
+        if let Some(operator) = &mut self.operator {
+            operator.watch(&self.world);
+        }
     }
 
     fn run_for(&mut self, duration: Duration) -> Outcome {
@@ -219,7 +264,12 @@ impl ChaosRun {
         let end = self.world.now() + limit;
         while self.world.now() < end && !is_done(&self.world) {
             let step = HOST_TICK.min(end - self.world.now());
-            let verdict = self.safety.run_until(&mut self.world, step, &is_done);
+            let verdict = self.safety.run_until(&mut self.world, step, |world| {
+                if self.operator.as_mut().is_some_and(|operator| operator.watch(world)) {
+                    self.acknowledgements.update(|count| count + 1);
+                }
+                is_done(world)
+            });
             self.hosts.step(&mut self.world.fabric());
             for index in 0..self.world.sms.len() {
                 let log = self.world.sms[index].log.clone();
@@ -253,15 +303,17 @@ fn longest_backoff_seconds(moment: Moment) -> u32 {
 }
 
 fn run(seed: u64) -> Outcome {
+    ChaosRun::new(seed).run()
+}
+
+fn run_with_operator(seed: u64) -> Outcome {
     let mut chaos_run = ChaosRun::new(seed);
-    let verdict = chaos_run.inject_faults().and_then(|()| {
-        chaos_run.end_faults();
-        chaos_run.recover()
-    });
-    verdict.map_err(|failure| format!("{failure}\n{}", chaos_run.history))
+    chaos_run.operator = Some(Operator::new(seed, &chaos_run.world, &chaos_run.topology));
+    chaos_run.run()
 }
 
 sharded_test!(the_best_sm_ends_as_the_one_master_of_a_working_subnet, 300, run);
+sharded_test!(no_acknowledged_change_is_lost, 300, run_with_operator);
 
 #[test]
 fn a_set_of_the_former_master_that_arrives_late_is_undone() {

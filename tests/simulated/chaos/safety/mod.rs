@@ -30,7 +30,7 @@ impl SafetyCheck {
         &mut self,
         world: &mut World,
         limit: Duration,
-        is_done: impl Fn(&World) -> bool,
+        mut is_done: impl FnMut(&World) -> bool,
     ) -> Result<bool, String> {
         let mut verdict = Ok(());
         let has_ended = world.run_until(limit, |world| {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use weft_config::Settings;
 use weft_fabric::{PortRef, Topology, shapes};
 use weft_mad::transport::{Address, Incoming, Outgoing, QueuePair};
-use weft_mad::{Lid, PKey, PortInfo};
+use weft_mad::{Lid, PKey, Payload, PortInfo, Smp, Status};
 use weft_sim::Descriptor;
 use weft_sm::Configuration;
 
@@ -196,6 +196,20 @@ impl SaWorld {
     #[track_caller]
     pub(crate) fn query_table(&mut self, port_name: impl PortName, request: Request) -> Vec<Record> {
         self.query(port_name, request.method(GET_TABLE)).records()
+    }
+
+    /// Sends an SMP from a tool on H1, and returns the payload of the response.
+    #[track_caller]
+    pub(crate) fn tool_smp(&mut self, node: &str, request: &Smp) -> Payload {
+        let (port, to) = (self.end_port("H1"), Address::smi(self.port_info_at(node).lid()));
+        let tool = self.fabric().open_client(port, QueuePair::Smi).unwrap();
+        self.fabric().send(tool, &Outgoing { to, mad: request.0.to_vec(), timeout: AT_ONCE, retries: 0 }).unwrap();
+        self.run_for(AT_ONCE / 10);
+        let Some(Incoming::Mad { mad, .. }) = self.fabric().receive(tool).unwrap() else { panic!("no response") };
+        self.fabric().close(tool);
+        let response = Smp::decode(&mad).unwrap();
+        assert_eq!(response.header().status(), Status::OK);
+        response.payload()
     }
 
     /// Hands a MAD straight to the SA. The simulated kernel has only QP1, and drops what the SM has not registered for.

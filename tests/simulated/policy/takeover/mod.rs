@@ -1,6 +1,7 @@
 //! A takeover changes who is master, and nothing else. H5 is on port 2 of S1, H6 on port 3, and H9 on port 2 of S2.
 
 mod edits;
+mod replica;
 mod unreachable_nodes;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -12,16 +13,21 @@ use weft_sm::fabric_policy::{DifferenceOutcome, PolicyPart};
 use weft_sm::{Configuration, Origin};
 
 use super::partitions::LAB;
-use crate::harness::{AT_ONCE, SECOND, World, configuration, settings};
+use crate::harness::{AT_ONCE, SECOND, Standbys, World, configuration, settings, with_and_without_replica};
 
 const SITE: &str = "m_key 0x5ec2e7; m_key_lease_period 60; subnet_prefix 0xfe80000000000011; lmc 1; max_op_vls 2; \
                     part_enforce in";
 const WITHOUT_H9: &str = "Default=0x7fff, ipoib : ALL=limited, SELF=full; lab=0x10 : <H5>=full;";
 const MOVED: &str = "Default=0x7fff, ipoib : ALL=limited, SELF=full; lab=0x20 : <H5>=full, <H9>;";
+/// The parts that the fabric shows.
+const SHOWN_PARTS: [PolicyPart; 6] = {
+    use PolicyPart::*;
+    [Partitions, Enforcement, MKey, SubnetPrefix, Lmc, Vls]
+};
 
 /// A master on H0 and a standby on H30. Each is given its opensm.conf and its partitions.conf, which may be empty.
-fn master_and_standby(master: (&str, &str), standby: (&str, &str)) -> World {
-    let mut world = World::small();
+fn master_and_standby(standbys: Standbys, master: (&str, &str), standby: (&str, &str)) -> World {
+    let mut world = World::small().with_standbys(standbys);
     world.bring_up(world.files(9, master));
     world.start_with("H30", world.files(1, standby));
     world.run_for(3 * SECOND);
@@ -66,9 +72,13 @@ impl World {
         ports.filter(|&port| fabric.topology().port(port).info.state() == PortState::Active).collect()
     }
 
-    /// What a takeover must keep on each port. The two ends of the standby's link are skipped.
+    /// What a takeover must keep on each port. The two ends of the standby's link are skipped. A replica has the rules,
+    /// so `SELF` also leaves the former master's link.
     fn policy(&self) -> BTreeMap<PortRef, String> {
-        let own = [self.port("H30", 1), self.port("S7", 3)];
+        let mut own = vec![self.port("H30", 1), self.port("S7", 3)];
+        if self.standbys == Standbys::WithReplica {
+            own.extend([self.port("H0", 1), self.port("S0", 1)]);
+        }
         let fabric = self.fabric();
         let ports = fabric.topology().links().map(|(port, _)| port).chain(fabric.topology().end_ports());
         let describe = |port| {
@@ -99,13 +109,13 @@ impl World {
 
 #[test]
 fn a_standby_with_no_files_keeps_everything_and_says_so_before_and_after() {
-    let mut world = master_and_standby((SITE, LAB), ("", ""));
-    assert_eq!(world.policy_differences(1), PolicyPart::ALL.map(|part| (part, DifferenceOutcome::KeptAtTakeover)));
+    let mut world = master_and_standby(Standbys::WithoutReplica, (SITE, LAB), ("", ""));
+    assert_eq!(world.policy_differences(1), SHOWN_PARTS.map(|part| (part, DifferenceOutcome::KeptAtTakeover)));
     assert_eq!(world.sms[1].log.count("A takeover would change the partitions"), 1);
     let before = world.policy();
     world.fail_over();
     assert_eq!(world.policy(), before);
-    assert_eq!(world.policy_differences(0), PolicyPart::ALL.map(|part| (part, DifferenceOutcome::Kept)));
+    assert_eq!(world.policy_differences(0), SHOWN_PARTS.map(|part| (part, DifferenceOutcome::Kept)));
     assert_eq!([world.pkey_set("H30"), world.pkey_set("H5")], [[0xffff].into(), [0x7fff, 0x8010].into()]);
 
     for name in ["H5", "S1", "S9"] {
@@ -118,7 +128,7 @@ fn a_standby_with_no_files_keeps_everything_and_says_so_before_and_after() {
 #[test]
 fn a_standby_with_other_values_keeps_the_fabrics_until_it_is_reloaded_as_master() {
     let other = "m_key 0x77; subnet_prefix 0xfe80000000000022; lmc 0; max_op_vls 1; part_enforce off";
-    let mut world = master_and_standby((SITE, LAB), (other, MOVED));
+    let mut world = master_and_standby(Standbys::WithoutReplica, (SITE, LAB), (other, MOVED));
     world.reload_files(1, (other, MOVED));
     let before = world.policy();
     world.fail_over();
@@ -138,7 +148,7 @@ fn a_standby_with_other_values_keeps_the_fabrics_until_it_is_reloaded_as_master(
 
 #[test]
 fn an_sm_that_is_handed_the_subnet_as_it_starts_keeps_everything() {
-    let mut world = World::small();
+    let mut world = World::small().with_standbys(Standbys::WithoutReplica);
     world.bring_up(world.files(1, (SITE, LAB)));
     let before = world.policy();
     world.start_with("H30", world.files(9, ("", "")));
@@ -146,9 +156,8 @@ fn an_sm_that_is_handed_the_subnet_as_it_starts_keeps_everything() {
     assert_eq!((world.sms[1].state(), world.policy()), (SmState::Master, before));
 }
 
-#[test]
-fn with_the_same_files_nothing_differs_and_self_moves_and_a_listed_host_gets_its_keys() {
-    let mut world = World::small();
+fn with_the_same_files_nothing_differs_and_self_moves_and_a_listed_host_gets_its_keys(standbys: Standbys) {
+    let mut world = World::small().with_standbys(standbys);
     world.with_port("H9", 1, Simulator::unplug);
     world.start_with("H0", world.files(9, (SITE, LAB)));
     world.start_with("H30", world.files(1, (SITE, LAB)));
@@ -163,10 +172,9 @@ fn with_the_same_files_nothing_differs_and_self_moves_and_a_listed_host_gets_its
     assert_eq!(world.log().count("differ") + world.log().count("Keeping"), 0, "{:#?}", world.log().lines());
 }
 
-#[test]
-fn an_older_file_does_not_put_a_removed_host_back_however_soon_the_master_dies() {
+fn an_older_file_does_not_put_a_removed_host_back_however_soon_the_master_dies(standbys: Standbys) {
     for pause in [AT_ONCE, 20 * SECOND] {
-        let mut world = master_and_standby(("", LAB), ("", LAB));
+        let mut world = master_and_standby(standbys, ("", LAB), ("", LAB));
         let files = world.partitioned(settings("sm_priority 9"), WITHOUT_H9);
         world.sms[0].reload(files);
         world.run_for(pause);
@@ -180,7 +188,7 @@ fn an_older_file_does_not_put_a_removed_host_back_however_soon_the_master_dies()
 #[test]
 fn a_port_that_is_down_at_the_takeover_gets_what_it_had_and_an_unknown_one_what_all_have() {
     let rules = "Default=0x7fff : ALL=full, <H6>=limited; all=0x30 : ALL=full, <H7>=limited; lab=0x10, indx0 : <H5>=full, <H9>;";
-    let mut world = World::small();
+    let mut world = World::small().with_standbys(Standbys::WithoutReplica);
     world.with_port("H9", 1, Simulator::unplug);
     world.start_with("H0", world.files(9, ("", rules)));
     world.run_for(SECOND);
@@ -199,18 +207,16 @@ fn a_port_that_is_down_at_the_takeover_gets_what_it_had_and_an_unknown_one_what_
     assert_eq!([world.pkey_set("H6"), world.pkey_set("H9")], [[0x7fff, 0x8030].into(), [0x7fff, 0x0030].into()]);
 }
 
-#[test]
-fn a_host_that_claims_a_partition_does_not_get_it_by_a_takeover() {
-    let mut world = master_and_standby(("", LAB), ("", ""));
+fn a_host_that_claims_a_partition_does_not_get_it_by_a_takeover(standbys: Standbys) {
+    let mut world = master_and_standby(standbys, ("", LAB), ("", ""));
     world.with_port("H6", 1, |fabric, port| fabric.set_pkeys(port, &[PKey(0xffff), PKey(0x8010)]));
     world.fail_over();
     assert_eq!([world.pkey_table("H6", 1), world.pkey_table("S1", 3)], [[0x7fff]; 2]);
 }
 
-#[test]
-fn a_start_alone_applies_the_files_but_a_driver_reload_does_not() {
+fn a_start_alone_applies_the_files_but_a_driver_reload_does_not(standbys: Standbys) {
     for (origin, pkey) in [(Origin::Files, 0x8020), (Origin::Memory, 0x8010)] {
-        let mut world = master_and_standby(("", LAB), ("", MOVED));
+        let mut world = master_and_standby(standbys, ("", LAB), ("", MOVED));
         world.fail_over();
         world.restart_with(Configuration { origin, ..world.sms[0].configuration.clone() });
         world.expect_up(SECOND, &[]);
@@ -266,7 +272,7 @@ fn without_m_key_one_ports_own_key_stays_and_does_not_spread() {
 
 #[test]
 fn a_link_with_its_own_mtu_and_vls_keeps_them_also_over_a_reboot() {
-    let mut world = master_and_standby(("", ""), ("", ""));
+    let mut world = master_and_standby(Standbys::WithoutReplica, ("", ""), ("", ""));
     for (name, number) in [("H5", 1), ("S1", 2)] {
         world.edit_port(name, number, |info| {
             _ = info.set_neighbor_mtu(Mtu::BYTES_256).set_operational_vls(VlCount::ONE)
@@ -291,9 +297,8 @@ fn a_master_whose_link_returns_goes_on_with_its_own_policy() {
     assert_eq!((world.pkey_table("S1", 3), world.policy_differences(0)), (vec![0x7fff], vec![]));
 }
 
-#[test]
-fn an_older_file_does_not_put_back_a_removed_host_that_is_off() {
-    let mut world = master_and_standby(("", LAB), ("", LAB));
+fn an_older_file_does_not_put_back_a_removed_host_that_is_off(standbys: Standbys) {
+    let mut world = master_and_standby(standbys, ("", LAB), ("", LAB));
     world.with_node("H9", Simulator::power_off);
     world.reload_files(0, ("", WITHOUT_H9));
     world.restart_with_files(1, ("", LAB));
@@ -306,17 +311,15 @@ fn an_older_file_does_not_put_back_a_removed_host_that_is_off() {
     );
 }
 
-#[test]
-fn files_that_only_spell_the_same_partitions_otherwise_do_not_differ() {
+fn files_that_only_spell_the_same_partitions_otherwise_do_not_differ(standbys: Standbys) {
     let one = "Default=0x7fff, ipoib : ALL, SELF=full; a=0x10, ipoib : <H5>=full, <H9>; b=0x20, ipoib : ALL_CAS;";
     let other = "y=0x20, ipoib : ALL_CAS=full, ALL_CAS; x=0x10, ipoib, defmember=full : <H9>=limited, <H5>; \
                  Default=0x7fff, ipoib : ALL=limited;";
-    assert_eq!(master_and_standby(("", one), ("", other)).policy_differences(1), []);
+    assert_eq!(master_and_standby(standbys, ("", one), ("", other)).policy_differences(1), []);
 }
 
-#[test]
-fn a_port_is_a_full_member_of_the_default_partition_only_while_it_is_master() {
-    let mut world = master_and_standby(("", LAB), ("", ""));
+fn a_port_is_a_full_member_of_the_default_partition_only_while_it_is_master(standbys: Standbys) {
+    let mut world = master_and_standby(standbys, ("", LAB), ("", ""));
     world.start_with("H20", world.files(0, ("", "")));
     world.run_for(3 * SECOND);
     world.fail_over();
@@ -325,3 +328,13 @@ fn a_port_is_a_full_member_of_the_default_partition_only_while_it_is_master() {
     world.fail_over();
     assert_eq!([world.pkey_set("H30"), world.pkey_set("H20")], [[0x7fff].into(), [0xffff].into()]);
 }
+
+with_and_without_replica!(
+    with_the_same_files_nothing_differs_and_self_moves_and_a_listed_host_gets_its_keys,
+    an_older_file_does_not_put_a_removed_host_back_however_soon_the_master_dies,
+    a_host_that_claims_a_partition_does_not_get_it_by_a_takeover,
+    a_start_alone_applies_the_files_but_a_driver_reload_does_not,
+    an_older_file_does_not_put_back_a_removed_host_that_is_off,
+    files_that_only_spell_the_same_partitions_otherwise_do_not_differ,
+    a_port_is_a_full_member_of_the_default_partition_only_while_it_is_master,
+);

@@ -5,7 +5,7 @@ use weft_sim::{Behaviour, Simulator};
 use weft_sm::fabric_policy::{DifferenceOutcome, PolicyPart};
 
 use super::{LAB, SITE, WITHOUT_H9, master_and_standby};
-use crate::harness::{SECOND, World, configuration};
+use crate::harness::{SECOND, Standbys, World, configuration, with_and_without_replica};
 
 impl World {
     fn uplinks(&self, leaf: &str, event: fn(&mut Simulator, weft_fabric::PortRef)) {
@@ -35,10 +35,9 @@ fn hosts_behind_a_switch_that_hangs_at_the_takeover_keep_their_partitions() {
     assert_eq!([world.pkey_table("H5", 1), world.pkey_table("S1", 2)], [[0xffff, 0x8010]; 2]);
 }
 
-#[test]
-fn an_sm_without_files_that_began_on_one_leaf_keeps_the_policy_of_the_rest() {
+fn an_sm_without_files_that_began_on_one_leaf_keeps_the_policy_of_the_rest(standbys: Standbys) {
     for (leaf_reboots, master_lives) in [(true, true), (true, false), (false, true), (false, false)] {
-        let mut world = World::small();
+        let mut world = World::small().with_standbys(standbys);
         world.bring_up(world.files(1, (SITE, LAB)));
         let before = ["H5", "H9", "H29"].map(|host| world.address(host));
         world.uplinks("S7", Simulator::unplug);
@@ -60,9 +59,8 @@ fn an_sm_without_files_that_began_on_one_leaf_keeps_the_policy_of_the_rest() {
     }
 }
 
-#[test]
-fn a_master_that_was_cut_off_does_not_undo_what_the_rest_was_reloaded_with() {
-    let mut world = master_and_standby(("", LAB), ("", LAB));
+fn a_master_that_was_cut_off_does_not_undo_what_the_rest_was_reloaded_with(standbys: Standbys) {
+    let mut world = master_and_standby(standbys, ("", LAB), ("", LAB));
     world.uplinks("S0", Simulator::unplug);
     world.run_for(5 * SECOND);
     world.reload_files(1, ("", WITHOUT_H9));
@@ -72,9 +70,8 @@ fn a_master_that_was_cut_off_does_not_undo_what_the_rest_was_reloaded_with() {
     assert_eq!(world.policy_differences(0), [(PolicyPart::Partitions, DifferenceOutcome::Kept)]);
 }
 
-#[test]
-fn a_leaf_that_had_its_own_master_gets_the_policy_of_the_rest() {
-    let mut world = master_and_standby(("", LAB), ("", LAB));
+fn a_leaf_that_had_its_own_master_gets_the_policy_of_the_rest(standbys: Standbys) {
+    let mut world = master_and_standby(standbys, ("", LAB), ("", LAB));
     world.uplinks("S7", Simulator::unplug);
     world.run_for(5 * SECOND);
     world.reload_files(1, ("", "Default=0x7fff, ipoib : ALL=full;"));
@@ -106,3 +103,9 @@ fn hosts_keep_their_partitions_when_every_switch_has_rebooted_and_the_sm_has_no_
         assert_eq!(["H5", "H9", "H29"].map(|host| world.address(host)), before, "{is_slow}");
     }
 }
+
+with_and_without_replica!(
+    an_sm_without_files_that_began_on_one_leaf_keeps_the_policy_of_the_rest,
+    a_master_that_was_cut_off_does_not_undo_what_the_rest_was_reloaded_with,
+    a_leaf_that_had_its_own_master_gets_the_policy_of_the_rest,
+);

@@ -64,8 +64,13 @@ impl Caller<'_> {
         Ok(self.daemon.view()?)
     }
 
-    /// The subnet as of the last pass, or why this SM does not know it.
+    /// The subnet as of the master's last pass, or why this SM does not know it.
     pub(super) fn subnet(&self) -> Result<Arc<Snapshot>, Refusal> {
+        self.view()?.observer.replicated_snapshot().map_or_else(|| self.managed_subnet(), Ok)
+    }
+
+    /// Like [`Self::subnet`], for what only the master can answer or do.
+    pub(super) fn managed_subnet(&self) -> Result<Arc<Snapshot>, Refusal> {
         let view = self.view()?;
         view.observer.snapshot().ok_or_else(|| RefusalKind::NotMaster.because(why_no_snapshot(&view)))
     }
@@ -82,7 +87,7 @@ impl Caller<'_> {
     ) -> Result<T, Refusal> {
         let (sender, answer) = crossbeam::channel::bounded(1);
         self.view()?.observer.query_sweep(query(QueryCallback(Box::new(move |value| _ = sender.try_send(value)))));
-        self.wait(&answer).map_err(|unanswered| self.subnet().err().unwrap_or(unanswered))
+        self.wait(&answer).map_err(|unanswered| self.managed_subnet().err().unwrap_or(unanswered))
     }
 
     /// Waits for the outcome until the client hangs up.

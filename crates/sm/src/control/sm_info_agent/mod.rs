@@ -9,6 +9,7 @@ use std::num::NonZeroU32;
 use std::time::Duration;
 
 use sender_limit::UnknownSenderLimit;
+pub(crate) use signature::Flags;
 use signature::Signature;
 use weft_config::{Settings, SmpWindow};
 use weft_election::{
@@ -28,6 +29,9 @@ use crate::sweep_triggers::SweepTriggers;
 
 /// The window for polls. There may be many peers, since every host of a cluster may run an SM by mistake.
 const IN_FLIGHT: NonZeroU32 = NonZeroU32::new(16).unwrap();
+/// The most unknown pollers that are remembered, and for how long. An SM polls each other one at least this often.
+const MAX_UNKNOWN_POLLERS: usize = 64;
+const POLLER_LIFETIME: Duration = Duration::from_secs(11);
 
 /// Identifies one term as master. A Set that was submitted in another term is never sent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,6 +76,7 @@ struct RemoteSm {
     m_key: Key,
     description: PeerDescription,
     was_polled: bool,
+    flags: Flags,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -85,6 +90,8 @@ pub(crate) struct SmInfoAgent {
     pub own_port: OwnPort,
     pub m_key_check: MKeyCheck,
     pub has_seen_other_master: bool,
+    /// The last other SM that has responded as master, and when.
+    pub last_master: Option<(Guid, Moment)>,
     /// The SM's own port, as the sweep last reported it.
     pub location: Option<SmPort>,
     /// When the state last changed.
@@ -102,6 +109,7 @@ pub(crate) struct SmInfoAgent {
     election_log: ElectionLog,
     unknown_sender_sets: UnknownSenderLimit,
     unknown_sender_polls: UnknownSenderLimit,
+    unknown_pollers: BTreeMap<Guid, Moment>,
 }
 
 impl SmInfoAgent {
@@ -118,11 +126,13 @@ impl SmInfoAgent {
             m_key_check: MKeyCheck::new(settings),
             own: *SmInfo::default().set_guid(port_guid).set_priority(settings.sm_priority).set_sm_key(settings.sm_key),
             has_seen_other_master: false,
+            last_master: None,
             location: None,
             since: Moment::START,
             election_log: ElectionLog::new(election.state()),
             unknown_sender_sets: UnknownSenderLimit::default(),
             unknown_sender_polls: UnknownSenderLimit::default(),
+            unknown_pollers: BTreeMap::new(),
             election,
             terms: 0,
             dispatcher: Dispatcher::new(settings, SmpWindow::Fixed(IN_FLIGHT), Series::Election),
@@ -181,11 +191,30 @@ impl SmInfoAgent {
     }
 
     pub(crate) fn others(&self) -> Vec<OtherSm> {
-        let other = |(&guid, RemoteSm { port, description, .. }): (&Guid, &RemoteSm)| {
-            let (state, priority) = description.info.map(|info| (info.state(), info.priority())).unzip();
-            Some(OtherSm { port: *port, state, priority, status: self.election.peer_status(guid)? })
-        };
-        self.remote_sms.iter().filter_map(other).collect()
+        self.remote_sms.keys().filter_map(|&guid| self.other(guid)).collect()
+    }
+
+    pub(crate) fn other(&self, guid: Guid) -> Option<OtherSm> {
+        let RemoteSm { port, description, .. } = self.remote_sms.get(&guid)?;
+        let (state, priority) = description.info.map(|info| (info.state(), info.priority())).unzip();
+        Some(OtherSm { port: *port, state, priority, status: self.election.peer_status(guid)?, replica: None })
+    }
+
+    /// The flags in that SM's last response.
+    pub(crate) fn flags_of(&self, guid: Guid) -> Flags {
+        self.remote_sms.get(&guid).map(|remote_sm| remote_sm.flags).unwrap_or_default()
+    }
+
+    pub(crate) fn unknown_pollers(&self, now: Moment) -> Vec<Guid> {
+        let recent = self.unknown_pollers.iter().filter(|&(_, &polled)| now - polled < POLLER_LIFETIME);
+        recent.map(|(&guid, _)| guid).collect()
+    }
+
+    fn note_unknown_poller(&mut self, guid: Guid, now: Moment) {
+        self.unknown_pollers.retain(|_, polled| now - *polled < POLLER_LIFETIME);
+        if self.unknown_pollers.len() < MAX_UNKNOWN_POLLERS {
+            self.unknown_pollers.insert(guid, now);
+        }
     }
 
     pub(crate) fn set_own_port(&mut self, port: OwnPort, now: Moment) {
@@ -208,7 +237,7 @@ impl SmInfoAgent {
     pub(crate) fn collect(&mut self, triggers: &mut SweepTriggers, now: Moment) {
         for (ticket, outcome) in self.dispatcher.take_completed() {
             let event = match self.pending.remove(&ticket) {
-                Some((guid, SmInfoRequest::Poll)) => Event::Polled(guid, self.read_poll(guid, outcome)),
+                Some((guid, SmInfoRequest::Poll)) => Event::Polled(guid, self.read_poll(guid, outcome, now)),
                 Some((guid, SmInfoRequest::Set(SmControl::Handover))) => Event::Replied(guid, read_reply(outcome)),
                 _ => continue,
             };
@@ -256,24 +285,31 @@ impl SmInfoAgent {
         let path = path.or(self.remote_sms.get(&guid).map(|remote_sm| remote_sm.path))?;
         let former = self.remote_sms.remove(&guid);
         let is_rerouted = former.as_ref().is_some_and(|remote_sm| remote_sm.path != path);
-        let (mut description, was_polled) =
-            former.map(|remote_sm| (remote_sm.description, remote_sm.was_polled)).unwrap_or_default();
+        let (mut description, was_polled, flags) =
+            former.map(|remote_sm| (remote_sm.description, remote_sm.was_polled, remote_sm.flags)).unwrap_or_default();
         description.name = name;
         if !self.election.allows(guid) {
             self.election_log.report_disallowed(guid, &description);
         }
-        self.remote_sms.insert(guid, RemoteSm { path, port, m_key, description, was_polled });
+        self.remote_sms.insert(guid, RemoteSm { path, port, m_key, description, was_polled, flags });
         Some(DiscoveredSm { guid, claims_master, is_stale, is_rerouted })
     }
 
-    fn read_poll(&mut self, guid: Guid, outcome: Outcome) -> PollOutcome {
-        let Some(RemoteSm { description, .. }) = self.remote_sms.get_mut(&guid) else { return PollOutcome::Unanswered };
+    fn read_poll(&mut self, guid: Guid, outcome: Outcome, now: Moment) -> PollOutcome {
+        let Some(RemoteSm { description, flags, .. }) = self.remote_sms.get_mut(&guid) else {
+            return PollOutcome::Unanswered;
+        };
         let (info, poll) = match outcome.map(SmInfo::from_payload) {
             // Another GUID means that the path now leads elsewhere.
             Ok(info) if info.guid() != guid => return PollOutcome::Unanswered,
             Err(Failure::NoAnswer | Failure::Withdrawn | Failure::Busy) => return PollOutcome::Unanswered,
             Err(Failure::Refused(_)) => (None, PollOutcome::Refused),
             Ok(info) => {
+                let former_flags = std::mem::replace(flags, Signature::flags_in(&info));
+                if info.state() == SmState::Master {
+                    self.last_master = Some((guid, now));
+                    self.election_triggers.has_election_changed |= (former_flags ^ *flags).contains(Flags::HAS_STATE);
+                }
                 let answer = PollResponse {
                     state: info.state(),
                     priority: info.priority(),
@@ -285,7 +321,8 @@ impl SmInfoAgent {
                     // A master that hides its SM_Key because we lack the M_Key does not count as having another key.
                     shares_key: [info.sm_key(), Key::NONE].contains(&self.own.sm_key())
                         || info.sm_key() == Key::NONE && self.m_key_check.is_locked_out(),
-                    is_aside: Signature::shows_aside(&info),
+                    is_aside: flags.contains(Flags::ASIDE),
+                    is_syncing: flags.contains(Flags::SYNCING),
                     has_advanced: description.info.is_none_or(|last| last.activity_count() != info.activity_count()),
                 };
                 (Some(Signature::removed_from(info)), PollOutcome::Answered(answer))

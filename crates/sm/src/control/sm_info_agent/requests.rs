@@ -5,12 +5,12 @@ use weft_election::{Event, SetRefusal};
 use weft_mad::{Attribute, Key, Method, Moment, SmControl, SmInfo, SmState, Smp, Status};
 
 use super::SmInfoAgent;
-use super::signature::Signature;
+use super::signature::{Flags, Signature};
 use crate::keys::Access;
 
 impl SmInfoAgent {
     /// Returns `None` if the port's M_Key protection forbids a response.
-    pub(crate) fn answer(&mut self, request: &Smp, now: Moment) -> Option<Smp> {
+    pub(crate) fn answer(&mut self, request: &Smp, mut flags: Flags, now: Moment) -> Option<Smp> {
         let header = request.header();
         let sender = request.attribute::<SmInfo>();
         let access = self.m_key_check.access(request.m_key(), now);
@@ -35,12 +35,14 @@ impl SmInfoAgent {
             Access::Denied => return None,
         };
         if Signature::Request.is_on(&sender) {
-            own = Signature::answer(*own.set_priority(self.own.priority()), self.election.is_aside());
+            flags.set(Flags::ASIDE, self.election.is_aside());
+            own = Signature::answer(*own.set_priority(self.election.rank().priority()), flags);
             let is_admitted = if self.election.knows(sender.guid()) {
                 true
             } else if self.election.is_in_term() {
                 self.unknown_sender_polls.take(now)
             } else {
+                self.note_unknown_poller(sender.guid(), now);
                 false
             };
             if is_admitted {

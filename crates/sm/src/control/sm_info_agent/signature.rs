@@ -10,8 +10,20 @@ use weft_mad::{PAYLOAD_SIZE, SmInfo};
 
 const SIGNATURE: usize = PAYLOAD_SIZE - 8;
 const FLAGS: usize = SIGNATURE - 1;
-/// The SM has handed over at the operator's request, and ranks last.
-const ASIDE: u8 = 1;
+
+bitflags::bitflags! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub(crate) struct Flags: u8 {
+        /// The SM has handed over at the operator's request, and ranks last.
+        const ASIDE = 1;
+        /// The SM shares its state when it is master.
+        const REPLICATES = 2;
+        /// The SM is master, and has a state to share.
+        const HAS_STATE = 4;
+        /// The SM is a standby that wants no HANDOVER until it has its replica.
+        const SYNCING = 8;
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Signature {
@@ -36,13 +48,13 @@ impl Signature {
         info.0[SIGNATURE..] == *self.word()
     }
 
-    pub(crate) fn answer(mut info: SmInfo, is_aside: bool) -> SmInfo {
-        info.0[FLAGS] = if is_aside { ASIDE } else { 0 };
+    pub(crate) fn answer(mut info: SmInfo, flags: Flags) -> SmInfo {
+        info.0[FLAGS] = flags.bits();
         Self::Response.put_on(info)
     }
 
-    pub(crate) fn shows_aside(info: &SmInfo) -> bool {
-        Self::Response.is_on(info) && info.0[FLAGS] & ASIDE != 0
+    pub(crate) fn flags_in(info: &SmInfo) -> Flags {
+        if Self::Response.is_on(info) { Flags::from_bits_truncate(info.0[FLAGS]) } else { Flags::empty() }
     }
 
     pub(crate) fn removed_from(mut info: SmInfo) -> SmInfo {

@@ -15,8 +15,11 @@ pub(crate) use tables::{ALL_INPUTS, BlockIndex, BlockRef, BlockState, Table, for
 use weft_config::MemberPort;
 use weft_fabric::{Lfts, NodeId, PortRef, Topology};
 use weft_mad::{
-    CapabilityMask, Guid, Lid, Lmc, NodeDescription, NodeInfo, NodeType, PortInfo, PortNum, PortState, SwitchInfo,
+    CapabilityMask, Guid, Key, Lid, Lmc, NodeDescription, NodeInfo, NodeType, PortInfo, PortNum, PortState, SwitchInfo,
 };
+use weft_subnet::Snapshot;
+
+use crate::replica::MasterState;
 
 /// A change of any fact about a node lists that node in [`Topology::changed_since`], which is how the planners follow
 /// the model. The exception is a table block that has become known.
@@ -40,17 +43,6 @@ pub(crate) struct SubnetModel {
     by_lid: BTreeSet<(Lid, Guid)>,
 }
 
-/// A model without its indexes. It shares the large parts with the model, so it is cheap to make and to send.
-#[derive(Clone, Debug)]
-pub(crate) struct ExportedModel {
-    topology: Topology,
-    own_port: PortRef,
-    tables: HeldTables,
-    lfts: Lfts,
-    lost_hcas: BTreeMap<PortRef, MemberPort>,
-    unmanaged: BTreeSet<PortRef>,
-}
-
 impl SubnetModel {
     /// A model of the SM's own node alone.
     pub(crate) fn new(local_node: NodeInfo) -> Option<Self> {
@@ -66,25 +58,7 @@ impl SubnetModel {
 
     /// A model that knows no table.
     pub(crate) fn of_topology(topology: Topology, own_port: PortRef) -> Self {
-        Self::install(ExportedModel {
-            topology,
-            own_port,
-            tables: HeldTables::default(),
-            lfts: Lfts::default(),
-            lost_hcas: BTreeMap::new(),
-            unmanaged: BTreeSet::new(),
-        })
-    }
-
-    pub(crate) fn export(&self) -> ExportedModel {
-        let Self { topology, own_port, tables, lfts, lost_hcas, unmanaged, .. } = self.clone();
-        ExportedModel { topology, own_port, tables, lfts, lost_hcas, unmanaged }
-    }
-
-    pub(crate) fn install(
-        ExportedModel { topology, own_port, tables, lfts, lost_hcas, unmanaged }: ExportedModel,
-    ) -> Self {
-        let (sm_ports, by_port_guid, by_lid) = Default::default();
+        let (tables, lfts, lost_hcas, unmanaged, sm_ports, by_port_guid, by_lid) = Default::default();
         let mut model = Self { topology, own_port, tables, lfts, lost_hcas, unmanaged, sm_ports, by_port_guid, by_lid };
         for port in model.end_ports() {
             model.list(port);
@@ -92,9 +66,25 @@ impl SubnetModel {
         model
     }
 
+    /// The model that another master has, as seen from `own_port`. `None` if two of its end ports have the same GUID.
+    ///
+    /// All end ports are taken to have `m_key`, which a replica leaves out. Only LFTs and P_Key tables are known.
+    pub(crate) fn of_replica(replica: &MasterState, own_port: PortRef, m_key: Key) -> Option<Self> {
+        let Snapshot { topology, lfts, .. } = &*replica.snapshot;
+        let mut model = Self { lfts: lfts.clone(), ..Self::of_topology(topology.clone(), own_port) };
+        let end_ports = model.end_ports();
+        for &port in end_ports.iter().filter(|_| m_key != Key::NONE) {
+            model.topology.port_mut(port).info.set_m_key(m_key);
+        }
+        let lost_hcas = replica.memory.lost_hcas.iter().filter(|&(&port, _)| model.is_switch(port));
+        model.lost_hcas = lost_hcas.map(|(&port, &hca)| (port, hca)).collect();
+        model.presume_tables();
+        (model.by_port_guid.len() == end_ports.len()).then_some(model)
+    }
+
     /// Returns the first rule that a model breaks, of those that hold after each pass.
     pub(crate) fn check_invariants(&self) -> Result<(), String> {
-        let fresh = Self::install(self.export());
+        let fresh = Self::of_topology(self.topology.clone(), self.own_port);
         if (&self.sm_ports, &self.by_port_guid, &self.by_lid) != (&fresh.sm_ports, &fresh.by_port_guid, &fresh.by_lid) {
             return Err("the indexes do not match the topology".into());
         }
@@ -131,6 +121,10 @@ impl SubnetModel {
     /// False for a port whose SMA is silent, or is behind one that is.
     pub(crate) fn is_managed(&self, port: PortRef) -> bool {
         self.unmanaged.is_empty() || !self.unmanaged.contains(&self.topology.end_port_of(port))
+    }
+
+    pub(crate) fn lost_hcas(&self) -> &BTreeMap<PortRef, MemberPort> {
+        &self.lost_hcas
     }
 
     pub(crate) fn lost_hca(&self, switch_port: PortRef) -> Option<MemberPort> {

@@ -1,5 +1,5 @@
-use weft_fabric::{PortRef, SwitchGraph, shapes};
-use weft_mad::{AttributeId, CapabilityMask, LftBlock, Lid, MftBlock, PKey, PKeyBlock, SlToVlTable};
+use weft_fabric::{PortRef, shapes};
+use weft_mad::{AttributeId, CapabilityMask, Lid, PKey, PKeyBlock, SlToVlTable};
 
 use super::BlockState::{Right, Unknown, Wrong};
 use super::{ALL_INPUTS, BlockIndex, BlockRef, SubnetModel};
@@ -90,30 +90,12 @@ fn the_tables_of_an_unmanaged_node_stay_known_since_they_cannot_be_read_again() 
 }
 
 #[test]
-fn an_installed_model_has_the_facts_and_indexes_as_of_its_export() {
-    let (mut fixture, host, switch) = small_tree();
+fn a_model_of_a_topology_has_its_indexes() {
+    let (mut fixture, host, _) = small_tree();
     fixture.edit_port(host, |info| info.set_lid(Lid(7)).set_capabilities(CapabilityMask::IS_SM));
-    let [lost, switch_port] = fixture.unplug("H5", 1);
-    let (guid, lft) = (fixture.guid("H3"), LftBlock([3; _]));
-    let mut model = fixture.model;
-    model.note_lost_hca(switch_port, lost);
-    model.remove_port(lost);
-    model.reshape_lfts(&SwitchGraph::new(model.topology()), Lid(127));
-    model.store_block(block(switch, 1), lft);
-    model.note_programmed(switch);
-    model.note_refusal::<MftBlock>(switch);
-    model.set_unmanaged([host].into());
-    let exported = model.export();
-    model.store_block(block(switch, 1), LftBlock::EMPTY);
-    model.forget_tables(switch.node);
-
-    let copy = SubnetModel::install(exported);
-    assert_eq!(copy.check_invariants(), Ok(()));
-    assert_eq!([0, 1].map(|index| copy.block_state(block(switch, index), lft)), [Unknown, Right]);
-    assert!(copy.is_programmed(switch) && copy.has_refused(switch, AttributeId::MulticastForwardingTable));
-    assert!(!copy.is_managed(host) && copy.lost_hca(switch_port).is_some() && copy.has_sm(host));
-    assert_eq!((copy.find_port(guid), Vec::from_iter(copy.find_lid(Lid(7)))), (Some(host), vec![host]));
-    assert_eq!(copy.own_port(), model.own_port());
+    let copy = SubnetModel::of_topology(fixture.model.topology().clone(), fixture.model.own_port());
+    assert!(copy.has_sm(host));
+    assert_eq!((copy.find_port(fixture.guid("H3")), Vec::from_iter(copy.find_lid(Lid(7)))), (Some(host), vec![host]));
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Plans the endpoints' LIDs, within the LFT capacity of the switches.
 
 use std::collections::BTreeSet;
+use std::sync::Arc;
 
 use weft_config::Settings;
 use weft_fabric::{Endpoint, Node, PortRef};
@@ -54,6 +55,11 @@ impl LidPlan {
 
     pub(crate) fn of_port(&self, model: &SubnetModel, end_port: PortRef) -> Option<LidRange> {
         self.of(model.topology().endpoint(end_port).guid)
+    }
+
+    /// Every port's last LIDs, absent ports included.
+    pub(crate) fn remembered(&self) -> &Arc<LidCache> {
+        self.manager.remembered()
     }
 
     /// The highest LID that every switch can forward.

@@ -13,13 +13,14 @@ use takeover::Arrivals;
 use weft_config::PartitionGroup;
 use weft_fabric::PortRef;
 use weft_mad::transport::Address;
-use weft_mad::{AttributeId, Guid, Moment, PKey, PortInfo};
+use weft_mad::{AttributeId, Guid, Lid, Moment, PKey, PortInfo};
 use weft_subnet::{FailureCause, GroupQuery, SaLink, proof_of_sm_key};
 
 use super::smp_client::{SmpClient, SmpOp, SweepIo};
 use super::state::{SweepState, Task};
 use crate::fabric_policy::{FabricPolicy, Role};
 use crate::keys::Protection;
+use crate::replica::MasterState;
 use crate::{Configuration, Origin, Runtime};
 
 /// How long the first try waits for `guid2mkey` to be written. The wait is too short to trigger the watchdog.
@@ -34,6 +35,8 @@ pub(crate) struct PolicyTracker {
     /// The operator has started this process, and it has not been master yet.
     is_fresh_start: bool,
     arrivals: Arrivals,
+    /// The configuration that this SM last ran with as master. `None` once it has seen another master.
+    in_force: Option<Arc<Configuration>>,
     /// When to try again to store the new M_Key, and why the last try failed.
     store_retry: Option<(Moment, String)>,
     groups_to_ask_for: Arc<[PartitionGroup]>,
@@ -62,6 +65,7 @@ impl PolicyTracker {
             stage: PolicyStage::Standby,
             is_fresh_start,
             arrivals: Arrivals::default(),
+            in_force: None,
             store_retry: None,
             is_outdated: true,
         }
@@ -77,7 +81,7 @@ impl PolicyTracker {
         self.stage != PolicyStage::Standby || self.policy.wants_all_tables()
     }
 
-    /// How many multicast groups [`Self::ask_for_groups`] asks for by MGID.
+    /// How many multicast groups [`Self::address_master`] asks for by MGID.
     pub(crate) fn group_count(&self) -> usize {
         self.groups_to_ask_for.len()
     }
@@ -85,8 +89,28 @@ impl PolicyTracker {
     fn note_other_master(&mut self) {
         if self.stage != PolicyStage::Standby {
             self.stage = PolicyStage::Standby;
+            self.in_force = None;
             self.policy.note_other_master();
         }
+    }
+
+    /// Takes the master's policy from a standby's replica. Unless that `is_current`, the fabric has to confirm it.
+    pub(crate) fn note_replica(
+        &mut self,
+        client: &SmpClient<'_, impl Runtime>,
+        replica: Option<&MasterState>,
+        is_current: bool,
+    ) {
+        match replica {
+            Some(replica) => {
+                self.note_other_master();
+                self.policy.note_master_policy(&replica.configuration, is_current);
+            }
+            None if self.stage == PolicyStage::Standby => self.policy.forget_master_policy(),
+            None => {}
+        }
+        client.runtime().sa_link().use_policy(self.policy.base_settings());
+        save(client.runtime(), &mut self.policy);
     }
 
     pub(crate) fn load_files(
@@ -134,7 +158,7 @@ impl PolicyTracker {
 
         let was_waiting = self.store_retry.is_some();
         let store_failure = self.store_new_m_key(client, state).await;
-        let has_changed = self.policy.apply_requested(store_failure);
+        let has_changed = self.policy.apply_requested(store_failure, self.in_force.as_deref());
         if has_changed {
             self.is_outdated = true;
             if was_waiting {
@@ -146,6 +170,8 @@ impl PolicyTracker {
             self.is_outdated = false;
             self.use_policy(client);
             state.configuration = client.configuration.clone();
+            self.in_force = Some(client.configuration.clone());
+            client.runtime().control(|control, _| control.share_policy(&client.configuration));
             self.report_differences(client, Role::Master, state);
         }
     }
@@ -164,31 +190,35 @@ impl PolicyTracker {
         ports.retain(|&port| subnet_settings::is_running(state, port));
         let ports = if policy.wants_all_tables() { &running } else { &ports };
         subnet_settings::note_settings(policy, state, &running);
-        policy.note_groups(client.runtime().sa_link().master_groups());
-        pkey_tables::read_pkeys_in_force(client, state, policy, ports, subnet_settings::master_lid(state, &running))
-            .await;
+        if !policy.trusts_master() {
+            policy.note_groups(client.runtime().sa_link().master_groups());
+            let master = subnet_settings::master_lid(state, &running);
+            pkey_tables::read_pkeys_in_force(client, state, policy, ports, master).await;
+        }
         self.groups_to_ask_for = policy.groups_to_ask_for().into();
         self.report_differences(client, Role::Standby, state);
     }
 
-    /// Makes our SA ask the master on this port for its multicast groups.
-    pub(crate) fn ask_for_groups(
+    /// Makes this SM ask the master on this port for its state, and for its multicast groups.
+    pub(crate) fn address_master(
         &self,
         client: &SmpClient<'_, impl Runtime>,
         state: Option<&SweepState>,
         master: Option<PortRef>,
     ) {
-        let query = state.zip(master).filter(|&(state, master)| state.is_own_master(master)).map(|(state, master)| {
+        let query = state.zip(master).and_then(|(state, master)| {
             let own = state.topology().port(state.own_port());
             // `indx0` may have put the default partition's key anywhere.
             let pkey_index = own.pkeys.iter().position(|key| key.as_full() == PKey::DEFAULT_FULL).unwrap_or(0) as u16;
-            let lid = state.info(master).lid();
+            let lid = Some(state.info(master).lid()).filter(|lid| lid.is_unicast())?;
             let service_level = own.info.master_sm_sl();
-            GroupQuery {
-                master: Address { lid, queue_pair_number: 1, service_level, pkey_index, ..Address::default() },
+            let address = Address { lid, queue_pair_number: 1, service_level, pkey_index, ..Address::default() };
+            client.runtime().control(|control, _| control.set_master_address(address));
+            state.is_own_master(master).then(|| GroupQuery {
+                master: address,
                 proof: proof_of_sm_key(client.configuration.settings.sm_key, own.guid),
                 groups: self.groups_to_ask_for.clone(),
-            }
+            })
         });
         client.runtime().sa_link().stand_by(query);
     }
@@ -236,6 +266,7 @@ impl PolicyTracker {
 
     fn use_policy(&self, client: &mut SmpClient<'_, impl Runtime>) {
         let is_master = self.stage == PolicyStage::Master;
+        client.runtime().sa_link().use_policy(self.policy.base_settings());
         client.reconfigure(if is_master { self.policy.configuration() } else { self.policy.files().clone() });
     }
 
@@ -248,6 +279,11 @@ impl PolicyTracker {
         client.runtime().control(|control, _| control.note_policy_differences(differences));
         save(client.runtime(), &mut self.policy);
     }
+}
+
+/// The LID that most running ports have as their master's.
+pub(crate) fn former_master(state: &SweepState) -> Option<Lid> {
+    subnet_settings::master_lid(state, &subnet_settings::running_ports(state))
 }
 
 fn save(runtime: &impl Runtime, policy: &mut FabricPolicy) {

@@ -79,13 +79,17 @@ impl PolicyTracker {
         let unread_of = if is_whole { None } else { former_master };
         self.arrivals = Arrivals { seen: BTreeSet::new(), unread_of };
         subnet_settings::note_settings(&mut self.policy, state, &found.voters());
-        self.policy.note_groups(client.runtime().sa_link().master_groups());
+        let is_replicated = self.policy.trusts_master();
+        if !is_replicated {
+            self.policy.note_groups(client.runtime().sa_link().master_groups());
+        }
         let is_fresh_start = std::mem::take(&mut self.is_fresh_start);
         if is_fresh_start && is_alone {
             self.policy.request_files();
         }
-        let ports = self.ports_to_inherit(state, &found);
+        let ports = if is_replicated { Vec::new() } else { self.ports_to_inherit(state, &found) };
         let read = self.inherit_pkey_tables(client, state, &ports, former_master).await;
+        self.policy.begin_term();
         self.policy.request_edits();
         self.note_seen(state, end_ports, &ports, &read);
     }

@@ -1,5 +1,7 @@
 //! The stage that assigns LIDs. `port_info.rs` writes them to the ports.
 
+use weft_mad::PortState;
+
 use super::{Outcome, Run};
 use crate::sweep::smp_client::{Effect, SweepIo};
 use crate::sweep::state::Task;
@@ -30,6 +32,9 @@ impl<Io: SweepIo> Run<'_, Io> {
         for &port in &misaddressed {
             // A switch without its LID may have rebooted since we last saw its tables.
             let has_other_lid = plan.lids.of_port(state, port).map(|lids| lids.base()) != Some(state.info(port).lid());
+            if has_other_lid && state.info(port).state() == PortState::Active && !plan.routes.is_decided() {
+                plan.routes.inherit(None);
+            }
             if has_other_lid && state.is_switch(port) && state.is_managed(port) {
                 state.model.forget_tables(port.node);
             }

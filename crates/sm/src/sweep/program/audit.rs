@@ -20,9 +20,10 @@ impl<Io: SweepIo> Run<'_, Io> {
             programmer.plan.trees.coverage.offer_top_again(state.topology().node(switch.node).guid());
         }
         // Discovery reads PortInfo, and finds what differs.
+        let depth = if state.is_checking_replica() { ReadDepth::Full } else { ReadDepth::Ports };
         for &(attribute, at) in &batch {
             if attribute == AttributeId::PortInfo && state.is_attached(at.port) {
-                state.mark_stale(at.port, ReadDepth::Ports);
+                state.mark_stale(at.port, depth);
             }
         }
         for_table!(T => {

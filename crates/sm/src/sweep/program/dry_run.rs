@@ -120,7 +120,7 @@ impl SweepIo for DryRun<'_> {
 
     fn notify(&self, effect: Effect) {
         match effect {
-            Effect::Publish(snapshot) => self.snapshot.set(Some(snapshot.into())),
+            Effect::Publish(snapshot, _) => self.snapshot.set(Some(snapshot.into())),
             Effect::NoteRouting(verdict) => self.verdict.set(Some(verdict)),
             _ => {}
         }

@@ -48,7 +48,7 @@ const FIELDS: [Field; 17] = [
 pub(crate) fn forecast(state: &SweepState, plan: Plan, next: Arc<Configuration>) -> PendingForecast {
     let mut state = state.clone();
     PendingForecast(Box::new(move |sa_changes| {
-        let before = SubnetModel::install(state.export());
+        let before = state.model.clone();
         let sa_changes = |snapshot| sa_changes(snapshot, &next.settings);
         let io = DryRun::new(&sa_changes);
         let mut programmer = Programmer::new(plan);

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use weft_fabric::{Lfts, PortRef, SwitchGraph, SwitchId};
-use weft_mad::{AttributeId, BlockNum, PortNum, SwitchInfo};
+use weft_mad::{AttributeId, BlockNum, LftBlock, PortNum, SwitchInfo};
 use weft_routing::Transition;
 use weft_subnet::FailureCause;
 
@@ -40,6 +40,7 @@ impl LftWriter {
         if self.switches.is_empty() {
             return true;
         }
+        read_unchecked_rows(io, state, planned).await;
         let mut held = entries_in_force(state);
         loop {
             let round = self.next_round(io, &held, planned, self.unread_blocks(state)).await;
@@ -185,6 +186,19 @@ impl LftWriter {
         })
         .await;
     }
+}
+
+/// Reads the rows that are about to change, if only a replica vouches for them. A wrong entry could close a loop.
+async fn read_unchecked_rows(io: &impl SweepIo, state: &mut SweepState, planned: &Lfts) {
+    let rows = state.take_unchecked_rows(planned);
+    let switches = Vec::from_iter(state.switches().filter(|&switch| state.is_managed(switch)));
+    let cells = |row: BlockNum| switches.iter().map(move |&port| BlockRef { index: BlockIndex(row.0), port });
+    let blocks = Vec::from_iter(rows.into_iter().flat_map(cells).filter(|&at| state.held::<LftBlock>(at).is_some()));
+    tables::read::<LftBlock>(io, state, blocks, |state, switch, failure| {
+        state.model.forget_table::<LftBlock>(switch);
+        tables::record_failure::<LftBlock>(state, switch, failure);
+    })
+    .await;
 }
 
 fn port0(graph: &SwitchGraph, switch: SwitchId) -> PortRef {

@@ -51,9 +51,9 @@ impl<Io: SweepIo> Run<'_, Io> {
         let Some(wanted) = wanted.filter(|_| !progress.is_held_back) else { return Outcome::DONE };
         progress.wanted = Some((wanted.clone(), graph));
         progress.has_working_switches = state.switches().any(|switch| state.is_programmed(switch));
-        progress.is_unreported |= state.work[Task::CompareSwitchInfo]
-            .iter()
-            .any(|&switch| state.is_managed(switch) && state.is_programmed(switch));
+        let is_checked = |&switch: &_| state.is_managed(switch) && state.is_programmed(switch);
+        progress.is_unreported |= (state.subnet_up_due || !state.is_checking_replica())
+            && state.work[Task::CompareSwitchInfo].iter().any(is_checked);
         let writer = LftWriter::new(state, |model, switch| !model.is_programmed(switch));
         if writer.switches.is_empty() || !routes.are_routes_usable() {
             return Outcome::DONE;

@@ -39,6 +39,7 @@ use super::smp_client::{Effect, SweepIo};
 use super::state::SweepState;
 use crate::Configuration;
 use crate::control::Phase;
+use crate::replica::MasterState;
 
 /// What is left to do after a stage, or after all of them.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -83,6 +84,8 @@ pub(crate) struct Programmer {
     lfts: LftProgress,
     /// The SA's latest changes that the plan has.
     sa_serial: ChangeSerial,
+    /// The former master's state, until the VL tables have been planned. The ports hold those of that state.
+    vl_tables_from: Option<Arc<MasterState>>,
     /// Whether `Link up` is logged. The first sweep of a term finds every link new.
     pub logs_links: bool,
 }
@@ -106,8 +109,15 @@ impl Programmer {
             has_refused_exclusion: false,
             lfts: LftProgress::default(),
             sa_serial: ChangeSerial::default(),
+            vl_tables_from: None,
             logs_links: false,
         }
+    }
+
+    /// Starts from the routes and tables of the former master.
+    pub(crate) fn inherit(&mut self, former: Arc<MasterState>) {
+        self.plan.routes.inherit(Some(former.snapshot.routes.clone()));
+        self.vl_tables_from = Some(former);
     }
 
     /// Runs the stages from the class `first` on: all of them in a pass, and the later ones in each round after it.

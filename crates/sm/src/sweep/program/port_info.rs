@@ -24,9 +24,14 @@ enum SaIs {
 }
 
 impl<Io: SweepIo> Run<'_, Io> {
-    /// Leaves for later what makes a running host register again.
+    /// Leaves for later what makes a running host register again, unless the SA can answer from inherited routes.
     pub(super) async fn write_port_info(&mut self) -> Outcome {
-        self.write_ports(SaIs::NotReady).await;
+        if self.programmer.plan.routes.is_inherited() {
+            self.publish();
+            self.write_ports(SaIs::Ready).await;
+        } else {
+            self.write_ports(SaIs::NotReady).await;
+        }
         Outcome::DONE
     }
 

@@ -1,11 +1,15 @@
 //! The stages that write the ports' other tables: SL2VL and VL arbitration, alias GUIDs, and FDR10.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 use tracing::warn;
+use weft_config::canonical_qos;
 use weft_mad::{Attribute, ExtendedPortInfo, PortState, SlToVlTable, VlArbitrationBlock};
 
 use super::{Outcome, Run, tables};
+use crate::Configuration;
+use crate::replica::MasterState;
 use crate::sweep::model::{BlockIndex, BlockRef, SubnetModel};
 use crate::sweep::plan::{may_use_fdr10, wanted_fdr10};
 use crate::sweep::smp_client::SweepIo;
@@ -21,6 +25,15 @@ impl<Io: SweepIo> Run<'_, Io> {
         }
         let is_layered = plan.routes.is_layered();
         plan.vls.update(state, configuration, is_layered);
+        let has_same_tables = |former: Arc<MasterState>| {
+            let qos = |it: &Configuration| canonical_qos(&it.settings, &it.policy.qos);
+            former.snapshot.routes.path_sls.is_layered() == is_layered
+                && qos(&former.configuration) == qos(configuration)
+        };
+        if programmer.vl_tables_from.take().is_some_and(has_same_tables) {
+            tables::presume(state, &mut plan.vls.arbitration);
+            tables::presume(state, &mut plan.vls.maps);
+        }
         // A credit loop could pass through an ISL of layered routes. Any other port is used even if it refuses.
         let may_refuse = |model: &SubnetModel, port| !is_layered || !model.topology().is_isl(port);
         // Arbitration comes first, so that a VL is served before any SL is mapped to it.
@@ -54,9 +67,12 @@ impl<Io: SweepIo> Run<'_, Io> {
 
     /// Covers the ports whose PortInfo is about to be compared. A link works without FDR10, so a port may refuse it.
     pub(super) async fn write_fdr10(&mut self) -> Outcome {
-        let Run { io, state, configuration, .. } = self;
+        let Run { io, state, programmer, configuration } = self;
         let settings = &configuration.settings;
-        let ports = state.work[Task::ComparePortInfo].iter().copied();
+        // The running ports wait for the check of the replica.
+        let can_wait =
+            |&port: &_| programmer.plan.routes.is_inherited() && state.info(port).state() == PortState::Active;
+        let ports = state.work[Task::ComparePortInfo].iter().copied().filter(|port| !can_wait(port));
         let ports = ports.filter(|&port| may_use_fdr10(state, settings, port) && state.is_managed(port));
         let blocks = Vec::from_iter(ports.map(|port| BlockRef { index: BlockIndex(0), port }));
         let unknown = Vec::from_iter(blocks.iter().copied().filter(|&at| state.held::<ExtendedPortInfo>(at).is_none()));

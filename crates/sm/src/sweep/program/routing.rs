@@ -17,7 +17,8 @@ const JOB_WAIT: Duration = Duration::from_millis(50);
 impl<Io: SweepIo> Run<'_, Io> {
     /// Assumes that every port will take its new parameters. If one does not, [`Self::start_routing`] starts again.
     pub(super) async fn start_first_routing(&mut self) -> Outcome {
-        if self.programmer.plan.routes.is_decided() || self.programmer.job.is_some() || self.needs_writes_first() {
+        // With inherited routes the ports come first: hosts get no answer until they are pointed at this SM.
+        if self.programmer.plan.routes.can_answer() || self.programmer.job.is_some() || self.needs_writes_first() {
             return Outcome::DONE;
         }
         self.update_trees().await;

@@ -5,6 +5,7 @@ use weft_mad::PKey;
 use weft_subnet::Snapshot;
 
 use super::{Outcome, Programmer, Run};
+use crate::replica::SweepMemory;
 use crate::sweep::plan::revocations;
 use crate::sweep::smp_client::{Effect, SweepIo};
 use crate::sweep::state::{SweepState, Task};
@@ -21,10 +22,10 @@ impl Programmer {
         self.publish_with(io, state, Vec::new());
     }
 
-    /// Publishes a snapshot in which some end ports have these P_Keys. Does nothing before the first routing of a term
-    /// has ended: the SA stays silent until it can answer, because the kernel takes any error as final.
+    /// Publishes a snapshot in which some end ports have these P_Keys. Does nothing until the term has routes: the SA
+    /// stays silent until it can answer, because the kernel takes any error as final.
     pub(super) fn publish_with(&self, io: &impl SweepIo, state: &mut SweepState, pkeys: Vec<(PortRef, Vec<PKey>)>) {
-        if !self.plan.routes.is_decided() {
+        if !self.plan.routes.can_answer() {
             return;
         }
         let graph = state.routed_graph();
@@ -37,12 +38,12 @@ impl Programmer {
         }
         let is_misaddressed = |&port: &PortRef| state.info(port).lids() != self.plan.lids.of_port(state, port);
         let uncompared = state.work[Task::ComparePortInfo].iter().copied().filter(|&port| state.is_end_port(port));
-        io.notify(Effect::Publish(Box::new(Snapshot {
+        let snapshot = Snapshot {
             topology,
             lfts: state.lfts().clone(),
             mfts: self.plan.trees.in_force().clone(),
             routes: self.plan.routes.routes(),
-            awaits_repair: self.plan.routes.awaits_routes() && !self.plan.routes.are_routes_usable(),
+            awaits_repair: self.plan.routes.awaits_repair(),
             policy: configuration.policy.clone(),
             partitions_digest: configuration.inherited.partitions_digest,
             subnet_prefix: configuration.settings.subnet_prefix(),
@@ -53,6 +54,12 @@ impl Programmer {
             failed_links: state.health.failures.failed_links().collect(),
             unmanaged: state.unmanaged().clone(),
             excluded_links: state.excluded_links().clone(),
-        })));
+        };
+        let memory = SweepMemory {
+            lids: self.plan.lids.remembered().clone(),
+            flaps: state.flaps().clone(),
+            lost_hcas: state.lost_hcas().clone(),
+        };
+        io.notify(Effect::Publish(Box::new(snapshot), memory));
     }
 }

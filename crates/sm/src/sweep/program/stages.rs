@@ -73,6 +73,7 @@ pub(super) const STAGES: &[(Class, Stage)] = {
         (Urgent, WritePKeys),
         // FDR10 takes effect when a link trains, which PortInfo may cause.
         (Urgent, WriteFdr10),
+        // After a takeover from a replica, this stage already publishes, and points the hosts at this SM.
         (Urgent, WritePortInfo),
         // Trees and routes must not rely on a node that has just failed for the last time.
         (Urgent, DropFailingLinks),

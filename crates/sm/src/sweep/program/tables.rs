@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tracing::warn;
 use weft_fabric::PortRef;
-use weft_mad::Status;
+use weft_mad::{PortState, Status};
 
 use crate::dispatch::Failure;
 use crate::sweep::model::{BlockIndex, BlockRef, BlockState, SubnetModel, Table};
@@ -125,6 +125,18 @@ pub(super) async fn write_port_tables<T: Table>(
     let written = write(io, state, tables.diff(state), |_, at| tables.wanted(at), may_refuse).await;
     tables.take_done(state);
     written
+}
+
+/// Takes the former master's word that the running ports hold these tables. The audit checks that later.
+pub(super) fn presume<T: Table>(state: &mut SweepState, tables: &mut PortTables<T>) {
+    let mut blocks = tables.diff(state);
+    blocks.retain(|at| state.info(at.port).state() == PortState::Active);
+    for batch in blocks.chunk_by(|one, other| one.port == other.port) {
+        for &at in batch {
+            state.model.store_block(at, tables.wanted(at));
+        }
+        share::<T>(state, batch);
+    }
 }
 
 /// Reads known blocks back. A table that differs becomes unknown, and is then repaired like any other. Returns whether

@@ -13,6 +13,7 @@ use super::{Job, SmpClient, SmpOp};
 use crate::control::{OwnPort, Phase};
 use crate::dispatch::Failure;
 use crate::lids::LidChanges;
+use crate::replica::{MasterState, SweepMemory};
 use crate::sweep::state::SweepState;
 use crate::{RerouteRefusal, RoutingVerdict, Runtime};
 
@@ -26,8 +27,8 @@ pub(crate) enum Effect {
     SetOwnPort(OwnPort),
     NoteRouting(RoutingVerdict),
     NoteRerouteRefusal(RerouteRefusal),
-    /// Gives the SA a new snapshot, and publishes the same one for every other reader.
-    Publish(Box<Snapshot>),
+    /// Gives the SA a new snapshot, and publishes the same one for the standbys and every other reader.
+    Publish(Box<Snapshot>, SweepMemory),
     NoteMftsWritten(ChangeSerial),
     DeliverBlocks(BlockResults),
 }
@@ -149,14 +150,16 @@ impl<H: Runtime> SweepIo for SmpClient<'_, H> {
             Effect::SetOwnPort(port) => runtime.control(|control, now| control.set_own_port(port, now)),
             Effect::NoteRouting(verdict) => runtime.control(|control, _| control.note_routing(verdict)),
             Effect::NoteRerouteRefusal(refusal) => runtime.control(|control, _| control.note_reroute_refusal(refusal)),
-            Effect::Publish(mut snapshot) => {
+            Effect::Publish(mut snapshot, memory) => {
                 snapshot.sm_infos = runtime.control(|control, _| {
                     control.note_topology(snapshot.topology.clone());
                     [control.sm_info()].into_iter().chain(control.peers()).collect()
                 });
                 let snapshot = Arc::<Snapshot>::from(snapshot);
                 runtime.sa_link().update(snapshot.clone());
-                runtime.published().set(Some(snapshot));
+                runtime.published().set(Some(snapshot.clone()));
+                let state = MasterState { snapshot, configuration: self.configuration.clone(), memory };
+                runtime.control(|control, _| control.share_state(self.epoch, state));
             }
             Effect::NoteMftsWritten(serial) => runtime.sa_link().note_mfts_written(serial),
             Effect::DeliverBlocks(results) => runtime.sa_link().deliver_blocks(results),

@@ -69,6 +69,16 @@ impl<H: Runtime> SmpClient<'_, H> {
         }
     }
 
+    /// Notes that every port that SMPs reach has `key`.
+    pub(crate) fn presume_m_key(&self, state: &SweepState, key: Key) {
+        let mut keyring = self.keyring.borrow_mut();
+        if key != Key::NONE || keyring.has_keys() {
+            for port in state.topology().end_ports().filter(|&port| state.is_managed(port)) {
+                keyring.note_key(state.topology().port(port).guid, key);
+            }
+        }
+    }
+
     pub(super) fn save_key_ahead(&self, own_port: Guid, key: Key) {
         if key != Key::NONE {
             self.keyring.borrow_mut().store(own_port, key);

@@ -13,6 +13,7 @@ use weft_subnet::excluded::{
 
 use super::SweepState;
 use crate::drains::FlapDetector;
+use crate::replica::MasterState;
 use crate::sweep::change_tracking::EndpointCache;
 
 #[derive(Clone, Debug, Default)]
@@ -34,10 +35,26 @@ pub(crate) struct LinkExclusion {
 }
 
 impl SweepState {
-    /// Loads the stored drains at the start of a term.
-    pub(crate) fn restore_drains(&mut self, stored: Drains) {
-        self.exclusion = LinkExclusion { foreign_drains: stored, ..LinkExclusion::default() };
+    /// Starts a term with the stored drains, and with the exclusions and flap history of the former master.
+    pub(crate) fn restore_exclusions(&mut self, mut stored: Drains, former: Option<&MasterState>) {
+        self.exclusion = LinkExclusion::default();
+        if let Some(former) = former {
+            let ExcludedLinks { drains, silent_switches, .. } = &*former.snapshot.excluded_links;
+            for (port, drain) in drains {
+                stored.remove(port);
+                info!("Still drained: {drain}");
+            }
+            Arc::make_mut(&mut self.exclusion.excluded_links).drains = drains.clone();
+            self.exclusion.flaps = former.memory.flaps.clone();
+            self.exclusion.silent_switches = silent_switches.clone();
+            self.avoid_silent_switches(BTreeSet::new());
+        }
+        self.exclusion.foreign_drains = stored;
         self.recompute_exclusions();
+    }
+
+    pub(crate) fn flaps(&self) -> &FlapDetector {
+        &self.exclusion.flaps
     }
 
     /// The excluded links as of the last [`Self::routed_graph`].

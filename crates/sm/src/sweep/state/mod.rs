@@ -9,6 +9,7 @@ mod failure_handling;
 mod link_exclusion;
 mod links;
 mod port_failures;
+mod replica;
 mod silent_nodes;
 mod topology_changes;
 mod work_lists;
@@ -24,6 +25,7 @@ use extended_speeds::ExtendedSpeedHcas;
 use link_exclusion::LinkExclusion;
 use links::LinkViews;
 use port_failures::PortFailures;
+use replica::ReplicaBasis;
 use weft_fabric::{NodeId, PortRef};
 use weft_mad::{AttributeId, CapabilityMask, Moment, NodeDescription, PortInfo, PortState};
 use weft_subnet::FailureCause;
@@ -51,6 +53,7 @@ pub(crate) struct SweepState {
     links: LinkViews,
     exclusion: LinkExclusion,
     extended_speed_hcas: ExtendedSpeedHcas,
+    replica: ReplicaBasis,
     /// The nodes that have lost a link since the last [`Self::prune`].
     prune_candidates: BTreeSet<NodeId>,
     /// Whether one of those links could carry SMPs to a switch.
@@ -80,6 +83,14 @@ impl Deref for SweepState {
 impl SweepState {
     /// Starts from a model of which nothing has been read.
     pub(crate) fn new(model: SubnetModel, configuration: Arc<Configuration>) -> Self {
+        let mut state = Self::without_work(model, configuration);
+        for port in state.end_ports() {
+            state.note_new_end_port(port);
+        }
+        state
+    }
+
+    fn without_work(model: SubnetModel, configuration: Arc<Configuration>) -> Self {
         let health = LinkHealth {
             failures: PortFailures::default(),
             failed_end_ports: BTreeMap::new(),
@@ -87,7 +98,7 @@ impl SweepState {
             paths_are_stale: true,
             own_port_fault: None,
         };
-        let mut state = Self {
+        Self {
             model,
             work: WorkLists::default(),
             health,
@@ -99,12 +110,9 @@ impl SweepState {
             exclusion: LinkExclusion::default(),
             extended_speed_hcas: ExtendedSpeedHcas::default(),
             prune_candidates: BTreeSet::new(),
+            replica: ReplicaBasis::default(),
             may_have_orphans: false,
-        };
-        for port in state.end_ports() {
-            state.note_new_end_port(port);
         }
-        state
     }
 
     /// Returns the first rule that the state breaks, of those that hold after each pass.

@@ -123,6 +123,17 @@ impl PortFailures {
         failure.last_tried = pass_start;
     }
 
+    /// Adds a link that has failed under the former master.
+    pub(super) fn inherit(&mut self, link: &FailedLink, is_kept: bool, now: Moment) {
+        self.record_failure(link.egress_port, link.cause.clone(), link.remote_name, now, None);
+        self.0.entry(link.egress_port).and_modify(|failure| {
+            failure.consecutive_failures = FAILURES_TO_FAIL_LINK;
+            failure.failed_in_this_pass = false;
+            failure.wait = SHORTEST_WAIT;
+        });
+        self.set_kept(link.egress_port, is_kept);
+    }
+
     /// Returns the ports to retry in this pass.
     pub(crate) fn begin_pass(&mut self, now: Moment) -> Vec<PortRef> {
         for failure in self.0.values_mut() {

@@ -51,11 +51,12 @@ impl SweepState {
         failing
     }
 
-    /// Whether this master has brought the port's node up.
+    /// Whether this master has brought the port's node up, or a master whose state it has.
     fn has_our_tables(&self, port: PortRef) -> bool {
         let end_port = self.topology().end_port_of(port);
-        self.is_own_master(self.own_port())
-            && self.info(end_port).master_sm_lid() == self.info(self.own_port()).lid()
+        let master = self.info(end_port).master_sm_lid();
+        let is_ours = self.is_own_master(self.own_port()) && master == self.info(self.own_port()).lid();
+        (is_ours || self.replica.masters.contains(&master))
             && !self.work[Task::FinishReading].contains(&end_port)
             && (!self.is_switch(port) || self.is_programmed(end_port))
     }

@@ -89,6 +89,12 @@ impl WorkLists {
         recheck.last = recheck.last.max(at.index);
     }
 
+    /// Whether a block is still to be read back for the first time since it was queued.
+    pub(super) fn has_audit(&self) -> bool {
+        let is_first = |recheck: &Recheck| recheck.due.is_some() && recheck.wait == FIRST_RECHECK;
+        !self.audit.is_empty() || self.rechecks.values().any(is_first)
+    }
+
     pub(crate) fn next_recheck(&self) -> Option<Moment> {
         self.rechecks.values().filter_map(|recheck| recheck.due).min()
     }

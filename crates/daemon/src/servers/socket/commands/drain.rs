@@ -19,6 +19,7 @@ use weft_subnet::excluded::find_switch_port;
 use weft_text::{listed, natural_key};
 
 use super::Command;
+use super::standbys::AwaitedStandbys;
 use crate::servers::socket::caller::Caller;
 
 const HOSTS_NAMED: usize = 50;
@@ -55,10 +56,11 @@ fn drain_or_undrain(
     name: &str,
     is_forced: bool,
 ) -> Result<DrainOutcome, Refusal> {
-    let topology = with_absent_switches(&*caller.subnet()?);
+    let topology = with_absent_switches(&*caller.managed_subnet()?);
     let observer = caller.view()?.observer;
     let names = Names::new(&topology);
     let (port, label) = target(&names, name)?;
+    let standbys = AwaitedStandbys::new(&observer);
     let (sender, stages) = channel::unbounded();
     observer.request_drain(drains::DrainRequest {
         action,
@@ -78,6 +80,7 @@ fn drain_or_undrain(
         }
     };
     let all = entries(caller)?;
+    let standbys = standbys.wait(caller);
     let is_last_resort =
         |entry: &&ExclusionEntry| entry.hold_down.is_some() && entry.condition == ExclusionState::Needed;
     let resorts = all.iter().map(|(entry, _)| entry).filter(is_last_resort);
@@ -93,7 +96,7 @@ fn drain_or_undrain(
     let unwritten = observer.unwritten_drains(DISK_TIMEOUT);
     warnings.extend(unwritten.map(|path| format!("{} is not written yet, so a restart may undo this", path.display())));
     let kept_out = all.into_iter().filter(|(_, ports)| ports.contains(&port)).map(|(entry, _)| entry).collect();
-    Ok(DrainOutcome { changed, kept_out, warnings })
+    Ok(DrainOutcome { changed, kept_out, warnings, standbys })
 }
 
 /// The port to drain, and its name for messages. Port 0 stands for a whole switch.

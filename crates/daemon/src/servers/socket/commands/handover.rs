@@ -25,19 +25,23 @@ impl Command for HandoverRequest {
         // A master that cannot route has no snapshot, and must still be able to hand over.
         let subnet = poller.observer.snapshot();
         let names = subnet.as_ref().map(|subnet| Names::new(&subnet.topology));
-        let drains = subnet.as_ref().map_or(0, |subnet| subnet.excluded_links.drains.len());
-        if drains > 0 && !self.despite_drains {
-            return Err(RefusalKind::Refused.because(format_args!(
-                "`weft drain` lists {}, which the next master honours only if it is a weftsm with the same state \
-                 folder; give --despite-drains to hand over all the same",
-                counted(drains, "drain")
-            )));
-        }
         let named = self.manager.map(|text| find_sm(&text, names.as_ref(), &poller.first)).transpose()?;
         let name = |guid: Guid| {
             let other = poller.first.others.iter().find(|other| other.port.guid == guid);
             other.map_or(guid.to_string(), |other| name_of(&other.port, names.as_ref()).to_string())
         };
+        let drains = subnet.as_ref().map_or(0, |subnet| subnet.excluded_links.drains.len());
+        let lacks_replica = poller.observer.ask(|control, now| {
+            control.choose_successor(named).ok().filter(|successor| !control.standbys_in_step(now).contains(successor))
+        });
+        if let Some(successor) = lacks_replica.flatten().filter(|_| drains > 0 && !self.despite_drains) {
+            return Err(RefusalKind::Refused.because(format_args!(
+                "`weft drain` lists {}, and {} has no replica that has them; give --despite-drains to hand over all \
+                 the same",
+                counted(drains, "drain"),
+                name(successor)
+            )));
+        }
 
         info!(target: "system", "From {}: hand the subnet over", caller.requester);
         let successor = poller.observer.step_aside(named).ok_or_else(sm_unreachable)?.map_err(|obstacle| {

@@ -6,6 +6,7 @@ mod handover;
 mod poller;
 mod queries;
 mod settings;
+mod standbys;
 mod sweep;
 
 use serde_json::value::RawValue;

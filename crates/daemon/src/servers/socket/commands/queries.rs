@@ -140,6 +140,10 @@ fn findings(caller: &Caller<'_>, subnet: &Snapshot) -> Result<Vec<Finding>, Refu
 }
 
 fn read_spare_ports(caller: &Caller<'_>) -> Result<SparePortReport, Refusal> {
+    // Only a master's sweep reads them.
+    if caller.view()?.observer.replicated_snapshot().is_some() {
+        return Ok(SparePortReport::default());
+    }
     caller.progress("Reading the HCAs' other ports");
     caller.query_sweep(SweepQuery::SparePorts)
 }
@@ -150,7 +154,7 @@ fn await_report(
 ) -> Result<(Arc<Snapshot>, Arc<CounterReport>), Refusal> {
     let began = Instant::now();
     loop {
-        let subnet = caller.subnet()?;
+        let subnet = caller.managed_subnet()?;
         let report = counters.report();
         if report.round > 0 {
             return Ok((subnet, report));

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use weft_api::commands::log_level::{LEVELS, Level, LevelInForce, LogLevelRequest};
 use weft_api::commands::plan::{DifferencePlan, PlanRequest, PlanResult, ReroutePlanRequest};
 use weft_api::commands::priority::{HIGHEST_PRIORITY, PriorityInForce, PriorityRequest};
-use weft_api::commands::reload::ReloadRequest;
+use weft_api::commands::reload::{ReloadRequest, Reloaded};
 use weft_api::protocol::{Refusal, RefusalKind};
 use weft_config::LogMask;
 use weft_reports::plan::fabric_plan;
@@ -13,12 +13,16 @@ use weft_sm::sweep_query::SweepQuery;
 use weft_state::configuration::LoadedConfiguration;
 
 use super::Command;
+use super::standbys::AwaitedStandbys;
 use crate::handle::Adjustment;
 use crate::servers::socket::caller::Caller;
 
 impl Command for ReloadRequest {
     fn answer(self, caller: &Caller<'_>) -> Result<Self::Answer, Refusal> {
-        caller.wait(&caller.daemon.reload()?)?.map_err(|cause| RefusalKind::Refused.because(cause))
+        let observer = caller.view()?.observer;
+        let standbys = AwaitedStandbys::new(&observer);
+        let reloaded = caller.wait(&caller.daemon.reload()?)?.map_err(|cause| RefusalKind::Refused.because(cause))?;
+        Ok(Reloaded { standbys: standbys.wait(caller), ..reloaded })
     }
 }
 
@@ -68,7 +72,7 @@ impl Command for PlanRequest {
         let differences = view.observer.observe().into_iter().flat_map(|seen| seen.overview.policy_differences);
         let differences =
             differences.map(|it| DifferencePlan { part: it.part.name().into(), message: it.message }).collect();
-        if caller.subnet().is_err() {
+        if caller.managed_subnet().is_err() {
             return Ok(PlanResult { changes, notices, differences, fabric: None });
         }
         caller.progress("Waiting for the sweep");
@@ -85,7 +89,7 @@ impl Command for ReroutePlanRequest {
         if !caller.is_owner() {
             return Err(RefusalKind::Forbidden.because("only root and the daemon's own user may have routes computed"));
         }
-        caller.subnet()?;
+        caller.managed_subnet()?;
         caller.progress("Waiting for the sweep");
         let forecast = caller.query_sweep(SweepQuery::Reroute)?;
         caller.progress("Routing");

@@ -127,6 +127,26 @@ impl SubnetModel {
         *self.tables.runs_mut::<T>(port) = shared;
     }
 
+    /// Takes the LFTs and the ports' P_Keys as known, with the contents that the model has for them.
+    pub(super) fn presume_tables(&mut self) {
+        let mut by_length = BTreeMap::<u16, Arc<Runs>>::new();
+        let mut presume = |model: &mut Self, port, (attribute, lifetime), length| {
+            let runs = by_length.entry(length).or_insert_with(|| Arc::new(Runs::repeated([0; _], length))).clone();
+            model.tables.by_port.entry(port).or_default().push(HeldTable { attribute, lifetime, runs });
+        };
+        for switch in Vec::from_iter(self.switches()) {
+            if self.topology.node(switch.node).switch_info.linear_fdb_top() == self.lfts.top() {
+                presume(self, switch, (LftBlock::ID, LftBlock::LIFETIME), BlockNum::of(self.lfts.top()).0 + 1);
+                self.note_programmed(switch);
+            }
+        }
+        // A switch port that does not enforce may have a table that nobody has read.
+        let in_use = self.topology.nodes().flat_map(|(id, _)| self.ports_in_use(id));
+        for port in Vec::from_iter(in_use.filter(|&port| self.is_end_port(port) || self.is_enforcing(port))) {
+            presume(self, port, (PKeyBlock::ID, PKeyBlock::LIFETIME), self.pkey_block_count(port));
+        }
+    }
+
     pub(crate) fn forget_block<T: Table>(&mut self, at: BlockRef) {
         if self.held::<T>(at).is_some() {
             Arc::make_mut(self.tables.runs_mut::<T>(at.port)).set(at.index, None);

@@ -14,6 +14,11 @@ pub(crate) struct BlockIndex(pub u16);
 pub(super) struct Runs(Vec<(u16, Option<Payload>)>);
 
 impl Runs {
+    /// A table whose first `count` blocks are known and equal.
+    pub(super) fn repeated(contents: Payload, count: u16) -> Self {
+        Self(if count == 0 { Vec::new() } else { vec![(0, Some(contents)), (count, None)] })
+    }
+
     pub(super) fn get(&self, BlockIndex(index): BlockIndex) -> Option<&Payload> {
         let after = self.0.partition_point(|&(first, _)| first <= index);
         self.0[after.checked_sub(1)?].1.as_ref()

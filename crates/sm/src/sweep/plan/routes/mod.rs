@@ -48,6 +48,8 @@ pub(crate) struct RoutePlan {
     omits_new_isls: bool,
     /// The last routing that succeeded.
     routed: Option<Routed>,
+    /// The former master's routes, which the SA answers from until the engines have given a result.
+    inherited: Option<Arc<Routes>>,
     /// How often `routed` has been computed.
     routings: u64,
     /// No engine could route the inputs of the last job. They then run again whatever the inputs, for a new verdict.
@@ -135,7 +137,26 @@ impl RoutePlan {
         self.has_failed
     }
 
-    /// Whether the engines have given a result in this term. Until then the SA could not answer.
+    pub(crate) fn inherit(&mut self, routes: Option<Arc<Routes>>) {
+        self.inherited = routes;
+    }
+
+    /// Whether the former master's routes are all that this term has.
+    pub(crate) fn is_inherited(&self) -> bool {
+        self.inherited.is_some() && !self.is_decided()
+    }
+
+    /// Whether the SA can answer path queries.
+    pub(crate) fn can_answer(&self) -> bool {
+        self.is_decided() || self.is_inherited()
+    }
+
+    /// See [`weft_subnet::Snapshot::awaits_repair`].
+    pub(crate) fn awaits_repair(&self) -> bool {
+        self.awaits_routes() && !self.are_routes_usable()
+    }
+
+    /// Whether the engines have given a result in this term.
     pub(crate) fn is_decided(&self) -> bool {
         self.routed.is_some() || self.has_failed
     }
@@ -167,14 +188,18 @@ impl RoutePlan {
         self.routings
     }
 
-    /// The routes that were last computed. Empty before the first routing.
+    /// The routes that were last computed or inherited, or else empty ones.
     pub(crate) fn routes(&self) -> Arc<Routes> {
-        self.routed.as_ref().map(|routed| routed.routes.clone()).unwrap_or_default()
+        self.last_routes().cloned().unwrap_or_default()
     }
 
-    /// `None` before the first routing.
+    /// `None` until routes have been computed or inherited.
     pub(crate) fn path_sls(&self) -> Option<&PathSls> {
-        self.routed.as_ref().map(|routed| &routed.routes.path_sls)
+        self.last_routes().map(|routes| &routes.path_sls)
+    }
+
+    fn last_routes(&self) -> Option<&Arc<Routes>> {
+        self.routed.as_ref().map(|routed| &routed.routes).or(self.inherited.as_ref())
     }
 
     pub(crate) fn is_layered(&self) -> bool {

@@ -148,6 +148,7 @@ impl RoutePlan {
         self.writes.note_routing(former, &routed, proposal.steps.take());
         self.borrowed.retain(|lids| routed.inputs.destinations.binary_search_by_key(lids, |it| it.lids).is_err());
         self.routed = Some(routed);
+        self.inherited = None;
         self.routings += 1;
         self.follow_hosts();
     }

@@ -1,0 +1,75 @@
+//! What `weft` shows of replicas, and what a standby can answer. Each SM has a state folder of its own.
+
+use serde_json::json;
+
+use crate::common::Sandbox;
+use crate::daemon::TestDaemon;
+use crate::fabric::ThreadedFabric;
+
+/// A master on H0 and a standby on H5, which has these settings.
+fn pair(standby_settings: &str) -> (ThreadedFabric, TestDaemon, TestDaemon, Sandbox) {
+    let mut fabric = ThreadedFabric::in_real_time();
+    let master = fabric.bring_up("H0", &["-p", "9"]);
+    let masters_folder = std::mem::replace(&mut fabric.sandbox, Sandbox::new());
+    let conf = fabric.sandbox.write("conf", standby_settings);
+    let standby = fabric.start("H5", &["-p", "1", "-F", &conf]).unwrap();
+    master.wait_for_status("a standby", |status| status["other_managers"][0]["role"] == "standby");
+    (fabric, master, standby, masters_folder)
+}
+
+fn wait_until_warm(master: &TestDaemon, standby: &TestDaemon) {
+    master.wait_for_status("a warm standby", |status| status["other_managers"][0]["replica"]["warm"] == true);
+    standby.wait_for_status("a warm replica", |status| status["replica"]["warm"] == true);
+}
+
+#[test]
+fn a_drain_is_acknowledged_by_the_standby_and_outlasts_a_handover() {
+    let (_fabric, master, standby, _folder) = pair("");
+    wait_until_warm(&master, &standby);
+    let receipt = &master.json(&["drain", "S4"])["standbys"][0];
+    assert_eq!((&receipt["port"]["node"], &receipt["has_change"]), (&json!("H5"), &json!(true)));
+    assert!(master.weft(&["reload"]).success().contains("The standby on H5:1 has the partitions and QoS"));
+    assert_eq!(master.json(&["handover"])["master"]["port"]["node"], "H5");
+    standby.log.wait_for_line("SUBNET UP", 1);
+    assert!(standby.weft(&["drain"]).success().contains("S4"));
+    assert!(standby.log.text().contains("Taking over from the replica"));
+}
+
+#[test]
+fn a_handover_to_a_standby_without_a_replica_does_not_drop_a_drain_unasked() {
+    let (_fabric, master, standby, _folder) = pair("sa_key 7\n");
+    standby.wait_for_status("the cause", |it| it["replica_problem"].as_str().is_some_and(|it| it.contains("sa_key")));
+    assert!(master.weft(&["drain", "S4"]).success().contains("The standby on H5:1 does NOT have this change"));
+    assert!(master.weft(&["status"]).stdout.contains("no replica, cold takeover"));
+    assert!(standby.refusal(&["nodes"]).contains("only the master"));
+    assert!(master.refusal(&["handover"]).contains("lists 1 drain, "));
+    assert_eq!(master.json(&["handover", "--despite-drains"])["master"]["port"]["node"], "H5");
+}
+
+#[test]
+fn a_standby_that_is_in_step_answers_as_its_master_does_but_changes_nothing() {
+    let (fabric, master, standby, _folder) = pair("");
+    let isl = fabric.port("S1", 3);
+    fabric.with(|sim| sim.unplug(isl));
+    master.wait_until("the missing link", || master.weft(&["check"]).stdout.contains("S1:3"));
+    wait_until_warm(&master, &standby);
+    for question in [&["nodes"][..], &["links"], &["path", "H1", "H6"], &["partitions"], &["groups"], &["drain"]] {
+        let answer = |daemon: &TestDaemon| daemon.weft(question).success();
+        standby.wait_until(question[0], || answer(&standby) == answer(&master));
+    }
+    standby.wait_until("the missing link", || standby.weft(&["check"]).stdout.contains("S1:3"));
+    assert!(standby.refusal(&["drain", "S4"]).contains("only the master"));
+}
+
+#[test]
+fn the_metrics_show_the_standby_and_its_loss_is_degraded_until_a_reload() {
+    let (_fabric, master, standby, _folder) = pair("");
+    wait_until_warm(&master, &standby);
+    let metrics = master.weft(&["metrics"]).success();
+    assert!(metrics.lines().any(|line| line.starts_with("weftsm_standby_warm{") && line.ends_with(" 1")), "{metrics}");
+    assert!(metrics.lines().any(|line| line.starts_with("weftsm_standby_lag_seconds{")), "{metrics}");
+    drop(standby);
+    master.wait_for_status("the loss", |status| status["degraded"][0]["kind"] == "no_standby");
+    master.weft(&["reload"]).success();
+    master.wait_until_healthy();
+}
