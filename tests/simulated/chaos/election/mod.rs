@@ -325,3 +325,8 @@ fn a_set_of_the_former_master_that_arrives_late_is_undone() {
 fn a_master_that_missed_another_sms_start_asks_the_port_that_is_named_as_master_before_it_writes() {
     assert_eq!(run(13113), Ok(()));
 }
+
+#[test]
+fn a_port_that_is_silent_at_a_takeover_gets_an_acknowledged_change_afterwards() {
+    assert_eq!(run_with_operator(4221), Ok(()));
+}

@@ -1,7 +1,7 @@
 //! A standby with a replica has the master's rules, and not only their effect on the ports that run.
 
 use weft_mad::{PortNum, SmState};
-use weft_sim::Simulator;
+use weft_sim::{Behaviour, Simulator};
 use weft_sm::fabric_policy::{DifferenceOutcome, PolicyPart};
 
 use super::{LAB, MOVED, SHOWN_PARTS, SITE, WITHOUT_H9, master_and_standby};
@@ -96,4 +96,17 @@ fn a_standby_with_no_qos_gives_a_rebooted_host_the_masters_tables() {
 fn a_standby_with_other_qos_says_so() {
     let world = master_and_standby(WithReplica, (QOS, ""), ("qos TRUE", ""));
     assert_eq!(world.policy_differences(1), [(PolicyPart::Qos, DifferenceOutcome::KeptAtTakeover)]);
+}
+
+#[test]
+fn a_host_that_is_silent_through_a_reload_and_a_takeover_gets_the_new_rules() {
+    let mut world = master_and_standby(WithReplica, ("", LAB), ("", ""));
+    world.set_behaviour("H9", Behaviour::Silent);
+    world.reload_files(0, ("", WITHOUT_H9));
+    world.run_for(20 * SECOND);
+    world.kill(0);
+    world.run_for(20 * SECOND);
+    world.set_behaviour("H9", Behaviour::Normal);
+    world.run_for(60 * SECOND);
+    assert_eq!((world.pkey_table("H9", 1), world.policy_differences(0)), (vec![0x7fff], vec![]));
 }

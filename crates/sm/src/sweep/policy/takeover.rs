@@ -76,10 +76,11 @@ impl PolicyTracker {
             return self.read_arrivals(client, state).await;
         }
         let is_whole = state.is_settled() && state.health.failures.failed_link_count() == 0;
-        let unread_of = if is_whole { None } else { former_master };
+        let is_replicated = self.policy.trusts_master();
+        // A replica's rules also hold for the ports that the former master could not give them.
+        let unread_of = if is_whole || is_replicated { None } else { former_master };
         self.arrivals = Arrivals { seen: BTreeSet::new(), unread_of };
         subnet_settings::note_settings(&mut self.policy, state, &found.voters());
-        let is_replicated = self.policy.trusts_master();
         if !is_replicated {
             self.policy.note_groups(client.runtime().sa_link().master_groups());
         }
