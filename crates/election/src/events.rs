@@ -132,6 +132,8 @@ pub enum ElectionNotice {
     SecondMasterTimedOut,
     SecondMasterGone,
     YieldsTo(Guid),
+    /// This master was paused or stuck, and the other has taken over meanwhile.
+    SupersededBy(Guid),
     HandsOver(Guid),
     /// A handover at the operator's request.
     StepsAside(Guid),
@@ -160,6 +162,7 @@ impl ElectionNotice {
             Self::StandsByFor(_)
                 | Self::SecondMasterFound(_)
                 | Self::YieldsTo(_)
+                | Self::SupersededBy(_)
                 | Self::HandoverReceived(_)
                 | Self::Obeys { control: SmControl::Handover, .. }
         )

@@ -39,6 +39,7 @@ impl Election {
             Event::Resigned => self.resign(),
         }
         self.decide();
+        self.is_returning &= self.state() == SmState::Master && !self.may_write();
         self.send_polls();
         std::mem::take(&mut self.actions)
     }
@@ -132,6 +133,7 @@ impl Election {
     }
 
     fn on_paused(&mut self) {
+        self.is_returning = self.state() == SmState::Master;
         if self.is_in_term() || self.view != View::Aged {
             self.view = View::DiscoveryDue;
         }

@@ -82,6 +82,8 @@ pub struct Election {
     role: Role,
     /// This SM has handed over at the operator's request, and ranks last until it is master again.
     is_aside: bool,
+    /// This master was paused or stuck, and has not yet found that it is still the only one.
+    is_returning: bool,
     view: View,
     peers: BTreeMap<Guid, Peer>,
     /// How long this role has waited for a better standby or a successor to take over, or a second master to step down.
@@ -99,6 +101,7 @@ impl Election {
             role: if config.is_inactive { Role::NotActive } else { Role::Discovering },
             config,
             is_aside: false,
+            is_returning: false,
             view: View::DiscoveryDue,
             peers: BTreeMap::new(),
             waited: Ticks::ZERO,
@@ -155,6 +158,11 @@ impl Election {
 
     pub fn is_aside(&self) -> bool {
         self.is_aside
+    }
+
+    /// Whether other weftsms are told to rank this SM last.
+    pub fn ranks_last(&self) -> bool {
+        self.is_aside || self.is_returning
     }
 
     pub fn rank(&self) -> Rank {

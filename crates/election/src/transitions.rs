@@ -7,7 +7,7 @@
 //! | | A port that claims to be master but has not answered SMInfo | Waits until that peer times out |
 //! | | A better SM, within the deferral time | Standby for it |
 //! | | None of these, after a fresh discovery | Master |
-//! | Master | A better master | HANDOVER to it; standby |
+//! | Master | A better master or, after a pause, any weftsm master | HANDOVER to it; standby |
 //! | | Any other master | Writes nothing until that master steps down (C14-60.2.1), or a timeout |
 //! | | A better standby, or a better SM of another implementation that is discovering | HANDOVER to it; handing over |
 //! | Handing over | A master | Standby for it |
@@ -80,9 +80,11 @@ impl Election {
 
     fn decide_as_master(&mut self, had_second_master: bool) {
         let master = self.best(PeerClass::Master, |peer| peer.is_confirmed(SmState::Master));
-        if let Some(master) = master.filter(|&master| self.is_outranked_by(master)) {
+        if let Some(master) = master.filter(|&master| self.yields_to(master)) {
             self.actions.push(Action::SendSet(master, SmControl::Handover));
-            return self.enter(Role::Standby { master: Some(master) }, ElectionNotice::YieldsTo(master));
+            let notice =
+                if self.is_outranked_by(master) { ElectionNotice::YieldsTo } else { ElectionNotice::SupersededBy };
+            return self.enter(Role::Standby { master: Some(master) }, notice(master));
         }
         // A port that only claims to be master does not count until it has been polled. Nothing is written meanwhile.
         let other_master = self.best(PeerClass::Master, |peer| had_second_master || !peer.is_stale());
@@ -99,6 +101,13 @@ impl Election {
             None if self.has_stale_peers() => {}
             None => self.hand_over_if_outranked(),
         }
+    }
+
+    /// A weftsm that took over during our pause has the newer state. As its standby, we fetch that and get the subnet back.
+    fn yields_to(&self, master: Guid) -> bool {
+        let peer = &self.peers[&master];
+        let ranks_last = self.is_returning && peer.implementation() == Implementation::Weftsm;
+        peer.rank(master) > self.rank().with_aside(ranks_last)
     }
 
     /// Stops following a master that no longer is one.

@@ -2,8 +2,8 @@
 
 use weft_sim::Simulator;
 
-use super::{ENDINGS, Ending, pair};
-use crate::harness::{AT_ONCE, REPLICA_POLL, SECOND, World};
+use super::{ENDINGS, Ending, WARM_TAKEOVER, pair};
+use crate::harness::{AT_ONCE, REPLICA_POLL, SECOND, SmProcess, World, with_priority};
 
 fn flap(world: &mut World) {
     for event in [Simulator::unplug, Simulator::plug] {
@@ -50,6 +50,28 @@ fn a_master_that_returns_does_not_bring_back_a_drain_that_has_ended() {
     world.expect_up_under(1, 5 * SECOND);
     assert_eq!([("S1", 5), ("S2", 6)].map(|(name, number)| world.routes_use_link(name, number)), [true, false]);
     world.assert_log_count(1, "Dropping a drain that the master does not have", 1);
+}
+
+#[test]
+fn a_master_that_resumes_takes_its_successors_drains() {
+    let faults: [fn(&mut SmProcess, bool); 2] = [|sm, is| sm.is_paused = is, |sm, is| sm.sweep_is_stuck = is];
+    for set_fault in faults {
+        let mut world = pair();
+        assert_eq!(world.drain("S1", 5), Ok(true));
+        world.run_for(SECOND);
+        set_fault(&mut world.sms[0], true);
+        // An idle sweep cannot be seen to be stuck.
+        world.with_node("H20", Simulator::reboot);
+        world.expect_up_under(1, 8 * SECOND);
+        world.sms.swap(0, 1);
+        assert!(world.undrain("S1", 5));
+        assert_eq!(world.drain("S2", 6), Ok(true));
+        set_fault(&mut world.sms[1], false);
+        world.run_for(SECOND);
+        world.expect_up_under(1, 40 * SECOND);
+        assert_eq!([("S1", 5), ("S2", 6)].map(|(name, number)| world.routes_use_link(name, number)), [true, false]);
+        world.assert_log_count(1, WARM_TAKEOVER, 1);
+    }
 }
 
 #[test]

@@ -214,7 +214,7 @@ impl Subnet {
                     Implementation::Weftsm
                 },
                 shares_key: true,
-                is_aside: process.election.is_aside(),
+                is_aside: process.election.ranks_last(),
                 has_advanced: true,
             }),
         }

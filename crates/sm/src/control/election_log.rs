@@ -109,6 +109,12 @@ impl ElectionLog {
             ElectionNotice::YieldsTo(master) => {
                 format!("Standing by for {}: of two masters, it is the better", peer(master))
             }
+            ElectionNotice::SupersededBy(master) => {
+                format!(
+                    "Standing by for {}: it took over while this SM did not run, and has the newer state",
+                    peer(master)
+                )
+            }
             ElectionNotice::HandsOver(successor) => {
                 format!("Handing over to {}: it has a higher priority or a lower GUID", peer(successor))
             }

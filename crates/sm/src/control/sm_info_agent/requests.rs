@@ -35,7 +35,7 @@ impl SmInfoAgent {
             Access::Denied => return None,
         };
         if Signature::Request.is_on(&sender) {
-            flags.set(Flags::ASIDE, self.election.is_aside());
+            flags.set(Flags::ASIDE, self.election.ranks_last());
             own = Signature::answer(*own.set_priority(self.election.rank().priority()), flags);
             let is_admitted = if self.election.knows(sender.guid()) {
                 true
