@@ -140,7 +140,8 @@ impl Control {
         if self.election().state() == SmState::Master {
             self.standbys.last_in_term = now;
         }
-        self.standbys.had_standby = self.epoch().is_some() && (self.standbys.had_standby || self.has_standby());
+        self.standbys.had_standby =
+            self.epoch().is_some() && (self.standbys.had_standby || self.has_peer_in(SmState::Standby));
     }
 
     pub(super) fn watch_standbys(&mut self) {
@@ -148,10 +149,12 @@ impl Control {
     }
 
     pub(super) fn has_lost_last_standby(&self) -> bool {
-        self.election().state() == SmState::Master && self.standbys.had_standby && !self.has_standby()
+        // A standby that has fetched its replica may have been discovering at our last poll.
+        let has_successor = self.has_peer_in(SmState::Standby) || self.has_peer_in(SmState::Discovering);
+        self.election().state() == SmState::Master && self.standbys.had_standby && !has_successor
     }
 
-    fn has_standby(&self) -> bool {
-        self.sm_info_agent.others().iter().any(|other| other.is_fit() && other.state == Some(SmState::Standby))
+    fn has_peer_in(&self, state: SmState) -> bool {
+        self.sm_info_agent.others().iter().any(|other| other.is_fit() && other.state == Some(state))
     }
 }
