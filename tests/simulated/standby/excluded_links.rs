@@ -1,5 +1,6 @@
 //! Drains, hold-downs and flap counts are the subnet's, whichever SM is master.
 
+use weft_mad::SmState;
 use weft_sim::Simulator;
 
 use super::{ENDINGS, Ending, WARM_TAKEOVER, pair};
@@ -67,8 +68,9 @@ fn a_master_that_resumes_takes_its_successors_drains() {
         assert!(world.undrain("S1", 5));
         assert_eq!(world.drain("S2", 6), Ok(true));
         set_fault(&mut world.sms[1], false);
-        world.run_for(SECOND);
-        world.expect_up_under(1, 40 * SECOND);
+        // A master that was stuck gets no handover for 30 s.
+        world.run_for(40 * SECOND);
+        assert_eq!(world.sm_states(), [SmState::Standby, SmState::Master]);
         assert_eq!([("S1", 5), ("S2", 6)].map(|(name, number)| world.routes_use_link(name, number)), [true, false]);
         world.assert_log_count(1, WARM_TAKEOVER, 1);
     }

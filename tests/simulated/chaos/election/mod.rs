@@ -330,3 +330,8 @@ fn a_master_that_missed_another_sms_start_asks_the_port_that_is_named_as_master_
 fn a_port_that_is_silent_at_a_takeover_gets_an_acknowledged_change_afterwards() {
     assert_eq!(run_with_operator(4221), Ok(()));
 }
+
+#[test]
+fn a_former_masters_port_that_refuses_sets_does_not_cost_the_replica() {
+    assert_eq!(run_with_operator(4697), Ok(()));
+}

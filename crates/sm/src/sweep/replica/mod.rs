@@ -8,7 +8,7 @@ use std::time::Duration;
 
 pub(super) use state_files::StateFileMirror;
 use tracing::info;
-use weft_mad::{Guid, PortState};
+use weft_mad::{Guid, Moment, PortState};
 use weft_subnet::{Predecessor, SaLink};
 
 use super::context::Sweep;
@@ -16,7 +16,7 @@ use super::policy::former_master;
 use super::smp_client::SmpOp;
 use super::state::SweepState;
 use crate::keys::shown_key;
-use crate::replica::{MasterState, Replica};
+use crate::replica::{GAP, MasterState, Replica};
 use crate::sweep_triggers::ReadDepth;
 use crate::{Configuration, Control, Runtime};
 
@@ -100,7 +100,7 @@ impl<H: Runtime> Sweep<'_, H> {
     pub(super) async fn inherit_replica(&mut self, state: &mut SweepState) -> Inheritance {
         let runtime = self.client.runtime();
         let current = runtime.control(|control, now| control.current_replica(now).cloned());
-        let current = current.filter(|replica| !is_superseded(replica, state));
+        let current = current.filter(|replica| !is_superseded(replica, state, self.client.now()));
         let former = self.follow_replica(current.is_some()).await;
         runtime.control(|control, _| Control::drop_replica(control));
         self.state_files = StateFileMirror::default();
@@ -132,7 +132,11 @@ impl<H: Runtime> Sweep<'_, H> {
 }
 
 /// Whether another of the replica's SMs has become master since. A master configures its own port first.
-fn is_superseded(replica: &Replica, state: &SweepState) -> bool {
+fn is_superseded(replica: &Replica, state: &SweepState, now: Moment) -> bool {
+    // No term fits into so short a time. The port of a former master keeps its claim for as long as it refuses Sets.
+    if now - replica.as_of <= GAP {
+        return false;
+    }
     let others = replica.state.snapshot.sm_infos.iter().map(|info| info.guid()).filter(|&it| it != replica.master());
     others.filter_map(|guid| state.find_port(guid)).any(|port| state.is_own_master(port))
 }
