@@ -16,9 +16,12 @@ use super::{Failure, print};
 /// Make the running daemons reread their files, and show what has changed
 ///
 /// A daemon applies all of its files or, if any is wrong, none. The command then exits with status 1. Without -g, every
-/// daemon is reloaded.
+/// daemon is reloaded. On a master, the command returns once the change is on the fabric.
 #[derive(clap::Args)]
 pub(crate) struct ReloadArguments {
+    /// Return before the master has written the change to the fabric
+    #[arg(long)]
+    no_wait: bool,
     #[command(flatten)]
     connection: DaemonOptions,
 }
@@ -30,12 +33,12 @@ struct Outcome {
     reloaded: Reloaded,
 }
 
-pub(crate) fn run(ReloadArguments { connection }: &ReloadArguments) -> Result<(), Failure> {
+pub(crate) fn run(ReloadArguments { no_wait, connection }: &ReloadArguments) -> Result<(), Failure> {
     let mut outcomes = Vec::new();
     let mut failures = Vec::new();
     for daemon in connection.daemons()? {
         let port = daemon.port;
-        match connection.ask_of(daemon, &ReloadRequest {}) {
+        match connection.ask_of(daemon, &ReloadRequest { waits: !no_wait }) {
             Ok(reloaded) if connection.json => outcomes.push(Outcome { port_guid: GuidText(port), reloaded }),
             Ok(reloaded) => print(&report(port, &reloaded))?,
             Err(ClientError::Refused(cause)) => failures.push(format!("{port}: not reloaded: {cause}")),
@@ -52,7 +55,7 @@ pub(crate) fn run(ReloadArguments { connection }: &ReloadArguments) -> Result<()
 
 const SHARED: &str = "the partitions and QoS (its other settings come from its own files)";
 
-fn report(port: Guid, Reloaded { changes, notices, standbys }: &Reloaded) -> String {
+fn report(port: Guid, Reloaded { changes, notices, standbys, .. }: &Reloaded) -> String {
     let summary = if changes.is_empty() { "reloaded, with no change of a setting" } else { "reloaded" };
     let notices = notices.iter().map(|notice| format!("warning: {notice}"));
     let lines =

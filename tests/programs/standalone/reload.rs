@@ -161,7 +161,10 @@ fn a_query_needs_one_daemon_and_finds_a_simulation_by_itself() {
 fn bad_requests_are_named_and_clients_are_bounded() {
     let sandbox = Sandbox::new();
     let daemon = sandbox.start_daemon(0, "");
-    assert_eq!(sandbox.exchange(RELOAD), r#"{"version":1,"result":{"changes":[],"notices":[],"standbys":[]}}"#);
+    assert_eq!(
+        sandbox.exchange(RELOAD),
+        r#"{"version":1,"result":{"changes":[],"notices":[],"on_fabric":false,"standbys":[]}}"#
+    );
     for (request, parts) in [
         ("reload\n", ["bad_request", "not understood"]),
         ("{\"version\":1,\"command\":\"dance\"}\n", ["bad_request", r#"has no command \"dance\""#]),

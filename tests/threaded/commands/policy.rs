@@ -92,3 +92,18 @@ fn a_new_m_key_waits_until_guid2mkey_can_be_written() {
     assert!(std::fs::read_to_string(&file).unwrap().contains("5ec2e7"));
     assert_eq!((daemon.degraded_messages("m_key_not_stored"), daemon.count_events("policy_agrees")), (vec![], 1));
 }
+
+#[test]
+fn a_reload_returns_once_the_fabric_has_the_change() {
+    let fabric = ThreadedFabric::in_real_time();
+    let partitions = fabric.sandbox.write("partitions", "Default=0x7fff : ALL=full ;\n");
+    let daemon = fabric.bring_up("H0", &["-P", &partitions]);
+    let port = fabric.port("H7", 1);
+    let has_key = |key| fabric.with(|sim| sim.pkeys(port)).contains(&PKey(key));
+    fabric.sandbox.write("partitions", "Default=0x7fff : ALL=full ; new=0x10 : ALL=full ;\n");
+    fabric.with(|sim| sim.set_busy(port.node, std::time::Duration::from_millis(200)));
+    assert_eq!(daemon.json(&["reload"])[0]["on_fabric"], true);
+    assert!(has_key(0x8010));
+    assert!(daemon.weft(&["partitions", "new"]).success().contains("H7"));
+    assert_eq!(daemon.json(&["reload", "--no-wait"])[0]["on_fabric"], false);
+}

@@ -180,6 +180,7 @@ impl Control {
         self.check_for_pause(now);
         self.triggers.is_reload_on_master |= self.epoch().is_some() && configuration.origin == Origin::Files;
         self.standbys.awaits_policy = true;
+        self.history.note_reload();
         self.standbys.had_standby &= configuration.origin != Origin::Files;
         self.stream_keys = [configuration.settings.sm_key, configuration.settings.sa_key];
         self.sweeps_on_trap = configuration.settings.sweep_on_trap;

@@ -82,6 +82,8 @@ pub struct SweepHistory {
     pub requests_made: u64,
     /// The last sweep that carried out an operator request.
     pub last_requested: Option<SweepRecord>,
+    /// The number of the last request that was a reload.
+    last_reload: u64,
     requests_taken: u64,
     last_depth: Option<SweepDepth>,
 }
@@ -89,6 +91,20 @@ pub struct SweepHistory {
 impl SweepHistory {
     pub fn last(&self) -> Option<&SweepRecord> {
         self.ended.get(&self.last_depth?).map(|tally| &tally.last)
+    }
+
+    /// Whether a sweep that began with the last reload's configuration has ended.
+    pub fn has_written_reload(&self) -> bool {
+        self.requests_done() >= self.last_reload
+    }
+
+    fn requests_done(&self) -> u64 {
+        self.last_requested.as_ref().map_or(0, |requested| requested.requests)
+    }
+
+    pub(super) fn note_reload(&mut self) {
+        self.requests_made += 1;
+        self.last_reload = self.requests_made;
     }
 
     /// Notes that the next pass carries out all requests so far.
@@ -132,7 +148,7 @@ impl SweepHistory {
     pub(super) fn end(&mut self, now: Moment) {
         self.catch_up(now);
         let Some(last) = self.current.take() else { return };
-        if last.requests > self.last_requested.as_ref().map_or(0, |requested| requested.requests) {
+        if last.requests > self.requests_done() {
             self.last_requested = Some(last.clone());
         }
         let count = self.ended.get(&last.depth).map_or(0, |tally| tally.count) + 1;

@@ -58,6 +58,13 @@ impl<'a> MasterPoller<'a> {
     }
 }
 
+pub(super) fn sweep_activity(seen: &Overview) -> String {
+    match &seen.sweeps.current {
+        Some(sweep) if sweep.passes > 1 => format!("Pass {}: {}", sweep.passes, seen.sweeps.phase.activity()),
+        _ => format!("Sweeping: {}", seen.sweeps.phase.activity()),
+    }
+}
+
 pub(super) fn sm_unreachable() -> Refusal {
     RefusalKind::Unavailable.because("the port is away, or the SM is stuck or stopping; `weft status` says which")
 }

@@ -8,11 +8,14 @@ use weft_api::commands::priority::{HIGHEST_PRIORITY, PriorityInForce, PriorityRe
 use weft_api::commands::reload::{ReloadRequest, Reloaded};
 use weft_api::protocol::{Refusal, RefusalKind};
 use weft_config::LogMask;
+use weft_mad::SmState;
 use weft_reports::plan::fabric_plan;
+use weft_sm::Overview;
 use weft_sm::sweep_query::SweepQuery;
 use weft_state::configuration::LoadedConfiguration;
 
 use super::Command;
+use super::poller::{MasterPoller, sweep_activity};
 use super::standbys::AwaitedStandbys;
 use crate::handle::Adjustment;
 use crate::servers::socket::caller::Caller;
@@ -22,8 +25,18 @@ impl Command for ReloadRequest {
         let observer = caller.view()?.observer;
         let standbys = AwaitedStandbys::new(&observer);
         let reloaded = caller.wait(&caller.daemon.reload()?)?.map_err(|cause| RefusalKind::Refused.because(cause))?;
-        Ok(Reloaded { standbys: standbys.wait(caller), ..reloaded })
+        let on_fabric = self.waits && await_fabric(caller);
+        Ok(Reloaded { on_fabric, standbys: standbys.wait(caller), ..reloaded })
     }
+}
+
+/// Returns false at once unless this SM is master, and as soon as it ceases to be.
+fn await_fabric(caller: &Caller<'_>) -> bool {
+    let outcome = |seen: &Overview| {
+        let is_master = seen.state == SmState::Master;
+        Ok((!is_master || seen.sweeps.has_written_reload()).then_some(is_master))
+    };
+    MasterPoller::master(caller).and_then(|poller| poller.until(outcome, sweep_activity)).unwrap_or(false)
 }
 
 impl Command for PriorityRequest {

@@ -6,7 +6,7 @@ use weft_mad::SmState;
 use weft_reports::status::report::sweep_entry;
 
 use super::Command;
-use super::poller::MasterPoller;
+use super::poller::{MasterPoller, sweep_activity};
 use crate::servers::socket::caller::Caller;
 
 impl Command for SweepRequest {
@@ -39,10 +39,7 @@ impl Command for SweepRequest {
                 }
                 Ok(done.map(|sweep| sweep_entry(sweep, seen.now)))
             },
-            |seen| match &seen.sweeps.current {
-                Some(sweep) if sweep.passes > 1 => format!("Pass {}: {}", sweep.passes, seen.sweeps.phase.activity()),
-                _ => format!("Sweeping: {}", seen.sweeps.phase.activity()),
-            },
+            sweep_activity,
         )
     }
 }
