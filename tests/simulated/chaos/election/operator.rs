@@ -160,7 +160,7 @@ impl Operator {
         let control = world.sms[*master].runtime.control.borrow();
         let has_applied = match stages {
             Some(stages) => stages.try_iter().any(|stage| matches!(stage, DrainStage::Done { .. })),
-            None => control.has_shared_policy(),
+            None => control.has_shared_policy() && control.overview(world.now()).sweeps.has_written_reload(),
         };
         if has_applied && applied.is_none() {
             self.unapplied.retain(|&change| change != self.changes[*number]);
