@@ -4,7 +4,7 @@ use weft_mad::SmState;
 use weft_sim::Simulator;
 
 use super::{ENDINGS, Ending, WARM_TAKEOVER, pair};
-use crate::harness::{AT_ONCE, REPLICA_POLL, SECOND, SmProcess, World, with_priority};
+use crate::harness::{AT_ONCE, REPLICA_POLL, SECOND, SmProcess, World};
 
 fn flap(world: &mut World) {
     for event in [Simulator::unplug, Simulator::plug] {
