@@ -28,7 +28,7 @@ use weft_sm::Runtime;
 use weft_subnet::Snapshot;
 
 /// How often a standby asks for changes. A master that is killed takes those of one interval with it.
-pub const POLL_INTERVAL: Duration = Duration::from_millis(25);
+pub const POLL_INTERVAL: Duration = Duration::from_millis(40);
 
 /// What replication needs from the program, beyond what the sweep does.
 pub trait ReplicationRuntime: Runtime {
