@@ -34,11 +34,13 @@ struct Outcome {
 }
 
 pub(crate) fn run(ReloadArguments { no_wait, connection }: &ReloadArguments) -> Result<(), Failure> {
+    // The wait ends before the timeout, since a failure would tell a script that the files were refused.
+    let wait = (!no_wait).then(|| connection.timeout() / 4 * 3);
     let mut outcomes = Vec::new();
     let mut failures = Vec::new();
     for daemon in connection.daemons()? {
         let port = daemon.port;
-        match connection.ask_of(daemon, &ReloadRequest { waits: !no_wait }) {
+        match connection.ask_of(daemon, &ReloadRequest { wait }) {
             Ok(reloaded) if connection.json => outcomes.push(Outcome { port_guid: GuidText(port), reloaded }),
             Ok(reloaded) => print(&report(port, &reloaded))?,
             Err(ClientError::Refused(cause)) => failures.push(format!("{port}: not reloaded: {cause}")),
@@ -53,13 +55,21 @@ pub(crate) fn run(ReloadArguments { no_wait, connection }: &ReloadArguments) -> 
     Err(Failure::new(escape(&last)))
 }
 
+const UNWRITTEN: &str = "warning: the fabric does not have the change yet. The sweep goes on; see `weft status`";
+
 const SHARED: &str = "the partitions and QoS (its other settings come from its own files)";
 
-fn report(port: Guid, Reloaded { changes, notices, standbys, .. }: &Reloaded) -> String {
+fn report(port: Guid, Reloaded { changes, notices, on_fabric, standbys }: &Reloaded) -> String {
     let summary = if changes.is_empty() { "reloaded, with no change of a setting" } else { "reloaded" };
     let notices = notices.iter().map(|notice| format!("warning: {notice}"));
-    let lines =
-        changes.iter().cloned().chain(notices).map(|line| escape(&line).to_string()).chain(receipts(standbys, SHARED));
+    let unwritten = (*on_fabric == Some(false)).then(|| UNWRITTEN.to_owned());
+    let lines = changes
+        .iter()
+        .cloned()
+        .chain(notices)
+        .chain(unwritten)
+        .map(|line| escape(&line).to_string())
+        .chain(receipts(standbys, SHARED));
     let details: String = lines.map(|line| format!("  {line}\n")).collect();
     format!("{port}: {summary}\n{details}")
 }

@@ -163,7 +163,7 @@ fn bad_requests_are_named_and_clients_are_bounded() {
     let daemon = sandbox.start_daemon(0, "");
     assert_eq!(
         sandbox.exchange(RELOAD),
-        r#"{"version":1,"result":{"changes":[],"notices":[],"on_fabric":false,"standbys":[]}}"#
+        r#"{"version":1,"result":{"changes":[],"notices":[],"on_fabric":null,"standbys":[]}}"#
     );
     for (request, parts) in [
         ("reload\n", ["bad_request", "not understood"]),

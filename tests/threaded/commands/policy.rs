@@ -105,5 +105,15 @@ fn a_reload_returns_once_the_fabric_has_the_change() {
     assert_eq!(daemon.json(&["reload"])[0]["on_fabric"], true);
     assert!(has_key(0x8010));
     assert!(daemon.weft(&["partitions", "new"]).success().contains("H7"));
-    assert_eq!(daemon.json(&["reload", "--no-wait"])[0]["on_fabric"], false);
+    assert_eq!(daemon.json(&["reload", "--no-wait"])[0]["on_fabric"], serde_json::Value::Null);
+}
+
+#[test]
+fn a_reload_that_outlasts_the_wait_succeeds_and_says_so() {
+    let fabric = ThreadedFabric::in_real_time();
+    let conf = fabric.sandbox.write("conf", "transaction_timeout 5000\n");
+    let daemon = fabric.bring_up("H0", &["-F", &conf]);
+    let host = fabric.node("H7");
+    fabric.with(|sim| sim.set_behaviour(host, weft_sim::Behaviour::Silent));
+    assert!(daemon.weft(&["reload", "--timeout", "4"]).success().contains("the fabric does not have the change yet"));
 }

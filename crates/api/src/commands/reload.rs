@@ -1,5 +1,7 @@
 //! `weft reload`.
 
+use std::time::Duration;
+
 use serde::{Deserialize, Serialize};
 
 use crate::commands::standbys::StandbyReceipt;
@@ -7,9 +9,9 @@ use crate::protocol::Request;
 
 #[derive(Serialize, Deserialize)]
 pub struct ReloadRequest {
-    /// A master answers only once it has written the change to the fabric.
+    /// The longest that a master puts off its answer while it writes the change to the fabric.
     #[serde(default)]
-    pub waits: bool,
+    pub wait: Option<Duration>,
 }
 
 /// The lines that the reload has put in the log.
@@ -17,9 +19,9 @@ pub struct ReloadRequest {
 pub struct Reloaded {
     pub changes: Vec<String>,
     pub notices: Vec<String>,
-    /// The daemon is master, and its sweep for this reload has ended.
+    /// Whether the master's sweep for this reload has ended. `None` without a wait, and unless the daemon is master.
     #[serde(default)]
-    pub on_fabric: bool,
+    pub on_fabric: Option<bool>,
     /// Empty unless the daemon is master.
     #[serde(default)]
     pub standbys: Vec<StandbyReceipt>,

@@ -61,6 +61,10 @@ impl DaemonOptions {
         print(&if self.json { serde_json::to_string_pretty(answer)? + "\n" } else { text(answer) })
     }
 
+    pub(crate) fn timeout(&self) -> Duration {
+        Duration::from_secs(self.timeout)
+    }
+
     /// The running daemons. Fails if there is none.
     pub(crate) fn daemons(&self) -> Result<Vec<Daemon>, Failure> {
         search::daemons(self.guid)
@@ -68,7 +72,7 @@ impl DaemonOptions {
 
     pub(crate) fn ask_of<R: Request>(&self, daemon: Daemon, request: &R) -> Result<R::Answer, ClientError> {
         let activity = Activity::start("Waiting for the daemon");
-        daemon.client.ask(request, Duration::from_secs(self.timeout), &mut |interim| {
+        daemon.client.ask(request, self.timeout(), &mut |interim| {
             if let Interim::Progress(what) = interim {
                 activity.set(what);
             }

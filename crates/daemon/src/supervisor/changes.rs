@@ -35,7 +35,7 @@ impl Daemon {
                 self.notices = notices;
                 self.adopt(configuration);
                 self.reconfigure_session();
-                Ok(Reloaded { changes, notices: new, on_fabric: false, standbys: Vec::new() })
+                Ok(Reloaded { changes, notices: new, on_fabric: None, standbys: Vec::new() })
             }
             Err(cause) => {
                 error!(target: "system", code = cause.code().unwrap_or("8003"), "Keeping the settings in force: {cause}");

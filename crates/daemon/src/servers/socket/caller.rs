@@ -155,7 +155,7 @@ mod tests {
     fn anyone_may_ask_and_only_root_and_the_daemons_user_may_reload() {
         let roles = [Some(0), Some(1000), Some(1001), None]
             .map(|client: Option<u32>| ClientRole::of(client.map(Uid::from_raw), Uid::from_raw(1000)));
-        let refusals = roles.map(|role| role.permit(&ReloadRequest { waits: true }).err().map(|refusal| refusal.kind));
+        let refusals = roles.map(|role| role.permit(&ReloadRequest { wait: None }).err().map(|refusal| refusal.kind));
         let forbidden = Some(RefusalKind::Forbidden);
         assert_eq!(refusals, [None, None, forbidden, forbidden]);
         assert!(roles.iter().all(|role| role.permit(&NodesRequest { name: None }).is_ok()));

@@ -1,6 +1,7 @@
 //! The commands that change the configuration, and `plan`, which previews a reload or a reroute.
 
 use std::sync::Arc;
+use std::time::{Duration, Instant};
 
 use weft_api::commands::log_level::{LEVELS, Level, LevelInForce, LogLevelRequest};
 use weft_api::commands::plan::{DifferencePlan, PlanRequest, PlanResult, ReroutePlanRequest};
@@ -25,18 +26,22 @@ impl Command for ReloadRequest {
         let observer = caller.view()?.observer;
         let standbys = AwaitedStandbys::new(&observer);
         let reloaded = caller.wait(&caller.daemon.reload()?)?.map_err(|cause| RefusalKind::Refused.because(cause))?;
-        let on_fabric = self.waits && await_fabric(caller);
+        let on_fabric = self.wait.and_then(|limit| await_fabric(caller, limit));
         Ok(Reloaded { on_fabric, standbys: standbys.wait(caller), ..reloaded })
     }
 }
 
-/// Returns false at once unless this SM is master, and as soon as it ceases to be.
-fn await_fabric(caller: &Caller<'_>) -> bool {
+/// Returns whether the fabric has the reload within `limit`, or `None` if this SM is not master or ceases to be.
+fn await_fabric(caller: &Caller<'_>, limit: Duration) -> Option<bool> {
+    let began = Instant::now();
     let outcome = |seen: &Overview| {
-        let is_master = seen.state == SmState::Master;
-        Ok((!is_master || seen.sweeps.has_written_reload()).then_some(is_master))
+        if seen.state != SmState::Master {
+            return Err(RefusalKind::NotMaster.because(&seen.reason));
+        }
+        let is_written = seen.sweeps.has_written_reload();
+        Ok((is_written || began.elapsed() >= limit).then_some(is_written))
     };
-    MasterPoller::master(caller).and_then(|poller| poller.until(outcome, sweep_activity)).unwrap_or(false)
+    MasterPoller::master(caller).and_then(|poller| poller.until(outcome, sweep_activity)).ok()
 }
 
 impl Command for PriorityRequest {
