@@ -31,6 +31,10 @@ fn a_difference_shows_everywhere_before_and_after_a_takeover_until_a_reload_appl
     let partitions = fabric.sandbox.write("new", rules(0x10));
     let master = fabric.bring_up("H0", &["-p", "9", "-F", &conf, "-P", &partitions]);
     let standby = fabric.start("H7", &["-l", "0", "-P", &fabric.sandbox.write("old", rules(0x20))]).unwrap();
+    // The partitions' names come with the replica. Until then the standby knows only the ports' P_Keys.
+    standby.wait_until("the master's partitions", || {
+        standby.degraded_messages("policy_differs").iter().any(|it| it.contains("compared with the fabric"))
+    });
     let assert_shown = |opening: &str, events| {
         standby.wait_until(opening, || {
             standby.degraded_messages("policy_differs").iter().filter(|it| it.starts_with(opening)).count() == 3
