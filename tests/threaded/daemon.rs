@@ -1,6 +1,7 @@
 //! A daemon that runs on threads of the test's process, and the `weft` commands that talk to it.
 
 use std::path::PathBuf;
+use std::sync::Arc;
 use std::thread::JoinHandle;
 
 use crossbeam::channel::{self, Sender};
@@ -19,9 +20,12 @@ pub(crate) struct TestDaemon {
 }
 
 impl TestDaemon {
-    pub(crate) fn spawn(daemon: Daemon, log: Log, socket_folder: PathBuf) -> Self {
+    pub(crate) fn spawn(daemon: Daemon, log: Log, socket_folder: PathBuf, running: Arc<()>) -> Self {
         let (signals, received) = channel::bounded(1);
-        let thread = std::thread::spawn(move || daemon.run(&received));
+        let thread = std::thread::spawn(move || {
+            let _running = running;
+            daemon.run(&received)
+        });
         Self { log, signals, socket_folder, thread: Some(thread) }
     }
 

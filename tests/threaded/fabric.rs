@@ -20,6 +20,9 @@ pub(crate) struct ThreadedFabric {
     pub live: LiveFabric,
     /// The state folder of all daemons on this fabric.
     pub sandbox: Sandbox,
+    speed: u32,
+    /// Each running daemon holds a clone.
+    running: Arc<()>,
 }
 
 impl ThreadedFabric {
@@ -33,7 +36,8 @@ impl ThreadedFabric {
     }
 
     pub(crate) fn with_speed(topology: Topology, speed: u32) -> Self {
-        Self { live: LiveFabric::start(Simulator::new(topology, 1), speed), sandbox: Sandbox::new() }
+        let live = LiveFabric::start(Simulator::new(topology, 1), speed);
+        Self { live, sandbox: Sandbox::new(), speed, running: Arc::default() }
     }
 
     /// A new fabric, and a master on `H0` that has brought the subnet up.
@@ -90,7 +94,8 @@ impl ThreadedFabric {
         environment.state_folder = self.sandbox.root().into();
         let socket_folder = environment.socket_folder.clone();
         let daemon = Daemon::start(&invocation, LoadedConfiguration::load(&invocation)?, environment)?;
-        Ok(TestDaemon::spawn(daemon, Log::at(log), socket_folder))
+        assert!(self.speed == 1 || Arc::strong_count(&self.running) == 1, "several SMs need the real clock");
+        Ok(TestDaemon::spawn(daemon, Log::at(log), socket_folder, self.running.clone()))
     }
 
     /// Waits until the simulator's own check finds the subnet up under the SM on `sm_port`.

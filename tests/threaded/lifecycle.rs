@@ -133,7 +133,7 @@ fn two_instances_on_one_host_share_the_state_folder() {
     }
     let topology = builder.finish();
     let second_guid = topology.port(hosts[0].port(PortNum(2))).guid.to_string();
-    let fabric = ThreadedFabric::new(topology);
+    let fabric = ThreadedFabric::with_speed(topology, 1);
     let mut earlier = None;
     for _ in 0..2 {
         let daemons = [fabric.start("H0", &[]).unwrap(), fabric.start("H0", &["-g", &second_guid]).unwrap()];

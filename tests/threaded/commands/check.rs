@@ -25,7 +25,8 @@ impl TestDaemon {
 
 #[test]
 fn a_healthy_fabric_is_ok_and_a_check_that_cannot_be_made_is_unknown() {
-    let (fabric, daemon) = ThreadedFabric::with_master(shapes::fat_tree2(4), &["-p", "1"]);
+    let fabric = ThreadedFabric::in_real_time();
+    let daemon = fabric.bring_up("H0", &["-p", "1"]);
     assert_eq!(daemon.weft(&["check"]).success(), "FABRIC OK: no fault among 14 nodes and 16 links\n");
     // With another SA_Key, the standby gets no replica.
     let standby = fabric.start("H1", &["-F", &fabric.sandbox.write("conf", "sa_key 7\n")]).unwrap();

@@ -100,7 +100,8 @@ fn a_host_that_hangs_is_reported_with_the_cause_and_its_name_stays_text() {
 
 #[test]
 fn the_journal_outlives_the_port_and_reports_roles_and_reloads() {
-    let (fabric, master) = ThreadedFabric::with_master(shapes::fat_tree2(4), &["-p", "9"]);
+    let fabric = ThreadedFabric::in_real_time();
+    let master = fabric.bring_up("H0", &["-p", "9"]);
     let own = fabric.node("H1");
     let standby = fabric.start("H1", &[]).unwrap();
     let follower = standby.follow();

@@ -36,7 +36,8 @@ fn a_description_stays_text() {
 
 #[test]
 fn a_standby_without_a_replica_names_the_master_that_knows() {
-    let (fabric, _master) = ThreadedFabric::with_master(shapes::fat_tree2(4), &["-p", "9"]);
+    let fabric = ThreadedFabric::in_real_time();
+    let _master = fabric.bring_up("H0", &["-p", "9"]);
     let standby = fabric.start("H1", &["-F", &fabric.sandbox.write("conf", "sa_key 7\n")]).unwrap();
     standby.log.wait_for_line("Entering STANDBY state", 1);
     let guid = fabric.port_guid("H0", 1);

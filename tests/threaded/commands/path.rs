@@ -35,7 +35,7 @@ pub(crate) fn two_subnets() -> ThreadedFabric {
     }
     builder.cable(second.port(PortNum(1)), hosts[4].port(PortNum(1)));
     builder.cable(second.port(PortNum(2)), hosts[2].port(PortNum(2)));
-    ThreadedFabric::new(builder.finish())
+    ThreadedFabric::with_speed(builder.finish(), 1)
 }
 
 #[test]

@@ -126,10 +126,10 @@ fn the_routes_that_would_move_are_those_that_do() {
 
 #[test]
 fn a_broken_file_is_named_and_a_standby_plans_only_its_settings() {
-    let PlanFixture { fabric, daemon } = PlanFixture::new(shapes::fat_tree2(4));
+    let fabric = ThreadedFabric::in_real_time();
     let conf = fabric.sandbox.write("conf", "sm_priority 2\n");
-    daemon.weft(&["reload"]).success();
-    let partitions = fabric.sandbox.write("copy", "Default=0x7fff : ALL=full ;\n");
+    let partitions = fabric.sandbox.write("partitions", "Default=0x7fff : ALL=full ;\n");
+    let daemon = fabric.bring_up("H0", &["-F", &conf, "-P", &partitions]);
     let standby = fabric.start("H1", &["-F", &conf, "-p", "0", "-P", &partitions]).unwrap();
     standby.log.wait_for_line("Entering STANDBY state", 1);
     fabric.sandbox.write("conf", "sweep_interval 7\n");

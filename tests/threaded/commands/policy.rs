@@ -20,7 +20,7 @@ impl TestDaemon {
 
 #[test]
 fn a_difference_shows_everywhere_before_and_after_a_takeover_until_a_reload_applies_the_files() {
-    let fabric = ThreadedFabric::new(shapes::fat_tree2(4));
+    let fabric = ThreadedFabric::in_real_time();
     let rules =
         |pkey| format!("Default=0x7fff, ipoib : ALL=limited;\nlab={pkey} : {}=full;\n", fabric.port_guid("H2", 1));
     let tenant_key = || {

@@ -90,7 +90,8 @@ fn a_master_that_is_not_allowed_counts_as_a_second() {
 
 #[test]
 fn status_answers_while_the_port_is_down_or_away_or_the_sm_is_not_active() {
-    let (fabric, daemon) = ThreadedFabric::with_master(shapes::fat_tree2(4), &[]);
+    let fabric = ThreadedFabric::in_real_time();
+    let daemon = fabric.bring_up("H0", &[]);
     let own = fabric.port("H0", 1);
     fabric.with(|sim| sim.unplug(own));
     assert_eq!(daemon.wait_for_degraded("port_down"), "The port has no link");
