@@ -10,10 +10,12 @@ use crate::common::{Finished, Process, REPOSITORY, Sandbox, eventually};
 /// Each attempt starts several processes. Without a pause, they would take the CPU from the daemon.
 const RETRY_PAUSE: Duration = Duration::from_millis(50);
 const OUTPUT_SHOWN: usize = 8000;
-/// The steps that no longer hold on purpose. `CHANGELOG.md` names each as an exception, with its upgrade step.
-const EXCEPTIONS: [(&str, usize); 1] = [
+/// The steps and expectations that no longer hold on purpose, by line. `CHANGELOG.md` has the upgrade step of each.
+const EXCEPTIONS: [(&str, usize); 2] = [
     // A standby that is in step answers `weft nodes`.
     ("86b430d/failover.txt", 18),
+    // A single symbol error is no `link_errors` event.
+    ("86b430d/subnet.txt", 568),
 ];
 
 struct Step<'a> {
@@ -37,14 +39,12 @@ pub(super) fn replay(release: &Path, name: &str) {
     Process::start(sandbox.command("cp").arg("-r").arg(release.join(".")).arg(".")).finish().success();
     let path = release.join(name);
     let text = fs::read_to_string(&path).unwrap();
-    let steps = parse(&text);
+    let is_exception = |line_number| EXCEPTIONS.iter().any(|&(file, line)| path.ends_with(file) && line == line_number);
+    let steps = parse(&text, is_exception);
     assert!(!steps.is_empty(), "{} has no command", path.display());
 
     let mut background = Vec::new();
     for Step { line_number, action, expectations } in steps {
-        if EXCEPTIONS.iter().any(|&(file, line)| path.ends_with(file) && line == line_number) {
-            continue;
-        }
         let finished = match action {
             Action::Run(command) => shell(&sandbox, command).finish(),
             Action::Repeat(command) => repeat(&sandbox, command, &expectations),
@@ -64,11 +64,12 @@ pub(super) fn replay(release: &Path, name: &str) {
     }
 }
 
-fn parse(text: &str) -> Vec<Step<'_>> {
+fn parse(text: &str, is_exception: impl Fn(usize) -> bool) -> Vec<Step<'_>> {
     let mut steps: Vec<Step> = Vec::new();
     for (line_number, line) in (1..).zip(text.lines()) {
         let action = match line.split_once(' ').unwrap_or((line, "")) {
             ("", "") | ("#", _) => continue,
+            ("", _) if is_exception(line_number) => continue,
             ("", indented) => {
                 steps.last_mut().unwrap().expectations.push(Expectation::parse(indented.trim()));
                 continue;
@@ -81,6 +82,7 @@ fn parse(text: &str) -> Vec<Step<'_>> {
         };
         steps.push(Step { line_number, action, expectations: Vec::new() });
     }
+    steps.retain(|step| !is_exception(step.line_number));
     for Step { expectations, .. } in &mut steps {
         if !expectations.iter().any(|it| matches!(it, Expectation::Exit(_))) {
             expectations.push(Expectation::Exit(0));
